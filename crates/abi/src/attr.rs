@@ -1,0 +1,225 @@
+//! `struct perf_event_attr`.
+
+use crate::{Cursor, Encoder, Endian, Short};
+
+/// `perf_type_id`. Other values name PMUs in sysfs.
+pub mod pmu {
+    pub const HARDWARE: u32 = 0;
+    pub const SOFTWARE: u32 = 1;
+    pub const TRACEPOINT: u32 = 2;
+    pub const HW_CACHE: u32 = 3;
+    pub const RAW: u32 = 4;
+    pub const BREAKPOINT: u32 = 5;
+}
+
+/// The `perf_sw_ids` that ferf treats specially.
+pub mod software {
+    pub const CPU_CLOCK: u64 = 0;
+    pub const TASK_CLOCK: u64 = 1;
+    pub const DUMMY: u64 = 9;
+}
+
+macro_rules! bits {
+    ($(#[$doc:meta])* $module:ident { $($name:ident = $bit:expr,)* }) => {
+        $(#[$doc])*
+        pub mod $module {
+            $(pub const $name: u64 = 1 << $bit;)*
+            /// Every bit with its name, in the order that perf prints them.
+            pub const NAMES: &[(u64, &str)] = &[$(($name, stringify!($name)),)*];
+        }
+    };
+}
+
+bits! {
+    /// The one-bit fields of the attr. Bits 15 and 16 hold `precise_ip`.
+    flag {
+        DISABLED = 0, INHERIT = 1, PINNED = 2, EXCLUSIVE = 3, EXCLUDE_USER = 4, EXCLUDE_KERNEL = 5,
+        EXCLUDE_HV = 6, EXCLUDE_IDLE = 7, MMAP = 8, COMM = 9, FREQ = 10, INHERIT_STAT = 11,
+        ENABLE_ON_EXEC = 12, TASK = 13, WATERMARK = 14, MMAP_DATA = 17, SAMPLE_ID_ALL = 18,
+        EXCLUDE_HOST = 19, EXCLUDE_GUEST = 20, EXCLUDE_CALLCHAIN_KERNEL = 21, EXCLUDE_CALLCHAIN_USER = 22,
+        MMAP2 = 23, COMM_EXEC = 24, USE_CLOCKID = 25, CONTEXT_SWITCH = 26, WRITE_BACKWARD = 27,
+        NAMESPACES = 28, KSYMBOL = 29, BPF_EVENT = 30, AUX_OUTPUT = 31, CGROUP = 32, TEXT_POKE = 33,
+        BUILD_ID = 34, INHERIT_THREAD = 35, REMOVE_ON_EXEC = 36, SIGTRAP = 37,
+    }
+}
+
+bits! {
+    /// `perf_event_sample_format`.
+    field {
+        IP = 0, TID = 1, TIME = 2, ADDR = 3, READ = 4, CALLCHAIN = 5, ID = 6, CPU = 7, PERIOD = 8,
+        STREAM_ID = 9, RAW = 10, BRANCH_STACK = 11, REGS_USER = 12, STACK_USER = 13, IDENTIFIER = 16,
+        REGS_INTR = 18, DATA_SRC = 15, WEIGHT = 14, TRANSACTION = 17, PHYS_ADDR = 19, AUX = 20, CGROUP = 21,
+        DATA_PAGE_SIZE = 22, CODE_PAGE_SIZE = 23, WEIGHT_STRUCT = 24,
+    }
+}
+
+bits! {
+    /// `perf_event_read_format`.
+    read { TOTAL_TIME_ENABLED = 0, TOTAL_TIME_RUNNING = 1, ID = 2, GROUP = 3, LOST = 4, }
+}
+
+bits! {
+    /// `perf_branch_sample_type`.
+    branch {
+        USER = 0, KERNEL = 1, HV = 2, ANY = 3, ANY_CALL = 4, ANY_RETURN = 5, IND_CALL = 6, ABORT_TX = 7,
+        IN_TX = 8, NO_TX = 9, COND = 10, CALL_STACK = 11, IND_JUMP = 12, CALL = 13, NO_FLAGS = 14,
+        NO_CYCLES = 15, TYPE_SAVE = 16, HW_INDEX = 17, PRIV_SAVE = 18, COUNTERS = 19,
+    }
+}
+
+const PRECISE_SHIFT: u32 = 15;
+
+/// What to count and what each sample holds.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Attr {
+    pub pmu: u32,
+    /// The size that the writer gave the structure.
+    pub size: u32,
+    pub config: u64,
+    /// The frequency when [`flag::FREQ`] is set.
+    pub sample_period: u64,
+    pub sample_type: u64,
+    pub read_format: u64,
+    pub flags: u64,
+    /// Bytes when [`flag::WATERMARK`] is set, else samples.
+    pub wakeup: u32,
+    pub bp_type: u32,
+    pub config1: u64,
+    pub config2: u64,
+    pub branch_sample_type: u64,
+    pub sample_regs_user: u64,
+    pub sample_stack_user: u32,
+    pub clockid: i32,
+    pub sample_regs_intr: u64,
+    pub aux_watermark: u32,
+    pub sample_max_stack: u16,
+    pub aux_sample_size: u32,
+    pub aux_action: u32,
+    pub sig_data: u64,
+    pub config3: u64,
+}
+
+impl Attr {
+    /// `PERF_ATTR_SIZE_VER0`.
+    pub const SMALLEST_SIZE: u32 = 64;
+    /// What ferf writes: perf refuses a file whose attr is larger than its own, and this is perf 6.1's.
+    pub const SIZE: u32 = 128;
+    const KNOWN_SIZE: usize = 136;
+
+    pub fn new(pmu: u32, config: u64) -> Attr {
+        Attr { pmu, config, size: Self::SIZE, ..Attr::default() }
+    }
+
+    /// Whether any of these [`flag`] bits is set.
+    #[inline]
+    pub fn has(&self, flags: u64) -> bool {
+        self.flags & flags != 0
+    }
+
+    pub fn set(&mut self, flags: u64, on: bool) {
+        self.flags = if on { self.flags | flags } else { self.flags & !flags };
+    }
+
+    /// Whether samples hold any of these [`field`]s.
+    #[inline]
+    pub fn samples(&self, fields: u64) -> bool {
+        self.sample_type & fields != 0
+    }
+
+    pub fn precise_ip(&self) -> u8 {
+        (self.flags >> PRECISE_SHIFT) as u8 & 3
+    }
+
+    pub fn set_precise_ip(&mut self, level: u8) {
+        self.flags = self.flags & !(3 << PRECISE_SHIFT) | u64::from(level & 3) << PRECISE_SHIFT;
+    }
+
+    /// The event that counts nothing and only carries side-band records.
+    pub fn is_dummy(&self) -> bool {
+        (self.pmu, self.config) == (pmu::SOFTWARE, software::DUMMY)
+    }
+
+    /// Reads an attr of any size. Fields that the writer lacked are zero; ones that ferf lacks are skipped.
+    pub fn decode(cursor: &mut Cursor) -> Result<Attr, Short> {
+        let mut peek = *cursor;
+        peek.u32()?;
+        let size = match peek.u32()? {
+            0 => Self::SMALLEST_SIZE,
+            size if size < Self::SMALLEST_SIZE => return Err(Short),
+            size => size,
+        };
+        let stored = cursor.bytes(size.into())?;
+        let mut whole = [0; Self::KNOWN_SIZE];
+        let shared = stored.len().min(whole.len());
+        whole[..shared].copy_from_slice(&stored[..shared]);
+        let c = &mut Cursor::new(&whole, cursor.endian());
+        Ok(Attr {
+            pmu: c.u32()?,
+            size: c.u32().map(|_| size)?,
+            config: c.u64()?,
+            sample_period: c.u64()?,
+            sample_type: c.u64()?,
+            read_format: c.u64()?,
+            flags: bit_field_order(c.u64()?, c.endian()),
+            wakeup: c.u32()?,
+            bp_type: c.u32()?,
+            config1: c.u64()?,
+            config2: c.u64()?,
+            branch_sample_type: c.u64()?,
+            sample_regs_user: c.u64()?,
+            sample_stack_user: c.u32()?,
+            clockid: c.i32()?,
+            sample_regs_intr: c.u64()?,
+            aux_watermark: c.u32()?,
+            sample_max_stack: (c.u16()?, c.u16()?).0,
+            aux_sample_size: c.u32()?,
+            aux_action: c.u32()?,
+            sig_data: c.u64()?,
+            config3: c.u64()?,
+        })
+    }
+
+    /// Appends exactly `self.size` bytes.
+    pub fn encode(&self, e: &mut Encoder) {
+        let (end, flags) = (e.out.len() + self.size as usize, bit_field_order(self.flags, e.endian));
+        e.u32(self.pmu).u32(self.size);
+        e.words([self.config, self.sample_period, self.sample_type, self.read_format, flags]);
+        e.u32(self.wakeup).u32(self.bp_type);
+        e.words([self.config1, self.config2, self.branch_sample_type, self.sample_regs_user]);
+        e.u32(self.sample_stack_user).i32(self.clockid).u64(self.sample_regs_intr);
+        e.u32(self.aux_watermark).u16(self.sample_max_stack).u16(0);
+        e.u32(self.aux_sample_size).u32(self.aux_action).u64(self.sig_data).u64(self.config3);
+        e.out.resize(end, 0);
+    }
+}
+
+/// Big-endian compilers fill a bit field from its top bit down.
+fn bit_field_order(word: u64, endian: Endian) -> u64 {
+    if endian.is_big() { word.reverse_bits() } else { word }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_flag_is_the_top_bit_of_its_first_byte_on_a_big_endian_machine() {
+        for endian in [Endian::Native, Endian::Swapped] {
+            let attr = Attr { flags: flag::DISABLED | flag::FREQ, clockid: -1, ..Attr::new(1, 2) };
+            let mut encoder = Encoder::new(endian);
+            attr.encode(&mut encoder);
+            assert_eq!(encoder.out[40..42], if endian.is_big() { [0x80, 0x20] } else { [0x01, 0x04] });
+            assert_eq!(Attr::decode(&mut Cursor::new(&encoder.out, endian)), Ok(attr));
+        }
+    }
+
+    #[test]
+    fn an_attr_from_a_later_kernel_is_read_up_to_its_own_end() {
+        let mut encoder = Encoder::default();
+        Attr { size: 160, config3: 7, ..Attr::new(4, 0x3c) }.encode(&mut encoder);
+        encoder.u64(99);
+        let mut cursor = Cursor::new(&encoder.out, Endian::Native);
+        assert_eq!(Attr::decode(&mut cursor).map(|attr| attr.config3), Ok(7));
+        assert_eq!(cursor.u64(), Ok(99));
+    }
+}

@@ -1,0 +1,129 @@
+//! An attr in perf's words: its name and its fields.
+
+use crate::Attr;
+use crate::attr::{branch, field, flag, pmu, read};
+
+/// The names of `perf_hw_id`, by value. The first of each is the one that is printed.
+pub const HARDWARE_NAMES: &[&[&str]] = &[
+    &["cycles", "cpu-cycles"],
+    &["instructions"],
+    &["cache-references"],
+    &["cache-misses"],
+    &["branches", "branch-instructions"],
+    &["branch-misses"],
+    &["bus-cycles"],
+    &["stalled-cycles-frontend", "idle-cycles-frontend"],
+    &["stalled-cycles-backend", "idle-cycles-backend"],
+    &["ref-cycles"],
+];
+
+/// The names of `perf_sw_ids`, by value.
+pub const SOFTWARE_NAMES: &[&[&str]] = &[
+    &["cpu-clock"],
+    &["task-clock"],
+    &["page-faults", "faults"],
+    &["context-switches", "cs"],
+    &["cpu-migrations", "migrations"],
+    &["minor-faults"],
+    &["major-faults"],
+    &["alignment-faults"],
+    &["emulation-faults"],
+    &["dummy"],
+    &["bpf-output"],
+    &["cgroup-switches"],
+];
+
+/// The names of `perf_hw_cache_id`, by value.
+pub const CACHE_NAMES: &[&str] = &["L1-dcache", "L1-icache", "LLC", "dTLB", "iTLB", "branch", "node"];
+
+/// The names of `perf_hw_cache_op_id`, by value: for accesses, and for misses.
+pub const CACHE_OPERATIONS: &[[&str; 2]] =
+    &[["loads", "load-misses"], ["stores", "store-misses"], ["prefetches", "prefetch-misses"]];
+
+impl Attr {
+    /// A name for an event whose recording does not store one.
+    pub fn generic_name(&self) -> String {
+        let listed = |names: &[&[&str]], id: u64| Some(names.get(usize::try_from(id).ok()?)?[0].to_owned());
+        let name = match self.pmu {
+            // The upper half of a hardware event's config names the core type on hybrid CPUs.
+            pmu::HARDWARE => listed(HARDWARE_NAMES, self.config & 0xffff_ffff),
+            pmu::SOFTWARE => listed(SOFTWARE_NAMES, self.config),
+            pmu::HW_CACHE => self.cache_name(),
+            pmu::RAW => Some(format!("raw {:#x}", self.config)),
+            pmu::TRACEPOINT => return "unknown tracepoint".to_owned(),
+            pmu::BREAKPOINT => Some(format!("mem:{:#x}", self.config1)),
+            _ => None,
+        };
+        let name = name.unwrap_or_else(|| format!("type {} config {:#x}", self.pmu, self.config));
+        match self.modifiers() {
+            modifiers if modifiers.is_empty() => name,
+            modifiers => format!("{name}:{modifiers}"),
+        }
+    }
+
+    fn cache_name(&self) -> Option<String> {
+        let [cache, operation, result, ..] = self.config.to_le_bytes().map(usize::from);
+        Some(format!("{}-{}", CACHE_NAMES.get(cache)?, CACHE_OPERATIONS.get(operation)?.get(result)?))
+    }
+
+    fn modifiers(&self) -> String {
+        let included = |flags: &[(u64, char)]| -> String {
+            flags.iter().filter(|(excluded, _)| !self.has(*excluded)).map(|(_, letter)| letter).collect()
+        };
+        let restricted = self.has(flag::EXCLUDE_KERNEL | flag::EXCLUDE_USER | flag::EXCLUDE_HV);
+        let mut text = String::new();
+        if restricted {
+            text += &included(&[(flag::EXCLUDE_KERNEL, 'k'), (flag::EXCLUDE_USER, 'u'), (flag::EXCLUDE_HV, 'h')]);
+        }
+        text += &"p".repeat(self.precise_ip().into());
+        // A plain event leaves guests out. perf spells the choice out when it is not the usual one.
+        let plain = !restricted && self.precise_ip() == 0;
+        if self.has(flag::EXCLUDE_HOST) || self.has(flag::EXCLUDE_GUEST) != plain {
+            text += &included(&[(flag::EXCLUDE_HOST, 'H'), (flag::EXCLUDE_GUEST, 'G')]);
+        }
+        text
+    }
+
+    /// The fields that are not zero, with the names and in the order of `perf evlist -v`.
+    pub fn fields(&self) -> Vec<(String, String)> {
+        let decimal = |value: u64| value.to_string();
+        let hex = |value: u64| format!("{value:#x}");
+        let mut fields = Vec::new();
+        let mut add = |name: &str, value: u64, text: &dyn Fn(u64) -> String| {
+            if value != 0 {
+                fields.push((name.to_ascii_lowercase(), text(value)));
+            }
+        };
+        add("type", self.pmu.into(), &decimal);
+        add("size", self.size.into(), &decimal);
+        add("config", self.config, &hex);
+        add("{ sample_period, sample_freq }", self.sample_period, &decimal);
+        add("sample_type", self.sample_type, &|bits| bit_names(bits, field::NAMES));
+        add("read_format", self.read_format, &|bits| bit_names(bits, read::NAMES));
+        for &(bit, name) in flag::NAMES {
+            add(name, self.has(bit).into(), &decimal);
+            if bit == flag::WATERMARK {
+                add("precise_ip", self.precise_ip().into(), &decimal);
+            }
+        }
+        add("{ wakeup_events, wakeup_watermark }", self.wakeup.into(), &decimal);
+        add("bp_type", self.bp_type.into(), &decimal);
+        add("{ bp_addr, config1 }", self.config1, &hex);
+        add("{ bp_len, config2 }", self.config2, &hex);
+        add("branch_sample_type", self.branch_sample_type, &|bits| bit_names(bits, branch::NAMES));
+        add("sample_regs_user", self.sample_regs_user, &hex);
+        add("sample_stack_user", self.sample_stack_user.into(), &decimal);
+        add("clockid", self.clockid as u64, &|id| (id as i32).to_string());
+        add("sample_regs_intr", self.sample_regs_intr, &hex);
+        add("aux_watermark", self.aux_watermark.into(), &decimal);
+        add("sample_max_stack", self.sample_max_stack.into(), &decimal);
+        add("aux_sample_size", self.aux_sample_size.into(), &decimal);
+        add("sig_data", self.sig_data, &decimal);
+        add("config3", self.config3, &hex);
+        fields
+    }
+}
+
+fn bit_names(bits: u64, names: &[(u64, &str)]) -> String {
+    names.iter().filter(|(bit, _)| bits & bit != 0).map(|(_, name)| *name).collect::<Vec<_>>().join("|")
+}

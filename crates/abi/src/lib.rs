@@ -1,0 +1,22 @@
+//! `perf_event_attr` and borrowed views of records, in either byte order.
+//!
+//! The caller brings the bytes, from a ring or a file; this crate does no I/O. Views borrow from those bytes
+//! and allocate nothing. A [`SampleLayout`] is worked out once for each event, so reading a sample is a few
+//! loads at known offsets. Names follow the kernel's `include/uapi/linux/perf_event.h`.
+
+pub mod attr;
+mod attr_text;
+mod build_id;
+mod bytes;
+pub mod record;
+pub mod sample;
+mod sample_id;
+pub mod sideband;
+
+pub use attr::Attr;
+pub use attr_text::{CACHE_NAMES, CACHE_OPERATIONS, HARDWARE_NAMES, SOFTWARE_NAMES};
+pub use build_id::BuildId;
+pub use bytes::{Cursor, Encoder, Endian, Short, Words, until_nul};
+pub use record::{CpuMode, Kind, Record};
+pub use sample::{Sample, SampleLayout};
+pub use sample_id::SampleId;

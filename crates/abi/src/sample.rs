@@ -1,0 +1,303 @@
+//! `PERF_RECORD_SAMPLE`.
+
+use crate::attr::{branch, field, flag, read};
+use crate::record::Header;
+use crate::{Attr, Cursor, Endian, Kind, Record, SampleId, Short, Words};
+
+/// The fields of fixed size that start a sample, in their order.
+const HEAD: [u64; 9] = [
+    field::IDENTIFIER,
+    field::IP,
+    field::TID,
+    field::TIME,
+    field::ADDR,
+    field::ID,
+    field::STREAM_ID,
+    field::CPU,
+    field::PERIOD,
+];
+
+/// Where one event's records keep their fields.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SampleLayout {
+    sample_type: u64,
+    read_format: u64,
+    branch_sample_type: u64,
+    user_regs: u32,
+    intr_regs: u32,
+    /// The period of samples that do not state one.
+    period: u64,
+    /// Offsets from the start of a sample.
+    time_offset: Option<usize>,
+    id_offset: Option<usize>,
+    /// The distance of the id from the end of any other record.
+    id_from_end: Option<usize>,
+    has_details: bool,
+}
+
+impl SampleLayout {
+    pub fn new(attr: &Attr) -> SampleLayout {
+        let offset = |wanted: u64| {
+            let before = HEAD.iter().take_while(|&&field| field != wanted).filter(|&&field| attr.samples(field));
+            attr.samples(wanted).then(|| Header::SIZE + 8 * before.count())
+        };
+        let after_id = (attr.sample_type & (field::STREAM_ID | field::CPU)).count_ones() as usize;
+        let id_from_end = match attr.samples(field::IDENTIFIER) {
+            true => Some(8),
+            false => attr.samples(field::ID).then_some(8 + 8 * after_id),
+        };
+        let early = HEAD.iter().fold(field::READ | field::CALLCHAIN, |all, field| all | field);
+        SampleLayout {
+            sample_type: attr.sample_type,
+            read_format: attr.read_format,
+            branch_sample_type: attr.branch_sample_type,
+            user_regs: attr.sample_regs_user.count_ones(),
+            intr_regs: attr.sample_regs_intr.count_ones(),
+            period: attr.sample_period,
+            time_offset: offset(field::TIME),
+            id_offset: offset(field::IDENTIFIER).or(offset(field::ID)),
+            id_from_end: id_from_end.filter(|_| attr.has(flag::SAMPLE_ID_ALL)),
+            has_details: attr.samples(!early),
+        }
+    }
+
+    #[inline]
+    fn has(&self, fields: u64) -> bool {
+        self.sample_type & fields != 0
+    }
+
+    /// Whether the records of both events hold an id in the same place, so that they can be told apart.
+    pub fn shares_id_position(&self, other: &SampleLayout) -> bool {
+        self.id_offset.is_some() && (self.id_offset, self.id_from_end) == (other.id_offset, other.id_from_end)
+    }
+
+    /// The event id of a kernel record, read without decoding the rest.
+    #[inline]
+    pub fn id(&self, record: &Record) -> Option<u64> {
+        let offset = match record.kind {
+            Kind::SAMPLE => self.id_offset?,
+            _ => record.size().checked_sub(self.id_from_end?)?,
+        };
+        word_at(record, offset)
+    }
+
+    /// The time of a sample, read without decoding the rest.
+    #[inline]
+    pub fn time(&self, record: &Record) -> Option<u64> {
+        word_at(record, self.time_offset?)
+    }
+
+    #[inline(always)]
+    pub fn parse<'a>(&self, record: &Record<'a>) -> Result<Sample<'a>, Short> {
+        let mut c = record.body();
+        let mut who = SampleId::ABSENT;
+        who.id = c.u64_if(self.has(field::IDENTIFIER))?.unwrap_or(0);
+        let ip = c.u64_if(self.has(field::IP))?.unwrap_or(0);
+        if self.has(field::TID) {
+            (who.pid, who.tid) = (c.i32()?, c.i32()?);
+        }
+        who.time = c.u64_if(self.has(field::TIME))?.unwrap_or(0);
+        let addr = c.u64_if(self.has(field::ADDR))?.unwrap_or(0);
+        who.id = c.u64_if(self.has(field::ID))?.unwrap_or(who.id);
+        who.stream_id = c.u64_if(self.has(field::STREAM_ID))?.unwrap_or(0);
+        if self.has(field::CPU) {
+            who.cpu = (c.i32()?, c.u32()?).0;
+        }
+        let period = c.u64_if(self.has(field::PERIOD))?.unwrap_or(self.period);
+        let read = if self.has(field::READ) { Some(Reading::parse(&mut c, self.read_format)?) } else { None };
+        let callchain = match c.u64_if(self.has(field::CALLCHAIN))? {
+            Some(count) => c.words(count)?,
+            None => Words::default(),
+        };
+        let sample = Sample { who, misc: record.misc, ip, addr, period, read, callchain, rest: c };
+        if self.has_details {
+            self.details(&sample)?;
+        }
+        Ok(sample)
+    }
+
+    /// The fields after the call chain, which most commands never look at.
+    pub fn details<'a>(&self, sample: &Sample<'a>) -> Result<Details<'a>, Short> {
+        let mut c = sample.rest;
+        let mut d = Details::default();
+        if self.has(field::RAW) {
+            let size = c.u32()?;
+            d.raw = c.bytes(size.into())?;
+        }
+        if let Some(count) = c.u64_if(self.has(field::BRANCH_STACK))? {
+            d.branches.hw_index = c.u64_if(self.branch_sample_type & branch::HW_INDEX != 0)?;
+            d.branches.words = c.words(count.checked_mul(3).ok_or(Short)?)?;
+            d.branches.endian = c.endian();
+            if self.branch_sample_type & branch::COUNTERS != 0 {
+                c.words(count)?;
+            }
+        }
+        d.user_regs = Registers::parse(&mut c, self.has(field::REGS_USER), self.user_regs)?;
+        if let Some(size @ 1..) = c.u64_if(self.has(field::STACK_USER))? {
+            let copied = c.bytes(size)?;
+            d.user_stack = Cursor::new(copied, c.endian()).bytes(c.u64()?)?;
+        }
+        d.weight = c.u64_if(self.has(field::WEIGHT | field::WEIGHT_STRUCT))?.unwrap_or(0);
+        if self.has(field::WEIGHT_STRUCT) {
+            d.latencies = [(d.weight >> 32) as u16, (d.weight >> 48) as u16];
+            d.weight &= 0xffff_ffff;
+        }
+        d.data_src = c.u64_if(self.has(field::DATA_SRC))?;
+        d.transaction = c.u64_if(self.has(field::TRANSACTION))?;
+        d.intr_regs = Registers::parse(&mut c, self.has(field::REGS_INTR), self.intr_regs)?;
+        d.phys_addr = c.u64_if(self.has(field::PHYS_ADDR))?;
+        d.cgroup = c.u64_if(self.has(field::CGROUP))?;
+        d.data_page_size = c.u64_if(self.has(field::DATA_PAGE_SIZE))?;
+        d.code_page_size = c.u64_if(self.has(field::CODE_PAGE_SIZE))?;
+        if let Some(size) = c.u64_if(self.has(field::AUX))? {
+            d.aux = c.bytes(size)?;
+        }
+        Ok(d)
+    }
+}
+
+#[inline]
+fn word_at(record: &Record, offset: usize) -> Option<u64> {
+    Some(record.endian.u64(*record.bytes().get(offset..)?.first_chunk()?))
+}
+
+/// A sample, up to its call chain. [`SampleLayout::details`] has the rest.
+#[derive(Clone, Copy, Debug)]
+pub struct Sample<'a> {
+    pub who: SampleId,
+    pub misc: u16,
+    pub ip: u64,
+    pub addr: u64,
+    pub period: u64,
+    pub read: Option<Reading<'a>>,
+    /// Addresses from the innermost frame outwards, between markers: see [`crate::CpuMode::from_marker`].
+    pub callchain: Words<'a>,
+    rest: Cursor<'a>,
+}
+
+/// The late fields of a sample.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Details<'a> {
+    pub raw: &'a [u8],
+    pub branches: Branches<'a>,
+    pub user_regs: Option<Registers<'a>>,
+    pub user_stack: &'a [u8],
+    pub weight: u64,
+    /// The second and third parts of a `WEIGHT_STRUCT`.
+    pub latencies: [u16; 2],
+    pub data_src: Option<u64>,
+    pub transaction: Option<u64>,
+    pub intr_regs: Option<Registers<'a>>,
+    pub phys_addr: Option<u64>,
+    pub cgroup: Option<u64>,
+    pub data_page_size: Option<u64>,
+    pub code_page_size: Option<u64>,
+    pub aux: &'a [u8],
+}
+
+/// One value for each bit of the attr's register mask.
+#[derive(Clone, Copy, Debug)]
+pub struct Registers<'a> {
+    /// 1 for a 32-bit task, 2 for a 64-bit one.
+    pub abi: u64,
+    pub values: Words<'a>,
+}
+
+impl<'a> Registers<'a> {
+    fn parse(c: &mut Cursor<'a>, present: bool, count: u32) -> Result<Option<Registers<'a>>, Short> {
+        match c.u64_if(present)? {
+            Some(abi @ 1..) => Ok(Some(Registers { abi, values: c.words(count.into())? })),
+            _ => Ok(None),
+        }
+    }
+}
+
+/// The last branches that the CPU took, newest first.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Branches<'a> {
+    pub hw_index: Option<u64>,
+    words: Words<'a>,
+    endian: Endian,
+}
+
+/// `struct perf_branch_entry`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Branch {
+    pub from: u64,
+    pub to: u64,
+    pub mispredicted: bool,
+    pub predicted: bool,
+    pub in_transaction: bool,
+    pub aborted: bool,
+    pub cycles: u16,
+    /// `PERF_BR_*`.
+    pub kind: u8,
+}
+
+impl Branches<'_> {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Branch> {
+        (0..self.words.len() / 3).map(|index| {
+            let [from, to, flags] = [0, 1, 2].map(|part| self.words.get(3 * index + part).unwrap_or(0));
+            let bits = |start: u32, width: u32| {
+                let shift = if self.endian.is_big() { 64 - start - width } else { start };
+                (flags >> shift) & ((1 << width) - 1)
+            };
+            Branch {
+                from,
+                to,
+                mispredicted: bits(0, 1) != 0,
+                predicted: bits(1, 1) != 0,
+                in_transaction: bits(2, 1) != 0,
+                aborted: bits(3, 1) != 0,
+                cycles: bits(4, 16) as u16,
+                kind: bits(20, 4) as u8,
+            }
+        })
+    }
+}
+
+/// `struct read_format`: the counters of one event or of its whole group.
+#[derive(Clone, Copy, Debug)]
+pub struct Reading<'a> {
+    pub time_enabled: Option<u64>,
+    pub time_running: Option<u64>,
+    format: u64,
+    /// A lone event's value, which the times separate from its id.
+    lone: Option<u64>,
+    words: Words<'a>,
+}
+
+/// One counter of a [`Reading`]. The id and the lost samples are 0 where the format leaves them out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Counter {
+    pub value: u64,
+    pub id: u64,
+    pub lost: u64,
+}
+
+impl<'a> Reading<'a> {
+    fn extra_words(format: u64) -> usize {
+        (format & (read::ID | read::LOST)).count_ones() as usize
+    }
+
+    pub fn parse(c: &mut Cursor<'a>, format: u64) -> Result<Reading<'a>, Short> {
+        let first = c.u64()?;
+        let time_enabled = c.u64_if(format & read::TOTAL_TIME_ENABLED != 0)?;
+        let time_running = c.u64_if(format & read::TOTAL_TIME_RUNNING != 0)?;
+        let extra = Self::extra_words(format) as u64;
+        let (lone, words) = match format & read::GROUP {
+            0 => (Some(first), c.words(extra)?),
+            _ => (None, c.words(first.checked_mul(1 + extra).ok_or(Short)?)?),
+        };
+        Ok(Reading { time_enabled, time_running, format, lone, words })
+    }
+
+    pub fn counters(&self) -> impl Iterator<Item = Counter> + use<'a> {
+        let (format, mut words) = (self.format, self.lone.into_iter().chain(self.words.iter()));
+        std::iter::from_fn(move || {
+            let value = words.next()?;
+            let mut optional = |bit| if format & bit == 0 { Some(0) } else { words.next() };
+            Some(Counter { value, id: optional(read::ID)?, lost: optional(read::LOST)? })
+        })
+    }
+}

@@ -1,0 +1,72 @@
+//! The bytes that records are borrowed from.
+
+use std::fs::File;
+use std::io;
+use std::ops::{Deref, Range};
+use std::path::Path;
+use std::sync::Arc;
+
+use memmap2::{Mmap, UncheckedAdvice};
+
+use crate::Error;
+
+enum Storage {
+    Mapped(Mmap),
+    Owned(Vec<u8>),
+}
+
+/// A whole mapped file, or a piece of a pipe or of decompressed data.
+pub struct Buffer {
+    storage: Storage,
+    path: Arc<Path>,
+    /// Where the bytes start in their file. For decompressed bytes, where the compressed record does.
+    origin: u64,
+    decompressed: bool,
+}
+
+impl Buffer {
+    pub(crate) fn map(file: &File, path: Arc<Path>) -> io::Result<Buffer> {
+        // SAFETY: the map is only read, and every read checks bounds and content, so a writer that changes
+        // the file can make the result wrong but cannot make a read leave the map.
+        let map = unsafe { Mmap::map(file) }?;
+        Ok(Buffer { storage: Storage::Mapped(map), path, origin: 0, decompressed: false })
+    }
+
+    pub(crate) fn owned(bytes: Vec<u8>, path: Arc<Path>, origin: u64, decompressed: bool) -> Buffer {
+        Buffer { storage: Storage::Owned(bytes), path, origin, decompressed }
+    }
+
+    pub fn path(&self) -> &Arc<Path> {
+        &self.path
+    }
+
+    /// The file offset of the record at `index`.
+    pub fn offset(&self, index: usize) -> u64 {
+        self.origin + if self.decompressed { 0 } else { index as u64 }
+    }
+
+    pub fn damaged(&self, index: usize, what: impl ToString) -> Error {
+        Error::Damaged { path: self.path.to_path_buf(), offset: self.offset(index), what: what.to_string() }
+    }
+
+    /// Gives back the pages behind a cursor, so that memory does not grow with the file. They stay readable.
+    pub fn release(&self, range: Range<usize>) {
+        if let Storage::Mapped(map) = &self.storage {
+            // SAFETY: the map is shared and read-only, so dropped pages come back from the file with the
+            // same content.
+            let _ = unsafe { map.unchecked_advise_range(UncheckedAdvice::DontNeed, range.start, range.len()) };
+        }
+    }
+}
+
+impl Deref for Buffer {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        match &self.storage {
+            Storage::Mapped(map) => map,
+            Storage::Owned(bytes) => bytes,
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! `perf.data`: the file and pipe forms, compression, header features and recovery.
+//!
+//! [`Recording::scan`] hands out records in stored order, borrowed from a mapped file where it can and from
+//! small buffers where it cannot (pipes, compressed records). The caller keeps the [`Buffer`]s that it wants
+//! to come back to. [`Writer`] keeps its output readable at every moment: see `docs/format.md`.
+
+mod buffer;
+mod compression;
+mod error;
+pub mod feature;
+mod header;
+mod metadata;
+mod open;
+mod scan;
+mod writer;
+
+pub use buffer::Buffer;
+pub use error::{Error, Flaw};
+pub use feature::Feature;
+pub use header::Layout;
+pub use metadata::{BuildIdEntry, Event, Metadata};
+pub use open::{Input, Recording};
+pub use scan::{Entry, Scanned};
+pub use writer::{Description, Sink, Writer};

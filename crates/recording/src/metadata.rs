@@ -1,0 +1,159 @@
+//! What a recording says about itself, whether in its header or in records.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use ferf_abi::attr::{flag, pmu};
+use ferf_abi::record::misc;
+use ferf_abi::{Attr, BuildId, CpuMode, Cursor, Encoder, Endian, Kind, Record, SampleLayout, Short, until_nul};
+use foldhash::HashMap;
+
+use crate::Feature;
+use crate::feature::{Group, id};
+
+/// `PERF_EVENT_UPDATE__NAME`.
+pub(crate) const UPDATE_NAME: u64 = 2;
+
+/// One event of a recording.
+#[derive(Clone, Debug)]
+pub struct Event {
+    pub name: String,
+    pub attr: Attr,
+    /// One for each CPU and thread that the event was opened on.
+    pub ids: Vec<u64>,
+    pub layout: SampleLayout,
+}
+
+/// The build id that the file at `path` had while it was recorded.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BuildIdEntry {
+    pub mode: CpuMode,
+    pub id: BuildId,
+    pub path: Vec<u8>,
+}
+
+impl BuildIdEntry {
+    /// Returns `None` for an entry without an id.
+    pub fn parse(record: &Record) -> Result<Option<BuildIdEntry>, Short> {
+        let mut c = record.body();
+        let (_machine, id, size) = (c.i32()?, c.bytes(BuildId::MAX as u64)?, c.bytes(4)?[0]);
+        let id = if record.misc & misc::BUILD_ID_SIZE == 0 { id } else { id.get(..size.into()).ok_or(Short)? };
+        Ok(BuildId::new(id).map(|id| BuildIdEntry { mode: record.mode(), id, path: until_nul(c.rest()).to_vec() }))
+    }
+
+    pub fn encode(&self, e: &mut Encoder) {
+        const HOST: i32 = -1;
+        e.record(Kind::BUILD_ID, self.mode as u16 | misc::BUILD_ID_SIZE, |e| {
+            e.i32(HOST).bytes(self.id.padded()).bytes(&[self.id.as_bytes().len() as u8, 0, 0, 0]);
+            // The fields so far end four bytes short of a multiple of eight.
+            e.padded(&self.path, 8).u32(0);
+        });
+    }
+}
+
+#[derive(Default)]
+pub struct Metadata {
+    pub endian: Endian,
+    pub events: Vec<Event>,
+    pub features: BTreeMap<u32, Feature>,
+    /// From the feature and from records, in the order they were read.
+    pub build_ids: Vec<BuildIdEntry>,
+    by_id: HashMap<u64, usize>,
+}
+
+impl Metadata {
+    /// The index of the event that a kernel record belongs to.
+    #[inline]
+    pub fn event_of(&self, record: &Record) -> Option<usize> {
+        match self.events.as_slice() {
+            [] => None,
+            [_] => Some(0),
+            // Records that a tool made up have the id 0 and the first event's layout.
+            [first, ..] => first.layout.id(record).filter(|&id| id != 0).map_or(Some(0), |id| self.event_with_id(id)),
+        }
+    }
+
+    #[inline]
+    pub fn event_with_id(&self, id: u64) -> Option<usize> {
+        self.by_id.get(&id).copied()
+    }
+
+    /// Whether side-band records have times. Without them, the stored order is the only order.
+    pub fn is_timed(&self) -> bool {
+        self.events.first().is_some_and(|event| event.attr.has(flag::SAMPLE_ID_ALL))
+    }
+
+    pub fn text(&self, feature: u32) -> Option<&str> {
+        if let Some(Feature::Text(_, text)) = self.features.get(&feature) { Some(text) } else { None }
+    }
+
+    /// The events in order, each alone or with the members of the group that it leads.
+    pub fn groups(&self) -> Vec<(Option<&Group>, Range<usize>)> {
+        let listed = if let Some(Feature::Groups(groups)) = self.features.get(&id::GROUP_DESC) { &groups[..] } else { &[] };
+        let mut groups = Vec::new();
+        let mut start = 0;
+        while start < self.events.len() {
+            let group = listed.iter().find(|group| group.leader as usize == start && group.len > 1);
+            let end = self.events.len().min(start + group.map_or(1, |group| group.len as usize));
+            groups.push((group, start..end));
+            start = end;
+        }
+        groups
+    }
+
+    pub(crate) fn add_event(&mut self, attr: Attr, ids: Vec<u64>) {
+        self.by_id.extend(ids.iter().map(|&id| (id, self.events.len())));
+        self.events.push(Event { name: attr.generic_name(), layout: SampleLayout::new(&attr), attr, ids });
+    }
+
+    pub(crate) fn add_feature(&mut self, feature: u32, bytes: Cursor) -> Result<(), Short> {
+        let cpus = if let Some(Feature::Cpus { available, .. }) = self.features.get(&id::NRCPUS) { *available } else { 0 };
+        let decoded = Feature::decode(feature, bytes, cpus)?;
+        match &decoded {
+            Feature::BuildIds(entries) => self.build_ids.extend_from_slice(entries),
+            Feature::Events(descriptions) => {
+                for (index, description) in descriptions.iter().enumerate() {
+                    let index = description.ids.first().and_then(|&id| self.event_with_id(id)).unwrap_or(index);
+                    if let Some(event) = self.events.get_mut(index) {
+                        event.name.clone_from(&description.name);
+                    }
+                }
+            }
+            _ => {}
+        }
+        self.features.insert(feature, decoded);
+        Ok(())
+    }
+
+    /// Takes in what a tool's record says, if it says anything about the recording.
+    pub(crate) fn absorb(&mut self, record: &Record) -> Result<(), Short> {
+        let mut c = record.body();
+        match record.kind {
+            Kind::ATTR => {
+                let attr = Attr::decode(&mut c)?;
+                self.add_event(attr, c.words(c.rest().len() as u64 / 8)?.iter().collect());
+            }
+            Kind::FEATURE => {
+                let feature = u32::try_from(c.u64()?).map_err(|_| Short)?;
+                // The list ends with an empty feature whose number is one past the last that the writer knew.
+                if !c.rest().is_empty() || matches!(feature, id::BRANCH_STACK | id::STAT) {
+                    self.add_feature(feature, c)?;
+                }
+            }
+            Kind::BUILD_ID => self.build_ids.extend(BuildIdEntry::parse(record)?),
+            Kind::EVENT_UPDATE => {
+                if let (UPDATE_NAME, Some(index)) = (c.u64()?, self.event_with_id(c.u64()?)) {
+                    self.events[index].name = String::from_utf8_lossy(until_nul(c.rest())).into_owned();
+                }
+            }
+            Kind::EVENT_TYPE => {
+                let tracepoint = (pmu::TRACEPOINT, c.u64()?);
+                for event in self.events.iter_mut().filter(|event| (event.attr.pmu, event.attr.config) == tracepoint) {
+                    event.name = String::from_utf8_lossy(until_nul(c.rest())).into_owned();
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}

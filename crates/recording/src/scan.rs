@@ -1,0 +1,243 @@
+//! Hopping from record to record, through files, pipes and compressed data.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use ferf_abi::record::Header;
+use ferf_abi::{Kind, Record, Short};
+use rustix::event::{PollFd, PollFlags, Timespec};
+
+use crate::compression::{self, Decompressor};
+use crate::header::{PIPE_HEADER_SIZE, UNFINISHED_MARK};
+use crate::{Buffer, Error, Flaw, Metadata, Recording};
+
+/// How much one call of [`Recording::scan`] reads or unpacks.
+const STEP: usize = 4 << 20;
+
+/// A record and where it lies.
+pub struct Entry<'a> {
+    pub record: Record<'a>,
+    pub buffer: &'a Arc<Buffer>,
+    pub index: usize,
+}
+
+/// The outcome of one step of a scan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scanned {
+    /// This many bytes of a mapped file. Keeping its buffer costs nothing.
+    Mapped(u64),
+    /// This many bytes that had to be copied or unpacked. Their buffers take memory until they are dropped.
+    Copied(u64),
+    End,
+}
+
+pub(crate) enum Source {
+    Whole { buffer: Arc<Buffer>, range: Range<usize> },
+    /// `rest` is the start of a record whose end has not arrived. It lies at `offset`.
+    Pipe { file: File, path: Arc<Path>, rest: Vec<u8>, offset: u64 },
+}
+
+impl Source {
+    pub fn pipe(file: File, path: Arc<Path>) -> Source {
+        Source::Pipe { file, path, rest: Vec::new(), offset: PIPE_HEADER_SIZE as u64 }
+    }
+}
+
+/// One file of a recording.
+pub(crate) struct Part {
+    source: Source,
+    /// The header vouches for the length, so a last record that does not fit is damage and not a cut.
+    whole: bool,
+    walker: Walker,
+}
+
+#[derive(Default)]
+struct Walker {
+    /// Trace data that follows a record outside its size, and has yet to be passed.
+    skip: u64,
+    decompressor: Option<Decompressor>,
+    /// Unpacked bytes that are not yet a whole record.
+    unpacked: Vec<u8>,
+    copied: usize,
+    unfinished: bool,
+}
+
+impl Recording {
+    /// Shows the next records to `visit`, in stored order. A compressed record is followed by its content.
+    pub fn scan(&mut self, visit: &mut impl FnMut(&Metadata, Entry) -> Result<(), Error>) -> Result<Scanned, Error> {
+        let Some(Part { source, whole, walker }) = self.parts.front_mut() else { return Ok(Scanned::End) };
+        walker.copied = 0;
+        // `end` says where the part ended, and whether that was inside a record.
+        let (read, end) = match source {
+            Source::Whole { buffer, range } => {
+                let stop = walker.walk(&mut self.metadata, buffer, range.clone(), visit)?;
+                buffer.release(range.start..stop);
+                let read = stop - std::mem::replace(&mut range.start, stop);
+                let torn = stop < range.end || walker.skip > 0;
+                if read == 0 && torn && *whole {
+                    return Err(buffer.damaged(stop, "a record runs past the end of the data"));
+                }
+                (read, (read == 0).then_some((stop as u64, torn)))
+            }
+            Source::Pipe { file, path, rest, offset } => {
+                let ended = fill(file, rest).map_err(|cause| Error::Read { path: path.to_path_buf(), cause })?;
+                let buffer = Arc::new(Buffer::owned(std::mem::take(rest), path.clone(), *offset, false));
+                let stop = walker.walk(&mut self.metadata, &buffer, 0..buffer.len(), visit)?;
+                rest.extend_from_slice(&buffer[stop..]);
+                *offset += stop as u64;
+                walker.copied += buffer.len();
+                (stop, (ended && stop == 0).then_some((*offset, !rest.is_empty() || walker.skip > 0)))
+            }
+        };
+        let scanned = if walker.copied > 0 { Scanned::Copied(read as u64) } else { Scanned::Mapped(read as u64) };
+        if let Some((offset, torn)) = end {
+            let flaw = match () {
+                _ if walker.unfinished => Some(Flaw::Unfinished),
+                _ if torn => Some(Flaw::Cut(offset)),
+                _ => (!walker.unpacked.is_empty()).then_some(Flaw::CompressedCut),
+            };
+            if self.flaws.is_empty() {
+                self.flaws.extend(flaw);
+            }
+            self.parts.pop_front();
+        }
+        Ok(scanned)
+    }
+
+    /// Whether what is left is one sequence of rounds. A directory's files each span the whole recording.
+    pub fn is_sequential(&self) -> bool {
+        self.parts.len() <= 1 && !self.metadata.features.contains_key(&crate::feature::id::DIR_FORMAT)
+    }
+}
+
+/// Reads until there is a step's worth or the writer pauses. Returns whether the pipe has ended.
+fn fill(pipe: &mut File, bytes: &mut Vec<u8>) -> io::Result<bool> {
+    const PAUSE: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
+    let mut piece = vec![0; 1 << 16];
+    while bytes.len() < STEP {
+        match pipe.read(&mut piece) {
+            Ok(0) => return Ok(true),
+            Ok(len) => bytes.extend_from_slice(&piece[..len]),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+            Err(error) => return Err(error),
+        }
+        if rustix::event::poll(&mut [PollFd::new(pipe, PollFlags::IN)], Some(&PAUSE)) == Ok(0) {
+            break;
+        }
+    }
+    Ok(false)
+}
+
+impl Part {
+    pub fn new(source: Source, whole: bool) -> Part {
+        Part { source, whole, walker: Walker::default() }
+    }
+}
+
+impl Walker {
+    /// Visits up to a step's worth of whole records in `range`, and returns where it stopped.
+    fn walk(
+        &mut self,
+        metadata: &mut Metadata,
+        buffer: &Arc<Buffer>,
+        range: Range<usize>,
+        visit: &mut impl FnMut(&Metadata, Entry) -> Result<(), Error>,
+    ) -> Result<usize, Error> {
+        let bytes = &buffer[..range.end];
+        let mut index = range.start;
+        while index - range.start + self.copied < STEP {
+            if self.skip > 0 {
+                let passed = self.skip.min((range.end - index) as u64);
+                self.skip -= passed;
+                index += passed as usize;
+            }
+            let Some(record) = next_record(metadata, buffer, bytes, index)? else { break };
+            visit(metadata, Entry { record, buffer, index })?;
+            if !record.kind.is_kernel() {
+                self.note(&record).map_err(|short| short_record(buffer, index, record.kind, short))?;
+            }
+            if matches!(record.kind, Kind::COMPRESSED | Kind::COMPRESSED2) {
+                self.unpack(metadata, &Entry { record, buffer, index }, visit)?;
+            }
+            index += record.size();
+        }
+        Ok(index)
+    }
+
+    fn note(&mut self, record: &Record) -> Result<(), Short> {
+        match record.kind {
+            Kind::AUXTRACE => self.skip = record.body().u64()?,
+            Kind::TRACING_DATA => self.skip = record.body().u32()?.into(),
+            Kind::FINISHED_ROUND => self.unfinished |= record.body().rest() == UNFINISHED_MARK,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn unpack(
+        &mut self,
+        metadata: &mut Metadata,
+        outer: &Entry,
+        visit: &mut impl FnMut(&Metadata, Entry) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let failed = |cause: io::Error| outer.buffer.damaged(outer.index, format!("compressed record: {cause}"));
+        let payload = compression::payload(&outer.record).map_err(|short| failed(io::Error::other(short)))?;
+        let decompressor = match &mut self.decompressor {
+            Some(decompressor) => decompressor,
+            empty => empty.insert(Decompressor::new().map_err(failed)?),
+        };
+        let mut bytes = std::mem::take(&mut self.unpacked);
+        decompressor.unpack(payload, &mut bytes).map_err(failed)?;
+        bytes.shrink_to_fit();
+        let origin = outer.buffer.offset(outer.index);
+        let buffer = &Arc::new(Buffer::owned(bytes, outer.buffer.path().clone(), origin, true));
+        let mut index = 0;
+        while let Some(record) = next_record(metadata, buffer, buffer, index)? {
+            visit(metadata, Entry { record, buffer, index })?;
+            index += record.size();
+        }
+        self.unpacked.extend_from_slice(&buffer[index..]);
+        self.copied += buffer.len();
+        Ok(())
+    }
+}
+
+/// The record at `index`, if all of it is there, once `metadata` has taken in what it says.
+#[inline]
+fn next_record<'a>(
+    metadata: &mut Metadata,
+    buffer: &Buffer,
+    bytes: &'a [u8],
+    index: usize,
+) -> Result<Option<Record<'a>>, Error> {
+    let Some(record) = Record::first(&bytes[index..], metadata.endian) else {
+        return match Header::parse(&bytes[index..], metadata.endian) {
+            Some(header) if usize::from(header.size) < Header::SIZE => {
+                Err(buffer.damaged(index, format!("a record claims a size of {} bytes", header.size)))
+            }
+            _ => Ok(None),
+        };
+    };
+    if !record.kind.is_kernel() {
+        // Types are numbered from 1 upwards and are far from 256. Anything above is not a record's start.
+        if record.kind.0 > 0xff {
+            return Err(buffer.damaged(index, format!("{:#x} is not a record type", record.kind.0)));
+        }
+        metadata.absorb(&record).map_err(|short| short_record(buffer, index, record.kind, short))?;
+    }
+    Ok(Some(record))
+}
+
+fn short_record(buffer: &Buffer, index: usize, kind: Kind, short: Short) -> Error {
+    buffer.damaged(index, format!("PERF_RECORD_{}: {short}", kind.name().unwrap_or("UNKNOWN")))
+}
+
+impl Entry<'_> {
+    /// The error for a record that is too short for its type.
+    pub fn short(&self, short: Short) -> Error {
+        short_record(self.buffer, self.index, self.record.kind, short)
+    }
+}

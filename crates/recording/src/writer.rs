@@ -1,0 +1,197 @@
+//! Writing a recording that can be read at every moment.
+//!
+//! A file is in the pipe form while it grows: attrs and features first, then records. [`Writer::finish`]
+//! appends the features and overwrites that prologue with the file form's header, in one write.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+
+use ferf_abi::{Attr, Encoder, Endian, Kind};
+
+use crate::compression::{Compressor, PIECE, ZSTD};
+use crate::feature::EventDescription;
+use crate::header::{FILE_HEADER_SIZE, FileHeader, Section, UNFINISHED_MARK, encode_pipe_header};
+use crate::metadata::UPDATE_NAME;
+use crate::Feature;
+
+/// Where a recording goes.
+pub enum Sink {
+    /// A regular file, which ends up in the file form.
+    File(File),
+    /// Anything that cannot seek, which stays in the pipe form.
+    Stream(File),
+}
+
+/// What is known about a recording before its first record.
+#[derive(Clone, Debug, Default)]
+pub struct Description {
+    pub endian: Endian,
+    /// Their attrs are all of one size.
+    pub events: Vec<EventDescription>,
+    pub features: Vec<Feature>,
+    /// The zstd level.
+    pub compression: Option<u32>,
+}
+
+pub struct Writer {
+    sink: Sink,
+    description: Description,
+    compressor: Option<Compressor>,
+    packed: Encoder,
+    data_offset: u64,
+    size: u64,
+    /// The bytes given to [`Self::write_compressed`], and what became of them.
+    unpacked_size: u64,
+    packed_size: u64,
+}
+
+impl Writer {
+    pub fn start(sink: Sink, description: Description) -> io::Result<Writer> {
+        let compressor = description.compression.map(Compressor::new).transpose()?;
+        let packed = Encoder::new(description.endian);
+        let mut writer =
+            Writer { sink, description, compressor, packed, data_offset: 0, size: 0, unpacked_size: 0, packed_size: 0 };
+        let prologue = writer.prologue();
+        writer.write(&prologue)?;
+        writer.data_offset = writer.size;
+        Ok(writer)
+    }
+
+    /// The bytes written so far.
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    /// What the size would be without compression.
+    pub fn unpacked_size(&self) -> u64 {
+        self.size - self.packed_size + self.unpacked_size
+    }
+
+    /// Appends whole records. If that fails, a file is cut back to the records that it held before.
+    pub fn write(&mut self, records: &[u8]) -> io::Result<()> {
+        match &mut self.sink {
+            Sink::Stream(stream) => stream.write_all(records)?,
+            Sink::File(file) => file.write_all_at(records, self.size).inspect_err(|_| _ = file.set_len(self.size))?,
+        }
+        self.size += records.len() as u64;
+        Ok(())
+    }
+
+    /// Like [`Self::write`], but compresses if the description says so. For the kernel's records only.
+    pub fn write_compressed(&mut self, records: &[u8]) -> io::Result<()> {
+        let Some(compressor) = &mut self.compressor else { return self.write(records) };
+        let mut packed = std::mem::replace(&mut self.packed, Encoder::new(self.description.endian));
+        packed.out.clear();
+        compressor.pack(records, &mut packed)?;
+        self.write(&packed.out)?;
+        self.unpacked_size += records.len() as u64;
+        self.packed_size += packed.out.len() as u64;
+        self.packed = packed;
+        Ok(())
+    }
+
+    /// Says that every ring has been emptied once since the last round.
+    pub fn end_round(&mut self) -> io::Result<()> {
+        self.write(&Encoder::new(self.description.endian).record(Kind::FINISHED_ROUND, 0, |_| {}).out)
+    }
+
+    /// Turns a file into the file form, with the features that are only known now. If that fails, the file
+    /// stays readable in the pipe form.
+    pub fn finish(&mut self, late: Vec<Feature>) -> io::Result<()> {
+        if matches!(self.sink, Sink::Stream(_)) {
+            return Ok(());
+        }
+        // A data size of zero would mean "unfinished".
+        if self.size == self.data_offset {
+            self.end_round()?;
+        }
+        let features = self.encoded_features(self.description.events.clone(), late);
+        let data = Section { offset: self.data_offset, size: self.size - self.data_offset };
+        let mut tail = Encoder::new(self.description.endian);
+        let mut offset = data.end() + Section::SIZE * features.len() as u64;
+        for (_, bytes) in &features {
+            Section { offset, size: bytes.len() as u64 }.encode(&mut tail);
+            offset += bytes.len() as u64;
+        }
+        features.iter().for_each(|(_, bytes)| _ = tail.bytes(bytes));
+        self.write(&tail.out)?;
+        let front = self.front(data, features.iter().map(|(id, _)| *id).collect());
+        let (Sink::File(file) | Sink::Stream(file)) = &self.sink;
+        file.write_all_at(&front, 0)
+    }
+
+    fn encoded_features(&self, events: Vec<EventDescription>, mut late: Vec<Feature>) -> Vec<(u32, Vec<u8>)> {
+        late.push(Feature::Events(events));
+        late.extend(self.description.compression.map(|level| {
+            let ratio = (self.unpacked_size + self.packed_size / 2).checked_div(self.packed_size).unwrap_or(0);
+            // perf sizes its buffer by this, and needs room for a piece and the cut record before it.
+            Feature::Compression { kind: ZSTD, level, ratio: ratio as u32, largest: 4 * PIECE as u32 }
+        }));
+        let all = self.description.features.iter().chain(&late);
+        let mut features: Vec<_> =
+            all.filter_map(|feature| Some((feature.id(), feature.encode(self.description.endian)?))).collect();
+        features.sort_by_key(|(id, _)| *id);
+        features
+    }
+
+    /// The file form's header, ids and attrs.
+    fn front(&self, data: Section, features: Vec<u32>) -> Vec<u8> {
+        let events = &self.description.events;
+        let attr_size = u64::from(events.first().map_or(Attr::SIZE, |event| event.attr.size)) + Section::SIZE;
+        let ids = events.iter().flat_map(|event| event.ids.iter().copied());
+        let mut offset = FILE_HEADER_SIZE as u64;
+        let attrs = Section { offset: offset + 8 * ids.clone().count() as u64, size: attr_size * events.len() as u64 };
+        let mut e = Encoder::new(self.description.endian);
+        FileHeader { attr_size, attrs, data, features }.encode(&mut e);
+        e.words(ids);
+        for event in events {
+            event.attr.encode(&mut e);
+            let size = 8 * event.ids.len() as u64;
+            Section { offset, size }.encode(&mut e);
+            offset += size;
+        }
+        e.out
+    }
+
+    fn prologue(&self) -> Vec<u8> {
+        const IDS_IN_A_RECORD: usize = 8000;
+        let mut e = Encoder::new(self.description.endian);
+        encode_pipe_header(&mut e);
+        if matches!(self.sink, Sink::File(_)) {
+            e.record(Kind::FINISHED_ROUND, 0, |e| _ = e.bytes(UNFINISHED_MARK));
+        }
+        // Ids that do not fit one record go into further events of the same name, after all the others.
+        let events = &self.description.events;
+        let first = events.iter().map(|event| (event, &event.ids[..event.ids.len().min(IDS_IN_A_RECORD)]));
+        let further = events.iter().flat_map(|event| event.ids.chunks(IDS_IN_A_RECORD).skip(1).map(move |ids| (event, ids)));
+        let pieces: Vec<_> = first.chain(further.filter(|_| events.len() > 1)).collect();
+        for (event, ids) in &pieces {
+            e.record(Kind::ATTR, 0, |e| {
+                event.attr.encode(e);
+                e.words(ids.iter().copied());
+            });
+        }
+        let brief = |(event, ids): &(&EventDescription, &[u64])| EventDescription {
+            ids: ids.iter().copied().take(64).collect(),
+            ..(*event).clone()
+        };
+        // A feature too large for a record, such as a very long command line, waits for the file form.
+        for (id, bytes) in self.encoded_features(pieces.iter().map(brief).collect(), Vec::new()) {
+            if bytes.len() + 16 <= Encoder::LARGEST_BODY {
+                let padding = &[0; 8][..bytes.len().next_multiple_of(8) - bytes.len()];
+                e.record(Kind::FEATURE, 0, |e| _ = e.u64(id.into()).bytes(&bytes).bytes(padding));
+            }
+        }
+        for (event, ids) in &pieces {
+            let name = &event.name.as_bytes()[..event.name.len().min(4096)];
+            let id = ids.first().copied().unwrap_or(0);
+            e.record(Kind::EVENT_UPDATE, 0, |e| _ = e.u64(UPDATE_NAME).u64(id).padded(name, 8));
+        }
+        let room = self.front(Section::default(), Vec::new()).len();
+        while matches!(self.sink, Sink::File(_)) && e.out.len() < room {
+            e.record(Kind::FINISHED_ROUND, 0, |_| {});
+        }
+        e.out
+    }
+}
