@@ -1,0 +1,113 @@
+//! One address space's mappings, in the order that they were made.
+//!
+//! Nothing is ever removed: a mapping hides the older ones below it. The state after `n` mappings is
+//! "generation `n`", and a lookup finds the newest of the first `n` that holds the address.
+
+use std::collections::BTreeMap;
+
+/// Part of an object, mapped at `start..end`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mapping {
+    pub start: u64,
+    pub end: u64,
+    /// The offset in the object that `start` shows.
+    pub offset: u64,
+    /// The caller's number for the object.
+    pub object: u32,
+}
+
+/// The part of mapping number `mapping` that no later one in its block hides.
+#[derive(Clone, Copy)]
+struct Visible {
+    start: u64,
+    end: u64,
+    mapping: u32,
+}
+
+/// Up to this many mappings are searched one by one.
+const BLOCK: usize = 16;
+
+#[derive(Default)]
+pub(crate) struct Space {
+    mappings: Vec<Mapping>,
+    /// A Fenwick tree: entry `i` flattens the `lowest_bit(i + 1)` blocks that end with block `i`. JITs make
+    /// tens of thousands of mappings, and this finds any generation's in a few binary searches.
+    flattened: Vec<Vec<Visible>>,
+}
+
+fn lowest_bit(number: usize) -> usize {
+    number & number.wrapping_neg()
+}
+
+impl Space {
+    pub fn push(&mut self, mapping: Mapping) {
+        if self.mappings.len() == self.mappings.capacity() {
+            // Most processes have a handful of mappings, and there can be a million processes.
+            self.mappings.reserve_exact(2 + self.mappings.len() / 2);
+        }
+        self.mappings.push(mapping);
+        if self.mappings.len().is_multiple_of(BLOCK) {
+            let first = self.mappings.len() - BLOCK * lowest_bit(self.mappings.len() / BLOCK);
+            self.flattened.push(self.flatten(first));
+        }
+    }
+
+    fn flatten(&self, first: usize) -> Vec<Visible> {
+        let mut visible = BTreeMap::<u64, Visible>::new();
+        for (number, &Mapping { start, end, .. }) in self.mappings.iter().enumerate().skip(first) {
+            if start >= end {
+                continue;
+            }
+            while let Some((_, &old)) = visible.range(..end).next_back().filter(|(_, old)| old.end > start) {
+                visible.remove(&old.start);
+                let remains = [Visible { end: start, ..old }, Visible { start: end, ..old }];
+                visible.extend(remains.into_iter().filter(|part| part.start < part.end).map(|part| (part.start, part)));
+            }
+            visible.insert(start, Visible { start, end, mapping: number as u32 });
+        }
+        visible.into_values().collect()
+    }
+
+    pub fn find(&self, generation: usize, address: u64) -> Option<&Mapping> {
+        let mut blocks = generation / BLOCK;
+        let newest = self.mappings[blocks * BLOCK..generation].iter().rev();
+        if let found @ Some(_) = newest.into_iter().find(|mapping| (mapping.start..mapping.end).contains(&address)) {
+            return found;
+        }
+        while blocks > 0 {
+            let parts = &self.flattened[blocks - 1];
+            let below = &parts[..parts.partition_point(|part| part.start <= address)];
+            if let Some(part) = below.last().filter(|part| address < part.end) {
+                return Some(&self.mappings[part.mapping as usize]);
+            }
+            blocks -= lowest_bit(blocks);
+        }
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 24, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn every_generation_sees_its_newest_mapping(ranges in prop::collection::vec((0..100u64, 0..30u64), 0..140)) {
+            let mut space = Space::default();
+            for (number, &(start, len)) in ranges.iter().enumerate() {
+                space.push(Mapping { start, end: start + len, offset: 0, object: number as u32 });
+            }
+            for generation in 0..=ranges.len() {
+                for address in 0..130 {
+                    let newest = ranges[..generation].iter().rposition(|&(start, len)| (start..start + len).contains(&address));
+                    prop_assert_eq!(space.find(generation, address).map(|found| found.object as usize), newest);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,246 @@
+//! Each thread's name and address space, at every moment.
+
+use std::ops::Range;
+
+use ferf_abi::sideband::Task;
+use foldhash::HashMap;
+
+use crate::space::Space;
+use crate::{Mapping, Moment};
+
+/// A command name. Equal names have equal ids.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct NameId(u32);
+
+/// An address space as it was at some moment.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Maps {
+    space: u32,
+    generation: u32,
+}
+
+impl Maps {
+    /// A number that no other `Maps` has.
+    #[inline]
+    pub fn key(self) -> u64 {
+        u64::from(self.space) << 32 | u64::from(self.generation)
+    }
+}
+
+/// A thread as it was at some moment.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Thread {
+    pub name: Option<NameId>,
+    /// `name`, or else the first one that the thread is given later.
+    pub name_in_hindsight: Option<NameId>,
+    /// The last name that it has.
+    pub final_name: Option<NameId>,
+    pub maps: Maps,
+    pub kernel: Maps,
+    /// The moments for which all of this holds, given the records applied so far.
+    pub valid: Range<Moment>,
+}
+
+#[derive(Clone, Copy)]
+struct Version {
+    since: Moment,
+    pid: i32,
+    name: Option<NameId>,
+    space: u32,
+    /// A new thread, whatever had this id before.
+    born: bool,
+}
+
+#[derive(Default)]
+struct History {
+    space: Space,
+    /// When each mapping was made.
+    moments: Vec<Moment>,
+    /// What a fork started out with. Sharing it makes a fork cost nothing.
+    inherited: Option<Maps>,
+}
+
+const KERNEL: u32 = 0;
+/// The space of threads that no record has mentioned.
+const EMPTY: u32 = 1;
+
+pub struct Processes {
+    threads: HashMap<i32, Vec<Version>>,
+    spaces: Vec<History>,
+    names: Vec<Box<[u8]>>,
+    name_ids: HashMap<Box<[u8]>, NameId>,
+    now: Moment,
+}
+
+impl Default for Processes {
+    fn default() -> Processes {
+        let mut processes = Processes {
+            threads: HashMap::default(),
+            spaces: vec![History::default(), History::default()],
+            names: Vec::new(),
+            name_ids: HashMap::default(),
+            now: Moment::FIRST,
+        };
+        processes.rename(0, 0, b"swapper");
+        processes
+    }
+}
+
+impl Processes {
+    /// Sets the moment of the changes that follow. One that arrives late takes effect at the latest so far.
+    pub fn advance(&mut self, moment: Moment) {
+        self.now = self.now.max(moment);
+    }
+
+    pub fn rename(&mut self, pid: i32, tid: i32, name: &[u8]) {
+        let name = self.name_ids.get(name).copied().unwrap_or_else(|| {
+            self.names.push(name.into());
+            *self.name_ids.entry(name.into()).or_insert(NameId(self.names.len() as u32 - 1))
+        });
+        let current = self.current(pid, tid);
+        self.push(tid, Version { name: Some(name), born: false, ..current });
+    }
+
+    pub fn fork(&mut self, task: Task, inherit_maps: bool) {
+        let mut parent = self.current(task.ppid, task.ptid);
+        if parent.pid != task.ppid && parent.pid != -1 {
+            // The parent's id was reused and its own fork was lost.
+            parent = self.create(task.ppid, task.ptid, None);
+        }
+        let space = self.create(task.pid, task.tid, parent.name).space;
+        if inherit_maps && task.pid == task.tid && task.pid != task.ppid {
+            let history = &self.spaces[parent.space as usize];
+            self.spaces[space as usize].inherited = match history.moments.len() as u32 {
+                0 => history.inherited,
+                generation => Some(Maps { space: parent.space, generation }),
+            };
+        }
+    }
+
+    /// An exec removes nothing: until the new program starts, stacks still lead into the old one.
+    pub fn map(&mut self, pid: i32, tid: i32, mapping: Mapping) {
+        let space = self.current(pid, tid).space;
+        self.map_into(space, mapping);
+    }
+
+    pub fn map_kernel(&mut self, mapping: Mapping) {
+        self.map_into(KERNEL, mapping);
+    }
+
+    fn map_into(&mut self, space: u32, mapping: Mapping) {
+        let history = &mut self.spaces[space as usize];
+        history.space.push(mapping);
+        history.moments.push(self.now);
+    }
+
+    fn current(&mut self, pid: i32, tid: i32) -> Version {
+        let known = self.threads.get(&tid).and_then(|versions| versions.last().copied());
+        known.unwrap_or_else(|| self.create(pid, tid, None))
+    }
+
+    fn create(&mut self, pid: i32, tid: i32, name: Option<NameId>) -> Version {
+        let space = if pid == tid || pid == -1 {
+            self.spaces.push(History::default());
+            self.spaces.len() as u32 - 1
+        } else {
+            self.current(pid, pid).space
+        };
+        let version = Version { since: self.now, pid, name, space, born: true };
+        self.push(tid, version);
+        version
+    }
+
+    fn push(&mut self, tid: i32, version: Version) {
+        let versions = self.threads.entry(tid).or_insert_with(|| Vec::with_capacity(2));
+        versions.push(Version { since: self.now, ..version });
+    }
+
+    pub fn name(&self, name: NameId) -> &[u8] {
+        &self.names[name.0 as usize]
+    }
+
+    /// The thread `tid` of process `pid`, with every change up to and including `moment`.
+    pub fn thread(&self, pid: i32, tid: i32, moment: Moment) -> Thread {
+        let mut valid = Moment::FIRST..Moment::LAST;
+        let mut versions = |tid| {
+            let all = self.threads.get(&tid).map_or(&[][..], Vec::as_slice);
+            let (past, future) = all.split_at(narrow(all, |version| version.since, moment, &mut valid));
+            (past.last(), future)
+        };
+        let (version, future) = versions(tid);
+        let space = version.or_else(|| versions(pid).0).map_or(EMPTY, |version| version.space);
+        let name = version.and_then(|version| version.name);
+        // A thread that was sampled before any record mentioned it is "born" with its first name.
+        let unseen = usize::from(version.is_none() && future.first().is_some_and(|first| first.name.is_none()));
+        let mut later = future[unseen..].iter().take_while(|version| !version.born).filter_map(|version| version.name);
+        let name_in_hindsight = name.or_else(|| later.next());
+        let mut maps = |space: u32| {
+            let generation = narrow(&self.spaces[space as usize].moments, |&since| since, moment, &mut valid);
+            Maps { space, generation: generation as u32 }
+        };
+        let (maps, kernel) = (maps(space), maps(KERNEL));
+        // Some programs rename a thread for every task, so the search for its last name is bounded.
+        Thread { name, name_in_hindsight, final_name: later.take(64).last().or(name_in_hindsight), maps, kernel, valid }
+    }
+
+    pub fn find(&self, mut maps: Maps, address: u64) -> Option<&Mapping> {
+        loop {
+            let history = &self.spaces[maps.space as usize];
+            if let found @ Some(_) = history.space.find(maps.generation as usize, address) {
+                return found;
+            }
+            maps = history.inherited?;
+        }
+    }
+}
+
+/// Counts the changes up to `moment`, and shrinks `valid` to the span between the nearest two.
+fn narrow<T>(changes: &[T], since: impl Fn(&T) -> Moment, moment: Moment, valid: &mut Range<Moment>) -> usize {
+    let count = changes.partition_point(|change| since(change) <= moment);
+    valid.start = valid.start.max(changes[..count].last().map_or(Moment::FIRST, &since));
+    valid.end = valid.end.min(changes.get(count).map_or(Moment::LAST, &since));
+    count
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(time: u64) -> Moment {
+        Moment { time, position: 0 }
+    }
+
+    fn object(processes: &Processes, pid: i32, tid: i32, time: u64) -> Option<u32> {
+        processes.find(processes.thread(pid, tid, at(time)).maps, 5).map(|mapping| mapping.object)
+    }
+
+    #[test]
+    fn a_child_keeps_what_its_parent_had_at_the_fork_and_a_thread_sees_every_change() {
+        let mut processes = Processes::default();
+        let mapping = |object| Mapping { start: 0, end: 10, offset: 0, object };
+        processes.advance(at(1));
+        processes.map(7, 7, mapping(1));
+        processes.advance(at(2));
+        processes.fork(Task { pid: 8, tid: 8, ppid: 7, ptid: 7, time: 2 }, true);
+        processes.fork(Task { pid: 7, tid: 9, ppid: 7, ptid: 7, time: 2 }, true);
+        processes.advance(at(4));
+        processes.map(7, 7, mapping(2));
+        assert_eq!([0, 3, 5].map(|time| object(&processes, 7, 7, time)), [None, Some(1), Some(2)]);
+        assert_eq!(object(&processes, 8, 8, 5), Some(1));
+        assert_eq!(object(&processes, 7, 9, 5), Some(2));
+        assert_eq!(object(&processes, 7, 1234, 5), Some(2), "a thread whose fork was lost");
+        assert_eq!(processes.thread(7, 9, at(3)).valid, at(2)..at(4));
+    }
+
+    #[test]
+    fn a_reused_id_does_not_lend_its_name_to_the_thread_before_it() {
+        let mut processes = Processes::default();
+        processes.advance(at(1));
+        processes.map(5, 5, Mapping { start: 0, end: 1, offset: 0, object: 0 });
+        processes.rename(1, 1, b"init");
+        processes.advance(at(3));
+        processes.fork(Task { pid: 5, tid: 5, ppid: 1, ptid: 1, time: 3 }, true);
+        assert_eq!(processes.thread(5, 5, at(2)).name_in_hindsight, None);
+        assert_eq!(processes.thread(5, 5, at(4)).name.map(|name| processes.name(name)), Some(&b"init"[..]));
+    }
+}

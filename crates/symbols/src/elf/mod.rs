@@ -1,0 +1,124 @@
+//! ELF files: build ids and symbol tables.
+
+mod plt;
+mod symtab;
+mod vdso;
+
+use std::path::Path;
+
+use ferf_abi::BuildId;
+use object::Endianness;
+use object::elf::{self, FileHeader32, FileHeader64};
+use object::read::elf::{FileHeader, NoteIterator, ProgramHeader, SectionHeader, SectionTable};
+pub(crate) use vdso::running_vdso;
+pub use vdso::running_vdso_build_id;
+
+use crate::files::{self, Bytes};
+use crate::table::{Names, Segment, Symbol, Table};
+
+/// The headers of a file of either class.
+struct Headers<'a, E: FileHeader> {
+    data: &'a [u8],
+    endian: Endianness,
+    header: &'a E,
+    sections: SectionTable<'a, E>,
+}
+
+/// Evaluates `$body` with `$headers` for the class of `$data`, or gives `None` if that is not ELF.
+macro_rules! with_headers {
+    ($data:expr, |$headers:ident| $body:expr) => {
+        match (Headers::<FileHeader64<_>>::parse($data), Headers::<FileHeader32<_>>::parse($data)) {
+            (Some($headers), _) => Some($body),
+            (_, Some($headers)) => Some($body),
+            _ => None,
+        }
+    };
+}
+
+impl<'a, E: FileHeader<Endian = Endianness>> Headers<'a, E> {
+    fn parse(data: &'a [u8]) -> Option<Self> {
+        let header = E::parse(data).ok()?;
+        let endian = header.endian().ok()?;
+        Some(Headers { data, endian, header, sections: header.sections(endian, data).unwrap_or_default() })
+    }
+
+    fn program(&self) -> &'a [E::ProgramHeader] {
+        self.header.program_headers(self.endian, self.data).unwrap_or_default()
+    }
+
+    fn build_id(&self) -> Option<BuildId> {
+        // Debug files and modules have the note in a section only; some stripped programs in a segment only.
+        let sections = self.sections.iter().map(|section| section.notes(self.endian, self.data));
+        let segments = self.program().iter().map(|segment| segment.notes(self.endian, self.data));
+        sections.chain(segments).find_map(|notes| build_id_note(notes.ok()??, self.endian))
+    }
+
+    fn segments(&self) -> Vec<Segment> {
+        let loaded = self.program().iter().filter(|segment| segment.p_type(self.endian) == elf::PT_LOAD);
+        let segments = loaded.map(|segment| Segment {
+            offset: segment.p_offset(self.endian).into(),
+            len: segment.p_filesz(self.endian).into(),
+            address: segment.p_vaddr(self.endian).into(),
+        });
+        segments.collect()
+    }
+
+    fn has_symtab(&self) -> bool {
+        self.sections.iter().any(|section| section.sh_type(self.endian) == elf::SHT_SYMTAB)
+    }
+}
+
+fn build_id_note<E: FileHeader>(notes: NoteIterator<E>, endian: E::Endian) -> Option<BuildId> {
+    let mut notes = notes.map_while(Result::ok);
+    let note = notes.find(|note| note.name() == elf::ELF_NOTE_GNU && note.n_type(endian) == elf::NT_GNU_BUILD_ID)?;
+    BuildId::new(note.desc())
+}
+
+/// The build id among bare notes in this machine's byte order, as sysfs shows the kernel's.
+pub(crate) fn build_id_in_notes(notes: &[u8]) -> Option<BuildId> {
+    let endian = Endianness::default();
+    build_id_note(NoteIterator::<FileHeader32<Endianness>>::new(endian, 4, notes).ok()?, endian)
+}
+
+/// The build id of the ELF file at `path`.
+pub fn build_id(path: &Path) -> Option<BuildId> {
+    Elf::new(files::map(path).ok()?)?.build_id
+}
+
+pub(crate) struct Elf {
+    bytes: Bytes,
+    pub build_id: Option<BuildId>,
+    /// Whether it has the full symbol table, and not only the dynamic one.
+    pub has_symtab: bool,
+}
+
+impl Elf {
+    pub fn new(bytes: Bytes) -> Option<Elf> {
+        let (build_id, has_symtab) = with_headers!(&bytes, |headers| (headers.build_id(), headers.has_symtab()))?;
+        Some(Elf { bytes, build_id, has_symtab })
+    }
+
+    /// The link-time address of a symbol, even one that a better alias would hide.
+    pub fn address_of(&self, name: &[u8]) -> Option<u64> {
+        with_headers!(&self.bytes, |headers| headers.address_of(name))?
+    }
+
+    /// The symbols of this file and of its separate debug file.
+    pub fn into_table(self, debug: Option<Elf>) -> Table {
+        const MAIN: u8 = 0;
+        const STUBS: u8 = 1;
+        const DEBUG: u8 = 2;
+        let (mut symbols, mut stub_names) = (Vec::<Symbol>::new(), Names::default());
+        let (full, source) = debug.as_ref().map_or((&self, MAIN), |debug| (debug, DEBUG));
+        with_headers!(&full.bytes, |headers| headers.read_symbols(elf::SHT_SYMTAB, source, &mut symbols));
+        let segments = with_headers!(&self.bytes, |headers| {
+            headers.read_symbols(elf::SHT_DYNSYM, MAIN, &mut symbols);
+            headers.read_stubs(STUBS, &mut stub_names, &mut symbols);
+            headers.segments()
+        });
+        let strings = [self.bytes, stub_names.into_bytes()].into_iter().chain(debug.map(|debug| debug.bytes));
+        let table = Table::new(symbols, strings.collect(), segments.unwrap_or_default());
+        table.release();
+        table
+    }
+}

@@ -1,0 +1,71 @@
+//! `.symtab` and `.dynsym`.
+
+use object::Endianness;
+use object::elf;
+use object::read::elf::{FileHeader, SectionHeader, Sym};
+
+use super::Headers;
+use crate::table::{Claim, LinkAddress, Symbol};
+
+impl<E: FileHeader<Endian = Endianness>> Headers<'_, E> {
+    /// Appends the functions, variables and labels of the table of type `kind`.
+    pub(super) fn read_symbols(&self, kind: elf::SectionType, source: u8, out: &mut Vec<Symbol>) -> Option<()> {
+        let endian = self.endian;
+        let table = self.sections.symbols(endian, self.data, kind).ok()?;
+        let strings: u64 = self.sections.section(table.string_section()).ok()?.sh_offset(endian).into();
+        let thumb = u64::from(self.header.e_machine(endian) == elf::EM_ARM);
+        let first = out.len();
+        out.reserve(table.len());
+        out.extend(table.enumerate().filter_map(|(index, symbol)| {
+            let section = self.sections.section(table.symbol_section(endian, symbol, index).ok()??).ok()?;
+            let wanted = match symbol.st_type() {
+                elf::STT_FUNC | elf::STT_GNU_IFUNC | elf::STT_OBJECT => true,
+                elf::STT_NOTYPE => self.is_label(symbol, table.symbol_name(endian, symbol).ok()?, section),
+                _ => false,
+            };
+            if !wanted || symbol.st_name(endian) == 0 || !section.sh_flags(endian).contains(elf::SHF_ALLOC) {
+                return None;
+            }
+            // The lowest bit of a function's address on 32-bit Arm says that it is Thumb code.
+            let start = symbol.st_value(endian).into() & !(thumb * u64::from(symbol.st_type() == elf::STT_FUNC));
+            let size: u64 = symbol.st_size(endian).into();
+            let section_end = section.sh_addr(endian).into().saturating_add(section.sh_size(endian).into());
+            // perf lets a symbol without a size run on past its section, which is how `_init` swallows the PLT.
+            let reach = if size == 0 { section_end.saturating_sub(start) } else { size };
+            Some(Symbol {
+                start: LinkAddress(start),
+                size: reach.try_into().unwrap_or(u32::MAX),
+                name: strings.checked_add(symbol.st_name(endian).into())?.try_into().ok()?,
+                source,
+                claim: match symbol.st_bind() {
+                    _ if reach == 0 => Claim::Empty,
+                    elf::STB_WEAK => Claim::Weak,
+                    elf::STB_GLOBAL => Claim::Global,
+                    _ => Claim::Local,
+                },
+                open_ended: size == 0,
+            })
+        }));
+        // Of the sizeless symbols at one address, perf gives the room to the one that the table lists last.
+        out[first..].sort_by_key(|symbol| symbol.start);
+        for aliases in out[first..].chunk_by_mut(|a, b| a.start == b.start) {
+            aliases.iter_mut().rev().skip(1).filter(|alias| alias.open_ended).for_each(|alias| alias.claim = Claim::Empty);
+        }
+        Some(())
+    }
+
+    pub(super) fn address_of(&self, name: &[u8]) -> Option<u64> {
+        let table = self.sections.symbols(self.endian, self.data, elf::SHT_SYMTAB).ok()?;
+        let symbol = table.iter().find(|symbol| table.symbol_name(self.endian, symbol) == Ok(name))?;
+        Some(symbol.st_value(self.endian).into())
+    }
+
+    /// Whether a symbol without a type names code or data, as those of hand-written assembly do.
+    fn is_label(&self, symbol: &E::Sym, name: &[u8], section: &E::SectionHeader) -> bool {
+        let section = self.sections.section_name(self.endian, section).unwrap_or_default();
+        // Arm's `$x` and `$d` only mark where code and data start.
+        !name.starts_with(b"$")
+            && !matches!(symbol.st_visibility(), elf::STV_HIDDEN | elf::STV_INTERNAL)
+            && section.windows(4).any(|part| part == b"text" || part == b"data")
+    }
+}

@@ -1,0 +1,71 @@
+//! Reading the files that a recording names.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io;
+use std::ops::Deref;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use memmap2::{Mmap, UncheckedAdvice};
+use rustix::fs::OFlags;
+
+use crate::Missing;
+
+pub(crate) enum Bytes {
+    Mapped(Mmap),
+    Owned(Vec<u8>),
+}
+
+impl Deref for Bytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match self {
+            Bytes::Mapped(map) => map,
+            Bytes::Owned(bytes) => bytes,
+        }
+    }
+}
+
+impl Bytes {
+    /// Gives back the pages read so far. They stay readable.
+    pub fn release(&self) {
+        if let Bytes::Mapped(map) = self {
+            // SAFETY: the map is shared and read-only, so dropped pages come back from the file unchanged.
+            let _ = unsafe { map.unchecked_advise(UncheckedAdvice::DontNeed) };
+        }
+    }
+}
+
+pub(crate) fn path_of(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+/// `path` as seen from `root`, whether or not it is absolute.
+pub(crate) fn under(root: &Path, path: &Path) -> PathBuf {
+    root.join(path.strip_prefix("/").unwrap_or(path))
+}
+
+pub(crate) fn unreadable(path: &Path, error: &io::Error) -> Missing {
+    match error.kind() {
+        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => Missing::NotFound,
+        kind => Missing::Unreadable(path.into(), kind),
+    }
+}
+
+/// Opens a regular file. A recording can name anything, and opening a FIFO or a device could block or act.
+pub(crate) fn open(path: &Path) -> Result<File, Missing> {
+    if !path.metadata().map_err(|error| unreadable(path, &error))?.is_file() {
+        return Err(Missing::NotElf(path.into()));
+    }
+    let file = File::options().read(true).custom_flags(OFlags::NONBLOCK.bits() as i32).open(path);
+    file.map_err(|error| unreadable(path, &error))
+}
+
+pub(crate) fn map(path: &Path) -> Result<Bytes, Missing> {
+    // SAFETY: the map is only read, with checked bounds, so a change to the file can make names wrong but
+    // cannot make a read leave the map.
+    unsafe { Mmap::map(&open(path)?) }.map(Bytes::Mapped).map_err(|error| unreadable(path, &error))
+}

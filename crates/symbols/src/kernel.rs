@@ -1,0 +1,121 @@
+//! The kernel's symbols, from kallsyms.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader};
+use std::ops::Range;
+use std::path::Path;
+
+use ferf_abi::BuildId;
+use foldhash::HashMap;
+
+use crate::files::unreadable;
+use crate::table::{Claim, LinkAddress, Names, Segment, Symbol, Table};
+use crate::{Missing, elf};
+
+pub(crate) const KALLSYMS: &str = "/proc/kallsyms";
+
+/// Where a symbol was during the recording. The kernel moves at each boot, and this says how far.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct KernelAnchor {
+    pub symbol: Box<[u8]>,
+    pub address: u64,
+}
+
+pub fn running_kernel_build_id() -> Option<BuildId> {
+    elf::build_id_in_notes(&fs::read("/sys/kernel/notes").ok()?)
+}
+
+struct Line<'a> {
+    address: u64,
+    kind: u8,
+    name: &'a [u8],
+    /// With its brackets. Empty for the kernel itself.
+    module: &'a [u8],
+}
+
+impl Line<'_> {
+    fn parse(line: &[u8]) -> Option<Line<'_>> {
+        let line = line.trim_ascii();
+        let digits = line.iter().position(|byte| !byte.is_ascii_hexdigit()).filter(|digits| (1..=16).contains(digits))?;
+        let address = line[..digits].iter().fold(0, |sum, &digit| sum << 4 | u64::from((digit & 0xf) + 9 * (digit >> 6)));
+        let (&kind, rest) = line[digits..].trim_ascii_start().split_first()?;
+        let rest = rest.trim_ascii_start();
+        let (name, module) = rest.split_at(memchr::memchr2(b'\t', b' ', rest).unwrap_or(rest.len()));
+        Some(Line { address, kind, name, module: module.trim_ascii_start() })
+    }
+}
+
+/// Calls `visit` with each line until it returns `false`.
+fn read_lines(path: &Path, capacity: usize, mut visit: impl FnMut(Line) -> bool) -> io::Result<()> {
+    let mut reader = BufReader::with_capacity(capacity, File::open(path)?);
+    let mut text = Vec::new();
+    while reader.read_until(b'\n', &mut text)? > 0 && Line::parse(&text).is_none_or(&mut visit) {
+        text.clear();
+    }
+    Ok(())
+}
+
+/// The running kernel's first symbol and the extent of its code, unless they are hidden from this user.
+///
+/// The kernel formats kallsyms as it is read, which takes 60 ms for all of it. This reads only the start,
+/// and takes the size from `/proc/iomem`. Where that is hidden, the code is taken to reach to the top.
+pub fn running_kernel_text() -> Option<(KernelAnchor, Range<u64>)> {
+    let mut anchor = None;
+    let found = read_lines(Path::new(KALLSYMS), 1 << 10, |line| {
+        if line.name == b"_text" || line.name == b"_stext" {
+            anchor = Some(KernelAnchor { symbol: line.name.into(), address: line.address });
+        }
+        anchor.is_none()
+    });
+    let anchor = found.ok().and(anchor).filter(|anchor| anchor.address != 0)?;
+    let size = || {
+        let regions = fs::read_to_string("/proc/iomem").ok()?;
+        let (first, last) = regions.lines().find_map(|line| line.trim().strip_suffix(" : Kernel code"))?.split_once('-')?;
+        u64::from_str_radix(last, 16).ok()?.checked_sub(u64::from_str_radix(first, 16).ok()?).filter(|&size| size > 0)
+    };
+    let text = anchor.address..size().map_or(u64::MAX, |size| anchor.address.saturating_add(size + 1));
+    Some((anchor, text))
+}
+
+/// The symbols of one kallsyms file: the kernel's under the empty name, and each module's under its own.
+pub(crate) struct Kallsyms {
+    parts: HashMap<Box<[u8]>, (Vec<Symbol>, Names)>,
+    /// Where this file has the anchor's symbol.
+    pub anchor: Option<u64>,
+}
+
+impl Kallsyms {
+    /// Reads the kernel's own symbols, or else those of its modules.
+    pub fn read(path: &Path, anchor: Option<&KernelAnchor>, modules: bool) -> Result<Kallsyms, Missing> {
+        let mut kallsyms = Kallsyms { parts: HashMap::default(), anchor: None };
+        let (mut own, mut hidden) = (Default::default(), None);
+        let read = read_lines(path, 1 << 16, |Line { address, kind, name, module }| {
+            hidden = Some(hidden.unwrap_or(true) && address == 0);
+            if kallsyms.anchor.is_none() && anchor.is_some_and(|anchor| *anchor.symbol == *name) {
+                kallsyms.anchor = Some(address);
+            }
+            if !b"TtWwDdBb".contains(&kind) || name.starts_with(b"$") || module.is_empty() == modules {
+                return true;
+            }
+            let (symbols, names) = if modules { kallsyms.parts.entry(module.into()).or_default() } else { &mut own };
+            // Of several names for one address, perf shows the last.
+            symbols.pop_if(|symbol| symbol.start.0 == address);
+            let (start, name) = (LinkAddress(address), names.add(&[name]));
+            symbols.push(Symbol { start, size: u32::MAX, name, source: 0, claim: Claim::Global, open_ended: true });
+            true
+        });
+        read.map_err(|error| unreadable(path, &error))?;
+        kallsyms.parts.insert(Box::default(), own);
+        match hidden {
+            None => Err(Missing::Unreadable(path.into(), io::ErrorKind::InvalidData)),
+            Some(true) => Err(Missing::Hidden(path.into())),
+            Some(false) => Ok(kallsyms),
+        }
+    }
+
+    pub fn take(&mut self, module: &[u8], segment: Segment) -> Option<Table> {
+        let (mut symbols, names) = self.parts.remove(module)?;
+        symbols.iter_mut().max_by_key(|symbol| symbol.start)?.size = 2 << 12;
+        Some(Table::new(symbols, vec![names.into_bytes()], vec![segment]))
+    }
+}

@@ -1,0 +1,181 @@
+//! An object's symbols, sorted by address.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+
+use crate::files::Bytes;
+use crate::{FileOffset, demangle};
+
+/// A symbol of one object. Aliases share one id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SymbolId(pub u32);
+
+/// An address as the symbol table has it: where the linker put the code, before any relocation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct LinkAddress(pub u64);
+
+/// `len` bytes from `offset` in the object were linked at `address`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Segment {
+    pub offset: u64,
+    pub len: u64,
+    pub address: u64,
+}
+
+impl Segment {
+    /// Every address, moved by the same amount.
+    pub fn shifted(from: u64, to: u64) -> Segment {
+        Segment { offset: 0, len: u64::MAX, address: to.wrapping_sub(from) }
+    }
+}
+
+/// How good a claim a symbol has to an address that it shares. Greater is better.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Claim {
+    Empty,
+    Weak,
+    Local,
+    Global,
+    /// A stub that was decoded, which outranks any label that happens to lie there.
+    Stub,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Symbol {
+    pub start: LinkAddress,
+    pub size: u32,
+    /// A NUL-terminated string at this offset in `Table::strings[source]`.
+    pub name: u32,
+    pub source: u8,
+    pub claim: Claim,
+    /// The table gave no size: the symbol ends at the next one, if that comes before `size` runs out.
+    pub open_ended: bool,
+}
+
+pub(crate) struct Table {
+    /// Searched apart from the rest, to keep the search in the CPU's cache.
+    starts: Vec<LinkAddress>,
+    /// Aliases with equal claims lie side by side. Only their names can decide, so that waits for `name`.
+    symbols: Vec<Symbol>,
+    /// For each symbol, the nearest earlier one that reaches past its start.
+    enclosing: Vec<u32>,
+    strings: Vec<Bytes>,
+    segments: Vec<Segment>,
+}
+
+const NONE: u32 = u32::MAX;
+
+impl Table {
+    pub fn new(mut symbols: Vec<Symbol>, strings: Vec<Bytes>, segments: Vec<Segment>) -> Table {
+        symbols.sort_by_key(|symbol| (symbol.start, Reverse(symbol.claim)));
+        symbols.dedup_by(|later, best| later.start == best.start && later.claim < best.claim);
+        symbols.shrink_to_fit();
+        let mut next_start = u64::MAX;
+        for aliases in symbols.chunk_by_mut(|a, b| a.start == b.start).rev() {
+            let room = u32::try_from(next_start - aliases[0].start.0).unwrap_or(u32::MAX);
+            let sizes = aliases.iter().map(|alias| if alias.open_ended { alias.size.min(room) } else { alias.size });
+            aliases[0].size = sizes.max().unwrap_or(0);
+            aliases[1..].iter_mut().for_each(|alias| alias.size = 0);
+            next_start = aliases[0].start.0;
+        }
+        let mut enclosing: Vec<u32> = Vec::with_capacity(symbols.len());
+        for (index, symbol) in symbols.iter().enumerate() {
+            let before = (index as u32).wrapping_sub(1);
+            enclosing.push(holder(&symbols, &enclosing, before, symbol.start));
+        }
+        Table { starts: symbols.iter().map(|symbol| symbol.start).collect(), symbols, enclosing, strings, segments }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.symbols.is_empty()
+    }
+
+    pub fn release(&self) {
+        self.strings.iter().for_each(Bytes::release);
+    }
+
+    pub fn set_segments(&mut self, segments: Vec<Segment>) {
+        self.segments = segments;
+    }
+
+    /// The innermost symbol that holds `offset`, and the distance from its start.
+    pub fn find(&self, offset: FileOffset) -> Option<(SymbolId, u64)> {
+        let segment = self.segments.iter().find(|segment| offset.0.wrapping_sub(segment.offset) < segment.len)?;
+        let address = LinkAddress(segment.address.wrapping_add(offset.0.wrapping_sub(segment.offset)));
+        let last = self.starts.partition_point(|&start| start <= address).checked_sub(1)?;
+        let index = holder(&self.symbols, &self.enclosing, last as u32, address);
+        Some((SymbolId(index), address.0 - self.symbols.get(index as usize)?.start.0))
+    }
+
+    fn raw_name(&self, symbol: &Symbol) -> &[u8] {
+        let tail = self.strings[usize::from(symbol.source)].get(symbol.name as usize..).unwrap_or_default();
+        &tail[..memchr::memchr(0, tail).unwrap_or(tail.len())]
+    }
+
+    /// Among aliases, the name that perf picks: the fewest leading underscores, then the longest.
+    pub fn name(&self, id: SymbolId, demangled: bool) -> Cow<'_, [u8]> {
+        let from = &self.symbols[id.0 as usize..];
+        let names = from.iter().take_while(|alias| alias.start == from[0].start).map(|alias| {
+            let name = self.raw_name(alias);
+            let Some(mut text) = demangled.then(|| demangle(name)).flatten() else { return Cow::Borrowed(name) };
+            if alias.claim == Claim::Stub {
+                text.extend_from_slice(b"@plt");
+            }
+            Cow::Owned(text)
+        });
+        let rank = |name: &Cow<[u8]>| (name.iter().take_while(|&&byte| byte == b'_').count(), Reverse(name.len()));
+        names.min_by_key(rank).unwrap_or_default()
+    }
+}
+
+/// From `index` outwards, the first symbol that reaches past `address`.
+fn holder(symbols: &[Symbol], enclosing: &[u32], mut index: u32, address: LinkAddress) -> u32 {
+    while index != NONE && address.0 - symbols[index as usize].start.0 >= symbols[index as usize].size.into() {
+        index = enclosing[index as usize];
+    }
+    index
+}
+
+/// Collects names that are in no mapped file.
+#[derive(Default)]
+pub(crate) struct Names(Vec<u8>);
+
+impl Names {
+    pub fn add(&mut self, parts: &[&[u8]]) -> u32 {
+        let offset = self.0.len() as u32;
+        parts.iter().for_each(|part| self.0.extend_from_slice(part));
+        self.0.push(0);
+        offset
+    }
+
+    pub fn into_bytes(mut self) -> Bytes {
+        self.0.shrink_to_fit();
+        Bytes::Owned(self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_innermost_symbol_wins_and_its_aliases_share_the_plainest_name() {
+        let mut names = Names::default();
+        let mut symbol = |name: &str, start, size, claim| {
+            let name = names.add(&[name.as_bytes()]);
+            Symbol { start: LinkAddress(start), size, name, source: 0, claim, open_ended: false }
+        };
+        let symbols = vec![
+            symbol("weak_but_long", 100, 50, Claim::Weak),
+            symbol("__outer", 100, 50, Claim::Global),
+            symbol("outer", 100, 50, Claim::Global),
+            symbol("inner", 110, 10, Claim::Local),
+        ];
+        let table = Table::new(symbols, vec![names.into_bytes()], vec![Segment::shifted(0, 0)]);
+        let name = |at| table.find(FileOffset(at)).map(|(id, distance)| (table.name(id, true).to_vec(), distance));
+        assert_eq!(name(105), Some((b"outer".to_vec(), 5)));
+        assert_eq!(name(119), Some((b"inner".to_vec(), 9)));
+        assert_eq!(name(120), Some((b"outer".to_vec(), 20)));
+        assert_eq!((name(99), name(150)), (None, None));
+    }
+}
