@@ -6,6 +6,7 @@ use std::ops::{Deref, Range};
 use std::path::Path;
 use std::sync::Arc;
 
+use ferf_abi::{Kind, Short};
 use memmap2::{Mmap, UncheckedAdvice};
 
 use crate::Error;
@@ -47,6 +48,11 @@ impl Buffer {
 
     pub fn damaged(&self, index: usize, what: impl ToString) -> Error {
         Error::Damaged { path: self.path.to_path_buf(), offset: self.offset(index), what: what.to_string() }
+    }
+
+    /// The error for a record that is too short for its type.
+    pub fn short(&self, index: usize, kind: Kind, short: Short) -> Error {
+        self.damaged(index, format!("PERF_RECORD_{}: {short}", kind.name().unwrap_or("UNKNOWN")))
     }
 
     /// Gives back the pages behind a cursor, so that memory does not grow with the file. They stay readable.

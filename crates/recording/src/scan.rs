@@ -157,7 +157,7 @@ impl Walker {
             let Some(record) = next_record(metadata, buffer, bytes, index)? else { break };
             visit(metadata, Entry { record, buffer, index })?;
             if !record.kind.is_kernel() {
-                self.note(&record).map_err(|short| short_record(buffer, index, record.kind, short))?;
+                self.note(&record).map_err(|short| buffer.short(index, record.kind, short))?;
             }
             if matches!(record.kind, Kind::COMPRESSED | Kind::COMPRESSED2) {
                 self.unpack(metadata, &Entry { record, buffer, index }, visit)?;
@@ -226,18 +226,7 @@ fn next_record<'a>(
         if record.kind.0 > 0xff {
             return Err(buffer.damaged(index, format!("{:#x} is not a record type", record.kind.0)));
         }
-        metadata.absorb(&record).map_err(|short| short_record(buffer, index, record.kind, short))?;
+        metadata.absorb(&record).map_err(|short| buffer.short(index, record.kind, short))?;
     }
     Ok(Some(record))
-}
-
-fn short_record(buffer: &Buffer, index: usize, kind: Kind, short: Short) -> Error {
-    buffer.damaged(index, format!("PERF_RECORD_{}: {short}", kind.name().unwrap_or("UNKNOWN")))
-}
-
-impl Entry<'_> {
-    /// The error for a record that is too short for its type.
-    pub fn short(&self, short: Short) -> Error {
-        short_record(self.buffer, self.index, self.record.kind, short)
-    }
 }

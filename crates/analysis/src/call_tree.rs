@@ -1,0 +1,134 @@
+//! One row's stacks as a tree.
+
+use std::cmp::Reverse;
+
+use crate::profile::Stack;
+use crate::{FrameId, Labels, Order, Weight};
+
+/// A stack of a row, from the frame where the row's tree starts.
+#[derive(Clone, Copy)]
+pub(crate) struct Member {
+    pub stack: u32,
+    pub depth: u32,
+}
+
+/// The percentage below which a branch is left out.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Threshold {
+    OfTotal(f64),
+    /// Of all that its parent calls.
+    OfParent(f64),
+}
+
+impl Threshold {
+    pub fn least(self, total: u64, parent: u64) -> u64 {
+        match self {
+            Threshold::OfTotal(percent) => (total as f64 * (percent / 100.0)) as u64,
+            Threshold::OfParent(percent) => (parent as f64 * (percent / 100.0)).ceil() as u64,
+        }
+    }
+}
+
+/// Frames that always occur together, up to where a stack ends or stacks part.
+#[derive(Debug, Default)]
+pub struct Branch {
+    pub frames: Vec<FrameId>,
+    /// Of the stacks that end here.
+    pub own: Weight,
+    /// Of the stacks that go on, with those under the threshold.
+    pub below: Weight,
+    /// Heaviest first.
+    pub branches: Vec<Branch>,
+}
+
+impl Branch {
+    pub fn total(&self) -> Weight {
+        [self.own, self.below].into_iter().sum()
+    }
+}
+
+/// Its root has no frames.
+pub struct CallTree {
+    pub root: Branch,
+}
+
+/// The part of a stack that is still to be placed.
+#[derive(Clone, Copy)]
+struct Rest<'a> {
+    /// Its next frame, kept here so that sorting need not look it up.
+    next: Option<FrameId>,
+    stack: u32,
+    frames: &'a [FrameId],
+}
+
+struct Builder<'a> {
+    labels: &'a Labels<'a>,
+    order: Order,
+    threshold: Threshold,
+    total: u64,
+}
+
+impl CallTree {
+    pub(crate) fn new(labels: &Labels, members: &[Member], order: Order, threshold: Threshold, total: u64) -> CallTree {
+        let builder = Builder { labels, order, threshold, total };
+        let rest = |member: &Member| {
+            let frames = Stack::of(labels.profile.stacks.get(member.stack as usize)).chain;
+            builder.skip(Rest { next: None, stack: member.stack, frames }, member.depth as usize)
+        };
+        CallTree { root: builder.fork(Vec::new(), &mut members.iter().map(rest).collect::<Vec<_>>()) }
+    }
+
+    /// Each stack that ends in the tree with a period of at least `least`, heaviest first.
+    pub fn stacks(&self, least: u64) -> Vec<(Vec<FrameId>, Weight)> {
+        let mut stacks = Vec::new();
+        let mut pending: Vec<_> = self.root.branches.iter().rev().map(|branch| (0, branch)).collect();
+        let mut path = Vec::new();
+        while let Some((depth, branch)) = pending.pop() {
+            path.truncate(depth);
+            path.extend_from_slice(&branch.frames);
+            if branch.own.samples > 0 && branch.own.period >= least {
+                stacks.push((path.clone(), branch.own));
+            }
+            pending.extend(branch.branches.iter().rev().map(|branch| (path.len(), branch)));
+        }
+        stacks.sort_by_key(|(_, weight)| Reverse(weight.period));
+        stacks
+    }
+}
+
+impl<'a> Builder<'a> {
+    fn skip(&self, rest: Rest<'a>, count: usize) -> Rest<'a> {
+        let frames = match self.order {
+            Order::Callee => &rest.frames[count..],
+            Order::Caller => &rest.frames[..rest.frames.len() - count],
+        };
+        Rest { next: (!frames.is_empty()).then(|| self.order.frame(frames, 0)), frames, ..rest }
+    }
+
+    fn weigh(&self, rests: &[Rest]) -> Weight {
+        rests.iter().map(|rest| self.labels.profile.weights[rest.stack as usize]).sum()
+    }
+
+    /// The branch of `frames`, after which `rests` end or part.
+    fn fork(&self, frames: Vec<FrameId>, rests: &mut [Rest<'a>]) -> Branch {
+        rests.sort_unstable_by_key(|rest| rest.next);
+        let (ended, going) = rests.split_at_mut(rests.partition_point(|rest| rest.next.is_none()));
+        let (own, below) = (self.weigh(ended), self.weigh(going));
+        let least = self.threshold.least(self.total, below.period);
+        let groups = going.chunk_by_mut(|a, b| a.next == b.next).filter(|group| self.weigh(group).period >= least);
+        let mut branches: Vec<Branch> = groups.map(|group| self.branch(group)).collect();
+        let first = |branch: &Branch| (self.labels.name(branch.frames[0]), self.labels.profile.frames[branch.frames[0] as usize]);
+        branches.sort_by(|a, b| b.total().period.cmp(&a.total().period).then_with(|| first(a).cmp(&first(b))));
+        Branch { frames, own, below, branches }
+    }
+
+    /// `rests` all start with the same frame.
+    fn branch(&self, rests: &mut [Rest<'a>]) -> Branch {
+        let (lead, frame) = (rests[0].frames, |frames, depth| self.order.frame(frames, depth));
+        let shared = rests[1..].iter().fold(lead.len(), |shared, rest| {
+            (0..shared.min(rest.frames.len())).take_while(|&depth| frame(lead, depth) == frame(rest.frames, depth)).count()
+        });
+        rests.iter_mut().for_each(|rest| *rest = self.skip(*rest, shared));
+        self.fork((0..shared).map(|depth| frame(lead, depth)).collect(), rests)
+    }
+}

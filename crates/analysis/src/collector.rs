@@ -1,0 +1,171 @@
+//! One worker's share of a profile.
+
+use ferf_abi::CpuMode;
+use ferf_process::Moment;
+use ferf_samples::{Fold, Hit, PlaceCache, Scene, frames};
+
+use crate::interner::{Interner, ListInterner};
+use crate::profile::{Command, Context, Stack};
+use crate::{Code, Frame, FrameId, Key, Profile, Query, Weight};
+
+/// Counts stacks of functions. Those are far fewer than stacks of addresses, which differ with every
+/// instruction and every process.
+pub struct Collector<'q> {
+    query: &'q Query,
+    wants: Wants,
+    /// The frames of an address: as a sampled instruction, and in a call chain.
+    places: PlaceCache<[FrameId; 2]>,
+    frames: Interner<Frame>,
+    contexts: Interner<Context>,
+    last_context: Option<(Context, u32)>,
+    stacks: ListInterner,
+    weights: Vec<Weight>,
+    totals: Vec<Weight>,
+    scratch: Vec<u32>,
+}
+
+/// What the query says, worked out once.
+struct Wants {
+    command: bool,
+    thread: bool,
+    process: bool,
+    cpu: bool,
+    time: bool,
+    symbols: bool,
+    stacks: bool,
+}
+
+impl<'q> Collector<'q> {
+    pub fn new(query: &'q Query) -> Collector<'q> {
+        Collector {
+            query,
+            wants: Wants {
+                command: query.has(Key::Command),
+                thread: query.has(Key::Pid) || query.has(Key::Tid),
+                process: query.has(Key::Tgid),
+                cpu: query.has(Key::Cpu),
+                time: query.has(Key::Time),
+                symbols: query.needs_symbols(),
+                stacks: query.needs_stacks(),
+            },
+            places: PlaceCache::default(),
+            frames: Interner::default(),
+            contexts: Interner::default(),
+            last_context: None,
+            stacks: ListInterner::default(),
+            weights: Vec::new(),
+            totals: Vec::new(),
+            scratch: Vec::new(),
+        }
+    }
+
+    #[inline]
+    fn context(&mut self, scene: &Scene, hit: &Hit) -> u32 {
+        let (who, wants) = (&hit.sample.who, &self.wants);
+        let mut context = Context { event: hit.event as u32, ..Context::default() };
+        if wants.command {
+            let name = hit.thread.name_in_hindsight;
+            context.command = Command { name, tid: if name.is_some() { 0 } else { who.tid } };
+        }
+        if wants.thread {
+            context.thread = (who.tid, hit.thread.final_name);
+        }
+        if wants.process {
+            let moment = Moment { time: if who.time == 0 { u64::MAX } else { who.time }, ..Moment::LAST };
+            context.process = (who.pid, scene.processes.thread(who.pid, who.pid, moment).final_name);
+        }
+        if wants.cpu {
+            context.cpu = who.cpu;
+        }
+        if wants.time {
+            context.time = who.time - who.time % self.query.quantum_ns;
+        }
+        match self.last_context {
+            Some((last, number)) if last == context => number,
+            _ => self.last_context.insert((context, self.contexts.intern(context))).1,
+        }
+    }
+
+    #[inline(always)]
+    fn frames_at(&mut self, scene: &Scene, hit: &Hit, mode: CpuMode, address: u64) -> [FrameId; 2] {
+        self.places.get(hit.thread, mode, address, || {
+            let place = scene.place(hit.thread, mode, address);
+            let mut intern = |code| self.frames.intern(Frame { code, object: place.object, mode });
+            if !self.wants.symbols {
+                return [intern(Code::Address(0)); 2];
+            }
+            match scene.symbol(place) {
+                Some((symbol, _)) => [intern(Code::Symbol(symbol)); 2],
+                None if place.offset.0 == address || !self.wants.stacks => [intern(Code::Address(place.offset.0)); 2],
+                None => [intern(Code::Address(place.offset.0)), intern(Code::Address(address))],
+            }
+        })
+    }
+
+    #[inline]
+    fn add_stack(&mut self, weight: Weight) {
+        add_at(&mut self.weights, self.stacks.intern(&self.scratch), weight);
+    }
+
+    /// Merges the workers' shares.
+    pub fn finish(mut collectors: Vec<Collector>) -> Option<Profile> {
+        let mut all = collectors.pop()?;
+        for other in collectors {
+            let frames: Vec<FrameId> = other.frames.values.iter().map(|&frame| all.frames.intern(frame)).collect();
+            let contexts: Vec<u32> = other.contexts.values.iter().map(|&context| all.contexts.intern(context)).collect();
+            drop((other.frames, other.places));
+            for (number, &weight) in other.weights.iter().enumerate() {
+                let stack = Stack::of(other.stacks.lists.get(number));
+                all.scratch.clear();
+                all.scratch.extend([contexts[stack.context as usize], frames[stack.leaf as usize]]);
+                all.scratch.extend(stack.chain.iter().map(|&frame| frames[frame as usize]));
+                all.add_stack(weight);
+            }
+            other.totals.iter().enumerate().for_each(|(event, &total)| add_at(&mut all.totals, event, total));
+        }
+        let Collector { frames, contexts, stacks, weights, totals, .. } = all;
+        Some(Profile { frames: frames.values, contexts: contexts.values, stacks: stacks.lists, weights, totals })
+    }
+}
+
+#[inline]
+fn add_at(weights: &mut Vec<Weight>, index: usize, weight: Weight) {
+    if weights.len() <= index {
+        weights.resize(index + 1, Weight::default());
+    }
+    weights[index] += weight;
+}
+
+impl Fold for Collector<'_> {
+    #[inline]
+    fn sample(&mut self, scene: &Scene, hit: &Hit) {
+        let (sample, query) = (&hit.sample, self.query);
+        if !query.filter.covers(&sample.who) {
+            return;
+        }
+        let [leaf, _] = self.frames_at(scene, hit, CpuMode::from_misc(sample.misc), sample.ip);
+        let hidden = |frames: &Interner<Frame>, frame: FrameId| {
+            query.only_resolved && matches!(frames.values[frame as usize].code, Code::Address(_))
+        };
+        if hidden(&self.frames, leaf) {
+            return;
+        }
+        let weight = Weight { period: sample.period, samples: 1 };
+        add_at(&mut self.totals, hit.event, weight);
+        if !query.filter.allows_thread(scene, hit) {
+            return;
+        }
+        let context = self.context(scene, hit);
+        self.scratch.clear();
+        self.scratch.extend([context, leaf]);
+        if self.wants.stacks {
+            for (mode, address) in frames(&sample.callchain).take(query.max_stack) {
+                let [_, frame] = self.frames_at(scene, hit, mode, address);
+                if !hidden(&self.frames, frame) {
+                    self.scratch.push(frame);
+                }
+            }
+        }
+        self.add_stack(weight);
+    }
+}

@@ -1,0 +1,268 @@
+//! Stacks grouped into rows, and the rows in order.
+
+use std::cmp::Ordering;
+use std::ops::Range;
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use crate::call_tree::Member;
+use crate::interner::Interner;
+use crate::profile::{Context, Stack};
+use crate::{CallTree, Code, Column, Frame, FrameId, Key, Labels, Measure, Order, Query, Threshold, Value, Weight};
+
+const NONE: u32 = u32::MAX;
+
+/// What tells a row from the others. Parts that the query does not sort by are `NONE`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct RowKey {
+    /// Into `Histogram::contexts`.
+    context: u32,
+    object: u32,
+    frame: FrameId,
+    parent: FrameId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Row(u32);
+
+#[derive(Clone, Copy, Default)]
+struct Cell {
+    own: Weight,
+    /// The period of the samples that have the row in their stack.
+    children: u64,
+}
+
+/// The rows of one event, or of a group side by side.
+pub struct Histogram<'a> {
+    pub labels: &'a Labels<'a>,
+    pub query: &'a Query,
+    pub events: Range<usize>,
+    /// What shares are of, for each of `events`.
+    pub totals: Vec<Weight>,
+    /// In the query's order.
+    pub rows: Vec<Row>,
+    keys: Interner<RowKey>,
+    /// A cell for each row and event.
+    cells: Vec<Cell>,
+    /// The profile's contexts without their event, and the number that each of its own has here.
+    contexts: Vec<Context>,
+    context_numbers: Vec<u32>,
+    /// For each frame, the one that stands for it in a row.
+    row_frames: Vec<FrameId>,
+    /// The stacks of the rows that will show a call tree.
+    members: HashMap<u32, Vec<Member>>,
+}
+
+impl<'a> Histogram<'a> {
+    pub fn new(labels: &'a Labels<'a>, query: &'a Query, events: Range<usize>) -> Histogram<'a> {
+        let profile = labels.profile;
+        let mut contexts = Interner::default();
+        let context_numbers = profile.contexts.iter().map(|context| contexts.intern(Context { event: 0, ..*context })).collect();
+        let mut histogram = Histogram {
+            labels,
+            query,
+            totals: events.clone().map(|event| profile.totals.get(event).copied().unwrap_or_default()).collect(),
+            events,
+            rows: Vec::new(),
+            keys: Interner::default(),
+            cells: Vec::new(),
+            contexts: contexts.values,
+            context_numbers,
+            row_frames: row_frames(labels, query),
+            members: HashMap::default(),
+        };
+        let width = histogram.events.len();
+        let mut cells = Vec::<Cell>::new();
+        histogram.visit(|row, event, member, own| {
+            cells.resize(cells.len().max((row as usize + 1) * width), Cell::default());
+            let (cell, weight) = (&mut cells[row as usize * width + event], profile.weights[member.stack as usize]);
+            cell.children = cell.children.saturating_add(weight.period);
+            if own {
+                cell.own += weight;
+            }
+        });
+        if query.relative {
+            histogram.totals = (0..width).map(|event| cells.iter().skip(event).step_by(width).map(|cell| cell.own).sum()).collect();
+        }
+        histogram.cells = cells;
+        let mut rows: Vec<Row> = (0..histogram.keys.values.len() as u32).map(Row).collect();
+        rows.par_sort_unstable_by(|&a, &b| histogram.compare(a, b));
+        Histogram { rows, ..histogram }
+    }
+
+    /// Calls `visit` once for each stack and each row that it counts for, with the index of its event and
+    /// whether the row is the one of the sampled instruction.
+    fn visit(&mut self, mut visit: impl FnMut(u32, usize, Member, bool)) {
+        let (labels, query) = (self.labels, self.query);
+        let (by_object, by_parent) = (query.has(Key::Object), query.has(Key::Parent));
+        // The last stack that each row was counted for: a recursive function counts once.
+        let mut counted = vec![NONE; self.keys.values.len()];
+        // Most frames are met in the same context each time, which saves the hash lookup.
+        let mut recent = vec![(NONE, NONE, NONE); labels.frames.len()];
+        for number in 0..labels.profile.stacks.len() as u32 {
+            let stack = Stack::of(labels.profile.stacks.get(number as usize));
+            let event = labels.profile.contexts[stack.context as usize].event as usize;
+            let chain = (0..stack.chain.len()).map(|depth| query.order.frame(stack.chain, depth));
+            let parent = by_parent.then(|| chain.clone().find(|&frame| labels.frames[frame as usize].is_parent)).flatten();
+            if !self.events.contains(&event) || (query.only_with_parent && parent.is_none()) {
+                continue;
+            }
+            let (context, parent) = (self.context_numbers[stack.context as usize], parent.unwrap_or(NONE));
+            let mut count = |frame: FrameId, depth: usize, own: bool| {
+                let known = &mut recent[frame as usize];
+                if (known.0, known.1) != (context, parent) {
+                    let label = labels.frames[frame as usize];
+                    let (object, frame) = (if by_object { label.object } else { NONE }, self.row_frames[frame as usize]);
+                    *known = (context, parent, if label.shown { self.keys.intern(RowKey { context, object, frame, parent }) } else { NONE });
+                    counted.resize(self.keys.values.len(), NONE);
+                }
+                if known.2 != NONE && std::mem::replace(&mut counted[known.2 as usize], number) != number {
+                    visit(known.2, event - self.events.start, Member { stack: number, depth: depth as u32 }, own);
+                }
+            };
+            count(stack.leaf, 0, true);
+            if query.children {
+                chain.enumerate().for_each(|(depth, frame)| count(frame, depth, false));
+            }
+        }
+    }
+
+    fn compare(&self, a: Row, b: Row) -> Ordering {
+        let by = |column: &Column| match *column {
+            Column::Measure(measure) => {
+                let amounts = |row| (0..self.events.len()).map(move |event| self.amount(row, event, measure));
+                amounts(b).cmp(amounts(a))
+            }
+            Column::Key(key) if self.same(a, b, key) => Ordering::Equal,
+            Column::Key(key) => self.value(a, key).cmp(&self.value(b, key)),
+        };
+        let frame = |row: Row| self.labels.profile.frames.get(self.key(row).frame as usize);
+        self.query.sort.iter().map(by).find(|order| order.is_ne()).unwrap_or_else(|| frame(a).cmp(&frame(b)))
+    }
+
+    fn key(&self, row: Row) -> &RowKey {
+        &self.keys.values[row.0 as usize]
+    }
+
+    /// `rows` in groups with one value of `key` each, the heaviest group first.
+    pub fn group_by(&self, rows: &[Row], key: Key) -> Vec<Vec<Row>> {
+        let (mut values, mut groups) = (Interner::default(), Vec::<Vec<Row>>::new());
+        for &row in rows {
+            let number = values.intern((self.value(row, key), (key == Key::Symbol).then_some(self.key(row).frame))) as usize;
+            groups.resize_with(groups.len().max(number + 1), Vec::new);
+            groups[number].push(row);
+        }
+        groups.sort_by_cached_key(|group| {
+            let periods: Vec<u64> = (0..self.events.len()).map(|event| self.sum(group, event, Measure::Overhead)).collect();
+            (std::cmp::Reverse(periods), self.value(group[0], key))
+        });
+        groups
+    }
+
+    /// Whether any row stands for code without a symbol.
+    pub fn has_unresolved(&self) -> bool {
+        let unresolved = |key: &RowKey| self.labels.profile.frames.get(key.frame as usize).is_some_and(|frame| matches!(frame.code, Code::Address(_)));
+        self.keys.values.iter().any(unresolved)
+    }
+
+    pub fn sum(&self, rows: &[Row], event: usize, measure: Measure) -> u64 {
+        rows.iter().fold(0, |sum, &row| sum.saturating_add(self.amount(row, event, measure)))
+    }
+
+    /// Whether two rows have the same value for `key`. Two functions can have one name and still differ.
+    fn same(&self, a: Row, b: Row, key: Key) -> bool {
+        let (left, right) = (self.key(a), self.key(b));
+        match key {
+            Key::Object => left.object == right.object,
+            Key::Symbol => left.frame == right.frame,
+            Key::Parent => left.parent == right.parent,
+            _ => left.context == right.context || self.value(a, key) == self.value(b, key),
+        }
+    }
+
+    /// `key` is one that the query sorts by.
+    pub fn value(&self, row: Row, key: Key) -> Value<'a> {
+        let (labels, row) = (self.labels, self.key(row));
+        let context = &self.contexts[row.context as usize];
+        let task = |(id, name)| Value::Task(id, labels.scene.command(name, id));
+        match key {
+            Key::Command => Value::Text(labels.scene.command(context.command.name, context.command.tid)),
+            Key::Pid | Key::Tid => task(context.thread),
+            Key::Tgid => task(context.process),
+            Key::Object => Value::Text(labels.objects[row.object as usize].into()),
+            Key::Symbol => Value::Function { name: labels.name(row.frame), mode: labels.profile.frames[row.frame as usize].mode },
+            Key::Parent if row.parent == NONE => Value::Text(b"[other]".into()),
+            Key::Parent => Value::Text(labels.name(row.parent).unwrap_or_default().into()),
+            Key::Cpu => Value::Cpu(context.cpu),
+            Key::Time => Value::Time(context.time),
+        }
+    }
+
+    /// `event` counts from the first of `self.events`. A share's amount is its period.
+    #[inline]
+    pub fn amount(&self, row: Row, event: usize, measure: Measure) -> u64 {
+        let cell = &self.cells[row.0 as usize * self.events.len() + event];
+        match measure {
+            Measure::Overhead | Measure::Period => cell.own.period,
+            Measure::Children => cell.children,
+            Measure::Samples => cell.own.samples,
+        }
+    }
+
+    pub fn percent(&self, event: usize, period: u64) -> f64 {
+        match self.totals[event].period {
+            0 => 0.0,
+            total => 100.0 * period as f64 / total as f64,
+        }
+    }
+
+    /// The share that a limit is compared with: the first event's, with the children if there are any.
+    pub fn share(&self, rows: &[Row]) -> f64 {
+        self.percent(0, self.sum(rows, 0, Measure::Children))
+    }
+
+    /// Gathers the stacks of the rows that have at least `percent`, for [`Self::call_tree`].
+    pub fn prepare_call_trees(&mut self, percent: f64) {
+        let least = Threshold::OfTotal(percent).least(self.totals[0].period, 0);
+        let wanted: Vec<bool> = (0..self.rows.len() as u32).map(|row| self.amount(Row(row), 0, Measure::Children) >= least).collect();
+        let mut members = HashMap::<u32, Vec<Member>>::default();
+        self.visit(|row, event, member, _| {
+            if event == 0 && wanted[row as usize] {
+                members.entry(row).or_default().push(member);
+            }
+        });
+        self.members = members;
+    }
+
+    /// The first event's call tree for a row, if it was prepared.
+    pub fn call_tree(&self, row: Row, threshold: Threshold) -> Option<CallTree> {
+        let members = self.members.get(&row.0)?;
+        Some(CallTree::new(self.labels, members, self.query.order, threshold, self.totals[0].period))
+    }
+}
+
+fn row_frames(labels: &Labels, query: &Query) -> Vec<FrameId> {
+    let frames = (0..).zip(&labels.profile.frames);
+    match (query.has(Key::Symbol), query.has(Key::Object)) {
+        (false, _) => vec![NONE; labels.frames.len()],
+        (true, true) => frames.map(|(number, _)| number).collect(),
+        // With no object to tell them apart, equal addresses are one row.
+        (true, false) => {
+            let mut first = HashMap::default();
+            let merged = |(number, frame): (FrameId, &Frame)| match frame.code {
+                Code::Address(address) => *first.entry((address, frame.mode)).or_insert(number),
+                Code::Symbol(_) => number,
+            };
+            frames.map(merged).collect()
+        }
+    }
+}
+
+impl Order {
+    /// The frame `depth` steps from the end that a tree starts at.
+    #[inline]
+    pub(crate) fn frame(self, chain: &[FrameId], depth: usize) -> FrameId {
+        chain[if self == Order::Callee { depth } else { chain.len() - 1 - depth }]
+    }
+}

@@ -1,0 +1,21 @@
+//! Histograms and call trees.
+//!
+//! The caller says what it wants in a [`Query`], folds a session with [`Collector`]s, and gets a [`Profile`]:
+//! each distinct stack once, with its weight. Memory follows the number of those stacks, not of samples.
+//! A [`Histogram`] groups the stacks into rows. A call tree is built only for a row that is shown, and only
+//! down to the threshold. Nothing here prints.
+
+mod call_tree;
+mod collector;
+mod histogram;
+mod interner;
+mod labels;
+mod profile;
+mod query;
+
+pub use call_tree::{Branch, CallTree, Threshold};
+pub use collector::Collector;
+pub use histogram::{Histogram, Row};
+pub use labels::{Labels, Value};
+pub use profile::{Code, Frame, FrameId, Profile, Weight};
+pub use query::{Column, Key, Measure, Order, Query};

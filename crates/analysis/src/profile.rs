@@ -1,0 +1,95 @@
+//! Every distinct stack of a recording, with its weight.
+
+use std::ops::AddAssign;
+
+use ferf_abi::CpuMode;
+use ferf_process::NameId;
+use ferf_samples::ObjectId;
+use ferf_symbols::SymbolId;
+
+use crate::interner::Lists;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Weight {
+    pub period: u64,
+    pub samples: u64,
+}
+
+impl AddAssign for Weight {
+    #[inline]
+    fn add_assign(&mut self, other: Weight) {
+        self.period = self.period.saturating_add(other.period);
+        self.samples += other.samples;
+    }
+}
+
+impl std::iter::Sum for Weight {
+    fn sum<I: Iterator<Item = Weight>>(weights: I) -> Weight {
+        weights.fold(Weight::default(), |mut sum, weight| {
+            sum += weight;
+            sum
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Code {
+    Symbol(SymbolId),
+    /// Code without a symbol. As in perf, a sampled instruction goes by its offset in the object, and a
+    /// frame of a call chain by its address in the process.
+    Address(u64),
+}
+
+/// A function, as far as it is known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Frame {
+    pub code: Code,
+    pub object: Option<ObjectId>,
+    pub mode: CpuMode,
+}
+
+/// An index into [`Profile::frames`].
+pub type FrameId = u32;
+
+/// What samples share besides their stack. Whatever the query does not sort by is left at its default.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Context {
+    pub event: u32,
+    pub command: Command,
+    pub thread: (i32, Option<NameId>),
+    pub process: (i32, Option<NameId>),
+    pub cpu: i32,
+    pub time: u64,
+}
+
+/// A name, or else the id of the thread that has none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Command {
+    pub name: Option<NameId>,
+    pub tid: i32,
+}
+
+pub(crate) struct Stack<'a> {
+    pub context: u32,
+    /// The sampled instruction.
+    pub leaf: FrameId,
+    /// From the innermost frame outwards.
+    pub chain: &'a [FrameId],
+}
+
+impl<'a> Stack<'a> {
+    #[inline]
+    pub fn of(list: &'a [u32]) -> Stack<'a> {
+        Stack { context: list[0], leaf: list[1], chain: &list[2..] }
+    }
+}
+
+pub struct Profile {
+    pub frames: Vec<Frame>,
+    pub(crate) contexts: Vec<Context>,
+    /// Each is a [`Stack`].
+    pub(crate) stacks: Lists,
+    pub(crate) weights: Vec<Weight>,
+    /// By event, with the samples that filters keep out of the rows.
+    pub(crate) totals: Vec<Weight>,
+}

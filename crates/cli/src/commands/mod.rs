@@ -1,0 +1,68 @@
+//! The subcommands, and the words before them.
+
+mod evlist;
+mod help;
+
+mod report;
+mod script;
+mod version;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::failure::usage;
+use crate::flags::{self, Command};
+use crate::terminal;
+
+const COMMANDS: &[&Command] = &[&evlist::COMMAND, &help::COMMAND, &report::COMMAND, &script::COMMAND, &version::COMMAND];
+
+/// perf's subcommands that ferf lacks.
+const ABSENT: &str = "annotate archive bench buildid-cache buildid-list c2c config daemon data diff ftrace inject iostat \
+    kallsyms kmem kvm kwork list lock mem probe sched stat test timechart top trace";
+
+/// Whether this binary was started through a link named `perf`.
+fn runs_as_perf() -> bool {
+    std::env::args_os().next().is_some_and(|path| Path::new(&path).file_name().is_some_and(|name| name == "perf"))
+}
+
+fn program() -> &'static str {
+    if runs_as_perf() { "perf" } else { "ferf" }
+}
+
+/// Says why `name` is no subcommand if it is none.
+fn find(name: &str) -> Option<&'static Command> {
+    let found = COMMANDS.iter().copied().find(|command| command.name == name);
+    let program = program();
+    if found.is_none() && ABSENT.split_whitespace().any(|absent| absent == name) {
+        terminal::say(format!("error: `{name}` is a subcommand of perf's that ferf does not have yet\n   fix: use perf for this"));
+    } else if found.is_none() {
+        terminal::say(format!("{program}: '{name}' is not a {program}-command. See '{program} --help'."));
+        let near = COMMANDS.iter().filter(|command| strsim::damerau_levenshtein(command.name, name) <= 2);
+        near.for_each(|command| terminal::say(format!("   fix: did you mean `{}`?", command.name)));
+    }
+    found
+}
+
+pub fn run(words: &[OsString]) -> Result<ExitCode> {
+    let Some((first, rest)) = words.split_first() else {
+        return terminal::print(help::overview()).map(|()| ExitCode::FAILURE);
+    };
+    let first = first.to_string_lossy();
+    let name = match &*first {
+        "-v" | "--version" => "version",
+        "-vv" => return run(&["version".into(), "--build-options".into()]),
+        "-h" | "--help" => "help",
+        // There is no pager to turn off.
+        "--no-pager" => return run(rest),
+        flag if flag.starts_with('-') => return Err(usage!("`{flag}` is not a flag that ferf has before a subcommand")),
+        name => name,
+    };
+    let Some(command) = find(name) else { return Ok(ExitCode::FAILURE) };
+    match flags::parse(command, rest)? {
+        Some(arguments) => (command.run)(&arguments),
+        None => terminal::print(command.help(program())).map(|()| ExitCode::SUCCESS),
+    }
+}

@@ -1,0 +1,91 @@
+//! `--sort` and `--fields`.
+
+use anyhow::Result;
+use ferf_analysis::{Column, Key, Measure};
+
+use crate::flags::Arguments;
+use crate::values;
+
+/// In the order in which perf resolves a prefix. `None` marks a key of perf's that ferf lacks.
+#[rustfmt::skip]
+const NAMES: &[(&str, Option<Column>)] = &[
+    ("pid", Some(Column::Key(Key::Pid))), ("comm", Some(Column::Key(Key::Command))),
+    ("dso", Some(Column::Key(Key::Object))), ("symbol", Some(Column::Key(Key::Symbol))),
+    ("parent", Some(Column::Key(Key::Parent))), ("cpu", Some(Column::Key(Key::Cpu))),
+    ("socket", None), ("srcline", None), ("srcfile", None), ("local_weight", None), ("weight", None),
+    ("transaction", None), ("trace", None), ("symbol_size", None), ("dso_size", None), ("cgroup", None),
+    ("cgroup_id", None), ("ipc_null", None), ("time", Some(Column::Key(Key::Time))), ("code_page_size", None),
+    ("local_ins_lat", None), ("ins_lat", None), ("local_p_stage_cyc", None), ("p_stage_cyc", None), ("addr", None),
+    ("overhead", Some(Column::Measure(Measure::Overhead))), ("overhead_sys", None), ("overhead_us", None),
+    ("overhead_guest_sys", None), ("overhead_guest_us", None),
+    ("overhead_children", Some(Column::Measure(Measure::Children))),
+    ("sample", Some(Column::Measure(Measure::Samples))), ("period", Some(Column::Measure(Measure::Period))),
+    ("tid", Some(Column::Key(Key::Tid))), ("tgid", Some(Column::Key(Key::Tgid))),
+    ("dso_from", None), ("dso_to", None), ("symbol_from", None), ("symbol_to", None), ("mispredict", None),
+    ("abort", None), ("in_tx", None), ("cycles", None), ("srcline_from", None), ("srcline_to", None),
+    ("symbol_daddr", None), ("dso_daddr", None), ("locked", None), ("tlb", None), ("mem", None), ("snoop", None),
+];
+
+const DEFAULT_KEYS: [Column; 3] = [Column::Key(Key::Command), Column::Key(Key::Object), Column::Key(Key::Symbol)];
+
+/// A list of columns, and whether a leading `+` adds it to the default.
+struct List {
+    columns: Vec<Column>,
+    adds: bool,
+}
+
+fn list(text: &str) -> Result<List, String> {
+    let column = |name: &str| match values::word(name, NAMES) {
+        Some(Some(column)) => Ok(column),
+        Some(None) => Err(format!("'{name}' is a key of perf's that ferf does not have yet")),
+        None => {
+            let known: Vec<_> = NAMES.iter().filter(|(_, column)| column.is_some()).map(|(name, _)| *name).collect();
+            Err(format!("'{name}' is not a key\n   fix: use {}", known.join(", ")))
+        }
+    };
+    let names = text.trim_start_matches('+').split([',', ' ']).filter(|name| !name.is_empty());
+    let columns = names.map(column).collect::<Result<Vec<_>, _>>()?;
+    if columns.is_empty() { Err("the list is empty".to_owned()) } else { Ok(List { columns, adds: text.starts_with('+') }) }
+}
+
+/// What the flags say about columns, before the recording says whether there are children.
+pub struct Request {
+    sort: Option<List>,
+    fields: Option<List>,
+    extra: Vec<Column>,
+    parent: bool,
+}
+
+impl Request {
+    pub fn new(arguments: &Arguments) -> Result<Request> {
+        let extra = [("show-nr-samples", Measure::Samples), ("show-total-period", Measure::Period)];
+        Ok(Request {
+            sort: arguments.read("sort", list)?,
+            fields: arguments.read("fields", list)?,
+            extra: extra.into_iter().filter(|(flag, _)| arguments.on(flag)).map(|(_, measure)| Column::Measure(measure)).collect(),
+            parent: arguments.on("parent") || arguments.on("exclude-other"),
+        })
+    }
+
+    /// What to sort by, and what to show. Whatever is in one list is also in the other, at its end.
+    pub fn resolve(&self, children: bool) -> (Vec<Column>, Vec<Column>) {
+        let shares = [Measure::Children, Measure::Overhead].map(Column::Measure);
+        let shares = &shares[usize::from(!children)..];
+        let own_fields = self.fields.as_ref().is_some_and(|fields| !fields.adds);
+        let fields = self.fields.as_ref().map_or(&[][..], |fields| &fields.columns);
+        let mut keys = match &self.sort {
+            Some(List { columns, adds: false }) => columns.clone(),
+            Some(List { columns, adds: true }) => [&DEFAULT_KEYS[..], columns].concat(),
+            None if own_fields => Vec::new(),
+            None => DEFAULT_KEYS.to_vec(),
+        };
+        keys.extend(self.parent.then_some(Column::Key(Key::Parent)));
+        let leading: Vec<Column> = shares.iter().copied().filter(|share| !own_fields && !keys.contains(share)).collect();
+        let shown = if own_fields { [fields, &self.extra, &keys].concat() } else { [shares, &self.extra, fields, &keys].concat() };
+        (distinct([&leading[..], &keys, &shown].concat()), distinct(shown))
+    }
+}
+
+fn distinct(columns: Vec<Column>) -> Vec<Column> {
+    columns.iter().enumerate().filter(|&(index, column)| !columns[..index].contains(column)).map(|(_, column)| *column).collect()
+}

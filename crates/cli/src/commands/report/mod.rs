@@ -1,0 +1,168 @@
+//! `ferf report`.
+
+mod call_graph;
+mod columns;
+mod settings;
+
+use std::io::{IsTerminal, Write};
+use std::ops::Range;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use ferf_abi::attr::field;
+use ferf_analysis::{Collector, Histogram, Labels};
+use ferf_recording::Metadata;
+use ferf_samples::Session;
+use ferf_views::dump::Dump;
+use ferf_views::report::{self, Title};
+use ferf_views::text::shown;
+use settings::{Request, Settings};
+
+use crate::flags::{Arguments, Command, Flag, Takes, flag, switch, valued};
+use crate::reading::{self, Plan, Reading, warnings};
+use crate::terminal;
+
+const FLAGS: &[Flag] = &[
+    switch(' ', "stdio", "print text (the only interface so far)"),
+    valued(' ', "stdio-color", "mode", "never (the only mode so far)"),
+    switch(' ', "json", "print JSON"),
+    switch('q', "quiet", "print no comments and no warnings"),
+    switch(' ', "stats", "count the records by type"),
+    valued(
+        's',
+        "sort",
+        "key[,key...]",
+        "group and sort by these (default: comm,dso,symbol; a leading + adds to that)\n\
+         keys: comm pid tid tgid dso symbol parent cpu time\n\
+         and: overhead overhead_children sample period",
+    ),
+    valued('F', "fields", "key[,key...]", "the columns, from the same keys"),
+    switch('n', "show-nr-samples", "add a column with the number of samples"),
+    switch(' ', "show-total-period", "add a column with the sum of the periods"),
+    switch(' ', "children", "also count samples for their callers (the default with call chains)"),
+    flag(
+        'g',
+        "call-graph",
+        Takes::Maybe("type,threshold[,limit],order,value"),
+        "type: graph fractal flat folded none; order: caller callee;\n\
+         value: percent period count (default: graph,0.5,caller,percent)",
+    ),
+    switch('G', "inverted", "start call graphs from the outermost caller"),
+    switch(' ', "hierarchy", "nest the sort keys"),
+    switch(' ', "group", "show events side by side (the default for a recorded group)"),
+    switch(' ', "skip-empty", "leave out events without samples (the default)"),
+    valued(' ', "percent-limit", "percent", "leave out rows and branches under this share"),
+    valued(' ', "percentage", "relative|absolute", "shares of the filtered samples, or of all (the default)"),
+    valued('d', "dsos", "dso[,dso...]", "only these objects"),
+    valued('p', "parent", "regex", "what the parent key looks for in call chains"),
+    switch('x', "exclude-other", "only samples that have a parent"),
+    switch('U', "hide-unresolved", "only code that has a symbol"),
+    valued('t', "field-separator", "separator", "put this between the columns"),
+    valued('w', "column-widths", "width[,width...]", "fix the columns' widths"),
+    valued(' ', "time-quantum", "time", "the width of the time key's slices (default: 100ms)"),
+];
+
+pub const COMMAND: Command = Command {
+    name: "report",
+    summary: "Show where a recording's samples fell",
+    operands: "",
+    flags: &[reading::INPUT_FLAGS, reading::SESSION_FLAGS, reading::FILTER_FLAGS, FLAGS],
+    absent: "b:branch-stack M:disassembler-style m:modules T:threads addr2line asm-raw branch-history demangle-kernel \
+        disable-order full-source-path group-sort-idx gtk ignore-callees ignore-vmlinux inline itrace mem-mode mmaps \
+        objdump percent-type prefix prefix-strip pretty raw-trace samples show-cpu-utilization show-on-off-events \
+        show-ref-call-graph socket-filter source stitch-lbr switch-off switch-on symbol-filter tasks total-cycles tui",
+    run,
+};
+
+fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let request = Request::new(arguments)?;
+    let (dump, quiet) = (arguments.on("dump-raw-trace"), arguments.on("quiet"));
+    let only_records = dump || arguments.on("stats");
+    let progress_bar = !(quiet || dump && std::io::stdout().is_terminal());
+    let plan = Plan { ordered: dump, symbols: request.needs_symbols() && !only_records, progress_bar };
+    let Some(Reading { mut session, filter, bar }) = reading::start(arguments, plan)? else { return Ok(ExitCode::SUCCESS) };
+    if only_records {
+        if dump {
+            opening(arguments, &session)?;
+            reading::print(&mut session, || Dump)?;
+        }
+        session.skim()?;
+        drop(bar);
+        let mut text = Vec::new();
+        ferf_views::stats::write(&mut text, &session.recording().metadata, session.tally());
+        terminal::print(text)?;
+        warnings::about_the_file(&session);
+        return Ok(reading::finish(session));
+    }
+
+    let settings = request.resolve(filter, &session.recording().metadata)?;
+    let profile = Collector::finish(session.fold(|| Collector::new(&settings.query))?).context("no worker ran")?;
+    let labels = Labels::new(session.scene(), &profile, &settings.query);
+    drop(bar);
+    let shown_tables = write(arguments, &session, &labels, &settings)?;
+    if !quiet {
+        warnings::about_the_samples(&session, arguments.on("verbose"));
+        if shown_tables == 0 {
+            terminal::warn(if session.tally().samples() == 0 { "the recording has no samples" } else { "no sample passes the filters" });
+        }
+        let branches = session.recording().metadata.events.iter().any(|event| event.attr.samples(field::BRANCH_STACK));
+        if branches && !arguments.declines("branch-stack") {
+            terminal::warn("rows are by sampled instruction, as with --no-branch-stack: ferf cannot report by branch yet");
+        }
+    }
+    reading::finish(labels);
+    Ok(reading::finish((session, profile)))
+}
+
+fn opening(arguments: &Arguments, session: &Session) -> Result<()> {
+    match (arguments.on("quiet"), arguments.on("header")) {
+        (true, _) => Ok(()),
+        (false, true) => reading::header(arguments, session.recording()),
+        (false, false) => terminal::print("# To display the perf.data header info, please use --header/--header-only options.\n#\n"),
+    }
+}
+
+/// The events that share a table, with the table's title.
+fn tables(arguments: &Arguments, metadata: &Metadata) -> Vec<(Title, Range<usize>)> {
+    let groups = metadata.groups();
+    let groups = match arguments.choice("group") {
+        Some(false) => (0..metadata.events.len()).map(|event| (None, event..event + 1)).collect(),
+        Some(true) if groups.len() > 1 && groups.iter().all(|(group, _)| group.is_none()) => vec![(None, 0..metadata.events.len())],
+        _ => groups,
+    };
+    let table = |(group, events): (Option<&ferf_recording::feature::Group>, Range<usize>)| {
+        let group = group.map(|group| group.name.clone().unwrap_or_else(|| "anon group".to_owned()));
+        (Title { group, events: metadata.events[events.clone()].iter().map(|event| event.name.clone()).collect() }, events)
+    };
+    groups.into_iter().map(table).collect()
+}
+
+/// Returns how many tables there were.
+fn write(arguments: &Arguments, session: &Session, labels: &Labels, settings: &Settings) -> Result<usize> {
+    let (Settings { query, style, constants }, lost) = (settings, session.tally().lost());
+    let mut tables = tables(arguments, &session.recording().metadata);
+    tables.retain(|(_, events)| arguments.choice("skip-empty") == Some(false) || labels.has_samples(events.clone()));
+    let count = tables.len();
+    let mut histograms = tables.into_iter().map(|(title, events)| {
+        let mut histogram = Histogram::new(labels, query, events);
+        style.call_graph.inspect(|graph| histogram.prepare_call_trees(graph.least_row_share()));
+        (title, histogram)
+    });
+    let out = &mut terminal::stdout()?;
+    if arguments.on("json") {
+        return report::json::write(out, histograms, lost, style).map(|()| count).context(terminal::CANNOT_WRITE);
+    }
+    opening(arguments, session)?;
+    let mut write = || {
+        if !style.quiet && count > 0 {
+            let constants: String = constants.iter().map(|(key, name)| format!("# {key}: {}\n", shown(name))).collect();
+            out.write_all(format!("{constants}#\n# Total Lost Samples: {lost}\n#\n").as_bytes())?;
+        }
+        histograms.try_for_each(|(title, histogram)| report::write_table(out, &histogram, &title, style))?;
+        if !style.quiet && count > 0 && !arguments.on("sort") && !arguments.on("parent") {
+            out.write_all(b"#\n# (Tip: For the same rows as data, use: ferf report --json)\n#\n")?;
+        }
+        std::io::Result::Ok(count)
+    };
+    write().context(terminal::CANNOT_WRITE)
+}

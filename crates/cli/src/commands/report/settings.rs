@@ -1,0 +1,108 @@
+//! From `report`'s flags and the recording's events to a query and a style.
+
+use anyhow::{Result, bail};
+use ferf_abi::attr::field;
+use ferf_analysis::{Column, Key, Order, Query};
+use ferf_recording::Metadata;
+use ferf_samples::Filter;
+use ferf_views::report::Style;
+use regex_lite::Regex;
+
+use super::{call_graph, columns};
+use crate::failure::usage;
+use crate::flags::Arguments;
+use crate::values;
+
+/// The flags, checked before any time is spent on the recording.
+pub struct Request<'a> {
+    arguments: &'a Arguments,
+    columns: columns::Request,
+    call_graph: call_graph::Request,
+    query: Query,
+    style: Style,
+}
+
+pub struct Settings {
+    pub query: Query,
+    pub style: Style,
+    /// The keys that a filter has narrowed to one value, which is said once and not in every row.
+    pub constants: Vec<(&'static str, Vec<u8>)>,
+}
+
+impl Request<'_> {
+    pub fn new(arguments: &Arguments) -> Result<Request<'_>> {
+        let mut call_graph = call_graph::Request::default();
+        arguments.all("call-graph").try_for_each(|given| given.read(|text| call_graph.add(text)))?;
+        if arguments.on("hierarchy") && (arguments.on("fields") || arguments.on("json")) {
+            return Err(usage!("--hierarchy cannot be combined with --fields or --json"));
+        }
+        let regex = |text: &str| Regex::new(text).map_err(|error| error.to_string());
+        let one_of = |words: &'static [(&str, bool)], text: &str| {
+            values::word(text, words).ok_or_else(|| format!("expected {}", words.iter().map(|(word, _)| *word).collect::<Vec<_>>().join(" or ")))
+        };
+        arguments.read("stdio-color", |text| one_of(&[("never", false)], text).map_err(|why| format!("ferf has no colours yet: {why}")))?;
+        let quantum = |text: &str| values::duration(text, Some(1)).and_then(|ns| if ns == 0 { Err("it cannot be zero".to_owned()) } else { Ok(ns) });
+        let columns = columns::Request::new(arguments)?;
+        let query = Query {
+            sort: columns.resolve(false).0,
+            filter: Filter::default(),
+            children: false,
+            call_trees: false,
+            order: Order::Callee,
+            max_stack: arguments.read("max-stack", values::integer)?.unwrap_or(usize::MAX),
+            parent: arguments.read("parent", regex)?.map_or_else(|| Regex::new("^sys_|^do_page_fault"), Ok)?,
+            only_with_parent: arguments.on("exclude-other"),
+            only_resolved: arguments.on("hide-unresolved"),
+            relative: arguments.read("percentage", |text| one_of(&[("relative", true), ("absolute", false)], text))?.unwrap_or(false),
+            quantum_ns: arguments.read("time-quantum", quantum)?.unwrap_or(100_000_000),
+        };
+        let separator = arguments.raw("field-separator").map(|text| text.to_string_lossy().into_owned());
+        if matches!(separator.as_deref(), Some("." | "")) {
+            return Err(usage!("the field separator cannot be empty or '.', which stands in for it inside names"));
+        }
+        let limit = arguments.read("percent-limit", values::percentage)?;
+        let style = Style {
+            columns: Vec::new(),
+            separator,
+            widths: arguments.read("column-widths", values::integers::<u16>)?.into_iter().flatten().map(usize::from).collect(),
+            call_graph: call_graph.resolve(limit).filter(|_| arguments.choice("call-graph") != Some(false)),
+            hierarchy: arguments.on("hierarchy"),
+            limit: limit.unwrap_or(0.0),
+            nanoseconds: arguments.on("ns"),
+            quiet: arguments.on("quiet"),
+            time_slices: arguments.raw("time").map(|text| text.to_string_lossy().into_owned()),
+        };
+        Ok(Request { arguments, columns, call_graph, query, style })
+    }
+
+    pub fn needs_symbols(&self) -> bool {
+        self.query.needs_symbols()
+    }
+
+    pub fn resolve(self, filter: Filter, metadata: &Metadata) -> Result<Settings> {
+        let Request { arguments, columns, call_graph, mut query, mut style } = self;
+        let chains = metadata.events.iter().any(|event| event.attr.samples(field::CALLCHAIN));
+        if !chains && ((arguments.on("call-graph") && style.call_graph.is_some()) || query.has(Key::Parent)) {
+            bail!("the recording has no call chains, which -g and the parent key need\n   fix: record with -g");
+        }
+        let children = arguments.choice("children") != Some(false);
+        query.order = call_graph.order.unwrap_or(if children || arguments.on("inverted") { Order::Caller } else { Order::Callee });
+        query.children = children && chains && !style.hierarchy;
+        style.call_graph = style.call_graph.filter(|_| chains);
+        query.call_trees = style.call_graph.is_some();
+        (query.sort, style.columns) = columns.resolve(query.children);
+
+        let single = |key| match key {
+            Key::Command => Some(("comm", &filter.commands)),
+            Key::Object => Some(("dso", &filter.objects)),
+            Key::Symbol => Some(("symbol", &filter.symbols)),
+            _ => None,
+        };
+        let single = |key| single(key).filter(|(_, names)| names.len() == 1).map(|(label, names)| (label, names[0].clone()));
+        let constants: Vec<_> = query.keys().filter_map(single).collect();
+        if constants.len() < query.keys().count() {
+            style.columns.retain(|column| !matches!(column, Column::Key(key) if single(*key).is_some()));
+        }
+        Ok(Settings { query: Query { filter, ..query }, style, constants })
+    }
+}

@@ -1,0 +1,129 @@
+//! `ferf script`.
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use ferf_abi::Kind;
+use ferf_views::dump::Dump;
+use ferf_views::script::{Class, Fields, Options, Origin, Script, Selection};
+
+use crate::failure::{Failure, usage};
+use crate::flags::{Arguments, Command, Flag, switch, valued};
+use crate::reading::{self, Plan, Reading};
+use crate::values;
+
+const FLAGS: &[Flag] = &[
+    valued(
+        'F',
+        "fields",
+        "[type:]field[,field...]",
+        "the fields to print; +field adds one and -field removes one\n\
+         types: hw sw trace raw break\n\
+         fields: comm tid pid time cpu event trace ip sym symoff dso addr period misc tod\n\
+         iregs uregs brstack data_src weight ins_lat phys_addr data_page_size code_page_size",
+    ),
+    switch('G', "hide-call-graph", "print the sampled instruction and not the call chain"),
+    valued(' ', "dsos", "dso[,dso...]", "only these objects"),
+    switch(' ', "reltime", "count times from the first line"),
+    switch(' ', "deltatime", "count times from the line before"),
+    valued(' ', "stop-bt", "symbol[,symbol...]", "end call chains at these functions"),
+    switch(' ', "show-kernel-path", "show the kernel's file in place of [kernel.kallsyms]"),
+    switch(' ', "show-task-events", "show forks, execs and exits"),
+    switch(' ', "show-mmap-events", "show mappings"),
+    switch(' ', "show-switch-events", "show context switches"),
+    switch(' ', "show-namespace-events", "show namespaces"),
+    switch(' ', "show-cgroup-events", "show cgroups"),
+    switch(' ', "show-lost-events", "show where records were lost"),
+    switch(' ', "show-round-events", "show the ends of rounds"),
+    switch(' ', "show-bpf-events", "show BPF programs and their symbols"),
+    switch(' ', "show-text-poke-events", "show changes to the kernel's code"),
+];
+
+const SHOWN_RECORDS: &[(&str, &[Kind])] = &[
+    ("show-task-events", &[Kind::COMM, Kind::FORK, Kind::EXIT]),
+    ("show-mmap-events", &[Kind::MMAP, Kind::MMAP2]),
+    ("show-switch-events", &[Kind::SWITCH, Kind::SWITCH_CPU_WIDE]),
+    ("show-namespace-events", &[Kind::NAMESPACES]),
+    ("show-cgroup-events", &[Kind::CGROUP]),
+    ("show-lost-events", &[Kind::LOST]),
+    ("show-round-events", &[Kind::FINISHED_ROUND]),
+    ("show-bpf-events", &[Kind::KSYMBOL, Kind::BPF_EVENT]),
+    ("show-text-poke-events", &[Kind::KSYMBOL, Kind::TEXT_POKE]),
+];
+
+const ABSENT_FIELDS: &str = "srcline srccode brstacksym brstackoff brstackinsn brstackinsnlen flags bpf-output callindent insn insnlen synth metric ipc";
+
+pub const COMMAND: Command = Command {
+    name: "script",
+    summary: "Print a recording's samples in time order",
+    operands: "",
+    flags: &[reading::INPUT_FLAGS, reading::SESSION_FLAGS, reading::FILTER_FLAGS, FLAGS],
+    absent: "a:all-cpus d:debug-mode g:gen-script L:Latency l:list s:script addr-range addr2line call-ret-trace call-trace \
+        demangle-kernel dlarg dlfilter dump-unsorted-raw-trace full-source-path graph-function guest-code guestkallsyms \
+        guestmodules guestmount guestvmlinux inline insn-trace itrace list-dlfilters max-blocks per-event-dump \
+        show-on-off-events stitch-lbr switch-off switch-on xed",
+    run,
+};
+
+fn selection(text: &str) -> Result<Selection, String> {
+    let classes = [("hw", Class::Hardware), ("sw", Class::Software), ("trace", Class::Tracepoint), ("raw", Class::Raw), ("break", Class::Breakpoint)];
+    let (class, list) = match text.split_once(':') {
+        Some((class, list)) => (Some(values::word(class.trim(), &classes).ok_or(format!("'{class}' is not a type of event"))?), list),
+        None => (None, text),
+    };
+    let mut selection = Selection { class, replaces: !list.trim_start().starts_with(['+', '-']), ..Selection::default() };
+    for item in values::items(list) {
+        let name = item.trim_start_matches(['+', '-']).trim_start().to_ascii_lowercase();
+        if selection.replaces == item.starts_with(['+', '-']) {
+            return Err("give either a whole list of fields, or only changes with + and -".to_owned());
+        }
+        let set = if item.starts_with('-') { &mut selection.removed } else { &mut selection.added };
+        match Fields::NAMES.iter().find(|(known, _)| *known == name) {
+            Some(&(_, field)) => *set = *set | field,
+            None if !ABSENT_FIELDS.split(' ').any(|absent| absent == name) => return Err(format!("'{name}' is not a field")),
+            None if item.starts_with('-') => {}
+            None => return Err(format!("'{name}' is a field of perf's that ferf does not have yet")),
+        }
+    }
+    if class.is_none() && values::items(list).next().is_none() { Err("the list is empty".to_owned()) } else { Ok(selection) }
+}
+
+fn options(arguments: &Arguments) -> Result<Options> {
+    Ok(Options {
+        selections: arguments.all("fields").map(|given| given.read(selection)).collect::<Result<_>>()?,
+        call_chains: !arguments.on("hide-call-graph"),
+        max_stack: arguments.read("max-stack", values::integer)?.unwrap_or(usize::MAX),
+        stop_at: arguments.read("stop-bt", reading::names)?.unwrap_or_default(),
+        nanoseconds: arguments.on("ns"),
+        origin: match (arguments.on("reltime"), arguments.on("deltatime")) {
+            (true, true) => return Err(usage!("--reltime and --deltatime exclude each other")),
+            (true, false) => Origin::FirstLine,
+            (false, true) => Origin::PreviousLine,
+            (false, false) => Origin::Clock,
+        },
+        kernel_path: arguments.on("show-kernel-path"),
+        records: SHOWN_RECORDS.iter().filter(|(flag, _)| arguments.on(flag)).flat_map(|(_, kinds)| kinds.iter().copied()).collect(),
+        ..Options::default()
+    })
+}
+
+fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let options = options(arguments)?;
+    let symbols = options.selections.last().is_none_or(|last| !last.replaces || last.added.has(Fields::SYM));
+    // On a terminal, the lines themselves show the progress.
+    let plan = Plan { ordered: true, symbols, progress_bar: !std::io::stdout().is_terminal() };
+    let Some(Reading { mut session, filter, bar }) = reading::start(arguments, plan)? else { return Ok(ExitCode::SUCCESS) };
+    let script = Script::new(Options { filter, ..options }, &session.recording().metadata).map_err(Failure::Verbatim)?;
+    if arguments.on("header") {
+        reading::header(arguments, session.recording())?;
+    }
+    if arguments.on("dump-raw-trace") {
+        reading::print(&mut session, || Dump)?;
+    } else {
+        reading::print(&mut session, || script.printer())?;
+    }
+    drop(bar);
+    reading::warnings::about_the_samples(&session, arguments.on("verbose"));
+    Ok(reading::finish(session))
+}

@@ -1,0 +1,45 @@
+//! `ferf version`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::flags::{Arguments, Command, switch};
+use crate::terminal;
+
+pub const COMMAND: Command = Command {
+    name: "version",
+    summary: "Print the version",
+    operands: "",
+    flags: &[&[switch(' ', "build-options", "also list features, under the names that perf gives them")]],
+    absent: "",
+    run,
+};
+
+/// The perf whose behaviour ferf matches.
+const PERF: &str = "6.1";
+const FERF: &str = env!("CARGO_PKG_VERSION");
+
+/// The features that programs look for, and whether ferf has each.
+const FEATURES: &[(&str, bool, &str)] = &[
+    ("dwarf", false, "HAVE_DWARF_SUPPORT"),
+    ("libelf", true, "HAVE_LIBELF_SUPPORT"),
+    ("libunwind", false, "HAVE_LIBUNWIND_SUPPORT"),
+    ("libtraceevent", false, "HAVE_LIBTRACEEVENT"),
+    ("bpf", false, "HAVE_LIBBPF_SUPPORT"),
+    ("aio", true, "HAVE_AIO_SUPPORT"),
+    ("zstd", true, "HAVE_ZSTD_SUPPORT"),
+];
+
+/// What a recording gives as the version of perf that wrote it.
+pub fn as_perf() -> String {
+    format!("{PERF} (ferf {FERF})")
+}
+
+fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let mut text = if super::runs_as_perf() { format!("perf version {}\n", as_perf()) } else { format!("ferf version {FERF}\n") };
+    for (name, on, symbol) in FEATURES.iter().filter(|_| arguments.on("build-options")) {
+        text += &format!("{name:>22}: [ {} ]  # {symbol}\n", if *on { "on " } else { "OFF" });
+    }
+    terminal::print(text).map(|()| ExitCode::SUCCESS)
+}

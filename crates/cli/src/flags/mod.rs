@@ -1,0 +1,128 @@
+//! perf's grammar of flags.
+//!
+//! Every long flag has a `--no-` form and can be cut to a unique prefix. The flags of perf's that ferf lacks
+//! are listed too: they are refused by name, and a prefix that works today stays unique when they arrive.
+
+mod help;
+mod parse;
+
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+pub use parse::parse;
+
+use crate::failure::usage;
+
+/// Whether a flag takes a value, with the value's name for the help.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Takes {
+    Nothing,
+    Value(&'static str),
+    /// Only when joined to the flag, as in `-z3` or `--aio=2`.
+    Joined(&'static str),
+    /// Also the next word, unless that is a flag.
+    Maybe(&'static str),
+}
+
+#[derive(Clone, Copy)]
+pub struct Flag {
+    pub short: Option<char>,
+    /// Empty for a flag that has only the short form.
+    pub long: &'static str,
+    pub takes: Takes,
+    pub help: &'static str,
+}
+
+/// `short` is a space for a flag without one.
+pub const fn flag(short: char, long: &'static str, takes: Takes, help: &'static str) -> Flag {
+    Flag { short: if short == ' ' { None } else { Some(short) }, long, takes, help }
+}
+
+pub const fn switch(short: char, long: &'static str, help: &'static str) -> Flag {
+    flag(short, long, Takes::Nothing, help)
+}
+
+pub const fn valued(short: char, long: &'static str, value: &'static str, help: &'static str) -> Flag {
+    flag(short, long, Takes::Value(value), help)
+}
+
+pub struct Command {
+    pub name: &'static str,
+    pub summary: &'static str,
+    /// What follows the flags. Empty if nothing may.
+    pub operands: &'static str,
+    pub flags: &'static [&'static [Flag]],
+    /// perf's flags that ferf lacks, as words of the form `long` or `s:long`.
+    pub absent: &'static str,
+    pub run: fn(&Arguments) -> Result<ExitCode>,
+}
+
+impl Command {
+    fn all_flags(&self) -> impl Iterator<Item = &'static Flag> + Clone {
+        self.flags.iter().copied().flatten()
+    }
+}
+
+/// One use of a flag.
+pub struct Given {
+    pub flag: &'static Flag,
+    /// `false` for the `--no-` form.
+    pub on: bool,
+    pub value: Option<OsString>,
+}
+
+impl Given {
+    /// Reads the value, which is empty if it was left out. A mistake in it is named with the flag.
+    pub fn read<T>(&self, read: impl FnOnce(&str) -> Result<T, String>) -> Result<T> {
+        let text = self.value.as_deref().unwrap_or_default().to_string_lossy();
+        let name = self.flag.short.map_or(String::new(), |short| format!("-{short}/"));
+        read(text.trim()).map_err(|why| usage!("{name}--{} '{text}': {why}", self.flag.long))
+    }
+}
+
+pub struct Arguments {
+    command: &'static Command,
+    /// In the order that they were typed.
+    pub given: Vec<Given>,
+    pub operands: Vec<OsString>,
+    /// The absent flags whose `--no-` form was given.
+    declined: Vec<&'static str>,
+}
+
+impl Arguments {
+    /// Every use of the flag since its last `--no-` form.
+    pub fn all(&self, long: &'static str) -> impl DoubleEndedIterator<Item = &Given> {
+        debug_assert!(self.command.all_flags().any(|flag| flag.long == long), "no flag --{long}");
+        let reset = self.given.iter().rposition(|given| given.flag.long == long && !given.on);
+        self.given[reset.map_or(0, |index| index + 1)..].iter().filter(move |given| given.flag.long == long)
+    }
+
+    pub fn on(&self, long: &'static str) -> bool {
+        self.all(long).next().is_some()
+    }
+
+    /// `None` if neither form was given.
+    pub fn choice(&self, long: &'static str) -> Option<bool> {
+        self.given.iter().any(|given| given.flag.long == long).then(|| self.on(long))
+    }
+
+    /// Whether a flag that ferf lacks was turned off.
+    pub fn declines(&self, long: &str) -> bool {
+        self.declined.contains(&long)
+    }
+
+    pub fn raw(&self, long: &'static str) -> Option<&OsStr> {
+        self.all(long).next_back()?.value.as_deref()
+    }
+
+    pub fn path(&self, long: &'static str) -> Option<PathBuf> {
+        self.raw(long).map(PathBuf::from)
+    }
+
+    /// The last value of a flag.
+    pub fn read<T>(&self, long: &'static str, read: impl FnOnce(&str) -> Result<T, String>) -> Result<Option<T>> {
+        self.all(long).next_back().map(|given| given.read(read)).transpose()
+    }
+}

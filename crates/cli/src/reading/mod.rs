@@ -1,0 +1,127 @@
+//! What the subcommands that read a recording share: opening it, filters, and warnings.
+
+mod filter;
+mod time;
+pub mod warnings;
+
+use std::os::fd::AsFd;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use ferf_recording::{Input, Recording};
+use ferf_samples::{Filter, Options, Print, Session, Stopped};
+use ferf_symbols::{Cache, Search};
+pub use filter::{FILTER_FLAGS, names};
+use rustix::fs::FileType;
+
+use crate::flags::{Arguments, Flag, switch, valued};
+use crate::terminal::{self, Bar};
+
+pub const INPUT_FLAGS: &[Flag] = &[
+    valued('i', "input", "file", "the recording, or - for standard input (default: perf.data)"),
+    switch('f', "force", "read a recording that belongs to another user"),
+];
+
+pub const SESSION_FLAGS: &[Flag] = &[
+    switch('v', "verbose", "also say which objects have symbols"),
+    switch('D', "dump-raw-trace", "print every record, as bytes and in words"),
+    switch(' ', "header", "print what the recording says about itself first"),
+    switch(' ', "header-only", "print only that"),
+    switch('I', "show-info", "add the machine's topology to the header"),
+    valued('k', "vmlinux", "file", "take the kernel's symbols from this ELF file"),
+    valued(' ', "kallsyms", "file", "take the kernel's symbols from this copy of /proc/kallsyms"),
+    valued(' ', "symfs", "directory", "look for the recorded files under this directory"),
+    switch(' ', "demangle", "demangle C++ and Rust names (the default)"),
+    valued(' ', "max-stack", "n", "use only the innermost n frames of each call chain"),
+    switch(' ', "ns", "show times in nanoseconds"),
+];
+
+pub fn input(arguments: &Arguments) -> Input {
+    let piped = || rustix::fs::fstat(std::io::stdin().as_fd()).is_ok_and(|status| FileType::from_raw_mode(status.st_mode) == FileType::Fifo);
+    match arguments.path("input") {
+        Some(path) if path.as_os_str() == "-" => Input::Stdin,
+        Some(path) => Input::Path(path),
+        None if piped() => Input::Stdin,
+        None => Input::Path("perf.data".into()),
+    }
+}
+
+pub fn open(arguments: &Arguments) -> Result<Recording> {
+    match Recording::open(&input(arguments), arguments.on("force")) {
+        Err(ferf_recording::Error::Open { path, cause }) if cause.kind() == std::io::ErrorKind::NotFound => {
+            bail!("failed to open {}: {cause}\n   fix: make a recording with `ferf record`, or name one with -i", path.display())
+        }
+        opened => Ok(opened?),
+    }
+}
+
+fn search(arguments: &Arguments) -> Result<Search> {
+    let existing = |flag| match arguments.path(flag).map(|path| (path.metadata(), path)) {
+        Some((Err(cause), path)) => bail!("--{flag} {}: {cause}", path.display()),
+        found => Ok(found.map(|(_, path)| path)),
+    };
+    let symfs = existing("symfs")?;
+    Ok(Search {
+        cache: symfs.as_ref().map_or_else(Cache::of_user, |root| Some(Cache::at(root.join(".debug")))),
+        symfs,
+        kallsyms: existing("kallsyms")?,
+        vmlinux: existing("vmlinux")?,
+        keep_mangled: arguments.choice("demangle") == Some(false),
+        trust_all: arguments.on("force"),
+    })
+}
+
+/// How a subcommand will go through the samples.
+pub struct Plan {
+    pub ordered: bool,
+    pub symbols: bool,
+    pub progress_bar: bool,
+}
+
+/// A session whose first pass has begun, and the filter that the flags ask for.
+pub struct Reading {
+    pub session: Session,
+    pub filter: Filter,
+    pub bar: Bar,
+}
+
+/// Prints the header if that is asked for, and returns `None` if nothing else is.
+pub fn start(arguments: &Arguments, plan: Plan) -> Result<Option<Reading>> {
+    let (mut filter, search, recording) = (filter::from_flags(arguments)?, search(arguments)?, open(arguments)?);
+    let times = arguments.read("time", time::parse)?;
+    if arguments.on("header-only") && recording.layout.is_some() {
+        recording.flaws.iter().for_each(|flaw| terminal::warn(flaw.to_string()));
+        return header(arguments, &recording).map(|()| None);
+    }
+    let options = Options { search, ordered: plan.ordered, symbols: plan.symbols, progress: Arc::default() };
+    let bar = Bar::start(options.progress.clone(), plan.progress_bar);
+    let session = Session::start(recording, options)?;
+    if arguments.on("header-only") {
+        return header(arguments, session.recording()).map(|()| None);
+    }
+    filter::check(&filter, times.is_some(), &session.recording().metadata)?;
+    filter.times = times.map(|times| time::resolve(&times, &session)).transpose()?.unwrap_or_default();
+    Ok(Some(Reading { session, filter, bar }))
+}
+
+pub fn header(arguments: &Arguments, recording: &Recording) -> Result<()> {
+    let mut text = Vec::new();
+    ferf_views::header::write(&mut text, recording, arguments.on("show-info"));
+    terminal::print(text)
+}
+
+/// Runs the ordered driver into standard output.
+pub fn print<P: Print>(session: &mut Session, new_worker: impl Fn() -> P) -> Result<()> {
+    let mut out = terminal::stdout()?;
+    match session.print(new_worker, |text| std::io::Write::write_all(&mut out, text)) {
+        Ok(_) => Ok(()),
+        Err(Stopped::Input(error)) => Err(error.into()),
+        Err(Stopped::Output(error)) => Err(anyhow::Error::new(error).context(terminal::CANNOT_WRITE)),
+    }
+}
+
+/// Ends a subcommand that succeeded. Freeing a large profile piece by piece would take longer than exiting.
+pub fn finish<T>(leftovers: T) -> std::process::ExitCode {
+    std::mem::forget(leftovers);
+    std::process::ExitCode::SUCCESS
+}

@@ -1,0 +1,79 @@
+//! Standard output, standard error and the progress bar.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
+use std::sync::atomic::Ordering;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use ferf_samples::Progress;
+use ferf_views::text::shown;
+use indicatif::{ProgressBar, ProgressStyle};
+
+/// Rust ignores SIGPIPE, which would turn `ferf script | head` into an error message.
+pub fn end_quietly_on_closed_pipe() {
+    // SAFETY: restoring a signal's default action runs no code of ours, and no other thread exists yet.
+    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+}
+
+/// Writes a message to standard error. It may quote a recording, so it cannot steer the terminal.
+pub fn say(message: impl AsRef<str>) {
+    let lines: String = message.as_ref().lines().map(|line| shown(line) + "\n").collect();
+    let _ = io::stderr().write_all(lines.as_bytes());
+}
+
+pub fn warn(message: impl AsRef<str>) {
+    say(format!("warning: {}", message.as_ref()));
+}
+
+/// Standard output without a line buffer: views bring large blocks.
+pub fn stdout() -> Result<File> {
+    let file = File::from(io::stdout().as_fd().try_clone_to_owned().context(CANNOT_WRITE)?);
+    // The default of 64 KiB would wake the reader for every few hundred samples. It fails unless this is a pipe.
+    let _ = rustix::pipe::fcntl_setpipe_size(&file, 1 << 20);
+    Ok(file)
+}
+
+pub const CANNOT_WRITE: &str = "cannot write to standard output";
+
+pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
+    stdout()?.write_all(text.as_ref()).context(CANNOT_WRITE)
+}
+
+/// Shows the progress of work that turns out to be long, until it is dropped.
+pub struct Bar(Option<(mpsc::Sender<()>, JoinHandle<()>)>);
+
+impl Bar {
+    pub fn start(progress: Arc<Progress>, wanted: bool) -> Bar {
+        if !wanted || !io::stderr().is_terminal() {
+            return Bar(None);
+        }
+        let (stop, stopped) = mpsc::channel();
+        let draw = move || {
+            let mut bar = None;
+            while stopped.recv_timeout(Duration::from_millis(if bar.is_none() { 250 } else { 100 })) == Err(RecvTimeoutError::Timeout) {
+                let (done, total) = (progress.done.load(Ordering::Relaxed), progress.total.load(Ordering::Relaxed));
+                let template = if total == 0 { "Reading: {bytes}" } else { "Reading [{wide_bar}] {percent:>3}%" };
+                let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+                let bar = bar.get_or_insert_with(|| ProgressBar::new(total).with_style(style.progress_chars("=> ")));
+                // Each byte is counted once for each of the two passes.
+                bar.set_position(if total == 0 { done / 2 } else { done });
+            }
+            bar.inspect(ProgressBar::finish_and_clear);
+        };
+        Bar(Some((stop, std::thread::spawn(draw))))
+    }
+}
+
+impl Drop for Bar {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.0.take() {
+            drop(stop);
+            let _ = thread.join();
+        }
+    }
+}

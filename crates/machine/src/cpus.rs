@@ -1,0 +1,88 @@
+//! CPUs and memory.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+
+use crate::{Machine, field, leading_number};
+
+const CPUS: &str = "sys/devices/system/cpu";
+
+/// A list such as `0, 2-3`, in ascending order. CPU numbers have 16 bits in a recording.
+pub fn parse_cpu_list(text: &str) -> Option<Vec<u32>> {
+    let mut cpus = std::collections::BTreeSet::new();
+    for item in text.split(',').map(str::trim).filter(|item| !item.is_empty()) {
+        let (first, last) = item.split_once('-').unwrap_or((item, item));
+        let (first, last) = (first.trim().parse::<u16>().ok()?, last.trim().parse::<u16>().ok()?);
+        (first <= last).then(|| cpus.extend(u32::from(first)..=u32::from(last)))?;
+    }
+    Some(cpus.into_iter().collect())
+}
+
+/// Where a CPU is, with the lists of the CPUs that share its socket, die and core. Unknown ids are -1.
+#[derive(Clone, Debug)]
+pub struct CpuPlace {
+    pub core: i32,
+    pub die: i32,
+    pub socket: i32,
+    pub socket_cpus: Option<String>,
+    pub die_cpus: Option<String>,
+    pub core_cpus: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct MemoryNode {
+    pub number: u32,
+    pub total_kb: u64,
+    pub free_kb: u64,
+    pub cpus: String,
+}
+
+impl Machine {
+    fn cpu_list(&self, name: &str) -> Option<Vec<u32>> {
+        parse_cpu_list(&self.text(format!("{CPUS}/{name}"))?)
+    }
+
+    pub fn online_cpus(&self) -> Option<Vec<u32>> {
+        self.cpu_list("online")
+    }
+
+    /// One place for each CPU number up to the highest that is present.
+    pub fn cpu_places(&self) -> Vec<CpuPlace> {
+        let place = |cpu| {
+            let path = |name| format!("{CPUS}/cpu{cpu}/topology/{name}");
+            let (id, list) = (|name| self.number(path(name)).unwrap_or(-1), |name| self.text(path(name)));
+            CpuPlace {
+                core: id("core_id"),
+                die: id("die_id"),
+                socket: id("physical_package_id"),
+                socket_cpus: list("core_siblings_list"),
+                die_cpus: list("die_cpus_list"),
+                core_cpus: list("thread_siblings_list"),
+            }
+        };
+        (0..self.cpu_list("present").and_then(|cpus| Some(cpus.last()? + 1)).unwrap_or(0)).map(place).collect()
+    }
+
+    /// The CPU's name, and its id in perf's spelling.
+    pub fn cpu_model(&self) -> (Option<String>, Option<String>) {
+        // Only the first CPU's block is read: the kernel may wake each CPU to ask for its frequency.
+        let lines = File::open(self.root.join("proc/cpuinfo")).into_iter().flat_map(|file| BufReader::with_capacity(512, file).lines());
+        let info: String = lines.map_while(Result::ok).take_while(|line| !line.is_empty()).map(|line| line + "\n").collect();
+        let x86 = ["vendor_id", "cpu family", "model", "stepping"].map(|key| field(&info, key)).into_iter().collect::<Option<Vec<_>>>();
+        let id = x86.map(|parts| parts.join(",")).or_else(|| self.text(format!("{CPUS}/cpu0/regs/identification/midr_el1")));
+        (field(&info, "model name").map(str::to_owned), id)
+    }
+
+    pub fn memory_kb(&self) -> Option<u64> {
+        leading_number(&self.text("proc/meminfo")?, "MemTotal")
+    }
+
+    pub fn memory_nodes(&self) -> Vec<MemoryNode> {
+        const NODES: &str = "sys/devices/system/node";
+        let node = |number| {
+            let (info, cpus) = (self.text(format!("{NODES}/node{number}/meminfo"))?, self.text(format!("{NODES}/node{number}/cpulist"))?);
+            Some(MemoryNode { number, total_kb: leading_number(&info, "MemTotal")?, free_kb: leading_number(&info, "MemFree")?, cpus })
+        };
+        self.text(format!("{NODES}/online")).and_then(|list| parse_cpu_list(&list)).into_iter().flatten().filter_map(node).collect()
+    }
+}

@@ -1,0 +1,103 @@
+//! The kernel's settings for `perf_event_open`, and what its refusals mean.
+
+use std::fmt;
+
+use ferf_abi::Attr;
+use ferf_abi::attr::{flag, pmu};
+use rustix::io::Errno;
+
+use crate::Machine;
+
+#[derive(Clone, Debug)]
+pub struct Limits {
+    /// `None` on a kernel without perf events.
+    pub paranoid: Option<i32>,
+    pub max_sample_rate: u64,
+    pub max_stack: u64,
+    /// What a user may lock for each CPU's ring, beyond `ulimit -l`.
+    pub mlock_kb: u64,
+}
+
+/// Why something failed, and what to do.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cause {
+    pub what: String,
+    pub fix: String,
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}\n   fix: {}", self.what, self.fix)
+    }
+}
+
+/// A failed `perf_event_open`.
+#[derive(Clone, Debug)]
+pub struct Refusal<'a> {
+    pub errno: Errno,
+    pub attr: &'a Attr,
+    /// It was for a CPU or a cgroup, and not for a task.
+    pub cpu_wide: bool,
+    /// It was to join a group.
+    pub member: bool,
+}
+
+impl Machine {
+    pub fn limits(&self) -> Limits {
+        let path = |name| format!("proc/sys/kernel/perf_event_{name}");
+        Limits {
+            paranoid: self.number(path("paranoid")),
+            max_sample_rate: self.number(path("max_sample_rate")).unwrap_or(100_000),
+            max_stack: self.number(path("max_stack")).unwrap_or(127),
+            mlock_kb: self.number(path("mlock_kb")).unwrap_or(516),
+        }
+    }
+}
+
+impl Limits {
+    pub fn explain(&self, refusal: &Refusal) -> Cause {
+        let (attr, cause) = (refusal.attr, |what: &str, fix: &str| Cause { what: what.to_owned(), fix: fix.to_owned() });
+        let hardware = matches!(attr.pmu, pmu::HARDWARE | pmu::HW_CACHE | pmu::RAW);
+        let allowed = if refusal.cpu_wide { 0 } else if attr.has(flag::EXCLUDE_KERNEL) { 2 } else { 1 };
+        match (refusal.errno, self.paranoid) {
+            (Errno::NOSYS, _) | (_, None) => cause("this kernel has no perf events", "use a kernel with CONFIG_PERF_EVENTS"),
+            (Errno::ACCESS | Errno::PERM, Some(level)) if level > allowed => cause(
+                &format!("permission denied, because kernel.perf_event_paranoid is {level}"),
+                &format!("run as root or with CAP_PERFMON, or `sysctl kernel.perf_event_paranoid={allowed}`"),
+            ),
+            (Errno::ACCESS, _) => cause("permission denied: the task is another user's, or a security module forbids it", "run as root or with CAP_PERFMON"),
+            (Errno::PERM, _) => cause("the call is forbidden, most likely by a container's seccomp filter", "give the container CAP_PERFMON"),
+            (Errno::MFILE, _) => cause("too many open files: each event takes one for each CPU and thread", "raise the hard limit of `ulimit -n`"),
+            (Errno::BUSY, _) => cause("another program has the PMU to itself", "stop that program"),
+            (Errno::INVAL, _) if attr.has(flag::FREQ) && attr.sample_period > self.max_sample_rate => {
+                cause(&format!("kernel.perf_event_max_sample_rate is {}", self.max_sample_rate), "use `-F max`")
+            }
+            (Errno::INVAL | Errno::OPNOTSUPP, _) if hardware && attr.precise_ip() > 0 => {
+                cause("this CPU cannot sample it that precisely", "use fewer `p` modifiers, or `:P`")
+            }
+            (Errno::INVAL, _) if refusal.member => cause("it cannot be scheduled with the rest of its group", "split the group"),
+            (Errno::OPNOTSUPP, _) if hardware => cause("the PMU counts but cannot sample", "use `-e cpu-clock`"),
+            (Errno::NOENT | Errno::NODEV | Errno::NXIO, _) if hardware => cause(
+                "this machine has no hardware counter for it",
+                "use `-e cpu-clock`; in a virtual machine, have the host pass its PMU through",
+            ),
+            (Errno::NOENT, _) => cause("this kernel does not know the event", "use another event or a newer kernel"),
+            (errno, _) => cause(&format!("perf_event_open failed: {errno}"), "`-v` shows the attr, and `dmesg` may say what is wrong with it"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_fix_names_the_highest_paranoid_level_that_would_do() {
+        let limits = Limits { paranoid: Some(3), max_sample_rate: 1, max_stack: 1, mlock_kb: 1 };
+        let user = Attr { flags: flag::EXCLUDE_KERNEL, ..Attr::default() };
+        for (attr, cpu_wide, level) in [(&user, false, 2), (&Attr::default(), false, 1), (&user, true, 0)] {
+            let cause = limits.explain(&Refusal { errno: Errno::ACCESS, attr, cpu_wide, member: false });
+            assert!(cause.fix.ends_with(&format!("perf_event_paranoid={level}`")), "{cause}");
+        }
+    }
+}

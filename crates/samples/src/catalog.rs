@@ -1,0 +1,98 @@
+//! The objects of a recording, and which one each mapping shows.
+
+use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
+
+use ferf_abi::sideband::Mmap;
+use ferf_abi::{BuildId, CpuMode};
+use ferf_process::Mapping;
+use ferf_recording::feature::id;
+use ferf_recording::{BuildIdEntry, Metadata};
+use ferf_symbols::{KERNEL_NAME, KernelAnchor, Object, Source, Symbolizer, VDSO_NAME};
+use foldhash::HashMap;
+
+#[derive(Default)]
+pub(crate) struct Catalog {
+    pub objects: Vec<Arc<Object>>,
+    /// The kernel's number among `objects`.
+    pub kernel: Option<u32>,
+    by_path: HashMap<Box<[u8]>, Vec<u32>>,
+    /// The latest build id that the recording has given for each path.
+    build_ids: HashMap<Box<[u8]>, BuildId>,
+    kernel_entry: Option<BuildIdEntry>,
+    /// How many of the recording's build ids have been taken in.
+    seen: usize,
+}
+
+impl Catalog {
+    pub fn learn_build_ids(&mut self, metadata: &Metadata) {
+        for entry in &metadata.build_ids[self.seen..] {
+            let file_name = entry.path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+            if entry.mode == CpuMode::Kernel && (entry.path.starts_with(b"[kernel.") || file_name.starts_with(b"vmlinux")) {
+                self.kernel_entry = Some(entry.clone());
+            }
+            self.build_ids.insert(entry.path.as_slice().into(), entry.id);
+            // `perf inject -b` names a build only after the file has been mapped.
+            for &number in self.by_path.get(entry.path.as_slice()).into_iter().flatten() {
+                let object = &mut self.objects[number as usize];
+                if object.build_id.is_none() && !object.is_loaded() {
+                    *object = Arc::new(Object::new(object.source.clone(), &object.path, Some(entry.id)));
+                }
+            }
+        }
+        self.seen = metadata.build_ids.len();
+    }
+
+    pub fn intern(&mut self, source: Source, path: &[u8], build_id: Option<BuildId>) -> u32 {
+        let build_id = build_id.or_else(|| self.build_ids.get(path).copied());
+        let same = |&&number: &&u32| {
+            let object = &self.objects[number as usize];
+            object.source == source && object.build_id == build_id
+        };
+        if let Some(&number) = self.by_path.get(path).and_then(|numbers| numbers.iter().rev().find(same)) {
+            return number;
+        }
+        let number = self.objects.len() as u32;
+        self.objects.push(Arc::new(Object::new(source, path, build_id)));
+        self.by_path.entry(path.into()).or_default().push(number);
+        number
+    }
+
+    pub fn user_mapping(&mut self, map: &Mmap) -> Mapping {
+        const FILELESS: [&[u8]; 6] = [b"//anon", b"/dev/zero", b"/anon_hugepage", b"[stack", b"[heap]", b"/SYSV"];
+        let fileless = FILELESS.iter().any(|prefix| map.path.starts_with(prefix));
+        let end = map.start.saturating_add(map.len);
+        let (object, offset) = if fileless && map.is_executable() {
+            (self.intern(Source::Jit(map.pid), format!("/tmp/perf-{}.map", map.pid).as_bytes(), None), map.start)
+        } else if fileless {
+            (self.intern(Source::Nameless, map.path, None), map.start)
+        } else if map.path == VDSO_NAME {
+            // A 32-bit process has another vDSO than the one whose build id a 64-bit recorder stores.
+            let narrow = end <= 1 << 32 && usize::BITS > 32;
+            (self.intern(if narrow { Source::Nameless } else { Source::Vdso }, map.path, None), 0)
+        } else {
+            let source = if map.path.starts_with(b"/") { Source::File } else { Source::Nameless };
+            (self.intern(source, map.path, map.build_id()), map.pgoff)
+        };
+        Mapping { start: map.start, end, offset, object }
+    }
+
+    pub fn kernel_mapping(&mut self, map: &Mmap, metadata: &Metadata, symbolizer: &Symbolizer) -> Option<Mapping> {
+        let (start, end) = (map.start, map.start.saturating_add(map.len));
+        let Some(symbol) = map.path.strip_prefix(KERNEL_NAME) else {
+            let named = map.path.starts_with(b"/") || map.path.starts_with(b"[");
+            let object = named.then(|| self.intern(Source::Module(start), map.path, map.build_id()))?;
+            return Some(Mapping { start, end, offset: 0, object });
+        };
+        let anchor = (map.pgoff != 0).then(|| KernelAnchor { symbol: symbol.into(), address: map.pgoff });
+        let entry = self.kernel_entry.clone();
+        let build_id = map.build_id().or(entry.as_ref().map(|entry| entry.id));
+        symbolizer.set_kernel(build_id, metadata.text(id::OSRELEASE), anchor.as_ref());
+        let vmlinux = symbolizer.search().vmlinux.as_ref().map(|path| path.as_os_str().as_bytes());
+        let path = vmlinux.or(entry.as_ref().map(|entry| entry.path.as_slice())).unwrap_or(KERNEL_NAME);
+        let object = self.intern(Source::Kernel(anchor), path, build_id);
+        self.kernel = Some(object);
+        // A recorder that could not see the kernel's addresses leaves both ends zero.
+        Some(Mapping { start, end: if end == 0 { u64::MAX } else { end }, offset: start, object })
+    }
+}

@@ -1,0 +1,81 @@
+//! The driver for work that needs no order.
+
+use std::convert::Infallible;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use ferf_abi::Kind;
+use ferf_recording::Error;
+use rayon::prelude::*;
+
+use crate::run::{Run, Sweeper};
+use crate::scene::ThreadCache;
+use crate::{Hit, Print, Scene, Session, Stopped};
+
+/// A worker that takes samples in any order.
+pub trait Fold: Send {
+    fn sample(&mut self, scene: &Scene, hit: &Hit);
+}
+
+impl Session {
+    /// Shares the samples among workers, one for each CPU, and returns them.
+    pub fn fold<F: Fold>(&mut self, new_worker: impl Fn() -> F) -> Result<Vec<F>, Error> {
+        if self.reads_counters() {
+            return match self.print(|| InOrder(new_worker()), |_| Ok::<(), Infallible>(())) {
+                Ok(workers) => Ok(workers.into_iter().map(|InOrder(worker)| worker).collect()),
+                Err(Stopped::Input(error)) => Err(error),
+            };
+        }
+        let mut workers: Vec<F> = self.workers(new_worker);
+        loop {
+            let horizon = self.horizon();
+            let due: Vec<Run> = self.index.runs.extract_if(.., |run| run.latest <= horizon && horizon > 0).collect();
+            let (scene, next) = (self.scene(), AtomicUsize::new(0));
+            let (progress, counts) = (&self.progress, !self.copied);
+            workers.par_iter_mut().with_max_len(1).try_for_each(|worker| {
+                let (mut threads, mut sweeper) = (ThreadCache::new(), Sweeper::default());
+                while let Some(run) = due.get(next.fetch_add(1, Ordering::Relaxed)) {
+                    fold_run(run, &scene, &mut threads, worker)?;
+                    sweeper.passed(run);
+                    progress.done.fetch_add(if counts { run.range.len() as u64 } else { 0 }, Ordering::Relaxed);
+                }
+                Ok(())
+            })?;
+            if self.ended {
+                return Ok(workers);
+            }
+            drop(due);
+            self.advance()?;
+        }
+    }
+
+    /// Each worker has megabytes of caches, so a small recording gets few.
+    pub(crate) fn workers<W>(&self, new_worker: impl Fn() -> W) -> Vec<W> {
+        let useful = if self.ended { self.tally().samples() / 4096 + 1 } else { u64::MAX };
+        (0..useful.min(rayon::current_num_threads() as u64)).map(|_| new_worker()).collect()
+    }
+}
+
+fn fold_run(run: &Run, scene: &Scene, threads: &mut ThreadCache, worker: &mut impl Fold) -> Result<(), Error> {
+    let metadata = scene.metadata;
+    let mut index = run.range.start;
+    while let Some(record) = run.record(index, metadata) {
+        if record.kind == Kind::SAMPLE
+            && let Some(event) = metadata.event_of(&record)
+        {
+            let sample = metadata.events[event].layout.parse(&record);
+            let sample = sample.map_err(|short| run.buffer.short(index, record.kind, short))?;
+            let thread = threads.get(scene.processes, &sample.who, run.moment(index, sample.who.time, metadata));
+            worker.sample(scene, &Hit { event, sample, thread });
+        }
+        index += record.size();
+    }
+    Ok(())
+}
+
+struct InOrder<F>(F);
+
+impl<F: Fold> Print for InOrder<F> {
+    fn sample(&mut self, scene: &Scene, hit: &Hit, _: &mut Vec<u8>) {
+        self.0.sample(scene, hit);
+    }
+}

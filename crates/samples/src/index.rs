@@ -1,0 +1,138 @@
+//! The first pass: counts, runs, and the changes to the process model.
+
+use std::sync::Arc;
+
+use ferf_abi::sideband::{Sideband, Task};
+use ferf_abi::{CpuMode, Kind, Short};
+use ferf_process::{Mapping, Moment, Processes};
+use ferf_recording::{Entry, Error, Metadata};
+use ferf_symbols::{Source, Symbolizer};
+
+use crate::Tally;
+use crate::catalog::Catalog;
+use crate::run::{Run, event_and_time, ordering_time};
+
+enum Change {
+    Map { pid: i32, tid: i32, mapping: Mapping },
+    MapKernel(Mapping),
+    Rename { pid: i32, tid: i32, name: Box<[u8]> },
+    Fork { task: Task, inherit_maps: bool },
+}
+
+#[derive(Default)]
+pub(crate) struct Index {
+    pub tally: Tally,
+    pub catalog: Catalog,
+    pub processes: Processes,
+    /// Those that no driver has taken yet.
+    pub runs: Vec<Run>,
+    /// Start a new run wherever time goes back.
+    pub ordered: bool,
+    /// No record that is still to come is older than this: the latest time of the round before the last.
+    pub released: u64,
+    /// Those not yet applied, in stored order.
+    changes: Vec<(Moment, Change)>,
+    latest: u64,
+    latest_at_last_round: u64,
+    position: u64,
+}
+
+impl Index {
+    #[inline]
+    pub fn add(&mut self, metadata: &Metadata, entry: &Entry, symbolizer: &Symbolizer) -> Result<(), Error> {
+        let record = &entry.record;
+        let (event, stated) = event_and_time(record, metadata);
+        // Position 0 is before everything.
+        let moment = Moment { time: ordering_time(stated, self.released, metadata), position: self.position + 1 };
+        self.position += record.size() as u64;
+        self.latest = self.latest.max(moment.time);
+        self.extend_runs(entry, moment);
+        match (record.kind, event) {
+            (Kind::SAMPLE, Some(event)) => {
+                self.tally.event_mut(event).samples += 1;
+                let span = self.tally.span.get_or_insert(stated..=stated);
+                *span = stated.min(*span.start())..=stated.max(*span.end());
+            }
+            (Kind::SAMPLE, None) => self.tally.orphans += 1,
+            _ => self.add_other(metadata, entry, event, moment, symbolizer).map_err(|short| entry.buffer.short(entry.index, record.kind, short))?,
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn extend_runs(&mut self, entry: &Entry, moment: Moment) {
+        let end = entry.index + entry.record.size();
+        if let Some(run) = self.runs.last_mut()
+            && Arc::ptr_eq(&run.buffer, entry.buffer)
+            && (run.range.end, run.floor) == (entry.index, self.released)
+            && run.first.position + run.range.len() as u64 == moment.position
+            && run.range.len() < Run::LARGEST
+            && (run.latest <= moment.time || !self.ordered)
+        {
+            run.range.end = end;
+            run.latest = run.latest.max(moment.time);
+            return;
+        }
+        let (buffer, range) = (entry.buffer.clone(), entry.index..end);
+        self.runs.push(Run { buffer, range, first: moment, latest: moment.time, floor: self.released });
+    }
+
+    #[cold]
+    fn add_other(
+        &mut self,
+        metadata: &Metadata,
+        entry: &Entry,
+        event: Option<usize>,
+        moment: Moment,
+        symbolizer: &Symbolizer,
+    ) -> Result<(), Short> {
+        let record = &entry.record;
+        *self.tally.others.entry(record.kind).or_default() += 1;
+        if record.kind == Kind::FINISHED_ROUND {
+            self.released = std::mem::replace(&mut self.latest_at_last_round, self.latest);
+        }
+        self.catalog.learn_build_ids(metadata);
+        let change = match Sideband::parse(record)? {
+            Sideband::Mmap(map) => match map.mode {
+                CpuMode::Kernel => self.catalog.kernel_mapping(&map, metadata, symbolizer).map(Change::MapKernel),
+                CpuMode::GuestKernel | CpuMode::GuestUser => None,
+                _ => Some(Change::Map { pid: map.pid, tid: map.tid, mapping: self.catalog.user_mapping(&map) }),
+            },
+            Sideband::Comm { pid, tid, name, .. } => Some(Change::Rename { pid, tid, name: name.into() }),
+            Sideband::Fork { task, synthesized } => Some(Change::Fork { task, inherit_maps: !synthesized }),
+            // The lowest flag marks the removal of the code.
+            Sideband::Ksymbol { start, len, flags, name, .. } if flags & 1 == 0 => {
+                let object = self.catalog.intern(Source::Generated, name, None);
+                Some(Change::MapKernel(Mapping { start, end: start.saturating_add(len.into()), offset: 0, object }))
+            }
+            Sideband::Lost { count, .. } => {
+                self.tally.lost_records = self.tally.lost_records.saturating_add(count);
+                None
+            }
+            Sideband::LostSamples { count } => {
+                let lost = &mut self.tally.event_mut(event.unwrap_or(0)).lost_samples;
+                *lost = lost.saturating_add(count);
+                None
+            }
+            _ => None,
+        };
+        self.changes.extend(change.map(|change| (moment, change)));
+        Ok(())
+    }
+
+    /// Applies the changes up to and including `time`. A child's mmap can be stored before its fork.
+    pub fn settle(&mut self, time: u64) {
+        self.changes.sort_unstable_by_key(|(moment, _)| *moment);
+        let due = self.changes.partition_point(|(moment, _)| moment.time <= time);
+        for (moment, change) in self.changes.drain(..due) {
+            self.processes.advance(moment);
+            match change {
+                Change::Map { pid, tid, mapping } => self.processes.map(pid, tid, mapping),
+                Change::MapKernel(mapping) => self.processes.map_kernel(mapping),
+                Change::Rename { pid, tid, name } => self.processes.rename(pid, tid, &name),
+                Change::Fork { task, inherit_maps } => self.processes.fork(task, inherit_maps),
+            }
+        }
+        self.changes.shrink_to(1024);
+    }
+}

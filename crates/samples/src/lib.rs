@@ -1,0 +1,26 @@
+//! Records to resolved samples, by two drivers: a parallel fold, and time order.
+//!
+//! A [`Session`] reads a recording twice. The first pass hops over the records, builds the process model from
+//! the side-band ones and cuts the rest into runs. The second gives the runs to one worker for each CPU:
+//! [`Session::fold`] in any order, [`Session::print`] merged by time. A pipe or compressed data goes through
+//! the same two passes a few megabytes at a time. Workers see a [`Scene`], which no one changes while they run.
+
+mod catalog;
+mod filter;
+mod fold;
+mod index;
+mod merge;
+mod places;
+mod print;
+mod run;
+mod scene;
+mod session;
+mod tally;
+
+pub use filter::{Filter, TimeRanges};
+pub use fold::Fold;
+pub use places::PlaceCache;
+pub use print::{Print, Stopped};
+pub use scene::{Hit, Item, ObjectId, Place, Scene, frames};
+pub use session::{Options, Progress, Session};
+pub use tally::{EventTally, Tally};

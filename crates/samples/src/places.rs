@@ -1,0 +1,47 @@
+//! A worker's memory of the addresses that it has resolved.
+
+use ferf_abi::CpuMode;
+use ferf_process::Thread;
+
+#[derive(Clone, Copy)]
+struct Slot<T> {
+    address: u64,
+    maps: u64,
+    value: T,
+}
+
+/// Maps an address in an address space to whatever the worker made of it. It has a fixed size and forgets
+/// on a collision, so a hit costs one multiplication and one load.
+pub struct PlaceCache<T> {
+    slots: Box<[Slot<T>]>,
+}
+
+const BITS: u32 = 16;
+const VACANT: u64 = u64::MAX;
+
+impl<T: Copy + Default> Default for PlaceCache<T> {
+    fn default() -> Self {
+        PlaceCache { slots: vec![Slot { address: 0, maps: VACANT, value: T::default() }; 1 << BITS].into() }
+    }
+}
+
+impl<T: Copy> PlaceCache<T> {
+    #[inline(always)]
+    pub fn get(&mut self, thread: &Thread, mode: CpuMode, address: u64, resolve: impl FnOnce() -> T) -> T {
+        let maps = match mode {
+            CpuMode::User => thread.maps.key(),
+            CpuMode::Kernel => thread.kernel.key(),
+            other => VACANT - 1 - other as u64,
+        };
+        const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
+        let slot = &mut self.slots[((address ^ maps.wrapping_mul(SPREAD)).wrapping_mul(SPREAD) >> (64 - BITS)) as usize];
+        if (slot.address, slot.maps) != (address, maps) {
+            *slot = Slot { address, maps, value: resolve() };
+        }
+        slot.value
+    }
+
+    pub fn clear(&mut self) {
+        self.slots.iter_mut().for_each(|slot| slot.maps = VACANT);
+    }
+}

@@ -1,0 +1,158 @@
+//! The driver for output in time order.
+//!
+//! Each worker takes the next batch from the merger, turns it into text, and writes it when its turn comes.
+//! So merging, formatting and writing all overlap, with no thread that only waits.
+
+use std::sync::atomic::Ordering;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+
+use ferf_abi::Kind;
+use ferf_recording::Error;
+
+use crate::merge::{Batch, Merger};
+use crate::run::{Sweeper, event_and_id};
+use crate::scene::ThreadCache;
+use crate::{Hit, Item, Progress, Scene, Session};
+
+/// A worker that turns records into text.
+pub trait Print: Send {
+    fn sample(&mut self, scene: &Scene, hit: &Hit, out: &mut Vec<u8>);
+
+    /// Gets the records other than samples, and samples too if [`Self::wants_raw_samples`].
+    fn record(&mut self, _scene: &Scene, _item: &Item, _out: &mut Vec<u8>) {}
+
+    fn wants_raw_samples(&self) -> bool {
+        false
+    }
+
+    /// Whether what it prints next depends on what was printed before. Until that ends, it works alone.
+    fn needs_history(&self) -> bool {
+        false
+    }
+}
+
+/// Why [`Session::print`] ended early.
+#[derive(Debug)]
+pub enum Stopped<E> {
+    Input(Error),
+    Output(E),
+}
+
+struct Output<W, E> {
+    write: W,
+    /// The number of the batch to write next.
+    turn: u64,
+    sweeper: Sweeper,
+    stopped: Option<Stopped<E>>,
+}
+
+struct Shared<'a, W, E> {
+    scene: Scene<'a>,
+    horizon: u64,
+    progress: Option<&'a Progress>,
+    merger: &'a Mutex<Merger>,
+    output: &'a Mutex<Output<W, E>>,
+    turn_passed: Condvar,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Session {
+    /// Gives every record to a worker, and their text to `write` in time order. The session must have been
+    /// started with [`crate::Options::ordered`].
+    pub fn print<P: Print, E: Send>(
+        &mut self,
+        new_worker: impl Fn() -> P,
+        write: impl FnMut(&[u8]) -> Result<(), E> + Send,
+    ) -> Result<Vec<P>, Stopped<E>> {
+        let mut workers = self.workers(new_worker);
+        let merger = Mutex::new(Merger::default());
+        let output = Mutex::new(Output { write, turn: 0, sweeper: Sweeper::default(), stopped: None });
+        loop {
+            if self.ended || self.recording.is_sequential() {
+                lock(&merger).add(&mut self.index.runs);
+            }
+            let shared = &Shared {
+                scene: self.scene(),
+                horizon: self.horizon(),
+                progress: (!self.copied).then_some(&*self.progress),
+                merger: &merger,
+                output: &output,
+                turn_passed: Condvar::new(),
+            };
+            shared.work(&mut workers[0], P::needs_history);
+            // Workers wait for each other's turns, so each needs a thread of its own rather than a pool's.
+            std::thread::scope(|scope| {
+                let (own, others) = workers.split_at_mut(1);
+                others.iter_mut().for_each(|worker| _ = scope.spawn(|| shared.work(worker, |worker| !worker.needs_history())));
+                shared.work(&mut own[0], |_| true);
+            });
+            if let Some(stopped) = lock(&output).stopped.take() {
+                return Err(stopped);
+            }
+            if self.ended {
+                return Ok(workers);
+            }
+            self.advance().map_err(Stopped::Input)?;
+        }
+    }
+}
+
+impl<W: FnMut(&[u8]) -> Result<(), E>, E> Shared<'_, W, E> {
+    fn work<P: Print>(&self, worker: &mut P, go_on: impl Fn(&P) -> bool) {
+        let (mut batch, mut text, mut threads) = (Batch::default(), Vec::new(), ThreadCache::new());
+        while go_on(worker) && lock(self.merger).fill(&mut batch, self.horizon, self.scene.metadata) {
+            text.clear();
+            let formatted = format(&batch, &self.scene, &mut threads, worker, &mut text);
+            let waiting = |output: &mut Output<W, E>| output.turn != batch.number && output.stopped.is_none();
+            let mut output = self.turn_passed.wait_while(lock(self.output), waiting).unwrap_or_else(PoisonError::into_inner);
+            if output.stopped.is_some() {
+                return;
+            }
+            output.stopped = (output.write)(&text).map_err(Stopped::Output).and(formatted.map_err(Stopped::Input)).err();
+            output.turn += 1;
+            for run in batch.finished.iter().map(|&run| &batch.runs[run]) {
+                output.sweeper.passed(run);
+                self.progress.inspect(|progress| _ = progress.done.fetch_add(run.range.len() as u64, Ordering::Relaxed));
+            }
+            drop(output);
+            self.turn_passed.notify_all();
+        }
+    }
+}
+
+fn format(batch: &Batch, scene: &Scene, threads: &mut ThreadCache, worker: &mut impl Print, out: &mut Vec<u8>) -> Result<(), Error> {
+    let metadata = scene.metadata;
+    for pick in &batch.picks {
+        let (run, index) = (&batch.runs[pick.run], pick.index);
+        let Some(record) = run.record(index, metadata) else { continue };
+        let (event, who) = if record.kind == Kind::SAMPLE
+            && let Some(event) = metadata.event_of(&record)
+        {
+            let sample = metadata.events[event].layout.parse(&record);
+            let mut sample = sample.map_err(|short| run.buffer.short(index, record.kind, short))?;
+            if !worker.wants_raw_samples() {
+                let thread = threads.get(scene.processes, &sample.who, run.moment(index, sample.who.time, metadata));
+                let event = pick.counter.map_or(event, |(event, _)| event);
+                sample.period = pick.counter.map_or(sample.period, |(_, moved)| moved);
+                if pick.counter.is_none() || sample.period > 0 {
+                    worker.sample(scene, &Hit { event, sample, thread }, out);
+                }
+                continue;
+            }
+            (Some(event), sample.who)
+        } else if record.kind == Kind::SAMPLE {
+            (None, ferf_abi::SampleId::ABSENT)
+        } else {
+            event_and_id(&record, metadata)
+        };
+        if !pick.repeated {
+            let moment = run.moment(index, who.time, metadata);
+            let (thread, offset) = (threads.get(scene.processes, &who, moment), run.buffer.offset(index));
+            worker.record(scene, &Item { record, buffer: &run.buffer, offset, event, who, thread, moment }, out);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,78 @@
+//! A stretch of records that one worker takes at a time.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use ferf_abi::{Kind, Record, SampleId};
+use ferf_process::Moment;
+use ferf_recording::{Buffer, Metadata};
+
+/// Neighbouring records of one buffer. For [`crate::Session::print`], their times also never go back.
+pub(crate) struct Run {
+    pub buffer: Arc<Buffer>,
+    pub range: Range<usize>,
+    /// The moment of the first record.
+    pub first: Moment,
+    pub latest: u64,
+    /// The time given to records without one: what the rounds before them had released.
+    pub floor: u64,
+}
+
+impl Run {
+    /// Large enough to make handing out runs free, and small enough to share the work evenly.
+    pub const LARGEST: usize = 256 << 10;
+
+    #[inline]
+    pub fn record(&self, index: usize, metadata: &Metadata) -> Option<Record<'_>> {
+        Record::first(&self.buffer[index..self.range.end], metadata.endian)
+    }
+
+    /// `time` is what the record at `index` says.
+    #[inline]
+    pub fn moment(&self, index: usize, time: u64, metadata: &Metadata) -> Moment {
+        Moment { time: ordering_time(time, self.floor, metadata), position: self.first.position + (index - self.range.start) as u64 }
+    }
+}
+
+#[inline]
+pub(crate) fn ordering_time(time: u64, floor: u64, metadata: &Metadata) -> u64 {
+    if time == 0 || time == u64::MAX || !metadata.is_timed() { floor } else { time }
+}
+
+/// A record's event and the time that it states, or 0.
+#[inline]
+pub(crate) fn event_and_time(record: &Record, metadata: &Metadata) -> (Option<usize>, u64) {
+    if record.kind == Kind::SAMPLE {
+        let event = metadata.event_of(record);
+        return (event, event.and_then(|event| metadata.events[event].layout.time(record)).unwrap_or(0));
+    }
+    let (event, who) = event_and_id(record, metadata);
+    (event, who.time)
+}
+
+/// The event and the sample id of a record that is not a sample.
+pub(crate) fn event_and_id(record: &Record, metadata: &Metadata) -> (Option<usize>, SampleId) {
+    // A side-band record of an unknown event most likely has the first event's layout.
+    let known = record.kind.is_kernel() && record.kind.name().is_some() && !metadata.events.is_empty();
+    let event = known.then(|| metadata.event_of(record).unwrap_or(0));
+    let who = event.and_then(|event| SampleId::parse(record, &metadata.events[event].attr).ok());
+    (event, who.unwrap_or(SampleId::ABSENT))
+}
+
+/// Gives pages back behind a worker that moves through a mapped file.
+#[derive(Default)]
+pub(crate) struct Sweeper {
+    unreleased: usize,
+}
+
+impl Sweeper {
+    pub fn passed(&mut self, run: &Run) {
+        const EVERY: usize = 2 << 20;
+        self.unreleased += run.range.len();
+        if self.unreleased >= EVERY {
+            // A fault maps its neighbours too, even released ones, so the sweep reaches far back.
+            run.buffer.release(run.range.start.saturating_sub(64 * EVERY)..run.range.end);
+            self.unreleased = 0;
+        }
+    }
+}

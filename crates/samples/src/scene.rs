@@ -1,0 +1,123 @@
+//! What workers see: the events, the processes and the objects.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use ferf_abi::{CpuMode, Record, Sample, SampleId, Words};
+use ferf_process::{Moment, NameId, Processes, Thread};
+use ferf_recording::{Buffer, Metadata};
+use ferf_symbols::{FileOffset, Object, SymbolId, Symbolizer};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ObjectId(u32);
+
+/// Where an address lies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Place {
+    pub object: Option<ObjectId>,
+    /// The address itself when there is no object.
+    pub offset: FileOffset,
+}
+
+/// A sample, with its thread as it was then.
+pub struct Hit<'a> {
+    pub event: usize,
+    pub sample: Sample<'a>,
+    pub thread: &'a Thread,
+}
+
+/// Any record, as [`crate::Print`] gets it.
+pub struct Item<'a> {
+    pub record: Record<'a>,
+    pub buffer: &'a Buffer,
+    /// In the buffer's file.
+    pub offset: u64,
+    /// Tools' records belong to no event.
+    pub event: Option<usize>,
+    pub who: SampleId,
+    pub thread: &'a Thread,
+    pub moment: Moment,
+}
+
+#[derive(Clone, Copy)]
+pub struct Scene<'a> {
+    pub metadata: &'a Metadata,
+    pub processes: &'a Processes,
+    pub(crate) objects: &'a [Arc<Object>],
+    pub(crate) kernel: Option<u32>,
+    pub(crate) symbolizer: &'a Symbolizer,
+}
+
+impl<'a> Scene<'a> {
+    pub fn object(&self, id: ObjectId) -> &'a Object {
+        &self.objects[id.0 as usize]
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = &'a Object> + use<'a> {
+        self.objects.iter().map(|object| &**object)
+    }
+
+    pub fn place(&self, thread: &Thread, mode: CpuMode, address: u64) -> Place {
+        let mapping = match mode {
+            CpuMode::Kernel => self.processes.find(thread.kernel, address),
+            CpuMode::User => self.processes.find(thread.maps, address),
+            _ => None,
+        };
+        if let Some(mapping) = mapping {
+            let offset = FileOffset((address - mapping.start).wrapping_add(mapping.offset));
+            return Place { object: Some(ObjectId(mapping.object)), offset };
+        }
+        // The kernel's mapping covers its main code only. Its symbols know of the rest.
+        let kernel = Place { object: self.kernel.filter(|_| mode == CpuMode::Kernel).map(ObjectId), offset: FileOffset(address) };
+        let near = |(_, distance)| distance < 1 << 16;
+        if self.symbol(kernel).is_some_and(near) { kernel } else { Place { object: None, ..kernel } }
+    }
+
+    /// The symbol at a place, and the distance from its start. The first call for an object loads its symbols.
+    pub fn symbol(&self, place: Place) -> Option<(SymbolId, u64)> {
+        self.symbolizer.find(self.object(place.object?), place.offset)
+    }
+
+    pub fn symbol_name(&self, object: ObjectId, symbol: SymbolId) -> Cow<'a, [u8]> {
+        self.symbolizer.name(self.object(object), symbol)
+    }
+
+    /// A thread without a name goes by its id.
+    pub fn command(&self, name: Option<NameId>, tid: i32) -> Cow<'a, [u8]> {
+        name.map_or_else(|| format!(":{tid}").into_bytes().into(), |name| self.processes.name(name).into())
+    }
+}
+
+/// A call chain's addresses from the innermost outwards, each with its mode.
+#[inline]
+pub fn frames<'a>(callchain: &Words<'a>) -> impl Iterator<Item = (CpuMode, u64)> + use<'a> {
+    let mut mode = None;
+    callchain.iter().filter_map(move |entry| {
+        // The user part comes last. Code without frame pointers leaves any value there, even a marker's.
+        if entry < CpuMode::FIRST_MARKER || mode == Some(CpuMode::User) {
+            return Some((mode.unwrap_or(CpuMode::User), entry));
+        }
+        mode = Some(CpuMode::from_marker(entry));
+        None
+    })
+}
+
+/// Remembers the thread of each recent sample, for as long as nothing about it changes.
+pub(crate) struct ThreadCache {
+    slots: Box<[Option<((i32, i32), Thread)>]>,
+}
+
+impl ThreadCache {
+    const SLOTS: usize = 256;
+
+    pub fn new() -> ThreadCache {
+        ThreadCache { slots: vec![None; Self::SLOTS].into() }
+    }
+
+    #[inline]
+    pub fn get(&mut self, processes: &Processes, who: &SampleId, moment: Moment) -> &Thread {
+        let slot = &mut self.slots[who.tid as usize % Self::SLOTS];
+        slot.take_if(|(ids, thread)| *ids != (who.pid, who.tid) || !thread.valid.contains(&moment));
+        &slot.get_or_insert_with(|| ((who.pid, who.tid), processes.thread(who.pid, who.tid, moment))).1
+    }
+}

@@ -1,0 +1,144 @@
+//! A recording that is being read, and the pace of its first pass.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use ferf_abi::attr::{field, flag};
+use ferf_recording::{Error, Recording, Scanned};
+use ferf_symbols::{Search, Symbolizer};
+
+use crate::index::Index;
+use crate::{Scene, Tally};
+
+/// Bytes of work, for a progress bar. `total` is 0 for a pipe.
+#[derive(Debug, Default)]
+pub struct Progress {
+    pub done: AtomicU64,
+    pub total: AtomicU64,
+}
+
+#[derive(Default)]
+pub struct Options {
+    pub search: Search,
+    /// Whether [`Session::print`] will be the driver.
+    pub ordered: bool,
+    /// Whether symbols will be asked for, so that the kernel's can load during the first pass.
+    pub symbols: bool,
+    pub progress: Arc<Progress>,
+}
+
+pub struct Session {
+    pub(crate) recording: Recording,
+    pub(crate) index: Index,
+    pub(crate) progress: Arc<Progress>,
+    symbolizer: Arc<Symbolizer>,
+    preload_kernel: bool,
+    /// Whether the runs are decompressed copies, whose bytes `progress` has counted already.
+    pub(crate) copied: bool,
+    pub(crate) ended: bool,
+}
+
+impl Session {
+    /// Reads far enough to know the events: all of a plain file, or the first rounds of a stream.
+    pub fn start(recording: Recording, options: Options) -> Result<Session, Error> {
+        let Options { search, ordered, symbols, progress } = options;
+        progress.total.store(2 * recording.size.unwrap_or(0), Ordering::Relaxed);
+        let symbolizer = Arc::new(Symbolizer::new(search));
+        let mut session =
+            Session { recording, index: Index::default(), progress, symbolizer, preload_kernel: symbols, copied: false, ended: false };
+        session.index.ordered = ordered;
+        session.advance()?;
+        while !session.ended && session.index.tally.samples() == 0 {
+            session.advance()?;
+        }
+        Ok(session)
+    }
+
+    pub fn recording(&self) -> &Recording {
+        &self.recording
+    }
+
+    /// Complete once [`Self::has_ended`].
+    pub fn tally(&self) -> &Tally {
+        &self.index.tally
+    }
+
+    /// Whether the first pass has seen the last record.
+    pub fn has_ended(&self) -> bool {
+        self.ended
+    }
+
+    pub fn scene(&self) -> Scene<'_> {
+        Scene {
+            metadata: &self.recording.metadata,
+            processes: &self.index.processes,
+            objects: &self.index.catalog.objects,
+            kernel: self.index.catalog.kernel,
+            symbolizer: &self.symbolizer,
+        }
+    }
+
+    /// Finishes the first pass with no second one.
+    pub fn skim(&mut self) -> Result<(), Error> {
+        while !self.ended {
+            self.index.runs.clear();
+            self.advance()?;
+        }
+        Ok(())
+    }
+
+    /// Whether samples hold counter values, whose periods are the differences from one to the next.
+    pub(crate) fn reads_counters(&self) -> bool {
+        self.recording.metadata.events.iter().any(|event| event.attr.samples(field::READ))
+    }
+
+    /// The latest time up to which the process model and the runs are complete.
+    pub(crate) fn horizon(&self) -> u64 {
+        match self.ended {
+            true => u64::MAX,
+            false if self.recording.is_sequential() => self.index.released,
+            false => 0,
+        }
+    }
+
+    /// Scans until the end, or until the buffers in hand take memory and should be used up.
+    pub(crate) fn advance(&mut self) -> Result<(), Error> {
+        loop {
+            self.index.ordered |= self.reads_counters();
+            let (index, symbolizer) = (&mut self.index, &*self.symbolizer);
+            let scanned = self.recording.scan(&mut |metadata, entry| index.add(metadata, &entry, symbolizer))?;
+            self.preload();
+            match scanned {
+                Scanned::Mapped(len) => _ = self.progress.done.fetch_add(len, Ordering::Relaxed),
+                Scanned::Copied(len) => {
+                    self.progress.done.fetch_add(2 * len, Ordering::Relaxed);
+                    self.copied = true;
+                    break;
+                }
+                Scanned::End => {
+                    self.ended = true;
+                    break;
+                }
+            }
+        }
+        self.index.catalog.learn_build_ids(&self.recording.metadata);
+        if self.ended || self.recording.is_sequential() {
+            self.index.settle(self.horizon());
+        }
+        if self.index.tally.samples() > 0 {
+            // For a recording without the kernel's mapping, which may still need the vDSO.
+            self.symbolizer.set_kernel(None, self.recording.metadata.text(ferf_recording::feature::id::OSRELEASE), None);
+        }
+        Ok(())
+    }
+
+    /// The first pass keeps one CPU busy, and reading kallsyms takes about as long.
+    fn preload(&mut self) {
+        let samples_kernel = self.recording.metadata.events.iter().any(|event| !event.attr.has(flag::EXCLUDE_KERNEL));
+        if let (true, Some(kernel)) = (self.preload_kernel && samples_kernel, self.index.catalog.kernel) {
+            let (symbolizer, kernel) = (self.symbolizer.clone(), self.index.catalog.objects[kernel as usize].clone());
+            rayon::spawn(move || symbolizer.prepare(&kernel));
+            self.preload_kernel = false;
+        }
+    }
+}

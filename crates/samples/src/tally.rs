@@ -1,0 +1,58 @@
+//! What the first pass counts.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use ferf_abi::Kind;
+
+#[derive(Clone, Debug, Default)]
+pub struct EventTally {
+    pub samples: u64,
+    pub lost_samples: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Tally {
+    /// Records by type, but for samples, which are in `events`.
+    pub others: BTreeMap<Kind, u64>,
+    /// By event. Events after the last one that has any record are left out.
+    pub events: Vec<EventTally>,
+    /// Samples whose id is that of no event.
+    pub orphans: u64,
+    /// The sum over `PERF_RECORD_LOST`: records of any type that found their ring full.
+    pub lost_records: u64,
+    /// The times of the first and the last sample.
+    pub span: Option<RangeInclusive<u64>>,
+}
+
+impl Tally {
+    #[inline]
+    pub(crate) fn event_mut(&mut self, event: usize) -> &mut EventTally {
+        if self.events.len() <= event {
+            self.events.resize_with(event + 1, EventTally::default);
+        }
+        &mut self.events[event]
+    }
+
+    pub fn event(&self, event: usize) -> EventTally {
+        self.events.get(event).cloned().unwrap_or_default()
+    }
+
+    pub fn samples(&self) -> u64 {
+        self.events.iter().map(|event| event.samples).sum::<u64>() + self.orphans
+    }
+
+    pub fn count(&self, kind: Kind) -> u64 {
+        if kind == Kind::SAMPLE { self.samples() } else { self.others.get(&kind).copied().unwrap_or(0) }
+    }
+
+    /// Since Linux 6.0 the recorder restates a full ring's losses by event, so the two counts overlap.
+    pub fn lost(&self) -> u64 {
+        self.events.iter().fold(0, |sum: u64, event| sum.saturating_add(event.lost_samples)).max(self.lost_records)
+    }
+
+    /// The types that ferf does not know, with their counts.
+    pub fn unknown(&self) -> impl Iterator<Item = (Kind, u64)> {
+        self.others.iter().map(|(&kind, &count)| (kind, count)).filter(|(kind, _)| kind.name().is_none())
+    }
+}

@@ -1,0 +1,15 @@
+//! Text and JSON in perf's layouts. No analysis happens here.
+//!
+//! Views append bytes to a buffer that the caller writes, so that parts can be formatted in parallel. Every
+//! name that came from a recording goes through [`text::printable`].
+
+mod clock;
+pub mod dump;
+pub mod events;
+pub mod header;
+mod records;
+pub mod report;
+mod sample_fields;
+pub mod script;
+pub mod stats;
+pub mod text;

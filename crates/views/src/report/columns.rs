@@ -1,0 +1,157 @@
+//! The widths, headers and cells of a table.
+
+use ferf_abi::CpuMode;
+use ferf_analysis::{Column, Histogram, Key, Measure, Row, Value};
+use rayon::prelude::*;
+
+use super::Style;
+use crate::text::{Text, hex_digits, printable, put};
+
+pub(super) struct Columns<'a> {
+    pub histogram: &'a Histogram<'a>,
+    pub style: &'a Style,
+    /// The style's columns, with their widths.
+    pub all: Vec<(Column, usize)>,
+}
+
+/// The width of one event's part of a column.
+fn measure_width(measure: Measure) -> usize {
+    if matches!(measure, Measure::Overhead | Measure::Children) { 8 } else { 12 }
+}
+
+fn value_width(value: &Value, nanoseconds: bool) -> usize {
+    match value {
+        Value::Text(text) => printable(text).len(),
+        Value::Task(_, name) => 8 + printable(name).len(),
+        Value::Function { name: Ok(name), .. } => 4 + printable(name).len(),
+        Value::Function { name: Err(_), .. } => 22,
+        Value::Cpu(_) => 3,
+        Value::Time(_) => if nanoseconds { 16 } else { 12 },
+    }
+}
+
+impl<'a> Columns<'a> {
+    pub fn new(histogram: &'a Histogram<'a>, style: &'a Style) -> Columns<'a> {
+        let mut columns = Columns { histogram, style, all: Vec::new() };
+        let widest = |key| histogram.rows.par_iter().map(|&row| value_width(&histogram.value(row, key), style.nanoseconds)).max();
+        for (index, &column) in style.columns.iter().enumerate() {
+            let width = match (column, style.widths.get(index)) {
+                (_, Some(&fixed @ 1..)) => fixed,
+                (Column::Measure(measure), _) => measure_width(measure) * histogram.events.len(),
+                // perf keeps room for an address wherever a row has no symbol.
+                (Column::Key(Key::Object), _) if style.separator.is_none() && histogram.query.filter.objects.is_empty() && histogram.has_unresolved() => {
+                    widest(Key::Object).unwrap_or(0).max(16)
+                }
+                (Column::Key(key), _) => widest(key).unwrap_or(0).max(columns.title(column).len()),
+            };
+            columns.all.push((column, width));
+        }
+        columns
+    }
+
+    pub fn title(&self, column: Column) -> &'static str {
+        match column {
+            Column::Measure(Measure::Overhead) if self.histogram.query.children => "Self",
+            Column::Measure(Measure::Overhead) => "Overhead",
+            Column::Measure(Measure::Children) => "Children",
+            Column::Measure(Measure::Samples) => "Samples",
+            Column::Measure(Measure::Period) => "Period",
+            Column::Key(Key::Command) => "Command",
+            Column::Key(Key::Pid) => "    Pid:Command",
+            Column::Key(Key::Tid) => "    Tid:Command",
+            Column::Key(Key::Tgid) => "   Tgid:Command",
+            Column::Key(Key::Object) => "Shared Object",
+            Column::Key(Key::Symbol) => "Symbol",
+            Column::Key(Key::Parent) => "Parent symbol",
+            Column::Key(Key::Cpu) => "CPU",
+            Column::Key(Key::Time) => "Time",
+        }
+    }
+
+    pub fn gap(&self) -> &str {
+        self.style.separator.as_deref().unwrap_or("  ")
+    }
+
+    pub fn header(&self, out: &mut Vec<u8>) {
+        for (index, &(column, width)) in self.all.iter().enumerate() {
+            let title = &self.title(column)[..width.min(self.title(column).len())];
+            out.text(if index == 0 { "# " } else { self.gap() });
+            if matches!(column, Column::Measure(_)) { out.right(title, width) } else { out.left(title, width) };
+        }
+        out.text("\n");
+        if self.style.separator.is_none() {
+            for (index, &(_, width)) in self.all.iter().enumerate() {
+                out.text(if index == 0 { "# " } else { "  " }).fill(b'.', width);
+            }
+            out.text("\n#\n");
+        }
+    }
+
+    pub fn row(&self, out: &mut Vec<u8>, row: Row) {
+        for (index, &(column, width)) in self.all.iter().enumerate() {
+            if index > 0 || self.style.separator.is_none() {
+                out.text(self.gap());
+            }
+            self.cell(out, &[row], column, width, index + 1 < self.all.len());
+        }
+        out.text("\n");
+    }
+
+    /// `rows` have one value for a key, and are summed for a measure.
+    pub fn cell(&self, out: &mut Vec<u8>, rows: &[Row], column: Column, width: usize, pad: bool) {
+        let (start, histogram) = (out.len(), self.histogram);
+        match column {
+            Column::Measure(measure) => {
+                let each = if self.style.separator.is_some() { 1 } else { width / histogram.events.len() };
+                for event in 0..histogram.events.len() {
+                    let amount = histogram.sum(rows, event, measure);
+                    match measure {
+                        Measure::Samples | Measure::Period => out.text(" ").decimal(amount, each.saturating_sub(1)),
+                        _ => out.text(" ").percent(histogram.percent(event, amount), each.saturating_sub(1)),
+                    };
+                }
+            }
+            Column::Key(key) => {
+                self.value(out, &histogram.value(rows[0], key), width);
+                if let Some(separator) = self.style.separator.as_ref().and_then(|separator| separator.bytes().next()) {
+                    // A name must not split into two fields.
+                    out[start..].iter_mut().filter(|byte| **byte == separator).for_each(|byte| *byte = b'.');
+                }
+            }
+        }
+        if pad {
+            out.spaces((start + width).saturating_sub(out.len()));
+        }
+    }
+
+    fn value(&self, out: &mut Vec<u8>, value: &Value, width: usize) {
+        let start = out.len();
+        match value {
+            Value::Text(text) => _ = out.left(printable(text), width),
+            Value::Task(id, name) => _ = out.decimal(*id, 7).text(":").left(printable(name), width.saturating_sub(8)),
+            Value::Function { name, mode } => {
+                out.text([b'[', mode_letter(*mode), b']', b' ']);
+                match *name {
+                    Ok(name) => out.name(name),
+                    Err(address) => out.text(if address == 0 { "" } else { "0x" }).text(hex_digits(address)),
+                };
+            }
+            Value::Cpu(cpu) => return put!(out, "{}{:0width$}", if *cpu < 0 { "-" } else { "" }, cpu.unsigned_abs()),
+            Value::Time(time) => {
+ out.seconds(*time, 0, self.style.nanoseconds);
+ return;
+ }
+        }
+        out.truncate(start + width);
+    }
+}
+
+pub(super) fn mode_letter(mode: CpuMode) -> u8 {
+    match mode {
+        CpuMode::Kernel => b'k',
+        CpuMode::User => b'.',
+        CpuMode::GuestKernel => b'g',
+        CpuMode::GuestUser => b'u',
+        CpuMode::Hypervisor | CpuMode::Unknown => b'H',
+    }
+}

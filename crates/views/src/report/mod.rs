@@ -1,0 +1,97 @@
+//! `report --stdio`: a table for each event or group.
+
+mod call_graph;
+mod columns;
+mod hierarchy;
+pub mod json;
+
+use std::io::{self, Write};
+
+pub use call_graph::{CallGraph, Shape, Unit};
+use columns::Columns;
+use ferf_analysis::{Column, Histogram, Row};
+use rayon::prelude::*;
+
+use crate::text::{Text, put, shown};
+
+#[derive(Clone, Debug, Default)]
+pub struct Style {
+    pub columns: Vec<Column>,
+    pub separator: Option<String>,
+    /// Widths that the user fixed, by column. Zero leaves one to be measured.
+    pub widths: Vec<usize>,
+    pub call_graph: Option<CallGraph>,
+    pub hierarchy: bool,
+    /// The share under which rows are left out.
+    pub limit: f64,
+    pub nanoseconds: bool,
+    /// No comment lines.
+    pub quiet: bool,
+    /// `--time`, as it was typed.
+    pub time_slices: Option<String>,
+}
+
+/// What a table is about.
+pub struct Title {
+    /// The group's name, for a table of several events.
+    pub group: Option<String>,
+    pub events: Vec<String>,
+}
+
+pub fn write_table(out: &mut impl Write, histogram: &Histogram, title: &Title, style: &Style) -> io::Result<()> {
+    let (columns, mut text) = (Columns::new(histogram, style), Vec::new());
+    if !style.quiet {
+        heading(&mut text, histogram, title, style);
+    }
+    if style.hierarchy {
+        hierarchy::write(&mut text, &columns);
+        return out.write_all(text.text("\n\n"));
+    }
+    if !style.quiet {
+        columns.header(&mut text);
+    }
+    out.write_all(&text)?;
+    for_rows(out, histogram, style, |text, row| {
+        columns.row(text, row);
+        call_graph::write(text, histogram, row, style);
+    })?;
+    out.write_all(b"\n\n")
+}
+
+/// Formats the rows that reach the limit in parallel, and writes them in order.
+fn for_rows(out: &mut impl Write, histogram: &Histogram, style: &Style, format: impl Fn(&mut Vec<u8>, Row) + Sync) -> io::Result<()> {
+    let rows: Vec<Row> = histogram.rows.iter().copied().filter(|&row| histogram.share(&[row]) >= style.limit).collect();
+    // The first rows have the large call trees, so they are shared out in small parts.
+    let (mut rest, mut part) = (&rows[..], 1);
+    while !rest.is_empty() {
+        let (now, later) = rest.split_at(rest.len().min(64 * part));
+        let texts: Vec<Vec<u8>> = (now.par_chunks(part))
+            .map(|rows| {
+                let mut text = Vec::with_capacity(128 * rows.len());
+                rows.iter().for_each(|&row| format(&mut text, row));
+                text
+            })
+            .collect();
+        texts.iter().try_for_each(|text| out.write_all(text))?;
+        (rest, part) = (later, (4 * part).min(256));
+    }
+    Ok(())
+}
+
+fn heading(out: &mut Vec<u8>, histogram: &Histogram, title: &Title, style: &Style) {
+    let total: ferf_analysis::Weight = histogram.totals.iter().copied().sum();
+    let (mut samples, mut unit) = (total.samples, ' ');
+    for larger in ['K', 'M', 'G'] {
+        if samples > 1000 {
+            (samples, unit) = (samples / 1000, larger);
+        }
+    }
+    let names = title.events.join(", ");
+    let (plural, name) = match &title.group {
+        Some(group) => ("s", format!("{group} {{ {names} }}")),
+        None => (if title.events.len() > 1 { "s" } else { "" }, names),
+    };
+    put!(out, "# Samples: {samples}{unit} of event{plural} '{}'", shown(name));
+    style.time_slices.as_ref().inspect(|slices| put!(out, " (time slices: {})", shown(slices)));
+    put!(out, "\n# Event count (approx.): {}\n#\n", total.period);
+}

@@ -1,0 +1,239 @@
+//! `script`: a line for each sample, and one more for each frame.
+
+mod fields;
+mod late;
+mod locations;
+
+use std::sync::OnceLock;
+
+use ferf_abi::attr::{field as sampled, pmu};
+use ferf_abi::record::misc;
+use ferf_abi::sideband::Sideband;
+use ferf_abi::{CpuMode, Kind, SampleId};
+use ferf_recording::feature::id;
+use ferf_recording::{Feature, Metadata};
+use ferf_samples::{Filter, Hit, Item, Print, Scene, frames};
+pub use fields::{Class, Fields, Selection};
+use locations::{Locations, Lookup};
+
+use crate::clock::local_time;
+use crate::records::describe;
+use crate::text::{Text, put};
+
+/// What times are counted from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Origin {
+    #[default]
+    Clock,
+    FirstLine,
+    PreviousLine,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub selections: Vec<Selection>,
+    pub filter: Filter,
+    pub call_chains: bool,
+    pub max_stack: usize,
+    /// A call chain ends after any of these functions.
+    pub stop_at: Vec<Vec<u8>>,
+    pub nanoseconds: bool,
+    pub origin: Origin,
+    pub kernel_path: bool,
+    /// The records other than samples to show.
+    pub records: Vec<Kind>,
+}
+
+/// How one event's lines look.
+struct Layout {
+    fields: Fields,
+    /// Right-aligned to the longest, with its colon.
+    name: Vec<u8>,
+    call_chain: bool,
+}
+
+/// The options, worked out for one recording. Workers share it.
+pub struct Script {
+    options: Options,
+    layouts: Vec<Layout>,
+    lookup: Lookup,
+    /// What turns a sample's time into the wall clock's.
+    wall_offset: i128,
+    first_time: OnceLock<u64>,
+}
+
+impl Script {
+    pub fn new(options: Options, metadata: &Metadata) -> Result<Script, String> {
+        let width = metadata.events.iter().map(|event| event.name.len()).max().unwrap_or(0);
+        let layouts = metadata.events.iter().map(|event| {
+            let fields = fields::fields_for(event, &options.selections, options.call_chains)?;
+            let mut name = Vec::new();
+            name.spaces(width - event.name.len()).name(event.name.as_bytes()).text(": ");
+            let call_chain = options.call_chains && fields.has(Fields::IP) && event.attr.samples(sampled::CALLCHAIN);
+            Ok(Layout { fields, name, call_chain })
+        });
+        let layouts = layouts.collect::<Result<Vec<Layout>, String>>()?;
+        let any = |field| layouts.iter().any(|layout| layout.fields.has(field));
+        let wall_offset = match metadata.features.get(&id::CLOCK_DATA) {
+            Some(&Feature::ClockReference { wall_ns, clock_ns, .. }) => i128::from(wall_ns) - i128::from(clock_ns),
+            _ if any(Fields::TOD) => {
+                return Err("Can't provide 'tod' time, missing clock data. Please record with -k/--clockid option.".to_owned());
+            }
+            _ => 0,
+        };
+        let lookup = Lookup { symbols: any(Fields::SYM) || !options.stop_at.is_empty(), kernel_path: options.kernel_path };
+        Ok(Script { options, layouts, lookup, wall_offset, first_time: OnceLock::new() })
+    }
+
+    pub fn printer(&self) -> Printer<'_> {
+        Printer { script: self, locations: Locations::default(), previous_time: None }
+    }
+}
+
+pub struct Printer<'a> {
+    script: &'a Script,
+    locations: Locations,
+    previous_time: Option<u64>,
+}
+
+impl Printer<'_> {
+    /// The part of a line that samples and other records share.
+    #[inline]
+    fn start(&mut self, out: &mut Vec<u8>, layout: &Layout, command: &[u8], who: &SampleId, (kind, bits): (Kind, u16)) {
+        let (fields, options) = (layout.fields, &self.script.options);
+        if fields.has(Fields::COMM) {
+            out.right(crate::text::printable(command), if layout.call_chain { 0 } else { 16 }).text(" ");
+        }
+        match (fields.has(Fields::PID), fields.has(Fields::TID)) {
+            (true, true) => _ = out.decimal(who.pid, 5).text("/").left(itoa::Buffer::new().format(who.tid), 5).text(" "),
+            (true, false) => _ = out.decimal(who.pid, 5).text(" "),
+            (false, true) => _ = out.decimal(who.tid, 5).text(" "),
+            (false, false) => {}
+        }
+        if fields.has(Fields::CPU) {
+            match u64::try_from(who.cpu) {
+                Ok(cpu) => _ = out.text("[").zero_padded(cpu, 3).text("] "),
+                Err(_) => put!(out, "[{:03}] ", who.cpu),
+            }
+        }
+        if fields.has(Fields::MISC) {
+            out.left(misc_letters(kind, bits), 6);
+        }
+        if fields.has(Fields::TOD) {
+            let format = if options.nanoseconds { "%F %T%.9f " } else { "%F %T%.6f " };
+            out.text(local_time(i128::from(who.time) + self.script.wall_offset, format));
+        }
+        if fields.has(Fields::TIME) {
+            let origin = match options.origin {
+                _ if who.time == 0 => 0,
+                Origin::Clock => 0,
+                Origin::FirstLine => *self.script.first_time.get_or_init(|| who.time),
+                Origin::PreviousLine => self.previous_time.replace(who.time).unwrap_or(who.time),
+            };
+            out.seconds(who.time.saturating_sub(origin), 5, options.nanoseconds).text(": ");
+        }
+    }
+
+    fn allows_code(&self, scene: &Scene, hit: &Hit) -> bool {
+        let filter = &self.script.options.filter;
+        let place = scene.place(hit.thread, CpuMode::from_misc(hit.sample.misc), hit.sample.ip);
+        let symbol = if filter.symbols.is_empty() { None } else { scene.symbol(place) };
+        filter.allows_code(scene, place.object, symbol.map(|(symbol, _)| symbol).ok_or(hit.sample.ip))
+    }
+
+    fn data_address(&mut self, out: &mut Vec<u8>, scene: &Scene, hit: &Hit, fields: Fields) {
+        const PAGE_FAULTS: [u64; 3] = [2, 5, 6];
+        let (attr, address) = (&scene.metadata.events[hit.event].attr, hit.sample.addr);
+        out.wide_hex(address);
+        if attr.pmu == pmu::SOFTWARE && PAGE_FAULTS.contains(&attr.config) {
+            let mode = if address >> 63 == 0 { CpuMode::User } else { CpuMode::Kernel };
+            let location = self.locations.find(scene, hit, mode, address, self.script.lookup);
+            self.locations.write(out, &location, fields);
+        }
+    }
+}
+
+impl Print for Printer<'_> {
+    fn sample(&mut self, scene: &Scene, hit: &Hit, out: &mut Vec<u8>) {
+        let (script, sample) = (self.script, &hit.sample);
+        let (options, filter) = (&script.options, &script.options.filter);
+        let Some(layout) = script.layouts.get(hit.event).filter(|layout| layout.fields != Fields::default()) else { return };
+        if !filter.covers(&sample.who) || !filter.allows_thread(scene, hit) || (filter.restricts_code() && !self.allows_code(scene, hit)) {
+            return;
+        }
+        let fields = layout.fields;
+        self.start(out, layout, &scene.command(hit.thread.name, sample.who.tid), &sample.who, (Kind::SAMPLE, sample.misc));
+        if fields.has(Fields::PERIOD) {
+            out.decimal(sample.period, 10).text(" ");
+        }
+        if fields.has(Fields::EVENT) {
+            out.text(&layout.name);
+        }
+        if fields.has(Fields::ADDR) {
+            self.data_address(out, scene, hit, fields);
+        }
+        let event = &scene.metadata.events[hit.event];
+        let details = late::is_needed(fields).then(|| event.layout.details(sample).unwrap_or_default());
+        details.as_ref().inspect(|details| late::before_location(out, details, fields));
+        if layout.call_chain {
+            out.text("\n");
+            for (mode, address) in frames(&sample.callchain).take(options.max_stack) {
+                let location = self.locations.find(scene, hit, mode, address, script.lookup);
+                self.locations.write(out.text("\t").wide_hex(location.offset), &location, fields);
+                out.text("\n");
+                if options.stop_at.iter().any(|name| name == self.locations.symbol_name(&location)) {
+                    break;
+                }
+            }
+        } else if fields.has(Fields::IP) {
+            let location = self.locations.find(scene, hit, CpuMode::from_misc(sample.misc), sample.ip, script.lookup);
+            self.locations.write(out.text(" ").wide_hex(sample.ip), &location, fields);
+        }
+        details.as_ref().inspect(|details| late::after_location(out, details, fields, &event.attr, scene.metadata));
+        out.text("\n");
+    }
+
+    fn record(&mut self, scene: &Scene, item: &Item, out: &mut Vec<u8>) {
+        let (script, record) = (self.script, &item.record);
+        if !script.options.records.contains(&record.kind) {
+            return;
+        }
+        if let Some(layout) = item.event.and_then(|event| script.layouts.get(event)) {
+            // A record is shown under the thread that it is about, which need not be the one that caused it.
+            let (pid, tid) = match Sideband::parse(record) {
+                Ok(Sideband::Mmap(map)) => (map.pid, map.tid),
+                Ok(Sideband::Comm { pid, tid, .. } | Sideband::Namespaces { pid, tid, .. }) => (pid, tid),
+                Ok(Sideband::Fork { task, .. } | Sideband::Exit(task)) => (task.pid, task.tid),
+                _ => (item.who.pid, item.who.tid),
+            };
+            let who = if scene.metadata.is_timed() { item.who } else { SampleId { pid, tid, ..SampleId::ZERO } };
+            if !script.options.filter.allows_cpu(&who) {
+                return;
+            }
+            // The kernel's own mappings belong to no thread, and perf shows them under the idle one.
+            let (pid, tid) = if pid == -1 { (0, 0) } else { (pid, tid) };
+            let command = scene.command(scene.processes.thread(pid, tid, item.moment).name, tid);
+            self.start(out, layout, &command, &who, (record.kind, record.misc));
+        }
+        describe(out, record, item.who.id);
+    }
+
+    fn needs_history(&self) -> bool {
+        match self.script.options.origin {
+            Origin::Clock => false,
+            Origin::FirstLine => self.script.first_time.get().is_none(),
+            Origin::PreviousLine => true,
+        }
+    }
+}
+
+fn misc_letters(kind: Kind, bits: u16) -> String {
+    let mode = ["", "K", "U", "H", "G", "g"][CpuMode::from_misc(bits) as usize];
+    let marks: &[(u16, &str)] = match kind {
+        Kind::MMAP | Kind::MMAP2 => &[(misc::MMAP_DATA, "M")],
+        Kind::COMM => &[(misc::COMM_EXEC, "E")],
+        Kind::SWITCH | Kind::SWITCH_CPU_WIDE => &[(misc::SWITCH_OUT, "S"), (misc::SWITCH_OUT_PREEMPT, "p")],
+        _ => &[],
+    };
+    [mode].into_iter().chain(marks.iter().filter(|(bit, _)| bits & bit != 0).map(|(_, letter)| *letter)).collect()
+}

@@ -1,0 +1,163 @@
+//! Appending numbers and names to a buffer, quickly.
+
+use std::borrow::Cow;
+
+/// `write!` to a `Vec<u8>`, which cannot fail.
+macro_rules! put {
+    ($out:expr, $($format:tt)*) => {{
+        let _ = std::io::Write::write_fmt($out, format_args!($($format)*));
+    }};
+}
+pub(crate) use put;
+
+/// `name` with its control characters spelled out, so that it can neither start a line nor steer a terminal.
+pub fn printable(name: &[u8]) -> Cow<'_, [u8]> {
+    // In UTF-8, 0xc2 starts the C1 controls, which some terminals obey.
+    if !name.iter().fold(false, |found, &byte| found | (byte < 0x20) | (byte == 0x7f) | (byte == 0xc2)) {
+        return Cow::Borrowed(name);
+    }
+    let mut text = Vec::with_capacity(name.len() + 8);
+    for chunk in name.utf8_chunks() {
+        for character in chunk.valid().chars() {
+            if character.is_control() {
+                put!(&mut text, "\\x{:02x}", u32::from(character));
+            } else {
+                put!(&mut text, "{character}");
+            }
+        }
+        text.extend_from_slice(chunk.invalid());
+    }
+    Cow::Owned(text)
+}
+
+/// [`printable`], for `format!`.
+pub fn shown(name: impl AsRef<[u8]>) -> String {
+    String::from_utf8_lossy(&printable(name.as_ref())).into_owned()
+}
+
+pub(crate) trait Text {
+    fn text(&mut self, text: impl AsRef<[u8]>) -> &mut Self;
+    fn fill(&mut self, byte: u8, count: usize) -> &mut Self;
+
+    #[inline]
+    fn spaces(&mut self, count: usize) -> &mut Self {
+        self.fill(b' ', count)
+    }
+
+    #[inline]
+    fn name(&mut self, name: &[u8]) -> &mut Self {
+        self.text(printable(name))
+    }
+
+    #[inline]
+    fn right(&mut self, text: impl AsRef<[u8]>, width: usize) -> &mut Self {
+        self.spaces(width.saturating_sub(text.as_ref().len())).text(text)
+    }
+
+    #[inline]
+    fn left(&mut self, text: impl AsRef<[u8]>, width: usize) -> &mut Self {
+        self.text(&text).spaces(width.saturating_sub(text.as_ref().len()))
+    }
+
+    /// Right-aligned in `width`.
+    #[inline]
+    fn decimal(&mut self, number: impl itoa::Integer, width: usize) -> &mut Self {
+        self.right(itoa::Buffer::new().format(number), width)
+    }
+
+    #[inline]
+    fn zero_padded(&mut self, number: u64, width: usize) -> &mut Self {
+        let mut buffer = itoa::Buffer::new();
+        let digits = buffer.format(number);
+        self.fill(b'0', width.saturating_sub(digits.len())).text(digits)
+    }
+
+    #[inline]
+    fn hex(&mut self, number: u64) -> &mut Self {
+        self.text(&hex_digits(number)[unused_digits(number)..])
+    }
+
+    /// Right-aligned in sixteen columns.
+    #[inline]
+    fn wide_hex(&mut self, number: u64) -> &mut Self {
+        let blank = !(u128::MAX >> (8 * unused_digits(number)));
+        // An unused digit is '0', and clearing one bit makes it a space.
+        self.text((u128::from_be_bytes(hex_digits(number)) & !(blank & u128::from_be_bytes([0x10; 16]))).to_be_bytes())
+    }
+
+    /// C's `%#x`, which writes a bare `0` for zero.
+    fn prefixed_hex(&mut self, number: u64) -> &mut Self {
+        self.text(if number == 0 { "" } else { "0x" }).hex(number)
+    }
+
+    /// Seconds with six or nine decimals, the whole part right-aligned in `width`.
+    #[inline]
+    fn seconds(&mut self, ns: u64, width: usize, nanoseconds: bool) -> &mut Self {
+        let (fraction, digits) = if nanoseconds { (ns % 1_000_000_000, 9) } else { (ns % 1_000_000_000 / 1000, 6) };
+        self.decimal(ns / 1_000_000_000, width).text(".").zero_padded(fraction, digits)
+    }
+
+    /// With two decimals and the sign, right-aligned in `width`.
+    fn percent(&mut self, percent: f64, width: usize) -> &mut Self {
+        // Most rows of a large report round to nothing, and formatting a float is slow.
+        if percent < 0.004 { self.right("0.00%", width) } else { self.right(format!("{percent:.2}%"), width) }
+    }
+}
+
+impl Text for Vec<u8> {
+    #[inline]
+    fn text(&mut self, text: impl AsRef<[u8]>) -> &mut Self {
+        self.extend_from_slice(text.as_ref());
+        self
+    }
+
+    #[inline]
+    fn fill(&mut self, byte: u8, count: usize) -> &mut Self {
+        self.resize(self.len() + count, byte);
+        self
+    }
+}
+
+#[inline]
+fn unused_digits(number: u64) -> usize {
+    (number | 1).leading_zeros() as usize / 4
+}
+
+/// All sixteen digits, computed side by side in two words.
+#[inline]
+pub(crate) fn hex_digits(number: u64) -> [u8; 16] {
+    let half = |half: u64| {
+        let spread = (half | half << 16) & 0x0000_ffff_0000_ffff;
+        let spread = (spread | spread << 8) & 0x00ff_00ff_00ff_00ff;
+        let nibbles = (spread | spread << 4) & 0x0f0f_0f0f_0f0f_0f0f;
+        let letters = (nibbles + 0x0606_0606_0606_0606) >> 4 & 0x0101_0101_0101_0101;
+        nibbles + 0x3030_3030_3030_3030 + letters * u64::from(b'a' - b'0' - 10)
+    };
+    (u128::from(half(number >> 32)) << 64 | u128::from(half(number & 0xffff_ffff))).to_be_bytes()
+}
+
+/// A set of numbers as `0-3,8`.
+pub(crate) fn ranges(numbers: &[u32]) -> String {
+    let runs = numbers.chunk_by(|a, b| a.checked_add(1) == Some(*b)).map(|run| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    });
+    runs.collect::<Vec<_>>().join(",")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hex_equals_the_standard_librarys() {
+        for number in (0..64).flat_map(|shift| [0xfedc_ba98_7654_3210u64 >> shift, 1 << shift, 0]) {
+            assert_eq!(Vec::new().hex(number).wide_hex(number), format!("{number:x}{number:16x}").as_bytes());
+        }
+    }
+
+    #[test]
+    fn a_name_cannot_start_a_line_or_an_escape_sequence() {
+        assert_eq!(shown("a\n\x1b[2J\u{9b}é°"), "a\\x0a\\x1b[2J\\x9bé°");
+    }
+}
