@@ -73,7 +73,8 @@ impl Attr {
         let restricted = self.has(flag::EXCLUDE_KERNEL | flag::EXCLUDE_USER | flag::EXCLUDE_HV);
         let mut text = String::new();
         if restricted {
-            text += &included(&[(flag::EXCLUDE_KERNEL, 'k'), (flag::EXCLUDE_USER, 'u'), (flag::EXCLUDE_HV, 'h')]);
+            text +=
+                &included(&[(flag::EXCLUDE_KERNEL, 'k'), (flag::EXCLUDE_USER, 'u'), (flag::EXCLUDE_HV, 'h')]);
         }
         text += &"p".repeat(self.precise_ip().into());
         // A plain event leaves guests out. perf spells the choice out when it is not the usual one.

@@ -111,7 +111,11 @@ impl Header {
     #[inline]
     pub fn parse(bytes: &[u8], endian: Endian) -> Option<Header> {
         let &[a, b, c, d, e, f, g, h] = bytes.first_chunk()?;
-        Some(Header { kind: Kind(endian.u32([a, b, c, d])), misc: endian.u16([e, f]), size: endian.u16([g, h]) })
+        Some(Header {
+            kind: Kind(endian.u32([a, b, c, d])),
+            misc: endian.u16([e, f]),
+            size: endian.u16([g, h]),
+        })
     }
 }
 

@@ -38,7 +38,8 @@ pub struct SampleLayout {
 impl SampleLayout {
     pub fn new(attr: &Attr) -> SampleLayout {
         let offset = |wanted: u64| {
-            let before = HEAD.iter().take_while(|&&field| field != wanted).filter(|&&field| attr.samples(field));
+            let before =
+                HEAD.iter().take_while(|&&field| field != wanted).filter(|&&field| attr.samples(field));
             attr.samples(wanted).then(|| Header::SIZE + 8 * before.count())
         };
         let after_id = (attr.sample_type & (field::STREAM_ID | field::CPU)).count_ones() as usize;

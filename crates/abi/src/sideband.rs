@@ -17,7 +17,12 @@ pub mod protection {
 pub enum FileIdentity {
     /// `PERF_RECORD_MMAP` has only the path.
     PathOnly,
-    Inode { major: u32, minor: u32, inode: u64, generation: u64 },
+    Inode {
+        major: u32,
+        minor: u32,
+        inode: u64,
+        generation: u64,
+    },
     BuildId(Option<BuildId>),
 }
 
@@ -49,26 +54,80 @@ pub struct Task {
 #[derive(Clone, Copy, Debug)]
 pub enum Sideband<'a> {
     Mmap(Mmap<'a>),
-    Comm { pid: i32, tid: i32, name: &'a [u8], exec: bool },
+    Comm {
+        pid: i32,
+        tid: i32,
+        name: &'a [u8],
+        exec: bool,
+    },
     /// `synthesized`: a tool found the task running, so it need not share its parent's maps.
-    Fork { task: Task, synthesized: bool },
+    Fork {
+        task: Task,
+        synthesized: bool,
+    },
     Exit(Task),
     /// Records that found their ring full.
-    Lost { id: u64, count: u64 },
-    LostSamples { count: u64 },
-    Throttle { throttled: bool, time: u64, id: u64, stream_id: u64 },
+    Lost {
+        id: u64,
+        count: u64,
+    },
+    LostSamples {
+        count: u64,
+    },
+    Throttle {
+        throttled: bool,
+        time: u64,
+        id: u64,
+        stream_id: u64,
+    },
     /// A task's counters at its exit. The event's `read_format` describes `values`.
-    Read { pid: i32, tid: i32, values: Cursor<'a> },
+    Read {
+        pid: i32,
+        tid: i32,
+        values: Cursor<'a>,
+    },
     /// `other` is the next or previous pid and tid, in a CPU-wide recording.
-    Switch { out: bool, preempted: bool, other: Option<(i32, i32)> },
+    Switch {
+        out: bool,
+        preempted: bool,
+        other: Option<(i32, i32)>,
+    },
     /// `links` holds a device and an inode for each namespace.
-    Namespaces { pid: i32, tid: i32, links: Words<'a> },
-    Ksymbol { start: u64, len: u32, kind: u16, flags: u16, name: &'a [u8] },
-    BpfEvent { kind: u16, flags: u16, id: u32 },
-    Cgroup { id: u64, path: &'a [u8] },
-    TextPoke { address: u64, old: &'a [u8], new: &'a [u8] },
-    Aux { offset: u64, size: u64, flags: u64 },
-    ItraceStart { pid: i32, tid: i32 },
+    Namespaces {
+        pid: i32,
+        tid: i32,
+        links: Words<'a>,
+    },
+    Ksymbol {
+        start: u64,
+        len: u32,
+        kind: u16,
+        flags: u16,
+        name: &'a [u8],
+    },
+    BpfEvent {
+        kind: u16,
+        flags: u16,
+        id: u32,
+    },
+    Cgroup {
+        id: u64,
+        path: &'a [u8],
+    },
+    TextPoke {
+        address: u64,
+        old: &'a [u8],
+        new: &'a [u8],
+    },
+    Aux {
+        offset: u64,
+        size: u64,
+        flags: u64,
+    },
+    ItraceStart {
+        pid: i32,
+        tid: i32,
+    },
     Other,
 }
 
@@ -184,14 +243,18 @@ impl SidebandWriter<'_> {
                     e.u32(major).u32(minor).u64(inode).u64(generation)
                 }
                 FileIdentity::BuildId(None) => e.bytes(&[0; 4 + BuildId::MAX]),
-                FileIdentity::BuildId(Some(id)) => e.bytes(&[id.as_bytes().len() as u8, 0, 0, 0]).bytes(id.padded()),
+                FileIdentity::BuildId(Some(id)) => {
+                    e.bytes(&[id.as_bytes().len() as u8, 0, 0, 0]).bytes(id.padded())
+                }
             };
             e.u32(map.prot).u32(map.flags).padded(map.path, 8)
         });
     }
 
     pub fn comm(&mut self, pid: i32, tid: i32, name: &[u8], exec: bool) {
-        self.record(Kind::COMM, if exec { misc::COMM_EXEC } else { 0 }, |e| e.i32(pid).i32(tid).padded(name, 8));
+        self.record(Kind::COMM, if exec { misc::COMM_EXEC } else { 0 }, |e| {
+            e.i32(pid).i32(tid).padded(name, 8)
+        });
     }
 
     pub fn fork(&mut self, task: Task, synthesized: bool) {

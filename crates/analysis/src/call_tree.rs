@@ -69,7 +69,13 @@ struct Builder<'a> {
 }
 
 impl CallTree {
-    pub(crate) fn new(labels: &Labels, members: &[Member], order: Order, threshold: Threshold, total: u64) -> CallTree {
+    pub(crate) fn new(
+        labels: &Labels,
+        members: &[Member],
+        order: Order,
+        threshold: Threshold,
+        total: u64,
+    ) -> CallTree {
         let builder = Builder { labels, order, threshold, total };
         let rest = |member: &Member| {
             let frames = Stack::of(labels.profile.stacks.get(member.stack as usize)).chain;
@@ -115,10 +121,14 @@ impl<'a> Builder<'a> {
         let (ended, going) = rests.split_at_mut(rests.partition_point(|rest| rest.next.is_none()));
         let (own, below) = (self.weigh(ended), self.weigh(going));
         let least = self.threshold.least(self.total, below.period);
-        let groups = going.chunk_by_mut(|a, b| a.next == b.next).filter(|group| self.weigh(group).period >= least);
+        let groups =
+            going.chunk_by_mut(|a, b| a.next == b.next).filter(|group| self.weigh(group).period >= least);
         let mut branches: Vec<Branch> = groups.map(|group| self.branch(group)).collect();
-        let first = |branch: &Branch| (self.labels.name(branch.frames[0]), self.labels.profile.frames[branch.frames[0] as usize]);
-        branches.sort_by(|a, b| b.total().period.cmp(&a.total().period).then_with(|| first(a).cmp(&first(b))));
+        let first = |branch: &Branch| {
+            (self.labels.name(branch.frames[0]), self.labels.profile.frames[branch.frames[0] as usize])
+        };
+        branches
+            .sort_by(|a, b| b.total().period.cmp(&a.total().period).then_with(|| first(a).cmp(&first(b))));
         Branch { frames, own, below, branches }
     }
 
@@ -126,7 +136,9 @@ impl<'a> Builder<'a> {
     fn branch(&self, rests: &mut [Rest<'a>]) -> Branch {
         let (lead, frame) = (rests[0].frames, |frames, depth| self.order.frame(frames, depth));
         let shared = rests[1..].iter().fold(lead.len(), |shared, rest| {
-            (0..shared.min(rest.frames.len())).take_while(|&depth| frame(lead, depth) == frame(rest.frames, depth)).count()
+            (0..shared.min(rest.frames.len()))
+                .take_while(|&depth| frame(lead, depth) == frame(rest.frames, depth))
+                .count()
         });
         rests.iter_mut().for_each(|rest| *rest = self.skip(*rest, shared));
         self.fork((0..shared).map(|depth| frame(lead, depth)).collect(), rests)

@@ -96,7 +96,9 @@ impl<'q> Collector<'q> {
             }
             match scene.symbol(place) {
                 Some((symbol, _)) => [intern(Code::Symbol(symbol)); 2],
-                None if place.offset.0 == address || !self.wants.stacks => [intern(Code::Address(place.offset.0)); 2],
+                None if place.offset.0 == address || !self.wants.stacks => {
+                    [intern(Code::Address(place.offset.0)); 2]
+                }
                 None => [intern(Code::Address(place.offset.0)), intern(Code::Address(address))],
             }
         })
@@ -111,8 +113,10 @@ impl<'q> Collector<'q> {
     pub fn finish(mut collectors: Vec<Collector>) -> Option<Profile> {
         let mut all = collectors.pop()?;
         for other in collectors {
-            let frames: Vec<FrameId> = other.frames.values.iter().map(|&frame| all.frames.intern(frame)).collect();
-            let contexts: Vec<u32> = other.contexts.values.iter().map(|&context| all.contexts.intern(context)).collect();
+            let frames: Vec<FrameId> =
+                other.frames.values.iter().map(|&frame| all.frames.intern(frame)).collect();
+            let contexts: Vec<u32> =
+                other.contexts.values.iter().map(|&context| all.contexts.intern(context)).collect();
             drop((other.frames, other.places));
             for (number, &weight) in other.weights.iter().enumerate() {
                 let stack = Stack::of(other.stacks.lists.get(number));
@@ -124,7 +128,13 @@ impl<'q> Collector<'q> {
             other.totals.iter().enumerate().for_each(|(event, &total)| add_at(&mut all.totals, event, total));
         }
         let Collector { frames, contexts, stacks, weights, totals, .. } = all;
-        Some(Profile { frames: frames.values, contexts: contexts.values, stacks: stacks.lists, weights, totals })
+        Some(Profile {
+            frames: frames.values,
+            contexts: contexts.values,
+            stacks: stacks.lists,
+            weights,
+            totals,
+        })
     }
 }
 

@@ -9,7 +9,9 @@ use rayon::prelude::*;
 use crate::call_tree::Member;
 use crate::interner::Interner;
 use crate::profile::{Context, Stack};
-use crate::{CallTree, Code, Column, Frame, FrameId, Key, Labels, Measure, Order, Query, Threshold, Value, Weight};
+use crate::{
+    CallTree, Code, Column, Frame, FrameId, Key, Labels, Measure, Order, Query, Threshold, Value, Weight,
+};
 
 const NONE: u32 = u32::MAX;
 
@@ -58,11 +60,18 @@ impl<'a> Histogram<'a> {
     pub fn new(labels: &'a Labels<'a>, query: &'a Query, events: Range<usize>) -> Histogram<'a> {
         let profile = labels.profile;
         let mut contexts = Interner::default();
-        let context_numbers = profile.contexts.iter().map(|context| contexts.intern(Context { event: 0, ..*context })).collect();
+        let context_numbers = profile
+            .contexts
+            .iter()
+            .map(|context| contexts.intern(Context { event: 0, ..*context }))
+            .collect();
         let mut histogram = Histogram {
             labels,
             query,
-            totals: events.clone().map(|event| profile.totals.get(event).copied().unwrap_or_default()).collect(),
+            totals: events
+                .clone()
+                .map(|event| profile.totals.get(event).copied().unwrap_or_default())
+                .collect(),
             events,
             rows: Vec::new(),
             keys: Interner::default(),
@@ -76,14 +85,17 @@ impl<'a> Histogram<'a> {
         let mut cells = Vec::<Cell>::new();
         histogram.visit(|row, event, member, own| {
             cells.resize(cells.len().max((row as usize + 1) * width), Cell::default());
-            let (cell, weight) = (&mut cells[row as usize * width + event], profile.weights[member.stack as usize]);
+            let (cell, weight) =
+                (&mut cells[row as usize * width + event], profile.weights[member.stack as usize]);
             cell.children = cell.children.saturating_add(weight.period);
             if own {
                 cell.own += weight;
             }
         });
         if query.relative {
-            histogram.totals = (0..width).map(|event| cells.iter().skip(event).step_by(width).map(|cell| cell.own).sum()).collect();
+            histogram.totals = (0..width)
+                .map(|event| cells.iter().skip(event).step_by(width).map(|cell| cell.own).sum())
+                .collect();
         }
         histogram.cells = cells;
         let mut rows: Vec<Row> = (0..histogram.keys.values.len() as u32).map(Row).collect();
@@ -104,7 +116,9 @@ impl<'a> Histogram<'a> {
             let stack = Stack::of(labels.profile.stacks.get(number as usize));
             let event = labels.profile.contexts[stack.context as usize].event as usize;
             let chain = (0..stack.chain.len()).map(|depth| query.order.frame(stack.chain, depth));
-            let parent = by_parent.then(|| chain.clone().find(|&frame| labels.frames[frame as usize].is_parent)).flatten();
+            let parent = by_parent
+                .then(|| chain.clone().find(|&frame| labels.frames[frame as usize].is_parent))
+                .flatten();
             if !self.events.contains(&event) || (query.only_with_parent && parent.is_none()) {
                 continue;
             }
@@ -113,12 +127,26 @@ impl<'a> Histogram<'a> {
                 let known = &mut recent[frame as usize];
                 if (known.0, known.1) != (context, parent) {
                     let label = labels.frames[frame as usize];
-                    let (object, frame) = (if by_object { label.object } else { NONE }, self.row_frames[frame as usize]);
-                    *known = (context, parent, if label.shown { self.keys.intern(RowKey { context, object, frame, parent }) } else { NONE });
+                    let (object, frame) =
+                        (if by_object { label.object } else { NONE }, self.row_frames[frame as usize]);
+                    *known = (
+                        context,
+                        parent,
+                        if label.shown {
+                            self.keys.intern(RowKey { context, object, frame, parent })
+                        } else {
+                            NONE
+                        },
+                    );
                     counted.resize(self.keys.values.len(), NONE);
                 }
                 if known.2 != NONE && std::mem::replace(&mut counted[known.2 as usize], number) != number {
-                    visit(known.2, event - self.events.start, Member { stack: number, depth: depth as u32 }, own);
+                    visit(
+                        known.2,
+                        event - self.events.start,
+                        Member { stack: number, depth: depth as u32 },
+                        own,
+                    );
                 }
             };
             count(stack.leaf, 0, true);
@@ -149,12 +177,15 @@ impl<'a> Histogram<'a> {
     pub fn group_by(&self, rows: &[Row], key: Key) -> Vec<Vec<Row>> {
         let (mut values, mut groups) = (Interner::default(), Vec::<Vec<Row>>::new());
         for &row in rows {
-            let number = values.intern((self.value(row, key), (key == Key::Symbol).then_some(self.key(row).frame))) as usize;
+            let number = values
+                .intern((self.value(row, key), (key == Key::Symbol).then_some(self.key(row).frame)))
+                as usize;
             groups.resize_with(groups.len().max(number + 1), Vec::new);
             groups[number].push(row);
         }
         groups.sort_by_cached_key(|group| {
-            let periods: Vec<u64> = (0..self.events.len()).map(|event| self.sum(group, event, Measure::Overhead)).collect();
+            let periods: Vec<u64> =
+                (0..self.events.len()).map(|event| self.sum(group, event, Measure::Overhead)).collect();
             (std::cmp::Reverse(periods), self.value(group[0], key))
         });
         groups
@@ -162,7 +193,13 @@ impl<'a> Histogram<'a> {
 
     /// Whether any row stands for code without a symbol.
     pub fn has_unresolved(&self) -> bool {
-        let unresolved = |key: &RowKey| self.labels.profile.frames.get(key.frame as usize).is_some_and(|frame| matches!(frame.code, Code::Address(_)));
+        let unresolved = |key: &RowKey| {
+            self.labels
+                .profile
+                .frames
+                .get(key.frame as usize)
+                .is_some_and(|frame| matches!(frame.code, Code::Address(_)))
+        };
         self.keys.values.iter().any(unresolved)
     }
 
@@ -191,7 +228,10 @@ impl<'a> Histogram<'a> {
             Key::Pid | Key::Tid => task(context.thread),
             Key::Tgid => task(context.process),
             Key::Object => Value::Text(labels.objects[row.object as usize].into()),
-            Key::Symbol => Value::Function { name: labels.name(row.frame), mode: labels.profile.frames[row.frame as usize].mode },
+            Key::Symbol => Value::Function {
+                name: labels.name(row.frame),
+                mode: labels.profile.frames[row.frame as usize].mode,
+            },
             Key::Parent if row.parent == NONE => Value::Text(b"[other]".into()),
             Key::Parent => Value::Text(labels.name(row.parent).unwrap_or_default().into()),
             Key::Cpu => Value::Cpu(context.cpu),
@@ -225,7 +265,9 @@ impl<'a> Histogram<'a> {
     /// Gathers the stacks of the rows that have at least `percent`, for [`Self::call_tree`].
     pub fn prepare_call_trees(&mut self, percent: f64) {
         let least = Threshold::OfTotal(percent).least(self.totals[0].period, 0);
-        let wanted: Vec<bool> = (0..self.rows.len() as u32).map(|row| self.amount(Row(row), 0, Measure::Children) >= least).collect();
+        let wanted: Vec<bool> = (0..self.rows.len() as u32)
+            .map(|row| self.amount(Row(row), 0, Measure::Children) >= least)
+            .collect();
         let mut members = HashMap::<u32, Vec<Member>>::default();
         self.visit(|row, event, member, _| {
             if event == 0 && wanted[row as usize] {

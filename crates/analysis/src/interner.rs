@@ -22,7 +22,8 @@ impl<T: Hash + Eq> Interner<T> {
     pub fn intern(&mut self, value: T) -> u32 {
         let Interner { values, numbers, hasher } = self;
         let rehash = |&number: &u32| hasher.hash_one(&values[number as usize]);
-        let entry = numbers.entry(hasher.hash_one(&value), |&number| values[number as usize] == value, rehash);
+        let entry =
+            numbers.entry(hasher.hash_one(&value), |&number| values[number as usize] == value, rehash);
         let number = *entry.or_insert(values.len() as u32).get();
         if number as usize == values.len() {
             values.push(value);
@@ -65,7 +66,11 @@ impl ListInterner {
         let hash = hasher.hash_one(list) as u32;
         let widen = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
         let same = |&(number, known): &(u32, u32)| known == hash && lists.get(number as usize) == list;
-        let number = numbers.entry(widen(hash), same, |&(_, hash)| widen(hash)).or_insert((lists.len() as u32, hash)).get().0;
+        let number = numbers
+            .entry(widen(hash), same, |&(_, hash)| widen(hash))
+            .or_insert((lists.len() as u32, hash))
+            .get()
+            .0;
         if number as usize == lists.len() {
             lists.items.extend_from_slice(list);
             lists.ends.push(lists.items.len());

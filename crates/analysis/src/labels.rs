@@ -15,7 +15,10 @@ pub enum Value<'a> {
     Text(Cow<'a, [u8]>),
     /// A thread or process: its id and its last name.
     Task(i32, Cow<'a, [u8]>),
-    Function { name: Result<&'a [u8], u64>, mode: CpuMode },
+    Function {
+        name: Result<&'a [u8], u64>,
+        mode: CpuMode,
+    },
     Cpu(i32),
     Time(u64),
 }
@@ -55,11 +58,13 @@ impl<'a> Labels<'a> {
                 if let (Some(object), Code::Symbol(symbol)) = (frame.object, frame.code) {
                     symbols.push((object, symbol));
                 }
-                let object = objects.intern(frame.object.map_or(&b"[unknown]"[..], |object| &scene.object(object).name));
+                let object = objects
+                    .intern(frame.object.map_or(&b"[unknown]"[..], |object| &scene.object(object).name));
                 Label { name, object, shown: true, is_parent: false }
             })
             .collect();
-        let names: Vec<_> = symbols.par_iter().map(|&(object, symbol)| scene.symbol_name(object, symbol)).collect();
+        let names: Vec<_> =
+            symbols.par_iter().map(|&(object, symbol)| scene.symbol_name(object, symbol)).collect();
         let parents = query.has(Key::Parent);
         if parents || query.filter.restricts_code() {
             frames.par_iter_mut().zip(&profile.frames).for_each(|(label, frame)| {
@@ -68,7 +73,9 @@ impl<'a> Labels<'a> {
                     Code::Address(address) => Err(address),
                 };
                 label.shown = query.filter.allows_code(&scene, frame.object, symbol);
-                label.is_parent = parents && symbol.is_ok() && query.parent.is_match(&String::from_utf8_lossy(&names[label.name as usize]));
+                label.is_parent = parents
+                    && symbol.is_ok()
+                    && query.parent.is_match(&String::from_utf8_lossy(&names[label.name as usize]));
             });
         }
         Labels { scene, profile, frames, objects: objects.values, names }

@@ -76,7 +76,11 @@ impl Query {
     }
 
     pub fn needs_symbols(&self) -> bool {
-        self.has(Key::Symbol) || self.has(Key::Parent) || self.call_trees || self.only_resolved || !self.filter.symbols.is_empty()
+        self.has(Key::Symbol)
+            || self.has(Key::Parent)
+            || self.call_trees
+            || self.only_resolved
+            || !self.filter.symbols.is_empty()
     }
 
     pub(crate) fn needs_stacks(&self) -> bool {

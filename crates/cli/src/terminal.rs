@@ -3,9 +3,9 @@
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -13,6 +13,7 @@ use anyhow::{Context, Result};
 use ferf_samples::Progress;
 use ferf_views::text::shown;
 use indicatif::{ProgressBar, ProgressStyle};
+use rustix::fs::FileType;
 
 /// Rust ignores SIGPIPE, which would turn `ferf script | head` into an error message.
 pub fn end_quietly_on_closed_pipe() {
@@ -28,6 +29,10 @@ pub fn say(message: impl AsRef<str>) {
 
 pub fn warn(message: impl AsRef<str>) {
     say(format!("warning: {}", message.as_ref()));
+}
+
+pub fn is_pipe(stream: impl AsFd) -> bool {
+    rustix::fs::fstat(stream).is_ok_and(|status| FileType::from_raw_mode(status.st_mode) == FileType::Fifo)
 }
 
 /// Standard output without a line buffer: views bring large blocks.
@@ -55,11 +60,17 @@ impl Bar {
         let (stop, stopped) = mpsc::channel();
         let draw = move || {
             let mut bar = None;
-            while stopped.recv_timeout(Duration::from_millis(if bar.is_none() { 250 } else { 100 })) == Err(RecvTimeoutError::Timeout) {
-                let (done, total) = (progress.done.load(Ordering::Relaxed), progress.total.load(Ordering::Relaxed));
-                let template = if total == 0 { "Reading: {bytes}" } else { "Reading [{wide_bar}] {percent:>3}%" };
-                let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
-                let bar = bar.get_or_insert_with(|| ProgressBar::new(total).with_style(style.progress_chars("=> ")));
+            while stopped.recv_timeout(Duration::from_millis(if bar.is_none() { 250 } else { 100 }))
+                == Err(RecvTimeoutError::Timeout)
+            {
+                let (done, total) =
+                    (progress.done.load(Ordering::Relaxed), progress.total.load(Ordering::Relaxed));
+                let template =
+                    if total == 0 { "Reading: {bytes}" } else { "Reading [{wide_bar}] {percent:>3}%" };
+                let style =
+                    ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+                let bar = bar
+                    .get_or_insert_with(|| ProgressBar::new(total).with_style(style.progress_chars("=> ")));
                 // Each byte is counted once for each of the two passes.
                 bar.set_position(if total == 0 { done / 2 } else { done });
             }

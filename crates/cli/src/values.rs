@@ -20,7 +20,9 @@ pub fn integers<T: FromStr>(text: &str) -> Parsed<Vec<T>> {
 
 pub fn percentage(text: &str) -> Parsed<f64> {
     let number = text.trim().trim_end_matches('%').trim_end().parse().ok();
-    number.filter(|number| (0.0..=100.0).contains(number)).ok_or_else(|| format!("'{text}' is not a percentage from 0 to 100"))
+    number
+        .filter(|number| (0.0..=100.0).contains(number))
+        .ok_or_else(|| format!("'{text}' is not a percentage from 0 to 100"))
 }
 
 /// A decimal number times `scale`, exactly.
@@ -34,7 +36,8 @@ pub fn scaled(number: &str, scale: u64) -> Option<u64> {
 
 /// A number and one of `units`, where the unit `""` lets it stand alone.
 fn with_unit(text: &str, units: &[(&str, u64)], same: fn(&str, &str) -> bool) -> Option<u64> {
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    let (number, unit) =
+        text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
     scaled(number, units.iter().find(|(name, _)| same(name, unit.trim()))?.1)
 }
 
@@ -42,7 +45,8 @@ fn with_unit(text: &str, units: &[(&str, u64)], same: fn(&str, &str) -> bool) ->
 pub fn count(text: &str) -> Parsed<u64> {
     let hex = text.strip_prefix("0x").and_then(|digits| u64::from_str_radix(digits, 16).ok());
     let units = [("", 1), ("k", 1000), ("K", 1000), ("M", 1_000_000), ("G", 1_000_000_000)];
-    hex.or_else(|| with_unit(text, &units, str::eq)).ok_or_else(|| "expected a whole number, such as 4000 or 4k".to_owned())
+    hex.or_else(|| with_unit(text, &units, str::eq))
+        .ok_or_else(|| "expected a whole number, such as 4000 or 4k".to_owned())
 }
 
 /// Bytes, in units of 1024.
@@ -51,27 +55,41 @@ pub fn size(text: &str) -> Parsed<u64> {
         ["", "B", "iB"].iter().any(|suffix| format!("{name}{suffix}").eq_ignore_ascii_case(unit))
     };
     let units = [("B", 1), ("K", 1 << 10), ("M", 1 << 20), ("G", 1 << 30), ("T", 1 << 40)];
-    with_unit(text, &units, same).ok_or_else(|| "expected a size with a unit, such as 512K, 100M or 2G".to_owned())
+    with_unit(text, &units, same)
+        .ok_or_else(|| "expected a size with a unit, such as 512K, 100M or 2G".to_owned())
 }
 
 /// Nanoseconds. `bare` is the unit of a number without one, if that is allowed.
 pub fn duration(text: &str, bare: Option<u64>) -> Parsed<u64> {
     const S: u64 = 1_000_000_000;
-    let mut units = vec![("ns", 1), ("us", 1000), ("ms", 1_000_000), ("s", S), ("m", 60 * S), ("h", 3600 * S), ("d", 86400 * S)];
+    let mut units = vec![
+        ("ns", 1),
+        ("us", 1000),
+        ("ms", 1_000_000),
+        ("s", S),
+        ("m", 60 * S),
+        ("h", 3600 * S),
+        ("d", 86400 * S),
+    ];
     units.extend(bare.map(|unit| ("", unit)));
-    with_unit(text, &units, str::eq).ok_or_else(|| "expected a time with a unit: ns, us, ms, s, m, h or d".to_owned())
+    with_unit(text, &units, str::eq)
+        .ok_or_else(|| "expected a time with a unit: ns, us, ms, s, m, h or d".to_owned())
 }
 
 /// Such as `0,2-3`, in ascending order.
 pub fn cpus(text: &str) -> Parsed<Vec<u32>> {
-    ferf_machine::parse_cpu_list(text).filter(|cpus| !cpus.is_empty()).ok_or_else(|| "expected CPUs such as 0,2-3, below 65536".to_owned())
+    ferf_machine::parse_cpu_list(text)
+        .filter(|cpus| !cpus.is_empty())
+        .ok_or_else(|| "expected CPUs such as 0,2-3, below 65536".to_owned())
 }
 
 /// The one of `words` that `text` is, or is a prefix of. The first of several wins, as in perf.
 pub fn word<T: Copy>(text: &str, words: &[(&str, T)]) -> Option<T> {
     let text = text.to_ascii_lowercase();
     let exact = words.iter().find(|(word, _)| *word == text);
-    exact.or_else(|| words.iter().find(|(word, _)| !text.is_empty() && word.starts_with(&text))).map(|&(_, value)| value)
+    exact
+        .or_else(|| words.iter().find(|(word, _)| !text.is_empty() && word.starts_with(&text)))
+        .map(|&(_, value)| value)
 }
 
 #[cfg(test)]
@@ -81,7 +99,11 @@ mod tests {
     #[test]
     fn a_value_means_what_it_says_or_is_refused() {
         assert_eq!(["1k", "2.5k", "99", "0x10"].map(count), [Ok(1000), Ok(2500), Ok(99), Ok(16)]);
-        assert!(["1x", "1.5", "-1", "", "1m", "1 000", "99999999999999999999"].iter().all(|text| count(text).is_err()));
+        assert!(
+            ["1x", "1.5", "-1", "", "1m", "1 000", "99999999999999999999"]
+                .iter()
+                .all(|text| count(text).is_err())
+        );
         assert_eq!(["1K", "1 mb", "1.5GiB"].map(size), [Ok(1024), Ok(1 << 20), Ok(3 << 29)]);
         assert!(size("100").is_err());
         assert_eq!(duration("1.5 s", None), Ok(1_500_000_000));

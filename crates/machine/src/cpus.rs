@@ -60,16 +60,26 @@ impl Machine {
                 core_cpus: list("thread_siblings_list"),
             }
         };
-        (0..self.cpu_list("present").and_then(|cpus| Some(cpus.last()? + 1)).unwrap_or(0)).map(place).collect()
+        (0..self.cpu_list("present").and_then(|cpus| Some(cpus.last()? + 1)).unwrap_or(0))
+            .map(place)
+            .collect()
     }
 
     /// The CPU's name, and its id in perf's spelling.
     pub fn cpu_model(&self) -> (Option<String>, Option<String>) {
         // Only the first CPU's block is read: the kernel may wake each CPU to ask for its frequency.
-        let lines = File::open(self.root.join("proc/cpuinfo")).into_iter().flat_map(|file| BufReader::with_capacity(512, file).lines());
-        let info: String = lines.map_while(Result::ok).take_while(|line| !line.is_empty()).map(|line| line + "\n").collect();
-        let x86 = ["vendor_id", "cpu family", "model", "stepping"].map(|key| field(&info, key)).into_iter().collect::<Option<Vec<_>>>();
-        let id = x86.map(|parts| parts.join(",")).or_else(|| self.text(format!("{CPUS}/cpu0/regs/identification/midr_el1")));
+        let lines = File::open(self.root.join("proc/cpuinfo"))
+            .into_iter()
+            .flat_map(|file| BufReader::with_capacity(512, file).lines());
+        let info: String =
+            lines.map_while(Result::ok).take_while(|line| !line.is_empty()).map(|line| line + "\n").collect();
+        let x86 = ["vendor_id", "cpu family", "model", "stepping"]
+            .map(|key| field(&info, key))
+            .into_iter()
+            .collect::<Option<Vec<_>>>();
+        let id = x86
+            .map(|parts| parts.join(","))
+            .or_else(|| self.text(format!("{CPUS}/cpu0/regs/identification/midr_el1")));
         (field(&info, "model name").map(str::to_owned), id)
     }
 
@@ -80,9 +90,22 @@ impl Machine {
     pub fn memory_nodes(&self) -> Vec<MemoryNode> {
         const NODES: &str = "sys/devices/system/node";
         let node = |number| {
-            let (info, cpus) = (self.text(format!("{NODES}/node{number}/meminfo"))?, self.text(format!("{NODES}/node{number}/cpulist"))?);
-            Some(MemoryNode { number, total_kb: leading_number(&info, "MemTotal")?, free_kb: leading_number(&info, "MemFree")?, cpus })
+            let (info, cpus) = (
+                self.text(format!("{NODES}/node{number}/meminfo"))?,
+                self.text(format!("{NODES}/node{number}/cpulist"))?,
+            );
+            Some(MemoryNode {
+                number,
+                total_kb: leading_number(&info, "MemTotal")?,
+                free_kb: leading_number(&info, "MemFree")?,
+                cpus,
+            })
         };
-        self.text(format!("{NODES}/online")).and_then(|list| parse_cpu_list(&list)).into_iter().flatten().filter_map(node).collect()
+        self.text(format!("{NODES}/online"))
+            .and_then(|list| parse_cpu_list(&list))
+            .into_iter()
+            .flatten()
+            .filter_map(node)
+            .collect()
     }
 }

@@ -40,7 +40,8 @@ impl Machine {
     /// The names in a directory, sorted.
     fn names(&self, path: impl AsRef<Path>) -> Vec<String> {
         let entries = fs::read_dir(self.root.join(path)).into_iter().flatten().flatten();
-        let mut names: Vec<String> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        let mut names: Vec<String> =
+            entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
         names.sort();
         names
     }
@@ -48,13 +49,20 @@ impl Machine {
     /// Each PMU's type and name.
     pub fn pmus(&self) -> Vec<(u32, String)> {
         const DEVICES: &str = "sys/bus/event_source/devices";
-        self.names(DEVICES).into_iter().filter_map(|name| Some((self.number(format!("{DEVICES}/{name}/type"))?, name))).collect()
+        self.names(DEVICES)
+            .into_iter()
+            .filter_map(|name| Some((self.number(format!("{DEVICES}/{name}/type"))?, name)))
+            .collect()
     }
 
     /// The loaded modules: name, address and size. The address is zero where it is hidden.
     pub fn modules(&self) -> Vec<(String, u64, u64)> {
         let module = |line: &str| match line.split(' ').collect::<Vec<_>>()[..] {
-            [name, size, _, _, _, address, ..] => Some((name.to_owned(), u64::from_str_radix(address.strip_prefix("0x")?, 16).ok()?, size.parse().ok()?)),
+            [name, size, _, _, _, address, ..] => Some((
+                name.to_owned(),
+                u64::from_str_radix(address.strip_prefix("0x")?, 16).ok()?,
+                size.parse().ok()?,
+            )),
             _ => None,
         };
         self.text("proc/modules").unwrap_or_default().lines().filter_map(module).collect()
@@ -65,7 +73,9 @@ impl Machine {
         let mounts = self.text("proc/mounts")?;
         let mounted = |wanted: fn(&str, &str) -> bool| {
             mounts.lines().find_map(|line| match line.split(' ').collect::<Vec<_>>()[..] {
-                [_, path, kind, options, ..] if wanted(kind, options) => Some(self.root.join(path.trim_start_matches('/'))),
+                [_, path, kind, options, ..] if wanted(kind, options) => {
+                    Some(self.root.join(path.trim_start_matches('/')))
+                }
                 _ => None,
             })
         };
@@ -76,7 +86,9 @@ impl Machine {
 
 /// The value of the first line of the form `key: value`.
 fn field<'a>(text: &'a str, key: &str) -> Option<&'a str> {
-    text.lines().find_map(|line| line.split_once(':').filter(|(name, _)| name.trim_end().ends_with(key))).map(|(_, value)| value.trim())
+    text.lines()
+        .find_map(|line| line.split_once(':').filter(|(name, _)| name.trim_end().ends_with(key)))
+        .map(|(_, value)| value.trim())
 }
 
 /// The number that starts a field such as `MemTotal: 1024 kB`.

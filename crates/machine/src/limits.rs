@@ -56,33 +56,61 @@ impl Machine {
 
 impl Limits {
     pub fn explain(&self, refusal: &Refusal) -> Cause {
-        let (attr, cause) = (refusal.attr, |what: &str, fix: &str| Cause { what: what.to_owned(), fix: fix.to_owned() });
+        let (attr, cause) =
+            (refusal.attr, |what: &str, fix: &str| Cause { what: what.to_owned(), fix: fix.to_owned() });
         let hardware = matches!(attr.pmu, pmu::HARDWARE | pmu::HW_CACHE | pmu::RAW);
-        let allowed = if refusal.cpu_wide { 0 } else if attr.has(flag::EXCLUDE_KERNEL) { 2 } else { 1 };
+        let allowed = if refusal.cpu_wide {
+            0
+        } else if attr.has(flag::EXCLUDE_KERNEL) {
+            2
+        } else {
+            1
+        };
         match (refusal.errno, self.paranoid) {
-            (Errno::NOSYS, _) | (_, None) => cause("this kernel has no perf events", "use a kernel with CONFIG_PERF_EVENTS"),
+            (Errno::NOSYS, _) | (_, None) => {
+                cause("this kernel has no perf events", "use a kernel with CONFIG_PERF_EVENTS")
+            }
             (Errno::ACCESS | Errno::PERM, Some(level)) if level > allowed => cause(
                 &format!("permission denied, because kernel.perf_event_paranoid is {level}"),
                 &format!("run as root or with CAP_PERFMON, or `sysctl kernel.perf_event_paranoid={allowed}`"),
             ),
-            (Errno::ACCESS, _) => cause("permission denied: the task is another user's, or a security module forbids it", "run as root or with CAP_PERFMON"),
-            (Errno::PERM, _) => cause("the call is forbidden, most likely by a container's seccomp filter", "give the container CAP_PERFMON"),
-            (Errno::MFILE, _) => cause("too many open files: each event takes one for each CPU and thread", "raise the hard limit of `ulimit -n`"),
+            (Errno::ACCESS, _) => cause(
+                "permission denied: the task is another user's, or a security module forbids it",
+                "run as root or with CAP_PERFMON",
+            ),
+            (Errno::PERM, _) => cause(
+                "the call is forbidden, most likely by a container's seccomp filter",
+                "give the container CAP_PERFMON",
+            ),
+            (Errno::MFILE, _) => cause(
+                "too many open files: each event takes one for each CPU and thread",
+                "raise the hard limit of `ulimit -n`",
+            ),
             (Errno::BUSY, _) => cause("another program has the PMU to itself", "stop that program"),
-            (Errno::INVAL, _) if attr.has(flag::FREQ) && attr.sample_period > self.max_sample_rate => {
-                cause(&format!("kernel.perf_event_max_sample_rate is {}", self.max_sample_rate), "use `-F max`")
-            }
+            (Errno::INVAL, _) if attr.has(flag::FREQ) && attr.sample_period > self.max_sample_rate => cause(
+                &format!("kernel.perf_event_max_sample_rate is {}", self.max_sample_rate),
+                "use `-F max`",
+            ),
             (Errno::INVAL | Errno::OPNOTSUPP, _) if hardware && attr.precise_ip() > 0 => {
                 cause("this CPU cannot sample it that precisely", "use fewer `p` modifiers, or `:P`")
             }
-            (Errno::INVAL, _) if refusal.member => cause("it cannot be scheduled with the rest of its group", "split the group"),
-            (Errno::OPNOTSUPP, _) if hardware => cause("the PMU counts but cannot sample", "use `-e cpu-clock`"),
+            (Errno::INVAL, _) if refusal.member => {
+                cause("it cannot be scheduled with the rest of its group", "split the group")
+            }
+            (Errno::OPNOTSUPP, _) if hardware => {
+                cause("the PMU counts but cannot sample", "use `-e cpu-clock`")
+            }
             (Errno::NOENT | Errno::NODEV | Errno::NXIO, _) if hardware => cause(
                 "this machine has no hardware counter for it",
                 "use `-e cpu-clock`; in a virtual machine, have the host pass its PMU through",
             ),
-            (Errno::NOENT, _) => cause("this kernel does not know the event", "use another event or a newer kernel"),
-            (errno, _) => cause(&format!("perf_event_open failed: {errno}"), "`-v` shows the attr, and `dmesg` may say what is wrong with it"),
+            (Errno::NOENT, _) => {
+                cause("this kernel does not know the event", "use another event or a newer kernel")
+            }
+            (errno, _) => cause(
+                &format!("perf_event_open failed: {errno}"),
+                "`-v` shows the attr, and `dmesg` may say what is wrong with it",
+            ),
         }
     }
 }

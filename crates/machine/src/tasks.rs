@@ -32,7 +32,8 @@ impl Region {
         let mut parts = line.splitn(6, |&byte| byte == b' ');
         let mut next = || str::from_utf8(parts.next()?).ok();
         let hex = |digits| u64::from_str_radix(digits, 16).ok();
-        let ((start, end), rights, offset, (major, minor), inode) = (next()?.split_once('-')?, next()?, next()?, next()?.split_once(':')?, next()?);
+        let ((start, end), rights, offset, (major, minor), inode) =
+            (next()?.split_once('-')?, next()?, next()?, next()?.split_once(':')?, next()?);
         Some(Region {
             start: hex(start)?,
             end: hex(end)?,
@@ -62,15 +63,27 @@ impl Machine {
 
     pub fn status(&self, tid: i32) -> Option<Status> {
         // `status` escapes the name, and `comm` has it as the kernel's records do.
-        let (text, mut name) = (self.text(format!("proc/{tid}/status"))?, fs::read(self.root.join(format!("proc/{tid}/comm"))).ok()?);
+        let (text, mut name) = (
+            self.text(format!("proc/{tid}/status"))?,
+            fs::read(self.root.join(format!("proc/{tid}/comm"))).ok()?,
+        );
         name.pop();
         let uid = crate::field(&text, "Uid")?.split_whitespace().nth(1)?.parse().ok()?;
-        Some(Status { name, pid: leading_number(&text, "Tgid")?, parent: leading_number(&text, "PPid")?, uid })
+        Some(Status {
+            name,
+            pid: leading_number(&text, "Tgid")?,
+            parent: leading_number(&text, "PPid")?,
+            uid,
+        })
     }
 
     /// The maps as thread `tid` sees them. A process's first thread has none left once it has exited.
     pub fn regions(&self, tid: i32) -> Vec<Region> {
-        fs::read(self.root.join(format!("proc/{tid}/maps"))).unwrap_or_default().split(|&byte| byte == b'\n').filter_map(Region::parse).collect()
+        fs::read(self.root.join(format!("proc/{tid}/maps")))
+            .unwrap_or_default()
+            .split(|&byte| byte == b'\n')
+            .filter_map(Region::parse)
+            .collect()
     }
 
     /// Where to open a file that the thread has mapped, whatever its mount namespace.
@@ -85,8 +98,13 @@ mod tests {
 
     #[test]
     fn a_path_keeps_its_spaces() {
-        let region = Region::parse(b"400000-401000 r-xp 00002000 fe:01 77                  /opt/my app (deleted)").unwrap();
-        assert_eq!((region.start, region.offset, region.device, region.inode), (0x40_0000, 0x2000, (0xfe, 1), 77));
+        let region =
+            Region::parse(b"400000-401000 r-xp 00002000 fe:01 77                  /opt/my app (deleted)")
+                .unwrap();
+        assert_eq!(
+            (region.start, region.offset, region.device, region.inode),
+            (0x40_0000, 0x2000, (0xfe, 1), 77)
+        );
         assert_eq!(region.path, b"/opt/my app (deleted)");
     }
 }

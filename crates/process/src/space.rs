@@ -61,7 +61,9 @@ impl Space {
             while let Some((_, &old)) = visible.range(..end).next_back().filter(|(_, old)| old.end > start) {
                 visible.remove(&old.start);
                 let remains = [Visible { end: start, ..old }, Visible { start: end, ..old }];
-                visible.extend(remains.into_iter().filter(|part| part.start < part.end).map(|part| (part.start, part)));
+                visible.extend(
+                    remains.into_iter().filter(|part| part.start < part.end).map(|part| (part.start, part)),
+                );
             }
             visible.insert(start, Visible { start, end, mapping: number as u32 });
         }
@@ -71,7 +73,9 @@ impl Space {
     pub fn find(&self, generation: usize, address: u64) -> Option<&Mapping> {
         let mut blocks = generation / BLOCK;
         let newest = self.mappings[blocks * BLOCK..generation].iter().rev();
-        if let found @ Some(_) = newest.into_iter().find(|mapping| (mapping.start..mapping.end).contains(&address)) {
+        if let found @ Some(_) =
+            newest.into_iter().find(|mapping| (mapping.start..mapping.end).contains(&address))
+        {
             return found;
         }
         while blocks > 0 {

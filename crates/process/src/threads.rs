@@ -171,8 +171,10 @@ impl Processes {
         let space = version.or_else(|| versions(pid).0).map_or(EMPTY, |version| version.space);
         let name = version.and_then(|version| version.name);
         // A thread that was sampled before any record mentioned it is "born" with its first name.
-        let unseen = usize::from(version.is_none() && future.first().is_some_and(|first| first.name.is_none()));
-        let mut later = future[unseen..].iter().take_while(|version| !version.born).filter_map(|version| version.name);
+        let unseen =
+            usize::from(version.is_none() && future.first().is_some_and(|first| first.name.is_none()));
+        let mut later =
+            future[unseen..].iter().take_while(|version| !version.born).filter_map(|version| version.name);
         let name_in_hindsight = name.or_else(|| later.next());
         let mut maps = |space: u32| {
             let generation = narrow(&self.spaces[space as usize].moments, |&since| since, moment, &mut valid);
@@ -180,7 +182,14 @@ impl Processes {
         };
         let (maps, kernel) = (maps(space), maps(KERNEL));
         // Some programs rename a thread for every task, so the search for its last name is bounded.
-        Thread { name, name_in_hindsight, final_name: later.take(64).last().or(name_in_hindsight), maps, kernel, valid }
+        Thread {
+            name,
+            name_in_hindsight,
+            final_name: later.take(64).last().or(name_in_hindsight),
+            maps,
+            kernel,
+            valid,
+        }
     }
 
     pub fn find(&self, mut maps: Maps, address: u64) -> Option<&Mapping> {
@@ -195,7 +204,12 @@ impl Processes {
 }
 
 /// Counts the changes up to `moment`, and shrinks `valid` to the span between the nearest two.
-fn narrow<T>(changes: &[T], since: impl Fn(&T) -> Moment, moment: Moment, valid: &mut Range<Moment>) -> usize {
+fn narrow<T>(
+    changes: &[T],
+    since: impl Fn(&T) -> Moment,
+    moment: Moment,
+    valid: &mut Range<Moment>,
+) -> usize {
     let count = changes.partition_point(|change| since(change) <= moment);
     valid.start = valid.start.max(changes[..count].last().map_or(Moment::FIRST, &since));
     valid.end = valid.end.min(changes.get(count).map_or(Moment::LAST, &since));

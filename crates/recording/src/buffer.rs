@@ -60,7 +60,8 @@ impl Buffer {
         if let Storage::Mapped(map) = &self.storage {
             // SAFETY: the map is shared and read-only, so dropped pages come back from the file with the
             // same content.
-            let _ = unsafe { map.unchecked_advise_range(UncheckedAdvice::DontNeed, range.start, range.len()) };
+            let _ =
+                unsafe { map.unchecked_advise_range(UncheckedAdvice::DontNeed, range.start, range.len()) };
         }
     }
 }

@@ -25,7 +25,9 @@ pub enum Flaw {
     Unfinished,
     #[error("the recording is cut short at offset {0:#x}; only the records before that are used")]
     Cut(u64),
-    #[error("the recording is cut short after its samples: event names, build ids or machine facts are missing")]
+    #[error(
+        "the recording is cut short after its samples: event names, build ids or machine facts are missing"
+    )]
     FeaturesCut,
     #[error("the compressed data ends inside a record, which is left out")]
     CompressedCut,
@@ -35,7 +37,11 @@ const RECORD_AGAIN: &str = "give the file that `record` wrote";
 
 /// The kinds of file that are mistaken for recordings: their first bytes, their name and what to do.
 const FOREIGN: &[(&[u8], &str, &str)] = &[
-    (b"\x1f\x8b", "gzip-compressed data", "unpack it with `gunzip`, or pipe it: `zcat FILE | ferf report -i -`"),
+    (
+        b"\x1f\x8b",
+        "gzip-compressed data",
+        "unpack it with `gunzip`, or pipe it: `zcat FILE | ferf report -i -`",
+    ),
     (b"\x28\xb5\x2f\xfd", "zstd-compressed data", "unpack it with `unzstd`"),
     (b"\xfd7zXZ\0", "xz-compressed data", "unpack it with `unxz`"),
     (b"BZh", "bzip2-compressed data", "unpack it with `bunzip2`"),

@@ -70,13 +70,20 @@ impl FileHeader {
         let (attrs, data, _event_types) = (Section::parse(c)?, Section::parse(c)?, Section::parse(c)?);
         let bitmap = if size < FILE_HEADER_SIZE as u64 { Default::default() } else { c.words(4)? };
         let listed = |halves_swapped: bool| -> Vec<u32> {
-            let word = |id: u32| bitmap.get(id as usize / 64).unwrap_or(0).rotate_left(32 * u32::from(halves_swapped));
+            let word = |id: u32| {
+                bitmap.get(id as usize / 64).unwrap_or(0).rotate_left(32 * u32::from(halves_swapped))
+            };
             (0..256).filter(|&id| word(id) >> (id % 64) & 1 != 0).collect()
         };
         // The bitmap is made of the writer's `long`s, and only a big-endian 32-bit writer's differ from
         // ours. Every writer stores the host's name, which gives it away.
         let narrow = c.endian().is_big() && listed(true).contains(&id::HOSTNAME);
-        Ok(FileHeader { attr_size, attrs, data, features: listed(narrow && !listed(false).contains(&id::HOSTNAME)) })
+        Ok(FileHeader {
+            attr_size,
+            attrs,
+            data,
+            features: listed(narrow && !listed(false).contains(&id::HOSTNAME)),
+        })
     }
 
     pub fn encode(&self, e: &mut Encoder) {

@@ -5,7 +5,9 @@ use std::ops::Range;
 
 use ferf_abi::attr::{flag, pmu};
 use ferf_abi::record::misc;
-use ferf_abi::{Attr, BuildId, CpuMode, Cursor, Encoder, Endian, Kind, Record, SampleLayout, Short, until_nul};
+use ferf_abi::{
+    Attr, BuildId, CpuMode, Cursor, Encoder, Endian, Kind, Record, SampleLayout, Short, until_nul,
+};
 use foldhash::HashMap;
 
 use crate::Feature;
@@ -37,8 +39,13 @@ impl BuildIdEntry {
     pub fn parse(record: &Record) -> Result<Option<BuildIdEntry>, Short> {
         let mut c = record.body();
         let (_machine, id, size) = (c.i32()?, c.bytes(BuildId::MAX as u64)?, c.bytes(4)?[0]);
-        let id = if record.misc & misc::BUILD_ID_SIZE == 0 { id } else { id.get(..size.into()).ok_or(Short)? };
-        Ok(BuildId::new(id).map(|id| BuildIdEntry { mode: record.mode(), id, path: until_nul(c.rest()).to_vec() }))
+        let id =
+            if record.misc & misc::BUILD_ID_SIZE == 0 { id } else { id.get(..size.into()).ok_or(Short)? };
+        Ok(BuildId::new(id).map(|id| BuildIdEntry {
+            mode: record.mode(),
+            id,
+            path: until_nul(c.rest()).to_vec(),
+        }))
     }
 
     pub fn encode(&self, e: &mut Encoder) {
@@ -69,7 +76,9 @@ impl Metadata {
             [] => None,
             [_] => Some(0),
             // Records that a tool made up have the id 0 and the first event's layout.
-            [first, ..] => first.layout.id(record).filter(|&id| id != 0).map_or(Some(0), |id| self.event_with_id(id)),
+            [first, ..] => {
+                first.layout.id(record).filter(|&id| id != 0).map_or(Some(0), |id| self.event_with_id(id))
+            }
         }
     }
 
@@ -89,7 +98,11 @@ impl Metadata {
 
     /// The events in order, each alone or with the members of the group that it leads.
     pub fn groups(&self) -> Vec<(Option<&Group>, Range<usize>)> {
-        let listed = if let Some(Feature::Groups(groups)) = self.features.get(&id::GROUP_DESC) { &groups[..] } else { &[] };
+        let listed = if let Some(Feature::Groups(groups)) = self.features.get(&id::GROUP_DESC) {
+            &groups[..]
+        } else {
+            &[]
+        };
         let mut groups = Vec::new();
         let mut start = 0;
         while start < self.events.len() {
@@ -107,15 +120,29 @@ impl Metadata {
     }
 
     pub(crate) fn add_feature(&mut self, feature: u32, bytes: Cursor) -> Result<(), Short> {
-        let cpus = if let Some(Feature::Cpus { available, .. }) = self.features.get(&id::NRCPUS) { *available } else { 0 };
+        let cpus = if let Some(Feature::Cpus { available, .. }) = self.features.get(&id::NRCPUS) {
+            *available
+        } else {
+            0
+        };
         let decoded = Feature::decode(feature, bytes, cpus)?;
         match &decoded {
             Feature::BuildIds(entries) => self.build_ids.extend_from_slice(entries),
             Feature::Events(descriptions) => {
                 for (index, description) in descriptions.iter().enumerate() {
-                    let index = description.ids.first().and_then(|&id| self.event_with_id(id)).unwrap_or(index);
+                    let index =
+                        description.ids.first().and_then(|&id| self.event_with_id(id)).unwrap_or(index);
                     if let Some(event) = self.events.get_mut(index) {
                         event.name.clone_from(&description.name);
+                    }
+                }
+            }
+            Feature::Pmus(pmus) => {
+                for event in self.events.iter_mut().filter(|event| {
+                    event.attr.pmu > pmu::BREAKPOINT && event.name == event.attr.generic_name()
+                }) {
+                    if let Some((_, pmu)) = pmus.iter().find(|(pmu, _)| *pmu == event.attr.pmu) {
+                        event.name = format!("{pmu}/config={:#x}/", event.attr.config);
                     }
                 }
             }
@@ -148,7 +175,9 @@ impl Metadata {
             }
             Kind::EVENT_TYPE => {
                 let tracepoint = (pmu::TRACEPOINT, c.u64()?);
-                for event in self.events.iter_mut().filter(|event| (event.attr.pmu, event.attr.config) == tracepoint) {
+                for event in
+                    self.events.iter_mut().filter(|event| (event.attr.pmu, event.attr.config) == tracepoint)
+                {
                     event.name = String::from_utf8_lossy(until_nul(c.rest())).into_owned();
                 }
             }

@@ -111,7 +111,10 @@ impl Recording {
         self.layout = Some(Layout { data_offset, data_size });
         let len = file.len() as u64;
         if data_offset > len {
-            return Err(file.damaged(file.len(), format!("the file ends before its records start, at {data_offset:#x}")));
+            return Err(file.damaged(
+                file.len(),
+                format!("the file ends before its records start, at {data_offset:#x}"),
+            ));
         }
         // perf fills in the size, and writes the features, only when it exits.
         let whole = data_size != 0 && header.data.end() <= len;
@@ -128,8 +131,13 @@ impl Recording {
     fn read_attrs(&mut self, header: &FileHeader, file: &Buffer) -> Result<(), Error> {
         let endian = self.metadata.endian;
         let start = header.attrs.offset.min(file.len() as u64) as usize;
-        let attrs = header.attrs.of(file).ok_or_else(|| file.damaged(start, "the file ends inside its list of events"))?;
-        if header.attr_size < u64::from(Attr::SMALLEST_SIZE) + Section::SIZE || header.attr_size > attrs.len() as u64 {
+        let attrs = header
+            .attrs
+            .of(file)
+            .ok_or_else(|| file.damaged(start, "the file ends inside its list of events"))?;
+        if header.attr_size < u64::from(Attr::SMALLEST_SIZE) + Section::SIZE
+            || header.attr_size > attrs.len() as u64
+        {
             return Err(file.damaged(16, format!("no event fits an attr size of {}", header.attr_size)));
         }
         let entry_size = header.attr_size as usize;
@@ -143,8 +151,9 @@ impl Recording {
                 let ids = Cursor::new(ids, endian).words(ids.len() as u64 / 8)?;
                 Ok((Attr::decode(&mut Cursor::new(attr, endian))?, ids.iter().collect()))
             };
-            let (attr, ids) = event()
-                .map_err(|Short| file.damaged(start + index * entry_size, "an event's attr or ids do not fit"))?;
+            let (attr, ids) = event().map_err(|Short| {
+                file.damaged(start + index * entry_size, "an event's attr or ids do not fit")
+            })?;
             self.metadata.add_event(attr, ids);
         }
         Ok(())
@@ -154,7 +163,9 @@ impl Recording {
         let endian = self.metadata.endian;
         let mut table = Cursor::new(&file[header.data.end() as usize..], endian);
         for &feature in &header.features {
-            let Some((offset, bytes)) = Section::parse(&mut table).ok().and_then(|s| Some((s.offset, s.of(file)?))) else {
+            let Some((offset, bytes)) =
+                Section::parse(&mut table).ok().and_then(|s| Some((s.offset, s.of(file)?)))
+            else {
                 self.flaws.push(Flaw::FeaturesCut);
                 break;
             };

@@ -35,9 +35,17 @@ pub enum Scanned {
 }
 
 pub(crate) enum Source {
-    Whole { buffer: Arc<Buffer>, range: Range<usize> },
+    Whole {
+        buffer: Arc<Buffer>,
+        range: Range<usize>,
+    },
     /// `rest` is the start of a record whose end has not arrived. It lies at `offset`.
-    Pipe { file: File, path: Arc<Path>, rest: Vec<u8>, offset: u64 },
+    Pipe {
+        file: File,
+        path: Arc<Path>,
+        rest: Vec<u8>,
+        offset: u64,
+    },
 }
 
 impl Source {
@@ -67,7 +75,10 @@ struct Walker {
 
 impl Recording {
     /// Shows the next records to `visit`, in stored order. A compressed record is followed by its content.
-    pub fn scan(&mut self, visit: &mut impl FnMut(&Metadata, Entry) -> Result<(), Error>) -> Result<Scanned, Error> {
+    pub fn scan(
+        &mut self,
+        visit: &mut impl FnMut(&Metadata, Entry) -> Result<(), Error>,
+    ) -> Result<Scanned, Error> {
         let Some(Part { source, whole, walker }) = self.parts.front_mut() else { return Ok(Scanned::End) };
         walker.copied = 0;
         // `end` says where the part ended, and whether that was inside a record.
@@ -83,7 +94,8 @@ impl Recording {
                 (read, (read == 0).then_some((stop as u64, torn)))
             }
             Source::Pipe { file, path, rest, offset } => {
-                let ended = fill(file, rest).map_err(|cause| Error::Read { path: path.to_path_buf(), cause })?;
+                let ended =
+                    fill(file, rest).map_err(|cause| Error::Read { path: path.to_path_buf(), cause })?;
                 let buffer = Arc::new(Buffer::owned(std::mem::take(rest), path.clone(), *offset, false));
                 let stop = walker.walk(&mut self.metadata, &buffer, 0..buffer.len(), visit)?;
                 rest.extend_from_slice(&buffer[stop..]);
@@ -92,7 +104,8 @@ impl Recording {
                 (stop, (ended && stop == 0).then_some((*offset, !rest.is_empty() || walker.skip > 0)))
             }
         };
-        let scanned = if walker.copied > 0 { Scanned::Copied(read as u64) } else { Scanned::Mapped(read as u64) };
+        let scanned =
+            if walker.copied > 0 { Scanned::Copied(read as u64) } else { Scanned::Mapped(read as u64) };
         if let Some((offset, torn)) = end {
             let flaw = match () {
                 _ if walker.unfinished => Some(Flaw::Unfinished),
@@ -183,7 +196,8 @@ impl Walker {
         outer: &Entry,
         visit: &mut impl FnMut(&Metadata, Entry) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let failed = |cause: io::Error| outer.buffer.damaged(outer.index, format!("compressed record: {cause}"));
+        let failed =
+            |cause: io::Error| outer.buffer.damaged(outer.index, format!("compressed record: {cause}"));
         let payload = compression::payload(&outer.record).map_err(|short| failed(io::Error::other(short)))?;
         let decompressor = match &mut self.decompressor {
             Some(decompressor) => decompressor,

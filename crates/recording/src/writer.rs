@@ -9,11 +9,11 @@ use std::os::unix::fs::FileExt;
 
 use ferf_abi::{Attr, Encoder, Endian, Kind};
 
+use crate::Feature;
 use crate::compression::{Compressor, PIECE, ZSTD};
 use crate::feature::EventDescription;
 use crate::header::{FILE_HEADER_SIZE, FileHeader, Section, UNFINISHED_MARK, encode_pipe_header};
 use crate::metadata::UPDATE_NAME;
-use crate::Feature;
 
 /// Where a recording goes.
 pub enum Sink {
@@ -50,8 +50,16 @@ impl Writer {
     pub fn start(sink: Sink, description: Description) -> io::Result<Writer> {
         let compressor = description.compression.map(Compressor::new).transpose()?;
         let packed = Encoder::new(description.endian);
-        let mut writer =
-            Writer { sink, description, compressor, packed, data_offset: 0, size: 0, unpacked_size: 0, packed_size: 0 };
+        let mut writer = Writer {
+            sink,
+            description,
+            compressor,
+            packed,
+            data_offset: 0,
+            size: 0,
+            unpacked_size: 0,
+            packed_size: 0,
+        };
         let prologue = writer.prologue();
         writer.write(&prologue)?;
         writer.data_offset = writer.size;
@@ -72,7 +80,9 @@ impl Writer {
     pub fn write(&mut self, records: &[u8]) -> io::Result<()> {
         match &mut self.sink {
             Sink::Stream(stream) => stream.write_all(records)?,
-            Sink::File(file) => file.write_all_at(records, self.size).inspect_err(|_| _ = file.set_len(self.size))?,
+            Sink::File(file) => {
+                file.write_all_at(records, self.size).inspect_err(|_| _ = file.set_len(self.size))?
+            }
         }
         self.size += records.len() as u64;
         Ok(())
@@ -124,13 +134,15 @@ impl Writer {
     fn encoded_features(&self, events: Vec<EventDescription>, mut late: Vec<Feature>) -> Vec<(u32, Vec<u8>)> {
         late.push(Feature::Events(events));
         late.extend(self.description.compression.map(|level| {
-            let ratio = (self.unpacked_size + self.packed_size / 2).checked_div(self.packed_size).unwrap_or(0);
+            let ratio =
+                (self.unpacked_size + self.packed_size / 2).checked_div(self.packed_size).unwrap_or(0);
             // perf sizes its buffer by this, and needs room for a piece and the cut record before it.
             Feature::Compression { kind: ZSTD, level, ratio: ratio as u32, largest: 4 * PIECE as u32 }
         }));
         let all = self.description.features.iter().chain(&late);
-        let mut features: Vec<_> =
-            all.filter_map(|feature| Some((feature.id(), feature.encode(self.description.endian)?))).collect();
+        let mut features: Vec<_> = all
+            .filter_map(|feature| Some((feature.id(), feature.encode(self.description.endian)?)))
+            .collect();
         features.sort_by_key(|(id, _)| *id);
         features
     }
@@ -141,7 +153,10 @@ impl Writer {
         let attr_size = u64::from(events.first().map_or(Attr::SIZE, |event| event.attr.size)) + Section::SIZE;
         let ids = events.iter().flat_map(|event| event.ids.iter().copied());
         let mut offset = FILE_HEADER_SIZE as u64;
-        let attrs = Section { offset: offset + 8 * ids.clone().count() as u64, size: attr_size * events.len() as u64 };
+        let attrs = Section {
+            offset: offset + 8 * ids.clone().count() as u64,
+            size: attr_size * events.len() as u64,
+        };
         let mut e = Encoder::new(self.description.endian);
         FileHeader { attr_size, attrs, data, features }.encode(&mut e);
         e.words(ids);
@@ -164,7 +179,9 @@ impl Writer {
         // Ids that do not fit one record go into further events of the same name, after all the others.
         let events = &self.description.events;
         let first = events.iter().map(|event| (event, &event.ids[..event.ids.len().min(IDS_IN_A_RECORD)]));
-        let further = events.iter().flat_map(|event| event.ids.chunks(IDS_IN_A_RECORD).skip(1).map(move |ids| (event, ids)));
+        let further = events
+            .iter()
+            .flat_map(|event| event.ids.chunks(IDS_IN_A_RECORD).skip(1).map(move |ids| (event, ids)));
         let pieces: Vec<_> = first.chain(further.filter(|_| events.len() > 1)).collect();
         for (event, ids) in &pieces {
             e.record(Kind::ATTR, 0, |e| {

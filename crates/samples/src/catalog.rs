@@ -28,7 +28,9 @@ impl Catalog {
     pub fn learn_build_ids(&mut self, metadata: &Metadata) {
         for entry in &metadata.build_ids[self.seen..] {
             let file_name = entry.path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-            if entry.mode == CpuMode::Kernel && (entry.path.starts_with(b"[kernel.") || file_name.starts_with(b"vmlinux")) {
+            if entry.mode == CpuMode::Kernel
+                && (entry.path.starts_with(b"[kernel.") || file_name.starts_with(b"vmlinux"))
+            {
                 self.kernel_entry = Some(entry.clone());
             }
             self.build_ids.insert(entry.path.as_slice().into(), entry.id);
@@ -59,11 +61,15 @@ impl Catalog {
     }
 
     pub fn user_mapping(&mut self, map: &Mmap) -> Mapping {
-        const FILELESS: [&[u8]; 6] = [b"//anon", b"/dev/zero", b"/anon_hugepage", b"[stack", b"[heap]", b"/SYSV"];
+        const FILELESS: [&[u8]; 6] =
+            [b"//anon", b"/dev/zero", b"/anon_hugepage", b"[stack", b"[heap]", b"/SYSV"];
         let fileless = FILELESS.iter().any(|prefix| map.path.starts_with(prefix));
         let end = map.start.saturating_add(map.len);
         let (object, offset) = if fileless && map.is_executable() {
-            (self.intern(Source::Jit(map.pid), format!("/tmp/perf-{}.map", map.pid).as_bytes(), None), map.start)
+            (
+                self.intern(Source::Jit(map.pid), format!("/tmp/perf-{}.map", map.pid).as_bytes(), None),
+                map.start,
+            )
         } else if fileless {
             (self.intern(Source::Nameless, map.path, None), map.start)
         } else if map.path == VDSO_NAME {
@@ -77,7 +83,12 @@ impl Catalog {
         Mapping { start: map.start, end, offset, object }
     }
 
-    pub fn kernel_mapping(&mut self, map: &Mmap, metadata: &Metadata, symbolizer: &Symbolizer) -> Option<Mapping> {
+    pub fn kernel_mapping(
+        &mut self,
+        map: &Mmap,
+        metadata: &Metadata,
+        symbolizer: &Symbolizer,
+    ) -> Option<Mapping> {
         let (start, end) = (map.start, map.start.saturating_add(map.len));
         let Some(symbol) = map.path.strip_prefix(KERNEL_NAME) else {
             let named = map.path.starts_with(b"/") || map.path.starts_with(b"[");

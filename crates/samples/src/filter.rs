@@ -51,8 +51,15 @@ impl Filter {
     }
 
     /// An object matches by its name or its path. Code without a symbol matches by its address.
-    pub fn allows_code(&self, scene: &Scene, object: Option<ObjectId>, symbol: Result<SymbolId, u64>) -> bool {
-        let names = object.map(|object| scene.object(object)).map_or([&b"[unknown]"[..]; 2], |object| [&object.name, &object.path]);
+    pub fn allows_code(
+        &self,
+        scene: &Scene,
+        object: Option<ObjectId>,
+        symbol: Result<SymbolId, u64>,
+    ) -> bool {
+        let names = object
+            .map(|object| scene.object(object))
+            .map_or([&b"[unknown]"[..]; 2], |object| [&object.name, &object.path]);
         if !allows(&self.objects, |wanted| names.contains(&wanted.as_slice())) {
             return false;
         }
@@ -64,7 +71,9 @@ impl Filter {
             }
             _ => self.symbols.iter().any(|wanted| {
                 let digits = wanted.strip_prefix(b"0x").and_then(|digits| str::from_utf8(digits).ok());
-                digits.and_then(|digits| u64::from_str_radix(digits, 16).ok()).is_some_and(|address| Err(address) == symbol)
+                digits
+                    .and_then(|digits| u64::from_str_radix(digits, 16).ok())
+                    .is_some_and(|address| Err(address) == symbol)
             }),
         }
     }

@@ -28,7 +28,8 @@ impl Session {
         let mut workers: Vec<F> = self.workers(new_worker);
         loop {
             let horizon = self.horizon();
-            let due: Vec<Run> = self.index.runs.extract_if(.., |run| run.latest <= horizon && horizon > 0).collect();
+            let due: Vec<Run> =
+                self.index.runs.extract_if(.., |run| run.latest <= horizon && horizon > 0).collect();
             let (scene, next) = (self.scene(), AtomicUsize::new(0));
             let (progress, counts) = (&self.progress, !self.copied);
             workers.par_iter_mut().with_max_len(1).try_for_each(|worker| {
@@ -36,7 +37,9 @@ impl Session {
                 while let Some(run) = due.get(next.fetch_add(1, Ordering::Relaxed)) {
                     fold_run(run, &scene, &mut threads, worker)?;
                     sweeper.passed(run);
-                    progress.done.fetch_add(if counts { run.range.len() as u64 } else { 0 }, Ordering::Relaxed);
+                    progress
+                        .done
+                        .fetch_add(if counts { run.range.len() as u64 } else { 0 }, Ordering::Relaxed);
                 }
                 Ok(())
             })?;
@@ -55,7 +58,12 @@ impl Session {
     }
 }
 
-fn fold_run(run: &Run, scene: &Scene, threads: &mut ThreadCache, worker: &mut impl Fold) -> Result<(), Error> {
+fn fold_run(
+    run: &Run,
+    scene: &Scene,
+    threads: &mut ThreadCache,
+    worker: &mut impl Fold,
+) -> Result<(), Error> {
     let metadata = scene.metadata;
     let mut index = run.range.start;
     while let Some(record) = run.record(index, metadata) {
@@ -64,7 +72,8 @@ fn fold_run(run: &Run, scene: &Scene, threads: &mut ThreadCache, worker: &mut im
         {
             let sample = metadata.events[event].layout.parse(&record);
             let sample = sample.map_err(|short| run.buffer.short(index, record.kind, short))?;
-            let thread = threads.get(scene.processes, &sample.who, run.moment(index, sample.who.time, metadata));
+            let thread =
+                threads.get(scene.processes, &sample.who, run.moment(index, sample.who.time, metadata));
             worker.sample(scene, &Hit { event, sample, thread });
         }
         index += record.size();

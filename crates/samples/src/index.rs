@@ -43,7 +43,8 @@ impl Index {
         let record = &entry.record;
         let (event, stated) = event_and_time(record, metadata);
         // Position 0 is before everything.
-        let moment = Moment { time: ordering_time(stated, self.released, metadata), position: self.position + 1 };
+        let moment =
+            Moment { time: ordering_time(stated, self.released, metadata), position: self.position + 1 };
         self.position += record.size() as u64;
         self.latest = self.latest.max(moment.time);
         self.extend_runs(entry, moment);
@@ -54,7 +55,9 @@ impl Index {
                 *span = stated.min(*span.start())..=stated.max(*span.end());
             }
             (Kind::SAMPLE, None) => self.tally.orphans += 1,
-            _ => self.add_other(metadata, entry, event, moment, symbolizer).map_err(|short| entry.buffer.short(entry.index, record.kind, short))?,
+            _ => self
+                .add_other(metadata, entry, event, moment, symbolizer)
+                .map_err(|short| entry.buffer.short(entry.index, record.kind, short))?,
         }
         Ok(())
     }
@@ -94,16 +97,25 @@ impl Index {
         self.catalog.learn_build_ids(metadata);
         let change = match Sideband::parse(record)? {
             Sideband::Mmap(map) => match map.mode {
-                CpuMode::Kernel => self.catalog.kernel_mapping(&map, metadata, symbolizer).map(Change::MapKernel),
+                CpuMode::Kernel => {
+                    self.catalog.kernel_mapping(&map, metadata, symbolizer).map(Change::MapKernel)
+                }
                 CpuMode::GuestKernel | CpuMode::GuestUser => None,
-                _ => Some(Change::Map { pid: map.pid, tid: map.tid, mapping: self.catalog.user_mapping(&map) }),
+                _ => {
+                    Some(Change::Map { pid: map.pid, tid: map.tid, mapping: self.catalog.user_mapping(&map) })
+                }
             },
             Sideband::Comm { pid, tid, name, .. } => Some(Change::Rename { pid, tid, name: name.into() }),
             Sideband::Fork { task, synthesized } => Some(Change::Fork { task, inherit_maps: !synthesized }),
             // The lowest flag marks the removal of the code.
             Sideband::Ksymbol { start, len, flags, name, .. } if flags & 1 == 0 => {
                 let object = self.catalog.intern(Source::Generated, name, None);
-                Some(Change::MapKernel(Mapping { start, end: start.saturating_add(len.into()), offset: 0, object }))
+                Some(Change::MapKernel(Mapping {
+                    start,
+                    end: start.saturating_add(len.into()),
+                    offset: 0,
+                    object,
+                }))
             }
             Sideband::Lost { count, .. } => {
                 self.tally.lost_records = self.tally.lost_records.saturating_add(count);

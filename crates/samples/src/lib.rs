@@ -8,6 +8,7 @@
 mod catalog;
 mod filter;
 mod fold;
+mod hits;
 mod index;
 mod merge;
 mod places;

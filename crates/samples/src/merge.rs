@@ -50,14 +50,21 @@ pub(crate) struct Merger {
     /// The last value of each counter, by id and, if it is inherited, thread.
     counters: HashMap<(u64, i32), u64>,
     batches: u64,
+    stored_order: bool,
 }
 
 impl Merger {
     const BATCH: usize = 1024;
 
+    pub fn new(stored_order: bool) -> Merger {
+        Merger { stored_order, ..Merger::default() }
+    }
+
     pub fn add(&mut self, runs: &mut Vec<Run>) {
         self.waiting.append(runs);
-        self.waiting.sort_unstable_by_key(|run| Reverse(run.first));
+        self.waiting.sort_unstable_by_key(|run| {
+            Reverse((if self.stored_order { 0 } else { run.first.time }, run.first.position))
+        });
     }
 
     /// Refills `batch` with the next records up to the time `horizon`. Returns whether there were any.
@@ -97,7 +104,10 @@ impl Merger {
 
     #[inline]
     fn start_due_runs(&mut self) {
-        while let Some(run) = self.waiting.pop_if(|run| self.heap.peek().is_none_or(|top| run.first <= top.0.0)) {
+        while let Some(run) = self
+            .waiting
+            .pop_if(|run| self.heap.peek().is_none_or(|top| run.first <= top.0.0 && !self.stored_order))
+        {
             let slot = self.free.pop().unwrap_or(self.cursors.len());
             self.cursors.resize_with(self.cursors.len().max(slot + 1), || None);
             self.heap.push(Reverse((run.first, slot)));
@@ -108,9 +118,21 @@ impl Merger {
 
 /// Picks a record once or, if it read counters, once for each counter that has moved.
 #[inline]
-fn pick(record: &Record, run: usize, index: usize, metadata: &Metadata, last: &mut HashMap<(u64, i32), u64>, picks: &mut Vec<Pick>) {
-    let event = (record.kind == Kind::SAMPLE).then(|| metadata.event_of(record)).flatten().map(|event| &metadata.events[event]);
-    let sample = event.filter(|event| event.attr.samples(field::READ)).and_then(|event| event.layout.parse(record).ok());
+fn pick(
+    record: &Record,
+    run: usize,
+    index: usize,
+    metadata: &Metadata,
+    last: &mut HashMap<(u64, i32), u64>,
+    picks: &mut Vec<Pick>,
+) {
+    let event = (record.kind == Kind::SAMPLE)
+        .then(|| metadata.event_of(record))
+        .flatten()
+        .map(|event| &metadata.events[event]);
+    let sample = event
+        .filter(|event| event.attr.samples(field::READ))
+        .and_then(|event| event.layout.parse(record).ok());
     let Some((sample, reading)) = sample.and_then(|sample| Some((sample, sample.read?))) else {
         return picks.push(Pick { run, index, counter: None, repeated: false });
     };

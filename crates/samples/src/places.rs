@@ -34,7 +34,8 @@ impl<T: Copy> PlaceCache<T> {
             other => VACANT - 1 - other as u64,
         };
         const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
-        let slot = &mut self.slots[((address ^ maps.wrapping_mul(SPREAD)).wrapping_mul(SPREAD) >> (64 - BITS)) as usize];
+        let slot = &mut self.slots
+            [((address ^ maps.wrapping_mul(SPREAD)).wrapping_mul(SPREAD) >> (64 - BITS)) as usize];
         if (slot.address, slot.maps) != (address, maps) {
             *slot = Slot { address, maps, value: resolve() };
         }

@@ -25,6 +25,11 @@ pub trait Print: Send {
         false
     }
 
+    /// Whether records should come as they are stored, and not by time.
+    fn wants_stored_order(&self) -> bool {
+        false
+    }
+
     /// Whether what it prints next depends on what was printed before. Until that ends, it works alone.
     fn needs_history(&self) -> bool {
         false
@@ -68,7 +73,7 @@ impl Session {
         write: impl FnMut(&[u8]) -> Result<(), E> + Send,
     ) -> Result<Vec<P>, Stopped<E>> {
         let mut workers = self.workers(new_worker);
-        let merger = Mutex::new(Merger::default());
+        let merger = Mutex::new(Merger::new(workers[0].wants_stored_order()));
         let output = Mutex::new(Output { write, turn: 0, sweeper: Sweeper::default(), stopped: None });
         loop {
             if self.ended || self.recording.is_sequential() {
@@ -86,7 +91,9 @@ impl Session {
             // Workers wait for each other's turns, so each needs a thread of its own rather than a pool's.
             std::thread::scope(|scope| {
                 let (own, others) = workers.split_at_mut(1);
-                others.iter_mut().for_each(|worker| _ = scope.spawn(|| shared.work(worker, |worker| !worker.needs_history())));
+                others.iter_mut().for_each(|worker| {
+                    _ = scope.spawn(|| shared.work(worker, |worker| !worker.needs_history()))
+                });
                 shared.work(&mut own[0], |_| true);
             });
             if let Some(stopped) = lock(&output).stopped.take() {
@@ -107,15 +114,21 @@ impl<W: FnMut(&[u8]) -> Result<(), E>, E> Shared<'_, W, E> {
             text.clear();
             let formatted = format(&batch, &self.scene, &mut threads, worker, &mut text);
             let waiting = |output: &mut Output<W, E>| output.turn != batch.number && output.stopped.is_none();
-            let mut output = self.turn_passed.wait_while(lock(self.output), waiting).unwrap_or_else(PoisonError::into_inner);
+            let mut output = self
+                .turn_passed
+                .wait_while(lock(self.output), waiting)
+                .unwrap_or_else(PoisonError::into_inner);
             if output.stopped.is_some() {
                 return;
             }
-            output.stopped = (output.write)(&text).map_err(Stopped::Output).and(formatted.map_err(Stopped::Input)).err();
+            output.stopped =
+                (output.write)(&text).map_err(Stopped::Output).and(formatted.map_err(Stopped::Input)).err();
             output.turn += 1;
             for run in batch.finished.iter().map(|&run| &batch.runs[run]) {
                 output.sweeper.passed(run);
-                self.progress.inspect(|progress| _ = progress.done.fetch_add(run.range.len() as u64, Ordering::Relaxed));
+                self.progress.inspect(|progress| {
+                    _ = progress.done.fetch_add(run.range.len() as u64, Ordering::Relaxed)
+                });
             }
             drop(output);
             self.turn_passed.notify_all();
@@ -123,7 +136,13 @@ impl<W: FnMut(&[u8]) -> Result<(), E>, E> Shared<'_, W, E> {
     }
 }
 
-fn format(batch: &Batch, scene: &Scene, threads: &mut ThreadCache, worker: &mut impl Print, out: &mut Vec<u8>) -> Result<(), Error> {
+fn format(
+    batch: &Batch,
+    scene: &Scene,
+    threads: &mut ThreadCache,
+    worker: &mut impl Print,
+    out: &mut Vec<u8>,
+) -> Result<(), Error> {
     let metadata = scene.metadata;
     for pick in &batch.picks {
         let (run, index) = (&batch.runs[pick.run], pick.index);
@@ -134,7 +153,8 @@ fn format(batch: &Batch, scene: &Scene, threads: &mut ThreadCache, worker: &mut 
             let sample = metadata.events[event].layout.parse(&record);
             let mut sample = sample.map_err(|short| run.buffer.short(index, record.kind, short))?;
             if !worker.wants_raw_samples() {
-                let thread = threads.get(scene.processes, &sample.who, run.moment(index, sample.who.time, metadata));
+                let thread =
+                    threads.get(scene.processes, &sample.who, run.moment(index, sample.who.time, metadata));
                 let event = pick.counter.map_or(event, |(event, _)| event);
                 sample.period = pick.counter.map_or(sample.period, |(_, moved)| moved);
                 if pick.counter.is_none() || sample.period > 0 {
@@ -151,7 +171,11 @@ fn format(batch: &Batch, scene: &Scene, threads: &mut ThreadCache, worker: &mut 
         if !pick.repeated {
             let moment = run.moment(index, who.time, metadata);
             let (thread, offset) = (threads.get(scene.processes, &who, moment), run.buffer.offset(index));
-            worker.record(scene, &Item { record, buffer: &run.buffer, offset, event, who, thread, moment }, out);
+            worker.record(
+                scene,
+                &Item { record, buffer: &run.buffer, offset, event, who, thread, moment },
+                out,
+            );
         }
     }
     Ok(())

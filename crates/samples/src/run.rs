@@ -30,7 +30,10 @@ impl Run {
     /// `time` is what the record at `index` says.
     #[inline]
     pub fn moment(&self, index: usize, time: u64, metadata: &Metadata) -> Moment {
-        Moment { time: ordering_time(time, self.floor, metadata), position: self.first.position + (index - self.range.start) as u64 }
+        Moment {
+            time: ordering_time(time, self.floor, metadata),
+            position: self.first.position + (index - self.range.start) as u64,
+        }
     }
 }
 

@@ -57,18 +57,27 @@ impl<'a> Scene<'a> {
         self.objects.iter().map(|object| &**object)
     }
 
-    pub fn place(&self, thread: &Thread, mode: CpuMode, address: u64) -> Place {
+    pub(crate) fn mapped_place(&self, thread: &Thread, mode: CpuMode, address: u64) -> Option<Place> {
         let mapping = match mode {
             CpuMode::Kernel => self.processes.find(thread.kernel, address),
             CpuMode::User => self.processes.find(thread.maps, address),
             _ => None,
-        };
-        if let Some(mapping) = mapping {
-            let offset = FileOffset((address - mapping.start).wrapping_add(mapping.offset));
-            return Place { object: Some(ObjectId(mapping.object)), offset };
+        }?;
+        Some(Place {
+            object: Some(ObjectId(mapping.object)),
+            offset: FileOffset((address - mapping.start).wrapping_add(mapping.offset)),
+        })
+    }
+
+    pub fn place(&self, thread: &Thread, mode: CpuMode, address: u64) -> Place {
+        if let Some(place) = self.mapped_place(thread, mode, address) {
+            return place;
         }
         // The kernel's mapping covers its main code only. Its symbols know of the rest.
-        let kernel = Place { object: self.kernel.filter(|_| mode == CpuMode::Kernel).map(ObjectId), offset: FileOffset(address) };
+        let kernel = Place {
+            object: self.kernel.filter(|_| mode == CpuMode::Kernel).map(ObjectId),
+            offset: FileOffset(address),
+        };
         let near = |(_, distance)| distance < 1 << 16;
         if self.symbol(kernel).is_some_and(near) { kernel } else { Place { object: None, ..kernel } }
     }
@@ -104,7 +113,7 @@ pub fn frames<'a>(callchain: &Words<'a>) -> impl Iterator<Item = (CpuMode, u64)>
 
 /// Remembers the thread of each recent sample, for as long as nothing about it changes.
 pub(crate) struct ThreadCache {
-    slots: Box<[Option<((i32, i32), Thread)>]>,
+    slots: Box<[Option<(i32, i32, Thread)>]>,
 }
 
 impl ThreadCache {
@@ -117,7 +126,9 @@ impl ThreadCache {
     #[inline]
     pub fn get(&mut self, processes: &Processes, who: &SampleId, moment: Moment) -> &Thread {
         let slot = &mut self.slots[who.tid as usize % Self::SLOTS];
-        slot.take_if(|(ids, thread)| *ids != (who.pid, who.tid) || !thread.valid.contains(&moment));
-        &slot.get_or_insert_with(|| ((who.pid, who.tid), processes.thread(who.pid, who.tid, moment))).1
+        slot.take_if(|(pid, tid, thread)| {
+            (*pid, *tid) != (who.pid, who.tid) || !thread.valid.contains(&moment)
+        });
+        &slot.get_or_insert_with(|| (who.pid, who.tid, processes.thread(who.pid, who.tid, moment))).2
     }
 }

@@ -44,8 +44,15 @@ impl Session {
         let Options { search, ordered, symbols, progress } = options;
         progress.total.store(2 * recording.size.unwrap_or(0), Ordering::Relaxed);
         let symbolizer = Arc::new(Symbolizer::new(search));
-        let mut session =
-            Session { recording, index: Index::default(), progress, symbolizer, preload_kernel: symbols, copied: false, ended: false };
+        let mut session = Session {
+            recording,
+            index: Index::default(),
+            progress,
+            symbolizer,
+            preload_kernel: symbols,
+            copied: false,
+            ended: false,
+        };
         session.index.ordered = ordered;
         session.advance()?;
         while !session.ended && session.index.tally.samples() == 0 {
@@ -106,7 +113,8 @@ impl Session {
         loop {
             self.index.ordered |= self.reads_counters();
             let (index, symbolizer) = (&mut self.index, &*self.symbolizer);
-            let scanned = self.recording.scan(&mut |metadata, entry| index.add(metadata, &entry, symbolizer))?;
+            let scanned =
+                self.recording.scan(&mut |metadata, entry| index.add(metadata, &entry, symbolizer))?;
             self.preload();
             match scanned {
                 Scanned::Mapped(len) => _ = self.progress.done.fetch_add(len, Ordering::Relaxed),
@@ -127,16 +135,22 @@ impl Session {
         }
         if self.index.tally.samples() > 0 {
             // For a recording without the kernel's mapping, which may still need the vDSO.
-            self.symbolizer.set_kernel(None, self.recording.metadata.text(ferf_recording::feature::id::OSRELEASE), None);
+            self.symbolizer.set_kernel(
+                None,
+                self.recording.metadata.text(ferf_recording::feature::id::OSRELEASE),
+                None,
+            );
         }
         Ok(())
     }
 
     /// The first pass keeps one CPU busy, and reading kallsyms takes about as long.
     fn preload(&mut self) {
-        let samples_kernel = self.recording.metadata.events.iter().any(|event| !event.attr.has(flag::EXCLUDE_KERNEL));
+        let samples_kernel =
+            self.recording.metadata.events.iter().any(|event| !event.attr.has(flag::EXCLUDE_KERNEL));
         if let (true, Some(kernel)) = (self.preload_kernel && samples_kernel, self.index.catalog.kernel) {
-            let (symbolizer, kernel) = (self.symbolizer.clone(), self.index.catalog.objects[kernel as usize].clone());
+            let (symbolizer, kernel) =
+                (self.symbolizer.clone(), self.index.catalog.objects[kernel as usize].clone());
             rayon::spawn(move || symbolizer.prepare(&kernel));
             self.preload_kernel = false;
         }

@@ -48,7 +48,10 @@ impl Tally {
 
     /// Since Linux 6.0 the recorder restates a full ring's losses by event, so the two counts overlap.
     pub fn lost(&self) -> u64 {
-        self.events.iter().fold(0, |sum: u64, event| sum.saturating_add(event.lost_samples)).max(self.lost_records)
+        self.events
+            .iter()
+            .fold(0, |sum: u64, event| sum.saturating_add(event.lost_samples))
+            .max(self.lost_records)
     }
 
     /// The types that ferf does not know, with their counts.

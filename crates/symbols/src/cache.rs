@@ -9,7 +9,9 @@ use ferf_abi::BuildId;
 
 use crate::files::{path_of, under};
 use crate::kernel::KALLSYMS;
-use crate::{KERNEL_NAME, Object, Source, elf, running_kernel_build_id, running_kernel_text, running_vdso_build_id};
+use crate::{
+    KERNEL_NAME, Object, Source, elf, running_kernel_build_id, running_kernel_text, running_vdso_build_id,
+};
 
 #[derive(Clone, Debug)]
 pub struct Cache {
@@ -54,7 +56,8 @@ impl Cache {
 
     /// Stores `object`, if it is not there yet and this machine still has the recorded build.
     pub fn add(&self, object: &Object) -> io::Result<()> {
-        let path = path_of(if matches!(object.source, Source::Kernel(_)) { KERNEL_NAME } else { &object.path });
+        let path =
+            path_of(if matches!(object.source, Source::Kernel(_)) { KERNEL_NAME } else { &object.path });
         let file = match object.source {
             Source::File => "elf",
             Source::Vdso => "vdso",
@@ -96,5 +99,8 @@ impl Cache {
 /// The kernel's addresses are a secret from other users.
 fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
     use std::os::unix::fs::OpenOptionsExt;
-    io::Write::write_all(&mut fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(path)?, bytes)
+    io::Write::write_all(
+        &mut fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(path)?,
+        bytes,
+    )
 }

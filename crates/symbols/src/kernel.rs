@@ -36,8 +36,13 @@ struct Line<'a> {
 impl Line<'_> {
     fn parse(line: &[u8]) -> Option<Line<'_>> {
         let line = line.trim_ascii();
-        let digits = line.iter().position(|byte| !byte.is_ascii_hexdigit()).filter(|digits| (1..=16).contains(digits))?;
-        let address = line[..digits].iter().fold(0, |sum, &digit| sum << 4 | u64::from((digit & 0xf) + 9 * (digit >> 6)));
+        let digits = line
+            .iter()
+            .position(|byte| !byte.is_ascii_hexdigit())
+            .filter(|digits| (1..=16).contains(digits))?;
+        let address = line[..digits]
+            .iter()
+            .fold(0, |sum, &digit| sum << 4 | u64::from((digit & 0xf) + 9 * (digit >> 6)));
         let (&kind, rest) = line[digits..].trim_ascii_start().split_first()?;
         let rest = rest.trim_ascii_start();
         let (name, module) = rest.split_at(memchr::memchr2(b'\t', b' ', rest).unwrap_or(rest.len()));
@@ -70,8 +75,12 @@ pub fn running_kernel_text() -> Option<(KernelAnchor, Range<u64>)> {
     let anchor = found.ok().and(anchor).filter(|anchor| anchor.address != 0)?;
     let size = || {
         let regions = fs::read_to_string("/proc/iomem").ok()?;
-        let (first, last) = regions.lines().find_map(|line| line.trim().strip_suffix(" : Kernel code"))?.split_once('-')?;
-        u64::from_str_radix(last, 16).ok()?.checked_sub(u64::from_str_radix(first, 16).ok()?).filter(|&size| size > 0)
+        let (first, last) =
+            regions.lines().find_map(|line| line.trim().strip_suffix(" : Kernel code"))?.split_once('-')?;
+        u64::from_str_radix(last, 16)
+            .ok()?
+            .checked_sub(u64::from_str_radix(first, 16).ok()?)
+            .filter(|&size| size > 0)
     };
     let text = anchor.address..size().map_or(u64::MAX, |size| anchor.address.saturating_add(size + 1));
     Some((anchor, text))
@@ -97,11 +106,19 @@ impl Kallsyms {
             if !b"TtWwDdBb".contains(&kind) || name.starts_with(b"$") || module.is_empty() == modules {
                 return true;
             }
-            let (symbols, names) = if modules { kallsyms.parts.entry(module.into()).or_default() } else { &mut own };
+            let (symbols, names) =
+                if modules { kallsyms.parts.entry(module.into()).or_default() } else { &mut own };
             // Of several names for one address, perf shows the last.
             symbols.pop_if(|symbol| symbol.start.0 == address);
             let (start, name) = (LinkAddress(address), names.add(&[name]));
-            symbols.push(Symbol { start, size: u32::MAX, name, source: 0, claim: Claim::Global, open_ended: true });
+            symbols.push(Symbol {
+                start,
+                size: u32::MAX,
+                name,
+                source: 0,
+                claim: Claim::Global,
+                open_ended: true,
+            });
             true
         });
         read.map_err(|error| unreadable(path, &error))?;

@@ -69,7 +69,9 @@ impl Missing {
             Missing::Stripped => "install its debug symbols",
             Missing::OtherKernel => "give that kernel's symbols with --kallsyms or -k",
             Missing::Hidden(_) => "run as root, or give a copy made by root with --kallsyms",
-            Missing::NoJitMap => "start the runtime with its perf map option, such as `node --perf-basic-prof`",
+            Missing::NoJitMap => {
+                "start the runtime with its perf map option, such as `node --perf-basic-prof`"
+            }
             Missing::Untrusted(_) => "use -f to trust it",
         }
     }

@@ -43,12 +43,19 @@ impl Symbolizer {
     }
 
     /// Says which kernel the recording is from. Without a build id, the release or the anchor decides.
-    pub fn set_kernel(&self, build_id: Option<BuildId>, release: Option<&str>, anchor: Option<&KernelAnchor>) {
+    pub fn set_kernel(
+        &self,
+        build_id: Option<BuildId>,
+        release: Option<&str>,
+        anchor: Option<&KernelAnchor>,
+    ) {
         self.kernel.get_or_init(|| {
             let running = match (build_id, crate::running_kernel_build_id(), release) {
                 (Some(recorded), Some(running), _) => recorded.padded() == running.padded(),
                 (_, _, Some(release)) => rustix::system::uname().release().to_bytes() == release.as_bytes(),
-                _ => crate::running_kernel_text().zip(anchor).is_some_and(|((now, _), then)| now.address == then.address),
+                _ => crate::running_kernel_text()
+                    .zip(anchor)
+                    .is_some_and(|((now, _), then)| now.address == then.address),
             };
             (running, build_id)
         });
@@ -89,7 +96,14 @@ impl Symbolizer {
             Source::Generated => {
                 let mut names = Names::default();
                 let (start, name) = (LinkAddress(0), names.add(&[&object.name]));
-                let whole = Symbol { start, size: u32::MAX, name, source: 0, claim: Claim::Global, open_ended: false };
+                let whole = Symbol {
+                    start,
+                    size: u32::MAX,
+                    name,
+                    source: 0,
+                    claim: Claim::Global,
+                    open_ended: false,
+                };
                 Ok(Table::new(vec![whole], vec![names.into_bytes()], vec![Segment::shifted(0, 0)]))
             }
         }
@@ -117,7 +131,8 @@ impl Symbolizer {
         let first_of = |paths: Vec<PathBuf>, id, usable: fn(&Elf) -> bool| {
             paths.iter().filter_map(|path| open_build(path, id).ok()).find(usable)
         };
-        let main = in_place.or_else(|why| first_of(self.cached(recorded, file), recorded, |_| true).ok_or(why))?;
+        let main =
+            in_place.or_else(|why| first_of(self.cached(recorded, file), recorded, |_| true).ok_or(why))?;
         let debug = main.build_id.filter(|_| !main.has_symtab).and_then(|id| {
             let installed = format!("/usr/lib/debug/.build-id/{}.debug", split_id(id));
             let mut paths = vec![self.rooted(Path::new(&installed)), installed.into()];
@@ -128,7 +143,9 @@ impl Symbolizer {
     }
 
     fn load_kernel(&self, object: &Object, anchor: Option<&KernelAnchor>) -> Result<Table, Missing> {
-        let moved = |now: Option<u64>| anchor.zip(now).map_or(Segment::shifted(0, 0), |(then, now)| Segment::shifted(then.address, now));
+        let moved = |now: Option<u64>| {
+            anchor.zip(now).map_or(Segment::shifted(0, 0), |(then, now)| Segment::shifted(then.address, now))
+        };
         if let (Some(path), None) = (&self.search.vmlinux, &self.search.kallsyms) {
             let elf = open_build(path, object.build_id)?;
             let linked = anchor.and_then(|anchor| elf.address_of(&anchor.symbol));
@@ -137,8 +154,13 @@ impl Symbolizer {
             return Some(table).filter(|table| !table.is_empty()).ok_or(Missing::Stripped);
         }
         // A cached copy reads ten times faster than the kernel's own, and the anchor makes up for a reboot.
-        let cached = if anchor.is_some() || !self.is_running_kernel() { self.cached(object.build_id, "kallsyms") } else { Vec::new() };
-        let mut kallsyms = self.read_kallsyms(cached.into_iter().chain(self.live_kallsyms()), anchor, false)?;
+        let cached = if anchor.is_some() || !self.is_running_kernel() {
+            self.cached(object.build_id, "kallsyms")
+        } else {
+            Vec::new()
+        };
+        let mut kallsyms =
+            self.read_kallsyms(cached.into_iter().chain(self.live_kallsyms()), anchor, false)?;
         kallsyms.take(b"", moved(kallsyms.anchor)).ok_or(Missing::Stripped)
     }
 
@@ -147,7 +169,8 @@ impl Symbolizer {
             let cached = self.cached(self.kernel.get().and_then(|&(_, id)| id), "kallsyms");
             self.read_kallsyms(self.live_kallsyms().into_iter().chain(cached), None, true).map(Mutex::new)
         });
-        let mut kallsyms = kallsyms.as_ref().map_err(Missing::clone)?.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kallsyms =
+            kallsyms.as_ref().map_err(Missing::clone)?.lock().unwrap_or_else(PoisonError::into_inner);
         kallsyms.take(name, Segment::shifted(0, start)).ok_or(Missing::OtherKernel)
     }
 
@@ -184,7 +207,9 @@ fn same_build(elf: &Elf, recorded: Option<BuildId>) -> bool {
 fn open_build(path: &Path, recorded: Option<BuildId>) -> Result<Elf, Missing> {
     let elf = Elf::new(files::map(path)?).ok_or_else(|| Missing::NotElf(path.into()))?;
     match recorded {
-        Some(id) if !same_build(&elf, recorded) => Err(Missing::OtherBuild { path: path.into(), found: elf.build_id, recorded: id }),
+        Some(id) if !same_build(&elf, recorded) => {
+            Err(Missing::OtherBuild { path: path.into(), found: elf.build_id, recorded: id })
+        }
         _ => Ok(elf),
     }
 }

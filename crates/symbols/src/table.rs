@@ -73,7 +73,8 @@ impl Table {
         let mut next_start = u64::MAX;
         for aliases in symbols.chunk_by_mut(|a, b| a.start == b.start).rev() {
             let room = u32::try_from(next_start - aliases[0].start.0).unwrap_or(u32::MAX);
-            let sizes = aliases.iter().map(|alias| if alias.open_ended { alias.size.min(room) } else { alias.size });
+            let sizes =
+                aliases.iter().map(|alias| if alias.open_ended { alias.size.min(room) } else { alias.size });
             aliases[0].size = sizes.max().unwrap_or(0);
             aliases[1..].iter_mut().for_each(|alias| alias.size = 0);
             next_start = aliases[0].start.0;
@@ -83,7 +84,13 @@ impl Table {
             let before = (index as u32).wrapping_sub(1);
             enclosing.push(holder(&symbols, &enclosing, before, symbol.start));
         }
-        Table { starts: symbols.iter().map(|symbol| symbol.start).collect(), symbols, enclosing, strings, segments }
+        Table {
+            starts: symbols.iter().map(|symbol| symbol.start).collect(),
+            symbols,
+            enclosing,
+            strings,
+            segments,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -100,7 +107,8 @@ impl Table {
 
     /// The innermost symbol that holds `offset`, and the distance from its start.
     pub fn find(&self, offset: FileOffset) -> Option<(SymbolId, u64)> {
-        let segment = self.segments.iter().find(|segment| offset.0.wrapping_sub(segment.offset) < segment.len)?;
+        let segment =
+            self.segments.iter().find(|segment| offset.0.wrapping_sub(segment.offset) < segment.len)?;
         let address = LinkAddress(segment.address.wrapping_add(offset.0.wrapping_sub(segment.offset)));
         let last = self.starts.partition_point(|&start| start <= address).checked_sub(1)?;
         let index = holder(&self.symbols, &self.enclosing, last as u32, address);
@@ -117,20 +125,24 @@ impl Table {
         let from = &self.symbols[id.0 as usize..];
         let names = from.iter().take_while(|alias| alias.start == from[0].start).map(|alias| {
             let name = self.raw_name(alias);
-            let Some(mut text) = demangled.then(|| demangle(name)).flatten() else { return Cow::Borrowed(name) };
+            let Some(mut text) = demangled.then(|| demangle(name)).flatten() else {
+                return Cow::Borrowed(name);
+            };
             if alias.claim == Claim::Stub {
                 text.extend_from_slice(b"@plt");
             }
             Cow::Owned(text)
         });
-        let rank = |name: &Cow<[u8]>| (name.iter().take_while(|&&byte| byte == b'_').count(), Reverse(name.len()));
+        let rank =
+            |name: &Cow<[u8]>| (name.iter().take_while(|&&byte| byte == b'_').count(), Reverse(name.len()));
         names.min_by_key(rank).unwrap_or_default()
     }
 }
 
 /// From `index` outwards, the first symbol that reaches past `address`.
 fn holder(symbols: &[Symbol], enclosing: &[u32], mut index: u32, address: LinkAddress) -> u32 {
-    while index != NONE && address.0 - symbols[index as usize].start.0 >= symbols[index as usize].size.into() {
+    while index != NONE && address.0 - symbols[index as usize].start.0 >= symbols[index as usize].size.into()
+    {
         index = enclosing[index as usize];
     }
     index
@@ -172,7 +184,8 @@ mod tests {
             symbol("inner", 110, 10, Claim::Local),
         ];
         let table = Table::new(symbols, vec![names.into_bytes()], vec![Segment::shifted(0, 0)]);
-        let name = |at| table.find(FileOffset(at)).map(|(id, distance)| (table.name(id, true).to_vec(), distance));
+        let name =
+            |at| table.find(FileOffset(at)).map(|(id, distance)| (table.name(id, true).to_vec(), distance));
         assert_eq!(name(105), Some((b"outer".to_vec(), 5)));
         assert_eq!(name(119), Some((b"inner".to_vec(), 9)));
         assert_eq!(name(120), Some((b"outer".to_vec(), 20)));

@@ -22,7 +22,10 @@ impl Print for Dump {
 
     fn record(&mut self, scene: &Scene, item: &Item, out: &mut Vec<u8>) {
         let (record, events) = (&item.record, &scene.metadata.events);
-        out.text("\n").prefixed_hex(item.offset).text("@").name(item.buffer.path().as_os_str().as_encoded_bytes());
+        out.text("\n")
+            .prefixed_hex(item.offset)
+            .text("@")
+            .name(item.buffer.path().as_os_str().as_encoded_bytes());
         put!(out, " [{:#x}]: event: {}\n", record.size(), record.kind.0);
         bytes(out, record.bytes());
         let all_have = |wanted| !events.is_empty() && events.iter().all(|event| event.attr.samples(wanted));
@@ -41,9 +44,13 @@ impl Print for Dump {
         let described = match (event, Sideband::parse(record)) {
             (Some(event), _) if record.kind == Kind::SAMPLE => sample(out, scene, item, event),
             (Some(event), Ok(Sideband::Read { pid, tid, mut values })) => {
-                Reading::parse(&mut values, event.attr.read_format).map(|reading| final_count(out, pid, tid, event, &reading))
+                Reading::parse(&mut values, event.attr.read_format)
+                    .map(|reading| final_count(out, pid, tid, event, &reading))
             }
-            (_, Ok(Sideband::Lost { id, count })) => Ok(put!(out, "PERF_RECORD_LOST: id:{id}: lost:{count}\n")),
+            (_, Ok(Sideband::Lost { id, count })) => {
+                put!(out, "PERF_RECORD_LOST: id:{id}: lost:{count}\n");
+                Ok(())
+            }
             _ => {
                 describe(out, record, item.who.id);
                 out.pop();
@@ -73,7 +80,12 @@ fn final_count(out: &mut Vec<u8>, pid: i32, tid: i32, event: &Event, reading: &R
         put!(out, "PERF_RECORD_READ: {pid} {tid} {} {}\n", shown(&event.name), counter.value);
         let has = |bit, value| (event.attr.read_format & bit != 0).then_some(value);
         let (id, lost) = (has(read::ID, counter.id), has(read::LOST, counter.lost));
-        for (label, value) in [("time enabled", reading.time_enabled), ("time running", reading.time_running), ("id", id), ("lost", lost)] {
+        for (label, value) in [
+            ("time enabled", reading.time_enabled),
+            ("time running", reading.time_running),
+            ("id", id),
+            ("lost", lost),
+        ] {
             value.inspect(|value| put!(out, "... {label:12} : {value}\n"));
         }
     }
@@ -87,7 +99,14 @@ fn tool_record(out: &mut Vec<u8>, record: &Record) -> Result<(), Short> {
             let count = c.u64()?;
             put!(out, " nr: {count}");
             for _ in 0..count {
-                put!(out, "\n ... id: {}  idx: {}  cpu: {}  tid: {}", c.u64()?, c.u64()?, c.u64()? as i64, c.u64()? as i64);
+                put!(
+                    out,
+                    "\n ... id: {}  idx: {}  cpu: {}  tid: {}",
+                    c.u64()?,
+                    c.u64()?,
+                    c.u64()? as i64,
+                    c.u64()? as i64
+                );
             }
         }
         Kind::THREAD_MAP => {
@@ -105,7 +124,9 @@ fn tool_record(out: &mut Vec<u8>, record: &Record) -> Result<(), Short> {
                     let word = c.u16()?;
                     c.bytes(if word == 8 { 4 } else { 0 })?;
                     let mask = c.bytes(u64::from(count) * u64::from(word))?;
-                    (0..8 * mask.len() as u32).filter(|cpu| mask[*cpu as usize / 8] >> (cpu % 8) & 1 != 0).collect()
+                    (0..8 * mask.len() as u32)
+                        .filter(|cpu| mask[*cpu as usize / 8] >> (cpu % 8) & 1 != 0)
+                        .collect()
                 }
                 _ => (c.u16()?.into()..=c.u16()?.into()).collect(),
             };
@@ -121,11 +142,24 @@ fn tool_record(out: &mut Vec<u8>, record: &Record) -> Result<(), Short> {
                 _ => {}
             }
         }
-        Kind::TIME_CONV => put!(out, "\n... Time Shift      {}\n... Time Muliplier  {}\n... Time Zero       {}", c.u64()?, c.u64()?, c.u64()?),
-        Kind::BUILD_ID => _ = BuildIdEntry::parse(record)?.map(|entry| put!(out, ": {} {}", entry.id, shown(&entry.path))),
+        Kind::TIME_CONV => put!(
+            out,
+            "\n... Time Shift      {}\n... Time Muliplier  {}\n... Time Zero       {}",
+            c.u64()?,
+            c.u64()?,
+            c.u64()?
+        ),
+        Kind::BUILD_ID => {
+            _ = BuildIdEntry::parse(record)?.map(|entry| put!(out, ": {} {}", entry.id, shown(&entry.path)))
+        }
         Kind::AUXTRACE_INFO => put!(out, " type: {}", c.u32()?),
         Kind::AUXTRACE => {
-            out.text(" size: ").prefixed_hex(c.u64()?).text("  offset: ").prefixed_hex(c.u64()?).text("  ref: ").prefixed_hex(c.u64()?);
+            out.text(" size: ")
+                .prefixed_hex(c.u64()?)
+                .text("  offset: ")
+                .prefixed_hex(c.u64()?)
+                .text("  ref: ")
+                .prefixed_hex(c.u64()?);
             put!(out, "  idx: {}  tid: {}  cpu: {}", c.u32()?, c.i32()?, c.i32()?);
         }
         _ => {}
@@ -137,24 +171,54 @@ fn sample(out: &mut Vec<u8>, scene: &Scene, item: &Item, event: &Event) -> Resul
     let (attr, sample) = (&event.attr, event.layout.parse(&item.record)?);
     let details = event.layout.details(&sample)?;
     put!(out, "PERF_RECORD_SAMPLE(IP, {:#x}): {}/{}: ", sample.misc, sample.who.pid, sample.who.tid);
-    out.prefixed_hex(sample.ip).text(" period: ").decimal(sample.period, 0).text(" addr: ").prefixed_hex(sample.addr).text("\n");
+    out.prefixed_hex(sample.ip)
+        .text(" period: ")
+        .decimal(sample.period, 0)
+        .text(" addr: ")
+        .prefixed_hex(sample.addr)
+        .text("\n");
     if attr.samples(field::CALLCHAIN) {
         put!(out, "... FP chain: nr:{}\n", sample.callchain.len());
-        sample.callchain.iter().enumerate().for_each(|(index, entry)| put!(out, "..... {index:2}: {entry:016x}\n"));
+        sample
+            .callchain
+            .iter()
+            .enumerate()
+            .for_each(|(index, entry)| put!(out, "..... {index:2}: {entry:016x}\n"));
     }
     if attr.samples(field::BRANCH_STACK) {
         let calls = attr.branch_sample_type & branch::CALL_STACK != 0;
-        put!(out, "... branch {}stack: nr:{}\n", if calls { "call" } else { "" }, details.branches.iter().len());
+        put!(
+            out,
+            "... branch {}stack: nr:{}\n",
+            if calls { "call" } else { "" },
+            details.branches.iter().len()
+        );
         for (index, branch) in details.branches.iter().enumerate() {
-            let marks = [(branch.mispredicted, 'M'), (branch.predicted, 'P'), (branch.aborted, 'A'), (branch.in_transaction, 'T')];
+            let marks = [
+                (branch.mispredicted, 'M'),
+                (branch.predicted, 'P'),
+                (branch.aborted, 'A'),
+                (branch.in_transaction, 'T'),
+            ];
             let marks: String = marks.iter().map(|&(set, letter)| if set { letter } else { ' ' }).collect();
-            put!(out, "..... {index:2}: {:016x} -> {:016x} {} cycles {marks} 0 \n", branch.from, branch.to, branch.cycles);
+            put!(
+                out,
+                "..... {index:2}: {:016x} -> {:016x} {} cycles {marks} 0 \n",
+                branch.from,
+                branch.to,
+                branch.cycles
+            );
         }
     }
-    for (label, values, mask) in [("user", details.user_regs, attr.sample_regs_user), ("intr", details.intr_regs, attr.sample_regs_intr)] {
+    for (label, values, mask) in [
+        ("user", details.user_regs, attr.sample_regs_user),
+        ("intr", details.intr_regs, attr.sample_regs_intr),
+    ] {
         if let Some(values @ Registers { abi, .. }) = values {
             put!(out, "... {label} regs: mask {mask:#x} ABI {}-bit\n", if abi == 1 { 32 } else { 64 });
-            registers(&values, mask, scene.metadata).iter().for_each(|(name, value)| put!(out, ".... {name:<5} {value:#018x}\n"));
+            registers(&values, mask, scene.metadata)
+                .iter()
+                .for_each(|(name, value)| put!(out, ".... {name:<5} {value:#018x}\n"));
         }
     }
     if attr.samples(field::STACK_USER) {
@@ -162,7 +226,12 @@ fn sample(out: &mut Vec<u8>, scene: &Scene, item: &Item, event: &Event) -> Resul
     }
     if attr.samples(field::WEIGHT | field::WEIGHT_STRUCT) {
         let latencies = details.latencies.iter().filter(|_| attr.samples(field::WEIGHT_STRUCT));
-        put!(out, "... weight: {}{}\n", details.weight, latencies.map(|latency| format!(",{latency:#x}")).collect::<String>());
+        put!(
+            out,
+            "... weight: {}{}\n",
+            details.weight,
+            latencies.map(|latency| format!(",{latency:#x}")).collect::<String>()
+        );
     }
     details.data_src.inspect(|source| put!(out, " . data_src: {source:#x}\n"));
     details.phys_addr.inspect(|address| put!(out, " .. phys_addr: {address:#x}\n"));
@@ -177,13 +246,21 @@ fn sample(out: &mut Vec<u8>, scene: &Scene, item: &Item, event: &Event) -> Resul
             put!(out, ".... group nr {}\n", reading.counters().count());
         }
         for counter in reading.counters() {
-            let lost = if attr.read_format & read::LOST != 0 { format!(", lost {}", counter.lost) } else { String::new() };
+            let lost = if attr.read_format & read::LOST != 0 {
+                format!(", lost {}", counter.lost)
+            } else {
+                String::new()
+            };
             put!(out, "..... id {:016x}, value {:016x}{lost}\n", counter.id, counter.value);
         }
     }
     let mode = CpuMode::from_misc(sample.misc);
     let object = scene.place(item.thread, mode, sample.ip).object.map(|object| &*scene.object(object).path);
-    out.text(" ... thread: ").name(&scene.command(item.thread.name, sample.who.tid)).text(format!(":{}\n", sample.who.tid));
-    out.text(" ...... dso: ").name(object.unwrap_or(if mode == CpuMode::Hypervisor { b"[hypervisor]" } else { b"<not found>" })).text("\n");
+    out.text(" ... thread: ")
+        .name(&scene.command(item.thread.name, sample.who.tid))
+        .text(format!(":{}\n", sample.who.tid));
+    out.text(" ...... dso: ")
+        .name(object.unwrap_or(if mode == CpuMode::Hypervisor { b"[hypervisor]" } else { b"<not found>" }))
+        .text("\n");
     Ok(())
 }

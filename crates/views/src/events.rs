@@ -17,7 +17,8 @@ pub enum Detail {
 pub fn list(out: &mut Vec<u8>, metadata: &Metadata, detail: Detail) {
     if detail == Detail::Groups {
         for (group, events) in metadata.groups() {
-            let names = metadata.events[events].iter().map(|event| shown(&event.name)).collect::<Vec<_>>().join(",");
+            let names =
+                metadata.events[events].iter().map(|event| shown(&event.name)).collect::<Vec<_>>().join(",");
             match group {
                 Some(group) => put!(out, "{}{{{names}}}\n", shown(group.name.as_deref().unwrap_or(""))),
                 None => put!(out, "{names}\n"),
@@ -31,7 +32,8 @@ pub fn list(out: &mut Vec<u8>, metadata: &Metadata, detail: Detail) {
             let kind = if event.attr.has(flag::FREQ) { "freq" } else { "period" };
             put!(out, ": sample_{kind}={}", event.attr.sample_period);
         } else if detail == Detail::Attr {
-            let fields: Vec<_> = event.attr.fields().iter().map(|(name, value)| format!("{name}: {value}")).collect();
+            let fields: Vec<_> =
+                event.attr.fields().iter().map(|(name, value)| format!("{name}: {value}")).collect();
             put!(out, ": {}", fields.join(", "));
         }
         out.text("\n");
@@ -40,6 +42,7 @@ pub fn list(out: &mut Vec<u8>, metadata: &Metadata, detail: Detail) {
 
 pub fn attr_block(attr: &Attr) -> String {
     let rule = "-".repeat(60);
-    let fields: String = attr.fields().iter().map(|(name, value)| format!("  {name:<32} {value}\n")).collect();
+    let fields: String =
+        attr.fields().iter().map(|(name, value)| format!("  {name:<32} {value}\n")).collect();
     format!("{rule}\nperf_event_attr:\n{fields}{rule}\n")
 }

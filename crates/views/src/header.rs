@@ -21,7 +21,8 @@ impl Comments<'_> {
 /// `full` adds the topology, as `-I` asks.
 pub fn write(out: &mut Vec<u8>, recording: &Recording, full: bool) {
     let (out, metadata) = (&mut Comments(out), &recording.metadata);
-    let modified = recording.modified.and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
+    let modified =
+        recording.modified.and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
     let layout = recording.layout.unwrap_or_default();
     out.line("========");
     out.line(format!("captured on    : {}", local_time(modified.as_nanos() as i128, "%a %b %e %H:%M:%S %Y")));
@@ -29,12 +30,16 @@ pub fn write(out: &mut Vec<u8>, recording: &Recording, full: bool) {
     out.line(format!("data offset    : {}", layout.data_offset));
     out.line(format!("data size      : {}", layout.data_size));
     out.line(format!("feat offset    : {}", layout.data_offset.saturating_add(layout.data_size)));
-    let features = |out: &mut Comments| metadata.features.values().for_each(|each| feature(out, each, metadata, full));
+    let features =
+        |out: &mut Comments| metadata.features.values().for_each(|each| feature(out, each, metadata, full));
     // The pipe form's features are records, so perf shows them after the header.
     if recording.layout.is_some() {
         features(out);
         let missing = id::NAMES.iter().filter(|(id, _)| !metadata.features.contains_key(id));
-        out.line(format!("missing features: {}", missing.map(|(_, name)| format!("{name} ")).collect::<String>()));
+        out.line(format!(
+            "missing features: {}",
+            missing.map(|(_, name)| format!("{name} ")).collect::<String>()
+        ));
     }
     out.line("========");
     out.0.text("#\n");
@@ -50,7 +55,13 @@ fn joined(items: impl IntoIterator<Item = String>, separator: &str) -> String {
 fn feature(out: &mut Comments, feature: &Feature, metadata: &Metadata, full: bool) {
     let name = id::NAMES.iter().find(|(id, _)| *id == feature.id()).map_or("", |(_, name)| name);
     match feature {
-        Feature::CpuTopology(_) | Feature::NumaNodes(_) | Feature::Caches(_) | Feature::MemoryNodes { .. } | Feature::HybridCpus(_) if !full => {
+        Feature::CpuTopology(_)
+        | Feature::NumaNodes(_)
+        | Feature::Caches(_)
+        | Feature::MemoryNodes { .. }
+        | Feature::HybridCpus(_)
+            if !full =>
+        {
             out.line(format!("{name} info available, use -I to display"));
         }
         Feature::Text(feature, text) => {
@@ -67,29 +78,41 @@ fn feature(out: &mut Comments, feature: &Feature, metadata: &Metadata, full: boo
         }
         Feature::TotalMemoryKb(kb) => out.line(format!("total memory : {kb} kB")),
         Feature::CommandLine(words) => {
-            out.line(format!("cmdline : {}", joined(words.iter().map(|word| word.replace('\'', "\\'") + " "), "")));
+            out.line(format!(
+                "cmdline : {}",
+                joined(words.iter().map(|word| word.replace('\'', "\\'") + " "), "")
+            ));
         }
         Feature::Events(events) => {
             for event in events {
                 let ids = joined(event.ids.iter().map(u64::to_string), ", ");
                 let ids = if ids.is_empty() { ids } else { format!(", id = {{ {ids} }}") };
-                let fields = joined(event.attr.fields().iter().map(|(name, value)| format!(", {name} = {value}")), "");
+                let fields =
+                    joined(event.attr.fields().iter().map(|(name, value)| format!(", {name} = {value}")), "");
                 out.line(format!("event : name = {}, {ids}{fields}", event.name));
             }
         }
         Feature::CpuTopology(topology) => cpu_topology(out, topology),
         Feature::NumaNodes(nodes) => {
             for node in nodes {
-                out.line(format!("node{} meminfo  : total = {} kB, free = {} kB", node.number, node.total_kb, node.free_kb));
+                out.line(format!(
+                    "node{} meminfo  : total = {} kB, free = {} kB",
+                    node.number, node.total_kb, node.free_kb
+                ));
                 out.line(format!("node{} cpu list : {}", node.number, node.cpus));
             }
         }
         Feature::Pmus(pmus) if pmus.is_empty() => out.line("pmu mappings: not available"),
         Feature::Pmus(pmus) => {
-            out.line(format!("pmu mappings: {}", joined(pmus.iter().map(|(pmu, name)| format!("{name} = {pmu}")), ", ")));
+            out.line(format!(
+                "pmu mappings: {}",
+                joined(pmus.iter().map(|(pmu, name)| format!("{name} = {pmu}")), ", ")
+            ));
         }
         Feature::Groups(_) => {
-            for (group, events) in metadata.groups().into_iter().filter_map(|(group, events)| Some((group?, events))) {
+            for (group, events) in
+                metadata.groups().into_iter().filter_map(|(group, events)| Some((group?, events)))
+            {
                 let names = joined(metadata.events[events].iter().map(|event| event.name.clone()), ",");
                 out.line(format!("group: {}{{{names}}}", group.name.as_deref().unwrap_or("")));
             }
@@ -112,21 +135,34 @@ fn feature(out: &mut Comments, feature: &Feature, metadata: &Metadata, full: boo
                 out.line(format!(" {number:3} [{size}]: {}", ranges(blocks)));
             }
         }
-        Feature::ClockResolutionNs(ns) => out.line(format!("clockid frequency: {} MHz", ns.saturating_mul(1000))),
+        Feature::ClockResolutionNs(ns) => {
+            out.line(format!("clockid frequency: {} MHz", ns.saturating_mul(1000)))
+        }
         Feature::DirectoryVersion(version) => out.line(format!("directory data version : {version}")),
         Feature::BpfPrograms(programs) => {
-            for (program, (address, size)) in programs.iter().flat_map(|program| program.functions.iter().map(move |f| (program, f))) {
-                out.line(format!("bpf_prog_info {}: {} addr {address:#x} size {size}", program.id, program.name));
+            for (program, (address, size)) in
+                programs.iter().flat_map(|program| program.functions.iter().map(move |f| (program, f)))
+            {
+                out.line(format!(
+                    "bpf_prog_info {}: {} addr {address:#x} size {size}",
+                    program.id, program.name
+                ));
             }
         }
         Feature::BtfIds(ids) => ids.iter().for_each(|id| out.line(format!("btf info of id {id}"))),
         Feature::Compression { kind, level, ratio, .. } => {
-            out.line(format!("compressed : {}, level = {level}, ratio = {ratio}", if *kind == 1 { "Zstd" } else { "Unknown" }));
+            out.line(format!(
+                "compressed : {}, level = {level}, ratio = {ratio}",
+                if *kind == 1 { "Zstd" } else { "Unknown" }
+            ));
         }
         Feature::CpuCapabilities(pairs) => capabilities(out, "cpu", pairs),
         Feature::PmuCapabilities(pmus) => pmus.iter().for_each(|(pmu, pairs)| capabilities(out, pmu, pairs)),
         &Feature::ClockReference { clockid, wall_ns, clock_ns } => {
-            let (clock, date) = (clock_name(clockid as i32).unwrap_or("(not found)"), local_time(wall_ns.into(), "%F %T%.6f"));
+            let (clock, date) = (
+                clock_name(clockid as i32).unwrap_or("(not found)"),
+                local_time(wall_ns.into(), "%F %T%.6f"),
+            );
             out.line(format!("clockid: {clock} ({clockid})"));
             out.0.text(format!("# reference time: {date} = ")).seconds(wall_ns, 0, false).text(" (TOD) = ");
             out.0.seconds(clock_ns, 0, true).text(format!(" ({clock})\n"));
@@ -139,7 +175,9 @@ fn feature(out: &mut Comments, feature: &Feature, metadata: &Metadata, full: boo
         Feature::Opaque(id::AUXTRACE, _) => out.line("contains AUX area data (e.g. instruction trace)"),
         Feature::Opaque(id::STAT, _) => out.line("contains stat data"),
         Feature::Opaque(id::TRACING_DATA, _) | Feature::BuildIds(_) => {}
-        Feature::Opaque(id, bytes) => out.line(format!("feature {id} : {} bytes, from a later perf", bytes.len())),
+        Feature::Opaque(id, bytes) => {
+            out.line(format!("feature {id} : {} bytes, from a later perf", bytes.len()))
+        }
     }
 }
 
@@ -149,7 +187,9 @@ fn capabilities(out: &mut Comments, pmu: &str, pairs: &Pairs) {
 }
 
 fn cpu_topology(out: &mut Comments, topology: &CpuTopology) {
-    for (label, lists) in [("sockets", &topology.sockets), ("dies   ", &topology.dies), ("threads", &topology.threads)] {
+    for (label, lists) in
+        [("sockets", &topology.sockets), ("dies   ", &topology.dies), ("threads", &topology.threads)]
+    {
         lists.iter().for_each(|list| out.line(format!("sibling {label} : {list}")));
     }
     if topology.places.is_empty() {

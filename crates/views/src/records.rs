@@ -1,7 +1,7 @@
 //! A side-band record in one line, as `script --show-*-events` and `report -D` have it.
 
+use ferf_abi::Record;
 use ferf_abi::sideband::{FileIdentity, Mmap, Sideband, protection};
-use ferf_abi::{Kind, Record};
 
 use crate::text::{Text, put, shown};
 
@@ -10,13 +10,29 @@ pub(crate) fn describe(out: &mut Vec<u8>, record: &Record, id: u64) {
     out.text("PERF_RECORD_").text(record.kind.name().unwrap_or("UNKNOWN"));
     match Sideband::parse(record).unwrap_or(Sideband::Other) {
         Sideband::Mmap(map) => mmap(out, &map),
-        Sideband::Comm { pid, tid, name, exec } => put!(out, "{}: {}:{pid}/{tid}", if exec { " exec" } else { "" }, shown(name)),
-        Sideband::Fork { task, .. } | Sideband::Exit(task) => put!(out, "({}:{}):({}:{})", task.pid, task.tid, task.ppid, task.ptid),
+        Sideband::Comm { pid, tid, name, exec } => {
+            put!(out, "{}: {}:{pid}/{tid}", if exec { " exec" } else { "" }, shown(name))
+        }
+        Sideband::Fork { task, .. } | Sideband::Exit(task) => {
+            put!(out, "({}:{}):({}:{})", task.pid, task.tid, task.ppid, task.ptid)
+        }
         Sideband::Lost { count, .. } => put!(out, " lost {count}"),
         Sideband::LostSamples { count } => put!(out, ": id:{id}: lost samples :{count}"),
-        Sideband::Throttle { time, id, stream_id, .. } => put!(out, ": time: {time} id: {id} stream_id: {stream_id}"),
+        Sideband::Throttle { time, id, stream_id, .. } => {
+            put!(out, ": time: {time} id: {id} stream_id: {stream_id}")
+        }
         Sideband::Switch { out: leaving, preempted, other } => {
-            put!(out, " {:11}", if !leaving { "IN" } else if preempted { "OUT preempt" } else { "OUT" });
+            put!(
+                out,
+                " {:11}",
+                if !leaving {
+                    "IN"
+                } else if preempted {
+                    "OUT preempt"
+                } else {
+                    "OUT"
+                }
+            );
             if let Some((pid, tid)) = other {
                 put!(out, "  {} pid/tid: {pid:5}/{tid:<5}", if leaving { "next" } else { "prev" });
             }
@@ -25,8 +41,15 @@ pub(crate) fn describe(out: &mut Vec<u8>, record: &Record, id: u64) {
             put!(out, " {pid}/{tid} - nr_namespaces: {}\n\t\t[", links.len() / 2);
             let links: Vec<u64> = links.iter().collect();
             for (index, link) in links.chunks_exact(2).enumerate() {
-                let name = ["net", "uts", "ipc", "pid", "user", "mnt", "cgroup"].get(index).unwrap_or(&"UNKNOWN");
-                out.text(if index == 0 { "" } else if index % 4 == 0 { ", \n\t\t " } else { ", " });
+                let name =
+                    ["net", "uts", "ipc", "pid", "user", "mnt", "cgroup"].get(index).unwrap_or(&"UNKNOWN");
+                out.text(if index == 0 {
+                    ""
+                } else if index % 4 == 0 {
+                    ", \n\t\t "
+                } else {
+                    ", "
+                });
                 out.text(format!("{index}/{name}: {}/", link[0])).prefixed_hex(link[1]);
             }
             out.text("]");
@@ -38,18 +61,33 @@ pub(crate) fn describe(out: &mut Vec<u8>, record: &Record, id: u64) {
         Sideband::Cgroup { id, path } => put!(out, " cgroup: {id} {}", shown(path)),
         Sideband::TextPoke { address, old, new } => {
             put!(out, " {address:x} old len {} new len {}", old.len(), new.len());
-            for (label, bytes) in [("Old", old), ("New", new)].into_iter().filter(|(_, bytes)| !bytes.is_empty()) {
-                put!(out, "\n            {label} bytes:{}", bytes.iter().map(|byte| format!(" {byte:02x}")).collect::<String>());
+            for (label, bytes) in
+                [("Old", old), ("New", new)].into_iter().filter(|(_, bytes)| !bytes.is_empty())
+            {
+                put!(
+                    out,
+                    "\n            {label} bytes:{}",
+                    bytes.iter().map(|byte| format!(" {byte:02x}")).collect::<String>()
+                );
             }
         }
         Sideband::Aux { offset, size, flags } => {
-            let letters: String = "TOP".chars().enumerate().filter(|(bit, _)| flags >> bit & 1 != 0).map(|(_, letter)| letter).collect();
-            out.text(" offset: ").prefixed_hex(offset).text(" size: ").prefixed_hex(size).text(" flags: ").prefixed_hex(flags);
+            let letters: String = "TOP"
+                .chars()
+                .enumerate()
+                .filter(|(bit, _)| flags >> bit & 1 != 0)
+                .map(|(_, letter)| letter)
+                .collect();
+            out.text(" offset: ")
+                .prefixed_hex(offset)
+                .text(" size: ")
+                .prefixed_hex(size)
+                .text(" flags: ")
+                .prefixed_hex(flags);
             put!(out, " [{letters}]");
         }
         Sideband::ItraceStart { pid, tid } => put!(out, " pid: {pid} tid: {tid}"),
         Sideband::Read { pid, tid, .. } => put!(out, ": {pid} {tid}"),
-        Sideband::Other if record.kind == Kind::FINISHED_INIT => put!(out, ": unhandled!"),
         Sideband::Other => {}
     }
     out.text("\n");
@@ -60,7 +98,9 @@ fn mmap(out: &mut Vec<u8>, map: &Mmap) {
     out.prefixed_hex(map.start).text("(").prefixed_hex(map.len).text(") @ ").prefixed_hex(map.pgoff);
     match map.identity {
         FileIdentity::PathOnly => put!(out, "]: {}", if map.is_executable() { 'x' } else { 'r' }),
-        FileIdentity::Inode { major, minor, inode, generation } => put!(out, " {major:02x}:{minor:02x} {inode} {generation}]: "),
+        FileIdentity::Inode { major, minor, inode, generation } => {
+            put!(out, " {major:02x}:{minor:02x} {inode} {generation}]: ")
+        }
         FileIdentity::BuildId(id) => put!(out, " <{}>]: ", id.map(|id| id.to_string()).unwrap_or_default()),
     }
     if map.identity != FileIdentity::PathOnly {

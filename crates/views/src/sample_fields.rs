@@ -6,7 +6,8 @@ use ferf_recording::feature::id;
 
 /// Each register's name with its value. `mask` is the attr's.
 pub(crate) fn registers(registers: &Registers, mask: u64, metadata: &Metadata) -> Vec<(String, u64)> {
-    const X86: [&str; 16] = ["AX", "BX", "CX", "DX", "SI", "DI", "BP", "SP", "IP", "FLAGS", "CS", "SS", "DS", "ES", "FS", "GS"];
+    const X86: [&str; 16] =
+        ["AX", "BX", "CX", "DX", "SI", "DI", "BP", "SP", "IP", "FLAGS", "CS", "SS", "DS", "ES", "FS", "GS"];
     let arch = metadata.text(id::ARCH).unwrap_or(std::env::consts::ARCH);
     let name = |bit: usize| match (arch, bit) {
         ("x86_64" | "i686" | "i386", ..16) => X86[bit].to_owned(),
@@ -51,13 +52,18 @@ pub(crate) fn data_source(source: u64) -> String {
     let numbered = format!("L{}", bits(33, 4));
     levels.extend(match bits(33, 4) {
         0 => None,
-        number @ 9.. => Some(["CXL", "I/O", "Any cache", "LFB/MAB", "RAM", "PMEM", "N/A"][number as usize - 9]),
+        number @ 9.. => {
+            Some(["CXL", "I/O", "Any cache", "LFB/MAB", "RAM", "PMEM", "N/A"][number as usize - 9])
+        }
         _ => Some(numbered.as_str()),
     });
-    let distance = [if bits(37, 1) != 0 { "Remote " } else { "" }, hops.get(bits(43, 3) as usize).unwrap_or(&"")].concat();
+    let distance =
+        [if bits(37, 1) != 0 { "Remote " } else { "" }, hops.get(bits(43, 3) as usize).unwrap_or(&"")]
+            .concat();
     let snoop = set(bits(19, 5) | bits(38, 2) << 5, &["N/A", "None", "Hit", "Miss", "HitM", "Fwd", "Peer"]);
     let tlb = set(bits(26, 7) & !6, &["N/A", "", "", "L1", "L2", "Walker", "Fault"]);
-    let blocked = if bits(40, 1) == 0 { set(bits(41, 2), &[" Data", " Addr"]).concat() } else { String::new() };
+    let blocked =
+        if bits(40, 1) == 0 { set(bits(41, 2), &[" Data", " Addr"]).concat() } else { String::new() };
     format!(
         "|OP {}|LVL {distance}{}{}|SNP {}|TLB {}{}|LCK {}|BLK {}",
         first(bits(0, 5), &["N/A", "LOAD", "STORE", "PFETCH", "EXEC"]),

@@ -82,7 +82,10 @@ pub(crate) trait Text {
     fn wide_hex(&mut self, number: u64) -> &mut Self {
         let blank = !(u128::MAX >> (8 * unused_digits(number)));
         // An unused digit is '0', and clearing one bit makes it a space.
-        self.text((u128::from_be_bytes(hex_digits(number)) & !(blank & u128::from_be_bytes([0x10; 16]))).to_be_bytes())
+        self.text(
+            (u128::from_be_bytes(hex_digits(number)) & !(blank & u128::from_be_bytes([0x10; 16])))
+                .to_be_bytes(),
+        )
     }
 
     /// C's `%#x`, which writes a bare `0` for zero.
@@ -93,7 +96,8 @@ pub(crate) trait Text {
     /// Seconds with six or nine decimals, the whole part right-aligned in `width`.
     #[inline]
     fn seconds(&mut self, ns: u64, width: usize, nanoseconds: bool) -> &mut Self {
-        let (fraction, digits) = if nanoseconds { (ns % 1_000_000_000, 9) } else { (ns % 1_000_000_000 / 1000, 6) };
+        let (fraction, digits) =
+            if nanoseconds { (ns % 1_000_000_000, 9) } else { (ns % 1_000_000_000 / 1000, 6) };
         self.decimal(ns / 1_000_000_000, width).text(".").zero_padded(fraction, digits)
     }
 

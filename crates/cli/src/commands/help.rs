@@ -18,9 +18,12 @@ pub const COMMAND: Command = Command {
 };
 
 pub fn overview() -> String {
-    let (program, line) = (program(), |command: &&Command| format!("   {:<15} {}\n", command.name, command.summary));
+    let (program, line) =
+        (program(), |command: &&Command| format!("   {:<15} {}\n", command.name, command.summary));
     let lines: String = COMMANDS.iter().map(line).collect();
-    format!("\n usage: {program} [--version] [--help] COMMAND [ARGS]\n\n{lines}\n See '{program} help COMMAND' for its flags.\n\n")
+    format!(
+        "\n usage: {program} [--version] [--help] COMMAND [ARGS]\n\n{lines}\n See '{program} help COMMAND' for its flags.\n\n"
+    )
 }
 
 fn run(arguments: &Arguments) -> Result<ExitCode> {

@@ -3,6 +3,7 @@
 mod evlist;
 mod help;
 
+mod record;
 mod report;
 mod script;
 mod version;
@@ -17,7 +18,14 @@ use crate::failure::usage;
 use crate::flags::{self, Command};
 use crate::terminal;
 
-const COMMANDS: &[&Command] = &[&evlist::COMMAND, &help::COMMAND, &report::COMMAND, &script::COMMAND, &version::COMMAND];
+const COMMANDS: &[&Command] = &[
+    &evlist::COMMAND,
+    &help::COMMAND,
+    &record::COMMAND,
+    &report::COMMAND,
+    &script::COMMAND,
+    &version::COMMAND,
+];
 
 /// perf's subcommands that ferf lacks.
 const ABSENT: &str = "annotate archive bench buildid-cache buildid-list c2c config daemon data diff ftrace inject iostat \
@@ -25,7 +33,9 @@ const ABSENT: &str = "annotate archive bench buildid-cache buildid-list c2c conf
 
 /// Whether this binary was started through a link named `perf`.
 fn runs_as_perf() -> bool {
-    std::env::args_os().next().is_some_and(|path| Path::new(&path).file_name().is_some_and(|name| name == "perf"))
+    std::env::args_os()
+        .next()
+        .is_some_and(|path| Path::new(&path).file_name().is_some_and(|name| name == "perf"))
 }
 
 fn program() -> &'static str {
@@ -37,7 +47,9 @@ fn find(name: &str) -> Option<&'static Command> {
     let found = COMMANDS.iter().copied().find(|command| command.name == name);
     let program = program();
     if found.is_none() && ABSENT.split_whitespace().any(|absent| absent == name) {
-        terminal::say(format!("error: `{name}` is a subcommand of perf's that ferf does not have yet\n   fix: use perf for this"));
+        terminal::say(format!(
+            "error: `{name}` is a subcommand of perf's that ferf does not have yet\n   fix: use perf for this"
+        ));
     } else if found.is_none() {
         terminal::say(format!("{program}: '{name}' is not a {program}-command. See '{program} --help'."));
         let near = COMMANDS.iter().filter(|command| strsim::damerau_levenshtein(command.name, name) <= 2);
@@ -57,7 +69,9 @@ pub fn run(words: &[OsString]) -> Result<ExitCode> {
         "-h" | "--help" => "help",
         // There is no pager to turn off.
         "--no-pager" => return run(rest),
-        flag if flag.starts_with('-') => return Err(usage!("`{flag}` is not a flag that ferf has before a subcommand")),
+        flag if flag.starts_with('-') => {
+            return Err(usage!("`{flag}` is not a flag that ferf has before a subcommand"));
+        }
         name => name,
     };
     let Some(command) = find(name) else { return Ok(ExitCode::FAILURE) };

@@ -67,12 +67,22 @@ pub const COMMAND: Command = Command {
 };
 
 fn selection(text: &str) -> Result<Selection, String> {
-    let classes = [("hw", Class::Hardware), ("sw", Class::Software), ("trace", Class::Tracepoint), ("raw", Class::Raw), ("break", Class::Breakpoint)];
+    let classes = [
+        ("hw", Class::Hardware),
+        ("sw", Class::Software),
+        ("trace", Class::Tracepoint),
+        ("raw", Class::Raw),
+        ("break", Class::Breakpoint),
+    ];
     let (class, list) = match text.split_once(':') {
-        Some((class, list)) => (Some(values::word(class.trim(), &classes).ok_or(format!("'{class}' is not a type of event"))?), list),
+        Some((class, list)) => (
+            Some(values::word(class.trim(), &classes).ok_or(format!("'{class}' is not a type of event"))?),
+            list,
+        ),
         None => (None, text),
     };
-    let mut selection = Selection { class, replaces: !list.trim_start().starts_with(['+', '-']), ..Selection::default() };
+    let mut selection =
+        Selection { class, replaces: !list.trim_start().starts_with(['+', '-']), ..Selection::default() };
     for item in values::items(list) {
         let name = item.trim_start_matches(['+', '-']).trim_start().to_ascii_lowercase();
         if selection.replaces == item.starts_with(['+', '-']) {
@@ -81,12 +91,18 @@ fn selection(text: &str) -> Result<Selection, String> {
         let set = if item.starts_with('-') { &mut selection.removed } else { &mut selection.added };
         match Fields::NAMES.iter().find(|(known, _)| *known == name) {
             Some(&(_, field)) => *set = *set | field,
-            None if !ABSENT_FIELDS.split(' ').any(|absent| absent == name) => return Err(format!("'{name}' is not a field")),
+            None if !ABSENT_FIELDS.split(' ').any(|absent| absent == name) => {
+                return Err(format!("'{name}' is not a field"));
+            }
             None if item.starts_with('-') => {}
             None => return Err(format!("'{name}' is a field of perf's that ferf does not have yet")),
         }
     }
-    if class.is_none() && values::items(list).next().is_none() { Err("the list is empty".to_owned()) } else { Ok(selection) }
+    if class.is_none() && values::items(list).next().is_none() {
+        Err("the list is empty".to_owned())
+    } else {
+        Ok(selection)
+    }
 }
 
 fn options(arguments: &Arguments) -> Result<Options> {
@@ -103,7 +119,11 @@ fn options(arguments: &Arguments) -> Result<Options> {
             (false, false) => Origin::Clock,
         },
         kernel_path: arguments.on("show-kernel-path"),
-        records: SHOWN_RECORDS.iter().filter(|(flag, _)| arguments.on(flag)).flat_map(|(_, kinds)| kinds.iter().copied()).collect(),
+        records: SHOWN_RECORDS
+            .iter()
+            .filter(|(flag, _)| arguments.on(flag))
+            .flat_map(|(_, kinds)| kinds.iter().copied())
+            .collect(),
         ..Options::default()
     })
 }
@@ -113,8 +133,11 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
     let symbols = options.selections.last().is_none_or(|last| !last.replaces || last.added.has(Fields::SYM));
     // On a terminal, the lines themselves show the progress.
     let plan = Plan { ordered: true, symbols, progress_bar: !std::io::stdout().is_terminal() };
-    let Some(Reading { mut session, filter, bar }) = reading::start(arguments, plan)? else { return Ok(ExitCode::SUCCESS) };
-    let script = Script::new(Options { filter, ..options }, &session.recording().metadata).map_err(Failure::Verbatim)?;
+    let Some(Reading { mut session, filter, bar }) = reading::start(arguments, plan)? else {
+        return Ok(ExitCode::SUCCESS);
+    };
+    let script = Script::new(Options { filter, ..options }, &session.recording().metadata)
+        .map_err(Failure::Verbatim)?;
     if arguments.on("header") {
         reading::header(arguments, session.recording())?;
     }

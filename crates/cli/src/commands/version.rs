@@ -37,7 +37,11 @@ pub fn as_perf() -> String {
 }
 
 fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let mut text = if super::runs_as_perf() { format!("perf version {}\n", as_perf()) } else { format!("ferf version {FERF}\n") };
+    let mut text = if super::runs_as_perf() {
+        format!("perf version {}\n", as_perf())
+    } else {
+        format!("ferf version {FERF}\n")
+    };
     for (name, on, symbol) in FEATURES.iter().filter(|_| arguments.on("build-options")) {
         text += &format!("{name:>22}: [ {} ]  # {symbol}\n", if *on { "on " } else { "OFF" });
     }

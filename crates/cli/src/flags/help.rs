@@ -5,7 +5,9 @@ use super::{Command, Flag, Takes};
 impl Command {
     pub fn help(&self, program: &str) -> String {
         let mut flags: Vec<&Flag> = self.all_flags().collect();
-        flags.sort_by_key(|flag| (flag.short.is_none(), flag.short.map(|short| short.to_ascii_lowercase()), flag.long));
+        flags.sort_by_key(|flag| {
+            (flag.short.is_none(), flag.short.map(|short| short.to_ascii_lowercase()), flag.long)
+        });
         let lines: String = flags.into_iter().map(line).collect();
         let usage = format!("{program} {} [<options>] {}", self.name, self.operands);
         format!("\n Usage: {}\n\n {}.\n\n{lines}\n", usage.trim_end(), self.summary)
@@ -27,5 +29,9 @@ fn line(flag: &Flag) -> String {
     };
     let (start, margin) = (format!("    {names}{value}"), format!("\n{:COLUMN$}", ""));
     let help = flag.help.replace('\n', &margin);
-    if start.len() + 2 > COLUMN { format!("{start}{margin}{help}\n") } else { format!("{start:COLUMN$}{help}\n") }
+    if start.len() + 2 > COLUMN {
+        format!("{start}{margin}{help}\n")
+    } else {
+        format!("{start:COLUMN$}{help}\n")
+    }
 }

@@ -122,7 +122,11 @@ impl Arguments {
     }
 
     /// The last value of a flag.
-    pub fn read<T>(&self, long: &'static str, read: impl FnOnce(&str) -> Result<T, String>) -> Result<Option<T>> {
+    pub fn read<T>(
+        &self,
+        long: &'static str,
+        read: impl FnOnce(&str) -> Result<T, String>,
+    ) -> Result<Option<T>> {
         self.all(long).next_back().map(|given| given.read(read)).transpose()
     }
 }

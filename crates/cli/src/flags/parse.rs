@@ -18,7 +18,8 @@ struct Known {
 }
 
 fn known(command: &Command) -> Vec<Known> {
-    let present = command.all_flags().map(|flag| Known { short: flag.short, long: flag.long, flag: Some(flag) });
+    let present =
+        command.all_flags().map(|flag| Known { short: flag.short, long: flag.long, flag: Some(flag) });
     let absent = command.absent.split_whitespace().map(|word| match word.split_once(':') {
         Some((short, long)) => Known { short: short.chars().next(), long, flag: None },
         None => Known { short: None, long: word, flag: None },
@@ -36,7 +37,13 @@ struct Parser<'a> {
 
 /// Returns `None` when the words ask for help.
 pub fn parse(command: &'static Command, words: &[OsString]) -> Result<Option<Arguments>> {
-    let mut parser = Parser { command, known: known(command), words: words.iter().peekable(), given: Vec::new(), declined: Vec::new() };
+    let mut parser = Parser {
+        command,
+        known: known(command),
+        words: words.iter().peekable(),
+        given: Vec::new(),
+        declined: Vec::new(),
+    };
     // Flags end at the first other word, which starts the command to run.
     while let Some(word) = parser.words.next_if(|word| word.len() > 1 && word.as_bytes().starts_with(b"-")) {
         match word.as_bytes() {
@@ -48,24 +55,39 @@ pub fn parse(command: &'static Command, words: &[OsString]) -> Result<Option<Arg
     }
     let operands: Vec<OsString> = parser.words.cloned().collect();
     if let (Some(first), "") = (operands.first(), command.operands) {
-        let hint = if command.all_flags().any(|flag| flag.long == "input") { "\n   fix: name a recording with -i" } else { "" };
-        return Err(usage!("`{}` takes only flags, and '{}' is not one{hint}", command.name, first.display()));
+        let hint = if command.all_flags().any(|flag| flag.long == "input") {
+            "\n   fix: name a recording with -i"
+        } else {
+            ""
+        };
+        return Err(usage!(
+            "`{}` takes only flags, and '{}' is not one{hint}",
+            command.name,
+            first.display()
+        ));
     }
     Ok(Some(Arguments { command, given: parser.given, operands, declined: parser.declined }))
 }
 
 /// A flag's two spellings, each with whether it turns the flag on.
 fn spellings(long: &str) -> [(String, bool); 2] {
-    [(long.to_owned(), true), (long.strip_prefix("no-").map_or_else(|| format!("no-{long}"), str::to_owned), false)]
+    [
+        (long.to_owned(), true),
+        (long.strip_prefix("no-").map_or_else(|| format!("no-{long}"), str::to_owned), false),
+    ]
 }
 
 impl Parser<'_> {
     fn long(&mut self, word: &[u8]) -> Result<()> {
-        let (name, joined) = word.iter().position(|&byte| byte == b'=').map_or((word, None), |at| (&word[..at], Some(&word[at + 1..])));
+        let (name, joined) = word
+            .iter()
+            .position(|&byte| byte == b'=')
+            .map_or((word, None), |at| (&word[..at], Some(&word[at + 1..])));
         let name = String::from_utf8_lossy(name);
         let all = self.known.iter().filter(|known| !known.long.is_empty());
         let all = all.flat_map(|known| spellings(known.long).map(|(spelling, on)| (spelling, on, *known)));
-        let (mut matches, others): (Vec<_>, Vec<_>) = all.partition(|(spelling, ..)| spelling.starts_with(&*name));
+        let (mut matches, others): (Vec<_>, Vec<_>) =
+            all.partition(|(spelling, ..)| spelling.starts_with(&*name));
         if let Some(exact) = matches.iter().position(|(spelling, ..)| *spelling == name) {
             matches = vec![matches.swap_remove(exact)];
         }
@@ -75,8 +97,13 @@ impl Parser<'_> {
         }
         match &matches[..] {
             [] => {
-                let nearest = others.iter().map(|(spelling, ..)| (strsim::damerau_levenshtein(spelling, &name), spelling)).min();
-                let hint = nearest.filter(|&(distance, _)| distance <= 2).map(|(_, spelling)| format!("did you mean --{spelling}?"));
+                let nearest = others
+                    .iter()
+                    .map(|(spelling, ..)| (strsim::damerau_levenshtein(spelling, &name), spelling))
+                    .min();
+                let hint = nearest
+                    .filter(|&(distance, _)| distance <= 2)
+                    .map(|(_, spelling)| format!("did you mean --{spelling}?"));
                 Err(usage!("unknown option `{name}'\n   fix: {}", hint.unwrap_or_else(|| self.see_help())))
             }
             [(spelling, false, _)] if joined.is_some() => Err(usage!("--{spelling} takes no value")),
@@ -98,7 +125,9 @@ impl Parser<'_> {
 
     fn shorts(&mut self, mut letters: &[u8]) -> Result<()> {
         // As one-letter flags, `-stdio` would quietly mean `-s tdio`.
-        if let Some(known) = self.known.iter().find(|known| known.long.len() > 2 && known.long.as_bytes() == letters) {
+        if let Some(known) =
+            self.known.iter().find(|known| known.long.len() > 2 && known.long.as_bytes() == letters)
+        {
             return Err(usage!("did you mean `--{}` (with two dashes)?", known.long));
         }
         while let [letter, rest @ ..] = letters {
@@ -116,14 +145,20 @@ impl Parser<'_> {
     }
 
     fn take(&mut self, known: Known, joined: Option<&[u8]>) -> Result<()> {
-        let name = format!("{}--{}", known.short.map_or(String::new(), |short| format!("-{short}/")), known.long);
+        let name =
+            format!("{}--{}", known.short.map_or(String::new(), |short| format!("-{short}/")), known.long);
         let Some(flag) = known.flag else {
-            return Err(usage!("`{} {name}` is a flag of perf's that ferf does not have yet\n   fix: leave it out, or use perf for this", self.command.name));
+            return Err(usage!(
+                "`{} {name}` is a flag of perf's that ferf does not have yet\n   fix: leave it out, or use perf for this",
+                self.command.name
+            ));
         };
         let value = match (flag.takes, joined) {
             (Takes::Nothing, Some(_)) => return Err(usage!("{name} takes no value")),
             (_, Some(value)) => Some(OsStr::from_bytes(value).to_owned()),
-            (Takes::Value(what), None) => Some(self.words.next().ok_or_else(|| usage!("{name} requires a value: {what}"))?.clone()),
+            (Takes::Value(what), None) => {
+                Some(self.words.next().ok_or_else(|| usage!("{name} requires a value: {what}"))?.clone())
+            }
             (Takes::Maybe(_), None) => self.words.next_if(|word| !word.as_bytes().starts_with(b"-")).cloned(),
             (Takes::Nothing | Takes::Joined(_), None) => None,
         };

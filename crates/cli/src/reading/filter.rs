@@ -34,8 +34,11 @@ pub fn names(text: &str) -> Result<Vec<Vec<u8>>, String> {
     }) {
         match item.trim().strip_prefix("file://") {
             Some(path) => {
-                let listed = std::fs::read_to_string(path).map_err(|cause| format!("cannot read {path}: {cause}"))?;
-                names.extend(listed.trim_start_matches('\u{feff}').lines().map(|line| line.trim().as_bytes().to_vec()));
+                let listed =
+                    std::fs::read_to_string(path).map_err(|cause| format!("cannot read {path}: {cause}"))?;
+                names.extend(
+                    listed.trim_start_matches('\u{feff}').lines().map(|line| line.trim().as_bytes().to_vec()),
+                );
             }
             None => names.push(item.trim().as_bytes().to_vec()),
         }
@@ -58,9 +61,12 @@ pub fn from_flags(arguments: &Arguments) -> Result<Filter> {
 
 /// A filter on something that was not recorded would quietly match nothing.
 pub fn check(filter: &Filter, by_time: bool, metadata: &Metadata) -> Result<()> {
-    let lacks = |wanted| metadata.events.iter().any(|event| !event.attr.samples(wanted) && !event.attr.is_dummy());
+    let lacks =
+        |wanted| metadata.events.iter().any(|event| !event.attr.samples(wanted) && !event.attr.is_dummy());
     if !filter.cpus.is_empty() && lacks(field::CPU) {
-        bail!("the samples do not say which CPU they are from\n   fix: record with --sample-cpu, or leave out -C");
+        bail!(
+            "the samples do not say which CPU they are from\n   fix: record with --sample-cpu, or leave out -C"
+        );
     }
     if by_time && lacks(field::TIME) {
         bail!("the samples have no times\n   fix: record with -T, or leave out --time");

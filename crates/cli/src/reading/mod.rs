@@ -4,7 +4,6 @@ mod filter;
 mod time;
 pub mod warnings;
 
-use std::os::fd::AsFd;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
@@ -12,7 +11,6 @@ use ferf_recording::{Input, Recording};
 use ferf_samples::{Filter, Options, Print, Session, Stopped};
 use ferf_symbols::{Cache, Search};
 pub use filter::{FILTER_FLAGS, names};
-use rustix::fs::FileType;
 
 use crate::flags::{Arguments, Flag, switch, valued};
 use crate::terminal::{self, Bar};
@@ -37,11 +35,10 @@ pub const SESSION_FLAGS: &[Flag] = &[
 ];
 
 pub fn input(arguments: &Arguments) -> Input {
-    let piped = || rustix::fs::fstat(std::io::stdin().as_fd()).is_ok_and(|status| FileType::from_raw_mode(status.st_mode) == FileType::Fifo);
     match arguments.path("input") {
         Some(path) if path.as_os_str() == "-" => Input::Stdin,
         Some(path) => Input::Path(path),
-        None if piped() => Input::Stdin,
+        None if terminal::is_pipe(std::io::stdin()) => Input::Stdin,
         None => Input::Path("perf.data".into()),
     }
 }
@@ -49,7 +46,10 @@ pub fn input(arguments: &Arguments) -> Input {
 pub fn open(arguments: &Arguments) -> Result<Recording> {
     match Recording::open(&input(arguments), arguments.on("force")) {
         Err(ferf_recording::Error::Open { path, cause }) if cause.kind() == std::io::ErrorKind::NotFound => {
-            bail!("failed to open {}: {cause}\n   fix: make a recording with `ferf record`, or name one with -i", path.display())
+            bail!(
+                "failed to open {}: {cause}\n   fix: make a recording with `ferf record`, or name one with -i",
+                path.display()
+            )
         }
         opened => Ok(opened?),
     }
@@ -87,7 +87,8 @@ pub struct Reading {
 
 /// Prints the header if that is asked for, and returns `None` if nothing else is.
 pub fn start(arguments: &Arguments, plan: Plan) -> Result<Option<Reading>> {
-    let (mut filter, search, recording) = (filter::from_flags(arguments)?, search(arguments)?, open(arguments)?);
+    let (mut filter, search, recording) =
+        (filter::from_flags(arguments)?, search(arguments)?, open(arguments)?);
     let times = arguments.read("time", time::parse)?;
     if arguments.on("header-only") && recording.layout.is_some() {
         recording.flaws.iter().for_each(|flaw| terminal::warn(flaw.to_string()));

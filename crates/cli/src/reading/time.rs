@@ -20,7 +20,8 @@ pub fn parse(text: &str) -> Result<Times, String> {
     }
     let ns = |seconds: &str, open: u64| match seconds {
         "" => Ok(open),
-        _ => values::scaled(seconds, 1_000_000_000).ok_or_else(|| format!("'{seconds}' is not a time in seconds")),
+        _ => values::scaled(seconds, 1_000_000_000)
+            .ok_or_else(|| format!("'{seconds}' is not a time in seconds")),
     };
     let range = |range: &str| {
         let (start, stop) = range.split_once(',').unwrap_or((range, ""));
@@ -29,7 +30,11 @@ pub fn parse(text: &str) -> Result<Times, String> {
         if start <= stop { Ok(start..=stop) } else { Err(format!("'{range}' stops before it starts")) }
     };
     // Spaces separate ranges, but not when they are merely typed around the comma of the only one.
-    let text = if text.matches(',').count() == 1 { text.split(',').map(str::trim).collect::<Vec<_>>().join(",") } else { text.to_owned() };
+    let text = if text.matches(',').count() == 1 {
+        text.split(',').map(str::trim).collect::<Vec<_>>().join(",")
+    } else {
+        text.to_owned()
+    };
     if text.split_whitespace().nth(1).is_some() && text.split_whitespace().any(|range| !range.contains(',')) {
         return Err("write each range as start,stop, with spaces only between ranges".to_owned());
     }
@@ -46,7 +51,11 @@ fn slice(text: &str) -> Result<(f64, f64), String> {
         (None, Some((start, stop))) => (fraction(start)?, fraction(stop)?),
         (None, None) => (0.0, fraction(text)?),
     };
-    if 0.0 <= start && start < stop && stop <= 1.0 + 1e-9 { Ok((start, stop)) } else { Err(format!("'{text}' is not a part of 0% to 100%")) }
+    if 0.0 <= start && start < stop && stop <= 1.0 + 1e-9 {
+        Ok((start, stop))
+    } else {
+        Err(format!("'{text}' is not a part of 0% to 100%"))
+    }
 }
 
 pub fn resolve(times: &Times, session: &Session) -> Result<TimeRanges> {
@@ -54,12 +63,20 @@ pub fn resolve(times: &Times, session: &Session) -> Result<TimeRanges> {
         Times::Absolute(ranges) => return Ok(ranges.clone()),
         Times::Slices(slices) => slices,
     };
-    let (first, last) = match (session.recording().metadata.features.get(&id::SAMPLE_TIME), &session.tally().span) {
+    let (first, last) = match (
+        session.recording().metadata.features.get(&id::SAMPLE_TIME),
+        &session.tally().span,
+    ) {
         (_, span) if session.has_ended() => span.clone().unwrap_or(0..=0).into_inner(),
         (Some(&Feature::SampleTime { first, last }), _) if first < last => (first, last),
-        _ => bail!("a pipe or compressed recording does not say when it ends, so --time cannot slice it\n   fix: give the times in seconds"),
+        _ => bail!(
+            "a pipe or compressed recording does not say when it ends, so --time cannot slice it\n   fix: give the times in seconds"
+        ),
     };
     let at = |fraction: f64| first.saturating_add((fraction * (last - first) as f64).round() as u64);
     // Neighbouring slices must not share a sample.
-    Ok(slices.iter().map(|&(start, stop)| at(start)..=if at(stop) >= last { last } else { at(stop).saturating_sub(1) }).collect())
+    Ok(slices
+        .iter()
+        .map(|&(start, stop)| at(start)..=if at(stop) >= last { last } else { at(stop).saturating_sub(1) })
+        .collect())
 }

@@ -12,13 +12,20 @@ use crate::terminal::{say, warn};
 pub fn about_the_file(session: &Session) {
     session.recording().flaws.iter().for_each(|flaw| warn(flaw.to_string()));
     let tally = session.tally();
-    let (kinds, counts): (Vec<String>, Vec<u64>) = tally.unknown().map(|(kind, count)| (kind.0.to_string(), count)).unzip();
+    let (kinds, counts): (Vec<String>, Vec<u64>) =
+        tally.unknown().map(|(kind, count)| (kind.0.to_string(), count)).unzip();
     if !kinds.is_empty() {
         let count: u64 = counts.iter().sum();
-        warn(format!("{count} unknown records (type {}) were skipped: the recording is from a later kernel or perf", kinds.join(", ")));
+        warn(format!(
+            "{count} unknown records (type {}) were skipped: the recording is from a later kernel or perf",
+            kinds.join(", ")
+        ));
     }
     if tally.orphans > 0 {
-        warn(format!("{} samples were skipped: their id is that of no event in the recording", tally.orphans));
+        warn(format!(
+            "{} samples were skipped: their id is that of no event in the recording",
+            tally.orphans
+        ));
     }
 }
 
@@ -32,10 +39,22 @@ pub fn about_the_samples(session: &Session, verbose: bool) {
     if tally.count(Kind::THROTTLE) > 0 {
         warn(throttled(tally.count(Kind::THROTTLE)));
     }
-    let sampled = || events.iter().enumerate().filter(|&(index, _)| tally.event(index).samples > 0).map(|(_, event)| &event.attr);
+    let sampled = || {
+        events
+            .iter()
+            .enumerate()
+            .filter(|&(index, _)| tally.event(index).samples > 0)
+            .map(|(_, event)| &event.attr)
+    };
     for (applies, what) in [
-        (sampled().any(|attr| attr.samples(field::STACK_USER)), "user stacks from --call-graph dwarf are not unwound"),
-        (sampled().any(|attr| attr.pmu == pmu::TRACEPOINT && attr.samples(field::RAW)), "tracepoint payloads are not printed"),
+        (
+            sampled().any(|attr| attr.samples(field::STACK_USER)),
+            "user stacks from --call-graph dwarf are not unwound",
+        ),
+        (
+            sampled().any(|attr| attr.pmu == pmu::TRACEPOINT && attr.samples(field::RAW)),
+            "tracepoint payloads are not printed",
+        ),
         (tally.count(Kind::AUXTRACE) > 0, "the hardware trace is not decoded"),
     ] {
         if applies {
@@ -47,7 +66,9 @@ pub fn about_the_samples(session: &Session, verbose: bool) {
 
 pub fn lost(lost: u64, kept: u64) -> String {
     let share = 100.0 * lost as f64 / (lost as f64 + kept as f64);
-    format!("{lost} samples were lost ({share:.2}%)\n   fix: record with a larger ring (-m) or a lower rate (-F or -c)")
+    format!(
+        "{lost} samples were lost ({share:.2}%)\n   fix: record with a larger ring (-m) or a lower rate (-F or -c)"
+    )
 }
 
 pub fn throttled(times: u64) -> String {
@@ -58,13 +79,18 @@ pub fn throttled(times: u64) -> String {
 }
 
 fn about_symbols(session: &Session, verbose: bool) {
-    let (scene, path) = (session.scene(), |object: &Object| String::from_utf8_lossy(&object.path).into_owned());
+    let (scene, path) =
+        (session.scene(), |object: &Object| String::from_utf8_lossy(&object.path).into_owned());
     let mut objects: Vec<&Object> = scene.objects().collect();
     objects.sort_by_key(|object| &object.path);
     let tell = |objects: &[&Object], why: &dyn std::fmt::Display, fix: &str| {
         let (named, rest) = objects.split_at(if verbose { objects.len() } else { objects.len().min(3) });
-        let more = if rest.is_empty() { String::new() } else { format!(" and {} more (-v lists them)", rest.len()) };
-        warn(format!("{}{more}: {why}\n   fix: {fix}", named.iter().map(|object| path(object)).collect::<Vec<_>>().join(", ")));
+        let more =
+            if rest.is_empty() { String::new() } else { format!(" and {} more (-v lists them)", rest.len()) };
+        warn(format!(
+            "{}{more}: {why}\n   fix: {fix}",
+            named.iter().map(|object| path(object)).collect::<Vec<_>>().join(", ")
+        ));
     };
     let mut causes: Vec<(&Missing, Vec<&Object>)> = Vec::new();
     for (why, object) in objects.iter().filter_map(|object| Some((object.missing()?, *object))) {
@@ -80,7 +106,10 @@ fn about_symbols(session: &Session, verbose: bool) {
         objects.iter().for_each(|object| say(format!("symbols loaded for {}", path(object))));
     }
     objects.retain(|object| object.source == Source::File && object.build_id.is_none());
-    let here = scene.metadata.text(id::HOSTNAME).is_some_and(|host| rustix::system::uname().nodename().to_bytes() == host.as_bytes());
+    let here = scene
+        .metadata
+        .text(id::HOSTNAME)
+        .is_some_and(|host| rustix::system::uname().nodename().to_bytes() == host.as_bytes());
     if !objects.is_empty() && !here {
         let why = "names may be wrong, because the recording is not known to be from this host and has no build id to check";
         tell(&objects, &why, "make sure that these are the recorded builds, or give those with --symfs");

@@ -2,7 +2,9 @@
 
 use ferf_abi::{Attr, Cursor, Record, Short, until_nul};
 
-use super::{BpfProgram, Cache, CpuTopology, EventDescription, Feature, Group, NumaNode, Pairs, UNNAMED_GROUP, id};
+use super::{
+    BpfProgram, Cache, CpuTopology, EventDescription, Feature, Group, NumaNode, Pairs, UNNAMED_GROUP, id,
+};
 use crate::BuildIdEntry;
 
 /// Reads `count` items. It reserves nothing up front, so a damaged count fails as soon as the bytes run out.
@@ -14,7 +16,10 @@ fn repeat<'a, T>(
     (0..count).map(|_| item(c)).collect()
 }
 
-fn list<'a, T>(c: &mut Cursor<'a>, item: impl FnMut(&mut Cursor<'a>) -> Result<T, Short>) -> Result<Vec<T>, Short> {
+fn list<'a, T>(
+    c: &mut Cursor<'a>,
+    item: impl FnMut(&mut Cursor<'a>) -> Result<T, Short>,
+) -> Result<Vec<T>, Short> {
     let count = c.u32()?;
     repeat(c, count.into(), item)
 }
@@ -100,7 +105,8 @@ impl Feature {
 }
 
 fn cpu_topology(c: &mut Cursor, cpus: u64) -> Result<CpuTopology, Short> {
-    let mut topology = CpuTopology { sockets: list(c, string)?, threads: list(c, string)?, ..Default::default() };
+    let mut topology =
+        CpuTopology { sockets: list(c, string)?, threads: list(c, string)?, ..Default::default() };
     // In the pipe form up to seven bytes of padding follow whichever part is the last.
     if c.rest().len() >= 8 {
         topology.places = repeat(c, cpus, |c| Ok((c.i32()?, c.i32()?)))?;
@@ -115,7 +121,8 @@ fn cpu_topology(c: &mut Cursor, cpus: u64) -> Result<CpuTopology, Short> {
 fn memory_node(c: &mut Cursor) -> Result<(u64, Vec<u32>), Short> {
     let (number, _size, bits) = (c.u64()?, c.u64()?, c.u64()?);
     let words = c.words(bits.div_ceil(64))?;
-    let present = |&block: &u32| words.get(block as usize / 64).is_some_and(|word| word >> (block % 64) & 1 != 0);
+    let present =
+        |&block: &u32| words.get(block as usize / 64).is_some_and(|word| word >> (block % 64) & 1 != 0);
     Ok((number, (0..u32::try_from(bits).map_err(|_| Short)?).filter(present).collect()))
 }
 

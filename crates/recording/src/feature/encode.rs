@@ -4,7 +4,11 @@ use ferf_abi::{Attr, Encoder, Endian};
 
 use super::{Feature, UNNAMED_GROUP};
 
-fn list<T>(e: &mut Encoder, items: &[T], mut item: impl for<'e> FnMut(&'e mut Encoder, &T) -> &'e mut Encoder) {
+fn list<T>(
+    e: &mut Encoder,
+    items: &[T],
+    mut item: impl for<'e> FnMut(&'e mut Encoder, &T) -> &'e mut Encoder,
+) {
     e.u32(items.len() as u32);
     for each in items {
         item(e, each);
@@ -48,7 +52,9 @@ impl Feature {
                 }
             }
             Feature::NumaNodes(nodes) => {
-                list(e, nodes, |e, node| string(e.u32(node.number).u64(node.total_kb).u64(node.free_kb), &node.cpus));
+                list(e, nodes, |e, node| {
+                    string(e.u32(node.number).u64(node.total_kb).u64(node.free_kb), &node.cpus)
+                });
             }
             Feature::Pmus(pmus) => list(e, pmus, |e, (pmu, name)| string(e.u32(*pmu), name)),
             Feature::Groups(groups) => list(e, groups, |e, group| {

@@ -33,7 +33,10 @@ pub enum Feature {
     BuildIds(Vec<BuildIdEntry>),
     /// The host's name, its release, the writer's version, the architecture, or the CPU's name or id.
     Text(u32, String),
-    Cpus { available: u32, online: u32 },
+    Cpus {
+        available: u32,
+        online: u32,
+    },
     TotalMemoryKb(u64),
     CommandLine(Vec<String>),
     Events(Vec<EventDescription>),
@@ -43,18 +46,33 @@ pub enum Feature {
     Pmus(Vec<(u32, String)>),
     Groups(Vec<Group>),
     Caches(Vec<Cache>),
-    SampleTime { first: u64, last: u64 },
+    SampleTime {
+        first: u64,
+        last: u64,
+    },
     /// Each node's number and memory blocks.
-    MemoryNodes { block_size: u64, nodes: Vec<(u64, Vec<u32>)> },
+    MemoryNodes {
+        block_size: u64,
+        nodes: Vec<(u64, Vec<u32>)>,
+    },
     ClockResolutionNs(u64),
     DirectoryVersion(u64),
     BpfPrograms(Vec<BpfProgram>),
     BtfIds(Vec<u32>),
     /// `largest` is the most that one compressed record unpacks to.
-    Compression { kind: u32, level: u32, ratio: u32, largest: u32 },
+    Compression {
+        kind: u32,
+        level: u32,
+        ratio: u32,
+        largest: u32,
+    },
     CpuCapabilities(Pairs),
     /// One instant, on the wall clock and on the samples' clock.
-    ClockReference { clockid: u32, wall_ns: u64, clock_ns: u64 },
+    ClockReference {
+        clockid: u32,
+        wall_ns: u64,
+        clock_ns: u64,
+    },
     /// Each core type's PMU and CPUs.
     HybridCpus(Pairs),
     PmuCapabilities(Vec<(String, Pairs)>),

@@ -61,8 +61,11 @@ mod tests {
 
     #[test]
     fn names_built_to_recurse_or_explode_are_left_mangled() {
-        let doubling: String = ('0'..='9').chain('A'..='Z').map(|level| format!("S_IS{level}_S{level}_E")).collect();
-        for symbol in [format!("_Z1fI{}iE", "P".repeat(100_000)), format!("_Z1fI1a{doubling}E"), "_Z1fIT_E".into()] {
+        let doubling: String =
+            ('0'..='9').chain('A'..='Z').map(|level| format!("S_IS{level}_S{level}_E")).collect();
+        for symbol in
+            [format!("_Z1fI{}iE", "P".repeat(100_000)), format!("_Z1fI1a{doubling}E"), "_Z1fIT_E".into()]
+        {
             assert_eq!(demangle(symbol.as_bytes()), None);
         }
     }

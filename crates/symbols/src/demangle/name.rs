@@ -27,7 +27,12 @@ const STANDARD: &[(u8, &str, &str, &str)] = &[
     (b't', "std", "std", ""),
     (b'a', "std::allocator", "std::allocator", "allocator"),
     (b'b', "std::basic_string", "std::basic_string", "basic_string"),
-    (b's', "std::string", "std::basic_string<char, std::char_traits<char>, std::allocator<char> >", "basic_string"),
+    (
+        b's',
+        "std::string",
+        "std::basic_string<char, std::char_traits<char>, std::allocator<char> >",
+        "basic_string",
+    ),
     (b'i', "std::istream", "std::basic_istream<char, std::char_traits<char> >", "basic_istream"),
     (b'o', "std::ostream", "std::basic_ostream<char, std::char_traits<char> >", "basic_ostream"),
     (b'd', "std::iostream", "std::basic_iostream<char, std::char_traits<char> >", "basic_iostream"),
@@ -53,7 +58,8 @@ impl Parser<'_> {
     fn special_name(&mut self) -> Option<Id> {
         let of_type = |p: &mut Self, pattern| p.type_().map(|inner| p.format(pattern, &[inner]));
         let of_name = |p: &mut Self, pattern| p.name().map(|inner| p.format(pattern, &[inner.node]));
-        let of_function = |p: &mut Self, pattern| p.encoding(Signature::Whole).map(|inner| p.format(pattern, &[inner]));
+        let of_function =
+            |p: &mut Self, pattern| p.encoding(Signature::Whole).map(|inner| p.format(pattern, &[inner]));
         match self.take(2)? {
             "TV" => of_type(self, "vtable for %"),
             "TT" => of_type(self, "VTT for %"),
@@ -151,7 +157,11 @@ impl Parser<'_> {
             let number = self.ordinal()?;
             scope = self.format("%::{default arg#%}", &[scope, number]);
         }
-        let name = if self.eat("s") { Name { node: self.text("string literal"), ..Name::default() } } else { self.name()? };
+        let name = if self.eat("s") {
+            Name { node: self.text("string literal"), ..Name::default() }
+        } else {
+            self.name()?
+        };
         self.discriminator();
         Some(Name { node: self.format("%::%", &[scope, name.node]), ..name })
     }
@@ -213,7 +223,10 @@ impl Parser<'_> {
             "li" => ("operator\"\" %", self.source_name()?),
             code => {
                 let (text, _) = operator(code)?;
-                (if text.starts_with(char::is_alphabetic) { "operator %" } else { "operator%" }, self.text(text.trim_end()))
+                (
+                    if text.starts_with(char::is_alphabetic) { "operator %" } else { "operator%" },
+                    self.text(text.trim_end()),
+                )
             }
         };
         Some(self.format(pattern, &[name]))
@@ -227,7 +240,8 @@ impl Parser<'_> {
         } else {
             self.type_()?
         };
-        if self.peek(0) != b'I' || !self.nodes[first..].iter().any(|node| matches!(node, Node::Parameter(_))) {
+        if self.peek(0) != b'I' || !self.nodes[first..].iter().any(|node| matches!(node, Node::Parameter(_)))
+        {
             return Some(target);
         }
         let (rest, known) = (self.rest, self.substitutions.len());
@@ -249,11 +263,16 @@ impl Parser<'_> {
 
     pub fn substitution(&mut self) -> Option<Id> {
         self.expect("S")?;
-        let Some(&(_, short, long, class)) = STANDARD.iter().find(|(letter, ..)| *letter == self.peek(0)) else {
+        let Some(&(_, short, long, class)) = STANDARD.iter().find(|(letter, ..)| *letter == self.peek(0))
+        else {
             return self.index(36).and_then(|index| self.substitutions.get(index).copied());
         };
         self.take(1);
         self.last_name = class;
-        Some(self.text(if matches!((self.peek(0), self.peek(1)), (b'C' | b'D', b'0'..=b'9')) { long } else { short }))
+        Some(self.text(if matches!((self.peek(0), self.peek(1)), (b'C' | b'D', b'0'..=b'9')) {
+            long
+        } else {
+            short
+        }))
     }
 }

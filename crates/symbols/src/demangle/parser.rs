@@ -14,19 +14,42 @@ pub(super) enum Node<'a> {
     Name(Vec<Id>),
     /// Items with commas between them: parameters, template arguments, or an argument pack.
     List(Vec<Id>),
-    Template { name: Id, arguments: Id },
+    Template {
+        name: Id,
+        arguments: Id,
+    },
     /// The template argument with this index, of the function being printed.
     Parameter(usize),
     /// A pattern to repeat for each item of the pack that it mentions.
     Expansion(Id),
-    Qualified { base: Id, qualifiers: &'static str },
+    Qualified {
+        base: Id,
+        qualifiers: &'static str,
+    },
     /// `sigil` is `*`, `&` or `&&`.
-    Pointer { target: Id, sigil: &'static str },
-    Member { class: Id, target: Id },
-    Array { len: Id, item: Id },
-    Function { result: Option<Id>, parameters: Id, qualifiers: Id },
+    Pointer {
+        target: Id,
+        sigil: &'static str,
+    },
+    Member {
+        class: Id,
+        target: Id,
+    },
+    Array {
+        len: Id,
+        item: Id,
+    },
+    Function {
+        result: Option<Id>,
+        parameters: Id,
+        qualifiers: Id,
+    },
     /// A function's name with its type, and the template arguments that the type refers to.
-    Signed { name: Id, function: Id, arguments: Option<Id> },
+    Signed {
+        name: Id,
+        function: Id,
+        arguments: Option<Id>,
+    },
     /// A lambda's parameters, in which a template parameter is an `auto`.
     LambdaParameters(Id),
     /// An operand, in parentheses unless it is a name.
@@ -73,7 +96,11 @@ impl<'a> Parser<'a> {
     pub fn index(&mut self, radix: u32) -> Option<usize> {
         let digits = self.take(self.rest.bytes().take(8).position(|byte| byte == b'_')?)?;
         self.expect("_")?;
-        if digits.is_empty() { Some(0) } else { usize::from_str_radix(digits, radix).ok().map(|number| number + 1) }
+        if digits.is_empty() {
+            Some(0)
+        } else {
+            usize::from_str_radix(digits, radix).ok().map(|number| number + 1)
+        }
     }
 
     pub fn add(&mut self, node: Node<'a>) -> Id {

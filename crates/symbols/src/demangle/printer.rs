@@ -8,7 +8,8 @@ use super::parser::{DEEPEST, Id, Node};
 const MOST_STEPS: u32 = 200_000;
 
 pub(super) fn print(nodes: &[Node], root: Id) -> Option<String> {
-    let mut printer = Printer { nodes, out: String::new(), scopes: Vec::new(), dropped_comma: None, steps: 0 };
+    let mut printer =
+        Printer { nodes, out: String::new(), scopes: Vec::new(), dropped_comma: None, steps: 0 };
     printer.whole(root, Context::default())?;
     Some(printer.out)
 }
@@ -63,7 +64,12 @@ impl Printer<'_> {
     }
 
     /// A reference to a reference is one reference.
-    fn collapse(&mut self, mut target: Id, mut sigil: &'static str, mut context: Context) -> Option<(Id, &'static str, Context)> {
+    fn collapse(
+        &mut self,
+        mut target: Id,
+        mut sigil: &'static str,
+        mut context: Context,
+    ) -> Option<(Id, &'static str, Context)> {
         loop {
             (target, context) = self.resolve(target, context)?;
             match self.nodes[target] {
@@ -92,17 +98,25 @@ impl Printer<'_> {
             Node::Text(text) => self.push(text),
             Node::Number(number) => self.push(&number.to_string()),
             Node::Parameter(index) => self.push(&format!("auto:{}", index + 1)),
-            Node::Join(parts) | Node::Name(parts) => parts.iter().try_for_each(|&part| self.whole(part, context))?,
+            Node::Join(parts) | Node::Name(parts) => {
+                parts.iter().try_for_each(|&part| self.whole(part, context))?
+            }
             Node::List(items) => self.list(items.iter().map(|&item| (item, context)))?,
             &Node::Expansion(pattern) => match self.pack_len(pattern, context) {
-                Some(len) => self.list((0..len).map(|item| (pattern, Context { item: Some(item), ..context })))?,
+                Some(len) => {
+                    self.list((0..len).map(|item| (pattern, Context { item: Some(item), ..context })))?
+                }
                 None => self.operand(pattern, context).map(|()| self.push("..."))?,
             },
             &Node::Template { name, arguments } => {
                 self.whole(name, context)?;
                 self.push(if self.out.ends_with('<') { " <" } else { "<" });
                 self.whole(arguments, context)?;
-                self.push(if self.out.ends_with('>') && self.dropped_comma != Some(self.out.len()) { " >" } else { ">" });
+                self.push(if self.out.ends_with('>') && self.dropped_comma != Some(self.out.len()) {
+                    " >"
+                } else {
+                    ">"
+                });
             }
             &Node::Qualified { base, qualifiers } => {
                 self.left(base, context)?;
@@ -141,7 +155,9 @@ impl Printer<'_> {
                 self.whole(name, context)?;
                 self.right(function, inner)?;
             }
-            &Node::LambdaParameters(parameters) => self.whole(parameters, Context { in_lambda: true, ..context })?,
+            &Node::LambdaParameters(parameters) => {
+                self.whole(parameters, Context { in_lambda: true, ..context })?
+            }
             &Node::Operand(inner) => self.operand(inner, context)?,
         }
         Some(())
@@ -182,9 +198,9 @@ impl Printer<'_> {
     fn has_right(&mut self, id: Id, context: Context) -> bool {
         self.resolve(id, context).is_some_and(|(id, context)| match self.nodes[id] {
             Node::Function { .. } | Node::Array { .. } => true,
-            Node::Qualified { base: inner, .. } | Node::Pointer { target: inner, .. } | Node::Member { target: inner, .. } => {
-                self.has_right(inner, context)
-            }
+            Node::Qualified { base: inner, .. }
+            | Node::Pointer { target: inner, .. }
+            | Node::Member { target: inner, .. } => self.has_right(inner, context),
             _ => false,
         })
     }
@@ -225,8 +241,12 @@ impl Printer<'_> {
                 return Some(pack.len());
             }
             Node::Join(parts) | Node::Name(parts) | Node::List(parts) => parts.clone(),
-            &Node::Template { name: a, arguments: b } | &Node::Member { class: a, target: b } | &Node::Array { len: a, item: b } => vec![a, b],
-            &Node::Qualified { base: inner, .. } | &Node::Pointer { target: inner, .. } | &Node::Operand(inner) => vec![inner],
+            &Node::Template { name: a, arguments: b }
+            | &Node::Member { class: a, target: b }
+            | &Node::Array { len: a, item: b } => vec![a, b],
+            &Node::Qualified { base: inner, .. }
+            | &Node::Pointer { target: inner, .. }
+            | &Node::Operand(inner) => vec![inner],
             &Node::Function { result, parameters, .. } => result.into_iter().chain([parameters]).collect(),
             _ => return None,
         };

@@ -22,7 +22,8 @@ impl Parser<'_> {
         }
         if self.eat("DF") {
             let bits = self.digits();
-            let (bits, pattern) = (self.text(bits), if self.take(1)? == "x" { "_Float%x" } else { "_Float%" });
+            let (bits, pattern) =
+                (self.text(bits), if self.take(1)? == "x" { "_Float%x" } else { "_Float%" });
             return Some(self.format(pattern, &[bits]));
         }
         let node = if self.peek(0) == b'S' && self.peek(1) != b't' {
@@ -71,7 +72,8 @@ impl Parser<'_> {
 
     fn dimension(&mut self) -> Option<Id> {
         let digits = self.digits();
-        let len = if digits.is_empty() && self.peek(0) != b'_' { self.expression()? } else { self.text(digits) };
+        let len =
+            if digits.is_empty() && self.peek(0) != b'_' { self.expression()? } else { self.text(digits) };
         self.expect("_").map(|()| len)
     }
 
@@ -80,7 +82,8 @@ impl Parser<'_> {
         self.expect("F")?;
         self.eat("Y");
         let (result, parameters) = (Some(self.type_()?), self.parameters()?);
-        let qualifiers = [exceptions, qualifiers, self.reference_qualifier()].map(|text| self.text(text)).to_vec();
+        let qualifiers =
+            [exceptions, qualifiers, self.reference_qualifier()].map(|text| self.text(text)).to_vec();
         let qualifiers = self.add(Node::Join(qualifiers));
         self.expect("E").map(|()| self.add(Node::Function { result, parameters, qualifiers }))
     }

@@ -57,7 +57,7 @@ impl<'a, E: FileHeader<Endian = Endianness>> Headers<'a, E> {
         let loaded = self.program().iter().filter(|segment| segment.p_type(self.endian) == elf::PT_LOAD);
         let segments = loaded.map(|segment| Segment {
             offset: segment.p_offset(self.endian).into(),
-            len: segment.p_filesz(self.endian).into(),
+            len: segment.p_memsz(self.endian).into(),
             address: segment.p_vaddr(self.endian).into(),
         });
         segments.collect()
@@ -70,7 +70,8 @@ impl<'a, E: FileHeader<Endian = Endianness>> Headers<'a, E> {
 
 fn build_id_note<E: FileHeader>(notes: NoteIterator<E>, endian: E::Endian) -> Option<BuildId> {
     let mut notes = notes.map_while(Result::ok);
-    let note = notes.find(|note| note.name() == elf::ELF_NOTE_GNU && note.n_type(endian) == elf::NT_GNU_BUILD_ID)?;
+    let note =
+        notes.find(|note| note.name() == elf::ELF_NOTE_GNU && note.n_type(endian) == elf::NT_GNU_BUILD_ID)?;
     BuildId::new(note.desc())
 }
 
@@ -94,7 +95,8 @@ pub(crate) struct Elf {
 
 impl Elf {
     pub fn new(bytes: Bytes) -> Option<Elf> {
-        let (build_id, has_symtab) = with_headers!(&bytes, |headers| (headers.build_id(), headers.has_symtab()))?;
+        let (build_id, has_symtab) =
+            with_headers!(&bytes, |headers| (headers.build_id(), headers.has_symtab()))?;
         Some(Elf { bytes, build_id, has_symtab })
     }
 

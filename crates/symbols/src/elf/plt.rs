@@ -5,7 +5,7 @@
 //! relocation names the function.
 
 use foldhash::HashMap;
-use object::read::elf::{FileHeader, Rel, Rela, SectionHeader};
+use object::read::elf::{FileHeader, Rel, Rela, SectionHeader, Sym};
 use object::{Endianness, SymbolIndex, elf};
 
 use super::Headers;
@@ -24,18 +24,47 @@ impl<'a, E: FileHeader<Endian = Endianness>> Headers<'a, E> {
         if !targets.is_empty() {
             self.sections.iter().for_each(|section| _ = self.read_relocations(section, &mut targets));
         }
+        let mut indirect = None;
         for Stub { start, size, slot } in stubs {
             let name = match targets.get(&slot) {
                 Some(Some(Target::Named(name))) => names.add(&[name, b"@plt"]),
-                Some(Some(Target::Indirect(resolver))) => names.add(&[format!("*ABS*+{resolver:#x}@plt").as_bytes()]),
+                Some(Some(Target::Indirect(resolver))) => {
+                    match indirect.get_or_insert_with(|| self.indirect_functions()).get(resolver) {
+                        Some(name) => names.add(&[name, b"@plt"]),
+                        None => names.add(&[format!("*ABS*+{resolver:#x}@plt").as_bytes()]),
+                    }
+                }
                 _ => continue,
             };
-            out.push(Symbol { start: LinkAddress(start), size, name, source, claim: Claim::Stub, open_ended: false });
+            out.push(Symbol {
+                start: LinkAddress(start),
+                size,
+                name,
+                source,
+                claim: Claim::Stub,
+                open_ended: false,
+            });
         }
     }
 
+    /// The function that each resolver stands for, under its plainest name.
+    fn indirect_functions(&self) -> HashMap<u64, &'a [u8]> {
+        let mut functions = Vec::new();
+        for table in [elf::SHT_DYNSYM, elf::SHT_SYMTAB]
+            .map(|kind| self.sections.symbols(self.endian, self.data, kind).unwrap_or_default())
+        {
+            let indirect = table.iter().filter(|symbol| symbol.st_type() == elf::STT_GNU_IFUNC);
+            functions.extend(
+                indirect.filter_map(|symbol| Some((symbol, table.symbol_name(self.endian, symbol).ok()?))),
+            );
+        }
+        functions.sort_by_key(|(symbol, name)| (!name.starts_with(b"_"), symbol.st_bind() != elf::STB_WEAK));
+        functions.into_iter().map(|(symbol, name)| (symbol.st_value(self.endian).into(), name)).collect()
+    }
+
     fn stubs(&self) -> Vec<Stub> {
-        let named = |name: &[u8]| self.sections.section_by_name(self.endian, name).map(|(_, section)| section);
+        let named =
+            |name: &[u8]| self.sections.section_by_name(self.endian, name).map(|(_, section)| section);
         let got = named(b".got.plt").or(named(b".got")).map_or(0, |got| got.sh_addr(self.endian).into());
         let machine = self.header.e_machine(self.endian);
         let mut stubs = Vec::new();
@@ -46,7 +75,8 @@ impl<'a, E: FileHeader<Endian = Endianness>> Headers<'a, E> {
                 stubs.extend(aarch64_stubs(code, address));
             } else if matches!(machine, elf::EM_X86_64 | elf::EM_386) {
                 // A stub that is only a jump and two bytes of padding takes eight bytes.
-                let size = if code.starts_with(&[0xff]) && code.get(6..8) == Some(&[0x66, 0x90]) { 8 } else { 16 };
+                let size =
+                    if code.starts_with(&[0xff]) && code.get(6..8) == Some(&[0x66, 0x90]) { 8 } else { 16 };
                 stubs.extend(code.chunks_exact(size).enumerate().filter_map(|(index, code)| {
                     let start = address.wrapping_add((index * size) as u64);
                     let slot = x86_slot(code, (machine == elf::EM_X86_64).then_some(start), got)?;
@@ -57,18 +87,29 @@ impl<'a, E: FileHeader<Endian = Endianness>> Headers<'a, E> {
         stubs
     }
 
-    fn read_relocations(&self, section: &E::SectionHeader, targets: &mut HashMap<u64, Option<Target<'a>>>) -> Option<()> {
+    fn read_relocations(
+        &self,
+        section: &E::SectionHeader,
+        targets: &mut HashMap<u64, Option<Target<'a>>>,
+    ) -> Option<()> {
         let (endian, data) = (self.endian, self.data);
         let with_addends = section.rela(endian, data).ok()?.map_or(&[][..], |(entries, _)| entries);
         let without = section.rel(endian, data).ok()?.map_or(&[][..], |(entries, _)| entries);
         if with_addends.is_empty() && without.is_empty() {
             return None;
         }
-        let symbols = self.sections.symbol_table_by_index(endian, data, section.link(endian)).unwrap_or_default();
-        let with_addends = with_addends.iter().map(|r| (r.r_offset(endian), r.r_sym(endian, false), r.r_addend(endian).into()));
-        for (slot, symbol, addend) in with_addends.chain(without.iter().map(|r| (r.r_offset(endian), r.r_sym(endian), 0))) {
+        let symbols =
+            self.sections.symbol_table_by_index(endian, data, section.link(endian)).unwrap_or_default();
+        let with_addends = with_addends
+            .iter()
+            .map(|r| (r.r_offset(endian), r.r_sym(endian, false), r.r_addend(endian).into()));
+        for (slot, symbol, addend) in
+            with_addends.chain(without.iter().map(|r| (r.r_offset(endian), r.r_sym(endian), 0)))
+        {
             if let Some(target) = targets.get_mut(&slot.into()) {
-                let name = symbols.symbol(SymbolIndex(symbol as usize)).and_then(|symbol| symbols.symbol_name(endian, symbol));
+                let name = symbols
+                    .symbol(SymbolIndex(symbol as usize))
+                    .and_then(|symbol| symbols.symbol_name(endian, symbol));
                 *target = Some(name.map_or(Target::Indirect(addend as u64), Target::Named));
             }
         }
@@ -91,10 +132,13 @@ fn x86_slot(stub: &[u8], start: Option<u64>, got: u64) -> Option<u64> {
         // mold loads the stub's index into r11 first.
         rest = rest.get(6..)?;
     }
-    let (&[opcode, mode, a, b, c, d], after) = rest.strip_prefix(b"\xf2").unwrap_or(rest).split_first_chunk()?;
+    let (&[opcode, mode, a, b, c, d], after) =
+        rest.strip_prefix(b"\xf2").unwrap_or(rest).split_first_chunk()?;
     let operand = i32::from_le_bytes([a, b, c, d]);
     match (opcode, mode, start) {
-        (0xff, 0x25, Some(start)) => Some(start.wrapping_add((stub.len() - after.len()) as u64).wrapping_add_signed(operand.into())),
+        (0xff, 0x25, Some(start)) => {
+            Some(start.wrapping_add((stub.len() - after.len()) as u64).wrapping_add_signed(operand.into()))
+        }
         (0xff, 0x25, None) => Some((operand as u32).into()),
         (0xff, 0xa3, None) => Some(got.wrapping_add_signed(operand.into())),
         _ => None,
@@ -130,6 +174,9 @@ mod tests {
     fn an_arm64_stub_names_the_slot_that_it_loads() {
         // adrp x16, 0x20000; ldr x17, [x16, #8]; add x16, x16, #8; br x17
         let code = [0x9000_0110u32, 0xf940_0611, 0x9100_2210, 0xd61f_0220].map(u32::to_le_bytes);
-        assert_eq!(aarch64_stubs(code.as_flattened(), 0x600), [Stub { start: 0x600, size: 16, slot: 0x20008 }]);
+        assert_eq!(
+            aarch64_stubs(code.as_flattened(), 0x600),
+            [Stub { start: 0x600, size: 16, slot: 0x20008 }]
+        );
     }
 }

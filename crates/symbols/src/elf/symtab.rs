@@ -9,7 +9,12 @@ use crate::table::{Claim, LinkAddress, Symbol};
 
 impl<E: FileHeader<Endian = Endianness>> Headers<'_, E> {
     /// Appends the functions, variables and labels of the table of type `kind`.
-    pub(super) fn read_symbols(&self, kind: elf::SectionType, source: u8, out: &mut Vec<Symbol>) -> Option<()> {
+    pub(super) fn read_symbols(
+        &self,
+        kind: elf::SectionType,
+        source: u8,
+        out: &mut Vec<Symbol>,
+    ) -> Option<()> {
         let endian = self.endian;
         let table = self.sections.symbols(endian, self.data, kind).ok()?;
         let strings: u64 = self.sections.section(table.string_section()).ok()?.sh_offset(endian).into();
@@ -27,7 +32,8 @@ impl<E: FileHeader<Endian = Endianness>> Headers<'_, E> {
                 return None;
             }
             // The lowest bit of a function's address on 32-bit Arm says that it is Thumb code.
-            let start = symbol.st_value(endian).into() & !(thumb * u64::from(symbol.st_type() == elf::STT_FUNC));
+            let start =
+                symbol.st_value(endian).into() & !(thumb * u64::from(symbol.st_type() == elf::STT_FUNC));
             let size: u64 = symbol.st_size(endian).into();
             let section_end = section.sh_addr(endian).into().saturating_add(section.sh_size(endian).into());
             // perf lets a symbol without a size run on past its section, which is how `_init` swallows the PLT.
@@ -49,7 +55,12 @@ impl<E: FileHeader<Endian = Endianness>> Headers<'_, E> {
         // Of the sizeless symbols at one address, perf gives the room to the one that the table lists last.
         out[first..].sort_by_key(|symbol| symbol.start);
         for aliases in out[first..].chunk_by_mut(|a, b| a.start == b.start) {
-            aliases.iter_mut().rev().skip(1).filter(|alias| alias.open_ended).for_each(|alias| alias.claim = Claim::Empty);
+            aliases
+                .iter_mut()
+                .rev()
+                .skip(1)
+                .filter(|alias| alias.open_ended)
+                .for_each(|alias| alias.claim = Claim::Empty);
         }
         Some(())
     }

@@ -1,6 +1,6 @@
 //! The call graph under a row.
 
-use ferf_analysis::{Branch, Column, FrameId, Histogram, Key, Measure, Row, Threshold, Weight};
+use ferf_analysis::{Branch, FrameId, Histogram, Key, Measure, Row, Threshold, Weight};
 
 use super::Style;
 use crate::text::Text;
@@ -36,7 +36,11 @@ pub struct CallGraph {
 
 impl CallGraph {
     pub(super) fn pruning(&self) -> Threshold {
-        if self.shape == Shape::Fractal { Threshold::OfParent(self.threshold) } else { Threshold::OfTotal(self.threshold) }
+        if self.shape == Shape::Fractal {
+            Threshold::OfParent(self.threshold)
+        } else {
+            Threshold::OfTotal(self.threshold)
+        }
     }
 
     /// The share under which a row has no call graph at all.
@@ -54,19 +58,29 @@ struct Drawing<'a> {
 }
 
 pub(super) fn write(out: &mut Vec<u8>, histogram: &Histogram, row: Row, style: &Style) {
-    let Some((graph, tree)) = style.call_graph.and_then(|graph| Some((graph, histogram.call_tree(row, graph.pruning())?))) else { return };
+    let Some((graph, tree)) =
+        style.call_graph.and_then(|graph| Some((graph, histogram.call_tree(row, graph.pruning())?)))
+    else {
+        return;
+    };
     let (start, total) = (out.len(), histogram.totals[0].period);
     let mut drawing = Drawing { out, histogram, graph, margin: vec![b' '; 12] };
     if matches!(graph.shape, Shape::Flat | Shape::Folded) {
         let stacks = tree.stacks(graph.pruning().least(total, 0));
-        return stacks.iter().take(graph.most).for_each(|(frames, weight)| drawing.stack(frames, *weight, style));
+        return stacks
+            .iter()
+            .take(graph.most)
+            .for_each(|(frames, weight)| drawing.stack(frames, *weight, style));
     }
-    let whole = Weight { period: histogram.amount(row, 0, Measure::Children), samples: tree.root.total().samples };
+    let whole =
+        Weight { period: histogram.amount(row, 0, Measure::Children), samples: tree.root.total().samples };
     let mut branches = &tree.root.branches;
     // A trunk that holds all of the row needs no percentage.
-    if let [trunk] = &branches[..] && trunk.total().period == whole.period {
+    if let [trunk] = &branches[..]
+        && trunk.total().period == whole.period
+    {
         // In a table that leads with the symbol, the first frame would only repeat it.
-        let repeats = style.columns.iter().find(|column| matches!(column, Column::Key(_))) == Some(&Column::Key(Key::Symbol))
+        let repeats = style.symbol_first
             && histogram.value(row, Key::Symbol).names(histogram.labels.name(trunk.frames[0]));
         for (index, &frame) in trunk.frames.iter().skip(repeats.into()).take(graph.most).enumerate() {
             if index == 0 {
@@ -122,11 +136,21 @@ impl Drawing<'_> {
         const GAP: usize = 10;
         let (margin, shown) = (self.margin.len(), &branches[..branches.len().min(self.graph.most)]);
         let listed: Weight = shown.iter().map(Branch::total).sum();
-        let rest = Weight { period: parent.period.saturating_sub(listed.period), samples: parent.samples.saturating_sub(listed.samples) };
+        let rest = Weight {
+            period: parent.period.saturating_sub(listed.period),
+            samples: parent.samples.saturating_sub(listed.samples),
+        };
         let shows_rest = self.graph.shape == Shape::Fractal && rest.period > 0 && listed.period > 0;
         for (index, branch) in shown.iter().enumerate() {
             let bar = if index + 1 < branches.len() || shows_rest { "|" } else { " " };
-            self.out.text(&self.margin).text("|").spaces(GAP).text("\n").text(&self.margin).text(bar).text("--");
+            self.out
+                .text(&self.margin)
+                .text("|")
+                .spaces(GAP)
+                .text("\n")
+                .text(&self.margin)
+                .text(bar)
+                .text("--");
             self.amount(branch.total(), parent).text("--");
             self.margin.text(bar).spaces(GAP);
             for (depth, &frame) in branch.frames.iter().enumerate() {

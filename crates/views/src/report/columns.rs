@@ -26,20 +26,36 @@ fn value_width(value: &Value, nanoseconds: bool) -> usize {
         Value::Function { name: Ok(name), .. } => 4 + printable(name).len(),
         Value::Function { name: Err(_), .. } => 22,
         Value::Cpu(_) => 3,
-        Value::Time(_) => if nanoseconds { 16 } else { 12 },
+        Value::Time(_) => {
+            if nanoseconds {
+                16
+            } else {
+                12
+            }
+        }
     }
 }
 
 impl<'a> Columns<'a> {
     pub fn new(histogram: &'a Histogram<'a>, style: &'a Style) -> Columns<'a> {
         let mut columns = Columns { histogram, style, all: Vec::new() };
-        let widest = |key| histogram.rows.par_iter().map(|&row| value_width(&histogram.value(row, key), style.nanoseconds)).max();
+        let widest = |key| {
+            histogram
+                .rows
+                .par_iter()
+                .map(|&row| value_width(&histogram.value(row, key), style.nanoseconds))
+                .max()
+        };
         for (index, &column) in style.columns.iter().enumerate() {
             let width = match (column, style.widths.get(index)) {
                 (_, Some(&fixed @ 1..)) => fixed,
                 (Column::Measure(measure), _) => measure_width(measure) * histogram.events.len(),
                 // perf keeps room for an address wherever a row has no symbol.
-                (Column::Key(Key::Object), _) if style.separator.is_none() && histogram.query.filter.objects.is_empty() && histogram.has_unresolved() => {
+                (Column::Key(Key::Object), _)
+                    if style.separator.is_none()
+                        && histogram.query.filter.objects.is_empty()
+                        && histogram.has_unresolved() =>
+                {
                     widest(Key::Object).unwrap_or(0).max(16)
                 }
                 (Column::Key(key), _) => widest(key).unwrap_or(0).max(columns.title(column).len()),
@@ -76,7 +92,11 @@ impl<'a> Columns<'a> {
         for (index, &(column, width)) in self.all.iter().enumerate() {
             let title = &self.title(column)[..width.min(self.title(column).len())];
             out.text(if index == 0 { "# " } else { self.gap() });
-            if matches!(column, Column::Measure(_)) { out.right(title, width) } else { out.left(title, width) };
+            if matches!(column, Column::Measure(_)) {
+                out.right(title, width)
+            } else {
+                out.left(title, width)
+            };
         }
         out.text("\n");
         if self.style.separator.is_none() {
@@ -106,14 +126,18 @@ impl<'a> Columns<'a> {
                 for event in 0..histogram.events.len() {
                     let amount = histogram.sum(rows, event, measure);
                     match measure {
-                        Measure::Samples | Measure::Period => out.text(" ").decimal(amount, each.saturating_sub(1)),
+                        Measure::Samples | Measure::Period => {
+                            out.text(" ").decimal(amount, each.saturating_sub(1))
+                        }
                         _ => out.text(" ").percent(histogram.percent(event, amount), each.saturating_sub(1)),
                     };
                 }
             }
             Column::Key(key) => {
                 self.value(out, &histogram.value(rows[0], key), width);
-                if let Some(separator) = self.style.separator.as_ref().and_then(|separator| separator.bytes().next()) {
+                if let Some(separator) =
+                    self.style.separator.as_ref().and_then(|separator| separator.bytes().next())
+                {
                     // A name must not split into two fields.
                     out[start..].iter_mut().filter(|byte| **byte == separator).for_each(|byte| *byte = b'.');
                 }
@@ -128,19 +152,26 @@ impl<'a> Columns<'a> {
         let start = out.len();
         match value {
             Value::Text(text) => _ = out.left(printable(text), width),
-            Value::Task(id, name) => _ = out.decimal(*id, 7).text(":").left(printable(name), width.saturating_sub(8)),
+            Value::Task(id, name) => {
+                _ = out.decimal(*id, 7).text(":").left(printable(name), width.saturating_sub(8))
+            }
             Value::Function { name, mode } => {
                 out.text([b'[', mode_letter(*mode), b']', b' ']);
                 match *name {
-                    Ok(name) => out.name(name),
-                    Err(address) => out.text(if address == 0 { "" } else { "0x" }).text(hex_digits(address)),
-                };
+                    Ok(name) => _ = out.name(name),
+                    Err(address) => {
+                        out.text(if address == 0 { "" } else { "0x" }).text(hex_digits(address));
+                        return;
+                    }
+                }
             }
-            Value::Cpu(cpu) => return put!(out, "{}{:0width$}", if *cpu < 0 { "-" } else { "" }, cpu.unsigned_abs()),
+            Value::Cpu(cpu) => {
+                return put!(out, "{}{:0width$}", if *cpu < 0 { "-" } else { "" }, cpu.unsigned_abs());
+            }
             Value::Time(time) => {
- out.seconds(*time, 0, self.style.nanoseconds);
- return;
- }
+                out.seconds(*time, 0, self.style.nanoseconds);
+                return;
+            }
         }
         out.truncate(start + width);
     }

@@ -17,8 +17,13 @@ struct Hierarchy<'a> {
 }
 
 pub(super) fn write(out: &mut Vec<u8>, columns: &Columns) {
-    let measures = columns.all.iter().copied().filter(|(column, _)| matches!(column, Column::Measure(_))).collect();
-    let keys: Vec<_> = columns.all.iter().filter_map(|&(column, width)| if let Column::Key(key) = column { Some((key, width)) } else { None }).collect();
+    let measures =
+        columns.all.iter().copied().filter(|(column, _)| matches!(column, Column::Measure(_))).collect();
+    let keys: Vec<_> = columns
+        .all
+        .iter()
+        .filter_map(|&(column, width)| if let Column::Key(key) = column { Some((key, width)) } else { None })
+        .collect();
     let room = if columns.style.separator.is_some() { 0 } else { INDENT * keys.len().saturating_sub(1) };
     let hierarchy = Hierarchy { columns, measures, keys, room };
     if !columns.style.quiet {
@@ -31,13 +36,18 @@ impl Hierarchy<'_> {
     fn header(&self, out: &mut Vec<u8>) {
         let columns = self.columns;
         out.text("# ").spaces(self.room);
-        self.measures.iter().for_each(|&(column, width)| _ = out.right(columns.title(column), width).text(columns.gap()));
-        let titles: Vec<_> = self.keys.iter().map(|&(key, _)| columns.title(Column::Key(key)).trim()).collect();
+        self.measures
+            .iter()
+            .for_each(|&(column, width)| _ = out.right(columns.title(column), width).text(columns.gap()));
+        let titles: Vec<_> =
+            self.keys.iter().map(|&(key, _)| columns.title(Column::Key(key)).trim()).collect();
         out.text(titles.join(" / ")).text("\n# ").fill(b'.', self.room);
         for (index, &(_, width)) in self.measures.iter().enumerate() {
-            out.text(if index == 0 { "" } else { columns.style.separator.as_deref().unwrap_or("..") }).fill(b'.', width);
+            out.text(if index == 0 { "" } else { columns.style.separator.as_deref().unwrap_or("..") })
+                .fill(b'.', width);
         }
-        let widest = self.keys.iter().enumerate().map(|(depth, (_, width))| INDENT * depth + width).max().unwrap_or(0);
+        let widest =
+            self.keys.iter().enumerate().map(|(depth, (_, width))| INDENT * depth + width).max().unwrap_or(0);
         out.text(columns.gap()).fill(b'.', widest.max(titles.join(" / ").len())).text("\n#\n");
     }
 

@@ -9,15 +9,23 @@ use super::{Style, Title, for_rows};
 use crate::text::Text;
 
 /// Writes the whole document. `tables` makes each histogram only when its turn has come.
-pub fn write<'a>(out: &mut impl Write, tables: impl Iterator<Item = (Title, Histogram<'a>)>, lost: u64, style: &Style) -> io::Result<()> {
+pub fn write<'a>(
+    out: &mut impl Write,
+    tables: impl Iterator<Item = (Title, Histogram<'a>)>,
+    lost: u64,
+    style: &Style,
+) -> io::Result<()> {
     write!(out, "{{\"version\":1,\"lost_samples\":{lost},\"tables\":[")?;
     for (index, (title, histogram)) in tables.enumerate() {
         let events = title.events.iter().zip(&histogram.totals);
-        let events: Vec<_> = events.map(|(name, total)| json!({"name": name, "samples": total.samples, "period": total.period})).collect();
+        let events: Vec<_> = events
+            .map(|(name, total)| json!({"name": name, "samples": total.samples, "period": total.period}))
+            .collect();
         write!(out, "{}\n{{\"events\":{},\"rows\":[", if index == 0 { "" } else { "," }, json!(events))?;
         let first = histogram.rows.iter().copied().find(|&row| histogram.share(&[row]) >= style.limit);
         for_rows(out, &histogram, style, |text, each| {
-            text.text(if Some(each) == first { "\n" } else { ",\n" }).text(row(&histogram, each, style).to_string());
+            text.text(if Some(each) == first { "\n" } else { ",\n" })
+                .text(row(&histogram, each, style).to_string());
         })?;
         out.write_all(b"\n]}")?;
     }

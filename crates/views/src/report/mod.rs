@@ -22,6 +22,8 @@ pub struct Style {
     pub widths: Vec<usize>,
     pub call_graph: Option<CallGraph>,
     pub hierarchy: bool,
+    /// Whether `--sort` starts with the symbol.
+    pub symbol_first: bool,
     /// The share under which rows are left out.
     pub limit: f64,
     pub nanoseconds: bool,
@@ -38,7 +40,12 @@ pub struct Title {
     pub events: Vec<String>,
 }
 
-pub fn write_table(out: &mut impl Write, histogram: &Histogram, title: &Title, style: &Style) -> io::Result<()> {
+pub fn write_table(
+    out: &mut impl Write,
+    histogram: &Histogram,
+    title: &Title,
+    style: &Style,
+) -> io::Result<()> {
     let (columns, mut text) = (Columns::new(histogram, style), Vec::new());
     if !style.quiet {
         heading(&mut text, histogram, title, style);
@@ -59,8 +66,14 @@ pub fn write_table(out: &mut impl Write, histogram: &Histogram, title: &Title, s
 }
 
 /// Formats the rows that reach the limit in parallel, and writes them in order.
-fn for_rows(out: &mut impl Write, histogram: &Histogram, style: &Style, format: impl Fn(&mut Vec<u8>, Row) + Sync) -> io::Result<()> {
-    let rows: Vec<Row> = histogram.rows.iter().copied().filter(|&row| histogram.share(&[row]) >= style.limit).collect();
+fn for_rows(
+    out: &mut impl Write,
+    histogram: &Histogram,
+    style: &Style,
+    format: impl Fn(&mut Vec<u8>, Row) + Sync,
+) -> io::Result<()> {
+    let rows: Vec<Row> =
+        histogram.rows.iter().copied().filter(|&row| histogram.share(&[row]) >= style.limit).collect();
     // The first rows have the large call trees, so they are shared out in small parts.
     let (mut rest, mut part) = (&rows[..], 1);
     while !rest.is_empty() {

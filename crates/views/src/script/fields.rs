@@ -106,10 +106,21 @@ const NEEDS: &[(Fields, u64, &str)] = &[
 /// one that they lack gives perf's error line, which programs match.
 pub fn fields_for(event: &Event, selections: &[Selection], call_chains: bool) -> Result<Fields, String> {
     let class = Class::of(event);
-    let (start, location) = (Fields::COMM | Fields::TID | Fields::CPU | Fields::TIME | Fields::EVENT, Fields::IP | Fields::SYM | Fields::SYMOFF | Fields::DSO);
-    let memory = Fields::ADDR | Fields::DATA_SRC | Fields::WEIGHT | Fields::INS_LAT | Fields::PHYS_ADDR | Fields::DATA_PAGE_SIZE | Fields::CODE_PAGE_SIZE;
+    let (start, location) = (
+        Fields::COMM | Fields::TID | Fields::CPU | Fields::TIME | Fields::EVENT,
+        Fields::IP | Fields::SYM | Fields::SYMOFF | Fields::DSO,
+    );
+    let memory = Fields::ADDR
+        | Fields::DATA_SRC
+        | Fields::WEIGHT
+        | Fields::INS_LAT
+        | Fields::PHYS_ADDR
+        | Fields::DATA_PAGE_SIZE
+        | Fields::CODE_PAGE_SIZE;
     let mut fields = match class {
-        Class::Tracepoint if call_chains && event.attr.samples(sampled::CALLCHAIN) => start | Fields::TRACE | location,
+        Class::Tracepoint if call_chains && event.attr.samples(sampled::CALLCHAIN) => {
+            start | Fields::TRACE | location
+        }
         Class::Tracepoint => start | Fields::TRACE,
         Class::Raw => start | location | Fields::PERIOD | memory,
         _ => start | location | Fields::PERIOD,
@@ -126,7 +137,9 @@ pub fn fields_for(event: &Event, selections: &[Selection], call_chains: bool) ->
         if asked.has(field) && !event.attr.is_dummy() {
             let name = Fields::NAMES.iter().find(|(_, known)| *known == field).map_or("", |(name, _)| name);
             let event = crate::text::shown(&event.name);
-            return Err(format!("Samples for '{event}' event do not have {attribute} attribute set. Cannot print '{name}' field."));
+            return Err(format!(
+                "Samples for '{event}' event do not have {attribute} attribute set. Cannot print '{name}' field."
+            ));
         }
         fields = fields.without(field);
     }

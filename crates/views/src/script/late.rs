@@ -11,13 +11,23 @@ use crate::text::{Text, put};
 #[inline]
 pub(super) fn is_needed(fields: Fields) -> bool {
     let pages = Fields::PHYS_ADDR | Fields::DATA_PAGE_SIZE | Fields::CODE_PAGE_SIZE;
-    fields.has(Fields::DATA_SRC | Fields::WEIGHT | Fields::INS_LAT | Fields::IREGS | Fields::UREGS | Fields::BRSTACK | pages)
+    fields.has(
+        Fields::DATA_SRC
+            | Fields::WEIGHT
+            | Fields::INS_LAT
+            | Fields::IREGS
+            | Fields::UREGS
+            | Fields::BRSTACK
+            | pages,
+    )
 }
 
-pub(super) fn before_location(out: &mut Vec<u8>, details: &Details, fields: Fields) {
+/// `widest` is the longest data source so far: perf widens that column as it goes.
+pub(super) fn before_location(out: &mut Vec<u8>, details: &Details, fields: Fields, widest: &mut usize) {
     if let (Some(source), true) = (details.data_src, fields.has(Fields::DATA_SRC)) {
-        // perf widens this column as longer texts turn up. A fixed width keeps batches independent.
-        out.wide_hex(source).text(" ").text(data_source(source));
+        let text = data_source(source);
+        *widest = text.len().max(*widest);
+        out.wide_hex(source).text(" ").left(text, *widest);
     }
     if fields.has(Fields::WEIGHT) {
         out.decimal(details.weight, 16);
@@ -27,24 +37,44 @@ pub(super) fn before_location(out: &mut Vec<u8>, details: &Details, fields: Fiel
     }
 }
 
-pub(super) fn after_location(out: &mut Vec<u8>, details: &Details, fields: Fields, attr: &Attr, metadata: &Metadata) {
-    let sets = [(Fields::IREGS, details.intr_regs, attr.sample_regs_intr), (Fields::UREGS, details.user_regs, attr.sample_regs_user)];
+pub(super) fn after_location(
+    out: &mut Vec<u8>,
+    details: &Details,
+    fields: Fields,
+    attr: &Attr,
+    metadata: &Metadata,
+) {
+    let sets = [
+        (Fields::IREGS, details.intr_regs, attr.sample_regs_intr),
+        (Fields::UREGS, details.user_regs, attr.sample_regs_user),
+    ];
     for (field, values, mask) in sets {
         if let (Some(values), true) = (values, fields.has(field)) {
             put!(out, " ABI:{} ", values.abi);
-            registers(&values, mask, metadata).iter().for_each(|(name, value)| put!(out, "{name:>5}:{value:#x} "));
+            registers(&values, mask, metadata)
+                .iter()
+                .for_each(|(name, value)| put!(out, "{name:>5}:{value:#x} "));
         }
     }
     for branch in details.branches.iter().filter(|_| fields.has(Fields::BRSTACK)) {
         let mark = |set, letter| if set { letter } else { '-' };
         let prediction = if branch.mispredicted { 'M' } else { mark(branch.predicted, 'P') };
-        put!(out, " {:#x}/{:#x}/{prediction}/{}/{}/", branch.from, branch.to, mark(branch.in_transaction, 'X'), mark(branch.aborted, 'A'));
+        put!(
+            out,
+            " {:#x}/{:#x}/{prediction}/{}/{}/",
+            branch.from,
+            branch.to,
+            mark(branch.in_transaction, 'X'),
+            mark(branch.aborted, 'A')
+        );
         put!(out, "{}/{} ", branch.cycles, BRANCH_KINDS.get(usize::from(branch.kind)).unwrap_or(&""));
     }
     if let (Some(address), true) = (details.phys_addr, fields.has(Fields::PHYS_ADDR)) {
         out.text(" ").wide_hex(address);
     }
-    for (field, size) in [(Fields::DATA_PAGE_SIZE, details.data_page_size), (Fields::CODE_PAGE_SIZE, details.code_page_size)] {
+    for (field, size) in
+        [(Fields::DATA_PAGE_SIZE, details.data_page_size), (Fields::CODE_PAGE_SIZE, details.code_page_size)]
+    {
         if fields.has(field) {
             out.text(" ").text(page_size(size));
         }
@@ -53,5 +83,19 @@ pub(super) fn after_location(out: &mut Vec<u8>, details: &Details, fields: Field
 
 /// `PERF_BR_*`.
 const BRANCH_KINDS: &[&str] = &[
-    "", "COND", "UNCOND", "IND", "CALL", "IND_CALL", "RET", "SYSCALL", "SYSRET", "COND_CALL", "COND_RET", "ERET", "IRQ", "SERROR", "NO_TX",
+    "",
+    "COND",
+    "UNCOND",
+    "IND",
+    "CALL",
+    "IND_CALL",
+    "RET",
+    "SYSCALL",
+    "SYSRET",
+    "COND_CALL",
+    "COND_RET",
+    "ERET",
+    "IRQ",
+    "SERROR",
+    "NO_TX",
 ];

@@ -48,24 +48,43 @@ fn store(text: &mut Vec<u8>, [before, name, after]: [&[u8]; 3]) -> Span {
 
 impl Locations {
     #[inline(always)]
-    pub fn find(&mut self, scene: &Scene, hit: &Hit, mode: CpuMode, address: u64, lookup: Lookup) -> Location {
+    pub fn find(
+        &mut self,
+        scene: &Scene,
+        hit: &Hit,
+        mode: CpuMode,
+        address: u64,
+        lookup: Lookup,
+    ) -> Location {
         let Locations { places, symbols, objects, text } = self;
         places.get(hit.thread, mode, address, || {
             let place = scene.place(hit.thread, mode, address);
             let found = if lookup.symbols { scene.symbol(place) } else { None };
             let key = place.object.zip(found.map(|(symbol, _)| symbol));
             let symbol = *symbols.entry(key).or_insert_with(|| {
-                let name = key.map_or(b"[unknown]".into(), |(object, symbol)| scene.symbol_name(object, symbol));
+                let name =
+                    key.map_or(b"[unknown]".into(), |(object, symbol)| scene.symbol_name(object, symbol));
                 store(text, [b" ", &name, b""])
             });
             let object = *objects.entry(place.object).or_insert_with(|| {
-                let path = place.object.map(|object| scene.object(object)).map_or(&b"[unknown]"[..], |object| match object.source {
-                    Source::Kernel(_) if !lookup.kernel_path => KERNEL_NAME,
-                    _ => &object.path,
-                });
+                let path =
+                    place.object.map(|object| scene.object(object)).map_or(&b"[unknown]"[..], |object| {
+                        match object.source {
+                            Source::Kernel(_) if !lookup.kernel_path => KERNEL_NAME,
+                            Source::Module(_) if !lookup.kernel_path && object.build_id.is_none() => {
+                                &object.name
+                            }
+                            _ => &object.path,
+                        }
+                    });
                 store(text, [b" (", path, b")"])
             });
-            Location { offset: place.offset.0, symbol, object, distance: found.map(|(_, distance)| distance as u32) }
+            Location {
+                offset: place.offset.0,
+                symbol,
+                object,
+                distance: found.map(|(_, distance)| distance as u32),
+            }
         })
     }
 

@@ -69,24 +69,33 @@ impl Script {
             let fields = fields::fields_for(event, &options.selections, options.call_chains)?;
             let mut name = Vec::new();
             name.spaces(width - event.name.len()).name(event.name.as_bytes()).text(": ");
-            let call_chain = options.call_chains && fields.has(Fields::IP) && event.attr.samples(sampled::CALLCHAIN);
+            let call_chain =
+                options.call_chains && fields.has(Fields::IP) && event.attr.samples(sampled::CALLCHAIN);
             Ok(Layout { fields, name, call_chain })
         });
         let layouts = layouts.collect::<Result<Vec<Layout>, String>>()?;
         let any = |field| layouts.iter().any(|layout| layout.fields.has(field));
         let wall_offset = match metadata.features.get(&id::CLOCK_DATA) {
-            Some(&Feature::ClockReference { wall_ns, clock_ns, .. }) => i128::from(wall_ns) - i128::from(clock_ns),
+            Some(&Feature::ClockReference { wall_ns, clock_ns, .. }) => {
+                i128::from(wall_ns) - i128::from(clock_ns)
+            }
             _ if any(Fields::TOD) => {
-                return Err("Can't provide 'tod' time, missing clock data. Please record with -k/--clockid option.".to_owned());
+                return Err(
+                    "Can't provide 'tod' time, missing clock data. Please record with -k/--clockid option."
+                        .to_owned(),
+                );
             }
             _ => 0,
         };
-        let lookup = Lookup { symbols: any(Fields::SYM) || !options.stop_at.is_empty(), kernel_path: options.kernel_path };
+        let lookup = Lookup {
+            symbols: any(Fields::SYM) || !options.stop_at.is_empty(),
+            kernel_path: options.kernel_path,
+        };
         Ok(Script { options, layouts, lookup, wall_offset, first_time: OnceLock::new() })
     }
 
     pub fn printer(&self) -> Printer<'_> {
-        Printer { script: self, locations: Locations::default(), previous_time: None }
+        Printer { script: self, locations: Locations::default(), previous_time: None, widest_source: 0 }
     }
 }
 
@@ -94,18 +103,28 @@ pub struct Printer<'a> {
     script: &'a Script,
     locations: Locations,
     previous_time: Option<u64>,
+    widest_source: usize,
 }
 
 impl Printer<'_> {
     /// The part of a line that samples and other records share.
     #[inline]
-    fn start(&mut self, out: &mut Vec<u8>, layout: &Layout, command: &[u8], who: &SampleId, (kind, bits): (Kind, u16)) {
+    fn start(
+        &mut self,
+        out: &mut Vec<u8>,
+        layout: &Layout,
+        command: &[u8],
+        who: &SampleId,
+        (kind, bits): (Kind, u16),
+    ) {
         let (fields, options) = (layout.fields, &self.script.options);
         if fields.has(Fields::COMM) {
             out.right(crate::text::printable(command), if layout.call_chain { 0 } else { 16 }).text(" ");
         }
         match (fields.has(Fields::PID), fields.has(Fields::TID)) {
-            (true, true) => _ = out.decimal(who.pid, 5).text("/").left(itoa::Buffer::new().format(who.tid), 5).text(" "),
+            (true, true) => {
+                _ = out.decimal(who.pid, 5).text("/").left(itoa::Buffer::new().format(who.tid), 5).text(" ")
+            }
             (true, false) => _ = out.decimal(who.pid, 5).text(" "),
             (false, true) => _ = out.decimal(who.tid, 5).text(" "),
             (false, false) => {}
@@ -157,12 +176,24 @@ impl Print for Printer<'_> {
     fn sample(&mut self, scene: &Scene, hit: &Hit, out: &mut Vec<u8>) {
         let (script, sample) = (self.script, &hit.sample);
         let (options, filter) = (&script.options, &script.options.filter);
-        let Some(layout) = script.layouts.get(hit.event).filter(|layout| layout.fields != Fields::default()) else { return };
-        if !filter.covers(&sample.who) || !filter.allows_thread(scene, hit) || (filter.restricts_code() && !self.allows_code(scene, hit)) {
+        let Some(layout) = script.layouts.get(hit.event).filter(|layout| layout.fields != Fields::default())
+        else {
+            return;
+        };
+        if !filter.covers(&sample.who)
+            || !filter.allows_thread(scene, hit)
+            || (filter.restricts_code() && !self.allows_code(scene, hit))
+        {
             return;
         }
         let fields = layout.fields;
-        self.start(out, layout, &scene.command(hit.thread.name, sample.who.tid), &sample.who, (Kind::SAMPLE, sample.misc));
+        self.start(
+            out,
+            layout,
+            &scene.command(hit.thread.name, sample.who.tid),
+            &sample.who,
+            (Kind::SAMPLE, sample.misc),
+        );
         if fields.has(Fields::PERIOD) {
             out.decimal(sample.period, 10).text(" ");
         }
@@ -174,22 +205,28 @@ impl Print for Printer<'_> {
         }
         let event = &scene.metadata.events[hit.event];
         let details = late::is_needed(fields).then(|| event.layout.details(sample).unwrap_or_default());
-        details.as_ref().inspect(|details| late::before_location(out, details, fields));
+        details
+            .as_ref()
+            .inspect(|details| late::before_location(out, details, fields, &mut self.widest_source));
         if layout.call_chain {
             out.text("\n");
             for (mode, address) in frames(&sample.callchain).take(options.max_stack) {
                 let location = self.locations.find(scene, hit, mode, address, script.lookup);
-                self.locations.write(out.text("\t").wide_hex(location.offset), &location, fields);
+                let shown = if mode == CpuMode::Kernel { address } else { location.offset };
+                self.locations.write(out.text("\t").wide_hex(shown), &location, fields);
                 out.text("\n");
                 if options.stop_at.iter().any(|name| name == self.locations.symbol_name(&location)) {
                     break;
                 }
             }
         } else if fields.has(Fields::IP) {
-            let location = self.locations.find(scene, hit, CpuMode::from_misc(sample.misc), sample.ip, script.lookup);
+            let location =
+                self.locations.find(scene, hit, CpuMode::from_misc(sample.misc), sample.ip, script.lookup);
             self.locations.write(out.text(" ").wide_hex(sample.ip), &location, fields);
         }
-        details.as_ref().inspect(|details| late::after_location(out, details, fields, &event.attr, scene.metadata));
+        details
+            .as_ref()
+            .inspect(|details| late::after_location(out, details, fields, &event.attr, scene.metadata));
         out.text("\n");
     }
 
@@ -206,7 +243,8 @@ impl Print for Printer<'_> {
                 Ok(Sideband::Fork { task, .. } | Sideband::Exit(task)) => (task.pid, task.tid),
                 _ => (item.who.pid, item.who.tid),
             };
-            let who = if scene.metadata.is_timed() { item.who } else { SampleId { pid, tid, ..SampleId::ZERO } };
+            let who =
+                if scene.metadata.is_timed() { item.who } else { SampleId { pid, tid, ..SampleId::ZERO } };
             if !script.options.filter.allows_cpu(&who) {
                 return;
             }
@@ -218,8 +256,13 @@ impl Print for Printer<'_> {
         describe(out, record, item.who.id);
     }
 
+    fn wants_stored_order(&self) -> bool {
+        self.script.options.records.contains(&Kind::FINISHED_ROUND)
+    }
+
     fn needs_history(&self) -> bool {
         match self.script.options.origin {
+            _ if self.script.layouts.iter().any(|layout| layout.fields.has(Fields::DATA_SRC)) => true,
             Origin::Clock => false,
             Origin::FirstLine => self.script.first_time.get().is_none(),
             Origin::PreviousLine => true,
@@ -235,5 +278,8 @@ fn misc_letters(kind: Kind, bits: u16) -> String {
         Kind::SWITCH | Kind::SWITCH_CPU_WIDE => &[(misc::SWITCH_OUT, "S"), (misc::SWITCH_OUT_PREEMPT, "p")],
         _ => &[],
     };
-    [mode].into_iter().chain(marks.iter().filter(|(bit, _)| bits & bit != 0).map(|(_, letter)| *letter)).collect()
+    [mode]
+        .into_iter()
+        .chain(marks.iter().filter(|(bit, _)| bits & bit != 0).map(|(_, letter)| *letter))
+        .collect()
 }

@@ -43,9 +43,13 @@ impl Request {
                 Some(Word::Order(order)) => self.order = Some(order),
                 Some(Word::Unit(unit)) => self.unit = Some(unit),
                 Some(Word::ByFunction) => {}
-                Some(Word::Absent) => return Err(format!("'{item}' is a choice of perf's that ferf does not have yet")),
+                Some(Word::Absent) => {
+                    return Err(format!("'{item}' is a choice of perf's that ferf does not have yet"));
+                }
                 None if !item.starts_with(|c: char| c.is_ascii_digit() || c == '.') => {
-                    return Err(format!("'{item}' is none of graph, fractal, flat, folded, none, caller, callee, percent, period and count"));
+                    return Err(format!(
+                        "'{item}' is none of graph, fractal, flat, folded, none, caller, callee, percent, period and count"
+                    ));
                 }
                 None => {
                     numbers += 1;

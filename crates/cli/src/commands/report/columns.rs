@@ -26,7 +26,8 @@ const NAMES: &[(&str, Option<Column>)] = &[
     ("symbol_daddr", None), ("dso_daddr", None), ("locked", None), ("tlb", None), ("mem", None), ("snoop", None),
 ];
 
-const DEFAULT_KEYS: [Column; 3] = [Column::Key(Key::Command), Column::Key(Key::Object), Column::Key(Key::Symbol)];
+const DEFAULT_KEYS: [Column; 3] =
+    [Column::Key(Key::Command), Column::Key(Key::Object), Column::Key(Key::Symbol)];
 
 /// A list of columns, and whether a leading `+` adds it to the default.
 struct List {
@@ -39,13 +40,18 @@ fn list(text: &str) -> Result<List, String> {
         Some(Some(column)) => Ok(column),
         Some(None) => Err(format!("'{name}' is a key of perf's that ferf does not have yet")),
         None => {
-            let known: Vec<_> = NAMES.iter().filter(|(_, column)| column.is_some()).map(|(name, _)| *name).collect();
+            let known: Vec<_> =
+                NAMES.iter().filter(|(_, column)| column.is_some()).map(|(name, _)| *name).collect();
             Err(format!("'{name}' is not a key\n   fix: use {}", known.join(", ")))
         }
     };
     let names = text.trim_start_matches('+').split([',', ' ']).filter(|name| !name.is_empty());
     let columns = names.map(column).collect::<Result<Vec<_>, _>>()?;
-    if columns.is_empty() { Err("the list is empty".to_owned()) } else { Ok(List { columns, adds: text.starts_with('+') }) }
+    if columns.is_empty() {
+        Err("the list is empty".to_owned())
+    } else {
+        Ok(List { columns, adds: text.starts_with('+') })
+    }
 }
 
 /// What the flags say about columns, before the recording says whether there are children.
@@ -62,9 +68,21 @@ impl Request {
         Ok(Request {
             sort: arguments.read("sort", list)?,
             fields: arguments.read("fields", list)?,
-            extra: extra.into_iter().filter(|(flag, _)| arguments.on(flag)).map(|(_, measure)| Column::Measure(measure)).collect(),
+            extra: extra
+                .into_iter()
+                .filter(|(flag, _)| arguments.on(flag))
+                .map(|(_, measure)| Column::Measure(measure))
+                .collect(),
             parent: arguments.on("parent") || arguments.on("exclude-other"),
         })
+    }
+
+    pub fn symbol_first(&self) -> bool {
+        self.fields.is_none()
+            && self
+                .sort
+                .as_ref()
+                .is_some_and(|sort| !sort.adds && sort.columns[0] == Column::Key(Key::Symbol))
     }
 
     /// What to sort by, and what to show. Whatever is in one list is also in the other, at its end.
@@ -80,12 +98,22 @@ impl Request {
             None => DEFAULT_KEYS.to_vec(),
         };
         keys.extend(self.parent.then_some(Column::Key(Key::Parent)));
-        let leading: Vec<Column> = shares.iter().copied().filter(|share| !own_fields && !keys.contains(share)).collect();
-        let shown = if own_fields { [fields, &self.extra, &keys].concat() } else { [shares, &self.extra, fields, &keys].concat() };
+        let leading: Vec<Column> =
+            shares.iter().copied().filter(|share| !own_fields && !keys.contains(share)).collect();
+        let shown = if own_fields {
+            [fields, &self.extra, &keys].concat()
+        } else {
+            [shares, &self.extra, fields, &keys].concat()
+        };
         (distinct([&leading[..], &keys, &shown].concat()), distinct(shown))
     }
 }
 
 fn distinct(columns: Vec<Column>) -> Vec<Column> {
-    columns.iter().enumerate().filter(|&(index, column)| !columns[..index].contains(column)).map(|(_, column)| *column).collect()
+    columns
+        .iter()
+        .enumerate()
+        .filter(|&(index, column)| !columns[..index].contains(column))
+        .map(|(_, column)| *column)
+        .collect()
 }

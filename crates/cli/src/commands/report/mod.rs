@@ -80,7 +80,9 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
     let only_records = dump || arguments.on("stats");
     let progress_bar = !(quiet || dump && std::io::stdout().is_terminal());
     let plan = Plan { ordered: dump, symbols: request.needs_symbols() && !only_records, progress_bar };
-    let Some(Reading { mut session, filter, bar }) = reading::start(arguments, plan)? else { return Ok(ExitCode::SUCCESS) };
+    let Some(Reading { mut session, filter, bar }) = reading::start(arguments, plan)? else {
+        return Ok(ExitCode::SUCCESS);
+    };
     if only_records {
         if dump {
             opening(arguments, &session)?;
@@ -96,18 +98,26 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
     }
 
     let settings = request.resolve(filter, &session.recording().metadata)?;
-    let profile = Collector::finish(session.fold(|| Collector::new(&settings.query))?).context("no worker ran")?;
+    let profile =
+        Collector::finish(session.fold(|| Collector::new(&settings.query))?).context("no worker ran")?;
     let labels = Labels::new(session.scene(), &profile, &settings.query);
     drop(bar);
     let shown_tables = write(arguments, &session, &labels, &settings)?;
     if !quiet {
         warnings::about_the_samples(&session, arguments.on("verbose"));
         if shown_tables == 0 {
-            terminal::warn(if session.tally().samples() == 0 { "the recording has no samples" } else { "no sample passes the filters" });
+            terminal::warn(if session.tally().samples() == 0 {
+                "the recording has no samples"
+            } else {
+                "no sample passes the filters"
+            });
         }
-        let branches = session.recording().metadata.events.iter().any(|event| event.attr.samples(field::BRANCH_STACK));
+        let branches =
+            session.recording().metadata.events.iter().any(|event| event.attr.samples(field::BRANCH_STACK));
         if branches && !arguments.declines("branch-stack") {
-            terminal::warn("rows are by sampled instruction, as with --no-branch-stack: ferf cannot report by branch yet");
+            terminal::warn(
+                "rows are by sampled instruction, as with --no-branch-stack: ferf cannot report by branch yet",
+            );
         }
     }
     reading::finish(labels);
@@ -118,7 +128,9 @@ fn opening(arguments: &Arguments, session: &Session) -> Result<()> {
     match (arguments.on("quiet"), arguments.on("header")) {
         (true, _) => Ok(()),
         (false, true) => reading::header(arguments, session.recording()),
-        (false, false) => terminal::print("# To display the perf.data header info, please use --header/--header-only options.\n#\n"),
+        (false, false) => terminal::print(
+            "# To display the perf.data header info, please use --header/--header-only options.\n#\n",
+        ),
     }
 }
 
@@ -127,12 +139,20 @@ fn tables(arguments: &Arguments, metadata: &Metadata) -> Vec<(Title, Range<usize
     let groups = metadata.groups();
     let groups = match arguments.choice("group") {
         Some(false) => (0..metadata.events.len()).map(|event| (None, event..event + 1)).collect(),
-        Some(true) if groups.len() > 1 && groups.iter().all(|(group, _)| group.is_none()) => vec![(None, 0..metadata.events.len())],
+        Some(true) if groups.len() > 1 && groups.iter().all(|(group, _)| group.is_none()) => {
+            vec![(None, 0..metadata.events.len())]
+        }
         _ => groups,
     };
     let table = |(group, events): (Option<&ferf_recording::feature::Group>, Range<usize>)| {
         let group = group.map(|group| group.name.clone().unwrap_or_else(|| "anon group".to_owned()));
-        (Title { group, events: metadata.events[events.clone()].iter().map(|event| event.name.clone()).collect() }, events)
+        (
+            Title {
+                group,
+                events: metadata.events[events.clone()].iter().map(|event| event.name.clone()).collect(),
+            },
+            events,
+        )
     };
     groups.into_iter().map(table).collect()
 }
@@ -141,7 +161,9 @@ fn tables(arguments: &Arguments, metadata: &Metadata) -> Vec<(Title, Range<usize
 fn write(arguments: &Arguments, session: &Session, labels: &Labels, settings: &Settings) -> Result<usize> {
     let (Settings { query, style, constants }, lost) = (settings, session.tally().lost());
     let mut tables = tables(arguments, &session.recording().metadata);
-    tables.retain(|(_, events)| arguments.choice("skip-empty") == Some(false) || labels.has_samples(events.clone()));
+    tables.retain(|(_, events)| {
+        arguments.choice("skip-empty") == Some(false) || labels.has_samples(events.clone())
+    });
     let count = tables.len();
     let mut histograms = tables.into_iter().map(|(title, events)| {
         let mut histogram = Histogram::new(labels, query, events);
@@ -150,16 +172,19 @@ fn write(arguments: &Arguments, session: &Session, labels: &Labels, settings: &S
     });
     let out = &mut terminal::stdout()?;
     if arguments.on("json") {
-        return report::json::write(out, histograms, lost, style).map(|()| count).context(terminal::CANNOT_WRITE);
+        return report::json::write(out, histograms, lost, style)
+            .map(|()| count)
+            .context(terminal::CANNOT_WRITE);
     }
     opening(arguments, session)?;
     let mut write = || {
         if !style.quiet && count > 0 {
-            let constants: String = constants.iter().map(|(key, name)| format!("# {key}: {}\n", shown(name))).collect();
+            let constants: String =
+                constants.iter().map(|(key, name)| format!("# {key}: {}\n", shown(name))).collect();
             out.write_all(format!("{constants}#\n# Total Lost Samples: {lost}\n#\n").as_bytes())?;
         }
         histograms.try_for_each(|(title, histogram)| report::write_table(out, &histogram, &title, style))?;
-        if !style.quiet && count > 0 && !arguments.on("sort") && !arguments.on("parent") {
+        if !style.quiet && count > 0 {
             out.write_all(b"#\n# (Tip: For the same rows as data, use: ferf report --json)\n#\n")?;
         }
         std::io::Result::Ok(count)

@@ -38,10 +38,17 @@ impl Request<'_> {
         }
         let regex = |text: &str| Regex::new(text).map_err(|error| error.to_string());
         let one_of = |words: &'static [(&str, bool)], text: &str| {
-            values::word(text, words).ok_or_else(|| format!("expected {}", words.iter().map(|(word, _)| *word).collect::<Vec<_>>().join(" or ")))
+            values::word(text, words).ok_or_else(|| {
+                format!("expected {}", words.iter().map(|(word, _)| *word).collect::<Vec<_>>().join(" or "))
+            })
         };
-        arguments.read("stdio-color", |text| one_of(&[("never", false)], text).map_err(|why| format!("ferf has no colours yet: {why}")))?;
-        let quantum = |text: &str| values::duration(text, Some(1)).and_then(|ns| if ns == 0 { Err("it cannot be zero".to_owned()) } else { Ok(ns) });
+        arguments.read("stdio-color", |text| {
+            one_of(&[("never", false)], text).map_err(|why| format!("ferf has no colours yet: {why}"))
+        })?;
+        let quantum = |text: &str| {
+            values::duration(text, Some(1))
+                .and_then(|ns| if ns == 0 { Err("it cannot be zero".to_owned()) } else { Ok(ns) })
+        };
         let columns = columns::Request::new(arguments)?;
         let query = Query {
             sort: columns.resolve(false).0,
@@ -50,23 +57,35 @@ impl Request<'_> {
             call_trees: false,
             order: Order::Callee,
             max_stack: arguments.read("max-stack", values::integer)?.unwrap_or(usize::MAX),
-            parent: arguments.read("parent", regex)?.map_or_else(|| Regex::new("^sys_|^do_page_fault"), Ok)?,
+            parent: arguments
+                .read("parent", regex)?
+                .map_or_else(|| Regex::new("^sys_|^do_page_fault"), Ok)?,
             only_with_parent: arguments.on("exclude-other"),
             only_resolved: arguments.on("hide-unresolved"),
-            relative: arguments.read("percentage", |text| one_of(&[("relative", true), ("absolute", false)], text))?.unwrap_or(false),
+            relative: arguments
+                .read("percentage", |text| one_of(&[("relative", true), ("absolute", false)], text))?
+                .unwrap_or(false),
             quantum_ns: arguments.read("time-quantum", quantum)?.unwrap_or(100_000_000),
         };
         let separator = arguments.raw("field-separator").map(|text| text.to_string_lossy().into_owned());
         if matches!(separator.as_deref(), Some("." | "")) {
-            return Err(usage!("the field separator cannot be empty or '.', which stands in for it inside names"));
+            return Err(usage!(
+                "the field separator cannot be empty or '.', which stands in for it inside names"
+            ));
         }
         let limit = arguments.read("percent-limit", values::percentage)?;
         let style = Style {
             columns: Vec::new(),
             separator,
-            widths: arguments.read("column-widths", values::integers::<u16>)?.into_iter().flatten().map(usize::from).collect(),
+            widths: arguments
+                .read("column-widths", values::integers::<u16>)?
+                .into_iter()
+                .flatten()
+                .map(usize::from)
+                .collect(),
             call_graph: call_graph.resolve(limit).filter(|_| arguments.choice("call-graph") != Some(false)),
             hierarchy: arguments.on("hierarchy"),
+            symbol_first: columns.symbol_first(),
             limit: limit.unwrap_or(0.0),
             nanoseconds: arguments.on("ns"),
             quiet: arguments.on("quiet"),
@@ -83,10 +102,16 @@ impl Request<'_> {
         let Request { arguments, columns, call_graph, mut query, mut style } = self;
         let chains = metadata.events.iter().any(|event| event.attr.samples(field::CALLCHAIN));
         if !chains && ((arguments.on("call-graph") && style.call_graph.is_some()) || query.has(Key::Parent)) {
-            bail!("the recording has no call chains, which -g and the parent key need\n   fix: record with -g");
+            bail!(
+                "the recording has no call chains, which -g and the parent key need\n   fix: record with -g"
+            );
         }
         let children = arguments.choice("children") != Some(false);
-        query.order = call_graph.order.unwrap_or(if children || arguments.on("inverted") { Order::Caller } else { Order::Callee });
+        query.order = call_graph.order.unwrap_or(if children || arguments.on("inverted") {
+            Order::Caller
+        } else {
+            Order::Callee
+        });
         query.children = children && chains && !style.hierarchy;
         style.call_graph = style.call_graph.filter(|_| chains);
         query.call_trees = style.call_graph.is_some();
@@ -98,7 +123,9 @@ impl Request<'_> {
             Key::Symbol => Some(("symbol", &filter.symbols)),
             _ => None,
         };
-        let single = |key| single(key).filter(|(_, names)| names.len() == 1).map(|(label, names)| (label, names[0].clone()));
+        let single = |key| {
+            single(key).filter(|(_, names)| names.len() == 1).map(|(label, names)| (label, names[0].clone()))
+        };
         let constants: Vec<_> = query.keys().filter_map(single).collect();
         if constants.len() < query.keys().count() {
             style.columns.retain(|column| !matches!(column, Column::Key(key) if single(*key).is_some()));

@@ -1,0 +1,261 @@
+//! A set of events, open on every CPU and thread of a target.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::time::Duration;
+
+use ferf_abi::attr::{flag, read};
+use ferf_abi::sample::Reading;
+use ferf_abi::{Cursor, Endian};
+use ferf_events::EventSet;
+use ferf_machine::{Machine, Refusal};
+use foldhash::HashSet;
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::io::Errno;
+use rustix::process::{Resource, getrlimit, setrlimit};
+
+use crate::fallback::Fallbacks;
+use crate::syscall::{EventFd, Subject};
+use crate::{Concession, Error, Ring, Target, Tasks};
+
+pub struct Request {
+    pub set: EventSet,
+    pub target: Target,
+    /// For each event, the directory of the cgroup that it is limited to.
+    pub cgroups: Vec<Option<File>>,
+    /// In bytes: a power of two, and at least a page.
+    pub ring_size: usize,
+}
+
+struct Opened {
+    fd: EventFd,
+    event: usize,
+    id: u64,
+}
+
+struct Outlet {
+    cpu: u32,
+    ring: Ring,
+    /// The one of `Capture::opened` that the ring was mapped from.
+    owner: usize,
+    /// Those that write to the ring and whose tasks may still run. Polling any of them is enough.
+    live: Vec<usize>,
+}
+
+pub struct Capture {
+    /// As they were opened, after any fallback.
+    pub set: EventSet,
+    /// Whether threads appeared while events were being opened. Such a thread may have inherited them and
+    /// been given its own too, and is then sampled twice.
+    pub raced: bool,
+    fallbacks: Fallbacks,
+    /// Whether each event has been opened once, which fixes its attr.
+    settled: Vec<bool>,
+    opened: Vec<Opened>,
+    outlets: Vec<Outlet>,
+}
+
+/// The CPUs, cgroups and ring size that each thread's events are opened with.
+struct Plan<'a> {
+    machine: &'a Machine,
+    online: Vec<u32>,
+    target: Target,
+    cgroups: Vec<Option<File>>,
+    ring_size: usize,
+}
+
+impl Capture {
+    pub fn open(request: Request, machine: &Machine) -> Result<Capture, Error> {
+        let Request { set, target, cgroups, ring_size } = request;
+        let plan = Plan { machine, online: target.check(machine)?, target, cgroups, ring_size };
+        let mut files = getrlimit(Resource::Nofile);
+        files.current = files.maximum;
+        let _ = setrlimit(Resource::Nofile, files);
+        let settled = vec![false; set.events.len()];
+        let mut capture = Capture {
+            set,
+            raced: false,
+            fallbacks: Fallbacks::default(),
+            settled,
+            opened: Vec::new(),
+            outlets: Vec::new(),
+        };
+        if plan.target.tasks == Tasks::All {
+            capture.open_on(&plan, None)?;
+        }
+        // A thread that has no events yet can start others that inherit none, so look again until none is
+        // new. One that has events passes them on, so a program that never stops starting threads is covered
+        // long before the last look.
+        const MOST_LOOKS: usize = 8;
+        let mut known = HashSet::default();
+        for look in 0..MOST_LOOKS {
+            let before = capture.opened.len();
+            let mut new = plan.target.tasks.threads(machine);
+            new.retain(|&tid| known.insert(tid));
+            new.iter().try_for_each(|&tid| capture.open_on(&plan, Some(tid)))?;
+            capture.raced |= look > 0 && capture.opened.len() > before;
+            if new.is_empty() {
+                break;
+            }
+        }
+        if capture.settled.contains(&false) { Err(plan.target.tasks.gone()) } else { Ok(capture) }
+    }
+
+    fn open_on(&mut self, plan: &Plan, tid: Option<i32>) -> Result<(), Error> {
+        for &cpu in &plan.online {
+            let mut positions = vec![None; self.set.events.len()];
+            for index in 0..self.set.events.len() {
+                // Code that runs on the chosen CPUs can be mapped from any other.
+                if plan.target.cpus.as_ref().is_some_and(|cpus| !cpus.contains(&cpu))
+                    && !self.set.events[index].attr.is_dummy()
+                {
+                    continue;
+                }
+                let cgroup = plan
+                    .cgroups
+                    .get(index)
+                    .and_then(Option::as_ref)
+                    .map(|directory| Subject::Cgroup(directory.as_fd()));
+                let subject = cgroup.or(tid.map(Subject::Thread)).unwrap_or(Subject::Everything);
+                let leader = self
+                    .set
+                    .leader_of(index)
+                    .and_then(|leader| positions[leader])
+                    .map(|at: usize| &self.opened[at].fd);
+                let (event, open) =
+                    (&mut self.set.events[index], |attr: &_| EventFd::open(attr, subject, cpu, leader));
+                let fd = match if self.settled[index] {
+                    open(&event.attr)
+                } else {
+                    self.fallbacks.open(event, open)
+                } {
+                    Ok(fd) => fd,
+                    Err(Errno::SRCH) => return Ok(()),
+                    // Some of a user's processes, such as those that changed their id, cannot be watched.
+                    Err(Errno::ACCESS)
+                        if matches!(plan.target.tasks, Tasks::User(_)) && self.settled[index] =>
+                    {
+                        return Ok(());
+                    }
+                    Err(errno) => {
+                        let refusal = Refusal {
+                            errno,
+                            attr: &event.attr,
+                            cpu_wide: tid.is_none(),
+                            member: leader.is_some(),
+                        };
+                        return Err(Error::Refused {
+                            event: event.name.clone(),
+                            cause: plan.machine.limits().explain(&refusal),
+                        });
+                    }
+                };
+                self.settled[index] = true;
+                positions[index] = Some(self.opened.len());
+                self.connect(Opened { id: fd.id()?, fd, event: index }, cpu, plan.ring_size)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives an event its CPU's ring.
+    fn connect(&mut self, opened: Opened, cpu: u32, size: usize) -> Result<(), Error> {
+        let (backward, position) =
+            (self.set.events[opened.event].attr.has(flag::WRITE_BACKWARD), self.opened.len());
+        if let Some(outlet) =
+            self.outlets.iter_mut().find(|outlet| (outlet.cpu, outlet.ring.is_backward()) == (cpu, backward))
+        {
+            opened.fd.redirect(&self.opened[outlet.owner].fd)?;
+            outlet.live.push(position);
+        } else {
+            let ring = Ring::map(&opened.fd, size, backward)
+                .map_err(|cause| Error::Ring { kb: size >> 10, cause })?;
+            self.outlets.push(Outlet { cpu, ring, owner: position, live: vec![position] });
+        }
+        self.opened.push(opened);
+        Ok(())
+    }
+
+    pub fn concessions(&self) -> &[Concession] {
+        &self.fallbacks.concessions
+    }
+
+    pub fn ids(&self, event: usize) -> Vec<u64> {
+        self.opened.iter().filter(|opened| opened.event == event).map(|opened| opened.id).collect()
+    }
+
+    /// Starts or stops the chosen events, with all that has inherited them.
+    pub fn set_enabled(&self, enabled: bool, chosen: impl Fn(usize) -> bool) -> io::Result<()> {
+        self.opened
+            .iter()
+            .filter(|opened| chosen(opened.event))
+            .try_for_each(|opened| opened.fd.set_enabled(enabled))
+    }
+
+    /// Waits until a ring is half full, one of `others` is readable, or `timeout` has passed. Returns whether
+    /// any watched task is left.
+    pub fn wait(&mut self, others: &[BorrowedFd], timeout: Duration) -> io::Result<bool> {
+        let opened = &self.opened;
+        let mut polled: Vec<&mut Outlet> = self
+            .outlets
+            .iter_mut()
+            .filter(|outlet| !outlet.live.is_empty() && !outlet.ring.is_backward())
+            .collect();
+        let poll_fd = |position: usize| PollFd::new(&opened[position].fd, PollFlags::IN);
+        let mut fds: Vec<PollFd> = polled.iter().map(|outlet| poll_fd(outlet.live[0])).collect();
+        fds.extend(others.iter().map(|fd| PollFd::new(fd, PollFlags::IN)));
+        let poll = |fds: &mut [PollFd], timeout: Duration| {
+            rustix::io::retry_on_intr(|| rustix::event::poll(fds, Timespec::try_from(timeout).ok().as_ref()))
+        };
+        poll(&mut fds, timeout)?;
+        for (outlet, _) in polled.iter_mut().zip(&fds).filter(|(_, fd)| fd.revents().contains(PollFlags::HUP))
+        {
+            let mut all: Vec<PollFd> = outlet.live.iter().map(|&position| poll_fd(position)).collect();
+            poll(&mut all, Duration::ZERO)?;
+            let mut ended = all.iter().map(|fd| fd.revents().contains(PollFlags::HUP));
+            outlet.live.retain(|_| ended.next() == Some(false));
+        }
+        Ok(polled.iter().any(|outlet| !outlet.live.is_empty()))
+    }
+
+    /// Appends each ring's new records to `out`, and then calls `drained` with the ring's CPU and where they
+    /// start. Backward rings keep theirs unless `all` is set.
+    pub fn drain(
+        &mut self,
+        all: bool,
+        out: &mut Vec<u8>,
+        mut drained: impl FnMut(u32, &mut Vec<u8>, usize),
+    ) -> io::Result<()> {
+        for outlet in self.outlets.iter_mut().filter(|outlet| all || !outlet.ring.is_backward()) {
+            let (start, owner) =
+                (out.len(), outlet.ring.is_backward().then(|| &self.opened[outlet.owner].fd));
+            owner.map_or(Ok(()), |owner| owner.set_paused(true))?;
+            outlet.ring.drain(out);
+            owner.map_or(Ok(()), |owner| owner.set_paused(false))?;
+            drained(outlet.cpu, out, start);
+        }
+        Ok(())
+    }
+
+    /// How many records of each event have found their ring full, on a kernel that counts them.
+    pub fn lost(&self) -> Vec<u64> {
+        let mut lost = vec![0; self.set.events.len()];
+        let mut bytes = vec![0; 24 * (1 + self.set.events.len())];
+        for opened in self
+            .opened
+            .iter()
+            .filter(|opened| self.set.events[opened.event].attr.read_format & read::LOST != 0)
+        {
+            let len = rustix::io::read(&opened.fd, &mut bytes[..]).unwrap_or(0);
+            let reading = Reading::parse(
+                &mut Cursor::new(&bytes[..len], Endian::Native),
+                self.set.events[opened.event].attr.read_format,
+            );
+            let own =
+                reading.ok().and_then(|reading| reading.counters().find(|counter| counter.id == opened.id));
+            lost[opened.event] += own.map_or(0, |counter| counter.lost);
+        }
+        lost
+    }
+}

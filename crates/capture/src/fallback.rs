@@ -1,0 +1,186 @@
+//! Settling for less when the kernel refuses an event. The decisions need no kernel: the opener is a value.
+
+use std::fmt;
+
+use ferf_abi::Attr;
+use ferf_abi::attr::{flag, pmu, read, software};
+use ferf_events::Event;
+use rustix::io::Errno;
+
+/// Something that was given up, and that the user should hear of.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Concession {
+    CpuClock,
+    UserSpace,
+    Dropped(Vec<&'static str>),
+    Guests,
+}
+
+impl fmt::Display for Concession {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Concession::CpuClock => f.write_str("this machine cannot sample `cycles`, so `cpu-clock` is used"),
+            Concession::UserSpace => f.write_str(
+                "sampling user space only: the kernel needs root, CAP_PERFMON or `sysctl kernel.perf_event_paranoid=1`",
+            ),
+            Concession::Dropped(fields) => write!(f, "this kernel is too old for {}: recording without", fields.join(", ")),
+            Concession::Guests => f.write_str("this PMU cannot leave out virtual machines, so they are sampled too"),
+        }
+    }
+}
+
+/// The fields that ferf sets unasked, from the newest to the oldest: a kernel that lacks one lacks those
+/// before it too. Each has its flags and its bits of `read_format`.
+const OPTIONAL: &[(&str, u64, u64)] = &[
+    ("lost-sample counts (Linux 6.0)", 0, read::LOST),
+    ("build ids in mmap records (5.12)", flag::BUILD_ID, 0),
+    ("BPF symbols (5.1)", flag::KSYMBOL | flag::BPF_EVENT, 0),
+    ("mmap2 records (3.16)", flag::MMAP2 | flag::COMM_EXEC, 0),
+];
+
+#[derive(Default)]
+pub(crate) struct Fallbacks {
+    /// How many of [`OPTIONAL`] this kernel lacks.
+    lacking: usize,
+    pub concessions: Vec<Concession>,
+}
+
+fn without_newest(attr: &Attr, count: usize) -> Attr {
+    let (flags, format) =
+        OPTIONAL[..count].iter().fold((0, 0), |all, field| (all.0 | field.1, all.1 | field.2));
+    Attr { flags: attr.flags & !flags, read_format: attr.read_format & !format, ..attr.clone() }
+}
+
+/// `name` with one more modifier.
+fn with_modifier(name: &str, letter: char) -> String {
+    format!("{name}{}{letter}", if name.contains(':') { "" } else { ":" })
+}
+
+impl Fallbacks {
+    /// Opens `event` or the nearest thing to it, and leaves in `event` what was opened. On failure it holds
+    /// the attr that the error is about.
+    pub fn open<T>(
+        &mut self,
+        event: &mut Event,
+        mut open: impl FnMut(&Attr) -> Result<T, Errno>,
+    ) -> Result<T, Errno> {
+        let mut concessions = Vec::new();
+        loop {
+            let errno = match self.open_as_it_is(event, &mut open, &mut concessions) {
+                Ok(opened) => {
+                    concessions.retain(|concession| !self.concessions.contains(concession));
+                    self.concessions.append(&mut concessions);
+                    return Ok(opened);
+                }
+                Err(errno) => errno,
+            };
+            let attr = &mut event.attr;
+            let no_pmu = matches!(errno, Errno::NOENT | Errno::NODEV | Errno::NXIO)
+                || (errno == Errno::OPNOTSUPP && attr.precise_ip() == 0);
+            if no_pmu && (attr.pmu, attr.config) == (pmu::HARDWARE, 0) {
+                (attr.pmu, attr.config, event.most_precise) = (pmu::SOFTWARE, software::CPU_CLOCK, false);
+                event.name.replace_range(..event.name.find(':').unwrap_or(event.name.len()), "cpu-clock");
+                concessions.push(Concession::CpuClock);
+            } else if errno == Errno::ACCESS
+                && !attr.has(flag::EXCLUDE_KERNEL | flag::EXCLUDE_USER | flag::EXCLUDE_HV)
+            {
+                attr.set(flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV, true);
+                event.name = with_modifier(&event.name, 'u');
+                concessions.push(Concession::UserSpace);
+            } else {
+                return Err(errno);
+            }
+        }
+    }
+
+    /// Tries the variants that still sample the same thing.
+    fn open_as_it_is<T>(
+        &mut self,
+        event: &mut Event,
+        open: &mut impl FnMut(&Attr) -> Result<T, Errno>,
+        concessions: &mut Vec<Concession>,
+    ) -> Result<T, Errno> {
+        let mut first_error = None;
+        for lacking in self.lacking..=OPTIONAL.len() {
+            for guests in [false, true].into_iter().take(1 + usize::from(event.attr.has(flag::EXCLUDE_GUEST)))
+            {
+                let mut attr = without_newest(&event.attr, lacking);
+                attr.flags &= !if guests { flag::EXCLUDE_GUEST } else { 0 };
+                let levels =
+                    event.attr.precise_ip()..=if event.most_precise { 3 } else { event.attr.precise_ip() };
+                let mut errno = Errno::INVAL;
+                for level in levels.rev() {
+                    attr.set_precise_ip(level);
+                    match open(&attr) {
+                        Ok(opened) => {
+                            concessions.extend(guests.then_some(Concession::Guests));
+                            let dropped: Vec<_> =
+                                OPTIONAL[self.lacking..lacking].iter().map(|field| field.0).collect();
+                            concessions.extend((!dropped.is_empty()).then_some(Concession::Dropped(dropped)));
+                            (event.attr, self.lacking) = (attr, lacking);
+                            return Ok(opened);
+                        }
+                        Err(refused) => errno = refused,
+                    }
+                }
+                // The kernel checks that it knows each field before it looks at anything else.
+                if !matches!(errno, Errno::INVAL | Errno::TOOBIG | Errno::OPNOTSUPP) {
+                    return Err(errno);
+                }
+                first_error = first_error.filter(|&first| first == Errno::OPNOTSUPP).or(Some(errno));
+            }
+        }
+        Err(first_error.unwrap_or(Errno::INVAL))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn cycles() -> Event {
+        let attr = Attr {
+            flags: flag::BUILD_ID | flag::MMAP2 | flag::KSYMBOL,
+            read_format: read::ID | read::LOST,
+            ..Attr::new(pmu::HARDWARE, 0)
+        };
+        Event { name: "cycles".into(), attr, most_precise: true, sample_read: false }
+    }
+
+    #[test]
+    fn an_unprivileged_user_on_an_old_virtual_machine_gets_all_three_fallbacks() {
+        let (mut event, mut fallbacks) = (cycles(), Fallbacks::default());
+        let linux_5_4 = |attr: &Attr| match () {
+            _ if attr.has(flag::BUILD_ID) || attr.read_format & read::LOST != 0 => Err(Errno::INVAL),
+            _ if !attr.has(flag::EXCLUDE_KERNEL) => Err(Errno::ACCESS),
+            _ if attr.pmu == pmu::HARDWARE => Err(Errno::NOENT),
+            _ => Ok(()),
+        };
+        assert_eq!(fallbacks.open(&mut event, linux_5_4), Ok(()));
+        assert_eq!(event.name, "cpu-clock:u");
+        assert!(event.attr.has(flag::MMAP2) && event.attr.has(flag::KSYMBOL));
+        let dropped = Concession::Dropped(vec![OPTIONAL[0].0, OPTIONAL[1].0]);
+        assert_eq!(fallbacks.concessions, [Concession::UserSpace, Concession::CpuClock, dropped]);
+    }
+
+    #[test]
+    fn the_highest_precision_that_opens_is_taken_without_a_word() {
+        let (mut event, mut fallbacks) = (cycles(), Fallbacks::default());
+        assert_eq!(
+            fallbacks.open(&mut event, |attr| if attr.precise_ip() > 2 {
+                Err(Errno::OPNOTSUPP)
+            } else {
+                Ok(())
+            }),
+            Ok(())
+        );
+        assert_eq!((event.attr.precise_ip(), fallbacks.concessions), (2, vec![]));
+    }
+
+    #[test]
+    fn an_event_that_is_invalid_anyway_blames_no_field() {
+        let (mut event, mut fallbacks) = (cycles(), Fallbacks::default());
+        assert_eq!(fallbacks.open(&mut event, |_| Err::<(), _>(Errno::INVAL)), Err(Errno::INVAL));
+        assert_eq!((event, fallbacks.concessions), (cycles(), vec![]));
+    }
+}

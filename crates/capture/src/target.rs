@@ -1,0 +1,99 @@
+//! What to watch.
+
+use ferf_machine::{Cause, Machine};
+
+use crate::Error;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Tasks {
+    /// A [`crate::Workload`] that has yet to start, by its pid.
+    Workload(i32),
+    Processes(Vec<i32>),
+    Threads(Vec<i32>),
+    User(u32),
+    All,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Target {
+    pub tasks: Tasks,
+    /// `None` for every online CPU.
+    pub cpus: Option<Vec<u32>>,
+}
+
+fn fail(what: String, fix: &str) -> Error {
+    Error::Target(Cause { what, fix: fix.to_owned() })
+}
+
+impl Tasks {
+    /// Whether they run before the events are opened, and so can start threads meanwhile.
+    pub fn is_attached(&self) -> bool {
+        matches!(self, Tasks::Processes(_) | Tasks::Threads(_) | Tasks::User(_))
+    }
+
+    /// The processes that are running now.
+    pub fn processes(&self, machine: &Machine) -> Vec<i32> {
+        let mut pids = match self {
+            Tasks::Workload(_) => Vec::new(),
+            Tasks::Processes(ids) | Tasks::Threads(ids) => {
+                ids.iter().filter_map(|&id| Some(machine.status(id)?.pid)).collect()
+            }
+            Tasks::All => machine.processes(),
+            Tasks::User(uid) => {
+                let own = |&pid: &i32| {
+                    pid != std::process::id() as i32
+                        && machine.status(pid).is_some_and(|status| status.uid == *uid)
+                };
+                machine.processes().into_iter().filter(own).collect()
+            }
+        };
+        pids.sort_unstable();
+        pids.dedup();
+        pids
+    }
+
+    /// The threads to open events on, as of now.
+    pub(crate) fn threads(&self, machine: &Machine) -> Vec<i32> {
+        match self {
+            Tasks::Workload(pid) => vec![*pid],
+            Tasks::Threads(tids) => tids.clone(),
+            Tasks::Processes(_) | Tasks::User(_) => {
+                self.processes(machine).into_iter().flat_map(|pid| machine.threads(pid)).collect()
+            }
+            Tasks::All => Vec::new(),
+        }
+    }
+
+    pub(crate) fn gone(&self) -> Error {
+        match self {
+            Tasks::User(uid) => {
+                fail(format!("user {uid} has no process that can be watched"), "start one, or run as root")
+            }
+            _ => fail(
+                "the target exited before it could be watched".to_owned(),
+                "give the command to ferf to start",
+            ),
+        }
+    }
+}
+
+impl Target {
+    /// The online CPUs, once the target is known to exist.
+    pub(crate) fn check(&self, machine: &Machine) -> Result<Vec<u32>, Error> {
+        if let Tasks::Processes(ids) | Tasks::Threads(ids) = &self.tasks
+            && let Some(id) = ids.iter().find(|&&id| machine.status(id).is_none())
+        {
+            return Err(fail(format!("there is no process or thread {id}"), "look up its id with `ps -eL`"));
+        }
+        let online = machine
+            .online_cpus()
+            .ok_or_else(|| fail("cannot list the CPUs".to_owned(), "mount sysfs on /sys"))?;
+        match self.cpus.iter().flatten().find(|cpu| !online.contains(cpu)) {
+            Some(cpu) => Err(fail(
+                format!("CPU {cpu} is not online"),
+                "see /sys/devices/system/cpu/online for those that are",
+            )),
+            None => Ok(online),
+        }
+    }
+}

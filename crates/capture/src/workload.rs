@@ -1,0 +1,100 @@
+//! A command that waits between fork and exec until its events are open.
+
+use std::ffi::{CString, OsString};
+use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+use rustix::process::{Pid, Signal, WaitOptions};
+
+use crate::{Error, Signals};
+
+pub struct Workload {
+    pid: Pid,
+    program: String,
+    /// A byte lets the child go on. If this closes first, the child exits and the command never runs.
+    gate: Option<PipeWriter>,
+    /// Closes at a successful exec, and else brings the errno.
+    verdict: PipeReader,
+    status: Option<ExitStatus>,
+}
+
+impl Workload {
+    /// Call it before starting any thread. `output_to_stderr` keeps the command's output out of a recording
+    /// that goes to standard output.
+    pub fn prepare(
+        command: &[OsString],
+        signals: &Signals,
+        output_to_stderr: bool,
+    ) -> Result<Workload, Error> {
+        let program =
+            command.first().map(|program| program.to_string_lossy().into_owned()).unwrap_or_default();
+        let failed = |cause| Error::Workload { program: program.clone(), cause };
+        let words: Vec<CString> = command
+            .iter()
+            .map(|word| CString::new(word.as_bytes()))
+            .collect::<Result<_, _>>()
+            .map_err(|nul| failed(nul.into()))?;
+        let argv: Vec<_> = words.iter().map(|word| word.as_ptr()).chain([std::ptr::null()]).collect();
+        let ((mut opening, gate), (verdict, mut complaint)) =
+            (io::pipe().map_err(failed)?, io::pipe().map_err(failed)?);
+        // SAFETY: there is no other thread, so the child's copy of the process is consistent.
+        let pid = unsafe { libc::fork() };
+        if pid == 0 {
+            drop(gate);
+            if opening.read_exact(&mut [0]).is_ok() {
+                signals.release();
+                // SAFETY: both descriptors are the standard ones, and `argv` is a null-terminated array of C
+                // strings that outlive the call.
+                unsafe {
+                    if output_to_stderr {
+                        libc::dup2(io::stderr().as_raw_fd(), io::stdout().as_raw_fd());
+                    }
+                    libc::execvp(argv[0], argv.as_ptr());
+                }
+                let _ = complaint
+                    .write_all(&io::Error::last_os_error().raw_os_error().unwrap_or(0).to_ne_bytes());
+            }
+            // SAFETY: `_exit` ends the child without running the parent's exit handlers a second time.
+            unsafe { libc::_exit(127) };
+        }
+        let pid = Pid::from_raw(pid.max(0)).ok_or_else(|| failed(io::Error::last_os_error()))?;
+        Ok(Workload { pid, program, gate: Some(gate), verdict, status: None })
+    }
+
+    pub fn pid(&self) -> i32 {
+        self.pid.as_raw_nonzero().get()
+    }
+
+    /// Returns once the command has replaced the child, or has failed to.
+    pub fn start(&mut self) -> Result<(), Error> {
+        let mut errno = [0; 4];
+        let cause = match self.gate.take().map_or(Ok(()), |mut gate| gate.write_all(&[1])) {
+            Err(cause) => cause,
+            Ok(()) if self.verdict.read_exact(&mut errno).is_ok() => {
+                io::Error::from_raw_os_error(i32::from_ne_bytes(errno))
+            }
+            Ok(()) => return Ok(()),
+        };
+        Err(Error::Workload { program: self.program.clone(), cause })
+    }
+
+    /// How it ended, if it has.
+    pub fn status(&mut self) -> Option<ExitStatus> {
+        if let (None, Ok(Some((_, status)))) =
+            (self.status, rustix::process::waitpid(Some(self.pid), WaitOptions::NOHANG))
+        {
+            self.status = Some(ExitStatus::from_raw(status.as_raw()));
+        }
+        self.status
+    }
+
+    /// Asks it to end, unless it has.
+    pub fn terminate(&mut self) {
+        if self.status().is_none() {
+            let _ = rustix::process::kill_process(self.pid, Signal::TERM);
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! `record`'s flags.
+
+use crate::flags::{Flag, Takes, flag, switch, valued};
+
+pub const FLAGS: &[Flag] = &[
+    switch('a', "all-cpus", "watch everything on every CPU (the default without a command)"),
+    valued('C', "cpu", "cpu", "watch these CPUs, such as 0,2-3"),
+    valued('p', "pid", "pid[,pid...]", "watch these running processes"),
+    valued('t', "tid", "tid[,tid...]", "watch these running threads"),
+    valued('u', "uid", "user", "watch this user's processes"),
+    valued('G', "cgroup", "name[,name...]", "with -a or -C: one cgroup for all events, or one for each"),
+    switch('i', "no-inherit", "do not follow new threads and children"),
+    valued('e', "event", "event", "what to sample (default: cycles, or else cpu-clock)"),
+    valued('F', "freq", "freq or 'max'", "samples a second (default: 4000)"),
+    switch(' ', "strict-freq", "fail if that is above the kernel's limit"),
+    valued('c', "count", "n", "one sample for every n events"),
+    switch('g', "", "record call chains"),
+    valued(
+        ' ',
+        "call-graph",
+        "fp[,depth]|dwarf[,bytes]",
+        "record call chains by frame pointer, or copy the stack",
+    ),
+    switch(' ', "all-user", "sample only user space"),
+    switch(' ', "all-kernel", "sample only the kernel"),
+    switch(' ', "user-callchains", "keep only the user part of call chains"),
+    switch(' ', "kernel-callchains", "keep only the kernel part of call chains"),
+    switch('d', "data", "record data addresses"),
+    switch('T', "timestamp", "record times (the default)"),
+    switch('P', "period", "record periods (the default with -F)"),
+    switch('s', "stat", "record each thread's counts when it exits"),
+    switch('W', "weight", "record weights"),
+    switch(' ', "sample-cpu", "record the CPU"),
+    switch(' ', "sample-identifier", "record the event's id first in each sample"),
+    switch(' ', "phys-data", "record physical data addresses"),
+    switch(' ', "data-page-size", "record the page size of data addresses"),
+    switch(' ', "code-page-size", "record the page size of sampled instructions"),
+    switch(' ', "switch-events", "record context switches"),
+    switch(' ', "running-time", "record enabled and running times with :S"),
+    switch(' ', "no-bpf-event", "do not record the loading of BPF programs"),
+    valued(
+        'k',
+        "clockid",
+        "clockid",
+        "take times from this clock: monotonic, monotonic_raw, realtime, boottime, tai",
+    ),
+    valued(
+        'D',
+        "delay",
+        "ms",
+        "start sampling after this long; -1 waits for --control; 10-20,30-40 are spans",
+    ),
+    valued(
+        ' ',
+        "control",
+        "fd:ctl[,ack] or fifo:ctl[,ack]",
+        "take the commands enable, disable, evlist, ping and stop",
+    ),
+    valued('m', "mmap-pages", "pages", "the size of each CPU's ring, in pages or with a unit"),
+    switch(' ', "no-buffering", "write each sample at once"),
+    switch(' ', "overwrite", "keep only the newest ring's worth of samples"),
+    valued('o', "output", "file", "where to write, or - for standard output (default: perf.data)"),
+    flag(
+        'z',
+        "compression-level",
+        Takes::Joined("n"),
+        "compress with zstd, at a level from 1 (the default) to 22",
+    ),
+    flag(' ', "aio", Takes::Joined("n"), "compress and write on another thread"),
+    valued(' ', "max-size", "size", "stop when this much has been written"),
+    flag(
+        ' ',
+        "switch-output",
+        Takes::Joined("signal,size,time"),
+        "start a new file on SIGUSR2, at a size, or at intervals",
+    ),
+    valued(' ', "switch-max-files", "n", "keep only the newest n of those files"),
+    switch(' ', "timestamp-filename", "add the time to the file's name"),
+    switch(' ', "timestamp-boundary", "store the times of the first and last sample (the default)"),
+    switch('B', "no-buildid", "do not record build ids"),
+    switch('N', "no-buildid-cache", "do not keep the sampled files in ~/.debug"),
+    switch(' ', "buildid-all", "keep every mapped file there"),
+    switch(' ', "buildid-mmap", "put build ids in the mmap records (the default)"),
+    switch('q', "quiet", "print only errors"),
+    switch('v', "verbose", "print each event's attr"),
+    switch(' ', "dry-run", "check the flags and exit"),
+];
+
+pub const ABSENT: &str = "b:branch-any I:intr-regs j:branch-filter n:no-samples R:raw-samples r:realtime S:snapshot affinity \
+    all-cgroups aux-sample clang-opt clang-path debuginfod exclude-perf filter group kcore mmap-flush namespaces \
+    num-thread-synthesize off-cpu per-thread proc-map-timeout switch-output-event synth tail-synthesize threads \
+    transaction user-regs vmlinux";

@@ -1,0 +1,135 @@
+//! `ferf record`.
+
+mod cache;
+mod flags;
+mod output;
+mod sampling;
+mod target;
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use ferf_recorder::{End, Notice, Options, Outcome, Totals};
+
+use crate::failure::FAILED;
+use crate::flags::{Arguments, Command};
+use crate::reading::warnings;
+use crate::terminal::{say, warn};
+
+pub const COMMAND: Command = Command {
+    name: "record",
+    summary: "Sample a command or running tasks into perf.data",
+    operands: "[--] [<command>]",
+    flags: &[flags::FLAGS],
+    absent: flags::ABSENT,
+    run,
+};
+
+fn options(arguments: &Arguments) -> Result<Options> {
+    let (events, (tasks, cpus)) = (sampling::events(arguments)?, target::target(arguments)?);
+    let destination = output::destination(arguments)?;
+    Ok(Options {
+        cgroups: target::cgroups(arguments, &events, tasks.as_ref())?,
+        sampling: sampling::sampling(arguments, tasks.as_ref())?,
+        command: arguments.operands.clone(),
+        ring_size: arguments.read("mmap-pages", sampling::ring_size)?,
+        schedule: arguments.read("delay", sampling::schedule)?.flatten(),
+        control: arguments.read("control", output::control)?,
+        switching: output::switching(arguments, &destination)?,
+        max_size: arguments.read("max-size", crate::values::size)?,
+        compression: arguments
+            .read("compression-level", |text| output::level(text, 22))?
+            .filter(|&level| level > 0),
+        write_behind: arguments.read("aio", |text| output::level(text, 4))?.is_some_and(|blocks| blocks > 0),
+        build_ids: !arguments.on("no-buildid"),
+        version: super::version::as_perf(),
+        command_line: std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect(),
+        events,
+        tasks,
+        cpus,
+        destination,
+    })
+}
+
+fn tell(notice: Notice, quiet: bool, verbose: bool) {
+    match notice {
+        Notice::Abandoned(error) => say(format!("error: {error}")),
+        Notice::Reply(text) => say(text),
+        _ if quiet => {}
+        Notice::Opened(attr) if verbose => say(ferf_views::events::attr_block(attr)),
+        Notice::Opened(_) => {}
+        Notice::Concession(concession) => say(format!("note: {concession}")),
+        Notice::RateCapped { asked, most } => {
+            warn(format!(
+                "sampling at {most} Hz, and not {asked} Hz\n   fix: raise kernel.perf_event_max_sample_rate"
+            ));
+        }
+        Notice::KernelHidden => warn(
+            "kernel samples will have no names: its addresses are hidden\n   fix: `sysctl kernel.kptr_restrict=0`, or run as root",
+        ),
+        Notice::Enabled(enabled) => say(if enabled { "Events enabled" } else { "Events disabled" }),
+        Notice::Dumped(path) => say(format!("[ perf record: Dump {} ]", path.display())),
+        Notice::SizeReached(bytes) => {
+            say(format!("[ perf record: perf size limit reached ({} KB), stopping session ]", bytes >> 10))
+        }
+    }
+}
+
+/// perf's closing lines, word for word, because scripts look for them.
+fn summarize(totals: &Totals, name: &str, compressed: bool) {
+    let megabytes = |bytes: u64| bytes as f64 / f64::from(1 << 20);
+    let ratio = totals.unpacked_bytes as f64 / totals.bytes.max(1) as f64;
+    let packing = if compressed {
+        format!(", compressed (original {:.3} MB, ratio is {ratio:.3})", megabytes(totals.unpacked_bytes))
+    } else {
+        String::new()
+    };
+    say(format!("[ perf record: Woken up {} times to write data ]", totals.wakeups));
+    if totals.lost > 0 {
+        warn(warnings::lost(totals.lost, totals.samples));
+    }
+    if totals.throttles > 0 {
+        warn(warnings::throttled(totals.throttles));
+    }
+    say(format!(
+        "[ perf record: Captured and wrote {:.3} MB {name} ({} samples){packing} ]",
+        megabytes(totals.bytes),
+        totals.samples
+    ));
+}
+
+fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let (options, quiet, verbose) = (options(arguments)?, arguments.on("quiet"), arguments.on("verbose"));
+    if arguments.on("dry-run") {
+        return Ok(ExitCode::SUCCESS);
+    }
+    let (destination, compressed, dated) =
+        (options.destination.clone(), options.compression.is_some(), options.switching.is_some());
+    let cached = options.build_ids && !arguments.on("no-buildid-cache") && destination.is_file() && !dated;
+    let Outcome { totals, end } = ferf_recorder::record(options, &mut |notice| tell(notice, quiet, verbose))?;
+    if end != End::Failed {
+        let stored = if cached && totals.samples > 0 {
+            cache::store(destination.path(), arguments.on("buildid-all"))
+        } else {
+            Ok(())
+        };
+        if let (Err(error), false) = (stored, quiet) {
+            warn(format!("{error:#}\n   fix: make the cache writable, or leave it alone with -N"));
+        }
+        if !quiet {
+            let suffix = if dated && destination.is_file() { ".<timestamp>" } else { "" };
+            summarize(&totals, &format!("{}{suffix}", destination.path().display()), compressed);
+        }
+    }
+    match end {
+        End::Signal(signal) => ferf_capture::die_by(signal),
+        End::Workload(status) => {
+            status.signal().map_or(Ok(ExitCode::from(status.code().unwrap_or(0) as u8)), |signal| {
+                ferf_capture::die_by(signal)
+            })
+        }
+        End::Stopped => Ok(ExitCode::SUCCESS),
+        End::Failed => Ok(ExitCode::from(FAILED)),
+    }
+}

@@ -1,0 +1,168 @@
+//! The flags that say what to sample, and when.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use ferf_abi::CLOCKS;
+use ferf_abi::attr::{field, flag};
+use ferf_capture::Tasks;
+use ferf_events::EventSet;
+use ferf_recorder::{CallGraph, Rate, Sampling};
+
+use crate::failure::usage;
+use crate::flags::Arguments;
+use crate::values;
+
+pub fn events(arguments: &Arguments) -> Result<EventSet> {
+    let mut set = EventSet::default();
+    let mut add = |text: &str| set.parse(text).map_err(|error| usage!("cannot read -e\n{error}"));
+    arguments
+        .all("event")
+        .try_for_each(|given| add(&given.value.as_deref().unwrap_or_default().to_string_lossy()))?;
+    if !arguments.on("event") {
+        add("cycles")?;
+        set.events[0].most_precise = true;
+    }
+    let excluded = match (arguments.on("all-user"), arguments.on("all-kernel")) {
+        (true, true) => return Err(usage!("--all-user and --all-kernel exclude each other")),
+        (true, false) => flag::EXCLUDE_KERNEL,
+        (false, true) => flag::EXCLUDE_USER,
+        (false, false) => return Ok(set),
+    };
+    set.events.iter_mut().for_each(|event| {
+        event.attr.flags = event.attr.flags & !(flag::EXCLUDE_KERNEL | flag::EXCLUDE_USER) | excluded
+    });
+    Ok(set)
+}
+
+fn positive(text: &str) -> Result<u64, String> {
+    values::count(text).and_then(|count| {
+        if (1..1 << 63).contains(&count) {
+            Ok(count)
+        } else {
+            Err("it must be from 1 to 2^63 - 1".to_owned())
+        }
+    })
+}
+
+fn rate(arguments: &Arguments) -> Result<Rate> {
+    let frequency = |text: &str| {
+        if text.eq_ignore_ascii_case("max") {
+            Ok(Rate::Highest)
+        } else {
+            positive(text).map(|hz| Rate::Frequency(Some(hz)))
+        }
+    };
+    match (arguments.read("freq", frequency)?, arguments.read("count", positive)?) {
+        (Some(_), Some(_)) => Err(usage!(
+            "cannot set frequency and period at the same time\n   fix: give only one of -F and -c"
+        )),
+        (frequency, period) => Ok(frequency.or(period.map(Rate::Period)).unwrap_or(Rate::Frequency(None))),
+    }
+}
+
+fn call_graph(text: &str) -> Result<CallGraph, String> {
+    let (method, size) =
+        text.split_once(',').map_or((text, None), |(method, size)| (method.trim(), Some(size.trim())));
+    match method.to_ascii_lowercase().as_str() {
+        "fp" => Ok(CallGraph::FramePointers { depth: size.map_or(Ok(0), values::integer)? }),
+        "dwarf" => match size.map_or(Ok(8192), values::integer::<u32>)? {
+            bytes @ 1..=65528 => Ok(CallGraph::Stack { bytes: bytes.next_multiple_of(8) }),
+            _ => Err("the stack's size must be from 1 to 65528 bytes".to_owned()),
+        },
+        "lbr" => Err("`lbr` is a method of perf's that ferf does not have yet".to_owned()),
+        _ => Err("expected fp or dwarf".to_owned()),
+    }
+}
+
+fn clock(text: &str) -> Result<i32, String> {
+    let name = text.to_ascii_lowercase();
+    let name = name.trim_start_matches("clock_");
+    let known = CLOCKS.iter().find(|(id, names)| names.contains(&name) || name.parse() == Ok(*id));
+    known.map(|(id, _)| *id).ok_or_else(|| {
+        format!("expected one of {}", CLOCKS.iter().map(|(_, names)| names[0]).collect::<Vec<_>>().join(", "))
+    })
+}
+
+pub fn sampling(arguments: &Arguments, tasks: Option<&Tasks>) -> Result<Sampling> {
+    let when = |choice: bool, bits: &[(&'static str, u64)]| {
+        bits.iter()
+            .filter(|(flag, _)| arguments.choice(flag) == Some(choice))
+            .fold(0, |all, (_, bits)| all | bits)
+    };
+    let usual = [("timestamp", field::TIME), ("period", field::PERIOD)];
+    let extra = [
+        ("data", field::ADDR | field::DATA_SRC),
+        ("weight", field::WEIGHT),
+        ("sample-cpu", field::CPU),
+        ("sample-identifier", field::IDENTIFIER),
+        ("phys-data", field::PHYS_ADDR),
+        ("data-page-size", field::DATA_PAGE_SIZE),
+        ("code-page-size", field::CODE_PAGE_SIZE),
+    ];
+    let flags = [
+        ("stat", flag::INHERIT_STAT),
+        ("user-callchains", flag::EXCLUDE_CALLCHAIN_KERNEL),
+        ("kernel-callchains", flag::EXCLUDE_CALLCHAIN_USER),
+    ];
+    // `-g` only turns call chains on, and leaves the method as it is.
+    let implied = (arguments.on("") && arguments.choice("call-graph").is_none())
+        .then_some(CallGraph::FramePointers { depth: 0 });
+    let call_graph = arguments.read("call-graph", call_graph)?.or(implied);
+    let inherit = !arguments.choice("no-inherit").unwrap_or(matches!(tasks, Some(Tasks::Threads(_))));
+    // Unwinders find a file's load address from its first mapping, which is not executable.
+    let data_maps = arguments.on("data") || matches!(call_graph, Some(CallGraph::Stack { .. }));
+    let bit = |on: bool, bit: u64| if on { bit } else { 0 };
+    Ok(Sampling {
+        rate: rate(arguments)?,
+        strict_rate: arguments.on("strict-freq"),
+        call_graph,
+        added_fields: when(true, &usual) | when(true, &extra),
+        removed_fields: when(false, &usual),
+        flags: when(true, &flags) | bit(inherit, flag::INHERIT),
+        sideband_flags: flag::KSYMBOL
+            | bit(!arguments.on("no-bpf-event"), flag::BPF_EVENT)
+            | bit(arguments.on("switch-events"), flag::CONTEXT_SWITCH)
+            | bit(data_maps, flag::MMAP_DATA),
+        read_times: arguments.on("stat") || arguments.on("running-time"),
+        clock: arguments.read("clockid", clock)?,
+        overwrite: arguments.on("overwrite"),
+        unbuffered: arguments.on("no-buffering"),
+    })
+}
+
+/// Bytes. The kernel needs a power of two of pages, so anything else is rounded up, as perf does.
+pub fn ring_size(text: &str) -> Result<usize, String> {
+    if text.contains(',') {
+        return Err("ferf does not have the AUX ring yet".to_owned());
+    }
+    let page = rustix::param::page_size() as u64;
+    match text.parse::<u64>().map(|pages| pages.saturating_mul(page)).or_else(|_| values::size(text))? {
+        0 => Err("a ring of no pages cannot hold one sample".to_owned()),
+        bytes @ 1..=0x4000_0000 => Ok(bytes.max(page).next_power_of_two() as usize),
+        _ => Err("a ring can take at most 1G".to_owned()),
+    }
+}
+
+/// `None` for no delay.
+pub fn schedule(text: &str) -> Result<Option<Vec<Duration>>, String> {
+    let time = |text: &str| values::duration(text.trim(), Some(1_000_000)).map(Duration::from_nanos);
+    if text == "-1" {
+        return Ok(Some(Vec::new()));
+    }
+    if !text.contains('-') {
+        return time(text).map(|delay| (!delay.is_zero()).then(|| vec![delay]));
+    }
+    let spans = values::items(text)
+        .map(|span| span.split_once('-').ok_or_else(|| format!("'{span}' is not a span such as 10-20")));
+    let times: Vec<Duration> = spans
+        .collect::<Result<Vec<_>, _>>()?
+        .into_iter()
+        .flat_map(|(on, off)| [time(on), time(off)])
+        .collect::<Result<_, _>>()?;
+    if times.is_sorted() {
+        Ok(Some(times))
+    } else {
+        Err("the spans must be in order and must not overlap".to_owned())
+    }
+}

@@ -1,0 +1,46 @@
+//! The letters after an event's colon.
+
+use ferf_abi::attr::flag;
+
+use crate::Event;
+
+pub(crate) const LETTERS: &str = "ukhIGHpPSDe";
+
+/// The index of the first letter that cannot be used, and why.
+pub(crate) fn check(letters: &str) -> Result<(), (usize, String)> {
+    for (index, letter) in letters.char_indices() {
+        let uses = letters[..index].matches(letter).count() + 1;
+        return Err(match letter {
+            'W' | 'b' => (index, format!("`{letter}` is a modifier of perf's that ferf does not have yet")),
+            _ if !LETTERS.contains(letter) => (index, format!("not a modifier: use one of {LETTERS}")),
+            'p' if uses > 3 => (index, "`ppp` is the most precise".to_owned()),
+            _ if letter != 'p' && uses > 1 => (index, "given twice".to_owned()),
+            _ => continue,
+        });
+    }
+    Ok(())
+}
+
+/// Applies an event's own letters and then its group's, which widen what its own allow.
+pub(crate) fn apply(event: &mut Event, own: &str, group: &str, leads: bool) {
+    let all = [own, group].concat();
+    let (attr, has) = (&mut event.attr, |letter| all.contains(letter));
+    if all.contains(['u', 'k', 'h']) {
+        attr.set(flag::EXCLUDE_USER, !has('u'));
+        attr.set(flag::EXCLUDE_KERNEL, !has('k'));
+        attr.set(flag::EXCLUDE_HV, !has('h'));
+    }
+    if all.contains(['G', 'H']) {
+        attr.set(flag::EXCLUDE_GUEST, !has('G'));
+        attr.set(flag::EXCLUDE_HOST, !has('H'));
+    } else {
+        // perf leaves guests out of a plain event, and of one that is precise or asks for user space.
+        attr.set(flag::EXCLUDE_GUEST, own.is_empty() || all.contains(['u', 'p']));
+    }
+    attr.set(flag::EXCLUDE_IDLE, has('I'));
+    attr.set_precise_ip(all.matches('p').count().min(3) as u8);
+    // The kernel allows these on a leader only.
+    attr.set(flag::PINNED, leads && has('D'));
+    attr.set(flag::EXCLUSIVE, leads && has('e'));
+    (event.most_precise, event.sample_read) = (has('P'), has('S'));
+}

@@ -1,0 +1,173 @@
+//! From options to the attrs to open. No I/O.
+
+use ferf_abi::attr::{field, flag, pmu, read, software};
+use ferf_abi::record::Header;
+use ferf_abi::{Attr, SampleId};
+use ferf_capture::Tasks;
+use ferf_events::{Event, EventSet};
+use ferf_machine::Limits;
+
+use crate::{CallGraph, Error, Options, Rate, refused};
+
+/// The registers that unwinding can need: on x86-64 all but the data segments.
+const USER_REGISTERS: u64 = if cfg!(target_arch = "x86_64") {
+    0xff_0fff
+} else if cfg!(target_arch = "aarch64") {
+    (1 << 33) - 1
+} else {
+    0xffff
+};
+
+pub(crate) struct Configured {
+    pub set: EventSet,
+    /// The event that ferf added to carry the side-band records, if it added one.
+    pub dummy: Option<usize>,
+    /// The frequency that was asked for, if it had to be lowered.
+    pub capped: Option<u64>,
+}
+
+pub(crate) fn configure(options: &Options, limits: &Limits) -> Result<Configured, Error> {
+    let (sampling, most) = (&options.sampling, limits.max_sample_rate);
+    let capped = if let Rate::Frequency(Some(asked)) = sampling.rate {
+        Some(asked).filter(|&asked| asked > most)
+    } else {
+        None
+    };
+    if let (Some(asked), true) = (capped, sampling.strict_rate) {
+        return Err(refused(
+            format!("{asked} Hz is above the kernel's limit of {most} Hz"),
+            "use `-F max`, or raise kernel.perf_event_max_sample_rate",
+        ));
+    }
+    let mut set = options.events.clone();
+    // Side-band records must keep coming while samples are off, overwritten or limited to part of the machine.
+    let partial = options.cpus.is_some() || options.cgroups.iter().any(Option::is_some);
+    let dummy = (options.schedule.is_some() || options.control.is_some() || sampling.overwrite || partial)
+        .then_some(set.events.len());
+    let leader_samples = |index| set.events[set.leader_of(index).unwrap_or(index)].sample_read;
+    let roles: Vec<_> = (0..set.events.len())
+        .map(|index| (set.leader_of(index).is_some(), set.group_of(index).is_some(), leader_samples(index)))
+        .collect();
+    for (event, (member, grouped, leader_reads)) in set.events.iter_mut().zip(roles) {
+        let attr = &mut event.attr;
+        common(attr, options);
+        // With `:S` the leader samples for its whole group.
+        if !(member && leader_reads) {
+            attr.set(flag::FREQ, !matches!(sampling.rate, Rate::Period(_)));
+            attr.sample_period = match sampling.rate {
+                Rate::Frequency(asked) => asked.unwrap_or(4000).min(most),
+                Rate::Highest => most,
+                Rate::Period(period) => period,
+            };
+        }
+        attr.sample_type |= if matches!(sampling.rate, Rate::Period(_)) { 0 } else { field::PERIOD };
+        if event.sample_read || leader_reads {
+            attr.sample_type |= field::READ | field::ID;
+            attr.read_format |= if grouped { read::GROUP } else { 0 };
+            // Before Linux 6.12, the kernel cannot read inherited counters into a sample.
+            attr.set(flag::INHERIT | flag::INHERIT_STAT, false);
+        }
+        call_graph(attr, sampling.call_graph);
+        attr.sample_type = (attr.sample_type | sampling.added_fields) & !sampling.removed_fields;
+        attr.set(flag::WRITE_BACKWARD, sampling.overwrite);
+        attr.set(flag::DISABLED, !member);
+        attr.set(flag::ENABLE_ON_EXEC, !member && options.tasks.is_none() && options.schedule.is_none());
+    }
+    if dummy.is_some() {
+        let mut attr = Attr {
+            sample_period: 1,
+            flags: flag::DISABLED | flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV,
+            ..Attr::new(pmu::SOFTWARE, software::DUMMY)
+        };
+        common(&mut attr, options);
+        attr.sample_type = (attr.sample_type | sampling.added_fields & field::CPU) & !sampling.removed_fields;
+        attr.set(flag::ENABLE_ON_EXEC, options.tasks.is_none());
+        set.events.push(Event { name: "dummy:u".to_owned(), attr, ..Event::default() });
+    }
+    let tracker = &mut set.events[dummy.unwrap_or(0)].attr;
+    tracker.flags |=
+        flag::MMAP | flag::MMAP2 | flag::COMM | flag::COMM_EXEC | flag::TASK | sampling.sideband_flags;
+    tracker.set(flag::BUILD_ID, options.build_ids);
+    identify(&mut set, options);
+    Ok(Configured { set, dummy, capped })
+}
+
+fn common(attr: &mut Attr, options: &Options) {
+    let sampling = &options.sampling;
+    let cpu_wide = options.cpus.is_some() || options.tasks == Some(Tasks::All);
+    attr.sample_type = field::IP | field::TID | field::TIME | if cpu_wide { field::CPU } else { 0 };
+    attr.read_format = read::ID
+        | read::LOST
+        | if sampling.read_times { read::TOTAL_TIME_ENABLED | read::TOTAL_TIME_RUNNING } else { 0 };
+    attr.flags |= flag::SAMPLE_ID_ALL | sampling.flags;
+    attr.set(flag::USE_CLOCKID, sampling.clock.is_some());
+    attr.clockid = sampling.clock.unwrap_or(0);
+    attr.wakeup = sampling.unbuffered.into();
+}
+
+fn call_graph(attr: &mut Attr, call_graph: Option<CallGraph>) {
+    match call_graph {
+        None => return,
+        Some(CallGraph::FramePointers { depth }) => attr.sample_max_stack = depth,
+        Some(CallGraph::Stack { bytes }) => {
+            attr.sample_type |= field::REGS_USER | field::STACK_USER;
+            (attr.sample_regs_user, attr.sample_stack_user) = (USER_REGISTERS, bytes);
+            attr.set(flag::EXCLUDE_CALLCHAIN_USER, true);
+        }
+    }
+    attr.sample_type |= field::CALLCHAIN;
+}
+
+/// Gives records an id wherever one event's must be told from another's.
+fn identify(set: &mut EventSet, options: &Options) {
+    // A thread that is attached to twice has two ids, which is how its second sampler is dropped.
+    let attached =
+        options.tasks.as_ref().is_some_and(Tasks::is_attached) && options.sampling.flags & flag::INHERIT != 0;
+    let asked = options.sampling.added_fields & field::IDENTIFIER != 0;
+    if set.events.len() > 1 || attached {
+        let alike =
+            !asked && set.events.iter().all(|event| event.attr.sample_type == set.events[0].attr.sample_type);
+        set.events
+            .iter_mut()
+            .for_each(|event| event.attr.sample_type |= if alike { field::ID } else { field::IDENTIFIER });
+    }
+}
+
+/// The size of a ring: what was asked for, or else all that any user may lock.
+pub(crate) fn ring_size(
+    options: &Options,
+    set: &EventSet,
+    limits: &Limits,
+    page: usize,
+) -> Result<usize, Error> {
+    let rings = 1 + usize::from(options.sampling.overwrite);
+    let allowed = (limits.mlock_kb as usize).saturating_mul(1024).saturating_sub(page) / rings;
+    let size = options.ring_size.unwrap_or(page.max(1 << allowed.clamp(1, 8 << 20).ilog2()));
+    let largest = set
+        .events
+        .iter()
+        .map(|event| largest_sample(&event.attr, set.events.len(), limits))
+        .max()
+        .unwrap_or(0);
+    if size <= largest {
+        let fix = format!("use `-m {}` or more", (largest + 1).next_power_of_two().div_ceil(page));
+        return Err(refused(
+            format!("a ring of {size} bytes cannot hold one sample, which can take {largest}"),
+            fix,
+        ));
+    }
+    Ok(size)
+}
+
+fn largest_sample(attr: &Attr, events: usize, limits: &Limits) -> usize {
+    const MARKERS: usize = 8;
+    let depth =
+        if attr.sample_max_stack > 0 { attr.sample_max_stack.into() } else { limits.max_stack as usize };
+    let words = attr.sample_type.count_ones() as usize
+        + attr.sample_regs_user.count_ones() as usize
+        + if attr.samples(field::CALLCHAIN) { depth + MARKERS } else { 0 }
+        + if attr.samples(field::READ) { 2 + 3 * events } else { 0 };
+    // After a loss, the kernel needs room for the record that says so too.
+    let lost = 24 + SampleId::size(attr);
+    (Header::SIZE + 8 * words + attr.sample_stack_user as usize).min(usize::from(u16::MAX)) + lost
+}

@@ -1,0 +1,99 @@
+//! What a recording says about the machine and the events.
+
+use ferf_abi::Endian;
+use ferf_capture::Capture;
+use ferf_machine::{CpuPlace, Machine};
+use ferf_recording::feature::{CpuTopology, EventDescription, Group, NumaNode, id};
+use ferf_recording::{Description, Feature};
+use rustix::time::{ClockId, Timespec};
+
+use crate::Options;
+
+pub(crate) fn describe(options: &Options, capture: &Capture, machine: &Machine) -> Description {
+    let (system, (model, cpu_id), places) =
+        (rustix::system::uname(), machine.cpu_model(), machine.cpu_places());
+    let text = |text: &std::ffi::CStr| Some(text.to_string_lossy().into_owned());
+    let texts = [
+        (id::HOSTNAME, text(system.nodename())),
+        (id::OSRELEASE, text(system.release())),
+        (id::VERSION, Some(options.version.clone())),
+        (id::ARCH, text(system.machine())),
+        (id::CPUDESC, model),
+        (id::CPUID, cpu_id),
+    ];
+    let mut features: Vec<Feature> =
+        texts.into_iter().filter_map(|(id, text)| Some(Feature::Text(id, text?))).collect();
+    let nodes = machine.memory_nodes().into_iter();
+    let nodes: Vec<_> = nodes
+        .map(|node| NumaNode {
+            number: node.number,
+            total_kb: node.total_kb,
+            free_kb: node.free_kb,
+            cpus: node.cpus,
+        })
+        .collect();
+    let groups = capture.set.groups.iter().filter(|group| group.events.len() > 1);
+    let groups: Vec<_> = groups
+        .map(|group| Group {
+            name: group.name.clone(),
+            leader: group.events.start as u32,
+            len: group.events.len() as u32,
+        })
+        .collect();
+    features.extend([
+        Feature::Cpus {
+            available: places.len() as u32,
+            online: machine.online_cpus().map_or(0, |cpus| cpus.len() as u32),
+        },
+        Feature::CommandLine(options.command_line.clone()),
+        Feature::CpuTopology(topology(&places)),
+        Feature::Pmus(machine.pmus()),
+    ]);
+    features.extend(machine.memory_kb().map(Feature::TotalMemoryKb));
+    features.extend((!nodes.is_empty()).then_some(Feature::NumaNodes(nodes)));
+    features.extend((!groups.is_empty()).then_some(Feature::Groups(groups)));
+    features.extend(options.sampling.clock.and_then(clock).into_iter().flatten());
+    let events = capture.set.events.iter().enumerate();
+    let events = events.map(|(index, event)| EventDescription {
+        name: event.name.clone(),
+        attr: event.attr.clone(),
+        ids: capture.ids(index),
+    });
+    Description {
+        endian: Endian::Native,
+        events: events.collect(),
+        features,
+        compression: options.compression,
+    }
+}
+
+fn topology(places: &[CpuPlace]) -> CpuTopology {
+    let distinct = |list: fn(&CpuPlace) -> &Option<String>| {
+        let mut seen = foldhash::HashSet::default();
+        places
+            .iter()
+            .filter_map(|place| list(place).clone())
+            .filter(|list| seen.insert(list.clone()))
+            .collect()
+    };
+    CpuTopology {
+        sockets: distinct(|place| &place.socket_cpus),
+        threads: distinct(|place| &place.core_cpus),
+        places: places.iter().map(|place| (place.core, place.socket)).collect(),
+        dies: distinct(|place| &place.die_cpus),
+        die_ids: places.iter().map(|place| place.die).collect(),
+    }
+}
+
+/// The clock's resolution, and one instant on both it and the wall clock.
+fn clock(clockid: i32) -> Option<[Feature; 2]> {
+    let (clock, ns) = (ClockId::try_from(clockid).ok()?, |time: Timespec| {
+        time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+    });
+    let (wall_ns, clock_ns) =
+        (ns(rustix::time::clock_gettime(ClockId::Realtime)), ns(rustix::time::clock_gettime(clock)));
+    Some([
+        Feature::ClockResolutionNs(ns(rustix::time::clock_getres(clock))),
+        Feature::ClockReference { clockid: clockid as u32, wall_ns, clock_ns },
+    ])
+}

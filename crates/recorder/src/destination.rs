@@ -1,0 +1,93 @@
+//! Where a recording goes, and the care taken of what was there before.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+
+use ferf_recording::Sink;
+use tempfile::TempPath;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Destination {
+    Path(PathBuf),
+    Stdout,
+}
+
+/// A file that is being written, and does not have the destination's name yet.
+pub(crate) struct Unplaced(Option<TempPath>);
+
+pub(crate) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+impl Destination {
+    pub fn path(&self) -> &Path {
+        if let Destination::Path(path) = self { path } else { Path::new("-") }
+    }
+
+    /// Whether it is or will be a regular file, and not a pipe or a device.
+    pub fn is_file(&self) -> bool {
+        matches!(self, Destination::Path(path) if path.metadata().map_or(true, |status| status.is_file() || status.is_dir()))
+    }
+
+    /// Opens something to write to, without touching an earlier recording.
+    pub(crate) fn create(&self) -> io::Result<(Sink, Unplaced)> {
+        let Destination::Path(path) = self else {
+            return Ok((Sink::Stream(io::stdout().as_fd().try_clone_to_owned()?.into()), Unplaced(None)));
+        };
+        let in_place = || File::options().write(true).open(path);
+        match path.metadata() {
+            _ if !self.is_file() => Ok((Sink::Stream(in_place()?), Unplaced(None))),
+            Ok(status) if status.is_dir() && !is_recording_directory(path) => {
+                Err(io::ErrorKind::IsADirectory.into())
+            }
+            // A program that made an empty file for the purpose may still hold it open.
+            Ok(status) if status.is_file() && status.len() == 0 => {
+                Ok((Sink::File(in_place()?), Unplaced(None)))
+            }
+            _ => {
+                let directory =
+                    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+                let created = tempfile::Builder::new().prefix(".ferf").tempfile_in(directory);
+                // The error would otherwise name the temporary file.
+                let (file, name) = created.map_err(|error| io::Error::from(error.kind()))?.into_parts();
+                Ok((Sink::File(file), Unplaced(Some(name))))
+            }
+        }
+    }
+}
+
+/// Whether it holds only what `perf record --threads` writes.
+fn is_recording_directory(path: &Path) -> bool {
+    let is_part = |entry: io::Result<fs::DirEntry>| {
+        entry.is_ok_and(|entry| {
+            entry
+                .file_name()
+                .to_string_lossy()
+                .trim_end_matches(|c: char| c.is_ascii_digit())
+                .trim_end_matches('.')
+                == "data"
+        })
+    };
+    path.join("data").is_file() && fs::read_dir(path).is_ok_and(|mut entries| entries.all(is_part))
+}
+
+impl Unplaced {
+    /// Moves an earlier recording to `.old`, and this one into its place.
+    pub fn place(self, path: &Path) -> io::Result<()> {
+        let Some(temporary) = self.0 else { return Ok(()) };
+        if path.symlink_metadata().is_ok() {
+            let old = with_suffix(path, ".old");
+            if is_recording_directory(&old) {
+                fs::remove_dir_all(&old)?;
+            } else if path.is_dir() {
+                let _ = fs::remove_file(&old);
+            }
+            fs::rename(path, old)?;
+        }
+        temporary.persist(path).map_err(|failure| failure.error)
+    }
+}

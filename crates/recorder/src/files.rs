@@ -1,0 +1,137 @@
+//! The file that is being written, and the finished ones before it.
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::thread::JoinHandle;
+use std::{fs, io};
+
+use ferf_recording::{Description, Feature, Writer};
+
+use crate::destination::{Unplaced, with_suffix};
+use crate::{Destination, Error};
+
+/// One pass over the rings.
+#[derive(Default)]
+pub(crate) struct Round {
+    /// Tools' records, which are never compressed.
+    pub preface: Vec<u8>,
+    pub records: Vec<u8>,
+}
+
+impl Round {
+    fn write_to(&mut self, writer: &mut Writer) -> io::Result<()> {
+        writer.write(&self.preface)?;
+        writer.write_compressed(&self.records)?;
+        self.records.clear();
+        writer.end_round()
+    }
+}
+
+pub(crate) struct Files {
+    destination: Destination,
+    write_behind: bool,
+    /// The writer is here unless `behind` has it.
+    writer: Option<Writer>,
+    behind: Option<JoinHandle<(Writer, io::Result<()>)>>,
+    unplaced: Option<Unplaced>,
+    finished: VecDeque<PathBuf>,
+    /// Of the current file, as of the last write that has ended.
+    pub size: u64,
+    /// Of the finished files: as stored, and as they would be without compression.
+    pub earlier_sizes: (u64, u64),
+}
+
+impl Files {
+    pub fn new(destination: Destination, write_behind: bool) -> Files {
+        Files {
+            destination,
+            write_behind,
+            writer: None,
+            behind: None,
+            unplaced: None,
+            finished: VecDeque::new(),
+            size: 0,
+            earlier_sizes: (0, 0),
+        }
+    }
+
+    fn failed(&self, cause: io::Error) -> Error {
+        Error::Write { path: self.destination.path().into(), cause }
+    }
+
+    fn not_created(&self, cause: io::Error) -> Error {
+        Error::Create { path: self.destination.path().into(), cause }
+    }
+
+    pub fn start(&mut self, description: Description) -> Result<(), Error> {
+        let (sink, unplaced) = self.destination.create().map_err(|cause| self.not_created(cause))?;
+        self.writer = Some(Writer::start(sink, description).map_err(|cause| self.not_created(cause))?);
+        (self.unplaced, self.size) = (Some(unplaced), 0);
+        Ok(())
+    }
+
+    /// Gives the file its name.
+    pub fn place(&mut self) -> Result<(), Error> {
+        self.unplaced
+            .take()
+            .map_or(Ok(()), |unplaced| unplaced.place(self.destination.path()))
+            .map_err(|cause| self.not_created(cause))
+    }
+
+    fn take_writer(&mut self) -> io::Result<Writer> {
+        let (writer, written) = match self.behind.take() {
+            Some(thread) => thread.join().map_err(|_| io::Error::other("the writing thread failed"))?,
+            None => (self.writer.take().ok_or(io::ErrorKind::NotConnected)?, Ok(())),
+        };
+        self.size = writer.size();
+        written.map(|()| writer)
+    }
+
+    /// Leaves `round.records` empty.
+    pub fn write(&mut self, round: &mut Round) -> Result<(), Error> {
+        let mut writer = self.take_writer().map_err(|cause| self.failed(cause))?;
+        if self.write_behind {
+            let mut round = std::mem::take(round);
+            self.behind = Some(std::thread::spawn(move || {
+                let written = round.write_to(&mut writer);
+                (writer, written)
+            }));
+        } else {
+            round.write_to(&mut writer).map_err(|cause| self.failed(cause))?;
+            self.size = self.writer.insert(writer).size();
+        }
+        Ok(())
+    }
+
+    pub fn finish(&mut self, late: Vec<Feature>) -> Result<(), Error> {
+        let finished = self.take_writer().and_then(|mut writer| {
+            self.earlier_sizes =
+                (self.earlier_sizes.0 + writer.size(), self.earlier_sizes.1 + writer.unpacked_size());
+            writer.finish(late)
+        });
+        self.size = 0;
+        finished.map_err(|cause| self.failed(cause))
+    }
+
+    /// Adds the time to the finished file's name, and removes the oldest files beyond `keep`.
+    pub fn set_aside(&mut self, keep: Option<usize>) -> Result<Option<PathBuf>, Error> {
+        if !self.destination.is_file() {
+            return Ok(None);
+        }
+        let name = loop {
+            let now = jiff::Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::system());
+            let name = with_suffix(self.destination.path(), &now.strftime(".%Y%m%d%H%M%S%2f").to_string());
+            // The name has hundredths of a second, and two files can be finished within one.
+            if !name.exists() {
+                break name;
+            }
+        };
+        fs::rename(self.destination.path(), &name).map_err(|cause| self.failed(cause))?;
+        self.finished.push_back(name.clone());
+        for oldest in self.finished.drain(..self.finished.len().saturating_sub(keep.unwrap_or(0))) {
+            // Whoever reads the files may have removed it already.
+            let _ = keep.map(|_| fs::remove_file(oldest));
+        }
+        Ok(Some(name))
+    }
+}

@@ -1,0 +1,134 @@
+//! Looking at records on their way from the rings to the file.
+
+use std::ops::RangeInclusive;
+
+use ferf_abi::sideband::Sideband;
+use ferf_abi::{Encoder, Endian, Kind, Record, SampleLayout};
+use ferf_machine::Machine;
+use ferf_recording::feature::EventDescription;
+use foldhash::{HashMap, HashSet};
+
+use crate::Totals;
+use crate::build_ids::BuildIds;
+
+/// A CPU, an event, and the id of what samples that event there.
+type Sampler = (u32, usize, u64);
+
+pub(crate) struct Inspector {
+    machine: Machine,
+    layouts: Vec<SampleLayout>,
+    events: HashMap<u64, usize>,
+    /// For a capture that raced: by thread, the one id to keep for each CPU and event.
+    samplers: Option<HashMap<i32, Vec<Sampler>>>,
+    /// The running processes that the recording knows of.
+    pub known: HashSet<i32>,
+    /// Those that were sampled in this round.
+    pub sampled: HashSet<i32>,
+    pub totals: Totals,
+    /// For the current file.
+    pub span: Option<RangeInclusive<u64>>,
+    pub build_ids: Option<BuildIds>,
+    /// Records that must be written before the ones that were inspected.
+    pub preface: Encoder,
+}
+
+impl Inspector {
+    pub fn new(machine: Machine, events: &[EventDescription], raced: bool) -> Inspector {
+        Inspector {
+            machine,
+            layouts: events.iter().map(|event| SampleLayout::new(&event.attr)).collect(),
+            events: events
+                .iter()
+                .enumerate()
+                .flat_map(|(index, event)| event.ids.iter().map(move |&id| (id, index)))
+                .collect(),
+            samplers: raced.then(HashMap::default),
+            known: HashSet::default(),
+            sampled: HashSet::default(),
+            totals: Totals::default(),
+            span: None,
+            build_ids: None,
+            preface: Encoder::default(),
+        }
+    }
+
+    /// Looks at the records from `start` on, which are from `cpu`, and removes samples that were taken twice.
+    pub fn inspect(&mut self, cpu: u32, records: &mut Vec<u8>, start: usize) {
+        let (mut read, mut kept, mut last_pid) = (start, start, None);
+        while let Some(record) = Record::first(&records[read..], Endian::Native) {
+            let size = record.size();
+            let keep = record.kind != Kind::SAMPLE || self.sample(&record, cpu, &mut last_pid);
+            if record.kind != Kind::SAMPLE {
+                self.sideband(&record);
+            }
+            if keep && kept < read {
+                records.copy_within(read..read + size, kept);
+            }
+            (read, kept) = (read + size, kept + if keep { size } else { 0 });
+        }
+        records.truncate(kept);
+    }
+
+    /// Returns whether to keep it.
+    fn sample(&mut self, record: &Record, cpu: u32, last_pid: &mut Option<i32>) -> bool {
+        let event = self.layouts[0].id(record).and_then(|id| self.events.get(&id).copied()).unwrap_or(0);
+        let Ok(sample) = self.layouts[event].parse(record) else { return true };
+        let who = sample.who;
+        // Two samplers of one thread run at the same rate, so either one alone is a fair sample.
+        if let Some(samplers) = self.samplers.as_mut().map(|samplers| samplers.entry(who.tid).or_default()) {
+            match samplers.iter().find(|sampler| (sampler.0, sampler.1) == (cpu, event)) {
+                Some(&(.., id)) if id != who.id => return false,
+                Some(_) => {}
+                None => samplers.push((cpu, event, who.id)),
+            }
+        }
+        if last_pid.replace(who.pid) != Some(who.pid) {
+            self.sampled.insert(who.pid);
+        }
+        self.totals.samples += 1;
+        let span = self.span.get_or_insert(who.time..=who.time);
+        *span = who.time.min(*span.start())..=who.time.max(*span.end());
+        true
+    }
+
+    fn sideband(&mut self, record: &Record) {
+        match Sideband::parse(record) {
+            Ok(Sideband::Mmap(map)) => {
+                _ = self.build_ids.as_mut().map(|ids| ids.mapped(&map, &self.machine, &mut self.preface))
+            }
+            Ok(Sideband::Fork { task, .. }) => _ = self.known.insert(task.pid),
+            Ok(Sideband::Exit(task)) => _ = self.samplers.as_mut().map(|samplers| samplers.remove(&task.tid)),
+            Ok(Sideband::Lost { count, .. }) => self.totals.lost += count,
+            Ok(Sideband::Throttle { throttled, .. }) => self.totals.throttles += u64::from(throttled),
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ferf_abi::Attr;
+    use ferf_abi::attr::field;
+
+    use super::*;
+
+    #[test]
+    fn a_thread_with_two_samplers_keeps_the_samples_of_one() {
+        let attr = Attr { sample_type: field::TID | field::ID, ..Attr::new(1, 0) };
+        let mut inspector = Inspector::new(
+            Machine::this(),
+            &[EventDescription { name: String::new(), attr, ids: vec![1, 2] }],
+            true,
+        );
+        let samples = |samples: &[(i32, u64)]| {
+            let mut e = Encoder::default();
+            samples
+                .iter()
+                .for_each(|&(tid, id)| _ = e.record(Kind::SAMPLE, 0, |e| _ = e.i32(7).i32(tid).u64(id)));
+            e.out
+        };
+        let mut records = samples(&[(8, 1), (8, 2), (9, 2), (8, 1), (8, 2)]);
+        inspector.inspect(0, &mut records, 0);
+        assert_eq!(records, samples(&[(8, 1), (9, 2), (8, 1)]));
+    }
+}

@@ -1,0 +1,73 @@
+//! From rings to a recording.
+//!
+//! The caller fills in [`Options`] and calls [`record`], which returns when the last file is whole. The rings
+//! are emptied at least four times a second and written at once, so a recorder that is killed loses less than
+//! a second. Nothing is printed here: what the user should hear is passed to a callback as a [`Notice`].
+
+mod attrs;
+mod build_ids;
+mod control;
+mod describe;
+mod destination;
+mod files;
+mod inspect;
+mod options;
+mod run;
+mod snapshot;
+mod stream;
+
+use std::path::PathBuf;
+
+pub use control::Control;
+pub use destination::Destination;
+use ferf_abi::Attr;
+use ferf_capture::Concession;
+pub use options::{CallGraph, Options, Rate, Sampling, Switching};
+pub use run::{End, Outcome, Totals, record};
+
+/// Something to tell the user while recording.
+pub enum Notice<'a> {
+    /// An event as it was opened.
+    Opened(&'a Attr),
+    Concession(&'a Concession),
+    RateCapped {
+        asked: u64,
+        most: u64,
+    },
+    /// The kernel's addresses are hidden from this user.
+    KernelHidden,
+    Enabled(bool),
+    /// A file is finished and has its final name.
+    Dumped(&'a std::path::Path),
+    SizeReached(u64),
+    /// The answer to a control command.
+    Reply(String),
+    /// Writing has failed, and the recorder waits only for the workload.
+    Abandoned(&'a Error),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Capture(#[from] ferf_capture::Error),
+    #[error("{0}")]
+    Refused(ferf_machine::Cause),
+    #[error("cannot create {}: {cause}\n   fix: name another file with -o", path.display())]
+    Create { path: PathBuf, cause: std::io::Error },
+    #[error("cannot write to {}: {cause}; what was written before can be read\n   fix: {}", path.display(), write_fix(cause))]
+    Write { path: PathBuf, cause: std::io::Error },
+    #[error("cannot wait for events: {0}")]
+    Wait(#[from] std::io::Error),
+}
+
+fn write_fix(cause: &std::io::Error) -> &'static str {
+    match cause.kind() {
+        std::io::ErrorKind::FileTooLarge => "raise `ulimit -f`, or record less with -z, -F or --max-size",
+        std::io::ErrorKind::BrokenPipe => "keep the reader running, or write to a file",
+        _ => "make room, write elsewhere with -o, or record less with -z or -F",
+    }
+}
+
+fn refused(what: String, fix: impl Into<String>) -> Error {
+    Error::Refused(ferf_machine::Cause { what, fix: fix.into() })
+}

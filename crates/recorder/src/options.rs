@@ -1,0 +1,87 @@
+//! What to record, and how.
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use ferf_capture::Tasks;
+use ferf_events::EventSet;
+
+use crate::{Control, Destination};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rate {
+    /// Samples a second. `None` is the default, which yields to the kernel's limit without a word.
+    Frequency(Option<u64>),
+    /// As many as the kernel allows.
+    Highest,
+    /// Events for each sample.
+    Period(u64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CallGraph {
+    /// `depth` 0 is the kernel's limit.
+    FramePointers { depth: u16 },
+    /// Registers and this many bytes of stack, for a reader to unwind.
+    Stack { bytes: u32 },
+}
+
+/// What goes into the attrs.
+#[derive(Clone, Debug)]
+pub struct Sampling {
+    pub rate: Rate,
+    /// Refuse a frequency above the kernel's limit, and do not lower it.
+    pub strict_rate: bool,
+    pub call_graph: Option<CallGraph>,
+    /// `ferf_abi::attr::field`s to add to the usual ones, and to leave out.
+    pub added_fields: u64,
+    pub removed_fields: u64,
+    /// `ferf_abi::attr::flag`s for every event, and for the one that carries side-band records.
+    pub flags: u64,
+    pub sideband_flags: u64,
+    /// Put enabled and running times in each reading.
+    pub read_times: bool,
+    pub clock: Option<i32>,
+    /// Keep only the newest ring's worth of samples.
+    pub overwrite: bool,
+    /// Wake for every sample.
+    pub unbuffered: bool,
+}
+
+/// When to finish one file and start the next.
+#[derive(Clone, Debug, Default)]
+pub struct Switching {
+    pub on_signal: bool,
+    pub size: Option<u64>,
+    pub interval: Option<Duration>,
+    /// How many finished files to keep.
+    pub keep: Option<usize>,
+}
+
+pub struct Options {
+    pub events: EventSet,
+    /// For each event, its cgroup's path under the cgroup mount.
+    pub cgroups: Vec<Option<String>>,
+    pub sampling: Sampling,
+    /// `None` to watch the command.
+    pub tasks: Option<Tasks>,
+    pub cpus: Option<Vec<u32>>,
+    /// With `tasks`, the command only says how long to record.
+    pub command: Vec<OsString>,
+    /// In bytes: a power of two, and at least a page.
+    pub ring_size: Option<usize>,
+    /// When to turn sampling on and off in turn, starting from off. `None` samples from the start.
+    pub schedule: Option<Vec<Duration>>,
+    pub control: Option<Control>,
+    pub destination: Destination,
+    /// With this, every file's name ends with the time when it was finished.
+    pub switching: Option<Switching>,
+    pub max_size: Option<u64>,
+    pub compression: Option<u32>,
+    /// Compress and write on another thread, while this one goes back to the rings.
+    pub write_behind: bool,
+    pub build_ids: bool,
+    /// What the recording says wrote it.
+    pub version: String,
+    pub command_line: Vec<String>,
+}

@@ -1,0 +1,265 @@
+//! A recording from start to end: what starts it, what it waits for, and what stops it.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::os::fd::AsFd;
+use std::process::ExitStatus;
+use std::time::{Duration, Instant};
+
+use ferf_capture::{Capture, Request, Signals, Target, Tasks, Workload};
+use ferf_machine::Machine;
+use rustix::event::{PollFd, PollFlags};
+
+use crate::control::Command;
+use crate::stream::Stream;
+use crate::{Destination, Error, Notice, Options, attrs, refused};
+
+/// The longest that a record stays in a ring.
+const FLUSH_INTERVAL: Duration = Duration::from_millis(250);
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Totals {
+    pub samples: u64,
+    pub lost: u64,
+    pub throttles: u64,
+    pub wakeups: u64,
+    /// Of all files, without their features.
+    pub bytes: u64,
+    pub unpacked_bytes: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    Workload(ExitStatus),
+    Signal(i32),
+    /// The target has exited, the size limit was reached, or a control command said so.
+    Stopped,
+    /// The error has been passed on as [`Notice::Abandoned`].
+    Failed,
+}
+
+pub struct Outcome {
+    pub totals: Totals,
+    pub end: End,
+}
+
+struct Run<'a> {
+    options: Options,
+    signals: Signals,
+    workload: Option<Workload>,
+    stream: Stream,
+    dummy: Option<usize>,
+    notify: &'a mut dyn FnMut(Notice),
+    wakeups: u64,
+}
+
+/// Call it before starting any thread. It leaves the signals that it handles blocked.
+pub fn record(options: Options, notify: &mut dyn FnMut(Notice)) -> Result<Outcome, Error> {
+    let mut run = Run::prepare(options, notify)?;
+    run.start()?;
+    let end = run.until_end().and_then(|end| run.stop().map(|()| end)).unwrap_or_else(|error| {
+        let _ = run.stream.capture.set_enabled(false, |_| true);
+        (run.notify)(Notice::Abandoned(&error));
+        End::Failed
+    });
+    let end = run.await_workload(end);
+    Ok(Outcome { totals: Totals { wakeups: run.wakeups, ..run.stream.totals() }, end })
+}
+
+fn open_cgroup(name: &str, machine: &Machine) -> Result<File, Error> {
+    let root = machine.cgroup_root().ok_or_else(|| {
+        refused("no cgroup file system is mounted".to_owned(), "mount cgroup2 on /sys/fs/cgroup")
+    })?;
+    let path = root.join(name.trim_start_matches('/'));
+    File::open(&path).map_err(|cause| {
+        refused(
+            format!("cannot open the cgroup {}: {cause}", path.display()),
+            format!("name a directory under {}", root.display()),
+        )
+    })
+}
+
+impl<'a> Run<'a> {
+    fn prepare(options: Options, notify: &'a mut dyn FnMut(Notice)) -> Result<Run<'a>, Error> {
+        let (machine, signals) = (Machine::this(), Signals::hold()?);
+        let limits = machine.limits();
+        let attrs::Configured { set, dummy, capped } = attrs::configure(&options, &limits)?;
+        capped.inspect(|&asked| notify(Notice::RateCapped { asked, most: limits.max_sample_rate }));
+        let ring_size = attrs::ring_size(&options, &set, &limits, rustix::param::page_size())?;
+        let cgroups = options
+            .cgroups
+            .iter()
+            .map(|name| name.as_ref().map(|name| open_cgroup(name, &machine)).transpose())
+            .collect::<Result<_, _>>()?;
+        let prepare =
+            || Workload::prepare(&options.command, &signals, options.destination == Destination::Stdout);
+        let workload = (!options.command.is_empty()).then(prepare).transpose()?;
+        let tasks = options
+            .tasks
+            .clone()
+            .or(workload.as_ref().map(|workload| Tasks::Workload(workload.pid())))
+            .unwrap_or(Tasks::All);
+        let capture = Capture::open(
+            Request { set, target: Target { tasks, cpus: options.cpus.clone() }, cgroups, ring_size },
+            &machine,
+        )?;
+        capture.concessions().iter().for_each(|concession| notify(Notice::Concession(concession)));
+        capture.set.events.iter().for_each(|event| notify(Notice::Opened(&event.attr)));
+        Ok(Run {
+            stream: Stream::new(&options, capture, machine),
+            options,
+            signals,
+            workload,
+            dummy,
+            notify,
+            wakeups: 0,
+        })
+    }
+
+    fn start(&mut self) -> Result<(), Error> {
+        let (delayed, mut running, mut waiting) = (self.options.schedule.is_some(), Vec::new(), None);
+        if let Some(tasks) = &self.options.tasks {
+            // Events first and `/proc` second: whatever is mapped in between is then seen twice, not never.
+            self.stream.capture.set_enabled(true, |event| !delayed || Some(event) == self.dummy)?;
+            running = tasks.processes(&Machine::this());
+        } else {
+            waiting = self.workload.as_ref().map(Workload::pid);
+        }
+        if !self.stream.start_file(running, waiting)? {
+            (self.notify)(Notice::KernelHidden);
+        }
+        if delayed {
+            (self.notify)(Notice::Enabled(false));
+        }
+        self.workload.as_mut().map_or(Ok(()), Workload::start)?;
+        Ok(())
+    }
+
+    fn until_end(&mut self) -> Result<End, Error> {
+        self.stream.files.place()?;
+        let (started, switching) = (Instant::now(), self.options.switching.clone().unwrap_or_default());
+        let mut toggles: VecDeque<_> =
+            self.options.schedule.iter().flatten().copied().zip([true, false].into_iter().cycle()).collect();
+        let mut next_switch = switching.interval;
+        loop {
+            let deadlines = toggles.front().map(|&(at, _)| at).into_iter().chain(next_switch);
+            let timeout =
+                deadlines.map(|at| at.saturating_sub(started.elapsed())).fold(FLUSH_INTERVAL, Duration::min);
+            let others: Vec<_> = [self.signals.as_fd()]
+                .into_iter()
+                .chain(self.options.control.as_ref().and_then(|control| control.fd()))
+                .collect();
+            let alive = self.stream.capture.wait(&others, timeout)?;
+            self.wakeups += 1;
+            self.stream.flush(false)?;
+            let mut switch = false;
+            while let Some(signal) = self.signals.take() {
+                match signal {
+                    libc::SIGINT | libc::SIGTERM | libc::SIGHUP => return Ok(End::Signal(signal)),
+                    libc::SIGUSR2 => switch |= switching.on_signal,
+                    _ => {}
+                }
+            }
+            if let Some(status) = self.workload.as_mut().and_then(Workload::status) {
+                return Ok(End::Workload(status));
+            }
+            let written = self.stream.files.earlier_sizes.0 + self.stream.files.size;
+            let full = self.options.max_size.is_some_and(|most| written >= most);
+            if full {
+                (self.notify)(Notice::SizeReached(written));
+            }
+            // A workload's events can end before it does, as when it runs a set-user-id program.
+            if full || self.obey()? || (!alive && self.options.tasks.is_some()) {
+                return Ok(End::Stopped);
+            }
+            while let Some((_, enabled)) = toggles.pop_front_if(|(at, _)| *at <= started.elapsed()) {
+                self.set_enabled(enabled)?;
+            }
+            if next_switch.is_some_and(|at| at <= started.elapsed()) {
+                (switch, next_switch) = (
+                    true,
+                    next_switch
+                        .zip(switching.interval)
+                        .map(|(at, interval)| started.elapsed().max(at + interval)),
+                );
+            }
+            if switch || switching.size.is_some_and(|most| self.stream.files.size >= most) {
+                self.finish_file()?;
+                let running = self.stream.take_processes();
+                self.stream.start_file(running, None)?;
+                self.stream.files.place()?;
+            }
+        }
+    }
+
+    fn set_enabled(&mut self, enabled: bool) -> Result<(), Error> {
+        self.stream.capture.set_enabled(enabled, |event| Some(event) != self.dummy)?;
+        (self.notify)(Notice::Enabled(enabled));
+        Ok(())
+    }
+
+    /// Carries out the control commands that have arrived. Returns whether one said to stop.
+    fn obey(&mut self) -> Result<bool, Error> {
+        let mut stop = false;
+        for command in self.options.control.as_mut().map(|control| control.take()).unwrap_or_default() {
+            let events = &self.stream.capture.set.events;
+            match command {
+                Command::Enable(enabled, None) => self.set_enabled(enabled)?,
+                Command::Enable(enabled, Some(name)) => {
+                    self.stream.capture.set_enabled(enabled, |event| events[event].name == name)?;
+                    let state = if !events.iter().any(|event| event.name == name) {
+                        "not found"
+                    } else if enabled {
+                        "enabled"
+                    } else {
+                        "disabled"
+                    };
+                    (self.notify)(Notice::Reply(format!("Event {name} {state}")));
+                }
+                Command::List => {
+                    events.iter().for_each(|event| (self.notify)(Notice::Reply(event.name.clone())))
+                }
+                Command::Stop => stop = true,
+                Command::Ping => {}
+                Command::Unknown(line) => (self.notify)(Notice::Reply(format!(
+                    "'{line}' is not a control command: use enable, disable, evlist, ping or stop"
+                ))),
+            }
+            if let Some(control) = &mut self.options.control {
+                control.acknowledge();
+            }
+        }
+        Ok(stop)
+    }
+
+    fn finish_file(&mut self) -> Result<(), Error> {
+        self.stream.finish_file()?;
+        if let Some(switching) = &self.options.switching {
+            self.stream.files.set_aside(switching.keep)?.inspect(|name| (self.notify)(Notice::Dumped(name)));
+        }
+        Ok(())
+    }
+
+    fn stop(&mut self) -> Result<(), Error> {
+        self.stream.capture.set_enabled(false, |_| true)?;
+        self.finish_file()
+    }
+
+    /// Ends a workload that is still running, as perf does, but leaves it alone after a failure of ferf's
+    /// own. A further signal ends the wait.
+    fn await_workload(&mut self, mut end: End) -> End {
+        let Some(workload) = &mut self.workload else { return end };
+        if end != End::Failed {
+            workload.terminate();
+        }
+        while workload.status().is_none() {
+            let _ = rustix::event::poll(&mut [PollFd::new(&self.signals, PollFlags::IN)], None);
+            if let Some(signal @ (libc::SIGINT | libc::SIGTERM | libc::SIGHUP)) = self.signals.take() {
+                workload.terminate();
+                end = if matches!(end, End::Signal(_)) { end } else { End::Signal(signal) };
+                break;
+            }
+        }
+        end
+    }
+}

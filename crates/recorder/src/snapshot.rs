@@ -1,0 +1,74 @@
+//! Records for what was there before the events were: the kernel, its modules and running processes.
+
+use ferf_abi::CpuMode;
+use ferf_abi::sideband::{FileIdentity, Mmap, SidebandWriter, Task, protection};
+use ferf_machine::{Machine, Region};
+use ferf_symbols::{KERNEL_NAME, running_kernel_text};
+
+/// Returns whether the kernel's addresses could be seen.
+pub(crate) fn kernel(out: &mut SidebandWriter, machine: &Machine) -> bool {
+    let Some((anchor, text)) = running_kernel_text() else { return false };
+    let mut map = |start, len, pgoff, path: &[u8]| {
+        let (mode, identity, prot) = (CpuMode::Kernel, FileIdentity::PathOnly, protection::EXEC);
+        out.mmap(&Mmap { mode, pid: -1, tid: 0, start, len, pgoff, identity, prot, flags: 0, path });
+    };
+    let mut modules = machine.modules();
+    modules.sort_by_key(|&(_, start, _)| start);
+    // A module's size includes its data, which can lie elsewhere, and perf needs mappings that do not overlap.
+    let limit = |start: u64, end: u64| {
+        modules.iter().map(|module| module.1).find(|&next| next > start).map_or(end, |next| next.min(end))
+            - start
+    };
+    map(text.start, limit(text.start, text.end), anchor.address, &[KERNEL_NAME, &anchor.symbol].concat());
+    for (name, start, size) in modules.iter().filter(|module| module.1 != 0) {
+        map(*start, limit(*start, start.saturating_add(*size)), 0, format!("[{name}]").as_bytes());
+    }
+    true
+}
+
+/// A process's threads and mappings. `data` adds the mappings that are not executable.
+pub(crate) fn process(out: &mut SidebandWriter, machine: &Machine, pid: i32, data: bool) {
+    let mut threads = machine.threads(pid);
+    // The first thread comes first, whatever its number: its fork creates the address space.
+    threads.sort_by_key(|&tid| tid != pid);
+    for (tid, status) in threads.iter().filter_map(|&tid| Some((tid, machine.status(tid)?))) {
+        // `/proc` gives every thread its process's parent, but a thread is a child of its own process.
+        let parent = if tid == pid { status.parent } else { pid };
+        out.fork(Task { pid, tid, ppid: parent, ptid: parent, time: 0 }, true);
+        out.comm(pid, tid, &status.name, false);
+    }
+    let regions = threads.iter().map(|&tid| machine.regions(tid)).find(|regions| !regions.is_empty());
+    for region in regions
+        .iter()
+        .flatten()
+        .filter(|region| region.rights[2] == b'x' || (data && region.rights[0] == b'r'))
+    {
+        out.mmap(&mapping(pid, region));
+    }
+}
+
+fn mapping(pid: i32, region: &Region) -> Mmap<'_> {
+    let rights = [protection::READ, protection::WRITE, protection::EXEC].into_iter().zip(region.rights);
+    Mmap {
+        mode: CpuMode::User,
+        pid,
+        tid: pid,
+        start: region.start,
+        len: region.end - region.start,
+        pgoff: region.offset,
+        identity: FileIdentity::Inode {
+            major: region.device.0,
+            minor: region.device.1,
+            inode: region.inode,
+            generation: 0,
+        },
+        prot: rights.filter(|&(_, letter)| letter != b'-').map(|(bit, _)| bit).sum(),
+        flags: if region.rights[3] == b's' { protection::MAP_SHARED } else { protection::MAP_PRIVATE },
+        // The kernel's own records have these two names.
+        path: match region.path.len() {
+            0 => b"//anon",
+            1..4096 => &region.path,
+            _ => b"//toolong",
+        },
+    }
+}

@@ -1,0 +1,139 @@
+//! The flow of records from the open events into files.
+
+use ferf_abi::attr::flag;
+use ferf_abi::sideband::SidebandWriter;
+use ferf_abi::{Encoder, SampleId};
+use ferf_capture::Capture;
+use ferf_machine::Machine;
+use ferf_recording::{Description, Feature};
+
+use crate::build_ids::BuildIds;
+use crate::files::{Files, Round};
+use crate::inspect::Inspector;
+use crate::{Error, Options, Totals, describe, snapshot};
+
+pub(crate) struct Stream {
+    pub capture: Capture,
+    pub files: Files,
+    machine: Machine,
+    description: Description,
+    inspector: Inspector,
+    round: Round,
+    build_ids: bool,
+    /// By event, the losses that finished files have stated.
+    lost: Vec<u64>,
+    /// How many processes the inspector may know of before those that have exited are forgotten.
+    most_known: usize,
+}
+
+impl Stream {
+    pub fn new(options: &Options, capture: Capture, machine: Machine) -> Stream {
+        let description = describe::describe(options, &capture, &machine);
+        Stream {
+            inspector: Inspector::new(machine.clone(), &description.events, capture.raced),
+            files: Files::new(options.destination.clone(), options.write_behind),
+            lost: vec![0; description.events.len()],
+            round: Round::default(),
+            build_ids: options.build_ids,
+            most_known: 1 << 14,
+            capture,
+            machine,
+            description,
+        }
+    }
+
+    /// Adds records that the kernel did not write to the round, as if `event` had.
+    fn synthesize<T>(
+        &mut self,
+        event: Option<usize>,
+        write: impl FnOnce(&mut SidebandWriter, &Machine) -> T,
+    ) -> T {
+        let described = &self.description.events[event.unwrap_or(0)];
+        let who = SampleId { id: event.and(described.ids.first().copied()).unwrap_or(0), ..SampleId::ZERO };
+        let mut encoder = Encoder::default();
+        let result =
+            write(&mut SidebandWriter { encoder: &mut encoder, attr: &described.attr, who }, &self.machine);
+        self.inspector.inspect(0, &mut encoder.out, 0);
+        self.round.records.append(&mut encoder.out);
+        result
+    }
+
+    fn add_processes(&mut self, pids: impl IntoIterator<Item = i32>) {
+        let data = self.description.events.iter().any(|event| event.attr.has(flag::MMAP_DATA));
+        for pid in pids {
+            self.synthesize(None, |out, machine| snapshot::process(out, machine, pid, data));
+        }
+    }
+
+    /// Starts a file with the kernel, the processes `pids`, and a workload that has yet to exec. Returns
+    /// whether samples in the kernel can be given names.
+    pub fn start_file(&mut self, pids: Vec<i32>, workload: Option<i32>) -> Result<bool, Error> {
+        self.files.start(self.description.clone())?;
+        self.inspector.build_ids = self.build_ids.then(BuildIds::default);
+        if let Some(ids) = &mut self.inspector.build_ids {
+            ids.add_kernel(&mut self.inspector.preface);
+        }
+        let samples_kernel =
+            self.description.events.iter().any(|event| !event.attr.has(flag::EXCLUDE_KERNEL));
+        let named = !samples_kernel || self.synthesize(None, snapshot::kernel);
+        self.add_processes(pids);
+        if let Some(pid) = workload {
+            // Sampling starts during the exec, just before the kernel renames the task.
+            self.synthesize(None, |out, _| out.comm(pid, pid, b"perf-exec", false));
+            self.inspector.known.insert(pid);
+        }
+        self.write_round().map(|()| named)
+    }
+
+    /// The processes that the finished file knew of, for the next one to start with.
+    pub fn take_processes(&mut self) -> Vec<i32> {
+        let mut pids: Vec<i32> = self.inspector.known.drain().collect();
+        pids.sort_unstable();
+        pids
+    }
+
+    /// Empties the rings into the file. Rings that overwrite are emptied only with `all`.
+    pub fn flush(&mut self, all: bool) -> Result<(), Error> {
+        self.capture.drain(all, &mut self.round.records, |cpu, records, start| {
+            self.inspector.inspect(cpu, records, start)
+        })?;
+        // A process whose fork was lost, or came while the events were still off, would stay nameless.
+        let (sampled, known) = (&mut self.inspector.sampled, &mut self.inspector.known);
+        let strangers: Vec<i32> = sampled.drain().filter(|&pid| pid > 0 && known.insert(pid)).collect();
+        if known.len() > self.most_known {
+            let running = self.machine.processes();
+            known.retain(|pid| running.binary_search(pid).is_ok());
+            self.most_known = self.most_known.max(2 * known.len());
+        }
+        self.add_processes(strangers);
+        self.write_round()
+    }
+
+    fn write_round(&mut self) -> Result<(), Error> {
+        self.round.preface = std::mem::take(&mut self.inspector.preface.out);
+        if self.round.records.is_empty() && self.round.preface.is_empty() {
+            Ok(())
+        } else {
+            self.files.write(&mut self.round)
+        }
+    }
+
+    pub fn finish_file(&mut self) -> Result<(), Error> {
+        self.flush(true)?;
+        // The kernel reports a loss only with the next record that fits, so the last one needs asking for.
+        for (event, lost) in self.capture.lost().into_iter().enumerate() {
+            if let new @ 1.. = lost.saturating_sub(std::mem::replace(&mut self.lost[event], lost)) {
+                self.synthesize(Some(event), |out, _| out.lost_samples(new));
+            }
+        }
+        self.write_round()?;
+        let (first, last) = self.inspector.span.take().map_or((0, 0), |span| span.into_inner());
+        let build_ids = self.inspector.build_ids.take().map(|ids| Feature::BuildIds(ids.into_entries()));
+        self.files.finish([Feature::SampleTime { first, last }].into_iter().chain(build_ids).collect())
+    }
+
+    pub fn totals(&self) -> Totals {
+        let (totals, (bytes, unpacked_bytes)) = (&self.inspector.totals, self.files.earlier_sizes);
+        Totals { lost: totals.lost.max(self.lost.iter().sum()), bytes, unpacked_bytes, ..*totals }
+    }
+}
