@@ -82,15 +82,16 @@ impl CpuMode {
     /// `PERF_CONTEXT_MAX`: call chain entries from here up are markers, not addresses.
     pub const FIRST_MARKER: u64 = -4095i64 as u64;
 
-    /// The mode that a marker in a call chain switches to.
+    /// `PERF_CONTEXT_USER_DEFERRED`: the rest of the chain comes in a later record, and a cookie follows.
+    pub const DEFERRED_MARKER: u64 = -640i64 as u64;
+
+    /// The mode that a marker in a call chain switches to. The kernel writes no chains for guests.
     #[inline]
     pub fn from_marker(marker: u64) -> CpuMode {
         match marker as i64 {
             -32 => CpuMode::Hypervisor,
             -128 => CpuMode::Kernel,
             -512 => CpuMode::User,
-            -2176 => CpuMode::GuestKernel,
-            -2560 => CpuMode::GuestUser,
             _ => CpuMode::Unknown,
         }
     }

@@ -2,7 +2,7 @@
 
 use ferf_abi::CpuMode;
 use ferf_process::Moment;
-use ferf_samples::{Fold, Hit, PlaceCache, Scene, frames};
+use ferf_samples::{Fold, Hit, PlaceCache, Scene};
 
 use crate::interner::{Interner, ListInterner};
 use crate::profile::{Command, Context, Stack};
@@ -169,7 +169,7 @@ impl Fold for Collector<'_> {
         self.scratch.clear();
         self.scratch.extend([context, leaf]);
         if self.wants.stacks {
-            for (mode, address) in frames(&sample.callchain).take(query.max_stack) {
+            for (mode, address) in scene.frames(&sample.callchain, query.max_stack) {
                 let [_, frame] = self.frames_at(scene, hit, mode, address);
                 if !hidden(&self.frames, frame) {
                     self.scratch.push(frame);

@@ -16,6 +16,8 @@ pub(crate) struct Round {
     /// Tools' records, which are never compressed.
     pub preface: Vec<u8>,
     pub records: Vec<u8>,
+    /// Older samples wait in rings that overwrite, so readers must not be told that a round has ended.
+    pub incomplete: bool,
 }
 
 impl Round {
@@ -23,7 +25,7 @@ impl Round {
         writer.write(&self.preface)?;
         writer.write_compressed(&self.records)?;
         self.records.clear();
-        writer.end_round()
+        if self.incomplete { Ok(()) } else { writer.end_round() }
     }
 }
 

@@ -110,6 +110,8 @@ impl Stream {
     }
 
     fn write_round(&mut self) -> Result<(), Error> {
+        self.round.incomplete =
+            self.description.events.iter().any(|event| event.attr.has(flag::WRITE_BACKWARD));
         self.round.preface = std::mem::take(&mut self.inspector.preface.out);
         if self.round.records.is_empty() && self.round.preface.is_empty() {
             Ok(())

@@ -22,6 +22,6 @@ pub use filter::{Filter, TimeRanges};
 pub use fold::Fold;
 pub use places::PlaceCache;
 pub use print::{Print, Stopped};
-pub use scene::{Hit, Item, ObjectId, Place, Scene, frames};
+pub use scene::{Hit, Item, ObjectId, Place, Scene};
 pub use session::{Options, Progress, Session};
 pub use tally::{EventTally, Tally};

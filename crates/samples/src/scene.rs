@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use ferf_abi::{CpuMode, Record, Sample, SampleId, Words};
 use ferf_process::{Moment, NameId, Processes, Thread};
@@ -46,6 +47,7 @@ pub struct Scene<'a> {
     pub(crate) objects: &'a [Arc<Object>],
     pub(crate) kernel: Option<u32>,
     pub(crate) symbolizer: &'a Symbolizer,
+    pub(crate) corrupt_chains: &'a AtomicU64,
 }
 
 impl<'a> Scene<'a> {
@@ -95,20 +97,32 @@ impl<'a> Scene<'a> {
     pub fn command(&self, name: Option<NameId>, tid: i32) -> Cow<'a, [u8]> {
         name.map_or_else(|| format!(":{tid}").into_bytes().into(), |name| self.processes.name(name).into())
     }
-}
 
-/// A call chain's addresses from the innermost outwards, each with its mode.
-#[inline]
-pub fn frames<'a>(callchain: &Words<'a>) -> impl Iterator<Item = (CpuMode, u64)> + use<'a> {
-    let mut mode = None;
-    callchain.iter().filter_map(move |entry| {
-        // The user part comes last. Code without frame pointers leaves any value there, even a marker's.
-        if entry < CpuMode::FIRST_MARKER || mode == Some(CpuMode::User) {
-            return Some((mode.unwrap_or(CpuMode::User), entry));
+    /// Up to `most` addresses of a call chain, from the innermost outwards, each with its mode.
+    ///
+    /// Code without frame pointers leaves any value in a chain. As in perf, one in the range of the markers
+    /// that is no marker condemns the whole chain, which is then counted and yields nothing.
+    #[inline]
+    pub fn frames<'c>(
+        &self,
+        callchain: &Words<'c>,
+        most: usize,
+    ) -> impl Iterator<Item = (CpuMode, u64)> + use<'c> {
+        let entries = |callchain: &Words<'c>| {
+            let mut mode = CpuMode::User;
+            callchain.iter().take_while(|&entry| entry != CpuMode::DEFERRED_MARKER).filter_map(move |entry| {
+                if entry >= CpuMode::FIRST_MARKER {
+                    mode = CpuMode::from_marker(entry);
+                }
+                (entry < CpuMode::FIRST_MARKER || mode == CpuMode::Unknown).then_some((mode, entry))
+            })
+        };
+        let corrupt = entries(callchain).take(most).any(|(mode, _)| mode == CpuMode::Unknown);
+        if corrupt {
+            self.corrupt_chains.fetch_add(1, Ordering::Relaxed);
         }
-        mode = Some(CpuMode::from_marker(entry));
-        None
-    })
+        entries(callchain).take(if corrupt { 0 } else { most })
+    }
 }
 
 /// Remembers the thread of each recent sample, for as long as nothing about it changes.

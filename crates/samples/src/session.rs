@@ -33,6 +33,7 @@ pub struct Session {
     pub(crate) progress: Arc<Progress>,
     symbolizer: Arc<Symbolizer>,
     preload_kernel: bool,
+    corrupt_chains: AtomicU64,
     /// Whether the runs are decompressed copies, whose bytes `progress` has counted already.
     pub(crate) copied: bool,
     pub(crate) ended: bool,
@@ -50,6 +51,7 @@ impl Session {
             progress,
             symbolizer,
             preload_kernel: symbols,
+            corrupt_chains: AtomicU64::new(0),
             copied: false,
             ended: false,
         };
@@ -70,6 +72,11 @@ impl Session {
         &self.index.tally
     }
 
+    /// How many call chains the second pass has had to leave out: see [`Scene::frames`].
+    pub fn corrupt_chains(&self) -> u64 {
+        self.corrupt_chains.load(Ordering::Relaxed)
+    }
+
     /// Whether the first pass has seen the last record.
     pub fn has_ended(&self) -> bool {
         self.ended
@@ -82,6 +89,7 @@ impl Session {
             objects: &self.index.catalog.objects,
             kernel: self.index.catalog.kernel,
             symbolizer: &self.symbolizer,
+            corrupt_chains: &self.corrupt_chains,
         }
     }
 

@@ -39,6 +39,11 @@ pub fn about_the_samples(session: &Session, verbose: bool) {
     if tally.count(Kind::THROTTLE) > 0 {
         warn(throttled(tally.count(Kind::THROTTLE)));
     }
+    if let count @ 1.. = session.corrupt_chains() {
+        warn(format!(
+            "{count} call chains are corrupt, so those samples count without their callers\n   fix: build the programs with -fno-omit-frame-pointer"
+        ));
+    }
     let sampled = || {
         events
             .iter()

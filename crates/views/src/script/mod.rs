@@ -12,7 +12,7 @@ use ferf_abi::sideband::Sideband;
 use ferf_abi::{CpuMode, Kind, SampleId};
 use ferf_recording::feature::id;
 use ferf_recording::{Feature, Metadata};
-use ferf_samples::{Filter, Hit, Item, Print, Scene, frames};
+use ferf_samples::{Filter, Hit, Item, Print, Scene};
 pub use fields::{Class, Fields, Selection};
 use locations::{Locations, Lookup};
 
@@ -210,7 +210,7 @@ impl Print for Printer<'_> {
             .inspect(|details| late::before_location(out, details, fields, &mut self.widest_source));
         if layout.call_chain {
             out.text("\n");
-            for (mode, address) in frames(&sample.callchain).take(options.max_stack) {
+            for (mode, address) in scene.frames(&sample.callchain, options.max_stack) {
                 let location = self.locations.find(scene, hit, mode, address, script.lookup);
                 let shown = if mode == CpuMode::Kernel { address } else { location.offset };
                 self.locations.write(out.text("\t").wide_hex(shown), &location, fields);

@@ -1,0 +1,149 @@
+//! ferf beside perf: records real programs, checks that the two agree on them, and prints ratios.
+//!
+//! `docs/performance.md` has the method. It fails if the results differ or a ratio misses its target.
+
+mod agreement;
+mod measure;
+mod multiply;
+mod table;
+mod workload;
+
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
+use std::{env, fs};
+
+use anyhow::{Result, bail, ensure};
+use measure::best_of;
+use table::{Table, Target};
+
+/// Where the programs and the recordings are.
+struct Bench {
+    own: PathBuf,
+    ferf: PathBuf,
+    directory: PathBuf,
+}
+
+#[derive(Clone, Copy)]
+enum Tool {
+    Perf,
+    Ferf,
+}
+
+impl Bench {
+    /// `line` is split at its spaces.
+    fn command(&self, tool: Tool, line: &str) -> Command {
+        let mut command =
+            Command::new(if matches!(tool, Tool::Perf) { "perf".as_ref() } else { self.ferf.as_os_str() });
+        command.args(line.split(' ')).current_dir(&self.directory).env("HOME", &self.directory);
+        command
+    }
+
+    fn both(&self, line: &str) -> [Command; 2] {
+        [Tool::Perf, Tool::Ferf].map(|tool| self.command(tool, line))
+    }
+
+    fn record(&self, file: &str, flags: &str, reuse: bool) -> Result<u64> {
+        if !reuse || !self.directory.join(file).exists() {
+            eprintln!("recording {file}");
+            let line = format!("record -q -F {} {flags}-o {file} --", workload::FREQUENCY);
+            measure::run(self.command(Tool::Perf, &line).arg(&self.own).arg("mix"))?;
+        }
+        let samples = multiply::count_samples(&self.directory.join(file))?;
+        ensure!(
+            samples >= 1_000_000,
+            "{file} has only {samples} samples: is the machine busy, or the sample rate limited?"
+        );
+        Ok(samples)
+    }
+
+    fn reading(&self, table: &mut Table) -> Result<()> {
+        for (work, line, runs, faster, smaller) in [
+            ("`report --stdio`, no call graphs", "report --stdio -i flat.data", 3, 10.0, Some(2.0)),
+            ("`report --stdio`, call graphs", "report --stdio -i stacks.data", 2, 20.0, Some(10.0)),
+            ("`script`, call graphs", "script -i stacks.data", 2, 10.0, None),
+        ] {
+            eprintln!("timing {line}");
+            let [perf, ferf] = best_of(runs, self.both(line))?;
+            table.time(work, perf.seconds, ferf.seconds, Target::AtLeast(faster));
+            table.memory(
+                "the same, peak memory",
+                perf.peak_kb,
+                ferf.peak_kb,
+                smaller.map_or(Target::None, Target::AtLeast),
+            );
+        }
+        Ok(())
+    }
+
+    fn start_up(&self, table: &mut Table) -> Result<()> {
+        eprintln!("timing record");
+        for (work, flags, faster) in [
+            ("`record -- true`", "", 20.0),
+            ("the same, perf with `-N -B --no-bpf-event`", "-N -B --no-bpf-event ", 3.0),
+        ] {
+            let line = |flags| format!("record {flags}-o true.data -- true");
+            let [perf, ferf] =
+                best_of(9, [self.command(Tool::Perf, &line(flags)), self.command(Tool::Ferf, &line(""))])?;
+            table.time(work, perf.seconds, ferf.seconds, Target::AtLeast(faster));
+        }
+        Ok(())
+    }
+
+    /// The workload times itself, so the recorders' own start and end do not count.
+    fn slowdown(&self, table: &mut Table) -> Result<()> {
+        let mut best = [f64::INFINITY; 2];
+        for _ in 0..9 {
+            for (mut command, best) in self.both("record -q -g -o slow.data --").into_iter().zip(&mut best) {
+                let output = command.arg(&self.own).arg("spin").output()?;
+                *best = best.min(String::from_utf8(output.stdout)?.trim().parse()?);
+            }
+        }
+        // Two runs of one recorder differ by about this much.
+        table.time("a workload under `record -g`", best[0], best[1], Target::AtLeast(0.98));
+        Ok(())
+    }
+
+    fn scaling(&self, table: &mut Table) -> Result<()> {
+        eprintln!("timing ten times the samples");
+        multiply::write(&self.directory.join("stacks.data"), &self.directory.join("tenfold.data"), 10)?;
+        for work in ["report --stdio", "script"] {
+            let [ten, one] = best_of(
+                3,
+                ["tenfold", "stacks"].map(|file| self.command(Tool::Ferf, &format!("{work} -i {file}.data"))),
+            )?;
+            table.time(&format!("`{work}`"), ten.seconds, one.seconds, Target::AtMost(11.0));
+            table.memory("the same, peak memory", ten.peak_kb, one.peak_kb, Target::AtMost(2.0));
+        }
+        Ok(fs::remove_file(self.directory.join("tenfold.data"))?)
+    }
+}
+
+fn main() -> Result<ExitCode> {
+    let reuse = match env::args().nth(1).as_deref() {
+        Some("mix") => return workload::mix().map(|()| ExitCode::SUCCESS),
+        Some("spin") => {
+            println!("{}", workload::spin());
+            return Ok(ExitCode::SUCCESS);
+        }
+        Some("--reuse") => true,
+        None => false,
+        Some(other) => bail!("unknown argument {other}: the only one is --reuse"),
+    };
+    let own = env::current_exe()?;
+    let bench = Bench { ferf: own.with_file_name("ferf"), directory: own.with_file_name("bench"), own };
+    fs::create_dir_all(&bench.directory)?;
+    let samples = [bench.record("flat.data", "", reuse)?, bench.record("stacks.data", "-g ", reuse)?];
+    let (mut against_perf, mut tenfold) =
+        (Table::new("perf", "ferf"), Table::new("ten times the samples", "once"));
+    // Before the outputs are compared: a child's peak memory starts from its parent's.
+    bench.reading(&mut against_perf)?;
+    bench.start_up(&mut against_perf)?;
+    bench.slowdown(&mut against_perf)?;
+    bench.scaling(&mut tenfold)?;
+    println!(
+        "{} samples without call graphs, and {} with.\n\n{against_perf}\n{tenfold}",
+        samples[0], samples[1]
+    );
+    agreement::check(&bench)?;
+    Ok(if against_perf.missed || tenfold.missed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}

@@ -1,0 +1,92 @@
+//! Recordings whose content a test chooses.
+
+use std::fs::File;
+use std::path::Path;
+
+use ferf_abi::attr::{field, flag, pmu};
+use ferf_abi::sideband::{FileIdentity, Mmap, SidebandWriter, Task, protection};
+use ferf_abi::{Attr, CpuMode, Encoder, Endian, Kind, SampleId};
+use ferf_recording::feature::{EventDescription, id};
+use ferf_recording::{Description, Feature, Sink, Writer};
+
+/// Writes a recording of two events, `first` and `second`. Times are in microseconds.
+pub struct Fabricator {
+    writer: Writer,
+    attr: Attr,
+    pub records: Encoder,
+}
+
+impl Fabricator {
+    pub fn new(path: &Path, endian: Endian, pipe_form: bool, compression: Option<u32>) -> Fabricator {
+        let sample_type =
+            field::IP | field::TID | field::TIME | field::ID | field::CPU | field::PERIOD | field::CALLCHAIN;
+        let flags = flag::SAMPLE_ID_ALL | flag::FREQ | flag::MMAP2 | flag::EXCLUDE_GUEST;
+        let attr = Attr { sample_type, flags, sample_period: 99, ..Attr::new(pmu::SOFTWARE, 0) };
+        let event =
+            |name: &str, id| EventDescription { name: name.to_owned(), attr: attr.clone(), ids: vec![id] };
+        let features =
+            vec![Feature::Text(id::HOSTNAME, "elsewhere".into()), Feature::Text(id::OSRELEASE, "0.0".into())];
+        let description = Description {
+            endian,
+            events: vec![event("first", 1), event("second", 2)],
+            features,
+            compression,
+        };
+        let sink = if pipe_form { Sink::Stream } else { Sink::File };
+        let writer = Writer::start(sink(File::create(path).unwrap()), description).unwrap();
+        Fabricator { writer, attr, records: Encoder::new(endian) }
+    }
+
+    fn sideband(&mut self, time: u64, pid: i32) -> SidebandWriter<'_> {
+        let who = SampleId { pid, tid: pid, time: 1000 * time, id: 1, ..SampleId::ZERO };
+        SidebandWriter { encoder: &mut self.records, attr: &self.attr, who }
+    }
+
+    pub fn comm(&mut self, time: u64, pid: i32, name: &str) {
+        self.sideband(time, pid).comm(pid, pid, name.as_bytes(), true);
+    }
+
+    pub fn fork(&mut self, time: u64, parent: i32, pid: i32) {
+        self.sideband(time, parent)
+            .fork(Task { pid, tid: pid, ppid: parent, ptid: parent, time: 1000 * time }, false);
+    }
+
+    /// Maps 64 KiB of `path`.
+    pub fn mmap(&mut self, time: u64, pid: i32, start: u64, path: &str) {
+        let (mode, prot, flags) =
+            (CpuMode::User, protection::READ | protection::EXEC, protection::MAP_PRIVATE);
+        let (identity, path) =
+            (FileIdentity::Inode { major: 1, minor: 2, inode: 3, generation: 4 }, path.as_bytes());
+        self.sideband(time, pid).mmap(&Mmap {
+            mode,
+            pid,
+            tid: pid,
+            start,
+            len: 1 << 16,
+            pgoff: 0,
+            identity,
+            prot,
+            flags,
+            path,
+        });
+    }
+
+    /// `event` is 0 or 1, and `stack` starts with the sampled address.
+    pub fn sample(&mut self, time: u64, pid: i32, event: u64, period: u64, stack: &[u64]) {
+        const USER: u64 = -512i64 as u64;
+        self.records.record(Kind::SAMPLE, CpuMode::User as u16, |e| {
+            e.u64(stack[0]).i32(pid).i32(pid).u64(1000 * time).u64(1 + event).i32(pid % 2).u32(0).u64(period);
+            e.u64(1 + stack.len() as u64).u64(USER).words(stack.iter().copied());
+        });
+    }
+
+    pub fn end_round(&mut self) {
+        self.writer.write_compressed(&std::mem::take(&mut self.records.out)).unwrap();
+        self.writer.end_round().unwrap();
+    }
+
+    pub fn finish(mut self) {
+        self.end_round();
+        self.writer.finish(Vec::new()).unwrap();
+    }
+}

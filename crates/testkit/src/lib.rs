@@ -1,0 +1,10 @@
+//! What the tests and the benchmark share: a scratch directory to run programs in, recordings made to order,
+//! and readers for the output that ferf and perf have in common.
+
+mod fabricate;
+pub mod needs;
+pub mod output;
+mod scratch;
+
+pub use fabricate::Fabricator;
+pub use scratch::{Ran, Scratch};

@@ -1,0 +1,60 @@
+//! What a test can need of the machine.
+
+use std::io::Write;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Need {
+    /// The right to sample one's own processes.
+    Events,
+    /// perf, with that right.
+    Perf,
+    Root,
+    Recordings,
+}
+
+/// The public recordings, in a directory beside the checkout.
+pub fn recordings() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/recordings")
+}
+
+impl Need {
+    fn is_met(self) -> bool {
+        match self {
+            Need::Events => {
+                let level = std::fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").ok();
+                level
+                    .and_then(|level| level.trim().parse::<i32>().ok())
+                    .is_some_and(|level| level <= 2 || Need::Root.is_met())
+            }
+            Need::Perf => {
+                Need::Events.is_met()
+                    && Command::new("perf").arg("version").output().is_ok_and(|ran| ran.status.success())
+            }
+            Need::Root => Path::new("/proc/self").metadata().is_ok_and(|status| status.uid() == 0),
+            Need::Recordings => recordings().is_dir(),
+        }
+    }
+}
+
+/// Says aloud what is missing. Under `CI=true`, that fails the test.
+pub fn are_met(needs: &[Need]) -> bool {
+    let Some(need) = needs.iter().find(|need| !need.is_met()) else { return true };
+    let message = format!("SKIPPED {}: it needs {need:?}", std::thread::current().name().unwrap_or("a test"));
+    assert!(std::env::var("CI").as_deref() != Ok("true"), "{message}");
+    // The test harness would swallow `eprintln!`.
+    let _ = writeln!(std::io::stderr(), "{message}");
+    false
+}
+
+/// Ends the test unless the machine has these [`Need`]s.
+#[macro_export]
+macro_rules! needs {
+    ($($need:ident),+) => {
+        if !$crate::needs::are_met(&[$($crate::needs::Need::$need),+]) {
+            return;
+        }
+    };
+}

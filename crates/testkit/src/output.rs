@@ -1,0 +1,122 @@
+//! Comparing ferf's output with perf's, allowing only for the differences in `docs/compatibility.md`.
+
+use std::collections::HashMap;
+use std::io::BufRead;
+
+/// Put between the columns with `-t`, because no name holds it.
+pub const SEPARATOR: char = '\x01';
+
+/// What two outputs have in common.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Agreement {
+    pub equal: usize,
+    /// Lines that involve a PLT stub, which perf misnames.
+    pub stubs: usize,
+}
+
+/// Each row's cells after its event's title, and each folded stack after its row's cells.
+pub fn rows(report: &str) -> Vec<Vec<&str>> {
+    let (mut title, mut row, mut rows) = ("", Vec::new(), Vec::new());
+    for line in report.lines().filter(|line| !line.is_empty()) {
+        if let Some((_, event)) =
+            line.strip_prefix("# Samples:").and_then(|line| line.split_once(" of event"))
+        {
+            title = event;
+        } else if line.starts_with(' ') {
+            row = [title].into_iter().chain(line.split(SEPARATOR).map(str::trim)).collect();
+            rows.push(row.clone());
+        } else if !line.starts_with('#') {
+            rows.push(
+                row.iter().copied().filter(|cell| !is_amount(cell)).chain(line.split(SEPARATOR)).collect(),
+            );
+        }
+    }
+    rows
+}
+
+fn is_amount(cell: &str) -> bool {
+    cell.bytes().all(|byte| byte.is_ascii_digit() || b" .%".contains(&byte))
+}
+
+/// A row without what perf gets wrong: the mode of a caller, and the end of the name `perf-exec`.
+fn essence(row: &[&str]) -> String {
+    let cell = |cell: &&str| match cell.as_bytes() {
+        [b'[', _, b']', b' ', ..] => cell[4..].to_owned(),
+        _ if cell.starts_with("perf-ex") => "perf-exec".to_owned(),
+        _ => cell.split_whitespace().collect::<Vec<_>>().join(" "),
+    };
+    row.iter().map(cell).collect::<Vec<_>>().join(" | ")
+}
+
+/// Checks that perf has each of ferf's rows and folded stacks, in any order, and that it has no more others
+/// than PLT stubs explain. Both reports were made with `-t` [`SEPARATOR`].
+pub fn compare_reports(ferf: &str, perf: &str) -> Result<Agreement, String> {
+    let mut unmatched = HashMap::<String, usize>::new();
+    rows(perf).iter().for_each(|row| *unmatched.entry(essence(row)).or_default() += 1);
+    let mut agreement = Agreement::default();
+    for row in rows(ferf) {
+        // perf counts some stubs towards `_init`, so that row differs too.
+        let stub = row.iter().any(|cell| cell.ends_with("@plt") || cell.rsplit(' ').next() == Some("_init"));
+        match unmatched.get_mut(&essence(&row)).filter(|count| **count > 0) {
+            Some(count) => (*count, agreement.equal) = (*count - 1, agreement.equal + 1),
+            None if stub => agreement.stubs += 1,
+            None => return Err(format!("perf lacks this row: {}", essence(&row))),
+        }
+    }
+    unmatched.retain(|_, count| *count > 0);
+    // A stub that perf cannot name at all has a row for its offset, and one for each address it was run at.
+    let named =
+        unmatched.keys().find(|row| !row.contains("@plt") && !row.contains("_init") && !row.contains("0x"));
+    match named.or(unmatched.keys().next().filter(|_| agreement.stubs == 0)) {
+        Some(row) => Err(format!("ferf lacks this row: {row}")),
+        None if agreement.equal == 0 => Err("the reports are empty".to_owned()),
+        None => Ok(agreement),
+    }
+}
+
+/// Checks that two outputs of `script` are the same bytes, but for the names of PLT stubs.
+pub fn compare_scripts(ferf: impl BufRead, perf: impl BufRead) -> Result<Agreement, String> {
+    let (mut ours, mut theirs, mut agreement) = (ferf.split(b'\n'), perf.split(b'\n'), Agreement::default());
+    loop {
+        let [ours, theirs] = [ours.next(), theirs.next()]
+            .map(|line| line.map(|line| String::from_utf8_lossy(&line.unwrap()).into_owned()));
+        // Whatever perf calls a stub, the line's start and the object at its end must be the same.
+        let same_stub = |ours: &str, theirs: &str| {
+            ours.contains("@plt")
+                && ours.get(..17) == theirs.get(..17)
+                && ours.rsplit(' ').next() == theirs.rsplit(' ').next()
+        };
+        match (ours, theirs) {
+            (None, None) if agreement.equal == 0 => return Err("the outputs are empty".to_owned()),
+            (None, None) => return Ok(agreement),
+            (ours, theirs) if ours == theirs => agreement.equal += 1,
+            (Some(ours), Some(theirs)) if same_stub(&ours, &theirs) => agreement.stubs += 1,
+            (ours, theirs) => {
+                return Err(format!(
+                    "line {}:\nferf: {ours:?}\nperf: {theirs:?}",
+                    agreement.equal + agreement.stubs + 1
+                ));
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_changed_count_or_a_missing_row_is_a_disagreement() {
+        let report = |rows: &[&str]| {
+            rows.iter().map(|row| format!(" {}\n", row.replace(',', "\x01"))).collect::<String>()
+        };
+        let perf = report(&["3,[.] a", "2,[.] b", "1,[.] _init"]);
+        assert_eq!(
+            compare_reports(&report(&["2,[.] b", "3,[.] a", "1,[.] f@plt"]), &perf),
+            Ok(Agreement { equal: 2, stubs: 1 })
+        );
+        assert!(compare_reports(&report(&["4,[.] a", "2,[.] b", "1,[.] f@plt"]), &perf).is_err());
+        assert!(compare_reports(&report(&["3,[.] a", "1,[.] f@plt"]), &perf).is_err());
+        assert!(compare_scripts(&b"a\nb\n"[..], &b"a\n"[..]).is_err());
+    }
+}
