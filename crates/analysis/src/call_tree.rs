@@ -124,11 +124,9 @@ impl<'a> Builder<'a> {
         let groups =
             going.chunk_by_mut(|a, b| a.next == b.next).filter(|group| self.weigh(group).period >= least);
         let mut branches: Vec<Branch> = groups.map(|group| self.branch(group)).collect();
-        let first = |branch: &Branch| {
-            (self.labels.name(branch.frames[0]), self.labels.profile.frames[branch.frames[0] as usize])
-        };
-        branches
-            .sort_by(|a, b| b.total().period.cmp(&a.total().period).then_with(|| first(a).cmp(&first(b))));
+        branches.sort_by_key(|branch| {
+            (Reverse(branch.total().period), self.labels.frames[branch.frames[0] as usize].rank)
+        });
         Branch { frames, own, below, branches }
     }
 

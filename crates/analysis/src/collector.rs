@@ -1,8 +1,8 @@
 //! One worker's share of a profile.
 
 use ferf_abi::CpuMode;
-use ferf_process::Moment;
 use ferf_samples::{Fold, Hit, PlaceCache, Scene};
+use rayon::prelude::*;
 
 use crate::interner::{Interner, ListInterner};
 use crate::profile::{Command, Context, Stack};
@@ -20,6 +20,9 @@ pub struct Collector<'q> {
     last_context: Option<(Context, u32)>,
     stacks: ListInterner,
     weights: Vec<Weight>,
+    /// By frame, the samples without a chain that are not in `stacks` yet, and their context. A function is
+    /// mostly met in one context, so this saves hashing for nearly every sample.
+    lone: Vec<(u32, Weight)>,
     totals: Vec<Weight>,
     scratch: Vec<u32>,
 }
@@ -54,6 +57,7 @@ impl<'q> Collector<'q> {
             last_context: None,
             stacks: ListInterner::default(),
             weights: Vec::new(),
+            lone: Vec::new(),
             totals: Vec::new(),
             scratch: Vec::new(),
         }
@@ -64,15 +68,14 @@ impl<'q> Collector<'q> {
         let (who, wants) = (&hit.sample.who, &self.wants);
         let mut context = Context { event: hit.event as u32, ..Context::default() };
         if wants.command {
-            let name = hit.thread.name_in_hindsight;
+            let name = hit.thread.name;
             context.command = Command { name, tid: if name.is_some() { 0 } else { who.tid } };
         }
         if wants.thread {
-            context.thread = (who.tid, hit.thread.final_name);
+            context.tid = who.tid;
         }
         if wants.process {
-            let moment = Moment { time: if who.time == 0 { u64::MAX } else { who.time }, ..Moment::LAST };
-            context.process = (who.pid, scene.processes.thread(who.pid, who.pid, moment).final_name);
+            context.pid = who.pid;
         }
         if wants.cpu {
             context.cpu = who.cpu;
@@ -109,8 +112,31 @@ impl<'q> Collector<'q> {
         add_at(&mut self.weights, self.stacks.intern(&self.scratch), weight);
     }
 
+    #[inline]
+    fn add_lone(&mut self, context: u32, leaf: FrameId, weight: Weight) {
+        if self.lone.len() <= leaf as usize {
+            self.lone.resize(self.frames.values.len(), (context, Weight::default()));
+        }
+        if self.lone[leaf as usize].0 != context {
+            self.settle(leaf);
+            self.lone[leaf as usize].0 = context;
+        }
+        self.lone[leaf as usize].1 += weight;
+    }
+
+    fn settle(&mut self, leaf: FrameId) {
+        let (context, weight) = std::mem::take(&mut self.lone[leaf as usize]);
+        if weight.samples > 0 {
+            add_at(&mut self.weights, self.stacks.intern(&[context, leaf]), weight);
+        }
+    }
+
     /// Merges the workers' shares.
     pub fn finish(mut collectors: Vec<Collector>) -> Option<Profile> {
+        collectors.par_iter_mut().for_each(|collector| {
+            (0..collector.lone.len() as u32).for_each(|leaf| collector.settle(leaf));
+            collector.lone = Vec::new();
+        });
         let mut all = collectors.pop()?;
         for other in collectors {
             let frames: Vec<FrameId> =
@@ -166,14 +192,15 @@ impl Fold for Collector<'_> {
             return;
         }
         let context = self.context(scene, hit);
+        if !self.wants.stacks {
+            return self.add_lone(context, leaf, weight);
+        }
         self.scratch.clear();
         self.scratch.extend([context, leaf]);
-        if self.wants.stacks {
-            for (mode, address) in scene.frames(&sample.callchain, query.max_stack) {
-                let [_, frame] = self.frames_at(scene, hit, mode, address);
-                if !hidden(&self.frames, frame) {
-                    self.scratch.push(frame);
-                }
+        for (mode, address) in scene.frames(&sample.callchain, query.max_stack) {
+            let [_, frame] = self.frames_at(scene, hit, mode, address);
+            if !hidden(&self.frames, frame) {
+                self.scratch.push(frame);
             }
         }
         self.add_stack(weight);

@@ -1,6 +1,5 @@
 //! Stacks grouped into rows, and the rows in order.
 
-use std::cmp::Ordering;
 use std::ops::Range;
 
 use foldhash::HashMap;
@@ -8,7 +7,7 @@ use rayon::prelude::*;
 
 use crate::call_tree::Member;
 use crate::interner::Interner;
-use crate::profile::{Context, Stack};
+use crate::profile::{Command, Context, Stack};
 use crate::{
     CallTree, Code, Column, Frame, FrameId, Key, Labels, Measure, Order, Query, Threshold, Value, Weight,
 };
@@ -60,10 +59,15 @@ impl<'a> Histogram<'a> {
     pub fn new(labels: &'a Labels<'a>, query: &'a Query, events: Range<usize>) -> Histogram<'a> {
         let profile = labels.profile;
         let mut contexts = Interner::default();
-        let context_numbers = profile
-            .contexts
-            .iter()
-            .map(|context| contexts.intern(Context { event: 0, ..*context }))
+        let context_numbers = (profile.contexts.iter())
+            .map(|context| {
+                // As in perf, a thread's first name also counts for its samples before that.
+                let Command { name, tid } = context.command;
+                let later = name.is_none() && query.has(Key::Command);
+                let later = later.then(|| labels.scene.processes.name_in_hindsight(tid)).flatten();
+                let command = later.map_or(context.command, |name| Command { name: Some(name), tid: 0 });
+                contexts.intern(Context { event: 0, command, ..*context })
+            })
             .collect();
         let mut histogram = Histogram {
             labels,
@@ -98,9 +102,7 @@ impl<'a> Histogram<'a> {
                 .collect();
         }
         histogram.cells = cells;
-        let mut rows: Vec<Row> = (0..histogram.keys.values.len() as u32).map(Row).collect();
-        rows.par_sort_unstable_by(|&a, &b| histogram.compare(a, b));
-        Histogram { rows, ..histogram }
+        Histogram { rows: histogram.sorted_rows(), ..histogram }
     }
 
     /// Calls `visit` once for each stack and each row that it counts for, with the index of its event and
@@ -156,17 +158,38 @@ impl<'a> Histogram<'a> {
         }
     }
 
-    fn compare(&self, a: Row, b: Row) -> Ordering {
-        let by = |column: &Column| match *column {
-            Column::Measure(measure) => {
-                let amounts = |row| (0..self.events.len()).map(move |event| self.amount(row, event, measure));
-                amounts(b).cmp(amounts(a))
-            }
-            Column::Key(key) if self.same(a, b, key) => Ordering::Equal,
-            Column::Key(key) => self.value(a, key).cmp(&self.value(b, key)),
+    /// One stable sort on a plain number for each column, from the last to the first. Comparing names row by
+    /// row would cost more than all the counting.
+    fn sorted_rows(&self) -> Vec<Row> {
+        let mut rows: Vec<(u64, Row)> = (0..self.keys.values.len() as u32).map(|row| (0, Row(row))).collect();
+        let mut sort = |rank: &(dyn Fn(Row) -> u64 + Sync)| {
+            rows.par_iter_mut().for_each(|(number, row)| *number = rank(*row));
+            rows.par_sort_by_key(|&(number, _)| number);
         };
-        let frame = |row: Row| self.labels.profile.frames.get(self.key(row).frame as usize);
-        self.query.sort.iter().map(by).find(|order| order.is_ne()).unwrap_or_else(|| frame(a).cmp(&frame(b)))
+        let of_frame = |frame: FrameId| {
+            self.labels.frames.get(frame as usize).map_or(u64::MAX, |label| label.rank.into())
+        };
+        for &column in self.query.sort.iter().rev() {
+            match column {
+                Column::Measure(measure) => {
+                    (0..self.events.len())
+                        .rev()
+                        .for_each(|event| sort(&|row| !self.amount(row, event, measure)));
+                }
+                Column::Key(Key::Symbol) => sort(&|row| of_frame(self.key(row).frame)),
+                Column::Key(Key::Parent) => sort(&|row| of_frame(self.key(row).parent)),
+                Column::Key(Key::Object) => {
+                    let ranks = ranks(self.labels.objects.clone());
+                    sort(&|row| ranks[self.key(row).object as usize]);
+                }
+                Column::Key(key) => {
+                    let ranks =
+                        ranks(self.contexts.iter().map(|context| self.context_value(context, key)).collect());
+                    sort(&|row| ranks[self.key(row).context as usize]);
+                }
+            }
+        }
+        rows.into_iter().map(|(_, row)| row).collect()
     }
 
     fn key(&self, row: Row) -> &RowKey {
@@ -207,26 +230,10 @@ impl<'a> Histogram<'a> {
         rows.iter().fold(0, |sum, &row| sum.saturating_add(self.amount(row, event, measure)))
     }
 
-    /// Whether two rows have the same value for `key`. Two functions can have one name and still differ.
-    fn same(&self, a: Row, b: Row, key: Key) -> bool {
-        let (left, right) = (self.key(a), self.key(b));
-        match key {
-            Key::Object => left.object == right.object,
-            Key::Symbol => left.frame == right.frame,
-            Key::Parent => left.parent == right.parent,
-            _ => left.context == right.context || self.value(a, key) == self.value(b, key),
-        }
-    }
-
     /// `key` is one that the query sorts by.
     pub fn value(&self, row: Row, key: Key) -> Value<'a> {
         let (labels, row) = (self.labels, self.key(row));
-        let context = &self.contexts[row.context as usize];
-        let task = |(id, name)| Value::Task(id, labels.scene.command(name, id));
         match key {
-            Key::Command => Value::Text(labels.scene.command(context.command.name, context.command.tid)),
-            Key::Pid | Key::Tid => task(context.thread),
-            Key::Tgid => task(context.process),
             Key::Object => Value::Text(labels.objects[row.object as usize].into()),
             Key::Symbol => Value::Function {
                 name: labels.name(row.frame),
@@ -234,8 +241,20 @@ impl<'a> Histogram<'a> {
             },
             Key::Parent if row.parent == NONE => Value::Text(b"[other]".into()),
             Key::Parent => Value::Text(labels.name(row.parent).unwrap_or_default().into()),
+            _ => self.context_value(&self.contexts[row.context as usize], key),
+        }
+    }
+
+    /// For the keys that do not depend on the stack.
+    fn context_value(&self, context: &Context, key: Key) -> Value<'a> {
+        let task =
+            |id| Value::Task(id, self.labels.scene.command(self.labels.scene.processes.last_name(id), id));
+        match key {
+            Key::Pid | Key::Tid => task(context.tid),
+            Key::Tgid => task(context.pid),
             Key::Cpu => Value::Cpu(context.cpu),
             Key::Time => Value::Time(context.time),
+            _ => Value::Text(self.labels.scene.command(context.command.name, context.command.tid)),
         }
     }
 
@@ -282,6 +301,13 @@ impl<'a> Histogram<'a> {
         let members = self.members.get(&row.0)?;
         Some(CallTree::new(self.labels, members, self.query.order, threshold, self.totals[0].period))
     }
+}
+
+/// For each value, how many are less.
+fn ranks<T: Ord>(values: Vec<T>) -> Vec<u64> {
+    let mut sorted: Vec<&T> = values.iter().collect();
+    sorted.sort_unstable();
+    values.iter().map(|value| sorted.partition_point(|&other| other < value) as u64).collect()
 }
 
 fn row_frames(labels: &Labels, query: &Query) -> Vec<FrameId> {

@@ -36,6 +36,8 @@ pub(crate) struct Label {
     name: u32,
     /// Into `Labels::objects`. Objects with one name are one value of the key.
     pub object: u32,
+    /// Its place among all frames: symbols by name, then addresses.
+    pub rank: u32,
     /// Whether the filter lets the frame have a row.
     pub shown: bool,
     pub is_parent: bool,
@@ -60,11 +62,22 @@ impl<'a> Labels<'a> {
                 }
                 let object = objects
                     .intern(frame.object.map_or(&b"[unknown]"[..], |object| &scene.object(object).name));
-                Label { name, object, shown: true, is_parent: false }
+                Label { name, object, rank: 0, shown: true, is_parent: false }
             })
             .collect();
         let names: Vec<_> =
             symbols.par_iter().map(|&(object, symbol)| scene.symbol_name(object, symbol)).collect();
+        let numbered = || profile.frames.iter().copied().zip(0u32..);
+        let mut named: Vec<_> = numbered()
+            .filter(|(frame, _)| matches!(frame.code, Code::Symbol(_)))
+            .map(|(frame, number)| (&*names[frames[number as usize].name as usize], frame, number))
+            .collect();
+        let mut unnamed: Vec<_> =
+            numbered().filter(|(frame, _)| matches!(frame.code, Code::Address(_))).collect();
+        rayon::join(|| named.par_sort_unstable(), || unnamed.par_sort_unstable());
+        let order =
+            named.into_iter().map(|(.., number)| number).chain(unnamed.into_iter().map(|(_, number)| number));
+        order.zip(0..).for_each(|(number, rank)| frames[number as usize].rank = rank);
         let parents = query.has(Key::Parent);
         if parents || query.filter.restricts_code() {
             frames.par_iter_mut().zip(&profile.frames).for_each(|(label, frame)| {

@@ -56,8 +56,8 @@ pub type FrameId = u32;
 pub(crate) struct Context {
     pub event: u32,
     pub command: Command,
-    pub thread: (i32, Option<NameId>),
-    pub process: (i32, Option<NameId>),
+    pub tid: i32,
+    pub pid: i32,
     pub cpu: i32,
     pub time: u64,
 }

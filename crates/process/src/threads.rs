@@ -31,10 +31,6 @@ impl Maps {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Thread {
     pub name: Option<NameId>,
-    /// `name`, or else the first one that the thread is given later.
-    pub name_in_hindsight: Option<NameId>,
-    /// The last name that it has.
-    pub final_name: Option<NameId>,
     pub maps: Maps,
     pub kernel: Maps,
     /// The moments for which all of this holds, given the records applied so far.
@@ -162,34 +158,32 @@ impl Processes {
     /// The thread `tid` of process `pid`, with every change up to and including `moment`.
     pub fn thread(&self, pid: i32, tid: i32, moment: Moment) -> Thread {
         let mut valid = Moment::FIRST..Moment::LAST;
-        let mut versions = |tid| {
-            let all = self.threads.get(&tid).map_or(&[][..], Vec::as_slice);
-            let (past, future) = all.split_at(narrow(all, |version| version.since, moment, &mut valid));
-            (past.last(), future)
+        let mut version = |tid| {
+            let all = self.versions(tid);
+            all[..narrow(all, |version| version.since, moment, &mut valid)].last()
         };
-        let (version, future) = versions(tid);
-        let space = version.or_else(|| versions(pid).0).map_or(EMPTY, |version| version.space);
-        let name = version.and_then(|version| version.name);
-        // A thread that was sampled before any record mentioned it is "born" with its first name.
-        let unseen =
-            usize::from(version.is_none() && future.first().is_some_and(|first| first.name.is_none()));
-        let mut later =
-            future[unseen..].iter().take_while(|version| !version.born).filter_map(|version| version.name);
-        let name_in_hindsight = name.or_else(|| later.next());
+        let own = version(tid);
+        let space = own.or_else(|| version(pid)).map_or(EMPTY, |version| version.space);
         let mut maps = |space: u32| {
             let generation = narrow(&self.spaces[space as usize].moments, |&since| since, moment, &mut valid);
             Maps { space, generation: generation as u32 }
         };
         let (maps, kernel) = (maps(space), maps(KERNEL));
-        // Some programs rename a thread for every task, so the search for its last name is bounded.
-        Thread {
-            name,
-            name_in_hindsight,
-            final_name: later.take(64).last().or(name_in_hindsight),
-            maps,
-            kernel,
-            valid,
-        }
+        Thread { name: own.and_then(|version| version.name), maps, kernel, valid }
+    }
+
+    fn versions(&self, tid: i32) -> &[Version] {
+        self.threads.get(&tid).map_or(&[], Vec::as_slice)
+    }
+
+    /// For a thread that had no name at first, the one that it was given later.
+    pub fn name_in_hindsight(&self, tid: i32) -> Option<NameId> {
+        let (_, later) = self.versions(tid).split_first().filter(|(first, _)| first.name.is_none())?;
+        later.iter().take_while(|version| !version.born).find_map(|version| version.name)
+    }
+
+    pub fn last_name(&self, tid: i32) -> Option<NameId> {
+        self.versions(tid).iter().rev().find_map(|version| version.name)
     }
 
     pub fn find(&self, mut maps: Maps, address: u64) -> Option<&Mapping> {
@@ -254,7 +248,7 @@ mod tests {
         processes.rename(1, 1, b"init");
         processes.advance(at(3));
         processes.fork(Task { pid: 5, tid: 5, ppid: 1, ptid: 1, time: 3 }, true);
-        assert_eq!(processes.thread(5, 5, at(2)).name_in_hindsight, None);
+        assert_eq!(processes.name_in_hindsight(5), None);
         assert_eq!(processes.thread(5, 5, at(4)).name.map(|name| processes.name(name)), Some(&b"init"[..]));
     }
 }

@@ -53,7 +53,7 @@ pub(crate) struct Symbol {
 }
 
 pub(crate) struct Table {
-    /// Searched apart from the rest, to keep the search in the CPU's cache.
+    /// The start of every `STRIDE`th symbol. It fits the CPU's cache, so a search misses only at its end.
     starts: Vec<LinkAddress>,
     /// Aliases with equal claims lie side by side. Only their names can decide, so that waits for `name`.
     symbols: Vec<Symbol>,
@@ -64,11 +64,21 @@ pub(crate) struct Table {
 }
 
 const NONE: u32 = u32::MAX;
+const STRIDE: usize = 8;
 
 impl Table {
     pub fn new(mut symbols: Vec<Symbol>, strings: Vec<Bytes>, segments: Vec<Segment>) -> Table {
         symbols.sort_by_key(|symbol| (symbol.start, Reverse(symbol.claim)));
         symbols.dedup_by(|later, best| later.start == best.start && later.claim < best.claim);
+        // A label inside a function is part of that function.
+        let mut covered = 0..0;
+        symbols.retain(|symbol| {
+            let inside = symbol.open_ended && covered.contains(&symbol.start.0);
+            if !symbol.open_ended {
+                covered = symbol.start.0.saturating_add(1)..symbol.start.0.saturating_add(symbol.size.into());
+            }
+            !inside
+        });
         symbols.shrink_to_fit();
         let mut next_start = u64::MAX;
         for aliases in symbols.chunk_by_mut(|a, b| a.start == b.start).rev() {
@@ -85,7 +95,7 @@ impl Table {
             enclosing.push(holder(&symbols, &enclosing, before, symbol.start));
         }
         Table {
-            starts: symbols.iter().map(|symbol| symbol.start).collect(),
+            starts: symbols.iter().step_by(STRIDE).map(|symbol| symbol.start).collect(),
             symbols,
             enclosing,
             strings,
@@ -110,7 +120,10 @@ impl Table {
         let segment =
             self.segments.iter().find(|segment| offset.0.wrapping_sub(segment.offset) < segment.len)?;
         let address = LinkAddress(segment.address.wrapping_add(offset.0.wrapping_sub(segment.offset)));
-        let last = self.starts.partition_point(|&start| start <= address).checked_sub(1)?;
+        let first = STRIDE * self.starts.partition_point(|&start| start <= address).checked_sub(1)?;
+        let last = first
+            + self.symbols[first..].iter().take(STRIDE).filter(|symbol| symbol.start <= address).count()
+            - 1;
         let index = holder(&self.symbols, &self.enclosing, last as u32, address);
         Some((SymbolId(index), address.0 - self.symbols.get(index as usize)?.start.0))
     }

@@ -39,9 +39,6 @@ void outside(void) {
         clock_gettime(CLOCK_MONOTONIC, &now);
         sink += getppid();
     }
-    for (int i = 0; i < 100000; i++) {
-        sink += labs(i);
-    }
 }
 
 static void repeat(void (*work)(void)) {

@@ -80,11 +80,10 @@ pub fn compare_scripts(ferf: impl BufRead, perf: impl BufRead) -> Result<Agreeme
     loop {
         let [ours, theirs] = [ours.next(), theirs.next()]
             .map(|line| line.map(|line| String::from_utf8_lossy(&line.unwrap()).into_owned()));
-        // Whatever perf calls a stub, the line's start and the object at its end must be the same.
+        // Whatever perf calls a stub, the line's start and any object at its end must be the same.
         let same_stub = |ours: &str, theirs: &str| {
-            ours.contains("@plt")
-                && ours.get(..17) == theirs.get(..17)
-                && ours.rsplit(' ').next() == theirs.rsplit(' ').next()
+            let objects = [ours, theirs].map(|line| line.rsplit_once(" (").map(|(_, object)| object));
+            ours.contains("@plt") && ours.get(..17) == theirs.get(..17) && objects[0] == objects[1]
         };
         match (ours, theirs) {
             (None, None) if agreement.equal == 0 => return Err("the outputs are empty".to_owned()),

@@ -104,7 +104,12 @@ const NEEDS: &[(Fields, u64, &str)] = &[
 
 /// The fields for an event: the defaults that its samples have, changed by `selections` in turn. Asking for
 /// one that they lack gives perf's error line, which programs match.
-pub fn fields_for(event: &Event, selections: &[Selection], call_chains: bool) -> Result<Fields, String> {
+pub fn fields_for(
+    event: &Event,
+    all: &[Event],
+    selections: &[Selection],
+    call_chains: bool,
+) -> Result<Fields, String> {
     let class = Class::of(event);
     let (start, location) = (
         Fields::COMM | Fields::TID | Fields::CPU | Fields::TIME | Fields::EVENT,
@@ -134,7 +139,10 @@ pub fn fields_for(event: &Event, selections: &[Selection], call_chains: bool) ->
         asked = (asked | selection.added).without(selection.removed);
     }
     for &(field, _, attribute) in NEEDS.iter().filter(|(_, needed, _)| !event.attr.samples(*needed)) {
-        if asked.has(field) && !event.attr.is_dummy() {
+        // Branch stacks are commonly on one event of several.
+        let elsewhere =
+            field == Fields::BRSTACK && all.iter().any(|other| other.attr.samples(sampled::BRANCH_STACK));
+        if asked.has(field) && !event.attr.is_dummy() && !elsewhere {
             let name = Fields::NAMES.iter().find(|(_, known)| *known == field).map_or("", |(name, _)| name);
             let event = crate::text::shown(&event.name);
             return Err(format!(

@@ -70,7 +70,7 @@ pub(super) fn after_location(
         put!(out, "{}/{} ", branch.cycles, BRANCH_KINDS.get(usize::from(branch.kind)).unwrap_or(&""));
     }
     if let (Some(address), true) = (details.phys_addr, fields.has(Fields::PHYS_ADDR)) {
-        out.text(" ").wide_hex(address);
+        out.wide_hex(address);
     }
     for (field, size) in
         [(Fields::DATA_PAGE_SIZE, details.data_page_size), (Fields::CODE_PAGE_SIZE, details.code_page_size)]

@@ -66,7 +66,8 @@ impl Script {
     pub fn new(options: Options, metadata: &Metadata) -> Result<Script, String> {
         let width = metadata.events.iter().map(|event| event.name.len()).max().unwrap_or(0);
         let layouts = metadata.events.iter().map(|event| {
-            let fields = fields::fields_for(event, &options.selections, options.call_chains)?;
+            let fields =
+                fields::fields_for(event, &metadata.events, &options.selections, options.call_chains)?;
             let mut name = Vec::new();
             name.spaces(width - event.name.len()).name(event.name.as_bytes()).text(": ");
             let call_chain =

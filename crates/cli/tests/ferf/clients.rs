@@ -1,0 +1,153 @@
+//! The command lines of programs that drive perf, run through a link named `perf`.
+
+use std::os::unix::process::ExitStatusExt;
+
+use ferf_testkit::{Scratch, needs};
+use regex_lite::Regex;
+
+use crate::{until, with_calls};
+
+fn as_perf() -> Scratch {
+    let scratch = with_calls();
+    scratch.ok("ln -s ferf bin/perf");
+    scratch
+}
+
+#[track_caller]
+fn assert_matches(text: &str, pattern: &str) {
+    assert!(
+        Regex::new(&format!("(?m){pattern}")).unwrap().is_match(text),
+        "no {pattern} in:\n{}",
+        &text[..text.len().min(2000)]
+    );
+}
+
+#[test]
+fn cargo_flamegraph() {
+    needs!(Events);
+    let scratch = as_perf();
+    let ran = scratch.run("exec perf record -F 997 --call-graph dwarf,64000 -g -o x sh -c './calls tree 30; kill -INT $PPID; exec sleep 60'");
+    assert_eq!(ran.status.signal(), Some(libc::SIGINT));
+    assert!(scratch.out("perf evlist -v -i x").contains("sample_stack_user: 64000"));
+    assert_matches(&scratch.out("perf script --force -i x --no-inline"), r"^calls +\d+ +\d+\.\d{6}: ");
+}
+
+#[test]
+fn flame_graph_scripts_and_the_firefox_profiler() {
+    needs!(Events);
+    let scratch = as_perf();
+    scratch.ok("perf record -g -F 999 --sample-cpu ./calls > /dev/null");
+    assert_matches(&scratch.out("perf script --header"), r"^# cmdline : .*perf record -g -F 999");
+    assert_matches(
+        &scratch.out("perf script -F +pid"),
+        r"^calls +\d+/\d+ +\[\d{3}\] +\d+\.\d{6}: +\d+ \S+: \n\t +[0-9a-f]+ leaf\+0x[0-9a-f]+ \(/.*/calls\)$",
+    );
+    assert_matches(
+        &scratch.out("perf script -F comm,pid,tid,cpu,time,event,ip,sym,dso,trace"),
+        r"^calls +\d+/\d+ +\[\d+\] +[\d.]+: \S+: \n\t +[0-9a-f]+ leaf \(",
+    );
+}
+
+#[test]
+fn hotspot() {
+    needs!(Events);
+    let scratch = as_perf();
+    let (options, help) = (scratch.out("perf version --build-options"), scratch.out("perf record --help"));
+    assert!(
+        options.contains("zstd: [ on  ]")
+            && options.contains("aio: [ on  ]")
+            && options.contains("libtraceevent")
+    );
+    assert!(
+        ["--sample-cpu", "--switch-events", "--aio", "--compression-level"]
+            .iter()
+            .all(|flag| help.contains(flag))
+    );
+    scratch.ok(
+        "mkfifo a b go; sh -c 'read _ < go; exec ./calls' & program=$!
+         perf record -o x --call-graph fp --event cpu-clock --pid $program -z --compression-level=3 --aio --sample-cpu --switch-events \
+           --mmap-pages 64 -D -1 --control fifo:a,b &
+         echo enable > a; head -c 5 b; echo > go; wait $!",
+    );
+    assert!(scratch.out("perf report -i x").contains("[.] leaf"));
+}
+
+#[test]
+fn jmh() {
+    needs!(Events);
+    let scratch = as_perf();
+    let ran = scratch.ok("perf record -q --event cpu-clock -o - echo 1");
+    assert!(ran.out.starts_with("PERFILE2") && ran.err == "1\n");
+    scratch.ok("perf record --freq max --event cpu-clock --output x ./calls tree 20");
+    assert_matches(
+        &scratch.out("perf script --fields time,event,ip,sym,dso --input x"),
+        r"^ *\d+\.\d{6}: cpu-clock(:u)?: +[0-9a-f]+ leaf \(.*calls\)$",
+    );
+}
+
+#[test]
+fn rustc_perf() {
+    needs!(Events);
+    let scratch = as_perf();
+    let ran = scratch.run(
+        "perf record --call-graph=dwarf --output=perf --freq=299 --event=cycles:u,instructions:u ./calls",
+    );
+    if ran.status.success() {
+        assert_eq!(scratch.out("perf evlist -i perf"), "cycles:u\ninstructions:u\n");
+    } else {
+        assert!(
+            ran.err.contains("cannot open `instructions:u`: this machine has no hardware counter"),
+            "{}",
+            ran.err
+        );
+    }
+}
+
+#[test]
+fn gprofiler() {
+    needs!(Events);
+    let scratch = as_perf();
+    let dumps = |count| until(&format!("test $(grep -c Dump log) -ge {count}"));
+    scratch.ok(&format!(
+        "perf record -F 110 -g -o x -m 129 -k 1 --switch-output=600s,signal --switch-max-files=1 ./calls tree 60000 2> log &
+         {}; kill -USR2 $!; {}; sleep 0.5; kill -USR2 $!; {}; ls x.* > kept; cp x.* second; kill $!; wait",
+        until("test -s x"),
+        dumps(1),
+        dumps(2)
+    ));
+    assert_matches(&scratch.out("cat kept"), r"\Ax\.\d{16}\n\z");
+    assert_matches(&scratch.out("perf script -F +pid -i second"), r"^calls +\d+/\d+ .*\n.* leaf");
+    scratch.ok("perf record -o /dev/null true && perf record --switch-output=1s -o /dev/null true && test -c /dev/null -a ! -e /dev/null.old");
+}
+
+#[test]
+fn cpythons_docs() {
+    needs!(Events);
+    let scratch = as_perf();
+    assert_matches(
+        &scratch.out("perf record -F 9999 -g -o perf.data ./calls; perf report --stdio -n -g"),
+        r"^# Children +Self +Samples +Command",
+    );
+}
+
+#[test]
+fn bolt_and_llvm_profgen() {
+    needs!(Events);
+    let scratch = as_perf();
+    scratch.ok("perf record -e cpu-clock:u -o perf.data ./calls tree 20");
+    assert_matches(&scratch.out("perf script -f -F pid,event,ip"), r"^ *\d+ cpu-clock:u: +[0-9a-f]+$");
+    let ran = scratch.run("perf script -f -F pid,event,addr,ip");
+    assert_eq!(
+        ran.err,
+        "Samples for 'cpu-clock:u' event do not have ADDR attribute set. Cannot print 'addr' field.\n"
+    );
+    assert_matches(
+        &scratch.out("perf script --show-mmap-events --no-itrace"),
+        r"PERF_RECORD_MMAP2 \d+/\d+: \[0x[0-9a-f]+\(0x[0-9a-f]+\) @ \w+ .*\]: r-xp /.*/calls$",
+    );
+    assert_matches(&scratch.out("perf script --show-task-events"), r"PERF_RECORD_COMM exec: calls:\d+/\d+$");
+    assert_matches(
+        &scratch.out("perf script --show-mmap-events -F comm,pid"),
+        r"^ +calls +\d+ PERF_RECORD_MMAP2 ",
+    );
+}

@@ -1,0 +1,76 @@
+//! The `ferf` binary as its users run it. perf is the oracle wherever it is right.
+
+mod clients;
+mod command_line;
+mod damage;
+mod formats;
+mod record;
+mod record_ends;
+mod record_targets;
+mod report;
+mod script;
+mod shared_recordings;
+mod symbols;
+
+use ferf_testkit::Scratch;
+use ferf_testkit::output::{Agreement, SEPARATOR, compare_reports, compare_scripts};
+
+fn scratch() -> Scratch {
+    Scratch::new(env!("CARGO_BIN_EXE_ferf"))
+}
+
+/// A directory with the program `calls`.
+fn with_calls() -> Scratch {
+    let scratch = scratch();
+    scratch.compile("calls.c", "");
+    scratch
+}
+
+/// perf's recorder, without the second that it spends on BPF programs.
+const PERF_RECORD: &str = "perf record -q --no-bpf-event";
+
+/// A shell loop that waits, for at most a minute, until `condition` holds.
+fn until(condition: &str) -> String {
+    format!("for _ in $(seq 3000); do {{ {condition}; }} >/dev/null 2>&1 && break; sleep 0.02; done")
+}
+
+#[track_caller]
+fn same_output(scratch: &Scratch, line: &str) {
+    let [ferf, perf] = ["ferf", "perf"].map(|tool| scratch.out(&format!("{tool} {line}")));
+    let without_tip = |text: &str| {
+        text.lines()
+            .filter(|line| !line.starts_with("# (Tip:"))
+            .map(|line| format!("{line}\n"))
+            .collect::<String>()
+    };
+    if let Err(difference) = compare_scripts(without_tip(&ferf).as_bytes(), without_tip(&perf).as_bytes()) {
+        panic!("`{line}`: {difference}");
+    }
+}
+
+#[track_caller]
+fn same_rows(scratch: &Scratch, flags: &str) -> Agreement {
+    let [ferf, perf] = ["ferf", "perf"].map(|tool| {
+        scratch.out(&format!("{tool} report --stdio -n --show-total-period -t {SEPARATOR} {flags}"))
+    });
+    compare_reports(&ferf, &perf).unwrap_or_else(|difference| panic!("`report {flags}`: {difference}"))
+}
+
+/// The rows of the first table of `report --json`.
+#[track_caller]
+fn json_rows(scratch: &Scratch, flags: &str) -> Vec<serde_json::Value> {
+    let report: serde_json::Value =
+        serde_json::from_str(&scratch.out(&format!("ferf report --json {flags}"))).unwrap();
+    report["tables"][0]["rows"].as_array().cloned().unwrap_or_default()
+}
+
+/// The samples in the rows whose `key` is `value`.
+fn samples_of(rows: &[serde_json::Value], key: &str, value: &str) -> u64 {
+    rows.iter().filter(|row| row[key] == value).map(|row| row["counts"][0]["samples"].as_u64().unwrap()).sum()
+}
+
+/// The number of samples that `tool` finds in `file`.
+#[track_caller]
+fn count(scratch: &Scratch, tool: &str, file: &str) -> usize {
+    scratch.out(&format!("{tool} script -G -F tid -i {file}")).lines().count()
+}

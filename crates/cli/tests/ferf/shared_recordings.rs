@@ -1,0 +1,102 @@
+//! Real recordings from other machines, kernels and perfs.
+
+use ferf_testkit::needs;
+
+use crate::{count, same_output, same_rows, scratch};
+
+const UNREADABLE_BY_PERF: &str = "piped.intel_pt-4.14";
+
+/// Each recording's name, and the flags that read it.
+fn readable_by_perf() -> Vec<(String, String)> {
+    let entries = needs::recordings()
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let names = entries.filter_map(|name| Some(name.strip_prefix("perf.data.")?.to_owned()));
+    let all: Vec<_> = names
+        .filter(|name| name != UNREADABLE_BY_PERF)
+        .map(|name| (name.clone(), format!("-f -i {}", path(&name))))
+        .collect();
+    assert!(all.len() >= 25);
+    all
+}
+
+fn path(name: &str) -> String {
+    format!("'{}/perf.data.{name}'", needs::recordings().display())
+}
+
+#[test]
+fn samples_and_periods_by_event_command_and_object_equal_perfs() {
+    needs!(Perf, Recordings);
+    let scratch = scratch();
+    for (_, input) in readable_by_perf() {
+        same_rows(&scratch, &format!("{input} --no-branch-stack --no-itrace -g none --sort comm,dso"));
+    }
+}
+
+#[test]
+fn script_prints_perfs_bytes() {
+    needs!(Perf, Recordings);
+    let scratch = scratch();
+    for (name, input) in readable_by_perf() {
+        // The piped ones have no build ids, and perf names their samples from this machine's kernel.
+        let fields = if name.starts_with("piped") { "-F -sym,-symoff" } else { "" };
+        same_output(&scratch, &format!("script {input} --no-itrace {fields}"));
+    }
+}
+
+#[test]
+fn headers_events_and_counts_of_records_equal_perfs() {
+    needs!(Perf, Recordings);
+    let scratch = scratch();
+    // perf reads past the end of a piped attr, and gives up on one file's topology.
+    for (name, input) in readable_by_perf().into_iter().filter(|(name, _)| !name.starts_with("piped")) {
+        let topology = if name == "weight_struct" { "" } else { "-I" };
+        for line in [
+            &format!("report --header-only {topology}"),
+            "report --stats",
+            "evlist -v",
+            "evlist -F",
+            "evlist -g",
+        ] {
+            same_output(&scratch, &format!("{line} {input}"));
+        }
+    }
+}
+
+#[test]
+fn side_band_records_and_branches_print_as_in_perf() {
+    needs!(Perf, Recordings);
+    let scratch = scratch();
+    for (name, flags) in [
+        ("ctx_switch_namespaces-4.14", "--show-switch-events --show-namespace-events"),
+        ("intel_pt-4.14", "--no-itrace --show-switch-events"),
+        ("forkexit-3.8", "--show-task-events --show-mmap-events"),
+        ("branch-4.14", "-F pid,ip,brstack"),
+        ("branch_stack_hw_index", "-F ip,brstack"),
+    ] {
+        same_output(&scratch, &format!("script -f -i {} {flags}", path(name)));
+    }
+}
+
+#[test]
+fn the_piped_trace_that_perf_cannot_read_is_read() {
+    needs!(Recordings);
+    let (scratch, file) = (scratch(), path(UNREADABLE_BY_PERF));
+    let ran = scratch.ok(&format!("ferf report -f --stats -i {file}"));
+    assert!(ran.out.contains("AUXTRACE events:          2") && ran.err.is_empty(), "{ran:?}");
+    assert_eq!(
+        count(&scratch, "ferf", &format!("{file} -f")),
+        count(&scratch, &format!("cat {file} | ferf"), "-")
+    );
+    assert!(scratch.ok(&format!("ferf report -f -i {file}")).err.contains("trace is not decoded"));
+}
+
+#[test]
+fn another_kernels_samples_get_no_names_from_this_one() {
+    needs!(Recordings);
+    let ran = scratch().ok(&format!("ferf script -f -F ip,sym,dso -i {}", path("piped.hw_and_sw-3.4")));
+    let kernel: Vec<_> = ran.out.lines().filter(|line| line.ends_with("([kernel.kallsyms])")).collect();
+    assert!(kernel.len() > 1000 && kernel.iter().all(|line| line.contains("[unknown]")));
+    assert!(ran.err.contains("another kernel"));
+}
