@@ -28,6 +28,7 @@ pub struct SampleLayout {
     /// The period of samples that do not state one.
     period: u64,
     /// Offsets from the start of a sample.
+    ip_offset: Option<usize>,
     time_offset: Option<usize>,
     id_offset: Option<usize>,
     /// The distance of the id from the end of any other record.
@@ -55,6 +56,7 @@ impl SampleLayout {
             user_regs: attr.sample_regs_user.count_ones(),
             intr_regs: attr.sample_regs_intr.count_ones(),
             period: attr.sample_period,
+            ip_offset: offset(field::IP),
             time_offset: offset(field::TIME),
             id_offset: offset(field::IDENTIFIER).or(offset(field::ID)),
             id_from_end: id_from_end.filter(|_| attr.has(flag::SAMPLE_ID_ALL)),
@@ -80,6 +82,12 @@ impl SampleLayout {
             _ => record.size().checked_sub(self.id_from_end?)?,
         };
         word_at(record, offset)
+    }
+
+    /// The sampled address, read without decoding the rest.
+    #[inline]
+    pub fn ip(&self, record: &Record) -> Option<u64> {
+        word_at(record, self.ip_offset?)
     }
 
     /// The time of a sample, read without decoding the rest.

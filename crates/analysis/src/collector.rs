@@ -1,7 +1,10 @@
 //! One worker's share of a profile.
 
 use ferf_abi::CpuMode;
-use ferf_samples::{Fold, Hit, PlaceCache, Scene};
+use ferf_process::Thread;
+use ferf_samples::{Fold, Hit, ObjectId, PlaceCache, Scene};
+use ferf_symbols::SymbolId;
+use foldhash::HashMap;
 use rayon::prelude::*;
 
 use crate::interner::{Interner, ListInterner};
@@ -16,6 +19,8 @@ pub struct Collector<'q> {
     /// The frames of an address: as a sampled instruction, and in a call chain.
     places: PlaceCache<[FrameId; 2]>,
     frames: Interner<Frame>,
+    /// In front of `frames`, which the far more numerous bare addresses make slow.
+    symbols: HashMap<(Option<ObjectId>, SymbolId), FrameId>,
     contexts: Interner<Context>,
     last_context: Option<(Context, u32)>,
     stacks: ListInterner,
@@ -53,6 +58,7 @@ impl<'q> Collector<'q> {
             },
             places: PlaceCache::default(),
             frames: Interner::default(),
+            symbols: HashMap::default(),
             contexts: Interner::default(),
             last_context: None,
             stacks: ListInterner::default(),
@@ -64,7 +70,7 @@ impl<'q> Collector<'q> {
     }
 
     #[inline]
-    fn context(&mut self, scene: &Scene, hit: &Hit) -> u32 {
+    fn context(&mut self, hit: &Hit) -> u32 {
         let (who, wants) = (&hit.sample.who, &self.wants);
         let mut context = Context { event: hit.event as u32, ..Context::default() };
         if wants.command {
@@ -98,7 +104,12 @@ impl<'q> Collector<'q> {
                 return [intern(Code::Address(0)); 2];
             }
             match scene.symbol(place) {
-                Some((symbol, _)) => [intern(Code::Symbol(symbol)); 2],
+                Some((symbol, _)) => {
+                    [*self
+                        .symbols
+                        .entry((place.object, symbol))
+                        .or_insert_with(|| intern(Code::Symbol(symbol))); 2]
+                }
                 None if place.offset.0 == address || !self.wants.stacks => {
                     [intern(Code::Address(place.offset.0)); 2]
                 }
@@ -174,6 +185,11 @@ fn add_at(weights: &mut Vec<Weight>, index: usize, weight: Weight) {
 
 impl Fold for Collector<'_> {
     #[inline]
+    fn expect(&self, thread: &Thread, mode: CpuMode, address: u64) {
+        self.places.prefetch(thread, mode, address);
+    }
+
+    #[inline]
     fn sample(&mut self, scene: &Scene, hit: &Hit) {
         let (sample, query) = (&hit.sample, self.query);
         if !query.filter.covers(&sample.who) {
@@ -191,7 +207,7 @@ impl Fold for Collector<'_> {
         if !query.filter.allows_thread(scene, hit) {
             return;
         }
-        let context = self.context(scene, hit);
+        let context = self.context(hit);
         if !self.wants.stacks {
             return self.add_lone(context, leaf, weight);
         }

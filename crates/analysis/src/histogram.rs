@@ -226,6 +226,11 @@ impl<'a> Histogram<'a> {
         self.keys.values.iter().any(unresolved)
     }
 
+    /// Every row, in the order that is fastest to read.
+    pub fn unsorted_rows(&self) -> impl IndexedParallelIterator<Item = Row> + use<> {
+        (0..self.rows.len() as u32).into_par_iter().map(Row)
+    }
+
     pub fn sum(&self, rows: &[Row], event: usize, measure: Measure) -> u64 {
         rows.iter().fold(0, |sum, &row| sum.saturating_add(self.amount(row, event, measure)))
     }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use ferf_abi::CpuMode;
 use ferf_samples::Scene;
+use ferf_symbols::Object;
 use rayon::prelude::*;
 
 use crate::interner::Interner;
@@ -48,7 +49,7 @@ pub struct Labels<'a> {
     pub(crate) profile: &'a Profile,
     pub(crate) frames: Vec<Label>,
     pub(crate) objects: Vec<&'a [u8]>,
-    names: Vec<Cow<'a, [u8]>>,
+    names: Vec<Box<[u8]>>,
 }
 
 impl<'a> Labels<'a> {
@@ -65,8 +66,9 @@ impl<'a> Labels<'a> {
                 Label { name, object, rank: 0, shown: true, is_parent: false }
             })
             .collect();
-        let names: Vec<_> =
-            symbols.par_iter().map(|&(object, symbol)| scene.symbol_name(object, symbol)).collect();
+        let names: Vec<Box<[u8]>> =
+            symbols.par_iter().map(|&(object, symbol)| scene.symbol_name(object, symbol).into()).collect();
+        scene.objects().for_each(Object::release);
         let numbered = || profile.frames.iter().copied().zip(0u32..);
         let mut named: Vec<_> = numbered()
             .filter(|(frame, _)| matches!(frame.code, Code::Symbol(_)))

@@ -58,7 +58,7 @@ impl Bench {
 
     fn reading(&self, table: &mut Table) -> Result<()> {
         for (work, line, runs, faster, smaller) in [
-            ("`report --stdio`, no call graphs", "report --stdio -i flat.data", 3, 10.0, Some(2.0)),
+            ("`report --stdio`, no call graphs", "report --stdio -i flat.data", 7, 10.0, Some(2.0)),
             ("`report --stdio`, call graphs", "report --stdio -i stacks.data", 2, 20.0, Some(10.0)),
             ("`script`, call graphs", "script -i stacks.data", 2, 10.0, None),
         ] {

@@ -87,7 +87,6 @@ pub(crate) fn configure(options: &Options, limits: &Limits) -> Result<Configured
     let tracker = &mut set.events[dummy.unwrap_or(0)].attr;
     tracker.flags |=
         flag::MMAP | flag::MMAP2 | flag::COMM | flag::COMM_EXEC | flag::TASK | sampling.sideband_flags;
-    tracker.set(flag::BUILD_ID, options.build_ids);
     identify(&mut set, options);
     Ok(Configured { set, dummy, capped })
 }

@@ -37,7 +37,7 @@ impl Catalog {
             // `perf inject -b` names a build only after the file has been mapped.
             for &number in self.by_path.get(entry.path.as_slice()).into_iter().flatten() {
                 let object = &mut self.objects[number as usize];
-                if object.build_id.is_none() && !object.is_loaded() {
+                if object.build_id.is_none() {
                     *object = Arc::new(Object::new(object.source.clone(), &object.path, Some(entry.id)));
                 }
             }

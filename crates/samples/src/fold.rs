@@ -3,7 +3,8 @@
 use std::convert::Infallible;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use ferf_abi::Kind;
+use ferf_abi::{CpuMode, Kind};
+use ferf_process::Thread;
 use ferf_recording::Error;
 use rayon::prelude::*;
 
@@ -14,6 +15,9 @@ use crate::{Hit, Print, Scene, Session, Stopped};
 /// A worker that takes samples in any order.
 pub trait Fold: Send {
     fn sample(&mut self, scene: &Scene, hit: &Hit);
+
+    /// Hears of an address that is likely to be sampled soon. Waiting for memory is most of a fold's time.
+    fn expect(&self, _thread: &Thread, _mode: CpuMode, _address: u64) {}
 }
 
 impl Session {
@@ -65,7 +69,8 @@ fn fold_run(
     worker: &mut impl Fold,
 ) -> Result<(), Error> {
     let metadata = scene.metadata;
-    let mut index = run.range.start;
+    const LOOK_AHEAD: usize = 384;
+    let (mut index, mut ahead) = (run.range.start, run.range.start);
     while let Some(record) = run.record(index, metadata) {
         if record.kind == Kind::SAMPLE
             && let Some(event) = metadata.event_of(&record)
@@ -74,6 +79,13 @@ fn fold_run(
             let sample = sample.map_err(|short| run.buffer.short(index, record.kind, short))?;
             let thread =
                 threads.get(scene.processes, &sample.who, run.moment(index, sample.who.time, metadata));
+            // A run is mostly one CPU's, so the next samples are mostly of the same thread and event.
+            while ahead < index + LOOK_AHEAD
+                && let Some(coming) = run.record(ahead, metadata)
+            {
+                worker.expect(thread, coming.mode(), metadata.events[event].layout.ip(&coming).unwrap_or(0));
+                ahead += coming.size();
+            }
             worker.sample(scene, &Hit { event, sample, thread });
         }
         index += record.size();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ferf_abi::sideband::{Sideband, Task};
-use ferf_abi::{CpuMode, Kind, Short};
+use ferf_abi::{CpuMode, Kind, Record, SampleLayout, Short};
 use ferf_process::{Mapping, Moment, Processes};
 use ferf_recording::{Entry, Error, Metadata};
 use ferf_symbols::{Source, Symbolizer};
@@ -30,6 +30,8 @@ pub(crate) struct Index {
     pub ordered: bool,
     /// No record that is still to come is older than this: the latest time of the round before the last.
     pub released: u64,
+    /// Objects that samples seem to hit, for their symbols to be loaded while this pass goes on.
+    pub hot: Vec<u32>,
     /// Those not yet applied, in stored order.
     changes: Vec<(Moment, Change)>,
     latest: u64,
@@ -50,7 +52,11 @@ impl Index {
         self.extend_runs(entry, moment);
         match (record.kind, event) {
             (Kind::SAMPLE, Some(event)) => {
-                self.tally.event_mut(event).samples += 1;
+                let samples = &mut self.tally.event_mut(event).samples;
+                *samples += 1;
+                if samples.is_multiple_of(512) {
+                    self.guess_object(&metadata.events[event].layout, record);
+                }
                 let span = self.tally.span.get_or_insert(stated..=stated);
                 *span = stated.min(*span.start())..=stated.max(*span.end());
             }
@@ -78,6 +84,20 @@ impl Index {
         }
         let (buffer, range) = (entry.buffer.clone(), entry.index..end);
         self.runs.push(Run { buffer, range, first: moment, latest: moment.time, floor: self.released });
+    }
+
+    /// The process model is not built yet, but a sample's mapping is mostly among the last that were stored.
+    #[cold]
+    fn guess_object(&mut self, layout: &SampleLayout, record: &Record) {
+        let Ok(sample) = layout.parse(record) else { return };
+        self.hot.extend(self.changes.iter().rev().take(256).find_map(|(_, change)| match change {
+            Change::Map { pid, mapping, .. }
+                if *pid == sample.who.pid && (mapping.start..mapping.end).contains(&sample.ip) =>
+            {
+                Some(mapping.object)
+            }
+            _ => None,
+        }));
     }
 
     #[cold]

@@ -26,23 +26,38 @@ impl<T: Copy + Default> Default for PlaceCache<T> {
 }
 
 impl<T: Copy> PlaceCache<T> {
+    /// The key of the address space, and the slot's index.
     #[inline(always)]
-    pub fn get(&mut self, thread: &Thread, mode: CpuMode, address: u64, resolve: impl FnOnce() -> T) -> T {
+    fn locate(thread: &Thread, mode: CpuMode, address: u64) -> (u64, usize) {
+        const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
         let maps = match mode {
             CpuMode::User => thread.maps.key(),
             CpuMode::Kernel => thread.kernel.key(),
             other => VACANT - 1 - other as u64,
         };
-        const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
-        let slot = &mut self.slots
-            [((address ^ maps.wrapping_mul(SPREAD)).wrapping_mul(SPREAD) >> (64 - BITS)) as usize];
+        (maps, ((address ^ maps.wrapping_mul(SPREAD)).wrapping_mul(SPREAD) >> (64 - BITS)) as usize)
+    }
+
+    /// Starts to bring an address's slot into the CPU's cache.
+    #[inline(always)]
+    pub fn prefetch(&self, thread: &Thread, mode: CpuMode, address: u64) {
+        let slot = &self.slots[Self::locate(thread, mode, address).1];
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch changes nothing, and every x86-64 CPU has the instruction.
+        unsafe {
+            std::arch::x86_64::_mm_prefetch(std::ptr::from_ref(slot).cast(), std::arch::x86_64::_MM_HINT_T0);
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        std::hint::black_box(slot.maps);
+    }
+
+    #[inline(always)]
+    pub fn get(&mut self, thread: &Thread, mode: CpuMode, address: u64, resolve: impl FnOnce() -> T) -> T {
+        let (maps, index) = Self::locate(thread, mode, address);
+        let slot = &mut self.slots[index];
         if (slot.address, slot.maps) != (address, maps) {
             *slot = Slot { address, maps, value: resolve() };
         }
         slot.value
-    }
-
-    pub fn clear(&mut self) {
-        self.slots.iter_mut().for_each(|slot| slot.maps = VACANT);
     }
 }

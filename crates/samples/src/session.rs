@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use ferf_abi::attr::{field, flag};
 use ferf_recording::{Error, Recording, Scanned};
-use ferf_symbols::{Search, Symbolizer};
+use ferf_symbols::{Search, Source, Symbolizer};
+use foldhash::HashSet;
 
 use crate::index::Index;
 use crate::{Scene, Tally};
@@ -22,7 +23,7 @@ pub struct Options {
     pub search: Search,
     /// Whether [`Session::print`] will be the driver.
     pub ordered: bool,
-    /// Whether symbols will be asked for, so that the kernel's can load during the first pass.
+    /// Whether symbols will be asked for, so that some can load during the first pass.
     pub symbols: bool,
     pub progress: Arc<Progress>,
 }
@@ -32,7 +33,8 @@ pub struct Session {
     pub(crate) index: Index,
     pub(crate) progress: Arc<Progress>,
     symbolizer: Arc<Symbolizer>,
-    preload_kernel: bool,
+    /// `None` if no symbols will be asked for.
+    preloaded: Option<HashSet<u32>>,
     corrupt_chains: AtomicU64,
     /// Whether the runs are decompressed copies, whose bytes `progress` has counted already.
     pub(crate) copied: bool,
@@ -50,7 +52,7 @@ impl Session {
             index: Index::default(),
             progress,
             symbolizer,
-            preload_kernel: symbols,
+            preloaded: symbols.then(HashSet::default),
             corrupt_chains: AtomicU64::new(0),
             copied: false,
             ended: false,
@@ -152,15 +154,19 @@ impl Session {
         Ok(())
     }
 
-    /// The first pass keeps one CPU busy, and reading kallsyms takes about as long.
+    /// The first pass keeps one CPU busy, and loading the main symbol tables takes another about as long.
     fn preload(&mut self) {
-        let samples_kernel =
-            self.recording.metadata.events.iter().any(|event| !event.attr.has(flag::EXCLUDE_KERNEL));
-        if let (true, Some(kernel)) = (self.preload_kernel && samples_kernel, self.index.catalog.kernel) {
-            let (symbolizer, kernel) =
-                (self.symbolizer.clone(), self.index.catalog.objects[kernel as usize].clone());
-            rayon::spawn(move || symbolizer.prepare(&kernel));
-            self.preload_kernel = false;
+        let (index, events) = (&mut self.index, &self.recording.metadata.events);
+        let kernel =
+            index.catalog.kernel.filter(|_| events.iter().any(|event| !event.attr.has(flag::EXCLUDE_KERNEL)));
+        for number in kernel.into_iter().chain(index.hot.drain(..)) {
+            let (symbolizer, object) =
+                (self.symbolizer.clone(), index.catalog.objects[number as usize].clone());
+            // A JIT may still be writing its map, and the vDSO needs to know of the kernel first.
+            let ready = matches!(object.source, Source::File | Source::Kernel(_));
+            if ready && self.preloaded.as_mut().is_some_and(|preloaded| preloaded.insert(number)) {
+                rayon::spawn_fifo(move || symbolizer.prepare(&object));
+            }
         }
     }
 }

@@ -104,6 +104,13 @@ impl Object {
         self.symbols.get()?.as_ref().err()
     }
 
+    /// Gives back the pages of the mapped file that reading names has brought in.
+    pub fn release(&self) {
+        if let Some(Ok(table)) = self.symbols.get() {
+            table.release();
+        }
+    }
+
     /// Whether symbols were asked for and found.
     pub fn is_loaded(&self) -> bool {
         self.symbols.get().is_some_and(Result::is_ok)

@@ -68,7 +68,17 @@ const STRIDE: usize = 8;
 
 impl Table {
     pub fn new(mut symbols: Vec<Symbol>, strings: Vec<Bytes>, segments: Vec<Segment>) -> Table {
-        symbols.sort_by_key(|symbol| (symbol.start, Reverse(symbol.claim)));
+        symbols.sort_by_key(|symbol| symbol.start);
+        for aliases in symbols.chunk_by_mut(|a, b| a.start == b.start).filter(|aliases| aliases.len() > 1) {
+            // Of the sizeless symbols at one address, perf gives the room to the one that is listed last.
+            aliases
+                .iter_mut()
+                .rev()
+                .skip(1)
+                .filter(|alias| alias.open_ended)
+                .for_each(|alias| alias.claim = Claim::Empty);
+            aliases.sort_by_key(|alias| Reverse(alias.claim));
+        }
         symbols.dedup_by(|later, best| later.start == best.start && later.claim < best.claim);
         // A label inside a function is part of that function.
         let mut covered = 0..0;

@@ -69,7 +69,9 @@ fn rust_names_have_no_hashes() {
 #[test]
 fn a_rebuilt_binary_is_never_used_in_any_form() {
     needs!(Events);
-    for flags in ["-o perf.data", "-z -o perf.data", "-o - > perf.data"] {
+    for flags in
+        ["-o perf.data", "-z -o perf.data", "-o - > perf.data", "--no-buildid-mmap -z -o - > perf.data"]
+    {
         let scratch = with_calls();
         scratch.ok(&format!("ferf record -N {flags} ./calls tree 50; mkdir -p root$PWD; cp calls root$PWD"));
         scratch.compile("calls.c", "-O1");

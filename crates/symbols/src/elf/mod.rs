@@ -114,7 +114,10 @@ impl Elf {
         let (full, source) = debug.as_ref().map_or((&self, MAIN), |debug| (debug, DEBUG));
         with_headers!(&full.bytes, |headers| headers.read_symbols(elf::SHT_SYMTAB, source, &mut symbols));
         let segments = with_headers!(&self.bytes, |headers| {
-            headers.read_symbols(elf::SHT_DYNSYM, MAIN, &mut symbols);
+            // The full table has every dynamic symbol too.
+            if symbols.is_empty() {
+                headers.read_symbols(elf::SHT_DYNSYM, MAIN, &mut symbols);
+            }
             headers.read_stubs(STUBS, &mut stub_names, &mut symbols);
             headers.segments()
         });

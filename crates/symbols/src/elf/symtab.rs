@@ -19,7 +19,6 @@ impl<E: FileHeader<Endian = Endianness>> Headers<'_, E> {
         let table = self.sections.symbols(endian, self.data, kind).ok()?;
         let strings: u64 = self.sections.section(table.string_section()).ok()?.sh_offset(endian).into();
         let thumb = u64::from(self.header.e_machine(endian) == elf::EM_ARM);
-        let first = out.len();
         out.reserve(table.len());
         out.extend(table.enumerate().filter_map(|(index, symbol)| {
             let section = self.sections.section(table.symbol_section(endian, symbol, index).ok()??).ok()?;
@@ -52,16 +51,6 @@ impl<E: FileHeader<Endian = Endianness>> Headers<'_, E> {
                 open_ended: size == 0,
             })
         }));
-        // Of the sizeless symbols at one address, perf gives the room to the one that the table lists last.
-        out[first..].sort_by_key(|symbol| symbol.start);
-        for aliases in out[first..].chunk_by_mut(|a, b| a.start == b.start) {
-            aliases
-                .iter_mut()
-                .rev()
-                .skip(1)
-                .filter(|alias| alias.open_ended)
-                .for_each(|alias| alias.claim = Claim::Empty);
-        }
         Some(())
     }
 

@@ -41,9 +41,8 @@ impl<'a> Columns<'a> {
         let mut columns = Columns { histogram, style, all: Vec::new() };
         let widest = |key| {
             histogram
-                .rows
-                .par_iter()
-                .map(|&row| value_width(&histogram.value(row, key), style.nanoseconds))
+                .unsorted_rows()
+                .map(|row| value_width(&histogram.value(row, key), style.nanoseconds))
                 .max()
         };
         for (index, &column) in style.columns.iter().enumerate() {

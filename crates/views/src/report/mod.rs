@@ -72,8 +72,12 @@ fn for_rows(
     style: &Style,
     format: impl Fn(&mut Vec<u8>, Row) + Sync,
 ) -> io::Result<()> {
-    let rows: Vec<Row> =
-        histogram.rows.iter().copied().filter(|&row| histogram.share(&[row]) >= style.limit).collect();
+    let rows: Vec<Row> = histogram
+        .rows
+        .iter()
+        .copied()
+        .filter(|&row| style.limit == 0.0 || histogram.share(&[row]) >= style.limit)
+        .collect();
     // The first rows have the large call trees, so they are shared out in small parts.
     let (mut rest, mut part) = (&rows[..], 1);
     while !rest.is_empty() {

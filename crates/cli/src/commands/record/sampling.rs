@@ -123,6 +123,10 @@ pub fn sampling(arguments: &Arguments, tasks: Option<&Tasks>) -> Result<Sampling
         sideband_flags: flag::KSYMBOL
             | bit(!arguments.on("no-bpf-event"), flag::BPF_EVENT)
             | bit(arguments.on("switch-events"), flag::CONTEXT_SWITCH)
+            | bit(
+                !arguments.on("no-buildid") && arguments.choice("buildid-mmap") != Some(false),
+                flag::BUILD_ID,
+            )
             | bit(data_maps, flag::MMAP_DATA),
         read_times: arguments.on("stat") || arguments.on("running-time"),
         clock: arguments.read("clockid", clock)?,
