@@ -143,6 +143,7 @@ impl Capture {
                             errno,
                             attr: &event.attr,
                             cpu_wide: tid.is_none(),
+                            in_cgroup: cgroup.is_some(),
                             member: leader.is_some(),
                         };
                         return Err(Error::Refused {

@@ -78,6 +78,11 @@ impl Bar {
         };
         Bar(Some((stop, std::thread::spawn(draw))))
     }
+
+    /// For work that writes as it goes. The bar ends if that output may reach the terminal, as through a pager.
+    pub fn beside_output(self) -> Bar {
+        if io::stdout().is_terminal() || is_pipe(io::stdout()) { Bar(None) } else { self }
+    }
 }
 
 impl Drop for Bar {

@@ -38,6 +38,7 @@ pub struct Refusal<'a> {
     pub attr: &'a Attr,
     /// It was for a CPU or a cgroup, and not for a task.
     pub cpu_wide: bool,
+    pub in_cgroup: bool,
     /// It was to join a group.
     pub member: bool,
 }
@@ -104,6 +105,10 @@ impl Limits {
                 "this machine has no hardware counter for it",
                 "use `-e cpu-clock`; in a virtual machine, have the host pass its PMU through",
             ),
+            (Errno::NOENT | Errno::BADF, _) if refusal.in_cgroup => cause(
+                "that is not a cgroup with the perf_event controller",
+                "name a cgroup's directory; on cgroup2, enable any controller in the root's cgroup.subtree_control",
+            ),
             (Errno::NOENT, _) => {
                 cause("this kernel does not know the event", "use another event or a newer kernel")
             }
@@ -124,7 +129,13 @@ mod tests {
         let limits = Limits { paranoid: Some(3), max_sample_rate: 1, max_stack: 1, mlock_kb: 1 };
         let user = Attr { flags: flag::EXCLUDE_KERNEL, ..Attr::default() };
         for (attr, cpu_wide, level) in [(&user, false, 2), (&Attr::default(), false, 1), (&user, true, 0)] {
-            let cause = limits.explain(&Refusal { errno: Errno::ACCESS, attr, cpu_wide, member: false });
+            let cause = limits.explain(&Refusal {
+                errno: Errno::ACCESS,
+                attr,
+                cpu_wide,
+                in_cgroup: false,
+                member: false,
+            });
             assert!(cause.fix.ends_with(&format!("perf_event_paranoid={level}`")), "{cause}");
         }
     }

@@ -57,16 +57,14 @@ impl BuildIds {
             return;
         }
         let path = Path::new(OsStr::from_bytes(map.path));
-        // The process may have exited, and the file may have been replaced since it was mapped.
+        // The process may exit at any point, and the file may have been replaced since it was mapped.
         let same = |path: &PathBuf| match (path.metadata(), map.identity) {
             (Ok(status), FileIdentity::Inode { inode, .. }) => status.ino() == inode,
             (status, _) => status.is_ok(),
         };
-        let file = [machine.root_of(map.tid).join(path.strip_prefix("/").unwrap_or(path)), path.into()]
-            .into_iter()
-            .find(same);
-        self.add(map.mode, map.path, map.identity, file.and_then(|file| ferf_symbols::build_id(&file)))
-            .inspect(|entry| entry.encode(out));
+        let places = [machine.root_of(map.tid).join(path.strip_prefix("/").unwrap_or(path)), path.into()];
+        let id = places.into_iter().filter(same).find_map(|file| ferf_symbols::build_id(&file));
+        self.add(map.mode, map.path, map.identity, id).inspect(|entry| entry.encode(out));
     }
 
     pub fn into_entries(self) -> Vec<BuildIdEntry> {

@@ -117,16 +117,15 @@ impl<'a> Run<'a> {
     }
 
     fn start(&mut self) -> Result<(), Error> {
-        let (delayed, mut running, mut waiting) = (self.options.schedule.is_some(), Vec::new(), None);
+        let delayed = self.options.schedule.is_some();
+        let watched = self.workload.as_ref().filter(|_| self.options.tasks.is_none()).map(Workload::pid);
+        if !self.stream.start_file(watched)? {
+            (self.notify)(Notice::KernelHidden);
+        }
         if let Some(tasks) = &self.options.tasks {
             // Events first and `/proc` second: whatever is mapped in between is then seen twice, not never.
             self.stream.capture.set_enabled(true, |event| !delayed || Some(event) == self.dummy)?;
-            running = tasks.processes(&Machine::this());
-        } else {
-            waiting = self.workload.as_ref().map(Workload::pid);
-        }
-        if !self.stream.start_file(running, waiting)? {
-            (self.notify)(Notice::KernelHidden);
+            self.stream.add_processes(tasks.processes(&Machine::this()))?;
         }
         if delayed {
             (self.notify)(Notice::Enabled(false));
@@ -186,7 +185,8 @@ impl<'a> Run<'a> {
             if switch || switching.size.is_some_and(|most| self.stream.files.size >= most) {
                 self.finish_file()?;
                 let running = self.stream.take_processes();
-                self.stream.start_file(running, None)?;
+                self.stream.start_file(None)?;
+                self.stream.add_processes(running)?;
                 self.stream.files.place()?;
             }
         }

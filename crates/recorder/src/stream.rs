@@ -58,16 +58,18 @@ impl Stream {
         result
     }
 
-    fn add_processes(&mut self, pids: impl IntoIterator<Item = i32>) {
+    /// Writes what `/proc` says of these processes, with whatever else the round holds.
+    pub fn add_processes(&mut self, pids: Vec<i32>) -> Result<(), Error> {
         let data = self.description.events.iter().any(|event| event.attr.has(flag::MMAP_DATA));
         for pid in pids {
             self.synthesize(None, |out, machine| snapshot::process(out, machine, pid, data));
         }
+        self.write_round()
     }
 
-    /// Starts a file with the kernel, the processes `pids`, and a workload that has yet to exec. Returns
+    /// Starts a file with the kernel, and a workload that has yet to exec. Returns
     /// whether samples in the kernel can be given names.
-    pub fn start_file(&mut self, pids: Vec<i32>, workload: Option<i32>) -> Result<bool, Error> {
+    pub fn start_file(&mut self, workload: Option<i32>) -> Result<bool, Error> {
         self.files.start(self.description.clone())?;
         self.inspector.build_ids = self.build_ids.then(BuildIds::default);
         if let Some(ids) = &mut self.inspector.build_ids {
@@ -76,7 +78,6 @@ impl Stream {
         let samples_kernel =
             self.description.events.iter().any(|event| !event.attr.has(flag::EXCLUDE_KERNEL));
         let named = !samples_kernel || self.synthesize(None, snapshot::kernel);
-        self.add_processes(pids);
         if let Some(pid) = workload {
             // Sampling starts during the exec, just before the kernel renames the task.
             self.synthesize(None, |out, _| out.comm(pid, pid, b"perf-exec", false));
@@ -105,8 +106,7 @@ impl Stream {
             known.retain(|pid| running.binary_search(pid).is_ok());
             self.most_known = self.most_known.max(2 * known.len());
         }
-        self.add_processes(strangers);
-        self.write_round()
+        self.add_processes(strangers)
     }
 
     fn write_round(&mut self) -> Result<(), Error> {

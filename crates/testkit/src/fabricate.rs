@@ -24,8 +24,11 @@ impl Fabricator {
         let attr = Attr { sample_type, flags, sample_period: 99, ..Attr::new(pmu::SOFTWARE, 0) };
         let event =
             |name: &str, id| EventDescription { name: name.to_owned(), attr: attr.clone(), ids: vec![id] };
-        let features =
-            vec![Feature::Text(id::HOSTNAME, "elsewhere".into()), Feature::Text(id::OSRELEASE, "0.0".into())];
+        let features = vec![
+            Feature::Text(id::HOSTNAME, "elsewhere".into()),
+            Feature::Text(id::OSRELEASE, "0.0".into()),
+            Feature::Cpus { available: 2, online: 2 },
+        ];
         let description = Description {
             endian,
             events: vec![event("first", 1), event("second", 2)],

@@ -1,6 +1,5 @@
 //! `ferf script`.
 
-use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -131,13 +130,13 @@ fn options(arguments: &Arguments) -> Result<Options> {
 fn run(arguments: &Arguments) -> Result<ExitCode> {
     let options = options(arguments)?;
     let symbols = options.selections.last().is_none_or(|last| !last.replaces || last.added.has(Fields::SYM));
-    // On a terminal, the lines themselves show the progress.
-    let plan = Plan { ordered: true, symbols, progress_bar: !std::io::stdout().is_terminal() };
+    let plan = Plan { ordered: true, symbols, progress_bar: true };
     let Some(Reading { mut session, filter, bar }) = reading::start(arguments, plan)? else {
         return Ok(ExitCode::SUCCESS);
     };
     let script = Script::new(Options { filter, ..options }, &session.recording().metadata)
         .map_err(Failure::Verbatim)?;
+    let bar = bar.beside_output();
     if arguments.on("header") {
         reading::header(arguments, session.recording())?;
     }

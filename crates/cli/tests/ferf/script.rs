@@ -71,8 +71,8 @@ fn a_closed_pipe_ends_it_quietly_and_a_full_disk_loudly() {
 
 #[test]
 fn long_work_shows_a_bar_on_a_terminal_only() {
-    // A reader that stalls makes the work long on any machine.
-    let (scratch, slow) = (long_recording(), "ferf script | { sleep 1; cat > /dev/null; }");
-    assert!(scratch.out(&format!("TERM=xterm script -qec '{slow}' /dev/null")).contains("Reading ["));
+    // A writer that stalls makes the work long on any machine.
+    let (scratch, slow) = (long_recording(), "{ cat perf.data; sleep 1; } | ferf script > /dev/null");
+    assert!(scratch.out(&format!("TERM=xterm script -qec '{slow}' /dev/null")).contains("Reading: "));
     assert_eq!(scratch.ok(slow).err, "");
 }

@@ -4,7 +4,7 @@ mod call_graph;
 mod columns;
 mod settings;
 
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 use std::ops::Range;
 use std::process::ExitCode;
 
@@ -78,12 +78,13 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
     let request = Request::new(arguments)?;
     let (dump, quiet) = (arguments.on("dump-raw-trace"), arguments.on("quiet"));
     let only_records = dump || arguments.on("stats");
-    let progress_bar = !(quiet || dump && std::io::stdout().is_terminal());
-    let plan = Plan { ordered: dump, symbols: request.needs_symbols() && !only_records, progress_bar };
+    let plan =
+        Plan { ordered: dump, symbols: request.needs_symbols() && !only_records, progress_bar: !quiet };
     let Some(Reading { mut session, filter, bar }) = reading::start(arguments, plan)? else {
         return Ok(ExitCode::SUCCESS);
     };
     if only_records {
+        let bar = if dump { bar.beside_output() } else { bar };
         if dump {
             opening(arguments, &session)?;
             reading::print(&mut session, || Dump)?;
