@@ -37,7 +37,10 @@ pub fn names(text: &str) -> Result<Vec<Vec<u8>>, String> {
                 let listed =
                     std::fs::read_to_string(path).map_err(|cause| format!("cannot read {path}: {cause}"))?;
                 names.extend(
-                    listed.trim_start_matches('\u{feff}').lines().map(|line| line.trim().as_bytes().to_vec()),
+                    listed
+                        .trim_start_matches('\u{feff}')
+                        .split(['\n', '\r'])
+                        .map(|line| line.trim().as_bytes().to_vec()),
                 );
             }
             None => names.push(item.trim().as_bytes().to_vec()),

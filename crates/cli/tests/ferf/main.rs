@@ -37,6 +37,8 @@ fn until(condition: &str) -> String {
 #[track_caller]
 fn same_output(scratch: &Scratch, line: &str) {
     let [ferf, perf] = ["ferf", "perf"].map(|tool| scratch.out(&format!("{tool} {line}")));
+    // perf labels the remainder of a fractal graph by a flag that it never set.
+    let perf = perf.replace("[...] (inlined)", "[...]");
     let without_tip = |text: &str| {
         text.lines()
             .filter(|line| !line.starts_with("# (Tip:"))
