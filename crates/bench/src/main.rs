@@ -60,7 +60,7 @@ impl Bench {
         for (work, line, runs, faster, smaller) in [
             ("`report --stdio`, no call graphs", "report --stdio -i flat.data", 7, 10.0, Some(2.0)),
             ("`report --stdio`, call graphs", "report --stdio -i stacks.data", 2, 20.0, Some(10.0)),
-            ("`script`, call graphs", "script -i stacks.data", 2, 10.0, None),
+            ("`script`, call graphs", "script -i stacks.data", 3, 10.0, None),
         ] {
             eprintln!("timing {line}");
             let [perf, ferf] = best_of(runs, self.both(line))?;
@@ -89,17 +89,23 @@ impl Bench {
         Ok(())
     }
 
-    /// The workload times itself, so the recorders' own start and end do not count.
+    /// The workload times itself, so the recorders' own start and end do not count. A shared machine's speed
+    /// drifts by far more than the difference, so this takes the median of many short pairs.
     fn slowdown(&self, table: &mut Table) -> Result<()> {
-        let mut best = [f64::INFINITY; 2];
-        for _ in 0..9 {
-            for (mut command, best) in self.both("record -q -g -o slow.data --").into_iter().zip(&mut best) {
-                let output = command.arg(&self.own).arg("spin").output()?;
-                *best = best.min(String::from_utf8(output.stdout)?.trim().parse()?);
+        let mut pairs = Vec::new();
+        for pair in 0..61 {
+            let mut seconds = [0.0f64; 2];
+            let mut commands = self.both("record -q -g --no-bpf-event -N -o slow.data --");
+            for tool in [pair % 2, 1 - pair % 2] {
+                let output = commands[tool].arg(&self.own).arg("spin").output()?;
+                seconds[tool] = String::from_utf8(output.stdout)?.trim().parse()?;
             }
+            pairs.push(seconds);
         }
-        // Two runs of one recorder differ by about this much.
-        table.time("a workload under `record -g`", best[0], best[1], Target::AtLeast(0.98));
+        pairs.sort_by(|a, b| (a[0] / a[1]).total_cmp(&(b[0] / b[1])));
+        let [perf, ferf] = pairs[pairs.len() / 2];
+        // Two percent is allowed for noise.
+        table.time("a workload under `record -g`", perf, ferf, Target::AtLeast(0.98));
         Ok(())
     }
 

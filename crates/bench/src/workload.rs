@@ -47,7 +47,7 @@ pub fn mix() -> Result<()> {
 /// A fixed amount of arithmetic on each of two CPUs, so that the recorder must compete. Returns the seconds.
 pub fn spin() -> f64 {
     let work = || {
-        (0..600_000_000u64)
+        (0..250_000_000u64)
             .fold(1u64, |state, step| black_box(state.wrapping_mul(6_364_136_223_846_793_005) ^ step))
     };
     let start = Instant::now();

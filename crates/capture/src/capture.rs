@@ -52,6 +52,8 @@ pub struct Capture {
     fallbacks: Fallbacks,
     /// Whether each event has been opened once, which fixes its attr.
     settled: Vec<bool>,
+    /// Why the last thread that was passed over could not be watched.
+    denial: Option<Error>,
     opened: Vec<Opened>,
     outlets: Vec<Outlet>,
 }
@@ -78,6 +80,7 @@ impl Capture {
             raced: false,
             fallbacks: Fallbacks::default(),
             settled,
+            denial: None,
             opened: Vec::new(),
             outlets: Vec::new(),
         };
@@ -99,7 +102,11 @@ impl Capture {
                 break;
             }
         }
-        if capture.settled.contains(&false) { Err(plan.target.tasks.gone()) } else { Ok(capture) }
+        if capture.settled.contains(&false) {
+            Err(capture.denial.unwrap_or_else(|| plan.target.tasks.gone()))
+        } else {
+            Ok(capture)
+        }
     }
 
     fn open_on(&mut self, plan: &Plan, tid: Option<i32>) -> Result<(), Error> {
@@ -112,52 +119,48 @@ impl Capture {
                 {
                     continue;
                 }
-                let cgroup = plan
-                    .cgroups
-                    .get(index)
-                    .and_then(Option::as_ref)
-                    .map(|directory| Subject::Cgroup(directory.as_fd()));
-                let subject = cgroup.or(tid.map(Subject::Thread)).unwrap_or(Subject::Everything);
-                let leader = self
-                    .set
-                    .leader_of(index)
-                    .and_then(|leader| positions[leader])
-                    .map(|at: usize| &self.opened[at].fd);
-                let (event, open) =
-                    (&mut self.set.events[index], |attr: &_| EventFd::open(attr, subject, cpu, leader));
-                let fd = match if self.settled[index] {
-                    open(&event.attr)
-                } else {
-                    self.fallbacks.open(event, open)
-                } {
-                    Ok(fd) => fd,
-                    Err(Errno::SRCH) => return Ok(()),
-                    // Some of a user's processes, such as those that changed their id, cannot be watched.
-                    Err(Errno::ACCESS)
-                        if matches!(plan.target.tasks, Tasks::User(_)) && self.settled[index] =>
-                    {
-                        return Ok(());
-                    }
-                    Err(errno) => {
-                        let refusal = Refusal {
-                            errno,
-                            attr: &event.attr,
-                            cpu_wide: tid.is_none(),
-                            in_cgroup: cgroup.is_some(),
-                            member: leader.is_some(),
-                        };
-                        return Err(Error::Refused {
-                            event: event.name.clone(),
-                            cause: plan.machine.limits().explain(&refusal),
-                        });
-                    }
-                };
-                self.settled[index] = true;
+                let leader = self.set.leader_of(index).and_then(|leader| positions[leader]);
+                let Some(fd) = self.open_one(plan, index, tid, cpu, leader)? else { return Ok(()) };
                 positions[index] = Some(self.opened.len());
                 self.connect(Opened { id: fd.id()?, fd, event: index }, cpu, plan.ring_size)?;
             }
         }
         Ok(())
+    }
+
+    /// `leader` is a position in `self.opened`. Returns `None` for a thread that is to be passed over.
+    fn open_one(
+        &mut self,
+        plan: &Plan,
+        index: usize,
+        tid: Option<i32>,
+        cpu: u32,
+        leader: Option<usize>,
+    ) -> Result<Option<EventFd>, Error> {
+        let cgroup = plan.cgroups.get(index).and_then(Option::as_ref).map(File::as_fd);
+        let subject = cgroup.map(Subject::Cgroup).or(tid.map(Subject::Thread)).unwrap_or(Subject::Everything);
+        let open = |attr: &_| EventFd::open(attr, subject, cpu, leader.map(|leader| &self.opened[leader].fd));
+        let mut event = self.set.events[index].clone();
+        let outcome =
+            if self.settled[index] { open(&event.attr) } else { self.fallbacks.open(&mut event, open) };
+        let errno = match outcome {
+            Ok(fd) => {
+                (self.set.events[index], self.settled[index]) = (event, true);
+                return Ok(Some(fd));
+            }
+            Err(Errno::SRCH) => return Ok(None),
+            Err(errno) => errno,
+        };
+        let (cpu_wide, in_cgroup, member) = (tid.is_none(), cgroup.is_some(), leader.is_some());
+        let cause =
+            plan.machine.limits().explain(&Refusal { errno, attr: &event.attr, cpu_wide, in_cgroup, member });
+        let error = Error::Refused { event: event.name, cause };
+        // Some of a user's processes, such as those that changed their id, cannot be watched.
+        if errno == Errno::ACCESS && matches!(plan.target.tasks, Tasks::User(_)) {
+            self.denial = Some(error);
+            return Ok(None);
+        }
+        Err(error)
     }
 
     /// Gives an event its CPU's ring.

@@ -57,8 +57,8 @@ fn with_modifier(name: &str, letter: char) -> String {
 }
 
 impl Fallbacks {
-    /// Opens `event` or the nearest thing to it, and leaves in `event` what was opened. On failure it holds
-    /// the attr that the error is about.
+    /// Opens `event` or the nearest thing to it, and leaves in `event` what was opened, or else the last
+    /// thing that was tried.
     pub fn open<T>(
         &mut self,
         event: &mut Event,

@@ -29,6 +29,15 @@ fn restore_default(signal: i32) {
     unsafe { libc::signal(signal, libc::SIG_DFL) };
 }
 
+fn is_ignored(signal: i32) -> bool {
+    let mut action = MaybeUninit::<libc::sigaction>::zeroed();
+    // SAFETY: with no new action the call only fills in `action`, and all zeros is a valid one too.
+    unsafe {
+        libc::sigaction(signal, std::ptr::null(), action.as_mut_ptr());
+        action.assume_init().sa_sigaction == libc::SIG_IGN
+    }
+}
+
 pub struct Signals {
     fd: OwnedFd,
     mask_before: libc::sigset_t,
@@ -37,15 +46,11 @@ pub struct Signals {
 impl Signals {
     /// Call it before starting any thread. SIGPIPE and SIGXFSZ are held too, so a failed write is an error.
     pub fn hold() -> io::Result<Signals> {
-        let set = set_of(&[
-            libc::SIGINT,
-            libc::SIGTERM,
-            libc::SIGHUP,
-            libc::SIGUSR2,
-            libc::SIGCHLD,
-            libc::SIGPIPE,
-            libc::SIGXFSZ,
-        ]);
+        let mut held =
+            vec![libc::SIGINT, libc::SIGTERM, libc::SIGUSR2, libc::SIGCHLD, libc::SIGPIPE, libc::SIGXFSZ];
+        // A held signal arrives even if it is ignored, which would defeat `nohup`.
+        held.extend((!is_ignored(libc::SIGHUP)).then_some(libc::SIGHUP));
+        let set = set_of(&held);
         // While SIGCHLD is ignored, which a parent can pass down, children leave no status.
         restore_default(libc::SIGCHLD);
         let mask_before = change_mask(libc::SIG_BLOCK, &set);

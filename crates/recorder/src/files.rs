@@ -130,9 +130,9 @@ impl Files {
         };
         fs::rename(self.destination.path(), &name).map_err(|cause| self.failed(cause))?;
         self.finished.push_back(name.clone());
-        for oldest in self.finished.drain(..self.finished.len().saturating_sub(keep.unwrap_or(0))) {
+        for oldest in self.finished.drain(..self.finished.len().saturating_sub(keep.unwrap_or(usize::MAX))) {
             // Whoever reads the files may have removed it already.
-            let _ = keep.map(|_| fs::remove_file(oldest));
+            let _ = fs::remove_file(oldest);
         }
         Ok(Some(name))
     }

@@ -9,7 +9,7 @@ use ferf_recording::Error;
 use rayon::prelude::*;
 
 use crate::run::{Run, Sweeper};
-use crate::scene::ThreadCache;
+use crate::threads::ThreadCache;
 use crate::{Hit, Print, Scene, Session, Stopped};
 
 /// A worker that takes samples in any order.

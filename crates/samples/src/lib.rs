@@ -17,6 +17,7 @@ mod run;
 mod scene;
 mod session;
 mod tally;
+mod threads;
 
 pub use filter::{Filter, TimeRanges};
 pub use fold::Fold;

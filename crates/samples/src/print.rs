@@ -11,7 +11,7 @@ use ferf_recording::Error;
 
 use crate::merge::{Batch, Merger};
 use crate::run::{Sweeper, event_and_id};
-use crate::scene::ThreadCache;
+use crate::threads::ThreadCache;
 use crate::{Hit, Item, Progress, Scene, Session};
 
 /// A worker that turns records into text.

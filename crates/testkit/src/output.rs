@@ -38,12 +38,12 @@ fn is_amount(cell: &str) -> bool {
     cell.bytes().all(|byte| byte.is_ascii_digit() || b" .%".contains(&byte))
 }
 
-/// A row without what perf gets wrong: the mode of a caller, and the end of the name `perf-exec`.
+/// A row without what perf gets wrong: the mode of a caller, and the ends of `perf-exec` and of very long names.
 fn essence(row: &[&str]) -> String {
     let cell = |cell: &&str| match cell.as_bytes() {
         [b'[', _, b']', b' ', ..] => cell[4..].to_owned(),
         _ if cell.starts_with("perf-ex") => "perf-exec".to_owned(),
-        _ => cell.split_whitespace().collect::<Vec<_>>().join(" "),
+        _ => cell[..cell.floor_char_boundary(1000)].split_whitespace().collect::<Vec<_>>().join(" "),
     };
     row.iter().map(cell).collect::<Vec<_>>().join(" | ")
 }

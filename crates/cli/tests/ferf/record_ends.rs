@@ -44,6 +44,15 @@ fn a_signal_finishes_the_file_and_then_ends_ferf() {
 }
 
 #[test]
+fn under_nohup_a_hang_up_changes_nothing() {
+    needs!(Events);
+    assert_eq!(
+        scratch().run("nohup ferf record -o x sh -c 'kill -HUP $PPID; sleep 0.3; exit 7'").status.code(),
+        Some(7)
+    );
+}
+
+#[test]
 fn a_mistyped_command_destroys_nothing() {
     needs!(Events);
     let scratch = scratch();

@@ -75,6 +75,13 @@ pub const COMMAND: Command = Command {
 };
 
 fn run(arguments: &Arguments) -> Result<ExitCode> {
+    // Call trees are built and drawn by recursion, and a record has room for 8,000 frames.
+    let threads =
+        rayon::ThreadPoolBuilder::new().stack_size(64 << 20).build().context("cannot start threads")?;
+    threads.install(|| report(arguments))
+}
+
+fn report(arguments: &Arguments) -> Result<ExitCode> {
     let request = Request::new(arguments)?;
     let (dump, quiet) = (arguments.on("dump-raw-trace"), arguments.on("quiet"));
     let only_records = dump || arguments.on("stats");

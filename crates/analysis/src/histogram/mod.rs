@@ -1,5 +1,7 @@
 //! Stacks grouped into rows, and the rows in order.
 
+mod order;
+
 use std::ops::Range;
 
 use foldhash::HashMap;
@@ -8,9 +10,7 @@ use rayon::prelude::*;
 use crate::call_tree::Member;
 use crate::interner::Interner;
 use crate::profile::{Command, Context, Stack};
-use crate::{
-    CallTree, Code, Column, Frame, FrameId, Key, Labels, Measure, Order, Query, Threshold, Value, Weight,
-};
+use crate::{CallTree, Code, Frame, FrameId, Key, Labels, Measure, Order, Query, Threshold, Value, Weight};
 
 const NONE: u32 = u32::MAX;
 
@@ -158,60 +158,8 @@ impl<'a> Histogram<'a> {
         }
     }
 
-    /// One stable sort on a plain number for each column, from the last to the first. Comparing names row by
-    /// row would cost more than all the counting.
-    fn sorted_rows(&self) -> Vec<Row> {
-        let mut rows: Vec<(u64, Row)> = (0..self.keys.values.len() as u32).map(|row| (0, Row(row))).collect();
-        let mut sort = |rank: &(dyn Fn(Row) -> u64 + Sync)| {
-            rows.par_iter_mut().for_each(|(number, row)| *number = rank(*row));
-            rows.par_sort_by_key(|&(number, _)| number);
-        };
-        let of_frame = |frame: FrameId| {
-            self.labels.frames.get(frame as usize).map_or(u64::MAX, |label| label.rank.into())
-        };
-        for &column in self.query.sort.iter().rev() {
-            match column {
-                Column::Measure(measure) => {
-                    (0..self.events.len())
-                        .rev()
-                        .for_each(|event| sort(&|row| !self.amount(row, event, measure)));
-                }
-                Column::Key(Key::Symbol) => sort(&|row| of_frame(self.key(row).frame)),
-                Column::Key(Key::Parent) => sort(&|row| of_frame(self.key(row).parent)),
-                Column::Key(Key::Object) => {
-                    let ranks = ranks(self.labels.objects.clone());
-                    sort(&|row| ranks[self.key(row).object as usize]);
-                }
-                Column::Key(key) => {
-                    let ranks =
-                        ranks(self.contexts.iter().map(|context| self.context_value(context, key)).collect());
-                    sort(&|row| ranks[self.key(row).context as usize]);
-                }
-            }
-        }
-        rows.into_iter().map(|(_, row)| row).collect()
-    }
-
     fn key(&self, row: Row) -> &RowKey {
         &self.keys.values[row.0 as usize]
-    }
-
-    /// `rows` in groups with one value of `key` each, the heaviest group first.
-    pub fn group_by(&self, rows: &[Row], key: Key) -> Vec<Vec<Row>> {
-        let (mut values, mut groups) = (Interner::default(), Vec::<Vec<Row>>::new());
-        for &row in rows {
-            let number = values
-                .intern((self.value(row, key), (key == Key::Symbol).then_some(self.key(row).frame)))
-                as usize;
-            groups.resize_with(groups.len().max(number + 1), Vec::new);
-            groups[number].push(row);
-        }
-        groups.sort_by_cached_key(|group| {
-            let periods: Vec<u64> =
-                (0..self.events.len()).map(|event| self.sum(group, event, Measure::Overhead)).collect();
-            (std::cmp::Reverse(periods), self.value(group[0], key))
-        });
-        groups
     }
 
     /// Whether any row stands for code without a symbol.
@@ -306,13 +254,6 @@ impl<'a> Histogram<'a> {
         let members = self.members.get(&row.0)?;
         Some(CallTree::new(self.labels, members, self.query.order, threshold, self.totals[0].period))
     }
-}
-
-/// For each value, how many are less.
-fn ranks<T: Ord>(values: Vec<T>) -> Vec<u64> {
-    let mut sorted: Vec<&T> = values.iter().collect();
-    sorted.sort_unstable();
-    values.iter().map(|value| sorted.partition_point(|&other| other < value) as u64).collect()
 }
 
 fn row_frames(labels: &Labels, query: &Query) -> Vec<FrameId> {
