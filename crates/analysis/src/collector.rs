@@ -99,22 +99,29 @@ impl<'q> Collector<'q> {
     fn frames_at(&mut self, scene: &Scene, hit: &Hit, mode: CpuMode, address: u64) -> [FrameId; 2] {
         self.places.get(hit.thread, mode, address, || {
             let place = scene.place(hit.thread, mode, address);
-            let mut intern = |code| self.frames.intern(Frame { code, object: place.object, mode });
+            let mut intern = |code, mode| self.frames.intern(Frame { code, object: place.object, mode });
             if !self.wants.symbols {
-                return [intern(Code::Address(0)); 2];
+                return [intern(Code::Address(0), mode); 2];
             }
-            match scene.symbol(place) {
-                Some((symbol, _)) => {
-                    [*self
-                        .symbols
-                        .entry((place.object, symbol))
-                        .or_insert_with(|| intern(Code::Symbol(symbol))); 2]
-                }
-                None if place.offset.0 == address || !self.wants.stacks => {
-                    [intern(Code::Address(place.offset.0)); 2]
-                }
-                None => [intern(Code::Address(place.offset.0)), intern(Code::Address(address))],
+            if let Some((symbol, _)) = scene.symbol(place) {
+                return [*self
+                    .symbols
+                    .entry((place.object, symbol))
+                    .or_insert_with(|| intern(Code::Symbol(symbol), mode)); 2];
             }
+            // A broken chain can hold what looks like a marker. The values after it get no rows of their own.
+            let stray = mode == CpuMode::Hypervisor || (place.object.is_none() && address < 1 << 31);
+            let (leaf, caller) =
+                ((place.offset.0, mode), (address, if stray { CpuMode::User } else { mode }));
+            let sampled = intern(Code::Address(leaf.0), leaf.1);
+            [
+                sampled,
+                if caller == leaf || !self.wants.stacks {
+                    sampled
+                } else {
+                    intern(Code::Address(caller.0), caller.1)
+                },
+            ]
         })
     }
 

@@ -125,20 +125,24 @@ impl Bench {
 }
 
 fn main() -> Result<ExitCode> {
-    let reuse = match env::args().nth(1).as_deref() {
+    let argument = env::args().nth(1);
+    let reuse = match argument.as_deref() {
         Some("mix") => return workload::mix().map(|()| ExitCode::SUCCESS),
         Some("spin") => {
             println!("{}", workload::spin());
             return Ok(ExitCode::SUCCESS);
         }
-        Some("--reuse") => true,
+        Some("--reuse" | "--agree") => true,
         None => false,
-        Some(other) => bail!("unknown argument {other}: the only one is --reuse"),
+        Some(other) => bail!("unknown argument {other}: use --reuse or --agree"),
     };
     let own = env::current_exe()?;
     let bench = Bench { ferf: own.with_file_name("ferf"), directory: own.with_file_name("bench"), own };
     fs::create_dir_all(&bench.directory)?;
     let samples = [bench.record("flat.data", "", reuse)?, bench.record("stacks.data", "-g ", reuse)?];
+    if argument.as_deref() == Some("--agree") {
+        return agreement::check(&bench).map(|()| ExitCode::SUCCESS);
+    }
     let (mut against_perf, mut tenfold) =
         (Table::new("perf", "ferf"), Table::new("ten times the samples", "once"));
     // Before the outputs are compared: a child's peak memory starts from its parent's.

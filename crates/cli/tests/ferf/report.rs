@@ -105,6 +105,18 @@ fn a_real_programs_rows_and_stacks_equal_perfs() {
 }
 
 #[test]
+fn values_that_look_like_markers_give_the_rows_that_perf_has() {
+    needs!(Perf);
+    let scratch = scratch();
+    let mut file = Fabricator::new(&scratch.path("perf.data"), Endian::Native, false, None);
+    for (time, stray) in (1..).zip([7, -32, -128, -512, -1]) {
+        file.sample(time, 1, 0, 1 << time, &[0x1000, stray as u64, 7]);
+    }
+    file.finish();
+    assert_eq!(same_rows(&scratch, "-g none").equal, 2);
+}
+
+#[test]
 fn the_dump_is_perfs() {
     needs!(Perf);
     same_output(&untied(), "report -D");
