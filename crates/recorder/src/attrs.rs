@@ -40,6 +40,9 @@ pub(crate) fn configure(options: &Options, limits: &Limits) -> Result<Configured
         ));
     }
     let mut set = options.events.clone();
+    // Events on running tasks are opened enabled. Enabling them later races with new threads: one can inherit
+    // a copy that is still off, and pass that on.
+    let attached = options.tasks.as_ref().is_some_and(Tasks::is_attached);
     // Side-band records must keep coming while samples are off, overwritten or limited to part of the machine.
     let partial = options.cpus.is_some() || options.cgroups.iter().any(Option::is_some);
     let dummy = (options.schedule.is_some() || options.control.is_some() || sampling.overwrite || partial)
@@ -70,7 +73,7 @@ pub(crate) fn configure(options: &Options, limits: &Limits) -> Result<Configured
         call_graph(attr, sampling.call_graph);
         attr.sample_type = (attr.sample_type | sampling.added_fields) & !sampling.removed_fields;
         attr.set(flag::WRITE_BACKWARD, sampling.overwrite);
-        attr.set(flag::DISABLED, !member);
+        attr.set(flag::DISABLED, !member && (!attached || options.schedule.is_some()));
         attr.set(flag::ENABLE_ON_EXEC, !member && options.tasks.is_none() && options.schedule.is_none());
     }
     if dummy.is_some() {
@@ -82,6 +85,7 @@ pub(crate) fn configure(options: &Options, limits: &Limits) -> Result<Configured
         common(&mut attr, options);
         attr.sample_type = (attr.sample_type | sampling.added_fields & field::CPU) & !sampling.removed_fields;
         attr.set(flag::ENABLE_ON_EXEC, options.tasks.is_none());
+        attr.set(flag::DISABLED, !attached);
         set.events.push(Event { name: "dummy:u".to_owned(), attr, ..Event::default() });
     }
     let tracker = &mut set.events[dummy.unwrap_or(0)].attr;

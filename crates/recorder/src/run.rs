@@ -125,7 +125,11 @@ impl<'a> Run<'a> {
         if let Some(tasks) = &self.options.tasks {
             // Events first and `/proc` second: whatever is mapped in between is then seen twice, not never.
             self.stream.capture.set_enabled(true, |event| !delayed || Some(event) == self.dummy)?;
-            self.stream.add_processes(tasks.processes(&Machine::this()))?;
+            let mut running = if tasks.is_attached() { self.stream.discard()? } else { Vec::new() };
+            running.extend(tasks.processes(&Machine::this()));
+            running.sort_unstable();
+            running.dedup();
+            self.stream.add_processes(running)?;
         }
         if delayed {
             (self.notify)(Notice::Enabled(false));

@@ -1,8 +1,8 @@
 //! The flow of records from the open events into files.
 
 use ferf_abi::attr::flag;
-use ferf_abi::sideband::SidebandWriter;
-use ferf_abi::{Encoder, SampleId};
+use ferf_abi::sideband::{Sideband, SidebandWriter};
+use ferf_abi::{Encoder, Endian, Record, SampleId};
 use ferf_capture::Capture;
 use ferf_machine::Machine;
 use ferf_recording::{Description, Feature};
@@ -91,6 +91,18 @@ impl Stream {
         let mut pids: Vec<i32> = self.inspector.known.drain().collect();
         pids.sort_unstable();
         pids
+    }
+
+    /// Drops what came while events were open on only some CPUs: a thread's fork without its renaming would
+    /// override the snapshot that follows. Returns the processes that forked or were forked meanwhile.
+    pub fn discard(&mut self) -> Result<Vec<i32>, Error> {
+        let mut records = Vec::new();
+        self.capture.drain(true, &mut records, |_, _, _| {})?;
+        let forked = |record| match Sideband::parse(&record) {
+            Ok(Sideband::Fork { task, .. }) => Some(task.pid),
+            _ => None,
+        };
+        Ok(Record::all(&records, Endian::Native).filter_map(forked).collect())
     }
 
     /// Empties the rings into the file. Rings that overwrite are emptied only with `all`.

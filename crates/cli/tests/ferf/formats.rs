@@ -23,7 +23,8 @@ fn ferf_reads_each_form_that_perf_writes() {
         ("--overwrite -o x", ""),
     ] {
         scratch.ok(&format!("rm -rf x; {PERF_RECORD} -g -F 10000 {flags} -- sh -c './calls tree 100 & ./calls tree 100; wait' {redirect}"));
-        same_output(&scratch, "script -i x");
+        // Two CPUs can sample in the same nanosecond, and then either may come first.
+        same_output(&scratch, "script -G -i x | sort");
         // perf has no Children column for the pipe form.
         same_rows(&scratch, "-i x -g folded,0,callee --no-children");
     }
@@ -47,7 +48,8 @@ fn perf_reads_each_form_that_ferf_writes() {
             "{flags}: {}",
             ran.err
         );
-        same_output(&scratch, "script -i x");
+        same_output(&scratch, "script -G -i x | sort");
+        same_rows(&scratch, "-i x -g folded,0,callee --no-children");
     }
 }
 

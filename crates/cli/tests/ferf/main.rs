@@ -29,6 +29,9 @@ fn with_calls() -> Scratch {
 /// perf's recorder, without the second that it spends on BPF programs.
 const PERF_RECORD: &str = "perf record -q --no-bpf-event";
 
+/// Held by the test that floods the CPUs with threads, and by the one that such a flood would starve.
+static CPUS: std::sync::Mutex<()> = std::sync::Mutex::new(());
+
 /// A shell loop that waits, for at most a minute, until `condition` holds.
 fn until(condition: &str) -> String {
     format!("for _ in $(seq 3000); do {{ {condition}; }} >/dev/null 2>&1 && break; sleep 0.02; done")

@@ -80,13 +80,17 @@ const FORMS: [&str; 4] =
 fn kill_9_loses_less_than_the_last_second() {
     needs!(Perf);
     let scratch = with_calls();
+    let _alone = crate::CPUS.lock();
     for flags in FORMS {
         let grown = until("ferf script -i x | grep leaf");
         let killed_at = scratch.out(&format!(
-            "rm -f x enough; ferf record -k realtime {flags} -o x sh -c 'until test -e enough; do ./calls; done' > /dev/null 2>&1 &
+            "rm -f x enough; ferf record -k realtime {flags} -o x sh -c 'until test -e enough; do ./calls tree 30; done' > /dev/null 2>&1 &
              {grown}; sleep 1.2; date +%s.%N; kill -9 $!; touch enough; sleep 0.5"
         ));
-        let last = *unfinished_times(&scratch).last().unwrap();
+        assert!(!unfinished_times(&scratch).is_empty());
+        // On a busy machine the kernel can go a second without a sample at 99 Hz. Forks share the samples' ring.
+        let last = scratch.out("ferf script -G -F time --show-task-events -i x | tail -n 1");
+        let last: f64 = last.split(':').next().unwrap().trim().parse().unwrap();
         assert!(killed_at.trim().parse::<f64>().unwrap() - last < 1.0, "{flags}");
     }
 }

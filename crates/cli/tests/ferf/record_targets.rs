@@ -72,6 +72,7 @@ fn one_thread_is_watched_alone() {
 fn threads_that_appear_while_attaching_are_each_sampled_once() {
     needs!(Events);
     let scratch = with_calls();
+    let _alone = crate::CPUS.lock();
     let program = start(&scratch, "crowd 5");
     let pid = program.id();
     record(&scratch, program, &format!("-e cpu-clock -c 250000 -m 1024 -p {pid}"));
