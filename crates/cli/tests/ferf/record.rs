@@ -144,7 +144,9 @@ fn the_clock_reference_gives_wall_clock_times() {
 fn overwriting_keeps_the_newest_samples_and_the_oldest_mappings() {
     needs!(Perf);
     let scratch = with_calls();
-    scratch.ok("cp calls first; ferf record --overwrite -m 4 -c 250000 -e cpu-clock -o perf.data sh -c './first tree 100; ./calls tree 2000'");
+    // Each CPU has its own ring, so both programs must run on the same one.
+    let pin = "taskset -pc $(grep Cpus_allowed_list /proc/self/status | grep -o '[0-9]*$') $$";
+    scratch.ok(&format!("{pin}; cp calls first; ferf record --overwrite -m 4 -c 250000 -e cpu-clock -o perf.data sh -c './first tree 100; ./calls tree 2000'"));
     let rows = json_rows(&scratch, "");
     assert!(samples_of(&rows, "comm", "first") == 0 && samples_of(&rows, "symbol", "leaf") > 100);
     same_output(&scratch, "script");
