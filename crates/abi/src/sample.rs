@@ -69,11 +69,6 @@ impl SampleLayout {
         self.sample_type & fields != 0
     }
 
-    /// Whether the records of both events hold an id in the same place, so that they can be told apart.
-    pub fn shares_id_position(&self, other: &SampleLayout) -> bool {
-        self.id_offset.is_some() && (self.id_offset, self.id_from_end) == (other.id_offset, other.id_from_end)
-    }
-
     /// The event id of a kernel record, read without decoding the rest.
     #[inline]
     pub fn id(&self, record: &Record) -> Option<u64> {

@@ -170,7 +170,7 @@ impl Recording {
                 break;
             };
             self.metadata.add_feature(feature, Cursor::new(bytes, endian)).map_err(|short| {
-                let name = id::NAMES.iter().find(|(id, _)| *id == feature).map_or("", |(_, name)| name);
+                let name = id::name(feature);
                 file.damaged(offset as usize, format!("header feature {name}: {short}"))
             })?;
         }

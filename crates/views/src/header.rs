@@ -53,7 +53,7 @@ fn joined(items: impl IntoIterator<Item = String>, separator: &str) -> String {
 }
 
 fn feature(out: &mut Comments, feature: &Feature, metadata: &Metadata, full: bool) {
-    let name = id::NAMES.iter().find(|(id, _)| *id == feature.id()).map_or("", |(_, name)| name);
+    let name = id::name(feature.id());
     match feature {
         Feature::CpuTopology(_)
         | Feature::NumaNodes(_)

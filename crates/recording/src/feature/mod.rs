@@ -13,6 +13,11 @@ macro_rules! ids {
         pub mod id {
             $(pub const $name: u32 = $value;)*
             pub const NAMES: &[(u32, &str)] = &[$(($name, stringify!($name)),)*];
+
+            /// Empty for a feature of a later perf.
+            pub fn name(feature: u32) -> &'static str {
+                NAMES.iter().find(|(id, _)| *id == feature).map_or("", |(_, name)| name)
+            }
         }
     };
 }
