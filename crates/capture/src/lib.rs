@@ -28,7 +28,7 @@ use ferf_machine::Cause;
 pub use ring::Ring;
 pub use signals::{Signals, die_by};
 pub use target::{Target, Tasks};
-pub use trial::{opens, try_open};
+pub use trial::{attach_program, opens, try_open};
 pub use workload::Workload;
 
 #[derive(Debug, thiserror::Error)]

@@ -82,6 +82,12 @@ impl EventFd {
         if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
     }
 
+    /// Returns a descriptor that a workload does not inherit.
+    pub fn with_program(self, program: BorrowedFd) -> io::Result<OwnedFd> {
+        self.command(libc::_IOW::<u32>(b'$'.into(), 8), program.as_raw_fd().into())?;
+        self.0.try_clone()
+    }
+
     /// The id that this event's records carry.
     pub fn id(&self) -> io::Result<u64> {
         let mut id = 0u64;

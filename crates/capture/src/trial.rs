@@ -1,7 +1,10 @@
 //! Asking the kernel for an event without ever starting it.
 
+use std::io;
+use std::os::fd::{BorrowedFd, OwnedFd};
+
 use ferf_abi::Attr;
-use ferf_abi::attr::flag;
+use ferf_abi::attr::{flag, pmu};
 use ferf_events::Event;
 use rustix::io::Errno;
 
@@ -21,4 +24,13 @@ pub fn try_open(attr: &Attr, cpu: Option<u32>) -> Result<(), Errno> {
     let attr = Attr { flags: attr.flags | flag::DISABLED, ..attr.clone() };
     EventFd::open(&attr, if cpu.is_some() { Subject::Everything } else { Subject::Thread(0) }, cpu, None)
         .map(drop)
+}
+
+/// Lets a BPF program filter a tracepoint for as long as the result is open.
+///
+/// The kernel keeps programs with the tracepoint, and runs each once for every event that it was attached to. So it
+/// gets an event of its own, and not each CPU's.
+pub fn attach_program(tracepoint: u64, program: BorrowedFd) -> io::Result<OwnedFd> {
+    let attr = Attr { flags: flag::DISABLED, ..Attr::new(pmu::TRACEPOINT, tracepoint) };
+    EventFd::open(&attr, Subject::Thread(0), None, None)?.with_program(program)
 }

@@ -23,5 +23,7 @@ extern "C" fn pow(base: f64, exponent: f64) -> f64 {
 fn main() -> ExitCode {
     terminal::end_quietly_on_closed_pipe();
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
-    commands::run(&arguments).unwrap_or_else(|error| failure::report(&error))
+    let status = commands::run(&arguments).unwrap_or_else(|error| failure::report(&error));
+    watching::probes::remove();
+    status
 }

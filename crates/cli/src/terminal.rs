@@ -27,6 +27,11 @@ pub fn say(message: impl AsRef<str>) {
     let _ = io::stderr().write_all(lines.as_bytes());
 }
 
+/// For text with tabs, whose names a view has made safe.
+pub fn say_laid_out(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
 pub fn warn(message: impl AsRef<str>) {
     say(format!("warning: {}", message.as_ref()));
 }

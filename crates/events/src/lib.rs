@@ -3,12 +3,13 @@
 //! [`Parser::add`] reads what follows `-e`, in two steps: `syntax` finds the parts, and `resolve` looks their names
 //! up on a machine. It sets only what the text says: what to count, and at which privilege levels. How often to
 //! sample and what to keep of each sample is the caller's business. sysfs and tracefs are read only for the names
-//! that need them.
+//! that need them. A probe or a BPF object is only recognized here, and left to the caller's [`Maker`].
 
 mod breakpoint;
 mod catalog;
 mod error;
 mod instances;
+mod made;
 mod modifiers;
 mod names;
 mod pmu;
@@ -24,6 +25,7 @@ pub use error::{SyntaxError, nearest};
 use ferf_abi::Attr;
 use ferf_abi::attr::pmu::HARDWARE;
 use ferf_machine::Reach;
+pub use made::{Made, Maker, Recipe};
 pub use pmu::shares_counters;
 pub use resolve::{Parser, Purpose};
 pub use terms::{CallGraph, Overrides, Rate};

@@ -9,8 +9,8 @@ use ferf_machine::{Cause, Machine, Pmu, Tracefs};
 use crate::error::{Mistake, mistake, nearest, unknown};
 use crate::syntax::{self, Item, Spec};
 use crate::{
-    Event, EventSet, Group, SyntaxError, Unit, breakpoint, instances, modifiers, names, pmu, terms,
-    tracepoint,
+    Event, EventSet, Group, Made, Maker, Recipe, SyntaxError, Unit, breakpoint, instances, modifiers, names,
+    pmu, terms, tracepoint,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +23,7 @@ pub struct Parser<'m> {
     pub set: EventSet,
     machine: &'m Machine,
     purpose: Purpose,
+    maker: Option<Maker>,
     core_types: OnceCell<Vec<Pmu>>,
     tracefs: OnceCell<Result<Tracefs, Cause>>,
 }
@@ -39,17 +40,31 @@ impl<'m> Parser<'m> {
             set: EventSet::default(),
             machine,
             purpose,
+            maker: None,
             core_types: OnceCell::new(),
             tracefs: OnceCell::new(),
         }
     }
 
+    /// Lets the text have probes and BPF objects.
+    pub fn with_maker(self, maker: Maker) -> Parser<'m> {
+        Parser { maker: Some(maker), ..self }
+    }
+
     /// Appends the events of one `-e`.
     pub fn add(&mut self, text: &str) -> Result<(), SyntaxError> {
-        let items = syntax::items(text);
-        items
-            .and_then(|items| items.iter().try_for_each(|item| self.item(item)))
-            .map_err(|mistake| mistake.within(text))
+        let (events, groups) = (self.set.events.len(), self.set.groups.len());
+        let mut outcome =
+            syntax::items(text, false).and_then(|items| items.iter().try_for_each(|item| self.item(item)));
+        // A system of tracepoints can be called `kprobe`, and then comes first.
+        if let (Err(_), Ok(items)) = (&outcome, syntax::items(text, self.maker.is_some()))
+            && items.iter().flat_map(|item| &item.events).any(|spec| spec.recipe.is_some())
+        {
+            self.set.events.truncate(events);
+            self.set.groups.truncate(groups);
+            outcome = items.iter().try_for_each(|item| self.item(item));
+        }
+        outcome.map_err(|mistake| mistake.within(text))
     }
 
     fn item<'a>(&mut self, item: &Item<'a>) -> Result<(), Mistake<'a>> {
@@ -93,6 +108,9 @@ impl<'m> Parser<'m> {
     /// One family, or one for each tracepoint that a glob matches.
     fn families<'a>(&self, spec: &Spec<'a>) -> Result<Vec<Family<'a>>, Mistake<'a>> {
         let first = spec.words[0];
+        if let Some((recipe, maker)) = spec.recipe.zip(self.maker) {
+            return self.made(spec, recipe, maker);
+        }
         let (event, taken) = match (plain(first), spec.words.get(1)) {
             (Some(event), _) if event.tool.is_some() && self.purpose == Purpose::Sampling => {
                 return mistake(first, "this is a time that only `stat` measures");
@@ -155,10 +173,43 @@ impl<'m> Parser<'m> {
         Ok(event)
     }
 
+    fn tracefs<'a>(&self, at: &'a str) -> Result<&Tracefs, Mistake<'a>> {
+        self.tracefs
+            .get_or_init(|| self.machine.tracefs())
+            .as_ref()
+            .or_else(|cause| mistake(at, cause.to_string()))
+    }
+
+    fn made<'a>(
+        &self,
+        spec: &Spec<'a>,
+        recipe: Recipe,
+        maker: Maker,
+    ) -> Result<Vec<Family<'a>>, Mistake<'a>> {
+        let (text, modifiers) = (spec.words[0], modifiers::check(spec.trailer)?);
+        if recipe == Recipe::Object && text.ends_with(".c") {
+            return mistake(
+                text,
+                "ferf does not compile BPF: use `clang -O2 -g -target bpf -c`, and name the object",
+            );
+        } else if let Some(at) = text.find("/map:").filter(|_| recipe == Recipe::Object) {
+            return mistake(&text[at..], "`map:` is a term of perf's that ferf does not have yet");
+        }
+        let family = |Made { name, system, event }| {
+            let found = tracepoint::event(self.tracefs(text)?, &system, &event)
+                .or_else(|cause| mistake(text, cause.to_string()))?;
+            let event = found.map_or_else(
+                || mistake(text, "its probe has been removed"),
+                |event| Ok(Event { name, ..event }),
+            )?;
+            Ok(Family { events: vec![self.with_terms(event, spec)?], modifiers })
+        };
+        maker(recipe, text).or_else(|why| mistake(text, why))?.into_iter().map(family).collect()
+    }
+
     fn tracepoints<'a>(&self, spec: &Spec<'a>) -> Result<Vec<Family<'a>>, Mistake<'a>> {
         let (system, modifiers) = (spec.words[0], trailing_modifiers(spec, 2)?);
-        let tracefs = self.tracefs.get_or_init(|| self.machine.tracefs());
-        let tracefs = tracefs.as_ref().or_else(|cause| mistake(system, cause.to_string()))?;
+        let tracefs = self.tracefs(system)?;
         let family = |event| Ok(Family { events: vec![self.with_terms(event, spec)?], modifiers });
         tracepoint::events(tracefs, system, spec.words[1])?.into_iter().map(family).collect()
     }

@@ -1,13 +1,15 @@
-//! The grammar, which knows no names but `mem`.
+//! The grammar, which knows no names but `mem` and those of [`Recipe`].
 //!
 //! ```text
 //! list   = item {"," item}
 //! item   = event | [word] "{" event {"," event} "}" [":" word]
 //! event  = "mem:" word ["/" word] {":" word} [terms] | word {":" word} [terms]
+//!        | (probe | path) [terms]
 //! terms  = "/" [term {"," term}] "/" [[":"] word]
 //! term   = word ["=" (word | "'" text "'")]
 //! ```
 
+use crate::Recipe;
 use crate::error::{Mistake, mistake};
 
 #[derive(Clone, Copy, Debug)]
@@ -27,6 +29,8 @@ pub(crate) struct Spec<'a> {
     pub terms: Option<Vec<Term<'a>>>,
     /// The modifiers after the terms.
     pub trailer: &'a str,
+    /// For an event that has to be made. Its one word is all its text before the terms.
+    pub recipe: Option<Recipe>,
 }
 
 pub(crate) struct Item<'a> {
@@ -35,12 +39,15 @@ pub(crate) struct Item<'a> {
     pub group: Option<(&'a str, &'a str)>,
 }
 
+#[derive(Clone, Copy)]
 struct Reader<'a> {
     rest: &'a str,
+    recipes: bool,
 }
 
-pub(crate) fn items(text: &str) -> Result<Vec<Item<'_>>, Mistake<'_>> {
-    let (mut reader, mut items) = (Reader { rest: text }, Vec::new());
+/// `recipes` says whether probes and BPF objects are looked for.
+pub(crate) fn items(text: &str, recipes: bool) -> Result<Vec<Item<'_>>, Mistake<'_>> {
+    let (mut reader, mut items) = (Reader { rest: text, recipes }, Vec::new());
     loop {
         items.push(reader.item()?);
         if !reader.eat(',') {
@@ -51,7 +58,7 @@ pub(crate) fn items(text: &str) -> Result<Vec<Item<'_>>, Mistake<'_>> {
 
 /// The terms of a PMU's alias.
 pub(crate) fn terms(text: &str) -> Option<Vec<Term<'_>>> {
-    let mut reader = Reader { rest: text };
+    let mut reader = Reader { rest: text, recipes: false };
     reader.terms().ok().filter(|_| reader.rest.is_empty())
 }
 
@@ -99,7 +106,50 @@ impl<'a> Reader<'a> {
         Ok(Item { events, group: Some((name, modifiers)) })
     }
 
+    /// The terms and modifiers that end an event, if the text starts with such.
+    fn closing_terms(&mut self) -> Option<(Vec<Term<'a>>, &'a str)> {
+        let terms = self
+            .eat('/')
+            .then(|| self.terms().ok())?
+            .filter(|terms| terms[0].value.is_some() && self.eat('/'))?;
+        let trailer = self.word();
+        self.rest
+            .trim_start()
+            .chars()
+            .next()
+            .is_none_or(|sign| ",}".contains(sign))
+            .then_some((terms, trailer))
+    }
+
+    /// It has slashes and spaces of its own, and commas between a C++ name's angle brackets.
+    fn made(&mut self, recipe: Recipe) -> Spec<'a> {
+        let (start, mut depth, mut closing) = (self.rest.trim_start(), 0usize, None);
+        let end = start.char_indices().find(|&(at, sign)| {
+            depth = (depth + usize::from(sign == '<' && start[at..].contains('>')))
+                .saturating_sub(usize::from(sign == '>'));
+            self.rest = &start[at..];
+            closing = (sign == '/').then(|| self.closing_terms()).flatten();
+            closing.is_some() || (depth == 0 && ",}".contains(sign) && !start[..at].ends_with('\\'))
+        });
+        let end = end.map(|(at, _)| at).unwrap_or_else(|| {
+            self.rest = &start[start.len()..];
+            start.len()
+        });
+        let (terms, trailer) = closing.map_or((None, &start[..0]), |(terms, trailer)| (Some(terms), trailer));
+        Spec {
+            text: String::new(),
+            words: vec![start[..end].trim_end()],
+            length: None,
+            terms,
+            trailer,
+            recipe: Some(recipe),
+        }
+    }
+
     fn event(&mut self) -> Result<Spec<'a>, Mistake<'a>> {
+        if let Some(recipe) = Recipe::of(self.rest).filter(|_| self.recipes) {
+            return Ok(self.made(recipe));
+        }
         let start = self.rest;
         let (mut words, mut length) = (vec![self.word()], None);
         if words[0].is_empty() {
@@ -127,7 +177,7 @@ impl<'a> Reader<'a> {
             trailer = self.word();
         }
         let text = start[..start.len() - self.rest.len()].split_whitespace().collect::<String>();
-        Ok(Spec { text: text.trim_end_matches(':').to_owned(), words, length, terms, trailer })
+        Ok(Spec { text: text.trim_end_matches(':').to_owned(), words, length, terms, trailer, recipe: None })
     }
 
     fn terms(&mut self) -> Result<Vec<Term<'a>>, Mistake<'a>> {

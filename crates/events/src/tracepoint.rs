@@ -24,7 +24,7 @@ pub(crate) fn matching(glob: &str, mut names: Vec<String>) -> Vec<String> {
     names
 }
 
-fn event(tracefs: &Tracefs, system: &str, name: &str) -> Result<Option<Event>, Cause> {
+pub(crate) fn event(tracefs: &Tracefs, system: &str, name: &str) -> Result<Option<Event>, Cause> {
     Ok(tracefs.id(system, name)?.map(|id| Event {
         name: format!("{system}:{name}"),
         attr: Attr::new(pmu::TRACEPOINT, id),

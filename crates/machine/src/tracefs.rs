@@ -2,8 +2,9 @@
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::ops::Range;
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::mount::{FsMountFlags, FsOpenFlags, MountAttrFlags, fsconfig_create, fsmount, fsopen};
 use serde::{Deserialize, Serialize};
@@ -31,15 +32,43 @@ pub struct Tracefs {
 }
 
 /// A mount that is attached nowhere, and so changes nothing for other programs. It needs Linux 5.2, and root.
-fn private_mount() -> io::Result<OwnedFd> {
-    let context = fsopen("tracefs", FsOpenFlags::FSOPEN_CLOEXEC)?;
+fn private_mount(kind: &str) -> io::Result<OwnedFd> {
+    let context = fsopen(kind, FsOpenFlags::FSOPEN_CLOEXEC)?;
     fsconfig_create(&context)?;
-    Ok(fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, MountAttrFlags::MOUNT_ATTR_RDONLY)?)
+    Ok(fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, MountAttrFlags::empty())?)
 }
 
 impl Machine {
     pub fn tracefs(&self) -> Result<Tracefs, Cause> {
         self.open_tracefs().map_err(|why| self.facts().explain_tracefs(&why))
+    }
+
+    /// Only if it is mounted in the usual place, which takes next to no time to find out.
+    pub fn mounted_tracefs(&self) -> Option<Tracefs> {
+        let root = self.path("sys/kernel/tracing");
+        root.join("README").exists().then(|| Tracefs {
+            machine: self.clone(),
+            files: Machine::at(root),
+            _mount: None,
+        })
+    }
+
+    /// The code that the kernel lets no probe into, with its name. Empty where debugfs cannot be read.
+    pub fn kprobe_blacklist(&self) -> Vec<(Range<u64>, String)> {
+        let read = |root: PathBuf| Machine::at(root).text("kprobes/blacklist");
+        let privately = || {
+            let mount = self.is_live().then(|| private_mount("debugfs").ok())??;
+            read(format!("/proc/self/fd/{}", mount.as_raw_fd()).into())
+        };
+        let text =
+            self.mounted(|kind, _| kind == "debugfs").and_then(read).or_else(privately).unwrap_or_default();
+        let entry = |line: &str| {
+            let hex = |text: &str| u64::from_str_radix(text.strip_prefix("0x")?, 16).ok();
+            let mut words = line.split_whitespace();
+            let (start, end) = words.next()?.split_once('-')?;
+            Some((hex(start)?..hex(end)?, words.next()?.to_owned()))
+        };
+        text.lines().filter_map(entry).collect()
     }
 
     pub(crate) fn open_tracefs(&self) -> Result<Tracefs, NoTracefs> {
@@ -63,7 +92,7 @@ impl Machine {
             Some(root) => at(&root, None),
             None if !known() => Err(NoTracefs::Absent),
             None => {
-                let mount = private_mount().map_err(|_| NoTracefs::Unmounted)?;
+                let mount = private_mount("tracefs").map_err(|_| NoTracefs::Unmounted)?;
                 at(format!("/proc/self/fd/{}", mount.as_raw_fd()).as_ref(), Some(mount))
             }
         }
@@ -97,6 +126,11 @@ impl Tracefs {
                 .explain_tracefs(&NoTracefs::Unreadable(self.files.root.display().to_string()))),
             Err(_) => Ok(None),
         }
+    }
+
+    /// Where a file is, for as long as this lives.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.files.path(name)
     }
 
     /// A file, such as `events/header_page`.

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 
 use crate::files::unreadable;
 use crate::table::{Claim, LinkAddress, Names, Segment, Symbol, Table};
-use crate::{Missing, elf};
+use crate::{Label, LabelKind, Missing, elf};
 
 pub(crate) const KALLSYMS: &str = "/proc/kallsyms";
 
@@ -105,6 +105,24 @@ pub fn running_generated_code() -> Vec<(Vec<u8>, Range<u64>)> {
         start..start.saturating_add(LARGEST).min(next.copied().unwrap_or(u64::MAX))
     };
     generated.into_iter().map(|(name, start)| (name, extent(start))).collect()
+}
+
+/// Every symbol of the running kernel, with its module's name. That is empty for the kernel's own.
+pub fn running_kernel_labels() -> Result<Vec<(&'static str, Label)>, Missing> {
+    let path = Path::new(KALLSYMS);
+    let text: &'static [u8] = fs::read(path).map_err(|error| unreadable(path, &error))?.leak();
+    let label = |Line { address, kind, name, module }: Line<'static>| {
+        let kind = if b"TtWw".contains(&kind) { LabelKind::Function } else { LabelKind::Data };
+        let module = str::from_utf8(module).ok()?.trim_matches(['[', ']']);
+        Some((module, Label { name: str::from_utf8(name).ok()?, address, size: 0, kind }))
+    };
+    let labels: Vec<_> =
+        text.split(|&byte| byte == b'\n').filter_map(Line::parse).filter_map(label).collect();
+    if labels.iter().all(|(_, label)| label.address == 0) {
+        Err(Missing::Hidden(path.into()))
+    } else {
+        Ok(labels)
+    }
 }
 
 /// The symbols of one kallsyms file: the kernel's under the empty name, and each module's under its own.

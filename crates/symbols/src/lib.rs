@@ -6,6 +6,7 @@
 //! id differs from the recorded one is never used; [`Object::missing`] says why an object has no names.
 //! Debug information and unwind tables are read in the same way: only for the addresses that ask.
 
+mod binary;
 mod cache;
 mod demangle;
 mod dwarf;
@@ -22,12 +23,15 @@ mod table;
 mod texts;
 mod unwind;
 
+pub use binary::{Binary, Label, LabelKind};
 pub use cache::{Bundle, Cache, Entry, Intake, LeftOut, Original};
 pub use demangle::demangle;
-pub use dwarf::Scope;
+pub use dwarf::{Reader, Scope};
 pub use elf::{build_id, running_vdso_build_id};
 pub use finder::{Debuginfod, Search};
-pub use kernel::{KernelAnchor, running_generated_code, running_kernel_build_id, running_kernel_text};
+pub use kernel::{
+    KernelAnchor, running_generated_code, running_kernel_build_id, running_kernel_labels, running_kernel_text,
+};
 pub use modules::loaded_module_build_id;
 pub use object::{FileOffset, KERNEL_NAME, Missing, Object, Source, VDSO_NAME};
 pub use running::{Image, KernelSymbol, RunningKernel};

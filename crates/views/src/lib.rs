@@ -10,6 +10,7 @@ pub mod dump;
 pub mod events;
 pub mod header;
 pub mod list;
+pub mod probes;
 mod records;
 pub mod report;
 mod sample_fields;

@@ -10,6 +10,7 @@ mod help;
 mod inject;
 mod kallsyms;
 mod list;
+mod probe;
 mod record;
 mod report;
 mod script;
@@ -39,6 +40,7 @@ const COMMANDS: &[&Command] = &[
     &inject::COMMAND,
     &kallsyms::COMMAND,
     &list::COMMAND,
+    &probe::COMMAND,
     &record::COMMAND,
     &report::COMMAND,
     &script::COMMAND,
@@ -47,7 +49,7 @@ const COMMANDS: &[&Command] = &[
 ];
 
 /// perf's subcommands that ferf lacks.
-const ABSENT: &str = "annotate bench c2c daemon data diff ftrace iostat kmem kvm kwork lock mem probe sched test timechart top trace";
+const ABSENT: &str = "annotate bench c2c daemon data diff ftrace iostat kmem kvm kwork lock mem sched test timechart top trace";
 
 /// Whether this binary was started through a link named `perf`.
 fn runs_as_perf() -> bool {

@@ -26,7 +26,7 @@ const FEATURES: &[(&str, bool, &str)] = &[
     ("libelf", true, "HAVE_LIBELF_SUPPORT"),
     ("libunwind", true, "HAVE_LIBUNWIND_SUPPORT"),
     ("libtraceevent", true, "HAVE_LIBTRACEEVENT"),
-    ("bpf", false, "HAVE_LIBBPF_SUPPORT"),
+    ("bpf", true, "HAVE_LIBBPF_SUPPORT"),
     ("aio", true, "HAVE_AIO_SUPPORT"),
     ("zstd", true, "HAVE_ZSTD_SUPPORT"),
 ];

@@ -64,22 +64,33 @@ pub fn open(arguments: &Arguments) -> Result<Recording> {
     }
 }
 
-fn search(arguments: &Arguments) -> Result<Search> {
-    let existing = |flag| match arguments.path(flag).map(|path| (path.metadata(), path)) {
+fn existing(arguments: &Arguments, flag: &'static str) -> Result<Option<std::path::PathBuf>> {
+    match arguments.path(flag).map(|path| (path.metadata(), path)) {
         Some((Err(cause), path)) => bail!("--{flag} {}: {cause}", path.display()),
         found => Ok(found.map(|(_, path)| path)),
-    };
-    let symfs = existing("symfs")?;
+    }
+}
+
+/// Where files are looked for, from `--symfs` and `--vmlinux`.
+pub fn files(arguments: &Arguments) -> Result<Search> {
+    let symfs = existing(arguments, "symfs")?;
     Ok(Search {
         cache: symfs.as_ref().map_or_else(Cache::of_user, |root| Some(Cache::at(root.join(".debug")))),
         symfs,
-        kallsyms: existing("kallsyms")?,
-        vmlinux: existing("vmlinux")?,
-        ignore_vmlinux: arguments.on("ignore-vmlinux"),
+        vmlinux: existing(arguments, "vmlinux")?,
         debuginfod: Debuginfod::of_user(),
+        ..Search::default()
+    })
+}
+
+fn search(arguments: &Arguments) -> Result<Search> {
+    Ok(Search {
+        kallsyms: existing(arguments, "kallsyms")?,
+        ignore_vmlinux: arguments.on("ignore-vmlinux"),
         full_paths: arguments.on("full-source-path"),
         keep_mangled: arguments.choice("demangle") == Some(false),
         trust_all: arguments.on("force"),
+        ..files(arguments)?
     })
 }
 

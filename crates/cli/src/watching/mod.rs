@@ -3,6 +3,7 @@
 pub mod control;
 pub mod events;
 pub mod faults;
+pub mod probes;
 pub mod target;
 
 use crate::flags::{Flag, switch, valued};

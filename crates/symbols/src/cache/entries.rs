@@ -69,6 +69,11 @@ impl Cache {
         Ok(self.linked()?.into_iter().filter(|entry| self.holds(entry.id)).collect())
     }
 
+    /// Where the copy of an entry's program is, if it has one.
+    pub fn program(&self, entry: &Entry) -> PathBuf {
+        self.entry(entry.id, "elf")
+    }
+
     /// The files of an entry that are what they should be: a hard link changes when its original is overwritten.
     pub(super) fn sound_files(&self, id: BuildId) -> impl Iterator<Item = &'static str> {
         ["elf", "vdso", "kallsyms", "debug"].into_iter().filter(move |&name| {

@@ -10,14 +10,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 use addr2line::{Context, Location, LookupContinuation, LookupResult};
 use foldhash::HashMap;
 use gimli::{Dwarf, EndianSlice, RunTimeEndian, SectionId};
-use split::Split;
+pub(crate) use split::Split;
 
 use crate::elf::{Elf, Section};
 use crate::table::LinkAddress;
 use crate::texts::Texts;
 use crate::{Search, TextId, demangle};
 
-type Reader = EndianSlice<'static, RunTimeEndian>;
+pub type Reader = EndianSlice<'static, RunTimeEndian>;
 
 /// One of the functions that an instruction belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,7 +43,14 @@ struct Names {
     lines: HashMap<(usize, u32), TextId>,
 }
 
-/// The sections that hold what is read here. Locations of variables are as large as all of these together.
+/// How much to read. Locations of variables are as large as all the rest together.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Detail {
+    Lines,
+    Variables,
+}
+
+/// The sections that lines and inlined functions are in.
 const NEEDED: [SectionId; 10] = [
     SectionId::DebugAbbrev,
     SectionId::DebugAddr,
@@ -63,8 +70,10 @@ fn reader(elf: &Elf, section: Option<Section>) -> Reader {
 }
 
 /// `name` says what a section is called in this kind of file.
-fn sections(elf: &Elf, name: fn(SectionId) -> Option<&'static str>) -> Option<Dwarf<Reader>> {
-    let read = |id| name(id).filter(|_| NEEDED.contains(&id)).and_then(|name| elf.section(name));
+fn sections(elf: &Elf, name: fn(SectionId) -> Option<&'static str>, detail: Detail) -> Option<Dwarf<Reader>> {
+    let of_variables = [SectionId::DebugLoc, SectionId::DebugLocLists, SectionId::DebugTypes];
+    let wanted = |id| NEEDED.contains(&id) || (detail == Detail::Variables && of_variables.contains(&id));
+    let read = |id| name(id).filter(|_| wanted(id)).and_then(|name| elf.section(name));
     // `.debug_info` takes as long to uncompress as the rest.
     std::thread::scope(|scope| {
         let mut info = Some(scope.spawn(|| read(SectionId::DebugInfo)));
@@ -77,14 +86,20 @@ fn sections(elf: &Elf, name: fn(SectionId) -> Option<&'static str>) -> Option<Dw
     })
 }
 
+/// `shared` is dwz's file.
+pub(crate) fn load(elf: &Elf, shared: Option<&Elf>, detail: Detail) -> Option<Dwarf<Reader>> {
+    let plain = |id: SectionId| Some(id.name());
+    let mut dwarf = sections(elf, plain, detail)?;
+    dwarf.sup = shared.and_then(|shared| sections(shared, plain, detail)).map(Arc::new);
+    dwarf.populate_abbreviations_cache(gimli::AbbreviationsCacheStrategy::Duplicates);
+    Some(dwarf)
+}
+
 impl Lines {
     /// `shared` is dwz's file. `program` is the file that a package of split units is named after.
     pub fn new(elf: &Elf, shared: Option<&Elf>, program: &std::path::Path) -> Option<Lines> {
-        let plain = |id: SectionId| Some(id.name());
-        let mut dwarf = sections(elf, plain)?;
-        dwarf.sup = shared.and_then(|shared| sections(shared, plain)).map(Arc::new);
-        dwarf.populate_abbreviations_cache(gimli::AbbreviationsCacheStrategy::Duplicates);
-        let (context, split) = (Context::from_dwarf(dwarf).ok()?, Split::new([program, &elf.path]));
+        let context = Context::from_dwarf(load(elf, shared, Detail::Lines)?).ok()?;
+        let split = Split::new([program, &elf.path], Detail::Lines);
         Some(Lines(Mutex::new(Loaded { context, split, names: Names::default() })))
     }
 
@@ -109,7 +124,8 @@ impl Lines {
             match lookup {
                 LookupResult::Output(frames) => break frames,
                 LookupResult::Load { load, continuation } => {
-                    lookup = continuation.resume(split.load(&load, search))
+                    let found = split.find(&load.parent, load.dwo_id, [load.comp_dir, load.path], search);
+                    lookup = continuation.resume(found.map(Arc::new))
                 }
             }
         };

@@ -1,31 +1,37 @@
 //! Split DWARF: units in `.dwo` files of their own, or in one `.dwp` package.
 
-use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::OnceLock;
 
-use addr2line::SplitDwarfLoad;
-use gimli::{Dwarf, DwarfPackage, SectionId};
+use gimli::{Dwarf, DwarfPackage, DwoId, SectionId};
 
-use super::{Reader, reader, sections};
+use super::{Detail, Reader, reader, sections};
 use crate::Search;
 use crate::elf::Elf;
 use crate::files::path_of;
 
-pub(super) struct Split {
+pub(crate) struct Split {
     /// The program and its debug file.
     neighbours: [PathBuf; 2],
-    package: OnceCell<Option<DwarfPackage<Reader>>>,
+    detail: Detail,
+    package: OnceLock<Option<DwarfPackage<Reader>>>,
 }
 
 impl Split {
-    pub fn new(neighbours: [&Path; 2]) -> Split {
-        Split { neighbours: neighbours.map(PathBuf::from), package: OnceCell::new() }
+    pub fn new(neighbours: [&Path; 2], detail: Detail) -> Split {
+        Split { neighbours: neighbours.map(PathBuf::from), detail, package: OnceLock::new() }
     }
 
-    pub fn load(&self, wanted: &SplitDwarfLoad<Reader>, search: &Search) -> Option<Arc<Dwarf<Reader>>> {
-        let packaged = || self.package()?.find_cu(wanted.dwo_id, &wanted.parent).ok()?;
-        packaged().or_else(|| self.own_file(wanted, search)).map(Arc::new)
+    /// `path` is the unit's compilation directory and the name of its file.
+    pub fn find(
+        &self,
+        parent: &Dwarf<Reader>,
+        id: DwoId,
+        path: [Option<Reader>; 2],
+        search: &Search,
+    ) -> Option<Dwarf<Reader>> {
+        let packaged = || self.package()?.find_cu(id, parent).ok()?;
+        packaged().or_else(|| self.own_file(parent, id, path, search))
     }
 
     fn package(&self) -> Option<&DwarfPackage<Reader>> {
@@ -41,16 +47,22 @@ impl Split {
     }
 
     /// Where the compiler wrote it, or beside a program that has been moved.
-    fn own_file(&self, wanted: &SplitDwarfLoad<Reader>, search: &Search) -> Option<Dwarf<Reader>> {
-        let name = path_of(wanted.path?.slice());
-        let written = path_of(wanted.comp_dir.map_or(&[], |directory| directory.slice())).join(name);
+    fn own_file(
+        &self,
+        parent: &Dwarf<Reader>,
+        id: DwoId,
+        [directory, name]: [Option<Reader>; 2],
+        search: &Search,
+    ) -> Option<Dwarf<Reader>> {
+        let name = path_of(name?.slice());
+        let written = path_of(directory.map_or(&[], |directory| directory.slice())).join(name);
         let moved = self.neighbours.iter().filter_map(|path| Some(path.with_file_name(name.file_name()?)));
         [search.rooted(&written)].into_iter().chain(moved).find_map(|path| {
-            let mut dwarf = sections(&Elf::open(&path).ok()?, SectionId::dwo_name)?;
-            dwarf.make_dwo(&wanted.parent);
+            let mut dwarf = sections(&Elf::open(&path).ok()?, SectionId::dwo_name, self.detail)?;
+            dwarf.make_dwo(parent);
             // A later build has another id.
             let unit = dwarf.unit(dwarf.units().next().ok()??).ok()?;
-            (unit.dwo_id == Some(wanted.dwo_id)).then_some(dwarf)
+            (unit.dwo_id == Some(id)).then_some(dwarf)
         })
     }
 }

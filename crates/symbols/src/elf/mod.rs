@@ -19,7 +19,7 @@ pub use vdso::running_vdso_build_id;
 
 use crate::files::{self, Bytes};
 use crate::table::{LinkAddress, Names, Segment, Symbol, Table};
-use crate::{Arch, Missing};
+use crate::{Arch, Label, Missing};
 
 /// The headers of a file of either class.
 struct Headers<'a, E: FileHeader> {
@@ -139,9 +139,18 @@ impl Elf {
 
     /// Its machine, if ferf can unwind that.
     pub fn arch(&self) -> Option<&'static Arch> {
+        Arch::of_machine(self.machine64()?)
+    }
+
+    /// Its machine, if it is a 64-bit file with the low bytes first.
+    pub fn machine64(&self) -> Option<u16> {
         let headers = Headers::<FileHeader64<_>>::parse(&self.bytes)
             .filter(|headers| headers.endian == Endianness::Little)?;
-        Arch::of_machine(headers.header.e_machine(headers.endian).0)
+        Some(headers.header.e_machine(headers.endian).0)
+    }
+
+    pub fn address_size(&self) -> usize {
+        if Headers::<FileHeader64<_>>::parse(&self.bytes).is_some() { 8 } else { 4 }
     }
 
     pub fn is_big_endian(&self) -> bool {
@@ -161,15 +170,44 @@ impl Elf {
         with_headers!(&self.bytes, |headers| headers.address_of(name))?
     }
 
+    /// Fedora's stripped files keep the functions that the dynamic table lacks in a compressed file of their own.
+    fn embedded(&self) -> Option<Elf> {
+        Elf::new(files::unpack(&self.section(".gnu_debugdata").filter(|_| !self.has_symtab)?)?.into())
+    }
+
+    /// As [`Self::table`], but with every alias and in no order.
+    pub fn labels(&self, debug: Option<&Elf>) -> Vec<Label> {
+        let (mut labels, mini) = (Vec::new(), debug.is_none().then(|| self.embedded()).flatten());
+        let mut read = |elf: &Elf, kind| {
+            let bytes: &'static Bytes = Box::leak(Box::new(elf.bytes.clone()));
+            with_headers!(bytes, |headers| headers.read_labels(kind, &mut labels));
+            labels.is_empty()
+        };
+        if read(debug.or(mini.as_ref()).unwrap_or(self), elf::SHT_SYMTAB) || mini.is_some() {
+            read(self, elf::SHT_DYNSYM);
+        }
+        let (mut stubs, mut names) = (Vec::new(), Names::default());
+        with_headers!(&self.bytes, |headers| headers.read_stubs(0, &mut names, &mut stubs));
+        let names: &'static Bytes = Box::leak(Box::new(names.into_bytes()));
+        labels.extend(stubs.iter().filter_map(|stub| {
+            let name = str::from_utf8(ferf_abi::until_nul(names.get(stub.name as usize..)?)).ok()?;
+            Some(Label {
+                name,
+                address: stub.start.0,
+                size: stub.size.into(),
+                kind: crate::LabelKind::Function,
+            })
+        }));
+        labels
+    }
+
     /// The symbols of this file and of its separate debug file.
     pub fn table(&self, debug: Option<&Elf>, segments: Vec<Segment>) -> Table {
         const MAIN: u8 = 0;
         const STUBS: u8 = 1;
         const DEBUG: u8 = 2;
         let (mut symbols, mut stub_names) = (Vec::<Symbol>::new(), Names::default());
-        // Fedora's stripped files keep the functions that the dynamic table lacks in a compressed file of their own.
-        let embedded = || Elf::new(files::unpack(&self.section(".gnu_debugdata")?)?.into());
-        let mini = (debug.is_none() && !self.has_symtab).then(embedded).flatten();
+        let mini = debug.is_none().then(|| self.embedded()).flatten();
         let other = debug.or(mini.as_ref());
         let (full, source) = other.map_or((self, MAIN), |other| (other, DEBUG));
         with_headers!(&full.bytes, |headers| headers.read_symbols(elf::SHT_SYMTAB, source, &mut symbols));

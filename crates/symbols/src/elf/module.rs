@@ -7,27 +7,26 @@ use object::read::elf::{FileHeader, Rela, SectionHeader, Sym};
 use super::Headers;
 
 impl<E: FileHeader<Endian = Endianness>> Headers<'_, E> {
-    /// Where each section of code is taken to be linked. The rest, and code that is freed after loading, has no
-    /// place. `None` if this is not an object file.
+    /// Where each section of code is taken to be linked. The rest has no place. `None` if this is not an object file.
     ///
-    /// The kernel puts the code at the module's start, in the order of the sections.
+    /// The kernel puts the code at the module's start, in the order of the sections. Code that is freed after
+    /// loading, or whose distance from the start is unknown, is put far beyond any module's end.
     pub(super) fn module_layout(&self) -> Option<Vec<Option<u64>>> {
         let endian = self.endian;
         if self.header.e_type(endian) != elf::ET_REL {
             return None;
         }
-        let mut end = Some(MODULE_START);
+        let (mut ends, mut known) = ([MODULE_START, MODULE_START + MODULE_START / 2], true);
         let place = |section: &E::SectionHeader| {
             let name = self.sections.section_name(endian, section).unwrap_or_default();
-            if !section.sh_flags(endian).contains(elf::SHF_ALLOC | elf::SHF_EXECINSTR)
-                || name.starts_with(b".init")
-            {
+            if !section.sh_flags(endian).contains(elf::SHF_ALLOC | elf::SHF_EXECINSTR) {
                 return None;
             }
             // Only the kernel knows how large it makes arm64's table of stubs.
-            end = end.filter(|_| name != b".plt");
-            let start = end?.checked_next_multiple_of(section.sh_addralign(endian).into().max(1))?;
-            end = start.checked_add(section.sh_size(endian).into());
+            known &= name != b".plt";
+            let end = &mut ends[usize::from(!known || name.starts_with(b".init"))];
+            let start = end.checked_next_multiple_of(section.sh_addralign(endian).into().max(1))?;
+            *end = start.checked_add(section.sh_size(endian).into())?;
             Some(start)
         };
         Some(self.sections.iter().map(place).collect())

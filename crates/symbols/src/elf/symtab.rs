@@ -6,6 +6,7 @@ use object::read::elf::{FileHeader, SectionHeader, Sym};
 
 use super::Headers;
 use crate::table::{Claim, LinkAddress, Symbol};
+use crate::{Label, LabelKind};
 
 impl<E: FileHeader<Endian = Endianness>> Headers<'_, E> {
     /// Appends the functions, variables and labels of the table of type `kind`.
@@ -70,5 +71,39 @@ impl<E: FileHeader<Endian = Endianness>> Headers<'_, E> {
         !name.starts_with(b"$")
             && !matches!(symbol.st_visibility(), elf::STV_HIDDEN | elf::STV_INTERNAL)
             && section.windows(4).any(|part| part == b"text" || part == b"data")
+    }
+}
+
+impl<E: FileHeader<Endian = Endianness>> Headers<'static, E> {
+    /// Appends the functions and variables of the table of type `kind`. A module's variables have no address.
+    pub(super) fn read_labels(&self, kind: elf::SectionType, out: &mut Vec<Label>) -> Option<()> {
+        let (endian, layout) = (self.endian, self.module_layout());
+        let table = self.sections.symbols(endian, self.data, kind).ok()?;
+        out.extend(table.enumerate().filter_map(|(index, symbol)| {
+            let number = table.symbol_section(endian, symbol, index).ok()??;
+            let (section, name) =
+                (self.sections.section(number).ok()?, table.symbol_name(endian, symbol).ok()?);
+            let kind = match symbol.st_type() {
+                elf::STT_FUNC => LabelKind::Function,
+                elf::STT_GNU_IFUNC => LabelKind::Resolver,
+                elf::STT_OBJECT => LabelKind::Data,
+                elf::STT_NOTYPE if !self.is_label(symbol, name, section) => return None,
+                elf::STT_NOTYPE if section.sh_flags(endian).contains(elf::SHF_EXECINSTR) => {
+                    LabelKind::Function
+                }
+                elf::STT_NOTYPE => LabelKind::Data,
+                _ => return None,
+            };
+            let moved = layout.as_ref().and_then(|layout| *layout.get(number.0)?).unwrap_or(0);
+            let (address, size) =
+                (moved.wrapping_add(symbol.st_value(endian).into()), symbol.st_size(endian).into());
+            Some(Label {
+                name: str::from_utf8(name).ok().filter(|name| !name.is_empty())?,
+                address,
+                size,
+                kind,
+            })
+        }));
+        Some(())
     }
 }

@@ -91,7 +91,7 @@ fn dumped_rule(
 }
 
 impl Tables {
-    fn new(elf: &Elf) -> Option<Tables> {
+    pub(crate) fn new(elf: &Elf) -> Option<Tables> {
         let (arch, header) = (elf.arch()?, elf.unwind_index());
         let mut bases = BaseAddresses::default().set_eh_frame_hdr(header.as_ref().map_or(0, |at| at.address));
         // A file without section headers has only the index's word for where the table is.
@@ -113,6 +113,23 @@ impl Tables {
             bare_functions: sections(&[".init", ".fini"]).iter().map(|section| section.address).collect(),
             entry: elf.entry(),
         })
+    }
+
+    /// The canonical frame address, where that is a register and an offset.
+    pub(crate) fn frame_address<'a>(
+        &self,
+        address: u64,
+        elf: &Elf,
+        debug_file: impl FnOnce() -> Option<&'a Elf>,
+    ) -> Option<(u16, i64)> {
+        let context = &mut UnwindContext::new();
+        match self
+            .by_eh_frame(address, context)
+            .or_else(|| self.by_debug_frame(address, context, elf, debug_file))?
+        {
+            Rule::Row(Row { base: Base::Register(register, offset), .. }) => Some((register.into(), offset)),
+            _ => None,
+        }
     }
 
     fn by_eh_frame(&self, address: u64, context: &mut UnwindContext<usize>) -> Option<Rule> {

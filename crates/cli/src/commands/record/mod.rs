@@ -134,10 +134,10 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
         }
     }
     match end {
-        End::Signal(signal) => ferf_capture::die_by(signal),
+        End::Signal(signal) => crate::watching::probes::die_by(signal),
         End::Workload(status) => {
             status.signal().map_or(Ok(ExitCode::from(status.code().unwrap_or(0) as u8)), |signal| {
-                ferf_capture::die_by(signal)
+                crate::watching::probes::die_by(signal)
             })
         }
         End::Stopped => Ok(ExitCode::SUCCESS),

@@ -6,18 +6,18 @@ use anyhow::Result;
 use ferf_abi::CLOCKS;
 use ferf_abi::attr::{field, flag};
 use ferf_capture::Tasks;
-use ferf_events::{CallGraph, EventSet, Parser, Purpose, Rate};
+use ferf_events::{CallGraph, EventSet, Purpose, Rate};
 use ferf_machine::Machine;
 use ferf_recorder::Sampling;
 
 use crate::failure::usage;
 use crate::flags::Arguments;
 use crate::values;
-use crate::watching::{events, faults};
+use crate::watching::{events, faults, probes};
 
 pub fn events(arguments: &Arguments) -> Result<EventSet> {
     let machine = Machine::this();
-    let mut parser = Parser::new(&machine, Purpose::Sampling);
+    let mut parser = probes::parser(&machine, Purpose::Sampling);
     events::add_typed(&mut parser, arguments)?;
     if !arguments.on("event") {
         events::add(&mut parser, "cycles")?;

@@ -98,9 +98,9 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         (0..=pairs).flat_map(|pair| [pair % 2, 1 - pair % 2].map(|side| (pair, side as usize)))
     {
         session.options.command.clone_from(&commands[side]);
-        let run = session.run()?.unwrap_or_else(|signal| ferf_capture::die_by(signal));
+        let run = session.run()?.unwrap_or_else(|signal| crate::watching::probes::die_by(signal));
         match run.end {
-            End::Signal(signal) => ferf_capture::die_by(signal),
+            End::Signal(signal) => crate::watching::probes::die_by(signal),
             End::Workload(status) if !status.success() => {
                 bail!(
                     "'{}' failed: {status}\n   fix: end it with `|| true` if that is expected",

@@ -5,14 +5,14 @@ use std::time::Duration;
 use anyhow::Result;
 use ferf_capture::Tasks;
 use ferf_count::{Aggregation, Delay, METRICS, Options};
-use ferf_events::{EventSet, Parser, Purpose};
+use ferf_events::{EventSet, Purpose};
 use ferf_machine::{Machine, Reach};
 use regex_lite::Regex;
 
 use crate::failure::usage;
 use crate::flags::Arguments;
 use crate::values;
-use crate::watching::{control, events, faults, target};
+use crate::watching::{control, events, faults, probes, target};
 
 /// What each `-d` adds.
 const DETAILS: [&str; 3] = [
@@ -78,7 +78,7 @@ fn events(
     needed: &[String],
 ) -> Result<(EventSet, Vec<String>)> {
     let machine = Machine::this();
-    let mut parser = Parser::new(&machine, Purpose::Counting);
+    let mut parser = probes::parser(&machine, Purpose::Counting);
     events::add_typed(&mut parser, arguments)?;
     if !["event", "metrics", "null"].into_iter().any(|flag| arguments.on(flag)) {
         events::add(&mut parser, &defaults(&machine, tasks == Some(&Tasks::All)))?;

@@ -30,7 +30,7 @@ pub fn code(status: ExitStatus) -> u8 {
 
 pub fn exit(end: End) -> ExitCode {
     match end {
-        End::Signal(signal) => ferf_capture::die_by(signal),
+        End::Signal(signal) => crate::watching::probes::die_by(signal),
         End::Workload(status) => code(status).into(),
         End::Stopped => ExitCode::SUCCESS,
     }
