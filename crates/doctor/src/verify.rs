@@ -43,7 +43,7 @@ impl Check {
 
 struct Work {
     name: &'static str,
-    /// `{}` stands for the address of [`WATCHED`].
+    /// `{}` stands for the address of [`WATCHED`], and `{probe}` for the terms of a probe on [`probed`].
     event: &'static str,
     run: fn(u64),
     steps: u64,
@@ -59,7 +59,7 @@ const EXACT: [u64; 2] = [1000, 1000];
 const NEARLY: [u64; 2] = [995, 1005];
 const ROUNDS: u64 = 2_000_000;
 
-const WORK: [Work; 7] = [
+const WORK: [Work; 8] = [
     Work {
         name: "page faults",
         event: "page-faults:u",
@@ -89,6 +89,14 @@ const WORK: [Work; 7] = [
         name: "syscalls",
         event: "syscalls:sys_enter_getppid",
         run: call,
+        steps: 1000,
+        each: 1,
+        allowed: EXACT,
+    },
+    Work {
+        name: "probe hits",
+        event: "uprobe/{probe}/",
+        run: call_probed,
         steps: 1000,
         each: 1,
         allowed: EXACT,
@@ -126,6 +134,28 @@ fn call(times: u64) {
     (0..times).for_each(|_| _ = black_box(rustix::process::getppid()));
 }
 
+#[inline(never)]
+fn probed(value: u64) -> u64 {
+    // No other function has this code, so the linker cannot fold it into one.
+    black_box(value ^ 0x7072_6f62_6564)
+}
+
+fn call_probed(times: u64) {
+    (0..times).for_each(|value| _ = black_box(probed as fn(u64) -> u64)(value));
+}
+
+/// The `uprobe` PMU takes the address of a path and an offset. Its probe is this process's alone, and needs no tracefs.
+fn probe_terms(machine: &Machine) -> Result<String, String> {
+    machine.facts().explain_probes("uprobe").map_or(Ok(()), |cause| Err(cause.what))?;
+    let address = (probed as fn(u64) -> u64) as usize as u64;
+    let regions = machine.regions(std::process::id() as i32);
+    let region = regions
+        .iter()
+        .find(|region| (region.start..region.end).contains(&address))
+        .ok_or("/proc does not show ferf's own code")?;
+    Ok(format!("config1={:p},config2={}", c"/proc/self/exe".as_ptr(), address - region.start + region.offset))
+}
+
 /// Two instructions a round, of which one is a branch. There is at least one round.
 fn spin(rounds: u64) {
     // SAFETY: the loop changes only its own register and the flags.
@@ -148,8 +178,9 @@ fn reason(error: impl ToString) -> String {
 impl Work {
     fn open(&self, machine: &Machine, faults: &[Fault]) -> Result<Counters, String> {
         let mut parser = Parser::new(machine, Purpose::Counting);
+        let terms = if self.event.contains("{probe}") { probe_terms(machine)? } else { String::new() };
         parser
-            .add(&self.event.replace("{}", &format!("{:p}", &WATCHED)))
+            .add(&self.event.replace("{probe}", &terms).replace("{}", &format!("{:p}", &WATCHED)))
             .map_err(|error| reason(error.what))?;
         let touches = |fault: &&Fault| {
             fault.dangerous && parser.set.events.iter().any(|event| (fault.touches)(&event.attr, ""))

@@ -113,11 +113,11 @@ impl Fields<'_> {
         lines.sort_by_key(|line| line.abs_diff(here));
         lines.truncate(3);
         lines.sort();
-        let places: Vec<String> = lines.iter().map(|line| format!("{}:{line}", self.point.name)).collect();
+        let function = code.entry.name().unwrap_or(&self.point.name);
+        let places: Vec<String> = lines.iter().map(|line| format!("{function}:{line}")).collect();
         let fix = match places.is_empty() {
             true => format!(
-                "no line of {} has it: build with -Og, or use the variables that --vars lists",
-                self.point.name
+                "no line of {function} has it: build with -Og, or use the variables that --vars lists"
             ),
             false => format!("the nearest lines that have it are {}", places.join(", ")),
         };

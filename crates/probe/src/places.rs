@@ -10,6 +10,8 @@ use crate::syntax::{Place, Within};
 use crate::target::Kind;
 use crate::{Error, Result, Target};
 
+const UNNAMED: &str = "unnamed";
+
 /// One instruction to put a probe on.
 pub(crate) struct Point {
     pub address: u64,
@@ -21,7 +23,7 @@ pub(crate) struct Point {
 
 impl Point {
     fn of(site: Site) -> Point {
-        let name = site.code.entry.name().unwrap_or("unnamed").to_owned();
+        let name = site.code.entry.name().unwrap_or(UNNAMED).to_owned();
         Point { address: site.address, name, site: Some(site), marker: None }
     }
 }
@@ -66,6 +68,7 @@ impl Target {
             bare.retain(|label| {
                 !described.iter().any(|code| !code.is_inlined() && code.entry.holds(label.address))
             });
+            bare.retain(|label| described.is_empty() || label.kind != LabelKind::Resolver);
             bare.sort_by_key(|label| label.address);
         }
         if let Some(label) = bare.iter().find(|label| label.kind == LabelKind::Resolver) {
@@ -156,10 +159,30 @@ impl Target {
     }
 
     fn at_stops(&self, stops: Vec<Stop>, notes: &mut Vec<String>) -> Vec<Point> {
-        if let Some((line, other)) = stops.iter().find_map(|stop| Some((stop.line, stop.shared_with?))) {
+        if let Some((line, other)) = stops.iter().find_map(|stop| Some((stop.line, stop.shared_with()?))) {
             notes.push(format!("the compiler starts line {line} at the same instruction as line {other}, so the probe is hit for both"));
         }
-        stops.into_iter().map(|stop| Point::of(stop.site)).collect()
+        let starts = |stop: &Stop| {
+            stops.iter().filter(|other| other.site.code == stop.site.code && other.line == stop.line).count()
+        };
+        if let Some((line, count)) = stops
+            .iter()
+            .take(self.options.most_points)
+            .map(|stop| (stop.line, starts(stop)))
+            .find(|&(_, count)| count > 1)
+        {
+            notes.push(format!(
+                "the compiler starts line {line} at {count} instructions, and each is a hit\n   fix: to count passes, probe one of the addresses that -D shows"
+            ));
+        }
+        // perf takes file 0, which is clang's main file, for none, and so names the outermost function.
+        let named =
+            |site: Site| if site.code.entry.is_in_file_zero() { site.code.function } else { site.code.entry };
+        let point = |stop: Stop| Point {
+            name: named(stop.site).name().unwrap_or(UNNAMED).to_owned(),
+            ..Point::of(stop.site)
+        };
+        stops.into_iter().map(point).collect()
     }
 
     fn in_function(

@@ -94,11 +94,8 @@ impl Target {
             )
         };
         let (file, base) = start.ok_or_else(not_found)?;
-        let probeable: BTreeSet<u64> = stops
-            .iter()
-            .filter(|stop| stop.file == file && stop.shared_with.is_none())
-            .map(|stop| stop.line)
-            .collect();
+        let probeable: BTreeSet<u64> =
+            stops.iter().filter(|stop| stop.file == file && stop.is_first()).map(|stop| stop.line).collect();
         // perf shows three lines more, which takes in the closing brace.
         let last = range.last.map(|last| last.saturating_add(base)).or(stops
             .iter()

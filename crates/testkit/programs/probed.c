@@ -31,7 +31,6 @@ typedef struct tree {
 int total = 41;
 static long hidden = -5;
 struct leaf outer = {{9, 8, 7, 6}, "outer", "far", 1, 2, RED};
-unsigned short probed_guarded_semaphore __attribute__((section(".probes")));
 
 static inline __attribute__((always_inline)) int twice(int half)
 {

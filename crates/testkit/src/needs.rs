@@ -21,6 +21,10 @@ pub enum Need {
     Guest,
     /// QEMU, the arm64 guests' images, and the compilers for them.
     Arm64,
+    /// clang, and `<sys/sdt.h>`.
+    Clang,
+    /// The module that `.ci/guest/module` builds.
+    Module,
     Node,
     /// A JDK of version 17 or later.
     Java,
@@ -37,6 +41,16 @@ pub fn recordings() -> PathBuf {
 pub fn python() -> PathBuf {
     let home = || std::env::home_dir().unwrap_or_default().join(".cache");
     std::env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from).join("ferf/python/bin/python3.13")
+}
+
+/// The directory with `ferf_sample.ko.xz`, for the x86-64 guest, and its source.
+pub fn sample_module() -> PathBuf {
+    Board::Pc.images().with_file_name("module")
+}
+
+/// The path of one of `programs/`.
+pub fn program(name: &str) -> String {
+    format!("{}/programs/{name}", env!("CARGO_MANIFEST_DIR"))
 }
 
 fn is_installed(program: &str) -> bool {
@@ -70,6 +84,8 @@ impl Need {
                 .args(["-c", "ulimit -Sn 16384"])
                 .status()
                 .is_ok_and(|status| status.success()),
+            Need::Clang => is_installed("clang") && Path::new("/usr/bin/dtrace").exists(),
+            Need::Module => sample_module().join("recipe").exists(),
             Need::Node => is_installed("node"),
             Need::Java => is_installed("javac"),
             Need::Python => python().exists(),

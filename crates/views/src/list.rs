@@ -10,6 +10,8 @@ use crate::text::{Text, put};
 pub enum Item<'a> {
     Event(&'a Entry),
     Metric(&'a Metric),
+    /// A marker that `probe` can make an event of.
+    Marker(&'a str),
     /// A way to write an event that has no name, and what kind it makes.
     Form(&'a str, &'a str),
 }
@@ -28,7 +30,7 @@ impl<'a> Item<'a> {
         match self {
             Item::Event(entry) => &entry.name,
             Item::Metric(metric) => metric.name,
-            Item::Form(form, _) => form,
+            Item::Form(name, _) | Item::Marker(name) => name,
         }
     }
 
@@ -43,6 +45,7 @@ impl<'a> Item<'a> {
                 Kind::Tracepoint => "Tracepoint event",
             },
             Item::Metric(_) => "Metric",
+            Item::Marker(_) => "SDT event",
             Item::Form(_, kind) => kind,
         }
     }
@@ -55,7 +58,7 @@ pub fn text(out: &mut Vec<u8>, items: &[Item], style: Style) {
             let (alias, description, details) = match item {
                 Item::Event(entry) => (entry.alias.as_ref(), None, entry.encoding.clone()),
                 Item::Metric(metric) => (None, Some(metric.unit), Some(metric.events().join(","))),
-                Item::Form(..) => (None, None, None),
+                Item::Form(..) | Item::Marker(_) => (None, None, None),
             };
             let names = alias.map_or(item.name().to_owned(), |alias| format!("{} OR {alias}", item.name()));
             put!(out, "  {names:50} [{}]\n", item.kind());
@@ -96,7 +99,7 @@ pub fn json(out: &mut Vec<u8>, items: &[Item]) {
                 ("BriefDescription", Some(metric.unit.to_owned())),
                 ("Events", Some(metric.events().join(","))),
             ],
-            Item::Form(..) => return None,
+            Item::Form(..) | Item::Marker(_) => return None,
         };
         Some(
             members

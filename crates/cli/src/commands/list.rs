@@ -42,11 +42,12 @@ const FORMS: [(&str, &str, &str); 3] = [
 struct Wanted {
     kinds: &'static [Kind],
     metrics: bool,
+    markers: bool,
     glob: String,
 }
 
 fn wanted(word: &str) -> Result<Wanted> {
-    let kinds = |kinds| Wanted { kinds, metrics: false, glob: "*".to_owned() };
+    let kinds = |kinds| Wanted { kinds, metrics: false, markers: false, glob: "*".to_owned() };
     Ok(match word.to_ascii_lowercase().as_str() {
         "hw" | "hardware" => kinds(&[Kind::Hardware]),
         "sw" | "software" => kinds(&[Kind::Software, Kind::Tool]),
@@ -54,11 +55,17 @@ fn wanted(word: &str) -> Result<Wanted> {
         "pmu" => kinds(&[Kind::Pmu]),
         "tracepoint" => kinds(&[Kind::Tracepoint]),
         "metric" | "metrics" => Wanted { metrics: true, ..kinds(&[]) },
-        "sdt" | "metricgroup" | "metricgroups" => {
+        "sdt" => Wanted { markers: true, ..kinds(&[]) },
+        "metricgroup" | "metricgroups" => {
             return Err(usage!("`{word}` is a kind of perf's that ferf does not have yet"));
         }
         glob if glob.contains(':') => Wanted { glob: glob.to_owned(), ..kinds(&[Kind::Tracepoint]) },
-        glob => Wanted { kinds: &KINDS, metrics: true, glob: format!("*{}*", glob.trim_matches('*')) },
+        glob => Wanted {
+            kinds: &KINDS,
+            metrics: true,
+            markers: false,
+            glob: format!("*{}*", glob.trim_matches('*')),
+        },
     })
 }
 
@@ -94,6 +101,22 @@ fn entries(machine: &Machine, wanted: &Wanted, quiet: bool, unknown: &mut bool) 
     Ok(all)
 }
 
+/// Those of the programs in the build-id cache. A name that several have is given with each one's path and build.
+fn markers() -> Vec<String> {
+    let search = ferf_symbols::Search { cache: ferf_symbols::Cache::of_user(), ..Default::default() };
+    let mut all = std::collections::BTreeMap::<String, std::collections::BTreeSet<String>>::new();
+    for (path, id, markers) in ferf_probe::cached_markers(Box::leak(search.into())) {
+        for marker in markers {
+            let owner = format!("@{}({:.12})", path.display(), id.to_string());
+            all.entry(format!("{}:{}", marker.provider, marker.name)).or_default().insert(owner);
+        }
+    }
+    let owned = all.iter().flat_map(|(name, owners)| {
+        owners.iter().map(move |owner| if owners.len() > 1 { name.clone() + owner } else { name.clone() })
+    });
+    owned.map(ferf_views::text::shown).collect()
+}
+
 fn run(arguments: &Arguments) -> Result<ExitCode> {
     let (machine, mut unknown) = (Machine::this(), false);
     let words: Vec<_> = arguments.operands.iter().map(|word| word.to_string_lossy()).collect();
@@ -103,6 +126,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
     requests.extend(words.is_empty().then(|| Wanted {
         kinds: &KINDS,
         metrics: !completing,
+        markers: false,
         glob: "*".to_owned(),
     }));
     let found = requests
@@ -110,7 +134,11 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
         .map(|wanted| entries(&machine, wanted, completing, &mut unknown))
         .collect::<Result<Vec<_>>>()?;
     let mut opens = |text: &str| can_open(&machine, text, &mut unknown);
-    let mut items = Vec::new();
+    let markers = if requests.iter().any(|wanted| wanted.markers) { markers() } else { Vec::new() };
+    if arguments.on("json") && requests.iter().any(|wanted| wanted.markers) {
+        return Err(usage!("--json does not list markers\n   fix: leave it out"));
+    }
+    let mut items: Vec<Item> = markers.iter().map(|name| Item::Marker(name)).collect();
     for (wanted, entries) in requests.iter().zip(&found) {
         let (named, tracepoints) =
             entries.split_at(entries.partition_point(|entry| entry.kind != Kind::Tracepoint));

@@ -1,6 +1,7 @@
 //! ferf built for arm64, beside perf, on emulated machines with and without a PMU. See `ferf_testkit::Board`.
 
 mod doctor;
+mod probe;
 mod record;
 mod stat;
 mod unwinding;

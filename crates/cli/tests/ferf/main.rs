@@ -16,6 +16,7 @@ mod inject;
 mod jit;
 mod jit_runtimes;
 mod payloads;
+mod probe;
 mod record;
 mod record_ends;
 mod record_targets;

@@ -41,7 +41,8 @@ fn root_lacks_only_the_pmu_and_every_count_is_right() {
     assert!(all.len() == 5 && all.iter().all(|diagnosis| is_of_the_emulator(diagnosis)), "{all:?}");
     assert_eq!(guest.out(settings), before);
     let text = guest.out("ferf doctor --verify --save facts");
-    assert!(text.contains("-accel kvm -cpu host") && text.matches("  right").count() == 4, "{text}");
+    assert!(text.contains("-accel kvm -cpu host") && text.matches("  right").count() == 5, "{text}");
+    assert!(text.contains("probe hits              1000      1000  right"), "{text}");
     guest.fetch("facts");
     assert_eq!(guest.host().out("ferf doctor --from facts"), text);
     guest.fails(

@@ -3,6 +3,8 @@
 mod doctor;
 mod names;
 mod payloads;
+mod probe_kernel;
+mod probe_programs;
 mod record;
 mod stat;
 mod tracepoints;

@@ -23,8 +23,19 @@ pub(crate) struct Stop {
     pub site: Site,
     pub file: &'static str,
     pub line: u64,
-    /// The earlier line that has the same address, if there is one.
-    pub shared_with: Option<u64>,
+    /// The first statement at the address, which may be another.
+    first: Option<(&'static str, u64)>,
+}
+
+impl Stop {
+    pub fn is_first(&self) -> bool {
+        self.first.is_none_or(|first| first == (self.file, self.line))
+    }
+
+    /// The other line of its file that starts at the same address.
+    pub fn shared_with(&self) -> Option<u64> {
+        self.first.filter(|&(file, line)| file == self.file && line != self.line).map(|(_, line)| line)
+    }
 }
 
 impl Part {
@@ -110,9 +121,9 @@ impl Part {
             let Some(site) = seen_from(&nest, file, line).map(|code| Site { address, code }) else {
                 continue;
             };
-            let shared_with = site.line().filter(|&first| first != (file, line)).map(|(_, line)| line);
-            if (has_row || shared_with.is_none()) && seen.insert((address, line)) {
-                stops.push(Stop { site, file, line, shared_with });
+            let stop = Stop { site, file, line, first: site.line() };
+            if (has_row || stop.shared_with().is_none()) && seen.insert((address, line)) {
+                stops.push(stop);
             }
         }
         stops
