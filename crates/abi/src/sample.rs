@@ -30,6 +30,7 @@ pub struct SampleLayout {
     /// Offsets from the start of a sample.
     ip_offset: Option<usize>,
     time_offset: Option<usize>,
+    cpu_offset: Option<usize>,
     id_offset: Option<usize>,
     /// The distance of the id from the end of any other record.
     id_from_end: Option<usize>,
@@ -58,6 +59,7 @@ impl SampleLayout {
             period: attr.sample_period,
             ip_offset: offset(field::IP),
             time_offset: offset(field::TIME),
+            cpu_offset: offset(field::CPU),
             id_offset: offset(field::IDENTIFIER).or(offset(field::ID)),
             id_from_end: id_from_end.filter(|_| attr.has(flag::SAMPLE_ID_ALL)),
             has_details: attr.samples(!early),
@@ -89,6 +91,12 @@ impl SampleLayout {
     #[inline]
     pub fn time(&self, record: &Record) -> Option<u64> {
         word_at(record, self.time_offset?)
+    }
+
+    /// The CPU of a sample, read without decoding the rest.
+    #[inline]
+    pub fn cpu(&self, record: &Record) -> Option<u32> {
+        Some(record.endian.u32(*record.bytes().get(self.cpu_offset?..)?.first_chunk()?))
     }
 
     #[inline(always)]

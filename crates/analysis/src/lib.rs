@@ -10,10 +10,14 @@ mod collector;
 mod frames;
 mod histogram;
 mod interner;
+pub mod kmem;
 mod labels;
+pub mod lock;
 mod payloads;
 mod profile;
 mod query;
+pub mod sched;
+pub mod traced;
 
 pub use call_tree::{Branch, CallTree, Threshold};
 pub use collector::Collector;

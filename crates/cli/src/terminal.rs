@@ -1,5 +1,6 @@
 //! Standard output, standard error and the progress bar.
 
+use std::ffi::CStr;
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
@@ -11,6 +12,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use ferf_samples::Progress;
+use ferf_views::stat::Numbers;
 use ferf_views::text::shown;
 use indicatif::{ProgressBar, ProgressStyle};
 use rustix::fs::FileType;
@@ -47,6 +49,18 @@ pub const CANNOT_WRITE: &str = "cannot write to standard output";
 
 pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
     stdout()?.write_all(text.as_ref()).context(CANNOT_WRITE)
+}
+
+/// The rules of the user's locale.
+pub fn numbers(grouped: bool) -> Numbers {
+    // SAFETY: no other thread runs. `localeconv` gives C strings that stay valid until the locale is next set.
+    let [point, separator, grouping] = unsafe {
+        libc::setlocale(libc::LC_NUMERIC, c"".as_ptr());
+        let rules = *libc::localeconv();
+        [rules.decimal_point, rules.thousands_sep, rules.grouping].map(|text| CStr::from_ptr(text).to_owned())
+    };
+    let [point, separator] = [point, separator].map(|text| text.to_string_lossy().into_owned());
+    Numbers { point, separator, grouping: if grouped { grouping.into_bytes() } else { Vec::new() } }
 }
 
 /// Shows the progress of work that turns out to be long, until it is dropped.

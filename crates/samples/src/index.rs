@@ -10,7 +10,7 @@ use ferf_symbols::{Source, Symbolizer};
 
 use crate::Tally;
 use crate::catalog::Catalog;
-use crate::run::{Run, event_and_time, ordering_time};
+use crate::run::{Run, event_and_id, event_and_time, ordering_time};
 
 enum Change {
     Map { pid: i32, tid: i32, mapping: Mapping },
@@ -24,6 +24,7 @@ pub(crate) struct Index {
     pub tally: Tally,
     pub catalog: Catalog,
     pub processes: Processes,
+    pub gaps: crate::gaps::Gaps,
     pub jits: crate::jit::Jits,
     /// Those that no driver has taken yet.
     pub runs: Vec<Run>,
@@ -57,6 +58,9 @@ impl Index {
                 *samples += 1;
                 if samples.is_multiple_of(512) {
                     self.guess_object(&metadata.events[event].layout, record);
+                }
+                if self.ordered {
+                    self.gaps.note_sample(metadata.events[event].layout.cpu(record), stated);
                 }
                 let span = self.tally.span.get_or_insert(stated..=stated);
                 *span = stated.min(*span.start())..=stated.max(*span.end());
@@ -151,6 +155,7 @@ impl Index {
                 }))
             }
             Sideband::Lost { count, .. } => {
+                self.gaps.note_loss(&event_and_id(record, metadata).1, self.latest);
                 self.tally.lost_records = self.tally.lost_records.saturating_add(count);
                 None
             }

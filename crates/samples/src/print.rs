@@ -136,7 +136,7 @@ impl<W: FnMut(&[u8]) -> Result<(), E>, E> Shared<'_, W, E> {
     }
 }
 
-fn format(
+pub(crate) fn format(
     batch: &Batch,
     scene: &Scene,
     threads: &mut ThreadCache,

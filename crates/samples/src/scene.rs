@@ -8,7 +8,7 @@ use ferf_process::{Moment, NameId, Processes, Thread};
 use ferf_recording::{Buffer, Metadata};
 use ferf_symbols::{FileOffset, NoLine, Object, Scope, Source, SymbolId, Symbolizer, TextId};
 
-use crate::{Doubts, Step};
+use crate::{Doubts, Gap, Step};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ObjectId(u32);
@@ -65,6 +65,8 @@ pub struct Scene<'a> {
     pub(crate) kernel: Option<u32>,
     pub(crate) symbolizer: &'a Symbolizer,
     pub doubts: &'a Doubts,
+    /// Those that the first pass has found, in stored order. Only a session in time order looks for them.
+    pub gaps: &'a [Gap],
     /// How many the first pass has seen.
     pub(crate) samples: u64,
 }
@@ -118,6 +120,12 @@ impl<'a> Scene<'a> {
 
     pub fn symbol_name(&self, object: ObjectId, symbol: SymbolId) -> Cow<'a, [u8]> {
         self.symbolizer.name(self.object(object), symbol)
+    }
+
+    /// Whether a place is in the kernel's functions for taking locks and for scheduling.
+    pub fn is_waiting_code(&self, place: Place) -> bool {
+        let kernel = place.object.filter(|object| Some(object.0) == self.kernel);
+        kernel.is_some_and(|kernel| self.symbolizer.is_waiting_code(self.object(kernel), place.offset))
     }
 
     /// A thread without a name goes by its id.

@@ -87,6 +87,7 @@ impl Session {
             kernel: self.index.catalog.kernel,
             symbolizer: &self.symbolizer,
             doubts: &self.doubts,
+            gaps: &self.index.gaps.found,
             samples: self.index.tally.samples(),
         }
     }

@@ -14,6 +14,10 @@ use crate::{Missing, elf};
 
 pub(crate) const KALLSYMS: &str = "/proc/kallsyms";
 
+/// The starts and ends of the sections that hold the scheduler's functions and those of spinning locks.
+pub(crate) const WAITING_CODE: [&[u8]; 4] =
+    [b"__sched_text_start", b"__sched_text_end", b"__lock_text_start", b"__lock_text_end"];
+
 /// Where a symbol was during the recording. The kernel moves at each boot, and this says how far.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct KernelAnchor {
@@ -113,18 +117,27 @@ pub(crate) struct Kallsyms {
     first_functions: HashMap<Box<[u8]>, u64>,
     /// Where this file has the anchor's symbol.
     pub anchor: Option<u64>,
+    /// Where it has those of [`WAITING_CODE`], which a table can lose to their aliases.
+    pub waiting_code: [Option<u64>; 4],
 }
 
 impl Kallsyms {
     /// Reads the kernel's own symbols, or else those of its modules.
     pub fn read(path: &Path, anchor: Option<&KernelAnchor>, modules: bool) -> Result<Kallsyms, Missing> {
-        let mut kallsyms =
-            Kallsyms { parts: HashMap::default(), first_functions: HashMap::default(), anchor: None };
+        let mut kallsyms = Kallsyms {
+            parts: HashMap::default(),
+            first_functions: HashMap::default(),
+            anchor: None,
+            waiting_code: [None; 4],
+        };
         let (mut own, mut hidden) = (Default::default(), None);
         let read = read_lines(path, 1 << 16, |Line { address, kind, name, module }| {
             hidden = Some(hidden.unwrap_or(true) && address == 0);
             if kallsyms.anchor.is_none() && anchor.is_some_and(|anchor| *anchor.symbol == *name) {
                 kallsyms.anchor = Some(address);
+            }
+            if let Some(mark) = WAITING_CODE.iter().position(|mark| *mark == name) {
+                kallsyms.waiting_code[mark] = Some(address);
             }
             if !b"TtWwDdBb".contains(&kind) || name.starts_with(b"$") || module.is_empty() == modules {
                 return true;

@@ -10,7 +10,7 @@ use crate::dwarf::Lines;
 use crate::elf::{Elf, MODULE_START, running_vdso};
 use crate::files::path_of;
 use crate::finder::{open_build, same_build};
-use crate::kernel::{KALLSYMS, Kallsyms};
+use crate::kernel::{KALLSYMS, Kallsyms, WAITING_CODE};
 use crate::object::Image;
 use crate::table::{Claim, LinkAddress, Names, Segment, Symbol, Table};
 use crate::texts::Texts;
@@ -29,6 +29,8 @@ pub struct Symbolizer {
     pub jit: jit::Locator,
     kernel: OnceLock<RecordedKernel>,
     modules: OnceLock<Result<Mutex<Kallsyms>, Missing>>,
+    /// The link addresses of [`WAITING_CODE`].
+    waiting_code: OnceLock<[Option<u64>; 4]>,
     texts: Texts,
 }
 
@@ -46,6 +48,7 @@ impl Symbolizer {
             jit: Default::default(),
             kernel: OnceLock::new(),
             modules: OnceLock::new(),
+            waiting_code: OnceLock::new(),
             texts: Texts::default(),
         }
     }
@@ -85,6 +88,14 @@ impl Symbolizer {
     /// The symbol at `offset`, and the distance from its start.
     pub fn find(&self, object: &Object, offset: FileOffset) -> Option<(SymbolId, u64)> {
         self.table(object)?.find(offset)
+    }
+
+    /// Whether `offset` is in one of the kernel's functions for taking locks and for scheduling.
+    pub fn is_waiting_code(&self, kernel: &Object, offset: FileOffset) -> bool {
+        let Some(address) = self.table(kernel).and_then(|table| table.link(offset)) else { return false };
+        let in_elf = || WAITING_CODE.map(|name| self.image(kernel).ok()?.elf.address_of(name));
+        (self.waiting_code.get_or_init(in_elf).chunks(2))
+            .any(|ends| matches!(*ends, [Some(start), Some(end)] if (start..end).contains(&address.0)))
     }
 
     /// Whether `offset` is the end of a function whose last instruction is a call.
@@ -246,6 +257,7 @@ impl Symbolizer {
         match self.read_kallsyms(cached.into_iter().chain(self.live_kallsyms()), anchor, false) {
             Ok(mut kallsyms) => {
                 let segment = moved(anchor, kallsyms.anchor);
+                self.waiting_code.get_or_init(|| kallsyms.waiting_code);
                 kallsyms.take(b"", |_| segment).ok_or(Missing::Stripped)
             }
             // Without the anchor, nothing says how far the kernel was from where it was linked.

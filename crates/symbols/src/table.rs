@@ -133,6 +133,10 @@ impl Table {
             .map(|symbol| symbol.size as usize)
     }
 
+    pub fn link(&self, offset: FileOffset) -> Option<LinkAddress> {
+        Segment::link(&self.segments, offset)
+    }
+
     /// The innermost symbol that holds `offset`, and the distance from its start.
     pub fn find(&self, offset: FileOffset) -> Option<(SymbolId, u64)> {
         let address = Segment::link(&self.segments, offset)?;

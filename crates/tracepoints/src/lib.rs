@@ -12,6 +12,7 @@ mod field;
 mod format;
 mod kernel;
 mod print;
+mod reader;
 #[cfg(test)]
 mod tests;
 
@@ -19,6 +20,7 @@ pub use c::Unsupported;
 pub use field::Field;
 pub use format::{Format, Machine};
 pub use kernel::{Kernel, KernelStrings};
+pub use reader::FieldReader;
 
 /// What a format may ask for. Those of real kernels stay far below.
 pub mod limits {

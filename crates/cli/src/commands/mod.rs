@@ -9,11 +9,15 @@ mod evlist;
 mod help;
 mod inject;
 mod kallsyms;
+mod kmem;
 mod list;
+mod lock;
 mod record;
 mod report;
+mod sched;
 mod script;
 mod stat;
+mod traced;
 mod version;
 
 use std::ffi::{OsStr, OsString};
@@ -38,16 +42,20 @@ const COMMANDS: &[&Command] = &[
     &help::COMMAND,
     &inject::COMMAND,
     &kallsyms::COMMAND,
+    &kmem::COMMAND,
     &list::COMMAND,
+    &lock::COMMAND,
     &record::COMMAND,
     &report::COMMAND,
+    &sched::COMMAND,
     &script::COMMAND,
     &stat::COMMAND,
     &version::COMMAND,
 ];
 
 /// perf's subcommands that ferf lacks.
-const ABSENT: &str = "annotate bench c2c daemon data diff ftrace iostat kmem kvm kwork lock mem probe sched test timechart top trace";
+const ABSENT: &str =
+    "annotate bench c2c daemon data diff ftrace iostat kvm kwork mem probe test timechart top trace";
 
 /// Whether this binary was started through a link named `perf`.
 fn runs_as_perf() -> bool {

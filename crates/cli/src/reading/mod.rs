@@ -5,6 +5,7 @@ mod names;
 pub mod runtimes;
 pub mod stacks;
 mod time;
+pub mod traced;
 pub mod warnings;
 
 use std::sync::Arc;
@@ -75,9 +76,9 @@ fn search(arguments: &Arguments) -> Result<Search> {
         symfs,
         kallsyms: existing("kallsyms")?,
         vmlinux: existing("vmlinux")?,
-        ignore_vmlinux: arguments.on("ignore-vmlinux"),
+        ignore_vmlinux: arguments.choice("ignore-vmlinux") == Some(true),
         debuginfod: Debuginfod::of_user(),
-        full_paths: arguments.on("full-source-path"),
+        full_paths: arguments.choice("full-source-path") == Some(true),
         keep_mangled: arguments.choice("demangle") == Some(false),
         trust_all: arguments.on("force"),
     })
@@ -146,10 +147,13 @@ pub fn header(arguments: &Arguments, recording: &Recording) -> Result<()> {
 /// Runs the ordered driver into standard output.
 pub fn print<P: Print>(session: &mut Session, new_worker: impl Fn() -> P) -> Result<Vec<P>> {
     let mut out = terminal::stdout()?;
-    match session.print(new_worker, |text| std::io::Write::write_all(&mut out, text)) {
-        Ok(workers) => Ok(workers),
-        Err(Stopped::Input(error)) => Err(error.into()),
-        Err(Stopped::Output(error)) => Err(anyhow::Error::new(error).context(terminal::CANNOT_WRITE)),
+    session.print(new_worker, |text| std::io::Write::write_all(&mut out, text)).map_err(stopped)
+}
+
+fn stopped(why: Stopped<std::io::Error>) -> anyhow::Error {
+    match why {
+        Stopped::Input(error) => error.into(),
+        Stopped::Output(error) => anyhow::Error::new(error).context(terminal::CANNOT_WRITE),
     }
 }
 

@@ -15,7 +15,7 @@ impl Numbers {
     }
 
     /// The same with its digits in groups. Anything but a number stays as it is.
-    pub(super) fn grouped(&self, number: &str) -> String {
+    pub(crate) fn grouped(&self, number: &str) -> String {
         let (mut whole, fraction) =
             number.split_at(number.find(|sign: char| !sign.is_ascii_digit()).unwrap_or(number.len()));
         let mut sizes = self

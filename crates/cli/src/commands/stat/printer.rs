@@ -1,6 +1,5 @@
 //! Where the counts go, and in which form.
 
-use std::ffi::CStr;
 use std::fs::File;
 use std::io::Write;
 
@@ -8,10 +7,11 @@ use anyhow::{Context, Result};
 use ferf_count::{Aggregation, Round, Setup, Shape, Sums, Table};
 use ferf_machine::Machine;
 use ferf_recorder::Destination;
-use ferf_views::stat::{self, Format, Frame, Numbers, Span};
+use ferf_views::stat::{self, Format, Frame, Span};
 
 use crate::failure::usage;
 use crate::flags::Arguments;
+use crate::terminal::numbers;
 use crate::watching::control::descriptor;
 
 pub struct Printer {
@@ -27,18 +27,6 @@ pub struct Printer {
     clear: bool,
     intervals: usize,
     previous: Round,
-}
-
-/// The rules of the user's locale.
-fn numbers(grouped: bool) -> Numbers {
-    // SAFETY: no other thread runs. `localeconv` gives C strings that stay valid until the locale is next set.
-    let [point, separator, grouping] = unsafe {
-        libc::setlocale(libc::LC_NUMERIC, c"".as_ptr());
-        let rules = *libc::localeconv();
-        [rules.decimal_point, rules.thousands_sep, rules.grouping].map(|text| CStr::from_ptr(text).to_owned())
-    };
-    let [point, separator] = [point, separator].map(|text| text.to_string_lossy().into_owned());
-    Numbers { point, separator, grouping: if grouped { grouping.into_bytes() } else { Vec::new() } }
 }
 
 fn format(arguments: &Arguments) -> Result<Format> {

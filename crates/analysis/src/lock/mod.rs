@@ -1,0 +1,178 @@
+//! How long tasks waited for the kernel's locks.
+
+use foldhash::HashMap;
+
+use crate::traced::{Analysis, CallerId, Callers, TaskId, Tasks, Traced, Tracepoint};
+
+/// What a row stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Grouping {
+    Lock,
+    /// The locks that were first waited for at one place.
+    Name,
+    Task,
+    Stack,
+}
+
+/// A column, and a key to sort by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Measure {
+    Acquired,
+    Contended,
+    Mean,
+    Total,
+    Longest,
+    Shortest,
+}
+
+/// Times are in nanoseconds.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Waits {
+    begun: u64,
+    /// Those whose end is known, and those of them that got the lock.
+    ended: u64,
+    acquired: u64,
+    total: u64,
+    longest: u64,
+    shortest: Option<u64>,
+}
+
+impl Waits {
+    pub fn get(&self, measure: Measure) -> u64 {
+        match measure {
+            Measure::Acquired => self.acquired,
+            Measure::Contended => self.begun,
+            Measure::Mean => self.total / self.ended.max(1),
+            Measure::Total => self.total,
+            Measure::Longest => self.longest,
+            Measure::Shortest => self.shortest.unwrap_or(0),
+        }
+    }
+}
+
+/// All but `waits` is of the row's first wait.
+pub struct Row {
+    pub lock: u64,
+    /// The kernel's `LCB_F_*`, which say what kind of lock it is.
+    pub flags: u64,
+    pub task: TaskId,
+    pub stack: Vec<CallerId>,
+    /// The function that wanted the lock.
+    pub caller: Option<CallerId>,
+    pub waits: Waits,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Identity {
+    Lock(u64),
+    Name(Option<CallerId>),
+    Task(TaskId),
+    Stack(Vec<u64>),
+}
+
+pub struct Locks {
+    pub callers: Callers,
+    /// Waits whose beginning was not recorded.
+    pub orphans: u64,
+    grouping: Grouping,
+    skip: usize,
+    rows: Vec<Row>,
+    numbers: HashMap<Identity, usize>,
+    /// By task and lock: since when, and for which row.
+    open: HashMap<(TaskId, u64), Open>,
+    stack: Vec<CallerId>,
+}
+
+struct Open {
+    since: u64,
+    row: usize,
+}
+
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Begin,
+    End,
+}
+
+impl Analysis for Locks {
+    type Kind = Kind;
+    const TRACEPOINTS: &'static [Tracepoint<Kind>] = &[
+        Tracepoint { name: "contention_begin", kind: Kind::Begin, fields: &["lock_addr", "flags"] },
+        Tracepoint { name: "contention_end", kind: Kind::End, fields: &["lock_addr", "ret?"] },
+    ];
+
+    fn sample(&mut self, kind: Kind, sample: &mut Traced, _: &mut Vec<u8>) {
+        let (task, lock) = (sample.current(), sample.number(0));
+        let open = self.open.remove(&(task, lock));
+        let known = open.is_some();
+        match (kind, open.filter(|open| sample.losses.pairs(open.since))) {
+            // A mutex begins again when it goes from spinning to sleeping.
+            (Kind::Begin, Some(open)) => _ = self.open.insert((task, lock), open),
+            (Kind::Begin, None) => {
+                let row = self.row(sample, task, lock);
+                self.rows[row].waits.begun += 1;
+                self.open.insert((task, lock), Open { since: sample.time, row });
+            }
+            (Kind::End, Some(Open { since, row })) => {
+                let (waits, wait) = (&mut self.rows[row].waits, sample.time.saturating_sub(since));
+                waits.ended += 1;
+                // A signal or a timeout ends a wait with an error.
+                waits.acquired += u64::from(sample.number(1) == 0);
+                waits.total = waits.total.saturating_add(wait);
+                waits.longest = waits.longest.max(wait);
+                waits.shortest = Some(waits.shortest.unwrap_or(wait).min(wait));
+            }
+            (Kind::End, None) => self.orphans += u64::from(!known),
+        }
+    }
+}
+
+impl Locks {
+    /// It looks at `depth` frames of each stack. The caller is the first after `skip` that is no lock function.
+    pub fn new(grouping: Grouping, depth: usize, skip: usize) -> Locks {
+        let (rows, numbers, open, stack) = Default::default();
+        Locks { callers: Callers::new(depth), orphans: 0, grouping, skip, rows, numbers, open, stack }
+    }
+
+    fn row(&mut self, sample: &Traced, task: TaskId, lock: u64) -> usize {
+        let plain = if self.grouping == Grouping::Task { Identity::Task(task) } else { Identity::Lock(lock) };
+        if let Some(&row) = self.numbers.get(&plain) {
+            return row;
+        }
+        if self.grouping != Grouping::Task {
+            self.callers.walk(sample, &mut self.stack);
+        }
+        let outer = self.stack.iter().skip(self.skip).copied().filter(|&frame| !self.callers[frame].waits);
+        let caller = outer.clone().next();
+        let identity = match self.grouping {
+            Grouping::Lock => Identity::Lock(lock),
+            Grouping::Name => Identity::Name(caller),
+            Grouping::Task => Identity::Task(task),
+            Grouping::Stack => Identity::Stack(outer.map(|frame| self.callers[frame].address).collect()),
+        };
+        let row = *self.numbers.entry(identity).or_insert_with(|| {
+            let (flags, stack) = (sample.number(1), self.stack.clone());
+            self.rows.push(Row { lock, flags, task, stack, caller, waits: Waits::default() });
+            self.rows.len() - 1
+        });
+        if self.grouping == Grouping::Name {
+            self.numbers.insert(plain, row);
+        }
+        row
+    }
+
+    /// The waits that had not ended when the recording did.
+    pub fn unfinished(&self) -> usize {
+        self.open.len()
+    }
+
+    /// With the largest first, or else by thread id and address.
+    pub fn rows(&self, key: Option<Measure>, tasks: &Tasks) -> Vec<&Row> {
+        let mut rows: Vec<&Row> = self.rows.iter().collect();
+        rows.sort_by_key(|row| {
+            let tid = if self.grouping == Grouping::Task { tasks[row.task].tid } else { 0 };
+            (std::cmp::Reverse(key.map(|key| row.waits.get(key))), tid, row.lock)
+        });
+        rows
+    }
+}

@@ -1,0 +1,97 @@
+//! The functions that addresses are in, each looked up once.
+
+use std::ops::Index;
+
+use ferf_abi::CpuMode;
+use ferf_samples::{Step, Walk, Walker};
+use foldhash::HashMap;
+
+use super::Traced;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct CallerId(u32);
+
+#[derive(Clone, Debug)]
+pub struct Caller {
+    pub address: u64,
+    /// With the address's distance from the function's start.
+    pub function: Option<(Box<[u8]>, u64)>,
+    /// It is one of the kernel's functions for taking locks and for scheduling.
+    pub waits: bool,
+}
+
+impl Caller {
+    /// Empty if there is none.
+    pub fn name(&self) -> &[u8] {
+        self.function.as_ref().map_or(&[], |(name, _)| name)
+    }
+}
+
+pub struct Callers {
+    walker: Walker,
+    known: Known,
+}
+
+#[derive(Default)]
+struct Known {
+    all: Vec<Caller>,
+    /// By address space, which is `None` for the kernel, and address.
+    ids: HashMap<(Option<u64>, u64), CallerId>,
+}
+
+impl Known {
+    #[inline]
+    fn find(&mut self, sample: &Traced, step: Step) -> CallerId {
+        let (scene, thread) = (sample.scene, sample.hit.thread);
+        let space = (step.mode != CpuMode::Kernel).then(|| thread.maps.key());
+        *self.ids.entry((space, step.address)).or_insert_with(|| {
+            let found = scene.locate(thread, step);
+            let function = (found.place.object.zip(found.symbol))
+                .map(|(object, (symbol, distance))| (scene.symbol_name(object, symbol).into(), distance));
+            self.all.push(Caller {
+                address: step.address,
+                function,
+                waits: scene.is_waiting_code(found.place),
+            });
+            CallerId(self.all.len() as u32 - 1)
+        })
+    }
+}
+
+impl Callers {
+    /// Of each stack, it will give the innermost `most` frames.
+    pub fn new(most: usize) -> Callers {
+        Callers {
+            walker: Walker::new(Walk { most, inlines: Some(false), audit: false }),
+            known: Known::default(),
+        }
+    }
+
+    pub fn in_kernel(&mut self, sample: &Traced, address: u64) -> CallerId {
+        self.known.find(sample, Step::at(CpuMode::Kernel, address))
+    }
+
+    /// Replaces `stack` with the sample's frames, from the innermost outwards.
+    pub fn walk(&mut self, sample: &Traced, stack: &mut Vec<CallerId>) {
+        stack.clear();
+        stack.extend(
+            self.walker.walk(sample.scene, sample.hit).iter().map(|&step| self.known.find(sample, step)),
+        );
+    }
+
+    /// The innermost frame that is `wanted`. Those beyond it are not looked up.
+    pub fn first(&mut self, sample: &Traced, wanted: impl Fn(&Caller) -> bool) -> Option<CallerId> {
+        self.walker.walk(sample.scene, sample.hit).iter().find_map(|&step| {
+            Some(self.known.find(sample, step)).filter(|id| wanted(&self.known.all[id.0 as usize]))
+        })
+    }
+}
+
+impl Index<CallerId> for Callers {
+    type Output = Caller;
+
+    #[inline]
+    fn index(&self, id: CallerId) -> &Caller {
+        &self.known.all[id.0 as usize]
+    }
+}

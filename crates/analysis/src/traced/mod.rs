@@ -1,0 +1,181 @@
+//! Reading named fields of tracepoints in time order, for `sched`, `kmem` and `lock`.
+//!
+//! An analysis lists its [`Tracepoint`]s, and a [`Follower`] gives it each of their samples. Fields are found by
+//! name in the recording's own formats, so their layout is free to differ between kernels.
+
+mod callers;
+mod losses;
+mod tasks;
+
+pub use callers::{Caller, CallerId, Callers};
+use ferf_abi::attr::field;
+use ferf_abi::sideband::Sideband;
+use ferf_recording::Metadata;
+use ferf_samples::{Hit, Item, KernelNames, MOST_CPUS, Print, Scene};
+use ferf_tracepoints::FieldReader;
+pub use losses::Losses;
+pub(crate) use tasks::grown;
+pub use tasks::{ByTask, Task, TaskId, Tasks};
+
+pub struct Tracepoint<K> {
+    /// Without its system.
+    pub name: &'static str,
+    pub kind: K,
+    /// `a|b` is whichever the kernel has, and `a?` may be missing.
+    pub fields: &'static [&'static str],
+}
+
+pub trait Analysis: Send {
+    type Kind: Copy + Send + 'static;
+    const TRACEPOINTS: &'static [Tracepoint<Self::Kind>];
+
+    /// An analysis that shows events as they come appends its text to `out`.
+    fn sample(&mut self, kind: Self::Kind, sample: &mut Traced, out: &mut Vec<u8>);
+}
+
+/// One sample. A field goes by its place in [`Tracepoint::fields`].
+pub struct Traced<'a> {
+    pub time: u64,
+    pub cpu: usize,
+    pub scene: &'a Scene<'a>,
+    pub hit: &'a Hit<'a>,
+    pub tasks: &'a mut Tasks,
+    pub losses: &'a mut Losses,
+    payload: &'a [u8],
+    fields: &'a [Option<FieldReader>],
+}
+
+impl<'a> Traced<'a> {
+    /// `None` for an optional field that this kernel lacks.
+    #[inline]
+    pub fn optional(&self, field: usize) -> Option<u64> {
+        self.fields[field].as_ref()?.number(self.payload)
+    }
+
+    #[inline]
+    pub fn number(&self, field: usize) -> u64 {
+        self.optional(field).unwrap_or(0)
+    }
+
+    #[inline]
+    pub fn text(&self, field: usize) -> &'a [u8] {
+        self.fields[field].and_then(|field| field.text(self.payload)).unwrap_or_default()
+    }
+
+    /// The field as its print format shows it, which is how a kernel says what its flags and states mean.
+    pub fn spelled(&self, field: usize) -> Vec<u8> {
+        let mut text = Vec::new();
+        if let (Some((format, payload)), Some(field)) = (self.scene.payload(self.hit), self.fields[field]) {
+            let mut names = KernelNames::default();
+            format.print_field(&mut text, payload, field.index, false, &mut names.at(self.scene, self.hit));
+        }
+        text
+    }
+
+    /// The task that was running.
+    #[inline]
+    pub fn current(&mut self) -> TaskId {
+        let who = &self.hit.sample.who;
+        let id = self.tasks.find(who.tid, self.cpu);
+        self.tasks.learn_process(id, who.pid);
+        id
+    }
+
+    /// The task that two fields give the id and the name of.
+    #[inline]
+    pub fn task(&mut self, tid: usize, name: usize) -> TaskId {
+        let (who, tid) = (&self.hit.sample.who, self.number(tid) as i32);
+        let id = self.tasks.find(tid, self.cpu);
+        if who.tid == tid {
+            self.tasks.learn_process(id, who.pid);
+        }
+        if self.tasks[id].name.is_empty() {
+            let name = self.text(name);
+            self.tasks.rename(id, name);
+        }
+        id
+    }
+}
+
+/// Whether the recording has samples' payloads of this tracepoint, with their format.
+pub fn has(metadata: &Metadata, name: &str) -> bool {
+    let named =
+        |event: &&ferf_recording::Event| event.format.as_ref().is_some_and(|format| format.name == name);
+    metadata.events.iter().filter(named).any(|event| event.has_payloads())
+}
+
+/// Why an event cannot be analysed.
+#[derive(Debug)]
+pub enum Unfit {
+    NoField { event: String, field: &'static str },
+    NoTimeOrCpu { event: String },
+}
+
+struct Binding<K> {
+    kind: K,
+    fields: Vec<Option<FieldReader>>,
+    least_size: usize,
+}
+
+/// The worker for [`ferf_samples::Session::follow`].
+pub struct Follower<A: Analysis> {
+    pub analysis: A,
+    pub tasks: Tasks,
+    pub losses: Losses,
+    /// Samples whose payload is cut short, or whose CPU cannot exist.
+    pub damaged: u64,
+    /// By event.
+    bindings: Vec<Option<Binding<A::Kind>>>,
+}
+
+impl<A: Analysis> Follower<A> {
+    pub fn new(analysis: A, metadata: &Metadata) -> Result<Follower<A>, Unfit> {
+        let mut bindings: Vec<_> = metadata.events.iter().map(|_| None).collect();
+        for tracepoint in A::TRACEPOINTS {
+            // One that was recorded twice would count double.
+            let found = metadata.events.iter().enumerate().find_map(|(index, event)| {
+                let format = event.format.as_ref().filter(|format| format.name == tracepoint.name)?;
+                event.has_payloads().then_some((index, event, format))
+            });
+            let Some((index, event, format)) = found else { continue };
+            if !event.attr.samples(field::TIME) || !event.attr.samples(field::CPU) {
+                return Err(Unfit::NoTimeOrCpu { event: event.name.clone() });
+            }
+            let reader = |&field: &&'static str| match field
+                .trim_end_matches('?')
+                .split('|')
+                .find_map(|name| format.reader(name))
+            {
+                None if !field.ends_with('?') => Err(Unfit::NoField { event: event.name.clone(), field }),
+                reader => Ok(reader),
+            };
+            let fields: Vec<_> = tracepoint.fields.iter().map(reader).collect::<Result<_, _>>()?;
+            let least_size = fields.iter().flatten().map(FieldReader::end).max().unwrap_or(0);
+            bindings[index] = Some(Binding { kind: tracepoint.kind, fields, least_size });
+        }
+        Ok(Follower { analysis, tasks: Tasks::default(), losses: Losses::default(), damaged: 0, bindings })
+    }
+}
+
+impl<A: Analysis> Print for Follower<A> {
+    #[inline]
+    fn sample(&mut self, scene: &Scene, hit: &Hit, out: &mut Vec<u8>) {
+        let Some(Some(binding)) = self.bindings.get(hit.event) else { return };
+        let Some((_, payload)) = scene.payload(hit) else { return };
+        let (time, cpu) = (hit.sample.who.time, hit.sample.who.cpu as u32 as usize);
+        if payload.len() < binding.least_size || cpu >= MOST_CPUS {
+            self.damaged += 1;
+            return;
+        }
+        self.losses.advance(time, scene.gaps);
+        let (tasks, losses, fields) = (&mut self.tasks, &mut self.losses, &binding.fields[..]);
+        let sample = &mut Traced { time, cpu, scene, hit, tasks, losses, payload, fields };
+        self.analysis.sample(binding.kind, sample, out);
+    }
+
+    fn record(&mut self, _: &Scene, item: &Item, _: &mut Vec<u8>) {
+        if let Ok(record) = Sideband::parse(&item.record) {
+            self.tasks.apply(&record);
+        }
+    }
+}

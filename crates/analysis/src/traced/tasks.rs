@@ -1,0 +1,133 @@
+//! Tasks as they are now, numbered so that an analysis can keep its state for each in an array.
+
+use std::ops::Index;
+
+use ferf_abi::sideband::Sideband;
+use foldhash::HashMap;
+
+/// A thread from its start to its end, or one CPU's idle task. A reused thread id gets a new one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct TaskId(u32);
+
+#[derive(Clone, Debug)]
+pub struct Task {
+    pub tid: i32,
+    /// -1 if no record says, as is `parent`.
+    pub pid: i32,
+    pub parent: i32,
+    /// Empty if no record says.
+    pub name: Box<[u8]>,
+    /// Changes whenever `name` or `pid` may have.
+    pub version: u32,
+    pub ended: bool,
+}
+
+impl Task {
+    #[inline]
+    pub fn is_idle(&self) -> bool {
+        self.tid == 0
+    }
+}
+
+#[derive(Default)]
+pub struct Tasks {
+    all: Vec<Task>,
+    /// By thread id and, for the idle tasks, CPU.
+    living: HashMap<u64, TaskId>,
+}
+
+impl Index<TaskId> for Tasks {
+    type Output = Task;
+
+    #[inline]
+    fn index(&self, id: TaskId) -> &Task {
+        &self.all[id.0 as usize]
+    }
+}
+
+#[inline]
+fn key(tid: i32, cpu: usize) -> u64 {
+    if tid == 0 { (cpu as u64) << 32 } else { u64::from(tid as u32) }
+}
+
+impl Tasks {
+    #[inline]
+    pub(super) fn find(&mut self, tid: i32, cpu: usize) -> TaskId {
+        self.living.get(&key(tid, cpu)).copied().unwrap_or_else(|| self.create(tid, cpu))
+    }
+
+    #[cold]
+    fn create(&mut self, tid: i32, cpu: usize) -> TaskId {
+        let (id, (pid, name)) =
+            (TaskId(self.all.len() as u32), if tid == 0 { (0, "swapper") } else { (-1, "") });
+        self.all.push(Task { tid, pid, parent: -1, name: name.as_bytes().into(), version: 1, ended: false });
+        self.living.insert(key(tid, cpu), id);
+        id
+    }
+
+    #[inline]
+    pub(super) fn learn_process(&mut self, id: TaskId, pid: i32) {
+        let task = &mut self.all[id.0 as usize];
+        if task.pid == -1 && pid != -1 {
+            (task.pid, task.version) = (pid, task.version.wrapping_add(1));
+        }
+    }
+
+    pub(super) fn rename(&mut self, id: TaskId, name: &[u8]) {
+        let task = &mut self.all[id.0 as usize];
+        (task.name, task.version) = (name.into(), task.version.wrapping_add(1));
+    }
+
+    pub(super) fn apply(&mut self, record: &Sideband) {
+        match *record {
+            Sideband::Comm { pid, tid, name, .. } if tid != 0 => {
+                let id = self.find(tid, 0);
+                self.learn_process(id, pid);
+                self.rename(id, name);
+            }
+            Sideband::Fork { task, synthesized } if task.tid != 0 => {
+                let parent = self.find(task.ptid, 0);
+                let id = if synthesized { self.find(task.tid, 0) } else { self.create(task.tid, 0) };
+                self.learn_process(id, task.pid);
+                if self[id].name.is_empty() {
+                    self.rename(id, &self[parent].name.clone());
+                }
+                self.all[id.0 as usize].parent = task.ptid;
+            }
+            Sideband::Exit(task) => {
+                let id = self.find(task.tid, 0);
+                self.all[id.0 as usize].ended = true;
+            }
+            _ => {}
+        }
+    }
+}
+
+/// The item at `index`, which is made if need be.
+#[inline]
+pub(crate) fn grown<T: Default>(items: &mut Vec<T>, index: usize) -> &mut T {
+    if items.len() <= index {
+        items.resize_with(index + 1, T::default);
+    }
+    &mut items[index]
+}
+
+/// Something for each task.
+pub struct ByTask<T>(Vec<T>);
+
+impl<T> Default for ByTask<T> {
+    fn default() -> Self {
+        ByTask(Vec::new())
+    }
+}
+
+impl<T: Default> ByTask<T> {
+    #[inline]
+    pub fn at(&mut self, id: TaskId) -> &mut T {
+        grown(&mut self.0, id.0 as usize)
+    }
+
+    pub fn drain(&mut self) -> impl Iterator<Item = (TaskId, T)> {
+        (0..).map(TaskId).zip(self.0.drain(..))
+    }
+}

@@ -1,0 +1,194 @@
+//! `ferf lock`.
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use ferf_abi::attr::field;
+use ferf_analysis::lock::{Grouping, Locks, Measure};
+use ferf_views::lock::View;
+
+use super::traced::{self, Action, Preset};
+use crate::failure::usage;
+use crate::flags::{Arguments, Command, Flag, switch, valued};
+use crate::{reading, terminal, values};
+
+const QUIET: &[Flag] = &[switch('q', "quiet", "leave out the header and the warnings")];
+const THREADS: &[Flag] = &[switch('t', "threads", "a row for each thread")];
+const TABLE: &[Flag] = &[
+    valued('k', "key", "key", "sort by acquired, contended, avg_wait, wait_total, wait_max or wait_min"),
+    valued('F', "field", "key[,key...]", "show these columns"),
+    valued('E', "entries", "n", "show only n rows"),
+    valued(' ', "max-stack", "n", "look at only the innermost n frames (default: 8)"),
+    valued(' ', "stack-skip", "n", "look for the caller after n frames (default: 3)"),
+];
+
+/// Every subcommand also takes the flags that can stand before it.
+macro_rules! flags {
+    ($($own:expr),*) => {
+        &[reading::INPUT_FLAGS, traced::VERBOSE, traced::DUMP, traced::SYMBOLS, traced::VMLINUX, QUIET, $($own),*]
+    };
+}
+
+pub const COMMAND: Command = Command {
+    name: "lock",
+    summary: "Record and show waits for the kernel's locks",
+    operands: "{record|report|contention|info|script} [<options>]",
+    flags: flags!(),
+    absent: "",
+    run,
+};
+
+const REPORT: Command = Command {
+    name: "lock report",
+    summary: "Show the waits for each lock",
+    operands: "",
+    flags: flags!(THREADS, TABLE, &[switch('c', "combine-locks", "one row for the locks of one name")]),
+    absent: "",
+    run: report,
+};
+
+const CONTENTION: Command = Command {
+    name: "lock contention",
+    summary: "Show the waits of each caller",
+    operands: "",
+    flags: flags!(THREADS, TABLE),
+    absent: "b:use-bpf a:all-cpus C:cpu p:pid tid map-nr-entries",
+    run: contention,
+};
+
+const INFO: Command = Command {
+    name: "lock info",
+    summary: "List the threads that waited, or the locks",
+    operands: "",
+    flags: flags!(THREADS, &[switch('m', "map", "list the locks' addresses and names")]),
+    absent: "",
+    run: info,
+};
+
+const KEYS: [(&str, Measure); 6] = [
+    ("acquired", Measure::Acquired),
+    ("contended", Measure::Contended),
+    ("avg_wait", Measure::Mean),
+    ("wait_total", Measure::Total),
+    ("wait_max", Measure::Longest),
+    ("wait_min", Measure::Shortest),
+];
+
+fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let actions = [
+        ("record", Action::Record(record)),
+        ("report", Action::Read(&REPORT)),
+        ("contention", Action::Read(&CONTENTION)),
+        ("info", Action::Read(&INFO)),
+        ("script", Action::Read(&super::script::COMMAND)),
+    ];
+    traced::dispatch("lock", arguments, &actions)
+}
+
+fn record(arguments: &Arguments) -> Result<ExitCode> {
+    let preset = Preset {
+        flags: "-R -m 1024 -c 1 --call-graph fp,8",
+        system: "lock",
+        tracepoints: vec!["contention_begin", "contention_end"],
+        needs: "Linux 5.19 or later",
+        used: &[],
+    };
+    traced::record(&preset, arguments, &arguments.operands[1..])
+}
+
+struct Table {
+    grouping: Grouping,
+    key: Option<Measure>,
+    columns: Vec<Measure>,
+    most: usize,
+    depth: usize,
+    skip: usize,
+}
+
+impl Table {
+    fn plain(arguments: &Arguments, grouping: Grouping) -> Table {
+        let grouping = if arguments.on("threads") { Grouping::Task } else { grouping };
+        Table { grouping, key: None, columns: Vec::new(), most: usize::MAX, depth: 8, skip: 3 }
+    }
+
+    fn new(arguments: &Arguments, grouping: Grouping, key: Measure, columns: &[Measure]) -> Result<Table> {
+        let one_key = |text: &str| match traced::words(text, &KEYS)?[..] {
+            [key] => Ok(key),
+            _ => Err("give only one key".to_owned()),
+        };
+        let key = arguments.read("key", one_key)?.unwrap_or(key);
+        let mut columns =
+            arguments.read("field", |text| traced::words(text, &KEYS))?.unwrap_or(columns.to_vec());
+        if !columns.contains(&key) {
+            columns.push(key);
+        }
+        let (plain, number) =
+            (Table::plain(arguments, grouping), |flag| arguments.read(flag, values::integer));
+        Ok(Table {
+            key: Some(key),
+            columns,
+            most: number("entries")?.unwrap_or(plain.most),
+            depth: number("max-stack")?.unwrap_or(plain.depth),
+            skip: number("stack-skip")?.unwrap_or(plain.skip),
+            ..plain
+        })
+    }
+
+    fn show(&self, arguments: &Arguments, write: impl Fn(&View, &mut Vec<u8>)) -> Result<ExitCode> {
+        let (threads, quiet) = (self.grouping == Grouping::Task, arguments.on("quiet"));
+        let Some(mut trace) = reading::traced::open(arguments, !threads)? else {
+            return Ok(ExitCode::SUCCESS);
+        };
+        if trace.has("lock_acquire") && !trace.has("contention_begin") {
+            bail!(
+                "the recording has lockdep's tracepoints, which ferf cannot analyse yet\n   \
+                 fix: use perf for this, or record with `ferf lock record`"
+            );
+        }
+        trace.need(&["contention_begin"], "lock contention", "lock record")?;
+        trace.need(&["contention_end"], "contention_end", "lock record")?;
+        let follower = trace.follow(Locks::new(self.grouping, self.depth, self.skip))?;
+        let (locks, tasks, mut text) = (&follower.analysis, &follower.tasks, Vec::new());
+        let rows = locks.rows(self.key, tasks);
+        let (rows, columns) = (&rows[..rows.len().min(self.most)], &self.columns[..]);
+        write(&View { rows, columns, threads, header: !quiet, tasks, callers: &locks.callers }, &mut text);
+        terminal::print(text)?;
+        if quiet {
+            return Ok(ExitCode::SUCCESS);
+        }
+        trace.warn(&follower, "waits have no length");
+        if !threads && !trace.metadata().events.iter().any(|event| event.attr.samples(field::CALLCHAIN)) {
+            terminal::warn(
+                "the callers are unknown: the samples have no call chains\n   fix: record with `ferf lock record`",
+            );
+        }
+        if let count @ 1.. = locks.orphans + locks.unfinished() as u64 {
+            terminal::warn(format!(
+                "{count} waits have no length, because only their beginning or their end was recorded"
+            ));
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn report(arguments: &Arguments) -> Result<ExitCode> {
+    let grouping = if arguments.on("combine-locks") { Grouping::Name } else { Grouping::Lock };
+    Table::new(arguments, grouping, Measure::Acquired, &KEYS.map(|(_, key)| key))?
+        .show(arguments, |view, out| view.report(out))
+}
+
+fn contention(arguments: &Arguments) -> Result<ExitCode> {
+    let columns = [Measure::Contended, Measure::Total, Measure::Longest, Measure::Mean];
+    let stacks = arguments.on("verbose") && !arguments.on("quiet");
+    Table::new(arguments, Grouping::Stack, Measure::Total, &columns)?
+        .show(arguments, |view, out| view.contention(out, stacks))
+}
+
+fn info(arguments: &Arguments) -> Result<ExitCode> {
+    if arguments.on("threads") == arguments.on("map") {
+        return Err(usage!(
+            "`lock info` lists one thing\n   fix: give -t for the threads, or -m for the locks"
+        ));
+    }
+    Table::plain(arguments, Grouping::Lock).show(arguments, |view, out| view.info(out))
+}

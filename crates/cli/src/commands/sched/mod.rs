@@ -1,0 +1,71 @@
+//! `ferf sched`.
+
+mod latency;
+mod map;
+mod replay;
+mod timehist;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use ferf_analysis::sched::{Scheduler, Watch};
+use ferf_analysis::traced::Follower;
+
+use super::traced::{self, Action, Preset};
+use crate::flags::{Arguments, Command};
+use crate::reading;
+use crate::reading::traced::Trace;
+
+pub const COMMAND: Command = Command {
+    name: "sched",
+    summary: "Record and show what the scheduler did",
+    operands: "{record|latency|timehist|map|script|replay} [<options>]",
+    flags: &[reading::INPUT_FLAGS, traced::VERBOSE, traced::DUMP],
+    absent: "",
+    run,
+};
+
+fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let actions = [
+        ("record", Action::Record(record)),
+        ("latency", Action::Read(&latency::COMMAND)),
+        ("timehist", Action::Read(&timehist::COMMAND)),
+        ("map", Action::Read(&map::COMMAND)),
+        ("script", Action::Read(&super::script::COMMAND)),
+        ("replay", Action::Read(&replay::COMMAND)),
+    ];
+    traced::dispatch("sched", arguments, &actions)
+}
+
+fn record(arguments: &Arguments) -> Result<ExitCode> {
+    let tracepoints = "sched_switch sched_stat_runtime sched_process_fork sched_wakeup_new sched_migrate_task \
+        sched_waking|sched_wakeup sched_stat_wait? sched_stat_sleep? sched_stat_iowait?";
+    let preset = Preset {
+        flags: "-a -R -m 1024 -c 1",
+        system: "sched",
+        tracepoints: tracepoints.split(' ').collect(),
+        needs: "a kernel built with CONFIG_EVENT_TRACING",
+        used: &[],
+    };
+    traced::record(&preset, arguments, &arguments.operands[1..])
+}
+
+fn open(arguments: &Arguments, symbols: bool) -> Result<Option<Trace>> {
+    let trace = reading::traced::open(arguments, symbols)?;
+    trace.iter().try_for_each(|trace| trace.need(&["sched_switch"], "sched_switch", "sched record"))?;
+    Ok(trace)
+}
+
+fn follow<W: Watch>(trace: &mut Trace, watcher: W) -> Result<Follower<Scheduler<W>>> {
+    trace.follow(Scheduler::new(watcher, trace.metadata()))
+}
+
+/// For a result that has delays.
+fn warn<W: Watch>(trace: &Trace, follower: &Follower<Scheduler<W>>) {
+    trace.warn(follower, "delays and run times are unknown");
+    if !trace.has("sched_waking") && !trace.has("sched_wakeup") {
+        crate::terminal::warn(
+            "the recording has no wakeups, so the delay after a sleep is unknown\n   fix: make it with `ferf sched record`",
+        );
+    }
+}

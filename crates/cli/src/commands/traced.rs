@@ -1,0 +1,111 @@
+//! What `sched`, `kmem` and `lock` share: their subcommands, and recording a set of tracepoints.
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use ferf_machine::Machine;
+
+use crate::failure::usage;
+use crate::flags::{Arguments, Command, Flag, switch, valued};
+use crate::values;
+
+pub const VERBOSE: &[Flag] = &[switch('v', "verbose", "say more, such as which objects have symbols")];
+pub const DUMP: &[Flag] =
+    &[switch('D', "dump-raw-trace", "print every record, as bytes and in words, and nothing else")];
+pub const VMLINUX: &[Flag] =
+    &[valued(' ', "vmlinux", "file", "take the kernel's symbols from this ELF file")];
+pub const SYMBOLS: &[Flag] = &[
+    valued(' ', "kallsyms", "file", "take the kernel's symbols from this copy of /proc/kallsyms"),
+    valued(' ', "symfs", "directory", "look for the recorded files under this directory"),
+];
+
+pub enum Action {
+    Record(fn(&Arguments) -> Result<ExitCode>),
+    Read(&'static Command),
+}
+
+/// Runs the action that the first operand names. As in perf, three letters are enough.
+pub fn dispatch(tool: &str, arguments: &Arguments, actions: &[(&str, Action)]) -> Result<ExitCode> {
+    let word = arguments.operands.first().map(|word| word.to_string_lossy()).unwrap_or_default();
+    let table: Vec<_> = actions.iter().map(|(name, action)| (*name, action)).collect();
+    match values::word(word.trim(), &table).filter(|_| word.len() > 2) {
+        Some(Action::Record(record)) => record(arguments),
+        Some(Action::Read(command)) => super::run_within(command, arguments),
+        None => {
+            let names = table.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
+            let wrong = if word.is_empty() {
+                "needs a subcommand".to_owned()
+            } else {
+                format!("has no subcommand '{word}'")
+            };
+            Err(usage!("`{tool}` {wrong}\n   fix: give one of {names}"))
+        }
+    }
+}
+
+/// A list of sort keys or columns.
+pub fn words<T: Copy>(text: &str, known: &[(&str, T)]) -> Result<Vec<T>, String> {
+    let names = || known.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
+    let word = |item| values::word(item, known).ok_or_else(|| format!("'{item}' is not one of {}", names()));
+    let words: Vec<T> =
+        text.split([',', ' ']).filter(|item| !item.is_empty()).map(word).collect::<Result<_, _>>()?;
+    if words.is_empty() { Err(format!("expected some of {}", names())) } else { Ok(words) }
+}
+
+/// What a tool's `record` stands for.
+pub struct Preset<'a> {
+    /// Flags of `record`.
+    pub flags: &'a str,
+    pub system: &'a str,
+    /// `a|b` is the first that the kernel has, and `a?` may be missing.
+    pub tracepoints: Vec<&'a str>,
+    /// What a kernel needs to have them.
+    pub needs: &'a str,
+    /// Those of the tool's own flags that chose the tracepoints.
+    pub used: &'a [&'a str],
+}
+
+/// Runs `record` with the preset, and then the user's `words`, which so override it.
+pub fn record(preset: &Preset, outer: &Arguments, words: &[OsString]) -> Result<ExitCode> {
+    let mut line: Vec<String> = preset.flags.split(' ').map(str::to_owned).collect();
+    for long in outer.in_force().map(|given| given.flag.long).filter(|long| !preset.used.contains(long)) {
+        match long {
+            "verbose" | "quiet" => line.push(format!("--{long}")),
+            // There is no owner to check.
+            "force" => {}
+            "input" => {
+                return Err(usage!(
+                    "--input is not a flag of `record`\n   fix: name the file with -o, after `record`"
+                ));
+            }
+            _ => {
+                return Err(usage!(
+                    "--{long} is not a flag of `record`\n   fix: give it when reading the recording"
+                ));
+            }
+        }
+    }
+    // Help and mistakes in the flags need no tracefs.
+    if crate::flags::parse(&super::record::COMMAND, words)?.is_some() {
+        let tracefs = Machine::this()
+            .tracefs()
+            .map_err(|cause| anyhow::anyhow!("cannot list the tracepoints: {cause}"))?;
+        let (system, present) = (preset.system, tracefs.events(preset.system));
+        for wanted in &preset.tracepoints {
+            match wanted
+                .trim_end_matches('?')
+                .split('|')
+                .find(|name| present.iter().any(|event| event == name))
+            {
+                Some(name) => line.push(format!("-e{system}:{name}")),
+                None if wanted.ends_with('?') => {}
+                None => {
+                    bail!("this kernel has no tracepoint `{system}:{wanted}`\n   fix: use {}", preset.needs)
+                }
+            }
+        }
+    }
+    let words: Vec<OsString> = line.into_iter().map(OsString::from).chain(words.iter().cloned()).collect();
+    super::start(&super::record::COMMAND, &words, None)
+}

@@ -1,0 +1,113 @@
+//! Reading a recording of tracepoints into an analysis, for `sched`, `kmem` and `lock`.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, bail};
+use ferf_analysis::traced::{self, Analysis, Follower, Unfit};
+use ferf_recording::feature::id;
+use ferf_recording::{Feature, Metadata};
+use ferf_samples::{MOST_CPUS, Options, Session, TimeRanges, Unresolved};
+use ferf_symbols::Search;
+use ferf_views::dump::Dump;
+
+use super::warnings::{self, Shown};
+use crate::flags::Arguments;
+use crate::terminal::{self, Bar, warn};
+
+pub struct Trace {
+    session: Session,
+    bar: Option<Bar>,
+    verbose: bool,
+}
+
+/// With `symbols`, the subcommand must have `--kallsyms`, `--vmlinux` and `--symfs`. Returns `None` after `-D`.
+pub fn open(arguments: &Arguments, symbols: bool) -> Result<Option<Trace>> {
+    let search = if symbols { super::search(arguments)? } else { Search::default() };
+    let recording = super::open(arguments)?;
+    let options = Options { search, ordered: true, symbols, progress: Arc::default() };
+    let bar = Bar::start(options.progress.clone(), true);
+    let mut session = Session::start(recording, options)?;
+    if arguments.choice("dump-raw-trace") == Some(true) {
+        let _bar = bar.beside_output();
+        super::print(&mut session, || Dump)?;
+        warnings::about_the_file(&session);
+        return Ok(None);
+    }
+    Ok(Some(Trace { session, bar: Some(bar), verbose: arguments.on("verbose") }))
+}
+
+impl Trace {
+    pub fn metadata(&self) -> &Metadata {
+        &self.session.recording().metadata
+    }
+
+    pub fn has(&self, tracepoint: &str) -> bool {
+        traced::has(self.metadata(), tracepoint)
+    }
+
+    /// Fails unless the recording has one of `tracepoints`, which `ferf HOW` would record.
+    pub fn need(&self, tracepoints: &[&str], what: &str, how: &str) -> Result<()> {
+        if tracepoints.iter().any(|name| self.has(name)) {
+            return Ok(());
+        }
+        let named = |name: &str| tracepoints.contains(&name.rsplit(':').next().unwrap_or(name));
+        if self.metadata().events.iter().any(|event| named(&event.name)) {
+            bail!(
+                "the {what} events cannot be read: their payloads or formats are missing from the recording, or damaged\n   \
+                 fix: record again with `ferf {how}`"
+            );
+        }
+        bail!("No {what} events found\n   fix: make the recording with `ferf {how}`")
+    }
+
+    /// How many CPUs the recorded machine had online, and how many it could have.
+    pub fn cpus(&self) -> (usize, usize) {
+        match self.metadata().features.get(&id::NRCPUS) {
+            Some(&Feature::Cpus { available, online }) => {
+                [online, available].map(|count| (count as usize).min(MOST_CPUS)).into()
+            }
+            _ => (0, 0),
+        }
+    }
+
+    /// `--time`. It is empty for the whole recording.
+    pub fn times(&self, arguments: &Arguments) -> Result<TimeRanges> {
+        let times = arguments.read("time", super::time::parse)?;
+        times.map_or(Ok(Vec::new()), |times| super::time::resolve(&times, &self.session))
+    }
+
+    /// For an analysis that writes as it goes.
+    pub fn beside_output(&mut self) {
+        self.bar = self.bar.take().map(Bar::beside_output);
+    }
+
+    /// Runs the analysis over all of the recording. Its text goes to standard output.
+    pub fn follow<A: Analysis>(&mut self, analysis: A) -> Result<Follower<A>> {
+        let mut follower = Follower::new(analysis, self.metadata()).map_err(|unfit| match unfit {
+            Unfit::NoField { event, field } => anyhow!(
+                "`{event}` has no field `{field}`: the recording is damaged, or from a kernel that ferf does not know\n   \
+                 fix: read its events with `ferf script`"
+            ),
+            Unfit::NoTimeOrCpu { event } => anyhow!(
+                "the samples of `{event}` lack their time or their CPU\n   fix: record with -T and --sample-cpu"
+            ),
+        })?;
+        let mut out = terminal::stdout()?;
+        self.session.follow(&mut follower, |text| out.write_all(text)).map_err(super::stopped)?;
+        self.bar = None;
+        Ok(follower)
+    }
+
+    /// Says what the result lacks. `unpaired` says what became of the pairs of events that a loss came between.
+    pub fn warn<A: Analysis>(&self, follower: &Follower<A>, unpaired: &str) {
+        let shown = Shown { unresolved: Unresolved::default(), lines: false, verbose: self.verbose };
+        warnings::about_the_samples(&self.session, &shown);
+        if follower.losses.unpaired > 0 {
+            warn(format!("{} {unpaired}, because events were lost in between", follower.losses.unpaired));
+        }
+        if follower.damaged > 0 {
+            warn(format!("{} samples were skipped: their payload or their CPU is damaged", follower.damaged));
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! Reading one field of many payloads.
+
+use ferf_abi::until_nul;
+
+use crate::c::Int;
+use crate::field::{Extent, Payload};
+use crate::{Format, Machine};
+
+/// A field that was looked up once.
+#[derive(Clone, Copy, Debug)]
+pub struct FieldReader {
+    /// Among [`Format::fields`].
+    pub index: usize,
+    extent: Extent,
+    int: Int,
+    machine: Machine,
+}
+
+impl Format {
+    pub fn reader(&self, name: &str) -> Option<FieldReader> {
+        let (index, field) = self.fields.iter().enumerate().find(|(_, field)| field.name == name)?;
+        Some(FieldReader { index, extent: field.extent, int: field.int, machine: self.machine })
+    }
+}
+
+impl FieldReader {
+    /// The least size of a payload that has the field.
+    pub fn end(&self) -> usize {
+        match self.extent {
+            Extent::Fixed { offset, size } => offset + size,
+            other => other.offset(),
+        }
+    }
+
+    /// A signed field's sign is extended.
+    #[inline]
+    pub fn number(&self, bytes: &[u8]) -> Option<u64> {
+        Payload { bytes, machine: self.machine }.integer(bytes.get(self.extent.offset()..)?, self.int)
+    }
+
+    /// The characters of a fixed or a dynamic array.
+    #[inline]
+    pub fn text<'a>(&self, bytes: &'a [u8]) -> Option<&'a [u8]> {
+        Payload { bytes, machine: self.machine }.at(self.extent).map(until_nul)
+    }
+}
