@@ -34,6 +34,7 @@ pub struct SampleLayout {
     id_offset: Option<usize>,
     /// The distance of the id from the end of any other record.
     id_from_end: Option<usize>,
+    /// Whether there are late fields besides a payload.
     has_details: bool,
 }
 
@@ -62,7 +63,7 @@ impl SampleLayout {
             cpu_offset: offset(field::CPU),
             id_offset: offset(field::IDENTIFIER).or(offset(field::ID)),
             id_from_end: id_from_end.filter(|_| attr.has(flag::SAMPLE_ID_ALL)),
-            has_details: attr.samples(!early),
+            has_details: attr.samples(!early & !field::RAW),
         }
     }
 
@@ -124,6 +125,9 @@ impl SampleLayout {
         let sample = Sample { who, misc: record.misc, ip, addr, period, read, callchain, rest: c };
         if self.has_details {
             self.details(&sample)?;
+        } else if self.has(field::RAW) {
+            let size = c.u32()?;
+            c.bytes(size.into())?;
         }
         Ok(sample)
     }

@@ -3,6 +3,7 @@
 //! `docs/performance.md` has the method. It fails if the results differ or a ratio misses its target.
 
 mod agreement;
+mod kernel;
 mod measure;
 mod multiply;
 mod stacks;
@@ -146,13 +147,16 @@ fn main() -> Result<ExitCode> {
             return workload::optimized(env::args().nth(2).unwrap_or_default().parse()?)
                 .map(|()| ExitCode::SUCCESS);
         }
-        Some("--reuse" | "--agree" | "--stacks") => true,
+        Some("--reuse" | "--agree" | "--stacks" | "--kernel") => true,
         None => false,
-        Some(other) => bail!("unknown argument {other}: use --reuse, --agree or --stacks"),
+        Some(other) => bail!("unknown argument {other}: use --reuse, --agree, --stacks or --kernel"),
     };
     let own = env::current_exe()?;
     let bench = Bench { ferf: own.with_file_name("ferf"), directory: own.with_file_name("bench"), own };
     fs::create_dir_all(&bench.directory)?;
+    if argument.as_deref() == Some("--kernel") {
+        return bench.kernel();
+    }
     let samples = [bench.record("flat.data", "", reuse)?, bench.record("stacks.data", "-g ", reuse)?];
     if argument.as_deref() == Some("--agree") {
         return agreement::check(&bench).map(|()| ExitCode::SUCCESS);

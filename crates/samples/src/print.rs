@@ -144,7 +144,15 @@ pub(crate) fn format(
     out: &mut Vec<u8>,
 ) -> Result<(), Error> {
     let metadata = scene.metadata;
-    for pick in &batch.picks {
+    for (number, pick) in batch.picks.iter().enumerate() {
+        // Another CPU may have merged the batch, and then its records are not in this one's cache.
+        if let Some(coming) = batch.picks.get(number + 8) {
+            batch.runs[coming.run].buffer[coming.index..]
+                .iter()
+                .step_by(64)
+                .take(3)
+                .for_each(ferf_abi::prefetch);
+        }
         let (run, index) = (&batch.runs[pick.run], pick.index);
         let Some(record) = run.record(index, metadata) else { continue };
         let (event, who) = if record.kind == Kind::SAMPLE

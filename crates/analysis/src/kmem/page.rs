@@ -7,7 +7,7 @@ use ferf_recording::{Feature, Metadata};
 use foldhash::HashMap;
 
 use super::{Key, Listing, Table};
-use crate::traced::{Caller, CallerId, Callers, Traced, grown};
+use crate::traced::{self, Caller, CallerId, Callers, Traced, grown};
 
 /// In the order of perf's columns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -99,8 +99,8 @@ impl Pages {
         let release = metadata.text(id::OSRELEASE).unwrap_or_default();
         let version: Vec<u32> =
             release.split(['.', '-']).take(2).map_while(|part| part.parse().ok()).collect();
-        let mut formats = metadata.events.iter().filter_map(|event| event.format.as_ref());
-        let numbered = formats.any(|format| format.name == "mm_page_alloc" && format.reader("pfn").is_some());
+        let numbered = traced::find(metadata, "mm_page_alloc")
+            .is_some_and(|(.., format)| format.reader("pfn").is_some());
         let old_migration_types = !numbered || version.len() == 2 && version[..] < [4, 4][..];
         Pages { live, numbered, page_size, old_migration_types, ..Pages::default() }
     }

@@ -67,15 +67,17 @@ pub struct Slab {
     sites: Vec<Row>,
     site_numbers: HashMap<u64, u32>,
     objects: HashMap<u64, Object>,
+    /// Without the freed objects, the table mostly fits the CPU's cache.
+    keeps_freed: bool,
 }
 
 /// A failed allocation gives 0, and one of no bytes 16. Neither is an object.
 const ZERO_SIZE_PTR: u64 = 16;
 
 impl Slab {
-    /// `nodes` has each CPU's NUMA node.
-    pub fn new(nodes: Vec<Option<u32>>) -> Slab {
-        Slab { nodes, ..Slab::default() }
+    /// `nodes` has each CPU's NUMA node. `by_address` says whether [`Self::by_address`] will be called.
+    pub fn new(nodes: Vec<Option<u32>>, by_address: bool) -> Slab {
+        Slab { nodes, keeps_freed: by_address, ..Slab::default() }
     }
 
     #[inline]
@@ -103,8 +105,13 @@ impl Slab {
 
     #[inline]
     pub(super) fn free(&mut self, sample: &mut Traced) {
-        let pointer = Some(sample.number(0)).filter(|&pointer| pointer > ZERO_SIZE_PTR);
-        let Some(object) = pointer.and_then(|pointer| self.objects.get_mut(&pointer)) else { return };
+        let (pointer, mut removed) = (sample.number(0), None);
+        let object = match self.keeps_freed {
+            _ if pointer <= ZERO_SIZE_PTR => None,
+            true => self.objects.get_mut(&pointer),
+            false => self.objects.remove(&pointer).map(|object| removed.insert(object)),
+        };
+        let Some(object) = object else { return };
         // Allocations in bulk have no tracepoint, so an address can be freed twice in a row.
         let Some(cpu) = object.cpu.take().filter(|_| sample.losses.pairs(object.time)) else { return };
         self.frees += 1;

@@ -72,7 +72,7 @@ enum Identity {
 
 pub struct Locks {
     pub callers: Callers,
-    /// Waits whose beginning was not recorded.
+    /// Waits whose beginning or end was not recorded, though no loss explains it.
     pub orphans: u64,
     grouping: Grouping,
     skip: usize,
@@ -82,6 +82,8 @@ pub struct Locks {
     open: HashMap<(TaskId, u64), Open>,
     stack: Vec<CallerId>,
 }
+
+const MUTEX: u64 = 1 << 5;
 
 struct Open {
     since: u64,
@@ -107,8 +109,11 @@ impl Analysis for Locks {
         let known = open.is_some();
         match (kind, open.filter(|open| sample.losses.pairs(open.since))) {
             // A mutex begins again when it goes from spinning to sleeping.
-            (Kind::Begin, Some(open)) => _ = self.open.insert((task, lock), open),
-            (Kind::Begin, None) => {
+            (Kind::Begin, Some(open)) if sample.number(1) & MUTEX != 0 => {
+                _ = self.open.insert((task, lock), open)
+            }
+            (Kind::Begin, open) => {
+                self.orphans += u64::from(open.is_some());
                 let row = self.row(sample, task, lock);
                 self.rows[row].waits.begun += 1;
                 self.open.insert((task, lock), Open { since: sample.time, row });
@@ -128,10 +133,10 @@ impl Analysis for Locks {
 }
 
 impl Locks {
-    /// It looks at `depth` frames of each stack. The caller is the first after `skip` that is no lock function.
-    pub fn new(grouping: Grouping, depth: usize, skip: usize) -> Locks {
+    /// The caller of a lock function is the first frame after `skip` that is not one too.
+    pub fn new(grouping: Grouping, callers: Callers, skip: usize) -> Locks {
         let (rows, numbers, open, stack) = Default::default();
-        Locks { callers: Callers::new(depth), orphans: 0, grouping, skip, rows, numbers, open, stack }
+        Locks { callers, orphans: 0, grouping, skip, rows, numbers, open, stack }
     }
 
     fn row(&mut self, sample: &Traced, task: TaskId, lock: u64) -> usize {

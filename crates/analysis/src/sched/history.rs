@@ -127,7 +127,7 @@ const SCHEDULER: [&[u8]; 3] = [b"__schedule", b"schedule", b"preempt_schedule"];
 
 impl<S: Show> History<S> {
     pub fn new(options: Options, show: S) -> History<S> {
-        let callers = Callers::new(options.stack.unwrap_or(0).saturating_add(2));
+        let callers = Callers::new(options.stack.unwrap_or(0).saturating_add(2), false);
         History { options, tasks: ByTask::default(), cpus: Vec::new(), callers, span: None, show }
     }
 
@@ -136,6 +136,13 @@ impl<S: Show> History<S> {
         let (options, cpu) = (&self.options, grown(&mut self.cpus, sample.cpu));
         let (task, to_idle) = (&sample.tasks[switch.previous], sample.tasks[switch.next.task].is_idle());
         let idle = task.is_idle();
+        // A turn counts with the part of it that is in the window.
+        let (first, last) = (*options.window.start(), *options.window.end());
+        let (start, time) = (switch.ended.map(|turn| turn.start.max(first)), sample.time.min(last));
+        let in_window = sample.time >= first && start.unwrap_or(sample.time) <= last;
+        if in_window {
+            self.span = Some(self.span.as_ref().map_or(time, |span| *span.start())..=time);
+        }
         if options.idle && !idle && !to_idle {
             return;
         }
@@ -146,13 +153,9 @@ impl<S: Show> History<S> {
         }
         let before = std::mem::replace(&mut cpu.last_task, Some(switch.previous));
 
-        // A turn counts with the part of it that is in the window.
-        let (first, last) = (*options.window.start(), *options.window.end());
-        let (start, time) = (switch.ended.map(|turn| turn.start.max(first)), sample.time.min(last));
-        if sample.time < first || start.unwrap_or(sample.time) > last {
+        if !in_window {
             return;
         }
-        self.span = Some(self.span.as_ref().map_or(time, |span| *span.start())..=time);
         let turn = switch.ended.filter(|_| idle || !options.idle);
         let run = start.filter(|_| turn.is_some()).map(|start| time.saturating_sub(start));
         if idle {

@@ -145,7 +145,7 @@ impl<W: Watch> Analysis for Scheduler<W> {
 
 impl<W: Watch> Scheduler<W> {
     pub fn new(watcher: W, metadata: &Metadata) -> Scheduler<W> {
-        let both = traced::has(metadata, "sched_waking") && traced::has(metadata, "sched_wakeup");
+        let both = ["sched_waking", "sched_wakeup"].iter().all(|name| traced::find(metadata, name).is_some());
         let ignored = both.then_some(if W::PREFERS_WAKING { Kind::Wakeup } else { Kind::Waking });
         Scheduler { watcher, turns: Vec::new(), waiting: ByTask::default(), states: Vec::new(), ignored }
     }

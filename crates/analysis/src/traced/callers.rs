@@ -34,6 +34,7 @@ pub struct Callers {
 
 #[derive(Default)]
 struct Known {
+    kernel_only: bool,
     all: Vec<Caller>,
     /// By address space, which is `None` for the kernel, and address.
     ids: HashMap<(Option<u64>, u64), CallerId>,
@@ -45,7 +46,7 @@ impl Known {
         let (scene, thread) = (sample.scene, sample.hit.thread);
         let space = (step.mode != CpuMode::Kernel).then(|| thread.maps.key());
         *self.ids.entry((space, step.address)).or_insert_with(|| {
-            let found = scene.locate(thread, step);
+            let found = scene.locate_if(thread, step, space.is_none() || !self.kernel_only);
             let function = (found.place.object.zip(found.symbol))
                 .map(|(object, (symbol, distance))| (scene.symbol_name(object, symbol).into(), distance));
             self.all.push(Caller {
@@ -59,12 +60,10 @@ impl Known {
 }
 
 impl Callers {
-    /// Of each stack, it will give the innermost `most` frames.
-    pub fn new(most: usize) -> Callers {
-        Callers {
-            walker: Walker::new(Walk { most, inlines: Some(false), audit: false }),
-            known: Known::default(),
-        }
+    /// Of each stack, it will give the innermost `most` frames. With `kernel_only`, it names no others.
+    pub fn new(most: usize, kernel_only: bool) -> Callers {
+        let walker = Walker::new(Walk { most, inlines: Some(false), audit: false });
+        Callers { walker, known: Known { kernel_only, ..Known::default() } }
     }
 
     pub fn in_kernel(&mut self, sample: &Traced, address: u64) -> CallerId {

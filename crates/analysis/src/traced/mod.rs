@@ -10,9 +10,9 @@ mod tasks;
 pub use callers::{Caller, CallerId, Callers};
 use ferf_abi::attr::field;
 use ferf_abi::sideband::Sideband;
-use ferf_recording::Metadata;
+use ferf_recording::{Event, Metadata};
 use ferf_samples::{Hit, Item, KernelNames, MOST_CPUS, Print, Scene};
-use ferf_tracepoints::FieldReader;
+use ferf_tracepoints::{FieldReader, Format};
 pub use losses::Losses;
 pub(crate) use tasks::grown;
 pub use tasks::{ByTask, Task, TaskId, Tasks};
@@ -97,11 +97,12 @@ impl<'a> Traced<'a> {
     }
 }
 
-/// Whether the recording has samples' payloads of this tracepoint, with their format.
-pub fn has(metadata: &Metadata, name: &str) -> bool {
-    let named =
-        |event: &&ferf_recording::Event| event.format.as_ref().is_some_and(|format| format.name == name);
-    metadata.events.iter().filter(named).any(|event| event.has_payloads())
+/// The event that has this tracepoint's payloads, with its number. A second one would count everything double.
+pub fn find<'a>(metadata: &'a Metadata, name: &str) -> Option<(usize, &'a Event, &'a Format)> {
+    metadata.events.iter().enumerate().find_map(|(index, event)| {
+        let format = event.format.as_deref().filter(|format| format.name == name)?;
+        event.has_payloads().then_some((index, event, format))
+    })
 }
 
 /// Why an event cannot be analysed.
@@ -132,12 +133,7 @@ impl<A: Analysis> Follower<A> {
     pub fn new(analysis: A, metadata: &Metadata) -> Result<Follower<A>, Unfit> {
         let mut bindings: Vec<_> = metadata.events.iter().map(|_| None).collect();
         for tracepoint in A::TRACEPOINTS {
-            // One that was recorded twice would count double.
-            let found = metadata.events.iter().enumerate().find_map(|(index, event)| {
-                let format = event.format.as_ref().filter(|format| format.name == tracepoint.name)?;
-                event.has_payloads().then_some((index, event, format))
-            });
-            let Some((index, event, format)) = found else { continue };
+            let Some((index, event, format)) = find(metadata, tracepoint.name) else { continue };
             if !event.attr.samples(field::TIME) || !event.attr.samples(field::CPU) {
                 return Err(Unfit::NoTimeOrCpu { event: event.name.clone() });
             }

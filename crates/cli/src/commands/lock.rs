@@ -1,18 +1,24 @@
 //! `ferf lock`.
 
+use std::io::Write;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
-use ferf_abi::attr::field;
+use anyhow::{Context, Result, bail};
+
 use ferf_analysis::lock::{Grouping, Locks, Measure};
+use ferf_analysis::traced::Callers;
 use ferf_views::lock::View;
 
 use super::traced::{self, Action, Preset};
 use crate::failure::usage;
 use crate::flags::{Arguments, Command, Flag, switch, valued};
+use crate::reading::traced::Naming;
 use crate::{reading, terminal, values};
 
-const QUIET: &[Flag] = &[switch('q', "quiet", "leave out the header and the warnings")];
+const OUTPUT: &[Flag] = &[
+    switch('q', "quiet", "leave out the header and the warnings"),
+    valued(' ', "output", "file", "where the table goes, or - for standard output (default: standard error)"),
+];
 const THREADS: &[Flag] = &[switch('t', "threads", "a row for each thread")];
 const TABLE: &[Flag] = &[
     valued('k', "key", "key", "sort by acquired, contended, avg_wait, wait_total, wait_max or wait_min"),
@@ -25,7 +31,7 @@ const TABLE: &[Flag] = &[
 /// Every subcommand also takes the flags that can stand before it.
 macro_rules! flags {
     ($($own:expr),*) => {
-        &[reading::INPUT_FLAGS, traced::VERBOSE, traced::DUMP, traced::SYMBOLS, traced::VMLINUX, QUIET, $($own),*]
+        &[reading::INPUT_FLAGS, traced::VERBOSE, traced::DUMP, traced::SYMBOLS, traced::VMLINUX, OUTPUT, $($own),*]
     };
 }
 
@@ -136,7 +142,8 @@ impl Table {
 
     fn show(&self, arguments: &Arguments, write: impl Fn(&View, &mut Vec<u8>)) -> Result<ExitCode> {
         let (threads, quiet) = (self.grouping == Grouping::Task, arguments.on("quiet"));
-        let Some(mut trace) = reading::traced::open(arguments, !threads)? else {
+        let naming = if threads { Naming::Nothing } else { Naming::Stacks };
+        let Some(mut trace) = reading::traced::open(arguments, naming)? else {
             return Ok(ExitCode::SUCCESS);
         };
         if trace.has("lock_acquire") && !trace.has("contention_begin") {
@@ -147,17 +154,18 @@ impl Table {
         }
         trace.need(&["contention_begin"], "lock contention", "lock record")?;
         trace.need(&["contention_end"], "contention_end", "lock record")?;
-        let follower = trace.follow(Locks::new(self.grouping, self.depth, self.skip))?;
+        let callers = Callers::new(self.depth, !arguments.on("verbose"));
+        let follower = trace.follow(Locks::new(self.grouping, callers, self.skip))?;
         let (locks, tasks, mut text) = (&follower.analysis, &follower.tasks, Vec::new());
         let rows = locks.rows(self.key, tasks);
         let (rows, columns) = (&rows[..rows.len().min(self.most)], &self.columns[..]);
         write(&View { rows, columns, threads, header: !quiet, tasks, callers: &locks.callers }, &mut text);
-        terminal::print(text)?;
+        deliver(arguments, &text)?;
         if quiet {
             return Ok(ExitCode::SUCCESS);
         }
         trace.warn(&follower, "waits have no length");
-        if !threads && !trace.metadata().events.iter().any(|event| event.attr.samples(field::CALLCHAIN)) {
+        if !threads && !trace.has_stacks("contention_begin") {
             terminal::warn(
                 "the callers are unknown: the samples have no call chains\n   fix: record with `ferf lock record`",
             );
@@ -168,6 +176,15 @@ impl Table {
             ));
         }
         Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// perf prints these tables to standard error, so that is where scripts look for them.
+fn deliver(arguments: &Arguments, text: &[u8]) -> Result<()> {
+    match arguments.path("output") {
+        Some(path) if path.as_os_str() == "-" => terminal::print(text),
+        Some(path) => std::fs::write(&path, text).with_context(|| format!("cannot write {}", path.display())),
+        None => std::io::stderr().write_all(text).context("cannot write to standard error"),
     }
 }
 

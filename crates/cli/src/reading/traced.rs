@@ -4,6 +4,7 @@ use std::io::Write;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
+use ferf_abi::attr::field;
 use ferf_analysis::traced::{self, Analysis, Follower, Unfit};
 use ferf_recording::feature::id;
 use ferf_recording::{Feature, Metadata};
@@ -21,10 +22,20 @@ pub struct Trace {
     verbose: bool,
 }
 
-/// With `symbols`, the subcommand must have `--kallsyms`, `--vmlinux` and `--symfs`. Returns `None` after `-D`.
-pub fn open(arguments: &Arguments, symbols: bool) -> Result<Option<Trace>> {
-    let search = if symbols { super::search(arguments)? } else { Search::default() };
+/// What will be given names. For any, the subcommand must have `--kallsyms`, `--vmlinux` and `--symfs`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Naming {
+    Nothing,
+    Stacks,
+    Fields,
+}
+
+/// Returns `None` after `-D`.
+pub fn open(arguments: &Arguments, naming: Naming) -> Result<Option<Trace>> {
+    let search = if naming == Naming::Nothing { Search::default() } else { super::search(arguments)? };
     let recording = super::open(arguments)?;
+    let has_stacks = recording.metadata.events.iter().any(|event| event.attr.samples(field::CALLCHAIN));
+    let symbols = naming == Naming::Fields || naming == Naming::Stacks && has_stacks;
     let options = Options { search, ordered: true, symbols, progress: Arc::default() };
     let bar = Bar::start(options.progress.clone(), true);
     let mut session = Session::start(recording, options)?;
@@ -43,7 +54,12 @@ impl Trace {
     }
 
     pub fn has(&self, tracepoint: &str) -> bool {
-        traced::has(self.metadata(), tracepoint)
+        traced::find(self.metadata(), tracepoint).is_some()
+    }
+
+    pub fn has_stacks(&self, tracepoint: &str) -> bool {
+        traced::find(self.metadata(), tracepoint)
+            .is_some_and(|(_, event, _)| event.attr.samples(field::CALLCHAIN))
     }
 
     /// Fails unless the recording has one of `tracepoints`, which `ferf HOW` would record.

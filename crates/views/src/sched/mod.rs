@@ -10,12 +10,25 @@ use ferf_analysis::traced::{Caller, Task};
 
 use crate::text::{Text, put};
 
+/// The last `N` digits.
+#[inline(always)]
+fn digits<const N: usize>(mut number: u32) -> [u8; N] {
+    let mut digits = [0; N];
+    for digit in digits.iter_mut().rev() {
+        (*digit, number) = (b'0' + (number % 10) as u8, number / 10);
+    }
+    digits
+}
+
 /// Milliseconds with three decimals and a space after them, the whole part right-aligned in `width`.
-#[inline]
+#[inline(always)]
 fn milliseconds(out: &mut Vec<u8>, ns: u64, width: usize) -> &mut Vec<u8> {
-    let micros = ns / 1000;
-    let digit = |place: u64| b'0' + (micros / place % 10) as u8;
-    out.decimal(micros / 1000, width).text([b'.', digit(100), digit(10), digit(1), b' '])
+    // Most times in a line are this short, and text of a fixed size is copied without a call.
+    if width == 6 && ns < 10_000_000 {
+        let [whole, a, b, c] = digits(ns as u32 / 1000);
+        return out.text([b' ', b' ', b' ', b' ', b' ', whole, b'.', a, b, c, b' ']);
+    }
+    out.decimal(ns / 1_000_000, width).text(".").text(digits::<3>((ns / 1000 % 1000) as u32)).text(" ")
 }
 
 /// `name[tid/pid]`, or `name[tid]` for a process's first thread.

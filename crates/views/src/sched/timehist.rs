@@ -4,7 +4,7 @@ use ferf_analysis::sched::Event;
 use ferf_analysis::sched::history::{Line, Show};
 use ferf_analysis::traced::{ByTask, TaskId, Traced};
 
-use super::{chain, label, milliseconds};
+use super::{chain, digits, label, milliseconds};
 use crate::text::{Text, put};
 
 #[derive(Clone, Copy, Default)]
@@ -25,11 +25,13 @@ pub struct Lines {
     pub(super) width: usize,
     /// With the version of the task that each was made from.
     labels: ByTask<(u32, Vec<u8>)>,
+    /// The second of the last line, and its text.
+    second: (u64, Vec<u8>),
 }
 
 impl Lines {
     pub fn new(options: Options) -> Lines {
-        Lines { options, width: 30, labels: ByTask::default() }
+        Lines { options, width: 30, labels: ByTask::default(), second: (u64::MAX, Vec::new()) }
     }
 
     pub fn header(&self, out: &mut Vec<u8>) {
@@ -63,19 +65,27 @@ impl Lines {
 
     /// The time, the CPU, and `mark` in that CPU's column.
     #[inline]
-    fn start(&self, out: &mut Vec<u8>, time: u64, cpu: usize, mark: &str) {
-        out.seconds(time, 8, false).text(" [").zero_padded(cpu as u64, 4).text("] ");
+    fn start(&mut self, out: &mut Vec<u8>, time: u64, cpu: usize, mark: &str) {
+        let (second, micros) = (time / 1_000_000_000, (time % 1_000_000_000) as u32 / 1000);
+        if self.second.0 != second {
+            self.second = (second, format!("{second:8}.").into_bytes());
+        }
+        out.text(&self.second.1)
+            .text(digits::<6>(micros))
+            .text(" [")
+            .text(digits::<4>(cpu as u32))
+            .text("] ");
         if let Some(cpus) = self.options.visual {
             let before = cpu.min(cpus);
-            out.spaces(1 + before).text(mark).spaces(cpus - before + 1);
+            out.spaces(1 + before).text(mark).spaces(cpus - before + mark.len());
         }
         out.text(" ");
     }
 
     #[inline]
     fn task(&mut self, out: &mut Vec<u8>, id: TaskId, sample: &Traced) {
-        let length = self.label(id, sample).len();
-        out.text(self.label(id, sample)).spaces(self.width - length + 1);
+        let end = out.len();
+        out.text(self.label(id, sample)).resize(end + self.width + 1, b' ');
     }
 }
 
@@ -117,7 +127,7 @@ impl Show for Lines {
         let (task, mark, what) = match *event {
             _ if !self.options.lines => return,
             Event::Wakeup { task, .. } if self.options.wakeups => (task, " ", "awakened: "),
-            // perf has the mark one column to the right.
+            // perf has the mark and all after it further to the right.
             Event::Migration { task, .. } if self.options.migrations => (task, " m", "migrated: "),
             _ => return,
         };

@@ -5,7 +5,7 @@ mod listings;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use ferf_abi::attr::field;
+
 use ferf_analysis::kmem::Memory;
 use ferf_analysis::kmem::page::Pages;
 use ferf_analysis::kmem::slab::Slab;
@@ -20,6 +20,7 @@ use listings::{Allocators, Listings};
 use super::traced::{self, Action, Preset};
 use crate::failure::usage;
 use crate::flags::{self, Arguments, Command, Flag, switch, valued};
+use crate::reading::traced::Naming;
 use crate::{reading, terminal};
 
 const FLAGS: &[Flag] = &[
@@ -117,7 +118,8 @@ fn stat(arguments: &Arguments) -> Result<ExitCode> {
     let (listings, numbers) = (Listings::new(arguments, allocators)?, terminal::numbers(true));
     let (raw, page_tables) = (arguments.on("raw-ip"), listings.page.iter().any(Option::is_some));
     let symbols = page_tables || listings.slab[0].is_some() && !raw;
-    let Some(mut trace) = reading::traced::open(arguments, symbols)? else { return Ok(ExitCode::SUCCESS) };
+    let naming = if symbols { Naming::Fields } else { Naming::Nothing };
+    let Some(mut trace) = reading::traced::open(arguments, naming)? else { return Ok(ExitCode::SUCCESS) };
     if allocators.slab {
         let tracepoints = ["kmalloc", "kmem_cache_alloc", "kmalloc_node", "kmem_cache_alloc_node"];
         trace.need(&tracepoints, "slab allocation", "kmem record --slab")?;
@@ -126,18 +128,15 @@ fn stat(arguments: &Arguments) -> Result<ExitCode> {
         trace.need(&["mm_page_alloc"], "page allocation", "kmem record --page")?;
     }
     let metadata = trace.metadata();
-    let unchained = |event: &ferf_recording::Event| {
-        event.name.contains("mm_page_alloc") && !event.attr.samples(field::CALLCHAIN)
-    };
-    if page_tables && metadata.events.iter().any(unchained) {
+    if page_tables && !trace.has_stacks("mm_page_alloc") {
         terminal::warn(
             "the pages' call sites are unknown: the samples have no call chains\n   fix: record with -g",
         );
     }
     let memory = Memory {
-        slab: allocators.slab.then(|| Slab::new(nodes(metadata))),
+        slab: allocators.slab.then(|| Slab::new(nodes(metadata), listings.slab[1].is_some())),
         pages: allocators.page.then(|| Pages::new(metadata, arguments.on("live"))),
-        callers: symbols.then(|| Callers::new(usize::MAX)),
+        callers: symbols.then(|| Callers::new(usize::MAX, true)),
         times: trace.times(arguments)?,
     };
     let follower = trace.follow(memory)?;

@@ -7,6 +7,7 @@ use ferf_analysis::sched::latency::{Key, Latency};
 
 use crate::commands::traced;
 use crate::flags::{Arguments, Command, Flag, switch, valued};
+use crate::reading::traced::Naming;
 use crate::{reading, terminal, values};
 
 const FLAGS: &[Flag] = &[
@@ -38,7 +39,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
     // perf's word for every CPU.
     let cpus =
         arguments.read("CPU", |text| if text == "-1" { Ok(Vec::new()) } else { values::cpus(text) })?;
-    let Some(mut trace) = super::open(arguments, false)? else { return Ok(ExitCode::SUCCESS) };
+    let Some(mut trace) = super::open(arguments, Naming::Nothing)? else { return Ok(ExitCode::SUCCESS) };
     let mut follower = super::follow(&mut trace, Latency::new(cpus.unwrap_or_default()))?;
     let rows = follower.analysis.watcher.rows(&follower.tasks, !arguments.on("pids"), &keys);
     let mut text = Vec::new();

@@ -8,6 +8,7 @@ use ferf_views::sched::map::{Map, Options};
 
 use crate::commands::traced;
 use crate::flags::{Arguments, Command, Flag, switch, valued};
+use crate::reading::traced::Naming;
 use crate::{reading, values};
 
 const FLAGS: &[Flag] = &[
@@ -35,7 +36,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
         colored_tids: arguments.read("color-pids", values::integers)?.filter(|_| color).unwrap_or_default(),
         verbose: arguments.on("verbose"),
     };
-    let Some(mut trace) = super::open(arguments, false)? else { return Ok(ExitCode::SUCCESS) };
+    let Some(mut trace) = super::open(arguments, Naming::Nothing)? else { return Ok(ExitCode::SUCCESS) };
     trace.beside_output();
     let map = Map::new(options, trace.cpus().1);
     let mut follower = super::follow(&mut trace, map)?;

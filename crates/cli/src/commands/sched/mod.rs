@@ -14,7 +14,7 @@ use ferf_analysis::traced::Follower;
 use super::traced::{self, Action, Preset};
 use crate::flags::{Arguments, Command};
 use crate::reading;
-use crate::reading::traced::Trace;
+use crate::reading::traced::{Naming, Trace};
 
 pub const COMMAND: Command = Command {
     name: "sched",
@@ -50,8 +50,8 @@ fn record(arguments: &Arguments) -> Result<ExitCode> {
     traced::record(&preset, arguments, &arguments.operands[1..])
 }
 
-fn open(arguments: &Arguments, symbols: bool) -> Result<Option<Trace>> {
-    let trace = reading::traced::open(arguments, symbols)?;
+fn open(arguments: &Arguments, naming: Naming) -> Result<Option<Trace>> {
+    let trace = reading::traced::open(arguments, naming)?;
     trace.iter().try_for_each(|trace| trace.need(&["sched_switch"], "sched_switch", "sched record"))?;
     Ok(trace)
 }

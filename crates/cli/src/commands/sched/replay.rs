@@ -10,6 +10,7 @@ use ferf_views::sched::replay;
 
 use crate::commands::traced;
 use crate::flags::{Arguments, Command, valued};
+use crate::reading::traced::Naming;
 use crate::{reading, terminal, values};
 
 pub const COMMAND: Command = Command {
@@ -29,7 +30,7 @@ pub const COMMAND: Command = Command {
 fn run(arguments: &Arguments) -> Result<ExitCode> {
     let repeats =
         arguments.read("repeat", |text| if text == "-1" { Ok(u64::MAX) } else { values::integer(text) })?;
-    let Some(mut trace) = super::open(arguments, false)? else { return Ok(ExitCode::SUCCESS) };
+    let Some(mut trace) = super::open(arguments, Naming::Nothing)? else { return Ok(ExitCode::SUCCESS) };
     let mut follower = super::follow(&mut trace, Planner::default())?;
     super::warn(&trace, &follower);
     let parts = follower.analysis.watcher.parts(&follower.tasks);

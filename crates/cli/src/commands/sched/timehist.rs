@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use ferf_abi::attr::field;
+
 use ferf_analysis::sched::history::{self, History};
 use ferf_views::sched::summary;
 use ferf_views::sched::timehist::{Lines, Options};
@@ -11,6 +11,7 @@ use ferf_views::sched::timehist::{Lines, Options};
 use crate::commands::traced;
 use crate::failure::usage;
 use crate::flags::{Arguments, Command, Flag, switch, valued};
+use crate::reading::traced::Naming;
 use crate::{reading, terminal, values};
 
 const FLAGS: &[Flag] = &[
@@ -57,14 +58,14 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
         idle,
         stack: None,
     };
-    let Some(mut trace) = super::open(arguments, stacks)? else { return Ok(ExitCode::SUCCESS) };
+    let naming = if stacks { Naming::Stacks } else { Naming::Nothing };
+    let Some(mut trace) = super::open(arguments, naming)? else { return Ok(ExitCode::SUCCESS) };
     match &trace.times(arguments)?[..] {
         [] => {}
         [window] => picked.window = window.clone(),
         _ => return Err(usage!("--time takes one stretch of time here")),
     }
-    let mut switches = trace.metadata().events.iter().filter(|event| event.name.contains("sched_switch"));
-    let chains = switches.any(|event| event.attr.samples(field::CALLCHAIN));
+    let chains = trace.has_stacks("sched_switch");
     if arguments.on("call-graph") && !chains {
         terminal::warn("the samples have no call chains\n   fix: record with `ferf sched record -g`");
     }
