@@ -30,11 +30,13 @@ pub struct SampleLayout {
     /// Offsets from the start of a sample.
     ip_offset: Option<usize>,
     time_offset: Option<usize>,
+    task_offset: Option<usize>,
     cpu_offset: Option<usize>,
+    /// Where the fields of fixed size end.
+    head_size: usize,
     id_offset: Option<usize>,
     /// The distance of the id from the end of any other record.
     id_from_end: Option<usize>,
-    /// Whether there are late fields besides a payload.
     has_details: bool,
 }
 
@@ -60,10 +62,12 @@ impl SampleLayout {
             period: attr.sample_period,
             ip_offset: offset(field::IP),
             time_offset: offset(field::TIME),
+            task_offset: offset(field::TID),
             cpu_offset: offset(field::CPU),
+            head_size: Header::SIZE + 8 * HEAD.iter().filter(|&&field| attr.samples(field)).count(),
             id_offset: offset(field::IDENTIFIER).or(offset(field::ID)),
             id_from_end: id_from_end.filter(|_| attr.has(flag::SAMPLE_ID_ALL)),
-            has_details: attr.samples(!early & !field::RAW),
+            has_details: attr.samples(!early),
         }
     }
 
@@ -100,6 +104,27 @@ impl SampleLayout {
         Some(record.endian.u32(*record.bytes().get(self.cpu_offset?..)?.first_chunk()?))
     }
 
+    /// The process and the thread of a sample, read without decoding the rest.
+    #[inline]
+    pub fn task(&self, record: &Record) -> Option<(i32, i32)> {
+        let mut c = Cursor::new(record.bytes().get(self.task_offset?..)?, record.endian);
+        c.i32().ok().zip(c.i32().ok())
+    }
+
+    /// [`Self::raw`] for a record that has not been parsed.
+    #[inline(always)]
+    pub fn payload<'a>(&self, record: &Record<'a>) -> Option<&'a [u8]> {
+        let mut c = Cursor::new(record.bytes().get(self.head_size..)?, record.endian);
+        if self.has(field::READ) {
+            return Some(self.raw(&self.parse(record).ok()?));
+        }
+        if let Some(count) = c.u64_if(self.has(field::CALLCHAIN)).ok()? {
+            c.words(count).ok()?;
+        }
+        let size = c.u32().ok().filter(|_| self.has(field::RAW))?;
+        c.bytes(size.into()).ok()
+    }
+
     #[inline(always)]
     pub fn parse<'a>(&self, record: &Record<'a>) -> Result<Sample<'a>, Short> {
         let mut c = record.body();
@@ -125,9 +150,6 @@ impl SampleLayout {
         let sample = Sample { who, misc: record.misc, ip, addr, period, read, callchain, rest: c };
         if self.has_details {
             self.details(&sample)?;
-        } else if self.has(field::RAW) {
-            let size = c.u32()?;
-            c.bytes(size.into())?;
         }
         Ok(sample)
     }

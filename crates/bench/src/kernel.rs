@@ -76,14 +76,15 @@ impl Bench {
             ("kmem stat --alloc", Target::None),
         ] {
             eprintln!("timing {work}");
-            let tool = work.split(' ').next().unwrap_or(work);
-            let [perf, ferf] = best_of(7, self.both(&format!("{work} -i {tool}.data")))?;
+            // perf's `kmem` ignores an -i after `stat`.
+            let (tool, rest) = work.split_once(' ').unwrap_or_default();
+            let [perf, ferf] = best_of(7, self.both(&format!("{tool} -i {tool}.data {rest}")))?;
             table.time(&format!("`{work}`"), perf.seconds, ferf.seconds, target);
             table.memory("the same, peak memory", perf.peak_kb, ferf.peak_kb, Target::None);
         }
         println!("\n{table}");
         self.agree_on("sched timehist -s -i sched.data", "Total scheduling time", 5)?;
-        self.agree_on("kmem stat -i kmem.data", "Total bytes allocated", 4)?;
+        self.agree_on("kmem -i kmem.data stat", "Total bytes allocated", 4)?;
         Ok(if table.missed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
 }

@@ -77,6 +77,8 @@ impl BuildIdEntry {
 /// A place among the formats of the tracing data, and that format once an event has needed it.
 type StoredFormat = (usize, OnceLock<Option<Arc<Format>>>);
 
+const ID_SLOTS: usize = 2048;
+
 #[derive(Default)]
 pub struct Metadata {
     pub endian: Endian,
@@ -86,26 +88,37 @@ pub struct Metadata {
     pub build_ids: Vec<BuildIdEntry>,
     pub kernel_strings: KernelStrings,
     by_id: HashMap<u64, usize>,
+    /// The same without hashing. The kernel counts its ids up, so their low bits mostly differ.
+    by_low_bits: Vec<Option<(u64, usize)>>,
     /// By tracepoint id.
     formats: HashMap<u64, StoredFormat>,
 }
 
 impl Metadata {
     /// The index of the event that a kernel record belongs to.
-    #[inline]
+    #[inline(always)]
     pub fn event_of(&self, record: &Record) -> Option<usize> {
         match self.events.as_slice() {
             [] => None,
             [_] => Some(0),
             // Records that a tool made up have the id 0 and the first event's layout.
-            [first, ..] => {
-                first.layout.id(record).filter(|&id| id != 0).map_or(Some(0), |id| self.event_with_id(id))
-            }
+            [first, ..] => match first.layout.id(record) {
+                None | Some(0) => Some(0),
+                Some(id) => self.event_with_id(id),
+            },
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn event_with_id(&self, id: u64) -> Option<usize> {
+        match self.by_low_bits.get(id as usize % ID_SLOTS) {
+            Some(&Some((known, event))) if known == id => Some(event),
+            _ => self.hashed_event(id),
+        }
+    }
+
+    #[cold]
+    fn hashed_event(&self, id: u64) -> Option<usize> {
         self.by_id.get(&id).copied()
     }
 
@@ -138,6 +151,8 @@ impl Metadata {
 
     pub(crate) fn add_event(&mut self, attr: Attr, ids: Vec<u64>) {
         self.by_id.extend(ids.iter().map(|&id| (id, self.events.len())));
+        self.by_low_bits.resize(ID_SLOTS, None);
+        ids.iter().for_each(|&id| self.by_low_bits[id as usize % ID_SLOTS] = Some((id, self.events.len())));
         let (name, layout) = (attr.generic_name(), SampleLayout::new(&attr));
         self.events.push(Event { name, layout, attr, ids, format: None });
         self.describe_tracepoint(self.events.len() - 1);

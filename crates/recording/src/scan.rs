@@ -239,7 +239,7 @@ impl Walker {
 }
 
 /// The record at `index`, if all of it is there, once `metadata` has taken in what it says.
-#[inline]
+#[inline(always)]
 fn next_record<'a>(
     metadata: &mut Metadata,
     buffer: &Buffer,

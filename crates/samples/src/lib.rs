@@ -28,6 +28,7 @@ mod unresolved;
 pub use builds::Build;
 pub use filter::{Filter, TimeRanges};
 pub use fold::Fold;
+pub use follow::{Follow, Glance};
 pub use gaps::{Gap, MOST_CPUS};
 pub use jit::{JitMapping, JitProcess, JitRewrite};
 pub use payload::KernelNames;

@@ -136,7 +136,7 @@ impl<W: FnMut(&[u8]) -> Result<(), E>, E> Shared<'_, W, E> {
     }
 }
 
-pub(crate) fn format(
+fn format(
     batch: &Batch,
     scene: &Scene,
     threads: &mut ThreadCache,
@@ -144,15 +144,7 @@ pub(crate) fn format(
     out: &mut Vec<u8>,
 ) -> Result<(), Error> {
     let metadata = scene.metadata;
-    for (number, pick) in batch.picks.iter().enumerate() {
-        // Another CPU may have merged the batch, and then its records are not in this one's cache.
-        if let Some(coming) = batch.picks.get(number + 8) {
-            batch.runs[coming.run].buffer[coming.index..]
-                .iter()
-                .step_by(64)
-                .take(3)
-                .for_each(ferf_abi::prefetch);
-        }
+    for pick in &batch.picks {
         let (run, index) = (&batch.runs[pick.run], pick.index);
         let Some(record) = run.record(index, metadata) else { continue };
         let (event, who) = if record.kind == Kind::SAMPLE

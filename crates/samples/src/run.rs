@@ -43,7 +43,7 @@ pub(crate) fn ordering_time(time: u64, floor: u64, metadata: &Metadata) -> u64 {
 }
 
 /// A record's event and the time that it states, or 0.
-#[inline]
+#[inline(always)]
 pub(crate) fn event_and_time(record: &Record, metadata: &Metadata) -> (Option<usize>, u64) {
     if record.kind == Kind::SAMPLE {
         let event = metadata.event_of(record);

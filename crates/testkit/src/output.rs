@@ -100,6 +100,21 @@ pub fn compare_scripts(ferf: impl BufRead, perf: impl BufRead) -> Result<Agreeme
     }
 }
 
+/// The first line that has `part`, which may start with the newline before it, with one space between its words.
+#[track_caller]
+pub fn line_with(text: &str, part: &str) -> String {
+    let end = text.find(part).unwrap_or_else(|| panic!("no `{part}` in:\n{text}")) + part.len();
+    let line =
+        text[text[..end].rfind('\n').map_or(0, |start| start + 1)..].lines().next().unwrap_or_default();
+    line.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// The cells of that line, in a table with bars.
+#[track_caller]
+pub fn cells(table: &str, part: &str) -> Vec<String> {
+    line_with(table, part).split('|').map(|cell| cell.trim().to_owned()).collect()
+}
+
 /// The fields of each line of `stat -x';'`.
 pub fn counts(text: &str) -> Vec<Vec<&str>> {
     text.lines()

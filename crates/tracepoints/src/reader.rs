@@ -12,6 +12,7 @@ pub struct FieldReader {
     /// Among [`Format::fields`].
     pub index: usize,
     extent: Extent,
+    offset: usize,
     int: Int,
     machine: Machine,
 }
@@ -19,7 +20,13 @@ pub struct FieldReader {
 impl Format {
     pub fn reader(&self, name: &str) -> Option<FieldReader> {
         let (index, field) = self.fields.iter().enumerate().find(|(_, field)| field.name == name)?;
-        Some(FieldReader { index, extent: field.extent, int: field.int, machine: self.machine })
+        Some(FieldReader {
+            index,
+            extent: field.extent,
+            offset: field.extent.offset(),
+            int: field.int,
+            machine: self.machine,
+        })
     }
 }
 
@@ -33,9 +40,14 @@ impl FieldReader {
     }
 
     /// A signed field's sign is extended.
-    #[inline]
+    #[inline(always)]
     pub fn number(&self, bytes: &[u8]) -> Option<u64> {
-        Payload { bytes, machine: self.machine }.integer(bytes.get(self.extent.offset()..)?, self.int)
+        let (bytes, endian) = (bytes.get(self.offset..)?, self.machine.endian);
+        match (self.int.bytes, self.int.signed) {
+            (8, _) => Some(endian.u64(*bytes.first_chunk()?)),
+            (4, true) => Some(endian.i32(*bytes.first_chunk()?) as u64),
+            _ => Payload { bytes, machine: self.machine }.integer(bytes, self.int),
+        }
     }
 
     /// The characters of a fixed or a dynamic array.

@@ -97,6 +97,10 @@ impl Analysis for Memory {
         Tracepoint { name: "mm_page_free", kind: Kind::PageFreed, fields: &["pfn|page", "order"] },
     ];
 
+    fn wants(&self, kind: Kind) -> bool {
+        if matches!(kind, Kind::Page | Kind::PageFreed) { self.pages.is_some() } else { self.slab.is_some() }
+    }
+
     #[inline]
     fn sample(&mut self, kind: Kind, sample: &mut Traced, _: &mut Vec<u8>) {
         if !self.times.is_empty() && !self.times.iter().any(|range| range.contains(&sample.time)) {

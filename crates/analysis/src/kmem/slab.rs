@@ -87,7 +87,7 @@ impl Slab {
             return;
         }
         let site = *self.site_numbers.entry(address).or_insert_with(|| {
-            let caller = callers.map(|callers| callers.in_kernel(sample, address));
+            let caller = callers.and_then(|callers| callers.in_kernel(sample, address));
             self.sites.push(Row { address, callsite: address, caller, usage: Usage::default() });
             self.sites.len() as u32 - 1
         });

@@ -34,7 +34,7 @@ impl Options {
 /// A turn that has ended. Times are in nanoseconds, and 0 where they are unknown.
 pub struct Line<'a> {
     pub time: u64,
-    pub switch: &'a Switch<'a>,
+    pub switch: &'a Switch,
     pub wait: u64,
     pub delay: u64,
     pub run: u64,
@@ -151,7 +151,7 @@ impl<S: Show> History<S> {
             self.callers.walk(sample, &mut cpu.last_stack);
             cpu.last_stack.retain(|&frame| !SCHEDULER.contains(&self.callers[frame].name()));
         }
-        let before = std::mem::replace(&mut cpu.last_task, Some(switch.previous));
+        let before = cpu.last_task.replace(switch.previous);
 
         if !in_window {
             return;
@@ -173,7 +173,8 @@ impl<S: Show> History<S> {
                 cpu.idle_by_stack.entry(cpu.last_stack.clone()).or_default().add(run);
             }
         }
-        if options.allows(task) {
+        // As in perf, `idle` has no line for a CPU that no task was seen to leave.
+        if options.allows(task) && !(options.idle && idle && before.is_none()) {
             let line = Line {
                 time,
                 switch,

@@ -80,7 +80,7 @@ impl Watch for Latency {
     const PREFERS_WAKING: bool = false;
     const WANTS_RUNTIME: bool = true;
 
-    #[inline]
+    #[inline(always)]
     fn event(&mut self, event: &Event, _: &[Option<Turn>], sample: &mut Traced, _: &mut Vec<u8>) {
         if !self.cpus.is_empty() && !self.cpus.contains(&(sample.cpu as u32)) {
             return;

@@ -33,18 +33,23 @@ pub struct Turn {
     pub runnable: Option<u64>,
 }
 
-pub struct Switch<'a> {
+pub struct Switch {
     pub previous: TaskId,
     pub state: State,
     /// The turn of `previous`, if its start is known.
     pub ended: Option<Turn>,
     pub next: Turn,
-    /// The kernel's, which for an idle task has the CPU's number.
-    pub next_name: &'a [u8],
 }
 
-pub enum Event<'a> {
-    Switch(Switch<'a>),
+impl Switch {
+    /// The kernel's, which for an idle task has the CPU's number.
+    pub fn next_name<'a>(sample: &Traced<'a>) -> &'a [u8] {
+        sample.text(4)
+    }
+}
+
+pub enum Event {
+    Switch(Switch),
     /// With `by_interrupt`, the task that was running had no part in it.
     Wakeup {
         task: TaskId,
@@ -120,18 +125,22 @@ impl<W: Watch> Analysis for Scheduler<W> {
         Tracepoint { name: "sched_stat_runtime", kind: Kind::Runtime, fields: &["pid", "comm", "runtime"] },
     ];
 
+    fn wants(&self, kind: Kind) -> bool {
+        self.ignored != Some(kind) && (W::WANTS_RUNTIME || kind != Kind::Runtime)
+    }
+
     #[inline]
     fn sample(&mut self, kind: Kind, sample: &mut Traced, out: &mut Vec<u8>) {
         let event = match kind {
             Kind::Switch => Event::Switch(self.switch(sample)),
-            Kind::Runtime if !W::WANTS_RUNTIME => return,
+
             Kind::Runtime => Event::Runtime { task: sample.task(0, 1), ns: sample.number(2) },
             Kind::Migration => {
                 let (from, to) = (sample.number(2) as i32, sample.number(3) as i32);
                 Event::Migration { task: sample.task(0, 1), from, to }
             }
             // Before Linux 4.3, trying to wake a task that was awake made an event too.
-            _ if self.ignored == Some(kind) || sample.optional(3) == Some(0) => return,
+            _ if sample.optional(3) == Some(0) => return,
             Kind::Waking | Kind::Wakeup | Kind::FirstWakeup => {
                 const IN_INTERRUPT: u64 = 0x08 | 0x10 | 0x40;
                 let task = sample.task(0, 1);
@@ -150,11 +159,17 @@ impl<W: Watch> Scheduler<W> {
         Scheduler { watcher, turns: Vec::new(), waiting: ByTask::default(), states: Vec::new(), ignored }
     }
 
+    #[inline]
     fn state(&mut self, sample: &Traced) -> State {
         let value = sample.number(2);
-        if let Some(&(_, state)) = self.states.iter().find(|(known, _)| *known == value) {
-            return state;
+        match self.states.iter().find(|(known, _)| *known == value) {
+            Some(&(_, state)) => state,
+            None => self.learn_state(value, sample),
         }
+    }
+
+    #[cold]
+    fn learn_state(&mut self, value: u64, sample: &Traced) -> State {
         let letter = sample.spelled(2).first().copied().filter(u8::is_ascii_alphabetic);
         let state = State(letter.or_else(|| b"RSD".get(value as usize).copied()).unwrap_or(b'?'));
         // Only a damaged recording has more.
@@ -163,8 +178,8 @@ impl<W: Watch> Scheduler<W> {
         state
     }
 
-    #[inline]
-    fn switch<'a>(&mut self, sample: &mut Traced<'a>) -> Switch<'a> {
+    #[inline(always)]
+    fn switch(&mut self, sample: &mut Traced) -> Switch {
         let (previous, task, state, now) =
             (sample.task(0, 1), sample.task(3, 4), self.state(sample), sample.time);
         let leaving = self.waiting.at(previous);
@@ -194,6 +209,6 @@ impl<W: Watch> Scheduler<W> {
         losses.unpaired += u64::from(last.is_some() && recorded.is_none());
         // Another task's turn means that switches are missing, as when only some tasks were recorded.
         let ended = recorded.filter(|turn| turn.task == previous);
-        Switch { previous, state, ended, next, next_name: sample.text(4) }
+        Switch { previous, state, ended, next }
     }
 }

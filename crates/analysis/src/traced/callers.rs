@@ -3,7 +3,8 @@
 use std::ops::Index;
 
 use ferf_abi::CpuMode;
-use ferf_samples::{Step, Walk, Walker};
+use ferf_process::Thread;
+use ferf_samples::{Scene, Step, Walk, Walker};
 use foldhash::HashMap;
 
 use super::Traced;
@@ -42,8 +43,7 @@ struct Known {
 
 impl Known {
     #[inline]
-    fn find(&mut self, sample: &Traced, step: Step) -> CallerId {
-        let (scene, thread) = (sample.scene, sample.hit.thread);
+    fn find(&mut self, scene: &Scene, thread: &Thread, step: Step) -> CallerId {
         let space = (step.mode != CpuMode::Kernel).then(|| thread.maps.key());
         *self.ids.entry((space, step.address)).or_insert_with(|| {
             let found = scene.locate_if(thread, step, space.is_none() || !self.kernel_only);
@@ -66,23 +66,36 @@ impl Callers {
         Callers { walker, known: Known { kernel_only, ..Known::default() } }
     }
 
-    pub fn in_kernel(&mut self, sample: &Traced, address: u64) -> CallerId {
-        self.known.find(sample, Step::at(CpuMode::Kernel, address))
+    pub fn in_kernel(&mut self, sample: &Traced, address: u64) -> Option<CallerId> {
+        let step = Step::at(CpuMode::Kernel, address);
+        sample.scene.with_hit(sample.glance, |hit| self.known.find(sample.scene, hit.thread, step))
     }
 
     /// Replaces `stack` with the sample's frames, from the innermost outwards.
     pub fn walk(&mut self, sample: &Traced, stack: &mut Vec<CallerId>) {
         stack.clear();
-        stack.extend(
-            self.walker.walk(sample.scene, sample.hit).iter().map(|&step| self.known.find(sample, step)),
-        );
+        self.visit(sample, |id, _| {
+            stack.push(id);
+            false
+        });
     }
 
     /// The innermost frame that is `wanted`. Those beyond it are not looked up.
     pub fn first(&mut self, sample: &Traced, wanted: impl Fn(&Caller) -> bool) -> Option<CallerId> {
-        self.walker.walk(sample.scene, sample.hit).iter().find_map(|&step| {
-            Some(self.known.find(sample, step)).filter(|id| wanted(&self.known.all[id.0 as usize]))
-        })
+        self.visit(sample, |_, caller| wanted(caller))
+    }
+
+    fn visit(
+        &mut self,
+        sample: &Traced,
+        mut stop: impl FnMut(CallerId, &Caller) -> bool,
+    ) -> Option<CallerId> {
+        let (scene, known) = (sample.scene, &mut self.known);
+        scene.with_hit(sample.glance, |hit| {
+            self.walker.walk(scene, hit).iter().find_map(|&step| {
+                Some(known.find(scene, hit.thread, step)).filter(|&id| stop(id, &known.all[id.0 as usize]))
+            })
+        })?
     }
 }
 

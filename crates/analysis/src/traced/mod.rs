@@ -8,10 +8,11 @@ mod losses;
 mod tasks;
 
 pub use callers::{Caller, CallerId, Callers};
+use ferf_abi::Record;
 use ferf_abi::attr::field;
 use ferf_abi::sideband::Sideband;
 use ferf_recording::{Event, Metadata};
-use ferf_samples::{Hit, Item, KernelNames, MOST_CPUS, Print, Scene};
+use ferf_samples::{Follow, Glance, KernelNames, MOST_CPUS, Scene};
 use ferf_tracepoints::{FieldReader, Format};
 pub use losses::Losses;
 pub(crate) use tasks::grown;
@@ -29,6 +30,11 @@ pub trait Analysis: Send {
     type Kind: Copy + Send + 'static;
     const TRACEPOINTS: &'static [Tracepoint<Self::Kind>];
 
+    /// Whether to bring it this kind at all.
+    fn wants(&self, _kind: Self::Kind) -> bool {
+        true
+    }
+
     /// An analysis that shows events as they come appends its text to `out`.
     fn sample(&mut self, kind: Self::Kind, sample: &mut Traced, out: &mut Vec<u8>);
 }
@@ -37,8 +43,8 @@ pub trait Analysis: Send {
 pub struct Traced<'a> {
     pub time: u64,
     pub cpu: usize,
-    pub scene: &'a Scene<'a>,
-    pub hit: &'a Hit<'a>,
+    scene: &'a Scene<'a>,
+    glance: &'a Glance<'a>,
     pub tasks: &'a mut Tasks,
     pub losses: &'a mut Losses,
     payload: &'a [u8],
@@ -47,12 +53,12 @@ pub struct Traced<'a> {
 
 impl<'a> Traced<'a> {
     /// `None` for an optional field that this kernel lacks.
-    #[inline]
+    #[inline(always)]
     pub fn optional(&self, field: usize) -> Option<u64> {
         self.fields[field].as_ref()?.number(self.payload)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn number(&self, field: usize) -> u64 {
         self.optional(field).unwrap_or(0)
     }
@@ -65,26 +71,28 @@ impl<'a> Traced<'a> {
     /// The field as its print format shows it, which is how a kernel says what its flags and states mean.
     pub fn spelled(&self, field: usize) -> Vec<u8> {
         let mut text = Vec::new();
-        if let (Some((format, payload)), Some(field)) = (self.scene.payload(self.hit), self.fields[field]) {
-            let mut names = KernelNames::default();
-            format.print_field(&mut text, payload, field.index, false, &mut names.at(self.scene, self.hit));
-        }
+        self.scene.with_hit(self.glance, |hit| {
+            if let (Some((format, payload)), Some(field)) = (self.scene.payload(hit), self.fields[field]) {
+                let mut names = KernelNames::default();
+                format.print_field(&mut text, payload, field.index, false, &mut names.at(self.scene, hit));
+            }
+        });
         text
     }
 
     /// The task that was running.
     #[inline]
     pub fn current(&mut self) -> TaskId {
-        let who = &self.hit.sample.who;
+        let who = self.glance;
         let id = self.tasks.find(who.tid, self.cpu);
         self.tasks.learn_process(id, who.pid);
         id
     }
 
     /// The task that two fields give the id and the name of.
-    #[inline]
+    #[inline(always)]
     pub fn task(&mut self, tid: usize, name: usize) -> TaskId {
-        let (who, tid) = (&self.hit.sample.who, self.number(tid) as i32);
+        let (who, tid) = (self.glance, self.number(tid) as i32);
         let id = self.tasks.find(tid, self.cpu);
         if who.tid == tid {
             self.tasks.learn_process(id, who.pid);
@@ -132,7 +140,7 @@ pub struct Follower<A: Analysis> {
 impl<A: Analysis> Follower<A> {
     pub fn new(analysis: A, metadata: &Metadata) -> Result<Follower<A>, Unfit> {
         let mut bindings: Vec<_> = metadata.events.iter().map(|_| None).collect();
-        for tracepoint in A::TRACEPOINTS {
+        for tracepoint in A::TRACEPOINTS.iter().filter(|tracepoint| analysis.wants(tracepoint.kind)) {
             let Some((index, event, format)) = find(metadata, tracepoint.name) else { continue };
             if !event.attr.samples(field::TIME) || !event.attr.samples(field::CPU) {
                 return Err(Unfit::NoTimeOrCpu { event: event.name.clone() });
@@ -153,24 +161,28 @@ impl<A: Analysis> Follower<A> {
     }
 }
 
-impl<A: Analysis> Print for Follower<A> {
+impl<A: Analysis> Follow for Follower<A> {
     #[inline]
-    fn sample(&mut self, scene: &Scene, hit: &Hit, out: &mut Vec<u8>) {
-        let Some(Some(binding)) = self.bindings.get(hit.event) else { return };
-        let Some((_, payload)) = scene.payload(hit) else { return };
-        let (time, cpu) = (hit.sample.who.time, hit.sample.who.cpu as u32 as usize);
+    fn wants(&self, event: usize) -> bool {
+        matches!(self.bindings.get(event), Some(Some(_)))
+    }
+
+    #[inline]
+    fn sample(&mut self, scene: &Scene, glance: &Glance, out: &mut Vec<u8>) {
+        let Some(binding) = &self.bindings[glance.event] else { return };
+        let (time, cpu, payload) = (glance.time, glance.cpu as usize, glance.payload);
         if payload.len() < binding.least_size || cpu >= MOST_CPUS {
             self.damaged += 1;
             return;
         }
         self.losses.advance(time, scene.gaps);
         let (tasks, losses, fields) = (&mut self.tasks, &mut self.losses, &binding.fields[..]);
-        let sample = &mut Traced { time, cpu, scene, hit, tasks, losses, payload, fields };
+        let sample = &mut Traced { time, cpu, scene, glance, tasks, losses, payload, fields };
         self.analysis.sample(binding.kind, sample, out);
     }
 
-    fn record(&mut self, _: &Scene, item: &Item, _: &mut Vec<u8>) {
-        if let Ok(record) = Sideband::parse(&item.record) {
+    fn record(&mut self, record: &Record) {
+        if let Ok(record) = Sideband::parse(record) {
             self.tasks.apply(&record);
         }
     }

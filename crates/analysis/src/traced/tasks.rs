@@ -34,6 +34,8 @@ pub struct Tasks {
     all: Vec<Task>,
     /// By thread id and, for the idle tasks, CPU.
     living: HashMap<u64, TaskId>,
+    /// The same without hashing, for the last to be looked up in each slot.
+    recent: Vec<Option<(u64, TaskId)>>,
 }
 
 impl Index<TaskId> for Tasks {
@@ -45,15 +47,30 @@ impl Index<TaskId> for Tasks {
     }
 }
 
-#[inline]
-fn key(tid: i32, cpu: usize) -> u64 {
-    if tid == 0 { (cpu as u64) << 32 } else { u64::from(tid as u32) }
+const SLOTS: usize = 1024;
+
+/// A task's key, and its slot among the recent ones.
+#[inline(always)]
+fn key(tid: i32, cpu: usize) -> (u64, usize) {
+    let key = if tid == 0 { 1 << 32 | cpu as u64 } else { u64::from(tid as u32) };
+    (key, key as usize % SLOTS)
 }
 
 impl Tasks {
-    #[inline]
+    #[inline(always)]
     pub(super) fn find(&mut self, tid: i32, cpu: usize) -> TaskId {
-        self.living.get(&key(tid, cpu)).copied().unwrap_or_else(|| self.create(tid, cpu))
+        let (key, slot) = key(tid, cpu);
+        match self.recent.get(slot) {
+            Some(&Some((known, id))) if known == key => id,
+            _ => self.look_up(tid, cpu),
+        }
+    }
+
+    fn look_up(&mut self, tid: i32, cpu: usize) -> TaskId {
+        let (key, slot) = key(tid, cpu);
+        let id = self.living.get(&key).copied().unwrap_or_else(|| self.create(tid, cpu));
+        *grown(&mut self.recent, slot) = Some((key, id));
+        id
     }
 
     #[cold]
@@ -61,7 +78,9 @@ impl Tasks {
         let (id, (pid, name)) =
             (TaskId(self.all.len() as u32), if tid == 0 { (0, "swapper") } else { (-1, "") });
         self.all.push(Task { tid, pid, parent: -1, name: name.as_bytes().into(), version: 1, ended: false });
-        self.living.insert(key(tid, cpu), id);
+        let (key, slot) = key(tid, cpu);
+        self.living.insert(key, id);
+        *grown(&mut self.recent, slot) = None;
         id
     }
 

@@ -82,16 +82,21 @@ fn flags(help: &str) -> Vec<&str> {
     names.map(|word| word.split([',', '[']).next().unwrap()).collect()
 }
 
+const TOOLS: &str = "sched,sched latency,sched timehist,sched map,sched replay,kmem,lock,lock report,lock contention,lock info";
+
 #[test]
 fn each_of_perfs_flags_is_there_or_is_refused_by_name() {
     needs!(Perf);
     let scratch = with_recording();
-    for command in ["record", "report", "script", "evlist", "stat"] {
+    for command in ["record", "report", "script", "evlist", "stat"].into_iter().chain(TOOLS.split(',')) {
         let (ours, theirs) = (
-            scratch.out(&format!("ferf help {command}")),
+            scratch.out(&format!(
+                "ferf {}",
+                if command.contains(' ') { format!("{command} -h") } else { format!("help {command}") }
+            )),
             scratch.run(&format!("perf {command} -h 2>&1")).out,
         );
-        assert!(flags(&theirs).len() > 10);
+        assert!(flags(&theirs).len() > if TOOLS.contains(command) { 1 } else { 10 });
         for flag in flags(&theirs).into_iter().filter(|flag| !flags(&ours).contains(flag)) {
             let ran = scratch.run(&format!("ferf {command} {flag} true"));
             assert!(

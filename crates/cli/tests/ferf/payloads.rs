@@ -37,7 +37,7 @@ enum State {
     Piped,
 }
 
-fn tracing_data() -> TracingData {
+pub fn tracing_data() -> TracingData {
     TracingData {
         page_size: 4096,
         header_page: "\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n\

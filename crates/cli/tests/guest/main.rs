@@ -1,9 +1,12 @@
 //! What changes or watches a whole kernel, in a guest with ferf and perf. See `ferf_testkit::Scratch::guest`.
 
 mod doctor;
+mod kmem;
+mod lock;
 mod names;
 mod payloads;
 mod record;
+mod sched;
 mod stat;
 mod tracepoints;
 
@@ -14,6 +17,16 @@ fn guest(programs: &[&str]) -> Scratch {
     let scratch = Scratch::new(env!("CARGO_BIN_EXE_ferf"));
     programs.iter().for_each(|program| scratch.compile(program, "-no-pie"));
     scratch.guest()
+}
+
+/// Runs a line in the guest, with the program `demands`, and brings its `perf.data` to the host. The kernel's symbols
+/// come too: as `kallsyms`, and in the build-id cache.
+fn recorded_for_host(line: &str) -> Scratch {
+    let guest = guest(&["demands.c"]);
+    guest.ok(&format!("{line} && tar cf all.tar --exclude=elf --exclude=debug perf.data .debug"));
+    guest.fetch("all.tar");
+    guest.host().ok("tar xf all.tar && cp .debug/*kallsyms*/*/kallsyms .");
+    guest.host()
 }
 
 /// Runs what follows as a user without privileges.

@@ -1,7 +1,7 @@
 //! `sched timehist`: a line for each turn on a CPU.
 
-use ferf_analysis::sched::Event;
 use ferf_analysis::sched::history::{Line, Show};
+use ferf_analysis::sched::{Event, Switch};
 use ferf_analysis::traced::{ByTask, TaskId, Traced};
 
 use super::{chain, digits, label, milliseconds};
@@ -64,7 +64,7 @@ impl Lines {
     }
 
     /// The time, the CPU, and `mark` in that CPU's column.
-    #[inline]
+    #[inline(always)]
     fn start(&mut self, out: &mut Vec<u8>, time: u64, cpu: usize, mark: &str) {
         let (second, micros) = (time / 1_000_000_000, (time % 1_000_000_000) as u32 / 1000);
         if self.second.0 != second {
@@ -111,7 +111,7 @@ impl Show for Lines {
         }
         if next {
             let end = out.len() + 1 + self.width;
-            out.text(" next: ").name(switch.next_name);
+            out.text(" next: ").name(Switch::next_name(sample));
             out.text("[").decimal(sample.tasks[switch.next.task].tid, 0).text("]");
             out.spaces(end.saturating_sub(out.len()));
         } else if wakeups {

@@ -1,0 +1,73 @@
+//! `sched` on a real kernel.
+
+use ferf_testkit::needs;
+use ferf_testkit::output::{cells, line_with};
+
+use crate::recorded_for_host;
+
+#[test]
+fn known_sleeps_show_in_ferfs_recording_and_perf_reads_the_same_from_it() {
+    needs!(Guest, Perf);
+    let host = recorded_for_host("ferf sched record -g ./demands naps 5");
+    let ours = host.out("ferf sched timehist --state");
+    let naps: Vec<Vec<&str>> = ours
+        .lines()
+        .filter(|line| line.contains("napper["))
+        .map(|line| line.split_whitespace().collect())
+        .collect();
+    let asleep: Vec<usize> =
+        (0..naps.len()).filter(|&turn| naps[turn][6] == "S" && naps[turn][7] == "do_nanosleep").collect();
+    assert_eq!(asleep.len(), 5, "{ours}");
+    // The timer starts before the switch, and may be a little short of 20 ms by then.
+    assert!(asleep.iter().all(|turn| naps[turn + 1][3].parse::<f64>().unwrap() > 10.0), "{ours}");
+    let latency = host.out("ferf sched latency");
+    assert_eq!(cells(&latency, "napper:")[2], naps.len().to_string());
+
+    // perf does not know whose the last turn of a thread is.
+    let [ours, theirs] =
+        ["ferf", "perf"].map(|tool| host.out(&format!("{tool} sched timehist -wMVn --no-call-graph")));
+    assert_eq!(ours.lines().count(), theirs.lines().count());
+    ours.lines()
+        .zip(theirs.lines())
+        .filter(|(_, line)| !line.contains(":-1"))
+        .for_each(|(ours, theirs)| assert_eq!(ours, theirs));
+    assert_eq!(host.out("ferf sched map --compact"), host.out("perf sched map --compact"));
+
+    // perf's `latency` takes wakeups only under their older name, and misses preemptions, so rows with none agree.
+    let theirs = host.out("sed s/sched_waking/sched_wakeup/g perf.data > older; perf sched -i older latency");
+    assert_eq!(cells(&latency, "napper:")[1], cells(&theirs, "napper:")[1]);
+    if naps.iter().all(|nap| nap[6] != "R") {
+        assert!(
+            line_with(&latency, "napper:").starts_with(&line_with(&theirs, "napper:")),
+            "{latency}{theirs}"
+        );
+    }
+    assert!(host.out("timeout 100 ferf sched replay -r 1").contains(" napper:"));
+}
+
+#[test]
+fn a_ring_that_overflows_is_reported() {
+    needs!(Guest);
+    // The recorder stands still, so its rings of one page fill up.
+    let guest = crate::guest(&["demands.c"]);
+    guest.ok("ferf sched record -m 1 sh -c 'kill -STOP $PPID; ./demands turns 200; kill -CONT $PPID; ./demands naps 5'");
+    let err = guest.ok("ferf sched latency").err;
+    assert!(
+        err.contains("samples were lost") && err.contains("because events were lost in between"),
+        "{err}"
+    );
+}
+
+#[test]
+#[ignore = "perf starts slowly in the guest"]
+fn ferf_records_the_events_that_perf_does() {
+    needs!(Guest);
+    let guest = crate::guest(&[]);
+    for line in
+        ["sched record", "kmem record", "kmem record --page", "kmem --slab --page record", "lock record"]
+    {
+        let [ours, theirs] = ["ferf", "perf"]
+            .map(|tool| guest.out(&format!("{tool} {line} true && ferf evlist | grep -v dummy")));
+        assert_eq!(ours, theirs, "{line}");
+    }
+}
