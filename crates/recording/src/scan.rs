@@ -168,11 +168,18 @@ impl Walker {
             if self.skip > 0 {
                 index += self.pass(metadata, &bytes[index..]);
             }
+            // Most records are the kernel's, and copying one through the checks of the others stalls the CPU.
+            if let Some(record) = Record::first(&bytes[index..], metadata.endian)
+                && record.kind.is_kernel()
+            {
+                let size = record.size();
+                visit(metadata, Entry { record, buffer, index })?;
+                index += size;
+                continue;
+            }
             let Some(record) = next_record(metadata, buffer, bytes, index)? else { break };
             visit(metadata, Entry { record, buffer, index })?;
-            if !record.kind.is_kernel() {
-                self.note(&record).map_err(|short| buffer.short(index, record.kind, short))?;
-            }
+            self.note(&record).map_err(|short| buffer.short(index, record.kind, short))?;
             if matches!(record.kind, Kind::COMPRESSED | Kind::COMPRESSED2) {
                 self.unpack(metadata, &Entry { record, buffer, index }, visit)?;
             }
@@ -239,7 +246,7 @@ impl Walker {
 }
 
 /// The record at `index`, if all of it is there, once `metadata` has taken in what it says.
-#[inline(always)]
+#[inline]
 fn next_record<'a>(
     metadata: &mut Metadata,
     buffer: &Buffer,

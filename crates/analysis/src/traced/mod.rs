@@ -49,6 +49,7 @@ pub struct Traced<'a> {
     pub losses: &'a mut Losses,
     payload: &'a [u8],
     fields: &'a [Option<FieldReader>],
+    running: Option<&'a FieldReader>,
 }
 
 impl<'a> Traced<'a> {
@@ -84,7 +85,10 @@ impl<'a> Traced<'a> {
     #[inline]
     pub fn current(&mut self) -> TaskId {
         let who = self.glance;
-        let id = self.tasks.find(who.tid, self.cpu);
+        // A sample has no id for a thread that is past its exit, but the payload does.
+        let in_payload = || self.running?.number(self.payload).map(|tid| tid as i32);
+        let tid = if who.tid == -1 { in_payload().unwrap_or(-1) } else { who.tid };
+        let id = self.tasks.find(tid, self.cpu);
         self.tasks.learn_process(id, who.pid);
         id
     }
@@ -123,6 +127,8 @@ pub enum Unfit {
 struct Binding<K> {
     kind: K,
     fields: Vec<Option<FieldReader>>,
+    /// `common_pid`.
+    running: Option<FieldReader>,
     least_size: usize,
 }
 
@@ -155,7 +161,12 @@ impl<A: Analysis> Follower<A> {
             };
             let fields: Vec<_> = tracepoint.fields.iter().map(reader).collect::<Result<_, _>>()?;
             let least_size = fields.iter().flatten().map(FieldReader::end).max().unwrap_or(0);
-            bindings[index] = Some(Binding { kind: tracepoint.kind, fields, least_size });
+            bindings[index] = Some(Binding {
+                kind: tracepoint.kind,
+                fields,
+                running: format.reader("common_pid"),
+                least_size,
+            });
         }
         Ok(Follower { analysis, tasks: Tasks::default(), losses: Losses::default(), damaged: 0, bindings })
     }
@@ -177,7 +188,17 @@ impl<A: Analysis> Follow for Follower<A> {
         }
         self.losses.advance(time, scene.gaps);
         let (tasks, losses, fields) = (&mut self.tasks, &mut self.losses, &binding.fields[..]);
-        let sample = &mut Traced { time, cpu, scene, glance, tasks, losses, payload, fields };
+        let sample = &mut Traced {
+            time,
+            cpu,
+            scene,
+            glance,
+            tasks,
+            losses,
+            payload,
+            fields,
+            running: binding.running.as_ref(),
+        };
         self.analysis.sample(binding.kind, sample, out);
     }
 

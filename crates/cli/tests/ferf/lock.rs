@@ -68,7 +68,7 @@ fn perf_prints_the_same_tables() {
         "report",
         "report -c -k wait_max -F contended",
         "contention",
-        "contention -E 3 -k wait_min -F avg_wait -E 0",
+        "contention -E 3 -k wait_max -F avg_wait",
         "contention --stack-skip 5 -F wait_max",
         "-q contention -k contended",
         "info -m",

@@ -143,7 +143,9 @@ fn perf_prints_the_same_where_it_is_right() {
             "{ferf}{perf}"
         );
     }
-    for flags in ["", "-wMVn --state", "-SM", "-s --state", "-I", "-w -t 13", "-S -p 11", "--time ,1.0505"] {
+    for flags in
+        ["", "-wMVn --state", "-SM", "-s --state", "-I", "-w -t 13", "-S -p 11", "-t 11 --time 1.0015,1.0505"]
+    {
         same_output(&scratch, &format!("sched timehist {flags}"));
     }
     same_output(&scratch, "sched map --compact");

@@ -3,7 +3,7 @@
 use std::fs::File;
 
 use ferf_abi::attr::{field, flag, pmu};
-use ferf_abi::sideband::{FileIdentity, Mmap, SidebandWriter, Task};
+use ferf_abi::sideband::{FileIdentity, Mmap, SidebandWriter, Task, protection};
 use ferf_abi::{Attr, CpuMode, Encoder, Endian, Kind, SampleId};
 use ferf_recording::feature::{EventDescription, TracingData, id};
 use ferf_recording::{Description, Feature, Sink, Writer};
@@ -96,7 +96,7 @@ impl Trace {
         let rings = (0..cpus).map(|_| Encoder::new(Endian::default())).collect();
         let mut trace =
             Trace { stack: stack.into(), flags: 0, features, pipe_form: false, events, formats, rings };
-        let identity = FileIdentity::Inode { major: 0, minor: 0, inode: 0, generation: 0 };
+        let identity = FileIdentity::PathOnly;
         let (mode, path) = (CpuMode::Kernel, b"[kernel.kallsyms]_text");
         let kernel = Mmap {
             mode,
@@ -106,7 +106,7 @@ impl Trace {
             len: 1 << 20,
             pgoff: KERNEL,
             identity,
-            prot: 0,
+            prot: protection::EXEC,
             flags: 0,
             path,
         };

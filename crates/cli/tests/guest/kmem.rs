@@ -9,15 +9,15 @@ use crate::recorded_for_host;
 fn known_allocations_show_in_ferfs_recording_and_perf_reads_the_same_from_it() {
     needs!(Guest, Perf);
     let host = recorded_for_host(
-        "ferf kmem record --slab -m 1024 --page sh -c './demands objects 200; ./demands pages 300'",
+        "ferf kmem record --slab -m 1024 --page sh -c './demands objects 200; ./demands pages 4000'",
     );
     let text = host.out("ferf kmem stat --caller");
     assert_eq!(cells(&text, "do_eventfd+")[1..], ["12800/64", "9600/48", "200", "200", "25.000%"]);
-    // The program's own start takes some more pages of the same kind.
+    // The recorder and the starts of programs take some more pages of the same kind.
     let pages = host.out("ferf kmem stat --page --caller");
     let zeroed: u64 = cells(&pages, "| HUM|C|Z ")[1].parse().unwrap();
     assert!(
-        (300..500).contains(&zeroed) && line_with(&pages, "| HUM|C|Z ").contains("| MOVABLE |"),
+        (4000..6000).contains(&zeroed) && line_with(&pages, "| HUM|C|Z ").contains("| MOVABLE |"),
         "{pages}"
     );
 
