@@ -6,6 +6,7 @@ pub mod slab;
 use std::cmp::Ordering;
 
 use ferf_samples::TimeRanges;
+use rayon::prelude::*;
 
 use crate::traced::{Analysis, Callers, Traced, Tracepoint};
 
@@ -39,23 +40,29 @@ pub struct Table<R> {
 
 impl Listing {
     /// The largest come first. Equal rows are in the order of `identity`.
-    fn table<R, I: Ord>(
+    fn table<R: Copy + Sync, I: Ord + Send>(
         &self,
-        mut rows: Vec<R>,
-        value: impl Fn(&R, Key) -> u64,
+        rows: &[R],
+        value: impl Fn(&R, Key) -> u64 + Sync,
         identity: impl Fn(&R) -> I,
     ) -> Table<R> {
-        let order = |a: &R, b: &R| -> Ordering {
-            let mut orders = self.keys.iter().map(|&key| value(b, key).cmp(&value(a, key)));
-            orders.find(|order| order.is_ne()).unwrap_or_else(|| identity(a).cmp(&identity(b)))
+        // The first keys are worked out once, and mostly there are no others.
+        const EARLY: usize = 3;
+        let early = |row: &R| {
+            std::array::from_fn::<_, EARLY, _>(|at| self.keys.get(at).map_or(0, |&key| value(row, key)))
         };
-        let cut = rows.len() > self.most;
+        let mut sorted: Vec<_> = rows.iter().map(|row| (early(row), identity(row), row)).collect();
+        let order = |a: &([u64; EARLY], I, &R), b: &([u64; EARLY], I, &R)| -> Ordering {
+            let mut late = self.keys.iter().skip(EARLY).map(|&key| value(b.2, key).cmp(&value(a.2, key)));
+            b.0.cmp(&a.0).then_with(|| late.find(|order| order.is_ne()).unwrap_or_else(|| a.1.cmp(&b.1)))
+        };
+        let cut = sorted.len() > self.most;
         if cut {
-            rows.select_nth_unstable_by(self.most, order);
-            rows.truncate(self.most);
+            sorted.select_nth_unstable_by(self.most, order);
+            sorted.truncate(self.most);
         }
-        rows.sort_unstable_by(order);
-        Table { rows, cut }
+        sorted.par_sort_unstable_by(order);
+        Table { rows: sorted.into_iter().map(|(.., row)| *row).collect(), cut }
     }
 }
 

@@ -177,7 +177,9 @@ impl Pages {
 }
 
 fn table(rows: Vec<Row>, listing: &Listing, callers: &Callers) -> Table<Row> {
-    let callsite = |row: &Row| row.caller.map_or(0, |caller| callers[caller].address);
+    let addresses: HashMap<CallerId, u64> =
+        rows.iter().filter_map(|row| row.caller).map(|id| (id, callers[id].address)).collect();
+    let callsite = |row: &Row| row.caller.map_or(0, |caller| addresses[&caller]);
     let value = |row: &Row, key| match key {
         Key::Address => row.page,
         Key::Callsite => callsite(row),
@@ -188,5 +190,5 @@ fn table(rows: Vec<Row>, listing: &Listing, callers: &Callers) -> Table<Row> {
         Key::Flags => row.request.flags,
         Key::PingPong | Key::Fragmentation => 0,
     };
-    listing.table(rows, value, |row| (row.page, callsite(row), row.request))
+    listing.table(&rows, value, |row| (row.page, callsite(row), row.request))
 }

@@ -43,15 +43,16 @@ pub struct Row {
     pub usage: Usage,
 }
 
-#[derive(Default)]
+/// The last allocation at an address. It is small because most of the time goes to waiting for these.
+#[derive(Clone, Copy, Default)]
 struct Object {
-    usage: Usage,
-    /// The rest is of its last allocation.
+    time: u64,
+    size: u32,
+    /// Among the rows of call sites, and of addresses.
     site: u32,
+    row: u32,
     /// `None` once it is freed.
     cpu: Option<u16>,
-    size: u64,
-    time: u64,
 }
 
 #[derive(Default)]
@@ -67,8 +68,8 @@ pub struct Slab {
     sites: Vec<Row>,
     site_numbers: HashMap<u64, u32>,
     objects: HashMap<u64, Object>,
-    /// Without the freed objects, the table mostly fits the CPU's cache.
-    keeps_freed: bool,
+    /// If these are not wanted, freed objects are forgotten.
+    addresses: Option<Vec<Row>>,
 }
 
 /// A failed allocation gives 0, and one of no bytes 16. Neither is an object.
@@ -77,7 +78,7 @@ const ZERO_SIZE_PTR: u64 = 16;
 impl Slab {
     /// `nodes` has each CPU's NUMA node. `by_address` says whether [`Self::by_address`] will be called.
     pub fn new(nodes: Vec<Option<u32>>, by_address: bool) -> Slab {
-        Slab { nodes, keeps_freed: by_address, ..Slab::default() }
+        Slab { nodes, addresses: by_address.then(Vec::new), ..Slab::default() }
     }
 
     #[inline]
@@ -93,10 +94,20 @@ impl Slab {
         });
         self.sites[site as usize].usage.add(requested, size);
         self.total.add(requested, size);
-        let object = self.objects.entry(pointer).or_default();
-        object.usage.add(requested, size);
-        (object.site, object.cpu, object.size, object.time) =
-            (site, Some(sample.cpu as u16), size, sample.time);
+        let object = self.objects.entry(pointer).or_insert_with(|| {
+            let row = self.addresses.as_mut().map_or(0, |rows| {
+                rows.push(Row { address: pointer, callsite: address, caller: None, usage: Usage::default() });
+                rows.len() as u32 - 1
+            });
+            Object { row, ..Object::default() }
+        });
+        // No object is anywhere near 4 GiB.
+        (object.time, object.size) = (sample.time, size.try_into().unwrap_or(u32::MAX));
+        (object.site, object.cpu) = (site, Some(sample.cpu as u16));
+        if let Some(row) = self.addresses.as_mut().map(|rows| &mut rows[object.row as usize]) {
+            row.callsite = address;
+            row.usage.add(requested, size);
+        }
         if let Some(wanted) = sample.optional(4).and_then(|node| u32::try_from(node as i32).ok()) {
             let own = self.nodes.get(sample.cpu).copied().flatten().unwrap_or(0);
             self.cross_node += u64::from(wanted != own);
@@ -106,7 +117,7 @@ impl Slab {
     #[inline]
     pub(super) fn free(&mut self, sample: &mut Traced) {
         let (pointer, mut removed) = (sample.number(0), None);
-        let object = match self.keeps_freed {
+        let object = match self.addresses.is_some() {
             _ if pointer <= ZERO_SIZE_PTR => None,
             true => self.objects.get_mut(&pointer),
             false => self.objects.remove(&pointer).map(|object| removed.insert(object)),
@@ -115,26 +126,20 @@ impl Slab {
         // Allocations in bulk have no tracepoint, so an address can be freed twice in a row.
         let Some(cpu) = object.cpu.take().filter(|_| sample.losses.pairs(object.time)) else { return };
         self.frees += 1;
-        self.freed_bytes = self.freed_bytes.saturating_add(object.size);
+        self.freed_bytes = self.freed_bytes.saturating_add(object.size.into());
         if usize::from(cpu) != sample.cpu {
-            for usage in [&mut object.usage, &mut self.sites[object.site as usize].usage, &mut self.total] {
-                usage.ping_pongs += 1;
-            }
+            self.total.ping_pongs += 1;
+            self.sites[object.site as usize].usage.ping_pongs += 1;
+            self.addresses.iter_mut().for_each(|rows| rows[object.row as usize].usage.ping_pongs += 1);
         }
     }
 
     pub fn by_callsite(&self, listing: &Listing) -> Table<Row> {
-        listing.table(self.sites.clone(), value, |row| row.address)
+        listing.table(&self.sites, value, |row| row.address)
     }
 
     pub fn by_address(&self, listing: &Listing) -> Table<Row> {
-        let row = |(&address, object): (&u64, &Object)| Row {
-            address,
-            callsite: self.sites[object.site as usize].address,
-            caller: None,
-            usage: object.usage,
-        };
-        listing.table(self.objects.iter().map(row).collect(), value, |row| row.address)
+        listing.table(self.addresses.as_deref().unwrap_or_default(), value, |row| row.address)
     }
 }
 

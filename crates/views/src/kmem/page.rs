@@ -6,7 +6,7 @@ use ferf_analysis::kmem::Table;
 use ferf_analysis::kmem::page::{Pages, Row};
 use ferf_analysis::traced::Callers;
 
-use super::{gfp, left, pad, right};
+use super::{frame, gfp, line, pad};
 use crate::stat::Numbers;
 use crate::text::{Text, put, shown};
 
@@ -58,17 +58,25 @@ impl<'a> View<'a> {
                 },
             ]
         };
-        let columns = [
-            right(if self.pages.numbered { "PFN" } else { "Page" }, 16),
-            right(if self.pages.live { " Live alloc (KB)" } else { "Total alloc (KB)" }, 16),
-            right("Hits", 9),
-            right("Order", 5),
-            right("Mig.type", 8),
-            left("GFP flags", self.flags_width.max(9)),
-            left("Callsite", 0),
-        ];
-        let rows: Vec<_> = table.rows.iter().map(cells).collect();
-        super::table(out.text("\n"), &columns[usize::from(!by_page)..], &rows, table.cut.then_some("..."));
+        let first = usize::from(!by_page);
+        let page = if self.pages.numbered { "PFN" } else { "Page" };
+        let bytes = if self.pages.live { " Live alloc (KB)" } else { "Total alloc (KB)" };
+        let titles = [page, bytes, "Hits", "Order", "Mig.type", "GFP flags", "Callsite"];
+        let (rows, mut widths) =
+            (Vec::from_iter(table.rows.iter().map(cells)), [16, 16, 9, 5, 8, self.flags_width.max(9), 0]);
+        for row in &rows {
+            widths.iter_mut().zip(row).for_each(|(width, cell)| *width = cell.chars().count().max(*width));
+        }
+        frame(out.text("\n"), &titles[first..], &widths[first..], table.cut.then_some("..."), |out| {
+            for row in &rows {
+                // The flags and the call site are the two that are left-aligned.
+                line(
+                    out,
+                    &widths[first..],
+                    row.iter().zip(0..).map(|(cell, at)| (&**cell, at < 5)).skip(first),
+                );
+            }
+        });
     }
 
     pub fn summary(&self, out: &mut Vec<u8>) {

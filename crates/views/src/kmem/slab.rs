@@ -4,48 +4,57 @@ use ferf_analysis::kmem::Table;
 use ferf_analysis::kmem::slab::{Row, Slab, Usage};
 use ferf_analysis::traced::Callers;
 
-use super::{left, right};
 use crate::stat::Numbers;
-use crate::text::{Text, put, shown};
+use crate::text::{Text, put};
 
 /// `title` says what the rows are. Without `callers`, call sites go by their addresses.
-pub fn table(out: &mut Vec<u8>, title: &'static str, table: &Table<Row>, callers: Option<&Callers>) {
-    let digits = |number: u64| number.checked_ilog10().unwrap_or(0) as usize + 1;
-    let widest = |number: fn(&Usage) -> u64, least| {
-        table.rows.iter().map(|row| digits(number(&row.usage))).fold(least, usize::max)
+pub fn table(out: &mut Vec<u8>, title: &str, table: &Table<Row>, callers: Option<&Callers>) {
+    let widest = |number: fn(&Usage) -> u64, least: usize| {
+        let largest = table.rows.iter().map(|row| number(&row.usage)).max().unwrap_or(0);
+        least.max(largest.to_string().len())
     };
-    let (total_width, each_width) =
-        (widest(|usage| usage.allocated, 9), widest(|usage| usage.allocated / usage.hits, 5));
-    let cells = |row: &Row| {
-        let (usage, function) =
-            (&row.usage, row.caller.zip(callers).and_then(|(id, all)| all[id].function.as_ref()));
-        let bytes = |total: u64| format!("{total:total_width$}/{:<each_width$}", total / usage.hits);
-        [
-            function.map_or_else(
-                || format!("{:#x}", row.address),
-                |(name, offset)| format!("{}+{offset:x}", shown(name)),
-            ),
-            bytes(usage.allocated),
-            bytes(usage.requested),
-            usage.hits.to_string(),
-            usage.ping_pongs.to_string(),
-            format!("{:6.3}%", usage.fragmentation()),
-        ]
+    let total = widest(|usage| usage.allocated.max(usage.requested), 9);
+    let each = widest(|usage| usage.allocated.max(usage.requested) / usage.hits, 5);
+    let (hits, ping_pongs) = (widest(|usage| usage.hits, 8), widest(|usage| usage.ping_pongs, 9));
+    let place = |out: &mut Vec<u8>, row: &Row| match row
+        .caller
+        .zip(callers)
+        .and_then(|(id, all)| all[id].function.as_ref())
+    {
+        Some((name, offset)) => _ = out.name(name).text("+").hex(*offset),
+        None => _ = out.prefixed_hex(row.address),
     };
-    let columns = [
-        left(title, 34),
-        left("Total_alloc/Per", 15),
-        left("Total_req/Per", 15),
-        right("Hit", 8),
-        right("Ping-pong", 9),
-        left("Frag", 0),
-    ];
-    super::table(
-        out,
-        &columns,
-        &table.rows.iter().map(cells).collect::<Vec<_>>(),
-        table.cut.then_some("...   "),
-    );
+    let length = |row: &Row| {
+        let mut text = Vec::new();
+        place(&mut text, row);
+        text.len()
+    };
+    let names = table.rows.iter().filter(|row| row.caller.is_some()).map(length).fold(34, usize::max);
+    let titles = [title, "Total_alloc/Per", "Total_req/Per", "Hit", "Ping-pong", "Frag"];
+    let widths = [names, total + 1 + each, total + 1 + each, hits, ping_pongs, 0];
+    super::frame(out, &titles, &widths, table.cut.then_some("...   "), |out| {
+        // Rows are mostly sorted by this, and formatting a float is slow.
+        let mut fragmentation = (f64::NAN, String::new());
+        for row @ Row { usage, .. } in &table.rows {
+            let end = out.len() + 1 + names;
+            place(out.text(" "), row);
+            out.resize(end, b' ');
+            for bytes in [usage.allocated, usage.requested] {
+                out.text(" | ")
+                    .decimal(bytes, total)
+                    .text("/")
+                    .left(itoa::Buffer::new().format(bytes / usage.hits), each);
+            }
+            if fragmentation.0 != usage.fragmentation() {
+                fragmentation = (usage.fragmentation(), format!(" | {:6.3}%\n", usage.fragmentation()));
+            }
+            out.text(" | ")
+                .decimal(usage.hits, hits)
+                .text(" | ")
+                .decimal(usage.ping_pongs, ping_pongs)
+                .text(&fragmentation.1);
+        }
+    });
 }
 
 pub fn summary(out: &mut Vec<u8>, slab: &Slab, numbers: &Numbers) {

@@ -34,7 +34,8 @@ fn milliseconds(out: &mut Vec<u8>, ns: u64, width: usize) -> &mut Vec<u8> {
 /// `name[tid/pid]`, or `name[tid]` for a process's first thread.
 fn label(task: &Task) -> Vec<u8> {
     let mut label = Vec::new();
-    label.name(&task.name);
+    // `/proc` has longer names for kernel threads than the kernel's own events, and they would widen every line.
+    label.name(&task.name[..task.name.len().min(15)]);
     match (task.tid, task.pid) {
         (0, _) => {}
         (tid, pid) if pid == tid || pid == -1 => put!(&mut label, "[{tid}]"),
