@@ -30,6 +30,10 @@ pub struct SampleLayout {
     /// Offsets from the start of a sample.
     ip_offset: Option<usize>,
     time_offset: Option<usize>,
+    task_offset: Option<usize>,
+    cpu_offset: Option<usize>,
+    /// Where the fields of fixed size end.
+    head_size: usize,
     id_offset: Option<usize>,
     /// The distance of the id from the end of any other record.
     id_from_end: Option<usize>,
@@ -58,6 +62,9 @@ impl SampleLayout {
             period: attr.sample_period,
             ip_offset: offset(field::IP),
             time_offset: offset(field::TIME),
+            task_offset: offset(field::TID),
+            cpu_offset: offset(field::CPU),
+            head_size: Header::SIZE + 8 * HEAD.iter().filter(|&&field| attr.samples(field)).count(),
             id_offset: offset(field::IDENTIFIER).or(offset(field::ID)),
             id_from_end: id_from_end.filter(|_| attr.has(flag::SAMPLE_ID_ALL)),
             has_details: attr.samples(!early),
@@ -89,6 +96,33 @@ impl SampleLayout {
     #[inline]
     pub fn time(&self, record: &Record) -> Option<u64> {
         word_at(record, self.time_offset?)
+    }
+
+    /// The CPU of a sample, read without decoding the rest.
+    #[inline]
+    pub fn cpu(&self, record: &Record) -> Option<u32> {
+        Some(record.endian.u32(*record.bytes().get(self.cpu_offset?..)?.first_chunk()?))
+    }
+
+    /// The process and the thread of a sample, read without decoding the rest.
+    #[inline]
+    pub fn task(&self, record: &Record) -> Option<(i32, i32)> {
+        let mut c = Cursor::new(record.bytes().get(self.task_offset?..)?, record.endian);
+        c.i32().ok().zip(c.i32().ok())
+    }
+
+    /// [`Self::raw`] for a record that has not been parsed.
+    #[inline(always)]
+    pub fn payload<'a>(&self, record: &Record<'a>) -> Option<&'a [u8]> {
+        let mut c = Cursor::new(record.bytes().get(self.head_size..)?, record.endian);
+        if self.has(field::READ) {
+            return Some(self.raw(&self.parse(record).ok()?));
+        }
+        if let Some(count) = c.u64_if(self.has(field::CALLCHAIN)).ok()? {
+            c.words(count).ok()?;
+        }
+        let size = c.u32().ok().filter(|_| self.has(field::RAW))?;
+        c.bytes(size.into()).ok()
     }
 
     #[inline(always)]

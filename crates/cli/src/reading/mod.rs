@@ -5,6 +5,7 @@ mod names;
 pub mod runtimes;
 pub mod stacks;
 mod time;
+pub mod traced;
 pub mod warnings;
 
 use std::sync::Arc;
@@ -86,8 +87,8 @@ pub fn files(arguments: &Arguments) -> Result<Search> {
 fn search(arguments: &Arguments) -> Result<Search> {
     Ok(Search {
         kallsyms: existing(arguments, "kallsyms")?,
-        ignore_vmlinux: arguments.on("ignore-vmlinux"),
-        full_paths: arguments.on("full-source-path"),
+        ignore_vmlinux: arguments.choice("ignore-vmlinux") == Some(true),
+        full_paths: arguments.choice("full-source-path") == Some(true),
         keep_mangled: arguments.choice("demangle") == Some(false),
         trust_all: arguments.on("force"),
         ..files(arguments)?
@@ -157,10 +158,13 @@ pub fn header(arguments: &Arguments, recording: &Recording) -> Result<()> {
 /// Runs the ordered driver into standard output.
 pub fn print<P: Print>(session: &mut Session, new_worker: impl Fn() -> P) -> Result<Vec<P>> {
     let mut out = terminal::stdout()?;
-    match session.print(new_worker, |text| std::io::Write::write_all(&mut out, text)) {
-        Ok(workers) => Ok(workers),
-        Err(Stopped::Input(error)) => Err(error.into()),
-        Err(Stopped::Output(error)) => Err(anyhow::Error::new(error).context(terminal::CANNOT_WRITE)),
+    session.print(new_worker, |text| std::io::Write::write_all(&mut out, text)).map_err(stopped)
+}
+
+fn stopped(why: Stopped<std::io::Error>) -> anyhow::Error {
+    match why {
+        Stopped::Input(error) => error.into(),
+        Stopped::Output(error) => anyhow::Error::new(error).context(terminal::CANNOT_WRITE),
     }
 }
 

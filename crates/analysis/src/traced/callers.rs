@@ -1,0 +1,109 @@
+//! The functions that addresses are in, each looked up once.
+
+use std::ops::Index;
+
+use ferf_abi::CpuMode;
+use ferf_process::Thread;
+use ferf_samples::{Scene, Step, Walk, Walker};
+use foldhash::HashMap;
+
+use super::Traced;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct CallerId(u32);
+
+#[derive(Clone, Debug)]
+pub struct Caller {
+    pub address: u64,
+    /// With the address's distance from the function's start.
+    pub function: Option<(Box<[u8]>, u64)>,
+    /// It is one of the kernel's functions for taking locks and for scheduling.
+    pub waits: bool,
+}
+
+impl Caller {
+    /// Empty if there is none.
+    pub fn name(&self) -> &[u8] {
+        self.function.as_ref().map_or(&[], |(name, _)| name)
+    }
+}
+
+pub struct Callers {
+    walker: Walker,
+    known: Known,
+}
+
+#[derive(Default)]
+struct Known {
+    kernel_only: bool,
+    all: Vec<Caller>,
+    /// By address space, which is `None` for the kernel, and address.
+    ids: HashMap<(Option<u64>, u64), CallerId>,
+}
+
+impl Known {
+    #[inline]
+    fn find(&mut self, scene: &Scene, thread: &Thread, step: Step) -> CallerId {
+        let space = (step.mode != CpuMode::Kernel).then(|| thread.maps.key());
+        *self.ids.entry((space, step.address)).or_insert_with(|| {
+            let found = scene.locate_if(thread, step, space.is_none() || !self.kernel_only);
+            let function = (found.place.object.zip(found.symbol))
+                .map(|(object, (symbol, distance))| (scene.symbol_name(object, symbol).into(), distance));
+            self.all.push(Caller {
+                address: step.address,
+                function,
+                waits: scene.is_waiting_code(found.place),
+            });
+            CallerId(self.all.len() as u32 - 1)
+        })
+    }
+}
+
+impl Callers {
+    /// Of each stack, it will give the innermost `most` frames. With `kernel_only`, it names no others.
+    pub fn new(most: usize, kernel_only: bool) -> Callers {
+        let walker = Walker::new(Walk { most, inlines: Some(false), audit: false });
+        Callers { walker, known: Known { kernel_only, ..Known::default() } }
+    }
+
+    pub fn in_kernel(&mut self, sample: &Traced, address: u64) -> Option<CallerId> {
+        let step = Step::at(CpuMode::Kernel, address);
+        sample.scene.with_hit(sample.glance, |hit| self.known.find(sample.scene, hit.thread, step))
+    }
+
+    /// Replaces `stack` with the sample's frames, from the innermost outwards.
+    pub fn walk(&mut self, sample: &Traced, stack: &mut Vec<CallerId>) {
+        stack.clear();
+        self.visit(sample, |id, _| {
+            stack.push(id);
+            false
+        });
+    }
+
+    /// The innermost frame that is `wanted`. Those beyond it are not looked up.
+    pub fn first(&mut self, sample: &Traced, wanted: impl Fn(&Caller) -> bool) -> Option<CallerId> {
+        self.visit(sample, |_, caller| wanted(caller))
+    }
+
+    fn visit(
+        &mut self,
+        sample: &Traced,
+        mut stop: impl FnMut(CallerId, &Caller) -> bool,
+    ) -> Option<CallerId> {
+        let (scene, known) = (sample.scene, &mut self.known);
+        scene.with_hit(sample.glance, |hit| {
+            self.walker.walk(scene, hit).iter().find_map(|&step| {
+                Some(known.find(scene, hit.thread, step)).filter(|&id| stop(id, &known.all[id.0 as usize]))
+            })
+        })?
+    }
+}
+
+impl Index<CallerId> for Callers {
+    type Output = Caller;
+
+    #[inline]
+    fn index(&self, id: CallerId) -> &Caller {
+        &self.known.all[id.0 as usize]
+    }
+}

@@ -1,0 +1,210 @@
+//! Reading named fields of tracepoints in time order, for `sched`, `kmem` and `lock`.
+//!
+//! An analysis lists its [`Tracepoint`]s, and a [`Follower`] gives it each of their samples. Fields are found by
+//! name in the recording's own formats, so their layout is free to differ between kernels.
+
+mod callers;
+mod losses;
+mod tasks;
+
+pub use callers::{Caller, CallerId, Callers};
+use ferf_abi::Record;
+use ferf_abi::attr::field;
+use ferf_abi::sideband::Sideband;
+use ferf_recording::{Event, Metadata};
+use ferf_samples::{Follow, Glance, KernelNames, MOST_CPUS, Scene};
+use ferf_tracepoints::{FieldReader, Format};
+pub use losses::Losses;
+pub(crate) use tasks::grown;
+pub use tasks::{ByTask, Task, TaskId, Tasks};
+
+pub struct Tracepoint<K> {
+    /// Without its system.
+    pub name: &'static str,
+    pub kind: K,
+    /// `a|b` is whichever the kernel has, and `a?` may be missing.
+    pub fields: &'static [&'static str],
+}
+
+pub trait Analysis: Send {
+    type Kind: Copy + Send + 'static;
+    const TRACEPOINTS: &'static [Tracepoint<Self::Kind>];
+
+    /// Whether to bring it this kind at all.
+    fn wants(&self, _kind: Self::Kind) -> bool {
+        true
+    }
+
+    /// An analysis that shows events as they come appends its text to `out`.
+    fn sample(&mut self, kind: Self::Kind, sample: &mut Traced, out: &mut Vec<u8>);
+}
+
+/// One sample. A field goes by its place in [`Tracepoint::fields`].
+pub struct Traced<'a> {
+    pub time: u64,
+    pub cpu: usize,
+    scene: &'a Scene<'a>,
+    glance: &'a Glance<'a>,
+    pub tasks: &'a mut Tasks,
+    pub losses: &'a mut Losses,
+    payload: &'a [u8],
+    fields: &'a [Option<FieldReader>],
+    running: Option<&'a FieldReader>,
+}
+
+impl<'a> Traced<'a> {
+    /// `None` for an optional field that this kernel lacks.
+    #[inline(always)]
+    pub fn optional(&self, field: usize) -> Option<u64> {
+        self.fields[field].as_ref()?.number(self.payload)
+    }
+
+    #[inline(always)]
+    pub fn number(&self, field: usize) -> u64 {
+        self.optional(field).unwrap_or(0)
+    }
+
+    #[inline]
+    pub fn text(&self, field: usize) -> &'a [u8] {
+        self.fields[field].and_then(|field| field.text(self.payload)).unwrap_or_default()
+    }
+
+    /// The field as its print format shows it, which is how a kernel says what its flags and states mean.
+    pub fn spelled(&self, field: usize) -> Vec<u8> {
+        let mut text = Vec::new();
+        self.scene.with_hit(self.glance, |hit| {
+            if let (Some((format, payload)), Some(field)) = (self.scene.payload(hit), self.fields[field]) {
+                let mut names = KernelNames::default();
+                format.print_field(&mut text, payload, field.index, false, &mut names.at(self.scene, hit));
+            }
+        });
+        text
+    }
+
+    /// The task that was running.
+    #[inline]
+    pub fn current(&mut self) -> TaskId {
+        let who = self.glance;
+        // A sample has no id for a thread that is past its exit, but the payload does.
+        let in_payload = || self.running?.number(self.payload).map(|tid| tid as i32);
+        let tid = if who.tid == -1 { in_payload().unwrap_or(-1) } else { who.tid };
+        let id = self.tasks.find(tid, self.cpu);
+        self.tasks.learn_process(id, who.pid);
+        id
+    }
+
+    /// The task that two fields give the id and the name of.
+    #[inline(always)]
+    pub fn task(&mut self, tid: usize, name: usize) -> TaskId {
+        let (who, tid) = (self.glance, self.number(tid) as i32);
+        let id = self.tasks.find(tid, self.cpu);
+        if who.tid == tid {
+            self.tasks.learn_process(id, who.pid);
+        }
+        if self.tasks[id].name.is_empty() {
+            let name = self.text(name);
+            self.tasks.rename(id, name);
+        }
+        id
+    }
+}
+
+/// The event that has this tracepoint's payloads, with its number. A second one would count everything double.
+pub fn find<'a>(metadata: &'a Metadata, name: &str) -> Option<(usize, &'a Event, &'a Format)> {
+    metadata.events.iter().enumerate().find_map(|(index, event)| {
+        let format = event.format.as_deref().filter(|format| format.name == name)?;
+        event.has_payloads().then_some((index, event, format))
+    })
+}
+
+/// Why an event cannot be analysed.
+#[derive(Debug)]
+pub enum Unfit {
+    NoField { event: String, field: &'static str },
+    NoTimeOrCpu { event: String },
+}
+
+struct Binding<K> {
+    kind: K,
+    fields: Vec<Option<FieldReader>>,
+    /// `common_pid`.
+    running: Option<FieldReader>,
+    least_size: usize,
+}
+
+/// The worker for [`ferf_samples::Session::follow`].
+pub struct Follower<A: Analysis> {
+    pub analysis: A,
+    pub tasks: Tasks,
+    pub losses: Losses,
+    /// Samples whose payload is cut short, or whose CPU cannot exist.
+    pub damaged: u64,
+    /// By event.
+    bindings: Vec<Option<Binding<A::Kind>>>,
+}
+
+impl<A: Analysis> Follower<A> {
+    pub fn new(analysis: A, metadata: &Metadata) -> Result<Follower<A>, Unfit> {
+        let mut bindings: Vec<_> = metadata.events.iter().map(|_| None).collect();
+        for tracepoint in A::TRACEPOINTS.iter().filter(|tracepoint| analysis.wants(tracepoint.kind)) {
+            let Some((index, event, format)) = find(metadata, tracepoint.name) else { continue };
+            if !event.attr.samples(field::TIME) || !event.attr.samples(field::CPU) {
+                return Err(Unfit::NoTimeOrCpu { event: event.name.clone() });
+            }
+            let reader = |&field: &&'static str| match field
+                .trim_end_matches('?')
+                .split('|')
+                .find_map(|name| format.reader(name))
+            {
+                None if !field.ends_with('?') => Err(Unfit::NoField { event: event.name.clone(), field }),
+                reader => Ok(reader),
+            };
+            let fields: Vec<_> = tracepoint.fields.iter().map(reader).collect::<Result<_, _>>()?;
+            let least_size = fields.iter().flatten().map(FieldReader::end).max().unwrap_or(0);
+            bindings[index] = Some(Binding {
+                kind: tracepoint.kind,
+                fields,
+                running: format.reader("common_pid"),
+                least_size,
+            });
+        }
+        Ok(Follower { analysis, tasks: Tasks::default(), losses: Losses::default(), damaged: 0, bindings })
+    }
+}
+
+impl<A: Analysis> Follow for Follower<A> {
+    #[inline]
+    fn wants(&self, event: usize) -> bool {
+        matches!(self.bindings.get(event), Some(Some(_)))
+    }
+
+    #[inline]
+    fn sample(&mut self, scene: &Scene, glance: &Glance, out: &mut Vec<u8>) {
+        let Some(binding) = &self.bindings[glance.event] else { return };
+        let (time, cpu, payload) = (glance.time, glance.cpu as usize, glance.payload);
+        if payload.len() < binding.least_size || cpu >= MOST_CPUS {
+            self.damaged += 1;
+            return;
+        }
+        self.losses.advance(time, scene.gaps);
+        let (tasks, losses, fields) = (&mut self.tasks, &mut self.losses, &binding.fields[..]);
+        let sample = &mut Traced {
+            time,
+            cpu,
+            scene,
+            glance,
+            tasks,
+            losses,
+            payload,
+            fields,
+            running: binding.running.as_ref(),
+        };
+        self.analysis.sample(binding.kind, sample, out);
+    }
+
+    fn record(&mut self, record: &Record) {
+        if let Ok(record) = Sideband::parse(record) {
+            self.tasks.apply(&record);
+        }
+    }
+}
