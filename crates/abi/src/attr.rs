@@ -21,7 +21,10 @@ pub mod software {
     pub const TASK_CLOCK: u64 = 1;
     pub const CONTEXT_SWITCHES: u64 = 3;
     pub const CPU_MIGRATIONS: u64 = 4;
+    pub const MINOR_FAULTS: u64 = 5;
+    pub const MAJOR_FAULTS: u64 = 6;
     pub const DUMMY: u64 = 9;
+    pub const BPF_OUTPUT: u64 = 10;
     pub const CGROUP_SWITCHES: u64 = 11;
 }
 

@@ -10,6 +10,7 @@ mod build_id;
 mod bytes;
 mod clock;
 mod cut;
+pub mod peek;
 mod prefetch;
 mod printable;
 pub mod record;

@@ -287,6 +287,11 @@ impl SidebandWriter<'_> {
         self.record(Kind::KSYMBOL, 0, |e| e.u64(range.start).u32(len).u16(kind).u16(0).padded(name, 8));
     }
 
+    pub fn lost(&mut self, count: u64) {
+        let id = self.who.id;
+        self.record(Kind::LOST, 0, |e| e.u64(id).u64(count));
+    }
+
     pub fn lost_samples(&mut self, count: u64) {
         self.record(Kind::LOST_SAMPLES, 0, |e| e.u64(count));
     }

@@ -14,6 +14,7 @@ mod labels;
 mod payloads;
 mod profile;
 mod query;
+pub mod trace;
 
 pub use call_tree::{Branch, CallTree, Threshold};
 pub use collector::Collector;

@@ -28,6 +28,7 @@ pub struct Request {
 struct Opened {
     fd: EventFd,
     event: usize,
+    cpu: u32,
     id: u64,
 }
 
@@ -38,6 +39,7 @@ struct Outlet {
     owner: usize,
     /// Those that write to the ring and whose tasks may still run. Polling any of them is enough.
     live: Vec<usize>,
+    crowded: bool,
 }
 
 pub struct Capture {
@@ -108,6 +110,9 @@ impl Capture {
                 break;
             }
         }
+        if plan.target.tasks != Tasks::All && !capture.opened.is_empty() {
+            capture.open_on(&plan, None)?;
+        }
         if capture.settled.contains(&false) {
             Err(capture.denial.unwrap_or_else(|| plan.target.tasks.gone()))
         } else {
@@ -119,14 +124,15 @@ impl Capture {
         for &cpu in &plan.online {
             let mut positions = vec![None; self.set.events.len()];
             for index in 0..self.set.events.len() {
-                if plan.cpus[index].binary_search(&cpu).is_err() {
+                let cpu_wide = self.set.events[index].cpu_wide || plan.target.tasks == Tasks::All;
+                if plan.cpus[index].binary_search(&cpu).is_err() || cpu_wide != tid.is_none() {
                     continue;
                 }
                 let leader = self.set.leader_of(index).and_then(|leader| positions[leader]);
                 let Some(fd) = self.open_one(plan, index, tid, cpu, leader)? else { return Ok(()) };
                 crate::set_filter(&fd, &self.set.events[index])?;
                 positions[index] = Some(self.opened.len());
-                self.connect(Opened { id: fd.id()?, fd, event: index }, cpu, plan)?;
+                self.connect(Opened { id: fd.id()?, fd, event: index, cpu }, plan)?;
             }
         }
         Ok(())
@@ -181,14 +187,17 @@ impl Capture {
     }
 
     /// Gives an event its CPU's ring.
-    fn connect(&mut self, opened: Opened, cpu: u32, plan: &Plan) -> Result<(), Error> {
+    fn connect(&mut self, opened: Opened, plan: &Plan) -> Result<(), Error> {
+        let cpu = opened.cpu;
         let (backward, position) =
             (self.set.events[opened.event].attr.has(flag::WRITE_BACKWARD), self.opened.len());
+        // Such an event never ends, and so says nothing about the tasks.
+        let live = (!self.set.events[opened.event].cpu_wide).then_some(position);
         if let Some(outlet) =
             self.outlets.iter_mut().find(|outlet| (outlet.cpu, outlet.ring.is_backward()) == (cpu, backward))
         {
             opened.fd.redirect(&self.opened[outlet.owner].fd)?;
-            outlet.live.push(position);
+            outlet.live.extend(live);
         } else {
             let kb = plan.ring_size >> 10;
             let ring = Ring::map(&opened.fd, plan.ring_size, backward).map_err(|error| {
@@ -198,7 +207,13 @@ impl Capture {
                 };
                 Error::Ring { kb, cause }
             })?;
-            self.outlets.push(Outlet { cpu, ring, owner: position, live: vec![position] });
+            self.outlets.push(Outlet {
+                cpu,
+                ring,
+                owner: position,
+                live: Vec::from_iter(live),
+                crowded: false,
+            });
         }
         self.opened.push(opened);
         Ok(())
@@ -210,6 +225,22 @@ impl Capture {
 
     pub fn ids(&self, event: usize) -> Vec<u64> {
         self.opened.iter().filter(|opened| opened.event == event).map(|opened| opened.id).collect()
+    }
+
+    /// Those of the chosen events, each with its CPU.
+    pub(crate) fn descriptors(
+        &self,
+        chosen: impl Fn(usize) -> bool,
+    ) -> impl Iterator<Item = (u32, BorrowedFd<'_>)> {
+        self.opened
+            .iter()
+            .filter(move |opened| chosen(opened.event))
+            .map(|opened| (opened.cpu, opened.fd.as_fd()))
+    }
+
+    /// The CPUs whose rings came close to being full before the last [`Self::drain`].
+    pub fn crowded(&self) -> Vec<u32> {
+        self.outlets.iter().filter(|outlet| outlet.crowded).map(|outlet| outlet.cpu).collect()
     }
 
     /// Starts or stops the chosen events, with all that has inherited them.
@@ -269,11 +300,13 @@ impl Capture {
                 (out.len(), outlet.ring.is_backward().then(|| &self.opened[outlet.owner].fd));
             owner.map_or(Ok(()), |owner| owner.set_paused(true))?;
             let head = if owner.is_some() { outlet.ring.head() } else { due };
+            let tail = outlet.ring.tail();
             if rewrites {
                 outlet.ring.take_each(head, |record| drain.rewrite(record, out));
             } else {
                 outlet.ring.take_all(head, out);
             }
+            outlet.crowded = outlet.ring.was_crowded(tail);
             owner.map_or(Ok(()), |owner| owner.set_paused(false))?;
             drain.drained(outlet.cpu, out, start);
         }

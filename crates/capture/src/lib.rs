@@ -11,6 +11,7 @@ mod counters;
 mod drain;
 mod fallback;
 mod open_files;
+pub mod peek;
 mod placement;
 mod ring;
 mod signals;

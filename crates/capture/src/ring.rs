@@ -66,6 +66,15 @@ impl Ring {
         head
     }
 
+    pub(crate) fn tail(&self) -> u64 {
+        self.taken
+    }
+
+    /// Whether a record may have found no room while the tail was at `tail`. None has more than 64 KiB.
+    pub(crate) fn was_crowded(&self, tail: u64) -> bool {
+        !self.backward && self.head() - tail + (1 << 16) > self.size as u64
+    }
+
     /// Shows the record at `position` of a forward ring, in place unless it wraps. Returns the next position.
     fn visit(&self, position: u64, head: u64, visit: impl FnOnce(&Record)) -> u64 {
         // Records are aligned, so a header never wraps.

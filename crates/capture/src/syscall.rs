@@ -82,6 +82,11 @@ impl EventFd {
         if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
     }
 
+    /// Has a BPF program run at each hit of this event's tracepoint, for as long as the event is open.
+    pub fn set_program(&self, program: &OwnedFd) -> io::Result<()> {
+        self.command(libc::_IOW::<u32>(b'$'.into(), 8), program.as_raw_fd().into())
+    }
+
     /// The id that this event's records carry.
     pub fn id(&self) -> io::Result<u64> {
         let mut id = 0u64;

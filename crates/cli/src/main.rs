@@ -5,6 +5,7 @@ mod commands;
 mod config;
 mod failure;
 mod flags;
+mod live;
 mod reading;
 mod terminal;
 mod values;

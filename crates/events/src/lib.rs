@@ -80,6 +80,8 @@ pub struct Event {
     pub filter: Option<String>,
     /// The path of the cgroup that it is limited to.
     pub cgroup: Option<String>,
+    /// It is opened on whole CPUs, whichever tasks the other events watch.
+    pub cpu_wide: bool,
     pub overrides: Overrides,
     /// `:P`: as precise as this machine allows.
     pub most_precise: bool,

@@ -6,6 +6,7 @@
 
 mod cause;
 mod cpus;
+mod descriptors;
 mod diagnosis;
 pub mod facts;
 mod limits;

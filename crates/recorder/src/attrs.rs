@@ -71,9 +71,10 @@ pub(crate) fn configure(options: &Options, limits: &Limits) -> Result<Configured
             };
         }
         attr.sample_type |= if matches!(rate, Rate::Period(_)) { 0 } else { field::PERIOD };
+        let payloads =
+            attr.pmu == pmu::TRACEPOINT || (attr.pmu, attr.config) == (pmu::SOFTWARE, software::BPF_OUTPUT);
         // Some tracepoints count by more than one, such as the nanoseconds of `sched_stat_runtime`.
-        attr.sample_type |=
-            if attr.pmu == pmu::TRACEPOINT { field::RAW | field::CPU | field::PERIOD } else { 0 };
+        attr.sample_type |= if payloads { field::RAW | field::CPU | field::PERIOD } else { 0 };
         overrides.inherit.inspect(|&inherit| attr.set(flag::INHERIT, inherit));
         if event.sample_read || leader_reads {
             attr.sample_type |= field::READ | field::ID;

@@ -34,6 +34,13 @@ pub use run::{End, Outcome, Totals, record};
 pub enum Notice<'a> {
     /// An event as it was opened.
     Opened(&'a Attr),
+    /// The events are open, and the workload with this id has yet to start. Threads can be started from here on.
+    Ready {
+        capture: &'a ferf_capture::Capture,
+        workload: Option<i32>,
+    },
+    /// Whatever happens from now on is recorded.
+    Started,
     Concession(&'a Concession),
     RateCapped {
         asked: u64,

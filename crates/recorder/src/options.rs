@@ -61,6 +61,8 @@ pub struct Options {
     /// Compress and write on another thread, while this one goes back to the rings.
     pub write_behind: bool,
     pub build_ids: bool,
+    /// The destination is a pipe whose reader shows records as they come, and ends the recording by closing it.
+    pub live: bool,
     /// What the recording says wrote it.
     pub version: String,
 }

@@ -15,6 +15,8 @@ use crate::{Destination, Error, Held, Notice, Options, attrs};
 
 /// The longest that a record stays in a ring.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(250);
+/// A reader is two rounds behind, and this keeps that to what the eye takes for at once.
+const LIVE_INTERVAL: Duration = Duration::from_millis(40);
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Totals {
@@ -129,6 +131,7 @@ impl<'a> Run<'a> {
     fn start(&mut self) -> Result<(), Error> {
         let delayed = self.options.schedule.is_some();
         let watched = self.workload.as_ref().filter(|_| self.options.tasks.is_none()).map(Workload::pid);
+        (self.notify)(Notice::Ready { capture: &self.stream.capture, workload: watched });
         if !self.stream.start_file(watched)? {
             (self.notify)(Notice::KernelHidden);
         }
@@ -145,6 +148,7 @@ impl<'a> Run<'a> {
             (self.notify)(Notice::Enabled(false));
         }
         self.workload.as_mut().map_or(Ok(()), Workload::start)?;
+        (self.notify)(Notice::Started);
         Ok(())
     }
 
@@ -153,11 +157,12 @@ impl<'a> Run<'a> {
         let (started, switching) = (Instant::now(), self.options.switching.clone().unwrap_or_default());
         let mut toggles: VecDeque<_> =
             self.options.schedule.iter().flatten().copied().zip([true, false].into_iter().cycle()).collect();
+        let interval = if self.options.live { LIVE_INTERVAL } else { FLUSH_INTERVAL };
         let mut next_switch = switching.interval;
         loop {
             let deadlines = toggles.front().map(|&(at, _)| at).into_iter().chain(next_switch);
             let timeout =
-                deadlines.map(|at| at.saturating_sub(started.elapsed())).fold(FLUSH_INTERVAL, Duration::min);
+                deadlines.map(|at| at.saturating_sub(started.elapsed())).fold(interval, Duration::min);
             let others: Vec<_> = [self.signals.as_fd()]
                 .into_iter()
                 .chain(self.options.control.as_ref().and_then(|control| control.fd()))
@@ -257,6 +262,8 @@ impl<'a> Run<'a> {
         let Some(workload) = &mut self.workload else { return end };
         if end != End::Failed {
             workload.terminate();
+        } else if self.options.live {
+            return end;
         }
         match workload.wait(&self.signals) {
             Err(signal) if !matches!(end, End::Signal(_)) => End::Signal(signal),

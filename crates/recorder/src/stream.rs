@@ -1,6 +1,6 @@
 //! The flow of records from the open events into files.
 
-use ferf_abi::attr::flag;
+use ferf_abi::attr::{flag, read};
 use ferf_abi::sideband::{Sideband, SidebandWriter};
 use ferf_abi::{Encoder, Endian, Record, SampleId};
 use ferf_capture::{Capture, Drain, Tasks};
@@ -24,6 +24,8 @@ pub(crate) struct Stream {
     inspector: Inspector,
     round: Round,
     build_ids: bool,
+    /// For a live reader: how many records had been lost when a ring was last found crowded.
+    live: Option<u64>,
     /// By event, the losses that finished files have stated.
     lost: Vec<u64>,
     /// How many processes the inspector may know of before those that have exited are forgotten.
@@ -62,6 +64,7 @@ impl Stream {
             lost: vec![0; description.events.len()],
             round: Round::default(),
             build_ids: options.build_ids,
+            live: options.live.then_some(0),
             most_known: 1 << 14,
             capture,
             machine,
@@ -149,6 +152,7 @@ impl Stream {
     /// Empties the rings into the file. Rings that overwrite are emptied only with `all`.
     pub fn flush(&mut self, all: bool) -> Result<(), Error> {
         self.capture.drain(all, &mut self.round.records, &mut self.inspector)?;
+        self.foretell_losses();
         if let Some(name) = self.inspector.strays.take_turn() {
             // Before the samples, for a reader that takes records without a time as they come.
             let samples = std::mem::take(&mut self.round.records);
@@ -171,11 +175,31 @@ impl Stream {
         self.add_processes(strangers)
     }
 
+    /// The kernel reports a loss only with the ring's next record, and a live reader cannot wait for that. It gets
+    /// a report of no records at once.
+    fn foretell_losses(&mut self) {
+        let Some(before) = self.live else { return };
+        let crowded = self.capture.crowded();
+        if crowded.is_empty() {
+            return;
+        }
+        let lost = *self.live.insert(self.capture.lost().iter().sum());
+        if lost > before || self.capture.set.events[0].attr.read_format & read::LOST == 0 {
+            for cpu in crowded {
+                self.synthesize(None, |out, _, _| {
+                    out.who.cpu = cpu as i32;
+                    out.lost(0);
+                });
+            }
+        }
+    }
+
     fn write_round(&mut self) -> Result<(), Error> {
         self.round.incomplete =
             self.description.events.iter().any(|event| event.attr.has(flag::WRITE_BACKWARD));
         self.round.preface = std::mem::take(&mut self.inspector.preface.out);
-        if self.round.records.is_empty() && self.round.preface.is_empty() {
+        // Only further rounds tell a live reader that nothing older than the last records will come.
+        if self.round.records.is_empty() && self.round.preface.is_empty() && self.live.is_none() {
             Ok(())
         } else {
             self.files.write(&mut self.round)

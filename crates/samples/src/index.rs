@@ -33,6 +33,7 @@ pub(crate) struct Index {
     pub released: u64,
     /// Objects that samples seem to hit, for their symbols to be loaded while this pass goes on.
     pub hot: Vec<u32>,
+    pub gaps: Option<crate::Gaps>,
     /// Those not yet applied, in stored order.
     changes: Vec<(Moment, Change)>,
     latest: u64,
@@ -51,6 +52,9 @@ impl Index {
         self.position += record.size() as u64;
         self.latest = self.latest.max(moment.time);
         self.extend_runs(entry, moment);
+        if let Some(gaps) = &mut self.gaps {
+            gaps.note(record, event, metadata, self.latest);
+        }
         match (record.kind, event) {
             (Kind::SAMPLE, Some(event)) => {
                 let samples = &mut self.tally.event_mut(event).samples;

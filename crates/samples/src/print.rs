@@ -73,6 +73,15 @@ impl Session {
         write: impl FnMut(&[u8]) -> Result<(), E> + Send,
     ) -> Result<Vec<P>, Stopped<E>> {
         let mut workers = self.workers(new_worker);
+        self.print_with(&mut workers, write).map(|()| workers)
+    }
+
+    /// The same with workers that the caller keeps, however it ends. A lone one sees every record.
+    pub fn print_with<P: Print, E: Send>(
+        &mut self,
+        workers: &mut [P],
+        write: impl FnMut(&[u8]) -> Result<(), E> + Send,
+    ) -> Result<(), Stopped<E>> {
         let merger = Mutex::new(Merger::new(workers[0].wants_stored_order()));
         let output = Mutex::new(Output { write, turn: 0, sweeper: Sweeper::default(), stopped: None });
         loop {
@@ -100,7 +109,7 @@ impl Session {
                 return Err(stopped);
             }
             if self.ended {
-                return Ok(workers);
+                return Ok(());
             }
             self.advance().map_err(Stopped::Input)?;
         }

@@ -65,6 +65,8 @@ pub struct Scene<'a> {
     pub(crate) kernel: Option<u32>,
     pub(crate) symbolizer: &'a Symbolizer,
     pub doubts: &'a Doubts,
+    /// If the session was asked for them.
+    pub gaps: Option<&'a crate::Gaps>,
     /// How many the first pass has seen.
     pub(crate) samples: u64,
 }

@@ -25,6 +25,8 @@ pub struct Options {
     pub ordered: bool,
     /// Whether symbols will be asked for, so that some can load during the first pass.
     pub symbols: bool,
+    /// Whether to find [`Scene::gaps`].
+    pub gaps: bool,
     pub progress: Arc<Progress>,
 }
 
@@ -44,7 +46,7 @@ pub struct Session {
 impl Session {
     /// Reads far enough to know the events: all of a plain file, or the first rounds of a stream.
     pub fn start(recording: Recording, options: Options) -> Result<Session, Error> {
-        let Options { search, ordered, symbols, progress } = options;
+        let Options { search, ordered, symbols, gaps, progress } = options;
         progress.total.store(2 * recording.size.unwrap_or(0), Ordering::Relaxed);
         let symbolizer = Arc::new(Symbolizer::new(search));
         let mut session = Session {
@@ -58,6 +60,7 @@ impl Session {
             ended: false,
         };
         session.index.ordered = ordered;
+        session.index.gaps = gaps.then(Default::default);
         session.advance()?;
         while !session.ended && session.index.tally.samples() == 0 {
             session.advance()?;
@@ -87,6 +90,7 @@ impl Session {
             kernel: self.index.catalog.kernel,
             symbolizer: &self.symbolizer,
             doubts: &self.doubts,
+            gaps: self.index.gaps.as_ref(),
             samples: self.index.tally.samples(),
         }
     }

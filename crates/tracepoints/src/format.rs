@@ -41,7 +41,7 @@ pub struct Format {
     /// The `config` of the events that sample it.
     pub id: u64,
     pub fields: Vec<Field>,
-    machine: Machine,
+    pub(crate) machine: Machine,
     source: String,
     program: OnceLock<Program>,
 }

@@ -14,11 +14,13 @@ mod kernel;
 mod print;
 #[cfg(test)]
 mod tests;
+mod value;
 
 pub use c::Unsupported;
 pub use field::Field;
 pub use format::{Format, Machine};
 pub use kernel::{Kernel, KernelStrings};
+pub use value::Value;
 
 /// What a format may ask for. Those of real kernels stay far below.
 pub mod limits {

@@ -17,3 +17,4 @@ pub mod script;
 pub mod stat;
 pub mod stats;
 pub mod text;
+pub mod trace;

@@ -14,6 +14,7 @@ mod record;
 mod report;
 mod script;
 mod stat;
+mod trace;
 mod version;
 
 use std::ffi::{OsStr, OsString};
@@ -43,11 +44,12 @@ const COMMANDS: &[&Command] = &[
     &report::COMMAND,
     &script::COMMAND,
     &stat::COMMAND,
+    &trace::COMMAND,
     &version::COMMAND,
 ];
 
 /// perf's subcommands that ferf lacks.
-const ABSENT: &str = "annotate bench c2c daemon data diff ftrace iostat kmem kvm kwork lock mem probe sched test timechart top trace";
+const ABSENT: &str = "annotate bench c2c daemon data diff ftrace iostat kmem kvm kwork lock mem probe sched test timechart top";
 
 /// Whether this binary was started through a link named `perf`.
 fn runs_as_perf() -> bool {

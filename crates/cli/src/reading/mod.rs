@@ -7,8 +7,6 @@ pub mod stacks;
 mod time;
 pub mod warnings;
 
-use std::sync::Arc;
-
 use anyhow::{Result, bail};
 use ferf_count::Replayed;
 use ferf_recording::{Input, Recording};
@@ -126,7 +124,7 @@ pub fn start(arguments: &Arguments, plan: Plan) -> Result<Option<Reading>> {
     if plan.counts && recording.metadata.features.contains_key(&ferf_recording::feature::id::STAT) {
         return counts(&mut recording).map(|()| None);
     }
-    let options = Options { search, ordered: plan.ordered, symbols: plan.symbols, progress: Arc::default() };
+    let options = Options { search, ordered: plan.ordered, symbols: plan.symbols, ..Options::default() };
     let bar = Bar::start(options.progress.clone(), plan.progress_bar);
     let session = Session::start(recording, options)?;
     if arguments.on("header-only") {

@@ -37,13 +37,18 @@ pub struct Shown {
 
 /// That samples, stacks or names are missing from the result.
 pub fn about_the_samples(session: &Session, shown: &Shown) {
+    if let count @ 1.. = session.tally().lost() {
+        warn(lost(count, session.tally().samples()));
+    }
+    about_all_but_losses(session, shown);
+}
+
+/// For a subcommand that has its own words for what a loss means.
+pub fn about_all_but_losses(session: &Session, shown: &Shown) {
     about_the_file(session);
     let (tally, events) = (session.tally(), &session.recording().metadata.events);
     if tally.count(Kind::STAT) > 0 {
         warn("the recording holds counts\n   fix: show them with `ferf stat report`");
-    }
-    if tally.lost() > 0 {
-        warn(lost(tally.lost(), tally.samples()));
     }
     if tally.count(Kind::THROTTLE) > 0 {
         warn(throttled(tally.count(Kind::THROTTLE)));

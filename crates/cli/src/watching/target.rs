@@ -9,7 +9,7 @@ use crate::failure::usage;
 use crate::flags::Arguments;
 use crate::values;
 
-fn ids(text: &str) -> Result<Vec<i32>, String> {
+pub fn ids(text: &str) -> Result<Vec<i32>, String> {
     // `pidof` separates with spaces, and `pgrep` with newlines.
     let ids = values::integers::<i32>(&text.replace(char::is_whitespace, ","))?;
     if ids.iter().all(|&id| id > 0) { Ok(ids) } else { Err("an id is a positive number".to_owned()) }

@@ -27,7 +27,7 @@ pub const COMMAND: Command = Command {
     run,
 };
 
-fn options(arguments: &Arguments) -> Result<Options> {
+pub fn options(arguments: &Arguments) -> Result<Options> {
     let (tasks, cpus) = target::target(arguments)?;
     let events =
         watching::events::finish(sampling::events(arguments)?, arguments, tasks.as_ref(), cpus.as_deref())?;
@@ -45,6 +45,7 @@ fn options(arguments: &Arguments) -> Result<Options> {
             .filter(|&level| level > 0),
         write_behind: arguments.read("aio", |text| output::level(text, 4))?.is_some_and(|blocks| blocks > 0),
         build_ids: !arguments.on("no-buildid"),
+        live: false,
         version: super::version::as_perf(),
         events,
         tasks,
@@ -53,13 +54,13 @@ fn options(arguments: &Arguments) -> Result<Options> {
     })
 }
 
-fn tell(notice: Notice, quiet: bool, verbose: bool) {
+pub fn tell(notice: Notice, quiet: bool, verbose: bool) {
     match notice {
         Notice::Abandoned(error) => say(format!("error: {error}")),
         Notice::Reply(text) => say(text),
         _ if quiet => {}
         Notice::Opened(attr) if verbose => say(ferf_views::events::attr_block(attr)),
-        Notice::Opened(_) => {}
+        Notice::Opened(_) | Notice::Ready { .. } | Notice::Started => {}
         Notice::Concession(concession) => {
             let why = concession.cause(&Machine::this()).map(|cause| format!(": {}", cause.what));
             say(format!("note: {concession}{}", why.unwrap_or_default()));
@@ -110,15 +111,22 @@ fn summarize(totals: &Totals, name: &str, compressed: bool) {
 }
 
 fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let (options, quiet, verbose) = (options(arguments)?, arguments.on("quiet"), arguments.on("verbose"));
+    run_with(arguments, options(arguments)?, &mut |_| {})
+}
+
+/// For a subcommand that has added to the options, and follows the recorder with `hear`.
+pub fn run_with(arguments: &Arguments, options: Options, hear: &mut dyn FnMut(&Notice)) -> Result<ExitCode> {
+    let (quiet, verbose) = (arguments.on("quiet"), arguments.on("verbose"));
     if arguments.on("dry-run") {
         return Ok(ExitCode::SUCCESS);
     }
     let (destination, compressed, dated) =
         (options.destination.clone(), options.compression.is_some(), options.switching.is_some());
     let cached = options.build_ids && !arguments.on("no-buildid-cache") && destination.is_file() && !dated;
-    let Outcome { totals, end, held } =
-        ferf_recorder::record(options, &mut |notice| tell(notice, quiet, verbose))?;
+    let Outcome { totals, end, held } = ferf_recorder::record(options, &mut |notice| {
+        hear(&notice);
+        tell(notice, quiet, verbose)
+    })?;
     if end != End::Failed {
         let stored = if cached && totals.samples > 0 {
             cache::store(destination.path(), arguments.on("buildid-all"), &held)

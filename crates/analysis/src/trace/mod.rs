@@ -1,0 +1,68 @@
+//! Syscalls, page faults and tracepoints in time order, with each syscall's entry joined to its exit.
+//!
+//! A [`Tracer`] is the lone worker of an ordered session that was asked for its gaps. It gives each [`Line`] to a
+//! [`Show`], and keeps a [`Summary`].
+
+mod call;
+mod descriptors;
+mod pairing;
+mod roles;
+mod selection;
+mod summary;
+mod tracer;
+mod values;
+
+use ferf_process::NameId;
+use ferf_samples::{Hit, Scene};
+
+pub use call::{Call, Known};
+pub use descriptors::{OpenFile, changes_descriptors};
+pub use pairing::errno;
+pub use roles::has_syscalls;
+pub use selection::Selection;
+pub use summary::{CallStatistics, Summary, ThreadSummary};
+pub use tracer::{Options, Tracer};
+pub use values::{SocketAddress, Value};
+
+/// How much is known of a syscall when it is shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// It has not returned, or its exit was lost.
+    Unfinished,
+    /// It is one that never returns.
+    Final,
+    /// `continued`: it has been shown as unfinished.
+    Returned { result: i64, duration: u64, continued: bool },
+    /// Its entry came before the trace, was in the parent, or may have been lost.
+    OnlyExit { result: i64 },
+}
+
+#[derive(Clone, Copy)]
+pub enum Subject<'a> {
+    Syscall(Known<'a>, Stage),
+    Fault {
+        major: bool,
+    },
+    /// Any other sample. The tracepoint of one syscall's entry comes with its arguments.
+    Event(Option<Known<'a>>),
+    Lost(u64),
+}
+
+#[derive(Clone, Copy)]
+pub struct Line<'a> {
+    /// For a syscall, that of its entry if there was one.
+    pub time: u64,
+    /// That of the first event.
+    pub origin: u64,
+    pub pid: i32,
+    pub tid: i32,
+    pub name: Option<NameId>,
+    pub subject: Subject<'a>,
+    /// The sample that completes it.
+    pub hit: Option<&'a Hit<'a>>,
+}
+
+pub trait Show: Send {
+    /// Returns whether it was shown.
+    fn show(&mut self, scene: &Scene, line: &Line, out: &mut Vec<u8>) -> bool;
+}

@@ -1,0 +1,207 @@
+//! Joining each exit to its entry.
+//!
+//! They belong together only if they are of one thread and one syscall, and no record can be missing between them.
+
+use ferf_abi::SampleId;
+use ferf_abi::peek::Piece;
+use ferf_samples::{Hit, Scene};
+use ferf_syscalls::{Kind, Returns};
+
+use super::call::Pieces;
+use super::{Call, Line, Show, Stage, Subject, Tracer};
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum State {
+    #[default]
+    Outside,
+    Entered,
+    /// It has been shown as unfinished.
+    Announced,
+    /// It is not to be shown.
+    Hidden,
+}
+
+#[derive(Default)]
+pub(super) struct Task {
+    state: State,
+    call: Call,
+    /// What has come for the next entry, and since when.
+    early: Pieces,
+    early_since: u64,
+}
+
+impl Task {
+    pub fn entered(&self) -> u64 {
+        self.call.time
+    }
+}
+
+fn lost_between(scene: &Scene, first: u64, last: u64) -> bool {
+    scene.gaps.is_some_and(|gaps| gaps.between(first, last))
+}
+
+/// The kernel returns an error as one of the last 4095 numbers.
+pub fn errno(result: i64) -> Option<u32> {
+    (-4095..0).contains(&result).then(|| -result as u32)
+}
+
+impl<S: Show> Tracer<'_, S> {
+    /// Whether a call can be shown before its result and its duration are known.
+    fn shows_entries(&self) -> bool {
+        self.options.lines && self.options.longer_than.is_none() && !self.options.only_failures
+    }
+
+    /// Shows a thread's call as unfinished, unless there is none or it has been.
+    pub(super) fn announce(&mut self, scene: &Scene, tid: i32, out: &mut Vec<u8>) {
+        let shown = self.shows_entries();
+        let Some(task) = self.tasks.get_mut(&tid).filter(|task| shown && task.state == State::Entered) else {
+            return;
+        };
+        task.state = State::Announced;
+        let Call { time, pid, name, .. } = task.call;
+        let subject = Subject::Syscall(self.tables.know(&task.call), Stage::Unfinished);
+        self.outlet.put(scene, Line { time, origin: 0, pid, tid, name, subject, hit: None }, out);
+    }
+
+    /// Keeps the lines in the order of their times when another is about to come.
+    pub(super) fn interrupt(&mut self, scene: &Scene, out: &mut Vec<u8>) {
+        if let Some(tid) = self.current.take().filter(|_| self.options.interleave) {
+            self.announce(scene, tid, out);
+        }
+    }
+
+    pub(super) fn forget(&mut self, scene: &Scene, tid: i32, out: &mut Vec<u8>) {
+        self.announce(scene, tid, out);
+        self.tasks.remove(&tid);
+    }
+
+    pub(super) fn keep(&mut self, scene: &Scene, who: &SampleId, piece: &Piece) {
+        // The recorder took the numbers for those of the machine's own table.
+        if self.narrow.contains(&who.pid) {
+            return;
+        }
+        let task = self.tasks.entry(who.tid).or_default();
+        if !piece.at_exit {
+            if !task.early.go_on_with(piece) {
+                task.early.clear();
+                task.early_since = who.time;
+            }
+            task.early.add(piece);
+        } else if !lost_between(scene, task.call.time, who.time) {
+            task.call.pieces.add(piece);
+        }
+    }
+
+    /// `entry` is the number and the arguments, unless the payload is damaged. `on` is from the switches.
+    pub(super) fn enter(
+        &mut self,
+        scene: &Scene,
+        hit: &Hit,
+        entry: Option<(i64, [u64; 6])>,
+        on: bool,
+        out: &mut Vec<u8>,
+    ) {
+        let SampleId { pid, tid, time, .. } = hit.sample.who;
+        let Some((number, arguments)) = entry else { return self.forget(scene, tid, out) };
+        let narrow = self.narrow.contains(&pid);
+        let selected = on && self.tables.selects(narrow, number);
+        if selected {
+            self.count(hit);
+            self.interrupt(scene, out);
+            self.current = Some(tid);
+        }
+        self.announce(scene, tid, out);
+        let shown = selected && self.shows_entries();
+        let task = self.tasks.entry(tid).or_default();
+        task.state = if selected { State::Entered } else { State::Hidden };
+        let call = &mut task.call;
+        (call.number, call.arguments, call.time) = (number, arguments, time);
+        (call.pid, call.name, call.narrow) = (pid, hit.thread.name, narrow);
+        std::mem::swap(&mut call.pieces, &mut task.early);
+        task.early.clear();
+        if lost_between(scene, task.early_since, time) {
+            call.pieces.clear();
+        }
+        if let Some(gaps) = scene.gaps.filter(|_| self.options.descriptors) {
+            let mut paths = <[_; 6]>::default();
+            let kinds = self.tables.know(call).syscall.into_iter().flat_map(|syscall| syscall.kinds());
+            for (index, _) in
+                kinds.enumerate().filter(|(_, kind)| matches!(kind, Kind::Descriptor | Kind::Directory))
+            {
+                paths[index] = self.descriptors.path(pid, arguments[index] as i32, time, gaps);
+            }
+            call.paths = paths;
+            self.descriptors.enter(self.tables.know(call));
+        }
+        let known = self.tables.know(call);
+        if known.syscall.is_some_and(|syscall| syscall.returns == Returns::Never) {
+            task.state = State::Outside;
+            if shown {
+                let line = Line { hit: None, ..Line::at(hit, Subject::Syscall(known, Stage::Final)) };
+                self.outlet.put(scene, line, out);
+            }
+        }
+    }
+
+    /// `exit` is the number and the result.
+    pub(super) fn exit(
+        &mut self,
+        scene: &Scene,
+        hit: &Hit,
+        exit: Option<(i64, i64)>,
+        on: bool,
+        out: &mut Vec<u8>,
+    ) {
+        let SampleId { pid, tid, time, .. } = hit.sample.who;
+        let Some((number, result)) = exit else { return self.forget(scene, tid, out) };
+        let entry = self.tasks.get(&tid).filter(|task| task.state != State::Outside).map(|task| &task.call);
+        let entry = entry.filter(|call| call.number == number && !lost_between(scene, call.time, time));
+        let duration = entry.map(|call| time.saturating_sub(call.time));
+        let narrow = entry.map_or_else(|| self.narrow.contains(&pid), |call| call.narrow);
+        if duration.is_none() {
+            self.announce(scene, tid, out);
+        }
+        let task = self.tasks.entry(tid).or_default();
+        let state = std::mem::take(&mut task.state);
+        task.early.clear();
+        if duration.is_none() {
+            task.call = Call { number, narrow, ..Call::default() };
+        }
+        let known = self.tables.know(&task.call);
+        let (name, errno) = (known.syscall.map(|syscall| syscall.name), errno(result));
+        if self.options.descriptors && duration.is_some() && errno.is_none() {
+            self.descriptors.returned(known, result, time);
+        }
+        let returns = known.syscall.is_none_or(|syscall| syscall.returns != Returns::Never);
+        if !on || !self.tables.selects(narrow, number) {
+            return;
+        }
+        // The return from a signal handler has wiped its number.
+        if number < 0 || !returns {
+            self.summary.events += 1;
+            return;
+        }
+        if let Some(thread) = self.count(hit) {
+            let statistics = thread.calls.entry((narrow, number)).or_default();
+            (statistics.name, statistics.number) = (name, number);
+            statistics.add(errno, duration);
+        }
+        let long =
+            self.options.longer_than.is_none_or(|least| duration.is_some_and(|duration| duration > least));
+        if !self.options.lines || !long || (self.options.only_failures && errno.is_none()) {
+            return;
+        }
+        let call = &self.tasks[&tid].call;
+        let (stage, time) = match duration {
+            Some(duration) => {
+                (Stage::Returned { result, duration, continued: state == State::Announced }, call.time)
+            }
+            None => (Stage::OnlyExit { result }, time),
+        };
+        self.outlet.put(
+            scene,
+            Line { time, ..Line::at(hit, Subject::Syscall(self.tables.know(call), stage)) },
+            out,
+        );
+    }
+}

@@ -1,0 +1,85 @@
+//! Each thread's syscalls, counted and timed.
+
+use std::collections::BTreeMap;
+
+use ferf_process::NameId;
+use foldhash::HashMap;
+
+/// Times are in nanoseconds, and are of the calls whose entry and exit were both seen.
+#[derive(Clone, Debug, Default)]
+pub struct CallStatistics {
+    /// `None` for a number that the table lacks.
+    pub name: Option<&'static str>,
+    pub number: i64,
+    pub calls: u64,
+    /// By errno.
+    pub errors: BTreeMap<u32, u64>,
+    pub total: u64,
+    pub shortest: u64,
+    pub longest: u64,
+    pub mean: f64,
+    timed: u64,
+    /// The sum of the squared distances from the mean.
+    squares: f64,
+}
+
+impl CallStatistics {
+    pub(super) fn add(&mut self, errno: Option<u32>, duration: Option<u64>) {
+        self.calls += 1;
+        errno.inspect(|&errno| *self.errors.entry(errno).or_default() += 1);
+        let Some(duration) = duration else { return };
+        self.shortest = if self.timed == 0 { duration } else { self.shortest.min(duration) };
+        (self.timed, self.total) = (self.timed + 1, self.total.saturating_add(duration));
+        self.longest = self.longest.max(duration);
+        let distance = duration as f64 - self.mean;
+        self.mean += distance / self.timed as f64;
+        self.squares += distance * (duration as f64 - self.mean);
+    }
+
+    /// The standard error of the mean in percent of it, which perf calls `stddev`.
+    pub fn spread(&self) -> f64 {
+        let count = self.timed as f64;
+        if self.timed < 2 || self.mean == 0.0 {
+            0.0
+        } else {
+            100.0 * (self.squares / (count - 1.0) / count).sqrt() / self.mean
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ThreadSummary {
+    pub tid: i32,
+    pub name: Option<NameId>,
+    pub events: u64,
+    pub major_faults: u64,
+    pub minor_faults: u64,
+    /// Nanoseconds on a CPU.
+    pub runtime: u64,
+    /// By whether the program is a 32-bit one, and number.
+    pub(super) calls: HashMap<(bool, i64), CallStatistics>,
+}
+
+impl ThreadSummary {
+    /// The longest in all first.
+    pub fn calls(&self) -> Vec<&CallStatistics> {
+        let mut calls: Vec<_> = self.calls.values().collect();
+        calls.sort_by_key(|call| (std::cmp::Reverse(call.total), call.number, call.name));
+        calls
+    }
+}
+
+#[derive(Default)]
+pub struct Summary {
+    pub events: u64,
+    pub(super) threads: HashMap<i32, ThreadSummary>,
+}
+
+impl Summary {
+    /// The busiest last, where it stays on the screen.
+    pub fn threads(&self) -> Vec<&ThreadSummary> {
+        let mut threads: Vec<_> = self.threads.values().collect();
+        threads.sort_by_key(|thread| (thread.events, thread.tid));
+        threads
+    }
+}

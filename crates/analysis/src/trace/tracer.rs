@@ -1,0 +1,278 @@
+//! What is done with each record.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use ferf_abi::peek::Piece;
+use ferf_abi::sideband::Sideband;
+use ferf_abi::{CpuMode, Endian, SampleId};
+use ferf_recording::Metadata;
+use ferf_samples::{Filter, Hit, Item, Print, Scene};
+use ferf_syscalls::Table;
+use foldhash::{HashMap, HashSet};
+
+use super::descriptors::Descriptors;
+use super::pairing::Task;
+use super::roles::Role;
+use super::{Call, Known, Line, OpenFile, Selection, Show, Subject, Summary, ThreadSummary};
+
+#[derive(Default)]
+pub struct Options {
+    /// `None` for no syscalls. The others that come only serve to follow descriptors.
+    pub syscalls: Option<Selection>,
+    /// By event, whether the samples of one that is not about syscalls are shown.
+    pub shown: Vec<bool>,
+    pub filter: Filter,
+    /// Processes and threads to leave out.
+    pub ignored: Vec<i32>,
+    pub lines: bool,
+    /// Show a call that has not returned when another line comes, and not only when its thread ends.
+    pub interleave: bool,
+    pub summary: bool,
+    /// Whether every call that changes a watched process's descriptors is seen.
+    pub descriptors: bool,
+    /// Show only the calls that took longer than this many nanoseconds, and only those that failed.
+    pub longer_than: Option<u64>,
+    pub only_failures: bool,
+    pub most_lines: Option<u64>,
+    /// The events that start and stop the trace, and whether they are shown themselves.
+    pub switch_on: Option<usize>,
+    pub switch_off: Option<usize>,
+    pub show_switches: bool,
+}
+
+/// What gives calls their meaning.
+pub(super) struct Tables {
+    /// The machine's own, and that of its 32-bit programs. Each with whether each number is selected.
+    tables: Vec<(Table, Vec<bool>)>,
+    unnamed_selected: bool,
+    endian: Endian,
+    copied: bool,
+}
+
+impl Tables {
+    fn of(&self, narrow: bool) -> &(Table, Vec<bool>) {
+        self.tables.get(usize::from(narrow)).unwrap_or(&self.tables[0])
+    }
+
+    pub fn selects(&self, narrow: bool, number: i64) -> bool {
+        self.of(narrow).1.get(number as usize).copied().unwrap_or(self.unnamed_selected)
+    }
+
+    pub fn know<'a>(&'a self, call: &'a Call) -> Known<'a> {
+        let table = &self.of(call.narrow).0;
+        let copied = self.copied && !call.narrow;
+        Known { call, syscall: table.get(call.number), table, endian: self.endian, copied }
+    }
+}
+
+/// Where lines go.
+pub(super) struct Outlet<'a, S> {
+    show: S,
+    origin: Option<u64>,
+    lines_left: u64,
+    done: &'a AtomicBool,
+}
+
+impl<S: Show> Outlet<'_, S> {
+    pub fn put(&mut self, scene: &Scene, line: Line, out: &mut Vec<u8>) {
+        if self.lines_left > 0
+            && self.show.show(scene, &Line { origin: self.origin.unwrap_or(0), ..line }, out)
+        {
+            self.lines_left -= u64::from(!matches!(line.subject, Subject::Lost(_)));
+            self.done.store(self.lines_left == 0, Ordering::Relaxed);
+        }
+    }
+}
+
+pub struct Tracer<'a, S> {
+    pub(super) options: Options,
+    pub(super) tables: Tables,
+    pub(super) outlet: Outlet<'a, S>,
+    pub(super) tasks: HashMap<i32, Task>,
+    /// The thread that entered a syscall last.
+    pub(super) current: Option<i32>,
+    pub(super) descriptors: Descriptors,
+    /// The 32-bit processes of a 64-bit kernel.
+    pub(super) narrow: HashSet<i32>,
+    roles: Vec<Role>,
+    switched_on: bool,
+    pub summary: Summary,
+}
+
+impl Line<'_> {
+    pub(super) fn at<'a>(hit: &'a Hit<'a>, subject: Subject<'a>) -> Line<'a> {
+        let SampleId { pid, tid, time, .. } = hit.sample.who;
+        Line { time, origin: 0, pid, tid, name: hit.thread.name, subject, hit: Some(hit) }
+    }
+}
+
+impl<'a, S: Show> Tracer<'a, S> {
+    /// `done` is set once [`Options::most_lines`] have been shown.
+    pub fn new(options: Options, table: Table, metadata: &Metadata, show: S, done: &'a AtomicBool) -> Self {
+        let roles: Vec<Role> = metadata.events.iter().map(Role::of).collect();
+        let selects =
+            |name: Option<&str>| options.syscalls.as_ref().is_some_and(|syscalls| syscalls.has(name));
+        let with_choices = |table: Table| {
+            let numbers = 0..=table.all().last().map_or(0, |(number, _)| number.into());
+            let selected = numbers.map(|number| selects(table.get(number).map(|call| call.name))).collect();
+            (table, selected)
+        };
+        let narrow = table.narrow();
+        let copied = roles.iter().any(|role| matches!(role, Role::Pieces));
+        let tables = [table].into_iter().chain(narrow).map(with_choices).collect();
+        Tracer {
+            tables: Tables { tables, unnamed_selected: selects(None), endian: metadata.endian, copied },
+            outlet: Outlet { show, origin: None, lines_left: options.most_lines.unwrap_or(u64::MAX), done },
+            tasks: HashMap::default(),
+            current: None,
+            descriptors: Descriptors::default(),
+            narrow: HashSet::default(),
+            switched_on: options.switch_on.is_none(),
+            summary: Summary::default(),
+            roles,
+            options,
+        }
+    }
+
+    /// Tells of a descriptor that was open before the trace began.
+    pub fn was_open(&mut self, pid: i32, fd: i32, file: OpenFile) {
+        self.descriptors.open(pid, fd, file);
+    }
+
+    /// Shows the calls that never returned and have not been shown.
+    pub fn finish(&mut self, scene: &Scene, out: &mut Vec<u8>) -> &mut S {
+        let mut tids: Vec<i32> = self.tasks.keys().copied().collect();
+        tids.sort_by_key(|tid| (self.tasks[tid].entered(), *tid));
+        tids.into_iter().for_each(|tid| self.announce(scene, tid, out));
+        &mut self.outlet.show
+    }
+
+    /// Counts a sample that is part of the trace.
+    pub(super) fn count(&mut self, hit: &Hit) -> Option<&mut ThreadSummary> {
+        let SampleId { tid, time, .. } = hit.sample.who;
+        self.outlet.origin.get_or_insert(time);
+        self.summary.events += 1;
+        let thread = self.options.summary.then(|| self.summary.threads.entry(tid).or_default())?;
+        (thread.tid, thread.name, thread.events) = (tid, hit.thread.name, thread.events + 1);
+        Some(thread)
+    }
+
+    /// Whether the sample is between `--switch-on` and `--switch-off`.
+    fn switch(&mut self, event: usize) -> bool {
+        let flips =
+            Some(event) == if self.switched_on { self.options.switch_off } else { self.options.switch_on };
+        self.switched_on ^= flips;
+        if flips { self.options.show_switches } else { self.switched_on }
+    }
+
+    fn other(&mut self, scene: &Scene, hit: &Hit, major: Option<bool>, out: &mut Vec<u8>) {
+        if let (Some(thread), Some(major)) = (self.count(hit), major) {
+            *if major { &mut thread.major_faults } else { &mut thread.minor_faults } += 1;
+        }
+        if !self.options.lines {
+            return;
+        }
+        self.interrupt(scene, out);
+        let call = self.call_in(scene, hit);
+        let known = call.as_ref().map(|call| Known { copied: false, ..self.tables.know(call) });
+        let subject = major.map_or(Subject::Event(known), |major| Subject::Fault { major });
+        self.outlet.put(scene, Line::at(hit, subject), out);
+    }
+
+    /// The call that a sample of `syscalls:sys_enter_NAME` is about.
+    fn call_in(&self, scene: &Scene, hit: &Hit) -> Option<Call> {
+        let (format, bytes) =
+            scene.payload(hit).filter(|(format, _)| format.name.starts_with("sys_enter_"))?;
+        let mut fields =
+            format.own_fields().map(|(_, field)| format.integers(field, bytes).map(|[value]| value));
+        let mut call = Call { number: fields.next()?? as i64, ..Call::default() };
+        call.arguments.iter_mut().zip(fields).for_each(|(argument, value)| *argument = value.unwrap_or(0));
+        self.tables.know(&call).syscall?.arguments.is_some().then_some(call)
+    }
+}
+
+impl<S: Show> Print for Tracer<'_, S> {
+    fn sample(&mut self, scene: &Scene, hit: &Hit, out: &mut Vec<u8>) {
+        let (who, Options { filter, ignored, .. }) = (&hit.sample.who, &self.options);
+        let ignored = ignored.iter().any(|&id| id == who.pid || id == who.tid);
+        if ignored
+            || self.outlet.lines_left == 0
+            || !filter.allows_cpu(who)
+            || !filter.allows_thread(scene, hit)
+        {
+            return;
+        }
+        let (on, shown) = (self.switch(hit.event), self.options.shown.get(hit.event) == Some(&true));
+        let event = &scene.metadata.events[hit.event];
+        let bytes = event.layout.raw(&hit.sample);
+        let number = |field| Some(event.format.as_ref()?.integers::<1>(field, bytes)?[0] as i64);
+        match self.roles.get(hit.event) {
+            Some(Role::Entry { id, args }) if self.options.syscalls.is_some() => {
+                let arguments = event.format.as_ref().and_then(|format| format.integers(args, bytes));
+                self.enter(scene, hit, number(id).zip(arguments), on, out);
+            }
+            Some(Role::Exit { id, ret }) if self.options.syscalls.is_some() => {
+                self.exit(scene, hit, number(id).zip(number(ret)), on, out);
+            }
+            Some(Role::Pieces) => {
+                Piece::parse(bytes, self.tables.endian).iter().for_each(|piece| self.keep(scene, who, piece))
+            }
+            _ if !on => {}
+            Some(Role::Runtime(runtime)) if !shown => {
+                let ran = number(runtime).unwrap_or(0) as u64;
+                self.count(hit)
+                    .into_iter()
+                    .for_each(|thread| thread.runtime = thread.runtime.saturating_add(ran));
+            }
+            _ if !shown => {}
+            Some(&Role::Fault { major }) => self.other(scene, hit, Some(major), out),
+            _ => self.other(scene, hit, None, out),
+        }
+    }
+
+    fn record(&mut self, scene: &Scene, item: &Item, out: &mut Vec<u8>) {
+        match Sideband::parse(&item.record) {
+            // Only a 32-bit program has the vDSO this low.
+            Ok(Sideband::Mmap(map))
+                if map.mode == CpuMode::User && map.path == b"[vdso]" && map.start < 1 << 32 =>
+            {
+                self.narrow.insert(map.pid);
+            }
+            Ok(Sideband::Comm { pid, exec: true, .. }) => {
+                self.narrow.remove(&pid);
+                self.descriptors.exec(pid);
+            }
+            Ok(Sideband::Fork { task, synthesized: false }) => {
+                self.forget(scene, task.tid, out);
+                if task.pid != task.ppid {
+                    self.descriptors.fork(task.ppid, task.pid);
+                    _ = if self.narrow.contains(&task.ppid) {
+                        self.narrow.insert(task.pid)
+                    } else {
+                        self.narrow.remove(&task.pid)
+                    };
+                }
+            }
+            Ok(Sideband::Exit(task)) => {
+                self.forget(scene, task.tid, out);
+                if task.pid == task.tid {
+                    self.descriptors.exit(task.pid);
+                }
+            }
+            Ok(Sideband::Lost { count: count @ 1.., .. }) if self.options.lines => {
+                self.interrupt(scene, out);
+                let (SampleId { pid, tid, time, .. }, subject) = (item.who, Subject::Lost(count));
+                self.outlet.put(
+                    scene,
+                    Line { time, origin: 0, pid, tid, name: None, subject, hit: None },
+                    out,
+                );
+            }
+            _ => {}
+        }
+    }
+
+    fn needs_history(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,58 @@
+//! The `bpf` syscall.
+
+use std::io;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+
+use ferf_abi::Encoder;
+
+use super::assembler::Instruction;
+
+#[derive(Clone, Copy)]
+pub(super) enum MapKind {
+    Array = 2,
+    Events = 4,
+    ArrayForEachCpu = 6,
+    RecentlyUsed = 9,
+}
+
+/// # Safety
+/// The addresses in `attr` must be those of as many bytes as `command` reads there.
+unsafe fn bpf(command: i32, attr: &[u8]) -> io::Result<i32> {
+    // SAFETY: the kernel reads the attr, and whatever the caller vouches for. None of these commands writes.
+    let result = unsafe { libc::syscall(libc::SYS_bpf, command, attr.as_ptr(), attr.len()) };
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result as i32) }
+}
+
+/// A map whose keys are 32-bit numbers.
+pub(super) fn create(kind: MapKind, value_size: u32, entries: u32) -> io::Result<OwnedFd> {
+    let mut attr = Encoder::default();
+    attr.u32(kind as u32).u32(4).u32(value_size).u32(entries);
+    // SAFETY: the attr holds no address, and the result is a new descriptor that nothing else owns.
+    unsafe { bpf(0, &attr.out).map(|fd| OwnedFd::from_raw_fd(fd)) }
+}
+
+/// # Safety
+/// `value` must have the size that the map was created with.
+pub(super) unsafe fn update(map: &OwnedFd, key: u32, value: &[u8]) -> io::Result<()> {
+    let mut attr = Encoder::default();
+    attr.i32(map.as_raw_fd()).u32(0).words([&raw const key as u64, value.as_ptr() as u64, 0]);
+    // SAFETY: every map's key has four bytes, and the caller vouches for the value.
+    unsafe { bpf(2, &attr.out).map(drop) }
+}
+
+/// A program for a tracepoint.
+pub(super) fn load(code: &[Instruction]) -> io::Result<OwnedFd> {
+    const TRACEPOINT: u32 = 5;
+    // The kernel lends its helpers that read memory only to code that can be used under the GPL, as MIT's can.
+    let (mut attr, licence) = (Encoder::default(), c"Dual MIT/GPL");
+    attr.u32(TRACEPOINT).u32(code.len() as u32).words([
+        code.as_ptr() as u64,
+        licence.as_ptr() as u64,
+        0,
+        0,
+        0,
+    ]);
+    attr.bytes(b"ferf_trace\0\0\0\0\0\0");
+    // SAFETY: the addresses are those of the code and of a C string. The result is a new descriptor.
+    unsafe { bpf(5, &attr.out).map(|fd| OwnedFd::from_raw_fd(fd)) }
+}

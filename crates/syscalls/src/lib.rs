@@ -1,0 +1,12 @@
+//! The names, arguments and constants of system calls, on each architecture. No I/O.
+//!
+//! The caller names an architecture as `uname -m` does, and gets a [`Table`]. The facts are kept as text, and
+//! parsed only then, so other subcommands pay nothing for them.
+
+mod constants;
+mod signature;
+mod table;
+
+pub use constants::Constants;
+pub use signature::{Argument, Kind, Returns, Syscall};
+pub use table::{Table, error_name};

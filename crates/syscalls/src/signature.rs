@@ -1,0 +1,169 @@
+//! What a syscall takes and returns.
+
+use std::sync::Arc;
+
+use ferf_abi::peek::{Length, Peek, What};
+
+use crate::Constants;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Int,
+    Unsigned,
+    Long,
+    Size,
+    /// 64 bits, which take two registers on a 32-bit machine.
+    Offset,
+    Hex,
+    Mode,
+    Pid,
+    Descriptor,
+    /// A descriptor, or `AT_FDCWD`.
+    Directory,
+    Named(Arc<Constants>),
+    /// Its names depend on the argument before it: a socket's level for an option, and its family for a protocol.
+    SocketOption,
+    Protocol,
+    String,
+    /// An array of strings that ends with a null pointer.
+    Strings,
+    /// Text whose length is the next argument.
+    Name,
+    /// Text that the call fills in, whose length it returns.
+    Text,
+    /// The program's data, with lengths as for [`Kind::Name`] and [`Kind::Text`].
+    Written,
+    Read,
+    /// A socket address whose length is the next argument.
+    Address,
+    /// One that the call fills in. The next argument points at its length.
+    Peer,
+    /// A `msghdr`, for its address.
+    To,
+    From,
+    /// Two descriptors that the call fills in.
+    Pair,
+    /// A `timespec`.
+    Time,
+    Signals,
+    /// What `wait4` fills in.
+    Status,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Returns {
+    Number,
+    Address,
+    Descriptor,
+    Pid,
+    Never,
+}
+
+#[derive(Clone, Debug)]
+pub struct Argument {
+    pub name: &'static str,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Debug)]
+pub struct Syscall {
+    pub name: &'static str,
+    /// `None` if ferf knows only the name.
+    pub arguments: Option<Vec<Argument>>,
+    pub returns: Returns,
+}
+
+impl Kind {
+    fn parse(word: &str, sets: &[Arc<Constants>]) -> Option<Kind> {
+        Some(match word {
+            "" => Kind::Int,
+            "u" => Kind::Unsigned,
+            "l" => Kind::Long,
+            "z" => Kind::Size,
+            "x" => Kind::Hex,
+            "offset" => Kind::Offset,
+            "mode" => Kind::Mode,
+            "pid" => Kind::Pid,
+            "fd" => Kind::Descriptor,
+            "at" => Kind::Directory,
+            "option" => Kind::SocketOption,
+            "protocol" => Kind::Protocol,
+            "string" => Kind::String,
+            "strings" => Kind::Strings,
+            "name" => Kind::Name,
+            "text" => Kind::Text,
+            "written" => Kind::Written,
+            "read" => Kind::Read,
+            "address" => Kind::Address,
+            "peer" => Kind::Peer,
+            "to" => Kind::To,
+            "from" => Kind::From,
+            "pair" => Kind::Pair,
+            "time" => Kind::Time,
+            "signals" => Kind::Signals,
+            "status" => Kind::Status,
+            set => Kind::Named(sets.iter().find(|known| known.name == set)?.clone()),
+        })
+    }
+
+    /// How to copy what the argument at `index` points at, with up to `data` bytes of a program's data.
+    pub fn peek(&self, index: u8, data: u32) -> Option<Peek> {
+        const ADDRESS: u32 = 128;
+        let bytes = |length, most| What::Bytes { length, most };
+        let next = Length::Argument(index + 1);
+        let (what, filled) = match self {
+            Kind::String => (What::String, false),
+            Kind::Strings => (What::Strings, false),
+            Kind::Name => (bytes(next, 256), false),
+            Kind::Text => (bytes(Length::Result, Peek::MOST), true),
+            Kind::Written if data > 0 => (bytes(next, data), false),
+            Kind::Read if data > 0 => (bytes(Length::Result, data), true),
+            Kind::Address => (bytes(next, ADDRESS), false),
+            Kind::Peer => (bytes(Length::Behind(index + 1), ADDRESS), true),
+            Kind::To | Kind::From => (bytes(Length::Beside, ADDRESS), *self == Kind::From),
+            Kind::Pair => (bytes(Length::Most, 8), true),
+            Kind::Time => (bytes(Length::Most, 16), false),
+            Kind::Signals => (bytes(Length::Most, 8), false),
+            Kind::Status => (bytes(Length::Most, 4), true),
+            _ => return None,
+        };
+        Some(Peek { argument: index, what, filled })
+    }
+}
+
+impl Syscall {
+    /// `words` are those after the name in `signatures.txt`.
+    pub(crate) fn parse(name: &'static str, words: &'static str, sets: &[Arc<Constants>]) -> Syscall {
+        let (arguments, returns) = words.split_once('>').unwrap_or((words, ""));
+        let argument = |word: &'static str| {
+            let (name, kind) = word.split_once(':').unwrap_or((word, ""));
+            Some(Argument { name, kind: Kind::parse(kind, sets)? })
+        };
+        let returns = match returns {
+            "x" => Returns::Address,
+            "fd" => Returns::Descriptor,
+            "pid" => Returns::Pid,
+            "never" => Returns::Never,
+            _ => Returns::Number,
+        };
+        Syscall { name, arguments: arguments.split_whitespace().map(argument).collect(), returns }
+    }
+
+    /// The kinds of the arguments that are known, in their order.
+    pub fn kinds(&self) -> impl Iterator<Item = &Kind> {
+        self.arguments.iter().flatten().map(|argument| &argument.kind)
+    }
+
+    pub fn peeks(&self, data: u32) -> Vec<Peek> {
+        self.kinds().zip(0..).filter_map(|(kind, index)| kind.peek(index, data)).collect()
+    }
+
+    pub fn takes_descriptor(&self) -> bool {
+        self.kinds().any(|kind| matches!(kind, Kind::Descriptor | Kind::Directory))
+    }
+
+    /// Whether the program's memory is another one when it succeeds.
+    pub fn replaces_program(&self) -> bool {
+        self.name.starts_with("execve")
+    }
+}

@@ -1,0 +1,132 @@
+//! One architecture's syscalls, by number.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::{Constants, Kind, Returns, Syscall};
+
+const NUMBERS: &str = include_str!(concat!(env!("OUT_DIR"), "/numbers.txt"));
+const SIGNATURES: &str = include_str!("signatures.txt");
+
+/// The names on the line with this title. A number that is not in use has an empty one.
+fn names(title: &str) -> impl Iterator<Item = &'static str> {
+    let line = NUMBERS.lines().find_map(|line| line.strip_prefix(title)?.strip_prefix(':'));
+    line.into_iter().flat_map(|line| line.split(','))
+}
+
+/// Such as `ENOENT` for 2.
+pub fn error_name(errno: u32) -> Option<&'static str> {
+    names("errno").nth(errno as usize).filter(|name| !name.is_empty())
+}
+
+pub struct Table {
+    /// Empty for an architecture that ferf has no table of.
+    pub arch: &'static str,
+    /// Whether a `long` has 64 bits.
+    pub wide: bool,
+    calls: Vec<Option<Syscall>>,
+    sets: Vec<Arc<Constants>>,
+}
+
+impl Table {
+    pub fn of(machine: &str) -> Table {
+        let arch = match machine {
+            "x86_64" | "amd64" => "x86_64",
+            "x86" | "i386" | "i486" | "i586" | "i686" => "x86",
+            "arm64" | "aarch64" | "aarch64_be" => "aarch64",
+            "riscv64" => "riscv64",
+            "loongarch64" => "loongarch64",
+            "powerpc64" | "ppc64" | "ppc64le" => "powerpc64",
+            "s390x" => "s390x",
+            other if other.starts_with("arm") => "arm",
+            _ => "",
+        };
+        let family = if matches!(arch, "aarch64" | "arm") { "arm" } else { "" };
+        let sets: Vec<_> = Constants::all(family).into_iter().map(Arc::new).collect();
+        let wide = !matches!(arch, "x86" | "arm");
+        let signatures: BTreeMap<&str, &str> =
+            SIGNATURES.lines().map(|line| line.split_once(' ').unwrap_or((line, ""))).collect();
+        let call = |name: &'static str| {
+            // The crate has the C library's name for this one.
+            let name = if name == "fstatat" { "newfstatat" } else { name };
+            let key = if name == "clone" && !matches!(arch, "x86_64" | "loongarch64") {
+                "clone_tls_first"
+            } else {
+                name
+            };
+            let Some(words) = signatures.get(key) else {
+                return Syscall { name, arguments: None, returns: Returns::Number };
+            };
+            let call = Syscall::parse(name, words, &sets);
+            // These have other constants, or pass their arguments in another way.
+            let differs = matches!(arch, "powerpc64" | "s390x")
+                || !wide
+                    && (matches!(name, "mmap" | "select") || call.kinds().any(|kind| *kind == Kind::Offset));
+            Syscall { arguments: call.arguments.filter(|_| !differs), ..call }
+        };
+        let calls = names(arch).map(|name| (!name.is_empty()).then(|| call(name))).collect();
+        Table { arch, wide, calls, sets }
+    }
+
+    pub fn native() -> Table {
+        Table::of(std::env::consts::ARCH)
+    }
+
+    /// The table of this architecture's 32-bit programs.
+    pub fn narrow(&self) -> Option<Table> {
+        match self.arch {
+            "x86_64" => Some(Table::of("x86")),
+            "aarch64" => Some(Table::of("arm")),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn get(&self, number: i64) -> Option<&Syscall> {
+        self.calls.get(usize::try_from(number).ok()?)?.as_ref()
+    }
+
+    /// With their numbers, in that order.
+    pub fn all(&self) -> impl Iterator<Item = (u32, &Syscall)> {
+        self.calls.iter().zip(0..).filter_map(|(call, number)| Some((number, call.as_ref()?)))
+    }
+
+    pub fn constants(&self, name: &str) -> Option<&Constants> {
+        self.sets.iter().find(|set| set.name == name).map(|set| &**set)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_signature_names_kinds_that_exist() {
+        let table = Table::of("x86_64");
+        for line in SIGNATURES.lines().filter(|line| !line.starts_with('#')) {
+            let (name, words) = line.split_once(' ').unwrap_or((line, ""));
+            assert!(
+                Syscall::parse(name, words, &table.sets).arguments.is_some_and(|all| all.len() <= 6),
+                "{line}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_number_and_a_flag_mean_what_the_architectures_headers_say() {
+        for (machine, openat, directory) in [
+            ("x86_64", 257, 0o200000),
+            ("i686", 295, 0o200000),
+            ("aarch64", 56, 0o40000),
+            ("armv7l", 322, 0o40000),
+        ] {
+            let (table, mut names) = (Table::of(machine), Vec::new());
+            assert_eq!(table.get(openat).unwrap().name, "openat");
+            let rest =
+                table.constants("open").unwrap().spell(directory | 2 | 1 << 30, |name| names.push(name));
+            assert_eq!((names, rest), (vec!["RDWR", "DIRECTORY"], 1 << 30));
+        }
+        assert!(Table::of("sparc64").get(1).is_none());
+        assert_eq!([2, 41, 512].map(error_name), [Some("ENOENT"), None, Some("ERESTARTSYS")]);
+    }
+}

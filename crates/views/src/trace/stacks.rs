@@ -1,0 +1,105 @@
+//! The frames under a line, and the places of a page fault.
+
+use std::sync::Arc;
+
+use ferf_abi::attr::field;
+use ferf_abi::{CpuMode, Cut};
+use ferf_samples::{Hit, ObjectId, Scene, Step, Unresolved, Walk, Walker};
+use ferf_symbols::{KERNEL_NAME, Source};
+use foldhash::HashMap;
+
+/// An address with its names.
+pub(super) struct Frame {
+    /// In its object, or as it is if it has none.
+    pub offset: u64,
+    /// With the distance from its start.
+    pub symbol: Option<(Box<[u8]>, u64)>,
+    pub object: Option<Box<[u8]>>,
+    /// The functions that were inlined there, the innermost first.
+    pub inlined: Vec<Arc<[u8]>>,
+    /// It stands for the frames that unwinding could not find.
+    pub cut: bool,
+    unnamed_in: Option<ObjectId>,
+}
+
+type Key = (u64, (CpuMode, u64, u8));
+
+pub(super) struct Stacks {
+    walker: Walker,
+    known: HashMap<Key, Arc<Frame>>,
+    /// Those of the last line.
+    pub frames: Vec<Arc<Frame>>,
+    pub unresolved: Unresolved,
+}
+
+fn frame(
+    known: &mut HashMap<Key, Arc<Frame>>,
+    scene: &Scene,
+    hit: &Hit,
+    step: Step,
+    symbols: bool,
+) -> Arc<Frame> {
+    const MOST: usize = 1 << 16;
+    if known.len() == MOST {
+        known.clear();
+    }
+    let maps = if step.mode == CpuMode::Kernel { hit.thread.kernel } else { hit.thread.maps };
+    let (mode, address, role) = step.key();
+    let find = || {
+        let located = scene.locate_if(hit.thread, step, symbols);
+        let object = located.place.object;
+        let name = |(object, (symbol, distance))| (scene.symbol_name(object, symbol).into(), distance);
+        let path = |object| match scene.object(object) {
+            object if matches!(object.source, Source::Kernel(_)) => KERNEL_NAME.into(),
+            object => object.path[..].into(),
+        };
+        let scopes = scene.scopes(located.instruction, step.inlines, false).0;
+        Arc::new(Frame {
+            offset: located.place.offset.0,
+            symbol: object.zip(located.symbol).map(name),
+            object: object.map(path),
+            inlined: scopes.iter().filter_map(|scope| Some(scene.text(scope.inlined?))).collect(),
+            cut: Cut::at(step.address).is_some(),
+            unnamed_in: object.filter(|_| located.symbol.is_none()),
+        })
+    };
+    known.entry((maps.key(), (mode, address, role | u8::from(symbols) << 3))).or_insert_with(find).clone()
+}
+
+impl Stacks {
+    pub fn new(walk: Walk) -> Stacks {
+        Stacks {
+            walker: Walker::new(walk),
+            known: HashMap::default(),
+            frames: Vec::new(),
+            unresolved: Unresolved::default(),
+        }
+    }
+
+    fn count(&mut self, unnamed_in: Option<ObjectId>) {
+        self.unresolved.samples += 1;
+        unnamed_in.inspect(|&object| self.unresolved.add(object, 1));
+    }
+
+    #[inline]
+    pub fn find(&mut self, scene: &Scene, hit: Option<&Hit>) {
+        self.frames.clear();
+        if let Some(hit) = hit.filter(|hit| scene.metadata.events[hit.event].attr.samples(field::CALLCHAIN)) {
+            let steps = self.walker.walk(scene, hit);
+            self.frames.extend(steps.iter().map(|&step| frame(&mut self.known, scene, hit, step, true)));
+            self.count(self.frames.first().and_then(|frame| frame.unnamed_in));
+        }
+    }
+
+    /// The instruction that faulted, and the address that it wanted.
+    pub fn of_fault(&mut self, scene: &Scene, hit: &Hit) -> [Arc<Frame>; 2] {
+        let (code, data) = (
+            Step::at(CpuMode::from_misc(hit.sample.misc), hit.sample.ip),
+            Step::at(CpuMode::User, hit.sample.addr),
+        );
+        let both = [(code, true), (data, false)]
+            .map(|(step, symbols)| frame(&mut self.known, scene, hit, step, symbols));
+        self.count(both[0].unnamed_in);
+        both
+    }
+}
