@@ -7,6 +7,7 @@ mod measure;
 mod multiply;
 mod stacks;
 mod table;
+mod trace;
 mod workload;
 
 use std::path::PathBuf;
@@ -146,9 +147,10 @@ fn main() -> Result<ExitCode> {
             return workload::optimized(env::args().nth(2).unwrap_or_default().parse()?)
                 .map(|()| ExitCode::SUCCESS);
         }
+        Some("--trace") => return trace::run(&env::current_exe()?.with_file_name("ferf")),
         Some("--reuse" | "--agree" | "--stacks") => true,
         None => false,
-        Some(other) => bail!("unknown argument {other}: use --reuse, --agree or --stacks"),
+        Some(other) => bail!("unknown argument {other}: use --reuse, --agree, --stacks or --trace"),
     };
     let own = env::current_exe()?;
     let bench = Bench { ferf: own.with_file_name("ferf"), directory: own.with_file_name("bench"), own };

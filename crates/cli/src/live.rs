@@ -27,12 +27,13 @@ pub fn record<T: Send>(
         read(recording)
     });
     std::thread::scope(|scope| {
-        let mut thread = None;
+        let (mut thread, mut failure) = (None, None);
         let recorded =
             ferf_recorder::record(
                 Options { destination, live: true, ..options },
                 &mut |notice| match notice {
                     Notice::Abandoned(ferf_recorder::Error::Write { .. }) => {}
+                    Notice::Abandoned(error) => failure = Some(anyhow!("{error}")),
                     Notice::Ready { .. } => {
                         notify(notice);
                         thread = read.take().map(|read| scope.spawn(read));
@@ -44,7 +45,7 @@ pub fn record<T: Send>(
         let read = thread.and_then(|thread| thread.join().ok());
         // A reader that has ended at once leaves the recorder with nowhere to write, which is no failure of its own.
         match (recorded, read) {
-            (Ok(_) | Err(ferf_recorder::Error::Write { .. }), Some(read)) => read,
+            (Ok(_) | Err(ferf_recorder::Error::Write { .. }), Some(read)) => failure.map_or(read, Err),
             (Err(error), _) => Err(error.into()),
             (Ok(_), None) => Err(anyhow!("the thread that reads the events failed")),
         }

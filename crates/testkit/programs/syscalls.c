@@ -60,7 +60,7 @@ static void sockets(void) {
 static void list(void) {
     const char *page = untouched();
     const struct timespec nap = {0, 300000000};
-    const char *const words[] = {"one", "two words", NULL};
+    const char *const words[] = {"one", "", "two words", NULL};
     int ends[2];
     syscall(SYS_getppid);
     files();

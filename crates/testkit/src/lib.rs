@@ -8,6 +8,7 @@ pub mod needs;
 pub mod output;
 mod scratch;
 pub mod stacks;
+pub mod syscalls;
 mod sysfs;
 
 pub use board::Board;

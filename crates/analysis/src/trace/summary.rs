@@ -76,10 +76,10 @@ pub struct Summary {
 }
 
 impl Summary {
-    /// The busiest last, where it stays on the screen.
+    /// In the order of their ids.
     pub fn threads(&self) -> Vec<&ThreadSummary> {
         let mut threads: Vec<_> = self.threads.values().collect();
-        threads.sort_by_key(|thread| (thread.events, thread.tid));
+        threads.sort_by_key(|thread| thread.tid);
         threads
     }
 }

@@ -195,18 +195,19 @@ impl<S: Show> Print for Tracer<'_, S> {
     fn sample(&mut self, scene: &Scene, hit: &Hit, out: &mut Vec<u8>) {
         let (who, Options { filter, ignored, .. }) = (&hit.sample.who, &self.options);
         let ignored = ignored.iter().any(|&id| id == who.pid || id == who.tid);
-        if ignored
-            || self.outlet.lines_left == 0
-            || !filter.allows_cpu(who)
-            || !filter.allows_thread(scene, hit)
-        {
+        if ignored || self.outlet.lines_left == 0 || !filter.allows_thread(scene, hit) {
             return;
+        }
+        if !filter.allows_cpu(who) {
+            return self.forget(scene, who.tid, out);
         }
         let (on, shown) = (self.switch(hit.event), self.options.shown.get(hit.event) == Some(&true));
         let event = &scene.metadata.events[hit.event];
         let bytes = event.layout.raw(&hit.sample);
         let number = |field| Some(event.format.as_ref()?.integers::<1>(field, bytes)?[0] as i64);
         match self.roles.get(hit.event) {
+            // All the threads outside a container have the id 0 in it, so their calls cannot be told apart.
+            Some(Role::Entry { .. } | Role::Exit { .. } | Role::Pieces) if who.tid <= 0 => {}
             Some(Role::Entry { id, args }) if self.options.syscalls.is_some() => {
                 let arguments = event.format.as_ref().and_then(|format| format.integers(args, bytes));
                 self.enter(scene, hit, number(id).zip(arguments), on, out);
@@ -234,7 +235,9 @@ impl<S: Show> Print for Tracer<'_, S> {
         match Sideband::parse(&item.record) {
             // Only a 32-bit program has the vDSO this low.
             Ok(Sideband::Mmap(map))
-                if map.mode == CpuMode::User && map.path == b"[vdso]" && map.start < 1 << 32 =>
+                if map.mode == CpuMode::User
+                    && matches!(map.path, b"[vdso]" | b"[sigpage]")
+                    && map.start < 1 << 32 =>
             {
                 self.narrow.insert(map.pid);
             }
@@ -258,6 +261,10 @@ impl<S: Show> Print for Tracer<'_, S> {
                 if task.pid == task.tid {
                     self.descriptors.exit(task.pid);
                 }
+            }
+            // On a CPU that is not traced, it can leave its syscall and enter another.
+            Ok(Sideband::Switch { .. }) if !self.options.filter.allows_cpu(&item.who) => {
+                self.forget(scene, item.who.tid, out);
             }
             Ok(Sideband::Lost { count: count @ 1.., .. }) if self.options.lines => {
                 self.interrupt(scene, out);

@@ -111,7 +111,10 @@ impl<'a> Program<'a> {
     /// Copies the string at R3, and leaves its length in R5.
     fn read_string(&mut self, failed: Label) {
         self.a.address(R1, PIECE, Piece::BYTES).set(R2, Peek::MOST as i32).call(Helper::ReadUserString);
-        self.a.jump_if(R0, Less, 1, failed).jump_if(R0, Above, Peek::MOST as i32, failed).copy(R5, R0);
+        // Most kernels count the NUL of every string but the empty one.
+        let counted = self.a.label();
+        self.a.jump_if(R0, Above, Peek::MOST as i32, failed).jump_if(R0, Unequal, 0, counted).set(R0, 1);
+        self.a.place(counted).copy(R5, R0);
     }
 
     /// Sends the piece, whose length is in R5.

@@ -3,6 +3,7 @@
 mod doctor;
 mod record;
 mod stat;
+mod trace;
 mod unwinding;
 mod without_pmu;
 

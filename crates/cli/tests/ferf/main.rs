@@ -28,6 +28,7 @@ mod stat_compare;
 mod stat_exact;
 mod stat_simulated;
 mod symbols;
+mod trace;
 mod unwinding;
 
 use ferf_testkit::output::{Agreement, SEPARATOR, compare_reports, compare_scripts};

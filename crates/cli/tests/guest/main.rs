@@ -5,6 +5,7 @@ mod names;
 mod payloads;
 mod record;
 mod stat;
+mod trace;
 mod tracepoints;
 
 use ferf_testkit::Scratch;

@@ -89,6 +89,7 @@ pub fn options(arguments: &Arguments, choice: &Choice, syscall_filter: Option<St
         ));
     }
     words.extend((choice.faults != [false; 2]).then(|| "--data".into()));
+    words.extend((arguments.on("cpu") && choice.syscalls.is_some()).then(|| "--switch-events".into()));
     for given in arguments.in_force().filter(|given| TARGET.iter().any(|flag| flag.long == given.flag.long)) {
         words.push(format!("--{}", given.flag.long).into());
         words.extend(given.value.clone());
@@ -98,6 +99,9 @@ pub fn options(arguments: &Arguments, choice: &Choice, syscall_filter: Option<St
     let parsed =
         flags::parse(&record::COMMAND, &words)?.ok_or_else(|| usage!("a flag's value is missing"))?;
     let mut options = record::options(&parsed)?;
+    if options.schedule.as_ref().is_some_and(|times| times.len() != 1) {
+        return Err(usage!("-D takes one delay for `trace`, such as 500"));
+    }
     options.ring_size = options.ring_size.or(usual_ring(&machine));
     for event in &mut options.events.events {
         // Every fault and every switch is wanted, but not every nanosecond.

@@ -92,6 +92,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         let pids = feedback(&machine, &wishes, verbose);
         wishes.tracing.ignored.extend(pids);
     }
+    wishes.tracing.filter.cpus = options.cpus.clone().unwrap_or_default();
     leave_out(&mut options, &machine, &wishes.tracing.ignored);
     wishes.tracing.shown = vec![true; options.events.events.len() - usize::from(arguments.on("sched"))];
     wishes

@@ -81,8 +81,10 @@ fn record(arguments: &Arguments) -> Result<ExitCode> {
     crate::config::apply(record::COMMAND.name, &mut parsed);
     let mut options = record::options(&parsed)?;
     options.ring_size = options.ring_size.or(events::usual_ring(&machine));
-    // In a container, the strings of processes that are not watched would end up in the file.
-    let safe = machine.has_kernels_pids() && !typed.on("cgroup");
+    // In these cases the strings of calls that are not recorded would end up in the file.
+    let narrowed =
+        typed.in_force().map(|given| given.flag.long).find(|flag| ["event", "filter"].contains(flag));
+    let safe = machine.has_kernels_pids() && !typed.on("cgroup") && narrowed != Some("filter");
     let copied = table.all().filter(|_| syscalls && safe && arguments.choice("strings") != Some(false));
     let mut copying =
         Copying::start(&mut options, copied, data_limit(arguments)?, &[std::process::id() as i32]);

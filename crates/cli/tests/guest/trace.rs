@@ -1,0 +1,182 @@
+//! `trace` on a real kernel.
+
+use ferf_testkit::syscalls::{LIST, calls, listed};
+use ferf_testkit::{needs, until};
+use serde_json::{Value, json};
+
+use crate::{AS_USER, guest, paranoid};
+
+fn objects(text: &str) -> Vec<Value> {
+    text.lines().map(|line| serde_json::from_str(line).expect(line)).collect()
+}
+
+#[test]
+fn a_known_list_of_syscalls_is_shown_with_its_arguments_and_nothing_from_before_the_exec() {
+    needs!(Guest);
+    let trace =
+        guest(&["syscalls.c"]).ok("ferf trace --string-limit 12 -S --errno-summary ./syscalls list").err;
+    assert_eq!(listed(&trace), LIST);
+    assert_eq!(calls(&trace)[0], "... [continued]: execve()) = 0");
+    let row = trace.lines().find_map(|line| line.strip_prefix("   nanosleep ")).unwrap();
+    let row: Vec<&str> = row.split_whitespace().collect();
+    assert!(row[..2] == ["1", "0"] && row[2].parse::<f64>().unwrap() >= 300.0, "{row:?}");
+    assert!(trace.contains("\t\t\t\tEBADF: 1\n"), "{trace}");
+}
+
+#[test]
+fn chosen_syscalls_mix_with_a_probe_and_follow_children_with_their_descriptors() {
+    needs!(Guest);
+    let probes = "/sys/kernel/tracing/kprobe_events";
+    let all = objects(&guest(&["syscalls.c"]).out(&format!(
+        "trap 'echo -:tracing/sync >> {probes}' EXIT; echo 'p:tracing/sync __x64_sys_fsync data=\\5:s32' >> {probes}
+         ferf trace --json -o - -e 'F*SYNC, tracing:sync' -e 'lseek,!fdatasync' --call-graph fp -- \
+         sh -c './syscalls list; exec 5</dev/zero; perl -e \"open F, q(<&=5); sysseek F, 9, 0\"; exit 3'"
+    )));
+    let named = |name: &str| all.iter().filter(|object| object["name"] == name).collect::<Vec<_>>();
+    let ([probe], [fsync]) = (&named("tracing:sync")[..], &named("fsync")[..]) else { panic!("{all:?}") };
+    assert_eq!(
+        (&probe["args"]["data"], &probe["stack"][0]["symbol"]),
+        (&json!(5), &json!("__x64_sys_fsync"))
+    );
+    assert_eq!(fsync["args"]["fd"], json!({ "fd": 7, "path": "made \"1\"\n\x1b[2J" }));
+    assert_eq!((&fsync["comm"], &fsync["stack"][0]["symbol"]), (&json!("syscalls"), &json!("syscall")));
+    assert!(named("lseek").iter().any(|call| call["args"]
+        == json!({ "fd": { "fd": 5, "path": "/dev/zero" }, "offset": 9, "whence": "SET" })));
+    assert_eq!(all.len(), 2 + named("lseek").len());
+}
+
+#[test]
+fn a_recording_gives_perfs_times_results_and_tables() {
+    needs!(Guest);
+    let guest = guest(&["syscalls.c"]);
+    // perf needs the kernel's tracefs to read even a recording, so it does that in the guest.
+    let perf = guest.out(
+        "ferf trace record -q -N -m 256 sh -c './syscalls flood 20 > /dev/null; cat /missing; sleep 0.01' 2> /dev/null
+         perf trace -i perf.data -T -S --errno-summary -o lines && cat lines",
+    );
+    guest.fetch("perf.data");
+    let ferf = guest.host().out("ferf trace -i perf.data -T -S --errno-summary -o -");
+    assert_eq!(ferf.matches(r#"openat(dfd: CWD, filename: "/dev/zero", flags: RDWR)"#).count(), 20);
+    let [ferf, perf] = [&ferf, &perf].map(|text| text.split_once("Summary of events").unwrap());
+    // perf gives the share of all samples, and so counts those that carry strings. It lists threads by id modulo 256.
+    let tables = |text: &str| {
+        let mut tables: Vec<String> =
+            text[1..].split("\n\n\n").map(|table| table.trim().to_owned()).collect();
+        for table in tables.iter_mut().filter(|table| !table.is_empty()) {
+            table.replace_range(table.find(" events, ").unwrap()..table.find('%').unwrap(), "");
+        }
+        tables.sort();
+        tables
+    };
+    assert_eq!(tables(ferf.1), tables(perf.1));
+    // Up to the arguments, and the result. perf leaves out a process id that it has no name for.
+    let essence = |text: &str| {
+        let line = |line: &str| {
+            let (head, call) = line.split_once("): ")?;
+            let result = call
+                .rsplit_once(" = ")
+                .filter(|_| !call.contains("getppid"))
+                .map_or("", |(_, result)| result);
+            Some(format!(
+                "{head} {} {}",
+                call.split_once('(')?.0,
+                result.split(" (").next()?.trim_matches('?')
+            ))
+        };
+        text.lines().filter_map(line).collect::<Vec<_>>()
+    };
+    assert_eq!(essence(ferf.0), essence(perf.0));
+    assert!(essence(ferf.0).len() > 8 * 20);
+}
+
+#[test]
+fn losses_are_reported_and_never_pair_an_entry_with_another_calls_exit() {
+    needs!(Guest);
+    // The program is started once ferf is stopped, so a ring of one page is sure to overflow.
+    let ran = guest(&["syscalls.c"]).ok("ferf trace --no-strings --json -o - -m 1 -e lseek -- \
+         sh -c 'kill -STOP $PPID; ./syscalls seek 500; kill -CONT $PPID; ./syscalls seek 3000' | cat");
+    let all = objects(&ran.out);
+    let paired: Vec<_> = all.iter().filter(|call| call["duration_ns"].is_u64()).collect();
+    assert!(paired.len() > 10 && paired.iter().all(|call| call["args"]["offset"] == call["result"]));
+    assert!(all.iter().any(|object| object["type"] == "lost"));
+    let lost: usize = ran.err.strip_prefix("warning: ").unwrap().split(' ').next().unwrap().parse().unwrap();
+    let halves = |call: &Value| usize::from(call["args"].is_object()) + usize::from(call["result"].is_u64());
+    assert!(lost > 800 && lost + all.iter().map(halves).sum::<usize>() >= 2 * 3500, "{}", ran.err);
+}
+
+#[test]
+fn a_running_process_is_shown_as_it_goes_and_left_running() {
+    needs!(Guest);
+    let ticking = "exec 5> ticks; while :; do echo >&5; read -t 0.05 <> fifo; done";
+    let trace = guest(&[]).out(&format!(
+        "mkfifo fifo; bash -c '{ticking}' & {}
+         ferf trace -p $! -e write --max-events 2 -o - && kill $!",
+        until("test -s ticks")
+    ));
+    let lines: Vec<_> = trace.lines().map(|line| line.split_once("ms): ").unwrap().1).collect();
+    assert!(
+        lines.len() == 2 && lines[1].starts_with("write(fd: 1</") && lines[1].contains("/ticks>, "),
+        "{trace}"
+    );
+}
+
+#[test]
+fn without_a_target_it_leaves_out_itself_and_its_terminal_and_ends_with_its_summary() {
+    needs!(Guest);
+    let trace = guest(&[]).out(&format!(
+        "mkdir -p /dev/pts; mount -t devpts devpts /dev/pts; trap 'umount /dev/pts' EXIT
+         sleep 100 | script -qfec 'echo $$ > pid; exec ferf trace --no-strings -S -e write' shown > /dev/null &
+         {}; kill -INT $(cat pid); {}; kill $(jobs -p); cat shown",
+        until("echo x > mark; grep -q 'bash/.* write' shown"),
+        until("grep -q 'Script done.*CODE=\"0\"' shown"),
+    ));
+    assert!(trace.contains("Summary of events") && trace.contains(" bash ("), "{trace}");
+    assert!(!trace.contains(" script/") && !trace.contains(" ferf/"), "{trace}");
+}
+
+#[test]
+fn page_faults_alone_have_no_duration_column() {
+    needs!(Guest);
+    let trace = guest(&["syscalls.c"]).out("ferf trace -F min -o - ./syscalls flood 1 | grep -v '^0'");
+    let plain = |line: &str| line.split_whitespace().nth(2) == Some("minfault");
+    assert!(trace.lines().all(plain) && trace.contains("minfault [_start+0x0] => /"), "{trace}");
+}
+
+#[test]
+#[ignore = "it starts a tracer for each case"]
+fn a_user_a_thread_and_a_cpu_are_traced_alone() {
+    needs!(Guest);
+    let guest = guest(&["syscalls.c"]);
+    let waits = format!("taskset 1 {AS_USER} sh -c 'while :; do sleep 0.1; kill -0 1; done' 2> /dev/null &");
+    for target in ["-u 1234", "-t $user", "-C 0"] {
+        let trace = guest.out(&format!(
+            "{waits} user=$!; taskset 2 sh -c 'while :; do sleep 0.1; kill -0 2; done' & other=$!
+             sleep 1; ferf trace {target} -e kill --max-events 5 -o -; kill $user $other"
+        ));
+        assert!(trace.matches("kill(pid: 1").count() == 5 && trace.contains("EPERM"), "{target}: {trace}");
+    }
+    let all = objects(&guest.out("ferf trace -C 0 --json -o - -e lseek ./syscalls seek 2000"));
+    let paired: Vec<_> =
+        all.iter().filter(|call| call["comm"] == "syscalls" && call["duration_ns"].is_u64()).collect();
+    assert!(
+        paired.len() > 900
+            && paired.len() < 1200
+            && paired.iter().all(|call| call["args"]["offset"] == call["result"])
+    );
+}
+
+#[test]
+#[ignore = "it starts a tracer for each case"]
+fn what_the_kernel_refuses_is_named_and_a_container_gets_its_strings() {
+    needs!(Guest);
+    let guest = guest(&["syscalls.c"]);
+    guest.fails(&format!("{} {AS_USER} ./own trace true", paranoid(-1)), 255, "fix: ");
+    let without = "setpriv --bounding-set -bpf,-sys_admin ferf trace -e chdir ./syscalls list";
+    let trace = guest.ok(&format!("{} {without}", paranoid(-1))).err;
+    assert!(
+        trace.contains("strings are shown as pointers") && trace.contains("chdir(filename: 0x10) "),
+        "{trace}"
+    );
+    let trace = guest.ok("unshare -pf --mount-proc ferf trace --string-limit 12 ./syscalls list").err;
+    assert_eq!(listed(&trace), LIST);
+}
