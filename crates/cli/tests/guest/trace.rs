@@ -66,13 +66,19 @@ fn a_recording_gives_perfs_times_results_and_tables() {
             table.replace_range(table.find(" events, ").unwrap()..table.find('%').unwrap(), "");
         }
         tables.sort();
-        tables
+        tables.join("\n")
     };
-    assert_eq!(tables(ferf.1), tables(perf.1));
+    // perf's total is a product of floats, so an exact half can round the other way.
+    let (ours, theirs) = (tables(ferf.1), tables(perf.1));
+    let near = |a: &str, b: &str| a.parse().and_then(|a: f64| Ok((a - b.parse::<f64>()?).abs() < 0.0015));
+    let same = ours.split(' ').zip(theirs.split(' ')).all(|(a, b)| a == b || near(a, b) == Ok(true));
+    assert!(same && ours.len() == theirs.len(), "{ours}\n{theirs}");
     // Up to the arguments, and the result. perf leaves out a process id that it has no name for.
     let essence = |text: &str| {
         let line = |line: &str| {
             let (head, call) = line.split_once("): ")?;
+            // For an unfinished `execve`, perf can give the name that the thread has after it.
+            let call = if call.contains(" execve(f") { call.split_once('/')?.1 } else { call };
             let result = call
                 .rsplit_once(" = ")
                 .filter(|_| !call.contains("getppid"))

@@ -11,6 +11,10 @@ use crate::text::{Text, put};
 
 /// With three decimals, the whole part right-aligned in `width`.
 fn milliseconds(out: &mut Vec<u8>, ns: u64, width: usize) -> &mut Vec<u8> {
+    // Floats are slow, and differ only at an exact half, which perf's rounds either way.
+    if ns % 1000 == 500 {
+        return out.right(format!("{:.3}", ns as f64 / 1e6), width + 4);
+    }
     let us = ns.saturating_add(500) / 1000;
     out.decimal(us / 1000, width).text(".").zero_padded(us % 1000, 3)
 }
