@@ -13,7 +13,9 @@ use crate::table::{Table, Target};
 /// Each has eight syscalls, one of them with a path.
 const ROUNDS: u32 = 5000;
 const RUNS: usize = 5;
-const TRACERS: [&str; 4] = ["", "perf trace -o log", "strace -f -o log", "ferf trace -o log"];
+/// With its usual rings perf loses most of the calls, and so does less work. The last has the rings that ferf takes.
+const TRACERS: [&str; 5] =
+    ["", "perf trace -o log", "strace -f -o log", "ferf trace -o log", "perf trace -m 8M -o log"];
 
 /// The seconds that the program measured, those of the whole command, and the lines that were printed.
 fn once(guest: &Scratch, tracer: &str) -> Result<[f64; 3]> {
@@ -29,7 +31,7 @@ pub fn run(ferf: &Path) -> Result<ExitCode> {
     guest.compile("syscalls.c", "-O2");
     // The guest reads a program from the host only the first time.
     TRACERS.iter().for_each(|tracer| _ = guest.ok(&format!("{tracer} ./syscalls flood 1")));
-    let mut runs: [Vec<[f64; 3]>; 4] = Default::default();
+    let mut runs: [Vec<[f64; 3]>; 5] = Default::default();
     for run in 1..=RUNS {
         eprintln!("timing the tracers, {run} of {RUNS}");
         for (tracer, runs) in TRACERS.iter().zip(&mut runs) {
@@ -41,14 +43,16 @@ pub fn run(ferf: &Path) -> Result<ExitCode> {
         runs[3].iter().all(|[.., lines]| *lines >= calls),
         "ferf lost syscalls, so its times mean nothing"
     );
-    let [bare, perf, strace, ferf] = runs.map(|mut runs| {
+    let [bare, perf, strace, ferf, whole] = runs.map(|mut runs| {
         [0, 1, 2].map(|figure| {
             runs.sort_by(|a, b| a[figure].total_cmp(&b[figure]));
             runs[RUNS / 2][figure]
         })
     });
     let mut table = Table::new("the other", "ferf");
-    for (name, other, least) in [("`perf trace`", perf, 1.0), ("strace", strace, 10.0)] {
+    for (name, other, least) in
+        [("`perf trace`", perf, 1.0), ("`perf trace -m 8M`", whole, 1.0), ("strace", strace, 10.0)]
+    {
         let added = |traced: [f64; 3]| traced[0] - bare[0];
         table.time(
             &format!("time added to the program, by {name}"),
