@@ -125,6 +125,18 @@ impl SampleLayout {
         c.bytes(size.into()).ok()
     }
 
+    /// Changes the time and the period of a sample in this machine's byte order, if it has them.
+    pub fn restamp(&self, sample: &mut [u8], time: u64, period: u64) {
+        let before =
+            HEAD.iter().take_while(|&&field| field != field::PERIOD).filter(|&&field| self.has(field));
+        let period_offset = self.has(field::PERIOD).then(|| Header::SIZE + 8 * before.count());
+        for (offset, value) in [(self.time_offset, time), (period_offset, period)] {
+            if let Some(bytes) = offset.and_then(|offset| sample.get_mut(offset..offset + 8)) {
+                bytes.copy_from_slice(&value.to_ne_bytes());
+            }
+        }
+    }
+
     #[inline(always)]
     pub fn parse<'a>(&self, record: &Record<'a>) -> Result<Sample<'a>, Short> {
         let mut c = record.body();

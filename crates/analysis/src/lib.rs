@@ -17,6 +17,7 @@ mod payloads;
 mod profile;
 mod query;
 pub mod sched;
+pub mod trace;
 pub mod traced;
 
 pub use call_tree::{Branch, CallTree, Threshold};

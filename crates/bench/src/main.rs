@@ -9,6 +9,7 @@ mod multiply;
 mod probes;
 mod stacks;
 mod table;
+mod trace;
 mod workload;
 
 use std::path::PathBuf;
@@ -148,6 +149,7 @@ fn main() -> Result<ExitCode> {
             return workload::optimized(env::args().nth(2).unwrap_or_default().parse()?)
                 .map(|()| ExitCode::SUCCESS);
         }
+        Some("--trace") => return trace::run(&env::current_exe()?.with_file_name("ferf")),
         Some("--reuse" | "--agree" | "--stacks" | "--probes" | "--kernel") => true,
         None => false,
         Some(other) => {

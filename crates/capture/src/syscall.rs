@@ -82,10 +82,9 @@ impl EventFd {
         if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
     }
 
-    /// Returns a descriptor that a workload does not inherit.
-    pub fn with_program(self, program: BorrowedFd) -> io::Result<OwnedFd> {
-        self.command(libc::_IOW::<u32>(b'$'.into(), 8), program.as_raw_fd().into())?;
-        self.0.try_clone()
+    /// Has a BPF program run at each hit of this event's tracepoint, for as long as the event is open.
+    pub fn set_program(&self, program: &OwnedFd) -> io::Result<()> {
+        self.command(libc::_IOW::<u32>(b'$'.into(), 8), program.as_raw_fd().into())
     }
 
     /// The id that this event's records carry.

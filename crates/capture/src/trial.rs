@@ -1,7 +1,7 @@
 //! Asking the kernel for an event without ever starting it.
 
 use std::io;
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 
 use ferf_abi::Attr;
 use ferf_abi::attr::{flag, pmu};
@@ -30,7 +30,9 @@ pub fn try_open(attr: &Attr, cpu: Option<u32>) -> Result<(), Errno> {
 ///
 /// The kernel keeps programs with the tracepoint, and runs each once for every event that it was attached to. So it
 /// gets an event of its own, and not each CPU's.
-pub fn attach_program(tracepoint: u64, program: BorrowedFd) -> io::Result<OwnedFd> {
+pub fn attach_program(tracepoint: u64, program: &OwnedFd) -> io::Result<OwnedFd> {
     let attr = Attr { flags: flag::DISABLED, ..Attr::new(pmu::TRACEPOINT, tracepoint) };
-    EventFd::open(&attr, Subject::Thread(0), None, None)?.with_program(program)
+    let event = EventFd::open(&attr, Subject::Thread(0), None, None)?;
+    // The copy is one that a workload does not inherit.
+    event.set_program(program).and_then(|()| event.as_fd().try_clone_to_owned())
 }

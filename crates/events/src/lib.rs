@@ -28,6 +28,7 @@ use ferf_machine::Reach;
 pub use made::{Made, Maker, Recipe};
 pub use pmu::shares_counters;
 pub use resolve::{Parser, Purpose};
+pub use syntax::made_length;
 pub use terms::{CallGraph, Overrides, Rate};
 pub use tracepoint::matches;
 
@@ -82,7 +83,11 @@ pub struct Event {
     pub filter: Option<String>,
     /// The path of the cgroup that it is limited to.
     pub cgroup: Option<String>,
+    /// It is opened on whole CPUs, whichever tasks the other events watch.
+    pub cpu_wide: bool,
     pub overrides: Overrides,
+    /// It is `context-switches`, and the recorder makes its samples those of time off the CPU.
+    pub off_cpu: bool,
     /// `:P`: as precise as this machine allows.
     pub most_precise: bool,
     /// `:S`: samples hold the values of the group's counters.

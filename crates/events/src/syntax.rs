@@ -56,6 +56,13 @@ pub(crate) fn items(text: &str, recipes: bool) -> Result<Vec<Item<'_>>, Mistake<
     }
 }
 
+/// How long the probe or BPF object is that starts `text`, if one does.
+pub fn made_length(text: &str) -> Option<usize> {
+    let mut reader = Reader { rest: text, recipes: true };
+    reader.made(Recipe::of(text)?);
+    Some(text.len() - reader.rest.len())
+}
+
 /// The terms of a PMU's alias.
 pub(crate) fn terms(text: &str) -> Option<Vec<Term<'_>>> {
     let mut reader = Reader { rest: text, recipes: false };

@@ -1,10 +1,10 @@
 //! Probes and BPF objects that are written into `-e`.
 
-use std::os::fd::AsFd;
 use std::path::Path;
 
 use ferf_events::Made;
 use ferf_symbols::Search;
+use rustix::io::Errno;
 
 use crate::bpf::{self, Hook};
 use crate::syntax::{Place, Within};
@@ -57,7 +57,14 @@ impl Inline {
             .replace(": ", ":");
         let (named, several) =
             (request.event.clone(), matches!(&request.place, Place::Function { name, .. } if name.is_wild()));
-        let events = self.temporary.add(Target::open(&choice, &self.options)?.probe(request, notes)?)?;
+        // These threads end here. Those of the usual pool would stay, and take the signals that the caller waits for.
+        let find = || Target::open(&choice, &self.options)?.probe(request, notes);
+        let found =
+            rayon::ThreadPoolBuilder::new().build_scoped(|thread| thread.run(), |pool| pool.install(find));
+        let probe = found.map_err(|error| {
+            Error::new(Errno::AGAIN, format!("cannot start threads: {error}"), "raise `ulimit -u`")
+        })??;
+        let events = self.temporary.add(probe)?;
         let single = events.len() == 1 && !several;
         let made = |event: String| {
             let name = if single { named.clone().unwrap_or(own.clone()) } else { format!("{prefix}{event}") };
@@ -91,7 +98,7 @@ impl Inline {
                         "see `ferf list tracepoint`",
                     )
                 })?;
-                let holder = ferf_capture::attach_program(id, program.as_fd()).map_err(|error| {
+                let holder = ferf_capture::attach_program(id, &program).map_err(|error| {
                     Error::new(
                         Error::errno_of(&error),
                         format!("cannot attach {} to {}: {error}", path.display(), made.name),

@@ -71,9 +71,10 @@ pub(crate) fn configure(options: &Options, limits: &Limits) -> Result<Configured
             };
         }
         attr.sample_type |= if matches!(rate, Rate::Period(_)) { 0 } else { field::PERIOD };
+        let payloads =
+            attr.pmu == pmu::TRACEPOINT || (attr.pmu, attr.config) == (pmu::SOFTWARE, software::BPF_OUTPUT);
         // Some tracepoints count by more than one, such as the nanoseconds of `sched_stat_runtime`.
-        attr.sample_type |=
-            if attr.pmu == pmu::TRACEPOINT { field::RAW | field::CPU | field::PERIOD } else { 0 };
+        attr.sample_type |= if payloads { field::RAW | field::CPU | field::PERIOD } else { 0 };
         overrides.inherit.inspect(|&inherit| attr.set(flag::INHERIT, inherit));
         if event.sample_read || leader_reads {
             attr.sample_type |= field::READ | field::ID;
@@ -87,6 +88,10 @@ pub(crate) fn configure(options: &Options, limits: &Limits) -> Result<Configured
         overrides.time.inspect(|&time| {
             attr.sample_type = attr.sample_type & !field::TIME | if time { field::TIME } else { 0 }
         });
+        if event.off_cpu {
+            attr.sample_type |= field::TIME | field::PERIOD;
+            attr.set(flag::CONTEXT_SWITCH, true);
+        }
         attr.set(flag::WRITE_BACKWARD, overrides.overwrite.unwrap_or(sampling.overwrite));
         attr.set(flag::DISABLED, !member && (!attached || options.schedule.is_some()));
         attr.set(flag::ENABLE_ON_EXEC, !member && options.tasks.is_none() && options.schedule.is_none());
@@ -128,7 +133,8 @@ fn rate(event: &Event, sampling: &Sampling) -> Rate {
 
 fn call_graph_of(event: &Event, sampling: &Sampling) -> Option<CallGraph> {
     let overrides = &event.overrides;
-    let implied = overrides.max_stack.map(|depth| CallGraph::FramePointers { depth });
+    let implied =
+        overrides.max_stack.or(event.off_cpu.then_some(0)).map(|depth| CallGraph::FramePointers { depth });
     match (overrides.call_graph.unwrap_or(sampling.call_graph.or(implied)), overrides.stack_size) {
         (Some(CallGraph::Stack { .. }), Some(bytes)) => Some(CallGraph::Stack { bytes }),
         (Some(CallGraph::Unwind { .. }), _) if sampling.flags & flag::EXCLUDE_CALLCHAIN_USER != 0 => {

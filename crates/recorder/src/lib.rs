@@ -13,6 +13,7 @@ mod files;
 mod formats;
 mod inspect;
 mod mapped;
+mod off_cpu;
 mod options;
 mod run;
 mod snapshot;
@@ -34,6 +35,13 @@ pub use run::{End, Outcome, Totals, record};
 pub enum Notice<'a> {
     /// An event as it was opened.
     Opened(&'a Attr),
+    /// The events are open, and the workload with this id has yet to start. Threads can be started from here on.
+    Ready {
+        capture: &'a ferf_capture::Capture,
+        workload: Option<i32>,
+    },
+    /// Whatever happens from now on is recorded.
+    Started,
     Concession(&'a Concession),
     RateCapped {
         asked: u64,

@@ -1,6 +1,6 @@
 //! The flow of records from the open events into files.
 
-use ferf_abi::attr::flag;
+use ferf_abi::attr::{flag, read};
 use ferf_abi::sideband::{Sideband, SidebandWriter};
 use ferf_abi::{Encoder, Endian, Record, SampleId};
 use ferf_capture::{Capture, Drain, Tasks};
@@ -12,6 +12,7 @@ use crate::build_ids::BuildIds;
 use crate::files::{Files, Round};
 use crate::inspect::Inspector;
 use crate::mapped::MappedFiles;
+use crate::off_cpu::OffCpu;
 use crate::strays::Strays;
 use crate::unwinding::{self, Unwinding};
 use crate::{Error, Held, Options, Totals, describe, refused, snapshot};
@@ -23,7 +24,11 @@ pub(crate) struct Stream {
     description: Description,
     inspector: Inspector,
     round: Round,
+    /// With how many records had been lost when it last paired.
+    off_cpu: Option<(OffCpu, u64)>,
     build_ids: bool,
+    /// For a live reader: how many records had been lost when a ring was last found crowded.
+    live: Option<u64>,
     /// By event, the losses that finished files have stated.
     lost: Vec<u64>,
     /// How many processes the inspector may know of before those that have exited are forgotten.
@@ -56,12 +61,20 @@ impl Stream {
             let attrs = capture.set.events.iter().map(|event| event.attr.clone());
             inspector.unwinding = Some(Box::new(Unwinding::new(arch, attrs, unwound)));
         }
+        let off_cpu = capture.set.events.iter().position(|event| event.off_cpu).map(|index| {
+            OffCpu::new(&capture.set.events[index].attr, &description.events[index].ids).ok_or_else(|| {
+                let what = "--off-cpu needs events in the kernel, where threads are switched".to_owned();
+                refused(what, "run as root or with kernel.perf_event_paranoid=1, and without --all-user")
+            })
+        });
         Ok(Stream {
+            off_cpu: off_cpu.transpose()?.map(|off_cpu| (off_cpu, 0)),
             inspector,
             files: Files::new(options.destination.clone(), options.write_behind),
             lost: vec![0; description.events.len()],
             round: Round::default(),
             build_ids: options.build_ids,
+            live: options.live.then_some(0),
             most_known: 1 << 14,
             capture,
             machine,
@@ -148,7 +161,16 @@ impl Stream {
 
     /// Empties the rings into the file. Rings that overwrite are emptied only with `all`.
     pub fn flush(&mut self, all: bool) -> Result<(), Error> {
+        let horizon = self.off_cpu.as_ref().map_or(0, |(off_cpu, _)| off_cpu.now());
         self.capture.drain(all, &mut self.round.records, &mut self.inspector)?;
+        if let Some((off_cpu, before)) = &mut self.off_cpu {
+            // The kernel reports a loss only with its ring's next record, which may be long in coming.
+            let counted =
+                if self.capture.crowded().is_empty() { 0 } else { self.capture.lost().iter().sum() };
+            let lost = self.inspector.totals.lost.max(counted).max(*before);
+            off_cpu.pair(&mut self.round.records, horizon, lost > std::mem::replace(before, lost));
+        }
+        self.foretell_losses();
         if let Some(name) = self.inspector.strays.take_turn() {
             // Before the samples, for a reader that takes records without a time as they come.
             let samples = std::mem::take(&mut self.round.records);
@@ -171,19 +193,50 @@ impl Stream {
         self.add_processes(strangers)
     }
 
+    /// The kernel reports a loss only with the ring's next record, and a live reader cannot wait for that. It gets
+    /// a report of no records at once.
+    fn foretell_losses(&mut self) {
+        let Some(before) = self.live else { return };
+        let crowded = self.capture.crowded();
+        if crowded.is_empty() {
+            return;
+        }
+        let lost = *self.live.insert(self.capture.lost().iter().sum());
+        if lost > before || self.capture.set.events[0].attr.read_format & read::LOST == 0 {
+            for cpu in crowded {
+                self.synthesize(None, |out, _, _| {
+                    out.who.cpu = cpu as i32;
+                    out.lost(0);
+                });
+            }
+        }
+    }
+
     fn write_round(&mut self) -> Result<(), Error> {
         self.round.incomplete =
             self.description.events.iter().any(|event| event.attr.has(flag::WRITE_BACKWARD));
         self.round.preface = std::mem::take(&mut self.inspector.preface.out);
-        if self.round.records.is_empty() && self.round.preface.is_empty() {
+        // Only further rounds tell a live reader that nothing older than the last records will come.
+        if self.round.records.is_empty() && self.round.preface.is_empty() && self.live.is_none() {
             Ok(())
         } else {
             self.files.write(&mut self.round)
         }
     }
 
+    /// Writes the waits that are going on. Unless they are `continuing`, their ends will not be seen.
+    pub fn cut_waits(&mut self, continuing: bool) -> Result<(), Error> {
+        let Some(now) = self.off_cpu.as_ref().map(|(off_cpu, _)| off_cpu.now()) else { return Ok(()) };
+        self.flush(false)?;
+        self.off_cpu
+            .iter_mut()
+            .for_each(|(off_cpu, _)| off_cpu.cut(&mut self.round.records, now, continuing));
+        self.write_round()
+    }
+
     pub fn finish_file(&mut self) -> Result<(), Error> {
         self.flush(true)?;
+        self.cut_waits(true)?;
         // The kernel reports a loss only with the next record that fits, so the last one needs asking for.
         for (event, lost) in self.capture.lost().into_iter().enumerate() {
             if let new @ 1.. = lost.saturating_sub(std::mem::replace(&mut self.lost[event], lost)) {
@@ -202,8 +255,11 @@ impl Stream {
             self.inspector.unwinding.as_ref().map_or_else(Default::default, |done| (done.stacks, done.cuts));
         let copied =
             self.description.events.iter().map(|event| event.attr.sample_stack_user).max().unwrap_or(0);
+        let [taken, written, dropped] =
+            self.off_cpu.as_ref().map_or([0; 3], |(waits, _)| [waits.taken, waits.written, waits.dropped]);
         Totals {
-            lost: totals.lost.max(self.lost.iter().sum()),
+            samples: (totals.samples + written).saturating_sub(taken),
+            lost: totals.lost.max(self.lost.iter().sum()) + dropped,
             bytes,
             unpacked_bytes,
             stacks,

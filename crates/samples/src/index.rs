@@ -24,7 +24,7 @@ pub(crate) struct Index {
     pub tally: Tally,
     pub catalog: Catalog,
     pub processes: Processes,
-    pub gaps: crate::gaps::Gaps,
+    pub overruns: crate::overruns::Overruns,
     pub jits: crate::jit::Jits,
     /// Those that no driver has taken yet.
     pub runs: Vec<Run>,
@@ -34,6 +34,7 @@ pub(crate) struct Index {
     pub released: u64,
     /// Objects that samples seem to hit, for their symbols to be loaded while this pass goes on.
     pub hot: Vec<u32>,
+    pub gaps: Option<crate::Gaps>,
     /// Those not yet applied, in stored order.
     changes: Vec<(Moment, Change)>,
     latest: u64,
@@ -52,6 +53,9 @@ impl Index {
         self.position += record.size() as u64;
         self.latest = self.latest.max(moment.time);
         self.extend_runs(entry, moment);
+        if let Some(gaps) = &mut self.gaps {
+            gaps.note(record, event, metadata, self.latest);
+        }
         match (record.kind, event) {
             (Kind::SAMPLE, Some(event)) => {
                 let samples = &mut self.tally.event_mut(event).samples;
@@ -60,7 +64,7 @@ impl Index {
                     self.guess_object(&metadata.events[event].layout, record);
                 }
                 if self.ordered {
-                    self.gaps.note_sample(metadata.events[event].layout.cpu(record), stated);
+                    self.overruns.note_sample(metadata.events[event].layout.cpu(record), stated);
                 }
                 let span = self.tally.span.get_or_insert(stated..=stated);
                 *span = stated.min(*span.start())..=stated.max(*span.end());
@@ -155,7 +159,7 @@ impl Index {
                 }))
             }
             Sideband::Lost { count, .. } => {
-                self.gaps.note_loss(&event_and_id(record, metadata).1, self.latest);
+                self.overruns.note_loss(&event_and_id(record, metadata).1, self.latest);
                 self.tally.lost_records = self.tally.lost_records.saturating_add(count);
                 None
             }

@@ -2,7 +2,7 @@
 #include <linux/module.h>
 
 struct tally {
-    long sum;
+    volatile long sum;
     int last;
 };
 
@@ -13,7 +13,7 @@ noinline long ferf_step(struct tally *into, int round)
 {
     into->last = round;
     if (round % 4 == 0)
-        WRITE_ONCE(into->sum, into->sum + round);
+        into->sum += round;
     return 2L * round;
 }
 

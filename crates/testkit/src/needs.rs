@@ -53,6 +53,11 @@ pub fn program(name: &str) -> String {
     format!("{}/programs/{name}", env!("CARGO_MANIFEST_DIR"))
 }
 
+/// The compiler beside the cargo that built the tests. rustup's stand-in would not find it from another home.
+pub fn rustc() -> String {
+    Path::new(env!("CARGO")).with_file_name("rustc").display().to_string()
+}
+
 fn is_installed(program: &str) -> bool {
     Command::new(program).arg("--version").output().is_ok_and(|ran| ran.status.success())
 }

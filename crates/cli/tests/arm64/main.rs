@@ -4,6 +4,7 @@ mod doctor;
 mod probe;
 mod record;
 mod stat;
+mod trace;
 mod unwinding;
 mod without_pmu;
 

@@ -17,6 +17,7 @@ mod jit;
 mod jit_runtimes;
 mod kmem;
 mod lock;
+mod off_cpu;
 mod payloads;
 mod probe;
 mod record;
@@ -32,6 +33,7 @@ mod stat_compare;
 mod stat_exact;
 mod stat_simulated;
 mod symbols;
+mod trace;
 mod traces;
 mod unwinding;
 

@@ -1,6 +1,6 @@
 //! Finding probes, which changes nothing and so needs no guest.
 
-use ferf_testkit::needs::program;
+use ferf_testkit::needs::{program, rustc};
 use ferf_testkit::{Scratch, needs};
 
 use crate::scratch;
@@ -8,13 +8,13 @@ use crate::scratch;
 /// A directory with `oracle`, which is `perf probe` kept from mounting tracefs: it is told where a stand-in is.
 fn with_oracle() -> Scratch {
     let scratch = scratch();
-    scratch.ok(r#"mkdir tracing; printf 'type: x8/16/32/64\n' > tracing/README
+    scratch.ok(r#"mkdir tracing; printf 'type: s8/16/32/64, x8/16/32/64, string\n' > tracing/README
         printf '#!/bin/sh\nTRACEFS_PATH=$HOME/tracing exec perf probe "$@"\n' > bin/oracle; chmod +x bin/oracle"#);
     scratch
 }
 
 fn build(scratch: &Scratch, compiler: &str, source: &str) {
-    scratch.ok(&format!("rm -f app; {compiler} {} -o app", program(source)));
+    scratch.ok(&format!("rm -f app; {} {} -o app", compiler.replace("rustc", &rustc()), program(source)));
 }
 
 /// Returns how many of `flags` perf has an answer for, which must be ferf's too.
@@ -149,10 +149,10 @@ fn sources_are_found_through_the_compilation_directory_or_with_s() {
         "mkdir -p build src; sed 's/$/\\r/' {} > src/probed.c; cd build; gcc -g ../src/probed.c -o ../app",
         program("probed.c")
     ));
-    let expected = defined(&scratch, "-D probed.c:59");
+    let expected = defined(&scratch, "-D probed.c:58");
     assert_eq!(
         defined(&scratch, "-D 'probed.c;return\\ sum*'").lines().count(),
-        defined(&scratch, "-D probed.c:61").lines().count()
+        defined(&scratch, "-D probed.c:60").lines().count()
     );
     assert_eq!(
         defined(&scratch, "-D 'src/probed.c;*twice(a->b*)*' | head -1"),
@@ -176,7 +176,7 @@ fn what_cannot_be_probed_is_refused_with_its_cause() {
         (
             "-D 'walk:9 step'",
             254,
-            "it is optimized out\n   fix: the nearest lines that have it are walk:0, walk:2, walk:3",
+            "it is optimized out\n   fix: the nearest lines that have it are walk:1, walk:2, walk:3",
         ),
         // perf gives `a->first` for this, which is the first step of the sum.
         ("-D 'twice half'", 254, "a probe cannot do the sums"),

@@ -10,6 +10,7 @@ mod probe_programs;
 mod record;
 mod sched;
 mod stat;
+mod trace;
 mod tracepoints;
 
 use ferf_testkit::Scratch;

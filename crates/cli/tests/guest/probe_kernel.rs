@@ -17,14 +17,14 @@ fn arguments_and_members_come_from_btf() {
         "{TIDY} head -c 2000 /dev/zero > data; umount /sys/kernel/tracing
          ferf record -q -o x -e 'kprobe:ksys_read count:u' --filter 'count_u == 777' {READ} || true; mount -t tracefs tracefs /sys/kernel/tracing
          ferf script -i x -F event,trace | sed 's/(.*) //' | xargs -L1
-         ferf probe -q -a 'rw_verify_area count file->f_pos file->f_path.dentry->d_name.name:string' -a 'ksys_read%return n=$retval:s64'
-         ferf record -q -o x -e probe:rw_verify_area --filter 'name == \"data\"' -e probe:ksys_read__return {READ}
+         ferf probe -q -a 'vfs_read count file->f_pos file->f_path.dentry->d_name.name:string' -a 'ksys_read%return n=$retval:s64'
+         ferf record -q -o x -e probe:vfs_read --filter 'name == \"data\"' -e probe:ksys_read__return {READ}
          perf script -i x -F trace | sed 's/^([^)]*) //' | tail -6; ferf probe -l; ferf probe -V ksys_read"
     ));
     let reads = [(0, 777), (777, 777), (1554, 446)]
         .map(|(at, read)| format!("count=0x309 f_pos={at} name=\"data\"\nn={read}\n"))
         .concat();
-    let listed = "  probe:ksys_read__return (on ksys_read%return with n)\n  probe:rw_verify_area (on rw_verify_area with count f_pos name)\n";
+    let listed = "  probe:ksys_read__return (on ksys_read%return with n)\n  probe:vfs_read       (on vfs_read with count f_pos name)\n";
     let variables = "Available variables at ksys_read\n\t@<ksys_read+0>\n\t\tchar*\tbuf\n\t\tsize_t\tcount\n\t\tunsigned int\tfd\n";
     assert_eq!(out, format!("{}{reads}{listed}{variables}", "kprobe:ksys_read: count_u=777\n".repeat(3)));
 }
@@ -34,7 +34,7 @@ fn definitions_from_kallsyms_equal_perfs_and_forbidden_places_are_refused() {
     needs!(Guest);
     let guest = guest(&[]);
     let [ferf, perf] = ["ferf", "perf"].map(|tool| {
-        guest.out(&format!("{tool} probe -D 'vfs_rea*' -D 'x=do_exit+5 %di' -D vfs_write%return -D type_show -m brd -D brd_submit_bio"))
+        guest.out(&format!("{tool} probe -D 'vfs_rea*' -D 'x=do_exit+5 %di' -D vfs_write%return -D type_show && {tool} probe -m brd -D brd_submit_bio"))
     });
     assert_eq!(ferf, perf);
     guest.fails("ferf probe -a vfs_read -a do_int3", 234, "do_int3 is on the kprobe blacklist");
@@ -60,7 +60,7 @@ fn a_compressed_module_takes_probes_by_name_by_path_and_by_pattern() {
          trap 'ferf probe -q -d \"*\"; rmmod ferf_sample; rm $tree/ferf_sample.ko.xz $tree/modules.dep' EXIT; set -e
          ferf probe -q -m $tree/ferf_sample.ko.xz 'ferf_step round into->last'
          insmod $tree/ferf_sample.ko.xz
-         ferf probe -q -m ferf-sample -a 'fourth=ferf_sample.c;*WRITE_ONCE* round' -a 'ferf_step%return twice=$retval:s64'
+         ferf probe -q -m ferf-sample -a 'fourth=ferf_sample.c;*into->sum+=* round' -a 'ferf_step%return twice=$retval:s64'
          ferf record -q -o x -e 'probe:*' sh -c 'echo 6 > /sys/module/ferf_sample/parameters/rounds'
          ferf script -i x -F trace | sed 's/^([^)]*) //'; ferf probe -l fourth | sed 's/@.* in/ in/'",
         module.display()

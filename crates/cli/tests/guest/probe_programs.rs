@@ -1,6 +1,6 @@
 //! Probes in programs, and what they count and fetch.
 
-use ferf_testkit::needs::program;
+use ferf_testkit::needs::{program, rustc};
 use ferf_testkit::output::counts;
 use ferf_testkit::{Scratch, needs, until};
 
@@ -64,7 +64,8 @@ fn fetched_values_are_the_programs_for_each_compiler() {
         guest.host().ok(&format!("{compiler} -g {} -o c{index}", program("probed.c")));
     }
     guest.host().ok(&format!(
-        "rustc -g {0} -o r0; rustc -g -O {0} -o r2; g++ -g {1} -o 'c++ #1'",
+        "set -e; {0} -g {1} -o r0; {0} -g -O {1} -o r2; g++ -g {2} -o 'c++ #1'",
+        rustc(),
         program("probed.rs"),
         program("probed.cpp")
     ));
@@ -131,6 +132,12 @@ fn a_probe_in_e_lives_as_long_as_its_command_even_after_a_kill() {
         .map(|row| format!("{} {}", row[0], row[2]))
         .collect();
     assert_eq!(rows, ["103 uprobe:./exact:f_103x", "1 uprobe:exact:f_1x", "2 uprobe:exact:f_2x", "3 three"]);
+    let traced = guest.ok("ferf trace -e uprobe:./exact:f_2x,exit_group ./exact short").err;
+    assert_eq!(
+        ["uprobe:./exact:f_2x", "exit_group("].map(|name| traced.matches(name).count()),
+        [2, 1],
+        "{traced}"
+    );
     let waiting = "-e uprobe:exact:f_1x sh -c 'echo > on; read _ < off'";
     let sizes = guest.out(&format!(
         "mkfifo on off; size() {{ {TABLES} | wc -l; }}; size

@@ -31,6 +31,7 @@ pub const FLAGS: &[Flag] = &[
     switch(' ', "code-page-size", "record the page size of sampled instructions"),
     switch(' ', "switch-events", "record context switches"),
     switch(' ', "running-time", "record enabled and running times with :S"),
+    switch(' ', "off-cpu", "also record how long threads are blocked, and where"),
     switch(' ', "no-bpf-event", "do not record the loading of BPF programs"),
     valued(
         'k',
@@ -76,5 +77,5 @@ pub const FLAGS: &[Flag] = &[
 
 pub const ABSENT: &str = "b:branch-any I:intr-regs j:branch-filter n:no-samples r:realtime S:snapshot affinity \
     all-cgroups aux-sample clang-opt clang-path debuginfod group kcore mmap-flush namespaces \
-    num-thread-synthesize off-cpu per-thread proc-map-timeout switch-output-event synth tail-synthesize threads \
+    num-thread-synthesize per-thread proc-map-timeout switch-output-event synth tail-synthesize threads \
     transaction user-regs vmlinux";

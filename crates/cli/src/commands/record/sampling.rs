@@ -28,6 +28,15 @@ pub fn events(arguments: &Arguments) -> Result<EventSet> {
     if parser.set.events.is_empty() {
         events::add(&mut parser, "cpu-clock")?;
     }
+    if arguments.on("off-cpu") {
+        if arguments.on("overwrite") {
+            return Err(usage!(
+                "--off-cpu and --overwrite exclude each other: a wait is made of two records"
+            ));
+        }
+        events::add(&mut parser, "context-switches/period=1,name=offcpu-time/")?;
+        parser.set.events.last_mut().into_iter().for_each(|event| event.off_cpu = true);
+    }
     Ok(parser.set)
 }
 
@@ -116,7 +125,8 @@ pub fn sampling(arguments: &Arguments, tasks: Option<&Tasks>) -> Result<Sampling
             )
             | bit(arguments.on("data"), flag::MMAP_DATA),
         read_times: arguments.on("stat") || arguments.on("running-time"),
-        clock: arguments.read("clockid", clock)?,
+        // A wait that has not ended is measured on a clock that the recorder can read.
+        clock: arguments.read("clockid", clock)?.or(arguments.on("off-cpu").then_some(libc::CLOCK_MONOTONIC)),
         overwrite: arguments.on("overwrite"),
         unbuffered: arguments.on("no-buffering"),
     })

@@ -1,0 +1,57 @@
+//! `record --off-cpu`, on sleeps whose lengths the program has measured.
+
+use ferf_testkit::{Scratch, needs, until};
+
+use crate::scratch;
+
+/// How many waits have `function` on their stack, and their nanoseconds together.
+fn waits(scratch: &Scratch, function: &str) -> (usize, u64) {
+    let text = scratch.out("ferf script -i x -F event,period,ip,sym");
+    let own = text.split("\n\n").filter(|sample| {
+        sample.contains("offcpu-time") && sample.lines().any(|line| line.ends_with(&format!(" {function}")))
+    });
+    own.map(|sample| sample.split_whitespace().next().unwrap().parse::<u64>().unwrap())
+        .fold((0, 0), |(count, sum), period| (count + 1, sum + period))
+}
+
+#[test]
+fn each_sleep_is_one_sample_of_its_length_and_a_preempted_spin_is_none() {
+    needs!(Root, Perf);
+    let scratch = scratch();
+    scratch.compile("waits.c", "");
+    // The loop on the same CPU preempts the spinning.
+    let ran = scratch.ok("cpu=$(taskset -cp $$ | sed 's/.*[ ,-]//'); taskset -c $cpu sh -c 'while :; do :; done' & trap \"kill $!\" EXIT
+                          ferf record --off-cpu -e dummy --call-graph unwind -o x taskset -c $cpu ./waits");
+    let measured: Vec<u64> = ran.out.split_whitespace().map(|word| word.parse().unwrap()).collect();
+    for (function, sleeps, asked, measured) in
+        [("nap", 3, 300_000_000, measured[0]), ("doze", 1, 200_000_000, measured[1])]
+    {
+        let (count, sum) = waits(&scratch, function);
+        // The timer starts just before the thread leaves its CPU.
+        assert!(
+            count == sleeps && (asked * 9 / 10..=measured).contains(&sum),
+            "{function}: {count} waits of {sum} ns"
+        );
+    }
+    assert_eq!(waits(&scratch, "spin"), (0, 0));
+    assert!(waits(&scratch, "hang").1 >= 400_000_000);
+    let samples = scratch.out("ferf script -i x -F event | wc -l");
+    assert!(ran.err.contains(&format!("({} samples)", samples.trim())), "{}", ran.err);
+    assert_eq!(scratch.out("perf script -i x -F period -G"), scratch.out("ferf script -i x -F period -G"));
+    assert!(scratch.out("ferf report -i x --stdio -g none").lines().any(|line| line.ends_with("[.] doze")));
+}
+
+#[test]
+fn a_wait_that_outlasts_the_recording_counts_as_far_as_it_came() {
+    needs!(Root, Events);
+    let scratch = scratch();
+    let blocked = until("grep -q pipe /proc/$(cat pid)/wchan");
+    scratch.ok(&format!(
+        "mkfifo never; exec 3<> never; ferf record --off-cpu -e dummy -o x sh -c 'echo $$ > pid; read _ <&3' &
+         {blocked}; sleep 0.3; kill $!; wait"
+    ));
+    let longest = scratch.out("ferf script -i x -F period -G | sort -n | tail -1");
+    assert!(longest.trim().parse::<u64>().unwrap() >= 300_000_000, "{longest}");
+    scratch.fails("ferf record --off-cpu --all-user -e dummy -o x true", 255, "needs events in the kernel");
+    scratch.fails("ferf record --off-cpu --overwrite -o x true", 129, "exclude each other");
+}

@@ -1,0 +1,128 @@
+//! Turning context switches into time off the CPU.
+//!
+//! A sample at each switch has the stack that the thread stops in, and switch records say whether it was preempted
+//! and when it came back. The sample is held until then, and written with the wait for its period. A thread can
+//! come back on another CPU, so records are paired in time order, up to a moment from before the rings were read.
+
+use ferf_abi::attr::flag;
+use ferf_abi::sideband::Sideband;
+use ferf_abi::{Attr, Endian, Kind, Record, SampleId, SampleLayout};
+use foldhash::{HashMap, HashSet};
+
+enum Happening {
+    Left(Vec<u8>),
+    Preempted,
+    Returned,
+    Exited,
+    Born,
+}
+
+pub(crate) struct OffCpu {
+    attr: Attr,
+    layout: SampleLayout,
+    ids: HashSet<u64>,
+    /// What is too recent to be paired: its time and its thread.
+    recent: Vec<(u64, i32, Happening)>,
+    /// By thread, since when, and the sample.
+    waiting: HashMap<i32, (u64, Vec<u8>)>,
+    /// A thread leaves its CPU once more after its exit, and that is no wait.
+    exited: HashSet<i32>,
+    /// The samples that were held, the waits that were written, and those dropped because records were lost.
+    pub taken: u64,
+    pub written: u64,
+    pub dropped: u64,
+}
+
+impl OffCpu {
+    /// `None` if the event was opened without the kernel, where all switches happen.
+    pub fn new(attr: &Attr, ids: &[u64]) -> Option<OffCpu> {
+        let (recent, waiting, exited) = Default::default();
+        let (layout, ids) = (SampleLayout::new(attr), ids.iter().copied().collect());
+        let off_cpu = OffCpu {
+            attr: attr.clone(),
+            layout,
+            ids,
+            recent,
+            waiting,
+            exited,
+            taken: 0,
+            written: 0,
+            dropped: 0,
+        };
+        (!attr.has(flag::EXCLUDE_KERNEL)).then_some(off_cpu)
+    }
+
+    /// On the events' clock.
+    pub fn now(&self) -> u64 {
+        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: it writes one `timespec` to the address, which is that of one.
+        unsafe { libc::clock_gettime(self.attr.clockid, &mut time) };
+        time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+    }
+
+    /// Returns whether the record is this event's, and so stays out of the file.
+    fn note(&mut self, record: &Record) -> bool {
+        let own = self.layout.id(record).is_some_and(|id| self.ids.contains(&id));
+        let who = || SampleId::parse(record, &self.attr).unwrap_or(SampleId::ZERO);
+        let (time, tid, what) = match Sideband::parse(record) {
+            _ if own && record.kind == Kind::SAMPLE => {
+                let who = self.layout.parse(record).map_or(SampleId::ZERO, |sample| sample.who);
+                self.taken += 1;
+                (who.time, who.tid, Happening::Left(record.bytes().to_vec()))
+            }
+            Ok(Sideband::Switch { out: true, preempted: false, .. }) => return own,
+            Ok(Sideband::Switch { out, .. }) if own => {
+                (who().time, who().tid, if out { Happening::Preempted } else { Happening::Returned })
+            }
+            Ok(Sideband::Exit(task)) => (task.time, task.tid, Happening::Exited),
+            Ok(Sideband::Fork { task, .. }) => (task.time, task.tid, Happening::Born),
+            _ => return false,
+        };
+        // Thread 0 is each CPU's idle loop.
+        self.recent.extend((tid > 0).then_some((time, tid, what)));
+        own
+    }
+
+    fn write(&mut self, since: u64, until: u64, sample: &[u8], out: &mut Vec<u8>) {
+        // With the time of its start, it would be older than what readers have been told is complete.
+        let start = out.len();
+        out.extend_from_slice(sample);
+        self.layout.restamp(&mut out[start..], until, until.saturating_sub(since));
+        self.written += 1;
+    }
+
+    /// Takes this event's records out of `records`, and appends the waits that ended before `horizon`. After a loss,
+    /// a return could be paired with an earlier departure than its own, so then all open waits are dropped.
+    pub fn pair(&mut self, records: &mut Vec<u8>, horizon: u64, lost: bool) {
+        let all = std::mem::take(records);
+        Record::all(&all, Endian::Native)
+            .filter(|record| !self.note(record))
+            .for_each(|record| records.extend(record.bytes()));
+        self.recent.sort_by_key(|&(time, ..)| time);
+        let later = self.recent.split_off(self.recent.partition_point(|&(time, ..)| time < horizon || lost));
+        for (time, tid, what) in std::mem::replace(&mut self.recent, later) {
+            let wait = self.waiting.remove(&tid);
+            match (what, wait) {
+                (Happening::Left(sample), _) if !self.exited.contains(&tid) => {
+                    _ = self.waiting.insert(tid, (time, sample))
+                }
+                (Happening::Returned, Some(_)) if lost => self.dropped += 1,
+                (Happening::Returned, Some((since, sample))) => self.write(since, time, &sample, records),
+                (Happening::Exited, _) => _ = self.exited.insert(tid),
+                (Happening::Born, _) => _ = self.exited.remove(&tid),
+                _ => {}
+            }
+        }
+        if lost {
+            self.dropped += self.waiting.drain().count() as u64;
+        }
+    }
+
+    /// Writes the waits that are still going on, as far as they have come. With `continuing`, the rest is written later.
+    pub fn cut(&mut self, out: &mut Vec<u8>, now: u64, continuing: bool) {
+        for (tid, (since, sample)) in std::mem::take(&mut self.waiting) {
+            self.write(since, now, &sample, out);
+            self.waiting.extend(continuing.then_some((tid, (now, sample))));
+        }
+    }
+}
