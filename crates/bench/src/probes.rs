@@ -29,7 +29,10 @@ impl Bench {
         }
         // With this stand-in, perf mounts no tracefs.
         fs::create_dir_all(self.directory.join("tracing"))?;
-        fs::write(self.directory.join("tracing/README"), "type: s8/16/32/64, x8/16/32/64, string\n")?;
+        fs::write(
+            self.directory.join("tracing/README"),
+            "type: s8/16/32/64, x8/16/32/64, string\nCreate/append/remove/show\n",
+        )?;
         let mut table = Table::new("perf", "ferf");
         for probe in ["serve_request wanted->size", "serve_request:2", "last.cpp:4"] {
             let mut commands = self.both("probe -x ./large -D");

@@ -10,7 +10,7 @@ struct Point {
 mod geometry {
     #[inline(never)]
     pub(crate) fn area(point: &crate::Point, scale: u32) -> u64 {
-        let side = point.x as u64 * u64::from(scale);
+        let side = point.x.unsigned_abs() as u64 * u64::from(scale);
         side * point.y
     }
 }

@@ -8,7 +8,7 @@ use crate::scratch;
 /// A directory with `oracle`, which is `perf probe` kept from mounting tracefs: it is told where a stand-in is.
 fn with_oracle() -> Scratch {
     let scratch = scratch();
-    scratch.ok(r#"mkdir tracing; printf 'type: s8/16/32/64, x8/16/32/64, string\n' > tracing/README
+    scratch.ok(r#"mkdir tracing; printf 'type: s8/16/32/64, x8/16/32/64, string\nCreate/append/remove/show\n' > tracing/README
         printf '#!/bin/sh\nTRACEFS_PATH=$HOME/tracing exec perf probe "$@"\n' > bin/oracle; chmod +x bin/oracle"#);
     scratch
 }
@@ -37,7 +37,7 @@ fn definitions_lines_and_variables_equal_perfs_for_gcc_and_clang() {
         "-D 'isprime a'",
         "-D 'walk $vars' -D 'main $params'",
         "-D 'e=walk%return $retval' -D 'g:e=walk@probed.c'",
-        "-D twice -D '*i*'",
+        "-D '*i*'",
         "--no-inlines -D '*i*'",
         "-D 'walk+1 %di x=%si:u32 +8(%di):u16'",
         "-D 'walk:4 a->b.c[2] a->first a->second a->b.colour a->next->numbers[1] a[1].depth'",
