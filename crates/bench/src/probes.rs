@@ -14,7 +14,7 @@ const UNIT: &str = "#include <map>\n#include <regex>\n#include <sstream>\n\
 const LAST: &str = "struct request { long id; int size; };\n\
     __attribute__((noinline)) int serve_request(request *wanted)\n{\n    int twice = wanted->size * 2;\n    return twice + 1;\n}\n\
     int main(int count, char **) { request one = {1, count}; return serve_request(&one); }\n";
-const LINK: &str = r#"set -e; g++ -g -O2 -c unit.cpp last.cpp
+const LINK: &str = r#"set -e; g++ -g -O2 -c unit.cpp; g++ -g -c last.cpp
     info=$((0x$(objdump -h unit.o | awk '$2 == ".debug_info" { print $3 }')))
     for copy in $(seq $((100000000 / info + 1))); do objcopy --redefine-sym "$(nm unit.o | awk '/ T .*lookup/ { print $3 }')=lookup_$copy" unit.o "copy_$copy.o"; done
     g++ copy_*.o last.o -o large; rm copy_*.o"#;
