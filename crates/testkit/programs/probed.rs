@@ -11,7 +11,7 @@ mod geometry {
     #[inline(never)]
     pub(crate) fn area(point: &crate::Point, scale: u32) -> u64 {
         let side = point.x.unsigned_abs() as u64 * u64::from(scale);
-        side * point.y
+        side * std::hint::black_box(point).y
     }
 }
 

@@ -27,9 +27,10 @@ fn title_and_width(measure: Measure) -> (&'static str, usize) {
 }
 
 fn duration(ns: u64) -> String {
+    // In single precision, so that a half rounds as in perf.
     let units = [(3600e9, "h "), (60e9, "m "), (1e9, "s "), (1e6, "ms"), (1e3, "us")];
-    let unit = units.into_iter().find(|&(size, _)| ns as f64 >= size);
-    unit.map_or_else(|| format!("{ns} ns"), |(size, name)| format!("{:.2} {name}", ns as f64 / size))
+    let unit = units.into_iter().find(|&(size, _)| ns as f32 >= size);
+    unit.map_or_else(|| format!("{ns} ns"), |(size, name)| format!("{:.2} {name}", ns as f32 / size))
 }
 
 /// From the kernel's `LCB_F_*`.
