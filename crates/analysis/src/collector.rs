@@ -127,40 +127,59 @@ impl<'q> Collector<'q> {
             collector.lone = Vec::new();
         });
         let mut all = collectors.pop()?;
-        for other in collectors {
-            let frames: Vec<FrameId> =
-                other.frames.all.values.iter().map(|&frame| all.frames.all.intern(frame)).collect();
-            let payloads: Vec<u32> = other
-                .payloads
-                .cells
-                .values
-                .into_iter()
-                .map(|cells| all.payloads.cells.intern(cells))
-                .collect();
-            let renumbered = |context: &Context| {
-                let payload = payloads.get(context.payload as usize).copied().unwrap_or(0);
-                all.contexts.intern(Context { payload, ..*context })
-            };
-            let contexts: Vec<u32> = other.contexts.values.iter().map(renumbered).collect();
-            drop((other.frames, other.walker));
-            for (number, &weight) in other.weights.iter().enumerate() {
-                let stack = Stack::of(other.stacks.lists.get(number));
-                all.scratch.clear();
-                all.scratch.extend([contexts[stack.context as usize], frames[stack.leaf as usize]]);
-                all.scratch.extend(stack.chain.iter().map(|&frame| frames[frame as usize]));
-                all.add_stack(weight);
-            }
-            other.totals.iter().enumerate().for_each(|(event, &total)| add_at(&mut all.totals, event, total));
-        }
-        let Collector { frames, contexts, payloads, stacks, weights, totals, .. } = all;
-        Some(Profile {
+        collectors.into_iter().for_each(|other| all.absorb(&other.into_profile(), |_, weight| Some(weight)));
+        Some(all.into_profile())
+    }
+
+    fn into_profile(self) -> Profile {
+        let Collector { frames, contexts, payloads, stacks, weights, totals, .. } = self;
+        Profile {
             frames: frames.all.values,
             contexts: contexts.values,
             payloads: payloads.cells.values,
             stacks: stacks.lists,
             weights,
             totals,
-        })
+        }
+    }
+
+    /// Starts from an earlier profile of the same query.
+    pub fn resume(&mut self, earlier: &Profile) {
+        self.absorb(earlier, |_, weight| Some(weight));
+    }
+
+    /// The same, with each weight cut to seven eighths. A stack is dropped when it is down to a sixteenth of a
+    /// sample, which takes one that was met once 21 steps.
+    pub fn resume_decayed(&mut self, earlier: &Profile) {
+        self.absorb(earlier, |event, weight| weight.decayed(earlier.totals[event]));
+    }
+
+    /// `weigh` is given each stack's event and weight. Only what the stacks that it keeps refer to is copied.
+    fn absorb(&mut self, other: &Profile, weigh: impl Fn(usize, Weight) -> Option<Weight>) {
+        let (mut frames, mut contexts) = (vec![None; other.frames.len()], vec![None; other.contexts.len()]);
+        let mut filtered = other.totals.clone();
+        for (number, &before) in other.weights.iter().enumerate() {
+            let stack = Stack::of(other.stacks.get(number));
+            let context = other.contexts[stack.context as usize];
+            let event = context.event as usize;
+            filtered[event] -= before;
+            let Some(weight) = weigh(event, before) else { continue };
+            self.scratch.clear();
+            self.scratch.push(*contexts[stack.context as usize].get_or_insert_with(|| {
+                let cells = other.payloads.get(context.payload as usize);
+                let payload = cells.map_or(0, |cells| self.payloads.cells.intern_bytes(cells));
+                self.contexts.intern(Context { payload, ..context })
+            }));
+            self.scratch.extend([&stack.leaf].into_iter().chain(stack.chain).map(|&frame| {
+                *frames[frame as usize]
+                    .get_or_insert_with(|| self.frames.all.intern(other.frames[frame as usize]))
+            }));
+            self.add_stack(weight);
+            add_at(&mut self.totals, event, weight);
+        }
+        for (event, &weight) in filtered.iter().enumerate() {
+            add_at(&mut self.totals, event, weigh(event, weight).unwrap_or_default());
+        }
     }
 }
 

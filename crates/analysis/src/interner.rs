@@ -42,7 +42,7 @@ impl Interner<Box<[u8]>> {
 }
 
 /// Lists of numbers, stored end to end.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Lists {
     items: Vec<u32>,
     ends: Vec<usize>,

@@ -29,6 +29,10 @@ pub enum Value<'a> {
 }
 
 impl Value<'_> {
+    pub fn is_of_kernel(&self) -> bool {
+        matches!(self, Value::Function { mode: CpuMode::Kernel, .. })
+    }
+
     /// Whether it is a function that goes by this name or address.
     pub fn names(&self, function: Result<&[u8], u64>) -> bool {
         matches!(self, Value::Function { name, .. } if *name == function)
@@ -138,6 +142,11 @@ impl<'a> Labels<'a> {
             labels.files = Sources::new(profile.frames.len(), |frame| labels.file(frame).into());
         }
         labels
+    }
+
+    pub fn with_object_renamed(mut self, from: &[u8], to: &'a [u8]) -> Labels<'a> {
+        self.objects.iter_mut().filter(|name| **name == from).for_each(|name| *name = to);
+        self
     }
 
     /// The frame's symbol, or else its address.

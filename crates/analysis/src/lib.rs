@@ -19,6 +19,7 @@ mod query;
 pub mod sched;
 pub mod trace;
 pub mod traced;
+mod watch;
 
 pub use call_tree::{Branch, CallTree, Threshold};
 pub use collector::Collector;
@@ -26,3 +27,4 @@ pub use histogram::{Histogram, Row};
 pub use labels::{Labels, Value};
 pub use profile::{Code, Frame, FrameId, Profile, Spot, Weight};
 pub use query::{Column, FieldKey, Key, Measure, Order, Query};
+pub use watch::{Glimpse, Pace, Steering, watch};

@@ -1,11 +1,12 @@
 //! Every distinct stack of a recording, with its weight.
 
-use std::ops::AddAssign;
+use std::ops::{AddAssign, Range, SubAssign};
 
 use ferf_abi::CpuMode;
 use ferf_process::NameId;
-use ferf_samples::{ObjectId, Unresolved};
+use ferf_samples::{Mentioned, ObjectId, Unresolved};
 use ferf_symbols::{SymbolId, TextId};
+use foldhash::HashSet;
 
 use crate::interner::Lists;
 
@@ -20,6 +21,22 @@ impl AddAssign for Weight {
     fn add_assign(&mut self, other: Weight) {
         self.period = self.period.saturating_add(other.period);
         self.samples += other.samples;
+    }
+}
+
+impl SubAssign for Weight {
+    fn sub_assign(&mut self, other: Weight) {
+        self.period = self.period.saturating_sub(other.period);
+        self.samples = self.samples.saturating_sub(other.samples);
+    }
+}
+
+impl Weight {
+    /// Seven eighths of it, unless that is less than a sixteenth of a mean sample of `total`.
+    pub(crate) fn decayed(self, total: Weight) -> Option<Weight> {
+        let less = |amount: u64| amount - amount.div_ceil(8);
+        let left = Weight { period: less(self.period), samples: less(self.samples).max(1) };
+        (left.period > total.period / total.samples.max(1) / 16).then_some(left)
     }
 }
 
@@ -67,6 +84,20 @@ pub struct Frame {
     pub distance: u32,
 }
 
+impl Frame {
+    pub fn is_of_kernel(&self) -> bool {
+        self.mode == CpuMode::Kernel
+    }
+
+    /// The function in a symbol table that holds its code.
+    pub fn symbol(&self) -> Option<(ObjectId, SymbolId)> {
+        match self.code {
+            Code::Symbol(symbol) | Code::Inlined(Some(symbol), _) => Some((self.object?, symbol)),
+            _ => None,
+        }
+    }
+}
+
 /// An index into [`Profile::frames`].
 pub type FrameId = u32;
 
@@ -105,6 +136,7 @@ impl<'a> Stack<'a> {
     }
 }
 
+#[derive(Clone, Default)]
 pub struct Profile {
     pub frames: Vec<Frame>,
     pub(crate) contexts: Vec<Context>,
@@ -118,6 +150,32 @@ pub struct Profile {
 }
 
 impl Profile {
+    /// The functions in which samples of these events fell.
+    pub fn sampled_symbols(&self, events: Range<usize>) -> HashSet<(ObjectId, SymbolId)> {
+        let mut sampled = vec![false; self.frames.len()];
+        for stack in (0..self.stacks.len()).map(|number| Stack::of(self.stacks.get(number))) {
+            sampled[stack.leaf as usize] |=
+                events.contains(&(self.contexts[stack.context as usize].event as usize));
+        }
+        self.frames
+            .iter()
+            .zip(sampled)
+            .filter_map(|(frame, sampled)| frame.symbol().filter(|_| sampled))
+            .collect()
+    }
+
+    pub fn mentioned(&self) -> Mentioned {
+        Mentioned {
+            tasks: self
+                .contexts
+                .iter()
+                .flat_map(|context| [context.pid, context.tid, context.command.tid])
+                .collect(),
+            names: self.contexts.iter().filter_map(|context| context.command.name).collect(),
+            objects: self.frames.iter().filter_map(|frame| frame.object).collect(),
+        }
+    }
+
     pub fn unresolved(&self) -> Unresolved {
         let mut unresolved = Unresolved::default();
         for (number, weight) in self.weights.iter().enumerate() {

@@ -77,6 +77,12 @@ pub enum Order {
     Callee,
 }
 
+impl Order {
+    pub fn reversed(self) -> Order {
+        if self == Order::Caller { Order::Callee } else { Order::Caller }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Query {
     /// What rows are sorted by, first to last. Its keys are what they are grouped by.

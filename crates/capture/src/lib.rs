@@ -28,7 +28,7 @@ pub use fallback::Concession;
 use ferf_machine::Cause;
 pub use ring::Ring;
 pub use signals::{Signals, die_by};
-pub use target::{Target, Tasks};
+pub use target::{Target, Tasks, is_running};
 pub use trial::{attach_program, opens, try_open};
 pub use workload::Workload;
 

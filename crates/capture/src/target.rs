@@ -141,3 +141,9 @@ impl Target {
         }
     }
 }
+
+/// Whether a thread or process with this id exists, whoever owns it.
+pub fn is_running(id: i32) -> bool {
+    let ask = rustix::process::test_kill_process;
+    rustix::process::Pid::from_raw(id.max(0)).is_some_and(|id| ask(id) != Err(rustix::io::Errno::SRCH))
+}

@@ -1,5 +1,6 @@
 //! Standard output, standard error and the progress bar.
 
+use std::cell::RefCell;
 use std::ffi::CStr;
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
@@ -10,7 +11,8 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
+use ferf_browser::{Leave, Screen};
 use ferf_samples::Progress;
 use ferf_views::stat::Numbers;
 use ferf_views::text::shown;
@@ -26,7 +28,37 @@ pub fn end_quietly_on_closed_pipe() {
 /// Writes a message to standard error. It may quote a recording, so it cannot steer the terminal.
 pub fn say(message: impl AsRef<str>) {
     let lines: String = message.as_ref().lines().map(|line| shown(line) + "\n").collect();
-    let _ = io::stderr().write_all(lines.as_bytes());
+    GATHERED.with_borrow_mut(|gathered| match gathered {
+        Some(gathered) => *gathered += &lines,
+        None => _ = io::stderr().write_all(lines.as_bytes()),
+    });
+}
+
+thread_local! {
+    static GATHERED: RefCell<Option<String>> = const { RefCell::new(None) };
+}
+
+/// Returns what `speak` says, in place of writing it.
+pub fn gather<T>(speak: impl FnOnce() -> T) -> (T, String) {
+    GATHERED.set(Some(String::new()));
+    (speak(), GATHERED.take().unwrap_or_default())
+}
+
+/// Whether standard output is a terminal that can be drawn on, and keys can be read.
+pub fn can_browse() -> bool {
+    io::stdout().is_terminal()
+        && std::env::var_os("TERM").is_some_and(|name| !name.is_empty() && name != "dumb")
+        && (io::stdin().is_terminal() || File::open("/dev/tty").is_ok())
+}
+
+/// Gives `pages` the whole terminal.
+pub fn browse(pages: impl FnOnce(&mut Screen) -> Result<(), Leave>) -> Result<()> {
+    match Screen::open().map_err(Leave::Failed).and_then(|mut screen| pages(&mut screen)) {
+        Err(Leave::Failed(cause)) => {
+            bail!("cannot use the terminal: {cause}\n   fix: ask for text with --stdio")
+        }
+        Ok(()) | Err(Leave::Quit) => Ok(()),
+    }
 }
 
 /// For text with tabs, whose names a view has made safe.

@@ -48,13 +48,26 @@ impl Space {
         self.mappings.push(mapping);
         if self.mappings.len().is_multiple_of(BLOCK) {
             let first = self.mappings.len() - BLOCK * lowest_bit(self.mappings.len() / BLOCK);
-            self.flattened.push(self.flatten(first));
+            self.flattened.push(Space::flatten(&self.mappings, first));
         }
     }
 
-    fn flatten(&self, first: usize) -> Vec<Visible> {
+    pub fn mappings(&self) -> &[Mapping] {
+        &self.mappings
+    }
+
+    /// The parts of the mappings that no later one hides.
+    pub fn visible(mappings: &[Mapping]) -> Vec<Mapping> {
+        let part = |Visible { start, end, mapping }| {
+            let whole: Mapping = mappings[mapping as usize];
+            Mapping { start, end, offset: whole.offset.wrapping_add(start - whole.start), ..whole }
+        };
+        Space::flatten(mappings, 0).into_iter().map(part).collect()
+    }
+
+    fn flatten(mappings: &[Mapping], first: usize) -> Vec<Visible> {
         let mut visible = BTreeMap::<u64, Visible>::new();
-        for (number, &Mapping { start, end, .. }) in self.mappings.iter().enumerate().skip(first) {
+        for (number, &Mapping { start, end, .. }) in mappings.iter().enumerate().skip(first) {
             if start >= end {
                 continue;
             }

@@ -52,7 +52,9 @@ struct Model {
     /// Those that are not applied yet, and the latest time that they are needed up to.
     changes: Vec<(Moment, Change)>,
     due: u64,
+    /// How many there have been, and how many when exited processes were last dropped.
     seen: u64,
+    swept: u64,
     unwinder: Unwinder,
     rules: PlaceCache<RuleId>,
 }
@@ -71,6 +73,7 @@ impl Model {
             changes: Vec::new(),
             due: 0,
             seen: 0,
+            swept: 0,
             unwinder: Unwinder::default(),
             rules: PlaceCache::default(),
         }
@@ -115,7 +118,7 @@ impl Unwinding {
         }
     }
 
-    /// The model keeps every process that there has been. Returns whether it had grown so large that it was
+    /// The model keeps every object that there has been. Returns whether it had grown so large that it was
     /// emptied, and needs to hear of the running ones again.
     pub fn forget_if_large(&mut self) -> bool {
         const MOST_CHANGES: u64 = 1 << 20;
@@ -157,7 +160,8 @@ impl Unwinding {
     /// Applies the changes that the records which are due can depend on. A later one may lack one from another
     /// ring that it follows, as a child's mapping follows its fork.
     pub fn settle(&mut self) {
-        let Model { processes, changes, due, .. } = &mut self.model;
+        const SWEEP_CHANGES: u64 = 1 << 14;
+        let Model { processes, changes, due, seen, swept, rules, .. } = &mut self.model;
         changes.sort_unstable_by_key(|(moment, _)| *moment);
         for (moment, change) in changes.drain(..changes.partition_point(|(moment, _)| moment.time <= *due)) {
             processes.advance(moment);
@@ -165,6 +169,10 @@ impl Unwinding {
                 Change::Map(pid, tid, mapping) => processes.map(pid, tid, mapping),
                 Change::Fork(task, inherit_maps) => processes.fork(task, inherit_maps),
             }
+        }
+        if *seen > *swept + SWEEP_CHANGES {
+            processes.forget(*due, ferf_capture::is_running, &Default::default(), &[]);
+            (*swept, *rules) = (*seen, PlaceCache::default());
         }
     }
 

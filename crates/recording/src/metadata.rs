@@ -79,7 +79,7 @@ type StoredFormat = (usize, OnceLock<Option<Arc<Format>>>);
 
 const ID_SLOTS: usize = 2048;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Metadata {
     pub endian: Endian,
     pub events: Vec<Event>,

@@ -22,6 +22,9 @@ pub(crate) struct Catalog {
     kernel_entry: Option<BuildIdEntry>,
     /// How many of the recording's build ids have been taken in.
     seen: usize,
+    /// The numbers of forgotten objects, and the lowest that has been given out again since this was last taken.
+    free: Vec<u32>,
+    pub reused: Option<u32>,
 }
 
 impl Catalog {
@@ -54,10 +57,28 @@ impl Catalog {
         if let Some(&number) = self.by_path.get(path).and_then(|numbers| numbers.iter().rev().find(same)) {
             return number;
         }
-        let number = self.objects.len() as u32;
-        self.objects.push(Arc::new(Object::new(source, path, build_id)));
+        let (number, object) = (self.free.pop(), Arc::new(Object::new(source, path, build_id)));
+        self.reused = self.reused.into_iter().chain(number).min();
+        match number {
+            Some(number) => self.objects[number as usize] = object,
+            None => self.objects.push(object),
+        }
+        let number = number.unwrap_or(self.objects.len() as u32 - 1);
         self.by_path.entry(path.into()).or_default().push(number);
         number
+    }
+
+    /// Drops every object but those with these numbers.
+    pub fn keep_only(&mut self, numbers: impl Iterator<Item = u32>) {
+        let (mut kept, blank) =
+            (vec![false; self.objects.len()], Arc::new(Object::new(Source::Nameless, b"", None)));
+        numbers.chain(self.kernel).for_each(|number| kept[number as usize] = true);
+        self.by_path.retain(|_, numbers| {
+            numbers.retain(|&number| kept[number as usize]);
+            !numbers.is_empty()
+        });
+        self.free = (0..kept.len() as u32).filter(|&number| !kept[number as usize]).collect();
+        self.free.iter().for_each(|&number| self.objects[number as usize] = blank.clone());
     }
 
     pub fn user_mapping(&mut self, map: &Mmap) -> Mapping {

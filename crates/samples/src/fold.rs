@@ -20,6 +20,20 @@ pub trait Fold: Send {
     fn expect(&self, _thread: &Thread, _mode: CpuMode, _address: u64) {}
 }
 
+impl<A: Fold, B: Fold> Fold for (A, B) {
+    #[inline]
+    fn sample(&mut self, scene: &Scene, hit: &Hit) {
+        self.0.sample(scene, hit);
+        self.1.sample(scene, hit);
+    }
+
+    #[inline]
+    fn expect(&self, thread: &Thread, mode: CpuMode, address: u64) {
+        self.0.expect(thread, mode, address);
+        self.1.expect(thread, mode, address);
+    }
+}
+
 impl Session {
     /// Shares the samples among workers, one for each CPU, and returns them.
     pub fn fold<F: Fold>(&mut self, new_worker: impl Fn() -> F) -> Result<Vec<F>, Error> {
@@ -30,6 +44,16 @@ impl Session {
             };
         }
         let mut workers: Vec<F> = self.workers(new_worker);
+        self.fold_while(&mut workers, || true).map(|()| workers)
+    }
+
+    /// Gives `workers` the samples that have arrived, and waits for more while `goes_on`. Samples must not hold
+    /// counter values.
+    pub fn fold_while<F: Fold>(
+        &mut self,
+        workers: &mut [F],
+        goes_on: impl Fn() -> bool,
+    ) -> Result<(), Error> {
         loop {
             let horizon = self.horizon();
             let due: Vec<Run> =
@@ -47,8 +71,8 @@ impl Session {
                 }
                 Ok(())
             })?;
-            if self.ended {
-                return Ok(workers);
+            if self.ended || !goes_on() {
+                return Ok(());
             }
             drop(due);
             self.advance()?;

@@ -174,6 +174,14 @@ impl Index {
         Ok(())
     }
 
+    /// The objects of the mappings that are not applied yet.
+    pub fn awaited_objects(&self) -> impl Iterator<Item = u32> {
+        self.changes.iter().filter_map(|(_, change)| match change {
+            Change::Map { mapping, .. } | Change::MapKernel(mapping) => Some(mapping.object),
+            _ => None,
+        })
+    }
+
     /// Applies the changes up to and including `time`. A child's mmap can be stored before its fork.
     pub fn settle(&mut self, time: u64) {
         self.changes.sort_unstable_by_key(|(moment, _)| *moment);
@@ -189,6 +197,7 @@ impl Index {
                 Change::Rename { pid, tid, name, exec } => {
                     if exec {
                         self.jits.exec(pid);
+                        self.processes.exec(pid, tid);
                     }
                     self.processes.rename(pid, tid, &name);
                 }

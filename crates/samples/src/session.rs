@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use ferf_abi::Kind;
 use ferf_abi::attr::{field, flag};
 use ferf_recording::{Error, Recording, Scanned};
 use ferf_symbols::{Search, Source, Symbolizer};
@@ -27,6 +28,8 @@ pub struct Options {
     pub symbols: bool,
     /// Whether to find [`Scene::gaps`].
     pub gaps: bool,
+    /// Whether to start after the first round, even if that has no sample.
+    pub live: bool,
     pub progress: Arc<Progress>,
 }
 
@@ -34,7 +37,7 @@ pub struct Session {
     pub(crate) recording: Recording,
     pub(crate) index: Index,
     pub(crate) progress: Arc<Progress>,
-    symbolizer: Arc<Symbolizer>,
+    pub(crate) symbolizer: Arc<Symbolizer>,
     /// `None` if no symbols will be asked for.
     preloaded: Option<HashSet<u32>>,
     doubts: Doubts,
@@ -46,7 +49,7 @@ pub struct Session {
 impl Session {
     /// Reads far enough to know the events: all of a plain file, or the first rounds of a stream.
     pub fn start(recording: Recording, options: Options) -> Result<Session, Error> {
-        let Options { search, ordered, symbols, gaps, progress } = options;
+        let Options { search, ordered, symbols, gaps, live, progress } = options;
         progress.total.store(2 * recording.size.unwrap_or(0), Ordering::Relaxed);
         let symbolizer = Arc::new(Symbolizer::new(search));
         let mut session = Session {
@@ -62,7 +65,8 @@ impl Session {
         session.index.ordered = ordered;
         session.index.gaps = gaps.then(Default::default);
         session.advance()?;
-        while !session.ended && session.index.tally.samples() == 0 {
+        let begun = |tally: &Tally| tally.samples() > 0 || (live && tally.count(Kind::FINISHED_ROUND) > 0);
+        while !session.ended && !begun(session.tally()) {
             session.advance()?;
         }
         Ok(session)

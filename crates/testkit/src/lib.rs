@@ -10,7 +10,9 @@ mod scratch;
 pub mod stacks;
 pub mod syscalls;
 mod sysfs;
+mod terminal;
 
 pub use board::Board;
 pub use fabricate::Fabricator;
 pub use scratch::{Ran, Scratch, until};
+pub use terminal::Terminal;

@@ -25,6 +25,7 @@ pub enum Need {
     Clang,
     /// The module that `.ci/guest/module` builds.
     Module,
+    Tmux,
     Node,
     /// A JDK of version 17 or later.
     Java,
@@ -91,6 +92,7 @@ impl Need {
                 .is_ok_and(|status| status.success()),
             Need::Clang => is_installed("clang") && Path::new("/usr/bin/dtrace").exists(),
             Need::Module => sample_module().join("recipe").exists(),
+            Need::Tmux => Command::new("tmux").arg("-V").output().is_ok(),
             Need::Node => is_installed("node"),
             Need::Java => is_installed("javac"),
             Need::Python => python().exists(),

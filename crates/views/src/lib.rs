@@ -21,4 +21,5 @@ pub mod script;
 pub mod stat;
 pub mod stats;
 pub mod text;
+pub mod top;
 pub mod trace;

@@ -1,6 +1,7 @@
 //! Stacks grouped into rows, and the rows in order.
 
 mod order;
+mod trees;
 
 use std::ops::Range;
 
@@ -10,9 +11,7 @@ use rayon::prelude::*;
 use crate::call_tree::Member;
 use crate::interner::Interner;
 use crate::profile::{Command, Context, Stack};
-use crate::{
-    CallTree, Code, Frame, FrameId, Key, Labels, Measure, Order, Query, Threshold, Value, Weight, payloads,
-};
+use crate::{Code, Frame, FrameId, Key, Labels, Measure, Order, Query, Value, Weight, payloads};
 
 const NONE: u32 = u32::MAX;
 
@@ -29,7 +28,7 @@ struct RowKey {
     file: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Row(u32);
 
 #[derive(Clone, Copy, Default)]
@@ -61,6 +60,8 @@ pub struct Histogram<'a> {
     row_frames: Vec<FrameId>,
     /// The stacks of the rows that will show a call tree.
     members: HashMap<u32, Vec<Member>>,
+    /// For each stack of the first event, the row of its sampled instruction.
+    own_rows: Vec<u32>,
 }
 
 impl<'a> Histogram<'a> {
@@ -102,6 +103,7 @@ impl<'a> Histogram<'a> {
             payload_keys,
             row_frames: row_frames(labels, query),
             members: HashMap::default(),
+            own_rows: Vec::new(),
         };
         let width = histogram.events.len();
         let mut cells = Vec::<Cell>::new();
@@ -114,13 +116,20 @@ impl<'a> Histogram<'a> {
                 cell.own += weight;
             }
         });
-        if query.relative {
-            histogram.totals = (0..width)
-                .map(|event| cells.iter().skip(event).step_by(width).map(|cell| cell.own).sum())
-                .collect();
-        }
         histogram.cells = cells;
-        Histogram { rows: histogram.sorted_rows(), ..histogram }
+        let rows = histogram.sorted_rows();
+        if query.relative {
+            histogram.take_shares_of(&rows);
+        }
+        Histogram { rows, ..histogram }
+    }
+
+    /// Makes the samples that fell in `rows` the totals.
+    pub fn take_shares_of(&mut self, rows: &[Row]) {
+        let width = self.events.len();
+        let total =
+            |event: usize| rows.iter().map(|row| self.cells[row.0 as usize * width + event].own).sum();
+        self.totals = (0..width).map(total).collect();
     }
 
     /// Calls `visit` once for each stack and each row that it counts for, with the index of its event and
@@ -181,6 +190,11 @@ impl<'a> Histogram<'a> {
 
     fn key(&self, row: Row) -> &RowKey {
         &self.keys.values[row.0 as usize]
+    }
+
+    /// The function that a row stands for, if rows are by symbol.
+    pub fn frame(&self, row: Row) -> Option<FrameId> {
+        Some(self.key(row).frame).filter(|&frame| frame != NONE)
     }
 
     /// Whether any row stands for code without a symbol.
@@ -260,27 +274,6 @@ impl<'a> Histogram<'a> {
     /// The share that a limit is compared with: the first event's, with the children if there are any.
     pub fn share(&self, rows: &[Row]) -> f64 {
         self.percent(0, self.sum(rows, 0, Measure::Children))
-    }
-
-    /// Gathers the stacks of the rows that have at least `percent`, for [`Self::call_tree`].
-    pub fn prepare_call_trees(&mut self, percent: f64) {
-        let least = Threshold::OfTotal(percent).least(self.totals[0].period, 0);
-        let wanted: Vec<bool> = (0..self.rows.len() as u32)
-            .map(|row| self.amount(Row(row), 0, Measure::Children) >= least)
-            .collect();
-        let mut members = HashMap::<u32, Vec<Member>>::default();
-        self.visit(|row, event, member, _| {
-            if event == 0 && wanted[row as usize] {
-                members.entry(row).or_default().push(member);
-            }
-        });
-        self.members = members;
-    }
-
-    /// The first event's call tree for a row, if it was prepared.
-    pub fn call_tree(&self, row: Row, threshold: Threshold) -> Option<CallTree> {
-        let members = self.members.get(&row.0)?;
-        Some(CallTree::new(self.labels, members, self.query, threshold, self.totals[0].period))
     }
 }
 

@@ -18,6 +18,7 @@ mod report;
 mod sched;
 mod script;
 mod stat;
+mod top;
 mod trace;
 mod traced;
 mod version;
@@ -53,12 +54,13 @@ const COMMANDS: &[&Command] = &[
     &sched::COMMAND,
     &script::COMMAND,
     &stat::COMMAND,
+    &top::COMMAND,
     &trace::COMMAND,
     &version::COMMAND,
 ];
 
 /// perf's subcommands that ferf lacks.
-const ABSENT: &str = "annotate bench c2c daemon data diff ftrace iostat kvm kwork mem test timechart top";
+const ABSENT: &str = "annotate bench c2c daemon data diff ftrace iostat kvm kwork mem test timechart";
 
 /// Whether this binary was started through a link named `perf`.
 fn runs_as_perf() -> bool {

@@ -27,6 +27,7 @@ const SETTINGS: &[(&str, &str, Effect)] = &[
     ("record", "record.aio", Value("aio")),
     ("record", "call-graph.record-mode", Other(record_mode)),
     ("record", "record.call-graph", Other(record_mode)),
+    ("report", "tui.report", Off("tui")),
     ("report", "report.children", Switch("children")),
     ("report", "report.group", Off("group")),
     ("report", "report.skip-empty", Switch("skip-empty")),
@@ -40,6 +41,13 @@ const SETTINGS: &[(&str, &str, Effect)] = &[
     ("report", "call-graph.print-limit", Other(print_limit)),
     ("stat", "stat.big-num", Off("big-num")),
     ("stat", "stat.no-csv-summary", Switch("no-csv-summary")),
+    ("top", "tui.top", Off("tui")),
+    ("top", "top.children", Switch("children")),
+    ("top", "hist.percentage", Value("percentage")),
+    ("top", "call-graph.record-mode", Other(record_mode)),
+    ("top", "top.call-graph", Other(record_mode)),
+    ("top", "call-graph.print-type", GraphWord(&["graph", "flat", "fractal", "folded"])),
+    ("top", "call-graph.threshold", Other(threshold)),
 ];
 
 pub fn apply(command: &str, config: &Config, arguments: &mut Arguments) {

@@ -117,6 +117,23 @@ impl Arguments {
         Ok(())
     }
 
+    /// What would give another subcommand these of the flags, and their preset values.
+    pub fn words(&self, flags: &[&[Flag]]) -> Vec<OsString> {
+        let word = |given: &Given| {
+            let mut word = OsString::from(match (given.on, given.flag.long.strip_prefix("no-")) {
+                (true, _) => format!("--{}", given.flag.long),
+                (false, Some(opposite)) => format!("--{opposite}"),
+                (false, None) => format!("--no-{}", given.flag.long),
+            });
+            word.extend(given.value.iter().flat_map(|value| [OsStr::new("="), value]));
+            word
+        };
+        let all = self.presets.iter().map(|preset| &preset.given).chain(&self.given);
+        all.filter(|given| flags.iter().copied().flatten().any(|flag| flag.long == given.flag.long))
+            .map(word)
+            .collect()
+    }
+
     /// The flag's preset values, and then every use of it since its last `--no-` form.
     pub fn all(&self, long: &'static str) -> impl DoubleEndedIterator<Item = &Given> {
         self.presets(long).map(|preset| &preset.given).chain(self.uses(long))

@@ -147,6 +147,13 @@ pub fn start(arguments: &Arguments, plan: Plan) -> Result<Option<Reading>> {
     Ok(Some(Reading { session, filter, bar }))
 }
 
+/// For a recording that is being made.
+pub fn follow(arguments: &Arguments, recording: Recording) -> Result<(Session, Filter)> {
+    let options = Options { search: search(arguments)?, symbols: true, live: true, ..Options::default() };
+    let filter = filter::from_flags(arguments)?;
+    Ok((Session::start(recording, options)?, filter))
+}
+
 pub fn header(arguments: &Arguments, recording: &Recording) -> Result<()> {
     let mut text = Vec::new();
     ferf_views::header::write(&mut text, recording, arguments.on("show-info"));

@@ -1,7 +1,6 @@
 //! Reading a recording of tracepoints into an analysis, for `sched`, `kmem` and `lock`.
 
 use std::io::Write;
-use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
 use ferf_abi::attr::field;
@@ -36,7 +35,7 @@ pub fn open(arguments: &Arguments, naming: Naming) -> Result<Option<Trace>> {
     let recording = super::open(arguments)?;
     let has_stacks = recording.metadata.events.iter().any(|event| event.attr.samples(field::CALLCHAIN));
     let symbols = naming == Naming::Fields || naming == Naming::Stacks && has_stacks;
-    let options = Options { gaps: false, search, ordered: true, symbols, progress: Arc::default() };
+    let options = Options { search, ordered: true, symbols, ..Options::default() };
     let bar = Bar::start(options.progress.clone(), true);
     let mut session = Session::start(recording, options)?;
     if arguments.choice("dump-raw-trace") == Some(true) {

@@ -4,6 +4,7 @@
 //! time as it finds any other, at no extra cost.
 
 mod clock;
+mod forget;
 mod history;
 mod memory;
 mod summary;
@@ -259,6 +260,7 @@ impl Index {
             }
         }
         jits.read = jits.histories.len();
+        jits.roles.truncate(self.catalog.reused.take().map_or(usize::MAX, |lowest| lowest as usize));
         jits.roles.extend(objects[jits.roles.len()..].iter().map(Arc::as_ref).map(Role::of));
         jits.observe(&self.runs, &recording.metadata);
         jits.due.clear();

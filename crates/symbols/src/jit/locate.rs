@@ -41,6 +41,10 @@ impl Locator {
         known.push(address);
     }
 
+    pub fn keep_only(&self, wanted: impl Fn(i32) -> bool) {
+        self.landmarks.lock().unwrap_or_else(PoisonError::into_inner).retain(|&pid, _| wanted(pid));
+    }
+
     /// Rules out the processes that started after `time`.
     pub fn recording_ended(&self, time: SystemTime) {
         self.recording_ended.get_or_init(|| time);

@@ -36,11 +36,28 @@ pub struct CallGraph {
 }
 
 impl CallGraph {
-    pub(super) fn pruning(&self) -> Threshold {
+    pub fn pruning(&self) -> Threshold {
         if self.shape == Shape::Fractal {
             Threshold::OfParent(self.threshold)
         } else {
             Threshold::OfTotal(self.threshold)
+        }
+    }
+
+    /// What a branch weighs, in this graph's unit.
+    pub fn amount<'a>(
+        &self,
+        out: &'a mut Vec<u8>,
+        weight: Weight,
+        parent: Weight,
+        total: Weight,
+    ) -> &'a mut Vec<u8> {
+        let whole = if self.shape == Shape::Fractal { parent } else { total };
+        match self.unit {
+            Unit::Percent if whole.period == 0 => out.percent(0.0, 0),
+            Unit::Percent => out.percent(weight.period as f64 * 100.0 / whole.period as f64, 0),
+            Unit::Period => out.decimal(weight.period, 0),
+            Unit::Count => out.decimal(weight.samples, 0),
         }
     }
 
@@ -101,29 +118,27 @@ pub(super) fn write(out: &mut Vec<u8>, histogram: &Histogram, row: Row, style: &
     }
 }
 
+/// A frame as a call graph names it.
+pub fn frame_name<'a>(out: &'a mut Vec<u8>, histogram: &Histogram, frame: FrameId) -> &'a mut Vec<u8> {
+    let labels = histogram.labels;
+    match labels.name(frame) {
+        Ok(name) => out.name(name),
+        Err(address) => out.prefixed_hex(address),
+    };
+    let line = (histogram.query.tree_lines && labels.name(frame).is_ok()).then(|| labels.line(frame, false));
+    if let Some(line) = line.filter(|line| !line.is_empty()) {
+        out.text(" ").name(&line);
+    }
+    out.text(inlined_mark(labels.is_inlined(frame)))
+}
+
 impl Drawing<'_> {
     fn name(&mut self, frame: FrameId) -> &mut Vec<u8> {
-        let labels = self.histogram.labels;
-        match labels.name(frame) {
-            Ok(name) => self.out.name(name),
-            Err(address) => self.out.prefixed_hex(address),
-        };
-        let line = (self.histogram.query.tree_lines && labels.name(frame).is_ok())
-            .then(|| labels.line(frame, false));
-        if let Some(line) = line.filter(|line| !line.is_empty()) {
-            self.out.text(" ").name(&line);
-        }
-        self.out.text(inlined_mark(labels.is_inlined(frame)))
+        frame_name(self.out, self.histogram, frame)
     }
 
     fn amount(&mut self, weight: Weight, parent: Weight) -> &mut Vec<u8> {
-        let whole = if self.graph.shape == Shape::Fractal { parent } else { self.histogram.totals[0] };
-        match self.graph.unit {
-            Unit::Percent if whole.period == 0 => self.out.percent(0.0, 0),
-            Unit::Percent => self.out.percent(weight.period as f64 * 100.0 / whole.period as f64, 0),
-            Unit::Period => self.out.decimal(weight.period, 0),
-            Unit::Count => self.out.decimal(weight.samples, 0),
-        }
+        self.graph.amount(self.out, weight, parent, self.histogram.totals[0])
     }
 
     fn stack(&mut self, frames: &[FrameId], weight: Weight, style: &Style) {

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::Style;
 use crate::text::{Text, hex_digits, printable, put};
 
-pub(super) struct Columns<'a> {
+pub struct Columns<'a> {
     pub histogram: &'a Histogram<'a>,
     pub style: &'a Style,
     /// The style's columns, with their widths.
@@ -136,6 +136,11 @@ impl<'a> Columns<'a> {
             self.cell(out, &[row], column, width, self.style.columns.last() != Some(&column));
         }
         out.text("\n");
+    }
+
+    pub fn row_and_graph(&self, out: &mut Vec<u8>, row: Row) {
+        self.row(out, row);
+        super::call_graph::write(out, self.histogram, row, self.style);
     }
 
     /// `rows` have one value for a key, and are summed for a measure.

@@ -16,23 +16,38 @@ struct Hierarchy<'a> {
     room: usize,
 }
 
+impl Columns<'_> {
+    /// The first `most` lines, with no header.
+    pub fn hierarchy(&self, out: &mut Vec<u8>, most: usize) {
+        let mut text = Vec::new();
+        Hierarchy::new(self).level(&mut text, &self.histogram.rows, 0);
+        text.split_inclusive(|&byte| byte == b'\n').take(most).for_each(|line| _ = out.text(line));
+    }
+}
+
 pub(super) fn write(out: &mut Vec<u8>, columns: &Columns) {
-    let measures =
-        columns.all.iter().copied().filter(|(column, _)| matches!(column, Column::Measure(_))).collect();
-    let keys: Vec<_> = columns
-        .all
-        .iter()
-        .filter_map(|&(column, width)| if let Column::Key(key) = column { Some((key, width)) } else { None })
-        .collect();
-    let room = if columns.style.separator.is_some() { 0 } else { INDENT * keys.len().saturating_sub(1) };
-    let hierarchy = Hierarchy { columns, measures, keys, room };
+    let hierarchy = Hierarchy::new(columns);
     if !columns.style.quiet {
         hierarchy.header(out);
     }
     hierarchy.level(out, &columns.histogram.rows, 0);
 }
 
-impl Hierarchy<'_> {
+impl<'a> Hierarchy<'a> {
+    fn new(columns: &'a Columns<'a>) -> Hierarchy<'a> {
+        let measures =
+            columns.all.iter().copied().filter(|(column, _)| matches!(column, Column::Measure(_))).collect();
+        let keys: Vec<_> = columns
+            .all
+            .iter()
+            .filter_map(
+                |&(column, width)| if let Column::Key(key) = column { Some((key, width)) } else { None },
+            )
+            .collect();
+        let room = if columns.style.separator.is_some() { 0 } else { INDENT * keys.len().saturating_sub(1) };
+        Hierarchy { columns, measures, keys, room }
+    }
+
     fn header(&self, out: &mut Vec<u8>) {
         let columns = self.columns;
         out.text("# ").spaces(self.room);

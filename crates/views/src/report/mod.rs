@@ -7,8 +7,8 @@ pub mod json;
 
 use std::io::{self, Write};
 
-pub use call_graph::{CallGraph, Shape, Unit};
-use columns::Columns;
+pub use call_graph::{CallGraph, Shape, Unit, frame_name};
+pub use columns::Columns;
 use ferf_analysis::{Column, Histogram, Row};
 use rayon::prelude::*;
 
@@ -58,10 +58,7 @@ pub fn write_table(
         columns.header(&mut text);
     }
     out.write_all(&text)?;
-    for_rows(out, histogram, style, |text, row| {
-        columns.row(text, row);
-        call_graph::write(text, histogram, row, style);
-    })?;
+    for_rows(out, histogram, style, |text, row| columns.row_and_graph(text, row))?;
     out.write_all(b"\n\n")
 }
 
@@ -96,6 +93,19 @@ fn for_rows(
 }
 
 fn heading(out: &mut Vec<u8>, histogram: &Histogram, title: &Title, style: &Style) {
+    let [samples, count] = about(histogram, title, style);
+    put!(out, "# {samples}\n# {count}\n#\n");
+}
+
+impl Title {
+    pub fn name(&self) -> String {
+        let names = self.events.join(", ");
+        shown(self.group.as_ref().map_or(names.clone(), |group| format!("{group} {{ {names} }}")))
+    }
+}
+
+/// How many samples a table has and of what, and the sum of their periods.
+pub fn about(histogram: &Histogram, title: &Title, style: &Style) -> [String; 2] {
     let total: ferf_analysis::Weight = histogram.totals.iter().copied().sum();
     let (mut samples, mut unit) = (total.samples, ' ');
     for larger in ['K', 'M', 'G'] {
@@ -103,12 +113,10 @@ fn heading(out: &mut Vec<u8>, histogram: &Histogram, title: &Title, style: &Styl
             (samples, unit) = (samples / 1000, larger);
         }
     }
-    let names = title.events.join(", ");
-    let (plural, name) = match &title.group {
-        Some(group) => ("s", format!("{group} {{ {names} }}")),
-        None => (if title.events.len() > 1 { "s" } else { "" }, names),
-    };
-    put!(out, "# Samples: {samples}{unit} of event{plural} '{}'", shown(name));
-    style.time_slices.as_ref().inspect(|slices| put!(out, " (time slices: {})", shown(slices)));
-    put!(out, "\n# Event count (approx.): {}\n#\n", total.period);
+    let plural = if title.group.is_some() || title.events.len() > 1 { "s" } else { "" };
+    let slices = style.time_slices.as_ref().map(|slices| format!(" (time slices: {})", shown(slices)));
+    [
+        format!("Samples: {samples}{unit} of event{plural} '{}'{}", title.name(), slices.unwrap_or_default()),
+        format!("Event count (approx.): {}", total.period),
+    ]
 }

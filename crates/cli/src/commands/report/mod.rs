@@ -1,5 +1,6 @@
 //! `ferf report`.
 
+mod browse;
 mod call_graph;
 mod columns;
 mod settings;
@@ -10,21 +11,23 @@ use std::ops::Range;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+pub use browse::{header, wants_browser};
 use ferf_abi::attr::field;
-use ferf_analysis::{Collector, Histogram, Labels};
+use ferf_analysis::{Collector, Histogram, Labels, Profile, Query};
 use ferf_recording::Metadata;
 use ferf_samples::Session;
 use ferf_views::dump::Dump;
 use ferf_views::report::{self, Title};
 use ferf_views::text::shown;
-use settings::{Request, Settings};
+pub use settings::{Request, Settings};
 
 use crate::flags::{Arguments, Command, Flag, Takes, flag, switch, valued};
 use crate::reading::{self, Plan, Reading, warnings};
 use crate::terminal;
 
 const FLAGS: &[Flag] = &[
-    switch(' ', "stdio", "print text (the only interface so far)"),
+    switch(' ', "stdio", "print text (the default unless the output is a terminal)"),
+    switch(' ', "tui", "open the browser (the default on a terminal)"),
     valued(' ', "stdio-color", "mode", "never (the only mode so far)"),
     switch(' ', "json", "print JSON"),
     switch('q', "quiet", "print no comments and no warnings"),
@@ -74,19 +77,22 @@ pub const COMMAND: Command = Command {
     absent: "b:branch-stack M:disassembler-style T:threads asm-raw branch-history demangle-kernel \
         disable-order group-sort-idx gtk ignore-callees itrace mem-mode mmaps \
         objdump percent-type prefix prefix-strip pretty samples show-cpu-utilization show-on-off-events \
-        show-ref-call-graph socket-filter source stitch-lbr switch-off switch-on symbol-filter tasks total-cycles tui",
+        show-ref-call-graph socket-filter source stitch-lbr switch-off switch-on symbol-filter tasks total-cycles",
     run,
 };
 
+/// Call trees are built and drawn by recursion, and a record has room for 8,000 frames.
+pub const STACK_SIZE: usize = 64 << 20;
+
 fn run(arguments: &Arguments) -> Result<ExitCode> {
-    // Call trees are built and drawn by recursion, and a record has room for 8,000 frames.
     let threads =
-        rayon::ThreadPoolBuilder::new().stack_size(64 << 20).build().context("cannot start threads")?;
+        rayon::ThreadPoolBuilder::new().stack_size(STACK_SIZE).build().context("cannot start threads")?;
     threads.install(|| report(arguments))
 }
 
 fn report(arguments: &Arguments) -> Result<ExitCode> {
     let request = Request::new(arguments)?;
+    let browser = wants_browser(arguments)? && !browse::is_piped(arguments);
     let (dump, quiet) = (arguments.on("dump-raw-trace"), arguments.on("quiet"));
     let only_records = dump || arguments.on("stats");
     let plan = Plan {
@@ -119,29 +125,45 @@ fn report(arguments: &Arguments) -> Result<ExitCode> {
         Collector::finish(session.fold(|| Collector::new(&settings.query))?).context("no worker ran")?;
     let labels = Labels::new(session.scene(), &profile, &settings.query);
     drop(bar);
-    let shown_tables = write(arguments, &session, &labels, &settings)?;
-    if !quiet {
-        let query = &settings.query;
-        let unresolved = if query.needs_symbols() { profile.unresolved() } else { Default::default() };
-        let (lines, verbose) = (query.has_lines() || query.tree_lines, arguments.on("verbose"));
-        warnings::about_the_samples(&session, &warnings::Shown { unresolved, lines, verbose });
-        if shown_tables == 0 {
-            terminal::warn(if session.tally().samples() == 0 {
-                "the recording has no samples"
-            } else {
-                "no sample passes the filters"
-            });
+    let warn = || {
+        if !quiet {
+            warn_about_samples(arguments, &session, &profile, &settings.query);
+            warn_about_branches(arguments, &session);
         }
-        let branches =
-            session.recording().metadata.events.iter().any(|event| event.attr.samples(field::BRANCH_STACK));
-        if branches && !arguments.declines("branch-stack") {
-            terminal::warn(
-                "rows are by sampled instruction, as with --no-branch-stack: ferf cannot report by branch yet",
-            );
-        }
+    };
+    let shown = if browser {
+        let warnings = terminal::gather(warn).1;
+        let shown = browse::show(arguments, (&session, &profile, &labels), &settings, &warnings);
+        terminal::say(warnings);
+        shown?
+    } else {
+        write(arguments, &session, &labels, &settings).inspect(|_| warn())? > 0
+    };
+    if !shown && !quiet {
+        terminal::warn(if session.tally().samples() == 0 {
+            "the recording has no samples"
+        } else {
+            "no sample passes the filters"
+        });
     }
     reading::finish(labels);
     Ok(reading::finish((session, profile)))
+}
+
+pub fn warn_about_samples(arguments: &Arguments, session: &Session, profile: &Profile, query: &Query) {
+    let unresolved = if query.needs_symbols() { profile.unresolved() } else { Default::default() };
+    let (lines, verbose) = (query.has_lines() || query.tree_lines, arguments.on("verbose"));
+    warnings::about_the_samples(session, &warnings::Shown { unresolved, lines, verbose });
+}
+
+fn warn_about_branches(arguments: &Arguments, session: &Session) {
+    let branches =
+        session.recording().metadata.events.iter().any(|event| event.attr.samples(field::BRANCH_STACK));
+    if branches && !arguments.declines("branch-stack") {
+        terminal::warn(
+            "rows are by sampled instruction, as with --no-branch-stack: ferf cannot report by branch yet",
+        );
+    }
 }
 
 fn opening(arguments: &Arguments, session: &Session) -> Result<()> {
@@ -155,7 +177,7 @@ fn opening(arguments: &Arguments, session: &Session) -> Result<()> {
 }
 
 /// The events that share a table, with the table's title.
-fn tables(arguments: &Arguments, metadata: &Metadata) -> Vec<(Title, Range<usize>)> {
+pub fn tables(arguments: &Arguments, metadata: &Metadata) -> Vec<(Title, Range<usize>)> {
     let groups = metadata.groups();
     let groups = match arguments.choice("group") {
         Some(false) => (0..metadata.events.len()).map(|event| (None, event..event + 1)).collect(),
@@ -177,13 +199,18 @@ fn tables(arguments: &Arguments, metadata: &Metadata) -> Vec<(Title, Range<usize
     groups.into_iter().map(table).collect()
 }
 
-/// Returns how many tables there were.
-fn write(arguments: &Arguments, session: &Session, labels: &Labels, settings: &Settings) -> Result<usize> {
-    let (Settings { query, style, constants }, lost) = (settings, session.tally().lost());
+fn sampled_tables(arguments: &Arguments, session: &Session, labels: &Labels) -> Vec<(Title, Range<usize>)> {
     let mut tables = tables(arguments, &session.recording().metadata);
     tables.retain(|(_, events)| {
         arguments.choice("skip-empty") == Some(false) || labels.has_samples(events.clone())
     });
+    tables
+}
+
+/// Returns how many tables there were.
+fn write(arguments: &Arguments, session: &Session, labels: &Labels, settings: &Settings) -> Result<usize> {
+    let (Settings { query, style, constants }, lost) = (settings, session.tally().lost());
+    let tables = sampled_tables(arguments, session, labels);
     let count = tables.len();
     let mut histograms = tables.into_iter().map(|(title, events)| {
         let mut histogram = Histogram::new(labels, query, events);

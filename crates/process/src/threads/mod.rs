@@ -1,5 +1,7 @@
 //! Each thread's name and address space, at every moment.
 
+mod forget;
+
 use std::ops::Range;
 
 use ferf_abi::sideband::Task;
@@ -54,6 +56,10 @@ struct History {
     moments: Vec<Moment>,
     /// What a fork started out with. Sharing it makes a fork cost nothing.
     inherited: Option<Maps>,
+    /// The generation at which the last exec came.
+    exec: Option<u32>,
+    /// How many mappings were left when it was last cut down.
+    essential: u32,
 }
 
 const KERNEL: u32 = 0;
@@ -66,6 +72,10 @@ pub struct Processes {
     names: Vec<Box<[u8]>>,
     name_ids: HashMap<Box<[u8]>, NameId>,
     now: Moment,
+    /// The names that were forgotten, whose ids can be given out again.
+    free_names: Vec<NameId>,
+    /// When each thread that has exited was first found missing.
+    missed: HashMap<i32, u64>,
 }
 
 impl Default for Processes {
@@ -76,6 +86,8 @@ impl Default for Processes {
             names: Vec::new(),
             name_ids: HashMap::default(),
             now: Moment::FIRST,
+            free_names: Vec::new(),
+            missed: HashMap::default(),
         };
         processes.rename(0, 0, b"swapper");
         processes
@@ -90,8 +102,10 @@ impl Processes {
 
     pub fn rename(&mut self, pid: i32, tid: i32, name: &[u8]) {
         let name = self.name_ids.get(name).copied().unwrap_or_else(|| {
-            self.names.push(name.into());
-            *self.name_ids.entry(name.into()).or_insert(NameId(self.names.len() as u32 - 1))
+            let id = self.free_names.pop().unwrap_or(NameId(self.names.len() as u32));
+            self.names.resize(self.names.len().max(id.0 as usize + 1), Box::default());
+            self.names[id.0 as usize] = name.into();
+            *self.name_ids.entry(name.into()).or_insert(id)
         });
         let current = self.current(pid, tid);
         self.push(tid, Version { name: Some(name), born: false, ..current });
@@ -113,7 +127,13 @@ impl Processes {
         }
     }
 
-    /// An exec removes nothing: until the new program starts, stacks still lead into the old one.
+    /// It removes no mapping: until the new program starts, stacks still lead into the old one.
+    pub fn exec(&mut self, pid: i32, tid: i32) {
+        let space = self.current(pid, tid).space;
+        let history = &mut self.spaces[space as usize];
+        history.exec = Some(history.moments.len() as u32);
+    }
+
     pub fn map(&mut self, pid: i32, tid: i32, mapping: Mapping) {
         let space = self.current(pid, tid).space;
         self.map_into(space, mapping);

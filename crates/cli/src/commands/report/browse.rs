@@ -1,0 +1,63 @@
+//! `report` in the browser.
+
+use std::io::{self, IsTerminal};
+
+use anyhow::Result;
+use ferf_analysis::{Labels, Profile};
+use ferf_browser::{Report, Subject};
+use ferf_recording::Input;
+use ferf_samples::Session;
+
+use super::Settings;
+use crate::failure::usage;
+use crate::flags::Arguments;
+use crate::{reading, terminal};
+
+/// The flags whose meaning is in printed text.
+const FOR_TEXT: [&str; 8] =
+    ["stdio", "stdio-color", "json", "stats", "dump-raw-trace", "header", "header-only", "field-separator"];
+
+pub fn wants_browser(arguments: &Arguments) -> Result<bool> {
+    let for_text = FOR_TEXT.into_iter().find(|flag| arguments.on(flag));
+    match (arguments.choice("tui"), for_text) {
+        (Some(true), Some(flag)) => Err(usage!("--tui and --{flag} exclude each other")),
+        // As in perf, --tui gives text where there is no terminal.
+        (choice, _) => Ok(choice != Some(false) && for_text.is_none() && terminal::can_browse()),
+    }
+}
+
+/// A recording that comes through a pipe gets text, as in perf, unless `--tui` is given.
+pub fn is_piped(arguments: &Arguments) -> bool {
+    matches!(reading::input(arguments), Input::Stdin) && !io::stdin().is_terminal() && !arguments.on("tui")
+}
+
+pub fn header(arguments: &Arguments, session: &Session) -> String {
+    let mut text = Vec::new();
+    ferf_views::header::write(&mut text, session.recording(), arguments.on("show-info"));
+    String::from_utf8_lossy(&text).into_owned()
+}
+
+/// Returns whether there was anything to show.
+pub fn show(
+    arguments: &Arguments,
+    (session, profile, labels): (&Session, &Profile, &Labels),
+    settings: &Settings,
+    warnings: &str,
+) -> Result<bool> {
+    let tables = &super::sampled_tables(arguments, session, labels);
+    let subject = Subject {
+        scene: session.scene(),
+        profile,
+        labels,
+        query: &settings.query,
+        style: &settings.style,
+        tables,
+        header: &header(arguments, session),
+        warnings,
+        live: None,
+    };
+    if !tables.is_empty() {
+        terminal::browse(|screen| Report::default().browse(screen, &subject).map(drop))?;
+    }
+    Ok(!tables.is_empty())
+}

@@ -1,0 +1,125 @@
+//! `top`'s flags, which are those of `record` and of `report` under perf's letters.
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+
+use crate::commands::{record, report};
+use crate::failure::usage;
+use crate::flags::{self, Arguments, Command, Flag, switch, valued};
+use crate::values;
+
+/// Passed on to `record`.
+pub const SAMPLING: &[Flag] = &[
+    valued('e', "event", "event", "what to sample (default: cycles, or else cpu-clock)"),
+    valued('F', "freq", "freq or 'max'", "samples a second (default: 4000)"),
+    valued('c', "count", "n", "one sample for every n events"),
+    valued('m', "mmap-pages", "pages", "the size of each CPU's ring, in pages or with a unit"),
+    switch(' ', "no-bpf-event", "do not follow the loading of BPF programs"),
+];
+
+/// Passed on to `report`.
+pub const SHOWING: &[Flag] = &[
+    switch(' ', "stdio", "print text, and do not open the browser"),
+    switch(' ', "tui", "open the browser (the default on a terminal)"),
+    valued(' ', "fields", "key[,key...]", "the columns, from the keys of --sort"),
+    switch('n', "show-nr-samples", "add a column with the number of samples"),
+    switch(' ', "show-total-period", "add a column with the sum of the periods"),
+    switch(' ', "children", "also count samples for their callers (the default with call chains)"),
+    switch(' ', "hierarchy", "nest the sort keys"),
+    switch(' ', "raw-trace", "show tracepoints' fields as they are"),
+    valued(' ', "percent-limit", "percent", "leave out rows and branches under this share"),
+    valued(' ', "percentage", "relative|absolute", "shares of the filtered samples, or of all (the default)"),
+    valued('w', "column-widths", "width[,width...]", "fix the columns' widths"),
+    valued(' ', "comms", "comm[,comm...]", "only these commands"),
+    valued(' ', "dsos", "dso[,dso...]", "only these objects"),
+    valued(' ', "symbols", "symbol[,symbol...]", "only these symbols"),
+    valued(' ', "max-stack", "n", "use only the innermost n frames of each call chain"),
+    switch(' ', "inline", "show inlined functions in call chains"),
+    valued('k', "vmlinux", "file", "take the kernel's symbols from this ELF file"),
+    switch(' ', "ignore-vmlinux", "do not look for the kernel's ELF file"),
+    valued(' ', "kallsyms", "file", "take the kernel's symbols from this copy of /proc/kallsyms"),
+    switch('v', "verbose", "also say which objects have symbols"),
+];
+
+pub const OWN: &[Flag] = &[
+    valued('s', "sort", "key[,key...]", "group and sort by these keys of `report` (default: dso,symbol)"),
+    switch('g', "", "sample and show call chains"),
+    valued(
+        ' ',
+        "call-graph",
+        "mode[,bytes],type,threshold,...",
+        "the same, with a mode of `record` (fp dwarf unwind) and the words of `report -g`",
+    ),
+    valued('d', "delay", "seconds", "the time between refreshes (default: 2)"),
+    valued('E', "entries", "n", "with --stdio: how many rows to print"),
+    switch('z', "zero", "show only what came since the last refresh"),
+    switch('K', "hide_kernel_symbols", "leave out samples of the kernel"),
+    switch('U', "hide_user_symbols", "leave out samples of user space"),
+];
+
+pub const ABSENT: &str = "b:branch-any D:dump-symtab f:count-filter j:branch-filter r:realtime all-cgroups \
+    demangle-kernel group group-sort-idx ignore-callees namespaces num-thread-synthesize objdump overwrite \
+    proc-map-timeout show-on-off-events stitch-lbr switch-off switch-on sym-annotate";
+
+/// `--call-graph`'s words for `record`, and those for `report`.
+fn split(text: &str) -> (Option<String>, Vec<&str>) {
+    let (mut mode, mut rest, mut items) = (None, Vec::new(), values::items(text).peekable());
+    while let Some(item) = items.next() {
+        if ["fp", "dwarf", "unwind", "lbr"].iter().any(|mode| item.eq_ignore_ascii_case(mode)) {
+            let size = items.next_if(|next| next.bytes().all(|byte| byte.is_ascii_digit()));
+            mode = Some([item].into_iter().chain(size).collect::<Vec<_>>().join(","));
+        } else {
+            rest.push(item);
+        }
+    }
+    (mode, rest)
+}
+
+fn call_graphs(arguments: &Arguments) -> Vec<String> {
+    let wanted = arguments.on("") || arguments.on("call-graph");
+    let text =
+        |given: &flags::Given| given.value.as_deref().unwrap_or_default().to_string_lossy().into_owned();
+    arguments.all("call-graph").map(text).chain([String::new()]).filter(|_| wanted).collect()
+}
+
+fn parse(command: &'static Command, words: &[OsString]) -> Result<Arguments> {
+    flags::parse(command, words)?.ok_or_else(|| usage!("a flag's value is missing"))
+}
+
+pub fn for_record(arguments: &Arguments) -> Result<Arguments> {
+    let (mut words, graphs) = (arguments.words(&[crate::watching::FLAGS, SAMPLING]), call_graphs(arguments));
+    if !graphs.is_empty() {
+        let mode = graphs.iter().rev().find_map(|text| split(text).0);
+        words.push(format!("--call-graph={}", mode.as_deref().unwrap_or("fp")).into());
+    }
+    words.extend(["--sample-cpu", "--"].map(OsString::from).into_iter().chain(arguments.operands.clone()));
+    parse(&record::COMMAND, &words)
+}
+
+/// `traced` says that all events are tracepoints, whose default key is `report`'s.
+pub fn for_report(arguments: &Arguments, traced: bool) -> Result<Arguments> {
+    let mut words = arguments.words(&[SHOWING]);
+    for text in call_graphs(arguments) {
+        words.extend(
+            Some(split(&text).1.join(","))
+                .filter(|rest| !rest.is_empty())
+                .map(|rest| format!("-g{rest}").into()),
+        );
+    }
+    let fields = arguments.read("fields", |text| Ok(!text.starts_with('+')))?;
+    let usual = Some("dso,symbol").filter(|_| !traced && fields != Some(true));
+    let keys = match (arguments.read("sort", |text| Ok(text.to_owned()))?, usual) {
+        (Some(added), Some(usual)) if added.starts_with('+') => Some(format!("{usual},{}", &added[1..])),
+        (typed, usual) => typed.or(usual.map(str::to_owned)),
+    };
+    words.extend(keys.map(|keys| format!("--sort={keys}").into()));
+    parse(&report::COMMAND, &words)
+}
+
+/// In milliseconds.
+pub fn delay(text: &str) -> Result<u64, String> {
+    let ms = values::duration(text, Some(1_000_000_000))? / 1_000_000;
+    // perf takes 0 for its shortest, which is a second.
+    Ok(if ms == 0 { 1000 } else { ms.max(100) })
+}
