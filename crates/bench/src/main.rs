@@ -3,6 +3,7 @@
 //! `docs/performance.md` has the method. It fails if the results differ or a ratio misses its target.
 
 mod agreement;
+mod browser;
 mod kernel;
 mod measure;
 mod multiply;

@@ -1,7 +1,9 @@
 //! What pages share: a question, a menu, and text to read.
 
+use ferf_views::text::shown;
+
 use crate::cursor::Cursor;
-use crate::line::{Line, Look};
+use crate::line::{Line, Look, start_of};
 use crate::screen::{Key, Leave, Screen, View};
 
 /// The keys that work on every page.
@@ -12,6 +14,23 @@ const COMMON_KEYS: &[(&str, &str)] = &[
     ("Ctrl-L, Ctrl-Z", "redraw, suspend"),
     ("Ctrl-C", "quit"),
 ];
+
+/// A line in parts that fit, broken after a space where there is one.
+fn wrapped(text: &str, width: usize) -> Vec<Line> {
+    let (text, mut lines) = (shown(text.replace('\t', " ")), Vec::new());
+    let mut rest = text.as_str();
+    loop {
+        let fitting = start_of(rest, width).len().max(rest.ceil_char_boundary(1));
+        let space =
+            rest[..fitting].trim_end().rfind(' ').filter(|&space| fitting < rest.len() && space > width / 2);
+        let part;
+        (part, rest) = rest.split_at(space.map_or(fitting, |space| space + 1));
+        lines.push(Line::new(part, Look::Plain));
+        if rest.is_empty() {
+            return lines;
+        }
+    }
+}
 
 pub(crate) fn asks_for_help(key: Key) -> bool {
     matches!(key, Key::Char('h' | '?') | Key::F(1))
@@ -71,11 +90,7 @@ impl Screen {
         let mut cursor = Cursor::default();
         loop {
             let (room, width) = (self.room(1), self.width());
-            let parts = |text: &str| {
-                let line = Line::new(text.replace('\t', " "), Look::Plain);
-                (0..line.width().max(1)).step_by(width).map(move |shift| line.clone().shifted(shift))
-            };
-            let all: Vec<Line> = text.lines().flat_map(parts).collect();
+            let all: Vec<Line> = text.lines().flat_map(|line| wrapped(line, width)).collect();
             // The cursor is the first line in sight.
             let firsts = all.len().saturating_sub(room) + 1;
             cursor.window(firsts, 1);

@@ -113,15 +113,20 @@ impl Line {
     }
 }
 
+/// As much of `text` as fits in `width` columns.
+pub(crate) fn start_of(text: &str, width: usize) -> &str {
+    let mut used = 0;
+    let overflows = |character: char| {
+        used += character.width().unwrap_or(0);
+        used > width
+    };
+    &text[..text.find(overflows).unwrap_or(text.len())]
+}
+
 /// `text` in exactly `width` columns, cut or filled with spaces.
 pub(crate) fn fitted(text: &str, width: usize) -> String {
-    let mut used = 0;
-    let fits = |character: &char| {
-        let next = used + character.width().unwrap_or(0);
-        (next <= width).then(|| used = next).is_some()
-    };
-    let kept: String = text.chars().take_while(fits).collect();
-    kept + &" ".repeat(width - used)
+    let kept = start_of(text, width);
+    kept.to_owned() + &" ".repeat(width.saturating_sub(kept.width()))
 }
 
 #[cfg(test)]

@@ -87,7 +87,8 @@ fn lay_out<'a>(nodes: &'a [Node], focus: &Range<u64>, width: usize) -> Vec<Vec<(
     let mut levels = vec![vec![(&nodes[0], 0..width)]];
     for node in &nodes[1..] {
         let columns = column(node.span.start)..column(node.span.end);
-        if !columns.is_empty() {
+        // Rounding can give a column to what is far narrower.
+        if !columns.is_empty() && 2 * u128::from(node.span.end - node.span.start) * width as u128 >= whole {
             levels.resize_with(levels.len().max(node.depth + 1), Vec::new);
             levels[node.depth].push((node, columns));
         }

@@ -180,7 +180,7 @@ impl<'a> Page<'a> {
         }
         if query.call_trees {
             let other = if query.order == Order::Caller { "callers" } else { "callees" };
-            hints += &format!("g: flame graph   o: {other}   ");
+            hints += &format!("g: flame graph   o: show {other}   ");
         }
         if let count @ 2.. = self.subject.tables.len() {
             hints += &format!("TAB: event {}/{count}", self.report.table + 1);

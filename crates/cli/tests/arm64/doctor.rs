@@ -89,7 +89,7 @@ fn after_the_hosts_fault_no_counter_is_started_unasked() {
         "trap 'dmesg -c > /dev/null' EXIT; echo 'Internal error: Oops - undefined instruction: 0' > /dev/kmsg
                    echo 'PC is at armv8pmu_read_counter+0x60/0xb8' > /dev/kmsg;";
     assert_eq!(found(&guest, crashed), each(&[&OF_COUNTERS[..], &["fault_free"]].concat(), "kvm-pmselr"));
-    for command in ["stat", "record -o x"] {
+    for command in ["stat", "record -o x", "top"] {
         guest.fails(
             &format!("{crashed} ferf {command} -e cycles true"),
             255,

@@ -1,6 +1,7 @@
 //! The `ferf` binary as its users run it. perf is the oracle wherever it is right.
 
 mod archive;
+mod browser;
 mod build_ids;
 mod cache;
 mod cache_cap;
@@ -33,6 +34,7 @@ mod stat_compare;
 mod stat_exact;
 mod stat_simulated;
 mod symbols;
+mod top;
 mod trace;
 mod traces;
 mod unwinding;

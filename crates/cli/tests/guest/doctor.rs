@@ -201,7 +201,7 @@ fn what_hangs_a_core_2_is_refused_and_the_default_avoids_it() {
         "unshare -m --propagation unchanged sh -c '{binds}; SYSFS_PATH=$0/intel/sys LD_PRELOAD=$0/pmu exec \"$@\"' {}",
         at.display()
     );
-    for command in ["stat", "record -o x"] {
+    for command in ["stat", "record -o x", "top"] {
         guest.fails(
             &format!("{core_2} ferf {command} -e cycles:pp true"),
             255,

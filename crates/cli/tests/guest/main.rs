@@ -10,6 +10,7 @@ mod probe_programs;
 mod record;
 mod sched;
 mod stat;
+mod top;
 mod trace;
 mod tracepoints;
 

@@ -6,11 +6,11 @@ mod text;
 
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
-use ferf_abi::attr::{field, pmu};
+use ferf_abi::attr::pmu;
 use ferf_analysis::{Glimpse, Labels, Steering};
 use ferf_capture::Tasks;
 use ferf_events::Rate;
@@ -48,12 +48,16 @@ struct Feed<'a> {
 }
 
 impl Feed<'_> {
+    fn newest(&self) -> MutexGuard<'_, Option<(Glimpse, String)>> {
+        self.newest.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn take(&self) -> Option<(Glimpse, String)> {
-        self.newest.lock().unwrap_or_else(PoisonError::into_inner).take()
+        self.newest().take()
     }
 
     fn has_news(&self) -> bool {
-        self.newest.lock().unwrap_or_else(PoisonError::into_inner).is_some()
+        self.newest().is_some()
     }
 
     fn labels<'g>(&self, glimpse: &'g Glimpse) -> Labels<'g> {
@@ -115,7 +119,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
     let (options, mut said) = terminal::gather(|| super::record::options(&flags::for_record(arguments)?));
     let options = options.inspect_err(|_| terminal::say(&said))?;
     let events = &options.events.events;
-    if events.iter().any(|event| event.attr.samples(field::READ)) {
+    if events.iter().any(|event| event.sample_read) {
         return Err(usage!(
             "`top` cannot show events with :S\n   fix: leave it out, or use `record` and `report`"
         ));
@@ -185,8 +189,10 @@ fn follow(
                     };
                     (warnings, warned) = (notices() + &terminal::gather(warn).1, Some(Instant::now()));
                 }
-                *feed.newest.lock().unwrap_or_else(PoisonError::into_inner) =
-                    Some((glimpse, warnings.clone()));
+                // A command that could not be started has no table.
+                if !session.has_ended() || session.tally().samples() > 0 {
+                    *feed.newest() = Some((glimpse, warnings.clone()));
+                }
             },
         );
         feed.ended.store(true, Ordering::Relaxed);
