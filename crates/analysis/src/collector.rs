@@ -1,5 +1,7 @@
 //! One worker's share of a profile.
 
+use std::ops::AddAssign;
+
 use ferf_abi::CpuMode;
 use ferf_process::Thread;
 use ferf_samples::{Fold, Hit, Scene, Step, Walker};
@@ -9,6 +11,7 @@ use crate::frames::Frames;
 use crate::interner::{Interner, ListInterner};
 use crate::payloads::Payloads;
 use crate::profile::{Command, Context, Stack};
+use crate::squares::Squares;
 use crate::{FrameId, Key, Profile, Query, Weight};
 
 /// Counts stacks of functions. Those are far fewer than stacks of addresses, which differ with every
@@ -27,6 +30,7 @@ pub struct Collector<'q> {
     /// mostly met in one context, so this saves hashing for nearly every sample.
     lone: Vec<(u32, Weight)>,
     totals: Vec<Weight>,
+    squares: Option<Squares>,
     scratch: Vec<u32>,
 }
 
@@ -63,8 +67,14 @@ impl<'q> Collector<'q> {
             weights: Vec::new(),
             lone: Vec::new(),
             totals: Vec::new(),
+            squares: None,
             scratch: Vec::new(),
         }
+    }
+
+    /// Also keeps what a comparison needs to tell a change from noise.
+    pub fn for_comparison(query: &'q Query) -> Collector<'q> {
+        Collector { squares: Some(Squares::default()), ..Collector::new(query) }
     }
 
     #[inline]
@@ -97,8 +107,10 @@ impl<'q> Collector<'q> {
     }
 
     #[inline]
-    fn add_stack(&mut self, weight: Weight) {
-        add_at(&mut self.weights, self.stacks.intern(&self.scratch), weight);
+    fn add_stack(&mut self, weight: Weight) -> usize {
+        let stack = self.stacks.intern(&self.scratch);
+        add_at(&mut self.weights, stack, weight);
+        stack
     }
 
     #[inline]
@@ -148,11 +160,17 @@ impl<'q> Collector<'q> {
                 all.scratch.clear();
                 all.scratch.extend([contexts[stack.context as usize], frames[stack.leaf as usize]]);
                 all.scratch.extend(stack.chain.iter().map(|&frame| frames[frame as usize]));
-                all.add_stack(weight);
+                let stack = all.add_stack(weight);
+                if let (Some(all), Some(other)) = (&mut all.squares, &other.squares) {
+                    add_at(&mut all.stacks, stack, other.stacks[number]);
+                }
+            }
+            if let (Some(all), Some(other)) = (&mut all.squares, &other.squares) {
+                other.events.iter().enumerate().for_each(|(event, &sum)| add_at(&mut all.events, event, sum));
             }
             other.totals.iter().enumerate().for_each(|(event, &total)| add_at(&mut all.totals, event, total));
         }
-        let Collector { frames, contexts, payloads, stacks, weights, totals, .. } = all;
+        let Collector { frames, contexts, payloads, stacks, weights, totals, squares, .. } = all;
         Some(Profile {
             frames: frames.all.values,
             contexts: contexts.values,
@@ -160,14 +178,15 @@ impl<'q> Collector<'q> {
             stacks: stacks.lists,
             weights,
             totals,
+            squares,
         })
     }
 }
 
 #[inline]
-fn add_at(weights: &mut Vec<Weight>, index: usize, weight: Weight) {
+fn add_at<T: AddAssign + Clone + Default>(weights: &mut Vec<T>, index: usize, weight: T) {
     if weights.len() <= index {
-        weights.resize(index + 1, Weight::default());
+        weights.resize(index + 1, T::default());
     }
     weights[index] += weight;
 }
@@ -191,16 +210,19 @@ impl Fold for Collector<'_> {
         }
         let weight = Weight { period: sample.period, samples: 1 };
         add_at(&mut self.totals, hit.event, weight);
+        if let Some(squares) = &mut self.squares {
+            add_at(&mut squares.events, hit.event, Squares::of(sample.period));
+        }
         if !query.filter.allows_thread(scene, hit) {
             return;
         }
         let context = self.context(scene, hit);
-        if !self.wants.stacks {
+        if !self.wants.stacks && self.squares.is_none() {
             return self.add_lone(context, leaf, weight);
         }
         self.scratch.clear();
         self.scratch.extend([context, leaf]);
-        let steps = self.walker.walk(scene, hit);
+        let steps = if self.wants.stacks { self.walker.walk(scene, hit) } else { &[] };
         steps.iter().for_each(|&step| self.frames.prefetch(hit.thread, step));
         for &step in steps {
             self.frames.push(scene, hit.thread, step, &mut self.scratch);
@@ -209,6 +231,9 @@ impl Fold for Collector<'_> {
             let chain = self.scratch.split_off(2);
             self.scratch.extend(chain.into_iter().filter(|&frame| self.frames.is_resolved(frame)));
         }
-        self.add_stack(weight);
+        let stack = self.add_stack(weight);
+        if let Some(squares) = &mut self.squares {
+            add_at(&mut squares.stacks, stack, Squares::of(sample.period));
+        }
     }
 }

@@ -7,6 +7,7 @@
 
 mod call_tree;
 mod collector;
+pub mod diff;
 mod frames;
 mod histogram;
 mod interner;
@@ -17,6 +18,7 @@ mod payloads;
 mod profile;
 mod query;
 pub mod sched;
+mod squares;
 pub mod trace;
 pub mod traced;
 

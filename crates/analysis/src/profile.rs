@@ -8,6 +8,7 @@ use ferf_samples::{ObjectId, Unresolved};
 use ferf_symbols::{SymbolId, TextId};
 
 use crate::interner::Lists;
+use crate::squares::Squares;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Weight {
@@ -115,6 +116,7 @@ pub struct Profile {
     pub(crate) weights: Vec<Weight>,
     /// By event, with the samples that filters keep out of the rows.
     pub(crate) totals: Vec<Weight>,
+    pub(crate) squares: Option<Squares>,
 }
 
 impl Profile {

@@ -1,5 +1,6 @@
 //! Standard output, standard error and the progress bar.
 
+use std::cell::RefCell;
 use std::ffi::CStr;
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
@@ -34,8 +35,20 @@ pub fn say_laid_out(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
 }
 
+thread_local! {
+    /// What warnings start with.
+    static SUBJECT: RefCell<String> = const { RefCell::new(String::new()) };
+}
+
 pub fn warn(message: impl AsRef<str>) {
-    say(format!("warning: {}", message.as_ref()));
+    SUBJECT.with_borrow(|subject| say(format!("warning: {subject}{}", message.as_ref())));
+}
+
+/// Names `subject` in each warning that `explain` gives.
+pub fn warn_about(subject: &str, explain: impl FnOnce()) {
+    SUBJECT.set(format!("{}: ", shown(subject)));
+    explain();
+    SUBJECT.take();
 }
 
 pub fn is_pipe(stream: impl AsFd) -> bool {

@@ -54,6 +54,10 @@ impl Fabricator {
             .fork(Task { pid, tid: pid, ppid: parent, ptid: parent, time: 1000 * time }, false);
     }
 
+    pub fn lost(&mut self, time: u64, pid: i32, count: u64) {
+        self.sideband(time, pid).lost(count);
+    }
+
     /// Maps 64 KiB of `path`.
     pub fn mmap(&mut self, time: u64, pid: i32, start: u64, path: &str) {
         let (mode, prot, flags) =

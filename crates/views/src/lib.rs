@@ -5,6 +5,7 @@
 
 pub mod builds;
 mod clock;
+pub mod diff;
 pub mod doctor;
 pub mod dump;
 pub mod events;

@@ -262,6 +262,17 @@ impl<'a> Histogram<'a> {
         self.percent(0, self.sum(rows, 0, Measure::Children))
     }
 
+    /// Each row with the sum of the squares of its own samples' periods, in the order that is fastest to read.
+    pub(crate) fn squares(&mut self) -> Vec<(Row, f64)> {
+        let mut sums: Vec<_> = (0..self.rows.len() as u32).map(|row| (Row(row), 0.0)).collect();
+        if let Some(squares) = &self.labels.profile.squares {
+            self.visit(|row, _, member, own| {
+                sums[row as usize].1 += if own { squares.stacks[member.stack as usize] } else { 0.0 }
+            });
+        }
+        sums
+    }
+
     /// Gathers the stacks of the rows that have at least `percent`, for [`Self::call_tree`].
     pub fn prepare_call_trees(&mut self, percent: f64) {
         let least = Threshold::OfTotal(percent).least(self.totals[0].period, 0);

@@ -4,6 +4,7 @@ mod archive;
 mod buildid_cache;
 mod buildid_list;
 mod config;
+mod diff;
 mod doctor;
 mod evlist;
 mod help;
@@ -39,6 +40,7 @@ const COMMANDS: &[&Command] = &[
     &buildid_cache::COMMAND,
     &buildid_list::COMMAND,
     &config::COMMAND,
+    &diff::COMMAND,
     &doctor::COMMAND,
     &evlist::COMMAND,
     &help::COMMAND,
@@ -58,7 +60,7 @@ const COMMANDS: &[&Command] = &[
 ];
 
 /// perf's subcommands that ferf lacks.
-const ABSENT: &str = "annotate bench c2c daemon data diff ftrace iostat kvm kwork mem test timechart top";
+const ABSENT: &str = "annotate bench c2c daemon data ftrace iostat kvm kwork mem test timechart top";
 
 /// Whether this binary was started through a link named `perf`.
 fn runs_as_perf() -> bool {

@@ -23,6 +23,9 @@ use Effect::{GraphWord, Off, Other, Switch, Value};
 
 /// A subcommand, a setting and its effect. Of two that give one flag a value, the later wins.
 const SETTINGS: &[(&str, &str, Effect)] = &[
+    ("diff", "diff.compute", Value("compute")),
+    ("diff", "diff.order", Value("order")),
+    ("diff", "hist.percentage", Value("percentage")),
     ("record", "record.build-id", Other(build_id)),
     ("record", "record.aio", Value("aio")),
     ("record", "call-graph.record-mode", Other(record_mode)),

@@ -63,6 +63,11 @@ pub struct Command {
 }
 
 impl Command {
+    /// Whether flags may follow operands, as they may in a list of recordings.
+    fn mixes_flags_and_operands(&self) -> bool {
+        self.operands.ends_with("<recording>...]")
+    }
+
     fn all_flags(&self) -> impl Iterator<Item = &'static Flag> + Clone {
         self.flags.iter().copied().flatten()
     }

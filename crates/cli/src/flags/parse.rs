@@ -44,16 +44,19 @@ pub fn parse(command: &'static Command, words: &[OsString]) -> Result<Option<Arg
         given: Vec::new(),
         declined: Vec::new(),
     };
+    let is_flag = |word: &OsString| word.len() > 1 && word.as_bytes().starts_with(b"-");
+    let mut operands = Vec::new();
     // Flags end at the first other word, which starts the command to run.
-    while let Some(word) = parser.words.next_if(|word| word.len() > 1 && word.as_bytes().starts_with(b"-")) {
+    while let Some(word) = parser.words.next_if(|word| is_flag(word) || command.mixes_flags_and_operands()) {
         match word.as_bytes() {
+            _ if !is_flag(word) => operands.push(word.clone()),
             b"--" => break,
             b"-h" | b"--help" => return Ok(None),
             [b'-', b'-', long @ ..] => parser.long(long)?,
             word => parser.shorts(&word[1..])?,
         }
     }
-    let operands: Vec<OsString> = parser.words.cloned().collect();
+    operands.extend(parser.words.cloned());
     if let (Some(first), "") = (operands.first(), command.operands) {
         let hint = if command.all_flags().any(|flag| flag.long == "input") {
             "\n   fix: name a recording with -i"

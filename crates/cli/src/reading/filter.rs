@@ -68,7 +68,7 @@ pub fn check(filter: &Filter, by_time: bool, metadata: &Metadata) -> Result<()> 
         |wanted| metadata.events.iter().any(|event| !event.attr.samples(wanted) && !event.attr.is_dummy());
     if !filter.cpus.is_empty() && lacks(field::CPU) {
         bail!(
-            "the samples do not say which CPU they are from\n   fix: record with --sample-cpu, or leave out -C"
+            "the samples do not say which CPU they are from\n   fix: record with --sample-cpu, or leave out --cpu"
         );
     }
     if by_time && lacks(field::TIME) {

@@ -3,6 +3,7 @@
 mod filter;
 mod names;
 pub mod runtimes;
+pub mod several;
 pub mod stacks;
 mod time;
 pub mod traced;
@@ -15,6 +16,7 @@ use ferf_samples::{Filter, Options, Print, Session, Stopped, Walk};
 use ferf_symbols::{Cache, Debuginfod, Search};
 use ferf_views::stat::readings;
 pub use filter::{FILTER_FLAGS, names};
+pub use names::listed;
 
 use crate::flags::{Arguments, Flag, switch, valued};
 use crate::terminal::{self, Bar};

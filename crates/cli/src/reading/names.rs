@@ -17,7 +17,7 @@ fn path(object: &Object) -> String {
 }
 
 /// The first three, and how many more there are.
-pub(super) fn listed(items: impl ExactSizeIterator<Item = impl ToString>, verbose: bool) -> String {
+pub fn listed(items: impl ExactSizeIterator<Item = impl ToString>, verbose: bool) -> String {
     let more = if verbose { 0 } else { items.len().saturating_sub(3) };
     let named = items.len() - more;
     let text = items.take(named).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");

@@ -88,7 +88,9 @@ const TOOLS: &str = "sched,sched latency,sched timehist,sched map,sched replay,k
 fn each_of_perfs_flags_is_there_or_is_refused_by_name() {
     needs!(Perf);
     let scratch = with_recording();
-    for command in ["record", "report", "script", "evlist", "stat"].into_iter().chain(TOOLS.split(',')) {
+    for command in
+        ["record", "report", "script", "evlist", "stat", "diff"].into_iter().chain(TOOLS.split(','))
+    {
         let (ours, theirs) = (
             scratch.out(&format!(
                 "ferf {}",

@@ -9,6 +9,7 @@ mod command_line;
 mod config;
 mod damage;
 mod debug_files;
+mod diff;
 mod doctor;
 mod events;
 mod formats;

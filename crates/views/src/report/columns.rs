@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::Style;
 use crate::text::{Text, hex_digits, printable, put};
 
-pub(super) struct Columns<'a> {
+pub(crate) struct Columns<'a> {
     pub histogram: &'a Histogram<'a>,
     pub style: &'a Style,
     /// The style's columns, with their widths.
@@ -19,7 +19,7 @@ fn measure_width(measure: Measure) -> usize {
     if matches!(measure, Measure::Overhead | Measure::Children) { 8 } else { 12 }
 }
 
-fn value_width(value: &Value, nanoseconds: bool) -> usize {
+pub(crate) fn value_width(value: &Value, nanoseconds: bool) -> usize {
     match value {
         Value::Text(text) => printable(text).len(),
         Value::Task(_, name) => 8 + printable(name).len(),
@@ -154,18 +154,20 @@ impl<'a> Columns<'a> {
                     };
                 }
             }
-            Column::Key(key) => {
-                self.value(out, key, &histogram.value(rows[0], key), width);
-                if let Some(separator) =
-                    self.style.separator.as_ref().and_then(|separator| separator.bytes().next())
-                {
-                    // A name must not split into two fields.
-                    out[start..].iter_mut().filter(|byte| **byte == separator).for_each(|byte| *byte = b'.');
-                }
-            }
+            Column::Key(key) => self.field(out, key, &histogram.value(rows[0], key), width),
         }
         if pad {
             out.spaces((start + width).saturating_sub(out.len()));
+        }
+    }
+
+    pub fn field(&self, out: &mut Vec<u8>, key: Key, value: &Value, width: usize) {
+        let start = out.len();
+        self.value(out, key, value, width);
+        if let Some(separator) = self.style.separator.as_ref().and_then(|separator| separator.bytes().next())
+        {
+            // A name must not split into two fields.
+            out[start..].iter_mut().filter(|byte| **byte == separator).for_each(|byte| *byte = b'.');
         }
     }
 

@@ -1,7 +1,7 @@
 //! `report --stdio`: a table for each event or group.
 
 mod call_graph;
-mod columns;
+pub(crate) mod columns;
 mod hierarchy;
 pub mod json;
 

@@ -9,7 +9,7 @@ use crate::values;
 
 /// In the order in which perf resolves a prefix. `None` marks a key of perf's that ferf lacks.
 #[rustfmt::skip]
-const NAMES: &[(&str, Option<Column>)] = &[
+pub const NAMES: &[(&str, Option<Column>)] = &[
     ("pid", Some(Column::Key(Key::Pid))), ("comm", Some(Column::Key(Key::Command))),
     ("dso", Some(Column::Key(Key::Object))), ("symbol", Some(Column::Key(Key::Symbol))),
     ("parent", Some(Column::Key(Key::Parent))), ("cpu", Some(Column::Key(Key::Cpu))),

@@ -1,7 +1,7 @@
 //! `ferf report`.
 
 mod call_graph;
-mod columns;
+pub(super) mod columns;
 mod settings;
 mod trace_fields;
 

@@ -1,0 +1,158 @@
+//! `ferf diff`.
+
+mod notes;
+mod settings;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use ferf_abi::attr::field;
+use ferf_analysis::diff::{self, Comparison, Rename, Side};
+use ferf_analysis::{Collector, Histogram, Key, Labels, Profile, Query};
+use ferf_recording::Event;
+use ferf_samples::Session;
+
+use crate::flags::{Arguments, Command, Flag, switch, valued};
+use crate::reading::{self, Reading, several};
+use crate::terminal;
+
+const FLAGS: &[Flag] = &[
+    valued(
+        'c',
+        "compute",
+        "method",
+        "delta, delta-abs (the default): the change of each share, ordered with or without its sign\n\
+         ratio: the period divided by the baseline's\n\
+         wdiff:w1,w2: the period times w2, less the baseline's times w1",
+    ),
+    valued('o', "order", "n", "order by the change in recording n (default: 1), or with 0 by the baseline"),
+    valued(
+        's',
+        "sort",
+        "key[,key...]",
+        "match rows by these (default: dso,symbol; a leading + adds to that)\n\
+         keys: comm pid tid tgid dso symbol srcline srcfile parent cpu time trace",
+    ),
+    switch(' ', "noise", "mark the changes that are larger than sampling noise (the default on a terminal)"),
+    switch(' ', "instances", "keep apart the instances of a generic function whose names differ"),
+    switch('b', "baseline-only", "only rows that the baseline shares with another recording"),
+    switch('p', "period", "add columns with the sums of the periods"),
+    switch('F', "formula", "add columns that show how each change was computed"),
+    valued('t', "field-separator", "separator", "put this between the columns"),
+    valued('C', "comms", "comm[,comm...]", "only these commands (file://PATH lists one a line)"),
+    valued('d', "dsos", "dso[,dso...]", "only these objects"),
+    valued('S', "symbols", "symbol[,symbol...]", "only these symbols"),
+    valued(' ', "pid", "pid[,pid...]", "only these processes"),
+    valued(' ', "tid", "tid[,tid...]", "only these threads"),
+    valued(' ', "cpu", "cpu", "only these CPUs, such as 0,2-3"),
+    valued(
+        ' ',
+        "time",
+        "start,stop[:...]",
+        "only these times or slices, as in report: for all, or for each recording",
+    ),
+    valued(' ', "percentage", "relative|absolute", "shares of the filtered samples, or of all (the default)"),
+    valued('k', "vmlinux", "file", "take the kernel's symbols from this ELF file"),
+    valued(' ', "kallsyms", "file", "take the kernel's symbols from this copy of /proc/kallsyms"),
+    valued(' ', "symfs", "directory", "look for the recorded files under this directory"),
+    switch('m', "modules", "load the symbols of modules (the default)"),
+    switch('f', "force", "read recordings that belong to another user"),
+    switch('q', "quiet", "print no comments and no warnings"),
+    switch('v', "verbose", "also list the recordings, and say which objects have symbols"),
+];
+
+pub const COMMAND: Command = Command {
+    name: "diff",
+    summary: "Show what changed from one recording to others",
+    operands: "[[<baseline>] <recording>...]",
+    flags: &[FLAGS],
+    absent: "D:dump-raw-trace cycles-hist stream",
+    run,
+};
+
+/// A recording that has been read.
+struct Read {
+    session: Session,
+    query: Query,
+    profile: Profile,
+    renames: Vec<Rename>,
+    /// For each of the baseline's events, its own.
+    counterparts: Vec<Option<usize>>,
+}
+
+impl Read {
+    fn new(Reading { mut session, filter, bar }: Reading, query: &Query, file: &str) -> Result<Read> {
+        let query = Query { filter, ..query.clone() };
+        let events = &session.recording().metadata.events;
+        if query.has(Key::Parent) && !events.iter().any(|event| event.attr.samples(field::CALLCHAIN)) {
+            bail!("{file} has no call chains, which the parent key needs\n   fix: record with -g");
+        }
+        let workers = session.fold(|| Collector::for_comparison(&query))?;
+        let profile = Collector::finish(workers).context("no worker ran")?;
+        drop(bar);
+        Ok(Read { session, query, profile, renames: Vec::new(), counterparts: Vec::new() })
+    }
+
+    fn events(&self) -> &[Event] {
+        &self.session.recording().metadata.events
+    }
+}
+
+/// Finds what each recording calls the baseline's events and objects.
+fn pair(all: &mut [Read]) {
+    for index in 0..all.len() {
+        let [baseline, other] = [&all[0], &all[index]];
+        let counterparts = diff::counterparts(baseline.events(), other.events());
+        let [baseline, other] = [baseline, other].map(|read| (read.session.scene(), &read.profile));
+        let renames = if index == 0 { Vec::new() } else { diff::renames(baseline, other) };
+        (all[index].counterparts, all[index].renames) = (counterparts, renames);
+    }
+    // `--dsos` selects a renamed object by any of its names.
+    let mut objects = all[0].query.filter.objects.clone();
+    let renames =
+        || all.iter().flat_map(|read| &read.renames).map(|rename| [&rename.name, &rename.in_baseline]);
+    for [from, to] in renames().chain(renames().map(|[name, in_baseline]| [in_baseline, name])) {
+        objects.extend(objects.iter().any(|name| **name == **from).then(|| to.to_vec()));
+    }
+    all.iter_mut().for_each(|read| read.query.filter.objects.clone_from(&objects));
+}
+
+fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let paths = settings::paths(arguments);
+    let request = settings::request(arguments, paths.len())?;
+    let (query, layout) =
+        (settings::query(arguments, &request)?, settings::layout(arguments, &request, &paths)?);
+    let mut all = Vec::new();
+    for (opened, file) in several::open(arguments, &paths)?.into_iter().zip(&layout.files) {
+        all.push(Read::new(opened.start(arguments, query.needs_symbols())?, &query, file)?);
+    }
+    pair(&mut all);
+    let labels: Vec<Labels> =
+        all.iter().map(|read| Labels::new(read.session.scene(), &read.profile, &read.query)).collect();
+
+    let (out, mut has_rows) = (&mut terminal::stdout()?, vec![false; all.len()]);
+    for (index, event) in all[0].events().iter().enumerate() {
+        let mut sides = Vec::new();
+        for ((read, labels), has_rows) in all.iter().zip(&labels).zip(&mut has_rows) {
+            let histogram =
+                read.counterparts[index].map(|own| Histogram::new(labels, &read.query, own..own + 1));
+            *has_rows |= histogram.as_ref().is_some_and(|histogram| !histogram.rows.is_empty());
+            sides.push(histogram.map(|histogram| Side { histogram, renames: &read.renames }));
+        }
+        let comparison = Comparison::new(&mut sides, &request);
+        let Some(baseline) = &sides[0] else { continue };
+        out.write_all(if index > 0 && !layout.style.quiet { b"\n" } else { b"" })
+            .and_then(|()| {
+                ferf_views::diff::write_table(out, &event.name, &comparison, &baseline.histogram, &layout)
+            })
+            .context(terminal::CANNOT_WRITE)?;
+    }
+    if !layout.style.quiet {
+        for ((read, file), has_rows) in all.iter().zip(&layout.files).zip(has_rows) {
+            terminal::warn_about(file, || notes::explain(read, &all[0], has_rows, arguments.on("verbose")));
+        }
+    }
+    reading::finish(labels);
+    Ok(reading::finish(all))
+}
