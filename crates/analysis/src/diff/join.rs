@@ -13,7 +13,6 @@ const UNKNOWN: &[u8] = b"[unknown]";
 const COMMAND_LENGTH: usize = 15;
 
 /// What the baseline calls a recording's objects and commands, where that differs.
-
 struct Aliases<'a> {
     objects: HashMap<&'a [u8], &'a [u8]>,
     commands: HashMap<&'a [u8], &'a [u8]>,
