@@ -275,6 +275,17 @@ impl<'a> Histogram<'a> {
     pub fn share(&self, rows: &[Row]) -> f64 {
         self.percent(0, self.sum(rows, 0, Measure::Children))
     }
+
+    /// Each row with the sum of the squares of its own samples' periods, in the order that is fastest to read.
+    pub(crate) fn squares(&mut self) -> Vec<(Row, f64)> {
+        let mut sums: Vec<_> = (0..self.rows.len() as u32).map(|row| (Row(row), 0.0)).collect();
+        if let Some(squares) = &self.labels.profile.squares {
+            self.visit(|row, _, member, own| {
+                sums[row as usize].1 += if own { squares.stacks[member.stack as usize] } else { 0.0 }
+            });
+        }
+        sums
+    }
 }
 
 fn row_frames(labels: &Labels, query: &Query) -> Vec<FrameId> {

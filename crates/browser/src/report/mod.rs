@@ -1,6 +1,7 @@
 //! The page of `report` and `top`: a table whose rows unfold into call trees.
 
 mod flame;
+mod keys;
 mod lines;
 mod outline;
 mod page;

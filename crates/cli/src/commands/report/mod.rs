@@ -2,7 +2,7 @@
 
 mod browse;
 mod call_graph;
-mod columns;
+pub(super) mod columns;
 mod settings;
 mod trace_fields;
 
