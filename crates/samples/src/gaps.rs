@@ -3,14 +3,22 @@
 //! The kernel reports a loss with the next record that fits the same ring, which can be long after a thread has
 //! moved on to another CPU. The first pass is ahead of the second, so it can tell where each loss began.
 
-use ferf_abi::sideband::Sideband;
-use ferf_abi::{Kind, Record};
-use ferf_recording::Metadata;
-use foldhash::HashMap;
+use ferf_abi::SampleId;
 
-use crate::run::event_and_id;
+/// The most CPUs that Linux can be built for. A higher number comes from damage.
+pub const MOST_CPUS: usize = 8192;
 
-#[derive(Default)]
+/// A stretch of time in which a ring was full.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Gap {
+    /// `None` if the records do not say.
+    pub cpu: Option<usize>,
+    /// The time of the ring's last sample before the loss.
+    pub from: u64,
+    pub to: u64,
+}
+
+#[derive(Clone, Copy, Default)]
 struct Ring {
     /// The time of its last sample, and the round that brought that.
     last: u64,
@@ -23,22 +31,22 @@ struct Ring {
 
 #[derive(Default)]
 pub struct Gaps {
-    /// First and last times. They are in order, and do not overlap.
+    /// In the order that they were found.
+    pub found: Vec<Gap>,
+    /// The same as first and last times, which are in order and do not overlap.
     spans: Vec<(u64, u64)>,
-    /// By CPU.
-    rings: HashMap<i32, Ring>,
+    /// First the one that stands for records without a CPU, and then each CPU's that has had a record.
+    rings: Vec<Option<Ring>>,
     round: u64,
     /// The losses that the rings have reported, and the totals that the recorder states at the end.
     reported: u64,
     stated: u64,
+    /// The round in which the totals were last found to be higher.
+    doubted: Option<u64>,
 }
 
-fn add(spans: &mut Vec<(u64, u64)>, first: u64, last: u64) {
-    let last = last.max(first);
-    let touched = spans.partition_point(|span| span.1 < first)..spans.partition_point(|span| span.0 <= last);
-    let joined =
-        spans[touched.clone()].iter().fold((first, last), |all, span| (all.0.min(span.0), all.1.max(span.1)));
-    spans.splice(touched, [joined]);
+fn slot(cpu: Option<u32>) -> usize {
+    cpu.map(|cpu| cpu as usize).filter(|&cpu| cpu < MOST_CPUS).map_or(0, |cpu| cpu + 1)
 }
 
 impl Gaps {
@@ -48,39 +56,64 @@ impl Gaps {
         self.spans.get(self.spans.partition_point(|span| span.1 < first)).is_some_and(|span| span.0 < last)
     }
 
+    fn add(&mut self, slot: usize, from: u64, to: u64) {
+        let (spans, to) = (&mut self.spans, to.max(from));
+        let touched = spans.partition_point(|span| span.1 < from)..spans.partition_point(|span| span.0 <= to);
+        let joined = spans[touched.clone()]
+            .iter()
+            .fold((from, to), |all, span| (all.0.min(span.0), all.1.max(span.1)));
+        spans.splice(touched, [joined]);
+        self.found.push(Gap { cpu: slot.checked_sub(1), from, to });
+    }
+
+    #[inline]
+    fn ring(&mut self, slot: usize) -> &mut Ring {
+        if self.rings.len() <= slot {
+            self.rings.resize(slot + 1, None);
+        }
+        self.rings[slot].get_or_insert_default()
+    }
+
+    #[inline]
+    pub(crate) fn note_sample(&mut self, cpu: Option<u32>, time: u64) {
+        let (round, ring) = (self.round, self.ring(slot(cpu)));
+        (ring.last, ring.round, ring.emptied) = (time, round, None);
+    }
+
     /// `latest` is the latest time of any record so far.
-    pub(crate) fn note(&mut self, record: &Record, event: Option<usize>, metadata: &Metadata, latest: u64) {
-        if record.kind == Kind::SAMPLE {
-            let Some(Ok(sample)) = event.map(|event| metadata.events[event].layout.parse(record)) else {
-                return;
-            };
-            let ring = self.rings.entry(sample.who.cpu).or_default();
-            (ring.last, ring.round, ring.emptied) = (sample.who.time, self.round, None);
-        } else if record.kind == Kind::FINISHED_ROUND {
-            for ring in
-                self.rings.values_mut().filter(|ring| ring.round < self.round && ring.emptied.is_none())
-            {
-                ring.emptied = Some(latest);
-                if std::mem::take(&mut ring.owed) {
-                    add(&mut self.spans, ring.last, latest);
-                }
+    pub(crate) fn note_round(&mut self, latest: u64) {
+        for slot in 0..self.rings.len() {
+            let passed = |ring: &&mut Ring| ring.round < self.round && ring.emptied.is_none();
+            let Some(ring) = self.rings[slot].as_mut().filter(passed) else { continue };
+            ring.emptied = Some(latest);
+            if let (true, from) = (std::mem::take(&mut ring.owed), ring.last) {
+                self.add(slot, from, latest);
             }
-            self.round += 1;
-        } else if let Ok(Sideband::Lost { count, .. }) = Sideband::parse(record) {
-            let who = event_and_id(record, metadata).1;
-            let ring = self.rings.entry(who.cpu).or_default();
-            (ring.owed, self.reported) = (count == 0, self.reported.saturating_add(count));
-            if count > 0 {
-                let until = if who.time == 0 { u64::MAX } else { who.time };
-                add(&mut self.spans, ring.last, until.min(ring.emptied.unwrap_or(u64::MAX)));
-            }
-        } else if let Ok(Sideband::LostSamples { count }) = Sideband::parse(record) {
-            self.stated = self.stated.saturating_add(count);
-            if self.stated > self.reported {
-                // Some ring was full when its last record had been written, and nothing says which.
-                for ring in self.rings.values() {
-                    add(&mut self.spans, ring.last, ring.emptied.unwrap_or(u64::MAX));
-                }
+        }
+        self.round += 1;
+    }
+
+    /// A `count` of 0 is the recorder's word that the ring was full.
+    pub(crate) fn note_loss(&mut self, who: &SampleId, count: u64, latest: u64) {
+        self.reported = self.reported.saturating_add(count);
+        let (slot, to) =
+            (slot(who.cpu.try_into().ok()), if matches!(who.time, 0 | u64::MAX) { latest } else { who.time });
+        let earliest = (slot == 0).then(|| self.rings.iter().flatten().map(|ring| ring.last).min()).flatten();
+        let ring = self.ring(slot);
+        ring.owed = count == 0;
+        let (from, emptied) = (earliest.unwrap_or(ring.last), ring.emptied.filter(|_| slot > 0));
+        if count > 0 {
+            self.add(slot, from, to.min(emptied.unwrap_or(u64::MAX)));
+        }
+    }
+
+    /// Hears of a total that the recorder states.
+    pub(crate) fn note_total(&mut self, count: u64) {
+        self.stated = self.stated.saturating_add(count);
+        if self.stated > self.reported && self.doubted.replace(self.round) != Some(self.round) {
+            // Some ring was full when its last record had been written, and nothing says which.
+            for slot in 0..self.rings.len() {
+                self.rings[slot].inspect(|ring| self.add(slot, ring.last, ring.emptied.unwrap_or(u64::MAX)));
             }
         }
     }

@@ -24,7 +24,6 @@ pub(crate) struct Index {
     pub tally: Tally,
     pub catalog: Catalog,
     pub processes: Processes,
-    pub overruns: crate::overruns::Overruns,
     pub jits: crate::jit::Jits,
     /// Those that no driver has taken yet.
     pub runs: Vec<Run>,
@@ -34,7 +33,8 @@ pub(crate) struct Index {
     pub released: u64,
     /// Objects that samples seem to hit, for their symbols to be loaded while this pass goes on.
     pub hot: Vec<u32>,
-    pub gaps: Option<crate::Gaps>,
+    /// Found only if `ordered`.
+    pub gaps: crate::Gaps,
     /// Those not yet applied, in stored order.
     changes: Vec<(Moment, Change)>,
     latest: u64,
@@ -53,9 +53,6 @@ impl Index {
         self.position += record.size() as u64;
         self.latest = self.latest.max(moment.time);
         self.extend_runs(entry, moment);
-        if let Some(gaps) = &mut self.gaps {
-            gaps.note(record, event, metadata, self.latest);
-        }
         match (record.kind, event) {
             (Kind::SAMPLE, Some(event)) => {
                 let samples = &mut self.tally.event_mut(event).samples;
@@ -64,7 +61,7 @@ impl Index {
                     self.guess_object(&metadata.events[event].layout, record);
                 }
                 if self.ordered {
-                    self.overruns.note_sample(metadata.events[event].layout.cpu(record), stated);
+                    self.gaps.note_sample(metadata.events[event].layout.cpu(record), stated);
                 }
                 let span = self.tally.span.get_or_insert(stated..=stated);
                 *span = stated.min(*span.start())..=stated.max(*span.end());
@@ -122,6 +119,7 @@ impl Index {
         *self.tally.others.entry(record.kind).or_default() += 1;
         if record.kind == Kind::FINISHED_ROUND {
             self.released = std::mem::replace(&mut self.latest_at_last_round, self.latest);
+            self.gaps.note_round(self.latest);
         }
         self.catalog.learn_build_ids(metadata);
         self.jits.note_other(record);
@@ -159,11 +157,14 @@ impl Index {
                 }))
             }
             Sideband::Lost { count, .. } => {
-                self.overruns.note_loss(&event_and_id(record, metadata).1, self.latest);
+                if self.ordered {
+                    self.gaps.note_loss(&event_and_id(record, metadata).1, count, self.latest);
+                }
                 self.tally.lost_records = self.tally.lost_records.saturating_add(count);
                 None
             }
             Sideband::LostSamples { count } => {
+                self.gaps.note_total(count);
                 let lost = &mut self.tally.event_mut(event.unwrap_or(0)).lost_samples;
                 *lost = lost.saturating_add(count);
                 None

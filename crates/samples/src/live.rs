@@ -7,7 +7,7 @@ use ferf_recording::Metadata;
 use ferf_symbols::{Object, Symbolizer};
 use foldhash::HashSet;
 
-use crate::{Doubts, ObjectId, Scene, Session};
+use crate::{Doubts, Gaps, ObjectId, Scene, Session};
 
 /// What results refer to.
 #[derive(Default)]
@@ -25,22 +25,13 @@ pub struct Still {
     kernel: Option<u32>,
     symbolizer: Arc<Symbolizer>,
     doubts: Doubts,
+    gaps: Gaps,
 }
 
 impl Still {
     pub fn scene(&self) -> Scene<'_> {
-        let Still { metadata, processes, objects, kernel, symbolizer, doubts } = self;
-        Scene {
-            metadata,
-            processes,
-            objects,
-            kernel: *kernel,
-            symbolizer,
-            doubts,
-            overruns: &[],
-            gaps: None,
-            samples: 0,
-        }
+        let Still { metadata, processes, objects, kernel, symbolizer, doubts, gaps } = self;
+        Scene { metadata, processes, objects, kernel: *kernel, symbolizer, doubts, gaps, samples: 0 }
     }
 }
 
@@ -53,6 +44,7 @@ impl Session {
             kernel: self.index.catalog.kernel,
             symbolizer: self.symbolizer.clone(),
             doubts: Doubts::default(),
+            gaps: Gaps::default(),
         }
     }
 

@@ -8,7 +8,7 @@ use ferf_process::{Moment, NameId, Processes, Thread};
 use ferf_recording::{Buffer, Metadata};
 use ferf_symbols::{FileOffset, NoLine, Object, Scope, Source, SymbolId, Symbolizer, TextId};
 
-use crate::{Doubts, Overrun, Step};
+use crate::{Doubts, Gaps, Step};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ObjectId(u32);
@@ -65,10 +65,8 @@ pub struct Scene<'a> {
     pub(crate) kernel: Option<u32>,
     pub(crate) symbolizer: &'a Symbolizer,
     pub doubts: &'a Doubts,
-    /// Those that the first pass has found, in stored order. Only a session in time order looks for them.
-    pub overruns: &'a [Overrun],
-    /// If the session was asked for them.
-    pub gaps: Option<&'a crate::Gaps>,
+    /// Those that the first pass has found. Only a session in time order looks for them.
+    pub gaps: &'a Gaps,
     /// How many the first pass has seen.
     pub(crate) samples: u64,
 }

@@ -26,8 +26,6 @@ pub struct Options {
     pub ordered: bool,
     /// Whether symbols will be asked for, so that some can load during the first pass.
     pub symbols: bool,
-    /// Whether to find [`Scene::gaps`].
-    pub gaps: bool,
     /// Whether to start after the first round, even if that has no sample.
     pub live: bool,
     pub progress: Arc<Progress>,
@@ -49,7 +47,7 @@ pub struct Session {
 impl Session {
     /// Reads far enough to know the events: all of a plain file, or the first rounds of a stream.
     pub fn start(recording: Recording, options: Options) -> Result<Session, Error> {
-        let Options { search, ordered, symbols, gaps, live, progress } = options;
+        let Options { search, ordered, symbols, live, progress } = options;
         progress.total.store(2 * recording.size.unwrap_or(0), Ordering::Relaxed);
         let symbolizer = Arc::new(Symbolizer::new(search));
         let mut session = Session {
@@ -63,7 +61,6 @@ impl Session {
             ended: false,
         };
         session.index.ordered = ordered;
-        session.index.gaps = gaps.then(Default::default);
         session.advance()?;
         let begun = |tally: &Tally| tally.samples() > 0 || (live && tally.count(Kind::FINISHED_ROUND) > 0);
         while !session.ended && !begun(session.tally()) {
@@ -94,8 +91,7 @@ impl Session {
             kernel: self.index.catalog.kernel,
             symbolizer: &self.symbolizer,
             doubts: &self.doubts,
-            overruns: &self.index.overruns.found,
-            gaps: self.index.gaps.as_ref(),
+            gaps: &self.index.gaps,
             samples: self.index.tally.samples(),
         }
     }

@@ -1,6 +1,6 @@
 //! Syscalls, page faults and tracepoints in time order, with each syscall's entry joined to its exit.
 //!
-//! A [`Tracer`] is the lone worker of an ordered session that was asked for its gaps. It gives each [`Line`] to a
+//! A [`Tracer`] is the lone worker of an ordered session. It gives each [`Line`] to a
 //! [`Show`], and keeps a [`Summary`].
 
 mod call;

@@ -37,7 +37,7 @@ impl Task {
 }
 
 fn lost_between(scene: &Scene, first: u64, last: u64) -> bool {
-    scene.gaps.is_some_and(|gaps| gaps.between(first, last))
+    scene.gaps.between(first, last)
 }
 
 /// The kernel returns an error as one of the last 4095 numbers.
@@ -122,13 +122,13 @@ impl<S: Show> Tracer<'_, S> {
         if lost_between(scene, task.early_since, time) {
             call.pieces.clear();
         }
-        if let Some(gaps) = scene.gaps.filter(|_| self.options.descriptors) {
+        if self.options.descriptors {
             let mut paths = <[_; 6]>::default();
             let kinds = self.tables.know(call).syscall.into_iter().flat_map(|syscall| syscall.kinds());
             for (index, _) in
                 kinds.enumerate().filter(|(_, kind)| matches!(kind, Kind::Descriptor | Kind::Directory))
             {
-                paths[index] = self.descriptors.path(pid, arguments[index] as i32, time, gaps);
+                paths[index] = self.descriptors.path(pid, arguments[index] as i32, time, scene.gaps);
             }
             call.paths = paths;
             self.descriptors.enter(self.tables.know(call));

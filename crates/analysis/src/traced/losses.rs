@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use ferf_samples::Overrun;
+use ferf_samples::Gap;
 
 #[derive(Default)]
 pub struct Losses {
@@ -23,19 +23,19 @@ pub struct Losses {
 
 impl Losses {
     #[inline]
-    pub(super) fn advance(&mut self, now: u64, gaps: &[Overrun]) {
+    pub(super) fn advance(&mut self, now: u64, gaps: &[Gap]) {
         if self.known < gaps.len() || self.coming.peek().is_some_and(|next| next.0.0 < now) {
             self.catch_up(now, gaps);
         }
     }
 
     #[cold]
-    fn catch_up(&mut self, now: u64, gaps: &[Overrun]) {
+    fn catch_up(&mut self, now: u64, gaps: &[Gap]) {
         self.coming.extend((self.known..gaps.len()).map(|index| Reverse((gaps[index].from, index))));
         self.known = gaps.len();
         while let Some(&Reverse((_, index))) = self.coming.peek().filter(|next| next.0.0 < now) {
             self.coming.pop();
-            let Overrun { cpu, to, .. } = gaps[index];
+            let Gap { cpu, to, .. } = gaps[index];
             self.anywhere = self.anywhere.max(to);
             let end = cpu.map_or(&mut self.everywhere, |cpu| super::grown(&mut self.by_cpu, cpu));
             *end = to.max(*end);

@@ -186,7 +186,7 @@ impl<A: Analysis> Follow for Follower<A> {
             self.damaged += 1;
             return;
         }
-        self.losses.advance(time, scene.overruns);
+        self.losses.advance(time, &scene.gaps.found);
         let (tasks, losses, fields) = (&mut self.tasks, &mut self.losses, &binding.fields[..]);
         let sample = &mut Traced {
             time,

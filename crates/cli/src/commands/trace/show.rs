@@ -125,10 +125,7 @@ impl Wishes {
     pub fn start(&self, recording: Recording) -> Result<Session> {
         let search =
             Search { cache: Cache::of_user(), debuginfod: Debuginfod::of_user(), ..Search::default() };
-        Ok(Session::start(
-            recording,
-            ferf_samples::Options { search, ordered: true, gaps: true, ..Default::default() },
-        )?)
+        Ok(Session::start(recording, ferf_samples::Options { search, ordered: true, ..Default::default() })?)
     }
 
     pub fn show(
