@@ -165,7 +165,7 @@ impl<'q> Collector<'q> {
 }
 
 #[inline]
-fn add_at(weights: &mut Vec<Weight>, index: usize, weight: Weight) {
+pub(crate) fn add_at(weights: &mut Vec<Weight>, index: usize, weight: Weight) {
     if weights.len() <= index {
         weights.resize(index + 1, Weight::default());
     }

@@ -5,6 +5,7 @@
 //! A [`Histogram`] groups the stacks into rows. A call tree is built only for a row that is shown, and only
 //! down to the threshold. Nothing here prints.
 
+pub mod annotate;
 mod call_tree;
 mod collector;
 mod frames;

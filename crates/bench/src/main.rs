@@ -3,6 +3,7 @@
 //! `docs/performance.md` has the method. It fails if the results differ or a ratio misses its target.
 
 mod agreement;
+mod annotate;
 mod kernel;
 mod measure;
 mod multiply;
@@ -150,10 +151,10 @@ fn main() -> Result<ExitCode> {
                 .map(|()| ExitCode::SUCCESS);
         }
         Some("--trace") => return trace::run(&env::current_exe()?.with_file_name("ferf")),
-        Some("--reuse" | "--agree" | "--stacks" | "--probes" | "--kernel") => true,
+        Some("--reuse" | "--agree" | "--annotate" | "--stacks" | "--probes" | "--kernel") => true,
         None => false,
         Some(other) => {
-            bail!("unknown argument {other}: use --reuse, --agree, --stacks, --probes, --kernel or --trace")
+            bail!("unknown argument {other}: use --reuse, --agree, --annotate, --stacks, --probes, --kernel or --trace")
         }
     };
     let own = env::current_exe()?;
@@ -180,8 +181,14 @@ fn main() -> Result<ExitCode> {
             ExitCode::FAILURE
         });
     }
+    if argument.as_deref() == Some("--annotate") {
+        bench.annotating(&mut against_perf)?;
+        println!("\n{against_perf}");
+        return Ok(if against_perf.missed { ExitCode::FAILURE } else { ExitCode::SUCCESS });
+    }
     // Before the outputs are compared: a child's peak memory starts from its parent's.
     bench.reading(&mut against_perf)?;
+    bench.annotating(&mut against_perf)?;
     bench.start_up(&mut against_perf)?;
     bench.counting(&mut against_perf)?;
     bench.slowdown(&mut against_perf)?;

@@ -92,6 +92,12 @@ pub fn word<T: Copy>(text: &str, words: &[(&str, T)]) -> Option<T> {
         .map(|&(_, value)| value)
 }
 
+/// [`word`], with the choices in its complaint.
+pub fn one_of<T: Copy>(text: &str, words: &[(&str, T)]) -> Parsed<T> {
+    let expected = || words.iter().map(|(word, _)| *word).collect::<Vec<_>>().join(" or ");
+    word(text, words).ok_or_else(|| format!("expected {}", expected()))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use ferf_symbols::read_source;
+
 use crate::pattern::Glob;
 use crate::syntax::LineRange;
 use crate::{Error, Result, Target};
@@ -18,26 +20,10 @@ pub struct Listing {
 }
 
 impl Target {
-    /// With `-s`, under that directory, less as many of the path's own directories as it takes.
     fn source(&self, compiled: &str) -> Result<(PathBuf, String)> {
         let compiled = Path::new(compiled);
-        let parts: Vec<_> = compiled.strip_prefix("/").unwrap_or(compiled).iter().collect();
-        let under = |root: &Path| {
-            (0..parts.len())
-                .map(|cut| root.join(parts[cut..].iter().collect::<PathBuf>()))
-                .collect::<Vec<_>>()
-        };
-        let roots = [&self.options.root, &self.options.search.symfs].into_iter().flatten();
-        let places = match &self.options.sources {
-            Some(root) => under(root),
-            None => {
-                roots.flat_map(|root| under(root).into_iter().take(1)).chain([compiled.to_owned()]).collect()
-            }
-        };
-        let read = |path: PathBuf| {
-            std::fs::read(&path).ok().map(|bytes| (path, String::from_utf8_lossy(&bytes).into_owned()))
-        };
-        places.into_iter().filter(|path| path.is_file()).find_map(read).ok_or_else(|| {
+        let roots = [&self.options.root, &self.options.search.symfs].map(Option::as_deref);
+        read_source(compiled, self.options.sources.as_deref(), roots.into_iter().flatten()).ok_or_else(|| {
             Error::absent(
                 format!("Failed to find source file path: cannot read {}", compiled.display()),
                 "give the directory of the sources with -s",

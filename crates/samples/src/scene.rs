@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ferf_abi::{CpuMode, Record, Sample, SampleId};
 use ferf_process::{Moment, NameId, Processes, Thread};
 use ferf_recording::{Buffer, Metadata};
-use ferf_symbols::{FileOffset, NoLine, Object, Scope, Source, SymbolId, Symbolizer, TextId};
+use ferf_symbols::{FileOffset, Function, NoCode, NoLine, Object, Referent, Scope, Source, Stretch, SymbolId, Symbolizer, TextId};
 
 use crate::{Doubts, Overrun, Step};
 
@@ -173,6 +173,21 @@ impl<'a> Scene<'a> {
             _ => Err(NoLine::InObject),
         };
         found.map_or_else(|why| (whole(None), Some(why)), |scopes| (scopes, None))
+    }
+
+    /// A symbol's machine code.
+    pub fn function(&self, object: ObjectId, symbol: SymbolId) -> Result<Function, NoCode> {
+        self.symbolizer.function(self.object(object), symbol)
+    }
+
+    /// The source lines of one of the object's functions.
+    pub fn stretches(&self, object: ObjectId, function: &Function) -> Vec<Stretch> {
+        self.symbolizer.stretches(self.object(object), function)
+    }
+
+    /// What `object` has at an address that `function` holds.
+    pub fn referent(&self, object: ObjectId, function: &Function, address: u64) -> Option<Referent> {
+        self.symbolizer.referent(self.object(object), function, address)
     }
 
     pub fn text(&self, id: TextId) -> Arc<[u8]> {

@@ -114,12 +114,7 @@ impl Binary {
     }
 
     pub fn offset_of(&self, address: u64) -> Option<FileOffset> {
-        let within = |segment: &&Segment| address.wrapping_sub(segment.address) < segment.len;
-        let segments = self.elf.segments();
-        segments
-            .iter()
-            .find(within)
-            .map(|segment| FileOffset(segment.offset.wrapping_add(address - segment.address)))
+        Segment::unlink(&self.elf.segments(), LinkAddress(address))
     }
 
     pub fn address_at(&self, offset: FileOffset) -> Option<u64> {

@@ -90,6 +90,16 @@ pub fn running_kernel_text() -> Option<(KernelAnchor, Range<u64>)> {
     Some((anchor, text))
 }
 
+/// Where the running kernel has one of its first symbols, unless that is hidden from this user.
+pub(crate) fn running_address_of(symbol: &[u8]) -> Option<u64> {
+    let mut address = None;
+    let read = read_lines(Path::new(KALLSYMS), 1 << 10, |line| {
+        address = (line.name == symbol).then_some(line.address);
+        address.is_none()
+    });
+    read.ok().and(address).filter(|&address| address != 0)
+}
+
 /// The name and the extent of each piece of code that the running kernel has generated, such as a BPF program.
 ///
 /// kallsyms gives no sizes, so each is taken to reach to the next symbol, within reason.

@@ -8,16 +8,19 @@
 
 mod binary;
 mod cache;
+mod code;
 mod demangle;
 mod dwarf;
 mod elf;
 mod files;
 mod finder;
 pub mod jit;
+mod kcore;
 mod kernel;
 mod modules;
 mod object;
 mod running;
+mod sources;
 mod symbolizer;
 mod table;
 mod texts;
@@ -25,6 +28,7 @@ mod unwind;
 
 pub use binary::{Binary, Label, LabelKind};
 pub use cache::{Bundle, Cache, Entry, Intake, LeftOut, Original};
+pub use code::{Function, NoCode, Origin, Referent, Relocation};
 pub use demangle::demangle;
 pub use dwarf::{Reader, Scope};
 pub use elf::{build_id, running_vdso_build_id};
@@ -35,6 +39,7 @@ pub use kernel::{
 pub use modules::loaded_module_build_id;
 pub use object::{FileOffset, KERNEL_NAME, Missing, Object, Source, VDSO_NAME};
 pub use running::{Image, KernelSymbol, RunningKernel};
+pub use sources::{Stretch, read_source};
 pub use symbolizer::{NoLine, Symbolizer};
 pub use table::SymbolId;
 pub use texts::TextId;

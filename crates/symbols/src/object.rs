@@ -9,7 +9,7 @@ use ferf_abi::BuildId;
 
 use crate::KernelAnchor;
 use crate::dwarf::Lines;
-use crate::elf::Elf;
+use crate::elf::{Elf, Slots};
 use crate::modules::module_name;
 use crate::table::{LinkAddress, Segment, Table};
 use crate::unwind::Tables;
@@ -100,6 +100,7 @@ pub struct Object {
     pub(crate) symbols: OnceLock<Result<Table, Missing>>,
     pub(crate) tables: OnceLock<Option<Box<Tables>>>,
     pub(crate) lines: OnceLock<Option<Box<Lines>>>,
+    pub(crate) slots: OnceLock<Box<Slots>>,
 }
 
 /// An object's ELF file, and which of its addresses each offset is.
@@ -140,6 +141,7 @@ impl Object {
             symbols: OnceLock::new(),
             tables: OnceLock::new(),
             lines: OnceLock::new(),
+            slots: OnceLock::new(),
         }
     }
 

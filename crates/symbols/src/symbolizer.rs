@@ -10,6 +10,7 @@ use crate::dwarf::Lines;
 use crate::elf::{Elf, MODULE_START, running_vdso};
 use crate::files::path_of;
 use crate::finder::{open_build, same_build};
+use crate::kcore::Kcore;
 use crate::kernel::{KALLSYMS, Kallsyms, WAITING_CODE};
 use crate::object::Image;
 use crate::table::{Claim, LinkAddress, Names, Segment, Symbol, Table};
@@ -31,6 +32,7 @@ pub struct Symbolizer {
     modules: OnceLock<Result<Mutex<Kallsyms>, Missing>>,
     /// The link addresses of [`WAITING_CODE`].
     waiting_code: OnceLock<[Option<u64>; 4]>,
+    pub(crate) kcore: OnceLock<Result<Kcore, Missing>>,
     texts: Texts,
 }
 
@@ -49,6 +51,7 @@ impl Symbolizer {
             kernel: OnceLock::new(),
             modules: OnceLock::new(),
             waiting_code: OnceLock::new(),
+            kcore: OnceLock::new(),
             texts: Texts::default(),
         }
     }
@@ -76,7 +79,7 @@ impl Symbolizer {
         });
     }
 
-    fn is_running_kernel(&self) -> bool {
+    pub(crate) fn is_running_kernel(&self) -> bool {
         self.kernel.get().is_some_and(|kernel| kernel.running)
     }
 
@@ -162,7 +165,7 @@ impl Symbolizer {
         self.texts.get(id)
     }
 
-    fn lines<'a>(&self, object: &'a Object, offset: FileOffset) -> Result<(&'a Lines, LinkAddress), NoLine> {
+    pub(crate) fn lines<'a>(&self, object: &'a Object, offset: FileOffset) -> Result<(&'a Lines, LinkAddress), NoLine> {
         let image = self.image(object).map_err(|_| NoLine::InObject)?;
         let load = || {
             let has_lines = |elf: &&Elf| elf.has_section(".debug_info");
@@ -207,7 +210,7 @@ impl Symbolizer {
         own.filter(same).or_else(cached).ok_or(Missing::OtherKernel)
     }
 
-    fn table<'a>(&self, object: &'a Object) -> Option<&'a Table> {
+    pub(crate) fn table<'a>(&self, object: &'a Object) -> Option<&'a Table> {
         if object.source == Source::Nameless {
             return None;
         }

@@ -32,6 +32,11 @@ impl Segment {
         let segment = segments.iter().find(|segment| offset.0.wrapping_sub(segment.offset) < segment.len)?;
         Some(LinkAddress(segment.address.wrapping_add(offset.0.wrapping_sub(segment.offset))))
     }
+
+    pub fn unlink(segments: &[Segment], LinkAddress(address): LinkAddress) -> Option<FileOffset> {
+        let segment = segments.iter().find(|segment| address.wrapping_sub(segment.address) < segment.len)?;
+        Some(FileOffset(segment.offset.wrapping_add(address.wrapping_sub(segment.address))))
+    }
 }
 
 /// How good a claim a symbol has to an address that it shares. Greater is better.
@@ -137,9 +142,19 @@ impl Table {
         Segment::link(&self.segments, offset)
     }
 
+    /// A symbol's start and size.
+    pub fn extent(&self, id: SymbolId) -> Option<(FileOffset, u32)> {
+        let symbol = self.symbols.get(id.0 as usize)?;
+        Some((Segment::unlink(&self.segments, symbol.start)?, symbol.size))
+    }
+
     /// The innermost symbol that holds `offset`, and the distance from its start.
     pub fn find(&self, offset: FileOffset) -> Option<(SymbolId, u64)> {
-        let address = Segment::link(&self.segments, offset)?;
+        self.find_linked(Segment::link(&self.segments, offset)?)
+    }
+
+    #[inline]
+    pub fn find_linked(&self, address: LinkAddress) -> Option<(SymbolId, u64)> {
         let first = STRIDE * self.starts.partition_point(|&start| start <= address).checked_sub(1)?;
         let last = first
             + self.symbols[first..].iter().take(STRIDE).filter(|symbol| symbol.start <= address).count()

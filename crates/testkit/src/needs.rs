@@ -21,6 +21,8 @@ pub enum Need {
     Guest,
     /// QEMU, the arm64 guests' images, and the compilers for them.
     Arm64,
+    /// Only the C compiler and binutils for arm64.
+    Arm64Tools,
     /// clang, and `<sys/sdt.h>`.
     Clang,
     /// The module that `.ci/guest/module` builds.
@@ -84,6 +86,7 @@ impl Need {
                         .all(is_installed)
                     && !crate::board::arm64_ferf().as_os_str().is_empty()
             }
+            Need::Arm64Tools => is_installed("aarch64-linux-gnu-gcc"),
             Need::Root => Path::new("/proc/self").metadata().is_ok_and(|status| status.uid() == 0),
             Need::ManyFiles => Command::new("sh")
                 .args(["-c", "ulimit -Sn 16384"])

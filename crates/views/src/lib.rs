@@ -3,6 +3,7 @@
 //! Views append bytes to a buffer that the caller writes, so that parts can be formatted in parallel. Every
 //! name that came from a recording goes through [`text::printable`].
 
+pub mod annotate;
 pub mod builds;
 mod clock;
 pub mod doctor;

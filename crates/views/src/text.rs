@@ -120,6 +120,17 @@ pub(crate) fn hex_digits(number: u64) -> [u8; 16] {
     (u128::from(half(number >> 32)) << 64 | u128::from(half(number & 0xffff_ffff))).to_be_bytes()
 }
 
+/// A count of samples in a title: `999 `, `12K` or `3M`.
+pub(crate) fn rounded(mut count: u64) -> String {
+    let mut unit = ' ';
+    for larger in ['K', 'M', 'G'] {
+        if count > 1000 {
+            (count, unit) = (count / 1000, larger);
+        }
+    }
+    format!("{count}{unit}")
+}
+
 /// A set of numbers as `0-3,8`.
 pub(crate) fn ranges(numbers: &[u32]) -> String {
     let runs = numbers.chunk_by(|a, b| a.checked_add(1) == Some(*b)).map(|run| match run {

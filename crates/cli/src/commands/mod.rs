@@ -1,5 +1,6 @@
 //! The subcommands, and the words before them.
 
+mod annotate;
 mod archive;
 mod buildid_cache;
 mod buildid_list;
@@ -35,6 +36,7 @@ use crate::flags::{self, Arguments, Command};
 use crate::terminal;
 
 const COMMANDS: &[&Command] = &[
+    &annotate::COMMAND,
     &archive::COMMAND,
     &buildid_cache::COMMAND,
     &buildid_list::COMMAND,
@@ -58,7 +60,7 @@ const COMMANDS: &[&Command] = &[
 ];
 
 /// perf's subcommands that ferf lacks.
-const ABSENT: &str = "annotate bench c2c daemon data diff ftrace iostat kvm kwork mem test timechart top";
+const ABSENT: &str = "bench c2c daemon data diff ftrace iostat kvm kwork mem test timechart top";
 
 /// Whether this binary was started through a link named `perf`.
 fn runs_as_perf() -> bool {

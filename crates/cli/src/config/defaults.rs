@@ -23,6 +23,7 @@ use Effect::{GraphWord, Off, Other, Switch, Value};
 
 /// A subcommand, a setting and its effect. Of two that give one flag a value, the later wins.
 const SETTINGS: &[(&str, &str, Effect)] = &[
+    ("annotate", "annotate.demangle", Switch("demangle")),
     ("record", "record.build-id", Other(build_id)),
     ("record", "record.aio", Value("aio")),
     ("record", "call-graph.record-mode", Other(record_mode)),
@@ -56,7 +57,7 @@ pub fn apply(command: &str, config: &Config, arguments: &mut Arguments) {
     }
 }
 
-fn truth(setting: &Setting) -> Option<bool> {
+pub(super) fn truth(setting: &Setting) -> Option<bool> {
     checked(setting, |text| boolean(text).ok_or_else(|| "expected true or false".to_owned()))
 }
 

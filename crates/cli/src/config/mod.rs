@@ -1,5 +1,6 @@
 //! What the config files mean to the subcommands.
 
+pub mod annotation;
 mod defaults;
 
 use std::ffi::OsStr;

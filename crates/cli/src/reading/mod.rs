@@ -1,5 +1,6 @@
 //! What the subcommands that read a recording share: opening it, filters, and warnings.
 
+pub mod annotation;
 mod filter;
 mod names;
 pub mod runtimes;
@@ -129,7 +130,8 @@ pub fn start(arguments: &Arguments, plan: Plan) -> Result<Option<Reading>> {
     let (mut filter, search, mut recording) =
         (filter::from_flags(arguments)?, search(arguments)?, open(arguments)?);
     let times = arguments.read("time", time::parse)?;
-    if arguments.on("header-only") && recording.layout.is_some() {
+    let header_only = arguments.choice("header-only") == Some(true);
+    if header_only && recording.layout.is_some() {
         recording.flaws.iter().for_each(|flaw| terminal::warn(flaw.to_string()));
         return header(arguments, &recording).map(|()| None);
     }
@@ -139,7 +141,7 @@ pub fn start(arguments: &Arguments, plan: Plan) -> Result<Option<Reading>> {
     let options = Options { search, ordered: plan.ordered, symbols: plan.symbols, ..Options::default() };
     let bar = Bar::start(options.progress.clone(), plan.progress_bar);
     let session = Session::start(recording, options)?;
-    if arguments.on("header-only") {
+    if header_only {
         return header(arguments, session.recording()).map(|()| None);
     }
     filter::check(&filter, times.is_some(), &session.recording().metadata)?;

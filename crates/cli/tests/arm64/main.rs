@@ -1,5 +1,6 @@
 //! ferf built for arm64, beside perf, on emulated machines with and without a PMU. See `ferf_testkit::Board`.
 
+mod annotate;
 mod doctor;
 mod probe;
 mod record;

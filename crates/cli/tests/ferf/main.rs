@@ -1,5 +1,6 @@
 //! The `ferf` binary as its users run it. perf is the oracle wherever it is right.
 
+mod annotate;
 mod archive;
 mod build_ids;
 mod cache;

@@ -1,5 +1,6 @@
 //! What changes or watches a whole kernel, in a guest with ferf and perf. See `ferf_testkit::Scratch::guest`.
 
+mod annotate;
 mod doctor;
 mod kmem;
 mod lock;

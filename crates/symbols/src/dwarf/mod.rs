@@ -15,7 +15,7 @@ pub(crate) use split::Split;
 use crate::elf::{Elf, Section};
 use crate::table::LinkAddress;
 use crate::texts::Texts;
-use crate::{Search, TextId, demangle};
+use crate::{Search, Stretch, TextId, demangle};
 
 pub type Reader = EndianSlice<'static, RunTimeEndian>;
 
@@ -107,6 +107,22 @@ impl Lines {
     pub fn line(&self, LinkAddress(address): LinkAddress, search: &Search, texts: &Texts) -> Option<TextId> {
         let Loaded { context, names, .. } = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
         names.line(context.find_location(address).ok()?, search, texts)
+    }
+
+    /// The lines of `size` bytes of code.
+    pub fn stretches(&self, LinkAddress(start): LinkAddress, size: u64) -> Vec<Stretch> {
+        let Loaded { context, .. } = &*self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let rows = context.find_location_range(start, start.saturating_add(size)).into_iter().flatten();
+        let mut files = HashMap::<&str, Arc<[u8]>>::default();
+        let mut stretches = Vec::new();
+        for (address, len, location) in rows {
+            let (Some(path), Some(line @ 1..)) = (location.file, location.line) else { continue };
+            let file = files.entry(path).or_insert_with(|| path.as_bytes().into()).clone();
+            let distances = address.saturating_sub(start)..address.saturating_add(len).saturating_sub(start);
+            stretches.push(Stretch { distances, file, line });
+        }
+        stretches.sort_by_key(|stretch| stretch.distances.start);
+        stretches
     }
 
     /// Appends the functions at an address, from the innermost outwards. `lines` says whether those are wanted.

@@ -9,10 +9,11 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use ferf_abi::BuildId;
-pub(crate) use module::MODULE_START;
+pub(crate) use module::{MODULE_START, Unlinked};
 use object::Endianness;
 use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{FileHeader, NoteIterator, ProgramHeader, SectionHeader, SectionTable};
+pub(crate) use plt::{Slot, Slots};
 pub(crate) use sections::Section;
 pub(crate) use vdso::running_vdso;
 pub use vdso::running_vdso_build_id;
@@ -27,6 +28,12 @@ struct Headers<'a, E: FileHeader> {
     endian: Endianness,
     header: &'a E,
     sections: SectionTable<'a, E>,
+}
+
+struct CodeSection<'a> {
+    number: object::SectionIndex,
+    name: &'a [u8],
+    start: u64,
 }
 
 /// Evaluates `$body` with `$headers` for the class of `$data`, or gives `None` if that is not ELF.
@@ -84,6 +91,18 @@ impl<'a, E: FileHeader<Endian = Endianness>> Headers<'a, E> {
             start..start.saturating_add(segment.p_memsz(self.endian).into())
         };
         self.program().iter().filter(executable).map(range).collect()
+    }
+
+    fn code_section(&self, address: u64) -> Option<CodeSection<'a>> {
+        let (endian, layout) = (self.endian, self.module_layout());
+        self.sections.enumerate().find_map(|(number, section)| {
+            let linked = Some(section.sh_addr(endian).into());
+            let start = layout.as_ref().map_or(linked, |layout| *layout.get(number.0)?)?;
+            let holds = section.sh_flags(endian).contains(elf::SHF_EXECINSTR)
+                && address.checked_sub(start)? < section.sh_size(endian).into();
+            let name = self.sections.section_name(endian, section).ok().filter(|_| holds)?;
+            Some(CodeSection { number, name, start })
+        })
     }
 
     fn has_symtab(&self) -> bool {
@@ -147,6 +166,25 @@ impl Elf {
         let headers = Headers::<FileHeader64<_>>::parse(&self.bytes)
             .filter(|headers| headers.endian == Endianness::Little)?;
         Some(headers.header.e_machine(headers.endian).0)
+    }
+
+    /// ELF's number for its machine.
+    pub fn machine(&self) -> u16 {
+        with_headers!(&self.bytes, |headers| headers.header.e_machine(headers.endian).0).unwrap_or(0)
+    }
+
+    pub fn slots(&self) -> Slots {
+        with_headers!(&self.bytes, |headers| headers.slots()).unwrap_or_default()
+    }
+
+    /// The name of the section of code that holds an address.
+    pub fn section_at(&self, LinkAddress(address): LinkAddress) -> Option<&[u8]> {
+        with_headers!(&self.bytes, |headers| headers.code_section(address).map(|found| found.name))?
+    }
+
+    /// A module's code from an address on, at most `size` bytes of it.
+    pub fn module_code(&self, LinkAddress(address): LinkAddress, size: usize) -> Option<Unlinked<'_>> {
+        with_headers!(&self.bytes, |headers| headers.module_code(address, size))?
     }
 
     pub fn address_size(&self) -> usize {

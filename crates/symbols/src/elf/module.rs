@@ -5,8 +5,17 @@ use object::elf;
 use object::read::elf::{FileHeader, Rela, SectionHeader, Sym};
 
 use super::Headers;
+use crate::{FileOffset, Relocation};
 
-impl<E: FileHeader<Endian = Endianness>> Headers<'_, E> {
+/// Code as a module's file has it, with blanks for the addresses that the kernel fills in.
+pub(crate) struct Unlinked<'a> {
+    /// From the start of its section.
+    pub address: u64,
+    pub bytes: &'a [u8],
+    pub relocations: Vec<Relocation>,
+}
+
+impl<'a, E: FileHeader<Endian = Endianness>> Headers<'a, E> {
     /// Where each section of code is taken to be linked. The rest has no place. `None` if this is not an object file.
     ///
     /// The kernel puts the code at the module's start, in the order of the sections. Code that is freed after
@@ -56,6 +65,37 @@ impl<E: FileHeader<Endian = Endianness>> Headers<'_, E> {
             bytes.get_mut(at..)?.get_mut(..width)?.copy_from_slice(&value.to_le_bytes()[..width]);
         }
         Some(())
+    }
+
+    pub(super) fn module_code(&self, address: u64, size: usize) -> Option<Unlinked<'a>> {
+        let (endian, layout, code) = (self.endian, self.module_layout()?, self.code_section(address)?);
+        let address = address - code.start;
+        let bytes = self.sections.section(code.number).ok()?.data(endian, self.data).ok()?;
+        let bytes = bytes.get(usize::try_from(address).ok()?..)?;
+        let bytes = &bytes[..size.min(bytes.len())];
+        let symbols = self.sections.symbols(endian, self.data, elf::SHT_SYMTAB).ok()?;
+        let relocation = |entry: &E::Rela| {
+            let at = entry.r_offset(endian).into().checked_sub(address).filter(|&at| at < bytes.len() as u64)?;
+            let index = entry.symbol(endian, false)?;
+            let symbol = symbols.symbol(index).ok()?;
+            let section = symbols.symbol_section(endian, symbol, index).ok()?;
+            let name = || match section.filter(|_| symbol.st_type() == elf::STT_SECTION) {
+                Some(section) => self.sections.section_name(endian, self.sections.section(section).ok()?).ok(),
+                None => symbols.symbol_name(endian, symbol).ok(),
+            };
+            let base = match section.and_then(|section| *layout.get(section.0)?) {
+                Some(start) => Ok(FileOffset((start - MODULE_START).wrapping_add(symbol.st_value(endian).into()))),
+                None => Err(name()?.into()),
+            };
+            let from_next_instruction = self.header.e_machine(endian) == elf::EM_X86_64
+                && matches!(entry.r_type(endian, false), elf::R_X86_64_PC32 | elf::R_X86_64_PLT32);
+            Some(Relocation { at, base, addend: entry.r_addend(endian).into(), from_next_instruction })
+        };
+        let tables = self.sections.iter().filter(|section| section.sh_info(endian) as usize == code.number.0);
+        let entries = tables.filter_map(|section| section.rela(endian, self.data).ok()?).flat_map(|(all, _)| all);
+        let mut relocations: Vec<Relocation> = entries.filter_map(relocation).collect();
+        relocations.sort_by_key(|relocation| relocation.at);
+        Some(Unlinked { address, bytes, relocations })
     }
 }
 

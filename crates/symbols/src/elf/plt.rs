@@ -17,7 +17,32 @@ enum Target<'a> {
     Indirect(u64),
 }
 
+/// What the loader puts in an entry of the GOT.
+pub(crate) enum Slot {
+    Named(Box<[u8]>),
+    Own(LinkAddress),
+}
+
+/// By the entry's address.
+pub(crate) type Slots = HashMap<u64, Slot>;
+
 impl<'a, E: FileHeader<Endian = Endianness>> Headers<'a, E> {
+    pub(super) fn slots(&self) -> Slots {
+        let tables = [&b".got"[..], b".got.plt"].map(|name| self.sections.section_by_name(self.endian, name));
+        let entries = tables.into_iter().flatten().flat_map(|(_, table)| {
+            let start: u64 = table.sh_addr(self.endian).into();
+            let size = table.data(self.endian, self.data).unwrap_or_default().len() as u64;
+            (start..start.saturating_add(size)).step_by(size_of::<E::Word>())
+        });
+        let mut targets: HashMap<u64, Option<Target>> = entries.map(|entry| (entry, None)).collect();
+        self.sections.iter().for_each(|section| _ = self.read_relocations(section, &mut targets));
+        let slot = |target| match target {
+            Target::Named(name) => Slot::Named(name.into()),
+            Target::Indirect(address) => Slot::Own(LinkAddress(address)),
+        };
+        targets.into_iter().filter_map(|(entry, target)| Some((entry, slot(target?)))).collect()
+    }
+
     pub(super) fn read_stubs(&self, source: u8, names: &mut Names, out: &mut Vec<Symbol>) {
         let stubs = self.stubs();
         let mut targets: HashMap<u64, Option<Target>> = stubs.iter().map(|stub| (stub.slot, None)).collect();

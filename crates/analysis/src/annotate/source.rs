@@ -1,0 +1,105 @@
+//! The source lines that go before each instruction.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
+
+use ferf_samples::{Place, Scene};
+use ferf_symbols::{Stretch, TextId, read_source};
+use foldhash::HashMap;
+
+use super::{Line, Note, Options};
+
+/// As in objdump, a line brings at most this many of those before it that have not been shown.
+const CONTEXT: u32 = 5;
+
+struct Text {
+    path: PathBuf,
+    lines: Vec<Arc<str>>,
+    modified: Option<SystemTime>,
+}
+
+/// The files that have been looked for, by the names that they were compiled under.
+#[derive(Default)]
+pub(super) struct Files(Mutex<HashMap<Arc<[u8]>, Option<Arc<Text>>>>);
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().ok()?.modified().ok()
+}
+
+impl Files {
+    fn get(&self, compiled: &Arc<[u8]>, options: &Options, scene: &Scene) -> Option<Arc<Text>> {
+        let read = || {
+            let compiled = Path::new(OsStr::from_bytes(compiled));
+            let (path, text) = match options.prefix.as_deref() {
+                Some(prefix) if options.strip > 0 => {
+                    let parts: Vec<_> = compiled.strip_prefix("/").unwrap_or(compiled).iter().collect();
+                    let kept: PathBuf = parts[options.strip.min(parts.len().checked_sub(1)?)..].iter().collect();
+                    read_source(&prefix.join(kept), None, [].into_iter())
+                }
+                prefix => read_source(compiled, prefix, scene.search().symfs.as_deref().into_iter()),
+            }?;
+            let lines = text.trim_start_matches('\u{feff}').lines().map(Arc::from).collect();
+            Some(Arc::new(Text { modified: modified(&path), path, lines }))
+        };
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(compiled.clone()).or_insert_with(read).clone()
+    }
+}
+
+/// Goes through one function.
+pub(super) struct Interleaver<'a> {
+    files: &'a Files,
+    options: &'a Options,
+    scene: &'a Scene<'a>,
+    name: &'a [u8],
+    built: Option<SystemTime>,
+    /// Each file's text, and the highest line that has been shown.
+    met: HashMap<Arc<[u8]>, (Option<Arc<Text>>, u32)>,
+    last: Option<(Arc<[u8]>, u32)>,
+    /// The inlined function that the last instruction was in.
+    scope: Option<Option<TextId>>,
+    pub notes: Vec<Note>,
+}
+
+impl<'a> Interleaver<'a> {
+    /// `program` is the file that the code is from, if it is from one.
+    pub fn new(
+        (files, options): (&'a Files, &'a Options),
+        scene: &'a Scene<'a>,
+        name: &'a [u8],
+        program: Option<&Path>,
+    ) -> Interleaver<'a> {
+        let (built, (met, last, scope, notes)) = (program.and_then(modified), Default::default());
+        Interleaver { files, options, scene, name, built, met, last, scope, notes }
+    }
+
+    /// Appends what goes before the instruction at `place`, which starts `stretch`.
+    pub fn enter(&mut self, stretch: &Stretch, place: Place, out: &mut Vec<Line>) {
+        let inlined = self.scene.scopes(place, true, false).0.first().and_then(|scope| scope.inlined);
+        if self.scope.replace(inlined) != Some(inlined) {
+            out.push(Line::Function(inlined.map_or_else(|| self.name.into(), |name| self.scene.text(name))));
+        }
+        let Stretch { file, line, .. } = stretch;
+        if self.last.replace((file.clone(), *line)).is_some_and(|last| (&last.0, last.1) == (file, *line)) {
+            return;
+        }
+        let (text, highest) = self.met.entry(file.clone()).or_insert_with(|| {
+            let text = self.files.get(file, self.options, self.scene);
+            self.notes.extend(match &text {
+                None => Some(Note::NoSource(OsStr::from_bytes(file).into())),
+                Some(text) => (self.built.is_some() && text.modified > self.built)
+                    .then(|| Note::NewerSource(text.path.clone())),
+            });
+            (text, 0)
+        });
+        let Some(text) = text.as_ref().filter(|text| *line as usize <= text.lines.len()) else {
+            return out.push(Line::Unread { file: file.clone(), number: *line });
+        };
+        let first = line.saturating_sub(CONTEXT).max(highest.saturating_add(1)).min(*line);
+        *highest = (*highest).max(*line);
+        let of = |number: u32| Some(text.lines.get(number.checked_sub(1)? as usize)?.clone());
+        out.extend((first..=*line).filter_map(|number| Some(Line::Source { number, text: of(number)? })));
+    }
+}

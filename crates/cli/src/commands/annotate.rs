@@ -1,0 +1,195 @@
+//! `ferf annotate`.
+
+use std::io::{IsTerminal, Write};
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use ferf_analysis::annotate::{Annotation, Annotator, Counter, Counts, Options, Sampled, skids};
+use ferf_samples::{Scene, Session, Unresolved};
+use ferf_views::annotate::{Figure, Heading, SKID, Style, write_compact, write_full};
+use ferf_views::dump::Dump;
+use ferf_views::text::shown;
+use rayon::prelude::*;
+
+use crate::failure::usage;
+use crate::flags::{self, Arguments, Command, Flag, switch, valued};
+use crate::reading::annotation::{self, Lacks};
+use crate::reading::{self, Plan, Reading, warnings};
+use crate::{terminal, values};
+
+const FLAGS: &[Flag] = &[
+    valued('s', "symbol", "symbol", "only this function"),
+    valued('d', "dsos", "dso[,dso...]", "only these objects"),
+    valued(' ', "percent-limit", "percent", "leave out functions under this share"),
+    switch(' ', "stdio", "print text, with every instruction's address"),
+    switch(' ', "stdio2", "print text as the browser shows it"),
+    valued(' ', "stdio-color", "mode", "always, never or auto (the default)"),
+    switch('l', "print-line", "also sum the samples up by source line"),
+    switch('P', "full-paths", "give files with their directories"),
+    switch('n', "show-nr-samples", "show numbers of samples in place of shares"),
+    switch(' ', "show-total-period", "show sums of periods in place of shares"),
+    switch(' ', "group", "show events side by side (the default for a recorded group)"),
+    switch(' ', "skip-missing", "say nothing of functions whose code cannot be had"),
+    switch('q', "quiet", "print no warnings"),
+    switch('v', "verbose", "name every function and file that something was lacking for"),
+    switch('D', "dump-raw-trace", "print every record instead, as bytes and in words"),
+    valued('k', "vmlinux", "file", "take the kernel's code from this ELF file"),
+    switch(' ', "ignore-vmlinux", "take the kernel's code from /proc/kcore"),
+    valued(' ', "kallsyms", "file", "take the kernel's symbols from this copy of /proc/kallsyms"),
+    switch('m', "modules", "load the symbols of modules (the default)"),
+    valued(' ', "symfs", "directory", "look for the recorded files under this directory"),
+    switch(' ', "demangle", "demangle C++ and Rust names (the default)"),
+];
+
+pub const COMMAND: Command = Command {
+    name: "annotate",
+    summary: "Show which instructions and source lines a recording's samples fell on",
+    operands: "[symbol]",
+    flags: &[reading::INPUT_FLAGS, FLAGS, annotation::FLAGS, reading::FILTER_FLAGS],
+    absent: "demangle-kernel gtk itrace objdump tui",
+    run,
+};
+
+/// Unlike a command to run, the symbol can have flags after it.
+fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let [symbol, rest @ ..] = &arguments.operands[..] else {
+        return annotate(arguments, arguments.raw("symbol").map(OsStrExt::as_bytes));
+    };
+    let Some(mut all) = flags::parse(&COMMAND, rest)? else {
+        return terminal::print(COMMAND.help(super::program())).map(|()| ExitCode::SUCCESS);
+    };
+    if let Some(second) = all.operands.first() {
+        return Err(usage!("`annotate` takes one symbol, and '{}' is a second\n   fix: list several with -S", second.display()));
+    }
+    all.inherit(arguments)?;
+    annotate(&all, Some(symbol.as_bytes()))
+}
+
+fn settings(arguments: &Arguments) -> Result<(Options, Style)> {
+    let (options, style) = annotation::settings(arguments)?;
+    let figure = arguments.in_force().rev().find_map(|given| match given.flag.long {
+        "show-nr-samples" => Some(Figure::Samples),
+        "show-total-period" => Some(Figure::Period),
+        _ => None,
+    });
+    let colour = |text: &str| values::one_of(text, &[("always", Some(true)), ("never", Some(false)), ("auto", None)]);
+    let style = Style {
+        figure: figure.unwrap_or(style.figure),
+        full_paths: arguments.on("full-paths"),
+        by_line: arguments.on("print-line"),
+        colour: arguments.read("stdio-color", colour)?.flatten().unwrap_or_else(|| std::io::stdout().is_terminal()),
+        ..style
+    };
+    Ok((Options { lines: style.by_line, ..options }, style))
+}
+
+/// Events that are shown side by side, and their functions.
+struct Table {
+    events: Range<usize>,
+    functions: Vec<Sampled>,
+}
+
+fn annotate(arguments: &Arguments, symbol: Option<&[u8]>) -> Result<ExitCode> {
+    let ((options, style), limit) = (settings(arguments)?, arguments.read("percent-limit", values::percentage)?);
+    let (dump, quiet, verbose) = (arguments.on("dump-raw-trace"), arguments.on("quiet"), arguments.on("verbose"));
+    let plan = Plan { ordered: dump, symbols: !dump, progress_bar: !quiet, counts: false };
+    let Some(Reading { mut session, mut filter, bar }) = reading::start(arguments, plan)? else {
+        return Ok(ExitCode::SUCCESS);
+    };
+    if dump {
+        let _bar = bar.beside_output();
+        reading::print(&mut session, || Dump)?;
+        warnings::about_the_file(&session);
+        return Ok(reading::finish(session));
+    }
+    filter.symbols.extend(symbol.map(|symbol| symbol.trim_ascii().to_vec()));
+    let counts = Counter::finish(session.fold(|| Counter::new(&filter))?);
+    let (scene, mut unresolved, mut tables) = (session.scene(), Unresolved::default(), Vec::new());
+    for events in side_by_side(arguments, &session) {
+        let (mut functions, unnamed) = counts.functions(&scene, events.clone());
+        let reaches = |(weight, event): (&ferf_analysis::Weight, usize)| {
+            100.0 * weight.period as f64 >= limit.unwrap_or(0.0) * counts.total(event).period as f64
+        };
+        functions.retain(|function| function.weights.iter().zip(events.clone()).filter(|(weight, _)| weight.samples > 0).any(reaches));
+        unresolved = unresolved.merge(unnamed);
+        tables.extend((!functions.is_empty()).then_some(Table { events, functions }));
+    }
+    drop(bar);
+    let annotator = Annotator::new(Options { source: !style.hide_source, ..options });
+    let (lacks, shown_events) = print(arguments, &scene, &counts, &tables, &annotator, &style)?;
+    if !quiet {
+        warnings::about_the_samples(&session, &warnings::Shown { unresolved, lines: false, verbose });
+        lacks.warn(verbose);
+        for event in shown_events.into_iter().map(|event| &scene.metadata.events[event]).filter(|event| skids(event)) {
+            terminal::say(format!("note: {} {SKID}", shown(&event.name)));
+        }
+        if tables.is_empty() {
+            terminal::warn(nothing(&session, symbol));
+        }
+    }
+    Ok(reading::finish((session, counts)))
+}
+
+fn side_by_side(arguments: &Arguments, session: &Session) -> Vec<Range<usize>> {
+    let metadata = &session.recording().metadata;
+    let (groups, all) = (metadata.groups(), 0..metadata.events.len());
+    match arguments.choice("group") {
+        Some(false) => all.map(|event| event..event + 1).collect(),
+        Some(true) if groups.iter().all(|(group, _)| group.is_none()) => vec![all],
+        _ => groups.into_iter().map(|(_, events)| events).collect(),
+    }
+}
+
+fn nothing(session: &Session, symbol: Option<&[u8]>) -> String {
+    match symbol {
+        _ if session.tally().samples() == 0 => "the recording has no samples".to_owned(),
+        Some(symbol) => format!(
+            "no sample that passes the filters is in a function named '{}'\n   fix: give its name as `ferf report` shows it",
+            shown(symbol)
+        ),
+        None => "no sample that passes the filters is in a function with a name".to_owned(),
+    }
+}
+
+/// Annotates in parallel and writes in order. Also returns the events that something was shown for.
+fn print(
+    arguments: &Arguments,
+    scene: &Scene,
+    counts: &Counts,
+    tables: &[Table],
+    annotator: &Annotator,
+    style: &Style,
+) -> Result<(Lacks, Vec<usize>)> {
+    let write = if arguments.on("stdio2") { write_compact } else { write_full };
+    let (mut out, mut lacks, mut shown_events) = (terminal::stdout()?, Lacks::default(), Vec::new());
+    for Table { events, functions } in tables {
+        let (heading, mut any) = (Heading::new(scene.metadata, events.clone(), counts.kept(events.clone())), false);
+        let format = |&Sampled { object, symbol, .. }: &Sampled| {
+            annotator.annotate(scene, counts, object, symbol, events.clone()).map(|annotation: Annotation| {
+                let mut text = Vec::new();
+                write(&mut text, &annotation, &heading, style);
+                (text, annotation.notes)
+            })
+        };
+        for batch in functions.chunks(16 * rayon::current_num_threads()) {
+            for (function, result) in batch.iter().zip(batch.par_iter().map(format).collect::<Vec<_>>()) {
+                match result {
+                    Ok((text, notes)) => {
+                        out.write_all(&text).context(terminal::CANNOT_WRITE)?;
+                        lacks.notes.extend(notes);
+                        any = true;
+                    }
+                    Err(_) if arguments.on("skip-missing") => {}
+                    Err(why) => {
+                        let name = scene.symbol_name(function.object, function.symbol);
+                        lacks.no_code(&scene.object(function.object).path, &name, &why);
+                    }
+                }
+            }
+        }
+        shown_events.extend(events.clone().filter(|_| any));
+    }
+    Ok((lacks, shown_events))
+}

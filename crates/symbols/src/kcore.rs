@@ -1,0 +1,92 @@
+//! The running kernel's code, from `/proc/kcore`.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::sync::OnceLock;
+
+use foldhash::HashMap;
+
+use crate::elf::Elf;
+use crate::files::{self, unreadable};
+use crate::kernel::{KALLSYMS, running_address_of};
+use crate::table::{LinkAddress, Segment};
+use crate::{FileOffset, Missing, Object, Source, loaded_module_build_id};
+
+pub(crate) const KCORE: &str = "/proc/kcore";
+
+/// An ELF core file, whose segments are the kernel's memory. It cannot be mapped.
+pub(crate) struct Kcore {
+    file: File,
+    pub machine: u16,
+    segments: Vec<Segment>,
+    /// By their names in brackets.
+    modules: HashMap<Vec<u8>, Range<u64>>,
+    /// How far the kernel is from where it was recorded.
+    moved: OnceLock<Option<u64>>,
+}
+
+impl Kcore {
+    pub fn open() -> Result<Kcore, Missing> {
+        const HEADERS: u64 = 64 << 10;
+        let (path, mut headers) = (Path::new(KCORE), Vec::new());
+        let file = files::open(path)?;
+        (&file).take(HEADERS).read_to_end(&mut headers).map_err(|error| unreadable(path, &error))?;
+        let elf = Elf::new(headers.into()).ok_or_else(|| Missing::NotElf(path.into()))?;
+        let modules = loaded(&fs::read_to_string("/proc/modules").unwrap_or_default());
+        Ok(Kcore { file, machine: elf.machine(), segments: elf.segments(), modules, moved: OnceLock::new() })
+    }
+
+    /// The address that the offset 0 of the kernel or a module has now. Each boot moves them.
+    fn base(&self, object: &Object) -> Option<u64> {
+        match &object.source {
+            Source::Kernel(None) => Some(0),
+            Source::Kernel(Some(then)) => {
+                *self.moved.get_or_init(|| Some(running_address_of(&then.symbol)?.wrapping_sub(then.address)))
+            }
+            Source::Module(_) => self.modules.get(&*object.name).map(|module| module.start).filter(|&start| start != 0),
+            _ => None,
+        }
+    }
+
+    /// Where a place of the recording is now.
+    pub fn address(&self, object: &Object, offset: FileOffset) -> Result<u64, Missing> {
+        if let Source::Module(_) = object.source {
+            let name = String::from_utf8_lossy(&object.name);
+            let now = loaded_module_build_id(Path::new("/"), name.trim_matches(['[', ']']));
+            let changed = object.build_id.zip(now).is_some_and(|(then, now)| then.padded() != now.padded());
+            if changed || !self.modules.contains_key(&*object.name) {
+                return Err(Missing::OtherKernel);
+            }
+        }
+        self.base(object).map(|base| base.wrapping_add(offset.0)).ok_or_else(|| Missing::Hidden(KALLSYMS.into()))
+    }
+
+    /// The place in `object` of an address of now, if it can be in that.
+    pub fn offset(&self, object: &Object, address: u64) -> Option<FileOffset> {
+        let holds = match object.source {
+            Source::Module(_) => self.modules.get(&*object.name)?.contains(&address),
+            _ => !self.modules.values().any(|module| module.contains(&address)),
+        };
+        self.base(object).filter(|_| holds).map(|base| FileOffset(address.wrapping_sub(base)))
+    }
+
+    pub fn read(&self, address: u64, size: usize) -> Result<Vec<u8>, Missing> {
+        let offset = Segment::unlink(&self.segments, LinkAddress(address)).ok_or(Missing::OtherKernel)?;
+        let mut bytes = vec![0; size];
+        self.file.read_exact_at(&mut bytes, offset.0).map_err(|error| unreadable(Path::new(KCORE), &error))?;
+        Ok(bytes)
+    }
+}
+
+/// Reads lines of `NAME SIZE USES USERS STATE ADDRESS`.
+fn loaded(modules: &str) -> HashMap<Vec<u8>, Range<u64>> {
+    let module = |line: &str| {
+        let [name, size, _, _, _, start, ..] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
+        let start = u64::from_str_radix(start.strip_prefix("0x")?, 16).ok()?;
+        Some((format!("[{name}]").into_bytes(), start..start.saturating_add(size.parse().ok()?)))
+    };
+    modules.lines().filter_map(module).collect()
+}

@@ -1,0 +1,61 @@
+//! Source files, and which of their lines a function's code is from.
+
+use std::io::Read;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::files::{self, under};
+use crate::{Function, Object, Symbolizer};
+
+/// Instructions that one line was compiled to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stretch {
+    /// From the function's start.
+    pub distances: Range<u64>,
+    /// As the compiler named it.
+    pub file: Arc<[u8]>,
+    pub line: u32,
+}
+
+/// Finds and reads the file that was `compiled`.
+///
+/// With a `directory` it is looked for only there, less as many of its own directories as it takes. Otherwise it
+/// is looked for under each of `roots`, and then where it was.
+pub fn read_source<'a>(
+    compiled: &Path,
+    directory: Option<&Path>,
+    roots: impl Iterator<Item = &'a Path>,
+) -> Option<(PathBuf, String)> {
+    // Debug information can name anything, and the files of `/proc` are endless or wait for input.
+    const LARGEST: u64 = 256 << 20;
+    let parts: Vec<_> = compiled.strip_prefix("/").unwrap_or(compiled).iter().collect();
+    let places: Vec<PathBuf> = match directory {
+        Some(root) => (0..parts.len()).map(|cut| root.join(parts[cut..].iter().collect::<PathBuf>())).collect(),
+        None => roots.map(|root| under(root, compiled)).chain([compiled.to_owned()]).collect(),
+    };
+    places.into_iter().find_map(|path| {
+        let (file, mut bytes) = (files::open(&path).ok()?, Vec::new());
+        let size = Some(file.metadata().ok()?.len()).filter(|&size| size <= LARGEST)?;
+        file.take(size).read_to_end(&mut bytes).ok()?;
+        Some((path, String::from_utf8_lossy(&bytes).into_owned()))
+    })
+}
+
+impl Symbolizer {
+    /// In order of address. Empty without debug information.
+    pub fn stretches(&self, object: &Object, function: &Function) -> Vec<Stretch> {
+        let size = function.bytes.len() as u64;
+        let Some((code, _)) = object.jit_code(function.start) else {
+            let lines = self.lines(object, function.start);
+            return lines.map(|(lines, address)| lines.stretches(address, size)).unwrap_or_default();
+        };
+        let ends = code.lines().skip(1).map(|next| next.offset).chain([size]);
+        let stretch = |(line, end): (crate::jit::Line, u64)| Stretch {
+            distances: line.offset..end,
+            file: line.file.into(),
+            line: line.line,
+        };
+        code.lines().zip(ends).map(stretch).collect()
+    }
+}
