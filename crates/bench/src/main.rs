@@ -154,7 +154,9 @@ fn main() -> Result<ExitCode> {
         Some("--reuse" | "--agree" | "--annotate" | "--stacks" | "--probes" | "--kernel") => true,
         None => false,
         Some(other) => {
-            bail!("unknown argument {other}: use --reuse, --agree, --annotate, --stacks, --probes, --kernel or --trace")
+            bail!(
+                "unknown argument {other}: use --reuse, --agree, --annotate, --stacks, --probes, --kernel or --trace"
+            )
         }
     };
     let own = env::current_exe()?;

@@ -84,7 +84,8 @@ fn hint(word: u32) -> Option<String> {
 /// Sums and differences with an extended register. yaxpeax takes some extensions for shifts.
 fn extended(word: u32) -> Option<String> {
     let field = |low: u32, bits: u32| word >> low & ((1 << bits) - 1);
-    let (wide, sets_flags, option, amount) = (field(31, 1) == 1, field(29, 1) == 1, field(13, 3), field(10, 3));
+    let (wide, sets_flags, option, amount) =
+        (field(31, 1) == 1, field(29, 1) == 1, field(13, 3), field(10, 3));
     if word & 0x1fe0_0000 != 0x0b20_0000 || amount > 4 {
         return None;
     }
@@ -102,13 +103,18 @@ fn extended(word: u32) -> Option<String> {
         }
     };
     let is_shift = (from == 31 || (to == 31 && !sets_flags)) && option == 2 + u32::from(wide);
-    let name = if is_shift { "lsl" } else { ["uxtb", "uxth", "uxtw", "uxtx", "sxtb", "sxth", "sxtw", "sxtx"][option as usize] };
+    let name = if is_shift {
+        "lsl"
+    } else {
+        ["uxtb", "uxth", "uxtw", "uxtx", "sxtb", "sxth", "sxtw", "sxtx"][option as usize]
+    };
     let extension = match amount {
         0 if is_shift => String::new(),
         0 => format!(", {name}"),
         _ => format!(", {name} #{amount}"),
     };
-    let (first, second) = (register(from, wide, stack), register(field(16, 5), wide && option & 3 == 3, zero));
+    let (first, second) =
+        (register(from, wide, stack), register(field(16, 5), wide && option & 3 == 3, zero));
     Some(format!("{start} {first}, {second}{extension}"))
 }
 
@@ -119,7 +125,8 @@ fn system(word: u32) -> Option<String> {
     if word & !0x1f == 0xd50b_7420 {
         return Some(format!("dc zva, {general}"));
     }
-    let code = (word & 0xffd0_0000 == 0xd510_0000).then(|| [(19, 2), (16, 3), (12, 4), (8, 4), (5, 3)].map(|(low, bits)| field(low, bits)))?;
+    let code = (word & 0xffd0_0000 == 0xd510_0000)
+        .then(|| [(19, 2), (16, 3), (12, 4), (8, 4), (5, 3)].map(|(low, bits)| field(low, bits)))?;
     // Those that programs and the kernel's hot paths use.
     let name = match code {
         [3, 0, 0, 0, 0] => "midr_el1",
@@ -148,7 +155,8 @@ fn system(word: u32) -> Option<String> {
 fn counts(mnemonic: &str) -> bool {
     const WHOLE: &str = "lsl lsr asr ror ubfx sbfx ubfiz sbfiz bfi bfc bfxil extr ext tbz tbnz sli sri xar \
         cmeq cmge cmgt cmle cmlt fcvtzs fcvtzu scvtf ucvtf fcmla fcadd udf";
-    ["shl", "shr", "sra"].iter().any(|part| mnemonic.contains(part)) || WHOLE.split(' ').any(|whole| whole == mnemonic)
+    ["shl", "shr", "sra"].iter().any(|part| mnemonic.contains(part))
+        || WHOLE.split(' ').any(|whole| whole == mnemonic)
 }
 
 /// objdump writes offsets and counts in decimal.
@@ -171,7 +179,9 @@ fn respelled(mnemonic: &str, operands: &str) -> String {
             "lo" => "cc".to_owned(),
             "pstate.0x1e" => "daifset".to_owned(),
             "pstate.0x1f" => "daifclr".to_owned(),
-            _ => decimal.then(number).flatten().or_else(float).unwrap_or_else(|| operand.replace(" #0]", "]")),
+            _ => {
+                decimal.then(number).flatten().or_else(float).unwrap_or_else(|| operand.replace(" #0]", "]"))
+            }
         }
     };
     operands.split(", ").map(respell).collect::<Vec<_>>().join(", ")

@@ -6,7 +6,10 @@ use std::sync::Arc;
 use ferf_abi::{CpuMode, Record, Sample, SampleId};
 use ferf_process::{Moment, NameId, Processes, Thread};
 use ferf_recording::{Buffer, Metadata};
-use ferf_symbols::{FileOffset, Function, NoCode, NoLine, Object, Referent, Scope, Source, Stretch, SymbolId, Symbolizer, TextId};
+use ferf_symbols::{
+    FileOffset, Function, NoCode, NoLine, Object, Referent, Scope, Source, Stretch, SymbolId, Symbolizer,
+    TextId,
+};
 
 use crate::{Doubts, Overrun, Step};
 

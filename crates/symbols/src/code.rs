@@ -88,13 +88,17 @@ impl NoCode {
     /// What would give the code.
     pub fn fix(&self) -> &'static str {
         match self {
-            NoCode::File(Missing::OtherKernel) => "annotate on the recorded machine, or unpack its `ferf archive` here",
+            NoCode::File(Missing::OtherKernel) => {
+                "annotate on the recorded machine, or unpack its `ferf archive` here"
+            }
             NoCode::File(why) => why.fix(),
             NoCode::OnlySymbols(_) => Missing::NotFound.fix(),
             NoCode::Kernel(Missing::Unreadable(..) | Missing::Hidden(_)) => {
                 "run as root on a kernel that is not locked down, or give its vmlinux with -k"
             }
-            NoCode::Kernel(_) => "install the kernel's debug package, give its vmlinux with -k, or set DEBUGINFOD_URLS",
+            NoCode::Kernel(_) => {
+                "install the kernel's debug package, give its vmlinux with -k, or set DEBUGINFOD_URLS"
+            }
             NoCode::Module(_) => {
                 "run as root while the module is loaded, or put its /lib/modules under a directory and give that with --symfs"
             }
@@ -177,7 +181,9 @@ impl Symbolizer {
     pub fn referent(&self, object: &Object, function: &Function, address: u64) -> Option<Referent> {
         let offset = match (function.origin, &object.source) {
             (Origin::File, Source::File | Source::Vdso) => return self.linked_referent(object, address),
-            (Origin::File, _) => FileOffset(function.start.0.wrapping_add(address.wrapping_sub(function.address))),
+            (Origin::File, _) => {
+                FileOffset(function.start.0.wrapping_add(address.wrapping_sub(function.address)))
+            }
             (Origin::Kcore, _) => self.kcore().ok()?.offset(object, address)?,
             (Origin::JitDump, _) => FileOffset(address),
         };
@@ -189,13 +195,16 @@ impl Symbolizer {
     fn linked_referent(&self, object: &Object, address: u64) -> Option<Referent> {
         let (table, elf) = (self.table(object)?, &self.image(object).ok()?.elf);
         let Some(slot) = object.slots.get_or_init(|| elf.slots().into()).get(&address) else {
-            return table.find_linked(LinkAddress(address)).map(|(symbol, distance)| Referent::Symbol(symbol, distance));
+            return table
+                .find_linked(LinkAddress(address))
+                .map(|(symbol, distance)| Referent::Symbol(symbol, distance));
         };
         Some(Referent::Slot(match slot {
             Slot::Own(address) => Ok(table.find_linked(*address).filter(|&(_, distance)| distance == 0)?.0),
-            Slot::Named(name) => {
-                Err((!self.search().keep_mangled).then(|| demangle(name)).flatten().unwrap_or_else(|| name.to_vec()))
-            }
+            Slot::Named(name) => Err((!self.search().keep_mangled)
+                .then(|| demangle(name))
+                .flatten()
+                .unwrap_or_else(|| name.to_vec())),
         }))
     }
 }

@@ -46,7 +46,9 @@ impl Kcore {
             Source::Kernel(Some(then)) => {
                 *self.moved.get_or_init(|| Some(running_address_of(&then.symbol)?.wrapping_sub(then.address)))
             }
-            Source::Module(_) => self.modules.get(&*object.name).map(|module| module.start).filter(|&start| start != 0),
+            Source::Module(_) => {
+                self.modules.get(&*object.name).map(|module| module.start).filter(|&start| start != 0)
+            }
             _ => None,
         }
     }
@@ -61,7 +63,9 @@ impl Kcore {
                 return Err(Missing::OtherKernel);
             }
         }
-        self.base(object).map(|base| base.wrapping_add(offset.0)).ok_or_else(|| Missing::Hidden(KALLSYMS.into()))
+        self.base(object)
+            .map(|base| base.wrapping_add(offset.0))
+            .ok_or_else(|| Missing::Hidden(KALLSYMS.into()))
     }
 
     /// The place in `object` of an address of now, if it can be in that.
@@ -76,7 +80,9 @@ impl Kcore {
     pub fn read(&self, address: u64, size: usize) -> Result<Vec<u8>, Missing> {
         let offset = Segment::unlink(&self.segments, LinkAddress(address)).ok_or(Missing::OtherKernel)?;
         let mut bytes = vec![0; size];
-        self.file.read_exact_at(&mut bytes, offset.0).map_err(|error| unreadable(Path::new(KCORE), &error))?;
+        self.file
+            .read_exact_at(&mut bytes, offset.0)
+            .map_err(|error| unreadable(Path::new(KCORE), &error))?;
         Ok(bytes)
     }
 }

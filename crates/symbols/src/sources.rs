@@ -31,7 +31,9 @@ pub fn read_source<'a>(
     const LARGEST: u64 = 256 << 20;
     let parts: Vec<_> = compiled.strip_prefix("/").unwrap_or(compiled).iter().collect();
     let places: Vec<PathBuf> = match directory {
-        Some(root) => (0..parts.len()).map(|cut| root.join(parts[cut..].iter().collect::<PathBuf>())).collect(),
+        Some(root) => {
+            (0..parts.len()).map(|cut| root.join(parts[cut..].iter().collect::<PathBuf>())).collect()
+        }
         None => roots.map(|root| under(root, compiled)).chain([compiled.to_owned()]).collect(),
     };
     places.into_iter().find_map(|path| {

@@ -165,7 +165,11 @@ impl Symbolizer {
         self.texts.get(id)
     }
 
-    pub(crate) fn lines<'a>(&self, object: &'a Object, offset: FileOffset) -> Result<(&'a Lines, LinkAddress), NoLine> {
+    pub(crate) fn lines<'a>(
+        &self,
+        object: &'a Object,
+        offset: FileOffset,
+    ) -> Result<(&'a Lines, LinkAddress), NoLine> {
         let image = self.image(object).map_err(|_| NoLine::InObject)?;
         let load = || {
             let has_lines = |elf: &&Elf| elf.has_section(".debug_info");

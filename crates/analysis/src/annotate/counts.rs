@@ -36,7 +36,12 @@ impl<'f> Counter<'f> {
     /// Merges the workers' shares.
     pub fn finish(counters: Vec<Counter>) -> Counts {
         let mut all = Counts::default();
-        counters.into_par_iter().map(Counter::counts).collect::<Vec<_>>().into_iter().for_each(|share| all.add(share));
+        counters
+            .into_par_iter()
+            .map(Counter::counts)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|share| all.add(share));
         all
     }
 
@@ -44,7 +49,8 @@ impl<'f> Counter<'f> {
         let mut entries = Vec::new();
         for (weights, event) in self.weights.iter().zip(0..) {
             let sampled = self.places.values.iter().zip(weights).filter(|(_, weight)| weight.samples > 0);
-            entries.extend(sampled.map(|(&(object, offset), &weight)| ((object, offset, event), weight.into())));
+            entries
+                .extend(sampled.map(|(&(object, offset), &weight)| ((object, offset, event), weight.into())));
         }
         entries.sort_unstable_by_key(|&(key, _)| key);
         Counts { entries, totals: self.totals.into_iter().map(Amount::from).collect() }
@@ -74,7 +80,9 @@ impl Fold for Counter<'_> {
             let passes = |&object: &ObjectId| {
                 let allows = |symbol| filter.allows_code(scene, Some(object), symbol);
                 match (!filter.symbols.is_empty()).then(|| scene.symbol(place)).flatten() {
-                    Some((symbol, _)) => *allowed.entry((object, symbol)).or_insert_with(|| allows(Ok(symbol))),
+                    Some((symbol, _)) => {
+                        *allowed.entry((object, symbol)).or_insert_with(|| allows(Ok(symbol)))
+                    }
                     None => allows(Err(place.offset.0)),
                 }
             };
@@ -187,8 +195,10 @@ impl Counts {
             let none = || vec![Weight::default(); events.len()];
             functions.entry((object, symbol)).or_insert_with(none)[event as usize - events.start] += weight;
         }
-        let mut functions: Vec<Sampled> =
-            functions.into_iter().map(|((object, symbol), weights)| Sampled { object, symbol, weights }).collect();
+        let mut functions: Vec<Sampled> = functions
+            .into_iter()
+            .map(|((object, symbol), weights)| Sampled { object, symbol, weights })
+            .collect();
         functions.sort_unstable_by(|a, b| {
             let period = |weight: &Weight| weight.period;
             (b.weights.iter().map(period).cmp(a.weights.iter().map(period)))

@@ -59,9 +59,15 @@ pub struct Annotation {
 pub enum Line {
     /// The instructions that follow belong to this function, which may have been inlined.
     Function(Arc<[u8]>),
-    Source { number: u32, text: Arc<str> },
+    Source {
+        number: u32,
+        text: Arc<str>,
+    },
     /// A line of a file that cannot be read.
-    Unread { file: Arc<[u8]>, number: u32 },
+    Unread {
+        file: Arc<[u8]>,
+        number: u32,
+    },
     Instruction(Instruction),
 }
 
@@ -125,13 +131,15 @@ impl Annotation {
 
     pub fn percent(&self, weight: Weight, column: usize, basis: Basis) -> f64 {
         let whole = if basis.global { self.global[column] } else { self.local[column] };
-        let [part, whole] = [weight, whole].map(|weight| if basis.hits { weight.samples } else { weight.period });
+        let [part, whole] =
+            [weight, whole].map(|weight| if basis.hits { weight.samples } else { weight.period });
         if whole == 0 { 0.0 } else { 100.0 * part as f64 / whole as f64 }
     }
 
     /// The highest of an instruction's shares.
     pub fn heat(&self, instruction: &Instruction, basis: Basis) -> f64 {
-        let shares = instruction.weights.iter().zip(0..).map(|(&weight, column)| self.percent(weight, column, basis));
+        let shares =
+            instruction.weights.iter().zip(0..).map(|(&weight, column)| self.percent(weight, column, basis));
         shares.fold(0.0, f64::max)
     }
 
@@ -139,7 +147,9 @@ impl Annotation {
     pub fn by_line(&self) -> Vec<(Option<&(Arc<[u8]>, u32)>, Vec<Weight>)> {
         let mut lines = std::collections::BTreeMap::new();
         for instruction in self.instructions().filter(|instruction| !instruction.weights.is_empty()) {
-            let sums = lines.entry(instruction.line.as_ref()).or_insert_with(|| vec![Weight::default(); self.events.len()]);
+            let sums = lines
+                .entry(instruction.line.as_ref())
+                .or_insert_with(|| vec![Weight::default(); self.events.len()]);
             sums.iter_mut().zip(&instruction.weights).for_each(|(sum, &weight)| *sum += weight);
         }
         let mut lines: Vec<_> = lines.into_iter().collect();
@@ -187,8 +197,11 @@ impl Annotator {
         let end = FileOffset(function.start.0.saturating_add(function.bytes.len() as u64));
         for (offset, event, weight) in counts.within(object, function.start..end) {
             // A symbol can lie inside another. And code that the kernel has patched has other boundaries than its file.
-            let own = scene.symbol(Place { object: Some(object), offset }).is_some_and(|(found, _)| found == symbol);
-            let index = holder(&instructions, offset.0 - function.start.0).filter(|_| own && events.contains(&event));
+            let own = scene
+                .symbol(Place { object: Some(object), offset })
+                .is_some_and(|(found, _)| found == symbol);
+            let index =
+                holder(&instructions, offset.0 - function.start.0).filter(|_| own && events.contains(&event));
             let Some(index) = index else { continue };
             instructions[index].weights.resize(events.len(), Weight::default());
             instructions[index].weights[event - events.start] += weight;
@@ -246,8 +259,10 @@ impl Annotator {
         let (mut lines, mut entered) = (Vec::with_capacity(instructions.len()), None);
         for instruction in instructions {
             let distance = instruction.distance;
-            let index = stretches.partition_point(|stretch| stretch.distances.start <= distance).checked_sub(1);
-            let stretch = index.map(|index| &stretches[index]).filter(|stretch| distance < stretch.distances.end);
+            let index =
+                stretches.partition_point(|stretch| stretch.distances.start <= distance).checked_sub(1);
+            let stretch =
+                index.map(|index| &stretches[index]).filter(|stretch| distance < stretch.distances.end);
             if let Some(stretch) = stretch.filter(|_| self.options.source && entered != index) {
                 let offset = FileOffset(function.start.0.wrapping_add(distance));
                 source.enter(stretch, Place { object: Some(object), offset }, &mut lines);

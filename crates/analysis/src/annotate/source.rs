@@ -36,7 +36,8 @@ impl Files {
             let (path, text) = match options.prefix.as_deref() {
                 Some(prefix) if options.strip > 0 => {
                     let parts: Vec<_> = compiled.strip_prefix("/").unwrap_or(compiled).iter().collect();
-                    let kept: PathBuf = parts[options.strip.min(parts.len().checked_sub(1)?)..].iter().collect();
+                    let kept: PathBuf =
+                        parts[options.strip.min(parts.len().checked_sub(1)?)..].iter().collect();
                     read_source(&prefix.join(kept), None, [].into_iter())
                 }
                 prefix => read_source(compiled, prefix, scene.search().symfs.as_deref().into_iter()),
@@ -44,7 +45,12 @@ impl Files {
             let lines = text.trim_start_matches('\u{feff}').lines().map(Arc::from).collect();
             Some(Arc::new(Text { modified: modified(&path), path, lines }))
         };
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(compiled.clone()).or_insert_with(read).clone()
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(compiled.clone())
+            .or_insert_with(read)
+            .clone()
     }
 }
 

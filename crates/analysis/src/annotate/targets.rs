@@ -35,10 +35,13 @@ fn plus(name: &[u8], distance: i64) -> Option<Box<[u8]>> {
 
 impl<'a> Namer<'a> {
     pub fn new(scene: &'a Scene<'a>, object: ObjectId, function: &'a Function, name: &'a [u8]) -> Namer<'a> {
-        let shares_addresses = |&other: &ObjectId| match (&scene.object(object).source, &scene.object(other).source) {
-            (Source::JitDump(own), Source::JitDump(other)) => own.pid == other.pid,
-            (_, other) => function.origin == Origin::Kcore && matches!(other, Source::Kernel(_) | Source::Module(_)),
-        };
+        let shares_addresses =
+            |&other: &ObjectId| match (&scene.object(object).source, &scene.object(other).source) {
+                (Source::JitDump(own), Source::JitDump(other)) => own.pid == other.pid,
+                (_, other) => {
+                    function.origin == Origin::Kcore && matches!(other, Source::Kernel(_) | Source::Module(_))
+                }
+            };
         let reach = match function.origin {
             Origin::File => vec![object],
             _ => scene.object_ids().filter(shares_addresses).collect(),
@@ -47,9 +50,11 @@ impl<'a> Namer<'a> {
     }
 
     pub fn target(&self, instruction: &Instruction) -> Option<Target> {
-        let (start, relocations) = (instruction.address.wrapping_sub(self.function.address), &self.function.relocations);
+        let (start, relocations) =
+            (instruction.address.wrapping_sub(self.function.address), &self.function.relocations);
         let end = start + u64::from(instruction.size);
-        let relocation = relocations[relocations.partition_point(|relocation| relocation.at < start)..].first();
+        let relocation =
+            relocations[relocations.partition_point(|relocation| relocation.at < start)..].first();
         let target = match relocation.filter(|relocation| relocation.at < end) {
             Some(relocation) => self.relocated(relocation, end),
             None => self.at(instruction.reference?.address()),
@@ -82,9 +87,10 @@ impl<'a> Namer<'a> {
         let slot = |name: &[u8]| Some([name, b"@got"].concat().into());
         let target = match only {
             Some((object, Referent::Symbol(symbol, distance))) => self.in_symbol(object, symbol, distance),
-            Some((object, Referent::Slot(Ok(symbol)))) => {
-                Target { name: slot(&self.scene.symbol_name(object, symbol)), ..self.in_symbol(object, symbol, 0) }
-            }
+            Some((object, Referent::Slot(Ok(symbol)))) => Target {
+                name: slot(&self.scene.symbol_name(object, symbol)),
+                ..self.in_symbol(object, symbol, 0)
+            },
             Some((_, Referent::Slot(Err(name)))) => Target { name: slot(&name), ..Target::default() },
             None => Target::default(),
         };

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use ferf_analysis::annotate::{Annotation, Annotator, Counter, Counts, Options, Sampled, skids};
+use ferf_browser::{Annotating, annotate_all};
 use ferf_samples::{Scene, Session, Unresolved};
 use ferf_views::annotate::{Figure, Heading, SKID, Style, write_compact, write_full};
 use ferf_views::dump::Dump;
@@ -23,6 +24,7 @@ const FLAGS: &[Flag] = &[
     valued('s', "symbol", "symbol", "only this function"),
     valued('d', "dsos", "dso[,dso...]", "only these objects"),
     valued(' ', "percent-limit", "percent", "leave out functions under this share"),
+    switch(' ', "tui", "open the browser (the default on a terminal)"),
     switch(' ', "stdio", "print text, with every instruction's address"),
     switch(' ', "stdio2", "print text as the browser shows it"),
     valued(' ', "stdio-color", "mode", "always, never or auto (the default)"),
@@ -48,7 +50,7 @@ pub const COMMAND: Command = Command {
     summary: "Show which instructions and source lines a recording's samples fell on",
     operands: "[symbol]",
     flags: &[reading::INPUT_FLAGS, FLAGS, annotation::FLAGS, reading::FILTER_FLAGS],
-    absent: "demangle-kernel gtk itrace objdump tui",
+    absent: "demangle-kernel gtk itrace objdump",
     run,
 };
 
@@ -61,7 +63,10 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
         return terminal::print(COMMAND.help(super::program())).map(|()| ExitCode::SUCCESS);
     };
     if let Some(second) = all.operands.first() {
-        return Err(usage!("`annotate` takes one symbol, and '{}' is a second\n   fix: list several with -S", second.display()));
+        return Err(usage!(
+            "`annotate` takes one symbol, and '{}' is a second\n   fix: list several with -S",
+            second.display()
+        ));
     }
     all.inherit(arguments)?;
     annotate(&all, Some(symbol.as_bytes()))
@@ -74,26 +79,30 @@ fn settings(arguments: &Arguments) -> Result<(Options, Style)> {
         "show-total-period" => Some(Figure::Period),
         _ => None,
     });
-    let colour = |text: &str| values::one_of(text, &[("always", Some(true)), ("never", Some(false)), ("auto", None)]);
+    let colour =
+        |text: &str| values::one_of(text, &[("always", Some(true)), ("never", Some(false)), ("auto", None)]);
     let style = Style {
         figure: figure.unwrap_or(style.figure),
         full_paths: arguments.on("full-paths"),
         by_line: arguments.on("print-line"),
-        colour: arguments.read("stdio-color", colour)?.flatten().unwrap_or_else(|| std::io::stdout().is_terminal()),
+        colour: arguments
+            .read("stdio-color", colour)?
+            .flatten()
+            .unwrap_or_else(|| std::io::stdout().is_terminal()),
         ..style
     };
     Ok((Options { lines: style.by_line, ..options }, style))
 }
 
 /// Events that are shown side by side, and their functions.
-struct Table {
-    events: Range<usize>,
-    functions: Vec<Sampled>,
-}
+type Table = (Range<usize>, Vec<Sampled>);
 
 fn annotate(arguments: &Arguments, symbol: Option<&[u8]>) -> Result<ExitCode> {
-    let ((options, style), limit) = (settings(arguments)?, arguments.read("percent-limit", values::percentage)?);
-    let (dump, quiet, verbose) = (arguments.on("dump-raw-trace"), arguments.on("quiet"), arguments.on("verbose"));
+    let ((options, style), limit) =
+        (settings(arguments)?, arguments.read("percent-limit", values::percentage)?);
+    let (dump, quiet, verbose) =
+        (arguments.on("dump-raw-trace"), arguments.on("quiet"), arguments.on("verbose"));
+    let browses = wants_browser(arguments)?;
     let plan = Plan { ordered: dump, symbols: !dump, progress_bar: !quiet, counts: false };
     let Some(Reading { mut session, mut filter, bar }) = reading::start(arguments, plan)? else {
         return Ok(ExitCode::SUCCESS);
@@ -107,22 +116,32 @@ fn annotate(arguments: &Arguments, symbol: Option<&[u8]>) -> Result<ExitCode> {
     filter.symbols.extend(symbol.map(|symbol| symbol.trim_ascii().to_vec()));
     let counts = Counter::finish(session.fold(|| Counter::new(&filter))?);
     let (scene, mut unresolved, mut tables) = (session.scene(), Unresolved::default(), Vec::new());
-    for events in side_by_side(arguments, &session) {
+    for (_, events) in super::report::tables(arguments, scene.metadata) {
         let (mut functions, unnamed) = counts.functions(&scene, events.clone());
         let reaches = |(weight, event): (&ferf_analysis::Weight, usize)| {
             100.0 * weight.period as f64 >= limit.unwrap_or(0.0) * counts.total(event).period as f64
         };
-        functions.retain(|function| function.weights.iter().zip(events.clone()).filter(|(weight, _)| weight.samples > 0).any(reaches));
+        functions.retain(|function| {
+            function.weights.iter().zip(events.clone()).filter(|(weight, _)| weight.samples > 0).any(reaches)
+        });
         unresolved = unresolved.merge(unnamed);
-        tables.extend((!functions.is_empty()).then_some(Table { events, functions }));
+        tables.extend((!functions.is_empty()).then_some((events, functions)));
     }
     drop(bar);
-    let annotator = Annotator::new(Options { source: !style.hide_source, ..options });
-    let (lacks, shown_events) = print(arguments, &scene, &counts, &tables, &annotator, &style)?;
+    let (lacks, shown_events) = if browses && !tables.is_empty() {
+        let (choices, skips) = (&mut Annotating::new(options, style), arguments.on("skip-missing"));
+        terminal::browse(|screen| annotate_all(screen, &scene, &counts, &tables, skips, choices))?;
+        Default::default()
+    } else {
+        let annotator = Annotator::new(Options { source: !style.hide_source, ..options });
+        print(arguments, &scene, &counts, &tables, &annotator, &style)?
+    };
     if !quiet {
         warnings::about_the_samples(&session, &warnings::Shown { unresolved, lines: false, verbose });
         lacks.warn(verbose);
-        for event in shown_events.into_iter().map(|event| &scene.metadata.events[event]).filter(|event| skids(event)) {
+        for event in
+            shown_events.into_iter().map(|event| &scene.metadata.events[event]).filter(|event| skids(event))
+        {
             terminal::say(format!("note: {} {SKID}", shown(&event.name)));
         }
         if tables.is_empty() {
@@ -132,13 +151,11 @@ fn annotate(arguments: &Arguments, symbol: Option<&[u8]>) -> Result<ExitCode> {
     Ok(reading::finish((session, counts)))
 }
 
-fn side_by_side(arguments: &Arguments, session: &Session) -> Vec<Range<usize>> {
-    let metadata = &session.recording().metadata;
-    let (groups, all) = (metadata.groups(), 0..metadata.events.len());
-    match arguments.choice("group") {
-        Some(false) => all.map(|event| event..event + 1).collect(),
-        Some(true) if groups.iter().all(|(group, _)| group.is_none()) => vec![all],
-        _ => groups.into_iter().map(|(_, events)| events).collect(),
+fn wants_browser(arguments: &Arguments) -> Result<bool> {
+    const FOR_TEXT: [&str; 5] = ["stdio", "stdio2", "stdio-color", "print-line", "dump-raw-trace"];
+    match (arguments.choice("tui"), FOR_TEXT.into_iter().find(|flag| arguments.on(flag))) {
+        (Some(true), Some(flag)) => Err(usage!("--tui and --{flag} exclude each other")),
+        (choice, for_text) => Ok(choice != Some(false) && for_text.is_none() && terminal::can_browse()),
     }
 }
 
@@ -164,8 +181,8 @@ fn print(
 ) -> Result<(Lacks, Vec<usize>)> {
     let write = if arguments.on("stdio2") { write_compact } else { write_full };
     let (mut out, mut lacks, mut shown_events) = (terminal::stdout()?, Lacks::default(), Vec::new());
-    for Table { events, functions } in tables {
-        let (heading, mut any) = (Heading::new(scene.metadata, events.clone(), counts.kept(events.clone())), false);
+    for (events, functions) in tables {
+        let (heading, mut any) = (Heading::new(scene.metadata, counts, events.clone()), false);
         let format = |&Sampled { object, symbol, .. }: &Sampled| {
             annotator.annotate(scene, counts, object, symbol, events.clone()).map(|annotation: Annotation| {
                 let mut text = Vec::new();

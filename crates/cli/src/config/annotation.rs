@@ -19,7 +19,10 @@ pub fn read() -> (Syntax, Style) {
     let is = |name: &str, value: bool| setting(name).and_then(truth) == Some(value);
     let figures = [("show_nr_samples", Figure::Samples), ("show_total_period", Figure::Period)];
     let style = Style {
-        figure: figures.into_iter().find(|(name, _)| is(name, true)).map_or(Figure::Percent, |(_, figure)| figure),
+        figure: figures
+            .into_iter()
+            .find(|(name, _)| is(name, true))
+            .map_or(Figure::Percent, |(_, figure)| figure),
         hide_source: is("hide_src_code", true),
         addresses: is("use_offset", false),
         labelled: match setting("offset_level").and_then(|level| checked(level, values::integer::<u8>)) {

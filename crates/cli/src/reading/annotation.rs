@@ -16,7 +16,12 @@ pub const FLAGS: &[Flag] = &[
     switch(' ', "source", "show source lines among the instructions (the default)"),
     switch(' ', "asm-raw", "show the instructions' bytes"),
     valued('M', "disassembler-style", "att|intel", "the syntax of x86 instructions (default: att)"),
-    valued(' ', "percent-type", "type", "local-period (the default), local-hits, global-period or global-hits"),
+    valued(
+        ' ',
+        "percent-type",
+        "type",
+        "local-period (the default), local-hits, global-period or global-hits",
+    ),
     valued(' ', "prefix", "directory", "look for the source files under this directory"),
     valued(' ', "prefix-strip", "n", "leave out their first n directories (default: as many as it takes)"),
 ];
@@ -40,7 +45,10 @@ pub fn settings(arguments: &Arguments) -> Result<(Options, Style)> {
     match &prefix {
         None if strip.is_some() => return Err(usage!("--prefix-strip requires --prefix")),
         Some(prefix) if !prefix.is_dir() => {
-            bail!("--prefix {} is not a directory\n   fix: name the one that holds the sources", prefix.display())
+            bail!(
+                "--prefix {} is not a directory\n   fix: name the one that holds the sources",
+                prefix.display()
+            )
         }
         _ => {}
     }
@@ -71,11 +79,15 @@ impl Lacks {
 
     pub fn warn(&self, verbose: bool) {
         for ((object, cause, fix), functions) in &self.code {
-            warn(format!("cannot annotate {} in {object}: {cause}\n   fix: {fix}", listed(functions.iter(), verbose)));
+            warn(format!(
+                "cannot annotate {} in {object}: {cause}\n   fix: {fix}",
+                listed(functions.iter(), verbose)
+            ));
         }
         let notes: Vec<_> = self.notes.iter().map(cause_and_fix).collect();
         for alike in notes.chunk_by(|a, b| a.1 == b.1) {
-            let files = alike.iter().map(|(file, ..)| ferf_views::text::shown(file.as_os_str().as_encoded_bytes()));
+            let files =
+                alike.iter().map(|(file, ..)| ferf_views::text::shown(file.as_os_str().as_encoded_bytes()));
             warn(format!("{}: {}\n   fix: {}", listed(files, verbose), alike[0].1, alike[0].2));
         }
     }

@@ -9,7 +9,8 @@ use crate::guest;
 fn a_loop_has_all_the_samples_and_its_text_is_objdumps() {
     needs!(Arm64);
     let guest = guest(Board::Pmu);
-    let there = guest.ok("ferf record -q -N -e cycles:u -c 100003 -o perf.data ./loop 5000000 && ferf annotate");
+    let there =
+        guest.ok("ferf record -q -N -e cycles:u -c 100003 -o perf.data ./loop 5000000 && ferf annotate");
     assert!(there.err.contains("cycles:u is not precise"), "{}", there.err);
     let (code, host) = (instructions(&there.out), guest.host());
     let listed = objdump(&host.out("aarch64-linux-gnu-objdump -d --no-show-raw-insn loop"));

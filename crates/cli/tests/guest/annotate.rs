@@ -26,8 +26,12 @@ fn kernel_and_module_are_read_from_memory_and_a_module_also_from_its_file() {
         assert!(["kstrtoint>", "ferf_step>"].iter().all(|name| names.iter().any(|own| own == name)), "{run}");
     };
     names_its_calls(&of(&live.out, "run"));
-    let kernel = instructions(&live.out).into_iter().filter(|&(_, address, _)| address < 0xffff_ffff_c000_0000);
-    assert!(kernel.filter(|(.., text)| text.starts_with("call ffffffff") && text.ends_with('>')).count() > 0, "{live:?}");
+    let kernel =
+        instructions(&live.out).into_iter().filter(|&(_, address, _)| address < 0xffff_ffff_c000_0000);
+    assert!(
+        kernel.filter(|(.., text)| text.starts_with("call ffffffff") && text.ends_with('>')).count() > 0,
+        "{live:?}"
+    );
 
     let host = guest.host();
     ["perf.data", "release"].into_iter().for_each(|file| guest.fetch(file));

@@ -16,7 +16,13 @@ pub fn disassemble(bits: u32, syntax: Syntax, bytes: &[u8], address: u64) -> Vec
             // The next instruction may start at any byte.
             let _ = decoder.set_position(at + 1);
             decoder.set_ip(address.wrapping_add(1));
-            all.push(Instruction { address, size: 1, text: "(bad)".into(), flow: Flow::Next, reference: None });
+            all.push(Instruction {
+                address,
+                size: 1,
+                text: "(bad)".into(),
+                flow: Flow::Next,
+                reference: None,
+            });
             continue;
         }
         let has_immediate = decoder.get_constant_offsets(&decoded).has_immediate();

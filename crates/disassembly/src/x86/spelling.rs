@@ -1,8 +1,8 @@
 //! iced's formatters come close to the spelling of objdump 2.40, and the rest is mended here.
 
 use iced_x86::{
-    CodeSize, Formatter, GasFormatter, Instruction as Decoded, IntelFormatter, MemorySizeOptions, Mnemonic, OpKind,
-    Register,
+    CodeSize, Formatter, GasFormatter, Instruction as Decoded, IntelFormatter, MemorySizeOptions, Mnemonic,
+    OpKind, Register,
 };
 
 use super::is_near_branch;
@@ -87,7 +87,9 @@ impl Parts {
         }
         let natural = if decoded.code_size() == CodeSize::Code64 { 'q' } else { 'l' };
         let stem = mnemonic.strip_suffix(natural).unwrap_or_default();
-        if ["call", "jmp", "push", "pop", "pushf", "popf", "ret", "leave"].contains(&stem.rsplit(' ').next().unwrap_or(stem)) {
+        if ["call", "jmp", "push", "pop", "pushf", "popf", "ret", "leave"]
+            .contains(&stem.rsplit(' ').next().unwrap_or(stem))
+        {
             mnemonic.pop();
         } else if by_one {
             operands.remove(0);
@@ -109,8 +111,11 @@ impl Parts {
                 continue;
             };
             if inside.starts_with("0x") {
-                *operand = format!("{before}{}{inside}{after}", if before.ends_with(':') { "" } else { "ds:" });
-            } else if let Some(Ok(back)) = inside.strip_prefix("rip-0x").map(|digits| u64::from_str_radix(digits, 16)) {
+                *operand =
+                    format!("{before}{}{inside}{after}", if before.ends_with(':') { "" } else { "ds:" });
+            } else if let Some(Ok(back)) =
+                inside.strip_prefix("rip-0x").map(|digits| u64::from_str_radix(digits, 16))
+            {
                 *operand = format!("{before}[rip+{:#x}]{after}", back.wrapping_neg());
             } else if is_string(decoded) && !before.ends_with(':') {
                 *operand = format!("{before}{}:[{inside}]", if inside.ends_with("di") { "es" } else { "ds" });
@@ -129,7 +134,9 @@ impl Parts {
         } else if is_string(decoded) && !mnemonic.ends_with('s') {
             mnemonic.pop();
             // The accumulator, which iced leaves out.
-            let register = (0..2).map(|number| decoded.op_register(number)).position(|register| register != Register::None);
+            let register = (0..2)
+                .map(|number| decoded.op_register(number))
+                .position(|register| register != Register::None);
             if let Some(at) = register.filter(|_| operands.len() == 1) {
                 operands.insert(at, format!("{:?}", decoded.op_register(at as u32)).to_lowercase());
             }

@@ -75,16 +75,21 @@ impl<'a, E: FileHeader<Endian = Endianness>> Headers<'a, E> {
         let bytes = &bytes[..size.min(bytes.len())];
         let symbols = self.sections.symbols(endian, self.data, elf::SHT_SYMTAB).ok()?;
         let relocation = |entry: &E::Rela| {
-            let at = entry.r_offset(endian).into().checked_sub(address).filter(|&at| at < bytes.len() as u64)?;
+            let at =
+                entry.r_offset(endian).into().checked_sub(address).filter(|&at| at < bytes.len() as u64)?;
             let index = entry.symbol(endian, false)?;
             let symbol = symbols.symbol(index).ok()?;
             let section = symbols.symbol_section(endian, symbol, index).ok()?;
             let name = || match section.filter(|_| symbol.st_type() == elf::STT_SECTION) {
-                Some(section) => self.sections.section_name(endian, self.sections.section(section).ok()?).ok(),
+                Some(section) => {
+                    self.sections.section_name(endian, self.sections.section(section).ok()?).ok()
+                }
                 None => symbols.symbol_name(endian, symbol).ok(),
             };
             let base = match section.and_then(|section| *layout.get(section.0)?) {
-                Some(start) => Ok(FileOffset((start - MODULE_START).wrapping_add(symbol.st_value(endian).into()))),
+                Some(start) => {
+                    Ok(FileOffset((start - MODULE_START).wrapping_add(symbol.st_value(endian).into())))
+                }
                 None => Err(name()?.into()),
             };
             let from_next_instruction = self.header.e_machine(endian) == elf::EM_X86_64
@@ -92,7 +97,8 @@ impl<'a, E: FileHeader<Endian = Endianness>> Headers<'a, E> {
             Some(Relocation { at, base, addend: entry.r_addend(endian).into(), from_next_instruction })
         };
         let tables = self.sections.iter().filter(|section| section.sh_info(endian) as usize == code.number.0);
-        let entries = tables.filter_map(|section| section.rela(endian, self.data).ok()?).flat_map(|(all, _)| all);
+        let entries =
+            tables.filter_map(|section| section.rela(endian, self.data).ok()?).flat_map(|(all, _)| all);
         let mut relocations: Vec<Relocation> = entries.filter_map(relocation).collect();
         relocations.sort_by_key(|relocation| relocation.at);
         Some(Unlinked { address, bytes, relocations })

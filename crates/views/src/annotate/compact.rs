@@ -22,7 +22,8 @@ fn mnemonic_and_operands(text: &str) -> (&str, &str) {
 impl<'a> Compact<'a> {
     pub fn new(annotation: &'a Annotation, style: Style) -> Compact<'a> {
         let (function, instructions) = (&annotation.function, annotation.instructions());
-        let end = (function.bytes.len() as u64).saturating_add(if style.addresses { function.address } else { 0 });
+        let end =
+            (function.bytes.len() as u64).saturating_add(if style.addresses { function.address } else { 0 });
         let numbers = annotation.lines.iter().map(|line| match line {
             Line::Source { number, .. } | Line::Unread { number, .. } if style.line_numbers => *number,
             _ => 0,
@@ -61,7 +62,8 @@ impl<'a> Compact<'a> {
     /// Blank unless the line has samples.
     pub fn figures(&self, line: &Line) -> String {
         let (columns, width) = (self.annotation.events.len(), self.figures_width());
-        let Some(instruction) = line.instruction().filter(|instruction| !instruction.weights.is_empty()) else {
+        let Some(instruction) = line.instruction().filter(|instruction| !instruction.weights.is_empty())
+        else {
             return " ".repeat(width);
         };
         let figure = |column| self.style.figure(self.annotation, instruction, column);
@@ -74,7 +76,8 @@ impl<'a> Compact<'a> {
 
     /// An instruction's offset or a source line's number, if it is to have one. All are equally wide.
     pub fn label(&self, line: &Line) -> String {
-        let (Style { labelled, addresses, line_numbers, arrivals, .. }, width) = (self.style, self.label_width);
+        let (Style { labelled, addresses, line_numbers, arrivals, .. }, width) =
+            (self.style, self.label_width);
         let whole = self.arrivals_width + width + 2;
         let instruction = match line {
             Line::Source { number, .. } | Line::Unread { number, .. } if line_numbers => {
@@ -92,7 +95,11 @@ impl<'a> Compact<'a> {
             return " ".repeat(whole);
         }
         let place = self.place(instruction.distance);
-        let count = if arrivals && instruction.arrivals > 0 { format!("{} ", instruction.arrivals) } else { String::new() };
+        let count = if arrivals && instruction.arrivals > 0 {
+            format!("{} ", instruction.arrivals)
+        } else {
+            String::new()
+        };
         format!("{count:>0$}{place:width$x}: ", self.arrivals_width)
     }
 
@@ -121,7 +128,9 @@ impl<'a> Compact<'a> {
         match (instruction.destination(), name) {
             (Some(destination), _) => format!("{operands}{:x}", self.place(destination)),
             (None, name) if target.is_operand => format!("{operands}{}", name.unwrap_or(address)),
-            (None, Some(name)) => with_name(operands, &name).unwrap_or_else(|| format!("{operands}  # {name}")),
+            (None, Some(name)) => {
+                with_name(operands, &name).unwrap_or_else(|| format!("{operands}  # {name}"))
+            }
             (None, None) => format!("{operands}  # {address}"),
         }
     }
@@ -150,7 +159,7 @@ pub fn write(out: &mut Vec<u8>, annotation: &Annotation, heading: &Heading, styl
     let [events, function] = compact.titles(heading);
     put!(out, "{events}\n{function}\n{}\n", style.figure_name());
     let indent = compact.figures_width() + 1 + compact.arrivals_width + compact.label_width + 2;
-    for text in &opening(annotation)[1..] {
+    for text in opening(annotation) {
         out.spaces(if text.is_empty() { 0 } else { indent }).text(text).text("\n");
     }
     for line in annotation.lines.iter().filter(|line| !style.hides(line)) {

@@ -21,7 +21,7 @@ pub fn write(out: &mut Vec<u8>, annotation: &Annotation, heading: &Heading, styl
         style.basis_name(),
     );
     let len = out.len() - start;
-    out.fill(b'-', len).text("\n");
+    out.fill(b'-', len + 4).text("\n");
     let write_prose = |out: &mut Vec<u8>, (number, text): (Option<u32>, String)| {
         let line = format!(" : {:4} {text}", number.map_or(String::new(), |number| number.to_string()));
         out.spaces(width).text(line.trim_end()).text("\n");

@@ -4,14 +4,18 @@ mod compact;
 mod full;
 mod notes;
 
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 
 pub use compact::{Compact, write as write_compact};
+use ferf_abi::attr::flag;
 use ferf_analysis::Weight;
-use ferf_analysis::annotate::{Annotation, Basis, Instruction, Line};
+use ferf_analysis::annotate::{Annotation, Basis, Counts, Instruction, Line};
+use ferf_recording::Metadata;
 pub use full::write as write_full;
 pub use notes::{SKID, cause_and_fix};
 
+use crate::report::Title;
 use crate::text::{Text, put, shown};
 
 /// As in perf, the shares from which a line is worth a look, and from which it is hot.
@@ -63,21 +67,26 @@ pub struct Heading {
     pub events: String,
     /// In Hz, if the first event was sampled by one.
     pub frequency: Option<u64>,
-    /// Of all the functions that are shown.
+    /// The samples that passed the filter, and the period of the first event's.
     pub weight: Weight,
 }
 
 impl Heading {
-    pub fn new(metadata: &ferf_recording::Metadata, events: std::ops::Range<usize>, weight: Weight) -> Heading {
-        let group = metadata.groups().into_iter().find(|(_, own)| *own == events).and_then(|(group, _)| group);
-        let events = &metadata.events[events];
-        let names = events.iter().map(|event| &*event.name).collect::<Vec<_>>().join(", ");
-        let group = group.map(|group| group.name.as_deref().unwrap_or("anon group"));
-        let attr = events.first().map(|event| &event.attr).filter(|attr| attr.has(ferf_abi::attr::flag::FREQ));
+    pub fn new(metadata: &Metadata, counts: &Counts, events: Range<usize>) -> Heading {
+        let group =
+            metadata.groups().into_iter().find(|(_, own)| *own == events).and_then(|(group, _)| group);
+        let title = Title {
+            group: group.map(|group| group.name.clone().unwrap_or_else(|| "anon group".to_owned())),
+            events: metadata.events[events.clone()].iter().map(|event| event.name.clone()).collect(),
+        };
+        let first = Some(&metadata.events[events.start].attr);
         Heading {
-            events: shown(group.map_or(names.clone(), |group| format!("{group} {{ {names} }}"))),
-            frequency: attr.map(|attr| attr.sample_period),
-            weight,
+            events: title.name(),
+            frequency: first.filter(|attr| attr.has(flag::FREQ)).map(|attr| attr.sample_period),
+            weight: Weight {
+                period: counts.kept(events.start..events.start + 1).period,
+                ..counts.kept(events)
+            },
         }
     }
 }
@@ -122,7 +131,8 @@ impl Style {
     }
 
     fn paint(&self, out: &mut Vec<u8>, percent: f64, write: impl FnOnce(&mut Vec<u8>)) {
-        let colour = (self.colour && percent > WARM).then_some(if percent >= HOT { "\x1b[31m" } else { "\x1b[32m" });
+        let colour =
+            (self.colour && percent > WARM).then_some(if percent >= HOT { "\x1b[31m" } else { "\x1b[32m" });
         write(out.text(colour.unwrap_or_default()));
         out.text(colour.map_or("", |_| "\x1b[m"));
     }
@@ -170,8 +180,11 @@ fn summary(out: &mut Vec<u8>, annotation: &Annotation, style: &Style) {
     put!(out, "\nSorted summary for file {}\n{}\n\n", shown(file(annotation)), "-".repeat(46));
     let before = out.len();
     for (line, weights) in annotation.by_line() {
-        let shares: Vec<f64> =
-            weights.iter().zip(0..).map(|(&weight, column)| annotation.percent(weight, column, style.basis)).collect();
+        let shares: Vec<f64> = weights
+            .iter()
+            .zip(0..)
+            .map(|(&weight, column)| annotation.percent(weight, column, style.basis))
+            .collect();
         let heat = shares.iter().copied().fold(0.0, f64::max);
         if heat > WARM {
             style.paint(out, heat, |out| {
