@@ -133,6 +133,10 @@ impl Symbolizer {
 
     fn in_file(&self, object: &Object, start: FileOffset, size: usize) -> Result<Function, NoCode> {
         let image = self.image(object).map_err(|why| NoCode::File(why.clone()))?;
+        // Only its symbols say how far the kernel was from where it was linked.
+        if matches!(object.source, Source::Kernel(_)) && !image.elf.has_symtab {
+            return Err(NoCode::File(Missing::Stripped));
+        }
         let read = || {
             let (elf, linked) = (&image.elf, image.linked(start)?);
             let (address, bytes, relocations) = match elf.module_code(linked, size) {

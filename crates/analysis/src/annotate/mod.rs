@@ -33,7 +33,7 @@ pub struct Options {
     pub lines: bool,
     /// The directory of the sources.
     pub prefix: Option<PathBuf>,
-    /// How many leading directories `prefix` stands for. With 0, as many as it takes.
+    /// How many leading directories `prefix` stands for.
     pub strip: usize,
 }
 

@@ -34,13 +34,13 @@ impl Files {
         let read = || {
             let compiled = Path::new(OsStr::from_bytes(compiled));
             let (path, text) = match options.prefix.as_deref() {
-                Some(prefix) if options.strip > 0 => {
+                Some(prefix) => {
                     let parts: Vec<_> = compiled.strip_prefix("/").unwrap_or(compiled).iter().collect();
                     let kept: PathBuf =
                         parts[options.strip.min(parts.len().checked_sub(1)?)..].iter().collect();
                     read_source(&prefix.join(kept), None, [].into_iter())
                 }
-                prefix => read_source(compiled, prefix, scene.search().symfs.as_deref().into_iter()),
+                None => read_source(compiled, None, scene.search().symfs.as_deref().into_iter()),
             }?;
             let lines = text.trim_start_matches('\u{feff}').lines().map(Arc::from).collect();
             Some(Arc::new(Text { modified: modified(&path), path, lines }))

@@ -23,7 +23,7 @@ const KEYS: &[(&str, &str)] = &[
     ("o O", "show offsets or addresses; show them for more instructions"),
     ("j J", "show or hide the jump's arrow, or how many jumps arrive"),
     ("n t", "show samples; show periods, samples or shares"),
-    ("p b", "take shares of the function or of all; of periods or of samples"),
+    ("p b", "take local or global shares; of periods or of samples"),
     ("LEFT RIGHT", "scroll sideways"),
     ("W", "show the warnings"),
     ("q ESC LEFT", "go back"),

@@ -23,7 +23,7 @@ pub const FLAGS: &[Flag] = &[
         "local-period (the default), local-hits, global-period or global-hits",
     ),
     valued(' ', "prefix", "directory", "look for the source files under this directory"),
-    valued(' ', "prefix-strip", "n", "leave out their first n directories (default: as many as it takes)"),
+    valued(' ', "prefix-strip", "n", "leave out their first n directories"),
 ];
 
 /// The two words can come in either order.

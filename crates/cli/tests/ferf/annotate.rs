@@ -1,6 +1,9 @@
 //! `annotate`, beside perf and objdump.
 
 use ferf_abi::Endian;
+use ferf_analysis::annotate::{Counter, Counts};
+use ferf_recording::{Input, Recording};
+use ferf_samples::{Filter, Session};
 use ferf_testkit::annotation::{instructions, objdump};
 use ferf_testkit::needs::program;
 use ferf_testkit::output::line_with;
@@ -105,7 +108,9 @@ fn source_lines_have_their_own_numbers_and_what_is_lacking_is_explained() {
     assert!(ran.err.contains("first is not precise") && !ran.err.contains("the source"), "{}", ran.err);
 
     scratch.ok("mkdir 'new place'; sed 's/$/\\r/' src/calls.c > 'new place/calls.c'; rm -r src");
-    let ran = scratch.ok("touch -d tomorrow 'new place/calls.c'; ferf annotate leaf --prefix 'new place'");
+    let ran = scratch.ok(
+        "touch -d tomorrow 'new place/calls.c'; ferf annotate leaf --prefix 'new place' --prefix-strip 99",
+    );
     assert!(
         ran.out.contains(&format!("{shown}\n")) && ran.err.contains("changed after the build"),
         "{ran:?}"
@@ -113,7 +118,7 @@ fn source_lines_have_their_own_numbers_and_what_is_lacking_is_explained() {
     let ran = scratch.ok("mkdir src; mkfifo src/calls.c; ferf annotate leaf");
     assert!(ran.out.contains(&format!("src/calls.c:{number}\n")), "{}", ran.out);
     assert!(
-        ran.err.contains("the source cannot be read\n   fix: give its directory with --prefix"),
+        ran.err.contains("the source cannot be read\n   fix: give its new place with --prefix"),
         "{}",
         ran.err
     );
@@ -164,6 +169,39 @@ fn code_from_a_jitdump_is_annotated_and_a_map_is_said_to_have_none() {
     );
 }
 
+#[test]
+fn a_vmlinux_gives_the_kernels_code_wherever_it_was_loaded() {
+    needs!(Events, Root);
+    let scratch = built();
+    // The only function of this vmlinux has a `ret` where the real kernel was sampled most.
+    let hottest = scratch.out(
+        "ferf record -q -B -e cpu-clock:k -o perf.data ./calls outside 100
+         read count address < <(ferf script -F ip | sort | uniq -c | sort -nr)
+         start=$(awk '$3 == \"_text\" || $3 == \"_stext\" { print $1; exit }' /proc/kallsyms)
+         printf '_text: _stext: .org %d\n.type only, %%function\nonly: ret\n.size only, . - only\n' $((0x$address - 0x$start)) > k.s
+         gcc -nostdlib -static k.s -o vmlinux; printf $count",
+    );
+    let code = instructions(&scratch.out("ferf annotate -n -k vmlinux only"));
+    assert!(matches!(&code[..], [(samples, _, text)] if *samples == hottest && text == "ret"), "{code:?}");
+}
+
+#[test]
+fn counts_add_up_and_fade() {
+    let scratch = with_samples();
+    let recording = Recording::open(&Input::Path(scratch.path("perf.data")), false).unwrap();
+    let (mut session, filter) = (Session::start(recording, Default::default()).unwrap(), Filter::default());
+    let mut counts = Counter::finish(session.fold(|| Counter::new(&filter)).unwrap());
+    let periods = |counts: &Counts| {
+        let (functions, _) = counts.functions(&session.scene(), 0..1);
+        functions.iter().map(|function| function.weights[0].period).collect::<Vec<_>>()
+    };
+    counts.add(counts.clone());
+    assert_eq!((periods(&counts), counts.total(0).period), (vec![180, 20], 200));
+    // Only the instruction with four samples keeps a sixteenth of one.
+    counts.decay(1.0 / 48.0);
+    assert_eq!(periods(&counts), [3]);
+}
+
 const HOSTILE: &str = "</script><img src=x>\\x1b[2J";
 
 /// `leaf` gets the name [`HOSTILE`], and its source an escape sequence.
@@ -191,7 +229,11 @@ fn names_and_source_lines_stay_text() {
 /// The line under the cursor, which is the last in reverse video.
 fn selected(terminal: &Terminal) -> String {
     let (coloured, plain) = (terminal.coloured(), terminal.text());
-    let row = coloured.lines().collect::<Vec<_>>().iter().rposition(|line| line.contains("\x1b[7m"));
+    let row = coloured
+        .lines()
+        .collect::<Vec<_>>()
+        .iter()
+        .rposition(|line| line.contains("[7m") || line.contains(";7m"));
     row.and_then(|row| plain.lines().nth(row)).unwrap_or_default().to_owned()
 }
 

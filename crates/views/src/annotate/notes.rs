@@ -13,7 +13,9 @@ pub fn cause_and_fix(note: &Note) -> (&std::path::Path, &'static str, &'static s
             "no source lines, because there is no debug information",
             "build with -g, install the debug symbols, or set DEBUGINFOD_URLS",
         ),
-        Note::NoSource(file) => (file, "the source cannot be read", "give its directory with --prefix"),
+        Note::NoSource(file) => {
+            (file, "the source cannot be read", "give its new place with --prefix and --prefix-strip")
+        }
         Note::NewerSource(file) => (
             file,
             "the source was changed after the build, so its lines may not match",
