@@ -8,6 +8,7 @@
 pub mod annotate;
 mod call_tree;
 mod collector;
+pub mod diff;
 mod frames;
 mod histogram;
 mod interner;
@@ -18,6 +19,7 @@ mod payloads;
 mod profile;
 mod query;
 pub mod sched;
+mod squares;
 pub mod trace;
 pub mod traced;
 mod watch;

@@ -4,6 +4,7 @@
 
 mod agreement;
 mod annotate;
+mod browser;
 mod kernel;
 mod measure;
 mod multiply;

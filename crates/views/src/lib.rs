@@ -6,6 +6,7 @@
 pub mod annotate;
 pub mod builds;
 mod clock;
+pub mod diff;
 pub mod doctor;
 pub mod dump;
 pub mod events;

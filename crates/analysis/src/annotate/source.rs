@@ -10,7 +10,7 @@ use ferf_samples::{Place, Scene};
 use ferf_symbols::{Stretch, TextId, read_source};
 use foldhash::HashMap;
 
-use super::{Line, Note, Options};
+use super::{Line, Note, Options, SourceLine};
 
 /// As in objdump, a line brings at most this many of those before it that have not been shown.
 const CONTEXT: u32 = 5;
@@ -23,7 +23,9 @@ struct Text {
 
 /// The files that have been looked for, by the names that they were compiled under.
 #[derive(Default)]
-pub(super) struct Files(Mutex<HashMap<Arc<[u8]>, Option<Arc<Text>>>>);
+pub(super) struct Files(Mutex<ByName<Option<Arc<Text>>>>);
+
+type ByName<T> = HashMap<Arc<[u8]>, T>;
 
 fn modified(path: &Path) -> Option<SystemTime> {
     path.metadata().ok()?.modified().ok()
@@ -62,8 +64,8 @@ pub(super) struct Interleaver<'a> {
     name: &'a [u8],
     built: Option<SystemTime>,
     /// Each file's text, and the highest line that has been shown.
-    met: HashMap<Arc<[u8]>, (Option<Arc<Text>>, u32)>,
-    last: Option<(Arc<[u8]>, u32)>,
+    met: ByName<(Option<Arc<Text>>, u32)>,
+    last: Option<SourceLine>,
     /// The inlined function that the last instruction was in.
     scope: Option<Option<TextId>>,
     pub notes: Vec<Note>,

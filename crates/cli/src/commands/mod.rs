@@ -5,6 +5,7 @@ mod archive;
 mod buildid_cache;
 mod buildid_list;
 mod config;
+mod diff;
 mod doctor;
 mod evlist;
 mod help;
@@ -42,6 +43,7 @@ const COMMANDS: &[&Command] = &[
     &buildid_cache::COMMAND,
     &buildid_list::COMMAND,
     &config::COMMAND,
+    &diff::COMMAND,
     &doctor::COMMAND,
     &evlist::COMMAND,
     &help::COMMAND,
@@ -62,7 +64,7 @@ const COMMANDS: &[&Command] = &[
 ];
 
 /// perf's subcommands that ferf lacks.
-const ABSENT: &str = "bench c2c daemon data diff ftrace iostat kvm kwork mem test timechart";
+const ABSENT: &str = "bench c2c daemon data ftrace iostat kvm kwork mem test timechart";
 
 /// Whether this binary was started through a link named `perf`.
 fn runs_as_perf() -> bool {

@@ -25,6 +25,9 @@ use Effect::{GraphWord, Off, Other, Switch, Value};
 const SETTINGS: &[(&str, &str, Effect)] = &[
     ("annotate", "annotate.demangle", Switch("demangle")),
     ("annotate", "tui.annotate", Off("tui")),
+    ("diff", "diff.compute", Value("compute")),
+    ("diff", "diff.order", Value("order")),
+    ("diff", "hist.percentage", Value("percentage")),
     ("record", "record.build-id", Other(build_id)),
     ("record", "record.aio", Value("aio")),
     ("record", "call-graph.record-mode", Other(record_mode)),

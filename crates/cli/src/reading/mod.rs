@@ -4,6 +4,7 @@ pub mod annotation;
 mod filter;
 mod names;
 pub mod runtimes;
+pub mod several;
 pub mod stacks;
 mod time;
 pub mod traced;
@@ -16,6 +17,7 @@ use ferf_samples::{Filter, Options, Print, Session, Stopped, Walk};
 use ferf_symbols::{Cache, Debuginfod, Search};
 use ferf_views::stat::readings;
 pub use filter::{FILTER_FLAGS, names};
+pub use names::listed;
 
 use crate::flags::{Arguments, Flag, switch, valued};
 use crate::terminal::{self, Bar};

@@ -2,6 +2,7 @@
 
 mod annotate;
 mod archive;
+mod browser;
 mod build_ids;
 mod cache;
 mod cache_cap;
@@ -10,6 +11,7 @@ mod command_line;
 mod config;
 mod damage;
 mod debug_files;
+mod diff;
 mod doctor;
 mod events;
 mod formats;
@@ -34,6 +36,7 @@ mod stat_compare;
 mod stat_exact;
 mod stat_simulated;
 mod symbols;
+mod top;
 mod trace;
 mod traces;
 mod unwinding;

@@ -11,6 +11,7 @@ mod probe_programs;
 mod record;
 mod sched;
 mod stat;
+mod top;
 mod trace;
 mod tracepoints;
 

@@ -10,7 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 pub use compact::{Compact, write as write_compact};
 use ferf_abi::attr::flag;
 use ferf_analysis::Weight;
-use ferf_analysis::annotate::{Annotation, Basis, Counts, Instruction, Line};
+use ferf_analysis::annotate::{Annotation, Basis, Counts, Instruction, Line, SourceLine};
 use ferf_recording::Metadata;
 pub use full::write as write_full;
 pub use notes::{SKID, cause_and_fix};
@@ -126,7 +126,7 @@ impl Style {
     }
 
     /// `file:line`.
-    pub fn place(&self, (file, number): &(std::sync::Arc<[u8]>, u32)) -> String {
+    pub fn place(&self, (file, number): &SourceLine) -> String {
         format!("{}:{number}", self.path(file))
     }
 
