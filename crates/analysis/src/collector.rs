@@ -203,7 +203,7 @@ impl<'q> Collector<'q> {
 }
 
 #[inline]
-fn add_at<T: AddAssign + Clone + Default>(weights: &mut Vec<T>, index: usize, weight: T) {
+pub(crate) fn add_at<T: AddAssign + Clone + Default>(weights: &mut Vec<T>, index: usize, weight: T) {
     if weights.len() <= index {
         weights.resize(index + 1, T::default());
     }

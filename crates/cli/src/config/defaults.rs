@@ -23,6 +23,8 @@ use Effect::{GraphWord, Off, Other, Switch, Value};
 
 /// A subcommand, a setting and its effect. Of two that give one flag a value, the later wins.
 const SETTINGS: &[(&str, &str, Effect)] = &[
+    ("annotate", "annotate.demangle", Switch("demangle")),
+    ("annotate", "tui.annotate", Off("tui")),
     ("diff", "diff.compute", Value("compute")),
     ("diff", "diff.order", Value("order")),
     ("diff", "hist.percentage", Value("percentage")),
@@ -67,7 +69,7 @@ pub fn apply(command: &str, config: &Config, arguments: &mut Arguments) {
     }
 }
 
-fn truth(setting: &Setting) -> Option<bool> {
+pub(super) fn truth(setting: &Setting) -> Option<bool> {
     checked(setting, |text| boolean(text).ok_or_else(|| "expected true or false".to_owned()))
 }
 
