@@ -28,6 +28,8 @@ pub struct Collector<'q> {
     lone: Vec<(u32, Weight)>,
     totals: Vec<Weight>,
     scratch: Vec<u32>,
+    /// The number of the stack that was last added to.
+    pub(crate) latest: Option<u32>,
 }
 
 /// What the query says, worked out once.
@@ -64,7 +66,14 @@ impl<'q> Collector<'q> {
             lone: Vec::new(),
             totals: Vec::new(),
             scratch: Vec::new(),
+            latest: None,
         }
+    }
+
+    /// Makes one frame of all that has no symbol in an object.
+    pub(crate) fn without_addresses(mut self) -> Collector<'q> {
+        self.frames.joins_unnamed = true;
+        self
     }
 
     #[inline]
@@ -98,7 +107,9 @@ impl<'q> Collector<'q> {
 
     #[inline]
     fn add_stack(&mut self, weight: Weight) {
-        add_at(&mut self.weights, self.stacks.intern(&self.scratch), weight);
+        let number = self.stacks.intern(&self.scratch);
+        add_at(&mut self.weights, number, weight);
+        self.latest = Some(number as u32);
     }
 
     #[inline]
@@ -121,13 +132,21 @@ impl<'q> Collector<'q> {
     }
 
     /// Merges the workers' shares.
-    pub fn finish(mut collectors: Vec<Collector>) -> Option<Profile> {
+    pub fn finish(collectors: Vec<Collector>) -> Option<Profile> {
+        Collector::merge(collectors, |_, _| {})
+    }
+
+    /// The last worker's stacks keep their numbers. `moved` hears the new ones of each other worker's, in order.
+    pub(crate) fn merge(
+        mut collectors: Vec<Collector>,
+        mut moved: impl FnMut(usize, u32),
+    ) -> Option<Profile> {
         collectors.par_iter_mut().for_each(|collector| {
             (0..collector.lone.len() as u32).for_each(|leaf| collector.settle(leaf));
             collector.lone = Vec::new();
         });
         let mut all = collectors.pop()?;
-        for other in collectors {
+        for (worker, other) in collectors.into_iter().enumerate() {
             let frames: Vec<FrameId> =
                 other.frames.all.values.iter().map(|&frame| all.frames.all.intern(frame)).collect();
             let payloads: Vec<u32> = other
@@ -149,6 +168,7 @@ impl<'q> Collector<'q> {
                 all.scratch.extend([contexts[stack.context as usize], frames[stack.leaf as usize]]);
                 all.scratch.extend(stack.chain.iter().map(|&frame| frames[frame as usize]));
                 all.add_stack(weight);
+                all.latest.inspect(|&number| moved(worker, number));
             }
             other.totals.iter().enumerate().for_each(|(event, &total)| add_at(&mut all.totals, event, total));
         }

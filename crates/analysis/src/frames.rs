@@ -29,6 +29,8 @@ pub(crate) struct Frames {
     wants_addresses: bool,
     /// Whether source lines are wanted for sampled instructions, and for call chains.
     wants_lines: [bool; 2],
+    /// Whether code without a symbol goes by its object alone.
+    pub joins_unnamed: bool,
 }
 
 impl Frames {
@@ -43,6 +45,7 @@ impl Frames {
             wants_stacks: query.needs_stacks(),
             wants_addresses: query.tree_addresses,
             wants_lines: [query.has_lines(), query.tree_lines || (query.has_lines() && query.children)],
+            joins_unnamed: false,
         }
     }
 
@@ -81,6 +84,7 @@ impl Frames {
             wants_stacks,
             wants_addresses,
             wants_lines,
+            joins_unnamed,
         } = self;
         let (mode, address, mut role) = step.key();
         role |= if sampled && *wants_lines != [false; 2] { SAMPLED } else { 0 };
@@ -92,6 +96,10 @@ impl Frames {
                 return [all.intern(frame((Code::Address(0), mode))); 2];
             }
             let (codes, lines) = (codes(step, &located), wants_lines[usize::from(!sampled)]);
+            let codes = codes.map(|(code, mode)| match code {
+                Code::Address(_) if *joins_unnamed => (Code::Address(0), mode),
+                _ => (code, mode),
+            });
             if let Some(object) = object.filter(|_| lines || step.inlines) {
                 let distance = located
                     .symbol

@@ -49,6 +49,15 @@ pub(crate) struct Lists {
 }
 
 impl Lists {
+    pub fn push(&mut self, list: impl Iterator<Item = u32>) {
+        self.items.extend(list);
+        self.ends.push(self.items.len());
+    }
+
+    pub fn renumber(&mut self, numbers: &[u32]) {
+        self.items.iter_mut().for_each(|item| *item = numbers[*item as usize]);
+    }
+
     pub fn len(&self) -> usize {
         self.ends.len()
     }

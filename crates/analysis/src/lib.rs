@@ -7,6 +7,7 @@
 
 mod call_tree;
 mod collector;
+pub mod flame;
 mod frames;
 mod histogram;
 mod interner;

@@ -3,6 +3,7 @@
 //! `docs/performance.md` has the method. It fails if the results differ or a ratio misses its target.
 
 mod agreement;
+mod flame;
 mod kernel;
 mod measure;
 mod multiply;
@@ -150,10 +151,12 @@ fn main() -> Result<ExitCode> {
                 .map(|()| ExitCode::SUCCESS);
         }
         Some("--trace") => return trace::run(&env::current_exe()?.with_file_name("ferf")),
-        Some("--reuse" | "--agree" | "--stacks" | "--probes" | "--kernel") => true,
+        Some("--reuse" | "--agree" | "--stacks" | "--probes" | "--kernel" | "--flame") => true,
         None => false,
         Some(other) => {
-            bail!("unknown argument {other}: use --reuse, --agree, --stacks, --probes, --kernel or --trace")
+            bail!(
+                "unknown argument {other}: use --reuse, --agree, --stacks, --probes, --kernel, --flame or --trace"
+            )
         }
     };
     let own = env::current_exe()?;
@@ -164,6 +167,9 @@ fn main() -> Result<ExitCode> {
     }
     if argument.as_deref() == Some("--kernel") {
         return bench.kernel();
+    }
+    if argument.as_deref() == Some("--flame") {
+        return bench.flame();
     }
     let samples = [bench.record("flat.data", "", reuse)?, bench.record("stacks.data", "-g ", reuse)?];
     if argument.as_deref() == Some("--agree") {

@@ -81,6 +81,14 @@ impl Signals {
         Some((signal, code == libc::SI_KERNEL))
     }
 
+    /// For long work after a recording: signals end this process again, but for those that have arrived.
+    pub fn let_through() -> io::Result<()> {
+        let signals = Signals::hold()?;
+        while signals.take().is_some() {}
+        change_mask(libc::SIG_UNBLOCK, &set_of(&[libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGPIPE]));
+        Ok(())
+    }
+
     /// For a child, between fork and exec.
     pub(crate) fn release(&self) {
         change_mask(libc::SIG_SETMASK, &self.mask_before);

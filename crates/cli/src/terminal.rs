@@ -1,5 +1,6 @@
 //! Standard output, standard error and the progress bar.
 
+use std::cell::RefCell;
 use std::ffi::CStr;
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
@@ -34,8 +35,20 @@ pub fn say_laid_out(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
 }
 
+thread_local!(static WITHHELD: RefCell<Option<Vec<String>>> = const { RefCell::new(None) });
+
 pub fn warn(message: impl AsRef<str>) {
-    say(format!("warning: {}", message.as_ref()));
+    WITHHELD.with_borrow_mut(|withheld| match withheld {
+        Some(warnings) => warnings.push(message.as_ref().to_owned()),
+        None => say(format!("warning: {}", message.as_ref())),
+    });
+}
+
+/// The warnings of `work`, which are not printed.
+pub fn warnings_of(work: impl FnOnce()) -> Vec<String> {
+    let outer = WITHHELD.replace(Some(Vec::new()));
+    work();
+    WITHHELD.replace(outer).unwrap_or_default()
 }
 
 pub fn is_pipe(stream: impl AsFd) -> bool {

@@ -4,6 +4,7 @@
 mod board;
 mod fabricate;
 mod guest;
+mod named;
 pub mod needs;
 pub mod output;
 mod scratch;
@@ -13,4 +14,5 @@ mod sysfs;
 
 pub use board::Board;
 pub use fabricate::Fabricator;
+pub use named::Named;
 pub use scratch::{Ran, Scratch, until};

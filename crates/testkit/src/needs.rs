@@ -26,6 +26,8 @@ pub enum Need {
     /// The module that `.ci/guest/module` builds.
     Module,
     Node,
+    /// Chromium, and the packages that `.ci/page` installs to drive it.
+    Chromium,
     /// A JDK of version 17 or later.
     Java,
     /// CPython 3.13, at [`python`].
@@ -46,6 +48,11 @@ pub fn python() -> PathBuf {
 /// The directory with `ferf_sample.ko.xz`, for the x86-64 guest, and its source.
 pub fn sample_module() -> PathBuf {
     Board::Pc.images().with_file_name("module")
+}
+
+/// The directory with the source of `flame`'s page, and its tests.
+pub fn page() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../views/page")
 }
 
 /// The path of one of `programs/`.
@@ -92,6 +99,9 @@ impl Need {
             Need::Clang => is_installed("clang") && Path::new("/usr/bin/dtrace").exists(),
             Need::Module => sample_module().join("recipe").exists(),
             Need::Node => is_installed("node"),
+            Need::Chromium => {
+                is_installed("chromium") && page().join("node_modules/playwright-core").exists()
+            }
             Need::Java => is_installed("javac"),
             Need::Python => python().exists(),
             Need::Recordings => recordings().is_dir(),

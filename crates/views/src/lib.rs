@@ -8,6 +8,7 @@ mod clock;
 pub mod doctor;
 pub mod dump;
 pub mod events;
+pub mod flame;
 pub mod header;
 pub mod kmem;
 pub mod list;

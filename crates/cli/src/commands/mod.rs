@@ -6,6 +6,7 @@ mod buildid_list;
 mod config;
 mod doctor;
 mod evlist;
+mod flame;
 mod help;
 mod inject;
 mod kallsyms;
@@ -41,6 +42,7 @@ const COMMANDS: &[&Command] = &[
     &config::COMMAND,
     &doctor::COMMAND,
     &evlist::COMMAND,
+    &flame::COMMAND,
     &help::COMMAND,
     &inject::COMMAND,
     &kallsyms::COMMAND,

@@ -3,6 +3,7 @@
 mod filter;
 mod names;
 pub mod runtimes;
+pub mod selection;
 pub mod stacks;
 mod time;
 pub mod traced;

@@ -1,7 +1,7 @@
 //! `ferf record`.
 
 mod cache;
-mod flags;
+pub mod flags;
 pub mod output;
 mod sampling;
 
@@ -116,12 +116,27 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
 
 /// For a subcommand that has added to the options, and follows the recorder with `hear`.
 pub fn run_with(arguments: &Arguments, options: Options, hear: &mut dyn FnMut(&Notice)) -> Result<ExitCode> {
-    let (quiet, verbose) = (arguments.on("quiet"), arguments.on("verbose"));
     if arguments.on("dry-run") {
         return Ok(ExitCode::SUCCESS);
     }
     let (destination, compressed, dated) =
         (options.destination.clone(), options.compression.is_some(), options.switching.is_some());
+    let (totals, end) = record(arguments, options, hear)?;
+    if end != End::Failed && !arguments.on("quiet") {
+        let suffix = if dated && destination.is_file() { ".<timestamp>" } else { "" };
+        summarize(&totals, &format!("{}{suffix}", destination.path().display()), compressed);
+    }
+    exit(end)
+}
+
+/// Records, and keeps the sampled files in the cache.
+pub fn record(
+    arguments: &Arguments,
+    options: Options,
+    hear: &mut dyn FnMut(&Notice),
+) -> Result<(Totals, End)> {
+    let (quiet, verbose) = (arguments.on("quiet"), arguments.on("verbose"));
+    let (destination, dated) = (options.destination.clone(), options.switching.is_some());
     let cached = options.build_ids && !arguments.on("no-buildid-cache") && destination.is_file() && !dated;
     let Outcome { totals, end, held } = ferf_recorder::record(options, &mut |notice| {
         hear(&notice);
@@ -136,11 +151,12 @@ pub fn run_with(arguments: &Arguments, options: Options, hear: &mut dyn FnMut(&N
         if let (Err(error), false) = (stored, quiet) {
             warn(format!("{error:#}\n   fix: make the cache writable, or leave it alone with -N"));
         }
-        if !quiet {
-            let suffix = if dated && destination.is_file() { ".<timestamp>" } else { "" };
-            summarize(&totals, &format!("{}{suffix}", destination.path().display()), compressed);
-        }
     }
+    Ok((totals, end))
+}
+
+/// Ends as the recording did.
+pub fn exit(end: End) -> Result<ExitCode> {
     match end {
         End::Signal(signal) => crate::watching::probes::die_by(signal),
         End::Workload(status) => {

@@ -1,0 +1,104 @@
+//! `flame` beside `perf script` and inferno's programs, and the page's frame times in Chromium.
+
+use std::collections::{HashMap, HashSet};
+use std::process::{Command, ExitCode, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use ferf_testkit::Named;
+
+use crate::measure::{self, best_of};
+use crate::table::{Table, Target};
+use crate::{Bench, Tool};
+
+const STACKS: usize = 100_000;
+const COLLAPSE: &str = "perf script -i stacks.data | inferno-collapse-perf";
+
+/// Each stack's period. inferno cuts names at their arguments, and calls a JIT's map by its file's name.
+fn periods(command: &mut Command) -> Result<HashMap<String, u64>> {
+    let output = command.stderr(Stdio::null()).output()?;
+    ensure!(output.status.success(), "{command:?} failed");
+    let mut periods = HashMap::new();
+    for line in String::from_utf8_lossy(&output.stdout).lines() {
+        let (stack, period) = line.rsplit_once(' ').context("a line has no period")?;
+        let frames = stack.split(';').map(|frame| match frame.split('(').next().unwrap_or_default() {
+            name if name.starts_with("[perf-") => "[JIT]",
+            name => name,
+        });
+        *periods.entry(frames.collect::<Vec<_>>().join(";")).or_default() += period.parse::<u64>()?;
+    }
+    Ok(periods)
+}
+
+impl Bench {
+    /// A shell line with inferno's programs, which `bench/run` has installed beside this one.
+    fn pipeline(&self, line: &str) -> Command {
+        let (mut shell, plain) = (Command::new("bash"), self.command(Tool::Perf, ""));
+        shell.args(["-o", "pipefail", "-c", &format!("PATH=$0:$PATH; {line}")]);
+        shell.arg(self.own.with_file_name("inferno/bin")).current_dir(&self.directory);
+        shell.envs(plain.get_envs().map(|(name, value)| (name, value.unwrap_or_default())));
+        shell
+    }
+
+    /// Each stack is a part of an earlier one with up to twelve more calls, and is sampled ten times in a minute.
+    fn write_many_stacks(&self) {
+        let mut state = 1u64;
+        let mut below = |limit: usize| {
+            state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+            (state >> 33) as usize % limit
+        };
+        let names: Vec<String> = (0..10_000).map(|number| format!("module::function_{number}")).collect();
+        let (mut stacks, mut seen) = (vec![vec!["main"]], HashSet::new());
+        while stacks.len() < STACKS {
+            let mut stack = stacks[below(stacks.len())].clone();
+            stack.truncate(stack.len().saturating_sub(below(8)).max(1));
+            stack.extend((0..=below(12)).map(|_| &*names[below(names.len())]));
+            stacks.extend(seen.insert(stack.clone()).then_some(stack));
+        }
+        let threads: Vec<(i32, &str)> = (100..108).map(|pid| (pid, "worker")).collect();
+        let mut file = Named::new(&self.directory.join("many.data"), &threads);
+        for tick in 0..10 * STACKS {
+            file.sample(
+                10 + 60 * tick as u64,
+                threads[below(threads.len())].0,
+                0,
+                60_000,
+                &stacks[tick % STACKS],
+            );
+        }
+        file.finish();
+    }
+
+    pub(crate) fn flame(&self) -> Result<ExitCode> {
+        let (samples, mut table) =
+            (self.record("stacks.data", "-g ", true)?, Table::new("perf and inferno", "ferf"));
+        let picture = format!("{COLLAPSE} | inferno-flamegraph > inferno.svg");
+        eprintln!("timing {picture}");
+        let [theirs, _] = best_of(2, [self.pipeline(&picture), Command::new("true")])?;
+        let ours = best_of(
+            7,
+            ["", " --svg"].map(|flag| self.command(Tool::Ferf, &format!("flame -i stacks.data{flag}"))),
+        )?;
+        table.time("`flame`", theirs.seconds, ours[0].seconds, Target::AtLeast(20.0));
+        table.time("`flame --svg`", theirs.seconds, ours[1].seconds, Target::AtLeast(20.0));
+        println!("{samples} samples with call graphs.\n\n{table}");
+
+        let theirs = periods(&mut self.pipeline(COLLAPSE))?;
+        let ours = periods(&mut self.command(Tool::Ferf, "flame -i stacks.data --folded -o -"))?;
+        let [all, own] = [&theirs, &ours].map(|periods| periods.values().sum::<u64>());
+        let equal: u64 =
+            theirs.iter().map(|(stack, &period)| period.min(*ours.get(stack).unwrap_or(&0))).sum();
+        let agreed = 100.0 * equal as f64 / all.max(own) as f64;
+        println!(
+            "{agreed:.2}% of the period is in the same stacks as inferno's, of which there are {}.",
+            theirs.len()
+        );
+
+        self.write_many_stacks();
+        measure::run(&mut self.command(Tool::Ferf, "flame -i many.data --symfs root -o many.html"))?;
+        println!("\n| the page with {STACKS} stacks | median | longest |\n|---|--:|--:|");
+        let mut node = Command::new("node");
+        node.arg(ferf_testkit::needs::page().join("tests/frames.js")).arg(self.directory.join("many.html"));
+        ensure!(node.status()?.success(), "the page failed in Chromium");
+        Ok(if table.missed || agreed < 99.0 { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    }
+}

@@ -1,0 +1,103 @@
+// What each stack weighs among the samples that are chosen.
+
+import { about, cells, nodes, sliceCount, stacks } from "./profile.js";
+import { amount, percent, share, signed } from "./words.js";
+
+/**
+ * @typedef {object} Choice
+ * @property {number} event
+ * @property {number | null} command
+ * @property {number | null} tid
+ * @property {[number, number]} slices The first, and the one after the last.
+ *
+ * @typedef {{ period: number, samples: number, base: number }} Weight `base` is the period in the base.
+ */
+
+/** @type {() => Weight} */
+export const nothing = () => ({ period: 0, samples: 0, base: 0 });
+
+/**
+ * Sums over the stacks before each. What a node weighs is then one subtraction, so a new choice costs nothing
+ * for the nodes that are not drawn.
+ */
+export class Weights {
+  period = new Float64Array(stacks.count + 1);
+  samples = new Float64Array(stacks.count + 1);
+  base = new Float64Array(stacks.count + 1);
+  /** The period of each slice, whether it is chosen or not. */
+  timeline = new Float64Array(sliceCount);
+  all = nothing();
+  event = about.events[0] ?? { name: "", isTime: false };
+  /** Whether changes are of shares, and not of periods. */
+  byShares = true;
+
+  /**
+   * Other ids and times mean nothing in the base, so only the event and the command narrow that.
+   * @param {Choice} choice
+   */
+  choose({ event, command, tid, slices: [from, to] }) {
+    const { period, samples, base, timeline } = this;
+    const [LEFT_OUT, OWN, BASE] = [0, 1, 2];
+    const roles = Uint8Array.from(about.tracks, (track) => {
+      if (track.event !== event || track.command !== (command ?? track.command)) return LEFT_OUT;
+      return track.base ? BASE : track.tid === (tid ?? track.tid) ? OWN : LEFT_OUT;
+    });
+    for (const sums of [period, samples, base, timeline]) sums.fill(0);
+    for (let cell = 0; cell < cells.count; cell++) {
+      const role = roles[cells.track[cell]];
+      const after = cells.stack[cell] + 1;
+      if (role === BASE) base[after] += cells.period[cell];
+      if (role !== OWN) continue;
+      const slice = cells.slice[cell];
+      timeline[slice] += cells.period[cell];
+      if (slice < from || slice >= to) continue;
+      period[after] += cells.period[cell];
+      samples[after] += cells.samples[cell];
+    }
+    for (const sums of [period, samples, base]) {
+      for (let stack = 0; stack < stacks.count; stack++) sums[stack + 1] += sums[stack];
+    }
+    this.all = this.add(nothing(), 0, stacks.count);
+    this.event = about.events[event] ?? this.event;
+  }
+
+  /**
+   * Adds the stacks from `first` up to `end`.
+   * @param {Weight} sum
+   * @param {number} first
+   * @param {number} end
+   * @returns {Weight}
+   */
+  add(sum, first, end) {
+    sum.period += this.period[end] - this.period[first];
+    sum.samples += this.samples[end] - this.samples[first];
+    sum.base += this.base[end] - this.base[first];
+    return sum;
+  }
+
+  /** @type {(sum: Weight, node: number) => Weight} */
+  addTotal = (sum, node) => this.add(sum, stacks.before[node], stacks.before[nodes.end[node]]);
+
+  /** @type {(sum: Weight, node: number) => Weight} */
+  addOwn = (sum, node) => this.add(sum, stacks.before[node], stacks.before[node + 1]);
+
+  /**
+   * @param {Weight} weight
+   * @returns {[number, number]} What is compared: in the base, and now.
+   */
+  compared({ base, period }) {
+    return this.byShares ? [share(base, this.all.base), share(period, this.all.period)] : [base, period];
+  }
+
+  /** @type {(weight: Weight) => number} */
+  change = (weight) => {
+    const [before, now] = this.compared(weight);
+    return now - before;
+  };
+
+  /** @type {(weight: Weight) => string} */
+  changeText = (weight) => {
+    const change = this.change(weight);
+    return signed(change, this.byShares ? percent(Math.abs(change)) : amount(Math.abs(change), this.event));
+  };
+}
