@@ -54,10 +54,19 @@ export class Graph {
    */
   show(rows, found) {
     if (rows !== this.#rows) this.#point(null);
+    const first = !this.#canvas.style.height;
     [this.#rows, this.#found] = [rows, found];
     find("#rows", HTMLElement).style.height = `${rows.length * ROW}px`;
     this.#canvas.style.height = `${this.#scroller.clientHeight}px`;
+    if (first) this.#passTrunk();
     this.#draw();
+  }
+
+  /** Whole stacks can fill the view with the calls that start a program, so it opens near where they part. */
+  #passTrunk() {
+    const fork = this.#rows.findIndex((boxes) => boxes.every((box) => box.width < 0.8 * this.width)) * ROW;
+    const { clientHeight } = this.#scroller;
+    if (fork > 0.6 * clientHeight) this.#scroller.scrollTop = fork - Math.floor(clientHeight / 4 / ROW) * ROW;
   }
 
   #draw() {

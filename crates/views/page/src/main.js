@@ -49,7 +49,7 @@ function cached(work) {
 const weights = new Weights();
 const searchBox = find("#search", HTMLInputElement);
 const directions = ["#top-down", "#bottom-up"].map((selector) => find(selector, HTMLButtonElement));
-const resetButton = find("#reset", HTMLButtonElement);
+const [resetButton, tableButton] = ["#reset", "#with-table"].map((selector) => find(selector, HTMLButtonElement));
 
 /** @type {(frame: Frame) => number} */
 const sizeOf = ({ total }) => (state.baseWidths ? total.base : total.period);
@@ -61,6 +61,8 @@ const treeNow = () => tree(chosen(), state.bottomUp);
 const laidOut = cached(() => layOut(follow(treeNow(), state.zoom, sizeOf), graph.width, sizeOf));
 const searched = cached(() => (state.text ? findText(state.text) : null));
 const pickedOut = cached(() => (state.picked === null ? null : findWhere((code) => code === state.picked)));
+const foundNow = () => pickedOut(state.picked) ?? searched(state.text);
+const foundOverTime = cached(() => foundNow() && weights.timelineUnder(foundNow()?.nodes ?? []));
 const hottest = cached(() => weighFunctions(weights));
 
 let [frameRequest, tableRequest, tableShows] = [0, 0, ""];
@@ -75,14 +77,14 @@ function showTable() {
 function render() {
   [frameRequest, weights.byShares] = [0, state.byShares];
   weigh(chosen());
-  const found = pickedOut(state.picked) ?? searched(state.text);
+  const found = foundNow();
   showSummary(weights, samplesOf(state.event));
   const through = found && percent(share(weighFound(found, weights).period, weights.all.period));
   find("#found", HTMLElement).textContent = found && (found.nodes.length ? `${through} match` : "No match");
   directions.forEach((button, at) => (button.ariaPressed = String(at === Number(state.bottomUp))));
   const narrowed = state.command !== null || state.slices[1] - state.slices[0] < sliceCount;
   resetButton.disabled = !narrowed && !found && state.zoom.length === 0;
-  timeline.show(weights.timeline, state.slices);
+  timeline.show(weights.timeline, foundOverTime(found, state.event, state.command, state.tid), state.slices);
   graph.show(laidOut(treeNow(), state.zoom, state.baseWidths, graph.width), found);
 
   // The table needs every node weighed, so it waits for a pause in dragging or typing.
@@ -133,6 +135,11 @@ offerEvents((event) => {
 });
 directions.forEach((button, at) => (button.onclick = () => turn(at === 1)));
 resetButton.onclick = reset;
+tableButton.onclick = () => {
+  const section = find("#hottest", HTMLElement);
+  section.hidden = !section.hidden;
+  tableButton.ariaPressed = String(!section.hidden);
+};
 searchBox.oninput = () => update({ text: searchBox.value.trim(), picked: null });
 matchMedia("(prefers-color-scheme: dark)").onchange = () => update();
 addEventListener("keydown", (event) => {

@@ -23,24 +23,35 @@ export function findWhere(matches) {
 }
 
 /**
- * Names are full of brackets, so the text is a regular expression only if no name has it as it stands. Case matters
- * only if it has a capital.
+ * Names are full of brackets, so the text is a regular expression only if no name has it as it stands, and only
+ * then is it looked for in objects' names. Case matters if it has a capital.
  * @param {string} text
  * @returns {Found}
  */
 export function findText(text) {
-  const flags = text === text.toLowerCase() ? "i" : "";
-  const literal = findBy(new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), flags));
-  if (literal.nodes.length > 0) return literal;
-  try {
-    return findBy(new RegExp(text, flags));
-  } catch {
-    return literal;
+  const literal = text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  /** @type {[string, "name" | "objects"][]} */
+  const ways = [[literal, "name"], [text, "name"], [literal, "objects"]];
+  for (const [source, field] of ways) {
+    const pattern = compiled(source, text === text.toLowerCase() ? "i" : "");
+    const found = pattern && findWhere((code) => pattern.test(functions[code][field]));
+    if (found?.nodes.length) return found;
   }
+  return findWhere(() => false);
 }
 
-/** @type {(pattern: RegExp) => Found} */
-const findBy = (pattern) => findWhere((code) => pattern.test(functions[code].name));
+/**
+ * @param {string} source
+ * @param {string} flags
+ * @returns {RegExp | null}
+ */
+function compiled(source, flags) {
+  try {
+    return new RegExp(source, flags);
+  } catch {
+    return null;
+  }
+}
 
 /** @type {(found: Found, weights: import("./weights.js").Weights) => import("./weights.js").Weight} */
 export const weighFound = (found, weights) => found.nodes.reduce(weights.addTotal, nothing());

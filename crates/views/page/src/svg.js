@@ -38,3 +38,5 @@ function searchPicture() {
 for (const box of boxes) box.element.addEventListener("click", () => zoomTo(box));
 searchLink.textContent = "Search";
 searchLink.addEventListener("click", searchPicture);
+// The top of a tall picture is nearly empty.
+if (window === top) searchLink.scrollIntoView({ block: "center" });

@@ -6,7 +6,7 @@ import { about, sliceCount } from "./profile.js";
 /** @typedef {[number, number]} Slices The first, and the one after the last. */
 
 const { length: span, width: sliceWidth, lead } = about.slicing;
-const DECIMALS = Math.max(0, Math.ceil(-Math.log10(sliceWidth / 1e9)) + 1);
+const DECIMALS = Math.max(0, Math.ceil(-Math.log10(sliceWidth / 1e9)));
 
 /** @type {(slice: number) => number} Seconds from the first sample to a slice's start. */
 const startOf = (slice) => Math.min(span, Math.max(0, slice * sliceWidth - lead)) / 1e9;
@@ -42,7 +42,7 @@ export class Timeline {
     const typed = () => {
       const [from, to] = this.#ends.map((input, end) => {
         const ns = Number.isNaN(input.valueAsNumber) ? end * span : input.valueAsNumber * 1e9;
-        const close = sliceWidth / 10;
+        const close = 1e9 / 10 ** DECIMALS;
         return ns < close ? 0 : ns > span - close ? sliceCount : Math.round((ns + lead) / sliceWidth);
       });
       const first = clamp(Math.min(from, to), 0, sliceCount - 1);
@@ -53,9 +53,10 @@ export class Timeline {
 
   /**
    * @param {Float64Array} periods By slice.
+   * @param {Float64Array | null} found The part of each that a search finds.
    * @param {Slices} slices
    */
-  show(periods, slices) {
+  show(periods, found, slices) {
     this.#ends.forEach((input, end) => (input.value = startOf(slices[end]).toFixed(DECIMALS)));
     if (this.#canvas.hidden) return;
     const { clientWidth: width, clientHeight: height } = this.#canvas;
@@ -65,11 +66,15 @@ export class Timeline {
     const xOf = (slice) => Math.round((slice / sliceCount) * width);
     pen.fillStyle = panel;
     pen.fillRect(0, 0, width, floor);
-    periods.forEach((period, slice) => {
-      const tall = Math.ceil((period / most) * (floor - 2));
-      pen.fillStyle = slice >= slices[0] && slice < slices[1] ? accent : line;
-      pen.fillRect(xOf(slice), floor - tall, xOf(slice + 1) - xOf(slice), tall);
-    });
+    /** @type {(heights: Float64Array, inside: string, outside: string) => void} */
+    const bars = (heights, inside, outside) =>
+      heights.forEach((period, slice) => {
+        const tall = Math.ceil((period / most) * (floor - 2));
+        pen.fillStyle = slice >= slices[0] && slice < slices[1] ? inside : outside;
+        pen.fillRect(xOf(slice), floor - tall, xOf(slice + 1) - xOf(slice), tall);
+      });
+    bars(periods, accent, line);
+    if (found) bars(found, themed("found"), faint);
     if (slices[1] - slices[0] < sliceCount) {
       pen.strokeStyle = ink;
       pen.strokeRect(xOf(slices[0]) + 0.5, 0.5, xOf(slices[1]) - xOf(slices[0]) - 1, floor - 1);

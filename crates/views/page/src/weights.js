@@ -16,6 +16,9 @@ import { amount, percent, share, signed } from "./words.js";
 /** @type {() => Weight} */
 export const nothing = () => ({ period: 0, samples: 0, base: 0 });
 
+/** What a track's samples count as. */
+const [LEFT_OUT, OWN, BASE] = [0, 1, 2];
+
 /**
  * Sums over the stacks before each. What a node weighs is then one subtraction, so a new choice costs nothing
  * for the nodes that are not drawn.
@@ -30,6 +33,7 @@ export class Weights {
   event = about.events[0] ?? { name: "", isTime: false };
   /** Whether changes are of shares, and not of periods. */
   byShares = true;
+  #roles = new Uint8Array();
 
   /**
    * Other ids and times mean nothing in the base, so only the event and the command narrow that.
@@ -37,7 +41,6 @@ export class Weights {
    */
   choose({ event, command, tid, slices: [from, to] }) {
     const { period, samples, base, timeline } = this;
-    const [LEFT_OUT, OWN, BASE] = [0, 1, 2];
     const roles = Uint8Array.from(about.tracks, (track) => {
       if (track.event !== event || track.command !== (command ?? track.command)) return LEFT_OUT;
       return track.base ? BASE : track.tid === (tid ?? track.tid) ? OWN : LEFT_OUT;
@@ -57,8 +60,24 @@ export class Weights {
     for (const sums of [period, samples, base]) {
       for (let stack = 0; stack < stacks.count; stack++) sums[stack + 1] += sums[stack];
     }
+    this.#roles = roles;
     this.all = this.add(nothing(), 0, stacks.count);
     this.event = about.events[event] ?? this.event;
+  }
+
+  /**
+   * @param {number[]} tops
+   * @returns {Float64Array} The part of the timeline that passes through these nodes.
+   */
+  timelineUnder(tops) {
+    const [periods, under] = [new Float64Array(sliceCount), new Uint8Array(stacks.count)];
+    for (const node of tops) under.fill(1, stacks.before[node], stacks.before[nodes.end[node]]);
+    for (let cell = 0; cell < cells.count; cell++) {
+      if (under[cells.stack[cell]] && this.#roles[cells.track[cell]] === OWN) {
+        periods[cells.slice[cell]] += cells.period[cell];
+      }
+    }
+    return periods;
   }
 
   /**

@@ -50,6 +50,8 @@ check("the table counts a recursive function once, sorts, and marks a function",
   deepEqual((await reader.rows()).map((row) => row.split(" ")[3]), ["main", "leaf", "parse", "emit", "idle"]);
   await reader.click("td >> text=emit");
   equal(await reader.text("#found"), "30.00% match");
+  await reader.click("#with-table");
+  ok(await reader.page.isHidden("table"));
 });
 
 check("a search marks frames and counts each sample once", "plain.html", async (reader) => {

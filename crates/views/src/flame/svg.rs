@@ -87,11 +87,12 @@ pub fn write(out: &mut impl Write, flame: &Flame) -> io::Result<()> {
 <svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" viewBox="0 0 {WIDTH} {height}" font-family="Verdana, sans-serif" font-size="11">
 <rect width="100%" height="100%" fill="#fff"/>
 <text x="50%" y="22" text-anchor="middle" font-size="16">{}</text>
-<text id="search" x="{}" y="22" text-anchor="end" cursor="pointer"/>
+<text id="search" x="{}" y="{}" text-anchor="end" cursor="pointer"/>
 <svg id="frames" x="{MARGIN}" width="{}" cursor="pointer">
 "##,
         escaped(&shown(&flame.title)),
         WIDTH - MARGIN,
+        bottom + ROW,
         WIDTH - 2.0 * MARGIN,
     );
     for each in &frames {
