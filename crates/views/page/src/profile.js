@@ -33,7 +33,9 @@ export const changeColours = about.changes.map(css);
 
 /** @type {Code[]} */
 export const functions = about.functions.map(([name, kind, colour, objects]) => {
-  return { name, kind, colour: css(colour), objects: objects.map((object) => about.objects[object]).join(", ") };
+  const named = objects.slice(0, 3).map((object) => about.objects[object]);
+  const more = objects.length > named.length ? ` and ${objects.length - named.length} more` : "";
+  return { name, kind, colour: css(colour), objects: named.join(", ") + more };
 });
 
 /** The function of node 0, which calls every command. */

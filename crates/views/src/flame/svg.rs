@@ -62,7 +62,7 @@ fn frame(out: &mut Vec<u8>, frame: &Frame, all: Weights, compared: bool, y: usiz
     let (x, name) = (100.0 * share(frame.start, all.now.period), escaped(&frame.name));
     put!(out, r#"<svg x="{x:.4}%" y="{y}" width="{:.4}%" height="{}">"#, 100.0 * width, ROW - 1);
     put!(out, "<title>{name} ({} samples, {:.2}%{change})</title>", now.samples, 100.0 * width);
-    put!(out, r##"<rect width="100%" height="100%" fill="#{colour:06x}"/>"##);
+    put!(out, r##"<rect width="100%" height="100%" rx="3" fill="#{colour:06x}"/>"##);
     let hidden = if width * WIDTH < 24.0 { r#" display="none""# } else { "" };
     put!(out, "<text x=\"3\" y=\"11.5\"{hidden}>{name}</text></svg>\n");
 }

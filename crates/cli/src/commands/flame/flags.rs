@@ -64,7 +64,7 @@ pub const RECORDING: &[Flag] = &[
     of(WATCHING, "all-kernel"),
     of(WATCHING, "control"),
     of(RECORD, "freq"),
-    of(RECORD, "strict-freq"),
+    Flag { help: "fail if -F is above the kernel's limit", ..of(RECORD, "strict-freq") },
     of(RECORD, "count"),
     switch('g', "", "record call chains (the default)"),
     Flag { help: "how to find callers, as in `record` (default: unwind)", ..of(RECORD, "call-graph") },
@@ -91,5 +91,4 @@ pub const READING: &[Flag] = &[
     of(SESSION_FLAGS, "demangle"),
     of(SESSION_FLAGS, "max-stack"),
     of(SESSION_FLAGS, "inline"),
-    Flag { help: "has no effect: no source file is shown", ..of(SESSION_FLAGS, "full-source-path") },
 ];
