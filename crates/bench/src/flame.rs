@@ -13,7 +13,8 @@ use crate::{Bench, Tool};
 const STACKS: usize = 100_000;
 const COLLAPSE: &str = "perf script -i stacks.data | inferno-collapse-perf";
 
-/// Each stack's period. inferno cuts names at their arguments, and calls a JIT's map by its file's name.
+/// Each stack's period. inferno cuts names at a `(`, leaves out those that start with one, and calls a JIT's map by
+/// its file's name.
 fn periods(command: &mut Command) -> Result<HashMap<String, u64>> {
     let output = command.stderr(Stdio::null()).output()?;
     ensure!(output.status.success(), "{command:?} failed");
@@ -24,7 +25,8 @@ fn periods(command: &mut Command) -> Result<HashMap<String, u64>> {
             name if name.starts_with("[perf-") => "[JIT]",
             name => name,
         });
-        *periods.entry(frames.collect::<Vec<_>>().join(";")).or_default() += period.parse::<u64>()?;
+        *periods.entry(frames.filter(|name| !name.is_empty()).collect::<Vec<_>>().join(";")).or_default() +=
+            period.parse::<u64>()?;
     }
     Ok(periods)
 }
@@ -95,6 +97,7 @@ impl Bench {
 
         self.write_many_stacks();
         measure::run(&mut self.command(Tool::Ferf, "flame -i many.data --symfs root -o many.html"))?;
+        std::fs::remove_file(self.directory.join("many.data"))?;
         println!("\n| the page with {STACKS} stacks | median | longest |\n|---|--:|--:|");
         let mut node = Command::new("node");
         node.arg(ferf_testkit::needs::page().join("tests/frames.js")).arg(self.directory.join("many.html"));

@@ -62,6 +62,7 @@ const laidOut = cached(() => layOut(follow(treeNow(), state.zoom, sizeOf), graph
 const searched = cached(() => (state.text ? findText(state.text) : null));
 const pickedOut = cached(() => (state.picked === null ? null : findWhere((code) => code === state.picked)));
 const foundNow = () => pickedOut(state.picked) ?? searched(state.text);
+const allOverTime = cached(() => weights.timelineUnder([0]));
 const foundOverTime = cached(() => foundNow() && weights.timelineUnder(foundNow()?.nodes ?? []));
 const hottest = cached(() => weighFunctions(weights));
 
@@ -84,7 +85,8 @@ function render() {
   directions.forEach((button, at) => (button.ariaPressed = String(at === Number(state.bottomUp))));
   const narrowed = state.command !== null || state.slices[1] - state.slices[0] < sliceCount;
   resetButton.disabled = !narrowed && !found && state.zoom.length === 0;
-  timeline.show(weights.timeline, foundOverTime(found, state.event, state.command, state.tid), state.slices);
+  const tracks = [state.event, state.command, state.tid];
+  timeline.show(allOverTime(...tracks), foundOverTime(found, ...tracks), state.slices);
   graph.show(laidOut(treeNow(), state.zoom, state.baseWidths, graph.width), found);
 
   // The table needs every node weighed, so it waits for a pause in dragging or typing.

@@ -27,8 +27,6 @@ export class Weights {
   period = new Float64Array(stacks.count + 1);
   samples = new Float64Array(stacks.count + 1);
   base = new Float64Array(stacks.count + 1);
-  /** The period of each slice, whether it is chosen or not. */
-  timeline = new Float64Array(sliceCount);
   all = nothing();
   event = about.events[0] ?? { name: "", isTime: false };
   /** Whether changes are of shares, and not of periods. */
@@ -40,25 +38,21 @@ export class Weights {
    * @param {Choice} choice
    */
   choose({ event, command, tid, slices: [from, to] }) {
-    const { period, samples, base, timeline } = this;
+    const { period, samples, base } = this;
     const roles = Uint8Array.from(about.tracks, (track) => {
       if (track.event !== event || track.command !== (command ?? track.command)) return LEFT_OUT;
       return track.base ? BASE : track.tid === (tid ?? track.tid) ? OWN : LEFT_OUT;
     });
-    for (const sums of [period, samples, base, timeline]) sums.fill(0);
-    for (let cell = 0; cell < cells.count; cell++) {
-      const role = roles[cells.track[cell]];
-      const after = cells.stack[cell] + 1;
-      if (role === BASE) base[after] += cells.period[cell];
-      if (role !== OWN) continue;
-      const slice = cells.slice[cell];
-      timeline[slice] += cells.period[cell];
-      if (slice < from || slice >= to) continue;
-      period[after] += cells.period[cell];
-      samples[after] += cells.samples[cell];
-    }
-    for (const sums of [period, samples, base]) {
-      for (let stack = 0; stack < stacks.count; stack++) sums[stack + 1] += sums[stack];
+    const { stack: stackOf, track: trackOf, slice: sliceOf, period: periodOf, samples: samplesIn } = cells;
+    let [periodSum, samplesSum, baseSum] = [0, 0, 0];
+    for (let cell = 0, { count } = cells; cell < count; cell++) {
+      const role = roles[trackOf[cell]];
+      // Multiplying is faster than a branch that cannot be predicted.
+      const counts = Number(role === OWN) & Number(sliceOf[cell] >= from) & Number(sliceOf[cell] < to);
+      const after = stackOf[cell] + 1;
+      period[after] = periodSum += counts * periodOf[cell];
+      samples[after] = samplesSum += counts * samplesIn[cell];
+      base[after] = baseSum += role === BASE ? periodOf[cell] : 0;
     }
     this.#roles = roles;
     this.all = this.add(nothing(), 0, stacks.count);
@@ -67,7 +61,7 @@ export class Weights {
 
   /**
    * @param {number[]} tops
-   * @returns {Float64Array} The part of the timeline that passes through these nodes.
+   * @returns {Float64Array} By slice, chosen or not, the period that passes through these nodes.
    */
   timelineUnder(tops) {
     const [periods, under] = [new Float64Array(sliceCount), new Uint8Array(stacks.count)];
