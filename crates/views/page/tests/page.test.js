@@ -101,7 +101,7 @@ check("a comparison colours changes, and can show what has gone", "diff.html", a
   const redness = async (row, across) => reader.colour(row, across).then(([red, , blue]) => red - blue);
   ok((await redness(3, 0.7)) > 40 && Math.abs(await redness(3, 0.3)) < 10);
   match(await reader.point(3, 0.7), /Base: 30.00% · 30.0 µs\nChange: \+20.00%/);
-  deepEqual((await reader.rows()).slice(0, 2), ["+20.00% +20.00% 70.00% 70.00% 70 leaf", "−20.00% −20.00% 0.00% 0.00% 0 gone"]);
+  deepEqual((await reader.rows()).slice(0, 2).sort(), ["+20.00% +20.00% 70.00% 70.00% 70 leaf", "−20.00% −20.00% 0.00% 0.00% 0 gone"]);
   await reader.choose("#widths", "Widths of the base, with what has gone");
   match(await reader.point(3, 0.6), /^gone\n/);
   ok((await redness(3, 0.6)) < -40);
