@@ -32,6 +32,8 @@ pub struct Collector<'q> {
     totals: Vec<Weight>,
     squares: Option<Squares>,
     scratch: Vec<u32>,
+    /// The number of the stack that was last added to.
+    pub(crate) latest: Option<u32>,
 }
 
 /// What the query says, worked out once.
@@ -69,12 +71,19 @@ impl<'q> Collector<'q> {
             totals: Vec::new(),
             squares: None,
             scratch: Vec::new(),
+            latest: None,
         }
     }
 
     /// Also keeps what a comparison needs to tell a change from noise.
     pub fn for_comparison(query: &'q Query) -> Collector<'q> {
         Collector { squares: Some(Squares::default()), ..Collector::new(query) }
+    }
+
+    /// Makes one frame of all that has no symbol in an object.
+    pub(crate) fn without_addresses(mut self) -> Collector<'q> {
+        self.frames.joins_unnamed = true;
+        self
     }
 
     #[inline]
@@ -110,6 +119,7 @@ impl<'q> Collector<'q> {
     fn add_stack(&mut self, weight: Weight) -> usize {
         let stack = self.stacks.intern(&self.scratch);
         add_at(&mut self.weights, stack, weight);
+        self.latest = Some(stack as u32);
         stack
     }
 
@@ -133,13 +143,23 @@ impl<'q> Collector<'q> {
     }
 
     /// Merges the workers' shares.
-    pub fn finish(mut collectors: Vec<Collector>) -> Option<Profile> {
+    pub fn finish(collectors: Vec<Collector>) -> Option<Profile> {
+        Collector::merge(collectors, |_, _| {})
+    }
+
+    /// The last worker's stacks keep their numbers. `moved` hears the new ones of each other worker's, in order.
+    pub(crate) fn merge(
+        mut collectors: Vec<Collector>,
+        mut moved: impl FnMut(usize, u32),
+    ) -> Option<Profile> {
         collectors.par_iter_mut().for_each(|collector| {
             (0..collector.lone.len() as u32).for_each(|leaf| collector.settle(leaf));
             collector.lone = Vec::new();
         });
         let mut all = collectors.pop()?;
-        collectors.into_iter().for_each(|other| all.absorb(&other.into_profile(), |_, weight| Some(weight)));
+        for (worker, other) in collectors.into_iter().enumerate() {
+            all.absorb(&other.into_profile(), |_, weight| Some(weight), |stack| moved(worker, stack));
+        }
         Some(all.into_profile())
     }
 
@@ -158,17 +178,23 @@ impl<'q> Collector<'q> {
 
     /// Starts from an earlier profile of the same query.
     pub fn resume(&mut self, earlier: &Profile) {
-        self.absorb(earlier, |_, weight| Some(weight));
+        self.absorb(earlier, |_, weight| Some(weight), drop);
     }
 
     /// The same, with each weight cut to seven eighths. A stack is dropped when it is down to a sixteenth of a
     /// sample, which takes one that was met once 21 steps.
     pub fn resume_decayed(&mut self, earlier: &Profile) {
-        self.absorb(earlier, |event, weight| weight.decayed(earlier.totals[event]));
+        self.absorb(earlier, |event, weight| weight.decayed(earlier.totals[event]), drop);
     }
 
-    /// `weigh` is given each stack's event and weight. Only what the stacks that it keeps refer to is copied.
-    fn absorb(&mut self, other: &Profile, weigh: impl Fn(usize, Weight) -> Option<Weight>) {
+    /// `weigh` is given each stack's event and weight, and `placed` the new number of each that it keeps. Only what
+    /// those refer to is copied.
+    fn absorb(
+        &mut self,
+        other: &Profile,
+        weigh: impl Fn(usize, Weight) -> Option<Weight>,
+        mut placed: impl FnMut(u32),
+    ) {
         let (mut frames, mut contexts) = (vec![None; other.frames.len()], vec![None; other.contexts.len()]);
         let mut filtered = other.totals.clone();
         for (number, &before) in other.weights.iter().enumerate() {
@@ -188,6 +214,7 @@ impl<'q> Collector<'q> {
                     .get_or_insert_with(|| self.frames.all.intern(other.frames[frame as usize]))
             }));
             let stack = self.add_stack(weight);
+            placed(stack as u32);
             add_at(&mut self.totals, event, weight);
             if let (Some(own), Some(other)) = (&mut self.squares, &other.squares) {
                 add_at(&mut own.stacks, stack, other.stacks[number]);

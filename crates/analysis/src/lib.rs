@@ -9,6 +9,7 @@ pub mod annotate;
 mod call_tree;
 mod collector;
 pub mod diff;
+pub mod flame;
 mod frames;
 mod histogram;
 mod interner;

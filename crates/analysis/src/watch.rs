@@ -7,6 +7,7 @@ use ferf_abi::CpuMode;
 use ferf_abi::record::misc;
 use ferf_samples::{Fold, Hit, Scene, Session, Still};
 
+use crate::annotate::{Counter, Counts};
 use crate::{Collector, Profile, Query};
 
 /// What another thread can change while the profile is gathered.
@@ -36,11 +37,12 @@ pub struct Pace {
 pub struct Glimpse {
     pub still: Still,
     pub profile: Profile,
+    pub counts: Counts,
     pub pace: Pace,
 }
 
 struct Worker<'q> {
-    collector: Collector<'q>,
+    folds: (Collector<'q>, Counter<'q>),
     hidden: [bool; 2],
     pace: Pace,
 }
@@ -52,7 +54,7 @@ impl Fold for Worker<'_> {
         self.pace.in_kernel += u64::from(in_kernel);
         self.pace.exact += u64::from(hit.sample.misc & misc::EXACT_IP != 0);
         if !self.hidden[usize::from(!in_kernel)] {
-            self.collector.sample(scene, hit);
+            self.folds.sample(scene, hit);
         }
     }
 }
@@ -71,41 +73,47 @@ pub fn watch(
     /// The longest that the screen stays empty.
     const FIRST: Duration = Duration::from_millis(500);
     const CPUS_PER_WORKER: usize = 16;
-    let (mut profile, mut pace, mut shown) = (Profile::default(), Pace::default(), None);
-    let (mut since, mut hidden) = (Instant::now(), [false; 2]);
-    let mut most = FIRST;
+    let (mut profile, mut counts, mut pace) = (Profile::default(), Counts::default(), Pace::default());
+    let (mut since, mut longest, mut shown) = (Instant::now(), FIRST, false);
+    let now_hidden = || steering.hidden.each_ref().map(|hidden| hidden.load(Relaxed));
+    let mut hidden = now_hidden();
     loop {
-        let was_hidden =
-            std::mem::replace(&mut hidden, steering.hidden.each_ref().map(|hidden| hidden.load(Relaxed)));
-        let worker = |_| Worker { collector: Collector::new(query), hidden, pace: Pace::default() };
-        let mut workers: Vec<_> =
-            (0..rayon::current_num_threads().div_ceil(CPUS_PER_WORKER)).map(worker).collect();
-        match shown.take() {
-            _ if hidden != was_hidden => {
-                (since, pace) = (Instant::now(), Pace { all_lost: pace.all_lost, ..Pace::default() })
-            }
-            Some(()) if steering.zeroing.load(Relaxed) => {}
-            Some(()) => workers[0].collector.resume_decayed(&profile),
-            None => workers[0].collector.resume(&profile),
+        if std::mem::replace(&mut hidden, now_hidden()) != hidden || (shown && steering.zeroing.load(Relaxed))
+        {
+            (profile, counts) = Default::default();
         }
-        let is_due = || since.elapsed() >= most.min(Duration::from_millis(steering.delay_ms.load(Relaxed)));
-        let is_steady = || steering.hidden.iter().map(|hidden| hidden.load(Relaxed)).eq(hidden);
+        let folds = || (Collector::new(query), Counter::new(&query.filter));
+        let count = rayon::current_num_threads().div_ceil(CPUS_PER_WORKER);
+        let mut workers: Vec<_> =
+            (0..count).map(|_| Worker { folds: folds(), hidden, pace: Pace::default() }).collect();
+        if std::mem::take(&mut shown) {
+            workers[0].folds.0.resume_decayed(&profile);
+            counts.decay(7.0 / 8.0);
+        } else {
+            workers[0].folds.0.resume(&profile);
+        }
+        let is_due =
+            || since.elapsed() >= longest.min(Duration::from_millis(steering.delay_ms.load(Relaxed)));
         let start = Instant::now();
-        session.fold_while(&mut workers, || !is_due() && is_steady() && start.elapsed() < SWEEP)?;
+        session
+            .fold_while(&mut workers, || !is_due() && now_hidden() == hidden && start.elapsed() < SWEEP)?;
         for Worker { pace: share, .. } in &workers {
             pace.samples += share.samples;
             pace.in_kernel += share.in_kernel;
             pace.exact += share.exact;
         }
-        profile = Collector::finish(workers.into_iter().map(|worker| worker.collector).collect())
-            .unwrap_or_default();
-        let mentioned = profile.mentioned();
+        let (collectors, counters) = workers.into_iter().map(|worker| worker.folds).unzip();
+        profile = Collector::finish(collectors).unwrap_or_default();
+        counts.add(Counter::finish(counters));
+        let mut mentioned = profile.mentioned();
+        mentioned.objects.extend(counts.objects());
         if is_due() || session.has_ended() {
             let all_lost = session.tally().lost();
             let past = Pace { time: since.elapsed(), lost: all_lost - pace.all_lost, all_lost, ..pace };
-            (since, most, shown, pace) =
-                (Instant::now(), Duration::MAX, Some(()), Pace { all_lost, ..Pace::default() });
-            show(session, Glimpse { still: session.still(&mentioned), profile: profile.clone(), pace: past });
+            (since, longest, shown, pace) =
+                (Instant::now(), Duration::MAX, true, Pace { all_lost, ..Pace::default() });
+            let still = session.still(&mentioned);
+            show(session, Glimpse { still, profile: profile.clone(), counts: counts.clone(), pace: past });
         }
         if session.has_ended() {
             return Ok(());

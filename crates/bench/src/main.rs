@@ -5,6 +5,7 @@
 mod agreement;
 mod annotate;
 mod browser;
+mod flame;
 mod kernel;
 mod measure;
 mod multiply;
@@ -82,6 +83,17 @@ impl Bench {
         Ok(())
     }
 
+    fn exploring(&self) -> Result<ExitCode> {
+        let (samples, mut table) = (self.record("stacks.data", "-g ", true)?, Table::new("perf", "ferf"));
+        self.browser(&mut table)?;
+        self.annotating(&mut table)?;
+        self.flame(&mut table)?;
+        println!("{samples} samples with call graphs.\n\n{table}");
+        let agrees = self.flame_agrees()?;
+        self.page()?;
+        Ok(if agrees && !table.missed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+
     fn start_up(&self, table: &mut Table) -> Result<()> {
         eprintln!("timing record");
         for (work, flags, faster) in [
@@ -152,22 +164,23 @@ fn main() -> Result<ExitCode> {
                 .map(|()| ExitCode::SUCCESS);
         }
         Some("--trace") => return trace::run(&env::current_exe()?.with_file_name("ferf")),
-        Some("--reuse" | "--agree" | "--annotate" | "--stacks" | "--probes" | "--kernel") => true,
+        Some("--reuse" | "--agree" | "--explore" | "--storm" | "--stacks" | "--probes" | "--kernel") => true,
         None => false,
         Some(other) => {
             bail!(
-                "unknown argument {other}: use --reuse, --agree, --annotate, --stacks, --probes, --kernel or --trace"
+                "unknown argument {other}: use --reuse, --agree, --explore, --storm, --stacks, --probes, --kernel or --trace"
             )
         }
     };
     let own = env::current_exe()?;
     let bench = Bench { ferf: own.with_file_name("ferf"), directory: own.with_file_name("bench"), own };
     fs::create_dir_all(&bench.directory)?;
-    if argument.as_deref() == Some("--probes") {
-        return bench.probes();
-    }
-    if argument.as_deref() == Some("--kernel") {
-        return bench.kernel();
+    match argument.as_deref() {
+        Some("--probes") => return bench.probes(),
+        Some("--kernel") => return bench.kernel(),
+        Some("--storm") => return bench.storm(),
+        Some("--explore") => return bench.exploring(),
+        _ => {}
     }
     let samples = [bench.record("flat.data", "", reuse)?, bench.record("stacks.data", "-g ", reuse)?];
     if argument.as_deref() == Some("--agree") {
@@ -184,14 +197,8 @@ fn main() -> Result<ExitCode> {
             ExitCode::FAILURE
         });
     }
-    if argument.as_deref() == Some("--annotate") {
-        bench.annotating(&mut against_perf)?;
-        println!("\n{against_perf}");
-        return Ok(if against_perf.missed { ExitCode::FAILURE } else { ExitCode::SUCCESS });
-    }
     // Before the outputs are compared: a child's peak memory starts from its parent's.
     bench.reading(&mut against_perf)?;
-    bench.annotating(&mut against_perf)?;
     bench.start_up(&mut against_perf)?;
     bench.counting(&mut against_perf)?;
     bench.slowdown(&mut against_perf)?;

@@ -12,7 +12,7 @@ mod mode;
 mod report;
 mod screen;
 
-pub use annotate::{Annotating, annotate, annotate_all};
+pub use annotate::{Annotating, annotate_all};
 pub use mode::Mode;
 pub use report::{Live, Outcome, Report, Subject};
 pub use screen::{Leave, Screen};

@@ -27,21 +27,25 @@ pub fn end_quietly_on_closed_pipe() {
 
 /// Writes a message to standard error. It may quote a recording, so it cannot steer the terminal.
 pub fn say(message: impl AsRef<str>) {
-    let lines: String = message.as_ref().lines().map(|line| shown(line) + "\n").collect();
-    GATHERED.with_borrow_mut(|gathered| match gathered {
-        Some(gathered) => *gathered += &lines,
-        None => _ = io::stderr().write_all(lines.as_bytes()),
+    WITHHELD.with_borrow_mut(|withheld| match withheld {
+        Some(messages) => messages.push(message.as_ref().to_owned()),
+        None => say_laid_out(&message.as_ref().lines().map(|line| shown(line) + "\n").collect::<String>()),
     });
 }
 
-thread_local! {
-    static GATHERED: RefCell<Option<String>> = const { RefCell::new(None) };
+const WARNING: &str = "warning: ";
+
+thread_local!(static WITHHELD: RefCell<Option<Vec<String>>> = const { RefCell::new(None) });
+
+fn withhold<T>(work: impl FnOnce() -> T) -> (T, Vec<String>) {
+    let outer = WITHHELD.replace(Some(Vec::new()));
+    (work(), WITHHELD.replace(outer).unwrap_or_default())
 }
 
-/// Returns what `speak` says, in place of writing it.
-pub fn gather<T>(speak: impl FnOnce() -> T) -> (T, String) {
-    GATHERED.set(Some(String::new()));
-    (speak(), GATHERED.take().unwrap_or_default())
+/// Returns what `work` says, in place of writing it.
+pub fn gather<T>(work: impl FnOnce() -> T) -> (T, String) {
+    let (result, messages) = withhold(work);
+    (result, messages.into_iter().map(|message| message + "\n").collect())
 }
 
 /// Whether standard output is a terminal that can be drawn on, and keys can be read.
@@ -66,20 +70,16 @@ pub fn say_laid_out(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
 }
 
-thread_local! {
-    /// What warnings start with.
-    static SUBJECT: RefCell<String> = const { RefCell::new(String::new()) };
-}
-
 pub fn warn(message: impl AsRef<str>) {
-    SUBJECT.with_borrow(|subject| say(format!("warning: {subject}{}", message.as_ref())));
+    say(format!("{WARNING}{}", message.as_ref()));
 }
 
-/// Names `subject` in each warning that `explain` gives.
-pub fn warn_about(subject: &str, explain: impl FnOnce()) {
-    SUBJECT.set(format!("{}: ", shown(subject)));
-    explain();
-    SUBJECT.take();
+/// The warnings of `work`, which are not printed.
+pub fn warnings_of(work: impl FnOnce()) -> Vec<String> {
+    let (warnings, others): (Vec<_>, _) =
+        withhold(work).1.into_iter().partition(|text| text.starts_with(WARNING));
+    others.into_iter().for_each(say);
+    warnings.iter().map(|text| text[WARNING.len()..].to_owned()).collect()
 }
 
 pub fn is_pipe(stream: impl AsFd) -> bool {

@@ -5,6 +5,7 @@ pub mod annotation;
 mod board;
 mod fabricate;
 mod guest;
+mod named;
 pub mod needs;
 pub mod output;
 mod scratch;
@@ -15,5 +16,6 @@ mod terminal;
 
 pub use board::Board;
 pub use fabricate::Fabricator;
+pub use named::Named;
 pub use scratch::{Ran, Scratch, until};
 pub use terminal::Terminal;

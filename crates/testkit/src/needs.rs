@@ -29,6 +29,8 @@ pub enum Need {
     Module,
     Tmux,
     Node,
+    /// Chromium, and the packages that `.ci/page` installs to drive it.
+    Chromium,
     /// A JDK of version 17 or later.
     Java,
     /// CPython 3.13, at [`python`].
@@ -49,6 +51,11 @@ pub fn python() -> PathBuf {
 /// The directory with `ferf_sample.ko.xz`, for the x86-64 guest, and its source.
 pub fn sample_module() -> PathBuf {
     Board::Pc.images().with_file_name("module")
+}
+
+/// The directory with the source of `flame`'s page, and its tests.
+pub fn page() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../views/page")
 }
 
 /// The path of one of `programs/`.
@@ -97,6 +104,9 @@ impl Need {
             Need::Module => sample_module().join("recipe").exists(),
             Need::Tmux => Command::new("tmux").arg("-V").output().is_ok(),
             Need::Node => is_installed("node"),
+            Need::Chromium => {
+                is_installed("chromium") && page().join("node_modules/playwright-core").exists()
+            }
             Need::Java => is_installed("javac"),
             Need::Python => python().exists(),
             Need::Recordings => recordings().is_dir(),

@@ -10,6 +10,7 @@ pub mod diff;
 pub mod doctor;
 pub mod dump;
 pub mod events;
+pub mod flame;
 pub mod header;
 pub mod kmem;
 pub mod list;

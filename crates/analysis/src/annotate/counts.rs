@@ -156,6 +156,10 @@ impl Counts {
         self.entries.retain(|(_, amount)| amount.samples >= 1.0 / 16.0);
     }
 
+    pub fn objects(&self) -> impl Iterator<Item = ObjectId> {
+        self.entries.chunk_by(|a, b| a.0.0 == b.0.0).map(|entries| entries[0].0.0)
+    }
+
     /// Of all the event's samples.
     pub fn total(&self, event: usize) -> Weight {
         self.totals.get(event).copied().unwrap_or_default().into()

@@ -42,7 +42,18 @@ impl Page<'_> {
             Some(Some(symbol)) if !self.sampled.contains(&symbol) => {
                 "No sample fell in this function itself, only in those that it calls."
             }
-            Some(Some(_)) => return screen.read("Annotate", ""),
+            Some(Some((object, symbol))) => {
+                let (Subject { scene, counts, .. }, events) = (self.subject, self.histogram.events.clone());
+                return crate::annotate::annotate(
+                    screen,
+                    scene,
+                    counts,
+                    object,
+                    symbol,
+                    events,
+                    &mut self.report.annotating,
+                );
+            }
         }
         .to_owned();
         Ok(())

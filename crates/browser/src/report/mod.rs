@@ -9,6 +9,7 @@ mod zoom;
 
 use std::ops::Range;
 
+use ferf_analysis::annotate::Counts;
 use ferf_analysis::{Histogram, Labels, Order, Profile, Query};
 use ferf_samples::Scene;
 use ferf_views::report::{Style, Title};
@@ -17,12 +18,13 @@ use page::{Next, Page};
 use zoom::Zoom;
 
 use crate::cursor::Cursor;
-use crate::{Leave, Screen};
+use crate::{Annotating, Leave, Screen};
 
 /// What there is to look at.
 pub struct Subject<'a> {
     pub scene: Scene<'a>,
     pub profile: &'a Profile,
+    pub counts: &'a Counts,
     pub labels: &'a Labels<'a>,
     pub query: &'a Query,
     pub style: &'a Style,
@@ -68,9 +70,14 @@ pub struct Report {
     followed: Option<u64>,
     no_headers: bool,
     flame: Option<flame::Choices>,
+    annotating: Annotating,
 }
 
 impl Report {
+    pub fn new(annotating: Annotating) -> Report {
+        Report { annotating, ..Report::default() }
+    }
+
     /// It draws call trees by recursion, so it needs a large stack.
     pub fn browse(&mut self, screen: &mut Screen, subject: &Subject) -> Result<Outcome, Leave> {
         loop {

@@ -8,6 +8,7 @@ mod config;
 mod diff;
 mod doctor;
 mod evlist;
+mod flame;
 mod help;
 mod inject;
 mod kallsyms;
@@ -46,6 +47,7 @@ const COMMANDS: &[&Command] = &[
     &diff::COMMAND,
     &doctor::COMMAND,
     &evlist::COMMAND,
+    &flame::COMMAND,
     &help::COMMAND,
     &inject::COMMAND,
     &kallsyms::COMMAND,

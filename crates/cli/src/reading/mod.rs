@@ -4,6 +4,7 @@ pub mod annotation;
 mod filter;
 mod names;
 pub mod runtimes;
+pub mod selection;
 pub mod several;
 pub mod stacks;
 mod time;
@@ -129,9 +130,7 @@ fn counts(recording: &mut Recording) -> Result<()> {
 
 /// Prints the header if that is asked for, and returns `None` if nothing else is.
 pub fn start(arguments: &Arguments, plan: Plan) -> Result<Option<Reading>> {
-    let (mut filter, search, mut recording) =
-        (filter::from_flags(arguments)?, search(arguments)?, open(arguments)?);
-    let times = arguments.read("time", time::parse)?;
+    let (selection, mut recording) = (selection::Selection::new(arguments)?, open(arguments)?);
     let header_only = arguments.choice("header-only") == Some(true);
     if header_only && recording.layout.is_some() {
         recording.flaws.iter().for_each(|flaw| terminal::warn(flaw.to_string()));
@@ -140,22 +139,12 @@ pub fn start(arguments: &Arguments, plan: Plan) -> Result<Option<Reading>> {
     if plan.counts && recording.metadata.features.contains_key(&ferf_recording::feature::id::STAT) {
         return counts(&mut recording).map(|()| None);
     }
-    let options = Options { search, ordered: plan.ordered, symbols: plan.symbols, ..Options::default() };
-    let bar = Bar::start(options.progress.clone(), plan.progress_bar);
-    let session = Session::start(recording, options)?;
+    let options = Options { ordered: plan.ordered, symbols: plan.symbols, ..Options::default() };
     if header_only {
-        return header(arguments, session.recording()).map(|()| None);
+        let reading = selection.of_any_run().start(recording, options, plan.progress_bar)?;
+        return header(arguments, reading.session.recording()).map(|()| None);
     }
-    filter::check(&filter, times.is_some(), &session.recording().metadata)?;
-    filter.times = times.map(|times| time::resolve(&times, &session)).transpose()?.unwrap_or_default();
-    Ok(Some(Reading { session, filter, bar }))
-}
-
-/// For a recording that is being made.
-pub fn follow(arguments: &Arguments, recording: Recording) -> Result<(Session, Filter)> {
-    let options = Options { search: search(arguments)?, symbols: true, live: true, ..Options::default() };
-    let filter = filter::from_flags(arguments)?;
-    Ok((Session::start(recording, options)?, filter))
+    selection.start(recording, options, plan.progress_bar).map(Some)
 }
 
 pub fn header(arguments: &Arguments, recording: &Recording) -> Result<()> {

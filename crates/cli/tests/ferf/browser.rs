@@ -220,3 +220,21 @@ fn text_is_printed_where_a_browser_would_be_in_the_way() {
     assert_eq!(screen.matches("# Total Lost Samples: 0").count(), 7, "{screen}");
     scratch.fails("ferf report --tui --json", 129, "--tui and --json exclude each other");
 }
+
+#[test]
+fn a_function_is_annotated_from_a_row_a_call_chain_and_the_flame_graph_and_in_top() {
+    needs!(Events, Tmux);
+    let scratch = scratch();
+    scratch.compile("calls.c", "-g");
+    scratch.ok("ferf record -q -g -e cpu-clock ./calls tree 100");
+    let terminal = scratch.terminal("ferf report -M intel -U -d calls -g graph,10", 120, 40);
+    terminal.shows("[.] leaf");
+    for keys in ["/ leaf Enter a", "/ heavy Enter e End a", "/ Enter g Down Down Down Down Down Down a"] {
+        assert!(terminal.press(keys).shows("sink += i;").contains("QWORD PTR"));
+        terminal.press("q").lacks("sink += i;");
+    }
+    let terminal = scratch.terminal("ferf top -e cpu-clock ./calls tree 60000", 120, 40);
+    terminal.shows("[.] leaf");
+    assert!(terminal.press("a").shows("sink += i;").contains("(%rbp)"));
+    terminal.press("C-c").ended();
+}

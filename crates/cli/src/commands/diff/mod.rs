@@ -150,7 +150,9 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
     }
     if !layout.style.quiet {
         for ((read, file), has_rows) in all.iter().zip(&layout.files).zip(has_rows) {
-            terminal::warn_about(file, || notes::explain(read, &all[0], has_rows, arguments.on("verbose")));
+            let explain = || notes::explain(read, &all[0], has_rows, arguments.on("verbose"));
+            let file = ferf_views::text::shown(file);
+            terminal::warnings_of(explain).iter().for_each(|text| terminal::warn(format!("{file}: {text}")));
         }
     }
     reading::finish(labels);

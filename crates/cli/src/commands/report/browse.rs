@@ -3,8 +3,9 @@
 use std::io::{self, IsTerminal};
 
 use anyhow::Result;
+use ferf_analysis::annotate::Counts;
 use ferf_analysis::{Labels, Profile};
-use ferf_browser::{Report, Subject};
+use ferf_browser::{Annotating, Report, Subject};
 use ferf_recording::Input;
 use ferf_samples::Session;
 
@@ -31,6 +32,10 @@ pub fn is_piped(arguments: &Arguments) -> bool {
     matches!(reading::input(arguments), Input::Stdin) && !io::stdin().is_terminal() && !arguments.on("tui")
 }
 
+pub fn annotating(arguments: &Arguments) -> Result<Annotating> {
+    reading::annotation::settings(arguments).map(|(options, style)| Annotating::new(options, style))
+}
+
 pub fn header(arguments: &Arguments, session: &Session) -> String {
     let mut text = Vec::new();
     ferf_views::header::write(&mut text, session.recording(), arguments.on("show-info"));
@@ -41,6 +46,7 @@ pub fn header(arguments: &Arguments, session: &Session) -> String {
 pub fn show(
     arguments: &Arguments,
     (session, profile, labels): (&Session, &Profile, &Labels),
+    (counts, annotating): (&Counts, Annotating),
     settings: &Settings,
     warnings: &str,
 ) -> Result<bool> {
@@ -48,6 +54,7 @@ pub fn show(
     let subject = Subject {
         scene: session.scene(),
         profile,
+        counts,
         labels,
         query: &settings.query,
         style: &settings.style,
@@ -57,7 +64,7 @@ pub fn show(
         live: None,
     };
     if !tables.is_empty() {
-        terminal::browse(|screen| Report::default().browse(screen, &subject).map(drop))?;
+        terminal::browse(|screen| Report::new(annotating).browse(screen, &subject).map(drop))?;
     }
     Ok(!tables.is_empty())
 }

@@ -11,8 +11,9 @@ use std::ops::Range;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-pub use browse::{header, wants_browser};
+pub use browse::{annotating, header, wants_browser};
 use ferf_abi::attr::field;
+use ferf_analysis::annotate::Counter;
 use ferf_analysis::{Collector, Histogram, Labels, Profile, Query};
 use ferf_recording::Metadata;
 use ferf_samples::Session;
@@ -73,11 +74,17 @@ pub const COMMAND: Command = Command {
     name: "report",
     summary: "Show where a recording's samples fell",
     operands: "",
-    flags: &[reading::INPUT_FLAGS, reading::SESSION_FLAGS, reading::FILTER_FLAGS, FLAGS],
-    absent: "b:branch-stack M:disassembler-style T:threads asm-raw branch-history demangle-kernel \
+    flags: &[
+        reading::INPUT_FLAGS,
+        reading::SESSION_FLAGS,
+        reading::FILTER_FLAGS,
+        FLAGS,
+        reading::annotation::FLAGS,
+    ],
+    absent: "b:branch-stack T:threads branch-history demangle-kernel \
         disable-order group-sort-idx gtk ignore-callees itrace mem-mode mmaps \
-        objdump percent-type prefix prefix-strip pretty samples show-cpu-utilization show-on-off-events \
-        show-ref-call-graph socket-filter source stitch-lbr switch-off switch-on symbol-filter tasks total-cycles",
+        objdump pretty samples show-cpu-utilization show-on-off-events \
+        show-ref-call-graph socket-filter stitch-lbr switch-off switch-on symbol-filter tasks total-cycles",
     run,
 };
 
@@ -93,6 +100,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
 fn report(arguments: &Arguments) -> Result<ExitCode> {
     let request = Request::new(arguments)?;
     let browser = wants_browser(arguments)? && !browse::is_piped(arguments);
+    let annotating = annotating(arguments)?;
     let (dump, quiet) = (arguments.on("dump-raw-trace"), arguments.on("quiet"));
     let only_records = dump || arguments.on("stats");
     let plan = Plan {
@@ -121,8 +129,14 @@ fn report(arguments: &Arguments) -> Result<ExitCode> {
     }
 
     let settings = request.resolve(filter, &session.recording().metadata)?;
-    let profile =
-        Collector::finish(session.fold(|| Collector::new(&settings.query))?).context("no worker ran")?;
+    let collector = || Collector::new(&settings.query);
+    let (collectors, counters) = if browser {
+        session.fold(|| (collector(), Counter::new(&settings.query.filter)))?.into_iter().unzip()
+    } else {
+        (session.fold(collector)?, Vec::new())
+    };
+    let (profile, counts) = rayon::join(|| Collector::finish(collectors), || Counter::finish(counters));
+    let profile = profile.context("no worker ran")?;
     let labels = Labels::new(session.scene(), &profile, &settings.query);
     drop(bar);
     let warn = || {
@@ -133,7 +147,13 @@ fn report(arguments: &Arguments) -> Result<ExitCode> {
     };
     let shown = if browser {
         let warnings = terminal::gather(warn).1;
-        let shown = browse::show(arguments, (&session, &profile, &labels), &settings, &warnings);
+        let shown = browse::show(
+            arguments,
+            (&session, &profile, &labels),
+            (&counts, annotating),
+            &settings,
+            &warnings,
+        );
         terminal::say(warnings);
         shown?
     } else {

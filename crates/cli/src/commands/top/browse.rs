@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 
 use anyhow::Result;
 use ferf_analysis::Glimpse;
-use ferf_browser::{Leave, Live, Outcome, Report, Screen, Subject};
+use ferf_browser::{Annotating, Leave, Live, Outcome, Report, Screen, Subject};
 
 use super::Feed;
 use super::text::Text;
@@ -18,9 +18,9 @@ const KEYS: &[(&str, &str)] = &[
 ];
 
 /// If the source ends first, the last table is left on the terminal.
-pub fn show(feed: &Feed, text: &Text) -> Result<()> {
+pub fn show(feed: &Feed, text: &Text, annotating: Annotating) -> Result<()> {
     let mut last = None;
-    terminal::browse(|screen| browse(screen, feed, text, &mut last))?;
+    terminal::browse(|screen| browse(screen, Report::new(annotating), feed, text, &mut last))?;
     match feed.take().or(last) {
         Some((glimpse, _)) if feed.ended.load(Ordering::Relaxed) => {
             terminal::print(text.table(feed, &glimpse, 0))
@@ -41,11 +41,12 @@ fn state(feed: &Feed, text: &Text, glimpse: &Glimpse, frozen: bool) -> String {
 
 fn browse(
     screen: &mut Screen,
+    mut report: Report,
     feed: &Feed,
     text: &Text,
     last: &mut Option<(Glimpse, String)>,
 ) -> Result<(), Leave> {
-    let (mut report, mut frozen) = (Report::default(), false);
+    let mut frozen = false;
     screen.closer = feed.ended.clone();
     screen.wait("Collecting samples...", &|| feed.has_news())?;
     loop {
@@ -57,6 +58,7 @@ fn browse(
         let subject = Subject {
             scene,
             profile: &glimpse.profile,
+            counts: &glimpse.counts,
             labels: &feed.labels(glimpse),
             query: &feed.settings.query,
             style: &feed.settings.style,

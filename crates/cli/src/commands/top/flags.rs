@@ -99,7 +99,7 @@ pub fn for_record(arguments: &Arguments) -> Result<Arguments> {
 
 /// `traced` says that all events are tracepoints, whose default key is `report`'s.
 pub fn for_report(arguments: &Arguments, traced: bool) -> Result<Arguments> {
-    let mut words = arguments.words(&[SHOWING]);
+    let mut words = arguments.words(&[SHOWING, crate::reading::annotation::FLAGS]);
     for text in call_graphs(arguments) {
         words.extend(
             Some(split(&text).1.join(","))

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow};
 use ferf_abi::attr::pmu;
 use ferf_analysis::{Glimpse, Labels, Steering};
+use ferf_browser::Annotating;
 use ferf_capture::Tasks;
 use ferf_events::Rate;
 use ferf_recorder::Options;
@@ -21,13 +22,15 @@ use ferf_views::top::Source;
 use super::report::{self, Settings};
 use crate::failure::usage;
 use crate::flags::{Arguments, Command};
-use crate::{reading, terminal, values, watching};
+use crate::reading::Reading;
+use crate::reading::selection::Selection;
+use crate::{terminal, values, watching};
 
 pub const COMMAND: Command = Command {
     name: "top",
     summary: "Show where samples fall, as they come",
     operands: "[--] [<command>]",
-    flags: &[watching::FLAGS, flags::SAMPLING, flags::OWN, flags::SHOWING],
+    flags: &[watching::FLAGS, flags::SAMPLING, flags::OWN, flags::SHOWING, crate::reading::annotation::FLAGS],
     absent: flags::ABSENT,
     run,
 };
@@ -126,7 +129,8 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
     }
     let showing =
         &flags::for_report(arguments, events.iter().all(|event| event.attr.pmu == pmu::TRACEPOINT))?;
-    let request = report::Request::new(showing)?;
+    let request = (report::Request::new(showing)?, Selection::new(showing)?);
+    let annotating = report::annotating(showing)?;
     let text = text::Text {
         source: source(arguments, &options),
         entries: arguments.read("entries", values::integer)?.filter(|&entries| entries > 0),
@@ -138,8 +142,11 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
     let mut notify = |notice: ferf_recorder::Notice| {
         *notices() += &terminal::gather(|| super::record::tell(notice, false, verbose)).1
     };
-    let read =
-        |recording| follow(recording, showing, request, steering, (browser, text), &|| notices().clone());
+    let read = |recording| {
+        follow(recording, showing, request, steering, (browser.then_some(annotating), text), &|| {
+            notices().clone()
+        })
+    };
     let warnings = crate::live::record(options, &mut notify, read);
     terminal::say(warnings.as_ref().unwrap_or(&notices()));
     warnings.map(|_| ExitCode::SUCCESS)
@@ -149,14 +156,15 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
 fn follow(
     recording: Recording,
     arguments: &Arguments,
-    request: report::Request,
+    (request, selection): (report::Request, Selection),
     steering: Steering,
-    (browser, text): (bool, text::Text),
+    (browser, text): (Option<Annotating>, text::Text),
     notices: &(dyn Fn() -> String + Sync),
 ) -> Result<String> {
     /// Finding which packages would give missing symbols takes a while.
     const WARNING_INTERVAL: Duration = Duration::from_secs(10);
-    let (mut session, mut filter) = reading::follow(arguments, recording)?;
+    let options = ferf_samples::Options { symbols: true, live: true, ..Default::default() };
+    let Reading { mut session, mut filter, .. } = selection.start(recording, options, false)?;
     let kernel = filter.objects.iter_mut().filter(|name| *name == KERNEL);
     kernel.for_each(|name| *name = ferf_symbols::KERNEL_NAME.to_vec());
     let feed = &Feed {
@@ -168,7 +176,8 @@ fn follow(
         steering,
     };
     let show = move || {
-        let shown = if browser { browse::show(feed, &text) } else { text.show(feed) };
+        let shown =
+            browser.map_or_else(|| text.show(feed), |annotating| browse::show(feed, &text, annotating));
         // The recorder takes this as it would Ctrl-C.
         let _ = rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::INT);
         shown
