@@ -56,14 +56,16 @@ fn figures(scratch: &Scratch, flags: &str) -> Vec<String> {
 #[test]
 fn the_text_is_perfs_but_for_the_numbers_and_the_indentation_of_source_lines() {
     needs!(Perf);
-    let scratch = built();
+    let scratch = with_samples();
+    // perf's sums by line leave out instructions under 0.5%, and this recording has none.
+    scratch.ok("mv perf.data few.data");
     scratch.ok(&format!(
         "{PERF_RECORD} -e '{{cpu-clock:u,task-clock:u}}' -F 2000 -o perf.data ./calls tree 150"
     ));
     scratch.ok(&format!("{PERF_RECORD} -e cpu-clock:u -F 2000 -o alone.data ./calls tree 50"));
     for flags in [
         "--stdio",
-        "--stdio -l",
+        "--stdio -l -i few.data",
         "--stdio -n -P",
         "--stdio --show-total-period -i alone.data",
         "--stdio -M intel --asm-raw",
