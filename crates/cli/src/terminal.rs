@@ -19,6 +19,9 @@ use ferf_views::text::shown;
 use indicatif::{ProgressBar, ProgressStyle};
 use rustix::fs::FileType;
 
+use crate::failure::usage;
+use crate::flags::Arguments;
+
 /// Rust ignores SIGPIPE, which would turn `ferf script | head` into an error message.
 pub fn end_quietly_on_closed_pipe() {
     // SAFETY: restoring a signal's default action runs no code of ours, and no other thread exists yet.
@@ -49,10 +52,18 @@ pub fn gather<T>(work: impl FnOnce() -> T) -> (T, String) {
 }
 
 /// Whether standard output is a terminal that can be drawn on, and keys can be read.
-pub fn can_browse() -> bool {
+fn can_browse() -> bool {
     io::stdout().is_terminal()
         && std::env::var_os("TERM").is_some_and(|name| !name.is_empty() && name != "dumb")
         && (io::stdin().is_terminal() || File::open("/dev/tty").is_ok())
+}
+
+/// `for_text` are the flags whose meaning is in printed text. As in perf, `--tui` gives text where there is no terminal.
+pub fn wants_browser(arguments: &Arguments, for_text: &[&'static str]) -> Result<bool> {
+    match (arguments.choice("tui"), for_text.iter().find(|flag| arguments.on(flag))) {
+        (Some(true), Some(flag)) => Err(usage!("--tui and --{flag} exclude each other")),
+        (choice, for_text) => Ok(choice != Some(false) && for_text.is_none() && can_browse()),
+    }
 }
 
 /// Gives `pages` the whole terminal.

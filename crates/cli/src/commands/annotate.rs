@@ -45,6 +45,8 @@ const FLAGS: &[Flag] = &[
     switch(' ', "demangle", "demangle C++ and Rust names (the default)"),
 ];
 
+const FOR_TEXT: [&str; 5] = ["stdio", "stdio2", "stdio-color", "print-line", "dump-raw-trace"];
+
 pub const COMMAND: Command = Command {
     name: "annotate",
     summary: "Show which instructions and source lines a recording's samples fell on",
@@ -102,7 +104,7 @@ fn annotate(arguments: &Arguments, symbol: Option<&[u8]>) -> Result<ExitCode> {
         (settings(arguments)?, arguments.read("percent-limit", values::percentage)?);
     let (dump, quiet, verbose) =
         (arguments.on("dump-raw-trace"), arguments.on("quiet"), arguments.on("verbose"));
-    let browses = wants_browser(arguments)?;
+    let browses = terminal::wants_browser(arguments, &FOR_TEXT)?;
     let plan = Plan { ordered: dump, symbols: !dump, progress_bar: !quiet, counts: false };
     let Some(Reading { mut session, mut filter, bar }) = reading::start(arguments, plan)? else {
         return Ok(ExitCode::SUCCESS);
@@ -149,14 +151,6 @@ fn annotate(arguments: &Arguments, symbol: Option<&[u8]>) -> Result<ExitCode> {
         }
     }
     Ok(reading::finish((session, counts)))
-}
-
-fn wants_browser(arguments: &Arguments) -> Result<bool> {
-    const FOR_TEXT: [&str; 5] = ["stdio", "stdio2", "stdio-color", "print-line", "dump-raw-trace"];
-    match (arguments.choice("tui"), FOR_TEXT.into_iter().find(|flag| arguments.on(flag))) {
-        (Some(true), Some(flag)) => Err(usage!("--tui and --{flag} exclude each other")),
-        (choice, for_text) => Ok(choice != Some(false) && for_text.is_none() && terminal::can_browse()),
-    }
 }
 
 fn nothing(session: &Session, symbol: Option<&[u8]>) -> String {

@@ -122,21 +122,19 @@ impl Arguments {
         Ok(())
     }
 
-    /// What would give another subcommand these of the flags, and their preset values.
-    pub fn words(&self, flags: &[&[Flag]]) -> Vec<OsString> {
-        let word = |given: &Given| {
-            let mut word = OsString::from(match (given.on, given.flag.long.strip_prefix("no-")) {
-                (true, _) => format!("--{}", given.flag.long),
-                (false, Some(opposite)) => format!("--{opposite}"),
-                (false, None) => format!("--no-{}", given.flag.long),
-            });
-            word.extend(given.value.iter().flat_map(|value| [OsStr::new("="), value]));
-            word
-        };
+    /// The arguments of another subcommand: `words`, and after them these of the flags with their preset values.
+    pub fn handed_to(
+        &self,
+        command: &'static Command,
+        words: &[OsString],
+        flags: &[&[Flag]],
+    ) -> Result<Arguments> {
+        let is_passed =
+            |given: &&Given| flags.iter().copied().flatten().any(|flag| flag.long == given.flag.long);
+        let mut other = parse(command, words)?.ok_or_else(|| usage!("a flag's value is missing"))?;
         let all = self.presets.iter().map(|preset| &preset.given).chain(&self.given);
-        all.filter(|given| flags.iter().copied().flatten().any(|flag| flag.long == given.flag.long))
-            .map(word)
-            .collect()
+        other.given.extend(all.filter(is_passed).cloned());
+        Ok(other)
     }
 
     /// The flag's preset values, and then every use of it since its last `--no-` form.

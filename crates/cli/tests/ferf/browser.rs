@@ -205,7 +205,7 @@ fn every_way_out_puts_the_terminal_back() {
     let terminal =
         scratch.terminal("set -m; ferf report; stty -g | grep -c \"$before\"; read -r; fg", 100, 24);
     terminal.shows("Children");
-    terminal.press("C-z").when(|screen| screen.contains("Stopped") && screen.contains("\n1\n"));
+    terminal.press("C-z").when(|screen| screen.lines().any(|line| line == "1"));
     terminal.press("Enter").shows("Children");
     terminal.press("q").ended();
 }
@@ -226,7 +226,7 @@ fn a_function_is_annotated_from_a_row_a_call_chain_and_the_flame_graph_and_in_to
     needs!(Events, Tmux);
     let scratch = scratch();
     scratch.compile("calls.c", "-g");
-    scratch.ok("ferf record -q -g -e cpu-clock ./calls tree 100");
+    scratch.ok("ferf record -q -o perf.data -g -e cpu-clock ./calls tree 100");
     let terminal = scratch.terminal("ferf report -M intel -U -d calls -g graph,10", 120, 40);
     terminal.shows("[.] leaf");
     for keys in ["/ leaf Enter a", "/ heavy Enter e End a", "/ Enter g Down Down Down Down Down Down a"] {

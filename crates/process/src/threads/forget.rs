@@ -52,8 +52,12 @@ impl Processes {
         };
         let kernel = renew(&mut self.spaces, KERNEL);
         self.spaces.swap(KERNEL as usize, kernel as usize);
+        // The threads of one process share a space, and those that have exited will soon need none.
+        for (_, versions) in self.threads.iter().filter(|(tid, _)| !self.missed.contains_key(tid)) {
+            versions.iter().for_each(|version| _ = renew(&mut self.spaces, version.space));
+        }
         for version in self.threads.values_mut().flatten() {
-            version.space = renew(&mut self.spaces, version.space);
+            version.space = renewed[version.space as usize].unwrap_or(version.space);
         }
 
         let (mut old, mut order) = (std::mem::take(&mut self.spaces), vec![KERNEL, EMPTY]);
@@ -98,21 +102,25 @@ fn shortened(spaces: &[History], space: u32, cutoff: Moment) -> Option<History> 
     const FEW_FOREBEARS: usize = 8;
     let history = &spaces[space as usize];
     let past = history.moments.partition_point(|&moment| moment <= cutoff);
-    let line = std::iter::successors(Some(Maps { space, generation: past as u32 }), |maps| {
-        let history = &spaces[maps.space as usize];
-        history.inherited.filter(|_| history.exec_before(maps.generation, cutoff).is_none())
-    });
+    let forebear = |maps: &Maps| spaces[maps.space as usize].inherited;
+    let line = std::iter::successors(Some(Maps { space, generation: past as u32 }), forebear);
+    // Once a program has mapped something, what was there before its exec is gone.
+    let exec = |maps: Maps| spaces[maps.space as usize].exec.filter(|&exec| exec < maps.generation);
     let long =
         past > 2 * history.essential as usize + FEW_MAPPINGS || line.clone().nth(FEW_FOREBEARS).is_some();
-    if !long && history.exec_before(past as u32, cutoff).is_none() {
+    if !long && exec(Maps { space, generation: past as u32 }).is_none() {
         return None;
     }
-    let part = |maps: Maps| {
-        let history = &spaces[maps.space as usize];
-        &history.space.mappings()
-            [history.exec_before(maps.generation, cutoff).unwrap_or(0)..maps.generation as usize]
-    };
-    let mut parts: Vec<_> = line.map(part).collect();
+    let mut parts = Vec::new();
+    for maps in line {
+        parts.push(
+            &spaces[maps.space as usize].space.mappings()
+                [exec(maps).unwrap_or(0) as usize..maps.generation as usize],
+        );
+        if exec(maps).is_some() {
+            break;
+        }
+    }
     parts.reverse();
     let visible = Space::visible(&parts.concat());
     let later_exec = history.exec.and_then(|exec| (exec as usize).checked_sub(past));
@@ -124,15 +132,6 @@ fn shortened(spaces: &[History], space: u32, cutoff: Moment) -> Option<History> 
     };
     visible.iter().chain(&history.space.mappings()[past..]).for_each(|&mapping| shorter.space.push(mapping));
     Some(shorter)
-}
-
-impl History {
-    /// The generation of an exec whose program was running by `generation` and by `cutoff`.
-    fn exec_before(&self, generation: u32, cutoff: Moment) -> Option<usize> {
-        self.exec
-            .filter(|&exec| exec < generation && self.moments[exec as usize] <= cutoff)
-            .map(|exec| exec as usize)
-    }
 }
 
 #[cfg(test)]

@@ -12,7 +12,7 @@ pub use columns::Columns;
 use ferf_analysis::{Column, Histogram, Row};
 use rayon::prelude::*;
 
-use crate::text::{Text, put, shown};
+use crate::text::{Text, put, rounded, shown};
 
 #[derive(Clone, Debug, Default)]
 pub struct Style {
@@ -107,16 +107,11 @@ impl Title {
 /// How many samples a table has and of what, and the sum of their periods.
 pub fn about(histogram: &Histogram, title: &Title, style: &Style) -> [String; 2] {
     let total: ferf_analysis::Weight = histogram.totals.iter().copied().sum();
-    let (mut samples, mut unit) = (total.samples, ' ');
-    for larger in ['K', 'M', 'G'] {
-        if samples > 1000 {
-            (samples, unit) = (samples / 1000, larger);
-        }
-    }
+    let samples = rounded(total.samples);
     let plural = if title.group.is_some() || title.events.len() > 1 { "s" } else { "" };
     let slices = style.time_slices.as_ref().map(|slices| format!(" (time slices: {})", shown(slices)));
     [
-        format!("Samples: {samples}{unit} of event{plural} '{}'{}", title.name(), slices.unwrap_or_default()),
+        format!("Samples: {samples} of event{plural} '{}'{}", title.name(), slices.unwrap_or_default()),
         format!("Event count (approx.): {}", total.period),
     ]
 }

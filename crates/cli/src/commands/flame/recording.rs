@@ -12,7 +12,7 @@ use ferf_recording::{Input, Recording};
 use super::flags::{RECORDING, SHARED};
 use crate::commands::record;
 use crate::failure::usage;
-use crate::flags::{self, Arguments, Flag, Given};
+use crate::flags::{Arguments, Flag, Given};
 
 fn is_among(table: &[Flag], given: &Given) -> bool {
     table.iter().any(|flag| flag.long == given.flag.long)
@@ -58,9 +58,7 @@ pub fn is_asked_for(arguments: &Arguments) -> Result<bool> {
 fn for_record(arguments: &Arguments, path: PathBuf) -> Result<Arguments> {
     let first = ["--call-graph=unwind".into(), "--output".into(), path.into(), "--".into()];
     let words: Vec<OsString> = first.into_iter().chain(arguments.operands.iter().cloned()).collect();
-    let mut own = flags::parse(&record::COMMAND, &words)?.context("`record` took its flags for --help")?;
-    let passed = arguments.given.iter().filter(|given| is_among(RECORDING, given) || is_among(SHARED, given));
-    own.given.extend(passed.cloned());
+    let mut own = arguments.handed_to(&record::COMMAND, &words, &[RECORDING, SHARED])?;
     crate::config::apply(record::COMMAND.name, &mut own);
     Ok(own)
 }

@@ -10,21 +10,14 @@ use ferf_recording::Input;
 use ferf_samples::Session;
 
 use super::Settings;
-use crate::failure::usage;
 use crate::flags::Arguments;
 use crate::{reading, terminal};
 
-/// The flags whose meaning is in printed text.
 const FOR_TEXT: [&str; 8] =
     ["stdio", "stdio-color", "json", "stats", "dump-raw-trace", "header", "header-only", "field-separator"];
 
 pub fn wants_browser(arguments: &Arguments) -> Result<bool> {
-    let for_text = FOR_TEXT.into_iter().find(|flag| arguments.on(flag));
-    match (arguments.choice("tui"), for_text) {
-        (Some(true), Some(flag)) => Err(usage!("--tui and --{flag} exclude each other")),
-        // As in perf, --tui gives text where there is no terminal.
-        (choice, _) => Ok(choice != Some(false) && for_text.is_none() && terminal::can_browse()),
-    }
+    terminal::wants_browser(arguments, &FOR_TEXT)
 }
 
 /// A recording that comes through a pipe gets text, as in perf, unless `--tui` is given.

@@ -38,13 +38,9 @@ impl Request<'_> {
             return Err(usage!("--hierarchy cannot be combined with --fields or --json"));
         }
         let regex = |text: &str| Regex::new(text).map_err(|error| error.to_string());
-        let one_of = |words: &'static [(&str, bool)], text: &str| {
-            values::word(text, words).ok_or_else(|| {
-                format!("expected {}", words.iter().map(|(word, _)| *word).collect::<Vec<_>>().join(" or "))
-            })
-        };
         arguments.read("stdio-color", |text| {
-            one_of(&[("never", false)], text).map_err(|why| format!("ferf has no colours yet: {why}"))
+            values::one_of(text, &[("never", false)])
+                .map_err(|why| format!("this text has no colours yet: {why}"))
         })?;
         let quantum = |text: &str| {
             values::duration(text, Some(1))
@@ -65,7 +61,7 @@ impl Request<'_> {
             only_with_parent: arguments.on("exclude-other"),
             only_resolved: arguments.on("hide-unresolved"),
             relative: arguments
-                .read("percentage", |text| one_of(&[("relative", true), ("absolute", false)], text))?
+                .read("percentage", |text| values::one_of(text, &[("relative", true), ("absolute", false)]))?
                 .unwrap_or(false),
             quantum_ns: arguments.read("time-quantum", quantum)?.unwrap_or(100_000_000),
             fields: Vec::new(),

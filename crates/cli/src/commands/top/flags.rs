@@ -5,8 +5,7 @@ use std::ffi::OsString;
 use anyhow::Result;
 
 use crate::commands::{record, report};
-use crate::failure::usage;
-use crate::flags::{self, Arguments, Command, Flag, switch, valued};
+use crate::flags::{self, Arguments, Flag, switch, valued};
 use crate::values;
 
 /// Passed on to `record`.
@@ -83,23 +82,19 @@ fn call_graphs(arguments: &Arguments) -> Vec<String> {
     arguments.all("call-graph").map(text).chain([String::new()]).filter(|_| wanted).collect()
 }
 
-fn parse(command: &'static Command, words: &[OsString]) -> Result<Arguments> {
-    flags::parse(command, words)?.ok_or_else(|| usage!("a flag's value is missing"))
-}
-
 pub fn for_record(arguments: &Arguments) -> Result<Arguments> {
-    let (mut words, graphs) = (arguments.words(&[crate::watching::FLAGS, SAMPLING]), call_graphs(arguments));
+    let (mut words, graphs) = (Vec::new(), call_graphs(arguments));
     if !graphs.is_empty() {
         let mode = graphs.iter().rev().find_map(|text| split(text).0);
         words.push(format!("--call-graph={}", mode.as_deref().unwrap_or("fp")).into());
     }
     words.extend(["--sample-cpu", "--"].map(OsString::from).into_iter().chain(arguments.operands.clone()));
-    parse(&record::COMMAND, &words)
+    arguments.handed_to(&record::COMMAND, &words, &[crate::watching::FLAGS, SAMPLING])
 }
 
 /// `traced` says that all events are tracepoints, whose default key is `report`'s.
 pub fn for_report(arguments: &Arguments, traced: bool) -> Result<Arguments> {
-    let mut words = arguments.words(&[SHOWING, crate::reading::annotation::FLAGS]);
+    let mut words = Vec::new();
     for text in call_graphs(arguments) {
         words.extend(
             Some(split(&text).1.join(","))
@@ -114,7 +109,7 @@ pub fn for_report(arguments: &Arguments, traced: bool) -> Result<Arguments> {
         (typed, usual) => typed.or(usual.map(str::to_owned)),
     };
     words.extend(keys.map(|keys| format!("--sort={keys}").into()));
-    parse(&report::COMMAND, &words)
+    arguments.handed_to(&report::COMMAND, &words, &[SHOWING, crate::reading::annotation::FLAGS])
 }
 
 /// In milliseconds.

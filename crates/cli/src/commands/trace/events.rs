@@ -12,7 +12,7 @@ use super::choice::{Choice, no_such};
 use super::flags::TARGET;
 use crate::commands::record;
 use crate::failure::usage;
-use crate::flags::{self, Arguments};
+use crate::flags::Arguments;
 
 /// The two tracepoints of all syscalls, by the name that this kernel has for them.
 pub fn syscall_events(machine: &Machine) -> Result<String> {
@@ -90,14 +90,9 @@ pub fn options(arguments: &Arguments, choice: &Choice, syscall_filter: Option<St
     }
     words.extend((choice.faults != [false; 2]).then(|| "--data".into()));
     words.extend((arguments.on("cpu") && choice.syscalls.is_some()).then(|| "--switch-events".into()));
-    for given in arguments.in_force().filter(|given| TARGET.iter().any(|flag| flag.long == given.flag.long)) {
-        words.push(format!("--{}", given.flag.long).into());
-        words.extend(given.value.clone());
-    }
     words.push("--".into());
     words.extend(arguments.operands.iter().cloned());
-    let parsed =
-        flags::parse(&record::COMMAND, &words)?.ok_or_else(|| usage!("a flag's value is missing"))?;
+    let parsed = arguments.handed_to(&record::COMMAND, &words, &[TARGET])?;
     let mut options = record::options(&parsed)?;
     if options.schedule.as_ref().is_some_and(|times| times.len() != 1) {
         return Err(usage!("-D takes one delay for `trace`, such as 500"));
