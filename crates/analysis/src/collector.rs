@@ -7,7 +7,7 @@ use ferf_process::Thread;
 use ferf_samples::{Fold, Hit, Scene, Step, Walker};
 use rayon::prelude::*;
 
-use crate::frames::Frames;
+use crate::frames::{Frames, Unnamed};
 use crate::interner::{Interner, ListInterner};
 use crate::payloads::Payloads;
 use crate::profile::{Command, Context, Stack};
@@ -80,9 +80,8 @@ impl<'q> Collector<'q> {
         Collector { squares: Some(Squares::default()), ..Collector::new(query) }
     }
 
-    /// Makes one frame of all that has no symbol in an object.
-    pub(crate) fn without_addresses(mut self) -> Collector<'q> {
-        self.frames.joins_unnamed = true;
+    pub(crate) fn with_unnamed(mut self, unnamed: Unnamed) -> Collector<'q> {
+        self.frames.unnamed = unnamed;
         self
     }
 

@@ -15,6 +15,16 @@ const SEVERAL: u32 = 1 << 31;
 /// The role in the cache of a sampled instruction whose frame is not also that of a call chain.
 const SAMPLED: u8 = 8;
 
+/// What tells frames without a symbol apart.
+#[derive(Clone, Copy)]
+pub(crate) enum Unnamed {
+    /// See [`Code::Address`].
+    AsInPerf,
+    /// Callers too are then the same in every process.
+    ByOffset,
+    ByObject,
+}
+
 pub(crate) struct Frames {
     pub all: Interner<Frame>,
     /// The frame of an address as a sampled instruction, and its frames in a call chain.
@@ -29,8 +39,7 @@ pub(crate) struct Frames {
     wants_addresses: bool,
     /// Whether source lines are wanted for sampled instructions, and for call chains.
     wants_lines: [bool; 2],
-    /// Whether code without a symbol goes by its object alone.
-    pub joins_unnamed: bool,
+    pub unnamed: Unnamed,
 }
 
 impl Frames {
@@ -45,7 +54,7 @@ impl Frames {
             wants_stacks: query.needs_stacks(),
             wants_addresses: query.tree_addresses,
             wants_lines: [query.has_lines(), query.tree_lines || (query.has_lines() && query.children)],
-            joins_unnamed: false,
+            unnamed: Unnamed::AsInPerf,
         }
     }
 
@@ -84,7 +93,7 @@ impl Frames {
             wants_stacks,
             wants_addresses,
             wants_lines,
-            joins_unnamed,
+            unnamed,
         } = self;
         let (mode, address, mut role) = step.key();
         role |= if sampled && *wants_lines != [false; 2] { SAMPLED } else { 0 };
@@ -96,8 +105,9 @@ impl Frames {
                 return [all.intern(frame((Code::Address(0), mode))); 2];
             }
             let (codes, lines) = (codes(step, &located), wants_lines[usize::from(!sampled)]);
-            let codes = codes.map(|(code, mode)| match code {
-                Code::Address(_) if *joins_unnamed => (Code::Address(0), mode),
+            let codes = codes.map(|(code, mode)| match (code, *unnamed) {
+                (Code::Address(_), Unnamed::ByOffset) => (Code::Address(located.place.offset.0), mode),
+                (Code::Address(_), Unnamed::ByObject) => (Code::Address(0), mode),
                 _ => (code, mode),
             });
             if let Some(object) = object.filter(|_| lines || step.inlines) {

@@ -8,6 +8,7 @@ use ferf_abi::record::misc;
 use ferf_samples::{Fold, Hit, Scene, Session, Still};
 
 use crate::annotate::{Counter, Counts};
+use crate::frames::Unnamed;
 use crate::{Collector, Profile, Query};
 
 /// What another thread can change while the profile is gathered.
@@ -82,7 +83,7 @@ pub fn watch(
         {
             (profile, counts) = Default::default();
         }
-        let folds = || (Collector::new(query), Counter::new(&query.filter));
+        let folds = || (Collector::new(query).with_unnamed(Unnamed::ByOffset), Counter::new(&query.filter));
         let count = rayon::current_num_threads().div_ceil(CPUS_PER_WORKER);
         let mut workers: Vec<_> =
             (0..count).map(|_| Worker { folds: folds(), hidden, pace: Pace::default() }).collect();

@@ -9,10 +9,20 @@ use anyhow::{Context, Result, ensure};
 use crate::table::{Table, Target};
 use crate::{Bench, Tool};
 
-/// Each process runs another program under a name of its own, and a line of them never ends.
-const STORM: &str = r#"line() { /bin/true; [ -e storm.on ] && { line & }; }
-    : > storm.on; trap 'rm storm.on; exit' TERM; line
+/// A loop of processes with names of their own, and a line in which each process starts the next and exits.
+const STORM: &str = r#": > storm.on; trap 'rm storm.on; exit' TERM
+    line='[ -e storm.on ] && { sh -c "$0" "$0" & }'; sh -c "$line" "$line"
     while :; do (echo "n$RANDOM$RANDOM" > /proc/self/comm; exec ls / > /dev/null); done"#;
+
+/// How many the machine has made since it was booted.
+fn forks() -> Result<u64> {
+    let counts = std::fs::read_to_string("/proc/stat")?;
+    Ok(counts
+        .lines()
+        .find_map(|line| line.strip_prefix("processes "))
+        .context("no count of forks")?
+        .parse()?)
+}
 
 impl Bench {
     /// The seconds until the first row is drawn, in a terminal that `script` provides.
@@ -50,10 +60,10 @@ impl Bench {
 
     pub(crate) fn storm(&self) -> Result<ExitCode> {
         const MINUTES: u64 = 10;
-        let mut command = self.command(Tool::Ferf, "top --call-graph unwind -s pid,comm,dso,sym -- bash -c");
+        let mut command = self.command(Tool::Ferf, "top --call-graph unwind -- bash -c");
         let mut top =
             command.arg(STORM).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
-        let (start, pid) = (Instant::now(), top.id());
+        let (start, pid, before) = (Instant::now(), top.id(), forks()?);
         let (mut tables, mut peaks) =
             (BufReader::new(top.stdout.take().context("no pipe")?).lines(), Vec::new());
         while start.elapsed() < Duration::from_secs(60 * MINUTES) {
@@ -76,7 +86,7 @@ impl Bench {
             peaks[1],
             Target::AtMost(1.2),
         );
-        println!("KiB by minute: {peaks:?}\n\n{table}");
+        println!("{} forks. KiB by minute: {peaks:?}\n\n{table}", forks()? - before);
         Ok(if table.missed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
 }

@@ -26,6 +26,7 @@ pub(crate) fn stored_attr(opened: &Attr) -> Attr {
 enum Change {
     Map(i32, i32, Mapping),
     Fork(Task, bool),
+    Exec(i32, i32),
 }
 
 /// The numbers of the objects that every process has.
@@ -151,6 +152,7 @@ impl Unwinding {
                 Change::Map(map.pid, map.tid, Mapping { start: map.start, end, offset, object })
             }
             Some(Ok(Sideband::Fork { task, synthesized })) => Change::Fork(task, !synthesized),
+            Some(Ok(Sideband::Comm { pid, tid, exec: true, .. })) => Change::Exec(pid, tid),
             _ => return,
         };
         model.seen += 1;
@@ -168,6 +170,7 @@ impl Unwinding {
             match change {
                 Change::Map(pid, tid, mapping) => processes.map(pid, tid, mapping),
                 Change::Fork(task, inherit_maps) => processes.fork(task, inherit_maps),
+                Change::Exec(pid, tid) => processes.exec(pid, tid),
             }
         }
         if *seen > *swept + SWEEP_CHANGES {

@@ -98,7 +98,7 @@ impl<'q> Sampler<'q> {
         Sampler {
             // The filter can name code by its address.
             collector: if query.filter.symbols.is_empty() {
-                collector.without_addresses()
+                collector.with_unnamed(crate::frames::Unnamed::ByObject)
             } else {
                 collector
             },
