@@ -15,4 +15,4 @@ mod screen;
 pub use annotate::{Annotating, annotate_all};
 pub use mode::Mode;
 pub use report::{Live, Outcome, Report, Subject};
-pub use screen::{Leave, Screen};
+pub use screen::{Leave, Screen, allows_colours};

@@ -35,6 +35,10 @@ pub(crate) struct View {
     pub status: Line,
 }
 
+pub fn allows_colours() -> bool {
+    std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
 pub struct Screen {
     mode: Mode,
     colours: bool,
@@ -53,7 +57,7 @@ impl Screen {
         event::poll(Duration::ZERO)?;
         let mut screen = Screen {
             mode: Mode::full_screen()?,
-            colours: std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
+            colours: allows_colours(),
             size: (0, 0),
             view: View::default(),
             sent: Vec::new(),

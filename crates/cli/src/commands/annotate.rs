@@ -15,7 +15,7 @@ use ferf_views::text::shown;
 use rayon::prelude::*;
 
 use crate::failure::usage;
-use crate::flags::{self, Arguments, Command, Flag, switch, valued};
+use crate::flags::{Arguments, Command, Flag, switch, valued};
 use crate::reading::annotation::{self, Lacks};
 use crate::reading::{self, Plan, Reading, warnings};
 use crate::{terminal, values};
@@ -56,22 +56,15 @@ pub const COMMAND: Command = Command {
     run,
 };
 
-/// Unlike a command to run, the symbol can have flags after it.
 fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let [symbol, rest @ ..] = &arguments.operands[..] else {
-        return annotate(arguments, arguments.raw("symbol").map(OsStrExt::as_bytes));
-    };
-    let Some(mut all) = flags::parse(&COMMAND, rest)? else {
-        return terminal::print(COMMAND.help(super::program())).map(|()| ExitCode::SUCCESS);
-    };
-    if let Some(second) = all.operands.first() {
-        return Err(usage!(
+    match &arguments.operands[..] {
+        [] => annotate(arguments, arguments.raw("symbol").map(OsStrExt::as_bytes)),
+        [symbol] => annotate(arguments, Some(symbol.as_bytes())),
+        [_, second, ..] => Err(usage!(
             "`annotate` takes one symbol, and '{}' is a second\n   fix: list several with -S",
             second.display()
-        ));
+        )),
     }
-    all.inherit(arguments)?;
-    annotate(&all, Some(symbol.as_bytes()))
 }
 
 fn settings(arguments: &Arguments) -> Result<(Options, Style)> {
@@ -90,7 +83,7 @@ fn settings(arguments: &Arguments) -> Result<(Options, Style)> {
         colour: arguments
             .read("stdio-color", colour)?
             .flatten()
-            .unwrap_or_else(|| std::io::stdout().is_terminal()),
+            .unwrap_or_else(|| std::io::stdout().is_terminal() && ferf_browser::allows_colours()),
         ..style
     };
     Ok((Options { lines: style.by_line, ..options }, style))

@@ -63,9 +63,9 @@ pub struct Command {
 }
 
 impl Command {
-    /// Whether flags may follow operands, as they may in a list of recordings.
+    /// Whether flags may follow operands, as they may a symbol or a list of recordings.
     fn mixes_flags_and_operands(&self) -> bool {
-        self.operands.ends_with("<recording>...]")
+        self.operands == "[symbol]" || self.operands.ends_with("<recording>...]")
     }
 
     fn all_flags(&self) -> impl Iterator<Item = &'static Flag> + Clone {
