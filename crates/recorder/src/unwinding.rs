@@ -53,6 +53,8 @@ struct Model {
     /// Those that are not applied yet, and the latest time that they are needed up to.
     changes: Vec<(Moment, Change)>,
     due: u64,
+    /// What that was for the records before.
+    settled: u64,
     /// How many there have been, and how many when exited processes were last dropped.
     seen: u64,
     swept: u64,
@@ -73,6 +75,7 @@ impl Model {
             numbers: HashMap::default(),
             changes: Vec::new(),
             due: 0,
+            settled: 0,
             seen: 0,
             swept: 0,
             unwinder: Unwinder::default(),
@@ -163,7 +166,12 @@ impl Unwinding {
     /// ring that it follows, as a child's mapping follows its fork.
     pub fn settle(&mut self) {
         const SWEEP_CHANGES: u64 = 1 << 14;
-        let Model { processes, changes, due, seen, swept, rules, .. } = &mut self.model;
+        let Model { processes, changes, due, settled, seen, swept, rules, .. } = &mut self.model;
+        // The records that are due can be much older than the newest, but not than those before them.
+        if *seen > *swept + SWEEP_CHANGES {
+            processes.forget(*settled, ferf_capture::is_running, &Default::default(), &[]);
+            (*swept, *rules) = (*seen, PlaceCache::default());
+        }
         changes.sort_unstable_by_key(|(moment, _)| *moment);
         for (moment, change) in changes.drain(..changes.partition_point(|(moment, _)| moment.time <= *due)) {
             processes.advance(moment);
@@ -173,10 +181,7 @@ impl Unwinding {
                 Change::Exec(pid, tid) => processes.exec(pid, tid),
             }
         }
-        if *seen > *swept + SWEEP_CHANGES {
-            processes.forget(*due, ferf_capture::is_running, &Default::default(), &[]);
-            (*swept, *rules) = (*seen, PlaceCache::default());
-        }
+        *settled = *due;
     }
 
     /// Appends the record to `out`, unwound if it is a sample that is to be.

@@ -24,8 +24,8 @@ static long doze(void) { return rest(200); }
 
 static void spin(void)
 {
-    for (long end = now() + 30000000; now() < end;)
-        continue;
+    for (long end = now() + 30000000; now() < end;) {
+    }
 }
 
 static void *hang(void *nothing)

@@ -80,7 +80,8 @@ fn the_kernel_or_user_space_can_be_hidden() {
         [("-K", "[.]", "[k]"), ("-U", "[kernel]", "[.]"), ("--dsos [kernel]", "[k]", "[.]")]
     {
         let out = scratch.out(&format!("set -f; ferf top {flag} -e cpu-clock -- ./calls outside 100"));
-        assert!(out.contains(kept) && !out.contains(hidden) && !out.contains("kernel: 0.0%"), "{out}");
+        let counts_kernel = |line: &str| line.contains("PerfTop") && !line.contains("kernel: 0.0%");
+        assert!(out.contains(kept) && !out.contains(hidden) && out.lines().any(counts_kernel), "{out}");
     }
 }
 
