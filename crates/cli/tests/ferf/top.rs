@@ -50,8 +50,9 @@ fn the_text_has_perfs_layout_and_the_known_call_tree() {
 fn old_samples_decay_or_are_zeroed_and_exited_processes_keep_their_names_meanwhile() {
     needs!(Events);
     let scratch = with_calls();
+    scratch.ok("cp calls early");
     let tables = |flags: &str| {
-        let command = "sh -c 'cp calls early; ./early tree 100; exec ./calls outside 3500'";
+        let command = "sh -c './early tree 100; exec ./calls outside 3500'";
         let out =
             scratch.out(&format!("ferf top -e cpu-clock -d .1 -E 1000 -s pid,sym {flags} -- {command}"));
         out.split(CLEAR).map(str::to_owned).collect::<Vec<_>>()
