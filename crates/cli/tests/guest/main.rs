@@ -45,3 +45,7 @@ fn paranoid(level: i32) -> String {
 
 /// Defines `inside CGROUP COMMAND...`, which makes the cgroup if need be.
 const INSIDE: &str = r#"echo 'cd /sys/fs/cgroup; mkdir -p $1; echo $$ > $1/cgroup.procs; cd; shift; exec "$@"' > bin/inside; chmod +x bin/inside;"#;
+
+/// Spends its time under `brd_submit_bio`. With small blocks, nearly all samples can fall on reading the emulated clock.
+const IN_MODULE: &str =
+    "sh -c 'for i in 1 2 3 4; do dd if=/dev/zero of=/dev/ram0 bs=1M count=15 oflag=direct; done'";

@@ -9,7 +9,10 @@ use crate::{AS_USER, guest, paranoid};
 fn a_module_has_the_same_names_from_its_file_on_another_machine() {
     needs!(Guest);
     let (guest, script) = (guest(&[]), "ferf script -F ip,sym,symoff,dso");
-    guest.ok("ferf record -N -o perf.data -g -F 999 dd if=/dev/zero of=/dev/ram0 bs=4k count=4000 oflag=direct; cp /lib/modules/*/brd.ko .");
+    guest.ok(&format!(
+        "ferf record -N -o perf.data -g -F 999 {}; cp /lib/modules/*/brd.ko .",
+        crate::IN_MODULE
+    ));
     let (live, release) = (guest.out(&format!("{script} | grep '\\[brd]'")), guest.out("printf $(uname -r)"));
     assert!(live.contains(" brd_submit_bio+0x"));
 

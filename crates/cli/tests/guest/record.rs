@@ -69,7 +69,7 @@ fn a_weak_group_that_the_kernel_refuses_is_dissolved() {
 fn the_kernel_and_its_modules_have_perfs_names() {
     needs!(Guest);
     let guest = guest(&[]);
-    guest.ok("ferf record -o x -g -F 999 dd if=/dev/zero of=/dev/ram0 bs=4k count=4000 oflag=direct");
+    guest.ok(&format!("ferf record -o x -g -F 999 {}", crate::IN_MODULE));
     let [ferf, perf] =
         ["ferf", "perf"].map(|tool| guest.out(&format!("{tool} script -i x -F ip,sym | grep ffffffff")));
     assert!(ferf.contains(" brd_submit_bio\n") && ferf.contains(" vfs_write\n"), "{ferf}");
