@@ -10,7 +10,7 @@ mod zoom;
 use std::ops::Range;
 
 use ferf_analysis::annotate::Counts;
-use ferf_analysis::{Histogram, Labels, Order, Profile, Query};
+use ferf_analysis::{Labels, Order, Profile, Query};
 use ferf_samples::Scene;
 use ferf_views::report::{Style, Title};
 use outline::Folds;
@@ -92,8 +92,7 @@ impl Report {
                 style.limit = limit;
                 style.call_graph.iter_mut().for_each(|graph| graph.threshold = limit);
             }
-            let mut histogram = Histogram::new(subject.labels, &query, subject.tables[self.table].1.clone());
-            style.call_graph.inspect(|graph| histogram.prepare_call_trees(graph.least_row_share()));
+            let mut histogram = style.histogram(subject.labels, &query, subject.tables[self.table].1.clone());
             match Page::new(self, subject, &mut histogram, &style).run(screen)? {
                 Next::Count => {}
                 Next::Return(outcome) => return Ok(outcome),

@@ -56,12 +56,14 @@ pub fn input(arguments: &Arguments) -> Input {
 }
 
 pub fn open(arguments: &Arguments) -> Result<Recording> {
-    match Recording::open(&input(arguments), arguments.on("force")) {
+    open_input(arguments, &input(arguments), "make a recording with `ferf record`, or name one with -i")
+}
+
+/// `fix` is for a file that is not there.
+fn open_input(arguments: &Arguments, input: &Input, fix: &str) -> Result<Recording> {
+    match Recording::open(input, arguments.on("force")) {
         Err(ferf_recording::Error::Open { path, cause }) if cause.kind() == std::io::ErrorKind::NotFound => {
-            bail!(
-                "failed to open {}: {cause}\n   fix: make a recording with `ferf record`, or name one with -i",
-                path.display()
-            )
+            bail!("failed to open {}: {cause}\n   fix: {fix}", path.display())
         }
         opened => Ok(opened?),
     }

@@ -42,13 +42,8 @@ pub fn open<'a>(arguments: &Arguments, paths: &'a [PathBuf]) -> Result<Vec<Opene
     let open = |path: &'a PathBuf| {
         let selection = Selection::with_times(arguments, times.next().flatten())?;
         let input = if is_stdin(path) { Input::Stdin } else { Input::Path(path.clone()) };
-        match Recording::open(&input, arguments.on("force")) {
-            Err(Error::Open { path, cause }) if cause.kind() == std::io::ErrorKind::NotFound => bail!(
-                "failed to open {}: {cause}\n   fix: name two recordings, or run `ferf record` twice, which keeps the first as perf.data.old",
-                path.display()
-            ),
-            opened => Ok(Opened { path, recording: opened?, selection }),
-        }
+        let fix = "name two recordings, or run `ferf record` twice, which keeps the first as perf.data.old";
+        Ok(Opened { path, recording: super::open_input(arguments, &input, fix)?, selection })
     };
     paths.iter().map(open).collect()
 }

@@ -6,10 +6,11 @@ mod hierarchy;
 pub mod json;
 
 use std::io::{self, Write};
+use std::ops::Range;
 
 pub use call_graph::{CallGraph, Shape, Unit, frame_name};
 pub use columns::Columns;
-use ferf_analysis::{Column, Histogram, Row};
+use ferf_analysis::{Column, Histogram, Labels, Query, Row};
 use rayon::prelude::*;
 
 use crate::text::{Text, put, rounded, shown};
@@ -31,6 +32,15 @@ pub struct Style {
     pub quiet: bool,
     /// `--time`, as it was typed.
     pub time_slices: Option<String>,
+}
+
+impl Style {
+    /// A histogram that has the call trees which this style shows.
+    pub fn histogram<'a>(&self, labels: &'a Labels, query: &'a Query, events: Range<usize>) -> Histogram<'a> {
+        let mut histogram = Histogram::new(labels, query, events);
+        self.call_graph.inspect(|graph| histogram.prepare_call_trees(graph.least_row_share()));
+        histogram
+    }
 }
 
 /// What a table is about.

@@ -14,7 +14,7 @@ use anyhow::{Context, Result};
 pub use browse::{annotating, header, wants_browser};
 use ferf_abi::attr::field;
 use ferf_analysis::annotate::Counter;
-use ferf_analysis::{Collector, Histogram, Labels, Profile, Query};
+use ferf_analysis::{Collector, Labels, Profile, Query};
 use ferf_recording::Metadata;
 use ferf_samples::Session;
 use ferf_views::dump::Dump;
@@ -232,11 +232,8 @@ fn write(arguments: &Arguments, session: &Session, labels: &Labels, settings: &S
     let (Settings { query, style, constants }, lost) = (settings, session.tally().lost());
     let tables = sampled_tables(arguments, session, labels);
     let count = tables.len();
-    let mut histograms = tables.into_iter().map(|(title, events)| {
-        let mut histogram = Histogram::new(labels, query, events);
-        style.call_graph.inspect(|graph| histogram.prepare_call_trees(graph.least_row_share()));
-        (title, histogram)
-    });
+    let mut histograms =
+        tables.into_iter().map(|(title, events)| (title, style.histogram(labels, query, events)));
     let out = &mut terminal::stdout()?;
     if arguments.on("json") {
         return report::json::write(out, histograms, lost, style)

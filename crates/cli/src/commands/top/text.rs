@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::sync::atomic::Ordering;
 
 use anyhow::{Context, Result};
-use ferf_analysis::{Glimpse, Histogram};
+use ferf_analysis::Glimpse;
 use ferf_views::top::{self, Source};
 use rustix::event::{PollFd, PollFlags, Timespec};
 
@@ -49,8 +49,7 @@ impl Text {
         let tables = report::tables(feed.arguments, glimpse.still.scene().metadata);
         let ((title, events), labels) = (&tables[table % tables.len()], feed.labels(glimpse));
         let (style, mut text) = (&feed.settings.style, Vec::new());
-        let mut histogram = Histogram::new(&labels, &feed.settings.query, events.clone());
-        style.call_graph.inspect(|graph| histogram.prepare_call_trees(graph.least_row_share()));
+        let histogram = style.histogram(&labels, &feed.settings.query, events.clone());
         let height = rustix::termios::tcgetwinsize(io::stdout()).map_or(0, |size| usize::from(size.ws_row));
         top::heading(&mut text, title, &self.source, &glimpse.pace);
         // Five lines are for the heading and the cursor.
