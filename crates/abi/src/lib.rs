@@ -17,6 +17,7 @@ pub mod record;
 pub mod sample;
 mod sample_id;
 pub mod sideband;
+pub mod source;
 pub mod stat;
 
 pub use attr::Attr;
@@ -30,3 +31,4 @@ pub use printable::printable;
 pub use record::{CpuMode, Kind, Record};
 pub use sample::{Sample, SampleLayout};
 pub use sample_id::SampleId;
+pub use source::DataSource;

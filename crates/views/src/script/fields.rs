@@ -17,7 +17,7 @@ macro_rules! fields {
 
 /// A set of fields.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Fields(u32);
+pub struct Fields(u64);
 
 fields! {
     COMM = "comm", TID = "tid", PID = "pid", TIME = "time", CPU = "cpu", EVENT = "event", TRACE = "trace",

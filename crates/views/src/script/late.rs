@@ -1,11 +1,11 @@
 //! The fields that come from a sample's [`Details`].
 
-use ferf_abi::Attr;
 use ferf_abi::sample::Details;
+use ferf_abi::{Attr, DataSource};
 use ferf_recording::Metadata;
 
 use super::Fields;
-use crate::sample_fields::{data_source, page_size, registers};
+use crate::sample_fields::{page_size, registers};
 use crate::text::{Text, put};
 
 #[inline]
@@ -25,7 +25,7 @@ pub(super) fn is_needed(fields: Fields) -> bool {
 /// `widest` is the longest data source so far: perf widens that column as it goes.
 pub(super) fn before_location(out: &mut Vec<u8>, details: &Details, fields: Fields, widest: &mut usize) {
     if let (Some(source), true) = (details.data_src, fields.has(Fields::DATA_SRC)) {
-        let text = data_source(source);
+        let text = DataSource(source).to_string();
         *widest = text.len().max(*widest);
         out.wide_hex(source).text(" ").left(text, *widest);
     }
