@@ -6,6 +6,7 @@
 
 pub mod attr;
 mod attr_text;
+pub mod branch;
 mod build_id;
 mod bytes;
 mod clock;
@@ -14,9 +15,11 @@ pub mod peek;
 mod prefetch;
 mod printable;
 pub mod record;
+pub mod registers;
 pub mod sample;
 mod sample_id;
 pub mod sideband;
+mod size_text;
 pub mod source;
 pub mod stat;
 
@@ -31,4 +34,5 @@ pub use printable::printable;
 pub use record::{CpuMode, Kind, Record};
 pub use sample::{Sample, SampleLayout};
 pub use sample_id::SampleId;
+pub use size_text::{binary_size, page_size};
 pub use source::DataSource;

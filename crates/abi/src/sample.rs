@@ -1,8 +1,9 @@
 //! `PERF_RECORD_SAMPLE`.
 
 use crate::attr::{branch, field, flag, read};
+use crate::branch::Branches;
 use crate::record::Header;
-use crate::{Attr, CpuMode, Cursor, Encoder, Endian, Kind, Record, SampleId, Short, Words};
+use crate::{Attr, CpuMode, Cursor, Encoder, Kind, Record, SampleId, Short, Words};
 
 /// The fields of fixed size that start a sample, in their order.
 const HEAD: [u64; 9] = [
@@ -296,50 +297,6 @@ impl<'a> Registers<'a> {
             Some(abi @ 1..) => Ok(Some(Registers { abi, values: c.words(count.into())? })),
             _ => Ok(None),
         }
-    }
-}
-
-/// The last branches that the CPU took, newest first.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Branches<'a> {
-    pub hw_index: Option<u64>,
-    words: Words<'a>,
-    endian: Endian,
-}
-
-/// `struct perf_branch_entry`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Branch {
-    pub from: u64,
-    pub to: u64,
-    pub mispredicted: bool,
-    pub predicted: bool,
-    pub in_transaction: bool,
-    pub aborted: bool,
-    pub cycles: u16,
-    /// `PERF_BR_*`.
-    pub kind: u8,
-}
-
-impl Branches<'_> {
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = Branch> {
-        (0..self.words.len() / 3).map(|index| {
-            let [from, to, flags] = [0, 1, 2].map(|part| self.words.get(3 * index + part).unwrap_or(0));
-            let bits = |start: u32, width: u32| {
-                let shift = if self.endian.is_big() { 64 - start - width } else { start };
-                (flags >> shift) & ((1 << width) - 1)
-            };
-            Branch {
-                from,
-                to,
-                mispredicted: bits(0, 1) != 0,
-                predicted: bits(1, 1) != 0,
-                in_transaction: bits(2, 1) != 0,
-                aborted: bits(3, 1) != 0,
-                cycles: bits(4, 16) as u16,
-                kind: bits(20, 4) as u8,
-            }
-        })
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 
+use ferf_samples::Passages;
+
 use crate::profile::Stack;
 use crate::{FrameId, Labels, Order, Query, Weight};
 
@@ -33,6 +35,8 @@ impl Threshold {
 #[derive(Debug, Default)]
 pub struct Branch {
     pub frames: Vec<FrameId>,
+    /// With a branch history, one for each frame.
+    pub passages: Vec<Passages>,
     /// Of the stacks that end here.
     pub own: Weight,
     /// Of the stacks that go on, with those under the threshold.
@@ -136,7 +140,7 @@ impl<'a> Builder<'a> {
         branches.sort_by_key(|branch| {
             (Reverse(branch.total().period), self.labels.frames[branch.frames[0] as usize].rank)
         });
-        Branch { frames, own, below, branches }
+        Branch { frames, passages: Vec::new(), own, below, branches }
     }
 
     /// `rests` all start with the same frame.
@@ -147,7 +151,26 @@ impl<'a> Builder<'a> {
                 .take_while(|&depth| frame(lead, depth) == frame(rest.frames, depth))
                 .count()
         });
+        let passages =
+            if self.labels.profile.passages.is_empty() { Vec::new() } else { self.passages(rests, shared) };
         rests.iter_mut().for_each(|rest| *rest = self.skip(*rest, shared));
-        self.fork((0..shared).map(|depth| frame(lead, depth)).collect(), rests)
+        Branch { passages, ..self.fork((0..shared).map(|depth| frame(lead, depth)).collect(), rests) }
+    }
+
+    /// The sums for the next `count` frames of `rests`.
+    fn passages(&self, rests: &[Rest], count: usize) -> Vec<Passages> {
+        let (profile, mut sums) = (self.labels.profile, vec![Passages::default(); count]);
+        for rest in rests {
+            let whole = Stack::of(profile.stacks.get(rest.stack as usize)).chain.len();
+            let known = profile.passages.get(rest.stack as usize).map_or(&[][..], Vec::as_slice);
+            for (depth, sum) in sums.iter_mut().enumerate() {
+                let place = match self.order {
+                    Order::Callee => whole - rest.frames.len() + depth,
+                    Order::Caller => rest.frames.len() - 1 - depth,
+                };
+                *sum += known.get(place).copied().unwrap_or_default();
+            }
+        }
+        sums
     }
 }

@@ -26,9 +26,21 @@ pub enum Value<'a> {
     Time(u64),
     /// A payload or a field of one. If it is an integer, rows are ordered by that.
     Payload(Option<i128>, &'a [u8]),
+    /// With how it is shown.
+    Number(u64, Box<str>),
+    /// So far into a symbol, or else at that address. A cache line that nothing maps has no mode.
+    Place {
+        name: Option<&'a [u8]>,
+        number: u64,
+        mode: Option<CpuMode>,
+    },
 }
 
 impl Value<'_> {
+    pub(crate) fn decimal(number: u64) -> Value<'static> {
+        Value::Number(number, number.to_string().into())
+    }
+
     pub fn is_of_kernel(&self) -> bool {
         matches!(self, Value::Function { mode: CpuMode::Kernel, .. })
     }

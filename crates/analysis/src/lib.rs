@@ -8,6 +8,7 @@
 pub mod annotate;
 mod call_tree;
 mod collector;
+mod details;
 pub mod diff;
 pub mod flame;
 mod frames;
@@ -27,8 +28,9 @@ mod watch;
 
 pub use call_tree::{Branch, CallTree, Threshold};
 pub use collector::Collector;
+pub use details::{Detail, End, Span};
 pub use histogram::{Histogram, Row};
 pub use labels::{Labels, Value};
 pub use profile::{Code, Frame, FrameId, Profile, Spot, Weight};
-pub use query::{Column, FieldKey, Key, Measure, Order, Query};
+pub use query::{Column, FieldKey, Key, Measure, Mode, Order, Query};
 pub use watch::{Glimpse, Pace, Steering, watch};

@@ -4,7 +4,7 @@ use std::ops::{AddAssign, Range, SubAssign};
 
 use ferf_abi::CpuMode;
 use ferf_process::NameId;
-use ferf_samples::{Mentioned, ObjectId, Unresolved};
+use ferf_samples::{Mentioned, ObjectId, Passages, Unresolved};
 use ferf_symbols::{SymbolId, TextId};
 use foldhash::HashSet;
 
@@ -113,6 +113,8 @@ pub(crate) struct Context {
     pub time: u64,
     /// Into [`Profile::payloads`].
     pub payload: u32,
+    /// Into [`Profile::details`].
+    pub details: u32,
 }
 
 /// A name, or else the id of the thread that has none.
@@ -143,12 +145,16 @@ pub struct Profile {
     pub(crate) contexts: Vec<Context>,
     /// The cells of each distinct payload.
     pub(crate) payloads: Vec<Box<[u8]>>,
+    /// Each is a list of cells, for the query's details.
+    pub(crate) details: Lists,
     /// Each is a [`Stack`].
     pub(crate) stacks: Lists,
     pub(crate) weights: Vec<Weight>,
     /// By event, with the samples that filters keep out of the rows.
     pub(crate) totals: Vec<Weight>,
     pub(crate) squares: Option<Squares>,
+    /// With a branch history: by stack, and for each of the first frames of its chain.
+    pub(crate) passages: Vec<Vec<Passages>>,
 }
 
 impl Profile {

@@ -6,6 +6,8 @@ use ferf_samples::{Filter, Walk};
 use ferf_tracepoints::Field;
 use regex_lite::Regex;
 
+use crate::Detail;
+
 /// Something that tells rows apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Key {
@@ -28,6 +30,7 @@ pub enum Key {
     Trace,
     /// One of [`Query::fields`].
     Field(u32),
+    Detail(Detail),
 }
 
 impl Key {
@@ -83,8 +86,20 @@ impl Order {
     }
 }
 
+/// What counts for a row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// A sample, by its period.
+    Samples,
+    /// Each of a sample's last branches, as one. The keys of code are of its target.
+    Branches,
+    /// A sample, by its weight.
+    Memory,
+}
+
 #[derive(Clone, Debug)]
 pub struct Query {
+    pub mode: Mode,
     /// What rows are sorted by, first to last. Its keys are what they are grouped by.
     pub sort: Vec<Column>,
     pub filter: Filter,
@@ -132,13 +147,14 @@ impl Query {
         self.has(Key::Symbol)
             || self.has(Key::Parent)
             || self.has_lines()
+            || self.keys().any(|key| matches!(key, Key::Detail(detail) if detail.needs_symbols()))
             || self.call_trees
             || self.only_resolved
             || !self.filter.symbols.is_empty()
     }
 
     pub fn has_lines(&self) -> bool {
-        self.has(Key::Line) || self.has(Key::File)
+        self.keys().any(|key| matches!(key, Key::Line | Key::File | Key::Detail(Detail::BranchLine(_))))
     }
 
     pub(crate) fn needs_stacks(&self) -> bool {

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use ferf_abi::Attr;
-use ferf_abi::attr::{field, flag, pmu, read, software};
+use ferf_abi::attr::{branch, field, flag, pmu, read, software};
 use ferf_events::Event;
 use ferf_machine::{Cause, Machine, Refusal};
 use rustix::io::Errno;
@@ -94,7 +94,7 @@ impl Fallbacks {
             if let (Errno::NOENT, Some(native), pmu::HARDWARE) = (errno, event.twin, attr.pmu) {
                 event.twin = Some((attr.pmu, attr.config));
                 (attr.pmu, attr.config) = native;
-            } else if no_pmu && cycles && !self.counting {
+            } else if no_pmu && cycles && !self.counting && !attr.samples(field::BRANCH_STACK) {
                 (attr.pmu, attr.config, event.most_precise) = (pmu::SOFTWARE, software::CPU_CLOCK, false);
                 let modifiers = event.name.find(':').filter(|_| event.family.is_none());
                 event.name.replace_range(..modifiers.unwrap_or(event.name.len()), "cpu-clock");
@@ -113,6 +113,12 @@ impl Fallbacks {
             {
                 // A sample that skids into the kernel would show its addresses, so newer kernels want this said too.
                 attr.set(flag::EXCLUDE_CALLCHAIN_KERNEL, true);
+            } else if errno == Errno::INVAL && attr.samples(field::WEIGHT_STRUCT) {
+                // Before Linux 5.12 a sample has one latency.
+                attr.sample_type ^= field::WEIGHT_STRUCT | field::WEIGHT;
+            } else if errno == Errno::INVAL && attr.branch_sample_type & branch::HW_INDEX != 0 {
+                // Before Linux 5.7. Only stitching needs it, and that says so.
+                attr.branch_sample_type ^= branch::HW_INDEX;
             } else {
                 return Err(errno);
             }
@@ -128,16 +134,17 @@ impl Fallbacks {
     ) -> Result<T, Errno> {
         let mut first_error = None;
         for lacking in self.lacking..=OPTIONAL.len() {
-            for guests in [false, true].into_iter().take(1 + usize::from(event.attr.has(flag::EXCLUDE_GUEST)))
-            {
-                let mut attr = without_newest(&event.attr, lacking);
-                attr.flags &= !if guests { flag::EXCLUDE_GUEST } else { 0 };
-                let levels =
-                    event.attr.precise_ip()..=if event.most_precise { 3 } else { event.attr.precise_ip() };
-                let mut errno = Errno::INVAL;
-                for level in levels.rev() {
+            let levels =
+                event.attr.precise_ip()..=if event.most_precise { 3 } else { event.attr.precise_ip() };
+            // Precision counts for more than leaving out guests, which AMD's IBS cannot.
+            for level in levels.rev() {
+                for guests in
+                    [false, true].into_iter().take(1 + usize::from(event.attr.has(flag::EXCLUDE_GUEST)))
+                {
+                    let mut attr = without_newest(&event.attr, lacking);
+                    attr.flags &= !if guests { flag::EXCLUDE_GUEST } else { 0 };
                     attr.set_precise_ip(level);
-                    match open(&attr) {
+                    let errno = match open(&attr) {
                         Ok(opened) => {
                             concessions.extend(guests.then_some(Concession::Guests));
                             let dropped: Vec<_> =
@@ -146,14 +153,20 @@ impl Fallbacks {
                             (event.attr, self.lacking) = (attr, lacking);
                             return Ok(opened);
                         }
-                        Err(refused) => errno = refused,
+                        Err(errno) => errno,
+                    };
+                    // The kernel checks that it knows each field before it looks at anything else.
+                    let is_about_fields = matches!(errno, Errno::INVAL | Errno::TOOBIG | Errno::OPNOTSUPP);
+                    match (level == event.attr.precise_ip(), is_about_fields) {
+                        (true, false) => return Err(errno),
+                        (true, true) => {
+                            first_error =
+                                first_error.filter(|&first| first == Errno::OPNOTSUPP).or(Some(errno))
+                        }
+                        (false, false) => break,
+                        (false, true) => {}
                     }
                 }
-                // The kernel checks that it knows each field before it looks at anything else.
-                if !matches!(errno, Errno::INVAL | Errno::TOOBIG | Errno::OPNOTSUPP) {
-                    return Err(errno);
-                }
-                first_error = first_error.filter(|&first| first == Errno::OPNOTSUPP).or(Some(errno));
             }
         }
         Err(first_error.unwrap_or(Errno::INVAL))
@@ -216,6 +229,38 @@ mod tests {
             Ok(())
         );
         assert_eq!((event.attr.precise_ip(), fallbacks.concessions), (2, vec![]));
+    }
+
+    #[test]
+    fn ibs_is_taken_though_it_cannot_leave_out_guests_unless_the_kernel_is_left_out() {
+        let amd = |attr: &Attr| match attr.precise_ip() {
+            3 => Err(Errno::OPNOTSUPP),
+            1.. if attr.has(flag::EXCLUDE_GUEST | flag::EXCLUDE_KERNEL) => Err(Errno::INVAL),
+            _ => Ok(()),
+        };
+        for (excluded, level, concessions) in
+            [(0, 2, vec![Concession::Guests]), (flag::EXCLUDE_KERNEL, 0, vec![])]
+        {
+            let (mut event, mut fallbacks) = (cycles(), Fallbacks::default());
+            event.attr.flags |= flag::EXCLUDE_GUEST | excluded;
+            assert_eq!(fallbacks.open(&mut event, amd), Ok(()));
+            assert_eq!((event.attr.precise_ip(), fallbacks.concessions), (level, concessions));
+        }
+    }
+
+    #[test]
+    fn linux_5_4_gets_one_latency_and_call_stacks_without_their_index() {
+        let (mut event, mut fallbacks) = (cycles(), Fallbacks::default());
+        event.attr.sample_type = field::WEIGHT_STRUCT | field::BRANCH_STACK;
+        event.attr.branch_sample_type = branch::CALL_STACK | branch::HW_INDEX;
+        let old = |attr: &Attr| {
+            let unknown =
+                attr.samples(field::WEIGHT_STRUCT) || attr.branch_sample_type & branch::HW_INDEX != 0;
+            if unknown { Err(Errno::INVAL) } else { Ok(()) }
+        };
+        assert_eq!(fallbacks.open(&mut event, old), Ok(()));
+        assert_eq!(event.attr.sample_type, field::WEIGHT | field::BRANCH_STACK);
+        assert_eq!(event.attr.branch_sample_type, branch::CALL_STACK);
     }
 
     #[test]

@@ -22,6 +22,8 @@ pub enum CallGraph {
     Stack { bytes: u32 },
     /// The same, for the recorder to unwind.
     Unwind { bytes: u32 },
+    /// The CPU's record of the calls in user space that have not returned.
+    LastBranches,
 }
 
 impl CallGraph {
@@ -42,8 +44,11 @@ impl CallGraph {
                 bytes: size.map_or(Self::MOST_BYTES, |size| size.next_multiple_of(8) as u32),
             }),
             ("dwarf" | "unwind", _) => Err("the stack's size must be from 1 to 65528 bytes".to_owned()),
-            ("lbr", _) => Err("`lbr` is a method of perf's that ferf does not have yet".to_owned()),
-            _ => Err("expected fp or dwarf, or unwind".to_owned()),
+            ("lbr", None) => Ok(CallGraph::LastBranches),
+            ("lbr", _) => {
+                Err("`lbr` takes no size: the CPU has a fixed number of registers for it".to_owned())
+            }
+            _ => Err("expected fp or dwarf, or unwind or lbr".to_owned()),
         }
     }
 }
@@ -55,6 +60,8 @@ pub struct Overrides {
     pub time: Option<bool>,
     /// `Some(None)` for no call chains.
     pub call_graph: Option<Option<CallGraph>>,
+    /// The `branch_sample_type`, which is 0 for no branches.
+    pub branches: Option<u64>,
     pub stack_size: Option<u32>,
     pub max_stack: Option<u16>,
     pub inherit: Option<bool>,
@@ -66,6 +73,7 @@ const SAMPLING: &[&str] = &[
     "freq",
     "time",
     "call-graph",
+    "branch_type",
     "stack-size",
     "max-stack",
     "inherit",
@@ -74,7 +82,7 @@ const SAMPLING: &[&str] = &[
     "no-overwrite",
 ];
 const COUNTING: &[&str] = &["percore"];
-const ABSENT: &[&str] = &["branch_type", "nr", "aux-output", "aux-sample-size"];
+const ABSENT: &[&str] = &["nr", "aux-output", "aux-sample-size"];
 
 pub(crate) fn names(purpose: Purpose) -> impl Iterator<Item = String> {
     let own = if purpose == Purpose::Counting { COUNTING } else { SAMPLING };
@@ -132,6 +140,11 @@ pub(crate) fn apply<'a>(event: &mut Event, term: &Term<'a>, purpose: Purpose) ->
         "time" => overrides.time = Some(on()?),
         "call-graph" if term.text()?.eq_ignore_ascii_case("no") => overrides.call_graph = Some(None),
         "call-graph" => overrides.call_graph = Some(Some(graph(term.text()?, None)?)),
+        "branch_type" if term.text()?.eq_ignore_ascii_case("no") => overrides.branches = Some(0),
+        "branch_type" => {
+            let text = term.text()?;
+            overrides.branches = Some(ferf_abi::branch::filter(text).or_else(|what| mistake(text, what))?)
+        }
         "stack-size" => overrides.stack_size = Some(term.number(1, 65528)?.next_multiple_of(8) as u32),
         "max-stack" => overrides.max_stack = Some(term.number(1, 0xffff)? as u16),
         "inherit" | "no-inherit" => overrides.inherit = Some(on()? == (name == "inherit")),

@@ -81,6 +81,13 @@ impl Machine {
         types.into_iter().map(|(_, pmu)| pmu).collect()
     }
 
+    /// The files of a PMU's `caps`, with their values.
+    pub fn capabilities(&self, pmu: &str) -> Vec<(String, String)> {
+        let read = |name| Some((self.text(format!("{DEVICES}/{pmu}/caps/{name}"))?, name));
+        let names = self.names(format!("{DEVICES}/{pmu}/caps")).into_iter();
+        names.filter_map(read).map(|(value, name)| (name, value)).collect()
+    }
+
     /// The names of the terms that a PMU takes.
     pub fn term_names(&self, pmu: &Pmu) -> Vec<String> {
         self.names(format!("{DEVICES}/{}/format", pmu.name))

@@ -1,22 +1,13 @@
 //! From options to the attrs to open. No I/O.
 
-use ferf_abi::attr::{ARM64_LINK_REGISTER, field, flag, pmu, read, software};
+use ferf_abi::attr::{ARM64_LINK_REGISTER, branch, field, flag, pmu, read, software};
 use ferf_abi::record::Header;
-use ferf_abi::{Attr, SampleId};
+use ferf_abi::{Attr, SampleId, registers};
 use ferf_capture::Tasks;
 use ferf_events::{CallGraph, Event, EventSet, Rate};
 use ferf_machine::{Limits, Reach};
 
 use crate::{Error, Options, Sampling, refused};
-
-/// The registers that unwinding can need: on x86-64 all but the data segments.
-const USER_REGISTERS: u64 = if cfg!(target_arch = "x86_64") {
-    0xff_0fff
-} else if cfg!(target_arch = "aarch64") {
-    (1 << 33) - 1
-} else {
-    0xffff
-};
 
 pub(crate) struct Configured {
     pub set: EventSet,
@@ -83,6 +74,7 @@ pub(crate) fn configure(options: &Options, limits: &Limits) -> Result<Configured
             attr.set(flag::INHERIT | flag::INHERIT_STAT, false);
         }
         call_graph(attr, call_chains);
+        add_from_cpu(attr, overrides.branches.unwrap_or(sampling.branches), call_chains, sampling)?;
         attr.sample_max_stack = overrides.max_stack.unwrap_or(attr.sample_max_stack);
         attr.sample_type = (attr.sample_type | sampling.added_fields) & !sampling.removed_fields;
         overrides.time.inspect(|&time| {
@@ -169,16 +161,61 @@ fn call_graph(attr: &mut Attr, call_graph: Option<CallGraph>) {
                 attr.sample_regs_user = ARM64_LINK_REGISTER;
             }
         }
+        Some(CallGraph::LastBranches) => {
+            attr.sample_type |= field::BRANCH_STACK;
+            attr.branch_sample_type =
+                branch::USER | branch::CALL_STACK | branch::NO_CYCLES | branch::NO_FLAGS | branch::HW_INDEX;
+        }
         Some(method @ (CallGraph::Stack { bytes } | CallGraph::Unwind { bytes })) => {
             attr.sample_type |= field::REGS_USER | field::STACK_USER;
             // perf's `dwarf` implies `-d`.
             attr.sample_type |=
                 if matches!(method, CallGraph::Stack { .. }) { field::ADDR | field::DATA_SRC } else { 0 };
-            (attr.sample_regs_user, attr.sample_stack_user) = (USER_REGISTERS, bytes);
+            (attr.sample_regs_user, attr.sample_stack_user) = (registers::GENERAL, bytes);
             attr.set(flag::EXCLUDE_CALLCHAIN_USER, true);
         }
     }
     attr.sample_type |= field::CALLCHAIN;
+}
+
+/// Branches and registers, which some kinds of call chain have their own use for.
+fn add_from_cpu(
+    attr: &mut Attr,
+    branches: u64,
+    chains: Option<CallGraph>,
+    sampling: &Sampling,
+) -> Result<(), Error> {
+    match chains {
+        Some(CallGraph::LastBranches) if branches != 0 => {
+            return Err(refused(
+                "`--call-graph lbr` excludes -b and -j: the CPU has one set of registers, for either its open calls or its last branches",
+                "take call chains with `--call-graph fp` or `unwind` instead",
+            ));
+        }
+        Some(CallGraph::LastBranches) if attr.has(flag::EXCLUDE_USER) => {
+            return Err(refused(
+                "`--call-graph lbr` has calls in user space only, which the event leaves out",
+                "use -g, which has the kernel's",
+            ));
+        }
+        Some(CallGraph::Unwind { .. }) if sampling.user_registers != 0 => {
+            return Err(refused(
+                "`--call-graph unwind` uses up the registers that --user-regs is to keep",
+                "use `--call-graph dwarf`, which keeps them all",
+            ));
+        }
+        _ => {}
+    }
+    attr.branch_sample_type |= branches;
+    attr.sample_regs_intr = sampling.registers;
+    attr.sample_regs_user |= sampling.user_registers;
+    let asked = [
+        (branches, field::BRANCH_STACK),
+        (sampling.registers, field::REGS_INTR),
+        (sampling.user_registers, field::REGS_USER),
+    ];
+    attr.sample_type |= asked.iter().filter(|(mask, _)| *mask != 0).fold(0, |all, (_, field)| all | field);
+    Ok(())
 }
 
 /// Gives records an id wherever one event's must be told from another's.
@@ -240,10 +277,13 @@ pub(crate) fn wake_early(set: &mut EventSet, ring_size: usize) {
 
 fn largest_sample(attr: &Attr, events: usize, limits: &Limits) -> usize {
     const MARKERS: usize = 8;
+    /// Arm's BRBE has the most.
+    const BRANCHES: usize = 64;
     let depth =
         if attr.sample_max_stack > 0 { attr.sample_max_stack.into() } else { limits.max_stack as usize };
     let words = attr.sample_type.count_ones() as usize
-        + attr.sample_regs_user.count_ones() as usize
+        + (attr.sample_regs_user.count_ones() + attr.sample_regs_intr.count_ones()) as usize
+        + if attr.samples(field::BRANCH_STACK) { 1 + 3 * BRANCHES } else { 0 }
         + if attr.samples(field::CALLCHAIN) { depth + MARKERS } else { 0 }
         + if attr.samples(field::READ) { 2 + 3 * events } else { 0 };
     // After a loss, the kernel needs room for the record that says so too.

@@ -1,6 +1,7 @@
 //! What a recording says about the machine and the events.
 
 use ferf_abi::Endian;
+use ferf_abi::attr::{branch, field};
 use ferf_capture::Capture;
 use ferf_events::{Event, EventSet};
 use ferf_machine::{Cause, CpuPlace, Machine};
@@ -17,6 +18,7 @@ pub(crate) fn describe(
 ) -> Result<Description, Cause> {
     let mut features = features(&capture.set, options.version.clone(), machine)?;
     features.extend(options.sampling.clock.and_then(clock).into_iter().flatten());
+    features.extend(capabilities(&capture.set, machine));
     let events = events(&capture.set, |event| capture.ids(event));
     Ok(Description { endian: Endian::Native, events, features, compression: options.compression })
 }
@@ -76,6 +78,23 @@ pub(crate) fn features(set: &EventSet, version: String, machine: &Machine) -> Re
     // perf reads no recording that has a tracepoint without its format, even one of counts.
     features.extend(crate::formats::read(set, machine)?.map(Feature::Tracing));
     Ok(features)
+}
+
+/// What readers of branch records go by: perf shows a recording by branch only if it is marked.
+fn capabilities(set: &EventSet, machine: &Machine) -> Vec<Feature> {
+    let attrs =
+        || set.events.iter().map(|event| &event.attr).filter(|attr| attr.samples(field::BRANCH_STACK));
+    if attrs().next().is_none() {
+        return Vec::new();
+    }
+    let pmus = machine.pmu_names().into_iter().map(|name| (name.clone(), machine.capabilities(&name)));
+    let (cpu, others): (Vec<_>, Vec<_>) =
+        pmus.filter(|(_, pairs)| !pairs.is_empty()).partition(|(name, _)| name == "cpu");
+    let mut features: Vec<_> = cpu.into_iter().map(|(_, pairs)| Feature::CpuCapabilities(pairs)).collect();
+    features.extend((!others.is_empty()).then_some(Feature::PmuCapabilities(others)));
+    let branches = attrs().any(|attr| attr.branch_sample_type & branch::CALL_STACK == 0);
+    features.extend(branches.then(|| Feature::Opaque(id::BRANCH_STACK, Vec::new())));
+    features
 }
 
 fn topology(places: &[CpuPlace]) -> CpuTopology {

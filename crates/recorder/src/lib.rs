@@ -81,6 +81,6 @@ fn write_fix(cause: &std::io::Error) -> &'static str {
     }
 }
 
-fn refused(what: String, fix: impl Into<String>) -> Error {
+fn refused(what: impl Into<String>, fix: impl Into<String>) -> Error {
     Error::Refused(ferf_machine::Cause::new(what, fix))
 }

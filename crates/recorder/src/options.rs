@@ -15,6 +15,11 @@ pub struct Sampling {
     /// Refuse a frequency above the kernel's limit, and do not lower it.
     pub strict_rate: bool,
     pub call_graph: Option<CallGraph>,
+    /// The `branch_sample_type`, or 0 for no branches.
+    pub branches: u64,
+    /// Masks of the registers to sample: where the event hit, and in user space.
+    pub registers: u64,
+    pub user_registers: u64,
     /// `ferf_abi::attr::field`s to add to the usual ones, and to leave out.
     pub added_fields: u64,
     pub removed_fields: u64,

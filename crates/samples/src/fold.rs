@@ -18,6 +18,11 @@ pub trait Fold: Send {
 
     /// Hears of an address that is likely to be sampled soon. Waiting for memory is most of a fold's time.
     fn expect(&self, _thread: &Thread, _mode: CpuMode, _address: u64) {}
+
+    /// Whether it must get all samples itself, in time order, which needs [`crate::Options::ordered`].
+    fn needs_history(&self) -> bool {
+        false
+    }
 }
 
 impl<A: Fold, B: Fold> Fold for (A, B) {
@@ -32,18 +37,23 @@ impl<A: Fold, B: Fold> Fold for (A, B) {
         self.0.expect(thread, mode, address);
         self.1.expect(thread, mode, address);
     }
+
+    fn needs_history(&self) -> bool {
+        self.0.needs_history() || self.1.needs_history()
+    }
 }
 
 impl Session {
     /// Shares the samples among workers, one for each CPU, and returns them.
     pub fn fold<F: Fold>(&mut self, new_worker: impl Fn() -> F) -> Result<Vec<F>, Error> {
-        if self.reads_counters() {
-            return match self.print(|| InOrder(new_worker()), |_| Ok::<(), Infallible>(())) {
-                Ok(workers) => Ok(workers.into_iter().map(|InOrder(worker)| worker).collect()),
+        let mut workers: Vec<F> = self.workers(new_worker);
+        if self.reads_counters() || workers[0].needs_history() {
+            let mut workers: Vec<_> = workers.into_iter().map(InOrder).collect();
+            return match self.print_with(&mut workers, |_| Ok::<(), Infallible>(())) {
+                Ok(()) => Ok(workers.into_iter().map(|InOrder(worker)| worker).collect()),
                 Err(Stopped::Input(error)) => Err(error),
             };
         }
-        let mut workers: Vec<F> = self.workers(new_worker);
         self.fold_while(&mut workers, || true).map(|()| workers)
     }
 
@@ -122,5 +132,9 @@ struct InOrder<F>(F);
 impl<F: Fold> Print for InOrder<F> {
     fn sample(&mut self, scene: &Scene, hit: &Hit, _: &mut Vec<u8>) {
         self.0.sample(scene, hit);
+    }
+
+    fn needs_history(&self) -> bool {
+        self.0.needs_history()
     }
 }

@@ -1,8 +1,9 @@
-//! Which objects a recording's samples and call chains lie in.
+//! Which objects a recording's samples, call chains and branches lie in.
 
 use std::collections::BTreeSet;
 
 use ferf_abi::CpuMode;
+use ferf_abi::attr::field;
 use ferf_recording::Error;
 
 use crate::{Fold, Hit, ObjectId, Scene, Session, Step, Walk, Walker};
@@ -16,7 +17,12 @@ struct Hits {
 impl Fold for Hits {
     fn sample(&mut self, scene: &Scene, hit: &Hit) {
         let sampled = Step::at(CpuMode::from_misc(hit.sample.misc), hit.sample.ip);
-        for step in [&sampled].into_iter().chain(self.walker.walk(scene, hit)) {
+        let event = &scene.metadata.events[hit.event];
+        let details = event.attr.samples(field::BRANCH_STACK).then(|| event.layout.details(&hit.sample).ok());
+        let branches = details.flatten().map(|details| details.branches).unwrap_or_default();
+        let ends = branches.iter().flat_map(|branch| [branch.from, branch.to]);
+        let ends = ends.map(|address| Step::at(scene.mode_of(hit.thread, address), address));
+        for step in [sampled].into_iter().chain(self.walker.walk(scene, hit).iter().copied()).chain(ends) {
             let object =
                 scene.mapped_place(hit.thread, step.mode, step.address).and_then(|place| place.object);
             if std::mem::replace(&mut self.last, object) != object {

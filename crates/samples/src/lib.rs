@@ -37,6 +37,6 @@ pub use payload::KernelNames;
 pub use print::{Print, Stopped};
 pub use scene::{Hit, Item, Located, ObjectId, Place, Scene};
 pub use session::{Options, Progress, Session};
-pub use stacks::{Counter, Doubts, Step, Walk, Walker};
+pub use stacks::{Counter, Doubts, Passages, Step, Walk, Walker};
 pub use tally::{EventTally, Tally};
 pub use unresolved::Unresolved;

@@ -116,6 +116,17 @@ impl<'a> Scene<'a> {
         if self.symbol(kernel).is_some_and(near) { kernel } else { Place { object: None, ..kernel } }
     }
 
+    /// Whose code an end of a branch is in.
+    pub fn mode_of(&self, thread: &Thread, address: u64) -> CpuMode {
+        let is_mapped = |&mode: &CpuMode| self.mapped_place(thread, mode, address).is_some();
+        let beyond = || (address >> 63 != 0).then_some(CpuMode::Kernel);
+        [CpuMode::User, CpuMode::Kernel]
+            .into_iter()
+            .find(is_mapped)
+            .or_else(beyond)
+            .unwrap_or(CpuMode::Unknown)
+    }
+
     /// The symbol at a place, and the distance from its start. The first call for an object loads its symbols.
     pub fn symbol(&self, place: Place) -> Option<(SymbolId, u64)> {
         self.symbolizer.find(self.object(place.object?), place.offset)

@@ -6,7 +6,7 @@ use ferf_samples::{Filter, Fold, Hit, Scene, Walk};
 use regex_lite::Regex;
 
 use super::Slicing;
-use crate::{Collector, Column, Key, Order, Profile, Query, Weight};
+use crate::{Collector, Column, Key, Mode, Order, Profile, Query, Weight};
 
 /// A timeline has between half as many slices as this and one more.
 const SLICES: u64 = 512;
@@ -18,6 +18,7 @@ pub fn query(filter: Filter, walk: Walk) -> Result<Query, regex_lite::Error> {
     Ok(Query {
         sort: vec![Column::Key(Key::Command)],
         filter,
+        mode: Mode::Samples,
         children: false,
         call_trees: true,
         order: Order::Caller,
@@ -138,6 +139,10 @@ impl Fold for Sampler<'_> {
     #[inline]
     fn expect(&self, thread: &Thread, mode: CpuMode, address: u64) {
         self.collector.expect(thread, mode, address);
+    }
+
+    fn needs_history(&self) -> bool {
+        self.collector.needs_history()
     }
 
     #[inline]

@@ -1,10 +1,12 @@
 //! Stacks grouped into rows, and the rows in order.
 
+mod details;
 mod order;
 mod trees;
 
 use std::ops::Range;
 
+use details::DetailValues;
 use foldhash::HashMap;
 use rayon::prelude::*;
 
@@ -56,6 +58,7 @@ pub struct Histogram<'a> {
     context_numbers: Vec<u32>,
     /// For each of `events`, what the cells of its payloads are for.
     payload_keys: Vec<Vec<Key>>,
+    details: DetailValues<'a>,
     /// For each frame, the one that stands for it in a row.
     row_frames: Vec<FrameId>,
     /// The stacks of the rows that will show a call tree.
@@ -67,7 +70,7 @@ pub struct Histogram<'a> {
 impl<'a> Histogram<'a> {
     pub fn new(labels: &'a Labels<'a>, query: &'a Query, events: Range<usize>) -> Histogram<'a> {
         let profile = labels.profile;
-        let mut contexts = Interner::default();
+        let (mut contexts, mut details) = (Interner::default(), DetailValues::new(query));
         let payload_keys: Vec<_> = events.clone().map(|event| payloads::keys(query, event)).collect();
         let alike: Vec<u32> = (payload_keys.iter())
             .map(|keys| payload_keys.iter().take_while(|&other| other != keys).count() as u32)
@@ -84,7 +87,12 @@ impl<'a> Histogram<'a> {
                 let command = later.map_or(context.command, |name| Command { name: Some(name), tid: 0 });
                 // A group's events share rows, unless their payloads have different fields.
                 let event = alike[context.event as usize - events.start];
-                contexts.intern(Context { event, command, ..*context })
+                contexts.intern(Context {
+                    event,
+                    command,
+                    details: details.number(labels, context.details),
+                    ..*context
+                })
             })
             .collect();
         let mut histogram = Histogram {
@@ -101,6 +109,7 @@ impl<'a> Histogram<'a> {
             contexts: contexts.values,
             context_numbers,
             payload_keys,
+            details,
             row_frames: row_frames(labels, query),
             members: HashMap::default(),
             own_rows: Vec::new(),
@@ -220,8 +229,15 @@ impl<'a> Histogram<'a> {
 
     /// `key` is one that the query sorts by.
     pub fn value(&self, row: Row, key: Key) -> Value<'a> {
+        let samples = || (0..self.events.len()).map(|event| self.amount(row, event, Measure::Samples)).sum();
         let (labels, row) = (self.labels, self.key(row));
         match key {
+            Key::Detail(detail) => match self.context_value(&self.contexts[row.context as usize], key) {
+                Value::Number(each, _) if detail.is_summed() => {
+                    Value::decimal(each.saturating_mul(samples()))
+                }
+                value => value,
+            },
             Key::Object => Value::Text(labels.objects[row.object as usize].into()),
             Key::Symbol => Value::Function {
                 name: labels.name(row.frame),
@@ -243,6 +259,7 @@ impl<'a> Histogram<'a> {
         match key {
             Key::Pid | Key::Tid => task(context.tid),
             Key::Tgid => task(context.pid),
+            Key::Detail(detail) => self.details.all()[self.details.index(context.details, detail)].0.clone(),
             Key::Cpu => Value::Cpu(context.cpu),
             Key::Time => Value::Time(context.time),
             Key::Trace | Key::Field(_) => {

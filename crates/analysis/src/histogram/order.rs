@@ -34,6 +34,11 @@ impl Histogram<'_> {
                     let ranks = ranks(self.labels.objects.clone());
                     sort(&|row| ranks[self.key(row).object as usize]);
                 }
+                Column::Key(Key::Detail(detail)) => {
+                    let ranks = ranks(self.details.all().iter().collect());
+                    let list = |row| self.contexts[self.key(row).context as usize].details;
+                    sort(&|row| ranks[self.details.index(list(row), detail)]);
+                }
                 Column::Key(key) => {
                     let ranks =
                         ranks(self.contexts.iter().map(|context| self.context_value(context, key)).collect());

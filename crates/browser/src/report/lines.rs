@@ -32,7 +32,7 @@ pub(super) fn entry(columns: &Columns, rows: &[Row], entry: &Entry, marked: bool
     let histogram = columns.histogram;
     match entry.item {
         Item::Rows { rows: ref range, only } => cells(&mut line, columns, &rows[range.clone()], only),
-        Item::Frame { frame, weights } => {
+        Item::Frame { frame, weights, ref note } => {
             line.push(" ", Look::Plain);
             if let Some(([own, parent], graph)) = weights.zip(columns.style.call_graph) {
                 let look = Look::of_share(histogram.percent(0, own.period));
@@ -40,6 +40,7 @@ pub(super) fn entry(columns: &Columns, rows: &[Row], entry: &Entry, marked: bool
                 line.push(" ", Look::Plain);
             }
             line.push(frame_name(&mut Vec::new(), histogram, frame), Look::Plain);
+            line.push(&**note, Look::Faint);
         }
     }
     line

@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
 
 use ferf_analysis::{Branch, Column, FrameId, Histogram, Key, Measure, Row, Weight};
-use ferf_views::report::{CallGraph, Columns, Shape, frame_name};
+use ferf_views::report::{CallGraph, Columns, Shape, frame_name, note};
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
@@ -28,8 +28,9 @@ pub(super) struct Folds {
 pub(super) enum Item {
     /// A row, or those that share a value in a hierarchy, which is then the only key shown.
     Rows { rows: Range<usize>, only: Option<Key> },
-    /// With the weights of its branch and of the parent's branches, if it is where the branch starts.
-    Frame { frame: FrameId, weights: Option<[Weight; 2]> },
+    /// With the weights of its branch and of the parent's branches, if it is where the branch starts, and what a branch
+    /// history says of it.
+    Frame { frame: FrameId, weights: Option<[Weight; 2]>, note: Box<str> },
 }
 
 pub(super) struct Entry {
@@ -149,10 +150,15 @@ impl Walk<'_> {
             let name = |id, &frame| id_of(id, frame_name(&mut Vec::new(), self.histogram, frame));
             let opens = branch.frames.len() > 1 || !branch.branches.is_empty();
             let id = opens.then(|| branch.frames.iter().take(telling).fold(above.0, name));
-            let first = Item::Frame { frame: branch.frames[0], weights: Some([branch.total(), parent]) };
+            let item = |place: usize, weights| Item::Frame {
+                frame: branch.frames[place],
+                weights,
+                note: branch.passages.get(place).map(note).unwrap_or_default().into(),
+            };
+            let first = item(0, Some([branch.total(), parent]));
             if let Some(below) = self.add(first, id, above.1, depth) {
-                for &frame in &branch.frames[1..] {
-                    self.add(Item::Frame { frame, weights: None }, None, Fold::Closed, depth + 1);
+                for place in 1..branch.frames.len() {
+                    self.add(item(place, None), None, Fold::Closed, depth + 1);
                 }
                 self.branches(&branch.branches, branch.below, below, depth + 1);
             }

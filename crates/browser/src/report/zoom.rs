@@ -21,6 +21,9 @@ pub(super) fn text(value: &Value) -> String {
         Value::Task(id, name) => format!("{}({id})", shown(name)),
         Value::Function { name: Ok(name), .. } => shown(name),
         Value::Function { name: Err(address), .. } => format!("{address:#018x}"),
+        Value::Number(_, text) => text.to_string(),
+        Value::Place { name: Some(name), number, .. } => format!("{}+{number:#x}", shown(name)),
+        Value::Place { number, .. } => format!("{number:#018x}"),
         Value::Cpu(cpu) => cpu.to_string(),
         Value::Time(time) => time.to_string(),
     }

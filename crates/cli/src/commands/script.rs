@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use ferf_abi::Kind;
-use ferf_samples::Unresolved;
+use ferf_samples::{Unresolved, Walk};
 use ferf_views::dump::Dump;
 use ferf_views::script::{Class, Fields, Options, Origin, Printer, Script, Selection};
 
@@ -22,10 +22,12 @@ const FLAGS: &[Flag] = &[
         "the fields to print; +field adds one and -field removes one\n\
          types: hw sw trace raw break\n\
          fields: comm tid pid time cpu event trace ip sym symoff dso srcline addr period misc tod\n\
-         iregs uregs brstack data_src weight ins_lat phys_addr data_page_size code_page_size",
+         exact iregs uregs brstack brstacksym brstackoff\n\
+         data_src weight ins_lat phys_addr data_page_size code_page_size",
     ),
     switch('G', "hide-call-graph", "print the sampled instruction and not the call chain"),
     valued(' ', "dsos", "dso[,dso...]", "only these objects"),
+    reading::STITCH,
     switch(' ', "reltime", "count times from the first line"),
     switch(' ', "deltatime", "count times from the line before"),
     valued(' ', "stop-bt", "symbol[,symbol...]", "end call chains at these functions"),
@@ -53,7 +55,8 @@ const SHOWN_RECORDS: &[(&str, &[Kind])] = &[
     ("show-text-poke-events", &[Kind::KSYMBOL, Kind::TEXT_POKE]),
 ];
 
-const ABSENT_FIELDS: &str = "srccode brstacksym brstackoff brstackinsn brstackinsnlen flags bpf-output callindent insn insnlen synth metric ipc";
+const ABSENT_FIELDS: &str =
+    "srccode brstackinsn brstackinsnlen flags bpf-output callindent insn insnlen synth metric ipc";
 
 pub const COMMAND: Command = Command {
     name: "script",
@@ -63,7 +66,7 @@ pub const COMMAND: Command = Command {
     absent: "a:all-cpus d:debug-mode g:gen-script L:Latency l:list s:script addr-range call-ret-trace call-trace \
         demangle-kernel dlarg dlfilter dump-unsorted-raw-trace graph-function guest-code guestkallsyms \
         guestmodules guestmount guestvmlinux insn-trace itrace list-dlfilters max-blocks per-event-dump \
-        show-on-off-events stitch-lbr switch-off switch-on xed",
+        show-on-off-events switch-off switch-on xed",
     run,
 };
 
@@ -110,7 +113,7 @@ fn options(arguments: &Arguments) -> Result<Options> {
     Ok(Options {
         selections: arguments.all("fields").map(|given| given.read(selection)).collect::<Result<_>>()?,
         call_chains: !arguments.on("hide-call-graph"),
-        walk: reading::walk(arguments)?,
+        walk: Walk { stitch: arguments.on("stitch-lbr"), ..reading::walk(arguments)? },
         stop_at: arguments.read("stop-bt", reading::names)?.unwrap_or_default(),
         nanoseconds: arguments.on("ns"),
         origin: match (arguments.on("reltime"), arguments.on("deltatime")) {
@@ -131,7 +134,10 @@ fn options(arguments: &Arguments) -> Result<Options> {
 
 fn run(arguments: &Arguments) -> Result<ExitCode> {
     let options = options(arguments)?;
-    let symbols = options.selections.last().is_none_or(|last| !last.replaces || last.added.has(Fields::SYM));
+    let symbols = options
+        .selections
+        .last()
+        .is_none_or(|last| !last.replaces || last.added.has(Fields::SYM | Fields::BRSTACKSYM));
     let lines = options.selections.iter().any(|selection| selection.added.has(Fields::SRCLINE));
     let plan = Plan { ordered: true, symbols, progress_bar: true, counts: !arguments.on("dump-raw-trace") };
     let Some(Reading { mut session, filter, bar }) = reading::start(arguments, plan)? else {
@@ -140,6 +146,9 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
     let script = Script::new(Options { filter, ..options }, &session.recording().metadata)
         .map_err(Failure::Verbatim)?;
     let bar = bar.beside_output();
+    if arguments.on("stitch-lbr") {
+        reading::stacks::check_stitching(&session.scene());
+    }
     if arguments.on("header") {
         reading::header(arguments, session.recording())?;
     }

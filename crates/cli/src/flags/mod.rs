@@ -96,8 +96,6 @@ pub struct Arguments {
     /// In the order that they were typed.
     pub given: Vec<Given>,
     pub operands: Vec<OsString>,
-    /// The absent flags whose `--no-` form was given.
-    declined: Vec<&'static str>,
     presets: Vec<Preset>,
 }
 
@@ -158,11 +156,6 @@ impl Arguments {
     /// `None` if neither form was given.
     pub fn choice(&self, long: &'static str) -> Option<bool> {
         self.given.iter().any(|given| given.flag.long == long).then(|| self.on(long))
-    }
-
-    /// Whether a flag that ferf lacks was turned off.
-    pub fn declines(&self, long: &str) -> bool {
-        self.declined.contains(&long)
     }
 
     pub fn raw(&self, long: &'static str) -> Option<&OsStr> {

@@ -32,18 +32,12 @@ struct Parser<'a> {
     known: Vec<Known>,
     words: Peekable<std::slice::Iter<'a, OsString>>,
     given: Vec<Given>,
-    declined: Vec<&'static str>,
 }
 
 /// Returns `None` when the words ask for help.
 pub fn parse(command: &'static Command, words: &[OsString]) -> Result<Option<Arguments>> {
-    let mut parser = Parser {
-        command,
-        known: known(command),
-        words: words.iter().peekable(),
-        given: Vec::new(),
-        declined: Vec::new(),
-    };
+    let mut parser =
+        Parser { command, known: known(command), words: words.iter().peekable(), given: Vec::new() };
     let is_flag = |word: &OsString| word.len() > 1 && word.as_bytes().starts_with(b"-");
     let mut operands = Vec::new();
     // Flags end at the first other word, which starts the command to run.
@@ -69,13 +63,7 @@ pub fn parse(command: &'static Command, words: &[OsString]) -> Result<Option<Arg
             first.display()
         ));
     }
-    Ok(Some(Arguments {
-        command,
-        given: parser.given,
-        operands,
-        declined: parser.declined,
-        presets: Vec::new(),
-    }))
+    Ok(Some(Arguments { command, given: parser.given, operands, presets: Vec::new() }))
 }
 
 /// A flag's two spellings, each with whether it turns the flag on.
@@ -117,11 +105,8 @@ impl Parser<'_> {
             }
             [(spelling, false, _)] if joined.is_some() => Err(usage!("--{spelling} takes no value")),
             [(_, false, known)] => {
-                match known.flag {
-                    Some(flag) => self.given.push(Given { flag, on: false, value: None }),
-                    // Turning off what ferf lacks asks for what it does anyway.
-                    None => self.declined.push(known.long),
-                }
+                // Turning off what ferf lacks asks for what it does anyway.
+                self.given.extend(known.flag.map(|flag| Given { flag, on: false, value: None }));
                 Ok(())
             }
             [(_, true, known)] => self.take(*known, joined),

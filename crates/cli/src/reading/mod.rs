@@ -28,6 +28,12 @@ pub const INPUT_FLAGS: &[Flag] = &[
     switch('f', "force", "read a recording that belongs to another user"),
 ];
 
+pub const STITCH: Flag = switch(
+    ' ',
+    "stitch-lbr",
+    "guess the callers that `--call-graph lbr` has lost from each thread's sample before",
+);
+
 pub const SESSION_FLAGS: &[Flag] = &[
     switch('v', "verbose", "also say which objects have symbols"),
     switch('D', "dump-raw-trace", "print every record, as bytes and in words"),
@@ -101,7 +107,7 @@ fn search(arguments: &Arguments) -> Result<Search> {
 
 pub fn walk(arguments: &Arguments) -> Result<Walk> {
     let most = arguments.read("max-stack", crate::values::integer)?.unwrap_or(usize::MAX);
-    Ok(Walk { most, inlines: arguments.choice("inline"), audit: false })
+    Ok(Walk { most, inlines: arguments.choice("inline"), ..Walk::default() })
 }
 
 /// How a subcommand will go through the samples.

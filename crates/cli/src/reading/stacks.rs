@@ -1,6 +1,7 @@
 //! When stacks are not to be trusted, and what would make them whole.
 
 use ferf_abi::Cut;
+use ferf_abi::attr::branch;
 use ferf_samples::Scene;
 
 use crate::terminal::warn;
@@ -18,6 +19,7 @@ pub(super) fn explain(scene: &Scene) {
     let largest_copy =
         scene.metadata.events.iter().map(|event| event.attr.sample_stack_user).max().unwrap_or(0);
     cuts(doubts.cut.each_ref().map(|count| count.get()), doubts.unwound.get(), largest_copy);
+    recorded_calls(scene);
 
     // Every program has a few such chains: from its start, and from samples between a call and the new frame.
     let (audited, rebuild) =
@@ -46,6 +48,35 @@ pub(super) fn explain(scene: &Scene) {
         if count.get() >= 10 && share >= least {
             warn(format!("about {share:.0}% of the call chains {what}\n   fix: {UNWIND}, {other}"));
         }
+    }
+}
+
+fn recorded_calls(scene: &Scene) {
+    let (doubts, all) = (scene.doubts, scene.doubts.recorded_calls.get());
+    if let count @ 1.. = doubts.stitched.get() {
+        warn(format!(
+            "{count} of {all} call chains were stitched, so their outer callers are a guess from the sample before\n   \
+             fix: for whole chains without guessing, {UNWIND}"
+        ));
+    }
+    if let (count @ 1.., Some(depth)) = (doubts.overwritten.get(), scene.branch_depth()) {
+        let stitch = if doubts.stitched.get() > 0 { "" } else { "try --stitch-lbr, or " };
+        warn(format!(
+            "{count} of {all} call chains fill the CPU's {depth} registers, so their outer callers can be missing\n   \
+             fix: {stitch}{UNWIND}"
+        ));
+    }
+}
+
+/// `--stitch-lbr` has nothing to go by in some recordings.
+pub fn check_stitching(scene: &Scene) {
+    let wanted = branch::CALL_STACK | branch::HW_INDEX;
+    if !scene.metadata.events.iter().any(|event| event.attr.branch_sample_type & wanted == wanted) {
+        warn(
+            "nothing is stitched: --stitch-lbr needs a recording with `--call-graph lbr`, from Linux 5.7 or later",
+        );
+    } else if scene.branch_depth().is_none() {
+        warn("nothing is stitched: the recording does not say how many branches its CPUs keep");
     }
 }
 

@@ -1,5 +1,7 @@
 //! Why the CPUs' counters are missing, or can do less than others.
 
+use ferf_abi::attr::branch;
+
 use crate::facts::{Acpi, DeviceTree};
 use crate::{Cause, Facts};
 
@@ -191,7 +193,7 @@ impl Facts {
         }
     }
 
-    pub(super) fn explain_no_branch_stacks(&self) -> Cause {
+    pub(super) fn explain_no_branch_stacks(&self, filter: u64) -> Cause {
         const SEEN: &str = "the kernel refuses to sample them";
         let guest = self.explain_virtual(
             "vm-no-branch-stacks",
@@ -200,6 +202,22 @@ impl Facts {
             Some("measure on the host, or have it pass LBR through"),
         );
         guest.filter(|_| self.cpu.vendor == "GenuineIntel").unwrap_or_else(|| {
+            if filter & branch::CALL_STACK != 0 {
+                return Cause::diagnosed(
+                    "no-branch-stacks",
+                    "this CPU keeps no record of its open calls: only Intel's do, since Haswell",
+                    SEEN,
+                    "use `--call-graph unwind`, which needs no frame pointers either",
+                );
+            }
+            if filter & !(branch::ANY | branch::USER) != 0 {
+                return Cause::diagnosed(
+                    "no-branch-stacks",
+                    "this CPU or kernel cannot record branches with that filter",
+                    SEEN,
+                    "try `-j any,u`, and `ferf doctor` for whether it records any",
+                );
+            }
             let fix =
                 "use a CPU with Intel's LBR, AMD's LbrExtV2 (Zen 4) or Arm's BRBE, outside a virtual machine";
             Cause::diagnosed(

@@ -8,8 +8,8 @@ mod permission;
 mod resources;
 
 pub use faults::Fault;
-use ferf_abi::Attr;
 use ferf_abi::attr::{field, flag, pmu};
+use ferf_abi::{Attr, registers};
 use rustix::io::Errno;
 
 use crate::{Cause, Facts};
@@ -33,6 +33,7 @@ impl Facts {
         let (attr, cause) = (refusal.attr, |what: &str, fix: &str| Cause::new(what, fix));
         let hardware = matches!(attr.pmu, pmu::HARDWARE | pmu::HW_CACHE | pmu::RAW);
         let (samples, from_sysfs) = (attr.sample_period != 0, attr.pmu > pmu::BREAKPOINT);
+        let branches = attr.samples(field::BRANCH_STACK);
         match refusal.errno {
             Errno::ACCESS | Errno::PERM | Errno::NOSYS => self.explain_denial(refusal),
             Errno::BUSY => self.explain_busy(),
@@ -43,14 +44,23 @@ impl Facts {
                 if hardware && (self.core_pmu().is_none() || refusal.errno == Errno::NODEV) =>
             {
                 match self.explain_no_pmu() {
+                    cause if branches => cause.of("this machine has no PMU to record branches with"),
                     cause if samples => Cause { fix: cause.fix.clone() + "; or use `-e cpu-clock`", ..cause }
                         .of("this machine has no hardware counter for it"),
                     cause => cause,
                 }
             }
-            Errno::INVAL | Errno::OPNOTSUPP if hardware && attr.samples(field::BRANCH_STACK) => {
-                self.explain_no_branch_stacks()
+            Errno::INVAL | Errno::OPNOTSUPP if branches && !hardware && !from_sysfs => cause(
+                "only the CPU's own events come with branches, and this one is the kernel's",
+                "sample `cycles`, or give this event the term `branch_type=no` or `call-graph=fp`",
+            ),
+            Errno::INVAL | Errno::OPNOTSUPP if branches => {
+                self.explain_no_branch_stacks(attr.branch_sample_type)
             }
+            Errno::INVAL | Errno::OPNOTSUPP if attr.sample_regs_intr & registers::VECTOR != 0 => cause(
+                "only precise events of Intel's CPUs since Ice Lake come with XMM registers",
+                "add `:p` to the event, or leave those out of -I",
+            ),
             Errno::INVAL | Errno::OPNOTSUPP if hardware && attr.precise_ip() > 0 => {
                 self.explain_imprecision()
             }

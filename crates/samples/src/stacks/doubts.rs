@@ -35,6 +35,12 @@ pub struct Doubts {
     pub capped: Counter,
     /// Those whose innermost function has no frame, which hides its caller.
     pub frameless: Counter,
+    /// The user stacks that come from the CPU's record of calls.
+    pub recorded_calls: Counter,
+    /// Those that fill it, so that their outermost calls may be gone.
+    pub overwritten: Counter,
+    /// Those whose outermost calls are a guess from an earlier sample.
+    pub stitched: Counter,
 }
 
 impl Doubts {

@@ -2,14 +2,17 @@
 
 mod audit;
 mod doubts;
+mod history;
+mod lbr;
 mod link;
 
 pub use doubts::{Counter, Doubts};
-use ferf_abi::attr::field;
+use ferf_abi::attr::{branch, field};
 use ferf_abi::{Attr, CpuMode, Cut};
 use ferf_process::{PlaceCache, Thread};
 use ferf_recording::feature::id;
 use ferf_symbols::{Arch, Landing, RuleId, Snapshot, Unwinder};
+pub use history::Passages;
 
 use crate::{Hit, Scene};
 
@@ -53,11 +56,16 @@ pub struct Walk {
     pub inlines: Option<bool>,
     /// Check some frame-pointer chains against the unwind tables, for [`Doubts`].
     pub audit: bool,
+    /// Guess the calls that the CPU's record has lost from the thread's sample before. One walker must then get all
+    /// samples, in time order.
+    pub stitch: bool,
+    /// Start with the sample's last branches.
+    pub history: bool,
 }
 
 impl Default for Walk {
     fn default() -> Walk {
-        Walk { most: usize::MAX, inlines: None, audit: false }
+        Walk { most: usize::MAX, inlines: None, audit: false, stitch: false, history: false }
     }
 }
 
@@ -70,6 +78,8 @@ enum Method {
     CopiedStack,
     /// The recorder has unwound them.
     Unwound,
+    /// The CPU's record of calls.
+    LastBranches,
 }
 
 /// A worker's means to find stacks.
@@ -80,6 +90,8 @@ pub struct Walker {
     methods: Vec<Method>,
     arch: Option<&'static Arch>,
     rules: Option<Box<Rules>>,
+    call_stacks: lbr::CallStacks,
+    passages: Vec<Passages>,
 }
 
 #[derive(Default)]
@@ -113,14 +125,18 @@ impl Scene<'_> {
 
 impl Walker {
     pub fn new(walk: Walk) -> Walker {
-        Walker { walk, steps: Vec::new(), methods: Vec::new(), arch: None, rules: None }
+        let (steps, methods, call_stacks, passages) = Default::default();
+        Walker { walk, steps, methods, arch: None, rules: None, call_stacks, passages }
     }
 
     #[cold]
     fn learn_events(&mut self, scene: &Scene) {
-        self.arch = scene.arch();
+        (self.arch, self.call_stacks.depth) = (scene.arch(), scene.branch_depth());
         let method = |attr: &Attr| match link::register_index(scene, attr) {
             _ if attr.samples(field::STACK_USER) => Method::CopiedStack,
+            _ if attr.samples(field::BRANCH_STACK) && attr.branch_sample_type & branch::CALL_STACK != 0 => {
+                Method::LastBranches
+            }
             _ if attr.was_unwound() => Method::Unwound,
             index => index.map_or(Method::FramePointers, Method::WithLinkRegister),
         };
@@ -140,17 +156,22 @@ impl Walker {
         let Some(user) = self.read_chain(hit, method) else {
             scene.doubts.corrupt.add(1);
             self.steps.clear();
+            self.passages.clear();
             return &self.steps;
         };
         match method {
             Method::CopiedStack => self.unwind(scene, hit, user),
             Method::WithLinkRegister(index) => self.add_caller(scene, hit, user, index),
+            Method::LastBranches => self.add_calls(scene, hit, user),
             _ => {}
         }
         if matches!(method, Method::CopiedStack | Method::Unwound) {
             scene.doubts.note_unwound(self.steps.get(user..).unwrap_or_default());
-        } else if self.walk.audit {
+        } else if self.walk.audit && method != Method::LastBranches {
             self.audit(scene, hit, user, method == Method::FramePointers);
+        }
+        if self.walk.history {
+            self.add_history(scene, hit);
         }
         &self.steps[..self.steps.len().min(self.walk.most)]
     }
@@ -171,8 +192,8 @@ impl Walker {
             }
             let mode = CpuMode::from_marker(address);
             if mode == CpuMode::Unknown {
-                return (address == CpuMode::DEFERRED_MARKER || self.steps.len() >= self.walk.most)
-                    .then_some(user);
+                let unneeded = method == Method::LastBranches || self.steps.len() >= self.walk.most;
+                return (address == CpuMode::DEFERRED_MARKER || unneeded).then_some(user);
             }
             let inlines = if mode == CpuMode::User { in_user } else { self.walk.inlines == Some(true) };
             step = Step { inlines, ..Step::at(mode, 0) };

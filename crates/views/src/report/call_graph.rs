@@ -99,16 +99,17 @@ pub(super) fn write(out: &mut Vec<u8>, histogram: &Histogram, row: Row, style: &
     {
         // In a table that leads with the symbol, the first frame would only repeat it.
         let repeats = style.symbol_first
+            && !histogram.query.walk.history
             && !histogram.query.tree_lines
             && histogram.value(row, Key::Symbol).names(histogram.labels.name(trunk.frames[0]));
-        for (index, &frame) in trunk.frames.iter().skip(repeats.into()).take(graph.most).enumerate() {
+        for (index, depth) in (usize::from(repeats)..trunk.frames.len()).take(graph.most).enumerate() {
             if index == 0 {
                 drawing.out.text(&drawing.margin).text("|\n").text(&drawing.margin).text("---");
                 drawing.margin.spaces(3);
             } else {
                 drawing.out.text(&drawing.margin);
             }
-            drawing.name(frame).text("\n");
+            drawing.line(trunk, depth);
         }
         branches = &trunk.branches;
     }
@@ -135,6 +136,12 @@ pub fn frame_name<'a>(out: &'a mut Vec<u8>, histogram: &Histogram, frame: FrameI
 impl Drawing<'_> {
     fn name(&mut self, frame: FrameId) -> &mut Vec<u8> {
         frame_name(self.out, self.histogram, frame)
+    }
+
+    fn line(&mut self, branch: &Branch, depth: usize) {
+        self.name(branch.frames[depth])
+            .text(branch.passages.get(depth).map(super::note).unwrap_or_default())
+            .text("\n");
     }
 
     fn amount(&mut self, weight: Weight, parent: Weight) -> &mut Vec<u8> {
@@ -177,9 +184,9 @@ impl Drawing<'_> {
                 .text("--");
             self.amount(branch.total(), parent).text("--");
             self.margin.text(bar).spaces(GAP);
-            for (depth, &frame) in branch.frames.iter().enumerate() {
+            for depth in 0..branch.frames.len() {
                 self.out.text(if depth == 0 { &[][..] } else { &self.margin });
-                self.name(frame).text("\n");
+                self.line(branch, depth);
             }
             self.branches(&branch.branches, branch.below);
             self.margin.truncate(margin);

@@ -4,7 +4,7 @@ use ferf_abi::CpuMode;
 use ferf_analysis::{Column, Histogram, Key, Measure, Row, Value};
 use rayon::prelude::*;
 
-use super::Style;
+use super::{Style, details};
 use crate::text::{Text, hex_digits, printable, put};
 
 pub struct Columns<'a> {
@@ -28,6 +28,8 @@ pub(crate) fn value_width(value: &Value, nanoseconds: bool) -> usize {
         }
         Value::Function { name: Err(_), .. } => 22,
         Value::Payload(_, text) => text.len(),
+        Value::Number(_, text) => text.len(),
+        Value::Place { name, .. } => 22 + name.map_or(0, |name| printable(name).len()),
         Value::Cpu(_) => 3,
         Value::Time(_) => {
             if nanoseconds {
@@ -74,6 +76,10 @@ impl<'a> Columns<'a> {
                     let widest = widest(Key::Trace).unwrap_or(0) + usize::from(histogram.query.raw_trace);
                     widest.max(columns.title(column).len())
                 }
+                (Column::Key(key @ Key::Detail(detail)), _) => {
+                    let (_, title, room) = details::about(detail);
+                    widest(key).unwrap_or(0).max(title.len()).max(room)
+                }
                 (Column::Key(key), _) => widest(key).unwrap_or(0).max(columns.title(column).len()),
             };
             columns.all.push((column, width));
@@ -97,6 +103,7 @@ impl<'a> Columns<'a> {
             Column::Key(Key::Parent) => "Parent symbol",
             Column::Key(Key::Line) => "Source:Line",
             Column::Key(Key::File) => "Source File",
+            Column::Key(Key::Detail(detail)) => details::about(detail).1,
             Column::Key(Key::Cpu) => "CPU",
             Column::Key(Key::Time) => "Time",
             Column::Key(Key::Trace) => "Trace output",
@@ -201,6 +208,14 @@ impl<'a> Columns<'a> {
                 };
                 // A row is one line, whatever the print format's layout.
                 out.spaces(indent).extend(text.iter().map(|&byte| byte.max(b' ')));
+            }
+            Value::Number(_, text) => _ = out.left(&**text, width),
+            Value::Place { name, number, mode } => {
+                out.text([b'[', mode.map_or(b'X', mode_letter), b']', b' ']);
+                match *name {
+                    Some(name) => out.name(name).text("+0x").hex(*number),
+                    None => out.text(if *number == 0 { "" } else { "0x" }).text(hex_digits(*number)),
+                };
             }
             Value::Cpu(cpu) => {
                 return put!(out, "{}{:0width$}", if *cpu < 0 { "-" } else { "" }, cpu.unsigned_abs());

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use ferf_abi::CpuMode;
 use ferf_analysis::{Branch, FrameId, Histogram, Key, Measure, Row, Value};
 use serde_json::{Map, json};
 
@@ -43,6 +44,16 @@ fn function(members: &mut Map<String, serde_json::Value>, name: Result<&[u8], u6
     members.extend(inlined.then(|| ("inlined".into(), true.into())));
 }
 
+fn letter(mode: CpuMode) -> serde_json::Value {
+    json!(char::from(super::columns::mode_letter(mode)))
+}
+
+fn place(name: Result<&[u8], u64>, mode: Option<CpuMode>) -> Map<String, serde_json::Value> {
+    let mut members = Map::from_iter([("mode".into(), mode.map_or(json!(null), letter))]);
+    function(&mut members, name, false);
+    members
+}
+
 fn row(histogram: &Histogram, row: Row, style: &Style) -> serde_json::Value {
     let mut members = Map::new();
     let (query, mut fields) = (histogram.query, Map::new());
@@ -60,15 +71,23 @@ fn row(histogram: &Histogram, row: Row, style: &Style) -> serde_json::Value {
             Key::Cpu => "cpu",
             Key::Time => "time_ns",
             Key::Trace => "trace",
+            Key::Detail(detail) => super::details::about(detail).0,
             Key::Field(number) => &query.fields[number as usize].field.name,
         };
         let value = match histogram.value(row, key) {
             Value::Text(value) => text(&value),
             Value::Task(id, command) => json!({"id": id, "comm": text(&command)}),
-            Value::Function { name, mode, inlined } => {
+            Value::Function { name, mode, inlined } if key == Key::Symbol => {
                 function(&mut members, name, inlined);
-                json!(char::from(super::columns::mode_letter(mode)))
+                letter(mode)
             }
+            Value::Function { name, mode, .. } => place(name, Some(mode)).into(),
+            Value::Place { name, number, mode } => {
+                let mut members = place(name.ok_or(number), mode);
+                members.extend(name.map(|_| ("offset".into(), number.into())));
+                members.into()
+            }
+            Value::Number(number, _) => json!(number),
             Value::Cpu(cpu) => json!(u32::try_from(cpu).ok()),
             Value::Time(time) => json!(time),
             Value::Payload(_, value) => text(value),
@@ -108,7 +127,13 @@ fn branches(histogram: &Histogram, parent: &Branch) -> serde_json::Value {
         members
     };
     let branch = |branch: &Branch| {
-        let (frames, total): (Vec<_>, _) = (branch.frames.iter().map(frame).collect(), branch.total());
+        let (mut frames, total): (Vec<_>, _) = (branch.frames.iter().map(frame).collect(), branch.total());
+        for (members, passages) in frames.iter_mut().zip(&branch.passages) {
+            let note = super::note(passages);
+            members.extend(
+                (!note.is_empty()).then(|| ("branch".into(), note.trim_matches([' ', '(', ')']).into())),
+            );
+        }
         let mut members = json!({"frames": frames, "samples": total.samples, "period": total.period});
         members["branches"] = branches(histogram, branch);
         members

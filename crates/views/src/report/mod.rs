@@ -2,6 +2,7 @@
 
 mod call_graph;
 pub(crate) mod columns;
+mod details;
 mod hierarchy;
 pub mod json;
 
@@ -10,7 +11,8 @@ use std::ops::Range;
 
 pub use call_graph::{CallGraph, Shape, Unit, frame_name};
 pub use columns::Columns;
-use ferf_analysis::{Column, Histogram, Labels, Query, Row};
+pub use details::{DETAILS, note};
+use ferf_analysis::{Column, Histogram, Labels, Mode, Query, Row};
 use rayon::prelude::*;
 
 use crate::text::{Text, put, rounded, shown};
@@ -32,6 +34,8 @@ pub struct Style {
     pub quiet: bool,
     /// `--time`, as it was typed.
     pub time_slices: Option<String>,
+    /// For memory accesses, whose heading names their keys.
+    pub sort_order: Option<String>,
 }
 
 impl Style {
@@ -104,7 +108,9 @@ fn for_rows(
 
 fn heading(out: &mut Vec<u8>, histogram: &Histogram, title: &Title, style: &Style) {
     let [samples, count] = about(histogram, title, style);
-    put!(out, "# {samples}\n# {count}\n#\n");
+    put!(out, "# {samples}\n# {count}\n");
+    style.sort_order.iter().for_each(|keys| put!(out, "# Sort order   : {}\n", shown(keys)));
+    out.text("#\n");
 }
 
 impl Title {
@@ -122,6 +128,9 @@ pub fn about(histogram: &Histogram, title: &Title, style: &Style) -> [String; 2]
     let slices = style.time_slices.as_ref().map(|slices| format!(" (time slices: {})", shown(slices)));
     [
         format!("Samples: {samples} of event{plural} '{}'{}", title.name(), slices.unwrap_or_default()),
-        format!("Event count (approx.): {}", total.period),
+        match histogram.query.mode {
+            Mode::Memory => format!("Total weight : {}", total.period),
+            _ => format!("Event count (approx.): {}", total.period),
+        },
     ]
 }

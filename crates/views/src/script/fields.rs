@@ -24,7 +24,7 @@ fields! {
     IP = "ip", SYM = "sym", DSO = "dso", ADDR = "addr", SYMOFF = "symoff", PERIOD = "period", IREGS = "iregs",
     UREGS = "uregs", BRSTACK = "brstack", DATA_SRC = "data_src", WEIGHT = "weight", PHYS_ADDR = "phys_addr",
     MISC = "misc", TOD = "tod", DATA_PAGE_SIZE = "data_page_size", CODE_PAGE_SIZE = "code_page_size",
-    INS_LAT = "ins_lat", SRCLINE = "srcline",
+    INS_LAT = "ins_lat", SRCLINE = "srcline", BRSTACKSYM = "brstacksym", BRSTACKOFF = "brstackoff", EXACT = "exact",
 }
 
 impl std::ops::BitOr for Fields {
@@ -37,6 +37,8 @@ impl std::ops::BitOr for Fields {
 }
 
 impl Fields {
+    pub const BRANCHES: Fields = Fields(Fields::BRSTACK.0 | Fields::BRSTACKSYM.0 | Fields::BRSTACKOFF.0);
+
     /// Whether it has any of `fields`.
     #[inline]
     pub fn has(self, fields: Fields) -> bool {
@@ -100,6 +102,8 @@ const NEEDS: &[(Fields, u64, &str)] = &[
     (Fields::CODE_PAGE_SIZE, sampled::CODE_PAGE_SIZE, "CODE_PAGE_SIZE"),
     (Fields::INS_LAT, sampled::WEIGHT_STRUCT, "WEIGHT_STRUCT"),
     (Fields::BRSTACK, sampled::BRANCH_STACK, "BRSTACK"),
+    (Fields::BRSTACKSYM, sampled::BRANCH_STACK, "BRSTACK"),
+    (Fields::BRSTACKOFF, sampled::BRANCH_STACK, "BRSTACK"),
 ];
 
 /// The fields for an event: the defaults that its samples have, changed by `selections` in turn. Asking for
@@ -141,7 +145,7 @@ pub fn fields_for(
     for &(field, _, attribute) in NEEDS.iter().filter(|(_, needed, _)| !event.attr.samples(*needed)) {
         // Branch stacks are commonly on one event of several.
         let elsewhere =
-            field == Fields::BRSTACK && all.iter().any(|other| other.attr.samples(sampled::BRANCH_STACK));
+            Fields::BRANCHES.has(field) && all.iter().any(|other| other.attr.samples(sampled::BRANCH_STACK));
         if asked.has(field) && !event.attr.is_dummy() && !elsewhere {
             let name = Fields::NAMES.iter().find(|(_, known)| *known == field).map_or("", |(name, _)| name);
             let event = crate::text::shown(&event.name);

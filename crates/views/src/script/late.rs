@@ -17,7 +17,7 @@ pub(super) fn is_needed(fields: Fields) -> bool {
             | Fields::INS_LAT
             | Fields::IREGS
             | Fields::UREGS
-            | Fields::BRSTACK
+            | Fields::BRANCHES
             | pages,
     )
 }
@@ -56,19 +56,9 @@ pub(super) fn after_location(
                 .for_each(|(name, value)| put!(out, "{name:>5}:{value:#x} "));
         }
     }
-    for branch in details.branches.iter().filter(|_| fields.has(Fields::BRSTACK)) {
-        let mark = |set, letter| if set { letter } else { '-' };
-        let prediction = if branch.mispredicted { 'M' } else { mark(branch.predicted, 'P') };
-        put!(
-            out,
-            " {:#x}/{:#x}/{prediction}/{}/{}/",
-            branch.from,
-            branch.to,
-            mark(branch.in_transaction, 'X'),
-            mark(branch.aborted, 'A')
-        );
-        put!(out, "{}/{} ", branch.cycles, BRANCH_KINDS.get(usize::from(branch.kind)).unwrap_or(&""));
-    }
+}
+
+pub(super) fn after_branches(out: &mut Vec<u8>, details: &Details, fields: Fields) {
     if let (Some(address), true) = (details.phys_addr, fields.has(Fields::PHYS_ADDR)) {
         out.wide_hex(address);
     }
@@ -80,22 +70,3 @@ pub(super) fn after_location(
         }
     }
 }
-
-/// `PERF_BR_*`.
-const BRANCH_KINDS: &[&str] = &[
-    "",
-    "COND",
-    "UNCOND",
-    "IND",
-    "CALL",
-    "IND_CALL",
-    "RET",
-    "SYSCALL",
-    "SYSRET",
-    "COND_CALL",
-    "COND_RET",
-    "ERET",
-    "IRQ",
-    "SERROR",
-    "NO_TX",
-];

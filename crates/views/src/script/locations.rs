@@ -45,10 +45,16 @@ enum Naming {
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Location {
-    offset: u64,
+    pub offset: u64,
     symbol: Span,
     object: Span,
     naming: Naming,
+}
+
+impl Location {
+    pub fn is_mapped(&self) -> bool {
+        !matches!(self.naming, Naming::Unmapped)
+    }
 }
 
 /// Each name is demangled and made printable once, and each address is looked up about once.
@@ -118,6 +124,16 @@ impl Locations {
 
     pub fn symbol_name(&self, location: &Location) -> &[u8] {
         &self.text.get(location.symbol)[1..]
+    }
+
+    /// In brackets.
+    pub fn object_name(&self, location: &Location) -> &[u8] {
+        &self.text.get(location.object)[1..]
+    }
+
+    /// The symbol and the distance from its start, with no space before it.
+    pub fn write_bare(&self, out: &mut Vec<u8>, location: &Location) {
+        write_symbol(out, self.symbol_name(location), location, Fields::SYM | Fields::SYMOFF);
     }
 
     /// The part after the address.

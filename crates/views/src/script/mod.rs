@@ -1,5 +1,6 @@
 //! `script`: a line for each sample, and one more for each frame.
 
+mod branches;
 mod fields;
 mod late;
 mod locations;
@@ -96,7 +97,7 @@ impl Script {
             _ => 0,
         };
         let lookup = Lookup {
-            symbols: any(Fields::SYM) || !options.stop_at.is_empty(),
+            symbols: any(Fields::SYM | Fields::BRSTACKSYM) || !options.stop_at.is_empty(),
             kernel_path: options.kernel_path,
         };
         Ok(Script { options, layouts, lookup, wall_offset, first_time: OnceLock::new() })
@@ -158,6 +159,18 @@ impl Printer<'_> {
         }
         if fields.has(Fields::MISC) {
             out.left(misc_letters(kind, bits), 6);
+        }
+        if fields.has(Fields::EXACT) {
+            out.left(
+                if kind != Kind::SAMPLE {
+                    ""
+                } else if bits & misc::EXACT_IP != 0 {
+                    "exact"
+                } else {
+                    "skid"
+                },
+                6,
+            );
         }
         if fields.has(Fields::TOD) {
             let format = if options.nanoseconds { "%F %T%.9f " } else { "%F %T%.6f " };
@@ -270,9 +283,11 @@ impl Print for Printer<'_> {
         if fields.has(Fields::IP) {
             self.code(out, scene, hit, layout);
         }
-        details
-            .as_ref()
-            .inspect(|details| late::after_location(out, details, fields, &event.attr, scene.metadata));
+        if let Some(details) = &details {
+            late::after_location(out, details, fields, &event.attr, scene.metadata);
+            self.branches(out, (scene, hit), details.branches, fields);
+            late::after_branches(out, details, fields);
+        }
         out.text("\n");
     }
 
@@ -308,6 +323,7 @@ impl Print for Printer<'_> {
 
     fn needs_history(&self) -> bool {
         match self.script.options.origin {
+            _ if self.script.options.walk.stitch => true,
             _ if self.script.layouts.iter().any(|layout| layout.fields.has(Fields::DATA_SRC)) => true,
             Origin::Clock => false,
             Origin::FirstLine => self.script.first_time.get().is_none(),

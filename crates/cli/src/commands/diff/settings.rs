@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use ferf_analysis::diff::{Compute, Request};
-use ferf_analysis::{Column, Key, Order, Query};
+use ferf_analysis::{Column, Key, Mode, Order, Query};
 use ferf_samples::{Filter, Walk};
 use ferf_views::diff::{Layout, Noise};
 use ferf_views::report::Style;
@@ -89,10 +89,11 @@ pub fn query(arguments: &Arguments, request: &Request) -> Result<Query> {
     Ok(Query {
         sort: request.collected(),
         filter: Filter::default(),
+        mode: Mode::Samples,
         children: false,
         call_trees: false,
         order: Order::Callee,
-        walk: Walk { most: usize::MAX, inlines: None, audit: false },
+        walk: Walk::default(),
         tree_lines: false,
         tree_addresses: false,
         parent: Regex::new("^sys_|^do_page_fault")?,

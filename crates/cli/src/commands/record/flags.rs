@@ -11,10 +11,27 @@ pub const FLAGS: &[Flag] = &[
     valued(
         ' ',
         "call-graph",
-        "fp[,depth]|dwarf[,bytes]|unwind[,bytes]",
+        "fp[,depth]|dwarf[,bytes]|unwind[,bytes]|lbr",
         "record call chains by frame pointer, copy the stack for report to unwind,\n\
-         or unwind it at once: whole stacks without frame pointers, in a small file",
+         or unwind it at once: whole stacks without frame pointers, in a small file;\n\
+         or take them from an Intel CPU's record of calls",
     ),
+    switch('b', "branch-any", "record the last branches that were taken"),
+    valued(
+        'j',
+        "branch-filter",
+        "filter[,filter...]",
+        "record those of some kinds: any any_call any_ret call cond ind_call ind_jmp abort_tx in_tx no_tx;\n\
+         in some code: u k hv; with more or less: save_type priv hw_index counter no_flags no_cycles",
+    ),
+    flag(
+        'I',
+        "intr-regs",
+        Takes::Joined("register,..."),
+        "record registers where the event hit; ? lists them",
+    ),
+    flag(' ', "user-regs", Takes::Joined("register,..."), "record the registers of user space"),
+    switch(' ', "transaction", "record why transactions aborted"),
     switch(' ', "exclude-perf", "leave ferf's own hits out of the tracepoints of the -e before it"),
     switch('R', "raw-samples", "record each sample's raw data (the default for tracepoints)"),
     switch(' ', "user-callchains", "keep only the user part of call chains"),
@@ -75,7 +92,7 @@ pub const FLAGS: &[Flag] = &[
     switch(' ', "dry-run", "check the flags and exit"),
 ];
 
-pub const ABSENT: &str = "b:branch-any I:intr-regs j:branch-filter n:no-samples r:realtime S:snapshot affinity \
+pub const ABSENT: &str = "n:no-samples r:realtime S:snapshot affinity \
     all-cgroups aux-sample clang-opt clang-path debuginfod group kcore mmap-flush namespaces \
     num-thread-synthesize per-thread proc-map-timeout switch-output-event synth tail-synthesize threads \
-    transaction user-regs vmlinux";
+    vmlinux";

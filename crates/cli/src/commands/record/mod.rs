@@ -2,6 +2,7 @@
 
 mod cache;
 pub mod flags;
+mod hardware;
 pub mod output;
 mod sampling;
 

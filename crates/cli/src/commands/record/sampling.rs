@@ -10,6 +10,7 @@ use ferf_events::{CallGraph, EventSet, Purpose, Rate};
 use ferf_machine::Machine;
 use ferf_recorder::Sampling;
 
+use super::hardware;
 use crate::failure::usage;
 use crate::flags::Arguments;
 use crate::values;
@@ -91,7 +92,9 @@ pub fn sampling(arguments: &Arguments, tasks: Option<&Tasks>) -> Result<Sampling
     let extra = [
         ("data", field::ADDR | field::DATA_SRC),
         ("raw-samples", field::RAW | field::CPU),
-        ("weight", field::WEIGHT),
+        // As in perf: on x86 a weight has up to three latencies.
+        ("weight", if cfg!(target_arch = "x86_64") { field::WEIGHT_STRUCT } else { field::WEIGHT }),
+        ("transaction", field::TRANSACTION),
         ("sample-cpu", field::CPU),
         ("sample-identifier", field::IDENTIFIER),
         ("phys-data", field::PHYS_ADDR),
@@ -113,6 +116,9 @@ pub fn sampling(arguments: &Arguments, tasks: Option<&Tasks>) -> Result<Sampling
         rate: rate(arguments)?,
         strict_rate: arguments.on("strict-freq"),
         call_graph,
+        branches: hardware::branches(arguments)?,
+        registers: hardware::registers(arguments, "intr-regs")?,
+        user_registers: hardware::registers(arguments, "user-regs")?,
         added_fields: when(true, &usual) | when(true, &extra),
         removed_fields: when(false, &usual),
         flags: when(true, &flags) | bit(inherit, flag::INHERIT),

@@ -13,6 +13,8 @@ pub struct Request {
     unit: Option<Unit>,
     pub order: Option<Order>,
     pub grain: Grain,
+    /// Whether chains start with the last branches.
+    pub history: bool,
     threshold: Option<f64>,
     most: Option<usize>,
 }
@@ -32,7 +34,7 @@ enum Word {
     Order(Order),
     Unit(Unit),
     Grain(Grain),
-    Absent,
+    History,
 }
 
 #[rustfmt::skip]
@@ -41,7 +43,7 @@ const WORDS: &[(&str, Word)] = &[
     ("fractal", Word::Shape(Some(Shape::Fractal))), ("folded", Word::Shape(Some(Shape::Folded))),
     ("none", Word::Shape(None)), ("caller", Word::Order(Order::Caller)), ("callee", Word::Order(Order::Callee)),
     ("function", Word::Grain(Grain::Function)), ("address", Word::Grain(Grain::Address)),
-    ("srcline", Word::Grain(Grain::Line)), ("branch", Word::Absent),
+    ("srcline", Word::Grain(Grain::Line)), ("branch", Word::History),
     ("percent", Word::Unit(Unit::Percent)), ("period", Word::Unit(Unit::Period)), ("count", Word::Unit(Unit::Count)),
 ];
 
@@ -54,12 +56,10 @@ impl Request {
                 Some(Word::Order(order)) => self.order = Some(order),
                 Some(Word::Unit(unit)) => self.unit = Some(unit),
                 Some(Word::Grain(grain)) => self.grain = grain,
-                Some(Word::Absent) => {
-                    return Err(format!("'{item}' is a choice of perf's that ferf does not have yet"));
-                }
+                Some(Word::History) => self.history = true,
                 None if !item.starts_with(|c: char| c.is_ascii_digit() || c == '.') => {
                     return Err(format!(
-                        "'{item}' is none of graph, fractal, flat, folded, none, caller, callee, percent, period and count, nor function, srcline or address"
+                        "'{item}' is none of graph, fractal, flat, folded, none, caller, callee, percent, period and count, nor function, srcline, address or branch"
                     ));
                 }
                 None => {

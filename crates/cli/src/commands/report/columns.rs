@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use ferf_analysis::{Column, Key, Measure};
+use ferf_views::report::DETAILS;
 
 use super::trace_fields::TraceFields;
 use crate::flags::Arguments;
@@ -14,20 +15,20 @@ pub const NAMES: &[(&str, Option<Column>)] = &[
     ("dso", Some(Column::Key(Key::Object))), ("symbol", Some(Column::Key(Key::Symbol))),
     ("parent", Some(Column::Key(Key::Parent))), ("cpu", Some(Column::Key(Key::Cpu))),
     ("socket", None), ("srcline", Some(Column::Key(Key::Line))), ("srcfile", Some(Column::Key(Key::File))),
-    ("local_weight", None), ("weight", None),
-    ("transaction", None), ("trace", Some(Column::Key(Key::Trace))), ("symbol_size", None), ("dso_size", None),
+    ("trace", Some(Column::Key(Key::Trace))), ("symbol_size", None), ("dso_size", None),
     ("cgroup", None), ("cgroup_id", None), ("ipc_null", None), ("time", Some(Column::Key(Key::Time))),
-    ("code_page_size", None), ("local_ins_lat", None), ("ins_lat", None), ("local_p_stage_cyc", None),
-    ("p_stage_cyc", None), ("addr", None),
     ("overhead", Some(Column::Measure(Measure::Overhead))), ("overhead_sys", None), ("overhead_us", None),
     ("overhead_guest_sys", None), ("overhead_guest_us", None),
     ("overhead_children", Some(Column::Measure(Measure::Children))),
     ("sample", Some(Column::Measure(Measure::Samples))), ("period", Some(Column::Measure(Measure::Period))),
-    ("tid", Some(Column::Key(Key::Tid))), ("tgid", Some(Column::Key(Key::Tgid))),
-    ("dso_from", None), ("dso_to", None), ("symbol_from", None), ("symbol_to", None), ("mispredict", None),
-    ("abort", None), ("in_tx", None), ("cycles", None), ("srcline_from", None), ("srcline_to", None),
-    ("symbol_daddr", None), ("dso_daddr", None), ("locked", None), ("tlb", None), ("mem", None), ("snoop", None),
+    ("tid", Some(Column::Key(Key::Tid))), ("tgid", Some(Column::Key(Key::Tgid))), ("ipc_lbr", None),
 ];
+
+/// Those of [`NAMES`], and then the keys of branches and data.
+pub fn all_names() -> Vec<(&'static str, Option<Column>)> {
+    let details = DETAILS.iter().map(|&(detail, name, ..)| (name, Some(Column::Key(Key::Detail(detail)))));
+    NAMES.iter().copied().chain(details).collect()
+}
 
 const DEFAULT_KEYS: [Column; 3] =
     [Column::Key(Key::Command), Column::Key(Key::Object), Column::Key(Key::Symbol)];
@@ -48,7 +49,11 @@ fn list(text: &str, mut fields: Option<&mut TraceFields>) -> Result<List, String
     let mut columns = Vec::new();
     for name in names {
         let lacking = || format!("'{name}' is a key of perf's that ferf does not have yet");
-        match (values::word(name, NAMES), &mut fields) {
+        match (values::word(name, &all_names()), &mut fields) {
+            // A tracepoint's own `addr` or `data` is meant where there is one.
+            (Some(Some(detail @ Column::Key(Key::Detail(_)))), Some(fields)) => {
+                columns.extend(fields.columns(name)?.unwrap_or(vec![detail]))
+            }
             (Some(Some(column)), _) => columns.push(column),
             _ if NAMES.contains(&(name, None)) => return Err(lacking()),
             (_, None) => {}
@@ -63,7 +68,7 @@ fn list(text: &str, mut fields: Option<&mut TraceFields>) -> Result<List, String
 }
 
 fn unknown(name: &str, fields: &TraceFields) -> String {
-    let known: Vec<_> = NAMES.iter().filter(|(_, column)| column.is_some()).map(|(name, _)| *name).collect();
+    let known: Vec<_> = all_names().into_iter().filter_map(|(name, column)| column.map(|_| name)).collect();
     let fields =
         fields.names(None).map_or(String::new(), |names| format!(", trace_fields, or a field: {names}"));
     format!("'{name}' is not a key\n   fix: use {}{fields}", known.join(", "))
@@ -100,6 +105,17 @@ impl Request {
                 .collect(),
             parent: arguments.on("parent") || arguments.on("exclude-other"),
         })
+    }
+
+    /// Takes these for the keys where `--sort` names none.
+    pub fn default_to(&mut self, keys: &str) {
+        self.default_keys = list(keys, None).map_or(Vec::new(), |list| list.columns);
+    }
+
+    /// The keys that the flags name.
+    pub fn keys(&self) -> Vec<Key> {
+        let columns = self.sort.iter().chain(&self.fields).flat_map(|list| &list.columns);
+        columns.filter_map(|column| if let Column::Key(key) = column { Some(*key) } else { None }).collect()
     }
 
     pub fn symbol_first(&self) -> bool {

@@ -3,6 +3,7 @@
 mod browse;
 mod call_graph;
 pub(super) mod columns;
+mod mode;
 mod settings;
 mod trace_fields;
 
@@ -12,7 +13,6 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 pub use browse::{annotating, header, wants_browser};
-use ferf_abi::attr::field;
 use ferf_analysis::annotate::Counter;
 use ferf_analysis::{Collector, Labels, Profile, Query};
 use ferf_recording::Metadata;
@@ -39,6 +39,9 @@ const FLAGS: &[Flag] = &[
         "key[,key...]",
         "group and sort by these (default: comm,dso,symbol; a leading + adds to that)\n\
          keys: comm pid tid tgid dso symbol srcline srcfile parent cpu time trace trace_fields\n\
+         of branches: {dso,symbol,srcline,addr}_{from,to} mispredict abort in_tx cycles\n\
+         of data: mem snoop tlb locked blocked symbol_daddr dso_daddr dcacheline phys_daddr data_page_size\n\
+         of precise samples: [local_]{weight,ins_lat,p_stage_cyc} transaction exact addr symbol_iaddr code_page_size\n\
          tracepoints' fields: [event.]field[/raw] event.*\n\
          and: overhead overhead_children sample period",
     ),
@@ -51,9 +54,13 @@ const FLAGS: &[Flag] = &[
         'g',
         "call-graph",
         Takes::Maybe("type,threshold[,limit],order,key,value"),
-        "type: graph fractal flat folded none; order: caller callee; key: function srcline address;\n\
+        "type: graph fractal flat folded none; order: caller callee; key: function srcline address; branch;\n\
          value: percent period count (default: graph,0.5,caller,function,percent)",
     ),
+    switch('b', "branch-stack", "count each recorded branch (the default for a recording with -b)"),
+    switch(' ', "branch-history", "show the branches that led to each sample, as its call graph"),
+    switch(' ', "mem-mode", "weigh samples by their latency, and sort by the keys of data"),
+    reading::STITCH,
     switch('G', "inverted", "start call graphs from the outermost caller"),
     switch('m', "modules", "load the symbols of modules (the default)"),
     switch(' ', "hierarchy", "nest the sort keys"),
@@ -81,10 +88,10 @@ pub const COMMAND: Command = Command {
         FLAGS,
         reading::annotation::FLAGS,
     ],
-    absent: "b:branch-stack T:threads branch-history demangle-kernel \
-        disable-order group-sort-idx gtk ignore-callees itrace mem-mode mmaps \
+    absent: "T:threads demangle-kernel \
+        disable-order group-sort-idx gtk ignore-callees itrace mmaps \
         objdump pretty samples show-cpu-utilization show-on-off-events \
-        show-ref-call-graph socket-filter stitch-lbr switch-off switch-on symbol-filter tasks total-cycles",
+        show-ref-call-graph socket-filter switch-off switch-on symbol-filter tasks total-cycles",
     run,
 };
 
@@ -104,7 +111,7 @@ fn report(arguments: &Arguments) -> Result<ExitCode> {
     let (dump, quiet) = (arguments.on("dump-raw-trace"), arguments.on("quiet"));
     let only_records = dump || arguments.on("stats");
     let plan = Plan {
-        ordered: dump,
+        ordered: dump || arguments.on("stitch-lbr"),
         symbols: request.needs_symbols() && !only_records,
         progress_bar: !quiet,
         counts: false,
@@ -142,7 +149,6 @@ fn report(arguments: &Arguments) -> Result<ExitCode> {
     let warn = || {
         if !quiet {
             warn_about_samples(arguments, &session, &profile, &settings.query);
-            warn_about_branches(arguments, &session);
         }
     };
     let shown = if browser {
@@ -173,17 +179,10 @@ fn report(arguments: &Arguments) -> Result<ExitCode> {
 pub fn warn_about_samples(arguments: &Arguments, session: &Session, profile: &Profile, query: &Query) {
     let unresolved = if query.needs_symbols() { profile.unresolved() } else { Default::default() };
     let (lines, verbose) = (query.has_lines() || query.tree_lines, arguments.on("verbose"));
-    warnings::about_the_samples(session, &warnings::Shown { unresolved, lines, verbose });
-}
-
-fn warn_about_branches(arguments: &Arguments, session: &Session) {
-    let branches =
-        session.recording().metadata.events.iter().any(|event| event.attr.samples(field::BRANCH_STACK));
-    if branches && !arguments.declines("branch-stack") {
-        terminal::warn(
-            "rows are by sampled instruction, as with --no-branch-stack: ferf cannot report by branch yet",
-        );
+    if query.walk.stitch {
+        reading::stacks::check_stitching(&session.scene());
     }
+    warnings::about_the_samples(session, &warnings::Shown { unresolved, lines, verbose });
 }
 
 fn opening(arguments: &Arguments, session: &Session) -> Result<()> {

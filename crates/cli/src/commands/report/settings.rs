@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use ferf_abi::attr::field;
-use ferf_analysis::{Column, Key, Order, Query};
+use ferf_analysis::{Column, Key, Mode, Order, Query};
 use ferf_recording::Metadata;
 use ferf_samples::{Filter, Walk};
 use ferf_views::report::Style;
@@ -10,7 +10,7 @@ use regex_lite::Regex;
 
 use super::call_graph::Grain;
 use super::trace_fields::TraceFields;
-use super::{call_graph, columns};
+use super::{call_graph, columns, mode};
 use crate::failure::usage;
 use crate::flags::Arguments;
 use crate::values;
@@ -33,6 +33,9 @@ pub struct Settings {
 impl Request<'_> {
     pub fn new(arguments: &Arguments) -> Result<Request<'_>> {
         let mut call_graph = call_graph::Request::default();
+        if arguments.on("branch-history") {
+            call_graph.add("callee,address,branch").map_err(anyhow::Error::msg)?;
+        }
         arguments.all("call-graph").try_for_each(|given| given.read(|text| call_graph.add(text)))?;
         if arguments.on("hierarchy") && (arguments.on("fields") || arguments.on("json")) {
             return Err(usage!("--hierarchy cannot be combined with --fields or --json"));
@@ -46,13 +49,20 @@ impl Request<'_> {
             values::duration(text, Some(1))
                 .and_then(|ns| if ns == 0 { Err("it cannot be zero".to_owned()) } else { Ok(ns) })
         };
+        let walk = Walk {
+            audit: !arguments.on("quiet"),
+            stitch: arguments.on("stitch-lbr"),
+            history: call_graph.history,
+            ..crate::reading::walk(arguments)?
+        };
         let query = Query {
+            mode: Mode::Samples,
             sort: columns::Request::new(arguments, None)?.resolve(false).0,
             filter: Filter::default(),
             children: false,
             call_trees: false,
             order: Order::Callee,
-            walk: Walk { audit: !arguments.on("quiet"), ..crate::reading::walk(arguments)? },
+            walk,
             tree_lines: false,
             tree_addresses: false,
             parent: arguments
@@ -89,6 +99,7 @@ impl Request<'_> {
             limit: limit.unwrap_or(0.0),
             nanoseconds: arguments.on("ns"),
             quiet: arguments.on("quiet"),
+            sort_order: arguments.on("mem-mode").then(|| mode::sort_order(arguments)),
             time_slices: arguments.raw("time").map(|text| text.to_string_lossy().into_owned()),
         };
         Ok(Request { arguments, call_graph, query, style })
@@ -106,15 +117,30 @@ impl Request<'_> {
     pub fn resolve(self, filter: Filter, metadata: &Metadata) -> Result<Settings> {
         let Request { arguments, call_graph, mut query, mut style } = self;
         let mut fields = TraceFields::new(metadata, query.raw_trace);
-        let columns = columns::Request::new(arguments, Some(&mut fields))?;
+        let mut columns = columns::Request::new(arguments, Some(&mut fields))?;
+        let (keys, history) = (columns.keys(), call_graph.history);
+        let asked = mode::asked(arguments, &keys, history)?;
+        let by_parent = query.has(Key::Parent).then_some(Mode::Samples);
+        query.mode = asked.or(by_parent).unwrap_or_else(|| mode::of_recording(arguments, metadata));
+        mode::check(metadata, query.mode, &keys, history)?;
+        mode::default_keys(arguments, query.mode).inspect(|keys| columns.default_to(keys));
         (query.fields, style.symbol_first) = (fields.keys, columns.symbol_first());
-        let chains = metadata.events.iter().any(|event| event.attr.samples(field::CALLCHAIN));
+        let chains = history || metadata.events.iter().any(|event| event.attr.samples(field::CALLCHAIN));
         if !chains && ((arguments.on("call-graph") && style.call_graph.is_some()) || query.has(Key::Parent)) {
             bail!(
                 "the recording has no call chains, which -g and the parent key need\n   fix: record with -g"
             );
         }
-        let children = arguments.choice("children") != Some(false);
+        const NO_CALLERS: &str =
+            "a branch has no callers\n   fix: use --branch-history, or --no-branch-stack";
+        if query.mode == Mode::Branches && query.has(Key::Parent) {
+            return Err(usage!("{NO_CALLERS}"));
+        } else if query.mode == Mode::Branches && arguments.on("call-graph") && style.call_graph.is_some() {
+            crate::terminal::warn(NO_CALLERS);
+        }
+        let chains = chains && query.mode != Mode::Branches;
+        // perf adds up callers only for plain samples.
+        let children = arguments.choice("children").unwrap_or(query.mode == Mode::Samples && !history);
         query.order = call_graph.order.unwrap_or(if children || arguments.on("inverted") {
             Order::Caller
         } else {

@@ -14,6 +14,8 @@ pub const SAMPLING: &[Flag] = &[
     valued('F', "freq", "freq or 'max'", "samples a second (default: 4000)"),
     valued('c', "count", "n", "one sample for every n events"),
     valued('m', "mmap-pages", "pages", "the size of each CPU's ring, in pages or with a unit"),
+    switch('b', "branch-any", "show the branches that were taken"),
+    valued('j', "branch-filter", "filter[,filter...]", "show those of some kinds, as in `record`"),
     switch(' ', "no-bpf-event", "do not follow the loading of BPF programs"),
 ];
 
@@ -34,6 +36,7 @@ pub const SHOWING: &[Flag] = &[
     valued(' ', "dsos", "dso[,dso...]", "only these objects"),
     valued(' ', "symbols", "symbol[,symbol...]", "only these symbols"),
     valued(' ', "max-stack", "n", "use only the innermost n frames of each call chain"),
+    crate::reading::STITCH,
     switch(' ', "inline", "show inlined functions in call chains"),
     valued('k', "vmlinux", "file", "take the kernel's symbols from this ELF file"),
     switch(' ', "ignore-vmlinux", "do not look for the kernel's ELF file"),
@@ -48,7 +51,7 @@ pub const OWN: &[Flag] = &[
         ' ',
         "call-graph",
         "mode[,bytes],type,threshold,...",
-        "the same, with a mode of `record` (fp dwarf unwind) and the words of `report -g`",
+        "the same, with a mode of `record` (fp dwarf unwind lbr) and the words of `report -g`",
     ),
     valued('d', "delay", "seconds", "the time between refreshes (default: 2)"),
     valued('E', "entries", "n", "with --stdio: how many rows to print"),
@@ -57,9 +60,9 @@ pub const OWN: &[Flag] = &[
     switch('U', "hide_user_symbols", "leave out samples of user space"),
 ];
 
-pub const ABSENT: &str = "b:branch-any D:dump-symtab f:count-filter j:branch-filter r:realtime all-cgroups \
+pub const ABSENT: &str = "D:dump-symtab f:count-filter r:realtime all-cgroups \
     demangle-kernel group group-sort-idx ignore-callees namespaces num-thread-synthesize objdump overwrite \
-    proc-map-timeout show-on-off-events stitch-lbr switch-off switch-on sym-annotate";
+    proc-map-timeout show-on-off-events switch-off switch-on sym-annotate";
 
 /// `--call-graph`'s words for `record`, and those for `report`.
 fn split(text: &str) -> (Option<String>, Vec<&str>) {
@@ -103,7 +106,9 @@ pub fn for_report(arguments: &Arguments, traced: bool) -> Result<Arguments> {
         );
     }
     let fields = arguments.read("fields", |text| Ok(!text.starts_with('+')))?;
-    let usual = Some("dso,symbol").filter(|_| !traced && fields != Some(true));
+    let branches = arguments.on("branch-any") || arguments.on("branch-filter");
+    words.push(if branches { "--branch-stack" } else { "--no-branch-stack" }.into());
+    let usual = Some("dso,symbol").filter(|_| !traced && !branches && fields != Some(true));
     let keys = match (arguments.read("sort", |text| Ok(text.to_owned()))?, usual) {
         (Some(added), Some(usual)) if added.starts_with('+') => Some(format!("{usual},{}", &added[1..])),
         (typed, usual) => typed.or(usual.map(str::to_owned)),

@@ -1,18 +1,21 @@
 //! One worker's share of a profile.
 
+mod hardware;
+
 use std::ops::AddAssign;
 
 use ferf_abi::CpuMode;
 use ferf_process::Thread;
-use ferf_samples::{Fold, Hit, Scene, Step, Walker};
+use ferf_samples::{Fold, Hit, Passages, Scene, Step, Walker};
 use rayon::prelude::*;
 
+use crate::details::{self, Details};
 use crate::frames::{Frames, Unnamed};
 use crate::interner::{Interner, ListInterner};
 use crate::payloads::Payloads;
 use crate::profile::{Command, Context, Stack};
 use crate::squares::Squares;
-use crate::{FrameId, Key, Profile, Query, Weight};
+use crate::{Detail, FrameId, Key, Mode, Profile, Query, Weight};
 
 /// Counts stacks of functions. Those are far fewer than stacks of addresses, which differ with every
 /// instruction and every process.
@@ -24,6 +27,7 @@ pub struct Collector<'q> {
     contexts: Interner<Context>,
     last_context: Option<(Context, u32)>,
     payloads: Payloads,
+    details: Details,
     stacks: ListInterner,
     weights: Vec<Weight>,
     /// By frame, the samples without a chain that are not in `stacks` yet, and their context. A function is
@@ -31,6 +35,7 @@ pub struct Collector<'q> {
     lone: Vec<(u32, Weight)>,
     totals: Vec<Weight>,
     squares: Option<Squares>,
+    passages: Vec<Vec<Passages>>,
     scratch: Vec<u32>,
     /// The number of the stack that was last added to.
     pub(crate) latest: Option<u32>,
@@ -45,6 +50,10 @@ struct Wants {
     time: bool,
     payload: bool,
     stacks: bool,
+    /// Whether anything is needed of a sample's late fields.
+    details: bool,
+    /// A cache line of user space is its process's.
+    cache_line: bool,
 }
 
 impl<'q> Collector<'q> {
@@ -59,12 +68,16 @@ impl<'q> Collector<'q> {
                 time: query.has(Key::Time),
                 payload: query.keys().any(Key::is_of_payload),
                 stacks: query.needs_stacks(),
+                details: query.mode != Mode::Samples || !details::keys(query).is_empty(),
+                cache_line: query.has(Key::Detail(Detail::CacheLine)),
             },
             walker: Walker::new(query.walk),
             frames: Frames::new(query),
             contexts: Interner::default(),
             last_context: None,
             payloads: Payloads::default(),
+            details: Details::new(query),
+            passages: Vec::new(),
             stacks: ListInterner::default(),
             weights: Vec::new(),
             lone: Vec::new(),
@@ -86,9 +99,9 @@ impl<'q> Collector<'q> {
     }
 
     #[inline]
-    fn context(&mut self, scene: &Scene, hit: &Hit) -> u32 {
+    fn context(&mut self, scene: &Scene, hit: &Hit, details: u32) -> u32 {
         let (who, wants) = (&hit.sample.who, &self.wants);
-        let mut context = Context { event: hit.event as u32, ..Context::default() };
+        let mut context = Context { event: hit.event as u32, details, ..Context::default() };
         if wants.command {
             let name = hit.thread.name;
             context.command = Command { name, tid: if name.is_some() { 0 } else { who.tid } };
@@ -96,7 +109,7 @@ impl<'q> Collector<'q> {
         if wants.thread {
             context.tid = who.tid;
         }
-        if wants.process {
+        if wants.process || (wants.cache_line && CpuMode::from_misc(hit.sample.misc) == CpuMode::User) {
             context.pid = who.pid;
         }
         if wants.cpu {
@@ -141,6 +154,11 @@ impl<'q> Collector<'q> {
         }
     }
 
+    fn add_passages(&mut self, stack: usize, depth: usize, passages: Passages) {
+        self.passages.resize(self.passages.len().max(stack + 1), Vec::new());
+        add_at(&mut self.passages[stack], depth, passages);
+    }
+
     /// Merges the workers' shares.
     pub fn finish(collectors: Vec<Collector>) -> Option<Profile> {
         Collector::merge(collectors, |_, _| {})
@@ -163,11 +181,15 @@ impl<'q> Collector<'q> {
     }
 
     fn into_profile(self) -> Profile {
-        let Collector { frames, contexts, payloads, stacks, weights, totals, squares, .. } = self;
+        let Collector {
+            frames, contexts, payloads, details, stacks, weights, totals, squares, passages, ..
+        } = self;
         Profile {
             frames: frames.all.values,
             contexts: contexts.values,
             payloads: payloads.cells.values,
+            details: details.lists.lists,
+            passages,
             stacks: stacks.lists,
             weights,
             totals,
@@ -203,17 +225,23 @@ impl<'q> Collector<'q> {
             filtered[event] -= before;
             let Some(weight) = weigh(event, before) else { continue };
             self.scratch.clear();
+            let mut moved = |frame: FrameId| {
+                *frames[frame as usize]
+                    .get_or_insert_with(|| self.frames.all.intern(other.frames[frame as usize]))
+            };
             self.scratch.push(*contexts[stack.context as usize].get_or_insert_with(|| {
                 let cells = other.payloads.get(context.payload as usize);
                 let payload = cells.map_or(0, |cells| self.payloads.cells.intern_bytes(cells));
-                self.contexts.intern(Context { payload, ..context })
+                let list = (other.details.len() > 0).then(|| other.details.get(context.details as usize));
+                let details = list.map_or(0, |list| self.details.adopt(list, &mut moved));
+                self.contexts.intern(Context { payload, details, ..context })
             }));
-            self.scratch.extend([&stack.leaf].into_iter().chain(stack.chain).map(|&frame| {
-                *frames[frame as usize]
-                    .get_or_insert_with(|| self.frames.all.intern(other.frames[frame as usize]))
-            }));
+            self.scratch.extend([&stack.leaf].into_iter().chain(stack.chain).map(|&frame| moved(frame)));
             let stack = self.add_stack(weight);
             placed(stack as u32);
+            for (depth, &passages) in other.passages.get(number).into_iter().flatten().enumerate() {
+                self.add_passages(stack, depth, passages);
+            }
             add_at(&mut self.totals, event, weight);
             if let (Some(own), Some(other)) = (&mut self.squares, &other.squares) {
                 add_at(&mut own.stacks, stack, other.stacks[number]);
@@ -242,31 +270,42 @@ impl Fold for Collector<'_> {
         self.frames.prefetch(thread, Step::at(mode, address));
     }
 
+    fn needs_history(&self) -> bool {
+        self.query.walk.stitch
+    }
+
     #[inline]
     fn sample(&mut self, scene: &Scene, hit: &Hit) {
         let (sample, query) = (&hit.sample, self.query);
         if !query.filter.covers(&sample.who) {
             return;
         }
+        if query.mode == Mode::Branches {
+            return self.add_branches(scene, hit);
+        }
         let leaf =
             self.frames.sampled(scene, hit.thread, Step::at(CpuMode::from_misc(sample.misc), sample.ip));
         if query.only_resolved && !self.frames.is_resolved(leaf) {
             return;
         }
-        let weight = Weight { period: sample.period, samples: 1 };
+        let (period, details) = if self.wants.details { self.weigh(scene, hit) } else { (sample.period, 0) };
+        let weight = Weight { period, samples: 1 };
         add_at(&mut self.totals, hit.event, weight);
         if let Some(squares) = &mut self.squares {
-            add_at(&mut squares.events, hit.event, Squares::of(sample.period));
+            add_at(&mut squares.events, hit.event, Squares::of(period));
         }
         if !query.filter.allows_thread(scene, hit) {
             return;
         }
-        let context = self.context(scene, hit);
+        let context = self.context(scene, hit, details);
         if !self.wants.stacks && self.squares.is_none() {
             return self.add_lone(context, leaf, weight);
         }
         self.scratch.clear();
         self.scratch.extend([context, leaf]);
+        if query.walk.history {
+            return self.add_history(scene, hit, weight);
+        }
         let steps = if self.wants.stacks { self.walker.walk(scene, hit) } else { &[] };
         steps.iter().for_each(|&step| self.frames.prefetch(hit.thread, step));
         for &step in steps {
@@ -278,7 +317,7 @@ impl Fold for Collector<'_> {
         }
         let stack = self.add_stack(weight);
         if let Some(squares) = &mut self.squares {
-            add_at(&mut squares.stacks, stack, Squares::of(sample.period));
+            add_at(&mut squares.stacks, stack, Squares::of(period));
         }
     }
 }

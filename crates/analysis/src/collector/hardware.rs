@@ -1,0 +1,56 @@
+//! Counting what the CPU adds to a sample. It is kept out of line, for the sake of the recordings that have none.
+
+use ferf_samples::{Hit, Scene};
+
+use super::{Collector, add_at};
+use crate::{Mode, Weight};
+
+impl Collector<'_> {
+    /// What the sample counts as, and the number of its details.
+    #[inline(never)]
+    pub(super) fn weigh(&mut self, scene: &Scene, hit: &Hit) -> (u64, u32) {
+        let late = scene.metadata.events[hit.event].layout.details(&hit.sample).unwrap_or_default();
+        // A store has no latency, and counts as one.
+        let period = if self.query.mode == Mode::Memory { late.weight.max(1) } else { hit.sample.period };
+        (period, self.details.intern(&mut self.frames, (scene, hit), &late, &Default::default()))
+    }
+
+    #[inline(never)]
+    pub(super) fn add_branches(&mut self, scene: &Scene, hit: &Hit) {
+        const ONE: Weight = Weight { period: 1, samples: 1 };
+        let late = scene.metadata.events[hit.event].layout.details(&hit.sample).unwrap_or_default();
+        let allowed = self.query.filter.allows_thread(scene, hit);
+        for branch in late.branches.iter() {
+            let ends = [branch.from, branch.to]
+                .map(|end| self.details.end(&mut self.frames, scene, hit.thread, end));
+            if self.query.only_resolved && !ends.iter().all(|end| self.frames.is_resolved(end.frame)) {
+                continue;
+            }
+            add_at(&mut self.totals, hit.event, ONE);
+            if allowed {
+                let details = self.details.intern(&mut self.frames, (scene, hit), &late, &(branch, ends));
+                let context = self.context(scene, hit, details);
+                add_at(&mut self.weights, self.stacks.intern(&[context, ends[1].frame]), ONE);
+            }
+        }
+    }
+
+    /// Ends the stack in `scratch` with a chain that starts with the sample's branches.
+    #[inline(never)]
+    pub(super) fn add_history(&mut self, scene: &Scene, hit: &Hit, weight: Weight) {
+        let steps = self.walker.walk(scene, hit).to_vec();
+        let mut passed = Vec::new();
+        for (index, step) in steps.into_iter().enumerate() {
+            let before = self.scratch.len();
+            self.frames.push(scene, hit.thread, step, &mut self.scratch);
+            if self.query.only_resolved && !self.frames.is_resolved(self.scratch[self.scratch.len() - 1]) {
+                self.scratch.truncate(before);
+            } else if let Some(&passages) = self.walker.passages().get(index) {
+                // Of the functions that were inlined at an address, the innermost has the branch.
+                passed.push((before - 2, passages));
+            }
+        }
+        let stack = self.add_stack(weight);
+        passed.into_iter().for_each(|(depth, passages)| self.add_passages(stack, depth, passages));
+    }
+}
