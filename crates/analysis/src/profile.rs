@@ -110,6 +110,8 @@ pub(crate) struct Context {
     pub tid: i32,
     pub pid: i32,
     pub cpu: i32,
+    /// Among a fleet's.
+    pub host: u32,
     pub time: u64,
     /// Into [`Profile::payloads`].
     pub payload: u32,

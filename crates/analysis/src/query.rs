@@ -21,6 +21,7 @@ pub enum Key {
     Symbol,
     Parent,
     Cpu,
+    Host,
     Time,
     /// perf's `srcline`.
     Line,
@@ -141,6 +142,16 @@ impl Query {
     pub fn applies(&self, key: Key, events: Range<usize>) -> bool {
         let Key::Field(number) = key else { return true };
         self.fields[number as usize].places.iter().any(|(event, _)| events.contains(event))
+    }
+
+    /// The query for one recording of a fleet, which has these numbers for that recording's events.
+    pub fn of_member(&self, events: &[usize]) -> Query {
+        let own = |key: &FieldKey| {
+            let places =
+                events.iter().enumerate().filter_map(|(own, &event)| Some((own, key.index_in(event)?)));
+            FieldKey { places: places.collect(), ..key.clone() }
+        };
+        Query { fields: self.fields.iter().map(own).collect(), ..self.clone() }
     }
 
     pub fn needs_symbols(&self) -> bool {

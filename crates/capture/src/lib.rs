@@ -26,6 +26,7 @@ pub use counters::{Cell, Counters};
 pub use drain::Drain;
 pub use fallback::Concession;
 use ferf_machine::Cause;
+pub use open_files::raise as raise_file_limit;
 pub use ring::Ring;
 pub use signals::{Signals, die_by};
 pub use target::{Target, Tasks, is_running};

@@ -6,7 +6,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 static ORIGINAL: OnceLock<Rlimit> = OnceLock::new();
 
-pub(crate) fn raise() {
+pub fn raise() {
     let limit = ORIGINAL.get_or_init(|| getrlimit(Resource::Nofile));
     let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, maximum: limit.maximum });
 }

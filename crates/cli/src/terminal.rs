@@ -145,6 +145,7 @@ impl Bar {
                     ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
                 let bar = bar
                     .get_or_insert_with(|| ProgressBar::new(total).with_style(style.progress_chars("=> ")));
+                bar.set_length(total);
                 // Each byte is counted once for each of the two passes.
                 bar.set_position(if total == 0 { done / 2 } else { done });
             }

@@ -34,6 +34,10 @@ impl Event {
         self.format.is_some() && self.attr.samples(field::RAW)
     }
 
+    pub fn field_names(&self) -> impl Iterator<Item = &str> {
+        self.format.iter().flat_map(|format| &format.fields).map(|field| &*field.name)
+    }
+
     /// A writer that knew no name may have stored the generic one, and a format's is better than that.
     fn rename(&mut self, name: String) {
         if self.format.is_none() || name != self.attr.generic_name() {
@@ -129,6 +133,18 @@ impl Metadata {
 
     pub fn text(&self, feature: u32) -> Option<&str> {
         if let Some(Feature::Text(_, text)) = self.features.get(&feature) { Some(text) } else { None }
+    }
+
+    pub fn host(&self) -> &str {
+        self.text(id::HOSTNAME).filter(|name| !name.is_empty()).unwrap_or("[unknown]")
+    }
+
+    /// What turns a sample's time into nanoseconds since 1970, if `record -k` has stored that.
+    pub fn wall_offset(&self) -> Option<i64> {
+        let &Feature::ClockReference { wall_ns, clock_ns, .. } = self.features.get(&id::CLOCK_DATA)? else {
+            return None;
+        };
+        Some(wall_ns.wrapping_sub(clock_ns) as i64)
     }
 
     /// The events in order, each alone or with the members of the group that it leads.

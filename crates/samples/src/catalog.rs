@@ -8,7 +8,7 @@ use ferf_abi::{BuildId, CpuMode};
 use ferf_process::Mapping;
 use ferf_recording::feature::id;
 use ferf_recording::{BuildIdEntry, Metadata};
-use ferf_symbols::{KERNEL_NAME, KernelAnchor, Object, Source, Symbolizer, VDSO_NAME};
+use ferf_symbols::{Common, KERNEL_NAME, KernelAnchor, Object, Source, Symbolizer, VDSO_NAME};
 use foldhash::HashMap;
 
 #[derive(Default)]
@@ -16,6 +16,7 @@ pub(crate) struct Catalog {
     pub objects: Vec<Arc<Object>>,
     /// The kernel's number among `objects`.
     pub kernel: Option<u32>,
+    pub common: Option<Arc<Common>>,
     by_path: HashMap<Box<[u8]>, Vec<u32>>,
     /// The latest build id that the recording has given for each path.
     build_ids: HashMap<Box<[u8]>, BuildId>,
@@ -25,6 +26,13 @@ pub(crate) struct Catalog {
     /// The numbers of forgotten objects, and the lowest that has been given out again since this was last taken.
     free: Vec<u32>,
     pub reused: Option<u32>,
+}
+
+fn new_object(common: &Option<Arc<Common>>, source: Source, path: &[u8], id: Option<BuildId>) -> Arc<Object> {
+    match common {
+        Some(common) => common.object(source, path, id),
+        None => Arc::new(Object::new(source, path, id)),
+    }
 }
 
 impl Catalog {
@@ -41,7 +49,7 @@ impl Catalog {
             for &number in self.by_path.get(entry.path.as_slice()).into_iter().flatten() {
                 let object = &mut self.objects[number as usize];
                 if object.build_id.is_none() {
-                    *object = Arc::new(Object::new(object.source.clone(), &object.path, Some(entry.id)));
+                    *object = new_object(&self.common, object.source.clone(), &object.path, Some(entry.id));
                 }
             }
         }
@@ -57,7 +65,7 @@ impl Catalog {
         if let Some(&number) = self.by_path.get(path).and_then(|numbers| numbers.iter().rev().find(same)) {
             return number;
         }
-        let (number, object) = (self.free.pop(), Arc::new(Object::new(source, path, build_id)));
+        let (number, object) = (self.free.pop(), new_object(&self.common, source, path, build_id));
         self.reused = self.reused.into_iter().chain(number).min();
         match number {
             Some(number) => self.objects[number as usize] = object,

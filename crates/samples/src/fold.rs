@@ -110,9 +110,10 @@ fn fold_run(
             && let Some(event) = metadata.event_of(&record)
         {
             let sample = metadata.events[event].layout.parse(&record);
-            let sample = sample.map_err(|short| run.buffer.short(index, record.kind, short))?;
+            let mut sample = sample.map_err(|short| run.buffer.short(index, record.kind, short))?;
             let thread =
                 threads.get(scene.processes, &sample.who, run.moment(index, sample.who.time, metadata));
+            sample.who.time = scene.shifted(sample.who.time);
             // A run is mostly one CPU's, so the next samples are mostly of the same thread and event.
             while ahead < index + LOOK_AHEAD
                 && let Some(coming) = run.record(ahead, metadata)

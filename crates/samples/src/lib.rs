@@ -8,11 +8,13 @@
 mod builds;
 mod catalog;
 mod filter;
+mod fleet;
 mod fold;
 mod follow;
 mod gaps;
 mod hits;
 mod index;
+mod interleave;
 mod jit;
 mod live;
 mod merge;
@@ -28,9 +30,11 @@ mod unresolved;
 
 pub use builds::Build;
 pub use filter::{Filter, TimeRanges};
+pub use fleet::{Fleet, Renumbering};
 pub use fold::Fold;
 pub use follow::{Follow, Glance};
 pub use gaps::{Gap, Gaps, MOST_CPUS};
+pub use interleave::interleave;
 pub use jit::{JitMapping, JitProcess, JitRewrite};
 pub use live::{Mentioned, Still};
 pub use payload::KernelNames;

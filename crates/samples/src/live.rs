@@ -31,7 +31,8 @@ pub struct Still {
 impl Still {
     pub fn scene(&self) -> Scene<'_> {
         let Still { metadata, processes, objects, kernel, symbolizer, doubts, gaps } = self;
-        Scene { metadata, processes, objects, kernel: *kernel, symbolizer, doubts, gaps, samples: 0 }
+        let (kernel, samples, shift, roster) = (*kernel, 0, 0, None);
+        Scene { metadata, processes, objects, kernel, symbolizer, doubts, gaps, samples, shift, roster }
     }
 }
 

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use ferf_abi::attr::{field, flag};
 use ferf_abi::{Kind, Record};
@@ -11,7 +12,8 @@ use ferf_process::Moment;
 use ferf_recording::Metadata;
 use foldhash::HashMap;
 
-use crate::run::{Run, event_and_time};
+use crate::Progress;
+use crate::run::{Run, Sweeper, event_and_time};
 
 /// Records in time order, few enough for their text to stay in the CPU's cache.
 #[derive(Default)]
@@ -23,9 +25,21 @@ pub(crate) struct Batch {
     pub finished: Vec<usize>,
 }
 
+impl Batch {
+    /// Lets go of the runs that it has finished.
+    pub fn retire(&mut self, sweeper: &mut Sweeper, progress: Option<&Progress>) {
+        for run in self.finished.drain(..).map(|run| &self.runs[run]) {
+            sweeper.passed(run);
+            progress
+                .inspect(|progress| _ = progress.done.fetch_add(run.range.len() as u64, Ordering::Relaxed));
+        }
+    }
+}
+
 pub(crate) struct Pick {
     pub run: usize,
     pub index: usize,
+    pub time: u64,
     /// For a sample that read counters: which event this pick stands for, and how far that counter moved.
     pub counter: Option<(usize, u64)>,
     /// The record has been picked before, for another counter.
@@ -60,8 +74,11 @@ impl Merger {
         Merger { stored_order, ..Merger::default() }
     }
 
-    pub fn add(&mut self, runs: &mut Vec<Run>) {
-        self.waiting.append(runs);
+    pub fn add(&mut self, runs: Vec<Run>) {
+        if runs.is_empty() {
+            return;
+        }
+        self.waiting.extend(runs);
         self.waiting.sort_unstable_by_key(|run| {
             Reverse((if self.stored_order { 0 } else { run.first.time }, run.first.position))
         });
@@ -86,7 +103,13 @@ impl Merger {
                 }
             };
             if let Some(record) = cursor.run.record(cursor.index, metadata) {
-                pick(&record, run, cursor.index, metadata, &mut self.counters, &mut batch.picks);
+                pick(
+                    &record,
+                    (run, cursor.index, top.0.0.time),
+                    metadata,
+                    &mut self.counters,
+                    &mut batch.picks,
+                );
                 cursor.index += record.size();
             }
             if let Some(next) = cursor.run.record(cursor.index, metadata) {
@@ -120,8 +143,7 @@ impl Merger {
 #[inline]
 fn pick(
     record: &Record,
-    run: usize,
-    index: usize,
+    (run, index, time): (usize, usize, u64),
     metadata: &Metadata,
     last: &mut HashMap<(u64, i32), u64>,
     picks: &mut Vec<Pick>,
@@ -134,13 +156,13 @@ fn pick(
         .filter(|event| event.attr.samples(field::READ))
         .and_then(|event| event.layout.parse(record).ok());
     let Some((sample, reading)) = sample.and_then(|sample| Some((sample, sample.read?))) else {
-        return picks.push(Pick { run, index, counter: None, repeated: false });
+        return picks.push(Pick { run, index, time, counter: None, repeated: false });
     };
     let first = picks.len();
     for counter in reading.counters() {
         let Some(event) = metadata.event_with_id(counter.id).or(metadata.event_of(record)) else { continue };
         let thread = if metadata.events[event].attr.has(flag::INHERIT) { sample.who.tid } else { -1 };
         let moved = counter.value.wrapping_sub(last.insert((counter.id, thread), counter.value).unwrap_or(0));
-        picks.push(Pick { run, index, counter: Some((event, moved)), repeated: picks.len() > first });
+        picks.push(Pick { run, index, time, counter: Some((event, moved)), repeated: picks.len() > first });
     }
 }

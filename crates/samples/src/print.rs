@@ -3,14 +3,13 @@
 //! Each worker takes the next batch from the merger, turns it into text, and writes it when its turn comes.
 //! So merging, formatting and writing all overlap, with no thread that only waits.
 
-use std::sync::atomic::Ordering;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 use ferf_abi::Kind;
 use ferf_recording::Error;
 
-use crate::merge::{Batch, Merger};
-use crate::run::{Sweeper, event_and_id};
+use crate::merge::{Batch, Merger, Pick};
+use crate::run::{Run, Sweeper, event_and_id};
 use crate::threads::ThreadCache;
 use crate::{Hit, Item, Progress, Scene, Session};
 
@@ -85,13 +84,11 @@ impl Session {
         let merger = Mutex::new(Merger::new(workers[0].wants_stored_order()));
         let output = Mutex::new(Output { write, turn: 0, sweeper: Sweeper::default(), stopped: None });
         loop {
-            if self.ended || self.recording.is_sequential() {
-                lock(&merger).add(&mut self.index.runs);
-            }
+            lock(&merger).add(self.due_runs());
             let shared = &Shared {
                 scene: self.scene(),
                 horizon: self.horizon(),
-                progress: (!self.copied).then_some(&*self.progress),
+                progress: self.counted_progress(),
                 merger: &merger,
                 output: &output,
                 turn_passed: Condvar::new(),
@@ -121,7 +118,7 @@ impl<W: FnMut(&[u8]) -> Result<(), E>, E> Shared<'_, W, E> {
         let (mut batch, mut text, mut threads) = (Batch::default(), Vec::new(), ThreadCache::new());
         while go_on(worker) && lock(self.merger).fill(&mut batch, self.horizon, self.scene.metadata) {
             text.clear();
-            let formatted = format(&batch, &self.scene, &mut threads, worker, &mut text);
+            let formatted = format(&batch.runs, &batch.picks, &self.scene, &mut threads, worker, &mut text);
             let waiting = |output: &mut Output<W, E>| output.turn != batch.number && output.stopped.is_none();
             let mut output = self
                 .turn_passed
@@ -133,28 +130,24 @@ impl<W: FnMut(&[u8]) -> Result<(), E>, E> Shared<'_, W, E> {
             output.stopped =
                 (output.write)(&text).map_err(Stopped::Output).and(formatted.map_err(Stopped::Input)).err();
             output.turn += 1;
-            for run in batch.finished.iter().map(|&run| &batch.runs[run]) {
-                output.sweeper.passed(run);
-                self.progress.inspect(|progress| {
-                    _ = progress.done.fetch_add(run.range.len() as u64, Ordering::Relaxed)
-                });
-            }
+            batch.retire(&mut output.sweeper, self.progress);
             drop(output);
             self.turn_passed.notify_all();
         }
     }
 }
 
-fn format(
-    batch: &Batch,
+pub(crate) fn format(
+    runs: &[Arc<Run>],
+    picks: &[Pick],
     scene: &Scene,
     threads: &mut ThreadCache,
     worker: &mut impl Print,
     out: &mut Vec<u8>,
 ) -> Result<(), Error> {
     let metadata = scene.metadata;
-    for pick in &batch.picks {
-        let (run, index) = (&batch.runs[pick.run], pick.index);
+    for pick in picks {
+        let (run, index) = (&runs[pick.run], pick.index);
         let Some(record) = run.record(index, metadata) else { continue };
         let (event, who) = if record.kind == Kind::SAMPLE
             && let Some(event) = metadata.event_of(&record)
@@ -164,6 +157,7 @@ fn format(
             if !worker.wants_raw_samples() {
                 let thread =
                     threads.get(scene.processes, &sample.who, run.moment(index, sample.who.time, metadata));
+                sample.who.time = scene.shifted(sample.who.time);
                 let event = pick.counter.map_or(event, |(event, _)| event);
                 sample.period = pick.counter.map_or(sample.period, |(_, moved)| moved);
                 if pick.counter.is_none() || sample.period > 0 {
@@ -180,6 +174,7 @@ fn format(
         if !pick.repeated {
             let moment = run.moment(index, who.time, metadata);
             let (thread, offset) = (threads.get(scene.processes, &who, moment), run.buffer.offset(index));
+            let who = ferf_abi::SampleId { time: scene.shifted(who.time), ..who };
             worker.record(
                 scene,
                 &Item { record, buffer: &run.buffer, offset, event, who, thread, moment },

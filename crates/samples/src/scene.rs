@@ -11,10 +11,11 @@ use ferf_symbols::{
     TextId,
 };
 
+use crate::fleet::Roster;
 use crate::{Doubts, Gaps, Step};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct ObjectId(u32);
+pub struct ObjectId(pub(crate) u32);
 
 impl ObjectId {
     pub fn index(self) -> usize {
@@ -72,9 +73,42 @@ pub struct Scene<'a> {
     pub gaps: &'a Gaps,
     /// How many the first pass has seen.
     pub(crate) samples: u64,
+    /// What has been added to the times that workers get.
+    pub shift: i64,
+    pub(crate) roster: Option<&'a Roster>,
 }
 
 impl<'a> Scene<'a> {
+    /// A record that has no time keeps that.
+    #[inline]
+    pub(crate) fn shifted(&self, time: u64) -> u64 {
+        if self.shift == 0 || matches!(time, 0 | u64::MAX) {
+            time
+        } else {
+            time.saturating_add_signed(self.shift)
+        }
+    }
+
+    pub fn host(&self) -> &'a str {
+        self.metadata.host()
+    }
+
+    /// One of a fleet's hosts. A lone recording's has the number 0.
+    pub fn host_name(&self, host: u32) -> &'a str {
+        self.roster.map_or(self.host(), |roster| &roster.hosts[host as usize])
+    }
+
+    /// The last name of a thread or process.
+    pub fn task_name(&self, host: u32, id: i32) -> Cow<'a, [u8]> {
+        let of_fleet = |roster: &Roster| roster.tasks.get(&(host, id)).copied();
+        self.command(self.roster.map_or_else(|| self.processes.last_name(id), of_fleet), id)
+    }
+
+    /// Only an object's own knows whether its kernel is the one that runs here.
+    fn symbolizer_of(&self, object: ObjectId) -> &'a Symbolizer {
+        self.roster.map_or(self.symbolizer, |roster| &roster.symbolizers[object.index()])
+    }
+
     pub fn object(&self, id: ObjectId) -> &'a Object {
         &self.objects[id.0 as usize]
     }
@@ -129,11 +163,11 @@ impl<'a> Scene<'a> {
 
     /// The symbol at a place, and the distance from its start. The first call for an object loads its symbols.
     pub fn symbol(&self, place: Place) -> Option<(SymbolId, u64)> {
-        self.symbolizer.find(self.object(place.object?), place.offset)
+        self.symbolizer_of(place.object?).find(self.object(place.object?), place.offset)
     }
 
     pub fn symbol_name(&self, object: ObjectId, symbol: SymbolId) -> Cow<'a, [u8]> {
-        self.symbolizer.name(self.object(object), symbol)
+        self.symbolizer_of(object).name(self.object(object), symbol)
     }
 
     /// Whether a place is in the kernel's functions for taking locks and for scheduling.
@@ -189,17 +223,17 @@ impl<'a> Scene<'a> {
 
     /// A symbol's machine code.
     pub fn function(&self, object: ObjectId, symbol: SymbolId) -> Result<Function, NoCode> {
-        self.symbolizer.function(self.object(object), symbol)
+        self.symbolizer_of(object).function(self.object(object), symbol)
     }
 
     /// The source lines of one of the object's functions.
     pub fn stretches(&self, object: ObjectId, function: &Function) -> Vec<Stretch> {
-        self.symbolizer.stretches(self.object(object), function)
+        self.symbolizer_of(object).stretches(self.object(object), function)
     }
 
     /// What `object` has at an address that `function` holds.
     pub fn referent(&self, object: ObjectId, function: &Function, address: u64) -> Option<Referent> {
-        self.symbolizer.referent(self.object(object), function, address)
+        self.symbolizer_of(object).referent(self.object(object), function, address)
     }
 
     pub fn text(&self, id: TextId) -> Arc<[u8]> {

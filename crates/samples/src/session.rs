@@ -5,11 +5,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use ferf_abi::Kind;
 use ferf_abi::attr::{field, flag};
-use ferf_recording::{Error, Recording, Scanned};
+use ferf_recording::feature::id;
+use ferf_recording::{Error, Feature, Recording, Scanned};
 use ferf_symbols::{Search, Source, Symbolizer};
 use foldhash::HashSet;
 
 use crate::index::Index;
+use crate::run::Run;
 use crate::{Doubts, Scene, Tally};
 
 /// Bytes of work, for a progress bar. `total` is 0 for a pipe.
@@ -32,6 +34,8 @@ pub struct Options {
 }
 
 pub struct Session {
+    /// Added to the times that workers get, to put several recordings on one timeline.
+    pub shift: i64,
     pub(crate) recording: Recording,
     pub(crate) index: Index,
     pub(crate) progress: Arc<Progress>,
@@ -48,9 +52,10 @@ impl Session {
     /// Reads far enough to know the events: all of a plain file, or the first rounds of a stream.
     pub fn start(recording: Recording, options: Options) -> Result<Session, Error> {
         let Options { search, ordered, symbols, live, progress } = options;
-        progress.total.store(2 * recording.size.unwrap_or(0), Ordering::Relaxed);
+        progress.total.fetch_add(2 * recording.size.unwrap_or(0), Ordering::Relaxed);
         let symbolizer = Arc::new(Symbolizer::new(search));
         let mut session = Session {
+            shift: 0,
             recording,
             index: Index::default(),
             progress,
@@ -60,6 +65,7 @@ impl Session {
             copied: false,
             ended: false,
         };
+        session.index.catalog.common = session.symbolizer.search().common.clone();
         session.index.ordered = ordered;
         session.advance()?;
         let begun = |tally: &Tally| tally.samples() > 0 || (live && tally.count(Kind::FINISHED_ROUND) > 0);
@@ -93,7 +99,30 @@ impl Session {
             doubts: &self.doubts,
             gaps: &self.index.gaps,
             samples: self.index.tally.samples(),
+            shift: self.shift,
+            roster: None,
         }
+    }
+
+    /// The times of the first and the last sample, as workers get them, if there are any and they are known yet.
+    pub fn span(&self) -> Option<(u64, u64)> {
+        let stored = match self.recording.metadata.features.get(&id::SAMPLE_TIME) {
+            _ if self.has_ended() => self.tally().span.clone().map(|span| span.into_inner()),
+            Some(&Feature::SampleTime { first, last }) => Some((first, last)).filter(|_| first < last),
+            _ => None,
+        };
+        stored.map(|(first, last)| (self.scene().shifted(first), self.scene().shifted(last)))
+    }
+
+    /// The runs that can be merged. Those of a directory cannot until all its files have been seen.
+    pub(crate) fn due_runs(&mut self) -> Vec<Run> {
+        let due = self.has_ended() || self.recording.is_sequential();
+        if due { std::mem::take(&mut self.index.runs) } else { Vec::new() }
+    }
+
+    /// Unless the second pass's bytes have been counted already.
+    pub(crate) fn counted_progress(&self) -> Option<&Progress> {
+        (!self.copied).then_some(&*self.progress)
     }
 
     /// Finishes the first pass with no second one.
@@ -147,11 +176,7 @@ impl Session {
         }
         if self.index.tally.samples() > 0 {
             // For a recording without the kernel's mapping, which may still need the vDSO.
-            self.symbolizer.set_kernel(
-                None,
-                self.recording.metadata.text(ferf_recording::feature::id::OSRELEASE),
-                None,
-            );
+            self.symbolizer.set_kernel(None, self.recording.metadata.text(id::OSRELEASE), None);
         }
         Ok(())
     }

@@ -9,6 +9,7 @@
 mod binary;
 mod cache;
 mod code;
+mod common;
 mod demangle;
 mod dwarf;
 mod elf;
@@ -29,6 +30,7 @@ mod unwind;
 pub use binary::{Binary, Label, LabelKind};
 pub use cache::{Bundle, Cache, Entry, Intake, LeftOut, Original};
 pub use code::{Function, NoCode, Origin, Referent, Relocation};
+pub use common::Common;
 pub use demangle::demangle;
 pub use dwarf::{Reader, Scope};
 pub use elf::{build_id, running_vdso_build_id};

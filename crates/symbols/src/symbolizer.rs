@@ -33,7 +33,7 @@ pub struct Symbolizer {
     /// The link addresses of [`WAITING_CODE`].
     waiting_code: OnceLock<[Option<u64>; 4]>,
     pub(crate) kcore: OnceLock<Result<Kcore, Missing>>,
-    texts: Texts,
+    texts: Arc<Texts>,
 }
 
 /// An object has no debug information, or none for an address.
@@ -46,13 +46,13 @@ pub enum NoLine {
 impl Symbolizer {
     pub fn new(search: Search) -> Symbolizer {
         Symbolizer {
+            texts: search.common.as_ref().map(|common| common.texts.clone()).unwrap_or_default(),
             search,
             jit: Default::default(),
             kernel: OnceLock::new(),
             modules: OnceLock::new(),
             waiting_code: OnceLock::new(),
             kcore: OnceLock::new(),
-            texts: Texts::default(),
         }
     }
 

@@ -18,17 +18,37 @@ pub struct Fabricator {
 
 impl Fabricator {
     pub fn new(path: &Path, endian: Endian, pipe_form: bool, compression: Option<u32>) -> Fabricator {
+        Fabricator::with(path, (endian, pipe_form, compression), "elsewhere", None)
+    }
+
+    /// `booted` is the wall clock's second at which the samples' clock was at 0, if the recording is to say that.
+    pub fn on_host(path: &Path, host: &str, booted: Option<u64>) -> Fabricator {
+        Fabricator::with(path, (Endian::Native, false, None), host, booted)
+    }
+
+    fn with(
+        path: &Path,
+        (endian, pipe_form, compression): (Endian, bool, Option<u32>),
+        host: &str,
+        booted: Option<u64>,
+    ) -> Fabricator {
         let sample_type =
             field::IP | field::TID | field::TIME | field::ID | field::CPU | field::PERIOD | field::CALLCHAIN;
         let flags = flag::SAMPLE_ID_ALL | flag::FREQ | flag::MMAP2 | flag::EXCLUDE_GUEST;
         let attr = Attr { sample_type, flags, sample_period: 99, ..Attr::new(pmu::SOFTWARE, 0) };
         let event =
             |name: &str, id| EventDescription { name: name.to_owned(), attr: attr.clone(), ids: vec![id] };
-        let features = vec![
-            Feature::Text(id::HOSTNAME, "elsewhere".into()),
+        let mut features = vec![
+            Feature::Text(id::HOSTNAME, host.into()),
             Feature::Text(id::OSRELEASE, "0.0".into()),
             Feature::Cpus { available: 2, online: 2 },
         ];
+        let reference = |second: u64| Feature::ClockReference {
+            clockid: 1,
+            wall_ns: second * 1_000_000_000 + 7,
+            clock_ns: 7,
+        };
+        features.extend(booted.map(reference));
         let description = Description {
             endian,
             events: vec![event("first", 1), event("second", 2)],

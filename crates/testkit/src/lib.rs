@@ -3,6 +3,7 @@
 
 pub mod annotation;
 mod board;
+pub mod branches;
 mod fabricate;
 mod guest;
 mod named;
@@ -10,6 +11,7 @@ pub mod needs;
 pub mod output;
 mod scratch;
 pub mod stacks;
+pub mod stepped;
 pub mod syscalls;
 mod sysfs;
 mod terminal;

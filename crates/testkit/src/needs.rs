@@ -35,6 +35,8 @@ pub enum Need {
     Java,
     /// CPython 3.13, at [`python`].
     Python,
+    /// This program, which answers `--version`.
+    Program(&'static str),
 }
 
 /// The public recordings, in a directory beside the checkout.
@@ -109,6 +111,7 @@ impl Need {
             }
             Need::Java => is_installed("javac"),
             Need::Python => python().exists(),
+            Need::Program(name) => is_installed(name),
             Need::Recordings => recordings().is_dir(),
         }
     }
@@ -127,8 +130,8 @@ pub fn are_met(needs: &[Need]) -> bool {
 /// Ends the test unless the machine has these [`Need`]s.
 #[macro_export]
 macro_rules! needs {
-    ($($need:ident),+) => {
-        if !$crate::needs::are_met(&[$($crate::needs::Need::$need),+]) {
+    ($($need:ident $(($name:expr))?),+) => {
+        if !$crate::needs::are_met(&[$($crate::needs::Need::$need $(($name))?),+]) {
             return;
         }
     };

@@ -4,7 +4,7 @@ use std::ops::{AddAssign, Range};
 
 use ferf_abi::CpuMode;
 use ferf_process::{PlaceCache, Thread};
-use ferf_samples::{Filter, Fold, Hit, ObjectId, Place, Scene, Step, Unresolved};
+use ferf_samples::{Filter, Fold, Hit, ObjectId, Place, Renumbering, Scene, Step, Unresolved};
 use ferf_symbols::{FileOffset, SymbolId};
 use foldhash::HashMap;
 use rayon::prelude::*;
@@ -146,6 +146,17 @@ impl Counts {
         self.entries.dedup_by(|later, first| (later.0 == first.0).then(|| first.1 += later.1).is_some());
         self.totals.resize(self.totals.len().max(other.totals.len()), Amount::default());
         self.totals.iter_mut().zip(other.totals).for_each(|(total, other)| *total += other);
+    }
+
+    /// With a fleet's numbers, to be added to others.
+    pub(crate) fn renumbered(mut self, numbers: &Renumbering) -> Counts {
+        for ((object, _, event), _) in &mut self.entries {
+            (*object, *event) = (numbers.objects[object], numbers.events[*event as usize] as u32);
+        }
+        for (total, &event) in std::mem::take(&mut self.totals).into_iter().zip(&numbers.events) {
+            add_at(&mut self.totals, event, total);
+        }
+        self
     }
 
     /// Multiplies every weight by `factor`, and forgets the instructions that have less than a sixteenth of a sample left.

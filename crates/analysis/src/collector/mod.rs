@@ -180,7 +180,7 @@ impl<'q> Collector<'q> {
         Some(all.into_profile())
     }
 
-    fn into_profile(self) -> Profile {
+    pub(crate) fn into_profile(self) -> Profile {
         let Collector {
             frames, contexts, payloads, details, stacks, weights, totals, squares, passages, ..
         } = self;
@@ -210,7 +210,7 @@ impl<'q> Collector<'q> {
 
     /// `weigh` is given each stack's event and weight, and `placed` the new number of each that it keeps. Only what
     /// those refer to is copied.
-    fn absorb(
+    pub(crate) fn absorb(
         &mut self,
         other: &Profile,
         weigh: impl Fn(usize, Weight) -> Option<Weight>,

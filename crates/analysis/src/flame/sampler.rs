@@ -70,7 +70,22 @@ pub struct Timeline {
     span: Span,
 }
 
+impl Default for Timeline {
+    fn default() -> Timeline {
+        Timeline { visits: Vec::new(), span: Span::EMPTY }
+    }
+}
+
 impl Timeline {
+    /// Adds another's visits, with the new numbers of its stacks if they have changed.
+    pub fn add(&mut self, mut other: Timeline, stacks: Option<Vec<u32>>) {
+        if let Some(stacks) = stacks {
+            other.visits.iter_mut().flatten().for_each(|visit| visit.stack = stacks[visit.stack as usize]);
+        }
+        self.visits.extend(other.visits);
+        self.span = self.span.with(other.span);
+    }
+
     pub(super) fn slicing(&self) -> Slicing {
         let (Span(first, last), width) = (self.span, 1 << self.span.shift());
         Slicing { length: last.saturating_sub(first), width, lead: first.min(last) % width }

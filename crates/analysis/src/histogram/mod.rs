@@ -254,12 +254,12 @@ impl<'a> Histogram<'a> {
 
     /// For the keys that do not depend on the stack.
     fn context_value(&self, context: &Context, key: Key) -> Value<'a> {
-        let task =
-            |id| Value::Task(id, self.labels.scene.command(self.labels.scene.processes.last_name(id), id));
+        let task = |id| Value::Task(id, self.labels.scene.task_name(context.host, id));
         match key {
             Key::Pid | Key::Tid => task(context.tid),
             Key::Tgid => task(context.pid),
             Key::Detail(detail) => self.details.all()[self.details.index(context.details, detail)].0.clone(),
+            Key::Host => Value::Text(self.labels.scene.host_name(context.host).as_bytes().into()),
             Key::Cpu => Value::Cpu(context.cpu),
             Key::Time => Value::Time(context.time),
             Key::Trace | Key::Field(_) => {

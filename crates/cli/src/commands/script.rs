@@ -11,7 +11,7 @@ use ferf_views::script::{Class, Fields, Options, Origin, Printer, Script, Select
 use crate::failure::{Failure, usage};
 use crate::flags::{Arguments, Command, Flag, switch, valued};
 use crate::reading::warnings::Shown;
-use crate::reading::{self, Plan, Reading};
+use crate::reading::{self, Plan, Readings, fleet};
 use crate::values;
 
 const FLAGS: &[Flag] = &[
@@ -22,7 +22,7 @@ const FLAGS: &[Flag] = &[
         "the fields to print; +field adds one and -field removes one\n\
          types: hw sw trace raw break\n\
          fields: comm tid pid time cpu event trace ip sym symoff dso srcline addr period misc tod\n\
-         exact iregs uregs brstack brstacksym brstackoff\n\
+         host exact iregs uregs brstack brstacksym brstackoff\n\
          data_src weight ins_lat phys_addr data_page_size code_page_size",
     ),
     switch('G', "hide-call-graph", "print the sampled instruction and not the call chain"),
@@ -62,7 +62,7 @@ pub const COMMAND: Command = Command {
     name: "script",
     summary: "Print a recording's samples in time order",
     operands: "",
-    flags: &[reading::INPUT_FLAGS, reading::SESSION_FLAGS, reading::FILTER_FLAGS, FLAGS],
+    flags: &[reading::INPUTS_FLAGS, reading::SESSION_FLAGS, reading::FILTER_FLAGS, FLAGS],
     absent: "a:all-cpus d:debug-mode g:gen-script L:Latency l:list s:script addr-range call-ret-trace call-trace \
         demangle-kernel dlarg dlfilter dump-unsorted-raw-trace graph-function guest-code guestkallsyms \
         guestmodules guestmount guestvmlinux insn-trace itrace list-dlfilters max-blocks per-event-dump \
@@ -140,29 +140,36 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
         .is_none_or(|last| !last.replaces || last.added.has(Fields::SYM | Fields::BRSTACKSYM));
     let lines = options.selections.iter().any(|selection| selection.added.has(Fields::SRCLINE));
     let plan = Plan { ordered: true, symbols, progress_bar: true, counts: !arguments.on("dump-raw-trace") };
-    let Some(Reading { mut session, filter, bar }) = reading::start(arguments, plan)? else {
+    let Some(Readings { mut sessions, names, filter, bar }) = reading::start_all(arguments, plan)? else {
         return Ok(ExitCode::SUCCESS);
     };
-    let script = Script::new(Options { filter, ..options }, &session.recording().metadata)
-        .map_err(Failure::Verbatim)?;
+    let host_width = sessions.iter().map(|session| session.scene().host().len()).max().unwrap_or(0);
+    let options = Options { filter, host_width, ..options };
+    let scripts = sessions.iter().map(|session| Script::new(options.clone(), &session.scene()));
+    let scripts = scripts.collect::<Result<Vec<Script>, _>>().map_err(Failure::Verbatim)?;
     let bar = bar.beside_output();
-    if arguments.on("stitch-lbr") {
-        reading::stacks::check_stitching(&session.scene());
+    for session in &sessions {
+        if arguments.on("stitch-lbr") {
+            reading::stacks::check_stitching(&session.scene());
+        }
+        if arguments.on("header") {
+            reading::header(arguments, session.recording())?;
+        }
     }
-    if arguments.on("header") {
-        reading::header(arguments, session.recording())?;
-    }
-    let printers = if arguments.on("dump-raw-trace") {
-        reading::print(&mut session, || Dump).map(|_| Vec::new())?
+    let mut printers = Vec::new();
+    if arguments.on("dump-raw-trace") {
+        sessions.iter_mut().try_for_each(|session| reading::print(session, || Dump).map(drop))?;
     } else {
-        reading::print(&mut session, || script.printer())?
-    };
+        printers = fleet::print_all(&mut sessions, |member| scripts[member].printer())?;
+        fleet::warn_about_clocks(&sessions, &names);
+    }
     drop(bar);
-    let unresolved =
-        printers.into_iter().map(Printer::unresolved).fold(Unresolved::default(), Unresolved::merge);
-    reading::warnings::about_the_samples(
-        &session,
-        &Shown { unresolved, lines, verbose: arguments.on("verbose") },
-    );
-    Ok(reading::finish(session))
+    let mut printers = printers.into_iter();
+    fleet::warn_about_each(&names, |member| {
+        let each = printers.next().into_iter().flatten().map(Printer::unresolved);
+        let unresolved = each.fold(Unresolved::default(), Unresolved::merge);
+        let shown = Shown { unresolved, lines, verbose: arguments.on("verbose") };
+        reading::warnings::about_the_samples(&sessions[member], &shown);
+    });
+    Ok(reading::finish(sessions))
 }

@@ -24,6 +24,7 @@ fn line(flag: &Flag) -> String {
     let value = match flag.takes {
         Takes::Nothing => String::new(),
         Takes::Value(name) => format!(" <{name}>"),
+        Takes::Several(name) => format!(" <{name}>..."),
         Takes::Joined(name) => format!("[=<{name}>]"),
         Takes::Maybe(name) => format!(" [<{name}>]"),
     };

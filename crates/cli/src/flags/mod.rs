@@ -27,6 +27,8 @@ pub enum Takes {
     Joined(&'static str),
     /// Also the next word, unless that is a flag.
     Maybe(&'static str),
+    /// One, and the words after it up to the next flag.
+    Several(&'static str),
 }
 
 #[derive(Clone, Copy)]
@@ -96,6 +98,8 @@ pub struct Arguments {
     /// In the order that they were typed.
     pub given: Vec<Given>,
     pub operands: Vec<OsString>,
+    /// The values after the first, of the last flag that takes several.
+    further: Vec<OsString>,
     presets: Vec<Preset>,
 }
 
@@ -164,6 +168,12 @@ impl Arguments {
 
     pub fn path(&self, long: &'static str) -> Option<PathBuf> {
         self.raw(long).map(PathBuf::from)
+    }
+
+    /// Those of the last use of a flag that takes several.
+    pub fn paths(&self, long: &'static str) -> Vec<PathBuf> {
+        let further = self.further.iter().map(PathBuf::from);
+        self.path(long).map_or(Vec::new(), |first| [first].into_iter().chain(further).collect())
     }
 
     /// The last value of a flag.

@@ -32,13 +32,22 @@ struct Parser<'a> {
     known: Vec<Known>,
     words: Peekable<std::slice::Iter<'a, OsString>>,
     given: Vec<Given>,
+    further: Vec<OsString>,
+}
+
+fn is_flag(word: &OsString) -> bool {
+    word.len() > 1 && word.as_bytes().starts_with(b"-")
 }
 
 /// Returns `None` when the words ask for help.
 pub fn parse(command: &'static Command, words: &[OsString]) -> Result<Option<Arguments>> {
-    let mut parser =
-        Parser { command, known: known(command), words: words.iter().peekable(), given: Vec::new() };
-    let is_flag = |word: &OsString| word.len() > 1 && word.as_bytes().starts_with(b"-");
+    let mut parser = Parser {
+        command,
+        known: known(command),
+        words: words.iter().peekable(),
+        given: Vec::new(),
+        further: Vec::new(),
+    };
     let mut operands = Vec::new();
     // Flags end at the first other word, which starts the command to run.
     while let Some(word) = parser.words.next_if(|word| is_flag(word) || command.mixes_flags_and_operands()) {
@@ -63,7 +72,13 @@ pub fn parse(command: &'static Command, words: &[OsString]) -> Result<Option<Arg
             first.display()
         ));
     }
-    Ok(Some(Arguments { command, given: parser.given, operands, presets: Vec::new() }))
+    Ok(Some(Arguments {
+        command,
+        given: parser.given,
+        operands,
+        further: parser.further,
+        presets: Vec::new(),
+    }))
 }
 
 /// A flag's two spellings, each with whether it turns the flag on.
@@ -150,12 +165,16 @@ impl Parser<'_> {
         let value = match (flag.takes, joined) {
             (Takes::Nothing, Some(_)) => return Err(usage!("{name} takes no value")),
             (_, Some(value)) => Some(OsStr::from_bytes(value).to_owned()),
-            (Takes::Value(what), None) => {
+            (Takes::Value(what) | Takes::Several(what), None) => {
                 Some(self.words.next().ok_or_else(|| usage!("{name} requires a value: {what}"))?.clone())
             }
             (Takes::Maybe(_), None) => self.words.next_if(|word| !word.as_bytes().starts_with(b"-")).cloned(),
             (Takes::Nothing | Takes::Joined(_), None) => None,
         };
+        if let Takes::Several(_) = flag.takes {
+            self.further =
+                std::iter::from_fn(|| self.words.next_if(|word| !is_flag(word)).cloned()).collect();
+        }
         self.given.push(Given { flag, on: true, value });
         Ok(())
     }

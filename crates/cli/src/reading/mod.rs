@@ -2,6 +2,7 @@
 
 pub mod annotation;
 mod filter;
+pub mod fleet;
 mod names;
 pub mod runtimes;
 pub mod selection;
@@ -18,15 +19,16 @@ use ferf_samples::{Filter, Options, Print, Session, Stopped, Walk};
 use ferf_symbols::{Cache, Debuginfod, Search};
 use ferf_views::stat::readings;
 pub use filter::{FILTER_FLAGS, names};
+pub use fleet::{INPUTS_FLAGS, Readings, start_all};
 pub use names::listed;
 
 use crate::flags::{Arguments, Flag, switch, valued};
 use crate::terminal::{self, Bar};
 
-pub const INPUT_FLAGS: &[Flag] = &[
-    valued('i', "input", "file", "the recording, or - for standard input (default: perf.data)"),
-    switch('f', "force", "read a recording that belongs to another user"),
-];
+pub const INPUT_FLAGS: &[Flag] =
+    &[valued('i', "input", "file", "the recording, or - for standard input (default: perf.data)"), FORCE];
+
+const FORCE: Flag = switch('f', "force", "read a recording that belongs to another user");
 
 pub const STITCH: Flag = switch(
     ' ',
@@ -119,6 +121,12 @@ pub struct Plan {
     pub counts: bool,
 }
 
+impl Plan {
+    fn options(&self) -> Options {
+        Options { ordered: self.ordered, symbols: self.symbols, ..Options::default() }
+    }
+}
+
 /// A session whose first pass has begun, and the filter that the flags ask for.
 pub struct Reading {
     pub session: Session,
@@ -147,7 +155,7 @@ pub fn start(arguments: &Arguments, plan: Plan) -> Result<Option<Reading>> {
     if plan.counts && recording.metadata.features.contains_key(&ferf_recording::feature::id::STAT) {
         return counts(&mut recording).map(|()| None);
     }
-    let options = Options { ordered: plan.ordered, symbols: plan.symbols, ..Options::default() };
+    let options = plan.options();
     if header_only {
         let reading = selection.of_any_run().start(recording, options, plan.progress_bar)?;
         return header(arguments, reading.session.recording()).map(|()| None);

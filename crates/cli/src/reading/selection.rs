@@ -36,14 +36,23 @@ impl Selection {
         Selection { times: None, ..self.of_any_task() }
     }
 
+    /// That the recording has what the filter looks at.
+    pub(super) fn check(&self, session: &Session) -> Result<()> {
+        filter::check(&self.filter, self.times.is_some(), &session.recording().metadata)
+    }
+
+    pub(super) fn filter(self, sessions: &[Session]) -> Result<Filter> {
+        let times = self.times.map(|times| time::resolve(&times, sessions)).transpose()?;
+        Ok(Filter { times: times.unwrap_or_default(), ..self.filter })
+    }
+
     /// The search in `options` is replaced.
-    pub fn start(self, recording: Recording, options: Options, progress_bar: bool) -> Result<Reading> {
-        let Selection { mut filter, times, search } = self;
-        let options = Options { search, ..options };
+    pub fn start(mut self, recording: Recording, options: Options, progress_bar: bool) -> Result<Reading> {
+        let options = Options { search: std::mem::take(&mut self.search), ..options };
         let bar = Bar::start(options.progress.clone(), progress_bar);
         let session = Session::start(recording, options)?;
-        filter::check(&filter, times.is_some(), &session.recording().metadata)?;
-        filter.times = times.map(|times| time::resolve(&times, &session)).transpose()?.unwrap_or_default();
+        self.check(&session)?;
+        let filter = self.filter(std::slice::from_ref(&session))?;
         Ok(Reading { session, filter, bar })
     }
 }

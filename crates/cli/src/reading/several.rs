@@ -32,20 +32,24 @@ fn times(text: &str, count: usize) -> Result<Vec<Option<Times>>, String> {
     parts.into_iter().map(|part| (!part.is_empty()).then(|| time::parse(part)).transpose()).collect()
 }
 
-/// Opens all, so that a mistake in the last costs no time. `-` is standard input.
-pub fn open<'a>(arguments: &Arguments, paths: &'a [PathBuf]) -> Result<Vec<Opened<'a>>> {
-    let mut times = arguments.read("time", |text| times(text, paths.len()))?.unwrap_or_default().into_iter();
+/// `-` is standard input.
+pub(super) fn inputs(paths: &[PathBuf]) -> Result<impl Iterator<Item = Input>> {
     let is_stdin = |path: &PathBuf| path.as_os_str() == "-";
     if paths.iter().filter(|path| is_stdin(path)).count() > 1 {
         bail!("standard input can hold only one of the recordings\n   fix: name the others as files");
     }
-    let open = |path: &'a PathBuf| {
+    Ok(paths.iter().map(move |path| if is_stdin(path) { Input::Stdin } else { Input::Path(path.clone()) }))
+}
+
+/// Opens all, so that a mistake in the last costs no time.
+pub fn open<'a>(arguments: &Arguments, paths: &'a [PathBuf]) -> Result<Vec<Opened<'a>>> {
+    let mut times = arguments.read("time", |text| times(text, paths.len()))?.unwrap_or_default().into_iter();
+    let open = |(path, input): (&'a PathBuf, Input)| {
         let selection = Selection::with_times(arguments, times.next().flatten())?;
-        let input = if is_stdin(path) { Input::Stdin } else { Input::Path(path.clone()) };
         let fix = "name two recordings, or run `ferf record` twice, which keeps the first as perf.data.old";
         Ok(Opened { path, recording: super::open_input(arguments, &input, fix)?, selection })
     };
-    paths.iter().map(open).collect()
+    paths.iter().zip(inputs(paths)?).map(open).collect()
 }
 
 impl Opened<'_> {

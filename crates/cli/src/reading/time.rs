@@ -1,8 +1,6 @@
 //! `--time`.
 
 use anyhow::{Result, bail};
-use ferf_recording::Feature;
-use ferf_recording::feature::id;
 use ferf_samples::{Session, TimeRanges};
 
 use crate::values;
@@ -58,21 +56,18 @@ fn slice(text: &str) -> Result<(f64, f64), String> {
     }
 }
 
-pub fn resolve(times: &Times, session: &Session) -> Result<TimeRanges> {
+pub fn resolve(times: &Times, sessions: &[Session]) -> Result<TimeRanges> {
     let slices = match times {
         Times::Absolute(ranges) => return Ok(ranges.clone()),
         Times::Slices(slices) => slices,
     };
-    let (first, last) = match (
-        session.recording().metadata.features.get(&id::SAMPLE_TIME),
-        &session.tally().span,
-    ) {
-        (_, span) if session.has_ended() => span.clone().unwrap_or(0..=0).into_inner(),
-        (Some(&Feature::SampleTime { first, last }), _) if first < last => (first, last),
-        _ => bail!(
+    if sessions.iter().any(|session| !session.has_ended() && session.span().is_none()) {
+        bail!(
             "a pipe or compressed recording does not say when it ends, so --time cannot slice it\n   fix: give the times in seconds"
-        ),
-    };
+        );
+    }
+    let spans = sessions.iter().filter_map(Session::span);
+    let (first, last) = spans.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default();
     let at = |fraction: f64| first.saturating_add((fraction * (last - first) as f64).round() as u64);
     // Neighbouring slices must not share a sample.
     Ok(slices

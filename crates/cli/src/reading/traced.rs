@@ -89,7 +89,8 @@ impl Trace {
     /// `--time`. It is empty for the whole recording.
     pub fn times(&self, arguments: &Arguments) -> Result<TimeRanges> {
         let times = arguments.read("time", super::time::parse)?;
-        times.map_or(Ok(Vec::new()), |times| super::time::resolve(&times, &self.session))
+        times
+            .map_or(Ok(Vec::new()), |times| super::time::resolve(&times, std::slice::from_ref(&self.session)))
     }
 
     /// For an analysis that writes as it goes.

@@ -17,6 +17,7 @@ mod events;
 mod flame;
 mod flame_page;
 mod flame_recording;
+mod fleets;
 mod formats;
 mod inject;
 mod jit;

@@ -100,13 +100,17 @@ impl Processes {
         self.now = self.now.max(moment);
     }
 
-    pub fn rename(&mut self, pid: i32, tid: i32, name: &[u8]) {
-        let name = self.name_ids.get(name).copied().unwrap_or_else(|| {
+    pub fn intern(&mut self, name: &[u8]) -> NameId {
+        self.name_ids.get(name).copied().unwrap_or_else(|| {
             let id = self.free_names.pop().unwrap_or(NameId(self.names.len() as u32));
             self.names.resize(self.names.len().max(id.0 as usize + 1), Box::default());
             self.names[id.0 as usize] = name.into();
             *self.name_ids.entry(name.into()).or_insert(id)
-        });
+        })
+    }
+
+    pub fn rename(&mut self, pid: i32, tid: i32, name: &[u8]) {
+        let name = self.intern(name);
         let current = self.current(pid, tid);
         self.push(tid, Version { name: Some(name), born: false, ..current });
     }

@@ -35,6 +35,8 @@ pub struct Search {
     pub full_paths: bool,
     /// Read JIT maps that belong to other users.
     pub trust_all: bool,
+    /// For one of several recordings.
+    pub common: Option<std::sync::Arc<crate::Common>>,
 }
 
 pub(crate) fn same_build(elf: &Elf, recorded: Option<BuildId>) -> bool {

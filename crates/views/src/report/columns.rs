@@ -105,6 +105,7 @@ impl<'a> Columns<'a> {
             Column::Key(Key::File) => "Source File",
             Column::Key(Key::Detail(detail)) => details::about(detail).1,
             Column::Key(Key::Cpu) => "CPU",
+            Column::Key(Key::Host) => "Host",
             Column::Key(Key::Time) => "Time",
             Column::Key(Key::Trace) => "Trace output",
             Column::Key(Key::Field(number)) => &self.histogram.query.fields[number as usize].field.name,

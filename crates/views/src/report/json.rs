@@ -69,6 +69,7 @@ fn row(histogram: &Histogram, row: Row, style: &Style) -> serde_json::Value {
             Key::Line => "srcline",
             Key::File => "srcfile",
             Key::Cpu => "cpu",
+            Key::Host => "host",
             Key::Time => "time_ns",
             Key::Trace => "trace",
             Key::Detail(detail) => super::details::about(detail).0,

@@ -25,6 +25,7 @@ fields! {
     UREGS = "uregs", BRSTACK = "brstack", DATA_SRC = "data_src", WEIGHT = "weight", PHYS_ADDR = "phys_addr",
     MISC = "misc", TOD = "tod", DATA_PAGE_SIZE = "data_page_size", CODE_PAGE_SIZE = "code_page_size",
     INS_LAT = "ins_lat", SRCLINE = "srcline", BRSTACKSYM = "brstacksym", BRSTACKOFF = "brstackoff", EXACT = "exact",
+    HOST = "host",
 }
 
 impl std::ops::BitOr for Fields {

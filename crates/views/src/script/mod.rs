@@ -6,14 +6,13 @@ mod late;
 mod locations;
 mod sources;
 
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use ferf_abi::attr::{field as sampled, pmu};
 use ferf_abi::record::misc;
 use ferf_abi::sideband::Sideband;
 use ferf_abi::{CpuMode, Kind, SampleId};
-use ferf_recording::feature::id;
-use ferf_recording::{Feature, Metadata};
 use ferf_samples::{Filter, Hit, Item, KernelNames, Print, Scene, Step, Unresolved, Walk, Walker};
 pub use fields::{Class, Fields, Selection};
 use locations::{Locations, Lookup};
@@ -44,6 +43,17 @@ pub struct Options {
     pub kernel_path: bool,
     /// The records other than samples to show.
     pub records: Vec<Kind>,
+    /// Copies share it, so that several recordings count from one origin.
+    pub times: Arc<PrintedTimes>,
+    /// What host names are padded to.
+    pub host_width: usize,
+}
+
+#[derive(Debug, Default)]
+pub struct PrintedTimes {
+    first: OnceLock<u64>,
+    /// 0 before the first line.
+    previous: AtomicU64,
 }
 
 /// How one event's lines look.
@@ -62,11 +72,13 @@ pub struct Script {
     lookup: Lookup,
     /// What turns a sample's time into the wall clock's.
     wall_offset: i128,
-    first_time: OnceLock<u64>,
+    /// Padded.
+    host: Vec<u8>,
 }
 
 impl Script {
-    pub fn new(options: Options, metadata: &Metadata) -> Result<Script, String> {
+    pub fn new(options: Options, scene: &Scene) -> Result<Script, String> {
+        let metadata = scene.metadata;
         let width = metadata.events.iter().map(|event| event.name.len()).max().unwrap_or(0);
         let layouts = metadata.events.iter().map(|event| {
             let fields =
@@ -84,10 +96,8 @@ impl Script {
         });
         let layouts = layouts.collect::<Result<Vec<Layout>, String>>()?;
         let any = |field| layouts.iter().any(|layout| layout.fields.has(field));
-        let wall_offset = match metadata.features.get(&id::CLOCK_DATA) {
-            Some(&Feature::ClockReference { wall_ns, clock_ns, .. }) => {
-                i128::from(wall_ns) - i128::from(clock_ns)
-            }
+        let wall_offset = match metadata.wall_offset() {
+            Some(offset) => i128::from(offset) - i128::from(scene.shift),
             _ if any(Fields::TOD) => {
                 return Err(
                     "Can't provide 'tod' time, missing clock data. Please record with -k/--clockid option."
@@ -100,7 +110,9 @@ impl Script {
             symbols: any(Fields::SYM | Fields::BRSTACKSYM) || !options.stop_at.is_empty(),
             kernel_path: options.kernel_path,
         };
-        Ok(Script { options, layouts, lookup, wall_offset, first_time: OnceLock::new() })
+        let mut host = Vec::new();
+        host.left(crate::text::shown(scene.host()), options.host_width).text(" ");
+        Ok(Script { options, layouts, lookup, wall_offset, host })
     }
 
     pub fn printer(&self) -> Printer<'_> {
@@ -109,7 +121,6 @@ impl Script {
             locations: Locations::default(),
             walker: Walker::new(self.options.walk),
             kernel_names: KernelNames::default(),
-            previous_time: None,
             widest_source: 0,
         }
     }
@@ -120,7 +131,6 @@ pub struct Printer<'a> {
     locations: Locations,
     walker: Walker,
     kernel_names: KernelNames,
-    previous_time: Option<u64>,
     widest_source: usize,
 }
 
@@ -140,6 +150,9 @@ impl Printer<'_> {
         (kind, bits): (Kind, u16),
     ) {
         let (fields, options) = (layout.fields, &self.script.options);
+        if fields.has(Fields::HOST) {
+            out.text(&self.script.host);
+        }
         if fields.has(Fields::COMM) {
             out.right(crate::text::printable(command), if layout.call_chain { 0 } else { 16 }).text(" ");
         }
@@ -180,8 +193,11 @@ impl Printer<'_> {
             let origin = match options.origin {
                 _ if who.time == 0 => 0,
                 Origin::Clock => 0,
-                Origin::FirstLine => *self.script.first_time.get_or_init(|| who.time),
-                Origin::PreviousLine => self.previous_time.replace(who.time).unwrap_or(who.time),
+                Origin::FirstLine => *options.times.first.get_or_init(|| who.time),
+                Origin::PreviousLine => match options.times.previous.swap(who.time, Ordering::Relaxed) {
+                    0 => who.time,
+                    previous => previous,
+                },
             };
             out.seconds(who.time.saturating_sub(origin), 5, options.nanoseconds).text(": ");
         }
@@ -326,7 +342,7 @@ impl Print for Printer<'_> {
             _ if self.script.options.walk.stitch => true,
             _ if self.script.layouts.iter().any(|layout| layout.fields.has(Fields::DATA_SRC)) => true,
             Origin::Clock => false,
-            Origin::FirstLine => self.script.first_time.get().is_none(),
+            Origin::FirstLine => self.script.options.times.first.get().is_none(),
             Origin::PreviousLine => true,
         }
     }

@@ -34,7 +34,7 @@ impl Drawing {
             builder,
             events: shown.iter().map(event).collect(),
             base: None,
-            lost: source.session.tally().lost(),
+            lost: source.fleet.lost(),
             warnings: source.warnings(shown, verbose),
             verbose,
         }

@@ -1,7 +1,7 @@
 //! `flame`'s flags: its own, and those that it shares with `record` and `report`.
 
 use crate::commands::record::flags::FLAGS as RECORD;
-use crate::flags::{Flag, switch, valued};
+use crate::flags::{Flag, Takes, flag, switch, valued};
 use crate::reading::{FILTER_FLAGS, SESSION_FLAGS};
 use crate::watching::FLAGS as WATCHING;
 
@@ -20,11 +20,11 @@ const fn long(flag: Flag) -> Flag {
 }
 
 pub const OWN: &[Flag] = &[
-    valued(
+    flag(
         'i',
         "input",
-        "file",
-        "read this recording, or - for standard input (default without a target: perf.data)",
+        Takes::Several("file"),
+        "read these recordings, or - for standard input (default without a target: perf.data)",
     ),
     valued('o', "output", "file", "where to write, or - for standard output (default: flame.html)"),
     switch(' ', "svg", "write a picture (default name: flame.svg)"),

@@ -19,7 +19,7 @@ use source::Source;
 
 use super::record;
 use crate::flags::{Arguments, Command};
-use crate::reading::{self, selection::Selection};
+use crate::reading::{self, Plan, selection::Selection};
 use crate::terminal;
 
 pub const COMMAND: Command = Command {
@@ -39,6 +39,7 @@ fn title(arguments: &Arguments, source: &Source, records: bool) -> String {
     typed("title").unwrap_or_else(|| match (records, reading::input(arguments)) {
         (true, _) if arguments.on("all-cpus") => target.unwrap_or_else(|| "all CPUs".to_owned()),
         (true, _) => target.unwrap_or_else(|| words.join(" ")),
+        _ if !source.fleet.is_lone() => format!("{} recordings", source.fleet.sessions.len()),
         (false, Input::Path(path)) => source.command().unwrap_or_else(|| path.display().to_string()),
         (false, Input::Stdin) => source.command().unwrap_or_else(|| "standard input".to_owned()),
     })
@@ -89,6 +90,9 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
         let (recording, end) = recording::make(arguments)?;
         let Some(recording) = recording else { return record::exit(end) };
         (Source::read(recording, selection.of_any_task(), walk, quiet)?, end)
+    } else if reading::fleet::are_several(arguments) {
+        let plan = Plan { ordered: false, symbols: true, progress_bar: !quiet, counts: false };
+        (Source::join(reading::fleet::start_several(arguments, selection, plan)?, walk)?, End::Stopped)
     } else {
         (Source::read(reading::open(arguments)?, selection, walk, quiet)?, End::Stopped)
     };
@@ -111,7 +115,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
     }
     let samples = flame.graph.samples();
     if samples == 0 {
-        flame.warnings.push(match source.session.tally().samples() {
+        flame.warnings.push(match source.fleet.samples() {
             0 => "the recording has no samples\n   fix: record for longer, or at a higher rate with -F"
                 .to_owned(),
             _ => "no sample passes the filters".to_owned(),

@@ -1,20 +1,25 @@
-//! One recording that has been read: its stacks, its events and what is doubtful in it.
+//! Recordings that have been read as one: their stacks, their events and what is doubtful in them.
 
 use anyhow::{Context, Result};
 use ferf_abi::attr::field;
 use ferf_analysis::flame::{self, Sampler, Timeline};
-use ferf_analysis::{Labels, Profile, Query};
+use ferf_analysis::{Joiner, Labels, Profile, Query};
 use ferf_recording::feature::id;
 use ferf_recording::{Event, Feature, Recording};
-use ferf_samples::{Options, Session, Walk};
+use ferf_samples::{Fleet, Options, Unresolved, Walk};
 
 use crate::failure::usage;
 use crate::reading::selection::Selection;
-use crate::reading::{Reading, warnings};
+use crate::reading::{Readings, fleet, warnings};
 use crate::terminal;
 
 pub struct Source {
-    pub session: Session,
+    pub fleet: Fleet,
+    names: Vec<String>,
+    /// By recording.
+    unresolved: Vec<Unresolved>,
+    /// By event.
+    samples: Vec<u64>,
     pub timeline: Timeline,
     profile: Profile,
     query: Query,
@@ -29,20 +34,34 @@ fn goes_by(event: &str, name: &str) -> bool {
 
 impl Source {
     pub fn read(recording: Recording, selection: Selection, walk: Walk, quiet: bool) -> Result<Source> {
-        let Reading { mut session, filter, bar: _bar } =
-            selection.start(recording, Options { symbols: true, ..Options::default() }, !quiet)?;
-        let query = flame::query(filter, Walk { audit: true, ..walk })?;
-        let (profile, timeline) =
-            Sampler::finish(session.fold(|| Sampler::new(&query))?).context("no worker ran")?;
-        Ok(Source { session, timeline, profile, query })
+        let options = Options { symbols: true, ..Options::default() };
+        Source::join(selection.start(recording, options, !quiet)?.into(), walk)
+    }
+
+    pub fn join(Readings { sessions, names, filter, bar: _bar }: Readings, walk: Walk) -> Result<Source> {
+        let (mut fleet, query) = (Fleet::new(sessions), flame::query(filter, Walk { audit: true, ..walk })?);
+        let (mut joiner, mut timeline) = (Joiner::new(&query), Timeline::default());
+        let (mut unresolved, mut samples) = (Vec::new(), Vec::new());
+        for member in 0..names.len() {
+            let samplers = fleet.sessions[member].fold(|| Sampler::new(&query))?;
+            let (profile, visits) = Sampler::finish(samplers).context("no worker ran")?;
+            unresolved.push(profile.unresolved());
+            timeline.add(visits, joiner.add(&mut fleet, member, (profile, Default::default())));
+            let events = fleet.events(member);
+            samples.resize(fleet.scene().metadata.events.len(), 0);
+            let tally = fleet.sessions[member].tally();
+            events.iter().enumerate().for_each(|(own, &event)| samples[event] += tally.event(own).samples);
+        }
+        let profile = joiner.finish().0;
+        Ok(Source { fleet, names, unresolved, samples, timeline, profile, query })
     }
 
     pub fn labels(&self) -> Labels<'_> {
-        Labels::new(self.session.scene(), &self.profile, &self.query)
+        Labels::new(self.fleet.scene(), &self.profile, &self.query)
     }
 
     pub fn events(&self) -> &[Event] {
-        &self.session.recording().metadata.events
+        &self.fleet.scene().metadata.events
     }
 
     /// The events that have samples, or those of them that are `wanted`, in that order.
@@ -61,16 +80,13 @@ impl Source {
         let mut events = wanted.iter().map(named).collect::<Result<Vec<_>>>()?.concat();
         events.extend(0..if wanted.is_empty() { self.events().len() } else { 0 });
         let mut seen = vec![false; self.events().len()];
-        events.retain(|&event| {
-            self.session.tally().event(event).samples > 0 && !std::mem::replace(&mut seen[event], true)
-        });
+        events.retain(|&event| self.samples[event] > 0 && !std::mem::replace(&mut seen[event], true));
         Ok(events)
     }
 
     /// The command that was recorded, if the recorder's own words show where it starts.
     pub fn command(&self) -> Option<String> {
-        let Feature::CommandLine(words) = self.session.recording().metadata.features.get(&id::CMDLINE)?
-        else {
+        let Feature::CommandLine(words) = self.fleet.scene().metadata.features.get(&id::CMDLINE)? else {
             return None;
         };
         let start = words.iter().position(|word| word == "--")? + 1;
@@ -85,8 +101,12 @@ impl Source {
                     "the samples have no call chains, so no callers are shown\n   fix: record with --call-graph unwind",
                 );
             }
-            let shown = warnings::Shown { unresolved: self.profile.unresolved(), lines: false, verbose };
-            warnings::about_the_samples(&self.session, &shown);
+            fleet::warn_about_clocks(&self.fleet.sessions, &self.names);
+            fleet::warn_about_each(&self.names, |member| {
+                let shown =
+                    warnings::Shown { unresolved: self.unresolved[member].clone(), lines: false, verbose };
+                warnings::about_the_samples(&self.fleet.sessions[member], &shown);
+            });
         })
     }
 }

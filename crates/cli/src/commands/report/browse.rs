@@ -7,7 +7,7 @@ use ferf_analysis::annotate::Counts;
 use ferf_analysis::{Labels, Profile};
 use ferf_browser::{Annotating, Report, Subject};
 use ferf_recording::Input;
-use ferf_samples::Session;
+use ferf_samples::{Fleet, Session};
 
 use super::Settings;
 use crate::flags::Arguments;
@@ -38,21 +38,21 @@ pub fn header(arguments: &Arguments, session: &Session) -> String {
 /// Returns whether there was anything to show.
 pub fn show(
     arguments: &Arguments,
-    (session, profile, labels): (&Session, &Profile, &Labels),
+    (fleet, profile, labels): (&Fleet, &Profile, &Labels),
     (counts, annotating): (&Counts, Annotating),
     settings: &Settings,
     warnings: &str,
 ) -> Result<bool> {
-    let tables = &super::sampled_tables(arguments, session, labels);
+    let tables = &super::sampled_tables(arguments, fleet, labels);
     let subject = Subject {
-        scene: session.scene(),
+        scene: fleet.scene(),
         profile,
         counts,
         labels,
         query: &settings.query,
         style: &settings.style,
         tables,
-        header: &header(arguments, session),
+        header: &fleet.sessions.iter().map(|session| header(arguments, session)).collect::<String>(),
         warnings,
         live: None,
     };

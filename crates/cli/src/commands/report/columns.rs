@@ -22,6 +22,7 @@ pub const NAMES: &[(&str, Option<Column>)] = &[
     ("overhead_children", Some(Column::Measure(Measure::Children))),
     ("sample", Some(Column::Measure(Measure::Samples))), ("period", Some(Column::Measure(Measure::Period))),
     ("tid", Some(Column::Key(Key::Tid))), ("tgid", Some(Column::Key(Key::Tgid))), ("ipc_lbr", None),
+    ("host", Some(Column::Key(Key::Host))),
 ];
 
 /// Those of [`NAMES`], and then the keys of branches and data.
@@ -50,8 +51,8 @@ fn list(text: &str, mut fields: Option<&mut TraceFields>) -> Result<List, String
     for name in names {
         let lacking = || format!("'{name}' is a key of perf's that ferf does not have yet");
         match (values::word(name, &all_names()), &mut fields) {
-            // A tracepoint's own `addr` or `data` is meant where there is one.
-            (Some(Some(detail @ Column::Key(Key::Detail(_)))), Some(fields)) => {
+            // A tracepoint's own `addr` or `host` is meant where there is one.
+            (Some(Some(detail @ Column::Key(Key::Detail(_) | Key::Host))), Some(fields)) => {
                 columns.extend(fields.columns(name)?.unwrap_or(vec![detail]))
             }
             (Some(Some(column)), _) => columns.push(column),

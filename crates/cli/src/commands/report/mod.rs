@@ -13,17 +13,17 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 pub use browse::{annotating, header, wants_browser};
-use ferf_analysis::annotate::Counter;
-use ferf_analysis::{Collector, Labels, Profile, Query};
+use ferf_analysis::annotate::{Counter, Counts};
+use ferf_analysis::{Collector, Joiner, Key, Labels, Profile, Query};
 use ferf_recording::Metadata;
-use ferf_samples::Session;
+use ferf_samples::{Fleet, Session, Unresolved};
 use ferf_views::dump::Dump;
 use ferf_views::report::{self, Title};
 use ferf_views::text::shown;
 pub use settings::{Request, Settings};
 
 use crate::flags::{Arguments, Command, Flag, Takes, flag, switch, valued};
-use crate::reading::{self, Plan, Reading, warnings};
+use crate::reading::{self, Plan, Readings, fleet, warnings};
 use crate::terminal;
 
 const FLAGS: &[Flag] = &[
@@ -38,7 +38,7 @@ const FLAGS: &[Flag] = &[
         "sort",
         "key[,key...]",
         "group and sort by these (default: comm,dso,symbol; a leading + adds to that)\n\
-         keys: comm pid tid tgid dso symbol srcline srcfile parent cpu time trace trace_fields\n\
+         keys: comm pid tid tgid dso symbol srcline srcfile parent cpu host time trace trace_fields\n\
          of branches: {dso,symbol,srcline,addr}_{from,to} mispredict abort in_tx cycles\n\
          of data: mem snoop tlb locked blocked symbol_daddr dso_daddr dcacheline phys_daddr data_page_size\n\
          of precise samples: [local_]{weight,ins_lat,p_stage_cyc} transaction exact addr symbol_iaddr code_page_size\n\
@@ -82,7 +82,7 @@ pub const COMMAND: Command = Command {
     summary: "Show where a recording's samples fell",
     operands: "",
     flags: &[
-        reading::INPUT_FLAGS,
+        reading::INPUTS_FLAGS,
         reading::SESSION_FLAGS,
         reading::FILTER_FLAGS,
         FLAGS,
@@ -116,68 +116,92 @@ fn report(arguments: &Arguments) -> Result<ExitCode> {
         progress_bar: !quiet,
         counts: false,
     };
-    let Some(Reading { mut session, filter, bar }) = reading::start(arguments, plan)? else {
-        return Ok(ExitCode::SUCCESS);
-    };
+    let Some(readings) = reading::start_all(arguments, plan)? else { return Ok(ExitCode::SUCCESS) };
     if only_records {
-        request.check_keys(&session.recording().metadata)?;
-        let bar = if dump { bar.beside_output() } else { bar };
-        if dump {
-            opening(arguments, &session)?;
-            reading::print(&mut session, || Dump)?;
-        }
-        session.skim()?;
-        drop(bar);
-        let mut text = Vec::new();
-        ferf_views::stats::write(&mut text, &session.recording().metadata, session.tally());
-        terminal::print(text)?;
-        warnings::about_the_file(&session);
-        return Ok(reading::finish(session));
+        return records(arguments, &request, readings);
     }
-
-    let settings = request.resolve(filter, &session.recording().metadata)?;
-    let collector = || Collector::new(&settings.query);
-    let (collectors, counters) = if browser {
-        session.fold(|| (collector(), Counter::new(&settings.query.filter)))?.into_iter().unzip()
-    } else {
-        (session.fold(collector)?, Vec::new())
-    };
-    let (profile, counts) = rayon::join(|| Collector::finish(collectors), || Counter::finish(counters));
-    let profile = profile.context("no worker ran")?;
-    let labels = Labels::new(session.scene(), &profile, &settings.query);
+    let Readings { sessions, names, filter, bar } = readings;
+    let mut fleet = Fleet::new(sessions);
+    let settings = request.resolve(filter, fleet.scene().metadata)?;
+    let (mut joiner, mut unresolved) = (Joiner::new(&settings.query), Vec::new());
+    for member in 0..names.len() {
+        let query = settings.query.of_member(&fleet.events(member));
+        let counted = count(&mut fleet.sessions[member], &query, browser)?;
+        unresolved.push(unresolved_in(&counted.0, &query));
+        joiner.add(&mut fleet, member, counted);
+    }
+    let (profile, counts) = joiner.finish();
+    let labels = Labels::new(fleet.scene(), &profile, &settings.query);
     drop(bar);
-    let warn = || {
-        if !quiet {
-            warn_about_samples(arguments, &session, &profile, &settings.query);
+    let mut warn = || {
+        if quiet {
+            return;
         }
+        if settings.query.has(Key::Time) || arguments.on("time") {
+            fleet::warn_about_clocks(&fleet.sessions, &names);
+        }
+        fleet::warn_about_each(&names, |member| {
+            let unresolved = std::mem::take(&mut unresolved[member]);
+            warn_about_samples(arguments, &fleet.sessions[member], unresolved, &settings.query);
+        });
     };
     let shown = if browser {
         let warnings = terminal::gather(warn).1;
-        let shown = browse::show(
-            arguments,
-            (&session, &profile, &labels),
-            (&counts, annotating),
-            &settings,
-            &warnings,
-        );
+        let shown =
+            browse::show(arguments, (&fleet, &profile, &labels), (&counts, annotating), &settings, &warnings);
         terminal::say(warnings);
         shown?
     } else {
-        write(arguments, &session, &labels, &settings).inspect(|_| warn())? > 0
+        write(arguments, &fleet, &labels, &settings).inspect(|_| warn())? > 0
     };
     if !shown && !quiet {
-        terminal::warn(if session.tally().samples() == 0 {
+        terminal::warn(if fleet.samples() == 0 {
             "the recording has no samples"
         } else {
             "no sample passes the filters"
         });
     }
     reading::finish(labels);
-    Ok(reading::finish((session, profile)))
+    Ok(reading::finish((fleet, profile)))
 }
 
-pub fn warn_about_samples(arguments: &Arguments, session: &Session, profile: &Profile, query: &Query) {
-    let unresolved = if query.needs_symbols() { profile.unresolved() } else { Default::default() };
+/// `-D` and `--stats`, of each recording in turn.
+fn records(arguments: &Arguments, request: &Request, readings: Readings) -> Result<ExitCode> {
+    let (Readings { mut sessions, names, bar, .. }, dump) = (readings, arguments.on("dump-raw-trace"));
+    sessions.iter().try_for_each(|session| request.check_keys(&session.recording().metadata))?;
+    let mut bar = Some(if dump { bar.beside_output() } else { bar });
+    for session in &mut sessions {
+        if dump {
+            opening(arguments, std::slice::from_ref(session))?;
+            reading::print(session, || Dump)?;
+        }
+        session.skim()?;
+        drop(bar.take());
+        let mut text = Vec::new();
+        ferf_views::stats::write(&mut text, &session.recording().metadata, session.tally());
+        terminal::print(text)?;
+    }
+    fleet::warn_about_each(&names, |member| warnings::about_the_file(&sessions[member]));
+    Ok(reading::finish(sessions))
+}
+
+/// Instructions are counted only for the browser, which can annotate.
+fn count(session: &mut Session, query: &Query, instructions: bool) -> Result<(Profile, Counts)> {
+    let collector = || Collector::new(query);
+    let (collectors, counters) = if instructions {
+        session.fold(|| (collector(), Counter::new(&query.filter)))?.into_iter().unzip()
+    } else {
+        (session.fold(collector)?, Vec::new())
+    };
+    let (profile, counts) = rayon::join(|| Collector::finish(collectors), || Counter::finish(counters));
+    Ok((profile.context("no worker ran")?, counts))
+}
+
+pub fn unresolved_in(profile: &Profile, query: &Query) -> Unresolved {
+    if query.needs_symbols() { profile.unresolved() } else { Unresolved::default() }
+}
+
+pub fn warn_about_samples(arguments: &Arguments, session: &Session, unresolved: Unresolved, query: &Query) {
     let (lines, verbose) = (query.has_lines() || query.tree_lines, arguments.on("verbose"));
     if query.walk.stitch {
         reading::stacks::check_stitching(&session.scene());
@@ -185,10 +209,12 @@ pub fn warn_about_samples(arguments: &Arguments, session: &Session, profile: &Pr
     warnings::about_the_samples(session, &warnings::Shown { unresolved, lines, verbose });
 }
 
-fn opening(arguments: &Arguments, session: &Session) -> Result<()> {
+fn opening(arguments: &Arguments, sessions: &[Session]) -> Result<()> {
     match (arguments.on("quiet"), arguments.on("header")) {
         (true, _) => Ok(()),
-        (false, true) => reading::header(arguments, session.recording()),
+        (false, true) => {
+            sessions.iter().try_for_each(|session| reading::header(arguments, session.recording()))
+        }
         (false, false) => terminal::print(
             "# To display the perf.data header info, please use --header/--header-only options.\n#\n",
         ),
@@ -218,8 +244,8 @@ pub fn tables(arguments: &Arguments, metadata: &Metadata) -> Vec<(Title, Range<u
     groups.into_iter().map(table).collect()
 }
 
-fn sampled_tables(arguments: &Arguments, session: &Session, labels: &Labels) -> Vec<(Title, Range<usize>)> {
-    let mut tables = tables(arguments, &session.recording().metadata);
+fn sampled_tables(arguments: &Arguments, fleet: &Fleet, labels: &Labels) -> Vec<(Title, Range<usize>)> {
+    let mut tables = tables(arguments, fleet.scene().metadata);
     tables.retain(|(_, events)| {
         arguments.choice("skip-empty") == Some(false) || labels.has_samples(events.clone())
     });
@@ -227,9 +253,9 @@ fn sampled_tables(arguments: &Arguments, session: &Session, labels: &Labels) -> 
 }
 
 /// Returns how many tables there were.
-fn write(arguments: &Arguments, session: &Session, labels: &Labels, settings: &Settings) -> Result<usize> {
-    let (Settings { query, style, constants }, lost) = (settings, session.tally().lost());
-    let tables = sampled_tables(arguments, session, labels);
+fn write(arguments: &Arguments, fleet: &Fleet, labels: &Labels, settings: &Settings) -> Result<usize> {
+    let (Settings { query, style, constants }, lost) = (settings, fleet.lost());
+    let tables = sampled_tables(arguments, fleet, labels);
     let count = tables.len();
     let mut histograms =
         tables.into_iter().map(|(title, events)| (title, style.histogram(labels, query, events)));
@@ -239,7 +265,7 @@ fn write(arguments: &Arguments, session: &Session, labels: &Labels, settings: &S
             .map(|()| count)
             .context(terminal::CANNOT_WRITE);
     }
-    opening(arguments, session)?;
+    opening(arguments, &fleet.sessions)?;
     let mut write = || {
         if !style.quiet && count > 0 {
             let constants: String =

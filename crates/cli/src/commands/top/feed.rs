@@ -102,7 +102,9 @@ pub fn follow(
             |session, glimpse| {
                 if session.has_ended() || warned.is_none_or(|time| time.elapsed() > WARNING_INTERVAL) {
                     let warn = || {
-                        report::warn_about_samples(arguments, session, &glimpse.profile, &feed.settings.query)
+                        let query = &feed.settings.query;
+                        let unresolved = report::unresolved_in(&glimpse.profile, query);
+                        report::warn_about_samples(arguments, session, unresolved, query)
                     };
                     (warnings, warned) = (notices() + &terminal::gather(warn).1, Some(Instant::now()));
                 }

@@ -1,0 +1,128 @@
+//! Several recordings under one numbering of events, objects, names and hosts.
+
+use std::sync::Arc;
+
+use ferf_process::{NameId, Processes};
+use ferf_recording::feature::id;
+use ferf_recording::{Event, Metadata};
+use ferf_symbols::{Object, Symbolizer};
+use foldhash::HashMap;
+
+use crate::{Mentioned, ObjectId, Scene, Session};
+
+/// What only a scene of several recordings has.
+#[derive(Default)]
+pub(crate) struct Roster {
+    pub hosts: Vec<String>,
+    /// The last name of each task of each host.
+    pub tasks: HashMap<(u32, i32), NameId>,
+    /// For each object, that of a recording which has it.
+    pub symbolizers: Vec<Arc<Symbolizer>>,
+}
+
+/// Its scene names what results have been [admitted](Fleet::admit). A fleet of one is that recording as it is.
+pub struct Fleet {
+    pub sessions: Vec<Session>,
+    metadata: Metadata,
+    processes: Processes,
+    objects: Vec<Arc<Object>>,
+    /// By the object's address in memory, since recordings share those that are the same.
+    object_ids: HashMap<usize, ObjectId>,
+    roster: Roster,
+}
+
+/// The fleet's numbers for one recording's own.
+pub struct Renumbering {
+    pub host: u32,
+    pub events: Vec<usize>,
+    pub objects: HashMap<ObjectId, ObjectId>,
+}
+
+/// A tracepoint whose fields differ between kernels is two events.
+fn is_same(a: &Event, b: &Event) -> bool {
+    let fields = |event| Event::field_names(event);
+    a.name == b.name && fields(a).eq(fields(b))
+}
+
+impl Fleet {
+    /// `sessions` is not empty, and several have one [`ferf_symbols::Common`].
+    pub fn new(sessions: Vec<Session>) -> Fleet {
+        let (metadata, processes, objects, object_ids, roster) = Default::default();
+        let mut fleet = Fleet { sessions, metadata, processes, objects, object_ids, roster };
+        if let [first, _, ..] = &fleet.sessions[..] {
+            fleet.metadata = first.recording.metadata.clone();
+            (0..fleet.sessions.len()).for_each(|member| _ = fleet.events(member));
+        }
+        fleet
+    }
+
+    pub fn is_lone(&self) -> bool {
+        self.sessions.len() == 1
+    }
+
+    /// It has no mappings, so it cannot resolve samples.
+    pub fn scene(&self) -> Scene<'_> {
+        let Fleet { metadata, processes, objects, roster, .. } = self;
+        match self.sessions[0].scene() {
+            lone if self.is_lone() => lone,
+            first => Scene { metadata, processes, objects, kernel: None, roster: Some(roster), ..first },
+        }
+    }
+
+    pub fn samples(&self) -> u64 {
+        self.sessions.iter().map(|session| session.tally().samples()).sum()
+    }
+
+    pub fn lost(&self) -> u64 {
+        self.sessions.iter().fold(0, |sum, session| sum.saturating_add(session.tally().lost()))
+    }
+
+    /// The fleet's number for each event of a recording. Events go by name.
+    pub fn events(&mut self, member: usize) -> Vec<usize> {
+        let (own, mut numbers) = (&self.sessions[member].recording.metadata, Vec::new());
+        if self.is_lone() {
+            return (0..own.events.len()).collect();
+        }
+        let all = &mut self.metadata;
+        for event in &own.events {
+            let fits = |number: &usize| is_same(&all.events[*number], event) && !numbers.contains(number);
+            let number = (0..all.events.len()).find(fits).unwrap_or(all.events.len());
+            all.events.extend((number == all.events.len()).then(|| event.clone()));
+            numbers.push(number);
+        }
+        if let Some(mark) = own.features.get(&id::BRANCH_STACK) {
+            all.features.insert(id::BRANCH_STACK, mark.clone());
+        }
+        numbers
+    }
+
+    /// Takes in what a result of one of several recordings refers to.
+    pub fn admit(&mut self, member: usize, mentioned: &Mentioned) -> Renumbering {
+        let events = self.events(member);
+        let (session, roster) = (&self.sessions[member], &mut self.roster);
+        let scene = session.scene();
+        let host = roster.hosts.iter().position(|host| host == scene.host()).unwrap_or(roster.hosts.len());
+        roster.hosts.extend((host == roster.hosts.len()).then(|| scene.host().to_owned()));
+        for &task in &mentioned.tasks {
+            if let Some(name) = scene.processes.last_name(task) {
+                roster.tasks.insert((host as u32, task), self.processes.intern(scene.processes.name(name)));
+            }
+        }
+        let mut objects = HashMap::default();
+        for &own in &mentioned.objects {
+            let object = &scene.objects[own.index()];
+            let number = self.object_ids.entry(Arc::as_ptr(object).addr()).or_insert_with(|| {
+                self.objects.push(object.clone());
+                roster.symbolizers.push(session.symbolizer.clone());
+                ObjectId(self.objects.len() as u32 - 1)
+            });
+            objects.insert(own, *number);
+        }
+        Renumbering { host: host as u32, events, objects }
+    }
+
+    /// The fleet's id for a name of one of several recordings.
+    pub fn name(&mut self, member: usize, name: NameId) -> NameId {
+        self.processes.intern(self.sessions[member].index.processes.name(name))
+    }
+}
