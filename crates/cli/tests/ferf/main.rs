@@ -2,6 +2,7 @@
 
 mod annotate;
 mod archive;
+mod branches;
 mod browser;
 mod build_ids;
 mod cache;

@@ -73,7 +73,9 @@ fn side_band_records_and_branches_print_as_in_perf() {
         ("intel_pt-4.14", "--no-itrace --show-switch-events"),
         ("forkexit-3.8", "--show-task-events --show-mmap-events"),
         ("branch-4.14", "-F pid,ip,brstack"),
+        ("branch-4.14", "-F ip,brstacksym,dso"),
         ("branch_stack_hw_index", "-F ip,brstack"),
+        ("callgraph_and_branch-3.8", "-F ip,brstack"),
     ] {
         same_output(&scratch, &format!("script -f -i {} {flags}", path(name)));
     }
@@ -99,4 +101,21 @@ fn another_kernels_samples_get_no_names_from_this_one() {
     let kernel: Vec<_> = ran.out.lines().filter(|line| line.ends_with("([kernel.kallsyms])")).collect();
     assert!(kernel.len() > 1000 && kernel.iter().all(|line| line.contains("[unknown]")));
     assert!(ran.err.contains("another kernel"));
+}
+
+#[test]
+fn branches_are_counted_as_in_perf() {
+    needs!(Perf, Recordings);
+    let scratch = scratch();
+    let (ends, flags) = ("comm,dso_from,dso_to", "dso_from,mispredict,abort,in_tx");
+    // perf's order of flags is no order, so with many rows it shows some twice.
+    for (name, keys) in [
+        ("branch-4.14", &[ends, flags][..]),
+        ("branch_stack_hw_index", &[ends, flags, "cycles"]),
+        ("callgraph_and_branch-3.8", &[ends]),
+    ] {
+        for keys in keys {
+            same_rows(&scratch, &format!("-f -i {} -b -w 0,0,0,60,60,60 --sort {keys}", path(name)));
+        }
+    }
 }

@@ -24,6 +24,10 @@ fn strings(e: &mut Encoder, texts: &[String]) {
     list(e, texts, |e, text| string(e, text));
 }
 
+fn pairs(e: &mut Encoder, pairs: &[(String, String)]) {
+    list(e, pairs, |e, (name, value)| string(string(e, name), value));
+}
+
 impl Feature {
     /// Returns `None` for the features that ferf reads but never writes.
     pub(crate) fn encode(&self, endian: Endian) -> Option<Vec<u8>> {
@@ -68,6 +72,11 @@ impl Feature {
             Feature::ClockReference { clockid, wall_ns, clock_ns } => {
                 e.u32(1).u32(*clockid).u64(*wall_ns).u64(*clock_ns);
             }
+            Feature::CpuCapabilities(capabilities) => pairs(e, capabilities),
+            Feature::PmuCapabilities(pmus) => list(e, pmus, |e, (pmu, capabilities)| {
+                pairs(e, capabilities);
+                string(e, pmu)
+            }),
             Feature::Opaque(_, bytes) => _ = e.bytes(bytes),
             _ => return None,
         }
