@@ -10,6 +10,7 @@ mod control;
 mod counters;
 mod drain;
 mod fallback;
+mod faults;
 mod open_files;
 pub mod peek;
 mod placement;
@@ -25,6 +26,7 @@ pub use control::{Command, Control};
 pub use counters::{Cell, Counters};
 pub use drain::Drain;
 pub use fallback::Concession;
+pub use faults::{Caution, avoid_faults};
 use ferf_machine::Cause;
 pub use open_files::raise as raise_file_limit;
 pub use ring::Ring;
@@ -41,6 +43,8 @@ pub enum Error {
         "failed to set filter \"{filter}\" on event {event}: {cause}\n   fix: compare the event's fields as in `pid > 1 && comm ~ \"ba*\"`; its `format` file in tracefs lists them"
     )]
     Filter { filter: String, event: String, cause: std::io::Error },
+    #[error("`{event}` can bring this machine down, and is refused without --force: {cause}")]
+    Dangerous { event: String, cause: Box<Cause> },
     #[error("cannot map a ring of {kb} KiB for each CPU: {cause}")]
     Ring { kb: usize, cause: Cause },
     #[error("{0}")]

@@ -6,6 +6,7 @@ mod config;
 mod failure;
 mod flags;
 mod live;
+mod pager;
 mod reading;
 mod terminal;
 mod values;
@@ -26,5 +27,6 @@ fn main() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
     let status = commands::run(&arguments).unwrap_or_else(|error| failure::report(&error));
     watching::probes::remove();
+    terminal::say_laid_out(&pager::finish());
     status
 }

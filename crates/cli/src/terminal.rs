@@ -21,6 +21,7 @@ use rustix::fs::FileType;
 
 use crate::failure::usage;
 use crate::flags::Arguments;
+use crate::pager;
 
 /// Rust ignores SIGPIPE, which would turn `ferf script | head` into an error message.
 pub fn end_quietly_on_closed_pipe() {
@@ -78,7 +79,9 @@ pub fn browse(pages: impl FnOnce(&mut Screen) -> Result<(), Leave>) -> Result<()
 
 /// For text with tabs, whose names a view has made safe.
 pub fn say_laid_out(text: &str) {
-    let _ = io::stderr().write_all(text.as_bytes());
+    if !pager::withholds(text) {
+        let _ = io::stderr().write_all(text.as_bytes());
+    }
 }
 
 pub fn warn(message: impl AsRef<str>) {
@@ -97,9 +100,9 @@ pub fn is_pipe(stream: impl AsFd) -> bool {
     rustix::fs::fstat(stream).is_ok_and(|status| FileType::from_raw_mode(status.st_mode) == FileType::Fifo)
 }
 
-/// Standard output without a line buffer: views bring large blocks.
+/// Standard output or the pager, without a line buffer: views bring large blocks.
 pub fn stdout() -> Result<File> {
-    let file = File::from(io::stdout().as_fd().try_clone_to_owned().context(CANNOT_WRITE)?);
+    let file = File::from(pager::output().context(CANNOT_WRITE)?);
     // The default of 64 KiB would wake the reader for every few hundred samples. It fails unless this is a pipe.
     let _ = rustix::pipe::fcntl_setpipe_size(&file, 1 << 20);
     Ok(file)

@@ -11,9 +11,8 @@ use crate::run::Sweeper;
 use crate::threads::ThreadCache;
 use crate::{Print, Session, Stopped};
 
-struct Stream<'a, P> {
-    session: &'a mut Session,
-    worker: &'a mut P,
+/// A session's records in time order, one at a time.
+pub struct Stream {
     merger: Merger,
     batch: Batch,
     /// Into the batch's picks.
@@ -22,11 +21,15 @@ struct Stream<'a, P> {
     sweeper: Sweeper,
 }
 
-impl<P: Print> Stream<'_, P> {
+impl Stream {
+    pub fn new(worker: &impl Print) -> Stream {
+        let (merger, (batch, sweeper)) = (Merger::new(worker.wants_stored_order()), Default::default());
+        Stream { merger, batch, next: 0, threads: ThreadCache::new(), sweeper }
+    }
+
     /// The time of the next record, if there is one.
-    fn peek(&mut self) -> Result<Option<u64>, Error> {
+    pub fn peek(&mut self, session: &mut Session) -> Result<Option<u64>, Error> {
         while self.next == self.batch.picks.len() {
-            let session = &mut *self.session;
             self.batch.retire(&mut self.sweeper, session.counted_progress());
             self.merger.add(session.due_runs());
             self.next = 0;
@@ -38,7 +41,19 @@ impl<P: Print> Stream<'_, P> {
             session.advance()?;
             self.threads = ThreadCache::new();
         }
-        Ok(Some(self.session.scene().shifted(self.batch.picks[self.next].time)))
+        Ok(Some(session.scene().shifted(self.batch.picks[self.next].time)))
+    }
+
+    /// Hands over the record that [`Self::peek`] has found.
+    pub fn give(
+        &mut self,
+        session: &Session,
+        worker: &mut impl Print,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Error> {
+        self.next += 1;
+        let picks = &self.batch.picks[self.next - 1..self.next];
+        format(&self.batch.runs, picks, &session.scene(), &mut self.threads, worker, out)
     }
 }
 
@@ -50,21 +65,15 @@ pub fn interleave<P: Print, E>(
     mut write: impl FnMut(&[u8]) -> Result<(), E>,
 ) -> Result<(), Stopped<E>> {
     const BLOCK: usize = 256 << 10;
-    let (mut streams, mut heap, mut text) = (Vec::new(), BinaryHeap::new(), Vec::new());
-    for (session, worker) in sessions.iter_mut().zip(workers) {
-        let (merger, threads) = (Merger::new(worker.wants_stored_order()), ThreadCache::new());
-        let (batch, sweeper) = Default::default();
-        let mut stream = Stream { session, worker, merger, batch, next: 0, threads, sweeper };
-        heap.extend(stream.peek().map_err(Stopped::Input)?.map(|time| Reverse((time, streams.len()))));
-        streams.push(stream);
+    let mut streams: Vec<Stream> = workers.iter().map(Stream::new).collect();
+    let (mut heap, mut text) = (BinaryHeap::new(), Vec::new());
+    for (number, (stream, session)) in streams.iter_mut().zip(&mut *sessions).enumerate() {
+        heap.extend(stream.peek(session).map_err(Stopped::Input)?.map(|time| Reverse((time, number))));
     }
     while let Some(Reverse((_, number))) = heap.pop() {
-        let stream = &mut streams[number];
-        let Stream { session, worker, batch, next, threads, .. } = stream;
-        let picks = &batch.picks[*next..=*next];
-        let formatted = format(&batch.runs, picks, &session.scene(), threads, *worker, &mut text);
-        *next += 1;
-        let following = formatted.and_then(|()| stream.peek());
+        let (stream, session) = (&mut streams[number], &mut sessions[number]);
+        let following =
+            stream.give(session, &mut workers[number], &mut text).and_then(|()| stream.peek(session));
         if text.len() >= BLOCK || !matches!(following, Ok(Some(_))) {
             write(&text).map_err(Stopped::Output)?;
             text.clear();

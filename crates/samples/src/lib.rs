@@ -34,7 +34,7 @@ pub use fleet::{Fleet, Renumbering};
 pub use fold::Fold;
 pub use follow::{Follow, Glance};
 pub use gaps::{Gap, Gaps, MOST_CPUS};
-pub use interleave::interleave;
+pub use interleave::{Stream, interleave};
 pub use jit::{JitMapping, JitProcess, JitRewrite};
 pub use live::{Mentioned, Still};
 pub use payload::KernelNames;

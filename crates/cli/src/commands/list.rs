@@ -101,6 +101,12 @@ fn entries(machine: &Machine, wanted: &Wanted, quiet: bool, unknown: &mut bool) 
     Ok(all)
 }
 
+/// What can follow `-e`.
+pub fn event_names() -> Vec<String> {
+    let all = wanted("*").and_then(|all| entries(&Machine::this(), &all, true, &mut false));
+    all.into_iter().flatten().flat_map(|entry| [Some(entry.name), entry.alias]).flatten().collect()
+}
+
 /// Those of the programs in the build-id cache. A name that several have is given with each one's path and build.
 fn markers() -> Vec<String> {
     let search = ferf_symbols::Search { cache: ferf_symbols::Cache::of_user(), ..Default::default() };

@@ -44,6 +44,8 @@ pub const COMMAND: Command = Command {
     run,
 };
 
+pub const NESTED: &[&Command] = &[&REPORT, &CONTENTION, &INFO];
+
 const REPORT: Command = Command {
     name: "lock report",
     summary: "Show the waits for each lock",

@@ -4,6 +4,7 @@ mod annotate;
 mod archive;
 mod buildid_cache;
 mod buildid_list;
+mod completion;
 mod config;
 mod diff;
 mod doctor;
@@ -36,13 +37,14 @@ use ferf_symbols::Cache;
 
 use crate::failure::usage;
 use crate::flags::{self, Arguments, Command};
-use crate::terminal;
+use crate::{pager, terminal};
 
 const COMMANDS: &[&Command] = &[
     &annotate::COMMAND,
     &archive::COMMAND,
     &buildid_cache::COMMAND,
     &buildid_list::COMMAND,
+    &completion::COMMAND,
     &config::COMMAND,
     &diff::COMMAND,
     &doctor::COMMAND,
@@ -64,6 +66,12 @@ const COMMANDS: &[&Command] = &[
     &trace::COMMAND,
     &version::COMMAND,
 ];
+
+/// The subcommands of subcommands, whose names have two words.
+const NESTED: &[&[&Command]] = &[kmem::NESTED, lock::NESTED, sched::NESTED, stat::NESTED];
+
+/// The subcommands whose output on a terminal goes through the pager.
+const PAGED: &str = "annotate buildid-list c2c diff evlist help kmem list lock mem probe report sched script";
 
 /// perf's subcommands that ferf lacks.
 const ABSENT: &str = "bench c2c daemon data ftrace iostat kvm kwork mem test timechart";
@@ -95,6 +103,34 @@ fn find(name: &str) -> Option<&'static Command> {
     found
 }
 
+fn within(outer: &Command) -> Vec<&'static Command> {
+    let is_within =
+        |inner: &&Command| inner.name.split_once(' ').is_some_and(|(first, _)| first == outer.name);
+    NESTED.iter().copied().flatten().copied().filter(is_within).collect()
+}
+
+/// The words that choose what a subcommand does.
+fn inner_names(outer: &Command) -> Vec<&'static str> {
+    match outer.operands.strip_prefix('{').and_then(|rest| rest.split_once('}')) {
+        Some((listed, _)) => listed.split('|').collect(),
+        None if outer.name == trace::COMMAND.name => vec!["record"],
+        None => within(outer).iter().map(|inner| &inner.name[outer.name.len() + 1..]).collect(),
+    }
+}
+
+/// Whose flags follow such a word. One without a table of its own, as in `sched record`, has its namesake's.
+fn resolve(outer: &Command, word: &str) -> Option<&'static Command> {
+    let own = within(outer).into_iter().find(|inner| inner.name[outer.name.len() + 1..] == *word);
+    let namesake = || COMMANDS.iter().copied().find(|command| command.name == word);
+    own.or_else(namesake).filter(|_| inner_names(outer).contains(&word))
+}
+
+/// As perf's own completion script asks for them.
+fn print_words<T: std::fmt::Display>(words: impl IntoIterator<Item = T>) -> Result<ExitCode> {
+    terminal::print(words.into_iter().map(|word| format!("{word} ")).collect::<String>() + "\n")?;
+    Ok(ExitCode::SUCCESS)
+}
+
 pub fn run(words: &[OsString]) -> Result<ExitCode> {
     let Some((first, rest)) = words.split_first() else {
         return terminal::print(help::overview()).map(|()| ExitCode::FAILURE);
@@ -107,8 +143,12 @@ pub fn run(words: &[OsString]) -> Result<ExitCode> {
         "-v" | "--version" => "version",
         "-vv" => return run(&["version".into(), "--build-options".into()]),
         "-h" | "--help" => "help",
-        // There is no pager to turn off.
-        "--no-pager" => return run(rest),
+        "--list-cmds" => return print_words(COMMANDS.iter().map(|command| command.name)),
+        "--list-opts" => return print_words(help::LEADING_FLAGS.map(|(flag, _)| flag)),
+        flag @ ("-p" | "--paginate" | "--no-pager") => {
+            pager::force(flag != "--no-pager");
+            return run(rest);
+        }
         "--buildid-dir" => {
             return run_with_cache(rest.first().map(OsString::as_os_str), rest.get(1..).unwrap_or_default());
         }
@@ -118,6 +158,7 @@ pub fn run(words: &[OsString]) -> Result<ExitCode> {
         name => name,
     };
     let Some(command) = find(name) else { return Ok(ExitCode::FAILURE) };
+    pager::want(PAGED.split(' ').any(|paged| paged == name));
     start(command, rest, None)
 }
 
@@ -133,6 +174,14 @@ fn run_within(command: &'static Command, outer: &Arguments) -> Result<ExitCode> 
 }
 
 fn start(command: &'static Command, words: &[OsString], outer: Option<&Arguments>) -> Result<ExitCode> {
+    match words {
+        [word] if word == "--list-cmds" => return print_words(inner_names(command)),
+        [word] if word == "--list-opts" => {
+            let longs = command.all_flags().filter(|flag| !flag.long.is_empty());
+            return print_words(longs.map(|flag| format!("--{}", flag.long)));
+        }
+        _ => {}
+    }
     match flags::parse(command, words)? {
         Some(mut arguments) => {
             match outer {

@@ -30,6 +30,11 @@ pub fn apply(command: &str, arguments: &mut Arguments) {
         let cap = config.get(caching::CAP_SETTING).and_then(|setting| checked(setting, cap));
         caching::configure(cap, command == "record" && arguments.on("quiet"));
     }
+    config
+        .get(&format!("pager.{command}"))
+        .and_then(defaults::truth)
+        .into_iter()
+        .for_each(crate::pager::want);
     defaults::apply(command, &config, arguments);
 }
 

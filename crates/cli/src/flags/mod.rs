@@ -3,7 +3,7 @@
 //! Every long flag has a `--no-` form and can be cut to a unique prefix. The flags of perf's that ferf lacks
 //! are listed too: they are refused by name, and a prefix that works today stays unique when they arrive.
 
-mod help;
+pub mod help;
 mod parse;
 mod preset;
 
@@ -70,7 +70,7 @@ impl Command {
         self.operands == "[symbol]" || self.operands.ends_with("<recording>...]")
     }
 
-    fn all_flags(&self) -> impl Iterator<Item = &'static Flag> + Clone {
+    pub fn all_flags(&self) -> impl Iterator<Item = &'static Flag> + Clone {
         self.flags.iter().copied().flatten()
     }
 }

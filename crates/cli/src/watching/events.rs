@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use ferf_abi::attr::{flag, pmu};
-use ferf_capture::Tasks;
+use ferf_capture::{Caution, Tasks};
 use ferf_events::{Event, EventSet, Parser};
 use ferf_machine::Reach;
 
@@ -29,6 +29,12 @@ fn narrow(events: &mut [Event], flag: &str, filter: &str) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// Refuses a dangerous event that was `chosen` by the user, drops a default one, and returns the warnings.
+pub fn avoid_faults(set: &mut EventSet, chosen: bool, arguments: &Arguments) -> Result<Vec<String>> {
+    let unforced = if chosen { Caution::Refuse } else { Caution::LeaveOut };
+    Ok(ferf_capture::avoid_faults(set, if arguments.on("force") { Caution::OnlyWarn } else { unforced })?)
 }
 
 /// Adds each `-e` with the filters that follow it.

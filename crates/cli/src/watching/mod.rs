@@ -2,7 +2,6 @@
 
 pub mod control;
 pub mod events;
-pub mod faults;
 pub mod probes;
 pub mod target;
 

@@ -57,6 +57,8 @@ pub const COMMAND: Command = Command {
     },
 };
 
+pub const NESTED: &[&Command] = &[&STAT];
+
 const STAT: Command = Command {
     name: "kmem stat",
     summary: "Show the allocations of a recording",

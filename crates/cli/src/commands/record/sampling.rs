@@ -14,7 +14,7 @@ use super::hardware;
 use crate::failure::usage;
 use crate::flags::Arguments;
 use crate::values;
-use crate::watching::{events, faults, probes};
+use crate::watching::{events, probes};
 
 pub fn events(arguments: &Arguments) -> Result<EventSet> {
     let machine = Machine::this();
@@ -24,7 +24,7 @@ pub fn events(arguments: &Arguments) -> Result<EventSet> {
         events::add(&mut parser, "cycles")?;
         parser.set.events.iter_mut().for_each(|event| event.most_precise = true);
     }
-    let warnings = faults::avoid(&mut parser.set, arguments.on("event"), arguments)?;
+    let warnings = events::avoid_faults(&mut parser.set, arguments.on("event"), arguments)?;
     warnings.iter().filter(|_| !arguments.on("quiet")).for_each(crate::terminal::warn);
     if parser.set.events.is_empty() {
         events::add(&mut parser, "cpu-clock")?;

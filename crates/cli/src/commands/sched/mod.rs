@@ -25,6 +25,8 @@ pub const COMMAND: Command = Command {
     run,
 };
 
+pub const NESTED: &[&Command] = &[&latency::COMMAND, &timehist::COMMAND, &map::COMMAND, &replay::COMMAND];
+
 fn run(arguments: &Arguments) -> Result<ExitCode> {
     let actions = [
         ("record", Action::Record(record)),

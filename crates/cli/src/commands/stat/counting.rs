@@ -12,7 +12,7 @@ use regex_lite::Regex;
 use crate::failure::usage;
 use crate::flags::Arguments;
 use crate::values;
-use crate::watching::{control, events, faults, probes, target};
+use crate::watching::{control, events, probes, target};
 
 /// What each `-d` adds.
 const DETAILS: [&str; 3] = [
@@ -95,7 +95,7 @@ fn events(
         }
     }
     let chosen = ["event", "metrics", "fail-above"].into_iter().any(|flag| arguments.on(flag));
-    let warnings = faults::avoid(&mut parser.set, chosen, arguments)?;
+    let warnings = events::avoid_faults(&mut parser.set, chosen, arguments)?;
     let set = events::finish(parser.set, arguments, tasks, cpus)?;
     match arguments.read("for-each-cgroup", |list| cgroups(&machine, list))? {
         None => Ok((set, warnings)),

@@ -30,6 +30,8 @@ pub const COMMAND: Command = Command {
     run,
 };
 
+pub const NESTED: &[&Command] = &[&record::COMMAND, &report::COMMAND];
+
 fn run(arguments: &Arguments) -> Result<ExitCode> {
     let word = arguments.operands.first().and_then(|word| word.to_str()).filter(|word| word.len() > 2);
     match word

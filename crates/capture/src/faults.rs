@@ -1,13 +1,21 @@
 //! Keeping events away from the machine's known faults.
 
-use anyhow::{Result, bail};
 use ferf_events::{Event, EventSet};
 use ferf_machine::{Fault, Machine};
 
-use crate::flags::Arguments;
+use crate::Error;
 
-/// Refuses a dangerous event that was `chosen` by the user, drops a default one, and returns the warnings.
-pub fn avoid(set: &mut EventSet, chosen: bool, arguments: &Arguments) -> Result<Vec<String>> {
+/// What to do with an event that can bring the machine down.
+#[derive(Clone, Copy)]
+pub enum Caution {
+    Refuse,
+    /// For one that the user has not chosen.
+    LeaveOut,
+    OnlyWarn,
+}
+
+/// Returns the warnings.
+pub fn avoid_faults(set: &mut EventSet, caution: Caution) -> Result<Vec<String>, Error> {
     let machine = Machine::this();
     let faults =
         if set.events.iter().any(|event| event.shares_counters) { machine.faults() } else { Vec::new() };
@@ -26,14 +34,17 @@ pub fn avoid(set: &mut EventSet, chosen: bool, arguments: &Arguments) -> Result<
             event.most_precise = !touches(fault, &precise);
         }
         let Some(event) = set.events.iter().find(|event| touches(fault, event)) else { continue };
-        match (fault.dangerous && !arguments.on("force"), chosen) {
-            (false, _) => warnings.push(format!("`{}`: {}", event.name, fault.cause)),
-            (true, true) => bail!(
-                "`{}` can bring this machine down, and is refused without --force: {}",
-                event.name,
-                fault.cause
-            ),
-            (true, false) => {
+        match (fault.dangerous, caution) {
+            (false, _) | (_, Caution::OnlyWarn) => {
+                warnings.push(format!("`{}`: {}", event.name, fault.cause))
+            }
+            (true, Caution::Refuse) => {
+                return Err(Error::Dangerous {
+                    event: event.name.clone(),
+                    cause: fault.cause.clone().into(),
+                });
+            }
+            (true, Caution::LeaveOut) => {
                 warnings.push(format!("hardware events are left out: {}", fault.cause));
                 set.retain(|event| !touches(fault, event));
             }

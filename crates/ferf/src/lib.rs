@@ -1,0 +1,43 @@
+//! Count events around a closure, and read the samples of a `perf.data` file.
+//!
+//! This is ferf's only public API, and what is here keeps working in later releases.
+//!
+//! [`count`] takes events as `ferf stat -e` does, and says of each count how far to trust it:
+//!
+//! ```no_run
+//! let (sum, counts) = ferf::count("instructions,page-faults", || (0..1_000_000u64).sum::<u64>())?;
+//! for counted in &counts {
+//!     println!("{}: {:?}", counted.event, counted.count);
+//! }
+//! # Ok::<(), ferf::Error>(())
+//! ```
+//!
+//! A [`Recording`] from ferf or from perf gives its samples in time order, with their functions' names:
+//!
+//! ```no_run
+//! for sample in ferf::Recording::open("perf.data")? {
+//!     let sample = sample?;
+//!     println!("{} in {:?}", sample.command, sample.frames[0].function);
+//! }
+//! # Ok::<(), ferf::Error>(())
+//! ```
+//!
+//! `cargo run --example count` and `cargo run --example hottest perf.data` run whole programs.
+#![deny(missing_docs)]
+
+mod counting;
+mod reading;
+
+pub use counting::{Count, Counted, count};
+pub use reading::{Frame, Recording, Sample};
+
+/// A failure. Its text names the cause, and the fix if there is one.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(String);
+
+impl Error {
+    fn of(cause: impl std::fmt::Display) -> Error {
+        Error(cause.to_string())
+    }
+}

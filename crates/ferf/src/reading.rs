@@ -1,0 +1,170 @@
+//! A recording's samples, with names.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use ferf_abi::attr::field;
+use ferf_abi::{CpuMode, Cut};
+use ferf_recording::Input;
+use ferf_samples::{Hit, ObjectId, Options, Print, Scene, Session, Step, Stream, Walk, Walker};
+use ferf_symbols::{Cache, Search, SymbolId};
+use foldhash::HashMap;
+
+use crate::Error;
+
+/// One sample. Bytes of a name that are not UTF-8 become U+FFFD.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Sample {
+    /// The event's name, such as `cycles:u`.
+    pub event: Arc<str>,
+    /// How many of the event it stands for.
+    pub period: u64,
+    /// In nanoseconds of the recording's clock, if times were recorded.
+    pub time: Option<u64>,
+    /// If CPUs were recorded.
+    pub cpu: Option<u32>,
+    /// The process, or -1 if it was not recorded.
+    pub pid: i32,
+    /// The thread, or -1.
+    pub tid: i32,
+    /// The thread's name at that time.
+    pub command: Arc<str>,
+    /// The sampled instruction, and then its callers if those were recorded. It is never empty.
+    pub frames: Vec<Frame>,
+    /// Whether unwinding could not reach the outermost callers.
+    pub is_cut: bool,
+}
+
+/// One place in a sample's stack.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Frame {
+    /// In the process or the kernel, as it ran.
+    pub address: u64,
+    /// The demangled symbol. [`Recording::warnings`] says why an object has none.
+    pub function: Option<Arc<str>>,
+    /// The path of the file that was mapped there, or a name such as `[kernel.kallsyms]`.
+    pub object: Option<Arc<str>>,
+    /// Whether the code is the kernel's.
+    pub in_kernel: bool,
+}
+
+fn text(bytes: &[u8]) -> Arc<str> {
+    String::from_utf8_lossy(bytes).into()
+}
+
+struct Resolver {
+    walker: Walker,
+    /// An object's path has no symbol.
+    names: HashMap<(ObjectId, Option<SymbolId>), Arc<str>>,
+    events: HashMap<usize, Arc<str>>,
+    latest: Option<Sample>,
+}
+
+impl Print for Resolver {
+    fn sample(&mut self, scene: &Scene, hit: &Hit, _: &mut Vec<u8>) {
+        let (event, sample, names) = (&scene.metadata.events[hit.event], &hit.sample, &mut self.names);
+        let frame = |&step: &Step| {
+            let located = scene.locate(hit.thread, step);
+            let mut name = |object, symbol: Option<SymbolId>| {
+                let path = || text(&scene.object(object).path);
+                let read = || symbol.map_or_else(path, |symbol| text(&scene.symbol_name(object, symbol)));
+                names.entry((object, symbol)).or_insert_with(read).clone()
+            };
+            let (object, symbol) = (located.place.object, located.symbol.map(|(symbol, _)| symbol));
+            Frame {
+                address: step.address,
+                function: object.filter(|_| symbol.is_some()).map(|object| name(object, symbol)),
+                object: object.map(|object| name(object, None)),
+                in_kernel: step.mode == CpuMode::Kernel,
+            }
+        };
+        let mut steps = self.walker.walk(scene, hit);
+        let is_cut = steps.last().is_some_and(|last| Cut::at(last.address).is_some());
+        steps = &steps[..steps.len() - usize::from(is_cut)];
+        // A chain of only the kernel or only user space need not start at the sampled instruction.
+        let sampled = Step::at(CpuMode::from_misc(sample.misc), sample.ip);
+        let repeats = steps.first().is_some_and(|first| first.mode == sampled.mode);
+        self.latest = Some(Sample {
+            event: self.events.entry(hit.event).or_insert_with(|| event.name.as_str().into()).clone(),
+            period: sample.period,
+            time: event.attr.samples(field::TIME).then_some(sample.who.time),
+            cpu: u32::try_from(sample.who.cpu).ok().filter(|_| event.attr.samples(field::CPU)),
+            pid: sample.who.pid,
+            tid: sample.who.tid,
+            command: text(&scene.command(hit.thread.name, sample.who.tid)),
+            frames: [sampled].iter().chain(&steps[usize::from(repeats)..]).map(frame).collect(),
+            is_cut,
+        });
+    }
+}
+
+/// A `perf.data` file in any of its forms, as an iterator over its samples in time order.
+///
+/// Stacks are unwound, and symbols are found as `ferf script` finds them, but without debuginfod and the config
+/// files. Memory does not follow the size of the file. An error ends the iteration.
+pub struct Recording {
+    session: Session,
+    /// `None` after the end.
+    stream: Option<Stream>,
+    resolver: Resolver,
+}
+
+impl Recording {
+    /// Opens a file, or the directory of `record --threads`, whoever owns it.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be read, is no recording, or is damaged. One that is merely cut short gives what it holds.
+    pub fn open(path: impl AsRef<Path>) -> Result<Recording, Error> {
+        let file =
+            ferf_recording::Recording::open(&Input::Path(path.as_ref().into()), true).map_err(Error::of)?;
+        let search = Search { cache: Cache::of_user(), ..Search::default() };
+        let options = Options { search, ordered: true, symbols: true, ..Options::default() };
+        let (walker, (names, events, latest)) = (Walker::new(Walk::default()), Default::default());
+        let resolver = Resolver { walker, names, events, latest };
+        let session = Session::start(file, options).map_err(Error::of)?;
+        Ok(Recording { session, stream: Some(Stream::new(&resolver)), resolver })
+    }
+
+    /// How many samples the recorder lost. Ask after the last sample, by iterating over `&mut recording`.
+    pub fn lost(&self) -> u64 {
+        self.session.tally().lost()
+    }
+
+    /// What is wrong with the file, and why objects that the samples so far are in have no symbols.
+    pub fn warnings(&self) -> Vec<String> {
+        let scene = self.session.scene();
+        let mut met: Vec<_> = self.resolver.names.keys().filter(|(_, symbol)| symbol.is_none()).collect();
+        met.sort_unstable();
+        let missing = met.into_iter().map(|&(object, _)| scene.object(object)).filter_map(|object| {
+            Some(format!("{}: no symbols, because {}", text(&object.path), object.missing()?))
+        });
+        self.session.recording().flaws.iter().map(ToString::to_string).chain(missing).collect()
+    }
+}
+
+impl Iterator for Recording {
+    type Item = Result<Sample, Error>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        while self.resolver.latest.is_none() {
+            let stream = self.stream.as_mut()?;
+            let given = stream.peek(&mut self.session).and_then(|time| {
+                time.map(|_| stream.give(&self.session, &mut self.resolver, &mut Vec::new())).transpose()
+            });
+            if !matches!(given, Ok(Some(()))) {
+                self.stream = None;
+                return given.err().map(|cause| Err(Error::of(cause)));
+            }
+        }
+        self.resolver.latest.take().map(Ok)
+    }
+}
+
+impl std::fmt::Debug for Recording {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("Recording").finish_non_exhaustive()
+    }
+}
