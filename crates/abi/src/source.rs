@@ -16,8 +16,8 @@ masks! {
     }
     /// `PERF_MEM_LVLNUM_*`, the newer one. These are numbers, and not bits.
     number {
-        L1 = 1, L2 = 2, L3 = 3, L4 = 4, UNCACHED = 8, CXL = 9, IO = 10, ANY_CACHE = 11, FILL_BUFFER = 12,
-        RAM = 13, PERSISTENT = 14, UNKNOWN = 15,
+        L1 = 1, L2 = 2, L3 = 3, L4 = 4, L2_MISS_BUFFER = 5, MEMORY_SIDE = 6, L0 = 7, UNCACHED = 8, CXL = 9,
+        IO = 10, ANY_CACHE = 11, FILL_BUFFER = 12, RAM = 13, PERSISTENT = 14, UNKNOWN = 15,
     }
     /// `PERF_MEM_SNOOP_*`, and above those `PERF_MEM_SNOOPX_*`.
     snoop { NONE = 2, HIT = 4, MISS = 8, MODIFIED = 0x10, FORWARD = 0x20, PEER = 0x40 }

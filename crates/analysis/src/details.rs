@@ -188,7 +188,12 @@ impl Details {
                 Cycles => number(branch.cycles.into()),
                 DataSymbol => place(sample.addr, self),
                 DataObject => Cell { number: 0, ..place(sample.addr, self) },
-                CacheLine => place(sample.addr - sample.addr % CACHE_LINE, self),
+                CacheLine => {
+                    let (mode, line) =
+                        (CpuMode::from_misc(sample.misc), sample.addr - sample.addr % CACHE_LINE);
+                    // A line of a file goes by its offset, which is the same in every process.
+                    self.place(frames, scene, hit, line).cell(scene.place(hit.thread, mode, line).offset.0)
+                }
                 CodeSymbol => place(sample.ip, self),
                 PhysicalAddress => Cell { number: late.phys_addr.unwrap_or(0), ..place(0, self) },
                 DataPageSize => number(late.data_page_size.unwrap_or(0)),

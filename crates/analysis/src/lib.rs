@@ -6,6 +6,7 @@
 //! down to the threshold. Nothing here prints.
 
 pub mod annotate;
+pub mod c2c;
 mod call_tree;
 mod collector;
 mod details;

@@ -8,6 +8,7 @@ mod browser;
 mod flame;
 mod kernel;
 mod measure;
+mod memory;
 mod multiply;
 mod probes;
 mod stacks;
@@ -164,11 +165,14 @@ fn main() -> Result<ExitCode> {
                 .map(|()| ExitCode::SUCCESS);
         }
         Some("--trace") => return trace::run(&env::current_exe()?.with_file_name("ferf")),
-        Some("--reuse" | "--agree" | "--explore" | "--storm" | "--stacks" | "--probes" | "--kernel") => true,
+        Some(
+            "--reuse" | "--agree" | "--explore" | "--storm" | "--stacks" | "--probes" | "--kernel"
+            | "--memory",
+        ) => true,
         None => false,
         Some(other) => {
             bail!(
-                "unknown argument {other}: use --reuse, --agree, --explore, --storm, --stacks, --probes, --kernel or --trace"
+                "unknown argument {other}: use --reuse, --agree, --explore, --storm, --stacks, --probes, --kernel, --memory or --trace"
             )
         }
     };
@@ -178,6 +182,7 @@ fn main() -> Result<ExitCode> {
     match argument.as_deref() {
         Some("--probes") => return bench.probes(),
         Some("--kernel") => return bench.kernel(),
+        Some("--memory") => return bench.memory(),
         Some("--storm") => return bench.storm(),
         Some("--explore") => return bench.exploring(),
         _ => {}

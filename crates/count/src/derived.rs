@@ -2,6 +2,7 @@
 
 use ferf_abi::Attr;
 use ferf_abi::attr::{flag, pmu};
+use ferf_events::{Quantity, Tool};
 use ferf_machine::Reach;
 use foldhash::HashMap;
 
@@ -133,6 +134,16 @@ fn rate(per_second: f64) -> Derived {
     Derived { value: per_second / step, notation: Notation::FineRatio, unit }
 }
 
+/// By the time on the wall for which it was on.
+fn bandwidth(row: &Row) -> Option<Derived> {
+    let value = 1e3 * row.amount.mean / row.tally.enabled as f64;
+    (row.event.tool != Some(Tool::Resctrl(Quantity::Occupancy))).then_some(Derived {
+        value,
+        notation: Notation::FineRatio,
+        unit: "MB/sec",
+    })
+}
+
 pub(crate) fn fill(rows: &mut [Row], seconds: f64) {
     let mut known = HashMap::<Key, f64>::default();
     for row in rows.iter().filter(|row| row.count.value().is_some()) {
@@ -159,6 +170,7 @@ pub(crate) fn fill(rows: &mut [Row], seconds: f64) {
         };
         let mut metrics = METRICS.iter().filter(|metric| Some(metric.at) == own).peekable();
         let derived = match (metrics.peek(), other(Role::Clock)) {
+            _ if matches!(row.event.tool, Some(Tool::Resctrl(_))) => bandwidth(row).into_iter().collect(),
             (None, Some(clock)) if clock > 0.0 => vec![rate(1e9 * row.amount.mean / clock)],
             _ => metrics.filter_map(derive).collect(),
         };

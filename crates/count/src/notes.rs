@@ -1,6 +1,7 @@
 //! Why a table's counts are missing, zero or inexact.
 
 use ferf_abi::attr::{flag, pmu, software};
+use ferf_events::Tool;
 use ferf_machine::{Cause, Facts, Reach};
 
 use crate::{Count, Row, Table};
@@ -40,7 +41,7 @@ fn cause(table: &Table, rows: &[&Row], facts: &dyn Fn() -> Facts) -> Option<Caus
                 facts().explain_unscheduled(setup.set.group_of(row.line.event).is_some()).of("not counted"),
             );
         }
-        _ if all(Count::Idle) && row.event.tool.is_some() => (
+        _ if all(Count::Idle) && matches!(row.event.tool, Some(Tool::User | Tool::System)) => (
             "not counted: it is known only once a command has ended",
             "give a command, and with -I add --summary",
         ),

@@ -6,7 +6,7 @@ use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use ferf_abi::stat::Counts;
-use ferf_capture::{Cell, Command, Concession, Control, Counters, Signals, Target, Tasks, Workload};
+use ferf_capture::{Cell, Command, Concession, Control, Counters, Monitor, Signals, Target, Tasks, Workload};
 use ferf_events::{EventSet, Tool};
 use ferf_machine::Machine;
 use rustix::event::{PollFd, PollFlags, Timespec};
@@ -80,6 +80,7 @@ struct Running<'a, E> {
     notify: &'a mut dyn FnMut(Notice) -> Result<(), E>,
     workload: Option<Workload>,
     counters: Counters,
+    monitor: Monitor,
     setup: Setup,
     started: Instant,
 }
@@ -111,9 +112,12 @@ impl Runner {
         let counters =
             Counters::open(&options.events, &target, options.inherit, options.delay.is_none(), &self.machine)
                 .map_err(Error::from)?;
-        let setup = self.describe(&counters, &target, options);
+        let monitor = Monitor::open(&options.events, &target.tasks, &self.machine).map_err(Error::from)?;
+        let mut setup = self.describe(&counters, &target, options);
+        setup.raced |= monitor.raced;
         notify(Notice::Opened(&setup))?;
-        Running { runner: self, options, notify, workload, counters, setup, started: Instant::now() }.run()
+        Running { runner: self, options, notify, workload, counters, monitor, setup, started: Instant::now() }
+            .run()
     }
 
     fn describe(&self, counters: &Counters, target: &Target, options: &Options) -> Setup {
@@ -156,11 +160,13 @@ impl<E: From<Error>> Running<'_, E> {
             Some(_) => (self.notify)(Notice::Enabled(false))?,
             None => self.counters.start().map_err(Error::from)?,
         }
+        self.monitor.set_enabled(self.options.delay.is_none(), |_| true);
         self.started = Instant::now();
         self.workload.as_mut().map_or(Ok(()), Workload::start).map_err(Error::from)?;
         let ended = self.until_end();
         let elapsed = self.started.elapsed();
         let counts = self.counters.set_enabled(false).and_then(|()| self.counters.read());
+        self.monitor.set_enabled(false, |_| true);
         let last = match (&mut self.workload, &ended) {
             (Some(workload), Ok(Some(End::Signal(_)))) => {
                 workload.terminate();
@@ -189,10 +195,18 @@ impl<E: From<Error>> Running<'_, E> {
     }
 
     /// Adds the times that ferf measures itself to the kernel's counts.
-    fn round(&self, mut counts: Vec<Counts>, elapsed: Duration) -> Round {
+    fn round(&mut self, mut counts: Vec<Counts>, elapsed: Duration) -> Round {
         let times = self.workload.as_ref().and_then(|workload| workload.times);
-        counts.extend(self.setup.set.events.iter().filter_map(|event| event.tool).map(|tool| {
+        let tools =
+            self.setup.set.events.iter().enumerate().filter_map(|(index, event)| Some((index, event.tool?)));
+        counts.extend(tools.map(|(index, tool)| {
             let time = match tool {
+                Tool::Resctrl(_) => {
+                    let reading = self.monitor.read(index);
+                    return reading
+                        .map_err(|cause| self.setup.refusals[index] = Some(cause))
+                        .unwrap_or_default();
+                }
                 Tool::Duration => Some(elapsed),
                 Tool::User => times.map(|[user, _]| user),
                 Tool::System => times.map(|[_, system]| system),
@@ -262,6 +276,7 @@ impl<E: From<Error>> Running<'_, E> {
 
     fn set_enabled(&mut self, enabled: bool) -> Result<(), E> {
         self.counters.set_enabled(enabled).map_err(Error::from)?;
+        self.monitor.set_enabled(enabled, |_| true);
         (self.notify)(Notice::Enabled(enabled))
     }
 
@@ -274,6 +289,7 @@ impl<E: From<Error>> Running<'_, E> {
                 Command::Enable(enabled, Some(name)) => {
                     let named = |event: usize| self.setup.set.events[event].goes_by(&name);
                     self.counters.set_groups_enabled(enabled, named).map_err(Error::from)?;
+                    self.monitor.set_enabled(enabled, named);
                     let found = (0..self.setup.set.events.len()).any(named);
                     (self.notify)(Notice::Reply(Command::outcome(&name, found.then_some(enabled))))?;
                 }

@@ -124,6 +124,18 @@ fn features(chart: &Chart) -> Vec<Finding> {
     ]
 }
 
+/// Facts that an earlier release saved say nothing of these.
+fn memory(chart: &Chart) -> Vec<Finding> {
+    let facts = &chart.facts;
+    let sampling = facts.memory_sampling.map(|offered| {
+        let lack = (!offered).then(|| facts.explain_no_memory_sampling());
+        whole("memory sampling", "", lack.or_else(|| SOFTWARE.obstacle(chart)))
+    });
+    let cache =
+        facts.resctrl.as_ref().map(|state| whole("cache monitoring", "", facts.explain_resctrl(state)));
+    sampling.into_iter().chain(cache).collect()
+}
+
 fn resources(facts: &Facts) -> Vec<Finding> {
     let (ring, files, rate) = (facts.largest_ring_kb(), facts.user.open_files, facts.limits.max_sample_rate);
     let events = USUAL_EVENTS.saturating_mul(facts.cpu.online);
@@ -162,5 +174,5 @@ fn resources(facts: &Facts) -> Vec<Finding> {
 
 /// The same topics for every machine, in the same order.
 pub fn findings(chart: &Chart) -> Vec<Finding> {
-    [events(chart), features(chart), resources(&chart.facts)].into_iter().flatten().collect()
+    [events(chart), features(chart), memory(chart), resources(&chart.facts)].into_iter().flatten().collect()
 }

@@ -44,7 +44,10 @@ pub fn catalog(machine: &Machine, kind: Kind) -> Result<Vec<Entry>, Cause> {
         Kind::Hardware => generic(fixed::HARDWARE).collect(),
         Kind::Software => generic(fixed::SOFTWARE).collect(),
         Kind::Cache => generic(fixed::HW_CACHE).collect(),
-        Kind::Tool => return Ok(names::TOOLS.map(|(name, _)| entry(name.to_owned())).into()),
+        Kind::Tool => {
+            let times = names::TOOLS.map(|(name, _)| entry(name.to_owned()));
+            return Ok(times.into_iter().chain(crate::resctrl::entries(machine)).collect());
+        }
         Kind::Pmu => {
             let of = |pmu: String| {
                 let aliases =

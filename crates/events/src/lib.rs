@@ -13,6 +13,7 @@ mod made;
 mod modifiers;
 mod names;
 mod pmu;
+mod resctrl;
 mod resolve;
 mod syntax;
 mod terms;
@@ -27,17 +28,19 @@ use ferf_abi::attr::pmu::HARDWARE;
 use ferf_machine::Reach;
 pub use made::{Made, Maker, Recipe};
 pub use pmu::shares_counters;
+pub use resctrl::Quantity;
 pub use resolve::{Parser, Purpose};
 pub use syntax::made_length;
 pub use terms::{CallGraph, Overrides, Rate};
 pub use tracepoint::matches;
 
-/// A time that ferf measures itself.
+/// What ferf measures itself: a time, or the bytes of a monitoring group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tool {
     Duration,
     User,
     System,
+    Resctrl(Quantity),
 }
 
 /// What a count is of.

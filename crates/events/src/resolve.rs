@@ -111,6 +111,9 @@ impl<'m> Parser<'m> {
         if let Some((recipe, maker)) = spec.recipe.zip(self.maker) {
             return self.made(spec, recipe, maker);
         }
+        if let Some(event) = crate::resctrl::event(self.machine, spec, self.purpose)? {
+            return Ok(vec![Family { events: vec![event], modifiers: "" }]);
+        }
         let (event, taken) = match (plain(first), spec.words.get(1)) {
             (Some(event), _) if event.tool.is_some() && self.purpose == Purpose::Sampling => {
                 return mistake(first, "this is a time that only `stat` measures");

@@ -10,8 +10,10 @@ mod descriptors;
 mod diagnosis;
 pub mod facts;
 mod limits;
+mod memory;
 mod packages;
 mod pmu;
+mod resctrl;
 mod tasks;
 mod tracefs;
 
@@ -23,7 +25,9 @@ pub use cpus::{CpuPlace, MemoryNode, parse_cpu_list};
 pub use diagnosis::{Fault, Refusal};
 pub use facts::Facts;
 pub use limits::Limits;
+pub use memory::MemorySampler;
 pub use pmu::{Alias, Pmu, Reach};
+pub use resctrl::Resctrl;
 pub use tasks::{Region, Status};
 pub use tracefs::{NoTracefs, Tracefs};
 

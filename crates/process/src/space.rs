@@ -14,6 +14,8 @@ pub struct Mapping {
     pub offset: u64,
     /// The caller's number for the object.
     pub object: u32,
+    /// The caller's number for memory that other processes see too, or else 0.
+    pub shared: u32,
 }
 
 /// The part of mapping number `mapping` that no later one in its block hides.
@@ -117,7 +119,7 @@ mod tests {
         fn every_generation_sees_its_newest_mapping(ranges in prop::collection::vec((0..100u64, 0..30u64), 0..140)) {
             let mut space = Space::default();
             for (number, &(start, len)) in ranges.iter().enumerate() {
-                space.push(Mapping { start, end: start + len, offset: 0, object: number as u32 });
+                space.push(Mapping { start, end: start + len, offset: 0, object: number as u32, shared: 0 });
             }
             for generation in 0..=ranges.len() {
                 for address in 0..130 {

@@ -74,6 +74,9 @@ pub(crate) fn features(set: &EventSet, version: String, machine: &Machine) -> Re
     ]);
     features.extend(machine.memory_kb().map(Feature::TotalMemoryKb));
     features.extend((!nodes.is_empty()).then_some(Feature::NumaNodes(nodes)));
+    let physical = set.events.iter().any(|event| event.attr.samples(ferf_abi::attr::field::PHYS_ADDR));
+    let blocks = physical.then(|| machine.memory_blocks()).flatten();
+    features.extend(blocks.map(|(block_size, nodes)| Feature::MemoryNodes { block_size, nodes }));
     features.extend((!groups.is_empty()).then_some(Feature::Groups(groups)));
     // perf reads no recording that has a tracepoint without its format, even one of counts.
     features.extend(crate::formats::read(set, machine)?.map(Feature::Tracing));

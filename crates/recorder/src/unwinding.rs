@@ -152,7 +152,7 @@ impl Unwinding {
             Some(Ok(Sideband::Mmap(map))) if map.mode == CpuMode::User && map.is_executable() => {
                 let (object, end) = (model.object(&map, files), map.start.saturating_add(map.len));
                 let offset = if object == VDSO { 0 } else { map.pgoff };
-                Change::Map(map.pid, map.tid, Mapping { start: map.start, end, offset, object })
+                Change::Map(map.pid, map.tid, Mapping { start: map.start, end, offset, object, shared: 0 })
             }
             Some(Ok(Sideband::Fork { task, synthesized })) => Change::Fork(task, !synthesized),
             Some(Ok(Sideband::Comm { pid, tid, exec: true, .. })) => Change::Exec(pid, tid),

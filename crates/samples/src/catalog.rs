@@ -17,6 +17,7 @@ pub(crate) struct Catalog {
     /// The kernel's number among `objects`.
     pub kernel: Option<u32>,
     pub common: Option<Arc<Common>>,
+    pub shared: crate::shared::SharedFiles,
     by_path: HashMap<Box<[u8]>, Vec<u32>>,
     /// The latest build id that the recording has given for each path.
     build_ids: HashMap<Box<[u8]>, BuildId>,
@@ -108,7 +109,7 @@ impl Catalog {
             (self.intern(source, map.path, map.build_id()), map.pgoff)
         };
         self.objects[object as usize].mapped_by(map.pid);
-        Mapping { start: map.start, end, offset, object }
+        Mapping { start: map.start, end, offset, object, shared: 0 }
     }
 
     pub fn kernel_mapping(
@@ -121,7 +122,7 @@ impl Catalog {
         let Some(symbol) = map.path.strip_prefix(KERNEL_NAME) else {
             let named = map.path.starts_with(b"/") || map.path.starts_with(b"[");
             let object = named.then(|| self.intern(Source::Module(start), map.path, map.build_id()))?;
-            return Some(Mapping { start, end, offset: 0, object });
+            return Some(Mapping { start, end, offset: 0, object, shared: 0 });
         };
         let anchor = (map.pgoff != 0).then(|| KernelAnchor { symbol: symbol.into(), address: map.pgoff });
         let entry = self.kernel_entry.clone();
@@ -132,6 +133,6 @@ impl Catalog {
         let object = self.intern(Source::Kernel(anchor), path, build_id);
         self.kernel = Some(object);
         // A recorder that could not see the kernel's addresses leaves both ends zero.
-        Some(Mapping { start, end: if end == 0 { u64::MAX } else { end }, offset: start, object })
+        Some(Mapping { start, end: if end == 0 { u64::MAX } else { end }, offset: start, object, shared: 0 })
     }
 }

@@ -130,7 +130,8 @@ impl Index {
                 }
                 CpuMode::GuestKernel | CpuMode::GuestUser => None,
                 _ => {
-                    let mapping = self.catalog.user_mapping(&map);
+                    let shared = self.catalog.shared.note(&map, metadata);
+                    let mapping = Mapping { shared, ..self.catalog.user_mapping(&map) };
                     let object = &self.catalog.objects[mapping.object as usize];
                     self.jits.note_mapping(
                         &map,
@@ -154,6 +155,7 @@ impl Index {
                     end: start.saturating_add(len.into()),
                     offset: 0,
                     object,
+                    shared: 0,
                 }))
             }
             Sideband::Lost { count, .. } => {

@@ -32,7 +32,19 @@ impl Still {
     pub fn scene(&self) -> Scene<'_> {
         let Still { metadata, processes, objects, kernel, symbolizer, doubts, gaps } = self;
         let (kernel, samples, shift, roster) = (*kernel, 0, 0, None);
-        Scene { metadata, processes, objects, kernel, symbolizer, doubts, gaps, samples, shift, roster }
+        Scene {
+            metadata,
+            processes,
+            objects,
+            kernel,
+            shared: &[],
+            symbolizer,
+            doubts,
+            gaps,
+            samples,
+            shift,
+            roster,
+        }
     }
 }
 

@@ -67,6 +67,7 @@ pub struct Scene<'a> {
     pub processes: &'a Processes,
     pub(crate) objects: &'a [Arc<Object>],
     pub(crate) kernel: Option<u32>,
+    pub(crate) shared: &'a [crate::Backing],
     pub(crate) symbolizer: &'a Symbolizer,
     pub doubts: &'a Doubts,
     /// Those that the first pass has found. Only a session in time order looks for them.

@@ -95,6 +95,7 @@ impl Session {
             processes: &self.index.processes,
             objects: &self.index.catalog.objects,
             kernel: self.index.catalog.kernel,
+            shared: &self.index.catalog.shared.views,
             symbolizer: &self.symbolizer,
             doubts: &self.doubts,
             gaps: &self.index.gaps,

@@ -1,6 +1,7 @@
 //! What the tests and the benchmark share: a scratch directory to run programs in, guests, recordings made
 //! to order, and readers for the output that ferf and perf have in common.
 
+pub mod accesses;
 pub mod annotation;
 mod board;
 pub mod branches;

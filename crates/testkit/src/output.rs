@@ -131,6 +131,12 @@ pub fn attrs(log: &str) -> Vec<String> {
     log.split("perf_event_attr:\n").skip(1).map(fields).collect()
 }
 
+/// Each line that is not empty, with one space between its words.
+pub fn words(text: &str) -> Vec<String> {
+    let line = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");
+    text.lines().map(line).filter(|line| !line.is_empty()).collect()
+}
+
 /// What `doctor --json` finds wrong: for each such topic, `topic: code code`.
 pub fn diagnoses(json: &str) -> Vec<String> {
     let report: serde_json::Value =

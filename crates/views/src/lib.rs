@@ -3,8 +3,10 @@
 //! Views append bytes to a buffer that the caller writes, so that parts can be formatted in parallel. Every
 //! name that came from a recording goes through [`text::printable`].
 
+pub mod accesses;
 pub mod annotate;
 pub mod builds;
+pub mod c2c;
 mod clock;
 pub mod diff;
 pub mod doctor;

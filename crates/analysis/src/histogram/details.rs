@@ -33,10 +33,13 @@ impl<'a> DetailValues<'a> {
             let intern = || {
                 let value = value(labels, key, cell);
                 let named = matches!(value, Value::Function { .. } | Value::Place { name: Some(_), .. });
-                self.values.intern((
-                    value,
-                    if named { labels.frames[cell.frame as usize].function } else { NO_FRAME },
-                ))
+                let frame = match key {
+                    _ if named => labels.frames[cell.frame as usize].function,
+                    // Its number is an offset in the frame's object.
+                    Detail::CacheLine => cell.frame,
+                    _ => NO_FRAME,
+                };
+                self.values.intern((value, frame))
             };
             self.scratch.push(*self.known.entry((key, cell)).or_insert_with(intern));
         }

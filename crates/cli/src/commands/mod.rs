@@ -16,6 +16,7 @@ mod kallsyms;
 mod kmem;
 mod list;
 mod lock;
+mod memory;
 mod probe;
 mod record;
 mod report;
@@ -44,6 +45,7 @@ const COMMANDS: &[&Command] = &[
     &archive::COMMAND,
     &buildid_cache::COMMAND,
     &buildid_list::COMMAND,
+    &memory::c2c::COMMAND,
     &completion::COMMAND,
     &config::COMMAND,
     &diff::COMMAND,
@@ -56,6 +58,7 @@ const COMMANDS: &[&Command] = &[
     &kmem::COMMAND,
     &list::COMMAND,
     &lock::COMMAND,
+    &memory::mem::COMMAND,
     &probe::COMMAND,
     &record::COMMAND,
     &report::COMMAND,
@@ -74,7 +77,7 @@ const NESTED: &[&[&Command]] = &[kmem::NESTED, lock::NESTED, sched::NESTED, stat
 const PAGED: &str = "annotate buildid-list c2c diff evlist help kmem list lock mem probe report sched script";
 
 /// perf's subcommands that ferf lacks.
-const ABSENT: &str = "bench c2c daemon data ftrace iostat kvm kwork mem test timechart";
+const ABSENT: &str = "bench daemon data ftrace iostat kvm kwork test timechart";
 
 /// Whether this binary was started through a link named `perf`.
 fn runs_as_perf() -> bool {

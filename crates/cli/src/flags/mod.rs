@@ -70,6 +70,17 @@ impl Command {
         self.operands == "[symbol]" || self.operands.ends_with("<recording>...]")
     }
 
+    /// With the flags of a subcommand that it stands for. Its own take a letter or a name that both have.
+    pub fn with_flags_of(&self, other: &Command) -> &'static Command {
+        let mut all: Vec<Flag> = self.flags.concat();
+        for flag in other.all_flags().filter(|flag| self.all_flags().all(|own| own.long != flag.long)) {
+            let short = flag.short.filter(|&short| self.all_flags().all(|own| own.short != Some(short)));
+            all.push(Flag { short, ..*flag });
+        }
+        let flags = &*vec![&*all.leak()].leak();
+        Box::leak(Box::new(Command { flags, absent: other.absent, ..*self }))
+    }
+
     pub fn all_flags(&self) -> impl Iterator<Item = &'static Flag> + Clone {
         self.flags.iter().copied().flatten()
     }

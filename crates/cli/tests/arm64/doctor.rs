@@ -5,10 +5,11 @@ use ferf_testkit::{Board, Scratch, needs};
 
 use crate::guest;
 
-/// Without energy, which no Arm machine has.
+/// Without the topics that none of these machines has the hardware for.
 fn found(guest: &Scratch, before: &str) -> Vec<String> {
     let mut all = diagnoses(&guest.out(&format!("{before} ferf doctor --json")));
-    all.retain(|diagnosis| !diagnosis.starts_with("energy: "));
+    let absent = ["energy: ", "memory_sampling: ", "cache_monitoring: "];
+    all.retain(|diagnosis| !absent.iter().any(|topic| diagnosis.starts_with(topic)));
     all
 }
 

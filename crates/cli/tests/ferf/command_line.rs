@@ -82,7 +82,7 @@ fn flags(help: &str) -> Vec<&str> {
     names.map(|word| word.split([',', '[']).next().unwrap()).collect()
 }
 
-const TOOLS: &str = "sched,sched latency,sched timehist,sched map,sched replay,kmem,lock,lock report,lock contention,lock info";
+const TOOLS: &str = "sched,sched latency,sched timehist,sched map,sched replay,kmem,lock,lock report,lock contention,lock info,mem,c2c report";
 
 #[test]
 fn each_of_perfs_flags_is_there_or_is_refused_by_name() {

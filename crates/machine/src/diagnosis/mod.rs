@@ -4,6 +4,7 @@ mod faults;
 mod features;
 mod hardware;
 mod hypervisors;
+mod memory;
 mod permission;
 mod resources;
 
@@ -78,6 +79,9 @@ impl Facts {
             ),
             Errno::OPNOTSUPP if samples && (hardware || (from_sysfs && self.lacks_pmu_interrupt())) => {
                 self.explain_no_sampling()
+            }
+            Errno::INVAL if from_sysfs && attr.samples(field::DATA_SRC) && self.has_pmu("ibs_op") => {
+                self.explain_ibs_refusal()
             }
             Errno::INVAL | Errno::OPNOTSUPP if from_sysfs && samples => {
                 cause("its PMU cannot sample it", "count it with `stat`, or put it in a group behind `:S`")

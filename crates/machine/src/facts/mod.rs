@@ -14,7 +14,7 @@ pub(crate) use log::FAULT;
 use serde::{Deserialize, Serialize};
 pub use user::User;
 
-use crate::{Limits, Machine, field};
+use crate::{Limits, Machine, MemorySampler, Resctrl, field};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -29,6 +29,9 @@ pub struct Facts {
     pub user: User,
     /// Other processes that have perf events open, each as `name (pid)`.
     pub holders: Vec<String>,
+    /// Whether a PMU gives samples of loads and stores.
+    pub memory_sampling: Option<bool>,
+    pub resctrl: Option<Resctrl>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -59,6 +62,8 @@ impl Machine {
             limits: self.limits(),
             user: self.user_facts(),
             holders: Vec::new(),
+            memory_sampling: None,
+            resctrl: None,
         };
         facts.platform = self.platform(&facts.cpu);
         // An x86 guest's log would only repeat that it has no PMU.
@@ -73,6 +78,8 @@ impl Machine {
         (facts.kernel.log, facts.kernel.config, facts.holders) =
             (self.kernel_log(), self.kernel_config(&facts.kernel.release), self.holders());
         (facts.kernel.tracefs, facts.kernel.symbols) = (self.open_tracefs().err(), self.kernel_symbols());
+        facts.memory_sampling = Some(self.memory_sampler().is_some_and(|kind| kind != MemorySampler::Spe));
+        facts.resctrl = Some(self.resctrl());
         facts
     }
 

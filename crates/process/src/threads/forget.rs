@@ -144,7 +144,7 @@ mod tests {
     const MILLISECOND: u64 = 1_000_000;
 
     fn mapping(start: u64, object: u32) -> Mapping {
-        Mapping { start, end: start + 10, offset: 100, object }
+        Mapping { start, end: start + 10, offset: 100, object, shared: 0 }
     }
 
     #[test]

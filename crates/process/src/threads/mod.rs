@@ -249,7 +249,7 @@ mod tests {
     #[test]
     fn a_child_keeps_what_its_parent_had_at_the_fork_and_a_thread_sees_every_change() {
         let mut processes = Processes::default();
-        let mapping = |object| Mapping { start: 0, end: 10, offset: 0, object };
+        let mapping = |object| Mapping { start: 0, end: 10, offset: 0, object, shared: 0 };
         processes.advance(at(1));
         processes.map(7, 7, mapping(1));
         processes.advance(at(2));
@@ -268,7 +268,7 @@ mod tests {
     fn a_reused_id_does_not_lend_its_name_to_the_thread_before_it() {
         let mut processes = Processes::default();
         processes.advance(at(1));
-        processes.map(5, 5, Mapping { start: 0, end: 1, offset: 0, object: 0 });
+        processes.map(5, 5, Mapping { start: 0, end: 1, offset: 0, object: 0, shared: 0 });
         processes.rename(1, 1, b"init");
         processes.advance(at(3));
         processes.fork(Task { pid: 5, tid: 5, ppid: 1, ptid: 1, time: 3 }, true);

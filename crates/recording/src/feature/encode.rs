@@ -66,6 +66,15 @@ impl Feature {
                 string(e, group.name.as_deref().unwrap_or(UNNAMED_GROUP)).u32(group.leader).u32(group.len)
             }),
             Feature::SampleTime { first, last } => _ = e.u64(*first).u64(*last),
+            Feature::MemoryNodes { block_size, nodes } => {
+                e.u64(1).u64(*block_size).u64(nodes.len() as u64);
+                for (number, blocks) in nodes {
+                    let bits = blocks.iter().max().map_or(0, |&last| u64::from(last) + 1);
+                    let mut words = vec![0; bits.div_ceil(64) as usize];
+                    blocks.iter().for_each(|&block| words[block as usize / 64] |= 1 << (block % 64));
+                    e.u64(*number).u64(bits).u64(bits).words(words);
+                }
+            }
             Feature::Compression { kind, level, ratio, largest } => {
                 e.u32(0).u32(*kind).u32(*level).u32(*ratio).u32(*largest);
             }

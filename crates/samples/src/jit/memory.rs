@@ -18,7 +18,7 @@ pub(super) struct Memory {
 }
 
 fn showing((range, Shown { object, shift }): (Range<u64>, Shown)) -> Mapping {
-    Mapping { start: range.start, end: range.end, offset: range.start.wrapping_add(shift), object }
+    Mapping { start: range.start, end: range.end, offset: range.start.wrapping_add(shift), object, shared: 0 }
 }
 
 impl Memory {

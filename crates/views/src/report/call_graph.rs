@@ -75,7 +75,7 @@ struct Drawing<'a> {
     margin: Vec<u8>,
 }
 
-pub(super) fn write(out: &mut Vec<u8>, histogram: &Histogram, row: Row, style: &Style) {
+pub(crate) fn write(out: &mut Vec<u8>, histogram: &Histogram, row: Row, style: &Style) {
     let Some((graph, tree)) =
         style.call_graph.and_then(|graph| Some((graph, histogram.call_tree(row, graph.pruning())?)))
     else {

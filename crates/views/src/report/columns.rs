@@ -234,7 +234,7 @@ pub(super) fn inlined_mark(inlined: bool) -> &'static str {
     if inlined { " (inlined)" } else { "" }
 }
 
-pub(super) fn mode_letter(mode: CpuMode) -> u8 {
+pub(crate) fn mode_letter(mode: CpuMode) -> u8 {
     match mode {
         CpuMode::Kernel => b'k',
         CpuMode::User => b'.',

@@ -1,6 +1,6 @@
 //! `report --stdio`: a table for each event or group.
 
-mod call_graph;
+pub(crate) mod call_graph;
 pub(crate) mod columns;
 mod details;
 mod hierarchy;

@@ -165,7 +165,7 @@ pub fn options(
         interval,
         most_intervals,
     };
-    Ok((options, warnings))
+    super::resctrl::check(&options, aggregation).map(|()| (options, warnings))
 }
 
 /// What the table's title says was counted.

@@ -6,6 +6,7 @@ mod flags;
 mod printer;
 mod record;
 mod report;
+mod resctrl;
 mod session;
 
 use std::process::ExitCode;

@@ -1,0 +1,91 @@
+//! The events that sample loads and stores on a machine.
+
+use anyhow::{Result, bail};
+use ferf_machine::{Machine, MemorySampler, Pmu};
+
+/// Loads that take fewer cycles hit the first level, and would crowd out the rest.
+const USUAL_LATENCY: u16 = 30;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Operation {
+    Load,
+    Store,
+    /// For hardware that cannot choose.
+    Both,
+}
+
+/// What `-e` names.
+pub struct Choice {
+    pub name: &'static str,
+    pub operation: Operation,
+    /// For `record -e`, one for each PMU that has it.
+    pub events: Vec<String>,
+}
+
+pub struct Wishes {
+    /// In cycles.
+    pub least_latency: Option<u16>,
+    /// Whether user space or the kernel will be left out.
+    pub one_side: bool,
+}
+
+fn of_cores(machine: &Machine, pmus: &[Pmu], wishes: &Wishes) -> Vec<Choice> {
+    let loads = |pmu: &Pmu| {
+        let (name, latency) = (&pmu.name, wishes.least_latency.unwrap_or(USUAL_LATENCY));
+        let term = machine.term_format(pmu, "ldlat").map(|_| format!(",ldlat={latency}")).unwrap_or_default();
+        // From Sapphire Rapids on, a load's source is right only in a group that this event leads.
+        match machine.alias(name, "mem-loads-aux") {
+            Some(_) => format!("{{{name}/mem-loads-aux/,{name}/mem-loads{term}/}}:P"),
+            None => format!("{name}/mem-loads{term}/P"),
+        }
+    };
+    let with = |alias: &'static str| pmus.iter().filter(move |pmu| machine.alias(&pmu.name, alias).is_some());
+    let stores = with("mem-stores").map(|pmu| format!("{}/mem-stores/P", pmu.name)).collect();
+    vec![
+        Choice {
+            name: "ldlat-loads",
+            operation: Operation::Load,
+            events: with("mem-loads").map(loads).collect(),
+        },
+        Choice { name: "ldlat-stores", operation: Operation::Store, events: stores },
+    ]
+}
+
+fn of_ibs(machine: &Machine, pmu: &Pmu, wishes: &Wishes) -> Result<Vec<Choice>> {
+    let mut terms = Vec::new();
+    if let Some(latency) = wishes.least_latency {
+        if !(128..=2048).contains(&latency) || latency % 128 != 0 {
+            bail!(
+                "IBS cannot take a latency of {latency} cycles\n   fix: give --ldlat a multiple of 128, up to 2048"
+            );
+        }
+        terms.push(format!("ldlat={latency}"));
+    }
+    // IBS cannot leave out a side itself, and later kernels do that for it.
+    terms.extend(
+        machine.term_format(pmu, "swfilt").filter(|_| wishes.one_side).map(|_| "swfilt=1".to_owned()),
+    );
+    let events = vec![format!("{}/{}/", pmu.name, terms.join(","))];
+    Ok(vec![Choice { name: "mem-ldst", operation: Operation::Both, events }])
+}
+
+/// A choice that the machine lacks has no events.
+pub fn choices(machine: &Machine, wishes: &Wishes) -> Result<Vec<Choice>> {
+    let check_latency = |pmus: &[Pmu]| {
+        if wishes.least_latency.is_some()
+            && pmus.iter().all(|pmu| machine.term_format(pmu, "ldlat").is_none())
+        {
+            bail!("this CPU cannot choose loads by their latency\n   fix: leave out --ldlat");
+        }
+        Ok(())
+    };
+    match machine.memory_sampler() {
+        Some(MemorySampler::Cores(pmus)) => check_latency(&pmus).map(|()| of_cores(machine, &pmus, wishes)),
+        Some(MemorySampler::Ibs(pmu)) => {
+            check_latency(std::slice::from_ref(&pmu)).and_then(|()| of_ibs(machine, &pmu, wishes))
+        }
+        Some(MemorySampler::Spe) | None => {
+            bail!("cannot sample loads and stores: {}", machine.facts().explain_no_memory_sampling())
+        }
+    }
+}

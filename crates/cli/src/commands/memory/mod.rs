@@ -1,0 +1,26 @@
+//! `ferf mem` and `ferf c2c`, which sample loads and stores.
+
+pub mod c2c;
+mod events;
+pub mod mem;
+mod record;
+
+use anyhow::{Result, bail};
+use ferf_abi::Kind;
+use ferf_abi::attr::field;
+use ferf_samples::Session;
+
+/// `tool` is the one that would make a recording with accesses.
+fn need_accesses(session: &Session, tool: &str) -> Result<()> {
+    let (tally, events) = (session.tally(), &session.recording().metadata.events);
+    if tally.samples() == 0 && tally.count(Kind::AUXTRACE) > 0 {
+        bail!(
+            "the recording has a hardware trace and no samples, and ferf cannot decode Arm's SPE packets yet\n   \
+             fix: turn them into samples with `perf inject --itrace=M`"
+        );
+    }
+    if !events.iter().any(|event| event.attr.samples(field::DATA_SRC) && event.attr.samples(field::ADDR)) {
+        bail!("the samples do not say which data they touched\n   fix: record with `ferf {tool} record`");
+    }
+    Ok(())
+}

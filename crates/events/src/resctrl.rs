@@ -1,0 +1,103 @@
+//! The events that `stat` reads from the resctrl file system, spelled as if that were a PMU.
+
+use ferf_abi::Attr;
+use ferf_abi::attr::{pmu, software};
+use ferf_machine::{Machine, Resctrl};
+
+use crate::error::{Mistake, mistake, unknown};
+use crate::syntax::{Spec, Term};
+use crate::{Entry, Event, Kind, Purpose, Tool, Unit};
+
+const PMU: &str = "resctrl";
+
+/// What resctrl measures for a group of tasks, in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quantity {
+    /// Of the last-level cache, at the moment of reading.
+    Occupancy,
+    /// Between that cache and memory.
+    Traffic,
+    /// The same, for the memory of the cache's own node.
+    LocalTraffic,
+}
+
+impl Quantity {
+    const ALL: [Quantity; 3] = [Quantity::Occupancy, Quantity::LocalTraffic, Quantity::Traffic];
+
+    /// The name of its file.
+    pub fn name(self) -> &'static str {
+        match self {
+            Quantity::Occupancy => "llc_occupancy",
+            Quantity::Traffic => "mbm_total_bytes",
+            Quantity::LocalTraffic => "mbm_local_bytes",
+        }
+    }
+
+    fn named(name: &str) -> Option<Quantity> {
+        Quantity::ALL.into_iter().find(|quantity| quantity.name().eq_ignore_ascii_case(name))
+    }
+
+    fn is_among(self, state: &Resctrl) -> bool {
+        matches!(state, Resctrl::Mounted { events, .. } if events.iter().any(|name| name == self.name()))
+    }
+}
+
+fn bytes() -> Unit {
+    Unit { name: "Bytes".to_owned(), scale: 1.0 }
+}
+
+/// `None` if `spec` is not about resctrl.
+pub(crate) fn event<'a>(
+    machine: &Machine,
+    spec: &Spec<'a>,
+    purpose: Purpose,
+) -> Result<Option<Event>, Mistake<'a>> {
+    let first = spec.words[0];
+    let name = match spec.terms.as_deref() {
+        Some([Term { name, value: None }]) if first.eq_ignore_ascii_case(PMU) => *name,
+        Some(_) if first.eq_ignore_ascii_case(PMU) => {
+            return mistake(first, "it takes the name of one event, as in `resctrl/llc_occupancy/`");
+        }
+        // The PMU of older kernels has an event of the same name.
+        None if Quantity::named(first).is_some() && machine.pmu("intel_cqm").is_none() => first,
+        _ => return Ok(None),
+    };
+    let Some(quantity) = Quantity::named(name) else {
+        let known = Quantity::ALL.map(|quantity| quantity.name().to_owned());
+        return unknown(name, "event", known.clone(), &format!("use {}", known.join(", ")));
+    };
+    if let Some(letters) = spec.words.get(1).copied().or(Some(spec.trailer).filter(|text| !text.is_empty())) {
+        return mistake(letters, "resctrl takes no modifiers: it counts user space and the kernel together");
+    } else if purpose == Purpose::Sampling {
+        return mistake(name, "resctrl gives no samples: count it with `stat`");
+    }
+    let state = machine.resctrl();
+    if !quantity.is_among(&state) {
+        let lacking =
+            || "this CPU does not monitor that\n   fix: see `ferf list resctrl` for what it does".to_owned();
+        return mistake(
+            name,
+            machine.facts().explain_resctrl(&state).map_or_else(lacking, |cause| cause.to_string()),
+        );
+    }
+    Ok(Some(Event {
+        name: spec.text.clone(),
+        attr: Attr::new(pmu::SOFTWARE, software::DUMMY),
+        unit: bytes(),
+        snapshot: quantity == Quantity::Occupancy,
+        tool: Some(Tool::Resctrl(quantity)),
+        ..Event::default()
+    }))
+}
+
+pub(crate) fn entries(machine: &Machine) -> impl Iterator<Item = Entry> {
+    let state = machine.resctrl();
+    Quantity::ALL.into_iter().filter(move |quantity| quantity.is_among(&state)).map(|quantity| Entry {
+        kind: Kind::Tool,
+        name: format!("{PMU}/{}/", quantity.name()),
+        alias: None,
+        pmu: Some(PMU.to_owned()),
+        encoding: None,
+        unit: bytes(),
+    })
+}
