@@ -1,7 +1,8 @@
 //! Keeping events away from the machine's known faults.
 
+use ferf_abi::attr::pmu::BREAKPOINT;
 use ferf_events::{Event, EventSet};
-use ferf_machine::{Fault, Machine};
+use ferf_machine::{Facts, Fault, Machine};
 
 use crate::Error;
 
@@ -26,6 +27,12 @@ pub fn avoid_faults(set: &mut EventSet, caution: Caution) -> Result<Vec<String>,
             pmus.iter().find(|(id, _)| *id == event.attr.pmu).map_or("", |(_, name)| name),
         )
     };
+    let cqm = |event: &&Event| {
+        event.attr.pmu > BREAKPOINT && machine.pmu("intel_cqm").is_some_and(|pmu| pmu.id == event.attr.pmu)
+    };
+    warnings.extend(
+        set.events.iter().find(cqm).map(|event| format!("`{}`: {}", event.name, Facts::explain_cqm())),
+    );
     for fault in &faults {
         // `:P` asks for the highest precision that works.
         for event in set.events.iter_mut().filter(|event| event.most_precise) {

@@ -1,12 +1,15 @@
 //! The values that follow from two counts, such as instructions per cycle.
 
+use std::borrow::Cow;
+
 use ferf_abi::Attr;
 use ferf_abi::attr::{flag, pmu};
 use ferf_events::{Quantity, Tool};
 use ferf_machine::Reach;
+use ferf_metrics::Value;
 use foldhash::HashMap;
 
-use crate::{Place, Row};
+use crate::{Count, Place, Row};
 
 /// How perf writes a derived value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,13 +18,32 @@ pub enum Notation {
     FineRatio,
     Percent,
     FinePercent,
+    /// A percentage of a core's slots.
+    Share,
+    /// A percentage whose unit says so.
+    Tenths,
+    /// With this many decimals, or as many as it takes to show two digits.
+    Metric(usize),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Derived {
+    /// Not finite if there is none.
     pub value: f64,
+    /// It follows from a count that had a counter for only a part of its time.
+    pub estimated: bool,
     pub notation: Notation,
-    pub unit: &'static str,
+    pub unit: Cow<'static, str>,
+    /// For a metric that was asked for, its place among those.
+    pub rank: Option<usize>,
+}
+
+impl Derived {
+    pub const WATTS: &str = "Watts";
+
+    pub(crate) fn new(value: Value, notation: Notation, unit: impl Into<Cow<'static, str>>) -> Derived {
+        Derived { value: value.amount, estimated: value.estimated, notation, unit: unit.into(), rank: None }
+    }
 }
 
 /// What a metric is made of.
@@ -106,20 +128,24 @@ impl Metric {
 
 /// What two counts must share to be divided: the place and the cgroup, and for hardware events also the
 /// privilege levels and the core type.
-type Key<'a> = (Role, Place, Option<&'a str>, u64, Option<u32>);
+pub(crate) type Circumstances<'a> = (Place, Option<&'a str>, u64, Option<u32>);
 
-fn key<'a>(row: &Row<'a>, role: Role) -> Key<'a> {
+pub(crate) fn circumstances<'a>(row: &Row<'a>) -> Circumstances<'a> {
     const LEVELS: u64 = flag::EXCLUDE_USER
         | flag::EXCLUDE_KERNEL
         | flag::EXCLUDE_HV
         | flag::EXCLUDE_HOST
         | flag::EXCLUDE_IDLE;
-    let (levels, core_type) = match &row.event.reach {
-        _ if role == Role::Clock => (0, None),
-        Reach::CoreType(cpus) if !row.line.family => (row.event.attr.flags & LEVELS, cpus.first().copied()),
-        _ => (row.event.attr.flags & LEVELS, None),
+    let core_type = match &row.event.reach {
+        Reach::CoreType(cpus) if !row.line.family => cpus.first().copied(),
+        _ => None,
     };
-    (role, row.place, row.event.cgroup.as_deref(), levels, core_type)
+    (row.place, row.event.cgroup.as_deref(), row.event.attr.flags & LEVELS, core_type)
+}
+
+fn key<'a>(row: &Row<'a>, role: Role) -> (Role, Circumstances<'a>) {
+    let all @ (place, cgroup, ..) = circumstances(row);
+    (role, if role == Role::Clock { (place, cgroup, 0, None) } else { all })
 }
 
 fn role(row: &Row) -> Option<Role> {
@@ -127,51 +153,71 @@ fn role(row: &Row) -> Option<Role> {
     if row.event.attr.is_clock() { Some(Role::Clock) } else { generic }
 }
 
-/// Events a second, in perf's steps of a thousand.
-fn rate(per_second: f64) -> Derived {
-    let steps = [("G/sec", 1e9), ("M/sec", 1e6), ("K/sec", 1e3)];
-    let (unit, step) = steps.into_iter().find(|&(_, step)| per_second > step).unwrap_or(("/sec", 1.0));
-    Derived { value: per_second / step, notation: Notation::FineRatio, unit }
+/// NaN if the divisor is 0.
+fn quotient(part: Value, whole: Value, factor: f64) -> Value {
+    let amount = if whole.amount > 0.0 { factor * (part.amount / whole.amount) } else { f64::NAN };
+    Value { amount, estimated: part.estimated || whole.estimated }
 }
 
 /// By the time on the wall for which it was on.
 fn bandwidth(row: &Row) -> Option<Derived> {
-    let value = 1e3 * row.amount.mean / row.tally.enabled as f64;
-    (row.event.tool != Some(Tool::Resctrl(Quantity::Occupancy))).then_some(Derived {
-        value,
-        notation: Notation::FineRatio,
-        unit: "MB/sec",
-    })
+    let value = quotient(row.value(), Value::exact(row.tally.enabled as f64), 1e3 * row.event.unit.scale);
+    let flows = row.event.tool != Some(Tool::Resctrl(Quantity::Occupancy));
+    flows.then(|| Derived::new(value, Notation::FineRatio, "MB/sec"))
 }
 
-pub(crate) fn fill(rows: &mut [Row], seconds: f64) {
-    let mut known = HashMap::<Key, f64>::default();
-    for row in rows.iter().filter(|row| row.count.value().is_some()) {
-        role(row).map(|role| known.entry(key(row, role)).or_insert(row.amount.mean / row.event.unit.scale));
+/// Events a second, in perf's steps of a thousand.
+fn rate(row: &Row, clock: Value) -> Derived {
+    let per_second = 1e9 * row.amount.mean / clock.amount;
+    let steps = [("G/sec", 1e9), ("M/sec", 1e6), ("K/sec", 1e3)];
+    let (unit, step) = steps.into_iter().find(|&(_, step)| per_second > step).unwrap_or(("/sec", 1.0));
+    let value = Value { amount: per_second / step, estimated: row.value().estimated || clock.estimated };
+    Derived::new(value, Notation::FineRatio, unit)
+}
+
+/// Over the time for which the counters were on, which `--control` can make shorter than the run.
+fn power(row: &Row, seconds: f64) -> Derived {
+    let seconds =
+        if row.line.family { seconds } else { row.tally.enabled as f64 / 1e9 / row.cpus.max(1) as f64 };
+    Derived::new(
+        quotient(row.value(), Value::exact(seconds), row.event.unit.scale),
+        Notation::FineRatio,
+        Derived::WATTS,
+    )
+}
+
+/// For `columns`, what has no value now is kept, and rates are left out because their units change.
+pub(crate) fn fill(rows: &mut [Row], seconds: f64, columns: bool) {
+    let has_part = |row: &Row| row.count.value().is_some() || (columns && row.count != Count::Unsupported);
+    let mut known = HashMap::default();
+    for row in rows.iter().filter(|row| has_part(row)) {
+        role(row).map(|role| known.entry(key(row, role)).or_insert(row.value()));
     }
-    for row in rows.iter_mut().filter(|row| row.count.value().is_some()) {
+    for row in rows.iter_mut().filter(|row| has_part(row)) {
         let (own, other) = (role(row), |role| known.get(&key(row, role)).copied());
         let amount = |role| match role {
-            _ if Some(role) == own => Some(row.amount.mean / row.event.unit.scale),
-            Role::Elapsed => Some(seconds * 1e9),
+            _ if Some(role) == own => Some(row.value()),
+            Role::Elapsed => Some(Value::exact(seconds * 1e9)),
             Role::Stalled => {
-                STALLS.into_iter().filter_map(other).reduce(f64::max).filter(|&stalled| stalled > 0.0)
+                let most = STALLS.into_iter().filter_map(other).max_by(|a, b| a.amount.total_cmp(&b.amount));
+                most.filter(|stalled| columns || stalled.amount > 0.0)
             }
             _ => other(role),
         };
         let derive = |metric: &Metric| {
-            let ratio = amount(metric.ratio[0])? / amount(metric.ratio[1]).filter(|&whole| whole > 0.0)?;
             let percent = matches!(metric.notation, Notation::Percent | Notation::FinePercent);
-            Some(Derived {
-                value: if percent { 100.0 * ratio } else { ratio },
-                notation: metric.notation,
-                unit: metric.unit,
-            })
+            let value = quotient(
+                amount(metric.ratio[0])?,
+                amount(metric.ratio[1])?,
+                if percent { 100.0 } else { 1.0 },
+            );
+            Some(Derived::new(value, metric.notation, metric.unit))
         };
         let mut metrics = METRICS.iter().filter(|metric| Some(metric.at) == own).peekable();
         let derived = match (metrics.peek(), other(Role::Clock)) {
             _ if matches!(row.event.tool, Some(Tool::Resctrl(_))) => bandwidth(row).into_iter().collect(),
-            (None, Some(clock)) if clock > 0.0 => vec![rate(1e9 * row.amount.mean / clock)],
+            _ if row.event.unit.name == "Joules" => vec![power(row, seconds)],
+            (None, Some(clock)) if clock.amount > 0.0 && !columns => vec![rate(row, clock)],
             _ => metrics.filter_map(derive).collect(),
         };
         row.derived = derived;

@@ -8,6 +8,7 @@
 mod compare;
 mod count;
 mod derived;
+mod formulas;
 mod notes;
 mod replay;
 mod run;
@@ -15,6 +16,7 @@ mod setup;
 mod statistics;
 mod sums;
 mod table;
+mod topdown;
 
 pub use compare::{Difference, Verdict, compare};
 pub use count::{Count, Tally};

@@ -1,5 +1,7 @@
 //! Why a table's counts are missing, zero or inexact.
 
+use std::collections::BTreeSet;
+
 use ferf_abi::attr::{flag, pmu, software};
 use ferf_events::Tool;
 use ferf_machine::{Cause, Facts, Reach};
@@ -68,6 +70,7 @@ fn cause(table: &Table, rows: &[&Row], facts: &dyn Fn() -> Facts) -> Option<Caus
             "keep the machine otherwise idle",
         ),
         _ if !rows.iter().any(|row| matches!(row.count, Count::Estimated { .. })) => return None,
+        _ if table.shape.only_metrics => return None,
         _ if table.shape.scale => (
             "estimated: it had a counter for only the share of the time in brackets",
             "count fewer events, or see raw counts with --no-scale",
@@ -75,6 +78,29 @@ fn cause(table: &Table, rows: &[&Row], facts: &dyn Fn() -> Facts) -> Option<Caus
         _ => ("partial: it had a counter for only the share of the time in brackets", "count fewer events"),
     };
     Some(Cause::new(what, fix))
+}
+
+fn of_metrics<'a>(table: &Table) -> Vec<Note<'a>> {
+    let all = || table.rows.iter().flat_map(|row| row.derived.iter().map(move |derived| (row, derived)));
+    let marked = all().any(|(row, derived)| {
+        derived.value.is_finite() && (row.marks(derived) || (table.shape.only_metrics && derived.estimated))
+    });
+    let estimate = Cause::new(
+        "a value with ~ is an estimate: an event of it had a counter for only a part of the time",
+        "count fewer metrics at once",
+    );
+    let (mut lacking, mut valued) = (BTreeSet::new(), BTreeSet::new());
+    for (_, derived) in all().filter(|(_, derived)| derived.rank.is_some()) {
+        if derived.value.is_finite() { &mut valued } else { &mut lacking }
+            .insert(derived.unit.rsplit("  ").next());
+    }
+    let names: Vec<&str> = lacking.difference(&valued).flatten().copied().collect();
+    let valueless = Cause::new(
+        format!("{}: no value: an event of it was not counted, or it divides by 0", names.join(", ")),
+        "see the counts, and `ferf list --details` for the formula",
+    );
+    let causes = marked.then_some(estimate).into_iter().chain((!names.is_empty()).then_some(valueless));
+    causes.map(|cause| Note { events: Vec::new(), cause }).collect()
 }
 
 /// One note for each cause.
@@ -89,6 +115,7 @@ pub fn notes<'a>(table: &Table<'a>, facts: &dyn Fn() -> Facts) -> Vec<Note<'a>> 
             None => notes.push(Note { events: vec![rows[0].name], cause }),
         }
     }
+    notes.extend(of_metrics(table));
     let raced = Cause::new(
         "threads kept starting while the counters were being opened, and some may not be counted",
         "give the command to ferf to start",

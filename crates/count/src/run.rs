@@ -9,6 +9,7 @@ use ferf_abi::stat::Counts;
 use ferf_capture::{Cell, Command, Concession, Control, Counters, Monitor, Signals, Target, Tasks, Workload};
 use ferf_events::{EventSet, Tool};
 use ferf_machine::Machine;
+use ferf_metrics::Plan;
 use rustix::event::{PollFd, PollFlags, Timespec};
 
 use crate::{Error, Location, Round, Setup};
@@ -25,6 +26,7 @@ pub enum Delay {
 
 pub struct Options {
     pub events: EventSet,
+    pub plan: Plan,
     /// `None` to watch the command.
     pub tasks: Option<Tasks>,
     pub cpus: Option<Vec<u32>>,
@@ -138,6 +140,7 @@ impl Runner {
         };
         Setup {
             set: counters.set.clone(),
+            plan: options.plan.clone(),
             refusals: counters.refusals.clone(),
             cells: counters
                 .cells

@@ -6,6 +6,7 @@ use ferf_abi::stat::Counts;
 use ferf_capture::Cell;
 use ferf_events::EventSet;
 use ferf_machine::{Cause, parse_cpu_list};
+use ferf_metrics::Plan;
 
 use crate::count::settled;
 
@@ -41,6 +42,7 @@ impl Location {
 #[derive(Clone, Debug, Default)]
 pub struct Setup {
     pub set: EventSet,
+    pub plan: Plan,
     /// For each event, why the machine cannot count it.
     pub refusals: Vec<Option<Cause>>,
     pub cells: Vec<Cell>,

@@ -55,6 +55,8 @@ pub struct Shape {
     pub core_at_threads: bool,
     /// Leave out the threads that counted nothing.
     pub only_active: bool,
+    /// Only derived values are shown, so those that have no value keep their places.
+    pub only_metrics: bool,
 }
 
 impl Shape {
@@ -67,6 +69,7 @@ impl Shape {
         core_type_sums: true,
         core_at_threads: false,
         only_active: false,
+        only_metrics: false,
     };
 }
 

@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use ferf_events::Event;
+use ferf_metrics::Value;
 
 use crate::sums::{Line, Sum};
-use crate::{Aggregation, Count, Derived, Place, Setup, Shape, Spread, Sums, Tally, derived};
+use crate::{
+    Aggregation, Count, Derived, Place, Setup, Shape, Spread, Sums, Tally, derived, formulas, topdown,
+};
 
 #[derive(Clone, Debug)]
 pub struct Row<'a> {
@@ -24,6 +27,35 @@ pub struct Row<'a> {
     /// The same in each run.
     pub(crate) amounts: Vec<f64>,
     pub derived: Vec<Derived>,
+}
+
+impl Row<'_> {
+    /// The number of events, whatever their unit is. A core type that the task never ran on adds none.
+    pub(crate) fn value(&self) -> Value {
+        match self.count {
+            Count::NeverScheduled | Count::Unsupported => Value::NONE,
+            Count::Idle if self.event.family.is_none() || self.line.family => Value::NONE,
+            count => Value {
+                amount: self.amount.mean / self.event.unit.scale,
+                estimated: matches!(count, Count::Estimated { .. }),
+            },
+        }
+    }
+
+    /// The same for an event's rows in all places, and ascending from event to event.
+    pub fn order(&self) -> impl Ord + Copy + use<> {
+        self.line
+    }
+
+    /// The derived values that there are.
+    pub fn values(&self) -> Vec<&Derived> {
+        self.derived.iter().filter(|derived| derived.value.is_finite()).collect()
+    }
+
+    /// Whether a derived value needs a mark as an estimate. Those that perf always shows make do with the row's.
+    pub fn marks(&self, derived: &Derived) -> bool {
+        derived.estimated && (derived.rank.is_some() || !matches!(self.count, Count::Estimated { .. }))
+    }
 }
 
 pub struct Table<'a> {
@@ -64,7 +96,9 @@ impl<'a> Table<'a> {
         let rows = all.into_iter().map(row).collect();
         let mut table = Table { setup, shape, rows, elapsed: runs.iter().map(|run| run.elapsed).collect() };
         let seconds = table.seconds().mean;
-        derived::fill(&mut table.rows, seconds);
+        derived::fill(&mut table.rows, seconds, shape.only_metrics);
+        topdown::fill(&mut table.rows, &setup.plan);
+        formulas::fill(&mut table.rows, &setup.plan.formulas, seconds);
         if shape.aggregation == Aggregation::Thread {
             table.rows.retain(|row| !shape.only_active || row.count.value().is_some_and(|value| value > 0));
             table.rows.sort_by_key(|row| (row.line, std::cmp::Reverse(row.count.value())));

@@ -1,9 +1,10 @@
 //! The events that a machine has names for.
 
 use ferf_abi::attr::pmu as fixed;
-use ferf_machine::{Cause, Machine};
+use ferf_machine::Cause;
+use ferf_tables::{Named, Tables};
 
-use crate::{Unit, names};
+use crate::{Shelf, Unit, names};
 
 /// In the order of `list`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -13,6 +14,8 @@ pub enum Kind {
     Tool,
     Cache,
     Pmu,
+    /// From a vendor's table.
+    Vendor,
     Tracepoint,
 }
 
@@ -26,12 +29,46 @@ pub struct Entry {
     /// The same event in terms of its PMU.
     pub encoding: Option<String>,
     pub unit: Unit,
+    /// Its entry in a vendor's table.
+    pub named: Option<Named>,
 }
 
-/// Sorted by name. Whether the kernel opens them is for the caller to try.
-pub fn catalog(machine: &Machine, kind: Kind) -> Result<Vec<Entry>, Cause> {
-    let entry =
-        |name: String| Entry { kind, name, alias: None, pmu: None, encoding: None, unit: Unit::default() };
+/// The events of the tables that the machine has a PMU for, by topic and then by name.
+fn vendor_catalog(tables: &Tables) -> Vec<Entry> {
+    let entry = |named: &Named| {
+        let (first, terms) = (named.pmus.first()?, named.terms.as_ref().ok()?);
+        let pmu = if named.pmus.len() > 1 {
+            first.trim_end_matches(|sign: char| sign.is_ascii_digit() || sign == '_')
+        } else {
+            first
+        };
+        Some(Entry {
+            kind: Kind::Vendor,
+            name: named.name.clone(),
+            alias: None,
+            pmu: Some(pmu.to_owned()),
+            encoding: Some(format!("{pmu}/{terms}/")),
+            unit: named.scale.clone().map_or_else(Unit::default, |(scale, name)| Unit { name, scale }),
+            named: Some(named.clone()),
+        })
+    };
+    let mut all: Vec<&Named> = tables.events.iter().collect();
+    all.sort_by_key(|named| &named.topic);
+    all.into_iter().filter_map(entry).collect()
+}
+
+/// Sorted by name, within each topic. Whether the kernel opens them is for the caller to try.
+pub fn catalog(shelf: &Shelf, kind: Kind) -> Result<Vec<Entry>, Cause> {
+    let machine = shelf.machine;
+    let entry = |name: String| Entry {
+        kind,
+        name,
+        alias: None,
+        pmu: None,
+        encoding: None,
+        unit: Unit::default(),
+        named: None,
+    };
     let generic = |wanted| {
         names::all().filter(move |(_, kind, _)| *kind == wanted).map(move |(mut names, kind, config)| {
             // perf lists an event under its longer name.
@@ -77,6 +114,7 @@ pub fn catalog(machine: &Machine, kind: Kind) -> Result<Vec<Entry>, Cause> {
             };
             machine.pmu_names().into_iter().flat_map(of).collect()
         }
+        Kind::Vendor => return Ok(shelf.tables().map(vendor_catalog).unwrap_or_default()),
         Kind::Tracepoint => {
             let (tracefs, mut entries) = (machine.tracefs()?, Vec::new());
             for system in tracefs.systems() {

@@ -5,7 +5,7 @@ use ferf_machine::{Machine, Pmu, Reach};
 use crate::error::{Mistake, mistake, unknown};
 use crate::syntax::{Spec, Term};
 use crate::tracepoint::matching;
-use crate::{Event, Purpose, names, pmu};
+use crate::{Event, Purpose, Shelf, names, pmu};
 
 /// The PMUs that `name` stands for: the one so named, or else its instances, with or without their `uncore_`.
 fn named(machine: &Machine, name: &str) -> Vec<Pmu> {
@@ -23,9 +23,8 @@ fn named(machine: &Machine, name: &str) -> Vec<Pmu> {
 }
 
 /// Core types are in the order of their CPUs, and instances in that of their numbers.
-fn having(machine: &Machine, alias: &str) -> Vec<Pmu> {
-    let names = machine.pmu_names().into_iter().filter(|pmu| machine.alias(pmu, alias).is_some());
-    let mut pmus: Vec<Pmu> = names.filter_map(|name| machine.pmu(&name)).collect();
+fn having(shelf: &Shelf, alias: &str) -> Vec<Pmu> {
+    let mut pmus: Vec<Pmu> = shelf.having(alias).iter().filter_map(|name| shelf.machine.pmu(name)).collect();
     pmus.sort_by_key(|pmu| match &pmu.reach {
         Reach::CoreType(cpus) => (0, cpus.first().copied()),
         _ => (pmu.name.len(), None),
@@ -34,18 +33,24 @@ fn having(machine: &Machine, alias: &str) -> Vec<Pmu> {
 }
 
 /// Every event that takes no more than its name.
-pub(crate) fn known_names(machine: &Machine) -> impl Iterator<Item = String> {
+pub(crate) fn known_names(shelf: &Shelf) -> impl Iterator<Item = String> {
+    let machine = shelf.machine;
     let aliases = machine.pmu_names().into_iter().flat_map(|pmu| machine.alias_names(&pmu));
     names::all()
         .flat_map(|(names, ..)| names)
         .chain(names::TOOLS.map(|(name, _)| name.to_owned()))
         .chain(aliases)
+        .chain(shelf.names(None))
 }
 
-fn not_found<'a, T>(machine: &Machine, spec: &Spec<'a>) -> Result<T, Mistake<'a>> {
-    let (first, pmus) = (spec.words[0], machine.pmu_names());
-    if spec.terms.is_none() {
-        return unknown(first, "event", known_names(machine), "see `ferf list`");
+fn not_found<'a, T>(shelf: &Shelf, spec: &Spec<'a>) -> Result<T, Mistake<'a>> {
+    let (machine, first) = (shelf.machine, spec.words[0]);
+    let pmus = machine.pmu_names();
+    if let Some(cause) = shelf.explain_absence(first) {
+        return mistake(first, cause.to_string());
+    }
+    if spec.terms.is_none() || first.contains('.') {
+        return unknown(first, "event", known_names(shelf), &shelf.advice(first, "see `ferf list`"));
     }
     if let Some(cause) = machine.facts().explain_missing_pmu(first) {
         return mistake(first, cause.to_string());
@@ -55,27 +60,28 @@ fn not_found<'a, T>(machine: &Machine, spec: &Spec<'a>) -> Result<T, Mistake<'a>
             .trim_end_matches(|sign: char| sign.is_ascii_digit() || sign == '_')
             .to_owned()
     };
-    let known = pmus.iter().cloned().chain(pmus.iter().map(kind)).chain(known_names(machine));
+    let known = pmus.iter().cloned().chain(pmus.iter().map(kind)).chain(known_names(shelf));
     unknown(first, "PMU", known, &format!("this machine has {}", pmus.join(", ")))
 }
 
 /// For `PMU/TERMS/`, or an alias on whichever PMUs have it. There is at least one.
 pub(crate) fn events<'a>(
-    machine: &Machine,
+    shelf: &Shelf,
     spec: &Spec<'a>,
     purpose: Purpose,
 ) -> Result<Vec<Event>, Mistake<'a>> {
+    let machine = shelf.machine;
     let (first, mut terms) = (spec.words[0], spec.terms.clone().unwrap_or_default());
     let mut pmus = if spec.terms.is_some() { named(machine, first) } else { Vec::new() };
     let by_pmu = !pmus.is_empty();
     if !by_pmu {
-        pmus = having(machine, first);
+        pmus = having(shelf, first);
         terms.insert(0, Term { name: first, value: None });
     }
     // Of the PMUs that a pattern matches, some may lack the event.
     let (mut found, mut failure) = (Vec::new(), None);
     for pmu in &pmus {
-        match pmu::event(machine, pmu, &terms, purpose) {
+        match pmu::event(shelf, pmu, &terms, purpose) {
             Ok(event) => found.push((pmu, event)),
             Err(mistake) => _ = failure.get_or_insert(mistake),
         }
@@ -98,7 +104,7 @@ pub(crate) fn events<'a>(
         event
     };
     if found.is_empty() {
-        failure.map_or_else(|| not_found(machine, spec), Err)
+        failure.map_or_else(|| not_found(shelf, spec), Err)
     } else {
         Ok(found.into_iter().map(name).collect())
     }

@@ -2,8 +2,8 @@
 //!
 //! [`Parser::add`] reads what follows `-e`, in two steps: `syntax` finds the parts, and `resolve` looks their names
 //! up on a machine. It sets only what the text says: what to count, and at which privilege levels. How often to
-//! sample and what to keep of each sample is the caller's business. sysfs and tracefs are read only for the names
-//! that need them. A probe or a BPF object is only recognized here, and left to the caller's [`Maker`].
+//! sample and what to keep of each sample is the caller's business. sysfs, tracefs and the vendors' tables are read only
+//! for the names that need them. A probe or a BPF object is only recognized here, and left to the caller's [`Maker`].
 
 mod breakpoint;
 mod catalog;
@@ -15,6 +15,7 @@ mod names;
 mod pmu;
 mod resctrl;
 mod resolve;
+mod shelf;
 mod syntax;
 mod terms;
 mod tracepoint;
@@ -30,6 +31,7 @@ pub use made::{Made, Maker, Recipe};
 pub use pmu::shares_counters;
 pub use resctrl::Quantity;
 pub use resolve::{Parser, Purpose};
+pub use shelf::Shelf;
 pub use syntax::made_length;
 pub use terms::{CallGraph, Overrides, Rate};
 pub use tracepoint::matches;
@@ -73,6 +75,10 @@ pub struct Event {
     pub reach: Reach,
     /// Whether its PMU can run out of counters, and then lets events take turns.
     pub shares_counters: bool,
+    /// A bit for each general counter that can take it, if a vendor's table says.
+    pub counters: u32,
+    /// That table's period, for when no rate is asked for.
+    pub usual_period: Option<u64>,
     pub unit: Unit,
     /// Every CPU of a package gives the same count.
     pub per_package: bool,

@@ -1,4 +1,4 @@
-//! `PMU/TERMS/`: aliases and formats from sysfs.
+//! `PMU/TERMS/`: formats from sysfs, and names from there or from the vendor's tables.
 
 use ferf_abi::Attr;
 use ferf_abi::attr::pmu as fixed;
@@ -6,7 +6,7 @@ use ferf_machine::{Alias, Machine, Pmu, Reach};
 
 use crate::error::{Mistake, mistake, unknown};
 use crate::syntax::{self, Term};
-use crate::{Event, Purpose, Unit, names, terms};
+use crate::{Event, Purpose, Shelf, Unit, names, terms};
 
 /// Whether events of the PMU of this name can have to take turns.
 pub fn shares_counters(pmu: &str) -> bool {
@@ -21,7 +21,7 @@ pub(crate) fn on_core_type(machine: &Machine, pmu: &Pmu, event: &mut Event) {
             let named = [Term { name, value: None }];
             machine
                 .alias(&pmu.name, name)
-                .and_then(|_| self::event(machine, pmu, &named, Purpose::Counting).ok())
+                .and_then(|_| self::event(&Shelf::new(machine), pmu, &named, Purpose::Counting).ok())
         });
         event.twin = native.map(|native| (native.attr.pmu, native.attr.config));
     }
@@ -35,11 +35,12 @@ pub(crate) fn on_core_type(machine: &Machine, pmu: &Pmu, event: &mut Event) {
 
 /// Its name is empty unless a term gives it.
 pub(crate) fn event<'a>(
-    machine: &Machine,
+    shelf: &Shelf,
     pmu: &Pmu,
     typed: &[Term<'a>],
     purpose: Purpose,
 ) -> Result<Event, Mistake<'a>> {
+    let machine = shelf.machine;
     let mut event = Event {
         attr: Attr::new(pmu.id, 0),
         reach: pmu.reach.clone(),
@@ -61,7 +62,7 @@ pub(crate) fn event<'a>(
             Some(name) if std::mem::replace(&mut named, true) => {
                 return mistake(name, "not a term of this PMU, and the event has been named already");
             }
-            Some(name) => by_name(machine, pmu, name, typed, &mut event)?,
+            Some(name) => by_name(shelf, pmu, name, typed, &mut event)?,
             None => plain.push(term),
         }
     }
@@ -71,12 +72,13 @@ pub(crate) fn event<'a>(
 }
 
 fn by_name<'a>(
-    machine: &Machine,
+    shelf: &Shelf,
     pmu: &Pmu,
     name: &'a str,
     typed: &[Term],
     event: &mut Event,
 ) -> Result<(), Mistake<'a>> {
+    let machine = shelf.machine;
     let generic = names::find(name).filter(|(kind, _)| *kind != fixed::SOFTWARE);
     let mut alias = machine.alias(&pmu.name, name);
     if let (None, Some((kind, config)), Reach::CoreType(_)) = (&alias, generic, &pmu.reach) {
@@ -89,23 +91,36 @@ fn by_name<'a>(
         event.twin = Some(code);
     }
     if let Some(alias) = alias {
-        return expand(machine, pmu, &alias, typed, event).or_else(|what| mistake(name, what));
+        return expand(machine, pmu, (&alias, "sysfs"), typed, event).or_else(|what| mistake(name, what));
     }
-    let known = || [machine.alias_names(&pmu.name), machine.term_names(pmu)].concat();
-    let advice = format!("see `ferf list {}`", pmu.name);
-    event.attr.config =
-        names::raw(name).map_or_else(|| unknown(name, "event or term", known(), &advice), Ok)?;
-    Ok(())
+    if let Some(config) = names::raw(name) {
+        event.attr.config = config;
+        return Ok(());
+    }
+    let Some(entry) = shelf.entry(&pmu.name, name) else {
+        let known = [machine.alias_names(&pmu.name), machine.term_names(pmu)].concat();
+        let advice = shelf.advice(name, &format!("see `ferf list {}`", pmu.name));
+        return unknown(
+            name,
+            "event or term",
+            known.into_iter().chain(shelf.names(Some(&pmu.name))),
+            &advice,
+        );
+    };
+    (event.counters, event.usual_period) = (entry.counters, entry.period);
+    let alias =
+        entry.alias().or_else(|why| mistake(name, format!("its entry in the table is of no use: {why}")))?;
+    expand(machine, pmu, (&alias, "the table"), typed, event).or_else(|what| mistake(name, what))
 }
 
 fn expand(
     machine: &Machine,
     pmu: &Pmu,
-    alias: &Alias,
+    (alias, source): (&Alias, &str),
     typed: &[Term],
     event: &mut Event,
 ) -> Result<(), String> {
-    let broken = |why: &str| format!("sysfs defines it as `{}`: {why}", alias.terms);
+    let broken = |why: &str| format!("{source} defines it as `{}`: {why}", alias.terms);
     for term in syntax::terms(&alias.terms).ok_or_else(|| broken("that cannot be read"))? {
         if term.value != Some("?") {
             apply(machine, pmu, &term, Purpose::Sampling, event).map_err(|mistake| broken(&mistake.what))?;

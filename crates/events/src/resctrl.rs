@@ -93,6 +93,7 @@ pub(crate) fn event<'a>(
 pub(crate) fn entries(machine: &Machine) -> impl Iterator<Item = Entry> {
     let state = machine.resctrl();
     Quantity::ALL.into_iter().filter(move |quantity| quantity.is_among(&state)).map(|quantity| Entry {
+        named: None,
         kind: Kind::Tool,
         name: format!("{PMU}/{}/", quantity.name()),
         alias: None,

@@ -1,6 +1,7 @@
 //! From the parts of an event's text to the events that they mean on a machine.
 
 use std::cell::OnceCell;
+use std::rc::Rc;
 
 use ferf_abi::Attr;
 use ferf_abi::attr::{pmu as fixed, software};
@@ -9,8 +10,8 @@ use ferf_machine::{Cause, Machine, Pmu, Tracefs};
 use crate::error::{Mistake, mistake, nearest, unknown};
 use crate::syntax::{self, Item, Spec};
 use crate::{
-    Event, EventSet, Group, Made, Maker, Recipe, SyntaxError, Unit, breakpoint, instances, modifiers, names,
-    pmu, terms, tracepoint,
+    Event, EventSet, Group, Made, Maker, Recipe, Shelf, SyntaxError, Unit, breakpoint, instances, modifiers,
+    names, pmu, terms, tracepoint,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +22,7 @@ pub enum Purpose {
 
 pub struct Parser<'m> {
     pub set: EventSet,
+    pub shelf: Rc<Shelf<'m>>,
     machine: &'m Machine,
     purpose: Purpose,
     maker: Option<Maker>,
@@ -38,6 +40,7 @@ impl<'m> Parser<'m> {
     pub fn new(machine: &'m Machine, purpose: Purpose) -> Parser<'m> {
         Parser {
             set: EventSet::default(),
+            shelf: Rc::new(Shelf::new(machine)),
             machine,
             purpose,
             maker: None,
@@ -65,6 +68,14 @@ impl<'m> Parser<'m> {
             outcome = items.iter().try_for_each(|item| self.item(item));
         }
         outcome.map_err(|mistake| mistake.within(text))
+    }
+
+    /// The events of a text without groups, which are not appended.
+    pub fn find(&mut self, text: &str) -> Result<Vec<Event>, SyntaxError> {
+        let kept = std::mem::take(&mut self.set);
+        let outcome = self.add(text);
+        let found = std::mem::replace(&mut self.set, kept);
+        outcome.map(|()| found.events)
     }
 
     fn item<'a>(&mut self, item: &Item<'a>) -> Result<(), Mistake<'a>> {
@@ -125,12 +136,13 @@ impl<'m> Parser<'m> {
             (None, Some(second)) if modifiers::check(second).is_err() => return self.tracepoints(spec),
             (None, second) => {
                 return match trailing_modifiers(spec, 1).and_then(|modifiers| {
-                    Ok(Family { events: instances::events(self.machine, spec, self.purpose)?, modifiers })
+                    Ok(Family { events: instances::events(&self.shelf, spec, self.purpose)?, modifiers })
                 }) {
                     // A probe can have a name such as `p`.
                     Err(error)
                         if second.is_some()
-                            && nearest(first, instances::known_names(self.machine)).is_none() =>
+                            && nearest(first, instances::known_names(&self.shelf)).is_none()
+                            && !first.contains('.') =>
                     {
                         self.tracepoints(spec).map_err(|_| error)
                     }

@@ -9,6 +9,7 @@ mod cpus;
 mod descriptors;
 mod diagnosis;
 pub mod facts;
+mod identity;
 mod limits;
 mod memory;
 mod packages;

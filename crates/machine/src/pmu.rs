@@ -2,7 +2,7 @@
 
 use crate::{Machine, parse_cpu_list};
 
-const DEVICES: &str = "sys/bus/event_source/devices";
+pub(crate) const DEVICES: &str = "sys/bus/event_source/devices";
 
 /// Which CPUs a PMU's events can be opened on.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -120,7 +120,8 @@ pub(crate) fn configure(options: &Options, limits: &Limits) -> Result<Configured
 fn rate(event: &Event, sampling: &Sampling) -> Rate {
     let every =
         matches!(event.attr.pmu, pmu::TRACEPOINT | pmu::BREAKPOINT) && sampling.rate == Rate::Frequency(None);
-    event.overrides.rate.unwrap_or(if every { Rate::Period(1) } else { sampling.rate })
+    let usual = event.usual_period.filter(|_| sampling.rate == Rate::Frequency(None)).map(Rate::Period);
+    event.overrides.rate.or(usual).unwrap_or(if every { Rate::Period(1) } else { sampling.rate })
 }
 
 fn call_graph_of(event: &Event, sampling: &Sampling) -> Option<CallGraph> {

@@ -83,6 +83,8 @@ impl Scratch {
             .env("LC_ALL", "C")
             .env_remove("DEBUGINFOD_URLS")
             .env("PERF_CONFIG_NOSYSTEM", "1")
+            .env("FERF_TABLES", self.path("tables"))
+            .env_remove("PERF_CPUID")
             .env_remove("PERF_CONFIG")
             .env_remove("PERF_CONFIG_NOGLOBAL")
             .env_remove("PERF_BUILDID_DIR");

@@ -1,35 +1,39 @@
 //! `ferf list`.
 
+use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use ferf_count::METRICS;
-use ferf_events::{Entry, Kind, Parser, Purpose, catalog, matches};
+use ferf_events::{Entry, Kind, Parser, Purpose, Shelf, catalog, matches};
 use ferf_machine::Machine;
-use ferf_views::list::{self, Item, Style};
+use ferf_metrics::{Definition, ENERGY, Planner, Scope, Sharing};
+use ferf_views::list::{self, Item, MetricGroup, Style};
 
 use crate::failure::usage;
-use crate::flags::{Arguments, Command, switch};
+use crate::flags::{Arguments, Command, switch, valued};
 use crate::terminal;
 
 pub const COMMAND: Command = Command {
     name: "list",
     summary: "List the events that this machine can open",
-    operands: "[hw|sw|cache|tracepoint|pmu|metric|<glob>]...",
+    operands: "[hw|sw|cache|tracepoint|pmu|metric|metricgroup|<glob>]...",
     flags: &[&[
-        switch('d', "desc", "say what each metric is (the default)"),
-        switch('v', "long-desc", "the same"),
-        switch(' ', "details", "show how each event is encoded"),
+        switch('d', "desc", "say what each named event and metric is (the default)"),
+        switch('v', "long-desc", "the same, at length"),
+        switch(' ', "details", "show how each event is encoded, and each metric's formula"),
+        switch(' ', "deprecated", "list the events that their vendor advises against too"),
+        valued(' ', "cputype", "type", "on a hybrid CPU, only this core type's: core or atom"),
         switch(' ', "raw-dump", "print only the names, on one line"),
         switch('j', "json", "print JSON"),
     ]],
-    absent: "cputype debug deprecated",
+    absent: "debug",
     run,
 };
 
-const KINDS: [Kind; 6] =
-    [Kind::Hardware, Kind::Software, Kind::Tool, Kind::Cache, Kind::Pmu, Kind::Tracepoint];
+const KINDS: [Kind; 7] =
+    [Kind::Hardware, Kind::Software, Kind::Tool, Kind::Cache, Kind::Pmu, Kind::Vendor, Kind::Tracepoint];
 
 /// Each with an event to try it by.
 const FORMS: [(&str, &str, &str); 3] = [
@@ -42,31 +46,31 @@ const FORMS: [(&str, &str, &str); 3] = [
 struct Wanted {
     kinds: &'static [Kind],
     metrics: bool,
+    groups: bool,
     markers: bool,
     glob: String,
 }
 
-fn wanted(word: &str) -> Result<Wanted> {
-    let kinds = |kinds| Wanted { kinds, metrics: false, markers: false, glob: "*".to_owned() };
-    Ok(match word.to_ascii_lowercase().as_str() {
+fn wanted(word: &str) -> Wanted {
+    let kinds = |kinds| Wanted { kinds, metrics: false, groups: false, markers: false, glob: "*".to_owned() };
+    match word.to_ascii_lowercase().as_str() {
         "hw" | "hardware" => kinds(&[Kind::Hardware]),
         "sw" | "software" => kinds(&[Kind::Software, Kind::Tool]),
         "cache" | "hwcache" => kinds(&[Kind::Cache]),
-        "pmu" => kinds(&[Kind::Pmu]),
+        "pmu" => kinds(&[Kind::Pmu, Kind::Vendor]),
         "tracepoint" => kinds(&[Kind::Tracepoint]),
         "metric" | "metrics" => Wanted { metrics: true, ..kinds(&[]) },
         "sdt" => Wanted { markers: true, ..kinds(&[]) },
-        "metricgroup" | "metricgroups" => {
-            return Err(usage!("`{word}` is a kind of perf's that ferf does not have yet"));
-        }
+        "metricgroup" | "metricgroups" => Wanted { groups: true, ..kinds(&[]) },
         glob if glob.contains(':') => Wanted { glob: glob.to_owned(), ..kinds(&[Kind::Tracepoint]) },
         glob => Wanted {
             kinds: &KINDS,
             metrics: true,
+            groups: true,
             markers: false,
             glob: format!("*{}*", glob.trim_matches('*')),
         },
-    })
+    }
 }
 
 /// Asks the kernel for each event of `text`. Where it may not be asked, the answer is yes.
@@ -79,10 +83,10 @@ fn can_open(machine: &Machine, text: &str, unknown: &mut bool) -> bool {
     answers.iter().any(|answer| *answer != Some(false))
 }
 
-fn entries(machine: &Machine, wanted: &Wanted, quiet: bool, unknown: &mut bool) -> Result<Vec<Entry>> {
+fn entries(shelf: &Shelf, wanted: &Wanted, quiet: bool, unknown: &mut bool) -> Result<Vec<Entry>> {
     let mut all = Vec::new();
     for &kind in wanted.kinds {
-        match catalog(machine, kind) {
+        match catalog(shelf, kind) {
             Ok(entries) => all.extend(entries),
             Err(cause) if wanted.kinds.len() == 1 => return Err(cause.into()),
             Err(_) if quiet => {}
@@ -96,21 +100,22 @@ fn entries(machine: &Machine, wanted: &Wanted, quiet: bool, unknown: &mut bool) 
             .into_iter()
             .flatten()
             .any(|name| matches(&wanted.glob, name))
-            && (!generic || can_open(machine, &entry.name, unknown))
+            && (!generic || can_open(shelf.machine, &entry.name, unknown))
     });
     Ok(all)
 }
 
 /// What can follow `-e`.
 pub fn event_names() -> Vec<String> {
-    let all = wanted("*").and_then(|all| entries(&Machine::this(), &all, true, &mut false));
+    let machine = Machine::this();
+    let all = entries(&Shelf::new(&machine), &wanted("*"), true, &mut false);
     all.into_iter().flatten().flat_map(|entry| [Some(entry.name), entry.alias]).flatten().collect()
 }
 
 /// Those of the programs in the build-id cache. A name that several have is given with each one's path and build.
 fn markers() -> Vec<String> {
     let search = ferf_symbols::Search { cache: ferf_symbols::Cache::of_user(), ..Default::default() };
-    let mut all = std::collections::BTreeMap::<String, std::collections::BTreeSet<String>>::new();
+    let mut all = BTreeMap::<String, std::collections::BTreeSet<String>>::new();
     for (path, id, markers) in ferf_probe::cached_markers(Box::leak(search.into())) {
         for marker in markers {
             let owner = format!("@{}({:.12})", path.display(), id.to_string());
@@ -123,22 +128,97 @@ fn markers() -> Vec<String> {
     owned.map(ferf_views::text::shown).collect()
 }
 
+/// The PMUs that `--cputype` leaves out.
+fn other_core_types(machine: &Machine, arguments: &Arguments) -> Result<Vec<String>> {
+    let others = |text: &str| {
+        let all = machine.core_types().into_iter().map(|pmu| pmu.name);
+        let (chosen, others): (Vec<_>, Vec<_>) = all.partition(|pmu| matches(&format!("*{text}"), pmu));
+        match (chosen.is_empty(), others.is_empty()) {
+            (true, true) => Err("this machine has only one type of core".to_owned()),
+            (true, false) => Err(format!("this machine has {}", others.join(", "))),
+            (false, _) => Ok(others),
+        }
+    };
+    Ok(arguments.read("cputype", others)?.unwrap_or_default())
+}
+
+/// The tables' metrics whose events the machine has, by name.
+fn defined<'a>(shelf: &'a Shelf, parser: &mut Parser) -> Vec<&'a Definition> {
+    let Ok(tables) = shelf.tables() else { return Vec::new() };
+    let mut planner = Planner::new(parser, Scope::default(), Sharing { group: true, merge: true });
+    let mut metrics: Vec<_> = tables.metrics.iter().filter(|metric| planner.can_count(metric)).collect();
+    metrics.sort_by_key(|metric| metric.name.to_lowercase());
+    metrics
+}
+
+fn groups(shelf: &Shelf, metrics: &[&Definition]) -> Vec<MetricGroup> {
+    let (mut all, described) = (BTreeMap::new(), shelf.tables().map_or(&[][..], |tables| &tables.groups));
+    let group = |name: &str, description: &str, members| MetricGroup {
+        name: name.to_owned(),
+        description: description.to_owned(),
+        members,
+    };
+    let domains = ferf_metrics::energy_domains(shelf.machine);
+    all.extend(
+        (!domains.is_empty()).then(|| {
+            (ENERGY.to_owned(), group(ENERGY, "Each of RAPL's domains, in joules and watts", domains))
+        }),
+    );
+    for (metric, name) in
+        metrics.iter().flat_map(|metric| metric.groups.iter().map(move |name| (metric, name)))
+    {
+        let description = described.iter().find(|(known, _)| known == name).map_or("", |(_, text)| text);
+        let members = &mut all
+            .entry(name.to_lowercase())
+            .or_insert_with(|| group(name, description, Vec::new()))
+            .members;
+        members.extend((!members.contains(&metric.name)).then(|| metric.name.clone()));
+    }
+    all.into_values().collect()
+}
+
+/// That there are none is said to people, and to those who `asked` for what only a table has.
+fn explain_tables(shelf: &Shelf, asked: bool) {
+    let for_person = || std::io::stderr().is_terminal() && shelf.machine.facts().core_pmu().is_some();
+    let cause = match shelf.tables() {
+        Err(missing) if missing.broken => Some(missing.cause.clone()),
+        Err(_) if asked || for_person() => shelf.tables_or_cause().err(),
+        _ => None,
+    };
+    cause.into_iter().for_each(|cause| terminal::warn(cause.to_string()));
+}
+
 fn run(arguments: &Arguments) -> Result<ExitCode> {
     let (machine, mut unknown) = (Machine::this(), false);
     let words: Vec<_> = arguments.operands.iter().map(|word| word.to_string_lossy()).collect();
-    let mut requests = words.iter().map(|word| wanted(word.trim())).collect::<Result<Vec<_>>>()?;
+    let mut requests = words.iter().map(|word| wanted(word.trim())).collect::<Vec<_>>();
     // A shell's completion offers all names after -e, in the middle of a line.
     let completing = arguments.on("raw-dump");
     requests.extend(words.is_empty().then(|| Wanted {
         kinds: &KINDS,
         metrics: !completing,
+        groups: !completing,
         markers: false,
         glob: "*".to_owned(),
     }));
-    let found = requests
+    let mut parser = Parser::new(&machine, Purpose::Counting);
+    let (shelf, other_types) = (parser.shelf.clone(), other_core_types(&machine, arguments)?);
+    let fits = |pmu: &Option<String>| pmu.as_ref().is_none_or(|pmu| !other_types.contains(pmu));
+    let mut found = requests
         .iter()
-        .map(|wanted| entries(&machine, wanted, completing, &mut unknown))
+        .map(|wanted| entries(&shelf, wanted, completing, &mut unknown))
         .collect::<Result<Vec<_>>>()?;
+    let current = |entry: &Entry| {
+        arguments.on("deprecated") || entry.named.as_ref().is_none_or(|named| !named.deprecated)
+    };
+    found.iter_mut().for_each(|entries| entries.retain(|entry| fits(&entry.pmu) && current(entry)));
+    let with_metrics = requests.iter().any(|wanted| wanted.metrics || wanted.groups);
+    let mut defined = if with_metrics { defined(&shelf, &mut parser) } else { Vec::new() };
+    defined.retain(|metric| fits(&metric.pmu));
+    let groups = if with_metrics { groups(&shelf, &defined) } else { Vec::new() };
+    if !completing && (with_metrics || requests.iter().any(|wanted| wanted.kinds.contains(&Kind::Vendor))) {
+        explain_tables(&shelf, words.iter().any(|word| word.starts_with("metricgroup")));
+    }
     let mut opens = |text: &str| can_open(&machine, text, &mut unknown);
     let markers = if requests.iter().any(|wanted| wanted.markers) { markers() } else { Vec::new() };
     if arguments.on("json") && requests.iter().any(|wanted| wanted.markers) {
@@ -157,6 +237,18 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
         metrics.retain(|metric| metric.events().iter().all(|event| opens(event)));
         metrics.sort_by_key(|metric| metric.name);
         items.extend(metrics.into_iter().map(Item::Metric));
+        let named = |metric: &&&Definition| {
+            [&metric.name].into_iter().chain(&metric.alias).any(|name| matches(&wanted.glob, name))
+        };
+        items.extend(
+            defined.iter().filter(|_| wanted.metrics).filter(named).map(|metric| Item::Defined(metric)),
+        );
+        items.extend(
+            groups
+                .iter()
+                .filter(|group| wanted.groups && matches(&wanted.glob, &group.name))
+                .map(Item::Group),
+        );
     }
     if unknown && !completing {
         terminal::warn(
@@ -173,6 +265,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
             let style = Style {
                 details: arguments.on("details"),
                 descriptions,
+                long: arguments.on("long-desc"),
                 spaced: std::io::stdout().is_terminal(),
             };
             list::text(&mut text, &items, style);

@@ -70,9 +70,6 @@ const COMMANDS: &[&Command] = &[
     &version::COMMAND,
 ];
 
-/// The subcommands of subcommands, whose names have two words.
-const NESTED: &[&[&Command]] = &[kmem::NESTED, lock::NESTED, sched::NESTED, stat::NESTED];
-
 /// The subcommands whose output on a terminal goes through the pager.
 const PAGED: &str = "annotate buildid-list c2c diff evlist help kmem list lock mem probe report sched script";
 
@@ -106,10 +103,20 @@ fn find(name: &str) -> Option<&'static Command> {
     found
 }
 
+/// A subcommand's own subcommands, whose names have two words.
 fn within(outer: &Command) -> Vec<&'static Command> {
     let is_within =
         |inner: &&Command| inner.name.split_once(' ').is_some_and(|(first, _)| first == outer.name);
-    NESTED.iter().copied().flatten().copied().filter(is_within).collect()
+    let nested = [
+        kmem::NESTED,
+        lock::NESTED,
+        sched::NESTED,
+        stat::NESTED,
+        &memory::c2c::nested(),
+        &memory::mem::nested(),
+    ]
+    .concat();
+    nested.into_iter().filter(is_within).collect()
 }
 
 /// The words that choose what a subcommand does.

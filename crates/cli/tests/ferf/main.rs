@@ -30,6 +30,8 @@ mod lock;
 mod manual;
 mod mem_record;
 mod mem_report;
+mod metrics;
+mod named_events;
 mod off_cpu;
 mod payloads;
 mod probe;

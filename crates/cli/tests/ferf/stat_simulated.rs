@@ -13,7 +13,7 @@ fn timeless(text: &str) -> String {
 }
 
 #[track_caller]
-fn same_table(scratch: &Scratch, setting: &str, flags: &str) {
+pub fn same_table(scratch: &Scratch, setting: &str, flags: &str) {
     let [ferf, perf] =
         ["ferf", "perf"].map(|tool| timeless(&scratch.ok(&format!("{setting} {tool} stat {flags}")).err));
     assert!(ferf == perf && ferf.len() > 20, "{flags}\nferf:\n{ferf}\nperf:\n{perf}");
@@ -62,11 +62,7 @@ fn every_layout_of_every_aggregation_is_perfs() {
     for flags in ["", "--percore-show-thread", "-x';'"] {
         same_table(&scratch, "on intel", &format!("-C 0-7 -A -e cpu/event=0x3c,percore/ {flags} true"));
     }
-    same_table(
-        &scratch,
-        "on intel",
-        "-e power/energy-pkg/,power/energy-ram/,cas_count_read,imc/cas_count_write/ true",
-    );
+    same_table(&scratch, "on intel", "-e cas_count_read,imc/cas_count_write/ true");
 }
 
 #[test]

@@ -153,6 +153,8 @@ impl Facts {
     pub fn explain_missing_pmu(&self, name: &str) -> Option<Cause> {
         match name {
             "power" => self.explain_no_energy(),
+            "intel_cqm" => Some(Facts::explain_cqm()),
+            "cstate_core" | "cstate_pkg" | "amd_l3" | "amd_df" => Some(self.explain_missing_unit(name)),
             _ if name == "cpu" || name.starts_with("armv") => {
                 self.core_pmu().is_none().then(|| self.explain_no_pmu())
             }

@@ -7,6 +7,7 @@ mod hypervisors;
 mod memory;
 mod permission;
 mod resources;
+mod units;
 
 pub use faults::Fault;
 use ferf_abi::attr::{field, flag, pmu};
@@ -72,6 +73,10 @@ impl Facts {
             Errno::INVAL | Errno::OPNOTSUPP if attr.pmu == pmu::BREAKPOINT => cause(
                 "the CPU cannot watch that address, length and access",
                 "align the address to a length of 1, 2, 4 or 8; on x86, use `rw` for `r`, and `x` alone",
+            ),
+            Errno::INVAL if attr.pmu == pmu::RAW && attr.config & !0x700 == 0x8000 => cause(
+                "the kernel counts a share of the slots only in a group that `slots` leads",
+                "use `stat --topdown`, or `-e '{slots,topdown-retiring}'`",
             ),
             Errno::INVAL if refusal.member => cause(
                 "its group has more events than the PMU has counters, or events of two PMUs",

@@ -11,7 +11,8 @@ pub(super) fn string(text: impl Into<String>) -> String {
 
 /// Takes keys with values that are JSON already.
 pub(super) fn object(out: &mut Vec<u8>, members: &[(&str, String)]) {
-    let members: Vec<String> = members.iter().map(|(key, value)| format!("\"{key}\" : {value}")).collect();
+    let members: Vec<String> =
+        members.iter().map(|(key, value)| format!("{} : {value}", string(*key))).collect();
     put!(out, "{{{}}}\n", members.join(", "));
 }
 
@@ -29,20 +30,24 @@ fn place(table: &Table, row: &Row) -> Option<(&'static str, String)> {
 }
 
 fn derived(derived: Option<&Derived>) -> [(&'static str, String); 2] {
-    let (value, unit) = derived.map_or((0.0, ""), |derived| (derived.value, derived.unit));
+    let (value, unit) = derived.map_or((0.0, ""), |derived| (derived.value, &derived.unit));
     [("metric-value", format!("{value:.6}")), ("metric-unit", string(unit))]
+}
+
+/// The time and the place.
+pub(super) fn start<'a>(table: &Table, row: &Row, span: Span) -> Vec<(&'a str, String)> {
+    let mut members = Vec::new();
+    if let Span::Interval(time) = span {
+        members.push(("interval", stamp(time).trim_start().to_owned()));
+    }
+    members.extend(place(table, row));
+    members.extend(table.shape.aggregation.groups_cpus().then(|| ("aggregate-number", row.cpus.to_string())));
+    members
 }
 
 pub(super) fn write(out: &mut Vec<u8>, table: &Table, span: Span) {
     for row in &table.rows {
-        let mut members = Vec::new();
-        if let Span::Interval(time) = span {
-            members.push(("interval", stamp(time).trim_start().to_owned()));
-        }
-        members.extend(place(table, row));
-        members.extend(
-            table.shape.aggregation.groups_cpus().then(|| ("aggregate-number", row.cpus.to_string())),
-        );
+        let (mut members, values) = (start(table, row, span), row.values());
         let (shared, repeated) = (members.len(), table.elapsed.len() > 1);
         let value = match row.count.value() {
             None => missing(row).to_owned(),
@@ -58,8 +63,12 @@ pub(super) fn write(out: &mut Vec<u8>, table: &Table, span: Span) {
         members.extend(repeated.then(|| ("variance", format!("{:.2}", row.amount.percent()))));
         members.push(("event-runtime", row.tally.running.to_string()));
         members.push(("pcnt-running", format!("{:.2}", row.tally.percent_running())));
-        for index in 0..row.derived.len().max(1) {
-            members.extend(derived(row.derived.get(index)));
+        for index in 0..values.len().max(1) {
+            let value = values.get(index).copied();
+            members.extend(derived(value));
+            members.extend(
+                value.filter(|value| row.marks(value)).map(|_| ("metric-estimate", "true".to_owned())),
+            );
             object(out, &members);
             members.truncate(shared);
         }

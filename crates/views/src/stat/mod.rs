@@ -1,5 +1,6 @@
 //! `stat`: counts as a table, as separated values or as JSON.
 
+pub mod columns;
 pub mod comparison;
 mod json;
 mod numbers;
@@ -9,7 +10,7 @@ mod table;
 
 use std::time::Duration;
 
-use ferf_count::{Count, Place, Row, Table};
+use ferf_count::{Count, Derived, Notation, Place, Row, Table};
 pub use numbers::Numbers;
 pub use table::{interval_header, notes};
 
@@ -74,6 +75,19 @@ fn amount(row: &Row) -> String {
         (Some(value), 1.0) => value.to_string(),
         (Some(_), scale) => format!("{:.*}", if scale.fract() == 0.0 { 0 } else { 2 }, row.amount.mean),
     }
+}
+
+fn digits(derived: &Derived) -> String {
+    let decimals = match derived.notation {
+        Notation::Share | Notation::Tenths => 1,
+        Notation::Ratio | Notation::Percent => 2,
+        Notation::FineRatio | Notation::FinePercent => 3,
+        Notation::Metric(usual) if derived.value == 0.0 => usual,
+        Notation::Metric(usual) => {
+            ((1.0 - libm::log10(derived.value.abs()).floor()) as usize).clamp(usual, 9)
+        }
+    };
+    format!("{:.decimals$}", derived.value)
 }
 
 fn thread_name(table: &Table, tid: i32) -> String {

@@ -2,19 +2,23 @@
 
 use ferf_count::{Aggregation, Count, Derived, Notation, Note, Place, Row, Table};
 
-use super::{Frame, Numbers, Span, amount, place_name, stamp, thread_name};
+use super::{Frame, Numbers, Span, amount, digits, place_name, stamp, thread_name};
 use crate::text::{Text, put, shown};
 
 /// The width of a derived value with its mark and unit.
 const DERIVED: usize = 35;
 
-pub(super) fn write(out: &mut Vec<u8>, table: &Table, numbers: &Numbers, span: Span) {
-    let time = if let Span::Interval(time) = span { stamp(time) + " " } else { String::new() };
+pub(super) fn title(out: &mut Vec<u8>, table: &Table, span: Span) {
     if let Span::Whole(frame) = span {
         let runs = table.elapsed.len();
         let runs = if runs > 1 { format!(" ({runs} runs)") } else { String::new() };
         put!(out, "\n Performance counter stats for {}{runs}:\n\n", shown(frame.subject));
     }
+}
+
+pub(super) fn write(out: &mut Vec<u8>, table: &Table, numbers: &Numbers, span: Span) {
+    let time = if let Span::Interval(time) = span { stamp(time) + " " } else { String::new() };
+    title(out, table, span);
     let unit_width = unit_width(table);
     for row in &table.rows {
         let (start, counted) = (time.clone() + &place(table, row), row.count.value().is_some());
@@ -24,7 +28,8 @@ pub(super) fn write(out: &mut Vec<u8>, table: &Table, numbers: &Numbers, span: S
         row.event.cgroup.iter().for_each(|cgroup| put!(out, " {}", shown(cgroup)));
         let further =
             format!("\n{start}{:1$}", "", if table.shape.aggregation == Aggregation::Cpu { 57 } else { 49 });
-        let values: Vec<String> = row.derived.iter().map(|value| derived(value, numbers)).collect();
+        let values: Vec<String> =
+            row.values().into_iter().map(|value| derived(row, value, numbers)).collect();
         put!(out, "{:DERIVED$}", values.join(&further));
         noise(out, row.amount.percent(), numbers);
         if matches!(row.count, Count::Estimated { .. } | Count::NeverScheduled) {
@@ -32,6 +37,10 @@ pub(super) fn write(out: &mut Vec<u8>, table: &Table, numbers: &Numbers, span: S
         }
         out.text("\n");
     }
+    footer(out, table, numbers, span);
+}
+
+pub(super) fn footer(out: &mut Vec<u8>, table: &Table, numbers: &Numbers, span: Span) {
     if let Span::Whole(frame) = span {
         out.text(if table.rows.is_empty() { "" } else { "\n" });
         times(out, table, numbers, frame);
@@ -42,7 +51,7 @@ pub(super) fn unit_width(table: &Table) -> usize {
     table.rows.iter().map(|row| row.event.unit.name.len()).fold(4, usize::max)
 }
 
-fn place(table: &Table, row: &Row) -> String {
+pub(super) fn place(table: &Table, row: &Row) -> String {
     let (name, cpus) = (place_name(table, row.place), row.cpus);
     // perf pads the last number of a name.
     let padded = |width: usize| {
@@ -58,14 +67,16 @@ fn place(table: &Table, row: &Row) -> String {
     }
 }
 
-fn derived(&Derived { value, notation, unit }: &Derived, numbers: &Numbers) -> String {
-    let number = match notation {
-        Notation::Ratio => format!("{value:7.2} "),
-        Notation::FineRatio => format!("{value:8.3}"),
-        Notation::Percent => format!("{value:7.2}%"),
-        Notation::FinePercent => format!("{value:8.3} %"),
+fn derived(row: &Row, derived: &Derived, numbers: &Numbers) -> String {
+    let value = format!("{}{}", if row.marks(derived) { "~" } else { "" }, digits(derived));
+    let number = match derived.notation {
+        Notation::Ratio => format!("{value:>7} "),
+        Notation::FineRatio | Notation::Tenths | Notation::Metric(_) => format!("{value:>8}"),
+        Notation::Percent => format!("{value:>7}%"),
+        Notation::FinePercent => format!("{value:>8} %"),
+        Notation::Share => format!("{value:>8}%"),
     };
-    format!("{:DERIVED$}", format!(" # {} {unit}", numbers.plain(number)))
+    format!("{:DERIVED$}", format!(" # {} {}", numbers.plain(number), shown(&*derived.unit)))
 }
 
 fn noise(out: &mut Vec<u8>, percent: f64, numbers: &Numbers) {
@@ -110,8 +121,8 @@ fn times(out: &mut Vec<u8>, table: &Table, numbers: &Numbers, frame: Frame) {
     out.text("\n\n");
 }
 
-pub fn interval_header(out: &mut Vec<u8>, table: &Table) {
-    let place = match table.shape.aggregation {
+pub(super) fn place_title(table: &Table) -> &'static str {
+    match table.shape.aggregation {
         Aggregation::Global => "",
         Aggregation::Cpu => " CPU       ",
         Aggregation::Socket => " socket cpus",
@@ -119,7 +130,11 @@ pub fn interval_header(out: &mut Vec<u8>, table: &Table) {
         Aggregation::Core => " core            cpus",
         Aggregation::Node => " node   cpus",
         Aggregation::Thread => "             comm-pid     ",
-    };
+    }
+}
+
+pub fn interval_header(out: &mut Vec<u8>, table: &Table) {
+    let place = place_title(table);
     put!(out, "#           time{place}             counts {:>1$} events\n", "unit", unit_width(table));
 }
 
@@ -131,6 +146,6 @@ pub fn notes(out: &mut Vec<u8>, notes: &[Note]) {
         let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
         let subject =
             if events.is_empty() { String::new() } else { format!("{}{more}: ", shown(named.join(", "))) };
-        put!(out, "# {subject}{}. Fix: {}.\n", cause.what, cause.fix);
+        put!(out, "# {subject}{}. Fix: {}.\n", shown(&cause.what), cause.fix);
     }
 }

@@ -92,6 +92,10 @@ const REPORT: Command = Command {
 const RANKS: [(&str, Rank); 4] =
     [("tot", Rank::AllHitms), ("lcl", Rank::LocalHitms), ("rmt", Rank::RemoteHitms), ("peer", Rank::Peers)];
 
+pub fn nested() -> [&'static Command; 2] {
+    [RECORD.command.with_flags_of(&crate::commands::record::COMMAND), &REPORT]
+}
+
 fn run(arguments: &Arguments) -> Result<ExitCode> {
     let record = Action::Record(|outer| RECORD.record(outer, |_| Ok([true; 2])));
     traced::dispatch("c2c", arguments, &[("record", record), ("report", Action::Read(&REPORT))])

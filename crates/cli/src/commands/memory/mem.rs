@@ -68,6 +68,10 @@ const REPORT: Command = Command {
     ..COMMAND
 };
 
+pub fn nested() -> [&'static Command; 2] {
+    [RECORD.command.with_flags_of(&crate::commands::record::COMMAND), REPORT.with_flags_of(&report::COMMAND)]
+}
+
 fn run(arguments: &Arguments) -> Result<ExitCode> {
     let actions = [
         ("record", Action::Record(|outer| RECORD.record(outer, operations))),

@@ -78,6 +78,9 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     if unfit.into_iter().any(|flag| arguments.on(flag)) || printer::aggregation(arguments).is_some() {
         return Err(usage!("--compare shows totals, so it takes no -A, --per-* or --{}", unfit.join(", --")));
     }
+    if arguments.on("metric-only") || super::metrics::wants_topdown(arguments) {
+        return Err(usage!("--compare shows counts, so it takes no --metric-only or --topdown"));
+    }
     let pairs = arguments.read("repeat", values::integer)?.unwrap_or(USUAL_PAIRS);
     if pairs < 2 {
         return Err(usage!("--compare needs -r 2 or more to tell a difference from noise"));

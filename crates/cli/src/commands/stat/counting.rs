@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 use ferf_capture::Tasks;
-use ferf_count::{Aggregation, Delay, METRICS, Options};
+use ferf_count::{Aggregation, Delay, Options};
 use ferf_events::{EventSet, Purpose};
 use ferf_machine::{Machine, Reach};
+use ferf_metrics::{Plan, Scope};
 use regex_lite::Regex;
 
+use super::metrics;
 use crate::failure::usage;
 use crate::flags::Arguments;
 use crate::values;
@@ -34,22 +36,6 @@ fn defaults(machine: &Machine, whole_cpus: bool) -> String {
     )
 }
 
-fn metric_events(list: &str) -> Result<Vec<String>, String> {
-    let events = |name: &str| {
-        METRICS
-            .iter()
-            .find(|metric| metric.name.eq_ignore_ascii_case(name))
-            .map(|metric| metric.events())
-            .ok_or_else(|| {
-                let nearest = ferf_events::nearest(name, METRICS.iter().map(|metric| metric.name.to_owned()));
-                let fix = nearest
-                    .map_or("see `ferf list metric`".to_owned(), |name| format!("did you mean `{name}`?"));
-                format!("`{name}` is not a metric that ferf has\n   fix: {fix}")
-            })
-    };
-    values::items(list).map(events).collect::<Result<Vec<_>, _>>().map(|lists| lists.concat())
-}
-
 /// The cgroups that a list names or matches.
 fn cgroups(machine: &Machine, list: &str) -> Result<Vec<String>, String> {
     let mut names = Vec::new();
@@ -70,37 +56,41 @@ fn cgroups(machine: &Machine, list: &str) -> Result<Vec<String>, String> {
     if names.is_empty() { Err("no cgroup matches".to_owned()) } else { Ok(names) }
 }
 
-/// `needed` are counted too, unless they are already. It also returns the warnings about known faults.
+/// `needed` are counted too, unless they are already. It also returns the warnings about known faults and metrics.
 fn events(
     arguments: &Arguments,
     tasks: Option<&Tasks>,
     cpus: Option<&[u32]>,
     needed: &[String],
-) -> Result<(EventSet, Vec<String>)> {
+) -> Result<(EventSet, Plan, Vec<String>)> {
     let machine = Machine::this();
     let mut parser = probes::parser(&machine, Purpose::Counting);
     events::add_typed(&mut parser, arguments)?;
-    if !["event", "metrics", "null"].into_iter().any(|flag| arguments.on(flag)) {
+    let asked = arguments.on("event") || arguments.on("metrics") || metrics::wants_topdown(arguments);
+    let usual = !asked && !arguments.on("null");
+    if usual {
         events::add(&mut parser, &defaults(&machine, tasks == Some(&Tasks::All)))?;
     }
     DETAILS.iter().zip(arguments.all("detailed")).try_for_each(|(list, _)| events::add(&mut parser, list))?;
     if arguments.on("null") {
         parser.set = EventSet::default();
     }
-    let of_metrics =
-        arguments.all("metrics").map(|given| given.read(metric_events)).collect::<Result<Vec<_>>>()?;
-    for name in of_metrics.iter().flatten().chain(needed) {
+    let scope = Scope { whole_cpus: tasks == Some(&Tasks::All), cpus };
+    let (mut plan, mut warnings) = metrics::add(&mut parser, arguments, scope, usual)?;
+    for name in needed {
         if !parser.set.events.iter().any(|event| event.goes_by(name)) {
             events::add(&mut parser, name)?;
         }
     }
-    let chosen = ["event", "metrics", "fail-above"].into_iter().any(|flag| arguments.on(flag));
-    let warnings = events::avoid_faults(&mut parser.set, chosen, arguments)?;
+    warnings.extend(events::avoid_faults(&mut parser.set, asked || arguments.on("fail-above"), arguments)?);
     let set = events::finish(parser.set, arguments, tasks, cpus)?;
     match arguments.read("for-each-cgroup", |list| cgroups(&machine, list))? {
-        None => Ok((set, warnings)),
+        None => Ok((set, plan, warnings)),
         Some(_) if arguments.on("cgroup") => Err(usage!("-G and --for-each-cgroup exclude each other")),
-        Some(names) => target::check_cgroups(tasks).map(|()| (set.for_each_cgroup(&names), warnings)),
+        Some(names) => {
+            plan.repeat(names.len(), set.numbers());
+            target::check_cgroups(tasks).map(|()| (set.for_each_cgroup(&names), plan, warnings))
+        }
     }
 }
 
@@ -125,7 +115,7 @@ pub fn options(
             Some(tasks) => tasks,
         });
     }
-    let (events, warnings) = events(arguments, tasks.as_ref(), cpus.as_deref(), needed)?;
+    let (events, plan, warnings) = events(arguments, tasks.as_ref(), cpus.as_deref(), needed)?;
     let mut counted = events.events.iter().filter(|event| event.tool.is_none()).peekable();
     if counted.peek().is_some() && counted.all(|event| matches!(event.reach, Reach::Uncore(_))) {
         tasks = tasks.or(Some(Tasks::All));
@@ -160,6 +150,7 @@ pub fn options(
         locate_cpus: by_cpu,
         name_threads: aggregation == Aggregation::Thread,
         events,
+        plan,
         tasks,
         cpus,
         interval,

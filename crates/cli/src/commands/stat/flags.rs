@@ -12,6 +12,7 @@ pub const SHOWING: &[Flag] = &[
     switch(' ', "per-thread", "a row for each thread"),
     switch(' ', "no-merge", "a row for each instance of an uncore PMU"),
     switch(' ', "hybrid-merge", "only the sum over the core types"),
+    switch(' ', "metric-only", "only the derived values, in columns"),
     switch(' ', "scale", "estimate what a counter missed while it had no turn (the default)"),
     switch('B', "big-num", "group digits as the locale does (the default)"),
     valued('x', "field-separator", "separator", "print separated values"),
@@ -33,7 +34,11 @@ pub const SHOWING: &[Flag] = &[
 
 pub const COUNTING: &[Flag] = &[
     valued('e', "event", "event", "what to count: see `list`"),
-    valued('M', "metrics", "metric[,metric...]", "count what these need: see `list metric`"),
+    valued('M', "metrics", "metric[,metric...]", "count what these need: see `list metric metricgroup`"),
+    switch(' ', "metric-no-group", "do not count a metric's events as a group"),
+    switch(' ', "metric-no-merge", "do not let metrics share events"),
+    switch(' ', "topdown", "show where the cores' slots went; implies --metric-only"),
+    valued(' ', "td-level", "n", "the same, down to this level; 0 for all that the kernel's events give"),
     switch('d', "detailed", "add cache events; up to three times, for more"),
     switch('n', "null", "count nothing, and only take the time"),
     valued(
@@ -56,4 +61,4 @@ pub const COUNTING: &[Flag] = &[
     valued(' ', "fail-above", "event=percent", "with --compare, exit with 1 if the second is higher by more"),
 ];
 
-pub const ABSENT: &str = "g:group T:transaction cputype iostat metric-no-group metric-no-merge metric-only smi-cost td-level topdown";
+pub const ABSENT: &str = "g:group T:transaction cputype iostat smi-cost";

@@ -3,6 +3,7 @@
 mod compare;
 mod counting;
 mod flags;
+mod metrics;
 mod printer;
 mod record;
 mod report;
@@ -50,6 +51,7 @@ fn count(arguments: &Arguments, recording: bool) -> Result<ExitCode> {
         (arguments.on("fail-above") || arguments.on("compare"), "--fail-above needs `stat --compare`"),
         (arguments.on("table") && repeats < 2, "--table is only supported with -r"),
         (recording && arguments.on("null"), "-n leaves no counts to record"),
+        (arguments.on("null") && metrics::wants_topdown(arguments), "-n leaves no counts for --topdown"),
         (recording && repeats != 1, "Cannot use -r option with perf stat record."),
     ] {
         if wrong {

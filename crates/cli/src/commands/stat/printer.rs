@@ -43,15 +43,19 @@ fn format(arguments: &Arguments) -> Result<Format> {
 
 /// The last of the flags that choose one.
 pub fn aggregation(arguments: &Arguments) -> Option<Aggregation> {
-    arguments.in_force().rev().find_map(|given| match given.flag.long {
-        "no-aggr" => Some(Aggregation::Cpu),
-        "per-core" => Some(Aggregation::Core),
-        "per-die" => Some(Aggregation::Die),
-        "per-socket" => Some(Aggregation::Socket),
-        "per-node" => Some(Aggregation::Node),
-        "per-thread" => Some(Aggregation::Thread),
-        _ => None,
-    })
+    arguments
+        .in_force()
+        .rev()
+        .find_map(|given| match given.flag.long {
+            "no-aggr" => Some(Aggregation::Cpu),
+            "per-core" => Some(Aggregation::Core),
+            "per-die" => Some(Aggregation::Die),
+            "per-socket" => Some(Aggregation::Socket),
+            "per-node" => Some(Aggregation::Node),
+            "per-thread" => Some(Aggregation::Thread),
+            _ => None,
+        })
+        .or_else(|| super::metrics::aggregation(arguments))
 }
 
 impl Printer {
@@ -80,6 +84,7 @@ impl Printer {
             core_types: !arguments.on("hybrid-merge"),
             // A script that adds up perf's rows would count twice.
             core_type_sums: explains,
+            only_metrics: arguments.choice("metric-only").unwrap_or(super::metrics::wants_topdown(arguments)),
             ..Shape::MERGED
         };
         let mut printer = Printer {
@@ -109,11 +114,15 @@ impl Printer {
         }
     }
 
-    fn table(&mut self, mut text: Vec<u8>, table: &Table, span: Span) -> Result<()> {
+    fn table(&mut self, mut text: Vec<u8>, table: &Table, span: Span, header: bool) -> Result<()> {
         if self.verbose {
             stat::readings::raw(&mut text, table);
         }
-        stat::write(&mut text, table, &self.format, span);
+        if self.shape.only_metrics {
+            stat::columns::write(&mut text, table, &self.format, span, header);
+        } else {
+            stat::write(&mut text, table, &self.format, span);
+        }
         self.write(&text)
     }
 
@@ -124,13 +133,14 @@ impl Printer {
         if self.clear {
             text.extend(b"\x1b[H\x1b[2J");
         }
-        if matches!(self.format, Format::Table(_))
-            && (self.clear || self.intervals.is_multiple_of(HEADER_EVERY))
-        {
+        let for_people = matches!(self.format, Format::Table(_));
+        let header = self.intervals == 0
+            || (for_people && (self.clear || self.intervals.is_multiple_of(HEADER_EVERY)));
+        if header && for_people && !self.shape.only_metrics {
             stat::interval_header(&mut text, &table);
         }
         (self.previous, self.intervals) = (round.clone(), self.intervals + 1);
-        self.table(text, &table, Span::Interval(round.elapsed))
+        self.table(text, &table, Span::Interval(round.elapsed), header)
     }
 
     pub fn start_run(&mut self) {
@@ -139,7 +149,8 @@ impl Printer {
 
     /// The totals unless `frame` is `None`, and what there is to explain about them.
     pub fn finish(&mut self, table: &Table, frame: Option<Frame>) -> Result<()> {
-        frame.map_or(Ok(()), |frame| self.table(Vec::new(), table, Span::Whole(frame)))?;
+        frame
+            .map_or(Ok(()), |frame| self.table(Vec::new(), table, Span::Whole(frame), self.intervals == 0))?;
         let facts = std::cell::LazyCell::new(|| Machine::this().all_facts());
         let wanted = self.explains || table.setup.raced;
         let (notes, mut text) =

@@ -1,0 +1,50 @@
+//! The vendors' tables of events and metrics.
+//!
+//! [`Tables::load`] finds the tables for a machine's CPUs in the data directories, in the layout of Intel's perfmon
+//! repository or of the kernel's `pmu-events`, and gives both in one form: events as terms of the machine's PMUs, and
+//! metrics as expressions in the kernel's dialect. That reads megabytes, so callers ask only once a name has turned
+//! out not to be the kernel's.
+
+mod event;
+mod json;
+mod load;
+mod mapfile;
+mod metric;
+mod perfmon;
+mod places;
+mod units;
+
+use std::path::PathBuf;
+
+pub use event::Named;
+use ferf_machine::Cause;
+pub use mapfile::{cpu_id, is_cpu};
+pub use metric::{Definition, Grouping};
+
+#[derive(Debug, Default)]
+pub struct Tables {
+    /// The directory of the mapfile.
+    pub source: PathBuf,
+    /// Sorted by name. A name has an entry for each kind of PMU that has it.
+    pub events: Vec<Named>,
+    pub metrics: Vec<Definition>,
+    /// The names and descriptions of those metric groups that have one.
+    pub groups: Vec<(String, String)>,
+}
+
+/// Why there are no tables.
+#[derive(Debug)]
+pub struct Missing {
+    pub cause: Cause,
+    /// They are installed, and cannot be read.
+    pub broken: bool,
+}
+
+impl Tables {
+    /// The case of `name` carries no meaning.
+    pub fn named(&self, name: &str) -> &[Named] {
+        let name = name.to_ascii_lowercase();
+        let rest = &self.events[self.events.partition_point(|event| event.name < name)..];
+        &rest[..rest.partition_point(|event| event.name == name)]
+    }
+}
