@@ -35,6 +35,8 @@ pub enum Need {
     Java,
     /// CPython 3.13, at [`python`].
     Python,
+    CargoFlamegraph,
+    Hotspot,
     /// This program, which answers `--version`.
     Program(&'static str),
 }
@@ -44,11 +46,18 @@ pub fn recordings() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/recordings")
 }
 
-/// Where `.ci/runtimes` puts Python.
-pub fn python() -> PathBuf {
+/// What `.ci/runtimes` has installed under that name.
+pub fn installed(name: &str) -> PathBuf {
     let home = || std::env::home_dir().unwrap_or_default().join(".cache");
-    std::env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from).join("ferf/python/bin/python3.13")
+    std::env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from).join("ferf").join(name)
 }
+
+pub fn python() -> PathBuf {
+    installed("python/bin/python3.13")
+}
+
+/// The program that reads recordings for Debian's hotspot.
+pub const HOTSPOT_PARSER: &str = "/usr/lib/x86_64-linux-gnu/libexec/hotspot-perfparser";
 
 /// The directory with `ferf_sample.ko.xz`, for the x86-64 guest, and its source.
 pub fn sample_module() -> PathBuf {
@@ -111,6 +120,8 @@ impl Need {
             }
             Need::Java => is_installed("javac"),
             Need::Python => python().exists(),
+            Need::CargoFlamegraph => installed("flamegraph/bin/flamegraph").exists(),
+            Need::Hotspot => Path::new(HOTSPOT_PARSER).exists(),
             Need::Program(name) => is_installed(name),
             Need::Recordings => recordings().is_dir(),
         }

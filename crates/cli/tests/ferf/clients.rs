@@ -33,6 +33,37 @@ fn cargo_flamegraph() {
 }
 
 #[test]
+#[ignore = "needs cargo-flamegraph"]
+fn the_real_cargo_flamegraph_draws_the_call_tree() {
+    needs!(Events, CargoFlamegraph);
+    let (scratch, program) = (crate::scratch(), needs::installed("flamegraph/bin/flamegraph"));
+    scratch.compile("calls.c", "-g -fomit-frame-pointer");
+    scratch.ok(&format!("PERF=ferf '{}' -- ./calls tree 600", program.display()));
+    assert!(scratch.out("ferf report --header-only").contains("(ferf "));
+    let picture = scratch.out("cat flamegraph.svg");
+    let share = |name: &str| -> f64 {
+        let title = Regex::new(&format!(r"<title>{name} \([\d,]+ samples, ([\d.]+)%")).unwrap();
+        title.captures(&picture).unwrap()[1].parse().unwrap()
+    };
+    assert!(share("main") > 90.0 && (2.0..4.5).contains(&(share("heavy") / share("light"))));
+}
+
+#[test]
+#[ignore = "needs hotspot"]
+fn hotspots_reader_finds_every_sample_and_unwinds() {
+    needs!(Events, Hotspot);
+    let scratch = with_calls();
+    for flags in ["-g", "--call-graph dwarf", "--call-graph unwind", "-g -z", "-g --sample-cpu --switch-events -e cpu-clock,faults"] {
+        scratch.ok(&format!("ferf record {flags} -o x ./calls tree 50"));
+        let parse = format!("{} --input x", needs::HOTSPOT_PARSER);
+        let samples = crate::count(&scratch, "ferf", "x");
+        assert_matches(&scratch.out(&format!("{parse} --print-stats")), &format!("^samples: {samples}$"));
+        let stream = scratch.out(&parse);
+        assert!(["leaf", "heavy", "light", "main"].iter().all(|name| stream.contains(name)), "{flags}");
+    }
+}
+
+#[test]
 fn flame_graph_scripts_and_the_firefox_profiler() {
     needs!(Events);
     let scratch = as_perf();
@@ -42,6 +73,7 @@ fn flame_graph_scripts_and_the_firefox_profiler() {
         &scratch.out("perf script -F +pid"),
         r"^calls +\d+/\d+ +\[\d{3}\] +\d+\.\d{6}: +\d+ \S+: \n\t +[0-9a-f]+ leaf\+0x[0-9a-f]+ \(/.*/calls\)$",
     );
+    assert_eq!(scratch.out("perf script -F+srcline --addr2line=/absent"), scratch.out("perf script -F+srcline"));
     assert_matches(
         &scratch.out("perf script -F comm,pid,tid,cpu,time,event,ip,sym,dso,trace"),
         r"^calls +\d+/\d+ +\[\d+\] +[\d.]+: \S+: \n\t +[0-9a-f]+ leaf \(",

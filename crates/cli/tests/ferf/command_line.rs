@@ -1,7 +1,7 @@
 //! perf's grammar of flags, and the words before a subcommand.
 
 use ferf_abi::Endian;
-use ferf_testkit::{Scratch, needs};
+use ferf_testkit::Scratch;
 
 use crate::formats::fabricate;
 use crate::scratch;
@@ -73,43 +73,6 @@ fn mistakes_are_named_with_perfs_exit_status() {
     }
     scratch.fails("ferf reprot", 1, "did you mean `report`?");
     scratch.fails("ferf timechart", 1, "does not have yet");
-}
-
-/// The flags in a help text, as `-s` and `--long`.
-fn flags(help: &str) -> Vec<&str> {
-    let lines = help.lines().filter(|line| line.starts_with("    -") || line.starts_with("        --"));
-    let names = lines.flat_map(|line| line.split_whitespace().take_while(|word| word.starts_with('-')));
-    names.map(|word| word.split([',', '[']).next().unwrap()).collect()
-}
-
-const TOOLS: &str = "sched,sched latency,sched timehist,sched map,sched replay,kmem,lock,lock report,lock contention,lock info,mem,c2c report";
-
-#[test]
-fn each_of_perfs_flags_is_there_or_is_refused_by_name() {
-    needs!(Perf);
-    let scratch = with_recording();
-    for command in
-        ["record", "report", "script", "evlist", "stat", "diff"].into_iter().chain(TOOLS.split(','))
-    {
-        let (ours, theirs) = (
-            scratch.out(&format!(
-                "ferf {}",
-                if command.contains(' ') { format!("{command} -h") } else { format!("help {command}") }
-            )),
-            scratch.run(&format!("perf {command} -h 2>&1")).out,
-        );
-        assert!(flags(&theirs).len() > if TOOLS.contains(command) { 1 } else { 10 });
-        for flag in flags(&theirs).into_iter().filter(|flag| !flags(&ours).contains(flag)) {
-            let ran = scratch.run(&format!("ferf {command} {flag} true"));
-            assert!(
-                ran.status.code() == Some(129)
-                    && ran.err.contains(flag)
-                    && ran.err.contains("does not have yet"),
-                "{command} {flag}: {}",
-                ran.err
-            );
-        }
-    }
 }
 
 #[test]

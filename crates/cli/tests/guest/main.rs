@@ -1,10 +1,12 @@
 //! What changes or watches a whole kernel, in a guest with ferf and perf. See `ferf_testkit::Scratch::guest`.
 
 mod annotate;
+mod compatibility;
 mod doctor;
 mod kmem;
 mod lock;
 mod names;
+mod packages;
 mod payloads;
 mod probe_kernel;
 mod probe_programs;
