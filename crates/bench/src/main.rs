@@ -11,6 +11,7 @@ mod measure;
 mod memory;
 mod multiply;
 mod probes;
+mod scale;
 mod stacks;
 mod table;
 mod trace;
@@ -167,12 +168,12 @@ fn main() -> Result<ExitCode> {
         Some("--trace") => return trace::run(&env::current_exe()?.with_file_name("ferf")),
         Some(
             "--reuse" | "--agree" | "--explore" | "--storm" | "--stacks" | "--probes" | "--kernel"
-            | "--memory",
+            | "--memory" | "--scale",
         ) => true,
         None => false,
         Some(other) => {
             bail!(
-                "unknown argument {other}: use --reuse, --agree, --explore, --storm, --stacks, --probes, --kernel, --memory or --trace"
+                "unknown argument {other}: use --reuse, --agree, --explore, --storm, --stacks, --probes, --kernel, --memory, --scale or --trace"
             )
         }
     };
@@ -183,6 +184,7 @@ fn main() -> Result<ExitCode> {
         Some("--probes") => return bench.probes(),
         Some("--kernel") => return bench.kernel(),
         Some("--memory") => return bench.memory(),
+        Some("--scale") => return bench.scale(),
         Some("--storm") => return bench.storm(),
         Some("--explore") => return bench.exploring(),
         _ => {}

@@ -80,8 +80,8 @@ fn guard_exits() -> io::Result<()> {
         restore();
         let _ = writeln!(io::stderr(), "ferf {panic}\nstack backtrace:\n{}", Backtrace::force_capture());
     }));
-    // A failed allocation and a stack overflow abort. A mapped file that is cut raises SIGBUS.
-    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGABRT, libc::SIGBUS] {
+    // A failed allocation and a stack overflow abort.
+    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGABRT] {
         let end = move || {
             restore();
             let _ = low_level::emulate_default_handler(signal);

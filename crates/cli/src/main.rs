@@ -19,8 +19,10 @@ use std::process::ExitCode;
 fn main() -> ExitCode {
     c_library::keep_to_itself();
     terminal::end_quietly_on_closed_pipe();
+    ferf_mapping::survive_cuts();
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
     let status = commands::run(&arguments).unwrap_or_else(|error| failure::report(&error));
+    let status = failure::after_changes(status);
     watching::probes::remove();
     terminal::say_laid_out(&pager::finish());
     status

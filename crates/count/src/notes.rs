@@ -116,10 +116,6 @@ pub fn notes<'a>(table: &Table<'a>, facts: &dyn Fn() -> Facts) -> Vec<Note<'a>> 
         }
     }
     notes.extend(of_metrics(table));
-    let raced = Cause::new(
-        "threads kept starting while the counters were being opened, and some may not be counted",
-        "give the command to ferf to start",
-    );
-    notes.extend(table.setup.raced.then_some(Note { events: Vec::new(), cause: raced }));
+    notes.extend(table.setup.gaps().map(|cause| Note { events: Vec::new(), cause }));
     notes
 }

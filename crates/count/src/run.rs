@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use ferf_abi::stat::Counts;
 use ferf_capture::{Cell, Command, Concession, Control, Counters, Monitor, Signals, Target, Tasks, Workload};
 use ferf_events::{EventSet, Tool};
-use ferf_machine::Machine;
+use ferf_machine::{Hotplug, Machine};
 use ferf_metrics::Plan;
 use rustix::event::{PollFd, PollFlags, Timespec};
 
@@ -111,6 +111,9 @@ impl Runner {
         let own = workload.as_ref().map(|workload| Tasks::Workload(workload.pid()));
         let target =
             Target { tasks: options.tasks.clone().or(own).unwrap_or(Tasks::All), cpus: options.cpus.clone() };
+        // Without -C, a task's counters follow it to any CPU.
+        let hotplug =
+            (target.tasks == Tasks::All).then(|| Hotplug::watch(&self.machine, target.cpus.as_deref(), true));
         let counters =
             Counters::open(&options.events, &target, options.inherit, options.delay.is_none(), &self.machine)
                 .map_err(Error::from)?;
@@ -118,8 +121,11 @@ impl Runner {
         let mut setup = self.describe(&counters, &target, options);
         setup.raced |= monitor.raced;
         notify(Notice::Opened(&setup))?;
-        Running { runner: self, options, notify, workload, counters, monitor, setup, started: Instant::now() }
-            .run()
+        let started = Instant::now();
+        let mut run =
+            Running { runner: self, options, notify, workload, counters, monitor, setup, started }.run()?;
+        run.setup.missed = hotplug.and_then(|hotplug| hotplug.missed(&self.machine));
+        Ok(run)
     }
 
     fn describe(&self, counters: &Counters, target: &Target, options: &Options) -> Setup {
@@ -151,6 +157,7 @@ impl Runner {
             locations: if options.locate_cpus { locate() } else { Vec::new() },
             unprivileged: counters.concessions.contains(&Concession::UserSpace),
             raced: counters.raced,
+            missed: None,
             cpus,
             threads,
         }

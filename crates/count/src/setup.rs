@@ -56,6 +56,8 @@ pub struct Setup {
     pub unprivileged: bool,
     /// Whether threads kept appearing while events were being opened, so that some may have none.
     pub raced: bool,
+    /// Known at the end: which CPUs came or went.
+    pub missed: Option<Cause>,
 }
 
 /// Readings since the start.
@@ -67,6 +69,15 @@ pub struct Round {
 }
 
 impl Setup {
+    /// Why some of what was asked for was not counted at all.
+    pub fn gaps(&self) -> impl Iterator<Item = Cause> {
+        let raced = Cause::new(
+            "threads kept starting while the counters were being opened, and some may not be counted",
+            "give the command to ferf to start",
+        );
+        self.raced.then_some(raced).into_iter().chain(self.missed.clone())
+    }
+
     /// For each event, whether it can miss turns: it needs a counter, or is grouped with one that does.
     pub(crate) fn takes_turns(&self) -> Vec<bool> {
         let needs = |index: usize| self.set.events[index].shares_counters && self.refusals[index].is_none();

@@ -21,7 +21,6 @@ use ferf_recording::{BuildIdEntry, Flaw, Input, Recording, Sink};
 use ferf_samples::Session;
 use ferf_symbols::jit::Dump;
 use ferf_symbols::{Object, Search};
-pub use output::Output;
 use splice::Splicer;
 
 /// Which files get their build id added.
@@ -34,7 +33,7 @@ pub enum BuildIds {
 
 pub struct Options {
     pub input: Input,
-    pub output: Output,
+    pub output: ferf_recording::Destination,
     /// Read a recording and dumps that belong to other users.
     pub force: bool,
     /// Turn the dumps that the recording maps into ELF files.
@@ -75,8 +74,8 @@ type Tell<'a> = &'a mut dyn FnMut(Notice);
 
 /// `recording` is `options.input`, opened.
 pub fn inject(mut recording: Recording, options: &Options, tell: Tell) -> Result<(), Error> {
-    let output = options.output.resolved();
-    let (sink, unplaced) = output.create(&options.input)?;
+    let output = output::resolved(&options.output);
+    let (sink, unplaced) = output::create(&output, &options.input)?;
     let to_file = matches!(sink, Sink::File(_));
     let piped = match &options.input {
         Input::Stdin => true,

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader};
 
 use crate::{Machine, field, leading_number};
 
-const CPUS: &str = "sys/devices/system/cpu";
+pub(crate) const CPUS: &str = "sys/devices/system/cpu";
 
 /// A list such as `0, 2-3`, in ascending order. CPU numbers have 16 bits in a recording.
 pub fn parse_cpu_list(text: &str) -> Option<Vec<u32>> {

@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use std::thread::JoinHandle;
 use std::{fs, io};
 
-use ferf_recording::{Description, Feature, Writer};
+use ferf_recording::{Description, Feature, Unplaced, Writer, with_suffix};
 
-use crate::destination::{Unplaced, with_suffix};
 use crate::{Destination, Error};
 
 /// One pass over the rings.

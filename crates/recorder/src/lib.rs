@@ -8,7 +8,6 @@ mod attrs;
 mod build_ids;
 mod counts;
 mod describe;
-mod destination;
 mod files;
 mod formats;
 mod inspect;
@@ -24,9 +23,9 @@ mod unwinding;
 use std::path::PathBuf;
 
 pub use counts::CountFile;
-pub use destination::Destination;
 use ferf_abi::Attr;
 use ferf_capture::Concession;
+pub use ferf_recording::Destination;
 pub use mapped::Held;
 pub use options::{Options, Sampling, Switching};
 pub use run::{End, Outcome, Totals, record};
@@ -53,6 +52,8 @@ pub enum Notice<'a> {
     /// A file is finished and has its final name.
     Dumped(&'a std::path::Path),
     SizeReached(u64),
+    /// Why a part of what was asked for has not been watched.
+    Missed(&'a ferf_machine::Cause),
     /// The answer to a control command.
     Reply(String),
     /// Writing has failed, and the recorder waits only for the workload.

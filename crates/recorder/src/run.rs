@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use ferf_abi::Cut;
 use ferf_abi::attr::field;
 use ferf_capture::{Capture, Command, Request, Signals, Target, Tasks, Workload};
-use ferf_machine::Machine;
+use ferf_machine::{Hotplug, Machine};
 
 use crate::stream::Stream;
 use crate::{Destination, Error, Held, Notice, Options, attrs};
@@ -61,6 +61,8 @@ struct Run<'a> {
 
 /// Call it before starting any thread. It leaves the signals that it handles blocked.
 pub fn record(options: Options, notify: &mut dyn FnMut(Notice)) -> Result<Outcome, Error> {
+    let machine = Machine::this();
+    let hotplug = Hotplug::watch(&machine, options.cpus.as_deref(), options.tasks == Some(Tasks::All));
     let mut run = Run::prepare(options, notify)?;
     run.start()?;
     let end = run.until_end().and_then(|end| run.stop().map(|()| end)).unwrap_or_else(|error| {
@@ -68,6 +70,7 @@ pub fn record(options: Options, notify: &mut dyn FnMut(Notice)) -> Result<Outcom
         (run.notify)(Notice::Abandoned(&error));
         End::Failed
     });
+    hotplug.missed(&machine).inspect(|cause| (run.notify)(Notice::Missed(cause)));
     let end = run.await_workload(end);
     Ok(Outcome {
         totals: Totals { wakeups: run.wakeups, ..run.stream.totals() },

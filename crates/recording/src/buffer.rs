@@ -7,12 +7,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use ferf_abi::{Kind, Short};
-use memmap2::{Mmap, UncheckedAdvice};
+use ferf_mapping::{Content, Mapped};
 
 use crate::Error;
 
 enum Storage {
-    Mapped(Mmap),
+    Mapped(Mapped),
     Owned(Vec<u8>),
 }
 
@@ -27,9 +27,7 @@ pub struct Buffer {
 
 impl Buffer {
     pub(crate) fn map(file: &File, path: Arc<Path>) -> io::Result<Buffer> {
-        // SAFETY: the map is only read, and every read checks bounds and content, so a writer that changes
-        // the file can make the result wrong but cannot make a read leave the map.
-        let map = unsafe { Mmap::map(file) }?;
+        let map = Mapped::new(file, &path, Content::Recording)?;
         Ok(Buffer { storage: Storage::Mapped(map), path, origin: 0, decompressed: false })
     }
 
@@ -58,10 +56,7 @@ impl Buffer {
     /// Gives back the pages behind a cursor, so that memory does not grow with the file. They stay readable.
     pub fn release(&self, range: Range<usize>) {
         if let Storage::Mapped(map) = &self.storage {
-            // SAFETY: the map is shared and read-only, so dropped pages come back from the file with the
-            // same content.
-            let _ =
-                unsafe { map.unchecked_advise_range(UncheckedAdvice::DontNeed, range.start, range.len()) };
+            map.release(range);
         }
     }
 }

@@ -6,6 +6,7 @@
 
 mod buffer;
 mod compression;
+mod destination;
 mod error;
 pub mod feature;
 mod header;
@@ -16,6 +17,7 @@ mod stored;
 mod writer;
 
 pub use buffer::Buffer;
+pub use destination::{Destination, Unplaced, with_suffix};
 pub use error::{Error, Flaw};
 pub use feature::Feature;
 pub use header::Layout;

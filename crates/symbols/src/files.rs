@@ -9,7 +9,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use memmap2::{Mmap, UncheckedAdvice};
+use ferf_mapping::{Content, Mapped};
 use rustix::fs::OFlags;
 
 use crate::Missing;
@@ -17,7 +17,7 @@ use crate::Missing;
 /// A file's contents, which clones share.
 #[derive(Clone)]
 pub(crate) enum Bytes {
-    Mapped(Arc<Mmap>),
+    Mapped(Arc<Mapped>),
     Owned(Arc<Vec<u8>>),
 }
 
@@ -42,8 +42,7 @@ impl Bytes {
     /// Gives back the pages read so far. They stay readable.
     pub fn release(&self) {
         if let Bytes::Mapped(map) = self {
-            // SAFETY: the map is shared and read-only, so dropped pages come back from the file unchanged.
-            let _ = unsafe { map.unchecked_advise(UncheckedAdvice::DontNeed) };
+            map.release(0..map.len());
         }
     }
 }
@@ -79,9 +78,7 @@ pub(crate) fn open(path: &Path) -> Result<File, Missing> {
 }
 
 pub(crate) fn map(path: &Path) -> Result<Bytes, Missing> {
-    // SAFETY: the map is only read, with checked bounds, so a change to the file can make names wrong but
-    // cannot make a read leave the map.
-    unsafe { Mmap::map(&open(path)?) }
+    Mapped::new(&open(path)?, path, Content::Binary)
         .map(|map| Bytes::Mapped(Arc::new(map)))
         .map_err(|error| unreadable(path, &error))
 }

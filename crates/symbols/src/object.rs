@@ -46,7 +46,7 @@ pub enum Source {
 pub enum Missing {
     #[error("the file is missing")]
     NotFound,
-    #[error("{} cannot be read: {}{}", .0.display(), .1, .2.map_or(String::new(), |errno| format!(" (errno {errno})")))]
+    #[error("{} cannot be read: {}", .0.display(), .2.map_or(io::Error::from(*.1), io::Error::from_raw_os_error))]
     Unreadable(PathBuf, io::ErrorKind, Option<i32>),
     #[error("{} is not an ELF file", .0.display())]
     NotElf(PathBuf),
@@ -71,6 +71,9 @@ impl Missing {
         match self {
             Missing::NotFound | Missing::NotElf(_) | Missing::OtherBuild { .. } => {
                 "put the recorded build under a directory and give it with --symfs"
+            }
+            Missing::Unreadable(.., errno) if *errno == Some(rustix::io::Errno::MFILE.raw_os_error()) => {
+                "raise `ulimit -n`"
             }
             Missing::Unreadable(..) => "make it readable",
             Missing::Stripped => "install its debug symbols",

@@ -14,6 +14,8 @@ pub struct Fabricator {
     writer: Writer,
     attr: Attr,
     pub records: Encoder,
+    /// A process runs on the CPU that its id leaves when divided by this.
+    pub cpus: i32,
 }
 
 impl Fabricator {
@@ -57,7 +59,7 @@ impl Fabricator {
         };
         let sink = if pipe_form { Sink::Stream } else { Sink::File };
         let writer = Writer::start(sink(File::create(path).unwrap()), description).unwrap();
-        Fabricator { writer, attr, records: Encoder::new(endian) }
+        Fabricator { writer, attr, records: Encoder::new(endian), cpus: 2 }
     }
 
     fn sideband(&mut self, time: u64, pid: i32) -> SidebandWriter<'_> {
@@ -102,7 +104,14 @@ impl Fabricator {
     pub fn sample(&mut self, time: u64, pid: i32, event: u64, period: u64, stack: &[u64]) {
         const USER: u64 = -512i64 as u64;
         self.records.record(Kind::SAMPLE, CpuMode::User as u16, |e| {
-            e.u64(stack[0]).i32(pid).i32(pid).u64(1000 * time).u64(1 + event).i32(pid % 2).u32(0).u64(period);
+            e.u64(stack[0])
+                .i32(pid)
+                .i32(pid)
+                .u64(1000 * time)
+                .u64(1 + event)
+                .i32(pid % self.cpus)
+                .u32(0)
+                .u64(period);
             e.u64(1 + stack.len() as u64).u64(USER).words(stack.iter().copied());
         });
     }

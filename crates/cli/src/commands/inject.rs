@@ -4,7 +4,8 @@ use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use ferf_inject::{BuildIds, Notice, Options, Output};
+use ferf_inject::{BuildIds, Notice, Options};
+use ferf_recording::Destination;
 use ferf_recording::Input;
 use ferf_symbols::Object;
 
@@ -34,7 +35,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
     let path = |flag| arguments.path(flag).filter(|path| path.as_os_str() != "-");
     let options = Options {
         input: path("input").map_or(Input::Stdin, Input::Path),
-        output: path("output").map_or(Output::Stdout, Output::Path),
+        output: path("output").map_or(Destination::Stdout, Destination::Path),
         force: arguments.on("force"),
         jit: arguments.on("jit"),
         build_ids: match (arguments.on("buildid-all"), arguments.on("build-ids")) {
@@ -46,7 +47,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
     if matches!(options.input, Input::Stdin) && io::stdin().is_terminal() {
         bail!("the input is a terminal\n   fix: name a recording with -i, or pipe one in");
     }
-    if options.output == Output::Stdout && io::stdout().is_terminal() {
+    if options.output == Destination::Stdout && io::stdout().is_terminal() {
         bail!("the output is a terminal\n   fix: name a file with -o, or pipe the copy on");
     }
     let recording = match options.input {

@@ -53,7 +53,13 @@ fn the_real_cargo_flamegraph_draws_the_call_tree() {
 fn hotspots_reader_finds_every_sample_and_unwinds() {
     needs!(Events, Hotspot);
     let scratch = with_calls();
-    for flags in ["-g", "--call-graph dwarf", "--call-graph unwind", "-g -z", "-g --sample-cpu --switch-events -e cpu-clock,faults"] {
+    for flags in [
+        "-g",
+        "--call-graph dwarf",
+        "--call-graph unwind",
+        "-g -z",
+        "-g --sample-cpu --switch-events -e cpu-clock,faults",
+    ] {
         scratch.ok(&format!("ferf record {flags} -o x ./calls tree 50"));
         let parse = format!("{} --input x", needs::HOTSPOT_PARSER);
         let samples = crate::count(&scratch, "ferf", "x");
@@ -73,7 +79,10 @@ fn flame_graph_scripts_and_the_firefox_profiler() {
         &scratch.out("perf script -F +pid"),
         r"^calls +\d+/\d+ +\[\d{3}\] +\d+\.\d{6}: +\d+ \S+: \n\t +[0-9a-f]+ leaf\+0x[0-9a-f]+ \(/.*/calls\)$",
     );
-    assert_eq!(scratch.out("perf script -F+srcline --addr2line=/absent"), scratch.out("perf script -F+srcline"));
+    assert_eq!(
+        scratch.out("perf script -F+srcline --addr2line=/absent"),
+        scratch.out("perf script -F+srcline")
+    );
     assert_matches(
         &scratch.out("perf script -F comm,pid,tid,cpu,time,event,ip,sym,dso,trace"),
         r"^calls +\d+/\d+ +\[\d+\] +[\d.]+: \S+: \n\t +[0-9a-f]+ leaf \(",

@@ -16,6 +16,7 @@ mod debug_files;
 mod diff;
 mod doctor;
 mod events;
+mod faults;
 mod flame;
 mod flame_page;
 mod flame_recording;

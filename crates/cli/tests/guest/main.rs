@@ -3,6 +3,7 @@
 mod annotate;
 mod compatibility;
 mod doctor;
+mod faults;
 mod kmem;
 mod lock;
 mod names;

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use ferf_abi::{Cursor, Endian, Short, until_nul};
+use ferf_mapping::{Content, Mapped};
 use foldhash::HashMap;
-use memmap2::Mmap;
 use object::elf;
 
 use super::code::Batch;
@@ -174,8 +174,7 @@ impl Dump {
             return Ok(None);
         }
         let bytes = if self.position == 0 {
-            // SAFETY: the map is only read, with checked bounds, and a runtime only appends to its dump.
-            Bytes::Mapped(unsafe { Mmap::map(&found.file) }.map_err(failed)?.into())
+            Bytes::Mapped(Mapped::new(&found.file, &found.path, Content::JitDump).map_err(failed)?.into())
         } else {
             let mut rest = Vec::new();
             found.file.seek(SeekFrom::Start(self.position)).map_err(failed)?;

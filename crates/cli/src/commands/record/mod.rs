@@ -79,6 +79,7 @@ pub fn tell(notice: Notice, quiet: bool, verbose: bool) {
                 cause.map(|cause| format!(": {cause}")).unwrap_or_default()
             ));
         }
+        Notice::Missed(cause) => warn(cause.to_string()),
         Notice::Enabled(enabled) => say(if enabled { "Events enabled" } else { "Events disabled" }),
         Notice::Dumped(path) => say(format!("[ perf record: Dump {} ]", path.display())),
         Notice::SizeReached(bytes) => {

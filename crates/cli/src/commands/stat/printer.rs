@@ -152,13 +152,11 @@ impl Printer {
         frame
             .map_or(Ok(()), |frame| self.table(Vec::new(), table, Span::Whole(frame), self.intervals == 0))?;
         let facts = std::cell::LazyCell::new(|| Machine::this().all_facts());
-        let wanted = self.explains || table.setup.raced;
-        let (notes, mut text) =
-            (if wanted { ferf_count::notes(table, &|| facts.clone()) } else { Vec::new() }, Vec::new());
+        let mut text = Vec::new();
         if self.explains {
-            stat::notes(&mut text, &notes);
-        } else if table.setup.raced {
-            notes.last().inspect(|note| self.remark(format!("warning: {}", note.cause)));
+            stat::notes(&mut text, &ferf_count::notes(table, &|| facts.clone()));
+        } else {
+            table.setup.gaps().for_each(|cause| self.remark(format!("warning: {cause}")));
         }
         self.write(&text)
     }

@@ -3,10 +3,12 @@
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::AsFd;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use ferf_recording::Sink;
 use tempfile::TempPath;
+
+use crate::Sink;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Destination {
@@ -15,9 +17,9 @@ pub enum Destination {
 }
 
 /// A file that is being written, and does not have the destination's name yet.
-pub(crate) struct Unplaced(Option<TempPath>);
+pub struct Unplaced(Option<TempPath>);
 
-pub(crate) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(suffix);
     name.into()
@@ -33,8 +35,14 @@ impl Destination {
         matches!(self, Destination::Path(path) if path.metadata().map_or(true, |status| status.is_file() || status.is_dir()))
     }
 
+    /// The directory of a file, or else the current one.
+    pub fn directory(&self) -> &Path {
+        let parent = self.path().parent().filter(|parent| self.is_file() && !parent.as_os_str().is_empty());
+        parent.unwrap_or(Path::new("."))
+    }
+
     /// Opens something to write to, without touching an earlier recording.
-    pub(crate) fn create(&self) -> io::Result<(Sink, Unplaced)> {
+    pub fn create(&self) -> io::Result<(Sink, Unplaced)> {
         let Destination::Path(path) = self else {
             return Ok((Sink::Stream(io::stdout().as_fd().try_clone_to_owned()?.into()), Unplaced(None)));
         };
@@ -49,11 +57,11 @@ impl Destination {
                 Ok((Sink::File(in_place()?), Unplaced(None)))
             }
             _ => {
-                let directory =
-                    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-                let created = tempfile::Builder::new().prefix(".ferf").tempfile_in(directory);
-                // The error would otherwise name the temporary file.
-                let (file, name) = created.map_err(|error| io::Error::from(error.kind()))?.into_parts();
+                // The errors of `tempfile_in` would name the temporary file.
+                let create =
+                    |name: &Path| File::options().write(true).create_new(true).mode(0o600).open(name);
+                let (file, name) =
+                    tempfile::Builder::new().prefix(".ferf").make_in(self.directory(), create)?.into_parts();
                 Ok((Sink::File(file), Unplaced(Some(name))))
             }
         }
