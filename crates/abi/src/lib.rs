@@ -6,6 +6,7 @@
 
 pub mod attr;
 mod attr_text;
+pub mod auxtrace;
 pub mod branch;
 mod build_id;
 mod bytes;

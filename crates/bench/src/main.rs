@@ -4,6 +4,7 @@
 
 mod agreement;
 mod annotate;
+mod auxtrace;
 mod browser;
 mod flame;
 mod kernel;
@@ -168,12 +169,12 @@ fn main() -> Result<ExitCode> {
         Some("--trace") => return trace::run(&env::current_exe()?.with_file_name("ferf")),
         Some(
             "--reuse" | "--agree" | "--explore" | "--storm" | "--stacks" | "--probes" | "--kernel"
-            | "--memory" | "--scale",
+            | "--memory" | "--aux" | "--scale",
         ) => true,
         None => false,
         Some(other) => {
             bail!(
-                "unknown argument {other}: use --reuse, --agree, --explore, --storm, --stacks, --probes, --kernel, --memory, --scale or --trace"
+                "unknown argument {other}: use --reuse, --agree, --explore, --storm, --stacks, --probes, --kernel, --memory, --aux, --scale or --trace"
             )
         }
     };
@@ -182,6 +183,7 @@ fn main() -> Result<ExitCode> {
     fs::create_dir_all(&bench.directory)?;
     match argument.as_deref() {
         Some("--probes") => return bench.probes(),
+        Some("--aux") => return bench.auxtrace(),
         Some("--kernel") => return bench.kernel(),
         Some("--memory") => return bench.memory(),
         Some("--scale") => return bench.scale(),

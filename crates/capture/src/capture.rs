@@ -1,11 +1,13 @@
 //! A set of events, open on every CPU and thread of a target.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Duration;
 
 use ferf_abi::attr::{flag, read};
+use ferf_abi::auxtrace::{Chunk, TimeConversion};
 use ferf_abi::sample::Reading;
 use ferf_abi::{Cursor, Endian};
 use ferf_events::EventSet;
@@ -14,26 +16,37 @@ use foldhash::{HashMap, HashSet};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::Errno;
 
+use crate::aux_ring::{self, AuxRing};
 use crate::fallback::Fallbacks;
 use crate::syscall::{EventFd, Subject};
-use crate::{Concession, Drain, Error, Ring, Target, Tasks, open_files, placement};
+use crate::{AuxPlan, Concession, Drain, Error, Ring, Target, Tasks, open_files, placement};
 
 pub struct Request {
     pub set: EventSet,
     pub target: Target,
     /// In bytes: a power of two, and at least a page.
     pub ring_size: usize,
+    /// A ring for each thread, and not for each CPU. The events must not be inherited.
+    pub per_thread: bool,
+    pub aux: AuxPlan,
 }
+
+/// The CPU of what follows a thread to any: the kernel's -1.
+const ANY_CPU: u32 = u32::MAX;
 
 struct Opened {
     fd: EventFd,
     event: usize,
     cpu: u32,
+    tid: Option<i32>,
     id: u64,
 }
 
 struct Outlet {
     cpu: u32,
+    /// For [`ANY_CPU`].
+    tid: Option<i32>,
+    aux: Option<AuxRing>,
     ring: Ring,
     /// The one of `Capture::opened` that the ring was mapped from.
     owner: usize,
@@ -55,6 +68,8 @@ pub struct Capture {
     denial: Option<Error>,
     opened: Vec<Opened>,
     outlets: Vec<Outlet>,
+    /// Whether the event that traces is meant to be on.
+    tracing: Cell<bool>,
 }
 
 /// The CPUs, cgroups and ring size that each thread's events are opened with.
@@ -66,13 +81,18 @@ struct Plan<'a> {
     cpus: Vec<Vec<u32>>,
     cgroups: HashMap<String, File>,
     ring_size: usize,
+    aux: AuxPlan,
 }
 
 impl Capture {
     pub fn open(request: Request, machine: &Machine) -> Result<Capture, Error> {
-        let Request { set, target, ring_size } = request;
+        let Request { set, target, ring_size, per_thread, aux } = request;
         let (online, places) = (target.check(machine)?, placement::places(&set, machine));
+        let online = if per_thread { vec![ANY_CPU] } else { online };
         let cpus = |index: usize| {
+            if per_thread {
+                return online.clone();
+            }
             // Code that runs on the chosen CPUs can be mapped from any other.
             let chosen =
                 target.cpus.as_ref().filter(|_| !set.events[index].attr.is_dummy()).unwrap_or(&online);
@@ -80,10 +100,12 @@ impl Capture {
         };
         let (cpus, cgroups) =
             ((0..set.events.len()).map(cpus).collect(), crate::target::open_cgroups(&set, machine)?);
-        let plan = Plan { machine, online, target, cpus, cgroups, ring_size };
+        let plan = Plan { machine, online, target, cpus, cgroups, ring_size, aux };
         open_files::raise();
         let settled = vec![false; set.events.len()];
+        let starts = |attr: &ferf_abi::Attr| !attr.has(flag::DISABLED) || attr.has(flag::ENABLE_ON_EXEC);
         let mut capture = Capture {
+            tracing: set.events.iter().any(|event| event.tracer.is_some() && starts(&event.attr)).into(),
             set,
             raced: false,
             fallbacks: Fallbacks::default(),
@@ -132,7 +154,7 @@ impl Capture {
                 let Some(fd) = self.open_one(plan, index, tid, cpu, leader)? else { return Ok(()) };
                 crate::set_filter(&fd, &self.set.events[index])?;
                 positions[index] = Some(self.opened.len());
-                self.connect(Opened { id: fd.id()?, fd, event: index, cpu }, plan)?;
+                self.connect(Opened { id: fd.id()?, fd, event: index, cpu, tid }, plan)?;
             }
         }
         Ok(())
@@ -170,14 +192,18 @@ impl Capture {
             Err(errno) => errno,
         };
         let (cpu_wide, in_cgroup, member) = (tid.is_none(), cgroup.is_some(), leader.is_some());
-        let cause = plan.machine.facts().explain(&Refusal {
+        let refusal = Refusal {
             errno,
             attr: &event.attr,
             cpu_wide,
             in_cgroup,
             foreign: plan.target.tasks.is_attached(),
             member,
-        });
+        };
+        let facts = plan.machine.facts();
+        let cause = event
+            .tracer
+            .map_or_else(|| facts.explain(&refusal), |tracer| facts.explain_tracer(tracer, &refusal));
         let error = Error::Refused { index, event: event.name, errno, cause: cause.into() };
         let denial = plan.target.tasks.pass_over(error)?;
         if errno != Errno::SRCH {
@@ -186,34 +212,49 @@ impl Capture {
         Ok(None)
     }
 
-    /// Gives an event its CPU's ring.
+    /// Gives an event the rings of its CPU or its thread.
     fn connect(&mut self, opened: Opened, plan: &Plan) -> Result<(), Error> {
-        let cpu = opened.cpu;
+        let (cpu, tid) = (opened.cpu, opened.tid.filter(|_| opened.cpu == ANY_CPU));
         let (backward, position) =
             (self.set.events[opened.event].attr.has(flag::WRITE_BACKWARD), self.opened.len());
         // Such an event never ends, and so says nothing about the tasks.
         let live = (!self.set.events[opened.event].cpu_wide).then_some(position);
-        if let Some(outlet) =
-            self.outlets.iter_mut().find(|outlet| (outlet.cpu, outlet.ring.is_backward()) == (cpu, backward))
-        {
+        let unmapped = |error: io::Error| {
+            let kb = (plan.ring_size + plan.aux.size) >> 10;
+            let cause = match error.kind() {
+                io::ErrorKind::PermissionDenied => plan.machine.facts().explain_locked_memory(kb as u64),
+                _ => Cause::new(error.to_string(), "use a smaller -m"),
+            };
+            Error::Ring { kb, cause }
+        };
+        let fits =
+            |outlet: &Outlet| (outlet.cpu, outlet.tid, outlet.ring.is_backward()) == (cpu, tid, backward);
+        let number = self.outlets.iter().position(fits).unwrap_or(self.outlets.len());
+        if let Some(outlet) = self.outlets.get_mut(number) {
             opened.fd.redirect(&self.opened[outlet.owner].fd)?;
             outlet.live.extend(live);
         } else {
-            let kb = plan.ring_size >> 10;
-            let ring = Ring::map(&opened.fd, plan.ring_size, backward).map_err(|error| {
-                let cause = match error.kind() {
-                    io::ErrorKind::PermissionDenied => plan.machine.facts().explain_locked_memory(kb as u64),
-                    _ => Cause::new(error.to_string(), "use a smaller -m"),
-                };
-                Error::Ring { kb, cause }
-            })?;
+            let ring = Ring::map(&opened.fd, plan.ring_size, backward).map_err(unmapped)?;
             self.outlets.push(Outlet {
                 cpu,
+                tid,
+                aux: None,
                 ring,
                 owner: position,
                 live: Vec::from_iter(live),
                 crowded: false,
             });
+        }
+        let outlet = &mut self.outlets[number];
+        if let (Some(tracer), None) = (self.set.events[opened.event].tracer, &outlet.aux) {
+            let owner = Chunk {
+                queue: number as u32,
+                tid: opened.tid.unwrap_or(-1),
+                cpu: cpu as i32,
+                ..Chunk::default()
+            };
+            outlet.aux =
+                Some(AuxRing::map(&opened.fd, &outlet.ring, tracer, plan.aux, owner).map_err(unmapped)?);
         }
         self.opened.push(opened);
         Ok(())
@@ -245,6 +286,9 @@ impl Capture {
 
     /// Starts or stops the chosen events, with all that has inherited them.
     pub fn set_enabled(&self, enabled: bool, chosen: impl Fn(usize) -> bool) -> io::Result<()> {
+        if self.tracer().is_some_and(&chosen) {
+            self.tracing.set(enabled);
+        }
         self.opened
             .iter()
             .filter(|opened| chosen(opened.event))
@@ -311,6 +355,35 @@ impl Capture {
             drain.drained(outlet.cpu, out, start);
         }
         Ok(())
+    }
+
+    fn tracer(&self) -> Option<usize> {
+        self.set.events.iter().position(|event| event.tracer.is_some())
+    }
+
+    pub fn time_conversion(&self) -> Option<TimeConversion> {
+        aux_ring::time_conversion(&self.outlets.first()?.ring)
+    }
+
+    /// What is new in the AUX rings. Those that are overwritten give theirs only for a `snapshot`.
+    pub fn take_traces(&mut self, snapshot: bool) -> io::Result<Vec<(Chunk, Vec<u8>)>> {
+        let (tracer, mut traces) = (self.tracer(), Vec::new());
+        let writers = || self.opened.iter().filter(|opened| Some(opened.event) == tracer);
+        if snapshot {
+            writers().try_for_each(|opened| opened.fd.set_enabled(false))?;
+        }
+        for Outlet { cpu, tid, aux, ring, .. } in &mut self.outlets {
+            let Some(aux) = aux.as_mut().filter(|aux| aux.is_overwritten() == snapshot) else { continue };
+            let trace = aux.take(ring);
+            // The kernel turns an event off when its ring is full, and leaves it so.
+            if self.tracing.get() && (snapshot || trace.is_some()) {
+                let mut own =
+                    writers().filter(|opened| opened.cpu == *cpu && (tid.is_none() || opened.tid == *tid));
+                own.try_for_each(|opened| opened.fd.set_enabled(true))?;
+            }
+            traces.extend(trace.filter(|(_, bytes)| !bytes.is_empty()));
+        }
+        Ok(traces)
     }
 
     /// How many records of each event have found their ring full, on a kernel that counts them.

@@ -19,6 +19,7 @@ pub enum Command {
     List,
     Stop,
     Ping,
+    Snapshot,
     /// What to say about a line that is none.
     Unknown(String),
 }
@@ -41,9 +42,10 @@ impl Command {
             ("disable", name) => Command::Enable(false, name),
             ("evlist", None) => Command::List,
             ("stop", None) => Command::Stop,
+            ("snapshot", None) => Command::Snapshot,
             ("ping", None) => Command::Ping,
             _ => Command::Unknown(format!(
-                "'{line}' is not a control command: use enable, disable, evlist, ping or stop"
+                "'{line}' is not a control command: use enable, disable, evlist, ping, snapshot or stop"
             )),
         }
     }

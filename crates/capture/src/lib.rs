@@ -5,6 +5,7 @@
 //! of a CPU share one [`Ring`]. [`Counters::open`] does the same for events that only count, and goes on without
 //! those that the machine lacks.
 
+mod aux_ring;
 mod capture;
 mod control;
 mod counters;
@@ -22,6 +23,7 @@ mod target;
 mod trial;
 mod workload;
 
+pub use aux_ring::AuxPlan;
 pub use capture::{Capture, Request};
 pub use control::{Command, Control};
 pub use counters::{Cell, Counters};
@@ -59,9 +61,11 @@ pub enum Error {
 
 fn set_filter(fd: &syscall::EventFd, event: &ferf_events::Event) -> Result<(), Error> {
     let Some(filter) = &event.filter else { return Ok(()) };
-    fd.set_filter(filter).map_err(|cause| Error::Filter {
-        filter: filter.clone(),
-        event: event.name.clone(),
-        cause,
+    fd.set_filter(filter).map_err(|cause| match event.tracer {
+        None => Error::Filter { filter: filter.clone(), event: event.name.clone(), cause },
+        Some(_) => Error::Target(Cause::new(
+            format!("the kernel refuses the address filter `{filter}`: {cause}"),
+            "give no more ranges than the PMU's `nr_addr_filters` in sysfs, and none in a file with -a or -C",
+        )),
     })
 }

@@ -15,6 +15,20 @@ use crate::syscall::EventFd;
 const DATA_HEAD: usize = 1024;
 const DATA_TAIL: usize = 1032;
 
+/// `len` bytes from `position` on of the ring in the last `size` bytes of `map`, in two parts where they go round.
+///
+/// # Safety
+///
+/// Nothing may write to them while they are borrowed.
+pub(crate) unsafe fn window(map: &MmapRaw, size: usize, position: u64, len: u64) -> [&[u8]; 2] {
+    let (start, len) = ((position % size as u64) as usize, len.min(size as u64) as usize);
+    let first = len.min(size - start);
+    // SAFETY: both ranges are inside the ring.
+    [(start, first), (0, len - first)].map(|(offset, len)| unsafe {
+        std::slice::from_raw_parts(map.as_ptr().add(map.len() - size + offset), len)
+    })
+}
+
 pub struct Ring {
     /// The control page, then the data.
     map: MmapRaw,
@@ -41,21 +55,20 @@ impl Ring {
         self.backward
     }
 
-    fn word(&self, offset: usize) -> &AtomicU64 {
-        // SAFETY: both offsets are aligned and inside the control page, which lives as long as `self`, and
+    pub(crate) fn mapped_len(&self) -> usize {
+        self.map.len()
+    }
+
+    pub(crate) fn word(&self, offset: usize) -> &AtomicU64 {
+        // SAFETY: all offsets are aligned and inside the control page, which lives as long as `self`, and
         // the kernel accesses these words atomically.
         unsafe { AtomicU64::from_ptr(self.map.as_mut_ptr().add(offset).cast()) }
     }
 
-    /// `len` bytes from `position` on, in two parts where they go round the end.
     fn parts(&self, position: u64, len: u64) -> [&[u8]; 2] {
-        let (start, len) = ((position % self.size as u64) as usize, len.min(self.size as u64) as usize);
-        let first = len.min(self.size - start);
-        // SAFETY: the range is inside the data pages. The kernel leaves it alone: a forward ring until the
-        // tail moves, which takes `&mut self`, and a backward one while it is paused.
-        [(start, first), (0, len - first)].map(|(offset, len)| unsafe {
-            std::slice::from_raw_parts(self.map.as_ptr().add(self.map.len() - self.size + offset), len)
-        })
+        // SAFETY: the kernel leaves the range alone: a forward ring until the tail moves, which takes `&mut self`,
+        // and a backward one while it is paused.
+        unsafe { window(&self.map, self.size, position, len) }
     }
 
     /// Where the kernel has written up to.

@@ -309,7 +309,7 @@ impl<E: From<Error>> Running<'_, E> {
                     (self.notify)(Notice::Reply(names.join("\n")))?;
                 }
                 Command::Stop => stop = true,
-                Command::Ping => {}
+                Command::Ping | Command::Snapshot => {}
                 Command::Unknown(complaint) => (self.notify)(Notice::Reply(complaint))?,
             }
             self.options.control.iter_mut().for_each(Control::acknowledge);

@@ -6,6 +6,8 @@
 mod aarch64;
 mod x86;
 
+pub use x86::transfer::{Transfer, transfers};
+
 /// The spelling of x86 instructions. arm64 has only one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Syntax {

@@ -1,6 +1,6 @@
 //! From a chart to what works, and why the rest does not. No I/O.
 
-use ferf_machine::{Cause, Facts};
+use ferf_machine::{Cause, Facts, Tracer};
 
 use crate::Chart;
 use crate::trials::{BRANCHES, COUNTING, KERNEL, PRECISE, SAMPLING, SOFTWARE, WHOLE_CPU};
@@ -125,7 +125,7 @@ fn features(chart: &Chart) -> Vec<Finding> {
 }
 
 /// Facts that an earlier release saved say nothing of these.
-fn memory(chart: &Chart) -> Vec<Finding> {
+fn extensions(chart: &Chart) -> Vec<Finding> {
     let facts = &chart.facts;
     let sampling = facts.memory_sampling.map(|offered| {
         let lack = (!offered).then(|| facts.explain_no_memory_sampling());
@@ -133,7 +133,11 @@ fn memory(chart: &Chart) -> Vec<Finding> {
     });
     let cache =
         facts.resctrl.as_ref().map(|state| whole("cache monitoring", "", facts.explain_resctrl(state)));
-    sampling.into_iter().chain(cache).collect()
+    let tracing = facts.tracers.as_ref().map(|pmus| {
+        let lack = pmus.is_empty().then(|| facts.explain_no_tracer(Tracer::ProcessorTrace));
+        whole("hardware tracing", pmus.join(", "), lack.or_else(|| SOFTWARE.obstacle(chart)))
+    });
+    sampling.into_iter().chain(cache).chain(tracing).collect()
 }
 
 fn resources(facts: &Facts) -> Vec<Finding> {
@@ -174,5 +178,8 @@ fn resources(facts: &Facts) -> Vec<Finding> {
 
 /// The same topics for every machine, in the same order.
 pub fn findings(chart: &Chart) -> Vec<Finding> {
-    [events(chart), features(chart), memory(chart), resources(&chart.facts)].into_iter().flatten().collect()
+    [events(chart), features(chart), extensions(chart), resources(&chart.facts)]
+        .into_iter()
+        .flatten()
+        .collect()
 }

@@ -13,6 +13,7 @@ mod made;
 mod modifiers;
 mod names;
 mod pmu;
+mod pt;
 mod resctrl;
 mod resolve;
 mod shelf;
@@ -26,7 +27,7 @@ pub use catalog::{Entry, Kind, catalog};
 pub use error::{SyntaxError, nearest};
 use ferf_abi::Attr;
 use ferf_abi::attr::pmu::HARDWARE;
-use ferf_machine::Reach;
+use ferf_machine::{Reach, Tracer};
 pub use made::{Made, Maker, Recipe};
 pub use pmu::shares_counters;
 pub use resctrl::Quantity;
@@ -87,6 +88,8 @@ pub struct Event {
     /// `percore`: the threads of a core are shown as one.
     pub per_core: bool,
     pub tool: Option<Tool>,
+    /// It writes a trace, and no samples.
+    pub tracer: Option<Tracer>,
     /// Its system and its name there.
     pub tracepoint: Option<(String, String)>,
     pub filter: Option<String>,

@@ -2,11 +2,11 @@
 
 use ferf_abi::Attr;
 use ferf_abi::attr::pmu as fixed;
-use ferf_machine::{Alias, Machine, Pmu, Reach};
+use ferf_machine::{Alias, Machine, Pmu, Reach, Tracer};
 
 use crate::error::{Mistake, mistake, unknown};
 use crate::syntax::{self, Term};
-use crate::{Event, Purpose, Shelf, Unit, names, terms};
+use crate::{Event, Purpose, Shelf, Unit, names, pt, terms};
 
 /// Whether events of the PMU of this name can have to take turns.
 pub fn shares_counters(pmu: &str) -> bool {
@@ -45,8 +45,17 @@ pub(crate) fn event<'a>(
         attr: Attr::new(pmu.id, 0),
         reach: pmu.reach.clone(),
         shares_counters: shares_counters(&pmu.name),
+        tracer: Tracer::named(&pmu.name),
         ..Event::default()
     };
+    let is_pt = event.tracer == Some(Tracer::ProcessorTrace);
+    if is_pt {
+        typed.iter().try_for_each(|term| pt::check(machine, term))?;
+        for (name, value) in pt::defaults(machine) {
+            // An older kernel lacks some of them.
+            let _ = apply(machine, pmu, &Term { name, value: Some(&value.to_string()) }, purpose, &mut event);
+        }
+    }
     let mut plain = Vec::new();
     let mut named = false;
     for term in typed {
@@ -68,6 +77,8 @@ pub(crate) fn event<'a>(
     }
     // What was typed replaces what the alias says.
     plain.into_iter().try_for_each(|term| apply(machine, pmu, term, purpose, &mut event))?;
+    // Without `pt`, the kernel refuses `branch`. As in perf, it cannot be turned off.
+    event.attr.config |= u64::from(is_pt && machine.term_format(pmu, "pt").is_some());
     Ok(event)
 }
 

@@ -9,6 +9,8 @@ use ferf_recording::{
     Description, Entry, Feature, Metadata, Recording, Scanned, Sink, Writer, stored_features,
 };
 
+use ferf_samples::Session;
+
 use crate::build_ids::Stamper;
 use crate::splice::Splicer;
 use crate::{Error, Notice, Tell};
@@ -28,7 +30,17 @@ impl Stop {
     }
 }
 
-struct Copier {
+/// What becomes of a hardware trace.
+pub(crate) enum Trace<'a> {
+    Refuse,
+    /// For a copy that only ferf reads, which needs no index of its pieces.
+    Keep,
+    /// This session's samples follow all other records.
+    Decode(&'a mut Session),
+}
+
+struct Copier<'a> {
+    trace: Trace<'a>,
     splicer: Splicer,
     stamper: Stamper,
     /// Records that wait to be written.
@@ -40,6 +52,7 @@ struct Copier {
     description: Option<Description>,
     described: bool,
     /// A directory's files each span the whole recording, so their rounds mean nothing once they are joined.
+    /// Nor do any before samples from a trace, which are older.
     keep_rounds: bool,
     has_trace: bool,
 }
@@ -49,6 +62,7 @@ pub(crate) fn copy(
     sink: Sink,
     splicer: Splicer,
     stamper: Stamper,
+    trace: Trace,
     tell: Tell,
 ) -> Result<(), Stop> {
     let mut copier = Copier {
@@ -59,7 +73,8 @@ pub(crate) fn copy(
         features_in_file: recording.layout.is_some(),
         description: None,
         described: false,
-        keep_rounds: recording.is_sequential(),
+        keep_rounds: recording.is_sequential() && !matches!(trace, Trace::Decode(_)),
+        trace,
         has_trace: false,
     };
     copier.stamper.start(&recording.metadata, matches!(sink, Sink::Stream(_)), &mut copier.out);
@@ -86,6 +101,11 @@ pub(crate) fn copy(
         writer.write(&copier.out.out).map_err(Stop::Output)?;
         copier.out.out.clear();
         if ended {
+            while let Trace::Decode(session) = &mut copier.trace
+                && let Some((samples, _)) = session.next_decoded()
+            {
+                writer.write(&samples).map_err(Stop::Output)?;
+            }
             recording.flaws.iter().for_each(|flaw| tell(Notice::Flaw(flaw)));
             let build_ids = copier.stamper.feature(&recording.metadata);
             return writer.finish(build_ids.into_iter().collect()).map_err(Stop::Output);
@@ -93,7 +113,7 @@ pub(crate) fn copy(
     }
 }
 
-impl Copier {
+impl Copier<'_> {
     fn take(&mut self, metadata: &Metadata, entry: &Entry, tell: Tell) {
         let record = &entry.record;
         if std::mem::take(&mut self.features_in_file) {
@@ -113,6 +133,10 @@ impl Copier {
             Kind::TRACING_DATA | Kind::COMPRESSED | Kind::COMPRESSED2 => {}
             // One with a body marks a file as unfinished, which the copy is not.
             Kind::FINISHED_ROUND if !self.keep_rounds || !record.body().rest().is_empty() => {}
+            Kind::AUXTRACE | Kind::AUXTRACE_INFO if matches!(self.trace, Trace::Decode(_)) => {}
+            Kind::AUXTRACE if matches!(self.trace, Trace::Keep) => {
+                self.out.bytes(record.bytes()).bytes(&entry.buffer[entry.buffer.trace_after(record)]);
+            }
             Kind::AUXTRACE => self.has_trace = true,
             _ => {
                 self.stamper.before(record, metadata, &mut self.out, tell);
@@ -142,6 +166,11 @@ impl Copier {
         }
         // The first two are written anew, and the others are not true of the copy.
         features.retain(|id, _| ![id::EVENT_DESC, id::BUILD_ID, id::COMPRESSED, id::DIR_FORMAT].contains(id));
+        let mut metadata = metadata;
+        if let Trace::Decode(session) = &self.trace {
+            metadata = &session.recording().metadata;
+            features.remove(&id::AUXTRACE);
+        }
         let size = metadata.events.iter().map(|event| event.attr.size).max().unwrap_or(0);
         let events = metadata.events.iter().map(|event| EventDescription {
             name: event.name.clone(),

@@ -17,6 +17,7 @@ use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 use build_ids::Stamper;
+use copy::Trace;
 use ferf_recording::{BuildIdEntry, Flaw, Input, Recording, Sink};
 use ferf_samples::Session;
 use ferf_symbols::jit::Dump;
@@ -39,6 +40,8 @@ pub struct Options {
     /// Turn the dumps that the recording maps into ELF files.
     pub jit: bool,
     pub build_ids: BuildIds,
+    /// The samples to put in the place of a hardware trace.
+    pub itrace: Option<ferf_itrace::Options>,
 }
 
 pub enum Notice<'a> {
@@ -54,6 +57,8 @@ pub enum Notice<'a> {
     Replaced(&'a [u8]),
     /// Its id has been added to an output file, so it belongs in the build-id cache.
     Keep(Box<Object>),
+    /// The session that has read the input, and decoded its hardware trace if that was asked for.
+    Read(&'a Session),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -66,7 +71,9 @@ pub enum Error {
     Write { path: PathBuf, cause: io::Error },
     #[error("cannot keep the piped recording in {}: {cause}\n   fix: set TMPDIR to a directory that has room", std::env::temp_dir().display())]
     Spool { cause: io::Error },
-    #[error("the recording has a hardware trace, which ferf cannot copy yet\n   fix: use perf for this")]
+    #[error(
+        "the recording has a hardware trace, which ferf cannot copy yet\n   fix: turn one of Intel's into samples with --itrace, or use perf"
+    )]
     HardwareTrace,
 }
 
@@ -84,19 +91,20 @@ pub fn inject(mut recording: Recording, options: &Options, tell: Tell) -> Result
     // Between two pipes, records pass on at once, before it is known which files will be sampled.
     let only_sampled = options.build_ids == BuildIds::Sampled && (to_file || !piped);
     let (mut session, mut spool) = (None, None);
-    if options.jit || only_sampled {
+    if options.jit || only_sampled || options.itrace.is_some() {
         let mut input = options.input.clone();
         if piped {
             let failed = |cause| Error::Spool { cause };
             let file = spool.insert(tempfile::tempfile().map_err(failed)?);
             let sink = Sink::File(file.try_clone().map_err(failed)?);
-            copy::copy(recording, sink, Splicer::default(), Stamper::default(), tell)
+            copy::copy(recording, sink, Splicer::default(), Stamper::default(), Trace::Keep, tell)
                 .map_err(|stop| stop.or(failed))?;
             input = Input::Path(format!("/proc/self/fd/{}", file.as_raw_fd()).into());
             recording = Recording::open(&input, true)?;
         }
         let search = Search { trust_all: options.force, ..Search::default() };
-        let reading = ferf_samples::Options { search, ..Default::default() };
+        let itrace = options.itrace.clone().map(|itrace| ferf_itrace::Options { stored: true, ..itrace });
+        let reading = ferf_samples::Options { search, itrace, ..Default::default() };
         session = Some(Session::start(Recording::open(&input, options.force)?, reading)?);
     }
 
@@ -111,6 +119,9 @@ pub fn inject(mut recording: Recording, options: &Options, tell: Tell) -> Result
         splicer = Splicer::new(session, &jitted::write_all(session, output.directory(), tell)?);
     }
     let failed = |cause| Error::Write { path: output.path().into(), cause };
-    copy::copy(recording, sink, splicer, stamper, tell).map_err(|stop| stop.or(failed))?;
+    let trace =
+        session.as_mut().filter(|session| session.decoded().is_some()).map_or(Trace::Refuse, Trace::Decode);
+    copy::copy(recording, sink, splicer, stamper, trace, tell).map_err(|stop| stop.or(failed))?;
+    session.iter().for_each(|session| tell(Notice::Read(session)));
     unplaced.place(output.path()).map_err(failed)
 }

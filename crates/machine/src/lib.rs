@@ -18,6 +18,7 @@ mod pmu;
 mod resctrl;
 mod tasks;
 mod tracefs;
+mod tracer;
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -33,6 +34,7 @@ pub use pmu::{Alias, Pmu, Reach};
 pub use resctrl::Resctrl;
 pub use tasks::{Region, Status};
 pub use tracefs::{NoTracefs, Tracefs};
+pub use tracer::Tracer;
 
 #[derive(Clone, Debug)]
 pub struct Machine {

@@ -3,11 +3,11 @@
 use ferf_abi::attr::{ARM64_LINK_REGISTER, branch, field, flag, pmu, read, software};
 use ferf_abi::record::Header;
 use ferf_abi::{Attr, SampleId, registers};
-use ferf_capture::Tasks;
+use ferf_capture::{AuxPlan, Tasks};
 use ferf_events::{CallGraph, Event, EventSet, Rate};
 use ferf_machine::{Limits, Reach};
 
-use crate::{Error, Options, Sampling, refused};
+use crate::{Error, Options, Sampling, refused, tracing};
 
 pub(crate) struct Configured {
     pub set: EventSet,
@@ -19,7 +19,7 @@ pub(crate) struct Configured {
     pub unwound: Vec<bool>,
 }
 
-pub(crate) fn configure(options: &Options, limits: &Limits) -> Result<Configured, Error> {
+pub(crate) fn configure(options: &Options, limits: &Limits, aux: AuxPlan) -> Result<Configured, Error> {
     let (sampling, most) = (&options.sampling, limits.max_sample_rate);
     let rates = options.events.events.iter().map(|event| rate(event, sampling));
     let asked = rates.filter_map(|rate| if let Rate::Frequency(asked) = rate { asked } else { None });
@@ -37,7 +37,7 @@ pub(crate) fn configure(options: &Options, limits: &Limits) -> Result<Configured
     // Side-band records must keep coming while samples are off, overwritten or limited to part of the machine.
     let partial = |event: &Event| {
         let overwrites = event.overrides.overwrite.unwrap_or(sampling.overwrite);
-        overwrites || event.cgroup.is_some() || event.reach != Reach::Anywhere
+        overwrites || event.tracer.is_some() || event.cgroup.is_some() || event.reach != Reach::Anywhere
     };
     let partial = options.cpus.is_some()
         || set.events.iter().any(partial)
@@ -80,6 +80,7 @@ pub(crate) fn configure(options: &Options, limits: &Limits) -> Result<Configured
         overrides.time.inspect(|&time| {
             attr.sample_type = attr.sample_type & !field::TIME | if time { field::TIME } else { 0 }
         });
+        event.tracer.inspect(|&tracer| tracing::configure(attr, tracer, aux));
         if event.off_cpu {
             attr.sample_type |= field::TIME | field::PERIOD;
             attr.set(flag::CONTEXT_SWITCH, true);
@@ -96,8 +97,11 @@ pub(crate) fn configure(options: &Options, limits: &Limits) -> Result<Configured
         };
         common(&mut attr, options);
         attr.sample_type = (attr.sample_type | sampling.added_fields & field::CPU) & !sampling.removed_fields;
-        attr.set(flag::ENABLE_ON_EXEC, options.tasks.is_none());
-        attr.set(flag::DISABLED, !attached);
+        // A trace starts in the middle of a task's turn on its CPU, and that turn's start says whose it is.
+        let switches = tracing::follows_switches(options);
+        attr.set(flag::CONTEXT_SWITCH, switches);
+        attr.set(flag::ENABLE_ON_EXEC, options.tasks.is_none() && !switches);
+        attr.set(flag::DISABLED, !(attached || (switches && options.tasks.is_none())));
         set.events.push(Event { name: "dummy:u".to_owned(), attr, ..Event::default() });
     }
     let unwinds = |event: &Event| matches!(call_graph_of(event, sampling), Some(CallGraph::Unwind { .. }));
@@ -107,7 +111,10 @@ pub(crate) fn configure(options: &Options, limits: &Limits) -> Result<Configured
     let data_maps = set.events.iter().any(|event| event.attr.samples(field::STACK_USER) && !unwinds(event));
     // A recording has one size for all its attrs.
     let size = set.events.iter().map(|event| event.attr.size).fold(Attr::SIZE, u32::max);
-    set.events.iter_mut().for_each(|event| event.attr.size = size);
+    for attr in set.events.iter_mut().map(|event| &mut event.attr) {
+        attr.size = size;
+        attr.flags &= !if options.per_thread { flag::INHERIT | flag::INHERIT_STAT } else { 0 };
+    }
     let tracker = &mut set.events[dummy.unwrap_or(0)].attr;
     tracker.flags |=
         flag::MMAP | flag::MMAP2 | flag::COMM | flag::COMM_EXEC | flag::TASK | sampling.sideband_flags;
@@ -141,7 +148,11 @@ fn call_graph_of(event: &Event, sampling: &Sampling) -> Option<CallGraph> {
 fn common(attr: &mut Attr, options: &Options) {
     let sampling = &options.sampling;
     let cpu_wide = options.cpus.is_some() || options.tasks == Some(Tasks::All);
-    attr.sample_type = field::IP | field::TID | field::TIME | if cpu_wide { field::CPU } else { 0 };
+    let traced = tracing::event(&options.events).is_some();
+    attr.sample_type = field::IP | field::TID;
+    // As in perf. With times, a decoder would match a thread's trace with context switches that it does not need.
+    attr.sample_type |= if traced && options.per_thread { 0 } else { field::TIME };
+    attr.sample_type |= if cpu_wide || (traced && !options.per_thread) { field::CPU } else { 0 };
     attr.read_format = read::ID
         | read::LOST
         | if sampling.read_times { read::TOTAL_TIME_ENABLED | read::TOTAL_TIME_RUNNING } else { 0 };
@@ -224,7 +235,7 @@ fn identify(set: &mut EventSet, options: &Options) {
     // A thread that is attached to twice has two ids, which is how its second sampler is dropped.
     let attached =
         options.tasks.as_ref().is_some_and(Tasks::is_attached) && options.sampling.flags & flag::INHERIT != 0;
-    let asked = options.sampling.added_fields & field::IDENTIFIER != 0;
+    let asked = options.sampling.added_fields & field::IDENTIFIER != 0 || tracing::event(set).is_some();
     if set.events.len() > 1 || attached {
         let alike =
             !asked && set.events.iter().all(|event| event.attr.sample_type == set.events[0].attr.sample_type);

@@ -86,7 +86,7 @@ impl CountFile {
     fn write(&mut self, records: Vec<Stat>) -> Result<(), Error> {
         let mut encoder = Encoder::default();
         records.iter().for_each(|record| record.encode(&mut encoder));
-        self.0.write(&mut files::Round { preface: encoder.out, records: Vec::new(), incomplete: true })
+        self.0.write(&mut files::Round { preface: encoder.out, incomplete: true, ..Default::default() })
     }
 
     /// The first round gives the file its name, so a command that cannot start replaces no earlier recording.

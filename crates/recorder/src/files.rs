@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::thread::JoinHandle;
 use std::{fs, io};
 
+use ferf_abi::auxtrace::Chunk;
 use ferf_recording::{Description, Feature, Unplaced, Writer, with_suffix};
 
 use crate::{Destination, Error};
@@ -15,6 +16,7 @@ pub(crate) struct Round {
     /// Tools' records, which are never compressed.
     pub preface: Vec<u8>,
     pub records: Vec<u8>,
+    pub traces: Vec<(Chunk, Vec<u8>)>,
     /// Older samples wait in rings that overwrite, so readers must not be told that a round has ended.
     pub incomplete: bool,
 }
@@ -24,6 +26,7 @@ impl Round {
         writer.write(&self.preface)?;
         writer.write_compressed(&self.records)?;
         self.records.clear();
+        self.traces.drain(..).try_for_each(|(chunk, trace)| writer.write_trace(&chunk, &trace))?;
         if self.incomplete { Ok(()) } else { writer.end_round() }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use ferf_abi::auxtrace::TRUNCATED;
 use ferf_abi::sideband::Sideband;
 use ferf_abi::{CpuMode, Encoder, Endian, Kind, Record, SampleLayout};
 use ferf_capture::Drain;
@@ -96,6 +97,7 @@ impl Inspector {
             Ok(Sideband::Fork { task, .. }) => _ = self.known.insert(task.pid),
             Ok(Sideband::Exit(task)) => _ = self.samplers.as_mut().map(|samplers| samplers.remove(&task.tid)),
             Ok(Sideband::Lost { count, .. }) => self.totals.lost += count,
+            Ok(Sideband::Aux { flags, .. }) => self.totals.trace_losses += u64::from(flags & TRUNCATED != 0),
             Ok(Sideband::Throttle { throttled, .. }) => self.totals.throttles += u64::from(throttled),
             _ => {}
         }

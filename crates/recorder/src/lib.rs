@@ -18,6 +18,7 @@ mod run;
 mod snapshot;
 mod strays;
 mod stream;
+mod tracing;
 mod unwinding;
 
 use std::path::PathBuf;
@@ -29,6 +30,7 @@ pub use ferf_recording::Destination;
 pub use mapped::Held;
 pub use options::{Options, Sampling, Switching};
 pub use run::{End, Outcome, Totals, record};
+pub use tracing::{Snapshots, Tracing};
 
 /// Something to tell the user while recording.
 pub enum Notice<'a> {
@@ -48,6 +50,8 @@ pub enum Notice<'a> {
     },
     /// The kernel's addresses are hidden from this user.
     KernelHidden,
+    /// A hardware trace by CPU has no times, so a decoder cannot tell its threads apart.
+    TraceWithoutTimes,
     Enabled(bool),
     /// A file is finished and has its final name.
     Dumped(&'a std::path::Path),

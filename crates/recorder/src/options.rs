@@ -6,7 +6,7 @@ use std::time::Duration;
 use ferf_capture::{Control, Tasks};
 use ferf_events::{CallGraph, EventSet, Rate};
 
-use crate::Destination;
+use crate::{Destination, Tracing};
 
 /// What goes into the attrs.
 #[derive(Clone, Debug)]
@@ -55,6 +55,9 @@ pub struct Options {
     pub command: Vec<OsString>,
     /// In bytes: a power of two, and at least a page.
     pub ring_size: Option<usize>,
+    /// A ring for each thread, and not for each CPU. New threads are then not watched.
+    pub per_thread: bool,
+    pub tracing: Tracing,
     /// When to turn sampling on and off in turn, starting from off. `None` samples from the start.
     pub schedule: Option<Vec<Duration>>,
     pub control: Option<Control>,

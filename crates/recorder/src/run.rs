@@ -11,7 +11,7 @@ use ferf_capture::{Capture, Command, Request, Signals, Target, Tasks, Workload};
 use ferf_machine::{Hotplug, Machine};
 
 use crate::stream::Stream;
-use crate::{Destination, Error, Held, Notice, Options, attrs};
+use crate::{Destination, Error, Held, Notice, Options, attrs, tracing};
 
 /// The longest that a record stays in a ring.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(250);
@@ -31,6 +31,9 @@ pub struct Totals {
     pub stacks: u64,
     pub cuts: [u64; Cut::ALL.len()],
     pub copied: u32,
+    /// The bytes of a hardware trace, if one was asked for, and how often its ring was full.
+    pub traced: Option<u64>,
+    pub trace_losses: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,6 +84,7 @@ pub fn record(options: Options, notify: &mut dyn FnMut(Notice)) -> Result<Outcom
 
 impl<'a> Run<'a> {
     fn prepare(mut options: Options, notify: &'a mut dyn FnMut(Notice)) -> Result<Run<'a>, Error> {
+        tracing::settle(&mut options)?;
         let (machine, signals) = (Machine::this(), Signals::hold()?);
         let limits = machine.limits();
         let prepare =
@@ -93,22 +97,32 @@ impl<'a> Run<'a> {
             .unwrap_or(Tasks::All);
         let target = Target { tasks, cpus: options.cpus.clone() };
         let mut largest_ring = usize::MAX;
+        let (mut aux, flexible) = tracing::plan(&options);
         let (capture, dummy, capped, unwound) = loop {
-            let attrs::Configured { mut set, dummy, capped, unwound } = attrs::configure(&options, &limits)?;
+            let attrs::Configured { mut set, dummy, capped, unwound } =
+                attrs::configure(&options, &limits, aux)?;
             let usual = attrs::ring_size(&options, &set, &limits, rustix::param::page_size())?;
             let copies = set.events.iter().any(|event| event.attr.samples(field::STACK_USER));
             let ring_size = if copies && options.ring_size.is_none() {
                 let cpus = machine.online_cpus().map_or(1, |cpus| cpus.len());
                 let memory = machine.memory_kb().unwrap_or(u64::MAX).saturating_mul(1024);
                 attrs::ring_for_stacks(&set, cpus, memory).min(largest_ring).max(usual)
+            } else if flexible && aux.size == tracing::SMALLEST_RING && options.ring_size.is_none() {
+                (usual / 2).max(rustix::param::page_size())
             } else {
                 usual
             };
             if unwound.contains(&true) {
                 attrs::wake_early(&mut set, ring_size);
             }
-            match Capture::open(Request { set, target: target.clone(), ring_size }, &machine) {
+            match Capture::open(
+                Request { set, target: target.clone(), ring_size, per_thread: options.per_thread, aux },
+                &machine,
+            ) {
                 Err(ferf_capture::Error::Ring { .. }) if ring_size > usual => largest_ring = ring_size / 2,
+                Err(ferf_capture::Error::Ring { .. }) if flexible && aux.size > tracing::SMALLEST_RING => {
+                    aux.size /= 2
+                }
                 Err(ferf_capture::Error::Refused { index, .. })
                     if options.events.leader_of(index).is_some() && options.events.events[index].weak =>
                 {
@@ -120,6 +134,9 @@ impl<'a> Run<'a> {
         capped.inspect(|&asked| notify(Notice::RateCapped { asked, most: limits.max_sample_rate }));
         capture.concessions().iter().for_each(|concession| notify(Notice::Concession(concession)));
         capture.set.events.iter().for_each(|event| notify(Notice::Opened(&event.attr)));
+        if tracing::is_anonymous(&options, &capture) {
+            notify(Notice::TraceWithoutTimes);
+        }
         Ok(Run {
             stream: Stream::new(&options, capture, &unwound, machine)?,
             options,
@@ -177,7 +194,10 @@ impl<'a> Run<'a> {
             while let Some(signal) = self.signals.take() {
                 match signal {
                     _ if Signals::asks_to_end(signal) => return Ok(End::Signal(signal)),
-                    libc::SIGUSR2 => switch |= switching.on_signal,
+                    libc::SIGUSR2 => {
+                        switch |= switching.on_signal;
+                        self.snapshot()?;
+                    }
                     _ => {}
                 }
             }
@@ -214,6 +234,15 @@ impl<'a> Run<'a> {
         }
     }
 
+    /// Keeps what the AUX rings hold, if they are overwritten.
+    fn snapshot(&mut self) -> Result<(), Error> {
+        if self.options.tracing.snapshots.is_none() {
+            return Ok(());
+        }
+        self.stream.take_traces(true)?;
+        self.stream.flush(false)
+    }
+
     fn set_enabled(&mut self, enabled: bool) -> Result<(), Error> {
         self.stream.capture.set_enabled(enabled, |event| Some(event) != self.dummy)?;
         (self.notify)(Notice::Enabled(enabled));
@@ -240,6 +269,10 @@ impl<'a> Run<'a> {
                 }
                 Command::Stop => stop = true,
                 Command::Ping => {}
+                Command::Snapshot if self.options.tracing.snapshots.is_none() => (self.notify)(
+                    Notice::Reply("there is no snapshot to take: record a trace with -S".to_owned()),
+                ),
+                Command::Snapshot => self.snapshot()?,
                 Command::Unknown(complaint) => (self.notify)(Notice::Reply(complaint)),
             }
             if let Some(control) = &mut self.options.control {
@@ -259,6 +292,9 @@ impl<'a> Run<'a> {
 
     fn stop(&mut self) -> Result<(), Error> {
         self.stream.capture.set_enabled(false, |_| true)?;
+        if self.options.tracing.snapshots.is_some_and(|snapshots| snapshots.at_end) {
+            self.snapshot()?;
+        }
         self.finish_file()
     }
 

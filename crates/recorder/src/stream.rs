@@ -15,7 +15,7 @@ use crate::mapped::MappedFiles;
 use crate::off_cpu::OffCpu;
 use crate::strays::Strays;
 use crate::unwinding::{self, Unwinding};
-use crate::{Error, Held, Options, Totals, describe, refused, snapshot};
+use crate::{Error, Held, Options, Totals, describe, refused, snapshot, tracing};
 
 pub(crate) struct Stream {
     pub capture: Capture,
@@ -24,6 +24,8 @@ pub(crate) struct Stream {
     description: Description,
     inspector: Inspector,
     round: Round,
+    /// What each file says of a hardware trace.
+    trace_preface: Vec<u8>,
     /// With how many records had been lost when it last paired.
     off_cpu: Option<(OffCpu, u64)>,
     build_ids: bool,
@@ -67,7 +69,9 @@ impl Stream {
                 refused(what, "run as root or with kernel.perf_event_paranoid=1, and without --all-user")
             })
         });
+        inspector.totals.traced = tracing::event(&capture.set).map(|_| 0);
         Ok(Stream {
+            trace_preface: tracing::preface(options, &capture, &machine),
             off_cpu: off_cpu.transpose()?.map(|off_cpu| (off_cpu, 0)),
             inspector,
             files: Files::new(options.destination.clone(), options.write_behind),
@@ -123,6 +127,7 @@ impl Stream {
     /// whether samples in the kernel can be given names.
     pub fn start_file(&mut self, workload: Option<i32>) -> Result<bool, Error> {
         self.files.start(self.description.clone())?;
+        self.inspector.preface.bytes(&self.trace_preface);
         self.inspector.build_ids = self.build_ids.then(BuildIds::default);
         if let Some(ids) = &mut self.inspector.build_ids {
             ids.add_kernel(&self.machine, &mut self.inspector.preface);
@@ -163,6 +168,7 @@ impl Stream {
     pub fn flush(&mut self, all: bool) -> Result<(), Error> {
         let horizon = self.off_cpu.as_ref().map_or(0, |(off_cpu, _)| off_cpu.now());
         self.capture.drain(all, &mut self.round.records, &mut self.inspector)?;
+        self.take_traces(false)?;
         if let Some((off_cpu, before)) = &mut self.off_cpu {
             // The kernel reports a loss only with its ring's next record, which may be long in coming.
             let counted =
@@ -193,6 +199,15 @@ impl Stream {
         self.add_processes(strangers)
     }
 
+    /// Adds the AUX rings' new trace to the round. Rings that overwrite give theirs only for a `snapshot`.
+    pub fn take_traces(&mut self, snapshot: bool) -> Result<(), Error> {
+        let Some(traced) = &mut self.inspector.totals.traced else { return Ok(()) };
+        let traces = self.capture.take_traces(snapshot)?;
+        *traced += traces.iter().map(|(chunk, _)| chunk.size).sum::<u64>();
+        self.round.traces.extend(traces);
+        Ok(())
+    }
+
     /// The kernel reports a loss only with the ring's next record, and a live reader cannot wait for that. It gets
     /// a report of no records at once.
     fn foretell_losses(&mut self) {
@@ -217,7 +232,8 @@ impl Stream {
             self.description.events.iter().any(|event| event.attr.has(flag::WRITE_BACKWARD));
         self.round.preface = std::mem::take(&mut self.inspector.preface.out);
         // Only further rounds tell a live reader that nothing older than the last records will come.
-        if self.round.records.is_empty() && self.round.preface.is_empty() && self.live.is_none() {
+        let Round { records, preface, traces, .. } = &self.round;
+        if records.is_empty() && preface.is_empty() && traces.is_empty() && self.live.is_none() {
             Ok(())
         } else {
             self.files.write(&mut self.round)

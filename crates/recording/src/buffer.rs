@@ -6,7 +6,7 @@ use std::ops::{Deref, Range};
 use std::path::Path;
 use std::sync::Arc;
 
-use ferf_abi::{Kind, Short};
+use ferf_abi::{Kind, Record, Short};
 use ferf_mapping::{Content, Mapped};
 
 use crate::Error;
@@ -33,6 +33,17 @@ impl Buffer {
 
     pub(crate) fn owned(bytes: Vec<u8>, path: Arc<Path>, origin: u64, decompressed: bool) -> Buffer {
         Buffer { storage: Storage::Owned(bytes), path, origin, decompressed }
+    }
+
+    /// Records that were made from this buffer's.
+    pub fn derive(&self, records: Vec<u8>) -> Buffer {
+        Buffer::owned(records, self.path.clone(), self.origin, true)
+    }
+
+    /// Where the trace lies that follows one of this buffer's `AUXTRACE` records, as far as it is there.
+    pub fn trace_after(&self, record: &Record) -> Range<usize> {
+        let start = record.bytes().as_ptr_range().end as usize - self.as_ptr() as usize;
+        start..start + record.body().u64().unwrap_or(0).min((self.len() - start) as u64) as usize
     }
 
     pub fn path(&self) -> &Arc<Path> {

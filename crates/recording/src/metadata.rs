@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use ferf_abi::attr::{field, flag, pmu};
+use ferf_abi::auxtrace::Info;
 use ferf_abi::record::misc;
 use ferf_abi::stat::{Stat, Update};
 use ferf_abi::{
@@ -91,6 +92,10 @@ pub struct Metadata {
     /// From the feature and from records, in the order they were read.
     pub build_ids: Vec<BuildIdEntry>,
     pub kernel_strings: KernelStrings,
+    /// For a hardware trace of a kind that ferf knows.
+    pub trace: Option<Info>,
+    /// The events that decoding it has added.
+    pub decoded: Range<usize>,
     by_id: HashMap<u64, usize>,
     /// The same without hashing. The kernel counts its ids up, so their low bits mostly differ.
     by_low_bits: Vec<Option<(u64, usize)>>,
@@ -163,6 +168,19 @@ impl Metadata {
             start = end;
         }
         groups
+    }
+
+    /// Adds the events that a hardware trace is decoded to, each with its name and its id.
+    pub fn add_decoded(&mut self, events: impl Iterator<Item = (&'static str, Attr, u64)>) {
+        let first = self.events.len();
+        for (index, (name, attr, id)) in (first..).zip(events) {
+            self.add_event(attr, vec![id]);
+            // Those of the kernel's own list have their name already, with its modifiers.
+            if !self.events[index].name.starts_with(name) {
+                self.events[index].name = name.to_owned();
+            }
+        }
+        self.decoded = first..self.events.len();
     }
 
     pub(crate) fn add_event(&mut self, attr: Attr, ids: Vec<u64>) {
@@ -252,6 +270,7 @@ impl Metadata {
                 }
             }
             Kind::BUILD_ID => self.build_ids.extend(BuildIdEntry::parse(record)?),
+            Kind::AUXTRACE_INFO => self.trace = Info::parse(record)?,
             Kind::EVENT_UPDATE => {
                 if let Ok(Some(Stat::Update { id, update: Update::Name(name) })) = Stat::parse(record)
                     && let Some(index) = self.event_with_id(id)

@@ -74,6 +74,10 @@ struct Walker {
     unpacked: Vec<u8>,
     copied: usize,
     unfinished: bool,
+    /// More can arrive, so a hardware trace is held back until all of it is in one buffer.
+    patient: bool,
+    /// The size of such a trace, with its record.
+    awaited: usize,
 }
 
 impl Recording {
@@ -97,8 +101,9 @@ impl Recording {
                 (read, (read == 0).then_some((stop as u64, torn)))
             }
             Source::Pipe { file, path, rest, offset } => {
-                let ended =
-                    fill(file, rest).map_err(|cause| Error::Read { path: path.to_path_buf(), cause })?;
+                let ended = fill(file, rest, STEP.max(std::mem::take(&mut walker.awaited)))
+                    .map_err(|cause| Error::Read { path: path.to_path_buf(), cause })?;
+                walker.patient = !ended;
                 let buffer = Arc::new(Buffer::owned(std::mem::take(rest), path.clone(), *offset, false));
                 let stop = walker.walk(&mut self.metadata, &buffer, 0..buffer.len(), visit)?;
                 rest.extend_from_slice(&buffer[stop..]);
@@ -129,11 +134,11 @@ impl Recording {
     }
 }
 
-/// Reads until there is a step's worth or the writer pauses. Returns whether the pipe has ended.
-fn fill(pipe: &mut File, bytes: &mut Vec<u8>) -> io::Result<bool> {
+/// Reads until there are `most` bytes or the writer pauses. Returns whether the pipe has ended.
+fn fill(pipe: &mut File, bytes: &mut Vec<u8>, most: usize) -> io::Result<bool> {
     const PAUSE: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
     let mut piece = vec![0; 1 << 16];
-    while bytes.len() < STEP {
+    while bytes.len() < most {
         match pipe.read(&mut piece) {
             Ok(0) => return Ok(true),
             Ok(len) => bytes.extend_from_slice(&piece[..len]),
@@ -178,6 +183,13 @@ impl Walker {
                 continue;
             }
             let Some(record) = next_record(metadata, buffer, bytes, index)? else { break };
+            if record.kind == Kind::AUXTRACE && self.patient {
+                let whole = (record.body().u64().unwrap_or(0) as usize).saturating_add(record.size());
+                if whole > bytes.len() - index {
+                    self.awaited = whole;
+                    break;
+                }
+            }
             visit(metadata, Entry { record, buffer, index })?;
             self.note(&record).map_err(|short| buffer.short(index, record.kind, short))?;
             if matches!(record.kind, Kind::COMPRESSED | Kind::COMPRESSED2) {

@@ -7,6 +7,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 
+use ferf_abi::auxtrace::Chunk;
 use ferf_abi::stat::{Stat, Update};
 use ferf_abi::{Attr, Encoder, Endian, Kind};
 
@@ -44,6 +45,8 @@ pub struct Writer {
     /// The bytes given to [`Self::write_compressed`], and what became of them.
     unpacked_size: u64,
     packed_size: u64,
+    /// Where the `AUXTRACE` records are.
+    traces: Vec<u64>,
 }
 
 impl Writer {
@@ -59,6 +62,7 @@ impl Writer {
             size: 0,
             unpacked_size: 0,
             packed_size: 0,
+            traces: Vec::new(),
         };
         let prologue = writer.prologue();
         writer.write(&prologue)?;
@@ -101,6 +105,16 @@ impl Writer {
         Ok(())
     }
 
+    /// Appends a piece of a hardware trace, which is never compressed.
+    pub fn write_trace(&mut self, chunk: &Chunk, trace: &[u8]) -> io::Result<()> {
+        let (start, size) = (self.size, trace.len().next_multiple_of(8));
+        let mut e = Encoder::new(self.description.endian);
+        Chunk { size: size as u64, ..*chunk }.encode(&mut e);
+        self.write(&e.bytes(trace).bytes(&[0; 8][..size - trace.len()]).out)?;
+        self.traces.push(start);
+        Ok(())
+    }
+
     /// Says that every ring has been emptied once since the last round.
     pub fn end_round(&mut self) -> io::Result<()> {
         self.write(&Encoder::new(self.description.endian).record(Kind::FINISHED_ROUND, 0, |_| {}).out)
@@ -108,13 +122,19 @@ impl Writer {
 
     /// Turns a file into the file form, with the features that are only known now. If that fails, the file
     /// stays readable in the pipe form.
-    pub fn finish(&mut self, late: Vec<Feature>) -> io::Result<()> {
+    pub fn finish(&mut self, mut late: Vec<Feature>) -> io::Result<()> {
         if matches!(self.sink, Sink::Stream(_)) {
             return Ok(());
         }
         // A data size of zero would mean "unfinished".
         if self.size == self.data_offset {
             self.end_round()?;
+        }
+        if !self.traces.is_empty() {
+            let mut index = Encoder::new(self.description.endian);
+            index.u64(self.traces.len() as u64);
+            index.words(self.traces.iter().flat_map(|&offset| [offset, Chunk::RECORD_SIZE]));
+            late.push(Feature::Opaque(id::AUXTRACE, index.out));
         }
         let features = self.encoded_features(self.description.events.clone(), late);
         let data = Section { offset: self.data_offset, size: self.size - self.data_offset };

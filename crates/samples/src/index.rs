@@ -35,9 +35,11 @@ pub(crate) struct Index {
     pub hot: Vec<u32>,
     /// Found only if `ordered`.
     pub gaps: crate::Gaps,
+    /// `None` unless a hardware trace is to be decoded.
+    pub traces: Option<Box<crate::traces::Traces>>,
     /// Those not yet applied, in stored order.
     changes: Vec<(Moment, Change)>,
-    latest: u64,
+    pub latest: u64,
     latest_at_last_round: u64,
     position: u64,
 }
@@ -123,6 +125,9 @@ impl Index {
         }
         self.catalog.learn_build_ids(metadata);
         self.jits.note_other(record);
+        if let (Some(traces), Some(_)) = (&mut self.traces, &metadata.trace) {
+            traces.note(entry, &event_and_id(record, metadata).1)?;
+        }
         let change = match Sideband::parse(record)? {
             Sideband::Mmap(map) => match map.mode {
                 CpuMode::Kernel => {

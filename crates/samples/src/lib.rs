@@ -27,6 +27,7 @@ mod shared;
 mod stacks;
 mod tally;
 mod threads;
+mod traces;
 mod unresolved;
 
 pub use builds::Build;

@@ -90,7 +90,8 @@ impl Merger {
         batch.runs.clear();
         batch.picks.clear();
         batch.finished.clear();
-        while batch.picks.len() < Self::BATCH {
+        let mut room = Self::BATCH;
+        while batch.picks.len() < room {
             self.start_due_runs();
             let Some(mut top) = self.heap.peek_mut().filter(|top| top.0.0.time <= horizon) else { break };
             let slot = top.0.1;
@@ -111,6 +112,8 @@ impl Merger {
                     &mut batch.picks,
                 );
                 cursor.index += record.size();
+                // The trace behind it can be a great deal of text.
+                room = if record.kind == Kind::AUXTRACE { 0 } else { room };
             }
             if let Some(next) = cursor.run.record(cursor.index, metadata) {
                 top.0.0 = cursor.run.moment(cursor.index, event_and_time(&next, metadata).1, metadata);

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use ferf_abi::auxtrace::Mishap;
 use ferf_abi::{Kind, Record, SampleId};
 use ferf_process::Moment;
 use ferf_recording::{Buffer, Metadata};
@@ -55,6 +56,11 @@ pub(crate) fn event_and_time(record: &Record, metadata: &Metadata) -> (Option<us
 
 /// The event and the sample id of a record that is not a sample.
 pub(crate) fn event_and_id(record: &Record, metadata: &Metadata) -> (Option<usize>, SampleId) {
+    if record.kind == Kind::AUXTRACE_ERROR
+        && let Ok(Mishap { cpu, pid, tid, time, .. }) = Mishap::parse(record)
+    {
+        return (None, SampleId { cpu, pid, tid, time, ..SampleId::ABSENT });
+    }
     // A side-band record of an unknown event most likely has the first event's layout.
     let known = record.kind.is_kernel() && record.kind.name().is_some() && !metadata.events.is_empty();
     let event = known.then(|| metadata.event_of(record).unwrap_or(0));

@@ -12,6 +12,7 @@ use foldhash::HashSet;
 
 use crate::index::Index;
 use crate::run::Run;
+use crate::traces::Decoding;
 use crate::{Doubts, Scene, Tally};
 
 /// Bytes of work, for a progress bar. `total` is 0 for a pipe.
@@ -30,6 +31,8 @@ pub struct Options {
     pub symbols: bool,
     /// Whether to start after the first round, even if that has no sample.
     pub live: bool,
+    /// What to make of a hardware trace. `None` passes over it.
+    pub itrace: Option<ferf_itrace::Options>,
     pub progress: Arc<Progress>,
 }
 
@@ -45,13 +48,15 @@ pub struct Session {
     doubts: Doubts,
     /// Whether the runs are decompressed copies, whose bytes `progress` has counted already.
     pub(crate) copied: bool,
+    pub(crate) decoding: Option<Box<Decoding>>,
+    /// Whether there will be no more runs.
     pub(crate) ended: bool,
 }
 
 impl Session {
     /// Reads far enough to know the events: all of a plain file, or the first rounds of a stream.
     pub fn start(recording: Recording, options: Options) -> Result<Session, Error> {
-        let Options { search, ordered, symbols, live, progress } = options;
+        let Options { search, ordered, symbols, live, itrace, progress } = options;
         progress.total.fetch_add(2 * recording.size.unwrap_or(0), Ordering::Relaxed);
         let symbolizer = Arc::new(Symbolizer::new(search));
         let mut session = Session {
@@ -63,14 +68,19 @@ impl Session {
             preloaded: symbols.then(HashSet::default),
             doubts: Doubts::default(),
             copied: false,
+            decoding: None,
             ended: false,
         };
         session.index.catalog.common = session.symbolizer.search().common.clone();
         session.index.ordered = ordered;
+        session.index.traces = itrace.as_ref().map(|_| Box::default());
         session.advance()?;
         let begun = |tally: &Tally| tally.samples() > 0 || (live && tally.count(Kind::FINISHED_ROUND) > 0);
         while !session.ended && !begun(session.tally()) {
             session.advance()?;
+        }
+        if let Some(itrace) = itrace.filter(|_| session.recording.metadata.trace.is_some()) {
+            session.start_decoding(itrace)?;
         }
         Ok(session)
     }
@@ -86,7 +96,7 @@ impl Session {
 
     /// Whether the first pass has seen the last record.
     pub fn has_ended(&self) -> bool {
-        self.ended
+        self.ended || self.decoding.is_some()
     }
 
     pub fn scene(&self) -> Scene<'_> {
@@ -144,6 +154,7 @@ impl Session {
     pub(crate) fn horizon(&self) -> u64 {
         match self.ended {
             true => u64::MAX,
+            false if self.decoding.is_some() => self.decoding.as_ref().map_or(0, |decoding| decoding.horizon),
             false if self.recording.is_sequential() => self.index.released,
             false => 0,
         }
@@ -151,6 +162,10 @@ impl Session {
 
     /// Scans until the end, or until the buffers in hand take memory and should be used up.
     pub(crate) fn advance(&mut self) -> Result<(), Error> {
+        if self.decoding.is_some() {
+            self.decode_more();
+            return Ok(());
+        }
         loop {
             self.index.ordered |= self.reads_counters();
             let (index, symbolizer) = (&mut self.index, &*self.symbolizer);

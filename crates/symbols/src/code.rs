@@ -161,7 +161,7 @@ impl Symbolizer {
         read().ok_or_else(|| NoCode::OnlySymbols(image.elf.path.clone()))
     }
 
-    fn kcore(&self) -> Result<&Kcore, Missing> {
+    pub(crate) fn kcore(&self) -> Result<&Kcore, Missing> {
         let open = || if self.is_running_kernel() { Kcore::open() } else { Err(Missing::OtherKernel) };
         self.kcore.get_or_init(open).as_ref().map_err(Missing::clone)
     }

@@ -18,6 +18,7 @@ mod finder;
 pub mod jit;
 mod kcore;
 mod kernel;
+mod memory;
 mod modules;
 mod object;
 mod running;

@@ -16,6 +16,7 @@ pub mod stepped;
 pub mod syscalls;
 mod sysfs;
 mod terminal;
+pub mod traced;
 
 pub use board::Board;
 pub use fabricate::Fabricator;

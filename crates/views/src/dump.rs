@@ -33,8 +33,9 @@ impl Print for Dump {
         if record.kind != Kind::SAMPLE && !scene.metadata.is_timed() {
             out.text("-1 -1 ");
         } else {
-            if all_have(field::CPU) {
-                put!(out, "{} ", item.who.cpu.max(0));
+            if events.iter().any(|event| event.attr.samples(field::CPU)) {
+                // As in perf, a sample without a CPU has the kernel's -1, unsigned.
+                put!(out, "{} ", item.who.cpu.max(-i32::from(record.kind == Kind::SAMPLE)) as u32);
             }
             if all_have(field::TIME) {
                 put!(out, "{} ", item.who.time);
@@ -55,7 +56,7 @@ impl Print for Dump {
             _ => {
                 describe(out, record, item.who.id);
                 out.pop();
-                tool_record(out, record).map(|()| _ = out.text("\n"))
+                tool_record(out, record).and_then(|()| crate::auxtrace::dump(out.text("\n"), scene, item))
             }
         };
         if let Err(short) = described {

@@ -5,6 +5,7 @@
 
 pub mod accesses;
 pub mod annotate;
+mod auxtrace;
 pub mod builds;
 pub mod c2c;
 mod clock;

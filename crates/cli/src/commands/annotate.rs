@@ -21,6 +21,7 @@ use crate::reading::{self, Plan, Reading, warnings};
 use crate::{terminal, values};
 
 const FLAGS: &[Flag] = &[
+    reading::itrace::FLAG,
     valued('s', "symbol", "symbol", "only this function"),
     valued('d', "dsos", "dso[,dso...]", "only these objects"),
     valued(' ', "percent-limit", "percent", "leave out functions under this share"),
@@ -52,7 +53,7 @@ pub const COMMAND: Command = Command {
     summary: "Show which instructions and source lines a recording's samples fell on",
     operands: "[symbol]",
     flags: &[reading::INPUT_FLAGS, FLAGS, annotation::FLAGS, reading::FILTER_FLAGS],
-    absent: "demangle-kernel gtk itrace objdump",
+    absent: "demangle-kernel gtk objdump",
     run,
 };
 
@@ -98,7 +99,8 @@ fn annotate(arguments: &Arguments, symbol: Option<&[u8]>) -> Result<ExitCode> {
     let (dump, quiet, verbose) =
         (arguments.on("dump-raw-trace"), arguments.on("quiet"), arguments.on("verbose"));
     let browses = terminal::wants_browser(arguments, &FOR_TEXT)?;
-    let plan = Plan { ordered: dump, symbols: !dump, progress_bar: !quiet, counts: false };
+    let itrace = reading::itrace::options(arguments, ferf_itrace::Options::profile())?.filter(|_| !dump);
+    let plan = Plan { ordered: dump, symbols: !dump, progress_bar: !quiet, counts: false, itrace };
     let Some(Reading { mut session, mut filter, bar }) = reading::start(arguments, plan)? else {
         return Ok(ExitCode::SUCCESS);
     };

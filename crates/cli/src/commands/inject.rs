@@ -9,6 +9,7 @@ use ferf_recording::Destination;
 use ferf_recording::Input;
 use ferf_symbols::Object;
 
+use crate::failure::usage;
 use crate::flags::{Arguments, Command, switch, valued};
 use crate::reading::{self, runtimes};
 use crate::terminal::{self, say, warn};
@@ -23,10 +24,11 @@ pub const COMMAND: Command = Command {
         switch('j', "jit", "turn each jit-PID.dump into ELF files, and map those"),
         switch('b', "build-ids", "add the build ids of the files that were sampled"),
         switch(' ', "buildid-all", "add the build ids of all files that were mapped"),
+        reading::itrace::FLAG,
         switch('f', "force", "read a recording and dumps that belong to other users"),
         switch('v', "verbose", "say what is added"),
     ]],
-    absent: "k:vmlinux s:sched-stat guest-data guestmount ignore-vmlinux itrace kallsyms known-build-ids strip \
+    absent: "k:vmlinux s:sched-stat guest-data guestmount ignore-vmlinux kallsyms known-build-ids strip \
         vm-time-correlation",
     run,
 };
@@ -38,12 +40,17 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
         output: path("output").map_or(Destination::Stdout, Destination::Path),
         force: arguments.on("force"),
         jit: arguments.on("jit"),
+        itrace: reading::itrace::options(arguments, ferf_itrace::Options::everything())?
+            .filter(|_| arguments.on("itrace")),
         build_ids: match (arguments.on("buildid-all"), arguments.on("build-ids")) {
             (true, _) => BuildIds::All,
             (false, true) => BuildIds::Sampled,
             (false, false) => BuildIds::None,
         },
     };
+    if options.itrace.is_some() && (options.jit || options.build_ids == BuildIds::Sampled) {
+        return Err(usage!("--itrace excludes -j and -b\n   fix: run inject again on the copy, with those"));
+    }
     if matches!(options.input, Input::Stdin) && io::stdin().is_terminal() {
         bail!("the input is a terminal\n   fix: name a recording with -i, or pipe one in");
     }
@@ -94,6 +101,7 @@ fn tell(notice: Notice, verbose: bool, kept: &mut Vec<Object>) {
              fix: record with build ids, or add them before the file is replaced",
             text(path)
         )),
+        Notice::Read(session) => reading::itrace::explain(session, verbose),
         Notice::Keep(object) => kept.push(*object),
     }
 }

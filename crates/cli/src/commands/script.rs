@@ -20,14 +20,18 @@ const FLAGS: &[Flag] = &[
         "fields",
         "[type:]field[,field...]",
         "the fields to print; +field adds one and -field removes one\n\
-         types: hw sw trace raw break\n\
+         types: hw sw trace raw break synth\n\
          fields: comm tid pid time cpu event trace ip sym symoff dso srcline addr period misc tod\n\
-         host exact iregs uregs brstack brstacksym brstackoff\n\
+         host exact iregs uregs brstack brstacksym brstackoff flags callindent insn insnlen synth\n\
          data_src weight ins_lat phys_addr data_page_size code_page_size",
     ),
     switch('G', "hide-call-graph", "print the sampled instruction and not the call chain"),
     valued(' ', "dsos", "dso[,dso...]", "only these objects"),
     reading::STITCH,
+    reading::itrace::FLAG,
+    switch(' ', "insn-trace", "show every instruction of a hardware trace"),
+    switch(' ', "call-trace", "show its calls, indented"),
+    switch(' ', "call-ret-trace", "show its calls and returns, indented"),
     switch(' ', "reltime", "count times from the first line"),
     switch(' ', "deltatime", "count times from the line before"),
     valued(' ', "stop-bt", "symbol[,symbol...]", "end call chains at these functions"),
@@ -55,17 +59,23 @@ const SHOWN_RECORDS: &[(&str, &[Kind])] = &[
     ("show-text-poke-events", &[Kind::KSYMBOL, Kind::TEXT_POKE]),
 ];
 
-const ABSENT_FIELDS: &str =
-    "srccode brstackinsn brstackinsnlen flags bpf-output callindent insn insnlen synth metric ipc";
+/// The flags that stand for a `-F` and an `--itrace`, with `--ns`.
+const TRACE_VIEWS: &[(&str, &str, &str)] = &[
+    ("insn-trace", "+insn,-event,-period", "i0ns"),
+    ("call-trace", "+callindent,-ip,-addr,-event,-period", "cewp"),
+    ("call-ret-trace", "+callindent,+flags,-ip,-addr,-event,-period", "crewp"),
+];
+
+const ABSENT_FIELDS: &str = "srccode brstackinsn brstackinsnlen bpf-output metric ipc";
 
 pub const COMMAND: Command = Command {
     name: "script",
     summary: "Print a recording's samples in time order",
     operands: "",
     flags: &[reading::INPUTS_FLAGS, reading::SESSION_FLAGS, reading::FILTER_FLAGS, FLAGS],
-    absent: "a:all-cpus d:debug-mode g:gen-script L:Latency l:list s:script addr-range call-ret-trace call-trace \
+    absent: "a:all-cpus d:debug-mode g:gen-script L:Latency l:list s:script addr-range \
         demangle-kernel dlarg dlfilter dump-unsorted-raw-trace graph-function guest-code guestkallsyms \
-        guestmodules guestmount guestvmlinux insn-trace itrace list-dlfilters max-blocks per-event-dump \
+        guestmodules guestmount guestvmlinux list-dlfilters max-blocks per-event-dump \
         show-on-off-events switch-off switch-on xed",
     run,
 };
@@ -77,6 +87,7 @@ fn selection(text: &str) -> Result<Selection, String> {
         ("trace", Class::Tracepoint),
         ("raw", Class::Raw),
         ("break", Class::Breakpoint),
+        ("synth", Class::Synthetic),
     ];
     let (class, list) = match text.split_once(':') {
         Some((class, list)) => (
@@ -109,13 +120,25 @@ fn selection(text: &str) -> Result<Selection, String> {
     }
 }
 
-fn options(arguments: &Arguments) -> Result<Options> {
+fn trace_view(arguments: &Arguments) -> Result<Option<(Selection, ferf_itrace::Options)>> {
+    let mut views = TRACE_VIEWS.iter().filter(|(flag, ..)| arguments.on(flag));
+    match (views.next(), views.next()) {
+        (Some((one, ..)), Some((other, ..))) => Err(usage!("--{one} and --{other} exclude each other")),
+        (view, _) => view
+            .map(|(_, fields, letters)| Ok((selection(fields)?, ferf_itrace::Options::parse(letters)?)))
+            .transpose()
+            .map_err(anyhow::Error::msg::<String>),
+    }
+}
+
+fn options(arguments: &Arguments, view: Option<Selection>) -> Result<Options> {
+    let typed = arguments.all("fields").map(|given| given.read(selection));
     Ok(Options {
-        selections: arguments.all("fields").map(|given| given.read(selection)).collect::<Result<_>>()?,
+        selections: view.map(Ok).into_iter().chain(typed).collect::<Result<_>>()?,
         call_chains: !arguments.on("hide-call-graph"),
         walk: Walk { stitch: arguments.on("stitch-lbr"), ..reading::walk(arguments)? },
         stop_at: arguments.read("stop-bt", reading::names)?.unwrap_or_default(),
-        nanoseconds: arguments.on("ns"),
+        nanoseconds: arguments.on("ns") || view.is_some(),
         origin: match (arguments.on("reltime"), arguments.on("deltatime")) {
             (true, true) => return Err(usage!("--reltime and --deltatime exclude each other")),
             (true, false) => Origin::FirstLine,
@@ -123,6 +146,7 @@ fn options(arguments: &Arguments) -> Result<Options> {
             (false, false) => Origin::Clock,
         },
         kernel_path: arguments.on("show-kernel-path"),
+        object_width: if arguments.on("call-trace") { 50 } else { 0 },
         records: SHOWN_RECORDS
             .iter()
             .filter(|(flag, _)| arguments.on(flag))
@@ -133,13 +157,15 @@ fn options(arguments: &Arguments) -> Result<Options> {
 }
 
 fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let options = options(arguments)?;
-    let symbols = options
-        .selections
-        .last()
-        .is_none_or(|last| !last.replaces || last.added.has(Fields::SYM | Fields::BRSTACKSYM));
+    let (view, usual) = trace_view(arguments)?.unzip();
+    let (options, dump) = (options(arguments, view)?, arguments.on("dump-raw-trace"));
+    let itrace = reading::itrace::options(arguments, usual.unwrap_or_else(ferf_itrace::Options::calls))?;
+    let symbols = options.selections.last().is_none_or(|last| {
+        !last.replaces || last.added.has(Fields::SYM | Fields::BRSTACKSYM | Fields::CALLINDENT)
+    });
     let lines = options.selections.iter().any(|selection| selection.added.has(Fields::SRCLINE));
-    let plan = Plan { ordered: true, symbols, progress_bar: true, counts: !arguments.on("dump-raw-trace") };
+    let plan =
+        Plan { ordered: true, symbols, progress_bar: true, counts: !dump, itrace: itrace.filter(|_| !dump) };
     let Some(Readings { mut sessions, names, filter, bar }) = reading::start_all(arguments, plan)? else {
         return Ok(ExitCode::SUCCESS);
     };
@@ -157,7 +183,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
         }
     }
     let mut printers = Vec::new();
-    if arguments.on("dump-raw-trace") {
+    if dump {
         sessions.iter_mut().try_for_each(|session| reading::print(session, || Dump).map(drop))?;
     } else {
         printers = fleet::print_all(&mut sessions, |member| scripts[member].printer())?;

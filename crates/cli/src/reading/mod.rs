@@ -3,6 +3,7 @@
 pub mod annotation;
 mod filter;
 pub mod fleet;
+pub mod itrace;
 mod names;
 pub mod runtimes;
 pub mod selection;
@@ -119,11 +120,18 @@ pub struct Plan {
     pub progress_bar: bool,
     /// List the counts of a `stat record` file, which has no samples.
     pub counts: bool,
+    /// What to make of a hardware trace.
+    pub itrace: Option<ferf_itrace::Options>,
 }
 
 impl Plan {
     fn options(&self) -> Options {
-        Options { ordered: self.ordered, symbols: self.symbols, ..Options::default() }
+        Options {
+            ordered: self.ordered,
+            symbols: self.symbols,
+            itrace: self.itrace.clone(),
+            ..Options::default()
+        }
     }
 }
 

@@ -70,9 +70,7 @@ pub fn about_all_but_losses(session: &Session, shown: &Shown) {
             "user stacks from --call-graph dwarf are not unwound: ferf can do that only for x86-64 and arm64",
         );
     }
-    if tally.count(Kind::AUXTRACE) > 0 {
-        warn("the hardware trace is not decoded: ferf cannot do that yet, and perf can");
-    }
+    super::itrace::explain(session, shown.verbose);
     super::names::explain(session, shown);
 }
 

@@ -4,7 +4,7 @@ use anyhow::Result;
 use ferf_abi::attr::{flag, pmu};
 use ferf_capture::{Caution, Tasks};
 use ferf_events::{Event, EventSet, Parser};
-use ferf_machine::Reach;
+use ferf_machine::{Reach, Tracer};
 
 use crate::failure::usage;
 use crate::flags::Arguments;
@@ -18,6 +18,13 @@ fn narrow(events: &mut [Event], flag: &str, filter: &str) -> Result<()> {
         return Err(usage!("--{flag} needs a -e with tracepoints before it"));
     }
     for event in events {
+        if (event.tracer, flag) == (Some(Tracer::ProcessorTrace), "filter") {
+            let ranges = super::address_filter::translate(filter)
+                .map_err(|why| usage!("--filter '{filter}': {why}"))?;
+            event.filter =
+                Some(event.filter.take().map(|earlier| earlier + ",").unwrap_or_default() + &ranges);
+            continue;
+        }
         if event.attr.pmu != pmu::TRACEPOINT {
             return Err(usage!(
                 "--{flag} is for tracepoints, and `{}` is not one\n   fix: give it a -e of its own, after --{flag}",

@@ -1,5 +1,6 @@
 //! The flags of every subcommand that opens events: which events, on what, and when.
 
+mod address_filter;
 pub mod control;
 pub mod events;
 pub mod probes;
@@ -15,7 +16,13 @@ pub const FLAGS: &[Flag] = &[
     valued('u', "uid", "user", "watch this user's processes"),
     valued('G', "cgroup", "name[,name...]", "with -a or -C: one cgroup for all events, or one for each"),
     switch('i', "no-inherit", "do not follow new threads and children"),
-    valued(' ', "filter", "filter", "keep only the matching hits of the tracepoints of the -e before it"),
+    valued(
+        ' ',
+        "filter",
+        "filter",
+        "keep only the matching hits of the tracepoints of the -e before it;\n\
+         for intel_pt, trace only some code, as in `filter main @ ./app`",
+    ),
     switch(' ', "force", "open events that are known to hang this machine"),
     switch(' ', "all-user", "watch only user space"),
     switch(' ', "all-kernel", "watch only the kernel"),

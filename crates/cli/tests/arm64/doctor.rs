@@ -8,7 +8,7 @@ use crate::guest;
 /// Without the topics that none of these machines has the hardware for.
 fn found(guest: &Scratch, before: &str) -> Vec<String> {
     let mut all = diagnoses(&guest.out(&format!("{before} ferf doctor --json")));
-    let absent = ["energy: ", "memory_sampling: ", "cache_monitoring: "];
+    let absent = ["energy: ", "memory_sampling: ", "cache_monitoring: ", "hardware_tracing: "];
     all.retain(|diagnosis| !absent.iter().any(|topic| diagnosis.starts_with(topic)));
     all
 }

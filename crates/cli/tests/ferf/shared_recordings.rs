@@ -91,7 +91,7 @@ fn the_piped_trace_that_perf_cannot_read_is_read() {
         count(&scratch, "ferf", &format!("{file} -f")),
         count(&scratch, &format!("cat {file} | ferf"), "-")
     );
-    assert!(scratch.ok(&format!("ferf report -f -i {file}")).err.contains("trace is not decoded"));
+    assert!(scratch.ok(&format!("ferf report -f -i {file}")).err.contains("the code is missing"));
 }
 
 #[test]

@@ -8,6 +8,7 @@ use crate::{AS_USER, guest, paranoid};
 /// What holds for this guest whatever is done to it.
 fn is_of_the_emulator(diagnosis: &str) -> bool {
     diagnosis.ends_with(": vm-no-pmu")
+        || diagnosis.starts_with("hardware_tracing: ")
         || ["energy: vm-no-energy", "cache_monitoring: vm-no-cache-monitoring"].contains(&diagnosis)
 }
 
@@ -39,7 +40,7 @@ fn root_lacks_only_the_pmu_and_every_count_is_right() {
     let settings = "cat /proc/mounts /proc/sys/kernel/{perf_*,kptr_restrict} /sys/kernel/tracing/{set_event,kprobe_events}";
     let before = guest.out(settings);
     let all = diagnoses(&guest.out("ferf doctor --json --save facts"));
-    assert!(all.len() == 7 && all.iter().all(|diagnosis| is_of_the_emulator(diagnosis)), "{all:?}");
+    assert!(all.len() == 8 && all.iter().all(|diagnosis| is_of_the_emulator(diagnosis)), "{all:?}");
     assert_eq!(guest.out(settings), before);
     let text = guest.out("ferf doctor --verify --save facts");
     assert!(text.contains("-accel kvm -cpu host") && text.matches("  right").count() == 5, "{text}");

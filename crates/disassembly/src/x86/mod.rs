@@ -1,6 +1,7 @@
 //! x86, by iced.
 
 mod spelling;
+pub mod transfer;
 
 use iced_x86::{Decoder, DecoderOptions, Instruction as Decoded, Mnemonic, OpKind};
 use spelling::Speller;

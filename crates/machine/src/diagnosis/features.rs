@@ -158,7 +158,7 @@ impl Facts {
             _ if name == "cpu" || name.starts_with("armv") => {
                 self.core_pmu().is_none().then(|| self.explain_no_pmu())
             }
-            _ => None,
+            _ => crate::Tracer::named(name).map(|tracer| self.explain_no_tracer(tracer)),
         }
     }
 }

@@ -7,6 +7,7 @@ mod hypervisors;
 mod memory;
 mod permission;
 mod resources;
+mod tracers;
 mod units;
 
 pub use faults::Fault;

@@ -32,6 +32,8 @@ pub struct Facts {
     /// Whether a PMU gives samples of loads and stores.
     pub memory_sampling: Option<bool>,
     pub resctrl: Option<Resctrl>,
+    /// The PMUs that trace execution.
+    pub tracers: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -64,6 +66,7 @@ impl Machine {
             holders: Vec::new(),
             memory_sampling: None,
             resctrl: None,
+            tracers: None,
         };
         facts.platform = self.platform(&facts.cpu);
         // An x86 guest's log would only repeat that it has no PMU.
@@ -80,12 +83,25 @@ impl Machine {
         (facts.kernel.tracefs, facts.kernel.symbols) = (self.open_tracefs().err(), self.kernel_symbols());
         facts.memory_sampling = Some(self.memory_sampler().is_some_and(|kind| kind != MemorySampler::Spe));
         facts.resctrl = Some(self.resctrl());
+        facts.tracers =
+            Some(facts.pmus.iter().filter(|pmu| crate::Tracer::named(pmu).is_some()).cloned().collect());
         facts
     }
 
     fn cpu_facts(&self) -> Cpu {
-        const FLAGS: [&str; 8] =
-            ["hypervisor", "arch_perfmon", "pebs", "arch_lbr", "perfctr_core", "ibs", "brs", "amd_lbr_v2"];
+        const FLAGS: &[&str] = &[
+            "hypervisor",
+            "arch_perfmon",
+            "pebs",
+            "arch_lbr",
+            "perfctr_core",
+            "ibs",
+            "brs",
+            "amd_lbr_v2",
+            "intel_pt",
+            "bts",
+            "pti",
+        ];
         let info = self.first_cpu_info();
         let (text, number) = (
             |key| field(&info, key).unwrap_or_default(),

@@ -1,6 +1,7 @@
 //! Which fields `script` prints for each event.
 
 use ferf_abi::attr::{field as sampled, pmu};
+use ferf_abi::auxtrace::SYNTHETIC;
 use ferf_recording::Event;
 
 macro_rules! fields {
@@ -26,6 +27,7 @@ fields! {
     MISC = "misc", TOD = "tod", DATA_PAGE_SIZE = "data_page_size", CODE_PAGE_SIZE = "code_page_size",
     INS_LAT = "ins_lat", SRCLINE = "srcline", BRSTACKSYM = "brstacksym", BRSTACKOFF = "brstackoff", EXACT = "exact",
     HOST = "host",
+    FLAGS = "flags", CALLINDENT = "callindent", INSN = "insn", INSNLEN = "insnlen", SYNTH = "synth",
 }
 
 impl std::ops::BitOr for Fields {
@@ -59,6 +61,8 @@ pub enum Class {
     Tracepoint,
     Raw,
     Breakpoint,
+    /// What only a hardware trace's decoder makes.
+    Synthetic,
     Other,
 }
 
@@ -70,6 +74,7 @@ impl Class {
             pmu::TRACEPOINT => Class::Tracepoint,
             pmu::RAW => Class::Raw,
             pmu::BREAKPOINT => Class::Breakpoint,
+            SYNTHETIC => Class::Synthetic,
             _ => Class::Other,
         }
     }
@@ -114,6 +119,7 @@ pub fn fields_for(
     all: &[Event],
     selections: &[Selection],
     call_chains: bool,
+    traced: bool,
 ) -> Result<Fields, String> {
     let class = Class::of(event);
     let (start, location) = (
@@ -132,6 +138,7 @@ pub fn fields_for(
             start | Fields::TRACE | location
         }
         Class::Tracepoint => start | Fields::TRACE,
+        Class::Synthetic => start | location | Fields::SYNTH,
         Class::Raw => start | location | Fields::PERIOD | memory,
         _ => start | location | Fields::PERIOD,
     };
@@ -143,11 +150,16 @@ pub fn fields_for(
         fields = (fields | selection.added).without(selection.removed);
         asked = (asked | selection.added).without(selection.removed);
     }
-    for &(field, _, attribute) in NEEDS.iter().filter(|(_, needed, _)| !event.attr.samples(*needed)) {
-        // Branch stacks are commonly on one event of several.
+    for &(field, needed, attribute) in NEEDS.iter().filter(|(_, needed, _)| !event.attr.samples(*needed)) {
+        // Branch stacks are commonly on one event of several, and each kind of sample from a trace has its own fields.
         let elsewhere =
             Fields::BRANCHES.has(field) && all.iter().any(|other| other.attr.samples(sampled::BRANCH_STACK));
-        if asked.has(field) && !event.attr.is_dummy() && !elsewhere {
+        let traced = traced && all.iter().any(|other| other.attr.samples(needed));
+        if traced && field == Fields::ADDR && asked.has(field) {
+            // The others show 0, so that the columns are perf's.
+            continue;
+        }
+        if asked.has(field) && !event.attr.is_dummy() && !elsewhere && !traced {
             let name = Fields::NAMES.iter().find(|(_, known)| *known == field).map_or("", |(name, _)| name);
             let event = crate::text::shown(&event.name);
             return Err(format!(

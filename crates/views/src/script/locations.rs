@@ -52,6 +52,10 @@ pub(super) struct Location {
 }
 
 impl Location {
+    pub fn is_named(&self) -> bool {
+        matches!(self.naming, Naming::Named(_))
+    }
+
     pub fn is_mapped(&self) -> bool {
         !matches!(self.naming, Naming::Unmapped)
     }

@@ -5,18 +5,21 @@ mod fields;
 mod late;
 mod locations;
 mod sources;
+mod traced;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use ferf_abi::attr::{field as sampled, pmu};
+use ferf_abi::auxtrace::{Mishap, Synthetic};
 use ferf_abi::record::misc;
 use ferf_abi::sideband::Sideband;
-use ferf_abi::{CpuMode, Kind, SampleId};
+use ferf_abi::{CpuMode, Cursor, Kind, SampleId};
 use ferf_samples::{Filter, Hit, Item, KernelNames, Print, Scene, Step, Unresolved, Walk, Walker};
 pub use fields::{Class, Fields, Selection};
 use locations::{Locations, Lookup};
 
+use crate::auxtrace;
 use crate::clock::local_time;
 use crate::records::describe;
 use crate::text::{Text, put};
@@ -41,6 +44,8 @@ pub struct Options {
     pub nanoseconds: bool,
     pub origin: Origin,
     pub kernel_path: bool,
+    /// The least width of the object before `callindent`.
+    pub object_width: usize,
     /// The records other than samples to show.
     pub records: Vec<Kind>,
     /// Copies share it, so that several recordings count from one origin.
@@ -63,6 +68,8 @@ struct Layout {
     name: Vec<u8>,
     call_chain: bool,
     payload: bool,
+    /// Each sample is a branch, and whether its target is shown.
+    branch: Option<bool>,
 }
 
 /// The options, worked out for one recording. Workers share it.
@@ -81,13 +88,23 @@ impl Script {
         let metadata = scene.metadata;
         let width = metadata.events.iter().map(|event| event.name.len()).max().unwrap_or(0);
         let layouts = metadata.events.iter().map(|event| {
-            let fields =
-                fields::fields_for(event, &metadata.events, &options.selections, options.call_chains)?;
+            let fields = fields::fields_for(
+                event,
+                &metadata.events,
+                &options.selections,
+                options.call_chains,
+                metadata.trace.is_some(),
+            )?;
             let mut name = Vec::new();
             name.spaces(width - event.name.len()).name(event.name.as_bytes()).text(": ");
             let call_chain =
                 options.call_chains && fields.has(Fields::IP) && event.attr.samples(sampled::CALLCHAIN);
+            let mut own =
+                options.selections.iter().filter(|one| one.class.is_none_or(|only| only == Class::Hardware));
+            let target =
+                fields.has(Fields::ADDR) || !own.any(|one| one.replaces || one.removed != Fields::default());
             Ok(Layout {
+                branch: traced::is_branch(&event.attr).then_some(target),
                 fields,
                 name,
                 call_chain,
@@ -107,7 +124,8 @@ impl Script {
             _ => 0,
         };
         let lookup = Lookup {
-            symbols: any(Fields::SYM | Fields::BRSTACKSYM) || !options.stop_at.is_empty(),
+            symbols: any(Fields::SYM | Fields::BRSTACKSYM | Fields::CALLINDENT)
+                || !options.stop_at.is_empty(),
             kernel_path: options.kernel_path,
         };
         let mut host = Vec::new();
@@ -122,6 +140,7 @@ impl Script {
             walker: Walker::new(self.options.walk),
             kernel_names: KernelNames::default(),
             widest_source: 0,
+            indent_width: 0,
         }
     }
 }
@@ -132,6 +151,7 @@ pub struct Printer<'a> {
     walker: Walker,
     kernel_names: KernelNames,
     widest_source: usize,
+    indent_width: usize,
 }
 
 impl Printer<'_> {
@@ -249,9 +269,8 @@ impl Printer<'_> {
         const PAGE_FAULTS: [u64; 3] = [2, 5, 6];
         let (attr, address) = (&scene.metadata.events[hit.event].attr, hit.sample.addr);
         out.wide_hex(address);
-        if attr.pmu == pmu::SOFTWARE && PAGE_FAULTS.contains(&attr.config) {
-            let mode = if address >> 63 == 0 { CpuMode::User } else { CpuMode::Kernel };
-            let location = self.locations.find(scene, hit, Step::at(mode, address), self.script.lookup);
+        if (attr.pmu == pmu::SOFTWARE && PAGE_FAULTS.contains(&attr.config)) || traced::is_branch(attr) {
+            let location = self.locations.find(scene, hit, traced::step_at(address), self.script.lookup);
             self.locations.write(out, &location, fields);
         }
     }
@@ -285,13 +304,22 @@ impl Print for Printer<'_> {
         if fields.has(Fields::EVENT) {
             out.text(&layout.name);
         }
+        if fields.has(Fields::FLAGS) {
+            auxtrace::flags(out, traced::motion(scene, hit).flags);
+        }
+        if let Some(target) = layout.branch {
+            return self.branch(out, (scene, hit), layout, target);
+        }
         if layout.payload {
             self.payload(out, scene, hit);
+        }
+        let event = &scene.metadata.events[hit.event];
+        if let (true, Some(kind)) = (fields.has(Fields::SYNTH), Synthetic::of(&event.attr)) {
+            auxtrace::payload(out, kind, Cursor::new(event.layout.raw(sample), scene.metadata.endian));
         }
         if fields.has(Fields::ADDR) {
             self.data_address(out, scene, hit, fields);
         }
-        let event = &scene.metadata.events[hit.event];
         let details = late::is_needed(fields).then(|| event.layout.details(sample).unwrap_or_default());
         details
             .as_ref()
@@ -302,13 +330,19 @@ impl Print for Printer<'_> {
         if let Some(details) = &details {
             late::after_location(out, details, fields, &event.attr, scene.metadata);
             self.branches(out, (scene, hit), details.branches, fields);
-            late::after_branches(out, details, fields);
         }
+        traced::instruction(out, scene, hit, fields);
+        details.inspect(|details| late::after_branches(out, details, fields));
         out.text("\n");
     }
 
     fn record(&mut self, scene: &Scene, item: &Item, out: &mut Vec<u8>) {
         let (script, record) = (self.script, &item.record);
+        if record.kind == Kind::AUXTRACE_ERROR
+            && let Ok(mishap) = Mishap::parse(record)
+        {
+            return auxtrace::mishap(out, &mishap);
+        }
         if !script.options.records.contains(&record.kind) {
             return;
         }
@@ -340,7 +374,14 @@ impl Print for Printer<'_> {
     fn needs_history(&self) -> bool {
         match self.script.options.origin {
             _ if self.script.options.walk.stitch => true,
-            _ if self.script.layouts.iter().any(|layout| layout.fields.has(Fields::DATA_SRC)) => true,
+            _ if self
+                .script
+                .layouts
+                .iter()
+                .any(|layout| layout.fields.has(Fields::DATA_SRC | Fields::CALLINDENT)) =>
+            {
+                true
+            }
             Origin::Clock => false,
             Origin::FirstLine => self.script.options.times.first.get().is_none(),
             Origin::PreviousLine => true,

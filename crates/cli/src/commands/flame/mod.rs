@@ -91,7 +91,13 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
         let Some(recording) = recording else { return record::exit(end) };
         (Source::read(recording, selection.of_any_task(), walk, quiet)?, end)
     } else if reading::fleet::are_several(arguments) {
-        let plan = Plan { ordered: false, symbols: true, progress_bar: !quiet, counts: false };
+        let plan = Plan {
+            ordered: false,
+            symbols: true,
+            progress_bar: !quiet,
+            counts: false,
+            itrace: Some(ferf_itrace::Options::profile()),
+        };
         (Source::join(reading::fleet::start_several(arguments, selection, plan)?, walk)?, End::Stopped)
     } else {
         (Source::read(reading::open(arguments)?, selection, walk, quiet)?, End::Stopped)

@@ -34,7 +34,8 @@ fn goes_by(event: &str, name: &str) -> bool {
 
 impl Source {
     pub fn read(recording: Recording, selection: Selection, walk: Walk, quiet: bool) -> Result<Source> {
-        let options = Options { symbols: true, ..Options::default() };
+        let options =
+            Options { symbols: true, itrace: Some(ferf_itrace::Options::profile()), ..Options::default() };
         Source::join(selection.start(recording, options, !quiet)?.into(), walk)
     }
 

@@ -116,7 +116,7 @@ fn list(own: &Arguments, arguments: &Arguments) -> Result<ExitCode> {
             given.flag.long
         ));
     }
-    let plan = Plan { ordered: true, symbols: true, progress_bar: false, counts: false };
+    let plan = Plan { ordered: true, symbols: true, progress_bar: false, counts: false, itrace: None };
     let Some(Reading { mut session, filter, .. }) = reading::start(arguments, plan)? else {
         return Ok(ExitCode::SUCCESS);
     };

@@ -13,9 +13,10 @@ use crate::caching;
 /// Stores the objects that were sampled, or `all` that were mapped.
 pub fn store(path: &Path, all: bool, held: &Held) -> Result<()> {
     let mut session = Session::start(Recording::open(&Input::Path(path.into()), true)?, Options::default())?;
-    // Only unwinding would tell which files copied stacks lead to.
-    let all =
-        all || session.scene().metadata.events.iter().any(|event| event.attr.samples(field::STACK_USER));
+    // Only unwinding would tell which files copied stacks lead to, and only decoding which a trace does.
+    let all = all
+        || session.scene().metadata.trace.is_some()
+        || session.scene().metadata.events.iter().any(|event| event.attr.samples(field::STACK_USER));
     let ids: Vec<_> = if all {
         session.scene().object_ids().collect()
     } else {

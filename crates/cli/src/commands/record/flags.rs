@@ -62,7 +62,19 @@ pub const FLAGS: &[Flag] = &[
         "ms",
         "start sampling after this long; -1 waits for --control; 10-20,30-40 are spans",
     ),
-    valued('m', "mmap-pages", "pages", "the size of each CPU's ring, in pages or with a unit"),
+    valued(
+        'm',
+        "mmap-pages",
+        "pages[,pages]",
+        "the size of each CPU's ring, and of its AUX ring, in pages or with a unit",
+    ),
+    switch(' ', "per-thread", "a ring for each thread, and not for each CPU; new threads are not watched"),
+    flag(
+        'S',
+        "snapshot",
+        Takes::Joined("[e][size]"),
+        "keep a hardware trace only on SIGUSR2 or --control's `snapshot`, and with e at the end",
+    ),
     switch(' ', "no-buffering", "write each sample at once"),
     switch(' ', "overwrite", "keep only the newest ring's worth of samples"),
     valued('o', "output", "file", "where to write, or - for standard output (default: perf.data)"),
@@ -92,7 +104,7 @@ pub const FLAGS: &[Flag] = &[
     switch(' ', "dry-run", "check the flags and exit"),
 ];
 
-pub const ABSENT: &str = "n:no-samples r:realtime S:snapshot affinity \
+pub const ABSENT: &str = "n:no-samples r:realtime affinity \
     all-cgroups aux-sample clang-opt clang-path debuginfod group kcore mmap-flush namespaces \
-    num-thread-synthesize per-thread proc-map-timeout switch-output-event synth tail-synthesize threads \
+    num-thread-synthesize proc-map-timeout switch-output-event synth tail-synthesize threads \
     vmlinux";

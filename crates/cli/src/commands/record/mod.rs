@@ -5,6 +5,7 @@ pub mod flags;
 mod hardware;
 pub mod output;
 mod sampling;
+mod tracing;
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitCode;
@@ -36,7 +37,9 @@ pub fn options(arguments: &Arguments) -> Result<Options> {
     Ok(Options {
         sampling: sampling::sampling(arguments, tasks.as_ref())?,
         command: arguments.operands.clone(),
-        ring_size: arguments.read("mmap-pages", sampling::ring_size)?,
+        ring_size: tracing::ring_sizes(arguments)?[0],
+        per_thread: arguments.on("per-thread"),
+        tracing: tracing::tracing(arguments)?,
         schedule: arguments.read("delay", sampling::schedule)?.flatten(),
         control: arguments.read("control", control::control)?,
         switching: output::switching(arguments, &destination)?,
@@ -80,6 +83,9 @@ pub fn tell(notice: Notice, quiet: bool, verbose: bool) {
             ));
         }
         Notice::Missed(cause) => warn(cause.to_string()),
+        Notice::TraceWithoutTimes => warn(
+            "the trace has no times, so its threads cannot be told apart\n   fix: record with --per-thread",
+        ),
         Notice::Enabled(enabled) => say(if enabled { "Events enabled" } else { "Events disabled" }),
         Notice::Dumped(path) => say(format!("[ perf record: Dump {} ]", path.display())),
         Notice::SizeReached(bytes) => {
@@ -105,10 +111,11 @@ fn summarize(totals: &Totals, name: &str, compressed: bool) {
     if totals.throttles > 0 {
         warn(warnings::throttled(totals.throttles));
     }
+    let samples =
+        if totals.traced.is_some() { String::new() } else { format!(" ({} samples)", totals.samples) };
     say(format!(
-        "[ perf record: Captured and wrote {:.3} MB {name} ({} samples){packing} ]",
-        megabytes(totals.bytes),
-        totals.samples
+        "[ perf record: Captured and wrote {:.3} MB {name}{samples}{packing} ]",
+        megabytes(totals.bytes)
     ));
 }
 
@@ -126,6 +133,7 @@ pub fn run_with(arguments: &Arguments, options: Options, hear: &mut dyn FnMut(&N
     let (totals, end) = record(arguments, options, hear)?;
     if end != End::Failed && !arguments.on("quiet") {
         let suffix = if dated && destination.is_file() { ".<timestamp>" } else { "" };
+        tracing::summarize(&totals, arguments.on("snapshot"));
         summarize(&totals, &format!("{}{suffix}", destination.path().display()), compressed);
     }
     exit(end)
@@ -145,7 +153,7 @@ pub fn record(
         tell(notice, quiet, verbose)
     })?;
     if end != End::Failed {
-        let stored = if cached && totals.samples > 0 {
+        let stored = if cached && (totals.samples > 0 || totals.traced > Some(0)) {
             cache::store(destination.path(), arguments.on("buildid-all"), &held)
         } else {
             Ok(())

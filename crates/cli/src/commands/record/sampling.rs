@@ -140,9 +140,6 @@ pub fn sampling(arguments: &Arguments, tasks: Option<&Tasks>) -> Result<Sampling
 
 /// Bytes. The kernel needs a power of two of pages, so anything else is rounded up, as perf does.
 pub fn ring_size(text: &str) -> Result<usize, String> {
-    if text.contains(',') {
-        return Err("ferf does not have the AUX ring yet".to_owned());
-    }
     let page = rustix::param::page_size() as u64;
     match text.parse::<u64>().map(|pages| pages.saturating_mul(page)).or_else(|_| values::size(text))? {
         0 => Err("a ring of no pages cannot hold one sample".to_owned()),

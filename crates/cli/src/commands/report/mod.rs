@@ -61,6 +61,7 @@ const FLAGS: &[Flag] = &[
     switch(' ', "branch-history", "show the branches that led to each sample, as its call graph"),
     switch(' ', "mem-mode", "weigh samples by their latency, and sort by the keys of data"),
     reading::STITCH,
+    reading::itrace::FLAG,
     switch('G', "inverted", "start call graphs from the outermost caller"),
     switch('m', "modules", "load the symbols of modules (the default)"),
     switch(' ', "hierarchy", "nest the sort keys"),
@@ -89,7 +90,7 @@ pub const COMMAND: Command = Command {
         reading::annotation::FLAGS,
     ],
     absent: "T:threads demangle-kernel \
-        disable-order group-sort-idx gtk ignore-callees itrace mmaps \
+        disable-order group-sort-idx gtk ignore-callees mmaps \
         objdump pretty samples show-cpu-utilization show-on-off-events \
         show-ref-call-graph socket-filter switch-off switch-on symbol-filter tasks total-cycles",
     run,
@@ -115,6 +116,8 @@ fn report(arguments: &Arguments) -> Result<ExitCode> {
         symbols: request.needs_symbols() && !only_records,
         progress_bar: !quiet,
         counts: false,
+        itrace: reading::itrace::options(arguments, ferf_itrace::Options::profile())?
+            .filter(|_| !only_records),
     };
     let Some(readings) = reading::start_all(arguments, plan)? else { return Ok(ExitCode::SUCCESS) };
     if only_records {
