@@ -16,15 +16,17 @@ const SEVERAL: u32 = 1 << 31;
 const SAMPLED: u8 = 8;
 
 /// What tells frames without a symbol apart.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) enum Unnamed {
     /// See [`Code::Address`].
+    #[default]
     AsInPerf,
     /// Callers too are then the same in every process.
     ByOffset,
     ByObject,
 }
 
+#[derive(Default)]
 pub(crate) struct Frames {
     pub all: Interner<Frame>,
     /// The frame of an address as a sampled instruction, and its frames in a call chain.
@@ -56,6 +58,12 @@ impl Frames {
             wants_lines: [query.has_lines(), query.tree_lines || (query.has_lines() && query.children)],
             unnamed: Unnamed::AsInPerf,
         }
+    }
+
+    /// For whole stacks, in which the code of an object that has no symbol is one frame.
+    pub fn of_stacks(lines: bool) -> Frames {
+        let (wants_lines, unnamed) = ([lines; 2], Unnamed::ByObject);
+        Frames { wants_symbols: true, wants_stacks: true, wants_lines, unnamed, ..Frames::default() }
     }
 
     #[inline]

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, Hash};
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
-pub(crate) struct Interner<T> {
+pub struct Interner<T> {
     pub values: Vec<T>,
     numbers: HashTable<u32>,
     hasher: RandomState,
@@ -43,7 +43,7 @@ impl Interner<Box<[u8]>> {
 
 /// Lists of numbers, stored end to end.
 #[derive(Clone, Default)]
-pub(crate) struct Lists {
+pub struct Lists {
     items: Vec<u32>,
     ends: Vec<usize>,
 }
@@ -62,6 +62,10 @@ impl Lists {
         self.ends.len()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.ends.is_empty()
+    }
+
     #[inline]
     pub fn get(&self, number: usize) -> &[u32] {
         &self.items[number.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[number]]
@@ -70,7 +74,7 @@ impl Lists {
 
 /// An [`Interner`] for lists, with no allocation for each.
 #[derive(Default)]
-pub(crate) struct ListInterner {
+pub struct ListInterner {
     pub lists: Lists,
     /// Each list's number, with enough of its hash to grow the table without reading it again.
     numbers: HashTable<(u32, u32)>,

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::atomic::Ordering;
 
-use ferf_abi::{Kind, Record};
+use ferf_abi::{Kind, Record, SampleId};
 use ferf_process::Moment;
 
 use crate::run::{Run, Sweeper, event_and_time};
@@ -23,8 +23,21 @@ pub struct Glance<'a> {
     pub tid: i32,
     /// Empty if there is none, or it is cut short.
     pub payload: &'a [u8],
-    record: Record<'a>,
-    moment: Moment,
+    whole: Whole<'a>,
+}
+
+enum Whole<'a> {
+    Stored(Record<'a>, Moment),
+    Parsed(&'a Hit<'a>),
+}
+
+impl<'a> Glance<'a> {
+    /// For a [`Follow`] that works within another driver.
+    pub fn at(scene: &Scene, hit: &'a Hit<'a>) -> Glance<'a> {
+        let SampleId { pid, tid, time, cpu, .. } = hit.sample.who;
+        let payload = scene.payload(hit).map_or(&[][..], |(_, payload)| payload);
+        Glance { event: hit.event, time, cpu: cpu as u32, pid, tid, payload, whole: Whole::Parsed(hit) }
+    }
 }
 
 /// A worker that takes records in time order.
@@ -41,8 +54,12 @@ pub trait Follow {
 impl Scene<'_> {
     /// Gives `look` the whole sample and its thread, unless the record is damaged.
     pub fn with_hit<T>(&self, glance: &Glance, look: impl FnOnce(&Hit) -> T) -> Option<T> {
-        let sample = self.metadata.events[glance.event].layout.parse(&glance.record).ok()?;
-        let thread = &self.processes.thread(glance.pid, glance.tid, glance.moment);
+        let (record, moment) = match glance.whole {
+            Whole::Stored(record, moment) => (record, moment),
+            Whole::Parsed(hit) => return Some(look(hit)),
+        };
+        let sample = self.metadata.events[glance.event].layout.parse(&record).ok()?;
+        let thread = &self.processes.thread(glance.pid, glance.tid, moment);
         Some(look(&Hit { event: glance.event, sample, thread }))
     }
 }
@@ -131,7 +148,8 @@ fn hand_over(
                 let ((pid, tid), cpu) =
                     (layout.task(&record).unwrap_or((-1, -1)), layout.cpu(&record).unwrap_or(u32::MAX));
                 let payload = layout.payload(&record).unwrap_or_default();
-                worker.sample(scene, &Glance { event, time, cpu, pid, tid, payload, record, moment }, out);
+                let whole = Whole::Stored(record, moment);
+                worker.sample(scene, &Glance { event, time, cpu, pid, tid, payload, whole }, out);
             } else {
                 worker.record(&record);
             }

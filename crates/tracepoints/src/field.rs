@@ -37,6 +37,10 @@ pub struct Field {
     /// The field's type, or that of its elements.
     pub(crate) int: Int,
     pub(crate) shape: Shape,
+    /// Whether it is declared as plain `char`s, which bytes such as those of a network address are not.
+    pub(crate) is_text: bool,
+    /// Whether it, or each of its elements, is as [`Shape::Address`] says.
+    pub(crate) has_addresses: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,8 +79,9 @@ impl Field {
         // Kernels before 2.6.33 do not say.
         let signed = number("signed:").map_or(declared.is_some_and(|int| int.signed), |signed| signed != 0);
         let lone = Int::sized(size).filter(|_| count.is_none() && matches!(extent, Extent::Fixed { .. }));
+        let has_addresses = pointer || (words.contains(&"long") && !signed);
         let (int, shape) = match lone {
-            Some(int) if pointer || (words.contains(&"long") && !signed) => (int, Shape::Address),
+            Some(int) if has_addresses => (int, Shape::Address),
             Some(int) => (int, Shape::Number),
             None => {
                 let counted = count.and_then(|count| Int::sized(size.checked_div(count.parse().ok()?)?));
@@ -85,7 +90,16 @@ impl Field {
                 (counted.or(declared).unwrap_or(Int::BYTE), shape)
             }
         };
-        Some(Field { name: name.to_owned(), size, extent, int: Int { signed, ..int }, shape })
+        let is_text = shape == Shape::String && words.contains(&"char") && !words.contains(&"unsigned");
+        Some(Field {
+            name: name.to_owned(),
+            size,
+            extent,
+            int: Int { signed, ..int },
+            shape,
+            is_text,
+            has_addresses,
+        })
     }
 
     /// Whether every tracepoint starts with it.

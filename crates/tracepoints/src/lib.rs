@@ -22,7 +22,7 @@ pub use field::Field;
 pub use format::{Format, Machine};
 pub use kernel::{Kernel, KernelStrings};
 pub use reader::FieldReader;
-pub use value::Value;
+pub use value::{Element, Form, Value};
 
 /// What a format may ask for. Those of real kernels stay far below.
 pub mod limits {

@@ -1,6 +1,6 @@
 //! A field's value, for code that computes with it.
 
-use crate::field::{Payload, Shape};
+use crate::field::{Extent, Payload, Shape};
 use crate::{Field, Format};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,7 +14,37 @@ pub enum Value<'a> {
     Array(&'a [u8]),
 }
 
+/// What all values of a field are like.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    Text,
+    Integer(Element),
+    /// Without a count, each payload has its own.
+    Integers(Element, Option<usize>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Element {
+    /// A pointer, or an `unsigned long`.
+    Address,
+    Number {
+        bytes: u8,
+        signed: bool,
+    },
+}
+
 impl Field {
+    pub fn form(&self) -> Form {
+        let (bytes, signed) = (self.int.bytes, self.int.signed);
+        let element = if self.has_addresses { Element::Address } else { Element::Number { bytes, signed } };
+        match (self.shape, self.extent) {
+            _ if self.is_text => Form::Text,
+            (Shape::Address | Shape::Number, _) => Form::Integer(element),
+            (_, Extent::Fixed { size, .. }) => Form::Integers(element, Some(size / usize::from(bytes))),
+            _ => Form::Integers(element, None),
+        }
+    }
+
     /// Where it lies in a payload.
     pub fn offset(&self) -> usize {
         self.extent.offset()
@@ -39,6 +69,13 @@ impl Format {
             Shape::Number if field.int.signed => Value::Signed(integer()? as i64),
             Shape::Number => Value::Unsigned(integer()?),
         })
+    }
+
+    /// All integers of an array, or the one of a number. There are none if the payload is too short.
+    pub fn elements(&self, field: &Field, bytes: &[u8]) -> impl ExactSizeIterator<Item = u64> {
+        let payload = Payload { bytes, machine: self.machine };
+        let each = payload.at(field.extent).unwrap_or_default().chunks_exact(field.int.bytes.into());
+        each.map(move |bytes| payload.integer(bytes, field.int).unwrap_or(0))
     }
 
     /// The first integers of an array, or the one of a number. `None` if the payload has fewer.

@@ -15,6 +15,12 @@ pub fn shown(name: impl AsRef<[u8]>) -> String {
     String::from_utf8_lossy(&printable(name.as_ref())).into_owned()
 }
 
+/// Appends a number in hexadecimal.
+#[inline]
+pub fn put_hex(out: &mut Vec<u8>, number: u64) {
+    out.hex(number);
+}
+
 pub(crate) trait Text {
     fn text(&mut self, text: impl AsRef<[u8]>) -> &mut Self;
     fn fill(&mut self, byte: u8, count: usize) -> &mut Self;

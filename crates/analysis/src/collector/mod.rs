@@ -232,7 +232,7 @@ impl<'q> Collector<'q> {
             self.scratch.push(*contexts[stack.context as usize].get_or_insert_with(|| {
                 let cells = other.payloads.get(context.payload as usize);
                 let payload = cells.map_or(0, |cells| self.payloads.cells.intern_bytes(cells));
-                let list = (other.details.len() > 0).then(|| other.details.get(context.details as usize));
+                let list = (!other.details.is_empty()).then(|| other.details.get(context.details as usize));
                 let details = list.map_or(0, |list| self.details.adopt(list, &mut moved));
                 self.contexts.intern(Context { payload, details, ..context })
             }));

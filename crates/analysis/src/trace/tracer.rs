@@ -147,6 +147,15 @@ impl<'a, S: Show> Tracer<'a, S> {
         &mut self.outlet.show
     }
 
+    pub fn show(&mut self) -> &mut S {
+        &mut self.outlet.show
+    }
+
+    /// Whether the samples of this event become parts of syscalls.
+    pub fn is_of_syscalls(&self, event: usize) -> bool {
+        matches!(self.roles.get(event), Some(Role::Entry { .. } | Role::Exit { .. } | Role::Pieces))
+    }
+
     /// Counts a sample that is part of the trace.
     pub(super) fn count(&mut self, hit: &Hit) -> Option<&mut ThreadSummary> {
         let SampleId { tid, time, .. } = hit.sample.who;

@@ -124,7 +124,7 @@ impl Tasks {
 
 /// The item at `index`, which is made if need be.
 #[inline]
-pub(crate) fn grown<T: Default>(items: &mut Vec<T>, index: usize) -> &mut T {
+pub fn grown<T: Default>(items: &mut Vec<T>, index: usize) -> &mut T {
     if items.len() <= index {
         items.resize_with(index + 1, T::default);
     }

@@ -6,6 +6,7 @@ mod buildid_cache;
 mod buildid_list;
 mod completion;
 mod config;
+mod data;
 mod diff;
 mod doctor;
 mod evlist;
@@ -48,6 +49,7 @@ const COMMANDS: &[&Command] = &[
     &memory::c2c::COMMAND,
     &completion::COMMAND,
     &config::COMMAND,
+    &data::COMMAND,
     &diff::COMMAND,
     &doctor::COMMAND,
     &evlist::COMMAND,
@@ -74,7 +76,7 @@ const COMMANDS: &[&Command] = &[
 const PAGED: &str = "annotate buildid-list c2c diff evlist help kmem list lock mem probe report sched script";
 
 /// perf's subcommands that ferf lacks.
-const ABSENT: &str = "bench daemon data ftrace iostat kvm kwork test timechart";
+const ABSENT: &str = "bench daemon ftrace iostat kvm kwork test timechart";
 
 /// Whether this binary was started through a link named `perf`.
 fn runs_as_perf() -> bool {
@@ -108,6 +110,7 @@ fn within(outer: &Command) -> Vec<&'static Command> {
     let is_within =
         |inner: &&Command| inner.name.split_once(' ').is_some_and(|(first, _)| first == outer.name);
     let nested = [
+        data::NESTED,
         kmem::NESTED,
         lock::NESTED,
         sched::NESTED,

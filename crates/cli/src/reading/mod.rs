@@ -101,7 +101,8 @@ fn search(arguments: &Arguments) -> Result<Search> {
     Ok(Search {
         kallsyms: existing(arguments, "kallsyms")?,
         ignore_vmlinux: arguments.choice("ignore-vmlinux") == Some(true),
-        full_paths: arguments.choice("full-source-path") == Some(true),
+        // pprof opens the files that it is told of.
+        full_paths: arguments.choice("full-source-path").or(arguments.choice("to-pprof")) == Some(true),
         keep_mangled: arguments.choice("demangle") == Some(false),
         trust_all: arguments.on("force"),
         ..files(arguments)?

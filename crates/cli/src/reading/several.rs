@@ -52,6 +52,18 @@ pub fn open<'a>(arguments: &Arguments, paths: &'a [PathBuf]) -> Result<Vec<Opene
     paths.iter().zip(inputs(paths)?).map(open).collect()
 }
 
+/// One of the recordings after `-i`, by itself and in time order.
+pub fn start_one(arguments: &Arguments, path: &Path) -> Result<Reading> {
+    let input = if path.as_os_str() == "-" { Input::Stdin } else { Input::Path(path.into()) };
+    let (selection, fix) =
+        (Selection::new(arguments)?, "make a recording with `ferf record`, or name one with -i");
+    selection.start(
+        super::open_input(arguments, &input, fix)?,
+        Options { ordered: true, ..Options::default() },
+        true,
+    )
+}
+
 impl Opened<'_> {
     pub fn start(self, arguments: &Arguments, symbols: bool) -> Result<Reading> {
         let started = self.selection.start(

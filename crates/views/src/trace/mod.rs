@@ -5,6 +5,7 @@ mod lines;
 mod stacks;
 pub mod summary;
 mod values;
+pub mod words;
 
 use ferf_analysis::trace::{Line, Show, Subject};
 use ferf_samples::{KernelNames, Scene, Unresolved, Walk};

@@ -6,7 +6,7 @@ use crate::reading::{FILTER_FLAGS, SESSION_FLAGS};
 use crate::watching::FLAGS as WATCHING;
 
 /// A name that the table lacks stops the build.
-const fn of(table: &[Flag], long: &str) -> Flag {
+pub const fn of(table: &[Flag], long: &str) -> Flag {
     let mut index = 0;
     while !table[index].long.eq_ignore_ascii_case(long) {
         index += 1;

@@ -1,8 +1,8 @@
 //! `ferf flame`.
 
 mod drawing;
-mod flags;
-mod output;
+pub(super) mod flags;
+pub(super) mod output;
 mod recording;
 mod source;
 

@@ -39,7 +39,7 @@ pub fn is_recording(path: &Path) -> bool {
 }
 
 /// The path with every link followed, whether or not the file is there yet.
-fn resolved(path: &Path) -> PathBuf {
+pub fn resolved(path: &Path) -> PathBuf {
     path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.into())
 }
 

@@ -1,0 +1,102 @@
+//! Each sample's stack of functions, for a caller that keeps no profile.
+
+use ferf_abi::CpuMode;
+use ferf_samples::{Hit, ObjectId, Scene, Step, Unresolved, Walk, Walker};
+use ferf_symbols::Source;
+
+use crate::frames::Frames;
+use crate::{Code, Frame, FrameId, Spot};
+
+/// Where a function's name is from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Naming {
+    Symbol,
+    Inlined,
+    /// All code of one object that has no symbol goes by the object's name, in brackets.
+    Unnamed,
+    /// What unwinding could not reach.
+    Cut,
+}
+
+pub struct Function {
+    pub name: String,
+    pub naming: Naming,
+    pub object: Option<ObjectId>,
+    pub is_of_kernel: bool,
+    /// A source file, and a line in it.
+    pub line: Option<(String, u32)>,
+}
+
+pub struct Resolver {
+    walker: Walker,
+    frames: Frames,
+    stack: Vec<FrameId>,
+    pub unresolved: Unresolved,
+}
+
+impl Resolver {
+    /// With `lines`, each source line is a frame of its own.
+    pub fn new(walk: Walk, lines: bool) -> Resolver {
+        let (stack, unresolved) = Default::default();
+        Resolver { walker: Walker::new(walk), frames: Frames::of_stacks(lines), stack, unresolved }
+    }
+
+    /// The function that a report counts the sample for, and the frames from the innermost outwards. Those start
+    /// with that function, after any that were inlined into it.
+    #[inline]
+    pub fn resolve(&mut self, scene: &Scene, hit: &Hit) -> (FrameId, &[FrameId]) {
+        let Resolver { walker, frames, stack, unresolved } = self;
+        let own =
+            frames.sampled(scene, hit.thread, Step::at(CpuMode::from_misc(hit.sample.misc), hit.sample.ip));
+        let steps = walker.walk(scene, hit);
+        steps.iter().for_each(|&step| frames.prefetch(hit.thread, step));
+        stack.clear();
+        steps.iter().for_each(|&step| frames.push(scene, hit.thread, step, stack));
+        let Frame { code, object, .. } = frames.all.values[own as usize];
+        let mut outer = stack.iter().map(|&frame| &frames.all.values[frame as usize]);
+        let first = outer.find(|frame| !matches!(frame.code, Code::Inlined(..)));
+        if first.is_none_or(|first| (first.code, first.object) != (code, object)) {
+            stack.insert(0, own);
+        }
+        unresolved.samples += 1;
+        if let (Code::Address(_), Some(object)) = (code, object) {
+            unresolved.add(object, 1);
+        }
+        (own, stack)
+    }
+
+    /// What [`Self::resolve`] gave last.
+    #[inline]
+    pub fn stack(&self) -> &[FrameId] {
+        &self.stack
+    }
+
+    /// Frames are numbered from 0 up to this.
+    #[inline]
+    pub fn frame_count(&self) -> usize {
+        self.frames.all.values.len()
+    }
+
+    pub fn function(&self, scene: &Scene, frame: FrameId) -> Function {
+        let frame @ Frame { code, object, spot, .. } = self.frames.all.values[frame as usize];
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        let (name, naming) = match (code, object) {
+            (Code::Symbol(symbol), Some(object)) => {
+                (text(&scene.symbol_name(object, symbol)), Naming::Symbol)
+            }
+            (Code::Inlined(_, name), _) => (text(&scene.text(name)), Naming::Inlined),
+            (Code::Cut, _) => ("[cut]".to_owned(), Naming::Cut),
+            _ => match object.map(|object| scene.object(object)) {
+                None => ("[unknown]".to_owned(), Naming::Unnamed),
+                Some(object) if matches!(object.source, Source::Jit(_)) => {
+                    ("[JIT]".to_owned(), Naming::Unnamed)
+                }
+                Some(object) if object.name.starts_with(b"[") => (text(&object.name), Naming::Unnamed),
+                Some(object) => (format!("[{}]", text(&object.name)), Naming::Unnamed),
+            },
+        };
+        let line = if let Spot::Line(line) = spot { text(&scene.text(line)) } else { String::new() };
+        let line = line.rsplit_once(':').and_then(|(file, line)| Some((file.to_owned(), line.parse().ok()?)));
+        Function { name, naming, object, is_of_kernel: frame.is_of_kernel(), line }
+    }
+}

@@ -1,0 +1,28 @@
+//! `ferf data`.
+
+mod convert;
+mod dataset;
+mod output;
+mod staging;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::traced::{self, Action};
+use crate::flags::{Arguments, Command};
+
+pub const COMMAND: Command = Command {
+    name: "data",
+    summary: "Convert recordings for other tools",
+    operands: "convert [<options>]",
+    flags: &[convert::OWN],
+    absent: "",
+    run,
+};
+
+pub const NESTED: &[&Command] = &[&convert::COMMAND];
+
+fn run(arguments: &Arguments) -> Result<ExitCode> {
+    traced::dispatch("data", arguments, &[("convert", Action::Read(&convert::COMMAND))])
+}

@@ -1,0 +1,111 @@
+//! Where a recording's files are in a dataset, and putting them there.
+//!
+//! A file's name is made from the recording alone. So hosts never choose the same name, and a recording that is added
+//! again takes the place of itself.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use ferf_samples::{Hit, Scene};
+
+/// A change that would break a reader's query gets a directory of its own.
+const VERSION: &str = "v1";
+
+/// Those of an hour, in the order in which they are published: no sample appears before what it refers to.
+pub(super) const TABLES: [&str; 3] = ["symbols", "stacks", "samples"];
+/// Its file comes last, and says that the recording is in the dataset.
+pub(super) const RECORDINGS: &str = "recordings";
+
+/// One recording's place in a dataset.
+pub(super) struct Home {
+    root: PathBuf,
+    host: String,
+    pub id: String,
+    first_hour: u64,
+}
+
+/// As a value in a Hive partition's name.
+fn escaped(host: &str) -> String {
+    // Readers take these for a missing value.
+    let reserved = host.eq_ignore_ascii_case("null") || host.starts_with("__HIVE");
+    let escape = |(index, byte): (usize, u8)| match byte {
+        b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | b'-' | b'.' | b'_' if index > 0 || !reserved => {
+            char::from(byte).into()
+        }
+        _ => format!("%{byte:02X}"),
+    };
+    host.bytes().enumerate().map(escape).collect()
+}
+
+fn remove(path: &Path) -> io::Result<()> {
+    fs::remove_file(path)
+        .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}
+
+fn place(from: &Path, directory: &Path, name: &str) -> io::Result<()> {
+    fs::create_dir_all(directory)?;
+    fs::rename(from, directory.join(name))
+}
+
+impl Home {
+    /// A recording is known by its start, which stays the same while it grows, and in copies of any form.
+    pub fn new(dataset: &Path, scene: &Scene, first: &Hit, first_hour: u64) -> Home {
+        let (who, event) = (&first.sample.who, &scene.metadata.events[first.event]);
+        let mut hash = sha1_smol::Sha1::from(scene.host());
+        let start = [0, who.time, who.pid as u64, who.tid as u64, first.sample.ip, first_hour];
+        start.iter().chain(&event.ids).for_each(|word| hash.update(&word.to_le_bytes()));
+        let id = hash.digest().to_string()[..32].to_owned();
+        Home { root: dataset.join(VERSION), host: escaped(scene.host()), id, first_hour }
+    }
+
+    fn directory(&self, table: &str, hour: u64) -> PathBuf {
+        self.root.join(format!("{table}/host={}/hour={hour}", self.host))
+    }
+
+    /// The recording's files in [`RECORDINGS`], each with the number of samples that its name gives.
+    fn entries(&self) -> Vec<(u64, PathBuf)> {
+        let entries =
+            fs::read_dir(self.directory(RECORDINGS, self.first_hour)).into_iter().flatten().flatten();
+        let samples = |name: &str| {
+            name.strip_prefix(&self.id)?.strip_prefix('-')?.strip_suffix(".parquet")?.parse().ok()
+        };
+        entries.filter_map(|entry| Some((samples(entry.file_name().to_str()?)?, entry.path()))).collect()
+    }
+
+    /// How many of the recording's samples the dataset has.
+    pub fn samples(&self) -> u64 {
+        self.entries().into_iter().map(|(samples, _)| samples).max().unwrap_or(0)
+    }
+
+    /// `staged` gives the finished file of a table and an hour. Returns the size of them all.
+    pub fn publish(
+        &self,
+        hours: &[u64],
+        samples: u64,
+        staged: impl Fn(&str, u64) -> PathBuf,
+    ) -> io::Result<u64> {
+        let (name, mut size) = (format!("{}.parquet", self.id), 0);
+        self.entries().iter().try_for_each(|(_, path)| remove(path))?;
+        for &hour in hours {
+            // Earlier samples must not meet the new stacks, whose numbers can differ.
+            remove(&self.directory("samples", hour).join(&name))?;
+            for table in TABLES {
+                size += staged(table, hour).metadata()?.len();
+                place(&staged(table, hour), &self.directory(table, hour), &name)?;
+            }
+        }
+        let (hour, name) = (self.first_hour, format!("{}-{samples}.parquet", self.id));
+        place(&staged(RECORDINGS, hour), &self.directory(RECORDINGS, hour), &name).map(|()| size)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hosts_name_stays_one_value() {
+        let hosts = ["db-1.example", "../a=b c", "NULL", "é"].map(escaped);
+        assert_eq!(hosts, ["db-1.example", "..%2Fa%3Db%20c", "%4EULL", "%C3%A9"]);
+    }
+}
