@@ -6,6 +6,7 @@ mod agreement;
 mod annotate;
 mod auxtrace;
 mod browser;
+mod convert;
 mod flame;
 mod kernel;
 mod measure;
@@ -65,6 +66,46 @@ impl Bench {
             "{file} has only {samples} samples: is the machine busy, or the sample rate limited?"
         );
         Ok(samples)
+    }
+
+    /// The samples of the recordings without and with call graphs.
+    fn recordings(&self, reuse: bool) -> Result<[u64; 2]> {
+        Ok([self.record("flat.data", "", reuse)?, self.record("stacks.data", "-g ", reuse)?])
+    }
+
+    fn main_part(&self, reuse: bool) -> Result<ExitCode> {
+        let [flat, stacks] = self.recordings(reuse)?;
+        let mut tables = [("perf", "ferf"), ("ten times the samples", "once"), ("`report --stdio`", "`cat`")]
+            .map(|(first, second)| Table::new(first, second));
+        let [against_perf, tenfold, limit] = &mut tables;
+        // Before the outputs are compared: a child's peak memory starts from its parent's.
+        self.reading(against_perf)?;
+        self.start_up(against_perf)?;
+        self.counting(against_perf)?;
+        self.slowdown(against_perf)?;
+        self.scaling(tenfold)?;
+        self.against_reading(limit, "no call graphs", "flat.data")?;
+        self.against_reading(limit, "call graphs", "stacks.data")?;
+        println!("{flat} samples without call graphs, and {stacks} with.\n\n{against_perf}\n{tenfold}\n{limit}");
+        agreement::check(self)?;
+        Ok(if tables.iter().any(|table| table.missed) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    }
+
+    fn stacks(&self) -> Result<ExitCode> {
+        let mut table = Table::new("perf", "ferf");
+        self.recordings(true)?;
+        self.unwinding(&mut table)?;
+        println!("\n{table}");
+        Ok(if self.wholeness()? && !table.missed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+
+    /// No reader can be faster than `cat`. The aim is three times its time, and missing that fails no run.
+    fn against_reading(&self, table: &mut Table, work: &str, file: &str) -> Result<()> {
+        let mut cat = Command::new("cat");
+        cat.arg(self.directory.join(file));
+        let [report, cat] = best_of(3, [self.command(Tool::Ferf, &format!("report --stdio -i {file}")), cat])?;
+        table.time(work, report.seconds, cat.seconds, Target::None);
+        Ok(())
     }
 
     fn reading(&self, table: &mut Table) -> Result<()> {
@@ -154,68 +195,39 @@ impl Bench {
     }
 }
 
+type Part = fn(&Bench) -> Result<ExitCode>;
+
+const PARTS: &[(&str, Part)] = &[
+    ("", |bench| bench.main_part(false)),
+    ("--reuse", |bench| bench.main_part(true)),
+    ("--agree", |bench| bench.recordings(true).and_then(|_| agreement::check(bench)).map(|()| ExitCode::SUCCESS)),
+    ("--aux", Bench::auxtrace),
+    ("--convert", Bench::converting),
+    ("--explore", Bench::exploring),
+    ("--kernel", Bench::kernel),
+    ("--memory", Bench::memory),
+    ("--probes", Bench::probes),
+    ("--scale", Bench::scale),
+    ("--stacks", Bench::stacks),
+    ("--storm", Bench::storm),
+    ("--trace", |bench| trace::run(&bench.ferf)),
+    // The workloads.
+    ("mix", |_| workload::mix().map(|()| ExitCode::SUCCESS)),
+    ("optimized", |_| workload::optimized(env::args().nth(2).unwrap_or_default().parse()?).map(|()| ExitCode::SUCCESS)),
+    ("spin", |_| {
+        println!("{}", workload::spin());
+        Ok(ExitCode::SUCCESS)
+    }),
+];
+
 fn main() -> Result<ExitCode> {
-    let argument = env::args().nth(1);
-    let reuse = match argument.as_deref() {
-        Some("mix") => return workload::mix().map(|()| ExitCode::SUCCESS),
-        Some("spin") => {
-            println!("{}", workload::spin());
-            return Ok(ExitCode::SUCCESS);
-        }
-        Some("optimized") => {
-            return workload::optimized(env::args().nth(2).unwrap_or_default().parse()?)
-                .map(|()| ExitCode::SUCCESS);
-        }
-        Some("--trace") => return trace::run(&env::current_exe()?.with_file_name("ferf")),
-        Some(
-            "--reuse" | "--agree" | "--explore" | "--storm" | "--stacks" | "--probes" | "--kernel"
-            | "--memory" | "--aux" | "--scale",
-        ) => true,
-        None => false,
-        Some(other) => {
-            bail!(
-                "unknown argument {other}: use --reuse, --agree, --explore, --storm, --stacks, --probes, --kernel, --memory, --aux, --scale or --trace"
-            )
-        }
+    let argument = env::args().nth(1).unwrap_or_default();
+    let Some((_, part)) = PARTS.iter().find(|(name, _)| *name == argument) else {
+        let flags: Vec<_> = PARTS.iter().map(|(name, _)| *name).filter(|name| name.starts_with("--")).collect();
+        bail!("unknown argument {argument}: use one of {}", flags.join(", "))
     };
     let own = env::current_exe()?;
     let bench = Bench { ferf: own.with_file_name("ferf"), directory: own.with_file_name("bench"), own };
     fs::create_dir_all(&bench.directory)?;
-    match argument.as_deref() {
-        Some("--probes") => return bench.probes(),
-        Some("--aux") => return bench.auxtrace(),
-        Some("--kernel") => return bench.kernel(),
-        Some("--memory") => return bench.memory(),
-        Some("--scale") => return bench.scale(),
-        Some("--storm") => return bench.storm(),
-        Some("--explore") => return bench.exploring(),
-        _ => {}
-    }
-    let samples = [bench.record("flat.data", "", reuse)?, bench.record("stacks.data", "-g ", reuse)?];
-    if argument.as_deref() == Some("--agree") {
-        return agreement::check(&bench).map(|()| ExitCode::SUCCESS);
-    }
-    let (mut against_perf, mut tenfold) =
-        (Table::new("perf", "ferf"), Table::new("ten times the samples", "once"));
-    if argument.as_deref() == Some("--stacks") {
-        bench.unwinding(&mut against_perf)?;
-        println!("\n{against_perf}");
-        return Ok(if bench.wholeness()? && !against_perf.missed {
-            ExitCode::SUCCESS
-        } else {
-            ExitCode::FAILURE
-        });
-    }
-    // Before the outputs are compared: a child's peak memory starts from its parent's.
-    bench.reading(&mut against_perf)?;
-    bench.start_up(&mut against_perf)?;
-    bench.counting(&mut against_perf)?;
-    bench.slowdown(&mut against_perf)?;
-    bench.scaling(&mut tenfold)?;
-    println!(
-        "{} samples without call graphs, and {} with.\n\n{against_perf}\n{tenfold}",
-        samples[0], samples[1]
-    );
-    agreement::check(&bench)?;
-    Ok(if against_perf.missed || tenfold.missed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    part(&bench)
 }

@@ -16,7 +16,7 @@ const LIBRARY: &str = "/usr/lib/x86_64-linux-gnu/libc.so.6";
 
 /// One of 4,096 stacks of eight frames, in the mapping at `base`.
 fn stack(base: u64, number: u64) -> [u64; 8] {
-    std::array::from_fn(|frame| base + (number % 4096 >> frame) * 8 + frame as u64 * 4096)
+    std::array::from_fn(|frame| base + ((number % 4096) >> frame) * 8 + frame as u64 * 4096)
 }
 
 /// Each CPU runs a process, and each round has 64 samples from each ring. All rings cover the same time.
@@ -59,6 +59,9 @@ fn many_processes(path: &Path, processes: u64) -> u64 {
     processes * 10
 }
 
+/// Writes a recording of a size, and returns the number of its samples.
+type Write<'a> = &'a dyn Fn(&Path, u64) -> Result<u64>;
+
 impl Bench {
     pub(crate) fn scale(&self) -> Result<ExitCode> {
         let samples = self.record("stacks.data", "-g ", true)?;
@@ -67,7 +70,7 @@ impl Bench {
         let repeated = |path: &Path, tenths| {
             multiply::write(&source, path, (times * tenths) as usize).map(|()| samples * times * tenths)
         };
-        let kinds: [(&str, &dyn Fn(&Path, u64) -> Result<u64>, [u64; 2]); 3] = [
+        let kinds: [(&str, Write, [u64; 2]); 3] = [
             ("10 GB against 1 GB", &repeated, [10, 1]),
             ("512 CPUs against 64", &|path, cpus| Ok(many_cpus(path, cpus)), [512, 64]),
             (
@@ -77,6 +80,7 @@ impl Bench {
             ),
         ];
         let (mut table, mut too_large) = (Table::new("large", "small"), false);
+        let mut limit = Table::new("`report --stdio`", "`cat`");
         for (kind, write, sizes) in kinds {
             eprintln!("timing {kind}");
             let files = ["large.data", "small.data"];
@@ -95,9 +99,10 @@ impl Bench {
                 table.memory("the same, peak memory", large.peak_kb, small.peak_kb, Target::None);
                 too_large |= large.peak_kb > MOST_KB;
             }
+            self.against_reading(&mut limit, kind.split(" against").next().unwrap_or(kind), files[0])?;
             files.iter().try_for_each(|file| std::fs::remove_file(self.directory.join(file)))?;
         }
-        println!("{table}");
+        println!("{table}\n{limit}");
         ensure!(!too_large, "a run took more than 500 MB");
         Ok(if table.missed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }

@@ -175,8 +175,8 @@ impl Request {
         let words = words(text)?;
         let (first, rest) = words.split_first().ok_or("it is empty")?;
         let (mut group, mut event, mut text) = (None, None, &first[..]);
-        if let (name, rest) = split(first, "=;@+%")
-            && let Some(rest) = rest.strip_prefix('=').filter(|_| !name.contains("operator"))
+        let (name, after) = split(first, "=;@+%");
+        if let Some(rest) = after.strip_prefix('=').filter(|_| !name.contains("operator"))
         {
             let (first, last) =
                 name.split_once(':').map_or((None, name), |(group, name)| (Some(group), name));

@@ -5,6 +5,7 @@ pub mod accesses;
 pub mod annotation;
 mod board;
 pub mod branches;
+pub mod converted;
 mod fabricate;
 mod guest;
 mod named;

@@ -37,6 +37,10 @@ pub enum Need {
     Python,
     CargoFlamegraph,
     Hotspot,
+    /// Python with DuckDB, in [`duckdb`].
+    DuckDb,
+    /// Go, Spark, Perfetto and the Firefox Profiler, in [`consumers`].
+    Consumers,
     /// This program, which answers `--version`.
     Program(&'static str),
 }
@@ -50,6 +54,21 @@ pub fn recordings() -> PathBuf {
 pub fn installed(name: &str) -> PathBuf {
     let home = || std::env::home_dir().unwrap_or_default().join(".cache");
     std::env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from).join("ferf").join(name)
+}
+
+/// The directory of programs that `.ci/python` makes.
+pub fn duckdb() -> PathBuf {
+    installed("venv/bin")
+}
+
+/// The directory of programs that `.ci/consumers` makes.
+pub fn consumers() -> PathBuf {
+    installed("consumers/bin")
+}
+
+/// The path of a file in the checkout.
+pub fn checked_out(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
 }
 
 pub fn python() -> PathBuf {
@@ -122,6 +141,8 @@ impl Need {
             Need::Python => python().exists(),
             Need::CargoFlamegraph => installed("flamegraph/bin/flamegraph").exists(),
             Need::Hotspot => Path::new(HOTSPOT_PARSER).exists(),
+            Need::DuckDb => duckdb().with_file_name("recipe").exists(),
+            Need::Consumers => consumers().with_file_name("recipe").exists(),
             Need::Program(name) => is_installed(name),
             Need::Recordings => recordings().is_dir(),
         }

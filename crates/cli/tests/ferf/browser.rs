@@ -214,7 +214,7 @@ fn every_way_out_puts_the_terminal_back() {
 fn text_is_printed_where_a_browser_would_be_in_the_way() {
     needs!(Tmux);
     let scratch = fabricated();
-    let lines = "ferf report --stdio | cat; ferf report --stdio; ferf report --tui | cat; TERM=dumb ferf report; \
+    let lines = "export PAGER=cat; ferf report --stdio | cat; ferf report --stdio; ferf report --tui | cat; TERM=dumb ferf report; \
         ferf report -t,; ferf report --header; ferf config tui.report=off; ferf report";
     let screen = scratch.terminal(&format!("{{ {lines}; }} 2>/dev/null"), 120, 1000).ended();
     assert_eq!(screen.matches("# Total Lost Samples: 0").count(), 7, "{screen}");

@@ -136,7 +136,7 @@ fn each_object_without_names_has_a_line_with_its_cause_and_its_share() {
             err.lines().filter(|line| line.contains(&*scratch.path("").to_string_lossy())).collect();
         let causes = [
             ("missing", "the file is missing", 53.0),
-            ("looped", "(errno 40)", 27.0),
+            ("looped", "symbolic links", 27.0),
             ("stripped", "it is stripped", 13.0),
             ("rebuilt", "is another build", 7.0),
         ];

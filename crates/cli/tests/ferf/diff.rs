@@ -149,7 +149,7 @@ fn marks_are_on_a_terminal_and_move_no_line_or_column_of_a_pipe() {
     let count = " Larger than sampling noise (99% confidence): 4 of 5, which --noise marks";
     assert!(piped.contains(count) && piped.replace(count, "") == plain, "{piped}");
     assert_eq!(scratch.out("ferf diff -t , a b"), scratch.out("ferf diff --no-noise -t , a b"));
-    let terminal = scratch.out("script -qec 'ferf diff a b' /dev/null");
+    let terminal = scratch.out("script -qec 'ferf --no-pager diff a b' /dev/null");
     assert_eq!(line_with(&terminal, "check"), "30.00% +28.33% * app [.] check");
     assert_eq!(line_with(&terminal, "emit"), "15.00% +0.83% app [.] emit");
 }

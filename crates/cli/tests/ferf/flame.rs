@@ -214,7 +214,7 @@ fn mistakes_are_named_before_anything_runs_and_destroy_nothing() {
         ("perf.data", 129, "name a recording with -i"),
         ("--svg out.svg", 129, "name the output with -o"),
         ("--svg --folded", 129, "exclude each other"),
-        ("-i perf.data touch ran", 129, "exclude each other"),
+        ("-i perf.data -- touch ran", 129, "exclude each other"),
         ("-i perf.data -F 99", 129, "--freq is for recording"),
         ("--time 2,1 touch ran", 129, "stops before it starts"),
         ("-F fast touch ran", 129, "-F/--freq 'fast'"),

@@ -5,7 +5,7 @@ use ferf_testkit::{Fabricator, Scratch, needs};
 use crate::{count, json_rows, samples_of, scratch, with_calls};
 
 /// Two hosts use one pid for different programs. `west` booted two seconds after `east`, so their samples alternate.
-fn with_hosts(referenced: bool) -> Scratch {
+pub fn with_hosts(referenced: bool) -> Scratch {
     let scratch = scratch();
     for (host, booted, program, times) in
         [("east", 1000, "db", [2_000_100, 2_000_300]), ("west", 1002, "web", [200, 400])]

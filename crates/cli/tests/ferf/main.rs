@@ -11,6 +11,7 @@ mod cache_cap;
 mod clients;
 mod command_line;
 mod config;
+mod convert;
 mod damage;
 mod debug_files;
 mod diff;

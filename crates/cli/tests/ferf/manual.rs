@@ -7,12 +7,13 @@ use crate::formats::fabricate;
 use crate::{scratch, with_machines};
 
 /// What is typed, and what the line is after Tab.
-const COMPLETED: [(&str, &str); 9] = [
+const COMPLETED: [(&str, &str); 10] = [
     ("ferf repo", "ferf report"),
     ("ferf --no-p", "ferf --no-pager"),
     ("ferf record -g --sample-c", "ferf record -g --sample-cpu"),
     ("ferf sched -i x timeh", "ferf sched -i x timehist"),
     ("ferf sched timehist --wak", "ferf sched timehist --wakeups"),
+    ("ferf data convert --to-fi", "ferf data convert --to-firefox"),
     ("ferf stat -e cycles,task-c", "ferf stat -e cycles,task-clock"),
     ("ferf lock record --event=demo:ti", "ferf lock record --event=demo:tick"),
     ("ferf stat -e power/energy-p", "ferf stat -e power/energy-pkg/"),
@@ -77,6 +78,7 @@ fn each_man_page_has_its_flags_and_examples() {
         }
     }
     assert!(scratch.out("ferf help --man sched").contains("SCHED TIMEHIST"));
+    assert!(scratch.out("ferf help --man data").contains("DATA CONVERT"));
     assert!(scratch.out("ferf help --man").contains("ferf-report(1)"));
 }
 

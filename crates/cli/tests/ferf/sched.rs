@@ -102,6 +102,11 @@ fn known_delays(kernel: Kernel) -> Machine {
     machine
 }
 
+/// A directory with the recording of [`known_delays`].
+pub fn with_known_delays() -> Scratch {
+    known_delays(LINUX_6_18).trace.finish()
+}
+
 #[test]
 fn known_delays_give_their_mean_and_percentiles_on_old_and_new_kernels() {
     for (kernel, pipe_form) in [(PLAIN, false), (LINUX_3_10, true), (LINUX_6_18, false)] {
@@ -152,8 +157,7 @@ fn perf_prints_the_same_where_it_is_right() {
     same_output(&scratch, "sched -i perf.data script -F comm,cpu,time");
 }
 
-#[test]
-fn nothing_is_measured_across_lost_events() {
+pub fn with_lost_switches() -> Scratch {
     let mut machine = Machine::new(LINUX_6_18, 2, [11, 12]);
     machine.turn(1_000_000, 0, 11, 100, 50);
     machine.switch(1_000_900, 1, (0, 0), 12);
@@ -164,7 +168,12 @@ fn nothing_is_measured_across_lost_events() {
     machine.trace.lost(1_600_000, 1, 5);
     machine.switch(1_600_000, 1, (12, S), 0);
     machine.turn(1_700_000, 0, 11, 300, 50);
-    let scratch = machine.trace.finish();
+    machine.trace.finish()
+}
+
+#[test]
+fn nothing_is_measured_across_lost_events() {
+    let scratch = with_lost_switches();
     let ran = scratch.ok("ferf sched latency");
     assert_eq!(cells(&ran.out, "task11")[2..5], ["3", "avg: 0.200 ms", "max: 0.300 ms"]);
     assert!(

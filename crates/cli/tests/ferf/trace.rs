@@ -96,7 +96,7 @@ fn trace(scratch: &Scratch, flags: &str) -> Vec<String> {
 const LSEEK: u64 = 8;
 
 /// An `lseek` of 1 ms, a `close` of 2 that fails, and an `lseek` of 3.
-fn three_calls() -> Scratch {
+pub fn three_calls() -> Scratch {
     let scratch = scratch();
     let mut file = Calls::new(&scratch, "x86_64", "raw_syscalls", Endian::Native);
     file.enter((10, 0), LSEEK, [0, 5, 0]).exit((11, 0), LSEEK, 5).enter((20, 0), 3, [9, 0, 0]).exit(

@@ -2,6 +2,7 @@
 
 mod annotate;
 mod compatibility;
+mod convert;
 mod doctor;
 mod faults;
 mod kmem;
