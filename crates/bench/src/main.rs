@@ -86,7 +86,9 @@ impl Bench {
         self.scaling(tenfold)?;
         self.against_reading(limit, "no call graphs", "flat.data")?;
         self.against_reading(limit, "call graphs", "stacks.data")?;
-        println!("{flat} samples without call graphs, and {stacks} with.\n\n{against_perf}\n{tenfold}\n{limit}");
+        println!(
+            "{flat} samples without call graphs, and {stacks} with.\n\n{against_perf}\n{tenfold}\n{limit}"
+        );
         agreement::check(self)?;
         Ok(if tables.iter().any(|table| table.missed) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
@@ -103,7 +105,8 @@ impl Bench {
     fn against_reading(&self, table: &mut Table, work: &str, file: &str) -> Result<()> {
         let mut cat = Command::new("cat");
         cat.arg(self.directory.join(file));
-        let [report, cat] = best_of(3, [self.command(Tool::Ferf, &format!("report --stdio -i {file}")), cat])?;
+        let [report, cat] =
+            best_of(3, [self.command(Tool::Ferf, &format!("report --stdio -i {file}")), cat])?;
         table.time(work, report.seconds, cat.seconds, Target::None);
         Ok(())
     }
@@ -200,7 +203,9 @@ type Part = fn(&Bench) -> Result<ExitCode>;
 const PARTS: &[(&str, Part)] = &[
     ("", |bench| bench.main_part(false)),
     ("--reuse", |bench| bench.main_part(true)),
-    ("--agree", |bench| bench.recordings(true).and_then(|_| agreement::check(bench)).map(|()| ExitCode::SUCCESS)),
+    ("--agree", |bench| {
+        bench.recordings(true).and_then(|_| agreement::check(bench)).map(|()| ExitCode::SUCCESS)
+    }),
     ("--aux", Bench::auxtrace),
     ("--convert", Bench::converting),
     ("--explore", Bench::exploring),
@@ -213,7 +218,9 @@ const PARTS: &[(&str, Part)] = &[
     ("--trace", |bench| trace::run(&bench.ferf)),
     // The workloads.
     ("mix", |_| workload::mix().map(|()| ExitCode::SUCCESS)),
-    ("optimized", |_| workload::optimized(env::args().nth(2).unwrap_or_default().parse()?).map(|()| ExitCode::SUCCESS)),
+    ("optimized", |_| {
+        workload::optimized(env::args().nth(2).unwrap_or_default().parse()?).map(|()| ExitCode::SUCCESS)
+    }),
     ("spin", |_| {
         println!("{}", workload::spin());
         Ok(ExitCode::SUCCESS)
@@ -223,7 +230,8 @@ const PARTS: &[(&str, Part)] = &[
 fn main() -> Result<ExitCode> {
     let argument = env::args().nth(1).unwrap_or_default();
     let Some((_, part)) = PARTS.iter().find(|(name, _)| *name == argument) else {
-        let flags: Vec<_> = PARTS.iter().map(|(name, _)| *name).filter(|name| name.starts_with("--")).collect();
+        let flags: Vec<_> =
+            PARTS.iter().map(|(name, _)| *name).filter(|name| name.starts_with("--")).collect();
         bail!("unknown argument {argument}: use one of {}", flags.join(", "))
     };
     let own = env::current_exe()?;

@@ -176,8 +176,7 @@ impl Request {
         let (first, rest) = words.split_first().ok_or("it is empty")?;
         let (mut group, mut event, mut text) = (None, None, &first[..]);
         let (name, after) = split(first, "=;@+%");
-        if let Some(rest) = after.strip_prefix('=').filter(|_| !name.contains("operator"))
-        {
+        if let Some(rest) = after.strip_prefix('=').filter(|_| !name.contains("operator")) {
             let (first, last) =
                 name.split_once(':').map_or((None, name), |(group, name)| (Some(group), name));
             group = first.map_or(Ok(None), |name| identifier(name, "event's group"))?;

@@ -51,7 +51,9 @@ fn recordings_from_other_machines_list_as_in_perf() {
     for file in needs::recordings().read_dir().unwrap().map(|entry| entry.unwrap().path()) {
         let name = file.display().to_string();
         // perf leaves call chains and branches out of its hits.
-        for flags in if name.contains("callgraph") || name.contains("branch") { &[""][..] } else { &["", "-H"] } {
+        for flags in
+            if name.contains("callgraph") || name.contains("branch") { &[""][..] } else { &["", "-H"] }
+        {
             let list = |tool: &str| {
                 scratch.run(&format!("{tool} buildid-list {flags} -f -i '{name}' | {NAME_VDSO}"))
             };
