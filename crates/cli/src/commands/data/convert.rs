@@ -139,7 +139,13 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
     }
     let mut output =
         if format == Format::Ctf { Output::trace(arguments, &path) } else { Output::file(arguments, &path) }?;
-    let plan = Plan { ordered: true, symbols: format != Format::Ctf, progress_bar: true, counts: false };
+    let plan = Plan {
+        ordered: true,
+        symbols: format != Format::Ctf,
+        progress_bar: true,
+        counts: false,
+        itrace: None,
+    };
     let Some(Readings { mut sessions, filter, bar, .. }) = reading::start_all(arguments, plan)? else {
         return Ok(ExitCode::SUCCESS);
     };
