@@ -12,20 +12,29 @@ use crate::{Bench, Tool, measure, multiply};
 
 const MOST_KB: u64 = 500_000_000 / 1024;
 const BASE: u64 = 0x7f00_0000_0000;
-const LIBRARY: &str = "/usr/lib/x86_64-linux-gnu/libc.so.6";
+
+/// 448 functions of 128 bytes, from the second page of the file on.
+fn write_library(path: &Path) -> Result<()> {
+    let function =
+        |number| format!(".type f{number}, %function\nf{number}: .skip 128\n.size f{number}, 128\n");
+    std::fs::write(path.with_extension("s"), (0..448).map(function).collect::<String>())?;
+    let mut compiler = Command::new("gcc");
+    measure::run(compiler.args(["-shared", "-nostdlib", "-o"]).args([path, &path.with_extension("s")]))
+        .map(drop)
+}
 
 /// One of 4,096 stacks of eight frames, in the mapping at `base`.
 fn stack(base: u64, number: u64) -> [u64; 8] {
-    std::array::from_fn(|frame| base + ((number % 4096) >> frame) * 8 + frame as u64 * 4096)
+    std::array::from_fn(|frame| base + 4096 + ((number % 4096) >> frame) * 6 + frame as u64 * 4096)
 }
 
 /// Each CPU runs a process, and each round has 64 samples from each ring. All rings cover the same time.
-fn many_cpus(path: &Path, cpus: u64) -> u64 {
+fn many_cpus(path: &Path, library: &str, cpus: u64) -> u64 {
     let mut file = Fabricator::new(path, Endian::Native, false, None);
     file.cpus = cpus as i32;
     for pid in 1..=cpus as i32 {
         file.comm(1, pid, "worker");
-        file.mmap(2, pid, BASE, LIBRARY);
+        file.mmap(2, pid, BASE, library);
     }
     let rounds = 300;
     for round in 0..rounds {
@@ -39,14 +48,14 @@ fn many_cpus(path: &Path, cpus: u64) -> u64 {
 }
 
 /// Each process is forked, runs one of 100 programs with 20 libraries at addresses of its own, and gets ten samples.
-fn many_processes(path: &Path, processes: u64) -> u64 {
+fn many_processes(path: &Path, library: &str, processes: u64) -> u64 {
     let mut file = Fabricator::new(path, Endian::Native, false, None);
     file.comm(1, 1, "make");
     for number in 1..=processes {
         let (time, pid, base) = (number * 100, 1 + number as i32, BASE + (number << 22));
         file.fork(time, 1, pid);
         file.comm(time + 1, pid, &format!("tool{}", number % 100));
-        file.mmap(time + 2, pid, base, LIBRARY);
+        file.mmap(time + 2, pid, base, library);
         (1..=20).for_each(|index| {
             file.mmap(time + 2 + index, pid, base + (index << 16), &format!("/absent/lib{index}.so"))
         });
@@ -70,12 +79,15 @@ impl Bench {
         let repeated = |path: &Path, tenths| {
             multiply::write(&source, path, (times * tenths) as usize).map(|()| samples * times * tenths)
         };
+        let library = self.directory.join("functions.so");
+        write_library(&library)?;
+        let library = &*library.to_string_lossy();
         let kinds: [(&str, Write, [u64; 2]); 3] = [
             ("10 GB against 1 GB", &repeated, [10, 1]),
-            ("512 CPUs against 64", &|path, cpus| Ok(many_cpus(path, cpus)), [512, 64]),
+            ("512 CPUs against 64", &|path, cpus| Ok(many_cpus(path, library, cpus)), [512, 64]),
             (
                 "100,000 processes against 10,000",
-                &|path, count| Ok(many_processes(path, count)),
+                &|path, count| Ok(many_processes(path, library, count)),
                 [100_000, 10_000],
             ),
         ];

@@ -92,7 +92,8 @@ impl Recording {
         let (read, end) = match source {
             Source::Whole { buffer, range } => {
                 let stop = walker.walk(&mut self.metadata, buffer, range.clone(), visit)?;
-                buffer.release(range.start..stop);
+                // A fault maps its neighbours too, even those of the step before.
+                buffer.release(range.start.saturating_sub(STEP)..stop);
                 let read = stop - std::mem::replace(&mut range.start, stop);
                 let torn = stop < range.end || walker.skip > 0;
                 if read == 0 && torn && *whole {

@@ -5,6 +5,7 @@ mod fields;
 mod late;
 mod locations;
 mod sources;
+mod tails;
 mod traced;
 
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -138,6 +139,7 @@ impl Script {
             script: self,
             locations: Locations::default(),
             walker: Walker::new(self.options.walk),
+            tails: tails::Tails::default(),
             kernel_names: KernelNames::default(),
             widest_source: 0,
             indent_width: 0,
@@ -149,6 +151,7 @@ pub struct Printer<'a> {
     script: &'a Script,
     locations: Locations,
     walker: Walker,
+    tails: tails::Tails,
     kernel_names: KernelNames,
     widest_source: usize,
     indent_width: usize,
@@ -254,15 +257,21 @@ impl Printer<'_> {
             return;
         }
         out.text("\n");
-        let steps = self.walker.walk(scene, hit);
-        steps.iter().for_each(|&step| locations.expect(hit, step));
-        for &step in steps {
+        let (mut steps, stops) = (self.walker.walk(scene, hit), &self.script.options.stop_at);
+        if !stops.is_empty() {
+            let last = steps.iter().position(|&step| {
+                let location = locations.find(scene, hit, step, lookup);
+                stops.iter().any(|name| name == locations.symbol_name(&location))
+            });
+            steps = last.map_or(steps, |last| &steps[..=last]);
+        }
+        let tail = self.tails.of(hit.thread, hit.sample.who.tid, fields);
+        let new = tail.keep(steps);
+        new.iter().for_each(|&step| locations.expect(hit, step));
+        tail.print(out, new, |out, step| {
             let location = locations.find(scene, hit, step, lookup);
             locations.write_frame(out, (scene, hit), step, &location, fields);
-            if self.script.options.stop_at.iter().any(|name| name == locations.symbol_name(&location)) {
-                break;
-            }
-        }
+        });
     }
 
     fn data_address(&mut self, out: &mut Vec<u8>, scene: &Scene, hit: &Hit, fields: Fields) {
