@@ -1,7 +1,6 @@
 //! The `annotate.*` settings. Most have no flag, and all hold wherever code is annotated.
 
 use ferf_analysis::annotate::Syntax;
-use ferf_config::{Config, ConfigFile};
 use ferf_views::annotate::{Figure, Labelled, Style};
 
 use super::checked;
@@ -12,10 +11,8 @@ pub fn syntax(text: &str) -> Result<Syntax, String> {
     values::one_of(text, &[("att", Syntax::Att), ("intel", Syntax::Intel)])
 }
 
-/// What is wrong in the files as a whole has been said by now.
 pub fn read() -> (Syntax, Style) {
-    let config = Config::read(&ConfigFile::in_force());
-    let setting = |name: &str| config.get(&format!("annotate.{name}"));
+    let setting = |name: &str| super::in_force().get(&format!("annotate.{name}"));
     let is = |name: &str, value: bool| setting(name).and_then(truth) == Some(value);
     let figures = [("show_nr_samples", Figure::Samples), ("show_total_period", Figure::Period)];
     let style = Style {

@@ -6,6 +6,7 @@ mod defaults;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use ferf_config::{Config, ConfigFile, Setting};
 use ferf_symbols::Cache;
@@ -20,9 +21,15 @@ pub fn read(files: &[ConfigFile]) -> Config {
     config
 }
 
+/// They are read once, even where one subcommand runs another.
+pub fn in_force() -> &'static Config {
+    static CONFIG: LazyLock<Config> = LazyLock::new(|| read(&ConfigFile::in_force()));
+    &CONFIG
+}
+
 /// Makes the settings the defaults of `command`.
 pub fn apply(command: &str, arguments: &mut Arguments) {
-    let config = read(&ConfigFile::in_force());
+    let config = in_force();
     if let Some(setting) = config.get("buildid.dir").filter(|_| Cache::named_by_environment().is_none()) {
         checked(setting, |_| directory(setting)).into_iter().for_each(Cache::choose);
     }
@@ -35,7 +42,7 @@ pub fn apply(command: &str, arguments: &mut Arguments) {
         .and_then(defaults::truth)
         .into_iter()
         .for_each(crate::pager::want);
-    defaults::apply(command, &config, arguments);
+    defaults::apply(command, config, arguments);
 }
 
 /// The value of a setting, or a warning that names its file and line.

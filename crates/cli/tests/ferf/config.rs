@@ -220,3 +220,13 @@ fn stats_settings_are_defaults_that_conflict_with_no_flag() {
     assert!(!scratch.ok(&format!("{summary} true")).err.contains("summary"));
     assert!(scratch.ok(&format!("{summary} --csv-summary true")).err.contains("summary"));
 }
+
+#[test]
+fn a_bad_line_is_named_once_where_one_subcommand_runs_another() {
+    let scratch = scratch();
+    write(&scratch, "[a]\n?!\n");
+    for line in ["flame -- true", "mem report -i none", "c2c report -i none"] {
+        let said = scratch.out(&format!("ferf {line} 2>&1; true"));
+        assert_eq!(said.matches("bad config file line 2").count(), 1, "{line}: {said}");
+    }
+}

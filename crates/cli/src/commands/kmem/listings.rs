@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 use ferf_analysis::kmem::{Key, Listing};
-use ferf_config::{Config, ConfigFile};
 
 use crate::commands::traced;
 use crate::failure::usage;
@@ -21,8 +20,7 @@ impl Allocators {
         if slab || page {
             return Allocators { slab, page };
         }
-        let config = Config::read(&ConfigFile::in_force());
-        let page = config.get("kmem.default").is_some_and(|setting| {
+        let page = crate::config::in_force().get("kmem.default").is_some_and(|setting| {
             values::word(setting.text().trim(), &[("slab", false), ("page", true)]).unwrap_or_else(|| {
                 warn_ignored(&setting.to_string(), "expected slab or page");
                 false
