@@ -17,3 +17,14 @@ fn it_shows_what_ran_before_it_and_what_starts_later() {
         assert!(out.lines().any(|row| row.matches(name).count() == 2 && row.contains("[.] leaf")), "{out}");
     }
 }
+
+#[test]
+fn a_wrong_key_is_refused_before_the_command_starts() {
+    needs!(Guest);
+    let guest = guest(&[]);
+    for key in ["nothing", "no.thing"] {
+        let line = format!("ferf top --stdio -s {key} -- touch started");
+        guest.fails(&line, 129, &format!("'{key}' is not a key"));
+    }
+    guest.ok("sleep 1; test ! -e started");
+}

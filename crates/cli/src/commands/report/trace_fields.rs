@@ -25,7 +25,7 @@ impl TraceFields<'_> {
             }
             None => (name, self.raw),
         };
-        let (event, name) = match name.rsplit_once('.') {
+        let (event, name) = match name.rsplit_once('.').filter(|_| !self.metadata.events.is_empty()) {
             Some((event, field)) => (Some(self.event(event)?), field),
             None => (None, name),
         };

@@ -82,6 +82,10 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
     let showing =
         &flags::for_report(arguments, events.iter().all(|event| event.attr.pmu == pmu::TRACEPOINT))?;
     let request = (report::Request::new(showing)?, Selection::new(showing)?);
+    // Only tracepoints add keys, so without them a mistake is found before the command starts.
+    if events.iter().all(|event| event.attr.pmu != pmu::TRACEPOINT) {
+        request.0.check_keys(&Default::default())?;
+    }
     let annotating = report::annotating(showing)?;
     let text = text::Text {
         source: source(arguments, &options),
