@@ -15,7 +15,7 @@ use ferf_views::text::shown;
 use rayon::prelude::*;
 
 use crate::failure::usage;
-use crate::flags::{Arguments, Command, Flag, switch, valued};
+use crate::flags::{Arguments, Command, Flag, Operands, switch, valued};
 use crate::reading::annotation::{self, Lacks};
 use crate::reading::{self, Plan, Reading, warnings};
 use crate::{terminal, values};
@@ -51,7 +51,7 @@ const FOR_TEXT: [&str; 5] = ["stdio", "stdio2", "stdio-color", "print-line", "du
 pub const COMMAND: Command = Command {
     name: "annotate",
     summary: "Show which instructions and source lines a recording's samples fell on",
-    operands: "[symbol]",
+    operands: Operands::AmongFlags("[symbol]"),
     flags: &[reading::INPUT_FLAGS, FLAGS, annotation::FLAGS, reading::FILTER_FLAGS],
     absent: "demangle-kernel gtk objdump",
     run,

@@ -10,14 +10,14 @@ use ferf_symbols::{Bundle, Cache};
 use ferf_views::text::shown;
 
 use crate::failure::{self, usage};
-use crate::flags::{Arguments, Command, switch};
+use crate::flags::{Arguments, Command, Operands, switch};
 use crate::reading::warnings;
 use crate::terminal;
 
 pub const COMMAND: Command = Command {
     name: "archive",
     summary: "Pack the files that a recording needs on another machine",
-    operands: "[<recording>]",
+    operands: Operands::Words("[<recording>]"),
     flags: &[&[switch('f', "force", "read a recording that belongs to another user")]],
     absent: "all unpack exclude-buildids",
     run,

@@ -14,13 +14,13 @@ use ferf_views::builds;
 use ferf_views::text::shown;
 
 use crate::failure::{self, usage};
-use crate::flags::{Arguments, Command, switch, valued};
+use crate::flags::{Arguments, Command, Operands, switch, valued};
 use crate::{terminal, values};
 
 pub const COMMAND: Command = Command {
     name: "buildid-cache",
     summary: "Manage the copies of recorded files in ~/.debug",
-    operands: "",
+    operands: Operands::None,
     flags: &[&[
         valued('a', "add", "file[,file...]", "keep these files, for good"),
         valued('u', "update", "file[,file...]", "keep them in place of the cached copies of the same builds"),

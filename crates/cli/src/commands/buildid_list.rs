@@ -13,14 +13,14 @@ use ferf_views::builds;
 use ferf_views::text::shown;
 
 use super::kallsyms::{SHOW_ADDRESSES, running_kernel};
-use crate::flags::{Arguments, Command, switch};
+use crate::flags::{Arguments, Command, Operands, switch};
 use crate::reading::{self, warnings};
 use crate::terminal;
 
 pub const COMMAND: Command = Command {
     name: "buildid-list",
     summary: "List the build ids of a recording, an ELF file or the kernel",
-    operands: "",
+    operands: Operands::None,
     flags: &[
         reading::INPUT_FLAGS,
         &[

@@ -8,13 +8,13 @@ use ferf_config::{ConfigFile, Name, Setting};
 use ferf_views::text::printable;
 
 use crate::failure::usage;
-use crate::flags::{Arguments, Command, switch};
+use crate::flags::{Arguments, Command, Operands, switch};
 use crate::{config, terminal};
 
 pub const COMMAND: Command = Command {
     name: "config",
     summary: "Get and set the settings in ~/.perfconfig",
-    operands: "[section.name[=value] ...]",
+    operands: Operands::Words("[section.name[=value] ...]"),
     flags: &[&[
         switch('l', "list", "show the settings (the default)"),
         switch(' ', "system", "use only /etc/perfconfig"),

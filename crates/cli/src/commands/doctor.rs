@@ -8,13 +8,13 @@ use ferf_doctor::{Chart, Outcome};
 use ferf_machine::Machine;
 
 use crate::failure::usage;
-use crate::flags::{Arguments, Command, switch, valued};
+use crate::flags::{Arguments, Command, Operands, switch, valued};
 use crate::terminal;
 
 pub const COMMAND: Command = Command {
     name: "doctor",
     summary: "Say what works on this machine, and why the rest does not",
-    operands: "",
+    operands: Operands::None,
     flags: &[&[
         switch('j', "json", "print JSON"),
         switch(' ', "verify", "also count work whose counts are known; this starts hardware counters"),

@@ -7,13 +7,13 @@ use ferf_samples::{Options, Session};
 use ferf_views::events::{Detail, list};
 
 use crate::failure::usage;
-use crate::flags::{Arguments, Command, switch};
+use crate::flags::{Arguments, Command, Operands, switch};
 use crate::{reading, terminal};
 
 pub const COMMAND: Command = Command {
     name: "evlist",
     summary: "List the events of a recording",
-    operands: "",
+    operands: Operands::None,
     flags: &[
         reading::INPUT_FLAGS,
         &[

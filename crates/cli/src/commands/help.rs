@@ -8,13 +8,13 @@ use roff::{bold, roman};
 
 use super::{COMMANDS, find, program, within};
 use crate::flags::help::{man_examples, man_heading};
-use crate::flags::{Arguments, Command, switch};
+use crate::flags::{Arguments, Command, Operands, switch};
 use crate::terminal;
 
 pub const COMMAND: Command = Command {
     name: "help",
     summary: "List the subcommands, or the flags of one",
-    operands: "[<subcommand>]",
+    operands: Operands::Words("[<subcommand>]"),
     flags: &[&[
         switch('a', "all", "list every subcommand (the default)"),
         switch('m', "man", "show the man page"),

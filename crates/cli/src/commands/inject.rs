@@ -10,14 +10,14 @@ use ferf_recording::Input;
 use ferf_symbols::Object;
 
 use crate::failure::usage;
-use crate::flags::{Arguments, Command, switch, valued};
+use crate::flags::{Arguments, Command, Operands, switch, valued};
 use crate::reading::{self, runtimes};
 use crate::terminal::{self, say, warn};
 
 pub const COMMAND: Command = Command {
     name: "inject",
     summary: "Copy a recording, and add build ids or the code of JITs to it",
-    operands: "",
+    operands: Operands::None,
     flags: &[&[
         valued('i', "input", "file", "the recording (default: standard input)"),
         valued('o', "output", "file", "the copy (default: standard output)"),

@@ -8,13 +8,13 @@ use ferf_machine::Machine;
 use ferf_symbols::RunningKernel;
 
 use crate::failure::usage;
-use crate::flags::{Arguments, Command, switch};
+use crate::flags::{Arguments, Command, Operands, switch};
 use crate::{terminal, values};
 
 pub const COMMAND: Command = Command {
     name: "kallsyms",
     summary: "Look symbols up in the running kernel",
-    operands: "<symbol>...",
+    operands: Operands::Words("<symbol>..."),
     flags: &[&[switch('v', "verbose", "also say how many modules were searched")]],
     absent: "",
     run,

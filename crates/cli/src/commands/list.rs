@@ -12,13 +12,13 @@ use ferf_metrics::{Definition, ENERGY, Planner, Scope, Sharing};
 use ferf_views::list::{self, Item, MetricGroup, Style};
 
 use crate::failure::usage;
-use crate::flags::{Arguments, Command, switch, valued};
+use crate::flags::{Arguments, Command, Operands, switch, valued};
 use crate::terminal;
 
 pub const COMMAND: Command = Command {
     name: "list",
     summary: "List the events that this machine can open",
-    operands: "[hw|sw|cache|tracepoint|pmu|metric|metricgroup|<glob>]...",
+    operands: Operands::Words("[hw|sw|cache|tracepoint|pmu|metric|metricgroup|<glob>]..."),
     flags: &[&[
         switch('d', "desc", "say what each named event and metric is (the default)"),
         switch('v', "long-desc", "the same, at length"),

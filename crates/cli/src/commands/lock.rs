@@ -11,7 +11,7 @@ use ferf_views::lock::View;
 
 use super::traced::{self, Action, Preset};
 use crate::failure::usage;
-use crate::flags::{Arguments, Command, Flag, switch, valued};
+use crate::flags::{Arguments, Command, Flag, Operands, switch, valued};
 use crate::reading::traced::Naming;
 use crate::{reading, terminal, values};
 
@@ -38,7 +38,7 @@ macro_rules! flags {
 pub const COMMAND: Command = Command {
     name: "lock",
     summary: "Record and show waits for the kernel's locks",
-    operands: "{record|report|contention|info|script} [<options>]",
+    operands: Operands::Words("{record|report|contention|info|script} [<options>]"),
     flags: flags!(),
     absent: "",
     run,
@@ -49,7 +49,7 @@ pub const NESTED: &[&Command] = &[&REPORT, &CONTENTION, &INFO];
 const REPORT: Command = Command {
     name: "lock report",
     summary: "Show the waits for each lock",
-    operands: "",
+    operands: Operands::None,
     flags: flags!(THREADS, TABLE, &[switch('c', "combine-locks", "one row for the locks of one name")]),
     absent: "",
     run: report,
@@ -58,7 +58,7 @@ const REPORT: Command = Command {
 const CONTENTION: Command = Command {
     name: "lock contention",
     summary: "Show the waits of each caller",
-    operands: "",
+    operands: Operands::None,
     flags: flags!(THREADS, TABLE),
     absent: "b:use-bpf a:all-cpus C:cpu p:pid tid map-nr-entries",
     run: contention,
@@ -67,7 +67,7 @@ const CONTENTION: Command = Command {
 const INFO: Command = Command {
     name: "lock info",
     summary: "List the threads that waited, or the locks",
-    operands: "",
+    operands: Operands::None,
     flags: flags!(THREADS, &[switch('m', "map", "list the locks' addresses and names")]),
     absent: "",
     run: info,

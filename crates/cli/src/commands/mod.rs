@@ -124,7 +124,7 @@ fn within(outer: &Command) -> Vec<&'static Command> {
 
 /// The words that choose what a subcommand does.
 fn inner_names(outer: &Command) -> Vec<&'static str> {
-    match outer.operands.strip_prefix('{').and_then(|rest| rest.split_once('}')) {
+    match outer.operands.usage().strip_prefix('{').and_then(|rest| rest.split_once('}')) {
         Some((listed, _)) => listed.split('|').collect(),
         None if outer.name == trace::COMMAND.name => vec!["record"],
         None => within(outer).iter().map(|inner| &inner.name[outer.name.len() + 1..]).collect(),

@@ -9,7 +9,7 @@ use ferf_views::dump::Dump;
 use ferf_views::script::{Class, Fields, Options, Origin, Printer, Script, Selection};
 
 use crate::failure::{Failure, usage};
-use crate::flags::{Arguments, Command, Flag, switch, valued};
+use crate::flags::{Arguments, Command, Flag, Operands, switch, valued};
 use crate::reading::warnings::Shown;
 use crate::reading::{self, Plan, Readings, fleet};
 use crate::values;
@@ -71,7 +71,7 @@ const ABSENT_FIELDS: &str = "srccode brstackinsn brstackinsnlen bpf-output metri
 pub const COMMAND: Command = Command {
     name: "script",
     summary: "Print a recording's samples in time order",
-    operands: "",
+    operands: Operands::None,
     flags: &[reading::INPUTS_FLAGS, reading::SESSION_FLAGS, reading::FILTER_FLAGS, FLAGS],
     absent: "a:all-cpus d:debug-mode g:gen-script L:Latency l:list s:script addr-range \
         demangle-kernel dlarg dlfilter dump-unsorted-raw-trace graph-function guest-code guestkallsyms \

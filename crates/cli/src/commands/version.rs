@@ -4,13 +4,13 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::flags::{Arguments, Command, switch};
+use crate::flags::{Arguments, Command, Operands, switch};
 use crate::terminal;
 
 pub const COMMAND: Command = Command {
     name: "version",
     summary: "Print the version",
-    operands: "",
+    operands: Operands::None,
     flags: &[&[switch(' ', "build-options", "also list features, under the names that perf gives them")]],
     absent: "",
     run,

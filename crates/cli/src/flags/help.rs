@@ -52,7 +52,7 @@ impl Command {
     }
 
     fn usage(&self) -> String {
-        format!("{} [<options>] {}", self.name, self.operands).trim_end().to_owned()
+        format!("{} [<options>] {}", self.name, self.operands.usage()).trim_end().to_owned()
     }
 
     pub fn help(&self, program: &str) -> String {

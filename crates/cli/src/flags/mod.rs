@@ -53,11 +53,30 @@ pub const fn valued(short: char, long: &'static str, value: &'static str, help: 
     flag(short, long, Takes::Value(value), help)
 }
 
+/// What follows the flags, with its spelling for the help.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Operands {
+    None,
+    Words(&'static str),
+    /// More flags can follow them.
+    AmongFlags(&'static str),
+    /// They can be a command to run, with its own flags.
+    Command(&'static str),
+}
+
+impl Operands {
+    pub fn usage(self) -> &'static str {
+        match self {
+            Operands::None => "",
+            Operands::Words(usage) | Operands::AmongFlags(usage) | Operands::Command(usage) => usage,
+        }
+    }
+}
+
 pub struct Command {
     pub name: &'static str,
     pub summary: &'static str,
-    /// What follows the flags. Empty if nothing may.
-    pub operands: &'static str,
+    pub operands: Operands,
     pub flags: &'static [&'static [Flag]],
     /// perf's flags that ferf lacks, as words of the form `long` or `s:long`.
     pub absent: &'static str,
@@ -65,11 +84,6 @@ pub struct Command {
 }
 
 impl Command {
-    /// Whether flags may follow operands, as they may a symbol or a list of recordings.
-    fn mixes_flags_and_operands(&self) -> bool {
-        self.operands == "[symbol]" || self.operands.ends_with("<recording>...]")
-    }
-
     /// With the flags of a subcommand that it stands for. Its own take a letter or a name that both have.
     pub fn with_flags_of(&self, other: &Command) -> &'static Command {
         let mut all: Vec<Flag> = self.flags.concat();

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use anyhow::Result;
 
-use super::{Arguments, Command, Flag, Given, Takes};
+use super::{Arguments, Command, Flag, Given, Operands, Takes};
 use crate::failure::usage;
 
 /// A flag of perf's, and ferf's own if it has it.
@@ -48,9 +48,8 @@ pub fn parse(command: &'static Command, words: &[OsString]) -> Result<Option<Arg
         given: Vec::new(),
         further: Vec::new(),
     };
-    let mut operands = Vec::new();
-    // Flags end at the first other word, which starts the command to run.
-    while let Some(word) = parser.words.next_if(|word| is_flag(word) || command.mixes_flags_and_operands()) {
+    let (mut operands, mixed) = (Vec::new(), matches!(command.operands, Operands::AmongFlags(_)));
+    while let Some(word) = parser.words.next_if(|word| is_flag(word) || mixed) {
         match word.as_bytes() {
             _ if !is_flag(word) => operands.push(word.clone()),
             b"--" => break,
@@ -60,7 +59,7 @@ pub fn parse(command: &'static Command, words: &[OsString]) -> Result<Option<Arg
         }
     }
     operands.extend(parser.words.cloned());
-    if let (Some(first), "") = (operands.first(), command.operands) {
+    if let (Some(first), Operands::None) = (operands.first(), command.operands) {
         let hint = if command.all_flags().any(|flag| flag.long == "input") {
             "\n   fix: name a recording with -i"
         } else {

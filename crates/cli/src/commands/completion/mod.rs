@@ -7,13 +7,13 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use crate::failure::usage;
-use crate::flags::{Arguments, Command, valued};
+use crate::flags::{Arguments, Command, Operands, valued};
 use crate::{terminal, values};
 
 pub const COMMAND: Command = Command {
     name: "completion",
     summary: "Print a shell's script for completing subcommands, flags and events",
-    operands: "{bash|zsh|fish}",
+    operands: Operands::Words("{bash|zsh|fish}"),
     flags: &[&[valued(' ', "line", "text", "print what can end this command line, as the script asks")]],
     absent: "",
     run,

@@ -1,7 +1,7 @@
 //! The words that can stand at a place in a command line.
 
 use crate::commands::{COMMANDS, help, inner_names, list, resolve};
-use crate::flags::{Command, Flag, Takes};
+use crate::flags::{Command, Flag, Operands, Takes};
 
 /// A word, and what it is for.
 type Offer = (String, &'static str);
@@ -39,7 +39,9 @@ fn within(mut command: &'static Command, before: &[&str], last: &str) -> Vec<Off
             }
         } else if let Some(found) = resolve(command, word).filter(|_| !inner.is_empty()) {
             (command, inner) = (found, Vec::new());
-        } else if *word == "--" || (!word.starts_with('-') && command.operands.contains("<command>")) {
+        } else if *word == "--"
+            || (!word.starts_with('-') && matches!(command.operands, Operands::Command(_)))
+        {
             // The rest belongs to the command that is run.
             return Vec::new();
         }
@@ -51,7 +53,7 @@ fn within(mut command: &'static Command, before: &[&str], last: &str) -> Vec<Off
             .collect(),
         _ if command.name == help::COMMAND.name => commands(),
         // A command to run can stand there too, so files are offered until a letter is typed.
-        _ if last.is_empty() && command.operands.contains("<command>") => Vec::new(),
+        _ if last.is_empty() && matches!(command.operands, Operands::Command(_)) => Vec::new(),
         _ => inner.into_iter().map(|name| (name.to_owned(), "")).collect(),
     }
 }

@@ -11,7 +11,7 @@ use super::dataset;
 use super::output::{self, Output};
 use crate::commands::flame::flags::of;
 use crate::failure::usage;
-use crate::flags::{Arguments, Command, Flag, switch, valued};
+use crate::flags::{Arguments, Command, Flag, Operands, switch, valued};
 use crate::reading::warnings::{self, Shown};
 use crate::reading::{self, FILTER_FLAGS, INPUTS_FLAGS, Plan, Readings, SESSION_FLAGS, fleet};
 use crate::terminal;
@@ -52,7 +52,7 @@ const MORE: &[Flag] = &[
 pub const COMMAND: Command = Command {
     name: "data convert",
     summary: "Convert recordings for other tools",
-    operands: "",
+    operands: Operands::None,
     flags: &[OWN, MORE, FILTER_FLAGS],
     absent: "",
     run,

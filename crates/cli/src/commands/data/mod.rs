@@ -10,12 +10,12 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::traced::{self, Action};
-use crate::flags::{Arguments, Command};
+use crate::flags::{Arguments, Command, Operands};
 
 pub const COMMAND: Command = Command {
     name: "data",
     summary: "Convert recordings for other tools",
-    operands: "convert [<options>]",
+    operands: Operands::Words("convert [<options>]"),
     flags: &[convert::OWN],
     absent: "",
     run,

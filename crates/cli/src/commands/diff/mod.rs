@@ -13,7 +13,7 @@ use ferf_analysis::{Collector, Histogram, Key, Labels, Profile, Query};
 use ferf_recording::Event;
 use ferf_samples::Session;
 
-use crate::flags::{Arguments, Command, Flag, switch, valued};
+use crate::flags::{Arguments, Command, Flag, Operands, switch, valued};
 use crate::reading::{self, Reading, several};
 use crate::terminal;
 
@@ -65,7 +65,7 @@ const FLAGS: &[Flag] = &[
 pub const COMMAND: Command = Command {
     name: "diff",
     summary: "Show what changed from one recording to others",
-    operands: "[[<baseline>] <recording>...]",
+    operands: Operands::AmongFlags("[[<baseline>] <recording>...]"),
     flags: &[FLAGS],
     absent: "D:dump-raw-trace cycles-hist stream",
     run,

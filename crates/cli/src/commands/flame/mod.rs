@@ -18,14 +18,14 @@ use output::{Format, Output};
 use source::Source;
 
 use super::record;
-use crate::flags::{Arguments, Command};
+use crate::flags::{Arguments, Command, Operands};
 use crate::reading::{self, Plan, selection::Selection};
 use crate::terminal;
 
 pub const COMMAND: Command = Command {
     name: "flame",
     summary: "Draw a flame graph of a command, running tasks or a recording",
-    operands: "[--] [<command>]",
+    operands: Operands::Command("[--] [<command>]"),
     flags: &[flags::OWN, flags::SHARED, flags::RECORDING, flags::READING],
     absent: "",
     run,

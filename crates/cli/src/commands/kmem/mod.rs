@@ -19,7 +19,7 @@ use listings::{Allocators, Listings};
 
 use super::traced::{self, Action, Preset};
 use crate::failure::usage;
-use crate::flags::{self, Arguments, Command, Flag, switch, valued};
+use crate::flags::{self, Arguments, Command, Flag, Operands, switch, valued};
 use crate::reading::traced::Naming;
 use crate::{reading, terminal};
 
@@ -45,7 +45,7 @@ const FLAGS: &[Flag] = &[
 pub const COMMAND: Command = Command {
     name: "kmem",
     summary: "Record and show the kernel's allocations of memory",
-    operands: "{record|stat} [<options>]",
+    operands: Operands::Words("{record|stat} [<options>]"),
     flags: &[reading::INPUT_FLAGS, traced::VERBOSE, traced::SYMBOLS, traced::VMLINUX, FLAGS],
     absent: "",
     run: |arguments| {
@@ -62,7 +62,7 @@ pub const NESTED: &[&Command] = &[&STAT];
 const STAT: Command = Command {
     name: "kmem stat",
     summary: "Show the allocations of a recording",
-    operands: "",
+    operands: Operands::None,
     run: stat,
     ..COMMAND
 };

@@ -15,14 +15,14 @@ use ferf_views::c2c::{Layout, NodeDetail, PARTS, View};
 use super::record::{self, Tool};
 use crate::commands::report;
 use crate::commands::traced::{self, Action};
-use crate::flags::{Arguments, Command, Flag, Takes, flag, switch, valued};
+use crate::flags::{Arguments, Command, Flag, Operands, Takes, flag, switch, valued};
 use crate::reading::{self, Plan, Reading, warnings};
 use crate::{terminal, values};
 
 pub const COMMAND: Command = Command {
     name: "c2c",
     summary: "Record and show the cache lines that cores fight over",
-    operands: "{record|report} [<options>]",
+    operands: Operands::Words("{record|report} [<options>]"),
     flags: &[traced::VERBOSE],
     absent: "",
     run,
@@ -32,7 +32,7 @@ const RECORD: Tool = Tool {
     command: Command {
         name: "c2c record",
         summary: "Sample loads and stores, with their CPUs and physical addresses",
-        operands: "[-- <flags of record>] [<command>]",
+        operands: Operands::Command("[-- <flags of record>] [<command>]"),
         flags: &[&[
             record::EVENT,
             valued('l', "ldlat", "cycles", record::LATENCY),
@@ -80,7 +80,7 @@ const SHOWING: &[Flag] = &[
 const REPORT: Command = Command {
     name: "c2c report",
     summary: "Show the contended cache lines, and the code that touches them",
-    operands: "",
+    operands: Operands::None,
     flags: &[reading::INPUT_FLAGS, traced::VERBOSE, traced::SYMBOLS, READING, SHOWING],
     absent: "stitch-lbr",
     run: |arguments| {

@@ -10,7 +10,7 @@ use super::record::{self, Tool};
 use crate::commands::report;
 use crate::commands::traced::{self, Action};
 use crate::failure::usage;
-use crate::flags::{self, Arguments, Command, Flag, switch, valued};
+use crate::flags::{self, Arguments, Command, Flag, Operands, switch, valued};
 use crate::reading::{self, Plan, Reading, warnings};
 use crate::terminal;
 
@@ -35,7 +35,7 @@ const STORE_KEYS: &str = "mem,sym,dso,symbol_daddr,dso_daddr,tlb,locked";
 pub const COMMAND: Command = Command {
     name: "mem",
     summary: "Record and show where loads and stores found their data",
-    operands: "{record|report} [<options>]",
+    operands: Operands::Words("{record|report} [<options>]"),
     flags: &[COMMON, SHOWING, reading::INPUT_FLAGS, traced::VERBOSE],
     absent: "",
     run,
@@ -45,7 +45,7 @@ const RECORD: Tool = Tool {
     command: Command {
         name: "mem record",
         summary: "Sample loads and stores, with their addresses and latencies",
-        operands: "[-- <flags of record>] [<command>]",
+        operands: Operands::Command("[-- <flags of record>] [<command>]"),
         flags: &[
             COMMON,
             &[
@@ -63,7 +63,7 @@ const RECORD: Tool = Tool {
 const REPORT: Command = Command {
     name: "mem report",
     summary: "Show the sampled accesses by latency, level and data symbol",
-    operands: "",
+    operands: Operands::None,
     flags: &[COMMON, SHOWING],
     ..COMMAND
 };

@@ -12,13 +12,13 @@ use ferf_probe::{Choice, Describer, Features, Filter, LineRange, Location, Optio
 use ferf_views::probes as view;
 
 use crate::failure::usage;
-use crate::flags::{Arguments, Command};
+use crate::flags::{Arguments, Command, Operands};
 use crate::terminal::{self, say};
 
 pub const COMMAND: Command = Command {
     name: "probe",
     summary: "Define events in programs and the kernel",
-    operands: "[<probe>]",
+    operands: Operands::Words("[<probe>]"),
     flags: &[flags::FLAGS],
     absent: "cache demangle-kernel",
     run,

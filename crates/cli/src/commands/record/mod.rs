@@ -15,7 +15,7 @@ use ferf_machine::Machine;
 use ferf_recorder::{End, Notice, Options, Outcome, Totals};
 
 use crate::failure::FAILED;
-use crate::flags::{Arguments, Command};
+use crate::flags::{Arguments, Command, Operands};
 use crate::reading::{stacks, warnings};
 use crate::terminal::{say, warn};
 use crate::watching::{self, control, target};
@@ -23,7 +23,7 @@ use crate::watching::{self, control, target};
 pub const COMMAND: Command = Command {
     name: "record",
     summary: "Sample a command or running tasks into perf.data",
-    operands: "[--] [<command>]",
+    operands: Operands::Command("[--] [<command>]"),
     flags: &[watching::FLAGS, flags::FLAGS],
     absent: flags::ABSENT,
     run,

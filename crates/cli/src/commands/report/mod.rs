@@ -22,7 +22,7 @@ use ferf_views::report::{self, Title};
 use ferf_views::text::shown;
 pub use settings::{Request, Settings};
 
-use crate::flags::{Arguments, Command, Flag, Takes, flag, switch, valued};
+use crate::flags::{Arguments, Command, Flag, Operands, Takes, flag, switch, valued};
 use crate::reading::{self, Plan, Readings, fleet, warnings};
 use crate::terminal;
 
@@ -81,7 +81,7 @@ const FLAGS: &[Flag] = &[
 pub const COMMAND: Command = Command {
     name: "report",
     summary: "Show where a recording's samples fell",
-    operands: "",
+    operands: Operands::None,
     flags: &[
         reading::INPUTS_FLAGS,
         reading::SESSION_FLAGS,

@@ -6,7 +6,7 @@ use anyhow::Result;
 use ferf_analysis::sched::latency::{Key, Latency};
 
 use crate::commands::traced;
-use crate::flags::{Arguments, Command, Flag, switch, valued};
+use crate::flags::{Arguments, Command, Flag, Operands, switch, valued};
 use crate::reading::traced::Naming;
 use crate::{reading, terminal, values};
 
@@ -19,7 +19,7 @@ const FLAGS: &[Flag] = &[
 pub const COMMAND: Command = Command {
     name: "sched latency",
     summary: "Show how long each task waited for a CPU",
-    operands: "",
+    operands: Operands::None,
     flags: &[reading::INPUT_FLAGS, traced::VERBOSE, traced::DUMP, FLAGS],
     absent: "",
     run,

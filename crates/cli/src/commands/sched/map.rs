@@ -7,7 +7,7 @@ use anyhow::Result;
 use ferf_views::sched::map::{Map, Options};
 
 use crate::commands::traced;
-use crate::flags::{Arguments, Command, Flag, switch, valued};
+use crate::flags::{Arguments, Command, Flag, Operands, switch, valued};
 use crate::reading::traced::Naming;
 use crate::{reading, values};
 
@@ -21,7 +21,7 @@ const FLAGS: &[Flag] = &[
 pub const COMMAND: Command = Command {
     name: "sched map",
     summary: "Show what ran on each CPU, switch by switch",
-    operands: "",
+    operands: Operands::None,
     flags: &[reading::INPUT_FLAGS, traced::VERBOSE, traced::DUMP, FLAGS],
     absent: "",
     run,

@@ -12,14 +12,14 @@ use ferf_analysis::sched::{Scheduler, Watch};
 use ferf_analysis::traced::Follower;
 
 use super::traced::{self, Action, Preset};
-use crate::flags::{Arguments, Command};
+use crate::flags::{Arguments, Command, Operands};
 use crate::reading;
 use crate::reading::traced::{Naming, Trace};
 
 pub const COMMAND: Command = Command {
     name: "sched",
     summary: "Record and show what the scheduler did",
-    operands: "{record|latency|timehist|map|script|replay} [<options>]",
+    operands: Operands::Words("{record|latency|timehist|map|script|replay} [<options>]"),
     flags: &[reading::INPUT_FLAGS, traced::VERBOSE, traced::DUMP],
     absent: "",
     run,

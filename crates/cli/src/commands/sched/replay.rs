@@ -9,14 +9,14 @@ use ferf_analysis::sched::player::{Calibration, NoThread, Player, Took};
 use ferf_views::sched::replay;
 
 use crate::commands::traced;
-use crate::flags::{Arguments, Command, valued};
+use crate::flags::{Arguments, Command, Operands, valued};
 use crate::reading::traced::Naming;
 use crate::{reading, terminal, values};
 
 pub const COMMAND: Command = Command {
     name: "sched replay",
     summary: "Run, sleep and wake as the recorded tasks did, and time that",
-    operands: "",
+    operands: Operands::None,
     flags: &[
         reading::INPUT_FLAGS,
         traced::VERBOSE,

@@ -10,7 +10,7 @@ use ferf_views::sched::timehist::{Lines, Options};
 
 use crate::commands::traced;
 use crate::failure::usage;
-use crate::flags::{Arguments, Command, Flag, switch, valued};
+use crate::flags::{Arguments, Command, Flag, Operands, switch, valued};
 use crate::reading::traced::Naming;
 use crate::{reading, terminal, values};
 
@@ -35,7 +35,7 @@ const FLAGS: &[Flag] = &[
 pub const COMMAND: Command = Command {
     name: "sched timehist",
     summary: "Show each turn on a CPU, with the wait before it",
-    operands: "",
+    operands: Operands::None,
     flags: &[reading::INPUT_FLAGS, traced::VERBOSE, traced::DUMP, traced::SYMBOLS, FLAGS],
     absent: "",
     run,

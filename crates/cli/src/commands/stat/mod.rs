@@ -20,13 +20,15 @@ use printer::Printer;
 use session::Session;
 
 use crate::failure::usage;
-use crate::flags::{Arguments, Command};
+use crate::flags::{Arguments, Command, Operands};
 use crate::{values, watching};
 
 pub const COMMAND: Command = Command {
     name: "stat",
     summary: "Count events for a command or running tasks",
-    operands: "[[--] <command> | record ... | report ... | --compare '<command>' '<command>']",
+    operands: Operands::Command(
+        "[[--] <command> | record ... | report ... | --compare '<command>' '<command>']",
+    ),
     flags: &[watching::FLAGS, flags::COUNTING, flags::SHOWING],
     absent: flags::ABSENT,
     run,

@@ -5,12 +5,12 @@ use ferf_count::{Round, Run, Setup, Stored};
 use ferf_recorder::{CountFile, Destination};
 
 use super::session::Session;
-use crate::flags::Command;
+use crate::flags::{Command, Operands};
 
 pub const COMMAND: Command = Command {
     name: "stat record",
     summary: "Count events, and keep the counts in perf.data",
-    operands: "[--] [<command>]",
+    operands: Operands::Command("[--] [<command>]"),
     run: |arguments| super::count(arguments, true),
     ..super::COMMAND
 };

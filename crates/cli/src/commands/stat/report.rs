@@ -9,13 +9,13 @@ use ferf_recording::feature::id;
 use ferf_views::stat::Frame;
 
 use super::printer::{self, Printer};
-use crate::flags::{Arguments, Command};
+use crate::flags::{Arguments, Command, Operands};
 use crate::{reading, terminal};
 
 pub const COMMAND: Command = Command {
     name: "stat report",
     summary: "Show the counts that `stat record` kept",
-    operands: "",
+    operands: Operands::None,
     flags: &[reading::INPUT_FLAGS, super::flags::SHOWING],
     absent: "",
     run,

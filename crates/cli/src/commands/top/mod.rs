@@ -19,14 +19,14 @@ use ferf_views::top::Source;
 
 use super::report;
 use crate::failure::usage;
-use crate::flags::{Arguments, Command};
+use crate::flags::{Arguments, Command, Operands};
 use crate::reading::selection::Selection;
 use crate::{terminal, values, watching};
 
 pub const COMMAND: Command = Command {
     name: "top",
     summary: "Show where samples fall, as they come",
-    operands: "[--] [<command>]",
+    operands: Operands::Command("[--] [<command>]"),
     flags: &[watching::FLAGS, flags::SAMPLING, flags::OWN, flags::SHOWING, crate::reading::annotation::FLAGS],
     absent: flags::ABSENT,
     run,

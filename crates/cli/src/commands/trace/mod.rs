@@ -22,13 +22,13 @@ use show::{Source, Wishes};
 
 use super::record;
 use crate::failure::usage;
-use crate::flags::{Arguments, Command};
+use crate::flags::{Arguments, Command, Operands};
 use crate::{reading, terminal, values, watching};
 
 pub const COMMAND: Command = Command {
     name: "trace",
     summary: "Show syscalls, page faults and tracepoints as they happen",
-    operands: "[record [<record's options>]] [--] [<command>]",
+    operands: Operands::Command("[record [<record's options>]] [--] [<command>]"),
     flags: &[flags::TARGET, flags::FLAGS],
     absent: flags::ABSENT,
     run,
