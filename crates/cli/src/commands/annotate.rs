@@ -14,18 +14,19 @@ use ferf_views::dump::Dump;
 use ferf_views::text::shown;
 use rayon::prelude::*;
 
+use crate::commands::report::flags::FLAGS as REPORT;
 use crate::failure::usage;
-use crate::flags::{Arguments, Command, Flag, Operands, switch, valued};
+use crate::flags::{Arguments, Command, Flag, Operands, of, switch, valued};
 use crate::reading::annotation::{self, Lacks};
-use crate::reading::{self, Plan, Reading, warnings};
+use crate::reading::{self, Plan, Reading, SESSION_FLAGS, warnings};
 use crate::{terminal, values};
 
 const FLAGS: &[Flag] = &[
     reading::itrace::FLAG,
     valued('s', "symbol", "symbol", "only this function"),
-    valued('d', "dsos", "dso[,dso...]", "only these objects"),
+    of(REPORT, "dsos"),
     valued(' ', "percent-limit", "percent", "leave out functions under this share"),
-    switch(' ', "tui", "open the browser (the default on a terminal)"),
+    of(REPORT, "tui"),
     switch(' ', "stdio", "print text, with every instruction's address"),
     switch(' ', "stdio2", "print text as the browser shows it"),
     valued(' ', "stdio-color", "mode", "always, never or auto (the default)"),
@@ -33,17 +34,17 @@ const FLAGS: &[Flag] = &[
     switch('P', "full-paths", "give files with their directories"),
     switch('n', "show-nr-samples", "show numbers of samples in place of shares"),
     switch(' ', "show-total-period", "show sums of periods in place of shares"),
-    switch(' ', "group", "show events side by side (the default for a recorded group)"),
+    of(REPORT, "group"),
     switch(' ', "skip-missing", "say nothing of functions whose code cannot be had"),
     switch('q', "quiet", "print no warnings"),
     switch('v', "verbose", "name every function and file that something was lacking for"),
     switch('D', "dump-raw-trace", "print every record instead, as bytes and in words"),
     valued('k', "vmlinux", "file", "take the kernel's code from this ELF file"),
     switch(' ', "ignore-vmlinux", "take the kernel's code from /proc/kcore"),
-    valued(' ', "kallsyms", "file", "take the kernel's symbols from this copy of /proc/kallsyms"),
-    switch('m', "modules", "load the symbols of modules (the default)"),
-    valued(' ', "symfs", "directory", "look for the recorded files under this directory"),
-    switch(' ', "demangle", "demangle C++ and Rust names (the default)"),
+    of(SESSION_FLAGS, "kallsyms"),
+    of(REPORT, "modules"),
+    of(SESSION_FLAGS, "symfs"),
+    of(SESSION_FLAGS, "demangle"),
 ];
 
 const FOR_TEXT: [&str; 5] = ["stdio", "stdio2", "stdio-color", "print-line", "dump-raw-trace"];

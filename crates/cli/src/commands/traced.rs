@@ -7,18 +7,15 @@ use anyhow::{Result, bail};
 use ferf_machine::Machine;
 
 use crate::failure::usage;
-use crate::flags::{Arguments, Command, Flag, switch, valued};
+use crate::flags::{Arguments, Command, Flag, long, of, switch};
+use crate::reading::SESSION_FLAGS;
 use crate::values;
 
 pub const VERBOSE: &[Flag] = &[switch('v', "verbose", "say more, such as which objects have symbols")];
 pub const DUMP: &[Flag] =
     &[switch('D', "dump-raw-trace", "print every record, as bytes and in words, and nothing else")];
-pub const VMLINUX: &[Flag] =
-    &[valued(' ', "vmlinux", "file", "take the kernel's symbols from this ELF file")];
-pub const SYMBOLS: &[Flag] = &[
-    valued(' ', "kallsyms", "file", "take the kernel's symbols from this copy of /proc/kallsyms"),
-    valued(' ', "symfs", "directory", "look for the recorded files under this directory"),
-];
+pub const VMLINUX: &[Flag] = &[long(of(SESSION_FLAGS, "vmlinux"))];
+pub const SYMBOLS: &[Flag] = &[of(SESSION_FLAGS, "kallsyms"), of(SESSION_FLAGS, "symfs")];
 
 pub enum Action {
     Record(fn(&Arguments) -> Result<ExitCode>),

@@ -53,6 +53,20 @@ pub const fn valued(short: char, long: &'static str, value: &'static str, help: 
     flag(short, long, Takes::Value(value), help)
 }
 
+/// Another subcommand's flag. A name that the table lacks stops the build.
+pub const fn of(table: &[Flag], long: &str) -> Flag {
+    let mut index = 0;
+    while !table[index].long.eq_ignore_ascii_case(long) {
+        index += 1;
+    }
+    table[index]
+}
+
+/// For a flag whose letter has another meaning here.
+pub const fn long(flag: Flag) -> Flag {
+    Flag { short: None, ..flag }
+}
+
 /// What follows the flags, with its spelling for the help.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Operands {

@@ -9,9 +9,9 @@ use ferf_samples::Session;
 
 use super::dataset;
 use super::output::{self, Output};
-use crate::commands::flame::flags::of;
+
 use crate::failure::usage;
-use crate::flags::{Arguments, Command, Flag, Operands, switch, valued};
+use crate::flags::{Arguments, Command, Flag, Operands, of, switch, valued};
 use crate::reading::warnings::{self, Shown};
 use crate::reading::{self, FILTER_FLAGS, INPUTS_FLAGS, Plan, Readings, SESSION_FLAGS, fleet};
 use crate::terminal;

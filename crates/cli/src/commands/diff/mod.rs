@@ -13,8 +13,9 @@ use ferf_analysis::{Collector, Histogram, Key, Labels, Profile, Query};
 use ferf_recording::Event;
 use ferf_samples::Session;
 
-use crate::flags::{Arguments, Command, Flag, Operands, switch, valued};
-use crate::reading::{self, Reading, several};
+use crate::commands::report::flags::FLAGS as REPORT;
+use crate::flags::{Arguments, Command, Flag, Operands, long, of, switch, valued};
+use crate::reading::{self, FILTER_FLAGS, Reading, SESSION_FLAGS, several};
 use crate::terminal;
 
 const FLAGS: &[Flag] = &[
@@ -39,26 +40,26 @@ const FLAGS: &[Flag] = &[
     switch('b', "baseline-only", "only rows that the baseline shares with another recording"),
     switch('p', "period", "add columns with the sums of the periods"),
     switch('F', "formula", "add columns that show how each change was computed"),
-    valued('t', "field-separator", "separator", "put this between the columns"),
+    of(REPORT, "field-separator"),
     valued('C', "comms", "comm[,comm...]", "only these commands (file://PATH lists one a line)"),
-    valued('d', "dsos", "dso[,dso...]", "only these objects"),
-    valued('S', "symbols", "symbol[,symbol...]", "only these symbols"),
-    valued(' ', "pid", "pid[,pid...]", "only these processes"),
-    valued(' ', "tid", "tid[,tid...]", "only these threads"),
-    valued(' ', "cpu", "cpu", "only these CPUs, such as 0,2-3"),
+    of(REPORT, "dsos"),
+    of(FILTER_FLAGS, "symbols"),
+    of(FILTER_FLAGS, "pid"),
+    of(FILTER_FLAGS, "tid"),
+    long(of(FILTER_FLAGS, "cpu")),
     valued(
         ' ',
         "time",
         "start,stop[:...]",
         "only these times or slices, as in report: for all, or for each recording",
     ),
-    valued(' ', "percentage", "relative|absolute", "shares of the filtered samples, or of all (the default)"),
-    valued('k', "vmlinux", "file", "take the kernel's symbols from this ELF file"),
-    valued(' ', "kallsyms", "file", "take the kernel's symbols from this copy of /proc/kallsyms"),
-    valued(' ', "symfs", "directory", "look for the recorded files under this directory"),
-    switch('m', "modules", "load the symbols of modules (the default)"),
+    of(REPORT, "percentage"),
+    of(SESSION_FLAGS, "vmlinux"),
+    of(SESSION_FLAGS, "kallsyms"),
+    of(SESSION_FLAGS, "symfs"),
+    of(REPORT, "modules"),
     switch('f', "force", "read recordings that belong to another user"),
-    switch('q', "quiet", "print no comments and no warnings"),
+    of(REPORT, "quiet"),
     switch('v', "verbose", "also list the recordings, and say which objects have symbols"),
 ];
 

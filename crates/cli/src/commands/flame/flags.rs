@@ -1,23 +1,9 @@
 //! `flame`'s flags: its own, and those that it shares with `record` and `report`.
 
 use crate::commands::record::flags::FLAGS as RECORD;
-use crate::flags::{Flag, Takes, flag, switch, valued};
+use crate::flags::{Flag, Takes, flag, long, of, switch, valued};
 use crate::reading::{FILTER_FLAGS, SESSION_FLAGS};
 use crate::watching::FLAGS as WATCHING;
-
-/// A name that the table lacks stops the build.
-pub const fn of(table: &[Flag], long: &str) -> Flag {
-    let mut index = 0;
-    while !table[index].long.eq_ignore_ascii_case(long) {
-        index += 1;
-    }
-    table[index]
-}
-
-/// For a flag whose letter has another meaning here.
-const fn long(flag: Flag) -> Flag {
-    Flag { short: None, ..flag }
-}
 
 pub const OWN: &[Flag] = &[
     flag(

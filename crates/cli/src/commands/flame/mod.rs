@@ -1,7 +1,7 @@
 //! `ferf flame`.
 
 mod drawing;
-pub(super) mod flags;
+mod flags;
 pub(super) mod output;
 mod recording;
 mod source;

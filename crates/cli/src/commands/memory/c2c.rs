@@ -15,8 +15,8 @@ use ferf_views::c2c::{Layout, NodeDetail, PARTS, View};
 use super::record::{self, Tool};
 use crate::commands::report;
 use crate::commands::traced::{self, Action};
-use crate::flags::{Arguments, Command, Flag, Operands, Takes, flag, switch, valued};
-use crate::reading::{self, Plan, Reading, warnings};
+use crate::flags::{Arguments, Command, Flag, Operands, Takes, flag, of, switch, valued};
+use crate::reading::{self, Plan, Reading, SESSION_FLAGS, warnings};
 use crate::{terminal, values};
 
 pub const COMMAND: Command = Command {
@@ -46,7 +46,7 @@ const RECORD: Tool = Tool {
 
 /// These mean what they do for `report`.
 const READING: &[Flag] = &[
-    valued('k', "vmlinux", "file", "take the kernel's symbols from this ELF file"),
+    of(SESSION_FLAGS, "vmlinux"),
     flag(
         'g',
         "call-graph",

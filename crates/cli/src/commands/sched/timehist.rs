@@ -10,7 +10,8 @@ use ferf_views::sched::timehist::{Lines, Options};
 
 use crate::commands::traced;
 use crate::failure::usage;
-use crate::flags::{Arguments, Command, Flag, Operands, switch, valued};
+use crate::flags::{Arguments, Command, Flag, Operands, of, switch, valued};
+use crate::reading::FILTER_FLAGS;
 use crate::reading::traced::Naming;
 use crate::{reading, terminal, values};
 
@@ -25,11 +26,11 @@ const FLAGS: &[Flag] = &[
     switch('I', "idle-hist", "show only idle time, and charge it to the task before"),
     switch('g', "call-graph", "show call chains, if they were recorded (the default)"),
     valued(' ', "max-stack", "n", "how many frames of those (default: 5)"),
-    valued('C', "cpu", "cpu", "only these CPUs, such as 0,2-3"),
+    of(FILTER_FLAGS, "cpu"),
     valued('p', "pid", "pid[,pid...]", "only these processes"),
     valued('t', "tid", "tid[,tid...]", "only these threads"),
     valued(' ', "time", "start,stop", "only this stretch of time, in seconds"),
-    Flag { short: Some('k'), ..traced::VMLINUX[0] },
+    of(reading::SESSION_FLAGS, "vmlinux"),
 ];
 
 pub const COMMAND: Command = Command {

@@ -4,15 +4,18 @@ use std::ffi::OsString;
 
 use anyhow::Result;
 
+use crate::commands::record::flags::FLAGS as RECORD;
+use crate::commands::report::flags::FLAGS as REPORT;
 use crate::commands::{record, report};
-use crate::flags::{self, Arguments, Flag, switch, valued};
+use crate::flags::{self, Arguments, Flag, long, of, switch, valued};
+use crate::reading::{FILTER_FLAGS, SESSION_FLAGS};
 use crate::values;
 
 /// Passed on to `record`.
 pub const SAMPLING: &[Flag] = &[
-    valued('e', "event", "event", "what to sample (default: cycles, or else cpu-clock)"),
-    valued('F', "freq", "freq or 'max'", "samples a second (default: 4000)"),
-    valued('c', "count", "n", "one sample for every n events"),
+    of(RECORD, "event"),
+    of(RECORD, "freq"),
+    of(RECORD, "count"),
     valued('m', "mmap-pages", "pages", "the size of each CPU's ring, in pages or with a unit"),
     switch('b', "branch-any", "show the branches that were taken"),
     valued('j', "branch-filter", "filter[,filter...]", "show those of some kinds, as in `record`"),
@@ -22,26 +25,26 @@ pub const SAMPLING: &[Flag] = &[
 /// Passed on to `report`.
 pub const SHOWING: &[Flag] = &[
     switch(' ', "stdio", "print text, and do not open the browser"),
-    switch(' ', "tui", "open the browser (the default on a terminal)"),
+    of(REPORT, "tui"),
     valued(' ', "fields", "key[,key...]", "the columns, from the keys of --sort"),
-    switch('n', "show-nr-samples", "add a column with the number of samples"),
-    switch(' ', "show-total-period", "add a column with the sum of the periods"),
-    switch(' ', "children", "also count samples for their callers (the default with call chains)"),
-    switch(' ', "hierarchy", "nest the sort keys"),
+    of(REPORT, "show-nr-samples"),
+    of(REPORT, "show-total-period"),
+    of(REPORT, "children"),
+    of(REPORT, "hierarchy"),
     switch(' ', "raw-trace", "show tracepoints' fields as they are"),
-    valued(' ', "percent-limit", "percent", "leave out rows and branches under this share"),
-    valued(' ', "percentage", "relative|absolute", "shares of the filtered samples, or of all (the default)"),
-    valued('w', "column-widths", "width[,width...]", "fix the columns' widths"),
+    of(REPORT, "percent-limit"),
+    of(REPORT, "percentage"),
+    of(REPORT, "column-widths"),
     valued(' ', "comms", "comm[,comm...]", "only these commands"),
-    valued(' ', "dsos", "dso[,dso...]", "only these objects"),
-    valued(' ', "symbols", "symbol[,symbol...]", "only these symbols"),
-    valued(' ', "max-stack", "n", "use only the innermost n frames of each call chain"),
+    long(of(REPORT, "dsos")),
+    long(of(FILTER_FLAGS, "symbols")),
+    of(SESSION_FLAGS, "max-stack"),
     crate::reading::STITCH,
     switch(' ', "inline", "show inlined functions in call chains"),
-    valued('k', "vmlinux", "file", "take the kernel's symbols from this ELF file"),
-    switch(' ', "ignore-vmlinux", "do not look for the kernel's ELF file"),
-    valued(' ', "kallsyms", "file", "take the kernel's symbols from this copy of /proc/kallsyms"),
-    switch('v', "verbose", "also say which objects have symbols"),
+    of(SESSION_FLAGS, "vmlinux"),
+    of(SESSION_FLAGS, "ignore-vmlinux"),
+    of(SESSION_FLAGS, "kallsyms"),
+    of(SESSION_FLAGS, "verbose"),
 ];
 
 pub const OWN: &[Flag] = &[
