@@ -92,6 +92,15 @@ pub fn word<T: Copy>(text: &str, words: &[(&str, T)]) -> Option<T> {
         .map(|&(_, value)| value)
 }
 
+/// A list of [`word`]s, such as sort keys.
+pub fn words<T: Copy>(text: &str, known: &[(&str, T)]) -> Parsed<Vec<T>> {
+    let names = || known.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
+    let one = |item| word(item, known).ok_or_else(|| format!("'{item}' is not one of {}", names()));
+    let words: Vec<T> =
+        text.split([',', ' ']).filter(|item| !item.is_empty()).map(one).collect::<Result<_, _>>()?;
+    if words.is_empty() { Err(format!("expected some of {}", names())) } else { Ok(words) }
+}
+
 /// [`word`], with the choices in its complaint.
 pub fn one_of<T: Copy>(text: &str, words: &[(&str, T)]) -> Parsed<T> {
     let expected = || words.iter().map(|(word, _)| *word).collect::<Vec<_>>().join(" or ");

@@ -6,7 +6,8 @@ use std::process::{ExitCode, Stdio};
 use anyhow::{Context, Result};
 use roff::{bold, roman};
 
-use super::{COMMANDS, find, program, within};
+use super::nested::within;
+use super::{COMMANDS, find, program};
 use crate::flags::help::{man_examples, man_heading};
 use crate::flags::{Arguments, Command, Operands, switch};
 use crate::terminal;
@@ -99,7 +100,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::commands::resolve;
+    use crate::commands::nested::resolve;
 
     #[test]
     fn every_subcommand_has_examples_and_takes_their_flags() {

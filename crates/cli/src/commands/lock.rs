@@ -9,7 +9,8 @@ use ferf_analysis::lock::{Grouping, Locks, Measure};
 use ferf_analysis::traced::Callers;
 use ferf_views::lock::View;
 
-use super::traced::{self, Action, Preset};
+use super::nested::{self, Action};
+use super::traced::{self, Preset};
 use crate::failure::usage;
 use crate::flags::{Arguments, Command, Flag, Operands, switch, valued};
 use crate::reading::traced::Naming;
@@ -84,13 +85,13 @@ const KEYS: [(&str, Measure); 6] = [
 
 fn run(arguments: &Arguments) -> Result<ExitCode> {
     let actions = [
-        ("record", Action::Record(record)),
-        ("report", Action::Read(&REPORT)),
-        ("contention", Action::Read(&CONTENTION)),
-        ("info", Action::Read(&INFO)),
-        ("script", Action::Read(&super::script::COMMAND)),
+        ("record", Action::Call(record)),
+        ("report", Action::Run(&REPORT)),
+        ("contention", Action::Run(&CONTENTION)),
+        ("info", Action::Run(&INFO)),
+        ("script", Action::Run(&super::script::COMMAND)),
     ];
-    traced::dispatch("lock", arguments, &actions)
+    nested::dispatch("lock", arguments, &actions)
 }
 
 fn record(arguments: &Arguments) -> Result<ExitCode> {
@@ -120,13 +121,13 @@ impl Table {
     }
 
     fn new(arguments: &Arguments, grouping: Grouping, key: Measure, columns: &[Measure]) -> Result<Table> {
-        let one_key = |text: &str| match traced::words(text, &KEYS)?[..] {
+        let one_key = |text: &str| match values::words(text, &KEYS)?[..] {
             [key] => Ok(key),
             _ => Err("give only one key".to_owned()),
         };
         let key = arguments.read("key", one_key)?.unwrap_or(key);
         let mut columns =
-            arguments.read("field", |text| traced::words(text, &KEYS))?.unwrap_or(columns.to_vec());
+            arguments.read("field", |text| values::words(text, &KEYS))?.unwrap_or(columns.to_vec());
         if !columns.contains(&key) {
             columns.push(key);
         }

@@ -18,6 +18,7 @@ mod kmem;
 mod list;
 mod lock;
 mod memory;
+mod nested;
 mod probe;
 mod record;
 mod report;
@@ -105,39 +106,6 @@ fn find(name: &str) -> Option<&'static Command> {
     found
 }
 
-/// A subcommand's own subcommands, whose names have two words.
-fn within(outer: &Command) -> Vec<&'static Command> {
-    let is_within =
-        |inner: &&Command| inner.name.split_once(' ').is_some_and(|(first, _)| first == outer.name);
-    let nested = [
-        data::NESTED,
-        kmem::NESTED,
-        lock::NESTED,
-        sched::NESTED,
-        stat::NESTED,
-        &memory::c2c::nested(),
-        &memory::mem::nested(),
-    ]
-    .concat();
-    nested.into_iter().filter(is_within).collect()
-}
-
-/// The words that choose what a subcommand does.
-fn inner_names(outer: &Command) -> Vec<&'static str> {
-    match outer.operands.usage().strip_prefix('{').and_then(|rest| rest.split_once('}')) {
-        Some((listed, _)) => listed.split('|').collect(),
-        None if outer.name == trace::COMMAND.name => vec!["record"],
-        None => within(outer).iter().map(|inner| &inner.name[outer.name.len() + 1..]).collect(),
-    }
-}
-
-/// Whose flags follow such a word. One without a table of its own, as in `sched record`, has its namesake's.
-fn resolve(outer: &Command, word: &str) -> Option<&'static Command> {
-    let own = within(outer).into_iter().find(|inner| inner.name[outer.name.len() + 1..] == *word);
-    let namesake = || COMMANDS.iter().copied().find(|command| command.name == word);
-    own.or_else(namesake).filter(|_| inner_names(outer).contains(&word))
-}
-
 /// As perf's own completion script asks for them.
 fn print_words<T: std::fmt::Display>(words: impl IntoIterator<Item = T>) -> Result<ExitCode> {
     terminal::print(words.into_iter().map(|word| format!("{word} ")).collect::<String>() + "\n")?;
@@ -181,14 +149,9 @@ fn run_with_cache(directory: Option<&OsStr>, words: &[OsString]) -> Result<ExitC
     run(words)
 }
 
-/// Runs a subcommand's subcommand, whose name is the first operand.
-fn run_within(command: &'static Command, outer: &Arguments) -> Result<ExitCode> {
-    start(command, &outer.operands[1..], Some(outer))
-}
-
 fn start(command: &'static Command, words: &[OsString], outer: Option<&Arguments>) -> Result<ExitCode> {
     match words {
-        [word] if word == "--list-cmds" => return print_words(inner_names(command)),
+        [word] if word == "--list-cmds" => return print_words(nested::inner_names(command)),
         [word] if word == "--list-opts" => {
             let longs = command.all_flags().filter(|flag| !flag.long.is_empty());
             return print_words(longs.map(|flag| format!("--{}", flag.long)));

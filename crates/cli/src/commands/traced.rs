@@ -7,48 +7,14 @@ use anyhow::{Result, bail};
 use ferf_machine::Machine;
 
 use crate::failure::usage;
-use crate::flags::{Arguments, Command, Flag, long, of, switch};
+use crate::flags::{Arguments, Flag, long, of, switch};
 use crate::reading::SESSION_FLAGS;
-use crate::values;
 
 pub const VERBOSE: &[Flag] = &[switch('v', "verbose", "say more, such as which objects have symbols")];
 pub const DUMP: &[Flag] =
     &[switch('D', "dump-raw-trace", "print every record, as bytes and in words, and nothing else")];
 pub const VMLINUX: &[Flag] = &[long(of(SESSION_FLAGS, "vmlinux"))];
 pub const SYMBOLS: &[Flag] = &[of(SESSION_FLAGS, "kallsyms"), of(SESSION_FLAGS, "symfs")];
-
-pub enum Action {
-    Record(fn(&Arguments) -> Result<ExitCode>),
-    Read(&'static Command),
-}
-
-/// Runs the action that the first operand names. As in perf, three letters are enough.
-pub fn dispatch(tool: &str, arguments: &Arguments, actions: &[(&str, Action)]) -> Result<ExitCode> {
-    let word = arguments.operands.first().map(|word| word.to_string_lossy()).unwrap_or_default();
-    let table: Vec<_> = actions.iter().map(|(name, action)| (*name, action)).collect();
-    match values::word(word.trim(), &table).filter(|_| word.len() > 2) {
-        Some(Action::Record(record)) => record(arguments),
-        Some(Action::Read(command)) => super::run_within(command, arguments),
-        None => {
-            let names = table.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
-            let wrong = if word.is_empty() {
-                "needs a subcommand".to_owned()
-            } else {
-                format!("has no subcommand '{word}'")
-            };
-            Err(usage!("`{tool}` {wrong}\n   fix: give one of {names}"))
-        }
-    }
-}
-
-/// A list of sort keys or columns.
-pub fn words<T: Copy>(text: &str, known: &[(&str, T)]) -> Result<Vec<T>, String> {
-    let names = || known.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
-    let word = |item| values::word(item, known).ok_or_else(|| format!("'{item}' is not one of {}", names()));
-    let words: Vec<T> =
-        text.split([',', ' ']).filter(|item| !item.is_empty()).map(word).collect::<Result<_, _>>()?;
-    if words.is_empty() { Err(format!("expected some of {}", names())) } else { Ok(words) }
-}
 
 /// What a tool's `record` stands for.
 pub struct Preset<'a> {

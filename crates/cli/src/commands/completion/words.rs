@@ -1,6 +1,7 @@
 //! The words that can stand at a place in a command line.
 
-use crate::commands::{COMMANDS, help, inner_names, list, resolve};
+use crate::commands::nested::{inner_names, resolve};
+use crate::commands::{COMMANDS, help, list};
 use crate::flags::{Command, Flag, Operands, Takes};
 
 /// A word, and what it is for.

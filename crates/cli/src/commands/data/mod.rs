@@ -9,7 +9,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::traced::{self, Action};
+use super::nested::{self, Action};
 use crate::flags::{Arguments, Command, Operands};
 
 pub const COMMAND: Command = Command {
@@ -24,5 +24,5 @@ pub const COMMAND: Command = Command {
 pub const NESTED: &[&Command] = &[&convert::COMMAND];
 
 fn run(arguments: &Arguments) -> Result<ExitCode> {
-    traced::dispatch("data", arguments, &[("convert", Action::Read(&convert::COMMAND))])
+    nested::dispatch("data", arguments, &[("convert", Action::Run(&convert::COMMAND))])
 }

@@ -3,7 +3,6 @@
 use anyhow::Result;
 use ferf_analysis::kmem::{Key, Listing};
 
-use crate::commands::traced;
 use crate::failure::usage;
 use crate::flags::{Arguments, warn_ignored};
 use crate::values;
@@ -89,7 +88,7 @@ impl Listings {
                                     if text == "-1" { Ok(usize::MAX) } else { values::integer(text) }
                                 })?;
                             } else if allocator.is_none_or(|allocator| allocator == name) {
-                                listing.keys = given.read(|text| traced::words(text, keys))?;
+                                listing.keys = given.read(|text| values::words(text, keys))?;
                             }
                         }
                     }

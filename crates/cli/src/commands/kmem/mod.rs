@@ -17,7 +17,8 @@ use ferf_views::kmem::{page, slab};
 use ferf_views::stat::Numbers;
 use listings::{Allocators, Listings};
 
-use super::traced::{self, Action, Preset};
+use super::nested::{self, Action};
+use super::traced::{self, Preset};
 use crate::failure::usage;
 use crate::flags::{self, Arguments, Command, Flag, Operands, switch, valued};
 use crate::reading::traced::Naming;
@@ -49,11 +50,7 @@ pub const COMMAND: Command = Command {
     flags: &[reading::INPUT_FLAGS, traced::VERBOSE, traced::SYMBOLS, traced::VMLINUX, FLAGS],
     absent: "",
     run: |arguments| {
-        traced::dispatch(
-            "kmem",
-            arguments,
-            &[("record", Action::Record(record)), ("stat", Action::Read(&STAT))],
-        )
+        nested::dispatch("kmem", arguments, &[("record", Action::Call(record)), ("stat", Action::Run(&STAT))])
     },
 };
 

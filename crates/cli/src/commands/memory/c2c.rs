@@ -13,8 +13,9 @@ use ferf_symbols::FileOffset;
 use ferf_views::c2c::{Layout, NodeDetail, PARTS, View};
 
 use super::record::{self, Tool};
+use crate::commands::nested::{self, Action};
 use crate::commands::report;
-use crate::commands::traced::{self, Action};
+use crate::commands::traced;
 use crate::flags::{Arguments, Command, Flag, Operands, Takes, flag, of, switch, valued};
 use crate::reading::{self, Plan, Reading, SESSION_FLAGS, warnings};
 use crate::{terminal, values};
@@ -97,8 +98,8 @@ pub fn nested() -> [&'static Command; 2] {
 }
 
 fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let record = Action::Record(|outer| RECORD.record(outer, |_| Ok([true; 2])));
-    traced::dispatch("c2c", arguments, &[("record", record), ("report", Action::Read(&REPORT))])
+    let record = Action::Call(|outer| RECORD.record(outer, |_| Ok([true; 2])));
+    nested::dispatch("c2c", arguments, &[("record", record), ("report", Action::Run(&REPORT))])
 }
 
 /// That of the machine that recorded, where the recording says.
@@ -113,7 +114,7 @@ fn line_size(metadata: &Metadata) -> u64 {
 fn show(arguments: &Arguments) -> Result<ExitCode> {
     let rank = arguments.read("display", |text| values::one_of(text, &RANKS))?;
     let parts =
-        arguments.read("coalesce", |text| traced::words(text, &PARTS))?.unwrap_or(vec![Part::Instruction]);
+        arguments.read("coalesce", |text| values::words(text, &PARTS))?.unwrap_or(vec![Part::Instruction]);
     let nodes = [NodeDetail::Numbers, NodeDetail::Shares, NodeDetail::Cpus]
         [arguments.all("node-info").count().min(2)];
     let layout =

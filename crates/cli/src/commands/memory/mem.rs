@@ -7,12 +7,13 @@ use anyhow::Result;
 use ferf_views::accesses::Accesses;
 
 use super::record::{self, Tool};
+use crate::commands::nested::{self, Action};
 use crate::commands::report;
-use crate::commands::traced::{self, Action};
+use crate::commands::traced;
 use crate::failure::usage;
 use crate::flags::{self, Arguments, Command, Flag, Operands, switch, valued};
 use crate::reading::{self, Plan, Reading, warnings};
-use crate::terminal;
+use crate::{terminal, values};
 
 /// For both subcommands, before their name or after it.
 const COMMON: &[Flag] = &[
@@ -73,16 +74,14 @@ pub fn nested() -> [&'static Command; 2] {
 }
 
 fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let actions = [
-        ("record", Action::Record(|outer| RECORD.record(outer, operations))),
-        ("report", Action::Record(show)),
-    ];
-    traced::dispatch("mem", arguments, &actions)
+    let actions =
+        [("record", Action::Call(|outer| RECORD.record(outer, operations))), ("report", Action::Call(show))];
+    nested::dispatch("mem", arguments, &actions)
 }
 
 /// Whether loads are wanted, and stores.
 fn operations(arguments: &Arguments) -> Result<[bool; 2]> {
-    let words = arguments.read("type", |text| traced::words(text, &[("loads", 0), ("stores", 1)]))?;
+    let words = arguments.read("type", |text| values::words(text, &[("loads", 0), ("stores", 1)]))?;
     Ok([0, 1].map(|operation| words.as_ref().is_none_or(|words| words.contains(&operation))))
 }
 

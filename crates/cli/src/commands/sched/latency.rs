@@ -34,7 +34,7 @@ const KEYS: [(&str, Key); 5] = [
 ];
 
 fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let keys = arguments.read("sort", |text| traced::words(text, &KEYS))?;
+    let keys = arguments.read("sort", |text| values::words(text, &KEYS))?;
     let keys = keys.unwrap_or_else(|| KEYS[..4].iter().map(|&(_, key)| key).collect());
     // perf's word for every CPU.
     let cpus =

@@ -11,7 +11,8 @@ use anyhow::Result;
 use ferf_analysis::sched::{Scheduler, Watch};
 use ferf_analysis::traced::Follower;
 
-use super::traced::{self, Action, Preset};
+use super::nested::{self, Action};
+use super::traced::{self, Preset};
 use crate::flags::{Arguments, Command, Operands};
 use crate::reading;
 use crate::reading::traced::{Naming, Trace};
@@ -29,14 +30,14 @@ pub const NESTED: &[&Command] = &[&latency::COMMAND, &timehist::COMMAND, &map::C
 
 fn run(arguments: &Arguments) -> Result<ExitCode> {
     let actions = [
-        ("record", Action::Record(record)),
-        ("latency", Action::Read(&latency::COMMAND)),
-        ("timehist", Action::Read(&timehist::COMMAND)),
-        ("map", Action::Read(&map::COMMAND)),
-        ("script", Action::Read(&super::script::COMMAND)),
-        ("replay", Action::Read(&replay::COMMAND)),
+        ("record", Action::Call(record)),
+        ("latency", Action::Run(&latency::COMMAND)),
+        ("timehist", Action::Run(&timehist::COMMAND)),
+        ("map", Action::Run(&map::COMMAND)),
+        ("script", Action::Run(&super::script::COMMAND)),
+        ("replay", Action::Run(&replay::COMMAND)),
     ];
-    traced::dispatch("sched", arguments, &actions)
+    nested::dispatch("sched", arguments, &actions)
 }
 
 fn record(arguments: &Arguments) -> Result<ExitCode> {

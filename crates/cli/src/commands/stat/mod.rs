@@ -42,7 +42,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
         .and_then(|word| values::word(word, &[("record", &record::COMMAND), ("report", &report::COMMAND)]))
     {
         _ if arguments.on("compare") => compare::run(arguments),
-        Some(command) => super::run_within(command, arguments),
+        Some(command) => super::nested::run_within(command, arguments),
         None => count(arguments, false),
     }
 }
