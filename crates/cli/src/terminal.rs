@@ -5,6 +5,7 @@ use std::ffi::CStr;
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
+use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -112,6 +113,11 @@ pub const CANNOT_WRITE: &str = "cannot write to standard output";
 
 pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
     stdout()?.write_all(text.as_ref()).context(CANNOT_WRITE)
+}
+
+/// Prints all that a subcommand has to show.
+pub fn end_with(text: impl AsRef<[u8]>) -> Result<ExitCode> {
+    print(text).map(|()| ExitCode::SUCCESS)
 }
 
 /// The rules of the user's locale.

@@ -181,7 +181,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
             &mut text,
             &entries.map_err(|cause| anyhow!("cannot list {root}: {cause}\n   fix: make it readable"))?,
         );
-        return terminal::print(text).map(|()| ExitCode::SUCCESS);
+        return terminal::end_with(text);
     }
     let [added, removed, purged, updated] =
         ["add", "remove", "purge", "update"].map(|flag| files(arguments, flag));

@@ -92,5 +92,5 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
         let hits = arguments.on("with-hits") || !listed;
         builds::builds(&mut text, &builds_of(recording, hits, arguments.on("verbose"))?);
     }
-    terminal::print(text).map(|()| ExitCode::SUCCESS)
+    terminal::end_with(text)
 }

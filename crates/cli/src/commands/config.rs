@@ -78,5 +78,5 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
     } else {
         gets.iter().filter_map(|get| Some(line(&get.text, config.get(&get.text)?))).flatten().collect()
     };
-    terminal::print(text).map(|()| ExitCode::SUCCESS)
+    terminal::end_with(text)
 }

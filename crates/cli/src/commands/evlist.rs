@@ -45,5 +45,5 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
         // The pipe form names its events in records.
         None => show(Session::start(recording, Options::default())?.recording()),
     }
-    terminal::print(text).map(|()| ExitCode::SUCCESS)
+    terminal::end_with(text)
 }

@@ -45,5 +45,5 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
         ));
     }
     names.iter().for_each(|name| ferf_views::builds::kernel_symbols(&mut text, name, &kernel.find(name)));
-    terminal::print(text).map(|()| ExitCode::SUCCESS)
+    terminal::end_with(text)
 }

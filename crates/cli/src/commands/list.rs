@@ -271,5 +271,5 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
             list::text(&mut text, &items, style);
         }
     }
-    terminal::print(text).map(|()| ExitCode::SUCCESS)
+    terminal::end_with(text)
 }

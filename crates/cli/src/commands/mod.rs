@@ -108,8 +108,11 @@ fn find(name: &str) -> Option<&'static Command> {
 
 /// As perf's own completion script asks for them.
 fn print_words<T: std::fmt::Display>(words: impl IntoIterator<Item = T>) -> Result<ExitCode> {
-    terminal::print(words.into_iter().map(|word| format!("{word} ")).collect::<String>() + "\n")?;
-    Ok(ExitCode::SUCCESS)
+    terminal::end_with(words.into_iter().map(|word| format!("{word} ")).collect::<String>() + "\n")
+}
+
+fn print_help(command: &Command) -> Result<ExitCode> {
+    terminal::end_with(command.help(program()))
 }
 
 pub fn run(words: &[OsString]) -> Result<ExitCode> {
@@ -168,6 +171,6 @@ fn start(command: &'static Command, words: &[OsString], outer: Option<&Arguments
             }
             (command.run)(&arguments)
         }
-        None => terminal::print(command.help(program())).map(|()| ExitCode::SUCCESS),
+        None => print_help(command),
     }
 }

@@ -45,5 +45,5 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
     for (name, on, symbol) in FEATURES.iter().filter(|_| arguments.on("build-options")) {
         text += &format!("{name:>22}: [ {} ]  # {symbol}\n", if *on { "on " } else { "OFF" });
     }
-    terminal::print(text).map(|()| ExitCode::SUCCESS)
+    terminal::end_with(text)
 }

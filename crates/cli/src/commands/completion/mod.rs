@@ -36,7 +36,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
             Shell::Zsh => include_str!("ferf.zsh"),
             Shell::Fish => include_str!("ferf.fish"),
         };
-        return terminal::print(script).map(|()| ExitCode::SUCCESS);
+        return terminal::end_with(script);
     };
     let (before, last) = line.rsplit_once(char::is_whitespace).unwrap_or_default();
     let entry = |(word, help): (String, &str)| match shell {
@@ -48,5 +48,5 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
     };
     let before: Vec<&str> = before.split_whitespace().skip(1).collect();
     let text: String = words::fitting(&before, last).into_iter().map(entry).collect();
-    terminal::print(text).map(|()| ExitCode::SUCCESS)
+    terminal::end_with(text)
 }

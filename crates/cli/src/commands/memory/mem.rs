@@ -88,7 +88,7 @@ fn operations(arguments: &Arguments) -> Result<[bool; 2]> {
 fn show(outer: &Arguments) -> Result<ExitCode> {
     let command = REPORT.with_flags_of(&report::COMMAND);
     let Some(mut own) = flags::parse(command, &outer.operands[1..])? else {
-        return terminal::print(command.help(crate::commands::program())).map(|()| ExitCode::SUCCESS);
+        return crate::commands::print_help(command);
     };
     own.inherit(outer)?;
     let ([loads, _], dump) = (operations(&own)?, own.on("dump-raw-samples"));

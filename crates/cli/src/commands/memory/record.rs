@@ -79,7 +79,7 @@ impl Tool {
     ) -> Result<ExitCode> {
         let command = self.command.with_flags_of(&record::COMMAND);
         let Some(mut own) = flags::parse(command, &outer.operands[1..])? else {
-            return terminal::print(command.help(crate::commands::program())).map(|()| ExitCode::SUCCESS);
+            return crate::commands::print_help(command);
         };
         // There, -f is about a recording's owner, and must not open events that hang the machine.
         if outer.in_force().any(|given| given.flag.long == "force") {

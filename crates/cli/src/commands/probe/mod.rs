@@ -39,7 +39,7 @@ const ACTIONS: [Action; 7] = [
 
 fn run(arguments: &Arguments) -> Result<ExitCode> {
     let Some(arguments) = &flags::with_operands(arguments)? else {
-        return terminal::print(COMMAND.help(super::program())).map(|()| ExitCode::SUCCESS);
+        return crate::commands::print_help(&COMMAND);
     };
     let chosen: Vec<&Action> = ACTIONS.iter().filter(|(long, ..)| arguments.on(long)).collect();
     let &(long, action, doing) = match chosen[..] {

@@ -60,7 +60,7 @@ fn record(arguments: &Arguments) -> Result<ExitCode> {
     refuse(arguments, |flag| !own.contains(&flag), why)?;
     let (machine, table) = (Machine::this(), Table::native());
     let Some(typed) = crate::flags::parse(&record::COMMAND, &arguments.operands[1..])? else {
-        return super::start(&record::COMMAND, &arguments.operands[1..], None);
+        return crate::commands::print_help(&record::COMMAND);
     };
     let (choice, syscalls) =
         (choice::choose(arguments, &table)?, arguments.choice("syscalls") != Some(false));
