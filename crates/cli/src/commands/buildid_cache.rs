@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, bail};
 use ferf_machine::Machine;
-use ferf_recording::{Input, Recording};
+use ferf_recording::Recording;
 use ferf_symbols::{Cache, Original};
 use ferf_views::builds;
 use ferf_views::text::shown;
@@ -149,8 +149,8 @@ fn namespace(arguments: &Arguments) -> Result<Option<PathBuf>> {
     Ok(Some(root))
 }
 
-fn missing(cache: &Cache, path: PathBuf, force: bool) -> Result<()> {
-    let input = if path.as_os_str() == "-" { Input::Stdin } else { Input::Path(path) };
+fn missing(cache: &Cache, path: &Path, force: bool) -> Result<()> {
+    let input = crate::reading::input_at(path);
     let mut lacking = super::buildid_list::builds_of(Recording::open(&input, force)?, false, false)?;
     lacking.retain(|build| build.id.is_some_and(|id| !cache.holds(id)));
     let mut text = Vec::new();
@@ -205,7 +205,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
         editor.purge_all()?;
     }
     if let Some(path) = arguments.path("missing") {
-        missing(&editor.cache, path, arguments.on("force"))?;
+        missing(&editor.cache, &path, arguments.on("force"))?;
     }
     each("update", &updated, Editor::update);
     Ok(status)

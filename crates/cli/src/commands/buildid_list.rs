@@ -52,7 +52,7 @@ fn tell(metadata: &Metadata, verbose: bool) {
 /// Every build of a recording, or those with hits. Most files need no more reading than their header.
 pub fn builds_of(recording: Recording, hits: bool, verbose: bool) -> Result<Vec<Build>> {
     if let Some(builds) = Build::all_in_header(&recording).filter(|_| !hits) {
-        recording.flaws.iter().for_each(|flaw| terminal::warn(flaw.to_string()));
+        warnings::about_flaws(&recording);
         tell(&recording.metadata, verbose);
         return Ok(builds);
     }

@@ -37,7 +37,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
     };
     let (recording, mut text) = (reading::open(arguments)?, Vec::new());
     let mut show = |recording: &ferf_recording::Recording| {
-        recording.flaws.iter().for_each(|flaw| terminal::warn(flaw.to_string()));
+        reading::warnings::about_flaws(recording);
         list(&mut text, &recording.metadata, detail, arguments.on("trace-fields"));
     };
     match recording.layout {

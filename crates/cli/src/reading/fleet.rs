@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -95,6 +95,13 @@ pub fn start_several(arguments: &Arguments, selection: Selection, plan: Plan) ->
     }
     let names = paths.iter().map(|path| path.display().to_string()).collect();
     Ok(Readings { filter: selection.filter(&sessions)?, sessions, names, bar })
+}
+
+/// One of the recordings by itself, in time order.
+pub fn start_one(arguments: &Arguments, path: &Path) -> Result<Reading> {
+    let selection = Selection::new(arguments)?;
+    let recording = super::open_input(arguments, &super::input_at(path), super::NO_INPUT_FIX)?;
+    selection.start(recording, Options { ordered: true, ..Options::default() }, true)
 }
 
 /// For a result that sets the recordings' times beside each other.

@@ -13,6 +13,8 @@ mod time;
 pub mod traced;
 pub mod warnings;
 
+use std::path::{Path, PathBuf};
+
 use anyhow::{Result, bail};
 use ferf_count::Replayed;
 use ferf_recording::{Input, Recording};
@@ -55,17 +57,23 @@ pub const SESSION_FLAGS: &[Flag] = &[
     switch(' ', "ns", "show times in nanoseconds"),
 ];
 
+/// `-` is standard input.
+pub fn input_at(path: &Path) -> Input {
+    if path.as_os_str() == "-" { Input::Stdin } else { Input::Path(path.into()) }
+}
+
 pub fn input(arguments: &Arguments) -> Input {
     match arguments.path("input") {
-        Some(path) if path.as_os_str() == "-" => Input::Stdin,
-        Some(path) => Input::Path(path),
+        Some(path) => input_at(&path),
         None if terminal::is_pipe(std::io::stdin()) => Input::Stdin,
         None => Input::Path("perf.data".into()),
     }
 }
 
+const NO_INPUT_FIX: &str = "make a recording with `ferf record`, or name one with -i";
+
 pub fn open(arguments: &Arguments) -> Result<Recording> {
-    open_input(arguments, &input(arguments), "make a recording with `ferf record`, or name one with -i")
+    open_input(arguments, &input(arguments), NO_INPUT_FIX)
 }
 
 /// `fix` is for a file that is not there.
@@ -78,11 +86,16 @@ fn open_input(arguments: &Arguments, input: &Input, fix: &str) -> Result<Recordi
     }
 }
 
-fn existing(arguments: &Arguments, flag: &'static str) -> Result<Option<std::path::PathBuf>> {
+fn existing(arguments: &Arguments, flag: &'static str) -> Result<Option<PathBuf>> {
     match arguments.path(flag).map(|path| (path.metadata(), path)) {
         Some((Err(cause), path)) => bail!("--{flag} {}: {cause}", path.display()),
         found => Ok(found.map(|(_, path)| path)),
     }
+}
+
+/// Where files are looked for if no flag says.
+pub fn usual_search() -> Search {
+    Search { cache: Cache::of_user(), debuginfod: Debuginfod::of_user(), ..Search::default() }
 }
 
 /// Where files are looked for, from `--symfs` and `--vmlinux`.
@@ -92,8 +105,7 @@ pub fn files(arguments: &Arguments) -> Result<Search> {
         cache: symfs.as_ref().map_or_else(Cache::of_user, |root| Some(Cache::at(root.join(".debug")))),
         symfs,
         vmlinux: existing(arguments, "vmlinux")?,
-        debuginfod: Debuginfod::of_user(),
-        ..Search::default()
+        ..usual_search()
     })
 }
 
@@ -158,7 +170,7 @@ pub fn start(arguments: &Arguments, plan: Plan) -> Result<Option<Reading>> {
     let (selection, mut recording) = (selection::Selection::new(arguments)?, open(arguments)?);
     let header_only = arguments.choice("header-only") == Some(true);
     if header_only && recording.layout.is_some() {
-        recording.flaws.iter().for_each(|flaw| terminal::warn(flaw.to_string()));
+        warnings::about_flaws(&recording);
         return header(arguments, &recording).map(|()| None);
     }
     if plan.counts && recording.metadata.features.contains_key(&ferf_recording::feature::id::STAT) {

@@ -32,13 +32,11 @@ fn times(text: &str, count: usize) -> Result<Vec<Option<Times>>, String> {
     parts.into_iter().map(|part| (!part.is_empty()).then(|| time::parse(part)).transpose()).collect()
 }
 
-/// `-` is standard input.
 pub(super) fn inputs(paths: &[PathBuf]) -> Result<impl Iterator<Item = Input>> {
-    let is_stdin = |path: &PathBuf| path.as_os_str() == "-";
-    if paths.iter().filter(|path| is_stdin(path)).count() > 1 {
+    if paths.iter().filter(|path| path.as_os_str() == "-").count() > 1 {
         bail!("standard input can hold only one of the recordings\n   fix: name the others as files");
     }
-    Ok(paths.iter().map(move |path| if is_stdin(path) { Input::Stdin } else { Input::Path(path.clone()) }))
+    Ok(paths.iter().map(|path| super::input_at(path)))
 }
 
 /// Opens all, so that a mistake in the last costs no time.
@@ -50,18 +48,6 @@ pub fn open<'a>(arguments: &Arguments, paths: &'a [PathBuf]) -> Result<Vec<Opene
         Ok(Opened { path, recording: super::open_input(arguments, &input, fix)?, selection })
     };
     paths.iter().zip(inputs(paths)?).map(open).collect()
-}
-
-/// One of the recordings after `-i`, by itself and in time order.
-pub fn start_one(arguments: &Arguments, path: &Path) -> Result<Reading> {
-    let input = if path.as_os_str() == "-" { Input::Stdin } else { Input::Path(path.into()) };
-    let (selection, fix) =
-        (Selection::new(arguments)?, "make a recording with `ferf record`, or name one with -i");
-    selection.start(
-        super::open_input(arguments, &input, fix)?,
-        Options { ordered: true, ..Options::default() },
-        true,
-    )
 }
 
 impl Opened<'_> {

@@ -2,13 +2,19 @@
 
 use ferf_abi::Kind;
 use ferf_abi::attr::{field, pmu};
+use ferf_recording::Recording;
 use ferf_samples::{Session, Unresolved};
 
 use crate::terminal::warn;
 
+/// That the recording is incomplete.
+pub fn about_flaws(recording: &Recording) {
+    recording.flaws.iter().for_each(|flaw| warn(flaw.to_string()));
+}
+
 /// That the recording is incomplete, or holds records that were passed over.
 pub fn about_the_file(session: &Session) {
-    session.recording().flaws.iter().for_each(|flaw| warn(flaw.to_string()));
+    about_flaws(session.recording());
     let tally = session.tally();
     let (kinds, counts): (Vec<String>, Vec<u64>) =
         tally.unknown().map(|(kind, count)| (kind.0.to_string(), count)).unzip();

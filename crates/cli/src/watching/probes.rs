@@ -5,19 +5,20 @@ use std::sync::{Mutex, PoisonError};
 use ferf_events::{Made, Parser, Purpose, Recipe};
 use ferf_machine::Machine;
 use ferf_probe::Inline;
-use ferf_symbols::{Cache, Debuginfod, Search};
 
+use crate::reading::usual_search;
 use crate::terminal;
 
 static MADE: Mutex<Option<Inline>> = Mutex::new(None);
 
 fn make(recipe: Recipe, text: &str) -> Result<Vec<Made>, String> {
     let (mut made, mut notes) = (MADE.lock().unwrap_or_else(PoisonError::into_inner), Vec::new());
-    let search =
-        || Search { cache: Cache::of_user(), debuginfod: Debuginfod::of_user(), ..Search::default() };
+
     let inline = match &mut *made {
         Some(inline) => inline,
-        empty => empty.insert(Inline::new(Box::leak(search().into())).map_err(|error| error.to_string())?),
+        empty => {
+            empty.insert(Inline::new(Box::leak(usual_search().into())).map_err(|error| error.to_string())?)
+        }
     };
     let events = inline.make(text, recipe == Recipe::Object, &mut notes).map_err(|error| error.to_string());
     notes.iter().for_each(terminal::warn);

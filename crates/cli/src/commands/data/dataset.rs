@@ -31,7 +31,7 @@ impl Adder<'_> {
             failure::report(&error);
             Ok(false)
         };
-        let Reading { mut session, bar, .. } = match reading::several::start_one(self.arguments, input) {
+        let Reading { mut session, bar, .. } = match reading::fleet::start_one(self.arguments, input) {
             Ok(reading) => reading,
             Err(error) => return unread(error),
         };

@@ -10,7 +10,7 @@ use ferf_views::stat::Frame;
 
 use super::printer::{self, Printer};
 use crate::flags::{Arguments, Command, Operands};
-use crate::{reading, terminal};
+use crate::reading;
 
 pub const COMMAND: Command = Command {
     name: "stat report",
@@ -50,7 +50,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
         Ok(())
     };
     ferf_count::replay(&mut recording, &mut show)?;
-    recording.flaws.iter().for_each(|flaw| terminal::warn(flaw.to_string()));
+    reading::warnings::about_flaws(&recording);
     let Some((setup, round, last, subject)) = latest else {
         bail!(
             "the recording has no counts\n   fix: make one with `stat record`, or read its samples with `report`"

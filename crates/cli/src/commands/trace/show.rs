@@ -9,7 +9,6 @@ use anyhow::{Context, Result};
 use ferf_analysis::trace::{self, OpenFile, Selection, Tracer};
 use ferf_recording::Recording;
 use ferf_samples::{Session, Stopped, Walk};
-use ferf_symbols::{Cache, Debuginfod, Search};
 use ferf_syscalls::Table;
 use ferf_views::trace::{self as view, Printer, summary};
 
@@ -123,8 +122,7 @@ impl Wishes {
     }
 
     pub fn start(&self, recording: Recording) -> Result<Session> {
-        let search =
-            Search { cache: Cache::of_user(), debuginfod: Debuginfod::of_user(), ..Search::default() };
+        let search = crate::reading::usual_search();
         Ok(Session::start(recording, ferf_samples::Options { search, ordered: true, ..Default::default() })?)
     }
 
