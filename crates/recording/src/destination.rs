@@ -1,7 +1,7 @@
 //! Where a recording goes, and the care taken of what was there before.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
@@ -23,6 +23,11 @@ pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(suffix);
     name.into()
+}
+
+/// The path with every link followed, whether or not the file is there yet.
+pub fn resolved(path: &Path) -> PathBuf {
+    path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.into())
 }
 
 impl Destination {
@@ -66,6 +71,14 @@ impl Destination {
             }
         }
     }
+}
+
+/// Whether it is a regular file that starts as a recording does. A FIFO is left unread.
+pub fn is_recording(path: &Path) -> bool {
+    let mut magic = [0; 8];
+    path.is_file()
+        && File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
+        && crate::header::byte_order(&magic).is_some()
 }
 
 /// Whether it holds only what `perf record --threads` writes.

@@ -17,7 +17,7 @@ mod stored;
 mod writer;
 
 pub use buffer::Buffer;
-pub use destination::{Destination, Unplaced, with_suffix};
+pub use destination::{Destination, Unplaced, is_recording, resolved, with_suffix};
 pub use error::{Error, Flaw};
 pub use feature::Feature;
 pub use header::Layout;

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
 use ferf_convert::{Error, ctf};
-use ferf_recording::Input;
+use ferf_recording::{Input, is_recording, resolved};
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 
 use super::staging::Staging;
-use crate::commands::flame::output::{is_recording, resolved};
+
 use crate::failure::{Failure, usage};
 use crate::flags::Arguments;
 use crate::{reading, terminal};

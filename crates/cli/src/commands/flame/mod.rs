@@ -2,7 +2,7 @@
 
 mod drawing;
 mod flags;
-pub(super) mod output;
+mod output;
 mod recording;
 mod source;
 

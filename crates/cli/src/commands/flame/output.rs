@@ -1,11 +1,12 @@
 //! What to write and where, checked before anything is recorded.
 
 use std::fs::{File, Permissions};
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
+use ferf_recording::{is_recording, resolved};
 use ferf_views::flame::{Flame, folded, page, svg};
 use tempfile::NamedTempFile;
 
@@ -29,18 +30,6 @@ pub struct Output {
     pub path: PathBuf,
     /// What is no regular file, and is written in place.
     stream: Option<File>,
-}
-
-pub fn is_recording(path: &Path) -> bool {
-    let mut magic = [0; 8];
-    path.is_file()
-        && File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
-        && matches!(&magic, b"PERFILE2" | b"2ELIFREP")
-}
-
-/// The path with every link followed, whether or not the file is there yet.
-pub fn resolved(path: &Path) -> PathBuf {
-    path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.into())
 }
 
 fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {

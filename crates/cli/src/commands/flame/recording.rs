@@ -23,7 +23,7 @@ pub fn is_asked_for(arguments: &Arguments) -> Result<bool> {
     if let Some(first) = arguments.operands.first().map(Path::new) {
         let fix = match first.extension().and_then(|ending| ending.to_str()) {
             Some("html" | "svg" | "folded") => Some("name the output with -o"),
-            _ => super::output::is_recording(first).then_some("name a recording with -i"),
+            _ => ferf_recording::is_recording(first).then_some("name a recording with -i"),
         };
         if let Some(fix) = fix {
             return Err(usage!("'{}' is not a command to run\n   fix: {fix}", first.display()));
