@@ -13,6 +13,7 @@ use ferf_analysis::{Collector, Histogram, Key, Labels, Profile, Query};
 use ferf_recording::Event;
 use ferf_samples::Session;
 
+use crate::commands::report;
 use crate::commands::report::flags::FLAGS as REPORT;
 use crate::flags::{Arguments, Command, Flag, Operands, long, of, switch, valued};
 use crate::reading::{self, FILTER_FLAGS, Reading, SESSION_FLAGS, several};
@@ -122,8 +123,10 @@ fn pair(all: &mut [Read]) {
 fn run(arguments: &Arguments) -> Result<ExitCode> {
     let paths = settings::paths(arguments);
     let request = settings::request(arguments, paths.len())?;
-    let (query, layout) =
-        (settings::query(arguments, &request)?, settings::layout(arguments, &request, &paths)?);
+    let (query, layout) = (
+        report::plain_query(arguments, request.collected())?,
+        settings::layout(arguments, &request, &paths)?,
+    );
     let mut all = Vec::new();
     for (opened, file) in several::open(arguments, &paths)?.into_iter().zip(&layout.files) {
         all.push(Read::new(opened.start(arguments, query.needs_symbols())?, &query, file)?);

@@ -6,12 +6,13 @@ use ferf_recording::Event;
 use ferf_views::text::shown;
 
 use super::Read;
+use crate::commands::report;
 use crate::reading::{listed, warnings};
 use crate::terminal::warn;
 
 pub fn explain(read: &Read, baseline: &Read, has_rows: bool, verbose: bool) {
     let Read { session, query, profile, renames, counterparts } = read;
-    let unresolved = if query.needs_symbols() { profile.unresolved() } else { Default::default() };
+    let unresolved = report::unresolved_in(profile, query);
     warnings::about_the_samples(session, &warnings::Shown { unresolved, lines: query.has_lines(), verbose });
     events(read, baseline, verbose);
     if session.tally().samples() == 0 {

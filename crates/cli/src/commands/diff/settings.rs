@@ -5,11 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use ferf_analysis::diff::{Compute, Request};
-use ferf_analysis::{Column, Key, Mode, Order, Query};
-use ferf_samples::{Filter, Walk};
+use ferf_analysis::{Column, Key};
 use ferf_views::diff::{Layout, Noise};
 use ferf_views::report::Style;
-use regex_lite::Regex;
 
 use crate::commands::report::columns::NAMES;
 use crate::flags::Arguments;
@@ -78,32 +76,6 @@ pub fn request(arguments: &Arguments, recordings: usize) -> Result<Request> {
         );
     }
     Ok(request)
-}
-
-/// Without a filter, which is each recording's own.
-pub fn query(arguments: &Arguments, request: &Request) -> Result<Query> {
-    let relative = |text: &str| {
-        values::word(text, &[("relative", true), ("absolute", false)])
-            .ok_or_else(|| "expected relative or absolute".to_owned())
-    };
-    Ok(Query {
-        sort: request.collected(),
-        filter: Filter::default(),
-        mode: Mode::Samples,
-        children: false,
-        call_trees: false,
-        order: Order::Callee,
-        walk: Walk::default(),
-        tree_lines: false,
-        tree_addresses: false,
-        parent: Regex::new("^sys_|^do_page_fault")?,
-        only_with_parent: false,
-        only_resolved: false,
-        relative: arguments.read("percentage", relative)?.unwrap_or(false),
-        quantum_ns: 100_000_000,
-        fields: Vec::new(),
-        raw_trace: false,
-    })
 }
 
 pub fn layout(arguments: &Arguments, request: &Request, paths: &[PathBuf]) -> Result<Layout> {

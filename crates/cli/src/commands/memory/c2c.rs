@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use ferf_abi::attr::field;
 use ferf_analysis::Labels;
 use ferf_analysis::c2c::{Contention, Fact, Gatherer, HITMS, PEERS, Part, Rank, Settings};
@@ -84,10 +84,7 @@ const REPORT: Command = Command {
     operands: Operands::None,
     flags: &[reading::INPUT_FLAGS, traced::VERBOSE, traced::SYMBOLS, READING, SHOWING],
     absent: "stitch-lbr",
-    run: |arguments| {
-        let threads = rayon::ThreadPoolBuilder::new().stack_size(report::STACK_SIZE).build();
-        threads.context("cannot start threads")?.install(|| show(arguments))
-    },
+    run: |arguments| report::with_large_stacks(|| show(arguments)),
 };
 
 const RANKS: [(&str, Rank); 4] =

@@ -21,7 +21,7 @@ use ferf_samples::{Fleet, Session, Unresolved};
 use ferf_views::dump::Dump;
 use ferf_views::report::{self, Title};
 use ferf_views::text::shown;
-pub use settings::{Request, Settings};
+pub use settings::{Request, Settings, plain_query};
 
 use crate::flags::{Arguments, Command, Operands};
 use crate::reading::{self, Plan, Readings, fleet, warnings};
@@ -42,16 +42,16 @@ pub const COMMAND: Command = Command {
         disable-order group-sort-idx gtk ignore-callees mmaps \
         objdump pretty samples show-cpu-utilization show-on-off-events \
         show-ref-call-graph socket-filter switch-off switch-on symbol-filter tasks total-cycles",
-    run,
+    run: |arguments| with_large_stacks(|| report(arguments)),
 };
 
 /// Call trees are built and drawn by recursion, and a record has room for 8,000 frames.
 pub const STACK_SIZE: usize = 64 << 20;
 
-fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let threads =
-        rayon::ThreadPoolBuilder::new().stack_size(STACK_SIZE).build().context("cannot start threads")?;
-    threads.install(|| report(arguments))
+/// Runs `work` and its workers on threads of [`STACK_SIZE`].
+pub fn with_large_stacks(work: impl FnOnce() -> Result<ExitCode> + Send) -> Result<ExitCode> {
+    let threads = rayon::ThreadPoolBuilder::new().stack_size(STACK_SIZE).build();
+    threads.context("cannot start threads")?.install(work)
 }
 
 fn report(arguments: &Arguments) -> Result<ExitCode> {

@@ -30,6 +30,29 @@ pub struct Settings {
     pub constants: Vec<(&'static str, Vec<u8>)>,
 }
 
+/// Rows of plain samples, by `sort`. `--percentage` is the one flag that it reads.
+pub fn plain_query(arguments: &Arguments, sort: Vec<Column>) -> Result<Query> {
+    let relative = |text: &str| values::one_of(text, &[("relative", true), ("absolute", false)]);
+    Ok(Query {
+        mode: Mode::Samples,
+        sort,
+        filter: Filter::default(),
+        children: false,
+        call_trees: false,
+        order: Order::Callee,
+        walk: Walk::default(),
+        tree_lines: false,
+        tree_addresses: false,
+        parent: Regex::new("^sys_|^do_page_fault")?,
+        only_with_parent: false,
+        only_resolved: false,
+        relative: arguments.read("percentage", relative)?.unwrap_or(false),
+        quantum_ns: 100_000_000,
+        fields: Vec::new(),
+        raw_trace: false,
+    })
+}
+
 impl Request<'_> {
     pub fn new(arguments: &Arguments) -> Result<Request<'_>> {
         let mut call_graph = call_graph::Request::default();
@@ -55,27 +78,15 @@ impl Request<'_> {
             history: call_graph.history,
             ..crate::reading::walk(arguments)?
         };
+        let plain = plain_query(arguments, columns::Request::new(arguments, None)?.resolve(false).0)?;
         let query = Query {
-            mode: Mode::Samples,
-            sort: columns::Request::new(arguments, None)?.resolve(false).0,
-            filter: Filter::default(),
-            children: false,
-            call_trees: false,
-            order: Order::Callee,
             walk,
-            tree_lines: false,
-            tree_addresses: false,
-            parent: arguments
-                .read("parent", regex)?
-                .map_or_else(|| Regex::new("^sys_|^do_page_fault"), Ok)?,
+            parent: arguments.read("parent", regex)?.unwrap_or(plain.parent),
             only_with_parent: arguments.on("exclude-other"),
             only_resolved: arguments.on("hide-unresolved"),
-            relative: arguments
-                .read("percentage", |text| values::one_of(text, &[("relative", true), ("absolute", false)]))?
-                .unwrap_or(false),
-            quantum_ns: arguments.read("time-quantum", quantum)?.unwrap_or(100_000_000),
-            fields: Vec::new(),
+            quantum_ns: arguments.read("time-quantum", quantum)?.unwrap_or(plain.quantum_ns),
             raw_trace: arguments.on("raw-trace"),
+            ..plain
         };
         let separator = arguments.raw("field-separator").map(|text| text.to_string_lossy().into_owned());
         if matches!(separator.as_deref(), Some("." | "")) {
