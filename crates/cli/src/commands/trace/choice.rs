@@ -22,6 +22,15 @@ pub struct Choice {
     pub faults: [bool; 2],
 }
 
+impl Choice {
+    pub fn fault_events(&self) -> impl Iterator<Item = &'static str> {
+        ["major-faults", "minor-faults"]
+            .into_iter()
+            .zip(self.faults)
+            .filter_map(|(name, wanted)| wanted.then_some(name))
+    }
+}
+
 /// The items between commas, but for those inside an event's terms, a probe or a group.
 fn items(mut text: &str) -> impl Iterator<Item = &str> {
     let next = move || {

@@ -74,9 +74,7 @@ pub fn options(arguments: &Arguments, choice: &Choice, syscall_filter: Option<St
         add("-e", &events.items.join(","));
         events.filters.iter().for_each(|filter| add("--filter", filter));
     }
-    let faults =
-        ["major-faults", "minor-faults"].into_iter().zip(choice.faults).filter(|(_, wanted)| *wanted);
-    faults.for_each(|(name, _)| add("-e", name));
+    choice.fault_events().for_each(|name| add("-e", name));
     if arguments.on("sched") {
         add("-e", "sched:sched_stat_runtime");
     }
