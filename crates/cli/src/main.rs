@@ -1,4 +1,4 @@
-//! The `ferf` binary. Each file under `commands` holds one subcommand's flags and wiring.
+//! The `ferf` binary. `commands` has each subcommand's flags and wiring, and the other modules what they share.
 
 mod c_library;
 mod caching;
@@ -8,6 +8,7 @@ mod failure;
 mod flags;
 mod live;
 mod pager;
+mod progress;
 mod reading;
 mod terminal;
 mod values;

@@ -14,7 +14,8 @@ use super::selection::Selection;
 use super::{Plan, Reading, several};
 use crate::failure::usage;
 use crate::flags::{Arguments, Flag, Takes, flag};
-use crate::terminal::{self, Bar};
+use crate::progress::Bar;
+use crate::terminal;
 
 pub const INPUTS_FLAGS: &[Flag] = &[
     flag(

@@ -26,7 +26,8 @@ pub use fleet::{INPUTS_FLAGS, Readings, start_all};
 pub use names::listed;
 
 use crate::flags::{Arguments, Flag, switch, valued};
-use crate::terminal::{self, Bar};
+use crate::progress::Bar;
+use crate::terminal;
 
 pub const INPUT_FLAGS: &[Flag] =
     &[valued('i', "input", "file", "the recording, or - for standard input (default: perf.data)"), FORCE];

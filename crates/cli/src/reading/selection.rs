@@ -8,7 +8,7 @@ use ferf_symbols::Search;
 use super::time::{self, Times};
 use super::{Reading, filter};
 use crate::flags::Arguments;
-use crate::terminal::Bar;
+use crate::progress::Bar;
 
 pub struct Selection {
     filter: Filter,

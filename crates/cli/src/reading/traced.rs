@@ -13,7 +13,8 @@ use ferf_views::dump::Dump;
 
 use super::warnings::{self, Shown};
 use crate::flags::Arguments;
-use crate::terminal::{self, Bar, warn};
+use crate::progress::Bar;
+use crate::terminal::{self, warn};
 
 pub struct Trace {
     session: Session,
