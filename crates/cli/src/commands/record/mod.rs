@@ -3,6 +3,7 @@
 mod cache;
 pub mod flags;
 mod hardware;
+mod notices;
 pub mod output;
 mod sampling;
 mod tracing;
@@ -11,13 +12,12 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use ferf_machine::Machine;
 use ferf_recorder::{End, Notice, Options, Outcome, Totals};
+pub use notices::tell;
 
 use crate::failure::FAILED;
 use crate::flags::{Arguments, Command, Operands};
-use crate::reading::{stacks, warnings};
-use crate::terminal::{say, warn};
+use crate::terminal::warn;
 use crate::watching::{self, control, target};
 
 pub const COMMAND: Command = Command {
@@ -58,67 +58,6 @@ pub fn options(arguments: &Arguments) -> Result<Options> {
     })
 }
 
-pub fn tell(notice: Notice, quiet: bool, verbose: bool) {
-    match notice {
-        Notice::Abandoned(error) => say(format!("error: {error}")),
-        Notice::Reply(text) => say(text),
-        _ if quiet => {}
-        Notice::Opened(attr) if verbose => say(ferf_views::events::attr_block(attr)),
-        Notice::Opened(_) | Notice::Ready { .. } | Notice::Started => {}
-        Notice::Concession(concession) => {
-            let why = concession.cause(&Machine::this()).map(|cause| format!(": {}", cause.what));
-            say(format!("note: {concession}{}", why.unwrap_or_default()));
-        }
-        Notice::RateCapped { asked, most } => {
-            let cause = Machine::this().facts().explain_sample_rate(asked);
-            warn(format!("sampling at {most} Hz, and not {asked} Hz: {cause}"));
-        }
-        Notice::KernelHidden => {
-            let machine = Machine::this();
-            let cause =
-                machine.kernel_symbols().and_then(|symbols| machine.facts().explain_kernel_symbols(symbols));
-            warn(format!(
-                "kernel samples will have no names{}",
-                cause.map(|cause| format!(": {cause}")).unwrap_or_default()
-            ));
-        }
-        Notice::Missed(cause) => warn(cause.to_string()),
-        Notice::TraceWithoutTimes => warn(
-            "the trace has no times, so its threads cannot be told apart\n   fix: record with --per-thread",
-        ),
-        Notice::Enabled(enabled) => say(if enabled { "Events enabled" } else { "Events disabled" }),
-        Notice::Dumped(path) => say(format!("[ perf record: Dump {} ]", path.display())),
-        Notice::SizeReached(bytes) => {
-            say(format!("[ perf record: perf size limit reached ({} KB), stopping session ]", bytes >> 10))
-        }
-    }
-}
-
-/// perf's closing lines, word for word, because scripts look for them.
-fn summarize(totals: &Totals, name: &str, compressed: bool) {
-    let megabytes = |bytes: u64| bytes as f64 / f64::from(1 << 20);
-    let ratio = totals.unpacked_bytes as f64 / totals.bytes.max(1) as f64;
-    let packing = if compressed {
-        format!(", compressed (original {:.3} MB, ratio is {ratio:.3})", megabytes(totals.unpacked_bytes))
-    } else {
-        String::new()
-    };
-    say(format!("[ perf record: Woken up {} times to write data ]", totals.wakeups));
-    if totals.lost > 0 {
-        warn(warnings::lost(totals.lost, totals.samples));
-    }
-    stacks::cuts(totals.cuts, totals.stacks, totals.copied);
-    if totals.throttles > 0 {
-        warn(warnings::throttled(totals.throttles));
-    }
-    let samples =
-        if totals.traced.is_some() { String::new() } else { format!(" ({} samples)", totals.samples) };
-    say(format!(
-        "[ perf record: Captured and wrote {:.3} MB {name}{samples}{packing} ]",
-        megabytes(totals.bytes)
-    ));
-}
-
 fn run(arguments: &Arguments) -> Result<ExitCode> {
     run_with(arguments, options(arguments)?, &mut |_| {})
 }
@@ -134,7 +73,7 @@ pub fn run_with(arguments: &Arguments, options: Options, hear: &mut dyn FnMut(&N
     if end != End::Failed && !arguments.on("quiet") {
         let suffix = if dated && destination.is_file() { ".<timestamp>" } else { "" };
         tracing::summarize(&totals, arguments.on("snapshot"));
-        summarize(&totals, &format!("{}{suffix}", destination.path().display()), compressed);
+        notices::summarize(&totals, &format!("{}{suffix}", destination.path().display()), compressed);
     }
     exit(end)
 }
