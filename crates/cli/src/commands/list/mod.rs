@@ -1,5 +1,7 @@
 //! `ferf list`.
 
+mod metrics;
+
 use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -8,8 +10,8 @@ use anyhow::Result;
 use ferf_count::METRICS;
 use ferf_events::{Entry, Kind, Parser, Purpose, Shelf, catalog, matches};
 use ferf_machine::Machine;
-use ferf_metrics::{Definition, ENERGY, Planner, Scope, Sharing};
-use ferf_views::list::{self, Item, MetricGroup, Style};
+use ferf_metrics::Definition;
+use ferf_views::list::{self, Item, Style};
 
 use crate::failure::usage;
 use crate::flags::{Arguments, Command, Operands, switch, valued};
@@ -142,41 +144,6 @@ fn other_core_types(machine: &Machine, arguments: &Arguments) -> Result<Vec<Stri
     Ok(arguments.read("cputype", others)?.unwrap_or_default())
 }
 
-/// The tables' metrics whose events the machine has, by name.
-fn defined<'a>(shelf: &'a Shelf, parser: &mut Parser) -> Vec<&'a Definition> {
-    let Ok(tables) = shelf.tables() else { return Vec::new() };
-    let mut planner = Planner::new(parser, Scope::default(), Sharing { group: true, merge: true });
-    let mut metrics: Vec<_> = tables.metrics.iter().filter(|metric| planner.can_count(metric)).collect();
-    metrics.sort_by_key(|metric| metric.name.to_lowercase());
-    metrics
-}
-
-fn groups(shelf: &Shelf, metrics: &[&Definition]) -> Vec<MetricGroup> {
-    let (mut all, described) = (BTreeMap::new(), shelf.tables().map_or(&[][..], |tables| &tables.groups));
-    let group = |name: &str, description: &str, members| MetricGroup {
-        name: name.to_owned(),
-        description: description.to_owned(),
-        members,
-    };
-    let domains = ferf_metrics::energy_domains(shelf.machine);
-    all.extend(
-        (!domains.is_empty()).then(|| {
-            (ENERGY.to_owned(), group(ENERGY, "Each of RAPL's domains, in joules and watts", domains))
-        }),
-    );
-    for (metric, name) in
-        metrics.iter().flat_map(|metric| metric.groups.iter().map(move |name| (metric, name)))
-    {
-        let description = described.iter().find(|(known, _)| known == name).map_or("", |(_, text)| text);
-        let members = &mut all
-            .entry(name.to_lowercase())
-            .or_insert_with(|| group(name, description, Vec::new()))
-            .members;
-        members.extend((!members.contains(&metric.name)).then(|| metric.name.clone()));
-    }
-    all.into_values().collect()
-}
-
 /// That there are none is said to people, and to those who `asked` for what only a table has.
 fn explain_tables(shelf: &Shelf, asked: bool) {
     let for_person = || std::io::stderr().is_terminal() && shelf.machine.facts().core_pmu().is_some();
@@ -213,9 +180,9 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
     };
     found.iter_mut().for_each(|entries| entries.retain(|entry| fits(&entry.pmu) && current(entry)));
     let with_metrics = requests.iter().any(|wanted| wanted.metrics || wanted.groups);
-    let mut defined = if with_metrics { defined(&shelf, &mut parser) } else { Vec::new() };
+    let mut defined = if with_metrics { metrics::defined(&shelf, &mut parser) } else { Vec::new() };
     defined.retain(|metric| fits(&metric.pmu));
-    let groups = if with_metrics { groups(&shelf, &defined) } else { Vec::new() };
+    let groups = if with_metrics { metrics::groups(&shelf, &defined) } else { Vec::new() };
     if !completing && (with_metrics || requests.iter().any(|wanted| wanted.kinds.contains(&Kind::Vendor))) {
         explain_tables(&shelf, words.iter().any(|word| word.starts_with("metricgroup")));
     }
