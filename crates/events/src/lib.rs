@@ -5,6 +5,7 @@
 //! sample and what to keep of each sample is the caller's business. sysfs, tracefs and the vendors' tables are read only
 //! for the names that need them. A probe or a BPF object is only recognized here, and left to the caller's [`Maker`].
 
+pub mod accesses;
 mod breakpoint;
 mod catalog;
 mod error;

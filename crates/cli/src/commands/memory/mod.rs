@@ -1,7 +1,6 @@
 //! `ferf mem` and `ferf c2c`, which sample loads and stores.
 
 pub mod c2c;
-mod events;
 pub mod mem;
 mod record;
 

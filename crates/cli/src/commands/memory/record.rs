@@ -4,9 +4,9 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
+use ferf_events::accesses::{self, Choice, Operation, Wishes};
 use ferf_machine::Machine;
 
-use super::events::{self, Choice, Operation, Wishes};
 use crate::commands::record;
 use crate::failure::usage;
 use crate::flags::{self, Arguments, Command, Flag, valued};
@@ -101,7 +101,7 @@ impl Tool {
         let facts = machine.facts();
         let unprivileged = facts.explain_paranoia(1).is_some();
         let one_side = unprivileged || typed.on("all-user") || typed.on("all-kernel");
-        let choices = events::choices(&machine, &Wishes { least_latency, one_side })?;
+        let choices = accesses::choices(&machine, &Wishes { least_latency, one_side })?;
         if own
             .all("event")
             .any(|given| given.read(|text| Ok(text.eq_ignore_ascii_case("list"))).unwrap_or(false))

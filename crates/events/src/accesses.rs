@@ -1,7 +1,6 @@
 //! The events that sample loads and stores on a machine.
 
-use anyhow::{Result, bail};
-use ferf_machine::{Machine, MemorySampler, Pmu};
+use ferf_machine::{Cause, Machine, MemorySampler, Pmu};
 
 /// Loads that take fewer cycles hit the first level, and would crowd out the rest.
 const USUAL_LATENCY: u16 = 30;
@@ -51,13 +50,12 @@ fn of_cores(machine: &Machine, pmus: &[Pmu], wishes: &Wishes) -> Vec<Choice> {
     ]
 }
 
-fn of_ibs(machine: &Machine, pmu: &Pmu, wishes: &Wishes) -> Result<Vec<Choice>> {
+fn of_ibs(machine: &Machine, pmu: &Pmu, wishes: &Wishes) -> Result<Vec<Choice>, Cause> {
     let mut terms = Vec::new();
     if let Some(latency) = wishes.least_latency {
         if !(128..=2048).contains(&latency) || latency % 128 != 0 {
-            bail!(
-                "IBS cannot take a latency of {latency} cycles\n   fix: give --ldlat a multiple of 128, up to 2048"
-            );
+            let what = format!("IBS cannot take a latency of {latency} cycles");
+            return Err(Cause::new(what, "give --ldlat a multiple of 128, up to 2048"));
         }
         terms.push(format!("ldlat={latency}"));
     }
@@ -70,12 +68,12 @@ fn of_ibs(machine: &Machine, pmu: &Pmu, wishes: &Wishes) -> Result<Vec<Choice>> 
 }
 
 /// A choice that the machine lacks has no events.
-pub fn choices(machine: &Machine, wishes: &Wishes) -> Result<Vec<Choice>> {
+pub fn choices(machine: &Machine, wishes: &Wishes) -> Result<Vec<Choice>, Cause> {
     let check_latency = |pmus: &[Pmu]| {
         if wishes.least_latency.is_some()
             && pmus.iter().all(|pmu| machine.term_format(pmu, "ldlat").is_none())
         {
-            bail!("this CPU cannot choose loads by their latency\n   fix: leave out --ldlat");
+            return Err(Cause::new("this CPU cannot choose loads by their latency", "leave out --ldlat"));
         }
         Ok(())
     };
@@ -85,7 +83,7 @@ pub fn choices(machine: &Machine, wishes: &Wishes) -> Result<Vec<Choice>> {
             check_latency(std::slice::from_ref(&pmu)).and_then(|()| of_ibs(machine, &pmu, wishes))
         }
         Some(MemorySampler::Spe) | None => {
-            bail!("cannot sample loads and stores: {}", machine.facts().explain_no_memory_sampling())
+            Err(machine.facts().explain_no_memory_sampling().of("cannot sample loads and stores"))
         }
     }
 }
