@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 
+use ferf_events::Event;
 use rustix::event::{PollFd, PollFlags, Timespec};
 
 pub struct Control {
@@ -12,8 +13,7 @@ pub struct Control {
     acknowledgements: Option<File>,
 }
 
-#[derive(Debug, PartialEq, Eq)]
-pub enum Command {
+enum Command {
     /// For every event, or for the one with this name.
     Enable(bool, Option<String>),
     List,
@@ -25,14 +25,6 @@ pub enum Command {
 }
 
 impl Command {
-    /// perf's answer to enabling or disabling one event. `enabled` is `None` if there is none of that name.
-    pub fn outcome(name: &str, enabled: Option<bool>) -> String {
-        format!(
-            "Event {name} {}",
-            enabled.map_or("not found", |enabled| if enabled { "enabled" } else { "disabled" })
-        )
-    }
-
     fn parse(line: &str) -> Command {
         let (verb, name) = line
             .split_once(char::is_whitespace)
@@ -61,7 +53,7 @@ impl Control {
     }
 
     /// The commands that have arrived. As with perf, a write that ends without a newline is a command too.
-    pub fn take(&mut self) -> Vec<Command> {
+    fn take(&mut self) -> Vec<Command> {
         let ready = |file: &&mut File| {
             rustix::event::poll(&mut [PollFd::new(file, PollFlags::IN)], Some(&Timespec::default())) == Ok(1)
         };
@@ -79,8 +71,57 @@ impl Control {
             .collect()
     }
 
-    pub fn acknowledge(&mut self) {
+    fn acknowledge(&mut self) {
         // perf sends the NUL too, and programs read five bytes.
         let _ = self.acknowledgements.as_mut().map(|file| file.write_all(b"ack\n\0"));
+    }
+}
+
+/// A measurement that takes commands.
+pub trait Controlled {
+    type Error;
+
+    fn control(&mut self) -> Option<&mut Control>;
+
+    fn events(&self) -> &[Event];
+
+    fn set_enabled(&mut self, enabled: bool) -> Result<(), Self::Error>;
+
+    /// For the events that go by this name, which may be none.
+    fn set_named_enabled(&mut self, enabled: bool, name: &str) -> Result<(), Self::Error>;
+
+    fn take_snapshot(&mut self) -> Result<(), Self::Error> {
+        Ok(())
+    }
+
+    fn reply(&mut self, text: String) -> Result<(), Self::Error>;
+
+    /// Carries out the commands that have arrived. Returns whether one said to stop.
+    fn obey(&mut self) -> Result<bool, Self::Error> {
+        let mut stop = false;
+        for command in self.control().map(Control::take).unwrap_or_default() {
+            match command {
+                Command::Enable(enabled, None) => self.set_enabled(enabled)?,
+                Command::Enable(enabled, Some(name)) => {
+                    self.set_named_enabled(enabled, &name)?;
+                    let outcome = match self.events().iter().any(|event| event.goes_by(&name)) {
+                        true if enabled => "enabled",
+                        true => "disabled",
+                        false => "not found",
+                    };
+                    self.reply(format!("Event {name} {outcome}"))?;
+                }
+                Command::List => {
+                    let names: Vec<&str> = self.events().iter().map(|event| event.name.as_str()).collect();
+                    self.reply(names.join("\n"))?;
+                }
+                Command::Stop => stop = true,
+                Command::Ping => {}
+                Command::Snapshot => self.take_snapshot()?,
+                Command::Unknown(complaint) => self.reply(complaint)?,
+            }
+            self.control().into_iter().for_each(Control::acknowledge);
+        }
+        Ok(stop)
     }
 }

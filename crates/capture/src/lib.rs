@@ -25,7 +25,7 @@ mod workload;
 
 pub use aux_ring::AuxPlan;
 pub use capture::{Capture, Request};
-pub use control::{Command, Control};
+pub use control::{Control, Controlled};
 pub use counters::{Cell, Counters};
 pub use drain::Drain;
 pub use fallback::Concession;

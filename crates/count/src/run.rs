@@ -6,8 +6,10 @@ use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use ferf_abi::stat::Counts;
-use ferf_capture::{Cell, Command, Concession, Control, Counters, Monitor, Signals, Target, Tasks, Workload};
-use ferf_events::{EventSet, Tool};
+use ferf_capture::{
+    Cell, Concession, Control, Controlled, Counters, Monitor, Signals, Target, Tasks, Workload,
+};
+use ferf_events::{Event, EventSet, Tool};
 use ferf_machine::{Hotplug, Machine};
 use ferf_metrics::Plan;
 use rustix::event::{PollFd, PollFlags, Timespec};
@@ -283,6 +285,18 @@ impl<E: From<Error>> Running<'_, E> {
             .map_err(|errno| Error::Counters(errno.into()))?;
         Ok(())
     }
+}
+
+impl<E: From<Error>> Controlled for Running<'_, E> {
+    type Error = E;
+
+    fn control(&mut self) -> Option<&mut Control> {
+        self.options.control.as_mut()
+    }
+
+    fn events(&self) -> &[Event] {
+        &self.setup.set.events
+    }
 
     fn set_enabled(&mut self, enabled: bool) -> Result<(), E> {
         self.counters.set_enabled(enabled).map_err(Error::from)?;
@@ -290,30 +304,14 @@ impl<E: From<Error>> Running<'_, E> {
         (self.notify)(Notice::Enabled(enabled))
     }
 
-    /// Carries out the control commands that have arrived. Returns whether one said to stop.
-    fn obey(&mut self) -> Result<bool, E> {
-        let mut stop = false;
-        for command in self.options.control.as_mut().map(Control::take).unwrap_or_default() {
-            match command {
-                Command::Enable(enabled, None) => self.set_enabled(enabled)?,
-                Command::Enable(enabled, Some(name)) => {
-                    let named = |event: usize| self.setup.set.events[event].goes_by(&name);
-                    self.counters.set_groups_enabled(enabled, named).map_err(Error::from)?;
-                    self.monitor.set_enabled(enabled, named);
-                    let found = (0..self.setup.set.events.len()).any(named);
-                    (self.notify)(Notice::Reply(Command::outcome(&name, found.then_some(enabled))))?;
-                }
-                Command::List => {
-                    let names: Vec<&str> =
-                        self.setup.set.events.iter().map(|event| event.name.as_str()).collect();
-                    (self.notify)(Notice::Reply(names.join("\n")))?;
-                }
-                Command::Stop => stop = true,
-                Command::Ping | Command::Snapshot => {}
-                Command::Unknown(complaint) => (self.notify)(Notice::Reply(complaint))?,
-            }
-            self.options.control.iter_mut().for_each(Control::acknowledge);
-        }
-        Ok(stop)
+    fn set_named_enabled(&mut self, enabled: bool, name: &str) -> Result<(), E> {
+        let named = |event: usize| self.setup.set.events[event].goes_by(name);
+        self.counters.set_groups_enabled(enabled, named).map_err(Error::from)?;
+        self.monitor.set_enabled(enabled, named);
+        Ok(())
+    }
+
+    fn reply(&mut self, text: String) -> Result<(), E> {
+        (self.notify)(Notice::Reply(text))
     }
 }

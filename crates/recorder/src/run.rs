@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 
 use ferf_abi::Cut;
 use ferf_abi::attr::field;
-use ferf_capture::{Capture, Command, Request, Signals, Target, Tasks, Workload};
+use ferf_capture::{Capture, Control, Controlled, Request, Signals, Target, Tasks, Workload};
+use ferf_events::Event;
 use ferf_machine::{Hotplug, Machine};
 
 use crate::stream::Stream;
@@ -243,45 +244,6 @@ impl<'a> Run<'a> {
         self.stream.flush(false)
     }
 
-    fn set_enabled(&mut self, enabled: bool) -> Result<(), Error> {
-        self.stream.capture.set_enabled(enabled, |event| Some(event) != self.dummy)?;
-        (self.notify)(Notice::Enabled(enabled));
-        self.stream.cut_waits(enabled)
-    }
-
-    /// Carries out the control commands that have arrived. Returns whether one said to stop.
-    fn obey(&mut self) -> Result<bool, Error> {
-        let mut stop = false;
-        for command in self.options.control.as_mut().map(|control| control.take()).unwrap_or_default() {
-            let events = &self.stream.capture.set.events;
-            match command {
-                Command::Enable(enabled, None) => self.set_enabled(enabled)?,
-                Command::Enable(enabled, Some(name)) => {
-                    self.stream.capture.set_enabled(enabled, |event| events[event].goes_by(&name))?;
-                    let found = events.iter().any(|event| event.goes_by(&name));
-                    (self.notify)(Notice::Reply(Command::outcome(&name, found.then_some(enabled))));
-                    self.stream.cut_waits(
-                        enabled || !events.iter().any(|event| event.off_cpu && event.goes_by(&name)),
-                    )?;
-                }
-                Command::List => {
-                    events.iter().for_each(|event| (self.notify)(Notice::Reply(event.name.clone())))
-                }
-                Command::Stop => stop = true,
-                Command::Ping => {}
-                Command::Snapshot if self.options.tracing.snapshots.is_none() => (self.notify)(
-                    Notice::Reply("there is no snapshot to take: record a trace with -S".to_owned()),
-                ),
-                Command::Snapshot => self.snapshot()?,
-                Command::Unknown(complaint) => (self.notify)(Notice::Reply(complaint)),
-            }
-            if let Some(control) = &mut self.options.control {
-                control.acknowledge();
-            }
-        }
-        Ok(stop)
-    }
-
     fn finish_file(&mut self) -> Result<(), Error> {
         self.stream.finish_file()?;
         if let Some(switching) = &self.options.switching {
@@ -311,5 +273,42 @@ impl<'a> Run<'a> {
             Err(signal) if !matches!(end, End::Signal(_)) => End::Signal(signal),
             _ => end,
         }
+    }
+}
+
+impl Controlled for Run<'_> {
+    type Error = Error;
+
+    fn control(&mut self) -> Option<&mut Control> {
+        self.options.control.as_mut()
+    }
+
+    fn events(&self) -> &[Event] {
+        &self.stream.capture.set.events
+    }
+
+    fn set_enabled(&mut self, enabled: bool) -> Result<(), Error> {
+        self.stream.capture.set_enabled(enabled, |event| Some(event) != self.dummy)?;
+        (self.notify)(Notice::Enabled(enabled));
+        self.stream.cut_waits(enabled)
+    }
+
+    fn set_named_enabled(&mut self, enabled: bool, name: &str) -> Result<(), Error> {
+        let events = self.events();
+        self.stream.capture.set_enabled(enabled, |event| events[event].goes_by(name))?;
+        let continuing = enabled || !events.iter().any(|event| event.off_cpu && event.goes_by(name));
+        self.stream.cut_waits(continuing)
+    }
+
+    fn take_snapshot(&mut self) -> Result<(), Error> {
+        match self.options.tracing.snapshots {
+            Some(_) => self.snapshot(),
+            None => self.reply("there is no snapshot to take: record a trace with -S".to_owned()),
+        }
+    }
+
+    fn reply(&mut self, text: String) -> Result<(), Error> {
+        (self.notify)(Notice::Reply(text));
+        Ok(())
     }
 }
