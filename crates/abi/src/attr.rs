@@ -120,6 +120,13 @@ impl Attr {
         Attr { pmu, config, size: Self::SIZE, ..Attr::default() }
     }
 
+    /// Gives each the size of the largest, because a recording has one size for all its attrs.
+    pub fn share_size<'a>(attrs: impl Iterator<Item = &'a mut Attr>) {
+        let attrs: Vec<_> = attrs.collect();
+        let size = attrs.iter().map(|attr| attr.size).max().unwrap_or(0);
+        attrs.into_iter().for_each(|attr| attr.size = size);
+    }
+
     /// Whether any of these [`flag`] bits is set.
     #[inline]
     pub fn has(&self, flags: u64) -> bool {

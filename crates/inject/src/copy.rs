@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use ferf_abi::{Encoder, Kind, Record};
+use ferf_abi::{Attr, Encoder, Kind, Record};
 use ferf_recording::feature::{EventDescription, id};
 use ferf_recording::{
     Description, Entry, Feature, Metadata, Recording, Scanned, Sink, Writer, stored_features,
@@ -171,15 +171,17 @@ impl Copier<'_> {
             metadata = &session.recording().metadata;
             features.remove(&id::AUXTRACE);
         }
-        let size = metadata.events.iter().map(|event| event.attr.size).max().unwrap_or(0);
+
         let events = metadata.events.iter().map(|event| EventDescription {
             name: event.name.clone(),
-            attr: ferf_abi::Attr { size, ..event.attr.clone() },
+            attr: event.attr.clone(),
             ids: event.ids.clone(),
         });
+        let mut events: Vec<_> = events.collect();
+        Attr::share_size(events.iter_mut().map(|event| &mut event.attr));
         self.description = Some(Description {
             endian: metadata.endian,
-            events: events.collect(),
+            events,
             features: features.into_values().collect(),
             compression: None,
         });

@@ -109,10 +109,8 @@ pub(crate) fn configure(options: &Options, limits: &Limits, aux: AuxPlan) -> Res
         set.events.iter().map(|event| event.attr.samples(field::STACK_USER) && unwinds(event)).collect();
     // perf's unwinders find a file's load address from its first mapping, which is not executable.
     let data_maps = set.events.iter().any(|event| event.attr.samples(field::STACK_USER) && !unwinds(event));
-    // A recording has one size for all its attrs.
-    let size = set.events.iter().map(|event| event.attr.size).fold(Attr::SIZE, u32::max);
+    Attr::share_size(set.events.iter_mut().map(|event| &mut event.attr));
     for attr in set.events.iter_mut().map(|event| &mut event.attr) {
-        attr.size = size;
         attr.flags &= !if options.per_thread { flag::INHERIT | flag::INHERIT_STAT } else { 0 };
     }
     let tracker = &mut set.events[dummy.unwrap_or(0)].attr;

@@ -70,11 +70,9 @@ impl CountFile {
         }
         let (machine, mut events) =
             (Machine::this(), describe::events(&setup.set, |event| vec![id_of(event)]));
-        let size = events.iter().map(|event| event.attr.size).fold(Attr::SIZE, u32::max);
-        for event in &mut events {
-            // perf reads no recording whose events differ in these.
-            (event.attr.size, event.attr.sample_type) = (size, ferf_abi::attr::field::IDENTIFIER);
-        }
+        Attr::share_size(events.iter_mut().map(|event| &mut event.attr));
+        // perf reads no recording whose events differ in this.
+        events.iter_mut().for_each(|event| event.attr.sample_type = ferf_abi::attr::field::IDENTIFIER);
         let mut features = describe::features(&setup.set, version, &machine).map_err(Error::Refused)?;
         features.push(Feature::Opaque(id::STAT, Vec::new()));
         let mut file = CountFile(Files::new(destination, false));
