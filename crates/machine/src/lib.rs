@@ -83,19 +83,6 @@ impl Machine {
         names
     }
 
-    /// The loaded modules: name, address and size. The address is zero where it is hidden.
-    pub fn modules(&self) -> Vec<(String, u64, u64)> {
-        let module = |line: &str| match line.split(' ').collect::<Vec<_>>()[..] {
-            [name, size, _, _, _, address, ..] => Some((
-                name.to_owned(),
-                u64::from_str_radix(address.strip_prefix("0x")?, 16).ok()?,
-                size.parse().ok()?,
-            )),
-            _ => None,
-        };
-        self.text("proc/modules").unwrap_or_default().lines().filter_map(module).collect()
-    }
-
     /// Where the first file system is mounted whose type and options are `wanted`.
     fn mounted(&self, wanted: fn(&str, &str) -> bool) -> Option<PathBuf> {
         self.text("proc/mounts")?.lines().find_map(|line| match line.split(' ').collect::<Vec<_>>()[..] {

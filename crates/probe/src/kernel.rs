@@ -1,6 +1,7 @@
 //! How the kernel is told a place in itself or in a module, and the places that it would refuse.
 
 use std::ops::Range;
+use std::path::Path;
 use std::sync::OnceLock;
 
 use ferf_machine::Machine;
@@ -57,7 +58,7 @@ impl Target {
     fn check_probeable(&self, address: u64, function: &str) -> Result<()> {
         let listed = match &self.kind {
             Kind::Module(name) => {
-                let modules = Machine::this().modules();
+                let modules = ferf_symbols::loaded_modules(Path::new("/"));
                 let loaded = modules.iter().find(|(loaded, ..)| loaded == name);
                 let is_own = |range: &Range<u64>| {
                     loaded.is_some_and(|&(_, start, size)| range.start.wrapping_sub(start) < size)

@@ -123,7 +123,9 @@ impl Target {
                 let name = typed.to_string_lossy().replace('-', "_");
                 let id = ferf_symbols::loaded_module_build_id(Path::new("/"), &name);
                 let binary = Binary::module(search, &release, &name, id).ok();
-                if binary.is_none() && Machine::this().modules().iter().all(|(loaded, ..)| *loaded != name) {
+                if binary.is_none()
+                    && ferf_symbols::loaded_modules(Path::new("/")).iter().all(|(loaded, ..)| *loaded != name)
+                {
                     return Err(Error::absent(
                         format!("the module {name} is neither loaded nor installed"),
                         "give the path of its file",

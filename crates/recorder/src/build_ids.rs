@@ -1,8 +1,9 @@
 //! The build id of each file, taken when the file is mapped: by the end of a recording it may be another.
 
+use std::path::Path;
+
 use ferf_abi::sideband::{FileIdentity, Mmap};
 use ferf_abi::{BuildId, CpuMode, Encoder};
-use ferf_machine::Machine;
 use ferf_recording::BuildIdEntry;
 use ferf_symbols::{KERNEL_NAME, VDSO_NAME};
 use foldhash::HashMap;
@@ -17,9 +18,11 @@ pub(crate) struct BuildIds {
 
 impl BuildIds {
     /// Writes the ids that no mapping will bring.
-    pub fn add_kernel(&mut self, machine: &Machine, out: &mut Encoder) {
-        for (name, ..) in machine.modules().iter().filter(|(_, start, _)| *start != 0) {
-            let id = ferf_symbols::loaded_module_build_id(std::path::Path::new("/"), name);
+    pub fn add_kernel(&mut self, out: &mut Encoder) {
+        for (name, ..) in
+            ferf_symbols::loaded_modules(Path::new("/")).iter().filter(|(_, start, _)| *start != 0)
+        {
+            let id = ferf_symbols::loaded_module_build_id(Path::new("/"), name);
             self.add(CpuMode::Kernel, format!("[{name}]").as_bytes(), FileIdentity::PathOnly, id)
                 .inspect(|entry| entry.encode(out));
         }

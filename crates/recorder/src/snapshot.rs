@@ -1,5 +1,7 @@
 //! Records for what was there before the events were: the kernel, its modules and running processes.
 
+use std::path::Path;
+
 use ferf_abi::CpuMode;
 use ferf_abi::sideband::{FileIdentity, Mmap, SidebandWriter, Task, protection};
 use ferf_machine::{Machine, Region};
@@ -8,13 +10,13 @@ use ferf_symbols::{KERNEL_NAME, running_kernel_text};
 use crate::mapped::{Found, MappedFiles, is_code_file};
 
 /// Returns whether the kernel's addresses could be seen.
-pub(crate) fn kernel(out: &mut SidebandWriter, machine: &Machine) -> bool {
+pub(crate) fn kernel(out: &mut SidebandWriter) -> bool {
     let Some((anchor, text)) = running_kernel_text() else { return false };
     let mut map = |start, len, pgoff, path: &[u8]| {
         let (mode, identity, prot) = (CpuMode::Kernel, FileIdentity::PathOnly, protection::EXEC);
         out.mmap(&Mmap { mode, pid: -1, tid: 0, start, len, pgoff, identity, prot, flags: 0, path });
     };
-    let mut modules = machine.modules();
+    let mut modules = ferf_symbols::loaded_modules(Path::new("/"));
     modules.sort_by_key(|&(_, start, _)| start);
     // A module's size includes its data, which can lie elsewhere, and perf needs mappings that do not overlap.
     let limit = |start: u64, end: u64| {

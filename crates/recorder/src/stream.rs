@@ -130,13 +130,12 @@ impl Stream {
         self.inspector.preface.bytes(&self.trace_preface);
         self.inspector.build_ids = self.build_ids.then(BuildIds::default);
         if let Some(ids) = &mut self.inspector.build_ids {
-            ids.add_kernel(&self.machine, &mut self.inspector.preface);
+            ids.add_kernel(&mut self.inspector.preface);
         }
         self.inspector.strays = Strays::default();
         let samples_kernel =
             self.description.events.iter().any(|event| !event.attr.has(flag::EXCLUDE_KERNEL));
-        let named =
-            !samples_kernel || self.synthesize(None, |out, machine, _| snapshot::kernel(out, machine));
+        let named = !samples_kernel || self.synthesize(None, |out, _, _| snapshot::kernel(out));
         if let Some(pid) = workload {
             // Sampling starts during the exec, just before the kernel renames the task.
             self.synthesize(None, |out, _, _| out.comm(pid, pid, b"perf-exec", false));

@@ -1,6 +1,6 @@
 //! The running kernel's code, from `/proc/kcore`.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Read;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
@@ -13,7 +13,7 @@ use crate::elf::Elf;
 use crate::files::{self, unreadable};
 use crate::kernel::{KALLSYMS, running_address_of};
 use crate::table::{LinkAddress, Segment};
-use crate::{FileOffset, Missing, Object, Source, loaded_module_build_id};
+use crate::{FileOffset, Missing, Object, Source, loaded_module_build_id, loaded_modules};
 
 pub(crate) const KCORE: &str = "/proc/kcore";
 
@@ -35,7 +35,10 @@ impl Kcore {
         let file = files::open(path)?;
         (&file).take(HEADERS).read_to_end(&mut headers).map_err(|error| unreadable(path, &error))?;
         let elf = Elf::new(headers.into()).ok_or_else(|| Missing::NotElf(path.into()))?;
-        let modules = loaded(&fs::read_to_string("/proc/modules").unwrap_or_default());
+        let module = |(name, start, size): (String, u64, u64)| {
+            (format!("[{name}]").into_bytes(), start..start.saturating_add(size))
+        };
+        let modules = loaded_modules(Path::new("/")).into_iter().map(module).collect();
         Ok(Kcore { file, machine: elf.machine(), segments: elf.segments(), modules, moved: OnceLock::new() })
     }
 
@@ -85,14 +88,4 @@ impl Kcore {
             .map_err(|error| unreadable(Path::new(KCORE), &error))?;
         Ok(bytes)
     }
-}
-
-/// Reads lines of `NAME SIZE USES USERS STATE ADDRESS`.
-fn loaded(modules: &str) -> HashMap<Vec<u8>, Range<u64>> {
-    let module = |line: &str| {
-        let [name, size, _, _, _, start, ..] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
-        let start = u64::from_str_radix(start.strip_prefix("0x")?, 16).ok()?;
-        Some((format!("[{name}]").into_bytes(), start..start.saturating_add(size.parse().ok()?)))
-    };
-    modules.lines().filter_map(module).collect()
 }

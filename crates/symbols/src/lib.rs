@@ -39,7 +39,7 @@ pub use finder::{Debuginfod, Search};
 pub use kernel::{
     KernelAnchor, running_generated_code, running_kernel_build_id, running_kernel_labels, running_kernel_text,
 };
-pub use modules::loaded_module_build_id;
+pub use modules::{loaded_module_build_id, loaded_modules};
 pub use object::{FileOffset, KERNEL_NAME, Missing, Object, Source, VDSO_NAME};
 pub use running::{Image, KernelSymbol, RunningKernel};
 pub use sources::{Stretch, read_source};

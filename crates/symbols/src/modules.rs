@@ -9,6 +9,19 @@ use foldhash::HashMap;
 use crate::elf;
 use crate::files::{file_name, path_of, under};
 
+/// The loaded modules: name, address and size. The address is zero where it is hidden.
+pub fn loaded_modules(root: &Path) -> Vec<(String, u64, u64)> {
+    let module = |line: &str| match line.split(' ').collect::<Vec<_>>()[..] {
+        [name, size, _, _, _, address, ..] => Some((
+            name.to_owned(),
+            u64::from_str_radix(address.strip_prefix("0x")?, 16).ok()?,
+            size.parse().ok()?,
+        )),
+        _ => None,
+    };
+    fs::read_to_string(root.join("proc/modules")).unwrap_or_default().lines().filter_map(module).collect()
+}
+
 /// `snd-hda.ko.xz` is the module `[snd_hda]`.
 pub(crate) fn module_name(path: &[u8]) -> Vec<u8> {
     let file_name = file_name(path);

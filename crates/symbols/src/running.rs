@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use ferf_abi::BuildId;
 
 use crate::files::unreadable;
-use crate::modules::{loaded_module_build_id, module_files};
+use crate::modules::{loaded_module_build_id, loaded_modules, module_files};
 use crate::{KERNEL_NAME, Missing, elf};
 
 /// The kernel itself, or a module.
@@ -48,8 +48,8 @@ fn symbols(kallsyms: &str) -> impl Iterator<Item = (u64, &str, &str)> {
 }
 
 impl RunningKernel {
-    /// Reads `/proc` and `/sys` under `root`. `modules` has each loaded module's name, address and size.
-    pub fn read(root: &Path, modules: &[(String, u64, u64)]) -> Result<RunningKernel, Missing> {
+    /// Reads `/proc` and `/sys` under `root`.
+    pub fn read(root: &Path) -> Result<RunningKernel, Missing> {
         let source = root.join("proc/kallsyms");
         let kallsyms = fs::read_to_string(&source).map_err(|error| unreadable(&source, &error))?;
         let address = |wanted| symbols(&kallsyms).find(|symbol| symbol.1 == wanted).map(|symbol| symbol.0);
@@ -64,7 +64,7 @@ impl RunningKernel {
         }];
         let release = fs::read_to_string(root.join("proc/sys/kernel/osrelease")).unwrap_or_default();
         let files = module_files(root, release.trim());
-        images.extend(modules.iter().map(|(name, start, size)| {
+        images.extend(loaded_modules(root).iter().map(|(name, start, size)| {
             Image {
                 name: format!("[{name}]"),
                 path: files
@@ -108,6 +108,7 @@ mod tests {
             [&4u32.to_ne_bytes()[..], &4u32.to_ne_bytes(), &3u32.to_ne_bytes(), b"GNU\0\x01\x02\x03\x04"];
         for (path, content) in [
             ("proc/kallsyms", kallsyms.as_bytes()),
+            ("proc/modules", b"own 256 0 - Live 0xa000\nsnd_hda 2304 0 - Live 0x8000 (O)\n"),
             ("proc/sys/kernel/osrelease", b"6.1\n"),
             ("lib/modules/6.1/modules.dep", b"kernel/snd-hda.ko.xz: kernel/snd.ko.xz\n"),
             ("sys/module/snd_hda/notes/.note.gnu.build-id", &note.concat()),
@@ -115,8 +116,7 @@ mod tests {
             fs::create_dir_all(root.path().join(path).parent().unwrap()).unwrap();
             fs::write(root.path().join(path), content).unwrap();
         }
-        RunningKernel::read(root.path(), &[("own".into(), 0xa000, 0x100), ("snd_hda".into(), 0x8000, 0x900)])
-            .unwrap()
+        RunningKernel::read(root.path()).unwrap()
     }
 
     #[test]

@@ -4,7 +4,6 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
-use ferf_machine::Machine;
 use ferf_symbols::RunningKernel;
 
 use crate::failure::usage;
@@ -21,7 +20,7 @@ pub const COMMAND: Command = Command {
 };
 
 pub fn running_kernel() -> Result<RunningKernel> {
-    RunningKernel::read(Path::new("/"), &Machine::this().modules()).map_err(|why| {
+    RunningKernel::read(Path::new("/")).map_err(|why| {
         anyhow!("cannot read /proc/kallsyms: {why}\n   fix: mount /proc, and run a kernel built with CONFIG_KALLSYMS")
     })
 }
