@@ -29,16 +29,16 @@ pub fn running_kernel_build_id() -> Option<BuildId> {
     elf::build_id_in_notes(&fs::read("/sys/kernel/notes").ok()?)
 }
 
-struct Line<'a> {
-    address: u64,
+pub(crate) struct Line<'a> {
+    pub address: u64,
     kind: u8,
-    name: &'a [u8],
+    pub name: &'a [u8],
     /// With its brackets. Empty for the kernel itself.
-    module: &'a [u8],
+    pub module: &'a [u8],
 }
 
 impl Line<'_> {
-    fn parse(line: &[u8]) -> Option<Line<'_>> {
+    pub fn parse(line: &[u8]) -> Option<Line<'_>> {
         let line = line.trim_ascii();
         let digits = line
             .iter()

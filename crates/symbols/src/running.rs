@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use ferf_abi::BuildId;
 
 use crate::files::unreadable;
+use crate::kernel::Line;
 use crate::modules::{loaded_module_build_id, loaded_modules, module_files};
 use crate::{KERNEL_NAME, Missing, elf};
 
@@ -42,8 +43,9 @@ const KERNEL: &str = "[kernel]";
 /// Each symbol's address, name and image.
 fn symbols(kallsyms: &str) -> impl Iterator<Item = (u64, &str, &str)> {
     kallsyms.lines().filter_map(|line| {
-        let mut words = line.split_ascii_whitespace();
-        Some((u64::from_str_radix(words.next()?, 16).ok()?, words.nth(1)?, words.next().unwrap_or(KERNEL)))
+        let Line { address, name, module, .. } = Line::parse(line.as_bytes())?;
+        let image = if module.is_empty() { KERNEL } else { str::from_utf8(module).ok()? };
+        Some((address, str::from_utf8(name).ok()?, image))
     })
 }
 
