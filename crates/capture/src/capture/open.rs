@@ -1,25 +1,21 @@
-//! A set of events, open on every CPU and thread of a target.
+//! Opening events that sample in every place of a target, and giving them rings.
 
-use std::cell::Cell;
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
-use std::time::Duration;
+use std::os::fd::AsFd;
 
-use ferf_abi::attr::{flag, read};
-use ferf_abi::auxtrace::{Chunk, TimeConversion};
-use ferf_abi::sample::Reading;
-use ferf_abi::{Cursor, Endian};
+use ferf_abi::attr::flag;
+use ferf_abi::auxtrace::Chunk;
 use ferf_events::EventSet;
 use ferf_machine::{Cause, Machine, Refusal};
 use foldhash::{HashMap, HashSet};
-use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::Errno;
 
-use crate::aux_ring::{self, AuxRing};
+use super::{Capture, Opened, Outlet};
+use crate::aux_ring::AuxRing;
 use crate::fallback::Fallbacks;
 use crate::syscall::{EventFd, Subject};
-use crate::{AuxPlan, Concession, Drain, Error, Ring, Target, Tasks, open_files, placement};
+use crate::{AuxPlan, Error, Ring, Target, Tasks, open_files, placement};
 
 pub struct Request {
     pub set: EventSet,
@@ -33,44 +29,6 @@ pub struct Request {
 
 /// The CPU of what follows a thread to any: the kernel's -1.
 const ANY_CPU: u32 = u32::MAX;
-
-struct Opened {
-    fd: EventFd,
-    event: usize,
-    cpu: u32,
-    tid: Option<i32>,
-    id: u64,
-}
-
-struct Outlet {
-    cpu: u32,
-    /// For [`ANY_CPU`].
-    tid: Option<i32>,
-    aux: Option<AuxRing>,
-    ring: Ring,
-    /// The one of `Capture::opened` that the ring was mapped from.
-    owner: usize,
-    /// Those that write to the ring and whose tasks may still run. Polling any of them is enough.
-    live: Vec<usize>,
-    crowded: bool,
-}
-
-pub struct Capture {
-    /// As they were opened, after any fallback.
-    pub set: EventSet,
-    /// Whether threads appeared while events were being opened. Such a thread may have inherited them and
-    /// been given its own too, and is then sampled twice.
-    pub raced: bool,
-    fallbacks: Fallbacks,
-    /// Whether each event has been opened once, which fixes its attr.
-    settled: Vec<bool>,
-    /// Why the last thread that was passed over could not be watched.
-    denial: Option<Error>,
-    opened: Vec<Opened>,
-    outlets: Vec<Outlet>,
-    /// Whether the event that traces is meant to be on.
-    tracing: Cell<bool>,
-}
 
 /// The CPUs, cgroups and ring size that each thread's events are opened with.
 struct Plan<'a> {
@@ -258,152 +216,5 @@ impl Capture {
         }
         self.opened.push(opened);
         Ok(())
-    }
-
-    pub fn concessions(&self) -> &[Concession] {
-        &self.fallbacks.concessions
-    }
-
-    pub fn ids(&self, event: usize) -> Vec<u64> {
-        self.opened.iter().filter(|opened| opened.event == event).map(|opened| opened.id).collect()
-    }
-
-    /// Those of the chosen events, each with its CPU.
-    pub(crate) fn descriptors(
-        &self,
-        chosen: impl Fn(usize) -> bool,
-    ) -> impl Iterator<Item = (u32, BorrowedFd<'_>)> {
-        self.opened
-            .iter()
-            .filter(move |opened| chosen(opened.event))
-            .map(|opened| (opened.cpu, opened.fd.as_fd()))
-    }
-
-    /// The CPUs whose rings came close to being full before the last [`Self::drain`].
-    pub fn crowded(&self) -> Vec<u32> {
-        self.outlets.iter().filter(|outlet| outlet.crowded).map(|outlet| outlet.cpu).collect()
-    }
-
-    /// Starts or stops the chosen events, with all that has inherited them.
-    pub fn set_enabled(&self, enabled: bool, chosen: impl Fn(usize) -> bool) -> io::Result<()> {
-        if self.tracer().is_some_and(&chosen) {
-            self.tracing.set(enabled);
-        }
-        self.opened
-            .iter()
-            .filter(|opened| chosen(opened.event))
-            .try_for_each(|opened| opened.fd.set_enabled(enabled))
-    }
-
-    /// Waits until a ring is half full, one of `others` is readable, or `timeout` has passed. Returns whether
-    /// any watched task is left.
-    pub fn wait(&mut self, others: &[BorrowedFd], timeout: Duration) -> io::Result<bool> {
-        let opened = &self.opened;
-        let mut polled: Vec<&mut Outlet> = self
-            .outlets
-            .iter_mut()
-            .filter(|outlet| !outlet.live.is_empty() && !outlet.ring.is_backward())
-            .collect();
-        let poll_fd = |position: usize| PollFd::new(&opened[position].fd, PollFlags::IN);
-        let mut fds: Vec<PollFd> = polled.iter().map(|outlet| poll_fd(outlet.live[0])).collect();
-        fds.extend(others.iter().map(|fd| PollFd::new(fd, PollFlags::IN)));
-        let poll = |fds: &mut [PollFd], timeout: Duration| {
-            rustix::io::retry_on_intr(|| rustix::event::poll(fds, Timespec::try_from(timeout).ok().as_ref()))
-        };
-        poll(&mut fds, timeout)?;
-        for (outlet, _) in polled.iter_mut().zip(&fds).filter(|(_, fd)| fd.revents().contains(PollFlags::HUP))
-        {
-            let mut all: Vec<PollFd> = outlet.live.iter().map(|&position| poll_fd(position)).collect();
-            poll(&mut all, Duration::ZERO)?;
-            let mut ended = all.iter().map(|fd| fd.revents().contains(PollFlags::HUP));
-            outlet.live.retain(|_| ended.next() == Some(false));
-        }
-        Ok(polled.iter().any(|outlet| !outlet.live.is_empty()))
-    }
-
-    /// Appends each ring's new records to `out`. Backward rings keep theirs unless `all` is set.
-    pub fn drain(&mut self, all: bool, out: &mut Vec<u8>, drain: &mut impl Drain) -> io::Result<()> {
-        let heads =
-            |outlets: &[Outlet]| outlets.iter().map(|outlet| outlet.ring.head()).collect::<Vec<u64>>();
-        let (due, rewrites) = (heads(&self.outlets), drain.rewrites());
-        if rewrites {
-            // Whatever led to a record that is due was written before that, so it is below these later heads.
-            for ((head, due), outlet) in heads(&self.outlets).into_iter().zip(&due).zip(&mut self.outlets) {
-                if !outlet.ring.is_backward() {
-                    outlet
-                        .ring
-                        .preview(head, |record, position, new| drain.preview(record, position < *due, new));
-                }
-            }
-            drain.previewed();
-        }
-        for (outlet, due) in
-            self.outlets.iter_mut().zip(due).filter(|(outlet, _)| all || !outlet.ring.is_backward())
-        {
-            let (start, owner) =
-                (out.len(), outlet.ring.is_backward().then(|| &self.opened[outlet.owner].fd));
-            owner.map_or(Ok(()), |owner| owner.set_paused(true))?;
-            let head = if owner.is_some() { outlet.ring.head() } else { due };
-            let tail = outlet.ring.tail();
-            if rewrites {
-                outlet.ring.take_each(head, |record| drain.rewrite(record, out));
-            } else {
-                outlet.ring.take_all(head, out);
-            }
-            outlet.crowded = outlet.ring.was_crowded(tail);
-            owner.map_or(Ok(()), |owner| owner.set_paused(false))?;
-            drain.drained(outlet.cpu, out, start);
-        }
-        Ok(())
-    }
-
-    fn tracer(&self) -> Option<usize> {
-        self.set.events.iter().position(|event| event.tracer.is_some())
-    }
-
-    pub fn time_conversion(&self) -> Option<TimeConversion> {
-        aux_ring::time_conversion(&self.outlets.first()?.ring)
-    }
-
-    /// What is new in the AUX rings. Those that are overwritten give theirs only for a `snapshot`.
-    pub fn take_traces(&mut self, snapshot: bool) -> io::Result<Vec<(Chunk, Vec<u8>)>> {
-        let (tracer, mut traces) = (self.tracer(), Vec::new());
-        let writers = || self.opened.iter().filter(|opened| Some(opened.event) == tracer);
-        if snapshot {
-            writers().try_for_each(|opened| opened.fd.set_enabled(false))?;
-        }
-        for Outlet { cpu, tid, aux, ring, .. } in &mut self.outlets {
-            let Some(aux) = aux.as_mut().filter(|aux| aux.is_overwritten() == snapshot) else { continue };
-            let trace = aux.take(ring);
-            // The kernel turns an event off when its ring is full, and leaves it so.
-            if self.tracing.get() && (snapshot || trace.is_some()) {
-                let mut own =
-                    writers().filter(|opened| opened.cpu == *cpu && (tid.is_none() || opened.tid == *tid));
-                own.try_for_each(|opened| opened.fd.set_enabled(true))?;
-            }
-            traces.extend(trace.filter(|(_, bytes)| !bytes.is_empty()));
-        }
-        Ok(traces)
-    }
-
-    /// How many records of each event have found their ring full, on a kernel that counts them.
-    pub fn lost(&self) -> Vec<u64> {
-        let mut lost = vec![0; self.set.events.len()];
-        let mut bytes = vec![0; 24 * (1 + self.set.events.len())];
-        for opened in self
-            .opened
-            .iter()
-            .filter(|opened| self.set.events[opened.event].attr.read_format & read::LOST != 0)
-        {
-            let len = rustix::io::read(&opened.fd, &mut bytes[..]).unwrap_or(0);
-            let reading = Reading::parse(
-                &mut Cursor::new(&bytes[..len], Endian::Native),
-                self.set.events[opened.event].attr.read_format,
-            );
-            let own =
-                reading.ok().and_then(|reading| reading.counters().find(|counter| counter.id == opened.id));
-            lost[opened.event] += own.map_or(0, |counter| counter.lost);
-        }
-        lost
     }
 }
