@@ -14,7 +14,7 @@ use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 
 use bpf::MapKind;
-use ferf_abi::attr::{flag, pmu, software};
+use ferf_abi::attr::{pmu, software};
 use ferf_abi::peek::{self, Peek, Piece};
 use ferf_abi::{Attr, Endian};
 use ferf_events::{Event, Overrides, Rate};
@@ -22,7 +22,6 @@ use ferf_machine::Machine;
 use ferf_tracepoints::Format;
 
 use crate::Capture;
-use crate::syscall::{EventFd, Subject};
 
 /// Each possible process has a byte that marks it. A row of them is one value of a map.
 const PIDS_IN_A_ROW: u32 = 4096;
@@ -52,7 +51,7 @@ pub struct Peeker {
     maps: Maps,
     /// Each with the id of its tracepoint.
     programs: Vec<(u64, OwnedFd)>,
-    attached: Vec<EventFd>,
+    attached: Vec<OwnedFd>,
 }
 
 /// A tracepoint's id, and the offsets of some of its fields.
@@ -132,11 +131,7 @@ impl Peeker {
         }
         capture.set_enabled(true, own)?;
         for (id, program) in &self.programs {
-            // A program belongs to the tracepoint, and runs whatever becomes of the event that brought it.
-            let attr = Attr { flags: flag::DISABLED, ..Attr::new(pmu::TRACEPOINT, *id) };
-            let event = EventFd::open(&attr, Subject::Thread(0), None, None)?;
-            event.set_program(program)?;
-            self.attached.push(event);
+            self.attached.push(crate::attach_program(*id, program)?);
         }
         Ok(())
     }
