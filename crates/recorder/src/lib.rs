@@ -13,6 +13,7 @@ mod formats;
 mod inspect;
 mod mapped;
 mod off_cpu;
+mod opening;
 mod options;
 mod run;
 mod snapshot;

@@ -6,13 +6,13 @@ use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use ferf_abi::Cut;
-use ferf_abi::attr::field;
-use ferf_capture::{Capture, Control, Controlled, Request, Signals, Target, Tasks, Workload};
+use ferf_capture::{Control, Controlled, Signals, Target, Tasks, Workload};
 use ferf_events::Event;
 use ferf_machine::{Hotplug, Machine};
 
+use crate::opening::{self, Opened};
 use crate::stream::Stream;
-use crate::{Destination, Error, Held, Notice, Options, attrs, tracing};
+use crate::{Destination, Error, Held, Notice, Options, tracing};
 
 /// The longest that a record stays in a ring.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(250);
@@ -87,7 +87,7 @@ impl<'a> Run<'a> {
     fn prepare(mut options: Options, notify: &'a mut dyn FnMut(Notice)) -> Result<Run<'a>, Error> {
         tracing::settle(&mut options)?;
         let (machine, signals) = (Machine::this(), Signals::hold()?);
-        let limits = machine.limits();
+
         let prepare =
             || Workload::prepare(&options.command, &signals, options.destination == Destination::Stdout);
         let workload = (!options.command.is_empty()).then(prepare).transpose()?;
@@ -97,47 +97,7 @@ impl<'a> Run<'a> {
             .or(workload.as_ref().map(|workload| Tasks::Workload(workload.pid())))
             .unwrap_or(Tasks::All);
         let target = Target { tasks, cpus: options.cpus.clone() };
-        let mut largest_ring = usize::MAX;
-        let (mut aux, flexible) = tracing::plan(&options);
-        let (capture, dummy, capped, unwound) = loop {
-            let attrs::Configured { mut set, dummy, capped, unwound } =
-                attrs::configure(&options, &limits, aux)?;
-            let usual = attrs::ring_size(&options, &set, &limits, rustix::param::page_size())?;
-            let copies = set.events.iter().any(|event| event.attr.samples(field::STACK_USER));
-            let ring_size = if copies && options.ring_size.is_none() {
-                let cpus = machine.online_cpus().map_or(1, |cpus| cpus.len());
-                let memory = machine.memory_kb().unwrap_or(u64::MAX).saturating_mul(1024);
-                attrs::ring_for_stacks(&set, cpus, memory).min(largest_ring).max(usual)
-            } else if flexible && aux.size == tracing::SMALLEST_RING && options.ring_size.is_none() {
-                (usual / 2).max(rustix::param::page_size())
-            } else {
-                usual
-            };
-            if unwound.contains(&true) {
-                attrs::wake_early(&mut set, ring_size);
-            }
-            match Capture::open(
-                Request { set, target: target.clone(), ring_size, per_thread: options.per_thread, aux },
-                &machine,
-            ) {
-                Err(ferf_capture::Error::Ring { .. }) if ring_size > usual => largest_ring = ring_size / 2,
-                Err(ferf_capture::Error::Ring { .. }) if flexible && aux.size > tracing::SMALLEST_RING => {
-                    aux.size /= 2
-                }
-                Err(ferf_capture::Error::Refused { index, .. })
-                    if options.events.leader_of(index).is_some() && options.events.events[index].weak =>
-                {
-                    options.events.dissolve(index);
-                }
-                opened => break (opened?, dummy, capped, unwound),
-            }
-        };
-        capped.inspect(|&asked| notify(Notice::RateCapped { asked, most: limits.max_sample_rate }));
-        capture.concessions().iter().for_each(|concession| notify(Notice::Concession(concession)));
-        capture.set.events.iter().for_each(|event| notify(Notice::Opened(&event.attr)));
-        if tracing::is_anonymous(&options, &capture) {
-            notify(Notice::TraceWithoutTimes);
-        }
+        let Opened { capture, dummy, unwound } = opening::open(&mut options, &target, &machine, notify)?;
         Ok(Run {
             stream: Stream::new(&options, capture, &unwound, machine)?,
             options,
