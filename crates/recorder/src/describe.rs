@@ -7,7 +7,7 @@ use ferf_events::{Event, EventSet};
 use ferf_machine::{Cause, CpuPlace, Machine};
 use ferf_recording::feature::{CpuTopology, EventDescription, Group, NumaNode, id};
 use ferf_recording::{Description, Feature};
-use rustix::time::{ClockId, Timespec};
+use rustix::time::Timespec;
 
 use crate::Options;
 
@@ -118,15 +118,19 @@ fn topology(places: &[CpuPlace]) -> CpuTopology {
     }
 }
 
+fn ns(time: Timespec) -> u64 {
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+pub(crate) fn now(clockid: i32) -> Option<u64> {
+    Some(ns(rustix::time::clock_gettime(clockid.try_into().ok()?)))
+}
+
 /// The clock's resolution, and one instant on both it and the wall clock.
 fn clock(clockid: i32) -> Option<[Feature; 2]> {
-    let (clock, ns) = (ClockId::try_from(clockid).ok()?, |time: Timespec| {
-        time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
-    });
-    let (wall_ns, clock_ns) =
-        (ns(rustix::time::clock_gettime(ClockId::Realtime)), ns(rustix::time::clock_gettime(clock)));
+    let (wall_ns, clock_ns) = (now(libc::CLOCK_REALTIME)?, now(clockid)?);
     Some([
-        Feature::ClockResolutionNs(ns(rustix::time::clock_getres(clock))),
+        Feature::ClockResolutionNs(ns(rustix::time::clock_getres(clockid.try_into().ok()?))),
         Feature::ClockReference { clockid: clockid as u32, wall_ns, clock_ns },
     ])
 }

@@ -54,10 +54,7 @@ impl OffCpu {
 
     /// On the events' clock.
     pub fn now(&self) -> u64 {
-        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-        // SAFETY: it writes one `timespec` to the address, which is that of one.
-        unsafe { libc::clock_gettime(self.attr.clockid, &mut time) };
-        time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+        crate::describe::now(self.attr.clockid).unwrap_or(0)
     }
 
     /// Returns whether the record is this event's, and so stays out of the file.
