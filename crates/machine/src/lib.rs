@@ -5,6 +5,7 @@
 //! rests on, and its `explain` functions do no I/O.
 
 mod cause;
+mod cgroups;
 mod cpus;
 mod descriptors;
 mod diagnosis;
@@ -20,7 +21,7 @@ mod tasks;
 mod tracefs;
 mod tracer;
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 pub use cause::Cause;
@@ -91,41 +92,6 @@ impl Machine {
             }
             _ => None,
         })
-    }
-
-    /// The directory of the cgroup hierarchy that has the `perf_event` controller.
-    fn cgroup_root(&self) -> Result<PathBuf, Cause> {
-        self.mounted(|kind, options| {
-            kind == "cgroup" && options.split(',').any(|option| option == "perf_event")
-        })
-        .or_else(|| self.mounted(|kind, _| kind == "cgroup2"))
-        .ok_or_else(|| Cause::new("no cgroup file system is mounted", "mount cgroup2 on /sys/fs/cgroup"))
-    }
-
-    /// `name` is a path under the cgroup mount.
-    pub fn open_cgroup(&self, name: &str) -> Result<File, Cause> {
-        let root = self.cgroup_root()?;
-        let path = root.join(name.trim_start_matches('/'));
-        File::open(&path).map_err(|cause| {
-            Cause::new(
-                format!("cannot open the cgroup {}: {cause}", path.display()),
-                format!("name a directory under {}", root.display()),
-            )
-        })
-    }
-
-    /// The paths of all cgroups, each before those inside it. The root's is `/`.
-    pub fn cgroups(&self) -> Result<Vec<String>, Cause> {
-        let (files, mut all) = (Machine::at(self.cgroup_root()?), Vec::new());
-        let mut pending = vec![String::new()];
-        while let Some(parent) = pending.pop() {
-            let children = files.names(&parent).into_iter().rev();
-            let children =
-                children.map(|name| if parent.is_empty() { name } else { format!("{parent}/{name}") });
-            pending.extend(children.filter(|child| files.path(child).is_dir()));
-            all.push(if parent.is_empty() { "/".to_owned() } else { parent });
-        }
-        Ok(all)
     }
 }
 
