@@ -6,6 +6,7 @@ use std::io::{BufRead, BufReader};
 use crate::{Machine, field, leading_number};
 
 pub(crate) const CPUS: &str = "sys/devices/system/cpu";
+pub(crate) const NODES: &str = "sys/devices/system/node";
 
 /// A list such as `0, 2-3`, in ascending order. CPU numbers have 16 bits in a recording.
 pub fn parse_cpu_list(text: &str) -> Option<Vec<u32>> {
@@ -94,7 +95,6 @@ impl Machine {
     }
 
     pub fn memory_nodes(&self) -> Vec<MemoryNode> {
-        const NODES: &str = "sys/devices/system/node";
         let node = |number| {
             let (info, cpus) = (
                 self.text(format!("{NODES}/node{number}/meminfo"))?,

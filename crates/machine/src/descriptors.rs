@@ -18,7 +18,7 @@ impl Machine {
     }
 
     fn about_descriptor(&self, pid: i32, fd: i32, key: &str) -> Option<String> {
-        Some(crate::field(&self.text(format!("proc/{pid}/fdinfo/{fd}"))?, key)?.trim().to_owned())
+        Some(crate::field(&self.text(format!("proc/{pid}/fdinfo/{fd}"))?, key)?.to_owned())
     }
 
     /// As for `open`.

@@ -1,6 +1,6 @@
 //! What the vendors' tables are chosen by, and what their metrics ask about a machine.
 
-use crate::pmu::DEVICES;
+use crate::cpus::CPUS;
 use crate::{Machine, field, leading_number, parse_cpu_list};
 
 impl Machine {
@@ -8,7 +8,7 @@ impl Machine {
     pub fn table_id(&self, pmu: &str) -> Option<String> {
         let cpus = self.pmu_detail(pmu, "cpus").and_then(|list| parse_cpu_list(&list));
         let cpu = cpus.and_then(|cpus| cpus.first().copied()).unwrap_or(0);
-        self.text(format!("sys/devices/system/cpu/cpu{cpu}/regs/identification/midr_el1")).or_else(|| {
+        self.text(format!("{CPUS}/cpu{cpu}/regs/identification/midr_el1")).or_else(|| {
             let info = self.first_cpu_info();
             let [family, model, stepping] =
                 ["cpu family", "model", "stepping"].map(|key| leading_number::<u32>(&info, key));
@@ -16,15 +16,10 @@ impl Machine {
         })
     }
 
-    /// A file of a PMU, such as `identifier` or `caps/slots`.
-    pub fn pmu_detail(&self, pmu: &str, file: &str) -> Option<String> {
-        self.text(format!("{DEVICES}/{pmu}/{file}"))
-    }
-
     /// Whether a core runs several threads.
     pub fn has_smt(&self) -> bool {
-        self.text("sys/devices/system/cpu/smt/active").map(|active| active == "1").unwrap_or_else(|| {
-            let threads = self.text("sys/devices/system/cpu/cpu0/topology/thread_siblings_list");
+        self.text(format!("{CPUS}/smt/active")).map(|active| active == "1").unwrap_or_else(|| {
+            let threads = self.text(format!("{CPUS}/cpu0/topology/thread_siblings_list"));
             threads.is_some_and(|list| list.contains([',', '-']))
         })
     }

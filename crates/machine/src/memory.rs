@@ -1,5 +1,6 @@
 //! What a machine has for sampling loads and stores, and where its memory is.
 
+use crate::cpus::NODES;
 use crate::{Machine, Pmu};
 
 /// The hardware that tells a sampled access's address, latency and source.
@@ -33,7 +34,6 @@ impl Machine {
 
     /// The size of a block of physical memory, and each node's blocks. It takes memory hotplug.
     pub fn memory_blocks(&self) -> Option<(u64, Vec<NodeBlocks>)> {
-        const NODES: &str = "sys/devices/system/node";
         let size = u64::from_str_radix(&self.text("sys/devices/system/memory/block_size_bytes")?, 16).ok()?;
         let numbered = |directory: &str, prefix: &str| -> Vec<u32> {
             self.names(directory).iter().filter_map(|name| name.strip_prefix(prefix)?.parse().ok()).collect()

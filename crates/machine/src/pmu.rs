@@ -50,8 +50,13 @@ impl Machine {
         self.pmu_names().into_iter().filter_map(numbered).collect()
     }
 
+    /// A file of a PMU, such as `identifier` or `caps/slots`.
+    pub fn pmu_detail(&self, pmu: &str, file: &str) -> Option<String> {
+        self.text(format!("{DEVICES}/{pmu}/{file}"))
+    }
+
     pub fn pmu(&self, name: &str) -> Option<Pmu> {
-        let cpus = |file| parse_cpu_list(&self.text(format!("{DEVICES}/{name}/{file}"))?);
+        let cpus = |file| parse_cpu_list(&self.pmu_detail(name, file)?);
         let id = self.number(format!("{DEVICES}/{name}/type"))?;
         let partial = |cpus: &Vec<u32>| self.online_cpus().iter().flatten().any(|cpu| !cpus.contains(cpu));
         let reach = match (cpus("cpus"), cpus("cpumask")) {
@@ -67,10 +72,14 @@ impl Machine {
             || (!name.starts_with("uncore_") && self.path(format!("{DEVICES}/{name}/cpus")).exists())
     }
 
+    /// Sorted.
+    pub fn core_pmu_names(&self) -> Vec<String> {
+        self.pmu_names().into_iter().filter(|name| self.is_core_pmu(name)).collect()
+    }
+
     /// The PMU of each kind of core that is online, in the order of their CPUs. Empty unless there are several.
     pub fn core_types(&self) -> Vec<Pmu> {
-        let names = self.pmu_names().into_iter().filter(|name| self.is_core_pmu(name));
-        let mut types: Vec<(u32, Pmu)> = names
+        let mut types: Vec<(u32, Pmu)> = (self.core_pmu_names().into_iter())
             .filter_map(|name| self.pmu(&name))
             .filter_map(|pmu| match &pmu.reach {
                 Reach::CoreType(cpus) => Some((*cpus.first()?, pmu)),

@@ -25,7 +25,7 @@ pub(crate) struct Core {
 
 impl Core {
     pub fn all(machine: &Machine) -> Vec<Core> {
-        let names = machine.pmu_names().into_iter().filter(|name| machine.is_core_pmu(name));
+        let names = machine.core_pmu_names().into_iter();
         let core = |pmu: Pmu| Core {
             design: match machine.term_format(&pmu, "event") {
                 _ if !pmu.name.starts_with("cpu") => Design::Arm,

@@ -123,8 +123,8 @@ impl<'a> Reader<'a> {
 
 /// Each id of the machine's CPUs, with the PMU of events that name none. Only Arm's core types have an id each.
 fn cores(machine: &Machine) -> Vec<(String, String)> {
-    let mut pmus = machine.pmu_names();
-    pmus.retain(|pmu| machine.is_core_pmu(pmu) && !pmu.starts_with("cpu_"));
+    let mut pmus = machine.core_pmu_names();
+    pmus.retain(|pmu| !pmu.starts_with("cpu_"));
     if pmus.is_empty() {
         pmus.push("cpu".to_owned());
     }

@@ -76,7 +76,7 @@ impl Machine {
         Kernel {
             lockdown: modes.split(['[', ']']).nth(1).filter(|mode| *mode != "none").map(str::to_owned),
             kptr_restrict: self.number("proc/sys/kernel/kptr_restrict").unwrap_or(0),
-            nmi_watchdog: self.number("proc/sys/kernel/nmi_watchdog") == Some(1),
+            nmi_watchdog: self.has_nmi_watchdog(),
             bpf: Some(self.path("proc/sys/kernel/unprivileged_bpf_disabled").exists()),
             ..self.kernel_identity()
         }
