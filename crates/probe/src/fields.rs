@@ -43,6 +43,13 @@ impl Target {
         Ok(work(Frame { site, processor: self.known_processor()?, statics: &statics }))
     }
 
+    /// Whether the function has yet to store one of its parameters where it is looked for.
+    pub(crate) fn has_early_parameter(&self, site: Site) -> Result<bool> {
+        self.with_frame(site, |frame| {
+            site.code.parameters().into_iter().any(|parameter| frame.is_early(parameter))
+        })
+    }
+
     /// Moves a function's entry past the instructions that store its parameters, where those are looked for in
     /// their slots.
     pub(crate) fn skip_prologue(&self, point: &mut Point) {
@@ -52,9 +59,7 @@ impl Target {
         else {
             return;
         };
-        let early = self.with_frame(site, |frame| {
-            site.code.parameters().into_iter().any(|parameter| frame.is_early(parameter))
-        });
+        let early = self.has_early_parameter(site);
         let marked = site.code.prologue_end().filter(|_| early == Ok(true));
         let usual = || site.code.second_row().filter(|_| self.is_program() && !site.code.looks_optimized());
         point.address = marked.or_else(usual).unwrap_or(site.address);

@@ -64,9 +64,7 @@ impl Target {
         };
         // A probe that asks for a variable moves past the prologue.
         let mut moved = Point { address: site.address, name: String::new(), site: Some(site), marker: None };
-        if self.with_frame(site, |frame| {
-            site.code.parameters().into_iter().any(|parameter| frame.is_early(parameter))
-        })? {
+        if self.has_early_parameter(site)? {
             self.skip_prologue(&mut moved);
         }
         let site = moved.site.unwrap_or(site);
