@@ -6,7 +6,7 @@ use ferf_abi::Attr;
 use ferf_abi::attr::pmu;
 
 use crate::facts::FAULT;
-use crate::{Cause, Facts, Machine};
+use crate::{Cause, Facts};
 
 /// A fault that this machine may have.
 pub struct Fault {
@@ -153,18 +153,14 @@ impl Facts {
         Some(Fault { cause, dangerous, touches: on_cores })
     }
 
+    /// It needs only the kernel's release and architecture.
+    pub(crate) fn may_have_faults(&self) -> bool {
+        self.is_arm() || ERRATA.iter().any(|erratum| erratum.kernels.contains(&self.kernel.version()))
+    }
+
     pub fn faults(&self) -> Vec<Fault> {
         let known =
             ERRATA.iter().filter(|_| self.core_pmu().is_some()).filter_map(|erratum| erratum.fault(self));
         self.earlier_fault().into_iter().chain(known).collect()
-    }
-}
-
-impl Machine {
-    /// For every start of a counter, so an x86 kernel that is newer than the table costs one small file.
-    pub fn faults(&self) -> Vec<Fault> {
-        let brief = Facts { kernel: self.kernel_identity(), ..Facts::default() };
-        let listed = ERRATA.iter().any(|erratum| erratum.kernels.contains(&brief.kernel.version()));
-        if listed || brief.is_arm() { self.facts().faults() } else { Vec::new() }
     }
 }

@@ -62,7 +62,7 @@ impl Kernel {
 }
 
 impl Machine {
-    pub(crate) fn kernel_identity(&self) -> Kernel {
+    pub(super) fn kernel_identity(&self) -> Kernel {
         Kernel {
             release: self.text("proc/sys/kernel/osrelease").unwrap_or_default(),
             architecture: rustix::system::uname().machine().to_string_lossy().into_owned(),
