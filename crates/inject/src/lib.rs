@@ -1,8 +1,8 @@
-//! Copying a recording, with build ids and generated code added.
+//! Copying a recording, with build ids, generated code or a hardware trace's samples added.
 //!
 //! The caller fills in [`Options`] and calls [`inject`]. A session reads the input first if the additions depend on
-//! its samples or its dumps, and the records are then copied in stored order. The input is never changed, and an
-//! output file gets its name only when it is whole. What the user should hear goes to a callback as a [`Notice`].
+//! its samples, its dumps or its trace, and the records are then copied in stored order. The input is never changed, and
+//! an output file gets its name only when it is whole. What the user should hear goes to a callback as a [`Notice`].
 
 mod build_ids;
 mod copy;

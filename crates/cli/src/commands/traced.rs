@@ -1,4 +1,4 @@
-//! What `sched`, `kmem` and `lock` share: their subcommands, and recording a set of tracepoints.
+//! What `sched`, `kmem` and `lock` share: flags, and recording a set of tracepoints.
 
 use std::ffi::OsString;
 use std::process::ExitCode;

@@ -16,7 +16,7 @@ fn path(object: &Object) -> String {
     String::from_utf8_lossy(&object.path).into_owned()
 }
 
-/// The first three, and how many more there are.
+/// Unless it is `verbose`, only the first three, and how many more there are.
 pub fn listed(items: impl ExactSizeIterator<Item = impl ToString>, verbose: bool) -> String {
     let more = if verbose { 0 } else { items.len().saturating_sub(3) };
     let named = items.len() - more;

@@ -1,4 +1,4 @@
-//! Reading the recordings that a subcommand's operands name.
+//! Reading several recordings, each by itself, as `diff` does.
 
 use std::path::{Path, PathBuf};
 

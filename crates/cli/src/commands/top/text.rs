@@ -24,7 +24,7 @@ const KEYS: &str = "\nMapped keys:\n\
 pub struct Text {
     pub source: Source,
     pub entries: Option<usize>,
-    /// Whether standard input is not a command's.
+    /// Whether keys are read from standard input, which otherwise is the command's.
     pub keys: bool,
 }
 
