@@ -8,6 +8,7 @@ mod edit;
 mod file;
 mod syntax;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, io};
@@ -87,18 +88,18 @@ impl Config {
             line,
             why,
         }));
-        for syntax::Assignment { name, value, line, .. } in parsed.assignments {
-            let setting = Setting { name, value, path: shared.clone(), line };
-            let same_section =
-                |other: &Setting| other.name.split('.').next() == setting.name.split('.').next();
-            match self.settings.iter().position(|other| other.name.eq_ignore_ascii_case(&setting.name)) {
-                Some(index) => self.settings[index] = setting,
-                None => {
-                    let last = self.settings.iter().rposition(same_section);
-                    self.settings.insert(last.map_or(self.settings.len(), |last| last + 1), setting);
-                }
-            }
+        let added = parsed.assignments.into_iter().map(|syntax::Assignment { name, value, line, .. }| {
+            Setting { name, value, path: shared.clone(), line }
+        });
+        // Each name's place: that of its section's first setting, and then its own first one.
+        let (mut sections, mut by_name) = (BTreeMap::new(), BTreeMap::new());
+        for (index, setting) in self.settings.drain(..).chain(added).enumerate() {
+            let name = setting.name.to_ascii_lowercase();
+            let section = *sections.entry(name.split('.').next().map(str::to_owned)).or_insert(index);
+            let place = by_name.get(&name).map_or((section, index), |&(place, _)| place);
+            by_name.insert(name, (place, setting));
         }
+        self.settings.extend(BTreeMap::from_iter(by_name.into_values()).into_values());
     }
 
     pub fn get(&self, name: &str) -> Option<&Setting> {

@@ -10,13 +10,19 @@ pub(crate) const NODES: &str = "sys/devices/system/node";
 
 /// A list such as `0, 2-3`, in ascending order. CPU numbers have 16 bits in a recording.
 pub fn parse_cpu_list(text: &str) -> Option<Vec<u32>> {
-    let mut cpus = std::collections::BTreeSet::new();
+    let mut ranges = Vec::new();
     for item in text.split(',').map(str::trim).filter(|item| !item.is_empty()) {
         let (first, last) = item.split_once('-').unwrap_or((item, item));
         let (first, last) = (first.trim().parse::<u16>().ok()?, last.trim().parse::<u16>().ok()?);
-        (first <= last).then(|| cpus.extend(u32::from(first)..=u32::from(last)))?;
+        (first <= last).then(|| ranges.push((u32::from(first), u32::from(last))))?;
     }
-    Some(cpus.into_iter().collect())
+    // A list can repeat a long range many times, so each CPU is visited only once.
+    ranges.sort_unstable();
+    let mut cpus = Vec::new();
+    for (first, last) in ranges {
+        cpus.extend(cpus.last().map_or(first, |known| first.max(known + 1))..=last);
+    }
+    Some(cpus)
 }
 
 /// Where a CPU is, with the lists of the CPUs that share its socket, die and core. Unknown ids are -1.

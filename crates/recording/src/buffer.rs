@@ -5,11 +5,14 @@ use std::io;
 use std::ops::{Deref, Range};
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use ferf_abi::{Kind, Record, Short};
 use ferf_mapping::{Content, Mapped};
 
 use crate::Error;
+
+static HELD: AtomicUsize = AtomicUsize::new(0);
 
 enum Storage {
     Mapped(Mapped),
@@ -32,7 +35,13 @@ impl Buffer {
     }
 
     pub(crate) fn owned(bytes: Vec<u8>, path: Arc<Path>, origin: u64, decompressed: bool) -> Buffer {
+        HELD.fetch_add(bytes.len(), Ordering::Relaxed);
         Buffer { storage: Storage::Owned(bytes), path, origin, decompressed }
+    }
+
+    /// The memory that the buffers of all recordings take.
+    pub(crate) fn held() -> usize {
+        HELD.load(Ordering::Relaxed)
     }
 
     /// Records that were made from this buffer's.
@@ -68,6 +77,14 @@ impl Buffer {
     pub fn release(&self, range: Range<usize>) {
         if let Storage::Mapped(map) = &self.storage {
             map.release(range);
+        }
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if let Storage::Owned(bytes) = &self.storage {
+            HELD.fetch_sub(bytes.len(), Ordering::Relaxed);
         }
     }
 }

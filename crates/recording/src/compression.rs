@@ -1,9 +1,14 @@
 //! `PERF_RECORD_COMPRESSED` and `COMPRESSED2`: one zstd stream, cut into records at arbitrary places.
 
 use std::io;
+use std::path::Path;
+use std::sync::LazyLock;
 
 use ferf_abi::{Encoder, Kind, Record, Short};
+use rustix::process::{Resource, getrlimit};
 use zstd::stream::raw::{self, InBuffer, Operation, OutBuffer};
+
+use crate::{Buffer, Error};
 
 /// `PERF_COMP_ZSTD`.
 pub(crate) const ZSTD: u32 = 1;
@@ -12,7 +17,28 @@ pub(crate) const ZSTD: u32 = 1;
 pub(crate) const PIECE: usize = 60 << 10;
 
 /// The most that one record may unpack to. perf packs at most one ring's content, which is under 1 GiB.
-const LIMIT: usize = 1 << 30;
+const LARGEST: u64 = 1 << 30;
+
+/// The most that may be unpacked and not yet used up. No ratio could tell a bomb: copies of stacks shrink 3,000 times.
+static MOST_HELD: LazyLock<u64> = LazyLock::new(|| {
+    let machine = rustix::system::sysinfo();
+    let memory = machine.totalram as u64 * u64::from(machine.mem_unit);
+    (memory / 4 * 3).min(getrlimit(Resource::As).current.unwrap_or(u64::MAX) / 2)
+});
+
+/// How many bytes the next record may unpack to.
+pub(crate) fn room() -> usize {
+    MOST_HELD.saturating_sub(Buffer::held() as u64).min(LARGEST) as usize
+}
+
+/// The error for a record that [`room`] was too little for.
+pub(crate) fn overflow(path: &Path, room: usize) -> Error {
+    let what = match room as u64 {
+        LARGEST => "one record unpacks to more than 1 GiB".to_owned(),
+        _ => format!("more than {} MiB of it would be unpacked at once", *MOST_HELD >> 20),
+    };
+    Error::TooLarge { path: path.into(), what, fix: "record without -z, or read it with more memory" }
+}
 
 pub(crate) fn payload<'a>(record: &Record<'a>) -> Result<&'a [u8], Short> {
     let mut c = record.body();
@@ -29,17 +55,18 @@ impl Decompressor {
         raw::Decoder::new().map(Decompressor)
     }
 
-    pub fn unpack(&mut self, payload: &[u8], out: &mut Vec<u8>) -> io::Result<()> {
+    /// Returns whether the content fitted into `room` bytes.
+    pub fn unpack(&mut self, payload: &[u8], out: &mut Vec<u8>, room: usize) -> io::Result<bool> {
         let (mut input, start) = (InBuffer::around(payload), out.len());
         loop {
-            out.reserve(4 * payload.len() + 1024);
             let filled = out.len();
+            out.reserve_exact(filled.max(4 * payload.len() + 1024).min(start + room + 1 - filled));
             self.0.run(&mut input, &mut OutBuffer::around_pos(out, filled))?;
             if input.pos() == payload.len() && out.len() < out.capacity() {
-                return Ok(());
+                return Ok(true);
             }
-            if out.len() - start > LIMIT {
-                return Err(io::Error::other("it unpacks to more than 1 GiB"));
+            if out.len() - start > room {
+                return Ok(false);
             }
         }
     }

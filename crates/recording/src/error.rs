@@ -16,6 +16,8 @@ pub enum Error {
     Foreign { path: PathBuf, kind: &'static str, fix: &'static str },
     #[error("{} is damaged at offset {offset:#x}: {what}\n   fix: copy or record it again", path.display())]
     Damaged { path: PathBuf, offset: u64, what: String },
+    #[error("{} is past a limit: {what}\n   fix: {fix}", path.display())]
+    TooLarge { path: PathBuf, what: String, fix: &'static str },
 }
 
 /// A reason why a recording that can be read may lack something.

@@ -14,8 +14,8 @@ use ferf_abi::{
 use ferf_tracepoints::{Format, KernelStrings, Machine};
 use foldhash::HashMap;
 
-use crate::Feature;
 use crate::feature::{Group, id};
+use crate::{Buffer, Error, Feature};
 
 /// One event of a recording.
 #[derive(Clone, Debug)]
@@ -81,6 +81,9 @@ impl BuildIdEntry {
 
 /// A place among the formats of the tracing data, and that format once an event has needed it.
 type StoredFormat = (usize, OnceLock<Option<Arc<Format>>>);
+
+/// A kernel has some thousands of tracepoints, and `stat` can count each event once for each cgroup.
+const MOST_EVENTS: usize = 1 << 14;
 
 const ID_SLOTS: usize = 2048;
 
@@ -159,11 +162,14 @@ impl Metadata {
         } else {
             &[]
         };
-        let mut groups = Vec::new();
+        let led =
+            listed.iter().rev().filter(|group| group.len > 1).map(|group| (group.leader as usize, group));
+        let (by_leader, mut groups) = (HashMap::from_iter(led), Vec::new());
         let mut start = 0;
         while start < self.events.len() {
-            let group = listed.iter().find(|group| group.leader as usize == start && group.len > 1);
-            let end = self.events.len().min(start + group.map_or(1, |group| group.len as usize));
+            let group = by_leader.get(&start).copied();
+            let end =
+                self.events.len().min(start.saturating_add(group.map_or(1, |group| group.len as usize)));
             groups.push((group, start..end));
             start = end;
         }
@@ -181,6 +187,19 @@ impl Metadata {
             }
         }
         self.decoded = first..self.events.len();
+    }
+
+    /// `buffer` is what the latest addition came from.
+    pub(crate) fn check_limits(&self, buffer: &Buffer) -> Result<(), Error> {
+        if self.events.len() > MOST_EVENTS {
+            let what = format!("it has more than {MOST_EVENTS} events");
+            return Err(Error::TooLarge {
+                path: buffer.path().to_path_buf(),
+                what,
+                fix: "record fewer at a time",
+            });
+        }
+        Ok(())
     }
 
     pub(crate) fn add_event(&mut self, attr: Attr, ids: Vec<u64>) {

@@ -55,9 +55,9 @@ impl Recording {
         if !main.exists() {
             return Err(Error::Foreign { path: path.into(), kind: "a directory", fix: "name a file in it" });
         }
-        let mut recording = Recording::from_file(open_owned(&main, force)?, main.into())?;
+        let mut recording = Recording::from_file(open_part(&main, force)?, main.into())?;
         for part in (0..).map(|number| path.join(format!("data.{number}"))).take_while(|part| part.exists()) {
-            let buffer = map(&open_owned(&part, force)?, part.into())?;
+            let buffer = map(&open_part(&part, force)?, part.into())?;
             recording.add_mapped(0..buffer.len(), buffer, false);
         }
         Ok(recording)
@@ -155,6 +155,7 @@ impl Recording {
                 file.damaged(start + index * entry_size, "an event's attr or ids do not fit")
             })?;
             self.metadata.add_event(attr, ids);
+            self.metadata.check_limits(file)?;
         }
         Ok(())
     }
@@ -176,6 +177,18 @@ impl Recording {
         }
         Ok(())
     }
+}
+
+/// The user has named only the directory, and an archive can put a FIFO in it, or a link to a device.
+fn open_part(path: &Path, force: bool) -> Result<File, Error> {
+    if !path.is_file() {
+        return Err(Error::Foreign {
+            path: path.into(),
+            kind: "a special file",
+            fix: "copy the directory again",
+        });
+    }
+    open_owned(path, force)
 }
 
 fn open_owned(path: &Path, force: bool) -> Result<File, Error> {

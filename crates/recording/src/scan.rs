@@ -242,8 +242,10 @@ impl Walker {
             Some(decompressor) => decompressor,
             empty => empty.insert(Decompressor::new().map_err(failed)?),
         };
-        let mut bytes = std::mem::take(&mut self.unpacked);
-        decompressor.unpack(payload, &mut bytes).map_err(failed)?;
+        let (mut bytes, room) = (std::mem::take(&mut self.unpacked), compression::room());
+        if !decompressor.unpack(payload, &mut bytes, room).map_err(failed)? {
+            return Err(compression::overflow(outer.buffer.path(), room));
+        }
         bytes.shrink_to_fit();
         let origin = outer.buffer.offset(outer.index);
         let buffer = &Arc::new(Buffer::owned(bytes, outer.buffer.path().clone(), origin, true));
@@ -280,6 +282,7 @@ fn next_record<'a>(
             return Err(buffer.damaged(index, format!("{:#x} is not a record type", record.kind.0)));
         }
         metadata.absorb(&record).map_err(|short| buffer.short(index, record.kind, short))?;
+        metadata.check_limits(buffer)?;
     }
     Ok(Some(record))
 }

@@ -84,9 +84,10 @@ impl Fleet {
             return (0..own.events.len()).collect();
         }
         let all = &mut self.metadata;
+        let mut free = std::collections::VecDeque::from_iter(0..all.events.len());
         for event in &own.events {
-            let fits = |number: &usize| is_same(&all.events[*number], event) && !numbers.contains(number);
-            let number = (0..all.events.len()).find(fits).unwrap_or(all.events.len());
+            let place = free.iter().position(|&number| is_same(&all.events[number], event));
+            let number = place.and_then(|place| free.remove(place)).unwrap_or(all.events.len());
             all.events.extend((number == all.events.len()).then(|| event.clone()));
             numbers.push(number);
         }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ferf_mapping::{Content, Mapped};
-use rustix::fs::OFlags;
+use rustix::fs::{OFlags, StatFs};
 
 use crate::Missing;
 
@@ -68,9 +68,17 @@ pub(crate) fn unreadable(path: &Path, error: &io::Error) -> Missing {
     }
 }
 
+/// Whether this is procfs, sysfs, debugfs or tracefs. Their files pass for regular ones, but can be endless, give
+/// each byte only once, or map a device's registers.
+pub(crate) fn is_kernels(system: &StatFs) -> bool {
+    matches!(system.f_type as u32, 0x9fa0 | 0x6265_6572 | 0x6462_6720 | 0x7472_6163)
+}
+
 /// Opens a regular file. A recording can name anything, and opening a FIFO or a device could block or act.
 pub(crate) fn open(path: &Path) -> Result<File, Missing> {
-    if !path.metadata().map_err(|error| unreadable(path, &error))?.is_file() {
+    if !path.metadata().map_err(|error| unreadable(path, &error))?.is_file()
+        || rustix::fs::statfs(path).is_ok_and(|system| is_kernels(&system))
+    {
         return Err(Missing::NotElf(path.into()));
     }
     let file = File::options().read(true).custom_flags(OFlags::NONBLOCK.bits() as i32).open(path);

@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 use foldhash::HashMap;
 
 use crate::elf::Elf;
-use crate::files::{self, unreadable};
+use crate::files::unreadable;
 use crate::kernel::{KALLSYMS, running_address_of};
 use crate::table::{LinkAddress, Segment};
 use crate::{FileOffset, Missing, Object, Source, loaded_module_build_id, loaded_modules};
@@ -32,7 +32,7 @@ impl Kcore {
     pub fn open() -> Result<Kcore, Missing> {
         const HEADERS: u64 = 64 << 10;
         let (path, mut headers) = (Path::new(KCORE), Vec::new());
-        let file = files::open(path)?;
+        let file = File::open(path).map_err(|error| unreadable(path, &error))?;
         (&file).take(HEADERS).read_to_end(&mut headers).map_err(|error| unreadable(path, &error))?;
         let elf = Elf::new(headers.into()).ok_or_else(|| Missing::NotElf(path.into()))?;
         let module = |(name, start, size): (String, u64, u64)| {

@@ -7,7 +7,7 @@ use ferf_abi::BuildId;
 use foldhash::HashMap;
 
 use crate::elf;
-use crate::files::{file_name, path_of, under};
+use crate::files::{self, file_name, path_of, under};
 
 /// The loaded modules: name, address and size. The address is zero where it is hidden.
 pub fn loaded_modules(root: &Path) -> Vec<(String, u64, u64)> {
@@ -35,7 +35,10 @@ pub(crate) fn module_name(path: &[u8]) -> Vec<u8> {
 /// A release's installed modules, by [`module_name`]. Their paths are those of the machine at `root`.
 pub(crate) fn module_files(root: &Path, release: &str) -> HashMap<Vec<u8>, PathBuf> {
     let directory = Path::new("/lib/modules").join(release);
-    let list = fs::read(under(root, &directory).join("modules.dep")).unwrap_or_default();
+    // The release is a recording's, so this can be any directory.
+    let Ok(list) = files::map(&under(root, &directory).join("modules.dep")) else {
+        return HashMap::default();
+    };
     let paths =
         list.split(|&byte| byte == b'\n').filter_map(|line| Some(&line[..memchr::memchr(b':', line)?]));
     paths.map(|path| (module_name(path), directory.join(path_of(path)))).collect()

@@ -196,6 +196,10 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
         let unresolved = each.fold(Unresolved::default(), Unresolved::merge);
         let shown = Shown { unresolved, lines, verbose: arguments.on("verbose") };
         reading::warnings::about_the_samples(&sessions[member], &shown);
+        let (session, only_samples) = (&sessions[member], !dump && options.records.is_empty());
+        if only_samples && session.tally().samples() == 0 && session.decoded().is_none() {
+            crate::terminal::warn("the recording has no samples");
+        }
     });
     Ok(reading::finish(sessions))
 }

@@ -29,6 +29,7 @@ mod jit;
 mod jit_runtimes;
 mod kmem;
 mod library;
+mod limits;
 mod lock;
 mod manual;
 mod mem_record;
@@ -56,6 +57,7 @@ mod symbols;
 mod top;
 mod trace;
 mod traces;
+mod untrusted;
 mod unwinding;
 
 use ferf_testkit::output::{Agreement, SEPARATOR, compare_reports, compare_scripts};

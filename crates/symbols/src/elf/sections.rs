@@ -44,6 +44,8 @@ impl Section {
 }
 
 fn inflate(decoder: impl Read, packed: usize, size: u64) -> Option<Vec<u8>> {
+    // DWARF's offsets have 32 bits, and a small section can unpack to any size.
+    let size = u64::from(u32::try_from(size).ok()?);
     // The stated size is believed only as far as it is likely.
     let mut bytes = Vec::with_capacity(usize::try_from(size).ok()?.min(packed.saturating_mul(32)) + 1);
     (decoder.take(size).read_to_end(&mut bytes).ok()? as u64 == size).then_some(bytes)
@@ -138,5 +140,17 @@ impl Elf {
         // DWARF 5's form: a version, whether this is itself the shared file, and the name.
         let link = self.section(".debug_sup").filter(|link| link.get(2) == Some(&0))?;
         Some((path_of(until_nul(&link[3..])).into(), None))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_section_that_claims_4_gib_is_not_unpacked() {
+        let mut endless = std::io::repeat(0).take(1 << 20);
+        assert_eq!((inflate(&mut endless, 100, 1 << 32), endless.limit()), (None, 1 << 20));
+        assert_eq!(inflate(endless, 100, 5), Some(vec![0; 5]));
     }
 }

@@ -72,7 +72,10 @@ impl Locator {
             }
         };
         let owner = found.file.metadata().map_err(|error| files::unreadable(&found.path, &error))?.uid();
-        if !search.trust_all && owner != 0 && owner != rustix::process::geteuid().as_raw() {
+        // Another user's link could choose among the files that are trusted.
+        let namer = found.path.symlink_metadata().map_or(owner, |status| status.uid());
+        let is_other = |user| user != 0 && user != rustix::process::geteuid().as_raw();
+        if !search.trust_all && (is_other(owner) || is_other(namer)) {
             return Err(Missing::Untrusted(found.path));
         }
         Ok(found)
@@ -128,7 +131,10 @@ fn open_regular(root: &OwnedFd, path: &Path) -> io::Result<File> {
             opened => opened,
         }
     };
-    if FileType::from_raw_mode(rustix::fs::fstat(open(OFlags::PATH)?)?.st_mode) != FileType::RegularFile {
+    let handle = open(OFlags::PATH)?;
+    if FileType::from_raw_mode(rustix::fs::fstat(&handle)?.st_mode) != FileType::RegularFile
+        || rustix::fs::fstatfs(&handle).is_ok_and(|system| files::is_kernels(&system))
+    {
         return Err(io::ErrorKind::InvalidInput.into());
     }
     Ok(open(OFlags::NONBLOCK)?.into())

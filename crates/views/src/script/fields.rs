@@ -116,7 +116,7 @@ const NEEDS: &[(Fields, u64, &str)] = &[
 /// one that they lack gives perf's error line, which programs match.
 pub fn fields_for(
     event: &Event,
-    all: &[Event],
+    sampled_by_any: u64,
     selections: &[Selection],
     call_chains: bool,
     traced: bool,
@@ -152,9 +152,8 @@ pub fn fields_for(
     }
     for &(field, needed, attribute) in NEEDS.iter().filter(|(_, needed, _)| !event.attr.samples(*needed)) {
         // Branch stacks are commonly on one event of several, and each kind of sample from a trace has its own fields.
-        let elsewhere =
-            Fields::BRANCHES.has(field) && all.iter().any(|other| other.attr.samples(sampled::BRANCH_STACK));
-        let traced = traced && all.iter().any(|other| other.attr.samples(needed));
+        let elsewhere = Fields::BRANCHES.has(field) && sampled_by_any & sampled::BRANCH_STACK != 0;
+        let traced = traced && sampled_by_any & needed != 0;
         if traced && field == Fields::ADDR && asked.has(field) {
             // The others show 0, so that the columns are perf's.
             continue;

@@ -88,10 +88,11 @@ impl Script {
     pub fn new(options: Options, scene: &Scene) -> Result<Script, String> {
         let metadata = scene.metadata;
         let width = metadata.events.iter().map(|event| event.name.len()).max().unwrap_or(0);
+        let sampled_by_any = metadata.events.iter().fold(0, |all, event| all | event.attr.sample_type);
         let layouts = metadata.events.iter().map(|event| {
             let fields = fields::fields_for(
                 event,
-                &metadata.events,
+                sampled_by_any,
                 &options.selections,
                 options.call_chains,
                 metadata.trace.is_some(),
