@@ -202,5 +202,9 @@ proptest! {
                 prop_assert_eq!(&digest(before, input), &expected, "{} {} {}", before, line, input);
             }
         }
+        for line in ["diff plain packed", "data convert -i plain --to-pprof -"] {
+            let [one, five] = [1, 5].map(|threads| scratch.out(&format!("RAYON_NUM_THREADS={threads} ferf {line} | cksum")));
+            prop_assert_eq!(one, five, "{}", line);
+        }
     }
 }
