@@ -31,9 +31,11 @@ pub fn until(condition: &str) -> String {
 }
 
 impl Scratch {
-    /// `ferf` is the binary to put first on the path.
+    /// `ferf` is the binary to put first on the path. The directory outlives the test if `FERF_KEEP` is set.
     pub fn new(ferf: &str) -> Scratch {
-        let scratch = Scratch { directory: Arc::new(TempDir::new().unwrap()), board: None };
+        let mut directory = TempDir::new().unwrap();
+        directory.disable_cleanup(std::env::var_os("FERF_KEEP").is_some());
+        let scratch = Scratch { directory: Arc::new(directory), board: None };
         fs::set_permissions(scratch.path(""), fs::Permissions::from_mode(0o777)).unwrap();
         fs::create_dir(scratch.path("bin")).unwrap();
         std::os::unix::fs::symlink(ferf, scratch.path("bin/ferf")).unwrap();

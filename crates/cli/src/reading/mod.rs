@@ -206,6 +206,9 @@ fn stopped(why: Stopped<std::io::Error>) -> anyhow::Error {
 
 /// Ends a subcommand that succeeded. Freeing a large profile piece by piece would take longer than exiting.
 pub fn finish<T>(leftovers: T) -> std::process::ExitCode {
-    std::mem::forget(leftovers);
+    // A fuzz target runs one subcommand after another.
+    if !cfg!(fuzzing) {
+        std::mem::forget(leftovers);
+    }
     std::process::ExitCode::SUCCESS
 }
