@@ -179,7 +179,7 @@ void *mmap(void *address, size_t len, int protection, int flags, int fd, off_t o
     if (!event) {
         return (void *)syscall(SYS_mmap, address, len, protection, flags, fd, offset);
     }
-    void *memory = (void *)syscall(SYS_mmap, NULL, len, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
+    void *memory = (void *)syscall(SYS_mmap, 0L, len, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
     if (offset) {
         return map_area(fd, len, protection, offset, memory);
     }

@@ -10,7 +10,7 @@ long reader(void) { return counters.read; }
 void writer(void) { counters.written++; }
 long take_the_turn_with_a_locked_instruction(void) { return __sync_fetch_and_add(&turn, 1); }
 
-void *work(void *writes) {
+void *work(void *writes) { /* cppcheck-suppress constParameter ; pthread_create fixes the type */
     for (int round = 0; round < 1000000; round++) {
         writes ? writer() : (void)reader();
         take_the_turn_with_a_locked_instruction();
