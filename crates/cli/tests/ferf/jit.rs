@@ -116,15 +116,20 @@ fn a_dump_is_followed_through_a_pipe_and_into_a_child() {
 #[test]
 fn the_dump_of_a_process_that_was_running_already_is_read() {
     needs!(Events);
-    let scratch = with_jit();
-    scratch.ok(&format!(
-        "mkfifo go; ./jit dump late < go > ready & pid=$!; exec 3> go; {}
-         ferf record -N -o perf.data {FAST} -p $pid -- sh -c \"echo >&3; tail -s 0.02 --pid $pid -f /dev/null\"",
-        until("test -s ready")
-    ));
-    let names = names(&scratch, "ferf script");
-    // The clocks can be some milliseconds apart, and only the later rounds tell by how much.
-    are_right(&names, 14, 10);
+    let attach = |flags: &str| {
+        let scratch = with_jit();
+        scratch.ok(&format!(
+            "mkfifo go; ./jit dump late < go > ready & pid=$!; exec 3> go; {}
+             ferf record -N -o perf.data {flags} {FAST} -p $pid -- sh -c \"echo >&3; tail -s 0.02 --pid $pid -f /dev/null\"",
+            until("test -s ready")
+        ));
+        names(&scratch, "ferf script")
+    };
+    are_right(&attach("-k 1"), 14, 0);
+    // On the kernel's own clock, how many samples get a neighbour's name depends on the machine's drift since its boot.
+    let drifting = attach("");
+    assert!(drifting.iter().all(|(_, got)| got != "[unknown]"), "{drifting:?}");
+    assert!(drifting.iter().any(|(right, got)| right == "beta" && got == "beta"), "{drifting:?}");
 }
 
 #[test]

@@ -28,7 +28,7 @@ fn a_command_may_finish_its_work_after_ctrl_c() {
     std::fs::write(scratch.path("work"), script).unwrap();
     let line = format!("exec ferf stat -x';' -o out -e {WRITES} sh work");
     scratch.run(&format!(
-        "{{ {}; printf '\\3'; {}; }} | SHELL=/bin/sh script -qc \"{line}\" /dev/null",
+        "{{ {}; printf '\\3'; {}; }} | env --default-signal=INT SHELL=/bin/sh script -qc \"{line}\" /dev/null",
         until("test -e ready"),
         until("grep mem: out")
     ));

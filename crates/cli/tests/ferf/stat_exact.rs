@@ -114,7 +114,8 @@ fn a_thread_is_counted_alone_and_children_only_if_inherited() {
 fn control_commands_and_intervals_lose_no_count() {
     needs!(Events);
     let scratch = with_counted();
-    let steps = "tell() { echo $1 > ctl; head -c 5 ack > /dev/null; }; ./counted write 1; tell enable; ./counted write 20; \
+    // The shell itself reads the answer, because the kernel can miss a task that forks during the switch.
+    let steps = "tell() { echo $1 > ctl; read -r _ < ack; }; ./counted write 1; tell enable; ./counted write 20; \
                  tell disable; ./counted write 300; tell enable; ./counted write 4000";
     let ran = scratch.ok(&format!(
         "mkfifo ctl ack; ferf stat -x';' -D -1 --control fifo:ctl,ack -e {WRITES} sh -c '{steps}'"
