@@ -41,10 +41,13 @@ fn recorded_for_host(line: &str) -> Scratch {
 /// Runs what follows as a user without privileges.
 const AS_USER: &str = "setpriv --reuid 1234 --regid 1234 --clear-groups";
 
-/// Starts a script with `kernel.perf_event_paranoid` at `level`, and with `./own` as a ferf that any user can run.
+/// Makes `./own` a ferf that any user can run. All cases share one copy, because the guest's files are in its RAM.
+const OWN: &str = "test -e /tmp/own || cp -L bin/ferf /tmp/own; ln -f /tmp/own own;";
+
+/// Starts a script with `kernel.perf_event_paranoid` at `level`, and with [`OWN`].
 fn paranoid(level: i32) -> String {
     let setting = "/proc/sys/kernel/perf_event_paranoid";
-    format!("trap 'echo 3 > {setting}' EXIT; echo {level} > {setting}; test -e own || cp -L bin/ferf own;")
+    format!("trap 'echo 3 > {setting}' EXIT; echo {level} > {setting}; {OWN}")
 }
 
 /// Defines `inside CGROUP COMMAND...`, which makes the cgroup if need be.

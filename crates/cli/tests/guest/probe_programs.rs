@@ -111,7 +111,7 @@ fn a_command_that_fails_leaves_none_of_its_probes() {
     guest.fails("ferf probe -x exact -a f_1x -a f_1x", 239, "already exists");
     guest.fails("ferf stat -e uprobe:exact:f_1x -e nonesuch true", 129, "unknown event");
     guest.fails("ferf probe -d nonesuch", 254, "does not hit any event");
-    guest.fails(&format!("cp -L bin/ferf own; {} ./own probe -x exact f_1x", crate::AS_USER), 243, "fix:");
+    guest.fails(&format!("{} {} ./own probe -x exact f_1x", crate::OWN, crate::AS_USER), 243, "fix:");
     assert!(guest.ok("ferf probe -n -x exact f_1x").err.contains("probe_exact:f_1x"));
     assert_eq!(guest.out(TABLES), "");
     let names = guest.out(&format!("{TIDY} cp exact twin; ferf probe -q -x exact main -x twin main; ferf probe -qf $PWD/exact main; ferf probe -n -d '*' 2>/dev/null; ferf probe -l"));
