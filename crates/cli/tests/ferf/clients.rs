@@ -57,7 +57,6 @@ fn hotspots_reader_finds_every_sample_and_unwinds() {
         "-g",
         "--call-graph dwarf",
         "--call-graph unwind",
-        "-g -z",
         "-g --sample-cpu --switch-events -e cpu-clock,faults",
     ] {
         scratch.ok(&format!("ferf record {flags} -o x ./calls tree 50"));

@@ -91,7 +91,7 @@ fn other_machines_recordings_keep_all_their_samples() {
     let scratch = scratch();
     for path in scratch.out(&format!("ls '{}'/perf.data.*", needs::recordings().display())).lines() {
         let input = format!("'{path}' -f");
-        let samples = count(&scratch, "ferf", &input);
+        let samples = count(&scratch, "ferf", &format!("{input} --no-itrace"));
         for format in FORMATS {
             let err = scratch.ok(&format!("{CONVERT} --to-{format} {format} -i {input}")).err;
             assert!(
