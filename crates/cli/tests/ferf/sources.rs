@@ -25,9 +25,14 @@ pub fn assert_has_sources(scratch: &Scratch, ferf: &str, flags: &str) {
 fn inlined_functions_and_lines_are_perfs() {
     needs!(Perf);
     let scratch = with_stacks("");
-    scratch.ok(&format!(
-        "{PERF_RECORD} -e cpu-clock:u -F 500 --call-graph dwarf -o perf.data ./stacks tree 100"
-    ));
+    // perf hides a whole row from `-S` if its first sample is elsewhere, as in the loader.
+    let starts_in_spin = |_| {
+        scratch.ok(&format!(
+            "{PERF_RECORD} -e cpu-clock:u -F 500 --call-graph dwarf -o perf.data ./stacks tree 100"
+        ));
+        scratch.out("perf script -G -F ip,sym").split_whitespace().nth(1) == Some("spin")
+    };
+    assert!((0..20).any(starts_in_spin), "no recording starts in `spin`");
     // perf takes some of the C library's functions for inlined, so only the program's own frames are compared.
     let own = "--max-stack 4 -S spin";
     for flags in [
