@@ -77,9 +77,10 @@ fn each_of_perfs_flags_is_listed_and_is_there_or_refused_by_name() {
             }
             for typed in [Some(&**flag), *letter].into_iter().flatten().filter(|_| absent.contains(flag)) {
                 // The unknown flag keeps anything from running.
-                let said = host.run(&format!("ferf {name} {typed} --unknown-flag --unknown-flag")).err;
-                if !said.contains(typed) || !said.contains("does not have yet") {
-                    wrong.push(format!("{name} {typed} is not refused by name: {said}"));
+                let ran = host.run(&format!("ferf {name} {typed} --unknown-flag --unknown-flag"));
+                let (code, said) = (ran.status.code(), ran.err);
+                if code != Some(129) || !said.contains(typed) || !said.contains("does not have yet") {
+                    wrong.push(format!("{name} {typed} is not refused by name ({code:?}): {said}"));
                 }
             }
         }
