@@ -79,6 +79,12 @@ impl CpuMode {
         }
     }
 
+    /// Going by the address alone: the kernel has the upper half of the address space.
+    #[inline]
+    pub fn of_address(address: u64) -> CpuMode {
+        if address >> 63 == 0 { CpuMode::User } else { CpuMode::Kernel }
+    }
+
     /// `PERF_CONTEXT_MAX`: call chain entries from here up are markers, not addresses.
     pub const FIRST_MARKER: u64 = -4095i64 as u64;
 

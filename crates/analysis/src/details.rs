@@ -143,7 +143,7 @@ impl Details {
     /// An end of a branch, which can be in the kernel or in user space whatever the sample is in.
     #[inline]
     pub fn end(&mut self, frames: &mut Frames, scene: &Scene, thread: &Thread, address: u64) -> Point {
-        let likely = if address >> 63 == 0 { CpuMode::User } else { CpuMode::Kernel };
+        let likely = CpuMode::of_address(address);
         self.points.get_or_insert_default().get(thread, (likely, address, 0), || {
             let step = Step::at(scene.mode_of(thread, address), address);
             let wanted = self.keys.iter().any(|key| matches!(key, BranchAddress(_)));

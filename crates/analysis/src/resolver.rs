@@ -1,7 +1,6 @@
 //! Each sample's stack of functions, for a caller that keeps no profile.
 
-use ferf_abi::CpuMode;
-use ferf_samples::{Hit, ObjectId, Scene, Step, Unresolved, Walk, Walker};
+use ferf_samples::{Hit, ObjectId, Scene, Unresolved, Walk, Walker};
 use ferf_symbols::Source;
 
 use crate::frames::Frames;
@@ -46,8 +45,7 @@ impl Resolver {
     #[inline]
     pub fn resolve(&mut self, scene: &Scene, hit: &Hit) -> (FrameId, &[FrameId]) {
         let Resolver { walker, frames, stack, unresolved } = self;
-        let own =
-            frames.sampled(scene, hit.thread, Step::at(CpuMode::from_misc(hit.sample.misc), hit.sample.ip));
+        let own = frames.sampled(scene, hit.thread, hit.step());
         let steps = walker.walk(scene, hit);
         steps.iter().for_each(|&step| frames.prefetch(hit.thread, step));
         stack.clear();

@@ -4,11 +4,11 @@ use std::borrow::Cow;
 use std::io;
 use std::sync::OnceLock;
 
-use ferf_abi::{CpuMode, SampleId};
+use ferf_abi::SampleId;
 use ferf_process::PlaceCache;
 use ferf_recording::feature::id;
 use ferf_recording::{Event, Feature, Metadata};
-use ferf_samples::{Filter, Hit, Item, ObjectId, Print, Scene, Session, Step};
+use ferf_samples::{Filter, Hit, Item, ObjectId, Print, Scene, Session};
 
 use crate::Error;
 
@@ -40,7 +40,7 @@ impl<'a> Chooser<'a> {
 
     pub fn allows(&mut self, scene: &Scene, hit: &Hit) -> bool {
         let (filter, who) = (self.filter, hit.sample.who);
-        let step = Step::at(CpuMode::from_misc(hit.sample.misc), hit.sample.ip);
+        let step = hit.step();
         let allows_code = || {
             let located = scene.locate(hit.thread, step);
             let symbol = located.symbol.map(|(symbol, _)| symbol).ok_or(located.place.offset.0);

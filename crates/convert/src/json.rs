@@ -3,12 +3,11 @@
 use std::io::{self, Write};
 use std::time::UNIX_EPOCH;
 
-use ferf_abi::CpuMode;
 use ferf_abi::attr::field;
 use ferf_process::{NameId, PlaceCache};
 use ferf_recording::feature::id;
 use ferf_recording::{Feature, Recording};
-use ferf_samples::{Hit, ObjectId, Print, Scene, Session, Step, Walker, interleave};
+use ferf_samples::{Hit, ObjectId, Print, Scene, Session, Walker, interleave};
 use ferf_symbols::SymbolId;
 use foldhash::HashMap;
 use serde_json::ser::{PrettyFormatter, Serializer};
@@ -119,7 +118,7 @@ impl Print for Worker<'_> {
         }
         out.extend_from_slice(b",\n\t\t\t\"callchain\": [");
 
-        let own = [Step::at(CpuMode::from_misc(hit.sample.misc), hit.sample.ip)];
+        let own = [hit.step()];
         let steps = Some(walker.walk(scene, hit)).filter(|steps| !steps.is_empty()).unwrap_or(&own);
         steps.iter().for_each(|step| places.prefetch(hit.thread, step.key()));
         for (depth, &step) in steps.iter().enumerate() {

@@ -84,7 +84,7 @@ impl Print for Resolver {
         let is_cut = steps.last().is_some_and(|last| Cut::at(last.address).is_some());
         steps = &steps[..steps.len() - usize::from(is_cut)];
         // A chain of only the kernel or only user space need not start at the sampled instruction.
-        let sampled = Step::at(CpuMode::from_misc(sample.misc), sample.ip);
+        let sampled = hit.step();
         let repeats = steps.first().is_some_and(|first| first.mode == sampled.mode);
         self.latest = Some(Sample {
             event: self.events.entry(hit.event).or_insert_with(|| event.name.as_str().into()).clone(),

@@ -147,6 +147,11 @@ impl Metadata {
         self.text(id::HOSTNAME).filter(|name| !name.is_empty()).unwrap_or("[unknown]")
     }
 
+    /// The recording machine's architecture, or this one's if the recording does not say.
+    pub fn arch(&self) -> &str {
+        self.text(id::ARCH).unwrap_or(std::env::consts::ARCH)
+    }
+
     /// What turns a sample's time into nanoseconds since 1970, if `record -k` has stored that.
     pub fn wall_offset(&self) -> Option<i64> {
         let &Feature::ClockReference { wall_ns, clock_ns, .. } = self.features.get(&id::CLOCK_DATA)? else {

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use ferf_abi::CpuMode;
 use ferf_abi::attr::field;
 use ferf_recording::Error;
 
@@ -16,7 +15,7 @@ struct Hits {
 
 impl Fold for Hits {
     fn sample(&mut self, scene: &Scene, hit: &Hit) {
-        let sampled = Step::at(CpuMode::from_misc(hit.sample.misc), hit.sample.ip);
+        let sampled = hit.step();
         let event = &scene.metadata.events[hit.event];
         let details = event.attr.samples(field::BRANCH_STACK).then(|| event.layout.details(&hit.sample).ok());
         let branches = details.flatten().map(|details| details.branches).unwrap_or_default();

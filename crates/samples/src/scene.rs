@@ -48,6 +48,14 @@ pub struct Hit<'a> {
     pub thread: &'a Thread,
 }
 
+impl Hit<'_> {
+    /// The sampled instruction.
+    #[inline]
+    pub fn step(&self) -> Step {
+        Step::at(CpuMode::from_misc(self.sample.misc), self.sample.ip)
+    }
+}
+
 /// Any record, as [`crate::Print`] gets it.
 pub struct Item<'a> {
     pub record: Record<'a>,

@@ -146,7 +146,7 @@ impl Session {
     }
 
     /// Whether samples hold counter values, whose periods are the differences from one to the next.
-    pub(crate) fn reads_counters(&self) -> bool {
+    pub fn reads_counters(&self) -> bool {
         self.recording.metadata.events.iter().any(|event| event.attr.samples(field::READ))
     }
 

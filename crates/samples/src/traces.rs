@@ -109,7 +109,7 @@ impl World for Surroundings<'_> {
 impl Scene<'_> {
     /// Copies the code at an address. The error has the index of an object that is there and has none.
     pub fn read_code(&self, thread: &Thread, address: u64, code: &mut [u8]) -> Result<usize, Option<u32>> {
-        let mode = if address >> 63 == 0 { CpuMode::User } else { CpuMode::Kernel };
+        let mode = CpuMode::of_address(address);
         let place = self.place(thread, mode, address);
         let object = place.object.ok_or(None)?;
         self.symbolizer.read_code(self.object(object), place.offset, code).ok_or(Some(object.index() as u32))

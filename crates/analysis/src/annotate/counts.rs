@@ -74,7 +74,7 @@ impl Fold for Counter<'_> {
         if !filter.allows_thread(scene, hit) {
             return;
         }
-        let step = Step::at(CpuMode::from_misc(sample.misc), sample.ip);
+        let step = hit.step();
         let number = recent.get(hit.thread, step.key(), || {
             let place = scene.place(hit.thread, step.mode, step.address);
             let passes = |&object: &ObjectId| {

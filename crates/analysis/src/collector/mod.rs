@@ -283,8 +283,7 @@ impl Fold for Collector<'_> {
         if query.mode == Mode::Branches {
             return self.add_branches(scene, hit);
         }
-        let leaf =
-            self.frames.sampled(scene, hit.thread, Step::at(CpuMode::from_misc(sample.misc), sample.ip));
+        let leaf = self.frames.sampled(scene, hit.thread, hit.step());
         if query.only_resolved && !self.frames.is_resolved(leaf) {
             return;
         }

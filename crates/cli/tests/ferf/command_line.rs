@@ -1,16 +1,7 @@
 //! perf's grammar of flags, and the words before a subcommand.
 
-use ferf_abi::Endian;
-use ferf_testkit::Scratch;
-
-use crate::formats::fabricate;
+use crate::formats::with_recording;
 use crate::scratch;
-
-fn with_recording() -> Scratch {
-    let scratch = scratch();
-    fabricate(&scratch, "perf.data", Endian::Native, false, None);
-    scratch
-}
 
 #[test]
 fn every_spelling_of_a_flag_gives_the_same_result() {

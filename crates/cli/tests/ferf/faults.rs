@@ -1,8 +1,8 @@
 //! What goes wrong around ferf while it runs. `record_ends` has full disks and failed writes.
 
-use ferf_testkit::{Scratch, needs};
+use ferf_testkit::needs;
 
-use crate::{WRITES, count, json_rows, samples_of, scratch, until, with_calls};
+use crate::{WRITES, count, json_rows, samples_of, scratch, until, with_calls, with_watched};
 
 /// Kills recorders at seeded moments from their start to their end. Each follows a whole recording to the same name.
 fn kill_at_random(times: u64) {
@@ -89,17 +89,10 @@ fn a_target_that_exits_while_ferf_attaches_is_named() {
     }
 }
 
-fn with_crowds() -> Scratch {
-    let scratch = scratch();
-    scratch.compile("crowds.c", "-no-pie");
-    scratch.ok("nm crowds | awk '$3 == \"watched\" { print \"0x\" $1 }' > address");
-    scratch
-}
-
 #[test]
 fn each_of_five_thousand_threads_is_sampled_once() {
     needs!(Perf, ManyFiles);
-    let (scratch, _alone) = (with_crowds(), crate::CPUS.lock());
+    let (scratch, _alone) = (with_watched("crowds"), crate::CPUS.lock());
     scratch.ok(&format!(
         "mkfifo go; taskset -c 0 ./crowds threads 5000 < go > ready & exec 3> go; program=$!; {}
          ferf record -e {WRITES} -C 0 -m 512 -o x -p $program 3>&- & {}; exec 3>&-; wait $!",
@@ -114,7 +107,7 @@ fn each_of_five_thousand_threads_is_sampled_once() {
 #[test]
 fn in_a_fork_storm_each_sample_is_there_or_is_said_to_be_lost() {
     needs!(Perf);
-    let (scratch, _alone) = (with_crowds(), crate::CPUS.lock());
+    let (scratch, _alone) = (with_watched("crowds"), crate::CPUS.lock());
     scratch.ok(&format!("ferf record -e {WRITES} -m 512 -o x ./crowds forks 4000"));
     assert_eq!(samples_of(&json_rows(&scratch, "-s comm,sym -i x"), "symbol", "forks"), 4000);
     // The recorder stands still through most of the storm.

@@ -9,6 +9,13 @@ use proptest::test_runner::RngSeed;
 
 use crate::{PERF_RECORD, count, same_output, same_rows, scratch, with_calls};
 
+/// A directory with a fabricated `perf.data`.
+pub fn with_recording() -> Scratch {
+    let scratch = scratch();
+    fabricate(&scratch, "perf.data", Endian::Native, false, None);
+    scratch
+}
+
 #[test]
 fn ferf_reads_each_form_that_perf_writes() {
     needs!(Perf);

@@ -83,12 +83,16 @@ fn with_stacks(flags: &str) -> Scratch {
     scratch
 }
 
-/// A directory with the program `counted`, whose watched variable's address is in the file `address`.
-fn with_counted() -> Scratch {
+/// A directory with a program whose watched variable's address is in the file `address`.
+fn with_watched(program: &str) -> Scratch {
     let scratch = scratch();
-    scratch.compile("counted.c", "-no-pie");
-    scratch.ok("nm counted | awk '$3 == \"watched\" { print \"0x\" $1 }' > address");
+    scratch.compile(&format!("{program}.c"), "-no-pie");
+    scratch.ok(&format!("nm {program} | awk '$3 == \"watched\" {{ print \"0x\" $1 }}' > address"));
     scratch
+}
+
+fn with_counted() -> Scratch {
+    with_watched("counted")
 }
 
 /// An event that counts the writes to that variable.

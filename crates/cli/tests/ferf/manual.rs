@@ -1,9 +1,8 @@
 //! Completions in real shells, man pages, and the pager.
 
-use ferf_abi::Endian;
-use ferf_testkit::{Scratch, needs};
+use ferf_testkit::needs;
 
-use crate::formats::fabricate;
+use crate::formats::with_recording;
 use crate::{scratch, with_machines};
 
 /// What is typed, and what the line is after Tab.
@@ -80,12 +79,6 @@ fn each_man_page_has_its_flags_and_examples() {
     assert!(scratch.out("ferf help --man sched").contains("SCHED TIMEHIST"));
     assert!(scratch.out("ferf help --man data").contains("DATA CONVERT"));
     assert!(scratch.out("ferf help --man").contains("ferf-report(1)"));
-}
-
-fn with_recording() -> Scratch {
-    let scratch = scratch();
-    fabricate(&scratch, "perf.data", Endian::Native, false, None);
-    scratch
 }
 
 #[test]

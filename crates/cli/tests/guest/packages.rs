@@ -2,9 +2,8 @@
 
 use std::process::Command;
 
+use ferf_testkit::needs::checked_out;
 use ferf_testkit::{Board, Scratch, needs};
-
-const CHECKOUT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 
 /// A directory on `board` or on this machine, with `calls`, in which the name `ferf` is not the tests' own build.
 fn without_ferf(board: Option<Board>) -> Scratch {
@@ -16,7 +15,7 @@ fn without_ferf(board: Option<Board>) -> Scratch {
 }
 
 fn output(command: &mut Command) -> String {
-    let ran = command.current_dir(CHECKOUT).output().unwrap();
+    let ran = command.current_dir(checked_out(".")).output().unwrap();
     assert!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr));
     String::from_utf8(ran.stdout).unwrap()
 }
@@ -25,9 +24,9 @@ fn output(command: &mut Command) -> String {
 fn fetch_packages(scratch: &Scratch, architecture: &str) {
     static BUILDING: std::sync::Mutex<()> = std::sync::Mutex::new(());
     let _turn = BUILDING.lock();
-    let paths = output(Command::new(format!("{CHECKOUT}/packaging/build")).arg(architecture));
+    let paths = output(Command::new(checked_out("packaging/build")).arg(architecture));
     for (path, name) in paths.lines().zip(["ferf.tar.gz", "ferf.deb"]) {
-        std::fs::copy(std::path::Path::new(CHECKOUT).join(path), scratch.path(name)).unwrap();
+        std::fs::copy(checked_out(path), scratch.path(name)).unwrap();
     }
     // The guests for Arm have neither gzip nor dpkg.
     scratch
@@ -56,7 +55,7 @@ fn runs_the_main_job(scratch: &Scratch, ferf: &str) {
 fn cargo_installs_the_last_commit_from_a_git_url() {
     needs!(Perf, Program("git"));
     let scratch = without_ferf(None);
-    let url = format!("file://{}", std::fs::canonicalize(CHECKOUT).unwrap().display());
+    let url = format!("file://{}", std::fs::canonicalize(checked_out(".")).unwrap().display());
     let mut install = Command::new(env!("CARGO"));
     install.args(["install", "--locked", "--git", &url, "ferf-cli", "--target-dir", "target/install"]);
     output(install.arg("--root").arg(scratch.path("")));

@@ -188,14 +188,8 @@ impl Writer for Adder<'_> {
 /// Adds all of a recording's samples.
 pub fn add(session: &mut Session, walk: Walk, destination: &Destination) -> Result<Outcome, Error> {
     // With counter values, one record can be a sample of several events, or of none.
-    let is_counted = session
-        .recording()
-        .metadata
-        .events
-        .iter()
-        .any(|event| event.attr.samples(ferf_abi::attr::field::READ));
-    let expected =
-        (session.has_ended() && !is_counted).then(|| session.tally().samples() - session.tally().orphans);
+    let expected = (session.has_ended() && !session.reads_counters())
+        .then(|| session.tally().samples() - session.tally().orphans);
     let (resolver, (home, needless, hours, part, span)) = (Resolver::new(walk, false), Default::default());
     let mut adder = Adder { destination, resolver, expected, home, needless, hours, part, span };
     let samples = match drive(session, &Filter::default(), &mut adder) {

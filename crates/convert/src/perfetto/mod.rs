@@ -105,7 +105,7 @@ pub fn write(
             lines: true,
             ..trace::Options::default()
         };
-        let table = Table::of(metadata.text(id::ARCH).unwrap_or(std::env::consts::ARCH));
+        let table = Table::of(metadata.arch());
         let mut adder = Adder {
             file,
             out,

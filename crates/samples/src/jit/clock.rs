@@ -6,6 +6,7 @@
 //! floor is close.
 
 use ferf_abi::attr::{field, flag};
+use ferf_abi::auxtrace::TimeConversion;
 use ferf_abi::{Record, Short};
 use ferf_recording::Metadata;
 use ferf_symbols::jit::Header;
@@ -18,9 +19,7 @@ const REACH: i128 = 250 * MILLISECOND;
 /// `PERF_RECORD_TIME_CONV`: from ticks of the CPU's counter to the kernel's clock.
 #[derive(Clone, Copy)]
 pub(super) struct Conversion {
-    shift: u64,
-    factor: u64,
-    zero: u64,
+    scale: TimeConversion,
     /// For a counter of fewer than 64 bits: a recent value, and the bits that it has.
     narrow: Option<(u64, u64)>,
 }
@@ -28,19 +27,19 @@ pub(super) struct Conversion {
 impl Conversion {
     pub fn parse(record: &Record) -> Result<Conversion, Short> {
         let mut c = record.body();
-        let (shift, factor, zero) = (c.u64()?.min(63), c.u64()?, c.u64()?);
+        let scale = TimeConversion { shift: c.u64()?.min(63), factor: c.u64()?, zero: c.u64()? };
         let narrow = match (c.u64(), c.u64(), c.bytes(2)) {
             (Ok(recent), Ok(mask), Ok([_, 1])) => Some((recent, mask)),
             _ => None,
         };
-        Ok(Conversion { shift, factor, zero, narrow })
+        Ok(Conversion { scale, narrow })
     }
 
     fn nanoseconds(&self, ticks: u64) -> u64 {
         let ticks = self
             .narrow
             .map_or(ticks, |(recent, mask)| recent.wrapping_add(ticks.wrapping_sub(recent) & mask));
-        self.zero.wrapping_add(((u128::from(ticks) * u128::from(self.factor)) >> self.shift) as u64)
+        self.scale.time(ticks)
     }
 }
 

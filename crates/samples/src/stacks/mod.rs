@@ -10,7 +10,6 @@ pub use doubts::{Counter, Doubts};
 use ferf_abi::attr::{branch, field};
 use ferf_abi::{Attr, CpuMode, Cut};
 use ferf_process::{PlaceCache, Thread};
-use ferf_recording::feature::id;
 use ferf_symbols::{Arch, Landing, RuleId, Snapshot, Unwinder};
 pub use history::Passages;
 
@@ -119,7 +118,7 @@ fn rule_at(
 impl Scene<'_> {
     /// The recording's architecture, if ferf can unwind it. A pipe that names none is taken to be from here.
     pub fn arch(&self) -> Option<&'static Arch> {
-        Arch::named(self.metadata.text(id::ARCH).unwrap_or(std::env::consts::ARCH))
+        Arch::named(self.metadata.arch())
     }
 }
 

@@ -2,8 +2,9 @@
 
 use ferf_abi::CpuMode;
 use ferf_abi::branch::{Branch, Branches};
-use ferf_samples::{Hit, Scene, Step};
+use ferf_samples::{Hit, Scene};
 
+use super::traced::step_at;
 use super::{Fields, Printer};
 use crate::text::Text;
 
@@ -41,7 +42,7 @@ impl Printer<'_> {
         fields: Fields,
     ) {
         let (locations, lookup) = (&mut self.locations, self.script.lookup);
-        let mut step = Step::at(if address >> 63 == 0 { CpuMode::User } else { CpuMode::Kernel }, address);
+        let mut step = step_at(address);
         let mut location = locations.find(scene, hit, step, lookup);
         if !location.is_mapped() {
             step.mode = scene.mode_of(hit.thread, address);

@@ -16,7 +16,7 @@ use ferf_abi::auxtrace::{Mishap, Synthetic};
 use ferf_abi::record::misc;
 use ferf_abi::sideband::Sideband;
 use ferf_abi::{CpuMode, Cursor, Kind, SampleId};
-use ferf_samples::{Filter, Hit, Item, KernelNames, Print, Scene, Step, Unresolved, Walk, Walker};
+use ferf_samples::{Filter, Hit, Item, KernelNames, Print, Scene, Unresolved, Walk, Walker};
 pub use fields::{Class, Fields, Selection};
 use locations::{Locations, Lookup};
 
@@ -245,7 +245,7 @@ impl Printer<'_> {
     #[inline]
     fn code(&mut self, out: &mut Vec<u8>, scene: &Scene, hit: &Hit, layout: &Layout) {
         let (fields, lookup, locations) = (layout.fields, self.script.lookup, &mut self.locations);
-        let sampled = Step::at(CpuMode::from_misc(hit.sample.misc), hit.sample.ip);
+        let sampled = hit.step();
         let location = locations.find(scene, hit, sampled, lookup);
         if lookup.symbols {
             locations.count(&location);

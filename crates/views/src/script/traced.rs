@@ -3,7 +3,6 @@
 use ferf_abi::attr::{field, flag, pmu};
 use ferf_abi::auxtrace::{Motion, taken};
 use ferf_abi::{Attr, CpuMode};
-use ferf_recording::feature::id;
 use ferf_samples::{Hit, Scene, Step};
 
 use super::{Fields, Layout, Printer};
@@ -26,7 +25,7 @@ pub(super) fn motion(scene: &Scene, hit: &Hit) -> Motion {
 }
 
 pub(super) fn step_at(address: u64) -> Step {
-    Step::at(if address >> 63 == 0 { CpuMode::User } else { CpuMode::Kernel }, address)
+    Step::at(CpuMode::of_address(address), address)
 }
 
 /// `insnlen` and `insn`.
@@ -37,7 +36,7 @@ pub(super) fn instruction(out: &mut Vec<u8>, scene: &Scene, hit: &Hit, fields: F
     }
     let mut code = [0; 15];
     let read = scene.read_code(hit.thread, hit.sample.ip, &mut code).unwrap_or(0);
-    let len = match scene.metadata.text(id::ARCH).unwrap_or(std::env::consts::ARCH) {
+    let len = match scene.metadata.arch() {
         "x86_64" => ferf_disassembly::transfers(64, &code[..read]).next().map_or(0, |(size, ..)| size.into()),
         "aarch64" if read >= 4 => 4,
         _ => 0,

@@ -93,10 +93,7 @@ impl Stacks {
 
     /// The instruction that faulted, and the address that it wanted.
     pub fn of_fault(&mut self, scene: &Scene, hit: &Hit) -> [Arc<Frame>; 2] {
-        let (code, data) = (
-            Step::at(CpuMode::from_misc(hit.sample.misc), hit.sample.ip),
-            Step::at(CpuMode::User, hit.sample.addr),
-        );
+        let (code, data) = (hit.step(), Step::at(CpuMode::User, hit.sample.addr));
         let both = [(code, true), (data, false)]
             .map(|(step, symbols)| frame(&mut self.known, scene, hit, step, symbols));
         self.count(both[0].unnamed_in);

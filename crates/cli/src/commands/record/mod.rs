@@ -34,12 +34,14 @@ pub fn options(arguments: &Arguments) -> Result<Options> {
     let events =
         watching::events::finish(sampling::events(arguments)?, arguments, tasks.as_ref(), cpus.as_deref())?;
     let destination = output::destination(arguments)?;
+    let sampling = sampling::sampling(arguments, tasks.as_ref())?;
+    let [ring_size, aux_size] = tracing::ring_sizes(arguments)?;
     Ok(Options {
-        sampling: sampling::sampling(arguments, tasks.as_ref())?,
+        sampling,
         command: arguments.operands.clone(),
-        ring_size: tracing::ring_sizes(arguments)?[0],
+        ring_size,
         per_thread: arguments.on("per-thread"),
-        tracing: tracing::tracing(arguments)?,
+        tracing: tracing::tracing(arguments, aux_size)?,
         schedule: arguments.read("delay", sampling::schedule)?.flatten(),
         control: arguments.read("control", control::control)?,
         switching: output::switching(arguments, &destination)?,

@@ -30,8 +30,8 @@ fn snapshots(text: &str) -> Result<Snapshots, String> {
     }
 }
 
-pub fn tracing(arguments: &Arguments) -> Result<Tracing> {
-    Ok(Tracing { ring_size: ring_sizes(arguments)?[1], snapshots: arguments.read("snapshot", snapshots)? })
+pub fn tracing(arguments: &Arguments, ring_size: Option<usize>) -> Result<Tracing> {
+    Ok(Tracing { ring_size, snapshots: arguments.read("snapshot", snapshots)? })
 }
 
 pub fn summarize(totals: &Totals, snapshots: bool) {

@@ -4,7 +4,6 @@ use anyhow::{Result, bail};
 use ferf_abi::attr::{pmu, software};
 use ferf_analysis::trace::has_syscalls;
 use ferf_recording::Event;
-use ferf_recording::feature::id;
 use ferf_syscalls::Table;
 
 use super::show::{Source, Wishes};
@@ -30,7 +29,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let (recording, mut wishes) = (reading::open(arguments)?, Wishes::read(arguments)?);
     let session = wishes.start(recording)?;
     let metadata = &session.recording().metadata;
-    let machine = metadata.text(id::ARCH).unwrap_or(std::env::consts::ARCH);
+    let machine = metadata.arch();
     let table = Table::of(machine);
     if table.arch.is_empty() {
         terminal::warn(format!("syscalls are shown by number: ferf has no table for {machine}"));

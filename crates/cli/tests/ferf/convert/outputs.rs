@@ -1,22 +1,16 @@
 //! What all formats share: flags, where the result goes, and damaged input.
 
 use ferf_abi::Endian;
-use ferf_testkit::{Scratch, needs, until};
+use ferf_testkit::{needs, until};
 
 use super::CONVERT;
-use crate::formats::fabricate;
+use crate::formats::{fabricate, with_recording};
 use crate::sched::with_known_delays;
 use crate::traces::survive_damage;
 use crate::{count, scratch};
 
 const FILES: [&str; 4] = ["json", "pprof", "firefox", "perfetto"];
 const FORMATS: [&str; 6] = ["json", "pprof", "firefox", "perfetto", "ctf", "parquet"];
-
-fn with_recording() -> Scratch {
-    let scratch = scratch();
-    fabricate(&scratch, "perf.data", Endian::Native, false, None);
-    scratch
-}
 
 #[test]
 fn mistakes_in_the_flags_are_named() {
