@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use ferf_abi::SampleId;
 use ferf_process::PlaceCache;
 use ferf_recording::feature::id;
-use ferf_recording::{Event, Feature, Metadata};
+use ferf_recording::{Feature, Metadata};
 use ferf_samples::{Filter, Hit, Item, ObjectId, Print, Scene, Session};
 
 use crate::Error;
@@ -99,11 +99,6 @@ pub(crate) fn drive(session: &mut Session, filter: &Filter, writer: &mut dyn Wri
 pub(crate) fn command<'a>(scene: &Scene<'a>, hit: &Hit) -> Cow<'a, [u8]> {
     let tid = hit.sample.who.tid;
     scene.command(hit.thread.name.or_else(|| scene.processes.name_in_hindsight(tid)), tid)
-}
-
-/// Whether its periods are the nanoseconds for which a thread was blocked.
-pub(crate) fn is_off_cpu(event: &Event) -> bool {
-    event.name.starts_with("offcpu-time")
 }
 
 pub(crate) fn command_line(metadata: &Metadata) -> &[String] {

@@ -35,6 +35,16 @@ impl Event {
         self.format.is_some() && self.attr.samples(field::RAW)
     }
 
+    /// Whether its periods are the nanoseconds for which a thread was blocked.
+    pub fn is_off_cpu(&self) -> bool {
+        self.name.starts_with("offcpu-time")
+    }
+
+    /// Whether its periods are nanoseconds.
+    pub fn counts_time(&self) -> bool {
+        self.attr.is_clock() || self.is_off_cpu()
+    }
+
     pub fn field_names(&self) -> impl Iterator<Item = &str> {
         self.format.iter().flat_map(|format| &format.fields).map(|field| &*field.name)
     }

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use spool::{Entry, Spool};
 use tables::Tables;
 
-use crate::driver::{Writer, command, command_line, drive, is_off_cpu};
+use crate::driver::{Writer, command, command_line, drive};
 use crate::{Converted, Error, Options};
 
 const VERSION: u32 = 61;
@@ -219,7 +219,7 @@ pub fn write(
     unclosed(&mut out, &json!({ "meta": meta(sessions, &tracks, origin) }))?;
     tables.write(&mut out)?;
     column(&mut out, "threads", tracks.iter().enumerate().map(Ok), |out, (number, track)| {
-        let (entries, is_time) = (|| spool.entries(number), is_off_cpu(event(track)));
+        let (entries, is_time) = (|| spool.entries(number), event(track).is_off_cpu());
         unclosed(out, &thread(&sessions[track.member].scene(), track, origin, several))?;
         let unit = if is_time { "tracing-ms" } else { "samples" };
         write!(out, ",\"samples\":{{\"length\":{},\"weightType\":\"{unit}\"", spool.count(number))?;

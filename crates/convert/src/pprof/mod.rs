@@ -12,7 +12,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use prost::Message;
 
-use crate::driver::{Writer, command, command_line, describe, drive, is_off_cpu};
+use crate::driver::{Writer, command, command_line, describe, drive};
 use crate::{Converted, Error, Options};
 
 /// A frame of one recording, in the profile's numbers.
@@ -49,7 +49,7 @@ impl Profile {
     }
 
     fn event(&mut self, event: &ferf_recording::Event) -> u32 {
-        let unit = if event.attr.is_clock() || is_off_cpu(event) { "nanoseconds" } else { "count" };
+        let unit = if event.counts_time() { "nanoseconds" } else { "count" };
         let texts = [&event.name, &format!("{}_samples", event.name), unit].map(|text| self.string(text));
         self.events.intern(texts)
     }

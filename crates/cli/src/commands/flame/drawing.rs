@@ -27,8 +27,8 @@ impl Drawing {
         let events: Vec<_> = shown.iter().copied().map(Some).collect();
         builder.add(&source.labels(), &source.timeline, &numbers(source, &events));
         let event = |&event: &usize| {
-            let ferf_recording::Event { name, attr, .. } = &source.events()[event];
-            Event { name: name.clone(), is_time: attr.is_clock() || name == "offcpu-time" }
+            let event = &source.events()[event];
+            Event { name: event.name.clone(), is_time: event.counts_time() }
         };
         Drawing {
             builder,
