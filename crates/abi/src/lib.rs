@@ -30,7 +30,7 @@ pub use build_id::BuildId;
 pub use bytes::{Cursor, Encoder, Endian, Short, Words, until_nul};
 pub use clock::{CLOCKS, clock_name};
 pub use cut::Cut;
-pub use prefetch::prefetch;
+pub use prefetch::{prefetch, prefetch_beyond};
 pub use printable::printable;
 pub use record::{CpuMode, Kind, Record};
 pub use sample::{Sample, SampleLayout};

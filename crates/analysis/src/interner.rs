@@ -3,41 +3,109 @@
 use std::hash::{BuildHasher, Hash};
 
 use foldhash::fast::RandomState;
-use hashbrown::HashTable;
+
+/// The numbers of values that are stored elsewhere, by hash. A large profile's tables do not fit the CPU's cache.
+/// Unlike a library's table, this one misses once for a lookup, and can be asked to fetch that slot early.
+struct Numbers {
+    /// A hash and its number plus one, or zeros. At most 3 in 4 are taken, and their count is a power of two.
+    slots: Vec<[u32; 2]>,
+    hasher: RandomState,
+}
+
+impl Default for Numbers {
+    fn default() -> Numbers {
+        Numbers { slots: vec![[0; 2]; 4], hasher: RandomState::default() }
+    }
+}
+
+impl Numbers {
+    #[inline]
+    fn hash(&self, value: impl Hash) -> u32 {
+        self.hasher.hash_one(value) as u32
+    }
+
+    #[inline]
+    fn home(&self, hash: u32) -> usize {
+        hash as usize & (self.slots.len() - 1)
+    }
+
+    #[inline]
+    fn expect(&self, hash: u32) {
+        ferf_abi::prefetch(&self.slots[self.home(hash)][0]);
+    }
+
+    /// The number for which `same` holds, or else the free slot for this hash.
+    #[inline]
+    fn find(&self, hash: u32, same: impl Fn(usize) -> bool) -> Result<usize, usize> {
+        let mut index = self.home(hash);
+        loop {
+            match self.slots[index] {
+                [_, 0] => return Err(index),
+                [known, number] if known == hash && same(number as usize - 1) => {
+                    return Ok(number as usize - 1);
+                }
+                _ => index = (index + 1) & (self.slots.len() - 1),
+            }
+        }
+    }
+
+    /// The number for which `same` holds, or else `next`, which is how many there were.
+    #[inline]
+    fn intern(&mut self, hash: u32, next: usize, same: impl Fn(usize) -> bool) -> usize {
+        self.find(hash, same).unwrap_or_else(|free| {
+            self.slots[free] = [hash, next as u32 + 1];
+            if 4 * next >= 3 * self.slots.len() - 4 {
+                self.grow();
+            }
+            next
+        })
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        let larger = vec![[0; 2]; 2 * self.slots.len()];
+        for slot in std::mem::replace(&mut self.slots, larger).into_iter().filter(|slot| slot[1] != 0) {
+            if let Err(free) = self.find(slot[0], |_| false) {
+                self.slots[free] = slot;
+            }
+        }
+    }
+}
 
 pub struct Interner<T> {
     pub values: Vec<T>,
-    numbers: HashTable<u32>,
-    hasher: RandomState,
+    numbers: Numbers,
 }
 
 impl<T> Default for Interner<T> {
     fn default() -> Self {
-        Interner { values: Vec::new(), numbers: HashTable::new(), hasher: RandomState::default() }
+        Interner { values: Vec::new(), numbers: Numbers::default() }
     }
 }
 
 impl<T: Hash + Eq> Interner<T> {
+    /// Hears of a value that is about to be interned.
+    #[inline]
+    pub fn expect(&self, value: &T) {
+        self.numbers.expect(self.numbers.hash(value));
+    }
+
     #[inline]
     pub fn intern(&mut self, value: T) -> u32 {
-        let Interner { values, numbers, hasher } = self;
-        let rehash = |&number: &u32| hasher.hash_one(&values[number as usize]);
-        let entry =
-            numbers.entry(hasher.hash_one(&value), |&number| values[number as usize] == value, rehash);
-        let number = *entry.or_insert(values.len() as u32).get();
-        if number as usize == values.len() {
+        let Interner { values, numbers } = self;
+        let number = numbers.intern(numbers.hash(&value), values.len(), |number| values[number] == value);
+        if number == values.len() {
             values.push(value);
         }
-        number
+        number as u32
     }
 }
 
 impl Interner<Box<[u8]>> {
     /// Copies `bytes` only if they are new.
     pub fn intern_bytes(&mut self, bytes: &[u8]) -> u32 {
-        let known =
-            self.numbers.find(self.hasher.hash_one(bytes), |&number| *self.values[number as usize] == *bytes);
-        known.copied().unwrap_or_else(|| self.intern(bytes.into()))
+        let known = self.numbers.find(self.numbers.hash(bytes), |number| *self.values[number] == *bytes);
+        known.map_or_else(|_| self.intern(bytes.into()), |number| number as u32)
     }
 }
 
@@ -49,6 +117,7 @@ pub struct Lists {
 }
 
 impl Lists {
+    #[inline]
     pub fn push(&mut self, list: impl Iterator<Item = u32>) {
         self.items.extend(list);
         self.ends.push(self.items.len());
@@ -76,27 +145,87 @@ impl Lists {
 #[derive(Default)]
 pub struct ListInterner {
     pub lists: Lists,
-    /// Each list's number, with enough of its hash to grow the table without reading it again.
-    numbers: HashTable<(u32, u32)>,
-    hasher: RandomState,
+    numbers: Numbers,
+}
+
+/// Lists that wait to be interned together, each with a `T`, so that their waits for memory overlap.
+#[derive(Default)]
+pub struct Queue<T> {
+    lists: Lists,
+    waiting: Vec<(u32, T)>,
+}
+
+impl<T> Queue<T> {
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.waiting.len() >= 32
+    }
 }
 
 impl ListInterner {
     #[inline]
     pub fn intern(&mut self, list: &[u32]) -> usize {
-        let ListInterner { lists, numbers, hasher } = self;
-        let hash = hasher.hash_one(list) as u32;
-        let widen = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
-        let same = |&(number, known): &(u32, u32)| known == hash && lists.get(number as usize) == list;
-        let number = numbers
-            .entry(widen(hash), same, |&(_, hash)| widen(hash))
-            .or_insert((lists.len() as u32, hash))
-            .get()
-            .0;
-        if number as usize == lists.len() {
-            lists.items.extend_from_slice(list);
-            lists.ends.push(lists.items.len());
+        self.intern_hashed(self.numbers.hash(list), list)
+    }
+
+    #[inline]
+    fn intern_hashed(&mut self, hash: u32, list: &[u32]) -> usize {
+        let ListInterner { lists, numbers } = self;
+        let number = numbers.intern(hash, lists.len(), |number| lists.get(number) == list);
+        if number == lists.len() {
+            lists.push(list.iter().copied());
         }
-        number as usize
+        number
+    }
+
+    #[inline]
+    pub fn enqueue<T>(&self, queue: &mut Queue<T>, list: &[u32], with: T) {
+        let hash = self.numbers.hash(list);
+        self.numbers.expect(hash);
+        queue.lists.push(list.iter().copied());
+        queue.waiting.push((hash, with));
+    }
+
+    /// Empties `queue`, and tells `interned` each list's number in turn.
+    pub fn drain<T>(&mut self, queue: &mut Queue<T>, mut interned: impl FnMut(usize, T)) {
+        let likely = || queue.waiting.iter().filter_map(|&(hash, _)| self.numbers.find(hash, |_| true).ok());
+        likely().for_each(|number| ferf_abi::prefetch(&self.lists.ends[number.saturating_sub(1)..=number]));
+        likely().for_each(|number| ferf_abi::prefetch(self.lists.get(number)));
+        for (index, (hash, with)) in queue.waiting.drain(..).enumerate() {
+            interned(self.intern_hashed(hash, queue.lists.get(index)), with);
+        }
+        queue.lists.items.clear();
+        queue.lists.ends.clear();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_with_one_hash_keep_their_own_numbers_as_the_table_grows() {
+        let mut numbers = Numbers::default();
+        let hash = |value: usize| u32::MAX - value as u32 % 3;
+        for round in 0..2 {
+            for value in 0..100 {
+                let next = if round == 0 { value } else { 100 };
+                assert_eq!(numbers.intern(hash(value), next, |number| number == value), value);
+            }
+        }
+    }
+
+    #[test]
+    fn a_queue_gives_the_numbers_that_interning_one_by_one_does() {
+        let (mut direct, mut queued, mut queue) = <(ListInterner, ListInterner, Queue<usize>)>::default();
+        let mut seen = 0;
+        for step in 0..1000u32 {
+            let list = vec![step * step % 97; step as usize % 3];
+            queued.enqueue(&mut queue, &list, direct.intern(&list));
+            if queue.is_full() || step == 999 {
+                queued.drain(&mut queue, |number, expected| seen += usize::from(number == expected));
+            }
+        }
+        assert_eq!(seen, 1000);
     }
 }

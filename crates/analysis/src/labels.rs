@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 use crate::interner::Interner;
+use crate::traced::grown;
 use crate::{Code, Frame, FrameId, Key, Profile, Query, Spot};
 
 /// What a row has for one key.
@@ -99,6 +100,7 @@ pub struct Labels<'a> {
 impl<'a> Labels<'a> {
     pub fn new(scene: Scene<'a>, profile: &'a Profile, query: &Query) -> Labels<'a> {
         let (mut objects, mut named, mut functions) = (Interner::default(), Vec::new(), HashMap::default());
+        let mut object_numbers = Vec::<Option<u32>>::new();
         let mut frames: Vec<Label> = Vec::with_capacity(profile.frames.len());
         for (frame, number) in profile.frames.iter().zip(0..) {
             let function = match frame.spot {
@@ -109,8 +111,10 @@ impl<'a> Labels<'a> {
             };
             let name = frames.get(function as usize).map_or(named.len() as u32, |first| first.name);
             named.extend((function == number && !matches!(frame.code, Code::Address(_))).then_some(frame));
-            let object =
-                objects.intern(frame.object.map_or(&b"[unknown]"[..], |object| &scene.object(object).name));
+            let known = grown(&mut object_numbers, frame.object.map_or(0, |object| object.index() + 1));
+            let object = *known.get_or_insert_with(|| {
+                objects.intern(frame.object.map_or(&b"[unknown]"[..], |object| &scene.object(object).name))
+            });
             frames.push(Label { name, object, rank: 0, shown: true, is_parent: false, function });
         }
         let name = |frame: &&Frame| match (frame.object, frame.code) {
@@ -125,9 +129,18 @@ impl<'a> Labels<'a> {
             .filter(|(frame, _)| !matches!(frame.code, Code::Address(_)))
             .map(|(frame, number)| (&*names[frames[number as usize].name as usize], frame, number))
             .collect();
-        let mut unnamed: Vec<_> =
-            numbered().filter(|(frame, _)| matches!(frame.code, Code::Address(_))).collect();
-        rayon::join(|| named.par_sort_unstable(), || unnamed.par_sort_unstable());
+        let address = |(frame, number): (Frame, FrameId)| match frame.code {
+            Code::Address(address) => Some((address, number)),
+            _ => None,
+        };
+        let mut unnamed: Vec<_> = numbered().filter_map(address).collect();
+        rayon::join(
+            || named.par_sort_unstable(),
+            || unnamed.par_sort_unstable_by_key(|&(address, _)| address),
+        );
+        for alike in unnamed.chunk_by_mut(|a, b| a.0 == b.0) {
+            alike.sort_unstable_by_key(|&(_, number)| profile.frames[number as usize]);
+        }
         let order =
             named.into_iter().map(|(.., number)| number).chain(unnamed.into_iter().map(|(_, number)| number));
         order.zip(0..).for_each(|(number, rank)| frames[number as usize].rank = rank);

@@ -1,5 +1,6 @@
 //! Every distinct stack of a recording, with its weight.
 
+use std::hash::{Hash, Hasher};
 use std::ops::{AddAssign, Range, SubAssign};
 
 use ferf_abi::CpuMode;
@@ -75,7 +76,7 @@ pub enum Spot {
 }
 
 /// A function, as far as it is known.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Frame {
     pub code: Code,
     pub object: Option<ObjectId>,
@@ -83,6 +84,28 @@ pub struct Frame {
     pub spot: Spot,
     /// From the symbol's start, where a call tree tells a line's instructions apart.
     pub distance: u32,
+}
+
+/// Two words take a fifth of the time that the fields would.
+impl Hash for Frame {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let code = match self.code {
+            Code::Symbol(symbol) => symbol.0.into(),
+            Code::Inlined(symbol, name) => {
+                u64::from(name.0) << 32 | symbol.map_or(0, |symbol| symbol.0.into())
+            }
+            Code::Cut => 0,
+            Code::Address(address) => address,
+        };
+        let spot = match self.spot {
+            Spot::Line(line) => line.0,
+            Spot::Offset(offset) => offset,
+            Spot::Anywhere | Spot::NoLine => 0,
+        };
+        let (object, spot) = (self.object.map_or(0, ObjectId::index), spot ^ self.distance.rotate_left(20));
+        state.write_u128(u128::from(code) << 64 | u128::from(spot) << 32 | object as u128);
+    }
 }
 
 impl Frame {

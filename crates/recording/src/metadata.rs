@@ -145,6 +145,7 @@ impl Metadata {
     }
 
     /// Whether side-band records have times. Without them, the stored order is the only order.
+    #[inline]
     pub fn is_timed(&self) -> bool {
         self.events.first().is_some_and(|event| event.attr.has(flag::SAMPLE_ID_ALL))
     }

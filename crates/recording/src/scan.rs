@@ -179,6 +179,7 @@ impl Walker {
                 && record.kind.is_kernel()
             {
                 let size = record.size();
+                ferf_abi::prefetch_beyond(record.bytes());
                 visit(metadata, Entry { record, buffer, index })?;
                 index += size;
                 continue;

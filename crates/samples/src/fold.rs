@@ -123,6 +123,7 @@ fn fold_run(
             }
             worker.sample(scene, &Hit { event, sample, thread });
         }
+        ferf_abi::prefetch_beyond(record.bytes());
         index += record.size();
     }
     Ok(())

@@ -154,6 +154,7 @@ fn hand_over(
                 worker.record(&record);
             }
         }
+        ferf_abi::prefetch_beyond(record.bytes());
         index += record.size();
     }
     run.range.start = run.range.end;

@@ -111,6 +111,7 @@ impl Merger {
                     &mut self.counters,
                     &mut batch.picks,
                 );
+                ferf_abi::prefetch_beyond(record.bytes());
                 cursor.index += record.size();
                 // The trace behind it can be a great deal of text.
                 room = if record.kind == Kind::AUXTRACE { 0 } else { room };

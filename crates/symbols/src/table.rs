@@ -63,8 +63,7 @@ pub(crate) struct Symbol {
 }
 
 pub(crate) struct Table {
-    /// The start of every `STRIDE`th symbol. It fits the CPU's cache, so a search misses only at its end.
-    starts: Vec<LinkAddress>,
+    buckets: Buckets,
     /// Aliases with equal claims lie side by side. Only their names can decide, so that waits for `name`.
     symbols: Vec<Symbol>,
     /// For each symbol, the nearest earlier one that reaches past its start.
@@ -74,7 +73,47 @@ pub(crate) struct Table {
 }
 
 const NONE: u32 = u32::MAX;
-const STRIDE: usize = 8;
+
+/// Equal stretches of addresses, with a few symbols in each. A search of all symbols would wait for memory many times.
+struct Buckets {
+    base: u64,
+    shift: u32,
+    /// For each bucket and for the end, how many symbols start before it.
+    before: Vec<u32>,
+}
+
+impl Buckets {
+    fn new(symbols: &[Symbol]) -> Buckets {
+        // The first and the last bucket take in the outliers.
+        let start = |index: usize| symbols.get(index).map_or(0, |symbol| symbol.start.0);
+        let (margin, count) = (symbols.len() / 256, symbols.len() / 2 + 1);
+        let (base, end) = (start(margin), start(symbols.len().saturating_sub(margin + 1)));
+        let shift = ((end - base) / count as u64).checked_ilog2().map_or(0, |bits| (bits + 1).min(63));
+        let mut buckets = Buckets { base, shift, before: vec![0; count + 1] };
+        for symbol in symbols {
+            let bucket = buckets.of(symbol.start);
+            buckets.before[bucket + 1] += 1;
+        }
+        (0..count).for_each(|bucket| buckets.before[bucket + 1] += buckets.before[bucket]);
+        buckets
+    }
+
+    #[inline]
+    fn of(&self, address: LinkAddress) -> usize {
+        (address.0.saturating_sub(self.base) >> self.shift).min(self.before.len() as u64 - 2) as usize
+    }
+
+    /// How many of `symbols` start at `address` or below.
+    #[inline]
+    fn count_up_to(&self, symbols: &[Symbol], address: LinkAddress) -> usize {
+        let [first, end] = [0, 1].map(|next| self.before[self.of(address) + next] as usize);
+        symbols[first.saturating_sub(1)..end]
+            .iter()
+            .take(6)
+            .for_each(|symbol| ferf_abi::prefetch(&symbol.start));
+        first + symbols[first..end].partition_point(|symbol| symbol.start <= address)
+    }
+}
 
 impl Table {
     pub fn new(mut symbols: Vec<Symbol>, strings: Vec<Bytes>, segments: Vec<Segment>) -> Table {
@@ -114,13 +153,7 @@ impl Table {
             let before = (index as u32).wrapping_sub(1);
             enclosing.push(holder(&symbols, &enclosing, before, symbol.start));
         }
-        Table {
-            starts: symbols.iter().step_by(STRIDE).map(|symbol| symbol.start).collect(),
-            symbols,
-            enclosing,
-            strings,
-            segments,
-        }
+        Table { buckets: Buckets::new(&symbols), symbols, enclosing, strings, segments }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -155,10 +188,7 @@ impl Table {
 
     #[inline]
     pub fn find_linked(&self, address: LinkAddress) -> Option<(SymbolId, u64)> {
-        let first = STRIDE * self.starts.partition_point(|&start| start <= address).checked_sub(1)?;
-        let last = first
-            + self.symbols[first..].iter().take(STRIDE).filter(|symbol| symbol.start <= address).count()
-            - 1;
+        let last = self.buckets.count_up_to(&self.symbols, address).checked_sub(1)?;
         let index = holder(&self.symbols, &self.enclosing, last as u32, address);
         Some((SymbolId(index), address.0 - self.symbols.get(index as usize)?.start.0))
     }
@@ -217,6 +247,33 @@ impl Names {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn buckets_count_as_a_search_does_however_the_symbols_are_spread() {
+        let dense = (0..600).map(|number| 0x1000 + number * number);
+        for starts in
+            [vec![], vec![7], vec![0, u64::MAX], [0].into_iter().chain(dense).chain([u64::MAX]).collect()]
+        {
+            let symbol = |&start| Symbol {
+                start: LinkAddress(start),
+                size: 1,
+                name: 0,
+                source: 0,
+                claim: Claim::Local,
+                open_ended: false,
+            };
+            let symbols: Vec<Symbol> = starts.iter().map(symbol).collect();
+            let buckets = Buckets::new(&symbols);
+            for address in starts
+                .iter()
+                .chain(&[5])
+                .flat_map(|&start| [start.wrapping_sub(1), start, start.wrapping_add(1)])
+            {
+                let expected = starts.partition_point(|&start| start <= address);
+                assert_eq!(buckets.count_up_to(&symbols, LinkAddress(address)), expected);
+            }
+        }
+    }
 
     #[test]
     fn the_innermost_symbol_wins_and_its_aliases_share_the_plainest_name() {

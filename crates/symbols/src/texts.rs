@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 /// An inlined function's name, or a `file:line`. Equal texts have equal ids, whichever object they are from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct TextId(u32);
+pub struct TextId(pub u32);
 
 #[derive(Default)]
 pub(crate) struct Texts(RwLock<Known>);

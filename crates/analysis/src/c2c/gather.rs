@@ -125,11 +125,7 @@ impl Fold for Gatherer<'_> {
             _ if sample.addr >> 63 != 0 => (Owner::Kernel, 0),
             _ => (Owner::Process(who.pid), 0),
         };
-        let stack = self.stacks.as_mut().and_then(|collector| {
-            collector.latest = None;
-            collector.sample(scene, hit);
-            collector.latest
-        });
+        let stack = self.stacks.as_mut().and_then(|collector| collector.stack_of(scene, hit));
         let (pid, tid, cpu) = (who.pid, who.tid, who.cpu);
         let site = self.sites.intern(Site { instruction, pid, tid, cpu, stack, facts, owner, shift });
         let access = Access { address: sample.addr, physical: details.phys_addr.unwrap_or(0), site };

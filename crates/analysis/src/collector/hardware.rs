@@ -51,6 +51,8 @@ impl Collector<'_> {
             }
         }
         let stack = self.add_stack(weight);
-        passed.into_iter().for_each(|(depth, passages)| self.add_passages(stack, depth, passages));
+        passed
+            .into_iter()
+            .for_each(|(depth, passages)| super::add_passages(&mut self.passages, stack, depth, passages));
     }
 }

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use crate::details::{self, Details};
 use crate::frames::{Frames, Unnamed};
-use crate::interner::{Interner, ListInterner};
+use crate::interner::{Interner, ListInterner, Queue};
 use crate::payloads::Payloads;
 use crate::profile::{Command, Context, Stack};
 use crate::squares::Squares;
@@ -37,8 +37,10 @@ pub struct Collector<'q> {
     squares: Option<Squares>,
     passages: Vec<Vec<Passages>>,
     scratch: Vec<u32>,
+    /// Samples that are not in `stacks` yet.
+    queue: Queue<Weight>,
     /// The number of the stack that was last added to.
-    pub(crate) latest: Option<u32>,
+    latest: Option<u32>,
 }
 
 /// What the query says, worked out once.
@@ -84,6 +86,7 @@ impl<'q> Collector<'q> {
             totals: Vec::new(),
             squares: None,
             scratch: Vec::new(),
+            queue: Queue::default(),
             latest: None,
         }
     }
@@ -135,6 +138,21 @@ impl<'q> Collector<'q> {
         stack
     }
 
+    fn add_queued(&mut self) {
+        self.stacks.drain(&mut self.queue, |stack, weight| {
+            add_at(&mut self.weights, stack, weight);
+            self.latest = Some(stack as u32);
+        });
+    }
+
+    /// Adds a sample, and gives the number of its stack, unless the query leaves it out.
+    #[inline]
+    pub(crate) fn stack_of(&mut self, scene: &Scene, hit: &Hit) -> Option<u32> {
+        self.sample(scene, hit);
+        self.add_queued();
+        self.latest.take()
+    }
+
     #[inline]
     fn add_lone(&mut self, context: u32, leaf: FrameId, weight: Weight) {
         if self.lone.len() <= leaf as usize {
@@ -150,13 +168,11 @@ impl<'q> Collector<'q> {
     fn settle(&mut self, leaf: FrameId) {
         let (context, weight) = std::mem::take(&mut self.lone[leaf as usize]);
         if weight.samples > 0 {
-            add_at(&mut self.weights, self.stacks.intern(&[context, leaf]), weight);
+            self.stacks.enqueue(&mut self.queue, &[context, leaf], weight);
+            if self.queue.is_full() {
+                self.add_queued();
+            }
         }
-    }
-
-    fn add_passages(&mut self, stack: usize, depth: usize, passages: Passages) {
-        self.passages.resize(self.passages.len().max(stack + 1), Vec::new());
-        add_at(&mut self.passages[stack], depth, passages);
     }
 
     /// Merges the workers' shares.
@@ -172,6 +188,7 @@ impl<'q> Collector<'q> {
         collectors.par_iter_mut().for_each(|collector| {
             (0..collector.lone.len() as u32).for_each(|leaf| collector.settle(leaf));
             collector.lone = Vec::new();
+            collector.add_queued();
         });
         let mut all = collectors.pop()?;
         for (worker, other) in collectors.into_iter().enumerate() {
@@ -180,7 +197,8 @@ impl<'q> Collector<'q> {
         Some(all.into_profile())
     }
 
-    pub(crate) fn into_profile(self) -> Profile {
+    pub(crate) fn into_profile(mut self) -> Profile {
+        self.add_queued();
         let Collector {
             frames, contexts, payloads, details, stacks, weights, totals, squares, passages, ..
         } = self;
@@ -217,7 +235,19 @@ impl<'q> Collector<'q> {
         mut placed: impl FnMut(u32),
     ) {
         let (mut frames, mut contexts) = (vec![None; other.frames.len()], vec![None; other.contexts.len()]);
-        let mut filtered = other.totals.clone();
+        let (mut filtered, mut queue) = (other.totals.clone(), Queue::default());
+        let mut place = |own: &mut Collector, queue: &mut Queue<(usize, Weight)>| {
+            own.stacks.drain(queue, |stack, (number, weight)| {
+                add_at(&mut own.weights, stack, weight);
+                placed(stack as u32);
+                for (depth, &passages) in other.passages.get(number).into_iter().flatten().enumerate() {
+                    add_passages(&mut own.passages, stack, depth, passages);
+                }
+                if let (Some(own), Some(other)) = (&mut own.squares, &other.squares) {
+                    add_at(&mut own.stacks, stack, other.stacks[number]);
+                }
+            });
+        };
         for (number, &before) in other.weights.iter().enumerate() {
             let stack = Stack::of(other.stacks.get(number));
             let context = other.contexts[stack.context as usize];
@@ -226,8 +256,11 @@ impl<'q> Collector<'q> {
             let Some(weight) = weigh(event, before) else { continue };
             self.scratch.clear();
             let mut moved = |frame: FrameId| {
-                *frames[frame as usize]
-                    .get_or_insert_with(|| self.frames.all.intern(other.frames[frame as usize]))
+                *frames[frame as usize].get_or_insert_with(|| {
+                    // Frames are numbered as they are first met.
+                    other.frames.get(frame as usize + 16).inspect(|coming| self.frames.all.expect(coming));
+                    self.frames.all.intern(other.frames[frame as usize])
+                })
             };
             self.scratch.push(*contexts[stack.context as usize].get_or_insert_with(|| {
                 let cells = other.payloads.get(context.payload as usize);
@@ -237,16 +270,13 @@ impl<'q> Collector<'q> {
                 self.contexts.intern(Context { payload, details, ..context })
             }));
             self.scratch.extend([&stack.leaf].into_iter().chain(stack.chain).map(|&frame| moved(frame)));
-            let stack = self.add_stack(weight);
-            placed(stack as u32);
-            for (depth, &passages) in other.passages.get(number).into_iter().flatten().enumerate() {
-                self.add_passages(stack, depth, passages);
-            }
             add_at(&mut self.totals, event, weight);
-            if let (Some(own), Some(other)) = (&mut self.squares, &other.squares) {
-                add_at(&mut own.stacks, stack, other.stacks[number]);
+            self.stacks.enqueue(&mut queue, &self.scratch, (number, weight));
+            if queue.is_full() {
+                place(self, &mut queue);
             }
         }
+        place(self, &mut queue);
         if let (Some(own), Some(other)) = (&mut self.squares, &other.squares) {
             other.events.iter().enumerate().for_each(|(event, &sum)| add_at(&mut own.events, event, sum));
         }
@@ -254,6 +284,10 @@ impl<'q> Collector<'q> {
             add_at(&mut self.totals, event, weigh(event, weight).unwrap_or_default());
         }
     }
+}
+
+fn add_passages(all: &mut Vec<Vec<Passages>>, stack: usize, depth: usize, passages: Passages) {
+    add_at(crate::traced::grown(all, stack), depth, passages);
 }
 
 #[inline]
@@ -314,9 +348,14 @@ impl Fold for Collector<'_> {
             let chain = self.scratch.split_off(2);
             self.scratch.extend(chain.into_iter().filter(|&frame| self.frames.is_resolved(frame)));
         }
-        let stack = self.add_stack(weight);
-        if let Some(squares) = &mut self.squares {
-            add_at(&mut squares.stacks, stack, Squares::of(period));
+        if self.squares.is_none() {
+            self.stacks.enqueue(&mut self.queue, &self.scratch, weight);
+            if self.queue.is_full() {
+                self.add_queued();
+            }
+            return;
         }
+        let stack = self.add_stack(weight);
+        self.squares.iter_mut().for_each(|squares| add_at(&mut squares.stacks, stack, Squares::of(period)));
     }
 }

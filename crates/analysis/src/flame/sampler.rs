@@ -162,8 +162,7 @@ impl Fold for Sampler<'_> {
 
     #[inline]
     fn sample(&mut self, scene: &Scene, hit: &Hit) {
-        self.collector.sample(scene, hit);
-        let Some(stack) = self.collector.latest.take() else { return };
+        let Some(stack) = self.collector.stack_of(scene, hit) else { return };
         let (tid, time) = (hit.sample.who.tid, hit.sample.who.time);
         let weight = Weight { period: hit.sample.period, samples: 1 };
         self.span = self.span.with(Span(time, time));

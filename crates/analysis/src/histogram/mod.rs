@@ -1,34 +1,25 @@
 //! Stacks grouped into rows, and the rows in order.
 
 mod details;
+mod keys;
 mod order;
 mod trees;
 
 use std::ops::Range;
 
 use details::DetailValues;
+use ferf_abi::prefetch;
 use foldhash::HashMap;
+use keys::{RowKey, RowKeys};
 use rayon::prelude::*;
 
 use crate::call_tree::Member;
 use crate::interner::Interner;
 use crate::profile::{Command, Context, Stack};
+use crate::traced::grown;
 use crate::{Code, Frame, FrameId, Key, Labels, Measure, Order, Query, Value, Weight, payloads};
 
 const NONE: u32 = u32::MAX;
-
-/// What tells a row from the others. Parts that the query does not sort by are `NONE`.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct RowKey {
-    /// Into `Histogram::contexts`.
-    context: u32,
-    object: u32,
-    frame: FrameId,
-    parent: FrameId,
-    /// Into the labels' `lines` and `files`.
-    line: u32,
-    file: u32,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Row(u32);
@@ -49,7 +40,7 @@ pub struct Histogram<'a> {
     pub totals: Vec<Weight>,
     /// In the query's order.
     pub rows: Vec<Row>,
-    keys: Interner<RowKey>,
+    keys: RowKeys,
     /// A cell for each row and event.
     cells: Vec<Cell>,
     /// The contexts of `events`, which they count from the first, and the number that each of the profile's
@@ -104,7 +95,7 @@ impl<'a> Histogram<'a> {
                 .collect(),
             events,
             rows: Vec::new(),
-            keys: Interner::default(),
+            keys: RowKeys::new(labels.frames.len()),
             cells: Vec::new(),
             contexts: contexts.values,
             context_numbers,
@@ -218,9 +209,32 @@ impl<'a> Histogram<'a> {
         self.keys.values.iter().any(unresolved)
     }
 
-    /// Every row, in the order that is fastest to read.
-    pub fn unsorted_rows(&self) -> impl IndexedParallelIterator<Item = Row> + use<> {
-        (0..self.rows.len() as u32).into_par_iter().map(Row)
+    /// Every value that rows have for `key`, some of them more than once.
+    pub fn values(&self, key: Key) -> impl ParallelIterator<Item = Value<'a>> {
+        let part = |row: &RowKey| match key {
+            Key::Detail(detail) if detail.is_summed() => NONE,
+            Key::Symbol | Key::Parent => NONE,
+            Key::Object => row.object,
+            Key::Line => row.line,
+            Key::File => row.file,
+            _ => row.context,
+        };
+        let mut seen = Vec::new();
+        let is_new = |part: u32| part == NONE || !std::mem::replace(grown(&mut seen, part as usize), true);
+        let new = self.keys.values.iter().map(part).map(is_new);
+        let rows: Vec<Row> = (0..).zip(new).filter_map(|(row, new)| new.then_some(Row(row))).collect();
+        rows.into_par_iter().map(move |row| self.value(row, key))
+    }
+
+    /// Hears of rows that are about to be shown. In their order, each is far from the last in memory.
+    pub fn expect(&self, rows: &[Row]) {
+        for &row in rows {
+            prefetch(self.key(row));
+            prefetch(&self.cells[row.0 as usize * self.events.len()]);
+        }
+        for frame in rows.iter().filter_map(|&row| self.frame(row)) {
+            prefetch(&self.labels.profile.frames[frame as usize]);
+        }
     }
 
     pub fn sum(&self, rows: &[Row], event: usize, measure: Measure) -> u64 {

@@ -7,16 +7,12 @@ use crate::interner::Interner;
 use crate::{Column, FrameId, Key, Measure};
 
 impl Histogram<'_> {
-    /// One stable sort on a plain number for each column, from the last to the first. Comparing names row by
-    /// row would cost more than all the counting.
+    /// Each column becomes a plain number. Comparing names row by row would cost more than all the counting.
     pub(super) fn sorted_rows(&self) -> Vec<Row> {
-        let mut rows: Vec<(u64, Row)> = (0..self.keys.values.len() as u32).map(|row| (0, Row(row))).collect();
-        let mut sort = |rank: &(dyn Fn(Row) -> u64 + Sync)| {
-            rows.par_iter_mut().for_each(|(number, row)| *number = rank(*row));
-            rows.par_sort_by_key(|&(number, _)| number);
-        };
+        let mut sorter = Sorter::new(self.keys.values.len());
+        let mut sort = |rank: &(dyn Fn(Row) -> u64 + Sync)| sorter.put_first(rank);
         let of_frame = |frame: FrameId| {
-            self.labels.frames.get(frame as usize).map_or(u64::MAX, |label| label.rank.into())
+            self.labels.frames.get(frame as usize).map_or(u32::MAX, |label| label.rank).into()
         };
         for &column in self.query.sort.iter().rev() {
             match column {
@@ -46,7 +42,7 @@ impl Histogram<'_> {
                 }
             }
         }
-        rows.into_iter().map(|(_, row)| row).collect()
+        sorter.sorted()
     }
 
     /// `rows` in groups with one value of `key` each, the heaviest group first.
@@ -68,6 +64,51 @@ impl Histogram<'_> {
     }
 }
 
+/// Packs the numbers of several columns into one, so that most tables are sorted once.
+struct Sorter {
+    /// For each row, the columns so far, above its own number.
+    packed: Vec<u128>,
+    bits: u32,
+    row_bits: u32,
+}
+
+impl Sorter {
+    fn new(rows: usize) -> Sorter {
+        let row_bits = width(rows as u64);
+        Sorter { packed: (0..rows as u128).collect(), bits: row_bits, row_bits }
+    }
+
+    /// Adds a column that counts for more than those before it.
+    fn put_first(&mut self, rank: &(dyn Fn(Row) -> u64 + Sync)) {
+        let ranks: Vec<u64> =
+            (0..self.packed.len() as u32).into_par_iter().map(|row| rank(Row(row))).collect();
+        let (least, most) =
+            ranks.iter().fold((u64::MAX, 0), |(least, most), &rank| (rank.min(least), rank.max(most)));
+        let bits = width(most.saturating_sub(least));
+        if self.bits + bits >= u128::BITS {
+            for (place, row) in (0u128..).zip(self.sorted()) {
+                self.packed[row.0 as usize] = place << self.row_bits | u128::from(row.0);
+            }
+            self.bits = 2 * self.row_bits;
+        }
+        self.packed
+            .iter_mut()
+            .zip(ranks)
+            .for_each(|(packed, rank)| *packed |= u128::from(rank - least) << self.bits);
+        self.bits += bits;
+    }
+
+    /// Leaves `packed` out of order.
+    fn sorted(&mut self) -> Vec<Row> {
+        self.packed.par_sort_unstable();
+        self.packed.iter().map(|packed| Row((packed & ((1 << self.row_bits) - 1)) as u32)).collect()
+    }
+}
+
+fn width(number: u64) -> u32 {
+    u64::BITS - number.leading_zeros()
+}
+
 /// For each value, how many are less.
 fn ranks<T: Ord + Sync>(values: Vec<T>) -> Vec<u64> {
     let mut sorted: Vec<(&T, usize)> = values.iter().zip(0..).collect();
@@ -78,4 +119,20 @@ fn ranks<T: Ord + Sync>(values: Vec<T>) -> Vec<u64> {
         less += equal.len() as u64;
     }
     ranks
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn columns_that_do_not_fit_one_number_sort_as_a_tuple_does() {
+        let column =
+            |number: u64, Row(row): Row| u64::from(row) / (number + 1) % 3 * (u64::MAX >> (1 + 9 * number));
+        let mut sorter = Sorter::new(500);
+        (0..6).rev().for_each(|number| sorter.put_first(&|row| column(number, row)));
+        let mut expected: Vec<Row> = (0..500).map(Row).collect();
+        expected.sort_by_key(|&row| [0, 1, 2, 3, 4, 5].map(|number| column(number, row)));
+        assert_eq!(sorter.sorted(), expected);
+    }
 }

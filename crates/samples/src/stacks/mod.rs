@@ -172,6 +172,12 @@ impl Walker {
         if self.walk.history {
             self.add_history(scene, hit);
         }
+        self.steps()
+    }
+
+    /// What [`Self::walk`] gave last.
+    #[inline]
+    pub fn steps(&self) -> &[Step] {
         &self.steps[..self.steps.len().min(self.walk.most)]
     }
 

@@ -265,7 +265,7 @@ impl Unwinder {
     ) -> Result<(), Cut> {
         let (arch, mut registers) = (snapshot.arch, snapshot.registers);
         // Each frame's place depends on the one before, so the CPU would wait for memory once for each.
-        snapshot.stack.chunks(64).take(128).for_each(ferf_abi::prefetch);
+        snapshot.stack.iter().step_by(64).take(128).for_each(ferf_abi::prefetch);
         let (mut exact, mut by_pointer, mut elsewhere) = (true, false, false);
         // Only the innermost frame can take no room, and what a damaged table says must end too.
         for depth in 0..snapshot.stack.len() / 8 + 4 {

@@ -44,12 +44,7 @@ pub(crate) fn value_width(value: &Value, nanoseconds: bool) -> usize {
 impl<'a> Columns<'a> {
     pub fn new(histogram: &'a Histogram<'a>, style: &'a Style) -> Columns<'a> {
         let mut columns = Columns { histogram, style, all: Vec::new() };
-        let widest = |key| {
-            histogram
-                .unsorted_rows()
-                .map(|row| value_width(&histogram.value(row, key), style.nanoseconds))
-                .max()
-        };
+        let widest = |key| histogram.values(key).map(|value| value_width(&value, style.nanoseconds)).max();
         for (index, &column) in style.columns.iter().enumerate() {
             if matches!(column, Column::Key(key) if !histogram.query.applies(key, histogram.events.clone())) {
                 continue;

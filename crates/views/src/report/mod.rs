@@ -96,6 +96,7 @@ fn for_rows(
         let texts: Vec<Vec<u8>> = (now.par_chunks(part))
             .map(|rows| {
                 let mut text = Vec::with_capacity(128 * rows.len());
+                histogram.expect(rows);
                 rows.iter().for_each(|&row| format(&mut text, row));
                 text
             })

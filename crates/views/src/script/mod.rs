@@ -141,6 +141,7 @@ impl Script {
             locations: Locations::default(),
             walker: Walker::new(self.options.walk),
             tails: tails::Tails::default(),
+            new_frames: 0,
             kernel_names: KernelNames::default(),
             widest_source: 0,
             indent_width: 0,
@@ -153,6 +154,8 @@ pub struct Printer<'a> {
     locations: Locations,
     walker: Walker,
     tails: tails::Tails,
+    /// How many of the walker's frames the thread's last chain did not end with.
+    new_frames: usize,
     kernel_names: KernelNames,
     widest_source: usize,
     indent_width: usize,
@@ -241,6 +244,27 @@ impl Printer<'_> {
         }
     }
 
+    /// Finds the frames that [`Self::code`] has to look up. They are fetched while the start of the line is printed.
+    #[inline]
+    fn prepare_code(&mut self, scene: &Scene, hit: &Hit, layout: &Layout) {
+        let (lookup, locations) = (self.script.lookup, &mut self.locations);
+        locations.expect(hit, hit.step());
+        if !layout.call_chain {
+            return;
+        }
+        let (mut steps, stops) = (self.walker.walk(scene, hit), &self.script.options.stop_at);
+        if !stops.is_empty() {
+            let last = steps.iter().position(|&step| {
+                let location = locations.find(scene, hit, step, lookup);
+                stops.iter().any(|name| name == locations.symbol_name(&location))
+            });
+            steps = last.map_or(steps, |last| &steps[..=last]);
+        }
+        let new = self.tails.of(hit.thread, hit.sample.who.tid, layout.fields).keep(steps);
+        new.iter().for_each(|&step| locations.expect(hit, step));
+        self.new_frames = new.len();
+    }
+
     /// The sampled instruction, or the call chain.
     #[inline]
     fn code(&mut self, out: &mut Vec<u8>, scene: &Scene, hit: &Hit, layout: &Layout) {
@@ -258,17 +282,8 @@ impl Printer<'_> {
             return;
         }
         out.text("\n");
-        let (mut steps, stops) = (self.walker.walk(scene, hit), &self.script.options.stop_at);
-        if !stops.is_empty() {
-            let last = steps.iter().position(|&step| {
-                let location = locations.find(scene, hit, step, lookup);
-                stops.iter().any(|name| name == locations.symbol_name(&location))
-            });
-            steps = last.map_or(steps, |last| &steps[..=last]);
-        }
-        let tail = self.tails.of(hit.thread, hit.sample.who.tid, fields);
-        let new = tail.keep(steps);
-        new.iter().for_each(|&step| locations.expect(hit, step));
+        let (tail, new) =
+            (self.tails.of(hit.thread, hit.sample.who.tid, fields), &self.walker.steps()[..self.new_frames]);
         tail.print(out, new, |out, step| {
             let location = locations.find(scene, hit, step, lookup);
             locations.write_frame(out, (scene, hit), step, &location, fields);
@@ -301,6 +316,9 @@ impl Print for Printer<'_> {
             return;
         }
         let fields = layout.fields;
+        if fields.has(Fields::IP) {
+            self.prepare_code(scene, hit, layout);
+        }
         self.start(
             out,
             layout,

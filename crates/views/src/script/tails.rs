@@ -11,6 +11,7 @@ pub(super) struct Tail {
     owner: (Maps, Maps, Fields),
     /// From the outermost frame inwards, each with the length of its text and that of all its callers.
     frames: Vec<(Step, usize)>,
+    /// Ends with the text of those frames.
     text: Vec<u8>,
 }
 
@@ -54,10 +55,13 @@ impl Tail {
             self.frames.push((step, out.len()));
             print(out, step);
         }
-        out.extend_from_slice(&self.text[self.text.len() - shared..]);
+        let (end, fresh) = (self.text.len() - shared, out.len() - start);
+        out.extend_from_slice(&self.text[end..]);
         self.frames[kept..].reverse();
         self.frames[kept..].iter_mut().for_each(|(_, at)| *at = out.len() - *at);
-        self.text.clear();
-        self.text.extend_from_slice(&out[start..]);
+        match end.checked_sub(fresh) {
+            Some(from) => self.text[from..end].copy_from_slice(&out[start..][..fresh]),
+            None => out[start..].clone_into(&mut self.text),
+        }
     }
 }

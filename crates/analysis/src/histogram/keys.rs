@@ -1,0 +1,45 @@
+//! Numbering a histogram's rows.
+
+use foldhash::HashMap;
+
+use super::NONE;
+use crate::FrameId;
+
+/// What tells a row from the others. Parts that the query does not sort by are `NONE`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct RowKey {
+    /// Into `Histogram::contexts`.
+    pub context: u32,
+    pub object: u32,
+    pub frame: FrameId,
+    pub parent: FrameId,
+    /// Into the labels' `lines` and `files`.
+    pub line: u32,
+    pub file: u32,
+}
+
+pub(super) struct RowKeys {
+    pub values: Vec<RowKey>,
+    /// Each frame's first row. Few have a second one, so few rows are hashed.
+    first: Vec<u32>,
+    others: HashMap<RowKey, u32>,
+}
+
+impl RowKeys {
+    pub fn new(frames: usize) -> RowKeys {
+        RowKeys { values: Vec::new(), first: vec![NONE; frames], others: HashMap::default() }
+    }
+
+    #[inline]
+    pub fn intern(&mut self, key: RowKey) -> u32 {
+        let row = match self.first.get_mut(key.frame as usize) {
+            Some(row) if *row == NONE || self.values[*row as usize] == key => row,
+            _ => self.others.entry(key).or_insert(NONE),
+        };
+        if *row == NONE {
+            *row = self.values.len() as u32;
+            self.values.push(key);
+        }
+        *row
+    }
+}
