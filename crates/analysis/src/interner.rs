@@ -84,10 +84,14 @@ impl<T> Default for Interner<T> {
 }
 
 impl<T: Hash + Eq> Interner<T> {
-    /// Hears of a value that is about to be interned.
+    /// Hears of the values that are likely to be interned next, in that order.
     #[inline]
-    pub fn expect(&self, value: &T) {
-        self.numbers.expect(self.numbers.hash(value));
+    pub fn expect(&self, coming: &[T]) {
+        let hash = |ahead: usize| coming.get(ahead).map(|value| self.numbers.hash(value));
+        hash(16).inspect(|&hash| self.numbers.expect(hash));
+        if let Some(Ok(likely)) = hash(8).map(|hash| self.numbers.find(hash, |_| true)) {
+            ferf_abi::prefetch(&self.values[likely]);
+        }
     }
 
     #[inline]

@@ -23,6 +23,6 @@ pub use feature::Feature;
 pub use header::Layout;
 pub use metadata::{BuildIdEntry, Event, Metadata};
 pub use open::{Input, Recording};
-pub use scan::{Entry, Scanned};
+pub use scan::{Entry, Scanned, Visit};
 pub use stored::stored_features;
 pub use writer::{Description, Sink, Writer};

@@ -25,6 +25,23 @@ pub struct Entry<'a> {
     pub index: usize,
 }
 
+pub trait Visit {
+    fn record(&mut self, metadata: &Metadata, entry: Entry) -> Result<(), Error>;
+
+    /// May take whole samples from the start of `range`, where one is, and returns their size. Those are not shown to
+    /// [`Self::record`].
+    fn samples(&mut self, _metadata: &Metadata, _buffer: &Arc<Buffer>, _range: Range<usize>) -> usize {
+        0
+    }
+}
+
+impl<F: FnMut(&Metadata, Entry) -> Result<(), Error>> Visit for F {
+    #[inline]
+    fn record(&mut self, metadata: &Metadata, entry: Entry) -> Result<(), Error> {
+        self(metadata, entry)
+    }
+}
+
 /// The outcome of one step of a scan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scanned {
@@ -86,12 +103,17 @@ impl Recording {
         &mut self,
         visit: &mut impl FnMut(&Metadata, Entry) -> Result<(), Error>,
     ) -> Result<Scanned, Error> {
+        self.scan_with(visit)
+    }
+
+    /// The same for a visitor that can take many samples at once.
+    pub fn scan_with(&mut self, visitor: &mut impl Visit) -> Result<Scanned, Error> {
         let Some(Part { source, whole, walker }) = self.parts.front_mut() else { return Ok(Scanned::End) };
         walker.copied = 0;
         // `end` says where the part ended, and whether that was inside a record.
         let (read, end) = match source {
             Source::Whole { buffer, range } => {
-                let stop = walker.walk(&mut self.metadata, buffer, range.clone(), visit)?;
+                let stop = walker.walk(&mut self.metadata, buffer, range.clone(), visitor)?;
                 // A fault maps its neighbours too, even those of the step before.
                 buffer.release(range.start.saturating_sub(STEP)..stop);
                 let read = stop - std::mem::replace(&mut range.start, stop);
@@ -106,7 +128,7 @@ impl Recording {
                     .map_err(|cause| Error::Read { path: path.to_path_buf(), cause })?;
                 walker.patient = !ended;
                 let buffer = Arc::new(Buffer::owned(std::mem::take(rest), path.clone(), *offset, false));
-                let stop = walker.walk(&mut self.metadata, &buffer, 0..buffer.len(), visit)?;
+                let stop = walker.walk(&mut self.metadata, &buffer, 0..buffer.len(), visitor)?;
                 rest.extend_from_slice(&buffer[stop..]);
                 *offset += stop as u64;
                 walker.copied += buffer.len();
@@ -166,7 +188,7 @@ impl Walker {
         metadata: &mut Metadata,
         buffer: &Arc<Buffer>,
         range: Range<usize>,
-        visit: &mut impl FnMut(&Metadata, Entry) -> Result<(), Error>,
+        visitor: &mut impl Visit,
     ) -> Result<usize, Error> {
         let bytes = &buffer[..range.end];
         let mut index = range.start;
@@ -178,10 +200,14 @@ impl Walker {
             if let Some(record) = Record::first(&bytes[index..], metadata.endian)
                 && record.kind.is_kernel()
             {
-                let size = record.size();
-                ferf_abi::prefetch_beyond(record.bytes());
-                visit(metadata, Entry { record, buffer, index })?;
-                index += size;
+                let step = index..range.end.min(range.start + STEP).max(index);
+                let taken =
+                    if record.kind == Kind::SAMPLE { visitor.samples(metadata, buffer, step) } else { 0 };
+                if taken == 0 {
+                    ferf_abi::prefetch_beyond(record.bytes());
+                    visitor.record(metadata, Entry { record, buffer, index })?;
+                }
+                index += taken.max(record.size());
                 continue;
             }
             let Some(record) = next_record(metadata, buffer, bytes, index)? else { break };
@@ -192,10 +218,10 @@ impl Walker {
                     break;
                 }
             }
-            visit(metadata, Entry { record, buffer, index })?;
+            visitor.record(metadata, Entry { record, buffer, index })?;
             self.note(&record).map_err(|short| buffer.short(index, record.kind, short))?;
             if matches!(record.kind, Kind::COMPRESSED | Kind::COMPRESSED2) {
-                self.unpack(metadata, &Entry { record, buffer, index }, visit)?;
+                self.unpack(metadata, &Entry { record, buffer, index }, visitor)?;
             }
             index += record.size();
         }
@@ -234,7 +260,7 @@ impl Walker {
         &mut self,
         metadata: &mut Metadata,
         outer: &Entry,
-        visit: &mut impl FnMut(&Metadata, Entry) -> Result<(), Error>,
+        visitor: &mut impl Visit,
     ) -> Result<(), Error> {
         let failed =
             |cause: io::Error| outer.buffer.damaged(outer.index, format!("compressed record: {cause}"));
@@ -252,7 +278,7 @@ impl Walker {
         let buffer = &Arc::new(Buffer::owned(bytes, outer.buffer.path().clone(), origin, true));
         let mut index = 0;
         while let Some(record) = next_record(metadata, buffer, buffer, index)? {
-            visit(metadata, Entry { record, buffer, index })?;
+            visitor.record(metadata, Entry { record, buffer, index })?;
             index += record.size();
         }
         self.unpacked.extend_from_slice(&buffer[index..]);

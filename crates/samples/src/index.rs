@@ -1,16 +1,18 @@
 //! The first pass: counts, runs, and the changes to the process model.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use ferf_abi::sideband::{Sideband, Task};
 use ferf_abi::{CpuMode, Kind, Record, SampleLayout, Short};
 use ferf_process::{Mapping, Moment, Processes};
-use ferf_recording::{Entry, Error, Metadata};
+use ferf_recording::{Buffer, Entry, Error, Metadata, Visit};
 use ferf_symbols::{Source, Symbolizer};
 
 use crate::Tally;
 use crate::catalog::Catalog;
 use crate::run::{Run, event_and_id, event_and_time, ordering_time};
+use crate::streaks::{Streak, Streaks};
 
 enum Change {
     Map { pid: i32, tid: i32, mapping: Mapping },
@@ -42,31 +44,49 @@ pub(crate) struct Index {
     pub latest: u64,
     latest_at_last_round: u64,
     position: u64,
+    streaks: Streaks,
 }
+
+pub(crate) struct Indexer<'a> {
+    pub index: &'a mut Index,
+    pub symbolizer: &'a Symbolizer,
+}
+
+impl Visit for Indexer<'_> {
+    #[inline]
+    fn record(&mut self, metadata: &Metadata, entry: Entry) -> Result<(), Error> {
+        self.index.add(metadata, &entry, self.symbolizer)
+    }
+
+    fn samples(&mut self, metadata: &Metadata, buffer: &Arc<Buffer>, range: Range<usize>) -> usize {
+        let index = &mut *self.index;
+        let streak = metadata.is_timed().then(|| index.streaks.take(metadata, buffer, range, index.ordered));
+        streak.flatten().map_or(0, |streak| index.add_streak(metadata, buffer, streak))
+    }
+}
+
+/// One in so many samples is looked at for an object that is hot.
+const GUESS_EVERY: u64 = 512;
 
 impl Index {
     #[inline]
     pub fn add(&mut self, metadata: &Metadata, entry: &Entry, symbolizer: &Symbolizer) -> Result<(), Error> {
         let record = &entry.record;
         let (event, stated) = event_and_time(record, metadata);
-        // Position 0 is before everything.
-        let moment =
-            Moment { time: ordering_time(stated, self.released, metadata), position: self.position + 1 };
-        self.position += record.size() as u64;
-        self.latest = self.latest.max(moment.time);
-        self.extend_runs(entry, moment);
+        let (range, time) =
+            (entry.index..entry.index + record.size(), ordering_time(stated, self.released, metadata));
+        let moment = self.extend_runs(entry.buffer, range, time, time);
         match (record.kind, event) {
             (Kind::SAMPLE, Some(event)) => {
                 let samples = &mut self.tally.event_mut(event).samples;
                 *samples += 1;
-                if samples.is_multiple_of(512) {
+                if samples.is_multiple_of(GUESS_EVERY) {
                     self.guess_object(&metadata.events[event].layout, record);
                 }
                 if self.ordered {
                     self.gaps.note_sample(metadata.events[event].layout.cpu(record), stated);
                 }
-                let span = self.tally.span.get_or_insert(stated..=stated);
-                *span = stated.min(*span.start())..=stated.max(*span.end());
+                self.tally.widen_span(stated, stated);
             }
             (Kind::SAMPLE, None) => self.tally.orphans += 1,
             _ => self
@@ -76,22 +96,47 @@ impl Index {
         Ok(())
     }
 
-    #[inline]
-    fn extend_runs(&mut self, entry: &Entry, moment: Moment) {
-        let end = entry.index + entry.record.size();
-        if let Some(run) = self.runs.last_mut()
-            && Arc::ptr_eq(&run.buffer, entry.buffer)
-            && (run.range.end, run.floor) == (entry.index, self.released)
-            && run.first.position + run.range.len() as u64 == moment.position
-            && run.range.len() < Run::LARGEST
-            && (run.latest <= moment.time || !self.ordered)
-        {
-            run.range.end = end;
-            run.latest = run.latest.max(moment.time);
-            return;
+    /// What [`Self::add`] would do for each of its samples. Returns their size.
+    fn add_streak(&mut self, metadata: &Metadata, buffer: &Arc<Buffer>, streak: Streak) -> usize {
+        let Streak { range, samples, cpu, first, earliest, latest } = streak;
+        let mut guess = false;
+        for (event, count) in samples.into_iter().map(u64::from).enumerate().filter(|&(_, count)| count > 0) {
+            let samples = &mut self.tally.event_mut(event).samples;
+            guess |= *samples % GUESS_EVERY + count >= GUESS_EVERY;
+            *samples += count;
         }
-        let (buffer, range) = (entry.buffer.clone(), entry.index..end);
-        self.runs.push(Run { buffer, range, first: moment, latest: moment.time, floor: self.released });
+        if let Some(record) = Record::first(&buffer[range.clone()], metadata.endian).filter(|_| guess)
+            && let Some(event) = metadata.event_of(&record)
+        {
+            self.guess_object(&metadata.events[event].layout, &record);
+        }
+        if self.ordered {
+            self.gaps.note_sample(cpu, latest);
+        }
+        self.tally.widen_span(earliest, latest);
+        self.extend_runs(buffer, range.clone(), first, latest);
+        range.len()
+    }
+
+    /// Takes in the records of `range`, the first of which has `time`, and returns that one's moment.
+    #[inline]
+    fn extend_runs(&mut self, buffer: &Arc<Buffer>, range: Range<usize>, time: u64, latest: u64) -> Moment {
+        // Position 0 is before everything.
+        let first = Moment { time, position: self.position + 1 };
+        self.position += range.len() as u64;
+        self.latest = self.latest.max(latest);
+        if let Some(run) = self.runs.last_mut()
+            && Arc::ptr_eq(&run.buffer, buffer)
+            && (run.range.end, run.floor) == (range.start, self.released)
+            && run.first.position + run.range.len() as u64 == first.position
+            && run.range.len() + range.len() <= Run::LARGEST
+            && (run.latest <= time || !self.ordered)
+        {
+            (run.range.end, run.latest) = (range.end, run.latest.max(latest));
+        } else {
+            self.runs.push(Run { buffer: buffer.clone(), range, first, latest, floor: self.released });
+        }
+        first
     }
 
     /// The process model is not built yet, but a sample's mapping is mostly among the last that were stored.
@@ -122,6 +167,8 @@ impl Index {
         if record.kind == Kind::FINISHED_ROUND {
             self.released = std::mem::replace(&mut self.latest_at_last_round, self.latest);
             self.gaps.note_round(self.latest);
+        } else if !record.kind.is_kernel() {
+            self.streaks.forget();
         }
         self.catalog.learn_build_ids(metadata);
         self.jits.note_other(record);

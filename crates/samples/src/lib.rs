@@ -25,6 +25,7 @@ mod scene;
 mod session;
 mod shared;
 mod stacks;
+mod streaks;
 mod tally;
 mod threads;
 mod traces;

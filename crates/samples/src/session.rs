@@ -10,7 +10,7 @@ use ferf_recording::{Error, Feature, Recording, Scanned};
 use ferf_symbols::{Search, Source, Symbolizer};
 use foldhash::HashSet;
 
-use crate::index::Index;
+use crate::index::{Index, Indexer};
 use crate::run::Run;
 use crate::traces::Decoding;
 use crate::{Doubts, Scene, Tally};
@@ -169,8 +169,7 @@ impl Session {
         loop {
             self.index.ordered |= self.reads_counters();
             let (index, symbolizer) = (&mut self.index, &*self.symbolizer);
-            let scanned =
-                self.recording.scan(&mut |metadata, entry| index.add(metadata, &entry, symbolizer))?;
+            let scanned = self.recording.scan_with(&mut Indexer { index, symbolizer })?;
             self.preload();
             match scanned {
                 Scanned::Mapped(len) => _ = self.progress.done.fetch_add(len, Ordering::Relaxed),

@@ -34,6 +34,12 @@ impl Tally {
         &mut self.events[event]
     }
 
+    #[inline]
+    pub(crate) fn widen_span(&mut self, earliest: u64, latest: u64) {
+        let span = self.span.get_or_insert(earliest..=latest);
+        *span = earliest.min(*span.start())..=latest.max(*span.end());
+    }
+
     pub fn event(&self, event: usize) -> EventTally {
         self.events.get(event).cloned().unwrap_or_default()
     }

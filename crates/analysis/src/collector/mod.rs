@@ -258,7 +258,7 @@ impl<'q> Collector<'q> {
             let mut moved = |frame: FrameId| {
                 *frames[frame as usize].get_or_insert_with(|| {
                     // Frames are numbered as they are first met.
-                    other.frames.get(frame as usize + 16).inspect(|coming| self.frames.all.expect(coming));
+                    self.frames.all.expect(&other.frames[frame as usize..]);
                     self.frames.all.intern(other.frames[frame as usize])
                 })
             };

@@ -177,6 +177,24 @@ fn perf_reads_the_swapped_file_as_ferf_does() {
     same_rows(&scratch, "-i x -g folded,0");
 }
 
+#[test]
+fn call_chains_that_look_like_samples_are_not_counted() {
+    let scratch = scratch();
+    let mut decoy = Encoder::new(Endian::Native);
+    decoy.record(Kind::SAMPLE, 2, |e| _ = e.words([0x1000, 1 << 32 | 1, 5000, 1, 0, 1, 0].into_iter()));
+    let words = decoy.out.as_chunks().0.iter().map(|&word| u64::from_ne_bytes(word));
+    let chain: Vec<u64> = words.cycle().take(8 * 40).collect();
+    let mut file = Fabricator::new(&scratch.path("x"), Endian::Native, false, None);
+    (1..=2000).for_each(|time| file.sample(time, 7, 0, 1, &chain));
+    file.finish();
+    let times = scratch.out("ferf script -i x -F tid,time");
+    assert_eq!(
+        (times.lines().count(), times.lines().filter(|line| line.starts_with("    7 ")).count()),
+        (2000, 2000)
+    );
+    assert_eq!(scratch.out("ferf report --stats -i x | awk '/SAMPLE events/ { print $3; exit }'"), "2000\n");
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 3, rng_seed: RngSeed::Fixed(3), max_shrink_iters: 0, failure_persistence: None, ..Default::default() })]
 
