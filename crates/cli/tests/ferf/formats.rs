@@ -181,7 +181,7 @@ fn perf_reads_the_swapped_file_as_ferf_does() {
 fn call_chains_that_look_like_samples_are_not_counted() {
     let scratch = scratch();
     let mut decoy = Encoder::new(Endian::Native);
-    decoy.record(Kind::SAMPLE, 2, |e| _ = e.words([0x1000, 1 << 32 | 1, 5000, 1, 0, 1, 0].into_iter()));
+    decoy.record(Kind::SAMPLE, 2, |e| _ = e.words([0x1000, 1 << 32 | 1, 5000, 1, 0, 1, 0]));
     let words = decoy.out.as_chunks().0.iter().map(|&word| u64::from_ne_bytes(word));
     let chain: Vec<u64> = words.cycle().take(8 * 40).collect();
     let mut file = Fabricator::new(&scratch.path("x"), Endian::Native, false, None);
