@@ -86,7 +86,7 @@ pub struct Frame {
     pub distance: u32,
 }
 
-/// Two words take a fifth of the time that the fields would.
+/// One write to the hasher, where the derived form has one for each field and variant.
 impl Hash for Frame {
     #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {

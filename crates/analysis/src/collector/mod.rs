@@ -15,6 +15,7 @@ use crate::interner::{Interner, ListInterner, Queue};
 use crate::payloads::Payloads;
 use crate::profile::{Command, Context, Stack};
 use crate::squares::Squares;
+use crate::traced::grown;
 use crate::{Detail, FrameId, Key, Mode, Profile, Query, Weight};
 
 /// Counts stacks of functions. Those are far fewer than stacks of addresses, which differ with every
@@ -138,6 +139,15 @@ impl<'q> Collector<'q> {
         stack
     }
 
+    /// [`Self::add_stack`] for a caller that needs no number.
+    #[inline]
+    fn queue_stack(&mut self, weight: Weight) {
+        self.stacks.enqueue(&mut self.queue, &self.scratch, weight);
+        if self.queue.is_full() {
+            self.add_queued();
+        }
+    }
+
     fn add_queued(&mut self) {
         self.stacks.drain(&mut self.queue, |stack, weight| {
             add_at(&mut self.weights, stack, weight);
@@ -168,10 +178,9 @@ impl<'q> Collector<'q> {
     fn settle(&mut self, leaf: FrameId) {
         let (context, weight) = std::mem::take(&mut self.lone[leaf as usize]);
         if weight.samples > 0 {
-            self.stacks.enqueue(&mut self.queue, &[context, leaf], weight);
-            if self.queue.is_full() {
-                self.add_queued();
-            }
+            self.scratch.clear();
+            self.scratch.extend([context, leaf]);
+            self.queue_stack(weight);
         }
     }
 
@@ -287,15 +296,12 @@ impl<'q> Collector<'q> {
 }
 
 fn add_passages(all: &mut Vec<Vec<Passages>>, stack: usize, depth: usize, passages: Passages) {
-    add_at(crate::traced::grown(all, stack), depth, passages);
+    add_at(grown(all, stack), depth, passages);
 }
 
 #[inline]
-pub(crate) fn add_at<T: AddAssign + Clone + Default>(weights: &mut Vec<T>, index: usize, weight: T) {
-    if weights.len() <= index {
-        weights.resize(index + 1, T::default());
-    }
-    weights[index] += weight;
+pub(crate) fn add_at<T: AddAssign + Default>(weights: &mut Vec<T>, index: usize, weight: T) {
+    *grown(weights, index) += weight;
 }
 
 impl Fold for Collector<'_> {
@@ -349,11 +355,7 @@ impl Fold for Collector<'_> {
             self.scratch.extend(chain.into_iter().filter(|&frame| self.frames.is_resolved(frame)));
         }
         if self.squares.is_none() {
-            self.stacks.enqueue(&mut self.queue, &self.scratch, weight);
-            if self.queue.is_full() {
-                self.add_queued();
-            }
-            return;
+            return self.queue_stack(weight);
         }
         let stack = self.add_stack(weight);
         self.squares.iter_mut().for_each(|squares| add_at(&mut squares.stacks, stack, Squares::of(period)));
