@@ -1,0 +1,1 @@
+//! Without stored names, a file gives names only if it is the one that was mapped.

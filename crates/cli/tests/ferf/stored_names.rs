@@ -1,0 +1,1 @@
+//! A finished recording has its own names, whatever becomes of the files.
