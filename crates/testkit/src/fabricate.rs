@@ -20,12 +20,17 @@ pub struct Fabricator {
 
 impl Fabricator {
     pub fn new(path: &Path, endian: Endian, pipe_form: bool, compression: Option<u32>) -> Fabricator {
-        Fabricator::with(path, (endian, pipe_form, compression), "elsewhere", None)
+        Fabricator::with(path, (endian, pipe_form, compression), "elsewhere", None, 2)
     }
 
     /// `booted` is the wall clock's second at which the samples' clock was at 0, if the recording is to say that.
     pub fn on_host(path: &Path, host: &str, booted: Option<u64>) -> Fabricator {
-        Fabricator::with(path, (Endian::Native, false, None), host, booted)
+        Fabricator::with(path, (Endian::Native, false, None), host, booted, 2)
+    }
+
+    /// The events after `second` are called `other`.
+    pub fn with_events(path: &Path, events: u64) -> Fabricator {
+        Fabricator::with(path, (Endian::Native, false, None), "elsewhere", None, events)
     }
 
     fn with(
@@ -33,6 +38,7 @@ impl Fabricator {
         (endian, pipe_form, compression): (Endian, bool, Option<u32>),
         host: &str,
         booted: Option<u64>,
+        events: u64,
     ) -> Fabricator {
         let sample_type =
             field::IP | field::TID | field::TIME | field::ID | field::CPU | field::PERIOD | field::CALLCHAIN;
@@ -53,7 +59,10 @@ impl Fabricator {
         features.extend(booted.map(reference));
         let description = Description {
             endian,
-            events: vec![event("first", 1), event("second", 2)],
+            events: (1..=events)
+                .zip(["first", "second"].into_iter().chain(std::iter::repeat("other")))
+                .map(|(id, name)| event(name, id))
+                .collect(),
             features,
             compression,
         };
@@ -100,7 +109,7 @@ impl Fabricator {
         });
     }
 
-    /// `event` is 0 or 1, and `stack` starts with the sampled address.
+    /// `event` counts from 0, and `stack` starts with the sampled address.
     pub fn sample(&mut self, time: u64, pid: i32, event: u64, period: u64, stack: &[u64]) {
         const USER: u64 = -512i64 as u64;
         self.records.record(Kind::SAMPLE, CpuMode::User as u16, |e| {
