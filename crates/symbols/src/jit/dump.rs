@@ -65,6 +65,16 @@ impl Header {
         ))
     }
 
+    /// CPython 3.13.0 leaves its machine unset. Code runs on the machine that it was recorded on, which is `arch`.
+    fn with_machine_of(self, arch: &str) -> Header {
+        let (wide, narrow) = match arch {
+            "x86_64" => (elf::EM_X86_64, elf::EM_386),
+            "aarch64" | "arm64" => (elf::EM_AARCH64, elf::EM_ARM),
+            _ => return self,
+        };
+        Header { machine: if self.machine == narrow.0 { narrow.0 } else { wide.0 }, ..self }
+    }
+
     pub fn is_64_bit(&self) -> bool {
         ![elf::EM_386, elf::EM_ARM, elf::EM_PPC].contains(&elf::Machine(self.machine))
     }
@@ -109,6 +119,8 @@ pub struct Dump {
     pid: i32,
     /// As the recording has it.
     pub path: Box<[u8]>,
+    /// The recording's architecture, as `uname` names it, if the caller has set it.
+    pub arch: String,
     /// Where it was found, as this process can name it.
     pub found_at: PathBuf,
     /// `Ok` once the file has been read.
@@ -138,6 +150,7 @@ impl Dump {
         Dump {
             pid,
             path: path.into(),
+            arch: String::new(),
             found_at: PathBuf::new(),
             header: Err(Unusable::Empty),
             first_time: None,
@@ -191,6 +204,7 @@ impl Dump {
             self.header = Err(Unusable::Foreign);
             return Vec::new();
         };
+        let header = header.with_machine_of(&self.arch);
         let (batch, origin) = (Arc::new(Batch { header, bytes }), self.position);
         (self.header, self.position) = (Ok(header), origin + at as u64);
         self.flaw = self.flaw.filter(|&flaw| flaw < origin);
