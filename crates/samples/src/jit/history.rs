@@ -73,6 +73,7 @@ impl History {
         conversion: Option<Conversion>,
         metadata: &Metadata,
     ) {
+        metadata.arch().clone_into(&mut self.dump.arch);
         let placements = self.dump.read(symbolizer);
         let (Ok(header), Some(first)) = (&self.dump.header, self.dump.first_time) else { return };
         let clock =
