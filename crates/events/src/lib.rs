@@ -27,7 +27,8 @@ use std::ops::Range;
 pub use catalog::{Entry, Kind, catalog};
 pub use error::{SyntaxError, nearest};
 use ferf_abi::Attr;
-use ferf_abi::attr::pmu::HARDWARE;
+use ferf_abi::attr::pmu::{HARDWARE, SOFTWARE};
+use ferf_abi::attr::software;
 use ferf_machine::{Reach, Tracer};
 pub use made::{Made, Maker, Recipe};
 pub use pmu::shares_counters;
@@ -117,6 +118,22 @@ impl Event {
         let (pmu, config) =
             self.twin.filter(|(pmu, _)| *pmu == HARDWARE).unwrap_or((self.attr.pmu, self.attr.config));
         Some((pmu, Attr::new(pmu, config).generic_config()?))
+    }
+
+    /// Whether it never happens in user space.
+    pub fn happens_in_the_kernel(&self) -> bool {
+        const SCHEDULER: [u64; 3] =
+            [software::CONTEXT_SWITCHES, software::CPU_MIGRATIONS, software::CGROUP_SWITCHES];
+        // These fire with the registers of user space. ferf's own probes go by the name that they were asked for by.
+        let of_user_space = |system: &str| {
+            ["syscalls", "uprobes", "user_events"].contains(&system)
+                || ["probe_", "sdt_"].iter().any(|prefix| system.starts_with(prefix))
+                || (system.starts_with("ferf_")
+                    && !self.name.starts_with("kprobe:")
+                    && !self.name.starts_with("kretprobe:"))
+        };
+        (self.attr.pmu == SOFTWARE && SCHEDULER.contains(&self.attr.config))
+            || self.tracepoint.as_ref().is_some_and(|(system, _)| !of_user_space(system))
     }
 
     pub fn goes_by(&self, name: &str) -> bool {

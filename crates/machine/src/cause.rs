@@ -26,6 +26,19 @@ impl Cause {
         Cause { codes: vec![code], seen: seen.into(), ..Cause::new(what, fix) }
     }
 
+    /// For an event that is limited to user space, by the user's choice or because ferf was `unprivileged`.
+    pub fn only_in_the_kernel(unprivileged: bool) -> Cause {
+        match unprivileged {
+            true => Cause::new(
+                "it happens in the kernel, which this user may not watch",
+                "run as root or with CAP_PERFMON, or `sysctl kernel.perf_event_paranoid=1`",
+            ),
+            false => {
+                Cause::new("it happens in the kernel", "include the kernel: leave out `:u` and --all-user")
+            }
+        }
+    }
+
     /// For two causes that the facts cannot tell apart.
     pub(crate) fn or(self, other: Cause) -> Cause {
         Cause {
