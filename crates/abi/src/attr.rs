@@ -13,6 +13,9 @@ pub mod pmu {
     pub const HW_CACHE: u32 = 3;
     pub const RAW: u32 = 4;
     pub const BREAKPOINT: u32 = 5;
+
+    /// The PMUs of AMD's instruction-based sampling, whose interrupt comes well after the sampled instruction.
+    pub const IBS_NAMES: [&str; 2] = ["ibs_op", "ibs_fetch"];
 }
 
 /// The `perf_sw_ids` that ferf treats specially.
@@ -159,6 +162,13 @@ impl Attr {
     /// Whether `--call-graph unwind` made its call chains. It leaves the size of the copies, which are gone.
     pub fn was_unwound(&self) -> bool {
         self.sample_stack_user != 0 && !self.samples(field::STACK_USER)
+    }
+
+    /// Whether AMD's IBS takes its samples. `ibs` has the types of that machine's [`pmu::IBS_NAMES`]. The kernel
+    /// passes the CPU's precise events on to IBS.
+    pub fn uses_ibs(&self, ibs: &[u32]) -> bool {
+        let passed_on = self.precise_ip() > 0 && matches!(self.pmu, pmu::HARDWARE | pmu::RAW);
+        ibs.contains(&self.pmu) || (passed_on && !ibs.is_empty())
     }
 
     /// Whether it counts nanoseconds on a CPU.

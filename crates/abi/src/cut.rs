@@ -13,10 +13,22 @@ pub enum Cut {
     NoTable = 3,
     /// It leads to a file that is not at hand.
     NoFile = 4,
+    /// It is a 32-bit program's, which ferf cannot unwind.
+    Program32Bit = 5,
+    /// AMD's IBS has sampled an instruction from before the stack was copied, and nothing shows that the two fit.
+    LaterStack = 6,
 }
 
 impl Cut {
-    pub const ALL: [Cut; 5] = [Cut::TooDeep, Cut::Uncopied, Cut::OtherStack, Cut::NoTable, Cut::NoFile];
+    pub const ALL: [Cut; 7] = [
+        Cut::TooDeep,
+        Cut::Uncopied,
+        Cut::OtherStack,
+        Cut::NoTable,
+        Cut::NoFile,
+        Cut::Program32Bit,
+        Cut::LaterStack,
+    ];
 
     /// No CPU has code here. It is below the kernel's markers, because perf drops a chain with one that it does
     /// not know.

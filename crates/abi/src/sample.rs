@@ -2,7 +2,7 @@
 
 use crate::attr::{branch, field, flag, read};
 use crate::branch::Branches;
-use crate::record::Header;
+use crate::record::{Header, misc};
 use crate::{Attr, CpuMode, Cursor, Encoder, Kind, Record, SampleId, Short, Words};
 
 /// The fields of fixed size that start a sample, in their order.
@@ -138,6 +138,37 @@ impl SampleLayout {
         }
     }
 
+    /// Gives a kernel record in this machine's byte order another event id, wherever it has one.
+    pub fn set_id(&self, kind: Kind, record: &mut [u8], id: u64) {
+        let size = |fields: u64| 8 * (self.sample_type & fields).count_ones() as usize;
+        let (identifier, plain) = match kind {
+            Kind::SAMPLE => {
+                let before = field::IDENTIFIER | field::IP | field::TID | field::TIME | field::ADDR;
+                (Some(Header::SIZE), Some(Header::SIZE + size(before)))
+            }
+            _ if self.id_from_end.is_none() => (None, None),
+            _ => {
+                let rest = field::ID | field::STREAM_ID | field::CPU | field::IDENTIFIER;
+                (record.len().checked_sub(8), record.len().checked_sub(size(rest)))
+            }
+        };
+        let in_body = match kind {
+            Kind::LOST => Some(Header::SIZE),
+            Kind::THROTTLE | Kind::UNTHROTTLE => Some(Header::SIZE + 8),
+            _ => None,
+        };
+        let offsets = [
+            identifier.filter(|_| self.has(field::IDENTIFIER)),
+            plain.filter(|_| self.has(field::ID)),
+            in_body,
+        ];
+        for offset in offsets.into_iter().flatten() {
+            if let Some(bytes) = record.get_mut(offset..offset + 8) {
+                bytes.copy_from_slice(&id.to_ne_bytes());
+            }
+        }
+    }
+
     #[inline(always)]
     pub fn parse<'a>(&self, record: &Record<'a>) -> Result<Sample<'a>, Short> {
         let mut c = record.body();
@@ -175,7 +206,7 @@ impl SampleLayout {
         size.and_then(|size| c.bytes(size.into())).unwrap_or_default()
     }
 
-    /// Writes `record`, which `sample` is from, with these frames at the end of its call chain, and without the
+    /// Writes `record`, which `sample` is from, with these frames for the user's part of its call chain, and without the
     /// registers and the stack that they were found in.
     pub fn write_unwound(
         &self,
@@ -189,11 +220,10 @@ impl SampleLayout {
         let head = &body[..body.len() - rest.len() - 8 * (sample.callchain.len() + 1)];
         let (before, after) = details.user_fields;
         let marker = (!frames.is_empty()).then_some(CpuMode::USER_MARKER);
-        let count = sample.callchain.len() + marker.iter().len() + frames.len();
+        let kernel = || sample.callchain.iter().take_while(|&entry| entry != CpuMode::USER_MARKER);
+        let count = kernel().count() + marker.iter().len() + frames.len();
         out.record(Kind::SAMPLE, record.misc, |e| {
-            e.bytes(head)
-                .u64(count as u64)
-                .words(sample.callchain.iter().chain(marker).chain(frames.iter().copied()));
+            e.bytes(head).u64(count as u64).words(kernel().chain(marker).chain(frames.iter().copied()));
             e.bytes(&rest[..rest.len() - before]).bytes(&rest[rest.len() - after..]);
         });
     }
@@ -257,6 +287,18 @@ pub struct Sample<'a> {
     /// Addresses from the innermost frame outwards, between markers: see [`crate::CpuMode::from_marker`].
     pub callchain: Words<'a>,
     rest: Cursor<'a>,
+}
+
+impl Sample<'_> {
+    /// Where user space was when the sample's interrupt came, if its call chain says. `ip` can be earlier.
+    pub fn interrupted_user_ip(&self) -> Option<u64> {
+        self.callchain.iter().skip_while(|&entry| entry != CpuMode::USER_MARKER).nth(1)
+    }
+
+    /// Whether the kernel has put the address that the PMU reported in place of the user's program counter.
+    pub fn has_precise_user_ip(&self) -> bool {
+        self.misc & misc::EXACT_IP != 0 && CpuMode::from_misc(self.misc) == CpuMode::User
+    }
 }
 
 /// The late fields of a sample.

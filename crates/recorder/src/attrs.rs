@@ -19,7 +19,13 @@ pub(crate) struct Configured {
     pub unwound: Vec<bool>,
 }
 
-pub(crate) fn configure(options: &Options, limits: &Limits, aux: AuxPlan) -> Result<Configured, Error> {
+/// `ibs` has the types of the machine's IBS PMUs, if it has any.
+pub(crate) fn configure(
+    options: &Options,
+    limits: &Limits,
+    aux: AuxPlan,
+    ibs: &[u32],
+) -> Result<Configured, Error> {
     let (sampling, most) = (&options.sampling, limits.max_sample_rate);
     let rates = options.events.events.iter().map(|event| rate(event, sampling));
     let asked = rates.filter_map(|rate| if let Rate::Frequency(asked) = rate { asked } else { None });
@@ -74,6 +80,11 @@ pub(crate) fn configure(options: &Options, limits: &Limits, aux: AuxPlan) -> Res
             attr.set(flag::INHERIT | flag::INHERIT_STAT, false);
         }
         call_graph(attr, call_chains);
+        // The first frame of the kernel's own chain is the program counter that goes with IBS's copy of the stack.
+        let may_use_ibs = attr.uses_ibs(ibs) || (event.most_precise && !ibs.is_empty());
+        if may_use_ibs && matches!(call_chains, Some(CallGraph::Unwind { .. })) {
+            attr.set(flag::EXCLUDE_CALLCHAIN_USER, false);
+        }
         add_from_cpu(attr, overrides.branches.unwrap_or(sampling.branches), call_chains, sampling)?;
         attr.sample_max_stack = overrides.max_stack.unwrap_or(attr.sample_max_stack);
         attr.sample_type = (attr.sample_type | sampling.added_fields) & !sampling.removed_fields;
@@ -104,7 +115,7 @@ pub(crate) fn configure(options: &Options, limits: &Limits, aux: AuxPlan) -> Res
         attr.set(flag::DISABLED, !(attached || (switches && options.tasks.is_none())));
         set.events.push(Event { name: "dummy:u".to_owned(), attr, ..Event::default() });
     }
-    let unwinds = |event: &Event| matches!(call_graph_of(event, sampling), Some(CallGraph::Unwind { .. }));
+    let unwinds = |event: &Event| unwinds(event, sampling);
     let unwound: Vec<bool> =
         set.events.iter().map(|event| event.attr.samples(field::STACK_USER) && unwinds(event)).collect();
     // perf's unwinders find a file's load address from its first mapping, which is not executable.
@@ -113,12 +124,18 @@ pub(crate) fn configure(options: &Options, limits: &Limits, aux: AuxPlan) -> Res
     for attr in set.events.iter_mut().map(|event| &mut event.attr) {
         attr.flags &= !if options.per_thread { flag::INHERIT | flag::INHERIT_STAT } else { 0 };
     }
+    let pairs_waits = set.events.iter().any(|event| event.off_cpu);
     let tracker = &mut set.events[dummy.unwrap_or(0)].attr;
+    tracker.sample_type |= if pairs_waits { field::TIME } else { 0 };
     tracker.flags |=
         flag::MMAP | flag::MMAP2 | flag::COMM | flag::COMM_EXEC | flag::TASK | sampling.sideband_flags;
     tracker.flags |= if data_maps { flag::MMAP_DATA } else { 0 };
     identify(&mut set, options);
     Ok(Configured { set, dummy, capped, unwound })
+}
+
+pub(crate) fn unwinds(event: &Event, sampling: &Sampling) -> bool {
+    matches!(call_graph_of(event, sampling), Some(CallGraph::Unwind { .. }))
 }
 
 /// Every hit of a tracepoint or a breakpoint is wanted, unless a flag or a term says otherwise.

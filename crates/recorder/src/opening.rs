@@ -1,8 +1,8 @@
 //! Opening the events, with smaller rings or without a weak group where the kernel refuses.
 
-use ferf_abi::attr::field;
-use ferf_capture::{Capture, Request, Target};
-use ferf_machine::Machine;
+use ferf_abi::attr::{field, flag, pmu};
+use ferf_capture::{Capture, Concession, Request, Target};
+use ferf_machine::{Cause, Machine};
 
 use crate::{Error, Notice, Options, attrs, tracing};
 
@@ -22,8 +22,12 @@ pub(crate) fn open(
     let limits = machine.limits();
     let mut largest_ring = usize::MAX;
     let (mut aux, flexible) = tracing::plan(options);
+    let unwinds = options.events.events.iter().any(|event| attrs::unwinds(event, &options.sampling));
+    let ibs: Vec<u32> =
+        pmu::IBS_NAMES.iter().filter(|_| unwinds).filter_map(|name| Some(machine.pmu(name)?.id)).collect();
     let (capture, dummy, capped, unwound) = loop {
-        let attrs::Configured { mut set, dummy, capped, unwound } = attrs::configure(options, &limits, aux)?;
+        let attrs::Configured { mut set, dummy, capped, unwound } =
+            attrs::configure(options, &limits, aux, &ibs)?;
         let usual = attrs::ring_size(options, &set, &limits, rustix::param::page_size())?;
         let copies = set.events.iter().any(|event| event.attr.samples(field::STACK_USER));
         let ring_size = if copies && options.ring_size.is_none() {
@@ -57,8 +61,29 @@ pub(crate) fn open(
     capped.inspect(|&asked| notify(Notice::RateCapped { asked, most: limits.max_sample_rate }));
     capture.concessions().iter().for_each(|concession| notify(Notice::Concession(concession)));
     capture.set.events.iter().for_each(|event| notify(Notice::Opened(&event.attr)));
+    if let Some(cause) = events_without_samples(&capture) {
+        notify(Notice::Missed(&cause));
+    }
     if tracing::is_anonymous(options, &capture) {
         notify(Notice::TraceWithoutTimes);
     }
     Ok(Opened { capture, dummy, unwound })
+}
+
+/// The events that are limited to user space, where they never happen.
+fn events_without_samples(capture: &Capture) -> Option<Cause> {
+    const MAX_NAMED: usize = 4;
+    let names: Vec<&str> = (capture.set.events.iter())
+        // The recorder refuses to go on without the kernel for time off the CPU.
+        .filter(|event| {
+            event.attr.has(flag::EXCLUDE_KERNEL) && event.happens_in_the_kernel() && !event.off_cpu
+        })
+        .map(|event| event.name.as_str())
+        .collect();
+    let (named, rest) = names.split_at(names.len().min(MAX_NAMED));
+    let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+    let unprivileged = capture.concessions().contains(&Concession::UserSpace);
+    (!names.is_empty()).then(|| {
+        Cause::only_in_the_kernel(unprivileged).of(&format!("{}{more}: no samples", named.join(", ")))
+    })
 }

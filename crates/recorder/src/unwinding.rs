@@ -9,7 +9,8 @@ use ferf_abi::sideband::{Mmap, Sideband, Task};
 use ferf_abi::{Attr, CpuMode, Cut, Encoder, Kind, Record, SampleId, SampleLayout};
 use ferf_process::{Mapping, Moment, PlaceCache, Processes, Thread};
 use ferf_symbols::{
-    Arch, FileOffset, Landing, Object, RuleId, Search, Snapshot, Source, Symbolizer, Unwinder, VDSO_NAME,
+    Arch, FileOffset, Landing, Lookup, Object, RuleId, Search, Snapshot, Source, Symbolizer, Unwinder,
+    VDSO_NAME,
 };
 use foldhash::HashMap;
 
@@ -41,6 +42,7 @@ pub(crate) struct Unwinding {
     symbolizer: Symbolizer,
     model: Model,
     frames: Vec<u64>,
+    /// How many call chains it has made, with or without frames in user space.
     pub stacks: u64,
     pub cuts: [u64; Cut::ALL.len()],
 }
@@ -192,16 +194,22 @@ impl Unwinding {
             return out.extend_from_slice(record.bytes());
         };
         self.frames.clear();
-        if let Some(snapshot) = Snapshot::new(self.arch, attr.sample_regs_user, &details) {
+        self.stacks += 1;
+        if let Some(mut snapshot) = Snapshot::new(self.arch, attr.sample_regs_user, &details) {
             let most = if attr.sample_max_stack > 0 { attr.sample_max_stack.into() } else { usize::MAX };
-            let outcome = self.model.unwind(
-                (self.arch, &self.symbolizer),
-                &snapshot,
-                &sample.who,
-                most,
-                &mut self.frames,
-            );
-            self.stacks += 1;
+            // Only an event of AMD's IBS has the kernel's chain for user space too.
+            let outcome = if attr.has(flag::EXCLUDE_CALLCHAIN_USER) || snapshot.move_to_interrupt(&sample) {
+                self.model.unwind(
+                    (self.arch, &self.symbolizer),
+                    &snapshot,
+                    &sample.who,
+                    most,
+                    &mut self.frames,
+                )
+            } else {
+                self.frames.push(sample.ip);
+                Err(Cut::LaterStack)
+            };
             if let Err(cut) = outcome {
                 self.cuts[cut as usize] += 1;
                 self.frames.push(cut.address());
@@ -225,8 +233,9 @@ impl Model {
         let Model { processes, objects, unwinder, rules, .. } = self;
         let moment = if who.time == 0 { Moment::LAST } else { Moment { time: who.time, position: u64::MAX } };
         let thread: Thread = processes.thread(who.pid, who.tid, moment);
-        let rule_at = |unwinder: &mut Unwinder, address: u64, exact: bool| {
-            rules.get(&thread, (CpuMode::User, address, exact.into()), || {
+        let rule_at = |unwinder: &mut Unwinder, address: u64, lookup: Lookup| {
+            let exact = lookup == Lookup::Exact;
+            rules.get(&thread, (CpuMode::User, address, lookup as u8), || {
                 match processes.find(thread.maps, address) {
                     None => Unwinder::UNMAPPED,
                     Some(Mapping { object: GENERATED, .. }) => unwinder.rule_by_code(
@@ -236,14 +245,14 @@ impl Model {
                     ),
                     Some(&Mapping { object, start, offset, .. }) => {
                         let offset = FileOffset((address - start).wrapping_add(offset));
-                        unwinder.rule(symbolizer, (object, &objects[object as usize]), offset, exact)
+                        unwinder.rule(symbolizer, (object, &objects[object as usize]), offset, lookup)
                     }
                 }
             })
         };
         unwinder.unwind(snapshot, rule_at, |frame| {
             // Readers take every frame but the first for a return address, and look at the byte before it.
-            frames.push(frame.address + u64::from(frame.kind == Landing::Exact && !frames.is_empty()));
+            frames.push(frame.address + u64::from(frame.kind != Landing::Return && !frames.is_empty()));
             frames.len() < most
         })
     }
@@ -254,4 +263,38 @@ fn instructions(pid: i32, address: u64) -> [u8; 16] {
     let mut code = [0; 16];
     let _ = File::open(format!("/proc/{pid}/mem")).and_then(|memory| memory.read_at(&mut code, address));
     code
+}
+
+#[cfg(test)]
+mod tests {
+    use ferf_abi::Endian;
+    use ferf_abi::record::misc;
+
+    use super::*;
+
+    #[test]
+    fn a_sample_of_ibs_is_unwound_from_where_its_interrupt_came() {
+        let (sampled, interrupted) = (0x1000, 0x2000);
+        let attr = Attr {
+            sample_type: field::IP | field::CALLCHAIN | field::REGS_USER | field::STACK_USER,
+            // These are x86's stack pointer and program counter.
+            sample_regs_user: 0x180,
+            ..Attr::default()
+        };
+        let (mut taken, mut written) = (Encoder::default(), Vec::new());
+        taken.record(Kind::SAMPLE, CpuMode::User as u16 | misc::EXACT_IP, |e| {
+            e.u64(sampled).words([3, CpuMode::USER_MARKER, interrupted, 0xbad]);
+            e.words([2, 0x7000, sampled]).words([8, 0, 8]);
+        });
+        let mut unwinding =
+            Unwinding::new(Arch::named("x86_64").unwrap(), [attr.clone()].into_iter(), &[true]);
+        unwinding.rewrite(&Record::first(&taken.out, Endian::Native).unwrap(), 0, &mut written);
+        let record = Record::first(&written, Endian::Native).unwrap();
+        let sample = SampleLayout::new(&stored_attr(&attr)).parse(&record).unwrap();
+        let chain: Vec<u64> = sample.callchain.iter().collect();
+        assert_eq!(
+            (sample.ip, chain),
+            (sampled, vec![CpuMode::USER_MARKER, interrupted, Cut::NoTable.address()])
+        );
+    }
 }

@@ -3,7 +3,7 @@
 //! Reading the unwind table of every sampled address would take longer than the rest of a report, so a few
 //! thousand samples are checked. Their own fields pick them, so that each run picks the same.
 
-use ferf_symbols::{Framing, Source};
+use ferf_symbols::{Framing, Lookup, Source};
 
 use super::{Rules, Step, Walker, rule_at};
 use crate::{Hit, Scene};
@@ -13,11 +13,14 @@ const AUDITED: u64 = 2000;
 const KERNEL_CAP: usize = 127;
 
 /// A chain that reaches one of these has lost nothing but the C library's own start-up.
-const ROOTS: [&str; 10] = [
+const ROOTS: [&str; 12] = [
     "main",
     "_start",
     "__libc_start",
     "start_thread",
+    // These two are musl's.
+    "start",
+    "libc_start_main_stage2",
     "clone",
     "__clone",
     "_dl_start",
@@ -31,7 +34,8 @@ impl Walker {
         let Some(arch) = self.arch else { return Framing::Unknown };
         let Rules { unwinder, recent } = &mut **self.rules.get_or_insert_default();
         let address = step.address.wrapping_sub(step.returns.into());
-        let rule = rule_at((unwinder, recent), (scene, hit.thread), address, !step.returns);
+        let lookup = if step.returns { Lookup::Return } else { Lookup::Exact };
+        let rule = rule_at((unwinder, recent), (scene, hit.thread), address, lookup);
         unwinder.framing(arch, rule)
     }
 
@@ -48,6 +52,8 @@ impl Walker {
     #[cold]
     fn examine(&mut self, scene: &Scene, hit: &Hit, user: usize, hides: bool, weight: u64) {
         let depth = usize::from(scene.metadata.events[hit.event].attr.sample_max_stack);
+        let stats = self.stats[hit.event].clone();
+        stats.audited.add(weight);
         let Some(&innermost) = self.steps.get(user) else { return };
         // A depth that the user chose needs no warning, and a file that is missing gets its own.
         if (depth != 0 && depth != KERNEL_CAP && self.steps.len() >= depth)
@@ -55,17 +61,15 @@ impl Walker {
         {
             return;
         }
-        let doubts = scene.doubts;
-        doubts.audited.add(weight);
         if hides && self.framing(scene, hit, innermost) == Framing::Frameless {
-            doubts.frameless.add(weight);
+            stats.frameless.add(weight);
         }
         if hit.sample.callchain.iter().filter(|&entry| entry < ferf_abi::CpuMode::FIRST_MARKER).count()
             == KERNEL_CAP
         {
-            doubts.capped.add(weight);
+            stats.capped.add(weight);
         } else if !self.reaches_root(scene, hit, user) {
-            doubts.short.add(weight);
+            stats.short.add(weight);
         }
     }
 
@@ -86,10 +90,14 @@ impl Walker {
             let Some(object) = located.place.object else { return false };
             let last = std::mem::take(&mut outermost);
             match located.symbol {
-                _ if last && self.framing(scene, hit, self.steps[index]) == Framing::Outermost => true,
+                // The kernel can go on past a fiber's start, with the frame pointer of the code that made the fiber.
+                _ if self.framing(scene, hit, self.steps[index]) == Framing::Outermost => true,
                 Some((symbol, _)) => is_root(&scene.symbol_name(object, symbol)),
                 // The functions that start a thread have no names in a stripped C library.
-                None => last && index > user && scene.object(object).name.starts_with(b"libc.so"),
+                None => {
+                    let name = &scene.object(object).name;
+                    last && index > user && (name.starts_with(b"libc.so") || name.starts_with(b"ld-musl-"))
+                }
             }
         })
     }

@@ -1,10 +1,9 @@
 //! What is wrong with the stacks that have been walked.
 
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use ferf_abi::Cut;
-
-use super::Step;
 
 /// A number that all workers add to.
 #[derive(Debug, Default)]
@@ -20,34 +19,58 @@ impl Counter {
     }
 }
 
+/// What is known of one event's call chains.
 #[derive(Debug, Default)]
-pub struct Doubts {
-    /// Chains that were left out, because they hold what is no address.
+pub struct ChainStats {
+    /// All that come from unwinding or from the CPU's record of calls, with or without frames in user space. The
+    /// exact counts are shares of these, and the estimates are shares of `audited`.
+    pub chains: Counter,
+    /// Those that were left out, because they hold what is no address.
     pub corrupt: Counter,
-    /// The user stacks that come from unwinding, and how many of those each of [`Cut::ALL`] ends.
-    pub unwound: Counter,
+    /// Those that each of [`Cut::ALL`] ends.
     pub cut: [Counter; Cut::ALL.len()],
-    /// The user stacks that come from frame pointers. This and the next three are estimated from a few thousand.
-    pub audited: Counter,
+    /// Those that were picked to have their frame pointers checked. Each stands for many that were not.
+    pub audited: Estimate,
     /// Those that end before their thread's first function.
-    pub short: Counter,
+    pub short: Estimate,
     /// Those that have as many frames as the kernel walks.
-    pub capped: Counter,
+    pub capped: Estimate,
     /// Those whose innermost function has no frame, which hides its caller.
-    pub frameless: Counter,
-    /// The user stacks that come from the CPU's record of calls.
-    pub recorded_calls: Counter,
-    /// Those that fill it, so that their outermost calls may be gone.
+    pub frameless: Estimate,
+    /// Those that fill the CPU's record of calls, so that their outermost calls may be gone.
     pub overwritten: Counter,
     /// Those whose outermost calls are a guess from an earlier sample.
     pub stitched: Counter,
 }
 
+/// A number of chains, going by a few of them.
+#[derive(Debug, Default)]
+pub struct Estimate {
+    pub observed: Counter,
+    pub total: Counter,
+}
+
+impl Estimate {
+    pub(super) fn add(&self, weight: u64) {
+        self.observed.add(1);
+        self.total.add(weight);
+    }
+}
+
+/// The [`ChainStats`] of each event. A pipe can add events at any time.
+#[derive(Debug, Default)]
+pub struct Doubts(Mutex<Vec<Arc<ChainStats>>>);
+
 impl Doubts {
-    #[inline]
-    pub(super) fn note_unwound(&self, user: &[Step]) {
-        let Some(last) = user.last() else { return };
-        self.unwound.add(1);
-        Cut::at(last.address).inspect(|&cut| self.cut[cut as usize].add(1));
+    pub(super) fn of_event(&self, event: usize) -> Arc<ChainStats> {
+        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let len = all.len().max(event + 1);
+        all.resize_with(len, Arc::default);
+        all[event].clone()
+    }
+
+    /// By event, as far as any has been walked.
+    pub fn by_event(&self) -> Vec<Arc<ChainStats>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 }

@@ -80,11 +80,12 @@ impl Walker {
             branches.hw_index.zip(stacks.depth).filter(|&(index, depth)| index < depth && depth <= 1 << 16);
         let stitched = self.walk.stitch
             && ring.is_some_and(|(index, depth)| stacks.stitch(hit.sample.who.tid, index, depth));
-        scene.doubts.recorded_calls.add(1);
+        let stats = &self.stats[hit.event];
+        stats.chains.add(1);
         if stitched {
-            scene.doubts.stitched.add(1);
+            stats.stitched.add(1);
         } else if full {
-            scene.doubts.overwritten.add(1);
+            stats.overwritten.add(1);
         }
         let step =
             |address| Step { inlines: self.walk.inlines == Some(true), ..Step::at(CpuMode::User, address) };

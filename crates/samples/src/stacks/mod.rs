@@ -3,14 +3,17 @@
 mod audit;
 mod doubts;
 mod history;
+mod ibs;
 mod lbr;
 mod link;
 
-pub use doubts::{Counter, Doubts};
+use std::sync::Arc;
+
+pub use doubts::{ChainStats, Counter, Doubts, Estimate};
 use ferf_abi::attr::{branch, field};
 use ferf_abi::{Attr, CpuMode, Cut};
 use ferf_process::{PlaceCache, Thread};
-use ferf_symbols::{Arch, Landing, RuleId, Snapshot, Unwinder};
+use ferf_symbols::{Arch, Landing, Lookup, RuleId, Snapshot, Unwinder};
 pub use history::Passages;
 
 use crate::{Hit, Scene};
@@ -75,6 +78,8 @@ enum Method {
     /// Frame pointers, and the register with this index among the sampled ones.
     WithLinkRegister(usize),
     CopiedStack,
+    /// The same with AMD's IBS, whose sampled address is from before the stack was copied.
+    CopiedLater,
     /// The recorder has unwound them.
     Unwound,
     /// The CPU's record of calls.
@@ -87,6 +92,7 @@ pub struct Walker {
     steps: Vec<Step>,
     /// By event.
     methods: Vec<Method>,
+    stats: Vec<Arc<ChainStats>>,
     arch: Option<&'static Arch>,
     rules: Option<Box<Rules>>,
     call_stacks: lbr::CallStacks,
@@ -105,12 +111,12 @@ fn rule_at(
     (unwinder, recent): (&mut Unwinder, &mut PlaceCache<RuleId>),
     (scene, thread): (&Scene, &Thread),
     address: u64,
-    exact: bool,
+    lookup: Lookup,
 ) -> RuleId {
-    recent.get(thread, (CpuMode::User, address, exact.into()), || {
+    recent.get(thread, (CpuMode::User, address, lookup as u8), || {
         let place = scene.place(thread, CpuMode::User, address);
         place.object.map_or(Unwinder::UNMAPPED, |id| {
-            unwinder.rule(scene.symbolizer, (id.index() as u32, scene.object(id)), place.offset, exact)
+            unwinder.rule(scene.symbolizer, (id.index() as u32, scene.object(id)), place.offset, lookup)
         })
     })
 }
@@ -124,14 +130,16 @@ impl Scene<'_> {
 
 impl Walker {
     pub fn new(walk: Walk) -> Walker {
-        let (steps, methods, call_stacks, passages) = Default::default();
-        Walker { walk, steps, methods, arch: None, rules: None, call_stacks, passages }
+        let (steps, methods, stats, call_stacks, passages) = Default::default();
+        Walker { walk, steps, methods, stats, arch: None, rules: None, call_stacks, passages }
     }
 
     #[cold]
     fn learn_events(&mut self, scene: &Scene) {
         (self.arch, self.call_stacks.depth) = (scene.arch(), scene.branch_depth());
+        let ibs = ibs::pmus(scene);
         let method = |attr: &Attr| match link::register_index(scene, attr) {
+            _ if attr.samples(field::STACK_USER) && attr.uses_ibs(&ibs) => Method::CopiedLater,
             _ if attr.samples(field::STACK_USER) => Method::CopiedStack,
             _ if attr.samples(field::BRANCH_STACK) && attr.branch_sample_type & branch::CALL_STACK != 0 => {
                 Method::LastBranches
@@ -139,7 +147,10 @@ impl Walker {
             _ if attr.was_unwound() => Method::Unwound,
             index => index.map_or(Method::FramePointers, Method::WithLinkRegister),
         };
-        self.methods = scene.metadata.events.iter().map(|event| method(&event.attr)).collect();
+        for (index, event) in scene.metadata.events.iter().enumerate().skip(self.methods.len()) {
+            self.methods.push(method(&event.attr));
+            self.stats.push(scene.doubts.of_event(index));
+        }
     }
 
     /// The sample's frames, from the innermost outwards. One that unwinding could not finish ends with a [`Cut`].
@@ -153,19 +164,23 @@ impl Walker {
         }
         let method = self.methods[hit.event];
         let Some(user) = self.read_chain(hit, method) else {
-            scene.doubts.corrupt.add(1);
+            self.stats[hit.event].corrupt.add(1);
             self.steps.clear();
             self.passages.clear();
             return &self.steps;
         };
         match method {
-            Method::CopiedStack => self.unwind(scene, hit, user),
+            Method::CopiedStack | Method::CopiedLater => self.unwind(scene, hit, user, method),
             Method::WithLinkRegister(index) => self.add_caller(scene, hit, user, index),
             Method::LastBranches => self.add_calls(scene, hit, user),
             _ => {}
         }
-        if matches!(method, Method::CopiedStack | Method::Unwound) {
-            scene.doubts.note_unwound(self.steps.get(user..).unwrap_or_default());
+        if matches!(method, Method::CopiedStack | Method::CopiedLater | Method::Unwound) {
+            let stats = &self.stats[hit.event];
+            stats.chains.add(1);
+            if let Some(cut) = self.steps.last().and_then(|last| Cut::at(last.address)) {
+                stats.cut[cut as usize].add(1);
+            }
         } else if self.walk.audit && method != Method::LastBranches {
             self.audit(scene, hit, user, method == Method::FramePointers);
         }
@@ -206,20 +221,21 @@ impl Walker {
         Some(user)
     }
 
-    fn unwind(&mut self, scene: &Scene, hit: &Hit, user: usize) {
+    fn unwind(&mut self, scene: &Scene, hit: &Hit, user: usize, method: Method) {
         let event = &scene.metadata.events[hit.event];
         let details = event.layout.details(&hit.sample).unwrap_or_default();
-        let Some(snapshot) =
+        let Some(mut snapshot) =
             self.arch.and_then(|arch| Snapshot::new(arch, event.attr.sample_regs_user, &details))
         else {
             return;
         };
         let (steps, Walk { most, inlines, .. }) = (&mut self.steps, self.walk);
+        let is_one_moment = method == Method::CopiedStack || snapshot.move_to_interrupt(&hit.sample);
         let Rules { unwinder, recent } = &mut **self.rules.get_or_insert_default();
         steps.truncate(user);
-        let outcome = unwinder.unwind(
+        let mut outcome = unwinder.unwind(
             &snapshot,
-            |unwinder, address, exact| rule_at((unwinder, recent), (scene, hit.thread), address, exact),
+            |unwinder, address, lookup| rule_at((unwinder, recent), (scene, hit.thread), address, lookup),
             |frame| {
                 // perf shows these frames inside their calls, and not after them.
                 let address = frame.address - u64::from(frame.kind == Landing::Return);
@@ -227,6 +243,11 @@ impl Walker {
                 steps.len() < most
             },
         );
+        let is_as_asked = steps.len() == user + 1 && steps.len() >= most;
+        if !is_one_moment && !is_as_asked && !ibs::caller_fits(scene, hit.thread, &steps[user..]) {
+            steps.truncate(user + 1);
+            outcome = Err(Cut::LaterStack);
+        }
         steps.extend(outcome.err().map(|cut: Cut| Step::at(CpuMode::User, cut.address())));
     }
 }

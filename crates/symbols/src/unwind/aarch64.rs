@@ -1,7 +1,7 @@
 //! arm64: its registers, and the code that has no tables.
 
 use super::Arch;
-use super::rule::{Row, Saved};
+use super::rule::{Row, Rule, Saved};
 
 const X30: u8 = 30;
 const PC: u8 = 32;
@@ -27,10 +27,30 @@ pub(super) static ARCH: Arch = Arch {
     at_entry: leaf,
     by_code,
     by_function: Some(by_function),
-    // `bl`.
-    ends_with_call: |code| code.last().is_some_and(|last| last & 0xfc == 0x94),
+    ends_with_call: |code| call_distance(code).is_some(),
+    // `bl`, or `blr` with or without pointer authentication.
+    may_end_with_call: |code| {
+        call_distance(code).is_some() || last_word(code).is_some_and(|last| last & 0xfeff_f000 == 0xd63f_0000)
+    },
+    call_distance,
+    // `mov x29, #0`, perhaps after a landing pad.
+    clears_frame_pointer: |code| (0..2).any(|index| word(code, index) == Some(0xd280_001d)),
+    // musl's `clone` exits with its function's result: `mov x8, #93; svc #0`.
+    known_start: |code| {
+        (word(code, 0) == Some(0xd280_0ba8) && word(code, 1) == Some(0xd400_0001)).then_some(Rule::Outermost)
+    },
     in_plt,
 };
+
+fn last_word(code: &[u8]) -> Option<u32> {
+    code.last_chunk().copied().map(u32::from_le_bytes)
+}
+
+/// `bl` has 26 bits for a signed number of instructions from itself.
+fn call_distance(code: &[u8]) -> Option<i64> {
+    let call = last_word(code).filter(|last| last >> 26 == 0x25)?;
+    Some(4 * i64::from((call << 6) as i32 >> 6) - 4)
+}
 
 fn leaf() -> Row {
     Row::plain(&ARCH, 0, &[])

@@ -4,11 +4,12 @@
 //! once. A rule restores every register that the table names, because any of them can hold a caller's frame.
 
 mod aarch64;
+mod entry_code;
 mod rule;
 mod tables;
 mod x86_64;
 
-use ferf_abi::{Cut, Words};
+use ferf_abi::{Cut, Sample, Words};
 use foldhash::HashMap;
 use rule::{Row, Rule};
 pub(crate) use tables::Tables;
@@ -44,6 +45,14 @@ pub struct Arch {
     by_function: Option<Inference>,
     /// Whether these bytes end with a call.
     ends_with_call: fn(&[u8]) -> bool,
+    /// Whether these bytes can end with a call of any kind.
+    may_end_with_call: fn(&[u8]) -> bool,
+    /// The distance from the end of these bytes to the target of the direct call that they end with.
+    call_distance: fn(&[u8]) -> Option<i64>,
+    /// Whether this code starts by clearing the frame pointer, which is how the ABI marks the outermost frame.
+    clears_frame_pointer: fn(&[u8]) -> bool,
+    /// [`Rule::Outermost`] or [`Rule::FiberStart`], if a return address leads to a library's code that is known as such.
+    known_start: fn(&[u8]) -> Option<Rule>,
     /// The rule at an offset in a section of PLT stubs.
     in_plt: fn(&[u8], usize) -> Option<Row>,
 }
@@ -102,7 +111,7 @@ pub struct Snapshot<'a> {
     /// Whether the copy took all the room that it had.
     full: bool,
     /// A 32-bit program, whose tables number the registers otherwise.
-    narrow: bool,
+    is_32_bit: bool,
 }
 
 impl<'a> Snapshot<'a> {
@@ -122,8 +131,22 @@ impl<'a> Snapshot<'a> {
             stack: details.user_stack,
             full: details.user_stack.len() as u64 == details.user_stack_room
                 && !details.user_stack.is_empty(),
-            narrow: sampled.abi == 1,
+            is_32_bit: sampled.abi & 1 != 0,
         })
+    }
+
+    /// For a sample of AMD's IBS, where the kernel has replaced the program counter with the sampled address, and
+    /// left the other registers and the stack as they were at the later interrupt. The kernel's own call chain starts
+    /// with the program counter that goes with those. Returns whether all is of one moment now.
+    pub fn move_to_interrupt(&mut self, sample: &Sample) -> bool {
+        match sample.interrupted_user_ip() {
+            _ if !sample.has_precise_user_ip() => true,
+            Some(pc @ 1..) => {
+                self.registers.set(self.arch.pc, Some(pc));
+                true
+            }
+            _ => false,
+        }
     }
 
     fn registers(arch: &Arch, mask: u64, values: &Words) -> Registers {
@@ -173,8 +196,19 @@ pub enum Landing {
     Exact,
     /// The instruction after a call.
     Return,
-    /// The start of the code that a signal handler returns to, which never called it.
+    /// The start of the code that a signal handler or a fiber returns to, which never called it.
     Trampoline,
+}
+
+/// What an address is, when its rule is asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Lookup {
+    /// The instruction that was sampled or interrupted.
+    Exact,
+    /// The byte before a return address.
+    Return,
+    /// The byte before a word from the stack. Unless that can be a return address, it has [`Unwinder::UNMAPPED`].
+    Candidate,
 }
 
 /// A number for a rule of one [`Unwinder`].
@@ -185,7 +219,7 @@ pub struct RuleId(u32);
 pub struct Unwinder {
     rules: Vec<Rule>,
     numbers: HashMap<Rule, RuleId>,
-    by_place: HashMap<(u32, FileOffset, bool), RuleId>,
+    by_place: HashMap<(u32, FileOffset, Lookup), RuleId>,
     context: Box<gimli::UnwindContext<usize>>,
 }
 
@@ -216,21 +250,20 @@ impl Unwinder {
     /// The rule for an address that is in no mapping.
     pub const UNMAPPED: RuleId = RuleId(0);
 
-    /// The rule at `offset`, which for a return address is the byte before it and not `exact`. `number` is any
-    /// that tells the object from others.
+    /// The rule at `offset`. `number` is any that tells the object from others.
     pub fn rule(
         &mut self,
         symbolizer: &Symbolizer,
         (number, object): (u32, &Object),
         offset: FileOffset,
-        exact: bool,
+        lookup: Lookup,
     ) -> RuleId {
-        if let Some(&known) = self.by_place.get(&(number, offset, exact)) {
+        if let Some(&known) = self.by_place.get(&(number, offset, lookup)) {
             return known;
         }
-        let rule = tables::rule_at(symbolizer, object, offset, exact, &mut self.context);
+        let rule = tables::rule_at(symbolizer, object, offset, lookup, &mut self.context);
         let id = self.intern(rule);
-        self.by_place.insert((number, offset, exact), id);
+        self.by_place.insert((number, offset, lookup), id);
         id
     }
 
@@ -249,41 +282,53 @@ impl Unwinder {
     pub fn framing(&self, arch: &Arch, rule: RuleId) -> Framing {
         match &self.rules[rule.0 as usize] {
             Rule::Row(row) => row.framing(arch),
-            Rule::Outermost => Framing::Outermost,
+            Rule::Outermost | Rule::FiberStart => Framing::Outermost,
             _ => Framing::Unknown,
         }
     }
 
     /// Calls `visit` with each frame, from the innermost outwards, until it returns `false`. `rule_at` gets what
-    /// [`Self::rule`] needs: an address, and whether it is exact.
+    /// [`Self::rule`] needs: an address, and what that is.
     #[inline]
     pub fn unwind(
         &mut self,
         snapshot: &Snapshot,
-        mut rule_at: impl FnMut(&mut Unwinder, u64, bool) -> RuleId,
+        mut rule_at: impl FnMut(&mut Unwinder, u64, Lookup) -> RuleId,
         mut visit: impl FnMut(Unwound) -> bool,
     ) -> Result<(), Cut> {
         let (arch, mut registers) = (snapshot.arch, snapshot.registers);
         // Each frame's place depends on the one before, so the CPU would wait for memory once for each.
         snapshot.stack.iter().step_by(64).take(128).for_each(ferf_abi::prefetch);
         let (mut exact, mut by_pointer, mut elsewhere) = (true, false, false);
+        // The stack pointer of the last frame, if that has no table and its return address is on the stack.
+        let mut tableless = None;
         // Only the innermost frame can take no room, and what a damaged table says must end too.
         for depth in 0..snapshot.stack.len() / 8 + 4 {
             let address = registers.values[usize::from(arch.pc)];
-            let id = rule_at(self, address - u64::from(!exact), exact);
+            let id = rule_at(
+                self,
+                address - u64::from(!exact),
+                if exact { Lookup::Exact } else { Lookup::Return },
+            );
             let rule = &self.rules[id.0 as usize];
             let kind = match rule {
-                Rule::NotCode if depth > 0 => return Err(Cut::NoTable),
+                Rule::NotCode if depth > 0 => {
+                    return self.finish_in_entry_code(snapshot, (tableless, Cut::NoTable), rule_at, visit);
+                }
                 _ if exact => Landing::Exact,
                 Rule::Row(row) if row.signal => Landing::Trampoline,
+                Rule::FiberStart => Landing::Trampoline,
                 _ => Landing::Return,
             };
             if !visit(Unwound { address, kind }) {
                 return Ok(());
             }
+            let has_link_on_stack = !exact || arch.link == arch.pc;
+            tableless =
+                registers.get(arch.sp).filter(|_| matches!(rule, Rule::FramePointer) && has_link_on_stack);
             let stepped = match rule {
-                _ if snapshot.narrow => Err(Cut::NoTable),
-                Rule::Outermost => return Ok(()),
+                _ if snapshot.is_32_bit => return Err(Cut::Program32Bit),
+                Rule::Outermost | Rule::FiberStart => return Ok(()),
                 // By the ABI, a chain of frame pointers ends with zero. Other code has zeros there by chance.
                 Rule::FramePointer if by_pointer && registers.get(arch.fp) == Some(0) => return Ok(()),
                 Rule::FramePointer => rule::follow_frame_pointer(snapshot, &mut registers),
@@ -292,7 +337,11 @@ impl Unwinder {
                 Rule::NotCode if snapshot.stack.is_empty() => Err(Cut::Uncopied),
                 Rule::NotCode => Err(Cut::NoTable),
             };
-            let caller = stepped.map_err(|why| if elsewhere { Cut::OtherStack } else { why })?;
+            let caller = match stepped {
+                Ok(caller) => caller,
+                Err(_) if elsewhere => return Err(Cut::OtherStack),
+                Err(why) => return self.finish_in_entry_code(snapshot, (tableless, why), rule_at, visit),
+            };
             if caller == 0 {
                 // A copy can be as short as this only if the kernel was replacing the program.
                 return if depth > 0 { Ok(()) } else { Err(Cut::Uncopied) };
@@ -303,5 +352,14 @@ impl Unwinder {
             elsewhere |= exact && !registers.get(arch.sp).is_some_and(|sp| snapshot.adjoins(sp));
         }
         Err(Cut::NoTable)
+    }
+}
+
+impl Symbolizer {
+    /// The target of the direct call that ends at `offset`, if one does.
+    pub fn call_target(&self, object: &Object, offset: FileOffset) -> Option<FileOffset> {
+        let elf = &self.image(object).ok()?.elf;
+        let distance = (elf.arch()?.call_distance)(elf.bytes.get(..usize::try_from(offset.0).ok()?)?)?;
+        offset.0.checked_add_signed(distance).map(FileOffset)
     }
 }

@@ -12,6 +12,8 @@ pub(super) enum Rule {
     FramePointer,
     /// Where a thread starts.
     Outermost,
+    /// What a fiber's first function returns to. No call has led from there.
+    FiberStart,
     NoFile,
     /// Data, or no mapping at all.
     NotCode,
@@ -44,8 +46,6 @@ pub(super) struct Row {
     pub link: u8,
     /// The "caller" was interrupted by a signal.
     pub signal: bool,
-    /// Whether the table would name the frame pointer if the function had one. Go's never does.
-    pub tells_framing: bool,
 }
 
 impl Row {
@@ -56,7 +56,6 @@ impl Row {
             saved: saved.iter().map(|&(register, offset)| (register, Saved::At(offset))).collect(),
             link: arch.link,
             signal: false,
-            tells_framing: true,
         }
     }
 
@@ -72,8 +71,11 @@ impl Row {
 
     pub fn framing(&self, arch: &Arch) -> Framing {
         let framed = match self.base {
-            _ if !self.tells_framing || self.signal => return Framing::Unknown,
+            _ if self.signal => return Framing::Unknown,
             _ if arch.link != arch.pc => self.saves(arch.link).is_some(),
+            // Go's tables never name the frame pointer, and are the only ones with this rule for the stack pointer. A Go
+            // function saves the frame pointer if it takes any room beyond its return address.
+            Base::Register(_, size) if self.saves(arch.sp) == Some(&Saved::Is(0)) => size > 8,
             Base::Register(register, _) => register == arch.fp,
             Base::Expression(_) => self.saves(arch.fp).is_some(),
         };

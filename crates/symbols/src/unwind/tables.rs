@@ -8,7 +8,7 @@ use gimli::{
 };
 
 use super::rule::{Base, Row, Rule, Saved};
-use super::{Arch, REGISTERS};
+use super::{Arch, Lookup, REGISTERS};
 use crate::elf::{Elf, Section};
 use crate::table::LinkAddress;
 use crate::{FileOffset, Object, Source, Symbolizer};
@@ -29,16 +29,25 @@ pub(crate) struct Tables {
     stubs: Vec<Section>,
     /// Functions that are known to start without a table.
     bare_functions: Vec<u64>,
-    entry: u64,
+    /// Where it starts, if it is a program.
+    entry: Option<u64>,
+}
+
+/// What a table says of an address.
+struct Entry {
+    rule: Rule,
+    /// Whether the address is the last byte of its function.
+    is_last: bool,
 }
 
 pub(super) fn rule_at(
     symbolizer: &Symbolizer,
     object: &Object,
     offset: FileOffset,
-    exact: bool,
+    lookup: Lookup,
     context: &mut UnwindContext<usize>,
 ) -> Rule {
+    let exact = lookup == Lookup::Exact;
     match object.source {
         Source::File | Source::Vdso => {}
         Source::Jit(_) => return Rule::FramePointer,
@@ -55,19 +64,41 @@ pub(super) fn rule_at(
     let Some(tables) = object.tables.get_or_init(|| Tables::new(&image.elf).map(Box::new)) else {
         return Rule::FramePointer;
     };
-    let code = || image.elf.bytes.get(offset.0 as usize + usize::from(!exact)..);
+    let arch = tables.arch;
+    let (before, code) = image
+        .elf
+        .bytes
+        .split_at_checked((offset.0 as usize).saturating_add((!exact).into()))
+        .unwrap_or_default();
     // The table for arm64's signal trampoline, where there is one, leaves out the interrupted function.
-    let is_whole = |rule: &Rule| !matches!(rule, Rule::Row(row) if row.signal && row.link != tables.arch.pc);
-    (tables.by_eh_frame(address, context).filter(is_whole))
+    let is_whole =
+        |entry: &Entry| !matches!(&entry.rule, Rule::Row(row) if row.signal && row.link != arch.pc);
+    let entry = tables.by_eh_frame(address, context).filter(is_whole);
+    // A fiber's first function returns to the start of a function, so the byte before that is another's or padding.
+    if !exact && entry.as_ref().is_none_or(|entry| entry.is_last) {
+        let mut starts_outermost_function = || {
+            let next = tables.by_eh_frame(address.wrapping_add(1), context);
+            next.is_some_and(|next| next.rule == Rule::Outermost) && !(arch.may_end_with_call)(before)
+        };
+        if let Some(rule) =
+            (arch.known_start)(code).or_else(|| starts_outermost_function().then_some(Rule::FiberStart))
+        {
+            return rule;
+        }
+    }
+    let rule = (entry.map(|entry| entry.rule))
         .or_else(|| tables.by_section(address, exact).map(Rule::Row))
         .or_else(|| tables.by_debug_frame(address, context, &image.elf, || symbolizer.debug_file(object)))
         .or_else(|| tables.starts_program(address, context).then_some(Rule::Outermost))
-        .or_else(|| (tables.arch.by_code)(code()?, exact).map(Rule::Row))
+        .or_else(|| (arch.by_code)(code, exact).map(Rule::Row))
         .or_else(|| {
-            tables.arch.by_function.filter(|_| exact)?(symbolizer.function_code(object, offset)?)
-                .map(Rule::Row)
+            arch.by_function.filter(|_| exact)?(symbolizer.function_code(object, offset)?).map(Rule::Row)
         })
-        .unwrap_or(Rule::FramePointer)
+        .unwrap_or(Rule::FramePointer);
+    let is_signal_return = matches!(&rule, Rule::Row(row) if row.signal);
+    let is_other_pointer =
+        lookup == Lookup::Candidate && !is_signal_return && !(arch.may_end_with_call)(before);
+    if is_other_pointer { Rule::NotCode } else { rule }
 }
 
 /// Code from a jitdump comes with its instructions, and perhaps with a table.
@@ -86,7 +117,7 @@ fn dumped_rule(
             (BaseAddresses::default().set_eh_frame(table.offset), EhFrame::new(table.frames, LittleEndian));
         section.set_vendor(arch.vendor);
         let function = section.fde_for_address(&bases, distance, EhFrame::cie_from_offset).ok()?;
-        convert((arch, &bases), &section, &function, distance, context, false)
+        convert((arch, &bases), &section, &function, distance, context)
     })
 }
 
@@ -102,6 +133,15 @@ impl Tables {
         let eh_frame = elf.section(".eh_frame").or_else(indexed);
         bases = bases.set_eh_frame(eh_frame.as_ref().map_or(0, |section| section.address));
         let sections = |names: &[&str]| names.iter().filter_map(|name| elf.section(name)).collect::<Vec<_>>();
+        let bare_functions: Vec<u64> =
+            sections(&[".init", ".fini"]).iter().map(|section| section.address).collect();
+        // A library that is no program can have the start of its code as its entry. It has `.init`, which the dynamic
+        // linker lacks.
+        let is_entry = |&entry: &u64| {
+            let code = elf.loaded_from(LinkAddress(entry));
+            entry != 0
+                && (bare_functions.is_empty() || code.is_some_and(|code| (arch.clears_frame_pointer)(&code)))
+        };
         Some(Tables {
             arch,
             bases,
@@ -110,8 +150,8 @@ impl Tables {
             starts: OnceLock::new(),
             debug_frame: OnceLock::new(),
             stubs: sections(&[".plt", ".plt.sec", ".plt.got", ".iplt"]),
-            bare_functions: sections(&[".init", ".fini"]).iter().map(|section| section.address).collect(),
-            entry: elf.entry(),
+            entry: Some(elf.entry()).filter(is_entry),
+            bare_functions,
         })
     }
 
@@ -125,6 +165,7 @@ impl Tables {
         let context = &mut UnwindContext::new();
         match self
             .by_eh_frame(address, context)
+            .map(|entry| entry.rule)
             .or_else(|| self.by_debug_frame(address, context, elf, debug_file))?
         {
             Rule::Row(Row { base: Base::Register(register, offset), .. }) => Some((register.into(), offset)),
@@ -132,7 +173,7 @@ impl Tables {
         }
     }
 
-    fn by_eh_frame(&self, address: u64, context: &mut UnwindContext<usize>) -> Option<Rule> {
+    fn by_eh_frame(&self, address: u64, context: &mut UnwindContext<usize>) -> Option<Entry> {
         let mut section = EhFrame::new(self.eh_frame.as_ref()?, LittleEndian);
         section.set_vendor(self.arch.vendor);
         let header =
@@ -143,7 +184,8 @@ impl Tables {
             }
             None => self.find(&section, self.starts.get_or_init(|| self.index(&section)), address)?,
         };
-        convert((self.arch, &self.bases), &section, &function, address, context, true)
+        let rule = convert((self.arch, &self.bases), &section, &function, address, context)?;
+        Some(Entry { rule, is_last: !function.contains(address.wrapping_add(1)) })
     }
 
     fn by_debug_frame<'a>(
@@ -166,14 +208,7 @@ impl Tables {
         };
         let (bytes, starts) = self.debug_frame.get_or_init(load).as_ref()?;
         let section = parse(bytes, self.arch);
-        convert(
-            (self.arch, &self.bases),
-            &section,
-            &self.find(&section, starts, address)?,
-            address,
-            context,
-            false,
-        )
+        convert((self.arch, &self.bases), &section, &self.find(&section, starts, address)?, address, context)
     }
 
     fn by_section(&self, address: u64, exact: bool) -> Option<Row> {
@@ -185,14 +220,14 @@ impl Tables {
         (self.arch.in_plt)(stubs, (address - stubs.address) as usize)
     }
 
-    /// The dynamic linker starts with a few instructions that have no table. They end where a table begins.
+    /// The dynamic linker and musl's programs start with a few instructions that have no table. They end where a table
+    /// begins.
     fn starts_program(&self, address: u64, context: &mut UnwindContext<usize>) -> bool {
         const LONGEST: u64 = 128;
-        self.entry != 0
-            && address.wrapping_sub(self.entry) < LONGEST
-            // A library that is no program can have the start of its code as its entry, and has these.
-            && self.bare_functions.is_empty()
-            && (self.entry..address).all(|before| self.by_eh_frame(before, context).is_none())
+        self.entry.is_some_and(|entry| {
+            address.wrapping_sub(entry) < LONGEST
+                && (entry..address).all(|before| self.by_eh_frame(before, context).is_none())
+        })
     }
 
     fn index<'a, S: UnwindSection<Reader<'a>>>(&self, section: &S) -> Starts {
@@ -228,7 +263,6 @@ fn convert<'a, S: UnwindSection<Reader<'a>>>(
     function: &FrameDescriptionEntry<Reader<'a>>,
     address: u64,
     context: &mut UnwindContext<usize>,
-    tells_framing: bool,
 ) -> Option<Rule> {
     let row = function.unwind_info_for_address(section, bases, context, address).ok()?;
     let number =
@@ -256,5 +290,5 @@ fn convert<'a, S: UnwindSection<Reader<'a>>>(
         Some((number(register).filter(|&number| number <= arch.pc)?, saved.unwrap_or(Saved::Lost)))
     });
     let (saved, link, signal) = (saved.collect(), number(&link)?, function.is_signal_trampoline());
-    Some(Rule::Row(Row { base, saved, link, signal, tells_framing }))
+    Some(Rule::Row(Row { base, saved, link, signal }))
 }

@@ -1,7 +1,7 @@
 //! x86-64: its registers, and the code that has no tables.
 
 use super::Arch;
-use super::rule::Row;
+use super::rule::{Row, Rule};
 
 const RIP: u8 = 16;
 const ENDBR: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
@@ -26,8 +26,38 @@ pub(super) static ARCH: Arch = Arch {
     by_function: None,
     // Directly, or through the GOT. A call through a pointer is not known never to return.
     ends_with_call: |code| matches!(code, [.., 0xe8, _, _, _, _] | [.., 0xff, 0x15, _, _, _, _]),
+    may_end_with_call,
+    call_distance: |code| match *code {
+        [.., 0xe8, a, b, c, d] => Some(i32::from_le_bytes([a, b, c, d]).into()),
+        _ => None,
+    },
+    // `xor %ebp, %ebp` or `xor %rbp, %rbp`.
+    clears_frame_pointer: |code| matches!(after_endbr(code), [0x31, 0xed, ..] | [0x48, 0x31, 0xed, ..]),
+    known_start,
     in_plt,
 };
+
+fn after_endbr(code: &[u8]) -> &[u8] {
+    code.strip_prefix(&ENDBR).unwrap_or(code)
+}
+
+fn may_end_with_call(code: &[u8]) -> bool {
+    // An indirect call is `ff /2`, and its operand takes up to five more bytes.
+    let mut indirect = code.windows(2).rev().take(6);
+    matches!(code, [.., 0xe8, _, _, _, _]) || indirect.any(|pair| pair[0] == 0xff && pair[1] & 0x38 == 0x10)
+}
+
+fn known_start(code: &[u8]) -> Option<Rule> {
+    match after_endbr(code) {
+        // musl's `clone` exits with its function's result: `mov %eax, %edi; xor %eax, %eax; mov $60, %al; syscall`.
+        [0x89, 0xc7, 0x31, 0xc0, 0xb0, 60, 0x0f, 0x05, ..] => Some(Rule::Outermost),
+        // glibc's `makecontext` goes on to the next context: `mov %rbx, %rsp; mov (%rsp), %rdi; test %rdi, %rdi`.
+        [0x48, 0x89, 0xdc, 0x48, 0x8b, 0x3c, 0x24, 0x48, 0x85, 0xff, ..] => Some(Rule::FiberStart),
+        // Boost.Context's `make_fcontext` exits: `xor %rdi, %rdi; call _exit; hlt`.
+        [0x48, 0x31, 0xff, 0xe8, _, _, _, _, 0xf4, ..] => Some(Rule::FiberStart),
+        _ => None,
+    }
+}
 
 /// A frame with this many words on top of the return address.
 fn pushed(words: i64) -> Row {

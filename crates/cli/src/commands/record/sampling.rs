@@ -22,7 +22,10 @@ pub fn events(arguments: &Arguments) -> Result<EventSet> {
     events::add_typed(&mut parser, arguments)?;
     if !arguments.on("event") {
         events::add(&mut parser, "cycles")?;
-        parser.set.events.iter_mut().for_each(|event| event.most_precise = true);
+        // A precise event reports an instruction from before its interrupt, and the stack is copied at the interrupt.
+        let method = arguments.read("call-graph", call_graph)?;
+        let copies_stacks = matches!(method, Some(CallGraph::Stack { .. } | CallGraph::Unwind { .. }));
+        parser.set.events.iter_mut().for_each(|event| event.most_precise = !copies_stacks);
     }
     let warnings = events::avoid_faults(&mut parser.set, arguments.on("event"), arguments)?;
     warnings.iter().filter(|_| !arguments.on("quiet")).for_each(crate::terminal::warn);
