@@ -45,6 +45,6 @@ pub use print::{Print, Stopped};
 pub use scene::{Hit, Item, Located, ObjectId, Place, Scene};
 pub use session::{Options, Progress, Session};
 pub use shared::Backing;
-pub use stacks::{Counter, Doubts, Passages, Step, Walk, Walker};
+pub use stacks::{ChainStats, Counter, Doubts, Estimate, Passages, Step, Walk, Walker};
 pub use tally::{EventTally, Tally};
 pub use unresolved::Unresolved;

@@ -46,4 +46,4 @@ pub use sources::{Stretch, read_source};
 pub use symbolizer::{NoLine, Symbolizer};
 pub use table::SymbolId;
 pub use texts::TextId;
-pub use unwind::{Arch, Framing, Landing, RuleId, Snapshot, Unwinder, Unwound};
+pub use unwind::{Arch, Framing, Landing, Lookup, RuleId, Snapshot, Unwinder, Unwound};
