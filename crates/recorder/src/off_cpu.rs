@@ -7,24 +7,35 @@
 use ferf_abi::attr::flag;
 use ferf_abi::sideband::Sideband;
 use ferf_abi::{Attr, Endian, Kind, Record, SampleId, SampleLayout};
+use ferf_recording::feature::EventDescription;
 use foldhash::{HashMap, HashSet};
 
 enum Happening {
-    Left(Vec<u8>),
+    /// With the thread's process, and the sample.
+    Left(i32, Vec<u8>),
     Preempted,
     Returned,
     Exited,
     Born,
+    Exec,
+}
+
+struct Wait {
+    pid: i32,
+    since: u64,
+    sample: Vec<u8>,
 }
 
 pub(crate) struct OffCpu {
     attr: Attr,
+    /// The attr of the event that carries the other side-band records.
+    tracker: Attr,
     layout: SampleLayout,
     ids: HashSet<u64>,
     /// What is too recent to be paired: its time and its thread.
     recent: Vec<(u64, i32, Happening)>,
-    /// By thread, since when, and the sample.
-    waiting: HashMap<i32, (u64, Vec<u8>)>,
+    /// By thread.
+    waiting: HashMap<i32, Wait>,
     /// A thread leaves its CPU once more after its exit, and that is no wait.
     exited: HashSet<i32>,
     /// The samples that were held, the waits that were written, and those dropped because records were lost.
@@ -35,11 +46,15 @@ pub(crate) struct OffCpu {
 
 impl OffCpu {
     /// `None` if the event was opened without the kernel, where all switches happen.
-    pub fn new(attr: &Attr, ids: &[u64]) -> Option<OffCpu> {
+    pub fn new(events: &[EventDescription], index: usize) -> Option<OffCpu> {
+        let EventDescription { attr, ids, .. } = &events[index];
+        let tracker =
+            events.iter().map(|event| &event.attr).find(|attr| attr.has(flag::COMM)).unwrap_or(attr);
         let (recent, waiting, exited) = Default::default();
         let (layout, ids) = (SampleLayout::new(attr), ids.iter().copied().collect());
         let off_cpu = OffCpu {
             attr: attr.clone(),
+            tracker: tracker.clone(),
             layout,
             ids,
             recent,
@@ -65,7 +80,7 @@ impl OffCpu {
             _ if own && record.kind == Kind::SAMPLE => {
                 let who = self.layout.parse(record).map_or(SampleId::ZERO, |sample| sample.who);
                 self.taken += 1;
-                (who.time, who.tid, Happening::Left(record.bytes().to_vec()))
+                (who.time, who.tid, Happening::Left(who.pid, record.bytes().to_vec()))
             }
             Ok(Sideband::Switch { out: true, preempted: false, .. }) => return own,
             Ok(Sideband::Switch { out, .. }) if own => {
@@ -73,6 +88,9 @@ impl OffCpu {
             }
             Ok(Sideband::Exit(task)) => (task.time, task.tid, Happening::Exited),
             Ok(Sideband::Fork { task, .. }) => (task.time, task.tid, Happening::Born),
+            Ok(Sideband::Comm { tid, exec: true, .. }) => {
+                (SampleId::parse(record, &self.tracker).map_or(0, |who| who.time), tid, Happening::Exec)
+            }
             _ => return false,
         };
         // Thread 0 is each CPU's idle loop.
@@ -100,13 +118,20 @@ impl OffCpu {
         for (time, tid, what) in std::mem::replace(&mut self.recent, later) {
             let wait = self.waiting.remove(&tid);
             match (what, wait) {
-                (Happening::Left(sample), _) if !self.exited.contains(&tid) => {
-                    _ = self.waiting.insert(tid, (time, sample))
+                (Happening::Left(pid, sample), _) if !self.exited.contains(&tid) => {
+                    _ = self.waiting.insert(tid, Wait { pid, since: time, sample })
                 }
                 (Happening::Returned, Some(_)) if lost => self.dropped += 1,
-                (Happening::Returned, Some((since, sample))) => self.write(since, time, &sample, records),
+                (Happening::Returned, Some(Wait { since, sample, .. })) => {
+                    self.write(since, time, &sample, records)
+                }
                 (Happening::Exited, _) => _ = self.exited.insert(tid),
                 (Happening::Born, _) => _ = self.exited.remove(&tid),
+                // Another thread has taken over the id of the first, which has exited. That one's last departure can
+                // have come under the id that it got in exchange.
+                (Happening::Exec, _) if self.exited.remove(&tid) => {
+                    self.waiting.retain(|_, wait| wait.pid != tid)
+                }
                 _ => {}
             }
         }
@@ -117,9 +142,9 @@ impl OffCpu {
 
     /// Writes the waits that are still going on, as far as they have come. With `continuing`, the rest is written later.
     pub fn cut(&mut self, out: &mut Vec<u8>, now: u64, continuing: bool) {
-        for (tid, (since, sample)) in std::mem::take(&mut self.waiting) {
-            self.write(since, now, &sample, out);
-            self.waiting.extend(continuing.then_some((tid, (now, sample))));
+        for (tid, wait) in std::mem::take(&mut self.waiting) {
+            self.write(wait.since, now, &wait.sample, out);
+            self.waiting.extend(continuing.then_some((tid, Wait { since: now, ..wait })));
         }
     }
 }

@@ -55,3 +55,19 @@ fn a_wait_that_outlasts_the_recording_counts_as_far_as_it_came() {
     scratch.fails("ferf record --off-cpu --all-user -e dummy -o x true", 255, "needs events in the kernel");
     scratch.fails("ferf record --off-cpu --overwrite -o x true", 129, "exclude each other");
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_process_goes_on_waiting_after_another_thread_than_its_first_calls_exec() {
+    needs!(Root, Events);
+    let scratch = scratch();
+    scratch.compile("starts.c", "");
+    // The second has side-band records of another layout than the waits'.
+    for events in ["-e cpu-clock", "-e cpu-clock --sample-cpu --no-timestamp"] {
+        scratch.ok(&format!("ferf record -q -N --off-cpu {events} -o x ./starts exec"));
+        let sum = "awk '$1 == \"sleep\" && /offcpu/ { sum += $2 } END { printf \"%.0f\", sum }'";
+        let waited: u64 =
+            scratch.out(&format!("ferf script -i x -G -F comm,period,event | {sum}")).parse().unwrap();
+        assert!(waited >= 270_000_000, "{events}: {waited} ns");
+    }
+}
