@@ -64,7 +64,7 @@ impl Stream {
             inspector.unwinding = Some(Box::new(Unwinding::new(arch, attrs, unwound)));
         }
         let off_cpu = capture.set.events.iter().position(|event| event.off_cpu).map(|index| {
-            OffCpu::new(&description.events[index].attr, &description.events[index].ids).ok_or_else(|| {
+            OffCpu::new(&description.events, index).ok_or_else(|| {
                 let what = "--off-cpu needs events in the kernel, where threads are switched".to_owned();
                 refused(what, "run as root or with kernel.perf_event_paranoid=1, and without --all-user")
             })
