@@ -1,7 +1,10 @@
 //! The CPUs that an event is opened on.
 
+use std::io;
+
 use ferf_events::{Event, EventSet};
 use ferf_machine::{CpuPlace, Machine, Reach};
+use rustix::io::Errno;
 
 /// Where the CPUs are, if [`cpus`] needs to know for any event: that takes six files a CPU.
 pub(crate) fn places(set: &EventSet, machine: &Machine) -> Vec<CpuPlace> {
@@ -36,6 +39,26 @@ pub(crate) fn cpus(event: &Event, chosen: &[u32], places: &[CpuPlace]) -> Vec<u3
         !event.per_package || !all.iter().any(|&other| other < cpu && kinship(cpu, other) >= 2)
     });
     cpus
+}
+
+/// Opens an event on a CPU that has come online, if it belongs there. `was_there` says whether it had been before.
+pub(crate) fn open_late<T>(
+    event: &Event,
+    was_there: bool,
+    open: impl FnOnce() -> Result<T, Errno>,
+) -> io::Result<Option<T>> {
+    match event.reach {
+        // The kernel has moved it to another CPU of the instance.
+        Reach::Uncore(_) => Ok(None),
+        _ if was_there => Ok(Some(open()?)),
+        _ if event.per_package => Ok(None),
+        // sysfs listed only the CPUs that were online, and the kernel refuses one of another type.
+        Reach::CoreType(_) => match open() {
+            Err(Errno::NOENT | Errno::INVAL) => Ok(None),
+            opened => Ok(Some(opened?)),
+        },
+        Reach::Anywhere => Ok(Some(open()?)),
+    }
 }
 
 #[cfg(test)]

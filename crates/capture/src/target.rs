@@ -1,13 +1,15 @@
 //! What to watch.
 
 use std::fs::File;
+use std::os::fd::AsFd;
 
-use ferf_events::EventSet;
-use ferf_machine::{Cause, Machine};
+use ferf_events::{Event, EventSet};
+use ferf_machine::{Cause, Machine, Reach};
 use foldhash::HashMap;
 use rustix::io::Errno;
 
 use crate::Error;
+use crate::syscall::Subject;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Tasks {
@@ -41,6 +43,19 @@ pub(crate) fn open_cgroups(set: &EventSet, machine: &Machine) -> Result<HashMap<
         .into_iter()
         .map(|name| Ok((name.clone(), machine.open_cgroup(name).map_err(Error::Target)?)))
         .collect()
+}
+
+/// What an event is opened on, given those directories.
+pub(crate) fn subject<'a>(
+    cgroups: &'a HashMap<String, File>,
+    event: &Event,
+    thread: Option<i32>,
+) -> Subject<'a> {
+    let cgroup = event.cgroup.as_ref().filter(|_| !matches!(event.reach, Reach::Uncore(_)));
+    cgroup
+        .map(|name| Subject::Cgroup(cgroups[name].as_fd()))
+        .or(thread.map(Subject::Thread))
+        .unwrap_or(Subject::Everything)
 }
 
 impl Tasks {

@@ -5,7 +5,7 @@ use ferf_abi::stat::Counts;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Count {
     Exact(u64),
-    /// The counter shared its PMU, so `raw` covers only part of the run.
+    /// The counter shared its PMU or missed a program, so `raw` covers only part of the run.
     Estimated {
         value: u64,
         raw: u64,

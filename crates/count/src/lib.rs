@@ -7,6 +7,7 @@
 
 mod compare;
 mod count;
+mod coverage;
 mod derived;
 mod formulas;
 mod notes;
@@ -20,6 +21,7 @@ mod topdown;
 
 pub use compare::{Difference, Verdict, compare};
 pub use count::{Count, Tally};
+pub use coverage::Coverage;
 pub use derived::{Derived, METRICS, Metric, Notation};
 pub use notes::{Note, notes};
 pub use replay::{Replayed, Stored, replay};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ferf_abi::attr::{flag, pmu, software};
+use ferf_abi::attr::flag;
 use ferf_events::Tool;
 use ferf_machine::{Cause, Facts, Reach};
 
@@ -12,16 +12,6 @@ pub struct Note<'a> {
     /// Empty for one about all of them.
     pub events: Vec<&'a str>,
     pub cause: Cause,
-}
-
-fn happens_in_the_kernel(row: &Row) -> bool {
-    const SCHEDULER: [u64; 3] =
-        [software::CONTEXT_SWITCHES, software::CPU_MIGRATIONS, software::CGROUP_SWITCHES];
-    // These fire with the registers of user space.
-    let of_user_space =
-        |system: &str| system == "syscalls" || system.starts_with("probe_") || system == "uprobes";
-    (row.event.attr.pmu == pmu::SOFTWARE && SCHEDULER.contains(&row.event.attr.config))
-        || row.event.tracepoint.as_ref().is_some_and(|(system, _)| !of_user_space(system))
 }
 
 /// `rows` are one event's, in all places.
@@ -47,29 +37,28 @@ fn cause(table: &Table, rows: &[&Row], facts: &dyn Fn() -> Facts) -> Option<Caus
             "not counted: it is known only once a command has ended",
             "give a command, and with -I add --summary",
         ),
+        _ if row.event.attr.has(flag::EXCLUDE_KERNEL)
+            && row.event.happens_in_the_kernel()
+            && rows.iter().all(|row| row.tally.raw == 0) =>
+        {
+            let effect = if all(Count::Idle) { "not counted" } else { "always 0 in user space" };
+            return Some(Cause::only_in_the_kernel(setup.unprivileged).of(effect));
+        }
+        // One note tells of the missing programs for all events.
+        _ if all(Count::Idle) && setup.coverage.is_some() => return None,
         // Its sum says that the task ran on other cores.
         _ if all(Count::Idle) && !row.line.family && row.event.family.is_some() => return None,
         _ if all(Count::Idle) => {
             ("not counted: nothing that it watches ran while it was on", "count while the target is busy")
-        }
-        _ if row.event.attr.has(flag::EXCLUDE_KERNEL)
-            && happens_in_the_kernel(row)
-            && rows.iter().all(|row| row.tally.raw == 0) =>
-        {
-            (
-                "always 0 in user space: it happens in the kernel",
-                if setup.unprivileged {
-                    "run as root or with CAP_PERFMON, or `sysctl kernel.perf_event_paranoid=1`"
-                } else {
-                    "count the kernel too"
-                },
-            )
         }
         _ if matches!(row.event.reach, Reach::Uncore(_)) && !setup.threads.is_empty() => (
             "counted for the whole machine: its PMU knows nothing of tasks",
             "keep the machine otherwise idle",
         ),
         _ if !rows.iter().any(|row| matches!(row.count, Count::Estimated { .. })) => return None,
+        _ if setup.coverage.is_some() && rows.iter().all(|row| row.tally.scaled == row.tally.raw) => {
+            return None;
+        }
         _ if table.shape.only_metrics => return None,
         _ if table.shape.scale => (
             "estimated: it had a counter for only the share of the time in brackets",

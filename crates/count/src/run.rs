@@ -7,16 +7,17 @@ use std::time::{Duration, Instant};
 
 use ferf_abi::stat::Counts;
 use ferf_capture::{
-    Cell, Concession, Control, Controlled, Counters, Monitor, Signals, Target, Tasks, Workload,
+    Cell, Concession, Control, Controlled, Counters, ExecWatch, Monitor, Signals, Target, Tasks, Workload,
 };
 use ferf_events::{Event, EventSet, Tool};
-use ferf_machine::{Hotplug, Machine};
+use ferf_machine::Machine;
 use ferf_metrics::Plan;
 use rustix::event::{PollFd, PollFlags, Timespec};
 
-use crate::{Error, Location, Round, Setup};
+use crate::coverage::counted_time;
+use crate::{Coverage, Error, Location, Round, Setup};
 
-/// How often to look whether tasks that ferf did not start are still there.
+/// How often to look whether tasks that ferf did not start are still there, and which programs have started.
 const LOOK_INTERVAL: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +46,8 @@ pub struct Options {
     /// Whether the setup should say where the CPUs are, and what the threads are called.
     pub locate_cpus: bool,
     pub name_threads: bool,
+    /// Whether the setup may gain the cells of a CPU that comes online.
+    pub may_add_cpus: bool,
 }
 
 pub enum Notice<'a> {
@@ -84,6 +87,9 @@ struct Running<'a, E> {
     notify: &'a mut dyn FnMut(Notice) -> Result<(), E>,
     workload: Option<Workload>,
     counters: Counters,
+    /// How many cells the counters had at first. In the setup, the tools' follow those.
+    first_cells: usize,
+    execs: Option<ExecWatch>,
     monitor: Monitor,
     setup: Setup,
     started: Instant,
@@ -113,9 +119,6 @@ impl Runner {
         let own = workload.as_ref().map(|workload| Tasks::Workload(workload.pid()));
         let target =
             Target { tasks: options.tasks.clone().or(own).unwrap_or(Tasks::All), cpus: options.cpus.clone() };
-        // Without -C, a task's counters follow it to any CPU.
-        let hotplug =
-            (target.tasks == Tasks::All).then(|| Hotplug::watch(&self.machine, target.cpus.as_deref(), true));
         let counters =
             Counters::open(&options.events, &target, options.inherit, options.delay.is_none(), &self.machine)
                 .map_err(Error::from)?;
@@ -123,11 +126,30 @@ impl Runner {
         let mut setup = self.describe(&counters, &target, options);
         setup.raced |= monitor.raced;
         notify(Notice::Opened(&setup))?;
-        let started = Instant::now();
-        let mut run =
-            Running { runner: self, options, notify, workload, counters, monitor, setup, started }.run()?;
-        run.setup.missed = hotplug.and_then(|hotplug| hotplug.missed(&self.machine));
-        Ok(run)
+        let execs = ExecWatch::open(&counters, &target.tasks, options.inherit, &self.machine);
+        let (first_cells, started) = (counters.cells.len(), Instant::now());
+        Running {
+            runner: self,
+            options,
+            notify,
+            workload,
+            counters,
+            first_cells,
+            execs,
+            monitor,
+            setup,
+            started,
+        }
+        .run()
+    }
+
+    fn locations(&self, options: &Options) -> Vec<Location> {
+        if !options.locate_cpus {
+            return Vec::new();
+        }
+        let (places, nodes) = (self.machine.cpu_places(), self.machine.memory_nodes());
+        let places = places.iter().map(|place| [place.socket, place.die, place.core]);
+        Location::of_all(places, nodes.iter().map(|node| (node.number, node.cpus.as_str())))
     }
 
     fn describe(&self, counters: &Counters, target: &Target, options: &Options) -> Setup {
@@ -141,11 +163,6 @@ impl Runner {
         threads.sort_unstable();
         let (cpu, thread) = (cpus.first().copied(), threads.first().map(|(tid, _)| *tid));
         let tools = counters.set.events.iter().enumerate().filter(|(_, event)| event.tool.is_some());
-        let locate = || {
-            let (places, nodes) = (machine.cpu_places(), machine.memory_nodes());
-            let places = places.iter().map(|place| [place.socket, place.die, place.core]);
-            Location::of_all(places, nodes.iter().map(|node| (node.number, node.cpus.as_str())))
-        };
         Setup {
             set: counters.set.clone(),
             plan: options.plan.clone(),
@@ -156,10 +173,11 @@ impl Runner {
                 .copied()
                 .chain(tools.map(|(event, _)| Cell { event, cpu, thread }))
                 .collect(),
-            locations: if options.locate_cpus { locate() } else { Vec::new() },
+            locations: self.locations(options),
             unprivileged: counters.concessions.contains(&Concession::UserSpace),
             raced: counters.raced,
             missed: None,
+            coverage: None,
             cpus,
             threads,
         }
@@ -178,6 +196,7 @@ impl<E: From<Error>> Running<'_, E> {
         let ended = self.until_end();
         let elapsed = self.started.elapsed();
         let counts = self.counters.set_enabled(false).and_then(|()| self.counters.read());
+        self.setup.missed = self.counters.missed_cpus(&self.runner.machine);
         self.monitor.set_enabled(false, |_| true);
         let last = match (&mut self.workload, &ended) {
             (Some(workload), Ok(Some(End::Signal(_)))) => {
@@ -211,6 +230,7 @@ impl<E: From<Error>> Running<'_, E> {
         let times = self.workload.as_ref().and_then(|workload| workload.times);
         let tools =
             self.setup.set.events.iter().enumerate().filter_map(|(index, event)| Some((index, event.tool?)));
+        let late = counts.split_off(self.first_cells);
         counts.extend(tools.map(|(index, tool)| {
             let time = match tool {
                 Tool::Resctrl(_) => {
@@ -226,7 +246,50 @@ impl<E: From<Error>> Running<'_, E> {
             let counted = |value: u64| Counts { value, enabled: value.max(1), running: value.max(1) };
             time.map(|time| counted(time.as_nanos() as u64)).unwrap_or_default()
         }));
-        Round { counts, elapsed }
+        counts.extend(late);
+        let mut round = Round { counts, elapsed };
+        self.check_coverage(&mut round, times);
+        round
+    }
+
+    /// `times` are the command's, once it has ended.
+    fn check_coverage(&mut self, round: &mut Round, times: Option<[Duration; 2]>) {
+        let Options { tasks, cpus, inherit, delay, control, .. } = &*self.options;
+        let counts_all =
+            tasks.is_none() && cpus.is_none() && *inherit && delay.is_none() && control.is_none();
+        let unwatched = self.execs.as_mut().and_then(ExecWatch::unwatched);
+        if tasks.is_none() && unwatched.as_ref().is_some_and(|unwatched| unwatched.is_all) {
+            // The counters were on only for a moment of the exec.
+            let cells = self.setup.cells.iter().zip(&mut round.counts);
+            cells
+                .filter(|(cell, _)| self.setup.follows_task(cell))
+                .for_each(|(_, counts)| *counts = Counts::default());
+        }
+        let misses_children = self.execs.as_ref().is_none_or(|execs| execs.misses_children);
+        let counted = counted_time(&self.setup, round);
+        self.setup.coverage =
+            Coverage::new(unwatched, misses_children, counted, times.filter(|_| counts_all));
+    }
+
+    fn follow_cpus(&mut self) {
+        let known = self.counters.cells.len();
+        self.counters.follow_cpus(&self.runner.machine, self.options.may_add_cpus);
+        let (setup, added) = (&mut self.setup, &self.counters.cells[known..]);
+        if added.is_empty() {
+            return;
+        }
+        setup.cells.extend(added);
+        setup.cpus.extend(added.iter().filter_map(|cell| cell.cpu));
+        setup.cpus.sort_unstable();
+        setup.cpus.dedup();
+        // A CPU that has gone offline meanwhile has lost its place in sysfs.
+        let found = self.runner.locations(self.options);
+        setup.locations.resize(setup.locations.len().max(found.len()), Location::UNKNOWN);
+        for cpu in
+            added.iter().filter_map(|cell| cell.cpu).map(|cpu| cpu as usize).filter(|&cpu| cpu < found.len())
+        {
+            setup.locations[cpu] = found[cpu];
+        }
     }
 
     /// `None` after the last interval that was asked for.
@@ -239,7 +302,10 @@ impl<E: From<Error>> Running<'_, E> {
             // The clock for intervals and the timeout starts after the delay.
             let deadline = delay.or(next_interval.into_iter().chain(self.options.timeout).min());
             let left = deadline.map(|at| at.saturating_sub(self.started.elapsed()));
-            self.wait(left.into_iter().chain(attached.as_ref().map(|_| LOOK_INTERVAL)).min())?;
+            let looks = attached.is_some() || self.execs.is_some();
+            self.wait(left.into_iter().chain(looks.then_some(LOOK_INTERVAL)).min())?;
+            self.follow_cpus();
+            self.execs.iter_mut().for_each(ExecWatch::empty_rings);
             while let Some((signal, typed)) = self.runner.signals.take_with_origin() {
                 // Ctrl-C has reached the command too, which may have work to finish. A second one ends the wait.
                 let shared = signal == libc::SIGINT && typed && self.workload.is_some();
@@ -278,7 +344,7 @@ impl<E: From<Error>> Running<'_, E> {
 
     fn wait(&self, timeout: Option<Duration>) -> Result<(), E> {
         let control = self.options.control.as_ref().and_then(Control::fd);
-        let fds = [self.runner.signals.as_fd()].into_iter().chain(control);
+        let fds = [self.runner.signals.as_fd()].into_iter().chain(control).chain(self.counters.hotplug_fd());
         let mut fds: Vec<_> = fds.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
         let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
         rustix::io::retry_on_intr(|| rustix::event::poll(&mut fds, timeout.as_ref()))

@@ -8,6 +8,7 @@ use ferf_events::EventSet;
 use ferf_machine::{Cause, parse_cpu_list};
 use ferf_metrics::Plan;
 
+use crate::Coverage;
 use crate::count::settled;
 
 /// Where a CPU is. Unknown ids are -1.
@@ -56,8 +57,10 @@ pub struct Setup {
     pub unprivileged: bool,
     /// Whether threads kept appearing while events were being opened, so that some may have none.
     pub raced: bool,
-    /// Known at the end: which CPUs came or went.
+    /// Known at the end: which CPUs came online and were not counted.
     pub missed: Option<Cause>,
+    /// Set from when the kernel has removed the counters from a task.
+    pub coverage: Option<Coverage>,
 }
 
 /// Readings since the start.
@@ -75,7 +78,13 @@ impl Setup {
             "threads kept starting while the counters were being opened, and some may not be counted",
             "give the command to ferf to start",
         );
-        self.raced.then_some(raced).into_iter().chain(self.missed.clone())
+        let unwatched = self.coverage.as_ref().map(|coverage| coverage.unwatched.cause());
+        self.raced.then_some(raced).into_iter().chain(self.missed.clone()).chain(unwatched)
+    }
+
+    /// Whether the kernel counts this cell for a task.
+    pub(crate) fn follows_task(&self, cell: &Cell) -> bool {
+        cell.thread.is_some() && self.set.events[cell.event].tool.is_none()
     }
 
     /// For each event, whether it can miss turns: it needs a counter, or is grouped with one that does.

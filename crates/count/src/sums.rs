@@ -156,11 +156,11 @@ impl Sums {
         let (events, turns) = (&setup.set.events, setup.takes_turns());
         let lines: Vec<_> = (0..events.len()).map(|index| lines(setup, shape, index)).collect();
         let refused = (0..events.len()).filter(|&index| setup.refusals[index].is_some());
-        let read = setup
-            .cells
-            .iter()
-            .zip(&round.counts)
-            .map(|(cell, &counts)| (*cell, Some(Tally::of(counts, turns[cell.event]))));
+        let read = setup.cells.iter().zip(&round.counts).map(|(cell, &counts)| {
+            let tally = Tally::of(counts, turns[cell.event]);
+            let coverage = setup.coverage.as_ref().filter(|_| setup.follows_task(cell));
+            (*cell, Some(coverage.map_or(tally, |coverage| coverage.mark(tally))))
+        });
         let (mut sums, mut seen) = (BTreeMap::<(Line, Place), Sum>::new(), std::collections::BTreeSet::new());
         for (cell, tally) in
             read.chain(refused.flat_map(|index| missing_cells(setup, index)).map(|cell| (cell, None)))

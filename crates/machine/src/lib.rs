@@ -28,7 +28,7 @@ pub use cause::Cause;
 pub use cpus::{CpuPlace, MemoryNode, parse_cpu_list};
 pub use diagnosis::{Fault, Refusal};
 pub use facts::Facts;
-pub use hotplug::Hotplug;
+pub use hotplug::{Arrival, Hotplug};
 pub use limits::Limits;
 pub use memory::MemorySampler;
 pub use pmu::{Alias, Pmu, Reach};

@@ -1,5 +1,6 @@
 //! A set of events, open on every CPU and thread of a target.
 
+mod hotplug;
 mod open;
 
 use std::cell::Cell;
@@ -12,13 +13,17 @@ use ferf_abi::auxtrace::{Chunk, TimeConversion};
 use ferf_abi::sample::Reading;
 use ferf_abi::{Cursor, Endian};
 use ferf_events::EventSet;
+use ferf_machine::{Cause, Hotplug};
+use hotplug::Aliases;
+use open::Plan;
 pub use open::Request;
 use rustix::event::{PollFd, PollFlags, Timespec};
 
 use crate::aux_ring::{self, AuxRing};
+use crate::execs::Execs;
 use crate::fallback::Fallbacks;
 use crate::syscall::EventFd;
-use crate::{Concession, Drain, Error, Ring};
+use crate::{Concession, Drain, Error, Ring, Unwatched};
 
 struct Opened {
     fd: EventFd,
@@ -54,8 +59,15 @@ pub struct Capture {
     denial: Option<Error>,
     opened: Vec<Opened>,
     outlets: Vec<Outlet>,
-    /// Whether the event that traces is meant to be on.
-    tracing: Cell<bool>,
+    /// Whether each event is meant to be on.
+    enabled: Vec<Cell<bool>>,
+    /// For events on tasks, which the kernel can remove.
+    execs: Option<Execs>,
+    /// With what it takes to open the events on another CPU.
+    hotplug: Option<(Hotplug, Plan)>,
+    aliases: Aliases,
+    /// By event, the records that were lost by copies of it that ended with their CPU.
+    lost_by_ended: Vec<u64>,
 }
 
 impl Capture {
@@ -85,9 +97,9 @@ impl Capture {
 
     /// Starts or stops the chosen events, with all that has inherited them.
     pub fn set_enabled(&self, enabled: bool, chosen: impl Fn(usize) -> bool) -> io::Result<()> {
-        if self.tracer().is_some_and(&chosen) {
-            self.tracing.set(enabled);
-        }
+        (0..self.enabled.len())
+            .filter(|&event| chosen(event))
+            .for_each(|event| self.enabled[event].set(enabled));
         self.opened
             .iter()
             .filter(|opened| chosen(opened.event))
@@ -95,7 +107,7 @@ impl Capture {
     }
 
     /// Waits until a ring is half full, one of `others` is readable, or `timeout` has passed. Returns whether
-    /// any watched task is left.
+    /// any watched task is left. If whole CPUs are watched, one that comes online is added.
     pub fn wait(&mut self, others: &[BorrowedFd], timeout: Duration) -> io::Result<bool> {
         let opened = &self.opened;
         let mut polled: Vec<&mut Outlet> = self
@@ -105,7 +117,8 @@ impl Capture {
             .collect();
         let poll_fd = |position: usize| PollFd::new(&opened[position].fd, PollFlags::IN);
         let mut fds: Vec<PollFd> = polled.iter().map(|outlet| poll_fd(outlet.live[0])).collect();
-        fds.extend(others.iter().map(|fd| PollFd::new(fd, PollFlags::IN)));
+        let hotplug = self.hotplug.as_ref().and_then(|(hotplug, _)| hotplug.fd());
+        fds.extend(others.iter().chain(&hotplug).map(|fd| PollFd::new(fd, PollFlags::IN)));
         let poll = |fds: &mut [PollFd], timeout: Duration| {
             rustix::io::retry_on_intr(|| rustix::event::poll(fds, Timespec::try_from(timeout).ok().as_ref()))
         };
@@ -117,7 +130,9 @@ impl Capture {
             let mut ended = all.iter().map(|fd| fd.revents().contains(PollFlags::HUP));
             outlet.live.retain(|_| ended.next() == Some(false));
         }
-        Ok(polled.iter().any(|outlet| !outlet.live.is_empty()))
+        let alive = polled.iter().any(|outlet| !outlet.live.is_empty());
+        self.follow_cpus();
+        Ok(alive)
     }
 
     /// Appends each ring's new records to `out`. Backward rings keep theirs unless `all` is set.
@@ -125,13 +140,14 @@ impl Capture {
         let heads =
             |outlets: &[Outlet]| outlets.iter().map(|outlet| outlet.ring.head()).collect::<Vec<u64>>();
         let (due, rewrites) = (heads(&self.outlets), drain.rewrites());
+        let (aliases, first) = (&self.aliases, out.len());
         if rewrites {
             // Whatever led to a record that is due was written before that, so it is below these later heads.
             for ((head, due), outlet) in heads(&self.outlets).into_iter().zip(&due).zip(&mut self.outlets) {
                 if !outlet.ring.is_backward() {
-                    outlet
-                        .ring
-                        .preview(head, |record, position, new| drain.preview(record, position < *due, new));
+                    outlet.ring.preview(head, |record, position, new| {
+                        aliases.apply(record, |record| drain.preview(record, position < *due, new))
+                    });
                 }
             }
             drain.previewed();
@@ -145,15 +161,40 @@ impl Capture {
             let head = if owner.is_some() { outlet.ring.head() } else { due };
             let tail = outlet.ring.tail();
             if rewrites {
-                outlet.ring.take_each(head, |record| drain.rewrite(record, out));
-            } else {
+                outlet
+                    .ring
+                    .take_each(head, |record| aliases.apply(record, |record| drain.rewrite(record, out)));
+            } else if aliases.is_empty() {
                 outlet.ring.take_all(head, out);
+            } else {
+                outlet
+                    .ring
+                    .take_each(head, |record| aliases.apply(record, |record| out.extend(record.bytes())));
             }
             outlet.crowded = outlet.ring.was_crowded(tail);
             owner.map_or(Ok(()), |owner| owner.set_paused(false))?;
             drain.drained(outlet.cpu, out, start);
         }
+        if let Some(execs) = &mut self.execs {
+            execs.add_round(&out[first..]);
+        }
         Ok(())
+    }
+
+    /// The programs that the kernel has stopped watching, as far as the drain before the last has shown.
+    pub(crate) fn unwatched(&self) -> Option<Unwatched> {
+        // Asking every event for its losses is slow.
+        let execs = self.execs.as_ref().filter(|execs| execs.unwatched(false).is_some())?;
+        execs.unwatched(self.lost().iter().any(|&lost| lost > 0))
+    }
+
+    /// Why a part of the target has not been watched. Call it after the last [`Self::drain`].
+    pub fn gaps(&mut self) -> Vec<Cause> {
+        if let Some(execs) = &mut self.execs {
+            execs.add_round(&[]);
+        }
+        let cpus = self.hotplug.as_ref().and_then(|(hotplug, plan)| hotplug.missed(&plan.machine));
+        self.unwatched().map(|unwatched| unwatched.cause()).into_iter().chain(cpus).collect()
     }
 
     fn tracer(&self) -> Option<usize> {
@@ -175,7 +216,7 @@ impl Capture {
             let Some(aux) = aux.as_mut().filter(|aux| aux.is_overwritten() == snapshot) else { continue };
             let trace = aux.take(ring);
             // The kernel turns an event off when its ring is full, and leaves it so.
-            if self.tracing.get() && (snapshot || trace.is_some()) {
+            if tracer.is_some_and(|tracer| self.enabled[tracer].get()) && (snapshot || trace.is_some()) {
                 let mut own =
                     writers().filter(|opened| opened.cpu == *cpu && (tid.is_none() || opened.tid == *tid));
                 own.try_for_each(|opened| opened.fd.set_enabled(true))?;
@@ -187,22 +228,21 @@ impl Capture {
 
     /// How many records of each event have found their ring full, on a kernel that counts them.
     pub fn lost(&self) -> Vec<u64> {
-        let mut lost = vec![0; self.set.events.len()];
-        let mut bytes = vec![0; 24 * (1 + self.set.events.len())];
-        for opened in self
-            .opened
-            .iter()
-            .filter(|opened| self.set.events[opened.event].attr.read_format & read::LOST != 0)
-        {
-            let len = rustix::io::read(&opened.fd, &mut bytes[..]).unwrap_or(0);
-            let reading = Reading::parse(
-                &mut Cursor::new(&bytes[..len], Endian::Native),
-                self.set.events[opened.event].attr.read_format,
-            );
-            let own =
-                reading.ok().and_then(|reading| reading.counters().find(|counter| counter.id == opened.id));
-            lost[opened.event] += own.map_or(0, |counter| counter.lost);
-        }
+        let mut lost = self.lost_by_ended.clone();
+        self.opened.iter().for_each(|opened| lost[opened.event] += self.lost_by(opened));
         lost
+    }
+
+    fn lost_by(&self, opened: &Opened) -> u64 {
+        let format = self.set.events[opened.event].attr.read_format;
+        if format & read::LOST == 0 {
+            return 0;
+        }
+        let values = if format & read::GROUP == 0 { 1 } else { self.set.events.len() };
+        let mut bytes = vec![0; 24 * (1 + values)];
+        let len = rustix::io::read(&opened.fd, &mut bytes[..]).unwrap_or(0);
+        let reading = Reading::parse(&mut Cursor::new(&bytes[..len], Endian::Native), format);
+        let own = reading.ok().and_then(|reading| reading.counters().find(|counter| counter.id == opened.id));
+        own.map_or(0, |counter| counter.lost)
     }
 }

@@ -7,12 +7,13 @@ use std::os::fd::AsFd;
 use ferf_abi::attr::flag;
 use ferf_abi::auxtrace::Chunk;
 use ferf_events::EventSet;
-use ferf_machine::{Cause, Machine, Refusal};
+use ferf_machine::{Cause, Hotplug, Machine, Refusal};
 use foldhash::{HashMap, HashSet};
 use rustix::io::Errno;
 
 use super::{Capture, Opened, Outlet};
 use crate::aux_ring::AuxRing;
+use crate::execs::Execs;
 use crate::fallback::Fallbacks;
 use crate::syscall::{EventFd, Subject};
 use crate::{AuxPlan, Error, Ring, Target, Tasks, open_files, placement};
@@ -31,13 +32,13 @@ pub struct Request {
 const ANY_CPU: u32 = u32::MAX;
 
 /// The CPUs, cgroups and ring size that each thread's events are opened with.
-struct Plan<'a> {
-    machine: &'a Machine,
+pub(super) struct Plan {
+    pub machine: Machine,
     online: Vec<u32>,
-    target: Target,
+    pub target: Target,
     /// By event.
     cpus: Vec<Vec<u32>>,
-    cgroups: HashMap<String, File>,
+    pub cgroups: HashMap<String, File>,
     ring_size: usize,
     aux: AuxPlan,
 }
@@ -46,6 +47,8 @@ impl Capture {
     pub fn open(request: Request, machine: &Machine) -> Result<Capture, Error> {
         let Request { set, target, ring_size, per_thread, aux } = request;
         let (online, places) = (target.check(machine)?, placement::places(&set, machine));
+        let hotplug = (!per_thread)
+            .then(|| Hotplug::watch(machine, &online, target.cpus.as_deref(), target.tasks == Tasks::All));
         let online = if per_thread { vec![ANY_CPU] } else { online };
         let cpus = |index: usize| {
             if per_thread {
@@ -58,12 +61,13 @@ impl Capture {
         };
         let (cpus, cgroups) =
             ((0..set.events.len()).map(cpus).collect(), crate::target::open_cgroups(&set, machine)?);
-        let plan = Plan { machine, online, target, cpus, cgroups, ring_size, aux };
+        let plan = Plan { machine: machine.clone(), online, target, cpus, cgroups, ring_size, aux };
         open_files::raise();
         let settled = vec![false; set.events.len()];
         let starts = |attr: &ferf_abi::Attr| !attr.has(flag::DISABLED) || attr.has(flag::ENABLE_ON_EXEC);
         let mut capture = Capture {
-            tracing: set.events.iter().any(|event| event.tracer.is_some() && starts(&event.attr)).into(),
+            enabled: set.events.iter().map(|event| starts(&event.attr).into()).collect(),
+            lost_by_ended: vec![0; set.events.len()],
             set,
             raced: false,
             fallbacks: Fallbacks::default(),
@@ -71,6 +75,9 @@ impl Capture {
             denial: None,
             opened: Vec::new(),
             outlets: Vec::new(),
+            execs: None,
+            hotplug: None,
+            aliases: Default::default(),
         };
         if plan.target.tasks == Tasks::All {
             capture.open_on(&plan, None)?;
@@ -94,10 +101,13 @@ impl Capture {
             capture.open_on(&plan, None)?;
         }
         if capture.settled.contains(&false) {
-            Err(capture.denial.unwrap_or_else(|| plan.target.tasks.gone()))
-        } else {
-            Ok(capture)
+            return Err(capture.denial.unwrap_or_else(|| plan.target.tasks.gone()));
         }
+        let tracker = capture.set.events.iter().find(|event| event.attr.has(flag::COMM) && !event.cpu_wide);
+        capture.execs =
+            tracker.filter(|_| plan.target.tasks != Tasks::All).and_then(|event| Execs::new(&event.attr));
+        capture.hotplug = hotplug.map(|hotplug| (hotplug, plan));
+        Ok(capture)
     }
 
     fn open_on(&mut self, plan: &Plan, tid: Option<i32>) -> Result<(), Error> {
@@ -144,7 +154,7 @@ impl Capture {
                 // Reading `/proc` takes a file too.
                 self.outlets.clear();
                 self.opened.clear();
-                let threads = plan.target.tasks.threads(plan.machine).len().max(1);
+                let threads = plan.target.tasks.threads(&plan.machine).len().max(1);
                 return Err(Error::Target(plan.machine.facts().explain_open_files(each * threads)));
             }
             Err(errno) => errno,
@@ -171,7 +181,7 @@ impl Capture {
     }
 
     /// Gives an event the rings of its CPU or its thread.
-    fn connect(&mut self, opened: Opened, plan: &Plan) -> Result<(), Error> {
+    pub(super) fn connect(&mut self, opened: Opened, plan: &Plan) -> Result<(), Error> {
         let (cpu, tid) = (opened.cpu, opened.tid.filter(|_| opened.cpu == ANY_CPU));
         let (backward, position) =
             (self.set.events[opened.event].attr.has(flag::WRITE_BACKWARD), self.opened.len());

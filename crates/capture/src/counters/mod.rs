@@ -1,16 +1,19 @@
 //! A set of events that count, open on every CPU or thread of a target.
 
+mod exec_watch;
+mod hotplug;
 mod open;
 mod settle;
 
 use std::io;
 
+pub use exec_watch::ExecWatch;
 use ferf_abi::attr::{flag, read};
 use ferf_abi::sample::Reading;
 use ferf_abi::stat::Counts;
 use ferf_abi::{Cursor, Endian};
 use ferf_events::EventSet;
-use ferf_machine::Cause;
+use ferf_machine::{Cause, Hotplug};
 use rustix::io::Errno;
 
 use crate::Concession;
@@ -25,14 +28,19 @@ pub struct Cell {
 }
 
 /// A group in one place. Its cells follow those of the batch before it.
+#[derive(Default)]
 struct Batch {
     fds: Vec<EventFd>,
     members: Vec<usize>,
+    cpu: Option<u32>,
     /// The leader's.
     read_format: u64,
     flags: u64,
     /// Into `Counters::witnesses`: for the CPUs that the group is confined to, if its thread is not.
     witnesses: Vec<usize>,
+    enabled: std::cell::Cell<bool>,
+    /// What its cells had counted when their CPU last went offline, if it has.
+    carried: Vec<Counts>,
 }
 
 pub struct Counters {
@@ -51,25 +59,39 @@ pub struct Counters {
     /// whose running time is the thread's time there.
     witnesses: Vec<Batch>,
     attached: bool,
+    hotplug: Option<Hotplug>,
 }
 
 impl Batch {
     fn read(&self, out: &mut Vec<Counts>) -> io::Result<()> {
-        let together = self.read_format & read::GROUP != 0;
-        let (fds, each) = if together { (&self.fds[..1], self.fds.len()) } else { (&self.fds[..], 1) };
+        let (together, start) = (self.read_format & read::GROUP != 0, out.len());
+        let each = if together { self.fds.len() } else { 1 };
         let words = 2 + usize::from(together) + each * (1 + usize::from(self.read_format & read::ID != 0));
         let mut bytes = vec![0; 8 * words];
-        for fd in fds {
-            let len = read_settled(fd, &mut bytes)?;
-            // A pinned event that lost its counter reads as the end of a file.
-            let Ok(reading) =
+        // A leader gives its whole group, until its CPU goes offline: the kernel then makes each a group of its own.
+        while let Some(fd) = self.fds.get(out.len() - start) {
+            let (len, before) = (read_settled(fd, &mut bytes)?, out.len());
+            if let Ok(reading) =
                 Reading::parse(&mut Cursor::new(&bytes[..len], Endian::Native), self.read_format)
-            else {
+            {
+                let (enabled, running) =
+                    (reading.time_enabled.unwrap_or(0), reading.time_running.unwrap_or(0));
+                out.extend(reading.counters().map(|counter| Counts {
+                    value: counter.value,
+                    enabled,
+                    running,
+                }));
+            }
+            // A pinned event that lost its counter reads as the end of a file.
+            if out.len() == before {
                 out.extend(std::iter::repeat_n(Counts { value: 0, enabled: 1, running: 0 }, each));
-                continue;
-            };
-            let (enabled, running) = (reading.time_enabled.unwrap_or(0), reading.time_running.unwrap_or(0));
-            out.extend(reading.counters().map(|counter| Counts { value: counter.value, enabled, running }));
+            }
+        }
+        out.truncate(start + self.fds.len());
+        for (counts, carried) in out[start..].iter_mut().zip(&self.carried) {
+            counts.value = counts.value.saturating_add(carried.value);
+            counts.enabled = counts.enabled.saturating_add(carried.enabled);
+            counts.running = counts.running.saturating_add(carried.running);
         }
         Ok(())
     }
@@ -93,7 +115,10 @@ impl Counters {
         // A thread that starts during the first pass can inherit the old state.
         for _ in 0..=usize::from(self.attached) {
             let mut batches = order.into_iter().flatten().filter(|batch| chosen(batch));
-            batches.try_for_each(|batch| batch.fds[0].set_enabled(enabled))?;
+            batches.try_for_each(|batch| {
+                batch.enabled.set(enabled);
+                batch.fds[0].set_enabled(enabled)
+            })?;
         }
         Ok(())
     }
@@ -116,7 +141,7 @@ impl Counters {
     }
 
     /// What each cell has counted since it was opened. Its enabled time leaves out what its thread spent on CPUs
-    /// where it could not count.
+    /// where it could not count. An event of the kernel that had to be limited to user space was never enabled.
     pub fn read(&self) -> io::Result<Vec<Counts>> {
         let (mut seen, mut counts) = (Vec::new(), Vec::with_capacity(self.cells.len()));
         self.witnesses.iter().try_for_each(|witness| witness.read(&mut seen))?;
@@ -128,6 +153,16 @@ impl Counters {
                 counts[start..]
                     .iter_mut()
                     .for_each(|counts| counts.enabled = present.min(counts.enabled).max(counts.running));
+            }
+        }
+        if self.concessions.contains(&Concession::UserSpace) {
+            for (cell, counts) in self.cells.iter().zip(&mut counts) {
+                // The user has asked for all of these, so a zero would be wrong.
+                let event = &self.set.events[cell.event];
+                if counts.value == 0 && event.attr.has(flag::EXCLUDE_KERNEL) && event.happens_in_the_kernel()
+                {
+                    *counts = Counts::default();
+                }
             }
         }
         Ok(counts)

@@ -1,18 +1,18 @@
 //! Opening counters in every place of a target.
 
 use std::fs::File;
-use std::os::fd::AsFd;
 
 use ferf_abi::Attr;
 use ferf_abi::attr::{field, flag, pmu, read, software};
 use ferf_events::{Event, EventSet};
-use ferf_machine::{CpuPlace, Facts, Machine, Reach, Refusal};
+use ferf_machine::{CpuPlace, Facts, Hotplug, Machine, Reach, Refusal};
 use foldhash::HashMap;
 use rustix::io::Errno;
 
 use super::{Batch, Cell, Counters};
 use crate::fallback::Fallbacks;
 use crate::syscall::{EventFd, Subject};
+use crate::target::subject;
 use crate::{Error, Target, Tasks, open_files, placement};
 
 /// A thread, a CPU, or both.
@@ -33,18 +33,6 @@ pub(super) struct Opener<'a> {
     pub together: bool,
     witnessed: HashMap<Place, usize>,
     pub counters: Counters,
-}
-
-pub(super) fn subject<'a>(
-    cgroups: &'a HashMap<String, File>,
-    event: &Event,
-    thread: Option<i32>,
-) -> Subject<'a> {
-    let cgroup = event.cgroup.as_ref().filter(|_| !matches!(event.reach, Reach::Uncore(_)));
-    cgroup
-        .map(|name| Subject::Cgroup(cgroups[name].as_fd()))
-        .or(thread.map(Subject::Thread))
-        .unwrap_or(Subject::Everything)
 }
 
 impl Counters {
@@ -94,6 +82,9 @@ impl<'a> Opener<'a> {
             raced: false,
             batches: Vec::new(),
             witnesses: Vec::new(),
+            // A task's counters follow it to any CPU, or outlast the absence of those that were chosen.
+            hotplug: (target.tasks == Tasks::All)
+                .then(|| Hotplug::watch(machine, online, target.cpus.as_deref(), true)),
             attached: target.tasks.is_attached(),
         };
         Ok(Opener {
@@ -237,7 +228,15 @@ impl<'a> Opener<'a> {
         }
         let Attr { read_format, flags, .. } = self.counters.set.events[members[0]].attr;
         self.counters.cells.extend(members.iter().map(|&event| Cell { event, cpu, thread }));
-        self.counters.batches.push(Batch { fds, members: members.to_vec(), read_format, flags, witnesses });
+        self.counters.batches.push(Batch {
+            fds,
+            members: members.to_vec(),
+            cpu,
+            read_format,
+            flags,
+            witnesses,
+            ..Batch::default()
+        });
         Ok(())
     }
 
@@ -252,13 +251,7 @@ impl<'a> Opener<'a> {
         self.prepare(&mut attr, true, thread);
         let fds = vec![EventFd::open(&attr, thread.map_or(Subject::Everything, Subject::Thread), cpu, None)?];
         let all = &mut self.counters.witnesses;
-        all.push(Batch {
-            fds,
-            members: Vec::new(),
-            read_format: attr.read_format,
-            flags: attr.flags,
-            witnesses: Vec::new(),
-        });
+        all.push(Batch { fds, cpu, read_format: attr.read_format, flags: attr.flags, ..Batch::default() });
         self.witnessed.insert(place, all.len() - 1);
         Ok(all.len() - 1)
     }

@@ -4,9 +4,10 @@ use ferf_abi::attr::{flag, read};
 use ferf_events::Event;
 use rustix::io::Errno;
 
-use super::open::{Opener, Place, subject};
+use super::open::{Opener, Place};
 use crate::Error;
 use crate::syscall::EventFd;
+use crate::target::subject;
 
 enum Step {
     Opened,

@@ -6,20 +6,62 @@ use crate::{AS_USER, guest, paranoid};
 
 const ONLINE: &str = "/sys/devices/system/cpu/cpu1/online";
 
+/// A shell command that brings CPU 1 online, after taking it away if it is there, and then runs `work` on it.
+fn on_late_cpu(work: &str) -> String {
+    format!("sh -c 'echo 0 > {ONLINE}; echo 1 > {ONLINE}; sleep 0.5; taskset -c 1 {work}'")
+}
+
+/// The states of CPU 1 when ferf starts, each with what restores it afterwards.
+fn starts() -> [String; 2] {
+    [0, 1].map(|state| format!("trap 'echo 1 > {ONLINE}' EXIT; echo {state} > {ONLINE};"))
+}
+
 #[test]
-fn a_cpu_that_goes_offline_or_comes_online_is_named() {
+fn a_cpu_that_comes_online_or_returns_is_recorded() {
+    needs!(Guest);
+    let guest = guest(&["calls.c"]);
+    let command = on_late_cpu("./calls tree 100");
+    for (start, flags) in starts().iter().flat_map(|start| {
+        ["-e '{cpu-clock,faults}' -o x", "-e faults,cpu-clock --call-graph unwind -o - > x"]
+            .map(|flags| (start, flags))
+    }) {
+        let said = guest.ok(&format!("{start} ferf record -a -N -F 200 {flags} {command}")).err;
+        assert!(!said.contains("CPU 1"), "{said}");
+        let [ferf, perf] = ["ferf", "perf"]
+            .map(|tool| guest.out(&format!("{tool} script -i x -G -C 1 -c calls -F event | sort | uniq -c")));
+        assert!(
+            ferf.contains("cpu-clock") && ferf.contains("faults") && ferf == perf,
+            "{flags}: {ferf} and {perf}"
+        );
+        assert!(guest.out("ferf report -i x -c calls -C 1 -g none").contains("[.] leaf"));
+    }
+}
+
+#[test]
+fn a_cpu_that_comes_online_or_returns_is_counted() {
+    needs!(Guest);
+    let guest = guest(&["calls.c"]);
+    // Each run of `sync` makes this call once.
+    let events = "-e '{syscalls:sys_enter_sync,syscalls:sys_exit_sync}',duration_time";
+    let command = on_late_cpu("sync");
+    for (start, (before, syncs)) in starts().iter().zip([("", 1), ("taskset -c 1 sync;", 2)]) {
+        let command = command.replacen("'", &format!("'{before}"), 1);
+        let rows = guest.ok(&format!("{start} ferf stat -a -A -x, {events} {command}")).err;
+        for event in ["enter", "exit"] {
+            assert!(rows.contains(&format!("CPU0,0,,syscalls:sys_{event}_sync,")), "{rows}");
+            assert!(rows.contains(&format!("CPU1,{syncs},,syscalls:sys_{event}_sync,")), "{rows}");
+        }
+    }
+}
+
+#[test]
+fn a_cpu_that_cannot_be_added_is_named() {
     needs!(Guest);
     let guest = guest(&["calls.c"]);
     let restore = format!("trap 'echo 1 > {ONLINE}' EXIT;");
-    let flap = format!(
-        "sh -c 'taskset -c 1 ./calls tree 50; echo 0 > {ONLINE}; echo 1 > {ONLINE}; taskset -c 0 ./calls outside 50'"
-    );
-    for command in ["stat -a", "record -a -e cpu-clock -o x"] {
-        let said = guest.ok(&format!("{restore} ferf {command} {flap}")).err;
-        assert!(said.contains("CPU 1 went offline"), "{said}");
-    }
-    let rows = guest.out("ferf report -i x -c calls -s cpu,sym");
-    assert!(rows.contains("001  [.] leaf") && rows.contains("000  ["), "{rows}");
+    let said =
+        guest.ok(&format!("{restore} ferf record -a -N -e cpu-clock:S -o x {}", on_late_cpu("true"))).err;
+    assert!(said.contains("CPU 1 came online"), "{said}");
 
     // A task's events outlast that.
     let again = format!("sh -c 'echo 0 > {ONLINE}; echo 1 > {ONLINE}; exec taskset -c 1 ./calls tree 50'");

@@ -94,10 +94,11 @@ fn a_user_is_told_what_cannot_be_seen() {
     guest.fails(&run(2, "stat -a true"), 255, "kernel.perf_event_paranoid=0");
     let table = guest.ok(&run(2, "stat sleep 0.01")).err;
     assert!(
-        table.contains(" 0      context-switches:u ") && table.contains("<not supported>      cycles:u"),
+        table.contains("<not counted>      context-switches:u ")
+            && table.contains("<not supported>      cycles:u"),
         "{table}"
     );
-    let note = "# context-switches:u, cpu-migrations:u: always 0 in user space: it happens in the kernel. Fix: run as root";
+    let note = "# context-switches:u, cpu-migrations:u: not counted: it happens in the kernel, which this user may not watch. Fix: run as root";
     assert!(table.contains(note) && table.contains("no PMU in this virtual machine"), "{table}");
     assert_ne!(counts(&guest.ok(&run(1, "stat -x';' -e cs sleep 0.01")).err)[0][0], "0");
     let listed = guest.ok(&run(2, "list"));

@@ -126,6 +126,9 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     );
     session.printer.write(&text)?;
     session.printer.finish(&a, None)?;
+    for cause in b.setup.gaps().filter(|cause| a.setup.gaps().all(|told| told != *cause)) {
+        session.printer.remark(format!("warning: {cause}"));
+    }
     let mut failed = false;
     for (name, limit) in &limits {
         let gated = |difference: &&Difference| {

@@ -149,6 +149,7 @@ pub fn options(
         output_to_stderr: false,
         locate_cpus: by_cpu,
         name_threads: aggregation == Aggregation::Thread,
+        may_add_cpus: true,
         events,
         plan,
         tasks,

@@ -69,6 +69,8 @@ fn count(arguments: &Arguments, recording: bool) -> Result<ExitCode> {
     printer.shape.only_active = options.tasks == Some(Tasks::Each);
     let mut session = Session::new(arguments, options, printer, &warnings)?;
     if let Some(destination) = destination {
+        // The file lists its CPUs at its start, and perf refuses the counts of any other.
+        session.options.may_add_cpus = false;
         record::prepare(&mut session, destination);
     }
     loop {
