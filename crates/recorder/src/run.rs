@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use ferf_abi::Cut;
 use ferf_capture::{Control, Controlled, Signals, Target, Tasks, Workload};
 use ferf_events::Event;
-use ferf_machine::{Hotplug, Machine};
+use ferf_machine::Machine;
 
 use crate::opening::{self, Opened};
 use crate::stream::Stream;
@@ -28,7 +28,7 @@ pub struct Totals {
     /// Of all files, without their features.
     pub bytes: u64,
     pub unpacked_bytes: u64,
-    /// The user stacks that were unwound, how many of them each of [`Cut::ALL`] ends, and the size of their copies.
+    /// The call chains that were unwound, how many of them each of [`Cut::ALL`] ends, and the size of their copies.
     pub stacks: u64,
     pub cuts: [u64; Cut::ALL.len()],
     pub copied: u32,
@@ -65,8 +65,6 @@ struct Run<'a> {
 
 /// Call it before starting any thread. It leaves the signals that it handles blocked.
 pub fn record(options: Options, notify: &mut dyn FnMut(Notice)) -> Result<Outcome, Error> {
-    let machine = Machine::this();
-    let hotplug = Hotplug::watch(&machine, options.cpus.as_deref(), options.tasks == Some(Tasks::All));
     let mut run = Run::prepare(options, notify)?;
     run.start()?;
     let end = run.until_end().and_then(|end| run.stop().map(|()| end)).unwrap_or_else(|error| {
@@ -74,7 +72,7 @@ pub fn record(options: Options, notify: &mut dyn FnMut(Notice)) -> Result<Outcom
         (run.notify)(Notice::Abandoned(&error));
         End::Failed
     });
-    hotplug.missed(&machine).inspect(|cause| (run.notify)(Notice::Missed(cause)));
+    run.stream.capture.gaps().iter().for_each(|cause| (run.notify)(Notice::Missed(cause)));
     let end = run.await_workload(end);
     Ok(Outcome {
         totals: Totals { wakeups: run.wakeups, ..run.stream.totals() },
