@@ -152,7 +152,10 @@ fn each_object_without_names_has_a_line_with_its_cause_and_its_share() {
     let err = scratch
         .ok("ferf record -N -e cpu-clock:u -o perf.data sh -c 'seq 2000000 | gzip > /dev/null'; ferf report")
         .err;
-    assert!(err.contains("fix: install its debug symbols: apt install gzip-dbgsym"), "{err}");
+    assert!(
+        err.contains("fix: install its debug symbols: ") && err.contains("apt install gzip-dbgsym"),
+        "{err}"
+    );
 }
 
 #[test]

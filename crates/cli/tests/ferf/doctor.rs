@@ -95,6 +95,18 @@ fn each_hypervisor_is_named_with_its_own_setting() {
             "--performance-monitoring-unit",
         ),
         ("KVMKVMKVM", json!({"platform": {"acpi": {"maker": "FIRECK"}}}), "Firecracker"),
+        ("KVMKVMKVM", json!({"platform": {"acpi": {"virtual_devices": ["FCVMGID"]}}}), "Firecracker passes"),
+        (
+            "KVMKVMKVM",
+            json!({"platform": {"vendor": "", "acpi": {"virtual_devices": ["VMGENCTR"]}}}),
+            "Firecracker passes",
+        ),
+        ("KVMKVMKVM", json!({"platform": {"acpi": {"virtual_devices": ["QEMU0002"]}}}), "start QEMU with"),
+        (
+            "KVMKVMKVM",
+            json!({"platform": {"vendor": "Cloud Hypervisor", "acpi": {"virtual_devices": ["VMGENCTR"]}}}),
+            "the program that runs this machine",
+        ),
         ("prl hyperv", json!({}), "--pmu-virt"),
         ("bhyve bhyve", json!({}), "signature is `bhyve bhyve`"),
     ] {

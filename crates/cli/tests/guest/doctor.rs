@@ -222,3 +222,33 @@ fn what_hangs_a_core_2_is_refused_and_the_default_avoids_it() {
         attr(&core_2.replace(binds, "true")).contains("precise_ip") && !attr(&core_2).contains("precise_ip")
     );
 }
+
+#[test]
+fn the_setting_that_a_fix_names_ends_the_complaint() {
+    needs!(Guest);
+    let guest = guest(&[]);
+    let settings = "kernel.kptr_restrict kernel.perf_event_mlock_kb kernel.perf_event_max_sample_rate";
+    for (setting, line, complaint) in [
+        ("kernel.perf_event_paranoid=3", "stat -e faults:u true", "permission denied"),
+        ("kernel.perf_event_paranoid=2", "stat -a -e faults true", "permission denied"),
+        ("kernel.perf_event_paranoid=2", "stat -e cs true", "not counted"),
+        ("kernel.perf_event_paranoid=2", "record -N -o x -e cs true", "no samples"),
+        ("kernel.kptr_restrict=1", "doctor", "hides its addresses"),
+        ("kernel.kptr_restrict=2", "doctor", "hides its addresses"),
+        ("kernel.perf_event_mlock_kb=68", "record -N -o x -e faults:u -m 1M true", "may lock"),
+        (
+            "kernel.perf_event_max_sample_rate=1000",
+            "record -N -o x -e cpu-clock:u -F 2000 true",
+            "samples a second",
+        ),
+    ] {
+        let run = format!("(ulimit -l 0; {AS_USER} ./own {line} 2>&1; true)");
+        let said = guest.out(&format!(
+            "{} sysctl {settings} > before; sysctl -q {setting}
+             fix=$({run} | sed -n '/{complaint}/,$p' | grep -o '`sysctl [^`]*`' | sed -n 1p | tr -d '`')
+             echo \"$fix\"; $fix > /dev/null; {run}; sysctl -q -p before",
+            paranoid(2)
+        ));
+        assert!(said.starts_with("sysctl ") && !said.contains(complaint), "{setting}, {line}: {said}");
+    }
+}

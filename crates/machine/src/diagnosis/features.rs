@@ -123,6 +123,11 @@ impl Facts {
         let seen = |setting: &str, value: i64| {
             format!("/proc/kallsyms shows zeros, and kernel.{setting} is {value}")
         };
+        // Without CAP_SYSLOG, both settings must allow it.
+        let for_anyone = match level {
+            2.. => "`sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1`",
+            _ => "`sysctl kernel.kptr_restrict=0`",
+        };
         Some(match (symbols, restrict) {
             (Symbols::Visible, _) => return None,
             (Symbols::Absent, _) => {
@@ -132,13 +137,13 @@ impl Facts {
                 "kptr-restrict",
                 WHAT,
                 seen("kptr_restrict", restrict.into()),
-                "`sysctl kernel.kptr_restrict=1` shows them to root, and 0 to others",
+                if self.user.has("CAP_SYSLOG") { "`sysctl kernel.kptr_restrict=1`" } else { for_anyone },
             ),
             (_, 1) => Cause::diagnosed(
                 "kptr-restrict",
                 WHAT,
                 seen("kptr_restrict", 1),
-                "run as root or with CAP_SYSLOG, or `sysctl kernel.kptr_restrict=0`",
+                format!("run as root or with CAP_SYSLOG, or {for_anyone}"),
             ),
             (_, 0) => Cause::diagnosed(
                 "paranoid",

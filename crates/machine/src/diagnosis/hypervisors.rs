@@ -25,7 +25,7 @@ const KNOWN: &[Hypervisor] = &[
     },
     Hypervisor {
         name: "Firecracker",
-        marks: &["FIRECK"],
+        marks: &["FIRECK", "FCVMGID", "VMGENCTR"],
         fix: "Firecracker passes none through: measure on the host, or under QEMU with `-cpu host`",
     },
     Hypervisor {
@@ -63,7 +63,13 @@ const KNOWN: &[Hypervisor] = &[
         marks: &["TCGTCGTCGTCG"],
         fix: "it emulates none on x86: start QEMU with `-accel kvm -cpu host`",
     },
-    Hypervisor { name: "KVM", marks: &["KVM", "QEMU"], fix: QEMU },
+    Hypervisor { name: "KVM", marks: &["QEMU", "Red Hat KVM", "KVM Virtual Machine"], fix: QEMU },
+    // QEMU is only one of the programs that run a machine on KVM.
+    Hypervisor {
+        name: "KVM",
+        marks: &["KVM"],
+        fix: "measure on the host, or turn on the PMU in the program that runs this machine: if that is QEMU, with `-cpu host,pmu=on`",
+    },
     Hypervisor {
         name: "Hyper-V",
         marks: &["Microsoft Hv", "Microsoft Corporation Virtual Machine"],
@@ -88,6 +94,9 @@ impl Facts {
         let platform = &self.platform;
         let tree = platform.device_tree.iter().flat_map(|tree| &tree.compatible);
         let signature = platform.hypervisor.as_ref().map(|name| if name == "xen" { "Xen" } else { name });
+        // `VMGENCTR` is no maker's own id, but Firecracker is the one that has it and no DMI.
+        let devices = platform.acpi.iter().flat_map(|acpi| &acpi.virtual_devices);
+        let devices = devices.filter(|id| *id != "VMGENCTR" || platform.vendor.is_empty());
         let descriptions: Vec<(&str, String)> = [
             ("the hypervisor's signature is", signature.map(str::to_owned)),
             ("DMI says", Some(format!("{} {}", platform.vendor, platform.product))),
@@ -100,6 +109,7 @@ impl Facts {
         ]
         .into_iter()
         .filter_map(|(source, text)| Some((source, text?)))
+        .chain(devices.map(|id| ("ACPI has the device", id.clone())))
         .chain(tree.map(|name| ("the device tree's root is", name.clone())))
         .collect();
         // An x86 CPU always says so, and the clouds' bare machines have their names in DMI too.

@@ -44,7 +44,11 @@ pub struct Acpi {
     /// The maker in the MADT's header, and whether it gives an Arm CPU's PMU an interrupt. Only root can read them.
     pub maker: Option<String>,
     pub pmu_interrupt: Option<bool>,
+    /// The ids of the devices that only a hypervisor makes, which any user can read.
+    pub virtual_devices: Vec<String>,
 }
+
+const VIRTUAL_DEVICES: [&str; 3] = ["QEMU0002", "FCVMGID", "VMGENCTR"];
 
 const TREE: &str = "sys/firmware/devicetree/base";
 
@@ -147,7 +151,9 @@ impl Machine {
             let maker = madt
                 .get(10..16)
                 .map(|maker| String::from_utf8_lossy(maker).trim_end_matches([' ', '\0']).to_owned());
-            Acpi { maker, pmu_interrupt: pmu_interrupt(&madt) }
+            let exists = |id: &&str| self.path(format!("sys/bus/acpi/devices/{id}:00")).exists();
+            let virtual_devices = VIRTUAL_DEVICES.into_iter().filter(exists).map(str::to_owned).collect();
+            Acpi { maker, pmu_interrupt: pmu_interrupt(&madt), virtual_devices }
         };
         let device_tree = self.device_tree();
         let drivers = device_tree.as_ref().map(|_| self.names("sys/bus/platform/drivers"));
