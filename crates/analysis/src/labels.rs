@@ -1,6 +1,7 @@
 //! The names of a profile's frames, each worked out once.
 
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use ferf_abi::CpuMode;
 use ferf_samples::Scene;
@@ -8,6 +9,7 @@ use ferf_symbols::{FileOffset, Object};
 use foldhash::HashMap;
 use rayon::prelude::*;
 
+use crate::histogram::ByEvent;
 use crate::interner::Interner;
 use crate::traced::grown;
 use crate::{Code, Frame, FrameId, Key, Profile, Query, Spot};
@@ -95,6 +97,9 @@ pub struct Labels<'a> {
     pub(crate) lines: Sources,
     pub(crate) files: Sources,
     names: Vec<Box<[u8]>>,
+    /// The first histogram that needs either of these makes it for the others.
+    pub(crate) by_event: OnceLock<ByEvent>,
+    pub(crate) merged_frames: OnceLock<Vec<FrameId>>,
 }
 
 impl<'a> Labels<'a> {
@@ -158,8 +163,18 @@ impl<'a> Labels<'a> {
                     && query.parent.is_match(&String::from_utf8_lossy(&names[label.name as usize]));
             });
         }
-        let (lines, files) = Default::default();
-        let mut labels = Labels { scene, profile, frames, objects: objects.values, lines, files, names };
+        let (lines, files, by_event, merged_frames) = Default::default();
+        let mut labels = Labels {
+            scene,
+            profile,
+            frames,
+            objects: objects.values,
+            lines,
+            files,
+            names,
+            by_event,
+            merged_frames,
+        };
         if query.has(Key::Line) {
             labels.lines = Sources::new(profile.frames.len(), |frame| labels.line(frame, true).into());
         }

@@ -1,4 +1,4 @@
-//! `report` on recordings that are very large, very wide, or of very many processes.
+//! `report` on recordings that are very large, very wide, or of very many processes or events.
 
 use std::path::Path;
 use std::process::{Command, ExitCode};
@@ -68,6 +68,42 @@ fn many_processes(path: &Path, library: &str, processes: u64) -> u64 {
     processes * 10
 }
 
+/// Each process forks the next and maps something. Half of its samples lie in the first one's mapping, and half in none.
+fn many_generations(path: &Path, library: &str, generations: u64) -> u64 {
+    let mut file = Fabricator::new(path, Endian::Native, false, None);
+    file.comm(1, 1, "first");
+    file.mmap(2, 1, BASE, library);
+    for number in 1..=generations {
+        let (time, pid) = (number * 100, 1 + number as i32);
+        file.fork(time, pid - 1, pid);
+        file.mmap(time + 1, pid, BASE + (number << 20), "/absent/plugin.so");
+        file.sample(time + 2, pid, 0, 1, &stack(BASE, number));
+        file.sample(time + 3, pid, 0, 1, &stack(BASE / 2, number));
+        if number % 100 == 0 {
+            file.end_round();
+        }
+    }
+    file.finish();
+    generations * 2
+}
+
+/// Each event has 20 samples, and each of those has one frame that no other has.
+fn many_events(path: &Path, library: &str, events: u64) -> u64 {
+    let mut file = Fabricator::with_events(path, events);
+    file.comm(1, 1, "worker");
+    file.mmap(2, 1, BASE, library);
+    for number in 0..events * 20 {
+        let mut stack = stack(BASE, number);
+        stack[7] = BASE / 2 + number;
+        file.sample(10 + number, 1, number % events, 1, &stack);
+        if number % 1000 == 0 {
+            file.end_round();
+        }
+    }
+    file.finish();
+    events * 20
+}
+
 /// Writes a recording of a size, and returns the number of its samples.
 type Write<'a> = &'a dyn Fn(&Path, u64) -> Result<u64>;
 
@@ -82,13 +118,23 @@ impl Bench {
         let library = self.directory.join("functions.so");
         write_library(&library)?;
         let library = &*library.to_string_lossy();
-        let kinds: [(&str, Write, [u64; 2]); 3] = [
+        let kinds: [(&str, Write, [u64; 2]); 5] = [
             ("10 GB against 1 GB", &repeated, [10, 1]),
             ("512 CPUs against 64", &|path, cpus| Ok(many_cpus(path, library, cpus)), [512, 64]),
             (
                 "100,000 processes against 10,000",
                 &|path, count| Ok(many_processes(path, library, count)),
                 [100_000, 10_000],
+            ),
+            (
+                "100,000 generations of processes against 10,000",
+                &|path, count| Ok(many_generations(path, library, count)),
+                [100_000, 10_000],
+            ),
+            (
+                "10,000 events against 1,000",
+                &|path, count| Ok(many_events(path, library, count)),
+                [10_000, 1_000],
             ),
         ];
         let (mut table, mut too_large) = (Table::new("large", "small"), false);

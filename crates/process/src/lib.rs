@@ -5,6 +5,7 @@
 //! any number of threads at once. That is what lets samples be resolved unsorted and in parallel.
 
 mod places;
+mod ranges;
 mod space;
 mod threads;
 

@@ -1,5 +1,6 @@
 //! Stacks grouped into rows, and the rows in order.
 
+mod by_event;
 mod details;
 mod keys;
 mod order;
@@ -7,6 +8,8 @@ mod trees;
 
 use std::ops::Range;
 
+pub(crate) use by_event::ByEvent;
+use by_event::Subset;
 use details::DetailValues;
 use ferf_abi::prefetch;
 use foldhash::HashMap;
@@ -43,19 +46,21 @@ pub struct Histogram<'a> {
     keys: RowKeys,
     /// A cell for each row and event.
     cells: Vec<Cell>,
-    /// The contexts of `events`, which they count from the first, and the number that each of the profile's
+    /// The profile's stacks and contexts that can be of `events`.
+    stacks: Subset,
+    profile_contexts: Subset,
+    /// The contexts of `events`, which they count from the first, and the number that each of `profile_contexts`
     /// has here.
     contexts: Vec<Context>,
     context_numbers: Vec<u32>,
     /// For each of `events`, what the cells of its payloads are for.
     payload_keys: Vec<Vec<Key>>,
     details: DetailValues<'a>,
-    /// For each frame, the one that stands for it in a row.
-    row_frames: Vec<FrameId>,
+    row_frames: RowFrames<'a>,
     /// The stacks of the rows that will show a call tree.
     members: HashMap<u32, Vec<Member>>,
-    /// For each stack of the first event, the row of its sampled instruction.
-    own_rows: Vec<u32>,
+    /// Each stack of the first event, with the row of its sampled instruction.
+    own_rows: Vec<(u32, Row)>,
 }
 
 impl<'a> Histogram<'a> {
@@ -66,8 +71,10 @@ impl<'a> Histogram<'a> {
         let alike: Vec<u32> = (payload_keys.iter())
             .map(|keys| payload_keys.iter().take_while(|&other| other != keys).count() as u32)
             .collect();
-        let context_numbers = (profile.contexts.iter())
-            .map(|context| {
+        let (stacks, profile_contexts) = Subset::of_events(labels, &events);
+        let context_numbers = (profile_contexts.numbers())
+            .map(|number| {
+                let context = &profile.contexts[number as usize];
                 if !events.contains(&(context.event as usize)) {
                     return NONE;
                 }
@@ -95,13 +102,15 @@ impl<'a> Histogram<'a> {
                 .collect(),
             events,
             rows: Vec::new(),
-            keys: RowKeys::new(labels.frames.len()),
+            keys: RowKeys::new(stacks.frame_slots(profile)),
+            stacks,
+            profile_contexts,
             cells: Vec::new(),
             contexts: contexts.values,
             context_numbers,
             payload_keys,
             details,
-            row_frames: row_frames(labels, query),
+            row_frames: RowFrames::new(labels, query),
             members: HashMap::default(),
             own_rows: Vec::new(),
         };
@@ -140,8 +149,8 @@ impl<'a> Histogram<'a> {
         // The last stack that each row was counted for: a recursive function counts once.
         let mut counted = vec![NONE; self.keys.values.len()];
         // Most frames are met in the same context each time, which saves the hash lookup.
-        let mut recent = vec![(NONE, NONE, NONE); labels.frames.len()];
-        for number in 0..labels.profile.stacks.len() as u32 {
+        let mut recent = vec![(NONE, NONE, NONE); self.stacks.frame_slots(labels.profile)];
+        for number in self.stacks.numbers() {
             let stack = Stack::of(labels.profile.stacks.get(number as usize));
             let event = labels.profile.contexts[stack.context as usize].event as usize;
             let chain = (0..stack.chain.len()).map(|depth| query.order.frame(stack.chain, depth));
@@ -152,15 +161,19 @@ impl<'a> Histogram<'a> {
             if !self.events.contains(&event) || (query.only_with_parent && parent.is_none()) {
                 continue;
             }
-            let (context, parent) = (self.context_numbers[stack.context as usize], parent.unwrap_or(NONE));
+            let (context, parent) =
+                (self.context_numbers[self.profile_contexts.position(stack.context)], parent.unwrap_or(NONE));
             let mut count = |frame: FrameId, depth: usize, own: bool| {
-                let known = &mut recent[frame as usize];
+                let mut unknown = (NONE, NONE, NONE);
+                let known = recent.get_mut(frame as usize).unwrap_or(&mut unknown);
                 if (known.0, known.1) != (context, parent) {
                     let label = labels.frames[frame as usize];
                     let [line, file] = [&labels.lines, &labels.files]
                         .map(|of| of.numbers.get(frame as usize).copied().unwrap_or(NONE));
-                    let (object, frame) =
-                        (if by_object { label.object } else { NONE }, self.row_frames[frame as usize]);
+                    let (object, frame) = (
+                        if by_object { label.object } else { NONE },
+                        self.row_frames.get(frame, label.function),
+                    );
                     *known = (
                         context,
                         parent,
@@ -319,19 +332,38 @@ impl<'a> Histogram<'a> {
     }
 }
 
-fn row_frames(labels: &Labels, query: &Query) -> Vec<FrameId> {
-    let frames = (0..).zip(&labels.profile.frames);
-    match (query.has(Key::Symbol), query.has(Key::Object)) {
-        (false, _) => vec![NONE; labels.frames.len()],
-        (true, true) => labels.frames.iter().map(|label| label.function).collect(),
-        // With no object to tell them apart, equal addresses are one row.
-        (true, false) => {
+/// Which frame stands for each frame in a row.
+enum RowFrames<'a> {
+    /// The rows are not by symbol.
+    None,
+    Functions,
+    /// With no object to tell them apart, equal addresses are one row.
+    Merged(&'a [FrameId]),
+}
+
+impl<'a> RowFrames<'a> {
+    fn new(labels: &'a Labels, query: &Query) -> RowFrames<'a> {
+        let merge = || {
             let mut first = HashMap::default();
             let merged = |(number, frame): (FrameId, &Frame)| match frame.code {
                 Code::Address(address) => *first.entry((address, frame.mode)).or_insert(number),
                 _ => labels.frames[number as usize].function,
             };
-            frames.map(merged).collect()
+            (0..).zip(&labels.profile.frames).map(merged).collect()
+        };
+        match (query.has(Key::Symbol), query.has(Key::Object)) {
+            (false, _) => RowFrames::None,
+            (true, true) => RowFrames::Functions,
+            (true, false) => RowFrames::Merged(labels.merged_frames.get_or_init(merge)),
+        }
+    }
+
+    #[inline]
+    fn get(&self, frame: FrameId, function: FrameId) -> FrameId {
+        match self {
+            RowFrames::None => NONE,
+            RowFrames::Functions => function,
+            RowFrames::Merged(frames) => frames[frame as usize],
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::{Histogram, NONE, Row};
+use super::{Histogram, Row};
 use crate::call_tree::Member;
 use crate::{CallTree, Measure, Order, Query, Threshold};
 
@@ -14,10 +14,10 @@ impl Histogram<'_> {
             .map(|row| self.amount(Row(row), 0, Measure::Children) >= least)
             .collect();
         let mut members = HashMap::<u32, Vec<Member>>::default();
-        let mut own_rows = vec![NONE; self.labels.profile.stacks.len()];
+        let mut own_rows = Vec::new();
         self.visit(|row, event, member, own| {
             if event == 0 && own {
-                own_rows[member.stack as usize] = row;
+                own_rows.push((member.stack, Row(row)));
             }
             if event == 0 && wanted[row as usize] {
                 members.entry(row).or_default().push(member);
@@ -41,9 +41,9 @@ impl Histogram<'_> {
     pub fn joint_call_tree(&self, rows: &[Row], order: Order, percent: f64) -> CallTree {
         let mut wanted = vec![false; self.rows.len()];
         rows.iter().for_each(|row| wanted[row.0 as usize] = true);
-        let members: Vec<Member> = (self.own_rows.iter().zip(0..))
-            .filter(|&(&row, _)| wanted.get(row as usize) == Some(&true))
-            .map(|(_, stack)| Member { stack, depth: 0 })
+        let members: Vec<Member> = (self.own_rows.iter())
+            .filter(|(_, row)| wanted.get(row.0 as usize) == Some(&true))
+            .map(|&(stack, _)| Member { stack, depth: 0 })
             .collect();
         let (query, total) = (Query { order, ..self.query.clone() }, self.sum(rows, 0, Measure::Overhead));
         CallTree::new(self.labels, &members, &query, Threshold::OfTotal(percent), total)

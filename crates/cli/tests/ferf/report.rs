@@ -180,3 +180,18 @@ fn what_the_recording_lacks_is_refused_with_the_flag_to_record_with() {
     scratch.fails("ferf report -g", 255, "record with -g");
     scratch.fails("ferf report -C 0", 255, "--sample-cpu");
 }
+
+#[test]
+fn each_of_many_events_has_only_its_own_samples_in_its_table() {
+    needs!(Perf);
+    let scratch = scratch();
+    let mut file = ferf_testkit::Fabricator::with_events(&scratch.path("perf.data"), 40);
+    (1..=3).for_each(|pid| file.comm(1, pid, &format!("worker{pid}")));
+    for number in 0..2000 {
+        file.sample(10 + number, 1 + (number % 3) as i32, number % 40, 1 + number, &[0x1000 + number % 700]);
+    }
+    file.finish();
+    for keys in ["comm,sym", "comm,dso"] {
+        crate::same_rows(&scratch, &format!("--no-children -g none -s {keys}"));
+    }
+}

@@ -75,6 +75,8 @@ impl Processes {
             history.inherited.iter_mut().for_each(|maps| number(&mut order, &mut maps.space));
             self.spaces.push(history);
         }
+        self.ancestry = Default::default();
+        (0..self.spaces.len() as u32).for_each(|space| self.ancestry.add(&self.spaces, space));
     }
 
     /// The numbers of the objects that any mapping shows.

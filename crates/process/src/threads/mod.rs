@@ -1,9 +1,11 @@
 //! Each thread's name and address space, at every moment.
 
+mod ancestry;
 mod forget;
 
 use std::ops::Range;
 
+use ancestry::{Ancestry, NEAR_FOREBEARS};
 use ferf_abi::sideband::Task;
 use foldhash::HashMap;
 
@@ -69,6 +71,7 @@ const EMPTY: u32 = 1;
 pub struct Processes {
     threads: HashMap<i32, Vec<Version>>,
     spaces: Vec<History>,
+    ancestry: Ancestry,
     names: Vec<Box<[u8]>>,
     name_ids: HashMap<Box<[u8]>, NameId>,
     now: Moment,
@@ -83,6 +86,7 @@ impl Default for Processes {
         let mut processes = Processes {
             threads: HashMap::default(),
             spaces: vec![History::default(), History::default()],
+            ancestry: Ancestry::default(),
             names: Vec::new(),
             name_ids: HashMap::default(),
             now: Moment::FIRST,
@@ -128,6 +132,7 @@ impl Processes {
                 0 => history.inherited,
                 generation => Some(Maps { space: parent.space, generation }),
             };
+            self.ancestry.add(&self.spaces, space);
         }
     }
 
@@ -211,12 +216,18 @@ impl Processes {
     }
 
     pub fn find(&self, mut maps: Maps, address: u64) -> Option<&Mapping> {
+        let mut forebears = 0;
         loop {
             let history = &self.spaces[maps.space as usize];
             if let found @ Some(_) = history.space.find(maps.generation as usize, address) {
                 return found;
             }
-            maps = history.inherited?;
+            (maps, forebears) = (history.inherited?, forebears + 1);
+            if forebears > NEAR_FOREBEARS
+                && let Some(found) = self.ancestry.find(maps, address)
+            {
+                return found;
+            }
         }
     }
 }
