@@ -2,10 +2,12 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, thread};
+
+use ferf_output::{Access, Inputs, Output, resolved};
 
 use crate::{Error, Name, boolean, edit};
 
@@ -58,24 +60,10 @@ impl ConfigFile {
     /// Sets all of `values`, or none of them.
     pub fn set(&self, values: &[(Name, &[u8])]) -> Result<(), Error> {
         let failed = |cause| Error::Write { path: self.path.clone(), cause };
-        // A file that is a link into a repository of dotfiles stays one.
-        let target = resolve(&self.path).map_err(failed)?;
-        let directory = target.parent().unwrap_or(&target);
-        let _lock = lock(directory);
+        let _lock = resolved(&self.path).parent().and_then(lock);
         let mut text = self.read()?;
         values.iter().for_each(|(name, value)| edit::set(&mut text, name, value));
-        replace(directory, &target, &text).map_err(failed)
-    }
-}
-
-/// Follows links, even to a file that does not exist yet.
-fn resolve(path: &Path) -> io::Result<PathBuf> {
-    match (path.canonicalize(), path.read_link()) {
-        (Err(error), Ok(target)) if error.kind() == io::ErrorKind::NotFound => {
-            resolve(&path.with_file_name(target))
-        }
-        (Err(error), _) if error.kind() == io::ErrorKind::NotFound => std::path::absolute(path),
-        (resolved, _) => resolved,
+        replace(&self.path, &text).map_err(failed)
     }
 }
 
@@ -91,22 +79,15 @@ fn lock(directory: &Path) -> Option<File> {
     Some(file)
 }
 
-/// A full disk leaves the old file as it was.
-fn replace(directory: &Path, path: &Path, text: &[u8]) -> io::Result<()> {
-    let usual = fs::Permissions::from_mode(0o666);
-    let mut new =
-        tempfile::Builder::new().prefix(".perfconfig.").permissions(usual).tempfile_in(directory)?;
+/// A full disk leaves the old file as it was, and a link into a repository of dotfiles stays a link.
+fn replace(path: &Path, text: &[u8]) -> io::Result<()> {
     if let Ok(old) = path.metadata() {
         if !old.is_file() {
             return Err(io::Error::other("it is not a regular file"));
         }
         // Renaming would get past a file that was made read-only.
         File::options().append(true).open(path)?;
-        new.as_file().set_permissions(old.permissions())?;
-        // Only root can give a file away, and only root needs to.
-        let _ = fchown(new.as_file(), Some(old.uid()), Some(old.gid()));
     }
-    new.write_all(text)?;
-    new.as_file().sync_all()?;
-    new.persist(path).map(drop).map_err(|failed| failed.error)
+    Output::new(path, Access::Usual, &Inputs::default())?
+        .write_whole(|new| new.write_all(text).and_then(|()| new.sync_all()))
 }

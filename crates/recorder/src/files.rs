@@ -1,14 +1,14 @@
 //! The file that is being written, and the finished ones before it.
 
-use std::collections::VecDeque;
+use std::io;
 use std::path::PathBuf;
 use std::thread::JoinHandle;
-use std::{fs, io};
 
 use ferf_abi::auxtrace::Chunk;
-use ferf_recording::{Description, Feature, Unplaced, Writer, with_suffix};
+use ferf_output::{Finished, Inputs, Naming, Placed, Retention, Unplaced};
+use ferf_recording::{Description, Feature, Writer};
 
-use crate::{Destination, Error};
+use crate::{Destination, Error, Options};
 
 /// One pass over the rings.
 #[derive(Default)]
@@ -33,12 +33,15 @@ impl Round {
 
 pub(crate) struct Files {
     destination: Destination,
+    naming: Naming,
     write_behind: bool,
     /// The writer is here unless `behind` has it.
     writer: Option<Writer>,
     behind: Option<JoinHandle<(Writer, io::Result<()>)>>,
     unplaced: Option<Unplaced>,
-    finished: VecDeque<PathBuf>,
+    /// The current file, once it has its name.
+    placed: Option<Placed>,
+    retention: Retention,
     /// Of the current file, as of the last write that has ended.
     pub size: u64,
     /// Of the finished files: as stored, and as they would be without compression.
@@ -46,14 +49,21 @@ pub(crate) struct Files {
 }
 
 impl Files {
-    pub fn new(destination: Destination, write_behind: bool) -> Files {
+    pub fn for_options(options: &Options) -> Files {
+        let naming = if options.switching.is_some() { Naming::FirstDated } else { Naming::Fixed };
+        Files::new(options.destination.clone(), naming, options.write_behind)
+    }
+
+    pub fn new(destination: Destination, naming: Naming, write_behind: bool) -> Files {
         Files {
             destination,
+            naming,
             write_behind,
             writer: None,
             behind: None,
             unplaced: None,
-            finished: VecDeque::new(),
+            placed: None,
+            retention: Retention::default(),
             size: 0,
             earlier_sizes: (0, 0),
         }
@@ -68,7 +78,10 @@ impl Files {
     }
 
     pub fn start(&mut self, description: Description) -> Result<(), Error> {
-        let (sink, unplaced) = self.destination.create().map_err(|cause| self.not_created(cause))?;
+        let (sink, unplaced) = self
+            .destination
+            .create(self.naming, &Inputs::default())
+            .map_err(|cause| self.not_created(cause))?;
         self.writer = Some(Writer::start(sink, description).map_err(|cause| self.not_created(cause))?);
         (self.unplaced, self.size) = (Some(unplaced), 0);
         Ok(())
@@ -76,10 +89,10 @@ impl Files {
 
     /// Gives the file its name.
     pub fn place(&mut self) -> Result<(), Error> {
-        self.unplaced
-            .take()
-            .map_or(Ok(()), |unplaced| unplaced.place(self.destination.path()))
-            .map_err(|cause| self.not_created(cause))
+        if let Some(unplaced) = self.unplaced.take() {
+            self.placed = unplaced.place().map_err(|cause| self.not_created(cause))?;
+        }
+        Ok(())
     }
 
     fn take_writer(&mut self) -> io::Result<Writer> {
@@ -117,25 +130,17 @@ impl Files {
         finished.map_err(|cause| self.failed(cause))
     }
 
+    /// Takes the finished file from under the destination's name, which the next one can then have. A device has none.
+    pub fn take_finished(&mut self) -> Result<Option<Finished>, Error> {
+        self.naming = Naming::NextDated;
+        self.placed.take().map(Placed::set_aside).transpose().map_err(|cause| self.failed(cause))
+    }
+
     /// Adds the time to the finished file's name, and removes the oldest files beyond `keep`.
     pub fn set_aside(&mut self, keep: Option<usize>) -> Result<Option<PathBuf>, Error> {
-        if !self.destination.is_file() {
-            return Ok(None);
-        }
-        let name = loop {
-            let now = jiff::Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::system());
-            let name = with_suffix(self.destination.path(), &now.strftime(".%Y%m%d%H%M%S%2f").to_string());
-            // The name has hundredths of a second, and two files can be finished within one.
-            if !name.exists() {
-                break name;
-            }
-        };
-        fs::rename(self.destination.path(), &name).map_err(|cause| self.failed(cause))?;
-        self.finished.push_back(name.clone());
-        for oldest in self.finished.drain(..self.finished.len().saturating_sub(keep.unwrap_or(usize::MAX))) {
-            // Whoever reads the files may have removed it already.
-            let _ = fs::remove_file(oldest);
-        }
+        let Some(finished) = self.take_finished()? else { return Ok(None) };
+        let name = finished.publish().map_err(|cause| self.failed(cause))?;
+        self.retention.add(&name, keep);
         Ok(Some(name))
     }
 }

@@ -6,23 +6,23 @@
 
 mod buffer;
 mod compression;
-mod destination;
 mod error;
 pub mod feature;
 mod header;
 mod metadata;
 mod open;
 mod scan;
+mod sniff;
 mod stored;
 mod writer;
 
 pub use buffer::Buffer;
-pub use destination::{Destination, Unplaced, is_recording, resolved, with_suffix};
 pub use error::{Error, Flaw};
 pub use feature::Feature;
 pub use header::Layout;
 pub use metadata::{BuildIdEntry, Event, Metadata};
 pub use open::{Input, Recording};
 pub use scan::{Entry, Scanned, Visit};
+pub use sniff::{is_recording, is_unfinished};
 pub use stored::stored_features;
 pub use writer::{Description, Sink, Writer};

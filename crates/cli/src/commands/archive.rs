@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, bail};
+use ferf_output::{Access, Inputs, Output, with_suffix};
 use ferf_recording::{Input, Recording};
 use ferf_samples::{Build, Options, Session};
 use ferf_symbols::{Bundle, Cache};
@@ -74,13 +75,11 @@ fn archive(path: &Path, force: bool) -> Result<ExitCode> {
     if bundle.is_empty() {
         bail!("none of the recording's files is here\n   fix: run `ferf archive` where it was recorded");
     }
-    let mut output = path.as_os_str().to_owned();
-    output.push(".tar.bz2");
-    let name = shown(output.as_encoded_bytes());
-    bundle.write(Path::new(&output)).map_err(|cause| {
-        anyhow!(
-            "cannot write {name}: {cause}\n   fix: put the recording in a writable directory that has room"
-        )
+    let target = with_suffix(path, ".tar.bz2");
+    let name = shown(target.as_os_str().as_encoded_bytes());
+    let output = Output::new(&target, Access::Private, &Inputs::default());
+    output.and_then(|output| output.write_whole(|file| bundle.write(file))).map_err(|cause| {
+        anyhow!("cannot write {name}: {cause}\n   fix: move the recording to another directory, which is writable and has room")
     })?;
     let name = shlex::try_quote(&name).unwrap_or_default();
     terminal::print(format!(

@@ -1,15 +1,17 @@
 //! `ferf doctor`.
 
-use std::fs::{self, File};
+use std::fs::File;
+use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use ferf_doctor::{Chart, Outcome};
 use ferf_machine::Machine;
+use ferf_output::{Access, Earlier, Output};
 
 use crate::failure::usage;
 use crate::flags::{Arguments, Command, Operands, switch, valued};
-use crate::terminal;
+use crate::{outputs, terminal};
 
 pub const COMMAND: Command = Command {
     name: "doctor",
@@ -56,7 +58,10 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
             return terminal::print(chart.to_json()).map(|()| ExitCode::SUCCESS);
         }
         Some(path) => {
-            fs::write(&path, chart.to_json()).with_context(|| format!("cannot write {}", path.display()))?
+            let output = Output::new(&path, Access::Usual, &outputs::inputs(arguments));
+            output
+                .and_then(|output| output.open(Earlier::Truncate)?.write_all(chart.to_json().as_ref()))
+                .map_err(|cause| outputs::not_written(&path, "--save", cause))?;
         }
         None => {}
     }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use ferf_inject::{BuildIds, Notice, Options};
-use ferf_recording::Destination;
+use ferf_output::Destination;
 use ferf_recording::Input;
 use ferf_symbols::Object;
 

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 
 use ferf_analysis::lock::{Grouping, Locks, Measure};
 use ferf_analysis::traced::Callers;
+use ferf_output::{Earlier, Output};
 use ferf_views::lock::View;
 
 use super::nested::{self, Action};
@@ -14,7 +15,7 @@ use super::traced::{self, Preset};
 use crate::failure::usage;
 use crate::flags::{Arguments, Command, Flag, Operands, switch, valued};
 use crate::reading::traced::Naming;
-use crate::{reading, terminal, values};
+use crate::{outputs, reading, terminal, values};
 
 const OUTPUT: &[Flag] = &[
     switch('q', "quiet", "leave out the header and the warnings"),
@@ -186,7 +187,12 @@ impl Table {
 fn deliver(arguments: &Arguments, text: &[u8]) -> Result<()> {
     match arguments.path("output") {
         Some(path) if path.as_os_str() == "-" => terminal::print(text),
-        Some(path) => std::fs::write(&path, text).with_context(|| format!("cannot write {}", path.display())),
+        Some(path) => {
+            let inputs = outputs::inputs_with_recordings(arguments);
+            Output::new(&path, inputs.access(), &inputs)
+                .and_then(|output| output.open(Earlier::Truncate)?.write_all(text))
+                .map_err(|cause| outputs::not_written(&path, "--output", cause))
+        }
         None => std::io::stderr().write_all(text).context("cannot write to standard error"),
     }
 }

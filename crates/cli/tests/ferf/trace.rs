@@ -236,7 +236,7 @@ fn mistakes_are_named() {
         ("--call-graph fp", "is for a live trace"),
         ("--switch-on a:b", "is not traced"),
         ("--tool_stats", "ferf does not have yet"),
-        ("-o ./perf.data", "other than the recording"),
+        ("-o ./perf.data", "is a recording"),
         ("ls", "cannot be run"),
     ] {
         scratch.fails(&format!("ferf trace -i perf.data {flags}"), 129, words);

@@ -13,6 +13,7 @@ use std::{fs, io};
 use ferf_abi::sideband::Sideband;
 use ferf_abi::{Kind, SampleId};
 use ferf_analysis::traced::grown;
+use ferf_recording::is_recording;
 use ferf_samples::{Filter, Hit, Item, MOST_CPUS, Scene, Session};
 use stream::Stream;
 
@@ -124,7 +125,7 @@ pub fn is_trace(directory: &Path) -> bool {
         name if entry.file_type().is_ok_and(|kind| kind.is_dir()) => {
             name.starts_with("recording_") && is_trace(&entry.path())
         }
-        name => name == "metadata" || name.starts_with("perf_stream_"),
+        name => (name == "metadata" || name.starts_with("perf_stream_")) && !is_recording(&entry.path()),
     };
     fs::read_dir(directory).is_ok_and(|mut entries| entries.all(|entry| entry.is_ok_and(belongs)))
 }

@@ -6,6 +6,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use ferf_output::Access;
 use ferf_samples::{Hit, Scene};
 
 /// A change that would break a reader's query gets a directory of its own.
@@ -40,6 +41,10 @@ fn escaped(host: &str) -> String {
 fn remove(path: &Path) -> io::Result<()> {
     fs::remove_file(path)
         .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}
+
+fn take_mode(new: &Path, earlier: &Path) -> io::Result<()> {
+    Access::Usual.apply(&fs::File::open(new)?, earlier)
 }
 
 fn place(from: &Path, directory: &Path, name: &str) -> io::Result<()> {
@@ -85,8 +90,14 @@ impl Home {
         staged: impl Fn(&str, u64) -> PathBuf,
     ) -> io::Result<u64> {
         let (name, mut size) = (format!("{}.parquet", self.id), 0);
-        self.entries().iter().try_for_each(|(_, path)| remove(path))?;
+        for (_, earlier) in self.entries() {
+            take_mode(&staged(RECORDINGS, self.first_hour), &earlier)?;
+            remove(&earlier)?;
+        }
         for &hour in hours {
+            for table in TABLES {
+                take_mode(&staged(table, hour), &self.directory(table, hour).join(&name))?;
+            }
             // Earlier samples must not meet the new stacks, whose numbers can differ.
             remove(&self.directory("samples", hour).join(&name))?;
             for table in TABLES {

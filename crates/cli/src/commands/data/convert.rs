@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use ferf_convert::{Converted, Options, ctf, firefox, json, perfetto, pprof};
+use ferf_output::Access;
 use ferf_samples::Session;
 
 use super::dataset;
@@ -14,7 +15,7 @@ use crate::failure::usage;
 use crate::flags::{Arguments, Command, Flag, Operands, of, switch, valued};
 use crate::reading::warnings::{self, Shown};
 use crate::reading::{self, FILTER_FLAGS, INPUTS_FLAGS, Plan, Readings, SESSION_FLAGS, fleet};
-use crate::terminal;
+use crate::{outputs, terminal};
 
 /// As in perf, these can also come before `convert`.
 pub const OWN: &[Flag] = &[
@@ -137,8 +138,13 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
     if format == Format::Parquet {
         return dataset::run(arguments, &path, walk);
     }
-    let mut output =
-        if format == Format::Ctf { Output::trace(arguments, &path) } else { Output::file(arguments, &path) }?;
+    // perf's layouts have the command line and the kernel's addresses.
+    let like_the_input = outputs::inputs_with_recordings(arguments).access();
+    let mut output = match format {
+        Format::Ctf => Output::trace(arguments, &path, like_the_input),
+        Format::Json => Output::file(arguments, &path, like_the_input),
+        _ => Output::file(arguments, &path, Access::Usual),
+    }?;
     let plan = Plan {
         ordered: true,
         symbols: format != Format::Ctf,

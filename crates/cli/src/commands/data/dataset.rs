@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use ferf_convert::Error;
 use ferf_convert::parquet::{self, Destination, Outcome};
+use ferf_output::is_dated_from;
 use ferf_samples::Walk;
 
 use super::{convert, output};
@@ -79,11 +80,10 @@ fn switched(input: &Path) -> Result<impl Iterator<Item = PathBuf>> {
             directory.display()
         )
     })?;
-    let is_time = |text: &[u8]| text.len() == 16 && text.iter().all(u8::is_ascii_digit);
-    Ok(entries.flatten().map(|entry| directory.join(entry.file_name())).filter(move |path| {
-        path.file_stem() == input.file_name()
-            && path.extension().is_some_and(|ending| is_time(ending.as_encoded_bytes()))
-    }))
+    Ok(entries
+        .flatten()
+        .map(|entry| directory.join(entry.file_name()))
+        .filter(move |path| is_dated_from(path, input)))
 }
 
 pub fn run(arguments: &Arguments, dataset: &Path, walk: Walk) -> Result<ExitCode> {

@@ -6,22 +6,26 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
 use ferf_convert::{Error, ctf};
-use ferf_recording::{Input, is_recording, resolved};
-use rustix::fs::{CWD, RenameFlags, renameat_with};
+use ferf_output::{Access, Refusal, Staged};
+use ferf_recording::Input;
 
 use super::staging::Staging;
 
 use crate::failure::{Failure, usage};
 use crate::flags::Arguments;
-use crate::{reading, terminal};
+use crate::{outputs, reading, terminal};
+
+enum Target {
+    Stdout(File),
+    File(Staged),
+    Directory(ferf_output::Output),
+}
 
 pub struct Output {
     path: PathBuf,
-    force: bool,
+    target: Target,
     /// `None` for standard output, a device or a FIFO, which are written in place.
     staging: Option<Staging>,
-    /// `None` for a directory.
-    file: Option<File>,
     written: u64,
 }
 
@@ -35,10 +39,11 @@ pub fn inputs(arguments: &Arguments) -> Vec<PathBuf> {
 }
 
 pub fn failure(path: &Path, cause: io::Error) -> anyhow::Error {
-    anyhow!(
-        "cannot write {}: {cause}\n   fix: name a place that can be written, and has room",
-        path.display()
-    )
+    let fix = match Refusal::of(&cause) {
+        Some(_) => "name another file to write",
+        None => "name a place that can be written, and has room",
+    };
+    anyhow!("cannot write {}: {cause}\n   fix: {fix}", path.display())
 }
 
 pub fn stopped(path: &Path, error: Error) -> anyhow::Error {
@@ -63,55 +68,63 @@ fn size(path: &Path) -> u64 {
     }
 }
 
-impl Output {
-    fn new(arguments: &Arguments, path: &Path, file: Option<File>) -> Result<Output> {
-        let beside = || stage(arguments, resolved(path).parent().unwrap_or(path));
-        let staging = file.is_none().then(beside).transpose().map_err(|cause| failure(path, cause))?;
-        Ok(Output { path: path.into(), force: arguments.on("force"), staging, file, written: 0 })
-    }
+fn checked(arguments: &Arguments, path: &Path, access: Access) -> Result<ferf_output::Output> {
+    let output = ferf_output::Output::new(path, access, &outputs::inputs_with_recordings(arguments));
+    let output = output.map_err(|cause| failure(path, cause))?;
+    Ok(if arguments.on("force") { output } else { output.only_if_new() })
+}
 
-    pub fn file(arguments: &Arguments, path: &Path) -> Result<Output> {
+impl Output {
+    pub fn file(arguments: &Arguments, path: &Path, access: Access) -> Result<Output> {
         let failed = |cause| failure(path, cause);
-        let stream = match path.metadata() {
-            _ if path == Path::new("-") && !arguments.on("to-json") && io::stdout().is_terminal() => {
+        if path == Path::new("-") {
+            if !arguments.on("to-json") && io::stdout().is_terminal() {
                 return Err(usage!(
                     "this format is not for reading in a terminal\n   fix: name a file, or pipe it on"
                 ));
             }
-            _ if path == Path::new("-") => Some(terminal::stdout()?),
-            _ if is_recording(path) => {
-                bail!("{} is a recording\n   fix: name another file to write", path.display())
-            }
-            Ok(status) if !status.is_file() => Some(File::options().write(true).open(path).map_err(failed)?),
-            Ok(_) if !arguments.on("force") => return Err(taken()),
-            _ if path.as_os_str().as_encoded_bytes().ends_with(b"/") => {
-                return Err(failed(io::ErrorKind::IsADirectory.into()));
-            }
-            _ => None,
-        };
-        let mut output = Output::new(arguments, path, stream)?;
-        if output.staging.is_some() {
-            output.file = Some(File::create(output.staged()).map_err(failed)?);
+            outputs::inputs_with_recordings(arguments).check_stdout().map_err(failed)?;
+            let target = Target::Stdout(terminal::stdout()?);
+            return Ok(Output { path: path.into(), target, staging: None, written: 0 });
         }
-        Ok(output)
+        let output = checked(arguments, path, access)?;
+        if path.is_file() && !arguments.on("force") {
+            return Err(taken());
+        }
+        let staging = (!output.is_stream())
+            .then(|| stage(arguments, &output.directory()))
+            .transpose()
+            .map_err(failed)?;
+        let staged = match &staging {
+            Some(staging) => output.stage_in(&staging.path),
+            None => output.stage(),
+        };
+        Ok(Output { path: path.into(), target: Target::File(staged.map_err(failed)?), staging, written: 0 })
     }
 
     /// A directory for CTF. An empty one counts as none.
-    pub fn trace(arguments: &Arguments, path: &Path) -> Result<Output> {
+    pub fn trace(arguments: &Arguments, path: &Path, access: Access) -> Result<Output> {
         if path.exists() && !ctf::is_trace(path) {
             bail!("{} exists, and is not just a CTF trace\n   fix: name a new directory", path.display());
         }
         if !arguments.on("force") && fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_some()) {
             return Err(taken());
         }
-        Output::new(arguments, path, None)
+        let output = checked(arguments, path, access)?;
+        let staging = stage(arguments, &output.directory()).map_err(|cause| failure(path, cause))?;
+        Ok(Output {
+            path: path.into(),
+            target: Target::Directory(output),
+            staging: Some(staging),
+            written: 0,
+        })
     }
 
     fn directory(&self) -> PathBuf {
         self.staging.as_ref().map_or_else(std::env::temp_dir, |staging| staging.path.clone())
     }
 
-    /// Where the result is until it is whole.
+    /// Where a directory is until it is whole.
     pub fn staged(&self) -> PathBuf {
         self.directory().join("new")
     }
@@ -121,37 +134,33 @@ impl Output {
         tempfile::tempfile_in(self.directory()).map_err(|cause| failure(&self.directory(), cause))
     }
 
-    fn rename(&self) -> io::Result<()> {
-        let (from, to) = (self.staged(), resolved(&self.path));
-        if self.file.is_none() && self.force && ctf::is_trace(&to) {
-            let old = self.directory().join("old");
-            fs::rename(&to, &old)?;
-            return fs::rename(from, &to).inspect_err(|_| _ = fs::rename(old, &to));
-        }
-        if self.file.is_none() || self.force {
-            return fs::rename(from, to);
-        }
-        // Another file can have taken the name meanwhile. Not every file system can refuse to replace it.
-        match renameat_with(CWD, &from, CWD, &to, RenameFlags::NOREPLACE) {
-            Err(_) if !to.exists() => fs::rename(from, to),
-            renamed => Ok(renamed?),
-        }
-    }
-
     /// Returns the result's size.
     pub fn publish(self) -> Result<u64> {
+        let (staged, path) = (self.staged(), &self.path);
         let Some(staging) = &self.staging else { return Ok(self.written) };
-        let bytes = size(&self.staged());
-        match staging.undisturbed(|| self.rename()) {
+        let bytes = self.written + size(&staged);
+        let published = staging.undisturbed(|| match self.target {
+            Target::Stdout(_) => Ok(()),
+            Target::File(file) => file.publish(),
+            Target::Directory(_) if path.exists() && !ctf::is_trace(path) => {
+                Err(io::ErrorKind::DirectoryNotEmpty.into())
+            }
+            Target::Directory(output) => output.publish_directory(&staged),
+        });
+        match published {
             Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => Err(taken()),
-            renamed => renamed.map(|()| bytes).map_err(|cause| failure(&self.path, cause)),
+            published => published.map(|()| bytes).map_err(|cause| failure(path, cause)),
         }
     }
 }
 
 impl Write for Output {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let count = self.file.as_mut().ok_or(io::ErrorKind::IsADirectory)?.write(bytes)?;
+        let count = match &mut self.target {
+            Target::Stdout(file) => file.write(bytes)?,
+            Target::File(file) => file.write(bytes)?,
+            Target::Directory(_) => return Err(io::ErrorKind::IsADirectory.into()),
+        };
         self.written += count as u64;
         Ok(count)
     }

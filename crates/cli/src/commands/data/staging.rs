@@ -1,6 +1,8 @@
 //! A hidden directory for results until they are whole, which goes away however ferf ends, short of `kill -9`.
 
+use std::fs::Permissions;
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -19,9 +21,11 @@ impl Staging {
     /// pipe, so that what it has recorded gets through.
     pub fn within(parent: &Path, mut piped: bool) -> io::Result<Staging> {
         let signals = Signals::hold()?;
+        let mut builder = tempfile::Builder::new();
+        // What is in it gets its mode only when it leaves.
+        builder.prefix(".ferf").permissions(Permissions::from_mode(0o700));
         // The error would otherwise name the temporary directory.
-        let made =
-            tempfile::Builder::new().prefix(".ferf").tempdir_in(parent).map_err(|error| error.kind())?;
+        let made = builder.tempdir_in(parent).map_err(|error| error.kind())?;
         let staging = Staging { path: made.path().into(), directory: Arc::new(Mutex::new(Some(made))) };
         let directory = staging.directory.clone();
         std::thread::spawn(move || {

@@ -1,18 +1,16 @@
 //! What to write and where, checked before anything is recorded.
 
-use std::fs::{File, Permissions};
+use std::fs::File;
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
-use ferf_recording::{is_recording, resolved};
+use anyhow::{Context, Result};
+use ferf_output::{Access, Earlier, Inputs, Refusal, resolved};
 use ferf_views::flame::{Flame, folded, page, svg};
-use tempfile::NamedTempFile;
 
 use crate::failure::usage;
 use crate::flags::Arguments;
-use crate::terminal;
+use crate::{outputs, terminal};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Format {
@@ -30,17 +28,23 @@ pub struct Output {
     pub path: PathBuf,
     /// What is no regular file, and is written in place.
     stream: Option<File>,
-}
-
-fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
-    let mut builder = tempfile::Builder::new();
-    builder.prefix(".ferf").permissions(Permissions::from_mode(0o666));
-    // The error would otherwise name the temporary file.
-    builder.tempfile_in(path.parent().unwrap_or(path)).map_err(|error| error.kind().into())
+    inputs: Inputs,
 }
 
 fn failure(path: &Path, cause: io::Error) -> anyhow::Error {
-    anyhow!("cannot write {}: {cause}\n   fix: name another file with -o", path.display())
+    match Refusal::of(&cause) {
+        Some(Refusal::Recording(_)) => usage!(
+            "the flame graph would overwrite the recording {}\n   fix: name another file with -o",
+            path.display()
+        ),
+        _ => outputs::not_written(path, "-o", cause),
+    }
+}
+
+/// Opens a pipe or a device. Of a file, it only tries whether one can be made, so that a signal leaves nothing behind.
+fn probe(path: &Path, inputs: &Inputs) -> io::Result<Option<File>> {
+    let output = ferf_output::Output::new(path, Access::Usual, inputs)?;
+    if output.is_stream() { output.open(Earlier::Truncate).map(Some) } else { output.stage().map(|_| None) }
 }
 
 impl Output {
@@ -62,21 +66,17 @@ impl Output {
         if path.as_os_str().is_empty() {
             return Err(usage!("-o needs a file's name"));
         }
-        if is_recording(&path)
-            || arguments.path("keep").is_some_and(|kept| resolved(&kept) == resolved(&path))
-        {
-            return Err(usage!(
-                "the flame graph would overwrite the recording {}\n   fix: name another file with -o",
-                path.display()
-            ));
+        if arguments.path("keep").is_some_and(|kept| resolved(&kept) == resolved(&path)) {
+            return Err(failure(&path, Refusal::Recording(path.clone()).into()));
         }
-        let stream = match path.metadata() {
-            _ if path == Path::new("-") => Ok(Some(terminal::stdout()?)),
-            Ok(status) if !status.is_file() => File::options().write(true).open(&path).map(Some),
-            _ if path.as_os_str().as_encoded_bytes().ends_with(b"/") => Err(io::ErrorKind::NotFound.into()),
-            _ => temporary_beside(&resolved(&path)).map(|_| None),
+        let inputs = outputs::inputs_with_recordings(arguments);
+        let stream = if path == Path::new("-") {
+            let stdout = terminal::stdout()?;
+            inputs.check_stdout().map(|()| Some(stdout))
+        } else {
+            probe(&path, &inputs)
         };
-        Ok(Output { format, stream: stream.map_err(|cause| failure(&path, cause))?, path })
+        Ok(Output { format, stream: stream.map_err(|cause| failure(&path, cause))?, path, inputs })
     }
 
     /// Sends what a command prints to standard error, if the graph goes to standard output.
@@ -94,13 +94,10 @@ impl Output {
             Format::Svg => svg::write(out, flame),
             Format::Folded => folded::write(out, flame),
         };
-        let path = resolved(&self.path);
         let written = match &mut self.stream {
             Some(stream) => write(stream),
-            None => temporary_beside(&path).and_then(|mut file| {
-                write(file.as_file_mut())?;
-                file.persist(path).map(drop).map_err(|failure| failure.error)
-            }),
+            None => ferf_output::Output::new(&self.path, Access::Usual, &self.inputs)
+                .and_then(|output| output.write_whole(write)),
         };
         written.map_err(|cause| failure(&self.path, cause))
     }

@@ -6,11 +6,13 @@ use std::io::Write;
 use anyhow::{Context, Result};
 use ferf_count::{Aggregation, Round, Setup, Shape, Sums, Table};
 use ferf_machine::Machine;
+use ferf_output::{Earlier, Inputs, Output};
 use ferf_recorder::Destination;
 use ferf_views::stat::{self, Format, Frame, Span};
 
 use crate::failure::usage;
 use crate::flags::Arguments;
+use crate::outputs;
 use crate::terminal::numbers;
 use crate::watching::control::descriptor;
 
@@ -61,6 +63,15 @@ pub fn aggregation(arguments: &Arguments) -> Option<Aggregation> {
 impl Printer {
     /// With a `recording`, that is what `-o` names.
     pub fn new(arguments: &Arguments, recording: Option<&Destination>) -> Result<Printer> {
+        Printer::beside(arguments, recording, &outputs::inputs(arguments))
+    }
+
+    /// For the counts of the recording that `-i` names.
+    pub fn of_replay(arguments: &Arguments) -> Result<Printer> {
+        Printer::beside(arguments, None, &outputs::inputs_with_recordings(arguments))
+    }
+
+    fn beside(arguments: &Arguments, recording: Option<&Destination>, inputs: &Inputs) -> Result<Printer> {
         let format = format(arguments)?;
         let path = arguments.path("output").filter(|path| recording.is_none() && path.as_os_str() != "-");
         let log = arguments.read("log-fd", |text| Ok((descriptor(text)?, text.parse() == Ok(2))))?;
@@ -70,10 +81,9 @@ impl Printer {
             (None, Some(log)) => log,
             (None, None) => (descriptor("2").map_err(anyhow::Error::msg)?, true),
             (Some(path), None) => {
-                let append = arguments.on("append");
-                let file =
-                    File::options().create(true).write(true).append(append).truncate(!append).open(path);
-                (file.with_context(|| format!("cannot create {}", path.display()))?, false)
+                let earlier = if arguments.on("append") { Earlier::Append } else { Earlier::Truncate };
+                let file = Output::new(path, inputs.access(), inputs).and_then(|output| output.open(earlier));
+                (file.map_err(|cause| outputs::not_created(path, "-o", cause))?, false)
             }
         };
         let quiet = arguments.on("quiet") || recording == Some(&Destination::Stdout);

@@ -22,7 +22,7 @@ pub const COMMAND: Command = Command {
 };
 
 fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let (mut recording, mut printer) = (reading::open(arguments)?, Printer::new(arguments, None)?);
+    let (mut recording, mut printer) = (reading::open(arguments)?, Printer::of_replay(arguments)?);
     let mut latest = None;
     let mut show = |Replayed { metadata, stored, setup, round, last }: Replayed| {
         let aggregation = printer::aggregation(arguments).unwrap_or(stored.aggregation);

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result};
 use ferf_analysis::trace::{self, OpenFile, Selection, Tracer};
+use ferf_output::{Access, Earlier, Output, Refusal};
 use ferf_recording::Recording;
 use ferf_samples::{Session, Stopped, Walk};
 use ferf_syscalls::Table;
@@ -15,7 +16,7 @@ use ferf_views::trace::{self as view, Printer, summary};
 use crate::failure::usage;
 use crate::flags::Arguments;
 use crate::reading::warnings::{self, Shown};
-use crate::{terminal, values};
+use crate::{outputs, terminal, values};
 
 /// What the flags say about the output.
 pub struct Wishes {
@@ -43,18 +44,22 @@ fn output(arguments: &Arguments) -> Result<File> {
     if path.as_os_str() == "-" {
         return terminal::stdout();
     }
-    let same = |input: std::path::PathBuf| {
-        input.canonicalize().is_ok_and(|input| path.canonicalize().is_ok_and(|path| path == input))
+    if path.as_os_str().is_empty() {
+        return Err(usage!("-o needs a file's name"));
+    }
+    let (inputs, access) = if arguments.on("input") {
+        let inputs = outputs::inputs_with_recordings(arguments);
+        let access = inputs.access();
+        (inputs, access)
+    } else {
+        // A live trace holds what a recording of it would.
+        (outputs::inputs(arguments), Access::Private)
     };
-    if path.as_os_str().is_empty() || arguments.path("input").is_some_and(same) {
-        return Err(usage!("-o needs the name of a file other than the recording"));
-    }
-    // As perf does. A link such as /dev/stdout stays where it is.
-    if path.symlink_metadata().is_ok_and(|status| status.is_file() && status.len() > 0) {
-        let _ = std::fs::rename(&path, path.with_added_extension("old"));
-    }
-    File::create(&path).map_err(|cause| {
-        anyhow::anyhow!("cannot create {}: {cause}\n   fix: name another file with -o", path.display())
+    Output::new(&path, access, &inputs).and_then(|output| output.open(Earlier::BackUp)).map_err(|cause| {
+        match Refusal::of(&cause) {
+            Some(_) => usage!("{}", outputs::not_created(&path, "-o", cause)),
+            None => outputs::not_created(&path, "-o", cause),
+        }
     })
 }
 

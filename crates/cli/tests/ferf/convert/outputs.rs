@@ -45,7 +45,7 @@ fn only_force_replaces_a_result_and_nothing_replaces_other_data() {
     for format in FILES {
         scratch.ok("echo mine > out");
         scratch.fails(&format!("{CONVERT} --to-{format} out"), 255, "Output file exists");
-        scratch.fails(&format!("{CONVERT} -f --to-{format} out -i out"), 255, "is text");
+        scratch.fails(&format!("{CONVERT} -f --to-{format} out -i out"), 255, "would destroy the input");
         scratch.fails(&format!("{CONVERT} -f --to-{format} perf.data"), 255, "is a recording");
         assert_eq!(scratch.out("cat out"), "mine\n");
         scratch.ok(&format!("{CONVERT} -f --to-{format} out && {CONVERT} --to-{format} - | cmp - out"));
@@ -66,7 +66,7 @@ fn a_signal_leaves_nothing_behind() {
     fabricate(&scratch, "piped", Endian::Native, true, None);
     let status = scratch.out(&format!(
         "mkfifo fifo; {CONVERT} --to-json out -i - < fifo & exec 3> fifo; cat piped >&3; {}; kill $!; wait $!; echo $?",
-        until("test -e .ferf*/new")
+        until("test -e .ferf*/.ferf*")
     ));
     assert_eq!((&*status, &*scratch.out("ls -A")), ("143\n", "bin\nfifo\npiped\n"));
 }

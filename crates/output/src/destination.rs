@@ -1,0 +1,201 @@
+//! Where a recording goes, and the care taken of what was there before.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+
+use ferf_recording::{Sink, is_recording, is_unfinished};
+use tempfile::TempPath;
+
+use crate::claim::{claim, is_claimed};
+use crate::guard::is_recording_directory;
+use crate::names::{
+    directory_of, hidden_file, identity, is_descriptor, is_name_of, rename_if_free, with_suffix,
+};
+use crate::{Access, Finished, Inputs, Refusal, dated};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Destination {
+    Path(PathBuf),
+    Stdout,
+}
+
+/// How a recording comes by its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Naming {
+    /// It keeps the destination's name, and an earlier file becomes `.old`.
+    Fixed,
+    /// It gets a dated name at its end. Until then it has the destination's, if that can be freed without a loss.
+    FirstDated,
+    /// It follows such a file, and takes the destination's name only if that is free.
+    NextDated,
+}
+
+/// A recording that is being written, and does not have the destination's name yet. Dropping it removes it.
+pub struct Unplaced {
+    /// `None` for a pipe or a device.
+    placed: Option<Placed>,
+    /// `None` if it is written in place.
+    hidden: Option<TempPath>,
+    naming: Naming,
+    inputs: Inputs,
+}
+
+/// A recording's file under its name. No other run of ferf moves or replaces it while this value lives.
+pub struct Placed {
+    file: File,
+    /// The name that was asked for.
+    destination: PathBuf,
+    path: PathBuf,
+}
+
+impl Destination {
+    pub fn path(&self) -> &Path {
+        if let Destination::Path(path) = self { path } else { Path::new("-") }
+    }
+
+    /// Whether it is or will be a regular file, and not a pipe or a device.
+    pub fn is_file(&self) -> bool {
+        matches!(self, Destination::Path(path) if path.metadata().map_or(true, |status| status.is_file() || status.is_dir()))
+    }
+
+    /// The directory of a file, or else the current one.
+    pub fn directory(&self) -> &Path {
+        if self.is_file() { directory_of(self.path()) } else { Path::new(".") }
+    }
+
+    /// Opens something to write to, without touching an earlier recording.
+    pub fn create(&self, naming: Naming, inputs: &Inputs) -> io::Result<(Sink, Unplaced)> {
+        let mut unplaced = Unplaced { placed: None, hidden: None, naming, inputs: inputs.clone() };
+        let Destination::Path(path) = self else {
+            inputs.check_stdout()?;
+            return Ok((Sink::Stream(io::stdout().as_fd().try_clone_to_owned()?.into()), unplaced));
+        };
+        if !self.is_file() {
+            return Ok((Sink::Stream(File::options().write(true).open(path)?), unplaced));
+        }
+        if path.is_dir() && !is_recording_directory(path) {
+            return Err(io::ErrorKind::IsADirectory.into());
+        }
+        inputs.check_for_recording(path)?;
+        let (file, path) = match claim_if_empty(path)? {
+            Some(file) => (file, path.clone()),
+            None => {
+                // As with perf, a link becomes `.old` and its file stays. That must not happen to `/dev/stdout`.
+                let path = if is_descriptor(path) { path.canonicalize()? } else { path.clone() };
+                if naming == Naming::Fixed {
+                    check_backup(&path, inputs)?;
+                }
+                let (file, name) = hidden_file(directory_of(&path), Access::Private)?;
+                claim(&file);
+                unplaced.hidden = Some(name);
+                (file, path)
+            }
+        };
+        let sink = Sink::File(file.try_clone()?);
+        unplaced.placed = Some(Placed { file, destination: path.clone(), path });
+        Ok((sink, unplaced))
+    }
+}
+
+/// A program that made an empty file for the purpose may still hold it open, so that is written in place.
+fn claim_if_empty(path: &Path) -> io::Result<Option<File>> {
+    let is_empty = |status: fs::Metadata| status.is_file() && status.len() == 0;
+    if !path.metadata().is_ok_and(is_empty) {
+        return Ok(None);
+    }
+    let file = File::options().read(true).write(true).open(path)?;
+    Ok((claim(&file) && is_empty(file.metadata()?)).then_some(file))
+}
+
+/// Fails unless whatever is at `path` may become `.old`.
+fn check_backup(path: &Path, inputs: &Inputs) -> io::Result<()> {
+    if path.symlink_metadata().is_err() {
+        return Ok(());
+    }
+    let old = with_suffix(path, ".old");
+    if let Some(busy) = [path, &old].into_iter().find(|path| is_claimed(path)) {
+        return Err(Refusal::Busy(busy.into()).into());
+    }
+    if old.is_dir() && !old.is_symlink() && !is_recording_directory(&old) {
+        return Err(io::Error::other(format!("its backup {} is a directory", old.display())));
+    }
+    inputs.check_for_recording(&old)
+}
+
+/// Runs `step` on the file at `path`, while no other recorder can start to move it. It does not run if the file has gone.
+fn while_claimed(path: &Path, step: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    let is_file = path.symlink_metadata().is_ok_and(|status| status.is_file());
+    let file = is_file.then(|| File::options().write(true).open(path).ok()).flatten();
+    let stepped = match &file {
+        Some(file) if !claim(file) => Err(Refusal::Busy(path.into()).into()),
+        Some(file) if !is_name_of(path, file) => Ok(()),
+        None if is_claimed(path) => Err(Refusal::Busy(path.into()).into()),
+        _ => step(),
+    };
+    stepped.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}
+
+fn back_up(path: &Path) -> io::Result<()> {
+    let old = with_suffix(path, ".old");
+    if path.is_symlink() && path.canonicalize().is_ok_and(|target| target == crate::resolved(&old)) {
+        // The link leads to the backup, so renaming it would leave only a link to itself.
+        return fs::remove_file(path);
+    }
+    // Renaming puts no directory in the place of a file, and does nothing between two names of one file.
+    let status = path.symlink_metadata()?;
+    if is_recording_directory(&old) {
+        fs::remove_dir_all(&old)?;
+    } else if status.is_dir() || old.symlink_metadata().is_ok_and(|old| identity(&old) == identity(&status)) {
+        let _ = fs::remove_file(&old);
+    }
+    fs::rename(path, old)
+}
+
+/// Frees a name if that replaces nothing. What a killed recorder has left gets the dated name that it was to have.
+fn make_room(path: &Path) -> io::Result<()> {
+    if !is_unfinished(path) && rename_if_free(path, &with_suffix(path, ".old"))? || !is_recording(path) {
+        return Ok(());
+    }
+    dated::rename(path, path, path.metadata()?.modified()?).map(drop)
+}
+
+impl Unplaced {
+    /// Gives the recording its name, and moves an earlier one out of the way. It is `None` for a pipe or a device.
+    pub fn place(self) -> io::Result<Option<Placed>> {
+        let Some(mut placed) = self.placed else { return Ok(None) };
+        let Some(hidden) = self.hidden else { return Ok(Some(placed)) };
+        let path = &placed.destination;
+        if self.naming == Naming::Fixed {
+            Access::Private.apply(&placed.file, path)?;
+            // Another recorder can take the name as soon as it is free.
+            while !rename_if_free(&hidden, path)? {
+                check_backup(path, &self.inputs)?;
+                while_claimed(path, || back_up(path))?;
+            }
+        } else {
+            if self.naming == Naming::FirstDated {
+                // If the name cannot be freed, the recording has another one until it ends.
+                let _ = while_claimed(path, || make_room(path));
+            }
+            if !rename_if_free(&hidden, path)? {
+                placed.path = dated::set_aside(&hidden, path)?;
+            }
+        }
+        hidden.keep()?;
+        Ok(Some(placed))
+    }
+}
+
+impl Placed {
+    /// The file, open for reading and writing.
+    pub fn file(&self) -> &File {
+        &self.file
+    }
+
+    /// Frees the destination's name for the next file, once this one is finished.
+    pub fn set_aside(self) -> io::Result<Finished> {
+        Finished::new(self.file, &self.path, self.destination)
+    }
+}
