@@ -8,6 +8,7 @@ mod config;
 mod failure;
 mod flags;
 mod live;
+mod outputs;
 mod pager;
 mod progress;
 mod reading;

@@ -1,6 +1,6 @@
 //! The `jitted-PID-N.so` files of a recording's dumps.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use ferf_abi::CpuMode;
 use ferf_abi::sideband::FileIdentity;
+use ferf_output::Access;
 use ferf_recording::BuildIdEntry;
 use ferf_samples::Session;
 use ferf_symbols::Source;
@@ -68,8 +69,9 @@ pub(crate) fn write_all(session: &Session, fallback: &Path, tell: Tell) -> Resul
 fn write(code: &Code, path: PathBuf) -> io::Result<Jitted> {
     let (image, id) = elf::image(code)?;
     // The directory is often `/tmp`, where the name could be anyone's link to anything.
-    let mut file = File::create_new(&path).or_else(|error| match error.kind() {
-        io::ErrorKind::AlreadyExists => fs::remove_file(&path).and_then(|()| File::create_new(&path)),
+    let create = || Access::Private.create_new(&path);
+    let mut file = create().or_else(|error| match error.kind() {
+        io::ErrorKind::AlreadyExists => fs::remove_file(&path).and_then(|()| create()),
         _ => Err(error),
     })?;
     file.write_all(&image)?;

@@ -9,7 +9,6 @@ mod copy;
 mod elf;
 mod jitted;
 mod lines;
-mod output;
 mod splice;
 
 use std::io;
@@ -18,6 +17,7 @@ use std::path::{Path, PathBuf};
 
 use build_ids::Stamper;
 use copy::Trace;
+use ferf_output::{Destination, Inputs, Naming};
 use ferf_recording::{BuildIdEntry, Flaw, Input, Recording, Sink};
 use ferf_samples::Session;
 use ferf_symbols::jit::Dump;
@@ -34,7 +34,7 @@ pub enum BuildIds {
 
 pub struct Options {
     pub input: Input,
-    pub output: ferf_recording::Destination,
+    pub output: Destination,
     /// Read a recording and dumps that belong to other users.
     pub force: bool,
     /// Turn the dumps that the recording maps into ELF files.
@@ -65,8 +65,8 @@ pub enum Notice<'a> {
 pub enum Error {
     #[error(transparent)]
     Input(#[from] ferf_recording::Error),
-    #[error("writing {} would destroy the input\n   fix: name another file with -o", .0.display())]
-    Overwrites(PathBuf),
+    #[error("cannot write {}: {cause}\n   fix: name another file with -o", path.display())]
+    Create { path: PathBuf, cause: io::Error },
     #[error("cannot write {}: {cause}\n   fix: name a file with -o in a directory that has room and is writable", path.display())]
     Write { path: PathBuf, cause: io::Error },
     #[error("cannot keep the piped recording in {}: {cause}\n   fix: set TMPDIR to a directory that has room", std::env::temp_dir().display())]
@@ -81,8 +81,19 @@ type Tell<'a> = &'a mut dyn FnMut(Notice);
 
 /// `recording` is `options.input`, opened.
 pub fn inject(mut recording: Recording, options: &Options, tell: Tell) -> Result<(), Error> {
-    let output = output::resolved(&options.output);
-    let (sink, unplaced) = output::create(&output, &options.input)?;
+    let output = match &options.output {
+        Destination::Path(link) if link.is_symlink() => {
+            // The kernel may refuse to follow another user's link, and then the link itself gives way.
+            Destination::Path(
+                link.metadata().and_then(|_| link.canonicalize()).unwrap_or_else(|_| link.clone()),
+            )
+        }
+        other => other.clone(),
+    };
+    let mut inputs = Inputs::default();
+    inputs.add_recording(&options.input);
+    let not_created = |cause| Error::Create { path: output.path().into(), cause };
+    let (sink, unplaced) = output.create(Naming::Fixed, &inputs).map_err(not_created)?;
     let to_file = matches!(sink, Sink::File(_));
     let piped = match &options.input {
         Input::Stdin => true,
@@ -123,5 +134,5 @@ pub fn inject(mut recording: Recording, options: &Options, tell: Tell) -> Result
         session.as_mut().filter(|session| session.decoded().is_some()).map_or(Trace::Refuse, Trace::Decode);
     copy::copy(recording, sink, splicer, stamper, trace, tell).map_err(|stop| stop.or(failed))?;
     session.iter().for_each(|session| tell(Notice::Read(session)));
-    unplaced.place(output.path()).map_err(failed)
+    unplaced.place().map(drop).map_err(not_created)
 }

@@ -4,6 +4,7 @@ use ferf_abi::stat::{Stat, Update};
 use ferf_abi::{Attr, Encoder, Endian};
 use ferf_count::{Round, Setup, Stored};
 use ferf_machine::{Machine, Reach};
+use ferf_output::Naming;
 use ferf_recording::feature::id;
 use ferf_recording::{Description, Feature};
 
@@ -75,7 +76,7 @@ impl CountFile {
         events.iter_mut().for_each(|event| event.attr.sample_type = ferf_abi::attr::field::IDENTIFIER);
         let mut features = describe::features(&setup.set, version, &machine).map_err(Error::Refused)?;
         features.push(Feature::Opaque(id::STAT, Vec::new()));
-        let mut file = CountFile(Files::new(destination, false));
+        let mut file = CountFile(Files::new(destination, Naming::Fixed, false));
         file.0.start(Description { endian: Endian::Native, events, features, compression: None })?;
         file.write(preface(setup, stored, interval_ms))?;
         Ok(file)

@@ -27,7 +27,7 @@ use std::path::PathBuf;
 pub use counts::CountFile;
 use ferf_abi::Attr;
 use ferf_capture::Concession;
-pub use ferf_recording::Destination;
+pub use ferf_output::Destination;
 pub use mapped::Held;
 pub use options::{Options, Sampling, Switching};
 pub use run::{End, Outcome, Totals, record};

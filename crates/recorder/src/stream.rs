@@ -74,7 +74,7 @@ impl Stream {
             trace_preface: tracing::preface(options, &capture, &machine),
             off_cpu: off_cpu.transpose()?.map(|off_cpu| (off_cpu, 0)),
             inspector,
-            files: Files::new(options.destination.clone(), options.write_behind),
+            files: Files::for_options(options),
             lost: vec![0; description.events.len()],
             round: Round::default(),
             build_ids: options.build_ids,

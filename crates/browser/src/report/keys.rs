@@ -1,9 +1,9 @@
 //! What keys do to the table.
 
-use std::fs::File;
 use std::io::{self, Write};
 
 use ferf_analysis::{FrameId, Key as SortKey};
+use ferf_output::Access;
 use ferf_views::text::shown;
 
 use super::outline::{Fold, Folds, Item};
@@ -149,7 +149,7 @@ impl Page<'_> {
         let mut number = 0;
         let (name, mut file) = loop {
             let name = format!("perf.hist.{number}");
-            match File::create_new(&name) {
+            match Access::Private.create_new(name.as_ref()) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
                 file => break (name, file?),
             }

@@ -51,10 +51,7 @@ impl Bundle {
         self.entries.is_empty()
     }
 
-    /// Replaces `path` once the archive is whole. Like a recording, it is for its owner only.
-    pub fn write(&self, path: &Path) -> io::Result<()> {
-        let directory = path.parent().unwrap_or(Path::new(""));
-        let file = tempfile::Builder::new().prefix(".ferf-archive.").tempfile_in(directory)?;
+    pub fn write(&self, file: impl Write) -> io::Result<()> {
         let mut tar = Builder::new(BzEncoder::new(file, Compression::best()));
         for (id, directory, parts) in &self.entries {
             let (link, target) = (Path::new(LINKS).join(split_id(*id)), Path::new("../..").join(directory));
@@ -62,7 +59,7 @@ impl Bundle {
             tar.append_data(&mut header(EntryType::Directory, 0o755, 0), directory.join(""), io::empty())?;
             parts.iter().try_for_each(|part| append(&mut tar, &directory.join(part.name), &part.content))?;
         }
-        tar.into_inner()?.finish()?.persist(path).map(drop).map_err(|failed| failed.error)
+        tar.into_inner()?.finish().map(drop)
     }
 }
 
