@@ -10,9 +10,7 @@ use tempfile::TempPath;
 
 use crate::claim::{claim, is_claimed};
 use crate::guard::is_recording_directory;
-use crate::names::{
-    directory_of, hidden_file, identity, is_descriptor, is_name_of, rename_if_free, with_suffix,
-};
+use crate::names::{directory_of, hidden_file, identity, is_descriptor, rename_if_free, with_suffix};
 use crate::{Access, Finished, Inputs, Refusal, dated};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -110,7 +108,7 @@ fn claim_if_empty(path: &Path) -> io::Result<Option<File>> {
 }
 
 /// Fails unless whatever is at `path` may become `.old`.
-fn check_backup(path: &Path, inputs: &Inputs) -> io::Result<()> {
+pub fn check_backup(path: &Path, inputs: &Inputs) -> io::Result<()> {
     if path.symlink_metadata().is_err() {
         return Ok(());
     }
@@ -126,11 +124,12 @@ fn check_backup(path: &Path, inputs: &Inputs) -> io::Result<()> {
 
 /// Runs `step` on the file at `path`, while no other recorder can start to move it. It does not run if the file has gone.
 fn while_claimed(path: &Path, step: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
-    let is_file = path.symlink_metadata().is_ok_and(|status| status.is_file());
-    let file = is_file.then(|| File::options().write(true).open(path).ok()).flatten();
+    let named = || path.symlink_metadata().ok().filter(fs::Metadata::is_file).map(|status| identity(&status));
+    let before = named();
+    let file = before.and_then(|_| File::options().write(true).open(path).ok());
     let stepped = match &file {
         Some(file) if !claim(file) => Err(Refusal::Busy(path.into()).into()),
-        Some(file) if !is_name_of(path, file) => Ok(()),
+        Some(_) if named() != before => Ok(()),
         None if is_claimed(path) => Err(Refusal::Busy(path.into()).into()),
         _ => step(),
     };
@@ -170,7 +169,9 @@ impl Unplaced {
         if self.naming == Naming::Fixed {
             Access::Private.apply(&placed.file, path)?;
             // Another recorder can take the name as soon as it is free.
+            let mut attempts = 0..100;
             while !rename_if_free(&hidden, path)? {
+                attempts.next().ok_or(io::ErrorKind::AlreadyExists)?;
                 check_backup(path, &self.inputs)?;
                 while_claimed(path, || back_up(path))?;
             }

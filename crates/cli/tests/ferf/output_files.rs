@@ -101,6 +101,8 @@ fn a_backup_replaces_only_an_earlier_backup() {
     scratch.ok("echo text > lines; cp calls lines.old");
     is_refused(&scratch, "ferf trace -i calls -o lines", "lines.old is a recording");
     scratch.ok("cmp calls lines.old && grep text lines");
+    scratch.ok("cp counts base; cp perf.data base.old");
+    is_refused(&scratch, "ferf flame --keep base --diff base.old true", "would destroy the input base.old");
     // The link is all that leads to the recording, and renaming it over that would leave a loop.
     scratch.ok(&format!(
         "cp calls x.old; ln -s x.old x; {RECORD} -o x true && cmp calls x.old && ! cmp calls x"

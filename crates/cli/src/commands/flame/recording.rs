@@ -13,6 +13,7 @@ use super::flags::{RECORDING, SHARED};
 use crate::commands::record;
 use crate::failure::usage;
 use crate::flags::{Arguments, Flag, Given};
+use crate::outputs;
 
 fn is_among(table: &[Flag], given: &Given) -> bool {
     table.iter().any(|flag| flag.long == given.flag.long)
@@ -75,7 +76,12 @@ pub fn make(arguments: &Arguments) -> Result<(Option<Recording>, End)> {
         {
             return Err(usage!("--keep needs the name of a regular file"));
         }
-        Some(path) => path,
+        Some(path) => {
+            // The base of --diff can be the file that an earlier recording would replace as `.old`.
+            let checked = ferf_output::check_backup(&path, &outputs::inputs(arguments));
+            checked.map_err(|cause| outputs::not_created(&path, "--keep", cause))?;
+            path
+        }
         None => {
             nameless = tempfile::tempfile().map_err(|cause| {
                 anyhow!(
