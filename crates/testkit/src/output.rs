@@ -74,22 +74,52 @@ pub fn compare_reports(ferf: &str, perf: &str) -> Result<Agreement, String> {
     }
 }
 
+/// Whether two lines are the same but for what perf calls each of ferf's PLT stubs. That depends on the linker and the C
+/// library: it can be another stub, `_init` or nothing.
+fn differ_in_stubs(ours: &str, theirs: &str) -> bool {
+    fn words(line: &str) -> Vec<&str> {
+        line.split([' ', '\t', '/', '(', ')']).filter(|word| !word.is_empty()).collect()
+    }
+    let (our_words, their_words) = (words(ours), words(theirs));
+    let fits = |(ours, theirs): (&&str, &&str)| ours == theirs || ours.contains("@plt");
+    let word_for_word = our_words.len() == their_words.len() && our_words.iter().zip(&their_words).all(fits);
+    // A C++ name can be several words, so there only the line's start and any object at its end must be the same.
+    let objects = [ours, theirs].map(|line| line.rsplit_once(" (").map(|(_, object)| object));
+    let is_long = |line: &str| line.contains("::") || line.contains("operator") || line.contains(")@plt");
+    let around_name =
+        (is_long(ours) || is_long(theirs)) && ours.get(..17) == theirs.get(..17) && objects[0] == objects[1];
+    ours.contains("@plt") && (word_for_word || around_name)
+}
+
+/// The same for the samples of `data convert --to-json`. A frame that perf cannot name has no `symbol` and no `dso`.
+pub fn compare_json(ferf: &str, perf: &str) -> Result<Agreement, String> {
+    // A frame is on one line from here on, with its address first.
+    let lines = |text: &str| {
+        text.replace(",\n\t\t\t\t\t\"symbol\"", " \"symbol\"").replace(",\n\t\t\t\t\t\"dso\"", " \"dso\"")
+    };
+    let (ferf, perf) = (lines(ferf), lines(perf));
+    let address = |line: &str| line.split(" \"symbol\"").next().map(str::to_owned);
+    let stubs =
+        ferf.lines().zip(perf.lines()).filter(|(ours, theirs)| ours != theirs && ours.contains("@plt"));
+    let stubs = stubs.filter(|(ours, theirs)| address(ours) == address(theirs)).count();
+    let differing: Vec<_> = ferf.lines().zip(perf.lines()).filter(|(ours, theirs)| ours != theirs).collect();
+    if differing.len() > stubs || ferf.lines().count() != perf.lines().count() {
+        return Err(format!("{:?}", &differing[..differing.len().min(5)]));
+    }
+    Ok(Agreement { equal: ferf.lines().count() - stubs, stubs })
+}
+
 /// Checks that two outputs of `script` are the same bytes, but for the names of PLT stubs.
 pub fn compare_scripts(ferf: impl BufRead, perf: impl BufRead) -> Result<Agreement, String> {
     let (mut ours, mut theirs, mut agreement) = (ferf.split(b'\n'), perf.split(b'\n'), Agreement::default());
     loop {
         let [ours, theirs] = [ours.next(), theirs.next()]
             .map(|line| line.map(|line| String::from_utf8_lossy(&line.unwrap()).into_owned()));
-        // Whatever perf calls a stub, the line's start and any object at its end must be the same.
-        let same_stub = |ours: &str, theirs: &str| {
-            let objects = [ours, theirs].map(|line| line.rsplit_once(" (").map(|(_, object)| object));
-            ours.contains("@plt") && ours.get(..17) == theirs.get(..17) && objects[0] == objects[1]
-        };
         match (ours, theirs) {
             (None, None) if agreement.equal == 0 => return Err("the outputs are empty".to_owned()),
             (None, None) => return Ok(agreement),
             (ours, theirs) if ours == theirs => agreement.equal += 1,
-            (Some(ours), Some(theirs)) if same_stub(&ours, &theirs) => agreement.stubs += 1,
+            (Some(ours), Some(theirs)) if differ_in_stubs(&ours, &theirs) => agreement.stubs += 1,
             (ours, theirs) => {
                 return Err(format!(
                     "line {}:\nferf: {ours:?}\nperf: {theirs:?}",
@@ -167,5 +197,18 @@ mod tests {
         assert!(compare_reports(&report(&["4,[.] a", "2,[.] b", "1,[.] f@plt"]), &perf).is_err());
         assert!(compare_reports(&report(&["3,[.] a", "1,[.] f@plt"]), &perf).is_err());
         assert!(compare_scripts(&b"a\nb\n"[..], &b"a\n"[..]).is_err());
+    }
+
+    #[test]
+    fn perf_may_call_a_stub_anything_and_nothing_else_may_differ() {
+        let ours = " f@plt+0x0/main+0x4/P/-/-/3/  g+0x1/h@plt+0x0/M/-/-/1/";
+        for name in ["_init+0x38", "[unknown]", "other@plt+0x0"] {
+            let theirs = ours.replace("f@plt+0x0", name).replace("h@plt+0x0", name);
+            assert!(
+                differ_in_stubs(ours, &theirs) && !differ_in_stubs(ours, &theirs.replace("/M/", "/P/")),
+                "{name}"
+            );
+        }
+        assert!(!differ_in_stubs("401020 f+0x0 (/a)", "401020 g@plt+0x0 (/a)"));
     }
 }

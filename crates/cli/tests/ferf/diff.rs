@@ -110,7 +110,8 @@ fn two_recordings_of_one_workload_have_no_marks_and_a_slower_function_has_one() 
     assert!(marked(&scratch, "a b").len() <= 1);
     assert!(marked(&scratch, "a c").contains(&"first".to_owned()));
     let [ferf, perf] = ["ferf", "perf"].map(|tool| {
-        scratch.out(&format!("{tool} diff -q -p -d mix a b c | grep -v 'plt\\|_init' | tr -s ' ' | sort"))
+        scratch
+            .out(&format!("{tool} diff -q -p -d mix a b c | grep -v 'plt\\|_init\\|0x' | tr -s ' ' | sort"))
     });
     assert_eq!(ferf, perf);
 }

@@ -2,6 +2,7 @@
 
 use ferf_abi::Endian;
 use ferf_testkit::needs;
+use ferf_testkit::output::compare_json;
 use serde_json::{Value, json};
 
 use super::{ALL, CONVERT, ODD, Totals, json, list, number, text, with_recordings};
@@ -18,9 +19,7 @@ fn the_file_is_perfs() {
         scratch.ok("for tool in ferf perf; do $tool data convert -f --to-json $tool.json || exit; done");
         let [ours, theirs] = ["ferf", "perf"].map(|tool| scratch.out(&format!("cat {tool}.json")));
         assert!(ours.contains("\"symbol\": \"leaf\""));
-        let differing: Vec<_> =
-            ours.lines().zip(theirs.lines()).filter(|(ours, theirs)| ours != theirs).take(5).collect();
-        assert_eq!((differing, ours.lines().count()), (Vec::new(), theirs.lines().count()));
+        compare_json(&ours, &theirs).unwrap_or_else(|difference| panic!("{flags}: {difference}"));
     }
 }
 
