@@ -7,8 +7,9 @@ use std::sync::OnceLock;
 use ferf_abi::SampleId;
 use ferf_process::PlaceCache;
 use ferf_recording::feature::id;
-use ferf_recording::{Feature, Metadata};
+use ferf_recording::{Event, Feature, Metadata};
 use ferf_samples::{Filter, Hit, Item, ObjectId, Print, Scene, Session};
+use ferf_views::sharing::without_kernel_addresses;
 
 use crate::Error;
 
@@ -103,6 +104,11 @@ pub(crate) fn command<'a>(scene: &Scene<'a>, hit: &Hit) -> Cow<'a, [u8]> {
 
 pub(crate) fn command_line(metadata: &Metadata) -> &[String] {
     if let Some(Feature::CommandLine(words)) = metadata.features.get(&id::CMDLINE) { words } else { &[] }
+}
+
+/// For a file that is made for sharing. The name of a breakpoint or a probe can have an address.
+pub(crate) fn event_name(event: &Event) -> Cow<'_, str> {
+    without_kernel_addresses(&event.name)
 }
 
 /// An object's name, path and build id. Code that nothing maps has a name too.

@@ -15,10 +15,26 @@ mod stacks;
 
 use ferf_samples::{Filter, Stopped, Unresolved, Walk};
 
-#[derive(Default)]
 pub struct Options {
     pub filter: Filter,
     pub walk: Walk,
+    pub disclosure: Disclosure,
+}
+
+/// What pprof, Firefox, Perfetto and Parquet files tell of the programs that ran. They are made for sharing, so they
+/// never have the kernel's addresses. JSON and CTF follow perf, and have everything.
+#[derive(Clone, Copy)]
+pub struct Disclosure {
+    /// What stands for a recording's command line.
+    pub command: fn(&ferf_recording::Metadata) -> String,
+    /// Whether an `execve` is shown with more than the program's name.
+    pub arguments: bool,
+}
+
+impl Disclosure {
+    fn command_of(self, metadata: &ferf_recording::Metadata) -> String {
+        ferf_views::sharing::without_kernel_addresses(&(self.command)(metadata)).into()
+    }
 }
 
 /// What became of one recording.

@@ -24,6 +24,7 @@ pub mod report;
 mod sample_fields;
 pub mod sched;
 pub mod script;
+pub mod sharing;
 pub mod stat;
 pub mod stats;
 pub mod text;

@@ -17,8 +17,8 @@ use serde_json::{Value, json};
 use spool::{Entry, Spool};
 use tables::Tables;
 
-use crate::driver::{Writer, command, command_line, drive};
-use crate::{Converted, Error, Options};
+use crate::driver::{Writer, command, drive, event_name};
+use crate::{Converted, Disclosure, Error, Options};
 
 const VERSION: u32 = 61;
 
@@ -102,10 +102,9 @@ fn interval_ms(event: &Event) -> f64 {
     }
 }
 
-fn meta(sessions: &[Session], tracks: &[Track], origin: u64) -> Value {
+fn meta(sessions: &[Session], tracks: &[Track], origin: u64, disclosure: Disclosure) -> Value {
     let first = &sessions[0];
-    let (metadata, words) =
-        (&first.recording().metadata, command_line(&first.recording().metadata).join(" "));
+    let metadata = &first.recording().metadata;
     let event = tracks.iter().filter(|track| track.member == 0).map(|track| track.event).min();
     let start = metadata.wall_offset().map_or(0, |offset| origin.saturating_add_signed(offset - first.shift));
     let category = |(name, color)| json!({ "name": name, "color": color, "subcategories": ["Other"] });
@@ -114,7 +113,7 @@ fn meta(sessions: &[Session], tracks: &[Track], origin: u64) -> Value {
         "version": 32,
         "product": metadata.host(),
         "importedFrom": "ferf",
-        "arguments": words,
+        "arguments": disclosure.command_of(metadata),
         "oscpu": format!("Linux {}", metadata.text(id::OSRELEASE).unwrap_or_default()),
         "CPUName": metadata.text(id::CPUDESC).unwrap_or_default(),
         "interval": event.map_or(1.0, |event| interval_ms(&metadata.events[event])),
@@ -140,7 +139,7 @@ fn thread(scene: &Scene, track: &Track, origin: u64, [hosts, events]: [bool; 2])
         (process, pid) = (format!("{}: {process}", scene.host()), format!("{}:{pid}", scene.host()));
     }
     if events {
-        name = format!("{name} ({})", scene.metadata.events[track.event].name);
+        name = format!("{name} ({})", event_name(&scene.metadata.events[track.event]));
     }
     if hosts || events {
         tid = format!("{}.{}.{}", track.tid, track.member, track.event).into();
@@ -216,7 +215,7 @@ pub fn write(
     let event = |track: &Track| &sessions[track.member].recording().metadata.events[track.event];
     let several =
         [sessions.len() > 1, tracks.iter().any(|track| event(track).name != event(&tracks[0]).name)];
-    unclosed(&mut out, &json!({ "meta": meta(sessions, &tracks, origin) }))?;
+    unclosed(&mut out, &json!({ "meta": meta(sessions, &tracks, origin, options.disclosure) }))?;
     tables.write(&mut out)?;
     column(&mut out, "threads", tracks.iter().enumerate().map(Ok), |out, (number, track)| {
         let (entries, is_time) = (|| spool.entries(number), event(track).is_off_cpu());

@@ -108,6 +108,24 @@ impl Home {
         let (hour, name) = (self.first_hour, format!("{}-{samples}.parquet", self.id));
         place(&staged(RECORDINGS, hour), &self.directory(RECORDINGS, hour), &name).map(|()| size)
     }
+
+    /// Waits until the files that [`Self::publish`] has placed, and the directories that lead to them, are on the disk.
+    pub fn sync(&self, hours: &[u64], samples: u64) -> io::Result<()> {
+        let parts = hours.iter().flat_map(|&hour| TABLES.map(|table| self.directory(table, hour)));
+        let summary =
+            self.directory(RECORDINGS, self.first_hour).join(format!("{}-{samples}.parquet", self.id));
+        for file in parts.map(|directory| directory.join(format!("{}.parquet", self.id))).chain([summary]) {
+            // These are the file, its hour, its host, its table, the version and the dataset.
+            for path in file.ancestors().take(6) {
+                match fs::File::open(Path::new(".").join(path))?.sync_all() {
+                    // Not every file system can sync a directory.
+                    Err(error) if path != file && error.kind() == io::ErrorKind::InvalidInput => {}
+                    synced => synced?,
+                }
+            }
+        }
+        Ok(())
+    }
 }
 
 #[cfg(test)]

@@ -8,15 +8,16 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use dataset::{Home, RECORDINGS, TABLES};
+use ferf_analysis::traced::grown;
 use ferf_analysis::{FrameId, Naming, Resolver};
 use ferf_recording::feature::id;
 use ferf_samples::{Filter, Hit, Scene, Session, Walk};
 use table::Cell::{Int, Long, Text};
 use table::{Schema, Table, Type};
 
-use crate::driver::{Writer, command, command_line, describe, drive};
+use crate::driver::{Writer, command, describe, drive, event_name};
 use crate::stacks::Written;
-use crate::{Converted, Error};
+use crate::{Converted, Disclosure, Error};
 
 const RECORDING: (&str, Type) = ("recording", Type::Text);
 const SYMBOL: (&str, Type) = ("symbol", Type::Int);
@@ -45,6 +46,9 @@ pub struct Destination<'a> {
     pub staging: &'a Path,
     /// Whether to write a recording anew that is there already.
     pub replace: bool,
+    /// Whether a recording's files must be on the disk before it counts as added.
+    pub durable: bool,
+    pub disclosure: Disclosure,
 }
 
 pub enum Outcome {
@@ -88,6 +92,8 @@ struct Adder<'a> {
     part: Option<Part>,
     /// The times of the first and the last sample.
     span: (u64, u64),
+    /// The names of the events that have had a sample.
+    events: Vec<Option<String>>,
 }
 
 /// `YYYYMMDDHH` in UTC, and when that hour ends.
@@ -155,13 +161,17 @@ impl Adder<'_> {
 
 impl Writer for Adder<'_> {
     fn sample(&mut self, scene: &Scene, hit: &Hit) -> io::Result<()> {
-        let (who, event) = (&hit.sample.who, &scene.metadata.events[hit.event].name);
+        let who = &hit.sample.who;
         let time =
             who.time.saturating_add_signed(scene.metadata.wall_offset().unwrap_or(0)).min(i64::MAX as u64);
         if self.part.as_ref().is_none_or(|part| time >= part.end) {
             self.start_part(scene, hit, time)?;
         }
-        let Adder { resolver, home: Some(home), part: Some(part), span, .. } = self else { return Ok(()) };
+        let Adder { resolver, home: Some(home), part: Some(part), span, events, .. } = self else {
+            return Ok(());
+        };
+        let event = grown(events, hit.event)
+            .get_or_insert_with(|| event_name(&scene.metadata.events[hit.event]).into());
         let (recording, (own, frames)) = (home.id.as_bytes(), resolver.resolve(scene, hit));
         let (stack, is_new) = part.written.stack(frames);
         for (&frame, depth) in if is_new { resolver.stack() } else { &[] }.iter().zip(0..) {
@@ -190,8 +200,9 @@ pub fn add(session: &mut Session, walk: Walk, destination: &Destination) -> Resu
     // With counter values, one record can be a sample of several events, or of none.
     let expected = (session.has_ended() && !session.reads_counters())
         .then(|| session.tally().samples() - session.tally().orphans);
-    let (resolver, (home, needless, hours, part, span)) = (Resolver::new(walk, false), Default::default());
-    let mut adder = Adder { destination, resolver, expected, home, needless, hours, part, span };
+    let (resolver, (home, needless, hours, part, span, events)) =
+        (Resolver::new(walk, false), Default::default());
+    let mut adder = Adder { destination, resolver, expected, home, needless, hours, part, span, events };
     let samples = match drive(session, &Filter::default(), &mut adder) {
         Err(_) if adder.needless => 0,
         driven => driven?,
@@ -213,10 +224,13 @@ pub fn add(session: &mut Session, walk: Walk, destination: &Destination) -> Resu
         Long(session.tally().lost()),
         text(id::OSRELEASE),
         text(id::ARCH),
-        Text(command_line(metadata).join(" ").as_bytes()),
+        Text(destination.disclosure.command_of(metadata).as_bytes()),
     ])?;
     summary.finish()?;
     let bytes = home.publish(&adder.hours, samples, |table, hour| destination.staged(table, hour))?;
+    if destination.durable {
+        home.sync(&adder.hours, samples)?;
+    }
     let no_clock = "there is no wall-clock reference, so the samples are under hour=0, with times on the recording's own clock\n   \
         fix: record with -k CLOCK_MONOTONIC";
     let warnings = metadata.wall_offset().map_or_else(|| vec![no_clock.to_owned()], |_| Vec::new());

@@ -2,6 +2,7 @@
 //!
 //! Each part has its native form, so that Perfetto's own tracks and queries find it.
 
+mod fields;
 mod packets;
 mod samples;
 mod sched;
@@ -111,10 +112,17 @@ pub fn write(
             out,
             samples: Samples::new(packets, options.walk),
             sched: Sched::new(packets, metadata).map_err(|why| warnings.push(why)).ok(),
-            tracer: Tracer::new(tracing, table, metadata, Tracks::new(packets), &done),
+            tracer: Tracer::new(
+                tracing,
+                table,
+                metadata,
+                Tracks::new(packets, metadata, options.disclosure),
+                &done,
+            ),
         };
         let samples = drive(session, &options.filter, &mut adder)?;
         adder.tracer.finish(&session.scene(), &mut adder.out);
+        warnings.extend(adder.tracer.doubts());
         warnings.extend(adder.sched.take().and_then(|sched| sched.finish(&mut adder.out)));
         adder.flush(0)?;
         Ok(Converted { samples, others: 0, unresolved: adder.samples.resolver.unresolved, warnings })

@@ -11,7 +11,7 @@ use super::schema::{
     Callstack, Data, Frame, InternedData, InternedString, Mapping, PerfSample, PerfSampleDefaults, Timebase,
     TracePacket, TracePacketDefaults,
 };
-use crate::driver::describe;
+use crate::driver::{describe, event_name};
 use crate::stacks::Written;
 
 const STATE_CLEARED: u32 = 1;
@@ -78,10 +78,10 @@ impl<'a> Samples<'a> {
     }
 
     pub fn add(&mut self, scene: &Scene, hit: &Hit, out: &mut Vec<u8>) {
-        let (who, name, resolver) =
-            (&hit.sample.who, &scene.metadata.events[hit.event].name, &mut self.resolver);
-        let sequence = grown(&mut self.sequences, hit.event)
-            .get_or_insert_with(|| Sequence::start(self.packets.another_sequence(), name, who.time, out));
+        let (who, event, resolver) = (&hit.sample.who, &scene.metadata.events[hit.event], &mut self.resolver);
+        let sequence = grown(&mut self.sequences, hit.event).get_or_insert_with(|| {
+            Sequence::start(self.packets.another_sequence(), &event_name(event), who.time, out)
+        });
         let (stack, is_new) = sequence.written.stack(resolver.resolve(scene, hit).1);
         let cpu = usize::try_from(who.cpu).ok().filter(|&cpu| cpu < MOST_CPUS).unwrap_or(0);
         let count = grown(&mut sequence.counts, cpu);

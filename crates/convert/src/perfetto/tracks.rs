@@ -3,16 +3,19 @@
 use ferf_abi::SampleId;
 use ferf_analysis::trace::{Line, Show, Stage, Subject};
 use ferf_process::NameId;
+use ferf_recording::Metadata;
 use ferf_samples::{Hit, KernelNames, Scene};
-use ferf_tracepoints::Value;
 use ferf_views::trace::words;
 use foldhash::HashMap;
 
+use super::fields::Addresses;
 use super::packets::Packets;
 use super::schema::{
     Data, DebugAnnotation, DebugValue, Process, ProcessTree, Thread, ThreadDescriptor, TrackDescriptor,
     TrackEvent, text,
 };
+use crate::Disclosure;
+use crate::driver::event_name;
 
 // The kinds of `TrackEvent`.
 const BEGIN: i32 = 1;
@@ -26,6 +29,8 @@ pub(super) struct Tracks<'a> {
     /// `None` is for what happened in no thread.
     tracks: HashMap<Option<(i32, i32)>, u32>,
     kernel_names: KernelNames,
+    addresses: Addresses,
+    disclosure: Disclosure,
 }
 
 impl TrackEvent {
@@ -39,9 +44,9 @@ impl TrackEvent {
 }
 
 impl<'a> Tracks<'a> {
-    pub fn new(packets: Packets<'a>) -> Tracks<'a> {
+    pub fn new(packets: Packets<'a>, metadata: &Metadata, disclosure: Disclosure) -> Tracks<'a> {
         let (names, tracks, kernel_names) = Default::default();
-        Tracks { packets, names, tracks, kernel_names }
+        Tracks { packets, names, tracks, kernel_names, addresses: Addresses::of(metadata), disclosure }
     }
 
     /// Says a thread's name and process, unless those are known.
@@ -72,25 +77,11 @@ impl<'a> Tracks<'a> {
     }
 
     pub fn tracepoint(&mut self, scene: &Scene, hit: &Hit, out: &mut Vec<u8>) {
-        let mut event = TrackEvent::instant("tracepoint", &scene.metadata.events[hit.event].name);
+        let mut event = TrackEvent::instant("tracepoint", &*event_name(&scene.metadata.events[hit.event]));
         if let Some((format, bytes)) = scene.payload(hit) {
-            for (index, field) in format.own_fields() {
-                let value = match format.value_of(field, bytes) {
-                    Some(Value::Signed(number)) => DebugValue::Signed(number),
-                    Some(Value::Unsigned(number)) => DebugValue::Unsigned(number),
-                    _ => {
-                        let mut printed = Vec::new();
-                        format.print_field(
-                            &mut printed,
-                            bytes,
-                            index,
-                            true,
-                            &mut self.kernel_names.at(scene, hit),
-                        );
-                        DebugValue::Text(text(printed))
-                    }
-                };
-                event.annotate(&field.name, value);
+            let mut kernel = self.kernel_names.at(scene, hit);
+            for field in format.own_fields() {
+                event.annotate(&field.1.name, self.addresses.value((format, bytes), field, &mut kernel));
             }
         }
         self.event(out, &hit.sample.who, event);
@@ -111,8 +102,8 @@ impl Show for Tracks<'_> {
             }
             Subject::Syscall(known, stage) => {
                 let mut event = TrackEvent::instant("syscall", words::name(known));
-                words::values(scene, line.time, known, stage, |name, value| {
-                    event.annotate(name, DebugValue::Text(text(value)))
+                words::values(scene, line.time, known, stage, self.disclosure.arguments, |name, value| {
+                    event.annotate(name, DebugValue::Text(value.into()))
                 });
                 // A call whose entry or exit is missing has no duration.
                 let Stage::Returned { duration, .. } = stage else {

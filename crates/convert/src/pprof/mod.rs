@@ -12,7 +12,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use prost::Message;
 
-use crate::driver::{Writer, command, command_line, describe, drive};
+use crate::driver::{Writer, command, describe, drive, event_name};
 use crate::{Converted, Error, Options};
 
 /// A frame of one recording, in the profile's numbers.
@@ -50,7 +50,8 @@ impl Profile {
 
     fn event(&mut self, event: &ferf_recording::Event) -> u32 {
         let unit = if event.counts_time() { "nanoseconds" } else { "count" };
-        let texts = [&event.name, &format!("{}_samples", event.name), unit].map(|text| self.string(text));
+        let name = event_name(event);
+        let texts = [&name, &*format!("{name}_samples"), unit].map(|text| self.string(text));
         self.events.intern(texts)
     }
 
@@ -193,7 +194,7 @@ pub fn write(
         let sampled = metadata.events.iter().enumerate().filter(|&(index, _)| tally.event(index).samples > 0);
         sampled.for_each(|(_, event)| _ = profile.event(event));
         let (host, comment) =
-            (profile.string(metadata.host()), profile.string(command_line(metadata).join(" ")));
+            (profile.string(metadata.host()), profile.string(options.disclosure.command_of(metadata)));
         profile.comments.extend((comment != 0).then_some(comment));
         let mut adder = Adder {
             resolver: Resolver::new(options.walk, lines),

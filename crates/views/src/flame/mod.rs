@@ -7,6 +7,7 @@ pub mod svg;
 
 use ferf_analysis::flame::{Function, Graph, Kind};
 
+use crate::sharing::without_kernel_addresses;
 use crate::text::shown;
 
 pub struct Event {
@@ -26,6 +27,16 @@ pub struct Flame {
     pub lost: u64,
     /// What is missing or doubtful, each with its fix on further lines.
     pub warnings: Vec<String>,
+}
+
+impl Flame {
+    /// An event's name can have a kernel's address, as a breakpoint's does, and other texts quote that.
+    pub fn hide_kernel_addresses(&mut self) {
+        let names = self.events.iter_mut().map(|event| &mut event.name);
+        for text in names.chain(&mut self.warnings).chain([&mut self.title]) {
+            *text = without_kernel_addresses(text).into();
+        }
+    }
 }
 
 /// Code without a symbol goes by its object, in brackets.

@@ -1,10 +1,10 @@
-//! The parts of a syscall's line, for formats that keep them apart.
+//! The parts of a syscall's line, for formats that keep them apart and are made for sharing.
 
-use ferf_analysis::trace::{Known, Stage, errno};
+use ferf_analysis::trace::{Known, Stage, Value, errno};
 use ferf_samples::Scene;
 
 use super::{lines, values};
-use crate::text::Text;
+use crate::sharing::{HIDDEN, is_kernel_address, without_kernel_addresses};
 
 pub fn name(known: Known) -> Vec<u8> {
     let mut name = Vec::new();
@@ -12,21 +12,43 @@ pub fn name(known: Known) -> Vec<u8> {
     name
 }
 
-/// Gives `each` the name and the text of every argument that is known, and then of the `result`.
-pub fn values(scene: &Scene, time: u64, known: Known, stage: Stage, mut each: impl FnMut(&str, &[u8])) {
-    let (mut text, returned) = match stage {
-        Stage::Returned { result, .. } | Stage::OnlyExit { result } => (Vec::new(), Some(result)),
-        Stage::Unfinished | Stage::Final => (Vec::new(), None),
+fn for_sharing(scene: &Scene, time: u64, value: Value, with_argv: bool) -> String {
+    let value = match value {
+        Value::Signed(number) if is_kernel_address(number as u64) => Value::Word(HIDDEN),
+        Value::Unsigned(number) | Value::Hex(number) if is_kernel_address(number) => Value::Word(HIDDEN),
+        Value::Strings { mut items, cut } if !with_argv => {
+            let cut = cut || items.len() > 1;
+            items.truncate(1);
+            Value::Strings { items, cut }
+        }
+        other => other,
+    };
+    let mut text = Vec::new();
+    values::write(&mut text, &value, scene, time);
+    without_kernel_addresses(&String::from_utf8_lossy(&text)).into()
+}
+
+/// Gives `each` the name and the text of every argument that is known, and then of the `result`. None has a kernel's
+/// address, and an `argv` ends after the program's name unless `with_argv`.
+pub fn values(
+    scene: &Scene,
+    time: u64,
+    known: Known,
+    stage: Stage,
+    with_argv: bool,
+    mut each: impl FnMut(&str, &str),
+) {
+    let returned = match stage {
+        Stage::Returned { result, .. } | Stage::OnlyExit { result } => Some(result),
+        Stage::Unfinished | Stage::Final => None,
     };
     for (_, name, value) in known.values(returned).filter(|_| !matches!(stage, Stage::OnlyExit { .. })) {
-        values::write(&mut text, &value, scene, time);
-        each(name, &text);
-        text.clear();
+        each(name, &for_sharing(scene, time, value, with_argv));
     }
     let Some(returned) = returned else { return };
-    match errno(returned) {
-        Some(errno) => _ = text.text("-1 ").text(values::errno_name(errno)),
-        None => values::write(&mut text, &lines::result(known, returned), scene, time),
-    }
-    each("result", &text);
+    let result = match errno(returned) {
+        Some(errno) => format!("-1 {}", values::errno_name(errno)),
+        None => for_sharing(scene, time, lines::result(known, returned), with_argv),
+    };
+    each("result", &result);
 }

@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use ferf_convert::{Converted, Options, ctf, firefox, json, perfetto, pprof};
+use ferf_convert::{Converted, Disclosure, Options, ctf, firefox, json, perfetto, pprof};
 use ferf_output::Access;
 use ferf_samples::Session;
 
 use super::dataset;
 use super::output::{self, Output};
 
+use crate::commands::recorded;
 use crate::failure::usage;
 use crate::flags::{Arguments, Command, Flag, Operands, of, switch, valued};
 use crate::reading::warnings::{self, Shown};
@@ -39,6 +40,8 @@ const MORE: &[Flag] = &[
         "watch",
         "with --to-parquet, keep adding the files that `record --switch-output` makes of the input",
     ),
+    switch(' ', "remove", "with --watch, remove each recording once the dataset has it"),
+    recorded::SHOW_ARGUMENTS,
     valued('d', "dsos", "dso[,dso...]", "only these objects"),
     of(SESSION_FLAGS, "vmlinux"),
     of(SESSION_FLAGS, "ignore-vmlinux"),
@@ -95,12 +98,22 @@ fn chosen(arguments: &Arguments) -> Result<(Format, &'static str, PathBuf)> {
             bail!("--{option} is only for --{needed}\n   fix: leave it out");
         }
     }
+    if arguments.on("remove") && !arguments.on("watch") {
+        bail!("--remove is only for --watch\n   fix: leave it out");
+    }
     let path = arguments.path(flag).filter(|path| !path.as_os_str().is_empty());
     match path.ok_or_else(|| usage!("--{flag} needs a name to write to"))? {
         path if path == Path::new("-") && matches!(format, Format::Ctf | Format::Parquet) => Err(usage!(
             "--{flag} writes a directory, which cannot go to standard output\n   fix: give its name"
         )),
         path => Ok((format, name, path)),
+    }
+}
+
+pub fn disclosure(arguments: &Arguments) -> Disclosure {
+    Disclosure {
+        command: recorded::describer(arguments),
+        arguments: arguments.on(recorded::SHOW_ARGUMENTS.long),
     }
 }
 
@@ -158,7 +171,8 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
     let bar = if path == Path::new("-") { bar.beside_output() } else { bar };
     let names: Vec<String> =
         output::inputs(arguments).iter().map(|path| path.display().to_string()).collect();
-    let (options, wall_clock) = (&Options { filter, walk }, arguments.on("tod"));
+    let (options, wall_clock) =
+        (&Options { filter, walk, disclosure: disclosure(arguments) }, arguments.on("tod"));
     if wall_clock {
         check_clocks(&sessions, &names)?;
     }

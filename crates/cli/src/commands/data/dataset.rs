@@ -10,6 +10,7 @@ use anyhow::{Result, anyhow};
 use ferf_convert::Error;
 use ferf_convert::parquet::{self, Destination, Outcome};
 use ferf_output::is_dated_from;
+use ferf_recording::Flaw;
 use ferf_samples::Walk;
 
 use super::{convert, output};
@@ -38,6 +39,9 @@ impl Adder<'_> {
         };
         let outcome = parquet::add(&mut session, self.walk, &self.destination);
         drop(bar);
+        // The rest of a cut file can still arrive, as while it is being copied.
+        let is_whole = session.recording().flaws.iter().all(|flaw| *flaw == Flaw::Unfinished);
+        let is_kept = is_whole && matches!(outcome, Ok(Outcome::Added { .. } | Outcome::Present(_)));
         match outcome {
             Ok(Outcome::Added { converted, bytes }) => {
                 convert::warn(self.arguments, &session, &converted);
@@ -52,6 +56,15 @@ impl Adder<'_> {
             }
             Err(Error::Input(error)) => return unread(error.into()),
             Err(Error::Output(cause)) => return Err(output::failure(dataset, cause)),
+        }
+        if is_kept
+            && self.arguments.on("remove")
+            && let Err(cause) = fs::remove_file(input)
+        {
+            terminal::warn(format!(
+                "cannot remove {}: {cause}\n   fix: convert as the user who records",
+                input.display()
+            ));
         }
         Ok(true)
     }
@@ -104,7 +117,13 @@ pub fn run(arguments: &Arguments, dataset: &Path, walk: Walk) -> Result<ExitCode
     }
     let staging = fs::create_dir_all(dataset).and_then(|()| output::stage(arguments, dataset));
     let staging = staging.map_err(|cause| output::failure(dataset, cause))?;
-    let destination = Destination { dataset, staging: &staging.path, replace: arguments.on("force") };
+    let destination = Destination {
+        dataset,
+        staging: &staging.path,
+        replace: arguments.on("force"),
+        durable: arguments.on("remove"),
+        disclosure: convert::disclosure(arguments),
+    };
     let adder = Adder { arguments, walk, destination };
     if watches {
         return adder.watch(&inputs);

@@ -1,6 +1,7 @@
 //! `flame`'s flags: its own, and those that it shares with `record` and `report`.
 
 use crate::commands::record::flags::FLAGS as RECORD;
+use crate::commands::recorded::SHOW_ARGUMENTS;
 use crate::flags::{Flag, Takes, flag, long, of, switch, valued};
 use crate::reading::{FILTER_FLAGS, SESSION_FLAGS};
 use crate::watching::FLAGS as WATCHING;
@@ -17,7 +18,8 @@ pub const OWN: &[Flag] = &[
     switch(' ', "folded", "write a line for each stack (default name: flame.folded)"),
     valued(' ', "diff", "base", "colour what has changed since this recording"),
     valued(' ', "keep", "file", "keep what is recorded in this file, for -i, --diff or `ferf report`"),
-    valued(' ', "title", "text", "the heading (default: the command)"),
+    valued(' ', "title", "text", "the heading (default: the program)"),
+    SHOW_ARGUMENTS,
 ];
 
 /// These go to `record` too, if there is something to record.

@@ -17,7 +17,7 @@ use ferf_views::flame::Flame;
 use output::{Format, Output};
 use source::Source;
 
-use super::record;
+use super::{record, recorded};
 use crate::flags::{Arguments, Command, Operands};
 use crate::reading::{self, Plan, selection::Selection};
 use crate::terminal;
@@ -33,15 +33,18 @@ pub const COMMAND: Command = Command {
 
 fn title(arguments: &Arguments, source: &Source, records: bool) -> String {
     let typed = |flag| arguments.raw(flag).map(|text| text.to_string_lossy().into_owned());
-    let words: Vec<_> = arguments.operands.iter().map(|word| word.to_string_lossy()).collect();
+    let stored = || {
+        let command = recorded::command(source.fleet.scene().metadata);
+        (!command.is_empty()).then(|| recorded::shared(arguments, &command))
+    };
     let targets = [("pid", "process"), ("tid", "thread"), ("uid", "user"), ("cpu", "CPU")];
     let target = targets.into_iter().find_map(|(flag, what)| Some(format!("{what} {}", typed(flag)?)));
     typed("title").unwrap_or_else(|| match (records, reading::input(arguments)) {
         (true, _) if arguments.on("all-cpus") => target.unwrap_or_else(|| "all CPUs".to_owned()),
-        (true, _) => target.unwrap_or_else(|| words.join(" ")),
+        (true, _) => target.unwrap_or_else(|| recorded::shared(arguments, &arguments.operands)),
         _ if !source.fleet.is_lone() => format!("{} recordings", source.fleet.sessions.len()),
-        (false, Input::Path(path)) => source.command().unwrap_or_else(|| path.display().to_string()),
-        (false, Input::Stdin) => source.command().unwrap_or_else(|| "standard input".to_owned()),
+        (false, Input::Path(path)) => stored().unwrap_or_else(|| path.display().to_string()),
+        (false, Input::Stdin) => stored().unwrap_or_else(|| "standard input".to_owned()),
     })
 }
 
@@ -127,6 +130,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
             _ => "no sample passes the filters".to_owned(),
         });
     }
+    flame.hide_kernel_addresses();
     output.write(&flame)?;
     if !arguments.on("quiet") {
         conclude(&flame, &output, samples);

@@ -4,8 +4,7 @@ use anyhow::{Context, Result};
 use ferf_abi::attr::field;
 use ferf_analysis::flame::{self, Sampler, Timeline};
 use ferf_analysis::{Joiner, Labels, Profile, Query};
-use ferf_recording::feature::id;
-use ferf_recording::{Event, Feature, Recording};
+use ferf_recording::{Event, Recording};
 use ferf_samples::{Fleet, Options, Unresolved, Walk};
 
 use crate::failure::usage;
@@ -83,15 +82,6 @@ impl Source {
         let mut seen = vec![false; self.events().len()];
         events.retain(|&event| self.samples[event] > 0 && !std::mem::replace(&mut seen[event], true));
         Ok(events)
-    }
-
-    /// The command that was recorded, if the recorder's own words show where it starts.
-    pub fn command(&self) -> Option<String> {
-        let Feature::CommandLine(words) = self.fleet.scene().metadata.features.get(&id::CMDLINE)? else {
-            return None;
-        };
-        let start = words.iter().position(|word| word == "--")? + 1;
-        Some(words[start..].join(" ")).filter(|command| !command.is_empty())
     }
 
     /// `shown` are the events that the graph has.
