@@ -196,6 +196,11 @@ impl Walker {
             if self.skip > 0 {
                 index += self.pass(metadata, &bytes[index..]);
             }
+            if !metadata.numbered
+                && Record::first(&bytes[index..], metadata.endian).is_some_and(follows_the_events)
+            {
+                metadata.set_arguments_aside();
+            }
             // Most records are the kernel's, and copying one through the checks of the others stalls the CPU.
             if let Some(record) = Record::first(&bytes[index..], metadata.endian)
                 && record.kind.is_kernel()
@@ -285,6 +290,11 @@ impl Walker {
         self.copied += buffer.len();
         Ok(())
     }
+}
+
+/// Whether the pipe form has named all of its events before such a record.
+fn follows_the_events(record: Record) -> bool {
+    record.kind.is_kernel() || matches!(record.kind, Kind::COMPRESSED | Kind::COMPRESSED2)
 }
 
 /// The record at `index`, if all of it is there, once `metadata` has taken in what it says.

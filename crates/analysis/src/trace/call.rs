@@ -52,6 +52,7 @@ pub struct Call {
     pub arguments: [u64; 6],
     pub(super) time: u64,
     pub(super) pid: i32,
+    pub(super) tid: i32,
     pub(super) name: Option<NameId>,
     /// It is a 32-bit program's on a 64-bit kernel.
     pub(super) narrow: bool,

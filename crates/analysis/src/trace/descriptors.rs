@@ -7,11 +7,18 @@ use std::sync::Arc;
 use ferf_abi::{Cursor, until_nul};
 use ferf_samples::Gaps;
 use ferf_syscalls::{Kind, Returns, Syscall};
-use foldhash::HashMap;
 
-use super::Known;
+use super::file_tables::{FileTables, Inheritance, Thread};
+use super::{Call, Known};
 
 const CLOSE_ON_EXEC: u64 = 0x8_0000;
+const CLONE_FILES: u64 = 0x400;
+// The flags of `close_range`.
+const RANGE_UNSHARE: u32 = 2;
+const RANGE_CLOSE_ON_EXEC: u32 = 4;
+// The requests of `ioctl` that clear and set a descriptor's close-on-exec flag.
+const FIONCLEX: u32 = 0x5450;
+const FIOCLEX: u32 = 0x5451;
 
 #[derive(Clone)]
 pub struct OpenFile {
@@ -25,56 +32,63 @@ pub struct OpenFile {
 /// The syscalls that must be seen to know a process's descriptors.
 pub fn changes_descriptors(syscall: &Syscall) -> bool {
     syscall.returns == Returns::Descriptor
-        || matches!(syscall.name, "close" | "close_range" | "fcntl" | "fcntl64")
+        || matches!(syscall.name, "close" | "close_range" | "fcntl" | "fcntl64" | "ioctl" | "io_uring_enter")
+        || matches!(syscall.name, "clone" | "clone3" | "fork" | "vfork" | "unshare")
         || syscall.kinds().any(|kind| *kind == Kind::Pair)
 }
 
-/// By process. A child shares its parent's table until one of them changes it.
+impl Call {
+    fn thread(&self) -> Thread {
+        Thread { pid: self.pid, tid: self.tid }
+    }
+}
+
+/// What the task that `known` makes has of its parent's table.
+pub(super) fn inheritance(known: Known) -> Inheritance {
+    let flags = match known.syscall.map_or("", |syscall| syscall.name) {
+        "fork" | "vfork" => Some(0),
+        "clone" => Some(known.call.arguments[0]),
+        "clone3" => known.call.piece(0, 0).and_then(|bytes| Cursor::new(bytes, known.endian).u64().ok()),
+        _ => None,
+    };
+    match flags.map(|flags| flags & CLONE_FILES) {
+        Some(0) => Inheritance::Copy,
+        Some(_) => Inheritance::Shared,
+        None => Inheritance::Unknown,
+    }
+}
+
 #[derive(Default)]
-pub(super) struct Descriptors(HashMap<i32, Arc<HashMap<i32, OpenFile>>>);
+pub(super) struct Descriptors {
+    pub tables: FileTables,
+}
 
 impl Descriptors {
-    fn table(&mut self, pid: i32) -> &mut HashMap<i32, OpenFile> {
-        Arc::make_mut(self.0.entry(pid).or_default())
-    }
-
-    pub fn open(&mut self, pid: i32, fd: i32, file: OpenFile) {
-        self.table(pid).insert(fd, file);
-    }
-
     /// What was lost since it was opened may have closed it.
     #[inline]
-    pub fn path(&self, pid: i32, fd: i32, now: u64, gaps: &Gaps) -> Option<Arc<[u8]>> {
-        let file = self.0.get(&pid)?.get(&fd)?;
-        (!gaps.between(file.since, now)).then(|| file.path.clone())
+    pub fn path(&self, call: &Call, fd: i32, gaps: &Gaps) -> Option<Arc<[u8]>> {
+        let file = self.tables.file(call.thread(), fd)?;
+        (!gaps.between(file.since, call.time)).then(|| file.path.clone())
     }
 
-    pub fn fork(&mut self, parent: i32, child: i32) {
-        match self.0.get(&parent).cloned() {
-            Some(table) => _ = self.0.insert(child, table),
-            None => self.exit(child),
-        }
-    }
-
-    pub fn exec(&mut self, pid: i32) {
-        self.table(pid).retain(|_, file| file.lasts);
-    }
-
-    pub fn exit(&mut self, pid: i32) {
-        self.0.remove(&pid);
+    fn close_range(&mut self, call: &Call) {
+        let [first, last, flags] = [0, 1, 2].map(|index| call.arguments[index] as u32);
+        self.tables.of(call.thread()).retain(|&fd, file| {
+            let chosen = (first..=last).contains(&(fd as u32));
+            file.lasts &= !chosen;
+            !chosen || flags & RANGE_CLOSE_ON_EXEC != 0
+        });
     }
 
     /// A number is free from some time after the entry, so another thread can have it before the exit.
     pub fn enter(&mut self, Known { call, syscall, .. }: Known) {
         let [first, second, third] = [0, 1, 2].map(|index| call.arguments[index] as u32);
         match syscall.map_or("", |syscall| syscall.name) {
-            "close" => _ = self.table(call.pid).remove(&(first as i32)),
-            "dup2" | "dup3" if first != second => _ = self.table(call.pid).remove(&(second as i32)),
-            "close_range" => self.table(call.pid).retain(|&fd, file| {
-                let chosen = (first..=second).contains(&(fd as u32));
-                file.lasts &= !chosen;
-                !chosen || third & 4 != 0
-            }),
+            "close" => self.tables.of(call.thread()).remove(first as i32),
+            "dup2" | "dup3" if first != second => self.tables.of(call.thread()).remove(second as i32),
+            "close_range" if third & RANGE_UNSHARE == 0 => self.close_range(call),
+            // What is submitted can close any descriptor that is open now, at once or later.
+            "io_uring_enter" if second > 0 => self.tables.of(call.thread()).retain(|_, _| false),
             _ => {}
         }
     }
@@ -82,7 +96,7 @@ impl Descriptors {
     /// For a call that succeeded.
     pub fn returned(&mut self, known: Known, result: i64, since: u64) {
         let (call, Some(syscall)) = (known.call, known.syscall) else { return };
-        let (pid, [first, second, third, ..]) = (call.pid, call.arguments);
+        let (thread, [first, second, third, ..]) = (call.thread(), call.arguments);
         let flags = syscall.kinds().zip(call.arguments).find_map(|(kind, value)| match kind {
             Kind::Named(set) if set.exactly(CLOSE_ON_EXEC as u32) == Some("CLOEXEC") => Some(value),
             _ => None,
@@ -97,14 +111,23 @@ impl Descriptors {
                 call.paths[0].clone()
             }
             ("fcntl" | "fcntl64", 2) => {
-                self.table(pid).entry(first as i32).and_modify(|file| file.lasts = third & 1 == 0);
-                return;
+                return self.tables.of(thread).set_lasts(first as i32, third & 1 == 0);
+            }
+            ("ioctl", request @ (FIONCLEX | FIOCLEX)) => {
+                return self.tables.of(thread).set_lasts(first as i32, request == FIONCLEX);
+            }
+            ("unshare", _) if first & CLONE_FILES != 0 => return self.tables.unshare(thread),
+            ("close_range", _) if third as u32 & RANGE_UNSHARE != 0 => {
+                self.tables.unshare(thread);
+                return self.close_range(call);
             }
             ("pipe" | "pipe2" | "socketpair", _) => {
                 let (argument, name) = if syscall.name == "socketpair" { (3, "socket") } else { (0, "pipe") };
                 let mut both = Cursor::new(call.piece(argument, 0).unwrap_or_default(), known.endian);
                 while let Ok(fd) = both.i32() {
-                    self.open(pid, fd, OpenFile { path: name.as_bytes().into(), lasts, since });
+                    self.tables
+                        .of(thread)
+                        .insert(fd, OpenFile { path: name.as_bytes().into(), lasts, since });
                 }
                 return;
             }
@@ -124,8 +147,8 @@ impl Descriptors {
             }
         };
         match path {
-            Some(path) => self.open(pid, result as i32, OpenFile { path, lasts, since }),
-            None => _ = self.table(pid).remove(&(result as i32)),
+            Some(path) => self.tables.of(thread).insert(result as i32, OpenFile { path, lasts, since }),
+            None => self.tables.of(thread).remove(result as i32),
         }
     }
 }

@@ -4,7 +4,9 @@
 //! [`Show`], and keeps a [`Summary`].
 
 mod call;
+mod coverage;
 mod descriptors;
+mod file_tables;
 mod pairing;
 mod roles;
 mod selection;

@@ -8,6 +8,9 @@ use ferf_samples::{Hit, Scene};
 use ferf_syscalls::{Kind, Returns};
 
 use super::call::Pieces;
+use super::coverage::Journey;
+use super::descriptors::inheritance;
+use super::file_tables::Inheritance;
 use super::{Call, Line, Show, Stage, Subject, Tracer};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -28,6 +31,7 @@ pub(super) struct Task {
     /// What has come for the next entry, and since when.
     early: Pieces,
     early_since: u64,
+    pub journey: Journey,
 }
 
 impl Task {
@@ -75,6 +79,14 @@ impl<S: Show> Tracer<'_, S> {
         self.tasks.remove(&tid);
     }
 
+    /// What a task that `tid` makes at `time` has of its descriptors, going by the call that `tid` is in.
+    pub(super) fn inheritance_from(&self, scene: &Scene, tid: i32, time: u64) -> Inheritance {
+        let is_in_call =
+            |task: &&Task| task.state != State::Outside && !lost_between(scene, task.call.time, time);
+        let parent = self.tasks.get(&tid).filter(is_in_call);
+        parent.map_or(Inheritance::Unknown, |task| inheritance(self.tables.know(&task.call)))
+    }
+
     pub(super) fn keep(&mut self, scene: &Scene, who: &SampleId, piece: &Piece) {
         // The recorder took the numbers for those of the machine's own table.
         if self.narrow.contains(&who.pid) {
@@ -116,7 +128,8 @@ impl<S: Show> Tracer<'_, S> {
         task.state = if selected { State::Entered } else { State::Hidden };
         let call = &mut task.call;
         (call.number, call.arguments, call.time) = (number, arguments, time);
-        (call.pid, call.name, call.narrow) = (pid, hit.thread.name, narrow);
+        (call.pid, call.tid, call.name, call.narrow) = (pid, tid, hit.thread.name, narrow);
+        task.journey.start();
         std::mem::swap(&mut call.pieces, &mut task.early);
         task.early.clear();
         if lost_between(scene, task.early_since, time) {
@@ -128,7 +141,7 @@ impl<S: Show> Tracer<'_, S> {
             for (index, _) in
                 kinds.enumerate().filter(|(_, kind)| matches!(kind, Kind::Descriptor | Kind::Directory))
             {
-                paths[index] = self.descriptors.path(pid, arguments[index] as i32, time, scene.gaps);
+                paths[index] = self.descriptors.path(call, arguments[index] as i32, scene.gaps);
             }
             call.paths = paths;
             self.descriptors.enter(self.tables.know(call));
@@ -154,8 +167,14 @@ impl<S: Show> Tracer<'_, S> {
     ) {
         let SampleId { pid, tid, time, .. } = hit.sample.who;
         let Some((number, result)) = exit else { return self.forget(scene, tid, out) };
-        let entry = self.tasks.get(&tid).filter(|task| task.state != State::Outside).map(|task| &task.call);
-        let entry = entry.filter(|call| call.number == number && !lost_between(scene, call.time, time));
+        let task = self.tasks.get(&tid).filter(|task| task.state != State::Outside);
+        let task =
+            task.filter(|task| task.call.number == number && !lost_between(scene, task.call.time, time));
+        let is_covered = |task: &&Task| {
+            self.coverage.joins(time.saturating_sub(task.call.time), &task.journey, &self.recorded_cpus)
+        };
+        let entry = task.filter(is_covered).map(|task| &task.call);
+        self.unjoined += u64::from(entry.is_none() && task.is_some_and(|task| task.state != State::Hidden));
         let duration = entry.map(|call| time.saturating_sub(call.time));
         let narrow = entry.map_or_else(|| self.narrow.contains(&pid), |call| call.narrow);
         if duration.is_none() {

@@ -1,14 +1,12 @@
 //! What each event of a recording is to a trace.
 
 use ferf_abi::attr::{pmu, software};
-use ferf_abi::peek;
 use ferf_recording::{Event, Metadata};
 use ferf_tracepoints::Field;
 
 pub(super) enum Role {
     Entry { id: Field, args: Field },
     Exit { id: Field, ret: Field },
-    Pieces,
     Fault { major: bool },
     Runtime(Field),
     Other,
@@ -31,7 +29,6 @@ impl Role {
         match (event.attr.pmu, event.attr.config) {
             (pmu::SOFTWARE, software::MINOR_FAULTS) => Role::Fault { major: false },
             (pmu::SOFTWARE, software::MAJOR_FAULTS) => Role::Fault { major: true },
-            (pmu::SOFTWARE, software::BPF_OUTPUT) if event.name == peek::EVENT => Role::Pieces,
             _ => of_tracepoint().unwrap_or(Role::Other),
         }
     }

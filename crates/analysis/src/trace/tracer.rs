@@ -2,7 +2,6 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use ferf_abi::peek::Piece;
 use ferf_abi::sideband::Sideband;
 use ferf_abi::{CpuMode, Endian, SampleId};
 use ferf_recording::Metadata;
@@ -10,7 +9,9 @@ use ferf_samples::{Filter, Hit, Item, Print, Scene};
 use ferf_syscalls::Table;
 use foldhash::{HashMap, HashSet};
 
+use super::coverage::Coverage;
 use super::descriptors::Descriptors;
+use super::file_tables::Thread;
 use super::pairing::Task;
 use super::roles::Role;
 use super::{Call, Known, Line, OpenFile, Selection, Show, Subject, Summary, ThreadSummary};
@@ -30,6 +31,8 @@ pub struct Options {
     pub summary: bool,
     /// Whether every call that changes a watched process's descriptors is seen.
     pub descriptors: bool,
+    /// Whether the kernel chose the calls by their numbers, which mean other calls to a 32-bit program.
+    pub chosen_by_number: bool,
     /// Show only the calls that took longer than this many nanoseconds, and only those that failed.
     pub longer_than: Option<u64>,
     pub only_failures: bool,
@@ -94,6 +97,11 @@ pub struct Tracer<'a, S> {
     pub(super) descriptors: Descriptors,
     /// The 32-bit processes of a 64-bit kernel.
     pub(super) narrow: HashSet<i32>,
+    pub(super) coverage: Coverage,
+    /// The CPUs that syscalls have come from, if only some were recorded.
+    pub(super) recorded_cpus: HashSet<i32>,
+    /// The exits that may not belong to their thread's last entry, for lack of coverage.
+    pub(super) unjoined: u64,
     roles: Vec<Role>,
     switched_on: bool,
     pub summary: Summary,
@@ -108,8 +116,16 @@ impl Line<'_> {
 
 impl<'a, S: Show> Tracer<'a, S> {
     /// `done` is set once [`Options::most_lines`] have been shown.
-    pub fn new(options: Options, table: Table, metadata: &Metadata, show: S, done: &'a AtomicBool) -> Self {
+    pub fn new(
+        mut options: Options,
+        table: Table,
+        metadata: &Metadata,
+        show: S,
+        done: &'a AtomicBool,
+    ) -> Self {
         let roles: Vec<Role> = metadata.events.iter().map(Role::of).collect();
+        let coverage = Coverage::of(metadata);
+        options.descriptors &= coverage == Coverage::Whole;
         let selects =
             |name: Option<&str>| options.syscalls.as_ref().is_some_and(|syscalls| syscalls.has(name));
         let with_choices = |table: Table| {
@@ -118,7 +134,7 @@ impl<'a, S: Show> Tracer<'a, S> {
             (table, selected)
         };
         let narrow = table.narrow();
-        let copied = roles.iter().any(|role| matches!(role, Role::Pieces));
+        let copied = metadata.arguments.is_some();
         let tables = [table].into_iter().chain(narrow).map(with_choices).collect();
         Tracer {
             tables: Tables { tables, unnamed_selected: selects(None), endian: metadata.endian, copied },
@@ -129,6 +145,9 @@ impl<'a, S: Show> Tracer<'a, S> {
             narrow: HashSet::default(),
             switched_on: options.switch_on.is_none(),
             summary: Summary::default(),
+            coverage,
+            recorded_cpus: HashSet::default(),
+            unjoined: 0,
             roles,
             options,
         }
@@ -136,7 +155,17 @@ impl<'a, S: Show> Tracer<'a, S> {
 
     /// Tells of a descriptor that was open before the trace began.
     pub fn was_open(&mut self, pid: i32, fd: i32, file: OpenFile) {
-        self.descriptors.open(pid, fd, file);
+        self.descriptors.tables.of(Thread { pid, tid: pid }).insert(fd, file);
+    }
+
+    /// Tells of a process whose descriptors can change unseen. They have no paths until its next exec.
+    pub fn cannot_follow(&mut self, pid: i32) {
+        self.descriptors.tables.of(Thread { pid, tid: pid }).make_opaque();
+    }
+
+    /// A warning about the calls that could not be joined, other than for lost events.
+    pub fn doubts(&self) -> Option<String> {
+        self.coverage.warning(self.unjoined)
     }
 
     /// Shows the calls that never returned and have not been shown.
@@ -153,7 +182,7 @@ impl<'a, S: Show> Tracer<'a, S> {
 
     /// Whether the samples of this event become parts of syscalls.
     pub fn is_of_syscalls(&self, event: usize) -> bool {
-        matches!(self.roles.get(event), Some(Role::Entry { .. } | Role::Exit { .. } | Role::Pieces))
+        matches!(self.roles.get(event), Some(Role::Entry { .. } | Role::Exit { .. }))
     }
 
     /// Counts a sample that is part of the trace.
@@ -204,28 +233,31 @@ impl<S: Show> Print for Tracer<'_, S> {
     fn sample(&mut self, scene: &Scene, hit: &Hit, out: &mut Vec<u8>) {
         let (who, Options { filter, ignored, .. }) = (&hit.sample.who, &self.options);
         let ignored = ignored.iter().any(|&id| id == who.pid || id == who.tid);
-        if ignored || self.outlet.lines_left == 0 || !filter.allows_thread(scene, hit) {
+        // A thread that is not shown can change the descriptors of one that is.
+        let wanted = !ignored && filter.allows_thread(scene, hit);
+        if self.outlet.lines_left == 0 || !(wanted || self.options.descriptors) {
             return;
         }
         if !filter.allows_cpu(who) {
             return self.forget(scene, who.tid, out);
         }
-        let (on, shown) = (self.switch(hit.event), self.options.shown.get(hit.event) == Some(&true));
+        if self.coverage != Coverage::Whole && self.is_of_syscalls(hit.event) {
+            self.recorded_cpus.insert(who.cpu);
+        }
+        let (on, shown) =
+            (wanted && self.switch(hit.event), self.options.shown.get(hit.event) == Some(&true));
         let event = &scene.metadata.events[hit.event];
         let bytes = event.layout.raw(&hit.sample);
         let number = |field| Some(event.format.as_ref()?.integers::<1>(field, bytes)?[0] as i64);
         match self.roles.get(hit.event) {
             // All the threads outside a container have the id 0 in it, so their calls cannot be told apart.
-            Some(Role::Entry { .. } | Role::Exit { .. } | Role::Pieces) if who.tid <= 0 => {}
+            Some(Role::Entry { .. } | Role::Exit { .. }) if who.tid <= 0 => {}
             Some(Role::Entry { id, args }) if self.options.syscalls.is_some() => {
                 let arguments = event.format.as_ref().and_then(|format| format.integers(args, bytes));
                 self.enter(scene, hit, number(id).zip(arguments), on, out);
             }
             Some(Role::Exit { id, ret }) if self.options.syscalls.is_some() => {
                 self.exit(scene, hit, number(id).zip(number(ret)), on, out);
-            }
-            Some(Role::Pieces) => {
-                Piece::parse(bytes, self.tables.endian).iter().for_each(|piece| self.keep(scene, who, piece))
             }
             _ if !on => {}
             Some(Role::Runtime(runtime)) if !shown => {
@@ -241,6 +273,9 @@ impl<S: Show> Print for Tracer<'_, S> {
     }
 
     fn record(&mut self, scene: &Scene, item: &Item, out: &mut Vec<u8>) {
+        if let Some((who, piece)) = scene.metadata.piece(&item.record).filter(|(who, _)| who.tid > 0) {
+            return self.keep(scene, &who, &piece);
+        }
         match Sideband::parse(&item.record) {
             // Only a 32-bit program has the vDSO this low.
             Ok(Sideband::Mmap(map))
@@ -249,15 +284,30 @@ impl<S: Show> Print for Tracer<'_, S> {
                     && map.start < 1 << 32 =>
             {
                 self.narrow.insert(map.pid);
+                if self.options.chosen_by_number {
+                    self.cannot_follow(map.pid);
+                }
             }
             Ok(Sideband::Comm { pid, exec: true, .. }) => {
                 self.narrow.remove(&pid);
-                self.descriptors.exec(pid);
+                self.descriptors.tables.exec(pid);
+            }
+            // This thread of the kernel's takes a ring's requests, which then need no syscall.
+            Ok(Sideband::Comm { pid, tid, name, .. }) if name.starts_with(b"iou-sqp") => {
+                self.descriptors.tables.of(Thread { pid, tid }).make_opaque();
             }
             Ok(Sideband::Fork { task, synthesized: false }) => {
                 self.forget(scene, task.tid, out);
+                if self.options.descriptors {
+                    let (parent, child) =
+                        (Thread { pid: task.ppid, tid: task.ptid }, Thread { pid: task.pid, tid: task.tid });
+                    let inheritance = self.inheritance_from(scene, task.ptid, task.time);
+                    self.descriptors.tables.fork(parent, child, inheritance);
+                    if self.options.chosen_by_number && self.narrow.contains(&task.ppid) {
+                        self.cannot_follow(task.pid);
+                    }
+                }
                 if task.pid != task.ppid {
-                    self.descriptors.fork(task.ppid, task.pid);
                     _ = if self.narrow.contains(&task.ppid) {
                         self.narrow.insert(task.pid)
                     } else {
@@ -267,13 +317,17 @@ impl<S: Show> Print for Tracer<'_, S> {
             }
             Ok(Sideband::Exit(task)) => {
                 self.forget(scene, task.tid, out);
-                if task.pid == task.tid {
-                    self.descriptors.exit(task.pid);
-                }
+                self.descriptors.tables.exit(Thread { pid: task.pid, tid: task.tid });
             }
             // On a CPU that is not traced, it can leave its syscall and enter another.
             Ok(Sideband::Switch { .. }) if !self.options.filter.allows_cpu(&item.who) => {
                 self.forget(scene, item.who.tid, out);
+            }
+            Ok(Sideband::Switch { .. }) => {
+                self.tasks
+                    .get_mut(&item.who.tid)
+                    .into_iter()
+                    .for_each(|task| task.journey.switch(item.who.cpu));
             }
             Ok(Sideband::Lost { count: count @ 1.., .. }) if self.options.lines => {
                 self.interrupt(scene, out);

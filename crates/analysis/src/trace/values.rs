@@ -106,7 +106,7 @@ impl<'a> Known<'a> {
             Kind::Long | Kind::Offset if !self.table.wide => plain(),
             Kind::Long | Kind::Offset => self.pointer(index).map(|value| Value::Signed(value as i64)),
             Kind::Size => self.pointer(index).map(Value::Unsigned),
-            Kind::Hex => self.pointer(index).map(Value::Hex),
+            Kind::Hex | Kind::CloneArgs => self.pointer(index).map(Value::Hex),
             Kind::Mode => Some(Value::Mode(int as u16 as u32)),
             Kind::Pid => (int != 0).then_some(Value::Pid(int)),
             Kind::Directory if int == WORKING_DIRECTORY => Some(Value::Word("CWD")),

@@ -21,11 +21,19 @@ struct Calls {
 
 impl Calls {
     fn new(scratch: &Scratch, arch: &str, system: &str, endian: Endian) -> Calls {
+        Calls::with_period(scratch, (arch, system, endian), 1)
+    }
+
+    fn with_period(
+        scratch: &Scratch,
+        (arch, system, endian): (&str, &str, Endian),
+        sample_period: u64,
+    ) -> Calls {
         let sample_type = field::TID | field::TIME | field::ID | field::CPU | field::RAW;
         let attr = |id| Attr {
             sample_type,
             flags: flag::SAMPLE_ID_ALL,
-            sample_period: 1,
+            sample_period,
             ..Attr::new(pmu::TRACEPOINT, id)
         };
         let both = [
@@ -183,6 +191,18 @@ fn an_exit_on_another_cpu_is_not_paired_across_a_loss_that_is_reported_later_or_
         );
         scratch.fails("ferf trace -i perf.data -s", 0, "warning: 2 events were lost");
     }
+}
+
+#[test]
+fn nothing_is_joined_where_only_every_so_many_syscalls_were_recorded() {
+    let scratch = scratch();
+    let mut file = Calls::with_period(&scratch, ("x86_64", "raw_syscalls", Endian::Native), 100);
+    file.enter((1, 0), LSEEK, [0, 1, 0]).exit((9, 0), LSEEK, 7).finish();
+    assert_eq!(
+        trace(&scratch, ""),
+        ["lseek(fd: 0, offset: 1, whence: SET) ...", "... [continued]: lseek()) = 7"]
+    );
+    scratch.fails("ferf trace -i perf.data", 0, "only some syscalls were recorded");
 }
 
 #[test]

@@ -186,3 +186,97 @@ fn what_the_kernel_refuses_is_named_and_a_container_gets_its_strings() {
     let trace = guest.ok("unshare -pf --mount-proc ferf trace --string-limit 12 ./syscalls list").err;
     assert_eq!(listed(&trace), LIST);
 }
+
+/// The path that each `lseek` of the program `descriptors` is shown with. None may be of another device than its offset says.
+#[track_caller]
+fn devices(trace: &str) -> String {
+    let device = |call: &Value| {
+        let path = call["args"]["fd"]["path"].as_str();
+        let right =
+            ["", "/dev/zero", "/dev/null", "/dev/full"][call["args"]["offset"].as_u64().unwrap() as usize];
+        assert!(path.is_none_or(|path| path == right), "{trace}");
+        path.map_or("?", |path| &path[5..]).to_owned()
+    };
+    objects(trace).iter().filter(|call| call["name"] == "lseek").map(device).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn a_descriptor_has_its_own_path_or_none_however_it_has_changed() {
+    needs!(Guest);
+    let guest = guest(&["descriptors.c"]);
+    let ways = [
+        ("clone", "zero null null"),
+        ("clone3", "zero null null"),
+        ("spawn", "zero null zero"),
+        ("thread", "zero null null"),
+        ("unshare", "zero null zero"),
+        ("range", "zero null zero"),
+        ("ring", "zero ?"),
+        ("poll", "zero ?"),
+        ("exec", "zero ?"),
+    ];
+    let all = format!("sh -c '{}'", ways.map(|(way, _)| format!("./descriptors {way}")).join(" && "));
+    let expected = ways.map(|(_, devices)| devices).join(" ");
+    assert_eq!(devices(&guest.out(&format!("ferf trace --json -o - -e lseek {all}"))), expected);
+    let replayed =
+        guest.out(&format!("ferf trace record -q -N -o x {all} && ferf trace --json -o - -e lseek -i x"));
+    assert_eq!(devices(&replayed), expected);
+    // Without copies, the flags of `clone3` are not known, and the only paths are those from `/proc`.
+    let inherited = "ferf trace --no-strings --json -o - -e lseek ./descriptors clone3 3< /dev/full";
+    assert_eq!(devices(&guest.out(inherited)), "? ? ?");
+}
+
+#[test]
+fn a_table_that_was_shared_before_the_trace_began_gives_no_paths() {
+    needs!(Guest);
+    let trace = guest(&["descriptors.c"]).out(&format!(
+        "./descriptors sharers & first=$!; {}
+         ferf trace --json -o lines -e lseek,fsync -p $first & {}; touch go; wait; cat lines",
+        until("test -e ready"),
+        until("grep fsync lines")
+    ));
+    assert_eq!(devices(&trace), "?");
+}
+
+#[test]
+fn a_recording_of_one_cpu_joins_no_entry_to_the_exit_of_another_call() {
+    needs!(Guest);
+    let guest = guest(&["syscalls.c"]);
+    for (recorder, joins) in [
+        ("ferf trace record", true),
+        ("ferf record -e 'raw_syscalls:*'", false),
+        ("perf record --no-bpf-event -e 'raw_syscalls:*'", false),
+    ] {
+        let ran = guest.ok(&format!(
+            "{recorder} -q -N -m 256 -C 0 -o x taskset 1 ./syscalls seek 600 && ferf trace -i x --json -o -"
+        ));
+        let all = objects(&ran.out);
+        let joined = |name| {
+            let is_joined = |call: &&Value| {
+                call["comm"] == "syscalls" && call["name"] == name && call["duration_ns"].is_u64()
+            };
+            all.iter().filter(is_joined).count()
+        };
+        // Each of these calls moves the program to the other CPU, so only one of its ends is recorded.
+        assert_eq!(joined("sched_setaffinity"), 0, "{recorder}");
+        assert!(ran.err.contains("CPUs that were not recorded"), "{}", ran.err);
+        assert!(!joins || joined("lseek") == 3 * 97 + 18, "{}", joined("lseek"));
+    }
+}
+
+#[test]
+fn perfetto_gets_no_arguments_of_an_exec_unless_asked() {
+    needs!(Guest);
+    let guest = guest(&[]);
+    guest.ok("ferf trace record -q -N sh -c '/bin/true --password=HUNTER2; :'");
+    guest.fetch("perf.data");
+    let found = |flags| {
+        guest.host().out(&format!(
+            "ferf data convert --to-perfetto - {flags} | grep -aoE '\\[\"/bin/true[^]]*]' | sort -u"
+        ))
+    };
+    assert_eq!(
+        [found(""), found("--show-arguments")],
+        ["[\"/bin/true\"]\n", "[\"/bin/true\", \"--password=HUNTER2\"]\n"]
+    );
+}

@@ -14,7 +14,7 @@ use ferf_syscalls::{Syscall, Table};
 
 use super::copying::Copying;
 use super::show::{Source, Wishes};
-use super::{choice, events};
+use super::{choice, events, sharers};
 use crate::commands::record;
 use crate::flags::Arguments;
 use crate::terminal::say;
@@ -87,7 +87,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     };
     let numbers = 0..=table.all().last().map_or(0, |(number, _)| number.into());
     let numbers: Vec<bool> = numbers.map(|number| wanted(table.get(number))).collect();
-    let mut options = events::options(arguments, &choice, events::number_filter(&numbers, selected(None)))?;
+    let filter = events::number_filter(&numbers, selected(None));
+    wishes.tracing.chosen_by_number = filter.is_some();
+    let mut options = events::options(arguments, &choice, filter)?;
     if options.tasks == Some(Tasks::All) {
         let pids = feedback(&machine, &wishes, verbose);
         wishes.tracing.ignored.extend(pids);
@@ -104,6 +106,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let alone = options.sampling.flags & flag::INHERIT == 0 && options.tasks.is_none();
     let (tasks, lone) = (options.tasks.clone(), lone_thread(&options, &machine));
     let followed = wishes.tracing.descriptors && options.schedule.is_none();
+    let (ignored, descriptors) = (wishes.tracing.ignored.clone(), wishes.tracing.descriptors);
 
     let (sender, receiver) = mpsc::channel();
     let (mut sender, mut pids, mut before, mut lone) = (Some(sender), Vec::new(), OpenFiles::new(), lone);
@@ -133,7 +136,14 @@ pub fn run(arguments: &Arguments) -> Result<()> {
                 (pid, fd, OpenFile { path: path.into(), lasts, since: 0 })
             };
             let files = std::mem::take(&mut before).into_iter().map(file).collect();
-            sender.take().inspect(|sender| _ = sender.send(Source { files, lone_thread: lone, live: true }));
+            let unfollowed = if tasks.is_some() && descriptors {
+                sharers::irregular(&machine, &pids, &ignored)
+            } else {
+                Vec::new()
+            };
+            if let Some(sender) = sender.take() {
+                _ = sender.send(Source { files, unfollowed, lone_thread: lone, live: true });
+            }
         }
     };
     let choice = &choice;

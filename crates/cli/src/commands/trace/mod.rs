@@ -7,6 +7,7 @@ mod flags;
 mod live;
 mod record;
 mod replay;
+mod sharers;
 mod show;
 
 use std::process::ExitCode;

@@ -29,6 +29,8 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     for name in choice.fault_events() {
         words.extend(["--data".into(), "-e".into(), name.into()]);
     }
+    // They tell when a thread was on a CPU that is not recorded, where it can leave its syscall and enter another.
+    words.extend((syscalls && typed.on("cpu")).then(|| "--switch-events".into()));
     words.extend((!typed.on("freq")).then(|| "-c1".into()));
     words.extend(arguments.operands[1..].iter().cloned());
     let Some(mut parsed) = crate::flags::parse(&record::COMMAND, &words)? else {

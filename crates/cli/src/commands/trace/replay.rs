@@ -56,6 +56,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     wishes.tracing.shown = metadata.events.iter().map(shown).collect();
     let syscalls = choice.syscalls.clone().filter(|_| has_syscalls(metadata));
     if syscalls.is_none() && !wishes.tracing.shown.contains(&true) {
+        reading::traced::check_formats(session.recording(), "trace record")?;
         bail!(
             "the recording has nothing that was asked for: no syscalls, page faults or tracepoints\n   fix: make one with `ferf trace record`"
         );
@@ -65,15 +66,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     filter.cpus = arguments.read("cpu", values::cpus)?.unwrap_or_default();
     filter.pids = arguments.read("pid", watching::target::ids)?.unwrap_or_default();
     filter.tids = arguments.read("tid", watching::target::ids)?.unwrap_or_default();
-    wishes.tracing.descriptors = filter.cpus.is_empty() && filter.tids.is_empty() && is_whole(metadata);
+    wishes.tracing.descriptors = filter.cpus.is_empty() && is_whole(metadata);
     wishes.show(session, table, syscalls, Source::default())
 }
 
 /// Whether a recording has every syscall of its processes. One of only some CPUs or times has a dummy event.
 fn is_whole(metadata: &ferf_recording::Metadata) -> bool {
-    let is = |event: &Event, config| (event.attr.pmu, event.attr.config) == (pmu::SOFTWARE, config);
-    let copied = metadata.events.iter().any(|event| is(event, software::BPF_OUTPUT));
     let inherited =
         metadata.events.first().is_some_and(|event| event.attr.has(ferf_abi::attr::flag::INHERIT));
-    copied && inherited && !metadata.events.iter().any(|event| is(event, software::DUMMY))
+    metadata.arguments.is_some() && inherited && !metadata.events.iter().any(|event| event.attr.is_dummy())
 }

@@ -33,6 +33,8 @@ pub struct Wishes {
 pub struct Source {
     /// Processes and their descriptors.
     pub files: Vec<(i32, i32, OpenFile)>,
+    /// Processes whose descriptors can change unseen.
+    pub unfollowed: Vec<i32>,
     pub lone_thread: Option<i32>,
     pub live: bool,
 }
@@ -148,6 +150,7 @@ impl Wishes {
         let options = trace::Options { syscalls, ..tracing };
         let mut tracer = Tracer::new(options, table, &session.recording().metadata, printer, &done);
         source.files.into_iter().for_each(|(pid, fd, file)| tracer.was_open(pid, fd, file));
+        source.unfollowed.into_iter().for_each(|pid| tracer.cannot_follow(pid));
         let printed = session.print_with(std::slice::from_mut(&mut tracer), |text| {
             output.write_all(text).map_err(Some)?;
             if done.load(Ordering::Relaxed) { Err(None) } else { Ok(()) }
@@ -179,6 +182,7 @@ impl Wishes {
                  fix: {fix} use a larger ring (-m)"
             ));
         }
+        tracer.doubts().into_iter().for_each(terminal::warn);
         warnings::about_all_but_losses(&session, &Shown { unresolved, lines: false, verbose });
         Ok(())
     }
