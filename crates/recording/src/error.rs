@@ -28,7 +28,7 @@ pub enum Flaw {
     #[error("the recording is cut short at offset {0:#x}; only the records before that are used")]
     Cut(u64),
     #[error(
-        "the recording is cut short after its samples: event names, build ids or machine facts are missing"
+        "the recording is cut short after its samples: event names, build ids or machine facts can be missing"
     )]
     FeaturesCut,
     #[error("the compressed data ends inside a record, which is left out")]

@@ -4,6 +4,7 @@
 //! small buffers where it cannot (pipes, compressed records). The caller keeps the [`Buffer`]s that it wants
 //! to come back to. [`Writer`] keeps its output readable at every moment: see `docs/format.md`.
 
+mod arguments;
 mod buffer;
 mod compression;
 mod error;
@@ -11,6 +12,7 @@ pub mod feature;
 mod header;
 mod metadata;
 mod open;
+mod prologue;
 mod scan;
 mod sniff;
 mod stored;

@@ -123,6 +123,12 @@ impl Recording {
         } else {
             self.flaws.push(if data_size == 0 { Flaw::Unfinished } else { Flaw::Cut(len) });
         }
+        if let (false, Some(prologue)) =
+            (self.flaws.is_empty(), file.get(header.attrs.end() as usize..data_offset as usize))
+        {
+            crate::prologue::recover(&mut self.metadata, prologue);
+        }
+        self.metadata.set_arguments_aside();
         let end = if whole { header.data.end() } else { len };
         self.add_mapped(data_offset as usize..end as usize, file, whole);
         Ok(())

@@ -3,10 +3,10 @@
 use std::io::Write;
 
 use anyhow::{Result, anyhow, bail};
-use ferf_abi::attr::field;
+use ferf_abi::attr::{field, pmu};
 use ferf_analysis::traced::{self, Analysis, Follower, Unfit};
 use ferf_recording::feature::id;
-use ferf_recording::{Feature, Metadata};
+use ferf_recording::{Event, Feature, Metadata, Recording};
 use ferf_samples::{MOST_CPUS, Options, Session, TimeRanges, Unresolved};
 use ferf_symbols::Search;
 use ferf_views::dump::Dump;
@@ -48,6 +48,18 @@ pub fn open(arguments: &Arguments, naming: Naming) -> Result<Option<Trace>> {
     Ok(Some(Trace { session, bar: Some(bar), verbose: arguments.on("verbose") }))
 }
 
+/// For a recording without the tracepoints that are wanted. It fails if they can be among some whose formats were cut off.
+pub fn check_formats(recording: &Recording, how: &str) -> Result<()> {
+    let is_unknown = |event: &Event| event.attr.pmu == pmu::TRACEPOINT && event.format.is_none();
+    match recording.flaws.first().filter(|_| recording.metadata.events.iter().any(is_unknown)) {
+        Some(flaw) => bail!(
+            "the recording's tracepoints cannot be read, because their formats were to be at its end\n  seen: {flaw}\n   \
+             fix: copy the whole file again, or record with `ferf {how}`, whose files can be read however they end"
+        ),
+        None => Ok(()),
+    }
+}
+
 impl Trace {
     pub fn metadata(&self) -> &Metadata {
         &self.session.recording().metadata
@@ -67,6 +79,7 @@ impl Trace {
         if tracepoints.iter().any(|name| self.has(name)) {
             return Ok(());
         }
+        check_formats(self.session.recording(), how)?;
         let named = |name: &str| tracepoints.contains(&name.rsplit(':').next().unwrap_or(name));
         if self.metadata().events.iter().any(|event| named(&event.name)) {
             bail!(

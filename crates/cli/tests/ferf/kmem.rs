@@ -22,7 +22,7 @@ fn slab(old: bool) -> Trace {
 }
 
 /// Site 0x100 gets 64 bytes for 48 ten times, and CPU 1 frees four. Site 0x200 asks node 1 for 1000 bytes twice.
-fn objects(old: bool) -> Trace {
+pub fn objects(old: bool) -> Trace {
     let mut trace = slab(old);
     for number in 0..10 {
         trace.hit(

@@ -1,7 +1,7 @@
 //! Tracing data: copies of the tracefs files that give payloads their meaning. The layout is the start of
 //! trace-cmd's version 6 file.
 
-use ferf_abi::{Cursor, Encoder, Short};
+use ferf_abi::{Cursor, Encoder, Endian, Short};
 
 use super::decode::list;
 
@@ -45,12 +45,40 @@ impl TracingData {
         }
         let (_version, _big_endian, _long_size, page_size) = (name(c)?, c.u8()?, c.u8()?, c.u32()?);
         let (header_page, header_event) = (name(c).and_then(|_| file(c))?, name(c).and_then(|_| file(c))?);
+        Ok(TracingData { page_size, header_page, header_event, ..TracingData::decode_lists(c)? })
+    }
+
+    /// The formats and the strings, which follow the two headers.
+    fn decode_lists(c: &mut Cursor) -> Result<TracingData, Short> {
         let system = |c: &mut Cursor, system: &str| list(c, |c| Ok((system.to_owned(), file(c)?)));
         let mut formats = system(c, FTRACE)?;
         formats.extend(list(c, |c| name(c).and_then(|name| system(c, &name)))?.into_iter().flatten());
         let _kallsyms = c.u32().and_then(|len| c.bytes(len.into()))?;
         let printk_formats = c.u32().and_then(|len| text(c, len.into()))?;
-        Ok(TracingData { page_size, header_page, header_event, formats, printk_formats })
+        Ok(TracingData { formats, printk_formats, ..TracingData::default() })
+    }
+
+    /// What is left of tracing data whose start has been overwritten. Once that reaches the formats, their systems
+    /// are unknown.
+    pub(crate) fn salvage(bytes: &[u8], endian: Endian) -> Option<TracingData> {
+        let find = |from: usize, text: &[u8]| {
+            Some(from + bytes.get(from..)?.windows(text.len()).position(|window| window == text)?)
+        };
+        if let Some(at) = find(0, b"header_event\0") {
+            let c = &mut Cursor::new(&bytes[at..], endian);
+            let header_event = name(c).and_then(|_| file(c)).ok()?;
+            let header_page = String::from_utf8_lossy(&bytes[..at]).into_owned();
+            return Some(TracingData { header_page, header_event, ..TracingData::decode_lists(c).ok()? });
+        }
+        // Each format starts with its name, and follows its length.
+        let (mut formats, mut from) = (Vec::new(), 8);
+        while let Some(at) = find(from, b"name: ") {
+            let c = &mut Cursor::new(&bytes[at - 8..], endian);
+            let format = file(c).ok().filter(|format| !format.is_empty());
+            from = if format.is_some() { bytes.len() - c.rest().len() } else { at + 1 };
+            formats.extend(format.map(|format| (String::new(), format)));
+        }
+        (!formats.is_empty()).then(|| TracingData { formats, ..TracingData::default() })
     }
 
     pub(crate) fn encode(&self, e: &mut Encoder) {
