@@ -15,6 +15,8 @@ pub enum Need {
     Perf,
     Root,
     Recordings,
+    /// The files in [`released`].
+    Released,
     /// A hard limit of 16,384 open files or more.
     ManyFiles,
     /// QEMU, the x86-64 guest's images, and perf to run in it.
@@ -48,6 +50,11 @@ pub enum Need {
 /// The public recordings, in a directory beside the checkout.
 pub fn recordings() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/recordings")
+}
+
+/// What each released version wrote, in a directory beside the checkout.
+pub fn released() -> PathBuf {
+    recordings().with_file_name("released")
 }
 
 /// What `.ci/runtimes` has installed under that name.
@@ -144,6 +151,7 @@ impl Need {
             Need::DuckDb => duckdb().with_file_name("recipe").exists(),
             Need::Consumers => consumers().with_file_name("recipe").exists(),
             Need::Program(name) => is_installed(name),
+            Need::Released => released().is_dir(),
             Need::Recordings => recordings().is_dir(),
         }
     }
