@@ -172,7 +172,7 @@ impl Copier<'_> {
             features.remove(&id::AUXTRACE);
         }
 
-        let events = metadata.events.iter().map(|event| EventDescription {
+        let events = metadata.events.iter().chain(&metadata.arguments).map(|event| EventDescription {
             name: event.name.clone(),
             attr: event.attr.clone(),
             ids: event.ids.clone(),

@@ -109,6 +109,10 @@ pub struct Metadata {
     pub trace: Option<Info>,
     /// The events that decoding it has added.
     pub decoded: Range<usize>,
+    /// The event that carries `trace record`'s strings. It is not among `events`.
+    pub arguments: Option<Event>,
+    /// Whether samples may have been read, so that the events must keep their numbers.
+    pub(crate) numbered: bool,
     by_id: HashMap<u64, usize>,
     /// The same without hashing. The kernel counts its ids up, so their low bits mostly differ.
     by_low_bits: Vec<Option<(u64, usize)>>,
@@ -225,6 +229,20 @@ impl Metadata {
         let (name, layout) = (attr.generic_name(), SampleLayout::new(&attr));
         self.events.push(Event { name, layout, attr, ids, format: None });
         self.describe_tracepoint(self.events.len() - 1);
+    }
+
+    /// The later events move up.
+    pub(crate) fn remove_event(&mut self, index: usize) -> Event {
+        let removed = self.events.remove(index);
+        let ids = self
+            .events
+            .iter()
+            .zip(0..)
+            .flat_map(|(event, index)| event.ids.iter().map(move |&id| (id, index)));
+        self.by_id = ids.clone().collect();
+        self.by_low_bits.fill(None);
+        ids.for_each(|known| self.by_low_bits[known.0 as usize % ID_SLOTS] = Some(known));
+        removed
     }
 
     /// Gives an event its format, and a name if it has none. An event keeps the first format that it gets,

@@ -88,6 +88,7 @@ impl Index {
                 }
                 self.tally.widen_span(stated, stated);
             }
+            (Kind::SAMPLE, None) if metadata.arguments_in(record).is_some() => {}
             (Kind::SAMPLE, None) => self.tally.orphans += 1,
             _ => self
                 .add_other(metadata, entry, event, moment, symbolizer)

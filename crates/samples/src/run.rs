@@ -48,7 +48,8 @@ pub(crate) fn ordering_time(time: u64, floor: u64, metadata: &Metadata) -> u64 {
 pub(crate) fn event_and_time(record: &Record, metadata: &Metadata) -> (Option<usize>, u64) {
     if record.kind == Kind::SAMPLE {
         let event = metadata.event_of(record);
-        return (event, event.and_then(|event| metadata.events[event].layout.time(record)).unwrap_or(0));
+        let described = event.map(|event| &metadata.events[event]).or_else(|| metadata.arguments_in(record));
+        return (event, described.and_then(|event| event.layout.time(record)).unwrap_or(0));
     }
     let (event, who) = event_and_id(record, metadata);
     (event, who.time)
