@@ -209,6 +209,11 @@ impl Writer {
                 e.words(ids.iter().copied());
             });
         }
+        // The file form's header will end before the features, which then serve a file that is cut short.
+        let room = self.front(Section::default(), Vec::new()).len();
+        while matches!(self.sink, Sink::File(_)) && e.out.len() < room {
+            e.record(Kind::FINISHED_ROUND, 0, |_| {});
+        }
         let brief = |(event, ids): &(&EventDescription, &[u64])| EventDescription {
             ids: ids.iter().copied().take(64).collect(),
             ..(*event).clone()
@@ -227,10 +232,6 @@ impl Writer {
         for (event, ids) in &pieces {
             let id = ids.first().copied().unwrap_or(0);
             Stat::Update { id, update: Update::Name(event.name.as_bytes()) }.encode(&mut e);
-        }
-        let room = self.front(Section::default(), Vec::new()).len();
-        while matches!(self.sink, Sink::File(_)) && e.out.len() < room {
-            e.record(Kind::FINISHED_ROUND, 0, |_| {});
         }
         e.out
     }
