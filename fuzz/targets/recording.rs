@@ -5,7 +5,7 @@
 use std::fs;
 use std::path::Path;
 
-use ferf_convert::{ctf, parquet};
+use ferf_convert::{Disclosure, ctf, parquet};
 use ferf_fuzz::{choose, confine, ferf};
 use ferf_recording::{Input, Recording};
 use ferf_samples::{Options, Session};
@@ -64,7 +64,9 @@ fn to_directory(line: &str) -> Result<(), ferf_recording::Error> {
         let options = ctf::Options { all: true, wall_clock: false };
         let _ = ctf::write(&mut [session], &Default::default(), options, out);
     } else {
-        let destination = parquet::Destination { dataset: out, staging: out, replace: true };
+        let disclosure = Disclosure { command: |_| String::new(), arguments: false };
+        let destination =
+            parquet::Destination { dataset: out, staging: out, replace: true, durable: false, disclosure };
         let _ = parquet::add(&mut session, Default::default(), &destination);
     }
     fs::remove_dir_all(out).unwrap();

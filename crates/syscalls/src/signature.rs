@@ -48,6 +48,8 @@ pub enum Kind {
     Signals,
     /// What `wait4` fills in.
     Status,
+    /// A `clone_args`, whose flags say what the new task shares.
+    CloneArgs,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,6 +104,7 @@ impl Kind {
             "time" => Kind::Time,
             "signals" => Kind::Signals,
             "status" => Kind::Status,
+            "clone_args" => Kind::CloneArgs,
             set => Kind::Named(sets.iter().find(|known| known.name == set)?.clone()),
         })
     }
@@ -123,7 +126,7 @@ impl Kind {
             Kind::To | Kind::From => (bytes(Length::Beside, ADDRESS), *self == Kind::From),
             Kind::Pair => (bytes(Length::Most, 8), true),
             Kind::Time => (bytes(Length::Most, 16), false),
-            Kind::Signals => (bytes(Length::Most, 8), false),
+            Kind::Signals | Kind::CloneArgs => (bytes(Length::Most, 8), false),
             Kind::Status => (bytes(Length::Most, 4), true),
             _ => return None,
         };

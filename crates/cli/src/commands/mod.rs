@@ -21,6 +21,7 @@ mod memory;
 mod nested;
 mod probe;
 mod record;
+mod recorded;
 mod report;
 mod sched;
 mod script;

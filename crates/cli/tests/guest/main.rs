@@ -5,6 +5,7 @@ mod compatibility;
 mod convert;
 mod doctor;
 mod faults;
+mod fleet;
 mod kmem;
 mod lock;
 mod names;
