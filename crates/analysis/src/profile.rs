@@ -212,11 +212,11 @@ impl Profile {
     pub fn unresolved(&self) -> Unresolved {
         let mut unresolved = Unresolved::default();
         for (number, weight) in self.weights.iter().enumerate() {
-            let frame = &self.frames[Stack::of(self.stacks.get(number)).leaf as usize];
-            unresolved.samples += weight.samples;
-            if let (Code::Address(_), Some(object)) = (frame.code, frame.object) {
-                unresolved.add(object, weight.samples);
-            }
+            let stack = Stack::of(self.stacks.get(number));
+            let (frame, event) =
+                (&self.frames[stack.leaf as usize], self.contexts[stack.context as usize].event);
+            let unnamed_in = frame.object.filter(|_| matches!(frame.code, Code::Address(_)));
+            unresolved.add(event as usize, weight.samples, unnamed_in);
         }
         unresolved
     }

@@ -56,10 +56,7 @@ impl Resolver {
         if first.is_none_or(|first| (first.code, first.object) != (code, object)) {
             stack.insert(0, own);
         }
-        unresolved.samples += 1;
-        if let (Code::Address(_), Some(object)) = (code, object) {
-            unresolved.add(object, 1);
-        }
+        unresolved.add(hit.event, 1, object.filter(|_| matches!(code, Code::Address(_))));
         (own, stack)
     }
 

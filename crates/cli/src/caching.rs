@@ -1,11 +1,11 @@
 //! Keeping a recording's files in the build-id cache, under its cap.
 
-use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
-use ferf_abi::BuildId;
-use ferf_symbols::{Cache, Intake, LeftOut, Object};
+use ferf_samples::Session;
+use ferf_symbols::{Cache, Intake, IntakeReport, LeftOut, LiveKallsyms, Object};
 use indicatif::BinaryBytes;
 
 use crate::terminal;
@@ -29,32 +29,51 @@ fn policy() -> Policy {
     POLICY.get().copied().unwrap_or(Policy { cap: DEFAULT_CAP, quiet: false })
 }
 
-/// Keeps a recording's objects, if the user has a cache. `elsewhere` says where else a build can be read.
+/// Keeps the objects of the `recording`, if the user has a cache.
 pub fn store<'a>(
     mut objects: impl Iterator<Item = &'a Object>,
-    elsewhere: impl Fn(BuildId) -> Option<PathBuf>,
+    recording: &Path,
+    kallsyms: Arc<LiveKallsyms>,
 ) -> Result<()> {
-    let Some(mut intake) = Cache::of_user().map(|cache| Intake::new(cache, policy().cap)) else {
+    let Some(mut intake) = Cache::of_user().map(|cache| Intake::new(cache, policy().cap, kallsyms)) else {
         return Ok(());
     };
     let added = objects.try_for_each(|object| {
-        let from = object.build_id.and_then(&elsewhere);
-        (intake.add(object).and_then(|()| from.map_or(Ok(()), |from| intake.add_from(object, &from))))
-            .with_context(|| {
-                format!(
-                    "cannot keep {} in {}",
-                    String::from_utf8_lossy(&object.path),
-                    intake.root().display()
-                )
-            })
+        let path = String::from_utf8_lossy(&object.path);
+        intake.add(object).with_context(|| format!("cannot keep {path} in {}", intake.root().display()))
     });
-    added.and(finish(intake))
+    added.and(finish(intake, recording))
+}
+
+/// Tells the cache that a recording which has just been read is in use, so that it keeps that recording's files.
+pub fn note_reading(session: &Session) {
+    let (scene, recording) = (session.scene(), session.recording());
+    if let Some(cache) =
+        scene.search().cache.as_ref().filter(|_| recording.size.is_some() && scene.search().symfs.is_none())
+    {
+        // A cache that cannot be written evicts nothing either.
+        let _ = cache.note_reading(
+            &recording.path,
+            scene.objects().filter(|object| object.is_loaded()).filter_map(|object| object.build_id),
+        );
+    }
 }
 
 /// Brings the cache back under its cap, and says what there was no room for.
-fn finish(intake: Intake) -> Result<()> {
+fn finish(intake: Intake, recording: &Path) -> Result<()> {
     let (root, Policy { cap, quiet }) = (intake.root().display().to_string(), policy());
-    let left_out = intake.finish().with_context(|| format!("cannot keep {root} under its cap"))?;
+    let IntakeReport { left_out, pinning } =
+        intake.finish(recording).with_context(|| format!("cannot keep {root} under its cap"))?;
+    if let ([first, others @ ..], false) = (&pinning[..], quiet) {
+        let others =
+            if others.is_empty() { String::new() } else { format!(" and {} more recordings", others.len()) };
+        terminal::warn(format!(
+            "{root} stays above its cap of {}, because it has the only copies of the files of {}{others}\n   \
+             fix: delete the recordings that you no longer need, or raise the cap with `ferf config {CAP_SETTING}=SIZE`",
+            BinaryBytes(cap),
+            ferf_views::text::shown(first.as_os_str().as_encoded_bytes()),
+        ));
+    }
     let line = |LeftOut { path, bytes, debug }: &LeftOut| {
         let (what, path) =
             (if *debug { "the debug file of " } else { "" }, path.as_os_str().as_encoded_bytes());

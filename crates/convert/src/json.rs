@@ -118,7 +118,7 @@ impl Print for Worker<'_> {
         }
         out.extend_from_slice(b",\n\t\t\t\"callchain\": [");
 
-        let own = [hit.step()];
+        let (own, mut unnamed_in) = ([hit.step()], None);
         let steps = Some(walker.walk(scene, hit)).filter(|steps| !steps.is_empty()).unwrap_or(&own);
         steps.iter().for_each(|step| places.prefetch(hit.thread, step.key()));
         for (depth, &step) in steps.iter().enumerate() {
@@ -139,7 +139,7 @@ impl Print for Worker<'_> {
             out.push(b'"');
             match named {
                 Named::Text(text) => out.extend_from_slice(texts[text as usize].as_bytes()),
-                Named::Unnamed(object) if depth == 0 => converted.unresolved.add(object, 1),
+                Named::Unnamed(object) if depth == 0 => unnamed_in = Some(object),
                 _ => {}
             }
             out.extend_from_slice(b"\n\t\t\t\t},");
@@ -147,7 +147,7 @@ impl Print for Worker<'_> {
         out.pop();
         out.extend_from_slice(b"\n\t\t\t]\n\t\t}");
         converted.samples += 1;
-        converted.unresolved.samples += 1;
+        converted.unresolved.add(hit.event, 1, unnamed_in);
     }
 }
 

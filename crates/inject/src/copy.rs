@@ -108,7 +108,8 @@ pub(crate) fn copy(
             }
             recording.flaws.iter().for_each(|flaw| tell(Notice::Flaw(flaw)));
             let build_ids = copier.stamper.feature(&recording.metadata);
-            return writer.finish(build_ids.into_iter().collect()).map_err(Stop::Output);
+            writer.finish(build_ids.into_iter().collect()).map_err(Stop::Output)?;
+            return recording.names.map_or(Ok(()), |names| writer.append_names(&names)).map_err(Stop::Output);
         }
     }
 }

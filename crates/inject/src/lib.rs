@@ -115,7 +115,7 @@ pub fn inject(mut recording: Recording, options: &Options, tell: Tell) -> Result
         }
         let search = Search { trust_all: options.force, ..Search::default() };
         let itrace = options.itrace.clone().map(|itrace| ferf_itrace::Options { stored: true, ..itrace });
-        let reading = ferf_samples::Options { search, itrace, ..Default::default() };
+        let reading = ferf_samples::Options { search, itrace, only_dumps: true, ..Default::default() };
         session = Some(Session::start(Recording::open(&input, options.force)?, reading)?);
     }
 

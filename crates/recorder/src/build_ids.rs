@@ -49,12 +49,12 @@ impl BuildIds {
     }
 
     /// Notes a mapping. If the kernel left its id out, writes a record with it, to go before the mapping's.
-    pub fn mapped(&mut self, map: &Mmap, files: &mut MappedFiles, out: &mut Encoder) {
+    pub fn mapped(&mut self, map: &Mmap, files: &MappedFiles, out: &mut Encoder) {
         if !is_code_file(map) {
             return;
         }
         // Also for a file that is known already: an earlier process may have exited before it could be found.
-        let id = files.find(map).id;
+        let id = files.find(map).map_or(map.build_id(), |found| found.build_id);
         if self
             .files
             .get(map.path)

@@ -1,11 +1,10 @@
 //! The file that is being written, and the finished ones before it.
 
 use std::io;
-use std::path::PathBuf;
 use std::thread::JoinHandle;
 
 use ferf_abi::auxtrace::Chunk;
-use ferf_output::{Finished, Inputs, Naming, Placed, Retention, Unplaced};
+use ferf_output::{Finished, Inputs, Naming, Placed, Unplaced};
 use ferf_recording::{Description, Feature, Writer};
 
 use crate::{Destination, Error, Options};
@@ -41,7 +40,6 @@ pub(crate) struct Files {
     unplaced: Option<Unplaced>,
     /// The current file, once it has its name.
     placed: Option<Placed>,
-    retention: Retention,
     /// Of the current file, as of the last write that has ended.
     pub size: u64,
     /// Of the finished files: as stored, and as they would be without compression.
@@ -63,13 +61,12 @@ impl Files {
             behind: None,
             unplaced: None,
             placed: None,
-            retention: Retention::default(),
             size: 0,
             earlier_sizes: (0, 0),
         }
     }
 
-    fn failed(&self, cause: io::Error) -> Error {
+    pub fn failed(&self, cause: io::Error) -> Error {
         Error::Write { path: self.destination.path().into(), cause }
     }
 
@@ -136,11 +133,8 @@ impl Files {
         self.placed.take().map(Placed::set_aside).transpose().map_err(|cause| self.failed(cause))
     }
 
-    /// Adds the time to the finished file's name, and removes the oldest files beyond `keep`.
-    pub fn set_aside(&mut self, keep: Option<usize>) -> Result<Option<PathBuf>, Error> {
-        let Some(finished) = self.take_finished()? else { return Ok(None) };
-        let name = finished.publish().map_err(|cause| self.failed(cause))?;
-        self.retention.add(&name, keep);
-        Ok(Some(name))
+    /// The current file, unless it is a pipe or a device.
+    pub fn current(&self) -> Option<&std::fs::File> {
+        self.placed.as_ref().map(Placed::file)
     }
 }

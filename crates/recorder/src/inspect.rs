@@ -3,14 +3,15 @@
 use std::ops::RangeInclusive;
 
 use ferf_abi::auxtrace::TRUNCATED;
-use ferf_abi::sideband::Sideband;
-use ferf_abi::{CpuMode, Encoder, Endian, Kind, Record, SampleLayout};
+use ferf_abi::sideband::{Mmap, Sideband, SidebandWriter};
+use ferf_abi::{Attr, CpuMode, Encoder, Endian, Kind, Record, SampleId, SampleLayout};
 use ferf_capture::Drain;
 use ferf_recording::feature::EventDescription;
 use foldhash::{HashMap, HashSet};
 
 use crate::Totals;
 use crate::build_ids::BuildIds;
+use crate::copied_text::CopiedText;
 use crate::mapped::MappedFiles;
 use crate::strays::Strays;
 use crate::unwinding::Unwinding;
@@ -20,8 +21,10 @@ type Sampler = (u32, usize, u64);
 
 pub(crate) struct Inspector {
     pub files: MappedFiles,
+    pub copies: CopiedText,
     pub unwinding: Option<Box<Unwinding>>,
     pub strays: Strays,
+    attrs: Vec<Attr>,
     layouts: Vec<SampleLayout>,
     events: HashMap<u64, usize>,
     /// For a capture that raced: by thread, the one id to keep for each CPU and event.
@@ -42,7 +45,9 @@ impl Inspector {
     pub fn new(files: MappedFiles, events: &[EventDescription], raced: bool) -> Inspector {
         Inspector {
             files,
+            copies: CopiedText::default(),
             unwinding: None,
+            attrs: events.iter().map(|event| event.attr.clone()).collect(),
             strays: Strays::default(),
             layouts: events.iter().map(|event| SampleLayout::new(&event.attr)).collect(),
             events: events
@@ -87,12 +92,27 @@ impl Inspector {
         true
     }
 
-    fn sideband(&mut self, record: &Record) {
+    /// If `record` maps anonymous memory that holds a copy of a file's code, writes one that maps the file there again.
+    fn restore_text(&self, record: &Record, map: &Mmap, out: &mut Encoder) {
+        let attr = &self.attrs[self.event_of(record)];
+        if let (Some(text), Ok(who)) = (self.copies.note(map, &self.files), SampleId::parse(record, attr)) {
+            SidebandWriter { encoder: out, attr, who }.mmap(&text.mapping());
+        }
+    }
+
+    /// `following` takes the records that are to come after it.
+    fn sideband(&mut self, record: &Record, following: &mut Encoder) {
         match Sideband::parse(record) {
             Ok(Sideband::Mmap(map)) if map.mode == CpuMode::Kernel => self.strays.cover(map.start, map.len),
-            Ok(Sideband::Ksymbol { start, len, flags: 0, .. }) => self.strays.cover(start, len.into()),
+            Ok(Sideband::Ksymbol { start, len, flags: 0, name, .. }) => {
+                self.strays.generate(start, len.into(), name)
+            }
+            Ok(Sideband::Ksymbol { start, .. }) => self.strays.remove(start),
             Ok(Sideband::Mmap(map)) => {
-                _ = self.build_ids.as_mut().map(|ids| ids.mapped(&map, &mut self.files, &mut self.preface))
+                if let Some(ids) = &mut self.build_ids {
+                    ids.mapped(&map, &self.files, &mut self.preface);
+                }
+                self.restore_text(record, &map, following);
             }
             Ok(Sideband::Fork { task, .. }) => _ = self.known.insert(task.pid),
             Ok(Sideband::Exit(task)) => _ = self.samplers.as_mut().map(|samplers| samplers.remove(&task.tid)),
@@ -110,9 +130,17 @@ impl Drain for Inspector {
     }
 
     fn preview(&mut self, record: &Record, due: bool, new: bool) {
-        let event = self.event_of(record);
+        let (event, mut following) = (self.event_of(record), Encoder::default());
+        if new
+            && record.kind != Kind::SAMPLE
+            && let Ok(Sideband::Mmap(map)) = Sideband::parse(record)
+        {
+            self.restore_text(record, &map, &mut following);
+        }
         if let Some(unwinding) = &mut self.unwinding {
-            unwinding.foresee(record, event, (due, new), &mut self.files);
+            for record in [*record].into_iter().chain(Record::all(&following.out, Endian::Native)) {
+                unwinding.foresee(&record, event, (due, new), &mut self.files);
+            }
         }
     }
 
@@ -127,12 +155,12 @@ impl Drain for Inspector {
 
     /// Removes samples that were taken twice.
     fn drained(&mut self, cpu: u32, records: &mut Vec<u8>, start: usize) {
-        let (mut read, mut kept, mut last_pid) = (start, start, None);
+        let (mut read, mut kept, mut last_pid, mut following) = (start, start, None, Encoder::default());
         while let Some(record) = Record::first(&records[read..], Endian::Native) {
             let size = record.size();
             let keep = record.kind != Kind::SAMPLE || self.sample(&record, cpu, &mut last_pid);
             if record.kind != Kind::SAMPLE {
-                self.sideband(&record);
+                self.sideband(&record, &mut following);
             }
             if keep && kept < read {
                 records.copy_within(read..read + size, kept);
@@ -140,6 +168,7 @@ impl Drain for Inspector {
             (read, kept) = (read + size, kept + if keep { size } else { 0 });
         }
         records.truncate(kept);
+        records.extend(following.out);
     }
 }
 

@@ -2,25 +2,31 @@
 //!
 //! The caller fills in [`Options`] and calls [`record`], which returns when the last file is whole. The rings
 //! are emptied at least four times a second and written at once, so a recorder that is killed loses less than
-//! a second. Nothing is printed here: what the user should hear is passed to a callback as a [`Notice`].
+//! a second. A finished file is read once more, and gets the names that its samples need. Nothing is printed here: what the user should hear is passed to a callback as a [`Notice`].
 
 mod attrs;
 mod build_ids;
+mod clock;
+mod copied_text;
 mod counts;
 mod describe;
 mod files;
 mod formats;
 mod inspect;
+mod jit_maps;
 mod mapped;
+mod names;
 mod off_cpu;
 mod opening;
 mod options;
+mod publisher;
 mod run;
 mod snapshot;
 mod strays;
 mod stream;
 mod tracing;
 mod unwinding;
+mod watcher;
 
 use std::path::PathBuf;
 
@@ -28,7 +34,7 @@ pub use counts::CountFile;
 use ferf_abi::Attr;
 use ferf_capture::Concession;
 pub use ferf_output::Destination;
-pub use mapped::Held;
+pub use names::Objects;
 pub use options::{Options, Sampling, Switching};
 pub use run::{End, Outcome, Totals, record};
 pub use tracing::{Snapshots, Tracing};
@@ -56,6 +62,8 @@ pub enum Notice<'a> {
     Enabled(bool),
     /// A file is finished and has its final name.
     Dumped(&'a std::path::Path),
+    /// Why a finished file could not be given its names.
+    Unnamed(&'a std::io::Error),
     SizeReached(u64),
     /// Why a part of what was asked for has not been watched.
     Missed(&'a ferf_machine::Cause),

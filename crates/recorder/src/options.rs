@@ -68,7 +68,10 @@ pub struct Options {
     pub compression: Option<u32>,
     /// Compress and write on another thread, while this one goes back to the rings.
     pub write_behind: bool,
+    /// Whether the recording holds build ids, and its files the names of their functions.
     pub build_ids: bool,
+    /// Whether the recorder may choose the monotonic clock if `sampling` names none.
+    pub usual_clock: bool,
     /// The destination is a pipe whose reader shows records as they come, and ends the recording by closing it.
     pub live: bool,
     /// What the recording says wrote it.

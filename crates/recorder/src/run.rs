@@ -11,8 +11,9 @@ use ferf_events::Event;
 use ferf_machine::{Hotplug, Machine};
 
 use crate::opening::{self, Opened};
+use crate::publisher::{Published, Publisher};
 use crate::stream::Stream;
-use crate::{Destination, Error, Held, Notice, Options, tracing};
+use crate::{Destination, Error, Notice, Objects, Options, clock, names, tracing};
 
 /// The longest that a record stays in a ring.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(250);
@@ -50,7 +51,8 @@ pub enum End {
 pub struct Outcome {
     pub totals: Totals,
     pub end: End,
-    pub held: Held,
+    /// They are empty if the file got no names, or is one of several.
+    pub objects: Objects,
 }
 
 struct Run<'a> {
@@ -58,6 +60,8 @@ struct Run<'a> {
     signals: Signals,
     workload: Option<Workload>,
     stream: Stream,
+    /// Only files that get dated names need one.
+    publisher: Option<Publisher>,
     dummy: Option<usize>,
     notify: &'a mut dyn FnMut(Notice),
     wakeups: u64,
@@ -76,16 +80,23 @@ pub fn record(options: Options, notify: &mut dyn FnMut(Notice)) -> Result<Outcom
     });
     hotplug.missed(&machine).inspect(|cause| (run.notify)(Notice::Missed(cause)));
     let end = run.await_workload(end);
-    Ok(Outcome {
-        totals: Totals { wakeups: run.wakeups, ..run.stream.totals() },
-        end,
-        held: run.stream.take_held(),
-    })
+    // A runtime may write its map only as it exits, so the last file gets its names after that.
+    let (objects, end) = match run.conclude(end) {
+        Ok(objects) => (objects, end),
+        Err(error) => {
+            (run.notify)(Notice::Abandoned(&error));
+            (Objects::default(), End::Failed)
+        }
+    };
+    Ok(Outcome { totals: Totals { wakeups: run.wakeups, ..run.stream.totals() }, end, objects })
 }
 
 impl<'a> Run<'a> {
     fn prepare(mut options: Options, notify: &'a mut dyn FnMut(Notice)) -> Result<Run<'a>, Error> {
         tracing::settle(&mut options)?;
+        if options.usual_clock && options.sampling.clock.is_none() {
+            options.sampling.clock = clock::usual(&options);
+        }
         let (machine, signals) = (Machine::this(), Signals::hold()?);
 
         let prepare =
@@ -99,7 +110,12 @@ impl<'a> Run<'a> {
         let target = Target { tasks, cpus: options.cpus.clone() };
         let Opened { capture, dummy, unwound } = opening::open(&mut options, &target, &machine, notify)?;
         Ok(Run {
-            stream: Stream::new(&options, capture, &unwound, machine)?,
+            stream: Stream::new(&options, capture, &target, &unwound, machine)?,
+            publisher: options
+                .switching
+                .as_ref()
+                .map(|switching| Publisher::start(switching.keep))
+                .transpose()?,
             options,
             signals,
             workload,
@@ -147,10 +163,12 @@ impl<'a> Run<'a> {
             let others: Vec<_> = [self.signals.as_fd()]
                 .into_iter()
                 .chain(self.options.control.as_ref().and_then(|control| control.fd()))
+                .chain(self.publisher.as_ref().map(Publisher::as_fd))
                 .collect();
             let alive = self.stream.capture.wait(&others, timeout)?;
             self.wakeups += 1;
             self.stream.flush(false)?;
+            self.announce_published()?;
             let mut switch = false;
             while let Some(signal) = self.signals.take() {
                 match signal {
@@ -186,7 +204,8 @@ impl<'a> Run<'a> {
                 );
             }
             if switch || switching.size.is_some_and(|most| self.stream.files.size >= most) {
-                self.finish_file()?;
+                self.stream.finish_file()?;
+                self.publish(false)?;
                 let running = self.stream.take_processes();
                 self.stream.start_file(None)?;
                 self.stream.add_processes(running)?;
@@ -204,12 +223,41 @@ impl<'a> Run<'a> {
         self.stream.flush(false)
     }
 
-    fn finish_file(&mut self) -> Result<(), Error> {
-        self.stream.finish_file()?;
-        if let Some(switching) = &self.options.switching {
-            self.stream.files.set_aside(switching.keep)?.inspect(|name| (self.notify)(Notice::Dumped(name)));
+    /// Hands the finished file over for its names and its dated name.
+    fn publish(&mut self, is_last: bool) -> Result<(), Error> {
+        let sources = self.stream.take_sources(is_last);
+        if let (Some(publisher), Some(file)) = (&self.publisher, self.stream.files.take_finished()?) {
+            publisher.add(file, sources);
         }
         Ok(())
+    }
+
+    fn announce_published(&mut self) -> Result<(), Error> {
+        for Published { name, naming } in self.publisher.as_ref().map_or_else(Vec::new, Publisher::take) {
+            if let Err(cause) = naming {
+                (self.notify)(Notice::Unnamed(&cause));
+            }
+            (self.notify)(Notice::Dumped(&name.map_err(|cause| self.stream.files.failed(cause))?));
+        }
+        Ok(())
+    }
+
+    /// Gives the last file its names, unless it was abandoned, and waits for the earlier ones to get theirs.
+    fn conclude(&mut self, end: End) -> Result<Objects, Error> {
+        if self.publisher.is_some() {
+            let handed = if end == End::Failed { Ok(()) } else { self.publish(true) };
+            self.publisher.iter_mut().for_each(Publisher::close);
+            return self.announce_published().and(handed).map(|()| Objects::default());
+        }
+        let sources = self.stream.take_sources(true).filter(|_| end != End::Failed);
+        let Some((file, sources)) = self.stream.files.current().zip(sources) else {
+            return Ok(Objects::default());
+        };
+        let (objects, naming) = names::store(file, self.options.destination.path(), sources);
+        if let Err(cause) = naming {
+            (self.notify)(Notice::Unnamed(&cause));
+        }
+        Ok(objects)
     }
 
     fn stop(&mut self) -> Result<(), Error> {
@@ -217,7 +265,7 @@ impl<'a> Run<'a> {
         if self.options.tracing.snapshots.is_some_and(|snapshots| snapshots.at_end) {
             self.snapshot()?;
         }
-        self.finish_file()
+        self.stream.finish_file()
     }
 
     /// Ends a workload that is still running, as perf does, but leaves it alone after a failure of ferf's

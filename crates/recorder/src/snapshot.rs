@@ -5,9 +5,10 @@ use std::path::Path;
 use ferf_abi::CpuMode;
 use ferf_abi::sideband::{FileIdentity, Mmap, SidebandWriter, Task, protection};
 use ferf_machine::{Machine, Region};
-use ferf_symbols::{KERNEL_NAME, running_kernel_text};
+use ferf_symbols::{FoundFile, KERNEL_NAME, running_kernel_text};
 
-use crate::mapped::{Found, MappedFiles, is_code_file};
+use crate::copied_text::{is_anonymous_code, is_copy};
+use crate::mapped::{MappedFiles, is_code_file};
 
 /// Returns whether the kernel's addresses could be seen.
 pub(crate) fn kernel(out: &mut SidebandWriter) -> bool {
@@ -48,20 +49,44 @@ pub(crate) fn process(
         out.comm(pid, tid, &status.name, false);
     }
     let regions = threads.iter().map(|&tid| machine.regions(tid)).find(|regions| !regions.is_empty());
-    for region in regions
-        .iter()
-        .flatten()
-        .filter(|region| region.rights[2] == b'x' || (data && region.rights[0] == b'r'))
-    {
+    let regions = regions.unwrap_or_default();
+    for (index, region) in regions.iter().enumerate() {
+        if !(region.rights[2] == b'x' || (data && region.rights[0] == b'r')) {
+            continue;
+        }
         let mut map = mapping(pid, region);
+        if is_anonymous_code(&map) {
+            let (before, after) =
+                (index.checked_sub(1).map(|before| &regions[before]), regions.get(index + 1));
+            map = copied_from(map, before, after).find(|text| is_copy(text, files)).unwrap_or(map);
+        }
         // Several containers can have different files at one path, so the path cannot stand for the build.
-        if let Some(Found { id: id @ Some(_), foreign: true, .. }) =
-            is_code_file(&map).then(|| files.find(&map))
+        if let Some(FoundFile { build_id: id @ Some(_), foreign: true, .. }) =
+            is_code_file(&map).then(|| files.find(&map)).flatten()
         {
             map.identity = FileIdentity::BuildId(id);
         }
         out.mmap(&map);
     }
+}
+
+/// The mappings of files that anonymous code between two regions would replace, if it were a copy of their text.
+fn copied_from<'a>(
+    Mmap { pid, start, len, prot, .. }: Mmap<'a>,
+    before: Option<&'a Region>,
+    after: Option<&'a Region>,
+) -> impl Iterator<Item = Mmap<'a>> {
+    let before = before
+        .filter(|region| region.end == start)
+        .map(|region| (region, region.offset + (start - region.start)));
+    // lld starts a segment in the page of the file that the one before ends in.
+    let overlapping =
+        before.map(|(region, offset)| (region, offset.wrapping_sub(rustix::param::page_size() as u64)));
+    let after = after
+        .filter(|region| region.start == start + len)
+        .map(|region| (region, region.offset.wrapping_sub(len)));
+    let place = move |(region, pgoff)| Mmap { start, len, pgoff, prot, ..mapping(pid, region) };
+    [before, overlapping, after].into_iter().flatten().map(place).filter(is_code_file)
 }
 
 fn mapping(pid: i32, region: &Region) -> Mmap<'_> {
@@ -84,6 +109,7 @@ fn mapping(pid: i32, region: &Region) -> Mmap<'_> {
         // The kernel's own records have these two names.
         path: match region.path.len() {
             0 => b"//anon",
+            _ if region.path.starts_with(b"[anon:") => b"//anon",
             1..4096 => &region.path,
             _ => b"//toolong",
         },

@@ -1,21 +1,24 @@
 //! The flow of records from the open events into files.
 
+use std::sync::Arc;
+
 use ferf_abi::attr::{flag, read};
 use ferf_abi::sideband::{Sideband, SidebandWriter};
 use ferf_abi::{Encoder, Endian, Record, SampleId};
-use ferf_capture::{Capture, Drain, Tasks};
+use ferf_capture::{Capture, Drain, Target, Tasks};
 use ferf_machine::Machine;
 use ferf_recording::{Description, Feature};
-use ferf_symbols::Arch;
+use ferf_symbols::{Arch, LiveKallsyms};
 
 use crate::build_ids::BuildIds;
 use crate::files::{Files, Round};
 use crate::inspect::Inspector;
 use crate::mapped::MappedFiles;
+use crate::names::Sources;
 use crate::off_cpu::OffCpu;
-use crate::strays::Strays;
 use crate::unwinding::{self, Unwinding};
-use crate::{Error, Held, Options, Totals, describe, refused, snapshot, tracing};
+use crate::watcher::Watcher;
+use crate::{Error, Options, Totals, clock, describe, refused, snapshot, tracing};
 
 pub(crate) struct Stream {
     pub capture: Capture,
@@ -29,6 +32,10 @@ pub(crate) struct Stream {
     /// With how many records had been lost when it last paired.
     off_cpu: Option<(OffCpu, u64)>,
     build_ids: bool,
+    /// Whether finished files are to get their names, and the thread that watches processes for that.
+    stores_names: bool,
+    watcher: Option<Watcher>,
+    kallsyms: Arc<LiveKallsyms>,
     /// For a live reader: how many records had been lost when a ring was last found crowded.
     live: Option<u64>,
     /// By event, the losses that finished files have stated.
@@ -42,6 +49,7 @@ impl Stream {
     pub fn new(
         options: &Options,
         capture: Capture,
+        target: &Target,
         unwound: &[bool],
         machine: Machine,
     ) -> Result<Stream, Error> {
@@ -49,10 +57,9 @@ impl Stream {
         for (event, _) in description.events.iter_mut().zip(unwound).filter(|(_, unwound)| **unwound) {
             event.attr = unwinding::stored_attr(&event.attr);
         }
-        let system_wide =
-            options.tasks == Some(Tasks::All) || (options.tasks.is_none() && options.command.is_empty());
+        let system_wide = target.tasks == Tasks::All;
         let mut inspector = Inspector::new(
-            MappedFiles::new(machine.clone(), !system_wide),
+            MappedFiles::new(machine.clone(), system_wide),
             &description.events,
             capture.raced,
         );
@@ -70,7 +77,20 @@ impl Stream {
             })
         });
         inspector.totals.traced = tracing::event(&capture.set).map(|_| 0);
+        let (stores_names, kallsyms) =
+            (options.build_ids && options.destination.is_file(), Arc::<LiveKallsyms>::default());
+        let samples_kernel = description.events.iter().any(|event| !event.attr.has(flag::EXCLUDE_KERNEL));
+        // The recorder is sampled too, so it must not read kallsyms once the events are on.
+        if system_wide && samples_kernel && clock::samples_code(options) {
+            let passing = LiveKallsyms::default();
+            inspector.strays.learn(if stores_names { &kallsyms } else { &passing });
+        }
+        let (files, copies) = (inspector.files.clone(), inspector.copies.clone());
+        let watch = || Watcher::start(&capture, target, options.per_thread, &machine, files, copies);
         Ok(Stream {
+            watcher: stores_names.then(watch).flatten(),
+            stores_names,
+            kallsyms,
             trace_preface: tracing::preface(options, &capture, &machine),
             off_cpu: off_cpu.transpose()?.map(|off_cpu| (off_cpu, 0)),
             inspector,
@@ -97,8 +117,12 @@ impl Stream {
         let mut encoder = Encoder::default();
         let out = &mut SidebandWriter { encoder: &mut encoder, attr: &described.attr, who };
         let result = write(out, &self.machine, &mut self.inspector.files);
-        Record::all(&encoder.out, Endian::Native)
-            .for_each(|record| self.inspector.preview(&record, true, true));
+        for record in Record::all(&encoder.out, Endian::Native) {
+            self.inspector.preview(&record, true, true);
+            if let (Some(watcher), Ok(record)) = (&self.watcher, Sideband::parse(&record)) {
+                watcher.note_running(&record);
+            }
+        }
         (encoder.out, result)
     }
 
@@ -117,8 +141,11 @@ impl Stream {
     /// Writes what `/proc` says of these processes, with whatever else the round holds.
     pub fn add_processes(&mut self, pids: Vec<i32>) -> Result<(), Error> {
         let data = self.description.events.iter().any(|event| event.attr.has(flag::MMAP_DATA));
-        for pid in pids {
+        for &pid in &pids {
             self.synthesize(None, |out, machine, files| snapshot::process(out, machine, files, pid, data));
+        }
+        if let Some(watcher) = self.watcher.as_ref().filter(|_| !pids.is_empty()) {
+            watcher.wake();
         }
         self.write_round()
     }
@@ -132,7 +159,7 @@ impl Stream {
         if let Some(ids) = &mut self.inspector.build_ids {
             ids.add_kernel(&mut self.inspector.preface);
         }
-        self.inspector.strays = Strays::default();
+        self.inspector.strays.start_file();
         let samples_kernel =
             self.description.events.iter().any(|event| !event.attr.has(flag::EXCLUDE_KERNEL));
         let named = !samples_kernel || self.synthesize(None, |out, _, _| snapshot::kernel(out));
@@ -176,7 +203,7 @@ impl Stream {
             off_cpu.pair(&mut self.round.records, horizon, lost > std::mem::replace(before, lost));
         }
         self.foretell_losses();
-        if let Some(name) = self.inspector.strays.take_turn() {
+        if let Some(name) = self.inspector.strays.take_turn(&self.kallsyms) {
             // Before the samples, for a reader that takes records without a time as they come.
             let samples = std::mem::take(&mut self.round.records);
             self.synthesize(None, |out, _, _| name(out));
@@ -284,7 +311,14 @@ impl Stream {
         }
     }
 
-    pub fn take_held(&mut self) -> Held {
-        std::mem::take(&mut self.inspector.files.held)
+    /// What the finished file's names come from, if it is to have any. `is_last` ends the watching of processes.
+    pub fn take_sources(&mut self, is_last: bool) -> Option<Sources> {
+        if let Some(watcher) = self.watcher.as_mut().filter(|_| is_last) {
+            watcher.stop();
+        }
+        let maps = self.watcher.as_ref().map_or_else(Vec::new, |watcher| watcher.maps().hand_over());
+        let sources =
+            Sources { files: self.inspector.files.hand_over(), maps, kallsyms: self.kallsyms.clone() };
+        self.stores_names.then_some(sources)
     }
 }

@@ -1,7 +1,6 @@
 //! `--call-graph unwind`: samples with a copy of the stack go in, and samples with a call chain come out.
 
 use std::fs::File;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 
 use ferf_abi::attr::{field, flag};
@@ -45,11 +44,14 @@ pub(crate) struct Unwinding {
     pub cuts: [u64; Cut::ALL.len()],
 }
 
+/// A path, with the build id or else the stamp of the file there.
+type FileKey = (Box<[u8]>, Option<ferf_abi::BuildId>, Option<ferf_symbols::Stamp>);
+
 /// The processes, and what has been learnt of their code.
 struct Model {
     processes: Processes,
     objects: Vec<Object>,
-    numbers: HashMap<(Box<[u8]>, Option<ferf_abi::BuildId>), u32>,
+    numbers: HashMap<FileKey, u32>,
     /// Those that are not applied yet, and the latest time that they are needed up to.
     changes: Vec<(Moment, Change)>,
     due: u64,
@@ -87,21 +89,22 @@ impl Model {
         if map.path == VDSO_NAME {
             return VDSO;
         }
-        if map.is_fileless() || !is_code_file(map) {
+        if !is_code_file(map) {
             return GENERATED;
         }
-        let found = files.find(map);
-        let Some(path) = found.path else { return MISSING };
+        let Some(found) = files.find(map) else { return MISSING };
         // A JIT that maps its code twice does so through a file.
-        if found.id.is_none() && map.path.starts_with(b"/memfd:") {
+        if found.build_id.is_none() && map.path.starts_with(b"/memfd:") {
             return GENERATED;
         }
-        *self.numbers.entry((path.as_os_str().as_bytes().into(), found.id)).or_insert_with_key(
-            |(path, id)| {
-                self.objects.push(Object::new(Source::File, path, *id));
-                self.objects.len() as u32 - 1
-            },
-        )
+        let stamp = found.build_id.is_none().then_some(found.stamp);
+        *self.numbers.entry((map.path.into(), found.build_id, stamp)).or_insert_with(|| {
+            let mut object = Object::new(Source::File, map.path, found.build_id);
+            (object.identity.stamp, object.held) = (stamp, found.file);
+            object.mapped_by(map.pid);
+            self.objects.push(object);
+            self.objects.len() as u32 - 1
+        })
     }
 }
 

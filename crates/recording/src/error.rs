@@ -33,6 +33,10 @@ pub enum Flaw {
     FeaturesCut,
     #[error("the compressed data ends inside a record, which is left out")]
     CompressedCut,
+    #[error(
+        "the names that the recording holds are damaged, so its files are asked instead\n   fix: copy it again"
+    )]
+    NamesDamaged,
 }
 
 const RECORD_AGAIN: &str = "give the file that `record` wrote";

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -29,7 +29,10 @@ pub struct Recording {
     pub metadata: Metadata,
     /// `None` for the pipe form, whose [`Metadata`] arrives as it is scanned.
     pub layout: Option<Layout>,
+    pub path: Arc<Path>,
     pub modified: Option<SystemTime>,
+    /// The names of its functions as they are stored, if ferf has finished it.
+    pub names: Option<Vec<u8>>,
     /// The bytes to scan, unless they come from a pipe.
     pub size: Option<u64>,
     /// Complete once the scan has ended.
@@ -63,6 +66,12 @@ impl Recording {
         Ok(recording)
     }
 
+    /// Reads a regular file that is open already, which messages call `path`.
+    pub fn of_file(mut file: File, path: &Path) -> Result<Recording, Error> {
+        file.rewind().map_err(|cause| Error::Read { path: path.into(), cause })?;
+        Recording::from_file(file, path.into())
+    }
+
     fn from_file(mut file: File, path: Arc<Path>) -> Result<Recording, Error> {
         let failed = |cause| Error::Read { path: path.to_path_buf(), cause };
         let status = file.metadata().map_err(failed)?;
@@ -72,6 +81,8 @@ impl Recording {
         let mut recording = Recording {
             metadata: Metadata::default(),
             layout: None,
+            path: path.clone(),
+            names: None,
             modified: status.modified().ok(),
             size: None,
             flaws: Vec::new(),
@@ -120,6 +131,7 @@ impl Recording {
         let whole = data_size != 0 && header.data.end() <= len;
         if whole {
             self.read_features(&header, &file)?;
+            self.names = crate::names::names_in(&file[header.data.end() as usize..]).map(<[u8]>::to_vec);
         } else {
             self.flaws.push(if data_size == 0 { Flaw::Unfinished } else { Flaw::Cut(len) });
         }

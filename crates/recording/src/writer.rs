@@ -151,6 +151,14 @@ impl Writer {
         file.write_all_at(&front, 0)
     }
 
+    /// Adds stored names after [`Self::finish`]. The pipe form has no place for them.
+    pub fn append_names(&self, names: &[u8]) -> io::Result<()> {
+        match &self.sink {
+            Sink::File(file) => crate::append_names(file, names),
+            Sink::Stream(_) => Ok(()),
+        }
+    }
+
     fn encoded_features(&self, events: Vec<EventDescription>, mut late: Vec<Feature>) -> Vec<(u32, Vec<u8>)> {
         late.push(Feature::Events(events));
         late.extend(self.description.compression.map(|level| {

@@ -8,7 +8,9 @@ use ferf_abi::{BuildId, CpuMode};
 use ferf_process::Mapping;
 use ferf_recording::feature::id;
 use ferf_recording::{BuildIdEntry, Metadata};
-use ferf_symbols::{Common, KERNEL_NAME, KernelAnchor, Object, Source, Symbolizer, VDSO_NAME};
+use ferf_symbols::{
+    Common, HeldFiles, Inode, KERNEL_NAME, KernelAnchor, Object, Source, StoredNames, Symbolizer, VDSO_NAME,
+};
 use foldhash::HashMap;
 
 #[derive(Default)]
@@ -17,6 +19,12 @@ pub(crate) struct Catalog {
     /// The kernel's number among `objects`.
     pub kernel: Option<u32>,
     pub common: Option<Arc<Common>>,
+    pub stored: StoredNames,
+    /// Whether the user has named a source for the kernel's symbols, and for its modules'. That then outranks `stored`.
+    pub kernel_is_given: bool,
+    pub modules_are_given: bool,
+    /// Only the recorder's own session has any.
+    pub held: HeldFiles,
     pub shared: crate::shared::SharedFiles,
     by_path: HashMap<Box<[u8]>, Vec<u32>>,
     /// The latest build id that the recording has given for each path.
@@ -27,13 +35,6 @@ pub(crate) struct Catalog {
     /// The numbers of forgotten objects, and the lowest that has been given out again since this was last taken.
     free: Vec<u32>,
     pub reused: Option<u32>,
-}
-
-fn new_object(common: &Option<Arc<Common>>, source: Source, path: &[u8], id: Option<BuildId>) -> Arc<Object> {
-    match common {
-        Some(common) => common.object(source, path, id),
-        None => Arc::new(Object::new(source, path, id)),
-    }
 }
 
 impl Catalog {
@@ -48,32 +49,91 @@ impl Catalog {
             self.build_ids.insert(entry.path.as_slice().into(), entry.id);
             // `perf inject -b` names a build only after the file has been mapped.
             for &number in self.by_path.get(entry.path.as_slice()).into_iter().flatten() {
-                let object = &mut self.objects[number as usize];
-                if object.build_id.is_none() {
-                    *object = new_object(&self.common, object.source.clone(), &object.path, Some(entry.id));
+                let object = &self.objects[number as usize];
+                if object.build_id.is_none() && object.stored.is_none() && object.identity.stamp.is_none() {
+                    let named = Object::new(object.source.clone(), &object.path, Some(entry.id));
+                    self.objects[number as usize] = self.complete(named);
                 }
             }
         }
         self.seen = metadata.build_ids.len();
     }
 
+    /// Gives a new object its stored names, and shares it with other recordings if it can be.
+    fn complete(&self, mut object: Object) -> Arc<Object> {
+        let is_given = match object.source {
+            Source::Kernel(_) => self.kernel_is_given,
+            Source::Module(_) => self.modules_are_given,
+            _ => false,
+        };
+        let stored = self.stored.find(&object.source, &object.path, object.build_id, object.identity.inode);
+        if let Some(stored) = stored.filter(|_| !is_given) {
+            (object.identity, object.stored) = (stored.identity, Some(stored.clone()));
+        }
+        match &self.common {
+            Some(common) => common.share(object),
+            None => Arc::new(object),
+        }
+    }
+
     pub fn intern(&mut self, source: Source, path: &[u8], build_id: Option<BuildId>) -> u32 {
         let build_id = build_id.or_else(|| self.build_ids.get(path).copied());
-        let same = |&&number: &&u32| {
-            let object = &self.objects[number as usize];
-            object.source == source && object.build_id == build_id
+        self.number_of(&source, path, build_id, None).unwrap_or_else(|| {
+            let mut object = Object::new(source, path, build_id);
+            if let Source::Jit(pid) = object.source {
+                object.identity.process_started =
+                    self.held.maps.get(&pid).and_then(|map| map.process_started);
+            }
+            self.add(object)
+        })
+    }
+
+    /// The object of a mapped file. Those without a build id are told apart by their inodes.
+    fn intern_file(&mut self, map: &Mmap) -> u32 {
+        let (inode, found) = (Inode::of(map.identity), self.held.get(map));
+        // The id that the recording gives for a path can be that of an earlier or a later file there.
+        let of_path = || {
+            let id = *self.build_ids.get(map.path)?;
+            (inode.is_none() || self.stored.find(&Source::File, map.path, None, inode).is_none())
+                .then_some(id)
         };
-        if let Some(&number) = self.by_path.get(path).and_then(|numbers| numbers.iter().rev().find(same)) {
+        let build_id = map.build_id().or_else(|| found.map_or_else(of_path, |found| found.build_id));
+        let inode = inode.filter(|_| build_id.is_none());
+        if let Some(number) = self.number_of(&Source::File, map.path, build_id, inode) {
             return number;
         }
-        let (number, object) = (self.free.pop(), new_object(&self.common, source, path, build_id));
+        let mut object = Object::new(Source::File, map.path, build_id);
+        object.identity.inode = inode;
+        object.identity.stamp = found.filter(|_| build_id.is_none()).map(|found| found.stamp);
+        object.held = found.and_then(|found| found.file.clone());
+        self.add(object)
+    }
+
+    fn number_of(
+        &self,
+        source: &Source,
+        path: &[u8],
+        build_id: Option<BuildId>,
+        inode: Option<Inode>,
+    ) -> Option<u32> {
+        let same = |&&number: &&u32| {
+            let object = &self.objects[number as usize];
+            let same_inode =
+                object.identity.inode.zip(inode).is_none_or(|(known, mapped)| known.matches(mapped));
+            object.source == *source && object.build_id == build_id && same_inode
+        };
+        self.by_path.get(path)?.iter().rev().find(same).copied()
+    }
+
+    fn add(&mut self, object: Object) -> u32 {
+        let (number, path, object) = (self.free.pop(), object.path.clone(), self.complete(object));
         self.reused = self.reused.into_iter().chain(number).min();
         match number {
             Some(number) => self.objects[number as usize] = object,
             None => self.objects.push(object),
         }
         let number = number.unwrap_or(self.objects.len() as u32 - 1);
-        self.by_path.entry(path.into()).or_default().push(number);
+        self.by_path.entry(path).or_default().push(number);
         number
     }
 
@@ -104,9 +164,10 @@ impl Catalog {
             // A 32-bit process has another vDSO than the one whose build id a 64-bit recorder stores.
             let narrow = end <= 1 << 32 && usize::BITS > 32;
             (self.intern(if narrow { Source::Nameless } else { Source::Vdso }, map.path, None), 0)
+        } else if map.path.starts_with(b"/") {
+            (self.intern_file(map), map.pgoff)
         } else {
-            let source = if map.path.starts_with(b"/") { Source::File } else { Source::Nameless };
-            (self.intern(source, map.path, map.build_id()), map.pgoff)
+            (self.intern(Source::Nameless, map.path, map.build_id()), map.pgoff)
         };
         self.objects[object as usize].mapped_by(map.pid);
         Mapping { start: map.start, end, offset, object, shared: 0 }

@@ -2,20 +2,22 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use ferf_abi::sideband::{Sideband, Task};
 use ferf_abi::{CpuMode, Kind, Record, SampleLayout, Short};
 use ferf_process::{Mapping, Moment, Processes};
 use ferf_recording::{Buffer, Entry, Error, Metadata, Visit};
-use ferf_symbols::{Source, Symbolizer};
+use ferf_symbols::{FileOffset, Source, Symbolizer};
 
 use crate::Tally;
 use crate::catalog::Catalog;
+use crate::programs::Programs;
 use crate::run::{Run, event_and_id, event_and_time, ordering_time};
 use crate::streaks::{Streak, Streaks};
 
 enum Change {
-    Map { pid: i32, tid: i32, mapping: Mapping },
+    Map { pid: i32, tid: i32, mapping: Mapping, executable: bool },
     MapKernel(Mapping),
     Rename { pid: i32, tid: i32, name: Box<[u8]>, exec: bool },
     Fork { task: Task, inherit_maps: bool },
@@ -26,7 +28,10 @@ pub(crate) struct Index {
     pub tally: Tally,
     pub catalog: Catalog,
     pub processes: Processes,
+    pub programs: Programs,
     pub jits: crate::jit::Jits,
+    /// A time of day that the samples' clock did not start before.
+    pub clock_origin: Option<SystemTime>,
     /// Those that no driver has taken yet.
     pub runs: Vec<Run>,
     /// Start a new run wherever time goes back.
@@ -186,6 +191,9 @@ impl Index {
                     let shared = self.catalog.shared.note(&map, metadata);
                     let mapping = Mapping { shared, ..self.catalog.user_mapping(&map) };
                     let object = &self.catalog.objects[mapping.object as usize];
+                    if let Some(dump) = object.held.clone().filter(|_| ferf_symbols::jit::is_dump(map.path)) {
+                        symbolizer.jit.hold(map.pid, map.path, dump);
+                    }
                     self.jits.note_mapping(
                         &map,
                         object,
@@ -193,7 +201,7 @@ impl Index {
                         || event_and_time(record, metadata).1,
                         symbolizer,
                     );
-                    Some(Change::Map { pid: map.pid, tid: map.tid, mapping })
+                    Some(Change::Map { pid: map.pid, tid: map.tid, mapping, executable: map.is_executable() })
                 }
             },
             Sideband::Comm { pid, tid, name, exec } => {
@@ -239,27 +247,48 @@ impl Index {
     }
 
     /// Applies the changes up to and including `time`. A child's mmap can be stored before its fork.
-    pub fn settle(&mut self, time: u64) {
+    pub fn settle(&mut self, time: u64, symbolizer: &Symbolizer) {
         self.changes.sort_unstable_by_key(|(moment, _)| *moment);
         let due = self.changes.partition_point(|(moment, _)| moment.time <= time);
         for (moment, change) in self.changes.drain(..due) {
             self.jits.catch_up(&mut self.processes, moment);
             self.processes.advance(moment);
             match change {
-                Change::Map { pid, tid, mapping } => {
-                    self.jits.map(&mut self.processes, moment, pid, tid, mapping)
+                Change::Map { pid, tid, mapping, executable } => {
+                    self.jits.map(&mut self.processes, moment, pid, tid, mapping);
+                    match self.catalog.objects[mapping.object as usize].source {
+                        Source::File if executable => self.programs.map(pid, mapping),
+                        Source::Jit(_) => {
+                            let began = Duration::from_nanos(self.programs.began(pid));
+                            if let Some(time) = self.clock_origin.and_then(|origin| origin.checked_add(began))
+                            {
+                                symbolizer.jit.started_after(pid, time);
+                            }
+                            // The kernel's first mapping of a program can reach over its variables too.
+                            let is_code = |text: &Mapping| {
+                                let program = &self.catalog.objects[text.object as usize];
+                                symbolizer.is_code(program, FileOffset(text.offset)) != Some(false)
+                            };
+                            for text in self.programs.text_under(pid, mapping).filter(is_code) {
+                                self.jits.map(&mut self.processes, moment, pid, tid, text);
+                            }
+                        }
+                        _ => {}
+                    }
                 }
                 Change::MapKernel(mapping) => self.processes.map_kernel(mapping),
                 Change::Rename { pid, tid, name, exec } => {
                     if exec {
+                        self.programs.exec(pid, moment.time);
                         self.jits.exec(pid);
                         self.processes.exec(pid, tid);
                     }
                     self.processes.rename(pid, tid, &name);
                 }
                 Change::Fork { task, inherit_maps } => {
-                    self.jits.fork(task, inherit_maps);
+                    self.programs.fork(task, inherit_maps);
                     self.processes.fork(task, inherit_maps);
+                    self.jits.fork(&mut self.processes, moment, task, inherit_maps);
                 }
             }
         }

@@ -67,9 +67,11 @@ impl Session {
         let index = &mut self.index;
         index.processes.forget(index.released, &running, &mentioned.tasks, &mentioned.names);
         index.jits.forget(&index.processes);
+        index.programs.keep_only(|pid| index.processes.knows(pid));
         self.symbolizer.jit.keep_only(|pid| index.processes.knows(pid) || running(pid));
         let mentioned = mentioned.objects.iter().map(|object| object.index() as u32);
-        let awaited: Vec<u32> = index.awaited_objects().chain(mentioned).collect();
+        let awaited: Vec<u32> =
+            index.awaited_objects().chain(index.programs.objects()).chain(mentioned).collect();
         index.catalog.keep_only(index.processes.objects().chain(index.jits.objects()).chain(awaited));
     }
 }

@@ -6,14 +6,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use ferf_abi::Kind;
 use ferf_abi::attr::{field, flag};
 use ferf_recording::feature::id;
-use ferf_recording::{Error, Feature, Recording, Scanned};
-use ferf_symbols::{Search, Source, Symbolizer};
+use ferf_recording::{Error, Feature, Flaw, Recording, Scanned};
+use ferf_symbols::{Search, Source, StoredNames, Symbolizer, jit};
 use foldhash::HashSet;
 
 use crate::index::{Index, Indexer};
 use crate::run::Run;
 use crate::traces::Decoding;
-use crate::{Doubts, Scene, Tally};
+use crate::{Doubts, Findings, Scene, Tally, wall_clock};
 
 /// Bytes of work, for a progress bar. `total` is 0 for a pipe.
 #[derive(Debug, Default)]
@@ -29,10 +29,15 @@ pub struct Options {
     pub ordered: bool,
     /// Whether symbols will be asked for, so that some can load during the first pass.
     pub symbols: bool,
-    /// Whether to start after the first round, even if that has no sample.
+    /// Whether the recorder is running, here. The session then starts after the first round, even if that has no sample,
+    /// and follows JIT maps as they grow.
     pub live: bool,
     /// What to make of a hardware trace. `None` passes over it.
     pub itrace: Option<ferf_itrace::Options>,
+    /// For the recorder's own session, which gives the recording its names.
+    pub findings: Option<Findings>,
+    /// Leave JIT maps without times, so that [`Session::jit_rewrite`] is only of dumps.
+    pub only_dumps: bool,
     pub progress: Arc<Progress>,
 }
 
@@ -55,9 +60,19 @@ pub struct Session {
 
 impl Session {
     /// Reads far enough to know the events: all of a plain file, or the first rounds of a stream.
-    pub fn start(recording: Recording, options: Options) -> Result<Session, Error> {
-        let Options { search, ordered, symbols, live, itrace, progress } = options;
+    pub fn start(mut recording: Recording, options: Options) -> Result<Session, Error> {
+        let Options { mut search, ordered, symbols, live, itrace, findings, only_dumps, progress } = options;
         progress.total.fetch_add(2 * recording.size.unwrap_or(0), Ordering::Relaxed);
+        search.recording_ended = recording.modified.filter(|_| recording.size.is_some());
+        let mut stored = recording
+            .names
+            .as_deref()
+            .map_or(Some(StoredNames::default()), StoredNames::decode)
+            .unwrap_or_else(|| {
+                recording.flaws.push(Flaw::NamesDamaged);
+                StoredNames::default()
+            });
+        stored.code_logs.retain(|log| !(only_dumps && log.dump_path.is_empty()));
         let symbolizer = Arc::new(Symbolizer::new(search));
         let mut session = Session {
             shift: 0,
@@ -71,7 +86,8 @@ impl Session {
             decoding: None,
             ended: false,
         };
-        session.index.catalog.common = session.symbolizer.search().common.clone();
+        session.adopt_names(stored, findings);
+        session.index.jits.live = live;
         session.index.ordered = ordered;
         session.index.traces = itrace.as_ref().map(|_| Box::default());
         session.advance()?;
@@ -83,6 +99,25 @@ impl Session {
             session.start_decoding(itrace)?;
         }
         Ok(session)
+    }
+
+    /// Tells the first pass what is known of objects and generated code besides the records.
+    fn adopt_names(&mut self, mut stored: StoredNames, findings: Option<Findings>) {
+        let (Index { catalog, jits, .. }, search) = (&mut self.index, self.symbolizer.search());
+        catalog.common = search.common.clone();
+        catalog.modules_are_given = search.kallsyms.is_some();
+        catalog.kernel_is_given = search.kallsyms.is_some() || search.vmlinux.is_some();
+        if let Some(common) = &search.common {
+            common.pool(&mut stored);
+        }
+        jits.add_logs(std::mem::take(&mut stored.code_logs));
+        catalog.stored = stored;
+        let Some(Findings { files, map_logs }) = findings else { return };
+        for (&pid, file) in files.maps.iter().filter_map(|(pid, map)| Some((pid, map.file.clone()?))) {
+            self.symbolizer.jit.hold(pid, jit::map_path(pid).as_bytes(), file);
+        }
+        jits.add_logs(map_logs);
+        (jits.keeps_placements, catalog.held) = (true, files);
     }
 
     pub fn recording(&self) -> &Recording {
@@ -187,7 +222,8 @@ impl Session {
         self.index.catalog.learn_build_ids(&self.recording.metadata);
         if self.ended || self.recording.is_sequential() {
             self.index.read_dumps(&self.recording, &self.symbolizer);
-            self.index.settle(self.horizon());
+            self.index.clock_origin = wall_clock::earliest_origin(&self.recording, self.index.latest);
+            self.index.settle(self.horizon(), &self.symbolizer);
         }
         if self.index.tally.samples() > 0 {
             // For a recording without the kernel's mapping, which may still need the vDSO.

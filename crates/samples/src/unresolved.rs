@@ -4,26 +4,73 @@ use foldhash::HashMap;
 
 use crate::ObjectId;
 
-/// Counts samples by their own instruction, and not by their callers.
+/// Counts samples by their own instruction, and not by their callers. Each event has its own total, because one event's
+/// samples say nothing of another's share.
 #[derive(Clone, Debug, Default)]
 pub struct Unresolved {
-    /// All that were shown, with a name or without.
-    pub samples: u64,
-    by_object: HashMap<ObjectId, u64>,
+    /// By event, all that were shown, with a name or without.
+    samples: Vec<u64>,
+    /// By object and by event.
+    unnamed: HashMap<(ObjectId, usize), u64>,
+}
+
+/// The part of an event's samples that have no name in some objects.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Share {
+    pub percent: f64,
+    /// The event that has the most of those, unless it is the only one with samples.
+    pub event: Option<usize>,
 }
 
 impl Unresolved {
-    pub fn add(&mut self, object: ObjectId, samples: u64) {
-        *self.by_object.entry(object).or_default() += samples;
+    /// Counts samples of an event. `unnamed_in` is their object, if they have no name there.
+    #[inline]
+    pub fn add(&mut self, event: usize, samples: u64, unnamed_in: Option<ObjectId>) {
+        if self.samples.len() <= event {
+            self.samples.resize(event + 1, 0);
+        }
+        self.samples[event] += samples;
+        if let Some(object) = unnamed_in {
+            *self.unnamed.entry((object, event)).or_default() += samples;
+        }
     }
 
     pub fn merge(mut self, other: Unresolved) -> Unresolved {
-        self.samples += other.samples;
-        other.by_object.into_iter().for_each(|(object, samples)| self.add(object, samples));
+        other.samples.into_iter().enumerate().for_each(|(event, samples)| self.add(event, samples, None));
+        other.unnamed.into_iter().for_each(|(key, samples)| *self.unnamed.entry(key).or_default() += samples);
         self
     }
 
-    pub fn percent(&self, object: ObjectId) -> f64 {
-        self.by_object.get(&object).map_or(0.0, |&samples| 100.0 * samples as f64 / self.samples as f64)
+    pub fn is_empty(&self) -> bool {
+        self.samples.iter().all(|&samples| samples == 0)
+    }
+
+    /// The share of each object that has any.
+    pub fn shares(&self) -> HashMap<ObjectId, Share> {
+        let mut by_object = HashMap::<ObjectId, Vec<(usize, u64)>>::default();
+        for (&(object, event), &samples) in &self.unnamed {
+            by_object.entry(object).or_default().push((event, samples));
+        }
+        by_object.into_iter().map(|(object, by_event)| (object, self.largest(by_event))).collect()
+    }
+
+    /// The share of several objects together.
+    pub fn share_of(&self, is_wanted: impl Fn(ObjectId) -> bool) -> Share {
+        let mut by_event = HashMap::<usize, u64>::default();
+        for (&(_, event), samples) in self.unnamed.iter().filter(|((object, _), _)| is_wanted(*object)) {
+            *by_event.entry(event).or_default() += samples;
+        }
+        self.largest(by_event)
+    }
+
+    fn largest(&self, by_event: impl IntoIterator<Item = (usize, u64)>) -> Share {
+        let largest = by_event
+            .into_iter()
+            .filter(|&(_, samples)| samples > 0)
+            .max_by_key(|&(event, samples)| (samples, !event));
+        largest.map_or_else(Share::default, |(event, samples)| Share {
+            percent: 100.0 * samples as f64 / self.samples[event] as f64,
+            event: self.samples.iter().filter(|&&samples| samples > 0).nth(1).map(|_| event),
+        })
     }
 }

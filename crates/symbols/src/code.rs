@@ -68,7 +68,7 @@ pub enum NoCode {
     Module(Missing),
     #[error("a JIT's map file has names, but no code")]
     JitMap,
-    #[error("the runtime left the code out of its jitdump file")]
+    #[error("its jitdump file is gone, or the runtime left the code out of it")]
     LeftOut,
     #[error("the kernel generated this code, and the recording has no copy of it")]
     Generated,
@@ -103,7 +103,7 @@ impl NoCode {
                 "run as root while the module is loaded, or put its /lib/modules under a directory and give that with --symfs"
             }
             NoCode::JitMap => "make the runtime write a jitdump file, as with `node --perf-prof`",
-            NoCode::LeftOut => "use the runtime's own disassembler",
+            NoCode::LeftOut => "put the dump back, or else use the runtime's own disassembler",
             NoCode::Generated => "for a BPF program, use `bpftool prog dump jited`",
             NoCode::Machine(_) => "use perf, with an objdump for that machine",
         }
@@ -114,7 +114,7 @@ impl Symbolizer {
     /// The code of a symbol that [`Self::find`] gave. The kernel's and a module's is from their file, which may also
     /// have source lines, or else from memory.
     pub fn function(&self, object: &Object, symbol: SymbolId) -> Result<Function, NoCode> {
-        let extent = self.table(object).and_then(|table| table.extent(symbol));
+        let extent = self.table_of(object, symbol).and_then(|(table, symbol)| table.extent(symbol));
         let (start, size) = extent.ok_or(NoCode::File(Missing::Stripped))?;
         let size = size.min(LARGEST) as usize;
         let (from_file, from_kcore) =
@@ -125,7 +125,7 @@ impl Symbolizer {
             Source::Kernel(_) if self.search().vmlinux.is_some() => from_file(),
             Source::Kernel(_) => from_file().or_else(|_| from_kcore().map_err(NoCode::Kernel)),
             Source::Module(_) => from_file().or_else(|_| from_kcore().map_err(NoCode::Module)),
-            Source::JitDump(_) => in_dump(object, start).ok_or(NoCode::LeftOut),
+            Source::JitDump(_) => in_dump(object, start),
             Source::Jit(_) => Err(NoCode::JitMap),
             Source::Generated => Err(NoCode::Generated),
         }
@@ -198,13 +198,20 @@ impl Symbolizer {
 
     fn linked_referent(&self, object: &Object, address: u64) -> Option<Referent> {
         let (table, elf) = (self.table(object)?, &self.image(object).ok()?.elf);
+        // A function that the recording holds must have the id that its samples have.
+        let find = |address| {
+            let (symbol, distance) = table.find_linked(address)?;
+            let stored = || {
+                self.find(object, table.extent(symbol)?.0)
+                    .filter(|&(id, at)| at == 0 && id.stored().is_some())
+            };
+            Some((stored().map_or(symbol, |(id, _)| id), distance))
+        };
         let Some(slot) = object.slots.get_or_init(|| elf.slots().into()).get(&address) else {
-            return table
-                .find_linked(LinkAddress(address))
-                .map(|(symbol, distance)| Referent::Symbol(symbol, distance));
+            return find(LinkAddress(address)).map(|(symbol, distance)| Referent::Symbol(symbol, distance));
         };
         Some(Referent::Slot(match slot {
-            Slot::Own(address) => Ok(table.find_linked(*address).filter(|&(_, distance)| distance == 0)?.0),
+            Slot::Own(address) => Ok(find(*address).filter(|&(_, distance)| distance == 0)?.0),
             Slot::Named(name) => Err((!self.search().keep_mangled)
                 .then(|| demangle(name))
                 .flatten()
@@ -213,9 +220,13 @@ impl Symbolizer {
     }
 }
 
-fn in_dump(object: &Object, start: FileOffset) -> Option<Function> {
-    let (code, _) = object.jit_code(start).filter(|(code, _)| !code.instructions().is_empty())?;
-    Some(Function {
+fn in_dump(object: &Object, start: FileOffset) -> Result<Function, NoCode> {
+    let (code, _) = object.jit_code(start).ok_or(NoCode::LeftOut)?;
+    if code.instructions().is_empty() {
+        // The log that is made of a map names no machine.
+        return Err(if code.machine() == 0 { NoCode::JitMap } else { NoCode::LeftOut });
+    }
+    Ok(Function {
         start,
         address: code.loaded_at,
         bytes: code.instructions().to_vec(),

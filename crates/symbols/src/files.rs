@@ -86,7 +86,12 @@ pub(crate) fn open(path: &Path) -> Result<File, Missing> {
 }
 
 pub(crate) fn map(path: &Path) -> Result<Bytes, Missing> {
-    Mapped::new(&open(path)?, path, Content::Binary)
+    map_open(&open(path)?, path)
+}
+
+/// `path` is what messages call the file.
+pub(crate) fn map_open(file: &File, path: &Path) -> Result<Bytes, Missing> {
+    Mapped::new(file, path, Content::Binary)
         .map(|map| Bytes::Mapped(Arc::new(map)))
         .map_err(|error| unreadable(path, &error))
 }

@@ -9,8 +9,9 @@ use ferf_abi::BuildId;
 use foldhash::HashMap;
 
 use crate::files::unreadable;
+use crate::kallsyms_copy::BUILD_ID_SYMBOL;
 use crate::table::{Claim, LinkAddress, Names, Segment, Symbol, Table};
-use crate::{Label, LabelKind, Missing, elf};
+use crate::{Label, LabelKind, LiveKallsyms, Missing, elf};
 
 pub(crate) const KALLSYMS: &str = "/proc/kallsyms";
 
@@ -52,16 +53,25 @@ impl Line<'_> {
         let (name, module) = rest.split_at(memchr::memchr2(b'\t', b' ', rest).unwrap_or(rest.len()));
         Some(Line { address, kind, name, module: module.trim_ascii_start() })
     }
+
+    /// Whether it gives its name to the addresses after it. Arm's `$x` and `$d` only mark where code and data start.
+    pub fn is_code_or_data(&self) -> bool {
+        b"TtWwDdBb".contains(&self.kind) && !self.name.starts_with(b"$")
+    }
 }
 
 /// Calls `visit` with each line until it returns `false`.
-fn read_lines(path: &Path, capacity: usize, mut visit: impl FnMut(Line) -> bool) -> io::Result<()> {
-    let mut reader = BufReader::with_capacity(capacity, File::open(path)?);
+fn read_lines(mut reader: impl BufRead, mut visit: impl FnMut(Line) -> bool) -> io::Result<()> {
     let mut text = Vec::new();
     while reader.read_until(b'\n', &mut text)? > 0 && Line::parse(&text).is_none_or(&mut visit) {
         text.clear();
     }
     Ok(())
+}
+
+/// As [`read_lines`], for the running kernel's first lines. It formats only as many as are asked for.
+fn read_first_lines(visit: impl FnMut(Line) -> bool) -> io::Result<()> {
+    read_lines(BufReader::with_capacity(1 << 10, File::open(KALLSYMS)?), visit)
 }
 
 /// The running kernel's first symbol and the extent of its code, unless they are hidden from this user.
@@ -70,7 +80,7 @@ fn read_lines(path: &Path, capacity: usize, mut visit: impl FnMut(Line) -> bool)
 /// and takes the size from `/proc/iomem`. Where that is hidden, the code is taken to reach to the top.
 pub fn running_kernel_text() -> Option<(KernelAnchor, Range<u64>)> {
     let mut anchor = None;
-    let found = read_lines(Path::new(KALLSYMS), 1 << 10, |line| {
+    let found = read_first_lines(|line| {
         if line.name == b"_text" || line.name == b"_stext" {
             anchor = Some(KernelAnchor { symbol: line.name.into(), address: line.address });
         }
@@ -93,7 +103,7 @@ pub fn running_kernel_text() -> Option<(KernelAnchor, Range<u64>)> {
 /// Where the running kernel has one of its first symbols, unless that is hidden from this user.
 pub(crate) fn running_address_of(symbol: &[u8]) -> Option<u64> {
     let mut address = None;
-    let read = read_lines(Path::new(KALLSYMS), 1 << 10, |line| {
+    let read = read_first_lines(|line| {
         address = (line.name == symbol).then_some(line.address);
         address.is_none()
     });
@@ -103,10 +113,10 @@ pub(crate) fn running_address_of(symbol: &[u8]) -> Option<u64> {
 /// The name and the extent of each piece of code that the running kernel has generated, such as a BPF program.
 ///
 /// kallsyms gives no sizes, so each is taken to reach to the next symbol, within reason.
-pub fn running_generated_code() -> Vec<(Vec<u8>, Range<u64>)> {
+pub fn running_generated_code(kallsyms: &LiveKallsyms) -> Vec<(Vec<u8>, Range<u64>)> {
     const LARGEST: u64 = 1 << 20;
     let (mut starts, mut generated) = (Vec::new(), Vec::new());
-    let _ = read_lines(Path::new(KALLSYMS), 1 << 16, |Line { address, name, module, .. }| {
+    let _ = read_lines(&*kallsyms.text().unwrap_or_default(), |Line { address, name, module, .. }| {
         starts.push(address);
         if address != 0 && (module == b"[bpf]" || module.starts_with(b"[__builtin__")) {
             generated.push((name.to_vec(), address));
@@ -143,6 +153,8 @@ pub fn running_kernel_labels() -> Result<Vec<(&'static str, Label)>, Missing> {
 pub(crate) struct Kallsyms {
     parts: HashMap<Box<[u8]>, (Vec<Symbol>, Names)>,
     first_functions: HashMap<Box<[u8]>, u64>,
+    /// The modules' build ids, which only ferf's copies state.
+    builds: HashMap<Box<[u8]>, BuildId>,
     /// Where this file has the anchor's symbol.
     pub anchor: Option<u64>,
     /// Where it has those of [`WAITING_CODE`], which a table can lose to their aliases.
@@ -152,14 +164,27 @@ pub(crate) struct Kallsyms {
 impl Kallsyms {
     /// Reads the kernel's own symbols, or else those of its modules.
     pub fn read(path: &Path, anchor: Option<&KernelAnchor>, modules: bool) -> Result<Kallsyms, Missing> {
+        let file = File::open(path).map_err(|error| unreadable(path, &error))?;
+        Kallsyms::parse(BufReader::with_capacity(1 << 16, file), path, anchor, modules)
+    }
+
+    /// As [`Self::read`], for `text` that has come from `path`.
+    pub fn parse(
+        text: impl BufRead,
+        path: &Path,
+        anchor: Option<&KernelAnchor>,
+        modules: bool,
+    ) -> Result<Kallsyms, Missing> {
         let mut kallsyms = Kallsyms {
+            builds: HashMap::default(),
             parts: HashMap::default(),
             first_functions: HashMap::default(),
             anchor: None,
             waiting_code: [None; 4],
         };
         let (mut own, mut hidden) = (Default::default(), None);
-        let read = read_lines(path, 1 << 16, |Line { address, kind, name, module }| {
+        let read = read_lines(text, |line| {
+            let Line { address, kind, name, module } = line;
             hidden = Some(hidden.unwrap_or(true) && address == 0);
             if kallsyms.anchor.is_none() && anchor.is_some_and(|anchor| *anchor.symbol == *name) {
                 kallsyms.anchor = Some(address);
@@ -167,7 +192,11 @@ impl Kallsyms {
             if let Some(mark) = WAITING_CODE.iter().position(|mark| *mark == name) {
                 kallsyms.waiting_code[mark] = Some(address);
             }
-            if !b"TtWwDdBb".contains(&kind) || name.starts_with(b"$") || module.is_empty() == modules {
+            if let (b'a', Some(digits)) = (kind, name.strip_prefix(BUILD_ID_SYMBOL.as_bytes())) {
+                let id = hex::decode(digits).ok().and_then(|bytes| BuildId::new(&bytes));
+                kallsyms.builds.extend(id.map(|id| (module.into(), id)));
+            }
+            if !line.is_code_or_data() || module.is_empty() == modules {
                 return true;
             }
             if modules && b"TtWw".contains(&kind) {
@@ -198,10 +227,19 @@ impl Kallsyms {
         }
     }
 
-    /// `place` gets the address of the first function.
-    pub fn take(&mut self, module: &[u8], place: impl FnOnce(u64) -> Segment) -> Option<Table> {
-        let (mut symbols, names) = self.parts.remove(module)?;
-        let segment = place(self.first_functions.get(module).copied().unwrap_or(0));
+    /// A module lies elsewhere each time that it is loaded, and starts with its code.
+    pub fn start_of(&self, module: &[u8]) -> Option<u64> {
+        self.first_functions.get(module).map(|first| first & !0xfff)
+    }
+
+    pub fn build_of(&self, module: &[u8]) -> Option<BuildId> {
+        self.builds.get(module).copied()
+    }
+
+    /// A module stays, because a recording has an object for each time that it was loaded.
+    pub fn take(&mut self, module: &[u8], segment: Segment) -> Option<Table> {
+        let (mut symbols, names) =
+            if module.is_empty() { self.parts.remove(module)? } else { self.parts.get(module)?.clone() };
         symbols.iter_mut().max_by_key(|symbol| symbol.start)?.size = 2 << 12;
         Some(Table::new(symbols, vec![names.into_bytes()], vec![segment]))
     }

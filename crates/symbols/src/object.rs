@@ -1,18 +1,19 @@
 //! Something that holds code: a file, the kernel, a module, the vDSO or a JIT's memory.
 
-use std::io;
-use std::path::PathBuf;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::fs::File;
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use ferf_abi::BuildId;
 
-use crate::KernelAnchor;
 use crate::dwarf::Lines;
 use crate::elf::{Elf, Slots};
 use crate::modules::module_name;
+use crate::stored::Content;
+use crate::stored::schema::Symbols;
 use crate::table::{LinkAddress, Segment, Table};
 use crate::unwind::Tables;
+use crate::{Identity, KernelAnchor, Missing, StoredObject};
 
 /// What recordings call the kernel.
 pub const KERNEL_NAME: &[u8] = b"[kernel.kallsyms]";
@@ -41,54 +42,6 @@ pub enum Source {
     Nameless,
 }
 
-/// Why an object has no symbols.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Missing {
-    #[error("the file is missing")]
-    NotFound,
-    #[error("{} cannot be read: {}", .0.display(), .2.map_or(io::Error::from(*.1), io::Error::from_raw_os_error))]
-    Unreadable(PathBuf, io::ErrorKind, Option<i32>),
-    #[error("{} is not an ELF file", .0.display())]
-    NotElf(PathBuf),
-    #[error("{} is another build: its build id is {}, and the recording's is {recorded}",
-        path.display(), found.map_or("absent".to_owned(), |id| id.to_string()))]
-    OtherBuild { path: PathBuf, found: Option<BuildId>, recorded: BuildId },
-    #[error("it is stripped")]
-    Stripped,
-    #[error("the recording is from another kernel than the running one")]
-    OtherKernel,
-    #[error("{} hides its addresses from this user", .0.display())]
-    Hidden(PathBuf),
-    #[error("its runtime wrote no map file")]
-    NoJitMap,
-    #[error("{} belongs to another user", .0.display())]
-    Untrusted(PathBuf),
-}
-
-impl Missing {
-    /// What would give the object its names.
-    pub fn fix(&self) -> &'static str {
-        match self {
-            Missing::NotFound | Missing::NotElf(_) | Missing::OtherBuild { .. } => {
-                "put the recorded build under a directory and give it with --symfs"
-            }
-            Missing::Unreadable(.., errno) if *errno == Some(rustix::io::Errno::MFILE.raw_os_error()) => {
-                "raise `ulimit -n`"
-            }
-            Missing::Unreadable(..) => "make it readable",
-            Missing::Stripped => "install its debug symbols",
-            Missing::OtherKernel => {
-                "give that kernel's symbols with --kallsyms or -k, or its files with --symfs"
-            }
-            Missing::Hidden(_) => "run as root, or give a copy made by root with --kallsyms",
-            Missing::NoJitMap => {
-                "start the runtime with its perf map option, such as `node --perf-basic-prof`"
-            }
-            Missing::Untrusted(_) => "use -f to trust it",
-        }
-    }
-}
-
 pub struct Object {
     pub source: Source,
     /// What `script` shows.
@@ -96,8 +49,15 @@ pub struct Object {
     /// What `report` shows.
     pub name: Box<[u8]>,
     pub build_id: Option<BuildId>,
+    pub identity: Identity,
+    /// What the recording holds of it.
+    pub stored: Option<Arc<StoredObject>>,
+    /// Its file, if a recorder has kept that open.
+    pub held: Option<Arc<File>>,
     /// The last process that mapped it, or 0.
     process: AtomicI32,
+    /// Whether a name has been shown that lists several functions, because a JIT's map has no times.
+    pub(crate) shown_ambiguous: AtomicBool,
     pub(crate) image: OnceLock<Result<Image, Missing>>,
     pub(crate) debug_file: OnceLock<Option<Elf>>,
     pub(crate) symbols: OnceLock<Result<Table, Missing>>,
@@ -138,7 +98,11 @@ impl Object {
             path: path.into(),
             name: name.into(),
             build_id,
+            identity: Identity::default(),
+            stored: None,
+            held: None,
             process: AtomicI32::new(0),
+            shown_ambiguous: AtomicBool::new(false),
             image: OnceLock::new(),
             debug_file: OnceLock::new(),
             symbols: OnceLock::new(),
@@ -157,13 +121,42 @@ impl Object {
         Some(self.process.load(Ordering::Relaxed)).filter(|&pid| pid > 0)
     }
 
+    /// What the recording holds of it, if that includes names.
+    fn stored_names(&self) -> Option<&StoredObject> {
+        self.stored.as_deref().filter(|stored| stored.has_names)
+    }
+
+    /// Whether the recording holds its names, so that its file is needed only for code and source lines.
+    pub fn has_stored_names(&self) -> bool {
+        self.stored_names().is_some()
+    }
+
+    #[inline]
+    pub(crate) fn stored_content(&self) -> Option<&Content> {
+        self.stored_names().map(StoredObject::content)
+    }
+
+    fn has_own_symbols(&self) -> bool {
+        self.symbols.get().is_some_and(Result::is_ok)
+    }
+
+    /// Which names its file had when they were stored, if the stored ones have been asked for.
+    fn stored_symbols(&self) -> Option<Symbols> {
+        self.stored_names().filter(|stored| stored.is_used()).map(|stored| stored.symbols)
+    }
+
+    pub fn has_shown_ambiguous_name(&self) -> bool {
+        self.shown_ambiguous.load(Ordering::Relaxed)
+    }
+
     /// Whether its symbols were loaded, and are only those that it exports.
     pub fn is_stripped(&self) -> bool {
+        if !self.has_own_symbols() {
+            return self.stored_symbols() == Some(Symbols::Exported);
+        }
         let debug = self.debug_file.get().and_then(Option::as_ref);
         let bare = |elf: &Elf| !elf.has_symtab && !elf.has_section(".gnu_debugdata");
-        self.is_loaded()
-            && matches!(self.image.get(), Some(Ok(image)) if bare(&image.elf))
-            && debug.is_none_or(bare)
+        matches!(self.image.get(), Some(Ok(image)) if bare(&image.elf)) && debug.is_none_or(bare)
     }
 
     /// Whether source lines were asked for, and it has none.
@@ -174,8 +167,16 @@ impl Object {
 
     /// Why there are no symbols, if some were asked for.
     pub fn missing(&self) -> Option<&Missing> {
-        let of_file = || self.image.get().filter(|_| self.source == Source::File)?.as_ref().err();
-        self.symbols.get().map_or_else(of_file, |symbols| symbols.as_ref().err())
+        if self.has_stored_names() {
+            let is_bare = self.stored_symbols() == Some(Symbols::None) && !self.has_own_symbols();
+            return is_bare.then_some(&Missing::Stripped);
+        }
+        self.symbols.get().map_or_else(|| self.missing_file(), |symbols| symbols.as_ref().err())
+    }
+
+    /// Why the file of a program or library is not there, if it was asked for.
+    pub fn missing_file(&self) -> Option<&Missing> {
+        self.image.get().filter(|_| self.source == Source::File)?.as_ref().err()
     }
 
     /// Gives back the pages of the mapped file that reading names has brought in.
@@ -187,6 +188,6 @@ impl Object {
 
     /// Whether symbols were asked for and found.
     pub fn is_loaded(&self) -> bool {
-        self.symbols.get().is_some_and(Result::is_ok)
+        self.has_own_symbols() || self.stored_symbols().is_some_and(|symbols| symbols != Symbols::None)
     }
 }

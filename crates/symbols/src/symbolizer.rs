@@ -1,8 +1,8 @@
 //! Loading what is known of each object when it is first needed, and looking addresses up in it.
 
 use std::borrow::Cow;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock};
 
 use ferf_abi::BuildId;
 
@@ -11,27 +11,16 @@ use crate::elf::{Elf, MODULE_START, running_vdso};
 use crate::files::path_of;
 use crate::finder::{open_build, same_build};
 use crate::kcore::Kcore;
-use crate::kernel::{KALLSYMS, Kallsyms, WAITING_CODE};
+use crate::kernel_symbols::{KernelSymbols, moved};
 use crate::object::Image;
 use crate::table::{Claim, LinkAddress, Names, Segment, Symbol, Table};
 use crate::texts::Texts;
-use crate::{FileOffset, KernelAnchor, Missing, Object, Scope, Search, Source, SymbolId, TextId, jit};
-
-#[derive(Default)]
-struct RecordedKernel {
-    /// Whether it is the one that runs now.
-    running: bool,
-    build_id: Option<BuildId>,
-    release: String,
-}
+use crate::{FileOffset, Missing, Object, Scope, Search, Source, SymbolId, TextId, demangle, jit};
 
 pub struct Symbolizer {
     search: Search,
     pub jit: jit::Locator,
-    kernel: OnceLock<RecordedKernel>,
-    modules: OnceLock<Result<Mutex<Kallsyms>, Missing>>,
-    /// The link addresses of [`WAITING_CODE`].
-    waiting_code: OnceLock<[Option<u64>; 4]>,
+    pub(crate) kernel: KernelSymbols,
     pub(crate) kcore: OnceLock<Result<Kcore, Missing>>,
     texts: Arc<Texts>,
 }
@@ -49,9 +38,7 @@ impl Symbolizer {
             texts: search.common.as_ref().map(|common| common.texts.clone()).unwrap_or_default(),
             search,
             jit: Default::default(),
-            kernel: OnceLock::new(),
-            modules: OnceLock::new(),
-            waiting_code: OnceLock::new(),
+            kernel: KernelSymbols::default(),
             kcore: OnceLock::new(),
         }
     }
@@ -60,45 +47,27 @@ impl Symbolizer {
         &self.search
     }
 
-    /// Says which kernel the recording is from. Without a build id, the release or the anchor decides.
-    pub fn set_kernel(
-        &self,
-        build_id: Option<BuildId>,
-        release: Option<&str>,
-        anchor: Option<&KernelAnchor>,
-    ) {
-        self.kernel.get_or_init(|| {
-            let running = match (build_id, crate::running_kernel_build_id(), release) {
-                (Some(recorded), Some(running), _) => recorded.padded() == running.padded(),
-                (_, _, Some(release)) => rustix::system::uname().release().to_bytes() == release.as_bytes(),
-                _ => crate::running_kernel_text()
-                    .zip(anchor)
-                    .is_some_and(|((now, _), then)| now.address == then.address),
-            };
-            RecordedKernel { running, build_id, release: release.unwrap_or_default().to_owned() }
-        });
-    }
-
-    pub(crate) fn is_running_kernel(&self) -> bool {
-        self.kernel.get().is_some_and(|kernel| kernel.running)
-    }
-
-    /// Loads the object's symbols now, so that a later lookup need not wait.
+    /// Loads the object's names now, so that a later lookup need not wait.
     pub fn prepare(&self, object: &Object) {
-        self.table(object);
+        if object.stored_content().is_none() {
+            self.table(object);
+        }
     }
 
     /// The symbol at `offset`, and the distance from its start.
     pub fn find(&self, object: &Object, offset: FileOffset) -> Option<(SymbolId, u64)> {
-        self.table(object)?.find(offset)
+        let stored = object.stored_content().and_then(|stored| stored.functions.find(offset));
+        stored
+            .map(|(symbol, distance)| (symbol.as_stored(), distance))
+            .or_else(|| self.table(object)?.find(offset))
     }
 
-    /// Whether `offset` is in one of the kernel's functions for taking locks and for scheduling.
-    pub fn is_waiting_code(&self, kernel: &Object, offset: FileOffset) -> bool {
-        let Some(address) = self.table(kernel).and_then(|table| table.link(offset)) else { return false };
-        let in_elf = || WAITING_CODE.map(|name| self.image(kernel).ok()?.elf.address_of(name));
-        (self.waiting_code.get_or_init(in_elf).chunks(2))
-            .any(|ends| matches!(*ends, [Some(start), Some(end)] if (start..end).contains(&address.0)))
+    /// The table that a symbol from [`Self::find`] is in, and its id there.
+    pub(crate) fn table_of<'a>(&self, object: &'a Object, symbol: SymbolId) -> Option<(&'a Table, SymbolId)> {
+        match symbol.stored() {
+            Some(symbol) => Some((&object.stored_content()?.functions, symbol)),
+            None => Some((self.table(object)?, symbol)),
+        }
     }
 
     /// Whether `offset` is the end of a function whose last instruction is a call.
@@ -112,7 +81,14 @@ impl Symbolizer {
             let elf = &self.image(object).ok()?.elf;
             Some(elf.arch()?.ends_with_call(elf.bytes.get(..usize::try_from(offset.0).ok()?)?))
         };
-        follows() == Some(true)
+        object.stored_content().and_then(|stored| stored.follows_last_call(offset)).or_else(follows)
+            == Some(true)
+    }
+
+    /// Whether the object's file has instructions at `offset`. It is `None` if there is no file to tell.
+    pub fn is_code(&self, object: &Object, offset: FileOffset) -> Option<bool> {
+        let image = self.image(object).ok()?;
+        Some(image.linked(offset).is_some_and(|address| image.elf.is_code(address)))
     }
 
     /// The instructions of the function at `offset`, unless it is so large that reading them for each address is slow.
@@ -131,7 +107,12 @@ impl Symbolizer {
 
     pub fn name<'a>(&self, object: &'a Object, symbol: SymbolId) -> Cow<'a, [u8]> {
         let demangled = !self.search.keep_mangled && matches!(object.source, Source::File | Source::Vdso);
-        self.table(object).map_or(Cow::Borrowed(&[]), |table| table.name(symbol, demangled))
+        let name = self.table_of(object, symbol).map(|(table, symbol)| table.name(symbol, demangled));
+        let name = name.unwrap_or_default();
+        if matches!(object.source, Source::Jit(_)) && name.starts_with(jit::AMBIGUOUS) {
+            object.shown_ambiguous.store(true, Ordering::Relaxed);
+        }
+        name
     }
 
     /// The `file:line` of the instruction at `offset`.
@@ -149,6 +130,16 @@ impl Symbolizer {
     pub fn scopes(&self, object: &Object, offset: FileOffset, lines: bool) -> Result<Vec<Scope>, NoLine> {
         if matches!(object.source, Source::JitDump(_)) && lines {
             return Ok(vec![Scope { inlined: None, line: Some(self.line(object, offset)?) }]);
+        }
+        if let Some(stored) =
+            object.stored_content().filter(|_| !lines).and_then(|stored| stored.inlined(offset))
+        {
+            let text = |name: &[u8]| {
+                let demangled = (!self.search.keep_mangled).then(|| demangle(name)).flatten();
+                Some(self.texts.intern(demangled.as_deref().unwrap_or(name)))
+            };
+            let names = stored.ok_or(NoLine::AtAddress)?.map(text).chain([None]);
+            return Ok(names.map(|inlined| Scope { inlined, line: None }).collect());
         }
         let ((known, address), mut scopes) = (self.lines(object, offset)?, Vec::new());
         known.scopes(address, lines, &self.search, &self.texts, &mut scopes);
@@ -184,7 +175,7 @@ impl Symbolizer {
 
     /// The ELF file of an object that has one.
     pub(crate) fn image<'a>(&self, object: &'a Object) -> Result<&'a Image, &'a Missing> {
-        let release = || self.kernel.get().map_or("", |kernel| &kernel.release);
+        let release = || self.kernel.release();
         let load = || match &object.source {
             Source::File => self.search.program(object).map(Image::new),
             Source::Vdso => self.vdso(object.build_id).map(Image::new),
@@ -226,7 +217,7 @@ impl Symbolizer {
             Source::File | Source::Vdso | Source::Nameless => self.load_elf(object),
             Source::Kernel(anchor) => self.load_kernel(object, anchor.as_ref()),
             Source::Module(_) => self.load_module(object),
-            Source::Jit(pid) => jit::load_map(*pid, &self.jit, &self.search),
+            Source::Jit(pid) => jit::load_map(*pid, object.identity.process_started, &self.jit, &self.search),
             Source::JitDump(layer) => Ok(layer.table()),
             Source::Generated => {
                 let mut names = Names::default();
@@ -244,85 +235,10 @@ impl Symbolizer {
         }
     }
 
-    fn load_elf(&self, object: &Object) -> Result<Table, Missing> {
+    pub(crate) fn load_elf(&self, object: &Object) -> Result<Table, Missing> {
         let Image { elf, segments } = self.image(object).map_err(Missing::clone)?;
         let debug =
             (!elf.has_symtab).then(|| self.debug_file(object)).flatten().filter(|debug| debug.has_symtab);
         Some(elf.table(debug, segments.clone())).filter(|table| !table.is_empty()).ok_or(Missing::Stripped)
     }
-
-    fn load_kernel(&self, object: &Object, anchor: Option<&KernelAnchor>) -> Result<Table, Missing> {
-        if self.search.vmlinux.is_some() && self.search.kallsyms.is_none() {
-            return self.load_elf(object);
-        }
-        // A cached copy reads ten times faster than the kernel's own, and the anchor makes up for a reboot.
-        let cached = if anchor.is_some() || !self.is_running_kernel() {
-            self.search.cached(object.build_id, "kallsyms")
-        } else {
-            Vec::new()
-        };
-        match self.read_kallsyms(cached.into_iter().chain(self.live_kallsyms()), anchor, false) {
-            Ok(mut kallsyms) => {
-                let segment = moved(anchor, kallsyms.anchor);
-                self.waiting_code.get_or_init(|| kallsyms.waiting_code);
-                kallsyms.take(b"", |_| segment).ok_or(Missing::Stripped)
-            }
-            // Without the anchor, nothing says how far the kernel was from where it was linked.
-            Err(why) if anchor.is_none() || self.search.kallsyms.is_some() => Err(why),
-            Err(why) => self.load_elf(object).map_err(|_| why),
-        }
-    }
-
-    fn load_module(&self, object: &Object) -> Result<Table, Missing> {
-        let by_kallsyms = || {
-            let kallsyms = self.modules.get_or_init(|| {
-                let cached =
-                    self.search.cached(self.kernel.get().and_then(|kernel| kernel.build_id), "kallsyms");
-                self.read_kallsyms(self.live_kallsyms().into_iter().chain(cached), None, true).map(Mutex::new)
-            });
-            let mut kallsyms =
-                kallsyms.as_ref().map_err(Missing::clone)?.lock().unwrap_or_else(PoisonError::into_inner);
-            // A module lies elsewhere each time that it is loaded, and starts with its code.
-            kallsyms
-                .take(&object.name, |first| Segment::shifted(0, first & !0xfff))
-                .ok_or(Missing::OtherKernel)
-        };
-        let name = String::from_utf8_lossy(&object.name);
-        let loaded = || crate::loaded_module_build_id(Path::new("/"), name.trim_matches(['[', ']']));
-        match object.build_id.filter(|_| self.search.kallsyms.is_none()).map(|id| (id, loaded())) {
-            Some((recorded, Some(now))) if recorded.padded() != now.padded() => self.load_elf(object),
-            Some((_, None)) => self.load_elf(object).or_else(|why| by_kallsyms().map_err(|_| why)),
-            _ => by_kallsyms().or_else(|why| self.load_elf(object).map_err(|_| why)),
-        }
-    }
-
-    fn live_kallsyms(&self) -> Option<PathBuf> {
-        self.is_running_kernel().then(|| KALLSYMS.into())
-    }
-
-    /// The file that the user named, or else the first of `paths` that can be read.
-    fn read_kallsyms(
-        &self,
-        paths: impl Iterator<Item = PathBuf>,
-        anchor: Option<&KernelAnchor>,
-        modules: bool,
-    ) -> Result<Kallsyms, Missing> {
-        if let Some(path) = &self.search.kallsyms {
-            return Kallsyms::read(path, anchor, modules);
-        }
-        let mut why = Missing::OtherKernel;
-        for path in paths {
-            match Kallsyms::read(&path, anchor, modules) {
-                Ok(kallsyms) => return Ok(kallsyms),
-                Err(Missing::NotFound) => {}
-                Err(other) => why = other,
-            }
-        }
-        Err(why)
-    }
-}
-
-/// The kernel's addresses, from where the anchor was during the recording to where a file has it.
-fn moved(anchor: Option<&KernelAnchor>, now: Option<u64>) -> Segment {
-    anchor.zip(now).map_or(Segment::shifted(0, 0), |(then, now)| Segment::shifted(then.address, now))
 }

@@ -10,6 +10,20 @@ use crate::{FileOffset, demangle};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SymbolId(pub u32);
 
+impl SymbolId {
+    /// The mark of a symbol that is among a recording's stored names, and not in the object's own table.
+    const STORED: u32 = 1 << 31;
+
+    pub(crate) fn as_stored(self) -> SymbolId {
+        SymbolId(self.0 | SymbolId::STORED)
+    }
+
+    /// The id that it has among the stored names, if it is one of those.
+    pub(crate) fn stored(self) -> Option<SymbolId> {
+        (self.0 & SymbolId::STORED != 0).then_some(SymbolId(self.0 & !SymbolId::STORED))
+    }
+}
+
 /// An address as the symbol table has it: where the linker put the code, before any relocation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct LinkAddress(pub u64);
@@ -193,7 +207,14 @@ impl Table {
         Some((SymbolId(index), address.0 - self.symbols.get(index as usize)?.start.0))
     }
 
-    fn raw_name(&self, symbol: &Symbol) -> &[u8] {
+    /// A symbol with its aliases, and then the symbols that start inside it.
+    pub fn symbols_within(&self, id: SymbolId) -> &[Symbol] {
+        let from = &self.symbols[id.0 as usize..];
+        let is_inside = |symbol: &&Symbol| symbol.start.0 - from[0].start.0 < from[0].size.into();
+        &from[..from.iter().take_while(is_inside).count()]
+    }
+
+    pub fn raw_name(&self, symbol: &Symbol) -> &[u8] {
         let tail = self.strings[usize::from(symbol.source)].get(symbol.name as usize..).unwrap_or_default();
         &tail[..memchr::memchr(0, tail).unwrap_or(tail.len())]
     }
@@ -227,7 +248,7 @@ fn holder(symbols: &[Symbol], enclosing: &[u32], mut index: u32, address: LinkAd
 }
 
 /// Collects names that are in no mapped file.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Names(Vec<u8>);
 
 impl Names {

@@ -7,6 +7,7 @@
 //   wall   stamp the dump with the time of day
 //   slow   put microseconds in the header and pause after it, as V8 does
 //   fork   end by running the last function in a child
+//   diverge  end by putting one function at an address in a child, and another there in the parent
 //   late   after the first function, print a line and wait for one
 //   stay   at the end, print a line and wait for standard input to close
 #define _GNU_SOURCE
@@ -163,6 +164,12 @@ int main(int count, char **arguments) {
     char name[16];
     for (int round = 0; round < 10; round++) snprintf(name, sizeof name, "round%d", round), function(name, 0x600, 10);
     if (given("fork") && fork() == 0) emit(0xa00), run(name, 0x600, 20), _exit(0);
+    if (given("diverge")) {
+        int is_child = fork() == 0;
+        if (is_child) map = create("/tmp/perf-%d.map");
+        function(is_child ? "child" : "parent", 0xc00, 50);
+        if (is_child) _exit(0);
+    }
     wait(NULL);
     if (given("stay")) wait_for(EOF);
     return 0;

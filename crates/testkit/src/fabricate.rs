@@ -1,6 +1,7 @@
 //! Recordings whose content a test chooses.
 
 use std::fs::File;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use ferf_abi::attr::{field, flag, pmu};
@@ -84,8 +85,9 @@ impl Fabricator {
     pub fn mmap(&mut self, time: u64, pid: i32, start: u64, path: &str) {
         let (mode, prot, flags) =
             (CpuMode::User, protection::READ | protection::EXEC, protection::MAP_PRIVATE);
+        let inode = std::fs::metadata(path).map_or(3, |status| status.ino());
         let (identity, path) =
-            (FileIdentity::Inode { major: 1, minor: 2, inode: 3, generation: 4 }, path.as_bytes());
+            (FileIdentity::Inode { major: 1, minor: 2, inode, generation: 0 }, path.as_bytes());
         self.sideband(time, pid).mmap(&Mmap {
             mode,
             pid,

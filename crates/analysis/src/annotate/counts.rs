@@ -202,11 +202,8 @@ impl Counts {
         let (mut functions, mut unresolved) = (HashMap::<_, Vec<Weight>>::default(), Unresolved::default());
         for (&((object, _, event), amount), symbol) in self.entries.iter().filter(wanted).zip(symbols) {
             let weight = Weight::from(amount);
-            unresolved.samples += weight.samples;
-            let Some((symbol, _)) = symbol else {
-                unresolved.add(object, weight.samples);
-                continue;
-            };
+            unresolved.add(event as usize, weight.samples, symbol.is_none().then_some(object));
+            let Some((symbol, _)) = symbol else { continue };
             let none = || vec![Weight::default(); events.len()];
             functions.entry((object, symbol)).or_insert_with(none)[event as usize - events.start] += weight;
         }

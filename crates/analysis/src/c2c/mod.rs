@@ -274,11 +274,9 @@ impl Contention {
     pub fn unresolved(&self, is_named: impl Fn(&Instruction) -> bool) -> Unresolved {
         let mut unresolved = Unresolved::default();
         for (key, row) in self.lines.iter().flat_map(|line| &line.rows) {
-            unresolved.samples += row.usage.weight.samples;
-            if let Some(object) = key.instruction.filter(|code| !is_named(code)).and_then(|code| code.object)
-            {
-                unresolved.add(object, row.usage.weight.samples);
-            }
+            let unnamed_in = key.instruction.filter(|code| !is_named(code)).and_then(|code| code.object);
+            // Loads and stores are counted together, as in the rows.
+            unresolved.add(0, row.usage.weight.samples, unnamed_in);
         }
         unresolved
     }

@@ -66,7 +66,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
     }
     let (verbose, mut kept) = (arguments.on("verbose"), Vec::new());
     ferf_inject::inject(recording, &options, &mut |notice| tell(notice, verbose, &mut kept))?;
-    if let Err(error) = crate::caching::store(kept.iter(), |_| None) {
+    if let Err(error) = crate::caching::store(kept.iter(), options.output.path(), Default::default()) {
         warn(format!("{error:#}\n   fix: set PERF_BUILDID_DIR to a writable directory"));
     }
     Ok(ExitCode::SUCCESS)

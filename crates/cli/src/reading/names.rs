@@ -1,9 +1,10 @@
 //! Why code has no name or no source line, and what would give it one.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use ferf_recording::feature::id;
-use ferf_samples::{ObjectId, Session};
+use ferf_samples::{ObjectId, Scene, Session, Share};
 use ferf_symbols::{Missing, Object, Source};
 
 use super::warnings::Shown;
@@ -24,6 +25,15 @@ pub fn listed(items: impl ExactSizeIterator<Item = impl ToString>, verbose: bool
     if more == 0 { text } else { format!("{text} and {more} more (-v lists them)") }
 }
 
+/// As in `12.50% of the samples of cycles`.
+pub(super) fn share_text(scene: &Scene, Share { percent, event }: Share) -> String {
+    let event = event.and_then(|event| scene.metadata.events.get(event));
+    format!(
+        "{percent:.2}% of the samples{}",
+        event.map_or(String::new(), |event| format!(" of {}", event.name))
+    )
+}
+
 pub(super) fn explain(session: &Session, shown: &Shown) {
     let scene = session.scene();
     for (server, why) in scene.search().debuginfod.iter().flat_map(|client| client.failures()) {
@@ -33,7 +43,7 @@ pub(super) fn explain(session: &Session, shown: &Shown) {
     }
     let mut objects: Vec<(ObjectId, &Object)> = scene.object_ids().zip(scene.objects()).collect();
     super::runtimes::explain(session, &mut objects, shown);
-    unnamed(&objects, shown);
+    unnamed(&scene, &objects, shown);
     let mut objects: Vec<&Object> =
         objects.into_iter().map(|(_, object)| object).filter(|object| object.is_loaded()).collect();
     objects.sort_by_key(|object| &object.path);
@@ -46,6 +56,13 @@ pub(super) fn explain(session: &Session, shown: &Shown) {
     let lineless = only(|object| {
         !matches!(object.source, Source::Vdso | Source::Jit(_) | Source::Generated) && object.lacks_lines()
     });
+    let (fileless, lineless): (Vec<_>, Vec<_>) =
+        lineless.into_iter().partition(|object| object.missing_file().is_some());
+    for (object, why) in
+        fileless.iter().filter(|_| shown.lines).filter_map(|object| Some((object, object.missing_file()?)))
+    {
+        warn(format!("{}: no source lines, because {why}\n   fix: {}", path(object), why.fix()));
+    }
     if shown.lines && !lineless.is_empty() {
         warn(format!(
             "{}: no source lines, because there is no debug information\n   \
@@ -53,7 +70,18 @@ pub(super) fn explain(session: &Session, shown: &Shown) {
             listed(lineless.into_iter().map(path), shown.verbose)
         ));
     }
-    let unchecked = only(|object| object.source == Source::File && object.build_id.is_none());
+    let ambiguous = only(Object::has_shown_ambiguous_name);
+    if !ambiguous.is_empty() {
+        warn(format!(
+            "{}: some names list several functions, because the runtime reused their addresses and a map has no times\n   \
+             fix: record with `ferf record`, which notes when each line appears, or have the runtime write a dump, as with `node --perf-prof`",
+            listed(ambiguous.into_iter().map(path), shown.verbose)
+        ));
+    }
+    let mut unchecked = only(|object| {
+        object.source == Source::File && object.build_id.is_none() && !object.has_stored_names()
+    });
+    unchecked.retain(|object| object.identity.inode.is_none() || scene.search().symfs.is_some());
     let here = (scene.metadata.text(id::HOSTNAME))
         .is_some_and(|host| rustix::system::uname().nodename().to_bytes() == host.as_bytes());
     if !unchecked.is_empty() && !here {
@@ -66,31 +94,32 @@ pub(super) fn explain(session: &Session, shown: &Shown) {
 }
 
 /// A line for each object that samples have no name in, the one with the most first.
-fn unnamed(objects: &[(ObjectId, &Object)], shown: &Shown) {
-    let mut lacking: Vec<(f64, &Object, Option<&Missing>)> = (objects.iter())
-        .map(|&(id, object)| (shown.unresolved.percent(id), object, object.missing()))
+fn unnamed(scene: &Scene, objects: &[(ObjectId, &Object)], shown: &Shown) {
+    let shares = shown.unresolved.shares();
+    let mut lacking: Vec<(Share, ObjectId, &Object, Option<&Missing>)> = (objects.iter())
+        .map(|&(id, object)| (shares.get(&id).copied().unwrap_or_default(), id, object, object.missing()))
         // The vDSO has no debug file to install, and a sample or two in any library's stubs needs no word.
-        .filter(|&(share, object, why)| {
+        .filter(|&(share, _, object, why)| {
             why.is_some()
                 || (object.source == Source::File
                     && object.is_stripped()
-                    && share >= if shown.verbose { f64::MIN_POSITIVE } else { 0.1 })
+                    && share.percent >= if shown.verbose { f64::MIN_POSITIVE } else { 0.1 })
         })
         .collect();
-    lacking.sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| a.1.path.cmp(&b.1.path)));
+    lacking.sort_by(|a, b| b.0.percent.total_cmp(&a.0.percent).then_with(|| a.2.path.cmp(&b.2.path)));
     let count = lacking
         .iter()
         .zip(0..)
-        .take_while(|((share, ..), index)| shown.verbose || *index < MOST_LINES || *share >= 1.0)
+        .take_while(|((share, ..), index)| shown.verbose || *index < MOST_LINES || share.percent >= 1.0)
         .count();
     let (told, rest) = lacking.split_at(count);
     let stripped = |why: Option<&Missing>| why.is_none_or(|why| *why == Missing::Stripped);
     let paths: Vec<String> =
-        told.iter().filter(|&&(.., why)| stripped(why)).map(|(_, object, _)| path(object)).collect();
+        told.iter().filter(|&&(.., why)| stripped(why)).map(|(.., object, _)| path(object)).collect();
     let mut installs = ferf_machine::Machine::this()
         .debug_packages(&paths.iter().map(Path::new).collect::<Vec<_>>())
         .into_iter();
-    for &(share, object, why) in told {
+    for &(share, _, object, why) in told {
         let cause = why
             .map_or("only its exported functions have names, because it is stripped".to_owned(), |why| {
                 format!("no symbols, because {why}")
@@ -98,15 +127,16 @@ fn unnamed(objects: &[(ObjectId, &Object)], shown: &Shown) {
         let install = stripped(why).then(|| installs.next()).flatten().flatten();
         let fix = why.unwrap_or(&Missing::Stripped).fix().to_owned()
             + &install.map_or(String::new(), |command| format!(": {command}"));
-        let share = if shown.unresolved.samples == 0 {
+        let share = if shown.unresolved.is_empty() {
             String::new()
         } else {
-            format!(" ({share:.2}% of the samples)")
+            format!(" ({})", share_text(scene, share))
         };
         warn(format!("{}: {cause}{share}\n   fix: {fix}", path(object)));
     }
     if !rest.is_empty() {
-        let share: f64 = rest.iter().map(|(share, ..)| share).sum();
-        warn(format!("{} more objects lack symbols ({share:.2}% of the samples); -v lists them", rest.len()));
+        let ids: HashSet<ObjectId> = rest.iter().map(|&(_, id, ..)| id).collect();
+        let share = share_text(scene, shown.unresolved.share_of(|id| ids.contains(&id)));
+        warn(format!("{} more objects lack symbols ({share}); -v lists them", rest.len()));
     }
 }

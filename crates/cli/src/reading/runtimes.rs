@@ -8,7 +8,7 @@ use ferf_samples::{JitProcess, ObjectId, Session};
 use ferf_symbols::jit::{Dump, Runtime};
 use ferf_symbols::{Missing, Object, Source};
 
-use super::names::listed;
+use super::names::{listed, share_text};
 use super::warnings::Shown;
 use crate::terminal::{say, warn};
 
@@ -43,12 +43,6 @@ pub fn explain(session: &Session, objects: &mut Vec<(ObjectId, &Object)>, shown:
         }
         explained.extend(nameless.into_iter().map(ptr::from_ref));
     }
-    let mut shares = BTreeMap::<i32, f64>::new();
-    for (id, object) in objects.iter() {
-        if let Source::Jit(pid) = object.source {
-            *shares.entry(pid).or_default() += shown.unresolved.percent(*id);
-        }
-    }
     objects.retain(|&(_, object)| {
         !matches!(object.source, Source::JitDump(_)) && !explained.contains(&ptr::from_ref(object))
     });
@@ -60,11 +54,13 @@ pub fn explain(session: &Session, objects: &mut Vec<(ObjectId, &Object)>, shown:
         ));
     }
     for (runtime, pids) in lacking {
+        let scene = session.scene();
+        let is_theirs = |id| matches!(scene.object(id).source, Source::Jit(pid) if pids.contains(&pid));
         warn(format!(
-            "the code that {} compiled has no names, because it wrote no map file and no dump (pid {}; {:.2}% of the samples)\n   fix: {}",
+            "the code that {} compiled has no names, because it wrote no map file and no dump (pid {}; {})\n   fix: {}",
             runtime.name(),
             listed(pids.iter(), verbose),
-            pids.iter().filter_map(|pid| shares.get(pid)).sum::<f64>(),
+            share_text(&scene, shown.unresolved.share_of(is_theirs)),
             runtime.advice(pids.first().copied().unwrap_or_default())
         ));
     }

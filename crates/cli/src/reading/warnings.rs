@@ -78,6 +78,7 @@ pub fn about_all_but_losses(session: &Session, shown: &Shown) {
     }
     super::itrace::explain(session, shown.verbose);
     super::names::explain(session, shown);
+    crate::caching::note_reading(session);
 }
 
 pub fn lost(lost: u64, kept: u64) -> String {

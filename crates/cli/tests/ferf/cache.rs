@@ -3,7 +3,7 @@
 use ferf_testkit::{Scratch, needs};
 
 use crate::build_ids::id_of;
-use crate::{PERF_RECORD, json_rows, same_output, samples_of, with_calls};
+use crate::{DROP_NAMES, PERF_RECORD, json_rows, same_output, samples_of, with_calls};
 
 /// `calls`, and another build of it named `other`.
 fn with_two_builds() -> Scratch {
@@ -74,7 +74,7 @@ fn a_copy_that_was_overwritten_is_missing_until_it_is_added_again() {
     let id = id_of(&scratch, "calls");
     scratch.ok("cp calls saved; ferf record -o perf.data ./calls tree 50; cat other | tee calls > .debug$PWD/calls/*/elf");
     assert!(scratch.out("ferf buildid-cache -M perf.data").contains(&id));
-    scratch.ok("ferf buildid-cache -a saved; rm saved");
+    scratch.ok(&format!("ferf buildid-cache -a saved; rm saved; {DROP_NAMES} perf.data"));
     assert!(samples_of(&json_rows(&scratch, ""), "symbol", "leaf") > 0);
 }
 
@@ -139,9 +139,34 @@ fn the_flag_overrides_the_environment_and_that_overrides_the_setting() {
     assert_eq!(caches(), "./a\n");
     scratch.ok(&format!("PERF_BUILDID_DIR=b ferf {record}"));
     assert_eq!(caches(), "./a ./b\n");
-    scratch.ok(&format!("ferf {record}; rm -r calls a b"));
+    scratch.ok(&format!("ferf {record}; {DROP_NAMES} perf.data; rm -r calls a b"));
     assert_eq!(caches(), "./c\n");
     assert!(scratch.out("ferf report").contains("leaf"));
     assert!(!scratch.out("ferf --buildid-dir=a report").contains("leaf"));
     scratch.fails("ferf --buildid-dir", 129, "No directory");
+}
+
+#[test]
+fn a_stripped_copy_gives_way_to_a_whole_one_and_never_the_other_way_round() {
+    needs!(Events);
+    for store in ["ferf record -q -e cpu-clock:u -o perf.data", "ferf buildid-cache -a"] {
+        let scratch = with_calls();
+        scratch.ok("strip -o stripped calls; objcopy --only-keep-debug calls only.debug");
+        let operands = if store.contains("record") { "tree 20" } else { "" };
+        for (program, expected) in [("stripped", "stripped"), ("calls", "calls"), ("stripped", "calls")] {
+            scratch.ok(&format!("{store} ./{program} {operands}; ferf buildid-cache -a only.debug"));
+            scratch.ok(&format!("cmp {expected} .debug$PWD/stripped/*/elf"));
+        }
+    }
+}
+
+#[test]
+fn storing_a_file_leaves_the_original_as_it_was() {
+    needs!(Events);
+    let scratch = with_calls();
+    let status = "stat -c '%i %h %z' /usr/bin/tac";
+    let before = scratch.out(status);
+    scratch.ok("ferf record -q -e cpu-clock:u --buildid-all -o perf.data sh -c 'seq 1000000 | tac' > /dev/null; cmp /usr/bin/tac .debug/usr/bin/tac/*/elf");
+    assert_eq!(scratch.out(status), before);
+    assert_eq!(scratch.out("find .debug -type f -links +1"), "");
 }

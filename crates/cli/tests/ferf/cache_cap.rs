@@ -109,3 +109,41 @@ fn the_ledger_is_read_as_documented_and_a_damaged_line_evicts_nothing() {
     record(&scratch, "d e");
     assert_eq!(cached(&scratch), "bcde");
 }
+
+#[test]
+fn the_only_copy_of_a_file_stays_while_a_recording_needs_it() {
+    needs!(Events);
+    let scratch = with_programs();
+    scratch.ok(&format!("{RECORD} -o kept ./a tree 30; rm a; mv kept renamed"));
+    // One that was never recorded here is in use once it has been read.
+    scratch.ok(&format!(
+        "{RECORD} -o first ./b tree 30; rm b; mkdir far; cp first far/copy; rm first; ferf report -i far/copy"
+    ));
+    record(&scratch, "c d e");
+    assert_eq!(cached(&scratch), "abe");
+    assert!(scratch.out("ferf annotate --stdio -i renamed leaf").contains("ret"));
+
+    let said = record(&scratch, "f");
+    assert!(!said.contains("above its cap"), "{said}");
+    scratch.ok("ferf config buildid.max-size=2.5M");
+    let said = record(&scratch, "f");
+    assert!(said.contains("stays above its cap") && said.contains("far/copy and 1 more"), "{said}");
+    scratch.ok("rm renamed far/copy");
+    assert!(!record(&scratch, "f").contains("above its cap"));
+    assert_eq!(cached(&scratch), "f");
+}
+
+#[test]
+fn an_evicted_file_is_called_that_and_its_fix_works() {
+    needs!(Events);
+    let scratch = with_programs();
+    scratch.ok(&format!("{RECORD} -o old ./a tree 30; ferf config buildid.max-size=2.5M"));
+    record(&scratch, "b");
+    let ran = scratch.run("mv a saved; ferf annotate --stdio -i old leaf");
+    assert!(
+        ran.err.contains("the cache has evicted its copy") && ran.err.contains("buildid-cache -a"),
+        "{ran:?}"
+    );
+    assert!(scratch.out("ferf report -i old").contains("[.] leaf"));
+    assert!(scratch.out("ferf buildid-cache -a saved; ferf annotate --stdio -i old leaf").contains("ret"));
+}

@@ -3,7 +3,7 @@
 use ferf_testkit::{Scratch, needs, until};
 
 use crate::sources::assert_has_sources;
-use crate::{json_rows, samples_of, with_stacks};
+use crate::{DROP_NAMES, json_rows, samples_of, with_stacks};
 
 const RECORD: &str = "ferf record -q -N -e cpu-clock:u --call-graph unwind -o perf.data ./stacks tree 60";
 const SPLIT: &str = "objcopy --only-keep-debug stacks stacks.debug && strip stacks";
@@ -49,14 +49,14 @@ fn the_debug_file_of_another_build_is_never_used() {
     for id in ["", "-Wl,--build-id=none"] {
         let scratch = with_stacks(id);
         scratch.ok(&format!(
-            "{SPLIT} && objcopy --add-gnu-debuglink=stacks.debug stacks && {RECORD} && mv stacks recorded"
+            "{SPLIT} && objcopy --add-gnu-debuglink=stacks.debug stacks && {RECORD} && {DROP_NAMES} perf.data && mv stacks recorded"
         ));
         scratch.compile("stacks.c", &format!("-O1 -g {id}"));
         scratch.ok("objcopy --only-keep-debug stacks stacks.debug && mv recorded stacks");
         assert!(!has_names(&scratch, ""), "{id}");
     }
     let scratch = with_stacks("-gsplit-dwarf");
-    scratch.ok(&format!("{RECORD} && mv stacks recorded"));
+    scratch.ok(&format!("{RECORD} && {DROP_NAMES} perf.data && mv stacks recorded"));
     scratch.compile("stacks.c", "-O2 -g -gsplit-dwarf -Dstir=other");
     assert!(!scratch.out("mv recorded stacks && ferf script -S spin --max-stack 1").contains("(inlined)"));
 }
@@ -130,6 +130,7 @@ fn each_object_without_names_has_a_line_with_its_cause_and_its_share() {
          ferf record -N -e cpu-clock:u -o perf.data sh -c './missing tree 200; ./looped tree 100; ./stripped tree 50; ./rebuilt tree 25'
          rm missing looped; ln -s looped looped; cp /bin/true rebuilt",
     );
+    scratch.ok(&format!("{DROP_NAMES} perf.data"));
     for command in ["report", "script"] {
         let err = scratch.ok(&format!("ferf {command}")).err;
         let lines: Vec<&str> =
@@ -164,6 +165,8 @@ fn a_program_that_is_deleted_or_overwritten_keeps_its_names() {
             "ferf record -e cpu-clock:u -o perf.data sh -c './stacks tree 50; {during}' && {after}"
         ));
         assert!(has_names(&scratch, ""), "{during}, {after}");
+        scratch.ok(&format!("{DROP_NAMES} perf.data"));
+        assert!(has_names(&scratch, ""), "from the cache: {during}, {after}");
     }
 }
 
@@ -172,6 +175,7 @@ fn damaged_programs_never_make_a_reader_fail() {
     needs!(Events);
     let scratch = with_stacks("-Wl,--build-id=none");
     scratch.ok("ferf record -N -e cpu-clock:u -F 500 --call-graph dwarf -o perf.data ./stacks signal 40");
+    scratch.ok(&format!("{DROP_NAMES} perf.data"));
     let (whole, mut seed) = (std::fs::read(scratch.path("stacks")).unwrap(), 1u64);
     for _ in 0..40 {
         let mut damaged = whole.clone();
@@ -180,6 +184,8 @@ fn damaged_programs_never_make_a_reader_fail() {
             damaged[(seed >> 33) as usize % whole.len()] = (seed >> 24) as u8;
         }
         std::fs::write(scratch.path("stacks"), damaged).unwrap();
-        assert!(scratch.out("timeout 60 ferf script -F+srcline --max-stack 3").contains("cpu-clock"));
+        assert!(
+            scratch.out("timeout 60 ferf script --symfs / -F+srcline --max-stack 3").contains("cpu-clock")
+        );
     }
 }

@@ -6,7 +6,7 @@ use std::process::Child;
 use ferf_abi::Endian;
 use ferf_testkit::{Fabricator, Scratch, needs};
 
-use crate::{PERF_RECORD, json_rows, samples_of, scratch, until};
+use crate::{DROP_NAMES, PERF_RECORD, json_rows, samples_of, scratch, until};
 
 pub fn with_jit() -> Scratch {
     let scratch = scratch();
@@ -46,15 +46,19 @@ fn fabricate(scratch: &Scratch, mapped: &str, addresses: &[u64]) {
 }
 
 #[test]
-fn the_newest_entry_of_a_map_wins_wherever_entries_overlap() {
+fn where_a_map_without_times_overlaps_the_name_lists_the_candidates() {
     let scratch = scratch();
     let map = "10010 10 hidden\n10000 100 large\n10200 100 head\n10280 100 tail\n10480 100 older\n10400 100 newer\n\
                10600 100 outer\n10640 10 inner\nnot an entry\n10640 0 empty\n";
     scratch.ok(&format!("mkdir -p root/tmp; printf '{map}' > root/tmp/perf-77.map"));
     fabricate(&scratch, "/app", &[0x10015, 0x1027f, 0x10280, 0x104ff, 0x10500, 0x10645, 0x10650, 0x10700]);
-    let script = scratch.out("ferf script --symfs root -G -F ip,sym");
-    let found: Vec<_> = script.split_whitespace().skip(1).step_by(2).collect();
-    assert_eq!(found, ["large", "head", "tail", "newer", "older", "inner", "outer", "[unknown]"]);
+    let ran = scratch.ok("ferf script --symfs root -G -F ip,sym");
+    let found: Vec<_> = ran.out.lines().filter_map(|line| Some(line.trim().split_once(' ')?.1)).collect();
+    let [first, second, third, fourth] =
+        ["hidden or large", "head or tail", "newer or older", "inner or outer"]
+            .map(|names| format!("[ambiguous] {names}"));
+    assert_eq!(found, [&first, "head", &second, &third, "older", &fourth, "outer", "[unknown]"]);
+    assert!(ran.err.contains("reused their addresses"), "{}", ran.err);
 }
 
 #[test]
@@ -91,6 +95,7 @@ fn a_dump_is_read_whichever_clocks_it_and_the_samples_are_on() {
         (PERF_RECORD, ""),
         (PERF_RECORD, "ticks"),
         ("ferf record", "slow"),
+        ("ferf record --no-clockid", "slow"),
         ("ferf record", "ticks"),
         ("ferf record -z", "wall slow"),
         ("ferf record -k 1", "wall"),
@@ -125,9 +130,9 @@ fn the_dump_of_a_process_that_was_running_already_is_read() {
         ));
         names(&scratch, "ferf script")
     };
-    are_right(&attach("-k 1"), 14, 0);
+    are_right(&attach(""), 14, 0);
     // On the kernel's own clock, how many samples get a neighbour's name depends on the machine's drift since its boot.
-    let drifting = attach("");
+    let drifting = attach("--no-clockid");
     assert!(drifting.iter().all(|(_, got)| got != "[unknown]"), "{drifting:?}");
     assert!(drifting.iter().any(|(right, got)| right == "beta" && got == "beta"), "{drifting:?}");
 }
@@ -147,7 +152,7 @@ fn a_damaged_or_missing_dump_gives_what_it_has_and_says_so() {
     needs!(Events);
     let scratch = with_jit();
     scratch.ok(&format!(
-        "ferf record -N -o perf.data -k 1 {FAST} ./jit dump; echo jit-*.dump > name; cp $(cat name) whole"
+        "ferf record -N -o perf.data -k 1 {FAST} ./jit dump; {DROP_NAMES} perf.data; echo jit-*.dump > name; cp $(cat name) whole"
     ));
     let after = |damage: &str, words: &str| {
         scratch.ok(&format!("dump=$(cat name); rm -f $dump; cp whole $dump; {damage}"));
@@ -173,7 +178,9 @@ fn a_damaged_or_missing_dump_gives_what_it_has_and_says_so() {
 fn another_users_dump_is_read_only_with_force() {
     needs!(Events, Root);
     let scratch = with_jit();
-    scratch.ok(&format!("ferf record -N -o perf.data -k 1 {FAST} ./jit dump; chown 12345 jit-*.dump"));
+    scratch.ok(&format!(
+        "ferf record -N -o perf.data -k 1 {FAST} ./jit dump; {DROP_NAMES} perf.data; chown 12345 jit-*.dump"
+    ));
     let ran = scratch.ok("ferf report");
     assert!(!ran.out.contains("[.] alpha") && ran.err.contains("belongs to another user"), "{ran:?}");
     are_right(&names(&scratch, "ferf script -f"), 15, 0);

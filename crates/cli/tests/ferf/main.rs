@@ -118,6 +118,9 @@ fn with_machines() -> Scratch {
 /// perf's recorder, without the second that it spends on BPF programs.
 const PERF_RECORD: &str = "perf record -q --no-bpf-event";
 
+/// Makes the files that follow it like those of a recorder that stores no names, by breaking the mark at their end.
+const DROP_NAMES: &str = "truncate -s -1";
+
 /// Held by the test that floods the CPUs with threads, and by the one that such a flood would starve.
 static CPUS: std::sync::Mutex<()> = std::sync::Mutex::new(());
 

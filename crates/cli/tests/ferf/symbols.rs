@@ -3,7 +3,7 @@
 use ferf_abi::Endian;
 use ferf_testkit::{Fabricator, needs};
 
-use crate::{PERF_RECORD, json_rows, same_rows, samples_of, scratch, with_calls};
+use crate::{DROP_NAMES, PERF_RECORD, json_rows, same_rows, samples_of, scratch, with_calls};
 
 #[test]
 fn a_known_call_tree_is_found() {
@@ -75,6 +75,9 @@ fn a_rebuilt_binary_is_never_used_in_any_form() {
         let scratch = with_calls();
         scratch.ok(&format!("ferf record -N {flags} ./calls tree 50; mkdir -p root$PWD; cp calls root$PWD"));
         scratch.compile("calls.c", "-O1");
+        if !flags.contains("-o -") {
+            scratch.ok(&format!("{DROP_NAMES} perf.data"));
+        }
         let ran = scratch.ok("ferf report");
         assert!(!ran.out.contains("leaf") && ran.err.contains("calls is another build"), "{flags}: {ran:?}");
         assert!(scratch.out("ferf report --symfs root").contains("[.] leaf"), "{flags}");
@@ -88,6 +91,7 @@ fn a_binary_that_is_replaced_while_it_is_recorded_keeps_both_build_ids() {
     scratch.ok("mv calls first");
     scratch.compile("calls.c", "-Dleaf=other_leaf");
     scratch.ok("ferf record -N -o perf.data sh -c 'cp first app; ./app tree 100; rm app; cp calls app; ./app tree 100'");
+    scratch.ok(&format!("{DROP_NAMES} perf.data"));
     let rows = json_rows(&scratch, "--dsos app");
     assert!(samples_of(&rows, "symbol", "other_leaf") > 0 && samples_of(&rows, "symbol", "leaf") == 0);
     assert!(rows.iter().any(|row| row["symbol"].is_null()));
@@ -99,6 +103,7 @@ fn the_cache_keeps_a_deleted_binary_for_ferf_and_for_perf() {
     let scratch = with_calls();
     scratch.ok("ferf record -N -o perf.data ./calls tree 20 && test ! -e .debug");
     scratch.ok("ferf record -o perf.data ./calls tree 50 && rm calls");
+    scratch.ok(&format!("{DROP_NAMES} perf.data"));
     for tool in ["ferf", "perf"] {
         assert!(scratch.out(&format!("{tool} report --stdio")).contains("[.] leaf"), "{tool}");
     }

@@ -95,3 +95,64 @@ fn a_user_unwinds_with_the_ring_that_may_be_locked_and_root_unwinds_every_cpu() 
         assert_callers(&stacks(&guest, "ferf script -f --no-inline"), "spin", WAYS[0].2, 5);
     }
 }
+
+#[test]
+fn a_rebuilt_module_never_gets_the_names_of_the_build_before() {
+    needs!(Guest, Module);
+    let guest = guest(&[]);
+    // The second build has another id, and its function another name of the same length.
+    guest.host().ok(&format!(
+        r"xz -dc {}/ferf_sample.ko.xz > first.ko; id=$(readelf -n first.ko | sed -n 's/.*Build ID: //p' | cut -c-16 | sed 's/../\\x&/g')
+          perl -0777 -pe 's/ferf_step/ferf_walk/g; s/'$id'/12345678/' first.ko > second.ko",
+        ferf_testkit::needs::sample_module().display()
+    ));
+    for build in ["first", "second"] {
+        guest.ok(&format!(
+            "insmod {build}.ko; trap 'rmmod ferf_sample' EXIT
+             ferf record -q -F 999 -o {build} sh -c 'echo 10000000 > /sys/module/ferf_sample/parameters/rounds'"
+        ));
+    }
+    let read = |line: &str| guest.ok(&format!("{line} -F ip,sym"));
+    assert!(read("ferf script -i first").out.contains("ferf_step"));
+    assert!(read("ferf script -i second").out.contains("ferf_walk"));
+    // Without their own names, they depend on the copy of kallsyms that the first has left in the cache.
+    guest.ok("truncate -s -1 first second");
+    assert!(read("ferf script -i first").out.contains("ferf_step"));
+    let bare = read("ferf script -i second");
+    assert!(
+        !bare.out.contains("ferf_step") && bare.err.contains("another build of this module"),
+        "{}",
+        bare.err
+    );
+    assert!(read("ferf buildid-cache -a second.ko; ferf script -i second").out.contains("ferf_walk"));
+}
+
+#[test]
+fn stacks_stay_whole_after_overlayfs_has_copied_a_library_up() {
+    needs!(Guest);
+    let guest = guest(&[]);
+    guest.compile("stacks.c", OPTIMIZED);
+    // Its own copy of the library, which the guest's overlay has in its lower layer until something links to it.
+    guest.host().ok("mkdir lib; cp $(ldd stacks | awk '/libc.so/ { print $3 }') lib");
+    let record =
+        "LD_LIBRARY_PATH=$PWD/lib ferf record -q -F 200 -e cpu-clock:u --call-graph unwind -o perf.data";
+    let mapped = "LD_LIBRARY_PATH=$PWD/lib grep -m1 libc.so /proc/self/maps | cut -d' ' -f4,5";
+    let before = guest.out(mapped);
+    guest.ok(&format!("{record} --buildid-all ./stacks tree 300"));
+    assert_eq!(guest.out(mapped), before);
+    // perf's cache does make a link, and a recording without build ids then goes by the inode.
+    guest.ok(&format!("ln lib/libc.so.6 link; {record} -B ./stacks tree 1000"));
+    assert_ne!(guest.out(mapped), before);
+    assert_callers(&stacks(&guest, "ferf script --no-inline"), "spin", WAYS[0].2, 5);
+}
+
+#[test]
+fn the_recorder_of_a_whole_machine_reads_kallsyms_only_while_its_events_are_off() {
+    needs!(Guest);
+    let guest = guest(&[]);
+    guest.ok("ferf record -q -a -g -F 999 --switch-output=1s -o perf.data sleep 2");
+    let script = guest.out("for file in perf.data.*; do ferf script -i $file -F comm,ip,sym; done");
+    assert!(script.contains(" do_idle\n"), "{script}");
+    // The first lines of kallsyms are read for each file, which takes a few samples at most.
+    assert!(script.matches(" s_show\n").count() < 100, "{script}");
+}

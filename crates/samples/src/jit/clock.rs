@@ -1,6 +1,6 @@
 //! From a dump's clock to the samples'.
 //!
-//! Runtimes use `CLOCK_MONOTONIC`, and without `-k 1` samples use the kernel's own clock. The dump's *lead* over
+//! Runtimes use `CLOCK_MONOTONIC`, and without `-k 1` perf's samples use the kernel's own clock. The dump's *lead* over
 //! that is bounded on both sides. Its first record was written after its mmap record, which gives a ceiling, and
 //! code is sampled only after it was loaded, which gives floors. Fresh code tends to run at once, so the highest
 //! floor is close.
@@ -15,6 +15,13 @@ const MILLISECOND: i128 = 1_000_000;
 const SECOND: i128 = 1000 * MILLISECOND;
 /// A floor further below the ceiling is of code that did not run at once.
 const REACH: i128 = 250 * MILLISECOND;
+
+pub(super) const MONOTONIC: i32 = 1;
+
+/// The clock that samples have, unless it is the kernel's own.
+pub(super) fn clockid(metadata: &Metadata) -> Option<i32> {
+    metadata.events.first().filter(|event| event.attr.has(flag::USE_CLOCKID)).map(|event| event.attr.clockid)
+}
 
 /// `PERF_RECORD_TIME_CONV`: from ticks of the CPU's counter to the kernel's clock.
 #[derive(Clone, Copy)]
@@ -82,6 +89,10 @@ pub(super) struct Clock {
 }
 
 impl Clock {
+    /// For times that are on the samples' clock already.
+    pub const SAME: Clock =
+        Clock { unit: Unit::Nanosecond, lead: Lead::Zero, floors: [None; 2], first_sample: u64::MAX };
+
     /// `first` is the time of the dump's first record, and `mapped` that of its mmap record, or 0.
     pub fn new(
         header: &Header,
@@ -90,9 +101,7 @@ impl Clock {
         conversion: Option<Conversion>,
         metadata: &Metadata,
     ) -> Clock {
-        const MONOTONIC: i32 = 1;
-        let attr = metadata.events.first().map(|event| &event.attr);
-        let clockid = attr.filter(|attr| attr.has(flag::USE_CLOCKID)).map(|attr| attr.clockid);
+        let (attr, clockid) = (metadata.events.first().map(|event| &event.attr), clockid(metadata));
         let unit = match (header.in_ticks, conversion) {
             (false, _) => Unit::Nanosecond,
             (true, Some(conversion)) => Unit::Tick(conversion),

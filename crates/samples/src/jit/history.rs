@@ -1,4 +1,4 @@
-//! A dump's loads and moves, on their way into the process model.
+//! The loads and moves of a dump, or of a map whose lines have times, on their way into the process model.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use ferf_process::Moment;
 use ferf_recording::Metadata;
-use ferf_symbols::jit::{Code, Dump, Layer, Placement, Ranges, map_path};
-use ferf_symbols::{Object, Source, Symbolizer};
+use ferf_symbols::jit::{Code, Dump, GrowingMap, Layer, LogWriter, Placement, Ranges, map_path};
+use ferf_symbols::{CodeLog, Object, Source, Symbolizer};
 use foldhash::{HashMap, HashSet};
 
-use super::clock::{Clock, Conversion};
+use super::clock::{Clock, Conversion, MONOTONIC, clockid};
 
 /// From `time` on the dump's clock, some code is at `range`.
 #[derive(Clone)]
@@ -29,7 +29,13 @@ pub(super) struct Shown {
 
 pub(super) struct History {
     pub pid: i32,
+    /// For a map, it has an empty path.
     pub dump: Dump,
+    /// What the recording holds of it. Its records are taken when they are first needed.
+    pub log: Option<CodeLog>,
+    growing: Option<GrowingMap>,
+    /// All that have been read, if the recording is to hold those that were sampled.
+    pub placements: Option<Vec<Placement>>,
     /// Its layers, among the catalog's objects.
     pub objects: Vec<u32>,
     /// The process, once the dump's mmap record has been applied.
@@ -53,6 +59,9 @@ impl History {
         History {
             pid,
             dump: Dump::new(pid, path),
+            log: None,
+            growing: None,
+            placements: None,
             objects: Vec::new(),
             process: None,
             steps: VecDeque::new(),
@@ -65,6 +74,61 @@ impl History {
         }
     }
 
+    /// For a map that a recorder has watched.
+    pub fn of_log(log: CodeLog) -> History {
+        let pid = log.pid;
+        History { log: Some(log), ..History::new(pid, b"", Moment::FIRST, 0) }
+    }
+
+    /// `is_old` says whether the process was running before the recording.
+    pub fn of_growing_map(pid: i32, is_old: bool) -> History {
+        History { growing: Some(GrowingMap::new(pid, is_old)), ..History::new(pid, b"", Moment::FIRST, 0) }
+    }
+
+    pub fn is_map(&self) -> bool {
+        self.dump.path.is_empty()
+    }
+
+    /// Makes the steps take effect no earlier than `moment`.
+    pub fn start_at(&mut self, moment: Moment) {
+        self.mapped.0 = moment;
+    }
+
+    /// The dump itself has lines and code too. The recording's log stands in for one that is gone, cut or another's.
+    fn fetch(&mut self, symbolizer: &Symbolizer, metadata: &Metadata) -> Vec<Placement> {
+        if let Some(map) = &mut self.growing {
+            self.clock = Some(Clock::SAME);
+            return if clockid(metadata) == Some(MONOTONIC) { map.read(symbolizer) } else { Vec::new() };
+        }
+        let own = if self.is_map() { Vec::new() } else { self.dump.read(symbolizer) };
+        let Some(log) = self.log.as_mut().filter(|log| !log.records.is_empty()) else { return own };
+        let (dump, stored) = Dump::stored(self.pid, &self.dump.path, std::mem::take(&mut log.records));
+        let mark = |dump: &Dump| dump.header.as_ref().ok().map(|header| (header.pid, header.time));
+        if mark(&self.dump) == mark(&dump) && own.len() as u64 >= log.placements {
+            return own;
+        }
+        (self.dump, self.clock) = (dump, Some(Clock::SAME));
+        stored
+    }
+
+    /// The log that has only the code which is `wanted`.
+    pub fn log_of(&self, wanted: &HashSet<*const Code>, unwindable: bool) -> Option<CodeLog> {
+        let (clock, placements) = (self.clock.as_ref()?, self.placements.as_ref()?);
+        let mut writer = LogWriter::new(self.dump.header.as_ref().ok());
+        for placement in placements.iter().filter(|placement| wanted.contains(&Arc::as_ptr(&placement.code)))
+        {
+            writer.copy(clock.sample_time(placement.time), placement, unwindable);
+        }
+        let of_dump = || CodeLog {
+            pid: self.pid,
+            dump_path: self.dump.path.to_vec(),
+            since: self.mapped.1,
+            placements: placements.len() as u64,
+            ..CodeLog::default()
+        };
+        Some(CodeLog { records: writer.finish()?, ..self.log.clone().unwrap_or_else(of_dump) })
+    }
+
     /// Reads what the dump has gained, and adds it to `objects`.
     pub fn read(
         &mut self,
@@ -73,10 +137,11 @@ impl History {
         conversion: Option<Conversion>,
         metadata: &Metadata,
     ) {
-        let placements = self.dump.read(symbolizer);
-        let (Ok(header), Some(first)) = (&self.dump.header, self.dump.first_time) else { return };
-        let clock =
-            self.clock.get_or_insert_with(|| Clock::new(header, first, self.mapped.1, conversion, metadata));
+        let placements = self.fetch(symbolizer, metadata);
+        if let (None, Ok(header), Some(first)) = (&self.clock, &self.dump.header, self.dump.first_time) {
+            self.clock = Some(Clock::new(header, first, self.mapped.1, conversion, metadata));
+        }
+        let Some(clock) = &self.clock else { return };
         let key = |code: &Arc<Code>| Arc::as_ptr(code).addr();
         let codes = placements.iter().map(|placement| &placement.code);
         let mut listed = HashSet::default();
@@ -95,6 +160,9 @@ impl History {
             self.steps.push_back(Step { time, range, shown });
         }
         self.fresh += placements.len();
+        if let Some(kept) = &mut self.placements {
+            kept.extend(placements);
+        }
     }
 
     /// Whether samples would help to place the steps in time.

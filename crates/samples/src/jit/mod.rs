@@ -18,9 +18,9 @@ use ferf_abi::sideband::{Mmap, Task};
 use ferf_abi::{CpuMode, Kind, Record};
 use ferf_process::{Mapping, Moment, Processes};
 use ferf_recording::{Metadata, Recording};
-use ferf_symbols::jit::{self, Runtime};
-use ferf_symbols::{Object, Source, Symbolizer};
-use foldhash::HashMap;
+use ferf_symbols::jit::{self, Code, Runtime};
+use ferf_symbols::{CodeLog, Object, Source, Symbolizer};
+use foldhash::{HashMap, HashSet};
 use history::History;
 use memory::Memory;
 pub use summary::{JitMapping, JitProcess, JitRewrite};
@@ -81,9 +81,34 @@ pub(crate) struct Jits {
     due: BinaryHeap<Reverse<(Moment, usize)>>,
     conversion: Option<Conversion>,
     rewrite: JitRewrite,
+    /// What the recording holds of dumps, by pid and by the time of the mmap record.
+    dump_logs: HashMap<(i32, u64), Vec<CodeLog>>,
+    /// By pid, the histories of maps that no process has taken yet.
+    unclaimed_maps: HashMap<i32, Vec<usize>>,
+    /// Whether maps are to be read as they grow.
+    pub live: bool,
+    /// Whether [`Self::logs`] will be called.
+    pub keeps_placements: bool,
 }
 
 impl Jits {
+    /// Takes in logs before the first record.
+    pub fn add_logs(&mut self, logs: Vec<CodeLog>) {
+        for log in logs {
+            if log.dump_path.is_empty() {
+                self.unclaimed_maps.entry(log.pid).or_default().push(self.histories.len());
+                self.histories.push(History::of_log(log));
+            } else {
+                self.dump_logs.entry((log.pid, log.since)).or_default().push(log);
+            }
+        }
+    }
+
+    /// The logs that give the `wanted` code its places and times. `unwindable` keeps its instructions too.
+    pub fn logs(&self, wanted: &HashSet<*const Code>, unwindable: bool) -> impl Iterator<Item = CodeLog> {
+        self.histories.iter().filter_map(move |history| history.log_of(wanted, unwindable))
+    }
+
     /// Hears of each user mapping in stored order.
     pub fn note_mapping(
         &mut self,
@@ -99,7 +124,11 @@ impl Jits {
         }
         if is_dump {
             self.announced.insert(moment.position, self.histories.len());
-            self.histories.push(History::new(map.pid, map.path, moment, stated_time()));
+            let time = stated_time();
+            let mut history = History::new(map.pid, map.path, moment, time);
+            let mut logs = self.dump_logs.get(&(map.pid, time)).into_iter().flatten();
+            history.log = logs.find(|log| log.dump_path == map.path).cloned();
+            self.histories.push(history);
         }
     }
 
@@ -151,6 +180,9 @@ impl Jits {
             return model.map(pid, tid, mapping);
         }
         let number = self.process_of(pid);
+        if role == Role::Arena && self.processes[number].arenas.is_empty() {
+            self.claim_map(model, moment, number, false);
+        }
         let process = &mut self.processes[number];
         let add = |objects: &mut Vec<u32>| {
             objects.extend((!objects.contains(&mapping.object)).then_some(mapping.object))
@@ -172,6 +204,29 @@ impl Jits {
             Role::Dump => self.adopt(model, moment, number),
             Role::Arena | Role::Other => {}
         }
+    }
+
+    /// Gives a process the history of its map, at its first generated code or at the fork that has given it its parent's.
+    fn claim_map(&mut self, model: &mut Processes, moment: Moment, process: usize, forked: bool) {
+        let Process { pid, ref histories, .. } = self.processes[process];
+        if !histories.is_empty() {
+            return;
+        }
+        let number = if self.live && !forked {
+            self.histories.push(History::of_growing_map(pid, moment.time == 0));
+            self.histories.len() - 1
+        } else {
+            let Some(unclaimed) = self.unclaimed_maps.get_mut(&pid) else { return };
+            let fits = |log: &CodeLog| log.forked == forked && log.since <= moment.time;
+            let place =
+                unclaimed.iter().rposition(|&number| self.histories[number].log.as_ref().is_some_and(fits));
+            let Some(place) = place else { return };
+            unclaimed.remove(place)
+        };
+        self.processes[process].histories.push(number);
+        self.histories[number].process = Some(process);
+        self.histories[number].start_at(moment);
+        self.schedule(model, moment, number);
     }
 
     /// Gives a process the dump whose mmap record is at `moment`.
@@ -231,7 +286,7 @@ impl Jits {
         self.current.remove(&pid);
     }
 
-    pub fn fork(&mut self, task: Task, inherit_maps: bool) {
+    pub fn fork(&mut self, model: &mut Processes, moment: Moment, task: Task, inherit_maps: bool) {
         if self.current.is_empty() || task.pid != task.tid || task.pid == task.ppid {
             return;
         }
@@ -241,6 +296,7 @@ impl Jits {
             let (memory, runtimes, injected) = (memory.fork(), runtimes.clone(), *injected);
             self.current.insert(task.pid, self.processes.len());
             self.processes.push(Process { pid: task.pid, memory, runtimes, injected, ..Process::default() });
+            self.claim_map(model, moment, self.processes.len() - 1, true);
         }
     }
 }
@@ -251,11 +307,11 @@ impl Index {
         let (jits, objects) = (&mut self.jits, &mut self.catalog.objects);
         // Only beside a pipe can a dump gain code that is still to be sampled.
         let growing = recording.size.is_none();
-        if let Some(time) = recording.modified.filter(|_| !growing) {
-            symbolizer.jit.recording_ended(time);
-        }
         for number in 0..jits.histories.len() {
             if number >= jits.read || (growing && jits.is_live(&jits.histories[number])) {
+                if jits.keeps_placements {
+                    jits.histories[number].placements.get_or_insert_default();
+                }
                 jits.histories[number].read(objects, symbolizer, jits.conversion, &recording.metadata);
             }
         }

@@ -62,6 +62,7 @@ impl Session {
             runtimes: objects(&process.runtimes),
             arenas: objects(&process.arenas),
             dumps: (process.histories.iter().map(|&number| &jits.histories[number]))
+                .filter(|history| !history.is_map())
                 .map(|history| (&history.dump, objects(&history.objects)))
                 .collect(),
             injected: process.injected,
@@ -71,8 +72,9 @@ impl Session {
     /// Whether a process wrote a map, even if no sample has called for it.
     pub fn has_jit_map(&self, process: &JitProcess) -> bool {
         let symbolizer = self.scene().symbolizer;
-        process.arenas.iter().any(|arena| matches!(arena.source, Source::Jit(_)))
-            && symbolizer.jit.has_map(process.pid, symbolizer.search())
+        let mut anonymous = process.arenas.iter().filter(|arena| matches!(arena.source, Source::Jit(_)));
+        anonymous
+            .any(|arena| arena.has_stored_names() || symbolizer.jit.has_map(process.pid, symbolizer.search()))
     }
 
     /// Complete once [`Self::has_ended`].

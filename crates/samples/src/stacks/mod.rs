@@ -175,6 +175,13 @@ impl Walker {
         self.steps()
     }
 
+    /// Gives `each` the unwind rules that it has read of each object.
+    pub(crate) fn export_rules(&self, mut each: impl FnMut(crate::ObjectId, ferf_symbols::UsedRules)) {
+        if let Some(rules) = &self.rules {
+            rules.unwinder.export(|object, used| each(crate::ObjectId(object), used));
+        }
+    }
+
     /// What [`Self::walk`] gave last.
     #[inline]
     pub fn steps(&self) -> &[Step] {

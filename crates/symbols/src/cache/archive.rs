@@ -1,6 +1,5 @@
 //! Entries as a `.tar.bz2`, to be unpacked into the cache of another machine.
 
-use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -14,6 +13,7 @@ use tar::{Builder, EntryType, Header};
 use super::original::{Content, Part, installed_debug};
 use super::{Cache, LINKS, Original, spellings, split_id};
 use crate::files::path_of;
+use crate::{LiveKallsyms, running_kernel_build_id, running_kernel_text};
 
 /// The entries that an archive will hold.
 #[derive(Default)]
@@ -29,16 +29,18 @@ impl Bundle {
         }
         let cached = |cache: &Cache| {
             let entry = spellings(id).filter(|&id| cache.holds(id)).find_map(|id| cache.find(id))?;
-            let part = |name| Part { name, content: Content::File(cache.entry(entry.id, name)) };
+            let part = |name| Part::at(name, cache.entry(entry.id, name));
             let mut parts: Vec<Part> = cache.sound_files(entry.id).map(part).collect();
             if parts.iter().all(|part| part.name != "debug") {
                 parts.extend(installed_debug(entry.id));
             }
             Some((entry.id, entry.directory, parts))
         };
-        if let Some(entry) = cache.and_then(cached) {
+        // The running kernel has the modules of today, and a cached copy those of its first recording.
+        let is_running = running_kernel_build_id() == Some(id) && running_kernel_text().is_some();
+        if let Some(entry) = cache.filter(|_| !is_running).and_then(cached) {
             self.entries.push(entry);
-        } else if let Some(original) = Original::find(id, path_of(path), path_of(path))? {
+        } else if let Some(original) = Original::find(id, path_of(path), None, &LiveKallsyms::default())? {
             let directory = original.directory()?;
             self.entries.push((id, directory, [original.main].into_iter().chain(original.debug).collect()));
         } else {
@@ -85,8 +87,8 @@ fn append(tar: &mut Builder<impl Write>, name: &Path, content: &Content) -> io::
             );
         }
     };
-    let named = |error: io::Error| io::Error::new(error.kind(), format!("{}: {error}", from.display()));
-    let file = File::open(from).map_err(named)?;
+    let named = |error: io::Error| io::Error::new(error.kind(), format!("{}: {error}", from.path.display()));
+    let file = from.open().map_err(named)?;
     let status = file.metadata().map_err(named)?;
     let mut bytes = file.take(status.len());
     tar.append_data(&mut header(EntryType::Regular, status.mode() & 0o755, status.len()), name, &mut bytes)?;

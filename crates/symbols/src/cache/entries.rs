@@ -74,12 +74,18 @@ impl Cache {
         self.entry(entry.id, "elf")
     }
 
-    /// The files of an entry that are what they should be: a hard link changes when its original is overwritten.
+    /// The files of an entry that are what they should be: perf's hard links change when their originals are overwritten.
     pub(super) fn sound_files(&self, id: BuildId) -> impl Iterator<Item = &'static str> {
         ["elf", "vdso", "kallsyms", "debug"].into_iter().filter(move |&name| {
             let path = self.entry(id, name);
             if name == "kallsyms" { path.is_file() } else { is_build(&path, id) }
         })
+    }
+
+    /// Whether an entry could be made again, because this machine still has the build.
+    pub(super) fn has_original(&self, entry: &Entry) -> bool {
+        let running = || [crate::running_kernel_build_id(), crate::running_vdso_build_id()];
+        is_build(&entry.path(), entry.id) || running().contains(&Some(entry.id))
     }
 
     /// Whether the cache has a sound copy of a build.

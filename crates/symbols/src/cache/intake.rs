@@ -1,18 +1,15 @@
 //! Storing one recording's files, within a cap on all that recordings have stored.
-//!
-//! A hard link counts at its full size. It takes that room as soon as its original is rebuilt, and no ferf runs
-//! then to make up for it.
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use ferf_abi::BuildId;
 use foldhash::HashSet;
 
 use super::ledger::Ledger;
 use super::{Cache, Original};
-use crate::Object;
-use crate::files::path_of;
+use crate::{LiveKallsyms, Object};
 
 /// A file that the cap had no room for.
 #[derive(Debug, PartialEq, Eq)]
@@ -23,10 +20,19 @@ pub struct LeftOut {
     pub debug: bool,
 }
 
+/// What the user should hear of the cap.
+#[derive(Default)]
+pub struct IntakeReport {
+    pub left_out: Vec<LeftOut>,
+    /// The recordings that keep the cache above its cap, because it has the only copies of their files.
+    pub pinning: Vec<PathBuf>,
+}
+
 /// Takes files in until [`Self::finish`]. From the first, other recorders wait.
 pub struct Intake {
     cache: Cache,
     cap: u64,
+    kallsyms: Arc<LiveKallsyms>,
     ledger: Option<Ledger>,
     /// The recording's builds, and how much of the cap they take.
     needed: HashSet<BuildId>,
@@ -35,21 +41,24 @@ pub struct Intake {
 }
 
 impl Intake {
-    pub fn new(cache: Cache, cap: u64) -> Intake {
-        Intake { cache, cap, ledger: None, needed: HashSet::default(), taken: 0, left_out: Vec::new() }
+    pub fn new(cache: Cache, cap: u64, kallsyms: Arc<LiveKallsyms>) -> Intake {
+        Intake {
+            cache,
+            cap,
+            kallsyms,
+            ledger: None,
+            needed: HashSet::default(),
+            taken: 0,
+            left_out: Vec::new(),
+        }
     }
 
     pub fn root(&self) -> &Path {
         self.cache.root()
     }
 
-    /// Stores `object`, if it is not there yet, there is room, and this machine still has the recorded build.
+    /// Stores what the cache lacks of `object`, if there is room and this machine still has the recorded build.
     pub fn add(&mut self, object: &Object) -> io::Result<()> {
-        self.add_from(object, path_of(&object.path))
-    }
-
-    /// Like [`Self::add`], for a file that is read at `from`: it may be deleted, or in another namespace.
-    pub fn add_from(&mut self, object: &Object, from: &Path) -> io::Result<()> {
         let Some(id) = object.build_id.filter(|id| !self.needed.contains(id)) else { return Ok(()) };
         let mut ledger = match self.ledger.take().map_or_else(|| Ledger::open(&self.cache), Ok) {
             Ok(ledger) => ledger,
@@ -57,22 +66,27 @@ impl Intake {
             Err(error) if error.kind() != io::ErrorKind::TimedOut && self.cache.holds(id) => return Ok(()),
             Err(error) => return Err(error),
         };
-        let added = self.cache.lacking(object, from).and_then(|lacking| match lacking {
-            Some(original) => self.store(original, &mut ledger),
-            None => {
-                let line = ledger.lines.iter().find(|line| line.id == id);
-                if let Some(line) = line.filter(|line| Ledger::is_current(&self.cache, line)) {
-                    self.taken = self.taken.saturating_add(line.bytes);
-                    self.needed.insert(id);
-                }
+        let line = ledger
+            .lines
+            .iter()
+            .find(|line| line.id == id)
+            .filter(|line| Ledger::is_current(&self.cache, line));
+        let counted = line.map(|line| line.bytes);
+        let added = self.cache.lacking(object, &self.kallsyms).and_then(|lacking| match (lacking, counted) {
+            (Some(original), _) => self.store(original, counted, &mut ledger),
+            (None, Some(bytes)) => {
+                self.taken = self.taken.saturating_add(bytes);
+                self.needed.insert(id);
                 Ok(())
             }
+            (None, None) => Ok(()),
         });
         self.ledger = Some(ledger);
         added
     }
 
-    fn store(&mut self, mut original: Original, ledger: &mut Ledger) -> io::Result<()> {
+    /// `counted` is what the ledger has for an entry of this build that is there already.
+    fn store(&mut self, mut original: Original, counted: Option<u64>, ledger: &mut Ledger) -> io::Result<()> {
         self.needed.insert(original.id);
         let (room, mut bytes) = (self.cap.saturating_sub(self.taken), original.main.size()?);
         if bytes > room {
@@ -91,36 +105,59 @@ impl Intake {
             let mut files = directory.read_dir().into_iter().flatten().flatten();
             files.any(|file| !file.file_name().as_encoded_bytes().starts_with(b"."))
         };
-        let shared =
-            holds_files(self.cache.link(original.id)) || holds_files(self.root().join(original.directory()?));
-        let stored = self.cache.store(&original);
+        let shared = counted.is_none()
+            && (holds_files(self.cache.link(original.id))
+                || holds_files(self.root().join(original.directory()?)));
+        let (stored, bytes) = (self.cache.store(&original), bytes.max(counted.unwrap_or(0)));
         self.taken += bytes;
         if shared { stored } else { stored.and(ledger.claim(original.id, bytes)) }
     }
 
-    /// Evicts the least recently used of what earlier recordings stored, until the cap is kept.
-    pub fn finish(self) -> io::Result<Vec<LeftOut>> {
-        let Some(mut ledger) = self.ledger else { return Ok(self.left_out) };
-        let touched = ledger.touch(&self.needed);
+    /// Notes that `recording` needs the entries, and evicts those of earlier recordings until the cap is kept.
+    pub fn finish(self, recording: &Path) -> io::Result<IntakeReport> {
+        let Intake { cache, cap, ledger, needed, left_out, .. } = self;
+        let mut report = IntakeReport { left_out, pinning: Vec::new() };
+        let Some(mut ledger) = ledger else { return Ok(report) };
+        let noted = ledger.touch(&needed).and(cache.note_recording(recording, needed.iter().copied()));
         // The entries themselves are looked at only when some may have to go.
-        if ledger.total() <= self.cap {
-            return touched.map(|()| self.left_out);
+        if ledger.total() <= cap && !cache.lists_many_recordings() {
+            return noted.map(|()| report);
         }
         ledger.drop_stale();
-        let (mut excess, mut failure) = (ledger.total().saturating_sub(self.cap), Ok(()));
-        ledger.lines.retain(|line| {
-            if excess == 0 || self.needed.contains(&line.id) {
-                return true;
+        let dependents = cache.dependents();
+        let in_use: HashSet<BuildId> =
+            dependents.iter().flat_map(|dependent| &dependent.ids).copied().collect();
+        // What no recording needs goes first, and in each of the two groups the least recently used.
+        let mut candidates: Vec<_> =
+            ledger.lines.iter().filter(|line| !needed.contains(&line.id)).copied().collect();
+        candidates.sort_by_key(|line| in_use.contains(&line.id));
+        let (mut excess, mut failure) = (ledger.total().saturating_sub(cap), noted);
+        let (mut evicted, mut pinned) = (Vec::new(), HashSet::default());
+        for line in candidates {
+            if excess == 0 {
+                break;
             }
-            match self.cache.find(line.id).map_or(Ok(()), |entry| self.cache.delete(&entry)) {
-                Ok(()) => excess = excess.saturating_sub(line.bytes),
-                Err(error) => {
-                    failure = Err(error);
-                    return true;
-                }
+            let entry = cache.find(line.id);
+            if in_use.contains(&line.id) && entry.as_ref().is_some_and(|entry| !cache.has_original(entry)) {
+                pinned.insert(line.id);
+            } else if let Err(error) = entry.map_or(Ok(()), |entry| cache.delete(&entry)) {
+                failure = Err(error);
+            } else {
+                excess = excess.saturating_sub(line.bytes);
+                evicted.push(line.id);
             }
-            false
-        });
-        ledger.save().and(failure).map(|()| self.left_out)
+        }
+        if excess > 0 {
+            let pinning =
+                dependents.into_iter().filter(|dependent| dependent.ids.iter().any(|id| pinned.contains(id)));
+            report.pinning = pinning.map(|dependent| dependent.path).collect();
+            report.pinning.sort();
+            report.pinning.dedup();
+        }
+        if !evicted.is_empty() {
+            failure = failure.and(cache.note_evicted(&evicted));
+            ledger.drop_stale();
+        }
+        ledger.save().and(failure).map(|()| report)
     }
 }

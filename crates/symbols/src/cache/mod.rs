@@ -8,6 +8,7 @@ mod entries;
 mod intake;
 mod ledger;
 mod original;
+mod recordings;
 mod store;
 
 use std::env;
@@ -17,7 +18,7 @@ use std::sync::OnceLock;
 pub use archive::Bundle;
 pub use entries::Entry;
 use ferf_abi::BuildId;
-pub use intake::{Intake, LeftOut};
+pub use intake::{Intake, IntakeReport, LeftOut};
 pub use original::Original;
 
 #[derive(Clone, Debug)]

@@ -1,23 +1,38 @@
 //! What an entry is made from.
 
+use std::fs::File;
+use std::io::{self, Seek};
 use std::path::{Component, Path, PathBuf};
-use std::{fs, io};
+use std::sync::Arc;
 
 use ferf_abi::BuildId;
 use rustix::fd::{AsRawFd, OwnedFd};
 use rustix::fs::{Mode, OFlags, ResolveFlags};
 
 use super::{Cache, split_id};
+use crate::elf::Elf;
 use crate::files::{path_of, under};
-use crate::kernel::KALLSYMS;
 use crate::{
-    KERNEL_NAME, Object, Source, VDSO_NAME, elf, running_kernel_build_id, running_kernel_text,
+    KERNEL_NAME, LiveKallsyms, Object, Source, VDSO_NAME, elf, running_kernel_build_id, running_kernel_text,
     running_vdso_build_id,
 };
 
 pub(super) enum Content {
-    File(PathBuf),
-    Bytes { bytes: Vec<u8>, mode: u32 },
+    File(OriginalFile),
+    Bytes { bytes: Arc<[u8]>, mode: u32 },
+}
+
+pub(super) struct OriginalFile {
+    pub path: PathBuf,
+    /// The file itself, if its path may no longer lead to it.
+    held: Option<Arc<File>>,
+}
+
+impl OriginalFile {
+    pub fn open(&self) -> io::Result<File> {
+        let mut file = self.held.as_ref().map_or_else(|| File::open(&self.path), |held| held.try_clone())?;
+        file.rewind().map(|()| file)
+    }
 }
 
 /// One file of an entry.
@@ -27,9 +42,23 @@ pub(super) struct Part {
 }
 
 impl Part {
+    pub fn at(name: &'static str, path: PathBuf) -> Part {
+        Part { name, content: Content::File(OriginalFile { path, held: None }) }
+    }
+
+    /// Whether it has symbols or debug information that the `copy` of the same build has been stripped of.
+    fn is_richer_than(&self, copy: &Path) -> bool {
+        let Content::File(own) = &self.content else { return false };
+        // A separate debug file has the same build id and more symbols, but is no use in the place of the code.
+        let wealth = |elf: Elf| (elf.has_section(".text"), elf.has_symtab, elf.has_section(".debug_info"));
+        let own = || Elf::of_file(&own.open().ok()?, &own.path).ok().map(wealth);
+        self.size().ok() != copy.metadata().ok().map(|status| status.len())
+            && own() > Elf::open(copy).ok().map(wealth)
+    }
+
     pub fn size(&self) -> io::Result<u64> {
         match &self.content {
-            Content::File(path) => Ok(path.metadata()?.len()),
+            Content::File(file) => Ok(file.open()?.metadata()?.len()),
             Content::Bytes { bytes, .. } => Ok(bytes.len() as u64),
         }
     }
@@ -42,8 +71,6 @@ pub struct Original {
     pub path: PathBuf,
     pub(super) main: Part,
     pub(super) debug: Option<Part>,
-    /// Keeps a file in another namespace reachable.
-    _handle: Option<OwnedFd>,
 }
 
 pub(super) fn is_build(path: &Path, id: BuildId) -> bool {
@@ -53,7 +80,7 @@ pub(super) fn is_build(path: &Path, id: BuildId) -> bool {
 /// The separate debug file that a package has installed.
 pub(super) fn installed_debug(id: BuildId) -> Option<Part> {
     let path = PathBuf::from(format!("/usr/lib/debug/{}/{}.debug", super::LINKS, split_id(id)));
-    is_build(&path, id).then_some(Part { name: "debug", content: Content::File(path) })
+    is_build(&path, id).then(|| Part::at("debug", path))
 }
 
 /// Where the entry of `path` goes within a cache, unless that would lead out of it.
@@ -89,49 +116,63 @@ impl Original {
 
     /// The ELF file that a user named, as seen from `root` if that is given.
     pub fn named(path: &Path, root: Option<&Path>) -> io::Result<Original> {
-        let (handle, from, path) = resolve(path, root)?;
-        // Only opening tells a file that cannot be read from one without an id.
-        if from.is_file() {
-            fs::File::open(&from)?;
-        }
-        let id = elf::build_id(&from).ok_or_else(|| {
+        let (_handle, from, path) = resolve(path, root)?;
+        let file = from.is_file().then(|| File::open(&from)).transpose()?;
+        let id = file.as_ref().and_then(|file| elf::build_id_of(file, &path)).ok_or_else(|| {
             io::Error::new(io::ErrorKind::InvalidData, "it is not an ELF file with a build id")
         })?;
-        Ok(Original { _handle: Some(handle), ..Original::file(id, &path, &from) })
+        Ok(Original::file(id, &path, file.map(Arc::new)))
     }
 
-    fn file(id: BuildId, path: &Path, from: &Path) -> Original {
-        let main = Part { name: "elf", content: Content::File(from.into()) };
-        Original { id, path: path.into(), main, debug: installed_debug(id), _handle: None }
+    fn file(id: BuildId, path: &Path, held: Option<Arc<File>>) -> Original {
+        let main = Part { name: "elf", content: Content::File(OriginalFile { path: path.into(), held }) };
+        Original { id, path: path.into(), main, debug: installed_debug(id) }
     }
 
-    /// The build `id` of what a recording calls `path`, if it is at `from` or is part of the running kernel.
-    pub(super) fn find(id: BuildId, path: &Path, from: &Path) -> io::Result<Option<Original>> {
+    /// The build `id` of what a recording calls `path`, if it is `held` or there, or is part of the running kernel.
+    pub(super) fn find(
+        id: BuildId,
+        path: &Path,
+        held: Option<&Arc<File>>,
+        kallsyms: &LiveKallsyms,
+    ) -> io::Result<Option<Original>> {
         let (path, name, bytes, mode) = if path == path_of(VDSO_NAME) && running_vdso_build_id() == Some(id) {
-            (VDSO_NAME, "vdso", elf::running_vdso().unwrap_or_default(), 0o644)
+            (VDSO_NAME, "vdso", elf::running_vdso().unwrap_or_default().into(), 0o644)
         } else if running_kernel_build_id() == Some(id) && running_kernel_text().is_some() {
             // The kernel's addresses are a secret from other users.
-            (KERNEL_NAME, "kallsyms", fs::read(KALLSYMS)?, 0o600)
+            (KERNEL_NAME, "kallsyms", kallsyms.text()?, 0o600)
         } else {
-            let found = path.is_absolute() && place(path).is_some() && is_build(from, id);
-            return Ok(found.then(|| Original::file(id, path, from)));
+            let held = held.filter(|file| {
+                elf::build_id_of(file, path).is_some_and(|found| found.padded() == id.padded())
+            });
+            let found = path.is_absolute() && place(path).is_some() && (held.is_some() || is_build(path, id));
+            return Ok(found.then(|| Original::file(id, path, held.cloned())));
         };
         let main = Part { name, content: Content::Bytes { bytes, mode } };
-        Ok(Some(Original { id, path: path_of(path).into(), main, debug: None, _handle: None }))
+        Ok(Some(Original { id, path: path_of(path).into(), main, debug: None }))
+    }
+
+    pub(super) fn parts(&self) -> impl Iterator<Item = &Part> {
+        [&self.main].into_iter().chain(&self.debug)
     }
 }
 
 impl Cache {
-    /// The original of `object`, if the cache lacks it and this machine still has the recorded build.
-    pub(super) fn lacking(&self, object: &Object, from: &Path) -> io::Result<Option<Original>> {
-        let file = match object.source {
-            Source::File => "elf",
-            Source::Vdso => "vdso",
-            Source::Kernel(_) => "kallsyms",
-            _ => return Ok(None),
-        };
-        match object.build_id {
-            Some(id) if !self.entry(id, file).exists() => Original::find(id, path_of(&object.path), from),
+    /// Whether the cache has all that `part` of the build `id` would give it.
+    pub(super) fn has_part(&self, id: BuildId, part: &Part) -> bool {
+        let copy = self.entry(id, part.name);
+        is_build(&copy, id) && !part.is_richer_than(&copy)
+    }
+
+    /// The original of `object`, if this machine still has the recorded build and the cache lacks some of it.
+    pub(super) fn lacking(&self, object: &Object, kallsyms: &LiveKallsyms) -> io::Result<Option<Original>> {
+        let Some(id) = object.build_id else { return Ok(None) };
+        let find = || Original::find(id, path_of(&object.path), object.held.as_ref(), kallsyms);
+        let is_new = |original: &Original| original.parts().any(|part| !self.has_part(id, part));
+        match object.source {
+            Source::File => Ok(find()?.filter(is_new)),
+            Source::Vdso if !self.entry(id, "vdso").exists() => find(),
+            Source::Kernel(_) if !self.entry(id, "kallsyms").exists() => find(),
             _ => Ok(None),
         }
     }

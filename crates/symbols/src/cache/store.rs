@@ -6,10 +6,9 @@ use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use ferf_abi::BuildId;
-use rustix::fs::{AtFlags, CWD};
 
 use super::ledger::Ledger;
-use super::original::{Content, Part, is_build, place};
+use super::original::{Content, Part, place};
 use super::{Cache, Original};
 
 /// Has `make` create a file under another name, and then puts it at `path`. Others never see half of it.
@@ -30,16 +29,10 @@ fn create(path: &Path, mode: u32) -> io::Result<File> {
 fn write(directory: &Path, part: &Part) -> io::Result<()> {
     replace(&directory.join(part.name), |partial| match &part.content {
         Content::Bytes { bytes, mode } => create(partial, *mode)?.write_all(bytes),
-        // `cp` overwrites a file in place, and its hard links with it. Package managers make a new file.
-        Content::File(from)
-            if from.starts_with("/usr")
-                && !from.starts_with("/usr/local")
-                && rustix::fs::linkat(CWD, from, CWD, partial, AtFlags::SYMLINK_FOLLOW).is_ok() =>
-        {
-            Ok(())
-        }
+        // A hard link would change the original: its count of links, and on overlayfs its inode. Where the file
+        // system can, the copy shares the original's blocks.
         Content::File(from) => {
-            let mut file = File::open(from)?;
+            let mut file = from.open()?;
             // The copy belongs to this user, so it must not inherit a set-user-id bit.
             let mode = file.metadata()?.permissions().mode() & 0o777 | 0o400;
             io::copy(&mut file, &mut create(partial, mode)?).map(drop)
@@ -56,10 +49,13 @@ impl Original {
 }
 
 impl Cache {
-    /// Writes to the entry that the build has, or else to a new one.
+    /// Adds what the build's entry lacks, or else makes one.
     pub(super) fn store(&self, original: &Original) -> io::Result<()> {
-        let existing = self.find(original.id).filter(|entry| self.root.join(&entry.directory).is_dir());
-        self.store_at(&existing.map_or_else(|| original.directory(), |entry| Ok(entry.directory))?, original)
+        if !self.find(original.id).is_some_and(|entry| self.root.join(&entry.directory).is_dir()) {
+            return self.store_at(&original.directory()?, original);
+        }
+        let mut lacking = original.parts().filter(|part| !self.has_part(original.id, part));
+        lacking.try_for_each(|part| write(&self.link(original.id), part))
     }
 
     fn store_at(&self, relative: &Path, original: &Original) -> io::Result<()> {
@@ -76,16 +72,10 @@ impl Cache {
         replace(&link, |partial| symlink(Path::new("../..").join(relative), partial))
     }
 
-    /// Stores a file for good. If the cache has that build, its copy stays, and is kept for good from now on.
+    /// Stores a file for good. A copy of that build that is as complete stays, and is kept for good from now on.
     pub fn keep(&self, original: &Original) -> io::Result<()> {
         let mut ledger = Ledger::open(self)?;
-        let cached = |part: &Part| is_build(&self.entry(original.id, part.name), original.id);
-        if cached(&original.main) {
-            let mut lacking = original.debug.iter().filter(|debug| !cached(debug));
-            lacking.try_for_each(|debug| write(&self.link(original.id), debug))?;
-        } else {
-            self.store(original)?;
-        }
+        self.store(original)?;
         ledger.forget(original.id)
     }
 

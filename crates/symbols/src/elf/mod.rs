@@ -5,7 +5,9 @@ mod plt;
 mod symtab;
 mod vdso;
 
+use std::fs::File;
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use ferf_abi::BuildId;
@@ -125,7 +127,15 @@ pub(crate) fn build_id_in_notes(notes: &[u8]) -> Option<BuildId> {
 
 /// The build id of the ELF file at `path`.
 pub fn build_id(path: &Path) -> Option<BuildId> {
-    Elf::new(files::map(path).ok()?)?.build_id
+    build_id_of(&files::open(path).ok()?, path)
+}
+
+/// The build id of an open file, which messages call `path`.
+pub fn build_id_of(file: &File, path: &Path) -> Option<BuildId> {
+    // Any other file may be growing, as a jitdump is, and must not be watched for changes as a program is.
+    let mut magic = [0; 4];
+    file.read_exact_at(&mut magic, 0).ok().filter(|()| magic == elf::ELFMAG)?;
+    Elf::new(files::map_open(file, path).ok()?)?.build_id
 }
 
 pub(crate) struct Elf {
@@ -147,7 +157,16 @@ impl Elf {
 
     /// Opens a file, which may be compressed as a whole.
     pub fn open(path: &Path) -> Result<Elf, Missing> {
-        let bytes = files::map(path)?;
+        Elf::of_file(&files::open(path)?, path)
+    }
+
+    /// As [`Self::open`], for a file that was found at `path`.
+    pub fn of_file(file: &File, path: &Path) -> Result<Elf, Missing> {
+        let bytes = files::map_open(file, path)?;
+        // Only .NET maps files of Windows's format as code.
+        if bytes.starts_with(b"MZ") && path.extension().is_some_and(|ending| ending == "dll") {
+            return Err(Missing::Assembly(path.into()));
+        }
         let elf = Elf::new(files::unpack(&bytes).map_or(bytes, Bytes::from));
         Ok(Elf { path: path.into(), ..elf.ok_or_else(|| Missing::NotElf(path.into()))? })
     }

@@ -34,12 +34,13 @@ impl Search {
     pub(crate) fn module(&self, object: &Object, release: &str) -> Result<Elf, Missing> {
         let listed = || module_files(&self.rooted(Path::new("/")), release).remove(&*object.name);
         let path = if object.path.starts_with(b"/") { Some(path_of(&object.path).into()) } else { listed() };
-        path.map_or(Err(Missing::OtherKernel), |path| open_build(&self.rooted(&path), object.build_id))
-            .or_else(|why| {
+        path.map_or(Err(Missing::OtherKernel), |path| self.open_mapped(&self.rooted(&path), object)).or_else(
+            |why| {
                 let id = object.build_id.ok_or(why.clone())?;
                 let paths =
                     [self.cached(Some(id), "elf"), self.by_build_id(&self.debug_roots(object), id)].concat();
                 self.first_of(&paths, id, "debuginfo", |elf| elf.has_symtab).ok_or(why)
-            })
+            },
+        )
     }
 }

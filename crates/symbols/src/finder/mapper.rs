@@ -3,7 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::open_build;
+use super::Search;
 use crate::Object;
 use crate::elf::Elf;
 use crate::files::{path_of, under};
@@ -45,9 +45,9 @@ impl Mapper {
     }
 
     /// Only root may open a mapping's own file, which also works once that is deleted.
-    pub fn open(&self, object: &Object) -> Option<Elf> {
+    pub fn open(&self, search: &Search, object: &Object) -> Option<Elf> {
         let places =
             [under(&self.root(), path_of(&object.path)), self.directory.join("map_files").join(&self.region)];
-        places.iter().find_map(|place| open_build(place, object.build_id).ok())
+        places.iter().find_map(|place| search.open_mapped(place, object).ok())
     }
 }

@@ -1,12 +1,16 @@
 //! Which files hold an object's code and its debug information.
 //!
-//! A file is used only if its build id is the recorded one, or the checksum matches where there is no id.
+//! A file is used only if its build id is the recorded one. Where there is no id, a program must have the recorded
+//! [`crate::Identity`], and its debug file the checksum that the program states.
 
 mod debuginfod;
 mod kernel;
 mod mapper;
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
 
 pub use debuginfod::Debuginfod;
 use ferf_abi::BuildId;
@@ -14,8 +18,8 @@ use mapper::Mapper;
 
 use crate::cache::{spellings, split_id};
 use crate::elf::Elf;
-use crate::files::{path_of, under};
-use crate::{Cache, Missing, Object};
+use crate::files::{self, path_of, under};
+use crate::{Cache, LiveKallsyms, Missing, Object};
 
 const DEBUG: &str = "/usr/lib/debug";
 
@@ -36,7 +40,11 @@ pub struct Search {
     /// Read JIT maps that belong to other users.
     pub trust_all: bool,
     /// For one of several recordings.
-    pub common: Option<std::sync::Arc<crate::Common>>,
+    pub common: Option<Arc<crate::Common>>,
+    /// A recorder's copy of the running kernel's symbols, to use in place of reading them again.
+    pub live_kallsyms: Option<Arc<LiveKallsyms>>,
+    /// When the recording was last written. A file that has changed since is not the one that it mapped.
+    pub recording_ended: Option<SystemTime>,
 }
 
 pub(crate) fn same_build(elf: &Elf, recorded: Option<BuildId>) -> bool {
@@ -44,10 +52,13 @@ pub(crate) fn same_build(elf: &Elf, recorded: Option<BuildId>) -> bool {
 }
 
 pub(crate) fn open_build(path: &Path, recorded: Option<BuildId>) -> Result<Elf, Missing> {
-    let elf = Elf::open(path)?;
+    checked(Elf::open(path)?, recorded)
+}
+
+fn checked(elf: Elf, recorded: Option<BuildId>) -> Result<Elf, Missing> {
     match recorded {
         Some(id) if !same_build(&elf, recorded) => {
-            Err(Missing::OtherBuild { path: path.into(), found: elf.build_id, recorded: id })
+            Err(Missing::OtherBuild { path: elf.path, found: elf.build_id, recorded: id })
         }
         _ => Ok(elf),
     }
@@ -79,19 +90,44 @@ impl Search {
             .or_else(|| open(&self.debuginfod.as_ref()?.fetch(id, artifact)?))
     }
 
+    /// The file at `path`, if it is the one that was mapped.
+    pub(super) fn open_mapped(&self, path: &Path, object: &Object) -> Result<Elf, Missing> {
+        self.check_mapped(&files::open(path)?, path, object)
+    }
+
+    fn check_mapped(&self, file: &File, path: &Path, object: &Object) -> Result<Elf, Missing> {
+        let elf = checked(Elf::of_file(file, path)?, object.build_id)?;
+        let fits = match (object.build_id, &self.symfs) {
+            (Some(_), _) => true,
+            (None, None) => object.identity.fits(file, self.recording_ended),
+            // A copy has another inode and another time, and the user vouches for it.
+            (None, Some(_)) => object.identity.stamp.is_none_or(|stamp| stamp.size == elf.bytes.len() as u64),
+        };
+        if fits { Ok(elf) } else { Err(Missing::Replaced(path.into())) }
+    }
+
     /// The file that was mapped. A failure says why the one at its path would not do.
     pub(crate) fn program(&self, object: &Object) -> Result<Elf, Missing> {
         let (path, recorded) = (path_of(&object.path), object.build_id);
+        let held = || self.check_mapped(object.held.as_ref()?, path, object).ok();
         let mapper = || Mapper::of(object).filter(|_| self.symfs.is_none());
-        // Without a build id, nothing would show that this namespace's file is another.
-        if let Some(elf) =
-            recorded.is_none().then(|| mapper().filter(Mapper::is_foreign)?.open(object)).flatten()
-        {
+        // Without a build id, little would show that this namespace's file is another.
+        let foreign =
+            || recorded.is_none().then(|| mapper().filter(Mapper::is_foreign)?.open(self, object))?;
+        if let Some(elf) = held().or_else(foreign) {
             return Ok(elf);
         }
-        open_build(&self.rooted(path), recorded).or_else(|why| {
+        self.open_mapped(&self.rooted(path), object).or_else(|why| {
             let kept = || self.first_of(&self.cached(recorded, "elf"), recorded?, "executable", |_| true);
-            mapper().and_then(|mapper| mapper.open(object)).or_else(kept).ok_or(why)
+            mapper().and_then(|mapper| mapper.open(self, object)).or_else(kept).ok_or_else(|| {
+                let evicted =
+                    self.cache.as_ref().zip(recorded).is_some_and(|(cache, id)| cache.has_evicted(id));
+                if evicted && matches!(why, Missing::NotFound | Missing::OtherBuild { .. }) {
+                    Missing::Evicted
+                } else {
+                    why
+                }
+            })
         })
     }
 

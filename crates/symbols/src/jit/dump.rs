@@ -15,15 +15,15 @@ use super::{Code, file_name};
 use crate::files::{self, Bytes};
 use crate::{Missing, Symbolizer};
 
-const MAGIC: u32 = u32::from_be_bytes(*b"JiTD");
-const HEADER_SIZE: usize = 40;
+pub(super) const MAGIC: u32 = u32::from_be_bytes(*b"JiTD");
+pub(super) const HEADER_SIZE: usize = 40;
 /// Each record starts with its type, its size and its time.
-const PREFIX_SIZE: usize = 16;
+pub(super) const PREFIX_SIZE: usize = 16;
 
-const CODE_LOAD: u32 = 0;
-const CODE_MOVE: u32 = 1;
+pub(super) const CODE_LOAD: u32 = 0;
+pub(super) const CODE_MOVE: u32 = 1;
 const CODE_DEBUG_INFO: u32 = 2;
-const CODE_UNWINDING_INFO: u32 = 4;
+pub(super) const CODE_UNWINDING_INFO: u32 = 4;
 
 /// Whether a mapping of `path` announces a dump: `jit-PID.dump`, or `jit-PID-ANYTHING.dump`.
 pub fn is_dump(path: &[u8]) -> bool {
@@ -146,6 +146,13 @@ impl Dump {
             size: 0,
             by_index: HashMap::default(),
         }
+    }
+
+    /// The dump that a recording holds in place of the one at `path`, with all its placements.
+    pub fn stored(pid: i32, path: &[u8], records: Vec<u8>) -> (Dump, Vec<Placement>) {
+        let mut dump = Dump { size: u64::MAX, ..Dump::new(pid, path) };
+        let placements = dump.parse(records.into());
+        (dump, placements)
     }
 
     /// What the file has gained since the last call, in order of time.

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use foldhash::HashMap;
@@ -18,10 +18,21 @@ use crate::{Missing, Search, files};
 /// What tells a recorded process from another that has its pid now.
 #[derive(Default)]
 pub struct Locator {
-    /// For each pid, addresses where it had generated code or a dump: the first, and the latest few.
-    landmarks: Mutex<HashMap<i32, Vec<u64>>>,
-    recording_ended: OnceLock<SystemTime>,
+    processes: Mutex<HashMap<i32, Process>>,
 }
+
+#[derive(Default)]
+struct Process {
+    /// Addresses where it had generated code or a dump: the first, and the latest few.
+    landmarks: Vec<u64>,
+    /// A time that it did not start before.
+    started: Option<SystemTime>,
+    /// The files that a recorder has kept open for it, by their paths.
+    held: Vec<(PathBuf, Arc<File>)>,
+}
+
+/// File times and start times are both a tick coarse, and a launcher may write a map just before its exec.
+const CLOCK_SLACK: Duration = Duration::from_secs(2);
 
 pub(super) struct Found {
     pub file: File,
@@ -29,12 +40,26 @@ pub(super) struct Found {
     pub path: PathBuf,
 }
 
+/// Anyone can write to `/tmp`, so another user's file is only read on request.
+pub fn is_trusted(owner: u32) -> bool {
+    owner == 0 || owner == rustix::process::geteuid().as_raw()
+}
+
+/// Whether a map that was last written then is from before its process started, and so is another's.
+pub fn predates(written: SystemTime, started: Option<SystemTime>) -> bool {
+    started.is_some_and(|started| started.duration_since(written).is_ok_and(|age| age > CLOCK_SLACK))
+}
+
 impl Locator {
+    fn processes(&self) -> MutexGuard<'_, HashMap<i32, Process>> {
+        self.processes.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// Notes that the process had anonymous executable memory, or its dump, mapped at `address`.
     pub fn saw(&self, pid: i32, address: u64) {
         const MOST: usize = 16;
-        let mut landmarks = self.landmarks.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = landmarks.entry(pid).or_default();
+        let mut processes = self.processes();
+        let known = &mut processes.entry(pid).or_default().landmarks;
         if known.len() == MOST {
             known.remove(1);
         }
@@ -42,46 +67,81 @@ impl Locator {
     }
 
     pub fn keep_only(&self, wanted: impl Fn(i32) -> bool) {
-        self.landmarks.lock().unwrap_or_else(PoisonError::into_inner).retain(|&pid, _| wanted(pid));
+        self.processes().retain(|&pid, _| wanted(pid));
     }
 
-    /// Rules out the processes that started after `time`.
-    pub fn recording_ended(&self, time: SystemTime) {
-        self.recording_ended.get_or_init(|| time);
+    /// Notes that the process did not start before `time`, which rules out a map that is older.
+    pub fn started_after(&self, pid: i32, time: SystemTime) {
+        self.processes().entry(pid).or_default().started.get_or_insert(time);
+    }
+
+    /// Notes the file that the process had at `path`.
+    pub fn hold(&self, pid: i32, path: &[u8], file: Arc<File>) {
+        self.processes().entry(pid).or_default().held.push((files::path_of(path).into(), file));
     }
 
     /// Whether the process wrote a map, readable or not.
     pub fn has_map(&self, pid: i32, search: &Search) -> bool {
-        !matches!(self.open(pid, search, |pid| super::map_path(pid).into()), Err(Missing::NotFound))
+        !matches!(self.open_map(pid, None, search), Err(Missing::NotFound | Missing::OtherProcess(_)))
     }
 
-    /// Opens the file that `name` gives for the pid by which the process knows itself. Anyone can write to
-    /// `/tmp`, so another user's file is only read on request.
+    /// Opens the process's map, unless that is seen to be another's with its pid. `started` is when the process did.
+    pub(super) fn open_map(
+        &self,
+        pid: i32,
+        started: Option<SystemTime>,
+        search: &Search,
+    ) -> Result<Found, Missing> {
+        let found = self.open(pid, search, |pid| super::map_path(pid).into())?;
+        let written = found.file.metadata().and_then(|status| status.modified());
+        let (Ok(written), None) = (written, &search.symfs) else { return Ok(found) };
+        let started = started.max(self.processes().get(&pid).and_then(|process| process.started));
+        let successor = || process_start(&std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?);
+        let is_successors = (search.recording_ended.filter(|&ended| ended < written)).is_some_and(|ended| {
+            successor().is_some_and(|start| ended + CLOCK_SLACK < start && start <= written)
+        });
+        if predates(written, started) || is_successors {
+            Err(Missing::OtherProcess(found.path))
+        } else {
+            Ok(found)
+        }
+    }
+
+    /// Opens the file that `name` gives for the pid by which the process knows itself.
     pub(super) fn open(
         &self,
         pid: i32,
         search: &Search,
         name: impl Fn(i32) -> PathBuf,
     ) -> Result<Found, Missing> {
-        let inside = search.symfs.is_none().then(|| self.open_inside(pid, &name)).flatten();
+        let path = name(pid);
+        let is_it = |(held, _): &&(PathBuf, Arc<File>)| *held == path;
+        if let Some((_, file)) =
+            self.processes().get(&pid).and_then(|process| process.held.iter().rfind(is_it))
+        {
+            return Ok(Found {
+                file: file.try_clone().map_err(|error| files::unreadable(&path, &error))?,
+                path,
+            });
+        }
+        let inside = search.symfs.is_none().then(|| self.open_inside(pid, search, &name)).flatten();
         let found = match inside {
             Some(found) => found,
             None => {
-                let path = search.rooted(&name(pid));
+                let path = search.rooted(&path);
                 Found { file: files::open(&path)?, path }
             }
         };
         let owner = found.file.metadata().map_err(|error| files::unreadable(&found.path, &error))?.uid();
         // Another user's link could choose among the files that are trusted.
         let namer = found.path.symlink_metadata().map_or(owner, |status| status.uid());
-        let is_other = |user| user != 0 && user != rustix::process::geteuid().as_raw();
-        if !search.trust_all && (is_other(owner) || is_other(namer)) {
+        if !(search.trust_all || (is_trusted(owner) && is_trusted(namer))) {
             return Err(Missing::Untrusted(found.path));
         }
         Ok(found)
     }
 
-    fn open_inside(&self, pid: i32, name: impl Fn(i32) -> PathBuf) -> Option<Found> {
+    fn open_inside(&self, pid: i32, search: &Search, name: impl Fn(i32) -> PathBuf) -> Option<Found> {
         // What is opened through this descriptor is of one process, even if the pid passes on meanwhile.
         let process = File::open(format!("/proc/{pid}")).ok()?;
         let read = |name: &str| {
@@ -91,18 +151,15 @@ impl Locator {
             Some(String::from_utf8_lossy(&text).into_owned())
         };
         // File times and start times are both a tick coarse.
-        let too_young = |&ended: &SystemTime| {
-            let later = read("stat").and_then(|stat| started(&stat)?.duration_since(ended).ok());
+        let too_young = |ended: SystemTime| {
+            let later = read("stat").and_then(|stat| process_start(&stat)?.duration_since(ended).ok());
             later.is_some_and(|later| later > Duration::from_millis(100))
         };
-        let landmarks = self.landmarks.lock().unwrap_or_else(PoisonError::into_inner).get(&pid)?.clone();
-        if self.recording_ended.get().is_some_and(too_young) || !has_landmark(&read("maps")?, &landmarks) {
+        let landmarks = self.processes().get(&pid)?.landmarks.clone();
+        if search.recording_ended.is_some_and(too_young) || !has_landmark(&read("maps")?, &landmarks) {
             return None;
         }
-        let status = read("status")?;
-        let own_pids = status.lines().find_map(|line| line.strip_prefix("NSpid:"));
-        let path =
-            name(own_pids.and_then(|pids| pids.split_whitespace().last()?.parse().ok()).unwrap_or(pid));
+        let path = name(own_pid(&read("status")?).unwrap_or(pid));
         let root =
             rustix::fs::openat(&process, "root", OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok()?;
         let file = open_regular(&root, &path).ok()?;
@@ -140,8 +197,13 @@ fn open_regular(root: &OwnedFd, path: &Path) -> io::Result<File> {
     Ok(open(OFlags::NONBLOCK)?.into())
 }
 
+/// The pid that the process with this `/proc/PID/status` has in its own namespace.
+pub fn own_pid(status: &str) -> Option<i32> {
+    status.lines().find_map(|line| line.strip_prefix("NSpid:"))?.split_whitespace().last()?.parse().ok()
+}
+
 /// When the process with this `/proc/PID/stat` started.
-fn started(stat: &str) -> Option<SystemTime> {
+pub fn process_start(stat: &str) -> Option<SystemTime> {
     let ticks: u64 = stat.rsplit_once(')')?.1.split_whitespace().nth(19)?.parse().ok()?;
     let since_boot =
         Duration::from_millis(ticks.checked_mul(1000)? / rustix::param::clock_ticks_per_second());

@@ -1,18 +1,40 @@
 //! `/tmp/perf-PID.map`: lines of `START SIZE NAME` that a JIT writes for its code.
 
-use std::io::Read;
+use std::io::{Read, Seek};
 use std::ops::Range;
+use std::time::SystemTime;
 
+use super::reuse::contested;
 use super::{Locator, Ranges};
 use crate::table::{Claim, LinkAddress, Names, Segment, Symbol, Table};
 use crate::{Missing, Search, files};
 
-pub(crate) fn load(pid: i32, locator: &Locator, search: &Search) -> Result<Table, Missing> {
-    let opened = locator.open(pid, search, |pid| super::map_path(pid).into());
+#[derive(Clone)]
+pub(super) struct Line<'a> {
+    pub range: Range<u64>,
+    pub name: &'a [u8],
+}
+
+/// `started` is when the process did, if the recording holds that.
+pub(crate) fn load(
+    pid: i32,
+    started: Option<SystemTime>,
+    locator: &Locator,
+    search: &Search,
+) -> Result<Table, Missing> {
+    let opened = locator.open_map(pid, started, search);
     let mut found = opened.map_err(|why| if why == Missing::NotFound { Missing::NoJitMap } else { why })?;
     let mut text = Vec::new();
-    found.file.read_to_end(&mut text).map_err(|error| files::unreadable(&found.path, &error))?;
-    Ok(table(newest(&text).into_iter()))
+    let read = found.file.rewind().and_then(|()| found.file.read_to_end(&mut text));
+    read.map_err(|error| files::unreadable(&found.path, &error))?;
+    let lines = lines(&text);
+    let doubts = contested(&lines);
+    let doubtful = doubts.iter().map(|(range, name)| Line { range: range.clone(), name });
+    Ok(table(newest(lines.into_iter().chain(doubtful)).into_iter()))
+}
+
+pub(super) fn lines(text: &[u8]) -> Vec<Line<'_>> {
+    text.split(|&byte| byte == b'\n').filter_map(parse).filter(|line| !line.range.is_empty()).collect()
 }
 
 /// A table in which each of `functions` has a start of its own.
@@ -31,9 +53,9 @@ pub(super) fn table<'a>(functions: impl Iterator<Item = (Range<u64>, &'a [u8])>)
 
 /// Each entry from the first to the last of its bytes that no later entry covers. Whatever starts between
 /// those is newer, so a table's rule that the innermost symbol wins picks the newest.
-fn newest(text: &[u8]) -> Vec<(Range<u64>, &[u8])> {
+fn newest<'a>(lines: impl Iterator<Item = Line<'a>>) -> Vec<(Range<u64>, &'a [u8])> {
     let (mut entries, mut visible) = (Vec::new(), Ranges::default());
-    for (range, name) in text.split(|&byte| byte == b'\n').filter_map(parse) {
+    for Line { range, name } in lines {
         visible.insert(range, entries.len());
         entries.push((0..0, name));
     }
@@ -45,7 +67,7 @@ fn newest(text: &[u8]) -> Vec<(Range<u64>, &[u8])> {
     entries
 }
 
-fn parse(line: &[u8]) -> Option<(Range<u64>, &[u8])> {
+fn parse(line: &[u8]) -> Option<Line<'_>> {
     let mut rest = line.trim_ascii();
     let mut number = || {
         let (digits, after) = rest.split_at(rest.iter().position(u8::is_ascii_whitespace)?);
@@ -57,5 +79,5 @@ fn parse(line: &[u8]) -> Option<(Range<u64>, &[u8])> {
         .ok()
     };
     let (start, size) = (number()?, u32::try_from(number()?).ok()?);
-    Some((start..start.saturating_add(size.into()), rest))
+    Some(Line { range: start..start.saturating_add(size.into()), name: rest })
 }

@@ -1,22 +1,28 @@
 //! Code that a runtime generated, named by its `/tmp/perf-PID.map` or its `jit-PID.dump`.
 //!
-//! A map has no times, so it is one table. A [`Dump`] is a history of [`Placement`]s, whose code the caller
+//! A map has no times, so it is one table, unless someone has watched it grow. A [`Dump`] is a history of [`Placement`]s, whose code the caller
 //! splits into [`Layer`]s. Each layer is an object, and the caller decides what shows where and when.
 
 mod code;
 mod dump;
+mod growing;
 mod layer;
 mod locate;
+mod log;
 mod map;
 mod ranges;
+mod reuse;
 mod runtime;
 
 pub use code::{Code, Line, Unwinding};
 pub use dump::{Dump, Header, Placement, Unusable, is_dump};
+pub use growing::GrowingMap;
 pub use layer::Layer;
-pub use locate::Locator;
+pub use locate::{Locator, is_trusted, own_pid, predates, process_start};
+pub use log::LogWriter;
 pub(crate) use map::load as load_map;
 pub use ranges::Ranges;
+pub use reuse::{AMBIGUOUS, Growth, log_of_map};
 pub use runtime::Runtime;
 
 /// Where a process writes its map, and the path that its generated code is shown under.

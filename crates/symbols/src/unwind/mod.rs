@@ -5,12 +5,15 @@
 
 mod aarch64;
 mod rule;
+mod stored;
 mod tables;
 mod x86_64;
 
 use ferf_abi::{Cut, Words};
 use foldhash::HashMap;
 use rule::{Row, Rule};
+pub(crate) use stored::StoredRules;
+pub use stored::UsedRules;
 pub(crate) use tables::Tables;
 
 use crate::{FileOffset, Object, Symbolizer};
@@ -228,7 +231,9 @@ impl Unwinder {
         if let Some(&known) = self.by_place.get(&(number, offset, exact)) {
             return known;
         }
-        let rule = tables::rule_at(symbolizer, object, offset, exact, &mut self.context);
+        let stored = object.stored_content().and_then(|stored| stored.rules.get(offset, exact)).cloned();
+        let rule =
+            stored.unwrap_or_else(|| tables::rule_at(symbolizer, object, offset, exact, &mut self.context));
         let id = self.intern(rule);
         self.by_place.insert((number, offset, exact), id);
         id

@@ -119,11 +119,9 @@ impl Locations {
 
     /// Counts a sample at this location.
     #[inline]
-    pub fn count(&mut self, location: &Location) {
-        self.unresolved.samples += 1;
-        if let Naming::Unnamed(object) = location.naming {
-            self.unresolved.add(object, 1);
-        }
+    pub fn count(&mut self, hit: &Hit, location: &Location) {
+        let unnamed_in = if let Naming::Unnamed(object) = location.naming { Some(object) } else { None };
+        self.unresolved.add(hit.event, 1, unnamed_in);
     }
 
     pub fn symbol_name(&self, location: &Location) -> &[u8] {

@@ -165,7 +165,7 @@ impl Printer<'_> {
         let sampled = hit.step();
         let location = locations.find(scene, hit, sampled, lookup);
         if lookup.symbols {
-            locations.count(&location);
+            locations.count(hit, &location);
         }
         if !layout.call_chain {
             locations.write(out.text(" ").wide_hex(sampled.address), &location, fields);

@@ -77,8 +77,8 @@ impl Stacks {
     }
 
     fn count(&mut self, unnamed_in: Option<ObjectId>) {
-        self.unresolved.samples += 1;
-        unnamed_in.inspect(|&object| self.unresolved.add(object, 1));
+        // The lines of a trace are counted together, whichever events they are from.
+        self.unresolved.add(0, 1, unnamed_in);
     }
 
     #[inline]

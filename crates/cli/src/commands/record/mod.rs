@@ -1,6 +1,5 @@
 //! `ferf record`.
 
-mod cache;
 pub mod flags;
 mod hardware;
 mod notices;
@@ -15,6 +14,7 @@ use anyhow::Result;
 use ferf_recorder::{End, Notice, Options, Outcome, Totals};
 pub use notices::tell;
 
+use crate::caching;
 use crate::failure::FAILED;
 use crate::flags::{Arguments, Command, Operands};
 use crate::terminal::warn;
@@ -51,6 +51,7 @@ pub fn options(arguments: &Arguments) -> Result<Options> {
             .filter(|&level| level > 0),
         write_behind: arguments.read("aio", |text| output::level(text, 4))?.is_some_and(|blocks| blocks > 0),
         build_ids: !arguments.on("no-buildid"),
+        usual_clock: arguments.choice("clockid") != Some(false),
         live: false,
         version: super::version::as_perf(),
         events,
@@ -89,13 +90,22 @@ pub fn record(
     let (quiet, verbose) = (arguments.on("quiet"), arguments.on("verbose"));
     let (destination, dated) = (options.destination.clone(), options.switching.is_some());
     let cached = options.build_ids && !arguments.on("no-buildid-cache") && destination.is_file() && !dated;
-    let Outcome { totals, end, held } = ferf_recorder::record(options, &mut |notice| {
+    let Outcome { totals, end, objects } = ferf_recorder::record(options, &mut |notice| {
         hear(&notice);
         tell(notice, quiet, verbose)
     })?;
     if end != End::Failed {
         let stored = if cached && (totals.samples > 0 || totals.traced > Some(0)) {
-            cache::store(destination.path(), arguments.on("buildid-all"), &held)
+            let wanted = if arguments.on("buildid-all") || objects.are_all_needed {
+                &objects.mapped
+            } else {
+                &objects.hit
+            };
+            caching::store(
+                wanted.iter().map(|object| &**object),
+                destination.path(),
+                objects.kallsyms.clone(),
+            )
         } else {
             Ok(())
         };

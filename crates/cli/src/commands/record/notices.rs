@@ -30,6 +30,10 @@ pub fn tell(notice: Notice, quiet: bool, verbose: bool) {
                 cause.map(|cause| format!(": {cause}")).unwrap_or_default()
             ));
         }
+        Notice::Unnamed(cause) => warn(format!(
+            "the recording is whole, but its names could not be added: {cause}\n   \
+             fix: read it before its programs change, and make room for the next one"
+        )),
         Notice::Missed(cause) => warn(cause.to_string()),
         Notice::TraceWithoutTimes => warn(
             "the trace has no times, so its threads cannot be told apart\n   fix: record with --per-thread",

@@ -1,0 +1,65 @@
+//! Giving a finished file the names of the functions that its samples hit.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use ferf_abi::attr::field;
+use ferf_recording::Recording;
+use ferf_samples::{Findings, Session};
+use ferf_symbols::{Cache, HeldFiles, LiveKallsyms, Object, Search};
+
+use crate::jit_maps::WatchedMap;
+
+/// What the recorder has found out while it wrote one file.
+pub(crate) struct Sources {
+    pub files: HeldFiles,
+    pub maps: Vec<WatchedMap>,
+    pub kallsyms: Arc<LiveKallsyms>,
+}
+
+/// The objects of a finished file, for the build-id cache.
+#[derive(Default)]
+pub struct Objects {
+    pub mapped: Vec<Arc<Object>>,
+    /// Those that samples, stacks and branches lie in.
+    pub hit: Vec<Arc<Object>>,
+    /// Whether perf may ask for any of them, as it unwinds copied stacks or decodes a hardware trace.
+    pub are_all_needed: bool,
+    pub kallsyms: Arc<LiveKallsyms>,
+}
+
+/// Reads the file as `report` would, and appends the names. The objects are of use even if that fails.
+pub(crate) fn store(file: &File, path: &Path, sources: Sources) -> (Objects, io::Result<()>) {
+    let Sources { mut files, maps, kallsyms } = sources;
+    let maps: Vec<WatchedMap> = maps.into_iter().map(WatchedMap::verified).collect();
+    files.maps = maps.iter().map(|map| (map.pid, map.found.clone())).collect();
+    let options = ferf_samples::Options {
+        search: Search {
+            cache: Cache::of_user(),
+            keep_mangled: true,
+            live_kallsyms: Some(kallsyms.clone()),
+            ..Search::default()
+        },
+        findings: Some(Findings { files, map_logs: maps.iter().filter_map(WatchedMap::log).collect() }),
+        ..Default::default()
+    };
+    let mut objects = Objects { kallsyms, ..Objects::default() };
+    let store = || {
+        let recording = Recording::of_file(file.try_clone()?, path).map_err(io::Error::other)?;
+        let mut session = Session::start(recording, options).map_err(io::Error::other)?;
+        let naming = session.name_hits().map_err(io::Error::other)?;
+        (objects.mapped, objects.hit) = (session.mapped_objects().to_vec(), naming.hit);
+        let metadata = session.scene().metadata;
+        objects.are_all_needed = metadata.trace.is_some()
+            || metadata.events.iter().any(|event| event.attr.samples(field::STACK_USER));
+        // A hardware trace can pass through any code, and is decoded from the files themselves.
+        if metadata.trace.is_some() {
+            return Ok(());
+        }
+        ferf_recording::append_names(file, &naming.names?)
+    };
+    let stored = store();
+    (objects, stored)
+}

@@ -1,0 +1,171 @@
+//! A thread that hears of each mapping at once.
+//!
+//! The recording's own rings wake the recorder only when they are half full, and a short process is gone by then: with
+//! its container, its memfd, or a program that was deleted. So a second event, which the recording never shows, reports
+//! mappings to small rings that wake this thread for every record.
+
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use ferf_abi::attr::{field, flag, pmu, software};
+use ferf_abi::sideband::Sideband;
+use ferf_abi::{Attr, Endian, Record, SampleId};
+use ferf_capture::{Capture, Request, Target};
+use ferf_events::{Event, EventSet};
+use ferf_machine::Machine;
+use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec};
+
+use crate::copied_text::CopiedText;
+use crate::jit_maps::JitMaps;
+use crate::mapped::{MappedFiles, is_code_file, room_for_files};
+
+const RING_PAGES: usize = 16;
+/// After some records the thread lets further ones gather for this long, which bounds its cost in a storm of forks.
+const GATHERING: Duration = Duration::from_micros(500);
+
+struct Shared {
+    maps: Mutex<JitMaps>,
+    stopping: AtomicBool,
+    /// Writing to it makes the thread look at the other two.
+    doorbell: OwnedFd,
+}
+
+impl Shared {
+    fn maps(&self) -> MutexGuard<'_, JitMaps> {
+        self.maps.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn ring(&self) {
+        let _ = rustix::io::write(&self.doorbell, &1u64.to_ne_bytes());
+    }
+
+    fn sleep(&self, time: Duration) {
+        let _ = rustix::event::poll(
+            &mut [PollFd::new(&self.doorbell, PollFlags::IN)],
+            Timespec::try_from(time).ok().as_ref(),
+        );
+    }
+}
+
+pub(crate) struct Watcher {
+    shared: Arc<Shared>,
+    thread: Option<JoinHandle<()>>,
+}
+
+/// Opens an event that sees the mappings that the recording's does. A user who has no locked memory or no descriptors
+/// left does without, and files are then looked for when the recording's rings are emptied.
+fn open(recorded: &Capture, target: &Target, per_thread: bool, machine: &Machine) -> Option<Capture> {
+    let tracker = recorded.set.events.iter().position(|event| event.attr.has(flag::MMAP))?;
+    let like = &recorded.set.events[tracker].attr;
+    let flags = flag::MMAP
+        | flag::COMM
+        | flag::TASK
+        | flag::SAMPLE_ID_ALL
+        | flag::WATERMARK
+        | flag::EXCLUDE_KERNEL
+        | flag::EXCLUDE_HV;
+    let attr = Attr {
+        sample_period: 1,
+        sample_type: field::TIME,
+        flags: flags
+            | like.flags
+                & (flag::MMAP2 | flag::COMM_EXEC | flag::INHERIT | flag::BUILD_ID | flag::USE_CLOCKID),
+        clockid: like.clockid,
+        wakeup: 1,
+        ..Attr::new(pmu::SOFTWARE, software::DUMMY)
+    };
+    let set = EventSet { events: vec![Event { attr, ..Event::default() }], groups: Vec::new() };
+    let ring_size = RING_PAGES * rustix::param::page_size();
+    let request = Request { set, target: target.clone(), ring_size, per_thread, aux: Default::default() };
+    (recorded.ids(tracker).len() < room_for_files()).then(|| Capture::open(request, machine).ok())?
+}
+
+impl Watcher {
+    /// It is `None` if no thread can be started.
+    pub fn start(
+        recorded: &Capture,
+        target: &Target,
+        per_thread: bool,
+        machine: &Machine,
+        files: MappedFiles,
+        copies: CopiedText,
+    ) -> Option<Watcher> {
+        let attr = &recorded.set.events.first()?.attr;
+        let shared = Arc::new(Shared {
+            maps: Mutex::new(JitMaps::new(
+                machine.clone(),
+                attr.has(flag::USE_CLOCKID).then_some(attr.clockid),
+            )),
+            stopping: AtomicBool::new(false),
+            doorbell: rustix::event::eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK).ok()?,
+        });
+        let (capture, own) = (open(recorded, target, per_thread, machine), shared.clone());
+        let thread = std::thread::Builder::new().spawn(move || watch(capture, &own, &files, &copies)).ok()?;
+        Some(Watcher { shared, thread: Some(thread) })
+    }
+
+    /// Takes in a record that was made from `/proc`.
+    pub fn note_running(&self, record: &Sideband) {
+        self.shared.maps().note(record, 0);
+    }
+
+    /// Makes the thread plan its next look at the maps again.
+    pub fn wake(&self) {
+        self.shared.ring();
+    }
+
+    pub fn maps(&self) -> MutexGuard<'_, JitMaps> {
+        self.shared.maps()
+    }
+
+    /// Waits until the thread has taken in its last records and has ended.
+    pub fn stop(&mut self) {
+        self.shared.stopping.store(true, Ordering::Release);
+        self.shared.ring();
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}
+
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+fn watch(mut capture: Option<Capture>, shared: &Shared, files: &MappedFiles, copies: &CopiedText) {
+    let mut bytes = Vec::new();
+    loop {
+        let pause = shared.maps().look().unwrap_or(Duration::from_secs(3600));
+        match &mut capture {
+            Some(open) => _ = open.wait(&[shared.doorbell.as_fd()], pause).is_err().then(|| capture.take()),
+            None => shared.sleep(pause),
+        }
+        let _ = rustix::io::read(&shared.doorbell, &mut [0; 8]);
+        let stopping = shared.stopping.load(Ordering::Acquire);
+        bytes.clear();
+        if let Some(capture) = &mut capture {
+            let _ = capture.drain(true, &mut bytes, &mut ());
+            let attr = &capture.set.events[0].attr;
+            let parse =
+                |record| Some((SampleId::parse(&record, attr).ok()?.time, Sideband::parse(&record).ok()?));
+            let mut records: Vec<_> = Record::all(&bytes, Endian::Native).filter_map(parse).collect();
+            records.sort_by_key(|(time, _)| *time);
+            for (time, record) in records {
+                if let Sideband::Mmap(map) = &record {
+                    let _ = is_code_file(map).then(|| files.find(map));
+                    copies.note(map, files);
+                }
+                shared.maps().note(&record, time);
+            }
+        }
+        if stopping {
+            return;
+        }
+        if !bytes.is_empty() {
+            shared.sleep(GATHERING);
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! Finding out which names a recording's samples need, for the recording to hold them.
+
+use std::io;
+use std::sync::Arc;
+
+use ferf_abi::CpuMode;
+use ferf_abi::attr::{field, pmu};
+use ferf_process::{PlaceCache, Thread};
+use ferf_recording::Error;
+use ferf_symbols::{CodeLog, FileOffset, HeldFiles, NameWriter, Object, Source, Usage};
+use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
+
+use crate::{Fold, Hit, ObjectId, Place, Scene, Session, Step, Walk, Walker};
+
+/// What a recorder has found out beside the recording that it has just finished.
+#[derive(Default)]
+pub struct Findings {
+    pub files: HeldFiles,
+    /// The logs of the JIT maps that it has watched.
+    pub map_logs: Vec<CodeLog>,
+}
+
+pub struct Naming {
+    /// What is to follow the recording's features.
+    pub names: io::Result<Vec<u8>>,
+    /// The objects that samples, stacks and branches lie in.
+    pub hit: Vec<Arc<Object>>,
+}
+
+/// A worker that collects the places whose names a reader can ask for.
+struct Places {
+    walker: Walker,
+    /// A small recording does without.
+    recent: Option<PlaceCache<()>>,
+    /// Each has whether its inlined functions are shown.
+    places: HashSet<(ObjectId, FileOffset, bool)>,
+}
+
+/// The place of an address. Unlike [`Scene::place`], it loads no symbols.
+fn place_of(scene: &Scene, thread: &Thread, mode: CpuMode, address: u64) -> Option<Place> {
+    /// The kernel's variables and its start-up code follow its mapping, and the whole of it is smaller than this.
+    const LARGEST_KERNEL: u64 = 256 << 20;
+    scene.mapped_place(thread, mode, address).or_else(|| {
+        let kernel = ObjectId(scene.kernel.filter(|_| mode == CpuMode::Kernel)?);
+        let Source::Kernel(Some(anchor)) = &scene.object(kernel).source else { return None };
+        (address.wrapping_sub(anchor.address) < LARGEST_KERNEL)
+            .then_some(Place { object: Some(kernel), offset: FileOffset(address) })
+    })
+}
+
+impl Fold for Places {
+    fn sample(&mut self, scene: &Scene, hit: &Hit) {
+        let Places { walker, recent, places } = self;
+        let mut add = |step: Step| {
+            let mut resolve = || {
+                let Some(Place { object: Some(object), offset }) =
+                    place_of(scene, hit.thread, step.mode, step.address)
+                else {
+                    return;
+                };
+                // A return address has the inlined functions of its call, which may be in the function before.
+                places.insert((
+                    object,
+                    FileOffset(offset.0.saturating_sub(step.returns.into())),
+                    step.inlines,
+                ));
+                places.extend(step.returns.then_some((object, offset, false)));
+            };
+            match recent {
+                Some(recent) => recent.get(hit.thread, step.key(), resolve),
+                None => resolve(),
+            }
+        };
+        add(hit.step());
+        walker.walk(scene, hit).iter().copied().for_each(&mut add);
+        let event = &scene.metadata.events[hit.event];
+        let details = event.attr.samples(field::BRANCH_STACK).then(|| event.layout.details(&hit.sample).ok());
+        let branches = details.flatten().map(|details| details.branches).unwrap_or_default();
+        let others = branches.iter().flat_map(|branch| [branch.from, branch.to]).chain([hit.sample.addr]);
+        others
+            .filter(|&address| address != 0)
+            .for_each(|address| add(Step::at(scene.mode_of(hit.thread, address), address)));
+        // Any pointer in a payload may be printed as the name of a function.
+        let words = scene.payload(hit).map_or(&[][..], |(_, bytes)| bytes.as_chunks().0);
+        for address in
+            words.iter().map(|&word| scene.metadata.endian.u64(word)).filter(|&word| word >> 63 != 0)
+        {
+            add(Step::at(CpuMode::Kernel, address));
+        }
+    }
+}
+
+impl Session {
+    /// Runs the second pass, and looks up all that it hits. The session's search must keep names mangled.
+    pub fn name_hits(&mut self) -> Result<Naming, Error> {
+        let is_small = self.has_ended() && self.tally().samples() < 256;
+        let workers = self.fold(|| Places {
+            walker: Walker::new(Walk::default()),
+            recent: (!is_small).then(PlaceCache::default),
+            places: HashSet::default(),
+        })?;
+        let mut usages = HashMap::<ObjectId, Usage>::default();
+        for Places { walker, places, .. } in workers {
+            for (object, offset, inlines) in places {
+                let usage = usages.entry(object).or_default();
+                usage.offsets.push(offset);
+                usage.inlined_at.extend(inlines.then_some(offset));
+            }
+            walker.export_rules(|object, rules| usages.entry(object).or_default().rules.add(rules));
+        }
+        let mut usages = Vec::from_iter(usages);
+        usages.sort_unstable_by_key(|(object, _)| *object);
+        let (scene, events) = (self.scene(), &self.recording.metadata.events);
+        let has_tracepoints = events.iter().any(|event| event.attr.pmu == pmu::TRACEPOINT);
+        let name = |(object, usage): &mut (ObjectId, Usage)| {
+            for offsets in [&mut usage.offsets, &mut usage.inlined_at] {
+                offsets.sort_unstable();
+                offsets.dedup();
+            }
+            NameWriter::of_object(scene.symbolizer, scene.object(*object), usage, has_tracepoints)
+        };
+        let mut writer =
+            usages.par_iter_mut().with_max_len(1).map(name).reduce(NameWriter::default, NameWriter::join);
+
+        let codes = usages.iter().flat_map(|(object, usage)| {
+            usage
+                .offsets
+                .iter()
+                .filter_map(|&offset| Some(Arc::as_ptr(scene.object(*object).jit_code(offset)?.0)))
+        });
+        let unwindable = events.iter().any(|event| event.attr.samples(field::STACK_USER));
+        self.index.jits.logs(&codes.collect(), unwindable).for_each(|log| writer.add_code_log(log));
+        let hit = usages.iter().map(|(object, _)| scene.objects[object.index()].clone()).collect();
+        Ok(Naming { names: writer.finish(), hit })
+    }
+
+    /// Every object that the recording has mapped so far.
+    pub fn mapped_objects(&self) -> &[Arc<Object>] {
+        &self.index.catalog.objects
+    }
+}
