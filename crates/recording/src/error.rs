@@ -28,11 +28,15 @@ pub enum Flaw {
     #[error("the recording is cut short at offset {0:#x}; only the records before that are used")]
     Cut(u64),
     #[error(
-        "the recording is cut short after its samples: event names, build ids or machine facts are missing"
+        "the recording is cut short after its samples: event names, build ids or machine facts can be missing"
     )]
     FeaturesCut,
     #[error("the compressed data ends inside a record, which is left out")]
     CompressedCut,
+    #[error(
+        "the names that the recording holds are damaged, so its files are asked instead\n   fix: copy it again"
+    )]
+    NamesDamaged,
 }
 
 const RECORD_AGAIN: &str = "give the file that `record` wrote";

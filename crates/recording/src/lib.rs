@@ -4,25 +4,29 @@
 //! small buffers where it cannot (pipes, compressed records). The caller keeps the [`Buffer`]s that it wants
 //! to come back to. [`Writer`] keeps its output readable at every moment: see `docs/format.md`.
 
+mod arguments;
 mod buffer;
 mod compression;
-mod destination;
 mod error;
 pub mod feature;
 mod header;
 mod metadata;
+mod names;
 mod open;
+mod prologue;
 mod scan;
+mod sniff;
 mod stored;
 mod writer;
 
 pub use buffer::Buffer;
-pub use destination::{Destination, Unplaced, is_recording, resolved, with_suffix};
 pub use error::{Error, Flaw};
 pub use feature::Feature;
 pub use header::Layout;
 pub use metadata::{BuildIdEntry, Event, Metadata};
+pub use names::append_names;
 pub use open::{Input, Recording};
 pub use scan::{Entry, Scanned, Visit};
+pub use sniff::{is_recording, is_unfinished};
 pub use stored::stored_features;
 pub use writer::{Description, Sink, Writer};

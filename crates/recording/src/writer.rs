@@ -151,6 +151,14 @@ impl Writer {
         file.write_all_at(&front, 0)
     }
 
+    /// Adds stored names after [`Self::finish`]. The pipe form has no place for them.
+    pub fn append_names(&self, names: &[u8]) -> io::Result<()> {
+        match &self.sink {
+            Sink::File(file) => crate::append_names(file, names),
+            Sink::Stream(_) => Ok(()),
+        }
+    }
+
     fn encoded_features(&self, events: Vec<EventDescription>, mut late: Vec<Feature>) -> Vec<(u32, Vec<u8>)> {
         late.push(Feature::Events(events));
         late.extend(self.description.compression.map(|level| {
@@ -209,6 +217,11 @@ impl Writer {
                 e.words(ids.iter().copied());
             });
         }
+        // The file form's header will end before the features, which then serve a file that is cut short.
+        let room = self.front(Section::default(), Vec::new()).len();
+        while matches!(self.sink, Sink::File(_)) && e.out.len() < room {
+            e.record(Kind::FINISHED_ROUND, 0, |_| {});
+        }
         let brief = |(event, ids): &(&EventDescription, &[u64])| EventDescription {
             ids: ids.iter().copied().take(64).collect(),
             ..(*event).clone()
@@ -227,10 +240,6 @@ impl Writer {
         for (event, ids) in &pieces {
             let id = ids.first().copied().unwrap_or(0);
             Stat::Update { id, update: Update::Name(event.name.as_bytes()) }.encode(&mut e);
-        }
-        let room = self.front(Section::default(), Vec::new()).len();
-        while matches!(self.sink, Sink::File(_)) && e.out.len() < room {
-            e.record(Kind::FINISHED_ROUND, 0, |_| {});
         }
         e.out
     }

@@ -12,6 +12,7 @@ mod clients;
 mod command_line;
 mod config;
 mod convert;
+mod cut_tracepoints;
 mod damage;
 mod debug_files;
 mod diff;
@@ -53,6 +54,7 @@ mod round_trip;
 mod sched;
 mod script;
 mod shared_recordings;
+mod sharing;
 mod sources;
 mod stack_ends;
 mod stat;
@@ -115,6 +117,9 @@ fn with_machines() -> Scratch {
 
 /// perf's recorder, without the second that it spends on BPF programs.
 const PERF_RECORD: &str = "perf record -q --no-bpf-event";
+
+/// Makes the files that follow it like those of a recorder that stores no names, by breaking the mark at their end.
+const DROP_NAMES: &str = "truncate -s -1";
 
 /// Held by the test that floods the CPUs with threads, and by the one that such a flood would starve.
 static CPUS: std::sync::Mutex<()> = std::sync::Mutex::new(());

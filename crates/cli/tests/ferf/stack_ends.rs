@@ -47,6 +47,8 @@ fn stacks_that_start_in_musl_are_whole() {
         check(&scratch, "main", "_start;*;main;loop;*");
         check(&scratch, "thread", "*;worker;loop;*");
         check(&scratch, "bare", "[cut];*;loop;*");
+        scratch.ok(&format!("{RECORD} --call-graph dwarf,32768 ./starts main; rm starts"));
+        assert_callers(&stacks(&scratch, SCRIPT), "spin", &["_start;*;main;loop;*"], 5);
     }
 }
 

@@ -6,6 +6,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use ferf_output::Access;
 use ferf_samples::{Hit, Scene};
 
 /// A change that would break a reader's query gets a directory of its own.
@@ -40,6 +41,10 @@ fn escaped(host: &str) -> String {
 fn remove(path: &Path) -> io::Result<()> {
     fs::remove_file(path)
         .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}
+
+fn take_mode(new: &Path, earlier: &Path) -> io::Result<()> {
+    Access::Usual.apply(&fs::File::open(new)?, earlier)
 }
 
 fn place(from: &Path, directory: &Path, name: &str) -> io::Result<()> {
@@ -85,8 +90,14 @@ impl Home {
         staged: impl Fn(&str, u64) -> PathBuf,
     ) -> io::Result<u64> {
         let (name, mut size) = (format!("{}.parquet", self.id), 0);
-        self.entries().iter().try_for_each(|(_, path)| remove(path))?;
+        for (_, earlier) in self.entries() {
+            take_mode(&staged(RECORDINGS, self.first_hour), &earlier)?;
+            remove(&earlier)?;
+        }
         for &hour in hours {
+            for table in TABLES {
+                take_mode(&staged(table, hour), &self.directory(table, hour).join(&name))?;
+            }
             // Earlier samples must not meet the new stacks, whose numbers can differ.
             remove(&self.directory("samples", hour).join(&name))?;
             for table in TABLES {
@@ -96,6 +107,24 @@ impl Home {
         }
         let (hour, name) = (self.first_hour, format!("{}-{samples}.parquet", self.id));
         place(&staged(RECORDINGS, hour), &self.directory(RECORDINGS, hour), &name).map(|()| size)
+    }
+
+    /// Waits until the files that [`Self::publish`] has placed, and the directories that lead to them, are on the disk.
+    pub fn sync(&self, hours: &[u64], samples: u64) -> io::Result<()> {
+        let parts = hours.iter().flat_map(|&hour| TABLES.map(|table| self.directory(table, hour)));
+        let summary =
+            self.directory(RECORDINGS, self.first_hour).join(format!("{}-{samples}.parquet", self.id));
+        for file in parts.map(|directory| directory.join(format!("{}.parquet", self.id))).chain([summary]) {
+            // These are the file, its hour, its host, its table, the version and the dataset.
+            for path in file.ancestors().take(6) {
+                match fs::File::open(Path::new(".").join(path))?.sync_all() {
+                    // Not every file system can sync a directory.
+                    Err(error) if path != file && error.kind() == io::ErrorKind::InvalidInput => {}
+                    synced => synced?,
+                }
+            }
+        }
+        Ok(())
     }
 }
 

@@ -8,9 +8,9 @@ use ferf_abi::attr::pmu::IBS_NAMES;
 use ferf_process::Thread;
 use ferf_recording::Feature;
 use ferf_recording::feature::id;
-use ferf_symbols::FileOffset;
+use ferf_symbols::Lookup;
 
-use super::Step;
+use super::{Rules, Step, rule_at};
 use crate::Scene;
 
 /// The types of the recording machine's IBS PMUs.
@@ -21,15 +21,12 @@ pub(super) fn pmus(scene: &Scene) -> Vec<u32> {
 
 /// Whether the second of these unwound frames is a direct call of the first one's function. That proves that the
 /// function was still running, and that its frame is where the rule has it.
-pub(super) fn caller_fits(scene: &Scene, thread: &Thread, frames: &[Step]) -> bool {
+pub(super) fn caller_fits(rules: &mut Rules, scene: &Scene, thread: &Thread, frames: &[Step]) -> bool {
     let [sampled, call, ..] = frames else { return false };
+    let rule = rule_at((&mut rules.unwinder, &mut rules.recent), (scene, thread), call.address, Lookup::Call);
     let [sampled, call] = [sampled, call].map(|step| scene.place(thread, CpuMode::User, step.address));
-    let fits = || {
-        let object = scene.object(call.object.filter(|_| call.object == sampled.object)?);
-        // The frame's address is the call's last byte.
-        let target = scene.symbolizer.call_target(object, FileOffset(call.offset.0.wrapping_add(1)))?;
-        let (_, distance) = scene.symbol(sampled)?;
-        Some(target.0.wrapping_add(distance) == sampled.offset.0)
-    };
-    fits() == Some(true)
+    let target = rules.unwinder.call_target(rule).filter(|_| call.object == sampled.object);
+    target.is_some_and(|target| {
+        scene.symbol(sampled).is_some_and(|(_, distance)| target.0.wrapping_add(distance) == sampled.offset.0)
+    })
 }

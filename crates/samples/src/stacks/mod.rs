@@ -190,6 +190,13 @@ impl Walker {
         self.steps()
     }
 
+    /// Gives `each` the unwind rules that it has read of each object.
+    pub(crate) fn export_rules(&self, mut each: impl FnMut(crate::ObjectId, ferf_symbols::UsedRules)) {
+        if let Some(rules) = &self.rules {
+            rules.unwinder.export(|object, used| each(crate::ObjectId(object), used));
+        }
+    }
+
     /// What [`Self::walk`] gave last.
     #[inline]
     pub fn steps(&self) -> &[Step] {
@@ -231,7 +238,8 @@ impl Walker {
         };
         let (steps, Walk { most, inlines, .. }) = (&mut self.steps, self.walk);
         let is_one_moment = method == Method::CopiedStack || snapshot.move_to_interrupt(&hit.sample);
-        let Rules { unwinder, recent } = &mut **self.rules.get_or_insert_default();
+        let rules = &mut **self.rules.get_or_insert_default();
+        let Rules { unwinder, recent } = rules;
         steps.truncate(user);
         let mut outcome = unwinder.unwind(
             &snapshot,
@@ -244,7 +252,7 @@ impl Walker {
             },
         );
         let is_as_asked = steps.len() == user + 1 && steps.len() >= most;
-        if !is_one_moment && !is_as_asked && !ibs::caller_fits(scene, hit.thread, &steps[user..]) {
+        if !is_one_moment && !is_as_asked && !ibs::caller_fits(rules, scene, hit.thread, &steps[user..]) {
             steps.truncate(user + 1);
             outcome = Err(Cut::LaterStack);
         }

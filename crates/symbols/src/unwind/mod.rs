@@ -6,15 +6,18 @@
 mod aarch64;
 mod entry_code;
 mod rule;
+mod stored;
 mod tables;
 mod x86_64;
 
 use ferf_abi::{Cut, Sample, Words};
 use foldhash::HashMap;
 use rule::{Row, Rule};
+pub(crate) use stored::StoredRules;
+pub use stored::UsedRules;
 pub(crate) use tables::Tables;
 
-use crate::{FileOffset, Object, Symbolizer};
+use crate::{FileOffset, Object, Source, Symbolizer};
 
 /// Registers go by their DWARF numbers, and the program counter by the one after the general ones.
 const REGISTERS: usize = 33;
@@ -201,7 +204,7 @@ pub enum Landing {
 }
 
 /// What an address is, when its rule is asked for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Lookup {
     /// The instruction that was sampled or interrupted.
     Exact,
@@ -209,6 +212,8 @@ pub enum Lookup {
     Return,
     /// The byte before a word from the stack. Unless that can be a return address, it has [`Unwinder::UNMAPPED`].
     Candidate,
+    /// The last byte of a call, to ask [`Unwinder::call_target`] about.
+    Call,
 }
 
 /// A number for a rule of one [`Unwinder`].
@@ -261,9 +266,14 @@ impl Unwinder {
         if let Some(&known) = self.by_place.get(&(number, offset, lookup)) {
             return known;
         }
-        let rule = tables::rule_at(symbolizer, object, offset, lookup, &mut self.context);
+        let stored = object.stored_content().and_then(|stored| stored.rules.get(offset, lookup)).cloned();
+        let rule =
+            stored.unwrap_or_else(|| tables::rule_at(symbolizer, object, offset, lookup, &mut self.context));
         let id = self.intern(rule);
-        self.by_place.insert((number, offset, lookup), id);
+        // A stack's words point all over the heap.
+        if lookup != Lookup::Candidate || matches!(object.source, Source::File | Source::Vdso) {
+            self.by_place.insert((number, offset, lookup), id);
+        }
         id
     }
 
@@ -277,6 +287,11 @@ impl Unwinder {
             self.rules.push(rule.clone());
             RuleId(self.rules.len() as u32 - 1)
         })
+    }
+
+    /// Where in its own object a direct call leads, given its rule for [`Lookup::Call`].
+    pub fn call_target(&self, rule: RuleId) -> Option<FileOffset> {
+        if let Rule::DirectCall(target) = self.rules[rule.0 as usize] { Some(target) } else { None }
     }
 
     pub fn framing(&self, arch: &Arch, rule: RuleId) -> Framing {
@@ -335,7 +350,7 @@ impl Unwinder {
                 Rule::Row(row) => row.apply(snapshot, &mut registers),
                 Rule::NoFile => return Err(Cut::NoFile),
                 Rule::NotCode if snapshot.stack.is_empty() => Err(Cut::Uncopied),
-                Rule::NotCode => Err(Cut::NoTable),
+                Rule::NotCode | Rule::DirectCall(_) => Err(Cut::NoTable),
             };
             let caller = match stepped {
                 Ok(caller) => caller,
@@ -352,14 +367,5 @@ impl Unwinder {
             elsewhere |= exact && !registers.get(arch.sp).is_some_and(|sp| snapshot.adjoins(sp));
         }
         Err(Cut::NoTable)
-    }
-}
-
-impl Symbolizer {
-    /// The target of the direct call that ends at `offset`, if one does.
-    pub fn call_target(&self, object: &Object, offset: FileOffset) -> Option<FileOffset> {
-        let elf = &self.image(object).ok()?.elf;
-        let distance = (elf.arch()?.call_distance)(elf.bytes.get(..usize::try_from(offset.0).ok()?)?)?;
-        offset.0.checked_add_signed(distance).map(FileOffset)
     }
 }

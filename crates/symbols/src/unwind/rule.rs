@@ -4,6 +4,7 @@ use ferf_abi::Cut;
 use gimli::{EvaluationResult, Location, Value};
 
 use super::{Arch, Framing, Registers, Snapshot};
+use crate::FileOffset;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Rule {
@@ -17,6 +18,8 @@ pub(super) enum Rule {
     NoFile,
     /// Data, or no mapping at all.
     NotCode,
+    /// The answer to [`super::Lookup::Call`], with the call's target.
+    DirectCall(FileOffset),
 }
 
 /// The canonical frame address: the caller's stack pointer before its call.

@@ -70,6 +70,11 @@ pub(super) fn rule_at(
         .bytes
         .split_at_checked((offset.0 as usize).saturating_add((!exact).into()))
         .unwrap_or_default();
+    if lookup == Lookup::Call {
+        let target = (arch.call_distance)(before)
+            .and_then(|distance| (before.len() as u64).checked_add_signed(distance));
+        return target.map_or(Rule::NotCode, |target| Rule::DirectCall(FileOffset(target)));
+    }
     // The table for arm64's signal trampoline, where there is one, leaves out the interrupted function.
     let is_whole =
         |entry: &Entry| !matches!(&entry.rule, Rule::Row(row) if row.signal && row.link != arch.pc);
