@@ -13,6 +13,7 @@ mod measure;
 mod memory;
 mod multiply;
 mod probes;
+mod recording;
 mod scale;
 mod stacks;
 mod table;
@@ -141,20 +142,6 @@ impl Bench {
         Ok(if agrees && !table.missed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 
-    fn start_up(&self, table: &mut Table) -> Result<()> {
-        eprintln!("timing record");
-        for (work, flags, faster) in [
-            ("`record -- true`", "", 20.0),
-            ("the same, perf with `-N -B --no-bpf-event`", "-N -B --no-bpf-event ", 3.0),
-        ] {
-            let line = |flags| format!("record {flags}-o true.data -- true");
-            let [perf, ferf] =
-                best_of(9, [self.command(Tool::Perf, &line(flags)), self.command(Tool::Ferf, &line(""))])?;
-            table.time(work, perf.seconds, ferf.seconds, Target::AtLeast(faster));
-        }
-        Ok(())
-    }
-
     fn counting(&self, table: &mut Table) -> Result<()> {
         eprintln!("timing stat");
         let [perf, ferf] = best_of(41, self.both("stat -- true"))?;
@@ -212,6 +199,7 @@ const PARTS: &[(&str, Part)] = &[
     ("--kernel", Bench::kernel),
     ("--memory", Bench::memory),
     ("--probes", Bench::probes),
+    ("--record", Bench::recording),
     ("--scale", Bench::scale),
     ("--stacks", Bench::stacks),
     ("--storm", Bench::storm),

@@ -14,7 +14,7 @@ pub const FREQUENCY: u64 = 20_000;
 /// With two programs running, this gives about 1.2 million samples.
 const LENGTH: Duration = Duration::from_secs(28);
 
-const SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../bench/big.cpp");
+pub const SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../bench/big.cpp");
 const PYTHON: &str = "/usr/bin/python3";
 const JAVASCRIPT: &str = "for (let n = 0; n < 200; n++) JSON.parse(JSON.stringify(Array.from({ length: 5000 }, \
     (_, i) => ({ key: 'k' + (i * 7919) % 5003 })))).sort((a, b) => a.key.localeCompare(b.key)).map(x => x.key.replace(/\\d/g, 'x'))";

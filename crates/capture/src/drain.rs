@@ -17,6 +17,9 @@ pub trait Drain {
 
     fn rewrite(&mut self, _record: &Record, _out: &mut Vec<u8>) {}
 
+    /// These records are all that is left of a ring which has overwritten older ones.
+    fn overwritten(&mut self, _records: &[u8]) {}
+
     /// The records from `start` on are from one ring.
     fn drained(&mut self, _cpu: u32, _records: &mut Vec<u8>, _start: usize) {}
 }

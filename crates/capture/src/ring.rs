@@ -88,6 +88,11 @@ impl Ring {
         !self.backward && self.head() - tail + (1 << 16) > self.size as u64
     }
 
+    /// Whether a backward ring has written more than it holds while its head went from `tail` to `head`.
+    pub(crate) fn has_wrapped(&self, tail: u64, head: u64) -> bool {
+        self.backward && tail.wrapping_sub(head) > self.size as u64
+    }
+
     /// Shows the record at `position` of a forward ring, in place unless it wraps. Returns the next position.
     fn visit(&self, position: u64, head: u64, visit: impl FnOnce(&Record)) -> u64 {
         // Records are aligned, so a header never wraps.

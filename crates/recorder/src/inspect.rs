@@ -2,10 +2,12 @@
 
 use std::ops::RangeInclusive;
 
+use ferf_abi::attr::pmu;
 use ferf_abi::auxtrace::TRUNCATED;
 use ferf_abi::sideband::{Mmap, Sideband, SidebandWriter};
-use ferf_abi::{Attr, CpuMode, Encoder, Endian, Kind, Record, SampleId, SampleLayout};
+use ferf_abi::{Attr, CpuMode, Encoder, Endian, Kind, Record, SampleId, SampleLayout, peek};
 use ferf_capture::Drain;
+use ferf_recording::Unrecorded;
 use ferf_recording::feature::EventDescription;
 use foldhash::{HashMap, HashSet};
 
@@ -27,6 +29,10 @@ pub(crate) struct Inspector {
     attrs: Vec<Attr>,
     layouts: Vec<SampleLayout>,
     events: HashMap<u64, usize>,
+    /// The id of any tracepoint, if there is one.
+    tracepoint_id: Option<u64>,
+    /// The event that carries `trace`'s strings, whose samples are none of the user's.
+    arguments: Option<usize>,
     /// For a capture that raced: by thread, the one id to keep for each CPU and event.
     samplers: Option<HashMap<i32, Vec<Sampler>>>,
     /// The running processes that the recording knows of.
@@ -55,6 +61,11 @@ impl Inspector {
                 .enumerate()
                 .flat_map(|(index, event)| event.ids.iter().map(move |&id| (id, index)))
                 .collect(),
+            tracepoint_id: events
+                .iter()
+                .find(|event| event.attr.pmu == pmu::TRACEPOINT)
+                .and_then(|event| event.ids.first().copied()),
+            arguments: events.iter().position(|event| event.name == peek::EVENT),
             samplers: raced.then(HashMap::default),
             known: HashSet::default(),
             sampled: HashSet::default(),
@@ -67,6 +78,13 @@ impl Inspector {
 
     fn event_of(&self, record: &Record) -> usize {
         self.layouts[0].id(record).and_then(|id| self.events.get(&id).copied()).unwrap_or(0)
+    }
+
+    /// Only tracepoints are paired by readers, so only their recordings say this.
+    pub fn note_unrecorded(&mut self, stretch: Unrecorded) {
+        if let Some(id) = self.tracepoint_id {
+            stretch.encode(id, &mut self.preface);
+        }
     }
 
     /// Returns whether to keep it.
@@ -86,7 +104,7 @@ impl Inspector {
             self.sampled.insert(who.pid);
         }
         self.strays.sample(&sample);
-        self.totals.samples += 1;
+        self.totals.samples += u64::from(Some(event) != self.arguments);
         let span = self.span.get_or_insert(who.time..=who.time);
         *span = who.time.min(*span.start())..=who.time.max(*span.end());
         true
@@ -151,6 +169,15 @@ impl Drain for Inspector {
     fn rewrite(&mut self, record: &Record, out: &mut Vec<u8>) {
         let event = self.event_of(record);
         self.unwinding.iter_mut().for_each(|unwinding| unwinding.rewrite(record, event, out));
+    }
+
+    fn overwritten(&mut self, records: &[u8]) {
+        let mut samples = Record::all(records, Endian::Native).filter(|record| record.kind == Kind::SAMPLE);
+        if let Some(oldest) =
+            samples.next().and_then(|sample| self.layouts[self.event_of(&sample)].time(&sample))
+        {
+            self.note_unrecorded(Unrecorded { from: 0, to: oldest });
+        }
     }
 
     /// Removes samples that were taken twice.

@@ -296,6 +296,9 @@ impl Controlled for Run<'_> {
     fn set_enabled(&mut self, enabled: bool) -> Result<(), Error> {
         self.stream.capture.set_enabled(enabled, |event| Some(event) != self.dummy)?;
         (self.notify)(Notice::Enabled(enabled));
+        if !enabled {
+            self.stream.note_pause()?;
+        }
         self.stream.cut_waits(enabled)
     }
 
@@ -303,6 +306,9 @@ impl Controlled for Run<'_> {
         let events = self.events();
         self.stream.capture.set_enabled(enabled, |event| events[event].goes_by(name))?;
         let continuing = enabled || !events.iter().any(|event| event.off_cpu && event.goes_by(name));
+        if !enabled {
+            self.stream.note_pause()?;
+        }
         self.stream.cut_waits(continuing)
     }
 

@@ -7,7 +7,7 @@ use ferf_abi::sideband::{Sideband, SidebandWriter};
 use ferf_abi::{Encoder, Endian, Record, SampleId};
 use ferf_capture::{Capture, Drain, Target, Tasks};
 use ferf_machine::Machine;
-use ferf_recording::{Description, Feature};
+use ferf_recording::{Description, Feature, Unrecorded};
 use ferf_symbols::{Arch, LiveKallsyms};
 
 use crate::build_ids::BuildIds;
@@ -264,6 +264,15 @@ impl Stream {
         } else {
             self.files.write(&mut self.round)
         }
+    }
+
+    /// Notes that some events have just been turned off, so that no reader pairs a sample so far with a later one.
+    pub fn note_pause(&mut self) -> Result<(), Error> {
+        self.flush(false)?;
+        if let Some(last) = self.inspector.span.as_ref().map(|span| *span.end()) {
+            self.inspector.note_unrecorded(Unrecorded { from: last, to: last.saturating_add(1) });
+        }
+        self.write_round()
     }
 
     /// Writes the waits that are going on. Unless they are `continuing`, their ends will not be seen.

@@ -17,6 +17,7 @@ mod prologue;
 mod scan;
 mod sniff;
 mod stored;
+mod unrecorded;
 mod writer;
 
 pub use buffer::Buffer;
@@ -29,4 +30,5 @@ pub use open::{Input, Recording};
 pub use scan::{Entry, Scanned, Visit};
 pub use sniff::{is_recording, is_unfinished};
 pub use stored::stored_features;
+pub use unrecorded::Unrecorded;
 pub use writer::{Description, Sink, Writer};

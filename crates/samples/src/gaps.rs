@@ -4,11 +4,12 @@
 //! moved on to another CPU. The first pass is ahead of the second, so it can tell where each loss began.
 
 use ferf_abi::SampleId;
+use ferf_recording::Unrecorded;
 
 /// The most CPUs that Linux can be built for. A higher number comes from damage.
 pub const MOST_CPUS: usize = 8192;
 
-/// A stretch of time in which a ring was full.
+/// A stretch of time in which a ring was full, or nothing was recorded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Gap {
     /// `None` if the records do not say.
@@ -105,6 +106,10 @@ impl Gaps {
         if count > 0 {
             self.add(slot, from, to.min(emptied.unwrap_or(u64::MAX)));
         }
+    }
+
+    pub(crate) fn note_unrecorded(&mut self, Unrecorded { from, to }: Unrecorded) {
+        self.add(slot(None), from, to);
     }
 
     /// Hears of a total that the recorder states.

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use ferf_abi::sideband::{Sideband, Task};
 use ferf_abi::{CpuMode, Kind, Record, SampleLayout, Short};
 use ferf_process::{Mapping, Moment, Processes};
-use ferf_recording::{Buffer, Entry, Error, Metadata, Visit};
+use ferf_recording::{Buffer, Entry, Error, Metadata, Unrecorded, Visit};
 use ferf_symbols::{FileOffset, Source, Symbolizer};
 
 use crate::Tally;
@@ -178,6 +178,9 @@ impl Index {
         }
         self.catalog.learn_build_ids(metadata);
         self.jits.note_other(record);
+        if let Some(stretch) = Unrecorded::parse(record).filter(|_| self.ordered) {
+            self.gaps.note_unrecorded(stretch);
+        }
         if let (Some(traces), Some(_)) = (&mut self.traces, &metadata.trace) {
             traces.note(entry, &event_and_id(record, metadata).1)?;
         }

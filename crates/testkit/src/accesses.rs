@@ -128,7 +128,9 @@ impl Accesses {
         shared: bool,
     ) {
         let (start, len) = (range.start, range.end - range.start);
-        let identity = FileIdentity::Inode { major: 0, minor: u32::from(inode > 0), inode, generation: 0 };
+        let made_up = FileIdentity::Inode { major: 0, minor: u32::from(inode > 0), inode, generation: 0 };
+        let identity =
+            if std::path::Path::new(path).is_file() { crate::fabricate::identity_of(path) } else { made_up };
         let prot =
             protection::READ | if start < HEAP && pgoff == 0 { protection::EXEC } else { protection::WRITE };
         let flags = if shared { protection::MAP_SHARED } else { protection::MAP_PRIVATE };

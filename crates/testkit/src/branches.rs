@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::Path;
 
 use ferf_abi::attr::{branch, field, flag, pmu};
-use ferf_abi::sideband::{FileIdentity, Mmap, SidebandWriter, protection};
+use ferf_abi::sideband::{Mmap, SidebandWriter, protection};
 use ferf_abi::{Attr, CpuMode, Encoder, Kind, SampleId};
 use ferf_recording::feature::{EventDescription, id};
 use ferf_recording::{Description, Feature, Sink, Writer};
@@ -97,7 +97,7 @@ impl Record {
         let mut out = SidebandWriter { encoder: &mut e, attr: &attr, who };
         out.comm(TASK, TASK, b"flow", true);
         for &(start, end, pgoff, ref path) in &run.maps {
-            let identity = FileIdentity::Inode { major: 1, minor: 2, inode: start, generation: 0 };
+            let identity = crate::fabricate::identity_of(path);
             let (mode, prot, flags) =
                 (CpuMode::User, protection::READ | protection::EXEC, protection::MAP_PRIVATE);
             let (len, path) = (end - start, path.as_bytes());

@@ -10,6 +10,12 @@ use ferf_abi::{Attr, CpuMode, Encoder, Endian, Kind, SampleId};
 use ferf_recording::feature::{EventDescription, id};
 use ferf_recording::{Description, Feature, Sink, Writer};
 
+/// What the kernel would say of the file at `path`, or of one that is gone.
+pub(crate) fn identity_of(path: &str) -> FileIdentity {
+    let inode = std::fs::metadata(path).map_or(3, |status| status.ino());
+    FileIdentity::Inode { major: 1, minor: 2, inode, generation: 0 }
+}
+
 /// Writes a recording of two events, `first` and `second`. Times are in microseconds.
 pub struct Fabricator {
     writer: Writer,
@@ -94,9 +100,7 @@ impl Fabricator {
     pub fn mmap(&mut self, time: u64, pid: i32, start: u64, path: &str) {
         let (mode, prot, flags) =
             (CpuMode::User, protection::READ | protection::EXEC, protection::MAP_PRIVATE);
-        let inode = std::fs::metadata(path).map_or(3, |status| status.ino());
-        let (identity, path) =
-            (FileIdentity::Inode { major: 1, minor: 2, inode, generation: 0 }, path.as_bytes());
+        let (identity, path) = (identity_of(path), path.as_bytes());
         self.sideband(time, pid).mmap(&Mmap {
             mode,
             pid,

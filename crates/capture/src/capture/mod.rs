@@ -173,6 +173,9 @@ impl Capture {
             }
             outlet.crowded = outlet.ring.was_crowded(tail);
             owner.map_or(Ok(()), |owner| owner.set_paused(false))?;
+            if outlet.ring.has_wrapped(tail, head) {
+                drain.overwritten(&out[start..]);
+            }
             drain.drained(outlet.cpu, out, start);
         }
         if let Some(execs) = &mut self.execs {

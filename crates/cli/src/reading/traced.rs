@@ -134,7 +134,10 @@ impl Trace {
         let shown = Shown { unresolved: Unresolved::default(), lines: false, verbose: self.verbose };
         warnings::about_the_samples(&self.session, &shown);
         if follower.losses.unpaired > 0 {
-            warn(format!("{} {unpaired}, because events were lost in between", follower.losses.unpaired));
+            warn(format!(
+                "{} {unpaired}, because events were lost or not recorded in between",
+                follower.losses.unpaired
+            ));
         }
         if follower.damaged > 0 {
             warn(format!("{} samples were skipped: their payload or their CPU is damaged", follower.damaged));

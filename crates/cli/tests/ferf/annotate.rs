@@ -124,9 +124,13 @@ fn source_lines_have_their_own_numbers_and_what_is_lacking_is_explained() {
         "{}",
         ran.err
     );
-    scratch.fails("strip -g calls; ferf annotate leaf", 0, "no debug information\n   fix: build with -g");
-    scratch.fails("objcopy --only-keep-debug calls; ferf annotate", 0, "fix: ");
-    scratch.fails("ferf annotate lief", 0, "named 'lief'");
+    scratch.fails(
+        "strip -g calls; ferf annotate --symfs / leaf",
+        0,
+        "no debug information\n   fix: build with -g",
+    );
+    scratch.fails("objcopy --only-keep-debug calls; ferf annotate --symfs /", 0, "has only its symbols");
+    scratch.fails("ferf annotate --symfs / lief", 0, "named 'lief'");
     assert_eq!(scratch.ok("ferf annotate -q").err, "");
 }
 
@@ -210,7 +214,8 @@ const HOSTILE: &str = "</script><img src=x>\\x1b[2J";
 fn with_hostile_name() -> Scratch {
     let scratch = built();
     fabricate(&scratch, "calls", &[("leaf", 7, 3), ("heavy", 2, 1)]);
-    scratch.ok(&format!("sed -i 's/sink += i;/\\x1b]0;title\\x07/' src/calls.c; objcopy --redefine-sym leaf=$'{HOSTILE}' calls"));
+    scratch.ok(&format!("sed -i 's/sink += i;/\\x1b]0;title\\x07/' src/calls.c; objcopy --redefine-sym leaf=$'{HOSTILE}' calls new"));
+    scratch.ok("cat new > calls; touch perf.data");
     scratch
 }
 
@@ -287,7 +292,7 @@ fn the_browser_shows_names_as_text_and_says_why_code_is_missing() {
     terminal.press("q").ended();
 
     // A machine that ferf cannot disassemble.
-    scratch.ok("printf '\\363' | dd of=calls bs=1 seek=18 conv=notrunc");
+    scratch.ok("printf '\\363' | dd of=calls bs=1 seek=18 conv=notrunc; touch perf.data");
     let terminal = scratch.terminal("ferf annotate heavy", 100, 30);
     assert!(terminal.shows("Cannot annotate heavy").contains("fix: use perf"));
     terminal.press("q").ended();

@@ -14,6 +14,7 @@ fn an_archive_makes_a_recording_readable_where_its_files_are_not() {
         scratch.ok(&format!(
             "mkdir {place}; mv calls {place}; ferf record -g -e cpu-clock:u {flags} -o 'a b' {place}/calls tree 50"
         ));
+        scratch.ok(&format!("{} 'a b'", crate::DROP_NAMES));
         let report = scratch.out("ferf report -i 'a b'");
         assert!(report.contains("leaf"));
         scratch.ok(&before);

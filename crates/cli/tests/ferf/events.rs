@@ -160,7 +160,7 @@ fn terms_shape_a_recorded_event_as_in_perf() {
         "-e mem:0x1000:w",
         "-R -e software/config=3/",
     ] {
-        let [ferf, perf] = ["ferf record -q --no-bpf-event", PERF_RECORD]
+        let [ferf, perf] = ["ferf record -q --no-bpf-event --no-clockid", PERF_RECORD]
             .map(|tool| scratch.out(&format!("{tool} -B -N -o x {flags} true && perf evlist -v -i x")));
         assert_eq!(ferf, perf, "{flags}");
     }

@@ -37,7 +37,7 @@ fn attrs_equal_perfs() {
         "-e cpu-clock --no-buffering",
     ] {
         scratch.ok(&format!(
-            "ferf record -B --no-bpf-event {flags} -o ours true; {PERF_RECORD} -B -N {flags} -o theirs true"
+            "ferf record -B --no-bpf-event --no-clockid {flags} -o ours true; {PERF_RECORD} -B -N {flags} -o theirs true"
         ));
         assert_eq!(scratch.out("perf evlist -v -i ours"), scratch.out("perf evlist -v -i theirs"), "{flags}");
     }

@@ -39,7 +39,7 @@ fn a_running_process_is_covered_with_its_old_and_new_threads() {
     same_output(&scratch, "script");
 
     // The kernel brings no build ids for what was mapped before.
-    scratch.ok("rm -r .debug");
+    scratch.ok(&format!("rm -r .debug; {} perf.data", crate::DROP_NAMES));
     scratch.compile("calls.c", "-O1");
     assert!(scratch.ok("ferf report").err.contains("another build"));
 }

@@ -3,7 +3,7 @@
 use ferf_testkit::stacks::{WAYS, assert_callers, stacks};
 use ferf_testkit::{Scratch, needs};
 
-use crate::{PERF_RECORD, count, scratch, with_stacks};
+use crate::{DROP_NAMES, PERF_RECORD, count, scratch, with_stacks};
 
 const RECORD: &str = "ferf record -N -e cpu-clock -o perf.data --call-graph";
 const IN_USER_SPACE: &str = "ferf record -N -e cpu-clock:u -o perf.data --call-graph unwind";
@@ -115,7 +115,9 @@ fn code_with_neither_tables_nor_frame_pointers_and_a_missing_file_are_not_guesse
     assert!(recorded.err.contains("neither an unwind table nor a frame pointer"), "{recorded:?}");
 
     let scratch = with_stacks("");
-    let report = scratch.ok(&format!("{RECORD} dwarf ./stacks tree 50 && rm stacks && ferf report"));
+    let report = scratch.ok(&format!(
+        "{RECORD} dwarf ./stacks tree 50 && {DROP_NAMES} perf.data && rm stacks && ferf report"
+    ));
     assert!(report.err.contains("they lead to a file that is missing"), "{report:?}");
 }
 
@@ -134,7 +136,7 @@ fn perfs_copies_give_perfs_frames() {
         assert_eq!(ferf, perf, "{way}");
     }
     let [ferf, perf] = ["ferf", "perf"].map(|tool| {
-        scratch.out(&format!("{tool} record -q -B --no-bpf-event -e cpu-clock --call-graph dwarf -o x true; ferf evlist -v -i x"))
+        scratch.out(&format!("{tool} record -q -B -k 1 --no-bpf-event -e cpu-clock --call-graph dwarf -o x true; ferf evlist -v -i x"))
     });
     assert_eq!(ferf.replace(", ksymbol: 1", ""), perf.replace(", ksymbol: 1", ""));
 }

@@ -280,3 +280,35 @@ fn perfetto_gets_no_arguments_of_an_exec_unless_asked() {
         ["[\"/bin/true\"]\n", "[\"/bin/true\", \"--password=HUNTER2\"]\n"]
     );
 }
+
+#[test]
+fn no_call_is_joined_to_the_exit_of_another_across_a_pause() {
+    needs!(Guest);
+    let guest = guest(&[]);
+    // The first sleep ends, and the second begins, while the events are off.
+    guest.ok(&format!(
+        r#"mkfifo control ack one two
+           ferf trace record -q -N -o x --control fifo:control,ack perl -e 'for ("one", "two") {{ open F, $_; sysread F, $byte, 1 }}' &
+           recorder=$!; exec 3> control 4< ack 5> one
+           say() {{ echo $1 >&3; read -r <&4; }}
+           reading() {{ {}; }}
+           reading; say disable; echo >&5; exec 6> two; reading; say enable; echo >&6; wait $recorder"#,
+        until("grep pipe_read /proc/$(pgrep -P $recorder)/wchan")
+    ));
+    let calls = guest.out("ferf trace -i x -e read --json -o -");
+    let last = objects(&calls).into_iter().rfind(|call| call["name"] == "read").unwrap();
+    assert!(last["result"] == 1 && last["duration_ns"].is_null(), "{calls}");
+    guest.ok("perf script -i x > /dev/null");
+}
+
+#[test]
+fn nothing_is_paired_where_one_ring_has_been_overwritten_and_another_has_not() {
+    needs!(Guest);
+    let guest = guest(&["syscalls.c"]);
+    // The sleep's entry stays in a quiet CPU's ring, while the other's is overwritten many times.
+    guest.ok("ferf trace record -q -N -m 16 --overwrite -o x sh -c 'taskset 1 sleep 4 & sleep 1; taskset 2 ./syscalls seek 4000; wait'");
+    let calls = guest.out("ferf trace -i x -e clock_nanosleep --json -o -");
+    let sleeps = objects(&calls);
+    assert!(!sleeps.is_empty() && sleeps.iter().all(|call| call["duration_ns"].is_null()), "{calls}");
+    guest.ok("perf script -i x > /dev/null");
+}

@@ -22,8 +22,9 @@ pub use writer::{NameWriter, Usage};
 
 use crate::{Identity, Inode, Source, Stamp};
 
-/// The most that the names of one recording may unpack to.
-const LARGEST: u64 = 1 << 30;
+/// The most that the names of one recording may unpack to: in all, and for each stored byte. Real ones take 4 to 10.
+const LARGEST: u64 = 256 << 20;
+const LARGEST_RATIO: u64 = 256;
 
 #[derive(Default)]
 pub struct StoredNames {
@@ -117,7 +118,11 @@ impl StoredNames {
     /// Reads what [`NameWriter::finish`] has made. It returns `None` if that is damaged.
     pub fn decode(packed: &[u8]) -> Option<StoredNames> {
         let mut bytes = Vec::new();
-        zstd::Decoder::with_buffer(packed).ok()?.take(LARGEST).read_to_end(&mut bytes).ok()?;
+        let limit = LARGEST.min(LARGEST_RATIO * packed.len() as u64);
+        let size = zstd::Decoder::with_buffer(packed).ok()?.take(limit).read_to_end(&mut bytes).ok()?;
+        if size as u64 == limit {
+            return None;
+        }
         let schema::Names { objects, code_logs } = schema::Names::decode(bytes.as_slice()).ok()?;
         let mut names = StoredNames { code_logs, ..StoredNames::default() };
         for mut object in objects {
@@ -148,5 +153,45 @@ impl StoredNames {
         self.by_path
             .iter_mut()
             .flat_map(|(path, objects)| objects.iter_mut().map(move |object| (&**path, object)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{FileOffset, Object, Search, Symbolizer};
+
+    /// The names at two offsets, if the message has an object for `/app`.
+    fn names_in(message: &[u8]) -> Option<[Option<Vec<u8>>; 2]> {
+        let stored = StoredNames::decode(&zstd::encode_all(message, 1).unwrap())?;
+        let (symbolizer, mut object) =
+            (Symbolizer::new(Search::default()), Object::new(Source::File, b"/app", None));
+        object.stored = Some(stored.find(&Source::File, b"/app", None, None)?.clone());
+        Some([0x100, 0x110].map(FileOffset).map(|offset| {
+            let _ =
+                (symbolizer.scopes(&object, offset, false), symbolizer.follows_last_call(&object, offset));
+            Some(symbolizer.name(&object, symbolizer.find(&object, offset)?.0).into_owned())
+        }))
+    }
+
+    /// The bytes are written out, because every later version must read them.
+    const MESSAGE: &[u8] = b"\x0a\x2a\x12\x04/app\x4a\x22\
+        \x0a\x0e\x08\x80\x02\x10\x40\x1a\x05outer\x28\x01\x0a\x10\x08\x90\x02\x10\x08\x1a\x09_Z5innerv";
+
+    #[test]
+    fn names_are_found_and_no_changed_byte_makes_a_lookup_panic() {
+        assert_eq!(names_in(MESSAGE), Some([Some(b"outer".to_vec()), Some(b"inner".to_vec())]));
+        for (at, byte) in (0..MESSAGE.len()).flat_map(|at| [0, 1, 0x7f, 0xff].map(|byte| (at, byte))) {
+            let mut changed = MESSAGE.to_vec();
+            changed[at] = byte;
+            names_in(&changed);
+        }
+    }
+
+    #[test]
+    fn names_that_unpack_to_far_more_than_real_ones_are_refused() {
+        assert!(
+            StoredNames::decode(&zstd::encode_all(&b"\x0a\x00".repeat(1 << 20)[..], 1).unwrap()).is_none()
+        );
     }
 }

@@ -54,7 +54,7 @@ pub const FLAGS: &[Flag] = &[
         'k',
         "clockid",
         "clockid",
-        "take times from this clock: monotonic, monotonic_raw, realtime, boottime, tai",
+        "take times from this clock: monotonic (the default), monotonic_raw, realtime, boottime, tai",
     ),
     valued(
         'D',
@@ -95,7 +95,7 @@ pub const FLAGS: &[Flag] = &[
     valued(' ', "switch-max-files", "n", "keep only the newest n of those files"),
     switch(' ', "timestamp-filename", "add the time to the file's name"),
     switch(' ', "timestamp-boundary", "store the times of the first and last sample (the default)"),
-    switch('B', "no-buildid", "do not record build ids"),
+    switch('B', "no-buildid", "store neither build ids nor the names of functions"),
     switch('N', "no-buildid-cache", "do not keep the sampled files in ~/.debug"),
     switch(' ', "buildid-all", "keep every mapped file there"),
     switch(' ', "buildid-mmap", "put build ids in the mmap records (the default)"),
