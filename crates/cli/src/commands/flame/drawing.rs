@@ -8,8 +8,11 @@ use super::source::Source;
 
 /// For each of a recording's events, its place among the `shown` ones.
 fn numbers(source: &Source, shown: &[Option<usize>]) -> Vec<Option<u32>> {
-    let place = |event| shown.iter().position(|&known| known == Some(event)).map(|place| place as u32);
-    (0..source.events().len()).map(place).collect()
+    let mut places = vec![None; source.events().len()];
+    for (place, event) in (0..).zip(shown).filter_map(|(place, event)| Some((place, (*event)?))) {
+        places[event].get_or_insert(place);
+    }
+    places
 }
 
 pub struct Drawing {
