@@ -6,9 +6,11 @@ use crate::{AS_USER, guest, paranoid};
 
 const ONLINE: &str = "/sys/devices/system/cpu/cpu1/online";
 
-/// A shell command that brings CPU 1 online, after taking it away if it is there, and then runs `work` on it.
+/// A shell command that takes CPU 1 away and brings it online twice, and then runs `work` on it.
 fn on_late_cpu(work: &str) -> String {
-    format!("sh -c 'echo 0 > {ONLINE}; echo 1 > {ONLINE}; sleep 0.5; taskset -c 1 {work}'")
+    format!(
+        "sh -c 'for _ in 1 2; do echo 0 > {ONLINE}; echo 1 > {ONLINE}; sleep 0.5; done; taskset -c 1 {work}'"
+    )
 }
 
 /// The states of CPU 1 when ferf starts, each with what restores it afterwards.
@@ -22,8 +24,11 @@ fn a_cpu_that_comes_online_or_returns_is_recorded() {
     let guest = guest(&["calls.c"]);
     let command = on_late_cpu("./calls tree 100");
     for (start, flags) in starts().iter().flat_map(|start| {
-        ["-e '{cpu-clock,faults}' -o x", "-e faults,cpu-clock --call-graph unwind -o - > x"]
-            .map(|flags| (start, flags))
+        [
+            "-e '{cpu-clock,faults/period=5/}' -o x",
+            "-e faults/period=5/,cpu-clock --call-graph unwind -o - > x",
+        ]
+        .map(|flags| (start, flags))
     }) {
         let said = guest.ok(&format!("{start} ferf record -a -N -F 200 {flags} {command}")).err;
         assert!(!said.contains("CPU 1"), "{said}");
