@@ -11,7 +11,7 @@ use ferf_recording::feature::id;
 use ferf_recording::{Feature, Metadata, Recording, Scanned};
 use foldhash::HashMap;
 
-use crate::{Aggregation, Error, Location, Round, Setup};
+use crate::{Aggregation, Coverage, Error, Location, Round, Setup};
 
 /// How the counts were shown when they were recorded.
 #[derive(Clone, Copy, Debug)]
@@ -67,6 +67,10 @@ pub fn replay<E: From<Error>>(
             });
             if !metadata.text(id::VERSION).is_some_and(|version| version.contains("ferf")) {
                 share_out_core_types(&reader.setup, &mut round);
+            } else if round.counts.iter().any(|counts| counts.enabled.checked_sub(counts.running) == Some(1))
+            {
+                // See `Setup::settled`. No counter is ever off its PMU for just one nanosecond.
+                reader.setup.coverage = Some(Coverage { unwatched: Default::default(), share: None });
             }
             visit(Replayed { metadata, stored, setup: &reader.setup, round: &round, last })?;
             rounds += 1;

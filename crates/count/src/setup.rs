@@ -93,13 +93,18 @@ impl Setup {
         (0..self.set.events.len()).map(|index| self.set.mates_of(index).any(needs)).collect()
     }
 
-    /// The round's readings with times that any reader can scale by.
+    /// The round's readings with times that any reader can scale by. If a program is missing from them, each is
+    /// enabled for a nanosecond more, which marks it and scales nothing.
     pub fn settled(&self, round: &Round) -> Vec<Counts> {
         let turns = self.takes_turns();
         self.cells
             .iter()
             .zip(&round.counts)
-            .map(|(cell, &counts)| settled(counts, turns[cell.event]))
+            .map(|(cell, &counts)| {
+                let counts = settled(counts, turns[cell.event]);
+                let is_partial = self.coverage.is_some() && self.follows_task(cell) && counts.running > 0;
+                Counts { enabled: counts.enabled.saturating_add(is_partial.into()), ..counts }
+            })
             .collect()
     }
 

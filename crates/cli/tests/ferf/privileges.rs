@@ -64,6 +64,9 @@ fn counts_that_leave_out_a_child_are_marked() {
         let whole = row(&scratch, &format!("{stat} -x, sh -c 'for n in $(seq 300); do /bin/true; done'"));
         assert_eq!(whole[4], "100.00");
     }
+    let stored = "ferf stat record --quiet -e task-clock -o counts sh -c './setuid tree 10; true'";
+    let table = scratch.ok(&format!("{stored}; ferf stat report -i counts")).err;
+    assert!(table.contains("(99.99%)") && table.contains(REASON), "{table}");
     let said = scratch.ok("ferf record -N -e cpu-clock -o x sh -c './setuid tree 10; ./calls tree 10'").err;
     assert!(said.contains(&format!("`setuid` and what it started are {REASON}")), "{said}");
     let said =
