@@ -70,7 +70,9 @@ impl Session {
             objects.extend(scene.objects().filter(|object| matches!(object.source, Source::Kernel(_))));
         }
         objects.retain(|object| {
-            object.build_id.is_some() || matches!(object.source, Source::File | Source::Jit(_))
+            let gives_names =
+                matches!(object.source, Source::File | Source::Jit(_)) && !object.has_stored_names();
+            object.build_id.is_some() || gives_names
         });
         Ok(self.in_listed_order(objects))
     }

@@ -64,7 +64,7 @@ fn archive(path: &Path, force: bool) -> Result<ExitCode> {
         let name = shown(path);
         match *id {
             None => terminal::warn(format!(
-                "{name} is left out: it has no build id\n   fix: copy it to the same path on the other machine"
+                "{name} is left out: it has no build id\n   fix: copy it to the same path on the other machine, and read with `--symfs /` there"
             )),
             Some(id) if !bundle.add(cache.as_ref(), id, path)? => terminal::warn(format!(
                 "{name} is left out: its build {id} is neither in the cache nor in place\n   fix: store that build with `ferf buildid-cache -a FILE`"

@@ -103,7 +103,9 @@ pub fn usual_search() -> Search {
 pub fn files(arguments: &Arguments) -> Result<Search> {
     let symfs = existing(arguments, "symfs")?;
     Ok(Search {
-        cache: symfs.as_ref().map_or_else(Cache::of_user, |root| Some(Cache::at(root.join(".debug")))),
+        // `--symfs /` only vouches for this machine's files, so the user's cache stays.
+        cache: (symfs.as_ref().filter(|root| *root != Path::new("/")))
+            .map_or_else(Cache::of_user, |root| Some(Cache::at(root.join(".debug")))),
         symfs,
         vmlinux: existing(arguments, "vmlinux")?,
         ..usual_search()

@@ -129,7 +129,7 @@ fn source_lines_have_their_own_numbers_and_what_is_lacking_is_explained() {
         0,
         "no debug information\n   fix: build with -g",
     );
-    scratch.fails("objcopy --only-keep-debug calls; ferf annotate --symfs /", 0, "has only its symbols");
+    scratch.fails("objcopy --only-keep-debug calls; ferf annotate --symfs /", 0, "fix: ");
     scratch.fails("ferf annotate --symfs / lief", 0, "named 'lief'");
     assert_eq!(scratch.ok("ferf annotate -q").err, "");
 }

@@ -95,11 +95,11 @@ fn a_dump_is_read_whichever_clocks_it_and_the_samples_are_on() {
         (PERF_RECORD, ""),
         (PERF_RECORD, "ticks"),
         ("ferf record", "slow"),
-        ("ferf record --no-clockid", "slow"),
-        ("ferf record", "ticks"),
+        ("ferf record -B --no-clockid", "slow"),
+        ("ferf record -B", "ticks"),
         ("ferf record -z", "wall slow"),
         ("ferf record -k 1", "wall"),
-        ("ferf record -k realtime", "slow"),
+        ("ferf record -B -k realtime", "slow"),
     ] {
         scratch.ok(&format!("{record} -N -o perf.data {FAST} ./jit dump {words}"));
         println!("{record}: {words}");

@@ -64,8 +64,8 @@ enum Unit {
 /// What is known of the lead before any sample is seen.
 #[derive(Clone, Copy, PartialEq)]
 enum Lead {
-    /// The clocks are the same.
-    Zero,
+    /// The clocks are the same, or the recording says how far apart they are.
+    Exact(i128),
     /// Nothing relates the clocks, so all code counts as loaded from the start.
     Unknown,
     /// The header, which is written right beside the mmap, is on the records' clock.
@@ -91,7 +91,7 @@ pub(super) struct Clock {
 impl Clock {
     /// For times that are on the samples' clock already.
     pub const SAME: Clock =
-        Clock { unit: Unit::Nanosecond, lead: Lead::Zero, floors: [None; 2], first_sample: u64::MAX };
+        Clock { unit: Unit::Nanosecond, lead: Lead::Exact(0), floors: [None; 2], first_sample: u64::MAX };
 
     /// `first` is the time of the dump's first record, and `mapped` that of its mmap record, or 0.
     pub fn new(
@@ -110,10 +110,13 @@ impl Clock {
         let mut clock = Clock { unit, lead: Lead::Unknown, floors: [None; 2], first_sample: u64::MAX };
         let [header, ceiling] = [header.time, first].map(|time| clock.nanoseconds(time) - i128::from(mapped));
         // A runtime may use another clock than the usual one, or be in a time namespace.
-        let plausible = mapped == 0 || (-SECOND..3600 * SECOND).contains(&ceiling);
+        let is_plausible = |lead: i128| (-SECOND..3600 * SECOND).contains(&(ceiling - lead));
+        let plausible = mapped == 0 || is_plausible(0);
+        let wall = metadata.wall_offset().map(i128::from).filter(|&lead| mapped != 0 && is_plausible(lead));
         clock.lead = match (unit, clockid) {
             _ if !metadata.is_timed() || !attr.is_some_and(|attr| attr.samples(field::TIME)) => Lead::Unknown,
-            (Unit::Nanosecond, Some(MONOTONIC)) | (Unit::Tick(_), None) if plausible => Lead::Zero,
+            (Unit::Nanosecond, Some(MONOTONIC)) | (Unit::Tick(_), None) if plausible => Lead::Exact(0),
+            (Unit::Nanosecond, _) if wall.is_some() => Lead::Exact(wall.unwrap_or(0)),
             (Unit::GuessedTick { .. }, _) if mapped == 0 => Lead::Unknown,
             _ if mapped == 0 => Lead::Small,
             // A header on another clock, or one that was left at 0, is not shortly before the first record.
@@ -139,7 +142,7 @@ impl Clock {
 
     /// Whether [`Self::observe`] can improve it.
     pub fn is_estimated(&self) -> bool {
-        !matches!(self.lead, Lead::Zero | Lead::Unknown)
+        !matches!(self.lead, Lead::Exact(_) | Lead::Unknown)
     }
 
     /// Takes in a sample. `loaded` is when the dump first has code at its address.
@@ -169,7 +172,7 @@ impl Clock {
         // The truth is about as far above the highest floor as that is above the next.
         let likely = floor.zip(second).map_or(i128::MAX, |(floor, second)| 2 * floor - second);
         let lead = match self.lead {
-            Lead::Zero => 0,
+            Lead::Exact(lead) => lead,
             Lead::Unknown => return 0,
             Lead::Near { header, .. } => header,
             Lead::Below { ceiling } => ceiling.min(likely),

@@ -308,7 +308,9 @@ impl Index {
         // Only beside a pipe can a dump gain code that is still to be sampled.
         let growing = recording.size.is_none();
         for number in 0..jits.histories.len() {
-            if number >= jits.read || (growing && jits.is_live(&jits.histories[number])) {
+            // A dump that no process has yet is one whose mmap record is still to be applied.
+            let may_grow = |history: &History| history.process.is_none() || jits.is_live(history);
+            if number >= jits.read || (growing && may_grow(&jits.histories[number])) {
                 if jits.keeps_placements {
                     jits.histories[number].placements.get_or_insert_default();
                 }

@@ -14,7 +14,7 @@ use foldhash::HashSet;
 use super::store::replace;
 use super::{Cache, parse_id};
 
-const LEDGER: &str = ".ferf-ledger";
+pub(super) const LEDGER: &str = ".ferf-ledger";
 const LOCK: &str = ".ferf-lock";
 /// Another recorder may be copying gigabytes, but it may also be stopped.
 const PATIENCE: Duration = Duration::from_secs(30);

@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use ferf_abi::BuildId;
 use foldhash::HashMap;
 
+use super::ledger::LEDGER;
 use super::store::replace;
 use super::{Cache, parse_id};
 use crate::Stamp;
@@ -71,13 +72,22 @@ impl Cache {
         let Some(((inode, modified), path)) = found.filter(|_| !ids.is_empty()) else { return Ok(()) };
         ids.sort_unstable_by_key(|id| *id.padded());
         ids.dedup();
-        private()
-            .open(self.root.join(RECORDINGS))?
-            .write_all(Dependent { path, inode, modified, ids }.line().as_bytes())
+        let (list, line) = (self.root.join(RECORDINGS), Dependent { path, inode, modified, ids }.line());
+        match private().open(&list) {
+            Ok(mut file) => file.write_all(line.as_bytes()),
+            // A run under sudo may have left the list to root. It can be replaced, though not changed.
+            Err(_) => replace(&list, |partial| {
+                private().open(partial)?.write_all((read_text(&list) + &line).as_bytes())
+            }),
+        }
     }
 
     /// Like [`Self::note_recording`] for one that is being read, which may have been copied, moved, or made by perf.
     pub fn note_reading(&self, recording: &Path, ids: impl Iterator<Item = BuildId>) -> io::Result<()> {
+        // A cache that only perf has filled evicts nothing.
+        if !self.root.join(LEDGER).exists() {
+            return Ok(());
+        }
         let key = file_key(recording);
         let listed = read_text(&self.root.join(RECORDINGS));
         let own = listed
