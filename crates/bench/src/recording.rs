@@ -14,10 +14,14 @@ impl Bench {
         let (mut table, mut ends) = (Table::new("perf", "ferf"), Table::new("ferf", "allowed"));
         self.start_up(&mut table)?;
         self.slowdown(&mut table)?;
-        for flags in ["-g", "--call-graph unwind", "--call-graph dwarf"] {
+        // With `dwarf`, all stacks are unwound at the end, so the time follows their number.
+        let within = Target::AtMost(1.0);
+        for (flags, target) in
+            [("-g", within), ("--call-graph unwind", within), ("--call-graph dwarf", Target::None)]
+        {
             eprintln!("timing the end of record {flags}");
             let added = self.ending(flags)? - self.ending(&format!("-B {flags}"))?;
-            ends.time(&format!("`record {flags}`"), added, 0.1, Target::AtMost(1.0));
+            ends.time(&format!("`record {flags}`"), added, 0.1, target);
         }
         println!("{table}\nWhat storing names adds to the end of a compiler's recording:\n\n{ends}");
         Ok(if table.missed || ends.missed { ExitCode::FAILURE } else { ExitCode::SUCCESS })

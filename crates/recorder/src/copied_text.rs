@@ -61,6 +61,13 @@ struct Known {
 }
 
 impl CopiedText {
+    /// The file that a process has mapped as code at an address, if its own records have said so.
+    pub fn text_at(&self, pid: i32, address: u64) -> Option<Text> {
+        let known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let (_, text) = known.texts.range((pid, 0)..=(pid, address)).next_back()?;
+        (address - text.map.start < text.map.len).then(|| text.clone())
+    }
+
     /// Takes in any mapping. For an anonymous one that holds a file's code, it returns a mapping of that.
     pub fn note(&self, map: &Mmap, files: &MappedFiles) -> Option<Text> {
         let Known { texts, most_texts, copies } = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);

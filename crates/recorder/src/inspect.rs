@@ -15,6 +15,7 @@ use crate::Totals;
 use crate::build_ids::BuildIds;
 use crate::copied_text::CopiedText;
 use crate::mapped::MappedFiles;
+use crate::preloader::Preloader;
 use crate::strays::Strays;
 use crate::unwinding::Unwinding;
 
@@ -25,6 +26,7 @@ pub(crate) struct Inspector {
     pub files: MappedFiles,
     pub copies: CopiedText,
     pub unwinding: Option<Box<Unwinding>>,
+    pub preloader: Option<Preloader>,
     pub strays: Strays,
     attrs: Vec<Attr>,
     layouts: Vec<SampleLayout>,
@@ -54,6 +56,7 @@ impl Inspector {
             copies: CopiedText::default(),
             unwinding: None,
             attrs: events.iter().map(|event| event.attr.clone()).collect(),
+            preloader: None,
             strays: Strays::default(),
             layouts: events.iter().map(|event| SampleLayout::new(&event.attr)).collect(),
             events: events
@@ -105,6 +108,13 @@ impl Inspector {
         }
         self.strays.sample(&sample);
         self.totals.samples += u64::from(Some(event) != self.arguments);
+        if let Some(preloader) =
+            self.preloader.as_mut().filter(|_| self.totals.samples.is_multiple_of(Preloader::EVERY))
+            && let Some(text) = self.copies.text_at(who.pid, sample.ip)
+            && let Some(found) = self.files.find(&text.mapping())
+        {
+            preloader.add(&text.mapping(), found);
+        }
         let span = self.span.get_or_insert(who.time..=who.time);
         *span = who.time.min(*span.start())..=who.time.max(*span.end());
         true

@@ -19,6 +19,7 @@ mod names;
 mod off_cpu;
 mod opening;
 mod options;
+mod preloader;
 mod publisher;
 mod run;
 mod snapshot;

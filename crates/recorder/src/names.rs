@@ -8,7 +8,7 @@ use std::sync::Arc;
 use ferf_abi::attr::field;
 use ferf_recording::Recording;
 use ferf_samples::{Findings, Session};
-use ferf_symbols::{Cache, HeldFiles, LiveKallsyms, Object, Search};
+use ferf_symbols::{Cache, Common, HeldFiles, LiveKallsyms, Object, Search};
 
 use crate::jit_maps::WatchedMap;
 
@@ -16,6 +16,7 @@ use crate::jit_maps::WatchedMap;
 pub(crate) struct Sources {
     pub files: HeldFiles,
     pub maps: Vec<WatchedMap>,
+    pub preloaded: Option<Arc<Common>>,
     pub kallsyms: Arc<LiveKallsyms>,
 }
 
@@ -30,18 +31,18 @@ pub struct Objects {
     pub kallsyms: Arc<LiveKallsyms>,
 }
 
+/// A recorder asks no server, and leaves demangling to the reader.
+pub(crate) fn search(common: Option<Arc<Common>>) -> Search {
+    Search { cache: Cache::of_user(), keep_mangled: true, common, ..Search::default() }
+}
+
 /// Reads the file as `report` would, and appends the names. The objects are of use even if that fails.
 pub(crate) fn store(file: &File, path: &Path, sources: Sources) -> (Objects, io::Result<()>) {
-    let Sources { mut files, maps, kallsyms } = sources;
+    let Sources { mut files, maps, preloaded, kallsyms } = sources;
     let maps: Vec<WatchedMap> = maps.into_iter().map(WatchedMap::verified).collect();
     files.maps = maps.iter().map(|map| (map.pid, map.found.clone())).collect();
     let options = ferf_samples::Options {
-        search: Search {
-            cache: Cache::of_user(),
-            keep_mangled: true,
-            live_kallsyms: Some(kallsyms.clone()),
-            ..Search::default()
-        },
+        search: Search { live_kallsyms: Some(kallsyms.clone()), ..search(preloaded) },
         findings: Some(Findings { files, map_logs: maps.iter().filter_map(WatchedMap::log).collect() }),
         ..Default::default()
     };

@@ -48,7 +48,10 @@ impl Publisher {
     }
 
     pub fn add(&self, file: Finished, sources: Option<Sources>) {
-        let _ = self.waiting.as_ref().map(|waiting| waiting.send((file, sources)));
+        if let Some(waiting) = &self.waiting {
+            // The thread ends only once this has been closed.
+            let _ = waiting.send((file, sources));
+        }
     }
 
     /// Says that no file will follow.

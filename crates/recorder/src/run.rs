@@ -138,6 +138,10 @@ impl<'a> Run<'a> {
             running.sort_unstable();
             running.dedup();
             self.stream.add_processes(running)?;
+            // On a quiet machine, the samples so far are mostly of the recorder, as it read `/proc`.
+            if *tasks == Tasks::All && !self.stream.capture.set.events.iter().any(|event| event.sample_read) {
+                self.stream.drop_samples()?;
+            }
         }
         if delayed {
             (self.notify)(Notice::Enabled(false));

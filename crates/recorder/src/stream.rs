@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use ferf_abi::attr::{flag, read};
+use ferf_abi::attr::{field, flag, read};
 use ferf_abi::sideband::{Sideband, SidebandWriter};
-use ferf_abi::{Encoder, Endian, Record, SampleId};
+use ferf_abi::{Encoder, Endian, Kind, Record, SampleId};
 use ferf_capture::{Capture, Drain, Target, Tasks};
 use ferf_machine::Machine;
 use ferf_recording::{Description, Feature, Unrecorded};
@@ -16,6 +16,7 @@ use crate::inspect::Inspector;
 use crate::mapped::MappedFiles;
 use crate::names::Sources;
 use crate::off_cpu::OffCpu;
+use crate::preloader::Preloader;
 use crate::unwinding::{self, Unwinding};
 use crate::watcher::Watcher;
 use crate::{Error, Options, Totals, clock, describe, refused, snapshot, tracing};
@@ -84,6 +85,11 @@ impl Stream {
         if system_wide && samples_kernel && clock::samples_code(options) {
             let passing = LiveKallsyms::default();
             inspector.strays.learn(if stores_names { &kallsyms } else { &passing });
+        }
+        // The files of `--switch-output` get their names beside the recorder anyway.
+        let copies_stacks = capture.set.events.iter().any(|event| event.attr.samples(field::STACK_USER));
+        if stores_names && copies_stacks && !system_wide && options.switching.is_none() {
+            inspector.preloader = Some(Preloader::default());
         }
         let (files, copies) = (inspector.files.clone(), inspector.copies.clone());
         let watch = || Watcher::start(&capture, target, options.per_thread, &machine, files, copies);
@@ -188,6 +194,19 @@ impl Stream {
             _ => None,
         };
         Ok(Record::all(&records, Endian::Native).filter_map(forked).collect())
+    }
+
+    /// Empties the rings of all but their side-band records.
+    pub fn drop_samples(&mut self) -> Result<(), Error> {
+        let (mut all, mut kept) = (Vec::new(), Vec::new());
+        self.capture.drain(false, &mut all, &mut ())?;
+        for record in Record::all(&all, Endian::Native).filter(|record| record.kind != Kind::SAMPLE) {
+            self.inspector.preview(&record, true, true);
+            kept.extend_from_slice(record.bytes());
+        }
+        self.inspector.drained(0, &mut kept, 0);
+        self.round.records.append(&mut kept);
+        self.write_round()
     }
 
     /// Empties the rings into the file. Rings that overwrite are emptied only with `all`.
@@ -326,8 +345,13 @@ impl Stream {
             watcher.stop();
         }
         let maps = self.watcher.as_ref().map_or_else(Vec::new, |watcher| watcher.maps().hand_over());
-        let sources =
-            Sources { files: self.inspector.files.hand_over(), maps, kallsyms: self.kallsyms.clone() };
+        let preloaded = self.inspector.preloader.take().and_then(Preloader::finish);
+        let sources = Sources {
+            files: self.inspector.files.hand_over(),
+            maps,
+            preloaded,
+            kallsyms: self.kallsyms.clone(),
+        };
         self.stores_names.then_some(sources)
     }
 }

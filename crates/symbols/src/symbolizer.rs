@@ -54,6 +54,12 @@ impl Symbolizer {
         }
     }
 
+    /// Loads its debug information too.
+    pub fn prepare_inlined(&self, object: &Object) {
+        self.prepare(object);
+        let _ = self.lines(object, FileOffset(0));
+    }
+
     /// The symbol at `offset`, and the distance from its start.
     pub fn find(&self, object: &Object, offset: FileOffset) -> Option<(SymbolId, u64)> {
         let stored = object.stored_content().and_then(|stored| stored.functions.find(offset));

@@ -379,3 +379,15 @@ fn no_warning_names_a_descriptor_or_takes_a_growing_dump_for_a_changed_one() {
     let changed: Vec<_> = said.lines().filter(|line| line.contains("cut or rewritten")).collect();
     assert!(changed.len() == 1 && changed[0].contains(scratch.path("calls").to_str().unwrap()), "{said}");
 }
+
+#[test]
+fn a_program_that_is_overwritten_after_its_debug_information_was_read_gives_no_wrong_name() {
+    needs!(Events);
+    let scratch = with_stacks("-Dspin=nips");
+    scratch.ok("mv stacks other");
+    scratch.compile("stacks.c", ferf_testkit::stacks::OPTIMIZED);
+    scratch
+        .ok(&format!("{RECORD} --call-graph unwind sh -c './stacks tree 300; sleep 0.3; cp other stacks'"));
+    let ran = scratch.ok("ferf script");
+    assert!(!ran.out.contains("nips") && ran.err.contains("stacks is another build"), "{}", ran.err);
+}
