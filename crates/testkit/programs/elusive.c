@@ -42,10 +42,10 @@ static long cpu_milliseconds(void) {
 }
 
 void run(char **words) {
-    static char saved[PAGE];
     char *code = (char *)spin;
     int shift = given(words, "replace") ? 256 : 0;
     if (given(words, "copy") || shift) {
+        static char saved[PAGE];
         memcpy(saved, code, PAGE);
         mmap(code, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
         memcpy(code + shift, saved, PAGE - shift);
