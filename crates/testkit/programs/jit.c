@@ -132,7 +132,9 @@ static void move(const char *name, uint64_t index, size_t from, size_t to) {
 static void run(const char *name, size_t at, uint64_t milliseconds) {
     prctl(PR_SET_NAME, name);
     uint64_t end = nanoseconds(CLOCK_THREAD_CPUTIME_ID) + milliseconds * 1000000;
-    while (nanoseconds(CLOCK_THREAD_CPUTIME_ID) < end) ((void (*)(long))(arena + at))(200000);
+    // That clock can also count time that a virtual machine's host took, in which nothing is sampled.
+    for (uint64_t calls = 0; calls < milliseconds || nanoseconds(CLOCK_THREAD_CPUTIME_ID) < end; calls++)
+        ((void (*)(long))(arena + at))(200000);
 }
 
 static uint64_t function(const char *name, size_t at, uint64_t milliseconds) {

@@ -127,8 +127,8 @@ fn the_attrs_equal_perfs() {
     for flags in
         ["-e cycles -g", "-e '{cycles,inst_retired}:S' -c 100000", "-e cycles:P,armv8_pmuv3/event=0x8/u"]
     {
-        let [ferf, perf] = ["ferf", "perf"].map(|tool| {
-            guest.out(&format!("{tool} record -B -N --no-bpf-event {flags} -o {tool}.data ./loop 1 && ferf evlist -v -i {tool}.data"))
+        let [ferf, perf] = ["ferf record --no-clockid", "perf record"].map(|record| {
+            guest.out(&format!("{record} -B -N --no-bpf-event {flags} -o x ./loop 1 && ferf evlist -v -i x"))
         });
         assert_eq!(ferf, perf, "{flags}");
     }

@@ -199,7 +199,7 @@ fn the_files_of_a_process_in_a_container_are_found_while_it_is_the_recorded_one(
     let contained = "unshare --pid --fork --mount sh -c 'exec 3< jit; mount -t tmpfs none /tmp; cd /tmp; \
                      exec /proc/self/fd/3 dump map stay'";
     let child = scratch.start(&format!("ferf record -q -N -o perf.data -k 1 {FAST} {contained}"));
-    scratch.ok(&until("ferf script -F comm | grep round9"));
+    scratch.ok(&until("ferf script -F comm,ip,dso | grep 'round9.*/tmp/perf-'"));
     are_right(&names(&scratch, "cp perf.data copy; ferf script -i copy"), 16, 0);
 
     // The pid is the same, but this recording is of a process with other memory.

@@ -10,7 +10,7 @@ fn a_module_has_the_same_names_from_its_file_on_another_machine() {
     needs!(Guest);
     let (guest, script) = (guest(&[]), "ferf script -F ip,sym,symoff,dso");
     guest.ok(&format!(
-        "ferf record -N -o perf.data -g -F 999 {}; cp /lib/modules/*/brd.ko .",
+        "ferf record -N -o perf.data -g -F 999 {}; truncate -s -1 perf.data; cp /lib/modules/*/brd.ko .",
         crate::IN_MODULE
     ));
     let (live, release) = (guest.out(&format!("{script} | grep '\\[brd]'")), guest.out("printf $(uname -r)"));

@@ -26,8 +26,9 @@ fn recorded(line: &str) -> Scratch {
 /// Checks that both tools print the same, and returns it.
 #[track_caller]
 fn same(host: &Scratch, command: &str, rest: &str) -> String {
-    let [ferf, perf] =
-        ["ferf", "perf"].map(|tool| host.out(&format!("{tool} {command} --kallsyms kallsyms {rest}")));
+    // The guest has copies of the host's libraries, and perf records no build id of those that are only in stacks.
+    let [ferf, perf] = [format!("ferf {command} --symfs /"), format!("perf {command}")]
+        .map(|reader| host.out(&format!("{reader} --kallsyms kallsyms {rest}")));
     compare_scripts(ferf.as_bytes(), perf.as_bytes())
         .unwrap_or_else(|why| panic!("`{command} {rest}`: {why}"));
     ferf

@@ -55,7 +55,7 @@ fn a_ring_that_overflows_is_reported() {
     guest.ok("ferf sched record -m 1 sh -c 'kill -STOP $PPID; ./demands turns 200; kill -CONT $PPID; ./demands naps 5'");
     let err = guest.ok("ferf sched latency").err;
     assert!(
-        err.contains("samples were lost") && err.contains("because events were lost in between"),
+        err.contains("samples were lost") && err.contains("because events were lost or not recorded"),
         "{err}"
     );
 }

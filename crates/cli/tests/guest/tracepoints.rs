@@ -24,10 +24,8 @@ fn the_attrs_on_a_real_kernel_equal_perfs() {
         "-F 99 -e sched:sched_switch",
         "-g -c 9 -e 'sched:sched_switch/call-graph=no/,kmem:kfree'",
     ] {
-        let [ferf, perf] = ["ferf", "perf"].map(|tool| {
-            guest.out(&format!(
-                "{tool} record -q --no-bpf-event -B -N -o x {flags} true && ferf evlist -v -i x"
-            ))
+        let [ferf, perf] = ["ferf record --no-clockid", "perf record"].map(|record| {
+            guest.out(&format!("{record} -q --no-bpf-event -B -N -o x {flags} true && ferf evlist -v -i x"))
         });
         assert_eq!(ferf, perf, "{flags}");
     }
