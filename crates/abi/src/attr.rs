@@ -171,6 +171,16 @@ impl Attr {
         ibs.contains(&self.pmu) || (passed_on && !ibs.is_empty())
     }
 
+    /// Whether a BPF program writes its samples.
+    pub fn is_bpf_output(&self) -> bool {
+        (self.pmu, self.config) == (pmu::SOFTWARE, software::BPF_OUTPUT)
+    }
+
+    /// The clock that its records' times are on, unless that is the kernel's own.
+    pub fn chosen_clock(&self) -> Option<i32> {
+        self.has(flag::USE_CLOCKID).then_some(self.clockid)
+    }
+
     /// Whether it counts nanoseconds on a CPU.
     pub fn is_clock(&self) -> bool {
         self.pmu == pmu::SOFTWARE && matches!(self.config, software::CPU_CLOCK | software::TASK_CLOCK)

@@ -6,8 +6,7 @@ use std::sync::OnceLock;
 
 use ferf_abi::SampleId;
 use ferf_process::PlaceCache;
-use ferf_recording::feature::id;
-use ferf_recording::{Event, Feature, Metadata};
+use ferf_recording::Event;
 use ferf_samples::{Filter, Hit, Item, ObjectId, Print, Scene, Session};
 use ferf_views::sharing::without_kernel_addresses;
 
@@ -100,10 +99,6 @@ pub(crate) fn drive(session: &mut Session, filter: &Filter, writer: &mut dyn Wri
 pub(crate) fn command<'a>(scene: &Scene<'a>, hit: &Hit) -> Cow<'a, [u8]> {
     let tid = hit.sample.who.tid;
     scene.command(hit.thread.name.or_else(|| scene.processes.name_in_hindsight(tid)), tid)
-}
-
-pub(crate) fn command_line(metadata: &Metadata) -> &[String] {
-    if let Some(Feature::CommandLine(words)) = metadata.features.get(&id::CMDLINE) { words } else { &[] }
 }
 
 /// For a file that is made for sharing. The name of a breakpoint or a probe can have an address.

@@ -46,7 +46,7 @@ fn headers(recording: &Recording) -> Value {
         headers["real-time"] = wall_ns.into();
     }
     headers["perf-version"] = text(id::VERSION).into();
-    headers["cmdline"] = crate::driver::command_line(metadata).into();
+    headers["cmdline"] = metadata.command_line().into();
     headers
 }
 

@@ -27,7 +27,7 @@ use std::path::{Path, PathBuf};
 pub use cause::Cause;
 pub use cpus::{CpuPlace, MemoryNode, parse_cpu_list};
 pub use diagnosis::{Fault, Refusal};
-pub use facts::Facts;
+pub use facts::{Facts, kernel_version};
 pub use hotplug::{Arrival, Hotplug};
 pub use limits::Limits;
 pub use memory::MemorySampler;

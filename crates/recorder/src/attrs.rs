@@ -68,8 +68,7 @@ pub(crate) fn configure(
             };
         }
         attr.sample_type |= if matches!(rate, Rate::Period(_)) { 0 } else { field::PERIOD };
-        let payloads =
-            attr.pmu == pmu::TRACEPOINT || (attr.pmu, attr.config) == (pmu::SOFTWARE, software::BPF_OUTPUT);
+        let payloads = attr.pmu == pmu::TRACEPOINT || attr.is_bpf_output();
         // Some tracepoints count by more than one, such as the nanoseconds of `sched_stat_runtime`.
         attr.sample_type |= if payloads { field::RAW | field::CPU | field::PERIOD } else { 0 };
         overrides.inherit.inspect(|&inherit| attr.set(flag::INHERIT, inherit));

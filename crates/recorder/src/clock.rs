@@ -1,15 +1,15 @@
 //! Which clock stamps the samples if the user has named none.
 
-use ferf_abi::attr::{pmu, software};
+use ferf_abi::attr::pmu;
 use ferf_events::Rate;
+use ferf_machine::kernel_version;
 
 use crate::Options;
 
 /// Whether samples can lie in any code, and not only at the kernel's tracepoints.
 pub(crate) fn samples_code(options: &Options) -> bool {
     let is_anywhere = |event: &ferf_events::Event| {
-        let is_trace = event.attr.pmu == pmu::TRACEPOINT
-            || (event.attr.pmu, event.attr.config) == (pmu::SOFTWARE, software::BPF_OUTPUT);
+        let is_trace = event.attr.pmu == pmu::TRACEPOINT || event.attr.is_bpf_output();
         !is_trace || options.sampling.call_graph.is_some() || event.overrides.call_graph.flatten().is_some()
     };
     options.events.events.iter().any(is_anywhere)
@@ -24,10 +24,7 @@ pub(crate) fn usual(options: &Options) -> Option<i32> {
         let is_fixed = matches!(event.overrides.rate.unwrap_or(options.sampling.rate), Rate::Period(_));
         event.tracer.is_some() || (is_fixed && (event.most_precise || event.attr.precise_ip() > 0))
     };
-    let release = rustix::system::uname().release().to_string_lossy().into_owned();
-    let mut version =
-        release.split(|digit: char| !digit.is_ascii_digit()).map(|part| part.parse::<u32>().ok());
-    let has_clocks = (version.next().flatten(), version.next().flatten()) >= (Some(4), Some(1));
+    let has_clocks = kernel_version(&rustix::system::uname().release().to_string_lossy()) >= [4, 1, 0];
     (has_clocks && samples_code(options) && !options.events.events.iter().any(needs_own))
         .then_some(libc::CLOCK_MONOTONIC)
 }

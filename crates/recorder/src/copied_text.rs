@@ -55,7 +55,7 @@ struct Known {
     /// The files that processes have mapped as code, by pid and address.
     texts: BTreeMap<(i32, u64), Text>,
     /// How many of those there may be before the ones of processes that have exited are dropped.
-    most_texts: usize,
+    max_texts: usize,
     /// By the pid, the address and the length of the anonymous mapping.
     copies: HashMap<(i32, u64, u64), Text>,
 }
@@ -70,14 +70,14 @@ impl CopiedText {
 
     /// Takes in any mapping. For an anonymous one that holds a file's code, it returns a mapping of that.
     pub fn note(&self, map: &Mmap, files: &MappedFiles) -> Option<Text> {
-        let Known { texts, most_texts, copies } = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let Known { texts, max_texts, copies } = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if is_code_file(map) {
-            if texts.len() > (*most_texts).max(1 << 14) {
+            if texts.len() > (*max_texts).max(1 << 14) {
                 let mut running = HashMap::default();
                 texts.retain(|&(pid, _), _| {
                     *running.entry(pid).or_insert_with(|| ferf_capture::is_running(pid))
                 });
-                *most_texts = 2 * texts.len();
+                *max_texts = 2 * texts.len();
             }
             // A piece of a mapping that is known, as this module makes them, must not hide the whole.
             let text = Text { map: Mmap { path: &[], ..*map }, path: map.path.into() };
@@ -87,8 +87,11 @@ impl CopiedText {
             }
         }
         let (key, end) = ((map.pid, map.start, map.len), map.start.saturating_add(map.len));
-        if !is_anonymous_code(map) || copies.contains_key(&key) {
-            return copies.get(&key).filter(|_| is_anonymous_code(map)).cloned();
+        if !is_anonymous_code(map) {
+            return None;
+        }
+        if let Some(known) = copies.get(&key) {
+            return Some(known.clone());
         }
         let covered = |text: &Text| {
             let (start, end) =

@@ -2,7 +2,8 @@
 //!
 //! The caller fills in [`Options`] and calls [`record`], which returns when the last file is whole. The rings
 //! are emptied at least four times a second and written at once, so a recorder that is killed loses less than
-//! a second. A finished file is read once more, and gets the names that its samples need. Nothing is printed here: what the user should hear is passed to a callback as a [`Notice`].
+//! a second. A finished file is read once more, and gets the names that its samples need.
+//! Nothing is printed here: what the user should hear is passed to a callback as a [`Notice`].
 
 mod attrs;
 mod build_ids;
@@ -10,6 +11,7 @@ mod clock;
 mod copied_text;
 mod counts;
 mod describe;
+mod doorbell;
 mod files;
 mod formats;
 mod inspect;

@@ -14,7 +14,7 @@ use foldhash::HashSet;
 use crate::names;
 
 /// What is loaded stays in memory, and the first files that are sampled much are the ones that count.
-const MOST_FILES: usize = 16;
+const MAX_FILES: usize = 16;
 
 #[derive(Default)]
 pub(crate) struct Preloader {
@@ -33,7 +33,7 @@ impl Preloader {
     /// Takes in a mapping that a sample lies in.
     pub fn add(&mut self, map: &Mmap, found: FoundFile) {
         let FoundFile { build_id: Some(id), file: held @ Some(_), stamp, .. } = found else { return };
-        if self.objects.len() == MOST_FILES || !self.builds.insert(id) {
+        if self.objects.len() == MAX_FILES || !self.builds.insert(id) {
             return;
         }
         let mut object = Object::new(Source::File, map.path, Some(id));

@@ -1,18 +1,18 @@
 //! Giving each file of `--switch-output` its names and then its dated name, while the recorder goes on with the next.
 
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 
 use ferf_output::{Finished, Retention};
-use rustix::event::EventfdFlags;
 
+use crate::doorbell::Doorbell;
 use crate::names::{self, Sources};
 
 /// With more files than this waiting, the recorder waits too.
-const MOST_WAITING: usize = 8;
+const MAX_WAITING: usize = 8;
 
 pub(crate) struct Published {
     pub name: io::Result<PathBuf>,
@@ -25,14 +25,14 @@ pub(crate) struct Publisher {
     waiting: Option<SyncSender<(Finished, Option<Sources>)>>,
     published: Receiver<Published>,
     /// It is readable when `published` has news.
-    doorbell: Arc<OwnedFd>,
+    doorbell: Arc<Doorbell>,
 }
 
 impl Publisher {
     /// `keep` is how many of the newest files to keep.
     pub fn start(keep: Option<usize>) -> io::Result<Publisher> {
-        let (waiting, files) = mpsc::sync_channel::<(Finished, Option<Sources>)>(MOST_WAITING);
-        let doorbell = Arc::new(rustix::event::eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?);
+        let (waiting, files) = mpsc::sync_channel::<(Finished, Option<Sources>)>(MAX_WAITING);
+        let doorbell = Arc::new(Doorbell::new()?);
         let ((results, published), button) = (mpsc::channel(), doorbell.clone());
         std::thread::Builder::new().spawn(move || {
             let mut retention = Retention::default();
@@ -41,7 +41,7 @@ impl Publisher {
                     sources.map_or(Ok(()), |sources| names::store(file.file(), file.path(), sources).1);
                 let name = file.publish().inspect(|name| retention.add(name, keep));
                 let _ = results.send(Published { name, naming });
-                let _ = rustix::io::write(&button, &1u64.to_ne_bytes());
+                button.ring();
             }
         })?;
         Ok(Publisher { waiting: Some(waiting), published, doorbell })
@@ -61,7 +61,7 @@ impl Publisher {
 
     /// The files that have been published since the last call. After [`Self::close`], it waits for all of them.
     pub fn take(&self) -> Vec<Published> {
-        let _ = rustix::io::read(&self.doorbell, &mut [0; 8]);
+        self.doorbell.clear();
         if self.waiting.is_some() {
             self.published.try_iter().collect()
         } else {

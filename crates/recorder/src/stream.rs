@@ -45,6 +45,10 @@ pub(crate) struct Stream {
     most_known: usize,
 }
 
+fn samples_kernel(description: &Description) -> bool {
+    description.events.iter().any(|event| !event.attr.has(flag::EXCLUDE_KERNEL))
+}
+
 impl Stream {
     /// `unwound` says for each event whether its stacks are to be.
     pub fn new(
@@ -80,9 +84,8 @@ impl Stream {
         inspector.totals.traced = tracing::event(&capture.set).map(|_| 0);
         let (stores_names, kallsyms) =
             (options.build_ids && options.destination.is_file(), Arc::<LiveKallsyms>::default());
-        let samples_kernel = description.events.iter().any(|event| !event.attr.has(flag::EXCLUDE_KERNEL));
         // The recorder is sampled too, so it must not read kallsyms once the events are on.
-        if system_wide && samples_kernel && clock::samples_code(options) {
+        if system_wide && samples_kernel(&description) && clock::samples_code(options) {
             let passing = LiveKallsyms::default();
             inspector.strays.learn(if stores_names { &kallsyms } else { &passing });
         }
@@ -166,8 +169,7 @@ impl Stream {
             ids.add_kernel(&mut self.inspector.preface);
         }
         self.inspector.strays.start_file();
-        let samples_kernel =
-            self.description.events.iter().any(|event| !event.attr.has(flag::EXCLUDE_KERNEL));
+        let samples_kernel = samples_kernel(&self.description);
         let named = !samples_kernel || self.synthesize(None, |out, _, _| snapshot::kernel(out));
         if let Some(pid) = workload {
             // Sampling starts during the exec, just before the kernel renames the task.

@@ -4,7 +4,7 @@
 //! its container, its memfd, or a program that was deleted. So a second event, which the recording never shows, reports
 //! mappings to small rings that wake this thread for every record.
 
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
@@ -16,9 +16,10 @@ use ferf_abi::{Attr, Endian, Record, SampleId};
 use ferf_capture::{Capture, Request, Target};
 use ferf_events::{Event, EventSet};
 use ferf_machine::Machine;
-use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec};
+use rustix::event::{PollFd, PollFlags, Timespec};
 
 use crate::copied_text::CopiedText;
+use crate::doorbell::Doorbell;
 use crate::jit_maps::JitMaps;
 use crate::mapped::{MappedFiles, is_code_file, room_for_files};
 
@@ -29,17 +30,13 @@ const GATHERING: Duration = Duration::from_micros(500);
 struct Shared {
     maps: Mutex<JitMaps>,
     stopping: AtomicBool,
-    /// Writing to it makes the thread look at the other two.
-    doorbell: OwnedFd,
+    /// Ringing it makes the thread look at the other two.
+    doorbell: Doorbell,
 }
 
 impl Shared {
     fn maps(&self) -> MutexGuard<'_, JitMaps> {
         self.maps.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn ring(&self) {
-        let _ = rustix::io::write(&self.doorbell, &1u64.to_ne_bytes());
     }
 
     fn sleep(&self, time: Duration) {
@@ -95,12 +92,9 @@ impl Watcher {
     ) -> Option<Watcher> {
         let attr = &recorded.set.events.first()?.attr;
         let shared = Arc::new(Shared {
-            maps: Mutex::new(JitMaps::new(
-                machine.clone(),
-                attr.has(flag::USE_CLOCKID).then_some(attr.clockid),
-            )),
+            maps: Mutex::new(JitMaps::new(machine.clone(), attr.chosen_clock())),
             stopping: AtomicBool::new(false),
-            doorbell: rustix::event::eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK).ok()?,
+            doorbell: Doorbell::new().ok()?,
         });
         let (capture, own) = (open(recorded, target, per_thread, machine), shared.clone());
         let thread = std::thread::Builder::new().spawn(move || watch(capture, &own, &files, &copies)).ok()?;
@@ -114,7 +108,7 @@ impl Watcher {
 
     /// Makes the thread plan its next look at the maps again.
     pub fn wake(&self) {
-        self.shared.ring();
+        self.shared.doorbell.ring();
     }
 
     pub fn maps(&self) -> MutexGuard<'_, JitMaps> {
@@ -124,7 +118,7 @@ impl Watcher {
     /// Waits until the thread has taken in its last records and has ended.
     pub fn stop(&mut self) {
         self.shared.stopping.store(true, Ordering::Release);
-        self.shared.ring();
+        self.shared.doorbell.ring();
         let _ = self.thread.take().map(JoinHandle::join);
     }
 }
@@ -139,11 +133,14 @@ fn watch(mut capture: Option<Capture>, shared: &Shared, files: &MappedFiles, cop
     let mut bytes = Vec::new();
     loop {
         let pause = shared.maps().look().unwrap_or(Duration::from_secs(3600));
-        match &mut capture {
-            Some(open) => _ = open.wait(&[shared.doorbell.as_fd()], pause).is_err().then(|| capture.take()),
-            None => shared.sleep(pause),
+        if let Some(open) = &mut capture {
+            if open.wait(&[shared.doorbell.as_fd()], pause).is_err() {
+                capture = None;
+            }
+        } else {
+            shared.sleep(pause);
         }
-        let _ = rustix::io::read(&shared.doorbell, &mut [0; 8]);
+        shared.doorbell.clear();
         let stopping = shared.stopping.load(Ordering::Acquire);
         bytes.clear();
         if let Some(capture) = &mut capture {
@@ -155,7 +152,10 @@ fn watch(mut capture: Option<Capture>, shared: &Shared, files: &MappedFiles, cop
             records.sort_by_key(|(time, _)| *time);
             for (time, record) in records {
                 if let Sideband::Mmap(map) = &record {
-                    let _ = is_code_file(map).then(|| files.find(map));
+                    // Finding the file opens it, while its process is still there.
+                    if is_code_file(map) {
+                        files.find(map);
+                    }
                     copies.note(map, files);
                 }
                 shared.maps().note(&record, time);

@@ -3,7 +3,6 @@
 //! It is how the strings get into the file, and not something that the user has asked to record. So it is taken out
 //! of a recording's events before any sample is read, and only `trace` and a copy of the file ask for it.
 
-use ferf_abi::attr::{pmu, software};
 use ferf_abi::peek::{self, Piece};
 use ferf_abi::{Kind, Record, SampleId};
 
@@ -11,7 +10,7 @@ use crate::feature::id;
 use crate::{Event, Feature, Metadata};
 
 fn carries_arguments(event: &Event) -> bool {
-    (event.attr.pmu, event.attr.config) == (pmu::SOFTWARE, software::BPF_OUTPUT) && event.name == peek::EVENT
+    event.attr.is_bpf_output() && event.name == peek::EVENT
 }
 
 impl Metadata {

@@ -162,6 +162,17 @@ impl Metadata {
         self.text(id::HOSTNAME).filter(|name| !name.is_empty()).unwrap_or("[unknown]")
     }
 
+    /// Whether it was recorded on a host of this one's name.
+    pub fn is_from_this_host(&self) -> bool {
+        self.text(id::HOSTNAME)
+            .is_some_and(|host| rustix::system::uname().nodename().to_bytes() == host.as_bytes())
+    }
+
+    /// The recorder's own command line. It is empty if the recording does not say.
+    pub fn command_line(&self) -> &[String] {
+        if let Some(Feature::CommandLine(words)) = self.features.get(&id::CMDLINE) { words } else { &[] }
+    }
+
     /// The recording machine's architecture, or this one's if the recording does not say.
     pub fn arch(&self) -> &str {
         self.text(id::ARCH).unwrap_or(std::env::consts::ARCH)

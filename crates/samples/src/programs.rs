@@ -51,11 +51,11 @@ impl Programs {
 
     /// Notes a file that is mapped as code.
     pub fn map(&mut self, pid: i32, mapping: Mapping) {
-        const MOST_SEGMENTS: usize = 8;
+        const MAX_SEGMENTS: usize = 8;
         let Some(Program { text, .. }) = self.0.get_mut(&pid) else { return };
         match text {
             Text::Awaited => *text = Text::Mapped([mapping].into()),
-            Text::Mapped(known) if known[0].object == mapping.object && known.len() < MOST_SEGMENTS => {
+            Text::Mapped(known) if known[0].object == mapping.object && known.len() < MAX_SEGMENTS => {
                 *known = known.iter().copied().chain([mapping]).collect();
             }
             _ => {}

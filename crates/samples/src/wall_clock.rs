@@ -26,6 +26,9 @@ pub(crate) fn earliest_origin(recording: &Recording, latest: u64) -> Option<Syst
         Some(ended.checked_sub(Duration::from_nanos(last))?.min(now.checked_sub(uptime)?))
     };
     // Files that come from another host have the times of their copying, or of its clock.
-    let is_here = rustix::system::uname().nodename().to_bytes() == metadata.host().as_bytes();
-    stated.or_else(estimate)?.checked_sub(if is_here { Duration::ZERO } else { OTHER_HOST_SLACK })
+    stated.or_else(estimate)?.checked_sub(if metadata.is_from_this_host() {
+        Duration::ZERO
+    } else {
+        OTHER_HOST_SLACK
+    })
 }

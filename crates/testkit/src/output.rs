@@ -99,10 +99,11 @@ pub fn compare_json(ferf: &str, perf: &str) -> Result<Agreement, String> {
     };
     let (ferf, perf) = (lines(ferf), lines(perf));
     let address = |line: &str| line.split(" \"symbol\"").next().map(str::to_owned);
-    let stubs =
-        ferf.lines().zip(perf.lines()).filter(|(ours, theirs)| ours != theirs && ours.contains("@plt"));
-    let stubs = stubs.filter(|(ours, theirs)| address(ours) == address(theirs)).count();
     let differing: Vec<_> = ferf.lines().zip(perf.lines()).filter(|(ours, theirs)| ours != theirs).collect();
+    let stubs = differing
+        .iter()
+        .filter(|(ours, theirs)| ours.contains("@plt") && address(ours) == address(theirs))
+        .count();
     if differing.len() > stubs || ferf.lines().count() != perf.lines().count() {
         return Err(format!("{:?}", &differing[..differing.len().min(5)]));
     }

@@ -66,12 +66,8 @@ impl Coverage {
             Some(&Feature::Cpus { online, .. }) => online as usize,
             _ => 0,
         };
-        let names_cpus = match metadata.features.get(&id::CMDLINE) {
-            Some(Feature::CommandLine(words)) => {
-                words.iter().any(|word| word.starts_with("-C") || word.starts_with("--cpu"))
-            }
-            _ => false,
-        };
+        let names_cpus =
+            metadata.command_line().iter().any(|word| word.starts_with("-C") || word.starts_with("--cpu"));
         // An event that follows one thread everywhere has few ids too, but is not inherited.
         let has_few_ids = event.ids.len() < online && (event.attr.has(flag::INHERIT) || names_cpus);
         let is_wider = |other: &Event| other.attr.is_dummy() && other.ids.len() > event.ids.len();

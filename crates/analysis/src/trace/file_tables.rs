@@ -31,13 +31,13 @@ pub(super) struct FileTable {
     /// Something changes it without a syscall that is seen.
     opaque: bool,
     /// The processes that are taken to share it, but may have a copy. While there are any, a change can be to either.
-    doubts: usize,
+    possible_sharers: usize,
     users: usize,
 }
 
 impl FileTable {
     pub fn insert(&mut self, fd: i32, file: OpenFile) {
-        if self.opaque || self.doubts > 0 {
+        if self.opaque || self.possible_sharers > 0 {
             self.remove(fd);
         } else {
             Arc::make_mut(&mut self.files).insert(fd, file);
@@ -52,7 +52,7 @@ impl FileTable {
 
     pub fn set_lasts(&mut self, fd: i32, lasts: bool) {
         if let Some(file) = Arc::make_mut(&mut self.files).get_mut(&fd) {
-            file.lasts = lasts && (file.lasts || self.doubts == 0);
+            file.lasts = lasts && (file.lasts || self.possible_sharers == 0);
         }
     }
 
@@ -75,8 +75,8 @@ struct Process {
     table: TableId,
     /// Its first thread and those that were seen to start, as long as they live.
     threads: HashMap<i32, TableId>,
-    /// It is one of its table's doubts.
-    doubtful: bool,
+    /// Whether it is one of its table's `possible_sharers`.
+    may_have_copy: bool,
 }
 
 #[derive(Default)]
@@ -132,19 +132,19 @@ impl FileTables {
         process.threads.insert(tid, id).into_iter().for_each(|earlier| self.release(earlier));
     }
 
-    fn start_process(&mut self, pid: i32, id: TableId, doubtful: bool) {
+    fn start_process(&mut self, pid: i32, id: TableId, may_have_copy: bool) {
         let table = self.tables.entry(id).or_default();
         table.users += 1;
-        table.doubts += usize::from(doubtful);
+        table.possible_sharers += usize::from(may_have_copy);
         self.end_process(pid);
-        self.processes.insert(pid, Process { table: id, threads: HashMap::default(), doubtful });
+        self.processes.insert(pid, Process { table: id, threads: HashMap::default(), may_have_copy });
         self.assign(Thread { pid, tid: pid }, id);
     }
 
     fn end_process(&mut self, pid: i32) {
-        let Some(Process { table, threads, doubtful }) = self.processes.remove(&pid) else { return };
+        let Some(Process { table, threads, may_have_copy }) = self.processes.remove(&pid) else { return };
         let own = self.tables.entry(table).or_default();
-        own.doubts = own.doubts.saturating_sub(usize::from(doubtful));
+        own.possible_sharers = own.possible_sharers.saturating_sub(usize::from(may_have_copy));
         threads.into_values().chain([table]).for_each(|id| self.release(id));
     }
 

@@ -164,7 +164,7 @@ impl<'a, S: Show> Tracer<'a, S> {
     }
 
     /// A warning about the calls that could not be joined, other than for lost events.
-    pub fn doubts(&self) -> Option<String> {
+    pub fn unjoined_warning(&self) -> Option<String> {
         self.coverage.warning(self.unjoined)
     }
 

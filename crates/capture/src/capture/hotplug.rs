@@ -3,7 +3,7 @@
 //! Its new events get new ids, and a recording lists its ids at its start. So their records leave the rings with an id
 //! that the same event has had from the start, and every reader gives them to the right event.
 
-use ferf_abi::attr::{field, flag, pmu, software};
+use ferf_abi::attr::{field, flag};
 use ferf_abi::{Endian, Record, SampleLayout};
 use ferf_events::Event;
 use foldhash::HashMap;
@@ -39,8 +39,7 @@ impl Aliases {
 /// Readers take a counter's values and a hardware trace for one series from the start, and a BPF program knows only
 /// the events that it was given.
 fn can_start_late(event: &Event) -> bool {
-    let is_bpf_output = (event.attr.pmu, event.attr.config) == (pmu::SOFTWARE, software::BPF_OUTPUT);
-    event.tracer.is_none() && !event.attr.samples(field::READ) && !is_bpf_output
+    event.tracer.is_none() && !event.attr.samples(field::READ) && !event.attr.is_bpf_output()
 }
 
 impl Capture {

@@ -2,18 +2,13 @@
 
 use std::ffi::OsString;
 
-use ferf_recording::feature::id;
-use ferf_recording::{Feature, Metadata};
+use ferf_recording::Metadata;
 
 use super::{COMMANDS, nested, record};
 use crate::flags::{Arguments, Command, Flag, parse, switch};
 
 pub const SHOW_ARGUMENTS: Flag =
     switch(' ', "show-arguments", "include the recorded program's arguments, which can hold secrets");
-
-fn stored(metadata: &Metadata) -> &[String] {
-    if let Some(Feature::CommandLine(words)) = metadata.features.get(&id::CMDLINE) { words } else { &[] }
-}
 
 fn operands(command: &'static Command, words: &[OsString]) -> Option<Vec<OsString>> {
     Some(parse(command, words).ok()??.operands)
@@ -22,7 +17,7 @@ fn operands(command: &'static Command, words: &[OsString]) -> Option<Vec<OsStrin
 /// The program that the recorder ran, and its arguments. Only the recorder's own grammar tells where they start: a
 /// `--` can be the program's. They are empty if the line has a flag that ferf does not know.
 pub fn command(metadata: &Metadata) -> Vec<OsString> {
-    let words: Vec<OsString> = stored(metadata).iter().skip(1).map(OsString::from).collect();
+    let words: Vec<OsString> = metadata.command_line().iter().skip(1).map(OsString::from).collect();
     let find = || {
         let start = if words.first()? == "--buildid-dir" { 2 } else { 0 };
         let at = (start..words.len()).find(|&at| !words[at].as_encoded_bytes().starts_with(b"-"))?;
@@ -50,7 +45,7 @@ pub fn shared(arguments: &Arguments, command: &[OsString]) -> String {
 /// What a conversion says was run: the program, or with `--show-arguments` the recorder's whole line.
 pub fn describer(arguments: &Arguments) -> fn(&Metadata) -> String {
     if arguments.on(SHOW_ARGUMENTS.long) {
-        |metadata| stored(metadata).join(" ")
+        |metadata| metadata.command_line().join(" ")
     } else {
         |metadata| command(metadata).first().map_or(String::new(), |program| program.to_string_lossy().into())
     }

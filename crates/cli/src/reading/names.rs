@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use ferf_recording::feature::id;
 use ferf_samples::{ObjectId, Scene, Session, Share};
 use ferf_symbols::{Missing, Object, Source};
 
@@ -82,8 +81,7 @@ pub(super) fn explain(session: &Session, shown: &Shown) {
         object.source == Source::File && object.build_id.is_none() && !object.has_stored_names()
     });
     unchecked.retain(|object| object.identity.inode.is_none() || scene.search().symfs.is_some());
-    let here = (scene.metadata.text(id::HOSTNAME))
-        .is_some_and(|host| rustix::system::uname().nodename().to_bytes() == host.as_bytes());
+    let here = scene.metadata.is_from_this_host();
     if !unchecked.is_empty() && !here {
         warn(format!(
             "{}: names may be wrong, because the recording is not known to be from this host and has no build id to check\n   \

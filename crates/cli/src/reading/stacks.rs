@@ -176,7 +176,7 @@ fn warn_of_cut(subject: &str, cut: Cut, copied: u32) {
             "they lead to a file that is missing".to_owned(),
             "put the recorded builds under a directory and give it with --symfs".to_owned(),
         ),
-    Cut::Program32Bit => (
+        Cut::Program32Bit => (
             "they are a 32-bit program's, and ferf unwinds only 64-bit ones".to_owned(),
             "build it with -fno-omit-frame-pointer and record with -g".to_owned(),
         ),

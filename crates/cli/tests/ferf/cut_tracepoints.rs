@@ -2,12 +2,8 @@
 
 use ferf_testkit::Scratch;
 
+use crate::data_range;
 use crate::traces::Trace;
-
-fn data_range(bytes: &[u8]) -> std::ops::Range<usize> {
-    let [start, size] = [40, 48].map(|at| u64::from_ne_bytes(bytes[at..at + 8].try_into().unwrap()) as usize);
-    start..start + size
-}
 
 /// Writes the file `cut`: `perf.data` without its features, and without `more` bytes of its data.
 fn cut(scratch: &Scratch, more: usize) {

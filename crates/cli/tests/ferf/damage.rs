@@ -19,7 +19,7 @@ fn hundred(scratch: &Scratch) -> (Vec<u8>, usize) {
     assert_eq!(file.records.out.len(), 100 * 80);
     file.finish();
     let bytes = fs::read(scratch.path("x")).unwrap();
-    let start = u64::from_ne_bytes(bytes[40..48].try_into().unwrap()) as usize;
+    let start = crate::data_range(&bytes).start;
     (bytes, start)
 }
 

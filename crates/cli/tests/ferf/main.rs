@@ -71,7 +71,7 @@ mod untrusted;
 mod unwinding;
 
 use ferf_testkit::output::{Agreement, SEPARATOR, compare_reports, compare_scripts};
-use ferf_testkit::{Scratch, until};
+use ferf_testkit::{DROP_NAMES, Scratch, until};
 
 fn scratch() -> Scratch {
     Scratch::new(env!("CARGO_BIN_EXE_ferf"))
@@ -118,8 +118,11 @@ fn with_machines() -> Scratch {
 /// perf's recorder, without the second that it spends on BPF programs.
 const PERF_RECORD: &str = "perf record -q --no-bpf-event";
 
-/// Makes the files that follow it like those of a recorder that stores no names, by breaking the mark at their end.
-const DROP_NAMES: &str = "truncate -s -1";
+/// Where the records lie in a finished recording, going by its header.
+fn data_range(bytes: &[u8]) -> std::ops::Range<usize> {
+    let [start, size] = [40, 48].map(|at| u64::from_ne_bytes(bytes[at..at + 8].try_into().unwrap()) as usize);
+    start..start + size
+}
 
 /// Held by the test that floods the CPUs with threads, and by the one that such a flood would starve.
 static CPUS: std::sync::Mutex<()> = std::sync::Mutex::new(());

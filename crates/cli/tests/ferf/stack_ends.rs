@@ -6,7 +6,7 @@ use ferf_abi::{CpuMode, Endian, Kind, Record};
 use ferf_testkit::stacks::{OPTIMIZED, WAYS, assert_callers, stacks};
 use ferf_testkit::{Fabricator, Scratch, needs};
 
-use crate::{scratch, with_machines, with_stacks};
+use crate::{data_range, scratch, with_machines, with_stacks};
 
 const RECORD: &str = "ferf record -q -N -e cpu-clock:u -o perf.data";
 const SCRIPT: &str = "ferf script --no-inline";
@@ -194,9 +194,9 @@ fn an_address_from_before_its_stack_was_copied_gets_no_callers() {
     let earlier = u64::from_str_radix(earlier.trim(), 16).unwrap().to_ne_bytes();
     // As IBS would, mark every sample as exact, and replace the address and the program counter in every other.
     let mut bytes = std::fs::read(scratch.path("perf.data")).unwrap();
-    let [start, size] = [40, 48].map(|at| usize::from_ne_bytes(*bytes[at..].first_chunk().unwrap()));
-    let (mut at, mut skids) = (start, false);
-    while let Some(record) = Record::first(&bytes[at..start + size], Endian::Native) {
+    let data = data_range(&bytes);
+    let (mut at, mut skids) = (data.start, false);
+    while let Some(record) = Record::first(&bytes[at..data.end], Endian::Native) {
         let (kind, flags, size) = (record.kind, record.misc | misc::EXACT_IP, record.size());
         if kind == Kind::SAMPLE {
             bytes[at + 4..at + 6].copy_from_slice(&flags.to_ne_bytes());

@@ -269,7 +269,7 @@ fn mistakes_are_named() {
 fn damage_anywhere_gives_lines_or_an_error() {
     let scratch = three_calls();
     let whole = fs::read(scratch.path("perf.data")).unwrap();
-    let start = u64::from_ne_bytes(whole[40..48].try_into().unwrap()) as usize;
+    let start = crate::data_range(&whole).start;
     for at in (start..whole.len()).step_by(7) {
         let mut bytes = whole.clone();
         bytes[at] ^= 0xff;

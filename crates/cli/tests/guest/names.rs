@@ -1,7 +1,7 @@
 //! Names that only a whole kernel has: of modules, BPF programs and other namespaces.
 
 use ferf_testkit::stacks::{OPTIMIZED, WAYS, assert_callers, stacks};
-use ferf_testkit::{needs, until};
+use ferf_testkit::{DROP_NAMES, needs, until};
 
 use crate::{AS_USER, guest, paranoid};
 
@@ -10,7 +10,7 @@ fn a_module_has_the_same_names_from_its_file_on_another_machine() {
     needs!(Guest);
     let (guest, script) = (guest(&[]), "ferf script -F ip,sym,symoff,dso");
     guest.ok(&format!(
-        "ferf record -N -o perf.data -g -F 999 {}; truncate -s -1 perf.data; cp /lib/modules/*/brd.ko .",
+        "ferf record -N -o perf.data -g -F 999 {}; {DROP_NAMES} perf.data; cp /lib/modules/*/brd.ko .",
         crate::IN_MODULE
     ));
     let (live, release) = (guest.out(&format!("{script} | grep '\\[brd]'")), guest.out("printf $(uname -r)"));
@@ -116,7 +116,7 @@ fn a_rebuilt_module_never_gets_the_names_of_the_build_before() {
     assert!(read("ferf script -i first").out.contains("ferf_step"));
     assert!(read("ferf script -i second").out.contains("ferf_walk"));
     // Without their own names, they depend on the copy of kallsyms that the first has left in the cache.
-    guest.ok("truncate -s -1 first second");
+    guest.ok(&format!("{DROP_NAMES} first second"));
     assert!(read("ferf script -i first").out.contains("ferf_step"));
     let bare = read("ferf script -i second");
     assert!(

@@ -1,6 +1,6 @@
 //! A sample's fields: their declarations, and their values in the same order.
 
-use ferf_abi::attr::{field, pmu, software};
+use ferf_abi::attr::field;
 use ferf_abi::printable;
 use ferf_recording::Event;
 use ferf_samples::{Hit, Scene};
@@ -22,10 +22,6 @@ const INTEGERS: [(u64, &str, &str); 9] = [
 
 fn format_of(event: &Event) -> Option<&Format> {
     event.format.as_deref().filter(|_| event.has_payloads())
-}
-
-fn is_from_bpf(event: &Event) -> bool {
-    (event.attr.pmu, event.attr.config) == (pmu::SOFTWARE, software::BPF_OUTPUT)
 }
 
 /// As in perf, no integer is narrower than this.
@@ -63,7 +59,7 @@ pub(super) fn declarations(event: &Event) -> Vec<String> {
         let length = declare("u32", "perf_callchain_size", None);
         declare("x64", "perf_callchain", Some(&length));
     }
-    if is_from_bpf(event) {
+    if event.attr.is_bpf_output() {
         let length = declare("u32", "raw_len", None);
         declare("x32", "raw_data", Some(&length));
     }
@@ -116,7 +112,7 @@ pub(super) fn write(out: &mut Vec<u8>, scene: &Scene, hit: &Hit) {
         integer(out, sample.callchain.len() as u64, 4);
         sample.callchain.iter().for_each(|address| out.extend_from_slice(&address.to_le_bytes()));
     }
-    if is_from_bpf(event) {
+    if event.attr.is_bpf_output() {
         let (words, _) = late.raw.as_chunks();
         integer(out, words.len() as u64, 4);
         words.iter().for_each(|&word| integer(out, scene.metadata.endian.u32(word).into(), 4));

@@ -51,13 +51,17 @@ const OPTIONS: [&str; 11] = [
     "KALLSYMS",
 ];
 
+/// The first three numbers of a kernel's release, such as `6.1.0-40-amd64`.
+pub fn kernel_version(release: &str) -> [u32; 3] {
+    let upstream =
+        release.split(|sign: char| !sign.is_ascii_digit() && sign != '.').next().unwrap_or_default();
+    let mut numbers = upstream.split('.').map(|number| number.parse().unwrap_or(0));
+    std::array::from_fn(|_| numbers.next().unwrap_or(0))
+}
+
 impl Kernel {
-    /// The first three numbers of the release.
     pub fn version(&self) -> [u32; 3] {
-        let upstream =
-            self.release.split(|sign: char| !sign.is_ascii_digit() && sign != '.').next().unwrap_or_default();
-        let mut numbers = upstream.split('.').map(|number| number.parse().unwrap_or(0));
-        std::array::from_fn(|_| numbers.next().unwrap_or(0))
+        kernel_version(&self.release)
     }
 }
 

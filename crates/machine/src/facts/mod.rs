@@ -9,7 +9,7 @@ mod log;
 mod user;
 
 pub use firmware::{Acpi, DeviceTree, Platform, PmuNode};
-pub use kernel::{Kernel, Symbols};
+pub use kernel::{Kernel, Symbols, kernel_version};
 pub(crate) use log::FAULT;
 use serde::{Deserialize, Serialize};
 pub use user::User;

@@ -5,7 +5,7 @@
 //! code is sampled only after it was loaded, which gives floors. Fresh code tends to run at once, so the highest
 //! floor is close.
 
-use ferf_abi::attr::{field, flag};
+use ferf_abi::attr::field;
 use ferf_abi::auxtrace::TimeConversion;
 use ferf_abi::{Record, Short};
 use ferf_recording::Metadata;
@@ -20,7 +20,7 @@ pub(super) const MONOTONIC: i32 = 1;
 
 /// The clock that samples have, unless it is the kernel's own.
 pub(super) fn clockid(metadata: &Metadata) -> Option<i32> {
-    metadata.events.first().filter(|event| event.attr.has(flag::USE_CLOCKID)).map(|event| event.attr.clockid)
+    metadata.events.first()?.attr.chosen_clock()
 }
 
 /// `PERF_RECORD_TIME_CONV`: from ticks of the CPU's counter to the kernel's clock.

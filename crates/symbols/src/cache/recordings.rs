@@ -21,7 +21,7 @@ const RECORDINGS: &str = ".ferf-recordings";
 const EVICTED: &str = ".ferf-evicted";
 /// Beyond this size, the list of recordings is worth thinning out even if nothing has to be evicted.
 const LONG_LIST: u64 = 256 << 10;
-const MOST_EVICTED: usize = 4096;
+const MAX_EVICTED: usize = 4096;
 
 /// A recording, and the builds that it needs.
 pub(super) struct Dependent {
@@ -131,7 +131,7 @@ impl Cache {
     pub(super) fn note_evicted(&self, ids: &[BuildId]) -> io::Result<()> {
         let (list, new) = (self.root.join(EVICTED), ids.iter().map(BuildId::to_string));
         let lines: Vec<String> = read_text(&list).lines().map(str::to_owned).chain(new).collect();
-        let text = lines[lines.len().saturating_sub(MOST_EVICTED)..].join("\n") + "\n";
+        let text = lines[lines.len().saturating_sub(MAX_EVICTED)..].join("\n") + "\n";
         replace(&list, |partial| fs::write(partial, text))
     }
 

@@ -28,9 +28,9 @@ pub(crate) fn load(
     let read = found.file.rewind().and_then(|()| found.file.read_to_end(&mut text));
     read.map_err(|error| files::unreadable(&found.path, &error))?;
     let lines = lines(&text);
-    let doubts = contested(&lines);
-    let doubtful = doubts.iter().map(|(range, name)| Line { range: range.clone(), name });
-    Ok(table(newest(lines.into_iter().chain(doubtful)).into_iter()))
+    let overlaps = contested(&lines);
+    let ambiguous = overlaps.iter().map(|(range, name)| Line { range: range.clone(), name });
+    Ok(table(newest(lines.into_iter().chain(ambiguous)).into_iter()))
 }
 
 pub(super) fn lines(text: &[u8]) -> Vec<Line<'_>> {

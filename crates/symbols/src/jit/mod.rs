@@ -1,7 +1,8 @@
 //! Code that a runtime generated, named by its `/tmp/perf-PID.map` or its `jit-PID.dump`.
 //!
-//! A map has no times, so it is one table, unless someone has watched it grow. A [`Dump`] is a history of [`Placement`]s, whose code the caller
-//! splits into [`Layer`]s. Each layer is an object, and the caller decides what shows where and when.
+//! A map has no times, so it is one table, unless someone has watched it grow. A [`Dump`] is a history of
+//! [`Placement`]s, whose code the caller splits into [`Layer`]s.
+//! Each layer is an object, and the caller decides what shows where and when.
 
 mod code;
 mod dump;

@@ -182,7 +182,7 @@ impl Wishes {
                  fix: {fix} use a larger ring (-m)"
             ));
         }
-        tracer.doubts().into_iter().for_each(terminal::warn);
+        tracer.unjoined_warning().into_iter().for_each(terminal::warn);
         warnings::about_all_but_losses(&session, &Shown { unresolved, lines: false, verbose });
         Ok(())
     }
