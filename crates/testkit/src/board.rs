@@ -9,9 +9,11 @@ use tempfile::{NamedTempFile, TempPath};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Board {
-    /// x86-64, with two CPUs and no PMU.
+    /// x86-64 with Linux 7.3, two CPUs and no PMU.
     Pc,
-    /// The same with `lockdown=confidentiality`, which lasts until the next boot. All others are arm64.
+    /// The same with Linux 6.1.
+    OldPc,
+    /// `Pc` with `lockdown=confidentiality`, which lasts until the next boot. All others are arm64, with Linux 6.1.
     LockedDownPc,
     /// One Cortex-A57 with a cycle counter and six others. An instruction takes a cycle, and a nanosecond.
     Pmu,
@@ -31,20 +33,22 @@ pub enum Board {
 
 impl Board {
     pub(crate) fn is_arm64(self) -> bool {
-        !matches!(self, Board::Pc | Board::LockedDownPc)
+        !matches!(self, Board::Pc | Board::OldPc | Board::LockedDownPc)
     }
 
     /// Where `.ci/guest/build` leaves the kernel and the initramfs.
     pub(crate) fn images(self) -> PathBuf {
-        let home = || PathBuf::from(std::env::var_os("HOME").unwrap_or_default()).join(".cache");
-        let cache = std::env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from);
-        cache.join("ferf/guest").join(if self.is_arm64() { "aarch64" } else { "x86_64" })
+        crate::needs::installed("guest").join(match self {
+            Board::Pc | Board::LockedDownPc => "x86_64",
+            Board::OldPc => "x86_64-6.1",
+            _ => "aarch64",
+        })
     }
 
     /// QEMU's name, and the flags that describe the machine.
     pub(crate) fn emulator(self) -> impl Iterator<Item = &'static str> {
         let machine = match self {
-            Board::Pc | Board::LockedDownPc => "qemu-system-x86_64 -cpu max -smp 2",
+            Board::Pc | Board::OldPc | Board::LockedDownPc => "qemu-system-x86_64 -cpu max -smp 2",
             // Only `-icount` gives the PMU an event for instructions, and it counts those of all CPUs together.
             Board::Pmu => "qemu-system-aarch64 -M virt -cpu cortex-a57 -smp 1 -icount shift=0",
             Board::PmuOff => "qemu-system-aarch64 -M virt -cpu cortex-a57,pmu=off -smp 2",
@@ -58,7 +62,7 @@ impl Board {
     /// QEMU's own device tree after this board's changes, if it has any.
     pub(crate) fn device_tree(self) -> io::Result<Option<TempPath>> {
         let changes: &[&[&str]] = match self {
-            Board::Pc | Board::LockedDownPc | Board::Pmu | Board::PmuOff => return Ok(None),
+            Board::Pc | Board::OldPc | Board::LockedDownPc | Board::Pmu | Board::PmuOff => return Ok(None),
             Board::NoPmuNode => &[
                 &["-r", "/pmu"],
                 &["-ts", "/", "compatible", "raspberrypi,4-model-b", "brcm,bcm2711"],

@@ -11,8 +11,10 @@ use crate::Board;
 pub enum Need {
     /// The right to sample one's own processes.
     Events,
-    /// perf, with that right.
+    /// perf 7.3 in [`perf`], with that right.
     Perf,
+    /// perf 6.1 at [`old_perf`], with that right.
+    OldPerf,
     Root,
     Recordings,
     /// The files in [`released`].
@@ -21,6 +23,8 @@ pub enum Need {
     ManyFiles,
     /// QEMU, the x86-64 guest's images, and perf to run in it.
     Guest,
+    /// The same for the guest with Linux 6.1, and perf 6.1.
+    OldGuest,
     /// QEMU, the arm64 guests' images, and the compilers for them.
     Arm64,
     /// Only the C compiler and binutils for arm64.
@@ -61,6 +65,16 @@ pub fn released() -> PathBuf {
 pub fn installed(name: &str) -> PathBuf {
     let home = || std::env::home_dir().unwrap_or_default().join(".cache");
     std::env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from).join("ferf").join(name)
+}
+
+/// The directory with perf 7.3, the tests' oracle, which `.ci/perf` unpacks.
+pub fn perf() -> PathBuf {
+    installed("perf-7.3/bin")
+}
+
+/// The program perf 6.1, which `.ci/perf` unpacks for the slow tests.
+pub fn old_perf() -> PathBuf {
+    installed("perf-6.1/bin/perf")
 }
 
 /// The directory of programs that `.ci/python` makes.
@@ -118,11 +132,15 @@ impl Need {
                     .and_then(|level| level.trim().parse::<i32>().ok())
                     .is_some_and(|level| level <= 2 || Need::Root.is_met())
             }
-            Need::Perf => Need::Events.is_met() && is_installed("perf"),
+            Need::Perf => Need::Events.is_met() && perf().with_file_name("recipe").exists(),
+            Need::OldPerf => Need::Events.is_met() && old_perf().exists(),
+            Need::OldGuest => {
+                Need::Guest.is_met() && Board::OldPc.images().join("recipe").exists() && old_perf().exists()
+            }
             Need::Guest => {
                 Board::Pc.images().join("recipe").exists()
                     && is_installed("qemu-system-x86_64")
-                    && is_installed("perf")
+                    && perf().with_file_name("recipe").exists()
             }
             Need::Arm64 => {
                 Board::Pmu.images().join("recipe").exists()

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use tempfile::TempDir;
 
 use crate::Board;
+use crate::needs::perf;
 
 pub struct Scratch {
     directory: Arc<TempDir>,
@@ -77,7 +78,8 @@ impl Scratch {
     /// A shell command line, as a user would type it, on this machine.
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new("bash");
-        let path = format!("{}:{}", self.path("bin").display(), std::env::var("PATH").unwrap_or_default());
+        let usual = std::env::var("PATH").unwrap_or_default();
+        let path = format!("{}:{}:{usual}", self.path("bin").display(), perf().display());
         command.args(["-o", "pipefail", "-c", line]).current_dir(self.directory.path()).stdin(Stdio::null());
         command
             .env("HOME", self.directory.path())
@@ -104,8 +106,11 @@ impl Scratch {
     fn output(&self, line: &str) -> Output {
         let Some(board) = self.board else { return self.command(line).output().unwrap() };
         let home = self.directory.path().display();
-        let own = if board.is_arm64() { "$HOME/arm64:" } else { "" };
-        let path = format!("{own}$HOME/bin:/usr/sbin:/usr/bin:/sbin:/bin");
+        let tools = match board.is_arm64() {
+            true => "$HOME/arm64:$HOME/bin".to_owned(),
+            false => format!("$HOME/bin:'{}'", perf().display()),
+        };
+        let path = format!("{tools}:/usr/sbin:/usr/bin:/sbin:/bin");
         crate::guest::run(
             board,
             &format!(
