@@ -51,7 +51,8 @@ bits! {
         EXCLUDE_HOST = 19, EXCLUDE_GUEST = 20, EXCLUDE_CALLCHAIN_KERNEL = 21, EXCLUDE_CALLCHAIN_USER = 22,
         MMAP2 = 23, COMM_EXEC = 24, USE_CLOCKID = 25, CONTEXT_SWITCH = 26, WRITE_BACKWARD = 27,
         NAMESPACES = 28, KSYMBOL = 29, BPF_EVENT = 30, AUX_OUTPUT = 31, CGROUP = 32, TEXT_POKE = 33,
-        BUILD_ID = 34, INHERIT_THREAD = 35, REMOVE_ON_EXEC = 36, SIGTRAP = 37,
+        BUILD_ID = 34, INHERIT_THREAD = 35, REMOVE_ON_EXEC = 36, SIGTRAP = 37, DEFER_CALLCHAIN = 38,
+        DEFER_OUTPUT = 39,
     }
 }
 
@@ -79,7 +80,29 @@ bits! {
     }
 }
 
+bits! {
+    /// The one-bit fields of `aux_action`.
+    aux_action { AUX_START_PAUSED = 0, AUX_PAUSE = 1, AUX_RESUME = 2, }
+}
+
 const PRECISE_SHIFT: u32 = 15;
+
+/// Those of `bits` that `names` lacks.
+pub(crate) fn unnamed(bits: u64, names: &[(u64, &str)]) -> u64 {
+    names.iter().fold(bits, |rest, (bit, _)| rest & !bit)
+}
+
+/// The `sample_simd_*` fields: which vector and predicate registers samples hold, and their sizes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct SimdRegisters {
+    pub enabled: u16,
+    pub predicate_words: u16,
+    pub vector_words: u16,
+    pub predicates_intr: u32,
+    pub predicates_user: u32,
+    pub vectors_intr: u64,
+    pub vectors_user: u64,
+}
 
 /// What to count and what each sample holds.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -109,18 +132,46 @@ pub struct Attr {
     pub aux_action: u32,
     pub sig_data: u64,
     pub config3: u64,
+    pub config4: u64,
+    pub simd: SimdRegisters,
+    /// The offset of the first byte that was set in a reserved field, or behind those that ferf knows.
+    pub unknown_byte: Option<u32>,
 }
 
 impl Attr {
     /// `PERF_ATTR_SIZE_VER0`.
     pub const SMALLEST_SIZE: u32 = 64;
-    /// What ferf writes: perf refuses a file whose attr is larger than its own, and this is perf 6.1's.
+    /// What ferf writes unless an event needs more, because perf refuses a file whose attr is larger than its own.
     pub const SIZE: u32 = 128;
-    /// With `config3`, the last field that ferf knows.
-    pub const KNOWN_SIZE: u32 = 136;
+    /// With the SIMD registers, the last fields that ferf knows.
+    const DECODED_SIZE: usize = 176;
 
     pub fn new(pmu: u32, config: u64) -> Attr {
         Attr { pmu, config, size: Self::SIZE, ..Attr::default() }
+    }
+
+    /// The smallest size from [`Self::SIZE`] on that holds its configs.
+    pub fn needed_size(&self) -> u32 {
+        match (self.config3, self.config4) {
+            (0, 0) => Self::SIZE,
+            (_, 0) => Self::SIZE + 8,
+            _ => Self::SIZE + 16,
+        }
+    }
+
+    /// What it asks of the kernel that ferf does not know. That may change the layout or the meaning of its records.
+    pub fn unknown_part(&self) -> Option<String> {
+        let masks = [
+            ("sample_type", self.sample_type, field::NAMES),
+            ("read_format", self.read_format, read::NAMES),
+            ("branch_sample_type", self.branch_sample_type, branch::NAMES),
+            ("the attr's flags", self.flags & !(3 << PRECISE_SHIFT), flag::NAMES),
+            ("aux_action", self.aux_action.into(), aux_action::NAMES),
+        ];
+        let mut unknown = masks.into_iter().map(|(field, bits, names)| (field, unnamed(bits, names)));
+        let bit = unknown.find(|&(_, bits)| bits != 0);
+        bit.map(|(field, bits)| format!("bit {} of {field}", bits.trailing_zeros()))
+            .or_else(|| self.unknown_byte.map(|offset| format!("a field at byte {offset} of the attr")))
     }
 
     /// Gives each the size of the largest, because a recording has one size for all its attrs.
@@ -191,7 +242,7 @@ impl Attr {
         matches!(self.pmu, pmu::HARDWARE | pmu::HW_CACHE).then_some(self.config & 0xffff_ffff)
     }
 
-    /// Reads an attr of any size. Fields that the writer lacked are zero; ones that ferf lacks are skipped.
+    /// Reads an attr of any size. Fields that the writer lacked are zero.
     pub fn decode(cursor: &mut Cursor) -> Result<Attr, Short> {
         let mut peek = *cursor;
         peek.u32()?;
@@ -201,10 +252,11 @@ impl Attr {
             size => size,
         };
         let stored = cursor.bytes(size.into())?;
-        let mut whole = [0; Self::KNOWN_SIZE as usize];
+        let mut whole = [0; Self::DECODED_SIZE];
         let shared = stored.len().min(whole.len());
         whole[..shared].copy_from_slice(&stored[..shared]);
         let c = &mut Cursor::new(&whole, cursor.endian());
+        let mut reserved = (110..112).chain(150..152).chain(Self::DECODED_SIZE..stored.len());
         Ok(Attr {
             pmu: c.u32()?,
             size: c.u32().map(|_| size)?,
@@ -225,9 +277,22 @@ impl Attr {
             aux_watermark: c.u32()?,
             sample_max_stack: (c.u16()?, c.u16()?).0,
             aux_sample_size: c.u32()?,
-            aux_action: c.u32()?,
+            aux_action: if c.endian().is_big() { c.u32()?.reverse_bits() } else { c.u32()? },
             sig_data: c.u64()?,
             config3: c.u64()?,
+            config4: c.u64()?,
+            simd: SimdRegisters {
+                enabled: c.u16()?,
+                predicate_words: c.u16()?,
+                vector_words: (c.u16()?, c.u16()?).0,
+                predicates_intr: c.u32()?,
+                predicates_user: c.u32()?,
+                vectors_intr: c.u64()?,
+                vectors_user: c.u64()?,
+            },
+            unknown_byte: reserved
+                .find(|&at| stored.get(at).is_some_and(|&byte| byte != 0))
+                .map(|at| at as u32),
         })
     }
 
@@ -240,7 +305,11 @@ impl Attr {
         e.words([self.config1, self.config2, self.branch_sample_type, self.sample_regs_user]);
         e.u32(self.sample_stack_user).i32(self.clockid).u64(self.sample_regs_intr);
         e.u32(self.aux_watermark).u16(self.sample_max_stack).u16(0);
-        e.u32(self.aux_sample_size).u32(self.aux_action).u64(self.sig_data).u64(self.config3);
+        let aux_action = if e.endian.is_big() { self.aux_action.reverse_bits() } else { self.aux_action };
+        e.u32(self.aux_sample_size).u32(aux_action).words([self.sig_data, self.config3, self.config4]);
+        let simd = &self.simd;
+        e.u16(simd.enabled).u16(simd.predicate_words).u16(simd.vector_words).u16(0);
+        e.u32(simd.predicates_intr).u32(simd.predicates_user).words([simd.vectors_intr, simd.vectors_user]);
         e.out.resize(end, 0);
     }
 }
@@ -268,7 +337,7 @@ mod tests {
     #[test]
     fn an_attr_from_a_later_kernel_is_read_up_to_its_own_end() {
         let mut encoder = Encoder::default();
-        Attr { size: 160, config3: 7, ..Attr::new(4, 0x3c) }.encode(&mut encoder);
+        Attr { size: 200, config3: 7, ..Attr::new(4, 0x3c) }.encode(&mut encoder);
         encoder.u64(99);
         let mut cursor = Cursor::new(&encoder.out, Endian::Native);
         assert_eq!(Attr::decode(&mut cursor).map(|attr| attr.config3), Ok(7));

@@ -1,7 +1,7 @@
 //! An attr in perf's words: its name and its fields.
 
 use crate::Attr;
-use crate::attr::{branch, field, flag, pmu, read};
+use crate::attr::{aux_action, branch, field, flag, pmu, read, unnamed};
 
 /// The names of `perf_hw_id`, by value. The first of each is the one that is printed.
 pub const HARDWARE_NAMES: &[&[&str]] = &[
@@ -84,19 +84,41 @@ impl Attr {
         text
     }
 
-    /// The fields that are not zero, with the names and in the order of `perf evlist -v`.
-    pub fn fields(&self) -> Vec<(String, String)> {
+    /// The fields with the names and in the order of `perf evlist -v`. Those that are zero are left out, but for the
+    /// type and the config. `pmus` has each PMU's type and name, and `tracepoint` is the name of the one that it counts.
+    pub fn fields(&self, pmus: &[(u32, String)], tracepoint: Option<&str>) -> Vec<(String, String)> {
         let decimal = |value: u64| value.to_string();
-        let hex = |value: u64| format!("{value:#x}");
-        let mut fields = Vec::new();
+        let hex = |value: u64| if value == 0 { "0".to_owned() } else { format!("{value:#x}") };
+        let explained = |number: String, name: Option<String>| match name {
+            Some(name) => format!("{number} ({name})"),
+            None => number,
+        };
+        let pmu_name =
+            |wanted: u32| pmus.iter().find(|(pmu, _)| *pmu == wanted).map(|(_, name)| name.as_str());
+        let type_name = match (TYPE_CONSTANTS.get(self.pmu as usize), pmu_name(self.pmu)) {
+            (Some(constant), name) if self.pmu != pmu::RAW || name.is_none() => {
+                Some(format!("PERF_TYPE_{constant}"))
+            }
+            (_, name) => name.map(str::to_owned),
+        };
+        let core_type = self.generic_config().and_then(|_| pmu_name((self.config >> 32) as u32));
+        let config_name = match (self.config_constants(), core_type) {
+            (constants, Some(core_type)) => Some(format!(
+                "{core_type}/{}/",
+                constants.unwrap_or_else(|| format!("config={:#x}", self.config))
+            )),
+            (constants, None) => constants.or(tracepoint.map(str::to_owned)),
+        };
+        let mut fields = vec![
+            ("type".to_owned(), explained(self.pmu.to_string(), type_name)),
+            ("size".to_owned(), self.size.to_string()),
+            ("config".to_owned(), explained(hex(self.config), config_name)),
+        ];
         let mut add = |name: &str, value: u64, text: &dyn Fn(u64) -> String| {
             if value != 0 {
                 fields.push((name.to_ascii_lowercase(), text(value)));
             }
         };
-        add("type", self.pmu.into(), &decimal);
-        add("size", self.size.into(), &decimal);
-        add("config", self.config, &hex);
         add("{ sample_period, sample_freq }", self.sample_period, &decimal);
         add("sample_type", self.sample_type, &|bits| bit_names(bits, field::NAMES));
         add("read_format", self.read_format, &|bits| bit_names(bits, read::NAMES));
@@ -119,11 +141,57 @@ impl Attr {
         add("sample_max_stack", self.sample_max_stack.into(), &decimal);
         add("aux_sample_size", self.aux_sample_size.into(), &decimal);
         add("sig_data", self.sig_data, &decimal);
+        for &(bit, name) in aux_action::NAMES {
+            add(name, (u64::from(self.aux_action) & bit != 0).into(), &decimal);
+        }
         add("config3", self.config3, &hex);
+        add("config4", self.config4, &hex);
+        let simd = &self.simd;
+        add("sample_simd_regs_enabled", simd.enabled.into(), &decimal);
+        add("sample_simd_pred_reg_qwords", simd.predicate_words.into(), &decimal);
+        add("sample_simd_vec_reg_qwords", simd.vector_words.into(), &decimal);
+        add("sample_simd_pred_reg_intr", simd.predicates_intr.into(), &hex);
+        add("sample_simd_pred_reg_user", simd.predicates_user.into(), &hex);
+        add("sample_simd_vec_reg_intr", simd.vectors_intr, &hex);
+        add("sample_simd_vec_reg_user", simd.vectors_user, &hex);
         fields
+    }
+
+    /// The config of one of the kernel's generic events, as its header spells it.
+    fn config_constants(&self) -> Option<String> {
+        let listed = |names: &[&'static str], id: u64| names.get(usize::try_from(id).ok()?).copied();
+        Some(match self.pmu {
+            pmu::HARDWARE => format!("PERF_COUNT_HW_{}", listed(HARDWARE_CONSTANTS, self.generic_config()?)?),
+            pmu::SOFTWARE => format!("PERF_COUNT_SW_{}", listed(SOFTWARE_CONSTANTS, self.config)?),
+            pmu::HW_CACHE => {
+                let [cache, operation, result, ..] = self.config.to_le_bytes().map(u64::from);
+                format!(
+                    "PERF_COUNT_HW_CACHE_RESULT_{} | PERF_COUNT_HW_CACHE_OP_{} | PERF_COUNT_HW_CACHE_{}",
+                    listed(&["ACCESS", "MISS"], result)?,
+                    listed(&["READ", "WRITE", "PREFETCH"], operation)?,
+                    listed(&["L1D", "L1I", "LL", "DTLB", "ITLB", "BPU", "NODE"], cache)?
+                )
+            }
+            _ => return None,
+        })
     }
 }
 
+/// The ends of the kernel's names for `perf_type_id`, `perf_hw_id` and `perf_sw_ids`, by value.
+const TYPE_CONSTANTS: &[&str] = &["HARDWARE", "SOFTWARE", "TRACEPOINT", "HW_CACHE", "RAW", "BREAKPOINT"];
+#[rustfmt::skip]
+const HARDWARE_CONSTANTS: &[&str] = &[
+    "CPU_CYCLES", "INSTRUCTIONS", "CACHE_REFERENCES", "CACHE_MISSES", "BRANCH_INSTRUCTIONS", "BRANCH_MISSES",
+    "BUS_CYCLES", "STALLED_CYCLES_FRONTEND", "STALLED_CYCLES_BACKEND", "REF_CPU_CYCLES",
+];
+#[rustfmt::skip]
+const SOFTWARE_CONSTANTS: &[&str] = &[
+    "CPU_CLOCK", "TASK_CLOCK", "PAGE_FAULTS", "CONTEXT_SWITCHES", "CPU_MIGRATIONS", "PAGE_FAULTS_MIN",
+    "PAGE_FAULTS_MAJ", "ALIGNMENT_FAULTS", "EMULATION_FAULTS", "DUMMY", "BPF_OUTPUT", "CGROUP_SWITCHES",
+];
+
 fn bit_names(bits: u64, names: &[(u64, &str)]) -> String {
-    names.iter().filter(|(bit, _)| bits & bit != 0).map(|(_, name)| *name).collect::<Vec<_>>().join("|")
+    let known = names.iter().filter(|(bit, _)| bits & bit != 0).map(|(_, name)| (*name).to_owned());
+    let unknown = Some(unnamed(bits, names)).filter(|&bits| bits != 0).map(|bits| format!("{bits:#x}"));
+    known.chain(unknown).collect::<Vec<_>>().join("|")
 }

@@ -24,6 +24,10 @@ pub struct Branch {
     pub cycles: u16,
     /// An index into [`Branch::KINDS`].
     pub kind: u8,
+    /// An index into [`Branch::SPECULATIONS`].
+    pub speculation: u8,
+    /// Only a decoder of Arm's SPE records such branches.
+    pub not_taken: bool,
 }
 
 impl Branch {
@@ -35,6 +39,12 @@ impl Branch {
         "FAULT_ALGN", "FAULT_DATA", "FAULT_INST", "ARCH_1", "ARCH_2", "ARCH_3", "ARCH_4", "ARCH_5",
     ];
     pub const CONDITIONAL: u8 = 1;
+    /// `PERF_BR_SPEC_*`. The first is for a CPU that does not say.
+    pub const SPECULATIONS: [&str; 4] = ["", "SPEC_WRONG_PATH", "NON_SPEC_CORRECT_PATH", "SPEC_CORRECT_PATH"];
+
+    pub fn speculation_name(&self) -> &'static str {
+        Branch::SPECULATIONS.get(usize::from(self.speculation)).unwrap_or(&"")
+    }
 
     pub fn kind_name(&self) -> &'static str {
         Branch::KINDS.get(usize::from(self.kind)).unwrap_or(&"")
@@ -60,6 +70,8 @@ impl Branches<'_> {
                 aborted: bits(3, 1) != 0,
                 cycles: bits(4, 16) as u16,
                 kind: if bits(20, 4) == EXTENDED { 16 + bits(26, 4) } else { bits(20, 4) } as u8,
+                speculation: bits(24, 2) as u8,
+                not_taken: bits(33, 1) != 0,
             }
         })
     }

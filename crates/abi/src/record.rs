@@ -27,10 +27,11 @@ kinds! {
     MMAP = 1, LOST = 2, COMM = 3, EXIT = 4, THROTTLE = 5, UNTHROTTLE = 6, FORK = 7, READ = 8, SAMPLE = 9,
     MMAP2 = 10, AUX = 11, ITRACE_START = 12, LOST_SAMPLES = 13, SWITCH = 14, SWITCH_CPU_WIDE = 15,
     NAMESPACES = 16, KSYMBOL = 17, BPF_EVENT = 18, CGROUP = 19, TEXT_POKE = 20, AUX_OUTPUT_HW_ID = 21,
+    CALLCHAIN_DEFERRED = 22,
     ATTR = 64, EVENT_TYPE = 65, TRACING_DATA = 66, BUILD_ID = 67, FINISHED_ROUND = 68, ID_INDEX = 69,
     AUXTRACE_INFO = 70, AUXTRACE = 71, AUXTRACE_ERROR = 72, THREAD_MAP = 73, CPU_MAP = 74, STAT_CONFIG = 75,
     STAT = 76, STAT_ROUND = 77, EVENT_UPDATE = 78, TIME_CONV = 79, FEATURE = 80, COMPRESSED = 81,
-    FINISHED_INIT = 82, COMPRESSED2 = 83, BPF_METADATA = 84,
+    FINISHED_INIT = 82, COMPRESSED2 = 83, BPF_METADATA = 84, SCHEDSTAT_CPU = 85, SCHEDSTAT_DOMAIN = 86,
 }
 
 impl Kind {
@@ -52,6 +53,8 @@ pub mod misc {
     pub const SWITCH_OUT_PREEMPT: u16 = 1 << 14;
     pub const MMAP_BUILD_ID: u16 = 1 << 14;
     pub const BUILD_ID_SIZE: u16 = 1 << 15;
+    /// On lost samples: a BPF filter has dropped them on purpose.
+    pub const LOST_SAMPLES_BPF: u16 = 1 << 15;
 }
 
 /// The privilege level that an address belongs to.
@@ -93,6 +96,20 @@ impl CpuMode {
 
     /// `PERF_CONTEXT_USER_DEFERRED`: the rest of the chain comes in a later record, and a cookie follows.
     pub const DEFERRED_MARKER: u64 = -640i64 as u64;
+
+    /// The name of a marker in a call chain, without its `PERF_CONTEXT_`.
+    pub fn marker_name(entry: u64) -> Option<&'static str> {
+        Some(match entry as i64 {
+            -32 => "HV",
+            -128 => "KERNEL",
+            -512 => "USER",
+            -640 => "USER_DEFERRED",
+            -2048 => "GUEST",
+            -2176 => "GUEST_KERNEL",
+            -2560 => "GUEST_USER",
+            _ => return None,
+        })
+    }
 
     /// The mode that a marker in a call chain switches to. The kernel writes no chains for guests.
     #[inline]

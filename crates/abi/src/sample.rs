@@ -39,7 +39,12 @@ pub struct SampleLayout {
     /// The distance of the id from the end of any other record.
     id_from_end: Option<usize>,
     has_details: bool,
+    /// Whether the payload says whose sample it is: see [`Self::of_off_cpu_payloads`].
+    off_cpu_payloads: bool,
 }
+
+/// The samples that perf adds for short waits at the end of an `--off-cpu` recording have made-up times from here on.
+pub const MADE_UP_TIMES: u64 = u64::MAX << 32;
 
 impl SampleLayout {
     pub fn new(attr: &Attr) -> SampleLayout {
@@ -69,7 +74,25 @@ impl SampleLayout {
             id_offset: offset(field::IDENTIFIER).or(offset(field::ID)),
             id_from_end: id_from_end.filter(|_| attr.has(flag::SAMPLE_ID_ALL)),
             has_details: attr.samples(!early),
+            off_cpu_payloads: false,
         }
+    }
+
+    /// The layout of perf's `--off-cpu` event. A BPF program writes its samples while another thread runs, so the
+    /// blocked thread, the length of its wait, its call chain and its cgroup are in the payload.
+    pub fn of_off_cpu_payloads(attr: &Attr) -> SampleLayout {
+        SampleLayout { off_cpu_payloads: attr.samples(field::RAW), ..SampleLayout::new(attr) }
+    }
+
+    /// Returns the cgroup too.
+    #[cold]
+    fn read_off_cpu_payload<'a>(&self, sample: &Sample<'a>) -> Result<(Sample<'a>, u64), Short> {
+        let mut c = Cursor::new(self.raw(sample), sample.rest.endian());
+        let (who, period, count) =
+            (SampleId { pid: c.i32()?, tid: c.i32()?, ..sample.who }, c.u64()?, c.u64()?);
+        let callchain = c.words(count)?;
+        let ip = callchain.iter().find(|&entry| entry < CpuMode::FIRST_MARKER).unwrap_or(0);
+        Ok((Sample { who, period, callchain, ip, misc: CpuMode::User as u16, ..*sample }, c.u64()?))
     }
 
     #[inline]
@@ -108,6 +131,9 @@ impl SampleLayout {
     /// The process and the thread of a sample, read without decoding the rest.
     #[inline]
     pub fn task(&self, record: &Record) -> Option<(i32, i32)> {
+        if self.off_cpu_payloads {
+            return self.parse(record).ok().map(|sample| (sample.who.pid, sample.who.tid));
+        }
         let mut c = Cursor::new(record.bytes().get(self.task_offset?..)?, record.endian);
         c.i32().ok().zip(c.i32().ok())
     }
@@ -194,6 +220,9 @@ impl SampleLayout {
         let sample = Sample { who, misc: record.misc, ip, addr, period, read, callchain, rest: c };
         if self.has_details {
             self.details(&sample)?;
+            if self.off_cpu_payloads {
+                return Ok(self.read_off_cpu_payload(&sample)?.0);
+            }
         }
         Ok(sample)
     }
@@ -216,8 +245,7 @@ impl SampleLayout {
         frames: &[u64],
         out: &mut Encoder,
     ) {
-        let (body, rest) = (record.body().rest(), sample.rest.rest());
-        let head = &body[..body.len() - rest.len() - 8 * (sample.callchain.len() + 1)];
+        let (head, rest) = (sample.before_chain(record), sample.rest.rest());
         let (before, after) = details.user_fields;
         let marker = (!frames.is_empty()).then_some(CpuMode::USER_MARKER);
         let kernel = || sample.callchain.iter().take_while(|&entry| entry != CpuMode::USER_MARKER);
@@ -261,6 +289,9 @@ impl SampleLayout {
         d.intr_regs = Registers::parse(&mut c, self.has(field::REGS_INTR), self.intr_regs)?;
         d.phys_addr = c.u64_if(self.has(field::PHYS_ADDR))?;
         d.cgroup = c.u64_if(self.has(field::CGROUP))?;
+        if self.off_cpu_payloads && d.cgroup.is_some() {
+            d.cgroup = Some(self.read_off_cpu_payload(sample)?.1);
+        }
         d.data_page_size = c.u64_if(self.has(field::DATA_PAGE_SIZE))?;
         d.code_page_size = c.u64_if(self.has(field::CODE_PAGE_SIZE))?;
         if let Some(size) = c.u64_if(self.has(field::AUX))? {
@@ -290,6 +321,35 @@ pub struct Sample<'a> {
 }
 
 impl Sample<'_> {
+    /// The fields of its `record` before the call chain, which it must have.
+    fn before_chain<'r>(&self, record: &Record<'r>) -> &'r [u8] {
+        let body = record.body().rest();
+        &body[..body.len() - self.rest.rest().len() - 8 * (self.callchain.len() + 1)]
+    }
+
+    /// The cookie of the [`DeferredChain`] that will have its user frames, if the kernel has deferred those.
+    #[inline]
+    pub fn deferred_cookie(&self) -> Option<u64> {
+        let marker = self.callchain.len().checked_sub(2)?;
+        self.callchain
+            .get(marker + 1)
+            .filter(|_| self.callchain.get(marker) == Some(CpuMode::DEFERRED_MARKER))
+    }
+
+    /// Writes its `record` with these user frames in place of its cookie, as far as they fit into a record.
+    pub fn write_joined(&self, record: &Record, frames: &[u64], out: &mut Encoder) {
+        let frames = frames.strip_prefix(&[CpuMode::USER_MARKER]).unwrap_or(frames);
+        let room = (Encoder::LARGEST_BODY + 8).saturating_sub(record.body().rest().len()) / 8;
+        let frames = &frames[..frames.len().min(room)];
+        let marker = (!frames.is_empty()).then_some(CpuMode::USER_MARKER);
+        let kernel = self.callchain.iter().take(self.callchain.len() - 2);
+        out.record(Kind::SAMPLE, record.misc, |e| {
+            e.bytes(self.before_chain(record))
+                .u64((kernel.len() + marker.iter().len() + frames.len()) as u64);
+            e.words(kernel.chain(marker).chain(frames.iter().copied())).bytes(self.rest.rest());
+        });
+    }
+
     /// Where user space was when the sample's interrupt came, if its call chain says. `ip` can be earlier.
     pub fn interrupted_user_ip(&self) -> Option<u64> {
         self.callchain.iter().skip_while(|&entry| entry != CpuMode::USER_MARKER).nth(1)
@@ -298,6 +358,20 @@ impl Sample<'_> {
     /// Whether the kernel has put the address that the PMU reported in place of the user's program counter.
     pub fn has_precise_user_ip(&self) -> bool {
         self.misc & misc::EXACT_IP != 0 && CpuMode::from_misc(self.misc) == CpuMode::User
+    }
+}
+
+/// `PERF_RECORD_CALLCHAIN_DEFERRED`: the user frames of its thread's samples that end in `cookie`.
+pub struct DeferredChain<'a> {
+    pub cookie: u64,
+    pub frames: Words<'a>,
+}
+
+impl<'a> DeferredChain<'a> {
+    pub fn parse(record: &Record<'a>) -> Result<DeferredChain<'a>, Short> {
+        let mut c = record.body();
+        let (cookie, count) = (c.u64()?, c.u64()?);
+        Ok(DeferredChain { cookie, frames: c.words(count)? })
     }
 }
 
@@ -335,10 +409,20 @@ pub struct Registers<'a> {
 
 impl<'a> Registers<'a> {
     fn parse(c: &mut Cursor<'a>, present: bool, count: u32) -> Result<Option<Registers<'a>>, Short> {
-        match c.u64_if(present)? {
-            Some(abi @ 1..) => Ok(Some(Registers { abi, values: c.words(count.into())? })),
-            _ => Ok(None),
+        /// `PERF_SAMPLE_REGS_ABI_SIMD`, the highest bit that ferf knows.
+        const SIMD: u64 = 4;
+        let Some(abi @ 1..) = c.u64_if(present)? else { return Ok(None) };
+        if abi >= 2 * SIMD {
+            return Err(Short);
         }
+        let values = c.words(count.into())?;
+        if abi & SIMD != 0 {
+            // Vectors and then predicates follow, each with their number and their size in words.
+            let (vectors, predicates) =
+                (c.u64()?.saturating_mul(c.u64()?), c.u64()?.saturating_mul(c.u64()?));
+            c.words(vectors.saturating_add(predicates))?;
+        }
+        Ok(Some(Registers { abi: abi & !SIMD, values }))
     }
 }
 

@@ -71,6 +71,10 @@ pub enum Sideband<'a> {
         id: u64,
         count: u64,
     },
+    /// Samples that a BPF filter has dropped on purpose.
+    FilteredSamples {
+        count: u64,
+    },
     LostSamples {
         count: u64,
     },
@@ -146,6 +150,9 @@ impl<'a> Sideband<'a> {
             Kind::FORK => Sideband::Fork { task: Task::parse(c)?, synthesized: marked(misc::FORK_EXEC) },
             Kind::EXIT => Sideband::Exit(Task::parse(c)?),
             Kind::LOST => Sideband::Lost { id: c.u64()?, count: c.u64()? },
+            Kind::LOST_SAMPLES if marked(misc::LOST_SAMPLES_BPF) => {
+                Sideband::FilteredSamples { count: c.u64()? }
+            }
             Kind::LOST_SAMPLES => Sideband::LostSamples { count: c.u64()? },
             Kind::THROTTLE | Kind::UNTHROTTLE => Sideband::Throttle {
                 throttled: record.kind == Kind::THROTTLE,

@@ -12,16 +12,19 @@ use rustix::io::Errno;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Concession {
     /// With the kernel's answer to `cycles`.
-    CpuClock(Errno),
+    Clock(Errno),
     UserSpace,
     Dropped(Vec<&'static str>),
-    Guests,
+    /// The PMU counts only if virtual machines are left out.
+    HostOnly,
+    /// An event that reads counters into its samples is not inherited.
+    NotInherited,
 }
 
 impl Concession {
     /// The diagnosis behind it, where the facts have more to say.
     pub fn cause(&self, machine: &Machine) -> Option<Cause> {
-        let Concession::CpuClock(errno) = *self else { return None };
+        let Concession::Clock(errno) = *self else { return None };
         let (facts, attr) = (machine.facts(), &Attr { sample_period: 1, ..Attr::new(pmu::HARDWARE, 0) });
         let refusal =
             Refusal { errno, attr, cpu_wide: false, in_cgroup: false, foreign: false, member: false };
@@ -32,19 +35,24 @@ impl Concession {
 impl fmt::Display for Concession {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Concession::CpuClock(_) => f.write_str("this machine cannot sample `cycles`, so `cpu-clock` is used"),
+            Concession::Clock(_) => f.write_str("this machine cannot sample `cycles`, so a software clock is used"),
             Concession::UserSpace => f.write_str(
                 "sampling user space only: the kernel needs root, CAP_PERFMON or `sysctl kernel.perf_event_paranoid=1`",
             ),
             Concession::Dropped(fields) => write!(f, "this kernel is too old for {}: recording without", fields.join(", ")),
-            Concession::Guests => f.write_str("this PMU cannot leave out virtual machines, so they are sampled too"),
+            Concession::HostOnly => f.write_str("this PMU cannot count in virtual machines, so they are left out"),
+            Concession::NotInherited => f.write_str(
+                "before Linux 6.12, an event with `:S` misses the threads and processes that start later\n   \
+                 fix: record with -a, or leave `:S` out",
+            ),
         }
     }
 }
 
-/// The fields that ferf sets unasked, from the newest to the oldest: a kernel that lacks one lacks those
+/// The fields that a recording can do without, from the newest to the oldest: a kernel that lacks one lacks those
 /// before it too. Each has its flags and its bits of `read_format`.
 const OPTIONAL: &[(&str, u64, u64)] = &[
+    ("deferred call chains (Linux 6.19)", flag::DEFER_CALLCHAIN | flag::DEFER_OUTPUT, 0),
     ("lost-sample counts (Linux 6.0)", 0, read::LOST),
     ("build ids in mmap records (5.12)", flag::BUILD_ID, 0),
     ("BPF symbols (5.1)", flag::KSYMBOL | flag::BPF_EVENT, 0),
@@ -99,7 +107,7 @@ impl Fallbacks {
                 let modifiers = event.name.find(':').filter(|_| event.family.is_none());
                 event.name.replace_range(..modifiers.unwrap_or(event.name.len()), "cpu-clock");
                 (event.modified, event.family, event.twin) = (modifiers.is_some(), None, None);
-                concessions.push(Concession::CpuClock(errno));
+                concessions.push(Concession::Clock(errno));
             } else if errno == Errno::ACCESS
                 && !attr.has(flag::EXCLUDE_KERNEL | flag::EXCLUDE_USER | flag::EXCLUDE_HV)
             {
@@ -119,6 +127,9 @@ impl Fallbacks {
             } else if errno == Errno::INVAL && attr.branch_sample_type & branch::HW_INDEX != 0 {
                 // Before Linux 5.7. Only stitching needs it, and that says so.
                 attr.branch_sample_type ^= branch::HW_INDEX;
+            } else if errno == Errno::INVAL && attr.samples(field::READ) && attr.has(flag::INHERIT) {
+                attr.set(flag::INHERIT | flag::INHERIT_STAT, false);
+                concessions.push(Concession::NotInherited);
             } else {
                 return Err(errno);
             }
@@ -136,19 +147,24 @@ impl Fallbacks {
         for lacking in self.lacking..=OPTIONAL.len() {
             let levels =
                 event.attr.precise_ip()..=if event.most_precise { 3 } else { event.attr.precise_ip() };
-            // Precision counts for more than leaving out guests, which AMD's IBS cannot.
+            // Apple's PMU cannot count in guests, and Intel's precise events could not on some CPUs.
+            let may_exclude = !event.attr.has(flag::EXCLUDE_GUEST | flag::EXCLUDE_HOST);
             for level in levels.rev() {
-                for guests in
-                    [false, true].into_iter().take(1 + usize::from(event.attr.has(flag::EXCLUDE_GUEST)))
-                {
+                for host_only in [false, true].into_iter().take(1 + usize::from(may_exclude)) {
                     let mut attr = without_newest(&event.attr, lacking);
-                    attr.flags &= !if guests { flag::EXCLUDE_GUEST } else { 0 };
+                    attr.flags |= if host_only { flag::EXCLUDE_GUEST } else { 0 };
                     attr.set_precise_ip(level);
                     let errno = match open(&attr) {
                         Ok(opened) => {
-                            concessions.extend(guests.then_some(Concession::Guests));
-                            let dropped: Vec<_> =
-                                OPTIONAL[self.lacking..lacking].iter().map(|field| field.0).collect();
+                            concessions.extend(host_only.then_some(Concession::HostOnly));
+                            let was_set = |field: &&(_, u64, u64)| {
+                                event.attr.has(field.1) || event.attr.read_format & field.2 != 0
+                            };
+                            let dropped: Vec<_> = OPTIONAL[self.lacking..lacking]
+                                .iter()
+                                .filter(was_set)
+                                .map(|field| field.0)
+                                .collect();
                             concessions.extend((!dropped.is_empty()).then_some(Concession::Dropped(dropped)));
                             (event.attr, self.lacking) = (attr, lacking);
                             return Ok(opened);
@@ -165,6 +181,9 @@ impl Fallbacks {
                         }
                         (false, false) => break,
                         (false, true) => {}
+                    }
+                    if errno != Errno::OPNOTSUPP {
+                        break;
                     }
                 }
             }
@@ -198,11 +217,8 @@ mod tests {
         assert_eq!(fallbacks.open(&mut event, linux_5_4), Ok(()));
         assert_eq!(event.name, "cpu-clock:u");
         assert!(event.attr.has(flag::MMAP2) && event.attr.has(flag::KSYMBOL));
-        let dropped = Concession::Dropped(vec![OPTIONAL[0].0, OPTIONAL[1].0]);
-        assert_eq!(
-            fallbacks.concessions,
-            [Concession::UserSpace, Concession::CpuClock(Errno::NOENT), dropped]
-        );
+        let dropped = Concession::Dropped(vec![OPTIONAL[1].0, OPTIONAL[2].0]);
+        assert_eq!(fallbacks.concessions, [Concession::UserSpace, Concession::Clock(Errno::NOENT), dropped]);
     }
 
     #[test]
@@ -232,20 +248,26 @@ mod tests {
     }
 
     #[test]
-    fn ibs_is_taken_though_it_cannot_leave_out_guests_unless_the_kernel_is_left_out() {
+    fn ibs_is_taken_unless_the_kernel_is_left_out() {
         let amd = |attr: &Attr| match attr.precise_ip() {
             3 => Err(Errno::OPNOTSUPP),
             1.. if attr.has(flag::EXCLUDE_GUEST | flag::EXCLUDE_KERNEL) => Err(Errno::INVAL),
             _ => Ok(()),
         };
-        for (excluded, level, concessions) in
-            [(0, 2, vec![Concession::Guests]), (flag::EXCLUDE_KERNEL, 0, vec![])]
-        {
+        for (excluded, level) in [(0, 2), (flag::EXCLUDE_KERNEL, 0)] {
             let (mut event, mut fallbacks) = (cycles(), Fallbacks::default());
-            event.attr.flags |= flag::EXCLUDE_GUEST | excluded;
+            event.attr.flags |= excluded;
             assert_eq!(fallbacks.open(&mut event, amd), Ok(()));
-            assert_eq!((event.attr.precise_ip(), fallbacks.concessions), (level, concessions));
+            assert_eq!((event.attr.precise_ip(), fallbacks.concessions), (level, vec![]));
         }
+    }
+
+    #[test]
+    fn a_pmu_that_cannot_count_in_guests_counts_the_host() {
+        let apple = |attr: &Attr| if attr.has(flag::EXCLUDE_GUEST) { Ok(()) } else { Err(Errno::OPNOTSUPP) };
+        let (mut event, mut fallbacks) = (cycles(), Fallbacks::default());
+        assert_eq!(fallbacks.open(&mut event, apple), Ok(()));
+        assert_eq!((event.attr.pmu, fallbacks.concessions), (pmu::HARDWARE, vec![Concession::HostOnly]));
     }
 
     #[test]

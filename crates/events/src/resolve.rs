@@ -109,7 +109,7 @@ impl<'m> Parser<'m> {
                     shared,
                     item.group.is_none() || self.set.events.len() == start,
                 );
-                event.attr.size = if event.attr.config3 == 0 { Attr::SIZE } else { Attr::KNOWN_SIZE };
+                event.attr.size = event.attr.needed_size();
                 self.set.events.push(event);
             }
         }

@@ -80,6 +80,11 @@ impl Machine {
         lines.map_while(Result::ok).take_while(|line| !line.is_empty()).map(|line| line + "\n").collect()
     }
 
+    /// The bytes in a line of the first CPU's first cache.
+    pub fn cache_line_size(&self) -> Option<u32> {
+        self.text(format!("{CPUS}/cpu0/cache/index0/coherency_line_size"))?.parse().ok()
+    }
+
     /// The CPU's name, and its id in perf's spelling.
     pub fn cpu_model(&self) -> (Option<String>, Option<String>) {
         let info = self.first_cpu_info();

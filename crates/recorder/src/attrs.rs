@@ -75,8 +75,8 @@ pub(crate) fn configure(
         if event.sample_read || leader_reads {
             attr.sample_type |= field::READ | field::ID;
             attr.read_format |= if grouped { read::GROUP } else { 0 };
-            // Before Linux 6.12, the kernel cannot read inherited counters into a sample.
-            attr.set(flag::INHERIT | flag::INHERIT_STAT, false);
+            // Readers take the values of an inherited event for each thread's own, and those of a CPU's are not.
+            attr.flags &= !if is_cpu_wide(options) { flag::INHERIT | flag::INHERIT_STAT } else { 0 };
         }
         call_graph(attr, call_chains);
         // The first frame of the kernel's own chain is the program counter that goes with IBS's copy of the stack.
@@ -84,6 +84,10 @@ pub(crate) fn configure(
         if may_use_ibs && matches!(call_chains, Some(CallGraph::Unwind { .. })) {
             attr.set(flag::EXCLUDE_CALLCHAIN_USER, false);
         }
+        // What is shown live cannot wait for a thread to return to user space, and the frames are the same.
+        let walks_user = matches!(call_chains, Some(CallGraph::FramePointers { .. }))
+            && !attr.has(flag::EXCLUDE_CALLCHAIN_USER);
+        attr.set(flag::DEFER_CALLCHAIN, sampling.defers_call_chains && walks_user && !options.live);
         add_from_cpu(attr, overrides.branches.unwrap_or(sampling.branches), call_chains, sampling)?;
         attr.sample_max_stack = overrides.max_stack.unwrap_or(attr.sample_max_stack);
         attr.sample_type = (attr.sample_type | sampling.added_fields) & !sampling.removed_fields;
@@ -124,10 +128,13 @@ pub(crate) fn configure(
         attr.flags &= !if options.per_thread { flag::INHERIT | flag::INHERIT_STAT } else { 0 };
     }
     let pairs_waits = set.events.iter().any(|event| event.off_cpu);
+    let defers = set.events.iter().any(|event| event.attr.has(flag::DEFER_CALLCHAIN));
     let tracker = &mut set.events[dummy.unwrap_or(0)].attr;
     tracker.sample_type |= if pairs_waits { field::TIME } else { 0 };
     tracker.flags |=
         flag::MMAP | flag::MMAP2 | flag::COMM | flag::COMM_EXEC | flag::TASK | sampling.sideband_flags;
+    tracker.set(flag::DEFER_OUTPUT, defers);
+    tracker.sample_type |= if defers { field::TIME } else { 0 };
     tracker.flags |= if data_maps { flag::MMAP_DATA } else { 0 };
     identify(&mut set, options);
     Ok(Configured { set, dummy, capped, unwound })
@@ -159,9 +166,14 @@ fn call_graph_of(event: &Event, sampling: &Sampling) -> Option<CallGraph> {
     }
 }
 
+/// Whether events are opened on whole CPUs, and not on tasks.
+fn is_cpu_wide(options: &Options) -> bool {
+    options.tasks.as_ref().map_or(options.cpus.is_some(), |tasks| *tasks == Tasks::All)
+}
+
 fn common(attr: &mut Attr, options: &Options) {
     let sampling = &options.sampling;
-    let cpu_wide = options.cpus.is_some() || options.tasks == Some(Tasks::All);
+    let cpu_wide = is_cpu_wide(options) || options.cpus.is_some();
     let traced = tracing::event(&options.events).is_some();
     attr.sample_type = field::IP | field::TID;
     // As in perf. With times, a decoder would match a thread's trace with context switches that it does not need.
@@ -192,11 +204,8 @@ fn call_graph(attr: &mut Attr, call_graph: Option<CallGraph>) {
             attr.branch_sample_type =
                 branch::USER | branch::CALL_STACK | branch::NO_CYCLES | branch::NO_FLAGS | branch::HW_INDEX;
         }
-        Some(method @ (CallGraph::Stack { bytes } | CallGraph::Unwind { bytes })) => {
+        Some(CallGraph::Stack { bytes } | CallGraph::Unwind { bytes }) => {
             attr.sample_type |= field::REGS_USER | field::STACK_USER;
-            // perf's `dwarf` implies `-d`.
-            attr.sample_type |=
-                if matches!(method, CallGraph::Stack { .. }) { field::ADDR | field::DATA_SRC } else { 0 };
             (attr.sample_regs_user, attr.sample_stack_user) = (registers::GENERAL, bytes);
             attr.set(flag::EXCLUDE_CALLCHAIN_USER, true);
         }

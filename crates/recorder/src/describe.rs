@@ -11,6 +11,15 @@ use rustix::time::Timespec;
 
 use crate::Options;
 
+/// For the architectures that have no `e_flags`.
+const ELF_MACHINE: Option<u16> = if cfg!(target_arch = "x86_64") {
+    Some(libc::EM_X86_64)
+} else if cfg!(target_arch = "aarch64") {
+    Some(libc::EM_AARCH64)
+} else {
+    None
+};
+
 pub(crate) fn describe(
     options: &Options,
     capture: &Capture,
@@ -72,6 +81,8 @@ pub(crate) fn features(set: &EventSet, version: String, machine: &Machine) -> Re
         Feature::CpuTopology(topology(&places)),
         Feature::Pmus(machine.pmus()),
     ]);
+    features.extend(ELF_MACHINE.map(|machine| Feature::ElfMachine { machine: machine.into(), flags: 0 }));
+    features.extend(machine.cache_line_size().map(Feature::CacheLineSize));
     features.extend(machine.memory_kb().map(Feature::TotalMemoryKb));
     features.extend((!nodes.is_empty()).then_some(Feature::NumaNodes(nodes)));
     let physical = set.events.iter().any(|event| event.attr.samples(ferf_abi::attr::field::PHYS_ADDR));

@@ -26,6 +26,8 @@ pub struct Sampling {
     /// `ferf_abi::attr::flag`s for every event, and for the one that carries side-band records.
     pub flags: u64,
     pub sideband_flags: u64,
+    /// Have the kernel walk a user stack once, when its thread returns to user space.
+    pub defers_call_chains: bool,
     /// Put enabled and running times in each reading.
     pub read_times: bool,
     pub clock: Option<i32>,

@@ -1,6 +1,6 @@
 //! Reading the debug information of sampled files while the workload runs.
 //!
-//! Unwound stacks are stored with their inlined functions. Uncompressing the C library's debug information alone would
+//! Stacks are stored with their inlined functions. Uncompressing the C library's debug information alone would
 //! take as long as all the rest of finishing a recording.
 
 use std::sync::Arc;

@@ -54,7 +54,8 @@ impl Strays {
         if self.seen || self.covered.is_empty() || CpuMode::from_misc(sample.misc) != CpuMode::Kernel {
             return;
         }
-        let chain = sample.callchain.iter().take_while(|&entry| entry != CpuMode::USER_MARKER);
+        let is_kernels = |entry: &u64| !matches!(*entry, CpuMode::USER_MARKER | CpuMode::DEFERRED_MARKER);
+        let chain = sample.callchain.iter().take_while(is_kernels);
         let mut addresses = chain.filter(|&entry| entry < CpuMode::FIRST_MARKER).chain([sample.ip]);
         self.seen = addresses.any(|address| !self.covers(address));
     }

@@ -90,8 +90,8 @@ impl Stream {
             inspector.strays.learn(if stores_names { &kallsyms } else { &passing });
         }
         // The files of `--switch-output` get their names beside the recorder anyway.
-        let copies_stacks = capture.set.events.iter().any(|event| event.attr.samples(field::STACK_USER));
-        if stores_names && copies_stacks && !system_wide && options.switching.is_none() {
+        let has_stacks = capture.set.events.iter().any(|event| event.attr.samples(field::CALLCHAIN));
+        if stores_names && has_stacks && !system_wide && options.switching.is_none() {
             inspector.preloader = Some(Preloader::default());
         }
         let (files, copies) = (inspector.files.clone(), inspector.copies.clone());

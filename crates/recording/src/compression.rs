@@ -91,8 +91,11 @@ impl Compressor {
                 self.stream.run(&mut input, &mut output)?;
             }
             while self.stream.flush(&mut output)? > 0 {}
-            // The older of the two record types, because every perf since 5.2 reads it.
-            e.record(Kind::COMPRESSED, 0, |e| _ = e.bytes(&self.packed));
+            // The padding keeps the records after it aligned.
+            let (size, padding) = (self.packed.len(), self.packed.len().wrapping_neg() % 8);
+            e.record(Kind::COMPRESSED2, 0, |e| {
+                _ = e.u64(size as u64).bytes(&self.packed).bytes(&[0; 8][..padding])
+            });
         }
         Ok(())
     }

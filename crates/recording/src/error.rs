@@ -16,6 +16,12 @@ pub enum Error {
     Foreign { path: PathBuf, kind: &'static str, fix: &'static str },
     #[error("{} is damaged at offset {offset:#x}: {what}\n   fix: copy or record it again", path.display())]
     Damaged { path: PathBuf, offset: u64, what: String },
+    #[error(
+        "{} is from a later kernel: its event `{event}` sets {part}, which ferf does not know, so its records cannot be read\n   \
+         fix: use a later ferf, or record without the option that sets it",
+        path.display()
+    )]
+    TooNew { path: PathBuf, event: String, part: String },
     #[error("{} is past a limit: {what}\n   fix: {fix}", path.display())]
     TooLarge { path: PathBuf, what: String, fix: &'static str },
 }

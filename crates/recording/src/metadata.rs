@@ -54,6 +54,14 @@ impl Event {
         if self.format.is_none() || name != self.attr.generic_name() {
             self.name = name;
         }
+        if self.is_off_cpu() && self.attr.is_bpf_output() {
+            self.layout = SampleLayout::of_off_cpu_payloads(&self.attr);
+        }
+    }
+
+    /// Whether its samples have call chains.
+    pub fn has_call_chains(&self) -> bool {
+        self.attr.samples(field::CALLCHAIN) || (self.is_off_cpu() && self.attr.samples(field::RAW))
     }
 }
 
@@ -111,6 +119,10 @@ pub struct Metadata {
     pub decoded: Range<usize>,
     /// The event that carries `trace record`'s strings. It is not among `events`.
     pub arguments: Option<Event>,
+    /// Whether the user frames of any event's samples come in later records.
+    pub defers_call_chains: bool,
+    /// The first event that asks for what ferf does not know, and what that is.
+    unknown: Option<(usize, String)>,
     /// Whether samples may have been read, so that the events must keep their numbers.
     pub(crate) numbered: bool,
     by_id: HashMap<u64, usize>,
@@ -178,6 +190,18 @@ impl Metadata {
         self.text(id::ARCH).unwrap_or(std::env::consts::ARCH)
     }
 
+    /// Each of the recording machine's PMUs, with its type.
+    pub fn pmus(&self) -> &[(u32, String)] {
+        if let Some(Feature::Pmus(pmus)) = self.features.get(&id::PMU_MAPPINGS) { pmus } else { &[] }
+    }
+
+    /// The `system:name` of the tracepoint that `attr` counts, if the recording has its format.
+    pub fn tracepoint_name(&self, attr: &Attr) -> Option<String> {
+        let Feature::Tracing(data) = self.features.get(&id::TRACING_DATA)? else { return None };
+        let (place, format) = self.formats.get(&attr.config).filter(|_| attr.pmu == pmu::TRACEPOINT)?;
+        Some(format!("{}:{}", data.formats.get(*place)?.0, format.get()?.as_ref()?.name))
+    }
+
     /// What turns a sample's time into nanoseconds since 1970, if `record -k` has stored that.
     pub fn wall_offset(&self) -> Option<i64> {
         let &Feature::ClockReference { wall_ns, clock_ns, .. } = self.features.get(&id::CLOCK_DATA)? else {
@@ -233,7 +257,17 @@ impl Metadata {
         Ok(())
     }
 
+    /// Refuses to guess at the records of an event from a later kernel. They are in `buffer`.
+    pub(crate) fn check_known(&self, buffer: &Buffer) -> Result<(), Error> {
+        let Some((event, part)) = self.unknown.clone() else { return Ok(()) };
+        let name = self.events.get(event).map_or("", |event| &event.name);
+        let event = String::from_utf8_lossy(&ferf_abi::printable(name.as_bytes())).into_owned();
+        Err(Error::TooNew { path: buffer.path().to_path_buf(), event, part })
+    }
+
     pub(crate) fn add_event(&mut self, attr: Attr, ids: Vec<u64>) {
+        self.defers_call_chains |= attr.has(flag::DEFER_CALLCHAIN);
+        self.unknown = self.unknown.take().or_else(|| Some((self.events.len(), attr.unknown_part()?)));
         self.by_id.extend(ids.iter().map(|&id| (id, self.events.len())));
         self.by_low_bits.resize(ID_SLOTS, None);
         ids.iter().for_each(|&id| self.by_low_bits[id as usize % ID_SLOTS] = Some((id, self.events.len())));

@@ -192,6 +192,9 @@ impl Walker {
     ) -> Result<usize, Error> {
         let bytes = &buffer[..range.end];
         let mut index = range.start;
+        if metadata.numbered {
+            metadata.check_known(buffer)?;
+        }
         while index - range.start + self.copied < STEP {
             if self.skip > 0 {
                 index += self.pass(metadata, &bytes[index..]);
@@ -200,6 +203,7 @@ impl Walker {
                 && Record::first(&bytes[index..], metadata.endian).is_some_and(follows_the_events)
             {
                 metadata.set_arguments_aside();
+                metadata.check_known(buffer)?;
             }
             // Most records are the kernel's, and copying one through the checks of the others stalls the CPU.
             if let Some(record) = Record::first(&bytes[index..], metadata.endian)
@@ -320,6 +324,9 @@ fn next_record<'a>(
         }
         metadata.absorb(&record).map_err(|short| buffer.short(index, record.kind, short))?;
         metadata.check_limits(buffer)?;
+        if metadata.numbered {
+            metadata.check_known(buffer)?;
+        }
     }
     Ok(Some(record))
 }

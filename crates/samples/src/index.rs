@@ -12,6 +12,7 @@ use ferf_symbols::{FileOffset, Source, Symbolizer};
 
 use crate::Tally;
 use crate::catalog::Catalog;
+use crate::deferred::{Deferred, Joined};
 use crate::programs::Programs;
 use crate::run::{Run, event_and_id, event_and_time, ordering_time};
 use crate::streaks::{Streak, Streaks};
@@ -44,6 +45,8 @@ pub(crate) struct Index {
     pub gaps: crate::Gaps,
     /// `None` unless a hardware trace is to be decoded.
     pub traces: Option<Box<crate::traces::Traces>>,
+    /// `None` if records are to be left as they are stored.
+    pub deferred: Option<Deferred>,
     /// Those not yet applied, in stored order.
     changes: Vec<(Moment, Change)>,
     pub latest: u64,
@@ -65,7 +68,8 @@ impl Visit for Indexer<'_> {
 
     fn samples(&mut self, metadata: &Metadata, buffer: &Arc<Buffer>, range: Range<usize>) -> usize {
         let index = &mut *self.index;
-        let streak = metadata.is_timed().then(|| index.streaks.take(metadata, buffer, range, index.ordered));
+        let are_plain = metadata.is_timed() && !metadata.defers_call_chains;
+        let streak = are_plain.then(|| index.streaks.take(metadata, buffer, range, index.ordered));
         streak.flatten().map_or(0, |streak| index.add_streak(metadata, buffer, streak))
     }
 }
@@ -80,7 +84,17 @@ impl Index {
         let (event, stated) = event_and_time(record, metadata);
         let (range, time) =
             (entry.index..entry.index + record.size(), ordering_time(stated, self.released, metadata));
-        let moment = self.extend_runs(entry.buffer, range, time, time);
+        let is_held = match (&mut self.deferred, record.kind, event) {
+            (Some(deferred), Kind::SAMPLE, Some(event)) => {
+                metadata.defers_call_chains && deferred.hold(metadata, event, entry)
+            }
+            (Some(_), Kind::CALLCHAIN_DEFERRED, _) => true,
+            _ => false,
+        };
+        let moment = match is_held {
+            true => self.pass_over(range, time, time),
+            false => self.extend_runs(entry.buffer, range, time, time),
+        };
         match (record.kind, event) {
             (Kind::SAMPLE, Some(event)) => {
                 let samples = &mut self.tally.event_mut(event).samples;
@@ -124,13 +138,33 @@ impl Index {
         range.len()
     }
 
-    /// Takes in the records of `range`, the first of which has `time`, and returns that one's moment.
+    /// Adds the samples whose deferred call chains have come by `until`, as [`Deferred::join`] takes it.
+    pub fn join_deferred(&mut self, metadata: &Metadata, until: u64) {
+        let joined = self.deferred.as_mut().and_then(|deferred| deferred.join(metadata, until));
+        let Some(Joined { buffer, incomplete }) = joined else { return };
+        self.tally.without_user_frames += incomplete;
+        let mut index = 0;
+        for record in Record::all(&buffer, metadata.endian) {
+            let time = ordering_time(event_and_time(&record, metadata).1, self.released, metadata);
+            self.extend_runs(&buffer, index..index + record.size(), time, time);
+            index += record.size();
+        }
+    }
+
+    /// Moves past the records of `range`, the first of which has `time`, and returns that one's moment.
     #[inline]
-    fn extend_runs(&mut self, buffer: &Arc<Buffer>, range: Range<usize>, time: u64, latest: u64) -> Moment {
+    fn pass_over(&mut self, range: Range<usize>, time: u64, latest: u64) -> Moment {
         // Position 0 is before everything.
         let first = Moment { time, position: self.position + 1 };
         self.position += range.len() as u64;
         self.latest = self.latest.max(latest);
+        first
+    }
+
+    /// The same for records that the second pass is to get.
+    #[inline]
+    fn extend_runs(&mut self, buffer: &Arc<Buffer>, range: Range<usize>, time: u64, latest: u64) -> Moment {
+        let first = self.pass_over(range.clone(), time, latest);
         if let Some(run) = self.runs.last_mut()
             && Arc::ptr_eq(&run.buffer, buffer)
             && (run.range.end, run.floor) == (range.start, self.released)
@@ -184,7 +218,14 @@ impl Index {
         if let (Some(traces), Some(_)) = (&mut self.traces, &metadata.trace) {
             traces.note(entry, &event_and_id(record, metadata).1)?;
         }
-        let change = match Sideband::parse(record)? {
+        let sideband = Sideband::parse(record)?;
+        if let Some(deferred) = self.deferred.as_mut().filter(|_| metadata.defers_call_chains) {
+            match record.kind {
+                Kind::CALLCHAIN_DEFERRED => deferred.add_chain(record, &event_and_id(record, metadata).1)?,
+                _ => deferred.note(&sideband, moment.time),
+            }
+        }
+        let change = match sideband {
             Sideband::Mmap(map) => match map.mode {
                 CpuMode::Kernel => {
                     self.catalog.kernel_mapping(&map, metadata, symbolizer).map(Change::MapKernel)
@@ -233,6 +274,11 @@ impl Index {
                 self.gaps.note_total(count);
                 let lost = &mut self.tally.event_mut(event.unwrap_or(0)).lost_samples;
                 *lost = lost.saturating_add(count);
+                None
+            }
+            Sideband::FilteredSamples { count } => {
+                let filtered = &mut self.tally.event_mut(event.unwrap_or(0)).filtered_samples;
+                *filtered = filtered.saturating_add(count);
                 None
             }
             _ => None,

@@ -7,6 +7,7 @@
 
 mod builds;
 mod catalog;
+mod deferred;
 mod filter;
 mod fleet;
 mod fold;

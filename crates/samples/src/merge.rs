@@ -166,7 +166,9 @@ fn pick(
     for counter in reading.counters() {
         let Some(event) = metadata.event_with_id(counter.id).or(metadata.event_of(record)) else { continue };
         let thread = if metadata.events[event].attr.has(flag::INHERIT) { sample.who.tid } else { -1 };
-        let moved = counter.value.wrapping_sub(last.insert((counter.id, thread), counter.value).unwrap_or(0));
+        let before = last.insert((counter.id, thread), counter.value).unwrap_or(0);
+        // A counter only goes back when a new thread has got an old one's id.
+        let moved = counter.value.checked_sub(before).unwrap_or(counter.value);
         picks.push(Pick { run, index, time, counter: Some((event, moved)), repeated: picks.len() > first });
     }
 }

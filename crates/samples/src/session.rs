@@ -5,11 +5,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use ferf_abi::Kind;
 use ferf_abi::attr::{field, flag};
+use ferf_abi::sample::MADE_UP_TIMES;
 use ferf_recording::feature::id;
 use ferf_recording::{Error, Feature, Flaw, Recording, Scanned};
 use ferf_symbols::{Search, Source, StoredNames, Symbolizer, jit};
 use foldhash::HashSet;
 
+use crate::deferred::Deferred;
 use crate::index::{Index, Indexer};
 use crate::run::Run;
 use crate::traces::Decoding;
@@ -38,6 +40,8 @@ pub struct Options {
     pub findings: Option<Findings>,
     /// Leave JIT maps without times, so that [`Session::jit_rewrite`] is only of dumps.
     pub only_dumps: bool,
+    /// Leave samples apart from their deferred call chains, for a dump of the records.
+    pub as_stored: bool,
     pub progress: Arc<Progress>,
 }
 
@@ -61,7 +65,8 @@ pub struct Session {
 impl Session {
     /// Reads far enough to know the events: all of a plain file, or the first rounds of a stream.
     pub fn start(mut recording: Recording, options: Options) -> Result<Session, Error> {
-        let Options { mut search, ordered, symbols, live, itrace, findings, only_dumps, progress } = options;
+        let Options { mut search, ordered, symbols, live, itrace, findings, only_dumps, as_stored, progress } =
+            options;
         progress.total.fetch_add(2 * recording.size.unwrap_or(0), Ordering::Relaxed);
         search.recording_ended = recording.modified.filter(|_| recording.size.is_some());
         let mut stored = recording
@@ -89,6 +94,7 @@ impl Session {
         session.adopt_names(stored, findings);
         session.index.jits.live = live;
         session.index.ordered = ordered;
+        session.index.deferred = (!as_stored).then(Deferred::default);
         session.index.traces = itrace.as_ref().map(|_| Box::default());
         session.advance()?;
         let begun = |tally: &Tally| tally.samples() > 0 || (live && tally.count(Kind::FINISHED_ROUND) > 0);
@@ -190,7 +196,10 @@ impl Session {
         match self.ended {
             true => u64::MAX,
             false if self.decoding.is_some() => self.decoding.as_ref().map_or(0, |decoding| decoding.horizon),
-            false if self.recording.is_sequential() => self.index.released,
+            false if self.recording.is_sequential() => {
+                let held = self.index.deferred.as_ref().and_then(Deferred::earliest);
+                held.map_or(u64::MAX, |time| time.saturating_sub(1)).min(self.index.released)
+            }
             false => 0,
         }
     }
@@ -207,7 +216,14 @@ impl Session {
             let scanned = self.recording.scan_with(&mut Indexer { index, symbolizer })?;
             self.preload();
             match scanned {
-                Scanned::Mapped(len) => _ = self.progress.done.fetch_add(len, Ordering::Relaxed),
+                Scanned::Mapped(len) => {
+                    self.progress.done.fetch_add(len, Ordering::Relaxed);
+                    if self.recording.is_sequential()
+                        && self.index.deferred.as_ref().is_some_and(Deferred::is_full)
+                    {
+                        break;
+                    }
+                }
                 Scanned::Copied(len) => {
                     self.progress.done.fetch_add(2 * len, Ordering::Relaxed);
                     self.copied = true;
@@ -221,8 +237,14 @@ impl Session {
         }
         self.index.catalog.learn_build_ids(&self.recording.metadata);
         if self.ended || self.recording.is_sequential() {
+            let seen_until = if self.ended { u64::MAX } else { self.index.released };
+            self.index.join_deferred(&self.recording.metadata, seen_until);
             self.index.read_dumps(&self.recording, &self.symbolizer);
-            self.index.clock_origin = wall_clock::earliest_origin(&self.recording, self.index.latest);
+            let latest = match self.index.latest {
+                MADE_UP_TIMES.. => self.tally().span.as_ref().map_or(0, |span| *span.end()),
+                latest => latest,
+            };
+            self.index.clock_origin = wall_clock::earliest_origin(&self.recording, latest);
             self.index.settle(self.horizon(), &self.symbolizer);
         }
         if self.index.tally.samples() > 0 {

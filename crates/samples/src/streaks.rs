@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::{Arc, Weak};
 
+use ferf_abi::sample::MADE_UP_TIMES;
 use ferf_abi::{Kind, Record};
 use ferf_recording::{Buffer, Metadata};
 use rayon::prelude::*;
@@ -93,7 +94,7 @@ fn streak(metadata: &Metadata, bytes: &[u8], starts: Range<usize>, ordered: bool
         ferf_abi::prefetch_beyond(record.bytes());
         let event = metadata.event_of(&record)?;
         let layout = &metadata.events[event].layout;
-        let time = layout.time(&record).filter(|time| !matches!(*time, 0 | u64::MAX))?;
+        let time = layout.time(&record).filter(|time| (1..MADE_UP_TIMES).contains(time))?;
         Some((record.size(), event, time, layout.cpu(&record)))
     };
     let (mut samples, mut index) = ([0; _], starts.start);

@@ -4,11 +4,14 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use ferf_abi::Kind;
+use ferf_abi::sample::MADE_UP_TIMES;
 
 #[derive(Clone, Debug, Default)]
 pub struct EventTally {
     pub samples: u64,
     pub lost_samples: u64,
+    /// Those that a BPF filter has dropped on purpose.
+    pub filtered_samples: u64,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -21,6 +24,8 @@ pub struct Tally {
     pub orphans: u64,
     /// The sum over `PERF_RECORD_LOST`: records of any type that found their ring full.
     pub lost_records: u64,
+    /// Samples whose user frames were deferred, and never came.
+    pub without_user_frames: u64,
     /// The times of the first and the last sample.
     pub span: Option<RangeInclusive<u64>>,
 }
@@ -36,6 +41,9 @@ impl Tally {
 
     #[inline]
     pub(crate) fn widen_span(&mut self, earliest: u64, latest: u64) {
+        if earliest >= MADE_UP_TIMES {
+            return;
+        }
         let span = self.span.get_or_insert(earliest..=latest);
         *span = earliest.min(*span.start())..=latest.max(*span.end());
     }

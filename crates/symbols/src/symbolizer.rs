@@ -22,6 +22,7 @@ pub struct Symbolizer {
     pub jit: jit::Locator,
     pub(crate) kernel: KernelSymbols,
     pub(crate) kcore: OnceLock<Result<Kcore, Missing>>,
+    has_vmlinux: OnceLock<bool>,
     texts: Arc<Texts>,
 }
 
@@ -40,6 +41,7 @@ impl Symbolizer {
             jit: Default::default(),
             kernel: KernelSymbols::default(),
             kcore: OnceLock::new(),
+            has_vmlinux: OnceLock::new(),
         }
     }
 
@@ -146,6 +148,12 @@ impl Symbolizer {
             };
             let names = stored.ok_or(NoLine::AtAddress)?.map(text).chain([None]);
             return Ok(names.map(|inlined| Scope { inlined, line: None }).collect());
+        }
+        // Inlined functions are shown unasked, so they are no reason to download hundreds of megabytes.
+        let has_vmlinux = || self.search.has_vmlinux(object, self.kernel.release());
+        if !lines && matches!(object.source, Source::Kernel(_)) && !self.has_vmlinux.get_or_init(has_vmlinux)
+        {
+            return Err(NoLine::InObject);
         }
         let ((known, address), mut scopes) = (self.lines(object, offset)?, Vec::new());
         known.scopes(address, lines, &self.search, &self.texts, &mut scopes);

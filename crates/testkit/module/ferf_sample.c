@@ -9,6 +9,7 @@ struct tally {
 static struct tally tally;
 
 // Not static, so that the compiler makes no clone of it.
+long ferf_step(struct tally *into, int round);
 noinline long ferf_step(struct tally *into, int round)
 {
     into->last = round;

@@ -1,10 +1,10 @@
 //! `report -D`: every record, as bytes and in words.
 
 use ferf_abi::attr::{branch, field, read};
-use ferf_abi::sample::{Reading, Registers};
+use ferf_abi::sample::{DeferredChain, Reading, Registers};
 use ferf_abi::sideband::Sideband;
 use ferf_abi::stat::Stat;
-use ferf_abi::{CpuMode, Kind, Record, Short};
+use ferf_abi::{CpuMode, Kind, Record, Short, Words};
 use ferf_recording::{BuildIdEntry, Event};
 use ferf_samples::{Hit, Item, Print, Scene};
 
@@ -49,6 +49,16 @@ impl Print for Dump {
                 Reading::parse(&mut values, event.attr.read_format)
                     .map(|reading| final_count(out, pid, tid, event, &reading))
             }
+            _ if record.kind == Kind::CALLCHAIN_DEFERRED => DeferredChain::parse(record).map(|chain| {
+                let (pid, tid) = (item.who.pid, item.who.tid);
+                put!(
+                    out,
+                    "PERF_RECORD_CALLCHAIN_DEFERRED(IP, {:#x}): {pid}/{tid}: {:#x}\n",
+                    record.misc,
+                    chain.cookie
+                );
+                call_chain(out, chain.frames);
+            }),
             (_, Ok(Sideband::Lost { id, count })) => {
                 put!(out, "PERF_RECORD_LOST: id:{id}: lost:{count}\n");
                 Ok(())
@@ -75,6 +85,14 @@ fn bytes(out: &mut Vec<u8>, bytes: &[u8]) {
         out.spaces(16 - line.len()).text("\n");
     }
     out.text("\n");
+}
+
+fn call_chain(out: &mut Vec<u8>, chain: Words) {
+    put!(out, "... FP chain: nr:{}\n", chain.len());
+    for (index, entry) in chain.iter().enumerate() {
+        let marker = CpuMode::marker_name(entry).map(|name| format!(" (PERF_CONTEXT_{name})"));
+        put!(out, "..... {index:2}: {entry:016x}{}\n", marker.unwrap_or_default());
+    }
 }
 
 fn final_count(out: &mut Vec<u8>, pid: i32, tid: i32, event: &Event, reading: &Reading) {
@@ -155,12 +173,8 @@ fn sample(out: &mut Vec<u8>, scene: &Scene, item: &Item, event: &Event) -> Resul
         .prefixed_hex(sample.addr)
         .text("\n");
     if attr.samples(field::CALLCHAIN) {
-        put!(out, "... FP chain: nr:{}\n", sample.callchain.len());
-        sample
-            .callchain
-            .iter()
-            .enumerate()
-            .for_each(|(index, entry)| put!(out, "..... {index:2}: {entry:016x}\n"));
+        call_chain(out, sample.callchain);
+        out.text(if sample.deferred_cookie().is_some() { "...... (deferred)\n" } else { "" });
     }
     if attr.samples(field::BRANCH_STACK) {
         let calls = attr.branch_sample_type & branch::CALL_STACK != 0;
@@ -180,10 +194,12 @@ fn sample(out: &mut Vec<u8>, scene: &Scene, item: &Item, event: &Event) -> Resul
             let marks: String = marks.iter().map(|&(set, letter)| if set { letter } else { ' ' }).collect();
             put!(
                 out,
-                "..... {index:2}: {:016x} -> {:016x} {} cycles {marks} 0 \n",
+                "..... {index:2}: {:016x} -> {:016x} {} cycles {marks} 0 {} {}\n",
                 branch.from,
                 branch.to,
-                branch.cycles
+                branch.cycles,
+                branch.kind_name(),
+                branch.speculation_name()
             );
         }
     }

@@ -15,6 +15,21 @@ pub enum Detail {
 }
 
 pub fn list(out: &mut Vec<u8>, metadata: &Metadata, detail: Detail, trace_fields: bool) {
+    lines(out, metadata, detail, trace_fields);
+    if !trace_fields && metadata.events.iter().any(|event| event.attr.pmu == pmu::TRACEPOINT) {
+        out.text("# Tip: use 'perf evlist --trace-fields' to show fields for tracepoint events\n");
+    }
+    if detail != Detail::Groups && metadata.groups().iter().any(|(group, _)| group.is_some()) {
+        out.text("# Tip: use 'perf evlist -g' to show group information\n");
+    }
+}
+
+/// An attr's fields, with the names that the recording's machine has for its PMU and its tracepoint.
+pub(crate) fn attr_fields(attr: &Attr, metadata: &Metadata) -> Vec<(String, String)> {
+    attr.fields(metadata.pmus(), metadata.tracepoint_name(attr).as_deref())
+}
+
+fn lines(out: &mut Vec<u8>, metadata: &Metadata, detail: Detail, trace_fields: bool) {
     if detail == Detail::Groups {
         for (group, events) in metadata.groups() {
             let names =
@@ -32,9 +47,11 @@ pub fn list(out: &mut Vec<u8>, metadata: &Metadata, detail: Detail, trace_fields
             let kind = if event.attr.has(flag::FREQ) { "freq" } else { "period" };
             put!(out, ": sample_{kind}={}", event.attr.sample_period);
         } else if detail == Detail::Attr {
-            let fields: Vec<_> =
-                event.attr.fields().iter().map(|(name, value)| format!("{name}: {value}")).collect();
-            put!(out, ": {}", fields.join(", "));
+            let fields: Vec<_> = attr_fields(&event.attr, metadata)
+                .iter()
+                .map(|(name, value)| format!("{name}: {value}"))
+                .collect();
+            put!(out, ": {}", shown(&fields.join(", ")));
         }
         if trace_fields {
             out.text(if detail == Detail::Name { ": " } else { ", " }).text(fields_of(event));
@@ -59,6 +76,6 @@ fn fields_of(event: &Event) -> String {
 pub fn attr_block(attr: &Attr) -> String {
     let rule = "-".repeat(60);
     let fields: String =
-        attr.fields().iter().map(|(name, value)| format!("  {name:<32} {value}\n")).collect();
+        attr.fields(&[], None).iter().map(|(name, value)| format!("  {name:<32} {value}\n")).collect();
     format!("{rule}\nperf_event_attr:\n{fields}{rule}\n")
 }

@@ -87,8 +87,12 @@ fn feature(out: &mut Comments, feature: &Feature, metadata: &Metadata, full: boo
             for event in events {
                 let ids = joined(event.ids.iter().map(u64::to_string), ", ");
                 let ids = if ids.is_empty() { ids } else { format!(", id = {{ {ids} }}") };
-                let fields =
-                    joined(event.attr.fields().iter().map(|(name, value)| format!(", {name} = {value}")), "");
+                let fields = joined(
+                    crate::events::attr_fields(&event.attr, metadata)
+                        .iter()
+                        .map(|(name, value)| format!(", {name} = {value}")),
+                    "",
+                );
                 out.line(format!("event : name = {}, {ids}{fields}", event.name));
             }
         }
@@ -139,6 +143,13 @@ fn feature(out: &mut Comments, feature: &Feature, metadata: &Metadata, full: boo
             out.line(format!("clockid frequency: {} MHz", ns.saturating_mul(1000)))
         }
         Feature::DirectoryVersion(version) => out.line(format!("directory data version : {version}")),
+        Feature::BpfPrograms(programs) if programs.is_empty() => out.line("bpf_prog_info empty"),
+        Feature::BtfIds(ids) if ids.is_empty() => out.line("btf info empty"),
+        Feature::ElfMachine { machine, flags } => {
+            out.line(format!("e_machine : {machine}"));
+            out.line(format!("  e_flags : {flags}"));
+        }
+        Feature::CacheLineSize(size) => out.line(format!("cacheline size: {size}")),
         Feature::BpfPrograms(programs) => {
             for (program, (address, size)) in
                 programs.iter().flat_map(|program| program.functions.iter().map(move |f| (program, f)))
@@ -173,6 +184,7 @@ fn feature(out: &mut Comments, feature: &Feature, metadata: &Metadata, full: boo
         }
         Feature::Opaque(id::BRANCH_STACK, _) => out.line("contains samples with branch stack"),
         Feature::Opaque(id::AUXTRACE, _) => out.line("contains AUX area data (e.g. instruction trace)"),
+        Feature::Opaque(id::CPU_DOMAIN_INFO, _) => out.line("contains the scheduler's domains"),
         Feature::Opaque(id::STAT, _) => out.line("contains stat data"),
         Feature::Tracing(_) | Feature::Opaque(id::TRACING_DATA, _) | Feature::BuildIds(_) => {}
         Feature::Opaque(id, bytes) => {

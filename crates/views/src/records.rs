@@ -18,6 +18,7 @@ pub(crate) fn describe(out: &mut Vec<u8>, record: &Record, id: u64) {
         }
         Sideband::Lost { count, .. } => put!(out, " lost {count}"),
         Sideband::LostSamples { count } => put!(out, ": id:{id}: lost samples :{count}"),
+        Sideband::FilteredSamples { count } => put!(out, ": id:{id}: lost samples :{count} (BPF)"),
         Sideband::Throttle { time, id, stream_id, .. } => {
             put!(out, ": time: {time} id: {id} stream_id: {stream_id}")
         }

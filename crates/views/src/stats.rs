@@ -16,19 +16,23 @@ pub fn write(out: &mut Vec<u8>, metadata: &Metadata, tally: &Tally) {
     } else {
         ""
     };
-    put!(out, "\nAggregated stats:{note}\n{:>16} events: {total:10}\n", "TOTAL");
+    put!(out, "\nAggregated stats:{note}\n{:>20} events: {total:10}\n", "TOTAL");
     for (kind, count) in counts.into_iter().filter(|&(_, count)| count > 0) {
         let name = kind.name().map_or_else(|| format!("UNKNOWN_{}", kind.0), str::to_owned);
-        put!(out, "{name:>16} events: {count:10}  ({:4.1}%)\n", 100.0 * count as f64 / total as f64);
+        put!(out, "{name:>20} events: {count:10}  ({:4.1}%)\n", 100.0 * count as f64 / total as f64);
     }
     for (index, event) in metadata.events.iter().enumerate() {
-        let counts =
-            [("SAMPLE", tally.event(index).samples), ("LOST_SAMPLES", tally.event(index).lost_samples)];
+        let own = tally.event(index);
+        let counts = [
+            ("SAMPLE", own.samples),
+            ("LOST_SAMPLES", own.lost_samples),
+            ("LOST_SAMPLES (BPF)", own.filtered_samples),
+        ];
         if counts.iter().any(|&(_, count)| count > 0) {
             put!(out, "{} stats:\n", shown(&event.name));
         }
         for (name, count) in counts.into_iter().filter(|&(_, count)| count > 0) {
-            put!(out, "{name:>16} events: {count:10}\n");
+            put!(out, "{name:>20} events: {count:10}\n");
         }
     }
 }

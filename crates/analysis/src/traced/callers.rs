@@ -62,7 +62,7 @@ impl Known {
 impl Callers {
     /// Of each stack, it will give the innermost `most` frames. With `kernel_only`, it names no others.
     pub fn new(most: usize, kernel_only: bool) -> Callers {
-        let walker = Walker::new(Walk { most, inlines: Some(false), ..Walk::default() });
+        let walker = Walker::new(Walk { most, inlines: false, ..Walk::default() });
         Callers { walker, known: Known { kernel_only, ..Known::default() } }
     }
 

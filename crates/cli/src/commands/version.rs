@@ -17,17 +17,30 @@ pub const COMMAND: Command = Command {
 };
 
 /// The perf whose behaviour ferf matches.
-const PERF: &str = "6.1";
+const PERF: &str = "7.3";
 const FERF: &str = env!("CARGO_PKG_VERSION");
 
 /// The features that programs look for, and whether ferf has each.
 const FEATURES: &[(&str, bool, &str)] = &[
-    ("dwarf", true, "HAVE_DWARF_SUPPORT"),
-    ("libelf", true, "HAVE_LIBELF_SUPPORT"),
-    ("libunwind", true, "HAVE_LIBUNWIND_SUPPORT"),
-    ("libtraceevent", true, "HAVE_LIBTRACEEVENT"),
-    ("bpf", true, "HAVE_LIBBPF_SUPPORT"),
     ("aio", true, "HAVE_AIO_SUPPORT"),
+    ("bpf", true, "HAVE_LIBBPF_SUPPORT"),
+    ("bpf_skeletons", false, "HAVE_BPF_SKEL"),
+    ("debuginfod", true, "HAVE_DEBUGINFOD_SUPPORT"),
+    ("dwarf", true, "HAVE_LIBDW_SUPPORT"),
+    ("dwarf_getlocations", true, "HAVE_LIBDW_SUPPORT"),
+    ("dwarf-unwind", true, "HAVE_DWARF_UNWIND_SUPPORT"),
+    ("babeltrace2-ctf-writer", true, "HAVE_BABELTRACE2_CTF_WRITER_SUPPORT"),
+    ("libdw-dwarf-unwind", true, "HAVE_LIBDW_SUPPORT"),
+    ("libelf", true, "HAVE_LIBELF_SUPPORT"),
+    ("libopencsd", false, "HAVE_CSTRACE_SUPPORT"),
+    ("libperl", false, "HAVE_LIBPERL_SUPPORT"),
+    ("libpfm4", false, "HAVE_LIBPFM"),
+    ("libpython", false, "HAVE_LIBPYTHON_SUPPORT"),
+    ("libslang", true, "HAVE_SLANG_SUPPORT"),
+    ("libtraceevent", true, "HAVE_LIBTRACEEVENT"),
+    ("libunwind", true, "HAVE_LIBUNWIND_SUPPORT"),
+    ("lzma", true, "HAVE_LZMA_SUPPORT"),
+    ("zlib", true, "HAVE_ZLIB_SUPPORT"),
     ("zstd", true, "HAVE_ZSTD_SUPPORT"),
 ];
 

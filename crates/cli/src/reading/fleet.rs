@@ -85,7 +85,7 @@ pub fn start_several(arguments: &Arguments, selection: Selection, plan: Plan) ->
     let (bar, mut sessions) = (Bar::start(Arc::clone(&progress), plan.progress_bar), Vec::new());
     for (recording, path) in recordings.into_iter().zip(&paths) {
         let search = ferf_symbols::Search { common: Some(common.clone()), ..super::search(arguments)? };
-        let options = Options { search, progress: Arc::clone(&progress), ..plan.options() };
+        let options = Options { search, progress: Arc::clone(&progress), ..plan.options(arguments) };
         let session = Session::start(recording, options)?;
         selection.check(&session).map_err(|error| error.context(path.display().to_string()))?;
         sessions.push(session);

@@ -52,7 +52,7 @@ pub const SESSION_FLAGS: &[Flag] = &[
     valued(' ', "symfs", "directory", "look for the recorded files under this directory"),
     switch(' ', "demangle", "demangle C++ and Rust names (the default)"),
     valued(' ', "max-stack", "n", "use only the innermost n frames of each call chain"),
-    switch(' ', "inline", "show inlined functions in call chains (the default where those are unwound)"),
+    switch(' ', "inline", "show inlined functions in call chains (the default)"),
     switch(' ', "full-source-path", "give source files with their directories"),
     valued(' ', "addr2line", "path", "not run: ferf reads debug information itself"),
     switch(' ', "ns", "show times in nanoseconds"),
@@ -126,7 +126,7 @@ fn search(arguments: &Arguments) -> Result<Search> {
 
 pub fn walk(arguments: &Arguments) -> Result<Walk> {
     let most = arguments.read("max-stack", crate::values::integer)?.unwrap_or(usize::MAX);
-    Ok(Walk { most, inlines: arguments.choice("inline"), ..Walk::default() })
+    Ok(Walk { most, inlines: arguments.choice("inline") != Some(false), ..Walk::default() })
 }
 
 /// How a subcommand will go through the samples.
@@ -141,8 +141,9 @@ pub struct Plan {
 }
 
 impl Plan {
-    fn options(&self) -> Options {
+    fn options(&self, arguments: &Arguments) -> Options {
         Options {
+            as_stored: arguments.choice("dump-raw-trace") == Some(true),
             ordered: self.ordered,
             symbols: self.symbols,
             itrace: self.itrace.clone(),
@@ -179,7 +180,7 @@ pub fn start(arguments: &Arguments, plan: Plan) -> Result<Option<Reading>> {
     if plan.counts && recording.metadata.features.contains_key(&ferf_recording::feature::id::STAT) {
         return counts(&mut recording).map(|()| None);
     }
-    let options = plan.options();
+    let options = plan.options(arguments);
     if header_only {
         let reading = selection.of_any_run().start(recording, options, plan.progress_bar)?;
         return header(arguments, reading.session.recording()).map(|()| None);

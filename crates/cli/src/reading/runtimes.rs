@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ptr;
 
-use ferf_abi::attr::field;
 use ferf_samples::{JitProcess, ObjectId, Session};
 use ferf_symbols::jit::{Dump, Runtime};
 use ferf_symbols::{Missing, Object, Source};
@@ -95,8 +94,7 @@ pub fn trouble(dump: &Dump) -> Option<String> {
 /// Python's functions are only ever callers, so they matter only with call chains. Whoever gave the flag to one
 /// Python knows of it, and is not told about the others.
 fn python_without_its_flag(session: &Session, processes: &[JitProcess]) -> Option<(Runtime, i32)> {
-    let has_chains =
-        session.recording().metadata.events.iter().any(|event| event.attr.samples(field::CALLCHAIN));
+    let has_chains = session.recording().metadata.events.iter().any(|event| event.has_call_chains());
     let pythons = || {
         let all = processes.iter().filter_map(|process| Some((runtime(process)?, process)));
         all.filter(|(runtime, _)| has_chains && matches!(runtime, Runtime::Python { .. }))

@@ -36,10 +36,11 @@ pub fn open(arguments: &Arguments, naming: Naming) -> Result<Option<Trace>> {
     let recording = super::open(arguments)?;
     let has_stacks = recording.metadata.events.iter().any(|event| event.attr.samples(field::CALLCHAIN));
     let symbols = naming == Naming::Fields || naming == Naming::Stacks && has_stacks;
-    let options = Options { search, ordered: true, symbols, ..Options::default() };
+    let as_stored = arguments.choice("dump-raw-trace") == Some(true);
+    let options = Options { search, ordered: true, symbols, as_stored, ..Options::default() };
     let bar = Bar::start(options.progress.clone(), true);
     let mut session = Session::start(recording, options)?;
-    if arguments.choice("dump-raw-trace") == Some(true) {
+    if as_stored {
         let _bar = bar.beside_output();
         super::print(&mut session, || Dump)?;
         warnings::about_the_file(&session);

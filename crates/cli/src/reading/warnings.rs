@@ -59,6 +59,14 @@ pub fn about_all_but_losses(session: &Session, shown: &Shown) {
     if tally.count(Kind::THROTTLE) > 0 {
         warn(throttled(tally.count(Kind::THROTTLE)));
     }
+    // The last samples of a thread that runs on after the recording are always such.
+    if tally.without_user_frames > tally.samples() / 100 {
+        warn(format!(
+            "{} samples have no user frames: the kernel deferred those, and they were lost or came after the recording\n   \
+             fix: record with `--call-graph fp`, without `defer`",
+            tally.without_user_frames
+        ));
+    }
     super::stacks::explain(&session.scene());
     let sampled = || {
         events.iter().enumerate().filter(|&(index, _)| tally.event(index).samples > 0).map(|(_, event)| event)

@@ -223,7 +223,7 @@ fn rustc_perf_counts() {
 #[test]
 fn toplev() {
     let scratch = crate::with_machines();
-    assert_eq!(scratch.out("ln -s ferf bin/perf; perf --version").split(' ').nth(2), Some("6.1"));
+    assert_eq!(scratch.out("ln -s ferf bin/perf; perf --version").split(' ').nth(2), Some("7.3"));
     let flags = "-x';' --log-fd 7 -I 500 -a -A -e '{cpu/event=0x3c,percore=1/,cpu/event=0xc0/}' --percore-show-thread";
     let live = scratch.out(&format!("on intel perf stat record -o x {flags} sleep 0.1 7>&1"));
     // CPUs 0 and 4 are the threads of one core.

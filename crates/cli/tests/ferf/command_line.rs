@@ -70,6 +70,6 @@ fn mistakes_are_named_with_perfs_exit_status() {
 fn under_the_name_perf_it_gives_perfs_version_first() {
     let scratch = scratch();
     assert!(scratch.out("ferf version").starts_with("ferf version 0."));
-    assert!(scratch.out("ln -s bin/ferf perf; ./perf --version").starts_with("perf version 6.1 (ferf 0."));
+    assert!(scratch.out("ln -s bin/ferf perf; ./perf --version").starts_with("perf version 7.3 (ferf 0."));
     assert!(scratch.out("./perf help").contains("usage: perf"));
 }

@@ -55,7 +55,7 @@ pub(super) fn declarations(event: &Event) -> Vec<String> {
     for (_, of_type, name) in INTEGERS.into_iter().filter(|&(bits, ..)| event.attr.samples(bits)) {
         declare(of_type, &format!("perf_{name}"), None);
     }
-    if event.attr.samples(field::CALLCHAIN) {
+    if event.has_call_chains() {
         let length = declare("u32", "perf_callchain_size", None);
         declare("x64", "perf_callchain", Some(&length));
     }
@@ -108,7 +108,7 @@ pub(super) fn write(out: &mut Vec<u8>, scene: &Scene, hit: &Hit) {
     {
         integer(out, value, if bits == field::TID { 4 } else { 8 });
     }
-    if event.attr.samples(field::CALLCHAIN) {
+    if event.has_call_chains() {
         integer(out, sample.callchain.len() as u64, 4);
         sample.callchain.iter().for_each(|address| out.extend_from_slice(&address.to_le_bytes()));
     }

@@ -12,7 +12,6 @@ mod tracks;
 use std::io::{self, Write};
 use std::sync::atomic::AtomicBool;
 
-use ferf_abi::attr::field;
 use ferf_analysis::interner::Interner;
 use ferf_analysis::trace::{self, Selection, Tracer};
 use ferf_recording::feature::id;
@@ -63,7 +62,7 @@ impl Writer for Adder<'_> {
         if event.has_payloads() && !analysed {
             tracks.tracepoint(scene, hit, &mut self.out);
         }
-        if !(event.has_payloads() || analysed) || event.attr.samples(field::CALLCHAIN) {
+        if !(event.has_payloads() || analysed) || event.has_call_chains() {
             self.samples.add(scene, hit, &mut self.out);
         }
         self.flush(BLOCK)

@@ -104,6 +104,8 @@ impl Feature {
                 let capabilities = pairs(c)?;
                 Ok((string(c)?, capabilities))
             })?),
+            id::E_MACHINE => Feature::ElfMachine { machine: c.u32()?, flags: c.u32()? },
+            id::CLN_SIZE => Feature::CacheLineSize(c.u32()?),
             _ => Feature::Opaque(feature, c.rest().to_vec()),
         })
     }

@@ -86,6 +86,8 @@ impl Feature {
                 pairs(e, capabilities);
                 string(e, pmu)
             }),
+            Feature::ElfMachine { machine, flags } => _ = e.u32(*machine).u32(*flags),
+            Feature::CacheLineSize(size) => _ = e.u32(*size),
             Feature::Opaque(_, bytes) => _ = e.bytes(bytes),
             _ => return None,
         }

@@ -29,7 +29,8 @@ ids! {
     CPUID = 9, TOTAL_MEM = 10, CMDLINE = 11, EVENT_DESC = 12, CPU_TOPOLOGY = 13, NUMA_TOPOLOGY = 14,
     BRANCH_STACK = 15, PMU_MAPPINGS = 16, GROUP_DESC = 17, AUXTRACE = 18, STAT = 19, CACHE = 20,
     SAMPLE_TIME = 21, MEM_TOPOLOGY = 22, CLOCKID = 23, DIR_FORMAT = 24, BPF_PROG_INFO = 25, BPF_BTF = 26,
-    COMPRESSED = 27, CPU_PMU_CAPS = 28, CLOCK_DATA = 29, HYBRID_TOPOLOGY = 30, PMU_CAPS = 31,
+    COMPRESSED = 27, CPU_PMU_CAPS = 28, CLOCK_DATA = 29, HYBRID_TOPOLOGY = 30, PMU_CAPS = 31, CPU_DOMAIN_INFO = 32,
+    E_MACHINE = 33, CLN_SIZE = 34,
 }
 
 /// Names with their values.
@@ -84,6 +85,12 @@ pub enum Feature {
     /// Each core type's PMU and CPUs.
     HybridCpus(Pairs),
     PmuCapabilities(Vec<(String, Pairs)>),
+    /// The `e_machine` and `e_flags` of the ELF files that the machine runs.
+    ElfMachine {
+        machine: u32,
+        flags: u32,
+    },
+    CacheLineSize(u32),
     /// A feature whose presence is all that ferf uses, or one of a later perf.
     Opaque(u32, Vec<u8>),
 }
@@ -169,6 +176,8 @@ impl Feature {
             Feature::ClockReference { .. } => id::CLOCK_DATA,
             Feature::HybridCpus(_) => id::HYBRID_TOPOLOGY,
             Feature::PmuCapabilities(_) => id::PMU_CAPS,
+            Feature::ElfMachine { .. } => id::E_MACHINE,
+            Feature::CacheLineSize(_) => id::CLN_SIZE,
         }
     }
 }

@@ -110,7 +110,7 @@ impl Walker {
                 }
                 self.passages.extend([Passages::of_target(branch), source]);
                 self.steps.extend([branch.to, branch.from].map(|address| Step {
-                    inlines: self.walk.inlines == Some(true),
+                    inlines: self.walk.inlines,
                     ..Step::at(scene.mode_of(hit.thread, address), address)
                 }));
                 // A call among the branches is also in the chain, as the address after it.

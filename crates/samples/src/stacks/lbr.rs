@@ -87,8 +87,7 @@ impl Walker {
         } else if full {
             stats.overwritten.add(1);
         }
-        let step =
-            |address| Step { inlines: self.walk.inlines == Some(true), ..Step::at(CpuMode::User, address) };
+        let step = |address| Step { inlines: self.walk.inlines, ..Step::at(CpuMode::User, address) };
         self.steps.truncate(user + 1);
         if self.steps.len() == user {
             let sampled = (CpuMode::from_misc(hit.sample.misc) == CpuMode::User).then_some(hit.sample.ip);

@@ -54,8 +54,8 @@ impl Step {
 pub struct Walk {
     /// The most frames, from the innermost. Inlined ones do not count.
     pub most: usize,
-    /// As in perf, the default is to show inlined functions in the frames that unwinding found.
-    pub inlines: Option<bool>,
+    /// Show the functions that were inlined, which is the default.
+    pub inlines: bool,
     /// Check some frame-pointer chains against the unwind tables, for [`Doubts`].
     pub audit: bool,
     /// Guess the calls that the CPU's record has lost from the thread's sample before. One walker must then get all
@@ -67,7 +67,7 @@ pub struct Walk {
 
 impl Default for Walk {
     fn default() -> Walk {
-        Walk { most: usize::MAX, inlines: None, audit: false, stitch: false, history: false }
+        Walk { most: usize::MAX, inlines: true, audit: false, stitch: false, history: false }
     }
 }
 
@@ -206,8 +206,8 @@ impl Walker {
     /// Returns where the frames of user space start.
     #[inline]
     fn read_chain(&mut self, hit: &Hit, method: Method) -> Option<usize> {
-        let in_user = self.walk.inlines.unwrap_or(method == Method::Unwound);
-        let (mut step, mut user) = (Step { inlines: in_user, ..Step::at(CpuMode::User, 0) }, 0);
+        let inlines = self.walk.inlines;
+        let (mut step, mut user) = (Step { inlines, ..Step::at(CpuMode::User, 0) }, 0);
         self.steps.clear();
         for address in hit.sample.callchain.iter() {
             if address < CpuMode::FIRST_MARKER {
@@ -222,7 +222,6 @@ impl Walker {
                 let unneeded = method == Method::LastBranches || self.steps.len() >= self.walk.most;
                 return (address == CpuMode::DEFERRED_MARKER || unneeded).then_some(user);
             }
-            let inlines = if mode == CpuMode::User { in_user } else { self.walk.inlines == Some(true) };
             step = Step { inlines, ..Step::at(mode, 0) };
         }
         Some(user)
@@ -247,7 +246,7 @@ impl Walker {
             |frame| {
                 // perf shows these frames inside their calls, and not after them.
                 let address = frame.address - u64::from(frame.kind == Landing::Return);
-                steps.push(Step { inlines: inlines != Some(false), ..Step::at(CpuMode::User, address) });
+                steps.push(Step { inlines, ..Step::at(CpuMode::User, address) });
                 steps.len() < most
             },
         );

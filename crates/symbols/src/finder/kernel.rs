@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use ferf_abi::BuildId;
+
 use super::{Search, open_build};
 use crate::elf::Elf;
 use crate::files::path_of;
@@ -15,6 +17,19 @@ impl Search {
             return open_build(path, object.build_id);
         }
         let id = object.build_id.filter(|_| !self.ignore_vmlinux).ok_or(Missing::OtherKernel)?;
+        let paths = self.vmlinux_paths(object, id, release);
+        self.first_of(&paths, id, "debuginfo", |elf| elf.has_symtab).ok_or(Missing::OtherKernel)
+    }
+
+    /// Whether [`Self::vmlinux`] has a file on this machine to open.
+    pub(crate) fn has_vmlinux(&self, object: &Object, release: &str) -> bool {
+        let is_here = |id| {
+            self.vmlinux_paths(object, id, release).iter().any(|path| open_build(path, Some(id)).is_ok())
+        };
+        self.vmlinux.is_some() || object.build_id.is_some_and(is_here)
+    }
+
+    fn vmlinux_paths(&self, object: &Object, id: BuildId, release: &str) -> Vec<PathBuf> {
         let usual = [
             "/boot/vmlinux".to_owned(),
             format!("/boot/vmlinux-{release}"),
@@ -27,7 +42,7 @@ impl Search {
         paths.extend(usual.iter().map(|path| self.rooted(Path::new(path))));
         paths
             .extend([self.by_build_id(&self.debug_roots(object), id), self.cached(Some(id), "elf")].concat());
-        self.first_of(&paths, id, "debuginfo", |elf| elf.has_symtab).ok_or(Missing::OtherKernel)
+        paths
     }
 
     /// A module's file: at its recorded path, or where the recorded release's `modules.dep` has it.

@@ -67,6 +67,8 @@ impl Printer<'_> {
 fn flags(out: &mut Vec<u8>, branch: &Branch) {
     let mark = |set, letter| if set { letter } else { b'-' };
     let prediction = if branch.mispredicted { b'M' } else { mark(branch.predicted, b'P') };
-    out.text([prediction, b'/', mark(branch.in_transaction, b'X'), b'/', mark(branch.aborted, b'A'), b'/']);
-    out.decimal(branch.cycles, 0).text("/").text(branch.kind_name()).text(" ");
+    out.text([prediction]).text(if branch.not_taken { "N/" } else { "/" });
+    out.text([mark(branch.in_transaction, b'X'), b'/', mark(branch.aborted, b'A'), b'/']);
+    out.decimal(branch.cycles, 0).text("/").text(branch.kind_name()).text("/");
+    out.text(if branch.speculation == 0 { "-" } else { branch.speculation_name() }).text(" ");
 }

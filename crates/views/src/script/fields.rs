@@ -26,7 +26,7 @@ fields! {
     UREGS = "uregs", BRSTACK = "brstack", DATA_SRC = "data_src", WEIGHT = "weight", PHYS_ADDR = "phys_addr",
     MISC = "misc", TOD = "tod", DATA_PAGE_SIZE = "data_page_size", CODE_PAGE_SIZE = "code_page_size",
     INS_LAT = "ins_lat", SRCLINE = "srcline", BRSTACKSYM = "brstacksym", BRSTACKOFF = "brstackoff", EXACT = "exact",
-    HOST = "host",
+    HOST = "host", RETIRE_LAT = "retire_lat",
     FLAGS = "flags", CALLINDENT = "callindent", INSN = "insn", INSNLEN = "insnlen", SYNTH = "synth",
 }
 
@@ -107,6 +107,7 @@ const NEEDS: &[(Fields, u64, &str)] = &[
     (Fields::DATA_PAGE_SIZE, sampled::DATA_PAGE_SIZE, "DATA_PAGE_SIZE"),
     (Fields::CODE_PAGE_SIZE, sampled::CODE_PAGE_SIZE, "CODE_PAGE_SIZE"),
     (Fields::INS_LAT, sampled::WEIGHT_STRUCT, "WEIGHT_STRUCT"),
+    (Fields::RETIRE_LAT, sampled::WEIGHT_STRUCT, "WEIGHT_STRUCT"),
     (Fields::BRSTACK, sampled::BRANCH_STACK, "BRSTACK"),
     (Fields::BRSTACKSYM, sampled::BRANCH_STACK, "BRSTACK"),
     (Fields::BRSTACKOFF, sampled::BRANCH_STACK, "BRSTACK"),
@@ -130,6 +131,7 @@ pub fn fields_for(
         | Fields::DATA_SRC
         | Fields::WEIGHT
         | Fields::INS_LAT
+        | Fields::RETIRE_LAT
         | Fields::PHYS_ADDR
         | Fields::DATA_PAGE_SIZE
         | Fields::CODE_PAGE_SIZE;

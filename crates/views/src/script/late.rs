@@ -15,6 +15,7 @@ pub(super) fn is_needed(fields: Fields) -> bool {
         Fields::DATA_SRC
             | Fields::WEIGHT
             | Fields::INS_LAT
+            | Fields::RETIRE_LAT
             | Fields::IREGS
             | Fields::UREGS
             | Fields::BRANCHES
@@ -34,6 +35,9 @@ pub(super) fn before_location(out: &mut Vec<u8>, details: &Details, fields: Fiel
     }
     if fields.has(Fields::INS_LAT) {
         out.decimal(details.latencies[0], 16);
+    }
+    if fields.has(Fields::RETIRE_LAT) {
+        out.decimal(details.latencies[1], 16);
     }
 }
 

@@ -4,7 +4,6 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
 use ferf_abi::Kind;
-use ferf_abi::attr::field as sampled;
 use ferf_samples::{Filter, Scene, Walk};
 
 use super::locations::Lookup;
@@ -85,8 +84,7 @@ impl Script {
             )?;
             let mut name = Vec::new();
             name.spaces(width - event.name.len()).name(event.name.as_bytes()).text(": ");
-            let call_chain =
-                options.call_chains && fields.has(Fields::IP) && event.attr.samples(sampled::CALLCHAIN);
+            let call_chain = options.call_chains && fields.has(Fields::IP) && event.has_call_chains();
             let mut own =
                 options.selections.iter().filter(|one| one.class.is_none_or(|only| only == Class::Hardware));
             let target =

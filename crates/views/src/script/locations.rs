@@ -1,6 +1,6 @@
 //! An address with its symbol and object, as `script` prints it.
 
-use ferf_abi::{CpuMode, Cut};
+use ferf_abi::Cut;
 use ferf_process::PlaceCache;
 use ferf_samples::{Hit, ObjectId, Scene, Step, Unresolved};
 use ferf_symbols::{KERNEL_NAME, Source, SymbolId};
@@ -163,20 +163,24 @@ impl Locations {
         location: &Location,
         fields: Fields,
     ) {
-        let shown = if step.mode == CpuMode::Kernel { step.address } else { location.offset };
         if step.inlines || fields.has(Fields::SRCLINE) {
             let with_lines = fields.has(Fields::SRCLINE);
             let (levels, text) = self.sources.get_or_insert_default().find(scene, hit, step, with_lines);
             for (name, line) in levels.iter().filter_map(|level| Some((level.inlined?, level.line))) {
-                write_symbol(out.text("\t").wide_hex(shown), text.get(name), location, fields);
+                write_symbol(out.text("\t").wide_hex(step.address), text.get(name), location, fields);
                 out.text(text.get(line)).text(" (inlined)\n");
             }
             let outer = levels[levels.len() - 1].line;
-            write_symbol(out.text("\t").wide_hex(shown), self.text.get(location.symbol), location, fields);
+            write_symbol(
+                out.text("\t").wide_hex(step.address),
+                self.text.get(location.symbol),
+                location,
+                fields,
+            );
             out.text(if fields.has(Fields::DSO) { self.text.get(location.object) } else { b"" })
                 .text(text.get(outer));
         } else {
-            self.write(out.text("\t").wide_hex(shown), location, fields);
+            self.write(out.text("\t").wide_hex(step.address), location, fields);
         }
         out.text("\n");
     }

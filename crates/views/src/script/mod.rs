@@ -78,10 +78,10 @@ impl Printer<'_> {
         }
         match (fields.has(Fields::PID), fields.has(Fields::TID)) {
             (true, true) => {
-                _ = out.decimal(who.pid, 5).text("/").left(itoa::Buffer::new().format(who.tid), 5).text(" ")
+                _ = out.decimal(who.pid, 7).text("/").left(itoa::Buffer::new().format(who.tid), 7).text(" ")
             }
-            (true, false) => _ = out.decimal(who.pid, 5).text(" "),
-            (false, true) => _ = out.decimal(who.tid, 5).text(" "),
+            (true, false) => _ = out.decimal(who.pid, 7).text(" "),
+            (false, true) => _ = out.decimal(who.tid, 7).text(" "),
             (false, false) => {}
         }
         if fields.has(Fields::CPU) {

@@ -7,7 +7,6 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
-use ferf_abi::attr::field;
 use ferf_analysis::diff::{self, Comparison, Rename, Side};
 use ferf_analysis::{Collector, Histogram, Key, Labels, Profile, Query};
 use ferf_recording::Event;
@@ -87,7 +86,7 @@ impl Read {
     fn new(Reading { mut session, filter, bar }: Reading, query: &Query, file: &str) -> Result<Read> {
         let query = Query { filter, ..query.clone() };
         let events = &session.recording().metadata.events;
-        if query.has(Key::Parent) && !events.iter().any(|event| event.attr.samples(field::CALLCHAIN)) {
+        if query.has(Key::Parent) && !events.iter().any(|event| event.has_call_chains()) {
             bail!("{file} has no call chains, which the parent key needs\n   fix: record with -g");
         }
         let workers = session.fold(|| Collector::for_comparison(&query))?;

@@ -1,7 +1,6 @@
 //! Recordings that have been read as one: their stacks, their events and what is doubtful in them.
 
 use anyhow::{Context, Result};
-use ferf_abi::attr::field;
 use ferf_analysis::flame::{self, Sampler, Timeline};
 use ferf_analysis::{Joiner, Labels, Profile, Query};
 use ferf_recording::{Event, Recording};
@@ -87,7 +86,7 @@ impl Source {
     /// `shown` are the events that the graph has.
     pub fn warnings(&self, shown: &[usize], verbose: bool) -> Vec<String> {
         terminal::warnings_of(|| {
-            if shown.iter().any(|&event| !self.events()[event].attr.samples(field::CALLCHAIN)) {
+            if shown.iter().any(|&event| !self.events()[event].has_call_chains()) {
                 terminal::warn(
                     "the samples have no call chains, so no callers are shown\n   fix: record with --call-graph unwind",
                 );

@@ -70,10 +70,21 @@ fn rate(arguments: &Arguments) -> Result<Rate> {
     }
 }
 
+fn is_defer(word: &str) -> bool {
+    word.trim().eq_ignore_ascii_case("defer")
+}
+
 fn call_graph(text: &str) -> Result<CallGraph, String> {
-    let (method, size) =
-        text.split_once(',').map_or((text, None), |(method, size)| (method.trim(), Some(size.trim())));
-    CallGraph::new(method, size.map(values::integer).transpose()?)
+    let words: Vec<&str> = text.split(',').map(str::trim).filter(|word| !is_defer(word)).collect();
+    let call_graph = match words[..] {
+        [method] => CallGraph::new(method, None)?,
+        [method, size] => CallGraph::new(method, Some(values::integer(size)?))?,
+        _ => return Err("expected a method and at most one size, as in `dwarf,16384`".to_owned()),
+    };
+    if text.split(',').any(is_defer) && !matches!(call_graph, CallGraph::FramePointers { .. }) {
+        return Err("`defer` works only with `fp`".to_owned());
+    }
+    Ok(call_graph)
 }
 
 fn clock(text: &str) -> Result<i32, String> {
@@ -119,6 +130,8 @@ pub fn sampling(arguments: &Arguments, tasks: Option<&Tasks>) -> Result<Sampling
         rate: rate(arguments)?,
         strict_rate: arguments.on("strict-freq"),
         call_graph,
+        defers_call_chains: arguments.read("call-graph", |text| Ok(text.split(',').any(is_defer)))?
+            == Some(true),
         branches: hardware::branches(arguments)?,
         registers: hardware::registers(arguments, "intr-regs")?,
         user_registers: hardware::registers(arguments, "user-regs")?,
@@ -128,10 +141,7 @@ pub fn sampling(arguments: &Arguments, tasks: Option<&Tasks>) -> Result<Sampling
         sideband_flags: flag::KSYMBOL
             | bit(!arguments.on("no-bpf-event"), flag::BPF_EVENT)
             | bit(arguments.on("switch-events"), flag::CONTEXT_SWITCH)
-            | bit(
-                !arguments.on("no-buildid") && arguments.choice("buildid-mmap") != Some(false),
-                flag::BUILD_ID,
-            )
+            | bit(arguments.choice("buildid-mmap") != Some(false), flag::BUILD_ID)
             | bit(arguments.on("data"), flag::MMAP_DATA),
         read_times: arguments.on("stat") || arguments.on("running-time"),
         // A wait that has not ended is measured on a clock that the recorder can read.

@@ -1,7 +1,6 @@
 //! From `report`'s flags and the recording's events to a query and a style.
 
 use anyhow::{Result, bail};
-use ferf_abi::attr::field;
 use ferf_analysis::{Column, Key, Mode, Order, Query};
 use ferf_recording::Metadata;
 use ferf_samples::{Filter, Walk};
@@ -136,7 +135,7 @@ impl Request<'_> {
         mode::check(metadata, query.mode, &keys, history)?;
         mode::default_keys(arguments, query.mode).inspect(|keys| columns.default_to(keys));
         (query.fields, style.symbol_first) = (fields.keys, columns.symbol_first());
-        let chains = history || metadata.events.iter().any(|event| event.attr.samples(field::CALLCHAIN));
+        let chains = history || metadata.events.iter().any(|event| event.has_call_chains());
         if !chains && ((arguments.on("call-graph") && style.call_graph.is_some()) || query.has(Key::Parent)) {
             bail!(
                 "the recording has no call chains, which -g and the parent key need\n   fix: record with -g"
