@@ -35,10 +35,8 @@ pub(super) fn share_text(scene: &Scene, Share { percent, event }: Share) -> Stri
 
 pub(super) fn explain(session: &Session, shown: &Shown) {
     let scene = session.scene();
-    for (server, why) in scene.search().debuginfod.iter().flat_map(|client| client.failures()) {
-        warn(format!(
-            "the debuginfod server {server} could not be used: {why}\n   fix: correct DEBUGINFOD_URLS, or unset it"
-        ));
+    for problem in scene.search().debuginfod.iter().flat_map(|client| client.problems()) {
+        warn(format!("{problem}\n   fix: {}", problem.fix()));
     }
     let mut objects: Vec<(ObjectId, &Object)> = scene.object_ids().zip(scene.objects()).collect();
     super::runtimes::explain(session, &mut objects, shown);

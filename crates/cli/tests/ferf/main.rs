@@ -15,6 +15,7 @@ mod convert;
 mod cut_tracepoints;
 mod damage;
 mod debug_files;
+mod debuginfod;
 mod diff;
 mod doctor;
 mod events;

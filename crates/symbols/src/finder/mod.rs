@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-pub use debuginfod::Debuginfod;
+pub use debuginfod::{Debuginfod, DebuginfodProblem};
 use ferf_abi::BuildId;
 use mapper::Mapper;
 
