@@ -14,6 +14,8 @@ pub enum Kind {
     Size,
     /// 64 bits, which take two registers on a 32-bit machine.
     Offset,
+    /// A register that is skipped, so that a pair starts at an even one.
+    Padding,
     Hex,
     Mode,
     Pid,
@@ -84,6 +86,7 @@ impl Kind {
             "z" => Kind::Size,
             "x" => Kind::Hex,
             "offset" => Kind::Offset,
+            "padding" => Kind::Padding,
             "mode" => Kind::Mode,
             "pid" => Kind::Pid,
             "fd" => Kind::Descriptor,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::{Constants, Kind, Returns, Syscall};
+use crate::{Constants, Returns, Syscall};
 
 const NUMBERS: &str = include_str!(concat!(env!("OUT_DIR"), "/numbers.txt"));
 const SIGNATURES: &str = include_str!("signatures.txt");
@@ -41,28 +41,19 @@ impl Table {
             other if other.starts_with("arm") => "arm",
             _ => "",
         };
-        let family = if matches!(arch, "aarch64" | "arm") { "arm" } else { "" };
+        let family = if matches!(arch, "aarch64" | "arm") { "arm" } else { arch };
         let sets: Vec<_> = Constants::all(family).into_iter().map(Arc::new).collect();
         let wide = !matches!(arch, "x86" | "arm");
         let signatures: BTreeMap<&str, &str> =
             SIGNATURES.lines().map(|line| line.split_once(' ').unwrap_or((line, ""))).collect();
+        let words = |name: &str| signatures.get(&*format!("{name}@{arch}")).or(signatures.get(name)).copied();
         let call = |name: &'static str| {
-            // The crate has the C library's name for this one.
-            let name = if name == "fstatat" { "newfstatat" } else { name };
-            let key = if name == "clone" && !matches!(arch, "x86_64" | "loongarch64") {
-                "clone_tls_first"
-            } else {
-                name
-            };
-            let Some(words) = signatures.get(key) else {
-                return Syscall { name, arguments: None, returns: Returns::Number };
-            };
-            let call = Syscall::parse(name, words, &sets);
-            // These have other constants, or pass their arguments in another way.
-            let differs = matches!(arch, "powerpc64" | "s390x")
-                || !wide
-                    && (matches!(name, "mmap" | "select") || call.kinds().any(|kind| *kind == Kind::Offset));
-            Syscall { arguments: call.arguments.filter(|_| !differs), ..call }
+            // A call that was only given wider numbers has the arguments of the one that it follows.
+            let earlier = || ["32", "_time64", "64"].iter().find_map(|end| words(name.strip_suffix(end)?));
+            match words(name).or_else(earlier) {
+                Some(words) => Syscall::parse(name, words, &sets),
+                None => Syscall { name, arguments: None, returns: Returns::Number },
+            }
         };
         let calls = names(arch).map(|name| (!name.is_empty()).then(|| call(name))).collect();
         Table { arch, wide, calls, sets }
@@ -99,6 +90,48 @@ impl Table {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Kind;
+
+    const MACHINES: [&str; 8] =
+        ["x86_64", "i686", "aarch64", "armv7l", "riscv64", "loongarch64", "ppc64le", "s390x"];
+
+    #[test]
+    fn every_call_of_linux_7_3_has_a_signature_unless_the_kernel_only_reserves_its_number() {
+        let reserved = "_sysctl afs_syscall bdflush break create_module epoll_ctl_old epoll_wait_old ftime \
+            get_kernel_syms getpmsg gtty idle lock lookup_dcookie mpx multiplexer nfsservctl prof profil putpmsg \
+            query_module security stty sys_debug_setcontext timerfd tuxcall ulimit vserver";
+        for machine in MACHINES {
+            let table = Table::of(machine);
+            let last: Vec<_> =
+                table.all().map(|(number, call)| (number, call.name)).filter(|call| call.0 > 468).collect();
+            assert_eq!(
+                last,
+                [(469, "file_setattr"), (470, "listns"), (471, "rseq_slice_yield"), (472, "fchroot")]
+            );
+            let unknown = table.all().filter(|(_, call)| call.arguments.is_none()).map(|(_, call)| call.name);
+            let unknown: Vec<_> =
+                unknown.filter(|name| !reserved.split(' ').any(|word| word == *name)).collect();
+            assert!(unknown.is_empty(), "{machine}: {unknown:?}");
+            assert_eq!(table.get(422).is_some(), !table.wide, "{machine}: futex_time64");
+        }
+    }
+
+    #[test]
+    fn a_64_bit_argument_takes_two_registers_on_a_32_bit_machine() {
+        let names = |machine, number| {
+            let table = Table::of(machine);
+            Vec::from_iter(
+                table.get(number).unwrap().arguments.iter().flatten().map(|argument| argument.name),
+            )
+        };
+        assert_eq!(names("x86_64", 17), ["fd", "buf", "count", "pos"]);
+        assert_eq!(names("i686", 180), ["fd", "buf", "count", "pos_low", "pos_high"]);
+        // Arm starts the pair at an even register.
+        assert_eq!(names("armv7l", 180), ["fd", "buf", "count", "padding", "pos_low", "pos_high"]);
+        for table in ["i686", "armv7l"].map(Table::of) {
+            assert!(table.all().all(|(_, call)| call.kinds().all(|kind| *kind != Kind::Offset)));
+        }
+    }
 
     #[test]
     fn every_signature_names_kinds_that_exist() {
@@ -119,6 +152,8 @@ mod tests {
             ("i686", 295, 0o200000),
             ("aarch64", 56, 0o40000),
             ("armv7l", 322, 0o40000),
+            ("ppc64le", 286, 0o40000),
+            ("s390x", 288, 0o200000),
         ] {
             let (table, mut names) = (Table::of(machine), Vec::new());
             assert_eq!(table.get(openat).unwrap().name, "openat");
@@ -127,6 +162,9 @@ mod tests {
             assert_eq!((names, rest), (vec!["RDWR", "DIRECTORY"], 1 << 30));
         }
         assert!(Table::of("sparc64").get(1).is_none());
-        assert_eq!([2, 41, 512].map(error_name), [Some("ENOENT"), None, Some("ERESTARTSYS")]);
+        assert_eq!(
+            [2, 41, 134, 512].map(error_name),
+            [Some("ENOENT"), None, Some("EFTYPE"), Some("ERESTARTSYS")]
+        );
     }
 }

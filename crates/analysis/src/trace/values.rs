@@ -86,7 +86,10 @@ impl<'a> Known<'a> {
             ("mmap" | "mmap2", 4..) => arguments[3] & 0x20 != 0,
             ("mremap", 4) => arguments[3] & 2 == 0,
             ("fcntl" | "fcntl64", 2) => matches!(arguments[1] as u32, 1 | 3 | 9 | 11 | 1025 | 1032 | 1034),
-            ("futex", 3..) => {
+            ("bpf", 3..) => arguments[0] & 1 << 16 == 0,
+            // With `ROBUST_UNLOCK`, a wake-up has a second address.
+            ("futex" | "futex_time64", 4) if arguments[1] & 0x200 != 0 => false,
+            ("futex" | "futex_time64", 3..) => {
                 matches!((arguments[1] & 0x7f, index), (0, 4..) | (1 | 7, _) | (9 | 10, 4) | (10, 3))
             }
             _ => false,
@@ -102,6 +105,7 @@ impl<'a> Known<'a> {
         let plain = || (int != 0).then_some(Value::Signed(int.into()));
         match kind {
             Kind::Int => plain(),
+            Kind::Padding => None,
             Kind::Unsigned => (int != 0).then_some(Value::Unsigned((int as u32).into())),
             Kind::Long | Kind::Offset if !self.table.wide => plain(),
             Kind::Long | Kind::Offset => self.pointer(index).map(|value| Value::Signed(value as i64)),
@@ -110,6 +114,9 @@ impl<'a> Known<'a> {
             Kind::Mode => Some(Value::Mode(int as u16 as u32)),
             Kind::Pid => (int != 0).then_some(Value::Pid(int)),
             Kind::Directory if int == WORKING_DIRECTORY => Some(Value::Word("CWD")),
+            Kind::Directory if int == -10002 => Some(Value::Word("PIDFS_ROOT")),
+            Kind::Directory if int == -10003 => Some(Value::Word("NSFS_ROOT")),
+            Kind::Directory if int == -10004 => Some(Value::Word("FAILFS_ROOT")),
             Kind::Descriptor | Kind::Directory => {
                 let path = self.call.paths[index].as_deref().filter(|_| result != Some(BAD_DESCRIPTOR));
                 Some(Value::Descriptor(int, path))
