@@ -58,4 +58,4 @@ pub use stored::{CodeLog, NameWriter, StoredNames, StoredObject, Usage};
 pub use symbolizer::{NoLine, Symbolizer};
 pub use table::SymbolId;
 pub use texts::TextId;
-pub use unwind::{Arch, Framing, Landing, Lookup, RuleId, Snapshot, Unwinder, Unwound, UsedRules};
+pub use unwind::{Arch, Framing, Landing, Lookup, RuleId, SFrame, Snapshot, Unwinder, Unwound, UsedRules};

@@ -55,6 +55,25 @@ fn other_linkers_and_other_tables_give_the_same_stacks() {
 }
 
 #[test]
+fn a_program_with_only_sframe_is_unwound_by_that() {
+    needs!(Events);
+    let scratch = with_stacks("-g0 -Wa,--gsframe");
+    // The sections keep their places, and hold nothing.
+    let blank = |section: &str| {
+        scratch.ok(&format!(
+            "objcopy -O binary -j {section} stacks bytes && tr -c '' '\\0' < bytes > zeros
+             objcopy --update-section {section}=zeros stacks"
+        ))
+    };
+    blank(".eh_frame");
+    blank(".eh_frame_hdr");
+    ["tree", "callback", "plt"].iter().for_each(|way| check_way(&scratch, &format!("{RECORD} unwind"), way));
+    blank(".sframe");
+    scratch.ok(&format!("{RECORD} unwind ./stacks tree 100"));
+    assert!(!stacks(&scratch, SCRIPT).iter().any(|stack| stack.ends_with("tree;heavy;spin")));
+}
+
+#[test]
 fn a_program_without_section_headers_is_unwound_by_its_index() {
     needs!(Events);
     let scratch = with_stacks("");

@@ -118,6 +118,13 @@ impl Elf {
         with_headers!(&self.bytes, |headers| headers.segment(&self.bytes, elf::PT_GNU_EH_FRAME, None))?
     }
 
+    /// `.sframe`, also in a file without section headers.
+    pub fn sframe(&self) -> Option<Section> {
+        self.section(".sframe").or_else(|| {
+            with_headers!(&self.bytes, |headers| headers.segment(&self.bytes, elf::PT_GNU_SFRAME, None))?
+        })
+    }
+
     /// What is loaded from an address to the end of its segment.
     pub fn loaded_from(&self, LinkAddress(address): LinkAddress) -> Option<Section> {
         with_headers!(&self.bytes, |headers| headers.segment(&self.bytes, elf::PT_LOAD, Some(address)))?

@@ -6,6 +6,7 @@
 mod aarch64;
 mod entry_code;
 mod rule;
+mod sframe;
 mod stored;
 mod tables;
 mod x86_64;
@@ -13,6 +14,7 @@ mod x86_64;
 use ferf_abi::{Cut, Sample, Words};
 use foldhash::HashMap;
 use rule::{Row, Rule};
+pub use sframe::SFrame;
 pub(crate) use stored::StoredRules;
 pub use stored::UsedRules;
 pub(crate) use tables::Tables;

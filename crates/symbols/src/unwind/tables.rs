@@ -8,7 +8,7 @@ use gimli::{
 };
 
 use super::rule::{Base, Row, Rule, Saved};
-use super::{Arch, Lookup, REGISTERS};
+use super::{Arch, Lookup, REGISTERS, SFrame};
 use crate::elf::{Elf, Section};
 use crate::table::LinkAddress;
 use crate::{FileOffset, Object, Source, Symbolizer};
@@ -24,7 +24,9 @@ pub(crate) struct Tables {
     /// The linker's index, and ferf's own for a file without one, as static programs are.
     header: Option<Section>,
     starts: OnceLock<Starts>,
-    /// Read only for an address that `.eh_frame` lacks, because it may be compressed or in another file.
+    /// Indexed only for an address that `.eh_frame` lacks, which says more.
+    sframe: Option<(Section, OnceLock<SFrame>)>,
+    /// Read only for an address that both of those lack, because it may be compressed or in another file.
     debug_frame: OnceLock<Option<(Section, Starts)>>,
     stubs: Vec<Section>,
     /// Functions that are known to start without a table.
@@ -78,11 +80,11 @@ pub(super) fn rule_at(
     // The table for arm64's signal trampoline, where there is one, leaves out the interrupted function.
     let is_whole =
         |entry: &Entry| !matches!(&entry.rule, Rule::Row(row) if row.signal && row.link != arch.pc);
-    let entry = tables.by_eh_frame(address, context).filter(is_whole);
+    let entry = tables.by_loaded_table(address, context).filter(is_whole);
     // A fiber's first function returns to the start of a function, so the byte before that is another's or padding.
     if !exact && entry.as_ref().is_none_or(|entry| entry.is_last) {
         let mut starts_outermost_function = || {
-            let next = tables.by_eh_frame(address.wrapping_add(1), context);
+            let next = tables.by_loaded_table(address.wrapping_add(1), context);
             next.is_some_and(|next| next.rule == Rule::Outermost) && !(arch.may_end_with_call)(before)
         };
         if let Some(rule) =
@@ -153,6 +155,7 @@ impl Tables {
             eh_frame,
             header,
             starts: OnceLock::new(),
+            sframe: elf.sframe().map(|section| (section, OnceLock::new())),
             debug_frame: OnceLock::new(),
             stubs: sections(&[".plt", ".plt.sec", ".plt.got", ".iplt"]),
             entry: Some(elf.entry()).filter(is_entry),
@@ -169,13 +172,28 @@ impl Tables {
     ) -> Option<(u16, i64)> {
         let context = &mut UnwindContext::new();
         match self
-            .by_eh_frame(address, context)
+            .by_loaded_table(address, context)
             .map(|entry| entry.rule)
             .or_else(|| self.by_debug_frame(address, context, elf, debug_file))?
         {
             Rule::Row(Row { base: Base::Register(register, offset), .. }) => Some((register.into(), offset)),
             _ => None,
         }
+    }
+
+    fn by_loaded_table(&self, address: u64, context: &mut UnwindContext<usize>) -> Option<Entry> {
+        self.by_eh_frame(address, context).or_else(|| self.by_sframe(address))
+    }
+
+    fn by_sframe(&self, address: u64) -> Option<Entry> {
+        // A stub's instructions are surer: version 1 does not state the size of the block that its rows repeat over.
+        let (section, index) = self.sframe.as_ref().filter(|_| self.stubs_at(address).is_none())?;
+        let index = index.get_or_init(|| SFrame::new(section, section.address));
+        Some(Entry { is_last: index.is_last(self.arch, address)?, rule: index.rule(section, address)? })
+    }
+
+    fn stubs_at(&self, address: u64) -> Option<&Section> {
+        self.stubs.iter().find(|stubs| address.wrapping_sub(stubs.address) < stubs.len() as u64)
     }
 
     fn by_eh_frame(&self, address: u64, context: &mut UnwindContext<usize>) -> Option<Entry> {
@@ -220,8 +238,7 @@ impl Tables {
         if exact && self.bare_functions.contains(&address) {
             return Some((self.arch.at_entry)());
         }
-        let stubs =
-            self.stubs.iter().find(|stubs| address.wrapping_sub(stubs.address) < stubs.len() as u64)?;
+        let stubs = self.stubs_at(address)?;
         (self.arch.in_plt)(stubs, (address - stubs.address) as usize)
     }
 
@@ -231,7 +248,7 @@ impl Tables {
         const LONGEST: u64 = 128;
         self.entry.is_some_and(|entry| {
             address.wrapping_sub(entry) < LONGEST
-                && (entry..address).all(|before| self.by_eh_frame(before, context).is_none())
+                && (entry..address).all(|before| self.by_loaded_table(before, context).is_none())
         })
     }
 
@@ -296,4 +313,54 @@ fn convert<'a, S: UnwindSection<Reader<'a>>>(
     });
     let (saved, link, signal) = (saved.collect(), number(&link)?, function.is_signal_trampoline());
     Some(Rule::Row(Row { base, saved, link, signal }))
+}
+
+#[cfg(test)]
+mod tests {
+    use ferf_testkit::Scratch;
+
+    use super::*;
+
+    /// The parts of a rule that SFrame has.
+    fn essence(arch: &Arch, rule: Rule) -> Option<(Base, Vec<(u8, Saved)>)> {
+        let Rule::Row(row) = rule else { return None };
+        let mut saved = row.saved.into_vec();
+        saved.retain(|(register, _)| [arch.fp, arch.link].contains(register));
+        saved.sort_by_key(|&(register, _)| register);
+        Some((row.base, saved))
+    }
+
+    #[test]
+    fn sframe_says_what_eh_frame_says_at_every_address() {
+        let scratch = Scratch::new("ferf");
+        let programs = concat!(env!("CARGO_MANIFEST_DIR"), "/../testkit/programs");
+        for compiler in [
+            "gcc -O2",
+            "gcc -O0",
+            "gcc -O2 -fuse-ld=lld",
+            "aarch64-linux-gnu-gcc -O2 -mbranch-protection=standard",
+            "aarch64-linux-gnu-gcc -O2 -fomit-frame-pointer",
+        ] {
+            // With a second input, a linker that does not merge them makes a section of two tables.
+            scratch.ok(&format!(
+                "echo 'int second(int (*f)(void)) {{ return f() + 1; }}' > second.c
+                 {compiler} -w -Wa,--gsframe second.c {programs}/stacks.c -o program"
+            ));
+            let elf = Elf::open(&scratch.path("program")).unwrap();
+            let (tables, section) = (Tables::new(&elf).unwrap(), elf.sframe().unwrap());
+            let (context, mut compared) = (&mut UnwindContext::new(), 0);
+            for address in SFrame::new(&section, section.address).functions().flatten() {
+                let Some(found) = tables.by_sframe(address) else {
+                    assert!(tables.stubs_at(address).is_some(), "{compiler}: {address:#x}");
+                    continue;
+                };
+                let expected = tables.by_eh_frame(address, context).unwrap();
+                assert_eq!(found.is_last, expected.is_last, "{compiler}: {address:#x}");
+                let [found, expected] = [found, expected].map(|entry| essence(tables.arch, entry.rule));
+                assert_eq!(found, expected, "{compiler}: {address:#x}");
+                compared += 1;
+            }
+            assert!(compared > 1000, "{compiler}: {compared}");
+        }
+    }
 }
