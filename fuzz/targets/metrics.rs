@@ -15,8 +15,8 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let mut planner = Planner::new(&mut parser, Scope::default(), Sharing { group: true, merge: true });
     if planner.add("all").is_ok() {
         for formula in planner.finish().0.formulas {
-            assert!(formula.events.iter().all(|&number| number < parser.set.numbers()));
-            formula.value(|number| Value::exact(number as f64), 1.0);
+            assert!(formula.shown_event() < parser.set.numbers());
+            formula.evaluate(|number| Value::exact(number as f64), 1.0);
         }
     }
 });

@@ -22,6 +22,16 @@ pub enum Update<'a> {
     Snapshot,
 }
 
+/// How the counts were shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Config {
+    pub aggregation: u64,
+    pub interval_ms: u64,
+    pub scale: bool,
+    /// perf stores it from 6.5 on, whatever the aggregation is.
+    pub cache_level: Option<u64>,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Stat<'a> {
     Update {
@@ -32,11 +42,7 @@ pub enum Stat<'a> {
     Threads(Vec<(i32, &'a [u8])>),
     /// -1 where threads are followed to any CPU.
     Cpus(Vec<i32>),
-    Config {
-        aggregation: u64,
-        interval_ms: u64,
-        scale: bool,
-    },
+    Config(Config),
     /// Since the start. `thread` is a position in [`Stat::Threads`].
     Counts {
         id: u64,
@@ -109,12 +115,17 @@ impl<'a> Stat<'a> {
             }
             Kind::CPU_MAP => Stat::Cpus(cpus(c)?),
             Kind::STAT_CONFIG => {
-                let mut terms = [1, 0, 1];
+                let mut config = Config { aggregation: 1, interval_ms: 0, scale: true, cache_level: None };
                 for _ in 0..c.u64()? {
-                    let (tag, value) = (c.u64()?, c.u64()?);
-                    terms.get_mut(tag as usize).into_iter().for_each(|term| *term = value);
+                    match (c.u64()?, c.u64()?) {
+                        (0, mode) => config.aggregation = mode,
+                        (1, interval) => config.interval_ms = interval,
+                        (2, scale) => config.scale = scale != 0,
+                        (3, level) => config.cache_level = Some(level),
+                        _ => {}
+                    }
                 }
-                Stat::Config { aggregation: terms[0], interval_ms: terms[1], scale: terms[2] != 0 }
+                Stat::Config(config)
             }
             Kind::STAT => Stat::Counts {
                 id: c.u64()?,
@@ -148,9 +159,20 @@ impl<'a> Stat<'a> {
                 }
             }),
             Stat::Cpus(ref cpus) => e.record(Kind::CPU_MAP, 0, |e| encode_cpus(e, cpus)),
-            Stat::Config { aggregation, interval_ms, scale } => e.record(Kind::STAT_CONFIG, 0, |e| {
-                _ = e.words([3, 0, aggregation, 1, interval_ms, 2, scale.into()])
-            }),
+            Stat::Config(Config { aggregation, interval_ms, scale, cache_level }) => {
+                e.record(Kind::STAT_CONFIG, 0, |e| {
+                    e.words([
+                        3 + u64::from(cache_level.is_some()),
+                        0,
+                        aggregation,
+                        1,
+                        interval_ms,
+                        2,
+                        scale.into(),
+                    ]);
+                    cache_level.into_iter().for_each(|level| _ = e.words([3, level]));
+                })
+            }
             Stat::Counts { id, cpu, thread, counts } => e.record(Kind::STAT, 0, |e| {
                 e.u64(id).i32(cpu).u32(thread).words([counts.value, counts.enabled, counts.running]);
             }),

@@ -74,6 +74,12 @@ fn without_newest(attr: &Attr, count: usize) -> Attr {
     Attr { flags: attr.flags & !flags, read_format: attr.read_format & !format, ..attr.clone() }
 }
 
+/// Whether the PMU takes the event only without guests, as that of Apple's cores does.
+fn needs_host_only<T>(attr: &Attr, open: &mut impl FnMut(&Attr) -> Result<T, Errno>) -> bool {
+    !attr.has(flag::EXCLUDE_GUEST | flag::EXCLUDE_HOST)
+        && open(&Attr { flags: attr.flags | flag::EXCLUDE_GUEST, ..attr.clone() }).is_ok()
+}
+
 impl Fallbacks {
     pub fn counting() -> Fallbacks {
         Fallbacks { counting: true, ..Fallbacks::default() }
@@ -102,6 +108,8 @@ impl Fallbacks {
             if let (Errno::NOENT, Some(native), pmu::HARDWARE) = (errno, event.twin, attr.pmu) {
                 event.twin = Some((attr.pmu, attr.config));
                 (attr.pmu, attr.config) = native;
+            } else if errno == Errno::OPNOTSUPP && needs_host_only(attr, &mut open) {
+                attr.set(flag::EXCLUDE_GUEST, true);
             } else if no_pmu && cycles && !self.counting && !attr.samples(field::BRANCH_STACK) {
                 (attr.pmu, attr.config, event.most_precise) = (pmu::SOFTWARE, software::CPU_CLOCK, false);
                 let modifiers = event.name.find(':').filter(|_| event.family.is_none());

@@ -1,5 +1,6 @@
 //! Keeping events away from the machine's known faults.
 
+use ferf_abi::Attr;
 use ferf_abi::attr::pmu::BREAKPOINT;
 use ferf_events::{Event, EventSet};
 use ferf_machine::{Facts, Fault, Machine};
@@ -22,8 +23,10 @@ pub fn avoid_faults(set: &mut EventSet, caution: Caution) -> Result<Vec<String>,
         if set.events.iter().any(|event| event.shares_counters) { machine.faults() } else { Vec::new() };
     let (pmus, mut warnings) = (if faults.is_empty() { Vec::new() } else { machine.pmus() }, Vec::new());
     let touches = |fault: &Fault, event: &Event| {
+        // A fault of a generic event is also one of the PMU's own name for it.
+        let (pmu, config) = event.generic().unwrap_or((event.attr.pmu, event.attr.config));
         (fault.touches)(
-            &event.attr,
+            &Attr { pmu, config, ..event.attr.clone() },
             pmus.iter().find(|(id, _)| *id == event.attr.pmu).map_or("", |(_, name)| name),
         )
     };

@@ -1,27 +1,29 @@
-//! The values of the metrics that were asked for by name.
+//! The values of a plan's metrics.
 
-use ferf_metrics::{Formula, Value};
+use ferf_metrics::{Display, Formula, Outcome, Value};
 use foldhash::HashMap;
 
-use crate::{Derived, Notation, Place, Row};
+use crate::{Derived, Place, Row, Shape};
 
-/// A metric from a vendor's table has its name after its unit, as perf has.
-fn derived(formula: &Formula, value: Value, rank: usize, row: &Row) -> Derived {
+fn derived(formula: &Formula, outcome: Outcome, rank: usize, row: &Row, shape: Shape) -> Derived {
+    let asked = formula.display == Display::Asked;
     // The row's name has the core type, unless the types are merged.
-    let pmu = formula.pmu.as_ref().filter(|_| row.line.family);
+    let pmu = formula.pmu.as_ref().filter(|_| row.line.family && asked && !shape.only_metrics);
     let name = pmu.map_or(formula.name.clone(), |pmu| format!("{} [{pmu}]", formula.name));
-    let (notation, unit) = match &formula.scale {
-        None => (Notation::Metric(2), name),
-        Some((_, unit)) if unit.is_empty() => (Notation::Metric(2), name),
-        Some((_, unit)) if unit.starts_with('%') || unit.starts_with("percent") => {
-            (Notation::Tenths, format!("{unit}  {name}"))
-        }
-        Some((_, unit)) => (Notation::Metric(1), format!("{unit}  {name}")),
+    let (decimals, unit) = match &formula.scale {
+        Some((_, unit)) if !unit.is_empty() => (1, format!("{unit}  {name}")),
+        _ => (2, name),
     };
-    Derived { rank: Some(rank), ..Derived::new(value, notation, unit) }
+    Derived {
+        rank: Some(rank),
+        pmu: formula.pmu.clone(),
+        is_bad: outcome.is_bad,
+        asked,
+        ..Derived::new(outcome.value, decimals, unit)
+    }
 }
 
-pub(crate) fn fill(rows: &mut [Row], formulas: &[Formula], seconds: f64) {
+pub(crate) fn fill(rows: &mut [Row], formulas: &[Formula], seconds: f64, shape: Shape) {
     if formulas.is_empty() {
         return;
     }
@@ -38,15 +40,18 @@ pub(crate) fn fill(rows: &mut [Row], formulas: &[Formula], seconds: f64) {
         }
     }
     for (rank, formula) in formulas.iter().enumerate() {
-        for (place, &(index, _)) in known.get(&formula.events[0]).into_iter().flatten() {
+        for (place, &(shown, _)) in known.get(&formula.shown_event()).into_iter().flatten() {
             let count = |number| {
-                known
-                    .get(&number)
-                    .and_then(|places| places.get(place))
-                    .map_or(Value::NONE, |(_, value)| *value)
+                let Some(&(index, value)) = known.get(&number).and_then(|places| places.get(place)) else {
+                    return Value::NONE;
+                };
+                // A clock runs on every core type, and a type's metric takes only the part that ran on that.
+                let is_shared_clock = formula.pmu.is_some() && rows[index].event.attr.is_clock();
+                let part = rows[shown].tally.enabled as f64 / rows[index].tally.enabled as f64;
+                Value { amount: value.amount * if is_shared_clock { part.min(1.0) } else { 1.0 }, ..value }
             };
-            let derived = derived(formula, formula.value(count, seconds), rank, &rows[index]);
-            rows[index].derived.push(derived);
+            let derived = derived(formula, formula.evaluate(count, seconds), rank, &rows[shown], shape);
+            rows[shown].derived.push(derived);
         }
     }
 }

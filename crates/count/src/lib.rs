@@ -8,6 +8,7 @@
 mod compare;
 mod count;
 mod coverage;
+mod defaults;
 mod derived;
 mod formulas;
 mod notes;
@@ -15,19 +16,20 @@ mod replay;
 mod run;
 mod setup;
 mod statistics;
+mod stored;
 mod sums;
 mod table;
-mod topdown;
 
 pub use compare::{Difference, Verdict, compare};
 pub use count::{Count, Tally};
 pub use coverage::Coverage;
-pub use derived::{Derived, METRICS, Metric, Notation};
+pub use derived::Derived;
 pub use notes::{Note, notes};
-pub use replay::{Replayed, Stored, replay};
+pub use replay::{Replayed, replay};
 pub use run::{Delay, End, Notice, Options, Run, Runner};
 pub use setup::{Location, Round, Setup};
 pub use statistics::Spread;
+pub use stored::Stored;
 pub use sums::{Aggregation, Place, Shape, Sums};
 pub use table::{Row, Table};
 

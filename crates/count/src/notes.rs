@@ -79,7 +79,7 @@ fn of_metrics<'a>(table: &Table) -> Vec<Note<'a>> {
         "count fewer metrics at once",
     );
     let (mut lacking, mut valued) = (BTreeSet::new(), BTreeSet::new());
-    for (_, derived) in all().filter(|(_, derived)| derived.rank.is_some()) {
+    for (_, derived) in all().filter(|(_, derived)| derived.asked) {
         if derived.value.is_finite() { &mut valued } else { &mut lacking }
             .insert(derived.unit.rsplit("  ").next());
     }
@@ -88,13 +88,20 @@ fn of_metrics<'a>(table: &Table) -> Vec<Note<'a>> {
         format!("{}: no value: an event of it was not counted, or it divides by 0", names.join(", ")),
         "see the counts, and `ferf list --details` for the formula",
     );
-    let causes = marked.then_some(estimate).into_iter().chain((!names.is_empty()).then_some(valueless));
+    let no_columns =
+        Cause::new("--metric-only has nothing to show: events alone give no metrics", "name some with -M");
+    let causes = [
+        (marked, estimate),
+        (!names.is_empty(), valueless),
+        (table.shape.only_metrics && all().next().is_none(), no_columns),
+    ];
+    let causes = causes.into_iter().filter_map(|(applies, cause)| applies.then_some(cause));
     causes.map(|cause| Note { events: Vec::new(), cause }).collect()
 }
 
 /// One note for each cause.
 pub fn notes<'a>(table: &Table<'a>, facts: &dyn Fn() -> Facts) -> Vec<Note<'a>> {
-    let (mut rows, mut notes): (Vec<&Row>, Vec<Note>) = (table.rows.iter().collect(), Vec::new());
+    let (mut rows, mut notes): (Vec<&Row>, Vec<Note>) = (table.event_rows().collect(), Vec::new());
     rows.sort_by_key(|row| row.line);
     for rows in rows.chunk_by(|a, b| a.line == b.line) {
         let Some(cause) = cause(table, rows, facts) else { continue };

@@ -3,23 +3,15 @@
 use std::time::Duration;
 
 use ferf_abi::attr::pmu;
-use ferf_abi::stat::{Counts, Stat, Update};
+use ferf_abi::stat::{Config, Counts, Stat, Update};
 use ferf_capture::Cell;
 use ferf_events::{Event, EventSet, Group, shares_counters};
-use ferf_machine::{Cause, Reach};
-use ferf_recording::feature::id;
+use ferf_machine::{Cause, Reach, parse_cpu_list};
+use ferf_recording::feature::{Cache, id};
 use ferf_recording::{Feature, Metadata, Recording, Scanned};
 use foldhash::HashMap;
 
-use crate::{Aggregation, Coverage, Error, Location, Round, Setup};
-
-/// How the counts were shown when they were recorded.
-#[derive(Clone, Copy, Debug)]
-pub struct Stored {
-    pub aggregation: Aggregation,
-    pub intervals: bool,
-    pub scale: bool,
-}
+use crate::{Coverage, Error, Location, Round, Setup, Stored};
 
 pub struct Replayed<'a> {
     pub metadata: &'a Metadata,
@@ -32,7 +24,7 @@ pub struct Replayed<'a> {
 
 #[derive(Default)]
 struct Reader {
-    stored: Option<Stored>,
+    config: Option<Config>,
     setup: Setup,
     /// In the recording's order.
     tids: Vec<i32>,
@@ -57,14 +49,11 @@ pub fn replay<E: From<Error>>(
         let scanned = scanned.map_err(Error::from)?;
         let metadata = &recording.metadata;
         for (mut round, last) in std::mem::take(&mut reader.rounds) {
+            let stored = reader.stored(metadata, last);
             if rounds == 0 {
                 reader.complete(metadata);
+                reader.setup.locations = locations(metadata, stored.cache_level);
             }
-            let stored = reader.stored.unwrap_or(Stored {
-                aggregation: Aggregation::Global,
-                intervals: !last,
-                scale: true,
-            });
             if !metadata.text(id::VERSION).is_some_and(|version| version.contains("ferf")) {
                 share_out_core_types(&reader.setup, &mut round);
             } else if round.counts.iter().any(|counts| counts.enabled.checked_sub(counts.running) == Some(1))
@@ -107,7 +96,50 @@ fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }
 
+/// Where the CPUs were, with their caches of a level, or with their last ones.
+fn locations(metadata: &Metadata, cache_level: Option<u32>) -> Vec<Location> {
+    let Some(Feature::CpuTopology(topology)) = metadata.features.get(&id::CPU_TOPOLOGY) else {
+        return Vec::new();
+    };
+    let dies = topology.die_ids.iter().copied().chain(std::iter::repeat(0));
+    let places = topology.places.iter().zip(dies).map(|(&(core, socket), die)| [socket, die, core]);
+    let nodes = if let Some(Feature::NumaNodes(nodes)) = metadata.features.get(&id::NUMA_TOPOLOGY) {
+        &nodes[..]
+    } else {
+        &[]
+    };
+    let mut all = Location::of_all(places, nodes.iter().map(|node| (node.number, node.cpus.as_str())));
+    let caches: &[Cache] =
+        if let Some(Feature::Caches(caches)) = metadata.features.get(&id::CACHE) { caches } else { &[] };
+    for cache in caches.iter().filter(|cache| cache_level.is_none_or(|level| level == cache.level)) {
+        let cpus = parse_cpu_list(&cache.cpus).unwrap_or_default();
+        for &cpu in &cpus {
+            if let Some(location) =
+                all.get_mut(cpu as usize).filter(|location| location.cache.0 < cache.level)
+            {
+                location.cache = (cache.level, cpus[0] as i32);
+            }
+        }
+    }
+    all
+}
+
+/// The name that an event on a core type has on all types: `cycles:u` for `cpu_core/cycles/u`.
+fn family_name(name: &str) -> Option<String> {
+    let (inner, modifiers) = name.split_once('/')?.1.rsplit_once('/')?;
+    Some(if modifiers.is_empty() { inner.to_owned() } else { format!("{inner}:{modifiers}") })
+}
+
 impl Reader {
+    fn stored(&self, metadata: &Metadata, last: bool) -> Stored {
+        let topology = metadata.features.get(&id::CPU_TOPOLOGY);
+        let has_dies =
+            matches!(topology, Some(Feature::CpuTopology(topology)) if !topology.die_ids.is_empty());
+        let usual =
+            Stored { aggregation: Default::default(), cache_level: None, intervals: !last, scale: true };
+        self.config.map_or(usual, |config| Stored::read(config, metadata.text(id::VERSION), has_dies))
+    }
+
     fn event(&mut self, metadata: &Metadata, id: u64) -> Option<usize> {
         let events = &mut self.setup.set.events;
         events.resize_with(metadata.events.len(), Event::default);
@@ -140,17 +172,7 @@ impl Reader {
             Stat::Cpus(cpus) => {
                 self.setup.cpus = cpus.into_iter().filter_map(|cpu| cpu.try_into().ok()).collect()
             }
-            Stat::Config { aggregation, interval_ms, scale } => {
-                use Aggregation::{Core, Cpu, Die, Node, Socket, Thread};
-                let known = [Cpu, Socket, Die, Core, Thread, Node]
-                    .into_iter()
-                    .find(|known| *known as u64 == aggregation);
-                self.stored = Some(Stored {
-                    aggregation: known.unwrap_or_default(),
-                    intervals: interval_ms > 0,
-                    scale,
-                });
-            }
+            Stat::Config(config) => self.config = Some(config),
             Stat::Counts { id, cpu, thread, counts } => {
                 let Some(event) = self.event(metadata, id) else { return };
                 let thread = self.tids.get(thread as usize).copied().filter(|&tid| tid >= 0);
@@ -172,7 +194,7 @@ impl Reader {
     /// Fills in what the header says, once the first counts have shown which events were supported.
     fn complete(&mut self, metadata: &Metadata) {
         self.event(metadata, 0);
-        let Setup { set: EventSet { events, groups }, refusals, cells, locations, .. } = &mut self.setup;
+        let Setup { set: EventSet { events, groups }, refusals, cells, .. } = &mut self.setup;
         let pmus = if let Some(Feature::Pmus(pmus)) = metadata.features.get(&id::PMU_MAPPINGS) {
             &pmus[..]
         } else {
@@ -184,20 +206,18 @@ impl Reader {
         )));
         cells.iter().for_each(|cell| refusals[cell.event] = None);
         // Copies of one event for several PMUs have the same name, apart from a core type's PMU in front.
-        let mut families = HashMap::<(&str, Option<String>), Vec<(u32, usize)>>::default();
+        let mut families = HashMap::<(String, Option<String>), Vec<(u32, usize)>>::default();
         for (index, stored) in metadata.events.iter().enumerate() {
             let (attr, core_type) =
                 (&stored.attr, stored.attr.generic_config().map_or(0, |_| (stored.attr.config >> 32) as u32));
             let own = pmus.iter().find(|(id, _)| *id == attr.pmu).map_or("", |(_, name)| name.as_str());
-            let on_core_type = core_type != 0 || ["cpu_core", "cpu_atom"].contains(&own);
-            let inner = stored
-                .name
-                .split_once('/')
-                .filter(|_| on_core_type)
-                .map(|(_, inner)| inner.trim_end_matches('/'));
-            let (family, home) =
-                (inner.unwrap_or(&stored.name), if core_type != 0 { core_type } else { attr.pmu });
-            let relatives = families.entry((family, events[index].cgroup.clone())).or_default();
+            let on_core_type = core_type != 0
+                || own.starts_with("cpu_")
+                || stored.name.starts_with("cpu_") && stored.name.contains('/');
+            let family =
+                family_name(&stored.name).filter(|_| on_core_type).unwrap_or_else(|| stored.name.clone());
+            let home = if core_type != 0 { core_type } else { attr.pmu };
+            let relatives = families.entry((family.clone(), events[index].cgroup.clone())).or_default();
             if relatives.iter().any(|(other, _)| *other == home) {
                 relatives.clear();
             }
@@ -209,20 +229,10 @@ impl Reader {
             // Its CPUs are not stored. Only telling the types apart matters here.
             event.reach = if on_core_type { Reach::CoreType(vec![home]) } else { Reach::Anywhere };
             for &(_, relative) in relatives.iter().filter(|_| relatives.len() > 1) {
-                events[relative].family = Some(family.to_owned());
+                events[relative].family = Some(family.clone());
             }
         }
         *groups = metadata.groups().into_iter().map(|(_, events)| Group { name: None, events }).collect();
         groups.retain(|group| group.events.len() > 1);
-        if let Some(Feature::CpuTopology(topology)) = metadata.features.get(&id::CPU_TOPOLOGY) {
-            let dies = topology.die_ids.iter().copied().chain(std::iter::repeat(0));
-            let places = topology.places.iter().zip(dies).map(|(&(core, socket), die)| [socket, die, core]);
-            let nodes = if let Some(Feature::NumaNodes(nodes)) = metadata.features.get(&id::NUMA_TOPOLOGY) {
-                &nodes[..]
-            } else {
-                &[]
-            };
-            *locations = Location::of_all(places, nodes.iter().map(|node| (node.number, node.cpus.as_str())));
-        }
     }
 }

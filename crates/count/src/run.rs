@@ -144,12 +144,7 @@ impl Runner {
     }
 
     fn locations(&self, options: &Options) -> Vec<Location> {
-        if !options.locate_cpus {
-            return Vec::new();
-        }
-        let (places, nodes) = (self.machine.cpu_places(), self.machine.memory_nodes());
-        let places = places.iter().map(|place| [place.socket, place.die, place.core]);
-        Location::of_all(places, nodes.iter().map(|node| (node.number, node.cpus.as_str())))
+        if options.locate_cpus { Location::of_machine(&self.machine) } else { Vec::new() }
     }
 
     fn describe(&self, counters: &Counters, target: &Target, options: &Options) -> Setup {

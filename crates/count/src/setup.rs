@@ -5,7 +5,7 @@ use std::time::Duration;
 use ferf_abi::stat::Counts;
 use ferf_capture::Cell;
 use ferf_events::EventSet;
-use ferf_machine::{Cause, parse_cpu_list};
+use ferf_machine::{Cause, Machine, parse_cpu_list};
 use ferf_metrics::Plan;
 
 use crate::Coverage;
@@ -18,10 +18,12 @@ pub struct Location {
     pub die: i32,
     pub core: i32,
     pub node: i32,
+    /// A cache's level and its first CPU, if counts are added up by caches.
+    pub cache: (u32, i32),
 }
 
 impl Location {
-    pub(crate) const UNKNOWN: Location = Location { socket: -1, die: -1, core: -1, node: -1 };
+    pub(crate) const UNKNOWN: Location = Location { socket: -1, die: -1, core: -1, node: -1, cache: (0, -1) };
 
     /// From each CPU's socket, die and core, and each node's number and list of CPUs.
     pub(crate) fn of_all<'a>(
@@ -29,14 +31,28 @@ impl Location {
         nodes: impl Iterator<Item = (u32, &'a str)>,
     ) -> Vec<Location> {
         // Machines without dies or nodes have one of each.
-        let mut all: Vec<_> =
-            places.map(|[socket, die, core]| Location { socket, die: die.max(0), core, node: 0 }).collect();
+        let mut all: Vec<_> = places
+            .map(|[socket, die, core]| Location {
+                socket,
+                die: die.max(0),
+                core,
+                node: 0,
+                ..Location::UNKNOWN
+            })
+            .collect();
         for (node, cpus) in nodes {
             for cpu in parse_cpu_list(cpus).unwrap_or_default() {
                 all.get_mut(cpu as usize).into_iter().for_each(|location| location.node = node as i32);
             }
         }
         all
+    }
+
+    /// Of each of a machine's CPUs.
+    pub fn of_machine(machine: &Machine) -> Vec<Location> {
+        let (places, nodes) = (machine.cpu_places(), machine.memory_nodes());
+        let places = places.iter().map(|place| [place.socket, place.die, place.core]);
+        Location::of_all(places, nodes.iter().map(|node| (node.number, node.cpus.as_str())))
     }
 }
 

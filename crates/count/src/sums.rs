@@ -9,23 +9,26 @@ use ferf_machine::Reach;
 
 use crate::{Location, Round, Setup, Tally};
 
-/// What counts are added up by. The values are perf's, which recordings hold.
+/// What counts are added up by.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Aggregation {
-    Cpu = 0,
+    Cpu,
     #[default]
-    Global = 1,
-    Socket = 2,
-    Die = 3,
-    Core = 4,
-    Thread = 5,
-    Node = 7,
+    Global,
+    Socket,
+    Die,
+    /// Only perf's recordings ask for this and the next. They do not say which cores are a cluster, so each is shown.
+    Cluster,
+    Cache,
+    Core,
+    Thread,
+    Node,
 }
 
 impl Aggregation {
     /// Whether a row covers a number of CPUs.
     pub fn groups_cpus(self) -> bool {
-        matches!(self, Aggregation::Socket | Aggregation::Die | Aggregation::Core | Aggregation::Node)
+        !matches!(self, Aggregation::Cpu | Aggregation::Global | Aggregation::Thread)
     }
 }
 
@@ -35,6 +38,7 @@ pub enum Place {
     Cpu(u32),
     Socket(i32),
     Die { socket: i32, die: i32 },
+    Cache { socket: i32, die: i32, level: u32, id: i32 },
     Core { socket: i32, die: i32, core: i32 },
     Node(i32),
     Thread(i32),
@@ -46,8 +50,6 @@ pub struct Shape {
     pub aggregation: Aggregation,
     /// Estimate what a counter missed.
     pub scale: bool,
-    /// A row for each instance of an uncore PMU, and not one for all.
-    pub instances: bool,
     /// A row for each core type, and one for their sum.
     pub core_types: bool,
     pub core_type_sums: bool,
@@ -57,6 +59,8 @@ pub struct Shape {
     pub only_active: bool,
     /// Only derived values are shown, so those that have no value keep their places.
     pub only_metrics: bool,
+    /// Show the default metrics whose events the machine lacks.
+    pub unsupported_defaults: bool,
 }
 
 impl Shape {
@@ -64,12 +68,12 @@ impl Shape {
     pub const MERGED: Shape = Shape {
         aggregation: Aggregation::Global,
         scale: true,
-        instances: false,
         core_types: false,
         core_type_sums: true,
         core_at_threads: false,
         only_active: false,
         only_metrics: false,
+        unsupported_defaults: false,
     };
 }
 
@@ -110,14 +114,15 @@ fn lines(setup: &Setup, shape: &Shape, index: usize) -> Vec<Line> {
             (true, shape.core_type_sums && mixed)
         }
         Reach::CoreType(_) => (false, true),
-        _ => (shape.instances, !shape.instances),
+        // As with perf, the instances of an uncore PMU are told apart where CPUs are.
+        _ => (shape.aggregation == Aggregation::Cpu, shape.aggregation != Aggregation::Cpu),
     };
     parts.then_some(own).into_iter().chain(sum.then_some(family)).collect()
 }
 
 fn places(setup: &Setup, shape: &Shape, event: &Event, cell: &Cell) -> Vec<Place> {
     let locate = |cpu: u32| setup.locations.get(cpu as usize).copied().unwrap_or(Location::UNKNOWN);
-    let Location { socket, die, core, node } = cell.cpu.map_or(Location::UNKNOWN, locate);
+    let Location { socket, die, core, node, cache: (level, id) } = cell.cpu.map_or(Location::UNKNOWN, locate);
     vec![match (shape.aggregation, cell.cpu) {
         (Aggregation::Thread, _) => cell.thread.map_or(Place::Everywhere, Place::Thread),
         (Aggregation::Global, _) | (_, None) => Place::Everywhere,
@@ -131,7 +136,8 @@ fn places(setup: &Setup, shape: &Shape, event: &Event, cell: &Cell) -> Vec<Place
                 .map(Place::Cpu)
                 .collect();
         }
-        (Aggregation::Cpu | Aggregation::Core, _) => Place::Core { socket, die, core },
+        (Aggregation::Cpu | Aggregation::Core | Aggregation::Cluster, _) => Place::Core { socket, die, core },
+        (Aggregation::Cache, _) => Place::Cache { socket, die, level, id },
         (Aggregation::Die, _) => Place::Die { socket, die },
         (Aggregation::Socket, _) => Place::Socket(socket),
         (Aggregation::Node, _) => Place::Node(node),

@@ -7,15 +7,17 @@ use ferf_events::Event;
 use ferf_metrics::Value;
 
 use crate::sums::{Line, Sum};
-use crate::{
-    Aggregation, Count, Derived, Place, Setup, Shape, Spread, Sums, Tally, derived, formulas, topdown,
-};
+use crate::{Count, Derived, Place, Setup, Shape, Spread, Sums, Tally, defaults, derived, formulas};
 
 #[derive(Clone, Debug)]
 pub struct Row<'a> {
     /// For the row of a family, one of its events.
     pub event: &'a Event,
     pub(crate) line: Line,
+    /// The rows of default metrics have sections from 1 up, which follow those of events.
+    pub(crate) section: usize,
+    /// The name of a group of default metrics, which is shown in place of a count.
+    pub heading: Option<&'a str>,
     pub name: &'a str,
     pub place: Place,
     /// How many CPUs the place has readings from.
@@ -44,17 +46,18 @@ impl Row<'_> {
 
     /// The same for an event's rows in all places, and ascending from event to event.
     pub fn order(&self) -> impl Ord + Copy + use<> {
-        self.line
+        (self.section, self.line)
     }
 
-    /// The derived values that there are.
+    /// The derived values to show. A metric is shown even if it has no value.
     pub fn values(&self) -> Vec<&Derived> {
-        self.derived.iter().filter(|derived| derived.value.is_finite()).collect()
+        self.derived.iter().filter(|derived| derived.rank.is_some() || derived.value.is_finite()).collect()
     }
 
-    /// Whether a derived value needs a mark as an estimate. Those that perf always shows make do with the row's.
+    /// Whether a derived value needs a mark as an estimate. A default one makes do with its count's.
     pub fn marks(&self, derived: &Derived) -> bool {
-        derived.estimated && (derived.rank.is_some() || !matches!(self.count, Count::Estimated { .. }))
+        let count_is_marked = self.heading.is_none() && matches!(self.count, Count::Estimated { .. });
+        derived.estimated && derived.value.is_finite() && (derived.asked || !count_is_marked)
     }
 }
 
@@ -62,6 +65,8 @@ pub struct Table<'a> {
     pub setup: &'a Setup,
     pub shape: Shape,
     pub rows: Vec<Row<'a>>,
+    /// The rows of the events that only default metrics asked for.
+    pub(crate) hidden: Vec<Row<'a>>,
     /// Of each run.
     pub elapsed: Vec<Duration>,
 }
@@ -86,6 +91,8 @@ impl<'a> Table<'a> {
                 amount: if unsupported { Spread::default() } else { Spread::of(amounts.iter().copied()) },
                 cpus: sums[0].cpus,
                 derived: Vec::new(),
+                section: 0,
+                heading: None,
                 event,
                 line,
                 place,
@@ -94,18 +101,28 @@ impl<'a> Table<'a> {
             }
         };
         let rows = all.into_iter().map(row).collect();
-        let mut table = Table { setup, shape, rows, elapsed: runs.iter().map(|run| run.elapsed).collect() };
+        let mut table = Table {
+            setup,
+            shape,
+            rows,
+            hidden: Vec::new(),
+            elapsed: runs.iter().map(|run| run.elapsed).collect(),
+        };
         let seconds = table.seconds().mean;
-        derived::fill(&mut table.rows, seconds, shape.only_metrics);
-        topdown::fill(&mut table.rows, &setup.plan);
-        formulas::fill(&mut table.rows, &setup.plan.formulas, seconds);
-        if shape.aggregation == Aggregation::Thread {
-            table.rows.retain(|row| !shape.only_active || row.count.value().is_some_and(|value| value > 0));
-            table.rows.sort_by_key(|row| (row.line, std::cmp::Reverse(row.count.value())));
+        derived::fill(&mut table.rows, seconds);
+        formulas::fill(&mut table.rows, &setup.plan.formulas, seconds, shape);
+        defaults::arrange(&mut table);
+        if shape.only_active {
+            table.rows.retain(|row| row.count.value().is_some_and(|value| value > 0));
         } else if shape.aggregation.groups_cpus() {
             table.rows.sort_by_key(|row| row.place);
         }
         table
+    }
+
+    /// A row for each event and place, whether it is shown as such or by a default metric.
+    pub fn event_rows(&self) -> impl Iterator<Item = &Row<'a>> {
+        self.rows.iter().filter(|row| row.section == 0).chain(&self.hidden)
     }
 
     pub fn seconds(&self) -> Spread {

@@ -1,13 +1,13 @@
 //! The events that a machine has names for.
 
 use ferf_abi::attr::pmu as fixed;
-use ferf_machine::Cause;
+use ferf_machine::{Alias, Cause, Machine};
 use ferf_tables::{Named, Tables};
 
-use crate::{Shelf, Unit, names};
+use crate::resolve::TOOL_PMU;
+use crate::{Shelf, Unit, descriptions, names};
 
-/// In the order of `list`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Hardware,
     Software,
@@ -25,109 +25,132 @@ pub struct Entry {
     /// What `-e` takes.
     pub name: String,
     pub alias: Option<String>,
-    pub pmu: Option<String>,
+    pub pmu: String,
     /// The same event in terms of its PMU.
     pub encoding: Option<String>,
     pub unit: Unit,
-    /// Its entry in a vendor's table.
-    pub named: Option<Named>,
+    /// Empty for an event that only the kernel names, as the descriptions are.
+    pub topic: String,
+    pub brief: String,
+    pub long: String,
+    /// Its vendor advises against it.
+    pub deprecated: bool,
 }
 
-/// The events of the tables that the machine has a PMU for, by topic and then by name.
-fn vendor_catalog(tables: &Tables) -> Vec<Entry> {
+impl Entry {
+    pub(crate) fn new(kind: Kind, name: String, pmu: &str) -> Entry {
+        let [topic, brief, long] = Default::default();
+        let (pmu, unit) = (pmu.to_owned(), Unit::default());
+        Entry { kind, name, alias: None, pmu, encoding: None, unit, topic, brief, long, deprecated: false }
+    }
+}
+
+/// The name of a PMU without the number of its instance.
+fn unnumbered(pmu: &str) -> &str {
+    pmu.rsplit_once('_').filter(|(_, number)| number.parse::<u32>().is_ok()).map_or(pmu, |(name, _)| name)
+}
+
+/// The PMUs, each with the name to list it by. Without `instances`, the first instance stands for all.
+pub fn listed_pmus(machine: &Machine, instances: bool) -> Vec<(String, String)> {
+    let short =
+        |pmu: &str| if instances || machine.is_core_pmu(pmu) { pmu } else { unnumbered(pmu) }.to_owned();
+    let mut all: Vec<(String, String)> =
+        machine.pmu_names().into_iter().map(|pmu| (pmu.clone(), short(&pmu))).collect();
+    all.sort_by(|a, b| a.1.cmp(&b.1));
+    all.dedup_by(|a, b| a.1 == b.1);
+    all
+}
+
+/// The events of the tables that the machine has a PMU for.
+fn of_vendor(tables: &Tables) -> Vec<Entry> {
     let entry = |named: &Named| {
         let (first, terms) = (named.pmus.first()?, named.terms.as_ref().ok()?);
-        let pmu = if named.pmus.len() > 1 {
-            first.trim_end_matches(|sign: char| sign.is_ascii_digit() || sign == '_')
-        } else {
-            first
-        };
+        let pmu = if named.pmus.len() > 1 { unnumbered(first) } else { first };
         Some(Entry {
-            kind: Kind::Vendor,
-            name: named.name.clone(),
-            alias: None,
-            pmu: Some(pmu.to_owned()),
             encoding: Some(format!("{pmu}/{terms}/")),
             unit: named.scale.clone().map_or_else(Unit::default, |(scale, name)| Unit { name, scale }),
-            named: Some(named.clone()),
+            topic: named.topic.to_string(),
+            brief: named.brief.clone(),
+            long: named.long.clone(),
+            deprecated: named.deprecated,
+            ..Entry::new(Kind::Vendor, named.name.clone(), pmu)
         })
     };
-    let mut all: Vec<&Named> = tables.events.iter().collect();
-    all.sort_by_key(|named| &named.topic);
-    all.into_iter().filter_map(entry).collect()
+    tables.events.iter().filter_map(entry).collect()
 }
 
-/// Sorted by name, within each topic. Whether the kernel opens them is for the caller to try.
-pub fn catalog(shelf: &Shelf, kind: Kind) -> Result<Vec<Entry>, Cause> {
+/// Each name of the generic events of one type, on each of `pmus`.
+fn generic(machine: &Machine, kind: Kind, pmus: &[String], wanted: u32, topic: &str) -> Vec<Entry> {
+    let mut entries = Vec::new();
+    for (names, _, config) in names::all().filter(|(_, own, _)| *own == wanted) {
+        for (name, pmu) in names.iter().flat_map(|name| pmus.iter().map(move |pmu| (name, pmu))) {
+            let others = names.iter().filter(|other| *other != name);
+            let others: String = others.map(|other| format!(". It is also called {other}")).collect();
+            let own =
+                machine.pmu_detail(pmu, &format!("events/{name}")).map(|terms| format!("{pmu}/{terms}/"));
+            entries.push(Entry {
+                encoding: own.or_else(|| Some(format!("type={wanted},config={config:#x}"))),
+                topic: topic.to_owned(),
+                brief: descriptions::generic(wanted, config) + &others,
+                ..Entry::new(kind, name.to_ascii_lowercase(), pmu)
+            });
+        }
+    }
+    entries
+}
+
+/// The events that sysfs names for a PMU, apart from a core's generic ones.
+fn of_sysfs(machine: &Machine, pmu: &str, listed: &str) -> Vec<Entry> {
+    let is_core = machine.is_core_pmu(pmu);
+    let entry = |alias: Alias| {
+        let asked: String =
+            alias.terms.split(',').filter(|term| term.ends_with('?')).flat_map(|term| [",", term]).collect();
+        let whole = format!("{listed}/{}{asked}/", alias.name);
+        let (name, other) = if is_core { (alias.name, Some(whole)) } else { (whole, None) };
+        Entry {
+            alias: other,
+            encoding: Some(format!("{listed}/{}/", alias.terms)),
+            unit: Unit { name: alias.unit.unwrap_or_default(), scale: alias.scale.unwrap_or(1.0) },
+            ..Entry::new(Kind::Pmu, name, listed)
+        }
+    };
+    let own = machine.alias_names(pmu).into_iter().filter(|name| !is_core || names::find(name).is_none());
+    own.filter_map(|name| machine.alias(pmu, &name)).map(entry).collect()
+}
+
+/// In no order. Whether the kernel opens them is for the caller to try. See [`listed_pmus`] for `instances`.
+pub fn catalog(shelf: &Shelf, kind: Kind, instances: bool) -> Result<Vec<Entry>, Cause> {
     let machine = shelf.machine;
-    let entry = |name: String| Entry {
-        kind,
-        name,
-        alias: None,
-        pmu: None,
-        encoding: None,
-        unit: Unit::default(),
-        named: None,
-    };
-    let generic = |wanted| {
-        names::all().filter(move |(_, kind, _)| *kind == wanted).map(move |(mut names, kind, config)| {
-            // perf lists an event under its longer name.
-            names.sort_by_key(|name| std::cmp::Reverse(name.len()));
-            let (alias, encoding) = (names.get(1).cloned(), Some(format!("type={kind},config={config:#x}")));
-            Entry { alias, encoding, ..entry(names.swap_remove(0)) }
-        })
-    };
-    let mut entries: Vec<Entry> = match kind {
-        Kind::Hardware => generic(fixed::HARDWARE).collect(),
-        Kind::Software => generic(fixed::SOFTWARE).collect(),
-        Kind::Cache => generic(fixed::HW_CACHE).collect(),
+    Ok(match kind {
+        Kind::Hardware => {
+            generic(machine, kind, &machine.core_pmu_names(), fixed::HARDWARE, "legacy hardware")
+        }
+        Kind::Cache => generic(machine, kind, &machine.core_pmu_names(), fixed::HW_CACHE, "legacy cache"),
+        Kind::Software => generic(machine, kind, &["software".to_owned()], fixed::SOFTWARE, "software"),
         Kind::Tool => {
-            let times = names::TOOLS.map(|(name, _)| entry(name.to_owned()));
-            return Ok(times.into_iter().chain(crate::resctrl::entries(machine)).collect());
+            let times = names::TOOLS.map(|(name, tool)| Entry {
+                topic: TOOL_PMU.to_owned(),
+                brief: descriptions::tool(tool).to_owned(),
+                ..Entry::new(kind, name.to_owned(), TOOL_PMU)
+            });
+            times.into_iter().chain(crate::resctrl::entries(machine)).collect()
         }
-        Kind::Pmu => {
-            let of = |pmu: String| {
-                let aliases =
-                    machine.alias_names(&pmu).into_iter().filter_map(|name| machine.alias(&pmu, &name));
-                let entries = aliases.map(|alias| {
-                    let asked: String = alias
-                        .terms
-                        .split(',')
-                        .filter(|term| term.ends_with('?'))
-                        .flat_map(|term| [",", term])
-                        .collect();
-                    let (short, whole) = (alias.name.clone(), format!("{pmu}/{}{asked}/", alias.name));
-                    let (name, other) =
-                        if machine.is_core_pmu(&pmu) { (short, Some(whole)) } else { (whole, None) };
-                    Entry {
-                        alias: other,
-                        pmu: Some(pmu.clone()),
-                        encoding: Some(format!("{pmu}/{}/", alias.terms)),
-                        unit: Unit {
-                            name: alias.unit.unwrap_or_default(),
-                            scale: alias.scale.unwrap_or(1.0),
-                        },
-                        ..entry(name)
-                    }
-                });
-                entries.collect::<Vec<_>>()
-            };
-            machine.pmu_names().into_iter().flat_map(of).collect()
-        }
-        Kind::Vendor => return Ok(shelf.tables().map(vendor_catalog).unwrap_or_default()),
+        Kind::Pmu => listed_pmus(machine, instances)
+            .iter()
+            .flat_map(|(pmu, listed)| of_sysfs(machine, pmu, listed))
+            .collect(),
+        Kind::Vendor => shelf.tables().map(of_vendor).unwrap_or_default(),
         Kind::Tracepoint => {
             let (tracefs, mut entries) = (machine.tracefs()?, Vec::new());
             for system in tracefs.systems() {
                 for name in tracefs.events(&system) {
                     entries.extend(tracefs.id(&system, &name)?.map(|id| Entry {
                         encoding: Some(format!("tracepoint/config={id:#x}/")),
-                        ..entry(format!("{system}:{name}"))
+                        ..Entry::new(kind, format!("{system}:{name}"), "tracepoint")
                     }));
                 }
             }
             entries
         }
-    };
-    entries.sort_by(|a, b| a.name.cmp(&b.name));
-    Ok(entries)
+    })
 }

@@ -22,14 +22,21 @@ fn named(machine: &Machine, name: &str) -> Vec<Pmu> {
     found.iter().filter_map(|name| machine.pmu(name)).collect()
 }
 
-/// Core types are in the order of their CPUs, and instances in that of their numbers.
+/// Core types are in the order of their names, and instances in that of their numbers.
 fn having(shelf: &Shelf, alias: &str) -> Vec<Pmu> {
     let mut pmus: Vec<Pmu> = shelf.having(alias).iter().filter_map(|name| shelf.machine.pmu(name)).collect();
-    pmus.sort_by_key(|pmu| match &pmu.reach {
-        Reach::CoreType(cpus) => (0, cpus.first().copied()),
-        _ => (pmu.name.len(), None),
-    });
+    pmus.sort_by_key(|pmu| if matches!(pmu.reach, Reach::CoreType(_)) { 0 } else { pmu.name.len() });
     pmus
+}
+
+/// The name of an event on one PMU: `cpu_core/cycles,period=9/u` for `cycles/period=9/u`.
+pub(crate) fn with_pmu(pmu: &str, name: &str) -> String {
+    match (name.split_once('/'), name.split_once(':')) {
+        (Some((event, rest)), _) if rest.starts_with('/') => format!("{pmu}/{event}{rest}"),
+        (Some((event, rest)), _) => format!("{pmu}/{event},{rest}"),
+        (None, Some((event, modifiers))) => format!("{pmu}/{event}/{modifiers}"),
+        (None, None) => format!("{pmu}/{name}/"),
+    }
 }
 
 /// Every event that takes no more than its name.
@@ -95,11 +102,12 @@ pub(crate) fn events<'a>(
         if several || (core_type && !by_pmu) {
             let own = match () {
                 _ if by_pmu && !by_term => format!("{}{}", pmu.name, &spec.text[first.len()..]),
-                _ if core_type => format!("{}/{}/", pmu.name, event.name),
-                _ if by_term => event.name.clone(),
-                _ => format!("{} [{}]", event.name, pmu.name),
+                _ if by_term && !core_type => event.name.clone(),
+                _ => with_pmu(&pmu.name, &event.name),
             };
             event.family = Some(std::mem::replace(&mut event.name, own));
+        } else if !by_pmu && !by_term {
+            event.full_name = Some(with_pmu(&pmu.name, &event.name));
         }
         event
     };

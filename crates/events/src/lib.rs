@@ -8,6 +8,7 @@
 pub mod accesses;
 mod breakpoint;
 mod catalog;
+mod descriptions;
 mod error;
 mod instances;
 mod made;
@@ -24,7 +25,7 @@ mod tracepoint;
 
 use std::ops::Range;
 
-pub use catalog::{Entry, Kind, catalog};
+pub use catalog::{Entry, Kind, catalog, listed_pmus};
 pub use error::{SyntaxError, nearest};
 use ferf_abi::Attr;
 use ferf_abi::attr::pmu::{HARDWARE, SOFTWARE};
@@ -57,6 +58,12 @@ pub struct Unit {
     pub scale: f64,
 }
 
+impl Unit {
+    fn of_clocks() -> Unit {
+        Unit { name: "msec".to_owned(), scale: 1e-6 }
+    }
+}
+
 impl Default for Unit {
     fn default() -> Unit {
         Unit { name: String::new(), scale: 1.0 }
@@ -69,6 +76,8 @@ pub struct Event {
     pub name: String,
     /// The name that those events have together.
     pub family: Option<String>,
+    /// Its name with its PMU, where `name` is one of a PMU's own and does not say whose.
+    pub full_name: Option<String>,
     /// Counts the events that the user knows of: those of a family have the same.
     pub number: usize,
     pub attr: Attr,
@@ -149,6 +158,13 @@ impl Event {
                 self.name.push('u');
             }
             None => self.name += suffix,
+        }
+    }
+
+    /// Makes its name say which PMU counts it.
+    pub fn rename_with_pmu(&mut self) {
+        if let Some(name) = self.full_name.take() {
+            self.family = Some(std::mem::replace(&mut self.name, name));
         }
     }
 

@@ -33,9 +33,6 @@ pub(crate) fn apply(event: &mut Event, own: &str, group: &str, leads: bool) {
     if all.contains(['G', 'H']) {
         attr.set(flag::EXCLUDE_GUEST, !has('G'));
         attr.set(flag::EXCLUDE_HOST, !has('H'));
-    } else {
-        // perf leaves guests out of a plain event, and of one that is precise or asks for user space.
-        attr.set(flag::EXCLUDE_GUEST, own.is_empty() || all.contains(['u', 'p']));
     }
     attr.set(flag::EXCLUDE_IDLE, has('I'));
     attr.set_precise_ip(all.matches('p').count().min(3) as u8);

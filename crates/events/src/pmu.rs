@@ -13,21 +13,25 @@ pub fn shares_counters(pmu: &str) -> bool {
     !["software", "tracepoint", "breakpoint", "kprobe", "uprobe", "msr"].contains(&pmu)
 }
 
-/// A generic or raw event, on one kind of core.
-pub(crate) fn on_core_type(machine: &Machine, pmu: &Pmu, event: &mut Event) {
-    let attr = &mut event.attr;
-    if attr.pmu == fixed::HARDWARE {
-        let native = names::native_names(attr.config).find_map(|name| {
-            let named = [Term { name, value: None }];
-            machine
-                .alias(&pmu.name, name)
-                .and_then(|_| self::event(&Shelf::new(machine), pmu, &named, Purpose::Counting).ok())
-        });
-        event.twin = native.map(|native| (native.attr.pmu, native.attr.config));
-    }
-    if attr.pmu == fixed::RAW {
+/// The type and config of a PMU's own event of this name.
+fn native(machine: &Machine, pmu: &Pmu, name: &str) -> Option<(u32, u64)> {
+    machine.pmu_detail(&pmu.name, &format!("events/{name}"))?;
+    let native = event(&Shelf::new(machine), pmu, &[Term { name, value: None }], Purpose::Counting).ok()?;
+    Some((native.attr.pmu, native.attr.config))
+}
+
+/// Makes a generic or raw event one of a core PMU. As with perf, the PMU's own event of that `name` comes first.
+pub(crate) fn on_core(machine: &Machine, pmu: &Pmu, name: &str, event: &mut Event) {
+    let (attr, is_one_type) = (&mut event.attr, matches!(pmu.reach, Reach::CoreType(_)));
+    let (name, code) = (name.to_ascii_lowercase(), (attr.pmu, attr.config));
+    let is_hardware = attr.pmu == fixed::HARDWARE && names::find(&name) == Some(code);
+    if let Some(own) = is_hardware.then(|| native(machine, pmu, &name)).flatten() {
+        ((attr.pmu, attr.config), event.twin) = (own, Some(code));
+    } else if is_one_type && attr.pmu == fixed::RAW {
         attr.pmu = pmu.id;
-    } else {
+    } else if is_one_type {
+        let mut names = names::native_names(attr.config).filter(|_| is_hardware);
+        event.twin = names.find_map(|name| native(machine, pmu, name));
         attr.config |= u64::from(pmu.id) << 32;
     }
     event.reach = pmu.reach.clone();
@@ -77,6 +81,9 @@ pub(crate) fn event<'a>(
     }
     // What was typed replaces what the alias says.
     plain.into_iter().try_for_each(|term| apply(machine, pmu, term, purpose, &mut event))?;
+    if event.attr.is_clock() {
+        event.unit = Unit::of_clocks();
+    }
     // Without `pt`, the kernel refuses `branch`. As in perf, it cannot be turned off.
     event.attr.config |= u64::from(is_pt && machine.term_format(pmu, "pt").is_some());
     Ok(event)
@@ -90,17 +97,16 @@ fn by_name<'a>(
     event: &mut Event,
 ) -> Result<(), Mistake<'a>> {
     let machine = shelf.machine;
-    let generic = names::find(name).filter(|(kind, _)| *kind != fixed::SOFTWARE);
-    let mut alias = machine.alias(&pmu.name, name);
-    if let (None, Some((kind, config)), Reach::CoreType(_)) = (&alias, generic, &pmu.reach) {
+    let belongs =
+        |kind| if kind == fixed::SOFTWARE { pmu.id == kind } else { machine.is_core_pmu(&pmu.name) };
+    let (alias, generic) =
+        (machine.alias(&pmu.name, name), names::find(name).filter(|(kind, _)| belongs(*kind)));
+    if let (None, Some((kind, config))) = (&alias, generic) {
         event.attr = Attr::new(kind, config);
-        on_core_type(machine, pmu, event);
+        on_core(machine, pmu, name, event);
         return Ok(());
     }
-    if let Some(code @ (fixed::HARDWARE, config)) = generic.filter(|_| machine.is_core_pmu(&pmu.name)) {
-        alias = alias.or_else(|| names::native_names(config).find_map(|name| machine.alias(&pmu.name, name)));
-        event.twin = Some(code);
-    }
+    event.twin = generic.filter(|(kind, _)| *kind == fixed::HARDWARE);
     if let Some(alias) = alias {
         return expand(machine, pmu, (&alias, "sysfs"), typed, event).or_else(|what| mistake(name, what));
     }

@@ -93,12 +93,9 @@ pub(crate) fn event<'a>(
 pub(crate) fn entries(machine: &Machine) -> impl Iterator<Item = Entry> {
     let state = machine.resctrl();
     Quantity::ALL.into_iter().filter(move |quantity| quantity.is_among(&state)).map(|quantity| Entry {
-        named: None,
-        kind: Kind::Tool,
-        name: format!("{PMU}/{}/", quantity.name()),
-        alias: None,
-        pmu: Some(PMU.to_owned()),
-        encoding: None,
         unit: bytes(),
+        topic: PMU.to_owned(),
+        brief: crate::descriptions::tool(Tool::Resctrl(quantity)).to_owned(),
+        ..Entry::new(Kind::Tool, format!("{PMU}/{}/", quantity.name()), PMU)
     })
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use ferf_abi::Attr;
 use ferf_abi::attr::{pmu as fixed, software};
-use ferf_machine::{Cause, Machine, Pmu, Tracefs};
+use ferf_machine::{Cause, Machine, Pmu, Reach, Tracefs};
 
 use crate::error::{Mistake, mistake, nearest, unknown};
 use crate::syntax::{self, Item, Spec};
@@ -13,6 +13,9 @@ use crate::{
     Event, EventSet, Group, Made, Maker, Recipe, Shelf, SyntaxError, Unit, breakpoint, instances, modifiers,
     names, pmu, terms, tracepoint,
 };
+
+/// What perf calls the source of the times.
+pub(crate) const TOOL_PMU: &str = "tool";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
@@ -26,7 +29,8 @@ pub struct Parser<'m> {
     machine: &'m Machine,
     purpose: Purpose,
     maker: Option<Maker>,
-    core_types: OnceCell<Vec<Pmu>>,
+    /// The PMUs of the cores that are online, by name.
+    cores: OnceCell<Vec<Pmu>>,
     tracefs: OnceCell<Result<Tracefs, Cause>>,
 }
 
@@ -44,7 +48,7 @@ impl<'m> Parser<'m> {
             machine,
             purpose,
             maker: None,
-            core_types: OnceCell::new(),
+            cores: OnceCell::new(),
             tracefs: OnceCell::new(),
         }
     }
@@ -125,6 +129,13 @@ impl<'m> Parser<'m> {
         if let Some(event) = crate::resctrl::event(self.machine, spec, self.purpose)? {
             return Ok(vec![Family { events: vec![event], modifiers: "" }]);
         }
+        if let (Some([name]), true) = (spec.terms.as_deref(), first == TOOL_PMU)
+            && let Some(event) =
+                plain(name.name).filter(|event| event.tool.is_some() && self.purpose == Purpose::Counting)
+        {
+            let event = Event { name: spec.text.clone(), modified: true, ..event };
+            return Ok(vec![Family { events: vec![event], modifiers: trailing_modifiers(spec, 1)? }]);
+        }
         let (event, taken) = match (plain(first), spec.words.get(1)) {
             (Some(event), _) if event.tool.is_some() && self.purpose == Purpose::Sampling => {
                 return mistake(first, "this is a time that only `stat` measures");
@@ -159,22 +170,33 @@ impl<'m> Parser<'m> {
             },
             spec,
         )?;
-        let types = if event.shares_counters {
-            &self.core_types.get_or_init(|| self.machine.core_types())[..]
-        } else {
-            &[]
-        };
+        let cores = if event.shares_counters { self.cores() } else { &[] };
+        let with_pmu = |pmu: &str| (event.name == spec.text).then(|| instances::with_pmu(pmu, &event.name));
         let copy = |pmu: &Pmu| {
-            let mut copy = Event {
-                name: format!("{}/{}/", pmu.name, event.name),
-                family: Some(event.name.clone()),
-                ..event.clone()
-            };
-            pmu::on_core_type(self.machine, pmu, &mut copy);
+            let mut copy = event.clone();
+            if matches!(pmu.reach, Reach::CoreType(_)) {
+                (copy.name, copy.family) =
+                    (instances::with_pmu(&pmu.name, &event.name), Some(event.name.clone()));
+            } else if event.attr.pmu == fixed::RAW {
+                copy.full_name = with_pmu(&pmu.name);
+            }
+            pmu::on_core(self.machine, pmu, first, &mut copy);
             copy
         };
-        let events = if types.is_empty() { vec![event] } else { types.iter().map(copy).collect() };
+        let events = match cores {
+            [] => vec![Event { full_name: event.tool.and_then(|_| with_pmu(TOOL_PMU)), ..event.clone() }],
+            _ => cores.iter().map(copy).collect(),
+        };
         Ok(vec![Family { events, modifiers }])
+    }
+
+    fn cores(&self) -> &[Pmu] {
+        self.cores.get_or_init(|| {
+            let all = self.machine.core_pmu_names().into_iter().filter_map(|name| self.machine.pmu(&name));
+            let (whole, mut types): (Vec<Pmu>, Vec<Pmu>) = all.partition(|pmu| pmu.reach == Reach::Anywhere);
+            types.retain(|pmu| matches!(&pmu.reach, Reach::CoreType(cpus) if !cpus.is_empty()));
+            if types.is_empty() { whole.into_iter().take(1).collect() } else { types }
+        })
     }
 
     fn with_terms<'a>(&self, mut event: Event, spec: &Spec<'a>) -> Result<Event, Mistake<'a>> {
@@ -239,14 +261,16 @@ fn plain(name: &str) -> Option<Event> {
     }
     let (kind, config) = names::find(name).or_else(|| Some((fixed::RAW, names::raw(name)?)))?;
     let attr = Attr::new(kind, config);
-    let unit = if attr.is_clock() { Unit { name: "msec".to_owned(), scale: 1e-6 } } else { Unit::default() };
+    let unit = if attr.is_clock() { Unit::of_clocks() } else { Unit::default() };
     Some(Event { attr, unit, shares_counters: kind != fixed::SOFTWARE, ..Event::default() })
 }
 
 /// The type of the PMU whose counters the event takes.
 fn home(event: &Event) -> Option<u32> {
     let generic = matches!(event.attr.pmu, fixed::HARDWARE | fixed::HW_CACHE);
-    event.shares_counters.then_some(if generic { (event.attr.config >> 32) as u32 } else { event.attr.pmu })
+    // Without a core type, a generic event is on the same PMU as a raw one.
+    let core_type = Some((event.attr.config >> 32) as u32).filter(|&id| id != 0).unwrap_or(fixed::RAW);
+    event.shares_counters.then_some(if generic { core_type } else { event.attr.pmu })
 }
 
 /// The modifiers after the first `taken` words, or after the terms.

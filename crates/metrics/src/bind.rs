@@ -8,7 +8,7 @@ use ferf_tables::Definition;
 
 use crate::constants::Constants;
 use crate::expression::{self, Expression, MOST_LEVELS, Operator, Question};
-use crate::formula::Step;
+use crate::formula::{Program, Step};
 
 /// How many events one metric may take. Packing them into groups takes more than linear time.
 const MOST_EVENTS: usize = 500;
@@ -63,8 +63,10 @@ impl<'a, 'm> Finder<'a, 'm> {
 }
 
 pub(crate) struct Bound {
-    pub steps: Vec<Step>,
+    pub program: Program,
     pub events: Vec<Family>,
+    /// How many of those the metric takes. The rest are only its threshold's.
+    pub needed: usize,
 }
 
 struct Binder<'b, 'a, 'm> {
@@ -88,7 +90,7 @@ pub(crate) fn bind<'b>(
     finder: &'b mut Finder,
     constants: &'b Constants<'b>,
 ) -> Result<Bound, String> {
-    let bound = Bound { steps: Vec::new(), events: Vec::new() };
+    let bound = Bound { program: Program::default(), events: Vec::new(), needed: 0 };
     let mut binder = Binder {
         finder,
         constants,
@@ -104,18 +106,23 @@ pub(crate) fn bind<'b>(
     if binder.timed || binder.bound.events.is_empty() {
         binder.bound.events.push(binder.finder.find("duration_time", None)?);
     }
-    binder.bound.steps.truncate(result + 1);
+    (binder.bound.program.result, binder.bound.needed) = (result, binder.bound.events.len());
+    // A threshold is only a hint, so one that cannot be worked out here is left out.
+    if let Ok(threshold) = expression::parse(&definition.threshold) {
+        binder.open.push(definition);
+        binder.bound.program.threshold = binder.expression(&threshold, 0).ok();
+    }
     Ok(binder.bound)
 }
 
 impl<'b> Binder<'b, '_, '_> {
     fn push(&mut self, step: Step) -> usize {
-        self.bound.steps.push(step);
-        self.bound.steps.len() - 1
+        self.bound.program.steps.push(step);
+        self.bound.program.steps.len() - 1
     }
 
     fn number(&self, step: usize) -> Option<f64> {
-        if let Step::Number(number) = self.bound.steps[step] { Some(number) } else { None }
+        if let Step::Number(number) = self.bound.program.steps[step] { Some(number) } else { None }
     }
 
     fn find(&mut self, text: &str) -> Result<Family, String> {
@@ -136,6 +143,10 @@ impl<'b> Binder<'b, '_, '_> {
     }
 
     fn name(&mut self, name: &str, level: usize) -> Result<usize, String> {
+        // A threshold names its own metric.
+        if let Some(&step) = self.done.get(name) {
+            return Ok(step);
+        }
         let (outermost, refers) =
             (self.open[0], self.open.last().is_some_and(|definition| definition.refers));
         let fits = |other: &&Definition| {
@@ -215,7 +226,7 @@ mod tests {
     use ferf_machine::Machine;
 
     use super::*;
-    use crate::{Formula, Scope, Value};
+    use crate::{Scope, Value};
 
     /// Of the first of some metrics, which are called `m0` and so on. A raw event counts as much as its code, and
     /// `r9` is an estimate. It also gives the number of events.
@@ -230,13 +241,13 @@ mod tests {
             (Machine::at("/nonexistent"), expressions.iter().enumerate().map(define).collect::<Vec<_>>());
         let (mut parser, constants) =
             (Parser::new(&machine, Purpose::Counting), Constants::new(&machine, Scope::default()));
-        let Bound { steps, events } = bind(&all[0], &all, None, &mut Finder::new(&mut parser), &constants)?;
-        let events: Vec<usize> = events.iter().map(|family| family[0].attr.config as usize).collect();
-        let formula = Formula { name: String::new(), pmu: None, scale: None, events, steps };
-        Ok((
-            formula.value(|code| Value { amount: code as f64, estimated: code == 9 }, 0.5),
-            formula.events.len(),
-        ))
+        let Bound { program, events, .. } =
+            bind(&all[0], &all, None, &mut Finder::new(&mut parser), &constants)?;
+        let count = |event: usize| {
+            let code = events[event][0].attr.config;
+            Value { amount: code as f64, estimated: code == 9 }
+        };
+        Ok((program.run(count, 0.5)[program.result], events.len()))
     }
 
     #[test]

@@ -12,11 +12,13 @@ pub struct Scope<'a> {
     pub whole_cpus: bool,
     /// `None` for all.
     pub cpus: Option<&'a [u32]>,
+    /// The counts of all core types are added up, and not shown for each.
+    pub merges_core_types: bool,
 }
 
 pub(crate) struct Constants<'a> {
     machine: &'a Machine,
-    scope: Scope<'a>,
+    pub scope: Scope<'a>,
     /// Each online CPU with its socket, die and core.
     places: OnceCell<Vec<(u32, [i32; 3])>>,
     tsc: OnceCell<Option<f64>>,

@@ -26,6 +26,8 @@ pub(crate) enum Operator {
     Remainder,
     Min,
     Max,
+    /// The larger of those of the two that have a value.
+    KnownMax,
     /// A division that gives 0 for a divisor of 0.
     Ratio,
 }
@@ -84,6 +86,7 @@ impl Operator {
     /// NaN stands for no value, and spreads.
     pub fn apply(self, a: f64, b: f64) -> f64 {
         let value = match self {
+            Operator::KnownMax => return a.max(b),
             Operator::Or => f64::from(a != 0.0 || b != 0.0),
             Operator::Xor => f64::from((a != 0.0) != (b != 0.0)),
             Operator::And => f64::from(a != 0.0 && b != 0.0),
@@ -224,6 +227,7 @@ impl Reader<'_> {
             "strcmp_cpuid_str" => return question(Question::IsCpu),
             "min" => Operator::Min,
             "max" => Operator::Max,
+            "fmax" => Operator::KnownMax,
             "d_ratio" => Operator::Ratio,
             _ => return Err(format!("`{function}` is not a function that ferf has")),
         };

@@ -1,5 +1,7 @@
 //! A metric that has been bound to a machine, and its value.
 
+use std::collections::BTreeSet;
+
 use crate::expression::Operator;
 
 /// It refers to earlier steps only.
@@ -29,6 +31,17 @@ impl Value {
     }
 }
 
+/// Where a metric is shown.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Display {
+    /// In the row of one of its events, all of which have a row.
+    Asked,
+    /// In a row of its own, with the count of one of its events.
+    Row,
+    /// Under this heading, without a count.
+    Group(String),
+}
+
 #[derive(Clone, Debug)]
 pub struct Formula {
     pub name: String,
@@ -36,15 +49,51 @@ pub struct Formula {
     pub pmu: Option<String>,
     /// What the value is multiplied by, and its unit then.
     pub scale: Option<(f64, String)>,
-    /// The `Event::number` of each event. There is at least one, and the first one's row shows the metric.
-    pub events: Vec<usize>,
-    /// The last one is the result.
-    pub(crate) steps: Vec<Step>,
+    pub display: Display,
+    /// The `Event::number` of each event. Only the threshold can take one that is not counted.
+    pub(crate) events: Vec<Option<usize>>,
+    /// The position of the event that it is shown with.
+    pub(crate) shown: usize,
+    pub(crate) program: Program,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Program {
+    pub steps: Vec<Step>,
+    /// The positions of the steps that give the metric's value, and the truth of its threshold.
+    pub result: usize,
+    pub threshold: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Outcome {
+    pub value: Value,
+    /// `None` without a threshold, or if an event that only the threshold takes was not counted.
+    pub is_bad: Option<bool>,
 }
 
 impl Formula {
+    /// The number of the event that it is shown with.
+    pub fn shown_event(&self) -> usize {
+        self.events[self.shown].unwrap_or_default()
+    }
+
     /// `count` takes an event's number. It gives the number of events, whatever their unit is.
-    pub fn value(&self, count: impl Fn(usize) -> Value, seconds: f64) -> Value {
+    pub fn evaluate(&self, count: impl Fn(usize) -> Value, seconds: f64) -> Outcome {
+        let values = self.program.run(|event| self.events[event].map_or(Value::NONE, &count), seconds);
+        let (value, scale) =
+            (values[self.program.result], self.scale.as_ref().map_or(1.0, |(scale, _)| *scale));
+        let truth = self.program.threshold.map(|step| values[step].amount).filter(|truth| !truth.is_nan());
+        Outcome {
+            value: Value { amount: Operator::Multiply.apply(value.amount, scale), ..value },
+            is_bad: truth.map(|truth| truth != 0.0),
+        }
+    }
+}
+
+impl Program {
+    /// The value of each step. `count` takes an event's position.
+    pub fn run(&self, count: impl Fn(usize) -> Value, seconds: f64) -> Vec<Value> {
         let mut values: Vec<Value> = Vec::with_capacity(self.steps.len());
         for step in &self.steps {
             let from = |amount, [a, b]: [usize; 2]| Value {
@@ -53,7 +102,7 @@ impl Formula {
             };
             values.push(match *step {
                 Step::Number(number) => Value::exact(number),
-                Step::Count(event) => count(self.events[event]),
+                Step::Count(event) => count(event),
                 Step::Seconds => Value::exact(seconds),
                 Step::Binary(operator, a, b) => {
                     from(operator.apply(values[a].amount, values[b].amount), [a, b])
@@ -65,9 +114,7 @@ impl Formula {
                 }
             });
         }
-        let (value, scale) =
-            (values.pop().unwrap_or(Value::NONE), self.scale.as_ref().map_or(1.0, |(scale, _)| *scale));
-        Value { amount: Operator::Multiply.apply(value.amount, scale), ..value }
+        values
     }
 }
 
@@ -75,8 +122,8 @@ impl Formula {
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
     pub formulas: Vec<Formula>,
-    /// The kernel's top-down events were asked for as such, and not only by formulas.
-    pub topdown: bool,
+    /// The numbers of the events that only default metrics take, which get no rows of their own.
+    pub hidden: BTreeSet<usize>,
 }
 
 impl Plan {
@@ -84,11 +131,14 @@ impl Plan {
     pub fn repeat(&mut self, times: usize, numbers: usize) {
         let copy = |copy: usize| {
             let shifted = move |formula: &Formula| Formula {
-                events: formula.events.iter().map(|number| copy * numbers + number).collect(),
+                events: formula.events.iter().map(|number| Some(copy * numbers + (*number)?)).collect(),
                 ..formula.clone()
             };
             self.formulas.iter().map(shifted)
         };
         self.formulas = (0..times).flat_map(copy).collect();
+        let hidden =
+            (0..times).flat_map(|copy| self.hidden.iter().map(move |number| copy * numbers + number));
+        self.hidden = hidden.collect();
     }
 }

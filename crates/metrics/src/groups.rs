@@ -2,7 +2,7 @@
 
 use ferf_abi::attr::pmu::{HARDWARE, HW_CACHE, RAW};
 use ferf_events::{Event, EventSet, Group};
-use ferf_machine::{Machine, Pmu, Reach};
+use ferf_machine::{Machine, Pmu};
 
 use crate::bind::{Family, are_alike};
 use crate::counters::{Design, fit};
@@ -36,9 +36,7 @@ impl Core {
             pmu,
         };
         let mut all: Vec<Core> = names.filter_map(|name| machine.pmu(&name)).map(core).collect();
-        all.sort_by_key(|core| {
-            if let Reach::CoreType(cpus) = &core.pmu.reach { cpus.first().copied() } else { None }
-        });
+        all.sort_by_key(|core| core.pmu.id);
         all
     }
 }
@@ -94,6 +92,11 @@ impl Packer {
 
     fn position(&self, team: usize, family: &Family) -> Option<Place> {
         Some((team, self.teams[team].members.iter().position(|member| are_alike(member, family))?))
+    }
+
+    /// Any place that the family has.
+    pub fn find(&self, family: &Family) -> Option<Place> {
+        (0..self.teams.len()).find_map(|team| self.position(team, family))
     }
 
     fn join(&mut self, team: usize, family: &Family) -> Place {

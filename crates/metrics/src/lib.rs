@@ -6,6 +6,7 @@
 //! gives the counts to each [`Formula`] of the [`Plan`].
 
 mod bind;
+mod common;
 mod constants;
 mod counters;
 mod expression;
@@ -14,9 +15,10 @@ mod groups;
 mod planner;
 mod topdown;
 
+pub use common::{DEFAULT_GROUPS, common_metrics};
 pub use constants::Scope;
 pub use ferf_tables::Definition;
-pub use formula::{Formula, Plan, Value};
+pub use formula::{Display, Formula, Outcome, Plan, Value};
 pub use groups::Sharing;
 pub use planner::{ENERGY, Error, Planner, energy_domains};
-pub use topdown::{CORE_SLOTS, SHARES, topdown_is_per_core};
+pub use topdown::topdown_is_per_core;

@@ -3,7 +3,7 @@
 use ferf_abi::stat::{Stat, Update};
 use ferf_abi::{Attr, Encoder, Endian};
 use ferf_count::{Round, Setup, Stored};
-use ferf_machine::{Machine, Reach};
+use ferf_machine::Machine;
 use ferf_output::Naming;
 use ferf_recording::feature::id;
 use ferf_recording::{Description, Feature};
@@ -40,9 +40,8 @@ fn preface(setup: &Setup, stored: Stored, interval_ms: u64) -> Vec<Stat<'_>> {
         let updates = [
             (!event.unit.name.is_empty()).then_some(Update::Unit(event.unit.name.as_bytes())),
             (event.unit.scale != 1.0).then_some(Update::Scale(event.unit.scale)),
-            (event.reach != Reach::Anywhere || event.per_package || event.tool.is_some())
-                .then(own_cpus)
-                .flatten(),
+            // Without this, perf takes an event for one of all CPUs, and shows a sum over fewer as not counted.
+            own_cpus(),
             event.cgroup.as_ref().map(|path| Update::Cgroup(path.as_bytes())),
             event.snapshot.then_some(Update::Snapshot),
         ];
@@ -51,7 +50,7 @@ fn preface(setup: &Setup, stored: Stored, interval_ms: u64) -> Vec<Stat<'_>> {
     records.extend([
         Stat::Threads(or_any(setup.threads.iter().map(|(tid, name)| (*tid, &name[..])).collect(), (-1, b""))),
         Stat::Cpus(or_any(setup.cpus.iter().map(|&cpu| cpu as i32).collect(), -1)),
-        Stat::Config { aggregation: stored.aggregation as u64, interval_ms, scale: stored.scale },
+        Stat::Config(stored.config(interval_ms)),
     ]);
     records
 }

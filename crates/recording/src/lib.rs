@@ -13,6 +13,7 @@ mod header;
 mod metadata;
 mod names;
 mod open;
+mod peek;
 mod prologue;
 mod scan;
 mod sniff;

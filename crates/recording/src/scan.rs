@@ -74,7 +74,7 @@ impl Source {
 
 /// One file of a recording.
 pub(crate) struct Part {
-    source: Source,
+    pub source: Source,
     /// The header vouches for the length, so a last record that does not fit is damage and not a cut.
     whole: bool,
     walker: Walker,
@@ -158,7 +158,7 @@ impl Recording {
 }
 
 /// Reads until there are `most` bytes or the writer pauses. Returns whether the pipe has ended.
-fn fill(pipe: &mut File, bytes: &mut Vec<u8>, most: usize) -> io::Result<bool> {
+pub(crate) fn fill(pipe: &mut File, bytes: &mut Vec<u8>, most: usize) -> io::Result<bool> {
     const PAUSE: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
     let mut piece = vec![0; 1 << 16];
     while bytes.len() < most {

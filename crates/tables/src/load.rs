@@ -133,22 +133,39 @@ fn cores(machine: &Machine) -> Vec<(String, String)> {
         .collect()
 }
 
-impl Tables {
-    /// From the first directory whose mapfile has any of the machine's CPUs.
-    pub fn load(machine: &Machine) -> Result<Tables, Missing> {
-        let (roots, cores, mut looked) = (places::roots(), cores(machine), Vec::new());
-        for directory in roots.iter().flat_map(|root| places::mapped(root)) {
-            let mapfile = read(&directory.join("mapfile.csv"))?;
-            let rows = |(id, pmu): &(String, String)| {
-                mapfile::rows(&mapfile, id).into_iter().map(|row| (row, pmu.clone())).collect::<Vec<_>>()
-            };
-            let rows: Vec<_> = cores.iter().flat_map(rows).collect();
-            if !rows.is_empty() {
-                return Tables::read(machine, directory, &rows, cores.len() > 1);
-            }
-            looked.extend((!looked.contains(&directory)).then_some(directory));
+/// The rows of a machine's CPUs, each with the PMU of the events that name none.
+type Rows = Vec<(Row, String)>;
+
+fn rows_of(mapfile: &str, cores: &[(String, String)]) -> Rows {
+    cores
+        .iter()
+        .flat_map(|(id, pmu)| mapfile::rows(mapfile, id).into_iter().map(|row| (row, pmu.clone())))
+        .collect()
+}
+
+/// The first directory whose mapfile has any of the CPUs.
+fn find(cores: &[(String, String)]) -> Result<(PathBuf, Rows), Missing> {
+    let (roots, mut looked) = (places::roots(), Vec::new());
+    for directory in roots.iter().flat_map(|root| places::mapped(root)) {
+        let rows = rows_of(&read(&directory.join("mapfile.csv"))?, cores);
+        if !rows.is_empty() {
+            return Ok((directory, rows));
         }
-        Err(absent(&cores[0].0, &roots, &looked))
+        looked.extend((!looked.contains(&directory)).then_some(directory));
+    }
+    Err(absent(&cores[0].0, &roots, &looked))
+}
+
+impl Tables {
+    pub fn load(machine: &Machine) -> Result<Tables, Missing> {
+        let cores = cores(machine);
+        let (directory, rows) = find(&cores)?;
+        Tables::read(machine, directory, &rows, cores.len() > 1)
+    }
+
+    /// It reads only the mapfiles.
+    pub fn is_installed(machine: &Machine) -> bool {
+        find(&cores(machine)).is_ok()
     }
 
     fn read(

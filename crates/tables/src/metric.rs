@@ -20,7 +20,9 @@ pub struct Definition {
     pub alias: Option<String>,
     /// In the kernel's dialect.
     pub expression: String,
-    /// Whether a name in that can be another metric's.
+    /// An expression that holds if its value is a bad sign. Empty if there is none.
+    pub threshold: String,
+    /// Whether a name in those can be another metric's.
     pub refers: bool,
     /// The PMU of the core type that it is for.
     pub pmu: Option<String>,
@@ -72,6 +74,7 @@ pub(crate) fn definition(entry: &Json, pmu: Option<String>) -> Option<Definition
         name: name.to_owned(),
         alias: None,
         expression: expression.to_owned(),
+        threshold: if expression.is_empty() { "" } else { entry.text("MetricThreshold") }.to_owned(),
         refers: true,
         scale: scale_and_unit(entry.text("ScaleUnit")),
         groups: groups.filter(|group| !group.is_empty()).map(str::to_owned).collect(),

@@ -6,6 +6,7 @@
  *   PMU_SHARE_1   the same on CPU 1 (PMU_SHARE)
  *   PMU_COUNTERS  how many hardware events fit a group (4)
  *   PMU_TYPES     if set, a task spends a quarter of its time on each of four CPUs, and each PMU has two of them
+ *   PMU_ABSENT    if set, there is no hardware event
  *   PMU_OLD       if set, a generic event cannot name a PMU in its config
  *   PMU_FRAGILE   if set, starting a hardware event aborts the program
  *   PMU_SKEW      nanoseconds that every event's running time is short by (0)
@@ -72,7 +73,7 @@ static long open_event(const struct perf_event_attr *attr, int cpu, int leader) 
     const int generic = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
     const uint64_t config = attr->config;
     const int unknown = attr->type == PERF_TYPE_HARDWARE && (config & 0xff) == PERF_COUNT_HW_BUS_CYCLES;
-    if (unknown || (generic && config >> 32 && getenv("PMU_OLD"))) {
+    if (unknown || (hardware && getenv("PMU_ABSENT")) || (generic && config >> 32 && getenv("PMU_OLD"))) {
         errno = ENOENT;
         return -1;
     }

@@ -162,6 +162,27 @@ pub fn attrs(log: &str) -> Vec<String> {
     log.split("perf_event_attr:\n").skip(1).map(fields).collect()
 }
 
+/// The same for comparing what is counted. It leaves out the sizes, the fields that are 0 and the names in brackets, and
+/// the attrs that perf prints for its own times and for its trials.
+pub fn bare_attrs(log: &str) -> Vec<String> {
+    let bare = |attr: &String| {
+        let unnamed: String =
+            attr.split('(').map(|part| part.rsplit(')').next().unwrap_or_default()).collect();
+        let mut words: Vec<&str> = unnamed.split_whitespace().collect();
+        while let Some(at) =
+            words.windows(2).position(|pair| pair[0] == "size" || matches!(pair, ["type" | "config", "0"]))
+        {
+            words.drain(at..at + 2);
+        }
+        words.join(" ")
+    };
+    attrs(log)
+        .iter()
+        .filter(|attr| attr.contains("size") && attr.contains("sample_type") && !attr.contains("(tool)"))
+        .map(bare)
+        .collect()
+}
+
 /// Each line that is not empty, with one space between its words.
 pub fn words(text: &str) -> Vec<String> {
     let line = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");

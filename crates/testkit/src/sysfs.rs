@@ -28,14 +28,16 @@ impl Scratch {
                     let link = self.path(name).join("sys/bus/event_source/devices").join(pmu);
                     std::os::unix::fs::symlink(format!("../../../devices/{pmu}"), link).unwrap();
                 }
-                Some((_, places)) if pmu.is_empty() => write_cpus(places, write),
+                Some((_, places)) if pmu.is_empty() => {
+                    write_cpus(places, &self.path(name).join("sys"), write)
+                }
                 Some((file, content)) => write(format!("devices/{pmu}/{file}"), content),
             }
         }
     }
 }
 
-fn write_cpus(places: &str, write: impl Fn(String, &str)) {
+fn write_cpus(places: &str, root: &Path, write: impl Fn(String, &str)) {
     let places: Vec<Vec<&str>> = places.split(' ').map(|place| place.split(',').collect()).collect();
     let sharing = |place: &[&str]| {
         let cpus = places.iter().zip(0..).filter(|(other, _)| other.starts_with(place));
@@ -53,8 +55,12 @@ fn write_cpus(places: &str, write: impl Fn(String, &str)) {
         }
         let node = format!("devices/system/node/node{}", place[0]);
         write(format!("{node}/cpulist"), &sharing(&place[..1]));
-        write(format!("{node}/meminfo"), "MemTotal: 2048 kB\nMemFree: 1024 kB");
-        write(format!("{node}/cpu{cpu}"), "");
+        write(
+            format!("{node}/meminfo"),
+            &format!("Node {0} MemTotal: 2048 kB\nNode {0} MemFree: 1024 kB", place[0]),
+        );
+        std::os::unix::fs::symlink(format!("../../cpu/cpu{cpu}"), root.join(format!("{node}/cpu{cpu}")))
+            .unwrap();
     }
     let last = places.iter().map(|place| place[0]).max().unwrap();
     for list in ["online", "possible"] {

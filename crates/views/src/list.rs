@@ -1,6 +1,5 @@
 //! `list`.
 
-use ferf_count::Metric;
 use ferf_events::{Entry, Kind};
 use ferf_metrics::Definition;
 use serde_json::{Map, Value};
@@ -16,10 +15,11 @@ pub struct MetricGroup {
 #[derive(Clone, Copy)]
 pub enum Item<'a> {
     Event(&'a Entry),
-    Metric(&'a Metric),
-    /// A metric of a vendor's table.
-    Defined(&'a Definition),
+    Metric(&'a Definition),
+    /// A group by itself.
     Group(&'a MetricGroup),
+    /// A group above its metrics.
+    Heading(&'a MetricGroup),
     /// A marker that `probe` can make an event of.
     Marker(&'a str),
     /// A way to write an event that has no name, and what kind it makes.
@@ -28,43 +28,15 @@ pub enum Item<'a> {
 
 #[derive(Clone, Copy)]
 pub struct Style {
-    /// Show how each event is encoded, and which events each metric takes.
+    /// Show how each event is encoded, each metric's formula and each group's members.
     pub details: bool,
     pub descriptions: bool,
     /// Prefer the long ones.
     pub long: bool,
-    /// Put an empty line between the kinds.
-    pub spaced: bool,
 }
 
-impl<'a> Item<'a> {
-    fn name(self) -> &'a str {
-        match self {
-            Item::Event(entry) => &entry.name,
-            Item::Metric(metric) => metric.name,
-            Item::Defined(metric) => &metric.name,
-            Item::Group(group) => &group.name,
-            Item::Form(name, _) | Item::Marker(name) => name,
-        }
-    }
-
-    fn kind(self) -> &'a str {
-        match self {
-            Item::Event(entry) => match entry.kind {
-                Kind::Hardware => "Hardware event",
-                Kind::Software => "Software event",
-                Kind::Tool => "Tool event",
-                Kind::Cache => "Hardware cache event",
-                Kind::Pmu => "Kernel PMU event",
-                Kind::Vendor => entry.named.as_ref().map_or("", |named| &named.topic),
-                Kind::Tracepoint => "Tracepoint event",
-            },
-            Item::Metric(_) | Item::Defined(_) => "Metric",
-            Item::Group(_) => "Metric group",
-            Item::Marker(_) => "SDT event",
-            Item::Form(_, kind) => kind,
-        }
-    }
+fn event_type(entry: &Entry) -> &'static str {
+    if entry.kind == Kind::Tracepoint { "Tracepoint event" } else { "Kernel PMU event" }
 }
 
 /// Between brackets, and wrapped for a terminal of 80 columns.
@@ -83,114 +55,150 @@ fn describe(out: &mut Vec<u8>, description: &str) {
     out.text(if column > 0 { "]\n" } else { "" });
 }
 
-/// The description and the details.
-fn explain(item: Item, style: Style) -> (String, Option<String>) {
-    let chosen = |brief: &str, long: &str, pmu: Option<&String>| {
-        let text = if style.long && !long.is_empty() { long } else { brief };
-        let pmu = pmu.filter(|pmu| *pmu != "cpu");
-        pmu.map_or(text.to_owned(), |pmu| format!("{}. Unit: {pmu}", text.trim_end_matches('.')))
-    };
-    match item {
-        Item::Event(Entry { named, pmu, encoding, .. }) => {
-            let description = named.as_ref().map(|named| chosen(&named.brief, &named.long, pmu.as_ref()));
-            (description.unwrap_or_default(), encoding.clone())
+impl Style {
+    fn describe(self, out: &mut Vec<u8>, [brief, long]: [&str; 2], pmu: Option<&str>) {
+        let text = if self.long && !long.is_empty() { long } else { brief };
+        if self.descriptions && !text.is_empty() {
+            describe(
+                out,
+                &pmu.map_or(text.to_owned(), |pmu| format!("{}. Unit: {pmu}", text.trim_end_matches('.'))),
+            );
         }
-        Item::Metric(metric) => (metric.unit.to_owned(), Some(metric.events().join(","))),
-        Item::Defined(metric) => {
-            (chosen(&metric.brief, &metric.long, metric.pmu.as_ref()), Some(metric.expression.clone()))
+    }
+
+    fn event(self, out: &mut Vec<u8>, entry: &Entry) {
+        let names = shown(
+            entry.alias.as_ref().map_or(entry.name.clone(), |alias| format!("{} OR {alias}", entry.name)),
+        );
+        if entry.topic.is_empty() {
+            put!(out, "  {names:51}[{}]\n", event_type(entry));
+        } else {
+            put!(out, "  {names}\n");
         }
-        Item::Group(group) => (group.description.clone(), Some(group.members.join(","))),
-        Item::Form(..) | Item::Marker(_) => Default::default(),
+        self.describe(out, [&entry.brief, &entry.long], Some(&entry.pmu));
+        entry
+            .encoding
+            .iter()
+            .filter(|_| self.details)
+            .for_each(|encoding| put!(out, "        {}\n", shown(encoding)));
+    }
+
+    fn metric(self, out: &mut Vec<u8>, metric: &Definition) {
+        let names =
+            metric.alias.as_ref().map_or(metric.name.clone(), |alias| format!("{} OR {alias}", metric.name));
+        put!(out, "  {}\n", shown(names));
+        self.describe(out, [&metric.brief, &metric.long], metric.pmu.as_deref());
+        if self.details {
+            describe(out, &metric.expression);
+            describe(out, &metric.threshold);
+        }
+    }
+
+    fn group(self, out: &mut Vec<u8>, group: &MetricGroup, colon: &str) {
+        put!(out, "{}{colon}", shown(&group.name));
+        if self.descriptions && !group.description.is_empty() {
+            put!(out, " [{}]", shown(&group.description));
+        }
+        out.text("\n");
     }
 }
 
 pub fn text(out: &mut Vec<u8>, items: &[Item], style: Style) {
-    for section in items.chunk_by(|a, b| a.kind() == b.kind()) {
-        // As with perf, a table's events stand under their topic.
-        let topical = matches!(section[0], Item::Event(Entry { kind: Kind::Vendor, .. }));
-        out.text(if style.spaced || topical { "\n" } else { "" });
-        if topical {
-            put!(out, "{}:\n", shown(section[0].kind()));
+    let (mut topic, mut has_title) = ("", false);
+    for &item in items {
+        let title = match item {
+            Item::Metric(_) => "\nMetrics:\n\n",
+            Item::Group(_) => "\nMetric Groups:\n\n",
+            Item::Heading(_) => "\nMetric Groups:\n",
+            _ => "",
+        };
+        if !title.is_empty() && !std::mem::replace(&mut has_title, true) {
+            out.text(title);
         }
-        for &item in section {
-            let alias = match item {
-                Item::Event(entry) => entry.alias.as_ref(),
-                Item::Defined(metric) => metric.alias.as_ref(),
-                _ => None,
-            };
-            let names =
-                shown(alias.map_or(item.name().to_owned(), |alias| format!("{} OR {alias}", item.name())));
-            if topical {
-                put!(out, "  {names}\n");
-            } else {
-                put!(out, "  {names:50} [{}]\n", item.kind());
+        match item {
+            Item::Event(entry) => {
+                if std::mem::replace(&mut topic, &entry.topic) != entry.topic && !topic.is_empty() {
+                    put!(out, "\n{}:\n", shown(topic));
+                }
+                style.event(out, entry);
             }
-            let (description, details) = explain(item, style);
-            describe(out, if style.descriptions { &description } else { "" });
-            details.filter(|_| style.details).inspect(|details| put!(out, "        {}\n", shown(details)));
+            Item::Metric(metric) => style.metric(out, metric),
+            Item::Heading(group) => style.group(out.text("\n"), group, ":"),
+            Item::Group(group) => {
+                style.group(out, group, "");
+                if style.details {
+                    put!(out, "        {}\n", shown(group.members.join(",")));
+                }
+            }
+            Item::Marker(name) => put!(out, "  {name:50} [SDT event]\n"),
+            Item::Form(form, kind) => put!(out, "  {:50} [{kind}]\n", shown(form)),
         }
     }
 }
 
 /// The names for a shell's completion, each followed by a space.
 pub fn raw(out: &mut Vec<u8>, items: &[Item]) {
+    let names = items.iter().filter_map(|item| match *item {
+        Item::Event(entry) => Some(entry.alias.as_deref().unwrap_or(&entry.name)),
+        Item::Metric(metric) => Some(&metric.name),
+        Item::Group(group) | Item::Heading(group) => Some(&group.name),
+        Item::Marker(name) => Some(name),
+        Item::Form(..) => None,
+    });
+    // Each core type has its own entry for a name, and each group for a metric.
     let mut seen = std::collections::HashSet::new();
-    // Each core type has its own entry for a name of a table.
-    for item in items.iter().filter(|item| !matches!(item, Item::Form(..)) && seen.insert(item.name())) {
-        out.text(shown(item.name())).text(" ");
-    }
+    names.filter(|name| seen.insert(*name)).for_each(|name| _ = out.text(shown(name)).text(" "));
 }
 
-/// With the keys of later perfs.
+/// With perf's keys. A metric has one object, whose `MetricGroup` has all its groups.
 pub fn json(out: &mut Vec<u8>, items: &[Item]) {
-    let filled = |text: &str| (!text.is_empty()).then(|| text.to_owned());
+    let mut seen = std::collections::HashSet::new();
     let object = |item: &Item| {
-        let (name, kind) = (Some(item.name().to_owned()), Some(item.kind().to_owned()));
-        let members = match item {
+        let members = match *item {
             Item::Event(entry) => {
-                let named = entry.named.as_ref();
-                let unit = (entry.unit != Default::default())
-                    .then(|| format!("{:e}{}", entry.unit.scale, entry.unit.name));
+                let is_scaled = entry.unit != Default::default();
                 vec![
                     ("Unit", entry.pmu.clone()),
-                    ("EventName", name),
-                    ("EventAlias", entry.alias.clone()),
-                    ("ScaleUnit", unit),
-                    ("EventType", kind.filter(|_| named.is_none())),
-                    ("Encoding", entry.encoding.clone()),
-                    ("Topic", named.map(|named| named.topic.to_string())),
-                    ("Deprecated", named.filter(|named| named.deprecated).map(|_| "1".to_owned())),
-                    ("BriefDescription", named.and_then(|named| filled(&named.brief))),
-                    ("PublicDescription", named.and_then(|named| filled(&named.long))),
+                    ("Topic", entry.topic.clone()),
+                    ("EventName", entry.name.clone()),
+                    ("EventAlias", entry.alias.clone().unwrap_or_default()),
+                    (
+                        "ScaleUnit",
+                        if is_scaled {
+                            format!("{:e}{}", entry.unit.scale, entry.unit.name)
+                        } else {
+                            String::new()
+                        },
+                    ),
+                    ("EventType", event_type(entry).to_owned()),
+                    ("Deprecated", if entry.deprecated { "1" } else { "" }.to_owned()),
+                    ("BriefDescription", entry.brief.clone()),
+                    ("PublicDescription", entry.long.clone()),
+                    ("Encoding", entry.encoding.clone().unwrap_or_default()),
                 ]
             }
-            Item::Metric(metric) => vec![
-                ("MetricName", name),
-                ("BriefDescription", Some(metric.unit.to_owned())),
-                ("Events", Some(metric.events().join(","))),
-            ],
-            Item::Defined(metric) => vec![
-                ("Unit", metric.pmu.clone()),
-                ("MetricGroup", filled(&metric.groups.join(";"))),
-                ("MetricName", name),
-                ("MetricExpr", filled(&metric.expression)),
-                ("ScaleUnit", metric.scale.as_ref().map(|(scale, unit)| format!("{scale}{unit}"))),
-                ("BriefDescription", filled(&metric.brief)),
-                ("PublicDescription", filled(&metric.long)),
+            Item::Metric(metric) if seen.insert(std::ptr::from_ref(metric)) => vec![
+                ("MetricGroup", metric.groups.join(";")),
+                ("MetricName", metric.name.clone()),
+                ("MetricExpr", metric.expression.clone()),
+                ("MetricThreshold", metric.threshold.clone()),
+                (
+                    "ScaleUnit",
+                    metric.scale.as_ref().map(|(scale, unit)| format!("{scale}{unit}")).unwrap_or_default(),
+                ),
+                ("BriefDescription", metric.brief.clone()),
+                ("PublicDescription", metric.long.clone()),
+                ("Unit", metric.pmu.clone().unwrap_or("default_core".to_owned())),
             ],
             Item::Group(group) => vec![
-                ("MetricGroup", name),
-                ("BriefDescription", filled(&group.description)),
-                ("Metrics", filled(&group.members.join(","))),
+                ("MetricGroup", group.name.clone()),
+                ("BriefDescription", group.description.clone()),
+                ("Metrics", group.members.join(",")),
             ],
-            Item::Form(..) | Item::Marker(_) => return None,
+            _ => return None,
         };
-        Some(
-            members
-                .into_iter()
-                .filter_map(|(key, value)| Some((key.to_owned(), value?.into())))
-                .collect::<Map<_, _>>(),
-        )
+        let members = members.into_iter().filter(|(_, value)| !value.is_empty());
+        Some(members.map(|(key, value)| (key.to_owned(), value.into())).collect::<Map<_, _>>())
     };
     put!(out, "{:#}\n", items.iter().filter_map(object).collect::<Value>());
 }

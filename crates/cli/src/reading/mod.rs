@@ -177,7 +177,7 @@ pub fn start(arguments: &Arguments, plan: Plan) -> Result<Option<Reading>> {
         warnings::about_flaws(&recording);
         return header(arguments, &recording).map(|()| None);
     }
-    if plan.counts && recording.metadata.features.contains_key(&ferf_recording::feature::id::STAT) {
+    if plan.counts && recording.holds_counts()? {
         return counts(&mut recording).map(|()| None);
     }
     let options = plan.options(arguments);

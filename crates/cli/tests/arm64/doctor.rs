@@ -29,7 +29,7 @@ fn a_virtual_machine_and_a_board_without_a_pmu_are_told_apart() {
         let guest = guest(board);
         assert_eq!(found(&guest, ""), each(&OF_COUNTERS, code));
         let table = guest.ok("ferf stat true").err;
-        assert!(table.contains(words) && table.contains(fix) && table.contains("CPUs utilized"), "{table}");
+        assert!(table.contains(words) && table.contains(fix) && table.contains("CPUs_utilized"), "{table}");
         assert!(guest.ok("ferf record -N -o x true").err.contains(words));
         guest.fails("ferf record -e instructions -o x true", 255, words);
     }
@@ -108,8 +108,8 @@ fn after_the_hosts_fault_no_counter_is_started_unasked() {
     assert!(guest.out(&format!("{crashed} ferf doctor --verify")).contains("skipped: not without --force"));
     assert!(
         guest
-            .ok(&format!("{crashed} ferf stat --force -e cycles,instructions true"))
+            .ok(&format!("{crashed} ferf stat --force -M insn_per_cycle true"))
             .err
-            .contains("insn per cycle")
+            .contains("insn_per_cycle")
     );
 }

@@ -1,6 +1,6 @@
 //! `stat` and `list` on the emulated PMU.
 
-use ferf_testkit::output::{attrs, counts};
+use ferf_testkit::output::{bare_attrs, counts};
 use ferf_testkit::{Board, Scratch, needs};
 
 use crate::{INSTRUCTIONS, LOOP, assert_near, guest};
@@ -49,10 +49,13 @@ fn the_default_table_has_counts_derived_values_and_a_reason_for_the_rest() {
         before.split_whitespace().last().unwrap().parse().unwrap()
     };
     assert_near(derived("GHz"), 1.0, 1.0);
-    assert_eq!(derived("insn per cycle"), 1.0);
+    assert_eq!(derived("instructions  insn_per_cycle"), 1.0);
     assert_near(derived("msec task-clock"), INSTRUCTIONS / 1e6, 5.0);
-    assert!(table.contains("<not supported>      branch-misses"), "{table}");
-    assert!(table.contains("branch-misses: not supported: this CPU has no counter"), "{table}");
+    assert!(!table.contains("<not supported>"), "{table}");
+    assert!(
+        table.contains("# branch-misses") && table.contains(": not supported: this CPU has no counter"),
+        "{table}"
+    );
 }
 
 #[test]
@@ -146,7 +149,7 @@ fn the_attrs_equal_perfs() {
     let events =
         "-e 'cycles,instructions:k,r11,inst_retired,armv8_pmuv3/event=0x8/u,{cycles,instructions}:u'";
     let [ferf, perf] =
-        ["ferf", "perf"].map(|tool| attrs(&guest.ok(&format!("{tool} stat -vv {events} ./loop 1")).err));
+        ["ferf", "perf"].map(|tool| bare_attrs(&guest.ok(&format!("{tool} stat -vv {events} ./loop 1")).err));
     assert_eq!((ferf.len(), &ferf), (7, &perf));
 }
 
@@ -154,12 +157,11 @@ fn the_attrs_equal_perfs() {
 fn list_has_the_events_that_the_pmu_counts() {
     needs!(Arm64);
     let guest = guest(Board::Pmu);
-    let [ferf, perf] = ["ferf", "perf"].map(|tool| guest.out(&format!("{tool} list hw cache")));
-    assert!(
-        ferf.contains("cpu-cycles OR cycles") && ferf.contains("instructions") && !ferf.contains("branch")
-    );
+    let [ferf, perf] = ["ferf", "perf"].map(|tool| guest.out(&format!("{tool} list --no-desc hw cache")));
+    assert!(ferf.contains("\n  cpu-cycles\n") && ferf.contains("instructions") && !ferf.contains("branch"));
     assert_eq!(ferf, perf);
     let listed = guest.out("ferf list --raw-dump pmu");
     let named = guest.out("ls /sys/bus/event_source/devices/armv8*/events");
-    assert!(listed.split_whitespace().eq(named.lines()) && named.contains("inst_retired"), "{listed}");
+    let own = listed.split_whitespace().filter_map(|name| name.strip_prefix("armv8")?.split('/').nth(1));
+    assert!(own.eq(named.lines()) && named.contains("inst_retired"), "{listed}");
 }

@@ -17,9 +17,10 @@ fn software_events_stand_in(board: Board) {
     );
     assert_eq!([ferf[1][0], ferf[2][0], ferf[3][0]], [perf[1][0], "<not supported>", "<not supported>"]);
     let table = guest.ok("ferf stat true").err;
-    let reason = table.lines().find(|line| line.starts_with("# cycles, instructions"));
+    let reason =
+        table.lines().find(|line| line.starts_with("# branch-misses, branches, cpu-cycles, instructions"));
     assert!(reason.is_some_and(|reason| reason.contains("Fix: ")), "{table}");
-    assert!(!guest.out("ferf list hw sw").contains("cycles"));
+    assert!(!guest.out("ferf list --raw-dump hw sw").contains("cycles"));
 
     guest.ok("ferf record -N -o x ./calls tree 200");
     assert_eq!(guest.out("ferf evlist -i x"), "cpu-clock\n");

@@ -199,14 +199,14 @@ fn jmh_counts() {
     let ran = scratch.ok("perf stat --log-fd 2 --delay 10 --detailed --detailed --detailed ./calls tree 100");
     assert_matches(
         &ran.err,
-        r"\A\n Performance counter stats for './calls tree 100':\n\n +[\d.]+ msec task-clock",
+        r"\A\n Performance counter stats for './calls tree 100':\n\n.* context-switches.*\n.*\n.*\n +[\d.]+ msec task-clock",
     );
-    assert_matches(&ran.err, r" L1-dcache-prefetch-misses.*\n\n.*elapsed\n\n.*user\n.*sys\n\n\n\z");
+    assert_matches(&ran.err, r"(?s: cpu-cycles.*)\n\n.*elapsed\n\n.*user\n.*sys\n\n\n\z");
     let ran = scratch
         .ok("perf stat --field-separator , --interval-print 20 --event task-clock,cycles ./calls tree 100");
     assert_matches(
         &ran.err,
-        r"\A( +\d+\.\d{9},[^,]+,(msec)?,(task-clock|cycles)(:u)?,\d+,[\d.]+,[\d.]*,[^,\n]*\n){6,}\z",
+        r"\A(\d+\.\d{9},[^,]+,(msec)?,(task-clock|cycles)(:u)?,\d+,[\d.]+,[\d.]*,[^,\n]*\n){6,}\z",
     );
 }
 
@@ -227,10 +227,10 @@ fn toplev() {
     let flags = "-x';' --log-fd 7 -I 500 -a -A -e '{cpu/event=0x3c,percore=1/,cpu/event=0xc0/}' --percore-show-thread";
     let live = scratch.out(&format!("on intel perf stat record -o x {flags} sleep 0.1 7>&1"));
     // CPUs 0 and 4 are the threads of one core.
-    assert_matches(&live, r"\A +0\.\d{9};CPU0;122560440;;cpu/event=0x3c,percore=1/;800000000;100\.00;;$");
-    assert_matches(&live, r"^ +0\.\d{9};CPU4;122560440;");
+    assert_matches(&live, r"\A0\.\d{9};CPU0;122560440;;cpu/event=0x3c,percore=1/;800000000;100\.00;;$");
+    assert_matches(&live, r"^0\.\d{9};CPU4;122560440;");
     assert_matches(
         &scratch.ok("perf stat report -x';' -i x").err,
-        r"^ +0\.\d{9};CPU7;193280671;;cpu/event=0xc0/;400000000;100\.00;;\n\z",
+        r"^0\.\d{9};CPU7;193280671;;cpu/event=0xc0/;400000000;100\.00;;\n\z",
     );
 }

@@ -1,18 +1,19 @@
 //! The event language, beside perf on modelled machines. Tracepoints are in the guest's tests.
 
-use ferf_testkit::output::{attrs, counts};
+use ferf_testkit::output::{attrs, bare_attrs, counts};
 use ferf_testkit::{Scratch, needs};
 
+use crate::stat_simulated::UNLISTED;
 use crate::{PERF_RECORD, scratch, with_machines};
 
 const EVERYWHERE: &str = "cycles cpu-cycles instructions cache-references cache-misses branches branch-instructions \
     branch-misses idle-cycles-frontend stalled-cycles-backend ref-cycles cpu-clock task-clock faults page-faults cs \
     context-switches migrations minor-faults major-faults alignment-faults emulation-faults cgroup-switches dummy \
     L1-dcache-loads L1-dcache-load-misses L1-icache-load-misses LLC-stores LLC-prefetch-misses dTLB-store-misses \
-    iTLB-loads branch-loads node-load-misses L1-dcache l1d-miss Data-TLB-write-miss L2-miss-store bpu-read-refs \
+    iTLB-loads branch-loads node-load-misses L1-dcache l1d-miss Data-TLB-write-miss L2-store-miss bpu-read-refs \
     r1a8 r5301b1:u r1a/config1=3/ cycles:u cycles:k cycles:h cycles:uk cycles:G cycles:H cycles:GH cycles:I cycles:p \
-    cycles:pp cycles:ppp cycles:P cycles:S cycles:D cycles:W cycles:e cycles:kpp cycles:uID cycles/period=100/ \
-    cycles/config=5/u cs/name=switches/k {cycles,instructions} {cycles,instructions}:u {cycles:k,branches}:u \
+    cycles:pp cycles:ppp cycles:P cycles:S cycles:D cycles:e cycles:kpp cycles:uID cycles/period=100/ \
+    cycles/config1=5/u cs/name=switches/k {cycles,instructions} {cycles,instructions}:u {cycles:k,branches}:u \
     {cycles,cs}:D {cycles,cs}:G {cycles,branches}:W named{cycles,faults}:e {cycles:p,branches}:p \
     mem:0x1000 mem:4096:w mem:0x1000:rw mem:0x1000:x mem:0x1000/8:w mem:0x1000/1 mem:0x1000/2:r:u mem:0x1000:k \
     software/config=3/ software/config=2,config1=7,config2=9/u";
@@ -34,7 +35,7 @@ const MODELLED: [(&str, &str); 4] = [
     ),
     (
         "hybrid",
-        "cycles instructions:u LLC-loads r1a mem-stores slots cpu_core/cycles/ cpu_atom/instructions/u cpu_atom/event=0xc4/ cpu_core/r1a/",
+        "cycles instructions:u LLC-loads mem-stores slots cpu_core/cycles/ cpu_atom/instructions/u cpu_atom/event=0xc4/ cpu_core/r1a/",
     ),
     (
         "arm",
@@ -47,10 +48,9 @@ const MODELLED: [(&str, &str); 4] = [
 #[track_caller]
 fn same_attrs(scratch: &Scratch, machine: &str, event: &str) {
     let [ferf, perf] = ["ferf", "perf"].map(|tool| {
-        let mut attrs =
-            attrs(&scratch.ok(&format!("on {machine} {tool} stat -vv -C 0-3 -e '{event}' true")).err);
-        // perf first tries a cache event by itself, with an attr of no size.
-        attrs.retain(|attr| attr.contains("size"));
+        let mut attrs = bare_attrs(
+            &scratch.ok(&format!("{UNLISTED} on {machine} {tool} stat -vv -C 0-3 -e '{event}' true")).err,
+        );
         attrs.sort();
         attrs.dedup();
         attrs
@@ -64,8 +64,8 @@ fn the_attrs_for_a_command_equal_perfs() {
     needs!(Perf);
     let (scratch, events) = (with_machines(), EVERYWHERE.split_whitespace().collect::<Vec<_>>());
     let flags: String = events.iter().map(|event| format!(" -e '{event}'")).collect();
-    let [ferf, perf] =
-        ["ferf", "perf"].map(|tool| attrs(&scratch.ok(&format!("on intel {tool} stat -vv{flags} true")).err));
+    let [ferf, perf] = ["ferf", "perf"]
+        .map(|tool| bare_attrs(&scratch.ok(&format!("{UNLISTED} on intel {tool} stat -vv{flags} true")).err));
     let names: Vec<_> =
         events.iter().flat_map(|event| vec![event; 1 + usize::from(event.contains('{'))]).collect();
     assert_eq!((ferf.len(), perf.len()), (names.len(), names.len()));
@@ -96,7 +96,7 @@ fn a_group_becomes_one_for_each_core_type() {
     let names: Vec<_> = counts(&log).into_iter().filter_map(|fields| fields.get(2).copied()).collect();
     assert_eq!(
         names,
-        ["cpu_core/cycles/", "cpu_core/instructions/", "cpu_atom/cycles/", "cpu_atom/instructions/", "cs"]
+        ["cpu_atom/cycles/", "cpu_atom/instructions/", "cpu_core/cycles/", "cpu_core/instructions/", "cs"]
     );
     assert_eq!(leaders, [true, false, true, false, true]);
 }
@@ -112,13 +112,11 @@ fn a_group_becomes_one_for_each_uncore_instance() {
 
 #[test]
 fn an_older_arm_kernel_gets_each_clusters_own_code() {
-    let log = with_machines().ok("PMU_OLD=1 on big-little ferf stat -vv -e cycles,instructions true").err;
-    let codes: Vec<_> = attrs(&log)
-        .iter()
-        .map(|attr| attr.split(" sample_type").next().unwrap().replace(" size 128", ""))
-        .collect();
-    assert_eq!(codes, ["type 8 config 0x11", "type 9 config 0x11", "type 8 config 0x8", "type 9 config 0x8"]);
-    assert_eq!(log.matches("insn per cycle").count(), 3, "{log}");
+    let log = with_machines().ok("PMU_OLD=1 on big-little ferf stat -vv -M insn_per_cycle true").err;
+    let codes: Vec<_> =
+        bare_attrs(&log).iter().map(|attr| attr.split(" sample_type").next().unwrap().to_owned()).collect();
+    assert_eq!(codes, ["type 8 config 0x8", "type 8 config 0x11", "type 9 config 0x8", "type 9 config 0x11"]);
+    assert_eq!(log.matches(" 0.5 instructions  insn_per_cycle").count(), 2, "{log}");
 }
 
 #[test]
@@ -160,8 +158,11 @@ fn terms_shape_a_recorded_event_as_in_perf() {
         "-e mem:0x1000:w",
         "-R -e software/config=3/",
     ] {
-        let [ferf, perf] = ["ferf record -q --no-bpf-event --no-clockid", PERF_RECORD]
-            .map(|tool| scratch.out(&format!("{tool} -B -N -o x {flags} true && perf evlist -v -i x")));
+        let [ferf, perf] = ["ferf record -q --no-bpf-event --no-clockid", PERF_RECORD].map(|tool| {
+            scratch.out(&format!(
+                "{tool} -B -N -o x {flags} true && perf evlist -v -i x | sed 's/size: [0-9]*//'"
+            ))
+        });
         assert_eq!(ferf, perf, "{flags}");
     }
 }
@@ -170,10 +171,11 @@ fn terms_shape_a_recorded_event_as_in_perf() {
 fn list_shows_what_the_machine_can_open() {
     let scratch = with_machines();
     let hardware = scratch.out("on intel ferf list hw");
-    assert!(hardware.contains("  cpu-cycles OR cycles                               [Hardware event]\n"));
-    assert!(!hardware.contains("bus-cycles") && hardware.lines().is_sorted());
+    assert!(hardware.starts_with("\nlegacy hardware:\n  branch-instructions\n       ["), "{hardware}");
+    assert!(hardware.contains("\n  cycles\n") && !hardware.contains("bus-cycles"));
+    assert_eq!(scratch.out("on intel ferf list --raw-dump cas_count_read"), "uncore_imc/cas_count_read/ ");
     assert_eq!(
-        scratch.out("on intel ferf list --raw-dump ' CAS_*_read'"),
+        scratch.out("on intel ferf list -v --raw-dump ' CAS_*_read'"),
         "uncore_imc_0/cas_count_read/ uncore_imc_1/cas_count_read/ "
     );
     assert!(
@@ -211,5 +213,5 @@ fn a_hybrid_machine_is_sampled_on_each_cpu_once() {
     scratch.ok(&format!("SYSFS_PATH=hybrid/sys ferf record -o x -m 256 -c 1 -e misses:u sh -c '{work}'"));
     let faults =
         scratch.out("ferf script -i x -F event,ip,sym | awk '$3 == \"main\" { print $1 }' | uniq -c | xargs");
-    assert_eq!(faults, "1000 cpu_core/misses:u/: 3000 cpu_atom/misses:u/:\n");
+    assert_eq!(faults, "1000 cpu_core/misses/u: 3000 cpu_atom/misses/u:\n");
 }

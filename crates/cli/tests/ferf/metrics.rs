@@ -1,6 +1,6 @@
 //! `stat -M` and `--topdown` on a simulated PMU. `programs/pmu.c` says what each event counts.
 
-use ferf_testkit::output::{attrs, counts};
+use ferf_testkit::output::counts;
 use ferf_testkit::{Scratch, needs};
 use serde_json::json;
 
@@ -22,15 +22,26 @@ fn derived(scratch: &Scratch, line: &str) -> Vec<String> {
 fn the_values_of_metrics_equal_perfs() {
     needs!(Perf);
     let scratch = with_tables();
+    // perf's own table has the same formulas under other names.
+    let same = |flags: &str| {
+        flags
+            .replace("IPC", "tma_info_thread_ipc")
+            .replace("CPI", "tma_info_thread_cpi")
+            .replace("L1MPKI", "tma_info_memory_l1mpki")
+    };
     for (machine, flags, values) in [
-        (INTEL, "-M IPC,CPI,l1mpki", 3),
+        (INTEL, "-M IPC,CPI,L1MPKI", 3),
         (INTEL, "-M IPC,L1MPKI --metric-no-group", 2),
         (INTEL, "-M IPC,L1MPKI --metric-no-merge -C 0-3 -A", 8),
         (INTEL, "-M tma_frontend_bound -a", 1),
         (AMD, "-M branch_misprediction_ratio", 1),
     ] {
-        let [ferf, perf] =
-            ["ferf", "perf"].map(|tool| derived(&scratch, &format!("{machine} {tool} stat {flags}")));
+        let mut ferf: Vec<String> = derived(&scratch, &format!("{machine} ferf stat {flags}"))
+            .iter()
+            .map(|pair| same(pair))
+            .collect();
+        ferf.sort();
+        let perf = derived(&scratch, &format!("{machine} perf stat --metric-no-threshold {}", same(flags)));
         assert_eq!((ferf.len(), &ferf), (values, &perf), "{flags}");
     }
 }
@@ -39,13 +50,48 @@ fn the_values_of_metrics_equal_perfs() {
 fn metric_only_has_perfs_layout() {
     needs!(Perf);
     let scratch = with_tables();
-    for flags in
-        ["-M IPC true", "-M tma_frontend_bound -a -x, true", "-M IPC -x, -A -C 0,1 -I 10 --interval-count 2"]
-    {
-        crate::stat_simulated::same_table(&scratch, INTEL, &format!("--metric-only {flags}"));
+    for flags in [
+        "true",
+        "-a -x, true",
+        "-C 0,1 --per-core true",
+        "-C 0,1 --per-die -j true",
+        "-x, -A -C 0,1 -I 10 --interval-count 2",
+        "-C 0,1 --per-socket -I 10 --interval-count 2",
+    ] {
+        crate::stat_simulated::same_table(
+            &scratch,
+            "on intel",
+            &format!("--metric-only -M insn_per_cycle {flags}"),
+        );
     }
     let line = format!("{INTEL} ferf stat --metric-only -j -M IPC,CPI true");
     assert_eq!(scratch.ok(&line).err, "{\"IPC\" : \"3.15\", \"CPI\" : \"0.32\"}\n");
+    let titles = scratch.ok("on hybrid ferf stat --metric-only -x, -M insn_per_cycle true").err;
+    assert!(
+        titles.starts_with(
+            "instructions  insn_per_cycle [cpu_core],instructions  insn_per_cycle [cpu_atom],\n"
+        ),
+        "{titles}"
+    );
+    scratch.fails("on intel ferf stat --metric-only -e cycles true", 0, "name some with -M");
+}
+
+#[test]
+fn a_threshold_is_judged_if_its_events_are_counted() {
+    let scratch = with_tables();
+    let entries = json!([
+        {"MetricName": "high", "MetricExpr": "r8 / r1", "MetricThreshold": "high > 3", "ScaleUnit": "100%"},
+        {"MetricName": "low", "MetricExpr": "r2", "MetricThreshold": "low > 1 & high < 3"},
+    ]);
+    std::fs::write(scratch.path(&format!("{SERVER}/own.json")), entries.to_string()).unwrap();
+    let verdicts = |names: &str| {
+        let log = scratch.ok(&format!("{INTEL} ferf stat -j -M {names} true")).err;
+        let objects = log.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
+        objects.filter_map(|object| Some(object["metric-threshold"].as_str()?.to_owned())).collect::<Vec<_>>()
+    };
+    // 9280031 is 4.07 times 2280010.
+    assert_eq!(verdicts("high,low"), ["bad", "good"]);
+    assert!(verdicts("low").is_empty());
 }
 
 #[test]
@@ -96,26 +142,32 @@ fn topdown_needs_no_table_and_equals_perfs() {
     let scratch = with_tables();
     scratch.model("skylake");
     scratch.ok("rm -r tables");
-    let [ferf, perf] =
-        ["ferf", "perf"].map(|tool| attrs(&scratch.ok(&format!("{SAPPHIRE} {tool} stat -vv true")).err));
-    assert_eq!((ferf.len(), &ferf), (17, &perf));
-    // The simulated counts follow the event codes, so these make each share differ.
-    scratch.ok("cd sapphire/sys/devices/cpu/events
-        for pair in retiring:60 bad-spec:20 fe-bound:45 be-bound:99 heavy-ops:7 br-mispredict:15 fetch-lat:30 mem-bound:70
-        do sed -i s/0x00/${pair#*:}/ topdown-${pair%:*}; done");
-    for (machine, flags, shares) in
-        [(SAPPHIRE, "", 12), (SAPPHIRE, "--td-level 1", 4), ("PMU_COUNTERS=5 on skylake", "-a", 4)]
-    {
-        let [ferf, perf] = ["ferf", "perf"].map(|tool| {
-            let log = scratch.ok(&format!("{machine} {tool} stat --topdown {flags} true")).err;
-            log.split_whitespace()
-                .filter(|word| word.ends_with('%'))
-                .take(shares)
-                .map(str::to_owned)
-                .collect::<Vec<_>>()
+    // perf's formulas correct two of the shares by a further event, and these are the others.
+    let shares = |line: String| {
+        let mut all = derived(&scratch, &line);
+        all.retain(|pair| {
+            pair.contains("tma_")
+                && !["frontend", "bad_spec", "fetch", "clears"].iter().any(|word| pair.contains(word))
         });
-        assert_eq!((ferf.len(), &ferf), (shares, &perf), "{machine} {flags}");
+        all
+    };
+    for (flags, values) in
+        [("", 7), ("--topdown --no-metric-only", 2), ("--td-level 2 --topdown --no-metric-only", 5)]
+    {
+        let [ferf, perf] = ["ferf", "perf"].map(|tool| shares(format!("{SAPPHIRE} {tool} stat {flags}")));
+        assert_eq!((ferf.len(), &ferf), (values, &perf), "{flags}");
     }
+    // The shares count 1344391, 1344894, 1345397 and 1345900.
+    let table = scratch.ok(&format!("{SAPPHIRE} ferf stat true")).err;
+    assert!(
+        table.contains("  TopdownL1                        #     25.0 %  tma_bad_speculation"),
+        "{table}"
+    );
+    let log = scratch.ok(&format!("{SAPPHIRE} ferf stat -x, true")).err;
+    assert!(log.contains("\n,400000000,100.00,,,,TopdownL2\n,,,,,0.0,%  tma_core_bound\n"), "{log}");
+    // A core has 2 * 122560418 slots, of which 314561808 went unfed and 390563184 retired.
+    let log = scratch.ok("PMU_COUNTERS=5 on skylake ferf stat --topdown -x';' -C 0,2 true").err;
+    assert_eq!([counts(&log)[1][3], counts(&log)[1][5]], ["128.3", "159.3"], "{log}");
     scratch.fails("on skylake ferf stat --topdown -C 0 true", 129, "both threads of a core");
     scratch.fails(
         &format!("{SAPPHIRE} ferf stat --td-level 3 true"),
@@ -140,10 +192,13 @@ fn arms_topdown_comes_from_the_architectures_events() {
 #[test]
 fn deeper_levels_come_from_a_table() {
     let scratch = with_tables();
-    assert_eq!(opened(&scratch, SAPPHIRE, "--td-level 3"), "{4:0x400 4:0x8000 4:0x8400 {4:0x20011c4");
-    // 1344391 of 1282019 slots, and 197289146 branches for two threads.
-    let log = scratch.ok(&format!("{SAPPHIRE} ferf stat --td-level 3 -x, true")).err;
-    assert_eq!(log, "%  Retiring,Heavy,Jumpy,\n104.9,1346403.00,98644573.00,\n");
+    assert_eq!(opened(&scratch, SAPPHIRE, "--td-level 2"), "{4:0x400 4:0x8400");
+    // 197289146 branches for two threads.
+    assert_eq!(
+        scratch.ok(&format!("{SAPPHIRE} ferf stat --td-level 3 -x, true")).err,
+        "Jumpy,\n98644573.00,\n"
+    );
+    // 1344391 of 1282019 slots.
     assert_eq!(derived(&scratch, &format!("{SAPPHIRE} ferf stat -M tma_retiring")), ["%  Retiring 104.9"]);
     assert!(scratch.ok(&format!("{INTEL} ferf stat --topdown true")).err.contains("tma_frontend_bound"));
 }

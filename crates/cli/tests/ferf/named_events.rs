@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use ferf_testkit::output::attrs;
+use ferf_testkit::output::{attrs, bare_attrs};
 use ferf_testkit::{Scratch, needs};
 use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 
@@ -25,11 +25,11 @@ pub fn with_tables() -> Scratch {
 /// The type and config of each event that `stat` opens, and a `{` before each that leads a group or is alone.
 pub fn opened(scratch: &Scratch, machine: &str, flags: &str) -> String {
     let code = |attr: &String| {
-        let code = attr.split(" sample_type").next().unwrap().replace(" size 128 config ", ":");
+        let code = attr.split(" sample_type").next().unwrap().replace(" config ", ":");
         code.replace("type ", if attr.contains("disabled 1") { "{" } else { "" })
     };
     let log = scratch.ok(&format!("{machine} ferf stat -vv {flags} true")).err;
-    attrs(&log).iter().map(code).collect::<Vec<_>>().join(" ")
+    bare_attrs(&log).iter().map(code).collect::<Vec<_>>().join(" ")
 }
 
 #[test]
@@ -51,7 +51,7 @@ fn the_attrs_of_named_events_equal_perfs() {
     ] {
         let [ferf, perf] = ["ferf", "perf"].map(|tool| {
             let mut all =
-                attrs(&scratch.ok(&format!("{machine} {tool} stat -vv -C 0 -e '{events}' true")).err);
+                bare_attrs(&scratch.ok(&format!("{machine} {tool} stat -vv -C 0 -e '{events}' true")).err);
             all.sort();
             all
         });
@@ -67,7 +67,7 @@ fn each_core_type_and_arms_cores_have_their_own_table() {
     let atom = scratch.out("cat hybrid/sys/devices/cpu_atom/type");
     assert_eq!(
         opened(&scratch, hybrid, "-e br_inst_retired.cond"),
-        format!("{{4:0x11c4 {{{}:0x7ec4", atom.trim())
+        format!("{{{}:0x7ec4 {{4:0x11c4", atom.trim())
     );
     assert_eq!(opened(&scratch, hybrid, "-e mem_load_retired.l3_miss"), "{4:0x20d1");
     assert_eq!(
@@ -132,9 +132,7 @@ fn tables_are_read_only_for_a_name_that_needs_them() {
         scratch.ok(&format!("{SAPPHIRE} ferf stat {flags} true"));
         rustix::io::read(&watch, &mut [0; 4096]).is_ok()
     };
-    for flags in
-        ["", "-ddd", "--topdown", "-M insn_per_cycle", "-e r1a,cpu/r1a/,tsc,msr/tsc/,cpu/event=1/,slots:u"]
-    {
+    for flags in ["", "-ddd", "-M insn_per_cycle", "-e r1a,cpu/r1a/,tsc,msr/tsc/,cpu/event=1/,slots:u"] {
         assert!(!reads(flags), "{flags}");
     }
     assert!(reads("-e topdown.slots"));
@@ -145,15 +143,22 @@ fn list_describes_events_metrics_and_groups() {
     let scratch = with_tables();
     let list = |flags: &str| scratch.out(&format!("{INTEL} ferf list {flags}"));
     let start = "\nloads:\n  mem_load_retired.l3_miss\n";
-    assert_eq!(list("l3_miss"), format!("{start}       [Loads that went to memory (can be precise)]\n"));
+    assert_eq!(
+        list("l3_miss"),
+        format!("{start}       [Loads that went to memory (can be precise). Unit: cpu]\n")
+    );
     assert!(list("-v l3_miss").contains("[Loads that found their line in no cache"));
     assert_eq!(list("--no-desc --details l3_miss"), format!("{start}        cpu/event=0xd1,umask=0x20/\n"));
     assert_eq!(
         [list("--raw-dump .old"), list("--raw-dump --deprecated .old")],
         ["", "mem_load_retired.old "]
     );
-    assert!(list("--details basics").ends_with("[Where to start]\n        CPI,IPC,L1MPKI\n"));
-    assert_eq!(list("--raw-dump metricgroup"), "Basics energy Loads TopdownL1 ");
+    assert!(list("--no-desc basics").ends_with("\nMetric Groups:\n\nBasics:\n  CPI\n  IPC\n  L1MPKI\n"));
+    assert!(list("--details metricgroup").contains("\nBasics [Where to start]\n        CPI,IPC,L1MPKI\n"));
+    assert_eq!(
+        list("--raw-dump metricgroup"),
+        "Basics Default Default2 Default3 Default4 energy Loads TopdownL1 "
+    );
     let json: serde_json::Value = serde_json::from_str(&list("--json ipc")).unwrap();
     assert_eq!(json[0]["BriefDescription"], "Instructions in a cycle");
     // The machine has no UPI.

@@ -51,6 +51,7 @@ fn counts_keep_their_values() {
     let total = report("stat.data");
     assert!(counts(&total).iter().any(|row| row[0] == "137" && row[2].contains("faults")), "{total}");
     let by_core = report("stat-per-core.data");
+    assert!(by_core.starts_with("S0-D0-C0;1;"), "{by_core}");
     let times = counts(&by_core).into_iter().filter(|row| row[3] == "msec").map(|row| row[2]);
     assert_eq!(times.collect::<Vec<_>>(), ["140.83", "140.80"], "{by_core}");
 }

@@ -47,7 +47,10 @@ fn a_workload_is_in_a_group_of_its_own_whose_caches_are_added_up() {
     let json = scratch.ok("on ferf stat -j -e mbm_total_bytes put mbm_total_bytes 1000 900001000").err;
     let row: serde_json::Value = serde_json::from_str(json.trim()).unwrap();
     let rate = 900.0 / (row["event-runtime"].as_f64().unwrap() / 1e9);
-    assert!((row["metric-value"].as_f64().unwrap() / rate - 1.0).abs() < 1e-3, "{json}");
+    assert!(
+        (row["metric-value"].as_str().unwrap().parse::<f64>().unwrap() / rate - 1.0).abs() < 1e-3,
+        "{json}"
+    );
     scratch.ok("on ferf stat record -o kept -e llc_occupancy put llc_occupancy 7 70");
     assert!(scratch.ok("ferf stat report -x';' -i kept").err.starts_with("77;Bytes;llc_occupancy"));
 }

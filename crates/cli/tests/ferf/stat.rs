@@ -100,18 +100,21 @@ fn digits_follow_the_locale_and_csv_does_not() {
     scratch.ok("for name in en_IN de_DE; do localedef -i $name -f UTF-8 ./$name; done");
     let run = |locale: &str, flags: &str| {
         scratch
-            .ok(&format!("LOCPATH=$HOME LC_ALL={locale} on amd ferf stat -e task-clock,cs {flags} true"))
+            .ok(&format!("LOCPATH=$HOME LC_ALL={locale} on amd ferf stat -M cs_per_second {flags} true"))
             .err
     };
     assert!(
-        run("en_IN", "").contains("         40,70,013      cs ")
+        run("en_IN", "").contains("         40,70,013      context-switches ")
             && run("en_IN", "--no-big-num").contains(" 4070013 ")
     );
     assert!(
         run("de_DE", "-B")
-            .contains("         4.070.013      cs                               #    1,966 G/sec")
+            .contains("         4.070.013      context-switches                 # 1966183206,1 cs/sec")
     );
-    assert!(run("de_DE", "-x,").ends_with("\n4070013,,cs,400000000,100.00,1.966,G/sec\n"));
+    assert!(
+        run("de_DE", "-x,")
+            .contains("4070013,,context-switches,400000000,100.00,1966183206.1,cs/sec  cs_per_second\n")
+    );
     run("de_DE", "-j")
         .lines()
         .filter(|line| !line.starts_with("bash"))

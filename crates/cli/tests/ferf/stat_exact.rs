@@ -80,14 +80,14 @@ fn csv_and_json_stay_valid_whatever_a_thread_is_named() {
     let records: Vec<_> = reader.records().map(Result::unwrap).collect();
     assert_eq!(
         records.iter().map(|record| (&record[1], record.len())).collect::<Vec<_>>(),
-        [("7", 8), ("7", 8), ("0", 8)]
+        [("0", 8), ("7", 8), ("7", 8)]
     );
-    assert_eq!(&records[2][0], format!("'=a,\"b\\\\x0a\u{fffd}-{pid}"));
+    assert_eq!(&records[0][0], format!("'=a,\"b\\\\x0a\u{fffd}-{pid}"));
     let (pid, text) = rows("-j");
     let objects: Vec<serde_json::Value> =
         text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    assert_eq!(objects[0]["counter-value"], "7.000000");
-    assert_eq!(objects[2]["thread"], format!("=a,\"b\\\\x0a\u{fffd}-{pid}"));
+    assert_eq!(objects[2]["counter-value"], "7.000000");
+    assert_eq!(objects[0]["thread"], format!("=a,\"b\\\\x0a\u{fffd}-{pid}"));
 }
 
 #[test]

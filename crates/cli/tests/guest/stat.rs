@@ -8,6 +8,9 @@ use crate::{AS_USER, INSIDE, guest, paranoid};
 /// `counted call N` makes this call N times, and nothing else here makes it.
 const CALLS: &str = "syscalls:sys_enter_getpgid";
 
+/// A CPU that perf has no table for.
+const UNLISTED: &str = "PERF_CPUID=Unlisted-1-1-1";
+
 /// The fields of each row up to its count.
 fn rows(guest: &Scratch, line: &str, fields: usize) -> Vec<String> {
     counts(&guest.ok(line).err).iter().map(|row| row[..fields].join(" ")).collect()
@@ -79,10 +82,9 @@ fn a_users_tasks_and_all_threads_are_counted_one_by_one() {
     let release = "sh -c 'printf \"\\n\\n\" > go; read _ < done; read _ < done'";
     assert_eq!(rows(&guest, &format!("{start} ferf stat -x';' -e {CALLS} -u 1234 {release}"), 1), ["31"]);
     let log = guest.ok(&format!("{start} ferf stat -x';' -e {CALLS} -a --per-thread {release}")).err;
-    assert_eq!(
-        counts(&log).iter().map(|row| (&row[0][..3], row[1])).collect::<Vec<_>>(),
-        [("sh-", "400"), ("sh-", "31")]
-    );
+    let mut threads: Vec<_> = counts(&log).iter().map(|row| (&row[0][..3], row[1])).collect();
+    threads.sort();
+    assert_eq!(threads, [("sh-", "31"), ("sh-", "400")]);
 }
 
 #[test]
@@ -95,7 +97,7 @@ fn a_user_is_told_what_cannot_be_seen() {
     let table = guest.ok(&run(2, "stat sleep 0.01")).err;
     assert!(
         table.contains("<not counted>      context-switches:u ")
-            && table.contains("<not supported>      cycles:u"),
+            && table.contains("<not supported>      cpu-cycles:u"),
         "{table}"
     );
     let note = "# context-switches:u, cpu-migrations:u: not counted: it happens in the kernel, which this user may not watch. Fix: run as root";
@@ -112,8 +114,12 @@ fn a_user_is_told_what_cannot_be_seen() {
 fn list_is_perfs_but_for_what_cannot_be_opened() {
     needs!(Guest);
     let guest = guest(&[]);
-    for words in ["hw cache", "sw pmu", "tracepoint", "'sched:sched_w*'", "'irq_h*'", "--raw-dump sw"] {
-        let [ferf, perf] = ["ferf", "perf"].map(|tool| guest.out(&format!("{tool} list {words}")));
+    // perf also lists those of ftrace's own events that have no id to open them by.
+    for words in
+        ["hw cache", "tracepoint", "'sched:sched_w*'", "'irq_h*'", "--no-desc 'software'", "--no-desc faults"]
+    {
+        let [ferf, perf] = ["ferf", "perf"]
+            .map(|tool| guest.out(&format!("{UNLISTED} {tool} list {words} | sed /ftrace:/d")));
         assert_eq!(ferf, perf, "{words}");
     }
     let all = guest.out("ferf list");

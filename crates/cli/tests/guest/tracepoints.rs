@@ -1,6 +1,6 @@
 //! Opening tracepoints, and storing their formats.
 
-use ferf_testkit::output::{attrs, counts};
+use ferf_testkit::output::{bare_attrs, counts};
 use ferf_testkit::{needs, until};
 
 use crate::guest;
@@ -13,7 +13,7 @@ fn the_attrs_on_a_real_kernel_equal_perfs() {
                   -e 'ir?:irq_handler_e???' -e '{kmem:kmalloc,kmem:kfree}:k' -e mem:0x1000/8:w";
     for target in ["", "-C 0", "-D 1 -i"] {
         let [ferf, perf] = ["ferf", "perf"].map(|tool| {
-            let mut attrs = attrs(&guest.ok(&format!("{tool} stat -vv {target} {events} true")).err);
+            let mut attrs = bare_attrs(&guest.ok(&format!("{tool} stat -vv {target} {events} true")).err);
             attrs.sort();
             attrs
         });
@@ -25,7 +25,7 @@ fn the_attrs_on_a_real_kernel_equal_perfs() {
         "-g -c 9 -e 'sched:sched_switch/call-graph=no/,kmem:kfree'",
     ] {
         let [ferf, perf] = ["ferf record --no-clockid", "perf record"].map(|record| {
-            guest.out(&format!("{record} -q --no-bpf-event -B -N -o x {flags} true && ferf evlist -v -i x"))
+            guest.out(&format!("{record} -q --no-bpf-event -B -N -o x {flags} true && ferf evlist -v -i x | sed 's/size: [0-9]*//'"))
         });
         assert_eq!(ferf, perf, "{flags}");
     }

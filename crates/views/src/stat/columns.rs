@@ -1,8 +1,8 @@
-//! `--metric-only`: a line for each place, and a column for each derived value.
+//! `--metric-only`: a line for each place and cgroup, and a column for each derived value.
 
 use std::collections::BTreeMap;
 
-use ferf_count::{Aggregation, Derived, Notation, Place, Row, Table};
+use ferf_count::{Aggregation, Derived, Row, Table};
 
 use super::json::{self, string};
 use super::{Format, Numbers, Span, digits, separated, stamp, table};
@@ -13,41 +13,48 @@ const WIDTH: usize = 20;
 
 struct Grid<'a> {
     titles: Vec<String>,
-    /// A row of each place, and a cell for each title.
+    /// A row of each place and cgroup, and a cell for each title.
     lines: Vec<(&'a Row<'a>, Vec<Option<&'a Derived>>)>,
+    in_cgroups: bool,
 }
 
 fn grid<'a>(table: &'a Table) -> Grid<'a> {
-    let cells = || {
-        let of = |row: &'a Row| {
-            row.derived
-                .iter()
-                .enumerate()
-                .map(move |(index, derived)| ((derived.rank, row.order(), index), row, derived))
-        };
-        table.rows.iter().flat_map(of)
+    let mut cells: Vec<(&Row, &Derived)> =
+        table.rows.iter().flat_map(|row| row.derived.iter().map(move |derived| (row, derived))).collect();
+    cells.sort_by_key(|(row, derived)| (derived.rank, row.order()));
+    // Watts are told apart by their event, and a metric of several core types by its PMU.
+    let source = |(row, derived): (&'a Row, &'a Derived)| {
+        (derived.unit.as_str(), if derived.rank.is_none() { Some(row.name) } else { derived.pmu.as_deref() })
     };
-    let columns: BTreeMap<_, _> = cells().map(|(key, row, derived)| (key, (row, derived))).collect();
-    let title = |&(row, derived): &(&Row, &Derived)| {
-        let namesakes = || columns.values().filter(|(_, other)| other.unit == derived.unit);
-        let by_event = derived.unit == Derived::WATTS || namesakes().any(|(other, _)| other.name != row.name);
-        let cgroup = row
-            .event
-            .cgroup
-            .as_deref()
-            .filter(|_| namesakes().any(|(other, _)| other.event.cgroup != row.event.cgroup));
-        let marks = by_event.then_some(row.name).into_iter().chain(cgroup);
-        marks.fold(derived.unit.to_string(), |title, mark| format!("{title} [{mark}]"))
-    };
-    let (keys, mut lines) = (columns.keys().collect::<Vec<_>>(), BTreeMap::<Place, (&Row, Vec<_>)>::new());
-    for (key, row, derived) in cells() {
-        let (first, line) = lines.entry(row.place).or_insert_with(|| (row, vec![None; keys.len()]));
+    let (mut columns, mut cgroups) = (Vec::new(), Vec::new());
+    for &cell @ (row, _) in &cells {
+        columns.extend((!columns.contains(&source(cell))).then(|| source(cell)));
+        cgroups.extend((!cgroups.contains(&&row.event.cgroup)).then_some(&row.event.cgroup));
+    }
+    let mut lines = BTreeMap::<_, (&Row, Vec<_>)>::new();
+    for &cell @ (row, derived) in &cells {
+        let key = (cgroups.iter().position(|cgroup| **cgroup == row.event.cgroup), row.place);
+        let (first, line) = lines.entry(key).or_insert_with(|| (row, vec![None; columns.len()]));
         // An uncore event's row has only one of the place's CPUs.
         *first = if row.cpus > first.cpus { row } else { first };
-        line[keys.partition_point(|other| **other < key)] =
-            Some(derived).filter(|derived| derived.value.is_finite());
+        if let Some(column) = columns.iter().position(|column| *column == source(cell)) {
+            line[column] = Some(derived);
+        }
     }
-    Grid { titles: columns.values().map(title).collect(), lines: lines.into_values().collect() }
+    let title = |&(unit, source): &(&str, Option<&str>)| {
+        let is_ambiguous =
+            unit == Derived::WATTS || columns.iter().filter(|other| other.0 == unit).count() > 1;
+        source.filter(|_| is_ambiguous).map_or(unit.to_owned(), |source| format!("{unit} [{source}]"))
+    };
+    Grid {
+        titles: columns.iter().map(title).collect(),
+        lines: lines.into_values().collect(),
+        in_cgroups: cgroups.iter().any(|cgroup| cgroup.is_some()),
+    }
+}
+
+fn finite<'a>(cell: &Option<&'a Derived>) -> Option<&'a Derived> {
+    cell.filter(|derived| derived.value.is_finite())
 }
 
 fn text(out: &mut Vec<u8>, table: &Table, grid: &Grid, numbers: &Numbers, span: Span, header: bool) {
@@ -55,27 +62,25 @@ fn text(out: &mut Vec<u8>, table: &Table, grid: &Grid, numbers: &Numbers, span: 
     let titles: Vec<String> = grid.titles.iter().map(shown).collect();
     table::title(out, table, span);
     if header || time.is_empty() {
-        let margin =
-            time.len() + grid.lines.first().map_or(0, |(row, _)| table::place(table, row).chars().count());
-        let start = if time.is_empty() {
-            String::new()
+        if time.is_empty() {
+            out.fill(b' ', table::place_width(table.shape.aggregation));
         } else {
-            format!("#           time{}", table::place_title(table))
-        };
-        put!(out, "{:margin$}", start.trim_end());
+            out.text(table::interval_title(table));
+        }
+        out.fill(b' ', 1 + if grid.in_cgroups { table::cgroup("").len() } else { 0 });
         titles.iter().for_each(|title| put!(out, "{title:>WIDTH$} "));
         out.text("\n");
     }
     for (row, cells) in &grid.lines {
         out.text(&time).text(table::place(table, row));
+        if grid.in_cgroups {
+            out.text(table::cgroup(row.event.cgroup.as_deref().unwrap_or_default()));
+        }
         for (cell, title) in cells.iter().zip(&titles) {
-            let value = cell.map_or(String::new(), |derived| {
-                let percent =
-                    matches!(derived.notation, Notation::Percent | Notation::FinePercent | Notation::Share);
-                let (mark, sign) = (if derived.estimated { "~" } else { "" }, if percent { "%" } else { "" });
-                format!("{mark}{}{sign}", numbers.plain(digits(derived)))
-            });
-            put!(out, "{value:>0$} ", title.chars().count().max(WIDTH));
+            let mark = if finite(cell).is_some_and(|derived| derived.estimated) { "~" } else { "" };
+            let value =
+                cell.map_or(String::new(), |derived| format!("{mark}{}", numbers.plain(digits(derived))));
+            put!(out, " {value:>0$}", title.chars().count().max(WIDTH) - 1);
         }
         out.text("\n");
     }
@@ -85,35 +90,34 @@ fn text(out: &mut Vec<u8>, table: &Table, grid: &Grid, numbers: &Numbers, span: 
 /// perf ends each line with an empty field. Here it says whether the line has an estimate.
 fn fields(out: &mut Vec<u8>, table: &Table, grid: &Grid, separator: &str, span: Span, header: bool) {
     if header {
-        let place: &[&str] = match table.shape.aggregation {
-            Aggregation::Global => &[],
-            Aggregation::Cpu => &["cpu"],
-            Aggregation::Socket => &["socket", "cpus"],
-            Aggregation::Die => &["die", "cpus"],
-            Aggregation::Core => &["core", "cpus"],
-            Aggregation::Node => &["node", "cpus"],
-            Aggregation::Thread => &["comm-pid"],
-        };
-        let start =
-            matches!(span, Span::Interval(_)).then_some(" time").into_iter().chain(place.iter().copied());
+        let aggregation = table.shape.aggregation;
+        let start = [
+            (matches!(span, Span::Interval(_)), "time"),
+            (aggregation != Aggregation::Global, table::place_word(aggregation)),
+            (aggregation.groups_cpus(), "ctrs"),
+            (grid.in_cgroups, "cgroup"),
+        ];
+        let start = start.into_iter().filter(|(shown, _)| *shown).map(|(_, title)| title.to_owned());
         let titles = grid.titles.iter().map(|title| separated::field(title, separator));
-        start.map(str::to_owned).chain(titles).for_each(|title| put!(out, "{title}{separator}"));
+        start.chain(titles).for_each(|title| put!(out, "{title}{separator}"));
         out.text("\n");
     }
     for (row, cells) in &grid.lines {
         let mut fields = separated::start(table, row, separator, span);
-        fields.extend(cells.iter().map(|cell| cell.map(digits).unwrap_or_default()));
-        fields.push(
-            if cells.iter().flatten().any(|derived| derived.estimated) { "estimate" } else { "" }.to_owned(),
-        );
+        let cgroup = row.event.cgroup.as_deref().unwrap_or_default();
+        fields.extend(grid.in_cgroups.then(|| separated::field(cgroup, separator)));
+        fields.extend(cells.iter().map(|cell| finite(cell).map(digits).unwrap_or_default()));
+        let has_estimate = cells.iter().filter_map(finite).any(|derived| derived.estimated);
+        fields.push(if has_estimate { "estimate" } else { "" }.to_owned());
         out.text(fields.join(separator)).text("\n");
     }
 }
 
-/// As later perfs write it.
 fn objects(out: &mut Vec<u8>, table: &Table, grid: &Grid, span: Span) {
     for (row, cells) in &grid.lines {
-        let (mut members, cells) = (json::start(table, row, span), grid.titles.iter().zip(cells));
+        let (mut members, cells) =
+            (json::start(table, row, span), grid.titles.iter().zip(cells.iter().map(finite)));
+        members.extend(row.event.cgroup.iter().map(|cgroup| ("cgroup", string(cgroup))));
         members.extend(
             cells
                 .clone()

@@ -22,6 +22,7 @@ fn place(table: &Table, row: &Row) -> Option<(&'static str, String)> {
         Place::Cpu(cpu) => return Some(("cpu", string(cpu.to_string()))),
         Place::Socket(_) => "socket",
         Place::Die { .. } => "die",
+        Place::Cache { .. } => "cache",
         Place::Core { .. } => "core",
         Place::Node(_) => "node",
         Place::Thread(_) => "thread",
@@ -29,9 +30,15 @@ fn place(table: &Table, row: &Row) -> Option<(&'static str, String)> {
     Some((key, string(place_name(table, row.place))))
 }
 
-fn derived(derived: Option<&Derived>) -> [(&'static str, String); 2] {
-    let (value, unit) = derived.map_or((0.0, ""), |derived| (derived.value, &derived.unit));
-    [("metric-value", format!("{value:.6}")), ("metric-unit", string(unit))]
+fn derived(row: &Row, derived: &Derived) -> impl Iterator<Item = (&'static str, String)> {
+    let value = if derived.value.is_finite() { format!("{:.6}", derived.value) } else { "nan".to_owned() };
+    let members = [
+        Some(("metric-value", string(value))),
+        Some(("metric-unit", string(&derived.unit))),
+        derived.is_bad.map(|is_bad| ("metric-threshold", string(if is_bad { "bad" } else { "good" }))),
+        row.marks(derived).then(|| ("metric-estimate", "true".to_owned())),
+    ];
+    members.into_iter().flatten()
 }
 
 /// The time and the place.
@@ -41,7 +48,7 @@ pub(super) fn start<'a>(table: &Table, row: &Row, span: Span) -> Vec<(&'a str, S
         members.push(("interval", stamp(time).trim_start().to_owned()));
     }
     members.extend(place(table, row));
-    members.extend(table.shape.aggregation.groups_cpus().then(|| ("aggregate-number", row.cpus.to_string())));
+    members.extend(table.shape.aggregation.groups_cpus().then(|| ("counters", row.cpus.to_string())));
     members
 }
 
@@ -54,21 +61,24 @@ pub(super) fn write(out: &mut Vec<u8>, table: &Table, span: Span) {
             Some(value) if row.event.unit.scale == 1.0 && !repeated => format!("{value}.000000"),
             Some(_) => format!("{:.6}", row.amount.mean),
         };
-        members.extend([
-            ("counter-value", string(value)),
-            ("unit", string(&row.event.unit.name)),
-            ("event", string(row.name)),
-        ]);
+        if row.heading.is_none() {
+            members.extend([
+                ("counter-value", string(value)),
+                ("unit", string(&row.event.unit.name)),
+                ("event", string(row.name)),
+            ]);
+        }
         members.extend(row.event.cgroup.iter().map(|cgroup| ("cgroup", string(cgroup))));
         members.extend(repeated.then(|| ("variance", format!("{:.2}", row.amount.percent()))));
         members.push(("event-runtime", row.tally.running.to_string()));
         members.push(("pcnt-running", format!("{:.2}", row.tally.percent_running())));
-        for index in 0..values.len().max(1) {
-            let value = values.get(index).copied();
-            members.extend(derived(value));
-            members.extend(
-                value.filter(|value| row.marks(value)).map(|_| ("metric-estimate", "true".to_owned())),
-            );
+        members.extend(row.heading.map(|heading| ("metricgroup", string(heading))));
+        if row.heading.is_some() || values.is_empty() {
+            object(out, &members);
+            members.truncate(shared);
+        }
+        for value in values {
+            members.extend(derived(row, value));
             object(out, &members);
             members.truncate(shared);
         }

@@ -10,7 +10,7 @@ mod table;
 
 use std::time::Duration;
 
-use ferf_count::{Count, Derived, Notation, Place, Row, Table};
+use ferf_count::{Count, Derived, Place, Row, Table};
 pub use numbers::Numbers;
 pub use table::{interval_header, notes};
 
@@ -77,17 +77,17 @@ fn amount(row: &Row) -> String {
     }
 }
 
+/// With perf's decimals, unless those would show a value as 0 that is not. Then it gets two digits.
 fn digits(derived: &Derived) -> String {
-    let decimals = match derived.notation {
-        Notation::Share | Notation::Tenths => 1,
-        Notation::Ratio | Notation::Percent => 2,
-        Notation::FineRatio | Notation::FinePercent => 3,
-        Notation::Metric(usual) if derived.value == 0.0 => usual,
-        Notation::Metric(usual) => {
-            ((1.0 - libm::log10(derived.value.abs()).floor()) as usize).clamp(usual, 9)
-        }
-    };
-    format!("{:.decimals$}", derived.value)
+    let (value, usual) = (derived.value, derived.decimals);
+    if !value.is_finite() {
+        return "nan".to_owned();
+    }
+    let text = format!("{value:.usual$}");
+    if value == 0.0 || text.contains(|sign| ('1'..='9').contains(&sign)) {
+        return text;
+    }
+    format!("{value:.0$}", ((1.0 - libm::log10(value.abs()).floor()) as usize).min(9))
 }
 
 fn thread_name(table: &Table, tid: i32) -> String {
@@ -101,6 +101,7 @@ fn place_name(table: &Table, place: Place) -> String {
         Place::Cpu(cpu) => format!("CPU{cpu}"),
         Place::Socket(socket) => format!("S{socket}"),
         Place::Die { socket, die } => format!("S{socket}-D{die}"),
+        Place::Cache { socket, die, level, id } => format!("S{socket}-D{die}-L{level}-ID{id}"),
         Place::Core { socket, die, core } => format!("S{socket}-D{die}-C{core}"),
         Place::Node(node) => format!("N{node}"),
         Place::Thread(tid) => format!("{}-{tid}", thread_name(table, tid)),

@@ -1,13 +1,13 @@
 //! Counts as they were read, before any scaling.
 
-use ferf_abi::stat::{Stat, Update};
+use ferf_abi::stat::{Config, Stat, Update};
 use ferf_count::{Count, Round, Setup, Table};
 
 use crate::text::{put, ranges, shown};
 
 /// `stat -v`: each row's raw count, enabled time and running time.
 pub fn raw(out: &mut Vec<u8>, table: &Table) {
-    for row in table.rows.iter().filter(|row| row.count != Count::Unsupported) {
+    for row in table.event_rows().filter(|row| row.count != Count::Unsupported) {
         let (place, tally) = (super::place_name(table, row.place), row.tally);
         let place = if place.is_empty() { place } else { place + ": " };
         put!(out, "{}: {place}{} {} {}\n", shown(row.name), tally.raw, tally.enabled, tally.running);
@@ -47,7 +47,7 @@ pub(crate) fn record(out: &mut Vec<u8>, stat: &Stat) {
             };
             put!(out, "\n... id:    {id}\n... {text}");
         }
-        Stat::Config { aggregation, interval_ms, scale } => {
+        Stat::Config(Config { aggregation, interval_ms, scale, .. }) => {
             put!(
                 out,
                 "\n... aggr_mode {aggregation}\n... scale     {}\n... interval  {interval_ms}",

@@ -1,12 +1,12 @@
 //! The table for people.
 
-use ferf_count::{Aggregation, Count, Derived, Notation, Note, Place, Row, Table};
+use ferf_count::{Aggregation, Count, Derived, Note, Place, Row, Table};
 
 use super::{Frame, Numbers, Span, amount, digits, place_name, stamp, thread_name};
 use crate::text::{Text, put, shown};
 
 /// The width of a derived value with its mark and unit.
-const DERIVED: usize = 35;
+const DERIVED: usize = 38;
 
 pub(super) fn title(out: &mut Vec<u8>, table: &Table, span: Span) {
     if let Span::Whole(frame) = span {
@@ -21,13 +21,15 @@ pub(super) fn write(out: &mut Vec<u8>, table: &Table, numbers: &Numbers, span: S
     title(out, table, span);
     let unit_width = unit_width(table);
     for row in &table.rows {
-        let (start, counted) = (time.clone() + &place(table, row), row.count.value().is_some());
-        let (name, unit, width) =
-            (shown(row.name), shown(&row.event.unit.name), if counted { 32 } else { 25 });
-        put!(out, "{start}{:>18} {unit:unit_width$} {name:width$}", numbers.grouped(&amount(row)));
-        row.event.cgroup.iter().for_each(|cgroup| put!(out, " {}", shown(cgroup)));
-        let further =
-            format!("\n{start}{:1$}", "", if table.shape.aggregation == Aggregation::Cpu { 57 } else { 49 });
+        let start = time.clone() + &place(table, row);
+        let (amount, unit, name) = match row.heading {
+            Some(heading) => (String::new(), "", heading),
+            None => (numbers.grouped(&amount(row)), row.event.unit.name.as_str(), row.name),
+        };
+        put!(out, "{start}{amount:>18} {:unit_width$} {:32}", shown(unit), shown(name));
+        out.text(row.event.cgroup.as_deref().map(cgroup).unwrap_or_default());
+        let margin = 52 + unit_width + if table.shape.aggregation == Aggregation::Cpu { 8 } else { 0 };
+        let further = format!("\n{start}{:margin$}", "");
         let values: Vec<String> =
             row.values().into_iter().map(|value| derived(row, value, numbers)).collect();
         put!(out, "{:DERIVED$}", values.join(&further));
@@ -42,7 +44,7 @@ pub(super) fn write(out: &mut Vec<u8>, table: &Table, numbers: &Numbers, span: S
 
 pub(super) fn footer(out: &mut Vec<u8>, table: &Table, numbers: &Numbers, span: Span) {
     if let Span::Whole(frame) = span {
-        out.text(if table.rows.is_empty() { "" } else { "\n" });
+        out.text(if table.setup.set.events.is_empty() { "" } else { "\n" });
         times(out, table, numbers, frame);
     }
 }
@@ -51,32 +53,51 @@ pub(super) fn unit_width(table: &Table) -> usize {
     table.rows.iter().map(|row| row.event.unit.name.len()).fold(4, usize::max)
 }
 
+pub(super) fn cgroup(path: &str) -> String {
+    format!(" {:16}", shown(path))
+}
+
+/// What the column of the places is called.
+pub(super) fn place_word(aggregation: Aggregation) -> &'static str {
+    match aggregation {
+        Aggregation::Global => "",
+        Aggregation::Cpu => "cpu",
+        Aggregation::Socket => "socket",
+        Aggregation::Die => "die",
+        Aggregation::Cache => "cache",
+        Aggregation::Core | Aggregation::Cluster => "core",
+        Aggregation::Node => "node",
+        Aggregation::Thread => "comm-pid",
+    }
+}
+
+pub(super) fn place_width(aggregation: Aggregation) -> usize {
+    match aggregation {
+        Aggregation::Global => 0,
+        Aggregation::Cpu | Aggregation::Socket | Aggregation::Node => 6,
+        Aggregation::Die => 12,
+        Aggregation::Thread => 16,
+        Aggregation::Core | Aggregation::Cluster => 18,
+        Aggregation::Cache => 22,
+    }
+}
+
 pub(super) fn place(table: &Table, row: &Row) -> String {
-    let (name, cpus) = (place_name(table, row.place), row.cpus);
-    // perf pads the last number of a name.
-    let padded = |width: usize| {
-        format!("{name:0$}", name.trim_end_matches(|sign: char| sign.is_ascii_digit()).len() + width)
-    };
+    let (name, aggregation) = (place_name(table, row.place), table.shape.aggregation);
     match row.place {
         Place::Everywhere => name,
-        Place::Cpu(_) => padded(7) + " ",
-        Place::Core { .. } if table.shape.aggregation == Aggregation::Cpu => padded(3) + " ",
-        Place::Core { .. } | Place::Die { .. } => format!("{} {cpus:4} ", padded(8)),
-        Place::Socket(_) | Place::Node(_) => format!("{} {cpus:4} ", padded(5)),
-        Place::Thread(tid) => format!("{:>16}-{tid:<8} ", thread_name(table, tid)),
+        Place::Thread(tid) => format!("{:>16}-{tid:<7} ", thread_name(table, tid)),
+        Place::Core { .. } if aggregation == Aggregation::Cpu => {
+            format!("{name:0$} ", place_width(Aggregation::Core))
+        }
+        Place::Cpu(_) => format!("{name:0$} ", place_width(aggregation)),
+        _ => format!("{name:0$} {1:4} ", place_width(aggregation), row.cpus),
     }
 }
 
 fn derived(row: &Row, derived: &Derived, numbers: &Numbers) -> String {
-    let value = format!("{}{}", if row.marks(derived) { "~" } else { "" }, digits(derived));
-    let number = match derived.notation {
-        Notation::Ratio => format!("{value:>7} "),
-        Notation::FineRatio | Notation::Tenths | Notation::Metric(_) => format!("{value:>8}"),
-        Notation::Percent => format!("{value:>7}%"),
-        Notation::FinePercent => format!("{value:>8} %"),
-        Notation::Share => format!("{value:>8}%"),
-    };
-    format!("{:DERIVED$}", format!(" # {} {}", numbers.plain(number), shown(&*derived.unit)))
+    let value = format!("{}{}", if row.marks(derived) { "~" } else { "" }, numbers.plain(digits(derived)));
+    format!("{:DERIVED$}", format!(" # {value:>8} {}", shown(&derived.unit)))
 }
 
 fn noise(out: &mut Vec<u8>, percent: f64, numbers: &Numbers) {
@@ -99,43 +120,37 @@ fn times(out: &mut Vec<u8>, table: &Table, numbers: &Numbers, frame: Frame) {
         out.text("\n");
         return;
     }
-    // Two more decimals than it takes to reach the error's first digit.
-    let decimals = (2.0 - libm::log10(seconds.error).floor()).clamp(2.0, 11.0) as usize;
     if frame.each_run {
-        let margin = " ".repeat(16 - decimals);
+        let margin = " ".repeat(18usize.saturating_sub(format!("{:.9}", seconds.mean).len()));
         put!(out, "{margin}# Table of individual measurements:\n");
         for run in table.elapsed.iter().map(|run| run.as_secs_f64()) {
             // One more mark for each 5% away from the mean.
             let marks = 1 + (20.0 * (run - seconds.mean) / run).abs().min(99.0) as usize;
-            out.text(numbers.plain(format!(" {run:17.decimals$} ({:+.decimals$}) ", run - seconds.mean)))
+            out.text(numbers.plain(format!(" {run:17.9} ({:+.9}) ", run - seconds.mean)))
                 .fill(b'#', marks)
                 .text("\n");
         }
         put!(out, "\n{margin}# Final result:\n");
     }
-    out.text(numbers.plain(format!(
-        " {:17.decimals$} +- {:.decimals$} seconds time elapsed",
-        seconds.mean, seconds.error
-    )));
+    out.text(numbers.plain(format!(" {:17.9} +- {:.9} seconds time elapsed", seconds.mean, seconds.error)));
     noise(out, seconds.percent(), numbers);
     out.text("\n\n");
 }
 
-pub(super) fn place_title(table: &Table) -> &'static str {
-    match table.shape.aggregation {
-        Aggregation::Global => "",
-        Aggregation::Cpu => " CPU       ",
-        Aggregation::Socket => " socket cpus",
-        Aggregation::Die => " die          cpus",
-        Aggregation::Core => " core            cpus",
-        Aggregation::Node => " node   cpus",
-        Aggregation::Thread => "             comm-pid     ",
+/// The titles of the time and the place.
+pub(super) fn interval_title(table: &Table) -> String {
+    let (aggregation, time) = (table.shape.aggregation, "#           time");
+    let (word, width) = (place_word(aggregation), place_width(aggregation));
+    match aggregation {
+        Aggregation::Global => time.to_owned(),
+        Aggregation::Thread => format!("{time} {:>16}-{:7}", "comm", "pid"),
+        Aggregation::Cpu => format!("{time} {word:width$}"),
+        _ => format!("{time} {word:width$} ctrs"),
     }
 }
 
 pub fn interval_header(out: &mut Vec<u8>, table: &Table) {
-    let place = place_title(table);
-    put!(out, "#           time{place}             counts {:>1$} events\n", "unit", unit_width(table));
+    put!(out, "{} {:>18} {:>3$} events\n", interval_title(table), "counts", "unit", unit_width(table));
 }
 
 /// A line for each, behind `#` as perf's other comments are.

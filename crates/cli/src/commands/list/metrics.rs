@@ -2,20 +2,59 @@
 
 use std::collections::BTreeMap;
 
-use ferf_events::{Parser, Shelf};
-use ferf_metrics::{Definition, ENERGY, Planner, Scope, Sharing};
-use ferf_views::list::MetricGroup;
+use ferf_events::{Parser, Shelf, matches};
+use ferf_metrics::{Definition, ENERGY, Planner, Scope, Sharing, common_metrics};
+use ferf_views::list::{Item, MetricGroup};
 
-/// The tables' metrics whose events the machine has, by name.
-pub fn defined<'a>(shelf: &'a Shelf, parser: &mut Parser) -> Vec<&'a Definition> {
-    let Ok(tables) = shelf.tables() else { return Vec::new() };
+/// The group that perf lists a metric under if it has none.
+const UNGROUPED: &str = "No_group";
+
+/// The metrics whose events the machine has, by name. `opens` asks the kernel for a generic event.
+pub fn defined(shelf: &Shelf, parser: &mut Parser, mut opens: impl FnMut(&str) -> bool) -> Vec<Definition> {
     let mut planner = Planner::new(parser, Scope::default(), Sharing { group: true, merge: true });
-    let mut metrics: Vec<_> = tables.metrics.iter().filter(|metric| planner.can_count(metric)).collect();
-    metrics.sort_by_key(|metric| metric.name.to_lowercase());
+    let (mut metrics, vendors) =
+        (planner.built_in_topdown(), shelf.tables().map_or(&[][..], |tables| &tables.metrics));
+    metrics.retain(|own| !vendors.iter().any(|metric| metric.goes_by(&own.name)));
+    metrics.extend(vendors.iter().cloned());
+    metrics.retain(|metric| planner.can_count(metric));
+    metrics.extend(common_metrics().into_iter().filter(|(_, event)| opens(event)).map(|(metric, _)| metric));
+    metrics.sort_by_cached_key(|metric| metric.name.to_lowercase());
     metrics
 }
 
-pub fn groups(shelf: &Shelf, metrics: &[&Definition]) -> Vec<MetricGroup> {
+/// The metrics that `glob` matches, by their own name or by a group's, under each of their groups.
+pub fn by_group<'a>(groups: &'a [MetricGroup], metrics: &'a [Definition], glob: &str) -> Vec<Item<'a>> {
+    let is_named =
+        |metric: &Definition| [&metric.name].into_iter().chain(&metric.alias).any(|name| matches(glob, name));
+    let named: Vec<bool> = metrics.iter().map(is_named).collect();
+    let mut items = Vec::new();
+    for group in groups {
+        let whole = matches(glob, &group.name);
+        let members = metrics
+            .iter()
+            .zip(&named)
+            .filter(|(metric, named)| (whole || **named) && group.members.contains(&metric.name));
+        let members: Vec<Item> = members.map(|(metric, _)| Item::Metric(metric)).collect();
+        if whole || !members.is_empty() {
+            items.push(Item::Heading(group));
+            items.extend(members);
+        }
+    }
+    items
+}
+
+/// The metrics that are in no group, as one.
+pub fn ungrouped(metrics: &[Definition]) -> Option<MetricGroup> {
+    let members: Vec<String> =
+        metrics.iter().filter(|metric| metric.groups.is_empty()).map(|metric| metric.name.clone()).collect();
+    (!members.is_empty()).then(|| MetricGroup {
+        name: UNGROUPED.to_owned(),
+        description: String::new(),
+        members,
+    })
+}
+
+pub fn groups(shelf: &Shelf, metrics: &[Definition]) -> Vec<MetricGroup> {
     let (mut all, described) = (BTreeMap::new(), shelf.tables().map_or(&[][..], |tables| &tables.groups));
     let group = |name: &str, description: &str, members| MetricGroup {
         name: name.to_owned(),

@@ -7,10 +7,8 @@ use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use ferf_count::METRICS;
-use ferf_events::{Entry, Kind, Parser, Purpose, Shelf, catalog, matches};
-use ferf_machine::Machine;
-use ferf_metrics::Definition;
+use ferf_events::{Entry, Kind, Parser, Purpose, Shelf, catalog, listed_pmus, matches};
+use ferf_machine::{Machine, parse_cpu_list};
 use ferf_views::list::{self, Item, Style};
 
 use crate::failure::usage;
@@ -23,7 +21,7 @@ pub const COMMAND: Command = Command {
     operands: Operands::Words("[hw|sw|cache|tracepoint|pmu|metric|metricgroup|<glob>]..."),
     flags: &[&[
         switch('d', "desc", "say what each named event and metric is (the default)"),
-        switch('v', "long-desc", "the same, at length"),
+        switch('v', "long-desc", "the same at length, and each instance of a PMU"),
         switch(' ', "details", "show how each event is encoded, and each metric's formula"),
         switch(' ', "deprecated", "list the events that their vendor advises against too"),
         valued(' ', "cputype", "type", "on a hybrid CPU, only this core type's: core or atom"),
@@ -36,13 +34,6 @@ pub const COMMAND: Command = Command {
 
 const KINDS: [Kind; 7] =
     [Kind::Hardware, Kind::Software, Kind::Tool, Kind::Cache, Kind::Pmu, Kind::Vendor, Kind::Tracepoint];
-
-/// Each with an event to try it by.
-const FORMS: [(&str, &str, &str); 3] = [
-    ("rNNN", "Raw hardware event descriptor", "cycles"),
-    ("cpu/t1=v1[,t2=v2,t3 ...]/modifier", "Raw hardware event descriptor", "cycles"),
-    ("mem:<addr>[/len][:access]", "Hardware breakpoint", "mem:0x1000:w"),
-];
 
 /// What one word asks for.
 struct Wanted {
@@ -59,7 +50,7 @@ fn wanted(word: &str) -> Wanted {
         "hw" | "hardware" => kinds(&[Kind::Hardware]),
         "sw" | "software" => kinds(&[Kind::Software, Kind::Tool]),
         "cache" | "hwcache" => kinds(&[Kind::Cache]),
-        "pmu" => kinds(&[Kind::Pmu, Kind::Vendor]),
+        "pmu" => kinds(&[Kind::Hardware, Kind::Cache, Kind::Tool, Kind::Pmu, Kind::Vendor]),
         "tracepoint" => kinds(&[Kind::Tracepoint]),
         "metric" | "metrics" => Wanted { metrics: true, ..kinds(&[]) },
         "sdt" => Wanted { markers: true, ..kinds(&[]) },
@@ -85,10 +76,52 @@ fn can_open(machine: &Machine, text: &str, unknown: &mut bool) -> bool {
     answers.iter().any(|answer| *answer != Some(false))
 }
 
-fn entries(shelf: &Shelf, wanted: &Wanted, quiet: bool, unknown: &mut bool) -> Result<Vec<Entry>> {
+/// The ways to write an event that has no name, each with the kind that it makes.
+fn forms(
+    machine: &Machine,
+    instances: bool,
+    mut opens: impl FnMut(&str) -> bool,
+) -> Vec<(String, &'static str)> {
+    const RAW: &str = "Raw event descriptor";
+    const MOST_TERMS: usize = 3;
+    let form = |(name, listed): (String, String)| {
+        let pmu = machine.pmu(&name)?;
+        let term = |term: String| {
+            let bits = parse_cpu_list(machine.term_format(&pmu, &term)?.split_once(':')?.1)?.len();
+            let most = u64::MAX.checked_shr(64u32.checked_sub(bits as u32)?)?;
+            Some(match bits {
+                1 => term,
+                ..=8 => format!("{term}=0..{most}"),
+                _ => format!("{term}=0..{most:#x}"),
+            })
+        };
+        let mut terms: Vec<String> = machine.term_names(&pmu).into_iter().filter_map(term).collect();
+        terms.sort_by_key(|term| !term.starts_with("event="));
+        if terms.len() > MOST_TERMS {
+            terms.splice(MOST_TERMS.., ["...".to_owned()]);
+        }
+        (!terms.is_empty()).then(|| (format!("{listed}/{}/modifier", terms.join(",")), RAW))
+    };
+    let raw = opens("cycles").then(|| ("rNNN".to_owned(), RAW));
+    let breakpoint =
+        opens("mem:0x1000:w").then(|| ("mem:<addr>[/len][:access]".to_owned(), "Hardware breakpoint"));
+    raw.into_iter()
+        .chain(listed_pmus(machine, instances).into_iter().filter_map(form))
+        .chain(breakpoint)
+        .collect()
+}
+
+/// In perf's order: those that only the kernel names, and then the others by topic.
+fn entries(
+    shelf: &Shelf,
+    wanted: &Wanted,
+    instances: bool,
+    quiet: bool,
+    unknown: &mut bool,
+) -> Result<Vec<Entry>> {
     let mut all = Vec::new();
     for &kind in wanted.kinds {
-        match catalog(shelf, kind) {
+        match catalog(shelf, kind, instances) {
             Ok(entries) => all.extend(entries),
             Err(cause) if wanted.kinds.len() == 1 => return Err(cause.into()),
             Err(_) if quiet => {}
@@ -97,20 +130,26 @@ fn entries(shelf: &Shelf, wanted: &Wanted, quiet: bool, unknown: &mut bool) -> R
     }
     all.retain(|entry| {
         // The kernel shows only those of a PMU's events and tracepoints that it has.
-        let generic = matches!(entry.kind, Kind::Hardware | Kind::Software | Kind::Cache);
-        [Some(&entry.name), entry.alias.as_ref()]
-            .into_iter()
-            .flatten()
-            .any(|name| matches(&wanted.glob, name))
-            && (!generic || can_open(shelf.machine, &entry.name, unknown))
+        let text = match entry.kind {
+            Kind::Hardware | Kind::Cache => Some(format!("{}/{}/", entry.pmu, entry.name)),
+            Kind::Software => Some(entry.name.clone()),
+            _ => None,
+        };
+        [&entry.name, &entry.topic].into_iter().chain(&entry.alias).any(|name| matches(&wanted.glob, name))
+            && text.is_none_or(|text| can_open(shelf.machine, &text, unknown))
     });
+    let cores = shelf.machine.core_pmu_names();
+    let key = |entry: &Entry| {
+        (entry.topic.clone(), !cores.contains(&entry.pmu), entry.pmu.clone(), entry.name.clone())
+    };
+    all.sort_by_cached_key(key);
     Ok(all)
 }
 
 /// What can follow `-e`.
 pub fn event_names() -> Vec<String> {
     let machine = Machine::this();
-    let all = entries(&Shelf::new(&machine), &wanted("*"), true, &mut false);
+    let all = entries(&Shelf::new(&machine), &wanted("*"), false, true, &mut false);
     all.into_iter().flatten().flat_map(|entry| [Some(entry.name), entry.alias]).flatten().collect()
 }
 
@@ -170,52 +209,41 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
     }));
     let mut parser = Parser::new(&machine, Purpose::Counting);
     let (shelf, other_types) = (parser.shelf.clone(), other_core_types(&machine, arguments)?);
-    let fits = |pmu: &Option<String>| pmu.as_ref().is_none_or(|pmu| !other_types.contains(pmu));
+    let instances = arguments.on("long-desc");
     let mut found = requests
         .iter()
-        .map(|wanted| entries(&shelf, wanted, completing, &mut unknown))
+        .map(|wanted| entries(&shelf, wanted, instances, completing, &mut unknown))
         .collect::<Result<Vec<_>>>()?;
-    let current = |entry: &Entry| {
-        arguments.on("deprecated") || entry.named.as_ref().is_none_or(|named| !named.deprecated)
+    let is_kept = |entry: &Entry| {
+        !other_types.contains(&entry.pmu) && (arguments.on("deprecated") || !entry.deprecated)
     };
-    found.iter_mut().for_each(|entries| entries.retain(|entry| fits(&entry.pmu) && current(entry)));
+    found.iter_mut().for_each(|entries| entries.retain(is_kept));
+    let mut opens = |text: &str| can_open(&machine, text, &mut unknown);
     let with_metrics = requests.iter().any(|wanted| wanted.metrics || wanted.groups);
-    let mut defined = if with_metrics { metrics::defined(&shelf, &mut parser) } else { Vec::new() };
-    defined.retain(|metric| fits(&metric.pmu));
-    let groups = if with_metrics { metrics::groups(&shelf, &defined) } else { Vec::new() };
+    let mut defined =
+        if with_metrics { metrics::defined(&shelf, &mut parser, &mut opens) } else { Vec::new() };
+    defined.retain(|metric| metric.pmu.as_ref().is_none_or(|pmu| !other_types.contains(pmu)));
+    let mut groups = if with_metrics { metrics::groups(&shelf, &defined) } else { Vec::new() };
+    let named_groups = groups.len();
+    groups.extend(metrics::ungrouped(&defined));
     if !completing && (with_metrics || requests.iter().any(|wanted| wanted.kinds.contains(&Kind::Vendor))) {
         explain_tables(&shelf, words.iter().any(|word| word.starts_with("metricgroup")));
     }
-    let mut opens = |text: &str| can_open(&machine, text, &mut unknown);
+    let forms = if words.is_empty() { forms(&machine, instances, opens) } else { Vec::new() };
     let markers = if requests.iter().any(|wanted| wanted.markers) { markers() } else { Vec::new() };
     if arguments.on("json") && requests.iter().any(|wanted| wanted.markers) {
         return Err(usage!("--json does not list markers\n   fix: leave it out"));
     }
     let mut items: Vec<Item> = markers.iter().map(|name| Item::Marker(name)).collect();
     for (wanted, entries) in requests.iter().zip(&found) {
-        let (named, tracepoints) =
-            entries.split_at(entries.partition_point(|entry| entry.kind != Kind::Tracepoint));
-        items.extend(named.iter().map(Item::Event));
-        let forms = FORMS.iter().filter(|(.., example)| words.is_empty() && opens(example));
-        items.extend(forms.map(|&(form, kind, _)| Item::Form(form, kind)));
-        items.extend(tracepoints.iter().map(Item::Event));
-        let mut metrics: Vec<_> =
-            METRICS.iter().filter(|metric| wanted.metrics && matches(&wanted.glob, metric.name)).collect();
-        metrics.retain(|metric| metric.events().iter().all(|event| opens(event)));
-        metrics.sort_by_key(|metric| metric.name);
-        items.extend(metrics.into_iter().map(Item::Metric));
-        let named = |metric: &&&Definition| {
-            [&metric.name].into_iter().chain(&metric.alias).any(|name| matches(&wanted.glob, name))
-        };
-        items.extend(
-            defined.iter().filter(|_| wanted.metrics).filter(named).map(|metric| Item::Defined(metric)),
-        );
-        items.extend(
-            groups
-                .iter()
-                .filter(|group| wanted.groups && matches(&wanted.glob, &group.name))
-                .map(Item::Group),
-        );
+        items.extend(entries.iter().map(Item::Event));
+        items.extend(forms.iter().map(|(form, kind)| Item::Form(form, kind)));
+        match (wanted.metrics, wanted.groups) {
+            (true, true) => items.extend(metrics::by_group(&groups, &defined, &wanted.glob)),
+            (true, false) => items.extend(defined.iter().map(Item::Metric)),
+            (false, true) => items.extend(groups[..named_groups].iter().map(Item::Group)),
+            (false, false) => {}
+        }
     }
     if unknown && !completing {
         terminal::warn(
@@ -229,12 +257,8 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
         (false, true) => list::raw(&mut text, &items),
         (false, false) => {
             let descriptions = arguments.choice("desc") != Some(false) || arguments.on("long-desc");
-            let style = Style {
-                details: arguments.on("details"),
-                descriptions,
-                long: arguments.on("long-desc"),
-                spaced: std::io::stdout().is_terminal(),
-            };
+            let style =
+                Style { details: arguments.on("details"), descriptions, long: arguments.on("long-desc") };
             list::text(&mut text, &items, style);
         }
     }

@@ -15,6 +15,16 @@ use crate::flags::Arguments;
 use crate::values;
 
 const USUAL_PAIRS: u64 = 10;
+const USUAL_EVENTS: [&str; 8] = [
+    "task-clock",
+    "context-switches",
+    "cpu-migrations",
+    "page-faults",
+    "cycles",
+    "instructions",
+    "branches",
+    "branch-misses",
+];
 
 /// A shell's start would be counted too, so there is one only if a line needs it, and then for both.
 fn commands(lines: [&OsString; 2]) -> [Vec<OsString>; 2] {
@@ -74,7 +84,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     all.inherit(arguments)?;
     all.operands.push(first.clone());
     let arguments = &all;
-    let unfit = ["interval-print", "table", "control", "cgroup", "for-each-cgroup", "no-merge"];
+    let unfit = ["interval-print", "table", "control", "cgroup", "for-each-cgroup"];
     if unfit.into_iter().any(|flag| arguments.on(flag)) || printer::aggregation(arguments).is_some() {
         return Err(usage!("--compare shows totals, so it takes no -A, --per-* or --{}", unfit.join(", --")));
     }
@@ -86,10 +96,13 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         return Err(usage!("--compare needs -r 2 or more to tell a difference from noise"));
     }
     let limits = arguments.all("fail-above").map(|given| given.read(limit)).collect::<Result<Vec<_>>>()?;
-    let needed: Vec<String> =
-        limits.iter().map(|(name, _)| name.clone()).chain(["duration_time".to_owned()]).collect();
-    let ((options, warnings), printer) =
+    let usual = USUAL_EVENTS.into_iter().filter(|_| !counting::is_chosen(arguments) && !arguments.on("null"));
+    let needed = usual.chain(limits.iter().map(|(name, _)| name.as_str())).chain(["duration_time"]);
+    let needed: Vec<String> = needed.map(str::to_owned).collect();
+    let ((mut options, warnings), printer) =
         (counting::options(arguments, Aggregation::Global, &needed)?, Printer::new(arguments, None)?);
+    // Only counts are compared, so each event keeps its row.
+    options.plan = Default::default();
     // The names change if events have to be limited to user space.
     let events = options.events.events.clone();
     let (shape, commands) =

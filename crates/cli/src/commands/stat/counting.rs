@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use ferf_capture::Tasks;
 use ferf_count::{Aggregation, Delay, Options};
-use ferf_events::{EventSet, Purpose};
+use ferf_events::{Event, EventSet, Purpose};
 use ferf_machine::{Machine, Reach};
 use ferf_metrics::{Plan, Scope};
 use regex_lite::Regex;
@@ -15,26 +15,6 @@ use crate::failure::usage;
 use crate::flags::Arguments;
 use crate::values;
 use crate::watching::{control, events, probes, target};
-
-/// What each `-d` adds.
-const DETAILS: [&str; 3] = [
-    "L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses",
-    "L1-icache-loads,L1-icache-load-misses,dTLB-loads,dTLB-load-misses,iTLB-loads,iTLB-load-misses",
-    "L1-dcache-prefetches,L1-dcache-prefetch-misses",
-];
-
-fn defaults(machine: &Machine, whole_cpus: bool) -> String {
-    let clock = if whole_cpus { "cpu-clock" } else { "task-clock" };
-    let stalls = ["stalled-cycles-frontend", "stalled-cycles-backend"];
-    let stalls: String = stalls
-        .iter()
-        .filter(|name| machine.alias("cpu", name).is_some())
-        .flat_map(|name| [name, ","])
-        .collect();
-    format!(
-        "{clock},context-switches,cpu-migrations,page-faults,cycles,{stalls}instructions,branches,branch-misses"
-    )
-}
 
 /// The cgroups that a list names or matches.
 fn cgroups(machine: &Machine, list: &str) -> Result<Vec<String>, String> {
@@ -56,6 +36,11 @@ fn cgroups(machine: &Machine, list: &str) -> Result<Vec<String>, String> {
     if names.is_empty() { Err("no cgroup matches".to_owned()) } else { Ok(names) }
 }
 
+/// Whether the flags say what to count.
+pub fn is_chosen(arguments: &Arguments) -> bool {
+    arguments.on("event") || arguments.on("metrics") || metrics::wants_topdown(arguments)
+}
+
 /// `needed` are counted too, unless they are already. It also returns the warnings about known faults and metrics.
 fn events(
     arguments: &Arguments,
@@ -66,23 +51,25 @@ fn events(
     let machine = Machine::this();
     let mut parser = probes::parser(&machine, Purpose::Counting);
     events::add_typed(&mut parser, arguments)?;
-    let asked = arguments.on("event") || arguments.on("metrics") || metrics::wants_topdown(arguments);
-    let usual = !asked && !arguments.on("null");
-    if usual {
-        events::add(&mut parser, &defaults(&machine, tasks == Some(&Tasks::All)))?;
-    }
-    DETAILS.iter().zip(arguments.all("detailed")).try_for_each(|(list, _)| events::add(&mut parser, list))?;
     if arguments.on("null") {
         parser.set = EventSet::default();
     }
-    let scope = Scope { whole_cpus: tasks == Some(&Tasks::All), cpus };
-    let (mut plan, mut warnings) = metrics::add(&mut parser, arguments, scope, usual)?;
+    let scope = Scope {
+        whole_cpus: tasks == Some(&Tasks::All),
+        cpus,
+        merges_core_types: arguments.on("hybrid-merge"),
+    };
+    let (mut plan, mut warnings) = metrics::add(&mut parser, arguments, scope)?;
     for name in needed {
         if !parser.set.events.iter().any(|event| event.goes_by(name)) {
             events::add(&mut parser, name)?;
         }
     }
-    warnings.extend(events::avoid_faults(&mut parser.set, asked || arguments.on("fail-above"), arguments)?);
+    warnings.extend(events::avoid_faults(
+        &mut parser.set,
+        is_chosen(arguments) || arguments.on("fail-above"),
+        arguments,
+    )?);
     let set = events::finish(parser.set, arguments, tasks, cpus)?;
     match arguments.read("for-each-cgroup", |list| cgroups(&machine, list))? {
         None => Ok((set, plan, warnings)),
@@ -115,7 +102,10 @@ pub fn options(
             Some(tasks) => tasks,
         });
     }
-    let (events, plan, warnings) = events(arguments, tasks.as_ref(), cpus.as_deref(), needed)?;
+    let (mut events, plan, warnings) = events(arguments, tasks.as_ref(), cpus.as_deref(), needed)?;
+    if aggregation == Aggregation::Cpu {
+        events.events.iter_mut().for_each(Event::rename_with_pmu);
+    }
     let mut counted = events.events.iter().filter(|event| event.tool.is_none()).peekable();
     if counted.peek().is_some() && counted.all(|event| matches!(event.reach, Reach::Uncore(_))) {
         tasks = tasks.or(Some(Tasks::All));

@@ -4,15 +4,15 @@ use crate::flags::{Flag, switch, valued};
 
 /// Those that `stat report` has too.
 pub const SHOWING: &[Flag] = &[
-    switch('A', "no-aggr", "a row for each CPU"),
+    switch('A', "no-aggr", "a row for each CPU, and for each instance of an uncore PMU"),
     switch(' ', "per-core", "a row for each core"),
     switch(' ', "per-die", "a row for each die"),
     switch(' ', "per-socket", "a row for each socket"),
     switch(' ', "per-node", "a row for each NUMA node"),
     switch(' ', "per-thread", "a row for each thread"),
-    switch(' ', "no-merge", "a row for each instance of an uncore PMU"),
+    switch(' ', "no-merge", "the same as -A"),
     switch(' ', "hybrid-merge", "only the sum over the core types"),
-    switch(' ', "metric-only", "only the derived values, in columns"),
+    switch(' ', "metric-only", "only the metrics, in columns"),
     switch(' ', "scale", "estimate what a counter missed while it had no turn (the default)"),
     switch('B', "big-num", "group digits as the locale does (the default)"),
     valued('x', "field-separator", "separator", "print separated values"),
@@ -38,8 +38,8 @@ pub const COUNTING: &[Flag] = &[
     switch(' ', "metric-no-group", "do not count a metric's events as a group"),
     switch(' ', "metric-no-merge", "do not let metrics share events"),
     switch(' ', "topdown", "show where the cores' slots went; implies --metric-only"),
-    valued(' ', "td-level", "n", "the same, down to this level; 0 for all that the kernel's events give"),
-    switch('d', "detailed", "add cache events; up to three times, for more"),
+    valued(' ', "td-level", "n", "the same for this level (default: 1)"),
+    switch('d', "detailed", "add the miss rates of caches; up to three times, for more"),
     switch('n', "null", "count nothing, and only take the time"),
     valued(
         ' ',

@@ -1,29 +1,27 @@
-//! `-M` and `--topdown`.
+//! `-M`, `--topdown`, and the default metrics.
 
 use anyhow::{Result, anyhow};
-use ferf_count::{Aggregation, METRICS, Metric};
+use ferf_count::Aggregation;
 use ferf_events::Parser;
 use ferf_machine::Machine;
-use ferf_metrics::{Error, Plan, Planner, Scope, Sharing};
+use ferf_metrics::{DEFAULT_GROUPS, Error, Plan, Planner, Scope, Sharing};
 
 use crate::failure::usage;
 use crate::flags::Arguments;
 use crate::values;
-use crate::watching::events;
 
 /// `stat report` has neither flag.
 pub fn wants_topdown(arguments: &Arguments) -> bool {
     arguments.in_force().any(|given| ["topdown", "td-level"].contains(&given.flag.long))
 }
 
-/// `None` for as deep as the kernel's events go.
-fn level(arguments: &Arguments) -> Result<Option<usize>> {
-    Ok(arguments.read("td-level", values::integer)?.filter(|&level| level > 0))
+fn level(arguments: &Arguments) -> Result<usize> {
+    Ok(arguments.read("td-level", values::integer)?.unwrap_or(1).max(1))
 }
 
-/// What top-down is added up by, unless a flag says. Deeper levels come from a table, which allows for threads.
+/// What top-down is added up by, unless a flag says.
 pub fn aggregation(arguments: &Arguments) -> Option<Aggregation> {
-    let from_kernel = wants_topdown(arguments) && matches!(level(arguments), Ok(None | Some(1)));
+    let from_kernel = wants_topdown(arguments) && matches!(level(arguments), Ok(1));
     (from_kernel && ferf_metrics::topdown_is_per_core(&Machine::this())).then_some(Aggregation::Core)
 }
 
@@ -34,34 +32,19 @@ fn failure(error: Error) -> anyhow::Error {
     }
 }
 
-fn built_in(name: &str) -> Option<&'static Metric> {
-    METRICS.iter().find(|metric| metric.name.eq_ignore_ascii_case(name))
-}
-
-/// Adds the events that the flags' metrics need, and with `defaults` those of top-down that cost nothing. It also
-/// returns the warnings.
-pub fn add(
-    parser: &mut Parser,
-    arguments: &Arguments,
-    scope: Scope,
-    defaults: bool,
-) -> Result<(Plan, Vec<String>)> {
+/// Adds the events that the flags' metrics need, or else the default ones. It also returns the warnings.
+pub fn add(parser: &mut Parser, arguments: &Arguments, scope: Scope) -> Result<(Plan, Vec<String>)> {
     let split = |list: &str| match values::items(list).map(str::to_owned).collect::<Vec<_>>() {
         names if names.is_empty() => Err("expected a metric: see `ferf list metric`".to_owned()),
         names => Ok(names),
     };
-    let mut names =
-        arguments.all("metrics").map(|given| given.read(split)).collect::<Result<Vec<_>>>()?.concat();
-    for event in names.iter().filter_map(|name| built_in(name)).flat_map(Metric::events) {
-        if !parser.set.events.iter().any(|known| known.goes_by(&event)) {
-            events::add(parser, &event)?;
-        }
-    }
-    names.retain(|name| built_in(name).is_none());
-    let (machine, topdown) = (parser.shelf.machine, wants_topdown(arguments));
-    let free =
-        defaults && ["cpu", "cpu_core"].iter().any(|pmu| machine.pmu_detail(pmu, "events/slots").is_some());
-    if names.is_empty() && !topdown && !free {
+    let names = arguments.all("metrics").map(|given| given.read(split)).collect::<Result<Vec<_>>>()?.concat();
+    // A comparison has default events of its own.
+    let is_plain = !super::counting::is_chosen(arguments) && !arguments.on("compare");
+    let last = if arguments.on("null") { 0 } else { 1 + arguments.all("detailed").count() };
+    let (defaults, topdown) =
+        (usize::from(!is_plain)..last.min(DEFAULT_GROUPS.len()), wants_topdown(arguments));
+    if names.is_empty() && !topdown && defaults.is_empty() {
         return Ok(Default::default());
     }
     let finer =
@@ -74,12 +57,10 @@ pub fn add(
     let sharing =
         Sharing { group: !arguments.on("metric-no-group"), merge: !arguments.on("metric-no-merge") };
     let mut planner = Planner::new(parser, scope, sharing);
-    planner.built_in = METRICS.iter().map(|metric| metric.name.to_owned()).collect();
     if topdown {
         planner.add_topdown(level(arguments)?).map_err(failure)?;
-    } else if free {
-        planner.add_free_topdown().map_err(failure)?;
     }
     names.iter().try_for_each(|name| planner.add(name)).map_err(failure)?;
+    planner.add_defaults(defaults).map_err(failure)?;
     Ok(planner.finish())
 }

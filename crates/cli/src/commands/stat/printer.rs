@@ -49,7 +49,7 @@ pub fn aggregation(arguments: &Arguments) -> Option<Aggregation> {
         .in_force()
         .rev()
         .find_map(|given| match given.flag.long {
-            "no-aggr" => Some(Aggregation::Cpu),
+            "no-aggr" | "no-merge" => Some(Aggregation::Cpu),
             "per-core" => Some(Aggregation::Core),
             "per-die" => Some(Aggregation::Die),
             "per-socket" => Some(Aggregation::Socket),
@@ -90,7 +90,7 @@ impl Printer {
         let shape = Shape {
             aggregation: aggregation(arguments).unwrap_or_default(),
             scale: arguments.choice("scale") != Some(false),
-            instances: arguments.on("no-merge"),
+            unsupported_defaults: arguments.on("verbose"),
             core_types: !arguments.on("hybrid-merge"),
             // A script that adds up perf's rows would count twice.
             core_type_sums: explains,
@@ -137,7 +137,7 @@ impl Printer {
     }
 
     pub fn interval(&mut self, setup: &Setup, round: &Round) -> Result<()> {
-        const HEADER_EVERY: usize = 25;
+        const HEADER_EVERY: usize = 26;
         let sums = Sums::new(setup, &setup.between(&self.previous, round), &self.shape);
         let (table, mut text) = (Table::new(setup, &[sums], self.shape), Vec::new());
         if self.clear {

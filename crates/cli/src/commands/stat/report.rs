@@ -3,7 +3,8 @@
 use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
-use ferf_count::{Aggregation, Replayed, Sums, Table};
+use ferf_count::{Aggregation, Location, Replayed, Sums, Table};
+use ferf_machine::Machine;
 use ferf_recording::Feature;
 use ferf_recording::feature::id;
 use ferf_views::stat::Frame;
@@ -39,14 +40,32 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
         }
         (printer.shape.aggregation, printer.shape.scale) =
             (aggregation, arguments.choice("scale").unwrap_or(stored.scale));
+        let mut setup = setup.clone();
+        let mut warnings = Vec::new();
+        if aggregation == Aggregation::Cluster {
+            warnings.push("the recording does not say which cores are a cluster, so each core is shown");
+        }
+        if aggregation.groups_cpus() && setup.locations.is_empty() {
+            warnings
+                .push("the recording does not say where its CPUs were, so they are taken for this machine's");
+            setup.locations = Location::of_machine(&Machine::this());
+        }
+        if aggregation == Aggregation::Cache && setup.locations.iter().all(|location| location.cache.1 < 0) {
+            warnings.push("the recording does not say which CPUs share a cache, so each core is shown");
+            printer.shape.aggregation = Aggregation::Core;
+        }
+        warnings
+            .iter()
+            .filter(|_| latest.is_none())
+            .for_each(|text| printer.remark(format!("warning: {text}")));
         if !last {
-            printer.interval(setup, round)?;
+            printer.interval(&setup, round)?;
         }
         let subject = match metadata.features.get(&id::CMDLINE) {
             Some(Feature::CommandLine(words)) => format!("'{}'", words.join(" ")),
             _ => "'pipe'".to_owned(),
         };
-        latest = Some((setup.clone(), round.clone(), last, subject));
+        latest = Some((setup, round.clone(), last, subject));
         Ok(())
     };
     ferf_count::replay(&mut recording, &mut show)?;
