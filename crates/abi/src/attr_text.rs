@@ -76,9 +76,7 @@ impl Attr {
                 &included(&[(flag::EXCLUDE_KERNEL, 'k'), (flag::EXCLUDE_USER, 'u'), (flag::EXCLUDE_HV, 'h')]);
         }
         text += &"p".repeat(self.precise_ip().into());
-        // A plain event leaves guests out. perf spells the choice out when it is not the usual one.
-        let plain = !restricted && self.precise_ip() == 0;
-        if self.has(flag::EXCLUDE_HOST) || self.has(flag::EXCLUDE_GUEST) != plain {
+        if self.has(flag::EXCLUDE_HOST | flag::EXCLUDE_GUEST) {
             text += &included(&[(flag::EXCLUDE_HOST, 'H'), (flag::EXCLUDE_GUEST, 'G')]);
         }
         text

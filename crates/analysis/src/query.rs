@@ -106,6 +106,8 @@ pub struct Query {
     pub filter: Filter,
     /// Give each sample to the rows of its callers too.
     pub children: bool,
+    /// Rows will be shown in groups, by one sort key after the other.
+    pub nested: bool,
     /// Whether call trees will be asked for.
     pub call_trees: bool,
     pub order: Order,

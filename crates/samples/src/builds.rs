@@ -1,11 +1,11 @@
 //! The builds that a recording names.
 
+use ferf_abi::BuildId;
 use ferf_abi::attr::flag;
-use ferf_abi::{BuildId, CpuMode};
 use ferf_recording::feature::id;
 use ferf_recording::{Error, Metadata, Recording};
 use ferf_symbols::{Object, Source};
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
 use crate::Session;
 
@@ -29,16 +29,17 @@ impl Build {
     }
 }
 
+/// Each once, and by path as in perf.
 fn distinct(builds: impl Iterator<Item = Build>) -> Vec<Build> {
     let mut seen = HashSet::default();
-    builds.filter(|build| seen.insert(build.clone())).collect()
+    let mut builds: Vec<Build> = builds.filter(|build| seen.insert(build.clone())).collect();
+    builds.sort_by(|one, other| one.path.cmp(&other.path));
+    builds
 }
 
-/// Those of the header and of build-id records, a guest's last.
+/// Those of the header and of build-id records.
 fn listed(metadata: &Metadata) -> Vec<Build> {
-    let mut entries: Vec<_> = metadata.build_ids.iter().collect();
-    entries.sort_by_key(|entry| matches!(entry.mode, CpuMode::GuestKernel | CpuMode::GuestUser));
-    distinct(entries.into_iter().map(|entry| Build { id: Some(entry.id), path: entry.path.clone() }))
+    distinct(metadata.build_ids.iter().map(|entry| Build { id: Some(entry.id), path: entry.path.clone() }))
 }
 
 impl Session {
@@ -55,7 +56,7 @@ impl Session {
             return self.builds();
         }
         let (hit, scene) = (self.objects_hit()?, self.scene());
-        Ok(self.in_listed_order(hit.into_iter().map(|id| scene.object(id)).collect()))
+        Ok(distinct(hit.into_iter().map(|id| Build::of(scene.object(id)))))
     }
 
     /// The builds whose files give the samples their names. Runs the second pass.
@@ -74,21 +75,11 @@ impl Session {
                 matches!(object.source, Source::File | Source::Jit(_)) && !object.has_stored_names();
             object.build_id.is_some() || gives_names
         });
-        Ok(self.in_listed_order(objects))
+        Ok(distinct(objects.into_iter().map(Build::of)))
     }
 
     /// Whether it holds a hardware trace, which may pass through any file.
     fn is_traced(&self) -> bool {
         self.recording().metadata.features.contains_key(&id::AUXTRACE)
-    }
-
-    /// perf's order: an unlisted kernel, those that the recording lists, and the rest as they were met.
-    fn in_listed_order(&self, mut objects: Vec<&Object>) -> Vec<Build> {
-        let places: HashMap<Build, usize> = listed(&self.recording().metadata).into_iter().zip(1..).collect();
-        objects.sort_by_cached_key(|object| {
-            let unlisted = if matches!(object.source, Source::Kernel(_)) { 0 } else { usize::MAX };
-            places.get(&Build::of(object)).copied().unwrap_or(unlisted)
-        });
-        distinct(objects.into_iter().map(Build::of))
     }
 }

@@ -10,14 +10,16 @@ pub fn using(programs: &Path) -> String {
     format!("export PATH='{}':$PATH;", programs.display())
 }
 
-/// Checks that babeltrace2 prints the same for ferf's trace as for perf's, and returns that.
+/// Checks that babeltrace2 prints the same for ferf's trace as for perf's, and returns that. It is perf 6.1's,
+/// because Debian builds 7.3 without a writer for CTF.
 #[track_caller]
 pub fn same_ctf(scratch: &Scratch, flags: &str) -> String {
     // perf puts all but samples on CPU 0, and events of one time can come in either order.
     let evened = r"sed -E 's/( perf_[a-z2]+: ). cpu_id = [0-9]+ ./\1/' | sort";
-    let [ours, theirs] = ["ferf", "perf"].map(|tool| {
+    let [ours, theirs] = [("ferf", "ferf".into()), ("perf", needs::old_perf())].map(|(name, tool)| {
         scratch.out(&format!(
-            "{tool} data convert -f --to-ctf {tool}.ctf {flags} && babeltrace2 --no-delta --clock-date {tool}.ctf | {evened}"
+            "'{}' data convert -f --to-ctf {name}.ctf {flags} && babeltrace2 --no-delta --clock-date {name}.ctf | {evened}",
+            tool.display()
         ))
     });
     ours.lines().zip(theirs.lines()).for_each(|(ours, theirs)| assert_eq!(ours, theirs, "{flags}"));

@@ -8,6 +8,7 @@ pub mod branches;
 pub mod converted;
 mod fabricate;
 mod guest;
+mod layouts;
 mod named;
 pub mod needs;
 pub mod output;
@@ -21,6 +22,7 @@ pub mod traced;
 
 pub use board::Board;
 pub use fabricate::Fabricator;
+pub use layouts::OneEvent;
 pub use named::Named;
 pub use scratch::{Ran, Scratch, until};
 pub use terminal::Terminal;

@@ -91,6 +91,15 @@ fn differ_in_stubs(ours: &str, theirs: &str) -> bool {
     ours.contains("@plt") && (word_for_word || around_name)
 }
 
+/// Whether two lines are the same, but that perf shows a thread by its id. It does that from the thread's exit record on.
+fn forgets_the_name(ours: &str, theirs: &str) -> bool {
+    let Some((tid, rest)) = theirs.trim_start().strip_prefix(':').and_then(|line| line.split_once(' '))
+    else {
+        return false;
+    };
+    tid.parse::<u32>().is_ok() && ours.ends_with(rest) && !rest.trim().is_empty()
+}
+
 /// The same for the samples of `data convert --to-json`. A frame that perf cannot name has no `symbol` and no `dso`.
 pub fn compare_json(ferf: &str, perf: &str) -> Result<Agreement, String> {
     // A frame is on one line from here on, with its address first.
@@ -120,6 +129,7 @@ pub fn compare_scripts(ferf: impl BufRead, perf: impl BufRead) -> Result<Agreeme
             (None, None) if agreement.equal == 0 => return Err("the outputs are empty".to_owned()),
             (None, None) => return Ok(agreement),
             (ours, theirs) if ours == theirs => agreement.equal += 1,
+            (Some(ours), Some(theirs)) if forgets_the_name(&ours, &theirs) => agreement.equal += 1,
             (Some(ours), Some(theirs)) if differ_in_stubs(&ours, &theirs) => agreement.stubs += 1,
             (ours, theirs) => {
                 return Err(format!(

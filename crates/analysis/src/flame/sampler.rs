@@ -20,6 +20,7 @@ pub fn query(filter: Filter, walk: Walk) -> Result<Query, regex_lite::Error> {
         filter,
         mode: Mode::Samples,
         children: false,
+        nested: false,
         call_trees: true,
         order: Order::Caller,
         walk,

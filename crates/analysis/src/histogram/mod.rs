@@ -3,6 +3,7 @@
 mod by_event;
 mod details;
 mod keys;
+mod nesting;
 mod order;
 mod trees;
 
@@ -61,6 +62,8 @@ pub struct Histogram<'a> {
     members: HashMap<u32, Vec<Member>>,
     /// Each stack of the first event, with the row of its sampled instruction.
     own_rows: Vec<(u32, Row)>,
+    /// Empty unless rows are nested and have children.
+    levels: Vec<nesting::Level>,
 }
 
 impl<'a> Histogram<'a> {
@@ -113,6 +116,7 @@ impl<'a> Histogram<'a> {
             row_frames: RowFrames::new(labels, query),
             members: HashMap::default(),
             own_rows: Vec::new(),
+            levels: Vec::new(),
         };
         let width = histogram.events.len();
         let mut cells = Vec::<Cell>::new();
@@ -126,6 +130,9 @@ impl<'a> Histogram<'a> {
             }
         });
         histogram.cells = cells;
+        if query.nested && query.children {
+            histogram.levels = histogram.count_levels();
+        }
         let rows = histogram.sorted_rows();
         if query.relative {
             histogram.take_shares_of(&rows);
@@ -251,7 +258,10 @@ impl<'a> Histogram<'a> {
     }
 
     pub fn sum(&self, rows: &[Row], event: usize, measure: Measure) -> u64 {
-        rows.iter().fold(0, |sum, &row| sum.saturating_add(self.amount(row, event, measure)))
+        let of_group = (measure == Measure::Children).then(|| self.children_of_group(rows, event)).flatten();
+        of_group.unwrap_or_else(|| {
+            rows.iter().fold(0, |sum, &row| sum.saturating_add(self.amount(row, event, measure)))
+        })
     }
 
     /// `key` is one that the query sorts by.

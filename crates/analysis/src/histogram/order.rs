@@ -3,8 +3,7 @@
 use rayon::prelude::*;
 
 use super::{Histogram, Row};
-use crate::interner::Interner;
-use crate::{Column, FrameId, Key, Measure};
+use crate::{Column, FrameId, Key};
 
 impl Histogram<'_> {
     /// Each column becomes a plain number. Comparing names row by row would cost more than all the counting.
@@ -43,24 +42,6 @@ impl Histogram<'_> {
             }
         }
         sorter.sorted()
-    }
-
-    /// `rows` in groups with one value of `key` each, the heaviest group first.
-    pub fn group_by(&self, rows: &[Row], key: Key) -> Vec<Vec<Row>> {
-        let (mut values, mut groups) = (Interner::default(), Vec::<Vec<Row>>::new());
-        for &row in rows {
-            let number = values
-                .intern((self.value(row, key), (key == Key::Symbol).then_some(self.key(row).frame)))
-                as usize;
-            groups.resize_with(groups.len().max(number + 1), Vec::new);
-            groups[number].push(row);
-        }
-        groups.sort_by_cached_key(|group| {
-            let periods: Vec<u64> =
-                (0..self.events.len()).map(|event| self.sum(group, event, Measure::Overhead)).collect();
-            (std::cmp::Reverse(periods), self.value(group[0], key))
-        });
-        groups
     }
 }
 

@@ -131,6 +131,10 @@ fn annotate(arguments: &Arguments, symbol: Option<&[u8]>) -> Result<ExitCode> {
         terminal::browse(|screen| annotate_all(screen, &scene, &counts, &tables, skips, choices))?;
         Default::default()
     } else {
+        // As in perf, `--stdio2` has the source only if a flag or a setting asks for it.
+        let is_asked = arguments.on("source") || crate::config::annotation::shows_source();
+        let style =
+            Style { hide_source: style.hide_source || (arguments.on("stdio2") && !is_asked), ..style };
         let annotator = Annotator::new(Options { source: !style.hide_source, ..options });
         print(arguments, &scene, &counts, &tables, &annotator, &style)?
     };

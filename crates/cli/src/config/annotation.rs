@@ -34,3 +34,8 @@ pub fn read() -> (Syntax, Style) {
     };
     (setting("disassembler_style").and_then(|setting| checked(setting, syntax)).unwrap_or_default(), style)
 }
+
+/// Whether a setting says outright that the source is to be shown.
+pub fn shows_source() -> bool {
+    super::in_force().get("annotate.hide_src_code").and_then(truth) == Some(false)
+}

@@ -13,7 +13,7 @@ use crate::terminal::warn;
 use crate::{config, values};
 
 pub const FLAGS: &[Flag] = &[
-    switch(' ', "source", "show source lines among the instructions (the default)"),
+    switch(' ', "source", "show source lines among the instructions (the default, but for --stdio2)"),
     switch(' ', "asm-raw", "show the instructions' bytes"),
     valued('M', "disassembler-style", "att|intel", "the syntax of x86 instructions (default: att)"),
     valued(

@@ -10,7 +10,7 @@ use ferf_testkit::output::line_with;
 use ferf_testkit::{Fabricator, Scratch, Terminal, needs};
 
 use crate::jit::{FAST, WITH_MAP, with_jit};
-use crate::{PERF_RECORD, scratch};
+use crate::{PERF_RECORD, PERF_WITH_BINUTILS, scratch};
 
 const BASE: u64 = 0x7000_0000;
 
@@ -57,6 +57,7 @@ fn figures(scratch: &Scratch, flags: &str) -> Vec<String> {
 fn the_text_is_perfs_but_for_the_numbers_and_the_indentation_of_source_lines() {
     needs!(Perf);
     let scratch = with_samples();
+    scratch.ok(PERF_WITH_BINUTILS);
     // perf's sums by line leave out instructions under 0.5%, and this recording has none.
     scratch.ok("mv perf.data few.data");
     scratch.ok(&format!(
@@ -78,7 +79,7 @@ fn the_text_is_perfs_but_for_the_numbers_and_the_indentation_of_source_lines() {
                 .map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ") + "\n")
                 .collect::<String>()
         });
-        assert!(ferf.contains("<leaf>:") && ferf == perf, "{flags}:\n{ferf}\nperf has:\n{perf}");
+        assert!(ferf.contains("leaf") && ferf == perf, "{flags}:\n{ferf}\nperf has:\n{perf}");
     }
 }
 

@@ -154,20 +154,19 @@ fn the_branch_history_leads_back_from_the_sample() {
     assert_eq!(total, samples.len() as u64);
 }
 
-/// The callers of each sample, as offsets in the program.
+/// The callers of each sample.
 fn callers(scratch: &Scratch, line: &str) -> Vec<Vec<u64>> {
-    let offset = |line: &str| u64::from_str_radix(line.trim(), 16).unwrap();
+    let address = |line: &str| u64::from_str_radix(line.trim(), 16).unwrap();
     let printed = scratch.out(&format!("{line} -F ip"));
     let stacks = printed.split("\n\n").filter(|stack| !stack.trim().is_empty());
-    stacks.map(|stack| stack.trim().lines().skip(1).map(offset).collect()).collect()
+    stacks.map(|stack| stack.trim().lines().skip(1).map(address).collect()).collect()
 }
 
 #[test]
 fn call_stacks_are_the_open_calls_and_stitching_finds_those_that_were_overwritten() {
     needs!(Perf);
     let (scratch, samples) = recorded(CALLS, 13);
-    let offsets = |calls: &[u64]| calls.iter().map(|call| call - BASE).collect::<Vec<_>>();
-    let held = samples.iter().map(|sample| offsets(&sample.calls[..sample.recorded.len()]));
+    let held = samples.iter().map(|sample| sample.calls[..sample.recorded.len()].to_vec());
     let plain = callers(&scratch, "ferf script");
     assert_eq!(plain, held.collect::<Vec<_>>());
     assert_eq!(plain, callers(&scratch, "perf script"));
@@ -175,7 +174,7 @@ fn call_stacks_are_the_open_calls_and_stitching_finds_those_that_were_overwritte
 
     let stitched = callers(&scratch, "ferf script --stitch-lbr");
     let whole = |stacks: &[Vec<u64>]| {
-        stacks.iter().zip(&samples).filter(|(stack, sample)| **stack == offsets(&sample.calls)).count()
+        stacks.iter().zip(&samples).filter(|(stack, sample)| **stack == sample.calls).count()
     };
     let perfs = whole(&callers(&scratch, "perf script --stitch-lbr"));
     let [before, after] = [whole(&plain), whole(&stitched)];

@@ -24,15 +24,14 @@ fn perfs_recordings_list_as_in_perf() {
     scratch.compile("calls.c", "-Wl,--build-id=md5");
     scratch.ok(&format!(
         "cat > both <<< './calls tree 30; ./none tree 30'; record='{PERF_RECORD} -N -e cpu-clock:u'
-         $record -o plain sh both && $record -B -o bare sh both && $record -o - sh both > pipe &&
+         $record --no-buildid-mmap -o plain sh both && $record --no-buildid-mmap -B -o bare sh both && $record -o - sh both > pipe &&
          $record --buildid-mmap -o mapped sh both && perf inject -b -i - < pipe > injected"
     ));
     for flags in
         ["-i plain", "-H -i plain", "-i bare", "-i pipe", "-i - < pipe", "-i mapped", "-i /bin/sh", "-k"]
     {
-        // Without a list in the header, perf goes by time and ferf by the stored order.
-        let sorted = if flags == "-i plain" { String::new() } else { format!("| {NAME_VDSO} | sort") };
-        same_output(&scratch, &format!("buildid-list {flags} {sorted}"));
+        // perf's order is by path too, but for the vDSO and for the files that it met last.
+        same_output(&scratch, &format!("buildid-list {flags} | {NAME_VDSO} | sort"));
     }
     // perf pads the id that it injects.
     let line = format!("{:0<40} {}\n", id_of(&scratch, "calls"), scratch.path("calls").display());
@@ -55,7 +54,7 @@ fn recordings_from_other_machines_list_as_in_perf() {
             if name.contains("callgraph") || name.contains("branch") { &[""][..] } else { &["", "-H"] }
         {
             let list = |tool: &str| {
-                scratch.run(&format!("{tool} buildid-list {flags} -f -i '{name}' | {NAME_VDSO}"))
+                scratch.run(&format!("{tool} buildid-list {flags} -f -i '{name}' | {NAME_VDSO} | sort"))
             };
             let perf = list("perf");
             if perf.status.success() && !perf.out.is_empty() {

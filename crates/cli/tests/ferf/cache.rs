@@ -55,8 +55,9 @@ fn each_action_leaves_the_files_and_says_the_words_that_perfs_does() {
 fn each_tool_reads_what_the_other_stored() {
     needs!(Perf);
     let scratch = with_calls();
-    scratch.ok(&format!("{PERF_RECORD} -N -e cpu-clock:u -o perf.data ./calls tree 50"));
-    same_output(&scratch, "buildid-cache -M perf.data");
+    // perf misses the ids that are only in mmap records.
+    scratch.ok(&format!("{PERF_RECORD} -N --no-buildid-mmap -e cpu-clock:u -o perf.data ./calls tree 50"));
+    same_output(&scratch, "buildid-cache -M perf.data | sort");
     let id = id_of(&scratch, "calls");
     for (storer, reader) in [("ferf", "perf"), ("perf", "ferf")] {
         assert!(scratch.out("ferf buildid-cache -M perf.data").contains(&id));

@@ -110,26 +110,18 @@ fn every_sample_field_is_read_where_perf_reads_it() {
 }
 
 #[test]
-fn the_newer_compressed_record_is_read() {
+fn compressed_records_are_aligned_as_perfs_are() {
     needs!(Perf);
     let scratch = with_calls();
-    scratch.ok(&format!("{PERF_RECORD} -z -g -m 8 -o - ./calls > older"));
-    let older = fs::read(scratch.path("older")).unwrap();
-    let mut newer = Encoder::default();
-    newer.bytes(&older[..16]);
-    for record in Record::all(&older[16..], Endian::Native) {
-        let payload = record.body().rest();
-        let padding = &[0; 8][..payload.len().next_multiple_of(8) - payload.len()];
-        match record.kind {
-            Kind::COMPRESSED => newer.record(Kind::COMPRESSED2, 0, |e| {
-                _ = e.u64(payload.len() as u64).bytes(payload).bytes(padding)
-            }),
-            _ => newer.bytes(record.bytes()),
-        };
+    for record in [PERF_RECORD, "ferf record"] {
+        scratch.ok(&format!("{record} -z -g -m 8 -o - ./calls > x"));
+        let bytes = fs::read(scratch.path("x")).unwrap();
+        let packed: Vec<_> = Record::all(&bytes[16..], Endian::Native)
+            .filter(|record| record.kind == Kind::COMPRESSED2)
+            .collect();
+        assert!(packed.len() > 1 && packed.iter().all(|record| record.size() % 8 == 0), "{record}");
+        same_output(&scratch, "report --stats -i x");
     }
-    fs::write(scratch.path("newer"), newer.out).unwrap();
-    assert!(scratch.out("ferf report --stats -i newer").contains("COMPRESSED2 events"));
-    assert_eq!(scratch.out("ferf script -i newer"), scratch.out("ferf script -i older"));
 }
 
 /// A child's records are stored before its fork, and an address is reused for another file.
@@ -148,9 +140,9 @@ pub fn fabricate(scratch: &Scratch, name: &str, endian: Endian, pipe_form: bool,
 }
 
 const FABRICATED: &str = "\
-parent    11 [001]     0.000050:          5  first: \n\t              10 (/absent/first)\n\t             100 (/absent/first)\n\n\
-parent    10 [000]     0.000075:          3  first: \n\t              30 (/absent/first)\n\n\
-child    11 [001]     0.000080:          7 second: \n\t              20 (/absent/second)\n\t           30000 ([unknown])\n\n";
+parent      11 [001]     0.000050:          5  first: \n\t           10010 (/absent/first)\n\t           10100 (/absent/first)\n\n\
+parent      10 [000]     0.000075:          3  first: \n\t           10030 (/absent/first)\n\n\
+child      11 [001]     0.000080:          7 second: \n\t           10020 (/absent/second)\n\t           30000 ([unknown])\n\n";
 
 #[test]
 fn records_apply_in_time_order_in_every_form_and_byte_order() {
@@ -189,7 +181,7 @@ fn call_chains_that_look_like_samples_are_not_counted() {
     file.finish();
     let times = scratch.out("ferf script -i x -F tid,time");
     assert_eq!(
-        (times.lines().count(), times.lines().filter(|line| line.starts_with("    7 ")).count()),
+        (times.lines().count(), times.lines().filter(|line| line.starts_with("      7 ")).count()),
         (2000, 2000)
     );
     assert_eq!(scratch.out("ferf report --stats -i x | awk '/SAMPLE events/ { print $3; exit }'"), "2000\n");

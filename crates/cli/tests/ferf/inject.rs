@@ -53,6 +53,7 @@ fn injected_files_have_build_ids_lines_and_unwind_tables_that_perf_uses() {
     assert!(
         scratch.out("perf buildid-list -i injected | grep -e -3.so").starts_with(id.trim()) && id.len() == 41
     );
+    scratch.ok(crate::PERF_WITH_BINUTILS);
     let lines = scratch.out("timeout 100 perf script -i injected --comms gamma -G -F ip,sym,srcline");
     assert!(lines.contains("made.up:103"), "{lines}");
     let stacks = scratch.out("perf script -i injected --no-inline -F ip,sym");
@@ -66,7 +67,7 @@ fn build_ids_are_those_that_perf_adds() {
     needs!(Perf);
     let scratch = with_calls();
     scratch.ok(&format!(
-        "{PERF_RECORD} -B -g -o - ./calls tree 100 > piped; {PERF_RECORD} -B -o perf.data ./calls tree 100"
+        "record='{PERF_RECORD} -B --no-buildid-mmap'; $record -g -o - ./calls tree 100 > piped; $record -o perf.data ./calls tree 100"
     ));
     let listed =
         |line: &str| scratch.out(&format!("{line} && perf buildid-list -i copy | grep '^\\w.* /' | sort"));

@@ -73,8 +73,9 @@ fn a_map_names_the_code_in_dotnets_shared_memory() {
 fn a_sample_gets_the_name_of_the_code_of_its_time_as_in_perf_after_inject() {
     needs!(Perf);
     let scratch = with_jit();
+    // perf's own `inject` crashes on code that has moved.
     scratch.ok(&format!(
-        "{PERF_RECORD} -N -o perf.data -k 1 {FAST} ./jit dump && perf inject --jit -i perf.data -o injected"
+        "{PERF_RECORD} -N -o perf.data -k 1 {FAST} ./jit dump && ferf inject --jit -i perf.data -o injected"
     ));
     let perfs = names(&scratch, "perf script -i injected");
     are_right(&perfs, 15, 0);

@@ -16,6 +16,7 @@ mod cut_tracepoints;
 mod damage;
 mod debug_files;
 mod debuginfod;
+mod deferred;
 mod diff;
 mod doctor;
 mod events;
@@ -30,6 +31,7 @@ mod inject;
 mod itrace;
 mod jit;
 mod jit_runtimes;
+mod kernel_layouts;
 mod kmem;
 mod library;
 mod limits;
@@ -40,6 +42,7 @@ mod mem_report;
 mod metrics;
 mod named_events;
 mod off_cpu;
+mod old_perf;
 mod output_files;
 mod payloads;
 mod privileges;
@@ -118,6 +121,9 @@ fn with_machines() -> Scratch {
 
 /// perf's recorder, without the second that it spends on BPF programs.
 const PERF_RECORD: &str = "perf record -q --no-bpf-event";
+
+/// Has perf ask binutils for source lines. Its own reader finds none in the first 64 KiB of a library or a PIE.
+const PERF_WITH_BINUTILS: &str = "perf config addr2line.style=addr2line";
 
 /// Where the records lie in a finished recording, going by its header.
 fn data_range(bytes: &[u8]) -> std::ops::Range<usize> {

@@ -107,11 +107,12 @@ fn perf_and_ferf_print_the_payloads_of_finished_killed_and_piped_recordings() {
                 Description { endian, compression, ..Default::default() },
                 tracing_data(),
             );
-            let input = if state == State::Piped { "cat perf.data |" } else { "" };
+            // perf crashes on a pipe that `-i` does not name.
+            let (pipe, input) = if state == State::Piped { ("cat perf.data |", "-i -") } else { ("", "") };
             // perf cannot parse a payload of the other byte order in the pipe form.
             let for_perf = endian == Endian::Native || state == State::Finished;
             for tool in ["ferf"].into_iter().chain(for_perf.then_some("perf")) {
-                let mut lines = scratch.out(&format!("{input} {tool} script -F event,trace"));
+                let mut lines = scratch.out(&format!("{pipe} {tool} script {input} -F event,trace"));
                 if (tool, endian) == ("perf", Endian::Swapped) {
                     // perf does not swap the address of a kernel string.
                     lines = lines.replace("81ffffffff", "wolf");

@@ -39,7 +39,9 @@ fn attrs_equal_perfs() {
         scratch.ok(&format!(
             "ferf record -B --no-bpf-event --no-clockid {flags} -o ours true; {PERF_RECORD} -B -N {flags} -o theirs true"
         ));
-        assert_eq!(scratch.out("perf evlist -v -i ours"), scratch.out("perf evlist -v -i theirs"), "{flags}");
+        // ferf writes the smallest attr that will do, so that an older perf reads it too.
+        let theirs = scratch.out("perf evlist -v -i theirs").replace("size: 144", "size: 128");
+        assert_eq!(scratch.out("perf evlist -v -i ours"), theirs, "{flags}");
     }
 }
 

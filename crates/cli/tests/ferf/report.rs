@@ -58,9 +58,9 @@ fn layouts_are_perfs_byte_for_byte() {
         "-t ,",
         "-q",
         "-w 9,9,6,20,12",
-        "--hierarchy",
-        "--hierarchy -n -s pid,sym",
-        "--hierarchy --percent-limit 30",
+        "--hierarchy --no-children -g none",
+        "--hierarchy --no-children -g none -n -s pid,sym",
+        "--hierarchy --no-children -g none --percent-limit 30",
         "-s pid",
         "-s cpu,sym",
         "-s +pid",
@@ -86,6 +86,20 @@ fn layouts_are_perfs_byte_for_byte() {
     }
 }
 
+/// perf adds the children of a group's rows up, or shows none.
+#[test]
+fn a_sample_counts_once_for_each_group_of_a_hierarchy() {
+    let report =
+        untied().out("ferf report --stdio --symfs root --hierarchy -g none -s comm,sym --percent-limit 20");
+    let share = |period: u32| format!("{:.2}%", 100.0 * f64::from(period) / 11122.0);
+    let rows = ferf_testkit::output::words(&report);
+    assert!(rows.contains(&"# Children Overhead Command / Symbol".to_owned()), "{report}");
+    let expected =
+        [(8054, 8054, "alpha"), (8054, 131, "[.] main"), (6617, 6617, "[.] leaf"), (5547, 1030, "[.] parse")];
+    let expected = expected.map(|(children, own, name)| format!("{} {} {name}", share(children), share(own)));
+    assert!(rows.windows(4).any(|rows| rows == expected), "{report}");
+}
+
 #[test]
 fn a_real_programs_rows_and_stacks_equal_perfs() {
     needs!(Perf);
@@ -100,7 +114,8 @@ fn a_real_programs_rows_and_stacks_equal_perfs() {
         "-g none --group",
         "-g none -U",
     ] {
-        assert!(same_rows(&scratch, flags).equal > 2);
+        // perf takes some of the C library's functions for inlined.
+        assert!(same_rows(&scratch, &format!("--no-inline {flags}")).equal > 2);
     }
 }
 

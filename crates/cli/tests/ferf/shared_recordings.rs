@@ -4,7 +4,16 @@ use ferf_testkit::needs;
 
 use crate::{count, same_output, same_rows, scratch};
 
-const UNREADABLE_BY_PERF: &str = "piped.intel_pt-4.14";
+/// perf gives up on these, at their start or half way.
+const UNREADABLE_BY_PERF: [&str; 3] =
+    ["piped.intel_pt-4.14", "piped.header_features-4.16", "piped.target-3.8"];
+
+/// Without it, perf names another kernel's samples from this machine's.
+const NO_KALLSYMS: &str = "--kallsyms /dev/null";
+
+/// perf names an event's PMU after the one that has its type on this machine.
+const WITHOUT_PMUS: &str =
+    r"| sed -E 's/(type(:| =) ([46-9]|[0-9]{2,})) \([^)]*\)/\1/; s/\(cpu_[a-z]+.(PERF_[A-Z_]+).\)/(\1)/'";
 
 /// Each recording's name, and the flags that read it.
 fn readable_by_perf() -> Vec<(String, String)> {
@@ -14,10 +23,10 @@ fn readable_by_perf() -> Vec<(String, String)> {
         .map(|entry| entry.unwrap().file_name().into_string().unwrap());
     let names = entries.filter_map(|name| Some(name.strip_prefix("perf.data.")?.to_owned()));
     let all: Vec<_> = names
-        .filter(|name| name != UNREADABLE_BY_PERF)
+        .filter(|name| !UNREADABLE_BY_PERF.contains(&&**name))
         .map(|name| (name.clone(), format!("-f -i {}", path(&name))))
         .collect();
-    assert!(all.len() >= 25);
+    assert!(all.len() >= 23);
     all
 }
 
@@ -38,10 +47,8 @@ fn samples_and_periods_by_event_command_and_object_equal_perfs() {
 fn script_prints_perfs_bytes() {
     needs!(Perf, Recordings);
     let scratch = scratch();
-    for (name, input) in readable_by_perf() {
-        // The piped ones have no build ids, and perf names their samples from this machine's kernel.
-        let fields = if name.starts_with("piped") { "-F -sym,-symoff" } else { "" };
-        same_output(&scratch, &format!("script {input} --no-itrace {fields}"));
+    for (_, input) in readable_by_perf() {
+        same_output(&scratch, &format!("script {input} --no-itrace {NO_KALLSYMS}"));
     }
 }
 
@@ -59,7 +66,7 @@ fn headers_events_and_counts_of_records_equal_perfs() {
             "evlist -F",
             "evlist -g",
         ] {
-            same_output(&scratch, &format!("{line} {input}"));
+            same_output(&scratch, &format!("{line} {input} {WITHOUT_PMUS}"));
         }
     }
 }
@@ -77,14 +84,14 @@ fn side_band_records_and_branches_print_as_in_perf() {
         ("branch_stack_hw_index", "-F ip,brstack"),
         ("callgraph_and_branch-3.8", "-F ip,brstack"),
     ] {
-        same_output(&scratch, &format!("script -f -i {} {flags}", path(name)));
+        same_output(&scratch, &format!("script -f -i {} {flags} {NO_KALLSYMS}", path(name)));
     }
 }
 
 #[test]
 fn the_piped_trace_that_perf_cannot_read_is_read() {
     needs!(Recordings);
-    let (scratch, file) = (scratch(), path(UNREADABLE_BY_PERF));
+    let (scratch, file) = (scratch(), path(UNREADABLE_BY_PERF[0]));
     let ran = scratch.ok(&format!("ferf report -f --stats -i {file}"));
     assert!(ran.out.contains("AUXTRACE events:          2") && ran.err.is_empty(), "{ran:?}");
     assert_eq!(

@@ -25,6 +25,7 @@ pub fn assert_has_sources(scratch: &Scratch, ferf: &str, flags: &str) {
 fn inlined_functions_and_lines_are_perfs() {
     needs!(Perf);
     let scratch = with_stacks("");
+    scratch.ok(crate::PERF_WITH_BINUTILS);
     // perf hides a whole row from `-S` if its first sample is elsewhere, as in the loader.
     let starts_in_spin = |_| {
         scratch.ok(&format!(

@@ -49,7 +49,7 @@ fn cpp_names_equal_perfs() {
     let scratch = scratch();
     scratch.compile("names.cpp", "");
     scratch.ok(&format!("{PERF_RECORD} -g -o perf.data ./names"));
-    same_rows(&scratch, "-g folded,0");
+    same_rows(&scratch, "-g folded,0 --no-inline --no-demangle");
     let name = "shapes::Grid<unsigned char, 4096ul>::each<main::{lambda(unsigned char)#1}>";
     assert!(samples_of(&json_rows(&scratch, &format!("--symbols '{name}'")), "symbol", name) > 0);
 }

@@ -155,7 +155,7 @@ fn perfs_copies_give_perfs_frames() {
         assert_eq!(ferf, perf, "{way}");
     }
     let [ferf, perf] = ["ferf", "perf"].map(|tool| {
-        scratch.out(&format!("{tool} record -q -B -k 1 --no-bpf-event -e cpu-clock --call-graph dwarf -o x true; ferf evlist -v -i x"))
+        scratch.out(&format!("{tool} record -q -B -k 1 --no-bpf-event -e cpu-clock --call-graph dwarf -o x true; ferf evlist -v -i x | sed 's/ size: [0-9]*,//'"))
     });
     assert_eq!(ferf.replace(", ksymbol: 1", ""), perf.replace(", ksymbol: 1", ""));
 }

@@ -56,7 +56,7 @@ impl<'a> Compact<'a> {
 
     /// Of [`Self::figures`].
     pub fn figures_width(&self) -> usize {
-        self.annotation.events.len() * if self.style.figure == Figure::Period { 12 } else { 7 }
+        self.annotation.events.len() * if self.style.figure == Figure::Period { 12 } else { 8 }
     }
 
     /// Blank unless the line has samples.
@@ -157,14 +157,19 @@ pub fn write(out: &mut Vec<u8>, annotation: &Annotation, heading: &Heading, styl
     }
     let compact = Compact::new(annotation, *style);
     let [events, function] = compact.titles(heading);
-    put!(out, "{events}\n{function}\n{}\n", style.figure_name());
+    put!(out, "{events}\n{function}\n");
+    // As in perf, the figures have their title on the first line, unless that has samples.
+    let mut title = Some(format!("{:1$}", style.figure_name(), compact.figures_width()));
     let indent = compact.figures_width() + 1 + compact.arrivals_width + compact.label_width + 2;
-    for text in opening(annotation) {
-        out.spaces(if text.is_empty() { 0 } else { indent }).text(text).text("\n");
+    for text in opening(annotation).into_iter().filter(|_| !style.hide_source) {
+        let text = format!("{:indent$}{text}", title.take().unwrap_or_default());
+        out.text(text.trim_end()).text("\n");
     }
     for line in annotation.lines.iter().filter(|line| !style.hides(line)) {
         let heat = line.instruction().map_or(0.0, |instruction| annotation.heat(instruction, style.basis));
-        let text = format!("{} {}{}", compact.figures(line), compact.label(line), compact.text(line));
+        let figures = compact.figures(line);
+        let figures = title.take().filter(|_| figures.trim().is_empty()).unwrap_or(figures);
+        let text = format!("{figures} {}{}", compact.label(line), compact.text(line));
         style.paint(out, heat, |out| _ = out.text(text.trim_end()));
         out.text("\n");
     }

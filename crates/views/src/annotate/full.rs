@@ -31,6 +31,9 @@ pub fn write(out: &mut Vec<u8>, annotation: &Annotation, heading: &Heading, styl
     }
     let mut last_line = None;
     for line in annotation.lines.iter().filter(|line| !style.hides(line)) {
+        if matches!(line, Line::Function(_)) && !style.line_numbers {
+            continue;
+        }
         let Line::Instruction(instruction) = line else {
             prose(line).into_iter().for_each(|prose| write_prose(out, prose));
             continue;

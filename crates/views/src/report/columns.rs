@@ -84,7 +84,9 @@ impl<'a> Columns<'a> {
 
     pub fn title(&self, column: Column) -> &'a str {
         match column {
-            Column::Measure(Measure::Overhead) if self.histogram.query.children => "Self",
+            Column::Measure(Measure::Overhead) if self.histogram.query.children && !self.style.hierarchy => {
+                "Self"
+            }
             Column::Measure(Measure::Overhead) => "Overhead",
             Column::Measure(Measure::Children) => "Children",
             Column::Measure(Measure::Samples) => "Samples",

@@ -37,6 +37,7 @@ pub fn plain_query(arguments: &Arguments, sort: Vec<Column>) -> Result<Query> {
         sort,
         filter: Filter::default(),
         children: false,
+        nested: false,
         call_trees: false,
         order: Order::Callee,
         walk: Walk::default(),
@@ -156,7 +157,7 @@ impl Request<'_> {
         } else {
             Order::Callee
         });
-        query.children = children && chains && !style.hierarchy;
+        (query.children, query.nested) = (children && chains, style.hierarchy);
         style.call_graph = style.call_graph.filter(|_| chains);
         query.call_trees = style.call_graph.is_some();
         query.tree_lines = query.call_trees && call_graph.grain != Grain::Function;

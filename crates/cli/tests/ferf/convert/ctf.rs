@@ -10,16 +10,18 @@ use super::{ALL, CONVERT, Totals, with_recordings};
 use crate::fleets::with_hosts;
 use crate::trace::three_calls;
 use crate::traces::Trace;
-use crate::{PERF_RECORD, with_calls};
+use crate::with_calls;
 
 const READ: &str = "babeltrace2 --no-delta --clock-gmt --clock-date";
 
 #[test]
+#[ignore = "needs perf 6.1"]
 fn events_fields_and_clocks_are_perfs() {
-    needs!(Perf, Program("babeltrace2"));
+    needs!(OldPerf, Program("babeltrace2"));
     let scratch = with_calls();
     scratch.ok(&format!(
-        "{PERF_RECORD} -e cpu-clock,faults -g -k 1 --sample-cpu -o perf.data sh -c './calls tree 20; true'"
+        "'{}' record -q --no-bpf-event -e cpu-clock,faults -g -k 1 --sample-cpu -o perf.data sh -c './calls tree 20; true'",
+        needs::old_perf().display()
     ));
     for flags in ["", "--all", "--all --tod"] {
         let lines = same_ctf(&scratch, flags);
