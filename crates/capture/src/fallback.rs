@@ -12,7 +12,7 @@ use rustix::io::Errno;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Concession {
     /// With the kernel's answer to `cycles`.
-    Clock(Errno),
+    CpuClock(Errno),
     UserSpace,
     Dropped(Vec<&'static str>),
     /// The PMU counts only if virtual machines are left out.
@@ -24,7 +24,7 @@ pub enum Concession {
 impl Concession {
     /// The diagnosis behind it, where the facts have more to say.
     pub fn cause(&self, machine: &Machine) -> Option<Cause> {
-        let Concession::Clock(errno) = *self else { return None };
+        let Concession::CpuClock(errno) = *self else { return None };
         let (facts, attr) = (machine.facts(), &Attr { sample_period: 1, ..Attr::new(pmu::HARDWARE, 0) });
         let refusal =
             Refusal { errno, attr, cpu_wide: false, in_cgroup: false, foreign: false, member: false };
@@ -35,7 +35,7 @@ impl Concession {
 impl fmt::Display for Concession {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Concession::Clock(_) => f.write_str("this machine cannot sample `cycles`, so a software clock is used"),
+            Concession::CpuClock(_) => f.write_str("this machine cannot sample `cycles`, so `cpu-clock` is used"),
             Concession::UserSpace => f.write_str(
                 "sampling user space only: the kernel needs root, CAP_PERFMON or `sysctl kernel.perf_event_paranoid=1`",
             ),
@@ -115,7 +115,7 @@ impl Fallbacks {
                 let modifiers = event.name.find(':').filter(|_| event.family.is_none());
                 event.name.replace_range(..modifiers.unwrap_or(event.name.len()), "cpu-clock");
                 (event.modified, event.family, event.twin) = (modifiers.is_some(), None, None);
-                concessions.push(Concession::Clock(errno));
+                concessions.push(Concession::CpuClock(errno));
             } else if errno == Errno::ACCESS
                 && !attr.has(flag::EXCLUDE_KERNEL | flag::EXCLUDE_USER | flag::EXCLUDE_HV)
             {
@@ -226,7 +226,10 @@ mod tests {
         assert_eq!(event.name, "cpu-clock:u");
         assert!(event.attr.has(flag::MMAP2) && event.attr.has(flag::KSYMBOL));
         let dropped = Concession::Dropped(vec![OPTIONAL[1].0, OPTIONAL[2].0]);
-        assert_eq!(fallbacks.concessions, [Concession::UserSpace, Concession::Clock(Errno::NOENT), dropped]);
+        assert_eq!(
+            fallbacks.concessions,
+            [Concession::UserSpace, Concession::CpuClock(Errno::NOENT), dropped]
+        );
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! A piece of generated code as an ELF file.
 
 use std::io;
+use std::path::Path;
 
 use ferf_abi::{BuildId, Encoder};
 use ferf_symbols::jit::Code;
@@ -26,8 +27,8 @@ impl<'a> Section<'a> {
     }
 }
 
-/// The file, and its build id, which is a hash of everything else in it.
-pub(crate) fn image(code: &Code) -> io::Result<(Vec<u8>, BuildId)> {
+/// The file for `path`, and its build id, which is a hash of everything else in it.
+pub(crate) fn image(code: &Code, path: &Path) -> io::Result<(Vec<u8>, BuildId)> {
     let debug = lines::sections(code, TEXT_OFFSET).map_err(io::Error::other)?;
     let mut note = Encoder::new(code.header().endian);
     note.u32(4)
@@ -54,14 +55,17 @@ pub(crate) fn image(code: &Code) -> io::Result<(Vec<u8>, BuildId)> {
     sections.push(Section { kind: elf::SHT_NOTE, ..Section::new(".note.gnu.build-id", &note.out, None) });
     sections.extend(debug.iter().map(|(name, bytes)| Section::new(name, bytes, None)));
 
-    let (mut file, offsets) = lay_out(code, &sections).map_err(io::Error::other)?;
+    // perf's unwinder takes a mapping's address for that of the aligned segment if the file is in `/tmp` itself. Elsewhere
+    // it takes the mapping's offset away first, so there the segment must be aligned to the start of the file.
+    let alignment = if path.parent() == Some(Path::new("/tmp")) { 8 } else { 2 * TEXT_OFFSET };
+    let (mut file, offsets) = lay_out(code, &sections, alignment).map_err(io::Error::other)?;
     let hash = sha1_smol::Sha1::from(&file).digest().bytes();
     file[offsets[note_number] as usize + note.out.len() - hash.len()..][..hash.len()].copy_from_slice(&hash);
     Ok((file, BuildId::new(&hash).ok_or(io::ErrorKind::InvalidData)?))
 }
 
 /// Also returns the offset of each section. The first is the code's, and the loaded ones come first.
-fn lay_out(code: &Code, sections: &[Section]) -> object::write::Result<(Vec<u8>, Vec<u64>)> {
+fn lay_out(code: &Code, sections: &[Section], alignment: u64) -> object::write::Result<(Vec<u8>, Vec<u64>)> {
     let (header, size, mut file) = (code.header(), u64::from(code.size), Vec::new());
     let endian = if header.endian.is_big() { Endianness::Big } else { Endianness::Little };
     let mut writer = Writer::new(endian, header.is_64_bit(), &mut file);
@@ -106,7 +110,7 @@ fn lay_out(code: &Code, sections: &[Section]) -> object::write::Result<(Vec<u8>,
         p_paddr: TEXT_OFFSET,
         p_filesz: loaded,
         p_memsz: loaded.max(size),
-        p_align: 8,
+        p_align: alignment,
     });
     for (section, &(_, _, offset, _)) in sections.iter().zip(&reserved) {
         writer.pad_until(offset);

@@ -67,7 +67,7 @@ pub(crate) fn write_all(session: &Session, fallback: &Path, tell: Tell) -> Resul
 }
 
 fn write(code: &Code, path: PathBuf) -> io::Result<Jitted> {
-    let (image, id) = elf::image(code)?;
+    let (image, id) = elf::image(code, &path)?;
     // The directory is often `/tmp`, where the name could be anyone's link to anything.
     let create = || Access::Private.create_new(&path);
     let mut file = create().or_else(|error| match error.kind() {

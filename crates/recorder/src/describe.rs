@@ -81,8 +81,6 @@ pub(crate) fn features(set: &EventSet, version: String, machine: &Machine) -> Re
         Feature::CpuTopology(topology(&places)),
         Feature::Pmus(machine.pmus()),
     ]);
-    features.extend(ELF_MACHINE.map(|machine| Feature::ElfMachine { machine: machine.into(), flags: 0 }));
-    features.extend(machine.cache_line_size().map(Feature::CacheLineSize));
     features.extend(machine.memory_kb().map(Feature::TotalMemoryKb));
     features.extend((!nodes.is_empty()).then_some(Feature::NumaNodes(nodes)));
     let physical = set.events.iter().any(|event| event.attr.samples(ferf_abi::attr::field::PHYS_ADDR));
@@ -92,6 +90,12 @@ pub(crate) fn features(set: &EventSet, version: String, machine: &Machine) -> Re
     // perf reads no recording that has a tracepoint without its format, even one of counts.
     features.extend(crate::formats::read(set, machine)?.map(Feature::Tracing));
     Ok(features)
+}
+
+/// The features that only a finished file gets, because an older perf gives up on a pipe that has them.
+pub(crate) fn newest_features(machine: &Machine) -> impl Iterator<Item = Feature> {
+    let elf = ELF_MACHINE.map(|machine| Feature::ElfMachine { machine: machine.into(), flags: 0 });
+    elf.into_iter().chain(machine.cache_line_size().map(Feature::CacheLineSize))
 }
 
 /// What readers of branch records go by: perf shows a recording by branch only if it is marked.

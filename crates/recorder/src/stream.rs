@@ -318,7 +318,8 @@ impl Stream {
         self.write_round()?;
         let (first, last) = self.inspector.span.take().map_or((0, 0), |span| span.into_inner());
         let build_ids = self.inspector.build_ids.take().map(|ids| Feature::BuildIds(ids.into_entries()));
-        self.files.finish([Feature::SampleTime { first, last }].into_iter().chain(build_ids).collect())
+        let late = describe::newest_features(&self.machine).chain(build_ids);
+        self.files.finish(late.chain([Feature::SampleTime { first, last }]).collect())
     }
 
     pub fn totals(&self) -> Totals {

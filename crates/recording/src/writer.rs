@@ -226,15 +226,14 @@ impl Writer {
             ids: ids.iter().copied().take(64).collect(),
             ..(*event).clone()
         };
-        // A feature too large for a record, such as a very long command line, waits for the file form. So do the
-        // newest, because perf 6.1 gives up on a pipe that has a feature which it does not know.
+        // A feature too large for a record, such as a very long command line, waits for the file form.
         for (id, bytes) in self.encoded_features(pieces.iter().map(brief).collect(), Vec::new()) {
             let padding = &[0; 8][..bytes.len().next_multiple_of(8) - bytes.len()];
             if id == id::TRACING_DATA {
                 // It follows its record, and so can have any size.
                 e.record(Kind::TRACING_DATA, 0, |e| _ = e.u32((bytes.len() + padding.len()) as u32).u32(0));
                 e.bytes(&bytes).bytes(padding);
-            } else if bytes.len() + 16 <= Encoder::LARGEST_BODY && id <= id::PMU_CAPS {
+            } else if bytes.len() + 16 <= Encoder::LARGEST_BODY {
                 e.record(Kind::FEATURE, 0, |e| _ = e.u64(id.into()).bytes(&bytes).bytes(padding));
             }
         }

@@ -223,7 +223,7 @@ fn with_hostile_name() -> Scratch {
 #[test]
 fn names_and_source_lines_stay_text() {
     let scratch = with_hostile_name();
-    for (form, call) in [("--stdio", format!("<{HOSTILE}>")), ("--stdio2", format!(" {HOSTILE}"))] {
+    for (form, call) in [("--stdio", format!("<{HOSTILE}>")), ("--stdio2 --source", format!(" {HOSTILE}"))] {
         let ran = scratch.ok(&format!("ferf annotate -l {form}"));
         assert!(!(ran.out.clone() + &ran.err).contains(['\x1b', '\x07']), "{ran:?}");
         assert!(

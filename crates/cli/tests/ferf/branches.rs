@@ -104,7 +104,7 @@ fn script_prints_each_branch_that_was_taken() {
     let expected = samples.iter().map(|sample| {
         let each = sample.recorded.iter().map(|taken| {
             let guess = if taken.mispredicted { 'M' } else { 'P' };
-            format!("{:#x}/{:#x}/{guess}/-/-/{}/", taken.from, taken.to, taken.cycles)
+            format!("{:#x}/{:#x}/{guess}/-/-/{}//-", taken.from, taken.to, taken.cycles)
         });
         each.collect::<Vec<_>>()
     });

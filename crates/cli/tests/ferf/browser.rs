@@ -130,7 +130,7 @@ fn zooms_searches_and_limits_narrow_the_table_and_tab_switches_events() {
 #[test]
 fn a_hierarchy_opens_a_level_at_a_time() {
     needs!(Tmux);
-    let terminal = browse("--hierarchy -s comm,sym");
+    let terminal = browse("--hierarchy --no-children -g caller -s comm,sym");
     lists(&terminal, &["+ 70.00% server", "+ 30.00% client"]);
     lists(
         terminal.press("Enter"),

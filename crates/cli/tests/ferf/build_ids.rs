@@ -33,8 +33,7 @@ fn perfs_recordings_list_as_in_perf() {
         // perf's order is by path too, but for the vDSO and for the files that it met last.
         same_output(&scratch, &format!("buildid-list {flags} | {NAME_VDSO} | sort"));
     }
-    // perf pads the id that it injects.
-    let line = format!("{:0<40} {}\n", id_of(&scratch, "calls"), scratch.path("calls").display());
+    let line = format!("{:40} {}\n", id_of(&scratch, "calls"), scratch.path("calls").display());
     assert!(scratch.out("cat injected | ferf buildid-list").contains(&line));
     assert!(scratch.ok("ferf buildid-list -v -i plain").err.contains("[16]"));
     assert_eq!(scratch.out("ferf buildid-list -i calls").trim(), id_of(&scratch, "calls"));

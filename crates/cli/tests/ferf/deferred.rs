@@ -107,7 +107,7 @@ fn a_live_recording_has_the_known_stacks_in_both_tools() {
     scratch.ok("ferf record --call-graph ' FP, defer' -e cpu-clock -o ours ./calls tree 100");
     for file in ["ours"].into_iter().chain(can_defer.then_some("theirs")) {
         let folded = scratch.out(&format!("ferf report --stdio -i {file} --no-children -g folded,0 -S leaf"));
-        assert!(folded.contains("main;repeat;tree;heavy;leaf"), "{folded}");
+        assert!(folded.contains("leaf;heavy;tree;repeat;main"), "{folded}");
         same_rows(&scratch, &format!("-i {file} --no-inline --no-children -g folded,0 --dsos calls"));
     }
     scratch.fails("ferf record --call-graph dwarf,defer true", 129, "only with `fp`");

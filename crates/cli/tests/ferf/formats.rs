@@ -33,7 +33,7 @@ fn ferf_reads_each_form_that_perf_writes() {
         // Two CPUs can sample in the same nanosecond, and then either may come first.
         same_output(&scratch, "script -G -i x | sort");
         // perf has no Children column for the pipe form.
-        same_rows(&scratch, "-i x -g folded,0,callee --no-children");
+        same_rows(&scratch, "-i x -g folded,0,callee --no-children --no-inline");
     }
 }
 
@@ -56,7 +56,7 @@ fn perf_reads_each_form_that_ferf_writes() {
             ran.err
         );
         same_output(&scratch, "script -G -i x | sort");
-        same_rows(&scratch, "-i x -g folded,0,callee --no-children");
+        same_rows(&scratch, "-i x -g folded,0,callee --no-children --no-inline");
     }
 }
 
@@ -114,9 +114,9 @@ fn compressed_records_are_aligned_as_perfs_are() {
     needs!(Perf);
     let scratch = with_calls();
     for record in [PERF_RECORD, "ferf record"] {
-        scratch.ok(&format!("{record} -z -g -m 8 -o - ./calls > x"));
+        scratch.ok(&format!("{record} -z -g -m 8 -o x ./calls"));
         let bytes = fs::read(scratch.path("x")).unwrap();
-        let packed: Vec<_> = Record::all(&bytes[16..], Endian::Native)
+        let packed: Vec<_> = Record::all(&bytes[crate::data_range(&bytes)], Endian::Native)
             .filter(|record| record.kind == Kind::COMPRESSED2)
             .collect();
         assert!(packed.len() > 1 && packed.iter().all(|record| record.size() % 8 == 0), "{record}");

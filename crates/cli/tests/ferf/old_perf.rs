@@ -10,7 +10,7 @@ use crate::with_calls;
 fn each_tool_reads_what_the_other_records() {
     needs!(OldPerf);
     let (scratch, old) = (with_calls(), format!("'{}'", needs::old_perf().display()));
-    let forms = ["-g -o x", "-g -o - >x", "--call-graph dwarf -o x", "-e '{cpu-clock,faults}:S' -o x"];
+    let forms = ["-g -o x", "-g -o - >x", "--call-graph dwarf -o x", "-g -e '{cpu-clock,faults}:S' -o x"];
     let theirs = forms
         .iter()
         .chain(&["-g -z -o x", "-g -z -o - >x", "-g --threads -o x"])

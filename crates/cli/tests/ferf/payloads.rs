@@ -147,9 +147,15 @@ fn samples_outlast_damaged_tracing_data() {
 fn payloads_and_fields_are_laid_out_as_by_perf() {
     needs!(Perf);
     let scratch = knocks();
-    for flags in
-        ["", "--raw-trace", "-s door,who -t @", "-s knock.* -n", "-s %1.times/raw", "-s trace --raw-trace"]
-    {
+    // In a raw column, perf follows a pointer to a string and prints what lies behind it too.
+    for flags in [
+        "",
+        "--raw-trace -s door,times",
+        "-s door,who -t @",
+        "-s knock.* -n",
+        "-s %1.times/raw",
+        "-s trace --raw-trace",
+    ] {
         same_output(&scratch, &format!("report --stdio {flags} | sort"));
     }
     same_output(&scratch, "report --stdio --hierarchy -s door,times");

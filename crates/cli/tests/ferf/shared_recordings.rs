@@ -8,12 +8,12 @@ use crate::{count, same_output, same_rows, scratch};
 const UNREADABLE_BY_PERF: [&str; 3] =
     ["piped.intel_pt-4.14", "piped.header_features-4.16", "piped.target-3.8"];
 
-/// Without it, perf names another kernel's samples from this machine's.
-const NO_KALLSYMS: &str = "--kallsyms /dev/null";
+/// Without it, perf takes names from this machine's kernel and libraries.
+const NO_FILES: &str = "--kallsyms /dev/null --symfs .";
 
 /// perf names an event's PMU after the one that has its type on this machine.
 const WITHOUT_PMUS: &str =
-    r"| sed -E 's/(type(:| =) ([46-9]|[0-9]{2,})) \([^)]*\)/\1/; s/\(cpu_[a-z]+.(PERF_[A-Z_]+).\)/(\1)/'";
+    r"| sed -E 's/(type(:| =) ([46-9]|[0-9]{2,})) \([^)]*\)/\1/; s/\(cpu[a-z_]*.(PERF_[A-Z_]+).\)/(\1)/'";
 
 /// Each recording's name, and the flags that read it.
 fn readable_by_perf() -> Vec<(String, String)> {
@@ -48,7 +48,7 @@ fn script_prints_perfs_bytes() {
     needs!(Perf, Recordings);
     let scratch = scratch();
     for (_, input) in readable_by_perf() {
-        same_output(&scratch, &format!("script {input} --no-itrace {NO_KALLSYMS}"));
+        same_output(&scratch, &format!("script {input} --no-itrace {NO_FILES}"));
     }
 }
 
@@ -84,7 +84,7 @@ fn side_band_records_and_branches_print_as_in_perf() {
         ("branch_stack_hw_index", "-F ip,brstack"),
         ("callgraph_and_branch-3.8", "-F ip,brstack"),
     ] {
-        same_output(&scratch, &format!("script -f -i {} {flags} {NO_KALLSYMS}", path(name)));
+        same_output(&scratch, &format!("script -f -i {} {flags} {NO_FILES}", path(name)));
     }
 }
 

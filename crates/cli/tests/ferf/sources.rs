@@ -49,9 +49,10 @@ fn inlined_functions_and_lines_are_perfs() {
     for flags in [
         "-g none -s srcline",
         "-g none -s sym,srcfile",
-        "-s comm -g caller,srcline",
-        "-s srcline -g callee",
-        "-s comm -g callee,address",
+        // Without the key `sym`, perf names no frames.
+        "-s sym -g caller,srcline",
+        "-s srcline,sym -g callee",
+        "-s sym -g callee,address",
     ] {
         let [ferf, perf] = ["ferf", "perf"].map(|tool| {
             let report = scratch.out(&format!("{tool} report --stdio -q --no-children {own} {flags}"));
@@ -72,23 +73,23 @@ fn inlined_functions_and_lines_are_perfs() {
 fn a_return_address_is_looked_up_at_its_call() {
     needs!(Events);
     // The instruction after the call in `hand_on` is the first of `afterwards`.
-    for (method, flags, script) in
-        [("unwind", "", ""), ("dwarf", "", ""), ("fp", "-O0 -fno-omit-frame-pointer", "--inline")]
-    {
+    for (method, flags) in [("unwind", ""), ("dwarf", ""), ("fp", "-O0 -fno-omit-frame-pointer")] {
         let scratch = with_stacks(flags);
         scratch.ok(&format!(
             "ferf record -N -e cpu-clock:u --call-graph {method} -o perf.data ./stacks tree 100"
         ));
-        assert_has_sources(&scratch, "ferf", script);
+        assert_has_sources(&scratch, "ferf", "");
         let start = if method == "fp" { "" } else { "_start;" };
         let callers = ["heavy;hand_on", "light"].map(|caller| format!("{start}*;main;tree;{caller}"));
         assert_callers(
-            &stacks(&scratch, &format!("ferf script {script}")),
+            &stacks(&scratch, "ferf script"),
             "spin;stir",
             &callers.each_ref().map(String::as_str),
             5,
         );
-        assert_eq!(scratch.out("ferf script").contains("(inlined)"), method != "fp");
+        assert!(!scratch.out("ferf script --no-inline").contains("(inlined)"));
+        // The recording holds them.
+        assert!(scratch.out("rm stacks; ferf script").contains("hand_on+"), "{method}");
     }
 }
 

@@ -81,7 +81,7 @@ fn perf_passes_over_the_names_and_inject_keeps_them() {
     ));
     same_output(&scratch, "script -F comm,tid,time,ip");
     assert!(scratch.out("perf report --stdio -i perfs").contains("[.] leaf"));
-    scratch.ok("rm -r calls .debug");
+    scratch.ok("rm -rf calls .debug");
     assert!(samples_in(&scratch, "-i ours", "leaf") > 0);
 }
 

@@ -50,6 +50,16 @@ fn cpp_names_equal_perfs() {
     scratch.compile("names.cpp", "");
     scratch.ok(&format!("{PERF_RECORD} -g -o perf.data ./names"));
     same_rows(&scratch, "-g folded,0 --no-inline --no-demangle");
+    // Built without libbfd, perf adds return types and parameters.
+    let [ferf, perf] = ["ferf", "perf"]
+        .map(|tool| scratch.out(&format!("{tool} script --no-inline --dsos names -F ip,sym")));
+    for (ours, theirs) in ferf.lines().zip(perf.lines()).filter(|(ours, _)| !ours.contains("@plt")) {
+        let Some((address, name)) = ours.trim().split_once(' ') else { continue };
+        assert!(
+            theirs.trim().starts_with(address) && theirs.contains(name) && !name.ends_with(" const"),
+            "{ours}\n{theirs}"
+        );
+    }
     let name = "shapes::Grid<unsigned char, 4096ul>::each<main::{lambda(unsigned char)#1}>";
     assert!(samples_of(&json_rows(&scratch, &format!("--symbols '{name}'")), "symbol", name) > 0);
 }

@@ -67,7 +67,7 @@ pub struct Heading {
     pub events: String,
     /// In Hz, if the first event was sampled by one.
     pub frequency: Option<u64>,
-    /// The samples that passed the filter, and the period of the first event's.
+    /// The samples that passed the filter, and their period.
     pub weight: Weight,
 }
 
@@ -83,10 +83,7 @@ impl Heading {
         Heading {
             events: title.name(),
             frequency: first.filter(|attr| attr.has(flag::FREQ)).map(|attr| attr.sample_period),
-            weight: Weight {
-                period: counts.kept(events.start..events.start + 1).period,
-                ..counts.kept(events)
-            },
+            weight: counts.kept(events),
         }
     }
 }

@@ -59,7 +59,7 @@ impl Printer<'_> {
             out.text("0x").hex(start.map_or(location.offset, |mapping| address - mapping.start));
         }
         if fields.has(Fields::DSO) {
-            out.text(locations.object_name(&location));
+            out.text(" ").text(locations.object_name(&location));
         }
     }
 }
