@@ -5,6 +5,10 @@ use crate::{Attr, Cursor, Encoder, Endian, Kind, Record, Short, until_nul};
 /// Bits of `PERF_RECORD_AUX` that say that trace is missing.
 pub const TRUNCATED: u64 = 1;
 pub const PARTIAL: u64 = 4;
+/// The ring is overwritten, so the trace is stored as snapshots.
+pub const OVERWRITE: u64 = 2;
+/// SPE has dropped samples, because the one before was still in flight.
+pub const COLLISION: u64 = 8;
 
 /// The size of one of the Branch Trace Store's records: from, to and flags.
 pub const BTS_RECORD: usize = 24;
@@ -15,11 +19,15 @@ pub struct TimeConversion {
     pub shift: u64,
     pub factor: u64,
     pub zero: u64,
+    /// A counter that is narrower than 64 bits lacks these, and is taken to be at `base` or later.
+    pub absent_bits: u64,
+    pub base: u64,
 }
 
 impl TimeConversion {
     #[inline]
     pub fn time(&self, ticks: u64) -> u64 {
+        let ticks = self.base.wrapping_add(ticks.wrapping_sub(self.base) & !self.absent_bits);
         self.zero.wrapping_add(((u128::from(ticks) * u128::from(self.factor)) >> (self.shift & 63)) as u64)
     }
 
@@ -31,19 +39,86 @@ impl TimeConversion {
 
     /// As `PERF_RECORD_TIME_CONV`.
     pub fn encode(&self, e: &mut Encoder) {
-        e.record(Kind::TIME_CONV, 0, |e| _ = e.words([self.shift, self.factor, self.zero]));
+        e.record(Kind::TIME_CONV, 0, |e| {
+            e.words([self.shift, self.factor, self.zero]);
+            if self.absent_bits != 0 {
+                e.words([self.base, !self.absent_bits]).bytes(&[1, 1, 0, 0, 0, 0, 0, 0]);
+            }
+        });
+    }
+
+    /// The record has only its first three words if it is old, or if the counter has all its bits.
+    pub fn parse(record: &Record) -> Result<TimeConversion, Short> {
+        let mut c = record.body();
+        let (shift, factor, zero) = (c.u64()?, c.u64()?, c.u64()?);
+        let (base, absent_bits) = match (c.u64(), c.u64(), c.bytes(2)) {
+            (Ok(base), Ok(mask), Ok(&[_, is_short])) if is_short != 0 => (base, !mask),
+            _ => (0, 0),
+        };
+        Ok(TimeConversion { shift, factor, zero, absent_bits, base })
     }
 }
 
-/// `PERF_RECORD_AUXTRACE_INFO`, for Intel's two tracers.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+/// `PERF_RECORD_AUXTRACE_INFO`.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Info {
     /// The tracing event's type.
     pub pmu: u32,
+    /// Only Intel's tracers have it in this record. The others' is in `PERF_RECORD_TIME_CONV`.
     pub clock: Option<TimeConversion>,
+    /// Whether the trace is snapshots, where the record says that.
     pub snapshots: bool,
-    /// `None` for the Branch Trace Store.
-    pub pt: Option<Pt>,
+    pub format: Format,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Format {
+    Pt(Pt),
+    Bts,
+    /// Arm's Statistical Profiling Extension. The record's first version lists no CPUs.
+    Spe(Vec<SpeCpu>),
+    CoreSight(Vec<CpuBlock>),
+    /// HiSilicon's trace of a PCIe link.
+    Ptt,
+}
+
+/// What Arm's tracers store of each CPU.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CpuBlock {
+    /// It says which kind of unit the CPU has, and so what the words are.
+    pub magic: u64,
+    pub cpu: u64,
+    pub words: Vec<u64>,
+}
+
+impl CpuBlock {
+    pub const ETM_V4: u64 = 0x4040_4040_4040_4040;
+    pub const ETE: u64 = 0x5050_5050_5050_5050;
+    const SPE: u64 = 0x1010_1010_1010_1010;
+
+    /// As many as are whole.
+    fn parse_all(mut c: Cursor) -> impl Iterator<Item = CpuBlock> {
+        std::iter::from_fn(move || {
+            let (magic, cpu, count) = (c.u64().ok()?, c.u64().ok()?, c.u64().ok()?);
+            Some(CpuBlock { magic, cpu, words: c.words(count).ok()?.iter().collect() })
+        })
+    }
+
+    fn encode(&self, e: &mut Encoder) {
+        e.words([self.magic, self.cpu, self.words.len() as u64]).words(self.words.iter().copied());
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct SpeCpu {
+    pub cpu: u64,
+    /// The model of the core, which decides what a data source's number means.
+    pub midr: u64,
+    /// The type of its PMU, or all ones if it has none.
+    pub pmu: u64,
+    pub min_interval: u64,
+    /// The events that it can filter by, and so has.
+    pub events: u64,
 }
 
 /// What decoding Processor Trace takes. The bits are those of the event's config.
@@ -66,16 +141,58 @@ pub struct Pt {
 
 const INTEL_PT: u32 = 1;
 const INTEL_BTS: u32 = 2;
+const CS_ETM: u32 = 3;
+const ARM_SPE: u32 = 4;
+const HISI_PTT: u32 = 6;
+/// The version of both of Arm's layouts.
+const ARM_VERSION: u64 = 2;
 
 impl Info {
-    /// `None` for another tracer's. Words that an older writer lacked are zero.
+    /// The most CPUs that one record can describe, with the largest block for each.
+    pub const MAX_CORESIGHT_CPUS: usize = (u16::MAX as usize - 40) / 96;
+    pub const MAX_SPE_CPUS: usize = (u16::MAX as usize - 48) / 56;
+
+    pub fn pt(&self) -> Option<&Pt> {
+        if let Format::Pt(pt) = &self.format { Some(pt) } else { None }
+    }
+
+    /// `None` for an unknown tracer's. Words that an older writer lacked are zero.
     pub fn parse(record: &Record) -> Result<Option<Info>, Short> {
         let mut c = record.body();
-        let (kind @ (INTEL_PT | INTEL_BTS), _) = (c.u32()?, c.u32()?) else { return Ok(None) };
+        let (kind, _) = (c.u32()?, c.u32()?);
+        let (pmu, snapshots, format) = match kind {
+            INTEL_PT | INTEL_BTS => return Info::parse_intel(kind, c).map(Some),
+            ARM_SPE if c.rest().len() == 16 => (c.u64()?, false, Format::Spe(Vec::new())),
+            ARM_SPE => {
+                let [_version, header_words, pmu, _count] = [c.u64()?, c.u64()?, c.u64()?, c.u64()?];
+                c.words(header_words.saturating_sub(4))?;
+                let cpus = CpuBlock::parse_all(c).map(|CpuBlock { cpu, words, .. }| {
+                    let [midr, pmu, min_interval, events] =
+                        [0, 1, 2, 3].map(|at| *words.get(at).unwrap_or(&0));
+                    SpeCpu { cpu, midr, pmu, min_interval, events }
+                });
+                (pmu, false, Format::Spe(cpus.collect()))
+            }
+            CS_ETM => {
+                let [version, pmu_and_count, snapshots] = [c.u64()?, c.u64()?, c.u64()?];
+                // The blocks of version 0 do not state their sizes.
+                let cpus = CpuBlock::parse_all(c).take_while(|_| version > 0).collect();
+                (pmu_and_count >> 32, snapshots != 0, Format::CoreSight(cpus))
+            }
+            HISI_PTT => (c.u64()?, false, Format::Ptt),
+            _ => return Ok(None),
+        };
+        Ok(Some(Info { pmu: pmu as u32, clock: None, snapshots, format }))
+    }
+
+    fn parse_intel(kind: u32, mut c: Cursor) -> Result<Info, Short> {
         let [pmu, shift, factor, zero, timed] = [c.u64()?, c.u64()?, c.u64()?, c.u64()?, c.u64()?];
-        let clock = (timed != 0).then_some(TimeConversion { shift, factor, zero });
+        let clock = (timed != 0).then_some(TimeConversion { shift, factor, zero, ..Default::default() });
         let words = [(); 12].map(|()| c.u64().unwrap_or(0));
-        let pt = (kind == INTEL_PT).then(|| Pt {
+        if kind == INTEL_BTS {
+            return Ok(Info { pmu: pmu as u32, clock, snapshots: words[0] != 0, format: Format::Bts });
+        }
+        let pt = Pt {
             tsc_bit: words[0],
             no_compression_bit: words[1],
             switches: words[2],
@@ -86,31 +203,37 @@ impl Info {
             cyc_bit: words[9],
             base_ratio: words[10],
             filter: until_nul(c.bytes(words[11]).unwrap_or_default()).to_vec(),
-        });
-        Ok(Some(Info { pmu: pmu as u32, clock, snapshots: words[if pt.is_some() { 3 } else { 0 }] != 0, pt }))
+        };
+        Ok(Info { pmu: pmu as u32, clock, snapshots: words[3] != 0, format: Format::Pt(pt) })
     }
 
     pub fn encode(&self, e: &mut Encoder) {
-        let TimeConversion { shift, factor, zero } = self.clock.unwrap_or_default();
-        e.record(Kind::AUXTRACE_INFO, 0, |e| {
-            e.u32(if self.pt.is_some() { INTEL_PT } else { INTEL_BTS }).u32(0);
-            e.words([self.pmu.into(), shift, factor, zero, self.clock.is_some().into()]);
-            let Some(pt) = &self.pt else {
-                e.u64(self.snapshots.into());
-                return;
-            };
-            e.words([
-                pt.tsc_bit,
-                pt.no_compression_bit,
-                pt.switches,
-                self.snapshots.into(),
-                pt.per_cpu.into(),
-            ]);
-            e.words([pt.mtc_bit, pt.mtc_period_bits]).words(pt.tsc_to_ctc);
-            e.words([pt.cyc_bit, pt.base_ratio, pt.filter.len() as u64]);
-            if !pt.filter.is_empty() {
-                e.padded(&pt.filter, 8);
+        let TimeConversion { shift, factor, zero, .. } = self.clock.unwrap_or_default();
+        let (pmu, snapshots) = (u64::from(self.pmu), u64::from(self.snapshots));
+        let intel = [pmu, shift, factor, zero, self.clock.is_some().into()];
+        e.record(Kind::AUXTRACE_INFO, 0, |e| match &self.format {
+            Format::Pt(pt) => {
+                e.u32(INTEL_PT).u32(0).words(intel);
+                e.words([pt.tsc_bit, pt.no_compression_bit, pt.switches, snapshots, pt.per_cpu.into()]);
+                e.words([pt.mtc_bit, pt.mtc_period_bits]).words(pt.tsc_to_ctc);
+                e.words([pt.cyc_bit, pt.base_ratio, pt.filter.len() as u64]);
+                if !pt.filter.is_empty() {
+                    e.padded(&pt.filter, 8);
+                }
             }
+            Format::Bts => _ = e.u32(INTEL_BTS).u32(0).words(intel).u64(snapshots),
+            Format::Spe(cpus) => {
+                e.u32(ARM_SPE).u32(0).words([ARM_VERSION, 4, pmu, cpus.len() as u64]);
+                for &SpeCpu { cpu, midr, pmu, min_interval, events } in cpus {
+                    CpuBlock { magic: CpuBlock::SPE, cpu, words: vec![midr, pmu, min_interval, events] }
+                        .encode(e);
+                }
+            }
+            Format::CoreSight(cpus) => {
+                e.u32(CS_ETM).u32(0).words([ARM_VERSION, pmu << 32 | cpus.len() as u64, snapshots]);
+                cpus.iter().for_each(|block| block.encode(e));
+            }
+            Format::Ptt => _ = e.u32(HISI_PTT).u32(0).u64(pmu),
         });
     }
 }
@@ -179,7 +302,7 @@ impl<'a> Mishap<'a> {
     }
 }
 
-/// What kind of branch a sample is, in the order of perf's letters `bcrosyiABExgh`.
+/// What kind of branch a sample is, in the order of perf's letters `bcrosyiABExgmn`.
 pub mod taken {
     pub const BRANCH: u16 = 1;
     pub const CALL: u16 = 1 << 1;
@@ -193,6 +316,8 @@ pub mod taken {
     pub const END: u16 = 1 << 9;
     pub const IN_TRANSACTION: u16 = 1 << 10;
     pub const VM_ENTRY: u16 = 1 << 11;
+    pub const MISPREDICTED: u16 = 1 << 12;
+    pub const NOT_TAKEN: u16 = 1 << 13;
 }
 
 /// The payload of the samples that ferf makes of branches and instructions. It is never stored.

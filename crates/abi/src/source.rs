@@ -8,11 +8,12 @@ macro_rules! masks {
 
 masks! {
     /// `PERF_MEM_OP_*`.
-    operation { LOAD = 2, STORE = 4, PREFETCH = 8, EXECUTE = 0x10 }
+    operation { UNKNOWN = 1, LOAD = 2, STORE = 4, PREFETCH = 8, EXECUTE = 0x10 }
     /// `PERF_MEM_LVL_*`, the older encoding of a level.
     level {
         UNKNOWN = 1, HIT = 2, MISS = 4, L1 = 8, FILL_BUFFER = 0x10, L2 = 0x20, L3 = 0x40, LOCAL_RAM = 0x80,
-        REMOTE_RAM = 0x300, REMOTE_CACHE = 0xc00, IO = 0x1000, UNCACHED = 0x2000,
+        REMOTE_RAM = 0x300, NEAR_RAM = 0x100, REMOTE_CACHE = 0xc00, NEAR_CACHE = 0x400, FAR_CACHE = 0x800,
+        IO = 0x1000, UNCACHED = 0x2000,
     }
     /// `PERF_MEM_LVLNUM_*`, the newer one. These are numbers, and not bits.
     number {
@@ -20,13 +21,33 @@ masks! {
         IO = 10, ANY_CACHE = 11, FILL_BUFFER = 12, RAM = 13, PERSISTENT = 14, UNKNOWN = 15,
     }
     /// `PERF_MEM_SNOOP_*`, and above those `PERF_MEM_SNOOPX_*`.
-    snoop { NONE = 2, HIT = 4, MISS = 8, MODIFIED = 0x10, FORWARD = 0x20, PEER = 0x40 }
+    snoop { UNKNOWN = 1, NONE = 2, HIT = 4, MISS = 8, MODIFIED = 0x10, FORWARD = 0x20, PEER = 0x40 }
+    /// `PERF_MEM_TLB_*`.
+    tlb { HIT = 2, MISS = 4, WALKER = 0x20 }
     /// `PERF_MEM_BLK_*`.
     blocked { DATA = 2, ADDRESS = 4 }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct DataSource(pub u64);
+
+/// The fields that a decoder of Arm's SPE fills in, each with the values of the module of its name.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SourceFields {
+    pub operation: u64,
+    pub level: u64,
+    pub number: u64,
+    pub snoop: u64,
+    pub tlb: u64,
+    pub is_remote: bool,
+}
+
+impl From<SourceFields> for DataSource {
+    fn from(SourceFields { operation, level, number, snoop, tlb, is_remote }: SourceFields) -> DataSource {
+        let snoop = (snoop & 0x1f) << 19 | (snoop >> 5) << 38;
+        DataSource(operation | level << 5 | snoop | tlb << 26 | number << 33 | u64::from(is_remote) << 37)
+    }
+}
 
 /// The names of the bits that are set.
 fn set(bits: u64, names: &[&'static str]) -> Vec<&'static str> {
@@ -41,7 +62,7 @@ fn first(bits: u64, names: &[&'static str]) -> &'static str {
     set(bits, names).first().copied().unwrap_or("No")
 }
 
-/// A level and a TLB each start with the bits for "not available", "hit" and "miss".
+/// A TLB starts with the bits for "not available", "hit" and "miss".
 fn outcome(bits: u64) -> String {
     set(bits >> 1 & 3, &[" hit", " miss"]).concat()
 }
@@ -109,10 +130,16 @@ impl DataSource {
         ];
         const HOPS: [&str; 5] =
             ["", "core, same node ", "node, same socket ", "socket, same board ", "board "];
-        let mut levels = if self.hops() == 0 { set(self.level() & !6, &OLDER) } else { Vec::new() };
-        levels.extend(self.number().checked_sub(1).map(|index| NUMBERED[index as usize]));
-        let (remote, hops) = (if self.is_remote() { "Remote " } else { "" }, HOPS.get(self.hops() as usize));
-        format!("{remote}{}{}{}", hops.unwrap_or(&""), either(&levels), outcome(self.level()))
+        let outcome = set(self.level() >> 1, &["hit", "miss"]).first().copied().unwrap_or("");
+        match (self.number(), set(self.level() & !7, &OLDER)) {
+            (0 | number::UNKNOWN, older) if older.is_empty() => "N/A".to_owned(),
+            (0 | number::UNKNOWN, older) => format!("{} {outcome}", either(&older)),
+            (number, _) => {
+                let remote = if self.is_remote() { "Remote " } else { "" };
+                let hops = HOPS.get(self.hops() as usize).unwrap_or(&"");
+                format!("{remote}{hops}{} {outcome}", NUMBERED[number as usize - 1])
+            }
+        }
     }
 
     pub fn snoop_text(self) -> String {

@@ -16,6 +16,8 @@ use crate::syscall::EventFd;
 const CAPABILITIES: usize = 40;
 const TIME_SCALE: usize = 48;
 const TIME_ZERO: usize = 64;
+const TIME_CYCLES: usize = 80;
+const TIME_MASK: usize = 88;
 const AUX_HEAD: usize = 1056;
 const AUX_TAIL: usize = 1064;
 const AUX_OFFSET: usize = 1072;
@@ -34,6 +36,8 @@ pub(crate) struct AuxRing {
     snapshot: Option<usize>,
     /// The size of a record. None goes round the ring's end.
     unit: usize,
+    /// Whether the head goes on counting while the ring is overwritten. Otherwise it is only a place in the ring.
+    head_counts_on: bool,
     /// The head when the ring was last read.
     taken: u64,
     /// Whose it is, and where in its trace the next piece starts.
@@ -55,7 +59,14 @@ impl AuxRing {
         options.offset(ring.mapped_len() as u64).len(plan.size);
         let map = if plan.snapshot.is_some() { options.map_raw_read_only(fd) } else { options.map_raw(fd) }?;
         let unit = if tracer == Tracer::BranchTraceStore { BTS_RECORD } else { 1 };
-        Ok(AuxRing { map, snapshot: plan.snapshot, unit, taken: 0, next: owner })
+        Ok(AuxRing {
+            map,
+            snapshot: plan.snapshot,
+            unit,
+            head_counts_on: tracer == Tracer::CoreSight,
+            taken: 0,
+            next: owner,
+        })
     }
 
     pub fn is_overwritten(&self) -> bool {
@@ -69,20 +80,27 @@ impl AuxRing {
         if head == tail {
             return None;
         }
-        let (start, len) =
-            if self.is_overwritten() { (head, size as u64) } else { (tail, head.wrapping_sub(tail)) };
+        let (start, len) = match self.snapshot {
+            None => (tail, head.wrapping_sub(tail)),
+            Some(_) if self.head_counts_on => {
+                let len = head.wrapping_sub(tail).min(size as u64);
+                (head.wrapping_sub(len), len)
+            }
+            Some(_) => (head, size as u64),
+        };
         // SAFETY: the processor leaves the range alone until the tail moves, or while its event is off.
         let [older, newer] = unsafe { window(&self.map, size, start, len) };
         let mut older = &older[..older.len() - older.len() % self.unit];
         // The head says nothing of whether an overwritten ring has gone round, but a new one holds zeros.
-        if self.is_overwritten() && older.iter().all(|&byte| byte == 0) {
+        if self.is_overwritten() && !self.head_counts_on && older.iter().all(|&byte| byte == 0) {
             older = &[];
         }
         let mut trace = [older, newer].concat();
         let offset = match self.snapshot {
             Some(most) => {
                 trace.drain(..trace.len().saturating_sub(most).next_multiple_of(self.unit).min(trace.len()));
-                self.next.offset
+                // CoreSight's decoder finds a piece by the offset that the kernel's own record has.
+                if self.head_counts_on { head.wrapping_sub(trace.len() as u64) } else { self.next.offset }
             }
             None => {
                 ring.word(AUX_TAIL).store(head, Ordering::Release);
@@ -102,11 +120,14 @@ fn time_stamp() -> u64 {
     0
 }
 
-/// `None` unless the kernel's clock follows the time stamp counter.
+/// `None` unless the kernel's clock follows the counter that stamps the trace.
 pub(crate) fn time_conversion(ring: &Ring) -> Option<TimeConversion> {
     const HAS_TIME_ZERO: u64 = 1 << 4;
-    let read =
-        || [CAPABILITIES, TIME_SCALE, TIME_ZERO].map(|offset| ring.word(offset).load(Ordering::Acquire));
+    const IS_SHORT: u64 = 1 << 5;
+    let read = || {
+        [CAPABILITIES, TIME_SCALE, TIME_ZERO, TIME_CYCLES, TIME_MASK]
+            .map(|offset| ring.word(offset).load(Ordering::Acquire))
+    };
     // The kernel rewrites these one by one, so they count once two readings agree.
     let mut last = read();
     for _ in 0..100 {
@@ -114,10 +135,13 @@ pub(crate) fn time_conversion(ring: &Ring) -> Option<TimeConversion> {
             break;
         }
     }
-    let [capabilities, scale, zero] = last;
+    let [capabilities, scale, zero, base, mask] = last;
+    let (base, absent_bits) = if capabilities & IS_SHORT != 0 { (base, !mask) } else { (0, 0) };
     (capabilities & HAS_TIME_ZERO != 0).then_some(TimeConversion {
         shift: scale >> 16 & 0xffff,
         factor: scale >> 32,
         zero,
+        base,
+        absent_bits,
     })
 }

@@ -128,6 +128,8 @@ fn features(chart: &Chart) -> Vec<Finding> {
 fn extensions(chart: &Chart) -> Vec<Finding> {
     let facts = &chart.facts;
     let sampling = facts.memory_sampling.map(|offered| {
+        // Facts that an earlier release has saved do not count SPE.
+        let offered = offered || facts.pmus.iter().any(|pmu| Tracer::named(pmu) == Some(Tracer::Spe));
         let lack = (!offered).then(|| facts.explain_no_memory_sampling());
         whole("memory sampling", "", lack.or_else(|| SOFTWARE.obstacle(chart)))
     });

@@ -9,7 +9,7 @@ const USUAL_LATENCY: u16 = 30;
 pub enum Operation {
     Load,
     Store,
-    /// For hardware that cannot choose.
+    /// One event has both.
     Both,
 }
 
@@ -67,6 +67,28 @@ fn of_ibs(machine: &Machine, pmu: &Pmu, wishes: &Wishes) -> Result<Vec<Choice>, 
     Ok(vec![Choice { name: "mem-ldst", operation: Operation::Both, events }])
 }
 
+fn of_spe(machine: &Machine, pmus: &[Pmu], wishes: &Wishes) -> Result<Vec<Choice>, Cause> {
+    let latency = wishes.least_latency.unwrap_or(USUAL_LATENCY);
+    if latency >= 1 << 12 {
+        return Err(Cause::new(
+            format!("SPE cannot take a latency of {latency} cycles"),
+            "give --ldlat at most 4095",
+        ));
+    }
+    // Physical addresses are for those who may watch the kernel.
+    let physical = if machine.facts().explain_paranoia(1).is_none() { "pa_enable=1," } else { "" };
+    let choice = |name, operation, filters: String| {
+        let events =
+            pmus.iter().map(|pmu| format!("{}/ts_enable=1,{physical}{filters}/", pmu.name)).collect();
+        Choice { name, operation, events }
+    };
+    Ok(vec![
+        choice("spe-load", Operation::Load, format!("load_filter=1,min_latency={latency}")),
+        choice("spe-store", Operation::Store, "store_filter=1".to_owned()),
+        choice("spe-ldst", Operation::Both, format!("load_filter=1,store_filter=1,min_latency={latency}")),
+    ])
+}
+
 /// A choice that the machine lacks has no events.
 pub fn choices(machine: &Machine, wishes: &Wishes) -> Result<Vec<Choice>, Cause> {
     let check_latency = |pmus: &[Pmu]| {
@@ -82,8 +104,7 @@ pub fn choices(machine: &Machine, wishes: &Wishes) -> Result<Vec<Choice>, Cause>
         Some(MemorySampler::Ibs(pmu)) => {
             check_latency(std::slice::from_ref(&pmu)).and_then(|()| of_ibs(machine, &pmu, wishes))
         }
-        Some(MemorySampler::Spe) | None => {
-            Err(machine.facts().explain_no_memory_sampling().of("cannot sample loads and stores"))
-        }
+        Some(MemorySampler::Spe(pmus)) => of_spe(machine, &pmus, wishes),
+        None => Err(machine.facts().explain_no_memory_sampling().of("cannot sample loads and stores")),
     }
 }

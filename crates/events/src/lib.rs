@@ -6,6 +6,7 @@
 //! for the names that need them. A probe or a BPF object is only recognized here, and left to the caller's [`Maker`].
 
 pub mod accesses;
+mod arm_tracers;
 mod breakpoint;
 mod catalog;
 mod descriptions;
@@ -25,6 +26,7 @@ mod tracepoint;
 
 use std::ops::Range;
 
+pub use arm_tracers::config_bits;
 pub use catalog::{Entry, Kind, catalog, listed_pmus};
 pub use error::{SyntaxError, nearest};
 use ferf_abi::Attr;
@@ -101,6 +103,8 @@ pub struct Event {
     pub tool: Option<Tool>,
     /// It writes a trace, and no samples.
     pub tracer: Option<Tracer>,
+    /// Bits of its config that a trace needs if it is made by CPU, and that no term has decided on.
+    pub config_by_cpu: u64,
     /// Its system and its name there.
     pub tracepoint: Option<(String, String)>,
     pub filter: Option<String>,

@@ -6,7 +6,7 @@ use ferf_machine::{Alias, Machine, Pmu, Reach, Tracer};
 
 use crate::error::{Mistake, mistake, unknown};
 use crate::syntax::{self, Term};
-use crate::{Event, Purpose, Shelf, Unit, names, pt, terms};
+use crate::{Event, Purpose, Shelf, Unit, arm_tracers, names, pt, terms};
 
 /// Whether events of the PMU of this name can have to take turns.
 pub fn shares_counters(pmu: &str) -> bool {
@@ -62,7 +62,7 @@ pub(crate) fn event<'a>(
     }
     let mut plain = Vec::new();
     let mut named = false;
-    for term in typed {
+    for term in typed.iter().filter(|term| !arm_tracers::is_sink(&event, term)).collect::<Vec<_>>() {
         let name = match term.value {
             _ if term.is_general() => None,
             None => {
@@ -86,6 +86,7 @@ pub(crate) fn event<'a>(
     }
     // Without `pt`, the kernel refuses `branch`. As in perf, it cannot be turned off.
     event.attr.config |= u64::from(is_pt && machine.term_format(pmu, "pt").is_some());
+    arm_tracers::complete(machine, pmu, typed, &mut event)?;
     Ok(event)
 }
 
@@ -185,7 +186,7 @@ fn apply<'a>(
 }
 
 /// The word and the bits that a format such as `config1:0-7,32` means.
-fn field<'a>(format: &str, attr: &'a mut Attr) -> Option<(&'a mut u64, u64)> {
+pub(crate) fn field<'a>(format: &str, attr: &'a mut Attr) -> Option<(&'a mut u64, u64)> {
     let (word, bits) = format.split_once(':')?;
     let bits = ferf_machine::parse_cpu_list(bits)?;
     let mask = bits.into_iter().try_fold(0, |mask, bit| Some(mask | 1u64.checked_shl(bit)?))?;

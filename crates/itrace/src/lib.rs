@@ -1,10 +1,12 @@
-//! From Intel's hardware traces, Processor Trace and the Branch Trace Store, to samples. No I/O.
+//! From hardware traces to samples: Intel's Processor Trace and Branch Trace Store, and Arm's SPE. No I/O.
 //!
 //! The caller brings the traces, and a [`World`] that knows who ran when and what code they had. A [`Decoder`] cuts
-//! each trace where the processor starts afresh, and follows the pieces through the code in parallel, a cached block
+//! each trace of branches where the processor starts afresh, and follows the pieces through the code in parallel, a cached block
 //! at a time. One thread then merges their steps by time, keeps each thread's calls, and writes ordinary records.
+//! SPE's records are samples already, so they are only read and merged.
 
 mod blocks;
+mod branches;
 mod bts;
 mod calls;
 mod decoder;
@@ -13,6 +15,7 @@ mod options;
 mod pace;
 mod pieces;
 mod pt;
+pub mod spe;
 mod step;
 mod synthesis;
 #[cfg(test)]
@@ -50,6 +53,9 @@ pub struct Context {
 /// What the rest of a recording knows.
 pub trait World: Sync {
     fn context(&self, origin: Origin, time: u64) -> Context;
+
+    /// The process of a thread that the recording has told of.
+    fn process_of(&self, tid: i32) -> Option<i32>;
 
     /// Copies the code at `address`, and returns how much there was. The error has a number for the object that is
     /// mapped there, if all of its code is missing.

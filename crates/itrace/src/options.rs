@@ -17,6 +17,13 @@ pub struct Options {
     pub transactions: bool,
     pub ptwrites: bool,
     pub power: bool,
+    /// These five are SPE's: accesses to the first and the last level of cache, to the TLB and to another socket, and
+    /// all accesses.
+    pub first_level: bool,
+    pub last_level: bool,
+    pub tlb: bool,
+    pub remote: bool,
+    pub memory: bool,
     pub errors: bool,
     pub hides_overflows: bool,
     pub hides_losses: bool,
@@ -28,6 +35,8 @@ pub struct Options {
     pub timeless: bool,
     /// The samples are for a file, and so have only what perf's would.
     pub stored: bool,
+    /// The user has given no letters, so each kind of trace gives what suits it.
+    pub is_unasked: bool,
 }
 
 const USUAL_PERIOD: Period = Period::Nanoseconds(100_000);
@@ -70,7 +79,14 @@ fn period(rest: &mut &str) -> Result<Period, String> {
 
 impl Options {
     fn usual() -> Options {
-        Options { transactions: true, ptwrites: true, power: true, errors: true, ..Options::default() }
+        Options {
+            transactions: true,
+            ptwrites: true,
+            power: true,
+            errors: true,
+            is_unasked: true,
+            ..Options::default()
+        }
     }
 
     /// What `script` shows unasked.
@@ -88,6 +104,40 @@ impl Options {
         Options { instructions: Some(USUAL_PERIOD), branches: u16::MAX, ..Options::usual() }
     }
 
+    /// What `c2c` and `mem report -D` read.
+    pub fn accesses() -> Options {
+        Options { memory: true, is_unasked: true, ..Options::default() }
+    }
+
+    fn typed(&self, letters: &[(bool, &'static str)]) -> Vec<&'static str> {
+        letters.iter().filter(|(wanted, _)| *wanted && !self.is_unasked).map(|(_, letter)| *letter).collect()
+    }
+
+    /// The letters that were given and that only SPE has.
+    pub(crate) fn letters_for_spe(&self) -> Vec<&'static str> {
+        self.typed(&[
+            (self.first_level, "f"),
+            (self.last_level, "m"),
+            (self.tlb, "t"),
+            (self.remote, "a"),
+            (self.memory, "M"),
+        ])
+    }
+
+    /// The letters that were given and that SPE lacks.
+    pub(crate) fn letters_for_intel(&self) -> Vec<&'static str> {
+        let by_time = matches!(self.instructions, Some(Period::Ticks(_) | Period::Nanoseconds(_)));
+        let by_time = by_time && self.instructions != Some(USUAL_PERIOD);
+        let chains = self.call_chain > 0;
+        self.typed(&[
+            (by_time, "a period of time"),
+            (self.transactions, "x"),
+            (self.ptwrites, "w"),
+            (self.power, "p"),
+            (chains, "g"),
+        ])
+    }
+
     pub fn parse(text: &str) -> Result<Options, String> {
         let (mut options, mut letters, mut all_branches) = (Options::default(), text.chars(), false);
         while let Some(letter) = letters.next() {
@@ -100,16 +150,21 @@ impl Options {
                 'x' => options.transactions = true,
                 'w' => options.ptwrites = true,
                 'p' => options.power = true,
+                'f' => options.first_level = true,
+                'm' => options.last_level = true,
+                't' => options.tlb = true,
+                'a' => options.remote = true,
+                'M' => options.memory = true,
                 'e' => options.error_flags(rest)?,
                 'g' => options.call_chain = length(rest, 16)?,
                 'l' => options.last_branches = length(rest, 64)?,
                 's' => options.skip = number(rest)?.ok_or("s takes how many samples to leave out")?,
                 'Z' => options.timeless = true,
                 ' ' | ',' => {}
-                'o' | 'I' | 'd' | 'G' | 'L' | 'q' | 'A' | 'f' | 'm' | 't' | 'a' | 'M' => {
+                'o' | 'I' | 'd' | 'G' | 'L' | 'q' | 'A' | 'y' | 'T' => {
                     return Err(format!("'{letter}' is a letter of perf's that ferf does not have yet"));
                 }
-                _ => return Err(format!("'{letter}' is not one of the letters ibcrxwpeglsZ")),
+                _ => return Err(format!("'{letter}' is not one of the letters ibcrxwpfmtaMeglsZ")),
             }
             letters = rest.chars();
         }

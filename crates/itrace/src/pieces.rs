@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
-use ferf_abi::auxtrace::{BTS_RECORD, Chunk};
+use ferf_abi::auxtrace::{BTS_RECORD, Chunk, Format};
 use memchr::memmem;
 
 use crate::Origin;
@@ -55,10 +55,12 @@ pub(crate) struct Piece {
 }
 
 /// For a snapshot that continues the one before: that one's padding, and how much of this one it had already.
-fn overlap(earlier: &[u8], later: &[u8], is_pt: bool) -> Option<(usize, usize)> {
-    let padding = earlier.iter().rev().take(if is_pt { 7 } else { 0 }).take_while(|&&byte| byte == 0).count();
+fn overlap(earlier: &[u8], later: &[u8], format: &Format) -> Option<(usize, usize)> {
+    let (is_pt, is_padded) = (matches!(format, Format::Pt(_)), *format != Format::Bts);
+    let padding =
+        earlier.iter().rev().take(if is_padded { 7 } else { 0 }).take_while(|&&byte| byte == 0).count();
     let earlier = &earlier[..earlier.len() - padding];
-    // The time follows a PSB, so what starts with one is met only once. Branches repeat, so many must match.
+    // The time follows a PSB, so what starts with one is met only once. Other records repeat, so many must match.
     let start =
         if is_pt { memmem::rfind(earlier, &PSB)? } else { earlier.len().saturating_sub(64 * BTS_RECORD) };
     let mut ends = memmem::find_iter(later, &earlier[start..]).map(|at| at + earlier.len() - start).take(64);
@@ -85,15 +87,15 @@ impl Queue {
     }
 
     /// Finds out which parts continue the one before, and takes from them what is not new trace.
-    pub(crate) fn join(&mut self, snapshots: bool, is_pt: bool) {
+    pub(crate) fn join(&mut self, snapshots: bool, format: &Format) {
         // From the last to the first, so that each is compared while its start is whole.
         for index in (1..self.parts.len()).rev() {
             let (earlier, later) = (&self.parts[index - 1], &self.parts[index]);
             let written = later.chunk.offset.wrapping_sub(earlier.chunk.offset);
             let joint = match (earlier.range.len() as u64).checked_sub(written) {
-                _ if snapshots => overlap(earlier.bytes(), later.bytes(), is_pt),
+                _ if snapshots => overlap(earlier.bytes(), later.bytes(), format),
                 // Recorders pass over what the Branch Trace Store leaves unused at the ring's end.
-                _ if !is_pt => Some((0, 0)),
+                _ if *format == Format::Bts => Some((0, 0)),
                 padding => padding.filter(|&padding| padding < 8).map(|padding| (padding as usize, 0)),
             };
             if let Some((padding, repeated)) = joint {
@@ -126,8 +128,13 @@ impl Queue {
         false
     }
 
+    /// Up to `max` bytes, wherever that ends.
+    pub(crate) fn next_bytes(&mut self, max: usize) -> Option<Piece> {
+        self.read(max).then(|| std::mem::take(&mut self.ahead))
+    }
+
     pub(crate) fn next_bts(&mut self) -> Option<Piece> {
-        self.read(SMALLEST * BTS_RECORD).then(|| std::mem::take(&mut self.ahead))
+        self.next_bytes(SMALLEST * BTS_RECORD)
     }
 
     pub(crate) fn next_pt(&mut self) -> Option<Piece> {

@@ -22,6 +22,8 @@ pub struct Counts {
     pub faults: BTreeMap<Fault, u64>,
     /// The objects whose code was needed and is missing.
     pub missing: BTreeSet<u32>,
+    /// What `--itrace` has asked for that this kind of trace does not have.
+    pub unfit_letters: Vec<&'static str>,
 }
 
 /// What is remembered of one ring's trace.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ferf_abi::attr::field;
-use ferf_abi::auxtrace::{Chunk, Info, Mishap, Motion, Pt, TimeConversion, taken};
+use ferf_abi::auxtrace::{Chunk, Format, Info, Mishap, Motion, Pt, TimeConversion, taken};
 use ferf_abi::{Attr, Encoder, Endian, Kind, Record, SampleLayout};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -19,6 +19,10 @@ struct Code(Vec<u8>);
 impl World for Code {
     fn context(&self, origin: Origin, _: u64) -> Context {
         Context { pid: origin.tid, tid: origin.tid, times: 0..u64::MAX, ..Context::default() }
+    }
+
+    fn process_of(&self, tid: i32) -> Option<i32> {
+        Some(tid)
     }
 
     fn read(&self, _: &Context, address: u64, code: &mut [u8]) -> Result<usize, Option<u32>> {
@@ -43,8 +47,8 @@ fn decode(code: &[u8], chunks: &[Vec<u8>], letters: &str, (is_pt, snapshots): (b
         base_ratio: 9,
         ..Pt::default()
     };
-    let clock = Some(TimeConversion { shift: 3, factor: 5, zero: 1 });
-    let info = Info { pmu: 8, clock, snapshots, pt: is_pt.then_some(pt) };
+    let clock = Some(TimeConversion { shift: 3, factor: 5, zero: 1, ..Default::default() });
+    let info = Info { pmu: 8, clock, snapshots, format: if is_pt { Format::Pt(pt) } else { Format::Bts } };
     let attr = Attr { sample_type: field::TIME, ..Attr::new(8, 1 << 10 | 9 << 14) };
     let (mut queue, mut offset) = (Queue::new(&Chunk::default()), 0);
     for bytes in chunks {
@@ -52,7 +56,7 @@ fn decode(code: &[u8], chunks: &[Vec<u8>], letters: &str, (is_pt, snapshots): (b
         offset += bytes.len() as u64;
     }
     let mut decoder =
-        Decoder::new((&info, &attr), Options::parse(letters).unwrap(), vec![queue], Vec::new(), 0);
+        Decoder::new((&info, &attr), Options::parse(letters).unwrap(), vec![queue], Vec::new(), 0).unwrap();
     let (events, mut e) = (decoder.events().collect::<Vec<_>>(), Encoder::default());
     while decoder.decode(&Code(code.to_vec()), usize::MAX, &mut e).is_some() {}
     let seen = |record: Record| {

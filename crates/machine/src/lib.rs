@@ -35,7 +35,7 @@ pub use pmu::{Alias, Pmu, Reach};
 pub use resctrl::Resctrl;
 pub use tasks::{Region, Status};
 pub use tracefs::{NoTracefs, Tracefs};
-pub use tracer::Tracer;
+pub use tracer::{TraceUnit, Tracer};
 
 #[derive(Clone, Debug)]
 pub struct Machine {

@@ -11,7 +11,7 @@ pub enum MemorySampler {
     /// AMD's instruction-based sampling.
     Ibs(Pmu),
     /// Arm's Statistical Profiling Extension, which writes packets and not samples.
-    Spe,
+    Spe(Vec<Pmu>),
 }
 
 /// A node's number, and those of its blocks of physical memory.
@@ -29,7 +29,7 @@ impl Machine {
         (!cores.is_empty())
             .then_some(MemorySampler::Cores(cores))
             .or_else(|| self.pmu("ibs_op").map(MemorySampler::Ibs))
-            .or_else(|| names.iter().any(|name| name.starts_with("arm_spe")).then_some(MemorySampler::Spe))
+            .or_else(|| Some(self.spe_pmus()).filter(|pmus| !pmus.is_empty()).map(MemorySampler::Spe))
     }
 
     /// The size of a block of physical memory, and each node's blocks. It takes memory hotplug.

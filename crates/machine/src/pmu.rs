@@ -59,7 +59,9 @@ impl Machine {
         let cpus = |file| parse_cpu_list(&self.pmu_detail(name, file)?);
         let id = self.number(format!("{DEVICES}/{name}/type"))?;
         let partial = |cpus: &Vec<u32>| self.online_cpus().iter().flatten().any(|cpu| !cpus.contains(cpu));
-        let reach = match (cpus("cpus"), cpus("cpumask")) {
+        // SPE is part of each core, though it lists its CPUs as an uncore PMU does.
+        let own = if crate::Tracer::named(name) == Some(crate::Tracer::Spe) { "cpumask" } else { "cpus" };
+        let reach = match (cpus(own), cpus("cpumask")) {
             (Some(cpus), _) => Some(cpus).filter(partial).map_or(Reach::Anywhere, Reach::CoreType),
             (None, cpus) => cpus.map_or(Reach::Anywhere, Reach::Uncore),
         };

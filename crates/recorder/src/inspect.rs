@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use ferf_abi::attr::pmu;
-use ferf_abi::auxtrace::TRUNCATED;
+use ferf_abi::auxtrace::{COLLISION, TRUNCATED};
 use ferf_abi::sideband::{Mmap, Sideband, SidebandWriter};
 use ferf_abi::{Attr, CpuMode, Encoder, Endian, Kind, Record, SampleId, SampleLayout, peek};
 use ferf_capture::Drain;
@@ -145,7 +145,10 @@ impl Inspector {
             Ok(Sideband::Fork { task, .. }) => _ = self.known.insert(task.pid),
             Ok(Sideband::Exit(task)) => _ = self.samplers.as_mut().map(|samplers| samplers.remove(&task.tid)),
             Ok(Sideband::Lost { count, .. }) => self.totals.lost += count,
-            Ok(Sideband::Aux { flags, .. }) => self.totals.trace_losses += u64::from(flags & TRUNCATED != 0),
+            Ok(Sideband::Aux { flags, .. }) => {
+                self.totals.trace_losses += u64::from(flags & TRUNCATED != 0);
+                self.totals.trace_collisions += u64::from(flags & COLLISION != 0);
+            }
             Ok(Sideband::Throttle { throttled, .. }) => self.totals.throttles += u64::from(throttled),
             _ => {}
         }

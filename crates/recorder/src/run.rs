@@ -36,6 +36,8 @@ pub struct Totals {
     /// The bytes of a hardware trace, if one was asked for, and how often its ring was full.
     pub traced: Option<u64>,
     pub trace_losses: u64,
+    /// How many pieces of an SPE trace lack samples that came too close together.
+    pub trace_collisions: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,11 +93,12 @@ pub fn record(options: Options, notify: &mut dyn FnMut(Notice)) -> Result<Outcom
 
 impl<'a> Run<'a> {
     fn prepare(mut options: Options, notify: &'a mut dyn FnMut(Notice)) -> Result<Run<'a>, Error> {
-        tracing::settle(&mut options)?;
+        let machine = Machine::this();
+        tracing::settle(&mut options, &machine)?;
         if options.usual_clock && options.sampling.clock.is_none() {
             options.sampling.clock = clock::usual(&options);
         }
-        let (machine, signals) = (Machine::this(), Signals::hold()?);
+        let signals = Signals::hold()?;
 
         let prepare =
             || Workload::prepare(&options.command, &signals, options.destination == Destination::Stdout);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use ferf_abi::attr::{field, flag, pmu};
-use ferf_abi::auxtrace::Info;
+use ferf_abi::auxtrace::{Format as TraceFormat, Info, TimeConversion};
 use ferf_abi::record::misc;
 use ferf_abi::stat::{Stat, Update};
 use ferf_abi::{
@@ -115,6 +115,8 @@ pub struct Metadata {
     pub kernel_strings: KernelStrings,
     /// For a hardware trace of a kind that ferf knows.
     pub trace: Option<Info>,
+    /// From the counter that stamps a hardware trace to the samples' clock.
+    pub trace_clock: Option<TimeConversion>,
     /// The events that decoding it has added.
     pub decoded: Range<usize>,
     /// The event that carries `trace record`'s strings. It is not among `events`.
@@ -234,10 +236,11 @@ impl Metadata {
     /// Adds the events that a hardware trace is decoded to, each with its name and its id.
     pub fn add_decoded(&mut self, events: impl Iterator<Item = (&'static str, Attr, u64)>) {
         let first = self.events.len();
+        let is_spe = matches!(self.trace, Some(Info { format: TraceFormat::Spe(_), .. }));
         for (index, (name, attr, id)) in (first..).zip(events) {
             self.add_event(attr, vec![id]);
-            // Those of the kernel's own list have their name already, with its modifiers.
-            if !self.events[index].name.starts_with(name) {
+            // Those of the kernel's own list have their name already, with its modifiers. SPE's go without.
+            if is_spe || !self.events[index].name.starts_with(name) {
                 self.events[index].name = name.to_owned();
             }
         }
@@ -368,6 +371,7 @@ impl Metadata {
                 }
             }
             Kind::BUILD_ID => self.build_ids.extend(BuildIdEntry::parse(record)?),
+            Kind::TIME_CONV => self.trace_clock = TimeConversion::parse(record).ok(),
             Kind::AUXTRACE_INFO => self.trace = Info::parse(record)?,
             Kind::EVENT_UPDATE => {
                 if let Ok(Some(Stat::Update { id, update: Update::Name(name) })) = Stat::parse(record)

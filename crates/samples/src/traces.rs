@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use ferf_abi::attr::field;
-use ferf_abi::auxtrace::{Chunk, Mishap, TRUNCATED};
+use ferf_abi::auxtrace::{Chunk, Info, Mishap, OVERWRITE, TRUNCATED};
 use ferf_abi::sideband::Sideband;
 use ferf_abi::{CpuMode, Encoder, Kind, SampleId, Short};
 use ferf_itrace::{Context, Counts, Decoder, Options, Origin, Queue, TIMELESS, World};
@@ -24,6 +24,8 @@ pub(crate) struct Traces {
     /// By the number of the ring.
     queues: BTreeMap<u32, Queue>,
     losses: Vec<Mishap<'static>>,
+    /// Whether the kernel has said that a ring is overwritten. Nothing else does in a recording of SPE.
+    has_snapshots: bool,
     buffer: Option<Arc<Buffer>>,
     tasks: Tasks,
 }
@@ -50,8 +52,15 @@ impl Traces {
         }
         let (tasks, SampleId { cpu, pid, tid, time, .. }) = (&mut self.tasks, *who);
         let (pid, tid, arrives, born) = match Sideband::parse(&entry.record)? {
-            Sideband::Aux { flags, .. } if flags & TRUNCATED != 0 => {
-                self.losses.push(Mishap { cpu, pid, tid, time, ..Mishap::default() });
+            Sideband::Aux { flags, .. } => {
+                self.has_snapshots |= flags & OVERWRITE != 0;
+                self.losses.extend((flags & TRUNCATED != 0).then(|| Mishap {
+                    cpu,
+                    pid,
+                    tid,
+                    time,
+                    ..Mishap::default()
+                }));
                 return Ok(());
             }
             Sideband::ItraceStart { pid, tid } => (pid, tid, true, false),
@@ -101,6 +110,10 @@ impl World for Surroundings<'_> {
         Context { pid, tid, born, spaces: [thread.maps.key(), thread.kernel.key()], times: time..until }
     }
 
+    fn process_of(&self, tid: i32) -> Option<i32> {
+        self.tasks.processes.get(&tid).copied()
+    }
+
     fn read(&self, context: &Context, address: u64, code: &mut [u8]) -> Result<usize, Option<u32>> {
         self.scene.read_code(&self.thread(context.pid, context.tid, context.times.start), address, code)
     }
@@ -137,7 +150,7 @@ impl Session {
             self.advance()?;
         }
         let (metadata, traces) = (&mut self.recording.metadata, self.index.traces.take());
-        let (Some(info), Some(Traces { queues, losses, buffer: Some(buffer), mut tasks })) =
+        let (Some(info), Some(Traces { queues, losses, has_snapshots, buffer: Some(buffer), mut tasks })) =
             (&metadata.trace, traces.map(|traces| *traces))
         else {
             return Ok(());
@@ -152,7 +165,11 @@ impl Session {
         let last_id = metadata.events.iter().flat_map(|event| &event.ids).copied().max().unwrap_or(0);
         let first_id = last_id.min(u64::MAX / 2) + 1_000_000_000;
         let queues = queues.into_values().collect();
-        let decoder = Decoder::new((info, &traced.attr), options, queues, losses, first_id);
+        let clock = info.clock.or(metadata.trace_clock.filter(|_| info.pt().is_none()));
+        let info = Info { clock, snapshots: info.snapshots || has_snapshots, ..info.clone() };
+        let Some(decoder) = Decoder::new((&info, &traced.attr), options, queues, losses, first_id) else {
+            return Ok(());
+        };
         metadata.add_decoded(decoder.events());
         let arrivals = tasks.arrivals.values().flatten().map(|arrival| arrival.0);
         // Slices of time are those of the recorded samples, if there are any.

@@ -13,6 +13,7 @@ mod named;
 pub mod needs;
 pub mod output;
 mod scratch;
+pub mod spe;
 pub mod stacks;
 pub mod stepped;
 pub mod syscalls;

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use ferf_abi::attr::{field, flag, pmu, software};
-use ferf_abi::auxtrace::{Chunk, Info, Pt, TimeConversion};
+use ferf_abi::auxtrace::{Chunk, Format, Info, Pt, TimeConversion};
 use ferf_abi::sideband::{FileIdentity, Mmap, SidebandWriter, Task, protection};
 use ferf_abi::{Attr, CpuMode, Encoder, Kind, SampleId};
 use ferf_recording::feature::{EventDescription, id};
@@ -238,8 +238,9 @@ impl Stepped {
             base_ratio: 24,
             filter: Vec::new(),
         });
-        let (mut e, clock) = (Encoder::default(), Some(TimeConversion { shift: 1, factor: 1, zero: 0 }));
-        Info { pmu: 8, clock, snapshots: false, pt }.encode(&mut e);
+        let (mut e, clock) =
+            (Encoder::default(), Some(TimeConversion { shift: 1, factor: 1, zero: 0, ..Default::default() }));
+        Info { pmu: 8, clock, snapshots: false, format: pt.map_or(Format::Bts, Format::Pt) }.encode(&mut e);
         let who = SampleId { pid: TASK, tid: TASK, time: 1000, id: 2, ..SampleId::ZERO };
         let mut out = SidebandWriter { encoder: &mut e, attr: &dummy, who };
         out.fork(Task { pid: TASK, tid: TASK, ppid: 1, ptid: 1, time: 1000 }, false);

@@ -79,11 +79,14 @@ impl Capture {
             self.aliases
                 .0
                 .insert(id, (self.aliases.0.get(&known).map_or(known, |&(alias, _)| alias), layout));
-            let opened = Opened { fd, event: index, cpu, tid: None, id };
+            let opened = Opened { fd, event: index, cpu, tid: None, id, has_failed: false };
             positions[index] = earlier.or(Some(self.opened.len()));
             match earlier {
                 Some(position) => self.replace(position, opened)?,
-                None => self.connect(opened, plan)?,
+                None => {
+                    self.opened.push(opened);
+                    self.connect(self.opened.len() - 1, plan)?
+                }
             }
         }
         let mut late = positions.into_iter().flatten().map(|position| &self.opened[position]);

@@ -2,11 +2,11 @@
 
 mod hotplug;
 mod open;
+mod wait;
 
 use std::cell::Cell;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::time::Duration;
 
 use ferf_abi::attr::read;
 use ferf_abi::auxtrace::{Chunk, TimeConversion};
@@ -17,7 +17,6 @@ use ferf_machine::{Cause, Hotplug};
 use hotplug::Aliases;
 use open::Plan;
 pub use open::Request;
-use rustix::event::{PollFd, PollFlags, Timespec};
 
 use crate::aux_ring::{self, AuxRing};
 use crate::execs::Execs;
@@ -31,6 +30,8 @@ struct Opened {
     cpu: u32,
     tid: Option<i32>,
     id: u64,
+    /// Whether it is pinned and has lost its counter. Polling it then returns at once.
+    has_failed: bool,
 }
 
 struct Outlet {
@@ -41,7 +42,7 @@ struct Outlet {
     ring: Ring,
     /// The one of `Capture::opened` that the ring was mapped from.
     owner: usize,
-    /// Those that write to the ring and whose tasks may still run. Polling any of them is enough.
+    /// Those that write to the ring and whose tasks may still run. Polling one that has not failed is enough.
     live: Vec<usize>,
     crowded: bool,
 }
@@ -66,6 +67,7 @@ pub struct Capture {
     /// With what it takes to open the events on another CPU.
     hotplug: Option<(Hotplug, Plan)>,
     aliases: Aliases,
+    failures: wait::Failures,
     /// By event, the records that were lost by copies of it that ended with their CPU.
     lost_by_ended: Vec<u64>,
 }
@@ -104,35 +106,6 @@ impl Capture {
             .iter()
             .filter(|opened| chosen(opened.event))
             .try_for_each(|opened| opened.fd.set_enabled(enabled))
-    }
-
-    /// Waits until a ring is half full, one of `others` is readable, or `timeout` has passed. Returns whether
-    /// any watched task is left. If whole CPUs are watched, one that comes online is added.
-    pub fn wait(&mut self, others: &[BorrowedFd], timeout: Duration) -> io::Result<bool> {
-        let opened = &self.opened;
-        let mut polled: Vec<&mut Outlet> = self
-            .outlets
-            .iter_mut()
-            .filter(|outlet| !outlet.live.is_empty() && !outlet.ring.is_backward())
-            .collect();
-        let poll_fd = |position: usize| PollFd::new(&opened[position].fd, PollFlags::IN);
-        let mut fds: Vec<PollFd> = polled.iter().map(|outlet| poll_fd(outlet.live[0])).collect();
-        let hotplug = self.hotplug.as_ref().and_then(|(hotplug, _)| hotplug.fd());
-        fds.extend(others.iter().chain(&hotplug).map(|fd| PollFd::new(fd, PollFlags::IN)));
-        let poll = |fds: &mut [PollFd], timeout: Duration| {
-            rustix::io::retry_on_intr(|| rustix::event::poll(fds, Timespec::try_from(timeout).ok().as_ref()))
-        };
-        poll(&mut fds, timeout)?;
-        for (outlet, _) in polled.iter_mut().zip(&fds).filter(|(_, fd)| fd.revents().contains(PollFlags::HUP))
-        {
-            let mut all: Vec<PollFd> = outlet.live.iter().map(|&position| poll_fd(position)).collect();
-            poll(&mut all, Duration::ZERO)?;
-            let mut ended = all.iter().map(|fd| fd.revents().contains(PollFlags::HUP));
-            outlet.live.retain(|_| ended.next() == Some(false));
-        }
-        let alive = polled.iter().any(|outlet| !outlet.live.is_empty());
-        self.follow_cpus();
-        Ok(alive)
     }
 
     /// Appends each ring's new records to `out`. Backward rings keep theirs unless `all` is set.
@@ -197,11 +170,8 @@ impl Capture {
             execs.add_round(&[]);
         }
         let cpus = self.hotplug.as_ref().and_then(|(hotplug, plan)| hotplug.missed(&plan.machine));
-        self.unwatched().map(|unwatched| unwatched.cause()).into_iter().chain(cpus).collect()
-    }
-
-    fn tracer(&self) -> Option<usize> {
-        self.set.events.iter().position(|event| event.tracer.is_some())
+        let unwatched = self.unwatched().map(|unwatched| unwatched.cause());
+        unwatched.into_iter().chain(cpus).chain(self.failures.causes(&self.set)).collect()
     }
 
     pub fn time_conversion(&self) -> Option<TimeConversion> {
@@ -210,8 +180,8 @@ impl Capture {
 
     /// What is new in the AUX rings. Those that are overwritten give theirs only for a `snapshot`.
     pub fn take_traces(&mut self, snapshot: bool) -> io::Result<Vec<(Chunk, Vec<u8>)>> {
-        let (tracer, mut traces) = (self.tracer(), Vec::new());
-        let writers = || self.opened.iter().filter(|opened| Some(opened.event) == tracer);
+        let mut traces = Vec::new();
+        let writers = || self.opened.iter().filter(|opened| self.set.events[opened.event].tracer.is_some());
         if snapshot {
             writers().try_for_each(|opened| opened.fd.set_enabled(false))?;
         }
@@ -219,10 +189,11 @@ impl Capture {
             let Some(aux) = aux.as_mut().filter(|aux| aux.is_overwritten() == snapshot) else { continue };
             let trace = aux.take(ring);
             // The kernel turns an event off when its ring is full, and leaves it so.
-            if tracer.is_some_and(|tracer| self.enabled[tracer].get()) && (snapshot || trace.is_some()) {
-                let mut own =
+            if snapshot || trace.is_some() {
+                let own =
                     writers().filter(|opened| opened.cpu == *cpu && (tid.is_none() || opened.tid == *tid));
-                own.try_for_each(|opened| opened.fd.set_enabled(true))?;
+                own.filter(|opened| self.enabled[opened.event].get())
+                    .try_for_each(|opened| opened.fd.set_enabled(true))?;
             }
             traces.extend(trace.filter(|(_, bytes)| !bytes.is_empty()));
         }

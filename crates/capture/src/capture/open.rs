@@ -78,6 +78,7 @@ impl Capture {
             execs: None,
             hotplug: None,
             aliases: Default::default(),
+            failures: Default::default(),
         };
         if plan.target.tasks == Tasks::All {
             capture.open_on(&plan, None)?;
@@ -112,18 +113,25 @@ impl Capture {
 
     fn open_on(&mut self, plan: &Plan, tid: Option<i32>) -> Result<(), Error> {
         for &cpu in &plan.online {
-            let mut positions = vec![None; self.set.events.len()];
+            let (mut positions, first) = (vec![None; self.set.events.len()], self.opened.len());
             for index in 0..self.set.events.len() {
                 let cpu_wide = self.set.events[index].cpu_wide || plan.target.tasks == Tasks::All;
                 if plan.cpus[index].binary_search(&cpu).is_err() || cpu_wide != tid.is_none() {
                     continue;
                 }
                 let leader = self.set.leader_of(index).and_then(|leader| positions[leader]);
-                let Some(fd) = self.open_one(plan, index, tid, cpu, leader)? else { return Ok(()) };
+                let Some(fd) = self.open_one(plan, index, tid, cpu, leader)? else {
+                    self.opened.truncate(first);
+                    return Ok(());
+                };
                 crate::set_filter(&fd, &self.set.events[index])?;
                 positions[index] = Some(self.opened.len());
-                self.connect(Opened { id: fd.id()?, fd, event: index, cpu, tid }, plan)?;
+                self.opened.push(Opened { id: fd.id()?, fd, event: index, cpu, tid, has_failed: false });
             }
+            // Only the event that has mapped a ring may map its AUX area, so a tracer gets its ring first.
+            let mut order: Vec<usize> = (first..self.opened.len()).collect();
+            order.sort_by_key(|&position| self.set.events[self.opened[position].event].tracer.is_none());
+            order.into_iter().try_for_each(|position| self.connect(position, plan))?;
         }
         Ok(())
     }
@@ -180,11 +188,11 @@ impl Capture {
         Ok(None)
     }
 
-    /// Gives an event the rings of its CPU or its thread.
-    pub(super) fn connect(&mut self, opened: Opened, plan: &Plan) -> Result<(), Error> {
+    /// Gives the event at a position in `self.opened` the rings of its CPU or its thread.
+    pub(super) fn connect(&mut self, position: usize, plan: &Plan) -> Result<(), Error> {
+        let opened = &self.opened[position];
         let (cpu, tid) = (opened.cpu, opened.tid.filter(|_| opened.cpu == ANY_CPU));
-        let (backward, position) =
-            (self.set.events[opened.event].attr.has(flag::WRITE_BACKWARD), self.opened.len());
+        let backward = self.set.events[opened.event].attr.has(flag::WRITE_BACKWARD);
         // Such an event never ends, and so says nothing about the tasks.
         let live = (!self.set.events[opened.event].cpu_wide).then_some(position);
         let unmapped = |error: io::Error| {
@@ -199,6 +207,11 @@ impl Capture {
             |outlet: &Outlet| (outlet.cpu, outlet.tid, outlet.ring.is_backward()) == (cpu, tid, backward);
         let number = self.outlets.iter().position(fits).unwrap_or(self.outlets.len());
         if let Some(outlet) = self.outlets.get_mut(number) {
+            if self.set.events[opened.event].tracer.is_some() && outlet.aux.is_none() {
+                let what =
+                    "the hardware trace cannot have a ring of its own beside events that watch other tasks";
+                return Err(Error::Target(Cause::new(what, "record them all with -a")));
+            }
             opened.fd.redirect(&self.opened[outlet.owner].fd)?;
             outlet.live.extend(live);
         } else {
@@ -214,7 +227,7 @@ impl Capture {
             });
         }
         let outlet = &mut self.outlets[number];
-        if let (Some(tracer), None) = (self.set.events[opened.event].tracer, &outlet.aux) {
+        if let (Some(tracer), true) = (self.set.events[opened.event].tracer, outlet.owner == position) {
             let owner = Chunk {
                 queue: number as u32,
                 tid: opened.tid.unwrap_or(-1),
@@ -224,7 +237,6 @@ impl Capture {
             outlet.aux =
                 Some(AuxRing::map(&opened.fd, &outlet.ring, tracer, plan.aux, owner).map_err(unmapped)?);
         }
-        self.opened.push(opened);
         Ok(())
     }
 }

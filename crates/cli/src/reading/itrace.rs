@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use ferf_abi::Kind;
+use ferf_abi::auxtrace::{Format, Info};
 use ferf_itrace::{Fault, Options};
 use ferf_samples::Session;
 use ferf_symbols::Source;
@@ -15,7 +16,8 @@ pub const FLAG: Flag = flag(
     Takes::Joined("letters"),
     "the samples to make of a hardware trace: i[period] instructions, b branches, c calls, r returns,\n\
      x transactions, w ptwrites, p power events, e errors; g[n] adds call chains and l[n] last branches,\n\
-     sN skips the first N, and Z ignores times. A period is in i, t, ns, us or ms (default: 100us)",
+     sN skips the first N, and Z ignores times. A period is in i, t, ns, us or ms (default: 100us).\n\
+     For SPE: M accesses, f first level, m last level, t TLB, a remote; i[N]i keeps every Nth record",
 );
 
 /// `None` for `--no-itrace`.
@@ -31,8 +33,8 @@ pub fn explain(session: &Session, verbose: bool) {
     let Some(counts) = session.decoded() else {
         match session.recording().metadata.trace {
             _ if session.tally().count(Kind::AUXTRACE) == 0 => {}
-            None => warn(
-                "the hardware trace is not decoded: ferf knows only Intel PT and BTS\n   fix: use perf for this",
+            None | Some(Info { format: Format::CoreSight(_) | Format::Ptt, .. }) => warn(
+                "the hardware trace is not decoded: ferf decodes only Intel PT, BTS and Arm SPE\n   fix: use perf for this",
             ),
             Some(_) => warn(
                 "the hardware trace is not decoded\n   \
@@ -41,6 +43,13 @@ pub fn explain(session: &Session, verbose: bool) {
         }
         return;
     };
+    if !counts.unfit_letters.is_empty() {
+        let letters = counts.unfit_letters.join(", ");
+        warn(format!(
+            "this kind of trace has nothing for {letters} in --itrace\n   fix: leave that out; f, m, t, a and M are for SPE, \
+             and g, x, w, p and periods of time for Intel PT"
+        ));
+    }
     let (missing, scene) = (&counts.missing, session.scene());
     let objects =
         scene.objects().zip(0..).filter(|(_, index)| missing.contains(index)).map(|(object, _)| object);

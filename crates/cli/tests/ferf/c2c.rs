@@ -26,7 +26,9 @@ pub fn same_words(scratch: &Scratch, line: &str) {
         lines.retain(|line| !line.starts_with("# ..") && !line.starts_with("# (Tip"));
         lines
     });
-    assert!(ferf.len() > 1 && ferf == perf, "`{line}`:\n{}\n\nperf:\n{}", ferf.join("\n"), perf.join("\n"));
+    let first = ferf.iter().zip(&perf).take_while(|(ferf, perf)| ferf == perf).count();
+    let [ferfs, perfs] = [&ferf, &perf].map(|lines| lines[first..lines.len().min(first + 6)].join("\n"));
+    assert!(ferf.len() > 1 && ferf == perf, "`{line}`, from line {first}:\n{ferfs}\nperf:\n{perfs}");
 }
 
 /// The totals that are not 0, as `label : count`.

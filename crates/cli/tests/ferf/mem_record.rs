@@ -105,11 +105,9 @@ fn a_machine_that_cannot_gives_the_doctors_cause() {
     scratch.fails("on amd ferf mem record --ldlat 128 true", 255, "leave out --ldlat");
     scratch.fails("on intel ferf mem record --ldlat 65536 true", 129, "0 to 65535");
     scratch.fails("on intel ferf c2c record -e cycles true", 129, "not one of ldlat-loads, ldlat-stores");
-    for (change, code) in [
-        ("true", "no-memory-sampling"),
-        ("mkdir arm/sys/bus/event_source/devices/arm_spe_0", "spe-not-decoded"),
-        ("rm -r arm/sys/bus/event_source/devices/arm*", "pmu"),
-    ] {
+    for (change, code) in
+        [("true", "no-memory-sampling"), ("rm -r arm/sys/bus/event_source/devices/arm*", "pmu")]
+    {
         let json = scratch.out(&format!("{change}; on arm ferf doctor --json"));
         assert!(
             diagnoses(&json).iter().any(|found| found.starts_with("memory_sampling") && found.contains(code))

@@ -63,7 +63,10 @@ fn a_trace_that_fills_its_ring_many_times_is_decoded_by_both() {
     let (trace, expected) = repeated(&run, 8);
     assert!(trace.len() > 2 * 4096);
     fs::write(scratch.path("trace"), trace).unwrap();
-    for flags in ["-e intel_pt//u", "-e cycles,intel_pt//u -z", "-e intel_pt//u --per-thread"] {
+    // The kernel lets only the owner of a ring map its AUX area, wherever the tracer stands among the events.
+    let after_others =
+        ["-e cycles,intel_pt//u -z", "-e '{cycles,intel_pt//u}'", "-e cycles,intel_pt//u --per-thread"];
+    for flags in ["-e intel_pt//u", "-e intel_pt//u --per-thread"].into_iter().chain(after_others) {
         scratch.ok(&format!("on ferf record -N {flags} -m ,1 -o perf.data ./await played"));
         for tool in ["ferf", "perf"] {
             assert!(instructions(&scratch, tool) == expected, "{tool} {flags}");
@@ -165,6 +168,21 @@ fn what_cannot_be_traced_is_explained() {
     );
     let cause = absent["causes"][0]["cause"].as_str().unwrap();
     scratch.fails("SYSFS_PATH=amd/sys ferf record -o perf.data -e intel_pt//u true", 129, cause);
+}
+
+#[test]
+fn a_pinned_event_without_a_counter_is_told_of_and_is_not_polled_for_ever() {
+    let (scratch, _) = with_tracers();
+    for events in ["cycles:D", "instructions,cycles:D", "cycles:D --per-thread"] {
+        let begun = std::time::Instant::now();
+        let said =
+            scratch.ok(&format!("AUX_BUSY=1 on ferf record -N -o perf.data -e {events} sleep 0.3")).err;
+        assert!(said.contains("cycles:D stopped sampling") && said.contains("leave out `:D`"), "{said}");
+        // A recorder that spins wakes up many times in each millisecond, however slow the machine is.
+        let wakeups: u128 =
+            said.split("Woken up ").nth(1).unwrap().split(' ').next().unwrap().parse().unwrap();
+        assert!(wakeups <= 5 + begun.elapsed().as_millis() / 40, "{said}");
+    }
 }
 
 #[test]

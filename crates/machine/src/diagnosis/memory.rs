@@ -6,14 +6,6 @@ impl Facts {
     /// For a machine whose PMUs give no samples of accesses.
     pub fn explain_no_memory_sampling(&self) -> Cause {
         const SEEN: &str = "no `mem-loads` event, `ibs_op` or `arm_spe` under /sys/bus/event_source/devices";
-        if self.pmus.iter().any(|name| name.starts_with("arm_spe")) {
-            return Cause::diagnosed(
-                "spe-not-decoded",
-                "this CPU samples accesses with Arm's SPE, whose packets ferf cannot decode yet",
-                "`arm_spe` is under /sys/bus/event_source/devices",
-                "record with perf, turn the packets into samples with `perf inject --itrace=M`, and report on that file",
-            );
-        }
         if self.core_pmu().is_none() {
             return self.explain_no_pmu();
         }

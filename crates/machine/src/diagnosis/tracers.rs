@@ -5,6 +5,8 @@ use rustix::io::Errno;
 use super::Refusal;
 use crate::{Cause, Facts, Tracer};
 
+/// The bits of `pa_enable` and `pct_enable`.
+const SPE_PHYSICAL: u64 = 6;
 const INSTEAD: &str = "or sample branches with -b";
 
 impl Facts {
@@ -13,6 +15,22 @@ impl Facts {
         let (name, flag, since) = match tracer {
             Tracer::ProcessorTrace => ("Processor Trace", "intel_pt", "Broadwell"),
             Tracer::BranchTraceStore => ("Branch Trace Store", "bts", "Core 2"),
+            Tracer::Spe => {
+                let needs =
+                    "an Arm core with it, firmware that describes it, CONFIG_ARM_SPE_PMU and `kpti=off`";
+                return self.explain_no_arm_tracer("Statistical Profiling Extension", &seen, needs);
+            }
+            Tracer::CoreSight => {
+                let needs = "an Arm machine whose firmware describes it, with the modules coresight-etm4x and a sink's";
+                return self.explain_no_arm_tracer("CoreSight trace", &seen, needs);
+            }
+            Tracer::Ptt => {
+                return self.explain_no_arm_tracer(
+                    "PCIe trace",
+                    &seen,
+                    "a HiSilicon machine with the module hisi_ptt",
+                );
+            }
         };
         let has = |flag: &str| self.cpu.flags.iter().any(|known| known == flag);
         let lacking = || {
@@ -33,11 +51,22 @@ impl Facts {
         }
     }
 
+    /// The kernel does not say which of the things that such a tracer `needs` is missing.
+    fn explain_no_arm_tracer(&self, name: &str, seen: &str, needs: &str) -> Cause {
+        let in_guest = self.explain_virtual("vm-no-tracer", name, seen, Some("trace on the host"));
+        in_guest.filter(|_| self.is_arm()).unwrap_or_else(|| {
+            Cause::diagnosed("no-tracer", format!("this machine has no {name}"), seen, format!("use {needs}"))
+        })
+    }
+
     /// For an event of a tracer that the machine has.
     pub fn explain_tracer(&self, tracer: Tracer, refusal: &Refusal) -> Cause {
         match (refusal.errno, tracer, self.explain_paranoia(1)) {
             (Errno::ACCESS, Tracer::BranchTraceStore, Some(cause)) => {
                 cause.of("the Branch Trace Store shows kernel addresses even for user space")
+            }
+            (Errno::ACCESS, Tracer::Spe, Some(cause)) if refusal.attr.config & SPE_PHYSICAL != 0 => {
+                cause.of("pa_enable and pct_enable show physical addresses and times")
             }
             (Errno::BUSY, ..) => Cause::diagnosed(
                 "tracer-held",

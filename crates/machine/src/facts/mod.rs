@@ -14,7 +14,7 @@ pub(crate) use log::FAULT;
 use serde::{Deserialize, Serialize};
 pub use user::User;
 
-use crate::{Fault, Limits, Machine, MemorySampler, Resctrl, field};
+use crate::{Fault, Limits, Machine, Resctrl, field};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -81,7 +81,7 @@ impl Machine {
         (facts.kernel.log, facts.kernel.config, facts.holders) =
             (self.kernel_log(), self.kernel_config(&facts.kernel.release), self.holders());
         (facts.kernel.tracefs, facts.kernel.symbols) = (self.open_tracefs().err(), self.kernel_symbols());
-        facts.memory_sampling = Some(self.memory_sampler().is_some_and(|kind| kind != MemorySampler::Spe));
+        facts.memory_sampling = Some(self.memory_sampler().is_some());
         facts.resctrl = Some(self.resctrl());
         facts.tracers =
             Some(facts.pmus.iter().filter(|pmu| crate::Tracer::named(pmu).is_some()).cloned().collect());

@@ -34,7 +34,12 @@ pub(super) struct Conversion {
 impl Conversion {
     pub fn parse(record: &Record) -> Result<Conversion, Short> {
         let mut c = record.body();
-        let scale = TimeConversion { shift: c.u64()?.min(63), factor: c.u64()?, zero: c.u64()? };
+        let scale = TimeConversion {
+            shift: c.u64()?.min(63),
+            factor: c.u64()?,
+            zero: c.u64()?,
+            ..Default::default()
+        };
         let narrow = match (c.u64(), c.u64(), c.bytes(2)) {
             (Ok(recent), Ok(mask), Ok([_, 1])) => Some((recent, mask)),
             _ => None,

@@ -1,8 +1,9 @@
 //! Hardware traces in words: their records for `-D`, and what decoding makes of them for `script`.
 
 mod packets;
+mod spe;
 
-use ferf_abi::auxtrace::{Info, Mishap, Synthetic, taken};
+use ferf_abi::auxtrace::{Format, Info, Mishap, Synthetic, taken};
 use ferf_abi::{Cursor, Kind, Short};
 use ferf_samples::{Item, Scene};
 
@@ -14,7 +15,12 @@ pub(crate) fn dump(out: &mut Vec<u8>, scene: &Scene, item: &Item) -> Result<(), 
         (Kind::AUXTRACE_INFO, _) => _ = Info::parse(&item.record)?.inspect(|parsed| info(out, parsed, item)),
         (Kind::AUXTRACE, Some(info)) => {
             let trace = &item.buffer[item.buffer.trace_after(&item.record)];
-            if info.pt.is_some() { packets::pt(out, trace) } else { packets::bts(out, trace) }
+            match info.format {
+                Format::Pt(_) => packets::pt(out, trace),
+                Format::Bts => packets::bts(out, trace),
+                Format::Spe(_) => spe::packets(out, trace),
+                Format::CoreSight(_) | Format::Ptt => {}
+            }
         }
         (Kind::AUXTRACE_ERROR, _) => mishap(out, &Mishap::parse(&item.record)?),
         _ => {}
@@ -23,17 +29,22 @@ pub(crate) fn dump(out: &mut Vec<u8>, scene: &Scene, item: &Item) -> Result<(), 
 }
 
 fn info(out: &mut Vec<u8>, info: &Info, item: &Item) {
+    match &info.format {
+        Format::Pt(_) | Format::Bts => {}
+        Format::Spe(cpus) => return spe::info(out, info.pmu, cpus),
+        Format::CoreSight(_) | Format::Ptt => return put!(out, "  PMU Type           {}\n", info.pmu),
+    }
     // The words are shown as they are stored, and only as many as the writer knew.
     let mut c = item.record.body();
     let mut words = std::iter::from_fn(|| c.u64().ok()).skip(1);
     let mut lines = |names: &[&str]| {
         for (name, word) in names.iter().zip(words.by_ref()) {
-            out.text("  ").left(name, 19 + usize::from(info.pt.is_some()));
+            out.text("  ").left(name, 19 + usize::from(info.pt().is_some()));
             if name.contains(" bit") { out.prefixed_hex(word) } else { out.decimal(word, 0) }.text("\n");
         }
     };
     lines(&["PMU Type", "Time Shift", "Time Muliplier", "Time Zero", "Cap Time Zero"]);
-    let Some(pt) = &info.pt else { return lines(&["Snapshot mode"]) };
+    let Some(pt) = info.pt() else { return lines(&["Snapshot mode"]) };
     lines(&["TSC bit", "NoRETComp bit", "Have sched_switch", "Snapshot mode", "Per-cpu maps", "MTC bit"]);
     lines(&["MTC freq bits", "TSC:CTC numerator", "TSC:CTC denominator", "CYC bit", "Max non-turbo ratio"]);
     if let Some(len) = words.next() {
@@ -57,8 +68,8 @@ pub(crate) fn mishap(out: &mut Vec<u8>, mishap: &Mishap) {
 }
 
 fn branch_name(flags: u16) -> Option<&'static str> {
-    use taken::{ABORT, ASYNC, BEGIN, BRANCH, CALL, CONDITIONAL, END, INTERRUPT, RETURN, SYSTEM, VM_ENTRY};
-    const NAMES: [(u16, &str); 14] = [
+    use taken::{ABORT, ASYNC, BRANCH, CALL, CONDITIONAL, INTERRUPT, RETURN, SYSTEM, VM_ENTRY};
+    const NAMES: [(u16, &str); 12] = [
         (CONDITIONAL, "jcc"),
         (0, "jmp"),
         (CALL, "call"),
@@ -70,8 +81,6 @@ fn branch_name(flags: u16) -> Option<&'static str> {
         (ASYNC, "async"),
         (CALL | ASYNC | INTERRUPT, "hw int"),
         (ABORT, "tx abrt"),
-        (BEGIN, "tr strt"),
-        (END, "tr end"),
         (CALL | VM_ENTRY, "vmentry"),
     ];
     NAMES.iter().find(|(bits, _)| bits | BRANCH == flags).map(|(_, name)| *name)
@@ -79,17 +88,29 @@ fn branch_name(flags: u16) -> Option<&'static str> {
 
 /// The `flags` field.
 pub(crate) fn flags(out: &mut Vec<u8>, flags: u16) {
+    use taken::{BEGIN, END, IN_TRANSACTION, MISPREDICTED, NOT_TAKEN};
     const WIDTH: usize = 21;
-    let (start, kind) = (out.text("  ").len(), flags & !taken::IN_TRANSACTION);
-    let edges = [(0, ""), (taken::BEGIN, "tr strt "), (taken::END, "tr end  ")];
-    match edges.into_iter().find_map(|(bit, edge)| Some((edge, branch_name(kind & !bit)?))) {
-        Some((edge, name)) if kind == flags => _ = out.text(edge).text(name),
-        Some((edge, name)) => _ = out.text(edge).left(name, WIDTH - 3 - edge.len()).text("(x)"),
-        None => {
-            out.extend((0..).zip(b"bcrosyiABExg").filter(|(bit, _)| flags >> bit & 1 != 0).map(|pair| pair.1))
+    let (start, has) = (out.text("  ").len(), |bit| flags & bit != 0);
+    let pad = |out: &mut Vec<u8>, width: usize| _ = out.spaces((start + width).saturating_sub(out.len()));
+    if let Some(name) = branch_name(flags & !(BEGIN | END | IN_TRANSACTION | MISPREDICTED | NOT_TAKEN)) {
+        let edge = [(BEGIN, "tr strt "), (END, "tr end  ")].into_iter().find(|(bit, _)| has(*bit));
+        out.text(edge.map_or("", |(_, words)| words)).text(name).text(
+            match (has(MISPREDICTED), has(NOT_TAKEN)) {
+                (true, true) => "/miss,not_taken/",
+                (true, false) => "/miss/",
+                (false, true) => "/not_taken/",
+                (false, false) => "",
+            },
+        );
+        if has(IN_TRANSACTION) {
+            pad(out, WIDTH - 4);
+            out.text(" (x)");
         }
+    } else {
+        out.extend((0..).zip(b"bcrosyiABExgmn").filter(|(bit, _)| has(1 << bit)).map(|pair| pair.1));
     }
-    out.spaces((start + WIDTH).saturating_sub(out.len()) + 1);
+    pad(out, WIDTH);
+    out.text(" ");
 }
 
 /// The `synth` field.

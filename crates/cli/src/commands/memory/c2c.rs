@@ -121,7 +121,8 @@ fn show(arguments: &Arguments) -> Result<ExitCode> {
     // Where files are cached, but none of `report`'s own settings.
     crate::config::apply(REPORT.name, &mut as_report);
     let request = report::Request::new(&as_report)?;
-    let plan = Plan { ordered: false, symbols: false, progress_bar: true, counts: false, itrace: None };
+    let itrace = Some(ferf_itrace::Options::accesses());
+    let plan = Plan { ordered: false, symbols: false, progress_bar: true, counts: false, itrace };
     let Some(Reading { mut session, filter, bar }) = reading::start(&as_report, plan)? else {
         return Ok(ExitCode::SUCCESS);
     };

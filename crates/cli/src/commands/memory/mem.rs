@@ -115,7 +115,8 @@ fn list(own: &Arguments, arguments: &Arguments) -> Result<ExitCode> {
             given.flag.long
         ));
     }
-    let plan = Plan { ordered: true, symbols: true, progress_bar: false, counts: false, itrace: None };
+    let itrace = Some(ferf_itrace::Options::accesses());
+    let plan = Plan { ordered: true, symbols: true, progress_bar: false, counts: false, itrace };
     let Some(Reading { mut session, filter, .. }) = reading::start(arguments, plan)? else {
         return Ok(ExitCode::SUCCESS);
     };

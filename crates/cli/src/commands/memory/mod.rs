@@ -12,10 +12,10 @@ use ferf_samples::Session;
 /// `tool` is the one that would make a recording with accesses.
 fn need_accesses(session: &Session, tool: &str) -> Result<()> {
     let (tally, events) = (session.tally(), &session.recording().metadata.events);
-    if tally.samples() == 0 && tally.count(Kind::AUXTRACE) > 0 {
+    let is_decoded = !session.recording().metadata.decoded.is_empty();
+    if tally.samples() == 0 && tally.count(Kind::AUXTRACE) > 0 && !is_decoded {
         bail!(
-            "the recording has a hardware trace and no samples, and ferf cannot decode Arm's SPE packets yet\n   \
-             fix: turn them into samples with `perf inject --itrace=M`"
+            "the recording's hardware trace has no accesses: only Arm's SPE does\n   fix: record with `ferf {tool} record`"
         );
     }
     if !events.iter().any(|event| event.attr.samples(field::DATA_SRC) && event.attr.samples(field::ADDR)) {

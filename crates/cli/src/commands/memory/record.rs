@@ -42,11 +42,13 @@ fn chosen<'a>(
             given.read(|text| values::items(text).map(find).collect::<Result<Vec<_>, _>>())?.concat(),
         );
     }
+    let is_joint =
+        operations == [true; 2] && choices.iter().any(|choice| choice.operation == Operation::Both);
     let wanted = |choice: &&Choice| match choice.operation {
         _ if !named.is_empty() => named.contains(&choice.name),
-        Operation::Load => operations[0],
-        Operation::Store => operations[1],
-        Operation::Both => operations == [true; 2],
+        Operation::Load => operations[0] && !is_joint,
+        Operation::Store => operations[1] && !is_joint,
+        Operation::Both => is_joint,
     };
     let chosen: Vec<&Choice> = choices.iter().filter(wanted).collect();
     if chosen.is_empty() {
@@ -115,9 +117,7 @@ impl Tool {
         if unprivileged && words.extract_if(.., |word| word == "--phys-data").count() > 0 {
             notes.push("physical addresses are left out: they need root, CAP_PERFMON or `sysctl kernel.perf_event_paranoid=1`");
         }
-        if chosen.iter().any(|choice| choice.operation == Operation::Both)
-            && facts.kernel.version() < [6, 1, 0]
-        {
+        if chosen.iter().any(|choice| choice.name == "mem-ldst") && facts.kernel.version() < [6, 1, 0] {
             notes.push("IBS gives the addresses and sources of accesses only from Linux 6.1 on");
         }
         notes.iter().filter(|_| !typed.on("quiet")).for_each(|note| terminal::say(format!("note: {note}")));

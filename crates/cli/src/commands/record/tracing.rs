@@ -39,6 +39,13 @@ pub fn summarize(totals: &Totals, snapshots: bool) {
         let times = totals.trace_losses;
         warn(format!("trace was lost {times} times, because its ring was full\n   fix: {LOSS_FIX}"));
     }
+    if totals.trace_collisions > 0 {
+        let times = totals.trace_collisions;
+        warn(format!(
+            "in {times} pieces of the trace, samples were dropped because the one before was still in flight\n   \
+             fix: give -c a longer period"
+        ));
+    }
     if snapshots && totals.traced == Some(0) {
         warn("no snapshot has any trace\n   fix: take one with SIGUSR2 or --control, or at the end with -Se");
     }
