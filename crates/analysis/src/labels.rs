@@ -90,7 +90,7 @@ impl Sources {
 }
 
 pub struct Labels<'a> {
-    pub(crate) scene: Scene<'a>,
+    pub scene: Scene<'a>,
     pub(crate) profile: &'a Profile,
     pub(crate) frames: Vec<Label>,
     pub(crate) objects: Vec<&'a [u8]>,

@@ -5,7 +5,7 @@ use ferf_abi::auxtrace::{Format, Info, Pt};
 use ferf_abi::{Attr, Encoder};
 use ferf_capture::{AuxPlan, Capture, Tasks};
 use ferf_events::{Event, EventSet, Rate};
-use ferf_machine::{Machine, Reach, Tracer};
+use ferf_machine::{Machine, Tracer};
 
 use crate::{Error, Options, refused};
 
@@ -143,14 +143,7 @@ fn check_cpus(options: &Options, machine: &Machine) -> Result<(), Error> {
         ));
     }
     if event.tracer == Some(Tracer::Spe) {
-        let reaches = |event: &Event| !matches!(&event.reach, Reach::CoreType(own) if !cpus.iter().any(|cpu| own.contains(cpu)));
-        return match options.events.events.iter().find(|event| event.tracer.is_some() && !reaches(event)) {
-            Some(event) => Err(refused(
-                format!("none of the chosen CPUs has {}", event.name),
-                "give -C one in its `cpumask`",
-            )),
-            None => Ok(()),
-        };
+        return Ok(());
     }
     let terms = etm_terms(event, machine);
     for cpu in cpus {

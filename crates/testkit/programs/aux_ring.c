@@ -81,7 +81,7 @@ static void emit(uint32_t type, const uint64_t *words, size_t count, const char 
         *next++ = 1000;
     }
     if (fields & PERF_SAMPLE_CPU) {
-        *next++ = (uint64_t)event->cpu;
+        *next++ = event->cpu < 0 ? 0 : (uint64_t)event->cpu;
     }
     *next++ = (uint64_t)traced;
     const uint64_t size = 8 * (uint64_t)(next - record), head = event->page->data_head;

@@ -14,6 +14,9 @@ pub const NEOVERSE_V1: u64 = 0x411f_d401;
 /// The process in a built recording. Its second thread has the next number.
 pub const PID: i32 = 10;
 
+/// Where it has anonymous memory.
+pub const HEAP: u64 = 0x1000_0000;
+
 /// A class and a subclass.
 pub const LOAD: (u8, u8) = (1, 0);
 pub const STORE: (u8, u8) = (1, 1);
@@ -132,7 +135,7 @@ impl Recording {
         out.comm(PID, PID + 1, b"second", false);
         let (mode, identity, prot, path) =
             (CpuMode::User, FileIdentity::PathOnly, protection::EXEC, self.program.as_bytes());
-        out.mmap(&Mmap {
+        let code = Mmap {
             mode,
             pid: PID,
             tid: PID,
@@ -143,7 +146,9 @@ impl Recording {
             prot,
             flags: 0,
             path,
-        });
+        };
+        out.mmap(&code);
+        out.mmap(&Mmap { start: HEAP, path: b"//anon", ..code });
         for &(cpu, time, tid) in &self.switches {
             const OUT: u16 = 1 << 13;
             let idle = SampleId { cpu, time, pid: 0, tid: 0, ..who };

@@ -143,7 +143,8 @@ fn a_load_counts_at_one_level_in_the_encodings_that_perf_miscounts() {
 fn a_real_recording_has_perfs_totals_and_rows() {
     needs!(Perf, Recordings);
     let (scratch, file) = (scratch(), ferf_testkit::needs::recordings().join("perf.data.weight_struct"));
-    same_words(&scratch, &format!("c2c report --stdio -f -i {}", file.display()));
+    // perf stretches the recorded kernel to the symbols of the running one, and so finds a map for one more address.
+    same_words(&scratch, &format!("c2c report --stdio -f -i {} | grep -v 'No Page Map'", file.display()));
 }
 
 #[test]

@@ -100,8 +100,9 @@ fn a_thread_that_moves_between_cpus_is_shown_as_perf_shows_it() {
     ] {
         same_output(&scratch, &format!("script {flags}"));
     }
-    same_rows(&scratch, "--itrace=i10i --sort comm,dso");
-    same_rows(&scratch, "--itrace=b --sort cpu,dso");
+    // Unasked, perf adds a column of latency to a recording with context switches.
+    same_rows(&scratch, "--itrace=i10i -F overhead,sample,period,comm,dso");
+    same_rows(&scratch, "--itrace=b -F overhead,sample,period,cpu,dso");
     assert!(scratch.out("ferf report --stdio --itrace=i1ig").contains("fibonacci"));
     assert!(scratch.ok("ferf report --stdio --no-itrace").err.contains("not decoded"));
 }

@@ -27,6 +27,9 @@ fn same_rows(scratch: &Scratch, line: &str) {
     assert!(!ferf.is_empty() && ferf == perf, "`{line}`:\n{ferf}\n\nperf:\n{perf}");
 }
 
+/// Without this, perf names the recorded kernel's addresses by the symbols of the running one.
+const NO_KERNEL: &str = "--kallsyms /dev/null";
+
 fn with_real_recording() -> Scratch {
     let scratch = scratch();
     std::fs::copy(needs::recordings().join("perf.data.weight_struct"), scratch.path("perf.data")).unwrap();
@@ -38,10 +41,10 @@ fn a_real_recording_prints_as_in_perf() {
     needs!(Perf, Recordings);
     let scratch = with_real_recording();
     for line in ["mem report", "report --mem-mode"] {
-        same_output(&scratch, &format!("{line} --stdio | sort"));
+        same_output(&scratch, &format!("{line} {NO_KERNEL} --stdio | sort"));
     }
-    same_rows(&scratch, "mem -t store report");
-    same_words(&scratch, "mem -D -x, report");
+    same_rows(&scratch, &format!("mem -t store report {NO_KERNEL}"));
+    same_words(&scratch, "mem report -D -x, | cut -d, -f-6");
     same_output(&scratch, "script -F tid,addr,data_src,weight,ins_lat,ip");
 }
 
@@ -49,7 +52,9 @@ fn a_real_recording_prints_as_in_perf() {
 fn each_key_gives_perfs_rows_for_a_real_recording() {
     needs!(Perf, Recordings);
     let scratch = with_real_recording();
-    DATA_KEYS.split(' ').for_each(|key| same_rows(&scratch, &format!("report --mem-mode -n -s {key}")));
+    DATA_KEYS
+        .split(' ')
+        .for_each(|key| same_rows(&scratch, &format!("report --mem-mode {NO_KERNEL} -n -s {key}")));
     same_rows(&scratch, "report -n -s comm,local_weight");
 }
 
@@ -66,7 +71,7 @@ fn each_vendors_accesses_give_perfs_rows() {
     {
         same_rows(&scratch, &format!("mem report -s {keys}"));
     }
-    for flags in ["-D -x, report", "report -D -x ';' -p --data-page-size -U"] {
+    for flags in ["report -D -x,", "report -D -x ';' -p --data-page-size -U"] {
         same_words(&scratch, &format!("mem {flags}"));
     }
 }

@@ -127,7 +127,7 @@ fn spe_is_opened_only_on_the_cores_that_have_it() {
     assert_eq!(scratch.out("cat asked"), "cpu 1: 4194304 bytes\n");
     assert_eq!(words(&scratch.out("perf report -D | grep 'PMU Type'")), ["PMU Type :-1", "PMU Type :11"]);
     assert_eq!(words(&scratch.out("ferf script --itrace=M -F cpu | uniq -c")), ["10 [001]"]);
-    scratch.fails("on ferf record -e arm_spe_0// -C 0 true", 255, "none of the chosen CPUs");
+    scratch.fails("on ferf record -e arm_spe_0// -C 0 true", 129, "on any of these CPUs");
 }
 
 #[test]

@@ -48,9 +48,10 @@ fn attrs_rings_and_what_a_decoder_is_told_are_perfs() {
         let [ferf, perf] = ["ferf record -q", PERF_RECORD].map(|record| {
             // A user gets the context switches of their own tasks, as anyone does from ferf.
             scratch.ok(&format!("AUX_USER=1 {setting} on {record} -N -o perf.data {flags} true"));
-            // perf takes the crystal's rate from this machine's CPU.
+            // ferf's attrs are only as long as their fields need. perf takes the crystal's rate from this machine's CPU.
             let info = "perf report -D | grep -E '^  [A-Z]' | grep -v 'TSC:CTC\\|Cap Event\\|events:'";
-            scratch.out(&format!("perf evlist -v | grep intel_; sort asked; {info}"))
+            scratch
+                .out(&format!("perf evlist -v | grep intel_ | sed 's/ size: [0-9]*,//'; sort asked; {info}"))
         });
         assert_eq!(ferf, perf, "{flags}");
     }

@@ -1,7 +1,7 @@
 //! Decoding Arm's SPE, on recordings that are built from chosen operations.
 
 use ferf_testkit::output::words;
-use ferf_testkit::spe::{LOAD, NEOVERSE_V1, Operation, PID, Recording, STORE, trace};
+use ferf_testkit::spe::{HEAP, LOAD, NEOVERSE_V1, Operation, PID, Recording, STORE, trace};
 use ferf_testkit::{Scratch, needs};
 
 use crate::c2c::{same_words, with_sharing};
@@ -13,7 +13,6 @@ struct Built {
     scratch: Scratch,
     recording: Recording,
     work: u64,
-    counters: u64,
 }
 
 impl Built {
@@ -25,7 +24,7 @@ impl Built {
         let program = scratch.path("sharing").display().to_string();
         let recording =
             Recording { midr: NEOVERSE_V1, program, piece: 100 * Operation::SIZE, ..Recording::default() };
-        Built { work: address("work"), counters: address("counters"), recording, scratch }
+        Built { work: address("work"), recording, scratch }
     }
 
     /// A load that hits the first level.
@@ -35,7 +34,7 @@ impl Built {
             kind: LOAD,
             events: 0x16,
             latency: 4,
-            address: self.counters,
+            address: HEAP,
             source: Some(0),
             ..Operation::default()
         }
@@ -78,8 +77,8 @@ impl Built {
             Operation { kind: STORE, events: 0x16, ip: load.ip + 8, ..plain },
             branch(0, 2),
             branch(1, 0xc2),
-            branch(0x08, 2),
-            branch(0x12, 0x82),
+            branch(1, 2),
+            branch(0, 0x82),
             Operation { kind: (0, 0), ..plain },
             Operation { address: 0xffff_0000_1234_5678, ..load },
         ];
@@ -99,10 +98,11 @@ fn every_kind_of_sample_is_perfs() {
         "script --itrace=i1ib -F event,ip,addr,flags",
         "script --itrace=i7i -F tid,time,period,ip",
         "script --itrace=i1il -F ip,brstack",
-        "report --stdio -n",
+        // perf shows a column of children here, though no sample has a call chain.
+        "report --stdio -n --no-children",
         "report --stdio -n --itrace=i1iM --sort tid,cpu",
         "mem report --stdio",
-        "mem report -D",
+        "mem report -D -x,",
         "c2c report --stdio",
         "c2c report --stdio --stats",
     ] {
@@ -115,7 +115,7 @@ fn samples_are_those_that_were_built() {
     let mut built = Built::new();
     built.fill(built.mixture());
     let scratch = &built.scratch;
-    let counts = words(&scratch.out("ferf script -F event | sort | uniq -c"));
+    let counts = words(&scratch.out("ferf script -F event | tr -d ' ' | sort | uniq -c"));
     let expected =
         [(4, "branch"), (13, "instructions"), (8, "l1d-access"), (5, "l1d-miss"), (4, "llc-access")];
     let more = [(2, "llc-miss"), (8, "memory"), (1, "remote-access"), (6, "tlb-access"), (2, "tlb-miss")];
@@ -126,14 +126,14 @@ fn samples_are_those_that_were_built() {
     let first = words(
         &scratch.out("ferf script --itrace=M -F comm,tid,cpu,time,period,addr,weight,phys_addr | sed -n 2p"),
     );
-    let address = built.counters + 8;
+    let address = HEAP + 8;
     assert_eq!(
         first,
         [format!("second 11 [001] 0.000011: 1 {address:x} 11 {:x}", address | Operation::PHYSICAL)]
     );
     // Two of each round's loads came from a peer's copy of this line.
-    let line = scratch
-        .out(&format!("ferf c2c report | awk '$5 ~ /%/ && $2 == \"{:#x}\" {{ print $6 }}'", built.counters));
+    let line =
+        scratch.out(&format!("ferf c2c report | awk '$5 ~ /%/ && $2 == \"{:#x}\" {{ print $6 }}'", HEAP));
     assert_eq!(line, "40\n");
 
     let decoded = scratch.out("ferf script --itrace=Mb -F event,tid,time,ip,data_src");
@@ -182,6 +182,13 @@ fn what_a_record_does_not_say_is_not_made_up() {
     let levels = built.scratch.out("ferf script --itrace=M -F data_src | cut -d '|' -f 2,3");
     assert_eq!(levels, "OP LOAD|LVL L3 hit\nOP N/A|LVL N/A\n");
     assert_eq!(built.scratch.out("ferf script --itrace=b -F flags").trim(), "jmp");
+
+    // A call, a return and an indirect jump, on a core that tells them apart. None is an access.
+    built.fill([0x08, 0x12, 0x1a].map(|subclass| Operation { kind: (2, subclass), ..unsourced }));
+    for (letters, expected) in [("bM", &["call", "return", "jmp"][..]), ("c", &["call"]), ("r", &["return"])]
+    {
+        assert_eq!(words(&built.scratch.out(&format!("ferf script --itrace={letters} -F flags"))), expected);
+    }
 }
 
 #[test]

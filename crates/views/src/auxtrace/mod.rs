@@ -43,7 +43,7 @@ fn info(out: &mut Vec<u8>, info: &Info, item: &Item) {
             if name.contains(" bit") { out.prefixed_hex(word) } else { out.decimal(word, 0) }.text("\n");
         }
     };
-    lines(&["PMU Type", "Time Shift", "Time Muliplier", "Time Zero", "Cap Time Zero"]);
+    lines(&["PMU Type", "Time Shift", "Time Multiplier", "Time Zero", "Cap Time Zero"]);
     let Some(pt) = info.pt() else { return lines(&["Snapshot mode"]) };
     lines(&["TSC bit", "NoRETComp bit", "Have sched_switch", "Snapshot mode", "Per-cpu maps", "MTC bit"]);
     lines(&["MTC freq bits", "TSC:CTC numerator", "TSC:CTC denominator", "CYC bit", "Max non-turbo ratio"]);

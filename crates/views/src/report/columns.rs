@@ -72,8 +72,7 @@ impl<'a> Columns<'a> {
                     widest.max(columns.title(column).len())
                 }
                 (Column::Key(key @ Key::Detail(detail)), _) => {
-                    let (_, title, room) = details::about(detail);
-                    widest(key).unwrap_or(0).max(title.len()).max(room)
+                    widest(key).unwrap_or(0).max(columns.title(column).len()).max(details::about(detail).2)
                 }
                 (Column::Key(key), _) => widest(key).unwrap_or(0).max(columns.title(column).len()),
             };
@@ -100,7 +99,9 @@ impl<'a> Columns<'a> {
             Column::Key(Key::Parent) => "Parent symbol",
             Column::Key(Key::Line) => "Source:Line",
             Column::Key(Key::File) => "Source File",
-            Column::Key(Key::Detail(detail)) => details::about(detail).1,
+            Column::Key(Key::Detail(detail)) => {
+                details::title(detail, self.histogram.labels.scene.metadata.arch())
+            }
             Column::Key(Key::Cpu) => "CPU",
             Column::Key(Key::Host) => "Host",
             Column::Key(Key::Time) => "Time",

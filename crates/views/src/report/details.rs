@@ -36,7 +36,7 @@ pub const DETAILS: &[(Detail, &str, &str, usize)] = &[
     (DataObject, "dso_daddr", "Data Object", 16),
     (Locked, "locked", "Locked", 0),
     (Tlb, "tlb", "TLB access", 22),
-    (Level, "mem", "Memory access", 24),
+    (Level, "mem", "Memory access", 39),
     (Snoop, "snoop", "Snoop", 12),
     (CacheLine, "dcacheline", "Data Cacheline", 0),
     (PhysicalAddress, "phys_daddr", "Data Physical Address", 0),
@@ -49,6 +49,19 @@ pub const DETAILS: &[(Detail, &str, &str, usize)] = &[
 pub(super) fn about(detail: Detail) -> (&'static str, &'static str, usize) {
     let known = DETAILS.iter().find(|(known, ..)| *known == detail);
     known.map_or(("", "", 0), |&(_, name, title, room)| (name, title, room))
+}
+
+/// The title of its column. What a CPU puts into the second and the third latency depends on its architecture.
+pub(super) fn title(detail: Detail, arch: &str) -> &'static str {
+    match (detail, arch) {
+        (StageCycles(Local), "x86_64" | "i686") => "Local Retire Latency",
+        (StageCycles(Global), "x86_64" | "i686") => "Retire Latency",
+        (InstructionLatency(Local), "ppc64" | "ppc64le") => "Finish Cyc",
+        (InstructionLatency(Global), "ppc64" | "ppc64le") => "Global Finish_cyc",
+        (StageCycles(Local), "ppc64" | "ppc64le") => "Dispatch Cyc",
+        (StageCycles(Global), "ppc64" | "ppc64le") => "Global Dispatch_cyc",
+        _ => about(detail).1,
+    }
 }
 
 /// What follows a frame that is an end of a branch, with a space before it.

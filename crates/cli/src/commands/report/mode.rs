@@ -8,21 +8,24 @@ use ferf_recording::Metadata;
 use crate::failure::usage;
 use crate::flags::Arguments;
 
+const MEMORY_KEYS: &str = "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,local_ins_lat,local_p_stage_cyc";
+
 /// The keys where `--sort` names none, if they are not the usual ones.
-pub fn default_keys(arguments: &Arguments, mode: Mode) -> Option<&'static str> {
+pub fn default_keys(arguments: &Arguments, mode: Mode, metadata: &Metadata) -> Option<&'static str> {
     match mode {
         Mode::Branches => Some("comm,dso_from,symbol_from,symbol_to,cycles"),
-        Mode::Memory => {
-            Some("local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,local_ins_lat")
+        Mode::Memory if matches!(metadata.arch(), "x86_64" | "i686" | "ppc64" | "ppc64le") => {
+            Some(MEMORY_KEYS)
         }
+        Mode::Memory => MEMORY_KEYS.strip_suffix(",local_p_stage_cyc"),
         Mode::Samples => arguments.on("branch-history").then_some("srcline,symbol,dso"),
     }
 }
 
 /// What the heading of a table of memory accesses says that it is sorted by. perf also names a key there that it
-/// has a column for only on PowerPC.
+/// has a column for only on x86 and PowerPC.
 pub fn sort_order(arguments: &Arguments) -> String {
-    let usual = format!("{},local_p_stage_cyc", default_keys(arguments, Mode::Memory).unwrap_or_default());
+    let usual = MEMORY_KEYS.to_owned();
     match arguments.raw("sort").map(|text| text.to_string_lossy()) {
         Some(added) if added.starts_with('+') => format!("{usual},{}", &added[1..]),
         typed => typed.map_or(usual, Into::into),

@@ -134,7 +134,7 @@ impl Request<'_> {
         let by_parent = query.has(Key::Parent).then_some(Mode::Samples);
         query.mode = asked.or(by_parent).unwrap_or_else(|| mode::of_recording(arguments, metadata));
         mode::check(metadata, query.mode, &keys, history)?;
-        mode::default_keys(arguments, query.mode).inspect(|keys| columns.default_to(keys));
+        mode::default_keys(arguments, query.mode, metadata).inspect(|keys| columns.default_to(keys));
         (query.fields, style.symbol_first) = (fields.keys, columns.symbol_first());
         let chains = history || metadata.events.iter().any(|event| event.has_call_chains());
         if !chains && ((arguments.on("call-graph") && style.call_graph.is_some()) || query.has(Key::Parent)) {
