@@ -129,7 +129,7 @@ impl BtfType<'_> {
         let name = self.btf.text(word(self.written, 0));
         match kind_of(self.written) {
             kind::POINTER => inner(2) + "*",
-            kind::ARRAY => inner(3) + "*",
+            kind::ARRAY => inner(3) + "[]",
             kind::PROTOTYPE => "(function_type)".to_owned(),
             kind::STRUCT | kind::FORWARD => format!("struct {name}"),
             kind::UNION => format!("union {name}"),

@@ -182,7 +182,7 @@ pub(crate) fn plan(options: &Options) -> (AuxPlan, bool) {
 
 /// Takes from the tracing event's attr what is about samples, which it never makes.
 pub(crate) fn configure(attr: &mut Attr, tracer: Tracer, plan: AuxPlan) {
-    attr.set(flag::FREQ | flag::EXCLUDE_CALLCHAIN_USER, false);
+    attr.set(flag::FREQ | flag::EXCLUDE_CALLCHAIN_USER | flag::EXCLUDE_GUEST, false);
     attr.sample_type &= field::IP | field::TID | field::TIME | field::CPU;
     (attr.branch_sample_type, attr.sample_regs_user, attr.sample_regs_intr) = (0, 0, 0);
     (attr.sample_stack_user, attr.sample_max_stack) = (0, 0);
@@ -191,7 +191,6 @@ pub(crate) fn configure(attr: &mut Attr, tracer: Tracer, plan: AuxPlan) {
     }
     match tracer {
         Tracer::ProcessorTrace => {
-            attr.set(flag::EXCLUDE_GUEST, false);
             attr.aux_watermark = if plan.snapshot.is_some() { 0 } else { (plan.size / 4) as u32 };
         }
         // The driver ignores these fields. They tell a reader what the samples that it decodes will have.
@@ -201,8 +200,7 @@ pub(crate) fn configure(attr: &mut Attr, tracer: Tracer, plan: AuxPlan) {
         }
         // The records that give each CPU's trace id do not name the CPU themselves.
         Tracer::CoreSight => attr.sample_type |= field::CPU,
-        Tracer::Ptt => attr.set(flag::EXCLUDE_GUEST, false),
-        Tracer::BranchTraceStore => {}
+        Tracer::BranchTraceStore | Tracer::Ptt => {}
     }
 }
 

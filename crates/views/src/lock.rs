@@ -39,7 +39,7 @@ fn lock_type(flags: u64) -> String {
     let shared = match (spin, real_time, per_cpu) {
         _ if mutex => return "mutex".to_owned(),
         (true, ..) => ["spinlock", "rwlock"],
-        (_, true, _) => ["rtmutex", "rwlock-rt"],
+        (_, true, _) => ["rt-mutex", "rwlock-rt"],
         (.., true) => ["unknown", "pcpu-sem"],
         _ => [if flags == 0 { "semaphore" } else { "unknown" }, "rwsem"],
     };
@@ -61,6 +61,11 @@ impl View<'_> {
             return "Unknown".to_owned();
         };
         place(caller).unwrap_or_else(|| format!("{:#x}", caller.address))
+    }
+
+    /// It is empty for a lock that was allocated, as most are.
+    fn lock_name(&self, row: &Row) -> String {
+        row.variable.map(|variable| shown(self.callers[variable].name())).unwrap_or_default()
     }
 
     fn command(&self, row: &Row) -> String {
@@ -89,7 +94,7 @@ impl View<'_> {
             out.text("\n\n");
         }
         for row in self.rows {
-            let name = if self.threads { self.command(row) } else { self.caller(row) };
+            let name = if self.threads { self.command(row) } else { self.lock_name(row) };
             let name =
                 if name.len() < 20 { name } else { format!("{}...", &name[..name.floor_char_boundary(16)]) };
             self.cells(out.right(name, 20).text(" "), row);
@@ -121,7 +126,7 @@ impl View<'_> {
         for row in self.rows {
             match self.threads {
                 true => put!(out, "{:10}: {}\n", self.tasks[row.task].tid, self.command(row)),
-                false => put!(out, " {:#x}: {}\n", row.lock, self.caller(row)),
+                false => put!(out, " {:#x}: {}\n", row.lock, self.lock_name(row)),
             }
         }
     }

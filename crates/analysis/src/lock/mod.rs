@@ -2,13 +2,13 @@
 
 use foldhash::HashMap;
 
-use crate::traced::{Analysis, CallerId, Callers, TaskId, Tasks, Traced, Tracepoint};
+use crate::traced::{Analysis, Caller, CallerId, Callers, TaskId, Tasks, Traced, Tracepoint};
 
 /// What a row stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Grouping {
     Lock,
-    /// The locks that were first waited for at one place.
+    /// The locks that have one name, or none.
     Name,
     Task,
     Stack,
@@ -57,15 +57,17 @@ pub struct Row {
     pub flags: u64,
     pub task: TaskId,
     pub stack: Vec<CallerId>,
-    /// The function that wanted the lock.
+    /// The function that wanted the lock, for a row of a stack.
     pub caller: Option<CallerId>,
+    /// The lock's own address as a place in the kernel, for a row of a lock or a name. A static lock has a symbol.
+    pub variable: Option<CallerId>,
     pub waits: Waits,
 }
 
 #[derive(PartialEq, Eq, Hash)]
 enum Identity {
     Lock(u64),
-    Name(Option<CallerId>),
+    Name(Box<[u8]>),
     Task(TaskId),
     Stack(Vec<u64>),
 }
@@ -84,6 +86,9 @@ pub struct Locks {
 }
 
 const MUTEX: u64 = 1 << 5;
+/// The tracepoint's own functions, which lie outside the kernel's sections for locking.
+const TRACING: [&[u8]; 3] =
+    [b"__traceiter_contention_begin", b"trace_contention_begin", b"perf_trace_contention_begin"];
 
 struct Open {
     since: u64,
@@ -144,20 +149,27 @@ impl Locks {
         if let Some(&row) = self.numbers.get(&plain) {
             return row;
         }
-        if self.grouping != Grouping::Task {
+        if self.grouping == Grouping::Stack {
             self.callers.walk(sample, &mut self.stack);
         }
-        let outer = self.stack.iter().skip(self.skip).copied().filter(|&frame| !self.callers[frame].waits);
+        let is_by_lock = matches!(self.grouping, Grouping::Lock | Grouping::Name);
+        let variable = is_by_lock.then(|| self.callers.in_kernel(sample, lock)).flatten();
+        let is_locking =
+            |caller: &Caller| caller.waits || TRACING.iter().any(|name| caller.name().starts_with(name));
+        let outer =
+            self.stack.iter().skip(self.skip).copied().filter(|&frame| !is_locking(&self.callers[frame]));
         let caller = outer.clone().next();
         let identity = match self.grouping {
             Grouping::Lock => Identity::Lock(lock),
-            Grouping::Name => Identity::Name(caller),
+            Grouping::Name => {
+                Identity::Name(variable.map(|id| self.callers[id].name().into()).unwrap_or_default())
+            }
             Grouping::Task => Identity::Task(task),
             Grouping::Stack => Identity::Stack(outer.map(|frame| self.callers[frame].address).collect()),
         };
         let row = *self.numbers.entry(identity).or_insert_with(|| {
             let (flags, stack) = (sample.number(1), self.stack.clone());
-            self.rows.push(Row { lock, flags, task, stack, caller, waits: Waits::default() });
+            self.rows.push(Row { lock, flags, task, stack, caller, variable, waits: Waits::default() });
             self.rows.len() - 1
         });
         if self.grouping == Grouping::Name {

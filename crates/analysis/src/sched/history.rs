@@ -81,7 +81,7 @@ impl Sums {
 
     #[inline]
     fn add_wait(&mut self, turn: &Turn) {
-        self.delay = self.delay.saturating_add(turn.since_wakeup.unwrap_or(0));
+        self.delay = self.delay.saturating_add(turn.runnable.unwrap_or(0));
         let Some((away, state)) = turn.away else { return };
         let sum = match state {
             State::RUNNABLE => &mut self.preempted,
@@ -179,7 +179,7 @@ impl<S: Show> History<S> {
                 time,
                 switch,
                 wait: turn.and_then(|turn| turn.away).map_or(0, |(away, _)| away),
-                delay: turn.and_then(|turn| turn.since_wakeup).unwrap_or(0),
+                delay: turn.and_then(|turn| turn.runnable).unwrap_or(0),
                 run: run.unwrap_or(0),
                 stack: wants_stack.then_some(&cpu.last_stack),
                 callers: &self.callers,

@@ -77,7 +77,6 @@ pub struct Latency {
 }
 
 impl Watch for Latency {
-    const PREFERS_WAKING: bool = false;
     const WANTS_RUNTIME: bool = true;
 
     #[inline(always)]

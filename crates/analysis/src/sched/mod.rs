@@ -28,7 +28,6 @@ pub struct Turn {
     pub start: u64,
     /// Since its last turn ended, and in which state that left it.
     pub away: Option<(u64, State)>,
-    pub since_wakeup: Option<u64>,
     /// Since it was woken or preempted.
     pub runnable: Option<u64>,
 }
@@ -68,9 +67,6 @@ pub enum Event {
 }
 
 pub trait Watch: Send {
-    /// Where both are recorded, whether a wakeup is `sched_waking`, which comes from the waker, and not
-    /// `sched_wakeup`, which comes once the task is in a queue.
-    const PREFERS_WAKING: bool = true;
     const WANTS_RUNTIME: bool = false;
 
     /// `turns` has each CPU's latest.
@@ -155,7 +151,8 @@ impl<W: Watch> Analysis for Scheduler<W> {
 impl<W: Watch> Scheduler<W> {
     pub fn new(watcher: W, metadata: &Metadata) -> Scheduler<W> {
         let both = ["sched_waking", "sched_wakeup"].iter().all(|name| traced::find(metadata, name).is_some());
-        let ignored = both.then_some(if W::PREFERS_WAKING { Kind::Wakeup } else { Kind::Waking });
+        // A delay starts with the waker's `sched_waking`. `sched_wakeup` comes only once the task is in a queue.
+        let ignored = both.then_some(Kind::Wakeup);
         Scheduler { watcher, turns: Vec::new(), waiting: ByTask::default(), states: Vec::new(), ignored }
     }
 
@@ -201,7 +198,6 @@ impl<W: Watch> Scheduler<W> {
             away: left
                 .filter(|&(left, _)| whole(left))
                 .map(|(left, state)| (now.saturating_sub(left), state)),
-            since_wakeup: woken.filter(|&woken| whole(woken)).map(|woken| now.saturating_sub(woken)),
             runnable: runnable.map(|since| now.saturating_sub(since)),
         };
         let last = grown(&mut self.turns, sample.cpu).replace(next);

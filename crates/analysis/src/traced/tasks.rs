@@ -19,7 +19,6 @@ pub struct Task {
     pub name: Box<[u8]>,
     /// Changes whenever `name` or `pid` may have.
     pub version: u32,
-    pub ended: bool,
 }
 
 impl Task {
@@ -77,7 +76,7 @@ impl Tasks {
     fn create(&mut self, tid: i32, cpu: usize) -> TaskId {
         let (id, (pid, name)) =
             (TaskId(self.all.len() as u32), if tid == 0 { (0, "swapper") } else { (-1, "") });
-        self.all.push(Task { tid, pid, parent: -1, name: name.as_bytes().into(), version: 1, ended: false });
+        self.all.push(Task { tid, pid, parent: -1, name: name.as_bytes().into(), version: 1 });
         let (key, slot) = key(tid, cpu);
         self.living.insert(key, id);
         *grown(&mut self.recent, slot) = None;
@@ -112,10 +111,6 @@ impl Tasks {
                     self.rename(id, &self[parent].name.clone());
                 }
                 self.all[id.0 as usize].parent = task.ptid;
-            }
-            Sideband::Exit(task) => {
-                let id = self.find(task.tid, 0);
-                self.all[id.0 as usize].ended = true;
             }
             _ => {}
         }

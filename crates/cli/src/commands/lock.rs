@@ -26,8 +26,11 @@ const TABLE: &[Flag] = &[
     valued('k', "key", "key", "sort by acquired, contended, avg_wait, wait_total, wait_max or wait_min"),
     valued('F', "field", "key[,key...]", "show these columns"),
     valued('E', "entries", "n", "show only n rows"),
+];
+
+const STACKS: &[Flag] = &[
     valued(' ', "max-stack", "n", "look at only the innermost n frames (default: 8)"),
-    valued(' ', "stack-skip", "n", "look for the caller after n frames (default: 3)"),
+    valued(' ', "stack-skip", "n", "look for the caller after n frames (default: 4)"),
 ];
 
 /// Every subcommand also takes the flags that can stand before it.
@@ -61,7 +64,7 @@ const CONTENTION: Command = Command {
     name: "lock contention",
     summary: "Show the waits of each caller",
     operands: Operands::None,
-    flags: flags!(THREADS, TABLE),
+    flags: flags!(THREADS, TABLE, STACKS),
     absent: "b:use-bpf a:all-cpus C:cpu p:pid tid map-nr-entries",
     run: contention,
 };
@@ -118,7 +121,7 @@ struct Table {
 impl Table {
     fn plain(arguments: &Arguments, grouping: Grouping) -> Table {
         let grouping = if arguments.on("threads") { Grouping::Task } else { grouping };
-        Table { grouping, key: None, columns: Vec::new(), most: usize::MAX, depth: 8, skip: 3 }
+        Table { grouping, key: None, columns: Vec::new(), most: usize::MAX, depth: 8, skip: 4 }
     }
 
     fn new(arguments: &Arguments, grouping: Grouping, key: Measure, columns: &[Measure]) -> Result<Table> {
@@ -132,14 +135,11 @@ impl Table {
         if !columns.contains(&key) {
             columns.push(key);
         }
-        let (plain, number) =
-            (Table::plain(arguments, grouping), |flag| arguments.read(flag, values::integer));
+        let plain = Table::plain(arguments, grouping);
         Ok(Table {
             key: Some(key),
             columns,
-            most: number("entries")?.unwrap_or(plain.most),
-            depth: number("max-stack")?.unwrap_or(plain.depth),
-            skip: number("stack-skip")?.unwrap_or(plain.skip),
+            most: arguments.read("entries", values::integer)?.unwrap_or(plain.most),
             ..plain
         })
     }
@@ -169,7 +169,7 @@ impl Table {
             return Ok(ExitCode::SUCCESS);
         }
         trace.warn(&follower, "waits have no length");
-        if !threads && !trace.has_stacks("contention_begin") {
+        if self.grouping == Grouping::Stack && !trace.has_stacks("contention_begin") {
             terminal::warn(
                 "the callers are unknown: the samples have no call chains\n   fix: record with `ferf lock record`",
             );
@@ -206,8 +206,10 @@ fn report(arguments: &Arguments) -> Result<ExitCode> {
 fn contention(arguments: &Arguments) -> Result<ExitCode> {
     let columns = [Measure::Contended, Measure::Total, Measure::Longest, Measure::Mean];
     let stacks = arguments.on("verbose") && !arguments.on("quiet");
-    Table::new(arguments, Grouping::Stack, Measure::Total, &columns)?
-        .show(arguments, |view, out| view.contention(out, stacks))
+    let mut table = Table::new(arguments, Grouping::Stack, Measure::Total, &columns)?;
+    table.depth = arguments.read("max-stack", values::integer)?.unwrap_or(table.depth);
+    table.skip = arguments.read("stack-skip", values::integer)?.unwrap_or(table.skip);
+    table.show(arguments, |view, out| view.contention(out, stacks))
 }
 
 fn info(arguments: &Arguments) -> Result<ExitCode> {

@@ -5,7 +5,7 @@ use ferf_testkit::{Scratch, needs};
 
 use crate::traces::{KERNEL, Trace, survive_damage};
 
-const FUNCTIONS: [&str; 9] = [
+const FUNCTIONS: [&str; 11] = [
     "_text",
     "__sched_text_start",
     "slow_path",
@@ -15,7 +15,11 @@ const FUNCTIONS: [&str; 9] = [
     "first",
     "second",
     "_etext",
+    "table_lock",
+    "_end",
 ];
+
+const TABLE_LOCK: u64 = KERNEL + 0x900;
 
 fn trace() -> Trace {
     let layouts = [
@@ -43,7 +47,7 @@ fn finish(trace: Trace) -> Scratch {
         .zip(FUNCTIONS)
         .map(|(index, name)| format!("{:x} T {name}\n", KERNEL + 0x100 * index))
         .collect();
-    std::fs::write(scratch.path("kallsyms"), lines.concat()).unwrap();
+    std::fs::write(scratch.path("kallsyms"), lines.concat().replace("T table_lock", "D table_lock")).unwrap();
     scratch
 }
 
@@ -53,7 +57,13 @@ pub fn every_kind() -> Scratch {
     for (number, flags) in (1..).zip([0, 1, 3, 5, 2, 4, 8, 10, 12, 18, 20, 32, 33]) {
         call_from(&mut trace, number);
         for length in (1..number).chain([5u64.pow(number as u32)]) {
-            wait(&mut trace, (time, length), 0x1000 * number, flags);
+            // The first two are in a static variable.
+            wait(
+                &mut trace,
+                (time, length),
+                if number < 3 { TABLE_LOCK + 8 * number } else { 0x1000 * number },
+                flags,
+            );
             time += length + 1;
         }
     }
@@ -86,7 +96,7 @@ fn a_wait_is_from_its_own_beginning_to_its_own_end() {
     // A mutex spins and then sleeps, and meanwhile its inner lock is contended.
     trace.hit(1_000_000, 0, 11, "contention_begin", "0x1000 33");
     call_from(&mut trace, 8);
-    wait(&mut trace, (1_000_010, 5), 0x1008, 1);
+    wait(&mut trace, (1_000_010, 5), TABLE_LOCK, 1);
     wait(&mut trace, (1_000_100, 200), 0x1000, 32);
     // An end and the next beginning are lost.
     call_from(&mut trace, 4);
@@ -98,8 +108,8 @@ fn a_wait_is_from_its_own_beginning_to_its_own_end() {
     trace.hit(5_000_100, 0, 11, "contention_end", "0x1000 -4");
     let scratch = finish(trace);
     let ran = scratch.ok("ferf lock report --kallsyms kallsyms --output -");
-    assert_eq!(line_with(&ran.out, "first+0x4"), "first+0x4 1 3 200.00 us 400.00 us 300.00 us 100.00 us");
-    assert_eq!(line_with(&ran.out, "first+0x8"), "first+0x8 1 1 5.00 us 5.00 us 5.00 us 5.00 us");
+    assert_eq!(line_with(&ran.out, "400.00"), "1 3 200.00 us 400.00 us 300.00 us 100.00 us");
+    assert_eq!(line_with(&ran.out, "table_lock"), "table_lock 1 1 5.00 us 5.00 us 5.00 us 5.00 us");
     assert!(
         ran.err.contains("2 samples were lost") && ran.err.contains("1 waits have no length"),
         "{}",

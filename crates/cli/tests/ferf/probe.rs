@@ -79,7 +79,11 @@ fn definitions_equal_perfs_for_rustc_and_cpp() {
     for compiler in ["g++ -g -O0", "clang++ -g -O2"] {
         build(&scratch, compiler, "probed.cpp");
         assert_eq!(
-            agreeing(&scratch, compiler, &["-D 'grown this->side by'", "--no-demangle -D _ZN6shapes4areaEi"]),
+            agreeing(
+                &scratch,
+                compiler,
+                &["-D 'grown this->side by'", "--no-demangle -D e=_ZN6shapes4areaEi"]
+            ),
             2
         );
     }

@@ -15,7 +15,7 @@ struct Kernel {
     preempted: u32,
 }
 
-/// One that perf 6.1 reads rightly: it has `sched_wakeup`, and preemption leaves the state at 0.
+/// It has `sched_wakeup`, and preemption leaves the state at 0.
 const PLAIN: Kernel = Kernel { wakeup: "sched_wakeup", name: "char #[16]", preempted: 0 };
 const LINUX_3_10: Kernel = Kernel { preempted: 1024, ..PLAIN };
 const LINUX_6_18: Kernel = Kernel { wakeup: "sched_waking", name: "__data_loc char[] #", preempted: 256 };
@@ -116,11 +116,11 @@ fn known_delays_give_their_mean_and_percentiles_on_old_and_new_kernels() {
         let ran =
             scratch.ok(if pipe_form { "cat perf.data | ferf sched latency" } else { "ferf sched latency" });
         let row = cells(&ran.out, "task11:11");
-        assert_eq!(row[1..5], ["5.000 ms", "100", "avg: 0.505 ms", "max: 1.000 ms"]);
-        assert_eq!(row[7..], ["p50: 0.500 ms", "p95: 0.950 ms", "p99: 0.990 ms"]);
+        assert_eq!(row[1..5], ["5.000 ms", "100", "505.000 us", "1.000 ms"]);
+        assert_eq!(row[7..10], ["500.000 us", "950.000 us", "990.000 us"]);
         assert_eq!(
             cells(&ran.out, "task12:12")[2..7],
-            ["2", "avg: 0.500 ms", "max: 0.700 ms", "max start: 1.000600 s", "max end: 1.001300 s"]
+            ["2", "500.000 us", "700.000 us", "1.000600 s", "1.001300 s"]
         );
         assert_eq!(ran.err, "");
         let lines = scratch.out("ferf sched timehist --state -n -C 1");
@@ -132,6 +132,10 @@ fn known_delays_give_their_mean_and_percentiles_on_old_and_new_kernels() {
             line_with(&lines, "1.001300"),
             "1.001300 [0001] task13[13] 0.000 0.100 0.700 D next: task12[12]"
         );
+        assert_eq!(
+            line_with(&lines, "1.001400"),
+            "1.001400 [0001] task12[12] 0.700 0.700 0.100 S next: swapper[0]"
+        );
         assert_eq!(cells(&scratch.out("ferf sched latency -C 1"), "TOTAL")[2], "3");
     }
 }
@@ -139,7 +143,12 @@ fn known_delays_give_their_mean_and_percentiles_on_old_and_new_kernels() {
 #[test]
 fn perf_prints_the_same_where_it_is_right() {
     needs!(Perf);
-    let scratch = known_delays(PLAIN).trace.finish();
+    [PLAIN, LINUX_6_18]
+        .into_iter()
+        .for_each(|kernel| compare_with_perf(&known_delays(kernel).trace.finish()));
+}
+
+fn compare_with_perf(scratch: &Scratch) {
     for flags in ["", "-p", "-s switch,max", "--sort=pid"] {
         let [ferf, perf] = ["ferf", "perf"].map(|tool| scratch.out(&format!("{tool} sched latency {flags}")));
         assert_eq!(ferf.lines().count(), perf.lines().count());
@@ -151,10 +160,10 @@ fn perf_prints_the_same_where_it_is_right() {
     for flags in
         ["", "-wMVn --state", "-SM", "-s --state", "-I", "-w -t 13", "-S -p 11", "-t 11 --time 1.0015,1.0505"]
     {
-        same_output(&scratch, &format!("sched timehist {flags}"));
+        same_output(scratch, &format!("sched timehist {flags}"));
     }
-    same_output(&scratch, "sched map --compact");
-    same_output(&scratch, "sched -i perf.data script -F comm,cpu,time");
+    same_output(scratch, "sched map --compact");
+    same_output(scratch, "sched -i perf.data script -F comm,cpu,time");
 }
 
 pub fn with_lost_switches() -> Scratch {
@@ -175,7 +184,7 @@ pub fn with_lost_switches() -> Scratch {
 fn nothing_is_measured_across_lost_events() {
     let scratch = with_lost_switches();
     let ran = scratch.ok("ferf sched latency");
-    assert_eq!(cells(&ran.out, "task11")[2..5], ["3", "avg: 0.200 ms", "max: 0.300 ms"]);
+    assert_eq!(cells(&ran.out, "task11")[2..5], ["3", "200.000 us", "300.000 us"]);
     assert!(
         ran.err.contains("5 samples were lost") && ran.err.contains("2 delays and run times are unknown"),
         "{}",

@@ -100,7 +100,7 @@ fn every_kind_of_sample_is_perfs() {
         "script --itrace=i1il -F ip,brstack",
         // perf shows a column of children here, though no sample has a call chain.
         "report --stdio -n --no-children",
-        "report --stdio -n --itrace=i1iM --sort tid,cpu",
+        "report --stdio -n --itrace=i1iM --sort comm,cpu",
         "mem report --stdio",
         "mem report -D -x,",
         "c2c report --stdio",

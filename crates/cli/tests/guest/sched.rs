@@ -35,15 +35,8 @@ fn known_sleeps_show_in_ferfs_recording_and_perf_reads_the_same_from_it() {
         .for_each(|(ours, theirs)| assert_eq!(line_with(ours, ""), line_with(theirs, "")));
     assert_eq!(host.out("ferf sched map --compact"), host.out("perf sched map --compact"));
 
-    // perf's `latency` takes wakeups only under their older name, and misses preemptions, so rows with none agree.
-    let theirs = host.out("sed s/sched_waking/sched_wakeup/g perf.data > older; perf sched -i older latency");
-    assert_eq!(cells(&latency, "napper:")[1], cells(&theirs, "napper:")[1]);
-    if naps.iter().all(|nap| nap[6] != "R") {
-        assert!(
-            line_with(&latency, "napper:").starts_with(&line_with(&theirs, "napper:")),
-            "{latency}{theirs}"
-        );
-    }
+    let theirs = host.out("perf sched latency");
+    assert!(line_with(&latency, "napper:").starts_with(&line_with(&theirs, "napper:")), "{latency}{theirs}");
     assert!(host.out("timeout 100 ferf sched replay -r 1").contains(" napper:"));
 }
 

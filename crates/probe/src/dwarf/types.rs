@@ -87,7 +87,8 @@ impl DwarfType {
         };
         let name = self.written.name().unwrap_or("");
         match self.written.tag() {
-            Some(gimli::DW_TAG_pointer_type | gimli::DW_TAG_array_type) => inner() + "*",
+            Some(gimli::DW_TAG_pointer_type) => inner() + "*",
+            Some(gimli::DW_TAG_array_type) => inner() + "[]",
             Some(gimli::DW_TAG_reference_type | gimli::DW_TAG_rvalue_reference_type) => inner() + "&",
             Some(gimli::DW_TAG_subroutine_type) => "(function_type)".to_owned(),
             Some(gimli::DW_TAG_structure_type) => format!("struct {name}"),

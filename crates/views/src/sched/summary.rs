@@ -62,14 +62,8 @@ pub fn write(out: &mut Vec<u8>, history: &mut History<Lines>, tasks: &Tasks, cpu
     };
     put!(out, "\n{title} summary\n{:>width$}  parent{columns}\n{:width$}  {units}\n", "comm", "");
     out.fill(b'-', 117).text("\n");
-    for (ended, title, none) in [
-        (false, "", "<no still running tasks>\n"),
-        (true, "\nTerminated tasks:\n", "<no terminated tasks>\n"),
-    ] {
-        let mut part = rows.iter().filter(|(task, _)| task.ended == ended).peekable();
-        out.text(title).text(if part.peek().is_none() { none } else { "" });
-        part.for_each(|(task, sums)| row(out, task, sums, width, waits));
-    }
+    out.text(if rows.is_empty() { "<no still running tasks>\n" } else { "" });
+    rows.iter().for_each(|(task, sums)| row(out, task, sums, width, waits));
     // The totals are of the machine.
     if history.options.picks_tasks() {
         return;

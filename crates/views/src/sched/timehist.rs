@@ -46,8 +46,8 @@ impl Lines {
         ] {
             let visual = visual.map(|visual| format!(" {visual} ")).unwrap_or_default();
             put!(out, "{time:>15} {cpu:>6} {visual} {task:30}  {wait:>9}  {delay:>9}  {run:>9}");
-            if self.options.state {
-                put!(out, "  {state:5}");
+            if self.options.state && !state.is_empty() {
+                put!(out, "  {state}");
             }
             out.text("\n");
         }
