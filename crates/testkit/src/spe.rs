@@ -148,7 +148,7 @@ impl Recording {
             path,
         };
         out.mmap(&code);
-        out.mmap(&Mmap { start: HEAP, path: b"//anon", ..code });
+        out.mmap(&Mmap { start: HEAP, path: b"//anon", prot: 3, ..code });
         for &(cpu, time, tid) in &self.switches {
             const OUT: u16 = 1 << 13;
             let idle = SampleId { cpu, time, pid: 0, tid: 0, ..who };

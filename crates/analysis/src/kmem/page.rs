@@ -80,9 +80,16 @@ pub struct Pages {
 fn allocates(caller: &Caller) -> bool {
     let name = caller.name();
     let name = &name[name.iter().take_while(|&&byte| byte == b'_').count()..];
-    [&b"alloc_page"[..], b"alloc_frozen_page", b"get_free_page", b"get_zeroed_page"]
-        .iter()
-        .any(|start| name.starts_with(start))
+    [
+        &b"alloc_page"[..],
+        b"alloc_frozen_page",
+        b"get_free_page",
+        b"get_zeroed_page",
+        b"folio_alloc",
+        b"vma_alloc_folio",
+    ]
+    .iter()
+    .any(|start| name.starts_with(start))
 }
 
 fn count(sum: &mut Row, row: &Row) {

@@ -175,11 +175,14 @@ impl<S: Show> History<S> {
         }
         // As in perf, `idle` has no line for a CPU that no task was seen to leave.
         if options.allows(task) && !(options.idle && idle && before.is_none()) {
+            // An idle task is always ready to run.
+            let delay =
+                turn.and_then(|turn| if idle { turn.away.map(|(away, _)| away) } else { turn.runnable });
             let line = Line {
                 time,
                 switch,
                 wait: turn.and_then(|turn| turn.away).map_or(0, |(away, _)| away),
-                delay: turn.and_then(|turn| turn.runnable).unwrap_or(0),
+                delay: delay.unwrap_or(0),
                 run: run.unwrap_or(0),
                 stack: wants_stack.then_some(&cpu.last_stack),
                 callers: &self.callers,

@@ -71,7 +71,9 @@ impl Coverage {
         // An event that follows one thread everywhere has few ids too, but is not inherited.
         let has_few_ids = event.ids.len() < online && (event.attr.has(flag::INHERIT) || names_cpus);
         let is_wider = |other: &Event| other.attr.is_dummy() && other.ids.len() > event.ids.len();
-        let has_wider_dummy = names_cpus && metadata.events.iter().any(is_wider);
+        // perf 7.3 does not inherit the events of `-C`, and may store no more of its command line than its own name.
+        let may_name_cpus = names_cpus || metadata.command_line().len() <= 1;
+        let has_wider_dummy = may_name_cpus && metadata.events.iter().any(is_wider);
         if !has_few_ids && !has_wider_dummy {
             return Coverage::Whole;
         }

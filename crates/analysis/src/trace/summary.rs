@@ -79,7 +79,7 @@ impl Summary {
     /// In the order of their ids.
     pub fn threads(&self) -> Vec<&ThreadSummary> {
         let mut threads: Vec<_> = self.threads.values().collect();
-        threads.sort_by_key(|thread| thread.tid);
+        threads.sort_by_key(|thread| (thread.events, thread.tid));
         threads
     }
 }

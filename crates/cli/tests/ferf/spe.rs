@@ -101,7 +101,8 @@ fn every_kind_of_sample_is_perfs() {
         // perf shows a column of children here, though no sample has a call chain.
         "report --stdio -n --no-children",
         "report --stdio -n --itrace=i1iM --sort comm,cpu",
-        "mem report --stdio",
+        // Rows of equal weight can be in any order.
+        "mem report --stdio | sort",
         "mem report -D -x,",
         "c2c report --stdio",
         "c2c report --stdio --stats",

@@ -15,9 +15,10 @@ fn known_allocations_show_in_ferfs_recording_and_perf_reads_the_same_from_it() {
     assert_eq!(cells(&text, "do_eventfd+")[1..], ["12800/64", "9600/48", "200", "200", "25.000%"]);
     // The recorder and the starts of programs take some more pages of the same kind.
     let pages = host.out("ferf kmem stat --page --caller");
-    let zeroed: u64 = cells(&pages, "| HUM|C|Z ")[1].parse().unwrap();
+    assert!(!pages.contains("alloc_folio") && !pages.contains("alloc_pages"), "{pages}");
+    let zeroed: u64 = cells(&pages, "| HUM|Z|C ")[1].parse().unwrap();
     assert!(
-        (4000..6000).contains(&zeroed) && line_with(&pages, "| HUM|C|Z ").contains("| MOVABLE |"),
+        (4000..6000).contains(&zeroed) && line_with(&pages, "| HUM|Z|C ").contains("| MOVABLE |"),
         "{pages}"
     );
 

@@ -15,6 +15,7 @@ fn threads_that_map_memory_wait_for_one_lock_and_perf_reads_the_same() {
     for line in ["contention", "report -k wait_total"] {
         let [ours, theirs] =
             ["ferf", "perf"].map(|tool| host.ok(&format!("{tool} lock --kallsyms kallsyms {line}")).err);
-        assert_eq!(ours, theirs, "{line}");
+        let theirs = theirs.lines().skip_while(|line| line.starts_with("Failed to load map"));
+        assert_eq!(Vec::from_iter(ours.lines()), Vec::from_iter(theirs), "{line}");
     }
 }

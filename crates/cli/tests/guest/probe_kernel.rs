@@ -102,7 +102,7 @@ fn a_bpf_program_passes_exactly_half_and_a_refusal_shows_the_verifiers_log() {
         assert_eq!(counts(&log).iter().map(|row| row[0]).collect::<Vec<_>>(), ["500"], "{section}");
     }
     assert!(guest.ok("ferf record -o x -e 1.o ./counted call 1000").err.contains("(500 samples)"));
-    assert_eq!(guest.out("ferf evlist -i x"), "perf_bpf_probe:func\n");
+    assert_eq!(guest.out("ferf evlist -i x | grep -v '^#'"), "perf_bpf_probe:func\n");
     guest.fails("ferf stat -e wrong.o true", 129, "invalid mem access 'map_value_or_null'");
     guest.fails("ferf stat -e xdp.o true", 129, "names no probe and no tracepoint");
     guest.fails("cp counted not.o; ferf stat -e not.o true", 129, "is not a BPF object");

@@ -57,8 +57,9 @@ fn a_recording_gives_perfs_times_results_and_tables() {
     guest.fetch("perf.data");
     let ferf = guest.host().out("ferf trace -i perf.data -T -S --errno-summary -o -");
     assert_eq!(ferf.matches(r#"openat(dfd: CWD, filename: "/dev/zero", flags: RDWR)"#).count(), 20);
+    assert!(ferf.contains("= -1 ENOENT (No such file or directory)"));
     let [ferf, perf] = [&ferf, &perf].map(|text| text.split_once("Summary of events").unwrap());
-    // perf gives the share of all samples, and so counts those that carry strings. It lists threads by id modulo 256.
+    // perf gives the share of all samples, and so counts those that carry strings. That can change their order too.
     let tables = |text: &str| {
         let mut tables: Vec<String> =
             text[1..].split("\n\n\n").map(|table| table.trim().to_owned()).collect();
@@ -73,20 +74,17 @@ fn a_recording_gives_perfs_times_results_and_tables() {
     let near = |a: &str, b: &str| a.parse().and_then(|a: f64| Ok((a - b.parse::<f64>()?).abs() < 0.0015));
     let same = ours.split(' ').zip(theirs.split(' ')).all(|(a, b)| a == b || near(a, b) == Ok(true));
     assert!(same && ours.len() == theirs.len(), "{ours}\n{theirs}");
-    // Up to the arguments, and the result. perf leaves out a process id that it has no name for.
+    // Up to the arguments, and the result. In a recording, perf has no names for errors.
     let essence = |text: &str| {
         let line = |line: &str| {
             let (head, call) = line.split_once("): ")?;
             // For an unfinished `execve`, perf can give the name that the thread has after it.
             let call = if call.contains(" execve(f") { call.split_once('/')?.1 } else { call };
-            let result = call
-                .rsplit_once(" = ")
-                .filter(|_| !call.contains("getppid"))
-                .map_or("", |(_, result)| result);
+            let result = call.rsplit_once(" = ").map_or("", |(_, result)| result);
             Some(format!(
                 "{head} {} {}",
                 call.split_once('(')?.0,
-                result.split(" (").next()?.trim_matches('?')
+                result.split(' ').next()?.trim_matches('?')
             ))
         };
         text.lines().filter_map(line).collect::<Vec<_>>()
