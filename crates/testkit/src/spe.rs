@@ -119,6 +119,7 @@ impl Recording {
             Feature::Text(id::ARCH, "aarch64".into()),
             Feature::Cpus { available: 2, online: 2 },
             Feature::NumaNodes(vec![node]),
+            Feature::MemoryNodes { block_size: Operation::PHYSICAL, nodes: vec![(0, vec![0, 1])] },
         ];
         let description = Description { events, features, ..Description::default() };
         let mut writer = Writer::start(Sink::File(File::create(path).unwrap()), description).unwrap();

@@ -173,8 +173,8 @@ impl<S: Show> History<S> {
                 cpu.idle_by_stack.entry(cpu.last_stack.clone()).or_default().add(run);
             }
         }
-        // As in perf, `idle` has no line for a CPU that no task was seen to leave.
-        if options.allows(task) && !(options.idle && idle && before.is_none()) {
+        // As in perf, `idle` has lines only for idle time, and none for a CPU that no task was seen to leave.
+        if options.allows(task) && (!options.idle || idle && before.is_some()) {
             // An idle task is always ready to run.
             let delay =
                 turn.and_then(|turn| if idle { turn.away.map(|(away, _)| away) } else { turn.runnable });

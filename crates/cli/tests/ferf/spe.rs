@@ -5,6 +5,7 @@ use ferf_testkit::spe::{HEAP, LOAD, NEOVERSE_V1, Operation, PID, Recording, STOR
 use ferf_testkit::{Scratch, needs};
 
 use crate::c2c::{same_words, with_sharing};
+use crate::traces::survive_damage;
 
 /// Bits of the events packet: a miss in the first level, and an access to the last.
 const TO_LAST_LEVEL: u32 = 0x10c;
@@ -101,8 +102,8 @@ fn every_kind_of_sample_is_perfs() {
         // perf shows a column of children here, though no sample has a call chain.
         "report --stdio -n --no-children",
         "report --stdio -n --itrace=i1iM --sort comm,cpu",
-        // Rows of equal weight can be in any order.
-        "mem report --stdio | sort",
+        // Rows of equal weight can be in any order, and perf gives a branch's target no offset.
+        "mem report --stdio | sed 's/work+0x10/work/' | tr -s ' .' | sort",
         "mem report -D -x,",
         "c2c report --stdio",
         "c2c report --stdio --stats",
@@ -269,4 +270,7 @@ fn a_record_that_is_split_is_read_and_damage_costs_only_the_records_that_it_touc
     let (found, said) = weights(&built);
     assert_eq!(found, Vec::from_iter((0..3000).filter(|number| ![1, 20, 22, 2998].contains(number))));
     assert!(said.contains("1 instruction trace errors: the trace is damaged"), "{said}");
+
+    built.fill(built.mixture().into_iter().take(26));
+    survive_damage(&built.scratch, &["script --itrace=i1ibMl -F +flags", "report -D", "c2c report"]);
 }
