@@ -105,7 +105,8 @@ fn every_kind_of_sample_is_perfs() {
         // Rows of equal weight can be in any order, and perf gives a branch's target no offset.
         "mem report --stdio | sed 's/work+0x10/work/' | tr -s ' .' | sort",
         "mem report -D -x,",
-        "c2c report --stdio",
+        // perf's `PA cnt` is how often the physical address changed, and not how many there were.
+        "c2c report --stdio | awk '$2 ~ /^0x/ && $5 ~ /%/ { $4 = 0 } 1'",
         "c2c report --stdio --stats",
     ] {
         same_words(&built.scratch, line);
