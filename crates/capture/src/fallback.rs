@@ -74,12 +74,6 @@ fn without_newest(attr: &Attr, count: usize) -> Attr {
     Attr { flags: attr.flags & !flags, read_format: attr.read_format & !format, ..attr.clone() }
 }
 
-/// Whether the PMU takes the event only without guests, as that of Apple's cores does.
-fn needs_host_only<T>(attr: &Attr, open: &mut impl FnMut(&Attr) -> Result<T, Errno>) -> bool {
-    !attr.has(flag::EXCLUDE_GUEST | flag::EXCLUDE_HOST)
-        && open(&Attr { flags: attr.flags | flag::EXCLUDE_GUEST, ..attr.clone() }).is_ok()
-}
-
 impl Fallbacks {
     pub fn counting() -> Fallbacks {
         Fallbacks { counting: true, ..Fallbacks::default() }
@@ -108,8 +102,6 @@ impl Fallbacks {
             if let (Errno::NOENT, Some(native), pmu::HARDWARE) = (errno, event.twin, attr.pmu) {
                 event.twin = Some((attr.pmu, attr.config));
                 (attr.pmu, attr.config) = native;
-            } else if errno == Errno::OPNOTSUPP && needs_host_only(attr, &mut open) {
-                attr.set(flag::EXCLUDE_GUEST, true);
             } else if no_pmu && cycles && !self.counting && !attr.samples(field::BRANCH_STACK) {
                 (attr.pmu, attr.config, event.most_precise) = (pmu::SOFTWARE, software::CPU_CLOCK, false);
                 let modifiers = event.name.find(':').filter(|_| event.family.is_none());
@@ -129,6 +121,11 @@ impl Fallbacks {
             {
                 // A sample that skids into the kernel would show its addresses, so newer kernels want this said too.
                 attr.set(flag::EXCLUDE_CALLCHAIN_KERNEL, true);
+            } else if errno == Errno::INVAL
+                && attr.has(flag::EXCLUDE_KERNEL | flag::EXCLUDE_USER | flag::EXCLUDE_HV)
+                && event.software_filter & !attr.config2 != 0
+            {
+                attr.config2 |= event.software_filter;
             } else if errno == Errno::INVAL && attr.samples(field::WEIGHT_STRUCT) {
                 // Before Linux 5.12 a sample has one latency.
                 attr.sample_type ^= field::WEIGHT_STRUCT | field::WEIGHT;

@@ -19,8 +19,9 @@ pub(crate) fn cpus(event: &Event, chosen: &[u32], places: &[CpuPlace]) -> Vec<u3
     let kinship = |a: u32, b: u32| {
         place(a).zip(place(b)).map_or(0, |(a, b)| a.iter().zip(b).take_while(|(a, b)| *a == b).count())
     };
+    let chosen: Vec<u32> = chosen.iter().copied().filter(|&cpu| event.may_be_on(cpu)).collect();
     let mut cpus: Vec<u32> = match &event.reach {
-        Reach::Anywhere => chosen.to_vec(),
+        Reach::Anywhere => chosen,
         Reach::CoreType(own) => chosen.iter().copied().filter(|cpu| own.contains(cpu)).collect(),
         Reach::Uncore(agents) => {
             // The kernel makes the first CPU of an instance its agent.

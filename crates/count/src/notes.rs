@@ -75,8 +75,8 @@ fn of_metrics<'a>(table: &Table) -> Vec<Note<'a>> {
         derived.value.is_finite() && (row.marks(derived) || (table.shape.only_metrics && derived.estimated))
     });
     let estimate = Cause::new(
-        "a value with ~ is an estimate: an event of it had a counter for only a part of the time",
-        "count fewer metrics at once",
+        "a value with ~ is an estimate: an event of it had a counter for only a part of the time, or it takes a mean latency from its table",
+        "count fewer metrics at once, if an event has a share in brackets",
     );
     let (mut lacking, mut valued) = (BTreeSet::new(), BTreeSet::new());
     for (_, derived) in all().filter(|(_, derived)| derived.asked) {

@@ -150,7 +150,14 @@ fn missing_cells(setup: &Setup, event: usize) -> Vec<Cell> {
         Reach::Anywhere => true,
         Reach::CoreType(cpus) | Reach::Uncore(cpus) => cpus.contains(cpu),
     };
-    let mut cpus: Vec<_> = setup.cpus.iter().filter(within).copied().map(Some).collect();
+    let mut cpus: Vec<_> = setup
+        .cpus
+        .iter()
+        .filter(within)
+        .copied()
+        .filter(|&cpu| setup.set.events[event].may_be_on(cpu))
+        .map(Some)
+        .collect();
     let mut threads: Vec<_> = setup.threads.iter().map(|(tid, _)| Some(*tid)).collect();
     cpus.resize(cpus.len().max(1), setup.cpus.first().copied());
     threads.resize(threads.len().max(1), None);

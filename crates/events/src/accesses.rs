@@ -26,6 +26,8 @@ pub struct Wishes {
     pub least_latency: Option<u16>,
     /// Whether user space or the kernel will be left out.
     pub one_side: bool,
+    /// The CPUs to sample, unless that is all.
+    pub cpus: Option<Vec<u32>>,
 }
 
 fn of_cores(machine: &Machine, pmus: &[Pmu], wishes: &Wishes) -> Vec<Choice> {
@@ -100,7 +102,10 @@ pub fn choices(machine: &Machine, wishes: &Wishes) -> Result<Vec<Choice>, Cause>
         Ok(())
     };
     match machine.memory_sampler() {
-        Some(MemorySampler::Cores(pmus)) => check_latency(&pmus).map(|()| of_cores(machine, &pmus, wishes)),
+        Some(MemorySampler::Cores(mut pmus)) => {
+            pmus.retain(|pmu| pmu.has_cpus_among(wishes.cpus.as_deref()));
+            check_latency(&pmus).map(|()| of_cores(machine, &pmus, wishes))
+        }
         Some(MemorySampler::Ibs(pmu)) => {
             check_latency(std::slice::from_ref(&pmu)).and_then(|()| of_ibs(machine, &pmu, wishes))
         }

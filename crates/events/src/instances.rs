@@ -53,6 +53,16 @@ pub(crate) fn known_names(shelf: &Shelf) -> impl Iterator<Item = String> {
 fn not_found<'a, T>(shelf: &Shelf, spec: &Spec<'a>) -> Result<T, Mistake<'a>> {
     let (machine, first) = (shelf.machine, spec.words[0]);
     let pmus = machine.pmu_names();
+    let name = spec
+        .terms
+        .iter()
+        .flatten()
+        .next()
+        .filter(|_| first == crate::resolve::TOOL_PMU)
+        .map_or(first, |term| term.name);
+    if names::ABSENT_TOOLS.iter().any(|absent| absent.eq_ignore_ascii_case(name)) {
+        return mistake(name, format!("`{name}` is an event of perf's that ferf does not have yet"));
+    }
     if let Some(cause) = shelf.explain_absence(first) {
         return mistake(first, cause.to_string());
     }

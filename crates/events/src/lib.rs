@@ -20,6 +20,7 @@ mod pt;
 mod resctrl;
 mod resolve;
 mod shelf;
+mod slots;
 mod syntax;
 mod terms;
 mod tracepoint;
@@ -87,6 +88,8 @@ pub struct Event {
     /// be unable to send to a core type, and the other way round.
     pub twin: Option<(u32, u64)>,
     pub reach: Reach,
+    /// `cpu=`: it is counted only on these CPUs.
+    pub cpus: Option<Vec<u32>>,
     /// Whether its PMU can run out of counters, and then lets events take turns.
     pub shares_counters: bool,
     /// A bit for each general counter that can take it, if a vendor's table says.
@@ -121,6 +124,12 @@ pub struct Event {
     pub sample_read: bool,
     /// `:W`: if it does not fit its group, the group is dissolved.
     pub weak: bool,
+    /// `:X`: it stays in the group that it was typed in.
+    pub stays: bool,
+    /// It is one of Intel's top-down shares, or the `slots` that those need. Neither can be sampled.
+    pub is_topdown: bool,
+    /// The bits of `config2` that make the kernel leave out user space or itself, where the PMU cannot.
+    pub software_filter: u64,
     /// Whether `name` ends with modifiers, or with the slash before them.
     pub modified: bool,
 }
@@ -147,6 +156,11 @@ impl Event {
         };
         (self.attr.pmu == SOFTWARE && SCHEDULER.contains(&self.attr.config))
             || self.tracepoint.as_ref().is_some_and(|(system, _)| !of_user_space(system))
+    }
+
+    /// Whether its `cpu=` term, if it has one, lets it be on a CPU.
+    pub fn may_be_on(&self, cpu: u32) -> bool {
+        self.cpus.as_ref().is_none_or(|cpus| cpus.contains(&cpu))
     }
 
     pub fn goes_by(&self, name: &str) -> bool {
@@ -205,6 +219,11 @@ impl EventSet {
     /// The events that are scheduled with `event`, itself among them.
     pub fn mates_of(&self, event: usize) -> Range<usize> {
         self.group_of(event).map_or(event..event + 1, |group| group.events.clone())
+    }
+
+    /// The event that takes the samples of `event`'s group under `:S`: the first that can.
+    pub fn sampler_of(&self, event: usize) -> Option<usize> {
+        self.mates_of(event).find(|&index| !self.events[index].is_topdown)
     }
 
     /// The one of some events that decides where they can be together. There must be one.

@@ -5,13 +5,15 @@ use ferf_abi::attr::flag;
 use crate::Event;
 use crate::error::{Mistake, mistake};
 
-const LETTERS: &str = "ukhIGHpPSDWe";
+const LETTERS: &str = "ukhIGHpPSDWeX";
 
 pub(crate) fn check(letters: &str) -> Result<&str, Mistake<'_>> {
     for (index, letter) in letters.char_indices() {
         let (uses, at) = (letters[..index].matches(letter).count() + 1, &letters[index..]);
         return match letter {
-            'b' => mistake(at, "`b` is a modifier of perf's that ferf does not have yet"),
+            'b' | 'R' => {
+                mistake(at, format!("`{letter}` is a modifier of perf's that ferf does not have yet"))
+            }
             _ if !LETTERS.contains(letter) => mistake(at, format!("not a modifier: use one of {LETTERS}")),
             'p' if uses > 3 => mistake(at, "`ppp` is the most precise"),
             _ if letter != 'p' && uses > 1 => mistake(at, "given twice"),
@@ -40,4 +42,5 @@ pub(crate) fn apply(event: &mut Event, own: &str, group: &str, leads: bool) {
     attr.set(flag::PINNED, leads && has('D'));
     attr.set(flag::EXCLUSIVE, leads && has('e'));
     (event.most_precise, event.sample_read, event.weak) = (has('P'), has('S'), has('W'));
+    event.stays = has('X');
 }

@@ -81,6 +81,9 @@ pub(crate) fn event<'a>(
     }
     // What was typed replaces what the alias says.
     plain.into_iter().try_for_each(|term| apply(machine, pmu, term, purpose, &mut event))?;
+    let filter = machine.term_format(pmu, "swfilt").filter(|format| format.starts_with("config2:"));
+    event.software_filter =
+        filter.and_then(|format| Some(field(&format, &mut Attr::default())?.1)).unwrap_or(0);
     if event.attr.is_clock() {
         event.unit = Unit::of_clocks();
     }
@@ -167,7 +170,7 @@ fn apply<'a>(
     let Some(format) = format else {
         let known: Vec<String> = machine.term_names(pmu).into_iter().chain(terms::names(purpose)).collect();
         return match term.is_general() {
-            true => terms::apply(event, term, purpose),
+            true => terms::apply(machine, event, term, purpose),
             false => {
                 unknown(term.name, "term", known.clone(), &format!("{} takes {}", pmu.name, known.join(", ")))
             }
@@ -195,6 +198,7 @@ pub(crate) fn field<'a>(format: &str, attr: &'a mut Attr) -> Option<(&'a mut u64
         "config1" => &mut attr.config1,
         "config2" => &mut attr.config2,
         "config3" => &mut attr.config3,
+        "config4" => &mut attr.config4,
         _ => return None,
     };
     (mask != 0).then_some((word, mask))

@@ -90,7 +90,14 @@ impl<'m> Parser<'m> {
         }
         modifiers::check(shared)?;
         // The kernel groups events of one PMU only, so a group of families becomes a group for each PMU.
-        let split = item.group.is_some() && families.iter().any(|family| family.events.len() > 1);
+        let stays = shared.contains('X') || families.iter().any(|family| family.modifiers.contains('X'));
+        let split = item.group.is_some() && !stays && families.iter().any(|family| family.events.len() > 1);
+        if families.iter().any(|family| family.events[0].cpus != families[0].events[0].cpus) {
+            return mistake(
+                item.events[0].words[0],
+                "the events of a group are on the same CPUs: give each the same `cpu=`",
+            );
+        }
         let mut parts: Vec<(_, Vec<_>)> = Vec::new();
         for (family, number) in families.into_iter().zip(self.set.numbers()..) {
             for event in family.events {
@@ -144,7 +151,9 @@ impl<'m> Parser<'m> {
             (None, Some(_)) if first.eq_ignore_ascii_case("mem") => {
                 breakpoint::attr(spec).map(|(attr, taken)| (Event { attr, ..Event::default() }, taken))?
             }
-            (None, Some(second)) if modifiers::check(second).is_err() => return self.tracepoints(spec),
+            (None, Some(second)) if modifiers::check(second).is_err() && !first.contains('.') => {
+                return self.tracepoints(spec);
+            }
             (None, second) => {
                 return match trailing_modifiers(spec, 1).and_then(|modifiers| {
                     Ok(Family { events: instances::events(&self.shelf, spec, self.purpose)?, modifiers })
@@ -205,7 +214,7 @@ impl<'m> Parser<'m> {
                 let known: Vec<String> = terms::names(self.purpose).collect();
                 return unknown(term.name, "term", known.clone(), &format!("use {}", known.join(", ")));
             }
-            terms::apply(&mut event, term, self.purpose)?;
+            terms::apply(self.machine, &mut event, term, self.purpose)?;
         }
         Ok(event)
     }

@@ -1,5 +1,7 @@
 //! The terms between slashes that any event takes.
 
+use ferf_machine::{Machine, Reach, parse_cpu_list};
+
 use crate::error::{Mistake, mistake};
 use crate::syntax::{Term, number};
 use crate::{Event, Purpose};
@@ -68,7 +70,8 @@ pub struct Overrides {
     pub overwrite: Option<bool>,
 }
 
-const ANYWHERE: &[&str] = &["config", "config1", "config2", "config3", "name", "period", "metric-id"];
+const ANYWHERE: &[&str] =
+    &["config", "config1", "config2", "config3", "config4", "name", "period", "metric-id"];
 const SAMPLING: &[&str] = &[
     "freq",
     "time",
@@ -81,8 +84,8 @@ const SAMPLING: &[&str] = &[
     "overwrite",
     "no-overwrite",
 ];
-const COUNTING: &[&str] = &["percore"];
-const ABSENT: &[&str] = &["nr", "aux-output", "aux-sample-size"];
+const COUNTING: &[&str] = &["percore", "cpu"];
+const ABSENT: &[&str] = &["nr", "aux-output", "aux-sample-size", "aux-action", "ratio-to-prev"];
 
 pub(crate) fn names(purpose: Purpose) -> impl Iterator<Item = String> {
     let own = if purpose == Purpose::Counting { COUNTING } else { SAMPLING };
@@ -114,8 +117,27 @@ impl<'a> Term<'a> {
     }
 }
 
+/// Those that are online of a CPU, a range of them or a PMU's.
+fn cpus<'a>(machine: &Machine, text: &'a str) -> Result<Vec<u32>, Mistake<'a>> {
+    let online = machine.online_cpus().unwrap_or_default();
+    let named = match machine.pmu(text).map(|pmu| pmu.reach) {
+        Some(Reach::Anywhere) => Some(online.clone()),
+        Some(Reach::CoreType(cpus) | Reach::Uncore(cpus)) => Some(cpus),
+        None => parse_cpu_list(text),
+    };
+    let Some(named) = named else {
+        return mistake(text, "expected a CPU, a range such as 0-3, or a PMU such as cpu_core");
+    };
+    Ok(online.into_iter().filter(|cpu| named.contains(cpu)).collect())
+}
+
 /// Applies a term that [`Term::is_general`].
-pub(crate) fn apply<'a>(event: &mut Event, term: &Term<'a>, purpose: Purpose) -> Result<(), Mistake<'a>> {
+pub(crate) fn apply<'a>(
+    machine: &Machine,
+    event: &mut Event,
+    term: &Term<'a>,
+    purpose: Purpose,
+) -> Result<(), Mistake<'a>> {
     const LARGEST: u64 = i64::MAX as u64;
     let (name, overrides) = (term.name.to_ascii_lowercase(), &mut event.overrides);
     let (any, on) = (|| term.number(0, u64::MAX), || term.number(0, 1).map(|on| on == 1));
@@ -131,6 +153,8 @@ pub(crate) fn apply<'a>(event: &mut Event, term: &Term<'a>, purpose: Purpose) ->
         "config1" => event.attr.config1 = any()?,
         "config2" => event.attr.config2 = any()?,
         "config3" => event.attr.config3 = any()?,
+        "config4" => event.attr.config4 = any()?,
+        "cpu" => event.cpus.get_or_insert_default().extend(cpus(machine, term.text()?)?),
         "name" => (event.name, event.modified) = (term.text()?.to_owned(), false),
         // It only labels an event for perf's metrics.
         "metric-id" => _ = term.text()?,

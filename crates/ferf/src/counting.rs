@@ -59,6 +59,8 @@ fn counted(setup: &Setup, row: &Row) -> Counted {
 /// a result for each, in order. Counts include the few thousand instructions that turn the counters on and off. Each
 /// event takes an open file, so the process's soft limit on those is raised to its hard limit.
 ///
+/// Intel's `topdown-*` events need `slots`, whose count comes last if it had to be added.
+///
 /// # Errors
 ///
 /// `work` is not run if an event is misspelt or is known to hang this machine, or if this user may count nothing. An
@@ -73,6 +75,7 @@ pub fn count<T>(events: &str, work: impl FnOnce() -> T) -> Result<(T, Vec<Counte
             event.name
         )));
     }
+    parser.set.group_under_slots(&machine);
     ferf_capture::avoid_faults(&mut parser.set, ferf_capture::Caution::Refuse).map_err(Error::of)?;
     let thread = rustix::thread::gettid().as_raw_nonzero().get();
     let target = Target { tasks: Tasks::Threads(vec![thread]), cpus: None };

@@ -38,6 +38,14 @@ pub struct Alias {
     pub snapshot: bool,
 }
 
+impl Pmu {
+    /// False for a type of core whose CPUs are all offline, or not among the `chosen` ones.
+    pub fn has_cpus_among(&self, chosen: Option<&[u32]>) -> bool {
+        let is_chosen = |cpu: &u32| chosen.is_none_or(|chosen| chosen.contains(cpu));
+        !matches!(&self.reach, Reach::CoreType(cpus) if !cpus.iter().any(is_chosen))
+    }
+}
+
 impl Machine {
     /// Sorted.
     pub fn pmu_names(&self) -> Vec<String> {

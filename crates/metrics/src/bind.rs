@@ -17,7 +17,8 @@ const MOST_EVENTS: usize = 500;
 pub(crate) type Family = Vec<Event>;
 
 pub(crate) fn are_alike(a: &Family, b: &Family) -> bool {
-    a.len() == b.len() && a.iter().zip(b).all(|(a, b)| (&a.attr, a.tool) == (&b.attr, b.tool))
+    a.len() == b.len()
+        && a.iter().zip(b).all(|(a, b)| (&a.attr, a.tool, &a.cpus) == (&b.attr, b.tool, &b.cpus))
 }
 
 /// Looks each text up once.
@@ -35,7 +36,6 @@ impl<'a, 'm> Finder<'a, 'm> {
     pub fn find(&mut self, text: &str, core: Option<&Pmu>) -> Result<Family, String> {
         let suffix = text.split_once([':', '/']).map(|_| text.rsplit([':', '/']).next().unwrap_or_default());
         let look = || match suffix {
-            Some("R" | "retire_latency") => Err("ferf does not sample retirement latencies".to_owned()),
             // The parser would take it for a tracepoint.
             Some(suffix) if text.contains('.') && suffix.contains(|sign| !"ukhIGHp".contains(sign)) => {
                 Err(format!("`{suffix}` is not a modifier that ferf has"))
@@ -67,6 +67,8 @@ pub(crate) struct Bound {
     pub events: Vec<Family>,
     /// How many of those the metric takes. The rest are only its threshold's.
     pub needed: usize,
+    /// An event whose retirement latency the metric takes and the table lacks.
+    pub unknown_latency: Option<String>,
 }
 
 struct Binder<'b, 'a, 'm> {
@@ -90,7 +92,7 @@ pub(crate) fn bind<'b>(
     finder: &'b mut Finder,
     constants: &'b Constants<'b>,
 ) -> Result<Bound, String> {
-    let bound = Bound { program: Program::default(), events: Vec::new(), needed: 0 };
+    let bound = Bound { program: Program::default(), events: Vec::new(), needed: 0, unknown_latency: None };
     let mut binder = Binder {
         finder,
         constants,
@@ -142,7 +144,22 @@ impl<'b> Binder<'b, '_, '_> {
         Ok(step)
     }
 
+    /// The cycles that an event's instructions take to retire, as the vendor has measured them.
+    fn latency(&mut self, event: &str) -> usize {
+        let mean = self.finder.parser.shelf.tables().ok().and_then(|tables| tables.mean_latency(event));
+        // `needed` is set before the threshold is bound, which can do without.
+        if mean.is_none() && self.bound.needed == 0 {
+            self.bound.unknown_latency = Some(event.to_owned());
+        }
+        self.push(Step::Typical(mean.unwrap_or(f64::NAN)))
+    }
+
     fn name(&mut self, name: &str, level: usize) -> Result<usize, String> {
+        if let Some(event) =
+            [":R", "/R", ":retire_latency"].iter().find_map(|ending| name.strip_suffix(ending))
+        {
+            return Ok(self.latency(event.rsplit('/').next().unwrap_or(event)));
+        }
         // A threshold names its own metric.
         if let Some(&step) = self.done.get(name) {
             return Ok(step);

@@ -51,13 +51,16 @@ fn seat(index: usize, seats: &[u64], holders: &mut [Option<usize>; 64], tried: &
     })
 }
 
-/// Some events put `config1` in a register that they share: Intel's cores have two for offcore responses and one for
-/// each other use, and an uncore PMU has one filter.
+/// Some events put `config1` in a register that they share: Intel's cores have two for offcore responses, one for
+/// the front end and one for each other use, and an uncore PMU has one filter.
 fn registers_suffice(design: Design, events: &[&Event]) -> bool {
     let register = |event: &Event| match (design, event.attr.config & 0xff) {
         _ if event.attr.config1 == 0 => None,
-        (Design::Intel, 0xb7 | 0xbb | 0x2a | 0x2b) => Some((0xb7, 2)),
-        (Design::Intel, code) => Some((code, 1)),
+        (Design::Intel, code) => Some(match code {
+            0xb7 | 0xbb | 0x2a | 0x2b => (0xb7, 2),
+            0xc6 | 0xad | 0xc2 => (0xc6, 1),
+            code => (code, 1),
+        }),
         (Design::Uncore, _) => Some((0, 1)),
         _ => None,
     };
@@ -114,6 +117,8 @@ mod tests {
     fn there_are_two_registers_for_offcore_responses_and_one_filter() {
         assert!(fits(Design::Intel, &[(0x1b7, 1, 0), (0x1b7, 2, 0), (0x1c6, 3, 0)], false));
         assert!(!fits(Design::Intel, &[(0x1b7, 1, 0), (0x1b7, 2, 0), (0x1bb, 3, 0)], false));
+        assert!(!fits(Design::Intel, &[(0x1c6, 0x11, 0), (0x40ad, 7, 0)], false));
+        assert!(!fits(Design::Intel, &[(0x40ad, 7, 0), (0x4c2, 8, 0)], false));
         assert!(fits(Design::Uncore, &[(0x35, 1, 0), (0x36, 1, 0)], false));
         assert!(!fits(Design::Uncore, &[(0x35, 1, 0), (0x36, 2, 0)], false));
     }

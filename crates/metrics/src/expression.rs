@@ -157,6 +157,8 @@ impl Reader<'_> {
                 Some('\\') => word.extend(signs.next()),
                 Some('@') => word.push('/'),
                 Some(sign) if in_name(sign) => word.push(sign),
+                // Between a PMU's two `@`, the tables do not always escape this one.
+                Some('=') if word.matches('/').count() == 1 => word.push('='),
                 Some(sign @ ('-' | '+'))
                     if word.ends_with(['e', 'E']) && format!("{word}0").parse::<f64>().is_ok() =>
                 {

@@ -8,6 +8,8 @@ use crate::expression::Operator;
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Step {
     Number(f64),
+    /// What a table says is usual, in place of a measurement.
+    Typical(f64),
     /// The count of one of the formula's events.
     Count(usize),
     Seconds,
@@ -19,7 +21,7 @@ pub(crate) enum Step {
 pub struct Value {
     /// NaN if there is none: an event was not counted, or a divisor was 0.
     pub amount: f64,
-    /// It follows from a count that had a counter for only a part of its time.
+    /// It follows from a count that had a counter for only a part of its time, or from a table's typical value.
     pub estimated: bool,
 }
 
@@ -102,6 +104,7 @@ impl Program {
             };
             values.push(match *step {
                 Step::Number(number) => Value::exact(number),
+                Step::Typical(amount) => Value { amount, estimated: true },
                 Step::Count(event) => count(event),
                 Step::Seconds => Value::exact(seconds),
                 Step::Binary(operator, a, b) => {

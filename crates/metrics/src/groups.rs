@@ -153,14 +153,18 @@ impl Packer {
         let first = if sharing.merge { 0 } else { self.teams.len() };
         while let Some(next) = places.iter().position(Option::is_none) {
             let (family, homes) = (&families[next], self.homes(&families[next]));
-            if !sharing.group || !family[0].shares_counters {
+            if !sharing.group || !family[0].shares_counters || family[0].cpus.is_some() {
                 let first = if family[0].shares_counters { first } else { 0 };
                 let known = (first..self.teams.len()).find_map(|team| self.position(team, family));
                 places[next] = Some(known.unwrap_or_else(|| (self.found(Bond::Alone, family), 0)));
                 continue;
             }
             let mates: Vec<usize> = (next..families.len())
-                .filter(|&index| places[index].is_none() && self.homes(&families[index]) == homes)
+                .filter(|&index| {
+                    places[index].is_none()
+                        && families[index][0].cpus.is_none()
+                        && self.homes(&families[index]) == homes
+                })
                 .collect();
             let all: Vec<&Family> = mates.iter().map(|&index| &families[index]).collect();
             // What no one group can hold is spread over those that there are.

@@ -32,7 +32,7 @@ pub enum Error {
 }
 
 pub struct Planner<'a, 'm> {
-    /// About the metrics of a group that were left out.
+    /// About the metrics of a group that were left out, and those that can have no value.
     pub warnings: Vec<String>,
     pub(crate) shelf: Rc<Shelf<'m>>,
     pub(crate) constants: Constants<'a>,
@@ -61,10 +61,8 @@ impl<'a, 'm> Planner<'a, 'm> {
 
     /// The PMUs of the cores, without those of core types whose CPUs are offline or not watched.
     pub(crate) fn watched_cores(&self) -> Vec<Pmu> {
-        let is_watched = |cpu: &u32| self.constants.scope.cpus.is_none_or(|cpus| cpus.contains(cpu));
-        let is_used =
-            |pmu: &&Pmu| !matches!(&pmu.reach, Reach::CoreType(cpus) if !cpus.iter().any(is_watched));
-        self.packer.cores.iter().map(|core| &core.pmu).filter(is_used).cloned().collect()
+        let all = self.packer.cores.iter().map(|core| &core.pmu);
+        all.filter(|pmu| pmu.has_cpus_among(self.constants.scope.cpus)).cloned().collect()
     }
 
     fn bind(&mut self, definition: &Definition) -> Result<Bound, String> {
@@ -90,7 +88,8 @@ impl<'a, 'm> Planner<'a, 'm> {
 
     /// Whether the machine has names for all that a metric needs.
     pub fn can_count(&mut self, definition: &Definition) -> bool {
-        self.bind(&Definition { threshold: String::new(), ..definition.clone() }).is_ok()
+        self.bind(&Definition { threshold: String::new(), ..definition.clone() })
+            .is_ok_and(|bound| bound.unknown_latency.is_none())
     }
 
     fn place(&mut self, families: &[Family], sharing: Sharing) -> Result<Vec<Place>, String> {
@@ -121,7 +120,13 @@ impl<'a, 'm> Planner<'a, 'm> {
             return Ok(());
         }
         let failed = |why| Error::Machine(format!("cannot count `{name}`: {why}"));
-        let Bound { program, mut events, needed } = self.bind(definition).map_err(failed)?;
+        let Bound { program, mut events, needed, unknown_latency } = self.bind(definition).map_err(failed)?;
+        self.warnings.extend(unknown_latency.map(|event| {
+            format!(
+                "`{name}` has no value: this CPU's table lacks the retirement latency of `{event}`, and ferf does not sample it\n   \
+                 fix: use another metric, or add the mean to the table that `ferf tables` names"
+            )
+        }));
         let spare = events.split_off(needed);
         let group = match definition.grouping {
             Grouping::Always => true,

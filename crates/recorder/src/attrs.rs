@@ -54,12 +54,13 @@ pub(crate) fn configure(
     let roles: Vec<_> = (0..set.events.len())
         .map(|index| (set.leader_of(index).is_some(), set.group_of(index).is_some(), leader_samples(index)))
         .collect();
-    for (event, (member, grouped, leader_reads)) in set.events.iter_mut().zip(roles) {
+    let sampled =
+        (0..set.events.len()).map(|index| is_sampled(&set, index)).collect::<Result<Vec<_>, _>>()?;
+    for ((event, (member, grouped, leader_reads)), sampled) in set.events.iter_mut().zip(roles).zip(sampled) {
         let (rate, call_chains) = (rate(event, sampling), call_graph_of(event, sampling));
         let (attr, overrides) = (&mut event.attr, &event.overrides);
         common(attr, options);
-        // With `:S` the leader samples for its whole group.
-        if !(member && leader_reads) {
+        if sampled {
             attr.set(flag::FREQ, !matches!(rate, Rate::Period(_)));
             attr.sample_period = match rate {
                 Rate::Frequency(asked) => asked.unwrap_or(4000).min(most),
@@ -163,6 +164,19 @@ fn call_graph_of(event: &Event, sampling: &Sampling) -> Option<CallGraph> {
         }
         (Some(CallGraph::Unwind { .. }), Some(bytes)) => Some(CallGraph::Unwind { bytes }),
         (call_graph, _) => call_graph,
+    }
+}
+
+/// Whether an event takes samples. With `:S` one does that for its whole group.
+fn is_sampled(set: &EventSet, index: usize) -> Result<bool, Error> {
+    let reads = set.events[set.leader_of(index).unwrap_or(index)].sample_read;
+    match set.sampler_of(index).filter(|_| reads) {
+        Some(sampler) => Ok(sampler == index),
+        None if set.events[index].is_topdown => Err(refused(
+            "Intel's top-down shares cannot be sampled, and neither can the `slots` that leads them",
+            "let another event's samples read them, as in -e '{slots,cycles,topdown-retiring}:S'",
+        )),
+        None => Ok(true),
     }
 }
 

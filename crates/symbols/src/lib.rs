@@ -42,7 +42,7 @@ pub use common::Common;
 pub use demangle::demangle;
 pub use dwarf::{Reader, Scope};
 pub use elf::{build_id, build_id_of, running_vdso_build_id};
-pub use finder::{Debuginfod, DebuginfodProblem, Search};
+pub use finder::{Debuginfod, DebuginfodProblem, Search, http_agent};
 pub use held::{FoundFile, FoundMap, HeldFiles};
 pub use identity::{Identity, Inode, Stamp};
 pub use kallsyms_copy::LiveKallsyms;

@@ -6,7 +6,7 @@ use ferf_machine::Alias;
 
 use crate::json::{Json, number};
 use crate::metric::scale_and_unit;
-use crate::units::kernel_name;
+use crate::units::{Units, kernel_name};
 
 #[derive(Clone, Debug)]
 pub struct Named {
@@ -110,16 +110,17 @@ fn code(entry: &Json, name: &str) -> Result<(u64, u64), String> {
     })
 }
 
-fn terms(entry: &Json, name: &str, unit: &str) -> Result<String, String> {
+/// `has_occupancy` says that the PMU has `occ_sel` in place of `umask`, as the power unit had before Skylake.
+fn terms(entry: &Json, name: &str, has_occupancy: bool) -> Result<String, String> {
     let (event, umask) = code(entry, name)?;
     let mut values =
-        vec![if unit == "pcu" && umask & 0x3f == 0 { ("occ_sel", umask >> 6) } else { ("umask", umask) }];
+        vec![if has_occupancy && umask & 0x3f == 0 { ("occ_sel", umask >> 6) } else { ("umask", umask) }];
     for (field, term) in TERMS {
         values.push((term, entry.number(field)?));
     }
     let register = match entry.number("MSRIndex")? {
         0 => None,
-        0x1a6 | 0x1a7 => Some("offcore_rsp"),
+        0x1a6 | 0x1a7 | 0x3e0..=0x3e3 => Some("offcore_rsp"),
         0x3f6 => Some("ldlat"),
         0x3f7 => Some("frontend"),
         other => return Err(format!("it needs the register {other:#x}, which ferf has no term for")),
@@ -164,7 +165,7 @@ pub(crate) fn named(
     unit: String,
     pmus: Rc<[String]>,
     topic: Rc<str>,
-    smt: bool,
+    units: &Units,
 ) -> Named {
     let (mut brief, mut long) = crate::metric::descriptions(entry);
     let precise = [entry.text("PEBS"), entry.text("Precise")].iter().any(|mark| ["1", "2"].contains(mark));
@@ -174,10 +175,14 @@ pub(crate) fn named(
         text.extend(errata.map(|errata| format!(" (errata: {errata})")));
     }
     Named {
-        terms: terms(entry, &name, &unit),
+        terms: terms(
+            entry,
+            &name,
+            unit == "pcu" && pmus.first().is_some_and(|pmu| units.has_term(pmu, "occ_sel")),
+        ),
         period: number(entry.text("SampleAfterValue"))
             .filter(|period| (1..=i64::MAX as u64).contains(period)),
-        counters: if runs_free(entry) { 0 } else { counters(entry, smt) },
+        counters: if runs_free(entry) { 0 } else { counters(entry, units.smt) },
         scale: scale_and_unit(entry.text("ScaleUnit")),
         deprecated: entry.text("Deprecated") == "1",
         name,
@@ -231,7 +236,7 @@ mod tests {
             let text = format!("{{{entry}}}");
             let entry = Json::parse(&text).unwrap();
             let name = name(&entry).unwrap_or_default();
-            assert_eq!(terms(&entry, &name, &unit(&entry, &name)).as_deref(), Ok(expected), "{text}");
+            assert_eq!(terms(&entry, &name, unit(&entry, &name) == "pcu").as_deref(), Ok(expected), "{text}");
         }
     }
 }

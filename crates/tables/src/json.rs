@@ -53,7 +53,7 @@ impl<'a> Json<'a> {
         if let Json::List(items) = self { items } else { &[] }
     }
 
-    fn get(&self, key: &str) -> Option<&Json<'a>> {
+    pub fn get(&self, key: &str) -> Option<&Json<'a>> {
         let is_key = |name: &Json| matches!(name, Json::Text(name) if name == key);
         self.members().iter().find(|(name, _)| is_key(name)).map(|(_, value)| value)
     }

@@ -3,9 +3,10 @@
 //! [`Tables::load`] finds the tables for a machine's CPUs in the data directories, in the layout of Intel's perfmon
 //! repository or of the kernel's `pmu-events`, and gives both in one form: events as terms of the machine's PMUs, and
 //! metrics as expressions in the kernel's dialect. That reads megabytes, so callers ask only once a name has turned
-//! out not to be the kernel's.
+//! out not to be the kernel's. [`install`] puts a machine's tables into those directories.
 
 mod event;
+mod install;
 mod json;
 mod load;
 mod mapfile;
@@ -18,6 +19,7 @@ use std::path::PathBuf;
 
 pub use event::Named;
 use ferf_machine::Cause;
+pub use install::{InstallError, Source, architecture, cpu_ids, install, publisher};
 pub use mapfile::{cpu_id, is_cpu};
 pub use metric::{Definition, Grouping};
 
@@ -30,6 +32,8 @@ pub struct Tables {
     pub metrics: Vec<Definition>,
     /// The names and descriptions of those metric groups that have one.
     pub groups: Vec<(String, String)>,
+    /// Events of the cores, with the mean of the cycles that their instructions take to retire.
+    latencies: Vec<(String, f64)>,
 }
 
 /// Why there are no tables.
@@ -41,6 +45,10 @@ pub struct Missing {
 }
 
 impl Tables {
+    pub fn mean_latency(&self, event: &str) -> Option<f64> {
+        self.latencies.iter().find(|(name, _)| name.eq_ignore_ascii_case(event)).map(|(_, mean)| *mean)
+    }
+
     /// The case of `name` carries no meaning.
     pub fn named(&self, name: &str) -> &[Named] {
         let name = name.to_ascii_lowercase();

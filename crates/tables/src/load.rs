@@ -15,7 +15,10 @@ const MOST_METRICS: usize = 5000;
 
 fn broken(path: &Path, why: String) -> Missing {
     let what = format!("cannot read the table {}: {why}", path.display());
-    Missing { cause: Cause::new(what, "replace it with a whole copy of the published one"), broken: true }
+    Missing {
+        cause: Cause::new(what, "remove it, or replace it by running `ferf tables install`"),
+        broken: true,
+    }
 }
 
 fn read(path: &Path) -> Result<String, Missing> {
@@ -31,20 +34,13 @@ fn absent(id: &str, roots: &[PathBuf], looked: &[PathBuf]) -> Missing {
         [] => format!("no mapfile.csv under {}", list(roots)),
         _ => format!("no line for it in the mapfile.csv of {}", list(looked)),
     };
-    let home = roots.first().map_or(format!("${}", places::VARIABLE), |root| root.display().to_string());
-    let copy = format!("copy tools/perf/pmu-events from the source of a recent Linux into {home}");
-    let fix = match id.starts_with("GenuineIntel") {
-        true => format!("`git clone --depth 1 https://github.com/intel/perfmon {home}/perfmon`, or {copy}"),
-        false => copy,
-    };
     let what = format!("no table of events and metrics is installed for this CPU ({id})");
-    Missing { cause: Cause::diagnosed("no-tables", what, seen, fix), broken: false }
+    Missing { cause: Cause::diagnosed("no-tables", what, seen, "run `ferf tables install`"), broken: false }
 }
 
 struct Reader<'a> {
     tables: Tables,
     units: Units<'a>,
-    smt: bool,
     /// The entries of the architecture, which a core's table can name with `ArchStdEvent`.
     standard: Vec<&'a Json<'a>>,
 }
@@ -62,6 +58,10 @@ impl<'a> Reader<'a> {
         Some(Json::Object([entry.members(), base.members()].concat()))
     }
 
+    fn latency(&mut self, event: &str, mean: &str) {
+        self.tables.latencies.extend(mean.parse().ok().map(|mean| (event.to_owned(), mean)));
+    }
+
     /// `core` is the PMU of an entry that names none, and `typed` says that the machine has other cores too.
     fn entry(&mut self, entry: &Json, core: &str, typed: bool, topic: Option<&Rc<str>>) {
         let name = event::name(entry);
@@ -74,9 +74,10 @@ impl<'a> Reader<'a> {
         let core_type = if unit.starts_with("cpu_") { Some(&*unit) } else { Some(core).filter(|_| typed) };
         self.tables.metrics.extend(metric::definition(entry, core_type.map(str::to_owned)));
         if let Some(name) = name {
+            self.latency(&name, entry.text("RetirementLatencyMean"));
             let unit = if unit.is_empty() { core.to_owned() } else { unit };
             let topic = topic.cloned().unwrap_or_else(|| unit.as_str().into());
-            self.tables.events.push(event::named(entry, name, unit, pmus, topic, self.smt));
+            self.tables.events.push(event::named(entry, name, unit, pmus, topic, &self.units));
         }
     }
 
@@ -85,6 +86,10 @@ impl<'a> Reader<'a> {
         let text = read(path)?;
         let file = Json::parse(&text).map_err(|why| broken(path, why))?;
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        // Intel's own layout has the latencies in a file of their own.
+        for (event, latencies) in file.get("Data").map_or(&[][..], Json::members) {
+            self.latency(event.as_text(), latencies.text("MEAN"));
+        }
         if stem == "metricgroups" {
             let described =
                 file.members().iter().map(|(name, text)| (name.as_text().into(), text.as_text().into()));
@@ -102,7 +107,7 @@ impl<'a> Reader<'a> {
 
     fn row(&mut self, row: &Row, core: &str, typed: bool) -> Result<(), Missing> {
         let path = self.tables.source.join(&row.path);
-        if row.path.ends_with(".json") {
+        if row.is_file() {
             return self.file(&path, row.pmu.as_deref().unwrap_or(core), typed || row.pmu.is_some(), false);
         }
         match &places::json_files(&path)[..] {
@@ -122,7 +127,7 @@ impl<'a> Reader<'a> {
 }
 
 /// Each id of the machine's CPUs, with the PMU of events that name none. Only Arm's core types have an id each.
-fn cores(machine: &Machine) -> Vec<(String, String)> {
+pub(crate) fn cores(machine: &Machine) -> Vec<(String, String)> {
     let mut pmus = machine.core_pmu_names();
     pmus.retain(|pmu| !pmu.starts_with("cpu_"));
     if pmus.is_empty() {
@@ -136,7 +141,7 @@ fn cores(machine: &Machine) -> Vec<(String, String)> {
 /// The rows of a machine's CPUs, each with the PMU of the events that name none.
 type Rows = Vec<(Row, String)>;
 
-fn rows_of(mapfile: &str, cores: &[(String, String)]) -> Rows {
+pub(crate) fn rows_of(mapfile: &str, cores: &[(String, String)]) -> Rows {
     cores
         .iter()
         .flat_map(|(id, pmu)| mapfile::rows(mapfile, id).into_iter().map(|row| (row, pmu.clone())))
@@ -146,7 +151,9 @@ fn rows_of(mapfile: &str, cores: &[(String, String)]) -> Rows {
 /// The first directory whose mapfile has any of the CPUs.
 fn find(cores: &[(String, String)]) -> Result<(PathBuf, Rows), Missing> {
     let (roots, mut looked) = (places::roots(), Vec::new());
-    for directory in roots.iter().flat_map(|root| places::mapped(root)) {
+    let mut ids: Vec<String> = cores.iter().map(|(id, _)| id.clone()).collect();
+    ids.dedup();
+    for directory in roots.iter().flat_map(|root| places::mapped(root, &places::own_name(&ids))) {
         let rows = rows_of(&read(&directory.join("mapfile.csv"))?, cores);
         if !rows.is_empty() {
             return Ok((directory, rows));
@@ -168,13 +175,13 @@ impl Tables {
         find(&cores(machine)).is_ok()
     }
 
-    fn read(
+    pub(crate) fn read(
         machine: &Machine,
         source: PathBuf,
         rows: &[(Row, String)],
         typed: bool,
     ) -> Result<Tables, Missing> {
-        let of_kernel = !rows[0].0.path.ends_with(".json");
+        let of_kernel = !rows[0].0.is_file();
         let paths = if of_kernel { places::json_files(&source) } else { Vec::new() };
         let texts = paths.iter().map(|path| read(path)).collect::<Result<Vec<_>, _>>()?;
         let files =
@@ -183,7 +190,6 @@ impl Tables {
         let mut reader = Reader {
             tables: Tables { source, ..Tables::default() },
             units: Units::new(machine),
-            smt: machine.has_smt(),
             standard: files.iter().flat_map(Json::items).collect(),
         };
         rows.iter().try_for_each(|(row, core)| reader.row(row, core, typed))?;

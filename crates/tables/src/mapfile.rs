@@ -13,6 +13,12 @@ pub(crate) struct Row {
     pub pmu: Option<String>,
 }
 
+impl Row {
+    pub fn is_file(&self) -> bool {
+        self.path.ends_with(".json")
+    }
+}
+
 /// The id of a core PMU's CPUs. As with perf, `PERF_CPUID` stands in for it.
 pub fn cpu_id(machine: &Machine, pmu: &str) -> Option<String> {
     let given = std::env::var("PERF_CPUID").ok().map(|id| id.trim().to_owned());
@@ -45,7 +51,8 @@ pub(crate) fn rows(mapfile: &str, id: &str) -> Vec<Row> {
         let fields: Vec<&str> = line.split(',').map(|field| field.trim().trim_matches('"')).collect();
         let [pattern, _, path, kind, ref rest @ ..] = fields[..] else { continue };
         let kind = kind.to_ascii_lowercase();
-        if !["core", "hybridcore", "uncore", "uncore experimental", "metrics"].contains(&&*kind)
+        if !["core", "hybridcore", "uncore", "uncore experimental", "metrics", "retire latency"]
+            .contains(&&*kind)
             || !is_cpu(pattern, id)
         {
             continue;

@@ -33,10 +33,15 @@ pub(crate) fn json_files(directory: &Path) -> Vec<PathBuf> {
     paths
 }
 
+/// The name of the directory that the table of some CPUs is installed in.
+pub(crate) fn own_name(ids: &[String]) -> String {
+    ids.join("+").replace(|sign: char| !sign.is_ascii_alphanumeric() && !"+-".contains(sign), "_")
+}
+
 /// The directories that have a mapfile: `root` or one in it, be that Intel's repository, the kernel's source or any
-/// level of its `pmu-events`.
-pub(crate) fn mapped(root: &Path) -> impl Iterator<Item = PathBuf> {
-    let bases = [root.to_owned()].into_iter().chain(children(root));
+/// level of its `pmu-events`. The one called `own` comes first.
+pub(crate) fn mapped(root: &Path, own: &str) -> impl Iterator<Item = PathBuf> + use<> {
+    let bases = [root.join(own), root.to_owned()].into_iter().chain(children(root));
     let within = |base: PathBuf| {
         let levels = ["arch", "tools/perf/pmu-events/arch"].map(|level| base.join(level));
         let architectures = levels.into_iter().chain([base.clone()]);

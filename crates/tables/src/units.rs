@@ -43,12 +43,17 @@ fn is_instance(unit: &str, pmu: &str) -> bool {
 pub(crate) struct Units<'m> {
     machine: &'m Machine,
     pub pmus: Vec<String>,
+    pub smt: bool,
     known: HashMap<(String, String), Rc<[String]>>,
 }
 
 impl Units<'_> {
     pub fn new(machine: &Machine) -> Units<'_> {
-        Units { machine, pmus: machine.pmu_names(), known: HashMap::new() }
+        Units { machine, pmus: machine.pmu_names(), smt: machine.has_smt(), known: HashMap::new() }
+    }
+
+    pub fn has_term(&self, pmu: &str, term: &str) -> bool {
+        self.machine.pmu_detail(pmu, &format!("format/{term}")).is_some()
     }
 
     /// `compatible`, unless it is empty, is what their `identifier` must match.

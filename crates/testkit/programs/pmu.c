@@ -1,4 +1,5 @@
 /* A simulated PMU, for LD_PRELOAD into ferf and perf alike. Every event that is opened is a file of readings.
+ * It refuses what driver_rules.h says.
  *
  * An event counts 1000003 for each step of its config's low byte, from one step up, and more for its type, cache
  * operation and CPU. All are enabled for ENABLED nanoseconds. These variables shape the machine:
@@ -23,11 +24,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { MOST_FILES = 1024, MOST_MEMBERS = 16, READINGS = 8 };
+#include "driver_rules.h"
+
+enum { MOST_FILES = 4096, READINGS = 8 };
 static const uint64_t ENABLED = 400000000;
 
 static struct event {
     int simulated, cpu, hardware, members;
+    struct group attrs;
     uint64_t format, values[MOST_MEMBERS], ids[MOST_MEMBERS];
 } events[MOST_FILES];
 
@@ -77,7 +81,13 @@ static long open_event(const struct perf_event_attr *attr, int cpu, int leader) 
         errno = ENOENT;
         return -1;
     }
-    if (leader >= 0 && (uint64_t)(events[leader].hardware + hardware) > setting("PMU_COUNTERS", 4)) {
+    const int refusal = driver_refusal(attr, cpu, leader >= 0 ? &events[leader].attrs : NULL);
+    if (refusal) {
+        errno = refusal;
+        return -1;
+    }
+    if (leader >= 0 && (events[leader].members == MOST_MEMBERS ||
+                        (uint64_t)(events[leader].hardware + hardware) > setting("PMU_COUNTERS", 4))) {
         errno = EINVAL;
         return -1;
     }
@@ -93,6 +103,7 @@ static long open_event(const struct perf_event_attr *attr, int cpu, int leader) 
     const uint64_t value = 1000003 * (1 + (config & 0xff)) + 70001 * attr->type + 503 * (config >> 8 & 0xff);
     group->values[group->members] = (value + 11 * (uint64_t)(cpu + 1)) / (config >> 16 & 1 ? 7 : 1);
     group->ids[group->members++] = (uint64_t)fd;
+    group->attrs.members[group->attrs.size++] = *attr;
     group->hardware += hardware;
     fill(leader >= 0 ? leader : fd);
     return fd;

@@ -15,6 +15,8 @@ pub enum Need {
     Perf,
     /// perf 6.1 at [`old_perf`], with that right.
     OldPerf,
+    /// The tables of Linux 7.3, in [`kernel_tables`].
+    KernelTables,
     Root,
     Recordings,
     /// The files in [`released`].
@@ -77,6 +79,11 @@ pub fn old_perf() -> PathBuf {
     installed("perf-6.1/bin/perf")
 }
 
+/// The directory with the `pmu-events` of Linux 7.3, which `.ci/tables` unpacks for the slow tests.
+pub fn kernel_tables() -> PathBuf {
+    installed("tables-7.3")
+}
+
 /// The directory of programs that `.ci/python` makes.
 pub fn duckdb() -> PathBuf {
     installed("venv/bin")
@@ -134,6 +141,7 @@ impl Need {
             }
             Need::Perf => Need::Events.is_met() && perf().with_file_name("recipe").exists(),
             Need::OldPerf => Need::Events.is_met() && old_perf().exists(),
+            Need::KernelTables => kernel_tables().join("recipe").exists(),
             Need::OldGuest => {
                 Need::Guest.is_met() && Board::OldPc.images().join("recipe").exists() && old_perf().exists()
             }

@@ -1,7 +1,7 @@
 //! sysfs trees of other machines, from the descriptions in `machines/`.
 //!
 //! A description's `cpus` line has each CPU's socket, die and core. Each `[pmu]` is followed by its files, a line
-//! with the name and the content for each.
+//! with the name and the content for each. `like OTHER` gives it the `cpumask` and the formats of an earlier PMU.
 
 use std::fs;
 use std::path::Path;
@@ -30,6 +30,17 @@ impl Scratch {
                 }
                 Some((_, places)) if pmu.is_empty() => {
                     write_cpus(places, &self.path(name).join("sys"), write)
+                }
+                Some(("like", other)) => {
+                    let files = description.split(&format!("[{other}]\n")).nth(1).unwrap().lines();
+                    let files = files
+                        .take_while(|line| !line.starts_with('['))
+                        .filter_map(|line| line.split_once(' '));
+                    for (file, content) in
+                        files.filter(|(file, _)| file.starts_with("format/") || *file == "cpumask")
+                    {
+                        write(format!("devices/{pmu}/{file}"), content);
+                    }
                 }
                 Some((file, content)) => write(format!("devices/{pmu}/{file}"), content),
             }

@@ -51,7 +51,7 @@ fn lines(out: &mut Vec<u8>, metadata: &Metadata, detail: Detail, trace_fields: b
                 .iter()
                 .map(|(name, value)| format!("{name}: {value}"))
                 .collect();
-            put!(out, ": {}", shown(&fields.join(", ")));
+            put!(out, ": {}", shown(fields.join(", ")));
         }
         if trace_fields {
             out.text(if detail == Detail::Name { ": " } else { ", " }).text(fields_of(event));

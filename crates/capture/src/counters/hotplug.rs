@@ -49,6 +49,9 @@ impl Counters {
                 })
             };
             let pickiest = self.set.pickiest(members.iter().copied());
+            if !pickiest.may_be_on(cpu) {
+                continue;
+            }
             let Some(fds) = placement::open_late(pickiest, earlier.is_some(), open)? else { continue };
             members
                 .iter()

@@ -116,7 +116,8 @@ impl<'a> Opener<'a> {
         if self.target.tasks == Tasks::All || matches!(event.reach, Reach::Uncore(_)) {
             return cpus().map(|cpu| (None, cpu)).collect();
         }
-        let cpus: Vec<_> = if chosen.is_some() { cpus().collect() } else { vec![None] };
+        let cpus: Vec<_> =
+            if chosen.is_some() || event.cpus.is_some() { cpus().collect() } else { vec![None] };
         self.threads.iter().flat_map(|&tid| cpus.iter().map(move |&cpu| (Some(tid), cpu))).collect()
     }
 

@@ -78,9 +78,14 @@ impl Opener<'_> {
                     self.together = false;
                     Ok(Step::Replaced(vec![group.to_vec()]))
                 }
-                true if event.weak => {
+                true if event.weak && !event.is_topdown => {
+                    // Top-down shares exist only behind `slots`.
+                    let (kept, rest): (Vec<_>, Vec<_>) =
+                        group.iter().partition(|&&index| self.counters.set.events[index].is_topdown);
                     self.counters.set.dissolve(index);
-                    Ok(Step::Replaced(group.iter().map(|&index| vec![index]).collect()))
+                    Ok(Step::Replaced(
+                        [kept].into_iter().chain(rest.into_iter().map(|index| vec![index])).collect(),
+                    ))
                 }
                 _ => self.leave_out(group, self.refusal(index, &event, errno, place.0, exists), event),
             };

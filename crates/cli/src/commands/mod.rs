@@ -26,6 +26,7 @@ mod report;
 mod sched;
 mod script;
 mod stat;
+mod tables;
 mod top;
 mod trace;
 mod traced;
@@ -69,6 +70,7 @@ const COMMANDS: &[&Command] = &[
     &sched::COMMAND,
     &script::COMMAND,
     &stat::COMMAND,
+    &tables::COMMAND,
     &top::COMMAND,
     &trace::COMMAND,
     &version::COMMAND,

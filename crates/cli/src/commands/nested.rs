@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::{COMMANDS, data, kmem, lock, memory, sched, start, stat, trace};
+use super::{COMMANDS, data, kmem, lock, memory, sched, start, stat, tables, trace};
 use crate::failure::usage;
 use crate::flags::{Arguments, Command};
 use crate::values;
@@ -49,6 +49,7 @@ pub fn within(outer: &Command) -> Vec<&'static Command> {
         lock::NESTED,
         sched::NESTED,
         stat::NESTED,
+        tables::NESTED,
         &memory::c2c::nested(),
         &memory::mem::nested(),
     ]

@@ -4,7 +4,7 @@ use anyhow::Result;
 use ferf_abi::attr::{flag, pmu};
 use ferf_capture::{Caution, Tasks};
 use ferf_events::{Event, EventSet, Parser};
-use ferf_machine::{Reach, Tracer};
+use ferf_machine::{Machine, Reach, Tracer};
 
 use crate::failure::usage;
 use crate::flags::Arguments;
@@ -85,18 +85,23 @@ pub fn finish(
         });
         event.cgroup = cgroups.get(event.number).cloned().flatten();
     }
-    let elsewhere = |event: &Event| match (&event.reach, cpus) {
-        (Reach::CoreType(own), Some(cpus)) => !own.iter().any(|cpu| cpus.contains(cpu)),
-        (Reach::CoreType(own) | Reach::Uncore(own), _) => own.is_empty(),
-        _ => false,
+    let elsewhere = |event: &Event| {
+        let is_chosen = |cpu: &u32| event.may_be_on(*cpu) && cpus.is_none_or(|cpus| cpus.contains(cpu));
+        match (&event.reach, &event.cpus) {
+            (Reach::Uncore(own), _) if own.is_empty() => true,
+            (Reach::CoreType(own), _) | (_, Some(own)) => !own.iter().any(is_chosen),
+            _ => false,
+        }
     };
     let lost = |event: &&Event| set.events.iter().filter(|other| other.number == event.number).all(elsewhere);
     if let Some(event) = set.events.iter().filter(|event| elsewhere(event)).find(lost) {
-        return Err(usage!(
-            "`{}` cannot be counted on any of these CPUs\n   fix: use -C with those in its PMU's `cpus` file in sysfs",
-            event.name
-        ));
+        let fix = match event.cpus {
+            Some(_) => "give `cpu=` one that is online, watched and of its PMU",
+            None => "use -C with those in its PMU's `cpus` file in sysfs",
+        };
+        return Err(usage!("`{}` cannot be counted on any of these CPUs\n   fix: {fix}", event.name));
     }
     set.retain(|event| !elsewhere(event));
+    set.group_under_slots(&Machine::this());
     Ok(set)
 }

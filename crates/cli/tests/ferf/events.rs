@@ -131,6 +131,7 @@ fn a_mistake_has_a_caret_and_the_nearest_name() {
         ("intel", "cpu/event/", "event", "a value"),
         ("intel", "cpu/event=1,freq=9/", "freq", "`stat`"),
         ("intel", "duration_tme", "dur", "`duration_time`"),
+        ("intel", "tool/num_cpus/", "num_cpus", "does not have yet"),
         ("arm", "arm_cmn/watchpoint_up,wp_val=1/", "watch", "`wp_mask`"),
     ] {
         let ran = scratch.run(&format!("on {machine} ferf stat -e '{event}' true"));

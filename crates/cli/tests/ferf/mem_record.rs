@@ -67,6 +67,7 @@ fn the_events_are_those_that_perf_chooses() {
 fn the_attrs_equal_perfs() {
     needs!(Perf, Root);
     let scratch = machines();
+    scratch.ok("echo config2:0 > amd/sys/devices/ibs_op/format/swfilt");
     let amd = std::fs::read_to_string("/proc/cpuinfo").unwrap().contains("AuthenticAMD");
     // perf mixes the bits of a latency with the 3 in sysfs.
     for (machine, own, plain) in [

@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::named_events::{AMD, INTEL, SAPPHIRE, SERVER, opened, with_tables};
 
 /// Each derived value of a `stat` line, after its unit, sorted.
-fn derived(scratch: &Scratch, line: &str) -> Vec<String> {
+pub fn derived(scratch: &Scratch, line: &str) -> Vec<String> {
     let log = scratch.ok(&format!("{line} -x';' true")).err;
     let pairs = counts(&log).into_iter().filter_map(|fields| match fields[..] {
         [.., value, unit] if !unit.is_empty() => Some(format!("{unit} {value}")),
@@ -113,6 +113,7 @@ fn events_are_grouped_as_far_as_their_counters_allow() {
 #[test]
 fn a_group_of_metrics_says_what_it_goes_without() {
     let scratch = with_tables();
+    scratch.ok("rm intel/sys/bus/event_source/devices/uncore_upi_0");
     let log = scratch.ok(&format!("{INTEL} ferf stat -M loads true")).err;
     // The two controllers count 23786238 on the two sockets.
     assert!(

@@ -161,7 +161,7 @@ fn list_describes_events_metrics_and_groups() {
     );
     let json: serde_json::Value = serde_json::from_str(&list("--json ipc")).unwrap();
     assert_eq!(json[0]["BriefDescription"], "Instructions in a cycle");
-    // The machine has no UPI.
+    scratch.ok("rm intel/sys/bus/event_source/devices/uncore_upi_0");
     let names = list("--raw-dump pmu metric");
     assert!(
         names.contains("lines_read") && !names.contains("link_clock") && !names.contains("unc_upi"),
@@ -172,20 +172,20 @@ fn list_describes_events_metrics_and_groups() {
 }
 
 #[test]
-fn missing_tables_are_to_be_put_where_the_message_says() {
+fn a_missing_table_is_installed_as_the_message_says() {
     let scratch = with_tables();
     let line = |flags: &str| {
         format!("unset FERF_TABLES XDG_DATA_HOME; XDG_DATA_DIRS=/nonexistent {SAPPHIRE} ferf {flags}")
     };
-    let place = scratch.path(".local/share/ferf/tables/perfmon").display().to_string();
-    let fix = format!("https://github.com/intel/perfmon {place}`");
-    scratch.fails(&line("stat -e topdown.slots true"), 129, &fix);
-    scratch.fails(&line("stat -M TopdownL3 true"), 129, &fix);
-    scratch.fails(&line("list metricgroup"), 0, &fix);
-    scratch.ok(&format!(
-        "mkdir -p .local/share/ferf; cp -r tables .local/share/ferf; {}",
-        line("stat -e topdown.slots true")
-    ));
+    let fix = "fix: run `ferf tables install`";
+    scratch.fails(&line("stat -e topdown.slots true"), 129, fix);
+    scratch.fails(&line("stat -M TopdownL3 true"), 129, fix);
+    scratch.fails(&line("list metricgroup"), 0, fix);
+    scratch.fails(&line("stat --td-level 3 true"), 129, fix);
+    scratch.fails(&line("tables"), 255, fix);
+    scratch.ok(&line("tables install --from tables/perfmon"));
+    scratch.ok(&line("stat -e topdown.slots true"));
+    assert!(scratch.path(".local/share/ferf/tables/GenuineIntel-6-8F-8/mapfile.csv").exists());
     scratch.fails(
         "PERF_CPUID=Other-1-2-3 on amd ferf stat -e ex_ret_brn true",
         129,

@@ -76,6 +76,12 @@ fn every_layout_of_every_aggregation_is_perfs() {
     for flags in ["", "--percore-show-thread", "-x';'"] {
         same_table(&scratch, "on intel", &format!("-C 0-7 -A -e cpu/event=0x3c,percore/ {flags} true"));
     }
+    let mut waiting = scratch.start("sh -c 'echo; read _'");
+    for layout in ["true", "-x, true", "-j true", "-I 20 --interval-count 1"] {
+        same_table(&scratch, "on intel", &format!("-p {} --per-thread -e cycles,cs {layout}", waiting.id()));
+    }
+    waiting.wait().unwrap();
+    same_table(&scratch, "on intel", "-C 0,1 -x, -I 60000 --summary -M cs_per_second true");
     same_table(&scratch, "on intel", "-e cas_count_read,imc/cas_count_write/ true");
     same_table(&scratch, "on intel", "-C 0 --no-merge -e cas_count_read,mem-stores:u,r1a,cycles true");
 }

@@ -63,6 +63,13 @@ fn each_cgroup_has_its_exact_count() {
     assert_eq!(counted(&format!("-e {CALLS} -G web/b,web")), ["web/b 70", "web 75"]);
     let each = ["/ 975", "web/a 5", "web/b 70", "idle <not counted>"];
     assert_eq!(counted("record -o x --for-each-cgroup '/,^web/.,idle'"), each);
+    let log = guest.ok(&format!("ferf stat -x';' -a --metric-only --for-each-cgroup web/a,idle {work}")).err;
+    let [titles, busy, idle] = &counts(&log)[..] else { panic!("{log}") };
+    assert_eq!(
+        [titles[0], titles[2], busy[0], idle[0], idle[2]],
+        ["cgroup", "CPUs  CPUs_utilized", "web/a", "idle", ""]
+    );
+    assert!(busy[2].parse::<f64>().unwrap() > 0.0, "{log}");
     assert!(guest.ok("ferf stat report -x';' -i x").err.contains(&format!("\n70;;{CALLS};web/b;")));
 }
 
@@ -115,9 +122,14 @@ fn list_is_perfs_but_for_what_cannot_be_opened() {
     needs!(Guest);
     let guest = guest(&[]);
     // perf also lists those of ftrace's own events that have no id to open them by.
-    for words in
-        ["hw cache", "tracepoint", "'sched:sched_w*'", "'irq_h*'", "--no-desc 'software'", "--no-desc faults"]
-    {
+    for words in [
+        "hw cache",
+        "tracepoint",
+        "'sched:sched_w*'",
+        "'irq_h*'",
+        "--no-desc sw | sed '/^tool:/,$d'",
+        "--no-desc faults",
+    ] {
         let [ferf, perf] = ["ferf", "perf"]
             .map(|tool| guest.out(&format!("{UNLISTED} {tool} list {words} | sed /ftrace:/d")));
         assert_eq!(ferf, perf, "{words}");

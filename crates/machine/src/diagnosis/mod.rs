@@ -77,7 +77,7 @@ impl Facts {
             ),
             Errno::INVAL if attr.pmu == pmu::RAW && attr.config & !0x700 == 0x8000 => cause(
                 "the kernel counts a share of the slots only in a group that `slots` leads",
-                "use `stat --topdown`, or `-e '{slots,topdown-retiring}'`",
+                "give each share once and without terms or `:X`, or use `stat --topdown`",
             ),
             Errno::INVAL if refusal.member => cause(
                 "its group has more events than the PMU has counters, or events of two PMUs",

@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+pub use debuginfod::transfer::http_agent;
 pub use debuginfod::{Debuginfod, DebuginfodProblem};
 use ferf_abi::BuildId;
 use mapper::Mapper;

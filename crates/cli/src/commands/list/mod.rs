@@ -28,7 +28,7 @@ pub const COMMAND: Command = Command {
         switch(' ', "raw-dump", "print only the names, on one line"),
         switch('j', "json", "print JSON"),
     ]],
-    absent: "debug",
+    absent: "o:output debug unit",
     run,
 };
 

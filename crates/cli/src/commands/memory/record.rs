@@ -103,7 +103,8 @@ impl Tool {
         let facts = machine.facts();
         let unprivileged = facts.explain_paranoia(1).is_some();
         let one_side = unprivileged || typed.on("all-user") || typed.on("all-kernel");
-        let choices = accesses::choices(&machine, &Wishes { least_latency, one_side })?;
+        let cpus = typed.read("cpu", values::cpus)?;
+        let choices = accesses::choices(&machine, &Wishes { least_latency, one_side, cpus })?;
         if own
             .all("event")
             .any(|given| given.read(|text| Ok(text.eq_ignore_ascii_case("list"))).unwrap_or(false))

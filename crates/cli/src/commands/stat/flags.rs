@@ -61,4 +61,5 @@ pub const COUNTING: &[Flag] = &[
     valued(' ', "fail-above", "event=percent", "with --compare, exit with 1 if the second is higher by more"),
 ];
 
-pub const ABSENT: &str = "g:group T:transaction cputype iostat smi-cost";
+pub const ABSENT: &str = "T:transaction hide-zero-events affinity cputype iostat metric-no-threshold per-cache per-cluster \
+    pmu-filter record-tpebs smi-cost tpebs-mode";

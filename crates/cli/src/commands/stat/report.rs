@@ -18,7 +18,7 @@ pub const COMMAND: Command = Command {
     summary: "Show the counts that `stat record` kept",
     operands: Operands::None,
     flags: &[reading::INPUT_FLAGS, super::flags::SHOWING],
-    absent: "",
+    absent: "per-cache per-cluster",
     run,
 };
 

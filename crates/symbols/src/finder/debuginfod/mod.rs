@@ -2,7 +2,7 @@
 
 mod cache;
 mod settings;
-mod transfer;
+pub mod transfer;
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};

@@ -121,7 +121,8 @@ impl Request {
     }
 }
 
-fn new_agent() -> ureq::Agent {
+/// A client that trusts the system's certificates and follows its proxy settings.
+pub fn http_agent() -> ureq::Agent {
     #[allow(
         deprecated,
         reason = "it lacks only post-quantum key exchange, and the other provider takes minutes to build"
@@ -139,7 +140,7 @@ impl Debuginfod {
         let settings = &self.settings;
         let request = Request {
             url: url.into(),
-            agent: self.agent.get_or_init(new_agent).clone(),
+            agent: self.agent.get_or_init(http_agent).clone(),
             headers: self.headers.get_or_init(|| settings.headers(|problem| self.note(problem))).clone(),
         };
         // ureq can limit a whole body but not a pause in it, so another thread reads and this one keeps the time.
