@@ -222,6 +222,7 @@ impl Info {
                 }
             }
             Format::Bts => _ = e.u32(INTEL_BTS).u32(0).words(intel).u64(snapshots),
+            Format::Spe(cpus) if cpus.is_empty() => _ = e.u32(ARM_SPE).u32(0).words([pmu, 0]),
             Format::Spe(cpus) => {
                 e.u32(ARM_SPE).u32(0).words([ARM_VERSION, 4, pmu, cpus.len() as u64]);
                 for &SpeCpu { cpu, midr, pmu, min_interval, events } in cpus {

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use ferf_abi::attr::field;
-use ferf_abi::auxtrace::{Chunk, Info, Mishap, OVERWRITE, TRUNCATED};
+use ferf_abi::auxtrace::{Chunk, Format, Info, Mishap, OVERWRITE, SpeCpu, TRUNCATED};
 use ferf_abi::sideband::Sideband;
 use ferf_abi::{CpuMode, Encoder, Kind, SampleId, Short};
 use ferf_itrace::{Context, Counts, Decoder, Options, Origin, Queue, TIMELESS, World};
 use ferf_process::{Moment, Thread};
-use ferf_recording::{Buffer, Entry, Error};
+use ferf_recording::feature::id;
+use ferf_recording::{Buffer, Entry, Error, Metadata};
 use foldhash::HashMap;
 
 use crate::run::Run;
@@ -129,6 +130,21 @@ impl Scene<'_> {
     }
 }
 
+/// Adds to a tracer's description what the recording says elsewhere.
+fn completed(info: &Info, metadata: &Metadata, has_snapshots: bool) -> Info {
+    let mut info = Info { snapshots: info.snapshots || has_snapshots, ..info.clone() };
+    if let Format::Spe(cpus) = &mut info.format {
+        info.clock = metadata.trace_clock;
+        // An older perf stores only the first CPU's model, in the header.
+        let midr =
+            metadata.text(id::CPUID).and_then(|text| u64::from_str_radix(text.strip_prefix("0x")?, 16).ok());
+        if let (true, Some(midr)) = (cpus.is_empty(), midr) {
+            cpus.push(SpeCpu { midr, ..SpeCpu::default() });
+        }
+    }
+    info
+}
+
 pub(crate) struct Decoding {
     decoder: Decoder,
     tasks: Tasks,
@@ -165,8 +181,7 @@ impl Session {
         let last_id = metadata.events.iter().flat_map(|event| &event.ids).copied().max().unwrap_or(0);
         let first_id = last_id.min(u64::MAX / 2) + 1_000_000_000;
         let queues = queues.into_values().collect();
-        let clock = info.clock.or(metadata.trace_clock.filter(|_| info.pt().is_none()));
-        let info = Info { clock, snapshots: info.snapshots || has_snapshots, ..info.clone() };
+        let info = completed(info, metadata, has_snapshots);
         let Some(decoder) = Decoder::new((&info, &traced.attr), options, queues, losses, first_id) else {
             return Ok(());
         };

@@ -6,7 +6,12 @@ static void *(*const look_up)(void *map, const void *key) = (void *)1;
 
 __attribute__((section(SECTION), used)) int halve(void *context)
 {
+#ifdef WRONG
+    // From Linux 6.14 on, the verifier knows that a lookup of an index that exists cannot fail.
+    const int key = 1;
+#else
     const int key = 0;
+#endif
     long *count = look_up(&seen, &key);
     (void)context;
 #ifndef WRONG

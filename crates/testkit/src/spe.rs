@@ -85,6 +85,8 @@ pub fn trace(operations: &[Operation]) -> Vec<u8> {
 #[derive(Clone, Default)]
 pub struct Recording {
     pub midr: u64,
+    /// Whether it is as perf 6.1 writes it, which describes no CPU but in the header.
+    pub is_old: bool,
     /// The events that the CPUs can filter by.
     pub events: u64,
     /// A program that is not position-independent, which is mapped whole.
@@ -117,6 +119,7 @@ impl Recording {
         let node = NumaNode { number: 0, total_kb: 1 << 20, free_kb: 1 << 19, cpus: "0-1".into() };
         let features = vec![
             Feature::Text(id::ARCH, "aarch64".into()),
+            Feature::Text(id::CPUID, format!("{:#018x}", self.midr)),
             Feature::Cpus { available: 2, online: 2 },
             Feature::NumaNodes(vec![node]),
             Feature::MemoryNodes { block_size: Operation::PHYSICAL, nodes: vec![(0, vec![0, 1])] },
@@ -128,8 +131,13 @@ impl Recording {
         TimeConversion { shift: 1, factor: 1, ..Default::default() }.encode(&mut e);
         let cpu =
             |cpu| SpeCpu { cpu, midr: self.midr, pmu: SPE.into(), min_interval: 1024, events: self.events };
-        Info { pmu: SPE, clock: None, snapshots: false, format: Format::Spe(vec![cpu(0), cpu(1)]) }
-            .encode(&mut e);
+        Info {
+            pmu: SPE,
+            clock: None,
+            snapshots: false,
+            format: Format::Spe(if self.is_old { Vec::new() } else { vec![cpu(0), cpu(1)] }),
+        }
+        .encode(&mut e);
         let who = SampleId { pid: PID, tid: PID, time: 1000, id: 2, ..SampleId::ZERO };
         let mut out = SidebandWriter { encoder: &mut e, attr: &dummy, who };
         out.comm(PID, PID, b"first", true);

@@ -165,6 +165,11 @@ fn each_cores_sources_and_events_mean_what_they_do_in_perf() {
         built.fill(sources.chain([Operation { kind: STORE, source: None, ..load }]));
         same_words(&built.scratch, "script --itrace=M -F ip,data_src");
     }
+    (built.recording.midr, built.recording.is_old) = (NEOVERSE_V1, true);
+    built.fill([8, 9, 14].map(|source| Operation { source: Some(source), ..load }));
+    same_words(&built.scratch, "script --itrace=M -F ip,data_src");
+    built.recording.is_old = false;
+
     // A core that nobody knows has only its events. Each combination of these bits is tried.
     let bits = [2, 3, 8, 9, 10, 19, 20, 21, 22, 23];
     let events = (0..1 << bits.len()).map(|set| (0..bits.len()).map(|at| (set >> at & 1) << bits[at]).sum());

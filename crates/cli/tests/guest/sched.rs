@@ -29,14 +29,27 @@ fn known_sleeps_show_in_ferfs_recording_and_perf_reads_the_same_from_it() {
     let [ours, theirs] =
         ["ferf", "perf"].map(|tool| host.out(&format!("{tool} sched timehist -wMVn --no-call-graph")));
     assert_eq!(ours.lines().count(), theirs.lines().count());
-    ours.lines()
+    let mut has_early_wakeup = false;
+    for lines in ours
+        .lines()
         .zip(theirs.lines())
         .filter(|(_, line)| !line.contains(":-1") && !line.contains("kworker/"))
-        .for_each(|(ours, theirs)| assert_eq!(line_with(ours, ""), line_with(theirs, "")));
+    {
+        let [mut ours, theirs] = [lines.0, lines.1].map(|line| Vec::from_iter(line.split_whitespace()));
+        // A task that is woken just before it leaves its CPU is ready all the time that it is away. perf forgets that.
+        if ours != theirs && ours[4] == ours[5] {
+            (ours[5], has_early_wakeup) = ("0.000", has_early_wakeup || ours[3].ends_with(ids));
+        }
+        assert_eq!(ours, theirs);
+    }
     assert_eq!(host.out("ferf sched map --compact"), host.out("perf sched map --compact"));
 
     let theirs = host.out("perf sched latency");
-    assert!(line_with(&latency, "napper:").starts_with(&line_with(&theirs, "napper:")), "{latency}{theirs}");
+    assert_eq!(cells(&latency, "napper:")[1], cells(&theirs, "napper:")[1]);
+    assert!(
+        has_early_wakeup || line_with(&latency, "napper:").starts_with(&line_with(&theirs, "napper:")),
+        "{latency}{theirs}"
+    );
     assert!(host.out("timeout 100 ferf sched replay -r 1").contains(" napper:"));
 }
 
