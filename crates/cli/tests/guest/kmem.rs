@@ -15,7 +15,7 @@ fn known_allocations_show_in_ferfs_recording_and_perf_reads_the_same_from_it() {
     assert_eq!(cells(&text, "do_eventfd+")[1..], ["12800/64", "9600/48", "200", "200", "25.000%"]);
     // The recorder and the starts of programs take some more pages of the same kind.
     let pages = host.out("ferf kmem stat --page --caller");
-    assert_eq!(cells(&pages, "| HUM|Z|C ")[5], "do_anonymous_page", "{pages}");
+    assert!(line_with(&pages, "| HUM|Z|C ").ends_with("| do_anonymous_page"), "{pages}");
     let zeroed: u64 = cells(&pages, "| HUM|Z|C ")[1].parse().unwrap();
     assert!(
         (4000..6000).contains(&zeroed) && line_with(&pages, "| HUM|Z|C ").contains("| MOVABLE |"),

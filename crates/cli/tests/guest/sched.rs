@@ -25,23 +25,31 @@ fn known_sleeps_show_in_ferfs_recording_and_perf_reads_the_same_from_it() {
     let latency = host.out("ferf sched latency");
     assert_eq!(cells(&latency, "napper:")[2], naps.len().to_string());
 
-    // perf does not know whose the last turn of a thread is, and the long name of a kworker widens its column.
+    // perf forgets a thread once it starts to exit, and the long name of a kworker widens its column.
     let [ours, theirs] =
         ["ferf", "perf"].map(|tool| host.out(&format!("{tool} sched timehist -wMVn --no-call-graph")));
     assert_eq!(ours.lines().count(), theirs.lines().count());
-    let mut has_early_wakeup = false;
-    for lines in ours
-        .lines()
-        .zip(theirs.lines())
-        .filter(|(_, line)| !line.contains(":-1") && !line.contains("kworker/"))
-    {
-        let [mut ours, theirs] = [lines.0, lines.1].map(|line| Vec::from_iter(line.split_whitespace()));
-        // A task that is woken just before it leaves its CPU is ready all the time that it is away. perf forgets that.
-        if ours != theirs && ours[4] == ours[5] {
-            (ours[5], has_early_wakeup) = ("0.000", has_early_wakeup || ours[3].ends_with(ids));
+    let is_comparable = |line: &str| [" :", "[-1", "kworker/"].iter().all(|sign| !line.contains(sign));
+    let (mut compared, mut has_early_wakeup) = (0, false);
+    for lines in ours.lines().zip(theirs.lines()).filter(|(_, line)| is_comparable(line)) {
+        let [ours, theirs] = [lines.0, lines.1].map(|line| Vec::from_iter(line.split_whitespace()));
+        match (&ours[..], &theirs[..]) {
+            _ if ours == theirs => compared += 1,
+            // perf has no wait for a thread's last turn, and no delay if it was woken just before it left its CPU.
+            (
+                [_, _, "s", task, wait, delay, rest @ ..],
+                [_, _, "s", _, their_wait, "0.000", their_rest @ ..],
+            ) => {
+                assert!(
+                    rest == their_rest && (*their_wait == "0.000" || [wait, delay] == [their_wait; 2]),
+                    "{lines:?}"
+                );
+                has_early_wakeup |= task.ends_with(ids) && *their_wait != "0.000";
+            }
+            _ => panic!("{lines:?}"),
         }
-        assert_eq!(ours, theirs);
     }
+    assert!(2 * compared > ours.lines().count(), "{ours}");
     assert_eq!(host.out("ferf sched map --compact"), host.out("perf sched map --compact"));
 
     let theirs = host.out("perf sched latency");
