@@ -8,6 +8,9 @@ use ferf_testkit::output::{Agreement, SEPARATOR, compare_reports, compare_script
 
 use crate::Bench;
 
+/// Debian's perf adds parameters to C++ names, and misses some inlined functions.
+pub const PLAIN: &str = "--no-demangle --no-inline";
+
 fn tell(what: &str, outcome: Result<Agreement, String>) -> Result<()> {
     let Agreement { equal, stubs } = outcome.map_err(|difference| anyhow!("{what} differ: {difference}"))?;
     println!("{what}: {equal} equal perf's, and {stubs} differ by the name of a PLT stub.");
@@ -21,7 +24,7 @@ pub fn check(bench: &Bench) -> Result<()> {
         ("Folded stacks and their rows", "-i stacks.data --no-children -g folded,0,caller,count"),
     ] {
         let [perf, ferf] = bench
-            .both(&format!("report --stdio -n --show-total-period -t {SEPARATOR} {flags}"))
+            .both(&format!("report --stdio -n --show-total-period {PLAIN} -t {SEPARATOR} {flags}"))
             .map(|mut command| command.output());
         tell(
             what,
@@ -29,7 +32,7 @@ pub fn check(bench: &Bench) -> Result<()> {
         )?;
     }
     let [perf, ferf] = bench
-        .both("script -i stacks.data")
+        .both(&format!("script {PLAIN} -i stacks.data"))
         .map(|mut command| command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn());
     let mut children = [ferf?, perf?];
     let [ferf, perf] =

@@ -26,7 +26,8 @@ impl Bench {
                 self.command(tool, &format!("data convert -f --to-{format} {result} -i {file}.data"))
             };
             let once = (Tool::Ferf, "stacks", "once");
-            if matches!(format, "ctf" | "json") {
+            // Debian builds perf without a writer for CTF.
+            if format == "json" {
                 let [perf, ferf] = best_of(2, [(Tool::Perf, "stacks", "perfs"), once].map(command))?;
                 against_perf.time(&work, perf.seconds, ferf.seconds, Target::None);
                 against_perf.memory("the same, peak memory", perf.peak_kb, ferf.peak_kb, Target::None);

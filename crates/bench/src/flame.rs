@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use ferf_testkit::Named;
 
+use crate::agreement::PLAIN;
 use crate::measure::{self, best_of};
 use crate::table::{Table, Target};
 use crate::{Bench, Tool};
@@ -89,8 +90,9 @@ impl Bench {
     }
 
     pub(crate) fn flame_agrees(&self) -> Result<bool> {
-        let theirs = periods(&mut self.pipeline(COLLAPSE))?;
-        let ours = periods(&mut self.command(Tool::Ferf, "flame -i stacks.data --folded -o -"))?;
+        let theirs = periods(&mut self.pipeline(&COLLAPSE.replace("-i", &format!("{PLAIN} -i"))))?;
+        let ours =
+            periods(&mut self.command(Tool::Ferf, &format!("flame {PLAIN} -i stacks.data --folded -o -")))?;
         let [all, own] = [&theirs, &ours].map(|periods| periods.values().sum::<u64>());
         let equal: u64 =
             theirs.iter().map(|(stack, &period)| period.min(*ours.get(stack).unwrap_or(&0))).sum();

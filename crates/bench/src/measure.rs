@@ -13,15 +13,6 @@ pub struct Cost {
 
 /// Runs a command that must succeed, and discards its output.
 pub fn run(command: &mut Command) -> Result<Cost> {
-    run_to(command, &[0])
-}
-
-/// The same for a command under `timeout`, whose time may be up.
-pub fn until_stopped(command: &mut Command) -> Result<Cost> {
-    run_to(command, &[0, 124 << 8])
-}
-
-fn run_to(command: &mut Command, statuses: &[i32]) -> Result<Cost> {
     let start = Instant::now();
     let child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
     let pid = child.with_context(|| format!("cannot start {command:?}"))?.id() as i32;
@@ -29,7 +20,7 @@ fn run_to(command: &mut Command, statuses: &[i32]) -> Result<Cost> {
     let (mut status, mut usage) = (0, unsafe { std::mem::zeroed::<libc::rusage>() });
     // SAFETY: both pointers are to values that live through the call.
     let waited = unsafe { libc::wait4(pid, &mut status, 0, &mut usage) };
-    ensure!(waited == pid && statuses.contains(&status), "{command:?} failed with wait status {status:#x}");
+    ensure!(waited == pid && status == 0, "{command:?} failed with wait status {status:#x}");
     Ok(Cost { seconds: start.elapsed().as_secs_f64(), peak_kb: usage.ru_maxrss as u64 })
 }
 

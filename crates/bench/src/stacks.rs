@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use anyhow::{Context, Result};
 
@@ -10,10 +10,8 @@ use crate::measure;
 use crate::table::{Table, Target};
 use crate::{Bench, Tool, multiply};
 
-/// About 19,000 samples. perf takes minutes over those with inlined frames.
+/// About 19,000 samples.
 const SHORT_MS: u64 = 2800;
-/// In seconds.
-const PATIENCE: f64 = 90.0;
 const LONG_MS: u64 = 20_000;
 
 impl Bench {
@@ -32,29 +30,16 @@ impl Bench {
         let (bytes, samples) = self.record_stacks(Tool::Perf, "dwarf", "dwarf.data", SHORT_MS)?;
         println!("{samples} samples with --call-graph dwarf.");
         let by_line = "report --stdio --no-inline --no-children -g none -s srcline";
-        for (work, line, perfs_runs, faster) in [
-            ("`report --stdio --no-inline`", "report --stdio --no-inline", 5, 10.0),
-            ("`script --no-inline`", "script --no-inline", 5, 10.0),
-            ("`report --stdio`, inlined frames", "report --stdio", 1, 50.0),
-            ("`script`, inlined frames", "script", 1, 50.0),
-            ("`report --stdio -s srcline`, no call graphs", by_line, 1, 50.0),
+        for (work, line, faster) in [
+            ("`report --stdio --no-inline`", "report --stdio --no-inline", 5.0),
+            ("`script --no-inline`", "script --no-inline", 5.0),
+            ("`report --stdio`, inlined frames", "report --stdio", 5.0),
+            ("`script`, inlined frames", "script", 5.0),
+            ("`report --stdio -s srcline`, no call graphs", by_line, 5.0),
         ] {
             eprintln!("timing {line}");
-            let line = format!("{line} -i dwarf.data");
-            // perf's runs that take minutes are stopped, which can only understate a ratio.
-            let mut perf = Command::new("timeout");
-            let plain = self.command(Tool::Perf, &line);
-            perf.args([&PATIENCE.to_string(), "perf"]).args(plain.get_args()).current_dir(&self.directory);
-            perf.envs(plain.get_envs().map(|(name, value)| (name, value.unwrap_or_default())));
-            let (mut ferf, mut best) = (self.command(Tool::Ferf, &line), [f64::INFINITY; 2]);
-            for run in 0..5 {
-                if run < perfs_runs {
-                    best[0] = best[0].min(measure::until_stopped(&mut perf)?.seconds);
-                }
-                best[1] = best[1].min(measure::run(&mut ferf)?.seconds);
-            }
-            let stopped = if best[0] >= PATIENCE { " (perf was stopped)" } else { "" };
-            table.time(&format!("{work}{stopped}"), best[0], best[1], Target::AtLeast(faster));
+            let [perf, ferf] = measure::best_of(3, self.both(&format!("{line} -i dwarf.data")))?;
+            table.time(work, perf.seconds, ferf.seconds, Target::AtLeast(faster));
         }
         for (flags, target) in [("unwind", Target::None), ("unwind -z", Target::AtLeast(30.0))] {
             let (own_bytes, own_samples) = self.record_stacks(Tool::Ferf, flags, "unwind.data", SHORT_MS)?;

@@ -7,7 +7,7 @@ use ferf_abi::attr::field;
 use ferf_process::{NameId, PlaceCache};
 use ferf_recording::feature::id;
 use ferf_recording::{Feature, Recording};
-use ferf_samples::{Hit, ObjectId, Print, Scene, Session, Walker, interleave};
+use ferf_samples::{Hit, KernelNames, ObjectId, Print, Scene, Session, Walker, interleave};
 use ferf_symbols::SymbolId;
 use foldhash::HashMap;
 use serde_json::ser::{PrettyFormatter, Serializer};
@@ -96,6 +96,21 @@ fn member(out: &mut Vec<u8>, start: &str, value: impl itoa::Integer) {
     out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
 }
 
+/// A member for each field of a tracepoint, with its raw value as a string.
+fn payload(out: &mut Vec<u8>, scene: &Scene, hit: &Hit) {
+    const TAKEN: [&str; 7] = ["timestamp", "host", "pid", "tid", "cpu", "comm", "callchain"];
+    let Some((format, bytes)) = scene.payload(hit) else { return };
+    let (mut names, mut value) = (KernelNames::default(), Vec::new());
+    for (index, field) in format.own_fields() {
+        value.clear();
+        format.print_field(&mut value, bytes, index, true, &mut names.at(scene, hit));
+        // perf writes such a member twice, and a parser then drops the sample's own.
+        let prefix = if TAKEN.contains(&&*field.name) { "trace_" } else { "" };
+        let name = quoted(format!("{prefix}{}", field.name).as_bytes());
+        out.extend_from_slice(format!(",\n\t\t\t{name}: {}", quoted(&value)).as_bytes());
+    }
+}
+
 impl Print for Worker<'_> {
     fn sample(&mut self, scene: &Scene, hit: &Hit, out: &mut Vec<u8>) {
         let Worker { chooser, walker, host, commands, places, symbols, texts, converted } = self;
@@ -145,7 +160,9 @@ impl Print for Worker<'_> {
             out.extend_from_slice(b"\n\t\t\t\t},");
         }
         out.pop();
-        out.extend_from_slice(b"\n\t\t\t]\n\t\t}");
+        out.extend_from_slice(b"\n\t\t\t]");
+        payload(out, scene, hit);
+        out.extend_from_slice(b"\n\t\t}");
         converted.samples += 1;
         converted.unresolved.add(hit.event, 1, unnamed_in);
     }

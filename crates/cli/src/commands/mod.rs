@@ -80,7 +80,7 @@ const COMMANDS: &[&Command] = &[
 const PAGED: &str = "annotate buildid-list c2c diff evlist help kmem list lock mem probe report sched script";
 
 /// perf's subcommands that ferf lacks.
-const ABSENT: &str = "bench daemon ftrace iostat kvm kwork test timechart";
+const ABSENT: &str = "bench check daemon ftrace iostat kvm kwork test timechart";
 
 /// Whether this binary was started through a link named `perf`.
 fn runs_as_perf() -> bool {

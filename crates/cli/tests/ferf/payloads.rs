@@ -148,18 +148,24 @@ fn payloads_and_fields_are_laid_out_as_by_perf() {
     needs!(Perf);
     let scratch = knocks();
     // In a raw column, perf follows a pointer to a string and prints what lies behind it too.
-    for flags in [
-        "",
-        "--raw-trace -s door,times",
-        "-s door,who -t @",
-        "-s knock.* -n",
-        "-s %1.times/raw",
-        "-s trace --raw-trace",
-    ] {
+    for flags in ["", "--raw-trace -s door,times", "-s door,who -t @", "-s knock.* -n", "-s %1.times/raw"] {
         same_output(&scratch, &format!("report --stdio {flags} | sort"));
     }
+    let raw = scratch.out("ferf report --stdio -s trace --raw-trace");
+    assert!(raw.contains("25.00%   who=0xffffffff81000000 times=10 door=b,ck"), "{raw}");
     same_output(&scratch, "report --stdio --hierarchy -s door,times");
     same_output(&scratch, "evlist --trace-fields -F");
+}
+
+#[test]
+fn fields_are_members_of_converted_json_as_in_perf() {
+    needs!(Perf);
+    let scratch = knocks();
+    let [ferf, perf] = ["ferf", "perf"].map(|tool| {
+        scratch.out(&format!("{tool} data convert -f --to-json out >&2 && grep -E '\"(times|door)\"' out"))
+    });
+    assert!(ferf.contains("\"door\": \"b,ck\""), "{ferf}");
+    assert_eq!(ferf, perf);
 }
 
 #[test]

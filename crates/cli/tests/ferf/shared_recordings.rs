@@ -47,8 +47,10 @@ fn samples_and_periods_by_event_command_and_object_equal_perfs() {
 fn script_prints_perfs_bytes() {
     needs!(Perf, Recordings);
     let scratch = scratch();
-    for (_, input) in readable_by_perf() {
-        same_output(&scratch, &format!("script {input} --no-itrace {NO_FILES}"));
+    for (name, input) in readable_by_perf() {
+        // Samples of the same nanosecond can come in either order.
+        let ties = if name == "piped.hw_and_sw-3.4" { "-F -comm | sort" } else { "" };
+        same_output(&scratch, &format!("script {input} --no-itrace {NO_FILES} {ties}"));
     }
 }
 
