@@ -136,7 +136,7 @@ pub(crate) fn configure(
         flag::MMAP | flag::MMAP2 | flag::COMM | flag::COMM_EXEC | flag::TASK | sampling.sideband_flags;
     tracker.set(flag::DEFER_OUTPUT, defers);
     tracker.sample_type |= if defers { field::TIME } else { 0 };
-    tracker.flags |= if data_maps { flag::MMAP_DATA } else { 0 };
+    tracker.flags |= if data_maps && !sampling.no_data_maps { flag::MMAP_DATA } else { 0 };
     identify(&mut set, options);
     Ok(Configured { set, dummy, capped, unwound })
 }

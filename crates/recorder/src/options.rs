@@ -28,6 +28,8 @@ pub struct Sampling {
     pub sideband_flags: u64,
     /// Have the kernel walk a user stack once, when its thread returns to user space.
     pub defers_call_chains: bool,
+    /// Leave out the mappings of data even for copied stacks, which perf may then fail to unwind.
+    pub no_data_maps: bool,
     /// Put enabled and running times in each reading.
     pub read_times: bool,
     pub clock: Option<i32>,

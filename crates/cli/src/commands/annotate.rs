@@ -54,7 +54,8 @@ pub const COMMAND: Command = Command {
     summary: "Show which instructions and source lines a recording's samples fell on",
     operands: Operands::AmongFlags("[symbol]"),
     flags: &[reading::INPUT_FLAGS, FLAGS, annotation::FLAGS, reading::FILTER_FLAGS],
-    absent: "demangle-kernel gtk objdump",
+    absent: "addr2line code-with-type data-type demangle-kernel gtk insn-stat objdump \
+        skip-empty type-stat",
     run,
 };
 

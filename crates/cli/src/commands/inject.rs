@@ -28,8 +28,9 @@ pub const COMMAND: Command = Command {
         switch('f', "force", "read a recording and dumps that belong to other users"),
         switch('v', "verbose", "say what is added"),
     ]],
-    absent: "k:vmlinux s:sched-stat guest-data guestmount ignore-vmlinux kallsyms known-build-ids strip \
-        vm-time-correlation",
+    absent: "B:mmap2-buildids k:vmlinux s:sched-stat aslr convert-callchain guest-data \
+        guestmount ignore-vmlinux kallsyms known-build-ids mmap2-buildid-all strip \
+        unwind-style vm-time-correlation",
     run,
 };
 

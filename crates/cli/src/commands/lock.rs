@@ -65,7 +65,9 @@ const CONTENTION: Command = Command {
     summary: "Show the waits of each caller",
     operands: Operands::None,
     flags: flags!(THREADS, TABLE, STACKS),
-    absent: "b:use-bpf a:all-cpus C:cpu p:pid tid map-nr-entries",
+    absent: "a:all-cpus b:use-bpf C:cpu G:cgroup-filter J:inject-delay l:lock-addr \
+        L:lock-filter M:map-nr-entries o:lock-owner p:pid S:callstack-filter \
+        x:field-separator Y:type-filter lock-cgroup tid",
     run: contention,
 };
 

@@ -23,10 +23,11 @@ const FLAGS: &[Flag] = &[
          types: hw sw trace raw break synth\n\
          fields: comm tid pid time cpu event trace ip sym symoff dso srcline addr period misc tod\n\
          host exact iregs uregs brstack brstacksym brstackoff flags callindent insn insnlen synth\n\
-         data_src weight ins_lat phys_addr data_page_size code_page_size",
+         data_src weight ins_lat retire_lat phys_addr data_page_size code_page_size",
     ),
     switch('G', "hide-call-graph", "print the sampled instruction and not the call chain"),
     valued(' ', "dsos", "dso[,dso...]", "only these objects"),
+    switch(' ', "merge-callchains", "join samples to their deferred call chains, as ferf always does"),
     reading::STITCH,
     reading::itrace::FLAG,
     switch(' ', "insn-trace", "show every instruction of a hardware trace"),
@@ -66,7 +67,7 @@ const TRACE_VIEWS: &[(&str, &str, &str)] = &[
     ("call-ret-trace", "+callindent,+flags,-ip,-addr,-event,-period", "crewp"),
 ];
 
-const ABSENT_FIELDS: &str = "srccode brstackinsn brstackinsnlen bpf-output metric ipc";
+const ABSENT_FIELDS: &str = "srccode brstackinsn brstackinsnlen brstackdisasm brcntr bpf-output metric ipc dsoff disasm cgroup machine_pid vcpu";
 
 pub const COMMAND: Command = Command {
     name: "script",
@@ -74,9 +75,9 @@ pub const COMMAND: Command = Command {
     operands: Operands::None,
     flags: &[reading::INPUTS_FLAGS, reading::SESSION_FLAGS, reading::FILTER_FLAGS, FLAGS],
     absent: "a:all-cpus d:debug-mode g:gen-script L:Latency l:list s:script addr-range \
-        demangle-kernel dlarg dlfilter dump-unsorted-raw-trace graph-function guest-code guestkallsyms \
-        guestmodules guestmount guestvmlinux list-dlfilters max-blocks per-event-dump \
-        show-on-off-events switch-off switch-on xed",
+        demangle-kernel dlarg dlfilter dump-unsorted-raw-trace graph-function guest-code \
+        guestkallsyms guestmodules guestmount guestvmlinux list-dlfilters max-blocks \
+        per-event-dump show-on-off-events switch-off switch-on unwind-style xed",
     run,
 };
 
@@ -157,6 +158,11 @@ fn options(arguments: &Arguments, view: Option<Selection>) -> Result<Options> {
 }
 
 fn run(arguments: &Arguments) -> Result<ExitCode> {
+    if arguments.choice("merge-callchains") == Some(false) {
+        return Err(usage!(
+            "--no-merge-callchains is a flag of perf's that ferf does not have yet\n   fix: see the records apart with -D"
+        ));
+    }
     let (view, usual) = trace_view(arguments)?.unzip();
     let (options, dump) = (options(arguments, view)?, arguments.on("dump-raw-trace"));
     let itrace = reading::itrace::options(arguments, usual.unwrap_or_else(ferf_itrace::Options::calls))?;

@@ -55,12 +55,15 @@ fn each_of_perfs_flags_is_listed_and_is_there_or_refused_by_name() {
     let host = Scratch::new(env!("CARGO_BIN_EXE_ferf"));
     let guest = host.guest();
     let mut wrong = Vec::new();
-    for Row { name, present, absent } in rows() {
+    let all = rows();
+    for Row { name, present, absent } in &all {
+        let outer = all.iter().find(|row| name.split_once(' ').is_some_and(|(outer, _)| outer == row.name));
+        let is_inherited = |flag: &String| outer.is_some_and(|outer| outer.present.contains(flag));
         // Some of perf's subcommands mount tracefs even for this.
         let theirs = guest.run(&format!("perf {name} -h 2>&1")).out;
         let ours = host.out(&format!("ferf {name} -h"));
         let (theirs, ours) = (flags(&theirs), flags(&ours));
-        let listed = &present | &absent;
+        let listed = present | absent;
         wrong.extend(
             listed
                 .iter()
@@ -68,7 +71,7 @@ fn each_of_perfs_flags_is_listed_and_is_there_or_refused_by_name() {
                 .map(|flag| format!("perf has no {name} {flag}")),
         );
         for (flag, letter) in &theirs {
-            if present.contains(flag) {
+            if present.contains(flag) || (is_inherited(flag) && !absent.contains(flag)) {
                 if ours.get(flag).is_none_or(|own| letter.is_some() && own != letter) {
                     wrong.push(format!("ferf lacks {name} {flag} or its letter {letter:?}"));
                 }

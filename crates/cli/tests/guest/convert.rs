@@ -9,7 +9,7 @@ use crate::recorded_for_host;
 #[test]
 #[ignore = "it needs Perfetto"]
 fn switches_and_syscalls_reach_babeltrace2_and_perfetto() {
-    needs!(Guest, Perf, Consumers, Program("babeltrace2"));
+    needs!(Guest, OldPerf, Consumers, Program("babeltrace2"));
     let host = recorded_for_host("ferf sched record -k 1 -e 'raw_syscalls:*' ./demands naps 5");
     assert!(same_ctf(&host, "--all --tod").contains("next_comm = \"napper\""));
     let rows = perfetto(

@@ -9,6 +9,7 @@ mod fleet;
 mod kmem;
 mod lock;
 mod names;
+mod old_kernel;
 mod packages;
 mod payloads;
 mod probe_kernel;

@@ -103,3 +103,19 @@ fn a_user_gets_what_the_kernel_allows_and_is_told_the_rest() {
     guest.ok(&record(1, ""));
     assert!(guest.out("ferf script -f -i x -F ip").contains("ffffffff"));
 }
+
+#[test]
+fn a_group_that_reads_its_counters_samples_new_processes_and_whole_cpus() {
+    needs!(Guest);
+    let guest = guest(&["calls.c"]);
+    for flags in ["", "-a"] {
+        guest.ok(&format!(
+            "ferf record {flags} -e '{{cpu-clock,task-clock}}:S' -c 2000000 -o x sh -c './calls tree 300 & ./calls tree 300; wait'"
+        ));
+        let line = "script -i x --comms calls -F event,period | awk '/cpu-clock/ { sum += $1 } END { print int(sum / 1e6) }'";
+        let [ferf, perf] =
+            ["ferf", "perf"].map(|tool| guest.out(&format!("{tool} {line}")).trim().parse::<u64>().unwrap());
+        // Each process spins for 300 ms of CPU time.
+        assert!(ferf == perf && (550..900).contains(&ferf), "{flags}: {ferf} ms, and {perf} in perf");
+    }
+}

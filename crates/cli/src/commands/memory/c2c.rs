@@ -83,7 +83,7 @@ const REPORT: Command = Command {
     summary: "Show the contended cache lines, and the code that touches them",
     operands: Operands::None,
     flags: &[reading::INPUT_FLAGS, traced::VERBOSE, traced::SYMBOLS, READING, SHOWING],
-    absent: "stitch-lbr",
+    absent: "M:disassembler-style objdump stitch-lbr",
     run: |arguments| report::with_large_stacks(|| show(arguments)),
 };
 

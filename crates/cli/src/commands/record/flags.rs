@@ -36,7 +36,9 @@ pub const FLAGS: &[Flag] = &[
     switch('R', "raw-samples", "record each sample's raw data (the default for tracepoints)"),
     switch(' ', "user-callchains", "keep only the user part of call chains"),
     switch(' ', "kernel-callchains", "keep only the kernel part of call chains"),
-    switch('d', "data", "record data addresses"),
+    switch('d', "data", "record data addresses, with their sources and their mappings"),
+    switch(' ', "sample-mem-info", "record where each access found its data"),
+    switch(' ', "data-mmap", "record the mappings that are not executable too"),
     switch('T', "timestamp", "record times (the default)"),
     switch('P', "period", "record periods (the default with -F)"),
     switch('s', "stat", "record each thread's counts when it exits"),
@@ -104,7 +106,6 @@ pub const FLAGS: &[Flag] = &[
     switch(' ', "dry-run", "check the flags and exit"),
 ];
 
-pub const ABSENT: &str = "n:no-samples r:realtime affinity \
-    all-cgroups aux-sample clang-opt clang-path debuginfod group kcore mmap-flush namespaces \
-    num-thread-synthesize proc-map-timeout switch-output-event synth tail-synthesize threads \
-    vmlinux";
+pub const ABSENT: &str = "n:no-samples r:realtime affinity all-cgroups aux-sample debuginfod kcore latency \
+        mmap-flush namespaces num-thread-synthesize off-cpu-thresh proc-map-timeout \
+        setup-filter switch-output-event synth tail-synthesize threads vmlinux";

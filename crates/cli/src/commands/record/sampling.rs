@@ -105,6 +105,7 @@ pub fn sampling(arguments: &Arguments, tasks: Option<&Tasks>) -> Result<Sampling
     let usual = [("timestamp", field::TIME), ("period", field::PERIOD)];
     let extra = [
         ("data", field::ADDR | field::DATA_SRC),
+        ("sample-mem-info", field::DATA_SRC),
         ("raw-samples", field::RAW | field::CPU),
         // As in perf: on x86 a weight has up to three latencies.
         ("weight", if cfg!(target_arch = "x86_64") { field::WEIGHT_STRUCT } else { field::WEIGHT }),
@@ -132,6 +133,7 @@ pub fn sampling(arguments: &Arguments, tasks: Option<&Tasks>) -> Result<Sampling
         call_graph,
         defers_call_chains: arguments.read("call-graph", |text| Ok(text.split(',').any(is_defer)))?
             == Some(true),
+        no_data_maps: arguments.choice("data-mmap") == Some(false),
         branches: hardware::branches(arguments)?,
         registers: hardware::registers(arguments, "intr-regs")?,
         user_registers: hardware::registers(arguments, "user-regs")?,
@@ -142,7 +144,7 @@ pub fn sampling(arguments: &Arguments, tasks: Option<&Tasks>) -> Result<Sampling
             | bit(!arguments.on("no-bpf-event"), flag::BPF_EVENT)
             | bit(arguments.on("switch-events"), flag::CONTEXT_SWITCH)
             | bit(arguments.choice("buildid-mmap") != Some(false), flag::BUILD_ID)
-            | bit(arguments.on("data"), flag::MMAP_DATA),
+            | bit(arguments.choice("data-mmap").unwrap_or(arguments.on("data")), flag::MMAP_DATA),
         read_times: arguments.on("stat") || arguments.on("running-time"),
         // A wait that has not ended is measured on a clock that the recorder can read.
         clock: arguments.read("clockid", clock)?.or(arguments.on("off-cpu").then_some(libc::CLOCK_MONOTONIC)),

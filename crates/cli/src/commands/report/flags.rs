@@ -41,7 +41,7 @@ pub const FLAGS: &[Flag] = &[
     reading::itrace::FLAG,
     switch('G', "inverted", "start call graphs from the outermost caller"),
     switch('m', "modules", "load the symbols of modules (the default)"),
-    switch(' ', "hierarchy", "nest the sort keys"),
+    switch('H', "hierarchy", "nest the sort keys"),
     switch(' ', "group", "show events side by side (the default for a recorded group)"),
     switch(' ', "skip-empty", "leave out events without samples (the default)"),
     valued(' ', "percent-limit", "percent", "leave out rows and branches under this share"),

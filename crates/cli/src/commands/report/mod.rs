@@ -38,10 +38,10 @@ pub const COMMAND: Command = Command {
         flags::FLAGS,
         reading::annotation::FLAGS,
     ],
-    absent: "T:threads demangle-kernel \
-        disable-order group-sort-idx gtk ignore-callees mmaps \
-        objdump pretty samples show-cpu-utilization show-on-off-events \
-        show-ref-call-graph socket-filter switch-off switch-on symbol-filter tasks total-cycles",
+    absent: "T:threads addr2line-style demangle-kernel disable-order group-sort-idx gtk \
+        ignore-callees latency mmaps objdump parallelism pretty samples \
+        show-cpu-utilization show-on-off-events show-ref-call-graph socket-filter \
+        switch-off switch-on symbol-filter tasks total-cycles unwind-style",
     run: |arguments| with_large_stacks(|| report(arguments)),
 };
 

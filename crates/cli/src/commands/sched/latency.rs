@@ -21,7 +21,7 @@ pub const COMMAND: Command = Command {
     summary: "Show how long each task waited for a CPU",
     operands: Operands::None,
     flags: &[reading::INPUT_FLAGS, traced::VERBOSE, traced::DUMP, FLAGS],
-    absent: "",
+    absent: "H:histogram hist-mode time",
     run,
 };
 

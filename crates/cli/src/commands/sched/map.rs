@@ -23,7 +23,7 @@ pub const COMMAND: Command = Command {
     summary: "Show what ran on each CPU, switch by switch",
     operands: Operands::None,
     flags: &[reading::INPUT_FLAGS, traced::VERBOSE, traced::DUMP, FLAGS],
-    absent: "",
+    absent: "fuzzy-name task-name",
     run,
 };
 

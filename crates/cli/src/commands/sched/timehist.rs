@@ -38,7 +38,7 @@ pub const COMMAND: Command = Command {
     summary: "Show each turn on a CPU, with the wait before it",
     operands: Operands::None,
     flags: &[reading::INPUT_FLAGS, traced::VERBOSE, traced::DUMP, traced::SYMBOLS, FLAGS],
-    absent: "",
+    absent: "P:pre-migrations prio show-prio",
     run,
 };
 

@@ -63,9 +63,10 @@ pub const OWN: &[Flag] = &[
     switch('U', "hide_user_symbols", "leave out samples of user space"),
 ];
 
-pub const ABSENT: &str = "D:dump-symtab f:count-filter r:realtime all-cgroups \
-    demangle-kernel group group-sort-idx ignore-callees namespaces num-thread-synthesize objdump overwrite \
-    proc-map-timeout show-on-off-events switch-off switch-on sym-annotate";
+pub const ABSENT: &str = "D:dump-symtab f:count-filter r:realtime addr2line all-cgroups branch-history \
+        demangle-kernel group-sort-idx ignore-callees namespaces num-thread-synthesize \
+        objdump overwrite proc-map-timeout show-on-off-events switch-off switch-on \
+        sym-annotate";
 
 /// `--call-graph`'s words for `record`, and those for `report`.
 fn split(text: &str) -> (Option<String>, Vec<&str>) {

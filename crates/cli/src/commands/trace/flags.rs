@@ -54,4 +54,5 @@ pub const FLAGS: &[Flag] = &[
     switch('v', "verbose", "print each event's attr, and say which processes are left out"),
 ];
 
-pub const ABSENT: &str = "map-dump print-sample proc-map-timeout tool_stats";
+pub const ABSENT: &str = "bitmask-list bpf-summary force-btf max-summary print-sample proc-map-timeout \
+        show-cpu summary-mode tool_stats";
