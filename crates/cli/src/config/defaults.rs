@@ -82,10 +82,10 @@ fn one_of(setting: &Setting, words: &[&'static str]) -> Option<&'static str> {
 
 fn build_id(setting: &Setting, _: &Config, arguments: &mut Arguments) {
     let (all, mmap) = (arguments.on("buildid-all"), arguments.on("buildid-mmap"));
-    match one_of(setting, &["cache", "no-cache", "skip", "mmap"]) {
+    match one_of(setting, &["cache", "no-cache", "skip", "mmap", "no-mmap"]) {
         Some("no-cache") if !all => arguments.preset_switch("no-buildid-cache", true),
         Some("skip") if !all && !mmap => arguments.preset_switch("no-buildid", true),
-        Some("mmap") => arguments.preset_switch("buildid-mmap", true),
+        Some(mode @ ("mmap" | "no-mmap")) => arguments.preset_switch("buildid-mmap", mode == "mmap"),
         _ => {}
     }
 }

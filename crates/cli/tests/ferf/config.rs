@@ -187,7 +187,9 @@ fn record_build_id_says_what_is_recorded_and_cached() {
         ("cache", "", true, true),
         ("no-cache", "", true, false),
         ("no-cache", "--buildid-cache", true, true),
-        ("skip", "", false, false),
+        ("skip", "", true, false),
+        ("skip", "--no-buildid-mmap", false, false),
+        ("no-mmap", "-B", false, false),
         ("skip", "--buildid-all", true, true),
     ] {
         only(&scratch, &format!("record.build-id={mode}"));

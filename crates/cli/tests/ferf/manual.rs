@@ -90,14 +90,14 @@ fn output_on_a_terminal_goes_through_the_pager_and_warnings_follow_it() {
     let text = shown("ferf script");
     assert!(text.starts_with("pagedparent") && text.contains("paged\nwarning: /absent/"), "{text}");
     assert!(shown("ferf --paginate version").starts_with("pagedferf"));
-    assert!(shown("PERF_PAGER=absent-pager ferf script").contains("\nparent    11"));
+    assert!(shown("PERF_PAGER=absent-pager ferf script").contains("\nparent      11"));
     for line in [
         "ferf --no-pager script",
         "PERF_PAGER= ferf script",
         "ferf script | cat",
         "ferf config pager.script=false; ferf script",
     ] {
-        assert!(shown(line).contains("parent    11") && !shown(line).contains("paged"), "{line}");
+        assert!(shown(line).contains("parent      11") && !shown(line).contains("paged"), "{line}");
     }
 }
 

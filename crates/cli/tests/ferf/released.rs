@@ -66,7 +66,7 @@ fn a_trace_has_its_strings_and_does_not_show_the_event_that_carries_them() {
         assert!(trace.contains("cat/") && trace.contains(r#"filename: "/etc/hostname""#), "{trace}");
         assert!(trace.contains("read(fd: 3</etc/hostname>"), "{trace}");
         assert_eq!(
-            scratch.out(&format!("ferf evlist -i {file}")),
+            scratch.out(&format!("ferf evlist -i {file} | grep -v '^# Tip'")),
             "raw_syscalls:sys_enter\nraw_syscalls:sys_exit\n"
         );
         let calls = scratch.out(&format!("ferf script -F event -i {file} | grep -c raw_syscalls"));
