@@ -1,6 +1,6 @@
 //! A virtual machine for whatever changes or watches a whole kernel.
 //!
-//! One boot of a board serves every case of a test binary, a case at a time. The guest sees the host's files, and
+//! One boot of a board serves many cases of a test binary, a case at a time. The guest sees the host's files, and
 //! keeps what it writes in its own RAM. `.ci/guest/init` is the other end.
 
 use std::collections::BTreeMap;
@@ -76,10 +76,23 @@ impl Guest {
     }
 }
 
+/// A test's share in a guest, which is booted for its first case.
+#[derive(Clone, Default)]
+pub(crate) struct Lease(Arc<Mutex<Option<Guest>>>);
+
+impl Lease {
+    /// Most tests need the x86-64 board, and QEMU keeps only one CPU busy, so there can be two of those.
+    pub fn new(board: Board) -> Lease {
+        static GUESTS: Mutex<BTreeMap<Board, Vec<Lease>>> = Mutex::new(BTreeMap::new());
+        let mut all = GUESTS.lock().unwrap();
+        let guests = all.entry(board).or_default();
+        guests.resize_with(if board == Board::Pc { 2 } else { 1 }, Lease::default);
+        guests.iter().min_by_key(|guest| Arc::strong_count(&guest.0)).unwrap().clone()
+    }
+}
+
 /// Runs a bash script as the guest's root. A guest that fails to answer is replaced for the next case.
-pub(crate) fn run(board: Board, script: &str) -> Output {
-    static GUESTS: Mutex<BTreeMap<Board, Arc<Mutex<Option<Guest>>>>> = Mutex::new(BTreeMap::new());
-    let slot = GUESTS.lock().unwrap().entry(board).or_default().clone();
+pub(crate) fn run(board: Board, Lease(slot): &Lease, script: &str) -> Output {
     let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
     let mut guest = slot.take().unwrap_or_else(|| Guest::boot(board).expect("cannot start QEMU"));
     let output = guest.run(script).unwrap_or_else(|error| {

@@ -1,21 +1,25 @@
 //! A directory to run programs in, which is also their home: on this machine, or in a guest.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Output, Stdio};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use tempfile::TempDir;
 
 use crate::Board;
+use crate::guest::Lease;
 use crate::needs::perf;
 
 pub struct Scratch {
     directory: Arc<TempDir>,
     /// The guest that lines run in.
     board: Option<Board>,
+    /// A guest keeps what is written in the directory, so the directory keeps to its guests.
+    leases: Arc<Mutex<BTreeMap<Board, Lease>>>,
 }
 
 /// What a finished command left.
@@ -36,7 +40,7 @@ impl Scratch {
     pub fn new(ferf: &str) -> Scratch {
         let mut directory = TempDir::new().unwrap();
         directory.disable_cleanup(std::env::var_os("FERF_KEEP").is_some());
-        let scratch = Scratch { directory: Arc::new(directory), board: None };
+        let scratch = Scratch { directory: Arc::new(directory), board: None, leases: Arc::default() };
         fs::set_permissions(scratch.path(""), fs::Permissions::from_mode(0o777)).unwrap();
         fs::create_dir(scratch.path("bin")).unwrap();
         std::os::unix::fs::symlink(ferf, scratch.path("bin/ferf")).unwrap();
@@ -54,12 +58,12 @@ impl Scratch {
         if board.is_arm64() && fs::create_dir(self.path("arm64")).is_ok() {
             std::os::unix::fs::symlink(crate::board::arm64_ferf(), self.path("arm64/ferf")).unwrap();
         }
-        Scratch { directory: self.directory.clone(), board: Some(board) }
+        Scratch { board: Some(board), ..self.host() }
     }
 
     /// The same directory on this machine.
     pub fn host(&self) -> Scratch {
-        Scratch { directory: self.directory.clone(), board: None }
+        Scratch { directory: self.directory.clone(), board: None, leases: self.leases.clone() }
     }
 
     /// Copies a file from this guest to the same name on the host.
@@ -111,8 +115,10 @@ impl Scratch {
             false => format!("$HOME/bin:'{}'", perf().display()),
         };
         let path = format!("{tools}:/usr/sbin:/usr/bin:/sbin:/bin");
+        let lease = self.leases.lock().unwrap().entry(board).or_insert_with(|| Lease::new(board)).clone();
         crate::guest::run(
             board,
+            &lease,
             &format!(
                 "export HOME='{home}' LC_ALL=C PERF_CONFIG_NOSYSTEM=1; export PATH={path}; cd || exit\n{line}"
             ),

@@ -47,7 +47,7 @@ fn what_cannot_be_packed_is_named_and_a_failure_keeps_the_old_archive() {
     needs!(Events);
     let scratch = with_calls();
     scratch.fails("ferf archive", 1, "failed to open perf.data");
-    scratch.ok("ferf record -B -o bare ./calls tree 20; echo old > bare.tar.bz2");
+    scratch.ok("ferf record -B --no-buildid-mmap -o bare ./calls tree 20; echo old > bare.tar.bz2");
     let ran = scratch.run("ferf archive bare");
     assert_eq!((ran.status.code(), &*ran.out), (Some(1), "perf archive: no build-ids found\n"));
     assert_eq!(scratch.out("cat bare.tar.bz2"), "old\n");

@@ -48,9 +48,9 @@ fn script_prints_perfs_bytes() {
     needs!(Perf, Recordings);
     let scratch = scratch();
     for (name, input) in readable_by_perf() {
-        // Samples of the same nanosecond can come in either order.
-        let ties = if name == "piped.hw_and_sw-3.4" { "-F -comm | sort" } else { "" };
-        same_output(&scratch, &format!("script {input} --no-itrace {NO_FILES} {ties}"));
+        // perf shows every sample on CPU 0 if a recording does not say how many CPUs there were.
+        let fields = if name == "piped.hw_and_sw-3.4" { "-F -cpu" } else { "" };
+        same_output(&scratch, &format!("script {input} --no-itrace {NO_FILES} {fields}"));
     }
 }
 

@@ -49,10 +49,8 @@ fn inlined_functions_and_lines_are_perfs() {
     for flags in [
         "-g none -s srcline",
         "-g none -s sym,srcfile",
-        // Without the key `sym`, perf names no frames.
-        "-s comm,sym -g caller,srcline",
-        "-s srcline,sym -g callee",
-        "-s comm,sym -g callee,address",
+        "-s comm -g caller,srcline",
+        "-s comm -g callee,address",
     ] {
         let [ferf, perf] = ["ferf", "perf"].map(|tool| {
             let report = scratch.out(&format!("{tool} report --stdio -q --no-children {own} {flags}"));

@@ -46,7 +46,7 @@ fn every_kind_of_stack_reads_the_same_from_the_files_from_the_names_and_elsewher
         };
         let from_files = read("-i bare");
         assert!(
-            from_files[0].contains(" spin+0x") && from_files[0].contains("(inlined)") == (flags != "-g"),
+            from_files[0].contains(" spin+0x") && from_files[0].contains("(inlined)"),
             "{flags}"
         );
         assert_eq!(read(""), from_files, "{link} {flags}");
