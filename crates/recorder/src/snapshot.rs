@@ -17,16 +17,13 @@ pub(crate) fn kernel(out: &mut SidebandWriter) -> bool {
         let (mode, identity, prot) = (CpuMode::Kernel, FileIdentity::PathOnly, protection::EXEC);
         out.mmap(&Mmap { mode, pid: -1, tid: 0, start, len, pgoff, identity, prot, flags: 0, path });
     };
-    let mut modules = ferf_symbols::loaded_modules(Path::new("/"));
-    modules.sort_by_key(|&(_, start, _)| start);
-    // A module's size includes its data, which can lie elsewhere, and perf needs mappings that do not overlap.
-    let limit = |start: u64, end: u64| {
-        modules.iter().map(|module| module.1).find(|&next| next > start).map_or(end, |next| next.min(end))
-            - start
-    };
-    map(text.start, limit(text.start, text.end), anchor.address, &[KERNEL_NAME, &anchor.symbol].concat());
+    let modules = ferf_symbols::loaded_modules(Path::new("/"));
+    // perf needs mappings that do not overlap.
+    let next = modules.iter().map(|module| module.1).find(|&next| next > text.start);
+    let end = next.map_or(text.end, |next| next.min(text.end));
+    map(text.start, end - text.start, anchor.address, &[KERNEL_NAME, &anchor.symbol].concat());
     for (name, start, size) in modules.iter().filter(|module| module.1 != 0) {
-        map(*start, limit(*start, start.saturating_add(*size)), 0, format!("[{name}]").as_bytes());
+        map(*start, *size, 0, format!("[{name}]").as_bytes());
     }
     true
 }

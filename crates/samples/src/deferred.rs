@@ -108,9 +108,15 @@ impl Deferred {
     /// Lets go of the samples whose fate is known. All records up to the time `until` must have been seen, and
     /// `u64::MAX` says that none will follow.
     pub fn join(&mut self, metadata: &Metadata, until: u64) -> Option<Joined> {
+        if until == self.joined_until {
+            return None;
+        }
         let (mut out, mut incomplete) = (Encoder::new(metadata.endian), 0);
         let (mut waiting, records) = (std::mem::take(&mut self.waiting), std::mem::take(&mut self.records));
         waiting.sort_by_key(|sample| sample.time);
+        // A thread gets a new cookie only after the chain for the one before has been written.
+        let seen = waiting.iter().take_while(|sample| sample.time <= until);
+        let newest: HashMap<i32, u64> = seen.map(|sample| (sample.tid, sample.cookie)).collect();
         for sample in waiting {
             let bytes = &records[sample.record.clone()];
             let chain = self.chains.get(&(sample.tid, sample.cookie)).filter(|chain| chain.time <= until);
@@ -121,7 +127,9 @@ impl Deferred {
                 end.time <= walked
                     && (end.time > sample.time || (end.is_exit && chain.is_none() && sample.time <= until))
             });
-            if chain.is_none() && !is_gone && until != u64::MAX {
+            let is_lost = until == u64::MAX
+                || (sample.time <= until && newest.get(&sample.tid) != Some(&sample.cookie));
+            if chain.is_none() && !is_gone && !is_lost {
                 let start = self.records.len();
                 self.records.extend_from_slice(bytes);
                 self.waiting.push(Waiting { record: start..self.records.len(), ..sample });

@@ -9,7 +9,9 @@ use foldhash::HashMap;
 use crate::elf;
 use crate::files::{self, file_name, path_of, under};
 
-/// The loaded modules: name, address and size. The address is zero where it is hidden.
+/// The loaded modules by address: name, address and size. The address is zero where it is hidden.
+///
+/// The kernel's size includes a module's data, which since Linux 6.4 lies elsewhere. So each is cut at the next one's start.
 pub fn loaded_modules(root: &Path) -> Vec<(String, u64, u64)> {
     let module = |line: &str| match line.split(' ').collect::<Vec<_>>()[..] {
         [name, size, _, _, _, address, ..] => Some((
@@ -19,7 +21,14 @@ pub fn loaded_modules(root: &Path) -> Vec<(String, u64, u64)> {
         )),
         _ => None,
     };
-    fs::read_to_string(root.join("proc/modules")).unwrap_or_default().lines().filter_map(module).collect()
+    let listed = fs::read_to_string(root.join("proc/modules")).unwrap_or_default();
+    let mut modules: Vec<(String, u64, u64)> = listed.lines().filter_map(module).collect();
+    modules.sort_by_key(|&(_, start, _)| start);
+    let mut next = u64::MAX;
+    for (_, start, size) in modules.iter_mut().rev().filter(|(_, start, _)| *start != 0) {
+        *size = (std::mem::replace(&mut next, *start) - *start).min(*size);
+    }
+    modules
 }
 
 /// `snd-hda.ko.xz` is the module `[snd_hda]`.

@@ -76,7 +76,6 @@ impl RunningKernel {
                 addresses: *start..start.saturating_add(*size),
             }
         }));
-        images[1..].sort_by_key(|image| image.addresses.start);
         Ok(RunningKernel { images, kallsyms, source })
     }
 
@@ -110,7 +109,7 @@ mod tests {
             [&4u32.to_ne_bytes()[..], &4u32.to_ne_bytes(), &3u32.to_ne_bytes(), b"GNU\0\x01\x02\x03\x04"];
         for (path, content) in [
             ("proc/kallsyms", kallsyms.as_bytes()),
-            ("proc/modules", b"own 256 0 - Live 0xa000\nsnd_hda 2304 0 - Live 0x8000 (O)\n"),
+            ("proc/modules", b"own 256 0 - Live 0xa000\nsnd_hda 90000 0 - Live 0x8000 (O)\n"),
             ("proc/sys/kernel/osrelease", b"6.1\n"),
             ("lib/modules/6.1/modules.dep", b"kernel/snd-hda.ko.xz: kernel/snd.ko.xz\n"),
             ("sys/module/snd_hda/notes/.note.gnu.build-id", &note.concat()),
@@ -133,6 +132,7 @@ mod tests {
             [("[kernel.kallsyms]", 0x1000..0x1040), ("/lib/modules/6.1/kernel/snd-hda.ko.xz", 0x10..0x80)]
         );
         assert_eq!(kernel.find("last")[0].addresses, 0x8200..0xa000);
+        assert_eq!(kernel.images[1].addresses, 0x8000..0xa000);
         assert_eq!(kernel.images[1].build_id, BuildId::new(&[1, 2, 3, 4]));
         assert_eq!((&*kernel.images[2].path, kernel.images[2].build_id), ("[own]", None));
         assert_eq!(kernel.check_visible(), Ok(()));

@@ -45,10 +45,7 @@ fn every_kind_of_stack_reads_the_same_from_the_files_from_the_names_and_elsewher
                 .map(|command| scratch.out(&format!("ferf {command} {flags}")))
         };
         let from_files = read("-i bare");
-        assert!(
-            from_files[0].contains(" spin+0x") && from_files[0].contains("(inlined)"),
-            "{flags}"
-        );
+        assert!(from_files[0].contains(" spin+0x") && from_files[0].contains("(inlined)"), "{flags}");
         assert_eq!(read(""), from_files, "{link} {flags}");
         scratch.compile("stacks.c", &format!("-O1 {link} -Dspin=never_ran"));
         assert_eq!(read(""), from_files, "{link} {flags}");

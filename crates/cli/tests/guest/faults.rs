@@ -33,9 +33,7 @@ fn a_cpu_that_comes_online_or_returns_is_recorded() {
         let said = guest.ok(&format!("{start} ferf record -a -N -F 200 {flags} {command}")).err;
         assert!(!said.contains("CPU 1"), "{said}");
         let [ferf, perf] = ["ferf", "perf"].map(|tool| {
-            guest.out(&format!(
-                "{tool} script -i x -G -c calls -F cpu,event | grep -F '[001]' | sort | uniq -c"
-            ))
+            guest.out(&format!("{tool} script -i x -G -F cpu,event | grep -F '[001]' | sort | uniq -c"))
         });
         assert!(
             ferf.contains("cpu-clock") && ferf.contains("faults") && ferf == perf,

@@ -1,7 +1,7 @@
 //! Names that only a whole kernel has: of modules, BPF programs and other namespaces.
 
 use ferf_testkit::stacks::{OPTIMIZED, WAYS, assert_callers, stacks};
-use ferf_testkit::{DROP_NAMES, needs, until};
+use ferf_testkit::{Board, DROP_NAMES, needs, until};
 
 use crate::{AS_USER, guest, paranoid};
 
@@ -10,7 +10,7 @@ fn a_module_has_the_same_names_from_its_file_on_another_machine() {
     needs!(Guest);
     let (guest, script) = (guest(&[]), "ferf script -F ip,sym,symoff,dso");
     guest.ok(&format!(
-        "ferf record -N -o perf.data -g -F 999 {}; {DROP_NAMES} perf.data; cp /lib/modules/*/brd.ko .",
+        "ferf record -N -o perf.data -g -F 999 {}; {DROP_NAMES} perf.data; xz -dc /lib/modules/*/brd.ko.xz > brd.ko",
         crate::IN_MODULE
     ));
     let (live, release) = (guest.out(&format!("{script} | grep '\\[brd]'")), guest.out("printf $(uname -r)"));
@@ -130,7 +130,19 @@ fn a_rebuilt_module_never_gets_the_names_of_the_build_before() {
 #[test]
 fn stacks_stay_whole_after_overlayfs_has_copied_a_library_up() {
     needs!(Guest);
-    let guest = guest(&[]);
+    copy_a_library_up(Board::Pc);
+}
+
+#[test]
+#[ignore = "boots Linux 6.1"]
+fn stacks_stay_whole_on_a_kernel_that_shows_the_inode_of_the_copy() {
+    needs!(OldGuest);
+    assert!(copy_a_library_up(Board::OldPc));
+}
+
+/// Returns whether `/proc` then shows another inode for the library.
+fn copy_a_library_up(board: Board) -> bool {
+    let guest = guest(&[]).guest_on(board);
     guest.compile("stacks.c", OPTIMIZED);
     // Its own copy of the library, which the guest's overlay has in its lower layer until something links to it.
     guest.host().ok("mkdir lib; cp $(ldd stacks | awk '/libc.so/ { print $3 }') lib");
@@ -141,9 +153,9 @@ fn stacks_stay_whole_after_overlayfs_has_copied_a_library_up() {
     guest.ok(&format!("{record} --buildid-all ./stacks tree 300"));
     assert_eq!(guest.out(mapped), before);
     // perf's cache does make a link, and a recording without build ids then goes by the inode.
-    guest.ok(&format!("ln lib/libc.so.6 link; {record} -B ./stacks tree 1000"));
-    assert_ne!(guest.out(mapped), before);
+    guest.ok(&format!("ln lib/libc.so.6 link; {record} -B --no-buildid-mmap ./stacks tree 1000"));
     assert_callers(&stacks(&guest, "ferf script --no-inline"), "spin", WAYS[0].2, 5);
+    guest.out(mapped) != before
 }
 
 #[test]

@@ -43,7 +43,10 @@ fn every_format_parses_and_only_the_kernels_own_names_keep_one_from_compiling() 
         let format = Format::parse(&format!("name: {text}"), Machine::of(Endian::Native, "")).unwrap();
         assert_eq!(format.fields.len(), text.matches("\tfield:").count(), "{text}");
         let why = format.unsupported();
-        assert!(matches!(why, None | Some(Unsupported::Function(_) | Unsupported::Name)), "{why:?}: {text}");
+        // Some formats declare a table of one of the kernel's structures.
+        let is_kernels = matches!(why, Some(Unsupported::Function(_) | Unsupported::Name))
+            || text.contains("({ static const struct");
+        assert!(why.is_none() || is_kernels, "{why:?}: {text}");
         (all, compiled) = (all + 1, compiled + usize::from(why.is_none()));
     }
     println!("{compiled} of {all} print formats compile");
@@ -60,8 +63,12 @@ fn script_prints_perfs_lines_for_many_subsystems() {
          perf record -q --no-bpf-event -a -m 2048 -e '{events}:*,syscalls:sys_*_openat' -- \
          sh -c 'perl talk.pl; echo > new; dd if=/dev/ram0 of=block count=1 bs=4k iflag=direct; sync'"
     ));
-    // perf gets the flags of `timer_start` wrong. Equal times on two CPUs may come in either order.
-    let lines = same(&host, "script --ns", "| sed '/timer:timer_start:/s/flags=.*//' | sort");
+    // perf gets the flags of `timer_start` wrong, and takes an inode's unresolved states for 0. Equal times on two CPUs may come in either order.
+    let lines = same(
+        &host,
+        "script --ns",
+        "| sed '/timer:timer_start:/s/flags=.*//; /writeback:/s/state=[^ ]*//' | sort",
+    );
     let events = lines.lines().filter_map(|line| line.split_once(": ")?.1.trim_start().split_once(':'));
     let seen: BTreeSet<&str> = events.map(|(system, _)| system).collect();
     assert_eq!(seen, systems.split(' ').chain(["syscalls"]).collect());
@@ -83,7 +90,11 @@ fn report_groups_by_payloads_and_fields_as_perf_does() {
         "perf record -q --no-bpf-event -g -e sched:sched_switch,kmem:kmalloc -- sh -c 'sleep 0.1; ls'",
     );
     for flags in ["", "-G", "-F trace", "-F event,trace,ip", "-G -F time,trace,ip,sym"] {
-        same(&host, "script", &format!("{flags} | sed 's/\\[unknown\\] (.*//' | grep -v '(/\\|(\\[[^k]'"));
+        same(
+            &host,
+            "script --no-inline",
+            &format!("{flags} | sed 's/\\[unknown\\] (.*//' | grep -v '(/\\|(\\[[^k]'"),
+        );
     }
     for flags in [
         "",
@@ -91,9 +102,9 @@ fn report_groups_by_payloads_and_fields_as_perf_does() {
         "-s prev_state,gfp_flags,call_site",
         "-s sched_switch.*",
         "-s +%2.bytes_req/raw",
-        "--hierarchy -s next_pid,bytes_req",
+        "--hierarchy --no-children -s next_pid,bytes_req",
     ] {
-        same(&host, "report --stdio -g none", &format!("{flags} | grep -v Tip: | sort"));
+        same(&host, "report --stdio --no-inline -g none", &format!("{flags} | grep -v Tip: | sort"));
     }
     let states = host.out("ferf report -q -g none --no-children -F prev_comm,prev_state | xargs -L1");
     assert!(states.lines().any(|row| row == "sleep S"), "{states}");

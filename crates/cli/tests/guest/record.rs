@@ -112,10 +112,13 @@ fn a_group_that_reads_its_counters_samples_new_processes_and_whole_cpus() {
         guest.ok(&format!(
             "ferf record {flags} -e '{{cpu-clock,task-clock}}:S' -c 2000000 -o x sh -c './calls tree 300 & ./calls tree 300; wait'"
         ));
-        let line = "script -i x --comms calls -F event,period | awk '/cpu-clock/ { sum += $1 } END { print int(sum / 1e6) }'";
-        let [ferf, perf] =
-            ["ferf", "perf"].map(|tool| guest.out(&format!("{tool} {line}")).trim().parse::<u64>().unwrap());
-        // Each process spins for 300 ms of CPU time.
-        assert!(ferf == perf && (550..900).contains(&ferf), "{flags}: {ferf} ms, and {perf} in perf");
+        let milliseconds = |script: &str| {
+            let sum = "awk '/cpu-clock/ { sum += $1 } END { print int(sum / 1e6) }'";
+            guest.out(&format!("{script} -i x -F event,period | {sum}")).trim().parse::<u64>().unwrap()
+        };
+        assert_eq!(milliseconds("ferf script"), milliseconds("perf script"), "{flags}");
+        // Each process spins for 300 ms of CPU time. Counting all of a CPU's time for each would give over twice that.
+        let own = milliseconds("ferf script --comms calls");
+        assert!((550..1150).contains(&own), "{flags}: {own} ms");
     }
 }
