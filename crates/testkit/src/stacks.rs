@@ -13,8 +13,9 @@ pub fn stacks(scratch: &Scratch, script: &str) -> Vec<String> {
     const OWN: &str = "_start main tree heavy light spin stir hand_on afterwards loop running worker handler \
         interrupted descend clocks stubs abs@plt compare doomed leave [cut]";
     let stack = |sample: &str| {
-        let frames =
-            sample.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("ffff"));
+        // On arm64, the addresses of user space can start the same, and are shorter.
+        let is_kernels = |line: &str| line.starts_with("ffff") && line.find(' ') == Some(16);
+        let frames = sample.lines().map(str::trim).filter(|line| !line.is_empty() && !is_kernels(line));
         let names = frames.map(|line| line.split(' ').nth(1).unwrap_or_default());
         let mut names: Vec<&str> =
             names.map(|name| if OWN.split(' ').any(|own| own == name) { name } else { "*" }).collect();

@@ -136,6 +136,8 @@ const HELPERS: &[(&str, &str)] = &[
     (r#""%-6s|", REC->bits & 1 ? __print_symbolic(1, { TIMER_SOFTIRQ, "TIMER" }) : REC->comm"#, "TIMER |"),
     (r#""%s/%s", __print_hex(REC->id, 3), __print_hex_str(REC->id + 14, 99)"#, "00 01 02/0e0f"),
     (r#""%s", __print_array(__get_rel_dynamic_array(list), 3, sizeof(u16))"#, "1 2 300"),
+    (r#""%s", __print_dynamic_array(list, 2)"#, "1 2 300"),
+    (r#""%d", REC->ent.type == REC->common_type"#, "1"),
     (r#""%s %s", __get_bitmask(cpus), __get_cpumask(cpus)"#, "00000001,0000000b 00000001,0000000b"),
 ];
 

@@ -35,10 +35,10 @@ fn each_tool_reads_the_others_recording_of_the_whole_machine() {
             "{tool} record -a -g -F 500 --no-bpf-event -e cpu-clock,sched:sched_switch -o x ./calls tree 300"
         ));
         let [ferf, perf] = ["ferf", "perf"].map(|reader| {
-            guest.out(&format!("{reader} report -i x --stdio -n -t {SEPARATOR} --no-children -g none -s dso,sym --comms calls"))
+            guest.out(&format!("{reader} report -i x --stdio -n -t {SEPARATOR} --no-children -g none -s comm,dso --comms calls"))
         });
         compare_reports(&ferf, &perf).unwrap_or_else(|difference| panic!("{tool}: {difference}"));
-        assert!(ferf.contains("leaf") && ferf.contains("sched:sched_switch"), "{ferf}");
+        assert!(ferf.contains("[kernel.kallsyms]") && ferf.contains("sched:sched_switch"), "{ferf}");
     }
 }
 

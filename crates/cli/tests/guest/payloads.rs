@@ -47,6 +47,9 @@ fn every_format_parses_and_only_the_kernels_own_names_keep_one_from_compiling() 
         let is_kernels = matches!(why, Some(Unsupported::Function(_) | Unsupported::Name))
             || text.contains("({ static const struct");
         assert!(why.is_none() || is_kernels, "{why:?}: {text}");
+        if let Some(why) = &why {
+            println!("{}: {why:?}", format.name);
+        }
         (all, compiled) = (all + 1, compiled + usize::from(why.is_none()));
     }
     println!("{compiled} of {all} print formats compile");
@@ -63,11 +66,12 @@ fn script_prints_perfs_lines_for_many_subsystems() {
          perf record -q --no-bpf-event -a -m 2048 -e '{events}:*,syscalls:sys_*_openat' -- \
          sh -c 'perl talk.pl; echo > new; dd if=/dev/ram0 of=block count=1 bs=4k iflag=direct; sync'"
     ));
-    // perf gets the flags of `timer_start` wrong, and takes an inode's unresolved states for 0. Equal times on two CPUs may come in either order.
+    // perf gets the flags of `timer_start` wrong, and takes an inode's unresolved states for 0. It forgets
+    // the names of threads that exit. Equal times on two CPUs may come in either order.
     let lines = same(
         &host,
         "script --ns",
-        "| sed '/timer:timer_start:/s/flags=.*//; /writeback:/s/state=[^ ]*//' | sort",
+        "| sed '/timer:timer_start:/s/flags=.*//; /writeback:/s/state=[^ ]*//' | cut -c17- | sort",
     );
     let events = lines.lines().filter_map(|line| line.split_once(": ")?.1.trim_start().split_once(':'));
     let seen: BTreeSet<&str> = events.map(|(system, _)| system).collect();
@@ -98,7 +102,7 @@ fn report_groups_by_payloads_and_fields_as_perf_does() {
     }
     for flags in [
         "",
-        "--raw-trace",
+        "--raw-trace -s prev_state,gfp_flags,bytes_req",
         "-s prev_state,gfp_flags,call_site",
         "-s sched_switch.*",
         "-s +%2.bytes_req/raw",

@@ -117,8 +117,14 @@ fn a_group_that_reads_its_counters_samples_new_processes_and_whole_cpus() {
             guest.out(&format!("{script} -i x -F event,period | {sum}")).trim().parse::<u64>().unwrap()
         };
         assert_eq!(milliseconds("ferf script"), milliseconds("perf script"), "{flags}");
-        // Each process spins for 300 ms of CPU time. Counting all of a CPU's time for each would give over twice that.
-        let own = milliseconds("ferf script --comms calls");
-        assert!((550..1150).contains(&own), "{flags}: {own} ms");
+        // Each process spins for 300 ms of CPU time.
+        assert!(milliseconds("ferf script --comms calls") >= 550, "{flags}");
+        // Counting all of a CPU's time for each thread would give more than the two CPUs had.
+        let duration =
+            guest.out("ferf report -i x --header-only | awk '/sample duration/ { print int($5) }'");
+        assert!(
+            milliseconds("ferf script") < duration.trim().parse::<u64>().unwrap() * 5 / 2,
+            "{flags}: {duration}"
+        );
     }
 }

@@ -71,9 +71,13 @@ impl Parser<'_> {
             }
             "__print_array" => {
                 let (elements, count) = (self.expression()?.memory()?, self.further()?.number()?);
-                let size = self.further()?.number()?.constant();
-                let int = size.and_then(|size| Int::sized(size as usize)).ok_or(Unsupported::Operand)?;
-                Text::Array { elements, count, int }
+                Text::Array { elements, count, int: self.element()? }
+            }
+            "__print_dynamic_array" => {
+                let (extent, element) = (self.field()?.extent, self.element()?);
+                let bytes = Value::Number(Number::Length(extent), Int::INT);
+                let count = binary(Operator::Divide, bytes, int(element.bytes.into()))?.number()?;
+                Text::Array { elements: Memory::At(extent), count, int: element }
             }
             "__print_ns_to_secs" => return binary(Operator::Divide, self.expression()?, billion()),
             "__print_ns_without_secs" => return binary(Operator::Remainder, self.expression()?, billion()),
@@ -89,6 +93,12 @@ impl Parser<'_> {
     fn further(&mut self) -> Result<Value> {
         self.expect(",")?;
         self.expression()
+    }
+
+    /// The type of an array's elements, from the further argument that gives their size.
+    fn element(&mut self) -> Result<Int> {
+        let size = self.further()?.number()?.constant();
+        size.and_then(|size| Int::sized(size as usize)).ok_or(Unsupported::Operand)
     }
 
     /// An argument, as an unsigned number of its own size.

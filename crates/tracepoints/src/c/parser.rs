@@ -79,8 +79,12 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn field(&mut self) -> Result<&'a Field> {
-        let name = self.word()?;
-        self.fields.iter().find(|field| field.name == name).ok_or_else(|| Unsupported::Field(name.to_owned()))
+        let mut name = self.word()?.to_owned();
+        // The common fields are the members of `ent`.
+        if name == "ent" && self.eat(".") {
+            name = format!("common_{}", self.word()?);
+        }
+        self.fields.iter().find(|field| field.name == name).ok_or(Unsupported::Field(name))
     }
 
     pub(super) fn spend(&mut self, operations: usize) -> Result<()> {
