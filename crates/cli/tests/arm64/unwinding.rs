@@ -36,7 +36,8 @@ fn perfs_copies_are_unwound_here_and_on_another_architecture() {
     needs!(Arm64);
     let guest = guest(Board::Pmu);
     guest.compile("stacks.c", OPTIMIZED);
-    guest.ok(&format!("perf record --no-bpf-event --buildid-all {EVENT} --call-graph dwarf,16384 ./stacks signal 20 && tar cf cache.tar .debug"));
+    // With ids in mmap records, perf keeps no copy of the vDSO, which a signal handler returns to.
+    guest.ok(&format!("perf record --no-bpf-event --no-buildid-mmap --buildid-all {EVENT} --call-graph dwarf,16384 ./stacks signal 20 && tar cf cache.tar .debug"));
     assert_callers(&stacks(&guest, SCRIPT), "spin", WAYS[2].2, 5);
 
     let host = guest.host();
