@@ -144,8 +144,9 @@ impl Bench {
 
     fn counting(&self, table: &mut Table) -> Result<()> {
         eprintln!("timing stat");
-        let [perf, ferf] = best_of(41, self.both("stat -- true"))?;
-        table.time("`stat -- true`", perf.seconds, ferf.seconds, Target::AtLeast(3.0));
+        // perf's default events fail on a machine without hardware counters.
+        let [perf, ferf] = best_of(41, self.both("stat -e task-clock,cs,migrations,faults -- true"))?;
+        table.time("`stat -- true`, four events", perf.seconds, ferf.seconds, Target::AtLeast(3.0));
         table.memory("the same, peak memory", perf.peak_kb, ferf.peak_kb, Target::AtLeast(2.0));
         Ok(())
     }

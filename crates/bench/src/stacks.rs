@@ -31,10 +31,10 @@ impl Bench {
         println!("{samples} samples with --call-graph dwarf.");
         let by_line = "report --stdio --no-inline --no-children -g none -s srcline";
         for (work, line, faster) in [
-            ("`report --stdio --no-inline`", "report --stdio --no-inline", 5.0),
-            ("`script --no-inline`", "script --no-inline", 5.0),
-            ("`report --stdio`, inlined frames", "report --stdio", 5.0),
-            ("`script`, inlined frames", "script", 5.0),
+            ("`report --stdio --no-inline`", "report --stdio --no-inline", 10.0),
+            ("`script --no-inline`", "script --no-inline", 10.0),
+            ("`report --stdio`, inlined frames", "report --stdio", 9.0),
+            ("`script`, inlined frames", "script", 9.0),
             ("`report --stdio -s srcline`, no call graphs", by_line, 5.0),
         ] {
             eprintln!("timing {line}");
