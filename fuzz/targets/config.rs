@@ -18,7 +18,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         file.sample(1, 1, 0, 1, &[0x1000, 0x2000]);
         file.finish();
     }
-    ferf(choose(input, &["config -l", "report", "annotate", "diff perf.data perf.data"]));
+    ferf(choose::<&str>(input, &["config -l", "report", "annotate", "diff perf.data perf.data"]));
 
     let (before, value) = (Config::read(&files), input.rsplit(|&byte| byte == b'=').next().unwrap());
     let name = before.settings.first().map_or("a.b", |setting| &setting.name);

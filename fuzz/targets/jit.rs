@@ -45,6 +45,6 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         );
     }
     file.finish();
-    ferf(choose(input, LINES));
+    ferf(choose::<&str>(input, LINES));
     fs::remove_dir_all("dumps").unwrap();
 });

@@ -34,11 +34,16 @@ fn each_tool_reads_the_others_recording_of_the_whole_machine() {
         guest.ok(&format!(
             "{tool} record -a -g -F 500 --no-bpf-event -e cpu-clock,sched:sched_switch -o x ./calls tree 300"
         ));
-        let [ferf, perf] = ["ferf", "perf"].map(|reader| {
-            guest.out(&format!("{reader} report -i x --stdio -n -t {SEPARATOR} --no-children -g none -s comm,dso --comms calls"))
-        });
-        compare_reports(&ferf, &perf).unwrap_or_else(|difference| panic!("{tool}: {difference}"));
-        assert!(ferf.contains("[kernel.kallsyms]") && ferf.contains("sched:sched_switch"), "{ferf}");
+        // On the recorded machine, perf counts the modules' samples as the kernel's, so those objects are left out.
+        for (flags, expected) in [("-s cpu", "sched:sched_switch"), ("-s dso,sym --dsos calls", "leaf")] {
+            let [ferf, perf] = ["ferf", "perf"].map(|reader| {
+                guest.out(&format!(
+                    "{reader} report -i x --stdio -n -t {SEPARATOR} --no-children -g none {flags}"
+                ))
+            });
+            compare_reports(&ferf, &perf).unwrap_or_else(|difference| panic!("{tool}: {difference}\n{perf}"));
+            assert!(ferf.contains(expected), "{ferf}");
+        }
     }
 }
 
