@@ -10,6 +10,9 @@ pub const OVERWRITE: u64 = 2;
 /// SPE has dropped samples, because the one before was still in flight.
 pub const COLLISION: u64 = 8;
 
+/// The bit `ts_enable` in the config of an SPE event.
+pub const SPE_TIMESTAMPS: u64 = 1;
+
 /// The size of one of the Branch Trace Store's records: from, to and flags.
 pub const BTS_RECORD: usize = 24;
 

@@ -1,7 +1,7 @@
 //! What a hardware trace asks of the other options, of its attr, and of the file.
 
 use ferf_abi::attr::{field, flag};
-use ferf_abi::auxtrace::{Format, Info, Pt};
+use ferf_abi::auxtrace::{Format, Info, Pt, SPE_TIMESTAMPS};
 use ferf_abi::{Attr, Encoder};
 use ferf_capture::{AuxPlan, Capture, Tasks};
 use ferf_events::{Event, EventSet, Rate};
@@ -16,8 +16,7 @@ const TSC: u64 = 1 << 10;
 const NO_RETURN_COMPRESSION: u64 = 1 << 11;
 const MTC_PERIOD: u64 = 15 << 14;
 
-/// Bits of SPE's config.
-const SPE_TIMESTAMPS: u64 = 1;
+/// The bit `pa_enable` in the config of an SPE event.
 const SPE_PHYSICAL_ADDRESSES: u64 = 1 << 1;
 
 /// Each term of `cs_etm` that changes what its packets mean, with the bits that it sets in TRCCONFIGR.

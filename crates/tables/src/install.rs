@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use ferf_machine::{Cause, Machine};
 
-use crate::load::{cores, rows_of};
+use crate::load::{cores, distinct_ids, rows_of};
 use crate::{Tables, mapfile, places};
 
 /// The tables of one CPU have a few dozen files, and those of all systems on a chip not many more.
@@ -34,9 +34,7 @@ impl From<String> for InstallError {
 
 /// The ids of a machine's CPUs, which are several only on Arm.
 pub fn cpu_ids(machine: &Machine) -> Vec<String> {
-    let mut ids: Vec<String> = cores(machine).into_iter().map(|(id, _)| id).collect();
-    ids.dedup();
-    ids
+    distinct_ids(&cores(machine))
 }
 
 /// The directory of `pmu-events/arch` that has a machine's tables.

@@ -149,11 +149,17 @@ pub(crate) fn rows_of(mapfile: &str, cores: &[(String, String)]) -> Rows {
 }
 
 /// The first directory whose mapfile has any of the CPUs.
-fn find(cores: &[(String, String)]) -> Result<(PathBuf, Rows), Missing> {
-    let (roots, mut looked) = (places::roots(), Vec::new());
+pub(crate) fn distinct_ids(cores: &[(String, String)]) -> Vec<String> {
     let mut ids: Vec<String> = cores.iter().map(|(id, _)| id.clone()).collect();
     ids.dedup();
-    for directory in roots.iter().flat_map(|root| places::mapped(root, &places::own_name(&ids))) {
+    ids
+}
+
+fn find(cores: &[(String, String)]) -> Result<(PathBuf, Rows), Missing> {
+    let (roots, mut looked) = (places::roots(), Vec::new());
+    for directory in
+        roots.iter().flat_map(|root| places::mapped(root, &places::own_name(&distinct_ids(cores))))
+    {
         let rows = rows_of(&read(&directory.join("mapfile.csv"))?, cores);
         if !rows.is_empty() {
             return Ok((directory, rows));

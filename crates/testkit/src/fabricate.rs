@@ -19,7 +19,7 @@ pub(crate) fn identity_of(path: &str) -> FileIdentity {
 /// Writes a recording of two events, `first` and `second`. Times are in microseconds.
 pub struct Fabricator {
     writer: Writer,
-    attr: Attr,
+    pub(crate) attr: Attr,
     pub records: Encoder,
     /// A process runs on the CPU that its id leaves when divided by this.
     pub cpus: i32,
@@ -73,6 +73,12 @@ impl Fabricator {
             features,
             compression,
         };
+        Fabricator::described(path, description, pipe_form)
+    }
+
+    /// The first event's attr lays out the side-band records.
+    pub(crate) fn described(path: &Path, description: Description, pipe_form: bool) -> Fabricator {
+        let (attr, endian) = (description.events[0].attr.clone(), description.endian);
         let sink = if pipe_form { Sink::Stream } else { Sink::File };
         let writer = Writer::start(sink(File::create(path).unwrap()), description).unwrap();
         Fabricator { writer, attr, records: Encoder::new(endian), cpus: 2 }

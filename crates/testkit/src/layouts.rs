@@ -1,20 +1,17 @@
 //! Recordings of one event whose attr a test chooses, for layouts that no kernel at hand writes.
 
-use std::fs::File;
 use std::path::Path;
 
 use ferf_abi::attr::{field, flag, pmu};
 use ferf_abi::sideband::SidebandWriter;
 use ferf_abi::{Attr, CpuMode, Encoder, Endian, Kind, SampleId};
+use ferf_recording::Description;
 use ferf_recording::feature::EventDescription;
-use ferf_recording::{Description, Sink, Writer};
+
+use crate::Fabricator;
 
 /// Each thread is a process of its own, and times are in nanoseconds.
-pub struct OneEvent {
-    writer: Writer,
-    attr: Attr,
-    records: Encoder,
-}
+pub struct OneEvent(Fabricator);
 
 impl OneEvent {
     /// The attr to start from. Its samples have an address, a thread, a time and a period, and then `fields`.
@@ -24,15 +21,14 @@ impl OneEvent {
     }
 
     pub fn new(path: &Path, name: &str, attr: Attr, endian: Endian, compression: Option<u32>) -> OneEvent {
-        let events = vec![EventDescription { name: name.to_owned(), attr: attr.clone(), ids: vec![1] }];
+        let events = vec![EventDescription { name: name.to_owned(), attr, ids: vec![1] }];
         let description = Description { endian, events, features: Vec::new(), compression };
-        let writer = Writer::start(Sink::File(File::create(path).unwrap()), description).unwrap();
-        OneEvent { writer, attr, records: Encoder::new(endian) }
+        OneEvent(Fabricator::described(path, description, false))
     }
 
     /// A sample in the kernel with a period of 1. `rest` appends the attr's other fields.
     pub fn sample(&mut self, time: u64, tid: i32, rest: impl FnOnce(&mut Encoder) -> &mut Encoder) {
-        self.records.record(Kind::SAMPLE, CpuMode::Kernel as u16, |e| {
+        self.0.records.record(Kind::SAMPLE, CpuMode::Kernel as u16, |e| {
             rest(e.u64(0xffff_ffff_0000_0010).i32(tid).i32(tid).u64(time).u64(1));
         });
     }
@@ -40,12 +36,12 @@ impl OneEvent {
     /// A kernel record whose body is these words.
     pub fn other(&mut self, time: u64, tid: i32, kind: Kind, misc: u16, words: &[u64]) {
         let who = SampleId { pid: tid, tid, time, ..SampleId::ZERO };
-        self.records.record(kind, misc, |e| who.encode(&self.attr, e.words(words.iter().copied())));
+        self.0.records.record(kind, misc, |e| who.encode(&self.0.attr, e.words(words.iter().copied())));
     }
 
     pub fn exec(&mut self, time: u64, tid: i32, name: &str) {
         let who = SampleId { pid: tid, tid, time, ..SampleId::ZERO };
-        SidebandWriter { encoder: &mut self.records, attr: &self.attr, who }.comm(
+        SidebandWriter { encoder: &mut self.0.records, attr: &self.0.attr, who }.comm(
             tid,
             tid,
             name.as_bytes(),
@@ -60,12 +56,10 @@ impl OneEvent {
     }
 
     pub fn end_round(&mut self) {
-        self.writer.write_compressed(&std::mem::take(&mut self.records.out)).unwrap();
-        self.writer.end_round().unwrap();
+        self.0.end_round();
     }
 
-    pub fn finish(mut self) {
-        self.end_round();
-        self.writer.finish(Vec::new()).unwrap();
+    pub fn finish(self) {
+        self.0.finish();
     }
 }

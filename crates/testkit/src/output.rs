@@ -38,10 +38,6 @@ fn is_amount(cell: &str) -> bool {
     cell.bytes().all(|byte| byte.is_ascii_digit() || b" .%".contains(&byte))
 }
 
-fn is_plt_start(cell: &str) -> bool {
-    cell.rsplit(' ').next() == Some(".plt")
-}
-
 /// A row without what perf gets wrong: the mode of a caller, and the ends of `perf-exec` and of very long names.
 fn essence(row: &[&str]) -> String {
     let cell = |cell: &&str| match cell.as_bytes() {
@@ -58,30 +54,17 @@ pub fn compare_reports(ferf: &str, perf: &str) -> Result<Agreement, String> {
     let mut unmatched = HashMap::<String, usize>::new();
     rows(perf).iter().for_each(|row| *unmatched.entry(essence(row)).or_default() += 1);
     let mut agreement = Agreement::default();
-    // The code at the start of a PLT has no symbol, and perf calls it `.plt`.
-    let plt_starts: Vec<_> =
-        rows(perf).into_iter().filter(|row| row.iter().any(|cell| is_plt_start(cell))).collect();
-    let is_in_plt = |row: &[&str]| {
-        let address = row.iter().position(|cell| cell.contains("0x"));
-        address.is_some_and(|at| {
-            plt_starts.iter().any(|theirs| theirs.get(at).is_some_and(|cell| is_plt_start(cell)))
-        })
-    };
     for row in rows(ferf) {
-        // perf counts some stubs towards `_init`, so that row differs too.
-        let stub = row.iter().any(|cell| cell.ends_with("@plt") || cell.rsplit(' ').next() == Some("_init"));
+        let stub = row.iter().any(|cell| cell.ends_with("@plt"));
         match unmatched.get_mut(&essence(&row)).filter(|count| **count > 0) {
             Some(count) => (*count, agreement.equal) = (*count - 1, agreement.equal + 1),
-            None if stub || is_in_plt(&row) => agreement.stubs += 1,
+            None if stub => agreement.stubs += 1,
             None => return Err(format!("perf lacks this row: {}", essence(&row))),
         }
     }
     unmatched.retain(|_, count| *count > 0);
-    // A stub that perf cannot name at all has a row for its offset, and one for each address it was run at.
-    let named = unmatched.keys().find(|row| {
-        !row.contains("@plt") && !row.contains(".plt") && !row.contains("_init") && !row.contains("0x")
-    });
-    match named.or(unmatched.keys().next().filter(|_| agreement.stubs == 0)) {
+    let (misnamed, others): (Vec<_>, Vec<_>) = unmatched.into_keys().partition(|row| row.contains("@plt"));
+    match others.first().or(misnamed.first().filter(|_| agreement.stubs == 0)) {
         Some(row) => Err(format!("ferf lacks this row: {row}")),
         None if agreement.equal == 0 => Err("the reports are empty".to_owned()),
         None => Ok(agreement),
@@ -95,17 +78,14 @@ fn differ_in_stubs(ours: &str, theirs: &str) -> bool {
         line.split([' ', '\t', '/', '(', ')']).filter(|word| !word.is_empty()).collect()
     }
     let (our_words, their_words) = (words(ours), words(theirs));
-    let is_stub = |ours: &str, theirs: &str| {
-        ours.contains("@plt") || (ours == "[unknown]" && theirs.starts_with(".plt"))
-    };
-    let fits = |(ours, theirs): (&&str, &&str)| ours == theirs || is_stub(ours, theirs);
+    let fits = |(ours, theirs): (&&str, &&str)| ours == theirs || ours.contains("@plt");
     let word_for_word = our_words.len() == their_words.len() && our_words.iter().zip(&their_words).all(fits);
     // A C++ name can be several words, so there only the line's start and any object at its end must be the same.
     let objects = [ours, theirs].map(|line| line.rsplit_once(" (").map(|(_, object)| object));
     let is_long = |line: &str| line.contains("::") || line.contains("operator") || line.contains(")@plt");
     let around_name =
         (is_long(ours) || is_long(theirs)) && ours.get(..17) == theirs.get(..17) && objects[0] == objects[1];
-    (ours.contains("@plt") && (word_for_word || around_name)) || (theirs.contains(".plt") && word_for_word)
+    ours.contains("@plt") && (word_for_word || around_name)
 }
 
 /// Whether two lines are the same, but that perf shows a thread by its id. It does that from the thread's exit record on.
@@ -128,9 +108,7 @@ pub fn compare_json(ferf: &str, perf: &str) -> Result<Agreement, String> {
     let differing: Vec<_> = ferf.lines().zip(perf.lines()).filter(|(ours, theirs)| ours != theirs).collect();
     let stubs = differing
         .iter()
-        .filter(|(ours, theirs)| {
-            (ours.contains("@plt") || theirs.contains("\".plt\"")) && address(ours) == address(theirs)
-        })
+        .filter(|(ours, theirs)| ours.contains("@plt") && address(ours) == address(theirs))
         .count();
     if differing.len() > stubs || ferf.lines().count() != perf.lines().count() {
         return Err(format!("{:?}", &differing[..differing.len().min(5)]));
@@ -240,13 +218,15 @@ mod tests {
         let report = |rows: &[&str]| {
             rows.iter().map(|row| format!(" {}\n", row.replace(',', "\x01"))).collect::<String>()
         };
-        let perf = report(&["3,[.] a", "2,[.] b", "1,[.] _init"]);
+        let perf = report(&["3,[.] a", "2,[.] b", "1,[.] offset_0x10@plt"]);
         assert_eq!(
             compare_reports(&report(&["2,[.] b", "3,[.] a", "1,[.] f@plt"]), &perf),
             Ok(Agreement { equal: 2, stubs: 1 })
         );
         assert!(compare_reports(&report(&["4,[.] a", "2,[.] b", "1,[.] f@plt"]), &perf).is_err());
         assert!(compare_reports(&report(&["3,[.] a", "1,[.] f@plt"]), &perf).is_err());
+        let with_address = format!("{perf}{}", report(&["1,[.] 0x1020"]));
+        assert!(compare_reports(&report(&["2,[.] b", "3,[.] a", "1,[.] f@plt"]), &with_address).is_err());
         assert!(compare_scripts(&b"a\nb\n"[..], &b"a\n"[..]).is_err());
     }
 

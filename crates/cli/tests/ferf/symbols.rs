@@ -29,15 +29,16 @@ fn plt_stubs_have_the_names_that_objdump_gives_them_however_they_are_linked() {
         let stubs = scratch.out(
             r"objdump -dF calls | sed -n 's/^[0-9a-f]* <\(\w*@plt\)> (File Offset: 0x\(.*\)):$/\1 \2/p'",
         );
+        let start = scratch.out(r#"objdump -h calls | awk '$2 == ".plt" { print $2, $6 }'"#);
         let (names, offsets): (Vec<&str>, Vec<&str>) =
-            stubs.lines().filter_map(|line| line.split_once(' ')).unzip();
+            start.lines().chain(stubs.lines()).filter_map(|line| line.split_once(' ')).unzip();
         let mut file = Fabricator::new(&scratch.path("perf.data"), Endian::Native, false, None);
         file.mmap(1, 1, 0x10000, scratch.path("calls").to_str().unwrap());
         let addresses: Vec<u64> =
             offsets.iter().map(|offset| 0x10004 + u64::from_str_radix(offset, 16).unwrap()).collect();
         file.sample(2, 1, 0, 1, &addresses);
         file.finish();
-        assert!(names.contains(&"getppid@plt"), "{flags}");
+        assert!(names[0] == ".plt" && names.contains(&"getppid@plt"), "{flags}");
         let frames = scratch.out("ferf script -F ip,sym");
         assert_eq!(frames.split_whitespace().skip(1).step_by(2).collect::<Vec<_>>(), names, "{flags}");
     }

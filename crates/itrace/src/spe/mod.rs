@@ -10,7 +10,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use ferf_abi::attr::field;
-use ferf_abi::auxtrace::{Info, SpeCpu, TimeConversion};
+use ferf_abi::auxtrace::{Info, SPE_TIMESTAMPS, SpeCpu, TimeConversion};
 use ferf_abi::{Attr, Encoder, SampleId};
 pub use packet::{Packet, Unreadable, address, class};
 use reader::Reader;
@@ -19,9 +19,6 @@ use samples::Samples;
 use source::Core;
 
 use crate::{Context, Fault, Options, Queue, Span, TIMELESS, World};
-
-/// `ts_enable` in the event's config.
-const TIMESTAMPS: u64 = 1;
 
 /// One ring.
 struct Lane {
@@ -54,7 +51,8 @@ impl SpeDecoder {
         losses: usize,
         first_id: u64,
     ) -> SpeDecoder {
-        let is_timed = traced.config & TIMESTAMPS != 0 && traced.samples(field::TIME) && !options.timeless;
+        let is_timed =
+            traced.config & SPE_TIMESTAMPS != 0 && traced.samples(field::TIME) && !options.timeless;
         let clock = info.clock.filter(|clock| is_timed && clock.factor != 0);
         let fields = if clock.is_some() { field::TIME } else { 0 } | traced.sample_type & field::CPU;
         let lane = |mut queue: Queue| {

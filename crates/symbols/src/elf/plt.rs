@@ -49,6 +49,13 @@ impl<'a, E: FileHeader<Endian = Endianness>> Headers<'a, E> {
         if !targets.is_empty() {
             self.sections.iter().for_each(|section| _ = self.read_relocations(section, &mut targets));
         }
+        let mut add = |start, size, name| {
+            let start = LinkAddress(start);
+            out.push(Symbol { start, size, name, source, claim: Claim::Stub, open_ended: false });
+        };
+        if let Some((start, size)) = self.lazy_binding_code(&stubs, &targets) {
+            add(start, size, names.add(&[b".plt"]));
+        }
         let mut indirect = None;
         for Stub { start, size, slot } in stubs {
             let name = match targets.get(&slot) {
@@ -61,15 +68,24 @@ impl<'a, E: FileHeader<Endian = Endianness>> Headers<'a, E> {
                 }
                 _ => continue,
             };
-            out.push(Symbol {
-                start: LinkAddress(start),
-                size,
-                name,
-                source,
-                claim: Claim::Stub,
-                open_ended: false,
-            });
+            add(start, size, name);
         }
+    }
+
+    /// The address and size of what comes before the first stub of `.plt`: the code that calls the loader's resolver.
+    /// It goes by the section's name, as in perf.
+    fn lazy_binding_code(
+        &self,
+        stubs: &[Stub],
+        targets: &HashMap<u64, Option<Target>>,
+    ) -> Option<(u64, u32)> {
+        let (_, section) = self.sections.section_by_name(self.endian, b".plt")?;
+        let start: u64 = section.sh_addr(self.endian).into();
+        let size = section.data(self.endian, self.data).ok()?.len() as u64;
+        // That code can look like a stub, but no relocation fills the slot that it jumps through.
+        let is_named = |stub: &&Stub| targets.get(&stub.slot).is_some_and(Option::is_some);
+        let offsets = stubs.iter().filter(is_named).filter_map(|stub| stub.start.checked_sub(start));
+        Some((start, u32::try_from(offsets.fold(size, u64::min)).ok().filter(|&size| size > 0)?))
     }
 
     /// The function that each resolver stands for, under its plainest name.

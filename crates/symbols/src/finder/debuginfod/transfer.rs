@@ -64,15 +64,8 @@ struct Request {
 
 /// The path in what follows `file://`, with its escapes decoded.
 fn local_path(place: &str) -> PathBuf {
-    let mut pieces = place.strip_prefix("localhost").unwrap_or(place).split('%');
-    let mut path = pieces.next().unwrap_or_default().as_bytes().to_vec();
-    for piece in pieces {
-        match piece.get(..2).and_then(|digits| hex::decode(digits).ok()) {
-            Some(byte) => path.extend(byte.into_iter().chain(piece[2..].bytes())),
-            None => path.extend("%".bytes().chain(piece.bytes())),
-        }
-    }
-    OsString::from_vec(path).into()
+    let path = place.strip_prefix("localhost").unwrap_or(place);
+    OsString::from_vec(percent_encoding::percent_decode_str(path).collect()).into()
 }
 
 impl Request {
