@@ -5,10 +5,10 @@
 use std::fs;
 use std::path::Path;
 
-use ferf_convert::{Disclosure, ctf, parquet};
 use ferf_fuzz::{choose, confine, ferf};
 use ferf_recording::{Input, Recording};
 use ferf_samples::{Options, Session};
+use ferf_tools::data::formats::{Disclosure, ctf, parquet};
 
 const LINES: &[&str] = &[
     "report -i x --header -I",

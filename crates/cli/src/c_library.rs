@@ -1,13 +1,5 @@
 //! Keeping the C library from loading other libraries.
 
-/// The progress bar's crate is the last to want this from the C maths library, which would cost every run 0.3 MiB.
-// SAFETY: it has the signature and the meaning of the function that it stands in for.
-#[cfg(not(target_feature = "crt-static"))]
-#[unsafe(no_mangle)]
-extern "C" fn pow(base: f64, exponent: f64) -> f64 {
-    libm::pow(base, exponent)
-}
-
 /// A static glibc would load the plugins that nsswitch.conf names, which are made for the machine's glibc. So users and
 /// hosts are looked up only in the ways that are built in.
 pub fn keep_to_itself() {

@@ -1,7 +1,7 @@
 //! `annotate`, beside perf and objdump.
 
 use ferf_abi::Endian;
-use ferf_analysis::annotate::{Counter, Counts};
+use ferf_profile::instructions::{Counter, Counts};
 use ferf_recording::{Input, Recording};
 use ferf_samples::{Filter, Session};
 use ferf_testkit::annotation::{instructions, objdump};

@@ -1,4 +1,4 @@
-//! The page and the picture in Chromium. The cases are in `crates/views/page/tests`.
+//! The page and the picture in Chromium. The cases are in `crates/tools/src/flame/page/tests`.
 
 use ferf_testkit::{Named, needs};
 

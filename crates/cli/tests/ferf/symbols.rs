@@ -72,7 +72,7 @@ fn rust_names_have_no_hashes() {
     scratch.ok("ferf record -F 10000 -g -o inner ./calls && ferf record -N -F 10000 -o perf.data ferf report -D -i inner > /dev/null");
     let symbols = scratch.out("ferf report -q -F sym --dsos ferf");
     assert!(
-        symbols.contains("ferf_views::") && !symbols.contains("_ZN") && !symbols.contains("::h0"),
+        symbols.contains("ferf_tools::") && !symbols.contains("_ZN") && !symbols.contains("::h0"),
         "{symbols}"
     );
 }

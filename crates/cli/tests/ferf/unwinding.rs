@@ -202,7 +202,7 @@ fn a_running_process_a_forked_one_and_a_deleted_program_are_unwound() {
 fn nearly_every_stack_of_the_compiler_and_of_a_rust_program_is_whole() {
     needs!(Events);
     let scratch = scratch();
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/../testkit/programs/names.cpp");
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/../dev/testkit/programs/names.cpp");
     scratch.ok(&format!("{IN_USER_SPACE} -o compiler g++ -O2 -include map -c {source} -o /dev/null"));
     scratch.ok(&format!(
         "{IN_USER_SPACE} -o rust sh -c 'for n in 1 2 3 4 5 6; do ferf report -i compiler; done'"

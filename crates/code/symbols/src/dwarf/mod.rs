@@ -1,0 +1,177 @@
+//! Source lines and inlined functions.
+//!
+//! Only the units that an address asks for are parsed. The sections stay for as long as the program runs, which
+//! lets everything borrow from them.
+
+mod split;
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use addr2line::{Context, Location, LookupContinuation, LookupResult};
+use ferf_demangle::demangle;
+use foldhash::HashMap;
+use gimli::{Dwarf, EndianSlice, RunTimeEndian, SectionId};
+pub(crate) use split::Split;
+
+use crate::elf::{Elf, Section};
+use crate::table::LinkAddress;
+use crate::texts::Texts;
+use crate::{Search, Stretch, TextId};
+
+pub type Reader = EndianSlice<'static, RunTimeEndian>;
+
+/// One of the functions that an instruction belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Scope {
+    /// `None` for the function that the others were inlined into.
+    pub inlined: Option<TextId>,
+    /// `file:line` of the instruction, or of the call that was inlined.
+    pub line: Option<TextId>,
+}
+
+pub(crate) struct Lines(Mutex<Loaded>);
+
+struct Loaded {
+    context: Context<Reader>,
+    split: Split,
+    names: Names,
+}
+
+/// What has been interned, by the address of its text in the sections or the context.
+#[derive(Default)]
+struct Names {
+    functions: HashMap<usize, TextId>,
+    lines: HashMap<(usize, u32), TextId>,
+}
+
+/// How much to read. Locations of variables are as large as all the rest together.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Detail {
+    Lines,
+    Variables,
+}
+
+/// The sections that lines and inlined functions are in.
+const NEEDED: [SectionId; 10] = [
+    SectionId::DebugAbbrev,
+    SectionId::DebugAddr,
+    SectionId::DebugAranges,
+    SectionId::DebugInfo,
+    SectionId::DebugLine,
+    SectionId::DebugLineStr,
+    SectionId::DebugRanges,
+    SectionId::DebugRngLists,
+    SectionId::DebugStr,
+    SectionId::DebugStrOffsets,
+];
+
+fn reader(elf: &Elf, section: Option<Section>) -> Reader {
+    let endian = if elf.is_big_endian() { RunTimeEndian::Big } else { RunTimeEndian::Little };
+    EndianSlice::new(section.map_or(&[], Section::leak), endian)
+}
+
+/// `name` says what a section is called in this kind of file.
+fn sections(elf: &Elf, name: fn(SectionId) -> Option<&'static str>, detail: Detail) -> Option<Dwarf<Reader>> {
+    let of_variables = [SectionId::DebugLoc, SectionId::DebugLocLists, SectionId::DebugTypes];
+    let wanted = |id| NEEDED.contains(&id) || (detail == Detail::Variables && of_variables.contains(&id));
+    let read = |id| name(id).filter(|_| wanted(id)).and_then(|name| elf.section(name));
+    // `.debug_info` takes as long to uncompress as the rest.
+    std::thread::scope(|scope| {
+        let mut info = Some(scope.spawn(|| read(SectionId::DebugInfo)));
+        let mut dwarf = Dwarf::load(|id| {
+            Ok::<_, ()>(reader(elf, if id == SectionId::DebugInfo { None } else { read(id) }))
+        })
+        .ok()?;
+        dwarf.debug_info = reader(elf, info.take()?.join().ok()?).into();
+        Some(dwarf)
+    })
+}
+
+/// `shared` is dwz's file.
+pub(crate) fn load(elf: &Elf, shared: Option<&Elf>, detail: Detail) -> Option<Dwarf<Reader>> {
+    let plain = |id: SectionId| Some(id.name());
+    let mut dwarf = sections(elf, plain, detail)?;
+    dwarf.sup = shared.and_then(|shared| sections(shared, plain, detail)).map(Arc::new);
+    dwarf.populate_abbreviations_cache(gimli::AbbreviationsCacheStrategy::Duplicates);
+    Some(dwarf)
+}
+
+impl Lines {
+    /// `shared` is dwz's file. `program` is the file that a package of split units is named after.
+    pub fn new(elf: &Elf, shared: Option<&Elf>, program: &std::path::Path) -> Option<Lines> {
+        let context = Context::from_dwarf(load(elf, shared, Detail::Lines)?).ok()?;
+        let split = Split::new([program, &elf.path], Detail::Lines);
+        Some(Lines(Mutex::new(Loaded { context, split, names: Names::default() })))
+    }
+
+    /// The line of the instruction itself, which needs only the line table.
+    pub fn line(&self, LinkAddress(address): LinkAddress, search: &Search, texts: &Texts) -> Option<TextId> {
+        let Loaded { context, names, .. } = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        names.line(context.find_location(address).ok()?, search, texts)
+    }
+
+    /// The lines of `size` bytes of code.
+    pub fn stretches(&self, LinkAddress(start): LinkAddress, size: u64) -> Vec<Stretch> {
+        let Loaded { context, .. } = &*self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let rows = context.find_location_range(start, start.saturating_add(size)).into_iter().flatten();
+        let mut files = HashMap::<&str, Arc<[u8]>>::default();
+        let mut stretches = Vec::new();
+        for (address, len, location) in rows {
+            let (Some(path), Some(line @ 1..)) = (location.file, location.line) else { continue };
+            let file = files.entry(path).or_insert_with(|| path.as_bytes().into()).clone();
+            let distances = address.saturating_sub(start)..address.saturating_add(len).saturating_sub(start);
+            stretches.push(Stretch { distances, file, line });
+        }
+        stretches.sort_by_key(|stretch| stretch.distances.start);
+        stretches
+    }
+
+    /// Appends the functions at an address, from the innermost outwards. `lines` says whether those are wanted.
+    pub fn scopes(
+        &self,
+        address: LinkAddress,
+        lines: bool,
+        search: &Search,
+        texts: &Texts,
+        out: &mut Vec<Scope>,
+    ) {
+        let Loaded { context, split, names } = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut lookup = context.find_frames(address.0);
+        let frames = loop {
+            match lookup {
+                LookupResult::Output(frames) => break frames,
+                LookupResult::Load { load, continuation } => {
+                    let found = split.find(&load.parent, load.dwo_id, [load.comp_dir, load.path], search);
+                    lookup = continuation.resume(found.map(Arc::new))
+                }
+            }
+        };
+        let Ok(mut frames) = frames else { return };
+        let mut next = frames.next().ok().flatten();
+        while let Some(frame) = next {
+            next = frames.next().ok().flatten();
+            let name = frame.function.map_or(&b"[unknown]"[..], |function| function.name.slice());
+            out.push(Scope {
+                inlined: next.is_some().then(|| names.function(name, search, texts)),
+                line: names.line(frame.location.filter(|_| lines), search, texts),
+            });
+        }
+    }
+}
+
+impl Names {
+    fn function(&mut self, name: &'static [u8], search: &Search, texts: &Texts) -> TextId {
+        *self.functions.entry(name.as_ptr().addr()).or_insert_with(|| {
+            texts.intern(
+                &(!search.keep_mangled).then(|| demangle(name)).flatten().unwrap_or_else(|| name.into()),
+            )
+        })
+    }
+
+    fn line(&mut self, location: Option<Location>, search: &Search, texts: &Texts) -> Option<TextId> {
+        let location = location?;
+        let (path, number) = (location.file?, location.line.unwrap_or(0));
+        let intern = || texts.intern_line(path.as_bytes(), number, search.full_paths);
+        Some(*self.lines.entry((path.as_ptr().addr(), number)).or_insert_with(intern))
+    }
+}

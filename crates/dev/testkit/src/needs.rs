@@ -1,0 +1,204 @@
+//! What a test can need of the machine.
+
+use std::io::Write;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::Board;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Need {
+    /// The right to sample one's own processes.
+    Events,
+    /// perf 7.3 in [`perf`], with that right.
+    Perf,
+    /// perf 6.1 at [`old_perf`], with that right.
+    OldPerf,
+    /// The tables of Linux 7.3, in [`kernel_tables`].
+    KernelTables,
+    Root,
+    Recordings,
+    /// The files in [`released`].
+    Released,
+    /// A hard limit of 16,384 open files or more.
+    ManyFiles,
+    /// QEMU, the x86-64 guest's images, and perf to run in it.
+    Guest,
+    /// The same for the guest with Linux 6.1, and perf 6.1.
+    OldGuest,
+    /// QEMU, the arm64 guests' images, and the compilers for them.
+    Arm64,
+    /// Only the C compiler and binutils for arm64.
+    Arm64Tools,
+    /// clang, and `<sys/sdt.h>`.
+    Clang,
+    /// The module that `.ci/guest/module` builds.
+    Module,
+    Tmux,
+    Node,
+    /// Chromium, and the packages that `.ci/page` installs to drive it.
+    Chromium,
+    /// A JDK of version 17 or later.
+    Java,
+    /// CPython 3.13, at [`python`].
+    Python,
+    CargoFlamegraph,
+    Hotspot,
+    /// Python with DuckDB, in [`duckdb`].
+    DuckDb,
+    /// Go, Spark, Perfetto and the Firefox Profiler, in [`consumers`].
+    Consumers,
+    /// This program, which answers `--version`.
+    Program(&'static str),
+}
+
+/// The public recordings, in a directory beside the checkout.
+pub fn recordings() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../../shared/recordings")
+}
+
+/// What each released version wrote, in a directory beside the checkout.
+pub fn released() -> PathBuf {
+    recordings().with_file_name("released")
+}
+
+/// What `.ci/runtimes` has installed under that name.
+pub fn installed(name: &str) -> PathBuf {
+    let home = || std::env::home_dir().unwrap_or_default().join(".cache");
+    std::env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from).join("ferf").join(name)
+}
+
+/// The directory with perf 7.3, the tests' oracle, which `.ci/perf` unpacks.
+pub fn perf() -> PathBuf {
+    installed("perf-7.3/bin")
+}
+
+/// The program perf 6.1, which `.ci/perf` unpacks for the slow tests.
+pub fn old_perf() -> PathBuf {
+    installed("perf-6.1/bin/perf")
+}
+
+/// The directory with the `pmu-events` of Linux 7.3, which `.ci/tables` unpacks for the slow tests.
+pub fn kernel_tables() -> PathBuf {
+    installed("tables-7.3")
+}
+
+/// The directory of programs that `.ci/python` makes.
+pub fn duckdb() -> PathBuf {
+    installed("venv/bin")
+}
+
+/// The directory of programs that `.ci/consumers` makes.
+pub fn consumers() -> PathBuf {
+    installed("consumers/bin")
+}
+
+/// The path of a file in the checkout.
+pub fn checked_out(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../..").join(path)
+}
+
+pub fn python() -> PathBuf {
+    installed("python/bin/python3.13")
+}
+
+/// The program that reads recordings for Debian's hotspot.
+pub const HOTSPOT_PARSER: &str = "/usr/lib/x86_64-linux-gnu/libexec/hotspot-perfparser";
+
+/// The directory with `ferf_sample.ko.xz`, for the x86-64 guest, and its source.
+pub fn sample_module() -> PathBuf {
+    Board::Pc.images().with_file_name("module")
+}
+
+/// The directory with the source of `flame`'s page, and its tests.
+pub fn page() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tools/src/flame/page")
+}
+
+/// The path of one of `programs/`.
+pub fn program(name: &str) -> String {
+    format!("{}/programs/{name}", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// The compiler beside the cargo that built the tests. rustup's stand-in would not find it from another home.
+pub fn rustc() -> String {
+    Path::new(env!("CARGO")).with_file_name("rustc").display().to_string()
+}
+
+fn is_installed(program: &str) -> bool {
+    Command::new(program).arg("--version").output().is_ok_and(|ran| ran.status.success())
+}
+
+impl Need {
+    fn is_met(self) -> bool {
+        match self {
+            Need::Events => {
+                let level = std::fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").ok();
+                level
+                    .and_then(|level| level.trim().parse::<i32>().ok())
+                    .is_some_and(|level| level <= 2 || Need::Root.is_met())
+            }
+            Need::Perf => Need::Events.is_met() && perf().with_file_name("recipe").exists(),
+            Need::OldPerf => Need::Events.is_met() && old_perf().exists(),
+            Need::KernelTables => kernel_tables().join("recipe").exists(),
+            Need::OldGuest => {
+                Need::Guest.is_met() && Board::OldPc.images().join("recipe").exists() && old_perf().exists()
+            }
+            Need::Guest => {
+                Board::Pc.images().join("recipe").exists()
+                    && is_installed("qemu-system-x86_64")
+                    && perf().with_file_name("recipe").exists()
+            }
+            Need::Arm64 => {
+                Board::Pmu.images().join("recipe").exists()
+                    && ["qemu-system-aarch64", "fdtput", "aarch64-linux-gnu-gcc"]
+                        .into_iter()
+                        .all(is_installed)
+                    && !crate::board::arm64_ferf().as_os_str().is_empty()
+            }
+            Need::Arm64Tools => is_installed("aarch64-linux-gnu-gcc"),
+            Need::Root => Path::new("/proc/self").metadata().is_ok_and(|status| status.uid() == 0),
+            Need::ManyFiles => Command::new("sh")
+                .args(["-c", "ulimit -Sn 16384"])
+                .status()
+                .is_ok_and(|status| status.success()),
+            Need::Clang => is_installed("clang") && Path::new("/usr/bin/dtrace").exists(),
+            Need::Module => sample_module().join("recipe").exists(),
+            Need::Tmux => Command::new("tmux").arg("-V").output().is_ok(),
+            Need::Node => is_installed("node"),
+            Need::Chromium => {
+                is_installed("chromium") && page().join("node_modules/playwright-core").exists()
+            }
+            Need::Java => is_installed("javac"),
+            Need::Python => python().exists(),
+            Need::CargoFlamegraph => installed("flamegraph/bin/flamegraph").exists(),
+            Need::Hotspot => Path::new(HOTSPOT_PARSER).exists(),
+            Need::DuckDb => duckdb().with_file_name("recipe").exists(),
+            Need::Consumers => consumers().with_file_name("recipe").exists(),
+            Need::Program(name) => is_installed(name),
+            Need::Released => released().is_dir(),
+            Need::Recordings => recordings().is_dir(),
+        }
+    }
+}
+
+/// Says aloud what is missing. Under `CI=true`, that fails the test.
+pub fn are_met(needs: &[Need]) -> bool {
+    let Some(need) = needs.iter().find(|need| !need.is_met()) else { return true };
+    let message = format!("SKIPPED {}: it needs {need:?}", std::thread::current().name().unwrap_or("a test"));
+    assert!(std::env::var("CI").as_deref() != Ok("true"), "{message}");
+    // The test harness would swallow `eprintln!`.
+    let _ = writeln!(std::io::stderr(), "{message}");
+    false
+}
+
+/// Ends the test unless the machine has these [`Need`]s.
+#[macro_export]
+macro_rules! needs {
+    ($($need:ident $(($name:expr))?),+) => {
+        if !$crate::needs::are_met(&[$($crate::needs::Need::$need $(($name))?),+]) {
+            return;
+        }
+    };
+}

@@ -1,0 +1,223 @@
+//! A set of events, open on every CPU and thread of a target.
+
+mod hotplug;
+mod open;
+mod wait;
+
+use std::cell::Cell;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+
+use ferf_abi::attr::read;
+use ferf_abi::auxtrace::{Chunk, TimeConversion};
+use ferf_abi::sample::Reading;
+use ferf_abi::{Cursor, Endian};
+use ferf_diagnostic::Diagnostic;
+use ferf_events::EventSet;
+use ferf_machine::Hotplug;
+use hotplug::Aliases;
+use open::Plan;
+pub use open::Request;
+
+use crate::aux_ring::{self, AuxRing};
+use crate::execs::Execs;
+use crate::fallback::Fallbacks;
+use crate::syscall::EventFd;
+use crate::{Concession, Drain, Error, Ring, Unwatched};
+
+struct Opened {
+    fd: EventFd,
+    event: usize,
+    cpu: u32,
+    tid: Option<i32>,
+    id: u64,
+    /// Whether it is pinned and has lost its counter. Polling it then returns at once.
+    has_failed: bool,
+}
+
+struct Outlet {
+    cpu: u32,
+    /// For a ring that follows a thread to any CPU.
+    tid: Option<i32>,
+    aux: Option<AuxRing>,
+    ring: Ring,
+    /// The one of `Capture::opened` that the ring was mapped from.
+    owner: usize,
+    /// Those that write to the ring and whose tasks may still run. Polling one that has not failed is enough.
+    live: Vec<usize>,
+    crowded: bool,
+}
+
+pub struct Capture {
+    /// As they were opened, after any fallback.
+    pub set: EventSet,
+    /// Whether threads appeared while events were being opened. Such a thread may have inherited them and
+    /// been given its own too, and is then sampled twice.
+    pub raced: bool,
+    fallbacks: Fallbacks,
+    /// Whether each event has been opened once, which fixes its attr.
+    settled: Vec<bool>,
+    /// Why the last thread that was passed over could not be watched.
+    denial: Option<Error>,
+    opened: Vec<Opened>,
+    outlets: Vec<Outlet>,
+    /// Whether each event is meant to be on.
+    enabled: Vec<Cell<bool>>,
+    /// For events on tasks, which the kernel can remove.
+    execs: Option<Execs>,
+    /// With what it takes to open the events on another CPU.
+    hotplug: Option<(Hotplug, Plan)>,
+    aliases: Aliases,
+    failures: wait::Failures,
+    /// By event, the records that were lost by copies of it that ended with their CPU.
+    lost_by_ended: Vec<u64>,
+}
+
+impl Capture {
+    pub fn concessions(&self) -> &[Concession] {
+        &self.fallbacks.concessions
+    }
+
+    pub fn ids(&self, event: usize) -> Vec<u64> {
+        self.opened.iter().filter(|opened| opened.event == event).map(|opened| opened.id).collect()
+    }
+
+    /// Those of the chosen events, each with its CPU.
+    pub(crate) fn descriptors(
+        &self,
+        chosen: impl Fn(usize) -> bool,
+    ) -> impl Iterator<Item = (u32, BorrowedFd<'_>)> {
+        self.opened
+            .iter()
+            .filter(move |opened| chosen(opened.event))
+            .map(|opened| (opened.cpu, opened.fd.as_fd()))
+    }
+
+    /// The CPUs whose rings came close to being full before the last [`Self::drain`].
+    pub fn crowded(&self) -> Vec<u32> {
+        self.outlets.iter().filter(|outlet| outlet.crowded).map(|outlet| outlet.cpu).collect()
+    }
+
+    /// Starts or stops the chosen events, with all that has inherited them.
+    pub fn set_enabled(&self, enabled: bool, chosen: impl Fn(usize) -> bool) -> io::Result<()> {
+        (0..self.enabled.len())
+            .filter(|&event| chosen(event))
+            .for_each(|event| self.enabled[event].set(enabled));
+        self.opened
+            .iter()
+            .filter(|opened| chosen(opened.event))
+            .try_for_each(|opened| opened.fd.set_enabled(enabled))
+    }
+
+    /// Appends each ring's new records to `out`. Backward rings keep theirs unless `all` is set.
+    pub fn drain(&mut self, all: bool, out: &mut Vec<u8>, drain: &mut impl Drain) -> io::Result<()> {
+        let heads =
+            |outlets: &[Outlet]| outlets.iter().map(|outlet| outlet.ring.head()).collect::<Vec<u64>>();
+        let (due, rewrites) = (heads(&self.outlets), drain.rewrites());
+        let (aliases, first) = (&self.aliases, out.len());
+        if rewrites {
+            // Whatever led to a record that is due was written before that, so it is below these later heads.
+            for ((head, due), outlet) in heads(&self.outlets).into_iter().zip(&due).zip(&mut self.outlets) {
+                if !outlet.ring.is_backward() {
+                    outlet.ring.preview(head, |record, position, new| {
+                        aliases.apply(record, |record| drain.preview(record, position < *due, new))
+                    });
+                }
+            }
+            drain.previewed();
+        }
+        for (outlet, due) in
+            self.outlets.iter_mut().zip(due).filter(|(outlet, _)| all || !outlet.ring.is_backward())
+        {
+            let (start, owner) =
+                (out.len(), outlet.ring.is_backward().then(|| &self.opened[outlet.owner].fd));
+            owner.map_or(Ok(()), |owner| owner.set_paused(true))?;
+            let head = if owner.is_some() { outlet.ring.head() } else { due };
+            let tail = outlet.ring.tail();
+            if rewrites {
+                outlet
+                    .ring
+                    .take_each(head, |record| aliases.apply(record, |record| drain.rewrite(record, out)));
+            } else if aliases.is_empty() {
+                outlet.ring.take_all(head, out);
+            } else {
+                outlet
+                    .ring
+                    .take_each(head, |record| aliases.apply(record, |record| out.extend(record.bytes())));
+            }
+            outlet.crowded = outlet.ring.was_crowded(tail);
+            owner.map_or(Ok(()), |owner| owner.set_paused(false))?;
+            if outlet.ring.has_wrapped(tail, head) {
+                drain.overwritten(&out[start..]);
+            }
+            drain.drained(outlet.cpu, out, start);
+        }
+        if let Some(execs) = &mut self.execs {
+            execs.add_round(&out[first..]);
+        }
+        Ok(())
+    }
+
+    /// The programs that the kernel has stopped watching, as far as the drain before the last has shown.
+    pub(crate) fn unwatched(&self) -> Option<Unwatched> {
+        // Asking every event for its losses is slow.
+        let execs = self.execs.as_ref().filter(|execs| execs.unwatched(false).is_some())?;
+        execs.unwatched(self.lost().iter().any(|&lost| lost > 0))
+    }
+
+    /// Why a part of the target has not been watched. Call it after the last [`Self::drain`].
+    pub fn gaps(&mut self) -> Vec<Diagnostic> {
+        if let Some(execs) = &mut self.execs {
+            execs.add_round(&[]);
+        }
+        let cpus = self.hotplug.as_ref().and_then(|(hotplug, plan)| hotplug.missed(&plan.machine));
+        let unwatched = self.unwatched().map(|unwatched| unwatched.cause());
+        unwatched.into_iter().chain(cpus).chain(self.failures.causes(&self.set)).collect()
+    }
+
+    pub fn time_conversion(&self) -> Option<TimeConversion> {
+        aux_ring::time_conversion(&self.outlets.first()?.ring)
+    }
+
+    /// What is new in the AUX rings. Those that are overwritten give theirs only for a `snapshot`.
+    pub fn take_traces(&mut self, snapshot: bool) -> io::Result<Vec<(Chunk, Vec<u8>)>> {
+        let mut traces = Vec::new();
+        let writers = || self.opened.iter().filter(|opened| self.set.events[opened.event].tracer.is_some());
+        if snapshot {
+            writers().try_for_each(|opened| opened.fd.set_enabled(false))?;
+        }
+        for Outlet { cpu, tid, aux, ring, .. } in &mut self.outlets {
+            let Some(aux) = aux.as_mut().filter(|aux| aux.is_overwritten() == snapshot) else { continue };
+            let trace = aux.take(ring);
+            // The kernel turns an event off when its ring is full, and leaves it so.
+            if snapshot || trace.is_some() {
+                let own =
+                    writers().filter(|opened| opened.cpu == *cpu && (tid.is_none() || opened.tid == *tid));
+                own.filter(|opened| self.enabled[opened.event].get())
+                    .try_for_each(|opened| opened.fd.set_enabled(true))?;
+            }
+            traces.extend(trace.filter(|(_, bytes)| !bytes.is_empty()));
+        }
+        Ok(traces)
+    }
+
+    /// How many records of each event have found their ring full, on a kernel that counts them.
+    pub fn lost(&self) -> Vec<u64> {
+        let mut lost = self.lost_by_ended.clone();
+        self.opened.iter().for_each(|opened| lost[opened.event] += self.lost_by(opened));
+        lost
+    }
+
+    fn lost_by(&self, opened: &Opened) -> u64 {
+        let format = self.set.events[opened.event].attr.read_format;
+        if format & read::LOST == 0 {
+            return 0;
+        }
+        let values = if format & read::GROUP == 0 { 1 } else { self.set.events.len() };
+        let mut bytes = vec![0; 24 * (1 + values)];
+        let len = rustix::io::read(&opened.fd, &mut bytes[..]).unwrap_or(0);
+        let reading = Reading::parse(&mut Cursor::new(&bytes[..len], Endian::Native), format);
+        let own = reading.ok().and_then(|reading| reading.counters().find(|counter| counter.id == opened.id));
+        own.map_or(0, |counter| counter.lost)
+    }
+}

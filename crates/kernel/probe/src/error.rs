@@ -1,0 +1,34 @@
+//! Why a probe cannot be made.
+
+use std::io;
+
+use ferf_diagnostic::Diagnostic;
+use rustix::io::Errno;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{cause}")]
+pub struct Error {
+    /// perf's exit status is its negative.
+    pub errno: Errno,
+    pub cause: Diagnostic,
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    pub(crate) fn new(errno: Errno, what: impl Into<String>, fix: impl Into<String>) -> Error {
+        Error { errno, cause: Diagnostic::new(what, fix) }
+    }
+
+    pub fn absent(what: impl Into<String>, fix: impl Into<String>) -> Error {
+        Error::new(Errno::NOENT, what, fix)
+    }
+
+    pub(crate) fn invalid(what: impl Into<String>, fix: impl Into<String>) -> Error {
+        Error::new(Errno::INVAL, what, fix)
+    }
+
+    pub(crate) fn errno_of(error: &io::Error) -> Errno {
+        Errno::from_io_error(error).unwrap_or(Errno::IO)
+    }
+}

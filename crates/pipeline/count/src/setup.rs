@@ -1,0 +1,149 @@
+//! What was counted where, and the readings of one moment.
+
+use std::time::Duration;
+
+use ferf_abi::stat::Counts;
+use ferf_capture::Cell;
+use ferf_diagnostic::Diagnostic;
+use ferf_events::EventSet;
+use ferf_machine::{Machine, parse_cpu_list};
+use ferf_metrics::Plan;
+
+use crate::Coverage;
+use crate::count::settled;
+
+/// Where a CPU is. Unknown ids are -1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Location {
+    pub socket: i32,
+    pub die: i32,
+    pub core: i32,
+    pub node: i32,
+    /// A cache's level and its first CPU, if counts are added up by caches.
+    pub cache: (u32, i32),
+}
+
+impl Location {
+    pub(crate) const UNKNOWN: Location = Location { socket: -1, die: -1, core: -1, node: -1, cache: (0, -1) };
+
+    /// From each CPU's socket, die and core, and each node's number and list of CPUs.
+    pub(crate) fn of_all<'a>(
+        places: impl Iterator<Item = [i32; 3]>,
+        nodes: impl Iterator<Item = (u32, &'a str)>,
+    ) -> Vec<Location> {
+        // Machines without dies or nodes have one of each.
+        let mut all: Vec<_> = places
+            .map(|[socket, die, core]| Location {
+                socket,
+                die: die.max(0),
+                core,
+                node: 0,
+                ..Location::UNKNOWN
+            })
+            .collect();
+        for (node, cpus) in nodes {
+            for cpu in parse_cpu_list(cpus).unwrap_or_default() {
+                all.get_mut(cpu as usize).into_iter().for_each(|location| location.node = node as i32);
+            }
+        }
+        all
+    }
+
+    /// Of each of a machine's CPUs.
+    pub fn of_machine(machine: &Machine) -> Vec<Location> {
+        let (places, nodes) = (machine.cpu_places(), machine.memory_nodes());
+        let places = places.iter().map(|place| [place.socket, place.die, place.core]);
+        Location::of_all(places, nodes.iter().map(|node| (node.number, node.cpus.as_str())))
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Setup {
+    pub set: EventSet,
+    pub plan: Plan,
+    /// For each event, why the machine cannot count it.
+    pub refusals: Vec<Option<Diagnostic>>,
+    pub cells: Vec<Cell>,
+    /// The CPUs that were watched, unless threads were followed to any.
+    pub cpus: Vec<u32>,
+    /// The threads that were watched, in ascending order, with their names if those were asked for.
+    pub threads: Vec<(i32, Vec<u8>)>,
+    /// By CPU, if that was asked for.
+    pub locations: Vec<Location>,
+    /// Whether events were limited to user space for want of privilege.
+    pub unprivileged: bool,
+    /// Whether threads kept appearing while events were being opened, so that some may have none.
+    pub raced: bool,
+    /// Known at the end: which CPUs came online and were not counted.
+    pub missed: Option<Diagnostic>,
+    /// Set from when the kernel has removed the counters from a task.
+    pub coverage: Option<Coverage>,
+}
+
+/// Readings since the start.
+#[derive(Clone, Debug, Default)]
+pub struct Round {
+    /// By cell.
+    pub counts: Vec<Counts>,
+    pub elapsed: Duration,
+}
+
+impl Setup {
+    /// Why some of what was asked for was not counted at all.
+    pub fn gaps(&self) -> impl Iterator<Item = Diagnostic> {
+        let raced = Diagnostic::new(
+            "threads kept starting while the counters were being opened, and some may not be counted",
+            "give the command to ferf to start",
+        );
+        let unwatched = self.coverage.as_ref().map(|coverage| coverage.unwatched.cause());
+        self.raced.then_some(raced).into_iter().chain(self.missed.clone()).chain(unwatched)
+    }
+
+    /// Whether the kernel counts this cell for a task.
+    pub(crate) fn follows_task(&self, cell: &Cell) -> bool {
+        cell.thread.is_some() && self.set.events[cell.event].tool.is_none()
+    }
+
+    /// For each event, whether it can miss turns: it needs a counter, or is grouped with one that does.
+    pub(crate) fn takes_turns(&self) -> Vec<bool> {
+        let needs = |index: usize| self.set.events[index].shares_counters && self.refusals[index].is_none();
+        (0..self.set.events.len()).map(|index| self.set.mates_of(index).any(needs)).collect()
+    }
+
+    /// The round's readings with times that any reader can scale by. If a program is missing from them, each is
+    /// enabled for a nanosecond more, which marks it and scales nothing.
+    pub fn settled(&self, round: &Round) -> Vec<Counts> {
+        let turns = self.takes_turns();
+        self.cells
+            .iter()
+            .zip(&round.counts)
+            .map(|(cell, &counts)| {
+                let counts = settled(counts, turns[cell.event]);
+                let is_partial = self.coverage.is_some() && self.follows_task(cell) && counts.running > 0;
+                Counts { enabled: counts.enabled.saturating_add(is_partial.into()), ..counts }
+            })
+            .collect()
+    }
+
+    /// What was counted between two rounds.
+    pub fn between(&self, earlier: &Round, later: &Round) -> Round {
+        let difference = |(index, (cell, now)): (usize, (&Cell, &Counts))| {
+            let before = earlier.counts.get(index).copied().unwrap_or_default();
+            Counts {
+                value: now.value.saturating_sub(if self.set.events[cell.event].snapshot {
+                    0
+                } else {
+                    before.value
+                }),
+                enabled: now.enabled.saturating_sub(before.enabled),
+                running: now.running.saturating_sub(before.running),
+            }
+        };
+        let counts = self.cells.iter().zip(&later.counts).enumerate().map(difference).collect();
+        Round { counts, elapsed: later.elapsed.saturating_sub(earlier.elapsed) }
+    }
+
+    pub fn thread_position(&self, tid: i32) -> Option<usize> {
+        self.threads.binary_search_by_key(&tid, |(tid, _)| *tid).ok()
+    }
+}

@@ -1,0 +1,360 @@
+//! One worker's share of a profile.
+
+mod hardware;
+
+use std::ops::AddAssign;
+
+use ferf_abi::CpuMode;
+use ferf_process::Thread;
+use ferf_samples::{Fold, Hit, Passages, Scene, Step, Walker};
+use rayon::prelude::*;
+
+use crate::details::{self, Details};
+use crate::frames::{Frames, Unnamed};
+use crate::interner::{Interner, ListInterner, Queue};
+use crate::payloads::Payloads;
+use crate::profile::{Command, Context, Stack};
+use crate::squares::Squares;
+use crate::traced::grown;
+use crate::{Detail, FrameId, Key, Mode, Profile, Query, Weight};
+
+/// Counts stacks of functions. Those are far fewer than stacks of addresses, which differ with every
+/// instruction and every process.
+pub struct Collector<'q> {
+    query: &'q Query,
+    wants: Wants,
+    walker: Walker,
+    frames: Frames,
+    contexts: Interner<Context>,
+    last_context: Option<(Context, u32)>,
+    payloads: Payloads,
+    details: Details,
+    stacks: ListInterner,
+    weights: Vec<Weight>,
+    /// By frame, the samples without a chain that are not in `stacks` yet, and their context. A function is
+    /// mostly met in one context, so this saves hashing for nearly every sample.
+    lone: Vec<(u32, Weight)>,
+    totals: Vec<Weight>,
+    squares: Option<Squares>,
+    passages: Vec<Vec<Passages>>,
+    scratch: Vec<u32>,
+    /// Samples that are not in `stacks` yet.
+    queue: Queue<Weight>,
+    /// The number of the stack that was last added to.
+    latest: Option<u32>,
+}
+
+/// What the query says, worked out once.
+struct Wants {
+    command: bool,
+    thread: bool,
+    process: bool,
+    cpu: bool,
+    time: bool,
+    payload: bool,
+    stacks: bool,
+    /// Whether anything is needed of a sample's late fields.
+    details: bool,
+    /// A cache line of user space is its process's.
+    cache_line: bool,
+}
+
+impl<'q> Collector<'q> {
+    pub fn new(query: &'q Query) -> Collector<'q> {
+        Collector {
+            query,
+            wants: Wants {
+                command: query.has(Key::Command),
+                thread: query.has(Key::Pid) || query.has(Key::Tid),
+                process: query.has(Key::Tgid),
+                cpu: query.has(Key::Cpu),
+                time: query.has(Key::Time),
+                payload: query.keys().any(Key::is_of_payload),
+                stacks: query.needs_stacks(),
+                details: query.mode != Mode::Samples || !details::keys(query).is_empty(),
+                cache_line: query.has(Key::Detail(Detail::CacheLine)),
+            },
+            walker: Walker::new(query.walk),
+            frames: Frames::new(query),
+            contexts: Interner::default(),
+            last_context: None,
+            payloads: Payloads::default(),
+            details: Details::new(query),
+            passages: Vec::new(),
+            stacks: ListInterner::default(),
+            weights: Vec::new(),
+            lone: Vec::new(),
+            totals: Vec::new(),
+            squares: None,
+            scratch: Vec::new(),
+            queue: Queue::default(),
+            latest: None,
+        }
+    }
+
+    /// Also keeps what a comparison needs to tell a change from noise.
+    pub fn for_comparison(query: &'q Query) -> Collector<'q> {
+        Collector { squares: Some(Squares::default()), ..Collector::new(query) }
+    }
+
+    pub fn with_unnamed(mut self, unnamed: Unnamed) -> Collector<'q> {
+        self.frames.unnamed = unnamed;
+        self
+    }
+
+    #[inline]
+    fn context(&mut self, scene: &Scene, hit: &Hit, details: u32) -> u32 {
+        let (who, wants) = (&hit.sample.who, &self.wants);
+        let mut context = Context { event: hit.event as u32, details, ..Context::default() };
+        if wants.command {
+            let name = hit.thread.name;
+            context.command = Command { name, tid: if name.is_some() { 0 } else { who.tid } };
+        }
+        if wants.thread {
+            context.tid = who.tid;
+        }
+        if wants.process || (wants.cache_line && CpuMode::from_misc(hit.sample.misc) == CpuMode::User) {
+            context.pid = who.pid;
+        }
+        if wants.cpu {
+            context.cpu = who.cpu;
+        }
+        if wants.time {
+            context.time = who.time - who.time % self.query.quantum_ns;
+        }
+        if wants.payload {
+            context.payload = self.payloads.intern(self.query, scene, hit);
+        }
+        match self.last_context {
+            Some((last, number)) if last == context => number,
+            _ => self.last_context.insert((context, self.contexts.intern(context))).1,
+        }
+    }
+
+    #[inline]
+    fn add_stack(&mut self, weight: Weight) -> usize {
+        let stack = self.stacks.intern(&self.scratch);
+        add_at(&mut self.weights, stack, weight);
+        self.latest = Some(stack as u32);
+        stack
+    }
+
+    /// [`Self::add_stack`] for a caller that needs no number.
+    #[inline]
+    fn queue_stack(&mut self, weight: Weight) {
+        self.stacks.enqueue(&mut self.queue, &self.scratch, weight);
+        if self.queue.is_full() {
+            self.add_queued();
+        }
+    }
+
+    fn add_queued(&mut self) {
+        self.stacks.drain(&mut self.queue, |stack, weight| {
+            add_at(&mut self.weights, stack, weight);
+            self.latest = Some(stack as u32);
+        });
+    }
+
+    /// Adds a sample, and gives the number of its stack, unless the query leaves it out.
+    #[inline]
+    pub fn stack_of(&mut self, scene: &Scene, hit: &Hit) -> Option<u32> {
+        self.sample(scene, hit);
+        self.add_queued();
+        self.latest.take()
+    }
+
+    #[inline]
+    fn add_lone(&mut self, context: u32, leaf: FrameId, weight: Weight) {
+        if self.lone.len() <= leaf as usize {
+            self.lone.resize(self.frames.all.values.len(), (context, Weight::default()));
+        }
+        if self.lone[leaf as usize].0 != context {
+            self.settle(leaf);
+            self.lone[leaf as usize].0 = context;
+        }
+        self.lone[leaf as usize].1 += weight;
+    }
+
+    fn settle(&mut self, leaf: FrameId) {
+        let (context, weight) = std::mem::take(&mut self.lone[leaf as usize]);
+        if weight.samples > 0 {
+            self.scratch.clear();
+            self.scratch.extend([context, leaf]);
+            self.queue_stack(weight);
+        }
+    }
+
+    /// Merges the workers' shares.
+    pub fn finish(collectors: Vec<Collector>) -> Option<Profile> {
+        Collector::merge(collectors, |_, _| {})
+    }
+
+    /// The last worker's stacks keep their numbers. `moved` hears the new ones of each other worker's, in order.
+    pub fn merge(mut collectors: Vec<Collector>, mut moved: impl FnMut(usize, u32)) -> Option<Profile> {
+        collectors.par_iter_mut().for_each(|collector| {
+            (0..collector.lone.len() as u32).for_each(|leaf| collector.settle(leaf));
+            collector.lone = Vec::new();
+            collector.add_queued();
+        });
+        let mut all = collectors.pop()?;
+        for (worker, other) in collectors.into_iter().enumerate() {
+            all.absorb(&other.into_profile(), |_, weight| Some(weight), |stack| moved(worker, stack));
+        }
+        Some(all.into_profile())
+    }
+
+    pub(crate) fn into_profile(mut self) -> Profile {
+        self.add_queued();
+        let Collector {
+            frames, contexts, payloads, details, stacks, weights, totals, squares, passages, ..
+        } = self;
+        Profile {
+            frames: frames.all.values,
+            contexts: contexts.values,
+            payloads: payloads.cells.values,
+            details: details.lists.lists,
+            passages,
+            stacks: stacks.lists,
+            weights,
+            totals,
+            squares,
+        }
+    }
+
+    /// Starts from an earlier profile of the same query.
+    pub fn resume(&mut self, earlier: &Profile) {
+        self.absorb(earlier, |_, weight| Some(weight), drop);
+    }
+
+    /// The same, with each weight cut to seven eighths. A stack is dropped when it is down to a sixteenth of a
+    /// sample, which takes one that was met once 21 steps.
+    pub fn resume_decayed(&mut self, earlier: &Profile) {
+        self.absorb(earlier, |event, weight| weight.decayed(earlier.totals[event]), drop);
+    }
+
+    /// `weigh` is given each stack's event and weight, and `placed` the new number of each that it keeps. Only what
+    /// those refer to is copied.
+    pub(crate) fn absorb(
+        &mut self,
+        other: &Profile,
+        weigh: impl Fn(usize, Weight) -> Option<Weight>,
+        mut placed: impl FnMut(u32),
+    ) {
+        let (mut frames, mut contexts) = (vec![None; other.frames.len()], vec![None; other.contexts.len()]);
+        let (mut filtered, mut queue) = (other.totals.clone(), Queue::default());
+        let mut place = |own: &mut Collector, queue: &mut Queue<(usize, Weight)>| {
+            own.stacks.drain(queue, |stack, (number, weight)| {
+                add_at(&mut own.weights, stack, weight);
+                placed(stack as u32);
+                for (depth, &passages) in other.passages.get(number).into_iter().flatten().enumerate() {
+                    add_passages(&mut own.passages, stack, depth, passages);
+                }
+                if let (Some(own), Some(other)) = (&mut own.squares, &other.squares) {
+                    add_at(&mut own.stacks, stack, other.stacks[number]);
+                }
+            });
+        };
+        for (number, &before) in other.weights.iter().enumerate() {
+            let stack = Stack::of(other.stacks.get(number));
+            let context = other.contexts[stack.context as usize];
+            let event = context.event as usize;
+            filtered[event] -= before;
+            let Some(weight) = weigh(event, before) else { continue };
+            self.scratch.clear();
+            let mut moved = |frame: FrameId| {
+                *frames[frame as usize].get_or_insert_with(|| {
+                    // Frames are numbered as they are first met.
+                    self.frames.all.expect(&other.frames[frame as usize..]);
+                    self.frames.all.intern(other.frames[frame as usize])
+                })
+            };
+            self.scratch.push(*contexts[stack.context as usize].get_or_insert_with(|| {
+                let cells = other.payloads.get(context.payload as usize);
+                let payload = cells.map_or(0, |cells| self.payloads.cells.intern_bytes(cells));
+                let list = (!other.details.is_empty()).then(|| other.details.get(context.details as usize));
+                let details = list.map_or(0, |list| self.details.adopt(list, &mut moved));
+                self.contexts.intern(Context { payload, details, ..context })
+            }));
+            self.scratch.extend([&stack.leaf].into_iter().chain(stack.chain).map(|&frame| moved(frame)));
+            add_at(&mut self.totals, event, weight);
+            self.stacks.enqueue(&mut queue, &self.scratch, (number, weight));
+            if queue.is_full() {
+                place(self, &mut queue);
+            }
+        }
+        place(self, &mut queue);
+        if let (Some(own), Some(other)) = (&mut self.squares, &other.squares) {
+            other.events.iter().enumerate().for_each(|(event, &sum)| add_at(&mut own.events, event, sum));
+        }
+        for (event, &weight) in filtered.iter().enumerate() {
+            add_at(&mut self.totals, event, weigh(event, weight).unwrap_or_default());
+        }
+    }
+}
+
+fn add_passages(all: &mut Vec<Vec<Passages>>, stack: usize, depth: usize, passages: Passages) {
+    add_at(grown(all, stack), depth, passages);
+}
+
+#[inline]
+pub(crate) fn add_at<T: AddAssign + Default>(weights: &mut Vec<T>, index: usize, weight: T) {
+    *grown(weights, index) += weight;
+}
+
+impl Fold for Collector<'_> {
+    #[inline]
+    fn expect(&self, thread: &Thread, mode: CpuMode, address: u64) {
+        self.frames.prefetch(thread, Step::at(mode, address));
+    }
+
+    fn needs_history(&self) -> bool {
+        self.query.walk.stitch
+    }
+
+    #[inline]
+    fn sample(&mut self, scene: &Scene, hit: &Hit) {
+        let (sample, query) = (&hit.sample, self.query);
+        if !query.filter.covers(&sample.who) {
+            return;
+        }
+        if query.mode == Mode::Branches {
+            return self.add_branches(scene, hit);
+        }
+        let leaf = self.frames.sampled(scene, hit.thread, hit.step());
+        if query.only_resolved && !self.frames.is_resolved(leaf) {
+            return;
+        }
+        let (period, details) = if self.wants.details { self.weigh(scene, hit) } else { (sample.period, 0) };
+        let weight = Weight { period, samples: 1 };
+        add_at(&mut self.totals, hit.event, weight);
+        if let Some(squares) = &mut self.squares {
+            add_at(&mut squares.events, hit.event, Squares::of(period));
+        }
+        if !query.filter.allows_thread(scene, hit) {
+            return;
+        }
+        let context = self.context(scene, hit, details);
+        if !self.wants.stacks && self.squares.is_none() {
+            return self.add_lone(context, leaf, weight);
+        }
+        self.scratch.clear();
+        self.scratch.extend([context, leaf]);
+        if query.walk.history {
+            return self.add_history(scene, hit, weight);
+        }
+        let steps = if self.wants.stacks { self.walker.walk(scene, hit) } else { &[] };
+        steps.iter().for_each(|&step| self.frames.prefetch(hit.thread, step));
+        for &step in steps {
+            self.frames.push(scene, hit.thread, step, &mut self.scratch);
+        }
+        if query.only_resolved {
+            let chain = self.scratch.split_off(2);
+            self.scratch.extend(chain.into_iter().filter(|&frame| self.frames.is_resolved(frame)));
+        }
+        if self.squares.is_none() {
+            return self.queue_stack(weight);
+        }
+        let stack = self.add_stack(weight);
+        self.squares.iter_mut().for_each(|squares| add_at(&mut squares.stacks, stack, Squares::of(period)));
+    }
+}

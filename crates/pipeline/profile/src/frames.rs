@@ -1,0 +1,186 @@
+//! One worker's frames, and which of them each address is.
+
+use ferf_abi::{CpuMode, Cut};
+use ferf_process::{PlaceCache, Thread};
+use ferf_samples::{Located, ObjectId, Scene, Step};
+use ferf_symbols::{FileOffset, NoLine, Scope, SymbolId};
+use foldhash::HashMap;
+
+use crate::interner::{Interner, ListInterner};
+use crate::{Code, Frame, FrameId, Query, Spot};
+
+/// Marks the number of a list of frames, where there is mostly just one frame.
+const SEVERAL: u32 = 1 << 31;
+
+/// The role in the cache of a sampled instruction whose frame is not also that of a call chain.
+const SAMPLED: u8 = 8;
+
+/// What tells frames without a symbol apart.
+#[derive(Clone, Copy, Default)]
+pub enum Unnamed {
+    /// See [`Code::Address`].
+    #[default]
+    AsInPerf,
+    /// Callers too are then the same in every process.
+    ByOffset,
+    ByObject,
+}
+
+#[derive(Default)]
+pub(crate) struct Frames {
+    pub all: Interner<Frame>,
+    /// The frame of an address as a sampled instruction, and its frames in a call chain.
+    places: PlaceCache<[u32; 2]>,
+    /// In front of `all`, which the far more numerous bare addresses make slow.
+    symbols: HashMap<(Option<ObjectId>, SymbolId), FrameId>,
+    /// What took debug information to find. Each process has the same code at other addresses.
+    detailed: HashMap<(ObjectId, FileOffset, u8), u32>,
+    lists: ListInterner,
+    wants_symbols: bool,
+    wants_stacks: bool,
+    wants_addresses: bool,
+    /// Whether source lines are wanted for sampled instructions, and for call chains.
+    wants_lines: [bool; 2],
+    pub unnamed: Unnamed,
+}
+
+impl Frames {
+    pub fn new(query: &Query) -> Frames {
+        Frames {
+            all: Interner::default(),
+            places: PlaceCache::default(),
+            symbols: HashMap::default(),
+            detailed: HashMap::default(),
+            lists: ListInterner::default(),
+            wants_symbols: query.needs_symbols(),
+            wants_stacks: query.needs_stacks(),
+            wants_addresses: query.tree_addresses,
+            wants_lines: [query.has_lines(), query.tree_lines || (query.has_lines() && query.children)],
+            unnamed: Unnamed::AsInPerf,
+        }
+    }
+
+    /// For whole stacks, in which the code of an object that has no symbol is one frame.
+    pub fn of_stacks(lines: bool) -> Frames {
+        let (wants_lines, unnamed) = ([lines; 2], Unnamed::ByObject);
+        Frames { wants_symbols: true, wants_stacks: true, wants_lines, unnamed, ..Frames::default() }
+    }
+
+    #[inline]
+    pub fn prefetch(&self, thread: &Thread, step: Step) {
+        self.places.prefetch(thread, step.key());
+    }
+
+    pub fn is_resolved(&self, frame: FrameId) -> bool {
+        !matches!(self.all.values[frame as usize].code, Code::Address(_))
+    }
+
+    #[inline(always)]
+    pub fn sampled(&mut self, scene: &Scene, thread: &Thread, step: Step) -> FrameId {
+        self.at(scene, thread, step, true)[0]
+    }
+
+    /// Appends a step's frames, from the innermost outwards.
+    #[inline(always)]
+    pub fn push(&mut self, scene: &Scene, thread: &Thread, step: Step, chain: &mut Vec<FrameId>) {
+        match self.at(scene, thread, step, false)[1] {
+            frame @ ..SEVERAL => chain.push(frame),
+            list => chain.extend_from_slice(self.lists.lists.get((list - SEVERAL) as usize)),
+        }
+    }
+
+    #[inline(always)]
+    fn at(&mut self, scene: &Scene, thread: &Thread, step: Step, sampled: bool) -> [u32; 2] {
+        let Frames {
+            all,
+            places,
+            symbols,
+            detailed,
+            lists,
+            wants_symbols,
+            wants_stacks,
+            wants_addresses,
+            wants_lines,
+            unnamed,
+        } = self;
+        let (mode, address, mut role) = step.key();
+        role |= if sampled && *wants_lines != [false; 2] { SAMPLED } else { 0 };
+        places.get(thread, (mode, address, role), || {
+            let located = scene.locate_if(thread, step, *wants_symbols);
+            let object = located.place.object;
+            let frame = |(code, mode)| Frame { code, object, mode, spot: Spot::Anywhere, distance: 0 };
+            if !*wants_symbols {
+                return [all.intern(frame((Code::Address(0), mode))); 2];
+            }
+            let (codes, lines) = (codes(step, &located), wants_lines[usize::from(!sampled)]);
+            let codes = codes.map(|(code, mode)| match (code, *unnamed) {
+                (Code::Address(_), Unnamed::ByOffset) => (Code::Address(located.place.offset.0), mode),
+                (Code::Address(_), Unnamed::ByObject) => (Code::Address(0), mode),
+                _ => (code, mode),
+            });
+            if let Some(object) = object.filter(|_| lines || step.inlines) {
+                let distance = located
+                    .symbol
+                    .filter(|_| *wants_addresses && !sampled)
+                    .map_or(0, |(_, distance)| distance as u32);
+                let outer = Frame { distance, ..frame(codes[usize::from(!sampled)]) };
+                let mut expand = || {
+                    let frames: Vec<FrameId> = expand(scene, outer, &located, step.inlines, lines)
+                        .map(|frame| all.intern(frame))
+                        .collect();
+                    if let [frame] = frames[..] { frame } else { SEVERAL + lists.intern(&frames) as u32 }
+                };
+                // Without a symbol, a caller goes by its address in the process.
+                return match located.symbol {
+                    Some(_) => {
+                        [*detailed.entry((object, located.place.offset, role)).or_insert_with(expand); 2]
+                    }
+                    None => [expand(); 2],
+                };
+            }
+            if let Some((symbol, _)) = located.symbol {
+                return [*symbols.entry((object, symbol)).or_insert_with(|| all.intern(frame(codes[0]))); 2];
+            }
+            // Only the first frame of a chain can share its slot with the sampled instruction.
+            match role {
+                0 if *wants_stacks && codes[0] != codes[1] => codes.map(|code| all.intern(frame(code))),
+                _ => [all.intern(frame(codes[usize::from(!sampled)])); 2],
+            }
+        })
+    }
+}
+
+/// What an address goes by: as a sampled instruction, and in a call chain.
+fn codes(Step { mode, address, .. }: Step, located: &Located) -> [(Code, CpuMode); 2] {
+    if let Some((symbol, _)) = located.symbol {
+        return [(Code::Symbol(symbol), mode); 2];
+    }
+    // A broken chain can hold what looks like a marker. The values after it get no rows of their own.
+    // Nor does one in the kernel's part that no kernel of either width could have as an address.
+    let foreign = address < 1 << 31 || (1 << 32..1 << 63).contains(&address);
+    let stray = mode == CpuMode::Hypervisor || (located.place.object.is_none() && foreign);
+    let caller = Cut::at(address).map_or(Code::Address(address), |_| Code::Cut);
+    [(Code::Address(located.place.offset.0), mode), (caller, if stray { CpuMode::User } else { mode })]
+}
+
+/// The functions that were inlined into `outer` if `inlines`, and then itself, each with its line if `lines`.
+fn expand(
+    scene: &Scene,
+    outer: Frame,
+    located: &Located,
+    inlines: bool,
+    lines: bool,
+) -> impl Iterator<Item = Frame> {
+    let (scopes, why) = scene.scopes(located.instruction, inlines, lines);
+    let offset = located.symbol.map_or(located.place.offset.0, |(_, distance)| distance);
+    let symbol = located.symbol.map(|(symbol, _)| symbol);
+    scopes.into_iter().map(move |Scope { inlined, line }| {
+        let spot = match line {
+            Some(line) => Spot::Line(line),
+            None if !lines => Spot::Anywhere,
+            None if why == Some(NoLine::InObject) => offset.try_into().map_or(Spot::Anywhere, Spot::Offset),
+            None => Spot::NoLine,
+        };
+        Frame { code: inlined.map_or(outer.code, |name| Code::Inlined(symbol, name)), spot, ..outer }
+    })
+}

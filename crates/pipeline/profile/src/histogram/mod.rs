@@ -1,0 +1,387 @@
+//! Stacks grouped into rows, and the rows in order.
+
+mod by_event;
+mod details;
+mod keys;
+mod nesting;
+mod order;
+mod trees;
+
+use std::ops::Range;
+
+pub(crate) use by_event::ByEvent;
+use by_event::Subset;
+use details::DetailValues;
+use ferf_abi::prefetch;
+use foldhash::HashMap;
+use keys::{RowKey, RowKeys};
+use rayon::prelude::*;
+
+use crate::call_tree::Member;
+use crate::interner::Interner;
+use crate::profile::{Command, Context, Stack};
+use crate::traced::grown;
+use crate::{Code, Frame, FrameId, Key, Labels, Measure, Order, Query, Value, Weight, payloads};
+
+const NONE: u32 = u32::MAX;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Row(u32);
+
+#[derive(Clone, Copy, Default)]
+struct Cell {
+    own: Weight,
+    /// The period of the samples that have the row in their stack.
+    children: u64,
+}
+
+/// The rows of one event, or of a group side by side.
+pub struct Histogram<'a> {
+    pub labels: &'a Labels<'a>,
+    pub query: &'a Query,
+    pub events: Range<usize>,
+    /// What shares are of, for each of `events`.
+    pub totals: Vec<Weight>,
+    /// In the query's order.
+    pub rows: Vec<Row>,
+    keys: RowKeys,
+    /// A cell for each row and event.
+    cells: Vec<Cell>,
+    /// The profile's stacks and contexts that can be of `events`.
+    stacks: Subset,
+    profile_contexts: Subset,
+    /// The contexts of `events`, which they count from the first, and the number that each of `profile_contexts`
+    /// has here.
+    contexts: Vec<Context>,
+    context_numbers: Vec<u32>,
+    /// For each of `events`, what the cells of its payloads are for.
+    payload_keys: Vec<Vec<Key>>,
+    details: DetailValues<'a>,
+    row_frames: RowFrames<'a>,
+    /// The stacks of the rows that will show a call tree.
+    members: HashMap<u32, Vec<Member>>,
+    /// Each stack of the first event, with the row of its sampled instruction.
+    own_rows: Vec<(u32, Row)>,
+    /// Empty unless rows are nested and have children.
+    levels: Vec<nesting::Level>,
+}
+
+impl<'a> Histogram<'a> {
+    pub fn new(labels: &'a Labels<'a>, query: &'a Query, events: Range<usize>) -> Histogram<'a> {
+        let profile = labels.profile;
+        let (mut contexts, mut details) = (Interner::default(), DetailValues::new(query));
+        let payload_keys: Vec<_> = events.clone().map(|event| payloads::keys(query, event)).collect();
+        let alike: Vec<u32> = (payload_keys.iter())
+            .map(|keys| payload_keys.iter().take_while(|&other| other != keys).count() as u32)
+            .collect();
+        let (stacks, profile_contexts) = Subset::of_events(labels, &events);
+        let context_numbers = (profile_contexts.numbers())
+            .map(|number| {
+                let context = &profile.contexts[number as usize];
+                if !events.contains(&(context.event as usize)) {
+                    return NONE;
+                }
+                // As in perf, a thread's first name also counts for its samples before that.
+                let Command { name, tid } = context.command;
+                let later = name.is_none() && query.has(Key::Command);
+                let later = later.then(|| labels.scene.processes.name_in_hindsight(tid)).flatten();
+                let command = later.map_or(context.command, |name| Command { name: Some(name), tid: 0 });
+                // A group's events share rows, unless their payloads have different fields.
+                let event = alike[context.event as usize - events.start];
+                contexts.intern(Context {
+                    event,
+                    command,
+                    details: details.number(labels, context.details),
+                    ..*context
+                })
+            })
+            .collect();
+        let mut histogram = Histogram {
+            labels,
+            query,
+            totals: events
+                .clone()
+                .map(|event| profile.totals.get(event).copied().unwrap_or_default())
+                .collect(),
+            events,
+            rows: Vec::new(),
+            keys: RowKeys::new(stacks.frame_slots(profile)),
+            stacks,
+            profile_contexts,
+            cells: Vec::new(),
+            contexts: contexts.values,
+            context_numbers,
+            payload_keys,
+            details,
+            row_frames: RowFrames::new(labels, query),
+            members: HashMap::default(),
+            own_rows: Vec::new(),
+            levels: Vec::new(),
+        };
+        let width = histogram.events.len();
+        let mut cells = Vec::<Cell>::new();
+        histogram.visit(|row, event, member, own| {
+            cells.resize(cells.len().max((row as usize + 1) * width), Cell::default());
+            let (cell, weight) =
+                (&mut cells[row as usize * width + event], profile.weights[member.stack as usize]);
+            cell.children = cell.children.saturating_add(weight.period);
+            if own {
+                cell.own += weight;
+            }
+        });
+        histogram.cells = cells;
+        if query.nested && query.children {
+            histogram.levels = histogram.count_levels();
+        }
+        let rows = histogram.sorted_rows();
+        if query.relative {
+            histogram.take_shares_of(&rows);
+        }
+        Histogram { rows, ..histogram }
+    }
+
+    /// Makes the samples that fell in `rows` the totals.
+    pub fn take_shares_of(&mut self, rows: &[Row]) {
+        let width = self.events.len();
+        let total =
+            |event: usize| rows.iter().map(|row| self.cells[row.0 as usize * width + event].own).sum();
+        self.totals = (0..width).map(total).collect();
+    }
+
+    /// Calls `visit` once for each stack and each row that it counts for, with the index of its event and
+    /// whether the row is the one of the sampled instruction.
+    fn visit(&mut self, mut visit: impl FnMut(u32, usize, Member, bool)) {
+        let (labels, query) = (self.labels, self.query);
+        let (by_object, by_parent) = (query.has(Key::Object), query.has(Key::Parent));
+        // The last stack that each row was counted for: a recursive function counts once.
+        let mut counted = vec![NONE; self.keys.values.len()];
+        // Most frames are met in the same context each time, which saves the hash lookup.
+        let mut recent = vec![(NONE, NONE, NONE); self.stacks.frame_slots(labels.profile)];
+        for number in self.stacks.numbers() {
+            let stack = Stack::of(labels.profile.stacks.get(number as usize));
+            let event = labels.profile.contexts[stack.context as usize].event as usize;
+            let chain = (0..stack.chain.len()).map(|depth| query.order.frame(stack.chain, depth));
+            let parent = by_parent
+                .then(|| chain.clone().find(|&frame| labels.frames[frame as usize].is_parent))
+                .flatten()
+                .map(|frame| labels.frames[frame as usize].function);
+            if !self.events.contains(&event) || (query.only_with_parent && parent.is_none()) {
+                continue;
+            }
+            let (context, parent) =
+                (self.context_numbers[self.profile_contexts.position(stack.context)], parent.unwrap_or(NONE));
+            let mut count = |frame: FrameId, depth: usize, own: bool| {
+                let mut unknown = (NONE, NONE, NONE);
+                let known = recent.get_mut(frame as usize).unwrap_or(&mut unknown);
+                if (known.0, known.1) != (context, parent) {
+                    let label = labels.frames[frame as usize];
+                    let [line, file] = [&labels.lines, &labels.files]
+                        .map(|of| of.numbers.get(frame as usize).copied().unwrap_or(NONE));
+                    let (object, frame) = (
+                        if by_object { label.object } else { NONE },
+                        self.row_frames.get(frame, label.function),
+                    );
+                    *known = (
+                        context,
+                        parent,
+                        if label.shown {
+                            self.keys.intern(RowKey { context, object, frame, parent, line, file })
+                        } else {
+                            NONE
+                        },
+                    );
+                    counted.resize(self.keys.values.len(), NONE);
+                }
+                if known.2 != NONE && std::mem::replace(&mut counted[known.2 as usize], number) != number {
+                    visit(
+                        known.2,
+                        event - self.events.start,
+                        Member { stack: number, depth: depth as u32 },
+                        own,
+                    );
+                }
+            };
+            count(stack.leaf, 0, true);
+            if query.children {
+                chain.enumerate().for_each(|(depth, frame)| count(frame, depth, false));
+            }
+        }
+    }
+
+    fn key(&self, row: Row) -> &RowKey {
+        &self.keys.values[row.0 as usize]
+    }
+
+    /// The function that a row stands for, if rows are by symbol.
+    pub fn frame(&self, row: Row) -> Option<FrameId> {
+        Some(self.key(row).frame).filter(|&frame| frame != NONE)
+    }
+
+    /// Whether any row stands for code without a symbol.
+    pub fn has_unresolved(&self) -> bool {
+        let unresolved = |key: &RowKey| {
+            self.labels
+                .profile
+                .frames
+                .get(key.frame as usize)
+                .is_some_and(|frame| matches!(frame.code, Code::Address(_)))
+        };
+        self.keys.values.iter().any(unresolved)
+    }
+
+    /// Every value that rows have for `key`, some of them more than once.
+    pub fn values(&self, key: Key) -> impl ParallelIterator<Item = Value<'a>> {
+        let part = |row: &RowKey| match key {
+            Key::Detail(detail) if detail.is_summed() => NONE,
+            Key::Symbol | Key::Parent => NONE,
+            Key::Object => row.object,
+            Key::Line => row.line,
+            Key::File => row.file,
+            _ => row.context,
+        };
+        let mut seen = Vec::new();
+        let is_new = |part: u32| part == NONE || !std::mem::replace(grown(&mut seen, part as usize), true);
+        let new = self.keys.values.iter().map(part).map(is_new);
+        let rows: Vec<Row> = (0..).zip(new).filter_map(|(row, new)| new.then_some(Row(row))).collect();
+        rows.into_par_iter().map(move |row| self.value(row, key))
+    }
+
+    /// Hears of rows that are about to be shown. In their order, each is far from the last in memory.
+    pub fn expect(&self, rows: &[Row]) {
+        for &row in rows {
+            prefetch(self.key(row));
+            prefetch(&self.cells[row.0 as usize * self.events.len()]);
+        }
+        for frame in rows.iter().filter_map(|&row| self.frame(row)) {
+            prefetch(&self.labels.profile.frames[frame as usize]);
+        }
+    }
+
+    pub fn sum(&self, rows: &[Row], event: usize, measure: Measure) -> u64 {
+        let of_group = (measure == Measure::Children).then(|| self.children_of_group(rows, event)).flatten();
+        of_group.unwrap_or_else(|| {
+            rows.iter().fold(0, |sum, &row| sum.saturating_add(self.amount(row, event, measure)))
+        })
+    }
+
+    /// `key` is one that the query sorts by.
+    pub fn value(&self, row: Row, key: Key) -> Value<'a> {
+        let samples = || (0..self.events.len()).map(|event| self.amount(row, event, Measure::Samples)).sum();
+        let (labels, row) = (self.labels, self.key(row));
+        match key {
+            Key::Detail(detail) => match self.context_value(&self.contexts[row.context as usize], key) {
+                Value::Number(each, _) if detail.is_summed() => {
+                    Value::decimal(each.saturating_mul(samples()))
+                }
+                value => value,
+            },
+            Key::Object => Value::Text(labels.objects[row.object as usize].into()),
+            Key::Symbol => Value::Function {
+                name: labels.name(row.frame),
+                mode: labels.profile.frames[row.frame as usize].mode,
+                inlined: labels.is_inlined(row.frame),
+            },
+            Key::Line => Value::Text((*labels.lines.texts[row.line as usize]).into()),
+            Key::File => Value::Text((*labels.files.texts[row.file as usize]).into()),
+            Key::Parent if row.parent == NONE => Value::Text(b"[other]".into()),
+            Key::Parent => Value::Text(labels.name(row.parent).unwrap_or_default().into()),
+            _ => self.context_value(&self.contexts[row.context as usize], key),
+        }
+    }
+
+    /// For the keys that do not depend on the stack.
+    fn context_value(&self, context: &Context, key: Key) -> Value<'a> {
+        let task = |id| Value::Task(id, self.labels.scene.task_name(context.host, id));
+        match key {
+            Key::Pid | Key::Tid => task(context.tid),
+            Key::Tgid => task(context.pid),
+            Key::Detail(detail) => self.details.all()[self.details.index(context.details, detail)].0.clone(),
+            Key::Host => Value::Text(self.labels.scene.host_name(context.host).as_bytes().into()),
+            Key::Cpu => Value::Cpu(context.cpu),
+            Key::Time => Value::Time(context.time),
+            Key::Trace | Key::Field(_) => {
+                let cells = &self.labels.profile.payloads[context.payload as usize];
+                payloads::value(cells, &self.payload_keys[context.event as usize], key)
+            }
+            _ => Value::Text(self.labels.scene.command(context.command.name, context.command.tid)),
+        }
+    }
+
+    /// `event` counts from the first of `self.events`. A share's amount is its period.
+    #[inline]
+    pub fn amount(&self, row: Row, event: usize, measure: Measure) -> u64 {
+        let cell = &self.cells[row.0 as usize * self.events.len() + event];
+        match measure {
+            Measure::Overhead | Measure::Period => cell.own.period,
+            Measure::Children => cell.children,
+            Measure::Samples => cell.own.samples,
+        }
+    }
+
+    pub fn percent(&self, event: usize, period: u64) -> f64 {
+        match self.totals[event].period {
+            0 => 0.0,
+            total => 100.0 * period as f64 / total as f64,
+        }
+    }
+
+    /// The share that a limit is compared with: the first event's, with the children if there are any.
+    pub fn share(&self, rows: &[Row]) -> f64 {
+        self.percent(0, self.sum(rows, 0, Measure::Children))
+    }
+
+    /// Each row with the sum of the squares of its own samples' periods, in the order that is fastest to read.
+    pub fn squares(&mut self) -> Vec<(Row, f64)> {
+        let mut sums: Vec<_> = (0..self.rows.len() as u32).map(|row| (Row(row), 0.0)).collect();
+        if let Some(squares) = &self.labels.profile.squares {
+            self.visit(|row, _, member, own| {
+                sums[row as usize].1 += if own { squares.stacks[member.stack as usize] } else { 0.0 }
+            });
+        }
+        sums
+    }
+}
+
+/// Which frame stands for each frame in a row.
+enum RowFrames<'a> {
+    /// The rows are not by symbol.
+    None,
+    Functions,
+    /// With no object to tell them apart, equal addresses are one row.
+    Merged(&'a [FrameId]),
+}
+
+impl<'a> RowFrames<'a> {
+    fn new(labels: &'a Labels, query: &Query) -> RowFrames<'a> {
+        let merge = || {
+            let mut first = HashMap::default();
+            let merged = |(number, frame): (FrameId, &Frame)| match frame.code {
+                Code::Address(address) => *first.entry((address, frame.mode)).or_insert(number),
+                _ => labels.frames[number as usize].function,
+            };
+            (0..).zip(&labels.profile.frames).map(merged).collect()
+        };
+        match (query.has(Key::Symbol), query.has(Key::Object)) {
+            (false, _) => RowFrames::None,
+            (true, true) => RowFrames::Functions,
+            (true, false) => RowFrames::Merged(labels.merged_frames.get_or_init(merge)),
+        }
+    }
+
+    #[inline]
+    fn get(&self, frame: FrameId, function: FrameId) -> FrameId {
+        match self {
+            RowFrames::None => NONE,
+            RowFrames::Functions => function,
+            RowFrames::Merged(frames) => frames[frame as usize],
+        }
+    }
+}
+
+impl Order {
+    /// The frame `depth` steps from the end that a tree starts at.
+    #[inline]
+    pub(crate) fn frame(self, chain: &[FrameId], depth: usize) -> FrameId {
+        chain[if self == Order::Callee { depth } else { chain.len() - 1 - depth }]
+    }
+}

@@ -1,0 +1,223 @@
+//! Every distinct stack of a recording, with its weight.
+
+use std::hash::{Hash, Hasher};
+use std::ops::{AddAssign, Range, SubAssign};
+
+use ferf_abi::CpuMode;
+use ferf_process::NameId;
+use ferf_samples::{Mentioned, ObjectId, Passages, Unresolved};
+use ferf_symbols::{SymbolId, TextId};
+use foldhash::HashSet;
+
+use crate::interner::Lists;
+use crate::squares::Squares;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Weight {
+    pub period: u64,
+    pub samples: u64,
+}
+
+impl AddAssign for Weight {
+    #[inline]
+    fn add_assign(&mut self, other: Weight) {
+        self.period = self.period.saturating_add(other.period);
+        self.samples += other.samples;
+    }
+}
+
+impl SubAssign for Weight {
+    fn sub_assign(&mut self, other: Weight) {
+        self.period = self.period.saturating_sub(other.period);
+        self.samples = self.samples.saturating_sub(other.samples);
+    }
+}
+
+impl Weight {
+    /// Seven eighths of it, unless that is less than a sixteenth of a mean sample of `total`.
+    pub(crate) fn decayed(self, total: Weight) -> Option<Weight> {
+        let less = |amount: u64| amount - amount.div_ceil(8);
+        let left = Weight { period: less(self.period), samples: less(self.samples).max(1) };
+        (left.period > total.period / total.samples.max(1) / 16).then_some(left)
+    }
+}
+
+impl std::iter::Sum for Weight {
+    fn sum<I: Iterator<Item = Weight>>(weights: I) -> Weight {
+        weights.fold(Weight::default(), |mut sum, weight| {
+            sum += weight;
+            sum
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Code {
+    Symbol(SymbolId),
+    /// A function that was inlined into that symbol.
+    Inlined(Option<SymbolId>, TextId),
+    /// What unwinding could not reach.
+    Cut,
+    /// Code without a symbol. As in perf, a sampled instruction goes by its offset in the object, and a
+    /// frame of a call chain by its address in the process.
+    Address(u64),
+}
+
+/// A place within a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Spot {
+    /// None was asked for, or the frame's address is all there is.
+    Anywhere,
+    Line(TextId),
+    /// The object has source lines, but none for this.
+    NoLine,
+    /// In an object without source lines: from the symbol's start, or else the object's.
+    Offset(u32),
+}
+
+/// A function, as far as it is known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Frame {
+    pub code: Code,
+    pub object: Option<ObjectId>,
+    pub mode: CpuMode,
+    pub spot: Spot,
+    /// From the symbol's start, where a call tree tells a line's instructions apart.
+    pub distance: u32,
+}
+
+/// One write to the hasher, where the derived form has one for each field and variant.
+impl Hash for Frame {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let code = match self.code {
+            Code::Symbol(symbol) => symbol.0.into(),
+            Code::Inlined(symbol, name) => {
+                u64::from(name.0) << 32 | symbol.map_or(0, |symbol| symbol.0.into())
+            }
+            Code::Cut => 0,
+            Code::Address(address) => address,
+        };
+        let spot = match self.spot {
+            Spot::Line(line) => line.0,
+            Spot::Offset(offset) => offset,
+            Spot::Anywhere | Spot::NoLine => 0,
+        };
+        let (object, spot) = (self.object.map_or(0, ObjectId::index), spot ^ self.distance.rotate_left(20));
+        state.write_u128(u128::from(code) << 64 | u128::from(spot) << 32 | object as u128);
+    }
+}
+
+impl Frame {
+    pub fn is_of_kernel(&self) -> bool {
+        self.mode == CpuMode::Kernel
+    }
+
+    /// The function in a symbol table that holds its code.
+    pub fn symbol(&self) -> Option<(ObjectId, SymbolId)> {
+        match self.code {
+            Code::Symbol(symbol) | Code::Inlined(Some(symbol), _) => Some((self.object?, symbol)),
+            _ => None,
+        }
+    }
+}
+
+/// An index into [`Profile::frames`].
+pub type FrameId = u32;
+
+/// What samples share besides their stack. Whatever the query does not sort by is left at its default.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Context {
+    pub event: u32,
+    pub command: Command,
+    pub tid: i32,
+    pub pid: i32,
+    pub cpu: i32,
+    /// Among a fleet's.
+    pub host: u32,
+    pub time: u64,
+    /// Into [`Profile::payloads`].
+    pub payload: u32,
+    /// Into [`Profile::details`].
+    pub details: u32,
+}
+
+/// A name, or else the id of the thread that has none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Command {
+    pub name: Option<NameId>,
+    pub tid: i32,
+}
+
+pub struct Stack<'a> {
+    pub context: u32,
+    /// The sampled instruction.
+    pub leaf: FrameId,
+    /// From the innermost frame outwards.
+    pub chain: &'a [FrameId],
+}
+
+impl<'a> Stack<'a> {
+    #[inline]
+    pub fn of(list: &'a [u32]) -> Stack<'a> {
+        Stack { context: list[0], leaf: list[1], chain: &list[2..] }
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Profile {
+    pub frames: Vec<Frame>,
+    pub contexts: Vec<Context>,
+    /// The cells of each distinct payload.
+    pub payloads: Vec<Box<[u8]>>,
+    /// Each is a list of cells, for the query's details.
+    pub details: Lists,
+    /// Each is a [`Stack`].
+    pub stacks: Lists,
+    pub weights: Vec<Weight>,
+    /// By event, with the samples that filters keep out of the rows.
+    pub totals: Vec<Weight>,
+    pub squares: Option<Squares>,
+    /// With a branch history: by stack, and for each of the first frames of its chain.
+    pub passages: Vec<Vec<Passages>>,
+}
+
+impl Profile {
+    /// The functions in which samples of these events fell.
+    pub fn sampled_symbols(&self, events: Range<usize>) -> HashSet<(ObjectId, SymbolId)> {
+        let mut sampled = vec![false; self.frames.len()];
+        for stack in (0..self.stacks.len()).map(|number| Stack::of(self.stacks.get(number))) {
+            sampled[stack.leaf as usize] |=
+                events.contains(&(self.contexts[stack.context as usize].event as usize));
+        }
+        self.frames
+            .iter()
+            .zip(sampled)
+            .filter_map(|(frame, sampled)| frame.symbol().filter(|_| sampled))
+            .collect()
+    }
+
+    pub fn mentioned(&self) -> Mentioned {
+        Mentioned {
+            tasks: self
+                .contexts
+                .iter()
+                .flat_map(|context| [context.pid, context.tid, context.command.tid])
+                .collect(),
+            names: self.contexts.iter().filter_map(|context| context.command.name).collect(),
+            objects: self.frames.iter().filter_map(|frame| frame.object).collect(),
+        }
+    }
+
+    pub fn unresolved(&self) -> Unresolved {
+        let mut unresolved = Unresolved::default();
+        for (number, weight) in self.weights.iter().enumerate() {
+            let stack = Stack::of(self.stacks.get(number));
+            let (frame, event) =
+                (&self.frames[stack.leaf as usize], self.contexts[stack.context as usize].event);
+            let unnamed_in = frame.object.filter(|_| matches!(frame.code, Code::Address(_)));
+            unresolved.add(event as usize, weight.samples, unnamed_in);
+        }
+        unresolved
+    }
+}

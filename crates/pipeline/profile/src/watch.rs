@@ -1,0 +1,125 @@
+//! A profile of the last seconds of a live source.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::time::{Duration, Instant};
+
+use ferf_abi::CpuMode;
+use ferf_abi::record::misc;
+use ferf_samples::{Fold, Hit, Scene, Session, Still};
+
+use crate::frames::Unnamed;
+use crate::instructions::{Counter, Counts};
+use crate::{Collector, Profile, Query};
+
+/// What another thread can change while the profile is gathered.
+#[derive(Debug, Default)]
+pub struct Steering {
+    /// From one glimpse to the next.
+    pub delay_ms: AtomicU64,
+    /// Whether each starts from nothing, and not from seven eighths of the one before.
+    pub zeroing: AtomicBool,
+    /// Whether samples of the kernel, and of user space, are passed over.
+    pub hidden: [AtomicBool; 2],
+}
+
+/// What came since the glimpse before.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Pace {
+    pub time: Duration,
+    pub samples: u64,
+    pub in_kernel: u64,
+    /// Those that the CPU says are of the very instruction.
+    pub exact: u64,
+    pub lost: u64,
+    /// Since the start.
+    pub all_lost: u64,
+}
+
+pub struct Glimpse {
+    pub still: Still,
+    pub profile: Profile,
+    pub counts: Counts,
+    pub pace: Pace,
+}
+
+struct Worker<'q> {
+    folds: (Collector<'q>, Counter<'q>),
+    hidden: [bool; 2],
+    pace: Pace,
+}
+
+impl Fold for Worker<'_> {
+    fn sample(&mut self, scene: &Scene, hit: &Hit) {
+        let in_kernel = CpuMode::from_misc(hit.sample.misc) == CpuMode::Kernel;
+        self.pace.samples += 1;
+        self.pace.in_kernel += u64::from(in_kernel);
+        self.pace.exact += u64::from(hit.sample.misc & misc::EXACT_IP != 0);
+        if !self.hidden[usize::from(!in_kernel)] {
+            self.folds.sample(scene, hit);
+        }
+    }
+}
+
+/// Gives `show` a glimpse after each delay, and a last one when the session ends. `running` says whether a thread
+/// still exists. Memory follows the threads that do, and the stacks that have not decayed.
+pub fn watch(
+    session: &mut Session,
+    query: &Query,
+    steering: &Steering,
+    running: impl Fn(i32) -> bool,
+    mut show: impl FnMut(&Session, Glimpse),
+) -> Result<(), ferf_recording::Error> {
+    /// The longest that exited processes pile up.
+    const SWEEP: Duration = Duration::from_secs(2);
+    /// The longest that the screen stays empty.
+    const FIRST: Duration = Duration::from_millis(500);
+    const CPUS_PER_WORKER: usize = 16;
+    let (mut profile, mut counts, mut pace) = (Profile::default(), Counts::default(), Pace::default());
+    let (mut since, mut longest, mut shown) = (Instant::now(), FIRST, false);
+    let now_hidden = || steering.hidden.each_ref().map(|hidden| hidden.load(Relaxed));
+    let mut hidden = now_hidden();
+    loop {
+        if std::mem::replace(&mut hidden, now_hidden()) != hidden || (shown && steering.zeroing.load(Relaxed))
+        {
+            (profile, counts) = Default::default();
+        }
+        let folds = || (Collector::new(query).with_unnamed(Unnamed::ByOffset), Counter::new(&query.filter));
+        let count = rayon::current_num_threads().div_ceil(CPUS_PER_WORKER);
+        let mut workers: Vec<_> =
+            (0..count).map(|_| Worker { folds: folds(), hidden, pace: Pace::default() }).collect();
+        if std::mem::take(&mut shown) {
+            workers[0].folds.0.resume_decayed(&profile);
+            counts.decay(7.0 / 8.0);
+        } else {
+            workers[0].folds.0.resume(&profile);
+        }
+        let is_due =
+            || since.elapsed() >= longest.min(Duration::from_millis(steering.delay_ms.load(Relaxed)));
+        let start = Instant::now();
+        session
+            .fold_while(&mut workers, || !is_due() && now_hidden() == hidden && start.elapsed() < SWEEP)?;
+        for Worker { pace: share, .. } in &workers {
+            pace.samples += share.samples;
+            pace.in_kernel += share.in_kernel;
+            pace.exact += share.exact;
+        }
+        let (collectors, counters) = workers.into_iter().map(|worker| worker.folds).unzip();
+        profile = Collector::finish(collectors).unwrap_or_default();
+        counts.add(Counter::finish(counters));
+        let mut mentioned = profile.mentioned();
+        mentioned.objects.extend(counts.objects());
+        if is_due() || session.has_ended() {
+            let all_lost = session.tally().lost();
+            let past = Pace { time: since.elapsed(), lost: all_lost - pace.all_lost, all_lost, ..pace };
+            (since, longest, shown, pace) =
+                (Instant::now(), Duration::MAX, true, Pace { all_lost, ..Pace::default() });
+            let still = session.still(&mentioned);
+            show(session, Glimpse { still, profile: profile.clone(), counts: counts.clone(), pace: past });
+        }
+        if session.has_ended() {
+            return Ok(());
+        }
+        session.forget(&running, &mentioned);
+    }
+}

@@ -1,0 +1,141 @@
+//! Putting a function's code, its samples and its source together.
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use ferf_profile::Weight;
+use ferf_profile::instructions::Counts;
+use ferf_samples::{ObjectId, Place, Scene};
+use ferf_symbols::{FileOffset, Function, NoCode, Origin, Source, SymbolId};
+
+use super::source::{Files, Interleaver};
+use super::targets::Namer;
+use super::{Annotation, Instruction, Line, Note, Syntax};
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub syntax: Syntax,
+    /// Whether to read source files.
+    pub source: bool,
+    /// Whether instructions need their [`Instruction::line`] even without those.
+    pub lines: bool,
+    /// The directory of the sources.
+    pub prefix: Option<PathBuf>,
+    /// How many leading directories `prefix` stands for.
+    pub strip: usize,
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options { syntax: Syntax::Att, source: true, lines: false, prefix: None, strip: 0 }
+    }
+}
+
+/// Keeps the source files that it has read.
+#[derive(Default)]
+pub struct Annotator {
+    options: Options,
+    files: Files,
+}
+
+impl Annotator {
+    pub fn new(options: Options) -> Annotator {
+        Annotator { options, files: Files::default() }
+    }
+
+    pub fn annotate(
+        &self,
+        scene: &Scene,
+        counts: &Counts,
+        object: ObjectId,
+        symbol: SymbolId,
+        events: Range<usize>,
+    ) -> Result<Annotation, NoCode> {
+        let (function, name) = (scene.function(object, symbol)?, scene.symbol_name(object, symbol));
+        let mut instructions = self.instructions(scene, object, &function, &name)?;
+        let mut local = vec![Weight::default(); events.len()];
+        let end = FileOffset(function.start.0.saturating_add(function.bytes.len() as u64));
+        for (offset, event, weight) in counts.within(object, function.start..end) {
+            // A symbol can lie inside another. And code that the kernel has patched has other boundaries than its file.
+            let own = scene
+                .symbol(Place { object: Some(object), offset })
+                .is_some_and(|(found, _)| found == symbol);
+            let index =
+                holder(&instructions, offset.0 - function.start.0).filter(|_| own && events.contains(&event));
+            let Some(index) = index else { continue };
+            instructions[index].weights.resize(events.len(), Weight::default());
+            instructions[index].weights[event - events.start] += weight;
+            local[event - events.start] += weight;
+        }
+        let (lines, notes) = self.interleave(scene, object, &function, &name, instructions);
+        let global = events.clone().map(|event| counts.total(event)).collect();
+        Ok(Annotation { name: name.into(), function, events, lines, local, global, notes })
+    }
+
+    fn instructions(
+        &self,
+        scene: &Scene,
+        object: ObjectId,
+        function: &Function,
+        name: &[u8],
+    ) -> Result<Vec<Instruction>, NoCode> {
+        let Function { machine, ref bytes, address, .. } = *function;
+        let decoded = ferf_disassembly::disassemble(machine, self.options.syntax, bytes, address);
+        let namer = Namer::new(scene, object, function, name);
+        let instruction = |decoded: ferf_disassembly::Instruction| Instruction {
+            distance: decoded.address.wrapping_sub(address),
+            size: decoded.size,
+            flow: decoded.flow,
+            target: namer.target(&decoded),
+            text: decoded.text,
+            arrivals: 0,
+            line: None,
+            weights: Vec::new(),
+        };
+        let mut all: Vec<_> = decoded.ok_or(NoCode::Machine(machine))?.into_iter().map(instruction).collect();
+        for index in 0..all.len() {
+            if let Some(destination) = all[index].destination().and_then(|distance| holder(&all, distance)) {
+                all[destination].arrivals += 1;
+            }
+        }
+        Ok(all)
+    }
+
+    fn interleave(
+        &self,
+        scene: &Scene,
+        object: ObjectId,
+        function: &Function,
+        name: &[u8],
+        instructions: Vec<Instruction>,
+    ) -> (Vec<Line>, Vec<Note>) {
+        let wanted = self.options.source || self.options.lines;
+        let stretches = if wanted { scene.stretches(object, function) } else { Vec::new() };
+        let program = (function.origin == Origin::File).then_some(&*function.file);
+        let mut source = Interleaver::new((&self.files, &self.options), scene, name, program);
+        if wanted && stretches.is_empty() && scene.object(object).source != Source::Vdso {
+            source.notes.push(Note::NoLines(function.file.clone()));
+        }
+        let (mut lines, mut entered) = (Vec::with_capacity(instructions.len()), None);
+        for instruction in instructions {
+            let distance = instruction.distance;
+            let index =
+                stretches.partition_point(|stretch| stretch.distances.start <= distance).checked_sub(1);
+            let stretch =
+                index.map(|index| &stretches[index]).filter(|stretch| distance < stretch.distances.end);
+            if let Some(stretch) = stretch.filter(|_| self.options.source && entered != index) {
+                let offset = FileOffset(function.start.0.wrapping_add(distance));
+                source.enter(stretch, Place { object: Some(object), offset }, &mut lines);
+                entered = index;
+            }
+            let line = stretch.map(|stretch| (stretch.file.clone(), stretch.line));
+            lines.push(Line::Instruction(Instruction { line, ..instruction }));
+        }
+        (lines, source.notes)
+    }
+}
+
+/// The instruction that a distance from the function's start lies in.
+fn holder(instructions: &[Instruction], distance: u64) -> Option<usize> {
+    instructions.partition_point(|instruction| instruction.distance <= distance).checked_sub(1)
+}

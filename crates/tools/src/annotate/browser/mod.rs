@@ -1,0 +1,140 @@
+//! The page of one function's instructions, and the way from one function to the next.
+
+mod lines;
+mod page;
+
+use std::ops::Range;
+
+use ferf_profile::instructions::{Counts, Sampled};
+use ferf_samples::{ObjectId, Scene};
+use ferf_symbols::SymbolId;
+use page::{Exit, Page};
+
+use super::analysis::{Annotator, NoCode, Options};
+use super::text::{Heading, Style};
+use crate::shared::browser::{Leave, Screen};
+use crate::shared::text::shown;
+
+/// How code is read and shown. What the user changes carries over from one function to the next.
+#[derive(Default)]
+pub struct Annotating {
+    annotator: Annotator,
+    style: Style,
+}
+
+impl Annotating {
+    pub fn new(options: Options, style: Style) -> Annotating {
+        Annotating { annotator: Annotator::new(options), style }
+    }
+}
+
+/// The samples that pages show.
+struct Subject<'a> {
+    scene: &'a Scene<'a>,
+    counts: &'a Counts,
+    events: Range<usize>,
+    heading: Heading,
+}
+
+impl<'a> Subject<'a> {
+    fn new(scene: &'a Scene<'a>, counts: &'a Counts, events: Range<usize>) -> Subject<'a> {
+        let heading = Heading::new(scene.metadata, counts, events.clone());
+        Subject { scene, counts, events, heading }
+    }
+
+    /// `among` says which of several functions this is, if keys can step to the others.
+    fn open(
+        &self,
+        screen: &mut Screen,
+        (object, symbol): (ObjectId, SymbolId),
+        choices: &mut Annotating,
+        among: Option<(usize, usize)>,
+    ) -> Result<Result<Exit, NoCode>, Leave> {
+        match choices.annotator.annotate(self.scene, self.counts, object, symbol, self.events.clone()) {
+            Ok(annotation) => Page::new(self, &annotation, choices, among).run(screen).map(Ok),
+            Err(why) => Ok(Err(why)),
+        }
+    }
+
+    fn explain(
+        &self,
+        screen: &mut Screen,
+        (object, symbol): (ObjectId, SymbolId),
+        why: &NoCode,
+    ) -> Result<(), Leave> {
+        let (name, path) = (self.scene.symbol_name(object, symbol), &self.scene.object(object).path);
+        let text = format!("{}: {}\n   fix: {}", shown(path), shown(why.to_string()), why.fix());
+        screen.read(&format!("Cannot annotate {}", shown(name)), &text)
+    }
+
+    fn visit(
+        &self,
+        screen: &mut Screen,
+        function: (ObjectId, SymbolId),
+        choices: &mut Annotating,
+    ) -> Result<(), Leave> {
+        self.open(screen, function, choices, None)?
+            .map_or_else(|why| self.explain(screen, function, &why), |_| Ok(()))
+    }
+}
+
+/// Shows a function until the user goes back, or else why it cannot be shown.
+pub fn annotate(
+    screen: &mut Screen,
+    scene: &Scene,
+    counts: &Counts,
+    object: ObjectId,
+    symbol: SymbolId,
+    events: Range<usize>,
+    choices: &mut Annotating,
+) -> Result<(), Leave> {
+    Subject::new(scene, counts, events).visit(screen, (object, symbol), choices)
+}
+
+/// Shows the first function of the first table, with keys for the others. `skip_missing` passes over those whose
+/// code cannot be had.
+pub fn annotate_all(
+    screen: &mut Screen,
+    scene: &Scene,
+    counts: &Counts,
+    tables: &[(Range<usize>, Vec<Sampled>)],
+    skip_missing: bool,
+    choices: &mut Annotating,
+) -> Result<(), Leave> {
+    let subjects: Vec<_> =
+        tables.iter().map(|(events, _)| Subject::new(scene, counts, events.clone())).collect();
+    let mut all: Vec<(&Subject, &Sampled)> = (subjects.iter().zip(tables))
+        .flat_map(|(subject, (_, functions))| functions.iter().map(move |function| (subject, function)))
+        .collect();
+    let item = |&(subject, function): &(&Subject, &Sampled)| {
+        let share = 100.0 * function.weights[0].period as f64
+            / counts.total(subject.events.start).period.max(1) as f64;
+        let (name, object) =
+            (scene.symbol_name(function.object, function.symbol), scene.object(function.object));
+        let events = if tables.len() > 1 { format!("{}  ", subject.heading.events) } else { String::new() };
+        format!("{share:6.2}%  {events}{}  ({})", shown(name), shown(&object.name))
+    };
+    let (mut at, mut backwards) = (0, false);
+    while let Some(&(subject, &Sampled { object, symbol, .. })) = all.get(at) {
+        let (count, among) = (all.len(), Some((at + 1, all.len())).filter(|_| all.len() > 1));
+        let list =
+            |screen: &mut Screen| screen.choose("Functions", &all.iter().map(item).collect::<Vec<_>>());
+        at = match subject.open(screen, (object, symbol), choices, among)? {
+            Ok(Exit::Back) => break,
+            Ok(Exit::List) => list(screen)?.unwrap_or(at),
+            Ok(step) => {
+                backwards = step == Exit::Previous;
+                (at + if backwards { count - 1 } else { 1 }) % count
+            }
+            Err(_) if skip_missing && count > 1 => {
+                all.remove(at);
+                (at + if backwards { count - 2 } else { 0 }) % (count - 1)
+            }
+            Err(why) => {
+                subject.explain(screen, (object, symbol), &why)?;
+                among.map_or(Ok(None), |_| list(screen))?.unwrap_or(count)
+            }
+        };
+    }
+    Ok(())
+}

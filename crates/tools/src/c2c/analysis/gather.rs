@@ -1,0 +1,137 @@
+//! One worker's share of the accesses.
+
+use ferf_abi::CpuMode;
+use ferf_abi::source::DataSource;
+use ferf_process::{PlaceCache, Thread};
+use ferf_profile::Collector;
+use ferf_profile::interner::Interner;
+use ferf_samples::{Backing, Fold, Hit, ObjectId, Scene};
+use foldhash::HashMap;
+
+use super::Settings;
+use super::counts::{Counts, Fact, Facts};
+
+/// Whose memory an address is in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) enum Owner {
+    Kernel,
+    Process(i32),
+    File(u32),
+}
+
+/// An instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Instruction {
+    pub address: u64,
+    pub mode: CpuMode,
+    pub object: Option<ObjectId>,
+    /// In the object.
+    pub offset: u64,
+}
+
+/// All about an access but its data's address.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Site {
+    pub instruction: u32,
+    pub pid: i32,
+    pub tid: i32,
+    pub cpu: i32,
+    pub stack: Option<u32>,
+    pub facts: Facts,
+    pub owner: Owner,
+    /// From an address in the process to one in `owner`.
+    pub shift: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Access {
+    pub address: u64,
+    /// 0 if it is not known.
+    pub physical: u64,
+    pub site: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Sums {
+    pub samples: u64,
+    pub cycles: u64,
+    pub period: u64,
+}
+
+/// Counts equal accesses. Which lines are contended is known only at the end, so nothing else is worked out here.
+pub struct Gatherer<'q> {
+    pub(super) instructions: Interner<Instruction>,
+    pub(super) sites: Interner<Site>,
+    pub(super) accesses: HashMap<Access, Sums>,
+    pub(super) totals: Counts,
+    pub(super) stacks: Option<Collector<'q>>,
+    code: PlaceCache<u32>,
+    pages: PlaceCache<Backing>,
+}
+
+impl<'q> Gatherer<'q> {
+    pub fn new(settings: &Settings<'q>) -> Gatherer<'q> {
+        Gatherer {
+            instructions: Interner::default(),
+            sites: Interner::default(),
+            accesses: HashMap::default(),
+            totals: Counts::default(),
+            stacks: settings.call_graphs.map(Collector::new),
+            code: PlaceCache::default(),
+            pages: PlaceCache::default(),
+        }
+    }
+
+    /// The address tells, and not the mode: the kernel also touches the memory of the process that it serves.
+    #[inline]
+    fn backing(&mut self, scene: &Scene, thread: &Thread, address: u64) -> (bool, Backing) {
+        const SMALLEST_PAGE: u64 = 4096;
+        if address >> 63 != 0 {
+            return (scene.processes.find(thread.kernel, address).is_some(), Backing::Unmapped);
+        }
+        let page = (CpuMode::User, address & !(SMALLEST_PAGE - 1), 0);
+        let backing = self.pages.get(thread, page, || scene.backing(thread, address));
+        (backing != Backing::Unmapped, backing)
+    }
+}
+
+impl Fold for Gatherer<'_> {
+    #[inline]
+    fn expect(&self, thread: &Thread, mode: CpuMode, address: u64) {
+        self.code.prefetch(thread, (mode, address, 0));
+    }
+
+    #[inline]
+    fn sample(&mut self, scene: &Scene, hit: &Hit) {
+        let (sample, who, mode) = (&hit.sample, &hit.sample.who, CpuMode::from_misc(hit.sample.misc));
+        let Ok(details) = scene.metadata.events[hit.event].layout.details(sample) else { return };
+        let facts = Facts::of(DataSource(details.data_src.unwrap_or(0)), sample.addr != 0);
+        if facts.has(Fact::Unparsed) || sample.addr == 0 {
+            return self.totals.add(facts, 1);
+        }
+        let instruction = self.code.get(hit.thread, (mode, sample.ip, 0), || {
+            let place = scene.place(hit.thread, mode, sample.ip);
+            let (object, offset) = (place.object, place.offset.0);
+            self.instructions.intern(Instruction { address: sample.ip, mode, object, offset })
+        });
+        let (mapped, backing) = self.backing(scene, hit.thread, sample.addr);
+        // As in perf, and as `mem report` has it, the kernel's accesses count as mapped only in its own memory.
+        let own = (mode == CpuMode::Kernel) == (sample.addr >> 63 != 0);
+        let known = mapped && own && self.instructions.values[instruction as usize].object.is_some();
+        let facts = facts.with(Fact::Unmapped, !known);
+        self.totals.add(facts, 1);
+        let (owner, shift) = match backing {
+            Backing::Shared { file, shift } => (Owner::File(file), shift),
+            _ if sample.addr >> 63 != 0 => (Owner::Kernel, 0),
+            _ => (Owner::Process(who.pid), 0),
+        };
+        let stack = self.stacks.as_mut().and_then(|collector| collector.stack_of(scene, hit));
+        let (pid, tid, cpu) = (who.pid, who.tid, who.cpu);
+        let site = self.sites.intern(Site { instruction, pid, tid, cpu, stack, facts, owner, shift });
+        let access = Access { address: sample.addr, physical: details.phys_addr.unwrap_or(0), site };
+        let sums = self.accesses.entry(access).or_default();
+        sums.samples += 1;
+        sums.cycles = sums.cycles.saturating_add(details.weight);
+        sums.period = sums.period.saturating_add(sample.period);
+    }
+}

@@ -1,0 +1,101 @@
+//! Samples with their stacks. Each event is a sequence, in which a stack, frame or mapping is written once.
+
+use ferf_abi::CpuMode;
+use ferf_profile::traced::grown;
+use ferf_profile::{Function, Resolver};
+use ferf_samples::{Hit, MOST_CPUS, ObjectId, Scene, Walk};
+use foldhash::HashMap;
+
+use super::packets::Packets;
+use super::schema::{
+    Callstack, Data, Frame, InternedData, InternedString, Mapping, PerfSample, PerfSampleDefaults, Timebase,
+    TracePacket, TracePacketDefaults,
+};
+use crate::data::formats::driver::{describe, event_name};
+use crate::data::formats::stacks::Written;
+
+const STATE_CLEARED: u32 = 1;
+const NEEDS_STATE: u32 = 2;
+
+struct Sequence<'a> {
+    packets: Packets<'a>,
+    written: Written,
+    mappings: HashMap<Option<ObjectId>, u32>,
+    /// By CPU, the sum of the periods so far.
+    counts: Vec<u64>,
+}
+
+impl<'a> Sequence<'a> {
+    fn start(packets: Packets<'a>, name: &str, time: u64, out: &mut Vec<u8>) -> Sequence<'a> {
+        let perf_sample_defaults = PerfSampleDefaults { timebase: Timebase { name: name.into() } };
+        let rest = TracePacket { sequence_flags: STATE_CLEARED, ..TracePacket::default() };
+        packets.put_with(out, Some(time), Data::Defaults(TracePacketDefaults { perf_sample_defaults }), rest);
+        Sequence { packets, written: Written::default(), mappings: HashMap::default(), counts: Vec::new() }
+    }
+
+    fn intern_frame(&mut self, scene: &Scene, iid: u32, function: Function, data: &mut InternedData) {
+        let next = self.mappings.len() as u32 + 1;
+        let mapping_id = *self.mappings.entry(function.object).or_insert_with(|| {
+            let [_, path, _] = describe(scene, function.object);
+            let build_id = function.object.and_then(|object| scene.object(object).build_id);
+            // The reader puts a slash before each part of a path.
+            data.mapping_paths.push(InternedString { iid: next, bytes: path.trim_start_matches('/').into() });
+            data.build_ids.push(InternedString {
+                iid: next,
+                bytes: build_id.map_or(Vec::new(), |id| id.as_bytes().into()),
+            });
+            data.mappings.push(Mapping { iid: next, build_id: next, path_string_id: next });
+            next
+        });
+        data.function_names.push(InternedString { iid, bytes: function.name.into() });
+        data.frames.push(Frame { iid, function_name_id: iid, mapping_id });
+    }
+
+    /// The resolver's latest stack, and those of its frames that are new.
+    fn intern_stack(&mut self, scene: &Scene, iid: u64, resolver: &Resolver) -> InternedData {
+        let frame_ids = resolver.stack().iter().rev().map(|frame| frame + 1).collect();
+        let mut data =
+            InternedData { callstacks: vec![Callstack { iid, frame_ids }], ..InternedData::default() };
+        for &frame in resolver.stack() {
+            if self.written.is_new_frame(frame) {
+                self.intern_frame(scene, frame + 1, resolver.function(scene, frame), &mut data);
+            }
+        }
+        data
+    }
+}
+
+pub(super) struct Samples<'a> {
+    packets: Packets<'a>,
+    pub resolver: Resolver,
+    /// By event.
+    sequences: Vec<Option<Sequence<'a>>>,
+}
+
+impl<'a> Samples<'a> {
+    pub fn new(packets: Packets<'a>, walk: Walk) -> Samples<'a> {
+        Samples { packets, resolver: Resolver::new(walk, false), sequences: Vec::new() }
+    }
+
+    pub fn add(&mut self, scene: &Scene, hit: &Hit, out: &mut Vec<u8>) {
+        let (who, event, resolver) = (&hit.sample.who, &scene.metadata.events[hit.event], &mut self.resolver);
+        let sequence = grown(&mut self.sequences, hit.event).get_or_insert_with(|| {
+            Sequence::start(self.packets.another_sequence(), &event_name(event), who.time, out)
+        });
+        let (stack, is_new) = sequence.written.stack(resolver.resolve(scene, hit).1);
+        let cpu = usize::try_from(who.cpu).ok().filter(|&cpu| cpu < MOST_CPUS).unwrap_or(0);
+        let count = grown(&mut sequence.counts, cpu);
+        *count = count.saturating_add(hit.sample.period);
+        let cpu_mode = match CpuMode::from_misc(hit.sample.misc) {
+            CpuMode::Kernel => 1,
+            CpuMode::User => 2,
+            _ => 0,
+        };
+        let (pid, tid, callstack_iid) = (who.pid.max(0), who.tid.max(0), stack + 1);
+        let sample =
+            PerfSample { cpu: cpu as u32, pid, tid, callstack_iid, cpu_mode, timebase_count: *count };
+        let interned_data = is_new.then(|| sequence.intern_stack(scene, callstack_iid, resolver));
+        let rest = TracePacket { interned_data, sequence_flags: NEEDS_STATE, ..TracePacket::default() };
+        sequence.packets.put_with(out, Some(who.time), Data::PerfSample(sample), rest);
+    }
+}

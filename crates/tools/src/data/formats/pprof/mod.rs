@@ -1,0 +1,226 @@
+//! pprof's `profile.proto`, compressed with gzip. It is a summary: each distinct stack once, with its weight.
+
+mod schema;
+
+use std::io::{self, Write};
+
+use ferf_profile::interner::{Interner, ListInterner};
+use ferf_profile::traced::grown;
+use ferf_profile::{FrameId, Naming, Resolver, Weight};
+use ferf_samples::{Hit, Scene, Session};
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use prost::Message;
+
+use super::driver::{Writer, command, describe, drive, event_name};
+use super::{Converted, Error, Options};
+
+/// A frame of one recording, in the profile's numbers.
+#[derive(Clone, Copy)]
+struct Line {
+    mapping: u32,
+    function: u32,
+    line: u32,
+    inlined: bool,
+}
+
+/// Texts are numbers in `strings`.
+#[derive(Default)]
+struct Profile {
+    strings: Interner<Box<[u8]>>,
+    /// Each one's name, that of its count of samples, and its unit.
+    events: Interner<[u32; 3]>,
+    /// Each one's path and build id.
+    mappings: Interner<[u32; 2]>,
+    /// Each one's name and source file.
+    functions: Interner<[u32; 2]>,
+    /// Each is a mapping, and then a function and a line for each frame at one address, innermost first.
+    locations: ListInterner,
+    /// Each is an event, a host, a command, and then frames: into `lines`.
+    samples: ListInterner,
+    lines: Vec<Line>,
+    weights: Vec<Weight>,
+    comments: Vec<u32>,
+}
+
+impl Profile {
+    fn string(&mut self, text: impl AsRef<[u8]>) -> u32 {
+        self.strings.intern_bytes(text.as_ref())
+    }
+
+    fn event(&mut self, event: &ferf_recording::Event) -> u32 {
+        let unit = if event.counts_time() { "nanoseconds" } else { "count" };
+        let name = event_name(event);
+        let texts = [&name, &*format!("{name}_samples"), unit].map(|text| self.string(text));
+        self.events.intern(texts)
+    }
+
+    fn add_line(&mut self, scene: &Scene, resolver: &Resolver, frame: FrameId) {
+        let function = resolver.function(scene, frame);
+        let ([_, path, build_id], (file, line)) =
+            (describe(scene, function.object), function.line.unwrap_or_default());
+        let [path, build_id, name, file] =
+            [path, build_id, function.name, file].map(|text| self.string(text));
+        self.lines.push(Line {
+            mapping: self.mappings.intern([path, build_id]),
+            function: self.functions.intern([name, file]),
+            line,
+            inlined: function.naming == Naming::Inlined,
+        });
+    }
+
+    fn write_samples(&mut self, out: &mut dyn Write) -> io::Result<()> {
+        let (keys, mut part, mut location) =
+            (["host", "comm"].map(|key| self.string(key)), schema::Profile::default(), Vec::new());
+        let Profile { samples, weights, lines, locations, events, .. } = self;
+        for (number, weight) in weights.iter().enumerate() {
+            let Some((&[event, host, command], frames)) = samples.lists.get(number).split_first_chunk()
+            else {
+                continue;
+            };
+            let ids = frames.split_inclusive(|&frame| !lines[frame as usize].inlined).map(|frames| {
+                location.clear();
+                location.push(lines[frames[0] as usize].mapping);
+                location.extend(
+                    frames
+                        .iter()
+                        .map(|&frame| lines[frame as usize])
+                        .flat_map(|line| [line.function, line.line]),
+                );
+                locations.intern(&location) as u32 + 1
+            });
+            let own = [weight.samples, weight.period.min(i64::MAX as u64)];
+            let values =
+                (0..events.values.len() as u32).flat_map(|each| if each == event { own } else { [0; 2] });
+            let labels = keys.into_iter().zip([host, command]).map(|(key, text)| schema::Label { key, text });
+            part.sample.push(schema::Sample {
+                location_id: ids.collect(),
+                value: values.collect(),
+                label: labels.collect(),
+            });
+            if part.sample.len() == 1024 {
+                out.write_all(&part.encode_to_vec())?;
+                part.sample.clear();
+            }
+        }
+        out.write_all(&part.encode_to_vec())
+    }
+
+    /// What the samples refer to.
+    fn tables(mut self) -> schema::Profile {
+        let count = self.string("count");
+        let types = |&[name, samples, unit]: &[u32; 3]| {
+            [schema::ValueType { name: samples, unit: count }, schema::ValueType { name, unit }]
+        };
+        // There is nothing left for pprof to look up.
+        let mapping = |(&[filename, build_id], id): (&[u32; 2], u32)| schema::Mapping {
+            id,
+            filename,
+            build_id,
+            has_functions: true,
+            has_filenames: true,
+            has_line_numbers: true,
+            has_inline_frames: true,
+        };
+        let location = |number: usize| {
+            let list = self.locations.lists.get(number);
+            let lines =
+                list[1..].chunks(2).map(|pair| schema::Line { function_id: pair[0] + 1, line: pair[1] });
+            schema::Location { id: number as u32 + 1, mapping_id: list[0] + 1, line: lines.collect() }
+        };
+        let function = |(&[name, filename], id): (&[u32; 2], u32)| schema::Function { id, name, filename };
+        schema::Profile {
+            sample_type: self.events.values.iter().flat_map(types).collect(),
+            default_sample_type: self.events.values.first().map_or(0, |&[name, ..]| name),
+            mapping: self.mappings.values.iter().zip(1..).map(mapping).collect(),
+            location: (0..self.locations.lists.len()).map(location).collect(),
+            function: self.functions.values.iter().zip(1..).map(function).collect(),
+            string_table: self
+                .strings
+                .values
+                .iter()
+                .map(|text| String::from_utf8_lossy(text).into())
+                .collect(),
+            comment: self.comments,
+            ..schema::Profile::default()
+        }
+    }
+}
+
+/// Adds one recording.
+struct Adder<'a> {
+    profile: &'a mut Profile,
+    resolver: Resolver,
+    host: u32,
+    /// The profile's number for the recording's first frame, and for each of its events.
+    first_line: usize,
+    events: Vec<Option<u32>>,
+    sample: Vec<u32>,
+    /// The times of the first and the last sample.
+    span: Option<(u64, u64)>,
+}
+
+impl Writer for Adder<'_> {
+    fn sample(&mut self, scene: &Scene, hit: &Hit) -> io::Result<()> {
+        let Adder { profile, resolver, host, first_line, events, sample, span } = self;
+        let event =
+            *grown(events, hit.event).get_or_insert_with(|| profile.event(&scene.metadata.events[hit.event]));
+        sample.clear();
+        sample.extend([event, *host, profile.string(command(scene, hit))]);
+        sample.extend(resolver.resolve(scene, hit).1.iter().map(|frame| *first_line as u32 + frame));
+        for frame in profile.lines.len() - *first_line..resolver.frame_count() {
+            profile.add_line(scene, resolver, frame as FrameId);
+        }
+        *grown(&mut profile.weights, profile.samples.intern(sample)) +=
+            Weight { period: hit.sample.period, samples: 1 };
+        span.get_or_insert((hit.sample.who.time, 0)).1 = hit.sample.who.time;
+        Ok(())
+    }
+}
+
+/// With `lines`, functions have their source files and lines.
+pub fn write(
+    sessions: &mut [Session],
+    options: &Options,
+    lines: bool,
+    out: &mut dyn Write,
+) -> Result<Vec<Converted>, Error> {
+    let (mut profile, mut converted, mut starts, mut duration) =
+        (Profile::default(), Vec::new(), Vec::new(), 0u64);
+    profile.string("");
+    for session in sessions {
+        let (tally, metadata) = (session.tally(), &session.recording().metadata);
+        // The default is the event that `report` shows first, and not the one that was sampled first.
+        let sampled = metadata.events.iter().enumerate().filter(|&(index, _)| tally.event(index).samples > 0);
+        sampled.for_each(|(_, event)| _ = profile.event(event));
+        let (host, comment) =
+            (profile.string(metadata.host()), profile.string(options.disclosure.command_of(metadata)));
+        profile.comments.extend((comment != 0).then_some(comment));
+        let mut adder = Adder {
+            resolver: Resolver::new(options.walk, lines),
+            host,
+            first_line: profile.lines.len(),
+            events: Vec::new(),
+            sample: Vec::new(),
+            span: None,
+            profile: &mut profile,
+        };
+        let samples = drive(session, &options.filter, &mut adder)?;
+        if let Some((first, last)) = adder.span {
+            // As when pprof merges profiles, durations add up.
+            duration = duration.saturating_add(last.saturating_sub(first));
+            starts.extend(
+                session.recording().metadata.wall_offset().map(|offset| first.saturating_add_signed(offset)),
+            );
+        }
+        converted.push(Converted { samples, unresolved: adder.resolver.unresolved, ..Converted::default() });
+    }
+    let mut packed = GzEncoder::new(out, Compression::new(2));
+    profile.write_samples(&mut packed)?;
+    let time_nanos = starts.into_iter().min().unwrap_or(0);
+    packed.write_all(
+        &schema::Profile { time_nanos, duration_nanos: duration, ..profile.tables() }.encode_to_vec(),
+    )?;
+    packed.finish()?;
+    Ok(converted)
+}

@@ -1,0 +1,170 @@
+//! Where a conversion goes, checked before anything is read. It gets its name only when it is whole.
+
+use std::fs::{self, File};
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, bail};
+use ferf_output::{Access, Refusal, Staged};
+use ferf_recording::Input;
+
+use super::formats::{Error, ctf};
+use super::staging::Staging;
+use crate::flags::Arguments;
+use crate::shared::failure::{Failure, usage};
+use crate::shared::{outputs, reading, terminal};
+
+enum Target {
+    Stdout(File),
+    File(Staged),
+    Directory(ferf_output::Output),
+}
+
+pub struct Output {
+    path: PathBuf,
+    target: Target,
+    /// `None` for standard output, a device or a FIFO, which are written in place.
+    staging: Option<Staging>,
+    written: u64,
+}
+
+/// `-` is standard input.
+pub fn inputs(arguments: &Arguments) -> Vec<PathBuf> {
+    match (arguments.paths("input"), reading::input(arguments)) {
+        (several, _) if several.len() > 1 => several,
+        (_, Input::Path(path)) => vec![path],
+        (_, Input::Stdin) => vec!["-".into()],
+    }
+}
+
+pub fn failure(path: &Path, cause: io::Error) -> anyhow::Error {
+    let fix = match Refusal::of(&cause) {
+        Some(_) => "name another file to write",
+        None => "name a place that can be written, and has room",
+    };
+    anyhow!("cannot write {}: {cause}\n   fix: {fix}", path.display())
+}
+
+pub fn stopped(path: &Path, error: Error) -> anyhow::Error {
+    match error {
+        Error::Input(error) => error.into(),
+        Error::Output(cause) => failure(path, cause),
+    }
+}
+
+pub fn stage(arguments: &Arguments, parent: &Path) -> io::Result<Staging> {
+    Staging::within(parent, inputs(arguments).iter().any(|input| input == Path::new("-")))
+}
+
+fn taken() -> anyhow::Error {
+    Failure::Verbatim("Output file exists. Use --force to overwrite it.".to_owned()).into()
+}
+
+fn size(path: &Path) -> u64 {
+    match fs::read_dir(path) {
+        Ok(entries) => entries.flatten().map(|entry| size(&entry.path())).sum(),
+        Err(_) => path.metadata().map_or(0, |status| status.len()),
+    }
+}
+
+fn checked(arguments: &Arguments, path: &Path, access: Access) -> Result<ferf_output::Output> {
+    let output = ferf_output::Output::new(path, access, &outputs::inputs_with_recordings(arguments));
+    let output = output.map_err(|cause| failure(path, cause))?;
+    Ok(if arguments.on("force") { output } else { output.only_if_new() })
+}
+
+impl Output {
+    pub fn file(arguments: &Arguments, path: &Path, access: Access) -> Result<Output> {
+        let failed = |cause| failure(path, cause);
+        if path == Path::new("-") {
+            if !arguments.on("to-json") && io::stdout().is_terminal() {
+                return Err(usage!(
+                    "this format is not for reading in a terminal\n   fix: name a file, or pipe it on"
+                ));
+            }
+            outputs::inputs_with_recordings(arguments).check_stdout().map_err(failed)?;
+            let target = Target::Stdout(terminal::stdout()?);
+            return Ok(Output { path: path.into(), target, staging: None, written: 0 });
+        }
+        let output = checked(arguments, path, access)?;
+        if path.is_file() && !arguments.on("force") {
+            return Err(taken());
+        }
+        let staging = (!output.is_stream())
+            .then(|| stage(arguments, &output.directory()))
+            .transpose()
+            .map_err(failed)?;
+        let staged = match &staging {
+            Some(staging) => output.stage_in(&staging.path),
+            None => output.stage(),
+        };
+        Ok(Output { path: path.into(), target: Target::File(staged.map_err(failed)?), staging, written: 0 })
+    }
+
+    /// A directory for CTF. An empty one counts as none.
+    pub fn trace(arguments: &Arguments, path: &Path, access: Access) -> Result<Output> {
+        if path.exists() && !ctf::is_trace(path) {
+            bail!("{} exists, and is not just a CTF trace\n   fix: name a new directory", path.display());
+        }
+        if !arguments.on("force") && fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_some()) {
+            return Err(taken());
+        }
+        let output = checked(arguments, path, access)?;
+        let staging = stage(arguments, &output.directory()).map_err(|cause| failure(path, cause))?;
+        Ok(Output {
+            path: path.into(),
+            target: Target::Directory(output),
+            staging: Some(staging),
+            written: 0,
+        })
+    }
+
+    fn directory(&self) -> PathBuf {
+        self.staging.as_ref().map_or_else(std::env::temp_dir, |staging| staging.path.clone())
+    }
+
+    /// Where a directory is until it is whole.
+    pub fn staged(&self) -> PathBuf {
+        self.directory().join("new")
+    }
+
+    /// A file without a name.
+    pub fn scratch(&self) -> Result<File> {
+        tempfile::tempfile_in(self.directory()).map_err(|cause| failure(&self.directory(), cause))
+    }
+
+    /// Returns the result's size.
+    pub fn publish(self) -> Result<u64> {
+        let (staged, path) = (self.staged(), &self.path);
+        let Some(staging) = &self.staging else { return Ok(self.written) };
+        let bytes = self.written + size(&staged);
+        let published = staging.undisturbed(|| match self.target {
+            Target::Stdout(_) => Ok(()),
+            Target::File(file) => file.publish(),
+            Target::Directory(_) if path.exists() && !ctf::is_trace(path) => {
+                Err(io::ErrorKind::DirectoryNotEmpty.into())
+            }
+            Target::Directory(output) => output.publish_directory(&staged),
+        });
+        match published {
+            Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => Err(taken()),
+            published => published.map(|()| bytes).map_err(|cause| failure(path, cause)),
+        }
+    }
+}
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let count = match &mut self.target {
+            Target::Stdout(file) => file.write(bytes)?,
+            Target::File(file) => file.write(bytes)?,
+            Target::Directory(_) => return Err(io::ErrorKind::IsADirectory.into()),
+        };
+        self.written += count as u64;
+        Ok(count)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,200 @@
+//! `diff`: a table for each event, with columns for each recording.
+
+use std::io::{self, Write};
+
+use ferf_profile::{Column, Histogram, Key};
+
+use super::analysis::{Change, Comparison, Compute, Entry, FALSE_ALARMS};
+use crate::report::text::Style;
+use crate::report::text::columns::{Columns, value_width};
+use crate::shared::text::{Text, put, shown};
+
+/// What is said of the differences that are larger than sampling noise.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Noise {
+    Nothing,
+    /// How many there are, in a comment line that perf leaves empty. No line or column moves.
+    Count,
+    /// Which they are, in a column of its own.
+    Marks,
+}
+
+pub struct Layout {
+    /// All keys, the separator, and whether it is quiet.
+    pub style: Style,
+    /// The keys that have a column, each with its index in the request.
+    pub keys: Vec<(usize, Key)>,
+    pub files: Vec<String>,
+    pub list_files: bool,
+    pub periods: bool,
+    pub formulas: bool,
+    pub noise: Noise,
+}
+
+#[derive(Clone, Copy)]
+enum Part {
+    Baseline,
+    Change,
+    Mark,
+    Formula,
+    Period,
+}
+
+/// A column about one recording.
+struct Figure {
+    part: Part,
+    recording: usize,
+    title: String,
+    width: usize,
+}
+
+/// The width of periods, and of what is computed from them.
+const NUMBER: usize = 14;
+
+fn figures(layout: &Layout, compute: Compute) -> Vec<Figure> {
+    let (change, change_width) = match compute {
+        Compute::Delta => ("Delta", 7),
+        Compute::DeltaAbs => ("Delta Abs", 7),
+        Compute::Ratio => ("Ratio", NUMBER),
+        Compute::Weighted { .. } => ("Weighted diff", NUMBER),
+    };
+    let of_baseline =
+        [(true, Part::Baseline, "Baseline", 0), (layout.periods, Part::Period, "Base period", NUMBER)];
+    let of_others = [
+        (true, Part::Change, change, change_width),
+        (layout.noise == Noise::Marks, Part::Mark, "Sig", 0),
+        (layout.formulas, Part::Formula, "Formula", 70),
+        (layout.periods, Part::Period, "Period", NUMBER),
+    ];
+    let of = |recording: usize| {
+        let parts = if recording == 0 { &of_baseline[..] } else { &of_others[..] };
+        parts.iter().filter(|(wanted, ..)| *wanted).map(move |&(_, part, title, width)| {
+            let title =
+                if layout.files.len() > 2 { format!("{title}/{recording}") } else { title.to_owned() };
+            Figure { part, recording, width: title.len().max(width), title }
+        })
+    };
+    (0..layout.files.len()).flat_map(of).collect()
+}
+
+/// `baseline` is the histogram that the comparison starts from.
+pub fn write_table(
+    out: &mut impl Write,
+    event: &str,
+    comparison: &Comparison,
+    baseline: &Histogram,
+    layout: &Layout,
+) -> io::Result<()> {
+    let (figures, separated) = (figures(layout, comparison.compute), layout.style.separator.is_some());
+    let mut columns = Columns { histogram: baseline, style: &layout.style, all: Vec::new() };
+    for &(index, key) in &layout.keys {
+        let widths = comparison.entries.iter().map(|entry| value_width(&entry.value(index), false));
+        // perf keeps room for an address wherever a row has no symbol.
+        let room = match key {
+            _ if !comparison.has_unresolved => 0,
+            Key::Object if !separated && baseline.query.filter.objects.is_empty() => 16,
+            Key::Symbol => 22,
+            _ => 0,
+        };
+        let width = widths.fold(room.max(columns.title(Column::Key(key)).len()), usize::max);
+        columns.all.push((Column::Key(key), width));
+    }
+    let mut text = Vec::new();
+    if !layout.style.quiet {
+        heading(&mut text, event, comparison, layout);
+        header(&mut text, &figures, &columns);
+    }
+    for entry in &comparison.entries {
+        for (index, figure) in figures.iter().enumerate() {
+            text.text(if index > 0 || !separated { columns.gap() } else { "" });
+            let cell = cell(comparison, entry, figure, separated);
+            match separated {
+                true => text.left(cell, figure.width),
+                false => text.right(cell, figure.width),
+            };
+        }
+        for (&(index, key), &(_, width)) in layout.keys.iter().zip(&columns.all) {
+            let start = text.text(columns.gap()).len();
+            columns.field(&mut text, key, &entry.value(index), width);
+            // As in perf, a last key without a column still counts as the last.
+            if layout.style.columns.last() != Some(&Column::Key(key)) {
+                text.spaces((start + width).saturating_sub(text.len()));
+            }
+        }
+        if text.text("\n").len() >= 1 << 16 {
+            out.write_all(&text)?;
+            text.clear();
+        }
+    }
+    out.write_all(&text)
+}
+
+fn heading(out: &mut Vec<u8>, event: &str, comparison: &Comparison, layout: &Layout) {
+    put!(out, "# Event '{}'\n#", shown(event));
+    if layout.noise != Noise::Nothing && comparison.tested > 0 {
+        let (count, confidence) = (comparison.beyond_noise(), 100.0 * (1.0 - FALSE_ALARMS));
+        put!(
+            out,
+            " Larger than sampling noise ({confidence:.0}% confidence): {count} of {}",
+            comparison.tested
+        );
+        out.text(match (count, layout.noise) {
+            (0, _) => "",
+            (_, Noise::Marks) => ", marked *",
+            _ => ", which --noise marks",
+        });
+    }
+    out.text("\n");
+    if layout.list_files {
+        out.text("# Data files:\n");
+        for (index, file) in layout.files.iter().enumerate() {
+            put!(out, "#  [{index}] {} {}\n", shown(file), if index == 0 { "(Baseline)" } else { "" });
+        }
+        out.text("#\n");
+    }
+}
+
+fn header(out: &mut Vec<u8>, figures: &[Figure], columns: &Columns) {
+    for (index, figure) in figures.iter().enumerate() {
+        out.text(if index == 0 { "# " } else { columns.gap() }).right(&figure.title, figure.width);
+    }
+    for &(column, width) in &columns.all {
+        out.text(columns.gap()).left(columns.title(column), width);
+    }
+    out.text("\n");
+    if columns.style.separator.is_none() {
+        let widths =
+            figures.iter().map(|figure| figure.width).chain(columns.all.iter().map(|&(_, width)| width));
+        for (index, width) in widths.enumerate() {
+            out.text(if index == 0 { "# " } else { "  " }).fill(b'.', width);
+        }
+        out.text("\n#\n");
+    }
+}
+
+fn cell(comparison: &Comparison, entry: &Entry, figure: &Figure, separated: bool) -> String {
+    let &Figure { part, recording, width, .. } = figure;
+    let (old, new) = (entry.cells[0].period(), entry.cells[recording].period());
+    match (part, comparison.change(entry, recording)) {
+        (Part::Mark, _) => if entry.cells[recording].beyond_noise { "*" } else { "" }.to_owned(),
+        (Part::Period, None) if recording == 0 => "0".to_owned(),
+        (_, None) => String::new(),
+        (Part::Period, _) => new.to_string(),
+        (Part::Baseline, _) => {
+            format!("{:.2}{}", comparison.percent(entry, 0), if separated { "" } else { "%" })
+        }
+        (Part::Change, Some(Change::Undefined)) => "N/A".to_owned(),
+        (Part::Change, Some(Change::Delta(points))) => format!("{points:+.2}%"),
+        (Part::Change, Some(Change::Ratio(ratio))) => format!("{ratio:NUMBER$.6}"),
+        (Part::Change, Some(Change::Weighted(amount))) => format!("{:width$}", format!("{amount:NUMBER$}")),
+        (Part::Formula, _) => match comparison.compute {
+            Compute::Delta | Compute::DeltaAbs => {
+                let [old_total, new_total] =
+                    [0, recording].map(|recording| comparison.totals[recording].period);
+                format!("({new} * 100 / {new_total}) - ({old} * 100 / {old_total})")
+            }
+            Compute::Ratio => format!("{new} / {old}"),
+            Compute::Weighted { baseline, other } => format!("({new} * {other}) - ({old} * {baseline})"),
+        },
+    }
+}

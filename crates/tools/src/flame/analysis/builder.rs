@@ -1,0 +1,183 @@
+//! From the stacks of one or two profiles to a tree of named functions.
+
+use std::borrow::Cow;
+
+use ferf_abi::CpuMode;
+use ferf_profile::interner::{Interner, Lists};
+use ferf_profile::{Code, FrameId, Labels};
+use ferf_profile::{Command, Stack};
+use ferf_symbols::Source;
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use super::{Cell, Function, Graph, Kind, Node, Slicing, Timeline, Track};
+
+#[derive(Default)]
+pub struct Builder {
+    functions: Interner<(Box<[u8]>, Kind)>,
+    objects: Interner<Box<[u8]>>,
+    /// Which objects have which functions.
+    homes: Vec<(u32, u32)>,
+    /// Stacks of functions, from the command inwards.
+    paths: Lists,
+    tracks: Interner<Track>,
+    /// Their nodes are numbers of `paths` until the tree is built.
+    cells: Vec<Cell>,
+    slicing: Slicing,
+    /// The samples of each of the recording's commands.
+    commands: HashMap<u32, u64>,
+}
+
+fn name<'a>(labels: &'a Labels, number: FrameId) -> (&'a [u8], Kind) {
+    let frame = &labels.profile.frames[number as usize];
+    let object = frame.object.map(|object| labels.scene.object(object));
+    match (labels.name(number), object) {
+        (Ok(name), _) if frame.code == Code::Cut => (name, Kind::Cut),
+        (Ok(name), _) => (name, if frame.mode == CpuMode::Kernel { Kind::Kernel } else { Kind::User }),
+        // Its own name has the process's id, and would differ from run to run.
+        (_, Some(object)) if matches!(object.source, Source::Jit(_)) => (b"JIT", Kind::Unnamed),
+        (_, Some(object)) => (&object.name, Kind::Unnamed),
+        (_, None) => (b"unknown", Kind::Unnamed),
+    }
+}
+
+/// As in `report`, a thread's first name also counts for its samples before that.
+fn command<'a>(labels: &Labels<'a>, Command { name, tid }: Command) -> Cow<'a, [u8]> {
+    labels.scene.command(name.or_else(|| labels.scene.processes.name_in_hindsight(tid)), tid)
+}
+
+fn busiest(commands: &HashMap<u32, u64>) -> Option<u32> {
+    commands.iter().map(|(&command, &samples)| (samples, command)).max().map(|(_, command)| command)
+}
+
+impl Builder {
+    /// Adds the recording. `events` gives each of its events a number in the graph, or leaves it out.
+    pub fn add(&mut self, labels: &Labels, timeline: &Timeline, events: &[Option<u32>]) {
+        let commands;
+        (commands, self.commands) = self.name_commands(labels);
+        self.slicing = timeline.slicing();
+        self.add_samples(labels, timeline, events, &commands, false);
+    }
+
+    /// Then adds one to compare with. If the busiest command of each is not in the other, they are taken for one
+    /// program, and their names are returned: the base's first.
+    pub fn add_base(
+        &mut self,
+        labels: &Labels,
+        timeline: &Timeline,
+        events: &[Option<u32>],
+    ) -> Option<[&[u8]; 2]> {
+        let (mut commands, samples) = self.name_commands(labels);
+        let renamed = (busiest(&samples).zip(busiest(&self.commands)))
+            .filter(|(old, new)| !self.commands.contains_key(old) && !samples.contains_key(new));
+        if let Some((old, new)) = renamed {
+            commands.iter_mut().filter(|command| **command == old).for_each(|command| *command = new);
+        }
+        self.add_samples(labels, timeline, events, &commands, true);
+        renamed.map(|(old, new)| [old, new].map(|command| &*self.functions.values[command as usize].0))
+    }
+
+    /// The command of each context, and the samples of each command.
+    fn name_commands(&mut self, labels: &Labels) -> (Vec<u32>, HashMap<u32, u64>) {
+        let (profile, mut samples) = (labels.profile, HashMap::default());
+        let commands: Vec<u32> = (profile.contexts.iter())
+            .map(|context| self.functions.intern((command(labels, context.command).into(), Kind::Command)))
+            .collect();
+        for (number, weight) in profile.weights.iter().enumerate() {
+            let context = Stack::of(profile.stacks.get(number)).context;
+            *samples.entry(commands[context as usize]).or_default() += weight.samples;
+        }
+        (commands, samples)
+    }
+
+    fn function(&mut self, labels: &Labels, frame: FrameId) -> u32 {
+        let (name, kind) = name(labels, frame);
+        let function = self.functions.intern((name.into(), kind));
+        if matches!(kind, Kind::User | Kind::Kernel) {
+            self.homes.push((function, self.objects.intern_bytes(labels.object_name(frame))));
+        }
+        function
+    }
+
+    fn add_samples(
+        &mut self,
+        labels: &Labels,
+        timeline: &Timeline,
+        events: &[Option<u32>],
+        commands: &[u32],
+        base: bool,
+    ) {
+        let profile = labels.profile;
+        let functions: Vec<u32> =
+            (0..profile.frames.len() as FrameId).map(|frame| self.function(labels, frame)).collect();
+        // For each stack that is kept: its path, event and command.
+        let mut kept = Vec::with_capacity(profile.stacks.len());
+        for number in 0..profile.stacks.len() {
+            let Stack { context, leaf, chain } = Stack::of(profile.stacks.get(number));
+            let event = events.get(profile.contexts[context as usize].event as usize).copied().flatten();
+            kept.push(event.filter(|_| labels.frames[leaf as usize].shown).map(|event| {
+                let (frames, command) =
+                    (if chain.is_empty() { &[leaf] } else { chain }, commands[context as usize]);
+                let frames = frames.iter().rev().map(|&frame| functions[frame as usize]);
+                self.paths.push(std::iter::once(command).chain(frames));
+                (self.paths.len() as u32 - 1, event, command)
+            }));
+        }
+        self.cells.reserve(timeline.visits.iter().map(Vec::len).sum());
+        for visit in timeline.visits.iter().flatten() {
+            let Some((node, event, command)) = kept[visit.stack as usize] else { continue };
+            let (tid, slice) = if base { (0, 0) } else { (visit.tid, timeline.slice(visit.time)) };
+            let track = self.tracks.intern(Track { base, event, command, tid });
+            self.cells.push(Cell { node, track, slice, weight: visit.weight });
+        }
+    }
+
+    /// Everything is put in order, so that the result does not depend on which worker took which samples.
+    pub fn finish(self) -> Graph {
+        let Builder { functions, objects, mut homes, mut paths, mut tracks, mut cells, slicing, .. } = self;
+        let ((functions, function_ranks), (objects, object_ranks)) =
+            (sorted(functions.values), sorted(objects.values));
+        let mut functions: Vec<Function> =
+            functions.into_iter().map(|(name, kind)| Function { name, kind, objects: Vec::new() }).collect();
+        homes.iter_mut().for_each(|(_, object)| *object = object_ranks[*object as usize]);
+        homes.sort_unstable();
+        homes.dedup();
+        for (function, object) in homes {
+            functions[function_ranks[function as usize] as usize].objects.push(object);
+        }
+        tracks.values.iter_mut().for_each(|track| track.command = function_ranks[track.command as usize]);
+        let (tracks, track_ranks) = sorted(tracks.values);
+        paths.renumber(&function_ranks);
+        let (nodes, ends) = tree(&paths);
+        cells.par_iter_mut().for_each(|cell| {
+            (cell.node, cell.track) = (ends[cell.node as usize], track_ranks[cell.track as usize]);
+        });
+        let key = |cell: &Cell| (u64::from(cell.node) << 32 | u64::from(cell.track), cell.slice);
+        cells.par_sort_unstable_by_key(key);
+        cells.dedup_by(|next, kept| (key(next) == key(kept)).then(|| kept.weight += next.weight).is_some());
+        Graph { functions, objects, nodes, tracks, cells, slicing }
+    }
+}
+
+/// The values in order, and the place there of each.
+fn sorted<T: Ord>(values: Vec<T>) -> (Vec<T>, Vec<u32>) {
+    let mut numbered: Vec<(T, usize)> = values.into_iter().zip(0..).collect();
+    numbered.sort_unstable();
+    let mut ranks = vec![0; numbered.len()];
+    numbered.iter().zip(0..).for_each(|((_, number), rank)| ranks[*number] = rank);
+    (numbered.into_iter().map(|(value, _)| value).collect(), ranks)
+}
+
+/// The nodes, and the one at which each path ends. In order, a path shares the most with the one before it.
+fn tree(paths: &Lists) -> (Vec<Node>, Vec<u32>) {
+    let mut order: Vec<(&[u32], usize)> =
+        (0..paths.len()).map(|number| (paths.get(number), number)).collect();
+    order.par_sort_unstable_by_key(|&(path, _)| path);
+    let (mut nodes, mut ends, mut before) = (Vec::new(), vec![0; paths.len()], &[][..]);
+    for (path, number) in order {
+        let shared = path.iter().zip(before).take_while(|(a, b)| a == b).count();
+        nodes.extend((shared..path.len()).map(|depth| Node { function: path[depth], depth: depth as u32 }));
+        (ends[number], before) = (nodes.len() as u32 - 1, path);
+    }
+    (nodes, ends)
+}

@@ -1,0 +1,126 @@
+//! Every stack of a recording in one tree, with when and in which thread it was sampled.
+//!
+//! The caller folds a session with [`Sampler`]s, gives the result to a [`Builder`], and does the same for a
+//! recording to compare with. Functions go by name, so that those of two builds meet in one [`Graph`].
+
+mod builder;
+mod sampler;
+
+pub use builder::Builder;
+use ferf_profile::Weight;
+pub use sampler::{Sampler, Timeline, query};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Kind {
+    /// The name of a thread, at which each of its stacks starts.
+    Command,
+    User,
+    Kernel,
+    /// All that has no symbol in an object. It has the object's name.
+    Unnamed,
+    Cut,
+}
+
+#[derive(Debug)]
+pub struct Function {
+    pub name: Box<[u8]>,
+    pub kind: Kind,
+    /// Into [`Graph::objects`]: each that has a function of this name.
+    pub objects: Vec<u32>,
+}
+
+/// A function, as called by the nearest node before it that is less deep.
+#[derive(Clone, Copy, Debug)]
+pub struct Node {
+    pub function: u32,
+    /// 0 for a command.
+    pub depth: u32,
+}
+
+/// The samples of one event in one thread, while that had one name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Track {
+    /// Whether they are from the recording to compare with, whose threads and times are not told apart.
+    pub base: bool,
+    pub event: u32,
+    /// Into [`Graph::functions`].
+    pub command: u32,
+    pub tid: i32,
+}
+
+/// The samples of a track that end at one node, in one slice of time.
+#[derive(Clone, Copy, Debug)]
+pub struct Cell {
+    pub node: u32,
+    pub track: u32,
+    pub slice: u32,
+    pub weight: Weight,
+}
+
+/// How the time from the first sample to the last is sliced, in nanoseconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Slicing {
+    pub length: u64,
+    pub width: u64,
+    /// How long before the first sample the first slice starts.
+    pub lead: u64,
+}
+
+/// What a node weighs in the recording, and in the one that it is compared with.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Weights {
+    pub now: Weight,
+    pub base: Weight,
+}
+
+impl std::ops::AddAssign for Weights {
+    fn add_assign(&mut self, other: Weights) {
+        self.now += other.now;
+        self.base += other.base;
+    }
+}
+
+pub struct Graph {
+    /// By name.
+    pub functions: Vec<Function>,
+    pub objects: Vec<Box<[u8]>>,
+    /// Each before what it calls, and those by name.
+    pub nodes: Vec<Node>,
+    pub tracks: Vec<Track>,
+    /// By node.
+    pub cells: Vec<Cell>,
+    pub slicing: Slicing,
+}
+
+impl Graph {
+    /// Those of the recording, and not of its base.
+    pub fn samples(&self) -> u64 {
+        let own = self.cells.iter().filter(|cell| !self.tracks[cell.track as usize].base);
+        own.map(|cell| cell.weight.samples).sum()
+    }
+
+    /// For each node, the samples of an event that end there.
+    pub fn own(&self, event: u32) -> Vec<Weights> {
+        let mut own = vec![Weights::default(); self.nodes.len()];
+        for cell in &self.cells {
+            let (track, own) = (&self.tracks[cell.track as usize], &mut own[cell.node as usize]);
+            if track.event == event {
+                *(if track.base { &mut own.base } else { &mut own.now }) += cell.weight;
+            }
+        }
+        own
+    }
+
+    /// For each node, the samples of an event that pass through it, and then all of them.
+    pub fn totals(&self, event: u32) -> (Vec<Weights>, Weights) {
+        // By depth, the sum of the nodes whose caller is still to come.
+        let (mut totals, mut open) = (self.own(event), vec![Weights::default()]);
+        for (node, total) in self.nodes.iter().zip(&mut totals).rev() {
+            let depth = node.depth as usize;
+            open.resize(open.len().max(depth + 2), Weights::default());
+            *total += std::mem::take(&mut open[depth + 1]);
+            open[depth] += *total;
+        }
+        (totals, open[0])
+    }
+}

@@ -1,0 +1,104 @@
+//! What to write and where, checked before anything is recorded.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use ferf_output::{Access, Earlier, Inputs, Refusal, resolved};
+
+use super::text::{Flame, folded, page, svg};
+use crate::flags::Arguments;
+use crate::shared::failure::usage;
+use crate::shared::{outputs, terminal};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    Page,
+    Svg,
+    Folded,
+}
+
+const ENDINGS: [(&str, Format); 3] =
+    [("html", Format::Page), ("svg", Format::Svg), ("folded", Format::Folded)];
+
+pub struct Output {
+    pub format: Format,
+    /// `-` for standard output.
+    pub path: PathBuf,
+    /// What is no regular file, and is written in place.
+    stream: Option<File>,
+    inputs: Inputs,
+}
+
+fn failure(path: &Path, cause: io::Error) -> anyhow::Error {
+    match Refusal::of(&cause) {
+        Some(Refusal::Recording(_)) => usage!(
+            "the flame graph would overwrite the recording {}\n   fix: name another file with -o",
+            path.display()
+        ),
+        _ => outputs::not_written(path, "-o", cause),
+    }
+}
+
+/// Opens a pipe or a device. Of a file, it only tries whether one can be made, so that a signal leaves nothing behind.
+fn probe(path: &Path, inputs: &Inputs) -> io::Result<Option<File>> {
+    let output = ferf_output::Output::new(path, Access::Usual, inputs)?;
+    if output.is_stream() { output.open(Earlier::Truncate).map(Some) } else { output.stage().map(|_| None) }
+}
+
+impl Output {
+    pub fn new(arguments: &Arguments) -> Result<Output> {
+        let named = arguments.path("output");
+        let ending = named.as_deref().and_then(Path::extension).unwrap_or_default();
+        let (ending, format) = match (arguments.on("svg"), arguments.on("folded")) {
+            (true, true) => {
+                return Err(usage!("--svg and --folded exclude each other\n   fix: run ferf once for each"));
+            }
+            (true, false) => ENDINGS[1],
+            (false, true) => ENDINGS[2],
+            _ => ENDINGS
+                .into_iter()
+                .find(|(known, _)| ending.eq_ignore_ascii_case(known))
+                .unwrap_or(ENDINGS[0]),
+        };
+        let path = named.unwrap_or_else(|| format!("flame.{ending}").into());
+        if path.as_os_str().is_empty() {
+            return Err(usage!("-o needs a file's name"));
+        }
+        if arguments.path("keep").is_some_and(|kept| resolved(&kept) == resolved(&path)) {
+            return Err(failure(&path, Refusal::Recording(path.clone()).into()));
+        }
+        let inputs = outputs::inputs_with_recordings(arguments);
+        let stream = if path == Path::new("-") {
+            let stdout = terminal::stdout()?;
+            inputs.check_stdout().map(|()| Some(stdout))
+        } else {
+            probe(&path, &inputs)
+        };
+        Ok(Output { format, stream: stream.map_err(|cause| failure(&path, cause))?, path, inputs })
+    }
+
+    /// Sends what a command prints to standard error, if the graph goes to standard output.
+    pub fn keep_clear(&self) -> Result<()> {
+        if self.path != Path::new("-") {
+            return Ok(());
+        }
+        rustix::stdio::dup2_stdout(io::stderr()).context(terminal::CANNOT_WRITE)
+    }
+
+    /// An earlier file stays until the new one is whole.
+    pub fn write(&mut self, flame: &Flame) -> Result<()> {
+        let write = |out: &mut File| match self.format {
+            Format::Page => page::write(out, flame),
+            Format::Svg => svg::write(out, flame),
+            Format::Folded => folded::write(out, flame),
+        };
+        let written = match &mut self.stream {
+            Some(stream) => write(stream),
+            None => ferf_output::Output::new(&self.path, Access::Usual, &self.inputs)
+                .and_then(|output| output.write_whole(write)),
+        };
+        written.map_err(|cause| failure(&self.path, cause))
+    }
+}

@@ -1,0 +1,102 @@
+//! Recordings that have been read as one: their stacks, their events and what is doubtful in them.
+
+use anyhow::{Context, Result};
+use ferf_profile::{Joiner, Labels, Profile, Query};
+use ferf_recording::{Event, Recording};
+use ferf_samples::{Fleet, Options, Unresolved, Walk};
+
+use super::analysis::{self as flame, Sampler, Timeline};
+use crate::shared::failure::usage;
+use crate::shared::reading::selection::Selection;
+use crate::shared::reading::{Readings, fleet, warnings};
+use crate::shared::terminal;
+
+pub struct Source {
+    pub fleet: Fleet,
+    names: Vec<String>,
+    /// By recording.
+    unresolved: Vec<Unresolved>,
+    /// By event.
+    samples: Vec<u64>,
+    pub timeline: Timeline,
+    profile: Profile,
+    query: Query,
+}
+
+/// `cycles` also names `cycles:u` and `cpu_core/cycles/`.
+fn goes_by(event: &str, name: &str) -> bool {
+    event == name
+        || event.rsplit_once(':').is_some_and(|(bare, _)| bare == name)
+        || event.split('/').any(|part| part == name)
+}
+
+impl Source {
+    pub fn read(recording: Recording, selection: Selection, walk: Walk, quiet: bool) -> Result<Source> {
+        let options =
+            Options { symbols: true, itrace: Some(ferf_itrace::Options::profile()), ..Options::default() };
+        Source::join(selection.start(recording, options, !quiet)?.into(), walk)
+    }
+
+    pub fn join(Readings { sessions, names, filter, bar: _bar }: Readings, walk: Walk) -> Result<Source> {
+        let (mut fleet, query) = (Fleet::new(sessions), flame::query(filter, Walk { audit: true, ..walk })?);
+        let (mut joiner, mut timeline) = (Joiner::new(&query), Timeline::default());
+        let (mut unresolved, mut samples) = (Vec::new(), Vec::new());
+        for member in 0..names.len() {
+            let samplers = fleet.sessions[member].fold(|| Sampler::new(&query))?;
+            let (profile, visits) = Sampler::finish(samplers).context("no worker ran")?;
+            unresolved.push(profile.unresolved());
+            timeline.add(visits, joiner.add(&mut fleet, member, (profile, Default::default())));
+            let events = fleet.events(member);
+            samples.resize(fleet.scene().metadata.events.len(), 0);
+            let tally = fleet.sessions[member].tally();
+            events.iter().enumerate().for_each(|(own, &event)| samples[event] += tally.event(own).samples);
+        }
+        let profile = joiner.finish().0;
+        Ok(Source { fleet, names, unresolved, samples, timeline, profile, query })
+    }
+
+    pub fn labels(&self) -> Labels<'_> {
+        Labels::new(self.fleet.scene(), &self.profile, &self.query)
+    }
+
+    pub fn events(&self) -> &[Event] {
+        &self.fleet.scene().metadata.events
+    }
+
+    /// The events that have samples, or those of them that are `wanted`, in that order.
+    pub fn sampled(&self, wanted: &[String]) -> Result<Vec<usize>> {
+        let named = |name: &String| {
+            let all = 0..self.events().len();
+            let exact: Vec<usize> = all.clone().filter(|&event| self.events()[event].name == *name).collect();
+            let near = || all.filter(|&event| goes_by(&self.events()[event].name, name)).collect();
+            Some(if exact.is_empty() { near() } else { exact }).filter(|found| !found.is_empty()).ok_or_else(
+                || {
+                    let names: Vec<&str> = self.events().iter().map(|event| &*event.name).collect();
+                    usage!("the recording has no event '{name}'\n   fix: give -e one of {}", names.join(", "))
+                },
+            )
+        };
+        let mut events = wanted.iter().map(named).collect::<Result<Vec<_>>>()?.concat();
+        events.extend(0..if wanted.is_empty() { self.events().len() } else { 0 });
+        let mut seen = vec![false; self.events().len()];
+        events.retain(|&event| self.samples[event] > 0 && !std::mem::replace(&mut seen[event], true));
+        Ok(events)
+    }
+
+    /// `shown` are the events that the graph has.
+    pub fn warnings(&self, shown: &[usize], verbose: bool) -> Vec<String> {
+        terminal::warnings_of(|| {
+            if shown.iter().any(|&event| !self.events()[event].has_call_chains()) {
+                terminal::warn(
+                    "the samples have no call chains, so no callers are shown\n   fix: record with --call-graph unwind",
+                );
+            }
+            fleet::warn_about_clocks(&self.fleet.sessions, &self.names);
+            fleet::warn_about_each(&self.names, |member| {
+                let shown =
+                    warnings::Shown { unresolved: self.unresolved[member].clone(), lines: false, verbose };
+                warnings::about_the_samples(&self.fleet.sessions[member], &shown);
+            });
+        })
+    }
+}

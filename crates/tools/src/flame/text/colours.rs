@@ -1,0 +1,39 @@
+//! The colours of frames, as `0xrrggbb`. All are light enough for black text.
+
+use crate::flame::analysis::{Function, Kind};
+
+fn blend(from: u32, to: u32, part: f64) -> u32 {
+    let channel = |shift: u32| {
+        let [from, to] = [from, to].map(|colour| f64::from(colour >> shift & 0xff));
+        ((from + (to - from) * part + 0.5) as u32) << shift
+    };
+    channel(16) | channel(8) | channel(0)
+}
+
+/// The kind gives the range, and the name a place in it that tells neighbours apart and is the same in every graph.
+pub(super) fn of_function(function: &Function) -> u32 {
+    let (from, to) = match function.kind {
+        Kind::Command => (0xb9dcb4, 0x9fd0a5),
+        Kind::User => (0xf5915f, 0xfbd872),
+        Kind::Kernel => (0x8fbbe8, 0xb5dff0),
+        Kind::Unnamed => (0xc9c4bd, 0xdad6d0),
+        Kind::Cut => (0xf29bb2, 0xf29bb2),
+    };
+    let hash =
+        function.name.iter().fold(0u32, |hash, &byte| (hash ^ u32::from(byte)).wrapping_mul(0x9e37_79b1));
+    blend(from, to, f64::from(hash >> 24) / 255.0)
+}
+
+/// From what has gone, through what is the same, to what is new.
+pub(super) fn changes() -> [u32; 21] {
+    std::array::from_fn(|step| {
+        let change = step as f64 / 10.0 - 1.0;
+        blend(0xe8e6e3, if change < 0.0 { 0x4f97f0 } else { 0xf4604f }, change.abs())
+    })
+}
+
+/// By the change as a part of the larger share, because a frame's width already says how much it matters.
+pub(super) fn of_change(base: f64, now: f64) -> u32 {
+    let change = if base == now { 0.0 } else { (now - base) / now.max(base) };
+    changes()[(10.0 * change + 10.5) as usize]
+}

@@ -1,0 +1,268 @@
+//! `ferf list`.
+
+mod metrics;
+pub mod text;
+
+use std::collections::BTreeMap;
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use ferf_events::{Entry, Kind, Parser, Purpose, Shelf, catalog, listed_pmus, matches};
+use ferf_machine::{Machine, parse_cpu_list};
+use text::{Item, Style};
+
+use crate::flags::{Arguments, Command, Operands, switch, valued};
+use crate::list::text as list;
+use crate::shared::failure::usage;
+use crate::shared::terminal;
+
+pub const COMMAND: Command = Command {
+    name: "list",
+    summary: "List the events that this machine can open",
+    operands: Operands::Words("[hw|sw|cache|tracepoint|pmu|metric|metricgroup|<glob>]..."),
+    flags: &[&[
+        switch('d', "desc", "say what each named event and metric is (the default)"),
+        switch('v', "long-desc", "the same at length, and each instance of a PMU"),
+        switch(' ', "details", "show how each event is encoded, and each metric's formula"),
+        switch(' ', "deprecated", "list the events that their vendor advises against too"),
+        valued(' ', "cputype", "type", "on a hybrid CPU, only this core type's: core or atom"),
+        switch(' ', "raw-dump", "print only the names, on one line"),
+        switch('j', "json", "print JSON"),
+    ]],
+    absent: "o:output debug unit",
+    run,
+};
+
+const KINDS: [Kind; 7] =
+    [Kind::Hardware, Kind::Software, Kind::Tool, Kind::Cache, Kind::Pmu, Kind::Vendor, Kind::Tracepoint];
+
+/// What one word asks for.
+struct Wanted {
+    kinds: &'static [Kind],
+    metrics: bool,
+    groups: bool,
+    markers: bool,
+    glob: String,
+}
+
+fn wanted(word: &str) -> Wanted {
+    let kinds = |kinds| Wanted { kinds, metrics: false, groups: false, markers: false, glob: "*".to_owned() };
+    match word.to_ascii_lowercase().as_str() {
+        "hw" | "hardware" => kinds(&[Kind::Hardware]),
+        "sw" | "software" => kinds(&[Kind::Software, Kind::Tool]),
+        "cache" | "hwcache" => kinds(&[Kind::Cache]),
+        "pmu" => kinds(&[Kind::Hardware, Kind::Cache, Kind::Tool, Kind::Pmu, Kind::Vendor]),
+        "tracepoint" => kinds(&[Kind::Tracepoint]),
+        "metric" | "metrics" => Wanted { metrics: true, ..kinds(&[]) },
+        "sdt" => Wanted { markers: true, ..kinds(&[]) },
+        "metricgroup" | "metricgroups" => Wanted { groups: true, ..kinds(&[]) },
+        glob if glob.contains(':') => Wanted { glob: glob.to_owned(), ..kinds(&[Kind::Tracepoint]) },
+        glob => Wanted {
+            kinds: &KINDS,
+            metrics: true,
+            groups: true,
+            markers: false,
+            glob: format!("*{}*", glob.trim_matches('*')),
+        },
+    }
+}
+
+/// Asks the kernel for each event of `text`. Where it may not be asked, the answer is yes.
+fn can_open(machine: &Machine, text: &str, unknown: &mut bool) -> bool {
+    let mut parser = Parser::new(machine, Purpose::Counting);
+    let answers =
+        parser.add(text).map(|()| parser.set.events.iter().map(ferf_capture::opens).collect::<Vec<_>>());
+    let answers = answers.unwrap_or_default();
+    *unknown |= answers.contains(&None);
+    answers.iter().any(|answer| *answer != Some(false))
+}
+
+/// The ways to write an event that has no name, each with the kind that it makes.
+fn forms(
+    machine: &Machine,
+    instances: bool,
+    mut opens: impl FnMut(&str) -> bool,
+) -> Vec<(String, &'static str)> {
+    const RAW: &str = "Raw event descriptor";
+    const MOST_TERMS: usize = 3;
+    let form = |(name, listed): (String, String)| {
+        let pmu = machine.pmu(&name)?;
+        let term = |term: String| {
+            let bits = parse_cpu_list(machine.term_format(&pmu, &term)?.split_once(':')?.1)?.len();
+            let most = u64::MAX.checked_shr(64u32.checked_sub(bits as u32)?)?;
+            Some(match bits {
+                1 => term,
+                ..=8 => format!("{term}=0..{most}"),
+                _ => format!("{term}=0..{most:#x}"),
+            })
+        };
+        let mut terms: Vec<String> = machine.term_names(&pmu).into_iter().filter_map(term).collect();
+        terms.sort_by_key(|term| !term.starts_with("event="));
+        if terms.len() > MOST_TERMS {
+            terms.splice(MOST_TERMS.., ["...".to_owned()]);
+        }
+        (!terms.is_empty()).then(|| (format!("{listed}/{}/modifier", terms.join(",")), RAW))
+    };
+    let raw = opens("cycles").then(|| ("rNNN".to_owned(), RAW));
+    let breakpoint =
+        opens("mem:0x1000:w").then(|| ("mem:<addr>[/len][:access]".to_owned(), "Hardware breakpoint"));
+    raw.into_iter()
+        .chain(listed_pmus(machine, instances).into_iter().filter_map(form))
+        .chain(breakpoint)
+        .collect()
+}
+
+/// In perf's order: those that only the kernel names, and then the others by topic.
+fn entries(
+    shelf: &Shelf,
+    wanted: &Wanted,
+    instances: bool,
+    quiet: bool,
+    unknown: &mut bool,
+) -> Result<Vec<Entry>> {
+    let mut all = Vec::new();
+    for &kind in wanted.kinds {
+        match catalog(shelf, kind, instances) {
+            Ok(entries) => all.extend(entries),
+            Err(cause) if wanted.kinds.len() == 1 => return Err(cause.into()),
+            Err(_) if quiet => {}
+            Err(cause) => terminal::warn(format!("tracepoints are left out: {cause}")),
+        }
+    }
+    all.retain(|entry| {
+        // The kernel shows only those of a PMU's events and tracepoints that it has.
+        let text = match entry.kind {
+            Kind::Hardware | Kind::Cache => Some(format!("{}/{}/", entry.pmu, entry.name)),
+            Kind::Software => Some(entry.name.clone()),
+            _ => None,
+        };
+        [&entry.name, &entry.topic].into_iter().chain(&entry.alias).any(|name| matches(&wanted.glob, name))
+            && text.is_none_or(|text| can_open(shelf.machine, &text, unknown))
+    });
+    let cores = shelf.machine.core_pmu_names();
+    let key = |entry: &Entry| {
+        (entry.topic.clone(), !cores.contains(&entry.pmu), entry.pmu.clone(), entry.name.clone())
+    };
+    all.sort_by_cached_key(key);
+    Ok(all)
+}
+
+/// What can follow `-e`.
+pub fn event_names() -> Vec<String> {
+    let machine = Machine::this();
+    let all = entries(&Shelf::new(&machine), &wanted("*"), false, true, &mut false);
+    all.into_iter().flatten().flat_map(|entry| [Some(entry.name), entry.alias]).flatten().collect()
+}
+
+/// Those of the programs in the build-id cache. A name that several have is given with each one's path and build.
+fn markers() -> Vec<String> {
+    let search = ferf_symbols::Search { cache: ferf_symbols::Cache::of_user(), ..Default::default() };
+    let mut all = BTreeMap::<String, std::collections::BTreeSet<String>>::new();
+    for (path, id, markers) in ferf_probe::cached_markers(Box::leak(search.into())) {
+        for marker in markers {
+            let owner = format!("@{}({:.12})", path.display(), id.to_string());
+            all.entry(format!("{}:{}", marker.provider, marker.name)).or_default().insert(owner);
+        }
+    }
+    let owned = all.iter().flat_map(|(name, owners)| {
+        owners.iter().map(move |owner| if owners.len() > 1 { name.clone() + owner } else { name.clone() })
+    });
+    owned.map(crate::shared::text::shown).collect()
+}
+
+/// The PMUs that `--cputype` leaves out.
+fn other_core_types(machine: &Machine, arguments: &Arguments) -> Result<Vec<String>> {
+    let others = |text: &str| {
+        let all = machine.core_types().into_iter().map(|pmu| pmu.name);
+        let (chosen, others): (Vec<_>, Vec<_>) = all.partition(|pmu| matches(&format!("*{text}"), pmu));
+        match (chosen.is_empty(), others.is_empty()) {
+            (true, true) => Err("this machine has only one type of core".to_owned()),
+            (true, false) => Err(format!("this machine has {}", others.join(", "))),
+            (false, _) => Ok(others),
+        }
+    };
+    Ok(arguments.read("cputype", others)?.unwrap_or_default())
+}
+
+/// That there are none is said to people, and to those who `asked` for what only a table has.
+fn explain_tables(shelf: &Shelf, asked: bool) {
+    let for_person = || std::io::stderr().is_terminal() && shelf.machine.facts().core_pmu().is_some();
+    let cause = match shelf.tables() {
+        Err(missing) if missing.broken => Some(missing.cause.clone()),
+        Err(_) if asked || for_person() => shelf.tables_or_cause().err(),
+        _ => None,
+    };
+    cause.into_iter().for_each(|cause| terminal::warn(cause.to_string()));
+}
+
+fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let (machine, mut unknown) = (Machine::this(), false);
+    let words: Vec<_> = arguments.operands.iter().map(|word| word.to_string_lossy()).collect();
+    let mut requests = words.iter().map(|word| wanted(word.trim())).collect::<Vec<_>>();
+    // A shell's completion offers all names after -e, in the middle of a line.
+    let completing = arguments.on("raw-dump");
+    requests.extend(words.is_empty().then(|| Wanted {
+        kinds: &KINDS,
+        metrics: !completing,
+        groups: !completing,
+        markers: false,
+        glob: "*".to_owned(),
+    }));
+    let mut parser = Parser::new(&machine, Purpose::Counting);
+    let (shelf, other_types) = (parser.shelf.clone(), other_core_types(&machine, arguments)?);
+    let instances = arguments.on("long-desc");
+    let mut found = requests
+        .iter()
+        .map(|wanted| entries(&shelf, wanted, instances, completing, &mut unknown))
+        .collect::<Result<Vec<_>>>()?;
+    let is_kept = |entry: &Entry| {
+        !other_types.contains(&entry.pmu) && (arguments.on("deprecated") || !entry.deprecated)
+    };
+    found.iter_mut().for_each(|entries| entries.retain(is_kept));
+    let mut opens = |text: &str| can_open(&machine, text, &mut unknown);
+    let with_metrics = requests.iter().any(|wanted| wanted.metrics || wanted.groups);
+    let mut defined =
+        if with_metrics { metrics::defined(&shelf, &mut parser, &mut opens) } else { Vec::new() };
+    defined.retain(|metric| metric.pmu.as_ref().is_none_or(|pmu| !other_types.contains(pmu)));
+    let mut groups = if with_metrics { metrics::groups(&shelf, &defined) } else { Vec::new() };
+    let named_groups = groups.len();
+    groups.extend(metrics::ungrouped(&defined));
+    if !completing && (with_metrics || requests.iter().any(|wanted| wanted.kinds.contains(&Kind::Vendor))) {
+        explain_tables(&shelf, words.iter().any(|word| word.starts_with("metricgroup")));
+    }
+    let forms = if words.is_empty() { forms(&machine, instances, opens) } else { Vec::new() };
+    let markers = if requests.iter().any(|wanted| wanted.markers) { markers() } else { Vec::new() };
+    if arguments.on("json") && requests.iter().any(|wanted| wanted.markers) {
+        return Err(usage!("--json does not list markers\n   fix: leave it out"));
+    }
+    let mut items: Vec<Item> = markers.iter().map(|name| Item::Marker(name)).collect();
+    for (wanted, entries) in requests.iter().zip(&found) {
+        items.extend(entries.iter().map(Item::Event));
+        items.extend(forms.iter().map(|(form, kind)| Item::Form(form, kind)));
+        match (wanted.metrics, wanted.groups) {
+            (true, true) => items.extend(metrics::by_group(&groups, &defined, &wanted.glob)),
+            (true, false) => items.extend(defined.iter().map(Item::Metric)),
+            (false, true) => items.extend(groups[..named_groups].iter().map(Item::Group)),
+            (false, false) => {}
+        }
+    }
+    if unknown && !completing {
+        terminal::warn(
+            "some of these may not exist here: this user may not open events to find out\n   fix: run as root, or `sysctl kernel.perf_event_paranoid=2`",
+        );
+    }
+    let mut text = Vec::new();
+    match (arguments.on("json"), completing) {
+        (true, true) => return Err(usage!("--json and --raw-dump exclude each other")),
+        (true, false) => list::json(&mut text, &items),
+        (false, true) => list::raw(&mut text, &items),
+        (false, false) => {
+            let descriptions = arguments.choice("desc") != Some(false) || arguments.on("long-desc");
+            let style =
+                Style { details: arguments.on("details"), descriptions, long: arguments.on("long-desc") };
+            list::text(&mut text, &items, style);
+        }
+    }
+    terminal::end_with(text)
+}

@@ -1,0 +1,103 @@
+//! The page of `report` and `top`: a table whose rows unfold into call trees.
+
+mod flame;
+mod keys;
+mod lines;
+mod outline;
+mod page;
+mod zoom;
+
+use std::ops::Range;
+
+use ferf_profile::instructions::Counts;
+use ferf_profile::{Labels, Order, Profile, Query};
+use ferf_samples::Scene;
+use outline::Folds;
+use page::{Next, Page};
+use zoom::Zoom;
+
+use super::text::{Style, Title};
+use crate::annotate::browser::Annotating;
+use crate::shared::browser::cursor::Cursor;
+use crate::shared::browser::{Leave, Screen};
+
+/// What there is to look at.
+pub struct Subject<'a> {
+    pub scene: Scene<'a>,
+    pub profile: &'a Profile,
+    pub counts: &'a Counts,
+    pub labels: &'a Labels<'a>,
+    pub query: &'a Query,
+    pub style: &'a Style,
+    /// The events that share each table. There is at least one.
+    pub tables: &'a [(Title, Range<usize>)],
+    /// What the recording says about itself.
+    pub header: &'a str,
+    /// What is missing from the profile, as it would be printed.
+    pub warnings: &'a str,
+    pub live: Option<Live<'a>>,
+}
+
+/// For a profile that a newer one will replace.
+pub struct Live<'a> {
+    /// Added to the title.
+    pub state: String,
+    /// Whether the newer one is there.
+    pub stale: &'a dyn Fn() -> bool,
+    /// The keys that the caller handles, each with what it does.
+    pub keys: &'a [(&'a str, &'a str)],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Quit,
+    Stale,
+    /// One of [`Live::keys`].
+    Key(char),
+}
+
+/// What the user has chosen. It names things by their text, so it carries over from one profile to the next.
+#[derive(Default)]
+pub struct Report {
+    table: usize,
+    /// These replace the query's and the style's.
+    order: Option<Order>,
+    relative: Option<bool>,
+    limit: Option<f64>,
+    zooms: Vec<Zoom>,
+    folds: Folds,
+    cursor: Cursor,
+    /// The entry that the cursor stays on while rows change places.
+    followed: Option<u64>,
+    no_headers: bool,
+    flame: Option<flame::Choices>,
+    annotating: Annotating,
+}
+
+impl Report {
+    pub fn new(annotating: Annotating) -> Report {
+        Report { annotating, ..Report::default() }
+    }
+
+    /// It draws call trees by recursion, so it needs a large stack.
+    pub fn browse(&mut self, screen: &mut Screen, subject: &Subject) -> Result<Outcome, Leave> {
+        loop {
+            self.table %= subject.tables.len();
+            let query = Query {
+                order: self.order.unwrap_or(subject.query.order),
+                relative: self.relative.unwrap_or(subject.query.relative),
+                ..subject.query.clone()
+            };
+            let mut style = subject.style.clone();
+            if let Some(limit) = self.limit {
+                style.limit = limit;
+                style.call_graph.iter_mut().for_each(|graph| graph.threshold = limit);
+            }
+            let mut histogram = style.histogram(subject.labels, &query, subject.tables[self.table].1.clone());
+            match Page::new(self, subject, &mut histogram, &style).run(screen)? {
+                Next::Count => {}
+                Next::Return(outcome) => return Ok(outcome),
+            }
+        }
+    }
+}

@@ -1,0 +1,238 @@
+//! `ferf report`.
+
+mod browse;
+pub mod browser;
+mod call_graph;
+pub(super) mod columns;
+pub(super) mod flags;
+mod mode;
+pub mod record_counts;
+mod settings;
+pub mod text;
+mod trace_fields;
+
+use std::io::Write;
+use std::ops::Range;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+pub use browse::{annotating, header, wants_browser};
+use ferf_profile::instructions::{Counter, Counts};
+use ferf_profile::{Collector, Joiner, Key, Labels, Profile, Query};
+use ferf_recording::Metadata;
+use ferf_samples::{Fleet, Session, Unresolved};
+pub use settings::{Request, Settings, plain_query};
+use text::Title;
+
+use crate::flags::{Arguments, Command, Operands};
+use crate::report::text as report;
+use crate::shared::dump::Dump;
+use crate::shared::reading::{self, Plan, Readings, fleet, warnings};
+use crate::shared::terminal;
+use crate::shared::text::shown;
+
+pub const COMMAND: Command = Command {
+    name: "report",
+    summary: "Show where a recording's samples fell",
+    operands: Operands::None,
+    flags: &[
+        reading::INPUTS_FLAGS,
+        reading::SESSION_FLAGS,
+        reading::FILTER_FLAGS,
+        flags::FLAGS,
+        reading::annotation::FLAGS,
+    ],
+    absent: "T:threads addr2line-style demangle-kernel disable-order group-sort-idx gtk \
+        ignore-callees latency mmaps objdump parallelism pretty samples \
+        show-cpu-utilization show-on-off-events show-ref-call-graph socket-filter \
+        switch-off switch-on symbol-filter tasks total-cycles unwind-style",
+    run: |arguments| with_large_stacks(|| report(arguments)),
+};
+
+/// Call trees are built and drawn by recursion, and a record has room for 8,000 frames.
+pub const STACK_SIZE: usize = 64 << 20;
+
+/// Runs `work` and its workers on threads of [`STACK_SIZE`].
+pub fn with_large_stacks(work: impl FnOnce() -> Result<ExitCode> + Send) -> Result<ExitCode> {
+    let threads = rayon::ThreadPoolBuilder::new().stack_size(STACK_SIZE).build();
+    threads.context("cannot start threads")?.install(work)
+}
+
+fn report(arguments: &Arguments) -> Result<ExitCode> {
+    let request = Request::new(arguments)?;
+    let browser = wants_browser(arguments)? && !browse::is_piped(arguments);
+    let annotating = annotating(arguments)?;
+    let (dump, quiet) = (arguments.on("dump-raw-trace"), arguments.on("quiet"));
+    let only_records = dump || arguments.on("stats");
+    let plan = Plan {
+        ordered: dump || arguments.on("stitch-lbr"),
+        symbols: request.needs_symbols() && !only_records,
+        progress_bar: !quiet,
+        counts: false,
+        itrace: reading::itrace::options(arguments, ferf_itrace::Options::profile())?
+            .filter(|_| !only_records),
+    };
+    let Some(readings) = reading::start_all(arguments, plan)? else { return Ok(ExitCode::SUCCESS) };
+    if only_records {
+        return records(arguments, &request, readings);
+    }
+    let Readings { sessions, names, filter, bar } = readings;
+    let mut fleet = Fleet::new(sessions);
+    let settings = request.resolve(filter, fleet.scene().metadata)?;
+    let (mut joiner, mut unresolved) = (Joiner::new(&settings.query), Vec::new());
+    for member in 0..names.len() {
+        let query = settings.query.of_member(&fleet.events(member));
+        let counted = count(&mut fleet.sessions[member], &query, browser)?;
+        unresolved.push(unresolved_in(&counted.0, &query));
+        joiner.add(&mut fleet, member, counted);
+    }
+    let (profile, counts) = joiner.finish();
+    let labels = Labels::new(fleet.scene(), &profile, &settings.query);
+    drop(bar);
+    let mut warn = || {
+        if quiet {
+            return;
+        }
+        if settings.query.has(Key::Time) || arguments.on("time") {
+            fleet::warn_about_clocks(&fleet.sessions, &names);
+        }
+        fleet::warn_about_each(&names, |member| {
+            let unresolved = std::mem::take(&mut unresolved[member]);
+            warn_about_samples(arguments, &fleet.sessions[member], unresolved, &settings.query);
+        });
+    };
+    let shown = if browser {
+        let warnings = terminal::gather(warn).1;
+        let shown =
+            browse::show(arguments, (&fleet, &profile, &labels), (&counts, annotating), &settings, &warnings);
+        terminal::say(warnings);
+        shown?
+    } else {
+        write(arguments, &fleet, &labels, &settings).inspect(|_| warn())? > 0
+    };
+    if !shown && !quiet {
+        terminal::warn(if fleet.samples() == 0 {
+            "the recording has no samples"
+        } else {
+            "no sample passes the filters"
+        });
+    }
+    reading::finish(labels);
+    Ok(reading::finish((fleet, profile)))
+}
+
+/// `-D` and `--stats`, of each recording in turn.
+fn records(arguments: &Arguments, request: &Request, readings: Readings) -> Result<ExitCode> {
+    let (Readings { mut sessions, names, bar, .. }, dump) = (readings, arguments.on("dump-raw-trace"));
+    sessions.iter().try_for_each(|session| request.check_keys(&session.recording().metadata))?;
+    let mut bar = Some(if dump { bar.beside_output() } else { bar });
+    for session in &mut sessions {
+        if dump {
+            opening(arguments, std::slice::from_ref(session))?;
+            reading::print(session, || Dump)?;
+        }
+        session.skim()?;
+        drop(bar.take());
+        let mut text = Vec::new();
+        crate::report::record_counts::write(&mut text, &session.recording().metadata, session.tally());
+        terminal::print(text)?;
+    }
+    fleet::warn_about_each(&names, |member| warnings::about_the_file(&sessions[member]));
+    Ok(reading::finish(sessions))
+}
+
+/// Instructions are counted only for the browser, which can annotate.
+fn count(session: &mut Session, query: &Query, instructions: bool) -> Result<(Profile, Counts)> {
+    let collector = || Collector::new(query);
+    let (collectors, counters) = if instructions {
+        session.fold(|| (collector(), Counter::new(&query.filter)))?.into_iter().unzip()
+    } else {
+        (session.fold(collector)?, Vec::new())
+    };
+    let (profile, counts) = rayon::join(|| Collector::finish(collectors), || Counter::finish(counters));
+    Ok((profile.context("no worker ran")?, counts))
+}
+
+pub fn unresolved_in(profile: &Profile, query: &Query) -> Unresolved {
+    if query.needs_symbols() { profile.unresolved() } else { Unresolved::default() }
+}
+
+pub fn warn_about_samples(arguments: &Arguments, session: &Session, unresolved: Unresolved, query: &Query) {
+    let (lines, verbose) = (query.has_lines() || query.tree_lines, arguments.on("verbose"));
+    if query.walk.stitch {
+        reading::stacks::check_stitching(&session.scene());
+    }
+    warnings::about_the_samples(session, &warnings::Shown { unresolved, lines, verbose });
+}
+
+fn opening(arguments: &Arguments, sessions: &[Session]) -> Result<()> {
+    match (arguments.on("quiet"), arguments.on("header")) {
+        (true, _) => Ok(()),
+        (false, true) => {
+            sessions.iter().try_for_each(|session| reading::header(arguments, session.recording()))
+        }
+        (false, false) => terminal::print(
+            "# To display the perf.data header info, please use --header/--header-only options.\n#\n",
+        ),
+    }
+}
+
+/// The events that share a table, with the table's title.
+pub fn tables(arguments: &Arguments, metadata: &Metadata) -> Vec<(Title, Range<usize>)> {
+    let groups = metadata.groups();
+    let groups = match arguments.choice("group") {
+        Some(false) => (0..metadata.events.len()).map(|event| (None, event..event + 1)).collect(),
+        Some(true) if groups.len() > 1 && groups.iter().all(|(group, _)| group.is_none()) => {
+            vec![(None, 0..metadata.events.len())]
+        }
+        _ => groups,
+    };
+    let table = |(group, events): (Option<&ferf_recording::feature::Group>, Range<usize>)| {
+        let group = group.map(|group| group.name.clone().unwrap_or_else(|| "anon group".to_owned()));
+        (
+            Title {
+                group,
+                events: metadata.events[events.clone()].iter().map(|event| event.name.clone()).collect(),
+            },
+            events,
+        )
+    };
+    groups.into_iter().map(table).collect()
+}
+
+fn sampled_tables(arguments: &Arguments, fleet: &Fleet, labels: &Labels) -> Vec<(Title, Range<usize>)> {
+    let mut tables = tables(arguments, fleet.scene().metadata);
+    tables.retain(|(_, events)| {
+        arguments.choice("skip-empty") == Some(false) || labels.has_samples(events.clone())
+    });
+    tables
+}
+
+/// Returns how many tables there were.
+fn write(arguments: &Arguments, fleet: &Fleet, labels: &Labels, settings: &Settings) -> Result<usize> {
+    let (Settings { query, style, constants }, lost) = (settings, fleet.lost());
+    let tables = sampled_tables(arguments, fleet, labels);
+    let count = tables.len();
+    let mut histograms =
+        tables.into_iter().map(|(title, events)| (title, style.histogram(labels, query, events)));
+    let out = &mut terminal::stdout()?;
+    if arguments.on("json") {
+        return report::json::write(out, histograms, lost, style)
+            .map(|()| count)
+            .context(terminal::CANNOT_WRITE);
+    }
+    opening(arguments, &fleet.sessions)?;
+    let mut write = || {
+        if !style.quiet && count > 0 {
+            let constants: String =
+                constants.iter().map(|(key, name)| format!("# {key}: {}\n", shown(name))).collect();
+            out.write_all(format!("{constants}#\n# Total Lost Samples: {lost}\n#\n").as_bytes())?;
+        }
+        histograms.try_for_each(|(title, histogram)| report::write_table(out, &histogram, &title, style))?;
+        if !style.quiet && count > 0 {
+            out.write_all(b"#\n# (Tip: For the same rows as data, use: ferf report --json)\n#\n")?;
+        }
+        std::io::Result::Ok(count)
+    };
+    write().context(terminal::CANNOT_WRITE)
+}

@@ -1,0 +1,243 @@
+//! The widths, headers and cells of a table.
+
+use ferf_abi::CpuMode;
+use ferf_profile::{Column, Histogram, Key, Measure, Row, Value};
+use rayon::prelude::*;
+
+use super::{Style, details};
+use crate::shared::text::{Text, hex_digits, printable, put};
+
+pub struct Columns<'a> {
+    pub histogram: &'a Histogram<'a>,
+    pub style: &'a Style,
+    /// The style's columns, with their widths.
+    pub all: Vec<(Column, usize)>,
+}
+
+/// The width of one event's part of a column.
+fn measure_width(measure: Measure) -> usize {
+    if matches!(measure, Measure::Overhead | Measure::Children) { 8 } else { 12 }
+}
+
+pub(crate) fn value_width(value: &Value, nanoseconds: bool) -> usize {
+    match value {
+        Value::Text(text) => printable(text).len(),
+        Value::Task(_, name) => 8 + printable(name).len(),
+        Value::Function { name: Ok(name), inlined, .. } => {
+            4 + printable(name).len() + inlined_mark(*inlined).len()
+        }
+        Value::Function { name: Err(_), .. } => 22,
+        Value::Payload(_, text) => text.len(),
+        Value::Number(_, text) => text.len(),
+        Value::Place { name, .. } => 22 + name.map_or(0, |name| printable(name).len()),
+        Value::Cpu(_) => 3,
+        Value::Time(_) => {
+            if nanoseconds {
+                16
+            } else {
+                12
+            }
+        }
+    }
+}
+
+impl<'a> Columns<'a> {
+    pub fn new(histogram: &'a Histogram<'a>, style: &'a Style) -> Columns<'a> {
+        let mut columns = Columns { histogram, style, all: Vec::new() };
+        let widest = |key| histogram.values(key).map(|value| value_width(&value, style.nanoseconds)).max();
+        for (index, &column) in style.columns.iter().enumerate() {
+            if matches!(column, Column::Key(key) if !histogram.query.applies(key, histogram.events.clone())) {
+                continue;
+            }
+            let width = match (column, style.widths.get(index)) {
+                (_, Some(&fixed @ 1..)) => fixed,
+                (Column::Measure(measure), _) => measure_width(measure) * histogram.events.len(),
+                // perf keeps room for an address wherever a row has no symbol.
+                (Column::Key(Key::Object), _)
+                    if style.separator.is_none()
+                        && histogram.query.filter.objects.is_empty()
+                        && histogram.has_unresolved() =>
+                {
+                    widest(Key::Object).unwrap_or(0).max(16)
+                }
+                // perf keeps room for the whole of a field, in hex unless it is a string, which has a NUL.
+                (Column::Key(key @ Key::Field(number)), _) => {
+                    let field = &histogram.query.fields[number as usize].field;
+                    let nul = usize::from(field.is_string() && field.is_dynamic());
+                    let room = if field.is_string() { field.size } else { 2 + 2 * field.size };
+                    (widest(key).unwrap_or(0) + nul).max(room).max(field.name.len())
+                }
+                (Column::Key(Key::Trace), _) => {
+                    let widest = widest(Key::Trace).unwrap_or(0) + usize::from(histogram.query.raw_trace);
+                    widest.max(columns.title(column).len())
+                }
+                (Column::Key(key @ Key::Detail(detail)), _) => {
+                    widest(key).unwrap_or(0).max(columns.title(column).len()).max(details::about(detail).2)
+                }
+                (Column::Key(key), _) => widest(key).unwrap_or(0).max(columns.title(column).len()),
+            };
+            columns.all.push((column, width));
+        }
+        columns
+    }
+
+    pub fn title(&self, column: Column) -> &'a str {
+        match column {
+            Column::Measure(Measure::Overhead) if self.histogram.query.children && !self.style.hierarchy => {
+                "Self"
+            }
+            Column::Measure(Measure::Overhead) => "Overhead",
+            Column::Measure(Measure::Children) => "Children",
+            Column::Measure(Measure::Samples) => "Samples",
+            Column::Measure(Measure::Period) => "Period",
+            Column::Key(Key::Command) => "Command",
+            Column::Key(Key::Pid) => "    Pid:Command",
+            Column::Key(Key::Tid) => "    Tid:Command",
+            Column::Key(Key::Tgid) => "   Tgid:Command",
+            Column::Key(Key::Object) => "Shared Object",
+            Column::Key(Key::Symbol) => "Symbol",
+            Column::Key(Key::Parent) => "Parent symbol",
+            Column::Key(Key::Line) => "Source:Line",
+            Column::Key(Key::File) => "Source File",
+            Column::Key(Key::Detail(detail)) => {
+                details::title(detail, self.histogram.labels.scene.metadata.arch())
+            }
+            Column::Key(Key::Cpu) => "CPU",
+            Column::Key(Key::Host) => "Host",
+            Column::Key(Key::Time) => "Time",
+            Column::Key(Key::Trace) => "Trace output",
+            Column::Key(Key::Field(number)) => &self.histogram.query.fields[number as usize].field.name,
+        }
+    }
+
+    pub fn gap(&self) -> &str {
+        self.style.separator.as_deref().unwrap_or("  ")
+    }
+
+    pub fn header(&self, out: &mut Vec<u8>) {
+        for (index, &(column, width)) in self.all.iter().enumerate() {
+            let title = &self.title(column)[..width.min(self.title(column).len())];
+            out.text(if index == 0 { "# " } else { self.gap() });
+            if matches!(column, Column::Measure(_) | Column::Key(Key::Field(_))) {
+                out.right(title, width)
+            } else {
+                out.left(title, width)
+            };
+        }
+        out.text("\n");
+        if self.style.separator.is_none() {
+            for (index, &(_, width)) in self.all.iter().enumerate() {
+                out.text(if index == 0 { "# " } else { "  " }).fill(b'.', width);
+            }
+            out.text("\n#\n");
+        }
+    }
+
+    pub fn row(&self, out: &mut Vec<u8>, row: Row) {
+        for (index, &(column, width)) in self.all.iter().enumerate() {
+            if index > 0 || self.style.separator.is_none() {
+                out.text(self.gap());
+            }
+            // As in perf, a last column that this table lacks still counts as the last.
+            self.cell(out, &[row], column, width, self.style.columns.last() != Some(&column));
+        }
+        out.text("\n");
+    }
+
+    pub fn row_and_graph(&self, out: &mut Vec<u8>, row: Row) {
+        self.row(out, row);
+        super::call_graph::write(out, self.histogram, row, self.style);
+    }
+
+    /// `rows` have one value for a key, and are summed for a measure.
+    pub fn cell(&self, out: &mut Vec<u8>, rows: &[Row], column: Column, width: usize, pad: bool) {
+        let (start, histogram) = (out.len(), self.histogram);
+        match column {
+            Column::Measure(measure) => {
+                let each = if self.style.separator.is_some() { 1 } else { width / histogram.events.len() };
+                for event in 0..histogram.events.len() {
+                    let amount = histogram.sum(rows, event, measure);
+                    match measure {
+                        Measure::Samples | Measure::Period => {
+                            out.text(" ").decimal(amount, each.saturating_sub(1))
+                        }
+                        _ => out.text(" ").percent(histogram.percent(event, amount), each.saturating_sub(1)),
+                    };
+                }
+            }
+            Column::Key(key) => self.field(out, key, &histogram.value(rows[0], key), width),
+        }
+        if pad {
+            out.spaces((start + width).saturating_sub(out.len()));
+        }
+    }
+
+    pub fn field(&self, out: &mut Vec<u8>, key: Key, value: &Value, width: usize) {
+        let start = out.len();
+        self.value(out, key, value, width);
+        if let Some(separator) = self.style.separator.as_ref().and_then(|separator| separator.bytes().next())
+        {
+            // A name must not split into two fields.
+            out[start..].iter_mut().filter(|byte| **byte == separator).for_each(|byte| *byte = b'.');
+        }
+    }
+
+    fn value(&self, out: &mut Vec<u8>, key: Key, value: &Value, width: usize) {
+        let start = out.len();
+        match value {
+            Value::Text(text) => _ = out.left(printable(text), width),
+            Value::Task(id, name) => {
+                _ = out.decimal(*id, 7).text(":").left(printable(name), width.saturating_sub(8))
+            }
+            Value::Function { name, mode, inlined } => {
+                out.text([b'[', mode_letter(*mode), b']', b' ']);
+                match *name {
+                    Ok(name) => _ = out.name(name).text(inlined_mark(*inlined)),
+                    Err(address) => {
+                        out.text(if address == 0 { "" } else { "0x" }).text(hex_digits(address));
+                        return;
+                    }
+                }
+            }
+            Value::Payload(_, text) => {
+                let indent = match key {
+                    // perf puts a space before each pair.
+                    Key::Trace => usize::from(self.histogram.query.raw_trace && **text != *b"N/A"),
+                    _ => width.saturating_sub(text.len()),
+                };
+                // A row is one line, whatever the print format's layout.
+                out.spaces(indent).extend(text.iter().map(|&byte| byte.max(b' ')));
+            }
+            Value::Number(_, text) => _ = out.left(&**text, width),
+            Value::Place { name, number, mode } => {
+                out.text([b'[', mode.map_or(b'X', mode_letter), b']', b' ']);
+                match *name {
+                    Some(name) => out.name(name).text("+0x").hex(*number),
+                    None => out.text(if *number == 0 { "" } else { "0x" }).text(hex_digits(*number)),
+                };
+            }
+            Value::Cpu(cpu) => {
+                return put!(out, "{}{:0width$}", if *cpu < 0 { "-" } else { "" }, cpu.unsigned_abs());
+            }
+            Value::Time(time) => {
+                out.seconds(*time, 0, self.style.nanoseconds);
+                return;
+            }
+        }
+        out.truncate(start + width);
+    }
+}
+
+pub(super) fn inlined_mark(inlined: bool) -> &'static str {
+    if inlined { " (inlined)" } else { "" }
+}
+
+pub(crate) fn mode_letter(mode: CpuMode) -> u8 {
+    match mode {
+        CpuMode::Kernel => b'k',
+        CpuMode::User => b'.',
+        CpuMode::GuestKernel => b'g',
+        CpuMode::GuestUser => b'u',
+        CpuMode::Hypervisor | CpuMode::Unknown => b'H',
+    }
+}

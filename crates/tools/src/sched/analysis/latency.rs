@@ -1,0 +1,133 @@
+//! How long tasks waited for a CPU.
+
+use std::cmp::Ordering;
+
+use ferf_profile::traced::{ByTask, Tasks, Traced};
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use super::{Event, Turn, Watch};
+
+pub const PERCENTILES: [usize; 3] = [50, 95, 99];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Key {
+    Runtime,
+    Switches,
+    Mean,
+    Longest,
+    Tid,
+}
+
+/// One task, or all of one name. Times are in nanoseconds.
+#[derive(Default)]
+pub struct Row {
+    pub name: Box<[u8]>,
+    /// The lowest, if there are several tasks.
+    pub tid: i32,
+    pub tasks: u32,
+    pub runtime: u64,
+    /// How often it got a CPU, whether or not the delay before is known.
+    pub switches: u64,
+    pub mean: u64,
+    pub longest: u64,
+    pub longest_end: u64,
+    /// By [`PERCENTILES`]: the shortest delay that so many in a hundred do not exceed.
+    pub percentiles: [u64; PERCENTILES.len()],
+    delays: Vec<u64>,
+}
+
+impl Row {
+    fn absorb(&mut self, mut other: Row) {
+        self.tid = self.tid.min(other.tid);
+        self.tasks += other.tasks;
+        self.runtime = self.runtime.saturating_add(other.runtime);
+        self.switches += other.switches;
+        if other.longest > self.longest {
+            (self.longest, self.longest_end) = (other.longest, other.longest_end);
+        }
+        self.delays.append(&mut other.delays);
+    }
+
+    fn summarize(&mut self) {
+        let mut delays = std::mem::take(&mut self.delays);
+        let count = delays.len();
+        if count > 0 {
+            self.mean = (delays.iter().map(|&delay| u128::from(delay)).sum::<u128>() / count as u128) as u64;
+            self.percentiles =
+                PERCENTILES.map(|percent| *delays.select_nth_unstable((count * percent).div_ceil(100) - 1).1);
+        }
+    }
+
+    fn compare(&self, other: &Row, key: Key) -> Ordering {
+        match key {
+            Key::Runtime => self.runtime.cmp(&other.runtime),
+            Key::Switches => self.switches.cmp(&other.switches),
+            Key::Mean => self.mean.cmp(&other.mean),
+            Key::Longest => self.longest.cmp(&other.longest),
+            Key::Tid => self.tid.cmp(&other.tid),
+        }
+    }
+}
+
+pub struct Latency {
+    /// Empty for all.
+    cpus: Vec<u32>,
+    rows: ByTask<Row>,
+}
+
+impl Watch for Latency {
+    const WANTS_RUNTIME: bool = true;
+
+    #[inline(always)]
+    fn event(&mut self, event: &Event, _: &[Option<Turn>], sample: &mut Traced, _: &mut Vec<u8>) {
+        if !self.cpus.is_empty() && !self.cpus.contains(&(sample.cpu as u32)) {
+            return;
+        }
+        match *event {
+            Event::Switch(ref switch) => {
+                self.rows.at(switch.previous).tasks = 1;
+                let row = self.rows.at(switch.next.task);
+                (row.tasks, row.switches) = (1, row.switches + 1);
+                if let Some(delay) = switch.next.runnable {
+                    row.delays.push(delay);
+                    if delay > row.longest {
+                        (row.longest, row.longest_end) = (delay, sample.time);
+                    }
+                }
+            }
+            Event::Runtime { task, ns } => {
+                let row = self.rows.at(task);
+                (row.tasks, row.runtime) = (1, row.runtime.saturating_add(ns));
+            }
+            Event::Wakeup { task, .. } => self.rows.at(task).tasks = 1,
+            Event::Migration { .. } => {}
+        }
+    }
+}
+
+impl Latency {
+    pub fn new(cpus: Vec<u32>) -> Latency {
+        Latency { cpus, rows: ByTask::default() }
+    }
+
+    /// The tasks that got a CPU, each under its last name, with the largest of `keys` first.
+    pub fn rows(&mut self, tasks: &Tasks, merged: bool, keys: &[Key]) -> Vec<Row> {
+        let (mut rows, mut by_name) = (Vec::<Row>::new(), HashMap::default());
+        for (id, row) in self.rows.drain().filter(|(id, row)| row.tasks > 0 && !tasks[*id].is_idle()) {
+            let task = &tasks[id];
+            let row = Row { name: task.name.clone(), tid: task.tid, ..row };
+            let place = if merged { *by_name.entry(&task.name).or_insert(rows.len()) } else { rows.len() };
+            match rows.get_mut(place) {
+                Some(first) => first.absorb(row),
+                None => rows.push(row),
+            }
+        }
+        rows.retain(|row| row.switches > 0);
+        rows.par_iter_mut().for_each(Row::summarize);
+        rows.sort_by(|a, b| {
+            keys.iter().map(|&key| b.compare(a, key)).find(|order| order.is_ne()).unwrap_or(a.tid.cmp(&b.tid))
+        });
+        rows
+    }
+}

@@ -1,0 +1,209 @@
+//! What the scheduler did.
+//!
+//! A [`Scheduler`] turns tracepoints into [`Event`]s, in which each switch is already paired with the wakeup and
+//! the switches before it. What it cannot know, at the start of a recording or after a loss, is `None`.
+
+pub mod history;
+pub mod latency;
+pub mod plan;
+pub mod player;
+
+use ferf_profile::traced::{self, Analysis, ByTask, TaskId, Traced, Tracepoint, grown};
+use ferf_recording::Metadata;
+
+/// The letter that `ps` has for a task's state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct State(pub u8);
+
+impl State {
+    pub const RUNNABLE: State = State(b'R');
+    pub const UNINTERRUPTIBLE: State = State(b'D');
+}
+
+/// A task's turn on a CPU, and the wait before it. Times are in nanoseconds.
+#[derive(Clone, Copy, Debug)]
+pub struct Turn {
+    pub task: TaskId,
+    pub start: u64,
+    /// Since its last turn ended, and in which state that left it.
+    pub away: Option<(u64, State)>,
+    /// Since it was woken or preempted.
+    pub runnable: Option<u64>,
+}
+
+pub struct Switch {
+    pub previous: TaskId,
+    pub state: State,
+    /// The turn of `previous`, if its start is known.
+    pub ended: Option<Turn>,
+    pub next: Turn,
+}
+
+impl Switch {
+    /// The kernel's, which for an idle task has the CPU's number.
+    pub fn next_name<'a>(sample: &Traced<'a>) -> &'a [u8] {
+        sample.text(4)
+    }
+}
+
+pub enum Event {
+    Switch(Switch),
+    /// With `by_interrupt`, the task that was running had no part in it.
+    Wakeup {
+        task: TaskId,
+        by_interrupt: bool,
+    },
+    Migration {
+        task: TaskId,
+        from: i32,
+        to: i32,
+    },
+    /// The kernel charged a task with CPU time.
+    Runtime {
+        task: TaskId,
+        ns: u64,
+    },
+}
+
+pub trait Watch: Send {
+    const WANTS_RUNTIME: bool = false;
+
+    /// `turns` has each CPU's latest.
+    fn event(&mut self, event: &Event, turns: &[Option<Turn>], sample: &mut Traced, out: &mut Vec<u8>);
+}
+
+#[derive(Default)]
+struct Waiting {
+    left: Option<(u64, State)>,
+    woken: Option<u64>,
+    /// The wakeup came before the switch that it undoes.
+    woken_early: bool,
+}
+
+pub struct Scheduler<W> {
+    pub watcher: W,
+    turns: Vec<Option<Turn>>,
+    waiting: ByTask<Waiting>,
+    /// The values of `prev_state` so far. Their meaning has changed several times.
+    states: Vec<(u64, State)>,
+    ignored: Option<Kind>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Switch,
+    Waking,
+    Wakeup,
+    FirstWakeup,
+    Migration,
+    Runtime,
+}
+
+const WAKEUP: &[&str] = &["pid", "comm", "common_flags?", "success?"];
+
+impl<W: Watch> Analysis for Scheduler<W> {
+    type Kind = Kind;
+    const TRACEPOINTS: &'static [Tracepoint<Kind>] = &[
+        Tracepoint {
+            name: "sched_switch",
+            kind: Kind::Switch,
+            fields: &["prev_pid", "prev_comm", "prev_state", "next_pid", "next_comm"],
+        },
+        Tracepoint { name: "sched_waking", kind: Kind::Waking, fields: WAKEUP },
+        Tracepoint { name: "sched_wakeup", kind: Kind::Wakeup, fields: WAKEUP },
+        Tracepoint { name: "sched_wakeup_new", kind: Kind::FirstWakeup, fields: WAKEUP },
+        Tracepoint {
+            name: "sched_migrate_task",
+            kind: Kind::Migration,
+            fields: &["pid", "comm", "orig_cpu", "dest_cpu"],
+        },
+        Tracepoint { name: "sched_stat_runtime", kind: Kind::Runtime, fields: &["pid", "comm", "runtime"] },
+    ];
+
+    fn wants(&self, kind: Kind) -> bool {
+        self.ignored != Some(kind) && (W::WANTS_RUNTIME || kind != Kind::Runtime)
+    }
+
+    #[inline]
+    fn sample(&mut self, kind: Kind, sample: &mut Traced, out: &mut Vec<u8>) {
+        let event = match kind {
+            Kind::Switch => Event::Switch(self.switch(sample)),
+
+            Kind::Runtime => Event::Runtime { task: sample.task(0, 1), ns: sample.number(2) },
+            Kind::Migration => {
+                let (from, to) = (sample.number(2) as i32, sample.number(3) as i32);
+                Event::Migration { task: sample.task(0, 1), from, to }
+            }
+            // Before Linux 4.3, trying to wake a task that was awake made an event too.
+            _ if sample.optional(3) == Some(0) => return,
+            Kind::Waking | Kind::Wakeup | Kind::FirstWakeup => {
+                const IN_INTERRUPT: u64 = 0x08 | 0x10 | 0x40;
+                let task = sample.task(0, 1);
+                self.waiting.at(task).woken = Some(sample.time);
+                Event::Wakeup { task, by_interrupt: sample.number(2) & IN_INTERRUPT != 0 }
+            }
+        };
+        self.watcher.event(&event, &self.turns, sample, out);
+    }
+}
+
+impl<W: Watch> Scheduler<W> {
+    pub fn new(watcher: W, metadata: &Metadata) -> Scheduler<W> {
+        let both = ["sched_waking", "sched_wakeup"].iter().all(|name| traced::find(metadata, name).is_some());
+        // A delay starts with the waker's `sched_waking`. `sched_wakeup` comes only once the task is in a queue.
+        let ignored = both.then_some(Kind::Wakeup);
+        Scheduler { watcher, turns: Vec::new(), waiting: ByTask::default(), states: Vec::new(), ignored }
+    }
+
+    #[inline]
+    fn state(&mut self, sample: &Traced) -> State {
+        let value = sample.number(2);
+        match self.states.iter().find(|(known, _)| *known == value) {
+            Some(&(_, state)) => state,
+            None => self.learn_state(value, sample),
+        }
+    }
+
+    #[cold]
+    fn learn_state(&mut self, value: u64, sample: &Traced) -> State {
+        let letter = sample.spelled(2).first().copied().filter(u8::is_ascii_alphabetic);
+        let state = State(letter.or_else(|| b"RSD".get(value as usize).copied()).unwrap_or(b'?'));
+        // Only a damaged recording has more.
+        self.states.truncate(63);
+        self.states.push((value, state));
+        state
+    }
+
+    #[inline(always)]
+    fn switch(&mut self, sample: &mut Traced) -> Switch {
+        let (previous, task, state, now) =
+            (sample.task(0, 1), sample.task(3, 4), self.state(sample), sample.time);
+        let leaving = self.waiting.at(previous);
+        *leaving = Waiting { left: Some((now, state)), woken: None, woken_early: leaving.woken.is_some() };
+
+        let Waiting { left, woken, woken_early } = std::mem::take(self.waiting.at(task));
+        let runnable_since = match left {
+            Some((left, State::RUNNABLE)) => Some(left),
+            _ => woken.or(left.filter(|_| woken_early).map(|(left, _)| left)),
+        };
+        let (losses, idle) = (&mut *sample.losses, sample.tasks[task].is_idle());
+        let runnable = runnable_since.filter(|&since| !idle && losses.pairs(since));
+        // An idle task stays on its CPU.
+        let whole =
+            |since| if idle { losses.none_on_cpu_since(sample.cpu, since) } else { losses.none_since(since) };
+        let next = Turn {
+            task,
+            start: now,
+            away: left
+                .filter(|&(left, _)| whole(left))
+                .map(|(left, state)| (now.saturating_sub(left), state)),
+            runnable: runnable.map(|since| now.saturating_sub(since)),
+        };
+        let last = grown(&mut self.turns, sample.cpu).replace(next);
+        let recorded = last.filter(|turn| losses.none_on_cpu_since(sample.cpu, turn.start));
+        losses.unpaired += u64::from(last.is_some() && recorded.is_none());
+        // Another task's turn means that switches are missing, as when only some tasks were recorded.
+        let ended = recorded.filter(|turn| turn.task == previous);
+        Switch { previous, state, ended, next }
+    }
+}

@@ -1,0 +1,54 @@
+//! Numbers as a locale writes them.
+
+#[derive(Clone, Debug)]
+pub struct Numbers {
+    pub point: String,
+    pub separator: String,
+    /// The sizes of the groups of digits, from the right. The last repeats, unless it is 127 or more.
+    pub grouping: Vec<u8>,
+}
+
+impl Numbers {
+    /// Takes a number as Rust writes it.
+    pub fn plain(&self, number: impl AsRef<str>) -> String {
+        number.as_ref().replace('.', &self.point)
+    }
+
+    /// The same with its digits in groups. Anything but a number stays as it is.
+    pub(crate) fn grouped(&self, number: &str) -> String {
+        let (mut whole, fraction) =
+            number.split_at(number.find(|sign: char| !sign.is_ascii_digit()).unwrap_or(number.len()));
+        let mut sizes = self
+            .grouping
+            .iter()
+            .chain(self.grouping.last().into_iter().cycle())
+            .map(|&size| usize::from(size));
+        let mut groups = Vec::new();
+        while let Some(size) = sizes.next().filter(|size| (1..whole.len().min(127)).contains(size)) {
+            let group;
+            (whole, group) = whole.split_at(whole.len() - size);
+            groups.push(group);
+        }
+        groups.push(whole);
+        groups.reverse();
+        groups.join(&self.separator) + &self.plain(fraction)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn digits_are_grouped_as_the_locale_says() {
+        let numbers = |point: &str, separator: &str, grouping: &[u8]| Numbers {
+            point: point.into(),
+            separator: separator.into(),
+            grouping: grouping.into(),
+        };
+        assert_eq!(numbers(".", ",", &[3, 2]).grouped("12154875"), "1,21,54,875");
+        assert_eq!(numbers(",", ".", &[3]).grouped("154875.25"), "154.875,25");
+        assert_eq!(numbers(".", ",", &[3, 127]).grouped("1234567"), "1234,567");
+        assert_eq!(numbers(".", "", &[]).grouped("1234567"), "1234567");
+    }
+}

@@ -1,0 +1,89 @@
+//! `--itrace`, and what to say of a hardware trace.
+
+use anyhow::Result;
+use ferf_abi::Kind;
+use ferf_abi::auxtrace::{Format, Info};
+use ferf_itrace::{Fault, Options};
+use ferf_samples::Session;
+use ferf_symbols::Source;
+
+use crate::flags::{Arguments, Flag, Takes, flag};
+use crate::shared::terminal::warn;
+
+pub const FLAG: Flag = flag(
+    ' ',
+    "itrace",
+    Takes::Joined("letters"),
+    "the samples to make of a hardware trace: i[period] instructions, b branches, c calls, r returns,\n\
+     x transactions, w ptwrites, p power events, e errors; g[n] adds call chains and l[n] last branches,\n\
+     sN skips the first N, and Z ignores times. A period is in i, t, ns, us or ms (default: 100us).\n\
+     For SPE: M accesses, f first level, m last level, t TLB, a remote; i[N]i keeps every Nth record",
+);
+
+/// `None` for `--no-itrace`.
+pub fn options(arguments: &Arguments, usual: Options) -> Result<Option<Options>> {
+    let typed =
+        arguments.read("itrace", |text| (!text.is_empty()).then(|| Options::parse(text)).transpose())?;
+    Ok((arguments.choice("itrace") != Some(false)).then(|| typed.flatten().unwrap_or(usual)))
+}
+
+pub const LOSS_FIX: &str = "record with a larger AUX ring (-m ,SIZE), or trace less with --filter or -S";
+
+pub fn explain(session: &Session, verbose: bool) {
+    let Some(counts) = session.decoded() else {
+        match session.recording().metadata.trace {
+            _ if session.tally().count(Kind::AUXTRACE) == 0 => {}
+            None | Some(Info { format: Format::CoreSight(_) | Format::Ptt, .. }) => warn(
+                "the hardware trace is not decoded: ferf decodes only Intel PT, BTS and Arm SPE\n   fix: use perf for this",
+            ),
+            Some(_) => warn(
+                "the hardware trace is not decoded\n   \
+                 fix: use `report` or `script` with --itrace, or turn it into samples with `ferf inject --itrace`",
+            ),
+        }
+        return;
+    };
+    if !counts.unfit_letters.is_empty() {
+        let letters = counts.unfit_letters.join(", ");
+        warn(format!(
+            "this kind of trace has nothing for {letters} in --itrace\n   fix: leave that out; f, m, t, a and M are for SPE, \
+             and g, x, w, p and periods of time for Intel PT"
+        ));
+    }
+    let (missing, scene) = (&counts.missing, session.scene());
+    let objects =
+        scene.objects().zip(0..).filter(|(_, index)| missing.contains(index)).map(|(object, _)| object);
+    let (kernel, programs): (Vec<_>, Vec<_>) = objects.partition(|object| {
+        matches!(object.source, Source::Kernel(_) | Source::Module(_) | Source::Generated)
+    });
+    for (objects, fix) in [
+        (programs, "put the recorded builds under a directory and give it with --symfs"),
+        (
+            kernel,
+            "decode as root on the recorded kernel, give its vmlinux with -k, or record only user space",
+        ),
+    ] {
+        if !objects.is_empty() {
+            let paths = objects.iter().map(|object| crate::shared::text::shown(&object.path));
+            let paths = super::listed(paths, verbose);
+            warn(format!("the trace is not followed through {paths}: the code is missing\n   fix: {fix}"));
+        }
+    }
+    for (fault, count) in &counts.faults {
+        let (what, fix) = match fault {
+            Fault::Lost => ("trace was lost because its ring was full", LOSS_FIX),
+            Fault::Overflow => {
+                ("the processor could not keep up and dropped trace", "trace less, or without cyc")
+            }
+            Fault::BadPacket => ("the trace is damaged", "`ferf report -D` shows the packets"),
+            Fault::NoCode => {
+                ("the trace led to code that cannot be read", "`ferf script --itrace=e` shows where")
+            }
+            Fault::Mismatch | Fault::Endless => (
+                "the trace does not fit the code, which may have changed",
+                "`ferf script --itrace=e` shows where",
+            ),
+        };
+        warn(format!("{count} instruction trace errors: {what}\n   fix: {fix}"));
+    }
+}

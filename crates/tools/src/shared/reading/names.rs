@@ -1,0 +1,138 @@
+//! Why code has no name or no source line, and what would give it one.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use ferf_samples::{ObjectId, Scene, Session, Share};
+use ferf_symbols::{Missing, Object, Source};
+
+use super::warnings::Shown;
+use crate::shared::terminal::{say, warn};
+
+/// Without `-v`, the objects after this many get one line together, unless they matter.
+const MOST_LINES: usize = 8;
+
+fn path(object: &Object) -> String {
+    String::from_utf8_lossy(&object.path).into_owned()
+}
+
+/// Unless it is `verbose`, only the first three, and how many more there are.
+pub fn listed(items: impl ExactSizeIterator<Item = impl ToString>, verbose: bool) -> String {
+    let more = if verbose { 0 } else { items.len().saturating_sub(3) };
+    let named = items.len() - more;
+    let text = items.take(named).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
+    if more == 0 { text } else { format!("{text} and {more} more (-v lists them)") }
+}
+
+/// As in `12.50% of the samples of cycles`.
+pub(super) fn share_text(scene: &Scene, Share { percent, event }: Share) -> String {
+    let event = event.and_then(|event| scene.metadata.events.get(event));
+    format!(
+        "{percent:.2}% of the samples{}",
+        event.map_or(String::new(), |event| format!(" of {}", event.name))
+    )
+}
+
+pub(super) fn explain(session: &Session, shown: &Shown) {
+    let scene = session.scene();
+    for problem in scene.search().debuginfod.iter().flat_map(|client| client.problems()) {
+        warn(format!("{problem}\n   fix: {}", problem.fix()));
+    }
+    let mut objects: Vec<(ObjectId, &Object)> = scene.object_ids().zip(scene.objects()).collect();
+    super::runtimes::explain(session, &mut objects, shown);
+    unnamed(&scene, &objects, shown);
+    let mut objects: Vec<&Object> =
+        objects.into_iter().map(|(_, object)| object).filter(|object| object.is_loaded()).collect();
+    objects.sort_by_key(|object| &object.path);
+    if shown.verbose {
+        objects.iter().for_each(|object| say(format!("symbols loaded for {}", path(object))));
+    }
+    let only = |wanted: fn(&Object) -> bool| {
+        objects.iter().copied().filter(|object| wanted(object)).collect::<Vec<_>>()
+    };
+    let lineless = only(|object| {
+        !matches!(object.source, Source::Vdso | Source::Jit(_) | Source::Generated) && object.lacks_lines()
+    });
+    let (fileless, lineless): (Vec<_>, Vec<_>) =
+        lineless.into_iter().partition(|object| object.missing_file().is_some());
+    for (object, why) in
+        fileless.iter().filter(|_| shown.lines).filter_map(|object| Some((object, object.missing_file()?)))
+    {
+        warn(format!("{}: no source lines, because {why}\n   fix: {}", path(object), why.fix()));
+    }
+    if shown.lines && !lineless.is_empty() {
+        warn(format!(
+            "{}: no source lines, because there is no debug information\n   \
+             fix: build with -g, install the debug symbols, or set DEBUGINFOD_URLS",
+            listed(lineless.into_iter().map(path), shown.verbose)
+        ));
+    }
+    let ambiguous = only(Object::has_shown_ambiguous_name);
+    if !ambiguous.is_empty() {
+        warn(format!(
+            "{}: some names list several functions, because the runtime reused their addresses and a map has no times\n   \
+             fix: record with `ferf record`, which notes when each line appears, or have the runtime write a dump, as with `node --perf-prof`",
+            listed(ambiguous.into_iter().map(path), shown.verbose)
+        ));
+    }
+    let mut unchecked = only(|object| {
+        object.source == Source::File && object.build_id.is_none() && !object.has_stored_names()
+    });
+    unchecked.retain(|object| object.identity.inode.is_none() || scene.search().symfs.is_some());
+    let here = scene.metadata.is_from_this_host();
+    if !unchecked.is_empty() && !here {
+        warn(format!(
+            "{}: names may be wrong, because the recording is not known to be from this host and has no build id to check\n   \
+             fix: make sure that these are the recorded builds, or give those with --symfs",
+            listed(unchecked.into_iter().map(path), shown.verbose)
+        ));
+    }
+}
+
+/// A line for each object that samples have no name in, the one with the most first.
+fn unnamed(scene: &Scene, objects: &[(ObjectId, &Object)], shown: &Shown) {
+    let shares = shown.unresolved.shares();
+    let mut lacking: Vec<(Share, ObjectId, &Object, Option<&Missing>)> = (objects.iter())
+        .map(|&(id, object)| (shares.get(&id).copied().unwrap_or_default(), id, object, object.missing()))
+        // The vDSO has no debug file to install, and a sample or two in any library's stubs needs no word.
+        .filter(|&(share, _, object, why)| {
+            why.is_some()
+                || (object.source == Source::File
+                    && object.is_stripped()
+                    && share.percent >= if shown.verbose { f64::MIN_POSITIVE } else { 0.1 })
+        })
+        .collect();
+    lacking.sort_by(|a, b| b.0.percent.total_cmp(&a.0.percent).then_with(|| a.2.path.cmp(&b.2.path)));
+    let count = lacking
+        .iter()
+        .zip(0..)
+        .take_while(|((share, ..), index)| shown.verbose || *index < MOST_LINES || share.percent >= 1.0)
+        .count();
+    let (told, rest) = lacking.split_at(count);
+    let stripped = |why: Option<&Missing>| why.is_none_or(|why| *why == Missing::Stripped);
+    let paths: Vec<String> =
+        told.iter().filter(|&&(.., why)| stripped(why)).map(|(.., object, _)| path(object)).collect();
+    let mut installs = ferf_machine::Machine::this()
+        .debug_packages(&paths.iter().map(Path::new).collect::<Vec<_>>())
+        .into_iter();
+    for &(share, _, object, why) in told {
+        let cause = why
+            .map_or("only its exported functions have names, because it is stripped".to_owned(), |why| {
+                format!("no symbols, because {why}")
+            });
+        let install = stripped(why).then(|| installs.next()).flatten().flatten();
+        let fix = why.unwrap_or(&Missing::Stripped).fix().to_owned()
+            + &install.map_or(String::new(), |command| format!(": {command}"));
+        let share = if shown.unresolved.is_empty() {
+            String::new()
+        } else {
+            format!(" ({})", share_text(scene, share))
+        };
+        warn(format!("{}: {cause}{share}\n   fix: {fix}", path(object)));
+    }
+    if !rest.is_empty() {
+        let ids: HashSet<ObjectId> = rest.iter().map(|&(_, id, ..)| id).collect();
+        let share = share_text(scene, shown.unresolved.share_of(|id| ids.contains(&id)));
+        warn(format!("{} more objects lack symbols ({share}); -v lists them", rest.len()));
+    }
+}

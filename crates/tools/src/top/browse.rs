@@ -1,0 +1,79 @@
+//! `top` in the browser.
+
+use std::sync::atomic::Ordering;
+
+use anyhow::Result;
+use ferf_profile::Glimpse;
+
+use super::Feed;
+use super::stdio::Text;
+use crate::annotate::browser::Annotating;
+use crate::report;
+use crate::report::browser::{Live, Outcome, Report, Subject};
+use crate::shared::browser::{Leave, Screen};
+use crate::shared::terminal;
+
+const KEYS: &[(&str, &str)] = &[
+    ("f", "freeze the table, or let it go on"),
+    ("z", "show only what came since the last refresh, or older samples too"),
+    ("K U", "hide or show samples of the kernel, or of user space"),
+];
+
+/// If the source ends first, the last table is left on the terminal.
+pub fn show(feed: &Feed, text: &Text, annotating: Annotating) -> Result<()> {
+    let mut last = None;
+    terminal::browse(|screen| browse(screen, Report::new(annotating), feed, text, &mut last))?;
+    match feed.take().or(last) {
+        Some((glimpse, _)) if feed.ended.load(Ordering::Relaxed) => {
+            terminal::print(text.table(feed, &glimpse, 0))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn state(feed: &Feed, text: &Text, glimpse: &Glimpse, frozen: bool) -> String {
+    let steering = &feed.steering;
+    let [zeroing, kernel, user] =
+        [&steering.zeroing, &steering.hidden[0], &steering.hidden[1]].map(|on| on.load(Ordering::Relaxed));
+    let marks = [(frozen, " [frozen]"), (zeroing, " [z]"), (kernel, " [no kernel]"), (user, " [no user]")];
+    let rate = text.source.rate.iter().map(|rate| format!("{rate}, "));
+    let marks = marks.into_iter().filter(|(on, _)| *on).map(|(_, mark)| mark.to_owned());
+    rate.chain([super::text::losses(&glimpse.pace)]).chain(marks).collect()
+}
+
+fn browse(
+    screen: &mut Screen,
+    mut report: Report,
+    feed: &Feed,
+    text: &Text,
+    last: &mut Option<(Glimpse, String)>,
+) -> Result<(), Leave> {
+    let mut frozen = false;
+    screen.closer = feed.ended.clone();
+    screen.wait("Collecting samples...", &|| feed.has_news())?;
+    loop {
+        if !frozen && feed.has_news() {
+            *last = feed.take();
+        }
+        let Some((glimpse, warnings)) = &last else { return Ok(()) };
+        let (scene, stale) = (glimpse.still.scene(), || !frozen && feed.has_news());
+        let subject = Subject {
+            scene,
+            profile: &glimpse.profile,
+            counts: &glimpse.counts,
+            labels: &feed.labels(glimpse),
+            query: &feed.settings.query,
+            style: &feed.settings.style,
+            tables: &report::tables(feed.arguments, scene.metadata),
+            header: &feed.header,
+            warnings,
+            live: Some(Live { state: state(feed, text, glimpse, frozen), stale: &stale, keys: KEYS }),
+        };
+        match report.browse(screen, &subject)? {
+            Outcome::Quit => return Ok(()),
+            Outcome::Key('f') => frozen = !frozen,
+            Outcome::Key(key) => feed.steer(key),
+            Outcome::Stale => {}
+        }
+    }
+}

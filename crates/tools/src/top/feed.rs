@@ -1,0 +1,121 @@
+//! The thread that gathers the profile, and what it gives the one that shows it.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow};
+use ferf_profile::{Glimpse, Labels, Steering};
+use ferf_recording::Recording;
+
+use super::{browse, stdio};
+use crate::annotate::browser::Annotating;
+use crate::flags::Arguments;
+use crate::report::{self, Settings};
+use crate::shared::reading::Reading;
+use crate::shared::reading::selection::Selection;
+use crate::shared::terminal;
+
+/// What perf's `top` calls the kernel.
+const KERNEL: &[u8] = b"[kernel]";
+
+/// What the thread that shows the profile has of the one that gathers it.
+pub struct Feed<'a> {
+    /// As if they were given to `report`.
+    pub arguments: &'a Arguments,
+    pub settings: Settings,
+    pub steering: Steering,
+    pub header: String,
+    /// The latest that has not been taken, with its warnings.
+    newest: Mutex<Option<(Glimpse, String)>>,
+    pub ended: Arc<AtomicBool>,
+}
+
+impl Feed<'_> {
+    fn newest(&self) -> MutexGuard<'_, Option<(Glimpse, String)>> {
+        self.newest.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn take(&self) -> Option<(Glimpse, String)> {
+        self.newest().take()
+    }
+
+    pub fn has_news(&self) -> bool {
+        self.newest().is_some()
+    }
+
+    pub fn labels<'g>(&self, glimpse: &'g Glimpse) -> Labels<'g> {
+        let labels = Labels::new(glimpse.still.scene(), &glimpse.profile, &self.settings.query);
+        labels.with_object_renamed(ferf_symbols::KERNEL_NAME, KERNEL)
+    }
+
+    /// Obeys a key that does the same in the browser and with `--stdio`.
+    pub fn steer(&self, key: char) {
+        let Steering { zeroing, hidden: [kernel, user], .. } = &self.steering;
+        let switches = [('z', zeroing), ('K', kernel), ('U', user)];
+        switches
+            .iter()
+            .filter(|(own, _)| *own == key)
+            .for_each(|(_, on)| _ = on.fetch_not(Ordering::Relaxed));
+    }
+}
+
+/// Gathers on this thread and shows on another, so that neither waits. Returns the last warnings.
+pub fn follow(
+    recording: Recording,
+    arguments: &Arguments,
+    (request, selection): (report::Request, Selection),
+    steering: Steering,
+    (browser, text): (Option<Annotating>, stdio::Text),
+    notices: &(dyn Fn() -> String + Sync),
+) -> Result<String> {
+    /// Finding which packages would give missing symbols takes a while.
+    const WARNING_INTERVAL: Duration = Duration::from_secs(10);
+    let options = ferf_samples::Options { symbols: true, live: true, ..Default::default() };
+    let Reading { mut session, mut filter, .. } = selection.start(recording, options, false)?;
+    let kernel = filter.objects.iter_mut().filter(|name| *name == KERNEL);
+    kernel.for_each(|name| *name = ferf_symbols::KERNEL_NAME.to_vec());
+    let feed = &Feed {
+        settings: request.resolve(filter, &session.recording().metadata)?,
+        header: report::header(arguments, &session),
+        newest: Mutex::default(),
+        ended: Arc::default(),
+        arguments,
+        steering,
+    };
+    let show = move || {
+        let shown =
+            browser.map_or_else(|| text.show(feed), |annotating| browse::show(feed, &text, annotating));
+        // The recorder takes this as it would Ctrl-C.
+        let _ = rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::INT);
+        shown
+    };
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(report::STACK_SIZE).spawn_scoped(scope, show);
+        let thread = thread.context("cannot start a thread")?;
+        let (mut warnings, mut warned) = (String::new(), None::<Instant>);
+        let watched = ferf_profile::watch(
+            &mut session,
+            &feed.settings.query,
+            &feed.steering,
+            ferf_capture::is_running,
+            |session, glimpse| {
+                if session.has_ended() || warned.is_none_or(|time| time.elapsed() > WARNING_INTERVAL) {
+                    let warn = || {
+                        let query = &feed.settings.query;
+                        let unresolved = report::unresolved_in(&glimpse.profile, query);
+                        report::warn_about_samples(arguments, session, unresolved, query)
+                    };
+                    (warnings, warned) = (notices() + &terminal::gather(warn).1, Some(Instant::now()));
+                }
+                // A command that could not be started has no table.
+                if !session.has_ended() || session.tally().samples() > 0 {
+                    *feed.newest() = Some((glimpse, warnings.clone()));
+                }
+            },
+        );
+        feed.ended.store(true, Ordering::Relaxed);
+        thread.join().map_err(|_| anyhow!("the thread that shows the profile failed"))??;
+        watched.map(|()| warnings).map_err(Into::into)
+    })
+}

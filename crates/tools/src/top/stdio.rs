@@ -1,0 +1,112 @@
+//! `top --stdio`: a table after each delay, and keys from standard input.
+
+use std::io::{self, IsTerminal};
+use std::sync::atomic::Ordering;
+
+use anyhow::{Context, Result};
+use ferf_profile::Glimpse;
+use rustix::event::{PollFd, PollFlags, Timespec};
+
+use super::Feed;
+use super::text::{self as top, Source};
+use crate::report;
+use crate::shared::{terminal, values};
+
+const KEYS: &str = "\nMapped keys:\n\
+    \t[d]     display refresh delay.\n\
+    \t[e]     display entries (lines).\n\
+    \t[E]     active event counter.\n\
+    \t[K]     hide kernel symbols.\n\
+    \t[U]     hide user symbols.\n\
+    \t[z]     toggle sample zeroing.\n\
+    \t[qQ]    quit.\n";
+
+pub struct Text {
+    pub source: Source,
+    pub entries: Option<usize>,
+    /// Whether keys are read from standard input, which otherwise is the command's.
+    pub keys: bool,
+}
+
+/// The next byte of standard input, if one comes soon. `open` is cleared at its end.
+fn next_byte(open: &mut bool) -> Option<u8> {
+    const SOON: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
+    let (stdin, mut byte) = (io::stdin(), [0]);
+    let mut fds = [PollFd::new(&stdin, PollFlags::IN)];
+    if rustix::event::poll(&mut fds[..usize::from(*open)], Some(&SOON)) != Ok(1) {
+        return None;
+    }
+    *open = rustix::io::read(&stdin, &mut byte) == Ok(1);
+    open.then_some(byte[0])
+}
+
+impl Text {
+    pub fn table(&self, feed: &Feed, glimpse: &Glimpse, table: usize) -> Vec<u8> {
+        self.rows(feed, glimpse, table, self.entries)
+    }
+
+    fn rows(&self, feed: &Feed, glimpse: &Glimpse, table: usize, entries: Option<usize>) -> Vec<u8> {
+        let tables = report::tables(feed.arguments, glimpse.still.scene().metadata);
+        let ((title, events), labels) = (&tables[table % tables.len()], feed.labels(glimpse));
+        let (style, mut text) = (&feed.settings.style, Vec::new());
+        let histogram = style.histogram(&labels, &feed.settings.query, events.clone());
+        let height = rustix::termios::tcgetwinsize(io::stdout()).map_or(0, |size| usize::from(size.ws_row));
+        top::heading(&mut text, title, &self.source, &glimpse.pace);
+        // Five lines are for the heading and the cursor.
+        let fitting = height.checked_sub(5).filter(|&lines| lines > 0);
+        top::rows(&mut text, &histogram, style, entries.or(fitting).unwrap_or(20));
+        if entries.is_none() && fitting.is_some() {
+            text = text.split_inclusive(|&byte| byte == b'\n').take(height - 1).flatten().copied().collect();
+        }
+        text
+    }
+
+    pub fn show(&self, feed: &Feed) -> Result<()> {
+        // A job in the background would be stopped for touching its terminal.
+        let is_ours =
+            || rustix::termios::tcgetpgrp(io::stdin()).is_ok_and(|group| group == rustix::process::getpgrp());
+        let mut open = self.keys && (!io::stdin().is_terminal() || is_ours());
+        let mode = (open && io::stdin().is_terminal()).then(crate::shared::browser::Mode::keys);
+        let _mode = mode.transpose().context("cannot read keys from the terminal")?;
+        let (mut entries, mut table) = (self.entries, 0);
+        loop {
+            let ended = feed.ended.load(Ordering::Relaxed);
+            if let Some((glimpse, _)) = feed.take() {
+                terminal::print(
+                    [top::CLEAR.as_bytes(), &self.rows(feed, &glimpse, table, entries)].concat(),
+                )?;
+            }
+            if ended {
+                return Ok(());
+            }
+            let key = next_byte(&mut open).map(char::from);
+            let mut ask = |question: &str| {
+                let mut answer = String::new();
+                terminal::print(format!("\n{question}: "))?;
+                while open && !feed.ended.load(Ordering::Relaxed) && !answer.ends_with('\n') {
+                    let typed = next_byte(&mut open).filter(|byte| byte.is_ascii_graphic() || *byte == b'\n');
+                    answer.extend(typed.map(char::from));
+                    terminal::print(typed.as_slice())?;
+                }
+                anyhow::Ok(answer.trim().to_owned())
+            };
+            let taken = match key {
+                Some('q' | 'Q') => return Ok(()),
+                Some('d') => super::flags::delay(&ask("Enter display delay")?)
+                    .map(|delay| feed.steering.delay_ms.store(delay, Ordering::Relaxed)),
+                Some('e') => values::integer(&ask("Enter display entries (lines)")?)
+                    .map(|most| entries = Some(most).filter(|&most| most > 0)),
+                Some('E') => {
+                    values::integer(&ask("Enter details event counter")?).map(|number| table = number)
+                }
+                Some(key @ ('z' | 'K' | 'U')) => {
+                    feed.steer(key);
+                    Ok(())
+                }
+                None | Some('\n' | '\r' | ' ') => Ok(()),
+                Some(_) => terminal::print(KEYS).map(Ok)?,
+            };
+            taken.unwrap_or_else(terminal::warn);
+        }
+    }
+}

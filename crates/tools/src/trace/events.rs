@@ -1,0 +1,113 @@
+//! From `trace`'s flags to what `record` is to open.
+
+use std::ffi::OsString;
+
+use anyhow::{Result, bail};
+use ferf_abi::attr::{flag, pmu, software};
+use ferf_events::{Parser, Purpose, Rate};
+use ferf_machine::Machine;
+use ferf_recorder::Options;
+
+use super::choice::{Choice, no_such};
+use super::flags::TARGET;
+use crate::flags::Arguments;
+use crate::record;
+use crate::shared::failure::usage;
+
+/// The two tracepoints of all syscalls, by the name that this kernel has for them.
+pub fn syscall_events(machine: &Machine) -> Result<String> {
+    let tracefs = machine.tracefs().map_err(|cause| anyhow::anyhow!("cannot trace syscalls: {cause}"))?;
+    for system in ["raw_syscalls", "syscalls"] {
+        if tracefs
+            .id(system, "sys_enter")
+            .map_err(|cause| anyhow::anyhow!("cannot trace syscalls: {cause}"))?
+            .is_some()
+        {
+            return Ok(format!("{system}:sys_enter,{system}:sys_exit"));
+        }
+    }
+    bail!(
+        "cannot trace syscalls: this kernel has no tracepoints for them\n   fix: use a kernel with CONFIG_FTRACE_SYSCALLS"
+    )
+}
+
+/// A filter for the numbers that are `wanted`. `others` says whether those beyond the list are.
+pub fn number_filter(wanted: &[bool], others: bool) -> Option<String> {
+    let numbers: Vec<usize> = (0..wanted.len()).filter(|&number| wanted[number] != others).collect();
+    // A filter must fit a page.
+    let term = |run: &[usize]| match (run, others) {
+        ([first, .., last], true) => format!("(id<{first}||id>{last})"),
+        ([first, .., last], false) => format!("(id>={first}&&id<={last})"),
+        (_, true) => format!("id!={}", run[0]),
+        (_, false) => format!("id=={}", run[0]),
+    };
+    let terms: Vec<String> = numbers.chunk_by(|a, b| a + 1 == *b).map(term).collect();
+    (!terms.is_empty()).then(|| terms.join(if others { "&&" } else { "||" }))
+}
+
+/// Rings that hold a good part of a second of a program that makes nothing but syscalls, if they may be locked.
+pub fn usual_ring(machine: &Machine) -> Option<usize> {
+    let share =
+        (machine.memory_kb()? * 1024 / 64).min(256 << 20) as usize / machine.online_cpus()?.len().max(1);
+    let privileged = rustix::process::geteuid().is_root() && machine.has_kernels_pids();
+    (privileged && share >= 1 << 20).then(|| 1 << share.min(8 << 20).ilog2())
+}
+
+/// `syscall_filter` is for the kernel. The syscalls' events come first.
+pub fn options(arguments: &Arguments, choice: &Choice, syscall_filter: Option<String>) -> Result<Options> {
+    let (machine, mut words) = (Machine::this(), vec![OsString::from("--no-buildid")]);
+    let mut add = |flag: &str, value: &str| words.extend([flag.into(), value.into()]);
+    if choice.syscalls.is_some() {
+        add("-e", &syscall_events(&machine)?);
+        syscall_filter.inspect(|filter| add("--filter", filter));
+    }
+    for events in &choice.events {
+        let is_word = |item: &&String| !item.contains([':', '/', '{', '.']);
+        if let Some(item) = events
+            .items
+            .iter()
+            .filter(is_word)
+            .find(|item| Parser::new(&machine, Purpose::Sampling).add(item).is_err())
+        {
+            return Err(no_such(item, &ferf_syscalls::Table::native(), ", or an event"));
+        }
+        add("-e", &events.items.join(","));
+        events.filters.iter().for_each(|filter| add("--filter", filter));
+    }
+    choice.fault_events().for_each(|name| add("-e", name));
+    if arguments.on("sched") {
+        add("-e", "sched:sched_stat_runtime");
+    }
+    if arguments.on("max-stack") || arguments.on("min-stack") {
+        add("--call-graph", "dwarf");
+    }
+    if !words.contains(&"-e".into()) {
+        return Err(usage!(
+            "--no-syscalls leaves nothing to trace\n   fix: add tracepoints with -e, or page faults with -F"
+        ));
+    }
+    words.extend((choice.faults != [false; 2]).then(|| "--data".into()));
+    words.extend((arguments.on("cpu") && choice.syscalls.is_some()).then(|| "--switch-events".into()));
+    words.push("--".into());
+    words.extend(arguments.operands.iter().cloned());
+    let parsed = arguments.handed_to(&record::COMMAND, &words, &[TARGET])?;
+    let mut options = record::options(&parsed)?;
+    if options.schedule.as_ref().is_some_and(|times| times.len() != 1) {
+        return Err(usage!("-D takes one delay for `trace`, such as 500"));
+    }
+    options.ring_size = options.ring_size.or(usual_ring(&machine));
+    for event in &mut options.events.events {
+        // Every fault and every switch is wanted, but not every nanosecond.
+        if event.attr.pmu == pmu::SOFTWARE && event.attr.config > software::TASK_CLOCK {
+            event.overrides.rate.get_or_insert(Rate::Period(1));
+        }
+    }
+    if let ([entry, exit, ..], Some(_)) = (&mut options.events.events[..], &choice.syscalls) {
+        entry.overrides.call_graph = Some(None);
+        exit.attr.set(flag::EXCLUDE_CALLCHAIN_KERNEL, !arguments.on("kernel-syscall-graph"));
+    }
+    if let Some(runtime) = options.events.events.last_mut().filter(|_| arguments.on("sched")) {
+        runtime.overrides.call_graph = Some(None);
+    }
+    Ok(options)
+}

@@ -1,0 +1,156 @@
+//! Tracing what runs now.
+
+use std::collections::BTreeSet;
+use std::os::fd::AsRawFd;
+use std::sync::mpsc;
+
+use anyhow::Result;
+use ferf_abi::attr::{flag, pmu};
+use ferf_capture::Tasks;
+use ferf_machine::Machine;
+use ferf_recorder::{Notice, Options};
+use ferf_syscalls::{Syscall, Table};
+
+use super::analysis::{OpenFile, changes_descriptors};
+use super::copying::Copying;
+use super::show::{Source, Wishes};
+use super::{choice, events, sharers};
+use crate::flags::Arguments;
+use crate::record;
+use crate::shared::terminal::say;
+
+type OpenFiles = BTreeSet<(i32, i32, Vec<u8>)>;
+
+fn open_files(machine: &Machine, pids: &[i32]) -> OpenFiles {
+    pids.iter()
+        .flat_map(|&pid| machine.descriptors(pid).into_iter().map(move |(fd, path)| (pid, fd, path)))
+        .collect()
+}
+
+/// ferf, and the processes that would make more syscalls for each line that they are given.
+fn feedback(machine: &Machine, wishes: &Wishes, verbose: bool) -> Vec<i32> {
+    let own = std::process::id() as i32;
+    let outputs = machine.descriptors(own).into_iter().filter(|(fd, _)| *fd == wishes.output.as_raw_fd());
+    let mut pids = machine.carriers_of(outputs.map(|(_, path)| path).collect());
+    for (pid, status) in pids.iter().filter(|_| verbose).filter_map(|&pid| Some((pid, machine.status(pid)?)))
+    {
+        say(format!(
+            "note: leaving out {} ({pid}), which passes on the output",
+            String::from_utf8_lossy(&status.name)
+        ));
+    }
+    pids.push(own);
+    pids
+}
+
+/// Has the kernel drop what the reader would.
+fn leave_out(options: &mut Options, machine: &Machine, ignored: &[i32]) {
+    /// Few enough for the filter to fit a page.
+    const MOST: usize = 32;
+    let threads =
+        ignored.iter().flat_map(|&pid| machine.threads(pid).into_iter().filter(move |&tid| tid != pid));
+    let terms: Vec<_> =
+        ignored.iter().copied().chain(threads).take(MOST).map(|tid| format!("common_pid!={tid}")).collect();
+    if terms.is_empty() || !machine.has_kernels_pids() {
+        return;
+    }
+    for event in options.events.events.iter_mut().filter(|event| event.attr.pmu == pmu::TRACEPOINT) {
+        let own = event.filter.take().map(|filter| format!("({filter})"));
+        event.filter = Some(terms.iter().cloned().chain(own).collect::<Vec<_>>().join("&&"));
+    }
+}
+
+/// The thread that is traced, if there is just one and no command that could start more.
+fn lone_thread(options: &Options, machine: &Machine) -> Option<i32> {
+    let threads = match &options.tasks {
+        Some(Tasks::Threads(tids)) => tids.clone(),
+        Some(Tasks::Processes(pids)) => pids.iter().flat_map(|&pid| machine.threads(pid)).collect(),
+        _ => return None,
+    };
+    threads.first().copied().filter(|_| threads.len() == 1)
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let (machine, table, verbose) = (Machine::this(), Table::native(), arguments.on("verbose"));
+    let choice = choice::choose(arguments, &table)?;
+    let selected = |call: Option<&Syscall>| {
+        choice.syscalls.as_ref().is_some_and(|chosen| chosen.has(call.map(|call| call.name)))
+    };
+    let mut wishes = Wishes::read(arguments)?;
+    // Descriptors can be followed only by seeing all that their process does.
+    let partial = ["cpu", "tid", "no-inherit"].into_iter().any(|flag| arguments.on(flag));
+    wishes.tracing.descriptors = wishes.tracing.lines
+        && !partial
+        && table.all().any(|(_, call)| selected(Some(call)) && call.takes_descriptor());
+    let wanted = |call: Option<&Syscall>| {
+        selected(call) || wishes.tracing.descriptors && call.is_some_and(changes_descriptors)
+    };
+    let numbers = 0..=table.all().last().map_or(0, |(number, _)| number.into());
+    let numbers: Vec<bool> = numbers.map(|number| wanted(table.get(number))).collect();
+    let filter = events::number_filter(&numbers, selected(None));
+    wishes.tracing.chosen_by_number = filter.is_some();
+    let mut options = events::options(arguments, &choice, filter)?;
+    if options.tasks == Some(Tasks::All) {
+        let pids = feedback(&machine, &wishes, verbose);
+        wishes.tracing.ignored.extend(pids);
+    }
+    wishes.tracing.filter.cpus = options.cpus.clone().unwrap_or_default();
+    leave_out(&mut options, &machine, &wishes.tracing.ignored);
+    wishes.tracing.shown = vec![true; options.events.events.len() - usize::from(arguments.on("sched"))];
+    wishes
+        .find_switches(&options.events.events.iter().map(|event| event.name.as_str()).collect::<Vec<_>>())?;
+    let strings = wishes.tracing.lines && arguments.choice("strings") != Some(false);
+    let copied = table.all().filter(|&(number, _)| strings && numbers[number as usize]);
+    let mut copying =
+        Copying::start(&mut options, copied, super::data_limit(arguments)?, &wishes.tracing.ignored);
+    let alone = options.sampling.flags & flag::INHERIT == 0 && options.tasks.is_none();
+    let (tasks, lone) = (options.tasks.clone(), lone_thread(&options, &machine));
+    let followed = wishes.tracing.descriptors && options.schedule.is_none();
+    let (ignored, descriptors) = (wishes.tracing.ignored.clone(), wishes.tracing.descriptors);
+
+    let (sender, receiver) = mpsc::channel();
+    let (mut sender, mut pids, mut before, mut lone) = (Some(sender), Vec::new(), OpenFiles::new(), lone);
+    let mut notify = |notice: Notice| {
+        copying.hear(&notice);
+        match notice {
+            Notice::Ready { workload, .. } => {
+                pids =
+                    tasks.as_ref().map_or(workload.into_iter().collect(), |tasks| tasks.processes(&machine));
+                before = if followed { open_files(&machine, &pids) } else { OpenFiles::new() };
+                lone = lone.or(workload.filter(|_| alone));
+            }
+            Notice::Started => {}
+            Notice::Enabled(_) => return,
+            _ => return record::tell(notice, false, verbose),
+        }
+        // A workload stands still until it is started. Of the others' files, those that have not changed were
+        // open when the trace began.
+        if matches!(notice, Notice::Started) == tasks.is_some() {
+            if tasks.is_some() && followed {
+                before = &before & &open_files(&machine, &pids);
+            }
+            let file = |(pid, fd, path): (i32, i32, Vec<u8>)| {
+                let lasts = machine
+                    .descriptor_flags(pid, fd)
+                    .is_some_and(|flags| flags & libc::O_CLOEXEC as u32 == 0);
+                (pid, fd, OpenFile { path: path.into(), lasts, since: 0 })
+            };
+            let files = std::mem::take(&mut before).into_iter().map(file).collect();
+            let unfollowed = if tasks.is_some() && descriptors {
+                sharers::irregular(&machine, &pids, &ignored)
+            } else {
+                Vec::new()
+            };
+            if let Some(sender) = sender.take() {
+                _ = sender.send(Source { files, unfollowed, lone_thread: lone, live: true });
+            }
+        }
+    };
+    let choice = &choice;
+    crate::shared::live::record(options, &mut notify, move |recording| {
+        let session = wishes.start(recording)?;
+        // Without a sample the recorder may have failed, and then tells nothing more.
+        let source = if session.has_ended() { receiver.try_recv().ok() } else { receiver.recv().ok() };
+        wishes.show(session, table, choice.syscalls.clone(), source.unwrap_or_default())
+    })
+}

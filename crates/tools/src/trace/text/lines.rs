@@ -1,0 +1,182 @@
+//! The lines, in perf's layout.
+
+use ferf_abi::CpuMode;
+use ferf_samples::{Hit, Scene};
+use ferf_syscalls::Returns;
+
+use super::stacks::Frame;
+use super::{Printer, values};
+use crate::shared::text::{Text, put};
+use crate::trace::analysis::{Known, Line, Stage, Subject, Value, errno};
+
+/// With three decimals, the whole part right-aligned in `width`.
+fn milliseconds(out: &mut Vec<u8>, ns: u64, width: usize) -> &mut Vec<u8> {
+    // Floats are slow, and differ only at an exact half, which perf's rounds either way.
+    if ns % 1000 == 500 {
+        return out.right(format!("{:.3}", ns as f64 / 1e6), width + 4);
+    }
+    let us = ns.saturating_add(500) / 1000;
+    out.decimal(us / 1000, width).text(".").zero_padded(us % 1000, 3)
+}
+
+pub(super) fn name<'a>(out: &'a mut Vec<u8>, name: Option<&str>, number: i64) -> &'a mut Vec<u8> {
+    match name {
+        Some(name) => out.text(name),
+        None => out.text("syscall_").decimal(number, 0),
+    }
+}
+
+pub(super) fn result(known: Known, result: i64) -> Value<'static> {
+    match known.syscall.map(|syscall| syscall.returns) {
+        Some(Returns::Address) => {
+            Value::Hex(if known.table.wide { result as u64 } else { result as u32 as u64 })
+        }
+        Some(Returns::Pid) => Value::Pid(result as i32),
+        _ => Value::Signed(result),
+    }
+}
+
+/// Starts the next of some `name: value` pairs, which began at `start`.
+fn label<'a>(out: &'a mut Vec<u8>, start: usize, name: &str) -> &'a mut Vec<u8> {
+    let separator = if out.len() > start { ", " } else { "" };
+    out.text(separator).text(name).text(": ")
+}
+
+fn arguments<'a>(
+    out: &mut Vec<u8>,
+    scene: &Scene,
+    time: u64,
+    all: impl Iterator<Item = (usize, &'static str, Value<'a>)>,
+) {
+    let start = out.text("(").len();
+    all.for_each(|(_, name, value)| values::write(label(out, start, name), &value, scene, time));
+    out.text(")");
+}
+
+fn frame(out: &mut Vec<u8>, frame: &Frame) {
+    const INDENT: usize = 39;
+    frame.inlined.iter().for_each(|name| _ = out.spaces(INDENT).name(name).text(" (inlined)\n"));
+    match &frame.symbol {
+        Some((name, _)) => out.spaces(INDENT).name(name),
+        None if frame.cut => out.spaces(INDENT).text("[cut]"),
+        None => out.spaces(INDENT).text("[").prefixed_hex(frame.offset).text("]"),
+    };
+    out.text(" (").name(frame.object.as_deref().unwrap_or(b"[unknown]")).text(")\n");
+}
+
+impl Printer {
+    /// The time, the duration and the thread.
+    fn start(&mut self, scene: &Scene, line: &Line, out: &mut Vec<u8>) {
+        let options = &mut self.options;
+        match line.subject {
+            Subject::Syscall(_, Stage::OnlyExit { .. }) => out.right("?", 10),
+            _ => milliseconds(
+                out,
+                line.time.saturating_sub(if options.full_times { 0 } else { line.origin }),
+                6,
+            ),
+        };
+        match line.subject {
+            _ if !options.durations => out.text(" "),
+            Subject::Syscall(_, Stage::Returned { duration, .. }) => {
+                milliseconds(out.text(" ("), duration, 2).text(" ms): ")
+            }
+            Subject::Fault { .. } => out.text(" ( 0.000 ms): "),
+            _ => out.text(" (         ): "),
+        };
+        options.lone_thread.take_if(|tid| *tid != line.tid);
+        if options.lone_thread.is_none() {
+            if options.commands {
+                let command = scene.command(line.name, line.tid);
+                out.name(&command[..command.len().min(14)]).text("/");
+            }
+            out.decimal(line.tid, 0).text(" ");
+        }
+    }
+
+    fn syscall(&mut self, scene: &Scene, line: &Line, (known, stage): (Known, Stage), out: &mut Vec<u8>) {
+        let start = out.len();
+        let (returned, continued) = match stage {
+            Stage::Returned { result, continued, .. } => (Some(result), continued),
+            Stage::OnlyExit { result } => (Some(result), true),
+            Stage::Unfinished | Stage::Final => (None, false),
+        };
+        out.text(if continued { " ... [continued]: " } else { "" });
+        name(out, known.syscall.map(|syscall| syscall.name), known.call.number);
+        let now = line.hit.map_or(line.time, |hit| hit.sample.who.time);
+        let new = |(index, ..): &(usize, &str, Value)| !continued || known.call.was_filled(*index);
+        arguments(out, scene, now, known.values(returned).filter(new));
+        let width = out.text(if continued { ")" } else { "" }).len() - start;
+        if stage == Stage::Unfinished {
+            out.spaces(66usize.saturating_sub(width)).text(" ...");
+            return;
+        }
+        out.spaces(69usize.saturating_sub(width)).text(" = ");
+        match returned.map(|returned| (returned, errno(returned))) {
+            None => _ = out.text("?"),
+            Some((_, Some(errno))) => {
+                let (name, words) = self.errors.get(errno);
+                out.text("-1 ").text(name).text(" (").text(words).text(")");
+            }
+            Some((returned, None)) => values::write(out, &result(known, returned), scene, now),
+        }
+    }
+
+    fn fault(&mut self, scene: &Scene, hit: &Hit, major: bool, out: &mut Vec<u8>) {
+        let [code, data] = self.stacks.of_fault(scene, hit);
+        out.text(if major { "majfault [" } else { "minfault [" });
+        match &code.symbol {
+            Some((name, distance)) => out.name(name).text("+0x").hex(*distance),
+            None => out.text("0x").hex(code.offset),
+        };
+        out.text("] => ");
+        data.object.as_ref().inspect(|object| _ = out.name(object).text("@"));
+        let in_kernel = CpuMode::from_misc(hit.sample.misc) == CpuMode::Kernel;
+        out.text("0x").hex(data.offset).text(if data.object.is_some() { " (d" } else { " (?" });
+        out.text(if in_kernel { "k)" } else { ".)" });
+    }
+
+    fn event(&mut self, scene: &Scene, hit: &Hit, known: Option<Known>, out: &mut Vec<u8>) {
+        let time = hit.sample.who.time;
+        out.name(scene.metadata.events[hit.event].name.as_bytes());
+        if let Some(known) = known.filter(|_| !self.options.print_formats) {
+            return arguments(out, scene, time, known.values(None));
+        }
+        let (start, mut kernel) = (out.text("(").len(), self.kernel_names.at(scene, hit));
+        match scene.payload(hit) {
+            Some((format, bytes)) if self.options.print_formats => format.print(out, bytes, &mut kernel),
+            Some((format, bytes)) => {
+                for (index, field) in format.own_fields() {
+                    match format.value_of(field, bytes).and_then(|raw| values::of_field(field, raw)) {
+                        Some(Value::Signed(0) | Value::Unsigned(0) | Value::Hex(0) | Value::Pid(0)) => {}
+                        Some(value) => values::write(label(out, start, &field.name), &value, scene, time),
+                        None => format.print_field(
+                            label(out, start, &field.name),
+                            bytes,
+                            index,
+                            true,
+                            &mut kernel,
+                        ),
+                    }
+                }
+            }
+            None => {}
+        }
+        out.text(")");
+    }
+
+    pub(super) fn text(&mut self, scene: &Scene, line: &Line, out: &mut Vec<u8>) {
+        if let Subject::Lost(count) = line.subject {
+            return put!(out, "LOST {count} events!\n");
+        }
+        self.start(scene, line, out);
+        match (line.subject, line.hit) {
+            (Subject::Syscall(known, stage), _) => self.syscall(scene, line, (known, stage), out),
+            (Subject::Fault { major }, Some(hit)) => self.fault(scene, hit, major, out),
+            (Subject::Event(known), Some(hit)) => self.event(scene, hit, known, out),
+            _ => {}
+        }
+        out.text("\n");
+        self.stacks.frames.iter().for_each(|each| frame(out, each));
+    }
+}

@@ -1,0 +1,62 @@
+//! `ferf version`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::flags::{Arguments, Command, Operands, switch};
+use crate::shared::terminal;
+
+pub const COMMAND: Command = Command {
+    name: "version",
+    summary: "Print the version",
+    operands: Operands::None,
+    flags: &[&[switch(' ', "build-options", "also list features, under the names that perf gives them")]],
+    absent: "",
+    run,
+};
+
+/// The perf whose behaviour ferf matches.
+const PERF: &str = "7.3";
+const FERF: &str = env!("CARGO_PKG_VERSION");
+
+/// The features that programs look for, and whether ferf has each.
+const FEATURES: &[(&str, bool, &str)] = &[
+    ("aio", true, "HAVE_AIO_SUPPORT"),
+    ("bpf", true, "HAVE_LIBBPF_SUPPORT"),
+    ("bpf_skeletons", false, "HAVE_BPF_SKEL"),
+    ("debuginfod", true, "HAVE_DEBUGINFOD_SUPPORT"),
+    ("dwarf", true, "HAVE_LIBDW_SUPPORT"),
+    ("dwarf_getlocations", true, "HAVE_LIBDW_SUPPORT"),
+    ("dwarf-unwind", true, "HAVE_DWARF_UNWIND_SUPPORT"),
+    ("babeltrace2-ctf-writer", true, "HAVE_BABELTRACE2_CTF_WRITER_SUPPORT"),
+    ("libdw-dwarf-unwind", true, "HAVE_LIBDW_SUPPORT"),
+    ("libelf", true, "HAVE_LIBELF_SUPPORT"),
+    ("libopencsd", false, "HAVE_CSTRACE_SUPPORT"),
+    ("libperl", false, "HAVE_LIBPERL_SUPPORT"),
+    ("libpfm4", false, "HAVE_LIBPFM"),
+    ("libpython", false, "HAVE_LIBPYTHON_SUPPORT"),
+    ("libslang", true, "HAVE_SLANG_SUPPORT"),
+    ("libtraceevent", true, "HAVE_LIBTRACEEVENT"),
+    ("libunwind", true, "HAVE_LIBUNWIND_SUPPORT"),
+    ("lzma", true, "HAVE_LZMA_SUPPORT"),
+    ("zlib", true, "HAVE_ZLIB_SUPPORT"),
+    ("zstd", true, "HAVE_ZSTD_SUPPORT"),
+];
+
+/// What a recording gives as the version of perf that wrote it.
+pub fn as_perf() -> String {
+    format!("{PERF} (ferf {FERF})")
+}
+
+fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let mut text = if crate::runs_as_perf() {
+        format!("perf version {}\n", as_perf())
+    } else {
+        format!("ferf version {FERF}\n")
+    };
+    for (name, on, symbol) in FEATURES.iter().filter(|_| arguments.on("build-options")) {
+        text += &format!("{name:>22}: [ {} ]  # {symbol}\n", if *on { "on " } else { "OFF" });
+    }
+    terminal::end_with(text)
+}
