@@ -1,6 +1,7 @@
 //! `ferf diff`.
 
 pub mod analysis;
+mod keys;
 mod notes;
 mod settings;
 pub mod text;

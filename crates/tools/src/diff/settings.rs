@@ -7,13 +7,11 @@ use anyhow::{Result, bail};
 use ferf_profile::{Column, Key};
 
 use super::analysis::{Compute, Request};
+use super::keys::{DEFAULT_KEYS, keys};
 use super::text::{Layout, Noise};
 use crate::flags::Arguments;
-use crate::report::columns::NAMES;
 use crate::report::text::Style;
 use crate::shared::values;
-
-const DEFAULT_KEYS: [Key; 2] = [Key::Object, Key::Symbol];
 
 /// As in perf, a lone file is the new one.
 pub fn paths(arguments: &Arguments) -> Vec<PathBuf> {
@@ -37,27 +35,6 @@ fn compute(text: &str) -> Result<Compute, String> {
         ("cycles", _) => Err("cycles is a method of perf's that ferf does not have yet".to_owned()),
         _ => Err("expected delta, delta-abs, ratio or wdiff:W1,W2".to_owned()),
     }
-}
-
-fn keys(text: &str) -> Result<Vec<Key>, String> {
-    let mut keys = if text.starts_with('+') { DEFAULT_KEYS.to_vec() } else { Vec::new() };
-    for name in text.trim_start_matches('+').split([',', ' ']).filter(|name| !name.is_empty()) {
-        match values::word(name, NAMES) {
-            Some(Some(Column::Key(key))) => keys.extend((!keys.contains(&key)).then_some(key)),
-            Some(Some(Column::Measure(_))) => {
-                return Err(format!(
-                    "'{name}' is a sum, and not a key\n   fix: show periods with -p, or order by the baseline with -o 0"
-                ));
-            }
-            Some(None) => return Err(format!("'{name}' is a key of perf's that ferf does not have yet")),
-            None => {
-                let known = NAMES.iter().filter(|(_, column)| matches!(column, Some(Column::Key(_))));
-                let known: Vec<_> = known.map(|(name, _)| *name).collect();
-                return Err(format!("'{name}' is not a key of diff\n   fix: use {}", known.join(", ")));
-            }
-        }
-    }
-    if keys.is_empty() { Err("the list is empty".to_owned()) } else { Ok(keys) }
 }
 
 pub fn request(arguments: &Arguments, recordings: usize) -> Result<Request> {

@@ -1,5 +1,6 @@
 //! `ferf script`.
 
+mod fields;
 pub mod text;
 
 use std::process::ExitCode;
@@ -7,14 +8,14 @@ use std::process::ExitCode;
 use anyhow::Result;
 use ferf_abi::Kind;
 use ferf_samples::{Unresolved, Walk};
-use text::{Class, Fields, Options, Origin, Printer, Script, Selection};
+use fields::selection;
+use text::{Fields, Options, Origin, Printer, Script, Selection};
 
 use crate::flags::{Arguments, Command, Flag, Operands, switch, valued};
 use crate::shared::dump::Dump;
 use crate::shared::failure::{Failure, usage};
 use crate::shared::reading::warnings::Shown;
 use crate::shared::reading::{self, Plan, Readings, fleet};
-use crate::shared::values;
 
 const FLAGS: &[Flag] = &[
     valued(
@@ -69,8 +70,6 @@ const TRACE_VIEWS: &[(&str, &str, &str)] = &[
     ("call-ret-trace", "+callindent,+flags,-ip,-addr,-event,-period", "crewp"),
 ];
 
-const ABSENT_FIELDS: &str = "srccode brstackinsn brstackinsnlen brstackdisasm brcntr bpf-output metric ipc dsoff disasm cgroup machine_pid vcpu";
-
 pub const COMMAND: Command = Command {
     name: "script",
     summary: "Print a recording's samples in time order",
@@ -82,46 +81,6 @@ pub const COMMAND: Command = Command {
         per-event-dump show-on-off-events switch-off switch-on unwind-style xed",
     run,
 };
-
-fn selection(text: &str) -> Result<Selection, String> {
-    let classes = [
-        ("hw", Class::Hardware),
-        ("sw", Class::Software),
-        ("trace", Class::Tracepoint),
-        ("raw", Class::Raw),
-        ("break", Class::Breakpoint),
-        ("synth", Class::Synthetic),
-    ];
-    let (class, list) = match text.split_once(':') {
-        Some((class, list)) => (
-            Some(values::word(class.trim(), &classes).ok_or(format!("'{class}' is not a type of event"))?),
-            list,
-        ),
-        None => (None, text),
-    };
-    let mut selection =
-        Selection { class, replaces: !list.trim_start().starts_with(['+', '-']), ..Selection::default() };
-    for item in values::items(list) {
-        let name = item.trim_start_matches(['+', '-']).trim_start().to_ascii_lowercase();
-        if selection.replaces == item.starts_with(['+', '-']) {
-            return Err("give either a whole list of fields, or only changes with + and -".to_owned());
-        }
-        let set = if item.starts_with('-') { &mut selection.removed } else { &mut selection.added };
-        match Fields::NAMES.iter().find(|(known, _)| *known == name) {
-            Some(&(_, field)) => *set = *set | field,
-            None if !ABSENT_FIELDS.split(' ').any(|absent| absent == name) => {
-                return Err(format!("'{name}' is not a field"));
-            }
-            None if item.starts_with('-') => {}
-            None => return Err(format!("'{name}' is a field of perf's that ferf does not have yet")),
-        }
-    }
-    if class.is_none() && values::items(list).next().is_none() {
-        Err("the list is empty".to_owned())
-    } else {
-        Ok(selection)
-    }
-}
 
 fn trace_view(arguments: &Arguments) -> Result<Option<(Selection, ferf_itrace::Options)>> {
     let mut views = TRACE_VIEWS.iter().filter(|(flag, ..)| arguments.on(flag));

@@ -1,0 +1,46 @@
+//! `script -F`.
+
+use super::text::{Class, Fields, Selection};
+use crate::shared::values;
+
+const ABSENT_FIELDS: &str = "srccode brstackinsn brstackinsnlen brstackdisasm brcntr bpf-output metric ipc dsoff disasm cgroup machine_pid vcpu";
+
+pub fn selection(text: &str) -> Result<Selection, String> {
+    let classes = [
+        ("hw", Class::Hardware),
+        ("sw", Class::Software),
+        ("trace", Class::Tracepoint),
+        ("raw", Class::Raw),
+        ("break", Class::Breakpoint),
+        ("synth", Class::Synthetic),
+    ];
+    let (class, list) = match text.split_once(':') {
+        Some((class, list)) => (
+            Some(values::word(class.trim(), &classes).ok_or(format!("'{class}' is not a type of event"))?),
+            list,
+        ),
+        None => (None, text),
+    };
+    let mut selection =
+        Selection { class, replaces: !list.trim_start().starts_with(['+', '-']), ..Selection::default() };
+    for item in values::items(list) {
+        let name = item.trim_start_matches(['+', '-']).trim_start().to_ascii_lowercase();
+        if selection.replaces == item.starts_with(['+', '-']) {
+            return Err("give either a whole list of fields, or only changes with + and -".to_owned());
+        }
+        let set = if item.starts_with('-') { &mut selection.removed } else { &mut selection.added };
+        match Fields::NAMES.iter().find(|(known, _)| *known == name) {
+            Some(&(_, field)) => *set = *set | field,
+            None if !ABSENT_FIELDS.split(' ').any(|absent| absent == name) => {
+                return Err(format!("'{name}' is not a field"));
+            }
+            None if item.starts_with('-') => {}
+            None => return Err(format!("'{name}' is a field of perf's that ferf does not have yet")),
+        }
+    }
+    if class.is_none() && values::items(list).next().is_none() {
+        Err("the list is empty".to_owned())
+    } else {
+        Ok(selection)
+    }
+}
