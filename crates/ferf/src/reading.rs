@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ferf_abi::attr::field;
 use ferf_abi::{CpuMode, Cut};
 use ferf_recording::Input;
-use ferf_samples::{Hit, ObjectId, Options, Print, Scene, Session, Step, Stream, Walk, Walker};
+use ferf_samples::{ObjectId, Options, Print, Scene, Session, Stream, ThreadSample, Walk, Walker};
 use ferf_symbols::{Cache, Search, SymbolId};
 use foldhash::HashMap;
 
@@ -63,9 +63,9 @@ struct Resolver {
 }
 
 impl Print for Resolver {
-    fn sample(&mut self, scene: &Scene, hit: &Hit, _: &mut Vec<u8>) {
+    fn sample(&mut self, scene: &Scene, hit: &ThreadSample, _: &mut Vec<u8>) {
         let (event, sample, names) = (&scene.metadata.events[hit.event], &hit.sample, &mut self.names);
-        let frame = |&step: &Step| {
+        let frame = |&step| {
             let located = scene.locate(hit.thread, step);
             let mut name = |object, symbol: Option<SymbolId>| {
                 let path = || text(&scene.object(object).path);

@@ -5,11 +5,11 @@ use ferf_abi::branch::Branch;
 use ferf_abi::record::misc;
 use ferf_abi::{CpuMode, DataSource};
 use ferf_process::{PlaceCache, Thread};
-use ferf_samples::{Hit, Scene, Step};
+use ferf_samples::{Frame, Scene, ThreadSample};
 
 use crate::frames::Frames;
 use crate::interner::ListInterner;
-use crate::{Code, Frame, FrameId, Key, Query, Spot};
+use crate::{Code, FrameId, Key, Query, ResolvedFrame, Spot};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum End {
@@ -145,7 +145,7 @@ impl Details {
     pub fn end(&mut self, frames: &mut Frames, scene: &Scene, thread: &Thread, address: u64) -> Point {
         let likely = CpuMode::of_address(address);
         self.points.get_or_insert_default().get(thread, (likely, address, 0), || {
-            let step = Step::at(scene.mode_of(thread, address), address);
+            let step = Frame::at(scene.mode_of(thread, address), address);
             let wanted = self.keys.iter().any(|key| matches!(key, BranchAddress(_)));
             let symbol = scene.locate_if(thread, step, wanted).symbol;
             Point { frame: frames.sampled(scene, thread, step), distance: symbol.map(|(_, by)| by as u32) }
@@ -153,12 +153,13 @@ impl Details {
     }
 
     /// Addresses without a symbol share a frame: there are as many as there are samples.
-    fn place(&mut self, frames: &mut Frames, scene: &Scene, hit: &Hit, address: u64) -> Point {
+    fn place(&mut self, frames: &mut Frames, scene: &Scene, hit: &ThreadSample, address: u64) -> Point {
         let mode = CpuMode::from_misc(hit.sample.misc);
         self.points.get_or_insert_default().get(hit.thread, (mode, address, 1), || {
-            let located = scene.locate_if(hit.thread, Step::at(mode, address), self.symbols);
+            let located = scene.locate_if(hit.thread, Frame::at(mode, address), self.symbols);
             let code = located.symbol.map_or(Code::Address(0), |(symbol, _)| Code::Symbol(symbol));
-            let frame = Frame { code, object: located.place.object, mode, spot: Spot::Anywhere, distance: 0 };
+            let frame =
+                ResolvedFrame { code, object: located.place.object, mode, spot: Spot::Anywhere, distance: 0 };
             Point { frame: frames.all.intern(frame), distance: located.symbol.map(|(_, by)| by as u32) }
         })
     }
@@ -166,7 +167,7 @@ impl Details {
     pub fn intern(
         &mut self,
         frames: &mut Frames,
-        (scene, hit): (&Scene, &Hit),
+        (scene, hit): (&Scene, &ThreadSample),
         late: &ferf_abi::sample::Details,
         (branch, ends): &Taken,
     ) -> u32 {

@@ -2,12 +2,12 @@
 
 use ferf_abi::{CpuMode, Cut};
 use ferf_process::{PlaceCache, Thread};
-use ferf_samples::{Located, ObjectId, Scene, Step};
+use ferf_samples::{Frame, Located, ObjectId, Scene};
 use ferf_symbols::{FileOffset, NoLine, Scope, SymbolId};
 use foldhash::HashMap;
 
 use crate::interner::{Interner, ListInterner};
-use crate::{Code, Frame, FrameId, Query, Spot};
+use crate::{Code, FrameId, Query, ResolvedFrame, Spot};
 
 /// Marks the number of a list of frames, where there is mostly just one frame.
 const SEVERAL: u32 = 1 << 31;
@@ -28,7 +28,7 @@ pub enum Unnamed {
 
 #[derive(Default)]
 pub(crate) struct Frames {
-    pub all: Interner<Frame>,
+    pub all: Interner<ResolvedFrame>,
     /// The frame of an address as a sampled instruction, and its frames in a call chain.
     places: PlaceCache<[u32; 2]>,
     /// In front of `all`, which the far more numerous bare addresses make slow.
@@ -67,7 +67,7 @@ impl Frames {
     }
 
     #[inline]
-    pub fn prefetch(&self, thread: &Thread, step: Step) {
+    pub fn prefetch(&self, thread: &Thread, step: Frame) {
         self.places.prefetch(thread, step.key());
     }
 
@@ -76,13 +76,13 @@ impl Frames {
     }
 
     #[inline(always)]
-    pub fn sampled(&mut self, scene: &Scene, thread: &Thread, step: Step) -> FrameId {
+    pub fn sampled(&mut self, scene: &Scene, thread: &Thread, step: Frame) -> FrameId {
         self.at(scene, thread, step, true)[0]
     }
 
     /// Appends a step's frames, from the innermost outwards.
     #[inline(always)]
-    pub fn push(&mut self, scene: &Scene, thread: &Thread, step: Step, chain: &mut Vec<FrameId>) {
+    pub fn push(&mut self, scene: &Scene, thread: &Thread, step: Frame, chain: &mut Vec<FrameId>) {
         match self.at(scene, thread, step, false)[1] {
             frame @ ..SEVERAL => chain.push(frame),
             list => chain.extend_from_slice(self.lists.lists.get((list - SEVERAL) as usize)),
@@ -90,7 +90,7 @@ impl Frames {
     }
 
     #[inline(always)]
-    fn at(&mut self, scene: &Scene, thread: &Thread, step: Step, sampled: bool) -> [u32; 2] {
+    fn at(&mut self, scene: &Scene, thread: &Thread, step: Frame, sampled: bool) -> [u32; 2] {
         let Frames {
             all,
             places,
@@ -108,7 +108,8 @@ impl Frames {
         places.get(thread, (mode, address, role), || {
             let located = scene.locate_if(thread, step, *wants_symbols);
             let object = located.place.object;
-            let frame = |(code, mode)| Frame { code, object, mode, spot: Spot::Anywhere, distance: 0 };
+            let frame =
+                |(code, mode)| ResolvedFrame { code, object, mode, spot: Spot::Anywhere, distance: 0 };
             if !*wants_symbols {
                 return [all.intern(frame((Code::Address(0), mode))); 2];
             }
@@ -123,7 +124,7 @@ impl Frames {
                     .symbol
                     .filter(|_| *wants_addresses && !sampled)
                     .map_or(0, |(_, distance)| distance as u32);
-                let outer = Frame { distance, ..frame(codes[usize::from(!sampled)]) };
+                let outer = ResolvedFrame { distance, ..frame(codes[usize::from(!sampled)]) };
                 let mut expand = || {
                     let frames: Vec<FrameId> = expand(scene, outer, &located, step.inlines, lines)
                         .map(|frame| all.intern(frame))
@@ -151,7 +152,7 @@ impl Frames {
 }
 
 /// What an address goes by: as a sampled instruction, and in a call chain.
-fn codes(Step { mode, address, .. }: Step, located: &Located) -> [(Code, CpuMode); 2] {
+fn codes(Frame { mode, address, .. }: Frame, located: &Located) -> [(Code, CpuMode); 2] {
     if let Some((symbol, _)) = located.symbol {
         return [(Code::Symbol(symbol), mode); 2];
     }
@@ -166,11 +167,11 @@ fn codes(Step { mode, address, .. }: Step, located: &Located) -> [(Code, CpuMode
 /// The functions that were inlined into `outer` if `inlines`, and then itself, each with its line if `lines`.
 fn expand(
     scene: &Scene,
-    outer: Frame,
+    outer: ResolvedFrame,
     located: &Located,
     inlines: bool,
     lines: bool,
-) -> impl Iterator<Item = Frame> {
+) -> impl Iterator<Item = ResolvedFrame> {
     let (scopes, why) = scene.scopes(located.instruction, inlines, lines);
     let offset = located.symbol.map_or(located.place.offset.0, |(_, distance)| distance);
     let symbol = located.symbol.map(|(symbol, _)| symbol);
@@ -181,6 +182,6 @@ fn expand(
             None if why == Some(NoLine::InObject) => offset.try_into().map_or(Spot::Anywhere, Spot::Offset),
             None => Spot::NoLine,
         };
-        Frame { code: inlined.map_or(outer.code, |name| Code::Inlined(symbol, name)), spot, ..outer }
+        ResolvedFrame { code: inlined.map_or(outer.code, |name| Code::Inlined(symbol, name)), spot, ..outer }
     })
 }

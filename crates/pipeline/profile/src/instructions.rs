@@ -4,7 +4,7 @@ use std::ops::{AddAssign, Range};
 
 use ferf_abi::CpuMode;
 use ferf_process::{PlaceCache, Thread};
-use ferf_samples::{Filter, Fold, Hit, ObjectId, Place, Renumbering, Scene, Step, Unresolved};
+use ferf_samples::{Filter, Fold, Frame, ObjectId, Place, Renumbering, Scene, ThreadSample, Unresolved};
 use ferf_symbols::{FileOffset, SymbolId};
 use foldhash::HashMap;
 use rayon::prelude::*;
@@ -60,11 +60,11 @@ impl<'f> Counter<'f> {
 impl Fold for Counter<'_> {
     #[inline]
     fn expect(&self, thread: &Thread, mode: CpuMode, address: u64) {
-        self.recent.prefetch(thread, Step::at(mode, address).key());
+        self.recent.prefetch(thread, Frame::at(mode, address).key());
     }
 
     #[inline]
-    fn sample(&mut self, scene: &Scene, hit: &Hit) {
+    fn sample(&mut self, scene: &Scene, hit: &ThreadSample) {
         let (Counter { filter, recent, places, allowed, weights, totals }, sample) = (self, &hit.sample);
         if !filter.covers(&sample.who) {
             return;

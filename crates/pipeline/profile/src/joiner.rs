@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use crate::collector::add_at;
 use crate::instructions::Counts;
 use crate::profile::Command;
-use crate::{Code, Collector, Frame, Key, Profile, Query};
+use crate::{Code, Collector, Key, Profile, Query, ResolvedFrame};
 
 type Function = (ObjectId, SymbolId);
 
@@ -28,7 +28,7 @@ impl Functions {
         })
     }
 
-    fn renumber(&mut self, scene: &Scene, numbers: &Renumbering, frame: &mut Frame) {
+    fn renumber(&mut self, scene: &Scene, numbers: &Renumbering, frame: &mut ResolvedFrame) {
         frame.object = frame.object.map(|object| numbers.objects[&object]);
         if let Some((object, symbol)) = frame.symbol().map(|own| self.standing_for(scene, own)) {
             frame.object = Some(object);

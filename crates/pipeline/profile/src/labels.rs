@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use crate::histogram::ByEvent;
 use crate::interner::Interner;
 use crate::traced::grown;
-use crate::{Code, Frame, FrameId, Key, Profile, Query, Spot};
+use crate::{Code, FrameId, Key, Profile, Query, ResolvedFrame, Spot};
 
 /// What a row has for one key.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -110,9 +110,9 @@ impl<'a> Labels<'a> {
         for (frame, number) in profile.frames.iter().zip(0..) {
             let function = match frame.spot {
                 _ if !query.has_lines() && !query.tree_lines => number,
-                _ => {
-                    *functions.entry(Frame { spot: Spot::Anywhere, distance: 0, ..*frame }).or_insert(number)
-                }
+                _ => *functions
+                    .entry(ResolvedFrame { spot: Spot::Anywhere, distance: 0, ..*frame })
+                    .or_insert(number),
             };
             let name = frames.get(function as usize).map_or(named.len() as u32, |first| first.name);
             named.extend((function == number && !matches!(frame.code, Code::Address(_))).then_some(frame));
@@ -122,7 +122,7 @@ impl<'a> Labels<'a> {
             });
             frames.push(Label { name, object, rank: 0, shown: true, is_parent: false, function });
         }
-        let name = |frame: &&Frame| match (frame.object, frame.code) {
+        let name = |frame: &&ResolvedFrame| match (frame.object, frame.code) {
             (Some(object), Code::Symbol(symbol)) => scene.symbol_name(object, symbol).into(),
             (_, Code::Inlined(_, name)) => Box::from(&*scene.text(name)),
             _ => Box::from(&b"[cut]"[..]),
@@ -134,7 +134,7 @@ impl<'a> Labels<'a> {
             .filter(|(frame, _)| !matches!(frame.code, Code::Address(_)))
             .map(|(frame, number)| (&*names[frames[number as usize].name as usize], frame, number))
             .collect();
-        let address = |(frame, number): (Frame, FrameId)| match frame.code {
+        let address = |(frame, number): (ResolvedFrame, FrameId)| match frame.code {
             Code::Address(address) => Some((address, number)),
             _ => None,
         };
@@ -203,7 +203,7 @@ impl<'a> Labels<'a> {
 
     /// The frame's source line, or what perf shows for want of one. That repeats its name only if it stands `alone`.
     pub fn line(&self, frame: FrameId, alone: bool) -> Vec<u8> {
-        let Frame { object, spot, .. } = self.profile.frames[frame as usize];
+        let ResolvedFrame { object, spot, .. } = self.profile.frames[frame as usize];
         match (spot, self.name(frame), object) {
             (Spot::Line(line), ..) => self.scene.text(line).to_vec(),
             (Spot::Offset(offset), Ok(name), _) => {

@@ -29,7 +29,7 @@ pub use frames::Unnamed;
 pub use histogram::{Histogram, Row};
 pub use joiner::Joiner;
 pub use labels::{Label, Labels, Value};
-pub use profile::{Code, Command, Context, Frame, FrameId, Profile, Spot, Stack, Weight};
+pub use profile::{Code, Command, Context, FrameId, Profile, ResolvedFrame, Spot, Stack, Weight};
 pub use query::{Column, FieldKey, Key, Measure, Mode, Order, Query};
 pub use resolver::{Function, Naming, Resolver};
 pub use watch::{Glimpse, Pace, Steering, watch};

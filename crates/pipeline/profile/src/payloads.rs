@@ -1,6 +1,6 @@
 //! What tracepoints' payloads have for the keys that a query sorts by.
 
-use ferf_samples::{Hit, KernelNames, Scene};
+use ferf_samples::{KernelNames, Scene, ThreadSample};
 
 use crate::interner::Interner;
 use crate::{Key, Query, Value};
@@ -26,7 +26,7 @@ pub(crate) fn keys(query: &Query, event: usize) -> Vec<Key> {
 impl Payloads {
     /// Kept out of line, for the sake of the recordings that have no payloads.
     #[inline(never)]
-    pub fn intern(&mut self, query: &Query, scene: &Scene, hit: &Hit) -> u32 {
+    pub fn intern(&mut self, query: &Query, scene: &Scene, hit: &ThreadSample) -> u32 {
         while self.keys.len() <= hit.event {
             self.keys.push(keys(query, self.keys.len()));
         }

@@ -77,7 +77,7 @@ pub enum Spot {
 
 /// A function, as far as it is known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Frame {
+pub struct ResolvedFrame {
     pub code: Code,
     pub object: Option<ObjectId>,
     pub mode: CpuMode,
@@ -87,7 +87,7 @@ pub struct Frame {
 }
 
 /// One write to the hasher, where the derived form has one for each field and variant.
-impl Hash for Frame {
+impl Hash for ResolvedFrame {
     #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
         let code = match self.code {
@@ -108,7 +108,7 @@ impl Hash for Frame {
     }
 }
 
-impl Frame {
+impl ResolvedFrame {
     pub fn is_of_kernel(&self) -> bool {
         self.mode == CpuMode::Kernel
     }
@@ -166,7 +166,7 @@ impl<'a> Stack<'a> {
 
 #[derive(Clone, Default)]
 pub struct Profile {
-    pub frames: Vec<Frame>,
+    pub frames: Vec<ResolvedFrame>,
     pub contexts: Vec<Context>,
     /// The cells of each distinct payload.
     pub payloads: Vec<Box<[u8]>>,

@@ -1,10 +1,10 @@
 //! Each sample's stack of functions, for a caller that keeps no profile.
 
-use ferf_samples::{Hit, ObjectId, Scene, Unresolved, Walk, Walker};
+use ferf_samples::{ObjectId, Scene, ThreadSample, Unresolved, Walk, Walker};
 use ferf_symbols::Source;
 
 use crate::frames::Frames;
-use crate::{Code, Frame, FrameId, Spot};
+use crate::{Code, FrameId, ResolvedFrame, Spot};
 
 /// Where a function's name is from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,14 +43,14 @@ impl Resolver {
     /// The function that a report counts the sample for, and the frames from the innermost outwards. Those start
     /// with that function, after any that were inlined into it.
     #[inline]
-    pub fn resolve(&mut self, scene: &Scene, hit: &Hit) -> (FrameId, &[FrameId]) {
+    pub fn resolve(&mut self, scene: &Scene, hit: &ThreadSample) -> (FrameId, &[FrameId]) {
         let Resolver { walker, frames, stack, unresolved } = self;
         let own = frames.sampled(scene, hit.thread, hit.step());
         let steps = walker.walk(scene, hit);
         steps.iter().for_each(|&step| frames.prefetch(hit.thread, step));
         stack.clear();
         steps.iter().for_each(|&step| frames.push(scene, hit.thread, step, stack));
-        let Frame { code, object, .. } = frames.all.values[own as usize];
+        let ResolvedFrame { code, object, .. } = frames.all.values[own as usize];
         let mut outer = stack.iter().map(|&frame| &frames.all.values[frame as usize]);
         let first = outer.find(|frame| !matches!(frame.code, Code::Inlined(..)));
         if first.is_none_or(|first| (first.code, first.object) != (code, object)) {
@@ -73,7 +73,7 @@ impl Resolver {
     }
 
     pub fn function(&self, scene: &Scene, frame: FrameId) -> Function {
-        let frame @ Frame { code, object, spot, .. } = self.frames.all.values[frame as usize];
+        let frame @ ResolvedFrame { code, object, spot, .. } = self.frames.all.values[frame as usize];
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         let (name, naming) = match (code, object) {
             (Code::Symbol(symbol), Some(object)) => {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use ferf_abi::CpuMode;
 use ferf_abi::record::misc;
-use ferf_samples::{Fold, Hit, Scene, Session, Still};
+use ferf_samples::{Fold, Scene, Session, Still, ThreadSample};
 
 use crate::frames::Unnamed;
 use crate::instructions::{Counter, Counts};
@@ -50,7 +50,7 @@ struct Worker<'q> {
 }
 
 impl Fold for Worker<'_> {
-    fn sample(&mut self, scene: &Scene, hit: &Hit) {
+    fn sample(&mut self, scene: &Scene, hit: &ThreadSample) {
         let in_kernel = CpuMode::from_misc(hit.sample.misc) == CpuMode::Kernel;
         self.pace.samples += 1;
         self.pace.in_kernel += u64::from(in_kernel);

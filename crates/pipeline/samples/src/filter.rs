@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use ferf_abi::SampleId;
 use ferf_symbols::SymbolId;
 
-use crate::{Hit, ObjectId, Scene};
+use crate::{ObjectId, Scene, ThreadSample};
 
 pub type TimeRanges = Vec<RangeInclusive<u64>>;
 
@@ -39,7 +39,7 @@ impl Filter {
     }
 
     #[inline]
-    pub fn allows_thread(&self, scene: &Scene, hit: &Hit) -> bool {
+    pub fn allows_thread(&self, scene: &Scene, hit: &ThreadSample) -> bool {
         let who = &hit.sample.who;
         allows(&self.pids, |&pid| pid == who.pid)
             && allows(&self.tids, |&tid| tid == who.tid)

@@ -10,11 +10,11 @@ use rayon::prelude::*;
 
 use crate::run::{Run, Sweeper};
 use crate::threads::ThreadCache;
-use crate::{Hit, Print, Scene, Session, Stopped};
+use crate::{Print, Scene, Session, Stopped, ThreadSample};
 
 /// A worker that takes samples in any order.
 pub trait Fold: Send {
-    fn sample(&mut self, scene: &Scene, hit: &Hit);
+    fn sample(&mut self, scene: &Scene, hit: &ThreadSample);
 
     /// Hears of an address that is likely to be sampled soon. Waiting for memory is most of a fold's time.
     fn expect(&self, _thread: &Thread, _mode: CpuMode, _address: u64) {}
@@ -27,7 +27,7 @@ pub trait Fold: Send {
 
 impl<A: Fold, B: Fold> Fold for (A, B) {
     #[inline]
-    fn sample(&mut self, scene: &Scene, hit: &Hit) {
+    fn sample(&mut self, scene: &Scene, hit: &ThreadSample) {
         self.0.sample(scene, hit);
         self.1.sample(scene, hit);
     }
@@ -121,7 +121,7 @@ fn fold_run(
                 worker.expect(thread, coming.mode(), metadata.events[event].layout.ip(&coming).unwrap_or(0));
                 ahead += coming.size();
             }
-            worker.sample(scene, &Hit { event, sample, thread });
+            worker.sample(scene, &ThreadSample { event, sample, thread });
         }
         ferf_abi::prefetch_beyond(record.bytes());
         index += record.size();
@@ -132,7 +132,7 @@ fn fold_run(
 struct InOrder<F>(F);
 
 impl<F: Fold> Print for InOrder<F> {
-    fn sample(&mut self, scene: &Scene, hit: &Hit, _: &mut Vec<u8>) {
+    fn sample(&mut self, scene: &Scene, hit: &ThreadSample, _: &mut Vec<u8>) {
         self.0.sample(scene, hit);
     }
 

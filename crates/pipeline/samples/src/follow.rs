@@ -11,7 +11,7 @@ use ferf_abi::{Kind, Record, SampleId};
 use ferf_process::Moment;
 
 use crate::run::{Run, Sweeper, event_and_time};
-use crate::{Hit, Scene, Session, Stopped};
+use crate::{Scene, Session, Stopped, ThreadSample};
 
 /// A sample. [`Scene::with_hit`] has the rest of it.
 pub struct Glance<'a> {
@@ -28,12 +28,12 @@ pub struct Glance<'a> {
 
 enum Whole<'a> {
     Stored(Record<'a>, Moment),
-    Parsed(&'a Hit<'a>),
+    Parsed(&'a ThreadSample<'a>),
 }
 
 impl<'a> Glance<'a> {
     /// For a [`Follow`] that works within another driver.
-    pub fn at(scene: &Scene, hit: &'a Hit<'a>) -> Glance<'a> {
+    pub fn at(scene: &Scene, hit: &'a ThreadSample<'a>) -> Glance<'a> {
         let SampleId { pid, tid, time, cpu, .. } = hit.sample.who;
         let payload = scene.payload(hit).map_or(&[][..], |(_, payload)| payload);
         Glance { event: hit.event, time, cpu: cpu as u32, pid, tid, payload, whole: Whole::Parsed(hit) }
@@ -53,14 +53,14 @@ pub trait Follow {
 
 impl Scene<'_> {
     /// Gives `look` the whole sample and its thread, unless the record is damaged.
-    pub fn with_hit<T>(&self, glance: &Glance, look: impl FnOnce(&Hit) -> T) -> Option<T> {
+    pub fn with_hit<T>(&self, glance: &Glance, look: impl FnOnce(&ThreadSample) -> T) -> Option<T> {
         let (record, moment) = match glance.whole {
             Whole::Stored(record, moment) => (record, moment),
             Whole::Parsed(hit) => return Some(look(hit)),
         };
         let sample = self.metadata.events[glance.event].layout.parse(&record).ok()?;
         let thread = &self.processes.thread(glance.pid, glance.tid, moment);
-        Some(look(&Hit { event: glance.event, sample, thread }))
+        Some(look(&ThreadSample { event: glance.event, sample, thread }))
     }
 }
 

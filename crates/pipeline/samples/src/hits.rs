@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use ferf_abi::attr::field;
 use ferf_recording::Error;
 
-use crate::{Fold, Hit, ObjectId, Scene, Session, Step, Walk, Walker};
+use crate::{Fold, Frame, ObjectId, Scene, Session, ThreadSample, Walk, Walker};
 
 struct Hits {
     walker: Walker,
@@ -14,13 +14,13 @@ struct Hits {
 }
 
 impl Fold for Hits {
-    fn sample(&mut self, scene: &Scene, hit: &Hit) {
+    fn sample(&mut self, scene: &Scene, hit: &ThreadSample) {
         let sampled = hit.step();
         let event = &scene.metadata.events[hit.event];
         let details = event.attr.samples(field::BRANCH_STACK).then(|| event.layout.details(&hit.sample).ok());
         let branches = details.flatten().map(|details| details.branches).unwrap_or_default();
         let ends = branches.iter().flat_map(|branch| [branch.from, branch.to]);
-        let ends = ends.map(|address| Step::at(scene.mode_of(hit.thread, address), address));
+        let ends = ends.map(|address| Frame::at(scene.mode_of(hit.thread, address), address));
         for step in [sampled].into_iter().chain(self.walker.walk(scene, hit).iter().copied()).chain(ends) {
             let object =
                 scene.mapped_place(hit.thread, step.mode, step.address).and_then(|place| place.object);

@@ -11,7 +11,7 @@ use ferf_symbols::{CodeLog, FileOffset, HeldFiles, NameWriter, Object, Source, U
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use crate::{Fold, Hit, ObjectId, Place, Scene, Session, Step, Walk, Walker};
+use crate::{Fold, Frame, ObjectId, Place, Scene, Session, ThreadSample, Walk, Walker};
 
 /// What a recorder has found out beside the recording that it has just finished.
 #[derive(Default)]
@@ -50,9 +50,9 @@ fn place_of(scene: &Scene, thread: &Thread, mode: CpuMode, address: u64) -> Opti
 }
 
 impl Fold for Places {
-    fn sample(&mut self, scene: &Scene, hit: &Hit) {
+    fn sample(&mut self, scene: &Scene, hit: &ThreadSample) {
         let Places { walker, recent, places } = self;
-        let mut add = |step: Step| {
+        let mut add = |step: Frame| {
             let mut resolve = || {
                 let Some(Place { object: Some(object), offset }) =
                     place_of(scene, hit.thread, step.mode, step.address)
@@ -80,13 +80,13 @@ impl Fold for Places {
         let others = branches.iter().flat_map(|branch| [branch.from, branch.to]).chain([hit.sample.addr]);
         others
             .filter(|&address| address != 0)
-            .for_each(|address| add(Step::at(scene.mode_of(hit.thread, address), address)));
+            .for_each(|address| add(Frame::at(scene.mode_of(hit.thread, address), address)));
         // Any pointer in a payload may be printed as the name of a function.
         let words = scene.payload(hit).map_or(&[][..], |(_, bytes)| bytes.as_chunks().0);
         for address in
             words.iter().map(|&word| scene.metadata.endian.u64(word)).filter(|&word| word >> 63 != 0)
         {
-            add(Step::at(CpuMode::Kernel, address));
+            add(Frame::at(CpuMode::Kernel, address));
         }
     }
 }

@@ -5,7 +5,7 @@ use ferf_process::Thread;
 use ferf_tracepoints::{Format, Kernel};
 use foldhash::HashMap;
 
-use crate::{Hit, Scene};
+use crate::{Scene, ThreadSample};
 
 /// A symbol's name, and an address's distance from its start.
 type Named = (Box<[u8]>, u64);
@@ -28,7 +28,7 @@ impl KernelNames {
     /// Page faults alone can bring any number of addresses.
     const MOST: usize = 1 << 16;
 
-    pub fn at<'a>(&'a mut self, scene: &'a Scene<'a>, hit: &'a Hit) -> impl Kernel + 'a {
+    pub fn at<'a>(&'a mut self, scene: &'a Scene<'a>, hit: &'a ThreadSample) -> impl Kernel + 'a {
         Then { names: self, scene, thread: hit.thread }
     }
 }
@@ -55,7 +55,7 @@ impl Kernel for Then<'_> {
 impl<'a> Scene<'a> {
     /// A sample's payload and its format, if the recording has both.
     #[inline]
-    pub fn payload<'s>(&self, hit: &Hit<'s>) -> Option<(&'a Format, &'s [u8])> {
+    pub fn payload<'s>(&self, hit: &ThreadSample<'s>) -> Option<(&'a Format, &'s [u8])> {
         let event = &self.metadata.events[hit.event];
         let format = event.format.as_deref()?;
         // A leader's sample also stands for the counters of its group, but the payload is the leader's alone.

@@ -11,11 +11,11 @@ use ferf_recording::Error;
 use crate::merge::{Batch, Merger, Pick};
 use crate::run::{Run, Sweeper, event_and_id};
 use crate::threads::ThreadCache;
-use crate::{Hit, Item, Progress, Scene, Session};
+use crate::{Item, Progress, Scene, Session, ThreadSample};
 
 /// A worker that turns records into text.
 pub trait Print: Send {
-    fn sample(&mut self, scene: &Scene, hit: &Hit, out: &mut Vec<u8>);
+    fn sample(&mut self, scene: &Scene, hit: &ThreadSample, out: &mut Vec<u8>);
 
     /// Gets the records other than samples, and samples too if [`Self::wants_raw_samples`].
     fn record(&mut self, _scene: &Scene, _item: &Item, _out: &mut Vec<u8>) {}
@@ -161,7 +161,7 @@ pub(crate) fn format(
                 let event = pick.counter.map_or(event, |(event, _)| event);
                 sample.period = pick.counter.map_or(sample.period, |(_, moved)| moved);
                 if pick.counter.is_none() || sample.period > 0 {
-                    worker.sample(scene, &Hit { event, sample, thread }, out);
+                    worker.sample(scene, &ThreadSample { event, sample, thread }, out);
                 }
                 continue;
             }

@@ -12,7 +12,7 @@ use ferf_symbols::{
 };
 
 use crate::fleet::Roster;
-use crate::{Doubts, Gaps, Step};
+use crate::{Doubts, Frame, Gaps};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ObjectId(pub(crate) u32);
@@ -42,17 +42,17 @@ pub struct Located {
 }
 
 /// A sample, with its thread as it was then.
-pub struct Hit<'a> {
+pub struct ThreadSample<'a> {
     pub event: usize,
     pub sample: Sample<'a>,
     pub thread: &'a Thread,
 }
 
-impl Hit<'_> {
+impl ThreadSample<'_> {
     /// The sampled instruction.
     #[inline]
-    pub fn step(&self) -> Step {
-        Step::at(CpuMode::from_misc(self.sample.misc), self.sample.ip)
+    pub fn step(&self) -> Frame {
+        Frame::at(CpuMode::from_misc(self.sample.misc), self.sample.ip)
     }
 }
 
@@ -191,7 +191,7 @@ impl<'a> Scene<'a> {
     }
 
     /// `symbols` says whether to look for one.
-    pub fn locate_if(&self, thread: &Thread, step: Step, symbols: bool) -> Located {
+    pub fn locate_if(&self, thread: &Thread, step: Frame, symbols: bool) -> Located {
         let place = self.place(thread, step.mode, step.address);
         let instruction =
             Place { offset: FileOffset(place.offset.0.saturating_sub(step.returns.into())), ..place };
@@ -212,7 +212,7 @@ impl<'a> Scene<'a> {
         Located { place, instruction, symbol: symbol.flatten() }
     }
 
-    pub fn locate(&self, thread: &Thread, step: Step) -> Located {
+    pub fn locate(&self, thread: &Thread, step: Frame) -> Located {
         self.locate_if(thread, step, true)
     }
 

@@ -1,7 +1,7 @@
 //! `mem report -D`: a line for each sampled access.
 
 use ferf_abi::CpuMode;
-use ferf_samples::{Filter, Hit, Print, Scene};
+use ferf_samples::{Filter, Print, Scene, ThreadSample};
 
 use crate::shared::sample_fields::page_size;
 use crate::shared::text::{Text, put};
@@ -24,7 +24,7 @@ impl Accesses<'_> {
 }
 
 impl Print for Accesses<'_> {
-    fn sample(&mut self, scene: &Scene, hit: &Hit, out: &mut Vec<u8>) {
+    fn sample(&mut self, scene: &Scene, hit: &ThreadSample, out: &mut Vec<u8>) {
         let (sample, gap) = (&hit.sample, self.separator);
         let place = scene.place(hit.thread, CpuMode::from_misc(sample.misc), sample.ip);
         let symbol = place.object.zip(scene.symbol(place));

@@ -1,6 +1,6 @@
 //! Counting what the CPU adds to a sample. It is kept out of line, for the sake of the recordings that have none.
 
-use ferf_samples::{Hit, Scene};
+use ferf_samples::{Scene, ThreadSample};
 
 use super::{Collector, add_at};
 use crate::{Mode, Weight};
@@ -8,7 +8,7 @@ use crate::{Mode, Weight};
 impl Collector<'_> {
     /// What the sample counts as, and the number of its details.
     #[inline(never)]
-    pub(super) fn weigh(&mut self, scene: &Scene, hit: &Hit) -> (u64, u32) {
+    pub(super) fn weigh(&mut self, scene: &Scene, hit: &ThreadSample) -> (u64, u32) {
         let late = scene.metadata.events[hit.event].layout.details(&hit.sample).unwrap_or_default();
         // A store has no latency, and counts as one.
         let period = if self.query.mode == Mode::Memory { late.weight.max(1) } else { hit.sample.period };
@@ -16,7 +16,7 @@ impl Collector<'_> {
     }
 
     #[inline(never)]
-    pub(super) fn add_branches(&mut self, scene: &Scene, hit: &Hit) {
+    pub(super) fn add_branches(&mut self, scene: &Scene, hit: &ThreadSample) {
         const ONE: Weight = Weight { period: 1, samples: 1 };
         let late = scene.metadata.events[hit.event].layout.details(&hit.sample).unwrap_or_default();
         let allowed = self.query.filter.allows_thread(scene, hit);
@@ -37,7 +37,7 @@ impl Collector<'_> {
 
     /// Ends the stack in `scratch` with a chain that starts with the sample's branches.
     #[inline(never)]
-    pub(super) fn add_history(&mut self, scene: &Scene, hit: &Hit, weight: Weight) {
+    pub(super) fn add_history(&mut self, scene: &Scene, hit: &ThreadSample, weight: Weight) {
         let steps = self.walker.walk(scene, hit).to_vec();
         let mut passed = Vec::new();
         for (index, step) in steps.into_iter().enumerate() {

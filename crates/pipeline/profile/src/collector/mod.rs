@@ -6,7 +6,7 @@ use std::ops::AddAssign;
 
 use ferf_abi::CpuMode;
 use ferf_process::Thread;
-use ferf_samples::{Fold, Hit, Passages, Scene, Step, Walker};
+use ferf_samples::{Fold, Frame, Passages, Scene, ThreadSample, Walker};
 use rayon::prelude::*;
 
 use crate::details::{self, Details};
@@ -103,7 +103,7 @@ impl<'q> Collector<'q> {
     }
 
     #[inline]
-    fn context(&mut self, scene: &Scene, hit: &Hit, details: u32) -> u32 {
+    fn context(&mut self, scene: &Scene, hit: &ThreadSample, details: u32) -> u32 {
         let (who, wants) = (&hit.sample.who, &self.wants);
         let mut context = Context { event: hit.event as u32, details, ..Context::default() };
         if wants.command {
@@ -157,7 +157,7 @@ impl<'q> Collector<'q> {
 
     /// Adds a sample, and gives the number of its stack, unless the query leaves it out.
     #[inline]
-    pub fn stack_of(&mut self, scene: &Scene, hit: &Hit) -> Option<u32> {
+    pub fn stack_of(&mut self, scene: &Scene, hit: &ThreadSample) -> Option<u32> {
         self.sample(scene, hit);
         self.add_queued();
         self.latest.take()
@@ -304,7 +304,7 @@ pub(crate) fn add_at<T: AddAssign + Default>(weights: &mut Vec<T>, index: usize,
 impl Fold for Collector<'_> {
     #[inline]
     fn expect(&self, thread: &Thread, mode: CpuMode, address: u64) {
-        self.frames.prefetch(thread, Step::at(mode, address));
+        self.frames.prefetch(thread, Frame::at(mode, address));
     }
 
     fn needs_history(&self) -> bool {
@@ -312,7 +312,7 @@ impl Fold for Collector<'_> {
     }
 
     #[inline]
-    fn sample(&mut self, scene: &Scene, hit: &Hit) {
+    fn sample(&mut self, scene: &Scene, hit: &ThreadSample) {
         let (sample, query) = (&hit.sample, self.query);
         if !query.filter.covers(&sample.who) {
             return;

@@ -21,7 +21,7 @@ use crate::call_tree::Member;
 use crate::interner::Interner;
 use crate::profile::{Command, Context, Stack};
 use crate::traced::grown;
-use crate::{Code, Frame, FrameId, Key, Labels, Measure, Order, Query, Value, Weight, payloads};
+use crate::{Code, FrameId, Key, Labels, Measure, Order, Query, ResolvedFrame, Value, Weight, payloads};
 
 const NONE: u32 = u32::MAX;
 
@@ -355,7 +355,7 @@ impl<'a> RowFrames<'a> {
     fn new(labels: &'a Labels, query: &Query) -> RowFrames<'a> {
         let merge = || {
             let mut first = HashMap::default();
-            let merged = |(number, frame): (FrameId, &Frame)| match frame.code {
+            let merged = |(number, frame): (FrameId, &ResolvedFrame)| match frame.code {
                 Code::Address(address) => *first.entry((address, frame.mode)).or_insert(number),
                 _ => labels.frames[number as usize].function,
             };

@@ -4,7 +4,7 @@ use std::ops::Index;
 
 use ferf_abi::CpuMode;
 use ferf_process::Thread;
-use ferf_samples::{Scene, Step, Walk, Walker};
+use ferf_samples::{Frame, Scene, Walk, Walker};
 use foldhash::HashMap;
 
 use super::Traced;
@@ -43,7 +43,7 @@ struct Known {
 
 impl Known {
     #[inline]
-    fn find(&mut self, scene: &Scene, thread: &Thread, step: Step) -> CallerId {
+    fn find(&mut self, scene: &Scene, thread: &Thread, step: Frame) -> CallerId {
         let space = (step.mode != CpuMode::Kernel).then(|| thread.maps.key());
         *self.ids.entry((space, step.address)).or_insert_with(|| {
             let found = scene.locate_if(thread, step, space.is_none() || !self.kernel_only);
@@ -67,7 +67,7 @@ impl Callers {
     }
 
     pub fn in_kernel(&mut self, sample: &Traced, address: u64) -> Option<CallerId> {
-        let step = Step::at(CpuMode::Kernel, address);
+        let step = Frame::at(CpuMode::Kernel, address);
         sample.scene.with_hit(sample.glance, |hit| self.known.find(sample.scene, hit.thread, step))
     }
 

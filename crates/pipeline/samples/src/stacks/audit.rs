@@ -5,8 +5,8 @@
 
 use ferf_symbols::{Framing, Lookup, Source};
 
-use super::{Rules, Step, Walker, rule_at};
-use crate::{Hit, Scene};
+use super::{Frame, Rules, Walker, rule_at};
+use crate::{Scene, ThreadSample};
 
 const AUDITED: u64 = 2000;
 /// The default of `kernel.perf_event_max_stack`.
@@ -30,7 +30,7 @@ const ROOTS: [&str; 12] = [
 ];
 
 impl Walker {
-    pub(super) fn framing(&mut self, scene: &Scene, hit: &Hit, step: Step) -> Framing {
+    pub(super) fn framing(&mut self, scene: &Scene, hit: &ThreadSample, step: Frame) -> Framing {
         let Some(arch) = self.arch else { return Framing::Unknown };
         let Rules { unwinder, recent } = &mut **self.rules.get_or_insert_default();
         let address = step.address.wrapping_sub(step.returns.into());
@@ -41,7 +41,7 @@ impl Walker {
 
     /// `user` is where the frames of user space start. `hides` says whether a frameless function hides its caller.
     #[inline]
-    pub(super) fn audit(&mut self, scene: &Scene, hit: &Hit, user: usize, hides: bool) {
+    pub(super) fn audit(&mut self, scene: &Scene, hit: &ThreadSample, user: usize, hides: bool) {
         let every = (scene.samples / AUDITED + 1).next_power_of_two();
         let (who, ip) = (&hit.sample.who, hit.sample.ip);
         if (who.time ^ ip ^ who.tid as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32 & (every - 1) == 0 {
@@ -50,7 +50,7 @@ impl Walker {
     }
 
     #[cold]
-    fn examine(&mut self, scene: &Scene, hit: &Hit, user: usize, hides: bool, weight: u64) {
+    fn examine(&mut self, scene: &Scene, hit: &ThreadSample, user: usize, hides: bool, weight: u64) {
         let depth = usize::from(scene.metadata.events[hit.event].attr.sample_max_stack);
         let stats = self.stats[hit.event].clone();
         stats.audited.add(weight);
@@ -73,7 +73,7 @@ impl Walker {
         }
     }
 
-    fn lacks_a_file(&self, scene: &Scene, hit: &Hit, user: usize) -> bool {
+    fn lacks_a_file(&self, scene: &Scene, hit: &ThreadSample, user: usize) -> bool {
         self.steps[user..].iter().filter_map(|&step| scene.locate(hit.thread, step).place.object).any(
             |object| {
                 let object = scene.object(object);
@@ -83,7 +83,7 @@ impl Walker {
         )
     }
 
-    fn reaches_root(&mut self, scene: &Scene, hit: &Hit, user: usize) -> bool {
+    fn reaches_root(&mut self, scene: &Scene, hit: &ThreadSample, user: usize) -> bool {
         let mut outermost = true;
         (user..self.steps.len()).rev().any(|index| {
             let located = scene.locate(hit.thread, self.steps[index]);

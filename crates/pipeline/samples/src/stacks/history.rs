@@ -2,8 +2,8 @@
 
 use ferf_abi::branch::Branch;
 
-use super::{Step, Walker};
-use crate::{Hit, Scene};
+use super::{Frame, Walker};
+use crate::{Scene, ThreadSample};
 
 /// Sums over the times that one end of a branch was passed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -88,7 +88,7 @@ impl Walker {
     }
 
     /// Puts each branch's target and source before the callers, and a loop's rounds only once.
-    pub(super) fn add_history(&mut self, scene: &Scene, hit: &Hit) {
+    pub(super) fn add_history(&mut self, scene: &Scene, hit: &ThreadSample) {
         let details = scene.metadata.events[hit.event].layout.details(&hit.sample).unwrap_or_default();
         let branches: Vec<Branch> =
             details.branches.iter().filter(|branch| branch.from | branch.to != 0).collect();
@@ -97,7 +97,7 @@ impl Walker {
             return;
         }
         // The sampled instruction is the row's own.
-        let callers: Vec<Step> = self.steps.drain(..).skip(1).collect();
+        let callers: Vec<Frame> = self.steps.drain(..).skip(1).collect();
         let (mut callers, mut rest) = (callers.into_iter().peekable(), &branches[..]);
         while !rest.is_empty() {
             let (length, end) = repetition(rest).unwrap_or((1, 1));
@@ -109,9 +109,9 @@ impl Walker {
                     source.round_cycles = whole.iter().map(|branch| u64::from(branch.cycles)).sum();
                 }
                 self.passages.extend([Passages::of_target(branch), source]);
-                self.steps.extend([branch.to, branch.from].map(|address| Step {
+                self.steps.extend([branch.to, branch.from].map(|address| Frame {
                     inlines: self.walk.inlines,
-                    ..Step::at(scene.mode_of(hit.thread, address), address)
+                    ..Frame::at(scene.mode_of(hit.thread, address), address)
                 }));
                 // A call among the branches is also in the chain, as the address after it.
                 callers.next_if(|caller| (1..=8).contains(&caller.address.wrapping_sub(branch.from)));

@@ -10,7 +10,7 @@ use ferf_recording::Feature;
 use ferf_recording::feature::id;
 use ferf_symbols::Lookup;
 
-use super::{Rules, Step, rule_at};
+use super::{Frame, Rules, rule_at};
 use crate::Scene;
 
 /// The types of the recording machine's IBS PMUs.
@@ -21,7 +21,7 @@ pub(super) fn pmus(scene: &Scene) -> Vec<u32> {
 
 /// Whether the second of these unwound frames is a direct call of the first one's function. That proves that the
 /// function was still running, and that its frame is where the rule has it.
-pub(super) fn caller_fits(rules: &mut Rules, scene: &Scene, thread: &Thread, frames: &[Step]) -> bool {
+pub(super) fn caller_fits(rules: &mut Rules, scene: &Scene, thread: &Thread, frames: &[Frame]) -> bool {
     let [sampled, call, ..] = frames else { return false };
     let rule = rule_at((&mut rules.unwinder, &mut rules.recent), (scene, thread), call.address, Lookup::Call);
     let [sampled, call] = [sampled, call].map(|step| scene.place(thread, CpuMode::User, step.address));

@@ -4,8 +4,8 @@ use ferf_abi::CpuMode;
 use ferf_recording::Feature;
 use foldhash::HashMap;
 
-use super::{Step, Walker};
-use crate::{Hit, Scene};
+use super::{Frame, Walker};
+use crate::{Scene, ThreadSample};
 
 /// A stitched stack that grows past this is a wrong guess, or a recursion that nobody reads to its end.
 const DEEPEST: usize = 4096;
@@ -69,7 +69,7 @@ impl CallStacks {
 impl Walker {
     /// Replaces the frames from `user` on, but for the first: the CPU knows of calls only, and not where the
     /// innermost function was.
-    pub(super) fn add_calls(&mut self, scene: &Scene, hit: &Hit, user: usize) {
+    pub(super) fn add_calls(&mut self, scene: &Scene, hit: &ThreadSample, user: usize) {
         let branches =
             scene.metadata.events[hit.event].layout.details(&hit.sample).unwrap_or_default().branches;
         let stacks = &mut self.call_stacks;
@@ -87,7 +87,7 @@ impl Walker {
         } else if full {
             stats.overwritten.add(1);
         }
-        let step = |address| Step { inlines: self.walk.inlines, ..Step::at(CpuMode::User, address) };
+        let step = |address| Frame { inlines: self.walk.inlines, ..Frame::at(CpuMode::User, address) };
         self.steps.truncate(user + 1);
         if self.steps.len() == user {
             let sampled = (CpuMode::from_misc(hit.sample.misc) == CpuMode::User).then_some(hit.sample.ip);

@@ -8,8 +8,8 @@ use ferf_abi::{Attr, CpuMode};
 use ferf_recording::feature::id;
 use ferf_symbols::Framing;
 
-use super::{Step, Walker};
-use crate::{Hit, Scene};
+use super::{Frame, Walker};
+use crate::{Scene, ThreadSample};
 
 /// Where the link register is among an event's sampled registers.
 pub(super) fn register_index(scene: &Scene, attr: &Attr) -> Option<usize> {
@@ -21,7 +21,7 @@ pub(super) fn register_index(scene: &Scene, attr: &Attr) -> Option<usize> {
 
 impl Walker {
     /// Puts the caller after the innermost frame of user space, which is at `user`, if the chain lacks it.
-    pub(super) fn add_caller(&mut self, scene: &Scene, hit: &Hit, user: usize, index: usize) {
+    pub(super) fn add_caller(&mut self, scene: &Scene, hit: &ThreadSample, user: usize, index: usize) {
         // Pointer authentication signs a return address in the bits above these.
         const ADDRESS: u64 = (1 << 48) - 1;
         let registers =
@@ -44,7 +44,7 @@ impl Walker {
         };
         if is_leaf {
             // As in perf, this frame is inside the call instruction, and not after it.
-            self.steps.insert(user + 1, Step { address: link - 1, ..innermost });
+            self.steps.insert(user + 1, Frame { address: link - 1, ..innermost });
         }
     }
 }

@@ -16,11 +16,11 @@ use ferf_process::{PlaceCache, Thread};
 use ferf_symbols::{Arch, Landing, Lookup, RuleId, Snapshot, Unwinder};
 pub use history::Passages;
 
-use crate::{Hit, Scene};
+use crate::{Scene, ThreadSample};
 
 /// One frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Step {
+pub struct Frame {
     pub mode: CpuMode,
     pub address: u64,
     /// The address is the one after a call, which can be another line's or another function's.
@@ -31,11 +31,11 @@ pub struct Step {
     pub inlines: bool,
 }
 
-impl Step {
+impl Frame {
     /// An instruction by itself.
     #[inline]
-    pub fn at(mode: CpuMode, address: u64) -> Step {
-        Step { mode, address, returns: false, unwound: false, inlines: false }
+    pub fn at(mode: CpuMode, address: u64) -> Frame {
+        Frame { mode, address, returns: false, unwound: false, inlines: false }
     }
 
     /// What a [`PlaceCache`] knows it by. The role leaves the bit 8 to the caller.
@@ -89,7 +89,7 @@ enum Method {
 /// A worker's means to find stacks.
 pub struct Walker {
     walk: Walk,
-    steps: Vec<Step>,
+    steps: Vec<Frame>,
     /// By event.
     methods: Vec<Method>,
     stats: Vec<Arc<ChainStats>>,
@@ -158,7 +158,7 @@ impl Walker {
     /// Code without frame pointers leaves any value in a chain. As in perf, one in the range of the markers
     /// that is no marker condemns the whole chain, which is then counted and yields nothing.
     #[inline]
-    pub fn walk(&mut self, scene: &Scene, hit: &Hit) -> &[Step] {
+    pub fn walk(&mut self, scene: &Scene, hit: &ThreadSample) -> &[Frame] {
         if self.methods.len() <= hit.event {
             self.learn_events(scene);
         }
@@ -199,19 +199,19 @@ impl Walker {
 
     /// What [`Self::walk`] gave last.
     #[inline]
-    pub fn steps(&self) -> &[Step] {
+    pub fn steps(&self) -> &[Frame] {
         &self.steps[..self.steps.len().min(self.walk.most)]
     }
 
     /// Returns where the frames of user space start.
     #[inline]
-    fn read_chain(&mut self, hit: &Hit, method: Method) -> Option<usize> {
+    fn read_chain(&mut self, hit: &ThreadSample, method: Method) -> Option<usize> {
         let inlines = self.walk.inlines;
-        let (mut step, mut user) = (Step { inlines, ..Step::at(CpuMode::User, 0) }, 0);
+        let (mut step, mut user) = (Frame { inlines, ..Frame::at(CpuMode::User, 0) }, 0);
         self.steps.clear();
         for address in hit.sample.callchain.iter() {
             if address < CpuMode::FIRST_MARKER {
-                self.steps.push(Step { address, ..step });
+                self.steps.push(Frame { address, ..step });
                 (step.returns, step.unwound) =
                     (true, method == Method::Unwound && step.mode == CpuMode::User);
                 user = if step.mode == CpuMode::User { user } else { self.steps.len() };
@@ -222,12 +222,12 @@ impl Walker {
                 let unneeded = method == Method::LastBranches || self.steps.len() >= self.walk.most;
                 return (address == CpuMode::DEFERRED_MARKER || unneeded).then_some(user);
             }
-            step = Step { inlines, ..Step::at(mode, 0) };
+            step = Frame { inlines, ..Frame::at(mode, 0) };
         }
         Some(user)
     }
 
-    fn unwind(&mut self, scene: &Scene, hit: &Hit, user: usize, method: Method) {
+    fn unwind(&mut self, scene: &Scene, hit: &ThreadSample, user: usize, method: Method) {
         let event = &scene.metadata.events[hit.event];
         let details = event.layout.details(&hit.sample).unwrap_or_default();
         let Some(mut snapshot) =
@@ -246,7 +246,7 @@ impl Walker {
             |frame| {
                 // perf shows these frames inside their calls, and not after them.
                 let address = frame.address - u64::from(frame.kind == Landing::Return);
-                steps.push(Step { inlines, ..Step::at(CpuMode::User, address) });
+                steps.push(Frame { inlines, ..Frame::at(CpuMode::User, address) });
                 steps.len() < most
             },
         );
@@ -255,6 +255,6 @@ impl Walker {
             steps.truncate(user + 1);
             outcome = Err(Cut::LaterStack);
         }
-        steps.extend(outcome.err().map(|cut: Cut| Step::at(CpuMode::User, cut.address())));
+        steps.extend(outcome.err().map(|cut: Cut| Frame::at(CpuMode::User, cut.address())));
     }
 }

@@ -5,7 +5,7 @@ use ferf_abi::source::DataSource;
 use ferf_process::{PlaceCache, Thread};
 use ferf_profile::Collector;
 use ferf_profile::interner::Interner;
-use ferf_samples::{Backing, Fold, Hit, ObjectId, Scene};
+use ferf_samples::{Backing, Fold, ObjectId, Scene, ThreadSample};
 use foldhash::HashMap;
 
 use super::Settings;
@@ -102,7 +102,7 @@ impl Fold for Gatherer<'_> {
     }
 
     #[inline]
-    fn sample(&mut self, scene: &Scene, hit: &Hit) {
+    fn sample(&mut self, scene: &Scene, hit: &ThreadSample) {
         let (sample, who, mode) = (&hit.sample, &hit.sample.who, CpuMode::from_misc(hit.sample.misc));
         let Ok(details) = scene.metadata.events[hit.event].layout.details(sample) else { return };
         let facts = Facts::of(DataSource(details.data_src.unwrap_or(0)), sample.addr != 0);

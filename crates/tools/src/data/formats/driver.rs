@@ -7,17 +7,17 @@ use std::sync::OnceLock;
 use ferf_abi::SampleId;
 use ferf_process::PlaceCache;
 use ferf_recording::Event;
-use ferf_samples::{Filter, Hit, Item, ObjectId, Print, Scene, Session};
+use ferf_samples::{Filter, Item, ObjectId, Print, Scene, Session, ThreadSample};
 
 use super::Error;
 use crate::shared::sharing::without_kernel_addresses;
 
 /// Gets times on the recording's own clock.
 pub(crate) trait Writer: Send {
-    fn sample(&mut self, scene: &Scene, hit: &Hit) -> io::Result<()>;
+    fn sample(&mut self, scene: &Scene, hit: &ThreadSample) -> io::Result<()>;
 
     /// Gets the samples that the filter keeps out.
-    fn left_out(&mut self, _scene: &Scene, _hit: &Hit) -> io::Result<()> {
+    fn left_out(&mut self, _scene: &Scene, _hit: &ThreadSample) -> io::Result<()> {
         Ok(())
     }
 
@@ -38,7 +38,7 @@ impl<'a> Chooser<'a> {
         Chooser { filter, shift, code: filter.restricts_code().then(PlaceCache::default) }
     }
 
-    pub fn allows(&mut self, scene: &Scene, hit: &Hit) -> bool {
+    pub fn allows(&mut self, scene: &Scene, hit: &ThreadSample) -> bool {
         let (filter, who) = (self.filter, hit.sample.who);
         let step = hit.step();
         let allows_code = || {
@@ -70,7 +70,7 @@ impl Worker<'_> {
 }
 
 impl Print for Worker<'_> {
-    fn sample(&mut self, scene: &Scene, hit: &Hit, _: &mut Vec<u8>) {
+    fn sample(&mut self, scene: &Scene, hit: &ThreadSample, _: &mut Vec<u8>) {
         let chosen = self.chooser.allows(scene, hit);
         self.samples += u64::from(chosen);
         self.attempt(|writer| if chosen { writer.sample(scene, hit) } else { writer.left_out(scene, hit) });
@@ -96,7 +96,7 @@ pub(crate) fn drive(session: &mut Session, filter: &Filter, writer: &mut dyn Wri
 }
 
 /// As in `report`, a thread's first name also counts for its samples before that.
-pub(crate) fn command<'a>(scene: &Scene<'a>, hit: &Hit) -> Cow<'a, [u8]> {
+pub(crate) fn command<'a>(scene: &Scene<'a>, hit: &ThreadSample) -> Cow<'a, [u8]> {
     let tid = hit.sample.who.tid;
     scene.command(hit.thread.name.or_else(|| scene.processes.name_in_hindsight(tid)), tid)
 }

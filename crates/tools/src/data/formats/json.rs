@@ -7,7 +7,7 @@ use ferf_abi::attr::field;
 use ferf_process::{NameId, PlaceCache};
 use ferf_recording::feature::id;
 use ferf_recording::{Feature, Recording};
-use ferf_samples::{Hit, KernelNames, ObjectId, Print, Scene, Session, Walker, interleave};
+use ferf_samples::{KernelNames, ObjectId, Print, Scene, Session, ThreadSample, Walker, interleave};
 use ferf_symbols::SymbolId;
 use foldhash::HashMap;
 use serde_json::ser::{PrettyFormatter, Serializer};
@@ -97,7 +97,7 @@ fn member(out: &mut Vec<u8>, start: &str, value: impl itoa::Integer) {
 }
 
 /// A member for each field of a tracepoint, with its raw value as a string.
-fn payload(out: &mut Vec<u8>, scene: &Scene, hit: &Hit) {
+fn payload(out: &mut Vec<u8>, scene: &Scene, hit: &ThreadSample) {
     const TAKEN: [&str; 7] = ["timestamp", "host", "pid", "tid", "cpu", "comm", "callchain"];
     let Some((format, bytes)) = scene.payload(hit) else { return };
     let (mut names, mut value) = (KernelNames::default(), Vec::new());
@@ -112,7 +112,7 @@ fn payload(out: &mut Vec<u8>, scene: &Scene, hit: &Hit) {
 }
 
 impl Print for Worker<'_> {
-    fn sample(&mut self, scene: &Scene, hit: &Hit, out: &mut Vec<u8>) {
+    fn sample(&mut self, scene: &Scene, hit: &ThreadSample, out: &mut Vec<u8>) {
         let Worker { chooser, walker, host, commands, places, symbols, texts, converted } = self;
         if !chooser.allows(scene, hit) {
             return;

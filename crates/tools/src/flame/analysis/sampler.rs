@@ -3,7 +3,7 @@
 use ferf_abi::CpuMode;
 use ferf_process::Thread;
 use ferf_profile::{Collector, Column, Key, Mode, Order, Profile, Query, Weight};
-use ferf_samples::{Filter, Fold, Hit, Scene, Walk};
+use ferf_samples::{Filter, Fold, Scene, ThreadSample, Walk};
 use regex_lite::Regex;
 
 use super::Slicing;
@@ -162,7 +162,7 @@ impl Fold for Sampler<'_> {
     }
 
     #[inline]
-    fn sample(&mut self, scene: &Scene, hit: &Hit) {
+    fn sample(&mut self, scene: &Scene, hit: &ThreadSample) {
         let Some(stack) = self.collector.stack_of(scene, hit) else { return };
         let (tid, time) = (hit.sample.who.tid, hit.sample.who.time);
         let weight = Weight { period: hit.sample.period, samples: 1 };

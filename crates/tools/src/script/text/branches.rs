@@ -2,7 +2,7 @@
 
 use ferf_abi::CpuMode;
 use ferf_abi::branch::{Branch, Branches};
-use ferf_samples::{Hit, Scene};
+use ferf_samples::{Scene, ThreadSample};
 
 use super::traced::step_at;
 use super::{Fields, Printer};
@@ -12,7 +12,7 @@ impl Printer<'_> {
     pub(super) fn branches(
         &mut self,
         out: &mut Vec<u8>,
-        at: (&Scene, &Hit),
+        at: (&Scene, &ThreadSample),
         branches: Branches,
         fields: Fields,
     ) {
@@ -36,7 +36,7 @@ impl Printer<'_> {
     fn end(
         &mut self,
         out: &mut Vec<u8>,
-        (scene, hit): (&Scene, &Hit),
+        (scene, hit): (&Scene, &ThreadSample),
         address: u64,
         form: Fields,
         fields: Fields,

@@ -2,7 +2,7 @@
 
 use ferf_abi::Cut;
 use ferf_process::PlaceCache;
-use ferf_samples::{Hit, ObjectId, Scene, Step, Unresolved};
+use ferf_samples::{Frame, ObjectId, Scene, ThreadSample, Unresolved};
 use ferf_symbols::{KERNEL_NAME, Source, SymbolId};
 use foldhash::HashMap;
 
@@ -81,9 +81,9 @@ pub(super) struct Lookup {
 
 impl Locations {
     #[inline(always)]
-    pub fn find(&mut self, scene: &Scene, hit: &Hit, step: Step, lookup: Lookup) -> Location {
+    pub fn find(&mut self, scene: &Scene, hit: &ThreadSample, step: Frame, lookup: Lookup) -> Location {
         let Locations { places, symbols, objects, text, .. } = self;
-        places.get(hit.thread, Step { inlines: false, ..step }.key(), || {
+        places.get(hit.thread, Frame { inlines: false, ..step }.key(), || {
             let located = scene.locate_if(hit.thread, step, lookup.symbols);
             let (place, found) = (located.place, located.symbol);
             let stand_in = if Cut::at(step.address).is_some() { &b"[cut]"[..] } else { b"[unknown]" };
@@ -113,13 +113,13 @@ impl Locations {
 
     /// Hears of a frame that is about to be looked for.
     #[inline(always)]
-    pub fn expect(&self, hit: &Hit, step: Step) {
-        self.places.prefetch(hit.thread, Step { inlines: false, ..step }.key());
+    pub fn expect(&self, hit: &ThreadSample, step: Frame) {
+        self.places.prefetch(hit.thread, Frame { inlines: false, ..step }.key());
     }
 
     /// Counts a sample at this location.
     #[inline]
-    pub fn count(&mut self, hit: &Hit, location: &Location) {
+    pub fn count(&mut self, hit: &ThreadSample, location: &Location) {
         let unnamed_in = if let Naming::Unnamed(object) = location.naming { Some(object) } else { None };
         self.unresolved.add(hit.event, 1, unnamed_in);
     }
@@ -148,7 +148,7 @@ impl Locations {
     }
 
     /// The source line of a sampled instruction, on a line of its own.
-    pub fn write_line(&mut self, out: &mut Vec<u8>, scene: &Scene, hit: &Hit, step: Step) {
+    pub fn write_line(&mut self, out: &mut Vec<u8>, scene: &Scene, hit: &ThreadSample, step: Frame) {
         let (levels, text) = self.sources.get_or_insert_default().find(scene, hit, step, true);
         out.text(text.get(levels[0].line));
     }
@@ -158,8 +158,8 @@ impl Locations {
     pub fn write_frame(
         &mut self,
         out: &mut Vec<u8>,
-        (scene, hit): (&Scene, &Hit),
-        step: Step,
+        (scene, hit): (&Scene, &ThreadSample),
+        step: Frame,
         location: &Location,
         fields: Fields,
     ) {

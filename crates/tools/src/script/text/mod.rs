@@ -16,7 +16,7 @@ use ferf_abi::auxtrace::{Mishap, Synthetic};
 use ferf_abi::record::misc;
 use ferf_abi::sideband::Sideband;
 use ferf_abi::{CpuMode, Cursor, Kind, SampleId};
-use ferf_samples::{Hit, Item, KernelNames, Print, Scene, Unresolved, Walker};
+use ferf_samples::{Item, KernelNames, Print, Scene, ThreadSample, Unresolved, Walker};
 pub use fields::{Class, Fields, Selection};
 use layout::Layout;
 pub use layout::{Options, Origin, Script};
@@ -124,7 +124,7 @@ impl Printer<'_> {
         }
     }
 
-    fn allows_code(&self, scene: &Scene, hit: &Hit) -> bool {
+    fn allows_code(&self, scene: &Scene, hit: &ThreadSample) -> bool {
         let filter = &self.script.options.filter;
         let place = scene.place(hit.thread, CpuMode::from_misc(hit.sample.misc), hit.sample.ip);
         let symbol = if filter.symbols.is_empty() { None } else { scene.symbol(place) };
@@ -132,7 +132,7 @@ impl Printer<'_> {
     }
 
     #[inline(never)]
-    fn payload(&mut self, out: &mut Vec<u8>, scene: &Scene, hit: &Hit) {
+    fn payload(&mut self, out: &mut Vec<u8>, scene: &Scene, hit: &ThreadSample) {
         if let Some((format, bytes)) = scene.payload(hit) {
             format.print(out, bytes, &mut self.kernel_names.at(scene, hit));
         }
@@ -140,7 +140,7 @@ impl Printer<'_> {
 
     /// Finds the frames that [`Self::code`] has to look up. They are fetched while the start of the line is printed.
     #[inline]
-    fn prepare_code(&mut self, scene: &Scene, hit: &Hit, layout: &Layout) {
+    fn prepare_code(&mut self, scene: &Scene, hit: &ThreadSample, layout: &Layout) {
         let (lookup, locations) = (self.script.lookup, &mut self.locations);
         locations.expect(hit, hit.step());
         if !layout.call_chain {
@@ -161,7 +161,7 @@ impl Printer<'_> {
 
     /// The sampled instruction, or the call chain.
     #[inline]
-    fn code(&mut self, out: &mut Vec<u8>, scene: &Scene, hit: &Hit, layout: &Layout) {
+    fn code(&mut self, out: &mut Vec<u8>, scene: &Scene, hit: &ThreadSample, layout: &Layout) {
         let (fields, lookup, locations) = (layout.fields, self.script.lookup, &mut self.locations);
         let sampled = hit.step();
         let location = locations.find(scene, hit, sampled, lookup);
@@ -184,7 +184,7 @@ impl Printer<'_> {
         });
     }
 
-    fn data_address(&mut self, out: &mut Vec<u8>, scene: &Scene, hit: &Hit, fields: Fields) {
+    fn data_address(&mut self, out: &mut Vec<u8>, scene: &Scene, hit: &ThreadSample, fields: Fields) {
         const PAGE_FAULTS: [u64; 3] = [2, 5, 6];
         let (attr, address) = (&scene.metadata.events[hit.event].attr, hit.sample.addr);
         out.wide_hex(address);
@@ -196,7 +196,7 @@ impl Printer<'_> {
 }
 
 impl Print for Printer<'_> {
-    fn sample(&mut self, scene: &Scene, hit: &Hit, out: &mut Vec<u8>) {
+    fn sample(&mut self, scene: &Scene, hit: &ThreadSample, out: &mut Vec<u8>) {
         let (script, sample) = (self.script, &hit.sample);
         let filter = &script.options.filter;
         let Some(layout) = script.layouts.get(hit.event).filter(|layout| layout.fields != Fields::default())

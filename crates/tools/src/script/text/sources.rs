@@ -1,7 +1,7 @@
 //! Inlined functions and source lines, as `script` prints them.
 
 use ferf_process::PlaceCache;
-use ferf_samples::{Hit, ObjectId, Scene, Step};
+use ferf_samples::{Frame, ObjectId, Scene, ThreadSample};
 use ferf_symbols::{FileOffset, NoLine, TextId};
 use foldhash::HashMap;
 
@@ -31,7 +31,13 @@ pub(super) struct Sources {
 impl Sources {
     /// The functions at a frame, from the innermost outwards, and the text that they point into.
     #[inline]
-    pub fn find(&mut self, scene: &Scene, hit: &Hit, step: Step, with_lines: bool) -> (&[Level], &Spans) {
+    pub fn find(
+        &mut self,
+        scene: &Scene,
+        hit: &ThreadSample,
+        step: Frame,
+        with_lines: bool,
+    ) -> (&[Level], &Spans) {
         let Sources { places, known, levels, names, lines, text } = self;
         let (mode, address, role) = step.key();
         let role = role | u8::from(with_lines) << 3;

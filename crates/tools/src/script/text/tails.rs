@@ -1,7 +1,7 @@
 //! Printing a call chain that mostly ends like the one before it in the same process.
 
 use ferf_process::{Maps, Thread};
-use ferf_samples::Step;
+use ferf_samples::Frame;
 
 use super::Fields;
 
@@ -10,7 +10,7 @@ use super::Fields;
 pub(super) struct Tail {
     owner: (Maps, Maps, Fields),
     /// From the outermost frame inwards, each with the length of its text and that of all its callers.
-    frames: Vec<(Step, usize)>,
+    frames: Vec<(Frame, usize)>,
     /// Ends with the text of those frames.
     text: Vec<u8>,
 }
@@ -40,7 +40,7 @@ impl Tails {
 impl Tail {
     /// Forgets the frames that `steps` do not end with, and returns the steps that have to be printed anew.
     #[inline]
-    pub fn keep<'a>(&mut self, steps: &'a [Step]) -> &'a [Step] {
+    pub fn keep<'a>(&mut self, steps: &'a [Frame]) -> &'a [Frame] {
         let same = self.frames.iter().zip(steps.iter().rev()).take_while(|((known, _), step)| known == *step);
         self.frames.truncate(same.count());
         &steps[..steps.len() - self.frames.len()]
@@ -48,7 +48,7 @@ impl Tail {
 
     /// Prints the steps that [`Self::keep`] returned with `print`, and then the rest from memory.
     #[inline]
-    pub fn print(&mut self, out: &mut Vec<u8>, new: &[Step], mut print: impl FnMut(&mut Vec<u8>, Step)) {
+    pub fn print(&mut self, out: &mut Vec<u8>, new: &[Frame], mut print: impl FnMut(&mut Vec<u8>, Frame)) {
         let (start, kept) = (out.len(), self.frames.len());
         let shared = self.frames.last().map_or(0, |&(_, len)| len);
         for &step in new {

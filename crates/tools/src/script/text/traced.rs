@@ -3,7 +3,7 @@
 use ferf_abi::attr::{field, flag, pmu};
 use ferf_abi::auxtrace::{Motion, taken};
 use ferf_abi::{Attr, CpuMode};
-use ferf_samples::{Hit, Scene, Step};
+use ferf_samples::{Frame, Scene, ThreadSample};
 
 use super::{Fields, Layout, Printer};
 use crate::shared::text::{Text, hex_digits};
@@ -16,7 +16,7 @@ pub(super) fn is_branch(attr: &Attr) -> bool {
         && attr.samples(field::ADDR)
 }
 
-pub(super) fn motion(scene: &Scene, hit: &Hit) -> Motion {
+pub(super) fn motion(scene: &Scene, hit: &ThreadSample) -> Motion {
     let metadata = scene.metadata;
     match metadata.decoded.contains(&hit.event) && metadata.events[hit.event].attr.pmu == pmu::HARDWARE {
         true => Motion::parse(metadata.events[hit.event].layout.raw(&hit.sample), metadata.endian),
@@ -24,13 +24,13 @@ pub(super) fn motion(scene: &Scene, hit: &Hit) -> Motion {
     }
 }
 
-pub(super) fn step_at(address: u64) -> Step {
-    Step::at(CpuMode::of_address(address), address)
+pub(super) fn step_at(address: u64) -> Frame {
+    Frame::at(CpuMode::of_address(address), address)
 }
 
 /// `insnlen` and `insn`.
 #[inline]
-pub(super) fn instruction(out: &mut Vec<u8>, scene: &Scene, hit: &Hit, fields: Fields) {
+pub(super) fn instruction(out: &mut Vec<u8>, scene: &Scene, hit: &ThreadSample, fields: Fields) {
     if !fields.has(Fields::INSN | Fields::INSNLEN) {
         return;
     }
@@ -55,7 +55,7 @@ impl Printer<'_> {
     pub(super) fn branch(
         &mut self,
         out: &mut Vec<u8>,
-        (scene, hit): (&Scene, &Hit),
+        (scene, hit): (&Scene, &ThreadSample),
         layout: &Layout,
         target: bool,
     ) {
@@ -74,7 +74,7 @@ impl Printer<'_> {
     }
 
     /// The function that a branch enters or leaves, indented by the calls that are open.
-    fn call_indent(&mut self, out: &mut Vec<u8>, scene: &Scene, hit: &Hit, fields: Fields) {
+    fn call_indent(&mut self, out: &mut Vec<u8>, scene: &Scene, hit: &ThreadSample, fields: Fields) {
         let (Motion { flags, depth }, lookup) = (motion(scene, hit), self.script.lookup);
         if fields.has(Fields::DSO) && !fields.has(Fields::IP | Fields::ADDR) {
             let source = self.locations.find(scene, hit, step_at(hit.sample.ip), lookup);

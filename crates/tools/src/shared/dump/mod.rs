@@ -9,7 +9,7 @@ use ferf_abi::sideband::Sideband;
 use ferf_abi::stat::Stat;
 use ferf_abi::{CpuMode, Kind, Record, Short, Words};
 use ferf_recording::{BuildIdEntry, Event};
-use ferf_samples::{Hit, Item, Print, Scene};
+use ferf_samples::{Item, Print, Scene, ThreadSample};
 use records::describe;
 
 use crate::shared::sample_fields::{page_size, registers};
@@ -22,7 +22,7 @@ impl Print for Dump {
         true
     }
 
-    fn sample(&mut self, _: &Scene, _: &Hit, _: &mut Vec<u8>) {}
+    fn sample(&mut self, _: &Scene, _: &ThreadSample, _: &mut Vec<u8>) {}
 
     fn record(&mut self, scene: &Scene, item: &Item, out: &mut Vec<u8>) {
         let (record, events) = (&item.record, &scene.metadata.events);

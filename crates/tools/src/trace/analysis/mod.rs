@@ -15,7 +15,7 @@ mod tracer;
 mod values;
 
 use ferf_process::NameId;
-use ferf_samples::{Hit, Scene};
+use ferf_samples::{Scene, ThreadSample};
 
 pub use call::{Call, Known};
 pub use descriptors::{OpenFile, changes_descriptors};
@@ -61,7 +61,7 @@ pub struct Line<'a> {
     pub name: Option<NameId>,
     pub subject: Subject<'a>,
     /// The sample that completes it.
-    pub hit: Option<&'a Hit<'a>>,
+    pub hit: Option<&'a ThreadSample<'a>>,
 }
 
 pub trait Show: Send {

@@ -4,7 +4,7 @@
 
 use ferf_abi::SampleId;
 use ferf_abi::peek::Piece;
-use ferf_samples::{Hit, Scene};
+use ferf_samples::{Scene, ThreadSample};
 use ferf_syscalls::{Kind, Returns};
 
 use super::call::Pieces;
@@ -108,7 +108,7 @@ impl<S: Show> Tracer<'_, S> {
     pub(super) fn enter(
         &mut self,
         scene: &Scene,
-        hit: &Hit,
+        hit: &ThreadSample,
         entry: Option<(i64, [u64; 6])>,
         on: bool,
         out: &mut Vec<u8>,
@@ -160,7 +160,7 @@ impl<S: Show> Tracer<'_, S> {
     pub(super) fn exit(
         &mut self,
         scene: &Scene,
-        hit: &Hit,
+        hit: &ThreadSample,
         exit: Option<(i64, i64)>,
         on: bool,
         out: &mut Vec<u8>,

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use ferf_abi::sideband::Sideband;
 use ferf_abi::{CpuMode, Endian, SampleId};
 use ferf_recording::Metadata;
-use ferf_samples::{Filter, Hit, Item, Print, Scene};
+use ferf_samples::{Filter, Item, Print, Scene, ThreadSample};
 use ferf_syscalls::Table;
 use foldhash::{HashMap, HashSet};
 
@@ -108,7 +108,7 @@ pub struct Tracer<'a, S> {
 }
 
 impl Line<'_> {
-    pub(super) fn at<'a>(hit: &'a Hit<'a>, subject: Subject<'a>) -> Line<'a> {
+    pub(super) fn at<'a>(hit: &'a ThreadSample<'a>, subject: Subject<'a>) -> Line<'a> {
         let SampleId { pid, tid, time, .. } = hit.sample.who;
         Line { time, origin: 0, pid, tid, name: hit.thread.name, subject, hit: Some(hit) }
     }
@@ -186,7 +186,7 @@ impl<'a, S: Show> Tracer<'a, S> {
     }
 
     /// Counts a sample that is part of the trace.
-    pub(super) fn count(&mut self, hit: &Hit) -> Option<&mut ThreadSummary> {
+    pub(super) fn count(&mut self, hit: &ThreadSample) -> Option<&mut ThreadSummary> {
         let SampleId { tid, time, .. } = hit.sample.who;
         self.outlet.origin.get_or_insert(time);
         self.summary.events += 1;
@@ -203,7 +203,7 @@ impl<'a, S: Show> Tracer<'a, S> {
         if flips { self.options.show_switches } else { self.switched_on }
     }
 
-    fn other(&mut self, scene: &Scene, hit: &Hit, major: Option<bool>, out: &mut Vec<u8>) {
+    fn other(&mut self, scene: &Scene, hit: &ThreadSample, major: Option<bool>, out: &mut Vec<u8>) {
         if let (Some(thread), Some(major)) = (self.count(hit), major) {
             *if major { &mut thread.major_faults } else { &mut thread.minor_faults } += 1;
         }
@@ -218,7 +218,7 @@ impl<'a, S: Show> Tracer<'a, S> {
     }
 
     /// The call that a sample of `syscalls:sys_enter_NAME` is about.
-    fn call_in(&self, scene: &Scene, hit: &Hit) -> Option<Call> {
+    fn call_in(&self, scene: &Scene, hit: &ThreadSample) -> Option<Call> {
         let (format, bytes) =
             scene.payload(hit).filter(|(format, _)| format.name.starts_with("sys_enter_"))?;
         let mut fields =
@@ -230,7 +230,7 @@ impl<'a, S: Show> Tracer<'a, S> {
 }
 
 impl<S: Show> Print for Tracer<'_, S> {
-    fn sample(&mut self, scene: &Scene, hit: &Hit, out: &mut Vec<u8>) {
+    fn sample(&mut self, scene: &Scene, hit: &ThreadSample, out: &mut Vec<u8>) {
         let (who, Options { filter, ignored, .. }) = (&hit.sample.who, &self.options);
         let ignored = ignored.iter().any(|&id| id == who.pid || id == who.tid);
         // A thread that is not shown can change the descriptors of one that is.

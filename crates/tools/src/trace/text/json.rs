@@ -1,9 +1,9 @@
 //! The lines as JSON objects.
 
-use ferf_samples::{Hit, Scene};
+use ferf_samples::{Scene, ThreadSample};
 use serde_json::{Map, Value as Json, json};
 
-use super::stacks::Frame;
+use super::stacks::NamedFrame;
 use super::{Printer, lines, values};
 use crate::trace::analysis::{Known, Line, Stage, Subject, Value, errno};
 
@@ -58,7 +58,7 @@ fn arguments(known: Known, result: Option<i64>) -> Json {
     known.values(result).map(|(_, name, each)| (name, value(&each))).collect()
 }
 
-fn frames(frame: &Frame) -> impl Iterator<Item = Json> {
+fn frames(frame: &NamedFrame) -> impl Iterator<Item = Json> {
     let one = |symbol: Option<&[u8]>, inlined: bool| {
         let (offset, object) = (format!("{:#x}", frame.offset), frame.object.as_deref().map(text));
         json!({ "symbol": symbol.map(text), "object": object, "offset": offset, "inlined": inlined })
@@ -87,7 +87,7 @@ impl Printer {
         })
     }
 
-    fn fields(&mut self, scene: &Scene, hit: &Hit) -> Json {
+    fn fields(&mut self, scene: &Scene, hit: &ThreadSample) -> Json {
         let mut fields = Map::new();
         for (format, bytes) in scene.payload(hit).into_iter() {
             for (index, field) in format.own_fields() {

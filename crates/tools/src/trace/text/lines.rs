@@ -1,10 +1,10 @@
 //! The lines, in perf's layout.
 
 use ferf_abi::CpuMode;
-use ferf_samples::{Hit, Scene};
+use ferf_samples::{Scene, ThreadSample};
 use ferf_syscalls::Returns;
 
-use super::stacks::Frame;
+use super::stacks::NamedFrame;
 use super::{Printer, values};
 use crate::shared::text::{Text, put};
 use crate::trace::analysis::{Known, Line, Stage, Subject, Value, errno};
@@ -53,7 +53,7 @@ fn arguments<'a>(
     out.text(")");
 }
 
-fn frame(out: &mut Vec<u8>, frame: &Frame) {
+fn frame(out: &mut Vec<u8>, frame: &NamedFrame) {
     const INDENT: usize = 39;
     frame.inlined.iter().for_each(|name| _ = out.spaces(INDENT).name(name).text(" (inlined)\n"));
     match &frame.symbol {
@@ -122,7 +122,7 @@ impl Printer {
         }
     }
 
-    fn fault(&mut self, scene: &Scene, hit: &Hit, major: bool, out: &mut Vec<u8>) {
+    fn fault(&mut self, scene: &Scene, hit: &ThreadSample, major: bool, out: &mut Vec<u8>) {
         let [code, data] = self.stacks.of_fault(scene, hit);
         out.text(if major { "majfault [" } else { "minfault [" });
         match &code.symbol {
@@ -136,7 +136,7 @@ impl Printer {
         out.text(if in_kernel { "k)" } else { ".)" });
     }
 
-    fn event(&mut self, scene: &Scene, hit: &Hit, known: Option<Known>, out: &mut Vec<u8>) {
+    fn event(&mut self, scene: &Scene, hit: &ThreadSample, known: Option<Known>, out: &mut Vec<u8>) {
         let time = hit.sample.who.time;
         out.name(scene.metadata.events[hit.event].name.as_bytes());
         if let Some(known) = known.filter(|_| !self.options.print_formats) {

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use ferf_abi::attr::field;
 use ferf_abi::{CpuMode, Cut};
-use ferf_samples::{Hit, ObjectId, Scene, Step, Unresolved, Walk, Walker};
+use ferf_samples::{Frame, ObjectId, Scene, ThreadSample, Unresolved, Walk, Walker};
 use ferf_symbols::{KERNEL_NAME, Source};
 use foldhash::HashMap;
 
 /// An address with its names.
-pub(super) struct Frame {
+pub(super) struct NamedFrame {
     /// In its object, or as it is if it has none.
     pub offset: u64,
     /// With the distance from its start.
@@ -26,19 +26,19 @@ type Key = (u64, (CpuMode, u64, u8));
 
 pub(super) struct Stacks {
     walker: Walker,
-    known: HashMap<Key, Arc<Frame>>,
+    known: HashMap<Key, Arc<NamedFrame>>,
     /// Those of the last line.
-    pub frames: Vec<Arc<Frame>>,
+    pub frames: Vec<Arc<NamedFrame>>,
     pub unresolved: Unresolved,
 }
 
 fn frame(
-    known: &mut HashMap<Key, Arc<Frame>>,
+    known: &mut HashMap<Key, Arc<NamedFrame>>,
     scene: &Scene,
-    hit: &Hit,
-    step: Step,
+    hit: &ThreadSample,
+    step: Frame,
     symbols: bool,
-) -> Arc<Frame> {
+) -> Arc<NamedFrame> {
     const MOST: usize = 1 << 16;
     if known.len() == MOST {
         known.clear();
@@ -54,7 +54,7 @@ fn frame(
             object => object.path[..].into(),
         };
         let scopes = scene.scopes(located.instruction, step.inlines, false).0;
-        Arc::new(Frame {
+        Arc::new(NamedFrame {
             offset: located.place.offset.0,
             symbol: object.zip(located.symbol).map(name),
             object: object.map(path),
@@ -82,7 +82,7 @@ impl Stacks {
     }
 
     #[inline]
-    pub fn find(&mut self, scene: &Scene, hit: Option<&Hit>) {
+    pub fn find(&mut self, scene: &Scene, hit: Option<&ThreadSample>) {
         self.frames.clear();
         if let Some(hit) = hit.filter(|hit| scene.metadata.events[hit.event].attr.samples(field::CALLCHAIN)) {
             let steps = self.walker.walk(scene, hit);
@@ -92,8 +92,8 @@ impl Stacks {
     }
 
     /// The instruction that faulted, and the address that it wanted.
-    pub fn of_fault(&mut self, scene: &Scene, hit: &Hit) -> [Arc<Frame>; 2] {
-        let (code, data) = (hit.step(), Step::at(CpuMode::User, hit.sample.addr));
+    pub fn of_fault(&mut self, scene: &Scene, hit: &ThreadSample) -> [Arc<NamedFrame>; 2] {
+        let (code, data) = (hit.step(), Frame::at(CpuMode::User, hit.sample.addr));
         let both = [(code, true), (data, false)]
             .map(|(step, symbols)| frame(&mut self.known, scene, hit, step, symbols));
         self.count(both[0].unnamed_in);

@@ -3,7 +3,7 @@
 use ferf_abi::attr::field;
 use ferf_abi::printable;
 use ferf_recording::Event;
-use ferf_samples::{Hit, Scene};
+use ferf_samples::{Scene, ThreadSample};
 use ferf_tracepoints::{Element, Form, Format, Value};
 use foldhash::HashSet;
 
@@ -88,7 +88,7 @@ pub(super) fn string(out: &mut Vec<u8>, text: &[u8]) {
 }
 
 /// What a payload is too short for is written as zero, or as empty.
-pub(super) fn write(out: &mut Vec<u8>, scene: &Scene, hit: &Hit) {
+pub(super) fn write(out: &mut Vec<u8>, scene: &Scene, hit: &ThreadSample) {
     let (event, sample, who) = (&scene.metadata.events[hit.event], &hit.sample, &hit.sample.who);
     let late = event.layout.details(sample).unwrap_or_default();
     let (source, transaction) = (late.data_src.unwrap_or(0), late.transaction.unwrap_or(0));

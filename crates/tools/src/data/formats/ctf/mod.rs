@@ -14,7 +14,7 @@ use ferf_abi::sideband::Sideband;
 use ferf_abi::{Kind, SampleId};
 use ferf_profile::traced::grown;
 use ferf_recording::is_recording;
-use ferf_samples::{Filter, Hit, Item, MOST_CPUS, Scene, Session};
+use ferf_samples::{Filter, Item, MOST_CPUS, Scene, Session, ThreadSample};
 use stream::Stream;
 
 use super::driver::{Writer, drive};
@@ -61,7 +61,7 @@ impl Trace<'_> {
 }
 
 impl Writer for Trace<'_> {
-    fn sample(&mut self, scene: &Scene, hit: &Hit) -> io::Result<()> {
+    fn sample(&mut self, scene: &Scene, hit: &ThreadSample) -> io::Result<()> {
         let who = &hit.sample.who;
         fields::write(self.stream(who)?.event(SIDEBAND.len() + hit.event, who.time)?, scene, hit);
         Ok(())

@@ -11,7 +11,7 @@ use ferf_profile::traced::grown;
 use ferf_profile::{FrameId, Resolver};
 use ferf_recording::Event;
 use ferf_recording::feature::id;
-use ferf_samples::{Hit, Scene, Session};
+use ferf_samples::{Scene, Session, ThreadSample};
 use foldhash::HashMap;
 use serde_json::{Value, json};
 use spool::{Entry, Spool};
@@ -54,7 +54,7 @@ struct Adder<'a> {
 }
 
 impl Writer for Adder<'_> {
-    fn sample(&mut self, scene: &Scene, hit: &Hit) -> io::Result<()> {
+    fn sample(&mut self, scene: &Scene, hit: &ThreadSample) -> io::Result<()> {
         let Adder { profile: Profile { tables, tracks, spool }, resolver, frames, path, .. } = self;
         let (who, event) = (&hit.sample.who, hit.event);
         let (pid, tid, time) = (who.pid, who.tid, who.time.saturating_add_signed(self.shift));

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use ferf_output::Access;
-use ferf_samples::{Hit, Scene};
+use ferf_samples::{Scene, ThreadSample};
 
 /// A change that would break a reader's query gets a directory of its own.
 const VERSION: &str = "v1";
@@ -54,7 +54,7 @@ fn place(from: &Path, directory: &Path, name: &str) -> io::Result<()> {
 
 impl Home {
     /// A recording is known by its start, which stays the same while it grows, and in copies of any form.
-    pub fn new(dataset: &Path, scene: &Scene, first: &Hit, first_hour: u64) -> Home {
+    pub fn new(dataset: &Path, scene: &Scene, first: &ThreadSample, first_hour: u64) -> Home {
         let (who, event) = (&first.sample.who, &scene.metadata.events[first.event]);
         let mut hash = sha1_smol::Sha1::from(scene.host());
         let start = [0, who.time, who.pid as u64, who.tid as u64, first.sample.ip, first_hour];

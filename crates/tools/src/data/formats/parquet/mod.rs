@@ -11,7 +11,7 @@ use dataset::{Home, RECORDINGS, TABLES};
 use ferf_profile::traced::grown;
 use ferf_profile::{FrameId, Naming, Resolver};
 use ferf_recording::feature::id;
-use ferf_samples::{Filter, Hit, Scene, Session, Walk};
+use ferf_samples::{Filter, Scene, Session, ThreadSample, Walk};
 use table::Cell::{Int, Long, Text};
 use table::{Schema, Table, Type};
 
@@ -138,7 +138,7 @@ impl Adder<'_> {
         self.part.take().into_iter().flat_map(|part| part.tables).try_for_each(Table::finish)
     }
 
-    fn start_part(&mut self, scene: &Scene, hit: &Hit, time: u64) -> io::Result<()> {
+    fn start_part(&mut self, scene: &Scene, hit: &ThreadSample, time: u64) -> io::Result<()> {
         let (hour, end) = scene.metadata.wall_offset().map_or((0, u64::MAX), |_| hour_of(time));
         if self.home.is_none() {
             let home = self.home.insert(Home::new(self.destination.dataset, scene, hit, hour));
@@ -160,7 +160,7 @@ impl Adder<'_> {
 }
 
 impl Writer for Adder<'_> {
-    fn sample(&mut self, scene: &Scene, hit: &Hit) -> io::Result<()> {
+    fn sample(&mut self, scene: &Scene, hit: &ThreadSample) -> io::Result<()> {
         let who = &hit.sample.who;
         let time =
             who.time.saturating_add_signed(scene.metadata.wall_offset().unwrap_or(0)).min(i64::MAX as u64);

@@ -14,7 +14,7 @@ use std::sync::atomic::AtomicBool;
 
 use ferf_profile::interner::Interner;
 use ferf_recording::feature::id;
-use ferf_samples::{Hit, Item, Print, Scene, Session};
+use ferf_samples::{Item, Print, Scene, Session, ThreadSample};
 use ferf_syscalls::Table;
 use packets::{Ids, Packets};
 use samples::Samples;
@@ -37,7 +37,7 @@ struct Adder<'a> {
 
 impl Adder<'_> {
     /// Gives the analyses a sample, and returns whether it is one of theirs.
-    fn analyse(&mut self, scene: &Scene, hit: &Hit) -> bool {
+    fn analyse(&mut self, scene: &Scene, hit: &ThreadSample) -> bool {
         self.tracer.sample(scene, hit, &mut self.out);
         let is_scheduling = self.sched.as_mut().is_some_and(|sched| sched.sample(scene, hit, &mut self.out));
         is_scheduling || self.tracer.is_of_syscalls(hit.event)
@@ -55,7 +55,7 @@ impl Adder<'_> {
 const BLOCK: usize = 256 << 10;
 
 impl Writer for Adder<'_> {
-    fn sample(&mut self, scene: &Scene, hit: &Hit) -> io::Result<()> {
+    fn sample(&mut self, scene: &Scene, hit: &ThreadSample) -> io::Result<()> {
         let (event, analysed) = (&scene.metadata.events[hit.event], self.analyse(scene, hit));
         let tracks = self.tracer.show();
         tracks.introduce(scene, &hit.sample.who, hit.thread.name, &mut self.out);
@@ -68,7 +68,7 @@ impl Writer for Adder<'_> {
         self.flush(BLOCK)
     }
 
-    fn left_out(&mut self, scene: &Scene, hit: &Hit) -> io::Result<()> {
+    fn left_out(&mut self, scene: &Scene, hit: &ThreadSample) -> io::Result<()> {
         self.analyse(scene, hit);
         self.flush(BLOCK)
     }

@@ -3,7 +3,7 @@
 use ferf_abi::CpuMode;
 use ferf_profile::traced::grown;
 use ferf_profile::{Function, Resolver};
-use ferf_samples::{Hit, MOST_CPUS, ObjectId, Scene, Walk};
+use ferf_samples::{MOST_CPUS, ObjectId, Scene, ThreadSample, Walk};
 use foldhash::HashMap;
 
 use super::packets::Packets;
@@ -77,7 +77,7 @@ impl<'a> Samples<'a> {
         Samples { packets, resolver: Resolver::new(walk, false), sequences: Vec::new() }
     }
 
-    pub fn add(&mut self, scene: &Scene, hit: &Hit, out: &mut Vec<u8>) {
+    pub fn add(&mut self, scene: &Scene, hit: &ThreadSample, out: &mut Vec<u8>) {
         let (who, event, resolver) = (&hit.sample.who, &scene.metadata.events[hit.event], &mut self.resolver);
         let sequence = grown(&mut self.sequences, hit.event).get_or_insert_with(|| {
             Sequence::start(self.packets.another_sequence(), &event_name(event), who.time, out)

@@ -6,7 +6,7 @@
 use ferf_abi::SampleId;
 use ferf_profile::traced::{Follower, TaskId, Tasks, Traced, Unfit, grown};
 use ferf_recording::Metadata;
-use ferf_samples::{Follow, Glance, Hit, Item, Scene};
+use ferf_samples::{Follow, Glance, Item, Scene, ThreadSample};
 
 use super::packets::Packets;
 use super::schema::{Data, FtraceEvent, FtraceEventBundle, SchedSwitch, SchedWaking, Scheduling, text};
@@ -97,7 +97,7 @@ impl<'a> Sched<'a> {
     }
 
     /// Returns whether the sample was a switch or a wakeup.
-    pub fn sample(&mut self, scene: &Scene, hit: &Hit, out: &mut Vec<u8>) -> bool {
+    pub fn sample(&mut self, scene: &Scene, hit: &ThreadSample, out: &mut Vec<u8>) -> bool {
         if !self.follower.wants(hit.event) {
             return false;
         }

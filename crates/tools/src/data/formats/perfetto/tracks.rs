@@ -3,7 +3,7 @@
 use ferf_abi::SampleId;
 use ferf_process::NameId;
 use ferf_recording::Metadata;
-use ferf_samples::{Hit, KernelNames, Scene};
+use ferf_samples::{KernelNames, Scene, ThreadSample};
 use foldhash::HashMap;
 
 use super::fields::Addresses;
@@ -76,7 +76,7 @@ impl<'a> Tracks<'a> {
         packets.put(out, Some(who.time), Data::TrackEvent(TrackEvent { track_uuid, ..event }));
     }
 
-    pub fn tracepoint(&mut self, scene: &Scene, hit: &Hit, out: &mut Vec<u8>) {
+    pub fn tracepoint(&mut self, scene: &Scene, hit: &ThreadSample, out: &mut Vec<u8>) {
         let mut event = TrackEvent::instant("tracepoint", &*event_name(&scene.metadata.events[hit.event]));
         if let Some((format, bytes)) = scene.payload(hit) {
             let mut kernel = self.kernel_names.at(scene, hit);

@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use ferf_profile::interner::{Interner, ListInterner};
 use ferf_profile::traced::grown;
 use ferf_profile::{FrameId, Naming, Resolver, Weight};
-use ferf_samples::{Hit, Scene, Session};
+use ferf_samples::{Scene, Session, ThreadSample};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use prost::Message;
@@ -161,7 +161,7 @@ struct Adder<'a> {
 }
 
 impl Writer for Adder<'_> {
-    fn sample(&mut self, scene: &Scene, hit: &Hit) -> io::Result<()> {
+    fn sample(&mut self, scene: &Scene, hit: &ThreadSample) -> io::Result<()> {
         let Adder { profile, resolver, host, first_line, events, sample, span } = self;
         let event =
             *grown(events, hit.event).get_or_insert_with(|| profile.event(&scene.metadata.events[hit.event]));
