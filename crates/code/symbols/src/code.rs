@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use ferf_demangle::demangle;
+use ferf_diagnostic::Diagnostic;
 
 use crate::elf::Slot;
 use crate::files::path_of;
@@ -83,6 +84,18 @@ fn without_kcore(why: &Missing) -> String {
         Missing::NotFound => format!("this kernel has no {KCORE}"),
         Missing::OtherKernel => "the one that runs now is not the recorded one".to_owned(),
         why => why.to_string(),
+    }
+}
+
+impl From<&NoCode> for Diagnostic {
+    fn from(cause: &NoCode) -> Diagnostic {
+        Diagnostic::new(cause.to_string(), cause.fix())
+    }
+}
+
+impl From<NoCode> for Diagnostic {
+    fn from(cause: NoCode) -> Diagnostic {
+        Diagnostic::from(&cause)
     }
 }
 

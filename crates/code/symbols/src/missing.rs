@@ -4,6 +4,7 @@ use std::io;
 use std::path::PathBuf;
 
 use ferf_abi::BuildId;
+use ferf_diagnostic::Diagnostic;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Missing {
@@ -38,6 +39,18 @@ pub enum Missing {
     NoJitMap,
     #[error("{} belongs to another user", .0.display())]
     Untrusted(PathBuf),
+}
+
+impl From<&Missing> for Diagnostic {
+    fn from(cause: &Missing) -> Diagnostic {
+        Diagnostic::new(cause.to_string(), cause.fix())
+    }
+}
+
+impl From<Missing> for Diagnostic {
+    fn from(cause: Missing) -> Diagnostic {
+        Diagnostic::from(&cause)
+    }
 }
 
 impl Missing {

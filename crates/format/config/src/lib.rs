@@ -13,21 +13,42 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, io};
 
+use ferf_diagnostic::{Diagnostic, diagnostic};
+
 pub use edit::Name;
 pub use file::ConfigFile;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 pub enum Error {
-    #[error("bad config file line {line} in {}: {why}\n   fix: correct that line, or remove it", path.display())]
     Line { path: PathBuf, line: usize, why: &'static str },
-    #[error("File {} not owned by current user or root, ignoring it.\n   fix: change its owner, or name it with PERF_CONFIG", .0.display())]
     NotOwned(PathBuf),
-    #[error("{} is not a plain text file\n   fix: save the settings as UTF-8", .0.display())]
     NotText(PathBuf),
-    #[error("cannot read {}: {cause}\n   fix: make it readable, or name another file with PERF_CONFIG", path.display())]
     Read { path: PathBuf, cause: io::Error },
-    #[error("cannot write {}: {cause}\n   fix: make it and its directory writable, or name another file with PERF_CONFIG", path.display())]
     Write { path: PathBuf, cause: io::Error },
+}
+
+ferf_diagnostic::error_type!(Error);
+
+impl From<&Error> for Diagnostic {
+    fn from(error: &Error) -> Diagnostic {
+        match error {
+            Error::Line { path, line, why } => {
+                diagnostic!("bad config file line {line} in {}: {why}", path.display())
+                    .fix("correct that line, or remove it")
+            }
+            Error::NotOwned(path) => {
+                diagnostic!("File {} not owned by current user or root, ignoring it.", path.display())
+                    .fix("change its owner, or name it with PERF_CONFIG")
+            }
+            Error::NotText(path) => {
+                diagnostic!("{} is not a plain text file", path.display()).fix("save the settings as UTF-8")
+            }
+            Error::Read { path, cause } => diagnostic!("cannot read {}: {cause}", path.display())
+                .fix("make it readable, or name another file with PERF_CONFIG"),
+            Error::Write { path, cause } => diagnostic!("cannot write {}: {cause}", path.display())
+                .fix("make it and its directory writable, or name another file with PERF_CONFIG"),
+        }
+    }
 }
 
 /// A value, and where it was set.

@@ -25,6 +25,27 @@ macro_rules! diagnostic {
     ($($format:tt)*) => { $crate::Diagnostic::from(format!($($format)*)) };
 }
 
+/// Makes an error of a type for which `Diagnostic: From<&T>` holds. It then converts by value too, so `?` works, and it
+/// prints as its diagnostic does.
+#[macro_export]
+macro_rules! error_type {
+    ($name:ty) => {
+        impl From<$name> for $crate::Diagnostic {
+            fn from(error: $name) -> $crate::Diagnostic {
+                $crate::Diagnostic::from(&error)
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                std::fmt::Display::fmt(&$crate::Diagnostic::from(self), f)
+            }
+        }
+
+        impl std::error::Error for $name {}
+    };
+}
+
 impl Diagnostic {
     pub fn new(what: impl Into<String>, fix: impl Into<String>) -> Diagnostic {
         Diagnostic::from(what.into()).fix(fix)
@@ -73,6 +94,12 @@ impl From<String> for Diagnostic {
 impl From<&str> for Diagnostic {
     fn from(what: &str) -> Diagnostic {
         what.to_owned().into()
+    }
+}
+
+impl From<&Diagnostic> for Diagnostic {
+    fn from(diagnostic: &Diagnostic) -> Diagnostic {
+        diagnostic.clone()
     }
 }
 

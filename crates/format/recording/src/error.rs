@@ -3,46 +3,81 @@
 use std::io;
 use std::path::PathBuf;
 
+use ferf_diagnostic::{Diagnostic, diagnostic};
+
 /// A reason why a recording cannot be read on.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 pub enum Error {
-    #[error("failed to open {}: {cause}", path.display())]
     Open { path: PathBuf, cause: io::Error },
-    #[error("File {} not owned by current user or root (use -f to override)", .0.display())]
     NotOwned(PathBuf),
-    #[error("cannot read {}: {cause}", path.display())]
     Read { path: PathBuf, cause: io::Error },
-    #[error("{} is {kind}, not a perf.data recording\n   fix: {fix}", path.display())]
     Foreign { path: PathBuf, kind: &'static str, fix: &'static str },
-    #[error("{} is damaged at offset {offset:#x}: {what}\n   fix: copy or record it again", path.display())]
     Damaged { path: PathBuf, offset: u64, what: String },
-    #[error(
-        "{} is from a later kernel: its event `{event}` sets {part}, which ferf does not know, so its records cannot be read\n   \
-         fix: use a later ferf, or record without the option that sets it",
-        path.display()
-    )]
     TooNew { path: PathBuf, event: String, part: String },
-    #[error("{} is past a limit: {what}\n   fix: {fix}", path.display())]
     TooLarge { path: PathBuf, what: String, fix: &'static str },
 }
 
+ferf_diagnostic::error_type!(Error);
+
+impl From<&Error> for Diagnostic {
+    fn from(error: &Error) -> Diagnostic {
+        match error {
+            Error::Open { path, cause } => diagnostic!("failed to open {}: {cause}", path.display()),
+            Error::NotOwned(path) => {
+                diagnostic!("File {} not owned by current user or root (use -f to override)", path.display())
+            }
+            Error::Read { path, cause } => diagnostic!("cannot read {}: {cause}", path.display()),
+            Error::Foreign { path, kind, fix } => {
+                diagnostic!("{} is {kind}, not a perf.data recording", path.display()).fix(*fix)
+            }
+            Error::Damaged { path, offset, what } => {
+                diagnostic!("{} is damaged at offset {offset:#x}: {what}", path.display())
+                    .fix("copy or record it again")
+            }
+            Error::TooNew { path, event, part } => diagnostic!(
+                "{} is from a later kernel: its event `{event}` sets {part}, which ferf does not know, \
+                 so its records cannot be read",
+                path.display()
+            )
+            .fix("use a later ferf, or record without the option that sets it"),
+            Error::TooLarge { path, what, fix } => {
+                diagnostic!("{} is past a limit: {what}", path.display()).fix(*fix)
+            }
+        }
+    }
+}
+
 /// A reason why a recording that can be read may lack something.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Flaw {
-    #[error("the recorder did not finish this file: it was killed, ran out of space or is still running")]
     Unfinished,
-    #[error("the recording is cut short at offset {0:#x}; only the records before that are used")]
     Cut(u64),
-    #[error(
-        "the recording is cut short after its samples: event names, build ids or machine facts can be missing"
-    )]
     FeaturesCut,
-    #[error("the compressed data ends inside a record, which is left out")]
     CompressedCut,
-    #[error(
-        "the names that the recording holds are damaged, so its files are asked instead\n   fix: copy it again"
-    )]
     NamesDamaged,
+}
+
+ferf_diagnostic::error_type!(Flaw);
+
+impl From<&Flaw> for Diagnostic {
+    fn from(flaw: &Flaw) -> Diagnostic {
+        match flaw {
+            Flaw::Unfinished => diagnostic!(
+                "the recorder did not finish this file: it was killed, ran out of space or is still running"
+            ),
+            Flaw::Cut(offset) => diagnostic!(
+                "the recording is cut short at offset {offset:#x}; only the records before that are used"
+            ),
+            Flaw::FeaturesCut => diagnostic!(
+                "the recording is cut short after its samples: event names, build ids or machine facts can be missing"
+            ),
+            Flaw::CompressedCut => diagnostic!("the compressed data ends inside a record, which is left out"),
+            Flaw::NamesDamaged => Diagnostic::new(
+                "the names that the recording holds are damaged, so its files are asked instead",
+                "copy it again",
+            ),
+        }
+    }
 }
 
 const RECORD_AGAIN: &str = "give the file that `record` wrote";

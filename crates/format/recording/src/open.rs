@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Read, Seek};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -66,10 +66,15 @@ impl Recording {
         Ok(recording)
     }
 
-    /// Reads a regular file that is open already, which messages call `path`.
-    pub fn of_file(mut file: File, path: &Path) -> Result<Recording, Error> {
-        file.rewind().map_err(|cause| Error::Read { path: path.into(), cause })?;
-        Recording::from_file(file, path.into())
+    /// Reads a file or a pipe that is open already, which messages call `path`. A file is read from its start.
+    pub fn of_file(file: impl Into<OwnedFd>, path: &Path) -> Result<Recording, Error> {
+        let mut file = File::from(file.into());
+        match file.rewind() {
+            Err(cause) if cause.kind() != io::ErrorKind::NotSeekable => {
+                Err(Error::Read { path: path.into(), cause })
+            }
+            _ => Recording::from_file(file, path.into()),
+        }
     }
 
     fn from_file(mut file: File, path: Arc<Path>) -> Result<Recording, Error> {

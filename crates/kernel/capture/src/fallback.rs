@@ -1,10 +1,8 @@
 //! Settling for less when the kernel refuses an event. The decisions need no kernel: the opener is a value.
 
-use std::fmt;
-
 use ferf_abi::Attr;
 use ferf_abi::attr::{branch, field, flag, pmu, read, software};
-use ferf_diagnostic::Diagnostic;
+use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_events::Event;
 use ferf_machine::{Machine, Refusal};
 use rustix::io::Errno;
@@ -33,22 +31,26 @@ impl Concession {
     }
 }
 
-impl fmt::Display for Concession {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Concession::CpuClock(_) => f.write_str("this machine cannot sample `cycles`, so `cpu-clock` is used"),
-            Concession::UserSpace => f.write_str(
-                "sampling user space only: the kernel needs root, CAP_PERFMON or `sysctl kernel.perf_event_paranoid=1`",
+impl From<&Concession> for Diagnostic {
+    fn from(concession: &Concession) -> Diagnostic {
+        match concession {
+            Concession::CpuClock(_) => "this machine cannot sample `cycles`, so `cpu-clock` is used".into(),
+            Concession::UserSpace => diagnostic!(
+                "sampling user space only: the kernel needs root, CAP_PERFMON or `sysctl kernel.perf_event_paranoid=1`"
             ),
-            Concession::Dropped(fields) => write!(f, "this kernel is too old for {}: recording without", fields.join(", ")),
-            Concession::HostOnly => f.write_str("this PMU cannot count in virtual machines, so they are left out"),
-            Concession::NotInherited => f.write_str(
-                "before Linux 6.12, an event with `:S` misses the threads and processes that start later\n   \
-                 fix: record with -a, or leave `:S` out",
+            Concession::Dropped(fields) => {
+                diagnostic!("this kernel is too old for {}: recording without", fields.join(", "))
+            }
+            Concession::HostOnly => "this PMU cannot count in virtual machines, so they are left out".into(),
+            Concession::NotInherited => Diagnostic::new(
+                "before Linux 6.12, an event with `:S` misses the threads and processes that start later",
+                "record with -a, or leave `:S` out",
             ),
         }
     }
 }
+
+ferf_diagnostic::error_type!(Concession);
 
 /// The fields that a recording can do without, from the newest to the oldest: a kernel that lacks one lacks those
 /// before it too. Each has its flags and its bits of `read_format`.

@@ -32,7 +32,7 @@ pub use drain::Drain;
 pub use execs::Unwatched;
 pub use fallback::Concession;
 pub use faults::{Caution, avoid_faults};
-use ferf_diagnostic::Diagnostic;
+use ferf_diagnostic::{Diagnostic, diagnostic};
 pub use open_files::raise as raise_file_limit;
 pub use resctrl::Monitor;
 pub use ring::Ring;
@@ -41,24 +41,44 @@ pub use target::{Target, Tasks, is_running};
 pub use trial::{attach_program, opens, try_open};
 pub use workload::Workload;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 pub enum Error {
-    #[error("cannot open `{event}`: {cause}")]
     Refused { index: usize, event: String, errno: rustix::io::Errno, cause: Box<Diagnostic> },
-    #[error(
-        "failed to set filter \"{filter}\" on event {event}: {cause}\n   fix: compare the event's fields as in `pid > 1 && comm ~ \"ba*\"`; its `format` file in tracefs lists them"
-    )]
     Filter { filter: String, event: String, cause: std::io::Error },
-    #[error("`{event}` can bring this machine down, and is refused without --force: {cause}")]
     Dangerous { event: String, cause: Box<Diagnostic> },
-    #[error("cannot map a ring of {kb} KiB for each CPU: {cause}")]
     Ring { kb: usize, cause: Diagnostic },
-    #[error("{0}")]
     Target(Diagnostic),
-    #[error("cannot run `{program}`: {cause}")]
     Workload { program: String, cause: std::io::Error },
-    #[error("cannot control the events: {0}")]
-    Control(#[from] std::io::Error),
+    Control(std::io::Error),
+}
+
+ferf_diagnostic::error_type!(Error);
+
+impl From<std::io::Error> for Error {
+    fn from(cause: std::io::Error) -> Error {
+        Error::Control(cause)
+    }
+}
+
+impl From<&Error> for Diagnostic {
+    fn from(error: &Error) -> Diagnostic {
+        match error {
+            Error::Refused { event, cause, .. } => cause.clone().of(format_args!("cannot open `{event}`")),
+            Error::Filter { filter, event, cause } => Diagnostic::new(
+                format!("failed to set filter \"{filter}\" on event {event}: {cause}"),
+                "compare the event's fields as in `pid > 1 && comm ~ \"ba*\"`; its `format` file in tracefs lists them",
+            ),
+            Error::Dangerous { event, cause } => cause
+                .clone()
+                .of(format_args!("`{event}` can bring this machine down, and is refused without --force")),
+            Error::Ring { kb, cause } => {
+                cause.clone().of(format_args!("cannot map a ring of {kb} KiB for each CPU"))
+            }
+            Error::Target(cause) => cause.clone(),
+            Error::Workload { program, cause } => diagnostic!("cannot run `{program}`: {cause}"),
+            Error::Control(cause) => diagnostic!("cannot control the events: {cause}"),
+        }
+    }
 }
 
 fn set_filter(fd: &syscall::EventFd, event: &ferf_events::Event) -> Result<(), Error> {

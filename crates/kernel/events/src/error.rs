@@ -1,23 +1,34 @@
 //! A mistake in an event's text, and where it is.
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("event syntax error: '{text}'\n{:margin$}\\___ {what}", "", margin = 21 + column)]
+use ferf_diagnostic::Diagnostic;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SyntaxError {
     /// The text, or the part of a long one that has the mistake.
     pub text: String,
     /// In characters from the start of `text`.
     pub column: usize,
-    pub what: String,
+    pub cause: Diagnostic,
+}
+
+ferf_diagnostic::error_type!(SyntaxError);
+
+impl From<&SyntaxError> for Diagnostic {
+    fn from(SyntaxError { text, column, cause }: &SyntaxError) -> Diagnostic {
+        let margin = 21 + column;
+        let what = format!("event syntax error: '{text}'\n{:margin$}\\___ {}", "", cause.what);
+        Diagnostic { what, ..cause.clone() }
+    }
 }
 
 pub(crate) struct Mistake<'a> {
     /// A part of the text.
     pub at: &'a str,
-    pub what: String,
+    pub cause: Diagnostic,
 }
 
-pub(crate) fn mistake<T>(at: &str, what: impl Into<String>) -> Result<T, Mistake<'_>> {
-    Err(Mistake { at, what: what.into() })
+pub(crate) fn mistake<T>(at: &str, cause: impl Into<Diagnostic>) -> Result<T, Mistake<'_>> {
+    Err(Mistake { at, cause: cause.into() })
 }
 
 impl Mistake<'_> {
@@ -34,7 +45,7 @@ impl Mistake<'_> {
         if skipped + shown.len() < text.chars().count() {
             shown.extend(['.'; 2]);
         }
-        SyntaxError { text: shown.into_iter().collect(), column: column - skipped, what: self.what }
+        SyntaxError { text: shown.into_iter().collect(), column: column - skipped, cause: self.cause }
     }
 }
 

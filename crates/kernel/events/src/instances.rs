@@ -64,13 +64,13 @@ fn not_found<'a, T>(shelf: &Shelf, spec: &Spec<'a>) -> Result<T, Mistake<'a>> {
         return mistake(name, format!("`{name}` is an event of perf's that ferf does not have yet"));
     }
     if let Some(cause) = shelf.explain_absence(first) {
-        return mistake(first, cause.to_string());
+        return mistake(first, cause);
     }
     if spec.terms.is_none() || first.contains('.') {
         return unknown(first, "event", known_names(shelf), &shelf.advice(first, "see `ferf list`"));
     }
     if let Some(cause) = machine.facts().explain_missing_pmu(first) {
-        return mistake(first, cause.to_string());
+        return mistake(first, cause);
     }
     let kind = |name: &String| {
         name.trim_start_matches("uncore_")

@@ -144,7 +144,8 @@ fn expand(
     let broken = |why: &str| format!("{source} defines it as `{}`: {why}", alias.terms);
     for term in syntax::terms(&alias.terms).ok_or_else(|| broken("that cannot be read"))? {
         if term.value != Some("?") {
-            apply(machine, pmu, &term, Purpose::Sampling, event).map_err(|mistake| broken(&mistake.what))?;
+            apply(machine, pmu, &term, Purpose::Sampling, event)
+                .map_err(|mistake| broken(&mistake.cause.to_string()))?;
         } else if !typed.iter().any(|given| given.name.eq_ignore_ascii_case(term.name)) {
             return Err(format!(
                 "it needs a value for `{0}`, as in {1}/{2},{0}=1/",

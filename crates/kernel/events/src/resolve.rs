@@ -221,10 +221,7 @@ impl<'m> Parser<'m> {
     }
 
     fn tracefs<'a>(&self, at: &'a str) -> Result<&Tracefs, Mistake<'a>> {
-        self.tracefs
-            .get_or_init(|| self.machine.tracefs())
-            .as_ref()
-            .or_else(|cause| mistake(at, cause.to_string()))
+        self.tracefs.get_or_init(|| self.machine.tracefs()).as_ref().or_else(|cause| mistake(at, cause))
     }
 
     fn made<'a>(
@@ -244,7 +241,7 @@ impl<'m> Parser<'m> {
         }
         let family = |Made { name, system, event }| {
             let found = tracepoint::event(self.tracefs(text)?, &system, &event)
-                .or_else(|cause| mistake(text, cause.to_string()))?;
+                .or_else(|cause| mistake(text, cause))?;
             let event = found.map_or_else(
                 || mistake(text, "its probe has been removed"),
                 |event| Ok(Event { name, ..event }),
@@ -353,7 +350,7 @@ mod tests {
         ] {
             let error = parse(text).unwrap_err();
             assert_eq!(error.column, column, "{error}");
-            assert!(error.what.contains(word), "{error}");
+            assert!(error.cause.to_string().contains(word), "{error}");
         }
     }
 

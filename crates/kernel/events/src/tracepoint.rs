@@ -42,7 +42,7 @@ pub(crate) fn events<'a>(
 ) -> Result<Vec<Event>, Mistake<'a>> {
     const ADVICE: &str = "see `ferf list tracepoint`";
     let find = |system_name: &str, name: &str| {
-        event(tracefs, system_name, name).or_else(|cause| mistake(system, cause.to_string()))
+        event(tracefs, system_name, name).or_else(|cause| mistake(system, cause))
     };
     if let Some(event) = find(system, name)? {
         return Ok(vec![event]);

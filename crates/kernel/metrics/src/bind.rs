@@ -40,7 +40,7 @@ impl<'a, 'm> Finder<'a, 'm> {
             Some(suffix) if text.contains('.') && suffix.contains(|sign| !"ukhIGHp".contains(sign)) => {
                 Err(format!("`{suffix}` is not a modifier that ferf has"))
             }
-            _ => self.parser.find(text).map_err(|error| error.what),
+            _ => self.parser.find(text).map_err(|error| error.cause.to_string()),
         };
         let mut found = self.known.entry(text.to_owned()).or_insert_with(look).clone();
         if let (Ok(family), Some(core)) = (&mut found, core) {

@@ -5,12 +5,19 @@ use std::io;
 use ferf_diagnostic::Diagnostic;
 use rustix::io::Errno;
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{cause}")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
     /// perf's exit status is its negative.
     pub errno: Errno,
     pub cause: Diagnostic,
+}
+
+ferf_diagnostic::error_type!(Error);
+
+impl From<&Error> for Diagnostic {
+    fn from(error: &Error) -> Diagnostic {
+        error.cause.clone()
+    }
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;

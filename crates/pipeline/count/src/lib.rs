@@ -20,6 +20,8 @@ mod stored;
 mod sums;
 mod table;
 
+use ferf_diagnostic::{Diagnostic, diagnostic};
+
 pub use compare::{Difference, Verdict, compare};
 pub use count::{Count, Tally};
 pub use coverage::Coverage;
@@ -33,12 +35,39 @@ pub use stored::Stored;
 pub use sums::{Aggregation, Place, Shape, Sums};
 pub use table::{Row, Table};
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 pub enum Error {
-    #[error(transparent)]
-    Capture(#[from] ferf_capture::Error),
-    #[error(transparent)]
-    Recording(#[from] ferf_recording::Error),
-    #[error("cannot read or control the counters: {0}")]
-    Counters(#[from] std::io::Error),
+    Capture(ferf_capture::Error),
+    Recording(ferf_recording::Error),
+    Counters(std::io::Error),
+}
+
+ferf_diagnostic::error_type!(Error);
+
+impl From<ferf_capture::Error> for Error {
+    fn from(cause: ferf_capture::Error) -> Error {
+        Error::Capture(cause)
+    }
+}
+
+impl From<ferf_recording::Error> for Error {
+    fn from(cause: ferf_recording::Error) -> Error {
+        Error::Recording(cause)
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(cause: std::io::Error) -> Error {
+        Error::Counters(cause)
+    }
+}
+
+impl From<&Error> for Diagnostic {
+    fn from(error: &Error) -> Diagnostic {
+        match error {
+            Error::Capture(cause) => cause.into(),
+            Error::Recording(cause) => cause.into(),
+            Error::Counters(cause) => diagnostic!("cannot read or control the counters: {cause}"),
+        }
+    }
 }

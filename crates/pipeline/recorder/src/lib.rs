@@ -36,6 +36,7 @@ use std::path::PathBuf;
 pub use counts::CountFile;
 use ferf_abi::Attr;
 use ferf_capture::Concession;
+use ferf_diagnostic::{Diagnostic, diagnostic};
 pub use ferf_output::Destination;
 pub use names::Objects;
 pub use options::{Options, Sampling, Switching};
@@ -69,25 +70,52 @@ pub enum Notice<'a> {
     Unnamed(&'a std::io::Error),
     SizeReached(u64),
     /// Why a part of what was asked for has not been watched.
-    Missed(&'a ferf_diagnostic::Diagnostic),
+    Missed(&'a Diagnostic),
     /// The answer to a control command.
     Reply(String),
     /// Writing has failed, and the recorder waits only for the workload.
     Abandoned(&'a Error),
 }
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 pub enum Error {
-    #[error(transparent)]
-    Capture(#[from] ferf_capture::Error),
-    #[error("{0}")]
-    Refused(ferf_diagnostic::Diagnostic),
-    #[error("cannot create {}: {cause}\n   fix: name another file with -o", path.display())]
+    Capture(ferf_capture::Error),
+    Refused(Diagnostic),
     Create { path: PathBuf, cause: std::io::Error },
-    #[error("cannot write to {}: {cause}; what was written before can be read\n   fix: {}", path.display(), write_fix(cause))]
     Write { path: PathBuf, cause: std::io::Error },
-    #[error("cannot wait for events: {0}")]
-    Wait(#[from] std::io::Error),
+    Wait(std::io::Error),
+}
+
+ferf_diagnostic::error_type!(Error);
+
+impl From<ferf_capture::Error> for Error {
+    fn from(cause: ferf_capture::Error) -> Error {
+        Error::Capture(cause)
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(cause: std::io::Error) -> Error {
+        Error::Wait(cause)
+    }
+}
+
+impl From<&Error> for Diagnostic {
+    fn from(error: &Error) -> Diagnostic {
+        match error {
+            Error::Capture(cause) => cause.into(),
+            Error::Refused(cause) => cause.clone(),
+            Error::Create { path, cause } => {
+                diagnostic!("cannot create {}: {cause}", path.display()).fix("name another file with -o")
+            }
+            Error::Write { path, cause } => diagnostic!(
+                "cannot write to {}: {cause}; what was written before can be read",
+                path.display()
+            )
+            .fix(write_fix(cause)),
+            Error::Wait(cause) => diagnostic!("cannot wait for events: {cause}"),
+        }
+    }
 }
 
 fn write_fix(cause: &std::io::Error) -> &'static str {
@@ -99,5 +127,5 @@ fn write_fix(cause: &std::io::Error) -> &'static str {
 }
 
 fn refused(what: impl Into<String>, fix: impl Into<String>) -> Error {
-    Error::Refused(ferf_diagnostic::Diagnostic::new(what, fix))
+    Error::Refused(Diagnostic::new(what, fix))
 }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use ferf_abi::{Cursor, Endian, Short, until_nul};
+use ferf_diagnostic::Diagnostic;
 use ferf_mapping::{Content, Mapped};
 use foldhash::HashMap;
 use object::elf;
@@ -98,6 +99,18 @@ pub enum Unusable {
     Empty,
     #[error("it is not a jitdump file")]
     Foreign,
+}
+
+impl From<&Unusable> for Diagnostic {
+    fn from(cause: &Unusable) -> Diagnostic {
+        Diagnostic::new(cause.to_string(), cause.fix())
+    }
+}
+
+impl From<Unusable> for Diagnostic {
+    fn from(cause: Unusable) -> Diagnostic {
+        Diagnostic::from(&cause)
+    }
 }
 
 impl Unusable {

@@ -181,7 +181,7 @@ impl Work {
         let terms = if self.event.contains("{probe}") { probe_terms(machine)? } else { String::new() };
         parser
             .add(&self.event.replace("{probe}", &terms).replace("{}", &format!("{:p}", &WATCHED)))
-            .map_err(|error| reason(error.what))?;
+            .map_err(|error| reason(error.cause.to_string()))?;
         let touches = |fault: &&Fault| {
             fault.dangerous && parser.set.events.iter().any(|event| (fault.touches)(&event.attr, ""))
         };

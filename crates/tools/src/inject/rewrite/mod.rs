@@ -12,11 +12,11 @@ mod lines;
 mod splice;
 
 use std::io;
-use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 use build_ids::Stamper;
 use copy::Trace;
+use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_output::{Destination, Inputs, Naming};
 use ferf_recording::{BuildIdEntry, Flaw, Input, Recording, Sink};
 use ferf_samples::Session;
@@ -61,20 +61,42 @@ pub enum Notice<'a> {
     Read(&'a Session),
 }
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 pub enum Error {
-    #[error(transparent)]
-    Input(#[from] ferf_recording::Error),
-    #[error("cannot write {}: {cause}\n   fix: name another file with -o", path.display())]
+    Input(ferf_recording::Error),
     Create { path: PathBuf, cause: io::Error },
-    #[error("cannot write {}: {cause}\n   fix: name a file with -o in a directory that has room and is writable", path.display())]
     Write { path: PathBuf, cause: io::Error },
-    #[error("cannot keep the piped recording in {}: {cause}\n   fix: set TMPDIR to a directory that has room", std::env::temp_dir().display())]
     Spool { cause: io::Error },
-    #[error(
-        "the recording has a hardware trace, which ferf cannot copy yet\n   fix: turn one of Intel's into samples with --itrace, or use perf"
-    )]
     HardwareTrace,
+}
+
+ferf_diagnostic::error_type!(Error);
+
+impl From<ferf_recording::Error> for Error {
+    fn from(cause: ferf_recording::Error) -> Error {
+        Error::Input(cause)
+    }
+}
+
+impl From<&Error> for Diagnostic {
+    fn from(error: &Error) -> Diagnostic {
+        match error {
+            Error::Input(cause) => cause.into(),
+            Error::Create { path, cause } => {
+                diagnostic!("cannot write {}: {cause}", path.display()).fix("name another file with -o")
+            }
+            Error::Write { path, cause } => diagnostic!("cannot write {}: {cause}", path.display())
+                .fix("name a file with -o in a directory that has room and is writable"),
+            Error::Spool { cause } => {
+                diagnostic!("cannot keep the piped recording in {}: {cause}", std::env::temp_dir().display())
+                    .fix("set TMPDIR to a directory that has room")
+            }
+            Error::HardwareTrace => Diagnostic::new(
+                "the recording has a hardware trace, which ferf cannot copy yet",
+                "turn one of Intel's into samples with --itrace, or use perf",
+            ),
+        }
+    }
 }
 
 type Tell<'a> = &'a mut dyn FnMut(Notice);
@@ -101,22 +123,24 @@ pub fn inject(mut recording: Recording, options: &Options, tell: Tell) -> Result
     };
     // Between two pipes, records pass on at once, before it is known which files will be sampled.
     let only_sampled = options.build_ids == BuildIds::Sampled && (to_file || !piped);
-    let (mut session, mut spool) = (None, None);
+    let mut session = None;
     if options.jit || only_sampled || options.itrace.is_some() {
-        let mut input = options.input.clone();
-        if piped {
+        let again = if piped {
             let failed = |cause| Error::Spool { cause };
-            let file = spool.insert(tempfile::tempfile().map_err(failed)?);
+            let file = tempfile::tempfile().map_err(failed)?;
+            let path = recording.path.clone();
             let sink = Sink::File(file.try_clone().map_err(failed)?);
             copy::copy(recording, sink, Splicer::default(), Stamper::default(), Trace::Keep, tell)
                 .map_err(|stop| stop.or(failed))?;
-            input = Input::Path(format!("/proc/self/fd/{}", file.as_raw_fd()).into());
-            recording = Recording::open(&input, true)?;
-        }
+            recording = Recording::of_file(file.try_clone().map_err(failed)?, &path)?;
+            Recording::of_file(file, &path)?
+        } else {
+            Recording::open(&options.input, options.force)?
+        };
         let search = Search { trust_all: options.force, ..Search::default() };
         let itrace = options.itrace.clone().map(|itrace| ferf_itrace::Options { stored: true, ..itrace });
         let reading = ferf_samples::Options { search, itrace, only_dumps: true, ..Default::default() };
-        session = Some(Session::start(Recording::open(&input, options.force)?, reading)?);
+        session = Some(Session::start(again, reading)?);
     }
 
     let mut stamper = Stamper::default();

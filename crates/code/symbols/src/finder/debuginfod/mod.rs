@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use cache::{Cached, ClientCache};
 use ferf_abi::BuildId;
+use ferf_diagnostic::Diagnostic;
 use settings::Settings;
 use transfer::Failure;
 
@@ -39,6 +40,18 @@ pub enum DebuginfodProblem {
     Cache { path: PathBuf, why: String },
     #[error("debuginfod's headers in {} were not all sent: {why}", .path.display())]
     Headers { path: PathBuf, why: String },
+}
+
+impl From<&DebuginfodProblem> for Diagnostic {
+    fn from(cause: &DebuginfodProblem) -> Diagnostic {
+        Diagnostic::new(cause.to_string(), cause.fix())
+    }
+}
+
+impl From<DebuginfodProblem> for Diagnostic {
+    fn from(cause: DebuginfodProblem) -> Diagnostic {
+        Diagnostic::from(&cause)
+    }
 }
 
 impl DebuginfodProblem {
