@@ -2,8 +2,9 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use ferf_recording::{Sink, is_recording, is_unfinished};
 use tempfile::TempPath;
@@ -17,7 +18,24 @@ use crate::{Access, Finished, Inputs, Refusal, dated};
 pub enum Destination {
     Path(PathBuf),
     Stdout,
+    /// See [`Destination::already_open`].
+    Open(OpenFile),
 }
+
+/// A file or pipe that the caller has opened. It is closed when the last clone is dropped.
+#[derive(Clone, Debug)]
+pub struct OpenFile {
+    file: Arc<File>,
+    name: PathBuf,
+}
+
+impl PartialEq for OpenFile {
+    fn eq(&self, other: &OpenFile) -> bool {
+        Arc::ptr_eq(&self.file, &other.file)
+    }
+}
+
+impl Eq for OpenFile {}
 
 /// How a recording comes by its name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,26 +67,58 @@ pub struct Placed {
 }
 
 impl Destination {
+    /// Takes a pipe, or an empty file that is open for reading and writing. It gets one recording, which is written in
+    /// place. `name` is only what messages call it.
+    pub fn already_open(file: impl Into<OwnedFd>, name: impl Into<PathBuf>) -> Destination {
+        Destination::Open(OpenFile { file: Arc::new(file.into().into()), name: name.into() })
+    }
+
+    /// What messages call it.
     pub fn path(&self) -> &Path {
-        if let Destination::Path(path) = self { path } else { Path::new("-") }
+        match self {
+            Destination::Path(path) | Destination::Open(OpenFile { name: path, .. }) => path,
+            Destination::Stdout => Path::new("-"),
+        }
     }
 
     /// Whether it is or will be a regular file, and not a pipe or a device.
     pub fn is_file(&self) -> bool {
-        matches!(self, Destination::Path(path) if path.metadata().map_or(true, |status| status.is_file() || status.is_dir()))
+        match self {
+            Destination::Path(path) => {
+                path.metadata().map_or(true, |status| status.is_file() || status.is_dir())
+            }
+            Destination::Open(open) => open.file.metadata().is_ok_and(|status| status.is_file()),
+            Destination::Stdout => false,
+        }
     }
 
-    /// The directory of a file, or else the current one.
+    /// The directory of a file that has a path, or else the current one.
     pub fn directory(&self) -> &Path {
-        if self.is_file() { directory_of(self.path()) } else { Path::new(".") }
+        match self {
+            Destination::Path(path) if self.is_file() => directory_of(path),
+            _ => Path::new("."),
+        }
     }
 
     /// Opens something to write to, without touching an earlier recording.
     pub fn create(&self, naming: Naming, inputs: &Inputs) -> io::Result<(Sink, Unplaced)> {
         let mut unplaced = Unplaced { placed: None, hidden: None, naming, inputs: inputs.clone() };
-        let Destination::Path(path) = self else {
-            inputs.check_stdout()?;
-            return Ok((Sink::Stream(io::stdout().as_fd().try_clone_to_owned()?.into()), unplaced));
+        let path = match self {
+            Destination::Path(path) => path,
+            Destination::Stdout => {
+                inputs.check_stdout()?;
+                return Ok((Sink::Stream(io::stdout().as_fd().try_clone_to_owned()?.into()), unplaced));
+            }
+            Destination::Open(open) if !self.is_file() => {
+                return Ok((Sink::Stream(open.file.try_clone()?), unplaced));
+            }
+            // A dated name would be given to whatever file has the name that is meant for messages.
+            Destination::Open(_) if naming != Naming::Fixed => return Err(io::ErrorKind::Unsupported.into()),
+            Destination::Open(OpenFile { file, name }) => {
+                unplaced.placed =
+                    Some(Placed { file: file.try_clone()?, destination: name.clone(), path: name.clone() });
+                return Ok((Sink::File(file.try_clone()?), unplaced));
+            }
         };
         if !self.is_file() {
             return Ok((Sink::Stream(File::options().write(true).open(path)?), unplaced));
@@ -198,5 +248,39 @@ impl Placed {
     /// Frees the destination's name for the next file, once this one is finished.
     pub fn set_aside(self) -> io::Result<Finished> {
         Finished::new(self.file, &self.path, self.destination)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{Read, Write};
+
+    use super::*;
+
+    #[test]
+    fn an_open_file_is_written_in_place_and_its_name_is_left_alone() {
+        let (directory, file) = (tempfile::tempdir().unwrap(), tempfile::tempfile().unwrap());
+        let destination = Destination::already_open(file.try_clone().unwrap(), directory.path().join("name"));
+        let (Sink::File(mut sink), unplaced) = destination.create(Naming::Fixed, &Inputs::default()).unwrap()
+        else {
+            panic!("a regular file gets the file form");
+        };
+        sink.write_all(b"four").unwrap();
+        let placed = unplaced.place().unwrap().unwrap();
+        assert_eq!([&file, placed.file()].map(|file| file.metadata().unwrap().len()), [4, 4]);
+        assert!(destination.create(Naming::FirstDated, &Inputs::default()).is_err());
+        assert_eq!(directory.path().read_dir().unwrap().count(), 0);
+    }
+
+    #[test]
+    fn the_reader_of_an_open_pipe_sees_its_end_once_the_destination_is_dropped() {
+        let (mut reader, writer) = io::pipe().unwrap();
+        let created = Destination::already_open(writer, "pipe").create(Naming::Fixed, &Inputs::default());
+        let (Sink::Stream(mut sink), _) = created.unwrap() else { panic!("a pipe gets the pipe form") };
+        sink.write_all(b"four").unwrap();
+        drop(sink);
+        let mut text = String::new();
+        reader.read_to_string(&mut text).unwrap();
+        assert_eq!(text, "four");
     }
 }

@@ -19,7 +19,7 @@ mod output;
 
 pub use access::Access;
 pub use dated::{Finished, Retention, is_dated_from};
-pub use destination::{Destination, Naming, Placed, Unplaced, check_backup};
+pub use destination::{Destination, Naming, OpenFile, Placed, Unplaced, check_backup};
 pub use guard::{Inputs, Refusal};
 pub use names::{resolved, with_suffix};
 pub use output::{Earlier, Output, Staged};

@@ -25,6 +25,7 @@ mod preloader;
 mod publisher;
 mod run;
 mod snapshot;
+mod stop;
 mod strays;
 mod stream;
 mod tracing;
@@ -41,6 +42,7 @@ pub use ferf_output::Destination;
 pub use names::Objects;
 pub use options::{Options, Sampling, Switching};
 pub use run::{End, Outcome, Totals, record};
+pub use stop::StopHandle;
 pub use tracing::{Snapshots, Tracing};
 
 /// Something to tell the user while recording.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use ferf_capture::{Control, Tasks};
 use ferf_events::{CallGraph, EventSet, Rate};
 
-use crate::{Destination, Tracing};
+use crate::{Destination, StopHandle, Tracing};
 
 /// What goes into the attrs.
 #[derive(Clone, Debug)]
@@ -65,6 +65,8 @@ pub struct Options {
     /// When to turn sampling on and off in turn, starting from off. `None` samples from the start.
     pub schedule: Option<Vec<Duration>>,
     pub control: Option<Control>,
+    /// With this, another thread can end the recording.
+    pub stop: Option<StopHandle>,
     pub destination: Destination,
     /// With this, every file's name ends with the time when it was finished.
     pub switching: Option<Switching>,

@@ -9,11 +9,12 @@ use ferf_abi::Cut;
 use ferf_capture::{Control, Controlled, Signals, Target, Tasks, Workload};
 use ferf_events::Event;
 use ferf_machine::Machine;
+use rustix::event::{PollFd, PollFlags};
 
 use crate::opening::{self, Opened};
 use crate::publisher::{Published, Publisher};
 use crate::stream::Stream;
-use crate::{Destination, Error, Notice, Objects, Options, clock, names, tracing};
+use crate::{Destination, Error, Notice, Objects, Options, StopHandle, clock, names, tracing};
 
 /// The longest that a record stays in a ring.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(250);
@@ -44,7 +45,7 @@ pub struct Totals {
 pub enum End {
     Workload(ExitStatus),
     Signal(i32),
-    /// The target has exited, the size limit was reached, or a control command said so.
+    /// The target has exited, the size limit was reached, or a control command or a [`StopHandle`] said so.
     Stopped,
     /// The error has been passed on as [`Notice::Abandoned`].
     Failed,
@@ -169,6 +170,7 @@ impl<'a> Run<'a> {
                 .into_iter()
                 .chain(self.options.control.as_ref().and_then(|control| control.fd()))
                 .chain(self.publisher.as_ref().map(Publisher::as_fd))
+                .chain(self.options.stop.as_ref().map(StopHandle::as_fd))
                 .collect();
             let alive = self.stream.capture.wait(&others, timeout)?;
             self.wakeups += 1;
@@ -184,6 +186,9 @@ impl<'a> Run<'a> {
                     }
                     _ => {}
                 }
+            }
+            if self.options.stop.as_ref().is_some_and(StopHandle::take) {
+                return Ok(End::Stopped);
             }
             if let Some(status) = self.workload.as_mut().and_then(Workload::status) {
                 return Ok(End::Workload(status));
@@ -274,7 +279,7 @@ impl<'a> Run<'a> {
     }
 
     /// Ends a workload that is still running, as perf does, but leaves it alone after a failure of ferf's
-    /// own. A further signal ends the wait.
+    /// own. A further signal or stop ends the wait.
     fn await_workload(&mut self, end: End) -> End {
         let Some(workload) = &mut self.workload else { return end };
         if end != End::Failed {
@@ -282,10 +287,18 @@ impl<'a> Run<'a> {
         } else if self.options.live {
             return end;
         }
-        match workload.wait(&self.signals) {
-            Err(signal) if !matches!(end, End::Signal(_)) => End::Signal(signal),
-            _ => end,
+        let stop = self.options.stop.as_ref();
+        while workload.status().is_none() {
+            let sources = [self.signals.as_fd()].into_iter().chain(stop.map(StopHandle::as_fd));
+            let mut sources: Vec<_> = sources.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+            let _ = rustix::event::poll(&mut sources, None);
+            let signal = self.signals.take().filter(|&signal| Signals::asks_to_end(signal));
+            if signal.is_some() || stop.is_some_and(StopHandle::take) {
+                workload.terminate();
+                return signal.filter(|_| !matches!(end, End::Signal(_))).map_or(end, End::Signal);
+            }
         }
+        end
     }
 }
 

@@ -53,6 +53,7 @@ pub fn options(arguments: &Arguments) -> Result<Options> {
         build_ids: !arguments.on("no-buildid"),
         usual_clock: arguments.choice("clockid") != Some(false),
         live: false,
+        stop: None,
         version: crate::version::as_perf(),
         events,
         tasks,
