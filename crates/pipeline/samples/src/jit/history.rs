@@ -14,7 +14,7 @@ use super::clock::{Clock, Conversion, MONOTONIC, clockid};
 
 /// From `time` on the dump's clock, some code is at `range`.
 #[derive(Clone)]
-pub(super) struct Frame {
+pub(super) struct Step {
     time: u64,
     pub range: Range<u64>,
     pub shown: Shown,
@@ -41,7 +41,7 @@ pub(super) struct History {
     /// The process, once the dump's mmap record has been applied.
     pub process: Option<usize>,
     /// Those that are not applied yet. The process has not seen the last `fresh` of them.
-    pub steps: VecDeque<Frame>,
+    pub steps: VecDeque<Step>,
     pub fresh: usize,
     /// The moment of the mmap record, and the time that it states.
     mapped: (Moment, u64),
@@ -158,7 +158,7 @@ impl History {
                 self.reuses |= self.first_loads.fill(range.clone(), time).first() != Some(&range);
             }
             let shown = Shown { object: self.homes[&key(code)], shift: code.loaded_at.wrapping_sub(start) };
-            self.steps.push_back(Frame { time, range, shown });
+            self.steps.push_back(Step { time, range, shown });
         }
         self.fresh += placements.len();
         if let Some(kept) = &mut self.placements {

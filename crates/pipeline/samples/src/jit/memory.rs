@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ferf_process::Mapping;
 use ferf_symbols::jit::Ranges;
 
-use super::history::{Frame, Shown};
+use super::history::{Shown, Step};
 
 /// Its methods return the mappings that the process model needs to follow.
 #[derive(Default)]
@@ -50,15 +50,15 @@ impl Memory {
 
     /// Shows a step ahead of its time wherever it is the first code. Nothing else can have run there, so no error
     /// in the clock leaves it nameless.
-    pub fn foresee(&mut self, step: &Frame, mappings: &mut Vec<Mapping>) {
+    pub fn foresee(&mut self, step: &Step, mappings: &mut Vec<Mapping>) {
         for unused in Arc::make_mut(&mut self.code).fill(step.range.clone(), step.shown) {
             mappings.extend(self.arenas.within(unused).map(|(part, ())| showing((part, step.shown))));
         }
     }
 
     /// Shows a step at its time, unless all of it shows already.
-    pub fn apply(&mut self, step: Frame) -> Option<Mapping> {
-        let Frame { range, shown, .. } = step;
+    pub fn apply(&mut self, step: Step) -> Option<Mapping> {
+        let Step { range, shown, .. } = step;
         let foreseen = self.code.within(range.clone()).all(|(_, already)| already == shown);
         if !foreseen {
             Arc::make_mut(&mut self.code).insert(range.clone(), shown);
