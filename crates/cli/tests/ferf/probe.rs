@@ -13,8 +13,10 @@ fn with_oracle() -> Scratch {
     scratch
 }
 
+/// It compiles a copy, because what a compiler writes of a file depends on how its path relates to the current directory.
 fn build(scratch: &Scratch, compiler: &str, source: &str) {
-    scratch.ok(&format!("rm -f app; {} {} -o app", compiler.replace("rustc", &rustc()), program(source)));
+    let compiler = compiler.replace("rustc", &rustc());
+    scratch.ok(&format!("rm -f app; cp {} .; {compiler} {source} -o app", program(source)));
 }
 
 /// Returns how many of `flags` perf has an answer for, which must be ferf's too.
@@ -56,12 +58,8 @@ fn definitions_lines_and_variables_equal_perfs_for_gcc_and_clang() {
         for level in ["-O0", "-O2"] {
             let (scratch, compiler) = (with_oracle(), format!("{compiler} {level}"));
             build(&scratch, &compiler, "probed.c");
-            // perf crashes on the lines of clang's DWARF 5.
-            assert!(
-                agreeing(&scratch, &compiler, &flags)
-                    >= if compiler.starts_with("clang -g ") { 8 } else { 13 },
-                "{compiler}"
-            );
+            // perf refuses every range of lines, and does not find `divisor` in GCC's optimized code.
+            assert!(agreeing(&scratch, &compiler, &flags) >= flags.len() - 2, "{compiler}");
         }
     }
 }

@@ -175,14 +175,7 @@ impl Target {
                 "the compiler starts line {line} at {count} instructions, and each is a hit\n   fix: to count passes, probe one of the addresses that -D shows"
             ));
         }
-        // perf takes file 0, which is clang's main file, for none, and so names the outermost function.
-        let named =
-            |site: Site| if site.code.entry.is_in_file_zero() { site.code.function } else { site.code.entry };
-        let point = |stop: Stop| Point {
-            name: named(stop.site).name().unwrap_or(UNNAMED).to_owned(),
-            ..Point::of(stop.site)
-        };
-        stops.into_iter().map(point).collect()
+        stops.into_iter().map(|stop| Point::of(stop.site)).collect()
     }
 
     fn in_function(

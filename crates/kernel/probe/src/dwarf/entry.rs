@@ -121,10 +121,6 @@ impl Entry {
         self.position(gimli::DW_AT_decl_file, gimli::DW_AT_decl_line)
     }
 
-    pub fn is_in_file_zero(self) -> bool {
-        self.lineage().find_map(|entry| entry.own(gimli::DW_AT_decl_file)) == Some(Value::FileIndex(0))
-    }
-
     /// For an inlined copy, the file and line of the call.
     pub fn called(self) -> Option<(&'static str, u64)> {
         self.position(gimli::DW_AT_call_file, gimli::DW_AT_call_line)
