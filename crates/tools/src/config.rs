@@ -47,7 +47,7 @@ fn request(word: &[u8]) -> Result<Request<'_>> {
     if value.is_some_and(<[u8]>::is_empty) {
         return Err(wrong("does not contain a value"));
     }
-    Ok(Request { name: Name::new(&text).map_err(wrong)?, text, value })
+    Ok(Request { name: Name::new(&text).map_err(|why| wrong(&why.what))?, text, value })
 }
 
 fn line(name: &str, setting: &Setting) -> Vec<u8> {

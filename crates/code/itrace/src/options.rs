@@ -1,6 +1,7 @@
 //! `--itrace`: which samples to make.
 
 use ferf_abi::auxtrace::taken;
+use ferf_diagnostic::{Diagnostic, diagnostic};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Period {
@@ -46,21 +47,21 @@ const RETURNS: u16 = taken::RETURN | taken::BEGIN;
 const LONGEST: u64 = 1024;
 
 /// Takes the number that `rest` starts with, if it does.
-fn number(rest: &mut &str) -> Result<Option<u64>, String> {
+fn number(rest: &mut &str) -> Result<Option<u64>, Diagnostic> {
     let text = rest.trim_start_matches([' ', ',']);
     let (digits, after) = text.split_at(text.find(|sign: char| !sign.is_ascii_digit()).unwrap_or(text.len()));
     *rest = after;
-    (!digits.is_empty()).then(|| digits.parse().map_err(|_| format!("{digits} is too large"))).transpose()
+    (!digits.is_empty()).then(|| digits.parse().map_err(|_| diagnostic!("{digits} is too large"))).transpose()
 }
 
-fn length(rest: &mut &str, usual: u64) -> Result<usize, String> {
+fn length(rest: &mut &str, usual: u64) -> Result<usize, Diagnostic> {
     match number(rest)?.unwrap_or(usual) {
         length @ 1..=LONGEST => Ok(length as usize),
-        _ => Err(format!("g and l take a length from 1 to {LONGEST}")),
+        _ => Err(diagnostic!("g and l take a length from 1 to {LONGEST}")),
     }
 }
 
-fn period(rest: &mut &str) -> Result<Period, String> {
+fn period(rest: &mut &str) -> Result<Period, Diagnostic> {
     let Some(count) = number(rest)? else { return Ok(USUAL_PERIOD) };
     let time = |ns: u64| Period::Nanoseconds(count.saturating_mul(ns));
     let units = [
@@ -138,7 +139,7 @@ impl Options {
         ])
     }
 
-    pub fn parse(text: &str) -> Result<Options, String> {
+    pub fn parse(text: &str) -> Result<Options, Diagnostic> {
         let (mut options, mut letters, mut all_branches) = (Options::default(), text.chars(), false);
         while let Some(letter) = letters.next() {
             let rest = &mut letters.as_str();
@@ -162,9 +163,9 @@ impl Options {
                 'Z' => options.timeless = true,
                 ' ' | ',' => {}
                 'o' | 'I' | 'd' | 'G' | 'L' | 'q' | 'A' | 'y' | 'T' => {
-                    return Err(format!("'{letter}' is a letter of perf's that ferf does not have yet"));
+                    return Err(diagnostic!("'{letter}' is a letter of perf's that ferf does not have yet"));
                 }
-                _ => return Err(format!("'{letter}' is not one of the letters ibcrxwpfmtaMeglsZ")),
+                _ => return Err(diagnostic!("'{letter}' is not one of the letters ibcrxwpfmtaMeglsZ")),
             }
             letters = rest.chars();
         }
@@ -174,13 +175,13 @@ impl Options {
         Ok(options)
     }
 
-    fn error_flags(&mut self, rest: &mut &str) -> Result<(), String> {
+    fn error_flags(&mut self, rest: &mut &str) -> Result<(), Diagnostic> {
         self.errors = true;
         while let [sign @ (b'+' | b'-'), after @ ..] = rest.as_bytes() {
             match after.first() {
                 Some(b'o') => self.hides_overflows = *sign == b'-',
                 Some(b'l') => self.hides_losses = *sign == b'-',
-                _ => return Err("e takes -o to hide overflows, and -l to hide lost trace".to_owned()),
+                _ => return Err("e takes -o to hide overflows, and -l to hide lost trace".into()),
             }
             *rest = &rest[2..];
         }

@@ -1,7 +1,7 @@
 //! A program, the kernel or a module as a whole: for going from a name to an address, and not the other way.
 
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use ferf_abi::BuildId;
 use gimli::{Dwarf, Unit};
@@ -32,7 +32,7 @@ pub enum LabelKind {
 
 /// All addresses are the link-time ones. A module's code is given some, because it has none.
 pub struct Binary {
-    search: &'static Search,
+    search: Arc<Search>,
     object: Object,
     elf: Elf,
     debug_file: OnceLock<Option<Elf>>,
@@ -41,26 +41,26 @@ pub struct Binary {
 }
 
 impl Binary {
-    fn new(search: &'static Search, object: Object, elf: Elf) -> Binary {
+    fn new(search: &Arc<Search>, object: Object, elf: Elf) -> Binary {
         let (debug_file, tables, split) = Default::default();
-        Binary { search, object, elf, debug_file, tables, split }
+        Binary { search: search.clone(), object, elf, debug_file, tables, split }
     }
 
     /// Any ELF file, which may be compressed.
-    pub fn open(search: &'static Search, path: &Path) -> Result<Binary, Missing> {
+    pub fn open(search: &Arc<Search>, path: &Path) -> Result<Binary, Missing> {
         let object = Object::new(Source::File, path.as_os_str().as_encoded_bytes(), None);
         Ok(Binary::new(search, object, Elf::open(path)?))
     }
 
     /// The vmlinux that `search` names, or else this build's from the usual places.
-    pub fn kernel(search: &'static Search, release: &str, id: Option<BuildId>) -> Result<Binary, Missing> {
+    pub fn kernel(search: &Arc<Search>, release: &str, id: Option<BuildId>) -> Result<Binary, Missing> {
         let object = Object::new(Source::Kernel(None), KERNEL_NAME, id);
         search.vmlinux(&object, release).map(|elf| Binary::new(search, object, elf))
     }
 
     /// An installed module.
     pub fn module(
-        search: &'static Search,
+        search: &Arc<Search>,
         release: &str,
         name: &str,
         id: Option<BuildId>,
@@ -134,7 +134,7 @@ impl Binary {
     /// The rest of a unit that was built with `-gsplit-dwarf`.
     pub fn split_dwarf(&self, parent: &Dwarf<Reader>, skeleton: &Unit<Reader>) -> Option<Dwarf<Reader>> {
         let name = skeleton.dwo_name().ok()?.and_then(|name| parent.attr_string(skeleton, name).ok());
-        self.split.get()?.find(parent, skeleton.dwo_id?, [skeleton.comp_dir, name], self.search)
+        self.split.get()?.find(parent, skeleton.dwo_id?, [skeleton.comp_dir, name], &self.search)
     }
 
     /// The canonical frame address at an instruction, as a DWARF register and an offset from it.

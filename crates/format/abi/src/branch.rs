@@ -1,5 +1,7 @@
 //! `struct perf_branch_entry`, and the words for `perf_branch_sample_type`.
 
+use ferf_diagnostic::{Diagnostic, diagnostic};
+
 use crate::attr::branch;
 use crate::{Endian, Words};
 
@@ -88,12 +90,12 @@ const FILTERS: &[(&str, u64)] = &[
 ];
 
 /// The `branch_sample_type` for a list such as `any_call,u`. One that names only privilege levels means any branch.
-pub fn filter(list: &str) -> Result<u64, String> {
+pub fn filter(list: &str) -> Result<u64, Diagnostic> {
     let mut mask = 0;
     for word in list.split(',').map(str::trim).filter(|word| !word.is_empty()) {
         let known = FILTERS.iter().find(|(name, _)| name.eq_ignore_ascii_case(word));
         let names = || FILTERS.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
-        mask |= known.ok_or_else(|| format!("'{word}' is not a branch filter: use {}", names()))?.1;
+        mask |= known.ok_or_else(|| diagnostic!("'{word}' is not a branch filter: use {}", names()))?.1;
     }
     Ok(if mask & !(branch::USER | branch::KERNEL | branch::HV) == 0 { mask | branch::ANY } else { mask })
 }

@@ -1,5 +1,7 @@
 //! Changing one value in a file's text.
 
+use ferf_diagnostic::Diagnostic;
+
 use crate::syntax::{is_name_byte, parse};
 
 /// A name that can be written to a file: `section.key` or `section.subsection.key`.
@@ -9,16 +11,17 @@ pub struct Name {
 }
 
 impl Name {
-    pub fn new(text: &str) -> Result<Name, &'static str> {
+    pub fn new(text: &str) -> Result<Name, Diagnostic> {
         let Some((section, key)) = text.rsplit_once('.').filter(|_| !text.starts_with('.')) else {
-            return Err("does not contain a section name");
+            return Err("does not contain a section name".into());
         };
         if key.is_empty() {
-            return Err("does not contain a variable name");
+            return Err("does not contain a variable name".into());
         }
         if !text.bytes().all(is_name_byte) || !key.starts_with(|first: char| first.is_ascii_alphabetic()) {
             return Err(
-                "can have only letters, digits, - and _ in its name, and its key must start with a letter",
+                "can have only letters, digits, - and _ in its name, and its key must start with a letter"
+                    .into(),
             );
         }
         Ok(Name { section: section.to_ascii_lowercase(), key: key.to_ascii_lowercase() })

@@ -17,10 +17,11 @@ use ferf_diagnostic::{Diagnostic, diagnostic};
 
 pub use edit::Name;
 pub use file::ConfigFile;
+pub use syntax::SyntaxError;
 
 #[derive(Debug)]
 pub enum Error {
-    Line { path: PathBuf, line: usize, why: &'static str },
+    Line { path: PathBuf, line: usize, why: SyntaxError },
     NotOwned(PathBuf),
     NotText(PathBuf),
     Read { path: PathBuf, cause: io::Error },

@@ -2,6 +2,25 @@
 
 use std::ops::Range;
 
+/// What is wrong with a line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SyntaxError {
+    #[error("a section needs a name of letters, digits, - and _")]
+    BadSectionName,
+    #[error("a quote is not closed")]
+    OpenQuote,
+    #[error("expected ] after the section's name")]
+    OpenBracket,
+    #[error("a backslash must be written twice")]
+    BadEscape,
+    #[error("expected [section] or key = value")]
+    BadKey,
+    #[error("expected = after the key")]
+    NoEquals,
+    #[error("a key must come after a [section]")]
+    NoSection,
+}
+
 pub(crate) struct Assignment {
     pub name: String,
     pub value: Vec<u8>,
@@ -17,7 +36,7 @@ pub(crate) struct Parsed {
     /// on that same line.
     pub sections: Vec<(String, Option<usize>)>,
     /// Lines, and what is wrong with them.
-    pub mistakes: Vec<(usize, &'static str)>,
+    pub mistakes: Vec<(usize, SyntaxError)>,
 }
 
 pub(crate) fn is_name_byte(byte: u8) -> bool {
@@ -33,8 +52,6 @@ struct Reader<'a> {
     at: usize,
     line: usize,
 }
-
-type Step<T> = Result<T, &'static str>;
 
 impl<'a> Reader<'a> {
     /// The end of the text counts as the end of a line.
@@ -67,19 +84,19 @@ impl<'a> Reader<'a> {
     }
 
     /// What follows `[`: `section]` or `section "subsection"]`.
-    fn section(&mut self) -> Step<String> {
+    fn section(&mut self) -> Result<String, SyntaxError> {
         self.take_while(is_blank);
         let mut name = self.name();
         self.take_while(is_blank);
         if name.is_empty() {
-            return Err("a section needs a name of letters, digits, - and _");
+            return Err(SyntaxError::BadSectionName);
         }
         if self.take(b"\"") {
             let mut subsection = Vec::new();
             while !self.take(b"\"") {
                 self.take(b"\\");
                 if self.peek() == b'\n' {
-                    return Err("a quote is not closed");
+                    return Err(SyntaxError::OpenQuote);
                 }
                 subsection.push(self.peek());
                 self.at += 1;
@@ -87,11 +104,11 @@ impl<'a> Reader<'a> {
             name = format!("{name}.{}", String::from_utf8_lossy(&subsection));
             self.take_while(is_blank);
         }
-        if self.take(b"]") { Ok(name) } else { Err("expected ] after the section's name") }
+        if self.take(b"]") { Ok(name) } else { Err(SyntaxError::OpenBracket) }
     }
 
     /// What follows `=`, and where it ends. Outside quotes, a run of blanks is one space.
-    fn value(&mut self) -> Step<(Vec<u8>, usize)> {
+    fn value(&mut self) -> Result<(Vec<u8>, usize), SyntaxError> {
         let (mut value, mut end, mut quoted) = (Vec::new(), self.at, false);
         let mut gap = false;
         loop {
@@ -107,31 +124,31 @@ impl<'a> Reader<'a> {
             value.extend(std::mem::take(&mut gap).then_some(b' '));
             let escaped = self.take(b"\\");
             match (escaped, self.peek()) {
-                (false, b'\n') => return Err("a quote is not closed"),
+                (false, b'\n') => return Err(SyntaxError::OpenQuote),
                 (false, b'"') => quoted = !quoted,
                 (false, byte) | (true, byte @ (b'"' | b'\\')) => value.push(byte),
                 (true, b'n') => value.push(b'\n'),
                 (true, b't') => value.push(b'\t'),
                 (true, b'b') => value.push(8),
-                (true, _) => return Err("a backslash must be written twice"),
+                (true, _) => return Err(SyntaxError::BadEscape),
             }
             self.at += 1;
             end = self.at;
         }
     }
 
-    fn assignment(&mut self, section: &str) -> Step<Assignment> {
+    fn assignment(&mut self, section: &str) -> Result<Assignment, SyntaxError> {
         let (line, key) = (self.line, self.name());
         let start = self.at;
         if !key.starts_with(|first: char| first.is_ascii_alphanumeric()) {
-            return Err("expected [section] or key = value");
+            return Err(SyntaxError::BadKey);
         }
         let (value, end) = if self.at_end_of_content() {
             (b"true".to_vec(), start)
         } else if self.take(b"=") {
             self.value()?
         } else {
-            return Err("expected = after the key");
+            return Err(SyntaxError::NoEquals);
         };
         Ok(Assignment { name: format!("{section}.{key}"), value, line, span: start..end })
     }
@@ -145,7 +162,7 @@ enum Within {
 }
 
 /// Reads a line up to any comment, and says whether it held anything.
-fn statement(reader: &mut Reader, within: &mut Within, parsed: &mut Parsed) -> Step<bool> {
+fn statement(reader: &mut Reader, within: &mut Within, parsed: &mut Parsed) -> Result<bool, SyntaxError> {
     let mut held = false;
     while !reader.at_end_of_content() {
         if reader.take(b"[") {
@@ -156,7 +173,7 @@ fn statement(reader: &mut Reader, within: &mut Within, parsed: &mut Parsed) -> S
         } else {
             match within {
                 Within::Section(section) => parsed.assignments.push(reader.assignment(section)?),
-                Within::Nothing => return Err("a key must come after a [section]"),
+                Within::Nothing => return Err(SyntaxError::NoSection),
                 Within::BadSection => return Ok(false),
             }
         }

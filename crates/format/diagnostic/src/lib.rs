@@ -8,7 +8,7 @@
 use std::fmt;
 use std::sync::{Mutex, PoisonError};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Diagnostic {
     /// These name each explanation that fits the facts, for scripts. A mistake in what was asked has none.
     pub codes: Vec<&'static str>,
@@ -71,7 +71,12 @@ impl Diagnostic {
 
     /// Says first what this is the cause of, or where it was found.
     pub fn of(self, effect: impl fmt::Display) -> Diagnostic {
-        Diagnostic { what: format!("{effect}: {}", self.what), ..self }
+        self.after(format_args!("{effect}: "))
+    }
+
+    /// Puts `words` directly before what is wrong, for a cause that continues a sentence.
+    pub fn after(self, words: impl fmt::Display) -> Diagnostic {
+        Diagnostic { what: format!("{words}{}", self.what), ..self }
     }
 
     /// Joins two causes that the facts cannot tell apart.

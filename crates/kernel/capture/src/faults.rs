@@ -2,6 +2,7 @@
 
 use ferf_abi::Attr;
 use ferf_abi::attr::pmu::BREAKPOINT;
+use ferf_diagnostic::Diagnostic;
 use ferf_events::{Event, EventSet};
 use ferf_machine::{Facts, Fault, Machine};
 
@@ -17,7 +18,7 @@ pub enum Caution {
 }
 
 /// Returns the warnings.
-pub fn avoid_faults(set: &mut EventSet, caution: Caution) -> Result<Vec<String>, Error> {
+pub fn avoid_faults(set: &mut EventSet, caution: Caution) -> Result<Vec<Diagnostic>, Error> {
     let machine = Machine::this();
     let faults =
         if set.events.iter().any(|event| event.shares_counters) { machine.faults() } else { Vec::new() };
@@ -34,7 +35,7 @@ pub fn avoid_faults(set: &mut EventSet, caution: Caution) -> Result<Vec<String>,
         event.attr.pmu > BREAKPOINT && machine.pmu("intel_cqm").is_some_and(|pmu| pmu.id == event.attr.pmu)
     };
     warnings.extend(
-        set.events.iter().find(cqm).map(|event| format!("`{}`: {}", event.name, Facts::explain_cqm())),
+        set.events.iter().find(cqm).map(|event| Facts::explain_cqm().of(format_args!("`{}`", event.name))),
     );
     for fault in &faults {
         // `:P` asks for the highest precision that works.
@@ -46,7 +47,7 @@ pub fn avoid_faults(set: &mut EventSet, caution: Caution) -> Result<Vec<String>,
         let Some(event) = set.events.iter().find(|event| touches(fault, event)) else { continue };
         match (fault.dangerous, caution) {
             (false, _) | (_, Caution::OnlyWarn) => {
-                warnings.push(format!("`{}`: {}", event.name, fault.cause))
+                warnings.push(fault.cause.clone().of(format_args!("`{}`", event.name)))
             }
             (true, Caution::Refuse) => {
                 return Err(Error::Dangerous {
@@ -55,7 +56,7 @@ pub fn avoid_faults(set: &mut EventSet, caution: Caution) -> Result<Vec<String>,
                 });
             }
             (true, Caution::LeaveOut) => {
-                warnings.push(format!("hardware events are left out: {}", fault.cause));
+                warnings.push(fault.cause.clone().of("hardware events are left out"));
                 set.retain(|event| !touches(fault, event));
             }
         }

@@ -1,6 +1,6 @@
 //! A mistake in an event's text, and where it is.
 
-use ferf_diagnostic::Diagnostic;
+use ferf_diagnostic::{Diagnostic, diagnostic};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SyntaxError {
@@ -62,8 +62,8 @@ pub(crate) fn unknown<'a, T>(
     name: &'a str,
     kind: &str,
     known: impl IntoIterator<Item = String>,
-    advice: &str,
+    advice: impl Into<Diagnostic>,
 ) -> Result<T, Mistake<'a>> {
-    let hint = nearest(name, known).map_or(advice.to_owned(), |nearest| format!("did you mean `{nearest}`?"));
-    mistake(name, format!("unknown {kind}: {hint}"))
+    let hint = nearest(name, known).map_or(advice.into(), |nearest| diagnostic!("did you mean `{nearest}`?"));
+    mistake(name, hint.of(format_args!("unknown {kind}")))
 }

@@ -67,7 +67,7 @@ fn not_found<'a, T>(shelf: &Shelf, spec: &Spec<'a>) -> Result<T, Mistake<'a>> {
         return mistake(first, cause);
     }
     if spec.terms.is_none() || first.contains('.') {
-        return unknown(first, "event", known_names(shelf), &shelf.advice(first, "see `ferf list`"));
+        return unknown(first, "event", known_names(shelf), shelf.advice(first, "see `ferf list`"));
     }
     if let Some(cause) = machine.facts().explain_missing_pmu(first) {
         return mistake(first, cause);
@@ -78,7 +78,7 @@ fn not_found<'a, T>(shelf: &Shelf, spec: &Spec<'a>) -> Result<T, Mistake<'a>> {
             .to_owned()
     };
     let known = pmus.iter().cloned().chain(pmus.iter().map(kind)).chain(known_names(shelf));
-    unknown(first, "PMU", known, &format!("this machine has {}", pmus.join(", ")))
+    unknown(first, "PMU", known, format!("this machine has {}", pmus.join(", ")))
 }
 
 /// For `PMU/TERMS/`, or an alias on whichever PMUs have it. There is at least one.

@@ -1,5 +1,7 @@
 //! Events that do not exist until `-e` asks for them: probes, and the programs of BPF objects.
 
+use ferf_diagnostic::Diagnostic;
+
 /// A tracepoint that has been made or given a program.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Made {
@@ -15,8 +17,16 @@ pub enum Recipe {
     Object,
 }
 
-/// Makes the events of a text, or says why it cannot.
-pub type Maker = fn(Recipe, &str) -> Result<Vec<Made>, String>;
+/// Makes the events that a text describes. It owns them, and so decides when they are removed.
+pub trait Maker {
+    fn make(&self, recipe: Recipe, text: &str) -> Result<Vec<Made>, Diagnostic>;
+}
+
+impl<F: Fn(Recipe, &str) -> Result<Vec<Made>, Diagnostic>> Maker for F {
+    fn make(&self, recipe: Recipe, text: &str) -> Result<Vec<Made>, Diagnostic> {
+        self(recipe, text)
+    }
+}
 
 impl Recipe {
     /// What the event that starts `text` is, if it is one of these.

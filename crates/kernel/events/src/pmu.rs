@@ -2,6 +2,7 @@
 
 use ferf_abi::Attr;
 use ferf_abi::attr::pmu as fixed;
+use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_machine::{Alias, Machine, Pmu, Reach, Tracer};
 
 use crate::error::{Mistake, mistake, unknown};
@@ -112,7 +113,7 @@ fn by_name<'a>(
     }
     event.twin = generic.filter(|(kind, _)| *kind == fixed::HARDWARE);
     if let Some(alias) = alias {
-        return expand(machine, pmu, (&alias, "sysfs"), typed, event).or_else(|what| mistake(name, what));
+        return expand(machine, pmu, &alias, "sysfs", typed, event).or_else(|what| mistake(name, what));
     }
     if let Some(config) = names::raw(name) {
         event.attr.config = config;
@@ -121,35 +122,31 @@ fn by_name<'a>(
     let Some(entry) = shelf.entry(&pmu.name, name) else {
         let known = [machine.alias_names(&pmu.name), machine.term_names(pmu)].concat();
         let advice = shelf.advice(name, &format!("see `ferf list {}`", pmu.name));
-        return unknown(
-            name,
-            "event or term",
-            known.into_iter().chain(shelf.names(Some(&pmu.name))),
-            &advice,
-        );
+        return unknown(name, "event or term", known.into_iter().chain(shelf.names(Some(&pmu.name))), advice);
     };
     (event.counters, event.usual_period) = (entry.counters, entry.period);
-    let alias =
-        entry.alias().or_else(|why| mistake(name, format!("its entry in the table is of no use: {why}")))?;
-    expand(machine, pmu, (&alias, "the table"), typed, event).or_else(|what| mistake(name, what))
+    let alias = entry.alias().or_else(|why| mistake(name, why.of("its entry in the table is of no use")))?;
+    expand(machine, pmu, &alias, "the table", typed, event).or_else(|what| mistake(name, what))
 }
 
 fn expand(
     machine: &Machine,
     pmu: &Pmu,
-    (alias, source): (&Alias, &str),
+    alias: &Alias,
+    source: &str,
     typed: &[Term],
     event: &mut Event,
-) -> Result<(), String> {
-    let broken = |why: &str| format!("{source} defines it as `{}`: {why}", alias.terms);
-    for term in syntax::terms(&alias.terms).ok_or_else(|| broken("that cannot be read"))? {
+) -> Result<(), Diagnostic> {
+    let broken = |why: Diagnostic| why.of(format_args!("{source} defines it as `{}`", alias.terms));
+    for term in syntax::terms(&alias.terms).ok_or_else(|| broken("that cannot be read".into()))? {
         if term.value != Some("?") {
-            apply(machine, pmu, &term, Purpose::Sampling, event)
-                .map_err(|mistake| broken(&mistake.cause.to_string()))?;
+            apply(machine, pmu, &term, Purpose::Sampling, event).map_err(|mistake| broken(mistake.cause))?;
         } else if !typed.iter().any(|given| given.name.eq_ignore_ascii_case(term.name)) {
-            return Err(format!(
+            return Err(diagnostic!(
                 "it needs a value for `{0}`, as in {1}/{2},{0}=1/",
-                term.name, pmu.name, alias.name
+                term.name,
+                pmu.name,
+                alias.name
             ));
         }
     }
@@ -173,7 +170,7 @@ fn apply<'a>(
         return match term.is_general() {
             true => terms::apply(machine, event, term, purpose),
             false => {
-                unknown(term.name, "term", known.clone(), &format!("{} takes {}", pmu.name, known.join(", ")))
+                unknown(term.name, "term", known.clone(), format!("{} takes {}", pmu.name, known.join(", ")))
             }
         };
     };

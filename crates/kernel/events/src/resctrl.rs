@@ -2,6 +2,7 @@
 
 use ferf_abi::Attr;
 use ferf_abi::attr::{pmu, software};
+use ferf_diagnostic::Diagnostic;
 use ferf_machine::{Machine, Resctrl};
 
 use crate::error::{Mistake, mistake, unknown};
@@ -64,7 +65,7 @@ pub(crate) fn event<'a>(
     };
     let Some(quantity) = Quantity::named(name) else {
         let known = Quantity::ALL.map(|quantity| quantity.name().to_owned());
-        return unknown(name, "event", known.clone(), &format!("use {}", known.join(", ")));
+        return unknown(name, "event", known.clone(), format!("use {}", known.join(", ")));
     };
     if let Some(letters) = spec.words.get(1).copied().or(Some(spec.trailer).filter(|text| !text.is_empty())) {
         return mistake(letters, "resctrl takes no modifiers: it counts user space and the kernel together");
@@ -74,11 +75,8 @@ pub(crate) fn event<'a>(
     let state = machine.resctrl();
     if !quantity.is_among(&state) {
         let lacking =
-            || "this CPU does not monitor that\n   fix: see `ferf list resctrl` for what it does".to_owned();
-        return mistake(
-            name,
-            machine.facts().explain_resctrl(&state).map_or_else(lacking, |cause| cause.to_string()),
-        );
+            || Diagnostic::new("this CPU does not monitor that", "see `ferf list resctrl` for what it does");
+        return mistake(name, machine.facts().explain_resctrl(&state).unwrap_or_else(lacking));
     }
     Ok(Some(Event {
         name: spec.text.clone(),

@@ -29,7 +29,7 @@ pub struct Parser<'m> {
     pub shelf: Rc<Shelf<'m>>,
     machine: &'m Machine,
     purpose: Purpose,
-    maker: Option<Maker>,
+    maker: Option<&'m dyn Maker>,
     /// The PMUs of the cores that are online, by name.
     cores: OnceCell<Vec<Pmu>>,
     tracefs: OnceCell<Result<Tracefs, Diagnostic>>,
@@ -55,7 +55,7 @@ impl<'m> Parser<'m> {
     }
 
     /// Lets the text have probes and BPF objects.
-    pub fn with_maker(self, maker: Maker) -> Parser<'m> {
+    pub fn with_maker(self, maker: &'m dyn Maker) -> Parser<'m> {
         Parser { maker: Some(maker), ..self }
     }
 
@@ -213,7 +213,7 @@ impl<'m> Parser<'m> {
         for term in spec.terms.iter().flatten() {
             if !term.is_general() {
                 let known: Vec<String> = terms::names(self.purpose).collect();
-                return unknown(term.name, "term", known.clone(), &format!("use {}", known.join(", ")));
+                return unknown(term.name, "term", known.clone(), format!("use {}", known.join(", ")));
             }
             terms::apply(self.machine, &mut event, term, self.purpose)?;
         }
@@ -228,7 +228,7 @@ impl<'m> Parser<'m> {
         &self,
         spec: &Spec<'a>,
         recipe: Recipe,
-        maker: Maker,
+        maker: &dyn Maker,
     ) -> Result<Vec<Family<'a>>, Mistake<'a>> {
         let (text, modifiers) = (spec.words[0], modifiers::check(spec.trailer)?);
         if recipe == Recipe::Object && text.ends_with(".c") {
@@ -248,7 +248,7 @@ impl<'m> Parser<'m> {
             )?;
             Ok(Family { events: vec![self.with_terms(event, spec)?], modifiers })
         };
-        maker(recipe, text).or_else(|why| mistake(text, why))?.into_iter().map(family).collect()
+        maker.make(recipe, text).or_else(|why| mistake(text, why))?.into_iter().map(family).collect()
     }
 
     fn tracepoints<'a>(&self, spec: &Spec<'a>) -> Result<Vec<Family<'a>>, Mistake<'a>> {

@@ -78,11 +78,11 @@ impl<'m> Shelf<'m> {
     }
 
     /// What to do about a name that is like none that is known.
-    pub(crate) fn advice(&self, name: &str, otherwise: &str) -> String {
+    pub(crate) fn advice(&self, name: &str, otherwise: &str) -> Diagnostic {
         // The vendors' names have parts.
         match name.contains(['.', '_']).then(|| self.tables_or_cause()) {
-            Some(Err(cause)) => cause.to_string(),
-            _ => otherwise.to_owned(),
+            Some(Err(cause)) => cause,
+            _ => otherwise.into(),
         }
     }
 }

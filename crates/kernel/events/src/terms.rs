@@ -1,5 +1,6 @@
 //! The terms between slashes that any event takes.
 
+use ferf_diagnostic::Diagnostic;
 use ferf_machine::{Machine, Reach, parse_cpu_list};
 
 use crate::error::{Mistake, mistake};
@@ -33,24 +34,22 @@ impl CallGraph {
     pub const MOST_BYTES: u32 = 65528;
 
     /// `size` is the depth for `fp`, and the bytes of stack for `dwarf` and `unwind`.
-    pub fn new(method: &str, size: Option<u64>) -> Result<CallGraph, String> {
+    pub fn new(method: &str, size: Option<u64>) -> Result<CallGraph, Diagnostic> {
         match (method.to_ascii_lowercase().as_str(), size) {
             ("fp", None | Some(..=0xffff)) => {
                 Ok(CallGraph::FramePointers { depth: size.unwrap_or(0) as u16 })
             }
-            ("fp", _) => Err("the depth can be at most 65535".to_owned()),
+            ("fp", _) => Err("the depth can be at most 65535".into()),
             ("dwarf", None | Some(1..=65528)) => {
                 Ok(CallGraph::Stack { bytes: size.unwrap_or(8192).next_multiple_of(8) as u32 })
             }
             ("unwind", None | Some(1..=65528)) => Ok(CallGraph::Unwind {
                 bytes: size.map_or(Self::MOST_BYTES, |size| size.next_multiple_of(8) as u32),
             }),
-            ("dwarf" | "unwind", _) => Err("the stack's size must be from 1 to 65528 bytes".to_owned()),
+            ("dwarf" | "unwind", _) => Err("the stack's size must be from 1 to 65528 bytes".into()),
             ("lbr", None) => Ok(CallGraph::LastBranches),
-            ("lbr", _) => {
-                Err("`lbr` takes no size: the CPU has a fixed number of registers for it".to_owned())
-            }
-            _ => Err("expected fp or dwarf, or unwind or lbr".to_owned()),
+            ("lbr", _) => Err("`lbr` takes no size: the CPU has a fixed number of registers for it".into()),
+            _ => Err("expected fp or dwarf, or unwind or lbr".into()),
         }
     }
 }

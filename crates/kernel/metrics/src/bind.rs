@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_events::tables::Definition;
 use ferf_events::{Event, Parser, Tool};
 use ferf_machine::{Pmu, Reach};
@@ -24,7 +25,7 @@ pub(crate) fn are_alike(a: &Family, b: &Family) -> bool {
 /// Looks each text up once.
 pub(crate) struct Finder<'a, 'm> {
     pub parser: &'a mut Parser<'m>,
-    known: HashMap<String, Result<Family, String>>,
+    known: HashMap<String, Result<Family, Diagnostic>>,
 }
 
 impl<'a, 'm> Finder<'a, 'm> {
@@ -33,27 +34,27 @@ impl<'a, 'm> Finder<'a, 'm> {
     }
 
     /// With `core`, other core types are left out.
-    pub fn find(&mut self, text: &str, core: Option<&Pmu>) -> Result<Family, String> {
+    pub fn find(&mut self, text: &str, core: Option<&Pmu>) -> Result<Family, Diagnostic> {
         let suffix = text.split_once([':', '/']).map(|_| text.rsplit([':', '/']).next().unwrap_or_default());
         let look = || match suffix {
             // The parser would take it for a tracepoint.
             Some(suffix) if text.contains('.') && suffix.contains(|sign| !"ukhIGHp".contains(sign)) => {
-                Err(format!("`{suffix}` is not a modifier that ferf has"))
+                Err(diagnostic!("`{suffix}` is not a modifier that ferf has"))
             }
-            _ => self.parser.find(text).map_err(|error| error.cause.to_string()),
+            _ => self.parser.find(text).map_err(|error| error.cause),
         };
         let mut found = self.known.entry(text.to_owned()).or_insert_with(look).clone();
         if let (Ok(family), Some(core)) = (&mut found, core) {
             family.retain(|event| !matches!(event.reach, Reach::CoreType(_)) || event.reach == core.reach);
             if family.is_empty() {
-                found = Err(format!("{} has no such event", core.name));
+                found = Err(diagnostic!("{} has no such event", core.name));
             }
         }
-        found.map_err(|why| format!("it needs `{text}`: {why}"))
+        found.map_err(|why| why.of(format_args!("it needs `{text}`")))
     }
 
     /// One PMU's event, without a look at the others. Only a core type's PMU stays in its name.
-    pub fn find_on(&mut self, pmu: &Pmu, name: &str) -> Result<Family, String> {
+    pub fn find_on(&mut self, pmu: &Pmu, name: &str) -> Result<Family, Diagnostic> {
         let mut family = self.find(&format!("{}/{name}/", pmu.name), None)?;
         for event in family.iter_mut().filter(|event| !matches!(event.reach, Reach::CoreType(_))) {
             (event.name, event.modified) = (name.to_owned(), false);
@@ -91,7 +92,7 @@ pub(crate) fn bind<'b>(
     core: Option<&'b Pmu>,
     finder: &'b mut Finder,
     constants: &'b Constants<'b>,
-) -> Result<Bound, String> {
+) -> Result<Bound, Diagnostic> {
     let bound = Bound { program: Program::default(), events: Vec::new(), needed: 0, unknown_latency: None };
     let mut binder = Binder {
         finder,
@@ -127,16 +128,16 @@ impl<'b> Binder<'b, '_, '_> {
         if let Step::Number(number) = self.bound.program.steps[step] { Some(number) } else { None }
     }
 
-    fn find(&mut self, text: &str) -> Result<Family, String> {
+    fn find(&mut self, text: &str) -> Result<Family, Diagnostic> {
         self.finder.find(text, self.core.filter(|_| self.open[0].pmu.is_some()))
     }
 
-    fn metric(&mut self, definition: &'b Definition, level: usize) -> Result<usize, String> {
+    fn metric(&mut self, definition: &'b Definition, level: usize) -> Result<usize, Diagnostic> {
         if let Some(&step) = self.done.get(definition.name.as_str()) {
             return Ok(step);
         }
         let expression = expression::parse(&definition.expression)
-            .map_err(|why| format!("the expression of `{}` cannot be read: {why}", definition.name))?;
+            .map_err(|why| why.of(format_args!("the expression of `{}` cannot be read", definition.name)))?;
         self.open.push(definition);
         let step = self.expression(&expression, level)?;
         self.open.pop();
@@ -154,7 +155,7 @@ impl<'b> Binder<'b, '_, '_> {
         self.push(Step::Typical(mean.unwrap_or(f64::NAN)))
     }
 
-    fn name(&mut self, name: &str, level: usize) -> Result<usize, String> {
+    fn name(&mut self, name: &str, level: usize) -> Result<usize, Diagnostic> {
         if let Some(event) =
             [":R", "/R", ":retire_latency"].iter().find_map(|ending| name.strip_suffix(ending))
         {
@@ -172,7 +173,7 @@ impl<'b> Binder<'b, '_, '_> {
         let family = match self.others.iter().find(fits) {
             // A metric can be named after its event.
             Some(other) if self.open.iter().any(|open| std::ptr::eq(*open, other)) => {
-                self.find(name).map_err(|_| format!("`{name}` is defined by itself"))?
+                self.find(name).map_err(|_| diagnostic!("`{name}` is defined by itself"))?
             }
             Some(other) => return self.metric(other, level + 1),
             None => self.find(name)?,
@@ -185,7 +186,7 @@ impl<'b> Binder<'b, '_, '_> {
         let events = &mut self.bound.events;
         let index = events.iter().position(|known| are_alike(known, &family)).unwrap_or(events.len());
         if index == MOST_EVENTS {
-            return Err(format!("it takes more than {MOST_EVENTS} events"));
+            return Err(diagnostic!("it takes more than {MOST_EVENTS} events"));
         }
         events.extend((index == events.len()).then_some(family));
         let count = self.push(Step::Count(index));
@@ -196,9 +197,9 @@ impl<'b> Binder<'b, '_, '_> {
         Ok(self.push(Step::Binary(Operator::Divide, count, second)))
     }
 
-    fn expression(&mut self, expression: &Expression, level: usize) -> Result<usize, String> {
+    fn expression(&mut self, expression: &Expression, level: usize) -> Result<usize, Diagnostic> {
         if level > MOST_LEVELS {
-            return Err(format!(
+            return Err(diagnostic!(
                 "with the metrics that it refers to, it is more than {MOST_LEVELS} levels deep"
             ));
         }
@@ -247,7 +248,7 @@ mod tests {
 
     /// Of the first of some metrics, which are called `m0` and so on. A raw event counts as much as its code, and
     /// `r9` is an estimate. It also gives the number of events.
-    fn value(expressions: &[&str]) -> Result<(Value, usize), String> {
+    fn value(expressions: &[&str]) -> Result<(Value, usize), Diagnostic> {
         let define = |(index, text): (usize, &&str)| Definition {
             name: format!("m{index}"),
             expression: text.to_string(),
@@ -308,6 +309,6 @@ mod tests {
         doubling.push("r1".to_owned());
         let doubling: Vec<&str> = doubling.iter().map(String::as_str).collect();
         assert_eq!(value(&doubling), Ok((Value::exact((1u64 << 60) as f64), 1)));
-        assert_eq!(value(&["m1", "1 + m0"]), Err("`m0` is defined by itself".to_owned()));
+        assert_eq!(value(&["m1", "1 + m0"]), Err("`m0` is defined by itself".into()));
     }
 }

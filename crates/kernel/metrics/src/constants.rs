@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
+use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_machine::Machine;
 
 /// What is watched.
@@ -54,7 +55,7 @@ impl<'a> Constants<'a> {
     }
 
     /// `pmu` is that of the cores.
-    pub fn get(&self, name: &str, pmu: &str) -> Result<f64, String> {
+    pub fn get(&self, name: &str, pmu: &str) -> Result<f64, Diagnostic> {
         let slots = || {
             u32::from_str_radix(self.machine.pmu_detail(pmu, "caps/slots")?.trim_start_matches("0x"), 16).ok()
         };
@@ -77,7 +78,7 @@ impl<'a> Constants<'a> {
                 .get_or_init(|| self.machine.tsc_frequency())
                 .ok_or("this CPU has no time-stamp counter")?,
             "na" => f64::NAN,
-            _ => return Err(format!("`#{name}` is not a constant that ferf has")),
+            _ => return Err(diagnostic!("`#{name}` is not a constant that ferf has")),
         })
     }
 }

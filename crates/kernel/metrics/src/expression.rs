@@ -8,6 +8,8 @@
 //!
 //! In a name, `@` stands for `/`, and a backslash takes the next sign as it is.
 
+use ferf_diagnostic::{Diagnostic, diagnostic};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Operator {
     Or,
@@ -122,7 +124,7 @@ struct Reader<'a> {
     operators: usize,
 }
 
-type Read = Result<Expression, String>;
+type Read = Result<Expression, Diagnostic>;
 
 pub(crate) fn parse(text: &str) -> Read {
     let mut reader = Reader { rest: text, operators: 0 };
@@ -131,10 +133,10 @@ pub(crate) fn parse(text: &str) -> Read {
 }
 
 impl Reader<'_> {
-    fn expected<T>(&self, what: &str) -> Result<T, String> {
+    fn expected<T>(&self, what: &str) -> Result<T, Diagnostic> {
         match self.rest.trim() {
-            "" => Err(format!("expected {what} at its end")),
-            rest => Err(format!("expected {what} at `{rest:.30}`")),
+            "" => Err(diagnostic!("expected {what} at its end")),
+            rest => Err(diagnostic!("expected {what} at `{rest:.30}`")),
         }
     }
 
@@ -143,12 +145,12 @@ impl Reader<'_> {
         self.rest.trim_start().strip_prefix(token).filter(whole).map(|rest| self.rest = rest).is_some()
     }
 
-    fn need(&mut self, token: &str) -> Result<(), String> {
+    fn need(&mut self, token: &str) -> Result<(), Diagnostic> {
         if self.eat(token) { Ok(()) } else { self.expected(&format!("`{token}`")) }
     }
 
     /// A name or a number.
-    fn word(&mut self) -> Result<String, String> {
+    fn word(&mut self) -> Result<String, Diagnostic> {
         let (start, mut word) = (self.rest.trim_start(), String::new());
         let mut signs = start.chars();
         loop {
@@ -188,7 +190,7 @@ impl Reader<'_> {
         {
             (level, self.operators) = (level + 1, self.operators + 1);
             if self.operators > MOST_OPERATORS {
-                return Err(format!("it has more than {MOST_OPERATORS} operators"));
+                return Err(diagnostic!("it has more than {MOST_OPERATORS} operators"));
             }
             left = binary(operator, left, self.binary(power + 1, level)?);
         }
@@ -197,7 +199,7 @@ impl Reader<'_> {
 
     fn unary(&mut self, level: usize) -> Read {
         if level > MOST_LEVELS {
-            return Err(format!("it is more than {MOST_LEVELS} levels deep"));
+            return Err(diagnostic!("it is more than {MOST_LEVELS} levels deep"));
         } else if self.eat("-") {
             return Ok(binary(Operator::Subtract, Expression::Number(0.0), self.unary(level + 1)?));
         } else if self.eat("!") || self.eat("not") {
@@ -231,7 +233,7 @@ impl Reader<'_> {
             "max" => Operator::Max,
             "fmax" => Operator::KnownMax,
             "d_ratio" => Operator::Ratio,
-            _ => return Err(format!("`{function}` is not a function that ferf has")),
+            _ => return Err(diagnostic!("`{function}` is not a function that ferf has")),
         };
         let first = self.choice(level)?;
         self.need(",")?;
@@ -270,7 +272,7 @@ mod tests {
             (&long, "levels deep"),
         ] {
             let error = parse(text).unwrap_err();
-            assert!(error.contains(words), "{error}");
+            assert!(error.what.contains(words), "{error}");
         }
     }
 

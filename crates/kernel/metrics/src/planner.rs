@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
+use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_events::tables::{Definition, Grouping};
 use ferf_events::{Parser, Shelf, nearest};
 use ferf_machine::{Machine, Pmu, Reach};
@@ -23,17 +24,27 @@ pub fn energy_domains(machine: &Machine) -> Vec<String> {
     ["power", "power_core"].into_iter().flat_map(domains).collect()
 }
 
-/// Each with its cause and its fix.
+/// Why a metric cannot be counted.
 #[derive(Debug)]
 pub enum Error {
     /// A mistake in what was asked.
-    Asked(String),
-    Machine(String),
+    Asked(Diagnostic),
+    /// The machine lacks something that the metric needs.
+    Machine(Diagnostic),
+}
+
+ferf_diagnostic::error_type!(Error);
+
+impl From<&Error> for Diagnostic {
+    fn from(error: &Error) -> Diagnostic {
+        let (Error::Asked(cause) | Error::Machine(cause)) = error;
+        cause.clone()
+    }
 }
 
 pub struct Planner<'a, 'm> {
     /// About the metrics of a group that were left out, and those that can have no value.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Diagnostic>,
     pub(crate) shelf: Rc<Shelf<'m>>,
     pub(crate) constants: Constants<'a>,
     pub(crate) packer: Packer,
@@ -65,15 +76,14 @@ impl<'a, 'm> Planner<'a, 'm> {
         all.filter(|pmu| pmu.has_cpus_among(self.constants.scope.cpus)).cloned().collect()
     }
 
-    fn bind(&mut self, definition: &Definition) -> Result<Bound, String> {
+    fn bind(&mut self, definition: &Definition) -> Result<Bound, Diagnostic> {
         let cores = self.watched_cores();
         let core = cores.iter().find(|pmu| definition.pmu.as_ref().is_none_or(|own| *own == pmu.name));
         if let (None, Some(pmu)) = (core, &definition.pmu) {
             return Err(match self.is_unwatched(definition) {
-                true => format!(
-                    "it is for {pmu}, and none of these CPUs is of that type\n   fix: use -C with those in that PMU's `cpus` file in sysfs"
-                ),
-                false => self.shelf.machine.facts().explain_missing_unit(pmu).to_string(),
+                true => diagnostic!("it is for {pmu}, and none of these CPUs is of that type")
+                    .fix("use -C with those in that PMU's `cpus` file in sysfs"),
+                false => self.shelf.machine.facts().explain_missing_unit(pmu),
             });
         }
         let tables = definition.refers.then(|| self.shelf.tables().ok()).flatten();
@@ -92,7 +102,7 @@ impl<'a, 'm> Planner<'a, 'm> {
             .is_ok_and(|bound| bound.unknown_latency.is_none())
     }
 
-    fn place(&mut self, families: &[Family], sharing: Sharing) -> Result<Vec<Place>, String> {
+    fn place(&mut self, families: &[Family], sharing: Sharing) -> Result<Vec<Place>, Diagnostic> {
         let mut places = Vec::new();
         for family in families {
             let leader =
@@ -119,12 +129,11 @@ impl<'a, 'm> Planner<'a, 'm> {
         if self.plan.formulas.iter().any(|formula| formula.name == name && formula.pmu == pmu) {
             return Ok(());
         }
-        let failed = |why| Error::Machine(format!("cannot count `{name}`: {why}"));
+        let failed = |why: Diagnostic| Error::Machine(why.of(format_args!("cannot count `{name}`")));
         let Bound { program, mut events, needed, unknown_latency } = self.bind(definition).map_err(failed)?;
         self.warnings.extend(unknown_latency.map(|event| {
-            format!(
-                "`{name}` has no value: this CPU's table lacks the retirement latency of `{event}`, and ferf does not sample it\n   \
-                 fix: use another metric, or add the mean to the table that `ferf tables` names"
+            diagnostic!(
+                "`{name}` has no value: this CPU's table lacks the retirement latency of `{event}`, and ferf does not sample it").fix("use another metric, or add the mean to the table that `ferf tables` names"
             )
         }));
         let spare = events.split_off(needed);
@@ -179,9 +188,12 @@ impl<'a, 'm> Planner<'a, 'm> {
         let machine = self.shelf.machine;
         match &energy_domains(machine)[..] {
             [] => {
-                let cause = machine.facts().explain_no_energy().map(|cause| cause.to_string());
-                let none = "the `power` PMU has no domains on this CPU\n   fix: measure with a meter, or through hwmon";
-                Err(Error::Machine(format!("cannot count energy: {}", cause.as_deref().unwrap_or(none))))
+                let cause = machine.facts().explain_no_energy();
+                let none = Diagnostic::new(
+                    "the `power` PMU has no domains on this CPU",
+                    "measure with a meter, or through hwmon",
+                );
+                Err(Error::Machine(cause.unwrap_or(none).of("cannot count energy")))
             }
             domains => domains.iter().try_for_each(|domain| {
                 let family = self.finder.find(domain, None).map_err(Error::Machine)?;
@@ -198,9 +210,9 @@ impl<'a, 'm> Planner<'a, 'm> {
         let known = known.cloned().chain([ENERGY.to_owned()]);
         let what = format!("`{name}` is not a metric that ferf has");
         match (nearest(name, known), self.shelf.tables_or_cause()) {
-            (Some(nearest), _) => Error::Asked(format!("{what}\n   fix: did you mean `{nearest}`?")),
-            (None, Ok(_)) => Error::Asked(format!("{what}\n   fix: see `ferf list metric metricgroup`")),
-            (None, Err(cause)) => Error::Asked(format!("{what}, and {cause}")),
+            (Some(nearest), _) => Error::Asked(Diagnostic::new(what, format!("did you mean `{nearest}`?"))),
+            (None, Ok(_)) => Error::Asked(Diagnostic::new(what, "see `ferf list metric metricgroup`")),
+            (None, Err(cause)) => Error::Asked(cause.after(format_args!("{what}, and "))),
         }
     }
 
@@ -235,14 +247,14 @@ impl<'a, 'm> Planner<'a, 'm> {
             None => {}
             Some(error) if names.len() == chosen.len() && common.is_empty() => return Err(error),
             Some(Error::Asked(why) | Error::Machine(why)) => {
-                self.warnings.push(format!("`{name}` goes without {}: {why}", names.join(", ")));
+                self.warnings.push(why.of(format_args!("`{name}` goes without {}", names.join(", "))));
             }
         }
         Ok(())
     }
 
     /// Appends the events to the parser's set.
-    pub fn finish(mut self) -> (Plan, Vec<String>) {
+    pub fn finish(mut self) -> (Plan, Vec<Diagnostic>) {
         let with_spare = |(own, spare): &(Vec<Place>, Vec<Family>)| {
             own.iter().copied().map(Some).chain(spare.iter().map(|family| self.packer.find(family))).collect()
         };

@@ -1,5 +1,6 @@
 //! Top-down analysis: where a core's slots for issuing operations went.
 
+use ferf_diagnostic::Diagnostic;
 use ferf_events::tables::Definition;
 use ferf_machine::{Machine, Pmu, Reach};
 
@@ -198,7 +199,7 @@ impl Planner<'_, '_> {
             let what = "this CPU's top-down events count both threads of a core";
             let fix =
                 "add -a, or -C with whole cores; or run `ferf tables install` for an estimate for one thread";
-            return Err(Error::Asked(format!("{what}\n   fix: {fix}")));
+            return Err(Error::Asked(Diagnostic::new(what, fix)));
         }
         Ok(())
     }
@@ -219,13 +220,16 @@ impl Planner<'_, '_> {
             0 => {
                 let cause = self.shelf.machine.facts().explain_no_topdown();
                 let tables = missing.filter(|_| !self.packer.cores.is_empty());
-                Err(Error::Machine(
-                    tables.map_or(cause.to_string(), |tables| format!("{}, and {tables}", cause.what)),
-                ))
+                Err(Error::Machine(match tables {
+                    Some(tables) => tables.after(format_args!("{}, and ", cause.what)),
+                    None => cause,
+                }))
             }
-            most => {
-                let more = missing.map_or(String::new(), |cause| format!(" More take a table, but {cause}"));
-                Err(Error::Asked(format!("Invalid top-down metrics level. The max level is {most}.{more}")))
+            max => {
+                let more = missing.map(|cause| cause.after(" More take a table, but ")).unwrap_or_default();
+                Err(Error::Asked(
+                    more.after(format_args!("Invalid top-down metrics level. The max level is {max}.")),
+                ))
             }
         }
     }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use ferf_diagnostic::{Diagnostic, diagnostic};
+
 use crate::syntax::{is_identifier, number};
 
 pub(crate) const RETURNED: &str = "$retval";
@@ -33,23 +35,23 @@ pub struct Argument {
     pub user: bool,
 }
 
-fn variable(text: &str) -> Result<Wanted, String> {
-    fn word(text: &str) -> Result<(String, &str), String> {
+fn variable(text: &str) -> Result<Wanted, Diagnostic> {
+    fn word(text: &str) -> Result<(String, &str), Diagnostic> {
         let (name, rest) = text.split_at(text.find(['.', '-', '[']).unwrap_or(text.len()));
         let good = !name.is_empty() && name.chars().all(|sign| sign.is_alphanumeric() || "_$".contains(sign));
-        if good { Ok((name.to_owned(), rest)) } else { Err(format!("expected a name at `{text}`")) }
+        if good { Ok((name.to_owned(), rest)) } else { Err(diagnostic!("expected a name at `{text}`")) }
     }
     let ((name, mut rest), mut steps) = (word(text)?, Vec::new());
     while !rest.is_empty() {
         if let Some(inner) = rest.strip_prefix('[') {
             let (index, after) = inner.split_once(']').ok_or("a `[` is never closed")?;
             let size = number(index.trim_start_matches('-')).and_then(|size| i32::try_from(size).ok());
-            let size = i64::from(size.ok_or(format!("the index `{index}` is not a number"))?);
+            let size = i64::from(size.ok_or(diagnostic!("the index `{index}` is not a number"))?);
             steps.push(Step::Index(if index.starts_with('-') { -size } else { size }));
             rest = after;
         } else {
             let after = rest.strip_prefix("->").or(rest.strip_prefix('.'));
-            let (member, after) = word(after.ok_or(format!("expected `.`, `->` or `[` at `{rest}`"))?)?;
+            let (member, after) = word(after.ok_or(diagnostic!("expected `.`, `->` or `[` at `{rest}`"))?)?;
             steps.push(Step::Member(member, rest.starts_with('-')));
             rest = after;
         }
@@ -58,12 +60,12 @@ fn variable(text: &str) -> Result<Wanted, String> {
 }
 
 impl Argument {
-    pub(crate) fn parse(typed: &str) -> Result<Argument, String> {
+    pub(crate) fn parse(typed: &str) -> Result<Argument, Diagnostic> {
         const DEEPEST: usize = 64;
         let (name, rest) = match typed.split_once('=').filter(|_| !typed.starts_with('\\')) {
             Some((name, rest)) if is_identifier(name) => (Some(name.to_owned()), rest),
             Some((name, _)) => {
-                return Err(format!("`{name}` is bad for an argument's name: it must be a name as in C"));
+                return Err(diagnostic!("`{name}` is bad for an argument's name: it must be a name as in C"));
             }
             None => (None, typed),
         };
@@ -72,13 +74,15 @@ impl Argument {
             .filter(|rest| !rest.is_empty())
             .map_or((rest, false), |rest| (rest, true));
         let (value, cast) = match rest.rsplit_once(':').filter(|_| !rest.ends_with('"')) {
-            Some((_, "")) => return Err(format!("a type must follow the colon of `{typed}`")),
+            Some((_, "")) => return Err(diagnostic!("a type must follow the colon of `{typed}`")),
             Some((value, cast)) => (value, Some(cast.to_ascii_lowercase())),
             None => (rest, None),
         };
         let wanted = match value {
             "$params" | "$vars" if name.is_some() || cast.is_some() => {
-                return Err(format!("`{value}` stands for several values, so it takes no name and no type"));
+                return Err(diagnostic!(
+                    "`{value}` stands for several values, so it takes no name and no type"
+                ));
             }
             "$params" | "$vars" => Wanted::All(value == "$vars"),
             _ if value.strip_prefix(RETURNED).is_some_and(|rest| !rest.is_empty()) => variable(value)?,
@@ -88,7 +92,7 @@ impl Argument {
         };
         match &wanted {
             Wanted::Variable(_, steps) if steps.len() > DEEPEST => {
-                Err(format!("an argument has more than {DEEPEST} steps"))
+                Err(diagnostic!("an argument has more than {DEEPEST} steps"))
             }
             _ => Ok(Argument { typed: typed.to_owned(), name, wanted, cast, user }),
         }

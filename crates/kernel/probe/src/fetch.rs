@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use ferf_diagnostic::Diagnostic;
+
 use crate::argument::{Argument, Step, Wanted};
 use crate::{Error, Result};
 
@@ -299,7 +301,7 @@ impl<T: Type> Walk<'_, T> {
     }
 
     /// `hex` is the letter for numbers without a sign.
-    fn kind(&mut self, hex: char, notes: &mut Vec<String>) -> Result<Option<String>> {
+    fn kind(&mut self, hex: char, notes: &mut Vec<Diagnostic>) -> Result<Option<String>> {
         let (cast, size) = (self.argument.cast.as_deref(), self.of.size());
         let letter = match (cast, self.of.shape()) {
             (Some("string" | "ustring"), _) => return self.text().map(|()| cast.map(str::to_owned)),
@@ -319,7 +321,7 @@ impl<T: Type> Walk<'_, T> {
                 self.argument,
                 self.of.name()
             );
-            notes.push(note);
+            notes.push(note.into());
         }
         Ok(Some(format!("{letter}{}", size.unwrap_or(8).clamp(1, 8).next_power_of_two() * 8)))
     }
@@ -331,7 +333,7 @@ pub(crate) fn field<T: Type>(
     value: Value,
     of: T,
     hex: char,
-    notes: &mut Vec<String>,
+    notes: &mut Vec<Diagnostic>,
 ) -> Result<Field> {
     let mut walk = Walk { argument, value, of, bits: None, followed: false };
     if let Wanted::Variable(_, steps) = &argument.wanted {

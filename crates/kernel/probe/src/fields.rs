@@ -1,5 +1,7 @@
 //! From a probe's arguments to the fields of its definition at one point.
 
+use ferf_diagnostic::{Diagnostic, diagnostic};
+
 use crate::argument::{Argument, RETURNED, Wanted};
 use crate::btf::Prototype;
 use crate::dwarf::{Absence, Frame, Site};
@@ -12,7 +14,7 @@ use crate::{Error, Result, Target};
 pub(crate) struct Fields<'a> {
     pub target: &'a Target,
     pub point: &'a Point,
-    pub notes: &'a mut Vec<String>,
+    pub notes: &'a mut Vec<Diagnostic>,
 }
 
 impl Target {
@@ -249,7 +251,8 @@ impl Fields<'_> {
         let fields =
             marker.fields(target.processor(), &|name| target.variable_at(marker.address, None, name).ok());
         let note = |(name, operand)| {
-            self.notes.push(format!("{name} of {} is left out: a probe cannot read `{operand}`", marker.name))
+            self.notes
+                .push(diagnostic!("{name} of {} is left out: a probe cannot read `{operand}`", marker.name))
         };
         let (good, bad): (Vec<_>, Vec<_>) = fields.into_iter().partition(Result::is_ok);
         bad.into_iter().filter_map(Result::err).for_each(note);

@@ -1,8 +1,10 @@
 //! Probes and BPF objects that are written into `-e`.
 
 use std::path::Path;
+use std::sync::Arc;
 
-use ferf_events::Made;
+use ferf_diagnostic::{Diagnostic, diagnostic};
+use ferf_events::{Made, Recipe};
 use ferf_symbols::Search;
 use rustix::io::Errno;
 
@@ -18,23 +20,24 @@ pub struct Inline {
 
 /// `kprobe:PROBE` or `uprobe:PATH:PROBE`, or the same with `ret`. It also returns all that is before the probe.
 fn parse(text: &str) -> Result<(Choice, Request, &str)> {
-    let wrong =
-        |why: String| Error::invalid(why, "write `kprobe:FUNC [ARG...]` or `uprobe:PATH:FUNC [ARG...]`");
+    let wrong = |why: Diagnostic| {
+        Error::invalid(why.what, "write `kprobe:FUNC [ARG...]` or `uprobe:PATH:FUNC [ARG...]`")
+    };
     let (kind, rest) = text.split_once(':').unwrap_or((text, ""));
     let kind = kind.trim().to_ascii_lowercase();
     let (choice, probe) = match rest.split_once(':') {
         _ if kind.starts_with('k') => (Choice::Kernel, rest),
         Some((path, probe)) => (Choice::Program(path.trim().into()), probe),
-        None => return Err(wrong("a program's probe needs its path and a place".to_owned())),
+        None => return Err(wrong("a program's probe needs its path and a place".into())),
     };
-    let mut request = Request::parse(probe).map_err(|why| wrong(format!("cannot read the probe: {why}")))?;
+    let mut request = Request::parse(probe).map_err(|why| wrong(why.of("cannot read the probe")))?;
     if kind.contains("ret") {
         match &mut request.place {
             Place::Function { within: within @ (Within::Entry | Within::Return), .. } => {
                 *within = Within::Return
             }
             Place::Address { returns, .. } => *returns = true,
-            _ => return Err(wrong(format!("a {kind} is for a whole function"))),
+            _ => return Err(wrong(diagnostic!("a {kind} is for a whole function"))),
         }
         request.check().map_err(wrong)?;
     }
@@ -42,12 +45,12 @@ fn parse(text: &str) -> Result<(Choice, Request, &str)> {
 }
 
 impl Inline {
-    pub fn new(search: &'static Search) -> Result<Inline> {
+    pub fn new(search: Arc<Search>) -> Result<Inline> {
         let temporary = Temporary::new()?;
         Ok(Inline { options: Options::new(search, temporary.table.features()), temporary })
     }
 
-    fn probe(&mut self, text: &str, notes: &mut Vec<String>) -> Result<Vec<Made>> {
+    fn probe(&mut self, text: &str, notes: &mut Vec<Diagnostic>) -> Result<Vec<Made>> {
         let (choice, request, prefix) = parse(text)?;
         // An event goes by its text without the arguments, unless that stands for several.
         let words: Vec<&str> = text.split_whitespace().collect();
@@ -73,7 +76,7 @@ impl Inline {
         Ok(events.into_iter().map(made).collect())
     }
 
-    fn object(&mut self, path: &Path, notes: &mut Vec<String>) -> Result<Vec<Made>> {
+    fn object(&mut self, path: &Path, notes: &mut Vec<Diagnostic>) -> Result<Vec<Made>> {
         let mut all: Vec<Made> = Vec::new();
         for (hook, program) in bpf::load(path)? {
             let events = match hook {
@@ -113,7 +116,10 @@ impl Inline {
     }
 
     /// The events of a probe, or of the programs in the BPF object at that path.
-    pub fn make(&mut self, text: &str, is_object: bool, notes: &mut Vec<String>) -> Result<Vec<Made>> {
-        if is_object { self.object(Path::new(text), notes) } else { self.probe(text, notes) }
+    pub fn make(&mut self, recipe: Recipe, text: &str, notes: &mut Vec<Diagnostic>) -> Result<Vec<Made>> {
+        match recipe {
+            Recipe::Object => self.object(Path::new(text), notes),
+            Recipe::Probe => self.probe(text, notes),
+        }
     }
 }

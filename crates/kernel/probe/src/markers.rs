@@ -1,6 +1,7 @@
 //! Statically defined markers, as `<sys/sdt.h>` leaves them in a program's notes.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use ferf_abi::{BuildId, until_nul};
 use ferf_symbols::{Binary, Search};
@@ -50,7 +51,7 @@ pub(crate) fn markers(binary: &Binary) -> Vec<Marker> {
 }
 
 /// The markers of each program in the build-id cache, with the path that it had.
-pub fn cached_markers(search: &'static Search) -> Vec<(PathBuf, BuildId, Vec<Marker>)> {
+pub fn cached_markers(search: &Arc<Search>) -> Vec<(PathBuf, BuildId, Vec<Marker>)> {
     let Some(cache) = &search.cache else { return Vec::new() };
     let read = |entry| {
         let markers = markers(&Binary::open(search, &cache.program(&entry)).ok()?);

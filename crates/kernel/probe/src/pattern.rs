@@ -1,5 +1,6 @@
 //! Globs, and perf's filters that combine them.
 
+use ferf_diagnostic::{Diagnostic, diagnostic};
 use glob::Pattern;
 
 /// A glob, in which a backslash takes the meaning from the sign after it. It also matches its own text, so
@@ -58,7 +59,7 @@ impl Reader<'_> {
         self.0.trim_start().strip_prefix(sign).map(|rest| self.0 = rest).is_some()
     }
 
-    fn joined(&mut self, sign: char, depth: usize) -> Result<Filter, String> {
+    fn joined(&mut self, sign: char, depth: usize) -> Result<Filter, Diagnostic> {
         let mut parts = Vec::new();
         while parts.is_empty() || self.eat(sign) {
             parts.push(if sign == '|' { self.joined('&', depth)? } else { self.single(depth + 1)? });
@@ -66,15 +67,15 @@ impl Reader<'_> {
         Ok(if sign == '|' { Filter::Any(parts) } else { Filter::All(parts) })
     }
 
-    fn single(&mut self, depth: usize) -> Result<Filter, String> {
+    fn single(&mut self, depth: usize) -> Result<Filter, Diagnostic> {
         const DEEPEST: usize = 100;
         if depth > DEEPEST {
-            return Err(format!("it is nested more than {DEEPEST} deep"));
+            return Err(diagnostic!("it is nested more than {DEEPEST} deep"));
         } else if self.eat('!') {
             return Ok(Filter::Not(self.single(depth + 1)?.into()));
         } else if self.eat('(') {
             let inner = self.joined('|', depth)?;
-            return if self.eat(')') { Ok(inner) } else { Err("a `(` is never closed".to_owned()) };
+            return if self.eat(')') { Ok(inner) } else { Err("a `(` is never closed".into()) };
         }
         let (rest, mut escaped) = (self.0.trim_start(), false);
         let ends = |sign: char| {
@@ -82,17 +83,17 @@ impl Reader<'_> {
         };
         let word;
         (word, self.0) = rest.split_at(rest.find(ends).unwrap_or(rest.len()));
-        if word.is_empty() { Err("a glob is missing".to_owned()) } else { Ok(Filter::Glob(Glob::new(word))) }
+        if word.is_empty() { Err("a glob is missing".into()) } else { Ok(Filter::Glob(Glob::new(word))) }
     }
 }
 
 impl Filter {
-    pub fn parse(text: &str) -> Result<Filter, String> {
+    pub fn parse(text: &str) -> Result<Filter, Diagnostic> {
         let mut reader = Reader(text);
         let filter = reader.joined('|', 0)?;
         match reader.0.trim() {
             "" => Ok(filter),
-            rest => Err(format!("expected `&` or `|` before `{rest}`")),
+            rest => Err(diagnostic!("expected `&` or `|` before `{rest}`")),
         }
     }
 

@@ -1,5 +1,6 @@
 //! From a typed place to the instructions that it means.
 
+use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_symbols::{FileOffset, Label, LabelKind};
 
 use crate::dwarf::{Code, Site, Stop};
@@ -47,7 +48,7 @@ impl Target {
         &self,
         glob: &Glob,
         file: Option<&str>,
-        notes: &mut Vec<String>,
+        notes: &mut Vec<Diagnostic>,
     ) -> Result<Vec<Function>> {
         let name = Name::new(glob, !self.options.search.keep_mangled);
         let mut described = self.debug().map(|debug| debug.functions(&name, file)).unwrap_or_default();
@@ -72,10 +73,13 @@ impl Target {
             bare.sort_by_key(|label| label.address);
         }
         if let Some(label) = bare.iter().find(|label| label.kind == LabelKind::Resolver) {
-            notes.push(format!(
-                "{} only chooses one of its versions when the program starts, so calls do not hit it\n   fix: probe the versions, which `--funcs '*{0}*'` lists",
-                label.name
-            ));
+            notes.push(
+                diagnostic!(
+                    "{} only chooses one of its versions when the program starts, so calls do not hit it",
+                    label.name
+                )
+                .fix(format!("probe the versions, which `--funcs '*{}*'` lists", label.name)),
+            );
         }
         let all: Vec<_> = described
             .into_iter()
@@ -158,9 +162,9 @@ impl Target {
         }
     }
 
-    fn at_stops(&self, stops: Vec<Stop>, notes: &mut Vec<String>) -> Vec<Point> {
+    fn at_stops(&self, stops: Vec<Stop>, notes: &mut Vec<Diagnostic>) -> Vec<Point> {
         if let Some((line, other)) = stops.iter().find_map(|stop| Some((stop.line, stop.shared_with()?))) {
-            notes.push(format!("the compiler starts line {line} at the same instruction as line {other}, so the probe is hit for both"));
+            notes.push(diagnostic!("the compiler starts line {line} at the same instruction as line {other}, so the probe is hit for both"));
         }
         let starts = |stop: &Stop| {
             stops.iter().filter(|other| other.site.code == stop.site.code && other.line == stop.line).count()
@@ -171,9 +175,10 @@ impl Target {
             .map(|stop| (stop.line, starts(stop)))
             .find(|&(_, count)| count > 1)
         {
-            notes.push(format!(
-                "the compiler starts line {line} at {count} instructions, and each is a hit\n   fix: to count passes, probe one of the addresses that -D shows"
-            ));
+            notes.push(
+                diagnostic!("the compiler starts line {line} at {count} instructions, and each is a hit")
+                    .fix("to count passes, probe one of the addresses that -D shows"),
+            );
         }
         stops.into_iter().map(|stop| Point::of(stop.site)).collect()
     }
@@ -183,7 +188,7 @@ impl Target {
         function: Function,
         within: &Within,
         typed: bool,
-        notes: &mut Vec<String>,
+        notes: &mut Vec<Diagnostic>,
     ) -> Result<Vec<Point>> {
         let stops = match within {
             Within::Entry | Within::Return | Within::Line(0) => {
@@ -205,7 +210,7 @@ impl Target {
         Ok(self.at_stops(stops, notes))
     }
 
-    fn in_source(&self, file: &str, within: &Within, notes: &mut Vec<String>) -> Result<Vec<Point>> {
+    fn in_source(&self, file: &str, within: &Within, notes: &mut Vec<Diagnostic>) -> Result<Vec<Point>> {
         let parts = self.debug().ok_or_else(|| self.no_debug("a source file"))?.compiled_from(file);
         if parts.is_empty() {
             let what =
@@ -251,7 +256,12 @@ impl Target {
     }
 
     /// `typed` says that variables will be asked for. There is at least one point, and no address comes twice.
-    pub(crate) fn points(&self, place: &Place, typed: bool, notes: &mut Vec<String>) -> Result<Vec<Point>> {
+    pub(crate) fn points(
+        &self,
+        place: &Place,
+        typed: bool,
+        notes: &mut Vec<Diagnostic>,
+    ) -> Result<Vec<Point>> {
         let mut points = Vec::new();
         let fix = match place {
             Place::Address { address, .. } => return Ok(vec![self.at_address(*address, typed)?]),
@@ -287,7 +297,7 @@ impl Target {
                     );
                 }
                 if *within == Within::Return && (1..all).contains(&functions.len()) && !name.is_wild() {
-                    notes.push(format!(
+                    notes.push(diagnostic!(
                         "{} is also inlined in {} places, which have no return to probe",
                         name.text,
                         all - functions.len()

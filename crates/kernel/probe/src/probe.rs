@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use ferf_diagnostic::{Diagnostic, diagnostic};
 use rustix::io::Errno;
 
 use crate::fetch::Field;
@@ -117,7 +118,7 @@ impl Target {
         &self,
         request: &Request,
         points: &[Point],
-        notes: &mut Vec<String>,
+        notes: &mut Vec<Diagnostic>,
     ) -> Result<Vec<Vec<Field>>> {
         let mut all: Vec<_> =
             points.iter().map(|point| Fields { target: self, point, notes }.of_marker()).collect();
@@ -131,7 +132,7 @@ impl Target {
             }
             let mut found: Vec<Vec<Field>> = found.into_iter().map(Result::unwrap_or_default).collect();
             for (name, count) in fill(&mut found) {
-                notes.push(format!("{name} is not available at {count} of the {} points of {}, and reads {UNAVAILABLE} there", points.len(), request.place));
+                notes.push(diagnostic!("{name} is not available at {count} of the {} points of {}, and reads {UNAVAILABLE} there", points.len(), request.place));
             }
             all.iter_mut().zip(found).for_each(|(fields, more)| fields.extend(more));
         }
@@ -172,7 +173,11 @@ impl Target {
         (request.group.clone().unwrap_or(group), request.event.clone().unwrap_or(event))
     }
 
-    fn definitions(&self, request: &Request, notes: &mut Vec<String>) -> Result<Vec<(Definition, String)>> {
+    fn definitions(
+        &self,
+        request: &Request,
+        notes: &mut Vec<Diagnostic>,
+    ) -> Result<Vec<(Definition, String)>> {
         let (returns, typed) =
             (request.place.returns(), request.arguments.iter().any(|argument| argument.needs_types()));
         let mut points = self.points(&request.place, typed, notes)?;
@@ -190,9 +195,9 @@ impl Target {
             return Err(refusals.swap_remove(0));
         }
         notes.extend(
-            refusals
-                .iter()
-                .map(|why| format!("a point of {} is left out, because {}", request.place, why.cause.what)),
+            refusals.iter().map(|why| {
+                diagnostic!("a point of {} is left out, because {}", request.place, why.cause.what)
+            }),
         );
         let fields = self.fields(request, &points, notes)?;
         let definition = |((point, location), fields)| {
@@ -204,13 +209,13 @@ impl Target {
 
     /// Without a program or a module, a marker is looked for in the build-id cache, and a function that the
     /// kernel lacks in the loaded modules. `notes` gets what the user should know.
-    pub fn probe(&self, request: Request, notes: &mut Vec<String>) -> Result<Probe> {
-        let within = |choice: Choice, notes: &mut Vec<String>| {
+    pub fn probe(&self, request: Request, notes: &mut Vec<Diagnostic>) -> Result<Probe> {
+        let within = |choice: Choice, notes: &mut Vec<Diagnostic>| {
             Target::open(&choice, &self.options)?.definitions(&request, notes)
         };
         let definitions = match (&self.kind, &request.place) {
             (Kind::Kernel, Place::Marker { .. }) => {
-                let programs = cached_markers(self.options.search)
+                let programs = cached_markers(&self.options.search)
                     .into_iter()
                     .filter(|(path, id, _)| ferf_symbols::build_id(path) == Some(*id));
                 let found: Vec<_> =

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use ferf_diagnostic::Diagnostic;
 use ferf_symbols::LabelKind;
 
 use crate::fetch::Type;
@@ -100,7 +101,7 @@ impl Target {
         })
     }
 
-    pub fn variables(&self, place: &Place, globals: bool, notes: &mut Vec<String>) -> Result<Vec<View>> {
+    pub fn variables(&self, place: &Place, globals: bool, notes: &mut Vec<Diagnostic>) -> Result<Vec<View>> {
         let view = |point: &Point| {
             let label = self.label_at(point.address, &point.name);
             let (function, start) =

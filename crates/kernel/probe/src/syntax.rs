@@ -10,6 +10,8 @@
 
 use std::fmt;
 
+use ferf_diagnostic::{Diagnostic, diagnostic};
+
 use crate::argument::Argument;
 use crate::pattern::Glob;
 
@@ -56,7 +58,7 @@ pub struct Request {
 }
 
 /// Words, in which whatever was quoted has a backslash. The space of `<T as Trait>::f` is no end.
-fn words(text: &str) -> Result<Vec<String>, String> {
+fn words(text: &str) -> Result<Vec<String>, Diagnostic> {
     let (mut words, mut signs, mut quoted, mut depth) =
         (vec![String::new()], text.trim().chars(), false, 0usize);
     let mut in_name = true;
@@ -81,7 +83,7 @@ fn words(text: &str) -> Result<Vec<String>, String> {
         }
     }
     words.retain(|word| !word.is_empty());
-    if quoted { Err("a quote is never closed".to_owned()) } else { Ok(words) }
+    if quoted { Err("a quote is never closed".into()) } else { Ok(words) }
 }
 
 /// Splits before the first of `signs` that has its meaning.
@@ -108,13 +110,13 @@ pub(crate) fn is_identifier(name: &str) -> bool {
         && name.chars().all(|sign| sign.is_ascii_alphanumeric() || sign == '_')
 }
 
-fn identifier(name: &str, what: &str) -> Result<Option<String>, String> {
+fn identifier(name: &str, what: &str) -> Result<Option<String>, Diagnostic> {
     match name {
         _ if name.len() > crate::naming::LONGEST => {
-            Err(format!("the {what} name has more than the kernel's {} letters", crate::naming::LONGEST))
+            Err(diagnostic!("the {what} name has more than the kernel's {} letters", crate::naming::LONGEST))
         }
         _ if is_identifier(name) => Ok(Some(name.to_owned())),
-        _ => Err(format!("`{name}` is bad for an {what} name: it must be a name as in C")),
+        _ => Err(diagnostic!("`{name}` is bad for an {what} name: it must be a name as in C")),
     }
 }
 
@@ -123,7 +125,7 @@ fn is_file(name: &str, rest: &str) -> bool {
     name.contains(['.', '/']) && rest.starts_with([':', ';'])
 }
 
-fn place(text: &str) -> Result<Place, String> {
+fn place(text: &str) -> Result<Place, Diagnostic> {
     if let Some(marker) = text.strip_prefix('%').or(Some(text).filter(|text| is_marker(text))) {
         let (provider, name) =
             marker.split_once(':').map_or((None, marker), |(first, name)| (Some(first), name));
@@ -136,18 +138,18 @@ fn place(text: &str) -> Result<Place, String> {
         let value;
         (value, rest) = if sign == ';' { (&rest[1..], "") } else { split(&rest[1..], "@:;+%") };
         let part = match sign {
-            '@' if value == "plt" => return Err("write a stub as `FUNC\\@plt`".to_owned()),
+            '@' if value == "plt" => return Err("write a stub as `FUNC\\@plt`".into()),
             '@' if file.replace(value).is_none() && !value.is_empty() => continue,
-            '@' => return Err("`@` takes one source file".to_owned()),
-            ':' => Within::Line(number(value).ok_or(format!("`{value}` is not a line number"))?),
-            '+' => Within::Offset(number(value).ok_or(format!("`{value}` is not an offset"))?),
-            ';' if value.is_empty() => return Err("a pattern must follow `;`".to_owned()),
+            '@' => return Err("`@` takes one source file".into()),
+            ':' => Within::Line(number(value).ok_or(diagnostic!("`{value}` is not a line number"))?),
+            '+' => Within::Offset(number(value).ok_or(diagnostic!("`{value}` is not an offset"))?),
+            ';' if value.is_empty() => return Err("a pattern must follow `;`".into()),
             ';' => Within::Pattern(Glob::new(&value.replace("\\ ", ""))),
             _ if value.eq_ignore_ascii_case("return") => Within::Return,
-            _ => return Err(format!("`%{value}` is unknown: there is only `%return`")),
+            _ => return Err(diagnostic!("`%{value}` is unknown: there is only `%return`")),
         };
         if std::mem::replace(&mut within, part) != Within::Entry {
-            return Err("a line, an offset, a pattern and `%return` exclude each other".to_owned());
+            return Err("a line, an offset, a pattern and `%return` exclude each other".into());
         }
     }
     let address = number(name).filter(|_| name.starts_with("0x") || name.starts_with("0X"));
@@ -156,11 +158,11 @@ fn place(text: &str) -> Result<Place, String> {
         (Some(address), None, within @ (Within::Entry | Within::Return)) => {
             Ok(Place::Address { address, returns: within == Within::Return })
         }
-        (Some(_), ..) => Err("only `%return` can follow an address".to_owned()),
+        (Some(_), ..) => Err("only `%return` can follow an address".into()),
         (_, Some(file), within @ (Within::Line(_) | Within::Pattern(_))) if sourced => {
             Ok(Place::Source { file, within })
         }
-        _ if sourced => Err("it needs a function, or a file with a line or a pattern".to_owned()),
+        _ if sourced => Err("it needs a function, or a file with a line or a pattern".into()),
         (_, file, within) => Ok(Place::Function { name: Glob::new(name), file, within }),
     }
 }
@@ -171,7 +173,7 @@ fn is_marker(text: &str) -> bool {
 }
 
 impl Request {
-    pub fn parse(text: &str) -> Result<Request, String> {
+    pub fn parse(text: &str) -> Result<Request, Diagnostic> {
         let words = words(text)?;
         let (first, rest) = words.split_first().ok_or("it is empty")?;
         let (mut group, mut event, mut text) = (None, None, &first[..]);
@@ -187,9 +189,9 @@ impl Request {
         request.check().map(|()| request)
     }
 
-    pub(crate) fn check(&self) -> Result<(), String> {
+    pub(crate) fn check(&self) -> Result<(), Diagnostic> {
         match self.arguments.iter().find(|argument| argument.needs_frame()) {
-            Some(argument) if self.place.returns() => Err(format!(
+            Some(argument) if self.place.returns() => Err(diagnostic!(
                 "`{argument}` is gone when the function has returned: use `$retval`, or a second probe at the entry"
             )),
             _ => Ok(()),
@@ -244,11 +246,11 @@ pub struct LineRange {
 
 impl LineRange {
     /// `FUNC[@FILE][:FIRST[+COUNT|-LAST]]`, or the same with a file alone.
-    pub fn parse(text: &str) -> Result<LineRange, String> {
+    pub fn parse(text: &str) -> Result<LineRange, Diagnostic> {
         let text = words(text)?.concat();
         let (name, lines) = split(&text, ":");
         let (first, rest) = split(lines.get(1..).unwrap_or("0"), "+-");
-        let read = |text: &str| number(text).ok_or(format!("`{text}` is not a line number"));
+        let read = |text: &str| number(text).ok_or(diagnostic!("`{text}` is not a line number"));
         let first = read(first)?;
         let last = match rest.split_at_checked(1) {
             Some(("+", count)) => Some(first.saturating_add(read(count)?).saturating_sub(1)),
@@ -261,8 +263,8 @@ impl LineRange {
         };
         let [function, file] = [function, file].map(|name| (!name.is_empty()).then(|| Glob::new(name)));
         match last {
-            Some(last) if last < first => Err("it ends before it starts".to_owned()),
-            _ if function.is_none() && file.is_none() => Err("it needs a function or a file".to_owned()),
+            Some(last) if last < first => Err("it ends before it starts".into()),
+            _ if function.is_none() && file.is_none() => Err("it needs a function or a file".into()),
             _ => Ok(LineRange { function, file: file.map(|file| file.text), first, last }),
         }
     }
@@ -308,7 +310,7 @@ mod tests {
         fn any_text_is_read_or_refused_with_a_reason(text in "(f|a\\.c|é|0x|1|return|\\$vars|->|[-@:;+%=<>\\\\\" \\[\\]*.]){0,12}") {
             match Request::parse(&text) {
                 Ok(request) => prop_assert!(!request.place.to_string().is_empty()),
-                Err(why) => prop_assert!(!why.is_empty()),
+                Err(why) => prop_assert!(!why.what.is_empty()),
             }
             prop_assert!(LineRange::parse(&text).map_or(true, |range| range.last.is_none_or(|last| last >= range.first)));
         }

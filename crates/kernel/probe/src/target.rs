@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use ferf_machine::Machine;
 use ferf_symbols::{Binary, Label, LabelKind, Missing, Search};
@@ -13,7 +14,7 @@ use crate::{Error, Features, Result, kernel};
 
 #[derive(Clone)]
 pub struct Options {
-    pub search: &'static Search,
+    pub search: Arc<Search>,
     /// Where the sources are, if not where they were compiled.
     pub sources: Option<PathBuf>,
     /// The root of the mount namespace that programs are in, if that is another.
@@ -27,7 +28,7 @@ pub struct Options {
 }
 
 impl Options {
-    pub fn new(search: &'static Search, features: Features) -> Options {
+    pub fn new(search: Arc<Search>, features: Features) -> Options {
         Options {
             search,
             sources: None,
@@ -102,7 +103,7 @@ fn module_name(binary: &Binary) -> Option<String> {
 impl Target {
     pub fn open(choice: &Choice, options: &Options) -> Result<Target> {
         let (search, release) =
-            (options.search, rustix::system::uname().release().to_string_lossy().into_owned());
+            (&options.search, rustix::system::uname().release().to_string_lossy().into_owned());
         let open = |path: &Path| Binary::open(search, path).map_err(|why| unusable(path, why));
         let (kind, binary, name) = match choice {
             Choice::Program(typed) => {

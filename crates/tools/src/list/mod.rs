@@ -159,7 +159,7 @@ pub fn event_names() -> Vec<String> {
 fn markers() -> Vec<String> {
     let search = ferf_symbols::Search { cache: ferf_symbols::Cache::of_user(), ..Default::default() };
     let mut all = BTreeMap::<String, std::collections::BTreeSet<String>>::new();
-    for (path, id, markers) in ferf_probe::cached_markers(Box::leak(search.into())) {
+    for (path, id, markers) in ferf_probe::cached_markers(&search.into()) {
         for marker in markers {
             let owner = format!("@{}({:.12})", path.display(), id.to_string());
             all.entry(format!("{}:{}", marker.provider, marker.name)).or_default().insert(owner);

@@ -136,7 +136,7 @@ pub fn options(arguments: &Arguments, features: Features) -> Result<Options> {
         let root = PathBuf::from(format!("/proc/{}/root", values::integer::<u32>(text)?));
         root.read_dir().map(|_| root).map_err(|error| format!("cannot see that process's files: {error}"))
     };
-    let usual = Options::new(Box::leak(search.into()), features);
+    let usual = Options::new(search.into(), features);
     Ok(Options {
         sources: arguments.path("source"),
         root: arguments.read("target-ns", root)?,

@@ -8,6 +8,7 @@ use std::collections::btree_map::Entry;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use ferf_diagnostic::Diagnostic;
 use ferf_machine::Machine;
 use ferf_probe::{Choice, Describer, Features, Filter, LineRange, Location, Options, Probe, Table, Target};
 
@@ -26,7 +27,7 @@ pub const COMMAND: Command = Command {
 };
 
 /// A flag, what it does, and perf's words for that.
-type Action = (&'static str, fn(&Arguments, &mut Vec<String>) -> Result<()>, &'static str);
+type Action = (&'static str, fn(&Arguments, &mut Vec<Diagnostic>) -> Result<()>, &'static str);
 
 const ACTIONS: [Action; 7] = [
     ("add", add, "add events"),
@@ -68,7 +69,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
     }
     let mut notes = Vec::new();
     let outcome = action(arguments, &mut notes);
-    notes.iter().filter(|_| !arguments.on("quiet")).for_each(terminal::warn);
+    notes.iter().filter(|_| !arguments.on("quiet")).for_each(|note| terminal::warn(note.to_string()));
     match outcome.map_err(anyhow::Error::downcast::<ferf_probe::Error>) {
         Ok(()) => Ok(ExitCode::SUCCESS),
         Err(Ok(error)) => {
@@ -99,7 +100,7 @@ fn open(choice: &Choice, options: &Options) -> Result<Target> {
 fn find(
     requests: Vec<(Choice, String, ferf_probe::Request)>,
     options: &Options,
-    notes: &mut Vec<String>,
+    notes: &mut Vec<Diagnostic>,
 ) -> Result<Vec<Probe>> {
     let mut targets = BTreeMap::new();
     let find = |(choice, _, request)| {
@@ -119,7 +120,7 @@ fn table() -> Result<Table> {
     Ok(Table::open().inspect(Table::clear_leftovers)?)
 }
 
-fn add(arguments: &Arguments, notes: &mut Vec<String>) -> Result<()> {
+fn add(arguments: &Arguments, notes: &mut Vec<Diagnostic>) -> Result<()> {
     let (requests, doomed) = (flags::requests(arguments, "add")?, filter(arguments, "del")?);
     let table = table()?;
     let mut probes = find(requests, &flags::options(arguments, table.features())?, notes)?;
@@ -132,7 +133,7 @@ fn add(arguments: &Arguments, notes: &mut Vec<String>) -> Result<()> {
         .filter(|_| arguments.on("verbose"))
         .for_each(|definition| say(format!("Writing event: {definition}")));
     if arguments.on("dry-run") {
-        notes.push("this was a dry run, so nothing has changed".to_owned());
+        notes.push("this was a dry run, so nothing has changed".into());
     } else {
         table.add(definitions())?;
     }
@@ -140,7 +141,7 @@ fn add(arguments: &Arguments, notes: &mut Vec<String>) -> Result<()> {
     Ok(())
 }
 
-fn define(arguments: &Arguments, notes: &mut Vec<String>) -> Result<()> {
+fn define(arguments: &Arguments, notes: &mut Vec<Diagnostic>) -> Result<()> {
     let (requests, options) = (flags::requests(arguments, "definition")?, reading_options(arguments)?);
     let mut probes = find(requests, &options, notes)?;
     ferf_probe::name_probes(&mut probes, options.features, true, |_, _| false)?;
@@ -156,8 +157,10 @@ fn define(arguments: &Arguments, notes: &mut Vec<String>) -> Result<()> {
 
 /// What any of a flag's values admits. Letter case is kept, because it tells functions apart.
 fn filter(arguments: &Arguments, long: &'static str) -> Result<Option<Filter>> {
-    let filters =
-        arguments.all(long).filter(|given| given.value.is_some()).map(|given| given.read(Filter::parse));
+    let filters = arguments
+        .all(long)
+        .filter(|given| given.value.is_some())
+        .map(|given| given.read(|text| Filter::parse(text).map_err(|why| why.to_string())));
     Ok(Some(filters.collect::<Result<Vec<_>>>()?).filter(|filters| !filters.is_empty()).map(Filter::Any))
 }
 
@@ -177,7 +180,7 @@ fn remove(arguments: &Arguments, table: &Table, filter: &Filter) -> Result<Vec<S
     Ok(failure.map(|()| removed)?)
 }
 
-fn delete(arguments: &Arguments, notes: &mut Vec<String>) -> Result<()> {
+fn delete(arguments: &Arguments, notes: &mut Vec<Diagnostic>) -> Result<()> {
     let filter = filter(arguments, "del")?.unwrap_or(Filter::Any(Vec::new()));
     if remove(arguments, &table()?, &filter)?.is_empty() {
         let typed: Vec<_> = arguments
@@ -188,11 +191,11 @@ fn delete(arguments: &Arguments, notes: &mut Vec<String>) -> Result<()> {
         let what = format!("\"{}\" does not hit any event", typed.join("|"));
         return Err(ferf_probe::Error::absent(what, "see the probes with `probe -l`").into());
     }
-    notes.extend(arguments.on("dry-run").then(|| "this was a dry run, so nothing has changed".to_owned()));
+    notes.extend(arguments.on("dry-run").then(|| "this was a dry run, so nothing has changed".into()));
     Ok(())
 }
 
-fn list(arguments: &Arguments, _: &mut Vec<String>) -> Result<()> {
+fn list(arguments: &Arguments, _: &mut Vec<Diagnostic>) -> Result<()> {
     let (filter, table) = (filter(arguments, "list")?, table()?);
     let (options, mut points) = (flags::options(arguments, table.features())?, table.installed()?);
     points.retain(|point| filter.as_ref().is_none_or(|filter| filter.admits(&[&point.event, &point.name()])));
@@ -209,10 +212,13 @@ fn last_filter(arguments: &Arguments, usual: &str) -> Result<Filter> {
     let last = arguments
         .in_force()
         .rfind(|given| ["filter", "funcs"].contains(&given.flag.long) && given.value.is_some());
-    last.map_or_else(|| Filter::parse(usual).map_err(anyhow::Error::msg), |given| given.read(Filter::parse))
+    last.map_or_else(
+        || Filter::parse(usual).map_err(anyhow::Error::msg),
+        |given| given.read(|text| Filter::parse(text).map_err(|why| why.to_string())),
+    )
 }
 
-fn functions(arguments: &Arguments, _: &mut Vec<String>) -> Result<()> {
+fn functions(arguments: &Arguments, _: &mut Vec<Diagnostic>) -> Result<()> {
     let filter = last_filter(arguments, "!_* & !*@plt")?;
     let target = open(&flags::only_choice(arguments, "funcs")?, &reading_options(arguments)?)?;
     terminal::print(
@@ -224,19 +230,27 @@ fn functions(arguments: &Arguments, _: &mut Vec<String>) -> Result<()> {
     )
 }
 
-fn lines(arguments: &Arguments, _: &mut Vec<String>) -> Result<()> {
-    let ranges =
-        arguments.all("line").map(|given| given.read(LineRange::parse)).collect::<Result<Vec<_>>>()?;
+fn lines(arguments: &Arguments, _: &mut Vec<Diagnostic>) -> Result<()> {
+    let ranges = arguments
+        .all("line")
+        .map(|given| given.read(|text| LineRange::parse(text).map_err(|why| why.to_string())))
+        .collect::<Result<Vec<_>>>()?;
     let target = open(&flags::only_choice(arguments, "line")?, &reading_options(arguments)?)?;
     ranges.iter().try_for_each(|range| terminal::print(view::listing(&target.listing(range)?)))
 }
 
-fn variables(arguments: &Arguments, notes: &mut Vec<String>) -> Result<()> {
+fn variables(arguments: &Arguments, notes: &mut Vec<Diagnostic>) -> Result<()> {
     let (filter, options) = (last_filter(arguments, "!__k???tab_* & !__crc_*")?, reading_options(arguments)?);
     let only = flags::only_choice(arguments, "vars").ok();
     let requests = match only {
         Some(choice) => {
-            let read = |text: &str| Ok((choice.clone(), text.to_owned(), ferf_probe::Request::parse(text)?));
+            let read = |text: &str| {
+                Ok((
+                    choice.clone(),
+                    text.to_owned(),
+                    ferf_probe::Request::parse(text).map_err(|why| why.to_string())?,
+                ))
+            };
             arguments.all("vars").map(|given| given.read(read)).collect::<Result<_>>()?
         }
         None => flags::requests(arguments, "vars")?,

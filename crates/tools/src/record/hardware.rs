@@ -10,7 +10,11 @@ use crate::shared::values;
 
 /// The `branch_sample_type`, or 0.
 pub fn branches(arguments: &Arguments) -> Result<u64> {
-    match (arguments.on("branch-any"), arguments.read("branch-filter", ferf_abi::branch::filter)?) {
+    match (
+        arguments.on("branch-any"),
+        arguments
+            .read("branch-filter", |text| ferf_abi::branch::filter(text).map_err(|why| why.to_string()))?,
+    ) {
         (true, Some(_)) => Err(usage!("-b and -j exclude each other\n   fix: -b is short for `-j any`")),
         (any, filter) => Ok(filter.unwrap_or(if any { branch::ANY } else { 0 })),
     }

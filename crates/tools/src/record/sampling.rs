@@ -77,8 +77,10 @@ fn is_defer(word: &str) -> bool {
 fn call_graph(text: &str) -> Result<CallGraph, String> {
     let words: Vec<&str> = text.split(',').map(str::trim).filter(|word| !is_defer(word)).collect();
     let call_graph = match words[..] {
-        [method] => CallGraph::new(method, None)?,
-        [method, size] => CallGraph::new(method, Some(values::integer(size)?))?,
+        [method] => CallGraph::new(method, None).map_err(|why| why.to_string())?,
+        [method, size] => {
+            CallGraph::new(method, Some(values::integer(size)?)).map_err(|why| why.to_string())?
+        }
         _ => return Err("expected a method and at most one size, as in `dwarf,16384`".to_owned()),
     };
     if text.split(',').any(is_defer) && !matches!(call_graph, CallGraph::FramePointers { .. }) {

@@ -87,7 +87,9 @@ fn trace_view(arguments: &Arguments) -> Result<Option<(Selection, ferf_itrace::O
     match (views.next(), views.next()) {
         (Some((one, ..)), Some((other, ..))) => Err(usage!("--{one} and --{other} exclude each other")),
         (view, _) => view
-            .map(|(_, fields, letters)| Ok((selection(fields)?, ferf_itrace::Options::parse(letters)?)))
+            .map(|(_, fields, letters)| {
+                Ok((selection(fields)?, ferf_itrace::Options::parse(letters).map_err(|why| why.to_string())?))
+            })
             .transpose()
             .map_err(anyhow::Error::msg::<String>),
     }

@@ -62,5 +62,6 @@ pub fn add(parser: &mut Parser, arguments: &Arguments, scope: Scope) -> Result<(
     }
     names.iter().try_for_each(|name| planner.add(name)).map_err(failure)?;
     planner.add_defaults(defaults).map_err(failure)?;
-    Ok(planner.finish())
+    let (plan, warnings) = planner.finish();
+    Ok((plan, warnings.iter().map(ToString::to_string).collect()))
 }

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
+use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_events::tables::Source;
 
 /// What is kept of an archive. The kernel's tables for x86 have 30 MiB, and all of Intel's own 200.
@@ -23,10 +24,10 @@ fn unpacked(mut file: BufReader<File>) -> io::Result<Box<dyn Read>> {
 }
 
 impl Archive {
-    pub fn open(path: &Path, architecture: &str) -> Result<Archive, String> {
+    pub fn open(path: &Path, architecture: &str) -> Result<Archive, Diagnostic> {
         let file = File::open(path).map_err(|error| error.to_string())?;
         Archive::read(file, architecture)
-            .map_err(|error| format!("it is not a whole tar archive: {error:.80}"))
+            .map_err(|error| diagnostic!("it is not a whole tar archive: {error:.80}"))
     }
 
     fn read(file: File, architecture: &str) -> io::Result<Archive> {
@@ -62,11 +63,11 @@ impl Archive {
 }
 
 impl Source for Archive {
-    fn read(&self, path: &str) -> Result<Option<Vec<u8>>, String> {
+    fn read(&self, path: &str) -> Result<Option<Vec<u8>>, Diagnostic> {
         Ok(self.0.get(path).cloned())
     }
 
-    fn list(&self, path: &str) -> Result<Vec<String>, String> {
+    fn list(&self, path: &str) -> Result<Vec<String>, Diagnostic> {
         let names: BTreeSet<&str> =
             self.0.keys().filter_map(|file| file.strip_prefix(path)?.split('/').next()).collect();
         Ok(names.into_iter().map(str::to_owned).collect())

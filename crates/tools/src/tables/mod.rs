@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
+use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_events::tables::{InstallError, Source, Tables};
 use ferf_machine::Machine;
 
@@ -43,15 +44,15 @@ const SOURCES: &str = "/usr/src";
 struct Directory(PathBuf);
 
 impl Source for Directory {
-    fn read(&self, path: &str) -> Result<Option<Vec<u8>>, String> {
+    fn read(&self, path: &str) -> Result<Option<Vec<u8>>, Diagnostic> {
         let path = self.0.join(path);
         path.is_file()
             .then(|| std::fs::read(&path))
             .transpose()
-            .map_err(|error| format!("{}: {error}", path.display()))
+            .map_err(|error| diagnostic!("{}: {error}", path.display()))
     }
 
-    fn list(&self, path: &str) -> Result<Vec<String>, String> {
+    fn list(&self, path: &str) -> Result<Vec<String>, Diagnostic> {
         match self.0.join(path).read_dir() {
             Ok(entries) => {
                 Ok(entries.flatten().filter_map(|entry| entry.file_name().into_string().ok()).collect())
@@ -59,12 +60,12 @@ impl Source for Directory {
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
                 Ok(Vec::new())
             }
-            Err(error) => Err(format!("{path}: {error}")),
+            Err(error) => Err(diagnostic!("{path}: {error}")),
         }
     }
 }
 
-fn open(place: &OsStr, machine: &Machine) -> Result<Box<dyn Source>, String> {
+fn open(place: &OsStr, machine: &Machine) -> Result<Box<dyn Source>, Diagnostic> {
     Ok(match place.to_str().filter(|text| text.starts_with("http://") || text.starts_with("https://")) {
         Some(url) => Box::new(server::Server::new(url)),
         None if Path::new(place).is_dir() => Box::new(Directory(place.into())),
@@ -115,7 +116,7 @@ fn install(arguments: &Arguments) -> Result<ExitCode> {
             Ok(tables) => return terminal::end_with(format!("Installed {}", describe(&tables)).into_bytes()),
             Err(InstallError::Destination(cause)) => return Err(cause.into()),
             Err(InstallError::Source(why)) => {
-                failures += &format!("\n  seen: {}: {}", place.display(), shown(why))
+                failures += &format!("\n  seen: {}: {}", place.display(), shown(why.to_string()))
             }
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_events::tables::Source;
 
 const MOST_BYTES: u64 = 64 << 20;
@@ -30,18 +31,18 @@ fn linked_names(page: &str) -> BTreeSet<&str> {
 }
 
 impl Source for Server {
-    fn read(&self, path: &str) -> Result<Option<Vec<u8>>, String> {
+    fn read(&self, path: &str) -> Result<Option<Vec<u8>>, Diagnostic> {
         let request = self.agent.get(format!("{}/{path}", self.base)).config();
         let answer =
             request.timeout_connect(Some(CONNECTING)).timeout_global(Some(WHOLE_FILE)).build().call();
         match answer.and_then(|mut answer| answer.body_mut().with_config().limit(MOST_BYTES).read_to_vec()) {
             Ok(bytes) => Ok(Some(bytes)),
             Err(ureq::Error::StatusCode(404)) => Ok(None),
-            Err(error) => Err(format!("cannot fetch {path}: {error}")),
+            Err(error) => Err(diagnostic!("cannot fetch {path}: {error}")),
         }
     }
 
-    fn list(&self, path: &str) -> Result<Vec<String>, String> {
+    fn list(&self, path: &str) -> Result<Vec<String>, Diagnostic> {
         let page = self.read(path)?.unwrap_or_default();
         Ok(linked_names(&String::from_utf8_lossy(&page)).into_iter().map(str::to_owned).collect())
     }

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_machine::Alias;
 
 use super::json::{Json, number};
@@ -16,7 +17,7 @@ pub struct Named {
     pub unit: String,
     pub pmus: Rc<[String]>,
     /// Such as `event=0xd1,umask=0x20`, or what is wrong with the entry.
-    pub terms: Result<String, String>,
+    pub terms: Result<String, Box<Diagnostic>>,
     /// The vendor's choice of events for each sample.
     pub period: Option<u64>,
     /// A bit for each general counter that can take it. 0 if the table does not say.
@@ -31,9 +32,9 @@ pub struct Named {
 
 impl Named {
     /// As sysfs would have it.
-    pub fn alias(&self) -> Result<Alias, String> {
+    pub fn alias(&self) -> Result<Alias, Diagnostic> {
         let (scale, unit) = self.scale.clone().unzip();
-        let (name, terms) = (self.name.clone(), self.terms.clone()?);
+        let (name, terms) = (self.name.clone(), self.terms.clone().map_err(|cause| *cause)?);
         Ok(Alias { name, terms, unit, scale, per_package: false, snapshot: false })
     }
 }
@@ -63,7 +64,7 @@ fn runs_free(entry: &Json) -> bool {
 }
 
 /// The kernel's `umask` for one: its type, and then its index.
-fn free_running(name: &str) -> Result<u64, String> {
+fn free_running(name: &str) -> Result<u64, Diagnostic> {
     let types = [
         ("bandwidth_in", 2),
         ("bandwidth_out", 3),
@@ -92,7 +93,7 @@ pub(crate) fn unit(entry: &Json, name: &str) -> String {
 }
 
 /// Its event code and its unit mask.
-fn code(entry: &Json, name: &str) -> Result<(u64, u64), String> {
+fn code(entry: &Json, name: &str) -> Result<(u64, u64), Diagnostic> {
     // The tables' codes for fixed counters are placeholders, where the kernel has these.
     Ok(match name {
         "inst_retired.any" => (0xc0, 0),
@@ -111,7 +112,7 @@ fn code(entry: &Json, name: &str) -> Result<(u64, u64), String> {
 }
 
 /// `has_occupancy` says that the PMU has `occ_sel` in place of `umask`, as the power unit had before Skylake.
-fn terms(entry: &Json, name: &str, has_occupancy: bool) -> Result<String, String> {
+fn terms(entry: &Json, name: &str, has_occupancy: bool) -> Result<String, Diagnostic> {
     let (event, umask) = code(entry, name)?;
     let mut values =
         vec![if has_occupancy && umask & 0x3f == 0 { ("occ_sel", umask >> 6) } else { ("umask", umask) }];
@@ -123,7 +124,7 @@ fn terms(entry: &Json, name: &str, has_occupancy: bool) -> Result<String, String
         0x1a6 | 0x1a7 | 0x3e0..=0x3e3 => Some("offcore_rsp"),
         0x3f6 => Some("ldlat"),
         0x3f7 => Some("frontend"),
-        other => return Err(format!("it needs the register {other:#x}, which ferf has no term for")),
+        other => return Err(diagnostic!("it needs the register {other:#x}, which ferf has no term for")),
     };
     if let Some(term) = register {
         values.push((term, entry.number("MSRValue")?));
@@ -179,7 +180,8 @@ pub(crate) fn named(
             entry,
             &name,
             unit == "pcu" && pmus.first().is_some_and(|pmu| units.has_term(pmu, "occ_sel")),
-        ),
+        )
+        .map_err(Box::new),
         period: number(entry.text("SampleAfterValue"))
             .filter(|period| (1..=i64::MAX as u64).contains(period)),
         counters: if runs_free(entry) { 0 } else { counters(entry, units.smt) },

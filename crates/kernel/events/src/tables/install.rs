@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use ferf_diagnostic::Diagnostic;
+use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_machine::Machine;
 
 use super::load::{cores, distinct_ids, rows_of};
@@ -14,22 +14,31 @@ const MOST_FILES: usize = 1000;
 /// A tree of files: Intel's perfmon repository, or the source of Linux or any level of its `pmu-events`.
 pub trait Source {
     /// `None` if there is no such file.
-    fn read(&self, path: &str) -> Result<Option<Vec<u8>>, String>;
+    fn read(&self, path: &str) -> Result<Option<Vec<u8>>, Diagnostic>;
 
     /// The names in a directory. There are none if it is absent.
-    fn list(&self, path: &str) -> Result<Vec<String>, String>;
+    fn list(&self, path: &str) -> Result<Vec<String>, Diagnostic>;
 }
 
 #[derive(Debug)]
 pub enum InstallError {
     /// The source cannot be read, or has no sound table for the CPU. Another source may do.
-    Source(String),
+    Source(Diagnostic),
     Destination(Diagnostic),
 }
 
-impl From<String> for InstallError {
-    fn from(why: String) -> InstallError {
-        InstallError::Source(why)
+ferf_diagnostic::error_type!(InstallError);
+
+impl From<&InstallError> for Diagnostic {
+    fn from(error: &InstallError) -> Diagnostic {
+        let (InstallError::Source(cause) | InstallError::Destination(cause)) = error;
+        cause.clone()
+    }
+}
+
+impl From<Diagnostic> for InstallError {
+    fn from(cause: Diagnostic) -> InstallError {
+        InstallError::Source(cause)
     }
 }
 
@@ -77,10 +86,10 @@ impl Copier<'_> {
     fn file(&mut self, path: &str) -> Result<(), InstallError> {
         self.copied += 1;
         if self.copied > MOST_FILES {
-            return Err(format!("its table has more than {MOST_FILES} files").into());
+            return Err(diagnostic!("its table has more than {MOST_FILES} files").into());
         }
         let bytes = self.source.read(&format!("{}{}", self.base, inside(path)?))?;
-        self.write(path, &bytes.ok_or_else(|| format!("it lacks {path}, which its mapfile.csv names"))?)
+        self.write(path, &bytes.ok_or_else(|| diagnostic!("it lacks {path}, which its mapfile.csv names"))?)
     }
 
     /// `directory` is empty, or ends with its slash.
@@ -109,20 +118,20 @@ impl Copier<'_> {
 }
 
 /// Refuses a path that would lead out of the table's directory.
-fn inside(path: &str) -> Result<&str, String> {
+fn inside(path: &str) -> Result<&str, Diagnostic> {
     let is_inside = Path::new(path).components().all(|part| matches!(part, Component::Normal(_)));
-    if is_inside { Ok(path) } else { Err(format!("it names the file {path:?}, which is outside of it")) }
+    if is_inside { Ok(path) } else { Err(diagnostic!("it names the file {path:?}, which is outside of it")) }
 }
 
 /// The directory of the source's mapfile, and its text.
-fn find_mapfile(source: &dyn Source, architecture: &str) -> Result<(String, String), String> {
+fn find_mapfile(source: &dyn Source, architecture: &str) -> Result<(String, String), Diagnostic> {
     let levels = ["", "arch/", "tools/perf/pmu-events/arch/"].map(|level| format!("{level}{architecture}/"));
     for base in [String::new()].into_iter().chain(levels) {
         if let Some(bytes) = source.read(&format!("{base}mapfile.csv"))? {
             return Ok((base, String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned()));
         }
     }
-    Err(format!("it has no mapfile.csv for {architecture}"))
+    Err(diagnostic!("it has no mapfile.csv for {architecture}"))
 }
 
 /// Installs the table of a machine's CPUs, in place of one that was installed for them before. That stays unless the new
@@ -136,7 +145,7 @@ pub fn install(machine: &Machine, source: &dyn Source) -> Result<Tables, Install
     let (base, mapfile) = find_mapfile(source, architecture(machine))?;
     let rows = rows_of(&mapfile, &cores);
     if rows.is_empty() {
-        return Err(format!("it has no table for this CPU ({})", ids.join(", ")).into());
+        return Err(diagnostic!("it has no table for this CPU ({})", ids.join(", ")).into());
     }
     let staging = std::fs::create_dir_all(&root).and_then(|()| tempfile::tempdir_in(&root));
     let staging = staging.map_err(|error| unwritable(&root, error))?;
@@ -158,11 +167,11 @@ pub fn install(machine: &Machine, source: &dyn Source) -> Result<Tables, Install
         "mapfile.csv",
         mapfile.lines().filter(is_own).flat_map(|line| [line, "\n"]).collect::<String>().as_bytes(),
     )?;
-    let unsound = |what: String| what.replace(&format!("{}/", copier.target.display()), "");
+    let unsound = |what: String| Diagnostic::from(what.replace(&format!("{}/", copier.target.display()), ""));
     let mut tables = Tables::read(machine, copier.target.clone(), &rows, cores.len() > 1)
         .map_err(|missing| unsound(missing.cause.what))?;
     if tables.events.is_empty() {
-        return Err("its table for this CPU has no events".to_owned().into());
+        return Err(diagnostic!("its table for this CPU has no events").into());
     }
     tables.source = root.join(places::own_name(&ids));
     let put_aside = if tables.source.exists() {

@@ -4,14 +4,15 @@ use std::borrow::Cow;
 use std::fmt;
 use std::path::Path;
 
+use ferf_diagnostic::{Diagnostic, diagnostic};
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 
 const MOST_BYTES: u64 = 64 << 20;
 
-pub(crate) fn read(path: &Path) -> Result<String, String> {
+pub(crate) fn read(path: &Path) -> Result<String, Diagnostic> {
     let file = path.metadata().map_err(|error| error.to_string())?;
     if !file.is_file() || file.len() > MOST_BYTES {
-        return Err(format!("it is not a file of up to {} MiB", MOST_BYTES >> 20));
+        return Err(diagnostic!("it is not a file of up to {} MiB", MOST_BYTES >> 20));
     }
     let bytes = std::fs::read(path).map_err(|error| error.to_string())?;
     Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
@@ -33,8 +34,8 @@ pub(crate) fn number(text: &str) -> Option<u64> {
 }
 
 impl<'a> Json<'a> {
-    pub fn parse(text: &'a str) -> Result<Json<'a>, String> {
-        serde_json::from_str(text).map_err(|error| error.to_string())
+    pub fn parse(text: &'a str) -> Result<Json<'a>, Diagnostic> {
+        serde_json::from_str(text).map_err(|error| diagnostic!("{error}"))
     }
 
     /// Empty unless it is text, and for the words that tables have for nothing.
@@ -67,10 +68,10 @@ impl<'a> Json<'a> {
     }
 
     /// 0 if there is none.
-    pub fn number(&self, key: &str) -> Result<u64, String> {
+    pub fn number(&self, key: &str) -> Result<u64, Diagnostic> {
         match self.text(key) {
             "" => Ok(0),
-            text => number(text).ok_or_else(|| format!("its {key} is `{text}`, which is not a number")),
+            text => number(text).ok_or_else(|| diagnostic!("its {key} is `{text}`, which is not a number")),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use ferf_diagnostic::Diagnostic;
+use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_machine::Machine;
 
 use super::json::{self, Json};
@@ -14,12 +14,9 @@ use super::{Missing, Tables, event, metric, places};
 /// Each metric can refer to each other one. The largest published tables have under a thousand.
 const MOST_METRICS: usize = 5000;
 
-fn broken(path: &Path, why: String) -> Missing {
-    let what = format!("cannot read the table {}: {why}", path.display());
-    Missing {
-        cause: Diagnostic::new(what, "remove it, or replace it by running `ferf tables install`"),
-        broken: true,
-    }
+fn broken(path: &Path, why: Diagnostic) -> Missing {
+    let cause = why.of(format_args!("cannot read the table {}", path.display()));
+    Missing { cause: cause.fix("remove it, or replace it by running `ferf tables install`"), broken: true }
 }
 
 fn read(path: &Path) -> Result<String, Missing> {
@@ -104,7 +101,7 @@ impl<'a> Reader<'a> {
             self.entry(self.inherited(entry).as_ref().unwrap_or(entry), core, typed, topic.as_ref());
         }
         if self.tables.metrics.len() > MOST_METRICS {
-            return Err(broken(path, format!("it gives this CPU more than {MOST_METRICS} metrics")));
+            return Err(broken(path, diagnostic!("it gives this CPU more than {MOST_METRICS} metrics")));
         }
         Ok(())
     }
@@ -115,7 +112,7 @@ impl<'a> Reader<'a> {
             return self.file(&path, row.pmu.as_deref().unwrap_or(core), typed || row.pmu.is_some(), false);
         }
         match &places::json_files(&path)[..] {
-            [] => Err(broken(&path, "it is not a directory of JSON files".to_owned())),
+            [] => Err(broken(&path, "it is not a directory of JSON files".into())),
             files => files.iter().try_for_each(|file| self.file(file, core, typed, true)),
         }
     }

@@ -94,8 +94,10 @@ fn record_mode(setting: &Setting, config: &Config, arguments: &mut Arguments) {
         return;
     }
     let mut mode = setting.text();
-    let size =
-        |text: &str| values::integer(text).and_then(|size| CallGraph::new("dwarf", Some(size)).map(|_| size));
+    let size = |text: &str| {
+        values::integer(text)
+            .and_then(|size| CallGraph::new("dwarf", Some(size)).map(|_| size).map_err(|why| why.to_string()))
+    };
     if mode.eq_ignore_ascii_case("dwarf")
         && let Some(size) = config.get("call-graph.dump-size").and_then(|setting| checked(setting, size))
     {

@@ -22,8 +22,9 @@ pub const FLAG: Flag = flag(
 
 /// `None` for `--no-itrace`.
 pub fn options(arguments: &Arguments, usual: Options) -> Result<Option<Options>> {
-    let typed =
-        arguments.read("itrace", |text| (!text.is_empty()).then(|| Options::parse(text)).transpose())?;
+    let typed = arguments.read("itrace", |text| {
+        (!text.is_empty()).then(|| Options::parse(text)).transpose().map_err(|why| why.to_string())
+    })?;
     Ok((arguments.choice("itrace") != Some(false)).then(|| typed.flatten().unwrap_or(usual)))
 }
 

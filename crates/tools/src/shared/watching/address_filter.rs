@@ -15,7 +15,7 @@ fn number(text: &str) -> Option<u64> {
 
 /// The offset and the size of a function.
 fn function(name: &str, file: Option<&str>) -> Result<(u64, u64), String> {
-    static SEARCH: LazyLock<Search> = LazyLock::new(Search::default);
+    static SEARCH: LazyLock<std::sync::Arc<Search>> = LazyLock::new(Default::default);
     let file =
         file.ok_or(format!("`{name}` needs `@ FILE`: ferf takes places in the kernel only as numbers"))?;
     let binary = Binary::open(&SEARCH, file.as_ref()).map_err(|why| format!("{file}: {why}"))?;

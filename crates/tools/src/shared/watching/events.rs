@@ -41,7 +41,9 @@ fn narrow(events: &mut [Event], flag: &str, filter: &str) -> Result<()> {
 /// Refuses a dangerous event that was `chosen` by the user, drops a default one, and returns the warnings.
 pub fn avoid_faults(set: &mut EventSet, chosen: bool, arguments: &Arguments) -> Result<Vec<String>> {
     let unforced = if chosen { Caution::Refuse } else { Caution::LeaveOut };
-    Ok(ferf_capture::avoid_faults(set, if arguments.on("force") { Caution::OnlyWarn } else { unforced })?)
+    let warnings =
+        ferf_capture::avoid_faults(set, if arguments.on("force") { Caution::OnlyWarn } else { unforced })?;
+    Ok(warnings.iter().map(ToString::to_string).collect())
 }
 
 /// Adds each `-e` with the filters that follow it.

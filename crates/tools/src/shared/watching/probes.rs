@@ -2,6 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
+use ferf_diagnostic::Diagnostic;
 use ferf_events::{Made, Parser, Purpose, Recipe};
 use ferf_machine::Machine;
 use ferf_probe::Inline;
@@ -11,24 +12,22 @@ use crate::shared::terminal;
 
 static MADE: Mutex<Option<Inline>> = Mutex::new(None);
 
-fn make(recipe: Recipe, text: &str) -> Result<Vec<Made>, String> {
+fn make(recipe: Recipe, text: &str) -> Result<Vec<Made>, Diagnostic> {
     let (mut made, mut notes) = (MADE.lock().unwrap_or_else(PoisonError::into_inner), Vec::new());
 
     let inline = match &mut *made {
         Some(inline) => inline,
-        empty => {
-            empty.insert(Inline::new(Box::leak(usual_search().into())).map_err(|error| error.to_string())?)
-        }
+        empty => empty.insert(Inline::new(usual_search().into())?),
     };
-    let events = inline.make(text, recipe == Recipe::Object, &mut notes).map_err(|error| error.to_string());
-    notes.iter().for_each(terminal::warn);
+    let events = inline.make(recipe, text, &mut notes).map_err(Diagnostic::from);
+    notes.iter().for_each(|note| terminal::warn(note.to_string()));
     events
 }
 
 /// A parser for the events of a run. It first clears the probes that a killed run has left.
 pub fn parser(machine: &Machine, purpose: Purpose) -> Parser<'_> {
     ferf_probe::clear_leftovers();
-    Parser::new(machine, purpose).with_maker(make)
+    Parser::new(machine, purpose).with_maker(&make)
 }
 
 /// The events must have been closed.
