@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 use crate::Weight;
-use crate::collector::add_at;
+use crate::dense::add_at;
 use crate::interner::Interner;
 
 /// In the cache, an address that is in no object, or that the filter keeps out.

@@ -4,10 +4,11 @@ use ferf_samples::{Fleet, ObjectId, Renumbering, Scene};
 use ferf_symbols::SymbolId;
 use foldhash::HashMap;
 
-use crate::collector::add_at;
+use crate::columns::Part;
+use crate::dense::add_at;
 use crate::instructions::Counts;
 use crate::profile::Command;
-use crate::{Code, Collector, Key, Profile, Query, ResolvedFrame};
+use crate::{Code, Collector, Profile, Query, ResolvedFrame};
 
 type Function = (ObjectId, SymbolId);
 
@@ -72,7 +73,8 @@ impl<'q> Joiner<'q> {
         self.counts.add(counts.renumbered(&numbers));
         profile.frames.iter_mut().for_each(|frame| self.functions.renumber(&fleet.scene(), &numbers, frame));
         // An id means a task only on its host.
-        let by_host = [Key::Host, Key::Pid, Key::Tid, Key::Tgid].iter().any(|&key| self.query.has(key));
+        let by_host =
+            [Part::Host, Part::Thread, Part::Process].into_iter().any(|part| self.query.shows(part));
         for context in &mut profile.contexts {
             let Command { name, tid } = context.command;
             let processes = fleet.sessions[member].scene().processes;

@@ -3,16 +3,22 @@
 //! The caller says what it wants in a [`Query`], folds a session with [`Collector`]s, and gets a [`Profile`]:
 //! each distinct stack once, with its weight. Memory follows the number of those stacks, not of samples.
 //! A [`Histogram`] groups the stacks into rows. A call tree is built only for a row that is shown, and only
-//! down to the threshold. Nothing here prints.
+//! down to the threshold. The keys that rows can be sorted by are listed in [`columns`]. Nothing here prints.
 
+#![forbid(unsafe_code)]
+
+mod by_event;
 mod call_tree;
 mod collector;
-mod details;
+pub mod columns;
+mod dense;
+mod frame_values;
 mod frames;
 mod histogram;
 pub mod instructions;
 pub mod interner;
 mod joiner;
+mod labelling;
 mod labels;
 mod payloads;
 mod profile;
@@ -20,16 +26,19 @@ mod query;
 mod resolver;
 mod squares;
 pub mod traced;
+mod value;
 mod watch;
 
 pub use call_tree::{Branch, CallTree, Threshold};
 pub use collector::Collector;
-pub use details::{Detail, End, Span};
+pub use columns::{Column, Key, Measure};
+pub use dense::grown;
 pub use frames::Unnamed;
 pub use histogram::{Histogram, Row};
 pub use joiner::Joiner;
-pub use labels::{Label, Labels, Value};
-pub use profile::{Code, Command, Context, FrameId, Profile, ResolvedFrame, Spot, Stack, Weight};
-pub use query::{Column, FieldKey, Key, Measure, Mode, Order, Query};
+pub use labels::Labels;
+pub use profile::{Code, FrameId, Profile, ResolvedFrame, Spot, Weight, WeightedStack};
+pub use query::{FieldKey, Mode, Order, Query};
 pub use resolver::{Function, Naming, Resolver};
+pub use value::Value;
 pub use watch::{Glimpse, Pace, Steering, watch};

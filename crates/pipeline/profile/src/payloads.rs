@@ -20,7 +20,7 @@ pub(crate) struct Payloads {
 }
 
 pub(crate) fn keys(query: &Query, event: usize) -> Vec<Key> {
-    query.keys().filter(move |&key| key.is_of_payload() && query.applies(key, event..event + 1)).collect()
+    query.payload_keys().filter(move |&key| query.applies(key, event..event + 1)).collect()
 }
 
 impl Payloads {
@@ -37,8 +37,9 @@ impl Payloads {
                 (_, None) => text.extend_from_slice(b"N/A"),
                 (Key::Field(number), Some((format, bytes))) => {
                     let key = &query.fields[number as usize];
-                    key.index_in(hit.event)
-                        .inspect(|&field| format.print_field(text, bytes, field, key.raw, kernel));
+                    if let Some(field) = key.index_in(hit.event) {
+                        format.print_field(text, bytes, field, key.raw, kernel);
+                    }
                 }
                 (_, Some((format, bytes))) if query.raw_trace => format.print_pairs(text, bytes, kernel),
                 (_, Some((format, bytes))) => format.print(text, bytes, kernel),

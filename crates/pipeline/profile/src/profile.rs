@@ -7,7 +7,7 @@ use ferf_abi::CpuMode;
 use ferf_process::NameId;
 use ferf_samples::{Mentioned, ObjectId, Passages, Unresolved};
 use ferf_symbols::{SymbolId, TextId};
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use crate::interner::Lists;
 use crate::squares::Squares;
@@ -122,12 +122,12 @@ impl ResolvedFrame {
     }
 }
 
-/// An index into [`Profile::frames`].
+/// The number that [`Profile::frame`] knows a frame by.
 pub type FrameId = u32;
 
 /// What samples share besides their stack. Whatever the query does not sort by is left at its default.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Context {
+pub(crate) struct Context {
     pub event: u32,
     pub command: Command,
     pub tid: i32,
@@ -144,12 +144,13 @@ pub struct Context {
 
 /// A name, or else the id of the thread that has none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Command {
+pub(crate) struct Command {
     pub name: Option<NameId>,
     pub tid: i32,
 }
 
-pub struct Stack<'a> {
+/// The parts of one of a profile's lists.
+pub(crate) struct Stack<'a> {
     pub context: u32,
     /// The sampled instruction.
     pub leaf: FrameId,
@@ -164,31 +165,83 @@ impl<'a> Stack<'a> {
     }
 }
 
+/// One distinct stack, with all the samples that had it in one context.
+pub struct WeightedStack<'a> {
+    pub event: usize,
+    /// Stacks with one number here agree in all that the query sorts by, but for their code.
+    pub context: usize,
+    /// This is the sampled instruction.
+    pub leaf: FrameId,
+    /// This goes from the innermost frame outwards.
+    pub chain: &'a [FrameId],
+    pub weight: Weight,
+}
+
 #[derive(Clone, Default)]
 pub struct Profile {
-    pub frames: Vec<ResolvedFrame>,
-    pub contexts: Vec<Context>,
+    pub(crate) frames: Vec<ResolvedFrame>,
+    pub(crate) contexts: Vec<Context>,
     /// The cells of each distinct payload.
-    pub payloads: Vec<Box<[u8]>>,
+    pub(crate) payloads: Vec<Box<[u8]>>,
     /// Each is a list of cells, for the query's details.
-    pub details: Lists,
+    pub(crate) details: Lists,
     /// Each is a [`Stack`].
-    pub stacks: Lists,
-    pub weights: Vec<Weight>,
+    pub(crate) stacks: Lists,
+    pub(crate) weights: Vec<Weight>,
     /// By event, with the samples that filters keep out of the rows.
-    pub totals: Vec<Weight>,
-    pub squares: Option<Squares>,
+    pub(crate) totals: Vec<Weight>,
+    pub(crate) squares: Option<Squares>,
     /// With a branch history: by stack, and for each of the first frames of its chain.
-    pub passages: Vec<Vec<Passages>>,
+    pub(crate) passages: Vec<Vec<Passages>>,
 }
 
 impl Profile {
+    #[inline]
+    pub fn frame(&self, frame: FrameId) -> &ResolvedFrame {
+        &self.frames[frame as usize]
+    }
+
+    pub fn frame_ids(&self) -> Range<FrameId> {
+        0..self.frames.len() as FrameId
+    }
+
+    /// Returns the stacks in the order of their numbers.
+    pub fn stacks(&self) -> impl ExactSizeIterator<Item = WeightedStack<'_>> {
+        self.weights.iter().enumerate().map(|(number, &weight)| {
+            let Stack { context, leaf, chain } = Stack::of(self.stacks.get(number));
+            let event = self.contexts[context as usize].event as usize;
+            WeightedStack { event, context: context as usize, leaf, chain, weight }
+        })
+    }
+
+    /// Returns the sum of the squared periods of all of an event's samples, if it was collected for a comparison.
+    pub fn squares_of(&self, event: usize) -> Option<f64> {
+        self.squares.as_ref().map(|squares| squares.events.get(event).copied().unwrap_or(0.0))
+    }
+
+    /// Keeps only the stacks that the groups list by their numbers, with the weights given there. The result has
+    /// one event, and each group's number stands in for its CPU, so that sorting by CPU gives each group a row.
+    pub fn regrouped<'a>(self, groups: impl Iterator<Item = &'a [(u32, Weight)]>) -> Profile {
+        let mut profile = Profile { frames: self.frames, ..Profile::default() };
+        for (group, number) in groups.zip(0u32..) {
+            profile.contexts.push(Context { cpu: number as i32, ..Context::default() });
+            let mut weights = HashMap::<u32, Weight>::default();
+            group.iter().for_each(|&(stack, weight)| *weights.entry(stack).or_default() += weight);
+            for (stack, weight) in weights {
+                let Stack { leaf, chain, .. } = Stack::of(self.stacks.get(stack as usize));
+                profile.stacks.push([number, leaf].into_iter().chain(chain.iter().copied()));
+                profile.weights.push(weight);
+            }
+        }
+        profile.totals = vec![profile.weights.iter().copied().sum()];
+        profile
+    }
+
     /// The functions in which samples of these events fell.
     pub fn sampled_symbols(&self, events: Range<usize>) -> HashSet<(ObjectId, SymbolId)> {
         let mut sampled = vec![false; self.frames.len()];
-        for stack in (0..self.stacks.len()).map(|number| Stack::of(self.stacks.get(number))) {
-            sampled[stack.leaf as usize] |=
-                events.contains(&(self.contexts[stack.context as usize].event as usize));
+        for stack in self.stacks() {
+            sampled[stack.leaf as usize] |= events.contains(&stack.event);
         }
         self.frames
             .iter()
@@ -211,12 +264,10 @@ impl Profile {
 
     pub fn unresolved(&self) -> Unresolved {
         let mut unresolved = Unresolved::default();
-        for (number, weight) in self.weights.iter().enumerate() {
-            let stack = Stack::of(self.stacks.get(number));
-            let (frame, event) =
-                (&self.frames[stack.leaf as usize], self.contexts[stack.context as usize].event);
+        for stack in self.stacks() {
+            let frame = self.frame(stack.leaf);
             let unnamed_in = frame.object.filter(|_| matches!(frame.code, Code::Address(_)));
-            unresolved.add(event as usize, weight.samples, unnamed_in);
+            unresolved.add(stack.event, stack.weight.samples, unnamed_in);
         }
         unresolved
     }

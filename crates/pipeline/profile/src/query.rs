@@ -6,39 +6,8 @@ use ferf_samples::{Filter, Walk};
 use ferf_tracepoints::Field;
 use regex_lite::Regex;
 
-use crate::Detail;
-
-/// Something that tells rows apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Key {
-    Command,
-    /// perf's `pid`, which is the thread.
-    Pid,
-    Tid,
-    /// The process.
-    Tgid,
-    Object,
-    Symbol,
-    Parent,
-    Cpu,
-    Host,
-    Time,
-    /// perf's `srcline`.
-    Line,
-    /// perf's `srcfile`.
-    File,
-    /// A tracepoint's whole payload.
-    Trace,
-    /// One of [`Query::fields`].
-    Field(u32),
-    Detail(Detail),
-}
-
-impl Key {
-    pub(crate) fn is_of_payload(self) -> bool {
-        matches!(self, Key::Trace | Key::Field(_))
-    }
-}
+use crate::columns::{Part, Resolution, Source};
+use crate::{Column, FrameId, Key};
 
 /// A field of one tracepoint, or those of one name in several.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,23 +26,6 @@ impl FieldKey {
     }
 }
 
-/// Something that is summed in a row.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Measure {
-    /// The row's own share of the period.
-    Overhead,
-    /// The share of the samples that have the row anywhere in their stack.
-    Children,
-    Samples,
-    Period,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Column {
-    Key(Key),
-    Measure(Measure),
-}
-
 /// Which end of a stack a call tree starts from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Order {
@@ -84,6 +36,12 @@ pub enum Order {
 impl Order {
     pub fn reversed(self) -> Order {
         if self == Order::Caller { Order::Callee } else { Order::Caller }
+    }
+
+    /// Returns the frame `depth` steps from the end that a tree starts at.
+    #[inline]
+    pub(crate) fn frame(self, chain: &[FrameId], depth: usize) -> FrameId {
+        chain[if self == Order::Callee { depth } else { chain.len() - 1 - depth }]
     }
 }
 
@@ -133,7 +91,7 @@ pub struct Query {
 
 impl Query {
     pub fn keys(&self) -> impl Iterator<Item = Key> {
-        self.sort.iter().filter_map(|column| if let Column::Key(key) = column { Some(*key) } else { None })
+        self.sort.iter().filter_map(|column| column.key())
     }
 
     pub fn has(&self, key: Key) -> bool {
@@ -157,17 +115,41 @@ impl Query {
     }
 
     pub fn needs_symbols(&self) -> bool {
-        self.has(Key::Symbol)
-            || self.has(Key::Parent)
-            || self.has_lines()
-            || self.keys().any(|key| matches!(key, Key::Detail(detail) if detail.needs_symbols()))
+        self.keys().any(|key| key.descriptor().resolution != Resolution::Objects)
             || self.call_trees
             || self.only_resolved
             || !self.filter.symbols.is_empty()
     }
 
     pub fn has_lines(&self) -> bool {
-        self.keys().any(|key| matches!(key, Key::Line | Key::File | Key::Detail(Detail::BranchLine(_))))
+        self.resolves(Resolution::Lines)
+    }
+
+    pub(crate) fn resolves(&self, resolution: Resolution) -> bool {
+        self.keys().any(|key| key.descriptor().resolution == resolution)
+    }
+
+    /// Tells whether any key shows this part of a context.
+    pub(crate) fn shows(&self, part: Part) -> bool {
+        self.keys().any(|key| matches!(key.descriptor().source, Source::Context(shown, _) if shown == part))
+    }
+
+    pub(crate) fn sample_keys(&self) -> impl Iterator<Item = Key> {
+        self.keys().filter(|key| matches!(key.descriptor().source, Source::Sample(..)))
+    }
+
+    pub(crate) fn payload_keys(&self) -> impl Iterator<Item = Key> {
+        self.keys().filter(|key| matches!(key.descriptor().source, Source::Payload))
+    }
+
+    pub(crate) fn frame_keys(&self) -> impl Iterator<Item = Key> {
+        self.keys().filter(|key| matches!(key.descriptor().source, Source::Frame(_)))
+    }
+
+    /// Returns the name of the tracepoint's field that a key stands for, if it stands for one.
+    pub fn field_name(&self, key: Key) -> Option<&str> {
+        let Key::Field(number) = key else { return None };
+        Some(&self.fields[number as usize].field.name)
     }
 
     pub(crate) fn needs_stacks(&self) -> bool {

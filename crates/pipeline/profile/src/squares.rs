@@ -1,7 +1,7 @@
 //! Sums of squared periods. They say how well a sum of unequal periods is known.
 
 #[derive(Clone, Default)]
-pub struct Squares {
+pub(crate) struct Squares {
     pub stacks: Vec<f64>,
     /// With the samples that filters keep out of the rows.
     pub events: Vec<f64>,

@@ -1,34 +1,44 @@
 //! `--sort` and `--fields`.
 
 use anyhow::Result;
+use ferf_profile::columns::{NAMES, Topic};
 use ferf_profile::{Column, Key, Measure};
 
-use super::text::DETAILS;
 use super::trace_fields::TraceFields;
 use crate::flags::Arguments;
+use crate::shared::text::listing;
 use crate::shared::values;
 
-/// In the order in which perf resolves a prefix. `None` marks a key of perf's that ferf lacks.
-#[rustfmt::skip]
-pub const NAMES: &[(&str, Option<Column>)] = &[
-    ("pid", Some(Column::Key(Key::Pid))), ("comm", Some(Column::Key(Key::Command))),
-    ("dso", Some(Column::Key(Key::Object))), ("symbol", Some(Column::Key(Key::Symbol))),
-    ("parent", Some(Column::Key(Key::Parent))), ("cpu", Some(Column::Key(Key::Cpu))),
-    ("socket", None), ("srcline", Some(Column::Key(Key::Line))), ("srcfile", Some(Column::Key(Key::File))),
-    ("trace", Some(Column::Key(Key::Trace))), ("symbol_size", None), ("dso_size", None),
-    ("cgroup", None), ("cgroup_id", None), ("ipc_null", None), ("time", Some(Column::Key(Key::Time))),
-    ("overhead", Some(Column::Measure(Measure::Overhead))), ("overhead_sys", None), ("overhead_us", None),
-    ("overhead_guest_sys", None), ("overhead_guest_us", None),
-    ("overhead_children", Some(Column::Measure(Measure::Children))),
-    ("sample", Some(Column::Measure(Measure::Samples))), ("period", Some(Column::Measure(Measure::Period))),
-    ("tid", Some(Column::Key(Key::Tid))), ("tgid", Some(Column::Key(Key::Tgid))), ("ipc_lbr", None),
-    ("host", Some(Column::Key(Key::Host))),
-];
+/// Returns the names that a tool without the keys of branches, data and precise samples knows, in the order of
+/// [`NAMES`].
+pub fn general_names() -> Vec<(&'static str, Option<Column>)> {
+    let is_general = |key: Key| key.descriptor().topic == Topic::General;
+    NAMES.iter().copied().filter(|(_, column)| column.and_then(Column::key).is_none_or(is_general)).collect()
+}
 
-/// Those of [`NAMES`], and then the keys of branches and data.
-pub fn all_names() -> Vec<(&'static str, Option<Column>)> {
-    let details = DETAILS.iter().map(|&(detail, name, ..)| (name, Some(Column::Key(Key::Detail(detail)))));
-    NAMES.iter().copied().chain(details).collect()
+/// Returns the names of the keys about `topic`.
+pub fn keys_about(topic: Topic) -> Vec<&'static str> {
+    let keys = NAMES.iter().filter_map(|(_, column)| (*column)?.key()).map(Key::descriptor);
+    keys.filter(|key| key.topic == topic).map(|key| key.name).collect()
+}
+
+/// Lists the keys for the help of `--sort`.
+pub fn help() -> String {
+    let sums = NAMES.iter().filter(|(_, column)| matches!(column, Some(Column::Measure(_))));
+    [
+        listing("keys:", keys_about(Topic::General)),
+        listing("of branches:", keys_about(Topic::Branches)),
+        listing("of data:", keys_about(Topic::Data)),
+        listing("of precise samples:", keys_about(Topic::PreciseSamples)),
+        listing("tracepoints' fields:", ["trace_fields", "[event.]field[/raw]", "event.*"]),
+        listing("and:", sums.map(|(name, _)| *name)),
+    ]
+    .join("\n")
+}
+
+/// A tracepoint's own `addr` or `host` is meant where there is one.
+fn yields_to_a_field(key: Key) -> bool {
+    key == Key::Host || key.descriptor().topic != Topic::General
 }
 
 const DEFAULT_KEYS: [Column; 3] =
@@ -50,10 +60,9 @@ fn list(text: &str, mut fields: Option<&mut TraceFields>) -> Result<List, String
     let mut columns = Vec::new();
     for name in names {
         let lacking = || format!("'{name}' is a key of perf's that ferf does not have yet");
-        match (values::word(name, &all_names()), &mut fields) {
-            // A tracepoint's own `addr` or `host` is meant where there is one.
-            (Some(Some(detail @ Column::Key(Key::Detail(_) | Key::Host))), Some(fields)) => {
-                columns.extend(fields.columns(name)?.unwrap_or(vec![detail]))
+        match (values::word(name, NAMES), &mut fields) {
+            (Some(Some(column @ Column::Key(key))), Some(fields)) if yields_to_a_field(key) => {
+                columns.extend(fields.columns(name)?.unwrap_or(vec![column]))
             }
             (Some(Some(column)), _) => columns.push(column),
             _ if NAMES.contains(&(name, None)) => return Err(lacking()),
@@ -69,7 +78,7 @@ fn list(text: &str, mut fields: Option<&mut TraceFields>) -> Result<List, String
 }
 
 fn unknown(name: &str, fields: &TraceFields) -> String {
-    let known: Vec<_> = all_names().into_iter().filter_map(|(name, column)| column.map(|_| name)).collect();
+    let known: Vec<_> = NAMES.iter().filter_map(|&(name, column)| column.map(|_| name)).collect();
     let fields =
         fields.names(None).map_or(String::new(), |names| format!(", trace_fields, or a field: {names}"));
     format!("'{name}' is not a key\n   fix: use {}{fields}", known.join(", "))
@@ -116,7 +125,7 @@ impl Request {
     /// The keys that the flags name.
     pub fn keys(&self) -> Vec<Key> {
         let columns = self.sort.iter().chain(&self.fields).flat_map(|list| &list.columns);
-        columns.filter_map(|column| if let Column::Key(key) = column { Some(*key) } else { None }).collect()
+        columns.filter_map(|column| column.key()).collect()
     }
 
     pub fn symbol_first(&self) -> bool {

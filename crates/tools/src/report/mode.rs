@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail};
 use ferf_abi::attr::{branch, field};
+use ferf_profile::columns::{Needs, Topic};
 use ferf_profile::{Key, Mode};
 use ferf_recording::Metadata;
 
@@ -34,7 +35,7 @@ pub fn sort_order(arguments: &Arguments) -> String {
 
 /// What the flags and `keys` say, if they say anything.
 pub fn asked(arguments: &Arguments, keys: &[Key], history: bool) -> Result<Option<Mode>> {
-    let by_branch = keys.iter().any(|key| matches!(key, Key::Detail(detail) if detail.is_of_branch()));
+    let by_branch = keys.iter().any(|key| key.descriptor().topic == Topic::Branches);
     let (branches, memory) = (arguments.choice("branch-stack"), arguments.on("mem-mode"));
     if by_branch && (branches == Some(false) || memory || history) {
         return Err(usage!(
@@ -78,10 +79,9 @@ pub fn check(metadata: &Metadata, mode: Mode, keys: &[Key], history: bool) -> Re
             "the recording has no data about memory accesses\n   fix: use `ferf mem record`, or record with -d"
         );
     }
-    let mut needs =
-        keys.iter().filter_map(|key| if let Key::Detail(detail) = key { detail.needs() } else { None });
-    match needs.find(|&(field, _)| lacks(field)) {
-        Some((_, flag)) => {
+    let mut needs = keys.iter().filter_map(|key| key.descriptor().needs);
+    match needs.find(|needs| lacks(needs.field)) {
+        Some(Needs { flag, .. }) => {
             bail!("the recording's samples lack what one of the keys needs\n   fix: record with {flag}")
         }
         None => Ok(()),

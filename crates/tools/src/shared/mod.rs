@@ -19,6 +19,7 @@ pub mod sample_fields;
 pub mod sharing;
 pub mod terminal;
 pub mod text;
+pub mod title;
 pub mod tracepoint_presets;
 pub mod values;
 pub mod watching;

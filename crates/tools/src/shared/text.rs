@@ -146,6 +146,20 @@ pub(crate) fn ranges(numbers: &[u32]) -> String {
     runs.collect::<Vec<_>>().join(",")
 }
 
+/// Lists words after a label, in as many lines as a flag's help needs for them.
+pub(crate) fn listing<'a>(label: &str, words: impl IntoIterator<Item = &'a str>) -> String {
+    const WIDTH: usize = 90;
+    let (mut text, mut line_start) = (label.to_owned(), 0);
+    for word in words {
+        if text.len() - line_start + 1 + word.len() > WIDTH {
+            text += "\n ";
+            line_start = text.len() - 1;
+        }
+        text.extend([" ", word]);
+    }
+    text
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

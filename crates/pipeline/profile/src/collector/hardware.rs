@@ -2,7 +2,9 @@
 
 use ferf_samples::{Scene, ThreadSample};
 
-use super::{Collector, add_at};
+use super::Collector;
+use super::details::Taken;
+use crate::dense::add_at;
 use crate::{Mode, Weight};
 
 impl Collector<'_> {
@@ -12,7 +14,7 @@ impl Collector<'_> {
         let late = scene.metadata.events[hit.event].layout.details(&hit.sample).unwrap_or_default();
         // A store has no latency, and counts as one.
         let period = if self.query.mode == Mode::Memory { late.weight.max(1) } else { hit.sample.period };
-        (period, self.details.intern(&mut self.frames, (scene, hit), &late, &Default::default()))
+        (period, self.details.intern(&mut self.frames, scene, hit, &late, &Taken::default()))
     }
 
     #[inline(never)]
@@ -28,7 +30,8 @@ impl Collector<'_> {
             }
             add_at(&mut self.totals, hit.event, ONE);
             if allowed {
-                let details = self.details.intern(&mut self.frames, (scene, hit), &late, &(branch, ends));
+                let details =
+                    self.details.intern(&mut self.frames, scene, hit, &late, &Taken { branch, ends });
                 let context = self.context(scene, hit, details);
                 add_at(&mut self.weights, self.stacks.intern(&[context, ends[1].frame]), ONE);
             }

@@ -1,22 +1,22 @@
 //! One worker's share of a profile.
 
+mod details;
 mod hardware;
-
-use std::ops::AddAssign;
 
 use ferf_abi::CpuMode;
 use ferf_process::Thread;
 use ferf_samples::{Fold, Frame, Passages, Scene, ThreadSample, Walker};
 use rayon::prelude::*;
 
-use crate::details::{self, Details};
+use self::details::Details;
+use crate::columns::Part;
+use crate::dense::{add_at, grown};
 use crate::frames::{Frames, Unnamed};
 use crate::interner::{Interner, ListInterner, Queue};
 use crate::payloads::Payloads;
 use crate::profile::{Command, Context, Stack};
 use crate::squares::Squares;
-use crate::traced::grown;
-use crate::{Detail, FrameId, Key, Mode, Profile, Query, Weight};
+use crate::{FrameId, Mode, Profile, Query, Weight};
 
 /// Counts stacks of functions. Those are far fewer than stacks of addresses, which differ with every
 /// instruction and every process.
@@ -55,8 +55,8 @@ struct Wants {
     stacks: bool,
     /// Whether anything is needed of a sample's late fields.
     details: bool,
-    /// A cache line of user space is its process's.
-    cache_line: bool,
+    /// Whether the process is needed for samples of user space, whose addresses mean nothing without it.
+    user_process: bool,
 }
 
 impl<'q> Collector<'q> {
@@ -64,15 +64,15 @@ impl<'q> Collector<'q> {
         Collector {
             query,
             wants: Wants {
-                command: query.has(Key::Command),
-                thread: query.has(Key::Pid) || query.has(Key::Tid),
-                process: query.has(Key::Tgid),
-                cpu: query.has(Key::Cpu),
-                time: query.has(Key::Time),
-                payload: query.keys().any(Key::is_of_payload),
+                command: query.shows(Part::Command),
+                thread: query.shows(Part::Thread),
+                process: query.shows(Part::Process),
+                cpu: query.shows(Part::Cpu),
+                time: query.shows(Part::Time),
+                payload: query.payload_keys().next().is_some(),
                 stacks: query.needs_stacks(),
-                details: query.mode != Mode::Samples || !details::keys(query).is_empty(),
-                cache_line: query.has(Key::Detail(Detail::CacheLine)),
+                details: query.mode != Mode::Samples || query.sample_keys().next().is_some(),
+                user_process: query.keys().any(|key| key.descriptor().is_per_mapping),
             },
             walker: Walker::new(query.walk),
             frames: Frames::new(query),
@@ -113,7 +113,7 @@ impl<'q> Collector<'q> {
         if wants.thread {
             context.tid = who.tid;
         }
-        if wants.process || (wants.cache_line && CpuMode::from_misc(hit.sample.misc) == CpuMode::User) {
+        if wants.process || (wants.user_process && CpuMode::from_misc(hit.sample.misc) == CpuMode::User) {
             context.pid = who.pid;
         }
         if wants.cpu {
@@ -294,11 +294,6 @@ impl<'q> Collector<'q> {
 
 fn add_passages(all: &mut Vec<Vec<Passages>>, stack: usize, depth: usize, passages: Passages) {
     add_at(grown(all, stack), depth, passages);
-}
-
-#[inline]
-pub(crate) fn add_at<T: AddAssign + Default>(weights: &mut Vec<T>, index: usize, weight: T) {
-    *grown(weights, index) += weight;
 }
 
 impl Fold for Collector<'_> {

@@ -1,18 +1,17 @@
-//! What a histogram's rows have for the details that they are sorted by.
+//! What a histogram's rows have for the keys whose source is the sample.
 
-use ferf_abi::{DataSource, page_size};
 use foldhash::HashMap;
 
-use crate::details::{self, Cell, Detail, NO_FRAME};
+use crate::columns::{Cell, NO_FRAME, Source};
 use crate::interner::{Interner, ListInterner};
-use crate::{FrameId, Labels, Query, Value};
+use crate::{FrameId, Key, Labels, Query, Value};
 
 /// Cells that look the same are one value, so their samples share a row.
 pub(super) struct DetailValues<'a> {
-    keys: Vec<Detail>,
-    /// With the frame that tells a function from another of its name.
+    keys: Vec<Key>,
+    /// Each value has the frame that tells a function from another of its name.
     values: Interner<(Value<'a>, FrameId)>,
-    known: HashMap<(Detail, Cell), u32>,
+    known: HashMap<(Key, Cell), u32>,
     lists: ListInterner,
     scratch: Vec<u32>,
 }
@@ -20,35 +19,25 @@ pub(super) struct DetailValues<'a> {
 impl<'a> DetailValues<'a> {
     pub fn new(query: &Query) -> DetailValues<'a> {
         let (values, known, lists, scratch) = Default::default();
-        DetailValues { keys: details::keys(query), values, known, lists, scratch }
+        DetailValues { keys: query.sample_keys().collect(), values, known, lists, scratch }
     }
 
-    /// The number here of one of the profile's lists.
+    /// Returns the number here of one of the profile's lists.
     pub fn number(&mut self, labels: &'a Labels<'a>, list: u32) -> u32 {
         if self.keys.is_empty() {
             return 0;
         }
         self.scratch.clear();
         for (&key, cell) in self.keys.iter().zip(Cell::all(labels.profile.details.get(list as usize))) {
-            let intern = || {
-                let value = value(labels, key, cell);
-                let named = matches!(value, Value::Function { .. } | Value::Place { name: Some(_), .. });
-                let frame = match key {
-                    _ if named => labels.frames[cell.frame as usize].function,
-                    // Its number is an offset in the frame's object.
-                    Detail::CacheLine => cell.frame,
-                    _ => NO_FRAME,
-                };
-                self.values.intern((value, frame))
-            };
+            let intern = || self.values.intern(identity(labels, key, cell));
             self.scratch.push(*self.known.entry((key, cell)).or_insert_with(intern));
         }
         self.lists.intern(&self.scratch) as u32
     }
 
-    /// Into [`Self::all`].
-    pub fn index(&self, list: u32, key: Detail) -> usize {
-        let place = self.keys.iter().position(|&known| known == key).unwrap_or(0);
+    /// Returns an index into [`Self::all`].
+    pub fn index(&self, list: u32, key: Key) -> usize {
+        let place = self.keys.iter().position(|&known| known == key).expect("the query sorts by the key");
         self.lists.lists.get(list as usize)[place] as usize
     }
 
@@ -57,45 +46,16 @@ impl<'a> DetailValues<'a> {
     }
 }
 
-fn value<'a>(labels: &'a Labels<'a>, key: Detail, Cell { frame, number }: Cell) -> Value<'a> {
-    use Detail::*;
-    let (source, text) = (DataSource(number), |text: &str| Value::Text(text.as_bytes().to_vec().into()));
-    let known = || labels.profile.frames[frame as usize];
-    let place = |mode| Value::Place { name: labels.name(frame).ok(), number, mode };
-    match key {
-        BranchObject(_) | DataObject => Value::Text(labels.object_name(frame).into()),
-        BranchSymbol(_) => Value::Function { name: labels.name(frame), mode: known().mode, inlined: false },
-        BranchLine(_) => Value::Text(labels.line(frame, true).into()),
-        BranchAddress(_) => Value::Place {
-            name: labels.name(frame).ok(),
-            number: labels.name(frame).err().unwrap_or(number),
-            mode: Some(known().mode),
-        },
-        DataSymbol | CodeSymbol => place(Some(known().mode)),
-        CacheLine => place(known().object.map(|_| known().mode)),
-        PhysicalAddress => Value::Place { name: None, number, mode: Some(known().mode) },
-        Mispredicted => text(["N/A", "N", "Y"][number as usize]),
-        Exact => text(["N", "Y"][number as usize]),
-        Aborted => text([".", "A"][number as usize]),
-        InTransaction => text([".", "T"][number as usize]),
-        Cycles if number == 0 => Value::Number(0, "-".into()),
-        Cycles | Weight(_) | InstructionLatency(_) | StageCycles(_) => Value::decimal(number),
-        DataPageSize | CodePageSize => Value::Number(number, page_size(Some(number)).into()),
-        Level => text(&source.level_text()),
-        Snoop => text(&source.snoop_text()),
-        Tlb => text(&source.tlb_text()),
-        Locked => text(source.lock_text()),
-        Blocked => text(&source.blocked_text()),
-        Transaction => text(&transaction(number)),
-        Address => text(&if number == 0 { "0".to_owned() } else { format!("{number:#x}") }),
-    }
-}
-
-/// `PERF_TXN_*`, and the code that the program aborted with.
-fn transaction(bits: u64) -> String {
-    const CAUSED: u64 = 0b1100;
-    let names = ["EL ", "TX ", "SYNC ", "ASYNC ", "RETRY ", "CON ", "CAP-WRITE ", "CAP-READ "];
-    let mut text: String = (0..8).filter(|bit| bits >> bit & 1 != 0).map(|bit| names[bit]).collect();
-    text += if bits != 0 && bits & CAUSED == 0 { "NEITHER " } else { "" };
-    if bits >> 32 == 0 { text } else { format!("{text}:{:x}", bits >> 32) }
+fn identity<'a>(labels: &'a Labels<'a>, key: Key, cell: Cell) -> (Value<'a>, FrameId) {
+    let descriptor = key.descriptor();
+    let Source::Sample(_, show) = descriptor.source else { unreachable!("only such keys have cells") };
+    let value = show(labels, cell);
+    let frame = if matches!(value, Value::Function { .. } | Value::Place { name: Some(_), .. }) {
+        labels.frames[cell.frame as usize].function
+    } else if descriptor.is_per_mapping {
+        cell.frame
+    } else {
+        NO_FRAME
+    };
+    (value, frame)
 }

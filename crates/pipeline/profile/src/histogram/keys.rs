@@ -13,9 +13,8 @@ pub(super) struct RowKey {
     pub object: u32,
     pub frame: FrameId,
     pub parent: FrameId,
-    /// Into the labels' `lines` and `files`.
-    pub line: u32,
-    pub file: u32,
+    /// This is the first frame with the same values for the keys whose source is the frame.
+    pub alike: FrameId,
 }
 
 pub(super) struct RowKeys {

@@ -1,6 +1,6 @@
 //! Stacks grouped into rows, and the rows in order.
 
-mod by_event;
+mod columns;
 mod details;
 mod keys;
 mod nesting;
@@ -9,19 +9,17 @@ mod trees;
 
 use std::ops::Range;
 
-pub(crate) use by_event::ByEvent;
-use by_event::Subset;
 use details::DetailValues;
 use ferf_abi::prefetch;
 use foldhash::HashMap;
 use keys::{RowKey, RowKeys};
-use rayon::prelude::*;
 
+use crate::by_event::Subset;
 use crate::call_tree::Member;
+use crate::columns::Part;
 use crate::interner::Interner;
 use crate::profile::{Command, Context, Stack};
-use crate::traced::grown;
-use crate::{Code, FrameId, Key, Labels, Measure, Order, Query, ResolvedFrame, Value, Weight, payloads};
+use crate::{Code, FrameId, Key, Labels, Measure, Query, ResolvedFrame, Weight, payloads};
 
 const NONE: u32 = u32::MAX;
 
@@ -74,7 +72,7 @@ impl<'a> Histogram<'a> {
         let alike: Vec<u32> = (payload_keys.iter())
             .map(|keys| payload_keys.iter().take_while(|&other| other != keys).count() as u32)
             .collect();
-        let (stacks, profile_contexts) = Subset::of_events(labels, &events);
+        let (stacks, profile_contexts) = Subset::of_events(profile, &labels.by_event, &events);
         let context_numbers = (profile_contexts.numbers())
             .map(|number| {
                 let context = &profile.contexts[number as usize];
@@ -83,7 +81,7 @@ impl<'a> Histogram<'a> {
                 }
                 // As in perf, a thread's first name also counts for its samples before that.
                 let Command { name, tid } = context.command;
-                let later = name.is_none() && query.has(Key::Command);
+                let later = name.is_none() && query.shows(Part::Command);
                 let later = later.then(|| labels.scene.processes.name_in_hindsight(tid)).flatten();
                 let command = later.map_or(context.command, |name| Command { name: Some(name), tid: 0 });
                 // A group's events share rows, unless their payloads have different fields.
@@ -175,8 +173,7 @@ impl<'a> Histogram<'a> {
                 let known = recent.get_mut(frame as usize).unwrap_or(&mut unknown);
                 if (known.0, known.1) != (context, parent) {
                     let label = labels.frames[frame as usize];
-                    let [line, file] = [&labels.lines, &labels.files]
-                        .map(|of| of.numbers.get(frame as usize).copied().unwrap_or(NONE));
+                    let alike = labels.frame_values.first_alike.get(frame as usize).copied().unwrap_or(NONE);
                     let (object, frame) = (
                         if by_object { label.object } else { NONE },
                         self.row_frames.get(frame, label.function),
@@ -185,7 +182,7 @@ impl<'a> Histogram<'a> {
                         context,
                         parent,
                         if label.shown {
-                            self.keys.intern(RowKey { context, object, frame, parent, line, file })
+                            self.keys.intern(RowKey { context, object, frame, parent, alike })
                         } else {
                             NONE
                         },
@@ -229,23 +226,6 @@ impl<'a> Histogram<'a> {
         self.keys.values.iter().any(unresolved)
     }
 
-    /// Every value that rows have for `key`, some of them more than once.
-    pub fn values(&self, key: Key) -> impl ParallelIterator<Item = Value<'a>> {
-        let part = |row: &RowKey| match key {
-            Key::Detail(detail) if detail.is_summed() => NONE,
-            Key::Symbol | Key::Parent => NONE,
-            Key::Object => row.object,
-            Key::Line => row.line,
-            Key::File => row.file,
-            _ => row.context,
-        };
-        let mut seen = Vec::new();
-        let is_new = |part: u32| part == NONE || !std::mem::replace(grown(&mut seen, part as usize), true);
-        let new = self.keys.values.iter().map(part).map(is_new);
-        let rows: Vec<Row> = (0..).zip(new).filter_map(|(row, new)| new.then_some(Row(row))).collect();
-        rows.into_par_iter().map(move |row| self.value(row, key))
-    }
-
     /// Hears of rows that are about to be shown. In their order, each is far from the last in memory.
     pub fn expect(&self, rows: &[Row]) {
         for &row in rows {
@@ -262,49 +242,6 @@ impl<'a> Histogram<'a> {
         of_group.unwrap_or_else(|| {
             rows.iter().fold(0, |sum, &row| sum.saturating_add(self.amount(row, event, measure)))
         })
-    }
-
-    /// `key` is one that the query sorts by.
-    pub fn value(&self, row: Row, key: Key) -> Value<'a> {
-        let samples = || (0..self.events.len()).map(|event| self.amount(row, event, Measure::Samples)).sum();
-        let (labels, row) = (self.labels, self.key(row));
-        match key {
-            Key::Detail(detail) => match self.context_value(&self.contexts[row.context as usize], key) {
-                Value::Number(each, _) if detail.is_summed() => {
-                    Value::decimal(each.saturating_mul(samples()))
-                }
-                value => value,
-            },
-            Key::Object => Value::Text(labels.objects[row.object as usize].into()),
-            Key::Symbol => Value::Function {
-                name: labels.name(row.frame),
-                mode: labels.profile.frames[row.frame as usize].mode,
-                inlined: labels.is_inlined(row.frame),
-            },
-            Key::Line => Value::Text((*labels.lines.texts[row.line as usize]).into()),
-            Key::File => Value::Text((*labels.files.texts[row.file as usize]).into()),
-            Key::Parent if row.parent == NONE => Value::Text(b"[other]".into()),
-            Key::Parent => Value::Text(labels.name(row.parent).unwrap_or_default().into()),
-            _ => self.context_value(&self.contexts[row.context as usize], key),
-        }
-    }
-
-    /// For the keys that do not depend on the stack.
-    fn context_value(&self, context: &Context, key: Key) -> Value<'a> {
-        let task = |id| Value::Task(id, self.labels.scene.task_name(context.host, id));
-        match key {
-            Key::Pid | Key::Tid => task(context.tid),
-            Key::Tgid => task(context.pid),
-            Key::Detail(detail) => self.details.all()[self.details.index(context.details, detail)].0.clone(),
-            Key::Host => Value::Text(self.labels.scene.host_name(context.host).as_bytes().into()),
-            Key::Cpu => Value::Cpu(context.cpu),
-            Key::Time => Value::Time(context.time),
-            Key::Trace | Key::Field(_) => {
-                let cells = &self.labels.profile.payloads[context.payload as usize];
-                payloads::value(cells, &self.payload_keys[context.event as usize], key)
-            }
-            _ => Value::Text(self.labels.scene.command(context.command.name, context.command.tid)),
-        }
     }
 
     /// `event` counts from the first of `self.events`. A share's amount is its period.
@@ -375,13 +312,5 @@ impl<'a> RowFrames<'a> {
             RowFrames::Functions => function,
             RowFrames::Merged(frames) => frames[frame as usize],
         }
-    }
-}
-
-impl Order {
-    /// The frame `depth` steps from the end that a tree starts at.
-    #[inline]
-    pub(crate) fn frame(self, chain: &[FrameId], depth: usize) -> FrameId {
-        chain[if self == Order::Callee { depth } else { chain.len() - 1 - depth }]
     }
 }

@@ -3,45 +3,59 @@
 use rayon::prelude::*;
 
 use super::{Histogram, Row};
+use crate::columns::Source;
 use crate::{Column, FrameId, Key};
 
 impl Histogram<'_> {
     /// Each column becomes a plain number. Comparing names row by row would cost more than all the counting.
     pub(super) fn sorted_rows(&self) -> Vec<Row> {
         let mut sorter = Sorter::new(self.keys.values.len());
+        for &column in self.query.sort.iter().rev() {
+            match column {
+                Column::Measure(measure) => {
+                    for event in (0..self.events.len()).rev() {
+                        sorter.put_first(&|row| !self.amount(row, event, measure));
+                    }
+                }
+                Column::Key(key) if !self.query.applies(key, self.events.clone()) => {}
+                Column::Key(key) => self.put_key_first(&mut sorter, key),
+            }
+        }
+        sorter.sorted()
+    }
+
+    fn put_key_first(&self, sorter: &mut Sorter, key: Key) {
         let mut sort = |rank: &(dyn Fn(Row) -> u64 + Sync)| sorter.put_first(rank);
         let of_frame = |frame: FrameId| {
             self.labels.frames.get(frame as usize).map_or(u32::MAX, |label| label.rank).into()
         };
-        for &column in self.query.sort.iter().rev() {
-            match column {
-                Column::Measure(measure) => {
-                    (0..self.events.len())
-                        .rev()
-                        .for_each(|event| sort(&|row| !self.amount(row, event, measure)));
-                }
-                Column::Key(key) if !self.query.applies(key, self.events.clone()) => {}
-                Column::Key(Key::Symbol) => sort(&|row| of_frame(self.key(row).frame)),
-                Column::Key(Key::Parent) => sort(&|row| of_frame(self.key(row).parent)),
-                Column::Key(Key::Line) => sort(&|row| self.key(row).line.into()),
-                Column::Key(Key::File) => sort(&|row| self.key(row).file.into()),
-                Column::Key(Key::Object) => {
-                    let ranks = ranks(self.labels.objects.clone());
-                    sort(&|row| ranks[self.key(row).object as usize]);
-                }
-                Column::Key(Key::Detail(detail)) => {
-                    let ranks = ranks(self.details.all().iter().collect());
-                    let list = |row| self.contexts[self.key(row).context as usize].details;
-                    sort(&|row| ranks[self.details.index(list(row), detail)]);
-                }
-                Column::Key(key) => {
-                    let ranks =
-                        ranks(self.contexts.iter().map(|context| self.context_value(context, key)).collect());
-                    sort(&|row| ranks[self.key(row).context as usize]);
-                }
+        match key.descriptor().source {
+            Source::Function => sort(&|row| of_frame(self.key(row).frame)),
+            Source::Parent => sort(&|row| of_frame(self.key(row).parent)),
+            Source::Frame(_) => {
+                let ranks = &self.ranked(key).ranks;
+                sort(&|row| ranks[self.key(row).alike as usize].into());
+            }
+            Source::Object => {
+                let ranks = ranks(self.labels.objects.clone());
+                sort(&|row| ranks[self.key(row).object as usize]);
+            }
+            Source::Sample(..) => {
+                let ranks = ranks(self.details.all().iter().collect());
+                let list = |row| self.contexts[self.key(row).context as usize].details;
+                sort(&|row| ranks[self.details.index(list(row), key)]);
+            }
+            Source::Context(_, value) => {
+                let ranks =
+                    ranks(self.contexts.iter().map(|context| value(&self.labels.scene, context)).collect());
+                sort(&|row| ranks[self.key(row).context as usize]);
+            }
+            Source::Payload => {
+                let ranks =
+                    ranks(self.contexts.iter().map(|context| self.payload_value(context, key)).collect());
+                sort(&|row| ranks[self.key(row).context as usize]);
             }
         }
-        sorter.sorted()
     }
 }
 

@@ -15,7 +15,9 @@ use ferf_recording::{Event, Metadata};
 use ferf_samples::{Follow, Glance, KernelNames, MOST_CPUS, Scene};
 use ferf_tracepoints::{FieldReader, Format};
 pub use losses::Losses;
-pub use tasks::{ByTask, Task, TaskId, Tasks, grown};
+pub use tasks::{ByTask, Task, TaskId, Tasks};
+
+pub use crate::dense::grown;
 
 pub struct Tracepoint<K> {
     /// Without its system.

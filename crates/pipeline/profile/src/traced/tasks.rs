@@ -5,6 +5,8 @@ use std::ops::Index;
 use ferf_abi::sideband::Sideband;
 use foldhash::HashMap;
 
+use crate::dense::grown;
+
 /// A thread from its start to its end, or one CPU's idle task. A reused thread id gets a new one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct TaskId(u32);
@@ -115,15 +117,6 @@ impl Tasks {
             _ => {}
         }
     }
-}
-
-/// The item at `index`, which is made if need be.
-#[inline]
-pub fn grown<T: Default>(items: &mut Vec<T>, index: usize) -> &mut T {
-    if items.len() <= index {
-        items.resize_with(index + 1, T::default);
-    }
-    &mut items[index]
 }
 
 /// Something for each task.

@@ -16,8 +16,8 @@ pub use full::write as write_full;
 pub use notes::{SKID, cause_and_fix};
 
 use super::analysis::{Annotation, Basis, Instruction, Line, SourceLine};
-use crate::report::text::Title;
 use crate::shared::text::{Text, put, shown};
+use crate::shared::title::Title;
 
 /// As in perf, the shares from which a line is worth a look, and from which it is hot.
 pub const WARM: f64 = 0.5;

@@ -10,10 +10,9 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use counts::{Counts, Fact, HITMS, PEERS};
-use ferf_profile::Context;
 use ferf_profile::{Collector, Profile, Query, Weight};
 use ferf_samples::{ObjectId, Unresolved};
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use gather::{Access, Owner, Site, Sums};
 pub use gather::{Gatherer, Instruction};
 use rayon::prelude::*;
@@ -226,24 +225,6 @@ fn entries<'a>(workers: &'a [Gatherer], moved: &[Vec<u32>], settings: &Settings)
     entries
 }
 
-/// `all` with only the stacks of these rows, once for each row that has them.
-fn by_row(all: Profile, lines: &[Line]) -> Profile {
-    let mut profile = Profile { frames: all.frames, ..Profile::default() };
-    for ((_, row), number) in lines.iter().flat_map(|line| &line.rows).zip(0u32..) {
-        profile.contexts.push(Context { cpu: number as i32, ..Context::default() });
-        let mut weights = HashMap::<u32, Weight>::default();
-        row.stacks.iter().for_each(|&(stack, weight)| *weights.entry(stack).or_default() += weight);
-        for (stack, weight) in weights {
-            profile
-                .stacks
-                .push([number].into_iter().chain(all.stacks.get(stack as usize)[1..].iter().copied()));
-            profile.weights.push(weight);
-        }
-    }
-    profile.totals = vec![profile.weights.iter().copied().sum()];
-    profile
-}
-
 impl Contention {
     /// Merges the workers' shares.
     pub fn new(mut workers: Vec<Gatherer>, settings: &Settings) -> Contention {
@@ -266,7 +247,8 @@ impl Contention {
         let mut lines: Vec<Line> =
             shown.into_par_iter().map(|entries| Line::new(entries, settings)).collect();
         lines.sort_by_key(|line| (rank.key(&line.usage.counts), line.address));
-        Contention { stacks: stacks.map(|all| by_row(all, &lines)), totals, shared, lines }
+        let by_row = lines.iter().flat_map(|line| &line.rows).map(|(_, row)| &row.stacks[..]);
+        Contention { stacks: stacks.map(|all| all.regrouped(by_row)), totals, shared, lines }
     }
 
     /// The samples of the rows whose instruction `is_named` denies.

@@ -135,11 +135,8 @@ pub(super) fn join<'a>(sides: &mut [Option<Side<'a>>], request: &Request) -> Com
 }
 
 fn total(histogram: &Histogram, rows: &[(Row, f64)]) -> Amount {
-    let squares = match &histogram.labels.profile.squares {
-        Some(all) if !histogram.query.relative => {
-            all.events.get(histogram.events.start).copied().unwrap_or(0.0)
-        }
-        _ => rows.iter().map(|(_, squares)| squares).sum(),
-    };
+    let of_all =
+        histogram.labels.profile().squares_of(histogram.events.start).filter(|_| !histogram.query.relative);
+    let squares = of_all.unwrap_or_else(|| rows.iter().map(|(_, squares)| squares).sum());
     Amount { period: histogram.totals[0].period, squares }
 }

@@ -4,8 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use ferf_abi::BuildId;
-use ferf_profile::Stack;
-use ferf_profile::{Code, Profile};
+use ferf_profile::{Code, Profile, WeightedStack};
 use ferf_samples::Scene;
 use foldhash::{HashMap, HashSet};
 
@@ -53,8 +52,8 @@ impl Overlap {
 fn strangers<'a>(scene: Scene<'a>, profile: &Profile, other: Scene) -> Vec<(&'a [u8], Stranger)> {
     let known: HashSet<&[u8]> = other.objects().map(|object| &*object.name).collect();
     let mut strangers = BTreeMap::<&[u8], Stranger>::new();
-    for (stack, weight) in profile.weights.iter().enumerate() {
-        let frame = profile.frames[Stack::of(profile.stacks.get(stack)).leaf as usize];
+    for WeightedStack { leaf, weight, .. } in profile.stacks() {
+        let frame = profile.frame(leaf);
         let Some((id, object)) = frame.object.map(|id| (id, scene.object(id))) else { continue };
         if known.contains(&*object.name) {
             continue;

@@ -1,11 +1,8 @@
 //! From the stacks of one or two profiles to a tree of named functions.
 
-use std::borrow::Cow;
-
 use ferf_abi::CpuMode;
 use ferf_profile::interner::{Interner, Lists};
-use ferf_profile::{Code, FrameId, Labels};
-use ferf_profile::{Command, Stack};
+use ferf_profile::{Code, FrameId, Labels, WeightedStack};
 use ferf_symbols::Source;
 use foldhash::HashMap;
 use rayon::prelude::*;
@@ -29,7 +26,7 @@ pub struct Builder {
 }
 
 fn name<'a>(labels: &'a Labels, number: FrameId) -> (&'a [u8], Kind) {
-    let frame = &labels.profile.frames[number as usize];
+    let frame = labels.profile().frame(number);
     let object = frame.object.map(|object| labels.scene.object(object));
     match (labels.name(number), object) {
         (Ok(name), _) if frame.code == Code::Cut => (name, Kind::Cut),
@@ -39,11 +36,6 @@ fn name<'a>(labels: &'a Labels, number: FrameId) -> (&'a [u8], Kind) {
         (_, Some(object)) => (&object.name, Kind::Unnamed),
         (_, None) => (b"unknown", Kind::Unnamed),
     }
-}
-
-/// As in `report`, a thread's first name also counts for its samples before that.
-fn command<'a>(labels: &Labels<'a>, Command { name, tid }: Command) -> Cow<'a, [u8]> {
-    labels.scene.command(name.or_else(|| labels.scene.processes.name_in_hindsight(tid)), tid)
 }
 
 fn busiest(commands: &HashMap<u32, u64>) -> Option<u32> {
@@ -79,13 +71,11 @@ impl Builder {
 
     /// The command of each context, and the samples of each command.
     fn name_commands(&mut self, labels: &Labels) -> (Vec<u32>, HashMap<u32, u64>) {
-        let (profile, mut samples) = (labels.profile, HashMap::default());
-        let commands: Vec<u32> = (profile.contexts.iter())
-            .map(|context| self.functions.intern((command(labels, context.command).into(), Kind::Command)))
-            .collect();
-        for (number, weight) in profile.weights.iter().enumerate() {
-            let context = Stack::of(profile.stacks.get(number)).context;
-            *samples.entry(commands[context as usize]).or_default() += weight.samples;
+        let commands: Vec<u32> =
+            labels.commands().map(|command| self.functions.intern((command.into(), Kind::Command))).collect();
+        let mut samples = HashMap::default();
+        for stack in labels.profile().stacks() {
+            *samples.entry(commands[stack.context]).or_default() += stack.weight.samples;
         }
         (commands, samples)
     }
@@ -107,17 +97,14 @@ impl Builder {
         commands: &[u32],
         base: bool,
     ) {
-        let profile = labels.profile;
-        let functions: Vec<u32> =
-            (0..profile.frames.len() as FrameId).map(|frame| self.function(labels, frame)).collect();
+        let profile = labels.profile();
+        let functions: Vec<u32> = profile.frame_ids().map(|frame| self.function(labels, frame)).collect();
         // For each stack that is kept: its path, event and command.
-        let mut kept = Vec::with_capacity(profile.stacks.len());
-        for number in 0..profile.stacks.len() {
-            let Stack { context, leaf, chain } = Stack::of(profile.stacks.get(number));
-            let event = events.get(profile.contexts[context as usize].event as usize).copied().flatten();
-            kept.push(event.filter(|_| labels.frames[leaf as usize].shown).map(|event| {
-                let (frames, command) =
-                    (if chain.is_empty() { &[leaf] } else { chain }, commands[context as usize]);
+        let mut kept = Vec::with_capacity(profile.stacks().len());
+        for WeightedStack { event, context, leaf, chain, .. } in profile.stacks() {
+            let event = events.get(event).copied().flatten();
+            kept.push(event.filter(|_| labels.is_shown(leaf)).map(|event| {
+                let (frames, command) = (if chain.is_empty() { &[leaf] } else { chain }, commands[context]);
                 let frames = frames.iter().rev().map(|&frame| functions[frame as usize]);
                 self.paths.push(std::iter::once(command).chain(frames));
                 (self.paths.len() as u32 - 1, event, command)

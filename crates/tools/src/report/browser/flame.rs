@@ -114,8 +114,7 @@ fn matched(nodes: &[Node], search: &str) -> u64 {
 fn level(page: &Page, choices: &Choices, boxes: &[(&Node, Range<usize>)], colours: bool) -> Line {
     let (mut line, mut column) = (Line::default(), 0);
     for (node, columns) in boxes {
-        let kernel =
-            node.frame.is_some_and(|frame| page.subject.profile.frames[frame as usize].is_of_kernel());
+        let kernel = node.frame.is_some_and(|frame| page.subject.profile.frame(frame).is_of_kernel());
         let palette = if kernel { &KERNEL_COLOURS[..] } else { &USER_COLOURS };
         let look = match matches(node, &choices.search) {
             _ if node.id == choices.selected => Look::Bar,

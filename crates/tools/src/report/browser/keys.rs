@@ -35,7 +35,7 @@ const KEYS: &[(&str, &str)] = &[
 
 impl Page<'_> {
     pub fn annotate(&mut self, frame: Option<FrameId>, screen: &mut Screen) -> Result<(), Leave> {
-        let symbol = frame.map(|frame| self.subject.profile.frames[frame as usize].symbol());
+        let symbol = frame.map(|frame| self.subject.profile.frame(frame).symbol());
         self.note = match symbol {
             None => "Only a function can be annotated: sort by symbol, or open a call chain.",
             Some(None) => "This code has no symbol, so it cannot be annotated.",

@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
 
-use ferf_profile::{Branch, Column, FrameId, Histogram, Key, Measure, Row, Weight};
+use ferf_profile::{Branch, FrameId, Histogram, Key, Measure, Row, Weight};
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
@@ -66,9 +66,7 @@ struct Walk<'a> {
 impl Outline {
     pub fn list(&mut self, columns: &Columns, rows: &[Row], folds: &Folds) {
         let (histogram, style, mut entries) = (columns.histogram, columns.style, Vec::new());
-        let key =
-            |&(column, _): &(Column, usize)| if let Column::Key(key) = column { Some(key) } else { None };
-        let keys: Vec<Key> = columns.all.iter().filter_map(key).collect();
+        let keys: Vec<Key> = columns.all.iter().filter_map(|(column, _)| column.key()).collect();
         let mut walk =
             Walk { histogram, graph: style.call_graph, limit: style.limit, folds, entries: &mut entries };
         self.rows.clear();

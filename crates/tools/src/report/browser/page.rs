@@ -181,8 +181,6 @@ impl<'a> Page<'a> {
     }
 
     pub fn has_samples(&self, frame: FrameId) -> bool {
-        self.subject.profile.frames[frame as usize]
-            .symbol()
-            .is_some_and(|symbol| self.sampled.contains(&symbol))
+        self.subject.profile.frame(frame).symbol().is_some_and(|symbol| self.sampled.contains(&symbol))
     }
 }

@@ -4,7 +4,7 @@ use ferf_abi::CpuMode;
 use ferf_profile::{Column, Histogram, Key, Measure, Row, Value};
 use rayon::prelude::*;
 
-use super::{Style, details};
+use super::Style;
 use crate::shared::text::{Text, hex_digits, printable, put};
 
 pub struct Columns<'a> {
@@ -71,10 +71,9 @@ impl<'a> Columns<'a> {
                     let widest = widest(Key::Trace).unwrap_or(0) + usize::from(histogram.query.raw_trace);
                     widest.max(columns.title(column).len())
                 }
-                (Column::Key(key @ Key::Detail(detail)), _) => {
-                    widest(key).unwrap_or(0).max(columns.title(column).len()).max(details::about(detail).2)
+                (Column::Key(key), _) => {
+                    widest(key).unwrap_or(0).max(columns.title(column).len()).max(key.descriptor().min_width)
                 }
-                (Column::Key(key), _) => widest(key).unwrap_or(0).max(columns.title(column).len()),
             };
             columns.all.push((column, width));
         }
@@ -90,23 +89,7 @@ impl<'a> Columns<'a> {
             Column::Measure(Measure::Children) => "Children",
             Column::Measure(Measure::Samples) => "Samples",
             Column::Measure(Measure::Period) => "Period",
-            Column::Key(Key::Command) => "Command",
-            Column::Key(Key::Pid) => "    Pid:Command",
-            Column::Key(Key::Tid) => "    Tid:Command",
-            Column::Key(Key::Tgid) => "   Tgid:Command",
-            Column::Key(Key::Object) => "Shared Object",
-            Column::Key(Key::Symbol) => "Symbol",
-            Column::Key(Key::Parent) => "Parent symbol",
-            Column::Key(Key::Line) => "Source:Line",
-            Column::Key(Key::File) => "Source File",
-            Column::Key(Key::Detail(detail)) => {
-                details::title(detail, self.histogram.labels.scene.metadata.arch())
-            }
-            Column::Key(Key::Cpu) => "CPU",
-            Column::Key(Key::Host) => "Host",
-            Column::Key(Key::Time) => "Time",
-            Column::Key(Key::Trace) => "Trace output",
-            Column::Key(Key::Field(number)) => &self.histogram.query.fields[number as usize].field.name,
+            Column::Key(key) => self.histogram.title(key),
         }
     }
 

@@ -37,13 +37,8 @@ impl<'a> Hierarchy<'a> {
     fn new(columns: &'a Columns<'a>) -> Hierarchy<'a> {
         let measures =
             columns.all.iter().copied().filter(|(column, _)| matches!(column, Column::Measure(_))).collect();
-        let keys: Vec<_> = columns
-            .all
-            .iter()
-            .filter_map(
-                |&(column, width)| if let Column::Key(key) = column { Some((key, width)) } else { None },
-            )
-            .collect();
+        let keys: Vec<_> =
+            columns.all.iter().filter_map(|&(column, width)| Some((column.key()?, width))).collect();
         let room = if columns.style.separator.is_some() { 0 } else { INDENT * keys.len().saturating_sub(1) };
         Hierarchy { columns, measures, keys, room }
     }

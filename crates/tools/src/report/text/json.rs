@@ -58,23 +58,7 @@ fn row(histogram: &Histogram, row: Row, style: &Style) -> serde_json::Value {
     let mut members = Map::new();
     let (query, mut fields) = (histogram.query, Map::new());
     for key in query.keys().filter(|&key| query.applies(key, histogram.events.clone())) {
-        let name = match key {
-            Key::Command => "comm",
-            Key::Pid => "pid",
-            Key::Tid => "tid",
-            Key::Tgid => "tgid",
-            Key::Object => "dso",
-            Key::Symbol => "mode",
-            Key::Parent => "parent",
-            Key::Line => "srcline",
-            Key::File => "srcfile",
-            Key::Cpu => "cpu",
-            Key::Host => "host",
-            Key::Time => "time_ns",
-            Key::Trace => "trace",
-            Key::Detail(detail) => super::details::about(detail).0,
-            Key::Field(number) => &query.fields[number as usize].field.name,
-        };
+        let name = query.field_name(key).unwrap_or(key.descriptor().member);
         let value = match histogram.value(row, key) {
             Value::Text(value) => text(&value),
             Value::Task(id, command) => json!({"id": id, "comm": text(&command)}),

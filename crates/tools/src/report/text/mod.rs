@@ -1,21 +1,22 @@
 //! `report --stdio`: a table for each event or group.
 
+mod branch_notes;
 pub(crate) mod call_graph;
 pub(crate) mod columns;
-mod details;
 mod hierarchy;
 pub mod json;
 
 use std::io::{self, Write};
 use std::ops::Range;
 
+pub use branch_notes::note;
 pub use call_graph::{CallGraph, Shape, Unit, frame_name};
 pub use columns::Columns;
-pub use details::{DETAILS, note};
 use ferf_profile::{Column, Histogram, Labels, Mode, Query, Row};
 use rayon::prelude::*;
 
 use crate::shared::text::{Text, put, rounded, shown};
+pub use crate::shared::title::Title;
 
 #[derive(Clone, Debug, Default)]
 pub struct Style {
@@ -45,13 +46,6 @@ impl Style {
         self.call_graph.inspect(|graph| histogram.prepare_call_trees(graph.least_row_share()));
         histogram
     }
-}
-
-/// What a table is about.
-pub struct Title {
-    /// The group's name, for a table of several events.
-    pub group: Option<String>,
-    pub events: Vec<String>,
 }
 
 pub fn write_table(
@@ -112,13 +106,6 @@ fn heading(out: &mut Vec<u8>, histogram: &Histogram, title: &Title, style: &Styl
     put!(out, "# {samples}\n# {count}\n");
     style.sort_order.iter().for_each(|keys| put!(out, "# Sort order   : {}\n", shown(keys)));
     out.text("#\n");
-}
-
-impl Title {
-    pub fn name(&self) -> String {
-        let names = self.events.join(", ");
-        shown(self.group.as_ref().map_or(names.clone(), |group| format!("{group} {{ {names} }}")))
-    }
 }
 
 /// How many samples a table has and of what, and the sum of their periods.

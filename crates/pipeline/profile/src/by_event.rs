@@ -4,11 +4,11 @@
 //! their number.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use rayon::iter::Either;
 
-use crate::profile::Stack;
-use crate::{Labels, Profile};
+use crate::profile::{Profile, Stack};
 
 /// The numbers of some items, in the order of their events.
 struct Grouped {
@@ -58,7 +58,7 @@ impl ByEvent {
 }
 
 /// Which of a profile's stacks or contexts a table has to look at.
-pub(super) enum Subset {
+pub(crate) enum Subset {
     /// There are so many. With few events, going through them all for each costs less than sorting them.
     All(u32),
     Listed(Vec<u32>),
@@ -66,13 +66,16 @@ pub(super) enum Subset {
 
 impl Subset {
     /// The stacks and the contexts that include those of `events`.
-    pub fn of_events(labels: &Labels, events: &Range<usize>) -> (Subset, Subset) {
+    pub fn of_events(
+        profile: &Profile,
+        sorted: &OnceLock<ByEvent>,
+        events: &Range<usize>,
+    ) -> (Subset, Subset) {
         const FEW_TABLES: usize = 4;
-        let profile = labels.profile;
         if profile.totals.len() <= FEW_TABLES * events.len() {
             return (Subset::All(profile.stacks.len() as u32), Subset::All(profile.contexts.len() as u32));
         }
-        let sorted = labels.by_event.get_or_init(|| ByEvent::new(profile));
+        let sorted = sorted.get_or_init(|| ByEvent::new(profile));
         (Subset::Listed(sorted.stacks.of(events)), Subset::Listed(sorted.contexts.of(events)))
     }
 

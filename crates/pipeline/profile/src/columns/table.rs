@@ -1,0 +1,254 @@
+//! Every column, in the order in which perf resolves a prefix of a name.
+
+use ferf_abi::DataSource;
+use ferf_abi::attr::field;
+use ferf_abi::record::misc;
+
+use super::Measure;
+use super::descriptor::Resolution::{BranchOffsets, Lines, Symbols};
+use super::descriptor::Source::{self, Context, Frame, Sample};
+use super::descriptor::Topic::{Branches, Data, PreciseSamples};
+use super::descriptor::{Descriptor, Part, key};
+use super::sampled::Extracted::{self, BranchFrame, BranchPlace, Number, Physical, Place, PlaceInObject};
+use super::sampled::{End, Sampled};
+use super::values::{self, decimal, task, text};
+use crate::value::Value;
+
+/// Each entry is `Variant = descriptor;` for a key, `"name" = Measure;` for a sum, or `"name";` for a key of perf's
+/// that ferf lacks.
+macro_rules! columns {
+    ($($($name:literal $(= $measure:ident)?)? $($(#[$doc:meta])* $key:ident = $descriptor:expr)?;)*) => {
+        /// Something that tells rows apart.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Key {
+            $($($(#[$doc])* $key,)?)*
+            /// This is an index into [`Query::fields`](crate::Query::fields), which has its name.
+            Field(u32),
+        }
+
+        /// Every name that a column has, in the order in which perf resolves a prefix. `None` marks a key of perf's
+        /// that ferf lacks.
+        pub const NAMES: &[(&str, Option<Column>)] = &[$(
+            $((Key::$key.descriptor().name, Some(Column::Key(Key::$key))))?
+            $(($name, columns!(@measure $($measure)?)))?,
+        )*];
+
+        impl Key {
+            pub const fn descriptor(self) -> &'static Descriptor {
+                match self {
+                    $($(Key::$key => const { &$descriptor },)?)*
+                    Key::Field(_) => const { &key("", "", Source::Payload) },
+                }
+            }
+
+            /// This runs for each sample. Each arm calls a constant, so the table's functions are inlined here.
+            #[inline]
+            pub(crate) fn extract(self, sampled: &Sampled) -> Extracted {
+                match self {
+                    $($(Key::$key => (const { Key::$key.descriptor().extractor() })(sampled),)?)*
+                    Key::Field(_) => unreachable!("a field is taken from the payload"),
+                }
+            }
+        }
+    };
+    (@measure) => { None };
+    (@measure $measure:ident) => { Some(Column::Measure(Measure::$measure)) };
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Column {
+    Key(Key),
+    Measure(Measure),
+}
+
+impl Column {
+    pub fn key(self) -> Option<Key> {
+        match self {
+            Column::Key(key) => Some(key),
+            Column::Measure(_) => None,
+        }
+    }
+}
+
+columns! {
+    /// As in perf, this is the thread.
+    Pid = key("pid", "    Pid:Command", THREAD);
+    Command = key("comm", "Command", Context(
+        Part::Command,
+        |scene, context| Value::Text(scene.command(context.command.name, context.command.tid)),
+    ));
+    Object = key("dso", "Shared Object", Source::Object);
+    Symbol = key("symbol", "Symbol", Source::Function).resolves(Symbols).member("mode");
+    Parent = key("parent", "Parent symbol", Source::Parent).resolves(Symbols);
+    Cpu = key("cpu", "CPU", Context(Part::Cpu, |_, context| Value::Cpu(context.cpu)));
+    "socket";
+    Line = key("srcline", "Source:Line", Frame(|labels, frame| text(labels.line(frame, true)))).resolves(Lines);
+    File = key("srcfile", "Source File", Frame(|labels, frame| text(labels.file(frame)))).resolves(Lines);
+    /// This is a tracepoint's whole payload.
+    Trace = key("trace", "Trace output", Source::Payload);
+    "symbol_size";
+    "dso_size";
+    "cgroup";
+    "cgroup_id";
+    "ipc_null";
+    Time = key("time", "Time", Context(Part::Time, |_, context| Value::Time(context.time))).member("time_ns");
+    "overhead" = Overhead;
+    "overhead_sys";
+    "overhead_us";
+    "overhead_guest_sys";
+    "overhead_guest_us";
+    "overhead_children" = Children;
+    "sample" = Samples;
+    "period" = Period;
+    Tid = key("tid", "    Tid:Command", THREAD);
+    /// This is the process.
+    Tgid = key("tgid", "   Tgid:Command", Context(
+        Part::Process,
+        |scene, context| task(scene, context.host, context.pid),
+    ));
+    "ipc_lbr";
+    Host = key("host", "Host", Context(
+        Part::Host,
+        |scene, context| Value::Text(scene.host_name(context.host).as_bytes().into()),
+    ));
+
+    LocalWeight = precise("local_weight", "Local Weight", Sample(weight, decimal)).min_width(12);
+    Weight = precise("weight", "Weight", Sample(weight, decimal)).min_width(12).summed();
+    Transaction = precise("transaction", "Transaction", Sample(
+        |of| Number(of.details.transaction.unwrap_or(0)),
+        values::transaction,
+    )).min_width(27);
+    CodePageSize = precise("code_page_size", "Code Page Size", Sample(
+        |of| Number(of.details.code_page_size.unwrap_or(0)),
+        values::page_size,
+    ));
+    // What a CPU puts into the second and the third latency depends on its architecture.
+    LocalLatency = precise("local_ins_lat", "Local INSTR Latency", Sample(latency::<0>, decimal))
+        .titled(&[(POWERPC, "Finish Cyc")]);
+    Latency = precise("ins_lat", "INSTR Latency", Sample(latency::<0>, decimal))
+        .titled(&[(POWERPC, "Global Finish_cyc")])
+        .summed();
+    LocalStageCycles = precise("local_p_stage_cyc", "Local Pipeline Stage Cycle", Sample(latency::<1>, decimal))
+        .titled(&[(X86, "Local Retire Latency"), (POWERPC, "Dispatch Cyc")]);
+    StageCycles = precise("p_stage_cyc", "Pipeline Stage Cycle", Sample(latency::<1>, decimal))
+        .titled(&[(X86, "Retire Latency"), (POWERPC, "Global Dispatch_cyc")])
+        .summed();
+    Address = precise("addr", "Address", Sample(
+        |of| Number(of.sample.ip),
+        |_, cell| if cell.number == 0 { text("0") } else { text(format!("{:#x}", cell.number)) },
+    )).min_width(18);
+
+    SourceObject = branch("dso_from", "Source Shared Object", Sample(|_| BranchFrame(End::Source), values::object));
+    TargetObject = branch("dso_to", "Target Shared Object", Sample(|_| BranchFrame(End::Target), values::object));
+    SourceSymbol = branch("symbol_from", "Source Symbol", Sample(|_| BranchFrame(End::Source), values::function))
+        .resolves(Symbols);
+    TargetSymbol = branch("symbol_to", "Target Symbol", Sample(|_| BranchFrame(End::Target), values::function))
+        .resolves(Symbols);
+    Mispredicted = branch("mispredict", "Branch Mispredicted", Sample(
+        |of| Number(if of.branch.mispredicted { 2 } else { of.branch.predicted.into() }),
+        |_, cell| text(["N/A", "N", "Y"][cell.number as usize]),
+    ));
+    Aborted = branch("abort", "Transaction abort", Sample(
+        |of| Number(of.branch.aborted.into()),
+        |_, cell| text([".", "A"][cell.number as usize]),
+    ));
+    InTransaction = branch("in_tx", "Branch in transaction", Sample(
+        |of| Number(of.branch.in_transaction.into()),
+        |_, cell| text([".", "T"][cell.number as usize]),
+    ));
+    Cycles = branch("cycles", "Basic Block Cycles", Sample(
+        |of| Number(of.branch.cycles.into()),
+        |_, cell| if cell.number == 0 { Value::Number(0, "-".into()) } else { Value::decimal(cell.number) },
+    ));
+    SourceLine = branch("srcline_from", "From Source:Line", Sample(|_| BranchFrame(End::Source), values::line))
+        .resolves(Lines);
+    TargetLine = branch("srcline_to", "To Source:Line", Sample(|_| BranchFrame(End::Target), values::line))
+        .resolves(Lines);
+    SourceAddress = branch("addr_from", "Source Address", Sample(|_| BranchPlace(End::Source), values::branch_place))
+        .resolves(BranchOffsets);
+    TargetAddress = branch("addr_to", "Target Address", Sample(|_| BranchPlace(End::Target), values::branch_place))
+        .resolves(BranchOffsets);
+
+    DataSymbol = data("symbol_daddr", "Data Symbol", Sample(|of| Place(of.sample.addr), values::place))
+        .resolves(Symbols);
+    CodeSymbol = precise("symbol_iaddr", "Code Symbol", Sample(|of| Place(of.sample.ip), values::place))
+        .resolves(Symbols);
+    DataObject = data("dso_daddr", "Data Object", Sample(|of| Extracted::Frame(of.sample.addr), values::object))
+        .min_width(16);
+    Locked = access("locked", "Locked", Sample(data_source, |_, cell| text(DataSource(cell.number).lock_text())));
+    Tlb = access("tlb", "TLB access", Sample(data_source, |_, cell| text(DataSource(cell.number).tlb_text())))
+        .min_width(22);
+    Level = access("mem", "Memory access", Sample(data_source, |_, cell| text(DataSource(cell.number).level_text())))
+        .min_width(39);
+    Snoop = access("snoop", "Snoop", Sample(data_source, |_, cell| text(DataSource(cell.number).snoop_text())))
+        .min_width(12);
+    CacheLine = data("dcacheline", "Data Cacheline", Sample(
+        |of| PlaceInObject(of.sample.addr - of.sample.addr % CACHE_LINE),
+        values::cache_line,
+    )).resolves(Symbols).per_mapping();
+    PhysicalAddress = key("phys_daddr", "Data Physical Address", Sample(
+        |of| Physical(of.details.phys_addr.unwrap_or(0)),
+        |labels, cell| Value::Place { name: None, number: cell.number, mode: Some(labels.frame(cell.frame).mode) },
+    )).topic(Data);
+    DataPageSize = key("data_page_size", "Data Page Size", Sample(
+        |of| Number(of.details.data_page_size.unwrap_or(0)),
+        values::page_size,
+    )).topic(Data).min_width(22);
+    Blocked = access("blocked", "Blocked", Sample(data_source, |_, cell| text(DataSource(cell.number).blocked_text())))
+        .min_width(10);
+    /// This tells whether the CPU says that the address is of the very instruction.
+    Exact = precise("exact", "Exact", Sample(
+        |of| Number((of.sample.misc & misc::EXACT_IP != 0).into()),
+        |_, cell| text(["N", "Y"][cell.number as usize]),
+    ));
+}
+
+const X86: &[&str] = &["x86_64", "i686"];
+const POWERPC: &[&str] = &["ppc64", "ppc64le"];
+const CACHE_LINE: u64 = 64;
+const THREAD: Source = Context(Part::Thread, |scene, context| task(scene, context.host, context.tid));
+
+const fn precise(name: &'static str, title: &'static str, source: Source) -> Descriptor {
+    key(name, title, source).topic(PreciseSamples)
+}
+
+const fn branch(name: &'static str, title: &'static str, source: Source) -> Descriptor {
+    key(name, title, source).topic(Branches).needs(field::BRANCH_STACK, "-b")
+}
+
+/// Describes a key of the address that a sample accessed.
+const fn data(name: &'static str, title: &'static str, source: Source) -> Descriptor {
+    key(name, title, source).topic(Data).needs(field::ADDR, "-d")
+}
+
+/// Describes a key of how an access was served.
+const fn access(name: &'static str, title: &'static str, source: Source) -> Descriptor {
+    key(name, title, source).topic(Data).needs(field::DATA_SRC, "-d")
+}
+
+fn weight(of: &Sampled) -> Extracted {
+    Number(if of.branch.cycles > 0 { of.branch.cycles.into() } else { of.details.weight })
+}
+
+fn latency<const WHICH: usize>(of: &Sampled) -> Extracted {
+    Number(of.details.latencies[WHICH].into())
+}
+
+fn data_source(of: &Sampled) -> Extracted {
+    Number(of.details.data_src.unwrap_or(0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_two_columns_share_a_name_or_a_member() {
+        let keys = NAMES.iter().filter_map(|(_, column)| (*column)?.key());
+        let members: Vec<&str> = keys.map(|key| key.descriptor().member).collect();
+        for names in [members, NAMES.iter().map(|(name, _)| *name).collect()] {
+            let repeated = names.iter().enumerate().find(|(index, name)| names[..*index].contains(name));
+            assert_eq!(repeated, None);
+        }
+    }
+}
