@@ -1,6 +1,6 @@
 //! The kernel's tables of probes: `kprobe_events` and `uprobe_events`.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 
@@ -91,7 +91,7 @@ impl Table {
     }
 
     pub fn has(&self, group: &str, event: &str) -> bool {
-        self.tracefs.path(&format!("events/{group}/{event}")).exists()
+        self.tracefs.has(&format!("events/{group}/{event}"))
     }
 
     fn unreachable(&self, in_program: bool, error: &io::Error) -> Error {
@@ -111,7 +111,7 @@ impl Table {
     }
 
     fn read(&self, in_program: bool) -> io::Result<Vec<Installed>> {
-        let text = fs::read(self.tracefs.path(&format!("{}_events", kind(in_program))))?;
+        let text = self.tracefs.read(&format!("{}_events", kind(in_program)))?;
         Ok(String::from_utf8_lossy(&text)
             .lines()
             .filter_map(|line| Installed::parse(line, in_program))
@@ -128,9 +128,7 @@ impl Table {
 
     /// The inner result is the kernel's answer to the line.
     fn command(&self, in_program: bool, line: &[u8]) -> Result<io::Result<()>> {
-        // Truncating the file would remove everybody's probes.
-        let file =
-            File::options().append(true).open(self.tracefs.path(&format!("{}_events", kind(in_program))));
+        let file = self.tracefs.append(&format!("{}_events", kind(in_program)));
         Ok(file.map_err(|error| self.unreachable(in_program, &error))?.write_all(line))
     }
 
@@ -146,7 +144,8 @@ impl Table {
     fn add_one(&self, definition: &Definition) -> Result<()> {
         const LONGEST_LINE: usize = 4094;
         let (mut written, mut held) = (definition.clone(), None);
-        // The kernel ends a path at a space or a `#`. It keeps the file, so any name for it will do.
+        // `uprobe_events` takes only a path, and ends it at a space or a `#`. The kernel keeps the file, so the name of
+        // a descriptor will do.
         if let Location::Program { path, .. } = &mut written.location
             && path
                 .to_str()

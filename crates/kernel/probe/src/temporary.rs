@@ -47,7 +47,7 @@ fn byte_of(group: &str) -> Option<i64> {
 impl Table {
     /// Removes the temporary probes of commands that were killed.
     pub fn clear_leftovers(&self) {
-        let Ok(file) = File::open(self.tracefs.path(LOCKED)) else { return };
+        let Ok(file) = self.tracefs.open(LOCKED) else { return };
         for event in self.events() {
             if byte_of(&event.group)
                 .is_some_and(|byte| lock(&file, libc::F_OFD_GETLK, byte).is_ok_and(|held| !held))
@@ -68,8 +68,8 @@ impl Temporary {
         let table = Table::open()?;
         table.clear_leftovers();
         let byte = (SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() % (1 << 31)) as i64;
-        let locked = File::open(table.tracefs.path(LOCKED))
-            .and_then(|file| lock(&file, libc::F_OFD_SETLK, byte).map(|_| file));
+        let locked =
+            table.tracefs.open(LOCKED).and_then(|file| lock(&file, libc::F_OFD_SETLK, byte).map(|_| file));
         let file = locked.map_err(|error| {
             Error::new(
                 Error::errno_of(&error),

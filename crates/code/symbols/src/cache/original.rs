@@ -96,6 +96,7 @@ fn resolve(path: &Path, root: Option<&Path>) -> io::Result<(OwnedFd, PathBuf, Pa
     // An absolute link in a container means the container's root, not ours.
     let flags = OFlags::PATH | OFlags::CLOEXEC;
     let file = rustix::fs::openat2(open(root)?, path, flags, Mode::empty(), ResolveFlags::IN_ROOT)?;
+    // This link is the kernel's only way to name the file of an `O_PATH` descriptor, and to open it for reading.
     let from = PathBuf::from(format!("/proc/self/fd/{}", file.as_raw_fd()));
     let path = from.read_link()?;
     Ok((file, from, path))
