@@ -4,6 +4,8 @@
 //! spelling has to be GNU's to the letter. `cpp_demangle` spells about 3% of a large program's names otherwise
 //! (`(unsigned long)16` for `16ul`) or rejects them. The grammar is section 5.1 of the Itanium C++ ABI.
 
+#![forbid(unsafe_code)]
+
 mod expression;
 mod name;
 mod parser;

@@ -3,6 +3,8 @@
 //! The caller gives bytes and their address, and names the addresses that come back. Any bytes decode: what is no
 //! instruction is shown as such, and decoding goes on after it.
 
+#![forbid(unsafe_code)]
+
 mod aarch64;
 mod x86;
 

@@ -5,6 +5,8 @@
 //! at a time. One thread then merges their steps by time, keeps each thread's calls, and writes ordinary records.
 //! SPE's records are samples already, so they are only read and merged.
 
+#![forbid(unsafe_code)]
+
 mod blocks;
 mod branches;
 mod bts;

@@ -4,6 +4,8 @@
 //! itself, and becomes one of the [`Config::problems`]. [`ConfigFile::set`] changes values in place and keeps every
 //! other byte. What a setting means is up to the caller.
 
+#![forbid(unsafe_code)]
+
 mod edit;
 mod file;
 mod syntax;

@@ -4,6 +4,8 @@
 //! small buffers where it cannot (pipes, compressed records). The caller keeps the [`Buffer`]s that it wants
 //! to come back to. [`Writer`] keeps its output readable at every moment: see `docs/format.md`.
 
+#![forbid(unsafe_code)]
+
 mod arguments;
 mod buffer;
 mod compression;

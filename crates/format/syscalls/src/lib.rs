@@ -3,6 +3,8 @@
 //! The caller names an architecture as `uname -m` does, and gets a [`Table`]. The facts are kept as text, and
 //! parsed only then, so other subcommands pay nothing for them.
 
+#![forbid(unsafe_code)]
+
 mod constants;
 mod signature;
 mod table;

@@ -7,6 +7,8 @@
 //! Formats and payloads may hold anything. A value that cannot be known is printed as `?`, and a print format
 //! that cannot be compiled gives way to `name=value` pairs. [`limits`] bounds the work.
 
+#![forbid(unsafe_code)]
+
 mod c;
 mod field;
 mod format;

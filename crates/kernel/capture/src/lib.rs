@@ -39,7 +39,7 @@ pub use ring::Ring;
 pub use signals::{Signals, die_by};
 pub use target::{Target, Tasks, is_running};
 pub use trial::{attach_program, opens, try_open};
-pub use workload::Workload;
+pub use workload::{CpuTimes, Workload};
 
 #[derive(Debug)]
 pub enum Error {

@@ -5,6 +5,8 @@
 //! sample and what to keep of each sample is the caller's business. sysfs, tracefs and the vendors' tables are read only
 //! for the names that need them. A probe or a BPF object is only recognized here, and left to the caller's [`Maker`].
 
+#![forbid(unsafe_code)]
+
 pub mod accesses;
 mod arm_tracers;
 mod breakpoint;

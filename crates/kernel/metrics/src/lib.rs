@@ -5,6 +5,8 @@
 //! the events into groups that fit the PMUs' counters, and adds those to a parser's set. The caller counts them, and
 //! gives the counts to each [`Formula`] of the [`Plan`].
 
+#![forbid(unsafe_code)]
+
 mod bind;
 mod common;
 mod constants;

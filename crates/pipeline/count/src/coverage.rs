@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ferf_capture::Unwatched;
+use ferf_capture::{CpuTimes, Unwatched};
 use foldhash::HashMap;
 
 use crate::{Round, Setup, Tally};
@@ -21,20 +21,20 @@ impl Coverage {
         unwatched: Option<Unwatched>,
         misses_children: bool,
         counted: Duration,
-        times: Option<[Duration; 2]>,
+        times: Option<CpuTimes>,
     ) -> Option<Coverage> {
         // Counters also miss the end of each process, which takes system time, but less than its memory took to fill.
         // The kernel tells user from system time only by its ticks.
         const MARGIN: Duration = Duration::from_millis(30);
         let times = times.filter(|_| !counted.is_zero());
-        let is_short = |[user, system]: [Duration; 2]| {
+        let is_short = |CpuTimes { user, system }| {
             user > counted + counted / 2 + MARGIN || user + system > 4 * counted + MARGIN
         };
         let unwatched =
             unwatched.or((misses_children && times.is_some_and(is_short)).then(Unwatched::default))?;
         Some(Coverage {
             unwatched,
-            share: times.map(|[user, system]| counted.div_duration_f64(user + system)),
+            share: times.map(|CpuTimes { user, system }| counted.div_duration_f64(user + system)),
         })
     }
 

@@ -5,6 +5,8 @@
 //! and then adds them up by place. A [`Table`] is the mean of the sums of one or more runs, with derived values.
 //! Nothing is printed here.
 
+#![forbid(unsafe_code)]
+
 mod compare;
 mod count;
 mod coverage;
@@ -26,6 +28,7 @@ pub use compare::{Difference, Verdict, compare};
 pub use count::{Count, Tally};
 pub use coverage::Coverage;
 pub use derived::Derived;
+pub use ferf_capture::CpuTimes;
 pub use notes::{Note, notes};
 pub use replay::{Replayed, replay};
 pub use run::{Delay, End, Notice, Options, Run, Runner};

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 
 use ferf_abi::stat::Counts;
 use ferf_capture::{
-    Cell, Concession, Control, Controlled, Counters, ExecWatch, Monitor, Signals, Target, Tasks, Workload,
+    Cell, Concession, Control, Controlled, Counters, CpuTimes, ExecWatch, Monitor, Signals, Target, Tasks,
+    Workload,
 };
 use ferf_events::{Event, EventSet, Tool};
 use ferf_machine::Machine;
@@ -72,7 +73,7 @@ pub struct Run {
     pub setup: Setup,
     pub round: Round,
     /// The command's user and system time, if it was the target.
-    pub times: Option<[Duration; 2]>,
+    pub times: Option<CpuTimes>,
     pub end: End,
 }
 
@@ -96,7 +97,7 @@ struct Running<'a, E> {
 }
 
 impl Runner {
-    /// Call it before starting any thread. It leaves the signals that it handles blocked.
+    /// It leaves the signals that it handles blocked.
     pub fn new() -> Result<Runner, Error> {
         Ok(Runner { signals: Signals::hold()?, machine: Machine::this() })
     }
@@ -235,8 +236,8 @@ impl<E: From<Error>> Running<'_, E> {
                         .unwrap_or_default();
                 }
                 Tool::Duration => Some(elapsed),
-                Tool::User => times.map(|[user, _]| user),
-                Tool::System => times.map(|[_, system]| system),
+                Tool::User => times.map(|times| times.user),
+                Tool::System => times.map(|times| times.system),
             };
             let counted = |value: u64| Counts { value, enabled: value.max(1), running: value.max(1) };
             time.map(|time| counted(time.as_nanos() as u64)).unwrap_or_default()
@@ -248,7 +249,7 @@ impl<E: From<Error>> Running<'_, E> {
     }
 
     /// `times` are the command's, once it has ended.
-    fn check_coverage(&mut self, round: &mut Round, times: Option<[Duration; 2]>) {
+    fn check_coverage(&mut self, round: &mut Round, times: Option<CpuTimes>) {
         let Options { tasks, cpus, inherit, delay, control, .. } = &*self.options;
         let counts_all =
             tasks.is_none() && cpus.is_none() && *inherit && delay.is_none() && control.is_none();

@@ -35,7 +35,7 @@ pub struct Frame<'a> {
     /// What was counted, with perf's quotes.
     pub subject: &'a str,
     /// A command's user and system time.
-    pub times: Option<[Duration; 2]>,
+    pub times: Option<ferf_count::CpuTimes>,
     /// List the time of each run.
     pub each_run: bool,
     /// Start separated values with `summary`, in the column where intervals have their time.

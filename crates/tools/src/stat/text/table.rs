@@ -112,7 +112,7 @@ fn times(out: &mut Vec<u8>, table: &Table, numbers: &Numbers, frame: Frame) {
     let line = |seconds: f64, what| format!(" {} seconds {what}\n", numbers.plain(format!("{seconds:17.9}")));
     if table.elapsed.len() < 2 {
         out.text(line(seconds.mean, "time elapsed"));
-        if let Some([user, system]) = frame.times {
+        if let Some(ferf_count::CpuTimes { user, system }) = frame.times {
             out.text("\n")
                 .text(line(user.as_secs_f64(), "user"))
                 .text(line(system.as_secs_f64(), "sys"))
