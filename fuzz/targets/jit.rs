@@ -7,8 +7,7 @@ use std::path::Path;
 
 use ferf_abi::Endian;
 use ferf_fuzz::{choose, confine, ferf};
-use ferf_symbols::jit::Dump;
-use ferf_symbols::{Search, Symbolizer};
+use ferf_symbols::jit::{Dump, Locator};
 use ferf_testkit::Fabricator;
 
 const PID: i32 = 7;
@@ -18,7 +17,7 @@ const LINES: &[&str] =
 
 /// Times in microseconds, with addresses.
 fn places(input: &[u8]) -> Vec<(u64, u64)> {
-    let loaded = Dump::new(PID, DUMP.as_bytes()).read(&Symbolizer::new(Search::default()));
+    let loaded = Dump::new(PID, DUMP.as_bytes()).read(&Locator::default());
     let text = String::from_utf8_lossy(input);
     let start = |line: &str| u64::from_str_radix(line.split(' ').next()?.trim_start_matches("0x"), 16).ok();
     let listed = text.lines().filter_map(start).map(|address| (1, address));

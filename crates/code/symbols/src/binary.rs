@@ -4,31 +4,13 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use ferf_abi::BuildId;
+use ferf_elf::{Elf, FileOffset, Label, LinkAddress, Missing, Section, Segment};
+use ferf_kallsyms::KERNEL_NAME;
+use ferf_unwind::Tables;
 use gimli::{Dwarf, Unit};
 
 use crate::dwarf::{self, Reader, Split};
-use crate::elf::{Elf, Section};
-use crate::table::{LinkAddress, Segment};
-use crate::unwind::Tables;
-use crate::{FileOffset, KERNEL_NAME, Missing, Object, Search, Source};
-
-/// A symbol under one of its names, which stays for as long as the program runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Label {
-    pub name: &'static str,
-    pub address: u64,
-    /// Zero if it is not known.
-    pub size: u64,
-    pub kind: LabelKind,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum LabelKind {
-    Function,
-    /// The function that chooses among the versions of an indirect one.
-    Resolver,
-    Data,
-}
+use crate::{Object, Search, Source};
 
 /// All addresses are the link-time ones. A module's code is given some, because it has none.
 pub struct Binary {

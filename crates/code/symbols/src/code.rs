@@ -4,12 +4,11 @@ use std::path::PathBuf;
 
 use ferf_demangle::demangle;
 use ferf_diagnostic::Diagnostic;
+use ferf_elf::files::path_of;
+use ferf_elf::{FileOffset, LinkAddress, Missing, Relocation, Slot, SymbolId};
 
-use crate::elf::Slot;
-use crate::files::path_of;
 use crate::kcore::{KCORE, Kcore};
-use crate::table::LinkAddress;
-use crate::{FileOffset, Missing, Object, Source, SymbolId, Symbolizer};
+use crate::{Object, Source, Symbolizer};
 
 /// A label reaches to the end of its section, and a damaged table can state any size.
 const LARGEST: u32 = 4 << 20;
@@ -35,18 +34,6 @@ pub enum Origin {
     /// The running kernel's memory.
     Kcore,
     JitDump,
-}
-
-/// An address that the kernel fills in as it loads a module.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Relocation {
-    /// From the function's start.
-    pub at: u64,
-    /// A place in the module's code, or else the name of a symbol or a section.
-    pub base: Result<FileOffset, Box<[u8]>>,
-    pub addend: i64,
-    /// The processor counts from the next instruction, and the addend makes up for the bytes from `at` to there.
-    pub from_next_instruction: bool,
 }
 
 /// What an instruction refers to.

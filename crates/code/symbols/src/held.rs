@@ -6,9 +6,8 @@ use std::time::SystemTime;
 
 use ferf_abi::BuildId;
 use ferf_abi::sideband::{FileIdentity, Mmap};
+use ferf_elf::Stamp;
 use foldhash::HashMap;
-
-use crate::Stamp;
 
 #[derive(Clone, Debug)]
 pub struct FoundFile {

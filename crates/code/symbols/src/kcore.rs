@@ -7,13 +7,12 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::OnceLock;
 
+use ferf_elf::files::unreadable;
+use ferf_elf::{Elf, FileOffset, LinkAddress, Missing, Segment};
+use ferf_kallsyms::{KALLSYMS, loaded_module_build_id, loaded_modules, running_address_of};
 use foldhash::HashMap;
 
-use crate::elf::Elf;
-use crate::files::unreadable;
-use crate::kernel::{KALLSYMS, running_address_of};
-use crate::table::{LinkAddress, Segment};
-use crate::{FileOffset, Missing, Object, Source, loaded_module_build_id, loaded_modules};
+use crate::{Object, Source};
 
 pub(crate) const KCORE: &str = "/proc/kcore";
 

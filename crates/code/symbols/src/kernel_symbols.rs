@@ -4,11 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use ferf_abi::BuildId;
+use ferf_elf::{FileOffset, Missing, Segment, Table, files};
+use ferf_kallsyms::{KALLSYMS, Kallsyms, KernelAnchor, WAITING_CODE, excerpt};
 
-use crate::kallsyms_copy::excerpt;
-use crate::kernel::{KALLSYMS, Kallsyms, WAITING_CODE};
-use crate::table::{Segment, Table};
-use crate::{FileOffset, KernelAnchor, Missing, Object, Source, Symbolizer, files};
+use crate::{Object, Source, Symbolizer};
 
 struct RecordedKernel {
     /// Whether it is the one that runs now.
@@ -45,10 +44,10 @@ impl Symbolizer {
         anchor: Option<&KernelAnchor>,
     ) {
         self.kernel.recorded.get_or_init(|| {
-            let running = match (build_id, crate::running_kernel_build_id(), release) {
+            let running = match (build_id, ferf_kallsyms::running_kernel_build_id(), release) {
                 (Some(recorded), Some(running), _) => recorded.padded() == running.padded(),
                 (_, _, Some(release)) => rustix::system::uname().release().to_bytes() == release.as_bytes(),
-                _ => crate::running_kernel_text()
+                _ => ferf_kallsyms::running_kernel_text()
                     .zip(anchor)
                     .is_some_and(|((now, _), then)| now.address == then.address),
             };
@@ -139,7 +138,7 @@ impl Symbolizer {
                 }
                 kallsyms.take(&object.name, Segment::shifted(0, start)).ok_or(Missing::OtherKernel)
             };
-        let loaded = crate::loaded_module_build_id(Path::new("/"), name.trim_matches(['[', ']']));
+        let loaded = ferf_kallsyms::loaded_module_build_id(Path::new("/"), name.trim_matches(['[', ']']));
         let by_running = || {
             let modules = self
                 .kernel

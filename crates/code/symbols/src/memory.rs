@@ -2,7 +2,9 @@
 
 use std::io::Read;
 
-use crate::{FileOffset, Object, Source, Symbolizer};
+use ferf_elf::FileOffset;
+
+use crate::{Object, Source, Symbolizer};
 
 impl Symbolizer {
     /// Copies what there is from `offset` on. `None` if ferf has none of the object's code.

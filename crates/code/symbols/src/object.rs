@@ -5,24 +5,16 @@ use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use ferf_abi::BuildId;
+use ferf_buildid_cache::{RecordedFile, RecordedKind};
+use ferf_elf::{Elf, FileOffset, Identity, LinkAddress, Missing, Segment, Slots, Table};
+use ferf_jit::{Code, Layer};
+use ferf_kallsyms::{KERNEL_NAME, KernelAnchor, module_name};
+use ferf_unwind::Tables;
 
+use crate::StoredObject;
 use crate::dwarf::Lines;
-use crate::elf::{Elf, Slots};
-use crate::modules::module_name;
 use crate::stored::Content;
 use crate::stored::schema::Symbols;
-use crate::table::{LinkAddress, Segment, Table};
-use crate::unwind::Tables;
-use crate::{Identity, KernelAnchor, Missing, StoredObject};
-
-/// What recordings call the kernel.
-pub const KERNEL_NAME: &[u8] = b"[kernel.kallsyms]";
-pub const VDSO_NAME: &[u8] = b"[vdso]";
-
-/// A place in an object, as perf shows it: the offset in a file, or the address itself in the kernel and in
-/// memory that has no file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct FileOffset(pub u64);
 
 /// Where an object's symbols come from.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -35,7 +27,7 @@ pub enum Source {
     /// Executable memory of this process, named by its `/tmp/perf-PID.map`.
     Jit(i32),
     /// Code from a process's `jit-PID.dump`.
-    JitDump(crate::jit::Layer),
+    JitDump(Layer),
     /// Code that the kernel generated, such as a BPF program: one symbol, named like the object.
     Generated,
     /// Memory without symbols, such as a stack.
@@ -82,13 +74,23 @@ impl Image {
     }
 }
 
+impl<'a> From<&'a Object> for RecordedFile<'a> {
+    fn from(object: &'a Object) -> RecordedFile<'a> {
+        let kind = match object.source {
+            Source::File => RecordedKind::File,
+            Source::Vdso => RecordedKind::Vdso,
+            Source::Kernel(_) => RecordedKind::Kernel,
+            _ => RecordedKind::Other,
+        };
+        RecordedFile { kind, path: &object.path, build_id: object.build_id, held: object.held.as_ref() }
+    }
+}
+
 impl Object {
     pub fn new(source: Source, path: &[u8], build_id: Option<BuildId>) -> Object {
-        let file_name = crate::files::file_name(path);
+        let file_name = ferf_elf::files::file_name(path);
         let name = match source {
-            Source::Jit(pid) | Source::JitDump(crate::jit::Layer { pid, .. }) => {
-                format!("[JIT] tid {pid}").into_bytes()
-            }
+            Source::Jit(pid) | Source::JitDump(Layer { pid, .. }) => format!("[JIT] tid {pid}").into_bytes(),
             Source::Module(_) => module_name(file_name),
             Source::Kernel(_) if path != KERNEL_NAME => b"[kernel.vmlinux]".to_vec(),
             _ => file_name.to_vec(),
@@ -110,6 +112,17 @@ impl Object {
             lines: OnceLock::new(),
             slots: OnceLock::new(),
         }
+    }
+
+    /// If this object is from a dump, the code at `offset` and the distance from its start.
+    pub fn jit_code(&self, offset: FileOffset) -> Option<(&Arc<Code>, u64)> {
+        if let Source::JitDump(layer) = &self.source { layer.at(offset) } else { None }
+    }
+
+    /// The file and the line at `offset`, if this is code from a dump that has them.
+    pub fn jit_line(&self, offset: FileOffset) -> Option<(&[u8], u32)> {
+        let (code, distance) = self.jit_code(offset)?;
+        code.line_at(distance).map(|line| (line.file, line.line))
     }
 
     /// Notes a process that has mapped it. While that runs, the file can be read in its namespace.

@@ -1,22 +1,11 @@
 //! Source files, and which of their lines a function's code is from.
 
 use std::io::Read;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use crate::files::{self, under};
-use crate::{Function, Object, Symbolizer};
+use ferf_elf::files::{self, under};
 
-/// Instructions that one line was compiled to.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Stretch {
-    /// From the function's start.
-    pub distances: Range<u64>,
-    /// As the compiler named it.
-    pub file: Arc<[u8]>,
-    pub line: u32,
-}
+use crate::{Function, Object, Stretch, Symbolizer};
 
 /// Finds and reads the file that was `compiled`.
 ///
@@ -53,7 +42,7 @@ impl Symbolizer {
             return lines.map(|(lines, address)| lines.stretches(address, size)).unwrap_or_default();
         };
         let ends = code.lines().skip(1).map(|next| next.offset).chain([size]);
-        let stretch = |(line, end): (crate::jit::Line, u64)| Stretch {
+        let stretch = |(line, end): (ferf_jit::Line, u64)| Stretch {
             distances: line.offset..end,
             file: line.file.into(),
             line: line.line,

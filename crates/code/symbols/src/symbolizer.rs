@@ -6,21 +6,23 @@ use std::sync::{Arc, OnceLock};
 
 use ferf_abi::BuildId;
 use ferf_demangle::demangle;
+use ferf_elf::files::path_of;
+use ferf_elf::{
+    Claim, Elf, FileOffset, LinkAddress, MODULE_START, Missing, Names, Segment, Symbol, SymbolId, Table,
+    running_vdso,
+};
 
 use crate::dwarf::Lines;
-use crate::elf::{Elf, MODULE_START, running_vdso};
-use crate::files::path_of;
 use crate::finder::{open_build, same_build};
 use crate::kcore::Kcore;
 use crate::kernel_symbols::{KernelSymbols, moved};
 use crate::object::Image;
-use crate::table::{Claim, LinkAddress, Names, Segment, Symbol, Table};
 use crate::texts::Texts;
-use crate::{FileOffset, Missing, Object, Scope, Search, Source, SymbolId, TextId, jit};
+use crate::{Object, Scope, Search, Source, TextId};
 
 pub struct Symbolizer {
     search: Search,
-    pub jit: jit::Locator,
+    pub jit: ferf_jit::Locator,
     pub(crate) kernel: KernelSymbols,
     pub(crate) kcore: OnceLock<Result<Kcore, Missing>>,
     has_vmlinux: OnceLock<bool>,
@@ -38,8 +40,12 @@ impl Symbolizer {
     pub fn new(search: Search) -> Symbolizer {
         Symbolizer {
             texts: search.common.as_ref().map(|common| common.texts.clone()).unwrap_or_default(),
+            jit: ferf_jit::Locator::new(ferf_jit::Policy {
+                symfs: search.symfs.clone(),
+                trust_all: search.trust_all,
+                recording_ended: search.recording_ended,
+            }),
             search,
-            jit: Default::default(),
             kernel: KernelSymbols::default(),
             kcore: OnceLock::new(),
             has_vmlinux: OnceLock::new(),
@@ -88,7 +94,10 @@ impl Symbolizer {
                 .find(FileOffset(offset.0.checked_sub(1)?))
                 .and_then(|(symbol, _)| table.stated_size(symbol))?;
             let elf = &self.image(object).ok()?.elf;
-            Some(elf.arch()?.ends_with_call(elf.bytes.get(..usize::try_from(offset.0).ok()?)?))
+            Some(
+                ferf_unwind::Arch::of_elf(elf)?
+                    .ends_with_call(elf.bytes.get(..usize::try_from(offset.0).ok()?)?),
+            )
         };
         object.stored_content().and_then(|stored| stored.follows_last_call(offset)).or_else(follows)
             == Some(true)
@@ -118,7 +127,7 @@ impl Symbolizer {
         let demangled = !self.search.keep_mangled && matches!(object.source, Source::File | Source::Vdso);
         let name = self.table_of(object, symbol).map(|(table, symbol)| table.name(symbol, demangled));
         let name = name.unwrap_or_default();
-        if matches!(object.source, Source::Jit(_)) && name.starts_with(jit::AMBIGUOUS) {
+        if matches!(object.source, Source::Jit(_)) && name.starts_with(ferf_jit::AMBIGUOUS) {
             object.shown_ambiguous.store(true, Ordering::Relaxed);
         }
         name
@@ -232,7 +241,7 @@ impl Symbolizer {
             Source::File | Source::Vdso | Source::Nameless => self.load_elf(object),
             Source::Kernel(anchor) => self.load_kernel(object, anchor.as_ref()),
             Source::Module(_) => self.load_module(object),
-            Source::Jit(pid) => jit::load_map(*pid, object.identity.process_started, &self.jit, &self.search),
+            Source::Jit(pid) => self.jit.load_map(*pid, object.identity.process_started),
             Source::JitDump(layer) => Ok(layer.table()),
             Source::Generated => {
                 let mut names = Names::default();

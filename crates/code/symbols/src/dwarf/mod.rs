@@ -5,18 +5,18 @@
 
 mod split;
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use addr2line::{Context, Location, LookupContinuation, LookupResult};
 use ferf_demangle::demangle;
+use ferf_elf::{Elf, LinkAddress, Section};
 use foldhash::HashMap;
 use gimli::{Dwarf, EndianSlice, RunTimeEndian, SectionId};
 pub(crate) use split::Split;
 
-use crate::elf::{Elf, Section};
-use crate::table::LinkAddress;
 use crate::texts::Texts;
-use crate::{Search, Stretch, TextId};
+use crate::{Search, TextId};
 
 pub type Reader = EndianSlice<'static, RunTimeEndian>;
 
@@ -27,6 +27,16 @@ pub struct Scope {
     pub inlined: Option<TextId>,
     /// `file:line` of the instruction, or of the call that was inlined.
     pub line: Option<TextId>,
+}
+
+/// Instructions that one line was compiled to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stretch {
+    /// From the function's start.
+    pub distances: Range<u64>,
+    /// As the compiler named it.
+    pub file: Arc<[u8]>,
+    pub line: u32,
 }
 
 pub(crate) struct Lines(Mutex<Loaded>);

@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use ferf_elf::Elf;
+use ferf_elf::files::path_of;
 use gimli::{Dwarf, DwarfPackage, DwoId, SectionId};
 
 use super::{Detail, Reader, reader, sections};
 use crate::Search;
-use crate::elf::Elf;
-use crate::files::path_of;
 
 pub(crate) struct Split {
     /// The program and its debug file.

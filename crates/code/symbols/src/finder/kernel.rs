@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use ferf_abi::BuildId;
+use ferf_elf::files::path_of;
+use ferf_elf::{Elf, Missing};
+use ferf_kallsyms::module_files;
 
 use super::{Search, open_build};
-use crate::elf::Elf;
-use crate::files::path_of;
-use crate::modules::module_files;
-use crate::{Missing, Object};
+use crate::Object;
 
 impl Search {
     /// `-k`, or else the recorded build from where distributions and builds leave it.

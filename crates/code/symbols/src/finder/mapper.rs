@@ -3,10 +3,11 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use ferf_elf::Elf;
+use ferf_elf::files::{path_of, under};
+
 use super::Search;
 use crate::Object;
-use crate::elf::Elf;
-use crate::files::{path_of, under};
 
 /// A running process that has the object mapped.
 pub(super) struct Mapper {

@@ -1,9 +1,8 @@
 //! Which files hold an object's code and its debug information.
 //!
 //! A file is used only if its build id is the recorded one. Where there is no id, a program must have the recorded
-//! [`crate::Identity`], and its debug file the checksum that the program states.
+//! [`ferf_elf::Identity`], and its debug file the checksum that the program states.
 
-mod debuginfod;
 mod kernel;
 mod mapper;
 
@@ -12,15 +11,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-pub use debuginfod::transfer::http_agent;
-pub use debuginfod::{Debuginfod, DebuginfodProblem};
 use ferf_abi::BuildId;
+use ferf_buildid_cache::{Cache, spellings, split_id};
+use ferf_debuginfod::Debuginfod;
+use ferf_elf::files::{self, path_of, under};
+use ferf_elf::{Elf, Missing};
+use ferf_kallsyms::LiveKallsyms;
 use mapper::Mapper;
 
-use crate::cache::{spellings, split_id};
-use crate::elf::Elf;
-use crate::files::{self, path_of, under};
-use crate::{Cache, LiveKallsyms, Missing, Object};
+use crate::Object;
 
 const DEBUG: &str = "/usr/lib/debug";
 

@@ -1,12 +1,11 @@
 //! One object's stored names, ready for lookups.
 
+use ferf_elf::{Claim, FileOffset, LinkAddress, Names, Segment, Symbol, Table};
+use ferf_unwind::StoredRules;
 use foldhash::{HashMap, HashSet};
 use prost::Message;
 
 use super::schema;
-use crate::FileOffset;
-use crate::table::{Claim, LinkAddress, Names, Segment, Symbol, Table};
-use crate::unwind::StoredRules;
 
 pub(crate) struct Content {
     /// Its addresses are the object's offsets.

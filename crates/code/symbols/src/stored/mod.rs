@@ -14,13 +14,14 @@ use std::time::{Duration, SystemTime};
 
 pub(crate) use content::Content;
 use ferf_abi::BuildId;
+use ferf_elf::{Identity, Inode, Stamp};
 use foldhash::HashMap;
 use prost::Message;
 pub use schema::CodeLog;
 use schema::{Kind, Symbols};
 pub use writer::{NameWriter, Usage};
 
-use crate::{Identity, Inode, Source, Stamp};
+use crate::Source;
 
 /// The most that the names of one recording may unpack to: in all, and for each stored byte. Real ones take 4 to 10.
 const LARGEST: u64 = 256 << 20;
@@ -159,7 +160,8 @@ impl StoredNames {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{FileOffset, Object, Search, Symbolizer};
+    use crate::{Object, Search, Symbolizer};
+    use ferf_elf::FileOffset;
 
     /// The names at two offsets, if the message has an object for `/app`.
     fn names_in(message: &[u8]) -> Option<[Option<Vec<u8>>; 2]> {

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::time::SystemTime;
 
+use ferf_elf::{Claim, FileOffset, Inode, Missing, Stamp};
+use ferf_unwind::UsedRules;
 use foldhash::HashMap;
 use prost::Message;
 
 use super::{Build, CodeLog, schema};
-use crate::table::Claim;
-use crate::{FileOffset, Inode, Missing, NoLine, Object, Source, Stamp, Symbolizer, UsedRules};
+use crate::{NoLine, Object, Source, Symbolizer};
 
 /// What a recording's samples need of one object.
 #[derive(Default)]

@@ -98,9 +98,9 @@ impl History {
     fn fetch(&mut self, symbolizer: &Symbolizer, metadata: &Metadata) -> Vec<Placement> {
         if let Some(map) = &mut self.growing {
             self.clock = Some(Clock::SAME);
-            return if clockid(metadata) == Some(MONOTONIC) { map.read(symbolizer) } else { Vec::new() };
+            return if clockid(metadata) == Some(MONOTONIC) { map.read(&symbolizer.jit) } else { Vec::new() };
         }
-        let own = if self.is_map() { Vec::new() } else { self.dump.read(symbolizer) };
+        let own = if self.is_map() { Vec::new() } else { self.dump.read(&symbolizer.jit) };
         let Some(log) = self.log.as_mut().filter(|log| !log.records.is_empty()) else { return own };
         let (dump, stored) = Dump::stored(self.pid, &self.dump.path, std::mem::take(&mut log.records));
         let mark = |dump: &Dump| dump.header.as_ref().ok().map(|header| (header.pid, header.time));

@@ -73,8 +73,7 @@ impl Session {
     pub fn has_jit_map(&self, process: &JitProcess) -> bool {
         let symbolizer = self.scene().symbolizer;
         let mut anonymous = process.arenas.iter().filter(|arena| matches!(arena.source, Source::Jit(_)));
-        anonymous
-            .any(|arena| arena.has_stored_names() || symbolizer.jit.has_map(process.pid, symbolizer.search()))
+        anonymous.any(|arena| arena.has_stored_names() || symbolizer.jit.has_map(process.pid))
     }
 
     /// Complete once [`Self::has_ended`].

@@ -1,0 +1,90 @@
+//! perf's build-id cache, `~/.debug`, which keeps a recorded file readable after it is rebuilt.
+//!
+//! An entry is the directory `PATH/ID`, and `.build-id/I/D` links to it. It holds the file as `elf`, `vdso` or
+//! `kallsyms`, and any separate debug file as `debug`.
+
+#![forbid(unsafe_code)]
+
+mod archive;
+mod atomic;
+mod entries;
+mod intake;
+mod ledger;
+mod original;
+mod recordings;
+mod store;
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+pub use archive::Bundle;
+pub use entries::Entry;
+use ferf_abi::BuildId;
+pub use intake::{Intake, IntakeReport, LeftOut};
+pub use original::{Original, RecordedFile, RecordedKind};
+
+#[derive(Clone, Debug)]
+pub struct Cache {
+    root: PathBuf,
+}
+
+const LINKS: &str = ".build-id";
+
+static CHOSEN: OnceLock<PathBuf> = OnceLock::new();
+
+/// `ab/cdef`, as both the cache and `/usr/lib/debug` file a build id.
+pub fn split_id(id: BuildId) -> String {
+    let text = id.to_string();
+    format!("{}/{}", &text[..2], &text[2..])
+}
+
+/// The ids that a recorded one may stand for: older perf pads a 16-byte id to 20.
+pub fn spellings(id: BuildId) -> impl Iterator<Item = BuildId> {
+    let shorter = id.as_bytes().strip_suffix(&[0; 4]).and_then(BuildId::new);
+    [id].into_iter().chain(shorter)
+}
+
+/// The id that is written as `text`, and in no other way.
+fn parse_id(text: &str) -> Option<BuildId> {
+    let mut bytes = [0; BuildId::MAX];
+    let bytes = bytes.get_mut(..text.len() / 2)?;
+    hex::decode_to_slice(text, bytes).ok()?;
+    BuildId::new(bytes).filter(|_| !text.bytes().any(|digit| digit.is_ascii_uppercase()))
+}
+
+impl Cache {
+    pub fn at(root: PathBuf) -> Cache {
+        Cache { root }
+    }
+
+    /// Makes `root` the user's cache for the rest of this process. The first choice stands.
+    pub fn choose(root: PathBuf) {
+        let _ = CHOSEN.set(root);
+    }
+
+    /// The directory that the environment names.
+    pub fn named_by_environment() -> Option<PathBuf> {
+        env::var_os("PERF_BUILDID_DIR").filter(|dir| !dir.is_empty()).map(PathBuf::from)
+    }
+
+    /// The one that perf uses. `None` if there is no home, or if it is turned off by naming `/dev/null`.
+    pub fn of_user() -> Option<Cache> {
+        let named = CHOSEN.get().cloned().or_else(Cache::named_by_environment);
+        let root = named.or_else(|| Some(env::home_dir()?.join(".debug")))?;
+        (root != Path::new("/dev/null")).then(|| Cache::at(root))
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    fn link(&self, id: BuildId) -> PathBuf {
+        self.root.join(LINKS).join(split_id(id))
+    }
+
+    /// `file` is `elf`, `debug`, `vdso` or `kallsyms`.
+    pub fn entry(&self, id: BuildId, file: &str) -> PathBuf {
+        self.link(id).join(file)
+    }
+}

@@ -1,0 +1,19 @@
+//! Symbols by name, for going from a name to an address.
+
+/// A symbol under one of its names, which stays for as long as the program runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Label {
+    pub name: &'static str,
+    pub address: u64,
+    /// Zero if it is not known.
+    pub size: u64,
+    pub kind: LabelKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LabelKind {
+    Function,
+    /// The function that chooses among the versions of an indirect one.
+    Resolver,
+    Data,
+}

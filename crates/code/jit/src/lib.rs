@@ -1,0 +1,44 @@
+//! Code that a runtime generated, named by its `/tmp/perf-PID.map` or its `jit-PID.dump`.
+//!
+//! A map has no times, so it is one table, unless someone has watched it grow. A [`Dump`] is a history of
+//! [`Placement`]s, whose code the caller splits into [`Layer`]s.
+//! Each layer is an object, and the caller decides what shows where and when.
+
+#![forbid(unsafe_code)]
+
+mod code;
+mod dump;
+mod growing;
+mod header;
+mod layer;
+mod locate;
+mod log;
+mod map;
+mod ranges;
+mod reuse;
+mod runtime;
+
+pub use code::{Code, Line, Unwinding};
+pub use dump::{Dump, Placement, Unusable, is_dump};
+pub use growing::GrowingMap;
+pub use header::Header;
+pub use layer::Layer;
+pub use locate::{Locator, Policy, is_trusted, own_pid, predates, process_start};
+pub use log::LogWriter;
+pub use ranges::Ranges;
+pub use reuse::{AMBIGUOUS, Growth, log_of_map};
+pub use runtime::Runtime;
+
+/// Where a process writes its map, and the path that its generated code is shown under.
+pub fn map_path(pid: i32) -> String {
+    format!("/tmp/perf-{pid}.map")
+}
+
+fn file_name(path: &[u8]) -> &[u8] {
+    ferf_elf::files::file_name(path.strip_suffix(b" (deleted)").unwrap_or(path))
+}
+
+/// Whether `path` is one of the ELF files that `inject --jit` makes of a dump.
+pub fn is_injected(path: &[u8]) -> bool {
+    path.ends_with(b".so") && file_name(path).starts_with(b"jitted-")
+}

@@ -1,0 +1,111 @@
+//! The registers and the copy of the stack that a sample has.
+
+use ferf_abi::{Cut, Sample, Words};
+
+use crate::Arch;
+
+/// Registers go by their DWARF numbers, and the program counter by the one after the general ones.
+pub(crate) const REGISTERS: usize = 33;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Registers {
+    pub(crate) values: [u64; REGISTERS],
+    /// A bit for each.
+    known: u64,
+}
+
+impl Registers {
+    #[inline]
+    pub(crate) fn get(&self, number: u8) -> Option<u64> {
+        self.values.get(usize::from(number)).copied().filter(|_| self.known >> number & 1 != 0)
+    }
+
+    #[inline]
+    pub(crate) fn set(&mut self, number: u8, value: Option<u64>) {
+        self.values[usize::from(number)] = value.unwrap_or(0);
+        self.known = self.known & !(1 << number) | u64::from(value.is_some()) << number;
+    }
+}
+
+/// A thread at the moment of a sample.
+pub struct Snapshot<'a> {
+    pub(crate) arch: &'static Arch,
+    pub(crate) registers: Registers,
+    /// The address of `stack`.
+    pub(crate) start: u64,
+    pub(crate) stack: &'a [u8],
+    /// Whether the copy took all the room that it had.
+    full: bool,
+    /// A 32-bit program, whose tables number the registers otherwise.
+    pub(crate) is_32_bit: bool,
+}
+
+impl<'a> Snapshot<'a> {
+    /// `mask` is the event's `sample_regs_user`. `None` for a thread of the kernel's own.
+    pub fn new(
+        arch: &'static Arch,
+        mask: u64,
+        details: &ferf_abi::sample::Details<'a>,
+    ) -> Option<Snapshot<'a>> {
+        let sampled = details.user_regs?;
+        let registers = Self::registers(arch, mask, &sampled.values);
+        registers.get(arch.pc).filter(|&pc| pc != 0)?;
+        Some(Snapshot {
+            arch,
+            registers,
+            start: registers.get(arch.sp)?,
+            stack: details.user_stack,
+            full: details.user_stack.len() as u64 == details.user_stack_room
+                && !details.user_stack.is_empty(),
+            is_32_bit: sampled.abi & 1 != 0,
+        })
+    }
+
+    /// For a sample of AMD's IBS, where the kernel has replaced the program counter with the sampled address, and
+    /// left the other registers and the stack as they were at the later interrupt. The kernel's own call chain starts
+    /// with the program counter that goes with those. Returns whether all is of one moment now.
+    pub fn move_to_interrupt(&mut self, sample: &Sample) -> bool {
+        match sample.interrupted_user_ip() {
+            _ if !sample.has_precise_user_ip() => true,
+            Some(pc @ 1..) => {
+                self.registers.set(self.arch.pc, Some(pc));
+                true
+            }
+            _ => false,
+        }
+    }
+
+    fn registers(arch: &Arch, mask: u64, values: &Words) -> Registers {
+        let mut registers = Registers { values: [0; REGISTERS], known: 0 };
+        let numbers = arch.sampled.iter().enumerate().filter(|(bit, _)| mask >> bit & 1 != 0);
+        for ((_, number), value) in numbers.zip(values.iter()) {
+            if let Some(number) = *number {
+                registers.set(number, Some(value));
+            }
+        }
+        registers
+    }
+
+    #[inline]
+    pub(crate) fn read(&self, address: u64) -> Result<u64, Cut> {
+        let distance = address.wrapping_sub(self.start);
+        let bytes = usize::try_from(distance).ok().and_then(|at| self.stack.get(at..)?.first_chunk());
+        bytes.map(|&bytes| u64::from_le_bytes(bytes)).ok_or_else(|| self.why_unread(distance))
+    }
+
+    #[cold]
+    pub(crate) fn why_unread(&self, distance: u64) -> Cut {
+        const USUAL_STACK: u64 = 8 << 20;
+        match distance {
+            USUAL_STACK.. => Cut::NoTable,
+            _ if self.full => Cut::TooDeep,
+            _ => Cut::Uncopied,
+        }
+    }
+
+    /// Whether a signal that interrupted code at this stack pointer was handled on the same stack.
+    pub(crate) fn adjoins(&self, sp: u64) -> bool {
+        const LARGEST_SIGNAL_FRAME: u64 = 32 << 10;
+        sp.wrapping_sub(self.start) < self.stack.len() as u64 + LARGEST_SIGNAL_FRAME
+    }
+}
