@@ -5,7 +5,7 @@
 use crate::parser::{DEEPEST, Id, Node};
 
 /// Substitutions let a short symbol stand for an enormous name, so the work is bounded.
-const MOST_STEPS: u32 = 200_000;
+const MAX_STEPS: u32 = 200_000;
 
 pub(super) fn print(nodes: &[Node], root: Id) -> Option<String> {
     let mut printer =
@@ -60,7 +60,7 @@ impl Printer<'_> {
                 id = *pack.get(item)?;
             }
         }
-        (self.steps < MOST_STEPS && context.depth < DEEPEST).then_some((id, context))
+        (self.steps < MAX_STEPS && context.depth < DEEPEST).then_some((id, context))
     }
 
     /// A reference to a reference is one reference.
@@ -232,7 +232,7 @@ impl Printer<'_> {
     fn pack_len(&mut self, id: Id, mut context: Context) -> Option<usize> {
         self.steps += 1;
         context.depth += 1;
-        if self.steps >= MOST_STEPS || context.depth >= DEEPEST || context.in_lambda {
+        if self.steps >= MAX_STEPS || context.depth >= DEEPEST || context.in_lambda {
             return None;
         }
         let parts = match &self.nodes[id] {

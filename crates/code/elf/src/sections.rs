@@ -27,7 +27,7 @@ impl Deref for Section {
 }
 
 impl Section {
-    fn within(file: &Bytes, (offset, len): (u64, u64), address: u64) -> Option<Section> {
+    fn within(file: &Bytes, offset: u64, len: u64, address: u64) -> Option<Section> {
         let range = usize::try_from(offset).ok()?..usize::try_from(offset.checked_add(len)?).ok()?;
         file.get(range.clone()).map(|_| Section { bytes: file.clone(), range, address })
     }
@@ -65,10 +65,11 @@ impl<E: FileHeader<Endian = Endianness>> Headers<'_, E> {
         let address = header.sh_addr(endian).into();
         let zlib =
             |packed: &[u8], size| inflate(flate2::bufread::ZlibDecoder::new(packed), packed.len(), size);
-        let stored = Section::within(file, header.file_range(endian)?, address)?;
+        let (offset, len) = header.file_range(endian)?;
+        let stored = Section::within(file, offset, len, address)?;
         let unpacked = match header.compression(endian, self.data).ok()? {
             Some((how, offset, len)) => {
-                let (packed, size) = (Section::within(file, (offset, len), 0)?, how.ch_size(endian).into());
+                let (packed, size) = (Section::within(file, offset, len, 0)?, how.ch_size(endian).into());
                 Some(match how.ch_type(endian) {
                     elf::ELFCOMPRESS_ZLIB => zlib(&packed, size)?,
                     elf::ELFCOMPRESS_ZSTD => {
@@ -97,7 +98,7 @@ impl<E: FileHeader<Endian = Endianness>> Headers<'_, E> {
             let (start, (offset, len)) =
                 (segment.p_vaddr(self.endian).into(), segment.file_range(self.endian));
             let skipped = from.unwrap_or(start).checked_sub(start).filter(|&skipped| skipped < len)?;
-            Section::within(file, (offset.checked_add(skipped)?, len - skipped), start + skipped)
+            Section::within(file, offset.checked_add(skipped)?, len - skipped, start + skipped)
         })
     }
 }

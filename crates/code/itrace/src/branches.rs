@@ -13,12 +13,12 @@ use crate::blocks::Blocks;
 use crate::events::Events;
 use crate::pieces::{Piece, Queue};
 use crate::pt::{Flow, Setup};
-use crate::step::{Fault, Means, Step};
+use crate::step::{Fault, Step, Workspace};
 use crate::synthesis::{Counts, Synthesis, Track};
 use crate::{Options, Origin, Span, TIMELESS, World, bts};
 
 /// A piece pauses after this many steps, so that memory does not follow its size.
-const MOST_STEPS: usize = 1 << 16;
+const MAX_STEPS: usize = 1 << 16;
 
 enum Source {
     Pt(Box<Flow>),
@@ -42,11 +42,11 @@ impl Job {
     fn run(&mut self, origin: Origin, world: &dyn World, blocks: &mut Blocks) {
         self.steps.clear();
         self.taken = 0;
-        let means = &mut Means { world, blocks, steps: &mut self.steps };
+        let workspace = &mut Workspace { world, blocks, steps: &mut self.steps };
         self.source.take_if(|source| match source {
-            Source::Pt(flow) => flow.follow(means, MOST_STEPS),
+            Source::Pt(flow) => flow.follow(workspace, MAX_STEPS),
             Source::Bts(piece) => {
-                bts::follow(piece, origin, means);
+                bts::follow(piece, origin, workspace);
                 true
             }
         });
@@ -76,7 +76,8 @@ pub(crate) struct BranchDecoder {
 
 impl BranchDecoder {
     pub fn new(
-        (info, traced): (&Info, &Attr),
+        info: &Info,
+        traced: &Attr,
         mut options: Options,
         queues: Vec<Queue>,
         mut losses: Vec<Mishap<'static>>,
@@ -110,9 +111,8 @@ impl BranchDecoder {
         BranchDecoder { setup, lanes, heap, losses, synthesis, caches, spare, started: false }
     }
 
-    pub fn events(&self) -> impl Iterator<Item = (&'static str, Attr, u64)> {
-        let all = self.synthesis.events.all.iter().zip(self.synthesis.first_id..);
-        all.map(|((name, attr), id)| (*name, attr.clone(), id))
+    pub fn events(&self) -> impl Iterator<Item = (&'static str, &Attr)> {
+        self.synthesis.events.all.iter().map(|(name, attr)| (*name, attr))
     }
 
     pub fn counts(&self) -> &Counts {
@@ -129,7 +129,7 @@ impl BranchDecoder {
         }
         let first = self.synthesis.time.max(self.heap.peek()?.0.0);
         // A caller that asks for few samples of a long trace still hears of progress.
-        let mut budget = 256 * MOST_STEPS;
+        let mut budget = 256 * MAX_STEPS;
         while e.out.len() < size
             && budget > 0
             && let Some(Reverse((_, number))) = self.heap.pop()

@@ -55,12 +55,12 @@ impl Calls {
         }
     }
 
-    /// As a sample has it, with `most` addresses.
-    pub fn write_chain(&self, e: &mut Encoder, ip: u64, most: usize, chain: &mut Vec<u64>) {
+    /// As a sample has it, with `max` addresses.
+    pub fn write_chain(&self, e: &mut Encoder, ip: u64, max: usize, chain: &mut Vec<u64>) {
         const KERNEL_MARKER: u64 = -128i64 as u64;
         let mut kernel = None;
         chain.clear();
-        for address in [ip].into_iter().chain(self.frames.iter().rev().map(|frame| frame.0)).take(most) {
+        for address in [ip].into_iter().chain(self.frames.iter().rev().map(|frame| frame.0)).take(max) {
             if kernel.replace(is_kernel(address)) != Some(is_kernel(address)) {
                 chain.push(if is_kernel(address) { KERNEL_MARKER } else { CpuMode::USER_MARKER });
             }

@@ -23,12 +23,15 @@ mod synthesis;
 #[cfg(test)]
 mod tests;
 
-pub use decoder::{Decoder, Span};
+pub use decoder::Decoder;
 pub use options::{Options, Period};
 pub use pieces::{Bytes, Queue};
 pub use pt::packet::{Ip, Packet};
 pub use step::Fault;
 pub use synthesis::Counts;
+
+/// The times of the first and the last of some records.
+pub type Span = std::ops::RangeInclusive<u64>;
 
 /// The time of all samples of a trace that has none: after everything else.
 pub const TIMELESS: u64 = u64::MAX - 1;

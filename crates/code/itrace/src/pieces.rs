@@ -107,7 +107,7 @@ impl Queue {
     }
 
     /// Moves more bytes to `ahead`. Returns whether there were any before the next gap.
-    fn read(&mut self, most: usize) -> bool {
+    fn read(&mut self, max: usize) -> bool {
         while let Some(part) = self.parts.front_mut() {
             if self.ahead.bytes.is_empty() {
                 let after_gap = std::mem::take(&mut part.after_gap) || self.ahead.after_gap;
@@ -117,7 +117,7 @@ impl Queue {
             if part.after_gap {
                 break;
             }
-            let len = part.range.len().min(most);
+            let len = part.range.len().min(max);
             if len > 0 {
                 self.ahead.bytes.extend_from_slice(&part.bytes()[..len]);
                 part.advance(len);

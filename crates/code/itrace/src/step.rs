@@ -7,7 +7,7 @@ use crate::World;
 use crate::blocks::Blocks;
 
 /// What a worker lends to the piece that it follows.
-pub(crate) struct Means<'a> {
+pub(crate) struct Workspace<'a> {
     pub world: &'a dyn World,
     pub blocks: &'a mut Blocks,
     pub steps: &'a mut Vec<Step>,

@@ -40,7 +40,7 @@ pub(crate) struct Track {
 pub(crate) struct Synthesis {
     pub options: Options,
     pub events: Events,
-    pub first_id: u64,
+    first_id: u64,
     pub counts: Counts,
     /// Of the last step.
     pub time: u64,

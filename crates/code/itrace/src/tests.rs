@@ -39,7 +39,7 @@ enum Seen {
     Fault(u32, u64),
 }
 
-fn decode(code: &[u8], chunks: &[Vec<u8>], letters: &str, (is_pt, snapshots): (bool, bool)) -> Vec<Seen> {
+fn decode(code: &[u8], chunks: &[Vec<u8>], letters: &str, is_pt: bool, snapshots: bool) -> Vec<Seen> {
     let pt = Pt {
         tsc_bit: 1 << 10,
         mtc_period_bits: 15 << 14,
@@ -56,7 +56,7 @@ fn decode(code: &[u8], chunks: &[Vec<u8>], letters: &str, (is_pt, snapshots): (b
         offset += bytes.len() as u64;
     }
     let mut decoder =
-        Decoder::new((&info, &attr), Options::parse(letters).unwrap(), vec![queue], Vec::new(), 0).unwrap();
+        Decoder::new(&info, &attr, Options::parse(letters).unwrap(), vec![queue], Vec::new(), 0).unwrap();
     let (events, mut e) = (decoder.events().collect::<Vec<_>>(), Encoder::default());
     while decoder.decode(&Code(code.to_vec()), usize::MAX, &mut e).is_some() {}
     let seen = |record: Record| {
@@ -78,7 +78,7 @@ fn decode(code: &[u8], chunks: &[Vec<u8>], letters: &str, (is_pt, snapshots): (b
 
 /// `packets` follow a PSB that has tracing on at [`BASE`].
 fn follow(code: &[u8], packets: &[u8], letters: &str) -> Vec<Seen> {
-    decode(code, &[[&PSB[..], b"\x3d\x00\x10\x02\x23", packets].concat()], letters, (true, false))
+    decode(code, &[[&PSB[..], b"\x3d\x00\x10\x02\x23", packets].concat()], letters, true, false)
 }
 
 #[test]
@@ -93,7 +93,7 @@ fn a_deferred_tip_goes_between_the_bits_of_its_tnt() {
 fn a_packet_can_lie_across_two_records() {
     let trace = [&PSB[..], b"\x3d\x00\x10\x02\x23\x2d\x34\x12"].concat();
     for cut in 1..trace.len() {
-        let seen = decode(b"\xff\xe0", &[trace[..cut].to_vec(), trace[cut..].to_vec()], "be", (true, false));
+        let seen = decode(b"\xff\xe0", &[trace[..cut].to_vec(), trace[cut..].to_vec()], "be", true, false);
         assert_eq!(seen, [Seen::Branch(0x1000, 0x1234, 0)], "{cut}");
     }
 }
@@ -148,9 +148,9 @@ proptest! {
         code in prop::collection::vec(prop_oneof![any::<u8>(), prop::sample::select(&b"\x74\xeb\xc3\x90\x02\xfa"[..])], 0..96),
         chunks in prop::collection::vec(noise(), 0..4),
         letters in prop::sample::select(&["i1ibxwpegl", "i3tcre", "i1nsZs2"][..]),
-        kind in any::<(bool, bool)>(),
+        is_pt: bool, snapshots: bool,
     ) {
-        decode(&code, &chunks, letters, kind);
+        decode(&code, &chunks, letters, is_pt, snapshots);
     }
 
     #[test]

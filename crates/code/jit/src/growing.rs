@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rustix::time::ClockId;
 
-use crate::map::lines;
+use crate::map_line::lines;
 use crate::reuse::Timeline;
 use crate::{Dump, Locator, LogWriter, Placement};
 

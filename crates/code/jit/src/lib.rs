@@ -14,6 +14,7 @@ mod layer;
 mod locate;
 mod log;
 mod map;
+mod map_line;
 mod ranges;
 mod reuse;
 mod runtime;

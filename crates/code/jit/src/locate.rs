@@ -72,10 +72,10 @@ impl Locator {
 
     /// Notes that the process had anonymous executable memory, or its dump, mapped at `address`.
     pub fn saw(&self, pid: i32, address: u64) {
-        const MOST: usize = 16;
+        const MAX: usize = 16;
         let mut processes = self.processes();
         let known = &mut processes.entry(pid).or_default().landmarks;
-        if known.len() == MOST {
+        if known.len() == MAX {
             known.remove(1);
         }
         known.push(address);

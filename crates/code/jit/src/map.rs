@@ -6,14 +6,9 @@ use std::time::SystemTime;
 
 use ferf_elf::{Claim, LinkAddress, Missing, Names, Segment, Symbol, Table, files};
 
+use crate::map_line::{Line, lines};
 use crate::reuse::contested;
 use crate::{Locator, Ranges};
-
-#[derive(Clone)]
-pub(crate) struct Line<'a> {
-    pub range: Range<u64>,
-    pub name: &'a [u8],
-}
 
 impl Locator {
     /// Reads the process's map. `started` is when the process did, if the recording holds that.
@@ -29,10 +24,6 @@ impl Locator {
         let ambiguous = overlaps.iter().map(|(range, name)| Line { range: range.clone(), name });
         Ok(table(newest(lines.into_iter().chain(ambiguous)).into_iter()))
     }
-}
-
-pub(crate) fn lines(text: &[u8]) -> Vec<Line<'_>> {
-    text.split(|&byte| byte == b'\n').filter_map(parse).filter(|line| !line.range.is_empty()).collect()
 }
 
 /// A table in which each of `functions` has a start of its own.
@@ -63,19 +54,4 @@ fn newest<'a>(lines: impl Iterator<Item = Line<'a>>) -> Vec<(Range<u64>, &'a [u8
     }
     entries.retain(|(span, _)| !span.is_empty());
     entries
-}
-
-fn parse(line: &[u8]) -> Option<Line<'_>> {
-    let mut rest = line.trim_ascii();
-    let mut number = || {
-        let (digits, after) = rest.split_at(rest.iter().position(u8::is_ascii_whitespace)?);
-        rest = after.trim_ascii_start();
-        u64::from_str_radix(
-            str::from_utf8(digits).ok()?.trim_start_matches("0x").trim_start_matches("0X"),
-            16,
-        )
-        .ok()
-    };
-    let (start, size) = (number()?, u32::try_from(number()?).ok()?);
-    Some(Line { range: start..start.saturating_add(size.into()), name: rest })
 }

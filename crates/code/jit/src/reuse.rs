@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use crate::map::{Line, lines};
+use crate::map_line::{Line, lines};
 use crate::{LogWriter, Ranges};
 
 /// How the name of an address starts that may have held any of several functions.

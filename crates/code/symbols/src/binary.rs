@@ -116,7 +116,7 @@ impl Binary {
     /// The rest of a unit that was built with `-gsplit-dwarf`.
     pub fn split_dwarf(&self, parent: &Dwarf<Reader>, skeleton: &Unit<Reader>) -> Option<Dwarf<Reader>> {
         let name = skeleton.dwo_name().ok()?.and_then(|name| parent.attr_string(skeleton, name).ok());
-        self.split.get()?.find(parent, skeleton.dwo_id?, [skeleton.comp_dir, name], &self.search)
+        self.split.get()?.find(parent, skeleton.dwo_id?, skeleton.comp_dir, name, self.search.dwarf_options())
     }
 
     /// The canonical frame address at an instruction, as a DWARF register and an offset from it.

@@ -1,39 +1,14 @@
 //! Which source gives the recorded kernel and its modules their symbols.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use ferf_abi::BuildId;
 use ferf_elf::{FileOffset, Missing, Segment, Table, files};
 use ferf_kallsyms::{KALLSYMS, Kallsyms, KernelAnchor, WAITING_CODE, excerpt};
 
+use crate::recorded_kernel::{RecordedKernel, moved};
 use crate::{Object, Source, Symbolizer};
-
-struct RecordedKernel {
-    /// Whether it is the one that runs now.
-    running: bool,
-    build_id: Option<BuildId>,
-    release: String,
-}
-
-/// The modules of one kallsyms file, which is read when the first of them is needed.
-type Modules = OnceLock<Result<Mutex<Kallsyms>, Missing>>;
-
-#[derive(Default)]
-pub(crate) struct KernelSymbols {
-    recorded: OnceLock<RecordedKernel>,
-    /// These are of the file that the user named, or else of the running kernel.
-    modules: Modules,
-    cached_modules: Modules,
-    /// The link addresses of [`WAITING_CODE`].
-    waiting_code: OnceLock<[Option<u64>; 4]>,
-}
-
-impl KernelSymbols {
-    pub fn release(&self) -> &str {
-        self.recorded.get().map_or("", |kernel| &kernel.release)
-    }
-}
 
 impl Symbolizer {
     /// Says which kernel the recording is from. Without a build id, the release or the anchor decides.
@@ -195,9 +170,4 @@ impl Symbolizer {
         };
         read.map_err(|why| if why == Missing::NotFound { Missing::OtherKernel } else { why })
     }
-}
-
-/// The kernel's addresses, from where the anchor was during the recording to where a file has it.
-pub(crate) fn moved(anchor: Option<&KernelAnchor>, now: Option<u64>) -> Segment {
-    anchor.zip(now).map_or(Segment::shifted(0, 0), |(then, now)| Segment::shifted(then.address, now))
 }

@@ -8,31 +8,13 @@ use ferf_abi::BuildId;
 use ferf_buildid_cache::{RecordedFile, RecordedKind};
 use ferf_elf::{Elf, FileOffset, Identity, LinkAddress, Missing, Segment, Slots, Table};
 use ferf_jit::{Code, Layer};
-use ferf_kallsyms::{KERNEL_NAME, KernelAnchor, module_name};
+use ferf_kallsyms::{KERNEL_NAME, module_name};
 use ferf_unwind::Tables;
 
-use crate::StoredObject;
 use crate::dwarf::Lines;
 use crate::stored::Content;
 use crate::stored::schema::Symbols;
-
-/// Where an object's symbols come from.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Source {
-    File,
-    Vdso,
-    Kernel(Option<KernelAnchor>),
-    /// A kernel module that was loaded at this address.
-    Module(u64),
-    /// Executable memory of this process, named by its `/tmp/perf-PID.map`.
-    Jit(i32),
-    /// Code from a process's `jit-PID.dump`.
-    JitDump(Layer),
-    /// Code that the kernel generated, such as a BPF program: one symbol, named like the object.
-    Generated,
-    /// Memory without symbols, such as a stack.
-    Nameless,
-}
+use crate::{Source, StoredObject};
 
 pub struct Object {
     pub source: Source,

@@ -15,8 +15,8 @@ use ferf_elf::{
 use crate::dwarf::Lines;
 use crate::finder::{open_build, same_build};
 use crate::kcore::Kcore;
-use crate::kernel_symbols::{KernelSymbols, moved};
 use crate::object::Image;
+use crate::recorded_kernel::{KernelSymbols, moved};
 use crate::texts::Texts;
 use crate::{Object, Scope, Search, Source, TextId};
 
@@ -140,7 +140,7 @@ impl Symbolizer {
             return Ok(self.texts.intern_line(file, number, self.search.full_paths));
         }
         let (lines, address) = self.lines(object, offset)?;
-        lines.line(address, &self.search, &self.texts).ok_or(NoLine::AtAddress)
+        lines.line(address, self.search.dwarf_options(), &self.texts).ok_or(NoLine::AtAddress)
     }
 
     /// The functions at `offset`, from the innermost outwards, with their lines if `lines` asks for those. The last
@@ -166,7 +166,7 @@ impl Symbolizer {
             return Err(NoLine::InObject);
         }
         let ((known, address), mut scopes) = (self.lines(object, offset)?, Vec::new());
-        known.scopes(address, lines, &self.search, &self.texts, &mut scopes);
+        known.scopes(address, lines, self.search.dwarf_options(), &self.texts, &mut scopes);
         if scopes.is_empty() { Err(NoLine::AtAddress) } else { Ok(scopes) }
     }
 

@@ -72,7 +72,8 @@ impl Unwinder {
     pub fn rule<S: RuleSource>(
         &mut self,
         source: &S,
-        (number, object): (u32, &S::Object),
+        number: u32,
+        object: &S::Object,
         offset: FileOffset,
         lookup: Lookup,
     ) -> RuleId {

@@ -1,7 +1,7 @@
 //! An attr in perf's words: its name and its fields.
 
-use crate::Attr;
 use crate::attr::{aux_action, branch, field, flag, pmu, read, unnamed};
+use crate::{Attr, CacheEvent};
 
 /// The names of `perf_hw_id`, by value. The first of each is the one that is printed.
 pub const HARDWARE_NAMES: &[&[&str]] = &[
@@ -61,7 +61,7 @@ impl Attr {
     }
 
     fn cache_name(&self) -> Option<String> {
-        let [cache, operation, result, ..] = self.config.to_le_bytes().map(usize::from);
+        let CacheEvent { cache, operation, result } = CacheEvent::of_config(self.config);
         Some(format!("{}-{}", CACHE_NAMES.get(cache)?, CACHE_OPERATIONS.get(operation)?.get(result)?))
     }
 
@@ -162,12 +162,12 @@ impl Attr {
             pmu::HARDWARE => format!("PERF_COUNT_HW_{}", listed(HARDWARE_CONSTANTS, self.generic_config()?)?),
             pmu::SOFTWARE => format!("PERF_COUNT_SW_{}", listed(SOFTWARE_CONSTANTS, self.config)?),
             pmu::HW_CACHE => {
-                let [cache, operation, result, ..] = self.config.to_le_bytes().map(u64::from);
+                let CacheEvent { cache, operation, result } = CacheEvent::of_config(self.config);
                 format!(
                     "PERF_COUNT_HW_CACHE_RESULT_{} | PERF_COUNT_HW_CACHE_OP_{} | PERF_COUNT_HW_CACHE_{}",
-                    listed(&["ACCESS", "MISS"], result)?,
-                    listed(&["READ", "WRITE", "PREFETCH"], operation)?,
-                    listed(&["L1D", "L1I", "LL", "DTLB", "ITLB", "BPU", "NODE"], cache)?
+                    listed(&["ACCESS", "MISS"], result as u64)?,
+                    listed(&["READ", "WRITE", "PREFETCH"], operation as u64)?,
+                    listed(&["L1D", "L1I", "LL", "DTLB", "ITLB", "BPU", "NODE"], cache as u64)?
                 )
             }
             _ => return None,

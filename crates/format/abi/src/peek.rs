@@ -7,7 +7,7 @@ pub const EVENT: &str = "ferf-arguments";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Length {
-    Most,
+    Max,
     /// The argument with this index.
     Argument(u8),
     /// The `int` that the argument with this index points at.
@@ -26,7 +26,7 @@ pub enum What {
     Strings,
     Bytes {
         length: Length,
-        most: u32,
+        max: u32,
     },
 }
 

@@ -20,7 +20,7 @@ pub(crate) const PIECE: usize = 60 << 10;
 const LARGEST: u64 = 1 << 30;
 
 /// The most that may be unpacked and not yet used up. No ratio could tell a bomb: copies of stacks shrink 3,000 times.
-static MOST_HELD: LazyLock<u64> = LazyLock::new(|| {
+static MAX_HELD: LazyLock<u64> = LazyLock::new(|| {
     let machine = rustix::system::sysinfo();
     let memory = machine.totalram as u64 * u64::from(machine.mem_unit);
     (memory / 4 * 3).min(getrlimit(Resource::As).current.unwrap_or(u64::MAX) / 2)
@@ -28,14 +28,14 @@ static MOST_HELD: LazyLock<u64> = LazyLock::new(|| {
 
 /// How many bytes the next record may unpack to.
 pub(crate) fn room() -> usize {
-    MOST_HELD.saturating_sub(Buffer::held() as u64).min(LARGEST) as usize
+    MAX_HELD.saturating_sub(Buffer::held() as u64).min(LARGEST) as usize
 }
 
 /// The error for a record that [`room`] was too little for.
 pub(crate) fn overflow(path: &Path, room: usize) -> Error {
     let what = match room as u64 {
         LARGEST => "one record unpacks to more than 1 GiB".to_owned(),
-        _ => format!("more than {} MiB of it would be unpacked at once", *MOST_HELD >> 20),
+        _ => format!("more than {} MiB of it would be unpacked at once", *MAX_HELD >> 20),
     };
     Error::TooLarge { path: path.into(), what, fix: "record without -z, or read it with more memory" }
 }

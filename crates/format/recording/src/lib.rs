@@ -8,6 +8,7 @@
 
 mod arguments;
 mod buffer;
+mod build_id;
 mod compression;
 mod error;
 pub mod feature;
@@ -15,23 +16,27 @@ mod header;
 mod metadata;
 mod names;
 mod open;
+mod part;
 mod peek;
 mod prologue;
 mod scan;
 mod sniff;
 mod stored;
 mod unrecorded;
+mod walker;
 mod writer;
 
 pub use buffer::Buffer;
+pub use build_id::BuildIdEntry;
 pub use error::{Error, Flaw};
 pub use feature::Feature;
 pub use header::Layout;
-pub use metadata::{BuildIdEntry, Event, Metadata};
+pub use metadata::{Event, Metadata};
 pub use names::append_names;
 pub use open::{Input, Recording};
-pub use scan::{Entry, Scanned, Visit};
+pub use scan::Scanned;
 pub use sniff::{is_recording, is_unfinished};
 pub use stored::stored_features;
 pub use unrecorded::Unrecorded;
+pub use walker::{Entry, Visit};
 pub use writer::{Description, Sink, Writer};

@@ -6,16 +6,13 @@ use std::sync::{Arc, OnceLock};
 
 use ferf_abi::attr::{field, flag, pmu};
 use ferf_abi::auxtrace::{Format as TraceFormat, Info, TimeConversion};
-use ferf_abi::record::misc;
 use ferf_abi::stat::{Stat, Update};
-use ferf_abi::{
-    Attr, BuildId, CpuMode, Cursor, Encoder, Endian, Kind, Record, SampleLayout, Short, until_nul,
-};
+use ferf_abi::{Attr, Cursor, Endian, Kind, Record, SampleLayout, Short, until_nul};
 use ferf_tracepoints::{Format, KernelStrings, Machine};
 use foldhash::HashMap;
 
 use crate::feature::{Group, id};
-use crate::{Buffer, Error, Feature};
+use crate::{Buffer, BuildIdEntry, Error, Feature};
 
 /// One event of a recording.
 #[derive(Clone, Debug)]
@@ -65,43 +62,11 @@ impl Event {
     }
 }
 
-/// The build id that the file at `path` had while it was recorded.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct BuildIdEntry {
-    pub mode: CpuMode,
-    pub id: BuildId,
-    pub path: Vec<u8>,
-}
-
-impl BuildIdEntry {
-    /// Returns `None` for an entry without an id.
-    pub fn parse(record: &Record) -> Result<Option<BuildIdEntry>, Short> {
-        let mut c = record.body();
-        let (_machine, id, size) = (c.i32()?, c.bytes(BuildId::MAX as u64)?, c.bytes(4)?[0]);
-        let id =
-            if record.misc & misc::BUILD_ID_SIZE == 0 { id } else { id.get(..size.into()).ok_or(Short)? };
-        Ok(BuildId::new(id).map(|id| BuildIdEntry {
-            mode: record.mode(),
-            id,
-            path: until_nul(c.rest()).to_vec(),
-        }))
-    }
-
-    pub fn encode(&self, e: &mut Encoder) {
-        const HOST: i32 = -1;
-        e.record(Kind::BUILD_ID, self.mode as u16 | misc::BUILD_ID_SIZE, |e| {
-            e.i32(HOST).bytes(self.id.padded()).bytes(&[self.id.as_bytes().len() as u8, 0, 0, 0]);
-            // The fields so far end four bytes short of a multiple of eight.
-            e.padded(&self.path, 8).u32(0);
-        });
-    }
-}
-
 /// A place among the formats of the tracing data, and that format once an event has needed it.
 type StoredFormat = (usize, OnceLock<Option<Arc<Format>>>);
 
 /// A kernel has some thousands of tracepoints, and `stat` can count each event once for each cgroup.
-const MOST_EVENTS: usize = 1 << 14;
+const MAX_EVENTS: usize = 1 << 14;
 
 const ID_SLOTS: usize = 2048;
 
@@ -249,8 +214,8 @@ impl Metadata {
 
     /// `buffer` is what the latest addition came from.
     pub(crate) fn check_limits(&self, buffer: &Buffer) -> Result<(), Error> {
-        if self.events.len() > MOST_EVENTS {
-            let what = format!("it has more than {MOST_EVENTS} events");
+        if self.events.len() > MAX_EVENTS {
+            let what = format!("it has more than {MAX_EVENTS} events");
             return Err(Error::TooLarge {
                 path: buffer.path().to_path_buf(),
                 what,

@@ -14,7 +14,7 @@ use ferf_abi::{Attr, Cursor, Short};
 use crate::error::foreign;
 use crate::feature::id;
 use crate::header::{self, FileHeader, PIPE_HEADER_SIZE, Section};
-use crate::scan::{Part, Source};
+use crate::part::{Part, Source};
 use crate::{Buffer, Error, Flaw, Layout, Metadata};
 
 /// Where to read from.

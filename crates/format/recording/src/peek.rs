@@ -4,11 +4,11 @@ use ferf_abi::record::Header;
 use ferf_abi::{Cursor, Endian, Kind};
 
 use crate::feature::id;
-use crate::scan::{Source, fill};
+use crate::part::{Source, fill};
 use crate::{Error, Recording};
 
 /// The first records of a pipe are read ahead for at most this many bytes.
-const MOST_BYTES: usize = 16 << 20;
+const MAX_BYTES: usize = 16 << 20;
 
 /// Whether the records from `at` on are counts. `None` if they end before one says. `at` moves past those that do not.
 fn are_counts(bytes: &[u8], at: &mut usize, endian: Endian) -> Option<bool> {
@@ -43,7 +43,7 @@ impl Recording {
                 let ended = fill(file, rest, rest.len() + 1)
                     .map_err(|cause| Error::Read { path: path.to_path_buf(), cause })?;
                 match are_counts(rest, &mut at, endian) {
-                    None if !ended && at < MOST_BYTES => {}
+                    None if !ended && at < MAX_BYTES => {}
                     answer => return Ok(answer == Some(true)),
                 }
             },

@@ -115,7 +115,7 @@ impl Kind {
     /// How to copy what the argument at `index` points at, with up to `data` bytes of a program's data.
     pub fn peek(&self, index: u8, data: u32) -> Option<Peek> {
         const ADDRESS: u32 = 128;
-        let bytes = |length, most| What::Bytes { length, most };
+        let bytes = |length, max| What::Bytes { length, max };
         let next = Length::Argument(index + 1);
         let (what, filled) = match self {
             Kind::String => (What::String, false),
@@ -127,10 +127,10 @@ impl Kind {
             Kind::Address => (bytes(next, ADDRESS), false),
             Kind::Peer => (bytes(Length::Behind(index + 1), ADDRESS), true),
             Kind::To | Kind::From => (bytes(Length::Beside, ADDRESS), *self == Kind::From),
-            Kind::Pair => (bytes(Length::Most, 8), true),
-            Kind::Time => (bytes(Length::Most, 16), false),
-            Kind::Signals | Kind::CloneArgs => (bytes(Length::Most, 8), false),
-            Kind::Status => (bytes(Length::Most, 4), true),
+            Kind::Pair => (bytes(Length::Max, 8), true),
+            Kind::Time => (bytes(Length::Max, 16), false),
+            Kind::Signals | Kind::CloneArgs => (bytes(Length::Max, 8), false),
+            Kind::Status => (bytes(Length::Max, 4), true),
             _ => return None,
         };
         Some(Peek { argument: index, what, filled })

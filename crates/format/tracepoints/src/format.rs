@@ -4,18 +4,9 @@ use std::sync::OnceLock;
 
 use ferf_abi::Endian;
 
-use crate::c::Int;
 use crate::field::Payload;
 use crate::print::Program;
-use crate::{Field, Kernel, Unsupported, limits};
-
-/// What the meaning of a payload's bytes depends on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Machine {
-    pub endian: Endian,
-    /// Whether the kernel's `long` has 8 bytes, and not 4.
-    pub wide: bool,
-}
+use crate::{Field, Kernel, Machine, Unsupported, limits};
 
 impl Machine {
     /// Takes the size of a `long` from tracefs's `header_page`, because a 32-bit recorder can run on a 64-bit
@@ -26,11 +17,6 @@ impl Machine {
         fields
             .find(|field| field.name == "commit")
             .map_or(assumed, |commit| Machine { endian, wide: commit.size == 8 })
-    }
-
-    /// `unsigned long`.
-    pub(crate) fn address(self) -> Int {
-        Int { bytes: if self.wide { 8 } else { 4 }, signed: false }
     }
 }
 

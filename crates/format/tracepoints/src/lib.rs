@@ -13,6 +13,7 @@ mod c;
 mod field;
 mod format;
 mod kernel;
+mod machine;
 mod print;
 mod reader;
 #[cfg(test)]
@@ -21,8 +22,9 @@ mod value;
 
 pub use c::Unsupported;
 pub use field::Field;
-pub use format::{Format, Machine};
+pub use format::Format;
 pub use kernel::{Kernel, KernelStrings};
+pub use machine::Machine;
 pub use reader::FieldReader;
 pub use value::{Element, Form, Value};
 

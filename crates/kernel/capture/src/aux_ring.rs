@@ -97,8 +97,8 @@ impl AuxRing {
         }
         let mut trace = [older, newer].concat();
         let offset = match self.snapshot {
-            Some(most) => {
-                trace.drain(..trace.len().saturating_sub(most).next_multiple_of(self.unit).min(trace.len()));
+            Some(max) => {
+                trace.drain(..trace.len().saturating_sub(max).next_multiple_of(self.unit).min(trace.len()));
                 // CoreSight's decoder finds a piece by the offset that the kernel's own record has.
                 if self.head_counts_on { head.wrapping_sub(trace.len() as u64) } else { self.next.offset }
             }

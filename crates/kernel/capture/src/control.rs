@@ -73,7 +73,9 @@ impl Control {
 
     fn acknowledge(&mut self) {
         // perf sends the NUL too, and programs read five bytes.
-        let _ = self.acknowledgements.as_mut().map(|file| file.write_all(b"ack\n\0"));
+        if let Some(file) = &mut self.acknowledgements {
+            let _ = file.write_all(b"ack\n\0");
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Talking to the kernel: opening events, reading their rings, and running a workload.
 //!
 //! The caller brings finished attrs and a [`Target`]. [`Capture::open`] opens each event on every CPU and
-//! thread, settles for less where the kernel or the machine demands it, and says what it gave up. The events
+//! thread, falls back where the kernel or the machine demands it, and says what it gave up. The events
 //! of a CPU share a [`Ring`], and those that overwrite share a second. [`Counters::open`] opens events that only count,
 //! and goes on without those that the machine lacks.
 

@@ -1,20 +1,13 @@
 //! The defaults of Arm's SPE and CoreSight, and CoreSight's `@SINK`.
 
-use ferf_abi::Attr;
 use ferf_machine::{Machine, Pmu, Tracer};
 
-use crate::Event;
 use crate::error::{Mistake, mistake};
 use crate::syntax::Term;
+use crate::{Event, config_bits};
 
 /// The longest interval that a CPU can recommend, for a kernel that does not say which it does.
 const SAFE_INTERVAL: u64 = 4096;
-
-/// The bits of `config` that a term has. There are none if the PMU lacks it.
-pub fn config_bits(machine: &Machine, pmu: &Pmu, term: &str) -> u64 {
-    let format = machine.term_format(pmu, term).filter(|format| format.starts_with("config:"));
-    format.and_then(|format| Some(crate::pmu::field(&format, &mut Attr::new(0, 0))?.1)).unwrap_or(0)
-}
 
 pub(crate) fn is_sink(event: &Event, term: &Term) -> bool {
     event.tracer == Some(Tracer::CoreSight) && term.name.starts_with('@') && term.value.is_none()

@@ -4,9 +4,9 @@ use ferf_abi::attr::pmu as fixed;
 use ferf_diagnostic::Diagnostic;
 use ferf_machine::{Alias, Machine};
 
-use crate::resolve::TOOL_PMU;
+use crate::event::TOOL_PMU;
 use crate::tables::{Named, Tables};
-use crate::{Shelf, Unit, descriptions, names};
+use crate::{Quantity, Shelf, Tool, Unit, descriptions, names, resctrl};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -119,6 +119,16 @@ fn of_sysfs(machine: &Machine, pmu: &str, listed: &str) -> Vec<Entry> {
     own.filter_map(|name| machine.alias(pmu, &name)).map(entry).collect()
 }
 
+fn of_resctrl(machine: &Machine) -> impl Iterator<Item = Entry> {
+    let state = machine.resctrl();
+    Quantity::ALL.into_iter().filter(move |quantity| quantity.is_among(&state)).map(|quantity| Entry {
+        unit: resctrl::bytes(),
+        topic: resctrl::PMU.to_owned(),
+        brief: descriptions::tool(Tool::Resctrl(quantity)).to_owned(),
+        ..Entry::new(Kind::Tool, format!("{}/{}/", resctrl::PMU, quantity.name()), resctrl::PMU)
+    })
+}
+
 /// In no order. Whether the kernel opens them is for the caller to try. See [`listed_pmus`] for `instances`.
 pub fn catalog(shelf: &Shelf, kind: Kind, instances: bool) -> Result<Vec<Entry>, Diagnostic> {
     let machine = shelf.machine;
@@ -134,7 +144,7 @@ pub fn catalog(shelf: &Shelf, kind: Kind, instances: bool) -> Result<Vec<Entry>,
                 brief: descriptions::tool(tool).to_owned(),
                 ..Entry::new(kind, name.to_owned(), TOOL_PMU)
             });
-            times.into_iter().chain(crate::resctrl::entries(machine)).collect()
+            times.into_iter().chain(of_resctrl(machine)).collect()
         }
         Kind::Pmu => listed_pmus(machine, instances)
             .iter()

@@ -1,5 +1,6 @@
 //! What `list` says of the events that have the same names on every machine.
 
+use ferf_abi::CacheEvent;
 use ferf_abi::attr::pmu;
 
 use crate::{Quantity, Tool};
@@ -46,13 +47,19 @@ const OPERATIONS: [&str; 3] = ["Reads", "Writes", "Prefetches"];
 const RESULTS: [&str; 2] = ["went to", "missed"];
 
 pub(crate) fn generic(kind: u32, config: u64) -> String {
-    let byte = |texts: &[&'static str], index: u8| {
-        texts.get(usize::from((config >> (8 * index)) as u8)).copied().unwrap_or_default()
-    };
+    let text = |texts: &[&'static str], index: usize| texts.get(index).copied().unwrap_or_default();
     match kind {
-        pmu::HARDWARE => byte(&HARDWARE, 0).to_owned(),
-        pmu::SOFTWARE => byte(&SOFTWARE, 0).to_owned(),
-        _ => format!("{} that {} {}", byte(&OPERATIONS, 1), byte(&RESULTS, 2), byte(&CACHES, 0)),
+        pmu::HARDWARE => text(&HARDWARE, config as usize).to_owned(),
+        pmu::SOFTWARE => text(&SOFTWARE, config as usize).to_owned(),
+        _ => {
+            let CacheEvent { cache, operation, result } = CacheEvent::of_config(config);
+            format!(
+                "{} that {} {}",
+                text(&OPERATIONS, operation),
+                text(&RESULTS, result),
+                text(&CACHES, cache)
+            )
+        }
     }
 }
 

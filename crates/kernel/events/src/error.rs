@@ -51,10 +51,10 @@ impl Mistake<'_> {
 
 /// The one of `known` that `name` is most likely a slip for.
 pub fn nearest(name: &str, known: impl IntoIterator<Item = String>) -> Option<String> {
-    let (name, most) = (name.to_lowercase(), 1 + name.len() / 4);
-    let alike = known.into_iter().filter(|known| known.len().abs_diff(name.len()) <= most);
+    let (name, max) = (name.to_lowercase(), 1 + name.len() / 4);
+    let alike = known.into_iter().filter(|known| known.len().abs_diff(name.len()) <= max);
     let distances = alike.map(|known| (strsim::damerau_levenshtein(&known.to_lowercase(), &name), known));
-    distances.min().filter(|&(distance, _)| distance <= most).map(|(_, known)| known)
+    distances.min().filter(|&(distance, _)| distance <= max).map(|(_, known)| known)
 }
 
 /// Says that `name` is not one of `known`, with the nearest that is or else with `advice`.

@@ -58,7 +58,7 @@ fn not_found<'a, T>(shelf: &Shelf, spec: &Spec<'a>) -> Result<T, Mistake<'a>> {
         .iter()
         .flatten()
         .next()
-        .filter(|_| first == crate::resolve::TOOL_PMU)
+        .filter(|_| first == crate::event::TOOL_PMU)
         .map_or(first, |term| term.name);
     if names::ABSENT_TOOLS.iter().any(|absent| absent.eq_ignore_ascii_case(name)) {
         return mistake(name, format!("`{name}` is an event of perf's that ferf does not have yet"));

@@ -1,7 +1,7 @@
 //! The events that have the same names on every machine.
 
 use ferf_abi::attr::pmu;
-use ferf_abi::{CACHE_NAMES, CACHE_OPERATIONS, HARDWARE_NAMES, SOFTWARE_NAMES};
+use ferf_abi::{CACHE_NAMES, CACHE_OPERATIONS, CacheEvent, HARDWARE_NAMES, SOFTWARE_NAMES};
 
 use crate::Tool;
 
@@ -45,17 +45,21 @@ pub(crate) fn all() -> impl Iterator<Item = (Vec<String>, u32, u64)> {
         let owned = |names: &[&str]| names.iter().map(|&name| name.to_owned()).collect();
         names.iter().zip(0..).map(move |(names, config)| (owned(names), pmu, config))
     };
-    let caches = CACHE_NAMES.iter().zip(0u64..).flat_map(|(cache, id)| {
-        let operations = CACHE_OPERATIONS.as_flattened().iter().zip(0u64..);
+    let caches = CACHE_NAMES.iter().zip(0..).flat_map(|(cache, id)| {
+        let operations = CACHE_OPERATIONS.as_flattened().iter().zip(0..);
         operations.map(move |(operation, index)| {
-            (vec![format!("{cache}-{operation}")], pmu::HW_CACHE, id | (index / 2) << 8 | (index % 2) << 16)
+            (
+                vec![format!("{cache}-{operation}")],
+                pmu::HW_CACHE,
+                CacheEvent { cache: id, operation: index / 2, result: index % 2 }.config(),
+            )
         })
     });
     listed(pmu::HARDWARE, HARDWARE_NAMES).chain(listed(pmu::SOFTWARE, SOFTWARE_NAMES)).chain(caches)
 }
 
 /// Takes the word of `table` that `rest` starts with, and returns its value.
-fn take(rest: &mut &str, table: &[&[&str]]) -> Option<u64> {
+fn take(rest: &mut &str, table: &[&[&str]]) -> Option<usize> {
     let after =
         |word: &&str| rest.strip_prefix(word).filter(|after| after.is_empty() || after.starts_with('-'));
     let (value, after) =
@@ -69,7 +73,7 @@ fn cache(mut rest: &str) -> Option<u64> {
     let (cache, early) = (take(&mut rest, CACHES)?, take(&mut rest, RESULTS));
     let operation = take(&mut rest, OPERATIONS).unwrap_or(0);
     let result = early.or_else(|| take(&mut rest, RESULTS)).unwrap_or(0);
-    rest.is_empty().then_some(cache | operation << 8 | result << 16)
+    rest.is_empty().then_some(CacheEvent { cache, operation, result }.config())
 }
 
 /// The config after an `r`, in hex.

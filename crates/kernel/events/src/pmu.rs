@@ -7,6 +7,7 @@ use ferf_machine::{Alias, Machine, Pmu, Reach, Tracer};
 
 use crate::error::{Mistake, mistake, unknown};
 use crate::syntax::{self, Term};
+use crate::term_format::field;
 use crate::{Event, Purpose, Shelf, Unit, arm_tracers, names, pt, terms};
 
 /// Whether events of the PMU of this name can have to take turns.
@@ -184,20 +185,4 @@ fn apply<'a>(
         value >>= 1;
     }
     Ok(())
-}
-
-/// The word and the bits that a format such as `config1:0-7,32` means.
-pub(crate) fn field<'a>(format: &str, attr: &'a mut Attr) -> Option<(&'a mut u64, u64)> {
-    let (word, bits) = format.split_once(':')?;
-    let bits = ferf_machine::parse_cpu_list(bits)?;
-    let mask = bits.into_iter().try_fold(0, |mask, bit| Some(mask | 1u64.checked_shl(bit)?))?;
-    let word = match word {
-        "config" => &mut attr.config,
-        "config1" => &mut attr.config1,
-        "config2" => &mut attr.config2,
-        "config3" => &mut attr.config3,
-        "config4" => &mut attr.config4,
-        _ => return None,
-    };
-    (mask != 0).then_some((word, mask))
 }

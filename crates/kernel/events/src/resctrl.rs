@@ -3,47 +3,15 @@
 use ferf_abi::Attr;
 use ferf_abi::attr::{pmu, software};
 use ferf_diagnostic::Diagnostic;
-use ferf_machine::{Machine, Resctrl};
+use ferf_machine::Machine;
 
 use crate::error::{Mistake, mistake, unknown};
 use crate::syntax::{Spec, Term};
-use crate::{Entry, Event, Kind, Purpose, Tool, Unit};
+use crate::{Event, Purpose, Quantity, Tool, Unit};
 
-const PMU: &str = "resctrl";
+pub(crate) const PMU: &str = "resctrl";
 
-/// What resctrl measures for a group of tasks, in bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Quantity {
-    /// Of the last-level cache, at the moment of reading.
-    Occupancy,
-    /// Between that cache and memory.
-    Traffic,
-    /// The same, for the memory of the cache's own node.
-    LocalTraffic,
-}
-
-impl Quantity {
-    const ALL: [Quantity; 3] = [Quantity::Occupancy, Quantity::LocalTraffic, Quantity::Traffic];
-
-    /// The name of its file.
-    pub fn name(self) -> &'static str {
-        match self {
-            Quantity::Occupancy => "llc_occupancy",
-            Quantity::Traffic => "mbm_total_bytes",
-            Quantity::LocalTraffic => "mbm_local_bytes",
-        }
-    }
-
-    fn named(name: &str) -> Option<Quantity> {
-        Quantity::ALL.into_iter().find(|quantity| quantity.name().eq_ignore_ascii_case(name))
-    }
-
-    fn is_among(self, state: &Resctrl) -> bool {
-        matches!(state, Resctrl::Mounted { events, .. } if events.iter().any(|name| name == self.name()))
-    }
-}
-
-fn bytes() -> Unit {
+pub(crate) fn bytes() -> Unit {
     Unit { name: "Bytes".to_owned(), scale: 1.0 }
 }
 
@@ -86,14 +54,4 @@ pub(crate) fn event<'a>(
         tool: Some(Tool::Resctrl(quantity)),
         ..Event::default()
     }))
-}
-
-pub(crate) fn entries(machine: &Machine) -> impl Iterator<Item = Entry> {
-    let state = machine.resctrl();
-    Quantity::ALL.into_iter().filter(move |quantity| quantity.is_among(&state)).map(|quantity| Entry {
-        unit: bytes(),
-        topic: PMU.to_owned(),
-        brief: crate::descriptions::tool(Tool::Resctrl(quantity)).to_owned(),
-        ..Entry::new(Kind::Tool, format!("{PMU}/{}/", quantity.name()), PMU)
-    })
 }

@@ -9,20 +9,12 @@ use ferf_diagnostic::Diagnostic;
 use ferf_machine::{Machine, Pmu, Reach, Tracefs};
 
 use crate::error::{Mistake, mistake, nearest, unknown};
+use crate::event::TOOL_PMU;
 use crate::syntax::{self, Item, Spec};
 use crate::{
-    Event, EventSet, Group, Made, Maker, Recipe, Shelf, SyntaxError, Unit, breakpoint, instances, modifiers,
-    names, pmu, terms, tracepoint,
+    Event, EventSet, Group, Made, Maker, Purpose, Recipe, Shelf, SyntaxError, Unit, breakpoint, instances,
+    modifiers, names, pmu, terms, tracepoint,
 };
-
-/// What perf calls the source of the times.
-pub(crate) const TOOL_PMU: &str = "tool";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Purpose {
-    Counting,
-    Sampling,
-}
 
 pub struct Parser<'m> {
     pub set: EventSet,

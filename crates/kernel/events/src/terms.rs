@@ -1,73 +1,10 @@
 //! The terms between slashes that any event takes.
 
-use ferf_diagnostic::Diagnostic;
 use ferf_machine::{Machine, Reach, parse_cpu_list};
 
 use crate::error::{Mistake, mistake};
 use crate::syntax::{Term, number};
-use crate::{Event, Purpose};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Rate {
-    /// Samples a second. `None` is the default, which yields to the kernel's limit without a word.
-    Frequency(Option<u64>),
-    /// As many as the kernel allows.
-    Highest,
-    /// Events for each sample.
-    Period(u64),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum CallGraph {
-    /// `depth` 0 is the kernel's limit.
-    FramePointers { depth: u16 },
-    /// Registers and this many bytes of stack, for a reader to unwind.
-    Stack { bytes: u32 },
-    /// The same, for the recorder to unwind.
-    Unwind { bytes: u32 },
-    /// The CPU's record of the calls in user space that have not returned.
-    LastBranches,
-}
-
-impl CallGraph {
-    /// The most stack that the kernel copies.
-    pub const MOST_BYTES: u32 = 65528;
-
-    /// `size` is the depth for `fp`, and the bytes of stack for `dwarf` and `unwind`.
-    pub fn new(method: &str, size: Option<u64>) -> Result<CallGraph, Diagnostic> {
-        match (method.to_ascii_lowercase().as_str(), size) {
-            ("fp", None | Some(..=0xffff)) => {
-                Ok(CallGraph::FramePointers { depth: size.unwrap_or(0) as u16 })
-            }
-            ("fp", _) => Err("the depth can be at most 65535".into()),
-            ("dwarf", None | Some(1..=65528)) => {
-                Ok(CallGraph::Stack { bytes: size.unwrap_or(8192).next_multiple_of(8) as u32 })
-            }
-            ("unwind", None | Some(1..=65528)) => Ok(CallGraph::Unwind {
-                bytes: size.map_or(Self::MOST_BYTES, |size| size.next_multiple_of(8) as u32),
-            }),
-            ("dwarf" | "unwind", _) => Err("the stack's size must be from 1 to 65528 bytes".into()),
-            ("lbr", None) => Ok(CallGraph::LastBranches),
-            ("lbr", _) => Err("`lbr` takes no size: the CPU has a fixed number of registers for it".into()),
-            _ => Err("expected fp or dwarf, or unwind or lbr".into()),
-        }
-    }
-}
-
-/// How one event is sampled, whatever the flags say.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Overrides {
-    pub rate: Option<Rate>,
-    pub time: Option<bool>,
-    /// `Some(None)` for no call chains.
-    pub call_graph: Option<Option<CallGraph>>,
-    /// The `branch_sample_type`, which is 0 for no branches.
-    pub branches: Option<u64>,
-    pub stack_size: Option<u32>,
-    pub max_stack: Option<u16>,
-    pub inherit: Option<bool>,
-    pub overwrite: Option<bool>,
-}
+use crate::{CallGraph, Event, Purpose, Rate};
 
 const ANYWHERE: &[&str] =
     &["config", "config1", "config2", "config3", "config4", "name", "period", "metric-id"];
@@ -93,13 +30,13 @@ pub(crate) fn names(purpose: Purpose) -> impl Iterator<Item = String> {
 
 impl<'a> Term<'a> {
     /// Its value, which is 1 if it has none.
-    pub(crate) fn number(&self, least: u64, most: u64) -> Result<u64, Mistake<'a>> {
+    pub(crate) fn number(&self, min: u64, max: u64) -> Result<u64, Mistake<'a>> {
         let Some(text) = self.value else {
-            return if most == 1 { Ok(1) } else { mistake(self.name, "expected `=` and a value after it") };
+            return if max == 1 { Ok(1) } else { mistake(self.name, "expected `=` and a value after it") };
         };
         match number(text) {
-            Some(value) if (least..=most).contains(&value) => Ok(value),
-            Some(_) => mistake(text, format!("`{}` takes {least} to {most} ({most:#x})", self.name)),
+            Some(value) if (min..=max).contains(&value) => Ok(value),
+            Some(_) => mistake(text, format!("`{}` takes {min} to {max} ({max:#x})", self.name)),
             None => mistake(text, "expected a number of up to 64 bits, such as 12 or 0xc"),
         }
     }

@@ -18,6 +18,7 @@ mod packages;
 mod pmu;
 mod resctrl;
 mod tasks;
+mod trace_units;
 mod tracefs;
 mod tracer;
 
@@ -34,8 +35,9 @@ pub use memory::MemorySampler;
 pub use pmu::{Alias, Pmu, Reach};
 pub use resctrl::Resctrl;
 pub use tasks::{Region, Status};
+pub use trace_units::TraceUnit;
 pub use tracefs::{NoTracefs, Tracefs};
-pub use tracer::{TraceUnit, Tracer};
+pub use tracer::Tracer;
 
 #[derive(Clone, Debug)]
 pub struct Machine {

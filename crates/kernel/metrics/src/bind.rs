@@ -8,11 +8,11 @@ use ferf_events::{Event, Parser, Tool};
 use ferf_machine::{Pmu, Reach};
 
 use crate::constants::Constants;
-use crate::expression::{self, Expression, MOST_LEVELS, Operator, Question};
+use crate::expression::{self, Expression, MAX_LEVELS, Operator, Question};
 use crate::formula::{Program, Step};
 
 /// How many events one metric may take. Packing them into groups takes more than linear time.
-const MOST_EVENTS: usize = 500;
+const MAX_EVENTS: usize = 500;
 
 /// An event as the user knows it: one for each PMU that has it. There is at least one.
 pub(crate) type Family = Vec<Event>;
@@ -185,8 +185,8 @@ impl<'b> Binder<'b, '_, '_> {
         }
         let events = &mut self.bound.events;
         let index = events.iter().position(|known| are_alike(known, &family)).unwrap_or(events.len());
-        if index == MOST_EVENTS {
-            return Err(diagnostic!("it takes more than {MOST_EVENTS} events"));
+        if index == MAX_EVENTS {
+            return Err(diagnostic!("it takes more than {MAX_EVENTS} events"));
         }
         events.extend((index == events.len()).then_some(family));
         let count = self.push(Step::Count(index));
@@ -198,9 +198,9 @@ impl<'b> Binder<'b, '_, '_> {
     }
 
     fn expression(&mut self, expression: &Expression, level: usize) -> Result<usize, Diagnostic> {
-        if level > MOST_LEVELS {
+        if level > MAX_LEVELS {
             return Err(diagnostic!(
-                "with the metrics that it refers to, it is more than {MOST_LEVELS} levels deep"
+                "with the metrics that it refers to, it is more than {MAX_LEVELS} levels deep"
             ));
         }
         let pmu = self.core.map_or("cpu", |pmu| &pmu.name);

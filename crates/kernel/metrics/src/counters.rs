@@ -64,9 +64,9 @@ fn registers_suffice(design: Design, events: &[&Event]) -> bool {
         (Design::Uncore, _) => Some((0, 1)),
         _ => None,
     };
-    events.iter().filter_map(|event| register(event)).all(|wanted @ (_, most)| {
+    events.iter().filter_map(|event| register(event)).all(|wanted @ (_, max)| {
         let rivals = events.iter().filter(|event| register(event) == Some(wanted));
-        rivals.map(|event| event.attr.config1).collect::<std::collections::BTreeSet<_>>().len() <= most
+        rivals.map(|event| event.attr.config1).collect::<std::collections::BTreeSet<_>>().len() <= max
     })
 }
 

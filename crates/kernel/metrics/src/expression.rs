@@ -79,10 +79,10 @@ const OPERATORS: [(&str, Operator, u8); 20] = [
 ];
 
 /// How deep an expression may be. Each further operand of a sum is a level too.
-pub(crate) const MOST_LEVELS: usize = 500;
+pub(crate) const MAX_LEVELS: usize = 500;
 
 /// Brackets around long sums make a tree deeper than that, and dropping a tree takes stack for each level.
-const MOST_OPERATORS: usize = 20_000;
+const MAX_OPERATORS: usize = 20_000;
 
 impl Operator {
     /// NaN stands for no value, and spreads.
@@ -182,15 +182,15 @@ impl Reader<'_> {
         Ok(Expression::Choice(Box::new([condition, value, self.choice(level + 1)?])))
     }
 
-    /// Takes the operators that bind at least as tightly as `least`.
-    fn binary(&mut self, least: u8, mut level: usize) -> Read {
+    /// Takes the operators that bind at least as tightly as `min`.
+    fn binary(&mut self, min: u8, mut level: usize) -> Read {
         let mut left = self.unary(level)?;
         while let Some(&(_, operator, power)) =
-            OPERATORS.iter().find(|(token, _, power)| *power >= least && self.eat(token))
+            OPERATORS.iter().find(|(token, _, power)| *power >= min && self.eat(token))
         {
             (level, self.operators) = (level + 1, self.operators + 1);
-            if self.operators > MOST_OPERATORS {
-                return Err(diagnostic!("it has more than {MOST_OPERATORS} operators"));
+            if self.operators > MAX_OPERATORS {
+                return Err(diagnostic!("it has more than {MAX_OPERATORS} operators"));
             }
             left = binary(operator, left, self.binary(power + 1, level)?);
         }
@@ -198,8 +198,8 @@ impl Reader<'_> {
     }
 
     fn unary(&mut self, level: usize) -> Read {
-        if level > MOST_LEVELS {
-            return Err(diagnostic!("it is more than {MOST_LEVELS} levels deep"));
+        if level > MAX_LEVELS {
+            return Err(diagnostic!("it is more than {MAX_LEVELS} levels deep"));
         } else if self.eat("-") {
             return Ok(binary(Operator::Subtract, Expression::Number(0.0), self.unary(level + 1)?));
         } else if self.eat("!") || self.eat("not") {

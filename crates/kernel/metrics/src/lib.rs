@@ -1,6 +1,6 @@
 //! Metrics: their expressions, and the groups of events that they need.
 //!
-//! A [`Planner`] takes the names of metrics. It binds each one's expression to a machine, which settles its
+//! A [`Planner`] takes the names of metrics. It binds each one's expression to a machine, which resolves its
 //! constants, its conditions and the metrics that it refers to, and leaves a formula over events. Then it packs
 //! the events into groups that fit the PMUs' counters, and adds those to a parser's set. The caller counts them, and
 //! gives the counts to each [`Formula`] of the [`Plan`].

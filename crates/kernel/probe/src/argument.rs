@@ -4,7 +4,7 @@ use std::fmt;
 
 use ferf_diagnostic::{Diagnostic, diagnostic};
 
-use crate::syntax::{is_identifier, number};
+use crate::words::{is_identifier, number};
 
 pub(crate) const RETURNED: &str = "$retval";
 
@@ -123,7 +123,7 @@ impl Argument {
             Some(cast) if steps.is_empty() => format!("{variable}_{cast}"),
             _ => variable.clone(),
         };
-        Some(self.name.clone().unwrap_or_else(|| crate::naming::identifier(&member.unwrap_or_else(own))))
+        Some(self.name.clone().unwrap_or_else(|| crate::words::identifier(&member.unwrap_or_else(own))))
     }
 }
 

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use ferf_symbols::FileOffset;
 
 use crate::pattern::Glob;
-use crate::syntax::{Place, Within, number};
+use crate::syntax::{Place, Within};
+use crate::words::number;
 use crate::{Choice, Installed, Options, Target};
 
 /// Opens each file once.

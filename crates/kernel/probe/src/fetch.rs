@@ -22,9 +22,9 @@ pub(crate) trait Type: Copy {
 
     /// The named members, with those of unnamed members and of bases after a record's own.
     fn members(self) -> Vec<(&'static str, Member<Self>)> {
-        const MOST_RECORDS: usize = 1000;
+        const MAX_RECORDS: usize = 1000;
         let (mut all, mut records, mut next) = (Vec::new(), vec![(self, 0u64)], 0);
-        while let Some(&(record, start)) = records.get(next).filter(|_| next < MOST_RECORDS) {
+        while let Some(&(record, start)) = records.get(next).filter(|_| next < MAX_RECORDS) {
             next += 1;
             for (name, member) in record.own_members() {
                 let bit = start.wrapping_add(member.bit);

@@ -60,7 +60,7 @@ impl Inline {
             .replace(": ", ":");
         let (named, several) =
             (request.event.clone(), matches!(&request.place, Place::Function { name, .. } if name.is_wild()));
-        // These threads end here. Those of the usual pool would stay, and take the signals that the caller waits for.
+        // These threads end here. Those of the usual pool would stay for the whole measurement.
         let find = || Target::open(&choice, &self.options)?.probe(request, notes);
         let found =
             rayon::ThreadPoolBuilder::new().build_scoped(|thread| thread.run(), |pool| pool.install(find));

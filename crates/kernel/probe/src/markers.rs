@@ -61,7 +61,7 @@ pub fn cached_markers(search: &Arc<Search>) -> Vec<(PathBuf, BuildId, Vec<Marker
 }
 
 fn signed(text: &str) -> Option<i64> {
-    let size = crate::syntax::number(text.strip_prefix(['-', '+']).unwrap_or(text))? as i64;
+    let size = crate::words::number(text.strip_prefix(['-', '+']).unwrap_or(text))? as i64;
     Some(if text.starts_with('-') { size.wrapping_neg() } else { size })
 }
 

@@ -94,7 +94,7 @@ impl<'a> Name<'a> {
     /// The compiler's clones of it, such as `f.isra.0`, and the symbols that demangle to it.
     pub fn loosely(&self, labels: &[Label]) -> Vec<Label> {
         // Constructors and operators are mangled without their names.
-        let part = self.needle().filter(|last| crate::syntax::is_identifier(last)).unwrap_or_default();
+        let part = self.needle().filter(|last| crate::words::is_identifier(last)).unwrap_or_default();
         let fits = |label: &&Label| {
             label.name.split_once('.').is_some_and(|(name, _)| name == self.glob.text)
                 || (label.name.contains(part)

@@ -3,29 +3,8 @@
 use rustix::io::Errno;
 
 use crate::syntax::Place;
+use crate::words::{LONGEST, unused};
 use crate::{Definition, Error, Features, Probe, Result};
-
-/// Of a group or an event.
-pub(crate) const LONGEST: usize = 63;
-
-/// With one underscore for each run of other signs than C allows.
-pub(crate) fn identifier(name: &str) -> String {
-    let words: Vec<&str> = name
-        .split(|sign: char| !sign.is_ascii_alphanumeric() && sign != '_')
-        .filter(|word| !word.is_empty())
-        .collect();
-    let name = words.join("_");
-    if crate::syntax::is_identifier(&name) { name } else { format!("_{name}") }
-}
-
-/// `name` with the lowest suffix that makes it free, and cut to `longest` bytes. It must be ASCII.
-pub(crate) fn unused(name: &str, longest: usize, is_taken: impl Fn(&str) -> bool) -> String {
-    let suffixed = |number: usize| {
-        let suffix = if number == 0 { String::new() } else { format!("_{number}") };
-        format!("{}{suffix}", &name[..name.len().min(longest - suffix.len())])
-    };
-    (0..).map(suffixed).find(|name| !is_taken(name)).expect("the numbers do not end")
-}
 
 /// What the kernel wants the points of one event to have in common.
 fn signature(definition: &Definition) -> Vec<(Option<&String>, Option<&String>)> {

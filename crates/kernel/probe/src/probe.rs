@@ -1,77 +1,24 @@
 //! From a request to the definitions that the kernel takes.
 
-use std::fmt;
-use std::path::PathBuf;
-
 use ferf_diagnostic::{Diagnostic, diagnostic};
 use rustix::io::Errno;
 
 use crate::fetch::Field;
 use crate::fields::Fields;
-use crate::naming::identifier;
 use crate::places::Point;
 use crate::syntax::{Place, Request, Within};
 use crate::target::Kind;
-use crate::{Choice, Error, Result, Target, cached_markers, kernel};
+use crate::words::identifier;
+use crate::{Choice, Definition, Error, Location, Result, Target, cached_markers, kallsyms};
 
 /// What stands in where a variable is gone in one of several copies. perf uses the same number.
 const UNAVAILABLE: &str = "0xdeade12d";
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Location {
-    Kernel(String),
-    /// The offsets are in the file.
-    Program {
-        path: PathBuf,
-        offset: u64,
-        semaphore: Option<u64>,
-    },
-}
-
-/// One line of `kprobe_events` or `uprobe_events`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Definition {
-    pub group: String,
-    pub event: String,
-    pub returns: bool,
-    pub location: Location,
-    pub fields: Vec<Field>,
-}
 
 /// A request with all its points.
 pub struct Probe {
     pub request: Request,
     /// Each has the name of what it is in, which is empty for the kernel.
     pub definitions: Vec<(Definition, String)>,
-}
-
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Location::Kernel(place) => f.write_str(place),
-            Location::Program { path, offset, semaphore } => {
-                write!(f, "{}:{offset:#x}", path.display())?;
-                semaphore.iter().try_for_each(|offset| write!(f, "({offset:#x})"))
-            }
-        }
-    }
-}
-
-impl Definition {
-    pub fn name(&self) -> String {
-        format!("{}:{}", self.group, self.event)
-    }
-
-    /// What follows the name.
-    pub fn body(&self) -> String {
-        self.fields.iter().fold(self.location.to_string(), |body, field| format!("{body} {field}"))
-    }
-}
-
-impl fmt::Display for Definition {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}/{} {}", if self.returns { 'r' } else { 'p' }, self.group, self.event, self.body())
-    }
 }
 
 /// Gives each point the fields that only others have, because the points of an event must have the same.
@@ -141,7 +88,7 @@ impl Target {
                 let taken =
                     |name: &str| fields[..index].iter().any(|field| field.name.as_deref() == Some(name));
                 fields[index].name =
-                    fields[index].name.as_deref().map(|name| crate::naming::unused(name, 32, taken));
+                    fields[index].name.as_deref().map(|name| crate::words::unused(name, 32, taken));
             }
         }
         Ok(all)
@@ -233,7 +180,7 @@ impl Target {
                     let module = self
                         .address_of(&name.text)
                         .is_none()
-                        .then(|| kernel::module_with(&name.text))
+                        .then(|| kallsyms::module_with(&name.text))
                         .flatten();
                     within(Choice::Module(module.ok_or(error)?.into()), notes)
                 })?

@@ -14,6 +14,7 @@ use ferf_diagnostic::{Diagnostic, diagnostic};
 
 use crate::argument::Argument;
 use crate::pattern::Glob;
+use crate::words::{is_identifier, number};
 
 /// Where in a function or a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -99,21 +100,10 @@ fn split<'a>(text: &'a str, signs: &str) -> (&'a str, &'a str) {
     text.split_at(at)
 }
 
-pub(crate) fn number(text: &str) -> Option<u64> {
-    let (digits, radix) =
-        text.strip_prefix("0x").or(text.strip_prefix("0X")).map_or((text, 10), |hex| (hex, 16));
-    u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))
-}
-
-pub(crate) fn is_identifier(name: &str) -> bool {
-    name.starts_with(|sign: char| !sign.is_ascii_digit())
-        && name.chars().all(|sign| sign.is_ascii_alphanumeric() || sign == '_')
-}
-
 fn identifier(name: &str, what: &str) -> Result<Option<String>, Diagnostic> {
     match name {
-        _ if name.len() > crate::naming::LONGEST => {
-            Err(diagnostic!("the {what} name has more than the kernel's {} letters", crate::naming::LONGEST))
+        _ if name.len() > crate::words::LONGEST => {
+            Err(diagnostic!("the {what} name has more than the kernel's {} letters", crate::words::LONGEST))
         }
         _ if is_identifier(name) => Ok(Some(name.to_owned())),
         _ => Err(diagnostic!("`{name}` is bad for an {what} name: it must be a name as in C")),

@@ -10,7 +10,7 @@ use ferf_symbols::{Binary, Label, LabelKind, Missing, Search};
 use crate::btf::Btf;
 use crate::dwarf::DebugInfo;
 use crate::registers::Processor;
-use crate::{Error, Features, Result, kernel};
+use crate::{Error, Features, Result, kallsyms};
 
 #[derive(Clone)]
 pub struct Options {
@@ -165,8 +165,8 @@ impl Target {
     pub(crate) fn labels(&self) -> Result<&[Label]> {
         let read = || match (self.binary, &self.kind) {
             (Some(binary), _) => Ok(binary.labels()),
-            (None, Kind::Module(name)) => kernel::labels_of(name),
-            (None, _) => kernel::labels_of(""),
+            (None, Kind::Module(name)) => kallsyms::labels_of(name),
+            (None, _) => kallsyms::labels_of(""),
         };
         self.labels.get_or_init(read).as_deref().map_err(Error::clone)
     }

@@ -37,14 +37,14 @@ pub struct Tally {
 ///
 /// The kernel takes the two at different instants. For an event that needs no counter, and so misses nothing, any
 /// gap is that skew or time on another CPU.
-pub(crate) fn settled(counts: Counts, shares_counters: bool) -> Counts {
+pub(crate) fn without_skew(counts: Counts, shares_counters: bool) -> Counts {
     let running = counts.running.min(counts.enabled).max(u64::from(counts.value > 0));
     Counts { running, enabled: if shares_counters { counts.enabled.max(running) } else { running }, ..counts }
 }
 
 impl Tally {
     pub(crate) fn of(counts: Counts, shares_counters: bool) -> Tally {
-        let Counts { value: raw, enabled, running } = settled(counts, shares_counters);
+        let Counts { value: raw, enabled, running } = without_skew(counts, shares_counters);
         let scaled = (u128::from(raw) * u128::from(enabled)).checked_div(running.into()).unwrap_or(0);
         Tally { raw, scaled: scaled.try_into().unwrap_or(u64::MAX), enabled, running }
     }

@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use ferf_capture::{CpuTimes, Unwatched};
-use foldhash::HashMap;
 
-use crate::{Round, Setup, Tally};
+use crate::Tally;
 
 #[derive(Clone, Debug)]
 pub struct Coverage {
@@ -46,14 +45,4 @@ impl Coverage {
             if tally.running == 0 { tally.enabled } else { whole.max(tally.enabled.saturating_add(1)) };
         Tally { enabled, ..tally }
     }
-}
-
-/// For how long the tasks ran while their counters were on.
-pub(crate) fn counted_time(setup: &Setup, round: &Round) -> Duration {
-    let mut by_event = HashMap::<usize, u64>::default();
-    for (cell, counts) in setup.cells.iter().zip(&round.counts).filter(|(cell, _)| setup.follows_task(cell)) {
-        let sum = by_event.entry(setup.set.events[cell.event].number).or_default();
-        *sum = sum.saturating_add(counts.enabled);
-    }
-    Duration::from_nanos(by_event.into_values().max().unwrap_or(0))
 }

@@ -14,7 +14,9 @@ mod defaults;
 mod derived;
 mod formulas;
 mod notes;
+mod rates;
 mod replay;
+mod row;
 mod run;
 mod setup;
 mod statistics;
@@ -31,12 +33,13 @@ pub use derived::Derived;
 pub use ferf_capture::CpuTimes;
 pub use notes::{Note, notes};
 pub use replay::{Replayed, replay};
+pub use row::Row;
 pub use run::{Delay, End, Notice, Options, Run, Runner};
 pub use setup::{Location, Round, Setup};
 pub use statistics::Spread;
 pub use stored::Stored;
 pub use sums::{Aggregation, Place, Shape, Sums};
-pub use table::{Row, Table};
+pub use table::Table;
 
 #[derive(Debug)]
 pub enum Error {

@@ -59,7 +59,7 @@ pub fn replay<E: From<Error>>(
                 share_out_core_types(&reader.setup, &mut round);
             } else if round.counts.iter().any(|counts| counts.enabled.checked_sub(counts.running) == Some(1))
             {
-                // See `Setup::settled`. No counter is ever off its PMU for just one nanosecond.
+                // See `Setup::storable_counts`. No counter is ever off its PMU for just one nanosecond.
                 reader.setup.coverage = Some(Coverage { unwatched: Default::default(), share: None });
             }
             visit(Replayed { metadata, stored, setup: &reader.setup, round: &round, last })?;

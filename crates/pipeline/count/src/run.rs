@@ -15,7 +15,6 @@ use ferf_machine::Machine;
 use ferf_metrics::Plan;
 use rustix::event::{PollFd, PollFlags, Timespec};
 
-use crate::coverage::counted_time;
 use crate::{Coverage, Error, Location, Round, Setup};
 
 /// How often to look whether tasks that ferf did not start are still there, and which programs have started.
@@ -262,7 +261,7 @@ impl<E: From<Error>> Running<'_, E> {
                 .for_each(|(_, counts)| *counts = Counts::default());
         }
         let misses_children = self.execs.as_ref().is_none_or(|execs| execs.misses_children);
-        let counted = counted_time(&self.setup, round);
+        let counted = self.setup.counted_time(round);
         self.setup.coverage =
             Coverage::new(unwatched, misses_children, counted, times.filter(|_| counts_all));
     }

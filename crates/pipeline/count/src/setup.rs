@@ -8,9 +8,10 @@ use ferf_diagnostic::Diagnostic;
 use ferf_events::EventSet;
 use ferf_machine::{Machine, parse_cpu_list};
 use ferf_metrics::Plan;
+use foldhash::HashMap;
 
 use crate::Coverage;
-use crate::count::settled;
+use crate::count::without_skew;
 
 /// Where a CPU is. Unknown ids are -1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,6 +105,17 @@ impl Setup {
         cell.thread.is_some() && self.set.events[cell.event].tool.is_none()
     }
 
+    /// Returns for how long the tasks ran while their counters were on.
+    pub(crate) fn counted_time(&self, round: &Round) -> Duration {
+        let mut by_event = HashMap::<usize, u64>::default();
+        for (cell, counts) in self.cells.iter().zip(&round.counts).filter(|(cell, _)| self.follows_task(cell))
+        {
+            let sum = by_event.entry(self.set.events[cell.event].number).or_default();
+            *sum = sum.saturating_add(counts.enabled);
+        }
+        Duration::from_nanos(by_event.into_values().max().unwrap_or(0))
+    }
+
     /// For each event, whether it can miss turns: it needs a counter, or is grouped with one that does.
     pub(crate) fn takes_turns(&self) -> Vec<bool> {
         let needs = |index: usize| self.set.events[index].shares_counters && self.refusals[index].is_none();
@@ -112,13 +124,13 @@ impl Setup {
 
     /// The round's readings with times that any reader can scale by. If a program is missing from them, each is
     /// enabled for a nanosecond more, which marks it and scales nothing.
-    pub fn settled(&self, round: &Round) -> Vec<Counts> {
+    pub fn storable_counts(&self, round: &Round) -> Vec<Counts> {
         let turns = self.takes_turns();
         self.cells
             .iter()
             .zip(&round.counts)
             .map(|(cell, &counts)| {
-                let counts = settled(counts, turns[cell.event]);
+                let counts = without_skew(counts, turns[cell.event]);
                 let is_partial = self.coverage.is_some() && self.follows_task(cell) && counts.running > 0;
                 Counts { enabled: counts.enabled.saturating_add(is_partial.into()), ..counts }
             })

@@ -89,12 +89,13 @@ impl CountFile {
 
     /// The first round gives the file its name, so a command that cannot start replaces no earlier recording.
     pub fn add(&mut self, setup: &Setup, round: &Round, last: bool) -> Result<(), Error> {
-        let counts = setup.cells.iter().zip(setup.settled(round)).map(|(cell, counts)| Stat::Counts {
-            id: id_of(cell.event),
-            cpu: cell.cpu.map_or(-1, |cpu| cpu as i32),
-            thread: cell.thread.and_then(|tid| setup.thread_position(tid)).unwrap_or(0) as u32,
-            counts,
-        });
+        let counts =
+            setup.cells.iter().zip(setup.storable_counts(round)).map(|(cell, counts)| Stat::Counts {
+                id: id_of(cell.event),
+                cpu: cell.cpu.map_or(-1, |cpu| cpu as i32),
+                thread: cell.thread.and_then(|tid| setup.thread_position(tid)).unwrap_or(0) as u32,
+                counts,
+            });
         self.write(counts.chain([Stat::Round { last, time: round.elapsed.as_nanos() as u64 }]).collect())?;
         self.0.place()
     }

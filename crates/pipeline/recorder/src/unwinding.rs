@@ -248,7 +248,7 @@ impl Model {
                     ),
                     Some(&Mapping { object, start, offset, .. }) => {
                         let offset = FileOffset((address - start).wrapping_add(offset));
-                        unwinder.rule(symbolizer, (object, &objects[object as usize]), offset, lookup)
+                        unwinder.rule(symbolizer, object, &objects[object as usize], offset, lookup)
                     }
                 }
             })

@@ -182,7 +182,7 @@ impl Session {
         let first_id = last_id.min(u64::MAX / 2) + 1_000_000_000;
         let queues = queues.into_values().collect();
         let info = completed(info, metadata, has_snapshots);
-        let Some(decoder) = Decoder::new((&info, &traced.attr), options, queues, losses, first_id) else {
+        let Some(decoder) = Decoder::new(&info, &traced.attr, options, queues, losses, first_id) else {
             return Ok(());
         };
         metadata.add_decoded(decoder.events());

@@ -56,7 +56,7 @@ impl Clock {
         ticks.saturating_add(self.duration(setup, 2 * instructions).unwrap_or(2 * instructions))
     }
 
-    pub fn hear(&mut self, setup: &Setup, packet: Packet) {
+    pub fn update(&mut self, setup: &Setup, packet: Packet) {
         match packet {
             Packet::Tsc(low) => {
                 let distance = (low.wrapping_sub(self.reference) << 8) as i64 >> 8;

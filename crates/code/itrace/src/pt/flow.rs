@@ -5,9 +5,9 @@ use ferf_disassembly::Transfer;
 
 use super::Setup;
 use super::packet::{Ip, PSB, Packet};
-use super::walk::{MISMATCH, Trouble, Until, Walker};
+use super::walk::{MISMATCH, Stop, Until, WalkError, Walker};
 use crate::pieces::Piece;
-use crate::step::{Fault, INTERRUPTED, Means, What};
+use crate::step::{Fault, INTERRUPTED, What, Workspace};
 use crate::{Origin, is_kernel};
 
 /// What the next FUP is the address of.
@@ -56,15 +56,15 @@ impl Flow {
         flow
     }
 
-    /// Goes on until there are about `most` steps. Returns whether the piece has ended.
-    pub fn follow(&mut self, means: &mut Means, most: usize) -> bool {
-        while self.at < self.piece.bytes.len() && means.steps.len() < most {
+    /// Goes on until there are about `max` steps. Returns whether the piece has ended.
+    pub fn follow(&mut self, workspace: &mut Workspace, max: usize) -> bool {
+        while self.at < self.piece.bytes.len() && workspace.steps.len() < max {
             let outcome = match self.next() {
-                Some(packet) => self.obey(means, packet),
-                None => Err((Fault::BadPacket, None)),
+                Some(packet) => self.obey(workspace, packet),
+                None => Err(WalkError::of(Fault::BadPacket)),
             };
             if let Err(trouble) = outcome {
-                self.fail(means, trouble);
+                self.fail(workspace, trouble);
             }
         }
         self.at >= self.piece.bytes.len()
@@ -84,7 +84,7 @@ impl Flow {
     }
 
     #[cold]
-    fn fail(&mut self, means: &mut Means, (fault, object): Trouble) {
+    fn fail(&mut self, workspace: &mut Workspace, WalkError { fault, object }: WalkError) {
         let at = self.walker.ip.take().unwrap_or(0);
         // A ring can end anywhere, and no packet is longer than a PSB.
         let cut = fault == Fault::BadPacket && self.piece.bytes.len() - self.at < PSB.len();
@@ -93,10 +93,10 @@ impl Flow {
             self.walker.clock.since = 0;
         }
         if !cut {
-            self.walker.settle();
-            self.walker.hasten();
+            self.walker.apply_timing();
+            self.walker.advance_to_estimate();
             self.walker.mark(
-                means,
+                workspace,
                 What::Fault(fault),
                 at,
                 object.map_or(0, |object| u64::from(object) + 1),
@@ -123,23 +123,23 @@ impl Flow {
     }
 
     #[inline(always)]
-    fn obey(&mut self, means: &mut Means, packet: Packet) -> Result<(), Trouble> {
+    fn obey(&mut self, workspace: &mut Workspace, packet: Packet) -> Result<(), WalkError> {
         match packet {
             Packet::Pad => {}
             Packet::Tnt { bits, count } if self.walker.ip.is_some() => {
-                (0..count).rev().try_for_each(|bit| self.outcome(means, bits >> bit & 1 != 0))?
+                (0..count).rev().try_for_each(|bit| self.outcome(workspace, bits >> bit & 1 != 0))?
             }
             Packet::Tnt { .. } => {}
-            Packet::Tip(ip) => self.branch(means, ip, 0)?,
-            _ => self.obey_rare(means, packet)?,
+            Packet::Tip(ip) => self.branch(workspace, ip, 0)?,
+            _ => self.obey_rare(workspace, packet)?,
         }
         Ok(())
     }
 
     #[inline(never)]
-    fn obey_rare(&mut self, means: &mut Means, packet: Packet) -> Result<(), Trouble> {
-        self.walker.clock.hear(&self.walker.setup, packet);
-        let mut event = |kind, payload| self.event(means, kind, payload, false);
+    fn obey_rare(&mut self, workspace: &mut Workspace, packet: Packet) -> Result<(), WalkError> {
+        self.walker.clock.update(&self.walker.setup, packet);
+        let mut event = |kind, payload| self.event(workspace, kind, payload, false);
         match packet {
             Packet::Cbr(ratio) => event(Synthetic::Frequency, ratio.into()),
             Packet::Mwait(payload) => event(Synthetic::Mwait, payload),
@@ -162,52 +162,58 @@ impl Flow {
                     None => self.walker.state = state,
                 }
             }
-            Packet::TipPge(ip) => self.expand(ip).into_iter().for_each(|to| self.begin(means, to)),
-            Packet::TipPgd(ip) => self.branch(means, ip, taken::END)?,
-            Packet::Fup(ip) => self.locate(means, ip)?,
+            Packet::TipPge(ip) => self.expand(ip).into_iter().for_each(|to| self.begin(workspace, to)),
+            Packet::TipPgd(ip) => self.branch(workspace, ip, taken::END)?,
+            Packet::Fup(ip) => self.locate(workspace, ip)?,
             Packet::TraceStop => self.walker.ip = None,
-            Packet::Ovf => return Err((Fault::Overflow, None)),
-            Packet::Psb => self.sync(means),
+            Packet::Ovf => return Err(WalkError::of(Fault::Overflow)),
+            Packet::Psb => self.sync(workspace),
             _ => {}
         }
         Ok(())
     }
 
-    fn event(&mut self, means: &mut Means, kind: Synthetic, payload: u64, exact: bool) {
-        self.walker.settle();
-        self.walker.mark(means, What::Synthetic(kind), self.walker.ip.unwrap_or(0), payload, exact.into());
+    fn event(&mut self, workspace: &mut Workspace, kind: Synthetic, payload: u64, exact: bool) {
+        self.walker.apply_timing();
+        self.walker.mark(
+            workspace,
+            What::Synthetic(kind),
+            self.walker.ip.unwrap_or(0),
+            payload,
+            exact.into(),
+        );
     }
 
-    fn begin(&mut self, means: &mut Means, to: u64) {
+    fn begin(&mut self, workspace: &mut Workspace, to: u64) {
         if !self.walker.setup.has_flow {
             return;
         }
-        self.walker.settle();
+        self.walker.apply_timing();
         if !is_kernel(to) {
-            self.walker.hasten();
+            self.walker.advance_to_estimate();
         }
-        self.walker.mark(means, What::Branch, 0, to, taken::BRANCH | taken::BEGIN | self.walker.state);
+        self.walker.mark(workspace, What::Branch, 0, to, taken::BRANCH | taken::BEGIN | self.walker.state);
         (self.walker.ip, self.walker.bits, self.interrupted) = (Some(to), self.bits, None);
     }
 
     /// Uses one bit of a TNT.
     #[inline(always)]
-    fn outcome(&mut self, means: &mut Means, is_taken: bool) -> Result<(), Trouble> {
+    fn outcome(&mut self, workspace: &mut Workspace, is_taken: bool) -> Result<(), WalkError> {
         loop {
-            let stop @ (start, block) = self.walker.walk(means, Until::Packet)?.ok_or(MISMATCH)?;
+            let stop @ Stop { start, block } = self.walker.walk(workspace, Until::Packet)?.ok_or(MISMATCH)?;
             let to = match block.transfer {
                 Transfer::Conditional => is_taken.then(|| self.walker.target(start, &block)),
                 Transfer::Return if self.walker.setup.compresses_returns => {
                     let to = self.walker.returns.pop().filter(|_| is_taken);
-                    Some(to.ok_or_else(|| self.walker.stumble(means, stop))?)
+                    Some(to.ok_or_else(|| self.walker.mismatch_at(workspace, stop))?)
                 }
                 _ => {
-                    let to = self.deferred().ok_or_else(|| self.walker.stumble(means, stop))?;
-                    self.walker.resolve(means, stop, Some(to), 0);
+                    let to = self.deferred().ok_or_else(|| self.walker.mismatch_at(workspace, stop))?;
+                    self.walker.resolve(workspace, stop, Some(to), 0);
                     continue;
                 }
             };
-            self.walker.resolve(means, stop, to, 0);
+            self.walker.resolve(workspace, stop, to, 0);
             return Ok(());
         }
     }
@@ -220,7 +226,7 @@ impl Flow {
             match self.next()? {
                 Packet::Tip(ip) => return self.expand(ip),
                 packet @ (Packet::Pad | Packet::Mtc(_) | Packet::Cyc(_)) => {
-                    self.walker.clock.hear(&self.walker.setup, packet)
+                    self.walker.clock.update(&self.walker.setup, packet)
                 }
                 _ => {
                     self.at = before;
@@ -232,59 +238,61 @@ impl Flow {
 
     /// Uses a TIP, or with [`taken::END`] a TIP.PGD.
     #[inline(always)]
-    fn branch(&mut self, means: &mut Means, ip: Ip, end: u16) -> Result<(), Trouble> {
+    fn branch(&mut self, workspace: &mut Workspace, ip: Ip, end: u16) -> Result<(), WalkError> {
         let to = self.expand(ip);
         let Some(from) = self.walker.ip else {
-            to.filter(|_| end == 0).inspect(|&to| self.begin(means, to));
+            if let Some(to) = to.filter(|_| end == 0) {
+                self.begin(workspace, to);
+            }
             return Ok(());
         };
         if let Some(flags) = self.interrupted.take() {
-            self.walker.settle();
+            self.walker.apply_timing();
             let flags = if end != 0 && flags == INTERRUPTED { taken::BRANCH | taken::ASYNC } else { flags };
-            self.walker.mark(means, What::Branch, from, to.unwrap_or(0), flags | end);
+            self.walker.mark(workspace, What::Branch, from, to.unwrap_or(0), flags | end);
         } else {
             // Under an address filter, any branch can end the trace.
             let until = to.filter(|_| end != 0).map_or(Until::Packet, Until::Target);
-            let stop @ (_, block) = self.walker.walk(means, until)?.ok_or(MISMATCH)?;
+            let stop @ Stop { block, .. } = self.walker.walk(workspace, until)?.ok_or(MISMATCH)?;
             match block.transfer {
-                Transfer::Conditional if end == 0 => return Err(self.walker.stumble(means, stop)),
+                Transfer::Conditional if end == 0 => return Err(self.walker.mismatch_at(workspace, stop)),
                 Transfer::Return => _ = self.walker.returns.pop(),
                 _ => {}
             }
-            self.walker.resolve(means, stop, Some(to.unwrap_or(0)), end);
+            self.walker.resolve(workspace, stop, Some(to.unwrap_or(0)), end);
         }
         (self.walker.ip, self.walker.bits) = (to.filter(|_| end == 0), self.bits);
         Ok(())
     }
 
-    fn reach(&mut self, means: &mut Means, address: u64) -> Result<(), Trouble> {
+    fn reach(&mut self, workspace: &mut Workspace, address: u64) -> Result<(), WalkError> {
         self.walker
-            .walk(means, Until::Address(address))?
-            .map_or(Ok(()), |stop| Err(self.walker.stumble(means, stop)))
+            .walk(workspace, Until::Address(address))?
+            .map_or(Ok(()), |stop| Err(self.walker.mismatch_at(workspace, stop)))
     }
 
     /// Uses a FUP.
-    fn locate(&mut self, means: &mut Means, ip: Ip) -> Result<(), Trouble> {
+    fn locate(&mut self, workspace: &mut Workspace, ip: Ip) -> Result<(), WalkError> {
         let (Some(address), awaited) = (self.expand(ip), self.awaited.take()) else { return Ok(()) };
         if self.walker.ip.is_some() {
-            self.reach(means, address)?;
+            self.reach(workspace, address)?;
             self.interrupted = awaited.is_none().then_some(INTERRUPTED);
         } else if awaited.is_none() {
-            self.begin(means, address);
+            self.begin(workspace, address);
             // After an overflow it says where tracing goes on, and after an error where an interrupt came.
             let after_overflow = std::mem::take(&mut self.overflowed);
-            let known = !after_overflow && self.walker.block(means, address).is_ok();
+            let known = !after_overflow && self.walker.block(workspace, address).is_ok();
             self.interrupted = known.then_some(INTERRUPTED);
         }
-        self.walker.settle();
+        self.walker.apply_timing();
         match awaited {
             Some(Awaited::Transaction(state, abort)) => {
                 let flags = if abort { taken::BRANCH | taken::ABORT } else { state };
-                self.walker.mark(means, What::Transaction, address, 0, flags);
+                self.walker.mark(workspace, What::Transaction, address, 0, flags);
                 (self.walker.state, self.interrupted) = (state, abort.then_some(flags));
             }
             Some(Awaited::Event(kind, payload)) => {
-                self.walker.mark(means, What::Synthetic(kind), address, payload, 1)
+                self.walker.mark(workspace, What::Synthetic(kind), address, payload, 1)
             }
             _ => {}
         }
@@ -292,7 +300,7 @@ impl Flow {
     }
 
     /// Uses a PSB, and the packets after it that restate what the processor is doing.
-    fn sync(&mut self, means: &mut Means) {
+    fn sync(&mut self, workspace: &mut Workspace) {
         let (start, mut stated, mut address) = (self.at - PSB.len(), Vec::new(), None);
         self.last_ip = Some(0);
         loop {
@@ -312,21 +320,21 @@ impl Flow {
         }
         let last_ip = self.last_ip;
         if let (Some(address), Some(_)) = (address, self.walker.ip)
-            && let Err(trouble) = self.reach(means, address)
+            && let Err(trouble) = self.reach(workspace, address)
         {
-            self.fail(means, trouble);
+            self.fail(workspace, trouble);
         }
         if start >= self.piece.own {
             self.at = self.piece.bytes.len();
             return;
         }
-        stated.iter().for_each(|&packet| self.walker.clock.hear(&self.walker.setup, packet));
-        self.walker.settle();
+        stated.iter().for_each(|&packet| self.walker.clock.update(&self.walker.setup, packet));
+        self.walker.apply_timing();
         if !std::mem::replace(&mut self.synced, true) && self.piece.after_gap {
-            self.walker.mark(means, What::Gap, 0, 0, 0);
+            self.walker.mark(workspace, What::Gap, 0, 0, 0);
         }
         let mut mark = |walker: &mut Walker, kind, payload| {
-            walker.mark(means, What::Synthetic(kind), address.unwrap_or(0), payload, 0)
+            walker.mark(workspace, What::Synthetic(kind), address.unwrap_or(0), payload, 0)
         };
         mark(&mut self.walker, Synthetic::Sync, self.piece.offset.wrapping_add(start as u64));
         for packet in stated {

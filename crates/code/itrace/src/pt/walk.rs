@@ -5,12 +5,22 @@ use ferf_disassembly::Transfer;
 use super::Setup;
 use super::clock::Clock;
 use crate::blocks::Block;
-use crate::step::{Fault, Means, Step, What, flags_of};
+use crate::step::{Fault, Step, What, Workspace, flags_of};
 use crate::{Context, Origin, TIMELESS, is_kernel};
 
-/// With the object whose code is missing.
-pub(super) type Trouble = (Fault, Option<u32>);
-pub(super) const MISMATCH: Trouble = (Fault::Mismatch, None);
+pub(super) struct WalkError {
+    pub fault: Fault,
+    /// This is the object whose code is missing, if that is the fault.
+    pub object: Option<u32>,
+}
+
+pub(super) const MISMATCH: WalkError = WalkError::of(Fault::Mismatch);
+
+impl WalkError {
+    pub const fn of(fault: Fault) -> WalkError {
+        WalkError { fault, object: None }
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Until {
@@ -19,6 +29,13 @@ pub(super) enum Until {
     Address(u64),
     /// Also a direct branch to this address.
     Target(u64),
+}
+
+/// A block that ends with a branch which takes a packet, and its address.
+#[derive(Clone, Copy)]
+pub(super) struct Stop {
+    pub start: u64,
+    pub block: Block,
 }
 
 pub(super) struct Walker {
@@ -33,8 +50,10 @@ pub(super) struct Walker {
     pub returns: Vec<u64>,
     origin: Origin,
     context: Context,
-    /// The counter as of the last packet that was used up, and the instructions since it was learned.
-    settled: (u64, u64),
+    /// This is the counter as of the last packet that was used up.
+    applied_ticks: u64,
+    /// So many instructions have run since that value was learned.
+    instructions_since: u64,
     /// What samples are told, in ticks and as a time.
     shown: u64,
     time: u64,
@@ -51,7 +70,8 @@ impl Walker {
             returns: Vec::new(),
             origin,
             context: Context::default(),
-            settled: (0, 0),
+            applied_ticks: 0,
+            instructions_since: 0,
             shown: 0,
             time: if setup.clock.is_some() { 0 } else { TIMELESS },
         }
@@ -64,39 +84,43 @@ impl Walker {
 
     /// Timing packets come before the branch that they belong to, and so count only once that has been reached.
     #[inline]
-    pub fn settle(&mut self) {
-        self.settled = (self.clock.now, self.clock.since);
+    pub fn apply_timing(&mut self) {
+        self.applied_ticks = self.clock.now;
+        self.instructions_since = self.clock.since;
         if self.clock.now > self.shown {
             self.show(self.clock.now);
         }
     }
 
     /// The kernel's records of what it has just done must come before what user space does next.
-    pub fn hasten(&mut self) {
-        if self.settled.0 != 0 {
-            self.show(self.clock.estimate(&self.setup, self.settled.0, self.settled.1));
+    pub fn advance_to_estimate(&mut self) {
+        if self.applied_ticks != 0 {
+            self.show(self.clock.estimate(&self.setup, self.applied_ticks, self.instructions_since));
         }
     }
 
     #[inline(always)]
-    pub fn block(&mut self, means: &mut Means, ip: u64) -> Result<Block, Trouble> {
+    pub fn block(&mut self, workspace: &mut Workspace, ip: u64) -> Result<Block, WalkError> {
         if !self.context.times.contains(&self.time) {
-            self.context = means.world.context(self.origin, self.time);
+            self.context = workspace.world.context(self.origin, self.time);
         }
-        means.blocks.get(means.world, &self.context, self.bits, ip).map_err(|object| (Fault::NoCode, object))
+        workspace
+            .blocks
+            .get(workspace.world, &self.context, self.bits, ip)
+            .map_err(|object| WalkError { fault: Fault::NoCode, object })
     }
 
     /// Notes something that is no instruction.
-    pub fn mark(&mut self, means: &mut Means, what: What, at: u64, to: u64, flags: u16) {
+    pub fn mark(&mut self, workspace: &mut Workspace, what: What, at: u64, to: u64, flags: u16) {
         let ticks = self.clock.now.saturating_add(self.clock.since);
-        means.steps.push(Step { start: at, to, time: self.time, ticks, flags, what, ..Step::default() });
+        workspace.steps.push(Step { start: at, to, time: self.time, ticks, flags, what, ..Step::default() });
     }
 
     /// Notes that a block has run. `to` is `None` unless it ended with a taken branch.
     #[inline(always)]
-    fn ran(&mut self, means: &mut Means, start: u64, block: &Block, to: Option<u64>, flags: u16) {
+    fn ran(&mut self, workspace: &mut Workspace, start: u64, block: &Block, to: Option<u64>, flags: u16) {
         if to.is_some() || self.setup.all_steps {
-            means.steps.push(Step {
+            workspace.steps.push(Step {
                 start,
                 sizes: block.sizes,
                 to: to.unwrap_or(0),
@@ -110,34 +134,34 @@ impl Walker {
             });
         }
         self.clock.since += u64::from(block.count);
-        self.settled.1 += u64::from(block.count);
+        self.instructions_since += u64::from(block.count);
     }
 
     /// Runs a block that [`Self::walk`] has stopped at, now that a packet has said where it goes.
     #[inline(always)]
     pub fn resolve(
         &mut self,
-        means: &mut Means,
-        (mut start, mut block): (u64, Block),
+        workspace: &mut Workspace,
+        Stop { mut start, mut block }: Stop,
         to: Option<u64>,
         flags: u16,
     ) {
         let end = start.wrapping_add(block.size.into());
         let leaves_kernel = is_kernel(start) && to.is_some_and(|to| to != 0 && !is_kernel(to));
-        if self.clock.now != self.settled.0 || leaves_kernel {
+        if self.clock.now != self.applied_ticks || leaves_kernel {
             // Only the branch itself is known to be as late as the timing packets say.
             if let Some(head) = block.before(block.last).filter(|head| head.count > 0) {
-                self.ran(means, start, &head, None, 0);
+                self.ran(workspace, start, &head, None, 0);
                 (start, block) = (start.wrapping_add(head.size.into()), block.tail());
             }
-            self.settle();
+            self.apply_timing();
             if leaves_kernel {
-                self.settled.1 += 1;
-                self.hasten();
-                self.settled.1 -= 1;
+                self.instructions_since += 1;
+                self.advance_to_estimate();
+                self.instructions_since -= 1;
             }
         }
-        self.ran(means, start, &block, to, flags);
+        self.ran(workspace, start, &block, to, flags);
         if block.transfer == Transfer::IndirectCall {
             self.remember(end);
         }
@@ -162,7 +186,7 @@ impl Walker {
     /// Runs up to a block that ends with a branch that takes a packet, and returns that with its address. Returns
     /// `None` on reaching an address.
     #[inline(always)]
-    pub fn walk(&mut self, means: &mut Means, until: Until) -> Result<Option<(u64, Block)>, Trouble> {
+    pub fn walk(&mut self, workspace: &mut Workspace, until: Until) -> Result<Option<Stop>, WalkError> {
         // An address to come back to, which is moved after ever more blocks: a loop of any length meets it.
         let (mut blocks, mut landmark) = (0u64, None);
         loop {
@@ -171,42 +195,42 @@ impl Walker {
                 return Ok(None);
             }
             if landmark == Some(start) {
-                return Err((Fault::Endless, None));
+                return Err(WalkError::of(Fault::Endless));
             }
             blocks += 1;
             if blocks.is_power_of_two() {
                 landmark = Some(start);
             }
-            let block = self.block(means, start)?;
+            let block = self.block(workspace, start)?;
             if let Until::Address(stop) = until
                 && stop.wrapping_sub(start) < block.size.into()
                 && let Some(part) = block.before(stop.wrapping_sub(start) as u8)
             {
-                self.ran(means, start, &part, None, 0);
+                self.ran(workspace, start, &part, None, 0);
                 self.ip = Some(stop);
                 return Ok(None);
             }
             let to = match block.transfer {
                 Transfer::None => None,
                 Transfer::Jump | Transfer::Call => Some(self.target(start, &block)),
-                _ => return Ok(Some((start, block))),
+                _ => return Ok(Some(Stop { start, block })),
             };
             let end = start.wrapping_add(block.size.into());
             if block.transfer == Transfer::Call && block.distance != 0 {
                 self.remember(end);
             }
             if until == Until::Target(to.unwrap_or(end)) {
-                return Ok(Some((start, block)));
+                return Ok(Some(Stop { start, block }));
             }
-            self.ran(means, start, &block, to, 0);
+            self.ran(workspace, start, &block, to, 0);
             self.ip = Some(to.unwrap_or(end));
         }
     }
 
     /// Gives up at a block whose last instruction does not fit the trace.
-    pub fn stumble(&mut self, means: &mut Means, (start, block): (u64, Block)) -> Trouble {
+    pub fn mismatch_at(&mut self, workspace: &mut Workspace, Stop { start, block }: Stop) -> WalkError {
         if let Some(head) = block.before(block.last).filter(|head| head.count > 0) {
-            self.ran(means, start, &head, None, 0);
+            self.ran(workspace, start, &head, None, 0);
         }
         self.ip = Some(start.wrapping_add(block.last.into()));
         MISMATCH

@@ -44,7 +44,8 @@ pub(crate) struct SpeDecoder {
 impl SpeDecoder {
     /// `losses` is how often the kernel said that a ring was full.
     pub fn new(
-        (info, traced): (&Info, &Attr),
+        info: &Info,
+        traced: &Attr,
         cpus: &[SpeCpu],
         options: Options,
         queues: Vec<Queue>,

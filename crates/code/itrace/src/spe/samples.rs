@@ -99,8 +99,8 @@ impl Samples {
         Samples { options, events, first_id, period, counts }
     }
 
-    pub fn events(&self) -> impl Iterator<Item = (&'static str, Attr, u64)> {
-        self.events.iter().zip(self.first_id..).map(|((name, _, attr), id)| (*name, attr.clone(), id))
+    pub fn events(&self) -> impl Iterator<Item = (&'static str, &Attr)> {
+        self.events.iter().map(|(name, _, attr)| (*name, attr))
     }
 
     /// Appends a record's samples. `who` needs no id.

@@ -13,11 +13,11 @@ use ferf_demangle::demangle;
 use ferf_elf::{Elf, LinkAddress, Section};
 use foldhash::HashMap;
 use gimli::{Dwarf, EndianSlice, RunTimeEndian, SectionId};
-pub(crate) use split::Split;
 
+use crate::TextId;
 use crate::texts::Texts;
-use crate::{Search, TextId};
 
+pub(crate) use split::Split;
 pub type Reader = EndianSlice<'static, RunTimeEndian>;
 
 /// One of the functions that an instruction belongs to.
@@ -37,6 +37,14 @@ pub struct Stretch {
     /// As the compiler named it.
     pub file: Arc<[u8]>,
     pub line: u32,
+}
+
+/// Where split units are looked for, and how names are spelled.
+#[derive(Clone, Copy)]
+pub(crate) struct Options<'a> {
+    pub symfs: Option<&'a std::path::Path>,
+    pub keep_mangled: bool,
+    pub full_paths: bool,
 }
 
 pub(crate) struct Lines(Mutex<Loaded>);
@@ -115,9 +123,9 @@ impl Lines {
     }
 
     /// The line of the instruction itself, which needs only the line table.
-    pub fn line(&self, LinkAddress(address): LinkAddress, search: &Search, texts: &Texts) -> Option<TextId> {
+    pub fn line(&self, LinkAddress(address): LinkAddress, options: Options, texts: &Texts) -> Option<TextId> {
         let Loaded { context, names, .. } = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        names.line(context.find_location(address).ok()?, search, texts)
+        names.line(context.find_location(address).ok()?, options, texts)
     }
 
     /// The lines of `size` bytes of code.
@@ -141,7 +149,7 @@ impl Lines {
         &self,
         address: LinkAddress,
         lines: bool,
-        search: &Search,
+        options: Options,
         texts: &Texts,
         out: &mut Vec<Scope>,
     ) {
@@ -151,7 +159,7 @@ impl Lines {
             match lookup {
                 LookupResult::Output(frames) => break frames,
                 LookupResult::Load { load, continuation } => {
-                    let found = split.find(&load.parent, load.dwo_id, [load.comp_dir, load.path], search);
+                    let found = split.find(&load.parent, load.dwo_id, load.comp_dir, load.path, options);
                     lookup = continuation.resume(found.map(Arc::new))
                 }
             }
@@ -162,26 +170,26 @@ impl Lines {
             next = frames.next().ok().flatten();
             let name = frame.function.map_or(&b"[unknown]"[..], |function| function.name.slice());
             out.push(Scope {
-                inlined: next.is_some().then(|| names.function(name, search, texts)),
-                line: names.line(frame.location.filter(|_| lines), search, texts),
+                inlined: next.is_some().then(|| names.function(name, options, texts)),
+                line: names.line(frame.location.filter(|_| lines), options, texts),
             });
         }
     }
 }
 
 impl Names {
-    fn function(&mut self, name: &'static [u8], search: &Search, texts: &Texts) -> TextId {
+    fn function(&mut self, name: &'static [u8], options: Options, texts: &Texts) -> TextId {
         *self.functions.entry(name.as_ptr().addr()).or_insert_with(|| {
             texts.intern(
-                &(!search.keep_mangled).then(|| demangle(name)).flatten().unwrap_or_else(|| name.into()),
+                &(!options.keep_mangled).then(|| demangle(name)).flatten().unwrap_or_else(|| name.into()),
             )
         })
     }
 
-    fn line(&mut self, location: Option<Location>, search: &Search, texts: &Texts) -> Option<TextId> {
+    fn line(&mut self, location: Option<Location>, options: Options, texts: &Texts) -> Option<TextId> {
         let location = location?;
         let (path, number) = (location.file?, location.line.unwrap_or(0));
-        let intern = || texts.intern_line(path.as_bytes(), number, search.full_paths);
+        let intern = || texts.intern_line(path.as_bytes(), number, options.full_paths);
         Some(*self.lines.entry((path.as_ptr().addr(), number)).or_insert_with(intern))
     }
 }

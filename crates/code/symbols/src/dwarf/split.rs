@@ -4,11 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use ferf_elf::Elf;
-use ferf_elf::files::path_of;
+use ferf_elf::files::{path_of, under};
 use gimli::{Dwarf, DwarfPackage, DwoId, SectionId};
 
-use super::{Detail, Reader, reader, sections};
-use crate::Search;
+use super::{Detail, Options, Reader, reader, sections};
 
 pub(crate) struct Split {
     /// The program and its debug file.
@@ -22,16 +21,17 @@ impl Split {
         Split { neighbours: neighbours.map(PathBuf::from), detail, package: OnceLock::new() }
     }
 
-    /// `path` is the unit's compilation directory and the name of its file.
+    /// `directory` is the unit's compilation directory, and `name` is the name of its file.
     pub fn find(
         &self,
         parent: &Dwarf<Reader>,
         id: DwoId,
-        path: [Option<Reader>; 2],
-        search: &Search,
+        directory: Option<Reader>,
+        name: Option<Reader>,
+        options: Options,
     ) -> Option<Dwarf<Reader>> {
         let packaged = || self.package()?.find_cu(id, parent).ok()?;
-        packaged().or_else(|| self.own_file(parent, id, path, search))
+        packaged().or_else(|| self.own_file(parent, id, directory, name, options))
     }
 
     fn package(&self) -> Option<&DwarfPackage<Reader>> {
@@ -51,18 +51,22 @@ impl Split {
         &self,
         parent: &Dwarf<Reader>,
         id: DwoId,
-        [directory, name]: [Option<Reader>; 2],
-        search: &Search,
+        directory: Option<Reader>,
+        name: Option<Reader>,
+        options: Options,
     ) -> Option<Dwarf<Reader>> {
         let name = path_of(name?.slice());
         let written = path_of(directory.map_or(&[], |directory| directory.slice())).join(name);
         let moved = self.neighbours.iter().filter_map(|path| Some(path.with_file_name(name.file_name()?)));
-        [search.rooted(&written)].into_iter().chain(moved).find_map(|path| {
-            let mut dwarf = sections(&Elf::open(&path).ok()?, SectionId::dwo_name, self.detail)?;
-            dwarf.make_dwo(parent);
-            // A later build has another id.
-            let unit = dwarf.unit(dwarf.units().next().ok()??).ok()?;
-            (unit.dwo_id == Some(id)).then_some(dwarf)
-        })
+        [options.symfs.map_or(written.clone(), |root| under(root, &written))]
+            .into_iter()
+            .chain(moved)
+            .find_map(|path| {
+                let mut dwarf = sections(&Elf::open(&path).ok()?, SectionId::dwo_name, self.detail)?;
+                dwarf.make_dwo(parent);
+                // A later build has another id.
+                let unit = dwarf.unit(dwarf.units().next().ok()??).ok()?;
+                (unit.dwo_id == Some(id)).then_some(dwarf)
+            })
     }
 }

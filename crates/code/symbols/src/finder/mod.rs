@@ -65,6 +65,14 @@ fn checked(elf: Elf, recorded: Option<BuildId>) -> Result<Elf, Missing> {
 }
 
 impl Search {
+    pub(crate) fn dwarf_options(&self) -> crate::dwarf::Options<'_> {
+        crate::dwarf::Options {
+            symfs: self.symfs.as_deref(),
+            keep_mangled: self.keep_mangled,
+            full_paths: self.full_paths,
+        }
+    }
+
     pub(crate) fn rooted(&self, path: &Path) -> PathBuf {
         self.symfs.as_ref().map_or_else(|| path.into(), |root| under(root, path))
     }

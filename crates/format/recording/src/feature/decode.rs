@@ -2,28 +2,12 @@
 
 use ferf_abi::{Attr, Cursor, Record, Short, until_nul};
 
+use super::list::{list, repeat};
 use super::{
     BpfProgram, Cache, CpuTopology, EventDescription, Feature, Group, NumaNode, Pairs, TracingData,
     UNNAMED_GROUP, id,
 };
 use crate::BuildIdEntry;
-
-/// Reads `count` items. It reserves nothing up front, so a damaged count fails as soon as the bytes run out.
-fn repeat<'a, T>(
-    c: &mut Cursor<'a>,
-    count: u64,
-    mut item: impl FnMut(&mut Cursor<'a>) -> Result<T, Short>,
-) -> Result<Vec<T>, Short> {
-    (0..count).map(|_| item(c)).collect()
-}
-
-pub(super) fn list<'a, T>(
-    c: &mut Cursor<'a>,
-    item: impl FnMut(&mut Cursor<'a>) -> Result<T, Short>,
-) -> Result<Vec<T>, Short> {
-    let count = c.u32()?;
-    repeat(c, count.into(), item)
-}
 
 fn string(c: &mut Cursor) -> Result<String, Short> {
     let len = c.u32()?;

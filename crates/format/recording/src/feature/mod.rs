@@ -2,6 +2,7 @@
 
 mod decode;
 mod encode;
+mod list;
 mod tracing;
 
 use ferf_abi::Attr;

@@ -3,7 +3,7 @@
 
 use ferf_abi::{Cursor, Encoder, Endian, Short};
 
-use super::decode::list;
+use super::list::list;
 
 const MAGIC: &[u8] = b"\x17\x08\x44tracing";
 const VERSION: &str = "0.6";

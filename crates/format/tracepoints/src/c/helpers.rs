@@ -105,7 +105,7 @@ impl Parser<'_> {
     fn bits(&mut self) -> Result<(Number, Int)> {
         let (number, int) = self.expression()?.typed()?;
         let word = Int { signed: false, ..int };
-        Ok((cast((number, int), word), word))
+        Ok((cast(number, int, word), word))
     }
 
     fn swapped(&mut self, bytes: u8) -> Result<Value> {

@@ -65,3 +65,10 @@ impl Int {
         std::cmp::max_by_key(self.promoted(), other.promoted(), |int| (int.bytes, !int.signed))
     }
 }
+
+impl Machine {
+    /// Returns the type `unsigned long`.
+    pub(crate) fn address(self) -> Int {
+        Int { bytes: if self.wide { 8 } else { 4 }, signed: false }
+    }
+}

@@ -112,7 +112,7 @@ pub(super) fn binary(operator: Operator, left: Value, right: Value) -> Result<Va
     Ok(Value::Number(number, if compares { Int::INT } else { within }))
 }
 
-pub(super) fn cast((number, from): (Number, Int), to: Int) -> Number {
+pub(super) fn cast(number: Number, from: Int, to: Int) -> Number {
     match number {
         Number::Constant(value) => Number::Constant(to.fit(value)),
         // Every value is kept in 64 bits already.
@@ -128,7 +128,7 @@ pub(super) fn choice(condition: Value, yes: Value, no: Value) -> Value {
     match (yes, no, decided) {
         (Value::Number(yes, yes_type), Value::Number(no, no_type), _) => {
             let int = yes_type.common(no_type);
-            let (yes, no) = (cast((yes, yes_type), int), cast((no, no_type), int));
+            let (yes, no) = (cast(yes, yes_type, int), cast(no, no_type, int));
             let number = match decided {
                 Some(first) => {
                     if first {

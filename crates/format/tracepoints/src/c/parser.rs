@@ -131,11 +131,11 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Operands joined by operators that bind at least as tightly as `least`.
-    fn operation(&mut self, least: usize) -> Result<Value> {
+    /// Operands joined by operators that bind at least as tightly as `min`.
+    fn operation(&mut self, min: usize) -> Result<Value> {
         let mut left = self.nested(Self::unary)?;
         while let Token::Mark(mark) = self.peek(0)
-            && let Some((operator, level)) = Operator::marked(mark).filter(|&(_, level)| level >= least)
+            && let Some((operator, level)) = Operator::marked(mark).filter(|&(_, level)| level >= min)
         {
             self.skip(1);
             let right = self.operation(level + 1)?;
@@ -227,9 +227,9 @@ impl<'a> Parser<'a> {
     }
 
     /// The type that the words and stars at `ahead` would name, and how many tokens they are.
-    pub(super) fn type_at(&self, ahead: usize, most: usize) -> (Type, Vec<&'a str>, usize) {
+    pub(super) fn type_at(&self, ahead: usize, max: usize) -> (Type, Vec<&'a str>, usize) {
         let (mut words, mut len) = (Vec::new(), 0);
-        while len < most {
+        while len < max {
             match self.peek(ahead + len) {
                 Token::Word(word) if len == words.len() => words.push(word),
                 Token::Mark("*") | Token::Word("const") if len > 0 => {}
@@ -274,10 +274,10 @@ impl<'a> Parser<'a> {
                 Value::Number(Number::Constant(0), address)
             }
             (Value::Number(number, from), _) if to.pointer => {
-                Value::Number(cast((number, from), address), address)
+                Value::Number(cast(number, from, address), address)
             }
             (value, _) if to.boolean && !to.pointer => binary(Operator::Unequal, value, int(0))?,
-            (Value::Number(number, from), Some(int)) => Value::Number(cast((number, from), int), int),
+            (Value::Number(number, from), Some(int)) => Value::Number(cast(number, from, int), int),
             (value, _) => value,
         })
     }

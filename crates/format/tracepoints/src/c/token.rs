@@ -60,10 +60,10 @@ fn number(word: &str, machine: Machine) -> Option<Token<'_>> {
         _ => (digits, 10),
     };
     let (value, unsigned) = (u64::from_str_radix(digits, radix).ok()?, suffix.contains(['u', 'U']));
-    let least = *[4, machine.address().bytes, 8].get(suffix.matches(['l', 'L']).count())?;
+    let min = *[4, machine.address().bytes, 8].get(suffix.matches(['l', 'L']).count())?;
     let holds = |int: &Int| {
         let allowed = if int.signed { !unsigned } else { unsigned || radix != 10 || int.bytes == 8 };
-        allowed && int.bytes >= least && value <= u64::MAX >> (64 - 8 * int.bytes + u8::from(int.signed))
+        allowed && int.bytes >= min && value <= u64::MAX >> (64 - 8 * int.bytes + u8::from(int.signed))
     };
     let types = [(4, true), (4, false), (8, true), (8, false)].map(|(bytes, signed)| Int { bytes, signed });
     types.into_iter().find(holds).map(|int| Token::Number(value, int))
@@ -72,9 +72,8 @@ fn number(word: &str, machine: Machine) -> Option<Token<'_>> {
 pub(crate) fn unescape(mut text: &[u8]) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(text.len());
     loop {
-        let code = |start: usize, most: usize, radix: u32| {
-            let digits =
-                text[start..].iter().take(most).map_while(|&digit| char::from(digit).to_digit(radix));
+        let code = |start: usize, max: usize, radix: u32| {
+            let digits = text[start..].iter().take(max).map_while(|&digit| char::from(digit).to_digit(radix));
             let (code, len) = digits.fold((0, start), |(code, len), digit| (code * radix + digit, len + 1));
             (code as u8, len)
         };

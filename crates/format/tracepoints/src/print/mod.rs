@@ -75,11 +75,11 @@ impl Program {
 }
 
 fn run(pieces: &[Piece], out: &mut Vec<u8>, payload: Payload, kernel: &mut dyn Kernel) {
-    let most = out.len() + limits::TEXT;
+    let max = out.len() + limits::TEXT;
     for piece in pieces {
         out.extend_from_slice(&piece.before);
         let start = out.len();
-        let Some(conversion) = piece.conversion.as_ref().filter(|_| start < most) else { continue };
+        let Some(conversion) = piece.conversion.as_ref().filter(|_| start < max) else { continue };
         if conversion.write(out, payload, kernel).is_none() {
             out.truncate(start);
             out.push(b'?');

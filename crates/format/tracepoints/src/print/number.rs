@@ -65,7 +65,7 @@ impl Style {
             Radix::Decimal => {}
         }
         let prefix = out.len() - start;
-        let least = match precision {
+        let min_digits = match precision {
             Some(0) if value == 0 && !(self.prefixed && radix == Radix::Octal) => return,
             // The zero that marks an octal number is one of its digits.
             Some(precision) if radix == Radix::Octal => precision.min(limits::WIDTH).saturating_sub(prefix),
@@ -73,37 +73,37 @@ impl Style {
             None if self.zeros && !self.left => width.saturating_sub(prefix),
             None => 0,
         };
-        digits(out, if negative { value.wrapping_neg() } else { value }, radix, least);
+        digits(out, if negative { value.wrapping_neg() } else { value }, radix, min_digits);
     }
 }
 
-/// With zeros in front, up to `least` digits.
+/// With zeros in front, up to `min_digits` digits.
 #[inline]
-pub(super) fn digits(out: &mut Vec<u8>, value: u64, radix: Radix, least: usize) {
+pub(super) fn digits(out: &mut Vec<u8>, value: u64, radix: Radix, min_digits: usize) {
     match radix {
-        Radix::Octal => in_base::<8>(out, value, b"01234567", least),
-        Radix::Decimal => in_base::<10>(out, value, b"0123456789", least),
-        Radix::Hex => in_base::<16>(out, value, b"0123456789abcdef", least),
-        Radix::UpperHex => in_base::<16>(out, value, b"0123456789ABCDEF", least),
+        Radix::Octal => in_base::<8>(out, value, b"01234567", min_digits),
+        Radix::Decimal => in_base::<10>(out, value, b"0123456789", min_digits),
+        Radix::Hex => in_base::<16>(out, value, b"0123456789abcdef", min_digits),
+        Radix::UpperHex => in_base::<16>(out, value, b"0123456789ABCDEF", min_digits),
     }
 }
 
 #[inline]
-fn in_base<const BASE: usize>(out: &mut Vec<u8>, mut value: u64, alphabet: &[u8; BASE], least: usize) {
-    const MOST: usize = 24;
-    let (mut buffer, mut first) = ([b'0'; 2 * MOST], MOST);
+fn in_base<const BASE: usize>(out: &mut Vec<u8>, mut value: u64, alphabet: &[u8; BASE], min_digits: usize) {
+    const MAX: usize = 24;
+    let (mut buffer, mut first) = ([b'0'; 2 * MAX], MAX);
     while value > 0 {
         first -= 1;
         buffer[first] = alphabet[(value % BASE as u64) as usize];
         value /= BASE as u64;
     }
-    if least > MOST {
-        out.resize(out.len() + least - MOST, b'0');
+    if min_digits > MAX {
+        out.resize(out.len() + min_digits - MAX, b'0');
     }
-    let len = (MOST - first).max(least.clamp(1, MOST));
+    let len = (MAX - first).max(min_digits.clamp(1, MAX));
     // A copy of a fixed size needs no call.
-    out.extend_from_slice(&buffer[MOST - len..][..MOST]);
-    out.truncate(out.len() - (MOST - len));
+    out.extend_from_slice(&buffer[MAX - len..][..MAX]);
+    out.truncate(out.len() - (MAX - len));
 }
 
 /// With `0x`.
@@ -113,18 +113,16 @@ pub(super) fn hex(out: &mut Vec<u8>, value: u64) {
     digits(out, value, Radix::Hex, 0);
 }
 
-/// Each number with at least `least` digits, and `separator` between them.
+/// Each number with at least `min_digits` digits, and `separator` between them.
 pub(super) fn list<T: Into<u64>>(
     out: &mut Vec<u8>,
     numbers: impl IntoIterator<Item = T>,
-    (radix, least): (Radix, usize),
+    radix: Radix,
+    min_digits: usize,
     separator: &str,
 ) {
     for (index, number) in numbers.into_iter().enumerate() {
         out.extend_from_slice(if index == 0 { b"" } else { separator.as_bytes() });
-        digits(out, number.into(), radix, least);
+        digits(out, number.into(), radix, min_digits);
     }
 }
-
-/// How [`list`] writes a byte in hex.
-pub(super) const BYTE: (Radix, usize) = (Radix::Hex, 2);

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::net::Ipv6Addr;
 
-use super::number::{BYTE, Radix, digits, hex, list};
+use super::number::{Radix, digits, hex, list};
 use crate::c::Int;
 use crate::field::Payload;
 
@@ -84,7 +84,7 @@ impl Pointee {
     pub fn write(self, out: &mut Vec<u8>, bytes: &[u8], len: usize, payload: Payload) -> Option<()> {
         match self {
             Pointee::Mac { separator, reversed } => {
-                list(out, ordered::<6>(bytes, reversed)?, BYTE, separator)
+                list(out, ordered::<6>(bytes, reversed)?, Radix::Hex, 2, separator)
             }
             Pointee::Ipv4(ip) => ip.four(out, bytes, payload)?,
             Pointee::Ipv6(ip) => ip.six(out, bytes)?,
@@ -96,10 +96,12 @@ impl Pointee {
                         uuid[part.clone()].reverse();
                     }
                     out.extend((index > 0).then_some(b'-'));
-                    list(out, uuid[part].iter().copied(), (radix, 2), "");
+                    list(out, uuid[part].iter().copied(), radix, 2, "");
                 }
             }
-            Pointee::Hex { separator } => list(out, bytes.iter().copied().take(len), BYTE, separator),
+            Pointee::Hex { separator } => {
+                list(out, bytes.iter().copied().take(len), Radix::Hex, 2, separator)
+            }
             Pointee::Bitmap => {
                 let len = len.min(8 * bytes.len());
                 for first in (0..len).step_by(32).rev() {
@@ -138,14 +140,14 @@ fn ranges(out: &mut Vec<u8>, len: usize, is_set: impl Fn(usize) -> bool) {
     while let Some(first) = (next..len).find(|&index| is_set(index)) {
         next = (first..len).find(|&index| !is_set(index)).unwrap_or(len);
         out.extend((out.len() > start).then_some(b','));
-        list(out, [first as u64, next as u64 - 1].into_iter().take(next - first), (Radix::Decimal, 0), "-");
+        list(out, [first as u64, next as u64 - 1].into_iter().take(next - first), Radix::Decimal, 0, "-");
     }
 }
 
 impl Ip {
     fn four(self, out: &mut Vec<u8>, bytes: &[u8], payload: Payload) -> Option<()> {
         let reversed = self.little || (self.host_order && !payload.machine.endian.is_big());
-        list(out, ordered::<4>(bytes, reversed)?, (Radix::Decimal, if self.contiguous { 3 } else { 0 }), ".");
+        list(out, ordered::<4>(bytes, reversed)?, Radix::Decimal, if self.contiguous { 3 } else { 0 }, ".");
         Some(())
     }
 
@@ -154,7 +156,7 @@ impl Ip {
         if self.compressed {
             return write!(out, "{address}").ok();
         }
-        list(out, address.segments(), (Radix::Hex, 4), if self.contiguous { "" } else { ":" });
+        list(out, address.segments(), Radix::Hex, 4, if self.contiguous { "" } else { ":" });
         Some(())
     }
 

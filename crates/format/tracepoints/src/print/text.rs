@@ -2,23 +2,23 @@
 
 use ferf_abi::{printable, until_nul};
 
-use super::number::{BYTE, Radix, digits, hex, list};
+use super::number::{Radix, digits, hex, list};
 use super::pointer::Pointee;
 use crate::Kernel;
 use crate::c::{Number, Table, Text};
 use crate::field::Payload;
 
 impl Text {
-    /// Writes at most `most` bytes of it, counted before control characters are spelled out.
+    /// Writes at most `max` bytes of it, counted before control characters are spelled out.
     pub(super) fn write(
         &self,
         out: &mut Vec<u8>,
         payload: Payload,
         kernel: &dyn Kernel,
-        most: usize,
+        max: usize,
     ) -> Option<()> {
         let start = out.len();
-        let mut string = |bytes: &[u8]| out.extend_from_slice(&printable(&bytes[..most.min(bytes.len())]));
+        let mut string = |bytes: &[u8]| out.extend_from_slice(&printable(&bytes[..max.min(bytes.len())]));
         // The kernel takes a negative count for none.
         let amount = |number: &Number| Some((number.get(payload)? as i32).max(0) as usize);
         match self {
@@ -32,7 +32,7 @@ impl Text {
                 },
             },
             Text::Choice(condition, arms) => {
-                return arms[usize::from(condition.get(payload)? == 0)].write(out, payload, kernel, most);
+                return arms[usize::from(condition.get(payload)? == 0)].write(out, payload, kernel, max);
             }
             Text::Flags { value, separator, table } => flags(out, value.get(payload)?, separator, table),
             Text::Symbolic(value, table) => {
@@ -46,13 +46,14 @@ impl Text {
                 list(
                     out,
                     bytes.get(payload)?.iter().copied().take(amount(len)?),
-                    BYTE,
+                    Radix::Hex,
+                    2,
                     if *spaced { " " } else { "" },
                 );
             }
             Text::Array { elements, count, int } => {
                 let elements = elements.get(payload)?.chunks(int.bytes.into()).take(amount(count)?);
-                list(out, elements.map_while(|bytes| payload.integer(bytes, *int)), (Radix::Decimal, 0), " ");
+                list(out, elements.map_while(|bytes| payload.integer(bytes, *int)), Radix::Decimal, 0, " ");
             }
             Text::Bitmask(memory) => {
                 let bytes = memory.get(payload)?;
@@ -66,11 +67,11 @@ impl Text {
                     return Some(());
                 }
                 out.extend_from_slice(b"ARRAY[");
-                list(out, bytes.iter().copied(), BYTE, ", ");
+                list(out, bytes.iter().copied(), Radix::Hex, 2, ", ");
                 out.push(b']');
             }
         }
-        out.truncate(start.saturating_add(most));
+        out.truncate(start.saturating_add(max));
         Some(())
     }
 }

@@ -96,12 +96,12 @@ impl Capture {
     /// Puts an event in the place of one that ended with its CPU, and lets it write to the same ring.
     fn replace(&mut self, position: usize, opened: Opened) -> Result<(), Error> {
         let backward = self.set.events[opened.event].attr.has(flag::WRITE_BACKWARD);
-        let mut outlets = self.outlets.iter_mut();
-        if let Some(outlet) =
-            outlets.find(|outlet| (outlet.cpu, outlet.ring.is_backward()) == (opened.cpu, backward))
+        let mut rings = self.rings.iter_mut();
+        if let Some(cpu_ring) =
+            rings.find(|cpu_ring| (cpu_ring.cpu, cpu_ring.ring.is_backward()) == (opened.cpu, backward))
         {
-            opened.fd.redirect(&self.opened[outlet.owner].fd)?;
-            outlet.live.extend((!outlet.live.contains(&position)).then_some(position));
+            opened.fd.redirect(&self.opened[cpu_ring.owner].fd)?;
+            cpu_ring.live.extend((!cpu_ring.live.contains(&position)).then_some(position));
         }
         let ended = std::mem::replace(&mut self.opened[position], opened);
         self.lost_by_ended[ended.event] += self.lost_by(&ended);

@@ -35,7 +35,7 @@ struct Opened {
     has_failed: bool,
 }
 
-struct Outlet {
+struct CpuRing {
     cpu: u32,
     /// For a ring that follows a thread to any CPU.
     tid: Option<i32>,
@@ -56,11 +56,11 @@ pub struct Capture {
     pub raced: bool,
     fallbacks: Fallbacks,
     /// Whether each event has been opened once, which fixes its attr.
-    settled: Vec<bool>,
+    has_opened: Vec<bool>,
     /// Why the last thread that was passed over could not be watched.
     denial: Option<Error>,
     opened: Vec<Opened>,
-    outlets: Vec<Outlet>,
+    rings: Vec<CpuRing>,
     /// Whether each event is meant to be on.
     enabled: Vec<Cell<bool>>,
     /// For events on tasks, which the kernel can remove.
@@ -95,7 +95,7 @@ impl Capture {
 
     /// The CPUs whose rings came close to being full before the last [`Self::drain`].
     pub fn crowded(&self) -> Vec<u32> {
-        self.outlets.iter().filter(|outlet| outlet.crowded).map(|outlet| outlet.cpu).collect()
+        self.rings.iter().filter(|cpu_ring| cpu_ring.crowded).map(|cpu_ring| cpu_ring.cpu).collect()
     }
 
     /// Starts or stops the chosen events, with all that has inherited them.
@@ -112,45 +112,45 @@ impl Capture {
     /// Appends each ring's new records to `out`. Backward rings keep theirs unless `all` is set.
     pub fn drain(&mut self, all: bool, out: &mut Vec<u8>, drain: &mut impl Drain) -> io::Result<()> {
         let heads =
-            |outlets: &[Outlet]| outlets.iter().map(|outlet| outlet.ring.head()).collect::<Vec<u64>>();
-        let (due, rewrites) = (heads(&self.outlets), drain.rewrites());
+            |rings: &[CpuRing]| rings.iter().map(|cpu_ring| cpu_ring.ring.head()).collect::<Vec<u64>>();
+        let (due, rewrites) = (heads(&self.rings), drain.rewrites());
         let (aliases, first) = (&self.aliases, out.len());
         if rewrites {
             // Whatever led to a record that is due was written before that, so it is below these later heads.
-            for ((head, due), outlet) in heads(&self.outlets).into_iter().zip(&due).zip(&mut self.outlets) {
-                if !outlet.ring.is_backward() {
-                    outlet.ring.preview(head, |record, position, new| {
+            for ((head, due), cpu_ring) in heads(&self.rings).into_iter().zip(&due).zip(&mut self.rings) {
+                if !cpu_ring.ring.is_backward() {
+                    cpu_ring.ring.preview(head, |record, position, new| {
                         aliases.apply(record, |record| drain.preview(record, position < *due, new))
                     });
                 }
             }
             drain.previewed();
         }
-        for (outlet, due) in
-            self.outlets.iter_mut().zip(due).filter(|(outlet, _)| all || !outlet.ring.is_backward())
+        for (cpu_ring, due) in
+            self.rings.iter_mut().zip(due).filter(|(cpu_ring, _)| all || !cpu_ring.ring.is_backward())
         {
             let (start, owner) =
-                (out.len(), outlet.ring.is_backward().then(|| &self.opened[outlet.owner].fd));
+                (out.len(), cpu_ring.ring.is_backward().then(|| &self.opened[cpu_ring.owner].fd));
             owner.map_or(Ok(()), |owner| owner.set_paused(true))?;
-            let head = if owner.is_some() { outlet.ring.head() } else { due };
-            let tail = outlet.ring.tail();
+            let head = if owner.is_some() { cpu_ring.ring.head() } else { due };
+            let tail = cpu_ring.ring.tail();
             if rewrites {
-                outlet
+                cpu_ring
                     .ring
                     .take_each(head, |record| aliases.apply(record, |record| drain.rewrite(record, out)));
             } else if aliases.is_empty() {
-                outlet.ring.take_all(head, out);
+                cpu_ring.ring.take_all(head, out);
             } else {
-                outlet
+                cpu_ring
                     .ring
                     .take_each(head, |record| aliases.apply(record, |record| out.extend(record.bytes())));
             }
-            outlet.crowded = outlet.ring.was_crowded(tail);
+            cpu_ring.crowded = cpu_ring.ring.was_crowded(tail);
             owner.map_or(Ok(()), |owner| owner.set_paused(false))?;
-            if outlet.ring.has_wrapped(tail, head) {
+            if cpu_ring.ring.has_wrapped(tail, head) {
                 drain.overwritten(&out[start..]);
             }
-            drain.drained(outlet.cpu, out, start);
+            drain.drained(cpu_ring.cpu, out, start);
         }
         if let Some(execs) = &mut self.execs {
             execs.add_round(&out[first..]);
@@ -176,7 +176,7 @@ impl Capture {
     }
 
     pub fn time_conversion(&self) -> Option<TimeConversion> {
-        aux_ring::time_conversion(&self.outlets.first()?.ring)
+        aux_ring::time_conversion(&self.rings.first()?.ring)
     }
 
     /// What is new in the AUX rings. Those that are overwritten give theirs only for a `snapshot`.
@@ -186,7 +186,7 @@ impl Capture {
         if snapshot {
             writers().try_for_each(|opened| opened.fd.set_enabled(false))?;
         }
-        for Outlet { cpu, tid, aux, ring, .. } in &mut self.outlets {
+        for CpuRing { cpu, tid, aux, ring, .. } in &mut self.rings {
             let Some(aux) = aux.as_mut().filter(|aux| aux.is_overwritten() == snapshot) else { continue };
             let trace = aux.take(ring);
             // The kernel turns an event off when its ring is full, and leaves it so.

@@ -12,7 +12,7 @@ use ferf_machine::{Hotplug, Machine, Refusal};
 use foldhash::{HashMap, HashSet};
 use rustix::io::Errno;
 
-use super::{Capture, Opened, Outlet};
+use super::{Capture, CpuRing, Opened};
 use crate::aux_ring::AuxRing;
 use crate::execs::Execs;
 use crate::fallback::Fallbacks;
@@ -64,7 +64,7 @@ impl Capture {
             ((0..set.events.len()).map(cpus).collect(), crate::target::open_cgroups(&set, machine)?);
         let plan = Plan { machine: machine.clone(), online, target, cpus, cgroups, ring_size, aux };
         open_files::raise();
-        let settled = vec![false; set.events.len()];
+        let has_opened = vec![false; set.events.len()];
         let starts = |attr: &ferf_abi::Attr| !attr.has(flag::DISABLED) || attr.has(flag::ENABLE_ON_EXEC);
         let mut capture = Capture {
             enabled: set.events.iter().map(|event| starts(&event.attr).into()).collect(),
@@ -72,10 +72,10 @@ impl Capture {
             set,
             raced: false,
             fallbacks: Fallbacks::default(),
-            settled,
+            has_opened,
             denial: None,
             opened: Vec::new(),
-            outlets: Vec::new(),
+            rings: Vec::new(),
             execs: None,
             hotplug: None,
             aliases: Default::default(),
@@ -87,9 +87,9 @@ impl Capture {
         // A thread that has no events yet can start others that inherit none, so look again until none is
         // new. One that has events passes them on, so a program that never stops starting threads is covered
         // long before the last look.
-        const MOST_LOOKS: usize = 8;
+        const MAX_LOOKS: usize = 8;
         let mut known = HashSet::default();
-        for look in 0..MOST_LOOKS {
+        for look in 0..MAX_LOOKS {
             let before = capture.opened.len();
             let mut new = plan.target.tasks.threads(machine);
             new.retain(|&tid| known.insert(tid));
@@ -102,7 +102,7 @@ impl Capture {
         if plan.target.tasks != Tasks::All && !capture.opened.is_empty() {
             capture.open_on(&plan, None)?;
         }
-        if capture.settled.contains(&false) {
+        if capture.has_opened.contains(&false) {
             return Err(capture.denial.unwrap_or_else(|| plan.target.tasks.gone()));
         }
         let tracker = capture.set.events.iter().find(|event| event.attr.has(flag::COMM) && !event.cpu_wide);
@@ -152,16 +152,16 @@ impl Capture {
             |attr: &_| EventFd::open(attr, subject, Some(cpu), leader.map(|leader| &self.opened[leader].fd));
         let mut event = self.set.events[index].clone();
         let outcome =
-            if self.settled[index] { open(&event.attr) } else { self.fallbacks.open(&mut event, open) };
+            if self.has_opened[index] { open(&event.attr) } else { self.fallbacks.open(&mut event, open) };
         let errno = match outcome {
             Ok(fd) => {
-                (self.set.events[index], self.settled[index]) = (event, true);
+                (self.set.events[index], self.has_opened[index]) = (event, true);
                 return Ok(Some(fd));
             }
             Err(Errno::MFILE) => {
                 let each: usize = plan.cpus.iter().map(Vec::len).sum();
                 // Reading `/proc` takes a file too.
-                self.outlets.clear();
+                self.rings.clear();
                 self.opened.clear();
                 let threads = plan.target.tasks.threads(&plan.machine).len().max(1);
                 return Err(Error::Target(plan.machine.facts().explain_open_files(each * threads)));
@@ -204,20 +204,21 @@ impl Capture {
             };
             Error::Ring { kb, cause }
         };
-        let fits =
-            |outlet: &Outlet| (outlet.cpu, outlet.tid, outlet.ring.is_backward()) == (cpu, tid, backward);
-        let number = self.outlets.iter().position(fits).unwrap_or(self.outlets.len());
-        if let Some(outlet) = self.outlets.get_mut(number) {
-            if self.set.events[opened.event].tracer.is_some() && outlet.aux.is_none() {
+        let fits = |cpu_ring: &CpuRing| {
+            (cpu_ring.cpu, cpu_ring.tid, cpu_ring.ring.is_backward()) == (cpu, tid, backward)
+        };
+        let number = self.rings.iter().position(fits).unwrap_or(self.rings.len());
+        if let Some(cpu_ring) = self.rings.get_mut(number) {
+            if self.set.events[opened.event].tracer.is_some() && cpu_ring.aux.is_none() {
                 let what =
                     "the hardware trace cannot have a ring of its own beside events that watch other tasks";
                 return Err(Error::Target(Diagnostic::new(what, "record them all with -a")));
             }
-            opened.fd.redirect(&self.opened[outlet.owner].fd)?;
-            outlet.live.extend(live);
+            opened.fd.redirect(&self.opened[cpu_ring.owner].fd)?;
+            cpu_ring.live.extend(live);
         } else {
             let ring = Ring::map(&opened.fd, plan.ring_size, backward).map_err(unmapped)?;
-            self.outlets.push(Outlet {
+            self.rings.push(CpuRing {
                 cpu,
                 tid,
                 aux: None,
@@ -227,16 +228,16 @@ impl Capture {
                 crowded: false,
             });
         }
-        let outlet = &mut self.outlets[number];
-        if let (Some(tracer), true) = (self.set.events[opened.event].tracer, outlet.owner == position) {
+        let cpu_ring = &mut self.rings[number];
+        if let (Some(tracer), true) = (self.set.events[opened.event].tracer, cpu_ring.owner == position) {
             let owner = Chunk {
                 queue: number as u32,
                 tid: opened.tid.unwrap_or(-1),
                 cpu: cpu as i32,
                 ..Chunk::default()
             };
-            outlet.aux =
-                Some(AuxRing::map(&opened.fd, &outlet.ring, tracer, plan.aux, owner).map_err(unmapped)?);
+            cpu_ring.aux =
+                Some(AuxRing::map(&opened.fd, &cpu_ring.ring, tracer, plan.aux, owner).map_err(unmapped)?);
         }
         Ok(())
     }

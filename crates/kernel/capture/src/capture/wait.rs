@@ -52,13 +52,13 @@ impl Capture {
     /// Waits until a ring is half full, one of `others` is readable, or `timeout` has passed. Returns whether
     /// any watched task is left. If whole CPUs are watched, one that comes online is added.
     pub fn wait(&mut self, others: &[BorrowedFd], mut timeout: Duration) -> io::Result<bool> {
-        let is_polled = |outlet: &super::Outlet| !outlet.live.is_empty() && !outlet.ring.is_backward();
-        // The numbers of the outlets whose events need a closer look, and the outlet of each descriptor.
+        let is_polled = |cpu_ring: &super::CpuRing| !cpu_ring.live.is_empty() && !cpu_ring.ring.is_backward();
+        // The numbers of the rings whose events need a closer look, and the ring of each descriptor.
         let (mut changed, mut numbers, mut fds) = (Vec::new(), Vec::new(), Vec::new());
         let has_pinned = self.set.events.iter().any(|event| event.attr.has(flag::PINNED));
-        for (number, outlet) in self.outlets.iter().enumerate().filter(|(_, outlet)| is_polled(outlet)) {
+        for (number, cpu_ring) in self.rings.iter().enumerate().filter(|(_, cpu_ring)| is_polled(cpu_ring)) {
             let mut sound =
-                outlet.live.iter().map(|&at| &self.opened[at]).filter(|opened| !opened.has_failed);
+                cpu_ring.live.iter().map(|&at| &self.opened[at]).filter(|opened| !opened.has_failed);
             let Some(first) = sound.next() else {
                 timeout = timeout.min(UNWATCHED_INTERVAL);
                 changed.push(number);
@@ -83,14 +83,14 @@ impl Capture {
         );
         changed.dedup();
         changed.into_iter().try_for_each(|number| self.review(number))?;
-        let alive = self.outlets.iter().any(is_polled);
+        let alive = self.rings.iter().any(is_polled);
         self.follow_cpus();
         Ok(alive)
     }
 
-    /// Asks each of an outlet's events whether it has ended or failed.
+    /// Asks each of a ring's events whether it has ended or failed.
     fn review(&mut self, number: usize) -> io::Result<()> {
-        let live = std::mem::take(&mut self.outlets[number].live);
+        let live = std::mem::take(&mut self.rings[number].live);
         let mut fds: Vec<PollFd> =
             live.iter().map(|&at| PollFd::new(&self.opened[at].fd, PollFlags::IN)).collect();
         for (position, flags) in live.into_iter().zip(poll(&mut fds, Duration::ZERO)?) {
@@ -102,7 +102,7 @@ impl Capture {
             // A pinned event still tells when its task ends. One whose PMU is gone never does.
             let is_revoked = opened.has_failed && !self.set.events[opened.event].attr.has(flag::PINNED);
             if !flags.contains(PollFlags::HUP) && !is_revoked {
-                self.outlets[number].live.push(position);
+                self.rings[number].live.push(position);
             }
         }
         Ok(())

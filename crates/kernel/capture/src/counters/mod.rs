@@ -1,9 +1,9 @@
 //! A set of events that count, open on every CPU or thread of a target.
 
 mod exec_watch;
+mod first_open;
 mod hotplug;
 mod open;
-mod settle;
 
 use std::io;
 
@@ -71,7 +71,7 @@ impl Batch {
         let mut bytes = vec![0; 8 * words];
         // A leader gives its whole group, until its CPU goes offline: the kernel then makes each a group of its own.
         while let Some(fd) = self.fds.get(out.len() - start) {
-            let (len, before) = (read_settled(fd, &mut bytes)?, out.len());
+            let (len, before) = (read_retrying(fd, &mut bytes)?, out.len());
             if let Ok(reading) =
                 Reading::parse(&mut Cursor::new(&bytes[..len], Endian::Native), self.read_format)
             {
@@ -99,7 +99,7 @@ impl Batch {
 }
 
 /// The kernel refuses to read a group while a child's copy of it is half made or half gone.
-fn read_settled(fd: &EventFd, bytes: &mut [u8]) -> io::Result<usize> {
+fn read_retrying(fd: &EventFd, bytes: &mut [u8]) -> io::Result<usize> {
     for _ in 0..1000 {
         match rustix::io::read(fd, &mut *bytes) {
             Err(Errno::CHILD) => std::thread::sleep(std::time::Duration::from_micros(100)),

@@ -15,8 +15,12 @@ use crate::syscall::{EventFd, Subject};
 use crate::target::subject;
 use crate::{Error, Target, Tasks, open_files, placement};
 
-/// A thread, a CPU, or both.
-pub(super) type Place = (Option<i32>, Option<u32>);
+/// A counter is opened on a thread, on a CPU, or on both.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Place {
+    pub thread: Option<i32>,
+    pub cpu: Option<u32>,
+}
 
 pub(super) struct Opener<'a> {
     machine: &'a Machine,
@@ -44,20 +48,20 @@ impl Counters {
         on_exec: bool,
         machine: &Machine,
     ) -> Result<Counters, Error> {
-        const MOST_ATTEMPTS: usize = 4;
+        const MAX_ATTEMPTS: usize = 4;
         let online = target.check(machine)?;
         let on_exec = on_exec && matches!(target.tasks, Tasks::Workload(_));
         let flags = if inherit { flag::INHERIT } else { 0 } | if on_exec { flag::ENABLE_ON_EXEC } else { 0 };
         open_files::raise();
         // A thread that appears meanwhile has inherited events or not, and there is no telling which. Opening its
         // own could count it twice, so all start over.
-        let mut attempts = 1..=MOST_ATTEMPTS;
+        let mut attempts = 1..=MAX_ATTEMPTS;
         loop {
             let threads = target.tasks.threads(machine);
             let mut counters = Opener::new(set, target, &online, &threads, flags, machine)?.open_all()?;
             let known: foldhash::HashSet<i32> = threads.into_iter().collect();
             counters.raced = inherit && target.tasks.threads(machine).iter().any(|tid| !known.contains(tid));
-            if !counters.raced || attempts.next() == Some(MOST_ATTEMPTS) {
+            if !counters.raced || attempts.next() == Some(MAX_ATTEMPTS) {
                 return Ok(counters);
             }
         }
@@ -114,15 +118,18 @@ impl<'a> Opener<'a> {
         let cpus =
             || placement::cpus(event, chosen.unwrap_or(self.online), &self.places).into_iter().map(Some);
         if self.target.tasks == Tasks::All || matches!(event.reach, Reach::Uncore(_)) {
-            return cpus().map(|cpu| (None, cpu)).collect();
+            return cpus().map(|cpu| Place { thread: None, cpu }).collect();
         }
         let cpus: Vec<_> =
             if chosen.is_some() || event.cpus.is_some() { cpus().collect() } else { vec![None] };
-        self.threads.iter().flat_map(|&tid| cpus.iter().map(move |&cpu| (Some(tid), cpu))).collect()
+        self.threads
+            .iter()
+            .flat_map(|&tid| cpus.iter().map(move |&cpu| Place { thread: Some(tid), cpu }))
+            .collect()
     }
 
     /// The CPUs that a group with hardware events is confined to, where its thread is not.
-    fn confines(&self, members: &[usize], (thread, cpu): Place) -> Vec<u32> {
+    fn confines(&self, members: &[usize], Place { thread, cpu }: Place) -> Vec<u32> {
         let hardware = members.iter().any(|&index| self.counters.set.events[index].shares_counters);
         match (&self.pickiest(members).reach, cpu) {
             _ if thread.is_none() || !hardware => Vec::new(),
@@ -131,14 +138,14 @@ impl<'a> Opener<'a> {
         }
     }
 
-    /// Every group is settled before any takes more files, so that what is needed can be told if they run out.
+    /// Every group is opened once before any takes more files, so that what is needed can be told if they run out.
     fn open_all(mut self) -> Result<Counters, Error> {
         let set = &self.counters.set;
         let counted = |index: &usize| set.events[*index].tool.is_none();
         let leaders = (0..set.events.len()).filter(|&index| set.leader_of(index).is_none());
         let mut groups: Vec<Vec<usize>> =
             leaders.map(|index| set.mates_of(index).filter(counted).collect()).collect();
-        let outcome = self.settle_all(&mut groups).and_then(|remaining| {
+        let outcome = self.open_each_once(&mut groups).and_then(|remaining| {
             let mut rest = groups
                 .iter()
                 .zip(remaining)
@@ -159,7 +166,7 @@ impl<'a> Opener<'a> {
         for group in groups.iter().filter(|group| !group.is_empty()) {
             for place in self.places_of(group) {
                 events += group.len();
-                witnesses.extend(self.confines(group, place).into_iter().map(|cpu| (place.0, cpu)));
+                witnesses.extend(self.confines(group, place).into_iter().map(|cpu| (place.thread, cpu)));
             }
         }
         events + witnesses.len()
@@ -188,7 +195,7 @@ impl<'a> Opener<'a> {
         attr.set(flag::ENABLE_ON_EXEC, leads && thread.is_some() && self.flags & flag::ENABLE_ON_EXEC != 0);
     }
 
-    fn open_again(&mut self, members: &[usize], place @ (thread, cpu): Place) -> Result<(), Error> {
+    fn open_again(&mut self, members: &[usize], place @ Place { thread, cpu }: Place) -> Result<(), Error> {
         let mut fds = Vec::new();
         for &index in members {
             let event = &self.counters.set.events[index];
@@ -209,7 +216,7 @@ impl<'a> Opener<'a> {
     pub fn add(
         &mut self,
         members: &[usize],
-        place @ (thread, cpu): Place,
+        place @ Place { thread, cpu }: Place,
         fds: Vec<EventFd>,
     ) -> Result<(), Error> {
         members
@@ -218,7 +225,7 @@ impl<'a> Opener<'a> {
             .try_for_each(|(&index, fd)| crate::set_filter(fd, &self.counters.set.events[index]))?;
         let mut witnesses = Vec::new();
         for cpu in self.confines(members, place) {
-            match self.witness((thread, Some(cpu))) {
+            match self.witness(Place { thread, cpu: Some(cpu) }) {
                 Ok(witness) => witnesses.push(witness),
                 Err(errno) => {
                     let error =
@@ -241,7 +248,7 @@ impl<'a> Opener<'a> {
         Ok(())
     }
 
-    fn witness(&mut self, place @ (thread, cpu): Place) -> Result<usize, Errno> {
+    fn witness(&mut self, place @ Place { thread, cpu }: Place) -> Result<usize, Errno> {
         if let Some(&known) = self.witnessed.get(&place) {
             return Ok(known);
         }

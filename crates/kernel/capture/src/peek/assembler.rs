@@ -75,7 +75,7 @@ pub(super) struct Assembler {
 }
 
 impl Assembler {
-    fn emit(&mut self, code: u8, [to, from]: [Register; 2], offset: i16, immediate: i32) -> &mut Self {
+    fn emit(&mut self, code: u8, to: Register, from: Register, offset: i16, immediate: i32) -> &mut Self {
         let registers = if cfg!(target_endian = "big") { to.0 << 4 | from.0 } else { from.0 << 4 | to.0 };
         self.code.push(Instruction { code, registers, offset, immediate });
         self
@@ -92,11 +92,11 @@ impl Assembler {
     }
 
     pub fn apply(&mut self, operation: Operation, to: Register, value: i32) -> &mut Self {
-        self.emit(0x07 | operation as u8, [to, R0], 0, value)
+        self.emit(0x07 | operation as u8, to, R0, 0, value)
     }
 
     pub fn combine(&mut self, operation: Operation, to: Register, from: Register) -> &mut Self {
-        self.emit(0x0f | operation as u8, [to, from], 0, 0)
+        self.emit(0x0f | operation as u8, to, from, 0, 0)
     }
 
     pub fn set(&mut self, to: Register, value: i32) -> &mut Self {
@@ -105,7 +105,7 @@ impl Assembler {
 
     /// Leaves the upper half zero.
     pub fn set_lower(&mut self, to: Register, value: u32) -> &mut Self {
-        self.emit(0x04 | Operation::Set as u8, [to, R0], 0, value as i32)
+        self.emit(0x04 | Operation::Set as u8, to, R0, 0, value as i32)
     }
 
     pub fn copy(&mut self, to: Register, from: Register) -> &mut Self {
@@ -118,38 +118,38 @@ impl Assembler {
 
     pub fn map(&mut self, to: Register, map: &OwnedFd) -> &mut Self {
         // As a source, 1 says that the value is a map's descriptor.
-        self.emit(0x18, [to, R1], 0, map.as_raw_fd()).emit(0, [R0, R0], 0, 0)
+        self.emit(0x18, to, R1, 0, map.as_raw_fd()).emit(0, R0, R0, 0, 0)
     }
 
     pub fn load(&mut self, width: Width, to: Register, base: Register, offset: i16) -> &mut Self {
-        self.emit(0x61 | width as u8, [to, base], offset, 0)
+        self.emit(0x61 | width as u8, to, base, offset, 0)
     }
 
     pub fn store(&mut self, width: Width, base: Register, offset: i16, from: Register) -> &mut Self {
-        self.emit(0x63 | width as u8, [base, from], offset, 0)
+        self.emit(0x63 | width as u8, base, from, offset, 0)
     }
 
     pub fn store_value(&mut self, width: Width, base: Register, offset: i16, value: i32) -> &mut Self {
-        self.emit(0x62 | width as u8, [base, R0], offset, value)
+        self.emit(0x62 | width as u8, base, R0, offset, value)
     }
 
     pub fn jump_if(&mut self, register: Register, test: Test, value: i32, to: Label) -> &mut Self {
         self.jumps.push((self.code.len(), to));
-        self.emit(0x05 | test as u8, [register, R0], 0, value)
+        self.emit(0x05 | test as u8, register, R0, 0, value)
     }
 
     pub fn jump(&mut self, to: Label) -> &mut Self {
         self.jumps.push((self.code.len(), to));
-        self.emit(0x05, [R0, R0], 0, 0)
+        self.emit(0x05, R0, R0, 0, 0)
     }
 
     pub fn call(&mut self, helper: Helper) -> &mut Self {
-        self.emit(0x85, [R0, R0], 0, helper as i32)
+        self.emit(0x85, R0, R0, 0, helper as i32)
     }
 
     /// Ends the program at `end`. It returns 1, because 0 would hide the hit from every event on the tracepoint.
     pub fn finish(mut self, end: Label) -> Vec<Instruction> {
-        self.place(end).set(R0, 1).emit(0x95, [R0, R0], 0, 0);
+        self.place(end).set(R0, 1).emit(0x95, R0, R0, 0, 0);
         for (at, label) in self.jumps {
             self.code[at].offset = (self.places[label.0] as isize - at as isize - 1) as i16;
         }

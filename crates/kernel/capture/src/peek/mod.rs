@@ -25,7 +25,7 @@ use crate::Capture;
 
 /// Each possible process has a byte that marks it. A row of them is one value of a map.
 const PIDS_IN_A_ROW: u32 = 4096;
-const MOST_PIDS: u32 = 1 << 22;
+const MAX_PIDS: u32 = 1 << 22;
 
 /// What to copy for one syscall.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -80,7 +80,7 @@ impl Peeker {
         }
         let cpus = machine.online_cpus().and_then(|cpus| cpus.last().copied()).unwrap_or(0) + 1;
         let maps = Maps {
-            marks: bpf::create(MapKind::Array, PIDS_IN_A_ROW, MOST_PIDS / PIDS_IN_A_ROW)?,
+            marks: bpf::create(MapKind::Array, PIDS_IN_A_ROW, MAX_PIDS / PIDS_IN_A_ROW)?,
             room: bpf::create(MapKind::ArrayForEachCpu, Piece::BYTES as u32 + Peek::MOST, 1)?,
             saved: bpf::create(MapKind::RecentlyUsed, programs::SAVED_SIZE, 4096 + 256 * cpus)?,
             outlets: bpf::create(MapKind::Events, 4, cpus)?,
@@ -116,7 +116,7 @@ impl Peeker {
     /// `marked` are processes, by the ids that they have outside any namespace.
     pub fn attach(&mut self, capture: &Capture, marked: &[i32]) -> io::Result<()> {
         let mut rows = BTreeMap::new();
-        for pid in marked.iter().map(|&pid| pid as u32).filter(|&pid| pid < MOST_PIDS) {
+        for pid in marked.iter().map(|&pid| pid as u32).filter(|&pid| pid < MAX_PIDS) {
             rows.entry(pid / PIDS_IN_A_ROW).or_insert([0u8; PIDS_IN_A_ROW as usize])
                 [(pid % PIDS_IN_A_ROW) as usize] = 1;
         }

@@ -138,9 +138,9 @@ impl<'a> Program<'a> {
         self.a.jump(done).place(last).set(R5, 0);
     }
 
-    fn bytes(&mut self, length: Length, most: i32, failed: Label) {
+    fn bytes(&mut self, length: Length, max: i32, failed: Label) {
         match length {
-            Length::Most => _ = self.a.set(COUNT, most),
+            Length::Max => _ = self.a.set(COUNT, max),
             Length::Argument(index) => {
                 self.a.load(U64, COUNT, FRAME, argument(index));
                 self.a.apply(ShiftLeft, COUNT, 32).apply(ShiftRight, COUNT, 32);
@@ -160,7 +160,7 @@ impl<'a> Program<'a> {
             }
         }
         let fits = self.a.label();
-        self.a.jump_if(COUNT, Below, most + 1, fits).set(COUNT, most).place(fits);
+        self.a.jump_if(COUNT, Below, max + 1, fits).set(COUNT, max).place(fits);
         self.a.address(R1, PIECE, Piece::BYTES).copy(R2, COUNT).copy(R3, POINTER).call(Helper::ReadUser);
         self.a.jump_if(R0, Unequal, 0, failed).copy(R5, COUNT);
     }
@@ -177,7 +177,7 @@ impl<'a> Program<'a> {
                 self.read_string(failed);
             }
             What::Strings => self.strings(failed, done),
-            What::Bytes { length, most } => self.bytes(length, most.min(Peek::MOST) as i32, failed),
+            What::Bytes { length, max } => self.bytes(length, max.min(Peek::MOST) as i32, failed),
         }
         self.send();
         self.a.jump(done).place(failed).store_value(U64, FRAME, MISSED, 1).place(done);

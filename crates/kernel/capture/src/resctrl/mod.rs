@@ -70,7 +70,7 @@ impl Meter {
         Ok(())
     }
 
-    fn settle(&mut self) {
+    fn update_unless_failed(&mut self) {
         self.failure = self.failure.take().or_else(|| self.update().err());
     }
 }
@@ -105,11 +105,11 @@ fn refuse_if_taken(control: &Path, own: Option<&Group>, threads: &BTreeSet<i32>)
 
 /// A group under each control group that has any of the threads, so that their share of the cache stays as it is.
 fn enlist(root: &Path, tasks: &Tasks, machine: &Machine) -> Result<(Vec<Group>, bool), Diagnostic> {
-    const MOST_PASSES: usize = 8;
+    const MAX_PASSES: usize = 8;
     let turn = Turn::take(root, Duration::from_secs(2))?;
     let (mut groups, mut done) = (BTreeMap::<PathBuf, Group>::new(), BTreeSet::new());
     // A thread that starts before its parent has been moved is outside.
-    for _ in 0..MOST_PASSES {
+    for _ in 0..MAX_PASSES {
         let mut left: BTreeSet<i32> =
             tasks.threads(machine).into_iter().filter(|tid| !done.contains(tid)).collect();
         groups.values().flat_map(|own| group::tasks(&own.path)).for_each(|tid| _ = left.remove(&tid));
@@ -171,7 +171,7 @@ impl Monitor {
         for (_, meter) in
             self.meters.iter_mut().filter(|(event, meter)| chosen(**event) && meter.on.is_some() != enabled)
         {
-            meter.settle();
+            meter.update_unless_failed();
             meter.on = enabled.then(Instant::now);
         }
     }
@@ -180,7 +180,7 @@ impl Monitor {
     pub fn read(&mut self, event: usize) -> Result<Counts, Diagnostic> {
         let Some(meter) = self.meters.get_mut(&event) else { return Ok(Counts::default()) };
         if meter.on.is_some() {
-            meter.settle();
+            meter.update_unless_failed();
         }
         meter.failure.clone().map_or(Ok(meter.counts), Err)
     }

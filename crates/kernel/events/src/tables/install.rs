@@ -9,7 +9,7 @@ use super::load::{cores, distinct_ids, rows_of};
 use super::{Tables, mapfile, places};
 
 /// The tables of one CPU have a few dozen files, and those of all systems on a chip not many more.
-const MOST_FILES: usize = 1000;
+const MAX_FILES: usize = 1000;
 
 /// A tree of files: Intel's perfmon repository, or the source of Linux or any level of its `pmu-events`.
 pub trait Source {
@@ -85,8 +85,8 @@ impl Copier<'_> {
 
     fn file(&mut self, path: &str) -> Result<(), InstallError> {
         self.copied += 1;
-        if self.copied > MOST_FILES {
-            return Err(diagnostic!("its table has more than {MOST_FILES} files").into());
+        if self.copied > MAX_FILES {
+            return Err(diagnostic!("its table has more than {MAX_FILES} files").into());
         }
         let bytes = self.source.read(&format!("{}{}", self.base, inside(path)?))?;
         self.write(path, &bytes.ok_or_else(|| diagnostic!("it lacks {path}, which its mapfile.csv names"))?)
@@ -96,7 +96,7 @@ impl Copier<'_> {
     fn list(&self, directory: &str) -> Result<Vec<String>, InstallError> {
         let mut names = self.source.list(&format!("{}{}", self.base, inside(directory)?))?;
         names.retain(|name| !name.starts_with('.'));
-        names.truncate(MOST_FILES);
+        names.truncate(MAX_FILES);
         Ok(names)
     }
 

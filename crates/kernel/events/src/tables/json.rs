@@ -7,12 +7,12 @@ use std::path::Path;
 use ferf_diagnostic::{Diagnostic, diagnostic};
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 
-const MOST_BYTES: u64 = 64 << 20;
+const MAX_BYTES: u64 = 64 << 20;
 
 pub(crate) fn read(path: &Path) -> Result<String, Diagnostic> {
     let file = path.metadata().map_err(|error| error.to_string())?;
-    if !file.is_file() || file.len() > MOST_BYTES {
-        return Err(diagnostic!("it is not a file of up to {} MiB", MOST_BYTES >> 20));
+    if !file.is_file() || file.len() > MAX_BYTES {
+        return Err(diagnostic!("it is not a file of up to {} MiB", MAX_BYTES >> 20));
     }
     let bytes = std::fs::read(path).map_err(|error| error.to_string())?;
     Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())

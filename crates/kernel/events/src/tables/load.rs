@@ -12,7 +12,7 @@ use super::units::Units;
 use super::{Missing, Tables, event, metric, places};
 
 /// Each metric can refer to each other one. The largest published tables have under a thousand.
-const MOST_METRICS: usize = 5000;
+const MAX_METRICS: usize = 5000;
 
 fn broken(path: &Path, why: Diagnostic) -> Missing {
     let cause = why.of(format_args!("cannot read the table {}", path.display()));
@@ -100,8 +100,8 @@ impl<'a> Reader<'a> {
         for entry in file.items().iter().chain(file.list("Events")).chain(file.list("Metrics")) {
             self.entry(self.inherited(entry).as_ref().unwrap_or(entry), core, typed, topic.as_ref());
         }
-        if self.tables.metrics.len() > MOST_METRICS {
-            return Err(broken(path, diagnostic!("it gives this CPU more than {MOST_METRICS} metrics")));
+        if self.tables.metrics.len() > MAX_METRICS {
+            return Err(broken(path, diagnostic!("it gives this CPU more than {MAX_METRICS} metrics")));
         }
         Ok(())
     }

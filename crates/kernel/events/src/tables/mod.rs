@@ -5,6 +5,7 @@
 //! metrics as expressions in the kernel's dialect. That reads megabytes, so callers ask only once a name has turned
 //! out not to be the kernel's. [`install`] puts a machine's tables into those directories.
 
+mod definition;
 mod event;
 mod install;
 mod json;
@@ -17,11 +18,11 @@ mod units;
 
 use std::path::PathBuf;
 
+pub use definition::{Definition, Grouping};
 pub use event::Named;
 use ferf_diagnostic::Diagnostic;
 pub use install::{InstallError, Source, architecture, cpu_ids, install, publisher};
 pub use mapfile::{cpu_id, is_cpu};
-pub use metric::{Definition, Grouping};
 
 #[derive(Debug, Default)]
 pub struct Tables {

@@ -6,8 +6,8 @@ use ferf_abi::Attr;
 use ferf_abi::attr::pmu;
 use ferf_diagnostic::Diagnostic;
 
-use crate::Facts;
 use crate::facts::FAULT;
+use crate::{Facts, Machine};
 
 /// A fault that this machine may have.
 pub struct Fault {
@@ -121,6 +121,14 @@ impl Erratum {
             dangerous: self.dangerous,
             touches: self.touches,
         })
+    }
+}
+
+impl Machine {
+    /// It is called at every start of a counter, so an x86 kernel that is newer than the known faults costs one small file.
+    pub fn faults(&self) -> Vec<Fault> {
+        let brief = Facts { kernel: self.kernel_identity(), ..Facts::default() };
+        if brief.may_have_faults() { self.facts().faults() } else { Vec::new() }
     }
 }
 

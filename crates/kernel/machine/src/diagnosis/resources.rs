@@ -21,11 +21,11 @@ impl Facts {
 
     /// The kernel does not say which events they have.
     pub fn explain_holders(&self) -> Option<Diagnostic> {
-        const MOST_NAMED: usize = 5;
-        let named = self.holders[..self.holders.len().min(MOST_NAMED)].join(", ");
+        const MAX_NAMED: usize = 5;
+        let named = self.holders[..self.holders.len().min(MAX_NAMED)].join(", ");
         let what = format!(
             "counters may be held by {named}{}",
-            if self.holders.len() > MOST_NAMED { " and others" } else { "" }
+            if self.holders.len() > MAX_NAMED { " and others" } else { "" }
         );
         (!named.is_empty()).then(|| {
             Diagnostic::diagnosed(
@@ -121,14 +121,14 @@ impl Facts {
     }
 
     pub fn explain_sample_rate(&self, wanted: u64) -> Diagnostic {
-        let most = self.limits.max_sample_rate;
+        let max = self.limits.max_sample_rate;
         let lowered = self.logged(&["perf: interrupt took"]);
         let why =
             if lowered.is_some() { ", having lowered that itself because samples took too long" } else { "" };
         Diagnostic::diagnosed(
             "sample-rate",
-            format!("the kernel allows {most} samples a second{why}"),
-            lowered.map_or(format!("kernel.perf_event_max_sample_rate is {most}"), |line| {
+            format!("the kernel allows {max} samples a second{why}"),
+            lowered.map_or(format!("kernel.perf_event_max_sample_rate is {max}"), |line| {
                 format!("its log says `{line}`")
             }),
             format!("use `-F max`, or `sysctl kernel.perf_event_max_sample_rate={wanted}`"),

@@ -66,7 +66,7 @@ impl Kernel {
 }
 
 impl Machine {
-    pub(super) fn kernel_identity(&self) -> Kernel {
+    pub(crate) fn kernel_identity(&self) -> Kernel {
         Kernel {
             release: self.text("proc/sys/kernel/osrelease").unwrap_or_default(),
             architecture: rustix::system::uname().machine().to_string_lossy().into_owned(),

@@ -34,7 +34,7 @@ pub(crate) const FAULT: &str = "fault: ";
 /// A driver's function in a call trace proves nothing, since the watchdog's reports all come through it. So a fault is
 /// an instruction of the driver's, together with the alarms before it.
 fn relevant(log: &str) -> Vec<String> {
-    const MOST: usize = 100;
+    const MAX: usize = 100;
     const OOPS_LINES: usize = 12;
     let has = |line: &str, words: &[&str]| words.iter().any(|word| line.contains(word));
     // A line starts with its level and its time.
@@ -53,8 +53,8 @@ fn relevant(log: &str) -> Vec<String> {
         kept.extend(line.filter(|line| !kept.contains(line)));
     }
     // The boot's lines come first, and a fault may be the last.
-    if kept.len() > MOST {
-        kept.drain(MOST / 2..kept.len() - MOST / 2);
+    if kept.len() > MAX {
+        kept.drain(MAX / 2..kept.len() - MAX / 2);
     }
     kept
 }

@@ -12,10 +12,10 @@ pub use firmware::{Acpi, DeviceTree, Platform, PmuNode};
 pub use kernel::{Kernel, Symbols, kernel_version};
 pub(crate) use log::FAULT;
 use serde::{Deserialize, Serialize};
+
+use crate::{Limits, Machine, Resctrl, field};
+
 pub use user::User;
-
-use crate::{Fault, Limits, Machine, Resctrl, field};
-
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Facts {
@@ -86,12 +86,6 @@ impl Machine {
         facts.tracers =
             Some(facts.pmus.iter().filter(|pmu| crate::Tracer::named(pmu).is_some()).cloned().collect());
         facts
-    }
-
-    /// For every start of a counter, so an x86 kernel that is newer than the known faults costs one small file.
-    pub fn faults(&self) -> Vec<Fault> {
-        let brief = Facts { kernel: self.kernel_identity(), ..Facts::default() };
-        if brief.may_have_faults() { self.facts().faults() } else { Vec::new() }
     }
 
     fn cpu_facts(&self) -> Cpu {

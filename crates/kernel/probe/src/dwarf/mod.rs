@@ -65,7 +65,9 @@ impl DebugInfo {
     fn part(&'static self, index: usize) -> Option<&'static Part> {
         let load = || {
             let mut unit = self.dwarf.unit(self.headers[index]).ok()?;
-            self.skeleton.inspect(|skeleton| unit.copy_relocated_attributes(&skeleton.unit));
+            if let Some(skeleton) = self.skeleton {
+                unit.copy_relocated_attributes(&skeleton.unit);
+            }
             let (split, code, lines, files) = Default::default();
             Some(Box::new(Part { file: self, unit, split, code, lines, files }))
         };

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use super::{DebugInfo, Part};
 
 /// With more offsets to look for, decoding is as quick.
-const MOST_OFFSETS: usize = 12;
+const MAX_OFFSETS: usize = 12;
 /// A unit that is shorter may be a skeleton, whose names are in another file.
 const SKELETON: usize = 256;
 
@@ -56,8 +56,8 @@ impl DebugInfo {
             gimli::Reader::endian(&endian).write_u32(&mut bytes, offset as u32);
             Finder::new(&bytes).into_owned()
         };
-        let offsets: Vec<Finder> = starts_in(endian.slice()).take(MOST_OFFSETS + 1).map(encode).collect();
-        if offsets.len() > MOST_OFFSETS {
+        let offsets: Vec<Finder> = starts_in(endian.slice()).take(MAX_OFFSETS + 1).map(encode).collect();
+        if offsets.len() > MAX_OFFSETS {
             return self.select(|_| true);
         }
         let table = self.dwarf.debug_str_offsets.reader().slice();

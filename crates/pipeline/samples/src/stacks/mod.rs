@@ -116,7 +116,7 @@ fn rule_at(
     recent.get(thread, (CpuMode::User, address, lookup as u8), || {
         let place = scene.place(thread, CpuMode::User, address);
         place.object.map_or(Unwinder::UNMAPPED, |id| {
-            unwinder.rule(scene.symbolizer, (id.index() as u32, scene.object(id)), place.offset, lookup)
+            unwinder.rule(scene.symbolizer, id.index() as u32, scene.object(id), place.offset, lookup)
         })
     })
 }

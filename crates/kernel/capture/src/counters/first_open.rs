@@ -1,4 +1,4 @@
-//! A group's first place settles which of its events exist, and how they are opened.
+//! A group's first place decides which of its events exist, and how they are opened.
 
 use ferf_abi::attr::{flag, read};
 use ferf_events::Event;
@@ -9,7 +9,7 @@ use crate::Error;
 use crate::syscall::EventFd;
 use crate::target::subject;
 
-enum Step {
+enum Outcome {
     Opened,
     /// These groups are to be tried in its stead.
     Replaced(Vec<Vec<usize>>),
@@ -22,17 +22,17 @@ const UNSUPPORTED: [Errno; 7] =
 
 impl Opener<'_> {
     /// Leaves in `groups` those that opened, and returns the places that each has yet to be opened in.
-    pub(super) fn settle_all(&mut self, groups: &mut Vec<Vec<usize>>) -> Result<Vec<Vec<Place>>, Error> {
+    pub(super) fn open_each_once(&mut self, groups: &mut Vec<Vec<usize>>) -> Result<Vec<Vec<Place>>, Error> {
         let mut remaining = Vec::new();
         groups.retain(|group| !group.is_empty());
         while let Some(group) = groups.get(remaining.len()).cloned() {
             let (mut places, mut failure) = (self.places_of(&group).into_iter(), self.target.tasks.gone());
             loop {
                 let Some(place) = places.next() else { return Err(failure) };
-                match self.settle(&group, place)? {
-                    Step::PassedOver(error) => failure = error,
-                    Step::Opened => break remaining.push(places.collect()),
-                    Step::Replaced(others) => {
+                match self.open_first(&group, place)? {
+                    Outcome::PassedOver(error) => failure = error,
+                    Outcome::Opened => break remaining.push(places.collect()),
+                    Outcome::Replaced(others) => {
                         let (at, others) =
                             (remaining.len(), others.into_iter().filter(|group| !group.is_empty()));
                         break drop(groups.splice(at..=at, others));
@@ -48,7 +48,7 @@ impl Opener<'_> {
         event: &mut Event,
         leader: Option<&EventFd>,
         together: bool,
-        (thread, cpu): Place,
+        Place { thread, cpu }: Place,
     ) -> Result<EventFd, Errno> {
         self.prepare(&mut event.attr, leader.is_none(), thread);
         event.attr.read_format |= if together { read::ID | read::GROUP } else { 0 };
@@ -57,7 +57,7 @@ impl Opener<'_> {
         self.fallbacks.open(event, |attr| EventFd::open(attr, subject, cpu, leader))
     }
 
-    fn settle(&mut self, group: &[usize], place: Place) -> Result<Step, Error> {
+    fn open_first(&mut self, group: &[usize], place: Place) -> Result<Outcome, Error> {
         let (mut fds, mut events, together) = (Vec::new(), Vec::new(), self.together && group.len() > 1);
         for &index in group {
             let mut event = self.counters.set.events[index].clone();
@@ -76,25 +76,25 @@ impl Opener<'_> {
                 // Before Linux 4.13, an inherited group cannot be read at once.
                 true if fds.is_empty() && together => {
                     self.together = false;
-                    Ok(Step::Replaced(vec![group.to_vec()]))
+                    Ok(Outcome::Replaced(vec![group.to_vec()]))
                 }
                 true if event.weak && !event.is_topdown => {
                     // Top-down shares exist only behind `slots`.
                     let (kept, rest): (Vec<_>, Vec<_>) =
                         group.iter().partition(|&&index| self.counters.set.events[index].is_topdown);
                     self.counters.set.dissolve(index);
-                    Ok(Step::Replaced(
+                    Ok(Outcome::Replaced(
                         [kept].into_iter().chain(rest.into_iter().map(|index| vec![index])).collect(),
                     ))
                 }
-                _ => self.leave_out(group, self.refusal(index, &event, errno, place.0, exists), event),
+                _ => self.leave_out(group, self.refusal(index, &event, errno, place.thread, exists), event),
             };
         }
         group.iter().zip(events).for_each(|(&index, event)| self.counters.set.events[index] = event);
-        self.add(group, place, fds).map(|()| Step::Opened)
+        self.add(group, place, fds).map(|()| Outcome::Opened)
     }
 
-    fn leave_out(&mut self, group: &[usize], error: Error, tried: Event) -> Result<Step, Error> {
+    fn leave_out(&mut self, group: &[usize], error: Error, tried: Event) -> Result<Outcome, Error> {
         match error {
             Error::Refused { index, errno, cause, .. } if UNSUPPORTED.contains(&errno) => {
                 let rest: Vec<usize> = group.iter().copied().filter(|&other| other != index).collect();
@@ -103,9 +103,9 @@ impl Opener<'_> {
                         tried.attr.flags & (flag::PINNED | flag::EXCLUSIVE);
                 }
                 (self.counters.set.events[index], self.counters.refusals[index]) = (tried, Some(*cause));
-                Ok(Step::Replaced(vec![rest]))
+                Ok(Outcome::Replaced(vec![rest]))
             }
-            error => self.target.tasks.pass_over(error).map(Step::PassedOver),
+            error => self.target.tasks.pass_over(error).map(Outcome::PassedOver),
         }
     }
 }

@@ -1,0 +1,207 @@
+//! Hopping from record to record in a buffer, and into compressed records.
+
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+
+use ferf_abi::record::Header;
+use ferf_abi::{Cursor, Kind, Record, Short};
+
+use crate::compression::{self, Decompressor};
+use crate::feature::id;
+use crate::header::UNFINISHED_MARK;
+use crate::{Buffer, Error, Metadata};
+
+/// How much one call of [`crate::Recording::scan`] reads or unpacks.
+pub(crate) const STEP: usize = 4 << 20;
+
+/// A record and where it lies.
+pub struct Entry<'a> {
+    pub record: Record<'a>,
+    pub buffer: &'a Arc<Buffer>,
+    pub index: usize,
+}
+
+pub trait Visit {
+    fn record(&mut self, metadata: &Metadata, entry: Entry) -> Result<(), Error>;
+
+    /// May take whole samples from the start of `range`, where one is, and returns their size. Those are not shown to
+    /// [`Self::record`].
+    fn samples(&mut self, _metadata: &Metadata, _buffer: &Arc<Buffer>, _range: Range<usize>) -> usize {
+        0
+    }
+}
+
+impl<F: FnMut(&Metadata, Entry) -> Result<(), Error>> Visit for F {
+    #[inline]
+    fn record(&mut self, metadata: &Metadata, entry: Entry) -> Result<(), Error> {
+        self(metadata, entry)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Walker {
+    /// Trace data that follows a record outside its size, and has yet to be passed.
+    pub skip: u64,
+    /// What has been passed of it, if it is tracing data.
+    tracing: Option<Vec<u8>>,
+    decompressor: Option<Decompressor>,
+    /// Unpacked bytes that are not yet a whole record.
+    pub unpacked: Vec<u8>,
+    pub copied: usize,
+    pub unfinished: bool,
+    /// More can arrive, so a hardware trace is held back until all of it is in one buffer.
+    pub patient: bool,
+    /// The size of such a trace, with its record.
+    pub awaited: usize,
+}
+
+impl Walker {
+    /// Visits up to a step's worth of whole records in `range`, and returns where it stopped.
+    pub fn walk(
+        &mut self,
+        metadata: &mut Metadata,
+        buffer: &Arc<Buffer>,
+        range: Range<usize>,
+        visitor: &mut impl Visit,
+    ) -> Result<usize, Error> {
+        let bytes = &buffer[..range.end];
+        let mut index = range.start;
+        if metadata.numbered {
+            metadata.check_known(buffer)?;
+        }
+        while index - range.start + self.copied < STEP {
+            if self.skip > 0 {
+                index += self.pass(metadata, &bytes[index..]);
+            }
+            if !metadata.numbered
+                && Record::first(&bytes[index..], metadata.endian).is_some_and(follows_the_events)
+            {
+                metadata.set_arguments_aside();
+                metadata.check_known(buffer)?;
+            }
+            // Most records are the kernel's, and copying one through the checks of the others stalls the CPU.
+            if let Some(record) = Record::first(&bytes[index..], metadata.endian)
+                && record.kind.is_kernel()
+            {
+                let step = index..range.end.min(range.start + STEP).max(index);
+                let taken =
+                    if record.kind == Kind::SAMPLE { visitor.samples(metadata, buffer, step) } else { 0 };
+                if taken == 0 {
+                    ferf_abi::prefetch_beyond(record.bytes());
+                    visitor.record(metadata, Entry { record, buffer, index })?;
+                }
+                index += taken.max(record.size());
+                continue;
+            }
+            let Some(record) = next_record(metadata, buffer, bytes, index)? else { break };
+            if record.kind == Kind::AUXTRACE && self.patient {
+                let whole = (record.body().u64().unwrap_or(0) as usize).saturating_add(record.size());
+                if whole > bytes.len() - index {
+                    self.awaited = whole;
+                    break;
+                }
+            }
+            visitor.record(metadata, Entry { record, buffer, index })?;
+            self.note(&record).map_err(|short| buffer.short(index, record.kind, short))?;
+            if matches!(record.kind, Kind::COMPRESSED | Kind::COMPRESSED2) {
+                self.unpack(metadata, &Entry { record, buffer, index }, visitor)?;
+            }
+            index += record.size();
+        }
+        Ok(index)
+    }
+
+    /// Passes the part of a record's trailing data that `bytes` start with, and returns its size.
+    #[cold]
+    fn pass(&mut self, metadata: &mut Metadata, bytes: &[u8]) -> usize {
+        let passed = self.skip.min(bytes.len() as u64) as usize;
+        self.skip -= passed as u64;
+        if let Some(tracing) = &mut self.tracing {
+            tracing.extend_from_slice(&bytes[..passed]);
+        }
+        if let Some(tracing) = self.tracing.take_if(|_| self.skip == 0) {
+            // Damage to this feature is no error.
+            let _ = metadata.add_feature(id::TRACING_DATA, Cursor::new(&tracing, metadata.endian));
+        }
+        passed
+    }
+
+    fn note(&mut self, record: &Record) -> Result<(), Short> {
+        match record.kind {
+            Kind::AUXTRACE => self.skip = record.body().u64()?,
+            Kind::TRACING_DATA => {
+                self.skip = record.body().u32()?.into();
+                self.tracing = (self.skip > 0).then(Vec::new);
+            }
+            Kind::FINISHED_ROUND => self.unfinished |= record.body().rest() == UNFINISHED_MARK,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn unpack(
+        &mut self,
+        metadata: &mut Metadata,
+        outer: &Entry,
+        visitor: &mut impl Visit,
+    ) -> Result<(), Error> {
+        let failed =
+            |cause: io::Error| outer.buffer.damaged(outer.index, format!("compressed record: {cause}"));
+        let payload = compression::payload(&outer.record).map_err(|short| failed(io::Error::other(short)))?;
+        let decompressor = match &mut self.decompressor {
+            Some(decompressor) => decompressor,
+            empty => empty.insert(Decompressor::new().map_err(failed)?),
+        };
+        let (mut bytes, room) = (std::mem::take(&mut self.unpacked), compression::room());
+        if !decompressor.unpack(payload, &mut bytes, room).map_err(failed)? {
+            return Err(compression::overflow(outer.buffer.path(), room));
+        }
+        bytes.shrink_to_fit();
+        let origin = outer.buffer.offset(outer.index);
+        let buffer = &Arc::new(Buffer::owned(bytes, outer.buffer.path().clone(), origin, true));
+        let mut index = 0;
+        while let Some(record) = next_record(metadata, buffer, buffer, index)? {
+            visitor.record(metadata, Entry { record, buffer, index })?;
+            index += record.size();
+        }
+        self.unpacked.extend_from_slice(&buffer[index..]);
+        self.copied += buffer.len();
+        Ok(())
+    }
+}
+
+/// Whether the pipe form has named all of its events before such a record.
+fn follows_the_events(record: Record) -> bool {
+    record.kind.is_kernel() || matches!(record.kind, Kind::COMPRESSED | Kind::COMPRESSED2)
+}
+
+/// The record at `index`, if all of it is there, once `metadata` has taken in what it says.
+#[inline]
+fn next_record<'a>(
+    metadata: &mut Metadata,
+    buffer: &Buffer,
+    bytes: &'a [u8],
+    index: usize,
+) -> Result<Option<Record<'a>>, Error> {
+    let Some(record) = Record::first(&bytes[index..], metadata.endian) else {
+        return match Header::parse(&bytes[index..], metadata.endian) {
+            Some(header) if usize::from(header.size) < Header::SIZE => {
+                Err(buffer.damaged(index, format!("a record claims a size of {} bytes", header.size)))
+            }
+            _ => Ok(None),
+        };
+    };
+    if !record.kind.is_kernel() {
+        // Types are numbered from 1 upwards and are far from 256. Anything above is not a record's start.
+        if record.kind.0 > 0xff {
+            return Err(buffer.damaged(index, format!("{:#x} is not a record type", record.kind.0)));
+        }
+        metadata.absorb(&record).map_err(|short| buffer.short(index, record.kind, short))?;
+        metadata.check_limits(buffer)?;
+        if metadata.numbered {
+            metadata.check_known(buffer)?;
+        }
+    }
+    Ok(Some(record))
+}
