@@ -1,10 +1,16 @@
-//! The `ferf` binary.
+//! The `ferf` binary, which sets up the process.
 
 mod c_library;
 
+use std::path::Path;
+
 fn main() -> std::process::ExitCode {
-    c_library::keep_to_itself();
-    ferf_cli::end_quietly_on_closed_pipe();
+    // SAFETY: this is the program's first step, so no other thread looks up a user or a host.
+    unsafe { c_library::keep_to_itself() };
+    c_library::end_quietly_on_closed_pipe();
     ferf_mapping::survive_cuts();
-    ferf_cli::run(&Vec::from_iter(std::env::args_os().skip(1)))
+    let mut words = std::env::args_os();
+    let runs_as_perf =
+        words.next().is_some_and(|path| Path::new(&path).file_name().is_some_and(|name| name == "perf"));
+    ferf_cli::run(if runs_as_perf { "perf" } else { "ferf" }, &Vec::from_iter(words))
 }

@@ -1,44 +1,56 @@
 //! `ferf buildid-cache`.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, anyhow, bail};
+use ferf_diagnostic::{Diagnostic, Sink};
 use ferf_machine::Machine;
 use ferf_recording::Recording;
 use ferf_symbols::{Cache, Original};
 
-use crate::buildid_list::text as builds;
-use crate::flags::{Arguments, Command, Operands, switch, valued};
-use crate::shared::failure::{self, usage};
+use crate::shared::command::{Command, Context, Run};
+use crate::shared::failure::{Failure, Result, failure, usage};
+use crate::shared::flags::prelude::*;
 use crate::shared::text::shown;
-use crate::shared::{terminal, values};
+use crate::shared::{builds, values};
+
+flags! {
+    struct Flags {
+        add: Vec<OsString> = raw("-a, --add <file[,file...]>", "keep these files, for good"),
+        update: Vec<OsString> =
+            raw("-u, --update <file[,file...]>", "keep them in place of the cached copies of the same builds"),
+        remove: Vec<OsString> =
+            raw("-r, --remove <file[,file...]>", "remove the builds that these files are now"),
+        purge: Vec<OsString> =
+            raw("-p, --purge <file[,file...]>", "remove every build that was stored from these paths"),
+        purge_all: bool = switch("-P, --purge-all", "remove everything"),
+        list: bool = switch("-l, --list", "list what is cached"),
+        missing: Option<PathBuf> =
+            raw("-M, --missing <recording>", "list the builds of a recording that are not cached"),
+        force: bool = switch("-f, --force", "read a recording that belongs to another user"),
+        verbose: bool = switch("-v, --verbose", "say what is done"),
+        target_ns: Option<i32> =
+            value("--target-ns <pid>", "find the files as this process sees them", values::integer),
+    }
+}
 
 pub const COMMAND: Command = Command {
     name: "buildid-cache",
     summary: "Manage the copies of recorded files in ~/.debug",
-    operands: Operands::None,
-    flags: &[&[
-        valued('a', "add", "file[,file...]", "keep these files, for good"),
-        valued('u', "update", "file[,file...]", "keep them in place of the cached copies of the same builds"),
-        valued('r', "remove", "file[,file...]", "remove the builds that these files are now"),
-        valued('p', "purge", "file[,file...]", "remove every build that was stored from these paths"),
-        switch('P', "purge-all", "remove everything"),
-        switch('l', "list", "list what is cached"),
-        valued('M', "missing", "recording", "list the builds of a recording that are not cached"),
-        switch('f', "force", "read a recording that belongs to another user"),
-        switch('v', "verbose", "say what is done"),
-        valued(' ', "target-ns", "pid", "find the files as this process sees them"),
-    ]],
+    action: &Run(run),
+    examples: &[
+        ("Keep a copy of a program before rebuilding it", "buildid-cache --add ./app"),
+        ("List what the cache holds", "buildid-cache --list"),
+    ],
     absent: "k:kcore debuginfod",
-    run,
+    ..Command::USUAL
 };
 
 /// The files of every use of a flag. `file://list` stands for the files on the lines of `list`.
-fn files(arguments: &Arguments, flag: &'static str) -> Result<Vec<PathBuf>> {
+fn files(flag: &str, values: &[OsString]) -> Result<Vec<PathBuf>> {
     let path = |bytes: &[u8]| PathBuf::from(OsStr::from_bytes(bytes));
     // Blanks around a name and commas in it count only if a file is named so.
     let split = |text: &[u8], separator: u8| -> Vec<PathBuf> {
@@ -46,7 +58,7 @@ fn files(arguments: &Arguments, flag: &'static str) -> Result<Vec<PathBuf>> {
         items.map(|item| path(if path(item).exists() { item } else { item.trim_ascii() })).collect()
     };
     let mut files = Vec::new();
-    for value in arguments.all(flag).filter_map(|given| given.value.as_deref()) {
+    for value in values {
         let items =
             if Path::new(value).exists() { vec![value.into()] } else { split(value.as_bytes(), b',') };
         if items.is_empty() {
@@ -69,29 +81,28 @@ fn name(path: &Path) -> String {
     shown(path.as_os_str().as_bytes())
 }
 
-struct Editor {
+struct Editor<'a> {
+    sink: &'a dyn Sink,
     cache: Cache,
     /// The root directory of `--target-ns`.
     root: Option<PathBuf>,
     verbose: bool,
 }
 
-impl Editor {
+impl Editor<'_> {
     fn tell(&self, message: String) {
         if self.verbose {
-            terminal::say(format!("{message}: Ok"));
+            self.sink.say(format!("{message}: Ok"));
         }
     }
 
-    fn failed(&self, cause: io::Error) -> anyhow::Error {
+    fn failed(&self, cause: io::Error) -> Failure {
         let root = self.cache.root().display();
-        anyhow!(
-            "{root}: {cause}\n   fix: make that cache writable, or name another with `ferf --buildid-dir`"
-        )
+        failure!("{root}: {cause}").fix("make that cache writable, or name another with `ferf --buildid-dir`")
     }
 
     fn original(&self, path: &Path, fix: &str) -> Result<Original> {
-        Original::named(path, self.root.as_deref()).map_err(|cause| anyhow!("{cause}\n   fix: {fix}"))
+        Original::named(path, self.root.as_deref()).map_err(|cause| failure!("{cause}").fix(fix))
     }
 
     fn store(&self, path: &Path, doing: &str, store: fn(&Cache, &Original) -> io::Result<()>) -> Result<()> {
@@ -115,7 +126,7 @@ impl Editor {
         if self.cache.remove(id).map_err(|cause| self.failed(cause))? {
             self.tell(format!("Removing {id} {}", name(path)));
         } else {
-            terminal::warn(format!("{} wasn't in the cache", name(path)));
+            self.sink.warn(format!("{} wasn't in the cache", name(path)));
         }
         Ok(())
     }
@@ -125,7 +136,7 @@ impl Editor {
         let purged = self.cache.purge(&stored_as).map_err(|cause| self.failed(cause))?;
         purged.iter().for_each(|entry| self.tell(format!("Removing {} {}", entry.id, name(path))));
         if purged.is_empty() {
-            terminal::warn(format!("{} wasn't in the cache", name(path)));
+            self.sink.warn(format!("{} wasn't in the cache", name(path)));
         } else {
             self.tell(format!("Purging {}", name(path)));
         }
@@ -140,73 +151,74 @@ impl Editor {
     }
 }
 
-fn namespace(arguments: &Arguments) -> Result<Option<PathBuf>> {
-    let Some(pid) = arguments.read("target-ns", values::integer)? else { return Ok(None) };
+fn namespace(flags: &Flags) -> Result<Option<PathBuf>> {
+    let Some(pid) = flags.target_ns else { return Ok(None) };
     let root = Machine::this().root_of(pid);
     if let Err(cause) = root.metadata() {
-        bail!("--target-ns {pid}: {cause}\n   fix: name a running process of yours, or run as root");
+        return Err(
+            failure!("--target-ns {pid}: {cause}").fix("name a running process of yours, or run as root")
+        );
     }
     Ok(Some(root))
 }
 
-fn missing(cache: &Cache, path: &Path, force: bool) -> Result<()> {
-    let input = crate::shared::reading::input_at(path);
-    let mut lacking = crate::buildid_list::builds_of(Recording::open(&input, force)?, false, false)?;
+fn missing(cx: &Context, cache: &Cache, path: &Path, force: bool) -> Result<()> {
+    let input = crate::shared::outputs::input_at(path);
+    let mut lacking = crate::buildid_list::builds_of(cx, Recording::open(&input, force)?, false, false)?;
     lacking.retain(|build| build.id.is_some_and(|id| !cache.holds(id)));
     let mut text = Vec::new();
     builds::builds(&mut text, &lacking);
-    terminal::print(text)
+    cx.print(text)
 }
 
-fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let acts = ["add", "remove", "purge", "purge-all", "missing", "update"]
-        .into_iter()
-        .any(|flag| arguments.on(flag));
-    match (arguments.on("list"), acts) {
+fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
+    let has_files =
+        [&flags.add, &flags.remove, &flags.purge, &flags.update].iter().any(|files| !files.is_empty());
+    let acts = has_files || flags.purge_all || flags.missing.is_some();
+    match (flags.list, acts) {
         (true, true) => {
-            return Err(usage!("-l is exclusive\n   fix: list the cache in a command of its own"));
+            return Err(usage!("-l is exclusive").fix("list the cache in a command of its own"));
         }
         (false, false) => {
-            return Err(usage!("nothing to do\n   fix: give one of -a, -u, -r, -p, -P, -l and -M"));
+            return Err(usage!("nothing to do").fix("give one of -a, -u, -r, -p, -P, -l and -M"));
         }
         _ => {}
     }
-    let cache = Cache::of_user().context(
-        "there is no cache: its directory is /dev/null, or there is no home\n   fix: name one with `ferf --buildid-dir`",
-    )?;
-    if arguments.on("list") {
+    let cache = cx.cache.clone().ok_or(Diagnostic::new(
+        "there is no cache: its directory is /dev/null, or there is no home",
+        "name one with `ferf --buildid-dir`",
+    ))?;
+    if flags.list {
         let (entries, mut text) = (cache.entries(), Vec::new());
         let root = cache.root().display();
         builds::entries(
             &mut text,
-            &entries.map_err(|cause| anyhow!("cannot list {root}: {cause}\n   fix: make it readable"))?,
+            &entries.map_err(|cause| failure!("cannot list {root}: {cause}").fix("make it readable"))?,
         );
-        return terminal::end_with(text);
+        return cx.end_with(text);
     }
-    let [added, removed, purged, updated] =
-        ["add", "remove", "purge", "update"].map(|flag| files(arguments, flag));
-    let (added, removed, purged, updated) = (added?, removed?, purged?, updated?);
-    let editor = Editor { cache, root: namespace(arguments)?, verbose: arguments.on("verbose") };
+    let (added, removed) = (files("add", &flags.add)?, files("remove", &flags.remove)?);
+    let (purged, updated) = (files("purge", &flags.purge)?, files("update", &flags.update)?);
+    let editor = Editor { sink: cx, cache, root: namespace(flags)?, verbose: flags.verbose };
     // One file's failure does not stop the others.
     let mut status = ExitCode::SUCCESS;
-    let mut each = |verb: &str, files: &[PathBuf], act: fn(&Editor, &Path) -> Result<()>| {
+    let mut each = |verb: &str, files: &[PathBuf], act: &dyn Fn(&Path) -> Result<()>| {
         for file in files {
-            if let Err(error) = act(&editor, file).with_context(|| format!("Couldn't {verb} {}", name(file)))
-            {
-                status = failure::report(&error);
+            if let Err(failure) = act(file) {
+                status = failure.of(format!("Couldn't {verb} {}", name(file))).report(cx);
             }
         }
     };
     // perf's order, whatever the flags' is.
-    each("add", &added, Editor::add);
-    each("remove", &removed, Editor::remove);
-    each("purge", &purged, Editor::purge);
-    if arguments.on("purge-all") {
+    each("add", &added, &|file| editor.add(file));
+    each("remove", &removed, &|file| editor.remove(file));
+    each("purge", &purged, &|file| editor.purge(file));
+    if flags.purge_all {
         editor.purge_all()?;
     }
-    if let Some(path) = arguments.path("missing") {
-        missing(&editor.cache, &path, arguments.on("force"))?;
+    if let Some(path) = flags.missing.clone() {
+        missing(cx, &editor.cache, &path, flags.force)?;
     }
-    each("update", &updated, Editor::update);
+    each("update", &updated, &|file| editor.update(file));
     Ok(status)
 }

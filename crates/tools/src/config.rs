@@ -1,31 +1,44 @@
 //! `ferf config`.
 
+use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, anyhow, bail};
 use ferf_config::{ConfigFile, Name, Setting};
+use ferf_diagnostic::Sink;
 
-use crate::flags::{Arguments, Command, Operands, switch};
-use crate::shared::failure::usage;
+use crate::shared::command::{Command, Context, Run};
+use crate::shared::failure::{Failure, Result, failure, usage};
+use crate::shared::flags::Operands;
+use crate::shared::flags::prelude::*;
 use crate::shared::text::printable;
-use crate::shared::{config, terminal};
+
+flags! {
+    struct Flags {
+        list: bool = switch("-l, --list", "show the settings (the default)"),
+        system: bool = switch("--system", "use only /etc/perfconfig"),
+        user: bool = switch("--user", "use only ~/.perfconfig"),
+        operands: Vec<OsString> = operands(),
+    }
+}
 
 pub const COMMAND: Command = Command {
     name: "config",
     summary: "Get and set the settings in ~/.perfconfig",
+    action: &Run(run),
     operands: Operands::Words("[section.name[=value] ...]"),
-    flags: &[&[
-        switch('l', "list", "show the settings (the default)"),
-        switch(' ', "system", "use only /etc/perfconfig"),
-        switch(' ', "user", "use only ~/.perfconfig"),
-    ]],
-    absent: "",
-    run,
+    examples: &[
+        ("List the settings", "config --list"),
+        ("Leave the callers' shares out of reports", "config report.children=false"),
+    ],
+    uses_config: false,
+    ..Command::USUAL
 };
 
-const NO_HOME: &str =
-    "there is no ~/.perfconfig, because HOME is not set\n   fix: set it, or name a file with PERF_CONFIG";
+fn no_home() -> Failure {
+    failure!("there is no ~/.perfconfig, because HOME is not set")
+        .fix("set it, or name a file with PERF_CONFIG")
+}
 
 /// `name` or `name=value`.
 struct Request<'a> {
@@ -40,9 +53,8 @@ fn request(word: &[u8]) -> Result<Request<'_>> {
         (String::from_utf8_lossy(halves.next().unwrap_or_default()).trim().to_owned(), halves.next());
     let wrong = |why: &str| {
         let word = String::from_utf8_lossy(word);
-        anyhow!(
-            "The config variable {why}: {word}\n   fix: write section.name or section.name=value, after any flags"
-        )
+        failure!("The config variable {why}: {word}")
+            .fix("write section.name or section.name=value, after any flags")
     };
     if value.is_some_and(<[u8]>::is_empty) {
         return Err(wrong("does not contain a value"));
@@ -50,33 +62,39 @@ fn request(word: &[u8]) -> Result<Request<'_>> {
     Ok(Request { name: Name::new(&text).map_err(|why| wrong(&why.what))?, text, value })
 }
 
+/// Reads the files, and tells the user what is wrong in them.
+pub fn read(sink: &dyn Sink, files: &[ConfigFile]) -> ferf_config::Config {
+    let config = ferf_config::Config::read(files);
+    config.problems.iter().for_each(|problem| sink.warn(problem));
+    config
+}
+
 fn line(name: &str, setting: &Setting) -> Vec<u8> {
     [&printable(name.as_bytes())[..], b"=", &printable(&setting.value), b"\n"].concat()
 }
 
-fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let only = match (arguments.on("system"), arguments.on("user")) {
-        (true, true) => bail!("only one config file at a time\n   fix: give --user or --system"),
+fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
+    let only = match (flags.system, flags.user) {
+        (true, true) => return Err(failure!("only one config file at a time").fix("give --user or --system")),
         (true, false) => Some(ConfigFile::system()),
-        (false, true) => Some(ConfigFile::user().context(NO_HOME)?),
+        (false, true) => Some(ConfigFile::user().ok_or_else(no_home)?),
         (false, false) => None,
     };
-    if arguments.on("list") && !arguments.operands.is_empty() {
-        return Err(usage!("-l takes no arguments\n   fix: leave it out to see one setting"));
+    if flags.list && !flags.operands.is_empty() {
+        return Err(usage!("-l takes no arguments").fix("leave it out to see one setting"));
     }
-    let requests =
-        arguments.operands.iter().map(|word| request(word.as_bytes())).collect::<Result<Vec<_>>>()?;
+    let requests = flags.operands.iter().map(|word| request(word.as_bytes())).collect::<Result<Vec<_>>>()?;
     let (sets, gets): (Vec<_>, Vec<_>) = requests.into_iter().partition(|request| request.value.is_some());
     let values: Vec<_> = sets.into_iter().filter_map(|set| Some((set.name, set.value?))).collect();
     if !values.is_empty() {
         let usual = ConfigFile::named().or_else(ConfigFile::user);
-        only.as_ref().or(usual.as_ref()).context(NO_HOME)?.set(&values)?;
+        only.as_ref().or(usual.as_ref()).ok_or_else(no_home)?.set(&values)?;
     }
-    let config = config::read(&only.map_or_else(ConfigFile::in_force, |file| vec![file]));
-    let text: Vec<u8> = if arguments.operands.is_empty() {
+    let config = read(cx, &only.map_or_else(ConfigFile::in_force, |file| vec![file]));
+    let text: Vec<u8> = if flags.operands.is_empty() {
         config.settings.iter().flat_map(|setting| line(&setting.name, setting)).collect()
     } else {
         gets.iter().filter_map(|get| Some(line(&get.text, config.get(&get.text)?))).flatten().collect()
     };
-    terminal::end_with(text)
+    cx.end_with(text)
 }

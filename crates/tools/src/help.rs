@@ -1,28 +1,38 @@
 //! `ferf help`.
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::process::{ExitCode, Stdio};
 
-use anyhow::{Context, Result};
 use roff::{bold, roman};
 
-use crate::flags::help::{man_examples, man_heading};
-use crate::flags::{Arguments, Command, Operands, switch};
-use crate::nested::within;
-use crate::shared::terminal;
-use crate::{COMMANDS, find, program};
+use crate::shared::command::help::{man_examples, man_heading};
+use crate::shared::command::{Command, Context, Run};
+use crate::shared::failure::{Describe, Result, failure};
+use crate::shared::flags::Operands;
+use crate::shared::flags::prelude::*;
+
+flags! {
+    struct Flags {
+        all: bool = switch("-a, --all", "list every subcommand (the default)"),
+        man: bool = switch("-m, --man", "show the man page"),
+        roff: bool = switch("--roff", "print the man page's source"),
+        operands: Vec<OsString> = operands(),
+    }
+}
 
 pub const COMMAND: Command = Command {
     name: "help",
     summary: "List the subcommands, or the flags of one",
+    action: &Run(run),
     operands: Operands::Words("[<subcommand>]"),
-    flags: &[&[
-        switch('a', "all", "list every subcommand (the default)"),
-        switch('m', "man", "show the man page"),
-        switch(' ', "roff", "print the man page's source"),
-    ]],
+    examples: &[
+        ("Show the flags of a subcommand", "help record"),
+        ("Write its man page", "help --roff record"),
+    ],
     absent: "w:web i:info",
-    run,
+    paged: true,
+    ..Command::USUAL
 };
 
 const USAGE: &str = "[--version] [--help] [--no-pager] [--buildid-dir DIR] COMMAND [ARGS]";
@@ -38,17 +48,16 @@ pub const LEADING_FLAGS: [(&str, &str); 7] = [
     ("--list-opts", "print these flags on one line, or after a subcommand its own"),
 ];
 
-pub fn overview() -> String {
-    let (program, line) =
-        (program(), |command: &&Command| format!("   {:<15} {}\n", command.name, command.summary));
-    let lines: String = COMMANDS.iter().map(line).collect();
+pub fn overview(program: &str, commands: &[&Command]) -> String {
+    let line = |command: &&Command| format!("   {:<15} {}\n", command.name, command.summary);
+    let lines: String = commands.iter().map(line).collect();
     format!("\n usage: {program} {USAGE}\n\n{lines}\n See '{program} help COMMAND' for its flags.\n\n")
 }
 
-fn main_page() -> String {
+fn main_page(all: &[&Command]) -> String {
     let mut page =
         man_heading("ferf", "Count, sample, probe and trace, with perf's commands and files", USAGE);
-    let commands = COMMANDS.iter().map(|command| (format!("ferf-{}(1)", command.name), command.summary));
+    let commands = all.iter().map(|command| (format!("ferf-{}(1)", command.name), command.summary));
     let environment = [
         ("PERF_PAGER, PAGER", "the pager for long output on a terminal; empty or cat for none"),
         ("PERF_CONFIG", "the config file, in place of ~/.perfconfig"),
@@ -68,53 +77,37 @@ fn main_page() -> String {
             .into_iter()
             .for_each(|(name, text)| _ = page.control("TP", []).text([bold(name)]).text([roman(text)]));
     }
-    let first_steps = [&crate::stat::COMMAND, &crate::record::COMMAND, &crate::report::COMMAND];
-    man_examples(&mut page, first_steps.iter().filter_map(|command| command.examples().next()));
+    let first_steps =
+        ["stat", "record", "report"].map(|name| all.iter().find(|command| command.name == name));
+    man_examples(&mut page, first_steps.into_iter().filter_map(|command| command?.examples.first().copied()));
     page.render()
 }
 
 fn show_with_man(page: &str) -> Result<ExitCode> {
     let man = std::process::Command::new("man").args(["-l", "-"]).stdin(Stdio::piped()).spawn();
-    let mut man = man.map_err(|cause| anyhow::anyhow!("cannot run man: {cause}\n   fix: leave out --man"))?;
+    let mut man = man.map_err(|cause| failure!("cannot run man: {cause}").fix("leave out --man"))?;
     man.stdin
         .take()
         .map_or(Ok(()), |mut pipe| pipe.write_all(page.as_bytes()))
-        .context("cannot write to man")?;
-    Ok(if man.wait()?.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        .describe("cannot write to man")?;
+    Ok(if man.wait().describe("cannot wait for man")?.success() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
-fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let command = match arguments.operands.first().map(|name| find(&name.to_string_lossy())) {
-        Some(None) => return Ok(ExitCode::FAILURE),
-        named => named.flatten(),
-    };
-    let page = || command.map_or_else(main_page, |command| command.man_page(&within(command)));
-    match (arguments.on("roff"), arguments.on("man")) {
-        (true, _) => terminal::print(page())?,
+fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
+    let find =
+        |name: &OsString| crate::shared::command::find(cx.commands, cx.program, &name.to_string_lossy());
+    let command = flags.operands.first().map(find).transpose()?;
+    let page = || command.map_or_else(|| main_page(cx.commands), Command::man_page);
+    match (flags.roff, flags.man) {
+        (true, _) => cx.print(page())?,
         (false, true) => return show_with_man(&page()),
-        (false, false) => terminal::print(command.map_or_else(overview, |command| command.help(program())))?,
+        (false, false) => cx.print(
+            command.map_or_else(|| overview(cx.program, cx.commands), |command| command.help(cx.program)),
+        )?,
     }
     Ok(ExitCode::SUCCESS)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::nested::resolve;
-
-    #[test]
-    fn every_subcommand_has_examples_and_takes_their_flags() {
-        for command in COMMANDS {
-            assert!(command.examples().next().is_some(), "{} has no example", command.name);
-            for (_, line) in command.examples() {
-                let words = shlex::split(line).unwrap();
-                assert_eq!(words[0], command.name);
-                let inner = words.get(1).and_then(|word| resolve(command, word));
-                let flags: Vec<_> =
-                    words[1 + usize::from(inner.is_some())..].iter().map(Into::into).collect();
-                let parsed = crate::flags::parse(inner.unwrap_or(command), &flags);
-                assert!(matches!(parsed, Ok(Some(_))), "{line}");
-            }
-        }
-    }
 }

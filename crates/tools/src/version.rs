@@ -2,18 +2,23 @@
 
 use std::process::ExitCode;
 
-use anyhow::Result;
+use crate::shared::command::{Command, Context, Run};
+use crate::shared::failure::Result;
+use crate::shared::flags::prelude::*;
 
-use crate::flags::{Arguments, Command, Operands, switch};
-use crate::shared::terminal;
+flags! {
+    struct Flags {
+        build_options: bool =
+            switch("--build-options", "also list features, under the names that perf gives them"),
+    }
+}
 
 pub const COMMAND: Command = Command {
     name: "version",
     summary: "Print the version",
-    operands: Operands::None,
-    flags: &[&[switch(' ', "build-options", "also list features, under the names that perf gives them")]],
-    absent: "",
-    run,
+    action: &Run(run),
+    examples: &[("Print the version, and the features that programs look for", "version --build-options")],
+    ..Command::USUAL
 };
 
 /// The perf whose behaviour ferf matches.
@@ -49,14 +54,14 @@ pub fn as_perf() -> String {
     format!("{PERF} (ferf {FERF})")
 }
 
-fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let mut text = if crate::runs_as_perf() {
+fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
+    let mut text = if cx.program == "perf" {
         format!("perf version {}\n", as_perf())
     } else {
         format!("ferf version {FERF}\n")
     };
-    for (name, on, symbol) in FEATURES.iter().filter(|_| arguments.on("build-options")) {
+    for (name, on, symbol) in FEATURES.iter().filter(|_| flags.build_options) {
         text += &format!("{name:>22}: [ {} ]  # {symbol}\n", if *on { "on " } else { "OFF" });
     }
-    terminal::end_with(text)
+    cx.end_with(text)
 }

@@ -16,7 +16,6 @@ mod store;
 
 use std::env;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 
 pub use archive::Bundle;
 pub use entries::Entry;
@@ -30,8 +29,6 @@ pub struct Cache {
 }
 
 const LINKS: &str = ".build-id";
-
-static CHOSEN: OnceLock<PathBuf> = OnceLock::new();
 
 /// `ab/cdef`, as both the cache and `/usr/lib/debug` file a build id.
 pub fn split_id(id: BuildId) -> String {
@@ -58,9 +55,9 @@ impl Cache {
         Cache { root }
     }
 
-    /// Makes `root` the user's cache for the rest of this process. The first choice stands.
-    pub fn choose(root: PathBuf) {
-        let _ = CHOSEN.set(root);
+    /// The cache in `root`. It is `None` for `/dev/null`, which turns the cache off.
+    pub fn named(root: PathBuf) -> Option<Cache> {
+        (root != Path::new("/dev/null")).then(|| Cache::at(root))
     }
 
     /// The directory that the environment names.
@@ -70,9 +67,7 @@ impl Cache {
 
     /// The one that perf uses. `None` if there is no home, or if it is turned off by naming `/dev/null`.
     pub fn of_user() -> Option<Cache> {
-        let named = CHOSEN.get().cloned().or_else(Cache::named_by_environment);
-        let root = named.or_else(|| Some(env::home_dir()?.join(".debug")))?;
-        (root != Path::new("/dev/null")).then(|| Cache::at(root))
+        Cache::named(Cache::named_by_environment().or_else(|| Some(env::home_dir()?.join(".debug")))?)
     }
 
     pub fn root(&self) -> &Path {

@@ -170,6 +170,13 @@ impl dyn Sink + '_ {
     }
 }
 
+/// Drops every message, as `--quiet` asks.
+pub struct Silent;
+
+impl Sink for Silent {
+    fn emit(&self, _: Message) {}
+}
+
 /// Keeps messages, to show them later or in another place.
 #[derive(Default)]
 pub struct Log(Mutex<Vec<Message>>);

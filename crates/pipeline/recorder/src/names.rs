@@ -17,6 +17,7 @@ pub(crate) struct Sources {
     pub files: HeldFiles,
     pub maps: Vec<WatchedMap>,
     pub preloaded: Option<Arc<Common>>,
+    pub cache: Option<Cache>,
     pub kallsyms: Arc<LiveKallsyms>,
 }
 
@@ -32,17 +33,17 @@ pub struct Objects {
 }
 
 /// A recorder asks no server, and leaves demangling to the reader.
-pub(crate) fn search(common: Option<Arc<Common>>) -> Search {
-    Search { cache: Cache::of_user(), keep_mangled: true, common, ..Search::default() }
+pub(crate) fn search(cache: Option<Cache>, common: Option<Arc<Common>>) -> Search {
+    Search { cache, keep_mangled: true, common, ..Search::default() }
 }
 
 /// Reads the file as `report` would, and appends the names. The objects are of use even if that fails.
 pub(crate) fn store(file: &File, path: &Path, sources: Sources) -> (Objects, io::Result<()>) {
-    let Sources { mut files, maps, preloaded, kallsyms } = sources;
+    let Sources { mut files, maps, preloaded, cache, kallsyms } = sources;
     let maps: Vec<WatchedMap> = maps.into_iter().map(WatchedMap::verified).collect();
     files.maps = maps.iter().map(|map| (map.pid, map.found.clone())).collect();
     let options = ferf_samples::Options {
-        search: Search { live_kallsyms: Some(kallsyms.clone()), ..search(preloaded) },
+        search: Search { live_kallsyms: Some(kallsyms.clone()), ..search(cache, preloaded) },
         findings: Some(Findings { files, map_logs: maps.iter().filter_map(WatchedMap::log).collect() }),
         ..Default::default()
     };

@@ -80,6 +80,8 @@ pub struct Options {
     pub usual_clock: bool,
     /// The destination is a pipe whose reader shows records as they come, and ends the recording by closing it.
     pub live: bool,
+    /// Names are also looked for in this build-id cache.
+    pub cache: Option<ferf_symbols::Cache>,
     /// What the recording says wrote it.
     pub version: String,
 }

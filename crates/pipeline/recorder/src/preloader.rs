@@ -19,6 +19,7 @@ const MAX_FILES: usize = 16;
 #[derive(Default)]
 pub(crate) struct Preloader {
     common: Arc<Common>,
+    cache: Option<ferf_symbols::Cache>,
     builds: HashSet<BuildId>,
     /// Each has the state that its file had.
     objects: Vec<(Arc<Object>, Stamp)>,
@@ -29,6 +30,10 @@ pub(crate) struct Preloader {
 impl Preloader {
     /// One in so many samples is looked at, so a short recording loads nothing ahead.
     pub const EVERY: u64 = 128;
+
+    pub fn new(cache: Option<ferf_symbols::Cache>) -> Preloader {
+        Preloader { cache, ..Preloader::default() }
+    }
 
     /// Takes in a mapping that a sample lies in.
     pub fn add(&mut self, map: &Mmap, found: FoundFile) {
@@ -43,7 +48,7 @@ impl Preloader {
         self.objects.push((object.clone(), stamp));
         let queue = self.queue.get_or_insert_with(|| {
             let (queue, objects) = mpsc::channel::<Arc<Object>>();
-            let symbolizer = Symbolizer::new(names::search(Some(self.common.clone())));
+            let symbolizer = Symbolizer::new(names::search(self.cache.clone(), Some(self.common.clone())));
             // Without the thread, all is loaded at the end.
             let _ = std::thread::Builder::new()
                 .spawn(move || objects.iter().for_each(|object| symbolizer.prepare_inlined(&object)));

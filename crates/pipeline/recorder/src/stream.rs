@@ -37,6 +37,7 @@ pub(crate) struct Stream {
     stores_names: bool,
     watcher: Option<Watcher>,
     kallsyms: Arc<LiveKallsyms>,
+    cache: Option<ferf_symbols::Cache>,
     /// For a live reader: how many records had been lost when a ring was last found crowded.
     live: Option<u64>,
     /// By event, the losses that finished files have stated.
@@ -92,7 +93,7 @@ impl Stream {
         // The files of `--switch-output` get their names beside the recorder anyway.
         let has_stacks = capture.set.events.iter().any(|event| event.attr.samples(field::CALLCHAIN));
         if stores_names && has_stacks && !system_wide && options.switching.is_none() {
-            inspector.preloader = Some(Preloader::default());
+            inspector.preloader = Some(Preloader::new(options.cache.clone()));
         }
         let (files, copies) = (inspector.files.clone(), inspector.copies.clone());
         let watch = || Watcher::start(&capture, target, options.per_thread, &machine, files, copies);
@@ -100,6 +101,7 @@ impl Stream {
             watcher: stores_names.then(watch).flatten(),
             stores_names,
             kallsyms,
+            cache: options.cache.clone(),
             trace_preface: tracing::preface(options, &capture, &machine),
             off_cpu: off_cpu.transpose()?.map(|off_cpu| (off_cpu, 0)),
             inspector,
@@ -353,6 +355,7 @@ impl Stream {
             files: self.inspector.files.hand_over(),
             maps,
             preloaded,
+            cache: self.cache.clone(),
             kallsyms: self.kallsyms.clone(),
         };
         self.stores_names.then_some(sources)

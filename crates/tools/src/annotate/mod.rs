@@ -2,94 +2,106 @@
 
 pub mod analysis;
 pub mod browser;
+pub mod style;
 pub mod text;
 
+use std::ffi::OsString;
 use std::io::{IsTerminal, Write};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::process::ExitCode;
 
 use analysis::{Annotation, Annotator, Options, skids};
-use anyhow::{Context, Result};
 use browser::{Annotating, annotate_all};
+use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_profile::instructions::{Counter, Counts, Sampled};
 use ferf_samples::{Scene, Session, Unresolved};
 use rayon::prelude::*;
+use style::Lacks;
 use text::{Figure, Heading, SKID, Style, write_compact, write_full};
 
-use crate::flags::{Arguments, Command, Flag, Operands, of, switch, valued};
-use crate::report::flags::FLAGS as REPORT;
+use crate::shared::command::{Command, Context, Run};
 use crate::shared::dump::Dump;
-use crate::shared::failure::usage;
-use crate::shared::reading::annotation::{self, Lacks};
-use crate::shared::reading::{self, Plan, Reading, SESSION_FLAGS, warnings};
+use crate::shared::failure::{Describe, Result, usage};
+use crate::shared::flags::Operands;
+use crate::shared::flags::prelude::*;
+use crate::shared::reading::{self, Plan, Reading, warnings};
 use crate::shared::text::shown;
 use crate::shared::{terminal, values};
 
-const FLAGS: &[Flag] = &[
-    reading::itrace::FLAG,
-    valued('s', "symbol", "symbol", "only this function"),
-    of(REPORT, "dsos"),
-    valued(' ', "percent-limit", "percent", "leave out functions under this share"),
-    of(REPORT, "tui"),
-    switch(' ', "stdio", "print text, with every instruction's address"),
-    switch(' ', "stdio2", "print text as the browser shows it"),
-    valued(' ', "stdio-color", "mode", "always, never or auto (the default)"),
-    switch('l', "print-line", "also sum the samples up by source line"),
-    switch('P', "full-paths", "give files with their directories"),
-    switch('n', "show-nr-samples", "show numbers of samples in place of shares"),
-    switch(' ', "show-total-period", "show sums of periods in place of shares"),
-    of(REPORT, "group"),
-    switch(' ', "skip-missing", "say nothing of functions whose code cannot be had"),
-    switch('q', "quiet", "print no warnings"),
-    switch('v', "verbose", "name every function and file that something was lacking for"),
-    switch('D', "dump-raw-trace", "print every record instead, as bytes and in words"),
-    valued('k', "vmlinux", "file", "take the kernel's code from this ELF file"),
-    switch(' ', "ignore-vmlinux", "take the kernel's code from /proc/kcore"),
-    of(SESSION_FLAGS, "kallsyms"),
-    of(REPORT, "modules"),
-    of(SESSION_FLAGS, "symfs"),
-    of(SESSION_FLAGS, "demangle"),
-];
+flags! {
+    struct Flags {
+        reading: reading::Flags = reading::one_input()
+            + pick("itrace dsos kallsyms symfs comms cpu symbols pid tid time")
+            + pick_as("-v, --verbose", "name every function and file that something was lacking for")
+            + pick_as("-D, --dump-raw-trace", "print every record instead, as bytes and in words")
+            + pick_as("-k, --vmlinux <file>", "take the kernel's code from this ELF file")
+            + pick_as("--ignore-vmlinux", "take the kernel's code from /proc/kcore")
+            + pick("demangle").setting("annotate.demangle"),
+        annotation: style::Flags = all(),
+        symbol: Option<OsString> = raw("-s, --symbol <symbol>", "only this function"),
+        percent_limit: Option<f64> =
+            value("--percent-limit <percent>", "leave out functions under this share", values::percentage),
+        tui: Option<bool> =
+            switch("--tui", "open the browser (the default on a terminal)").setting_to_turn_off("tui.annotate"),
+        stdio: bool = switch("--stdio", "print text, with every instruction's address"),
+        stdio2: bool = switch("--stdio2", "print text as the browser shows it"),
+        /// It holds `None` for `auto`.
+        stdio_color: Option<Option<bool>> =
+            value("--stdio-color <mode>", "always, never or auto (the default)", |text| {
+                values::one_of(text, &[("always", Some(true)), ("never", Some(false)), ("auto", None)])
+            }),
+        print_line: bool = switch("-l, --print-line", "also sum the samples up by source line"),
+        full_paths: bool = switch("-P, --full-paths", "give files with their directories"),
+        /// The last one counts.
+        figures: Vec<Figure> =
+            constant("-n, --show-nr-samples", "show numbers of samples in place of shares", Figure::Samples)
+                + constant("--show-total-period", "show sums of periods in place of shares", Figure::Period),
+        group: Option<bool> =
+            switch("--group", "show events side by side (the default for a recorded group)"),
+        skip_missing: bool = switch("--skip-missing", "say nothing of functions whose code cannot be had"),
+        quiet: bool = switch("-q, --quiet", "print no warnings"),
+        modules: bool = switch("-m, --modules", "load the symbols of modules (the default)"),
+        operands: Vec<OsString> = operands(),
+        given: GivenFlags = given(),
+    }
+}
 
-const FOR_TEXT: [&str; 5] = ["stdio", "stdio2", "stdio-color", "print-line", "dump-raw-trace"];
+/// The meaning of these flags is in printed text.
+const FOR_TEXT: &str = "stdio stdio2 stdio-color print-line dump-raw-trace";
 
 pub const COMMAND: Command = Command {
     name: "annotate",
     summary: "Show which instructions and source lines a recording's samples fell on",
+    action: &Run(run),
     operands: Operands::AmongFlags("[symbol]"),
-    flags: &[reading::INPUT_FLAGS, FLAGS, annotation::FLAGS, reading::FILTER_FLAGS],
+    examples: &[
+        ("Show the hottest functions' instructions with their shares", "annotate --stdio"),
+        ("Show one function, with its source lines", "annotate --stdio -l parse"),
+    ],
     absent: "addr2line code-with-type data-type demangle-kernel gtk insn-stat objdump \
         skip-empty type-stat",
-    run,
+    paged: true,
+    ..Command::USUAL
 };
 
-fn run(arguments: &Arguments) -> Result<ExitCode> {
-    match &arguments.operands[..] {
-        [] => annotate(arguments, arguments.raw("symbol").map(OsStrExt::as_bytes)),
-        [symbol] => annotate(arguments, Some(symbol.as_bytes())),
-        [_, second, ..] => Err(usage!(
-            "`annotate` takes one symbol, and '{}' is a second\n   fix: list several with -S",
-            second.display()
-        )),
+fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
+    match &flags.operands[..] {
+        [] => annotate(cx, flags, flags.symbol.as_deref().map(OsStrExt::as_bytes)),
+        [symbol] => annotate(cx, flags, Some(symbol.as_bytes())),
+        [_, second, ..] => Err(usage!("`annotate` takes one symbol, and '{}' is a second", second.display())
+            .fix("list several with -S")),
     }
 }
 
-fn settings(arguments: &Arguments) -> Result<(Options, Style)> {
-    let (options, style) = annotation::settings(arguments)?;
-    let figure = arguments.in_force().rev().find_map(|given| match given.flag.long {
-        "show-nr-samples" => Some(Figure::Samples),
-        "show-total-period" => Some(Figure::Period),
-        _ => None,
-    });
-    let colour =
-        |text: &str| values::one_of(text, &[("always", Some(true)), ("never", Some(false)), ("auto", None)]);
+fn settings(flags: &Flags) -> Result<(Options, Style)> {
+    let (options, style) = style::settings(&flags.annotation)?;
     let style = Style {
-        figure: figure.unwrap_or(style.figure),
-        full_paths: arguments.on("full-paths"),
-        by_line: arguments.on("print-line"),
-        colour: arguments
-            .read("stdio-color", colour)?
+        figure: flags.figures.last().copied().unwrap_or(style.figure),
+        full_paths: flags.full_paths,
+        by_line: flags.print_line,
+        colour: flags
+            .stdio_color
             .flatten()
             .unwrap_or_else(|| std::io::stdout().is_terminal() && crate::shared::browser::allows_colours()),
         ..style
@@ -100,27 +112,26 @@ fn settings(arguments: &Arguments) -> Result<(Options, Style)> {
 /// Events that are shown side by side, and their functions.
 type Table = (Range<usize>, Vec<Sampled>);
 
-fn annotate(arguments: &Arguments, symbol: Option<&[u8]>) -> Result<ExitCode> {
-    let ((options, style), limit) =
-        (settings(arguments)?, arguments.read("percent-limit", values::percentage)?);
-    let (dump, quiet, verbose) =
-        (arguments.on("dump-raw-trace"), arguments.on("quiet"), arguments.on("verbose"));
-    let browses = terminal::wants_browser(arguments, &FOR_TEXT)?;
-    let itrace = reading::itrace::options(arguments, ferf_itrace::Options::profile())?.filter(|_| !dump);
+fn annotate(cx: &Context, flags: &Flags, symbol: Option<&[u8]>) -> Result<ExitCode> {
+    let ((options, style), limit) = (settings(flags)?, flags.percent_limit);
+    let (dump, quiet, verbose) = (flags.reading.dump_raw_trace, flags.quiet, flags.reading.verbose);
+    let browses =
+        crate::shared::browser::is_wanted(flags.tui, flags.given.find(|flag| flag.is_among(FOR_TEXT)))?;
+    let itrace = flags.reading.itrace(ferf_itrace::Options::profile()).filter(|_| !dump);
     let plan = Plan { ordered: dump, symbols: !dump, progress_bar: !quiet, counts: false, itrace };
-    let Some(Reading { mut session, mut filter, bar }) = reading::start(arguments, plan)? else {
+    let Some(Reading { mut session, mut filter, bar }) = reading::start(cx, &flags.reading, plan)? else {
         return Ok(ExitCode::SUCCESS);
     };
     if dump {
         let _bar = bar.beside_output();
-        reading::print(&mut session, || Dump)?;
-        warnings::about_the_file(&session);
+        reading::print(cx, &mut session, || Dump)?;
+        warnings::about_the_file(cx, &session);
         return Ok(reading::finish(session));
     }
     filter.symbols.extend(symbol.map(|symbol| symbol.trim_ascii().to_vec()));
     let counts = Counter::finish(session.fold(|| Counter::new(&filter))?);
     let (scene, mut unresolved, mut tables) = (session.scene(), Unresolved::default(), Vec::new());
-    for (_, events) in crate::report::tables(arguments, scene.metadata) {
+    for (_, events) in crate::report::tables(flags.group, scene.metadata) {
         let (mut functions, unnamed) = counts.functions(&scene, events.clone());
         let reaches = |(weight, event): (&ferf_profile::Weight, usize)| {
             100.0 * weight.period as f64 >= limit.unwrap_or(0.0) * counts.total(event).period as f64
@@ -133,54 +144,56 @@ fn annotate(arguments: &Arguments, symbol: Option<&[u8]>) -> Result<ExitCode> {
     }
     drop(bar);
     let (lacks, shown_events) = if browses && !tables.is_empty() {
-        let (choices, skips) = (&mut Annotating::new(options, style), arguments.on("skip-missing"));
-        terminal::browse(|screen| annotate_all(screen, &scene, &counts, &tables, skips, choices))?;
+        let (choices, skips) = (&mut Annotating::new(options, style), flags.skip_missing);
+        crate::shared::browser::open(|screen| {
+            annotate_all(screen, &scene, &counts, &tables, skips, choices)
+        })?;
         Default::default()
     } else {
         // As in perf, `--stdio2` has the source only if a flag or a setting asks for it.
-        let is_asked = arguments.on("source") || crate::shared::config::annotation::shows_source();
-        let style =
-            Style { hide_source: style.hide_source || (arguments.on("stdio2") && !is_asked), ..style };
+        let is_asked = flags.annotation.source == Some(true) || flags.annotation.hide_src_code == Some(false);
+        let style = Style { hide_source: style.hide_source || (flags.stdio2 && !is_asked), ..style };
         let annotator = Annotator::new(Options { source: !style.hide_source, ..options });
-        print(arguments, &scene, &counts, &tables, &annotator, &style)?
+        print(cx, flags, &scene, &counts, &tables, &annotator, &style)?
     };
     if !quiet {
-        warnings::about_the_samples(&session, &warnings::Shown { unresolved, lines: false, verbose });
-        lacks.warn(verbose);
+        warnings::about_the_samples(cx, &session, &warnings::Shown { unresolved, lines: false, verbose });
+        lacks.warn(cx, verbose);
         for event in
             shown_events.into_iter().map(|event| &scene.metadata.events[event]).filter(|event| skids(event))
         {
-            terminal::say(format!("note: {} {SKID}", shown(&event.name)));
+            cx.note(format!("{} {SKID}", shown(&event.name)));
         }
         if tables.is_empty() {
-            terminal::warn(nothing(&session, symbol));
+            cx.warn(nothing(&session, symbol));
         }
     }
     Ok(reading::finish((session, counts)))
 }
 
-fn nothing(session: &Session, symbol: Option<&[u8]>) -> String {
+fn nothing(session: &Session, symbol: Option<&[u8]>) -> Diagnostic {
     match symbol {
-        _ if session.tally().samples() == 0 => "the recording has no samples".to_owned(),
-        Some(symbol) => format!(
-            "no sample that passes the filters is in a function named '{}'\n   fix: give its name as `ferf report` shows it",
-            shown(symbol)
-        ),
-        None => "no sample that passes the filters is in a function with a name".to_owned(),
+        _ if session.tally().samples() == 0 => "the recording has no samples".into(),
+        Some(symbol) => {
+            diagnostic!("no sample that passes the filters is in a function named '{}'", shown(symbol))
+                .fix("give its name as `ferf report` shows it")
+        }
+        None => "no sample that passes the filters is in a function with a name".into(),
     }
 }
 
 /// Annotates in parallel and writes in order. Also returns the events that something was shown for.
 fn print(
-    arguments: &Arguments,
+    cx: &Context,
+    flags: &Flags,
     scene: &Scene,
     counts: &Counts,
     tables: &[Table],
     annotator: &Annotator,
     style: &Style,
 ) -> Result<(Lacks, Vec<usize>)> {
-    let write = if arguments.on("stdio2") { write_compact } else { write_full };
-    let (mut out, mut lacks, mut shown_events) = (terminal::stdout()?, Lacks::default(), Vec::new());
+    let write = if flags.stdio2 { write_compact } else { write_full };
+    let (mut out, mut lacks, mut shown_events) = (cx.stdout()?, Lacks::default(), Vec::new());
     for (events, functions) in tables {
         let (heading, mut any) = (Heading::new(scene.metadata, counts, events.clone()), false);
         let format = |&Sampled { object, symbol, .. }: &Sampled| {
@@ -194,11 +207,11 @@ fn print(
             for (function, result) in batch.iter().zip(batch.par_iter().map(format).collect::<Vec<_>>()) {
                 match result {
                     Ok((text, notes)) => {
-                        out.write_all(&text).context(terminal::CANNOT_WRITE)?;
+                        out.write_all(&text).describe(terminal::CANNOT_WRITE)?;
                         lacks.notes.extend(notes);
                         any = true;
                     }
-                    Err(_) if arguments.on("skip-missing") => {}
+                    Err(_) if flags.skip_missing => {}
                     Err(why) => {
                         let name = scene.symbol_name(function.object, function.symbol);
                         lacks.no_code(&scene.object(function.object).path, &name, &why);

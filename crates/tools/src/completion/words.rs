@@ -1,16 +1,16 @@
 //! The words that can stand at a place in a command line.
 
-use crate::flags::{Command, Flag, Operands, Takes};
-use crate::nested::{inner_names, resolve};
-use crate::{COMMANDS, help, list};
+use crate::shared::command::Command;
+use crate::shared::flags::{Flag, Operands, Takes};
+use crate::{help, list};
 
 /// A word, and what it is for.
-type Offer = (String, &'static str);
+type Offer = (String, String);
 
-fn named(command: &Command, word: &str) -> Option<&'static Flag> {
-    command.all_flags().find(|flag| match word.strip_prefix("--") {
-        Some(long) => flag.long == long,
-        None => word.starts_with('-') && word.len() == 2 && flag.short == word.chars().nth(1),
+fn named<'a>(flags: &'a [Flag], word: &str) -> Option<&'a Flag> {
+    flags.iter().find(|flag| match word.strip_prefix("--") {
+        Some(long) => flag.name.long == long,
+        None => word.starts_with('-') && word.len() == 2 && flag.name.short == word.chars().nth(1),
     })
 }
 
@@ -21,25 +21,28 @@ fn events(word: &str) -> Vec<Offer> {
     // A name that a shell would take apart is left to be typed.
     let is_plain =
         |name: &String| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.:/".contains(&byte));
-    list::event_names().into_iter().filter(is_plain).map(|name| (format!("{kept}{name}"), "")).collect()
+    list::event_names()
+        .into_iter()
+        .filter(is_plain)
+        .map(|name| (format!("{kept}{name}"), String::new()))
+        .collect()
 }
 
-fn commands() -> Vec<Offer> {
-    COMMANDS.iter().map(|command| (command.name.to_owned(), command.summary)).collect()
+fn summaries(commands: &[&Command]) -> Vec<Offer> {
+    commands.iter().map(|command| (command.name.to_owned(), command.summary.to_owned())).collect()
 }
 
-fn within(mut command: &'static Command, before: &[&str], last: &str) -> Vec<Offer> {
-    let (mut words, mut inner) = (before.iter(), inner_names(command));
+fn within(commands: &[&Command], mut command: &Command, before: &[&str], last: &str) -> Vec<Offer> {
+    let (mut words, mut flags) = (before.iter(), command.sorted_flags());
     while let Some(word) = words.next() {
-        let flag = named(command, word);
-        if let Some(flag @ Flag { takes: Takes::Value(_) | Takes::Several(_), .. }) = flag {
+        if let Some(flag @ Flag { takes: Takes::Value(_) | Takes::Several(_), .. }) = named(&flags, word) {
             match words.next() {
-                None if flag.long == "event" => return events(last),
+                None if flag.name.is("event") => return events(last),
                 None => return Vec::new(),
                 Some(_) => {}
             }
-        } else if let Some(found) = resolve(command, word).filter(|_| !inner.is_empty()) {
-            (command, inner) = (found, Vec::new());
+        } else if let Some(child) = command.children.iter().find(|child| child.word() == *word) {
+            (command, flags) = (child, child.sorted_flags());
         } else if *word == "--"
             || (!word.starts_with('-') && matches!(command.operands, Operands::Command(_)))
         {
@@ -47,27 +50,30 @@ fn within(mut command: &'static Command, before: &[&str], last: &str) -> Vec<Off
             return Vec::new();
         }
     }
-    match last.split_once('=').and_then(|(word, _)| named(command, word)) {
-        Some(flag) if flag.long == "event" => events(last),
-        _ if last.starts_with('-') => (command.all_flags().filter(|flag| !flag.long.is_empty()))
-            .map(|flag| (format!("--{}", flag.long), flag.help.lines().next().unwrap_or_default()))
-            .collect(),
-        _ if command.name == help::COMMAND.name => commands(),
+    let offer = |flag: &Flag| {
+        (format!("--{}", flag.name.long), flag.help.lines().next().unwrap_or_default().to_owned())
+    };
+    match last.split_once('=').and_then(|(word, _)| named(&flags, word)) {
+        Some(flag) if flag.name.is("event") => events(last),
+        _ if last.starts_with('-') => {
+            flags.iter().filter(|flag| !flag.name.long.is_empty()).map(offer).collect()
+        }
+        _ if command.name == help::COMMAND.name => summaries(commands),
         // A command to run can stand there too, so files are offered until a letter is typed.
         _ if last.is_empty() && matches!(command.operands, Operands::Command(_)) => Vec::new(),
-        _ => inner.into_iter().map(|name| (name.to_owned(), "")).collect(),
+        _ => command.children.iter().map(|child| (child.word().to_owned(), String::new())).collect(),
     }
 }
 
-/// Those that start with `last`, after the words `before`.
-pub fn fitting(before: &[&str], last: &str) -> Vec<Offer> {
-    let command = |(at, word)| Some((at, *COMMANDS.iter().find(|command| command.name == word)?));
+/// Returns those that start with `last`, after the words `before`.
+pub fn fitting(commands: &[&Command], before: &[&str], last: &str) -> Vec<Offer> {
+    let command = |(at, word)| Some((at, *commands.iter().find(|command| command.name == word)?));
     let mut offers = match before.iter().copied().enumerate().find_map(command) {
-        Some((at, command)) => within(command, &before[at + 1..], last),
+        Some((at, command)) => within(commands, command, &before[at + 1..], last),
         None if last.starts_with('-') => {
-            help::LEADING_FLAGS.map(|(flag, help)| (flag.to_owned(), help)).into()
+            help::LEADING_FLAGS.map(|(flag, help)| (flag.to_owned(), help.to_owned())).into()
         }
-        None => commands(),
+        None => summaries(commands),
     };
     offers.retain(|(word, _)| word.starts_with(last));
     offers

@@ -3,65 +3,76 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use ferf_diagnostic::Sink;
 use ferf_output::Access;
 use ferf_samples::Session;
 
 use super::dataset;
 use super::formats::{Converted, Disclosure, Options, ctf, firefox, json, perfetto, pprof};
 use super::output::{self, Output};
-use crate::flags::{Arguments, Command, Flag, Operands, of, switch, valued};
-use crate::shared::failure::usage;
+use crate::shared::command::{Command, Context, Run};
+use crate::shared::failure::{Result, failure, usage};
+use crate::shared::flags::prelude::*;
 use crate::shared::reading::warnings::{self, Shown};
-use crate::shared::reading::{self, FILTER_FLAGS, INPUTS_FLAGS, Plan, Readings, SESSION_FLAGS, fleet};
-use crate::shared::{outputs, recorded_command as recorded, terminal};
+use crate::shared::reading::{self, Plan, Readings, fleet};
+use crate::shared::recorded_command as recorded;
 
-/// As in perf, these can also come before `convert`.
-pub const OWN: &[Flag] = &[
-    valued(' ', "to-ctf", "directory", "write a Common Trace Format trace, for babeltrace2"),
-    valued(' ', "to-json", "file", "write JSON in perf's layout"),
-    valued(' ', "to-pprof", "file", "write a profile for pprof"),
-    valued(' ', "to-firefox", "file", "write a profile for the Firefox Profiler"),
-    valued(' ', "to-perfetto", "file", "write a trace for Perfetto, with scheduler slices and syscalls"),
-    valued(' ', "to-parquet", "directory", "add to a dataset of Parquet files, for DuckDB and Spark"),
-    switch(' ', "all", "with --to-ctf, also convert names, forks, exits and mappings"),
-    switch(' ', "tod", "with --to-ctf, give wall-clock times, which needs `record -k`"),
-    switch('f', "force", "replace the output, and read a recording that belongs to another user"),
-    of(SESSION_FLAGS, "verbose"),
-];
+flags! {
+    pub struct Flags {
+        targets: Vec<(Format, PathBuf)> =
+            target("--to-ctf <directory>", "write a Common Trace Format trace, for babeltrace2", Format::Ctf)
+                + target("--to-json <file>", "write JSON in perf's layout", Format::Json)
+                + target("--to-pprof <file>", "write a profile for pprof", Format::Pprof)
+                + target("--to-firefox <file>", "write a profile for the Firefox Profiler", Format::Firefox)
+                + target(
+                    "--to-perfetto <file>",
+                    "write a trace for Perfetto, with scheduler slices and syscalls",
+                    Format::Perfetto,
+                )
+                + target(
+                    "--to-parquet <directory>",
+                    "add to a dataset of Parquet files, for DuckDB and Spark",
+                    Format::Parquet,
+                ),
+        all: bool = switch("--all", "with --to-ctf, also convert names, forks, exits and mappings"),
+        tod: bool = switch("--tod", "with --to-ctf, give wall-clock times, which needs `record -k`"),
+        srcline: bool = switch("--srcline", "with --to-pprof, add source files and lines"),
+        watch: bool = switch(
+            "--watch",
+            "with --to-parquet, keep adding the files that `record --switch-output` makes of the input",
+        ),
+        remove: bool = switch("--remove", "with --watch, remove each recording once the dataset has it"),
+        show_arguments: bool = recorded::show_arguments(),
+        reading: reading::Flags =
+            pick("input verbose dsos vmlinux ignore-vmlinux kallsyms symfs demangle max-stack inline comms \
+             cpu symbols pid tid time")
+                + pick_as("-f, --force", "replace the output, and read a recording that belongs to another user")
+                + pick_as(
+                    "--full-source-path",
+                    "with --srcline, give source files with their directories (the default)",
+                ),
+        given: GivenFlags = given(),
+    }
+}
 
-const MORE: &[Flag] = &[
-    of(INPUTS_FLAGS, "input"),
-    switch(' ', "srcline", "with --to-pprof, add source files and lines"),
-    switch(
-        ' ',
-        "watch",
-        "with --to-parquet, keep adding the files that `record --switch-output` makes of the input",
-    ),
-    switch(' ', "remove", "with --watch, remove each recording once the dataset has it"),
-    recorded::SHOW_ARGUMENTS,
-    valued('d', "dsos", "dso[,dso...]", "only these objects"),
-    of(SESSION_FLAGS, "vmlinux"),
-    of(SESSION_FLAGS, "ignore-vmlinux"),
-    of(SESSION_FLAGS, "kallsyms"),
-    of(SESSION_FLAGS, "symfs"),
-    of(SESSION_FLAGS, "demangle"),
-    of(SESSION_FLAGS, "max-stack"),
-    of(SESSION_FLAGS, "inline"),
-    switch(' ', "full-source-path", "with --srcline, give source files with their directories (the default)"),
-];
+/// Declares the flag that asks for a format, and says where that goes.
+fn target(spelling: &'static str, help: &'static str, format: Format) -> Table<Vec<(Format, PathBuf)>> {
+    custom(spelling, help, move |targets: &mut Vec<_>, given| {
+        targets.retain(|(earlier, _)| *earlier != format);
+        targets.extend(given.on.then(|| (format, given.value().into())));
+        Ok(())
+    })
+}
 
 pub const COMMAND: Command = Command {
     name: "data convert",
     summary: "Convert recordings for other tools",
-    operands: Operands::None,
-    flags: &[OWN, MORE, FILTER_FLAGS],
-    absent: "",
-    run,
+    action: &Run(run),
+    ..Command::USUAL
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Format {
+pub enum Format {
     Ctf,
     Json,
     Pprof,
@@ -81,80 +92,91 @@ const FORMATS: [(Format, &str, &str); 6] = [
 ];
 
 /// The format with its name, and where it goes. As in perf, a mistake here is a failure and not one of usage.
-fn chosen(arguments: &Arguments) -> Result<(Format, &'static str, PathBuf)> {
-    let mut given = FORMATS.into_iter().filter(|(_, flag, _)| arguments.on(flag));
+fn chosen(flags: &Flags) -> Result<(Format, &'static str, PathBuf)> {
+    let path_of = |format| flags.targets.iter().find(|(own, _)| *own == format).map(|(_, path)| path.clone());
+    let mut given = FORMATS.into_iter().filter(|&(format, ..)| path_of(format).is_some());
     let Some((format, flag, name)) = given.next() else {
-        bail!("no format is given\n   fix: give one of --{}", FORMATS.map(|(_, flag, _)| flag).join(", --"));
+        return Err(failure!("no format is given")
+            .fix(format!("give one of --{}", FORMATS.map(|(_, flag, _)| flag).join(", --"))));
     };
     if let Some((_, other, _)) = given.next() {
-        bail!("--{flag} and --{other} exclude each other\n   fix: run ferf once for each");
+        return Err(failure!("--{flag} and --{other} exclude each other").fix("run ferf once for each"));
     }
-    for (option, needed) in
-        [("all", "to-ctf"), ("tod", "to-ctf"), ("srcline", "to-pprof"), ("watch", "to-parquet")]
-    {
-        if arguments.on(option) && flag != needed {
-            bail!("--{option} is only for --{needed}\n   fix: leave it out");
+    for (is_on, option, needed) in [
+        (flags.all, "all", "to-ctf"),
+        (flags.tod, "tod", "to-ctf"),
+        (flags.srcline, "srcline", "to-pprof"),
+        (flags.watch, "watch", "to-parquet"),
+    ] {
+        if is_on && flag != needed {
+            return Err(failure!("--{option} is only for --{needed}").fix("leave it out"));
         }
     }
-    if arguments.on("remove") && !arguments.on("watch") {
-        bail!("--remove is only for --watch\n   fix: leave it out");
+    if flags.remove && !flags.watch {
+        return Err(failure!("--remove is only for --watch").fix("leave it out"));
     }
-    let path = arguments.path(flag).filter(|path| !path.as_os_str().is_empty());
+    let path = path_of(format).filter(|path| !path.as_os_str().is_empty());
     match path.ok_or_else(|| usage!("--{flag} needs a name to write to"))? {
-        path if path == Path::new("-") && matches!(format, Format::Ctf | Format::Parquet) => Err(usage!(
-            "--{flag} writes a directory, which cannot go to standard output\n   fix: give its name"
-        )),
+        path if path == Path::new("-") && matches!(format, Format::Ctf | Format::Parquet) => {
+            Err(usage!("--{flag} writes a directory, which cannot go to standard output")
+                .fix("give its name"))
+        }
         path => Ok((format, name, path)),
     }
 }
 
-pub fn disclosure(arguments: &Arguments) -> Disclosure {
-    Disclosure {
-        command: recorded::describer(arguments),
-        arguments: arguments.on(recorded::SHOW_ARGUMENTS.long),
-    }
+pub fn disclosure(cx: &Context, flags: &Flags) -> Disclosure {
+    Disclosure { commands: cx.commands, arguments: flags.show_arguments }
 }
 
-pub fn warn(arguments: &Arguments, session: &Session, converted: &Converted) {
-    let (lines, verbose) = (arguments.on("srcline"), arguments.on("verbose"));
-    warnings::about_the_samples(session, &Shown { unresolved: converted.unresolved.clone(), lines, verbose });
-    converted.warnings.iter().for_each(terminal::warn);
+pub fn warn(sink: &dyn Sink, flags: &Flags, session: &Session, converted: &Converted) {
+    let (lines, verbose) = (flags.srcline, flags.reading.verbose);
+    warnings::about_the_samples(
+        sink,
+        session,
+        &Shown { unresolved: converted.unresolved.clone(), lines, verbose },
+    );
+    converted.warnings.iter().for_each(|warning| sink.warn(warning.clone()));
 }
 
 /// perf's two closing lines.
-pub fn announce(inputs: &[String], name: &str, path: &Path, bytes: u64, converted: &[Converted]) {
-    let start = format!("[ {} data convert: Converted", crate::program());
+pub fn announce(
+    cx: &Context,
+    inputs: &[String],
+    name: &str,
+    path: &Path,
+    bytes: u64,
+    converted: &[Converted],
+) {
+    let start = format!("[ {} data convert: Converted", cx.program);
     let (samples, others) =
         converted.iter().fold((0, 0), |all, each| (all.0 + each.samples, all.1 + each.others));
     let others = if others > 0 { format!(", {others} non-samples") } else { String::new() };
-    terminal::say(format!("{start} '{}' into {name} data '{}' ]", inputs.join("', '"), path.display()));
-    terminal::say(format!(
-        "{start} and wrote {:.3} MB ({samples} samples{others}) ]",
-        bytes as f64 / 1048576.0
-    ));
+    cx.say(format!("{start} '{}' into {name} data '{}' ]", inputs.join("', '"), path.display()));
+    cx.say(format!("{start} and wrote {:.3} MB ({samples} samples{others}) ]", bytes as f64 / 1048576.0));
 }
 
 fn check_clocks(sessions: &[Session], names: &[String]) -> Result<()> {
     match sessions.iter().position(|session| session.recording().metadata.wall_offset().is_none()) {
-        Some(member) => bail!(
-            "--tod needs a wall-clock reference, and {} has none\n   fix: record with -k CLOCK_MONOTONIC",
-            names[member]
-        ),
+        Some(member) => {
+            return Err(failure!("--tod needs a wall-clock reference, and {} has none", names[member])
+                .fix("record with -k CLOCK_MONOTONIC"));
+        }
         None => Ok(()),
     }
 }
 
-fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let ((format, name, path), walk) = (chosen(arguments)?, reading::walk(arguments)?);
+fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
+    let ((format, name, path), walk) = (chosen(flags)?, flags.reading.walk());
     if format == Format::Parquet {
-        return dataset::run(arguments, &path, walk);
+        return dataset::run(cx, flags, &path, walk);
     }
     // perf's layouts have the command line and the kernel's addresses.
-    let like_the_input = outputs::inputs_with_recordings(arguments).access();
+    let like_the_input = flags.reading.inputs().access();
     let mut output = match format {
-        Format::Ctf => Output::trace(arguments, &path, like_the_input),
-        Format::Json => Output::file(arguments, &path, like_the_input),
-        _ => Output::file(arguments, &path, Access::Usual),
+        Format::Ctf => Output::trace(flags, &path, like_the_input),
+        Format::Json => Output::file(cx, flags, &path, like_the_input),
+        _ => Output::file(cx, flags, &path, Access::Usual),
     }?;
     let plan = Plan {
         ordered: true,
@@ -163,26 +185,27 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
         counts: false,
         itrace: None,
     };
-    let Some(Readings { mut sessions, filter, bar, .. }) = reading::start_all(arguments, plan)? else {
+    // pprof opens the files that it is told of.
+    let full_source_path = flags.reading.full_source_path.or((format == Format::Pprof).then_some(true));
+    let for_reading = reading::Flags { full_source_path, ..flags.reading.clone() };
+    let Some(Readings { mut sessions, filter, bar, .. }) = reading::start_all(cx, &for_reading, plan)? else {
         return Ok(ExitCode::SUCCESS);
     };
     let bar = if path == Path::new("-") { bar.beside_output() } else { bar };
-    let names: Vec<String> =
-        output::inputs(arguments).iter().map(|path| path.display().to_string()).collect();
-    let (options, wall_clock) =
-        (&Options { filter, walk, disclosure: disclosure(arguments) }, arguments.on("tod"));
+    let names: Vec<String> = output::inputs(flags).iter().map(|path| path.display().to_string()).collect();
+    let (options, wall_clock) = (&Options { filter, walk, disclosure: disclosure(cx, flags) }, flags.tod);
     if wall_clock {
         check_clocks(&sessions, &names)?;
     }
     let written = match format {
         Format::Json => json::write(&mut sessions, options, &mut output),
-        Format::Pprof => pprof::write(&mut sessions, options, arguments.on("srcline"), &mut output),
+        Format::Pprof => pprof::write(&mut sessions, options, flags.srcline, &mut output),
         Format::Firefox => firefox::write(&mut sessions, options, output.scratch()?, &mut output),
         Format::Perfetto => perfetto::write(&mut sessions, options, &mut output),
         Format::Ctf | Format::Parquet => {
             // Each CPU has a file.
             ferf_capture::raise_file_limit();
-            let wishes = ctf::Options { all: arguments.on("all"), wall_clock };
+            let wishes = ctf::Options { all: flags.all, wall_clock };
             ctf::write(&mut sessions, &options.filter, wishes, &output.staged())
         }
     };
@@ -190,9 +213,11 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
     let bytes = output.publish()?;
     drop(bar);
     if format != Format::Pprof {
-        fleet::warn_about_clocks(&sessions, &names);
+        fleet::warn_about_clocks(cx, &sessions, &names);
     }
-    fleet::warn_about_each(&names, |member| warn(arguments, &sessions[member], &converted[member]));
-    announce(&names, name, &path, bytes, &converted);
+    fleet::warn_about_each(cx, &names, |sink, member| {
+        warn(sink, flags, &sessions[member], &converted[member])
+    });
+    announce(cx, &names, name, &path, bytes, &converted);
     Ok(reading::finish(sessions))
 }

@@ -6,21 +6,22 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use ferf_diagnostic::diagnostic;
 use ferf_output::is_dated_from;
 use ferf_recording::Flaw;
 use ferf_samples::Walk;
 
+use super::convert::{self, Flags};
 use super::formats::Error;
 use super::formats::parquet::{self, Destination, Outcome};
-use super::{convert, output};
-use crate::flags::Arguments;
-use crate::shared::failure::{self, FAILED, usage};
-use crate::shared::reading::{self, FILTER_FLAGS, Reading};
-use crate::shared::terminal;
+use super::output;
+use crate::shared::command::Context;
+use crate::shared::failure::{FAILED, Failure, Result, failure, usage};
+use crate::shared::reading::{self, Reading};
 
 struct Adder<'a> {
-    arguments: &'a Arguments,
+    cx: &'a Context<'a>,
+    flags: &'a Flags,
     walk: Walk,
     destination: Destination<'a>,
 }
@@ -28,12 +29,13 @@ struct Adder<'a> {
 impl Adder<'_> {
     /// Returns whether the recording could be read, and fails if the dataset cannot be written.
     fn add(&self, input: &Path) -> Result<bool> {
+        let Adder { cx, flags, .. } = *self;
         let (dataset, name) = (self.destination.dataset, input.display().to_string());
-        let unread = |error: anyhow::Error| {
-            failure::report(&error);
+        let unread = |error: Failure| {
+            error.report(cx);
             Ok(false)
         };
-        let Reading { mut session, bar, .. } = match reading::fleet::start_one(self.arguments, input) {
+        let Reading { mut session, bar, .. } = match reading::fleet::start_one(cx, &flags.reading, input) {
             Ok(reading) => reading,
             Err(error) => return unread(error),
         };
@@ -44,27 +46,27 @@ impl Adder<'_> {
         let is_kept = is_whole && matches!(outcome, Ok(Outcome::Added { .. } | Outcome::Present(_)));
         match outcome {
             Ok(Outcome::Added { converted, bytes }) => {
-                convert::warn(self.arguments, &session, &converted);
-                convert::announce(&[name], "Parquet", dataset, bytes, &[converted]);
+                convert::warn(cx, flags, &session, &converted);
+                convert::announce(cx, &[name], "Parquet", dataset, bytes, &[converted]);
             }
             Ok(Outcome::Present(samples)) => {
-                terminal::say(format!("{name} is in {} already, with {samples} samples", dataset.display()));
+                cx.say(format!("{name} is in {} already, with {samples} samples", dataset.display()));
             }
             Ok(Outcome::Empty) => {
-                convert::warn(self.arguments, &session, &Default::default());
-                terminal::say(format!("{name} has no samples to add"));
+                convert::warn(cx, flags, &session, &Default::default());
+                cx.say(format!("{name} has no samples to add"));
             }
             Err(Error::Input(error)) => return unread(error.into()),
             Err(Error::Output(cause)) => return Err(output::failure(dataset, cause)),
         }
         if is_kept
-            && self.arguments.on("remove")
+            && flags.remove
             && let Err(cause) = fs::remove_file(input)
         {
-            terminal::warn(format!(
-                "cannot remove {}: {cause}\n   fix: convert as the user who records",
-                input.display()
-            ));
+            cx.warn(
+                diagnostic!("cannot remove {}: {cause}", input.display())
+                    .fix("convert as the user who records"),
+            );
         }
         Ok(true)
     }
@@ -88,10 +90,7 @@ impl Adder<'_> {
 fn switched(input: &Path) -> Result<impl Iterator<Item = PathBuf>> {
     let directory = input.parent().unwrap_or(input);
     let entries = fs::read_dir(Path::new(".").join(directory)).map_err(|cause| {
-        anyhow!(
-            "cannot watch {}: {cause}\n   fix: give -i the name that `record -o` has",
-            directory.display()
-        )
+        failure!("cannot watch {}: {cause}", directory.display()).fix("give -i the name that `record -o` has")
     })?;
     Ok(entries
         .flatten()
@@ -99,32 +98,29 @@ fn switched(input: &Path) -> Result<impl Iterator<Item = PathBuf>> {
         .filter(move |path| is_dated_from(path, input)))
 }
 
-pub fn run(arguments: &Arguments, dataset: &Path, walk: Walk) -> Result<ExitCode> {
-    if let Some(flag) =
-        FILTER_FLAGS.iter().map(|flag| flag.long).chain(["dsos"]).find(|flag| arguments.on(flag))
-    {
+pub fn run(cx: &Context, flags: &Flags, dataset: &Path, walk: Walk) -> Result<ExitCode> {
+    if let Some(flag) = flags.given.find(|flag| flag.is_among(reading::FILTERS)) {
         return Err(usage!(
-            "--{flag} cannot be used with --to-parquet, whose dataset holds whole recordings\n   fix: choose the samples in the query"
-        ));
+            "--{flag} cannot be used with --to-parquet, whose dataset holds whole recordings"
+        )
+        .fix("choose the samples in the query"));
     }
-    let (watches, mut inputs) = (arguments.on("watch"), output::inputs(arguments));
-    if watches && !arguments.on("input") {
+    let (watches, mut inputs) = (flags.watch, output::inputs(flags));
+    if watches && flags.reading.input.is_empty() {
         inputs = vec!["perf.data".into()];
     } else if watches && inputs.iter().any(|input| input == Path::new("-")) {
-        return Err(usage!(
-            "standard input cannot be watched\n   fix: give -i the name that `record -o` has"
-        ));
+        return Err(usage!("standard input cannot be watched").fix("give -i the name that `record -o` has"));
     }
-    let staging = fs::create_dir_all(dataset).and_then(|()| output::stage(arguments, dataset));
+    let staging = fs::create_dir_all(dataset).and_then(|()| output::stage(flags, dataset));
     let staging = staging.map_err(|cause| output::failure(dataset, cause))?;
     let destination = Destination {
         dataset,
         staging: &staging.path,
-        replace: arguments.on("force"),
-        durable: arguments.on("remove"),
-        disclosure: convert::disclosure(arguments),
+        replace: flags.reading.force,
+        durable: flags.remove,
+        disclosure: convert::disclosure(cx, flags),
     };
-    let adder = Adder { arguments, walk, destination };
+    let adder = Adder { cx, flags, walk, destination };
     if watches {
         return adder.watch(&inputs);
     }

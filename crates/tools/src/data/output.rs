@@ -4,15 +4,14 @@ use std::fs::{self, File};
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, bail};
 use ferf_output::{Access, Refusal, Staged};
 use ferf_recording::Input;
 
+use super::convert::Flags;
 use super::formats::{Error, ctf};
 use super::staging::Staging;
-use crate::flags::Arguments;
-use crate::shared::failure::{Failure, usage};
-use crate::shared::{outputs, reading, terminal};
+use crate::shared::command::Context;
+use crate::shared::failure::{Failure, Result, failure, usage};
 
 enum Target {
     Stdout(File),
@@ -29,35 +28,35 @@ pub struct Output {
 }
 
 /// `-` is standard input.
-pub fn inputs(arguments: &Arguments) -> Vec<PathBuf> {
-    match (arguments.paths("input"), reading::input(arguments)) {
+pub fn inputs(flags: &Flags) -> Vec<PathBuf> {
+    match (flags.reading.input.clone(), flags.reading.input()) {
         (several, _) if several.len() > 1 => several,
         (_, Input::Path(path)) => vec![path],
         (_, Input::Stdin) => vec!["-".into()],
     }
 }
 
-pub fn failure(path: &Path, cause: io::Error) -> anyhow::Error {
+pub fn failure(path: &Path, cause: io::Error) -> Failure {
     let fix = match Refusal::of(&cause) {
         Some(_) => "name another file to write",
         None => "name a place that can be written, and has room",
     };
-    anyhow!("cannot write {}: {cause}\n   fix: {fix}", path.display())
+    failure!("cannot write {}: {cause}", path.display()).fix(fix)
 }
 
-pub fn stopped(path: &Path, error: Error) -> anyhow::Error {
+pub fn stopped(path: &Path, error: Error) -> Failure {
     match error {
         Error::Input(error) => error.into(),
         Error::Output(cause) => failure(path, cause),
     }
 }
 
-pub fn stage(arguments: &Arguments, parent: &Path) -> io::Result<Staging> {
-    Staging::within(parent, inputs(arguments).iter().any(|input| input == Path::new("-")))
+pub fn stage(flags: &Flags, parent: &Path) -> io::Result<Staging> {
+    Staging::within(parent, inputs(flags).iter().any(|input| input == Path::new("-")))
 }
 
-fn taken() -> anyhow::Error {
-    Failure::Verbatim("Output file exists. Use --force to overwrite it.".to_owned()).into()
+fn taken() -> Failure {
+    failure!("Output file exists. Use --force to overwrite it.").verbatim()
 }
 
 fn size(path: &Path) -> u64 {
@@ -67,33 +66,33 @@ fn size(path: &Path) -> u64 {
     }
 }
 
-fn checked(arguments: &Arguments, path: &Path, access: Access) -> Result<ferf_output::Output> {
-    let output = ferf_output::Output::new(path, access, &outputs::inputs_with_recordings(arguments));
+fn checked(flags: &Flags, path: &Path, access: Access) -> Result<ferf_output::Output> {
+    let output = ferf_output::Output::new(path, access, &flags.reading.inputs());
     let output = output.map_err(|cause| failure(path, cause))?;
-    Ok(if arguments.on("force") { output } else { output.only_if_new() })
+    Ok(if flags.reading.force { output } else { output.only_if_new() })
 }
 
 impl Output {
-    pub fn file(arguments: &Arguments, path: &Path, access: Access) -> Result<Output> {
+    pub fn file(cx: &Context, flags: &Flags, path: &Path, access: Access) -> Result<Output> {
         let failed = |cause| failure(path, cause);
         if path == Path::new("-") {
-            if !arguments.on("to-json") && io::stdout().is_terminal() {
-                return Err(usage!(
-                    "this format is not for reading in a terminal\n   fix: name a file, or pipe it on"
-                ));
+            if !flags.targets.iter().any(|(format, _)| *format == super::convert::Format::Json)
+                && io::stdout().is_terminal()
+            {
+                return Err(
+                    usage!("this format is not for reading in a terminal").fix("name a file, or pipe it on")
+                );
             }
-            outputs::inputs_with_recordings(arguments).check_stdout().map_err(failed)?;
-            let target = Target::Stdout(terminal::stdout()?);
+            flags.reading.inputs().check_stdout().map_err(failed)?;
+            let target = Target::Stdout(cx.stdout()?);
             return Ok(Output { path: path.into(), target, staging: None, written: 0 });
         }
-        let output = checked(arguments, path, access)?;
-        if path.is_file() && !arguments.on("force") {
+        let output = checked(flags, path, access)?;
+        if path.is_file() && !flags.reading.force {
             return Err(taken());
         }
-        let staging = (!output.is_stream())
-            .then(|| stage(arguments, &output.directory()))
-            .transpose()
-            .map_err(failed)?;
+        let staging =
+            (!output.is_stream()).then(|| stage(flags, &output.directory())).transpose().map_err(failed)?;
         let staged = match &staging {
             Some(staging) => output.stage_in(&staging.path),
             None => output.stage(),
@@ -102,15 +101,16 @@ impl Output {
     }
 
     /// A directory for CTF. An empty one counts as none.
-    pub fn trace(arguments: &Arguments, path: &Path, access: Access) -> Result<Output> {
+    pub fn trace(flags: &Flags, path: &Path, access: Access) -> Result<Output> {
         if path.exists() && !ctf::is_trace(path) {
-            bail!("{} exists, and is not just a CTF trace\n   fix: name a new directory", path.display());
+            return Err(failure!("{} exists, and is not just a CTF trace", path.display())
+                .fix("name a new directory"));
         }
-        if !arguments.on("force") && fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_some()) {
+        if !flags.reading.force && fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_some()) {
             return Err(taken());
         }
-        let output = checked(arguments, path, access)?;
-        let staging = stage(arguments, &output.directory()).map_err(|cause| failure(path, cause))?;
+        let output = checked(flags, path, access)?;
+        let staging = stage(flags, &output.directory()).map_err(|cause| failure(path, cause))?;
         Ok(Output {
             path: path.into(),
             target: Target::Directory(output),

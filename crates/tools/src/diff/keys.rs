@@ -1,5 +1,6 @@
 //! `diff --sort`.
 
+use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_profile::columns::Topic;
 use ferf_profile::{Column, Key};
 
@@ -14,22 +15,23 @@ pub fn help() -> String {
     listing("keys:", keys_about(Topic::General))
 }
 
-pub fn keys(text: &str) -> Result<Vec<Key>, String> {
+pub fn keys(text: &str) -> Result<Vec<Key>, Diagnostic> {
     let mut keys = if text.starts_with('+') { DEFAULT_KEYS.to_vec() } else { Vec::new() };
     for name in text.trim_start_matches('+').split([',', ' ']).filter(|name| !name.is_empty()) {
         match values::word(name, &general_names()) {
             Some(Some(Column::Key(key))) => keys.extend((!keys.contains(&key)).then_some(key)),
             Some(Some(Column::Measure(_))) => {
-                return Err(format!(
-                    "'{name}' is a sum, and not a key\n   fix: show periods with -p, or order by the baseline with -o 0"
-                ));
+                return Err(diagnostic!("'{name}' is a sum, and not a key")
+                    .fix("show periods with -p, or order by the baseline with -o 0"));
             }
-            Some(None) => return Err(format!("'{name}' is a key of perf's that ferf does not have yet")),
+            Some(None) => return Err(diagnostic!("'{name}' is a key of perf's that ferf does not have yet")),
             None => {
                 let known = keys_about(Topic::General);
-                return Err(format!("'{name}' is not a key of diff\n   fix: use {}", known.join(", ")));
+                return Err(
+                    diagnostic!("'{name}' is not a key of diff").fix(format!("use {}", known.join(", ")))
+                );
             }
         }
     }
-    if keys.is_empty() { Err("the list is empty".to_owned()) } else { Ok(keys) }
+    if keys.is_empty() { Err("the list is empty".into()) } else { Ok(keys) }
 }

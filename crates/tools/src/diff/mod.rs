@@ -6,74 +6,85 @@ mod notes;
 mod settings;
 pub mod text;
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::process::ExitCode;
 
 use analysis::{Comparison, Rename, Side};
-use anyhow::{Context, Result, bail};
+use ferf_diagnostic::Sink;
 use ferf_profile::{Collector, Histogram, Key, Labels, Profile, Query};
 use ferf_recording::Event;
 use ferf_samples::Session;
 
 use crate::diff::analysis as diff;
-use crate::flags::{Arguments, Command, Flag, Operands, long, of, switch, valued};
 use crate::report;
-use crate::report::flags::FLAGS as REPORT;
-use crate::shared::reading::{self, FILTER_FLAGS, Reading, SESSION_FLAGS, several};
-use crate::shared::terminal;
+use crate::shared::command::{Command, Context, Run};
+use crate::shared::failure::{Describe, Result, failure};
+use crate::shared::flags::Operands;
+use crate::shared::flags::prelude::*;
+use crate::shared::reading::{self, Reading, several};
+use crate::shared::{terminal, values};
 
-const FLAGS: &[Flag] = &[
-    valued(
-        'c',
-        "compute",
-        "method",
-        "delta, delta-abs (the default): the change of each share, ordered with or without its sign\n\
-         ratio: the period divided by the baseline's\n\
-         wdiff:w1,w2: the period times w2, less the baseline's times w1",
-    ),
-    valued('o', "order", "n", "order by the change in recording n (default: 1), or with 0 by the baseline"),
-    valued(
-        's',
-        "sort",
-        "key[,key...]",
-        "match rows by these (default: dso,symbol; a leading + adds to that)\n\
-         keys: comm pid tid tgid dso symbol srcline srcfile parent cpu time trace",
-    ),
-    switch(' ', "noise", "mark the changes that are larger than sampling noise (the default on a terminal)"),
-    switch(' ', "instances", "keep apart the instances of a generic function whose names differ"),
-    switch('b', "baseline-only", "only rows that the baseline shares with another recording"),
-    switch('p', "period", "add columns with the sums of the periods"),
-    switch('F', "formula", "add columns that show how each change was computed"),
-    of(REPORT, "field-separator"),
-    valued('C', "comms", "comm[,comm...]", "only these commands (file://PATH lists one a line)"),
-    of(REPORT, "dsos"),
-    of(FILTER_FLAGS, "symbols"),
-    of(FILTER_FLAGS, "pid"),
-    of(FILTER_FLAGS, "tid"),
-    long(of(FILTER_FLAGS, "cpu")),
-    valued(
-        ' ',
-        "time",
-        "start,stop[:...]",
-        "only these times or slices, as in report: for all, or for each recording",
-    ),
-    of(REPORT, "percentage"),
-    of(SESSION_FLAGS, "vmlinux"),
-    of(SESSION_FLAGS, "kallsyms"),
-    of(SESSION_FLAGS, "symfs"),
-    of(REPORT, "modules"),
-    switch('f', "force", "read recordings that belong to another user"),
-    of(REPORT, "quiet"),
-    switch('v', "verbose", "also list the recordings, and say which objects have symbols"),
-];
+flags! {
+    pub struct Flags {
+        compute: Option<analysis::Compute> = value(
+            "-c, --compute <method>",
+            "delta, delta-abs (the default): the change of each share, ordered with or without its sign\n\
+             ratio: the period divided by the baseline's\n\
+             wdiff:w1,w2: the period times w2, less the baseline's times w1",
+            settings::compute,
+        )
+        .setting("diff.compute"),
+        order: Option<usize> = value(
+            "-o, --order <n>",
+            "order by the change in recording n (default: 1), or with 0 by the baseline",
+            values::integer,
+        )
+        .setting("diff.order"),
+        sort: Option<Vec<Key>> = value(
+            "-s, --sort <key[,key...]>",
+            format!("match rows by these (default: dso,symbol; a leading + adds to that)\n{}", keys::help()),
+            keys::keys,
+        ),
+        noise: Option<bool> =
+            switch("--noise", "mark the changes that are larger than sampling noise (the default on a terminal)"),
+        instances: bool =
+            switch("--instances", "keep apart the instances of a generic function whose names differ"),
+        baseline_only: bool =
+            switch("-b, --baseline-only", "only rows that the baseline shares with another recording"),
+        period: bool = switch("-p, --period", "add columns with the sums of the periods"),
+        formula: bool = switch("-F, --formula", "add columns that show how each change was computed"),
+        field_separator: Option<OsString> =
+            raw("-t, --field-separator <separator>", "put this between the columns"),
+        time: Option<Unparsed> = unparsed(
+            "--time <start,stop[:...]>",
+            "only these times or slices, as in report: for all, or for each recording",
+            |value| value,
+        ),
+        relative: Option<bool> = report::percentage_flag(),
+        modules: bool = switch("-m, --modules", "load the symbols of modules (the default)"),
+        quiet: bool = switch("-q, --quiet", "print no comments and no warnings"),
+        reading: reading::Flags = pick("dsos symbols pid tid vmlinux kallsyms symfs")
+            + pick("cpu").without_letters()
+            + pick_as("-C, --comms <comm[,comm...]>", "only these commands (file://PATH lists one a line)")
+            + pick_as("-f, --force", "read recordings that belong to another user")
+            + pick_as("-v, --verbose", "also list the recordings, and say which objects have symbols"),
+        operands: Vec<OsString> = operands(),
+    }
+}
 
 pub const COMMAND: Command = Command {
     name: "diff",
     summary: "Show what changed from one recording to others",
+    action: &Run(run),
     operands: Operands::AmongFlags("[[<baseline>] <recording>...]"),
-    flags: &[FLAGS],
+    examples: &[
+        ("Compare the last recording with the one before it", "diff"),
+        ("Compare two recordings by function", "diff -s symbol old.data new.data"),
+    ],
     absent: "D:dump-raw-trace cycles-hist stream",
-    run,
+    paged: true,
+    ..Command::USUAL
 };
 
 /// A recording that has been read.
@@ -91,10 +102,12 @@ impl Read {
         let query = Query { filter, ..query.clone() };
         let events = &session.recording().metadata.events;
         if query.has(Key::Parent) && !events.iter().any(|event| event.has_call_chains()) {
-            bail!("{file} has no call chains, which the parent key needs\n   fix: record with -g");
+            return Err(
+                failure!("{file} has no call chains, which the parent key needs").fix("record with -g")
+            );
         }
         let workers = session.fold(|| Collector::for_comparison(&query))?;
-        let profile = Collector::finish(workers).context("no worker ran")?;
+        let profile = Collector::finish(workers).ok_or("no worker ran")?;
         drop(bar);
         Ok(Read { session, query, profile, renames: Vec::new(), counterparts: Vec::new() })
     }
@@ -123,22 +136,24 @@ fn pair(all: &mut [Read]) {
     all.iter_mut().for_each(|read| read.query.filter.objects.clone_from(&objects));
 }
 
-fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let paths = settings::paths(arguments);
-    let request = settings::request(arguments, paths.len())?;
+fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
+    let paths = settings::paths(flags);
+    let request = settings::request(flags, paths.len())?;
     let (query, layout) = (
-        report::plain_query(arguments, request.collected())?,
-        settings::layout(arguments, &request, &paths)?,
+        report::plain_query(request.collected(), flags.relative == Some(true)),
+        settings::layout(flags, &request, &paths)?,
     );
     let mut all = Vec::new();
-    for (opened, file) in several::open(arguments, &paths)?.into_iter().zip(&layout.files) {
-        all.push(Read::new(opened.start(arguments, query.needs_symbols())?, &query, file)?);
+    for (opened, file) in
+        several::open(cx, &flags.reading, flags.time.as_ref(), &paths)?.into_iter().zip(&layout.files)
+    {
+        all.push(Read::new(opened.start(query.needs_symbols(), !flags.quiet)?, &query, file)?);
     }
     pair(&mut all);
     let labels: Vec<Labels> =
         all.iter().map(|read| Labels::new(read.session.scene(), &read.profile, &read.query)).collect();
 
-    let (out, mut has_rows) = (&mut terminal::stdout()?, vec![false; all.len()]);
+    let (out, mut has_rows) = (&mut cx.stdout()?, vec![false; all.len()]);
     for (index, event) in all[0].events().iter().enumerate() {
         let mut sides = Vec::new();
         for ((read, labels), has_rows) in all.iter().zip(&labels).zip(&mut has_rows) {
@@ -153,13 +168,16 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
             .and_then(|()| {
                 crate::diff::text::write_table(out, &event.name, &comparison, &baseline.histogram, &layout)
             })
-            .context(terminal::CANNOT_WRITE)?;
+            .describe(terminal::CANNOT_WRITE)?;
     }
     if !layout.style.quiet {
         for ((read, file), has_rows) in all.iter().zip(&layout.files).zip(has_rows) {
-            let explain = || notes::explain(read, &all[0], has_rows, arguments.on("verbose"));
+            let explain =
+                |sink: &dyn Sink| notes::explain(sink, read, &all[0], has_rows, flags.reading.verbose);
             let file = crate::shared::text::shown(file);
-            terminal::warnings_of(explain).iter().for_each(|text| terminal::warn(format!("{file}: {text}")));
+            reading::warnings::collect(cx, explain)
+                .into_iter()
+                .for_each(|warning| cx.warn(warning.of(&file)));
         }
     }
     reading::finish(labels);

@@ -3,24 +3,25 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use ferf_diagnostic::Diagnostic;
 use ferf_profile::{Column, Key};
 
+use super::Flags;
 use super::analysis::{Compute, Request};
-use super::keys::{DEFAULT_KEYS, keys};
+use super::keys::DEFAULT_KEYS;
 use super::text::{Layout, Noise};
-use crate::flags::Arguments;
 use crate::report::text::Style;
+use crate::shared::failure::{Result, failure};
 use crate::shared::values;
 
 /// As in perf, a lone file is the new one.
-pub fn paths(arguments: &Arguments) -> Vec<PathBuf> {
+pub fn paths(flags: &Flags) -> Vec<PathBuf> {
     let defaults = ["perf.data.old", "perf.data"].map(PathBuf::from);
-    let wanted = defaults.len().saturating_sub(arguments.operands.len());
-    defaults.into_iter().take(wanted).chain(arguments.operands.iter().map(PathBuf::from)).collect()
+    let wanted = defaults.len().saturating_sub(flags.operands.len());
+    defaults.into_iter().take(wanted).chain(flags.operands.iter().map(PathBuf::from)).collect()
 }
 
-fn compute(text: &str) -> Result<Compute, String> {
+pub fn compute(text: &str) -> Result<Compute, Diagnostic> {
     let (method, weights) = text.split_once(':').map_or((text, None), |(method, rest)| (method, Some(rest)));
     match (&*method.trim().to_ascii_lowercase(), weights) {
         ("delta", None) => Ok(Compute::Delta),
@@ -30,42 +31,41 @@ fn compute(text: &str) -> Result<Compute, String> {
             Ok(&[baseline, other]) if baseline != 0 && other != 0 => {
                 Ok(Compute::Weighted { baseline, other })
             }
-            _ => Err("expected two whole weights that are not zero, as in wdiff:1,2".to_owned()),
+            _ => Err("expected two whole weights that are not zero, as in wdiff:1,2".into()),
         },
-        ("cycles", _) => Err("cycles is a method of perf's that ferf does not have yet".to_owned()),
-        _ => Err("expected delta, delta-abs, ratio or wdiff:W1,W2".to_owned()),
+        ("cycles", _) => Err("cycles is a method of perf's that ferf does not have yet".into()),
+        _ => Err("expected delta, delta-abs, ratio or wdiff:W1,W2".into()),
     }
 }
 
-pub fn request(arguments: &Arguments, recordings: usize) -> Result<Request> {
+pub fn request(flags: &Flags, recordings: usize) -> Result<Request> {
     let request = Request {
-        keys: arguments.read("sort", keys)?.unwrap_or(DEFAULT_KEYS.to_vec()),
-        compute: arguments.read("compute", compute)?.unwrap_or(Compute::DeltaAbs),
-        order: arguments.read("order", values::integer)?.unwrap_or(1),
-        only_matched: arguments.on("baseline-only"),
-        instances: arguments.on("instances"),
+        keys: flags.sort.clone().unwrap_or(DEFAULT_KEYS.to_vec()),
+        compute: flags.compute.unwrap_or(Compute::DeltaAbs),
+        order: flags.order.unwrap_or(1),
+        only_matched: flags.baseline_only,
+        instances: flags.instances,
     };
     if request.order >= recordings {
-        bail!(
-            "cannot order by recording {}: there are only {recordings}\n   fix: give -o a number from 0 to {}",
-            request.order,
-            recordings - 1
-        );
+        return Err(failure!("cannot order by recording {}: there are only {recordings}", request.order)
+            .fix(format!("give -o a number from 0 to {}", recordings - 1)));
     }
     Ok(request)
 }
 
-pub fn layout(arguments: &Arguments, request: &Request, paths: &[PathBuf]) -> Result<Layout> {
-    let separator = arguments.raw("field-separator").map(|text| text.to_string_lossy().into_owned());
+pub fn layout(flags: &Flags, request: &Request, paths: &[PathBuf]) -> Result<Layout> {
+    let separator = flags.field_separator.as_deref().map(|text| text.to_string_lossy().into_owned());
     if matches!(separator.as_deref(), Some("." | "")) {
-        bail!("the field separator cannot be empty or '.', which stands in for it inside names");
+        return Err(failure!(
+            "the field separator cannot be empty or '.', which stands in for it inside names"
+        ));
     }
     let mut keys = Vec::new();
     for (index, &key) in request.keys.iter().enumerate() {
         let names = match key {
-            Key::Command => arguments.read("comms", crate::shared::reading::names)?,
-            Key::Object => arguments.read("dsos", crate::shared::reading::names)?,
-            Key::Symbol => arguments.read("symbols", crate::shared::reading::names)?,
+            Key::Command => flags.reading.comms.clone(),
+            Key::Object => flags.reading.dsos.clone(),
+            Key::Symbol => flags.reading.symbols.clone(),
             _ => None,
         };
         // As in perf, a key that a filter has narrowed to one value has no column, unless that leaves none.
@@ -74,8 +74,8 @@ pub fn layout(arguments: &Arguments, request: &Request, paths: &[PathBuf]) -> Re
     if keys.is_empty() {
         keys.extend(request.keys.iter().copied().enumerate());
     }
-    let quiet = arguments.on("quiet");
-    let noise = match arguments.choice("noise") {
+    let quiet = flags.quiet;
+    let noise = match flags.noise {
         Some(true) => Noise::Marks,
         Some(false) => Noise::Nothing,
         // A script may count the columns, and take the separator in any line for one.
@@ -88,9 +88,9 @@ pub fn layout(arguments: &Arguments, request: &Request, paths: &[PathBuf]) -> Re
         style: Style { columns, separator, quiet, ..Style::default() },
         keys,
         files: paths.iter().map(|path| path.display().to_string()).collect(),
-        list_files: paths.len() > 2 || arguments.on("verbose"),
-        periods: arguments.on("period"),
-        formulas: arguments.on("formula"),
+        list_files: paths.len() > 2 || flags.reading.verbose,
+        periods: flags.period,
+        formulas: flags.formula,
         noise,
     })
 }

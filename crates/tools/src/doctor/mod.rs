@@ -5,75 +5,78 @@ pub mod text;
 
 use std::fs::File;
 use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use analysis::{Chart, Outcome};
-use anyhow::{Context, Result};
 use ferf_machine::Machine;
 use ferf_output::{Access, Earlier, Output};
 
-use crate::flags::{Arguments, Command, Operands, switch, valued};
-use crate::shared::failure::usage;
-use crate::shared::{outputs, terminal};
+use crate::shared::command::{Command, Context, Run};
+use crate::shared::failure::{Failure, Result, usage};
+use crate::shared::flags::prelude::*;
+use crate::shared::outputs;
+
+flags! {
+    struct Flags {
+        json: bool = switch("-j, --json", "print JSON"),
+        verify: bool =
+            switch("--verify", "also count work whose counts are known; this starts hardware counters"),
+        force: bool = switch("-f, --force", "start them even where that is known to be dangerous"),
+        save: Option<PathBuf> = raw("--save <file>", "keep the facts, for a bug report"),
+        from: Option<PathBuf> =
+            raw("--from <file>", "diagnose facts that were kept, or - for standard input"),
+    }
+}
 
 pub const COMMAND: Command = Command {
     name: "doctor",
     summary: "Say what works on this machine, and why the rest does not",
-    operands: Operands::None,
-    flags: &[&[
-        switch('j', "json", "print JSON"),
-        switch(' ', "verify", "also count work whose counts are known; this starts hardware counters"),
-        switch('f', "force", "start them even where that is known to be dangerous"),
-        valued(' ', "save", "file", "keep the facts, for a bug report"),
-        valued(' ', "from", "file", "diagnose facts that were kept, or - for standard input"),
-    ]],
-    absent: "",
-    run,
+    action: &Run(run),
+    examples: &[("Say what can be measured on this machine, and why not the rest", "doctor")],
+    ..Command::USUAL
 };
 
-fn chart(arguments: &Arguments) -> Result<Chart> {
-    let Some(path) = arguments.path("from") else {
+fn chart(flags: &Flags) -> Result<Chart> {
+    let Some(path) = flags.from.clone() else {
         let machine = Machine::this();
         let mut chart = Chart::take(&machine);
-        if arguments.on("verify") {
-            let faults = if arguments.on("force") { Vec::new() } else { chart.facts.faults() };
+        if flags.verify {
+            let faults = if flags.force { Vec::new() } else { chart.facts.faults() };
             chart.checks = crate::doctor::analysis::verify(&machine, &faults);
         }
         return Ok(chart);
     };
-    if arguments.on("verify") {
-        return Err(usage!(
-            "--verify runs here, and --from is about another machine\n   fix: use --verify with --save there"
-        ));
+    if flags.verify {
+        return Err(usage!("--verify runs here, and --from is about another machine")
+            .fix("use --verify with --save there"));
     }
     let chart = if path.as_os_str() == "-" {
         Chart::read(std::io::stdin())
     } else {
         File::open(&path).map_err(Into::into).and_then(Chart::read)
     };
-    chart.with_context(|| format!("cannot read {}", path.display()))
+    chart.map_err(|why| Failure::from(why).of(format!("cannot read {}", path.display())))
 }
 
-fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let chart = chart(arguments)?;
-    match arguments.path("save") {
+fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
+    let chart = chart(flags)?;
+    match flags.save.clone() {
         Some(path) if path.as_os_str() == "-" => {
-            return terminal::print(chart.to_json()).map(|()| ExitCode::SUCCESS);
+            return cx.print(chart.to_json()).map(|()| ExitCode::SUCCESS);
         }
         Some(path) => {
-            let output = Output::new(&path, Access::Usual, &outputs::inputs(arguments));
+            let output = Output::new(&path, Access::Usual, &outputs::inputs(&flags.from, &[]));
             output
                 .and_then(|output| output.open(Earlier::Truncate)?.write_all(chart.to_json().as_ref()))
                 .map_err(|cause| outputs::not_written(&path, "--save", cause))?;
         }
         None => {}
     }
-    let (write, mut text) = (
-        if arguments.on("json") { crate::doctor::text::json } else { crate::doctor::text::text },
-        Vec::new(),
-    );
+    let (write, mut text) =
+        (if flags.json { crate::doctor::text::json } else { crate::doctor::text::text }, Vec::new());
     write(&mut text, &chart, &crate::doctor::analysis::findings(&chart));
-    terminal::print(text)?;
+    cx.print(text)?;
     Ok(u8::from(chart.checks.iter().any(|check| matches!(check.outcome(), Outcome::Stuck | Outcome::Wrong)))
         .into())
 }

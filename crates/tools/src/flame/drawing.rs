@@ -1,10 +1,11 @@
 //! From a recording and its base to what the views show.
 
-use anyhow::{Result, bail};
+use ferf_diagnostic::{Diagnostic, Sink, diagnostic};
 
 use super::analysis::Builder;
 use super::source::Source;
 use super::text::{Event, Flame};
+use crate::shared::failure::{Result, failure};
 
 /// For each of a recording's events, its place among the `shown` ones.
 fn numbers(source: &Source, shown: &[Option<usize>]) -> Vec<Option<u32>> {
@@ -20,12 +21,12 @@ pub struct Drawing {
     events: Vec<Event>,
     base: Option<String>,
     lost: u64,
-    warnings: Vec<String>,
+    warnings: Vec<Diagnostic>,
     verbose: bool,
 }
 
 impl Drawing {
-    pub fn new(source: &Source, shown: &[usize], verbose: bool) -> Drawing {
+    pub fn new(sink: &dyn Sink, source: &Source, shown: &[usize], verbose: bool) -> Drawing {
         let mut builder = Builder::default();
         let events: Vec<_> = shown.iter().copied().map(Some).collect();
         builder.add(&source.labels(), &source.timeline, &numbers(source, &events));
@@ -38,42 +39,43 @@ impl Drawing {
             events: shown.iter().map(event).collect(),
             base: None,
             lost: source.fleet.lost(),
-            warnings: source.warnings(shown, verbose),
+            warnings: source.warnings(sink, shown, verbose),
             verbose,
         }
     }
 
     /// Events are paired by name. If none can be, the first of each are.
-    pub fn compare(&mut self, base: &Source, name: String) -> Result<()> {
+    pub fn compare(&mut self, sink: &dyn Sink, base: &Source, name: String) -> Result<()> {
         let sampled = base.sampled(&[])?;
         let Some(&first) = sampled.first() else {
-            bail!("{name} has no samples to compare with\n   fix: give --diff another recording");
+            return Err(
+                failure!("{name} has no samples to compare with").fix("give --diff another recording")
+            );
         };
         let like =
             |event: &Event| sampled.iter().copied().find(|&other| base.events()[other].name == event.name);
         let mut paired: Vec<Option<usize>> = self.events.iter().map(like).collect();
         if let (true, Some(event)) = (paired.iter().all(Option::is_none), self.events.first()) {
             paired[0] = Some(first);
-            self.warnings.push(format!(
-                "{} is compared with {} of {name}\n   fix: record both with the same -e",
-                event.name,
-                base.events()[first].name
-            ));
+            self.warnings.push(
+                diagnostic!("{} is compared with {} of {name}", event.name, base.events()[first].name)
+                    .fix("record both with the same -e"),
+            );
         }
         for (event, _) in self.events.iter().zip(&paired).filter(|(_, other)| other.is_none()) {
-            self.warnings.push(format!(
-                "{name} has no samples of {}, so all of those count as new\n   fix: record both with the same -e",
-                event.name
-            ));
+            self.warnings.push(
+                diagnostic!("{name} has no samples of {}, so all of those count as new", event.name)
+                    .fix("record both with the same -e"),
+            );
         }
         if let Some(names) = self.builder.add_base(&base.labels(), &base.timeline, &numbers(base, &paired)) {
             let [old, new] = names.map(crate::shared::text::shown);
             self.warnings
-                .push(format!("the command {old} of {name} is taken to be the same program as {new}"));
+                .push(diagnostic!("the command {old} of {name} is taken to be the same program as {new}"));
         }
         let shown: Vec<usize> = paired.into_iter().flatten().collect();
-        let warnings = base.warnings(&shown, self.verbose);
-        self.warnings.extend(warnings.into_iter().map(|warning| format!("in {name}: {warning}")));
+        let warnings = base.warnings(sink, &shown, self.verbose);
+        self.warnings.extend(warnings.into_iter().map(|warning| warning.of(format!("in {name}"))));
         self.base = Some(name);
         Ok(())
     }

@@ -1,82 +1,92 @@
 //! `flame`'s flags: its own, and those that it shares with `record` and `report`.
 
-use crate::flags::{Flag, Takes, flag, long, of, switch, valued};
-use crate::record::flags::FLAGS as RECORD;
-use crate::shared::reading::{FILTER_FLAGS, SESSION_FLAGS};
-use crate::shared::recorded_command::SHOW_ARGUMENTS;
-use crate::shared::watching::FLAGS as WATCHING;
+use std::ffi::OsString;
+use std::path::PathBuf;
 
-pub const OWN: &[Flag] = &[
-    flag(
-        'i',
-        "input",
-        Takes::Several("file"),
-        "read these recordings, or - for standard input (default without a target: perf.data)",
-    ),
-    valued('o', "output", "file", "where to write, or - for standard output (default: flame.html)"),
-    switch(' ', "svg", "write a picture (default name: flame.svg)"),
-    switch(' ', "folded", "write a line for each stack (default name: flame.folded)"),
-    valued(' ', "diff", "base", "colour what has changed since this recording"),
-    valued(' ', "keep", "file", "keep what is recorded in this file, for -i, --diff or `ferf report`"),
-    valued(' ', "title", "text", "the heading (default: the program)"),
-    SHOW_ARGUMENTS,
-];
+use ferf_events::CallGraph;
 
-/// These go to `record` too, if there is something to record.
-pub const SHARED: &[Flag] = &[
-    valued(
-        'e',
-        "event",
-        "event",
-        "what to sample (default: cycles, or else cpu-clock), or which recorded event to show",
-    ),
-    valued('C', "cpu", "cpu", "record or show only these CPUs, such as 0,2-3"),
-    valued('p', "pid", "pid[,pid...]", "record or show only these processes"),
-    valued('t', "tid", "tid[,tid...]", "record or show only these threads"),
-    switch(
-        'f',
-        "force",
-        "read another user's recording, and open events that are known to hang this machine",
-    ),
-    switch('q', "quiet", "print only errors"),
-    switch('v', "verbose", "print each event's attr, and which objects have symbols"),
-];
+use crate::record;
+use crate::shared::flags::prelude::*;
+use crate::shared::{outputs, reading, recorded_command};
 
-pub const RECORDING: &[Flag] = &[
-    Flag { help: "record everything on every CPU", ..of(WATCHING, "all-cpus") },
-    of(WATCHING, "uid"),
-    of(WATCHING, "cgroup"),
-    long(of(WATCHING, "no-inherit")),
-    of(WATCHING, "filter"),
-    of(WATCHING, "all-user"),
-    of(WATCHING, "all-kernel"),
-    of(WATCHING, "control"),
-    of(RECORD, "freq"),
-    Flag { help: "fail if -F is above the kernel's limit", ..of(RECORD, "strict-freq") },
-    of(RECORD, "count"),
-    switch('g', "", "record call chains (the default)"),
-    Flag { help: "how to find callers, as in `record` (default: unwind)", ..of(RECORD, "call-graph") },
-    of(RECORD, "user-callchains"),
-    of(RECORD, "kernel-callchains"),
-    of(RECORD, "off-cpu"),
-    of(RECORD, "clockid"),
-    of(RECORD, "delay"),
-    of(RECORD, "mmap-pages"),
-    of(RECORD, "compression-level"),
-    of(RECORD, "max-size"),
-    of(RECORD, "no-buildid-cache"),
-];
+flags! {
+    pub struct Flags {
+        output: Option<PathBuf> =
+            raw("-o, --output <file>", "where to write, or - for standard output (default: flame.html)"),
+        svg: bool = switch("--svg", "write a picture (default name: flame.svg)"),
+        folded: bool = switch("--folded", "write a line for each stack (default name: flame.folded)"),
+        diff: Option<PathBuf> = raw("--diff <base>", "colour what has changed since this recording"),
+        keep: Option<PathBuf> =
+            raw("--keep <file>", "keep what is recorded in this file, for -i, --diff or `ferf report`"),
+        title: Option<OsString> = raw("--title <text>", "the heading (default: the program)"),
+        show_arguments: bool = recorded_command::show_arguments(),
+        record: record::Flags = shared()
+            + only_for_recording()
+            + pick_as("-g", "record call chains (the default)")
+            + settings("record.build-id record.aio").preset(whole_stacks),
+        reading: reading::Flags = pick("time ignore-vmlinux kallsyms symfs demangle max-stack inline")
+            + pick("comms vmlinux").without_letters()
+            + pick_as(
+                "-i, --input <file>...",
+                "read these recordings, or - for standard input (default without a target: perf.data)",
+            )
+            + pick_as("-d, --dsos <dso[,dso...]>", "only the samples in these objects")
+            + pick_as("-S, --symbols <symbol[,symbol...]>", "only the samples in these symbols"),
+        given: GivenFlags = given(),
+    }
+}
 
-pub const READING: &[Flag] = &[
-    long(of(FILTER_FLAGS, "comms")),
-    valued('d', "dsos", "dso[,dso...]", "only the samples in these objects"),
-    Flag { help: "only the samples in these symbols", ..of(FILTER_FLAGS, "symbols") },
-    of(FILTER_FLAGS, "time"),
-    long(of(SESSION_FLAGS, "vmlinux")),
-    of(SESSION_FLAGS, "ignore-vmlinux"),
-    of(SESSION_FLAGS, "kallsyms"),
-    of(SESSION_FLAGS, "symfs"),
-    of(SESSION_FLAGS, "demangle"),
-    of(SESSION_FLAGS, "max-stack"),
-    of(SESSION_FLAGS, "inline"),
-];
+/// These apply to recording if there is something to record, and to reading otherwise.
+fn shared() -> Table<record::Flags> {
+    pick("quiet")
+        + pick_as(
+            "-e, --event <event>",
+            "what to sample (default: cycles, or else cpu-clock), or which recorded event to show",
+        )
+        + pick_as("-C, --cpu <cpu>", "record or show only these CPUs, such as 0,2-3")
+        + pick_as("-p, --pid <pid[,pid...]>", "record or show only these processes")
+        + pick_as("-t, --tid <tid[,tid...]>", "record or show only these threads")
+        + pick_as(
+            "-f, --force",
+            "read another user's recording, and open events that are known to hang this machine",
+        )
+        + pick_as("-v, --verbose", "print each event's attr, and which objects have symbols")
+}
+
+pub fn only_for_recording() -> Table<record::Flags> {
+    pick(
+        "uid cgroup filter all-user all-kernel control freq count user-callchains \
+             kernel-callchains off-cpu clockid delay mmap-pages compression-level max-size \
+             no-buildid-cache",
+    ) + pick("no-inherit").without_letters()
+        + pick_as("-a, --all-cpus", "record everything on every CPU")
+        + pick_as("--strict-freq", "fail if -F is above the kernel's limit")
+        + pick_as(
+            "--call-graph <fp[,depth]|dwarf[,bytes]|unwind[,bytes]|lbr>",
+            "how to find callers, as in `record` (default: unwind)",
+        )
+}
+
+fn whole_stacks(flags: &mut record::Flags) {
+    flags.call_graph = Declinable::Given(CallGraph::new("unwind", None).expect("it is a method").into());
+}
+
+impl Flags {
+    /// Returns the flags for reading, with those that are shared with recording.
+    pub fn for_reading(&self) -> reading::Flags {
+        let watch = &self.record.watch;
+        reading::Flags {
+            cpu: watch.cpus(),
+            pid: watch.pids(),
+            tid: watch.tids(),
+            force: watch.force,
+            verbose: self.record.verbose,
+            ..self.reading.clone()
+        }
+    }
+
+    /// Returns what is read besides the recordings of `-i`.
+    pub fn inputs(&self) -> ferf_output::Inputs {
+        outputs::inputs(self.reading.symbol_files().chain(&self.diff), &self.record.watch.command)
+    }
+}

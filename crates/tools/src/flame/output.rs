@@ -4,12 +4,12 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
 use ferf_output::{Access, Earlier, Inputs, Refusal, resolved};
 
+use super::Flags;
 use super::text::{Flame, folded, page, svg};
-use crate::flags::Arguments;
-use crate::shared::failure::usage;
+use crate::shared::command::Context;
+use crate::shared::failure::{Describe, Failure, Result, usage};
 use crate::shared::{outputs, terminal};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,12 +31,12 @@ pub struct Output {
     inputs: Inputs,
 }
 
-fn failure(path: &Path, cause: io::Error) -> anyhow::Error {
+fn failure(path: &Path, cause: io::Error) -> Failure {
     match Refusal::of(&cause) {
-        Some(Refusal::Recording(_)) => usage!(
-            "the flame graph would overwrite the recording {}\n   fix: name another file with -o",
-            path.display()
-        ),
+        Some(Refusal::Recording(_)) => {
+            usage!("the flame graph would overwrite the recording {}", path.display())
+                .fix("name another file with -o")
+        }
         _ => outputs::not_written(path, "-o", cause),
     }
 }
@@ -48,12 +48,12 @@ fn probe(path: &Path, inputs: &Inputs) -> io::Result<Option<File>> {
 }
 
 impl Output {
-    pub fn new(arguments: &Arguments) -> Result<Output> {
-        let named = arguments.path("output");
+    pub fn new(cx: &Context, flags: &Flags) -> Result<Output> {
+        let named = flags.output.clone();
         let ending = named.as_deref().and_then(Path::extension).unwrap_or_default();
-        let (ending, format) = match (arguments.on("svg"), arguments.on("folded")) {
+        let (ending, format) = match (flags.svg, flags.folded) {
             (true, true) => {
-                return Err(usage!("--svg and --folded exclude each other\n   fix: run ferf once for each"));
+                return Err(usage!("--svg and --folded exclude each other").fix("run ferf once for each"));
             }
             (true, false) => ENDINGS[1],
             (false, true) => ENDINGS[2],
@@ -66,12 +66,13 @@ impl Output {
         if path.as_os_str().is_empty() {
             return Err(usage!("-o needs a file's name"));
         }
-        if arguments.path("keep").is_some_and(|kept| resolved(&kept) == resolved(&path)) {
+        if flags.keep.clone().is_some_and(|kept| resolved(&kept) == resolved(&path)) {
             return Err(failure(&path, Refusal::Recording(path.clone()).into()));
         }
-        let inputs = outputs::inputs_with_recordings(arguments);
+        let mut inputs = flags.inputs();
+        flags.reading.add_recordings(&mut inputs);
         let stream = if path == Path::new("-") {
-            let stdout = terminal::stdout()?;
+            let stdout = cx.stdout()?;
             inputs.check_stdout().map(|()| Some(stdout))
         } else {
             probe(&path, &inputs)
@@ -84,7 +85,7 @@ impl Output {
         if self.path != Path::new("-") {
             return Ok(());
         }
-        rustix::stdio::dup2_stdout(io::stderr()).context(terminal::CANNOT_WRITE)
+        rustix::stdio::dup2_stdout(io::stderr()).describe(terminal::CANNOT_WRITE)
     }
 
     /// An earlier file stays until the new one is whole.

@@ -1,15 +1,14 @@
 //! Recordings that have been read as one: their stacks, their events and what is doubtful in them.
 
-use anyhow::{Context, Result};
+use ferf_diagnostic::{Diagnostic, Sink};
 use ferf_profile::{Joiner, Labels, Profile, Query};
 use ferf_recording::{Event, Recording};
 use ferf_samples::{Fleet, Options, Unresolved, Walk};
 
 use super::analysis::{self as flame, Sampler, Timeline};
-use crate::shared::failure::usage;
+use crate::shared::failure::{Describe, Result, usage};
 use crate::shared::reading::selection::Selection;
 use crate::shared::reading::{Readings, fleet, warnings};
-use crate::shared::terminal;
 
 pub struct Source {
     pub fleet: Fleet,
@@ -38,12 +37,15 @@ impl Source {
     }
 
     pub fn join(Readings { sessions, names, filter, bar: _bar }: Readings, walk: Walk) -> Result<Source> {
-        let (mut fleet, query) = (Fleet::new(sessions), flame::query(filter, Walk { audit: true, ..walk })?);
+        let (mut fleet, query) = (
+            Fleet::new(sessions),
+            flame::query(filter, Walk { audit: true, ..walk }).describe("cannot read the profile")?,
+        );
         let (mut joiner, mut timeline) = (Joiner::new(&query), Timeline::default());
         let (mut unresolved, mut samples) = (Vec::new(), Vec::new());
         for member in 0..names.len() {
             let samplers = fleet.sessions[member].fold(|| Sampler::new(&query))?;
-            let (profile, visits) = Sampler::finish(samplers).context("no worker ran")?;
+            let (profile, visits) = Sampler::finish(samplers).ok_or("no worker ran")?;
             unresolved.push(profile.unresolved());
             timeline.add(visits, joiner.add(&mut fleet, member, (profile, Default::default())));
             let events = fleet.events(member);
@@ -72,7 +74,8 @@ impl Source {
             Some(if exact.is_empty() { near() } else { exact }).filter(|found| !found.is_empty()).ok_or_else(
                 || {
                     let names: Vec<&str> = self.events().iter().map(|event| &*event.name).collect();
-                    usage!("the recording has no event '{name}'\n   fix: give -e one of {}", names.join(", "))
+                    usage!("the recording has no event '{name}'")
+                        .fix(format!("give -e one of {}", names.join(", ")))
                 },
             )
         };
@@ -84,18 +87,19 @@ impl Source {
     }
 
     /// `shown` are the events that the graph has.
-    pub fn warnings(&self, shown: &[usize], verbose: bool) -> Vec<String> {
-        terminal::warnings_of(|| {
+    pub fn warnings(&self, sink: &dyn Sink, shown: &[usize], verbose: bool) -> Vec<Diagnostic> {
+        warnings::collect(sink, |sink| {
             if shown.iter().any(|&event| !self.events()[event].has_call_chains()) {
-                terminal::warn(
-                    "the samples have no call chains, so no callers are shown\n   fix: record with --call-graph unwind",
-                );
+                sink.warn(Diagnostic::new(
+                    "the samples have no call chains, so no callers are shown",
+                    "record with --call-graph unwind",
+                ));
             }
-            fleet::warn_about_clocks(&self.fleet.sessions, &self.names);
-            fleet::warn_about_each(&self.names, |member| {
+            fleet::warn_about_clocks(sink, &self.fleet.sessions, &self.names);
+            fleet::warn_about_each(sink, &self.names, |sink, member| {
                 let shown =
                     warnings::Shown { unresolved: self.unresolved[member].clone(), lines: false, verbose };
-                warnings::about_the_samples(&self.fleet.sessions[member], &shown);
+                warnings::about_the_samples(sink, &self.fleet.sessions[member], &shown);
             });
         })
     }

@@ -1,10 +1,8 @@
 //! Which tables `kmem stat` shows. `-s` and `-l` apply to the allocator and the table that were named last.
 
-use anyhow::Result;
-
 use super::analysis::{Key, Listing};
-use crate::flags::{Arguments, warn_ignored};
-use crate::shared::failure::usage;
+use crate::shared::failure::{Result, usage};
+use crate::shared::flags::Unparsed;
 use crate::shared::values;
 
 #[derive(Clone, Copy)]
@@ -13,19 +11,36 @@ pub struct Allocators {
     pub page: bool,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Allocator {
+    Slab,
+    Page,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Rows {
+    ByCaller,
+    ByAddress,
+}
+
+/// One of the flags whose order matters.
+#[derive(Clone)]
+pub enum Selector {
+    Allocator(Allocator),
+    Rows(Rows),
+    Sort(Unparsed),
+    Lines(usize),
+}
+
 impl Allocators {
-    /// With neither, the setting `kmem.default` decides.
-    pub fn or_default(slab: bool, page: bool) -> Allocators {
-        if slab || page {
-            return Allocators { slab, page };
-        }
-        let page = crate::shared::config::in_force().get("kmem.default").is_some_and(|setting| {
-            values::word(setting.text().trim(), &[("slab", false), ("page", true)]).unwrap_or_else(|| {
-                warn_ignored(&setting.to_string(), "expected slab or page");
-                false
-            })
-        });
-        Allocators { slab: !page, page }
+    /// If neither is named, the setting `kmem.default` decides.
+    pub fn new(selectors: &[Selector], default: Option<Allocator>) -> Allocators {
+        let is_named = |wanted| {
+            selectors.iter().any(|flag| matches!(flag, Selector::Allocator(named) if *named == wanted))
+        };
+        let (slab, page) = (is_named(Allocator::Slab), is_named(Allocator::Page));
+        let page = page || (!slab && default == Some(Allocator::Page));
+        Allocators { slab: slab || !page, page }
     }
 }
 
@@ -48,52 +63,62 @@ const PAGE_KEYS: &[(&str, Key)] = &[
     ("gfp", Key::Flags),
 ];
 
-const TABLES: [&str; 2] = ["caller", "alloc"];
+/// The tables of one allocator.
+pub struct Tables {
+    pub by_caller: Option<Listing>,
+    pub by_address: Option<Listing>,
+}
 
-/// Each allocator's tables, by [`TABLES`].
+impl Tables {
+    /// Returns those that are shown and have these `rows`. `None` stands for either.
+    fn having(&mut self, rows: Option<Rows>) -> impl Iterator<Item = &mut Listing> {
+        let both = [(Rows::ByCaller, &mut self.by_caller), (Rows::ByAddress, &mut self.by_address)];
+        both.into_iter()
+            .filter(move |(own, _)| rows.is_none_or(|rows| rows == *own))
+            .filter_map(|(_, listing)| listing.as_mut())
+    }
+}
+
 pub struct Listings {
-    pub slab: [Option<Listing>; 2],
-    pub page: [Option<Listing>; 2],
+    pub slab: Tables,
+    pub page: Tables,
 }
 
 impl Listings {
-    pub fn new(arguments: &Arguments, allocators: Allocators) -> Result<Listings> {
+    pub fn new(selectors: &[Selector], allocators: Allocators) -> Result<Listings> {
+        let is_named =
+            |wanted| selectors.iter().any(|flag| matches!(flag, Selector::Rows(named) if *named == wanted));
         let tables = |wanted: bool, keys: &[Key]| {
-            TABLES.map(|table| {
-                (wanted && arguments.on(table)).then(|| Listing { keys: keys.to_vec(), most: usize::MAX })
-            })
+            let listing =
+                |rows| (wanted && is_named(rows)).then(|| Listing { keys: keys.to_vec(), most: usize::MAX });
+            Tables { by_caller: listing(Rows::ByCaller), by_address: listing(Rows::ByAddress) }
         };
         let mut slab = tables(allocators.slab, &[Key::Fragmentation, Key::Hits, Key::Bytes]);
         let mut page = tables(allocators.page, &[Key::Bytes, Key::Hits]);
+        let needs_table = |flag| usage!("--{flag} needs a table").fix("add --caller or --alloc");
+        let has_tables = is_named(Rows::ByCaller) || is_named(Rows::ByAddress);
         // Before any is named, a flag is for all of them.
-        let (mut allocator, mut table) = (None, None);
-        for given in arguments.in_force() {
-            match given.flag.long {
-                name @ ("slab" | "page") => allocator = Some(name),
-                name @ ("caller" | "alloc") => table = Some(name),
-                flag @ ("sort" | "line") if !TABLES.iter().any(|table| arguments.on(table)) => {
-                    return Err(usage!("--{flag} needs a table\n   fix: add --caller or --alloc"));
+        let (mut allocator, mut rows) = (None, None);
+        for selector in selectors {
+            match selector {
+                Selector::Allocator(named) => allocator = Some(*named),
+                Selector::Rows(named) => rows = Some(*named),
+                Selector::Sort(_) if !has_tables => return Err(needs_table("sort")),
+                Selector::Lines(_) if !has_tables => return Err(needs_table("line")),
+                Selector::Lines(lines) => {
+                    slab.having(rows).chain(page.having(rows)).for_each(|listing| listing.most = *lines)
                 }
-                flag @ ("sort" | "line") => {
-                    for (name, keys, listings) in
-                        [("slab", SLAB_KEYS, &mut slab), ("page", PAGE_KEYS, &mut page)]
+                Selector::Sort(text) => {
+                    for (own, keys, tables) in
+                        [(Allocator::Slab, SLAB_KEYS, &mut slab), (Allocator::Page, PAGE_KEYS, &mut page)]
                     {
-                        let meant = listings
-                            .iter_mut()
-                            .zip(TABLES)
-                            .filter(|(_, own)| table.is_none_or(|table| table == *own));
-                        for listing in meant.filter_map(|(listing, _)| listing.as_mut()) {
-                            if flag == "line" {
-                                listing.most = given.read(|text| {
-                                    if text == "-1" { Ok(usize::MAX) } else { values::integer(text) }
-                                })?;
-                            } else if allocator.is_none_or(|allocator| allocator == name) {
-                                listing.keys = given.read(|text| values::words(text, keys))?;
-                            }
+                        for listing in
+                            tables.having(rows).filter(|_| allocator.is_none_or(|named| named == own))
+                        {
+                            listing.keys = text.parse(|text| values::words(text, keys))?;
                         }
                     }
                 }
-                _ => {}
             }
         }
         Ok(Listings { slab, page })

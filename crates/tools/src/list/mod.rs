@@ -4,34 +4,47 @@ mod metrics;
 pub mod text;
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use ferf_diagnostic::{Diagnostic, Silent, Sink, diagnostic};
 use ferf_events::{Entry, Kind, Parser, Purpose, Shelf, catalog, listed_pmus, matches};
 use ferf_machine::{Machine, parse_cpu_list};
 use text::{Item, Style};
 
-use crate::flags::{Arguments, Command, Operands, switch, valued};
 use crate::list::text as list;
-use crate::shared::failure::usage;
-use crate::shared::terminal;
+use crate::shared::command::{Command, Context, Run};
+use crate::shared::failure::{Result, usage};
+use crate::shared::flags::Operands;
+use crate::shared::flags::prelude::*;
+
+flags! {
+    struct Flags {
+        desc: Option<bool> = switch("-d, --desc", "say what each named event and metric is (the default)"),
+        long_desc: bool = switch("-v, --long-desc", "the same at length, and each instance of a PMU"),
+        details: bool = switch("--details", "show how each event is encoded, and each metric's formula"),
+        deprecated: bool = switch("--deprecated", "list the events that their vendor advises against too"),
+        cputype: Option<Unparsed> =
+            unparsed("--cputype <type>", "on a hybrid CPU, only this core type's: core or atom", |value| value),
+        raw_dump: bool = switch("--raw-dump", "print only the names, on one line"),
+        json: bool = switch("-j, --json", "print JSON"),
+        operands: Vec<OsString> = operands(),
+    }
+}
 
 pub const COMMAND: Command = Command {
     name: "list",
     summary: "List the events that this machine can open",
+    action: &Run(run),
     operands: Operands::Words("[hw|sw|cache|tracepoint|pmu|metric|metricgroup|<glob>]..."),
-    flags: &[&[
-        switch('d', "desc", "say what each named event and metric is (the default)"),
-        switch('v', "long-desc", "the same at length, and each instance of a PMU"),
-        switch(' ', "details", "show how each event is encoded, and each metric's formula"),
-        switch(' ', "deprecated", "list the events that their vendor advises against too"),
-        valued(' ', "cputype", "type", "on a hybrid CPU, only this core type's: core or atom"),
-        switch(' ', "raw-dump", "print only the names, on one line"),
-        switch('j', "json", "print JSON"),
-    ]],
+    examples: &[
+        ("List the hardware events that open here", "list hw"),
+        ("List the scheduler's tracepoints", "list sched:*"),
+    ],
     absent: "o:output debug unit",
-    run,
+    paged: true,
+    ..Command::USUAL
 };
 
 const KINDS: [Kind; 7] =
@@ -115,10 +128,11 @@ fn forms(
 
 /// In perf's order: those that only the kernel names, and then the others by topic.
 fn entries(
+    sink: &dyn Sink,
     shelf: &Shelf,
     wanted: &Wanted,
     instances: bool,
-    quiet: bool,
+
     unknown: &mut bool,
 ) -> Result<Vec<Entry>> {
     let mut all = Vec::new();
@@ -126,8 +140,8 @@ fn entries(
         match catalog(shelf, kind, instances) {
             Ok(entries) => all.extend(entries),
             Err(cause) if wanted.kinds.len() == 1 => return Err(cause.into()),
-            Err(_) if quiet => {}
-            Err(cause) => terminal::warn(format!("tracepoints are left out: {cause}")),
+
+            Err(cause) => sink.warn(cause.of("tracepoints are left out")),
         }
     }
     all.retain(|entry| {
@@ -151,13 +165,13 @@ fn entries(
 /// What can follow `-e`.
 pub fn event_names() -> Vec<String> {
     let machine = Machine::this();
-    let all = entries(&Shelf::new(&machine), &wanted("*"), false, true, &mut false);
+    let all = entries(&Silent, &Shelf::new(&machine), &wanted("*"), false, &mut false);
     all.into_iter().flatten().flat_map(|entry| [Some(entry.name), entry.alias]).flatten().collect()
 }
 
 /// Those of the programs in the build-id cache. A name that several have is given with each one's path and build.
-fn markers() -> Vec<String> {
-    let search = ferf_symbols::Search { cache: ferf_symbols::Cache::of_user(), ..Default::default() };
+fn markers(cx: &Context) -> Vec<String> {
+    let search = ferf_symbols::Search { cache: cx.cache.clone(), ..Default::default() };
     let mut all = BTreeMap::<String, std::collections::BTreeSet<String>>::new();
     for (path, id, markers) in ferf_probe::cached_markers(&search.into()) {
         for marker in markers {
@@ -172,36 +186,36 @@ fn markers() -> Vec<String> {
 }
 
 /// The PMUs that `--cputype` leaves out.
-fn other_core_types(machine: &Machine, arguments: &Arguments) -> Result<Vec<String>> {
+fn other_core_types(machine: &Machine, flags: &Flags) -> Result<Vec<String>> {
     let others = |text: &str| {
         let all = machine.core_types().into_iter().map(|pmu| pmu.name);
         let (chosen, others): (Vec<_>, Vec<_>) = all.partition(|pmu| matches(&format!("*{text}"), pmu));
         match (chosen.is_empty(), others.is_empty()) {
-            (true, true) => Err("this machine has only one type of core".to_owned()),
-            (true, false) => Err(format!("this machine has {}", others.join(", "))),
+            (true, true) => Err("this machine has only one type of core".into()),
+            (true, false) => Err(diagnostic!("this machine has {}", others.join(", "))),
             (false, _) => Ok(others),
         }
     };
-    Ok(arguments.read("cputype", others)?.unwrap_or_default())
+    Ok(flags.cputype.as_ref().map(|text| text.parse(others)).transpose()?.unwrap_or_default())
 }
 
 /// That there are none is said to people, and to those who `asked` for what only a table has.
-fn explain_tables(shelf: &Shelf, asked: bool) {
+fn explain_tables(cx: &Context, shelf: &Shelf, asked: bool) {
     let for_person = || std::io::stderr().is_terminal() && shelf.machine.facts().core_pmu().is_some();
     let cause = match shelf.tables() {
         Err(missing) if missing.broken => Some(missing.cause.clone()),
         Err(_) if asked || for_person() => shelf.tables_or_cause().err(),
         _ => None,
     };
-    cause.into_iter().for_each(|cause| terminal::warn(cause.to_string()));
+    cause.into_iter().for_each(|cause| cx.warn(cause));
 }
 
-fn run(arguments: &Arguments) -> Result<ExitCode> {
+fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     let (machine, mut unknown) = (Machine::this(), false);
-    let words: Vec<_> = arguments.operands.iter().map(|word| word.to_string_lossy()).collect();
+    let words: Vec<_> = flags.operands.iter().map(|word| word.to_string_lossy()).collect();
     let mut requests = words.iter().map(|word| wanted(word.trim())).collect::<Vec<_>>();
     // A shell's completion offers all names after -e, in the middle of a line.
-    let completing = arguments.on("raw-dump");
+    let completing = flags.raw_dump;
     requests.extend(words.is_empty().then(|| Wanted {
         kinds: &KINDS,
         metrics: !completing,
@@ -210,15 +224,14 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
         glob: "*".to_owned(),
     }));
     let mut parser = Parser::new(&machine, Purpose::Counting);
-    let (shelf, other_types) = (parser.shelf.clone(), other_core_types(&machine, arguments)?);
-    let instances = arguments.on("long-desc");
+    let (shelf, other_types) = (parser.shelf.clone(), other_core_types(&machine, flags)?);
+    let instances = flags.long_desc;
     let mut found = requests
         .iter()
-        .map(|wanted| entries(&shelf, wanted, instances, completing, &mut unknown))
+        .map(|wanted| entries(cx.unless(completing), &shelf, wanted, instances, &mut unknown))
         .collect::<Result<Vec<_>>>()?;
-    let is_kept = |entry: &Entry| {
-        !other_types.contains(&entry.pmu) && (arguments.on("deprecated") || !entry.deprecated)
-    };
+    let is_kept =
+        |entry: &Entry| !other_types.contains(&entry.pmu) && (flags.deprecated || !entry.deprecated);
     found.iter_mut().for_each(|entries| entries.retain(is_kept));
     let mut opens = |text: &str| can_open(&machine, text, &mut unknown);
     let with_metrics = requests.iter().any(|wanted| wanted.metrics || wanted.groups);
@@ -229,12 +242,12 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
     let named_groups = groups.len();
     groups.extend(metrics::ungrouped(&defined));
     if !completing && (with_metrics || requests.iter().any(|wanted| wanted.kinds.contains(&Kind::Vendor))) {
-        explain_tables(&shelf, words.iter().any(|word| word.starts_with("metricgroup")));
+        explain_tables(cx, &shelf, words.iter().any(|word| word.starts_with("metricgroup")));
     }
     let forms = if words.is_empty() { forms(&machine, instances, opens) } else { Vec::new() };
-    let markers = if requests.iter().any(|wanted| wanted.markers) { markers() } else { Vec::new() };
-    if arguments.on("json") && requests.iter().any(|wanted| wanted.markers) {
-        return Err(usage!("--json does not list markers\n   fix: leave it out"));
+    let markers = if requests.iter().any(|wanted| wanted.markers) { markers(cx) } else { Vec::new() };
+    if flags.json && requests.iter().any(|wanted| wanted.markers) {
+        return Err(usage!("--json does not list markers").fix("leave it out"));
     }
     let mut items: Vec<Item> = markers.iter().map(|name| Item::Marker(name)).collect();
     for (wanted, entries) in requests.iter().zip(&found) {
@@ -248,21 +261,21 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
         }
     }
     if unknown && !completing {
-        terminal::warn(
-            "some of these may not exist here: this user may not open events to find out\n   fix: run as root, or `sysctl kernel.perf_event_paranoid=2`",
-        );
+        cx.warn(Diagnostic::new(
+            "some of these may not exist here: this user may not open events to find out",
+            "run as root, or `sysctl kernel.perf_event_paranoid=2`",
+        ));
     }
     let mut text = Vec::new();
-    match (arguments.on("json"), completing) {
+    match (flags.json, completing) {
         (true, true) => return Err(usage!("--json and --raw-dump exclude each other")),
         (true, false) => list::json(&mut text, &items),
         (false, true) => list::raw(&mut text, &items),
         (false, false) => {
-            let descriptions = arguments.choice("desc") != Some(false) || arguments.on("long-desc");
-            let style =
-                Style { details: arguments.on("details"), descriptions, long: arguments.on("long-desc") };
+            let descriptions = flags.desc != Some(false) || flags.long_desc;
+            let style = Style { details: flags.details, descriptions, long: flags.long_desc };
             list::text(&mut text, &items, style);
         }
     }
-    terminal::end_with(text)
+    cx.end_with(text)
 }

@@ -4,82 +4,138 @@ pub mod analysis;
 pub mod text;
 
 use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use analysis::{Grouping, Locks, Measure};
-use anyhow::{Context, Result, bail};
+use ferf_diagnostic::Diagnostic;
 use ferf_output::{Earlier, Output};
 use ferf_profile::traced::Callers;
 use text::View;
 
-use crate::flags::{Arguments, Command, Flag, Operands, switch, valued};
-use crate::nested::{self, Action};
-use crate::shared::failure::usage;
+use crate::record::parse::RingSizes;
+use crate::record::tracepoints::{self, Tracepoints};
+use crate::shared::command::{Command, Context, Parent, Run};
+use crate::shared::failure::{Describe, Result, failure, usage};
+use crate::shared::flags::Operands;
+use crate::shared::flags::prelude::*;
 use crate::shared::reading::traced::Naming;
-use crate::shared::tracepoint_presets::{self as traced, Preset};
-use crate::shared::{outputs, reading, terminal, values};
+use crate::shared::{outputs, reading, values};
 
-const OUTPUT: &[Flag] = &[
-    switch('q', "quiet", "leave out the header and the warnings"),
-    valued(' ', "output", "file", "where the table goes, or - for standard output (default: standard error)"),
-];
-const THREADS: &[Flag] = &[switch('t', "threads", "a row for each thread")];
-const TABLE: &[Flag] = &[
-    valued('k', "key", "key", "sort by acquired, contended, avg_wait, wait_total, wait_max or wait_min"),
-    valued('F', "field", "key[,key...]", "show these columns"),
-    valued('E', "entries", "n", "show only n rows"),
-];
+flags! {
+    /// These can stand before a subcommand's name, and after it.
+    struct Flags {
+        reading: reading::Flags = reading::traced::flags()
+            + reading::traced::dump_flag()
+            + pick("kallsyms symfs")
+            + pick("vmlinux").without_letters(),
+        quiet: bool = switch("-q, --quiet", "leave out the header and the warnings"),
+        output: Option<PathBuf> =
+            raw("--output <file>", "where the table goes, or - for standard output (default: standard error)"),
+    }
+}
 
-const STACKS: &[Flag] = &[
-    valued(' ', "max-stack", "n", "look at only the innermost n frames (default: 8)"),
-    valued(' ', "stack-skip", "n", "look for the caller after n frames (default: 4)"),
-];
+flags! {
+    struct TableFlags {
+        common: Flags = all(),
+        threads: bool = switch("-t, --threads", "a row for each thread"),
+        key: Option<Measure> = value(
+            "-k, --key <key>",
+            "sort by acquired, contended, avg_wait, wait_total, wait_max or wait_min",
+            one_key,
+        ),
+        field: Option<Vec<Measure>> =
+            value("-F, --field <key[,key...]>", "show these columns", |text| values::words(text, &KEYS)),
+        entries: Option<usize> = value("-E, --entries <n>", "show only n rows", values::integer),
+    }
+}
 
-/// Every subcommand also takes the flags that can stand before it.
-macro_rules! flags {
-    ($($own:expr),*) => {
-        &[reading::INPUT_FLAGS, traced::VERBOSE, traced::DUMP, traced::SYMBOLS, traced::VMLINUX, OUTPUT, $($own),*]
-    };
+flags! {
+    struct ReportFlags {
+        table: TableFlags = all(),
+        combine_locks: bool = switch("-c, --combine-locks", "one row for the locks of one name"),
+    }
+}
+
+flags! {
+    struct ContentionFlags {
+        table: TableFlags = all(),
+        max_stack: Option<usize> =
+            value("--max-stack <n>", "look at only the innermost n frames (default: 8)", values::integer),
+        stack_skip: Option<usize> =
+            value("--stack-skip <n>", "look for the caller after n frames (default: 4)", values::integer),
+    }
+}
+
+flags! {
+    struct InfoFlags {
+        table: TableFlags = all().without("key field entries"),
+        map: bool = switch("-m, --map", "list the locks' addresses and names"),
+    }
+}
+
+flags! {
+    struct RecordFlags {
+        record: crate::record::Flags = all().preset(tracepoints::every_hit).preset(|flags| {
+            flags.mmap_pages = Some(RingSizes::of_pages(1024));
+            flags.call_graph = Declinable::Given(ferf_events::CallGraph::FramePointers { depth: 8 }.into());
+        }),
+    }
+}
+
+fn one_key(text: &str) -> Result<Measure, Diagnostic> {
+    match values::words(text, &KEYS)?[..] {
+        [key] => Ok(key),
+        _ => Err("give only one key".into()),
+    }
 }
 
 pub const COMMAND: Command = Command {
     name: "lock",
     summary: "Record and show waits for the kernel's locks",
+    action: &Parent::<Flags>::ACTION,
     operands: Operands::Words("{record|report|contention|info|script} [<options>]"),
-    flags: flags!(),
-    absent: "",
-    run,
+    children: &[&RECORD, &REPORT, &CONTENTION, &INFO, &SCRIPT],
+    examples: &[
+        ("Record five seconds of waits for locks", "lock record -a sleep 5"),
+        ("Show them by caller", "lock contention"),
+    ],
+    paged: true,
+    ..Command::USUAL
 };
 
-pub const NESTED: &[&Command] = &[&REPORT, &CONTENTION, &INFO];
+const RECORD: Command = Command {
+    name: "lock record",
+    summary: "Record waits for the kernel's locks, with their call chains",
+    action: &Run(record),
+    inherits: tracepoints::inherits,
+    ..Command::based_on(&crate::record::COMMAND)
+};
+
+const SCRIPT: Command = Command { name: "lock script", ..Command::based_on(&crate::script::COMMAND) };
 
 const REPORT: Command = Command {
     name: "lock report",
     summary: "Show the waits for each lock",
-    operands: Operands::None,
-    flags: flags!(THREADS, TABLE, &[switch('c', "combine-locks", "one row for the locks of one name")]),
-    absent: "",
-    run: report,
+    action: &Run(report),
+    ..Command::USUAL
 };
 
 const CONTENTION: Command = Command {
     name: "lock contention",
     summary: "Show the waits of each caller",
-    operands: Operands::None,
-    flags: flags!(THREADS, TABLE, STACKS),
+    action: &Run(contention),
     absent: "a:all-cpus b:use-bpf C:cpu G:cgroup-filter J:inject-delay l:lock-addr \
         L:lock-filter M:map-nr-entries o:lock-owner p:pid S:callstack-filter \
         x:field-separator Y:type-filter lock-cgroup tid",
-    run: contention,
+    ..Command::USUAL
 };
 
 const INFO: Command = Command {
     name: "lock info",
     summary: "List the threads that waited, or the locks",
-    operands: Operands::None,
-    flags: flags!(THREADS, &[switch('m', "map", "list the locks' addresses and names")]),
-    absent: "",
-    run: info,
+    action: &Run(info),
+    ..Command::USUAL
 };
 
 const KEYS: [(&str, Measure); 6] = [
@@ -91,29 +147,12 @@ const KEYS: [(&str, Measure); 6] = [
     ("wait_min", Measure::Shortest),
 ];
 
-fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let actions = [
-        ("record", Action::Call(record)),
-        ("report", Action::Run(&REPORT)),
-        ("contention", Action::Run(&CONTENTION)),
-        ("info", Action::Run(&INFO)),
-        ("script", Action::Run(&crate::script::COMMAND)),
-    ];
-    nested::dispatch("lock", arguments, &actions)
+fn record(cx: &Context, flags: &RecordFlags) -> Result<ExitCode> {
+    Tracepoints { system: "lock", names: "contention_begin contention_end", needs: "Linux 5.19 or later" }
+        .record(cx, flags.record.clone())
 }
 
-fn record(arguments: &Arguments) -> Result<ExitCode> {
-    let preset = Preset {
-        flags: "-R -m 1024 -c 1 --call-graph fp,8",
-        system: "lock",
-        tracepoints: vec!["contention_begin", "contention_end"],
-        needs: "Linux 5.19 or later",
-        used: &[],
-    };
-    traced::record(&preset, arguments, &arguments.operands[1..])
-}
-
-struct Table {
+struct Listing {
     grouping: Grouping,
     key: Option<Measure>,
     columns: Vec<Measure>,
@@ -122,64 +161,58 @@ struct Table {
     skip: usize,
 }
 
-impl Table {
-    fn plain(arguments: &Arguments, grouping: Grouping) -> Table {
-        let grouping = if arguments.on("threads") { Grouping::Task } else { grouping };
-        Table { grouping, key: None, columns: Vec::new(), most: usize::MAX, depth: 8, skip: 4 }
+impl Listing {
+    fn plain(flags: &TableFlags, grouping: Grouping) -> Listing {
+        let grouping = if flags.threads { Grouping::Task } else { grouping };
+        Listing { grouping, key: None, columns: Vec::new(), most: usize::MAX, depth: 8, skip: 4 }
     }
 
-    fn new(arguments: &Arguments, grouping: Grouping, key: Measure, columns: &[Measure]) -> Result<Table> {
-        let one_key = |text: &str| match values::words(text, &KEYS)?[..] {
-            [key] => Ok(key),
-            _ => Err("give only one key".to_owned()),
-        };
-        let key = arguments.read("key", one_key)?.unwrap_or(key);
-        let mut columns =
-            arguments.read("field", |text| values::words(text, &KEYS))?.unwrap_or(columns.to_vec());
+    fn new(flags: &TableFlags, grouping: Grouping, key: Measure, columns: &[Measure]) -> Result<Listing> {
+        let key = flags.key.unwrap_or(key);
+        let mut columns = flags.field.clone().unwrap_or(columns.to_vec());
         if !columns.contains(&key) {
             columns.push(key);
         }
-        let plain = Table::plain(arguments, grouping);
-        Ok(Table {
-            key: Some(key),
-            columns,
-            most: arguments.read("entries", values::integer)?.unwrap_or(plain.most),
-            ..plain
-        })
+        let plain = Listing::plain(flags, grouping);
+        Ok(Listing { key: Some(key), columns, most: flags.entries.unwrap_or(plain.most), ..plain })
     }
 
-    fn show(&self, arguments: &Arguments, write: impl Fn(&View, &mut Vec<u8>)) -> Result<ExitCode> {
-        let (threads, quiet) = (self.grouping == Grouping::Task, arguments.on("quiet"));
+    fn show(
+        &self,
+        cx: &Context,
+        flags: &TableFlags,
+        write: impl Fn(&View, &mut Vec<u8>),
+    ) -> Result<ExitCode> {
+        let (threads, quiet) = (self.grouping == Grouping::Task, flags.common.quiet);
         let naming = if threads { Naming::Nothing } else { Naming::Stacks };
-        let Some(mut trace) = reading::traced::open(arguments, naming)? else {
+        let Some(mut trace) = reading::traced::open(cx, &flags.common.reading, naming)? else {
             return Ok(ExitCode::SUCCESS);
         };
         if trace.has("lock_acquire") && !trace.has("contention_begin") {
-            bail!(
-                "the recording has lockdep's tracepoints, which ferf cannot analyse yet\n   \
-                 fix: use perf for this, or record with `ferf lock record`"
-            );
+            return Err(failure!("the recording has lockdep's tracepoints, which ferf cannot analyse yet")
+                .fix("use perf for this, or record with `ferf lock record`"));
         }
         trace.need(&["contention_begin"], "lock contention", "lock record")?;
         trace.need(&["contention_end"], "contention_end", "lock record")?;
-        let callers = Callers::new(self.depth, !arguments.on("verbose"));
+        let callers = Callers::new(self.depth, !flags.common.reading.verbose);
         let follower = trace.follow(Locks::new(self.grouping, callers, self.skip))?;
         let (locks, tasks, mut text) = (&follower.analysis, &follower.tasks, Vec::new());
         let rows = locks.rows(self.key, tasks);
         let (rows, columns) = (&rows[..rows.len().min(self.most)], &self.columns[..]);
         write(&View { rows, columns, threads, header: !quiet, tasks, callers: &locks.callers }, &mut text);
-        deliver(arguments, &text)?;
+        deliver(cx, flags, &text)?;
         if quiet {
             return Ok(ExitCode::SUCCESS);
         }
         trace.warn(&follower, "waits have no length");
         if self.grouping == Grouping::Stack && !trace.has_stacks("contention_begin") {
-            terminal::warn(
-                "the callers are unknown: the samples have no call chains\n   fix: record with `ferf lock record`",
-            );
+            cx.warn(Diagnostic::new(
+                "the callers are unknown: the samples have no call chains",
+                "record with `ferf lock record`",
+            ));
         }
         if let count @ 1.. = locks.orphans + locks.unfinished() as u64 {
-            terminal::warn(format!(
+            cx.warn(format!(
                 "{count} waits have no length, because only their beginning or their end was recorded"
             ));
         }
@@ -188,39 +221,40 @@ impl Table {
 }
 
 /// perf prints these tables to standard error, so that is where scripts look for them.
-fn deliver(arguments: &Arguments, text: &[u8]) -> Result<()> {
-    match arguments.path("output") {
-        Some(path) if path.as_os_str() == "-" => terminal::print(text),
+fn deliver(cx: &Context, flags: &TableFlags, text: &[u8]) -> Result<()> {
+    match flags.common.output.clone() {
+        Some(path) if path.as_os_str() == "-" => cx.print(text),
         Some(path) => {
-            let inputs = outputs::inputs_with_recordings(arguments);
+            let inputs = flags.common.reading.inputs();
             Output::new(&path, inputs.access(), &inputs)
                 .and_then(|output| output.open(Earlier::Truncate)?.write_all(text))
                 .map_err(|cause| outputs::not_written(&path, "--output", cause))
         }
-        None => std::io::stderr().write_all(text).context("cannot write to standard error"),
+        None => std::io::stderr().write_all(text).describe("cannot write to standard error"),
     }
 }
 
-fn report(arguments: &Arguments) -> Result<ExitCode> {
-    let grouping = if arguments.on("combine-locks") { Grouping::Name } else { Grouping::Lock };
-    Table::new(arguments, grouping, Measure::Acquired, &KEYS.map(|(_, key)| key))?
-        .show(arguments, |view, out| view.report(out))
+fn report(cx: &Context, flags: &ReportFlags) -> Result<ExitCode> {
+    let grouping = if flags.combine_locks { Grouping::Name } else { Grouping::Lock };
+    Listing::new(&flags.table, grouping, Measure::Acquired, &KEYS.map(|(_, key)| key))?.show(
+        cx,
+        &flags.table,
+        |view, out| view.report(out),
+    )
 }
 
-fn contention(arguments: &Arguments) -> Result<ExitCode> {
+fn contention(cx: &Context, flags: &ContentionFlags) -> Result<ExitCode> {
     let columns = [Measure::Contended, Measure::Total, Measure::Longest, Measure::Mean];
-    let stacks = arguments.on("verbose") && !arguments.on("quiet");
-    let mut table = Table::new(arguments, Grouping::Stack, Measure::Total, &columns)?;
-    table.depth = arguments.read("max-stack", values::integer)?.unwrap_or(table.depth);
-    table.skip = arguments.read("stack-skip", values::integer)?.unwrap_or(table.skip);
-    table.show(arguments, |view, out| view.contention(out, stacks))
+    let stacks = flags.table.common.reading.verbose && !flags.table.common.quiet;
+    let mut table = Listing::new(&flags.table, Grouping::Stack, Measure::Total, &columns)?;
+    table.depth = flags.max_stack.unwrap_or(table.depth);
+    table.skip = flags.stack_skip.unwrap_or(table.skip);
+    table.show(cx, &flags.table, |view, out| view.contention(out, stacks))
 }
 
-fn info(arguments: &Arguments) -> Result<ExitCode> {
-    if arguments.on("threads") == arguments.on("map") {
-        return Err(usage!(
-            "`lock info` lists one thing\n   fix: give -t for the threads, or -m for the locks"
-        ));
+fn info(cx: &Context, flags: &InfoFlags) -> Result<ExitCode> {
+    if flags.table.threads == flags.map {
+        return Err(usage!("`lock info` lists one thing").fix("give -t for the threads, or -m for the locks"));
     }
-    Table::plain(arguments, Grouping::Lock).show(arguments, |view, out| view.info(out))
+    Listing::plain(&flags.table, Grouping::Lock).show(cx, &flags.table, |view, out| view.info(out))
 }

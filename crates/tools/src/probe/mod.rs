@@ -7,101 +7,148 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::process::ExitCode;
 
-use anyhow::Result;
 use ferf_diagnostic::Diagnostic;
 use ferf_machine::Machine;
 use ferf_probe::{Choice, Describer, Features, Filter, LineRange, Location, Options, Probe, Table, Target};
+use flags::{Flags, NameFilter, Placed};
 
-use crate::flags::{Arguments, Command, Operands};
 use crate::probe::text as view;
-use crate::shared::failure::usage;
-use crate::shared::terminal::{self, say};
+use crate::shared::command::{Command, Context, Run};
+use crate::shared::failure::{Failure, Result, failure, usage};
+use crate::shared::flags::{Operands, Unparsed};
 
 pub const COMMAND: Command = Command {
     name: "probe",
     summary: "Define events in programs and the kernel",
+    action: &Run(run),
     operands: Operands::Words("[<probe>]"),
-    flags: &[flags::FLAGS],
+    regroup: Some(flags::regroup),
+    examples: &[
+        ("Add a probe on a kernel function, with an argument", "probe --add 'vfs_read count'"),
+        ("List the lines of a program's function that can be probed", "probe -x ./app --line parse"),
+    ],
     absent: "cache demangle-kernel",
-    run,
+    paged: true,
+    ..Command::USUAL
 };
 
-/// A flag, what it does, and perf's words for that.
-type Action = (&'static str, fn(&Arguments, &mut Vec<Diagnostic>) -> Result<()>, &'static str);
+/// A failure of finding or changing probes has perf's closing line, and its errno as the exit status.
+enum Stop {
+    Probe(ferf_probe::Error),
+    Other(Failure),
+}
 
-const ACTIONS: [Action; 7] = [
-    ("add", add, "add events"),
-    ("definition", define, "add events"),
-    ("del", delete, "delete events"),
-    ("list", list, "show event list"),
-    ("funcs", functions, "show functions"),
-    ("line", lines, "show lines"),
-    ("vars", variables, "show vars"),
-];
-
-fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let Some(arguments) = &flags::with_operands(arguments)? else {
-        return crate::print_help(&COMMAND);
-    };
-    let chosen: Vec<&Action> = ACTIONS.iter().filter(|(long, ..)| arguments.on(long)).collect();
-    let &(long, action, doing) = match chosen[..] {
-        [] => {
-            return Err(usage!(
-                "`probe` needs something to do\n   fix: give a probe, or one of -a, -d, -l, -D, -F, -L and -V"
-            ));
-        }
-        [only] | [only @ ("add", ..), ("del", ..)] => only,
-        [(first, ..), (second, ..), ..] => return Err(usage!("--{second} cannot be used with --{first}")),
-    };
-    let needs = [
-        ("externs", &["vars"][..]),
-        ("range", &["vars"]),
-        ("filter", &["vars", "funcs"]),
-        ("bootconfig", &["definition"]),
-    ];
-    if let Some((flag, actions)) =
-        needs.into_iter().find(|(flag, actions)| arguments.on(flag) && !actions.contains(&long))
-    {
-        return Err(usage!("--{flag} is only for --{}", actions.join(" and --")));
-    } else if arguments.on("quiet") && arguments.on("verbose") {
-        say("error: -v and -q are exclusive\n   fix: leave one out");
-        return Ok(ExitCode::from(-libc::EINVAL as u8));
-    }
-    let mut notes = Vec::new();
-    let outcome = action(arguments, &mut notes);
-    notes.iter().filter(|_| !arguments.on("quiet")).for_each(|note| terminal::warn(note.to_string()));
-    match outcome.map_err(anyhow::Error::downcast::<ferf_probe::Error>) {
-        Ok(()) => Ok(ExitCode::SUCCESS),
-        Err(Ok(error)) => {
-            say(format!("error: {error}\n  Error: Failed to {doing}."));
-            Ok(ExitCode::from(-error.errno.raw_os_error() as u8))
-        }
-        Err(Err(other)) => Err(other),
+impl From<ferf_probe::Error> for Stop {
+    fn from(error: ferf_probe::Error) -> Stop {
+        Stop::Probe(error)
     }
 }
 
-fn tell(arguments: &Arguments, text: impl AsRef<str>) {
-    if !arguments.on("quiet") {
-        terminal::say_laid_out(text.as_ref());
+impl From<Failure> for Stop {
+    fn from(failure: Failure) -> Stop {
+        Stop::Other(failure)
+    }
+}
+
+struct Action {
+    flag: &'static str,
+    is_asked: fn(&Flags) -> bool,
+    run: fn(&Context, &Flags, &mut Vec<Diagnostic>) -> Result<(), Stop>,
+    /// These are perf's words for it.
+    doing: &'static str,
+}
+
+const ACTIONS: [Action; 7] = [
+    Action { flag: "add", is_asked: |flags| flags.has(Placed::added), run: add, doing: "add events" },
+    Action {
+        flag: "definition",
+        is_asked: |flags| flags.has(Placed::defined),
+        run: define,
+        doing: "add events",
+    },
+    Action { flag: "del", is_asked: |flags| !flags.del.is_empty(), run: delete, doing: "delete events" },
+    Action { flag: "list", is_asked: |flags| !flags.list.is_empty(), run: list, doing: "show event list" },
+    Action {
+        flag: "funcs",
+        is_asked: |flags| flags.name_filters.iter().any(|flag| matches!(flag, NameFilter::Funcs(_))),
+        run: functions,
+        doing: "show functions",
+    },
+    Action { flag: "line", is_asked: |flags| !flags.line.is_empty(), run: lines, doing: "show lines" },
+    Action {
+        flag: "vars",
+        is_asked: |flags| flags.has(Placed::surveyed),
+        run: variables,
+        doing: "show vars",
+    },
+];
+
+fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
+    let chosen: Vec<&Action> = ACTIONS.iter().filter(|action| (action.is_asked)(flags)).collect();
+    let action = match chosen[..] {
+        [] => {
+            return Err(usage!("`probe` needs something to do")
+                .fix("give a probe, or one of -a, -d, -l, -D, -F, -L and -V"));
+        }
+        [only] | [only @ Action { flag: "add", .. }, Action { flag: "del", .. }] => only,
+        [first, second, ..] => return Err(usage!("--{} cannot be used with --{}", second.flag, first.flag)),
+    };
+    let is_filtered = flags.name_filters.iter().any(|flag| matches!(flag, NameFilter::Filter(_)));
+    let needs = [
+        (flags.externs, "externs", &["vars"][..]),
+        (flags.range, "range", &["vars"]),
+        (is_filtered, "filter", &["vars", "funcs"]),
+        (flags.bootconfig, "bootconfig", &["definition"]),
+    ];
+    if let Some((_, flag, actions)) =
+        needs.into_iter().find(|(is_on, _, actions)| *is_on && !actions.contains(&action.flag))
+    {
+        return Err(usage!("--{flag} is only for --{}", actions.join(" and --")));
+    } else if flags.quiet && flags.verbose {
+        return Err(failure!("-v and -q are exclusive")
+            .fix("leave one out")
+            .with_status(-libc::EINVAL as u8));
+    }
+    // The warnings follow the result.
+    let mut notes = Vec::new();
+    let outcome = (action.run)(cx, flags, &mut notes);
+    notes.into_iter().for_each(|note| cx.unless(flags.quiet).warn(note));
+    match outcome {
+        Ok(()) => Ok(ExitCode::SUCCESS),
+        Err(Stop::Probe(error)) => {
+            let status = Failure::from(error.cause).with_status(-error.errno.raw_os_error() as u8).report(cx);
+            cx.say(format!("  Error: Failed to {}.", action.doing));
+            Ok(status)
+        }
+        Err(Stop::Other(failure)) => Err(failure),
+    }
+}
+
+const DRY_RUN: &str = "this was a dry run, so nothing has changed";
+
+fn tell(cx: &Context, flags: &Flags, text: impl AsRef<str>) {
+    if !flags.quiet {
+        cx.say_laid_out(text.as_ref());
     }
 }
 
 /// For the actions that need no tracefs.
-fn reading_options(arguments: &Arguments) -> Result<Options> {
-    flags::options(arguments, Features::of(Machine::this().mounted_tracefs().as_ref()))
+fn reading_options(cx: &Context, flags: &Flags) -> Result<Options> {
+    flags::options(cx, flags, Features::of(Machine::this().mounted_tracefs().as_ref()))
 }
 
 /// A program that cannot be opened is a mistake on the command line.
-fn open(choice: &Choice, options: &Options) -> Result<Target> {
-    Target::open(choice, options)
-        .map_err(|error| if matches!(choice, Choice::Program(_)) { usage!("{error}") } else { error.into() })
+fn open(choice: &Choice, options: &Options) -> Result<Target, Stop> {
+    Target::open(choice, options).map_err(|error| {
+        if matches!(choice, Choice::Program(_)) { Failure::usage(error).into() } else { error.into() }
+    })
 }
 
 fn find(
     requests: Vec<(Choice, String, ferf_probe::Request)>,
     options: &Options,
     notes: &mut Vec<Diagnostic>,
-) -> Result<Vec<Probe>> {
+) -> Result<Vec<Probe>, Stop> {
     let mut targets = BTreeMap::new();
     let find = |(choice, _, request)| {
         let target = match targets.entry(choice) {
@@ -116,62 +163,60 @@ fn find(
     requests.into_iter().map(find).collect()
 }
 
-fn table() -> Result<Table> {
+fn table() -> Result<Table, Stop> {
     Ok(Table::open().inspect(Table::clear_leftovers)?)
 }
 
-fn add(arguments: &Arguments, notes: &mut Vec<Diagnostic>) -> Result<()> {
-    let (requests, doomed) = (flags::requests(arguments, "add")?, filter(arguments, "del")?);
+fn add(cx: &Context, flags: &Flags, notes: &mut Vec<Diagnostic>) -> Result<(), Stop> {
+    let (requests, doomed) = (flags::requests(flags, Placed::added)?, filter(&flags.del)?);
     let table = table()?;
-    let mut probes = find(requests, &flags::options(arguments, table.features())?, notes)?;
-    let removed = doomed.map_or(Ok(Vec::new()), |filter| remove(arguments, &table, &filter))?;
+    let mut probes = find(requests, &flags::options(cx, flags, table.features())?, notes)?;
+    let removed = doomed.map_or(Ok(Vec::new()), |filter| remove(cx, flags, &table, &filter))?;
     let exists =
         |group: &str, event: &str| table.has(group, event) && !removed.contains(&format!("{group}:{event}"));
-    ferf_probe::name_probes(&mut probes, table.features(), arguments.on("force"), exists)?;
+    ferf_probe::name_probes(&mut probes, table.features(), flags.force, exists)?;
     let definitions = || probes.iter().flat_map(|probe| &probe.definitions).map(|(definition, _)| definition);
     definitions()
-        .filter(|_| arguments.on("verbose"))
-        .for_each(|definition| say(format!("Writing event: {definition}")));
-    if arguments.on("dry-run") {
-        notes.push("this was a dry run, so nothing has changed".into());
+        .filter(|_| flags.verbose)
+        .for_each(|definition| cx.say(format!("Writing event: {definition}")));
+    if flags.dry_run {
+        notes.push(DRY_RUN.into());
     } else {
         table.add(definitions())?;
     }
-    tell(arguments, view::added(&probes));
+    tell(cx, flags, view::added(&probes));
     Ok(())
 }
 
-fn define(arguments: &Arguments, notes: &mut Vec<Diagnostic>) -> Result<()> {
-    let (requests, options) = (flags::requests(arguments, "definition")?, reading_options(arguments)?);
+fn define(cx: &Context, flags: &Flags, notes: &mut Vec<Diagnostic>) -> Result<(), Stop> {
+    let (requests, options) = (flags::requests(flags, Placed::defined)?, reading_options(cx, flags)?);
     let mut probes = find(requests, &options, notes)?;
     ferf_probe::name_probes(&mut probes, options.features, true, |_, _| false)?;
     let mut definitions =
         probes.iter().flat_map(|probe| &probe.definitions).map(|(definition, _)| definition);
-    match arguments.on("bootconfig") {
+    match flags.bootconfig {
         true if definitions.any(|definition| matches!(definition.location, Location::Program { .. })) => {
-            Err(usage!("--bootconfig is only for probes in the kernel"))
+            Err(usage!("--bootconfig is only for probes in the kernel").into())
         }
-        boot => terminal::print(view::definitions(&probes, boot)),
+        boot => Ok(cx.print(view::definitions(&probes, boot))?),
     }
 }
 
-/// What any of a flag's values admits. Letter case is kept, because it tells functions apart.
-fn filter(arguments: &Arguments, long: &'static str) -> Result<Option<Filter>> {
-    let filters = arguments
-        .all(long)
-        .filter(|given| given.value.is_some())
-        .map(|given| given.read(|text| Filter::parse(text).map_err(|why| why.to_string())));
+/// Returns what any of a flag's values admits. Letter case is kept, because it tells functions apart.
+fn filter(values: &[Unparsed]) -> Result<Option<Filter>> {
+    let filters =
+        values.iter().filter(|value| !value.text.is_empty()).map(|value| value.parse(Filter::parse));
     Ok(Some(filters.collect::<Result<Vec<_>>>()?).filter(|filters| !filters.is_empty()).map(Filter::Any))
 }
 
 /// Returns the names of the events. One that is in use does not keep the others.
-fn remove(arguments: &Arguments, table: &Table, filter: &Filter) -> Result<Vec<String>> {
+fn remove(cx: &Context, flags: &Flags, table: &Table, filter: &Filter) -> Result<Vec<String>, Stop> {
     let (mut removed, mut failure) = (Vec::new(), Ok(()));
     table.installed()?;
     for event in table.events().iter().filter(|event| filter.admits(&[&event.event, &event.name()])) {
-        match if arguments.on("dry-run") { Ok(()) } else { table.remove(event) } {
+        match if flags.dry_run { Ok(()) } else { table.remove(event) } {
             Ok(()) => {
-                tell(arguments, format!("Removed event: {}\n", crate::shared::text::shown(event.name())));
+                tell(cx, flags, format!("Removed event: {}\n", crate::shared::text::shown(event.name())));
                 removed.push(event.name());
             }
             Err(error) => failure = failure.and(Err(error)),
@@ -180,24 +225,22 @@ fn remove(arguments: &Arguments, table: &Table, filter: &Filter) -> Result<Vec<S
     Ok(failure.map(|()| removed)?)
 }
 
-fn delete(arguments: &Arguments, notes: &mut Vec<Diagnostic>) -> Result<()> {
-    let filter = filter(arguments, "del")?.unwrap_or(Filter::Any(Vec::new()));
-    if remove(arguments, &table()?, &filter)?.is_empty() {
-        let typed: Vec<_> = arguments
-            .all("del")
-            .filter_map(|given| given.value.as_ref())
-            .map(|text| text.to_string_lossy())
-            .collect();
+fn delete(cx: &Context, flags: &Flags, notes: &mut Vec<Diagnostic>) -> Result<(), Stop> {
+    let filter = filter(&flags.del)?.unwrap_or(Filter::Any(Vec::new()));
+    if remove(cx, flags, &table()?, &filter)?.is_empty() {
+        let typed: Vec<_> = flags.del.iter().map(|value| value.text.as_str()).collect();
         let what = format!("\"{}\" does not hit any event", typed.join("|"));
         return Err(ferf_probe::Error::absent(what, "see the probes with `probe -l`").into());
     }
-    notes.extend(arguments.on("dry-run").then(|| "this was a dry run, so nothing has changed".into()));
+    if flags.dry_run {
+        notes.push(DRY_RUN.into());
+    }
     Ok(())
 }
 
-fn list(arguments: &Arguments, _: &mut Vec<Diagnostic>) -> Result<()> {
-    let (filter, table) = (filter(arguments, "list")?, table()?);
-    let (options, mut points) = (flags::options(arguments, table.features())?, table.installed()?);
+fn list(cx: &Context, flags: &Flags, _: &mut Vec<Diagnostic>) -> Result<(), Stop> {
+    let (filter, table) = (filter(&flags.list)?, table()?);
+    let (options, mut points) = (flags::options(cx, flags, table.features())?, table.installed()?);
     points.retain(|point| filter.as_ref().is_none_or(|filter| filter.admits(&[&point.event, &point.name()])));
     points.sort_by_cached_key(|point| (point.in_program, point.name()));
     let mut describer = Describer::new(&options);
@@ -205,63 +248,52 @@ fn list(arguments: &Arguments, _: &mut Vec<Diagnostic>) -> Result<()> {
         let (place, target) = describer.describe(point);
         view::row(&point.name(), &place, &target, &point.fields)
     };
-    terminal::print(points.iter().map(row).collect::<String>())
+    Ok(cx.print(points.iter().map(row).collect::<String>())?)
 }
 
-fn last_filter(arguments: &Arguments, usual: &str) -> Result<Filter> {
-    let last = arguments
-        .in_force()
-        .rfind(|given| ["filter", "funcs"].contains(&given.flag.long) && given.value.is_some());
-    last.map_or_else(
-        || Filter::parse(usual).map_err(anyhow::Error::msg),
-        |given| given.read(|text| Filter::parse(text).map_err(|why| why.to_string())),
-    )
+fn last_filter(flags: &Flags, usual: &str) -> Result<Filter> {
+    let mut values =
+        flags.name_filters.iter().map(|(NameFilter::Funcs(value) | NameFilter::Filter(value))| value);
+    values
+        .rfind(|value| !value.text.is_empty())
+        .map_or_else(|| Ok(Filter::parse(usual)?), |value| value.parse(Filter::parse))
 }
 
-fn functions(arguments: &Arguments, _: &mut Vec<Diagnostic>) -> Result<()> {
-    let filter = last_filter(arguments, "!_* & !*@plt")?;
-    let target = open(&flags::only_choice(arguments, "funcs")?, &reading_options(arguments)?)?;
-    terminal::print(
-        target
-            .function_names(&filter)?
-            .iter()
-            .map(|name| crate::shared::text::shown(name) + "\n")
-            .collect::<String>(),
-    )
+fn functions(cx: &Context, flags: &Flags, _: &mut Vec<Diagnostic>) -> Result<(), Stop> {
+    let filter = last_filter(flags, "!_* & !*@plt")?;
+    let target = open(&flags::only_choice(flags, "funcs")?, &reading_options(cx, flags)?)?;
+    let names = target.function_names(&filter)?;
+    Ok(cx.print(names.iter().map(|name| crate::shared::text::shown(name) + "\n").collect::<String>())?)
 }
 
-fn lines(arguments: &Arguments, _: &mut Vec<Diagnostic>) -> Result<()> {
-    let ranges = arguments
-        .all("line")
-        .map(|given| given.read(|text| LineRange::parse(text).map_err(|why| why.to_string())))
-        .collect::<Result<Vec<_>>>()?;
-    let target = open(&flags::only_choice(arguments, "line")?, &reading_options(arguments)?)?;
-    ranges.iter().try_for_each(|range| terminal::print(view::listing(&target.listing(range)?)))
+fn lines(cx: &Context, flags: &Flags, _: &mut Vec<Diagnostic>) -> Result<(), Stop> {
+    let ranges = flags.line.iter().map(|range| range.parse(LineRange::parse)).collect::<Result<Vec<_>>>()?;
+    let target = open(&flags::only_choice(flags, "line")?, &reading_options(cx, flags)?)?;
+    ranges.iter().try_for_each(|range| Ok(cx.print(view::listing(&target.listing(range)?))?))
 }
 
-fn variables(arguments: &Arguments, notes: &mut Vec<Diagnostic>) -> Result<()> {
-    let (filter, options) = (last_filter(arguments, "!__k???tab_* & !__crc_*")?, reading_options(arguments)?);
-    let only = flags::only_choice(arguments, "vars").ok();
+fn variables(cx: &Context, flags: &Flags, notes: &mut Vec<Diagnostic>) -> Result<(), Stop> {
+    let (filter, options) = (last_filter(flags, "!__k???tab_* & !__crc_*")?, reading_options(cx, flags)?);
+    let only = flags::only_choice(flags, "vars").ok();
     let requests = match only {
         Some(choice) => {
-            let read = |text: &str| {
-                Ok((
-                    choice.clone(),
-                    text.to_owned(),
-                    ferf_probe::Request::parse(text).map_err(|why| why.to_string())?,
-                ))
-            };
-            arguments.all("vars").map(|given| given.read(read)).collect::<Result<_>>()?
+            let read = |text: &str| Ok((choice.clone(), text.to_owned(), ferf_probe::Request::parse(text)?));
+            flags
+                .placed
+                .iter()
+                .filter_map(Placed::surveyed)
+                .map(|place| place.parse(read))
+                .collect::<Result<_>>()?
         }
-        None => flags::requests(arguments, "vars")?,
+        None => flags::requests(flags, Placed::surveyed)?,
     };
     for (choice, text, request) in requests {
         if !request.arguments.is_empty() {
-            return Err(usage!("--vars '{text}': it takes a place, and no arguments"));
+            return Err(usage!("--vars '{text}': it takes a place, and no arguments").into());
         }
-        let mut views = open(&choice, &options)?.variables(&request.place, arguments.on("externs"), notes)?;
+        let mut views = open(&choice, &options)?.variables(&request.place, flags.externs, notes)?;
         views.iter_mut().for_each(|view| view.variables.retain(|variable| filter.admits(&[variable.name])));
-        terminal::print(view::variables(&request.place.to_string(), &views, arguments.on("range")))?;
+        cx.print(view::variables(&request.place.to_string(), &views, flags.range))?;
     }
     Ok(())
 }

@@ -1,7 +1,9 @@
 //! `ferf record`.
 
-pub mod flags;
-mod hardware;
+mod flags;
+pub mod parse;
+pub mod tracepoints;
+
 mod notices;
 pub mod output;
 mod sampling;
@@ -10,49 +12,61 @@ mod tracing;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use ferf_diagnostic::{Silent, Sink};
 use ferf_recorder::{End, Notice, Options, Outcome, Totals};
+pub use flags::Flags;
 pub use notices::tell;
 
-use crate::flags::{Arguments, Command, Operands};
 use crate::shared::caching;
-use crate::shared::failure::FAILED;
-use crate::shared::terminal::warn;
-use crate::shared::watching::{self, control, target};
+use crate::shared::command::{Command, Context, Run};
+use crate::shared::failure::{FAILED, Result};
+use crate::shared::flags::Operands;
+use crate::shared::watching::{self, target};
 
 pub const COMMAND: Command = Command {
     name: "record",
     summary: "Sample a command or running tasks into perf.data",
+    action: &Run(run),
     operands: Operands::Command("[--] [<command>]"),
-    flags: &[watching::FLAGS, flags::FLAGS],
+    examples: &[
+        ("Sample a command with its call stacks", "record --call-graph unwind -- ./app"),
+        ("Sample all CPUs 99 times a second, for ten seconds", "record -F 99 -a -g sleep 10"),
+        ("Record branches for an optimizer", "record -e cycles:u -j any,u -- ./app"),
+        ("Trace every branch of a command with Intel PT", "record -e intel_pt//u -- ./app"),
+    ],
     absent: flags::ABSENT,
-    run,
+    ..Command::USUAL
 };
 
-pub fn options(arguments: &Arguments) -> Result<Options> {
-    let (tasks, cpus) = target::target(arguments)?;
-    let events =
-        watching::events::finish(sampling::events(arguments)?, arguments, tasks.as_ref(), cpus.as_deref())?;
-    let destination = output::destination(arguments)?;
-    let sampling = sampling::sampling(arguments, tasks.as_ref())?;
-    let [ring_size, aux_size] = tracing::ring_sizes(arguments)?;
+/// The warnings go to `sink`.
+pub fn options(cx: &Context, sink: &dyn Sink, flags: &Flags) -> Result<Options> {
+    let sink = if flags.quiet { &Silent } else { sink };
+    let (tasks, cpus) = target::target(sink, &flags.watch)?;
+    let events = watching::events::finish(
+        sampling::events(cx, sink, flags)?,
+        &flags.watch,
+        tasks.as_ref(),
+        cpus.as_deref(),
+    )?;
+    let destination = output::destination(flags.output.clone())?;
+    let sampling = sampling::sampling(flags, tasks.as_ref())?;
+    let rings = flags.mmap_pages.unwrap_or_default();
     Ok(Options {
         sampling,
-        command: arguments.operands.clone(),
-        ring_size,
-        per_thread: arguments.on("per-thread"),
-        tracing: tracing::tracing(arguments, aux_size)?,
-        schedule: arguments.read("delay", sampling::schedule)?.flatten(),
-        control: arguments.read("control", control::control)?,
-        switching: output::switching(arguments, &destination)?,
-        max_size: arguments.read("max-size", crate::shared::values::size)?,
-        compression: arguments
-            .read("compression-level", |text| output::level(text, 22))?
-            .filter(|&level| level > 0),
-        write_behind: arguments.read("aio", |text| output::level(text, 4))?.is_some_and(|blocks| blocks > 0),
-        build_ids: !arguments.on("no-buildid"),
-        usual_clock: arguments.choice("clockid") != Some(false),
+        command: flags.watch.command.clone(),
+        ring_size: rings.data,
+        per_thread: flags.per_thread,
+        tracing: ferf_recorder::Tracing { ring_size: rings.aux, snapshots: flags.snapshot },
+        schedule: flags.delay.clone().flatten(),
+        control: flags.watch.open_control()?,
+        switching: output::switching(flags, &destination)?,
+        max_size: flags.max_size,
+        compression: flags.compression_level.filter(|&level| level > 0),
+        write_behind: flags.aio.is_some_and(|blocks| blocks > 0),
+        build_ids: flags.stores_build_ids(),
+        usual_clock: !flags.clockid.is_declined(),
         live: false,
+        cache: cx.cache.clone(),
         stop: None,
         version: crate::version::as_perf(),
         events,
@@ -62,47 +76,54 @@ pub fn options(arguments: &Arguments) -> Result<Options> {
     })
 }
 
-fn run(arguments: &Arguments) -> Result<ExitCode> {
-    run_with(arguments, options(arguments)?, &mut |_| {})
+pub fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
+    run_with(cx, flags, options(cx, cx, flags)?, &mut |_| {})
 }
 
 /// For a subcommand that has added to the options, and follows the recorder with `hear`.
-pub fn run_with(arguments: &Arguments, options: Options, hear: &mut dyn FnMut(&Notice)) -> Result<ExitCode> {
-    if arguments.on("dry-run") {
+pub fn run_with(
+    cx: &Context,
+    flags: &Flags,
+    options: Options,
+    hear: &mut dyn FnMut(&Notice),
+) -> Result<ExitCode> {
+    if flags.dry_run {
         return Ok(ExitCode::SUCCESS);
     }
     let (destination, compressed, dated) =
         (options.destination.clone(), options.compression.is_some(), options.switching.is_some());
-    let (totals, end) = record(arguments, options, hear)?;
-    if end != End::Failed && !arguments.on("quiet") {
+    let (totals, end) = record(cx, flags, options, hear)?;
+    if end != End::Failed && !flags.quiet {
         let suffix = if dated && destination.is_file() { ".<timestamp>" } else { "" };
-        tracing::summarize(&totals, arguments.on("snapshot"));
-        notices::summarize(&totals, &format!("{}{suffix}", destination.path().display()), compressed);
+        tracing::summarize(cx, &totals, flags.snapshot.is_some());
+        notices::summarize(cx, &totals, &format!("{}{suffix}", destination.path().display()), compressed);
     }
-    exit(end)
+    exit(cx, end)
 }
 
 /// Records, and keeps the sampled files in the cache.
 pub fn record(
-    arguments: &Arguments,
+    cx: &Context,
+    flags: &Flags,
     options: Options,
     hear: &mut dyn FnMut(&Notice),
-) -> Result<(Totals, End)> {
-    let (quiet, verbose) = (arguments.on("quiet"), arguments.on("verbose"));
+) -> Result<(Totals, End), ferf_recorder::Error> {
+    let cap = caching::cap(cx);
+    let (quiet, verbose) = (flags.quiet, flags.verbose);
     let (destination, dated) = (options.destination.clone(), options.switching.is_some());
-    let cached = options.build_ids && !arguments.on("no-buildid-cache") && destination.is_file() && !dated;
+    let cached = options.build_ids && flags.uses_cache() && destination.is_file() && !dated;
     let Outcome { totals, end, objects } = ferf_recorder::record(options, &mut |notice| {
         hear(&notice);
-        tell(notice, quiet, verbose)
+        tell(cx, notice, quiet, verbose)
     })?;
     if end != End::Failed {
         let stored = if cached && (totals.samples > 0 || totals.traced > Some(0)) {
-            let wanted = if arguments.on("buildid-all") || objects.are_all_needed {
-                &objects.mapped
-            } else {
-                &objects.hit
-            };
+            let wanted =
+                if flags.buildid_all || objects.are_all_needed { &objects.mapped } else { &objects.hit };
             caching::store(
+                cx.cache.clone(),
+                cap,
+                cx.unless(quiet),
                 wanted.iter().map(|object| &**object),
                 destination.path(),
                 objects.kallsyms.clone(),
@@ -110,22 +131,21 @@ pub fn record(
         } else {
             Ok(())
         };
-        if let (Err(error), false) = (stored, quiet) {
-            warn(format!("{error:#}\n   fix: make the cache writable, or leave it alone with -N"));
+        if let Err(failure) = stored {
+            cx.unless(quiet)
+                .warn(failure.diagnostic.fix("make the cache writable, or leave it alone with -N"));
         }
     }
     Ok((totals, end))
 }
 
 /// Ends as the recording did.
-pub fn exit(end: End) -> Result<ExitCode> {
+pub fn exit(cx: &Context, end: End) -> Result<ExitCode> {
     match end {
-        End::Signal(signal) => crate::shared::watching::probes::die_by(signal),
-        End::Workload(status) => {
-            status.signal().map_or(Ok(ExitCode::from(status.code().unwrap_or(0) as u8)), |signal| {
-                crate::shared::watching::probes::die_by(signal)
-            })
-        }
+        End::Signal(signal) => cx.die_by(signal),
+        End::Workload(status) => status
+            .signal()
+            .map_or(Ok(ExitCode::from(status.code().unwrap_or(0) as u8)), |signal| cx.die_by(signal)),
         End::Stopped => Ok(ExitCode::SUCCESS),
         End::Failed => Ok(ExitCode::from(FAILED)),
     }

@@ -2,49 +2,48 @@
 
 use std::io::{self, IsTerminal};
 
-use anyhow::Result;
 use ferf_profile::instructions::Counts;
 use ferf_profile::{Labels, Profile};
 use ferf_recording::Input;
 use ferf_samples::{Fleet, Session};
 
-use super::Settings;
 use super::browser::{Report, Subject};
+use super::{Flags, Settings};
 use crate::annotate::browser::Annotating;
-use crate::flags::Arguments;
-use crate::shared::{reading, terminal};
+use crate::shared::failure::Result;
 
-const FOR_TEXT: [&str; 8] =
-    ["stdio", "stdio-color", "json", "stats", "dump-raw-trace", "header", "header-only", "field-separator"];
+/// The meaning of these flags is in printed text.
+const FOR_TEXT: &str = "stdio stdio-color json stats dump-raw-trace header header-only field-separator";
 
-pub fn wants_browser(arguments: &Arguments) -> Result<bool> {
-    terminal::wants_browser(arguments, &FOR_TEXT)
+pub fn wants_browser(flags: &Flags) -> Result<bool> {
+    crate::shared::browser::is_wanted(flags.tui, flags.given.find(|flag| flag.is_among(FOR_TEXT)))
 }
 
 /// A recording that comes through a pipe gets text, as in perf, unless `--tui` is given.
-pub fn is_piped(arguments: &Arguments) -> bool {
-    matches!(reading::input(arguments), Input::Stdin) && !io::stdin().is_terminal() && !arguments.on("tui")
+pub fn is_piped(flags: &Flags) -> bool {
+    matches!(flags.reading.input(), Input::Stdin) && !io::stdin().is_terminal() && flags.tui != Some(true)
 }
 
-pub fn annotating(arguments: &Arguments) -> Result<Annotating> {
-    reading::annotation::settings(arguments).map(|(options, style)| Annotating::new(options, style))
+pub fn annotating(flags: &Flags) -> Result<Annotating> {
+    crate::annotate::style::settings(&flags.annotation)
+        .map(|(options, style)| Annotating::new(options, style))
 }
 
-pub fn header(arguments: &Arguments, session: &Session) -> String {
+pub fn header(flags: &Flags, session: &Session) -> String {
     let mut text = Vec::new();
-    crate::shared::header::write(&mut text, session.recording(), arguments.on("show-info"));
+    crate::shared::header::write(&mut text, session.recording(), flags.reading.show_info);
     String::from_utf8_lossy(&text).into_owned()
 }
 
 /// Returns whether there was anything to show.
 pub fn show(
-    arguments: &Arguments,
+    flags: &Flags,
     (fleet, profile, labels): (&Fleet, &Profile, &Labels),
     (counts, annotating): (&Counts, Annotating),
     settings: &Settings,
     warnings: &str,
 ) -> Result<bool> {
-    let tables = &super::sampled_tables(arguments, fleet, labels);
+    let tables = &super::sampled_tables(flags, fleet, labels);
     let subject = Subject {
         scene: fleet.scene(),
         profile,
@@ -53,12 +52,12 @@ pub fn show(
         query: &settings.query,
         style: &settings.style,
         tables,
-        header: &fleet.sessions.iter().map(|session| header(arguments, session)).collect::<String>(),
+        header: &fleet.sessions.iter().map(|session| header(flags, session)).collect::<String>(),
         warnings,
         live: None,
     };
     if !tables.is_empty() {
-        terminal::browse(|screen| Report::new(annotating).browse(screen, &subject).map(drop))?;
+        crate::shared::browser::open(|screen| Report::new(annotating).browse(screen, &subject).map(drop))?;
     }
     Ok(!tables.is_empty())
 }

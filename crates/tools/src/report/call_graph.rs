@@ -1,8 +1,11 @@
 //! `-g`.
 
+use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_profile::Order;
 
 use super::text::{CallGraph, Shape, Unit};
+use crate::shared::failure::Result;
+use crate::shared::flags::prelude::*;
 use crate::shared::values;
 
 /// What `-g` says. Its words can come in any order.
@@ -12,11 +15,56 @@ pub struct Request {
     shape: Option<Option<Shape>>,
     unit: Option<Unit>,
     pub order: Option<Order>,
-    pub grain: Grain,
+    pub grain: Option<Grain>,
     /// Whether chains start with the last branches.
     pub history: bool,
     threshold: Option<f64>,
     most: Option<usize>,
+    /// Whether `-g` was typed, with or without words.
+    pub is_typed: bool,
+    /// Whether `--no-call-graph` was typed after the last `-g`.
+    pub is_declined: bool,
+}
+
+flags! {
+    pub struct Settings {
+        print_type: Option<Shape> = setting("call-graph.print-type", |text| {
+            values::known_word(
+                text,
+                &[
+                    ("graph", Shape::Graph),
+                    ("flat", Shape::Flat),
+                    ("fractal", Shape::Fractal),
+                    ("folded", Shape::Folded),
+                ],
+            )
+        }),
+        order: Option<Order> = setting("call-graph.order", |text| {
+            values::known_word(text, &[("caller", Order::Caller), ("callee", Order::Callee)])
+        }),
+        sort_key: Option<Grain> = setting("call-graph.sort-key", |text| {
+            values::known_word(
+                text,
+                &[("function", Grain::Function), ("srcline", Grain::Line), ("address", Grain::Address)],
+            )
+        }),
+        threshold: Option<f64> = setting("call-graph.threshold", values::percentage),
+        print_limit: Option<usize> = setting("call-graph.print-limit", values::integer),
+    }
+}
+
+impl Settings {
+    /// A typed `-G` overrides the order, and a typed `--percent-limit` the threshold.
+    pub fn request(&self, inverted: bool, has_limit: bool) -> Request {
+        Request {
+            shape: self.print_type.map(Some),
+            order: self.order.filter(|_| !inverted),
+            grain: self.sort_key,
+            threshold: self.threshold.filter(|_| !has_limit).map(f64::abs),
+            most: self.print_limit,
+            ..Request::default()
+        }
+    }
 }
 
 /// What tells the frames of a call graph apart.
@@ -48,17 +96,46 @@ const WORDS: &[(&str, Word)] = &[
 ];
 
 impl Request {
-    pub fn add(&mut self, text: &str) -> Result<(), String> {
+    pub fn of_branch_history() -> Request {
+        Request {
+            order: Some(Order::Callee),
+            grain: Some(Grain::Address),
+            history: true,
+            ..Request::default()
+        }
+    }
+
+    /// Takes one use of `-g`.
+    pub fn take(&mut self, given: &crate::shared::flags::Given) -> Result<(), Diagnostic> {
+        (self.is_typed, self.is_declined) = (given.on, !given.on);
+        self.add(&given.value().to_string_lossy())
+    }
+
+    /// Takes from `base` what this leaves open.
+    pub fn over(self, base: Request) -> Request {
+        Request {
+            shape: self.shape.or(base.shape),
+            unit: self.unit.or(base.unit),
+            order: self.order.or(base.order),
+            grain: self.grain.or(base.grain),
+            history: self.history || base.history,
+            threshold: self.threshold.or(base.threshold),
+            most: self.most.or(base.most),
+            ..self
+        }
+    }
+
+    pub fn add(&mut self, text: &str) -> Result<(), Diagnostic> {
         let mut numbers = 0;
         for item in values::items(text) {
             match values::word(item, WORDS) {
                 Some(Word::Shape(shape)) => self.shape = Some(shape),
                 Some(Word::Order(order)) => self.order = Some(order),
                 Some(Word::Unit(unit)) => self.unit = Some(unit),
-                Some(Word::Grain(grain)) => self.grain = grain,
+                Some(Word::Grain(grain)) => self.grain = Some(grain),
                 Some(Word::History) => self.history = true,
                 None if !item.starts_with(|c: char| c.is_ascii_digit() || c == '.') => {
-                    return Err(format!(
+                    return Err(diagnostic!(
                         "'{item}' is none of graph, fractal, flat, folded, none, caller, callee, percent, period and count, nor function, srcline, address or branch"
                     ));
                 }
@@ -66,8 +143,8 @@ impl Request {
                     numbers += 1;
                     match numbers {
                         1 => self.threshold = Some(values::percentage(item)?),
-                        2 => self.most = Some(values::integer(item)?).filter(|&most| most > 0),
-                        _ => return Err("only a threshold and a limit can be numbers".to_owned()),
+                        2 => self.most = Some(values::integer(item)?),
+                        _ => return Err("only a threshold and a limit can be numbers".into()),
                     }
                 }
             }
@@ -78,10 +155,10 @@ impl Request {
     /// `limit` is `--percent-limit`, which also applies to branches unless `-g` has its own.
     pub fn resolve(self, limit: Option<f64>) -> Option<CallGraph> {
         Some(CallGraph {
-            shape: self.shape.unwrap_or(Some(Shape::Graph))?,
+            shape: self.shape.unwrap_or(Some(Shape::Graph)).filter(|_| !self.is_declined)?,
             unit: self.unit.unwrap_or(Unit::Percent),
             threshold: self.threshold.or(limit).unwrap_or(0.5),
-            most: self.most.unwrap_or(usize::MAX),
+            most: self.most.filter(|&most| most > 0).unwrap_or(usize::MAX),
         })
     }
 }

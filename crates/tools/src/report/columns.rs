@@ -1,11 +1,12 @@
 //! `--sort` and `--fields`.
 
-use anyhow::Result;
+use ferf_diagnostic::{Diagnostic, Sink, diagnostic};
 use ferf_profile::columns::{NAMES, Topic};
 use ferf_profile::{Column, Key, Measure};
 
+use super::Flags;
 use super::trace_fields::TraceFields;
-use crate::flags::Arguments;
+use crate::shared::failure::Result;
 use crate::shared::text::listing;
 use crate::shared::values;
 
@@ -51,15 +52,15 @@ struct List {
 }
 
 /// Without `fields`, it passes over any name that a tracepoint's field could have.
-fn list(text: &str, mut fields: Option<&mut TraceFields>) -> Result<List, String> {
+fn list(text: &str, mut fields: Option<&mut TraceFields>) -> Result<List, Diagnostic> {
     let names: Vec<_> =
         text.trim_start_matches('+').split([',', ' ']).filter(|name| !name.is_empty()).collect();
     if names.is_empty() {
-        return Err("the list is empty".to_owned());
+        return Err("the list is empty".into());
     }
     let mut columns = Vec::new();
     for name in names {
-        let lacking = || format!("'{name}' is a key of perf's that ferf does not have yet");
+        let lacking = || diagnostic!("'{name}' is a key of perf's that ferf does not have yet");
         match (values::word(name, NAMES), &mut fields) {
             (Some(Some(column @ Column::Key(key))), Some(fields)) if yields_to_a_field(key) => {
                 columns.extend(fields.columns(name)?.unwrap_or(vec![column]))
@@ -77,11 +78,11 @@ fn list(text: &str, mut fields: Option<&mut TraceFields>) -> Result<List, String
     Ok(List { columns, adds: text.starts_with('+') })
 }
 
-fn unknown(name: &str, fields: &TraceFields) -> String {
+fn unknown(name: &str, fields: &TraceFields) -> Diagnostic {
     let known: Vec<_> = NAMES.iter().filter_map(|&(name, column)| column.map(|_| name)).collect();
     let fields =
         fields.names(None).map_or(String::new(), |names| format!(", trace_fields, or a field: {names}"));
-    format!("'{name}' is not a key\n   fix: use {}{fields}", known.join(", "))
+    diagnostic!("'{name}' is not a key").fix(format!("use {}{fields}", known.join(", ")))
 }
 
 /// What the flags say about columns, before the recording says whether there are children.
@@ -95,25 +96,32 @@ pub struct Request {
 
 impl Request {
     /// `fields` is `None` until the recording's events are known.
-    pub fn new(arguments: &Arguments, mut fields: Option<&mut TraceFields>) -> Result<Request> {
+    pub fn new(sink: &dyn Sink, flags: &Flags, mut fields: Option<&mut TraceFields>) -> Result<Request> {
         let default_keys = match fields.as_deref_mut().filter(|fields| fields.are_everywhere()) {
-            Some(fields) if arguments.on("raw-trace") => {
+            Some(fields) if flags.raw_trace => {
                 fields.columns("trace_fields").ok().flatten().unwrap_or_default()
             }
             Some(_) => vec![Column::Key(Key::Trace)],
             None => DEFAULT_KEYS.to_vec(),
         };
-        let extra = [("show-nr-samples", Measure::Samples), ("show-total-period", Measure::Period)];
+        let extra = [(flags.show_nr_samples, Measure::Samples), (flags.show_total_period, Measure::Period)];
+        let sort = match (flags.typed_sort(), flags.configured_sort()) {
+            (Some(typed), _) => Some(typed.parse(|text| list(text, fields.as_deref_mut()))?),
+            (None, Some(setting)) => list(&setting.text(), fields.as_deref_mut())
+                .map_err(|why| crate::shared::flags::warn_ignored(sink, setting, why))
+                .ok(),
+            (None, None) => None,
+        };
         Ok(Request {
-            sort: arguments.read("sort", |text| list(text, fields.as_deref_mut()))?,
-            fields: arguments.read("fields", |text| list(text, fields))?,
+            sort,
+            fields: flags.fields.as_ref().map(|typed| typed.parse(|text| list(text, fields))).transpose()?,
             default_keys,
             extra: extra
                 .into_iter()
-                .filter(|(flag, _)| arguments.on(flag))
+                .filter(|&(is_on, _)| is_on)
                 .map(|(_, measure)| Column::Measure(measure))
                 .collect(),
-            parent: arguments.on("parent") || arguments.on("exclude-other"),
+            parent: flags.parent.is_some() || flags.exclude_other,
         })
     }
 

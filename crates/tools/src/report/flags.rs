@@ -1,56 +1,127 @@
-//! `report`'s own flags.
+//! `report`'s flags.
 
-use crate::flags::{Flag, Takes, flag, switch, valued};
-use crate::shared::reading;
+use std::ffi::OsString;
 
-pub const FLAGS: &[Flag] = &[
-    switch(' ', "stdio", "print text (the default unless the output is a terminal)"),
-    switch(' ', "tui", "open the browser (the default on a terminal)"),
-    valued(' ', "stdio-color", "mode", "never (the only mode so far)"),
-    switch(' ', "json", "print JSON"),
-    switch('q', "quiet", "print no comments and no warnings"),
-    switch(' ', "stats", "count the records by type"),
-    valued(
-        's',
-        "sort",
-        "key[,key...]",
-        "group and sort by these (default: comm,dso,symbol; a leading + adds to that)\n\
-         keys: comm pid tid tgid dso symbol srcline srcfile parent cpu host time trace trace_fields\n\
-         of branches: {dso,symbol,srcline,addr}_{from,to} mispredict abort in_tx cycles\n\
-         of data: mem snoop tlb locked blocked symbol_daddr dso_daddr dcacheline phys_daddr data_page_size\n\
-         of precise samples: [local_]{weight,ins_lat,p_stage_cyc} transaction exact addr symbol_iaddr code_page_size\n\
-         tracepoints' fields: [event.]field[/raw] event.*\n\
-         and: overhead overhead_children sample period",
-    ),
-    valued('F', "fields", "key[,key...]", "the columns, from the same keys"),
-    switch(' ', "raw-trace", "show tracepoints' fields as they are, and not as their formats say"),
-    switch('n', "show-nr-samples", "add a column with the number of samples"),
-    switch(' ', "show-total-period", "add a column with the sum of the periods"),
-    switch(' ', "children", "also count samples for their callers (the default with call chains)"),
-    flag(
-        'g',
-        "call-graph",
-        Takes::Maybe("type,threshold[,limit],order,key,value"),
-        "type: graph fractal flat folded none; order: caller callee; key: function srcline address; branch;\n\
-         value: percent period count (default: graph,0.5,caller,function,percent)",
-    ),
-    switch('b', "branch-stack", "count each recorded branch (the default for a recording with -b)"),
-    switch(' ', "branch-history", "show the branches that led to each sample, as its call graph"),
-    switch(' ', "mem-mode", "weigh samples by their latency, and sort by the keys of data"),
-    reading::STITCH,
-    reading::itrace::FLAG,
-    switch('G', "inverted", "start call graphs from the outermost caller"),
-    switch('m', "modules", "load the symbols of modules (the default)"),
-    switch('H', "hierarchy", "nest the sort keys"),
-    switch(' ', "group", "show events side by side (the default for a recorded group)"),
-    switch(' ', "skip-empty", "leave out events without samples (the default)"),
-    valued(' ', "percent-limit", "percent", "leave out rows and branches under this share"),
-    valued(' ', "percentage", "relative|absolute", "shares of the filtered samples, or of all (the default)"),
-    valued('d', "dsos", "dso[,dso...]", "only these objects"),
-    valued('p', "parent", "regex", "what the parent key looks for in call chains"),
-    switch('x', "exclude-other", "only samples that have a parent"),
-    switch('U', "hide-unresolved", "only code that has a symbol"),
-    valued('t', "field-separator", "separator", "put this between the columns"),
-    valued('w', "column-widths", "width[,width...]", "fix the columns' widths"),
-    valued(' ', "time-quantum", "time", "the width of the time key's slices (default: 100ms)"),
-];
+use ferf_config::Setting;
+use ferf_diagnostic::{Diagnostic, diagnostic};
+use regex_lite::Regex;
+
+use super::call_graph;
+use crate::annotate::style;
+use crate::shared::failure::Result;
+use crate::shared::flags::prelude::*;
+use crate::shared::{reading, values};
+
+flags! {
+    pub struct Flags {
+        reading: reading::Flags = all(),
+        annotation: style::Flags = all(),
+        stdio: bool = switch("--stdio", "print text (the default unless the output is a terminal)"),
+        tui: Option<bool> =
+            switch("--tui", "open the browser (the default on a terminal)").setting_to_turn_off("tui.report"),
+        stdio_color: Option<()> = value("--stdio-color <mode>", "never (the only mode so far)", |text| {
+            values::one_of(text, &[("never", ())]).map_err(|why| why.of("this text has no colours yet"))
+        }),
+        json: bool = switch("--json", "print JSON"),
+        quiet: bool = switch("-q, --quiet", "print no comments and no warnings"),
+        stats: bool = switch("--stats", "count the records by type"),
+        sort: Option<Unparsed> = unparsed(
+            "-s, --sort <key[,key...]>",
+            format!("group and sort by these (default: comm,dso,symbol; a leading + adds to that)\n{}", super::columns::help()),
+            |value| value,
+        ),
+        /// It has the default keys: `-s +key` adds to them, and `-F` without a `+` does without them.
+        sort_order: Option<Setting> = unparsed_setting("report.sort_order"),
+        fields: Option<Unparsed> =
+            unparsed("-F, --fields <key[,key...]>", "the columns, from the same keys", |value| value),
+        raw_trace: bool =
+            switch("--raw-trace", "show tracepoints' fields as they are, and not as their formats say"),
+        show_nr_samples: bool = switch("-n, --show-nr-samples", "add a column with the number of samples"),
+        show_total_period: bool = switch("--show-total-period", "add a column with the sum of the periods"),
+        children: Option<bool> =
+            switch("--children", "also count samples for their callers (the default with call chains)")
+                .setting("report.children"),
+        call_graph: call_graph::Request = custom(
+            "-g, --call-graph [<type,threshold[,limit],order,key,value>]",
+            "type: graph fractal flat folded none; order: caller callee; key: function srcline address; branch;\n\
+             value: percent period count (default: graph,0.5,caller,function,percent)",
+            call_graph::Request::take,
+        ),
+        graph_settings: call_graph::Settings = all(),
+        branch_stack: Option<bool> =
+            switch("-b, --branch-stack", "count each recorded branch (the default for a recording with -b)"),
+        branch_history: bool =
+            switch("--branch-history", "show the branches that led to each sample, as its call graph"),
+        mem_mode: bool = switch("--mem-mode", "weigh samples by their latency, and sort by the keys of data"),
+        inverted: bool = switch("-G, --inverted", "start call graphs from the outermost caller"),
+        modules: bool = switch("-m, --modules", "load the symbols of modules (the default)"),
+        hierarchy: bool = switch("-H, --hierarchy", "nest the sort keys"),
+        group: Option<bool> =
+            switch("--group", "show events side by side (the default for a recorded group)")
+                .setting_to_turn_off("report.group"),
+        skip_empty: Option<bool> =
+            switch("--skip-empty", "leave out events without samples (the default)").setting("report.skip-empty"),
+        percent_limit: Option<f64> = value(
+            "--percent-limit <percent>",
+            "leave out rows and branches under this share",
+            values::percentage,
+        ),
+        /// Unlike the flag, it does not override the setting `call-graph.threshold`.
+        configured_limit: Option<f64> = setting("report.percent-limit", values::percentage),
+        relative: Option<bool> = percentage_flag(),
+        parent: Option<Regex> =
+            value("-p, --parent <regex>", "what the parent key looks for in call chains", |text| {
+                Regex::new(text).map_err(|error| diagnostic!("{error}"))
+            }),
+        exclude_other: bool = switch("-x, --exclude-other", "only samples that have a parent"),
+        hide_unresolved: bool = switch("-U, --hide-unresolved", "only code that has a symbol"),
+        field_separator: Option<OsString> =
+            raw("-t, --field-separator <separator>", "put this between the columns"),
+        column_widths: Option<Vec<u16>> =
+            value("-w, --column-widths <width[,width...]>", "fix the columns' widths", values::integers),
+        time_quantum: Option<u64> =
+            value("--time-quantum <time>", "the width of the time key's slices (default: 100ms)", quantum),
+        given: GivenFlags = given(),
+    }
+}
+
+/// Its value says whether shares are relative.
+pub fn percentage_flag() -> Table<Option<bool>> {
+    value(
+        "--percentage <relative|absolute>",
+        "shares of the filtered samples, or of all (the default)",
+        |text| values::one_of(text, &[("relative", true), ("absolute", false)]),
+    )
+    .setting("hist.percentage")
+}
+
+fn quantum(text: &str) -> Result<u64, Diagnostic> {
+    values::duration(text, Some(1))
+        .and_then(|ns| if ns == 0 { Err("it cannot be zero".into()) } else { Ok(ns) })
+}
+
+impl Flags {
+    /// Returns `--sort`, after the configured keys if it adds to them.
+    pub fn typed_sort(&self) -> Option<Unparsed> {
+        let typed = self.sort.as_ref()?;
+        Some(match (typed.text.strip_prefix('+'), &self.sort_order) {
+            (Some(added), Some(usual)) => typed.with_text(format!("{},{added}", usual.text())),
+            _ => typed.clone(),
+        })
+    }
+
+    /// Returns the setting that stands for `--sort`, unless a flag takes its place.
+    pub fn configured_sort(&self) -> Option<&Setting> {
+        let is_replaced =
+            self.sort.is_some() || self.fields.as_ref().is_some_and(|fields| !fields.text.starts_with('+'));
+        self.sort_order.as_ref().filter(|_| !is_replaced)
+    }
+
+    /// Returns what `--branch-history`, the settings and `-g` say together. The later count for more.
+    pub fn graph(&self) -> call_graph::Request {
+        let history =
+            if self.branch_history { call_graph::Request::of_branch_history() } else { Default::default() };
+        let configured = self.graph_settings.request(self.inverted, self.percent_limit.is_some());
+        self.call_graph.over(if self.call_graph.is_declined { history } else { configured.over(history) })
+    }
+}

@@ -4,7 +4,7 @@ mod browse;
 pub mod browser;
 mod call_graph;
 pub(super) mod columns;
-pub(super) mod flags;
+mod flags;
 mod mode;
 pub mod record_counts;
 mod settings;
@@ -15,18 +15,21 @@ use std::io::Write;
 use std::ops::Range;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
 pub use browse::{annotating, header, wants_browser};
+pub use call_graph::Request as GraphRequest;
+use ferf_diagnostic::{Log, Sink};
 use ferf_profile::instructions::{Counter, Counts};
 use ferf_profile::{Collector, Joiner, Key, Labels, Profile, Query};
 use ferf_recording::Metadata;
 use ferf_samples::{Fleet, Session, Unresolved};
+pub use flags::{Flags, percentage_flag};
 pub use settings::{Request, Settings, plain_query};
 use text::Title;
 
-use crate::flags::{Arguments, Command, Operands};
 use crate::report::text as report;
+use crate::shared::command::{Command, Context, Run};
 use crate::shared::dump::Dump;
+use crate::shared::failure::{Describe, Result};
 use crate::shared::reading::{self, Plan, Readings, fleet, warnings};
 use crate::shared::terminal;
 use crate::shared::text::shown;
@@ -34,19 +37,18 @@ use crate::shared::text::shown;
 pub const COMMAND: Command = Command {
     name: "report",
     summary: "Show where a recording's samples fell",
-    operands: Operands::None,
-    flags: &[
-        reading::INPUTS_FLAGS,
-        reading::SESSION_FLAGS,
-        reading::FILTER_FLAGS,
-        flags::FLAGS,
-        reading::annotation::FLAGS,
+    action: &Run(run),
+    examples: &[
+        ("Browse perf.data", "report"),
+        ("Print each function's own share, without call graphs", "report --stdio --no-children -g none"),
+        ("Compare the hosts of several recordings", "report -i east.data west.data -s host,symbol"),
     ],
     absent: "T:threads addr2line-style demangle-kernel disable-order group-sort-idx gtk \
         ignore-callees latency mmaps objdump parallelism pretty samples \
         show-cpu-utilization show-on-off-events show-ref-call-graph socket-filter \
         switch-off switch-on symbol-filter tasks total-cycles unwind-style",
-    run: |arguments| with_large_stacks(|| report(arguments)),
+    paged: true,
+    ..Command::USUAL
 };
 
 /// Call trees are built and drawn by recursion, and a record has room for 8,000 frames.
@@ -55,30 +57,33 @@ pub const STACK_SIZE: usize = 64 << 20;
 /// Runs `work` and its workers on threads of [`STACK_SIZE`].
 pub fn with_large_stacks(work: impl FnOnce() -> Result<ExitCode> + Send) -> Result<ExitCode> {
     let threads = rayon::ThreadPoolBuilder::new().stack_size(STACK_SIZE).build();
-    threads.context("cannot start threads")?.install(work)
+    threads.describe("cannot start threads")?.install(work)
 }
 
-fn report(arguments: &Arguments) -> Result<ExitCode> {
-    let request = Request::new(arguments)?;
-    let browser = wants_browser(arguments)? && !browse::is_piped(arguments);
-    let annotating = annotating(arguments)?;
-    let (dump, quiet) = (arguments.on("dump-raw-trace"), arguments.on("quiet"));
-    let only_records = dump || arguments.on("stats");
+pub fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
+    with_large_stacks(|| report(cx, flags))
+}
+
+fn report(cx: &Context, flags: &Flags) -> Result<ExitCode> {
+    let request = Request::new(flags)?;
+    let browser = wants_browser(flags)? && !browse::is_piped(flags);
+    let annotating = annotating(flags)?;
+    let (dump, quiet) = (flags.reading.dump_raw_trace, flags.quiet);
+    let only_records = dump || flags.stats;
     let plan = Plan {
-        ordered: dump || arguments.on("stitch-lbr"),
+        ordered: dump || flags.reading.stitch_lbr,
         symbols: request.needs_symbols() && !only_records,
         progress_bar: !quiet,
         counts: false,
-        itrace: reading::itrace::options(arguments, ferf_itrace::Options::profile())?
-            .filter(|_| !only_records),
+        itrace: flags.reading.itrace(ferf_itrace::Options::profile()).filter(|_| !only_records),
     };
-    let Some(readings) = reading::start_all(arguments, plan)? else { return Ok(ExitCode::SUCCESS) };
+    let Some(readings) = reading::start_all(cx, &flags.reading, plan)? else { return Ok(ExitCode::SUCCESS) };
     if only_records {
-        return records(arguments, &request, readings);
+        return records(cx, flags, &request, readings);
     }
     let Readings { sessions, names, filter, bar } = readings;
     let mut fleet = Fleet::new(sessions);
-    let settings = request.resolve(filter, fleet.scene().metadata)?;
+    let settings = request.resolve(cx, filter, fleet.scene().metadata)?;
     let (mut joiner, mut unresolved) = (Joiner::new(&settings.query), Vec::new());
     for member in 0..names.len() {
         let query = settings.query.of_member(&fleet.events(member));
@@ -89,29 +94,34 @@ fn report(arguments: &Arguments) -> Result<ExitCode> {
     let (profile, counts) = joiner.finish();
     let labels = Labels::new(fleet.scene(), &profile, &settings.query);
     drop(bar);
-    let mut warn = || {
+    let mut warn = |sink: &dyn Sink| {
         if quiet {
             return;
         }
-        if settings.query.has(Key::Time) || arguments.on("time") {
-            fleet::warn_about_clocks(&fleet.sessions, &names);
+        if settings.query.has(Key::Time) || flags.reading.time.is_some() {
+            fleet::warn_about_clocks(sink, &fleet.sessions, &names);
         }
-        fleet::warn_about_each(&names, |member| {
+        fleet::warn_about_each(sink, &names, |sink, member| {
             let unresolved = std::mem::take(&mut unresolved[member]);
-            warn_about_samples(arguments, &fleet.sessions[member], unresolved, &settings.query);
+            warn_about_samples(sink, flags, &fleet.sessions[member], unresolved, &settings.query);
         });
     };
     let shown = if browser {
-        let warnings = terminal::gather(warn).1;
-        let shown =
-            browse::show(arguments, (&fleet, &profile, &labels), (&counts, annotating), &settings, &warnings);
-        terminal::say(warnings);
+        let warnings = Log::of(warn);
+        let shown = browse::show(
+            flags,
+            (&fleet, &profile, &labels),
+            (&counts, annotating),
+            &settings,
+            &crate::shared::reading::warnings::as_text(&warnings),
+        );
+        warnings.into_iter().for_each(|message| cx.emit(message));
         shown?
     } else {
-        write(arguments, &fleet, &labels, &settings).inspect(|_| warn())? > 0
+        write(cx, flags, &fleet, &labels, &settings).inspect(|_| warn(cx))? > 0
     };
     if !shown && !quiet {
-        terminal::warn(if fleet.samples() == 0 {
+        cx.warn(if fleet.samples() == 0 {
             "the recording has no samples"
         } else {
             "no sample passes the filters"
@@ -122,22 +132,22 @@ fn report(arguments: &Arguments) -> Result<ExitCode> {
 }
 
 /// `-D` and `--stats`, of each recording in turn.
-fn records(arguments: &Arguments, request: &Request, readings: Readings) -> Result<ExitCode> {
-    let (Readings { mut sessions, names, bar, .. }, dump) = (readings, arguments.on("dump-raw-trace"));
-    sessions.iter().try_for_each(|session| request.check_keys(&session.recording().metadata))?;
+fn records(cx: &Context, flags: &Flags, request: &Request, readings: Readings) -> Result<ExitCode> {
+    let (Readings { mut sessions, names, bar, .. }, dump) = (readings, flags.reading.dump_raw_trace);
+    sessions.iter().try_for_each(|session| request.check_keys(cx, &session.recording().metadata))?;
     let mut bar = Some(if dump { bar.beside_output() } else { bar });
     for session in &mut sessions {
         if dump {
-            opening(arguments, std::slice::from_ref(session))?;
-            reading::print(session, || Dump)?;
+            opening(cx, flags, std::slice::from_ref(session))?;
+            reading::print(cx, session, || Dump)?;
         }
         session.skim()?;
         drop(bar.take());
         let mut text = Vec::new();
         crate::report::record_counts::write(&mut text, &session.recording().metadata, session.tally());
-        terminal::print(text)?;
+        cx.print(text)?;
     }
-    fleet::warn_about_each(&names, |member| warnings::about_the_file(&sessions[member]));
+    fleet::warn_about_each(cx, &names, |sink, member| warnings::about_the_file(sink, &sessions[member]));
     Ok(reading::finish(sessions))
 }
 
@@ -150,37 +160,42 @@ fn count(session: &mut Session, query: &Query, instructions: bool) -> Result<(Pr
         (session.fold(collector)?, Vec::new())
     };
     let (profile, counts) = rayon::join(|| Collector::finish(collectors), || Counter::finish(counters));
-    Ok((profile.context("no worker ran")?, counts))
+    Ok((profile.ok_or("no worker ran")?, counts))
 }
 
 pub fn unresolved_in(profile: &Profile, query: &Query) -> Unresolved {
     if query.needs_symbols() { profile.unresolved() } else { Unresolved::default() }
 }
 
-pub fn warn_about_samples(arguments: &Arguments, session: &Session, unresolved: Unresolved, query: &Query) {
-    let (lines, verbose) = (query.has_lines() || query.tree_lines, arguments.on("verbose"));
+pub fn warn_about_samples(
+    sink: &dyn Sink,
+    flags: &Flags,
+    session: &Session,
+    unresolved: Unresolved,
+    query: &Query,
+) {
+    let (lines, verbose) = (query.has_lines() || query.tree_lines, flags.reading.verbose);
     if query.walk.stitch {
-        reading::stacks::check_stitching(&session.scene());
+        reading::stacks::check_stitching(sink, &session.scene());
     }
-    warnings::about_the_samples(session, &warnings::Shown { unresolved, lines, verbose });
+    warnings::about_the_samples(sink, session, &warnings::Shown { unresolved, lines, verbose });
 }
 
-fn opening(arguments: &Arguments, sessions: &[Session]) -> Result<()> {
-    match (arguments.on("quiet"), arguments.on("header")) {
+fn opening(cx: &Context, flags: &Flags, sessions: &[Session]) -> Result<()> {
+    match (flags.quiet, flags.reading.header) {
         (true, _) => Ok(()),
         (false, true) => {
-            sessions.iter().try_for_each(|session| reading::header(arguments, session.recording()))
+            sessions.iter().try_for_each(|session| reading::header(cx, &flags.reading, session.recording()))
         }
-        (false, false) => terminal::print(
-            "# To display the perf.data header info, please use --header/--header-only options.\n#\n",
-        ),
+        (false, false) => cx
+            .print("# To display the perf.data header info, please use --header/--header-only options.\n#\n"),
     }
 }
 
 /// The events that share a table, with the table's title.
-pub fn tables(arguments: &Arguments, metadata: &Metadata) -> Vec<(Title, Range<usize>)> {
+pub fn tables(group: Option<bool>, metadata: &Metadata) -> Vec<(Title, Range<usize>)> {
     let groups = metadata.groups();
-    let groups = match arguments.choice("group") {
+    let groups = match group {
         Some(false) => (0..metadata.events.len()).map(|event| (None, event..event + 1)).collect(),
         Some(true) if groups.len() > 1 && groups.iter().all(|(group, _)| group.is_none()) => {
             vec![(None, 0..metadata.events.len())]
@@ -200,28 +215,26 @@ pub fn tables(arguments: &Arguments, metadata: &Metadata) -> Vec<(Title, Range<u
     groups.into_iter().map(table).collect()
 }
 
-fn sampled_tables(arguments: &Arguments, fleet: &Fleet, labels: &Labels) -> Vec<(Title, Range<usize>)> {
-    let mut tables = tables(arguments, fleet.scene().metadata);
-    tables.retain(|(_, events)| {
-        arguments.choice("skip-empty") == Some(false) || labels.has_samples(events.clone())
-    });
+fn sampled_tables(flags: &Flags, fleet: &Fleet, labels: &Labels) -> Vec<(Title, Range<usize>)> {
+    let mut tables = tables(flags.group, fleet.scene().metadata);
+    tables.retain(|(_, events)| flags.skip_empty == Some(false) || labels.has_samples(events.clone()));
     tables
 }
 
 /// Returns how many tables there were.
-fn write(arguments: &Arguments, fleet: &Fleet, labels: &Labels, settings: &Settings) -> Result<usize> {
+fn write(cx: &Context, flags: &Flags, fleet: &Fleet, labels: &Labels, settings: &Settings) -> Result<usize> {
     let (Settings { query, style, constants }, lost) = (settings, fleet.lost());
-    let tables = sampled_tables(arguments, fleet, labels);
+    let tables = sampled_tables(flags, fleet, labels);
     let count = tables.len();
     let mut histograms =
         tables.into_iter().map(|(title, events)| (title, style.histogram(labels, query, events)));
-    let out = &mut terminal::stdout()?;
-    if arguments.on("json") {
+    let out = &mut cx.stdout()?;
+    if flags.json {
         return report::json::write(out, histograms, lost, style)
             .map(|()| count)
-            .context(terminal::CANNOT_WRITE);
+            .describe(terminal::CANNOT_WRITE);
     }
-    opening(arguments, &fleet.sessions)?;
+    opening(cx, flags, &fleet.sessions)?;
     let mut write = || {
         if !style.quiet && count > 0 {
             let constants: String =
@@ -234,5 +247,5 @@ fn write(arguments: &Arguments, fleet: &Fleet, labels: &Labels, settings: &Setti
         }
         std::io::Result::Ok(count)
     };
-    write().context(terminal::CANNOT_WRITE)
+    write().describe(terminal::CANNOT_WRITE)
 }

@@ -1,6 +1,6 @@
 //! From `report`'s flags and the recording's events to a query and a style.
 
-use anyhow::{Result, bail};
+use ferf_diagnostic::{Diagnostic, Silent, Sink};
 use ferf_profile::{Column, Key, Mode, Order, Query};
 use ferf_recording::Metadata;
 use ferf_samples::{Filter, Walk};
@@ -9,14 +9,12 @@ use regex_lite::Regex;
 use super::call_graph::{self, Grain};
 use super::text::Style;
 use super::trace_fields::TraceFields;
-use super::{columns, mode};
-use crate::flags::Arguments;
-use crate::shared::failure::usage;
-use crate::shared::values;
+use super::{Flags, columns, mode};
+use crate::shared::failure::{Failure, Result, failure, usage};
 
 /// The flags, checked before any time is spent on the recording.
 pub struct Request<'a> {
-    arguments: &'a Arguments,
+    flags: &'a Flags,
     call_graph: call_graph::Request,
     query: Query,
     style: Style,
@@ -29,10 +27,9 @@ pub struct Settings {
     pub constants: Vec<(&'static str, Vec<u8>)>,
 }
 
-/// Rows of plain samples, by `sort`. `--percentage` is the one flag that it reads.
-pub fn plain_query(arguments: &Arguments, sort: Vec<Column>) -> Result<Query> {
-    let relative = |text: &str| values::one_of(text, &[("relative", true), ("absolute", false)]);
-    Ok(Query {
+/// Asks for rows of plain samples, by `sort`.
+pub fn plain_query(sort: Vec<Column>, relative: bool) -> Query {
+    Query {
         mode: Mode::Samples,
         sort,
         filter: Filter::default(),
@@ -43,77 +40,57 @@ pub fn plain_query(arguments: &Arguments, sort: Vec<Column>) -> Result<Query> {
         walk: Walk::default(),
         tree_lines: false,
         tree_addresses: false,
-        parent: Regex::new("^sys_|^do_page_fault")?,
+        parent: Regex::new("^sys_|^do_page_fault").expect("it is a regular expression"),
         only_with_parent: false,
         only_resolved: false,
-        relative: arguments.read("percentage", relative)?.unwrap_or(false),
+        relative,
         quantum_ns: 100_000_000,
         fields: Vec::new(),
         raw_trace: false,
-    })
+    }
 }
 
 impl Request<'_> {
-    pub fn new(arguments: &Arguments) -> Result<Request<'_>> {
-        let mut call_graph = call_graph::Request::default();
-        if arguments.on("branch-history") {
-            call_graph.add("callee,address,branch").map_err(anyhow::Error::msg)?;
-        }
-        arguments.all("call-graph").try_for_each(|given| given.read(|text| call_graph.add(text)))?;
-        if arguments.on("hierarchy") && (arguments.on("fields") || arguments.on("json")) {
+    pub fn new(flags: &Flags) -> Result<Request<'_>> {
+        let call_graph = flags.graph();
+        if flags.hierarchy && (flags.fields.is_some() || flags.json) {
             return Err(usage!("--hierarchy cannot be combined with --fields or --json"));
         }
-        let regex = |text: &str| Regex::new(text).map_err(|error| error.to_string());
-        arguments.read("stdio-color", |text| {
-            values::one_of(text, &[("never", false)])
-                .map_err(|why| format!("this text has no colours yet: {why}"))
-        })?;
-        let quantum = |text: &str| {
-            values::duration(text, Some(1))
-                .and_then(|ns| if ns == 0 { Err("it cannot be zero".to_owned()) } else { Ok(ns) })
-        };
-        let walk = Walk {
-            audit: !arguments.on("quiet"),
-            stitch: arguments.on("stitch-lbr"),
-            history: call_graph.history,
-            ..crate::shared::reading::walk(arguments)?
-        };
-        let plain = plain_query(arguments, columns::Request::new(arguments, None)?.resolve(false).0)?;
+        let walk = Walk { audit: !flags.quiet, history: call_graph.history, ..flags.reading.walk() };
+        let plain = plain_query(
+            columns::Request::new(&Silent, flags, None)?.resolve(false).0,
+            flags.relative == Some(true),
+        );
         let query = Query {
             walk,
-            parent: arguments.read("parent", regex)?.unwrap_or(plain.parent),
-            only_with_parent: arguments.on("exclude-other"),
-            only_resolved: arguments.on("hide-unresolved"),
-            quantum_ns: arguments.read("time-quantum", quantum)?.unwrap_or(plain.quantum_ns),
-            raw_trace: arguments.on("raw-trace"),
+            parent: flags.parent.clone().unwrap_or(plain.parent),
+            only_with_parent: flags.exclude_other,
+            only_resolved: flags.hide_unresolved,
+            quantum_ns: flags.time_quantum.unwrap_or(plain.quantum_ns),
+            raw_trace: flags.raw_trace,
             ..plain
         };
-        let separator = arguments.raw("field-separator").map(|text| text.to_string_lossy().into_owned());
+        let separator = flags.field_separator.as_deref().map(|text| text.to_string_lossy().into_owned());
         if matches!(separator.as_deref(), Some("." | "")) {
             return Err(usage!(
                 "the field separator cannot be empty or '.', which stands in for it inside names"
             ));
         }
-        let limit = arguments.read("percent-limit", values::percentage)?;
+        let limit = flags.percent_limit.or(flags.configured_limit);
         let style = Style {
             columns: Vec::new(),
             separator,
-            widths: arguments
-                .read("column-widths", values::integers::<u16>)?
-                .into_iter()
-                .flatten()
-                .map(usize::from)
-                .collect(),
-            call_graph: call_graph.resolve(limit).filter(|_| arguments.choice("call-graph") != Some(false)),
-            hierarchy: arguments.on("hierarchy"),
+            widths: flags.column_widths.clone().into_iter().flatten().map(usize::from).collect(),
+            call_graph: call_graph.resolve(limit),
+            hierarchy: flags.hierarchy,
             symbol_first: false,
             limit: limit.unwrap_or(0.0),
-            nanoseconds: arguments.on("ns"),
-            quiet: arguments.on("quiet"),
-            sort_order: arguments.on("mem-mode").then(|| mode::sort_order(arguments)),
-            time_slices: arguments.raw("time").map(|text| text.to_string_lossy().into_owned()),
+            nanoseconds: flags.reading.ns,
+            quiet: flags.quiet,
+            sort_order: flags.mem_mode.then(|| mode::sort_order(flags)),
+            time_slices: flags.reading.time.as_ref().map(|time| time.text.clone()),
         };
-        Ok(Request { arguments, call_graph, query, style })
+        Ok(Request { flags, call_graph, query, style })
     }
 
     pub fn needs_symbols(&self) -> bool {
@@ -121,38 +98,39 @@ impl Request<'_> {
     }
 
     /// Only the recording can tell a tracepoint's field from a mistake.
-    pub fn check_keys(&self, metadata: &Metadata) -> Result<()> {
-        columns::Request::new(self.arguments, Some(&mut TraceFields::new(metadata, false))).map(drop)
+    pub fn check_keys(&self, sink: &dyn Sink, metadata: &Metadata) -> Result<()> {
+        columns::Request::new(sink, self.flags, Some(&mut TraceFields::new(metadata, false))).map(drop)
     }
 
-    pub fn resolve(self, filter: Filter, metadata: &Metadata) -> Result<Settings> {
-        let Request { arguments, call_graph, mut query, mut style } = self;
+    pub fn resolve(self, sink: &dyn Sink, filter: Filter, metadata: &Metadata) -> Result<Settings> {
+        let Request { flags, call_graph, mut query, mut style } = self;
         let mut fields = TraceFields::new(metadata, query.raw_trace);
-        let mut columns = columns::Request::new(arguments, Some(&mut fields))?;
+        let mut columns = columns::Request::new(sink, flags, Some(&mut fields))?;
         let (keys, history) = (columns.keys(), call_graph.history);
-        let asked = mode::asked(arguments, &keys, history)?;
+        let asked = mode::asked(flags, &keys, history)?;
         let by_parent = query.has(Key::Parent).then_some(Mode::Samples);
-        query.mode = asked.or(by_parent).unwrap_or_else(|| mode::of_recording(arguments, metadata));
+        query.mode = asked.or(by_parent).unwrap_or_else(|| mode::of_recording(flags, metadata));
         mode::check(metadata, query.mode, &keys, history)?;
-        mode::default_keys(arguments, query.mode, metadata).inspect(|keys| columns.default_to(keys));
+        if let Some(keys) = mode::default_keys(flags, query.mode, metadata) {
+            columns.default_to(keys);
+        }
         (query.fields, style.symbol_first) = (fields.keys, columns.symbol_first());
         let chains = history || metadata.events.iter().any(|event| event.has_call_chains());
-        if !chains && ((arguments.on("call-graph") && style.call_graph.is_some()) || query.has(Key::Parent)) {
-            bail!(
-                "the recording has no call chains, which -g and the parent key need\n   fix: record with -g"
-            );
+        if !chains && ((call_graph.is_typed && style.call_graph.is_some()) || query.has(Key::Parent)) {
+            return Err(failure!("the recording has no call chains, which -g and the parent key need")
+                .fix("record with -g"));
         }
-        const NO_CALLERS: &str =
-            "a branch has no callers\n   fix: use --branch-history, or --no-branch-stack";
+        let no_callers =
+            || Diagnostic::new("a branch has no callers", "use --branch-history, or --no-branch-stack");
         if query.mode == Mode::Branches && query.has(Key::Parent) {
-            return Err(usage!("{NO_CALLERS}"));
-        } else if query.mode == Mode::Branches && arguments.on("call-graph") && style.call_graph.is_some() {
-            crate::shared::terminal::warn(NO_CALLERS);
+            return Err(Failure::usage(no_callers()));
+        } else if query.mode == Mode::Branches && call_graph.is_typed && style.call_graph.is_some() {
+            sink.warn(no_callers());
         }
         let chains = chains && query.mode != Mode::Branches;
         // perf adds up callers only for plain samples.
-        let children = arguments.choice("children").unwrap_or(query.mode == Mode::Samples && !history);
-        query.order = call_graph.order.unwrap_or(if children || arguments.on("inverted") {
+        let children = flags.children.unwrap_or(query.mode == Mode::Samples && !history);
+        query.order = call_graph.order.unwrap_or(if children || flags.inverted {
             Order::Caller
         } else {
             Order::Callee
@@ -160,8 +138,8 @@ impl Request<'_> {
         (query.children, query.nested) = (children && chains, style.hierarchy);
         style.call_graph = style.call_graph.filter(|_| chains);
         query.call_trees = style.call_graph.is_some();
-        query.tree_lines = query.call_trees && call_graph.grain != Grain::Function;
-        query.tree_addresses = query.call_trees && call_graph.grain == Grain::Address;
+        query.tree_lines = query.call_trees && call_graph.grain.unwrap_or_default() != Grain::Function;
+        query.tree_addresses = query.call_trees && call_graph.grain == Some(Grain::Address);
         (query.sort, style.columns) = columns.resolve(query.children);
 
         let single = |key| match key {

@@ -3,39 +3,45 @@
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
-use anyhow::Result;
-
 use super::text::map::{Map, Options};
-use crate::flags::{Arguments, Command, Flag, Operands, switch, valued};
+use crate::shared::command::{Command, Context, Run};
+use crate::shared::failure::Result;
+use crate::shared::flags::prelude::*;
 use crate::shared::reading::traced::Naming;
-use crate::shared::{reading, tracepoint_presets as traced, values};
+use crate::shared::{reading, values};
 
-const FLAGS: &[Flag] = &[
-    switch(' ', "compact", "give a CPU its column only when it first switches"),
-    valued(' ', "cpus", "cpus", "only these CPUs, such as 0,2-3"),
-    valued(' ', "color-cpus", "cpus", "highlight these CPUs, on a terminal"),
-    valued(' ', "color-pids", "pids", "highlight these threads, on a terminal"),
-];
+flags! {
+    struct Flags {
+        reading: reading::Flags = super::reading_flags(),
+        compact: bool = switch("--compact", "give a CPU its column only when it first switches"),
+        cpus: Option<Vec<u32>> = value("--cpus <cpus>", "only these CPUs, such as 0,2-3", values::cpus),
+        color_cpus: Option<Vec<u32>> =
+            value("--color-cpus <cpus>", "highlight these CPUs, on a terminal", values::cpus),
+        color_pids: Option<Vec<i32>> =
+            value("--color-pids <pids>", "highlight these threads, on a terminal", values::integers),
+    }
+}
 
 pub const COMMAND: Command = Command {
     name: "sched map",
     summary: "Show what ran on each CPU, switch by switch",
-    operands: Operands::None,
-    flags: &[reading::INPUT_FLAGS, traced::VERBOSE, traced::DUMP, FLAGS],
+    action: &Run(run),
     absent: "fuzzy-name task-name",
-    run,
+    ..Command::USUAL
 };
 
-fn run(arguments: &Arguments) -> Result<ExitCode> {
+fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     let color = std::io::stdout().is_terminal();
     let options = Options {
-        compact: arguments.on("compact"),
-        cpus: arguments.read("cpus", values::cpus)?.unwrap_or_default(),
-        colored_cpus: arguments.read("color-cpus", values::cpus)?.filter(|_| color).unwrap_or_default(),
-        colored_tids: arguments.read("color-pids", values::integers)?.filter(|_| color).unwrap_or_default(),
-        verbose: arguments.on("verbose"),
+        compact: flags.compact,
+        cpus: flags.cpus.clone().unwrap_or_default(),
+        colored_cpus: flags.color_cpus.clone().filter(|_| color).unwrap_or_default(),
+        colored_tids: flags.color_pids.clone().filter(|_| color).unwrap_or_default(),
+        verbose: flags.reading.verbose,
     };
-    let Some(mut trace) = super::open(arguments, Naming::Nothing)? else { return Ok(ExitCode::SUCCESS) };
+    let Some(mut trace) = super::open(cx, &flags.reading, Naming::Nothing)? else {
+        return Ok(ExitCode::SUCCESS);
+    };
     trace.beside_output();
     let map = Map::new(options, trace.cpus().1);
     let mut follower = super::follow(&mut trace, map)?;

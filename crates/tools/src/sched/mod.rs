@@ -10,53 +10,70 @@ mod timehist;
 use std::process::ExitCode;
 
 use analysis::{Scheduler, Watch};
-use anyhow::Result;
+use ferf_diagnostic::Diagnostic;
 use ferf_profile::traced::Follower;
 
-use crate::flags::{Arguments, Command, Operands};
-use crate::nested::{self, Action};
+use crate::record::parse::RingSizes;
+use crate::record::tracepoints::{self, Tracepoints};
+use crate::shared::command::{Command, Context, Parent, Run};
+use crate::shared::failure::Result;
+use crate::shared::flags::Operands;
+use crate::shared::flags::prelude::*;
 use crate::shared::reading;
 use crate::shared::reading::traced::{Naming, Trace};
-use crate::shared::tracepoint_presets::{self as traced, Preset};
 
 pub const COMMAND: Command = Command {
     name: "sched",
     summary: "Record and show what the scheduler did",
+    action: &Parent::<Flags>::ACTION,
     operands: Operands::Words("{record|latency|timehist|map|script|replay} [<options>]"),
-    flags: &[reading::INPUT_FLAGS, traced::VERBOSE, traced::DUMP],
-    absent: "",
-    run,
+    children: &[&RECORD, &latency::COMMAND, &timehist::COMMAND, &map::COMMAND, &SCRIPT, &replay::COMMAND],
+    examples: &[
+        ("Record the scheduler for five seconds", "sched record sleep 5"),
+        ("Show who waited longest for a CPU", "sched latency -s max"),
+    ],
+    paged: true,
+    ..Command::USUAL
 };
 
-pub const NESTED: &[&Command] = &[&latency::COMMAND, &timehist::COMMAND, &map::COMMAND, &replay::COMMAND];
-
-fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let actions = [
-        ("record", Action::Call(record)),
-        ("latency", Action::Run(&latency::COMMAND)),
-        ("timehist", Action::Run(&timehist::COMMAND)),
-        ("map", Action::Run(&map::COMMAND)),
-        ("script", Action::Run(&crate::script::COMMAND)),
-        ("replay", Action::Run(&replay::COMMAND)),
-    ];
-    nested::dispatch("sched", arguments, &actions)
+flags! {
+    struct Flags {
+        reading: reading::Flags = reading_flags(),
+    }
 }
 
-fn record(arguments: &Arguments) -> Result<ExitCode> {
-    let tracepoints = "sched_switch sched_stat_runtime sched_process_fork sched_wakeup_new sched_migrate_task \
+/// Declares the flags that can stand before a subcommand's name, and after it.
+fn reading_flags() -> Table<reading::Flags> {
+    reading::traced::flags() + reading::traced::dump_flag()
+}
+
+const SCRIPT: Command = Command { name: "sched script", ..Command::based_on(&crate::script::COMMAND) };
+
+const RECORD: Command = Command {
+    name: "sched record",
+    summary: "Record the scheduler's tracepoints on every CPU",
+    action: &Run(record),
+    inherits: tracepoints::inherits,
+    ..Command::based_on(&crate::record::COMMAND)
+};
+
+flags! {
+    struct RecordFlags {
+        record: crate::record::Flags = all()
+            .preset(tracepoints::every_hit)
+            .preset(|flags| (flags.watch.all_cpus, flags.mmap_pages) = (true, Some(RingSizes::of_pages(1024)))),
+    }
+}
+
+fn record(cx: &Context, flags: &RecordFlags) -> Result<ExitCode> {
+    let names = "sched_switch sched_stat_runtime sched_process_fork sched_wakeup_new sched_migrate_task \
         sched_waking|sched_wakeup sched_stat_wait? sched_stat_sleep? sched_stat_iowait?";
-    let preset = Preset {
-        flags: "-a -R -m 1024 -c 1",
-        system: "sched",
-        tracepoints: tracepoints.split(' ').collect(),
-        needs: "a kernel built with CONFIG_EVENT_TRACING",
-        used: &[],
-    };
-    traced::record(&preset, arguments, &arguments.operands[1..])
+    Tracepoints { system: "sched", names, needs: "a kernel built with CONFIG_EVENT_TRACING" }
+        .record(cx, flags.record.clone())
 }
 
-fn open(arguments: &Arguments, naming: Naming) -> Result<Option<Trace>> {
-    let trace = reading::traced::open(arguments, naming)?;
+fn open<'a>(cx: &'a Context, flags: &reading::Flags, naming: Naming) -> Result<Option<Trace<'a>>> {
+    let trace = reading::traced::open(cx, flags, naming)?;
     trace.iter().try_for_each(|trace| trace.need(&["sched_switch"], "sched_switch", "sched record"))?;
     Ok(trace)
 }
@@ -66,11 +83,12 @@ fn follow<W: Watch>(trace: &mut Trace, watcher: W) -> Result<Follower<Scheduler<
 }
 
 /// For a result that has delays.
-fn warn<W: Watch>(trace: &Trace, follower: &Follower<Scheduler<W>>) {
+fn warn<W: Watch>(cx: &Context, trace: &Trace, follower: &Follower<Scheduler<W>>) {
     trace.warn(follower, "delays and run times are unknown");
     if !trace.has("sched_waking") && !trace.has("sched_wakeup") {
-        crate::shared::terminal::warn(
-            "the recording has no wakeups, so the delay after a sleep is unknown\n   fix: make it with `ferf sched record`",
-        );
+        cx.warn(Diagnostic::new(
+            "the recording has no wakeups, so the delay after a sleep is unknown",
+            "make it with `ferf sched record`",
+        ));
     }
 }

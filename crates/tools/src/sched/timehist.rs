@@ -2,98 +2,100 @@
 
 use std::process::ExitCode;
 
-use anyhow::Result;
+use ferf_diagnostic::Diagnostic;
 
 use super::analysis::history::{self, History};
 use super::text::summary;
 use super::text::timehist::{Lines, Options};
-use crate::flags::{Arguments, Command, Flag, Operands, of, switch, valued};
-use crate::shared::failure::usage;
+use crate::shared::command::{Command, Context, Run};
+use crate::shared::failure::{Result, usage};
+use crate::shared::flags::prelude::*;
+use crate::shared::reading;
 use crate::shared::reading::traced::Naming;
-use crate::shared::reading::{self, FILTER_FLAGS};
-use crate::shared::{terminal, tracepoint_presets as traced, values};
 
-const FLAGS: &[Flag] = &[
-    switch('s', "summary", "show only the sums for each thread"),
-    switch('S', "with-summary", "show those after the lines"),
-    switch('w', "wakeups", "show wakeups"),
-    switch('M', "migrations", "show migrations"),
-    switch('n', "next", "show the task that runs next"),
-    switch(' ', "state", "show the state that each task leaves in, and sum its waits by state"),
-    switch('V', "cpu-visual", "mark each line in a column for its CPU"),
-    switch('I', "idle-hist", "show only idle time, and charge it to the task before"),
-    switch('g', "call-graph", "show call chains, if they were recorded (the default)"),
-    valued(' ', "max-stack", "n", "how many frames of those (default: 5)"),
-    of(FILTER_FLAGS, "cpu"),
-    valued('p', "pid", "pid[,pid...]", "only these processes"),
-    valued('t', "tid", "tid[,tid...]", "only these threads"),
-    valued(' ', "time", "start,stop", "only this stretch of time, in seconds"),
-    of(reading::SESSION_FLAGS, "vmlinux"),
-];
+flags! {
+    struct Flags {
+        reading: reading::Flags = super::reading_flags()
+            + pick("kallsyms symfs vmlinux cpu")
+            + pick_as("--max-stack <n>", "how many frames of those (default: 5)")
+            + pick_as("-p, --pid <pid[,pid...]>", "only these processes")
+            + pick_as("-t, --tid <tid[,tid...]>", "only these threads")
+            + pick_as("--time <start,stop>", "only this stretch of time, in seconds"),
+        summary: bool = switch("-s, --summary", "show only the sums for each thread"),
+        with_summary: bool = switch("-S, --with-summary", "show those after the lines"),
+        wakeups: bool = switch("-w, --wakeups", "show wakeups"),
+        migrations: bool = switch("-M, --migrations", "show migrations"),
+        next: bool = switch("-n, --next", "show the task that runs next"),
+        state: bool =
+            switch("--state", "show the state that each task leaves in, and sum its waits by state"),
+        cpu_visual: bool = switch("-V, --cpu-visual", "mark each line in a column for its CPU"),
+        idle_hist: bool = switch("-I, --idle-hist", "show only idle time, and charge it to the task before"),
+        call_graph: Option<bool> =
+            switch("-g, --call-graph", "show call chains, if they were recorded (the default)"),
+    }
+}
 
 pub const COMMAND: Command = Command {
     name: "sched timehist",
     summary: "Show each turn on a CPU, with the wait before it",
-    operands: Operands::None,
-    flags: &[reading::INPUT_FLAGS, traced::VERBOSE, traced::DUMP, traced::SYMBOLS, FLAGS],
+    action: &Run(run),
     absent: "P:pre-migrations prio show-prio",
-    run,
+    ..Command::USUAL
 };
 
-fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let (lines, idle) = (!arguments.on("summary"), arguments.on("idle-hist"));
-    if let Some(flag) = ["wakeups", "next"].into_iter().find(|&flag| !lines && arguments.on(flag)) {
-        return Err(usage!(
-            "-s and --{flag} exclude each other\n   fix: use -S for the lines and the summary"
-        ));
+fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
+    let (lines, idle) = (!flags.summary, flags.idle_hist);
+    if let Some(flag) = flags.wakeups.then_some("wakeups").or(flags.next.then_some("next")).filter(|_| !lines)
+    {
+        return Err(usage!("-s and --{flag} exclude each other").fix("use -S for the lines and the summary"));
     }
-    let depth = arguments.read("max-stack", values::integer)?.unwrap_or(5);
-    let stacks = arguments.choice("call-graph") != Some(false) && (lines || idle);
+    let depth = flags.reading.max_stack.unwrap_or(5);
+    let stacks = flags.call_graph != Some(false) && (lines || idle);
     let mut picked = history::Options {
-        cpus: arguments.read("cpu", values::cpus)?.unwrap_or_default(),
-        pids: arguments.read("pid", values::integers)?.unwrap_or_default(),
-        tids: arguments.read("tid", values::integers)?.unwrap_or_default(),
+        cpus: flags.reading.cpu.clone().unwrap_or_default(),
+        pids: flags.reading.pid.clone().unwrap_or_default(),
+        tids: flags.reading.tid.clone().unwrap_or_default(),
         window: 0..=u64::MAX,
         idle,
         stack: None,
     };
     let naming = if stacks { Naming::Stacks } else { Naming::Nothing };
-    let Some(mut trace) = super::open(arguments, naming)? else { return Ok(ExitCode::SUCCESS) };
-    match &trace.times(arguments)?[..] {
+    let Some(mut trace) = super::open(cx, &flags.reading, naming)? else { return Ok(ExitCode::SUCCESS) };
+    match &trace.times()?[..] {
         [] => {}
         [window] => picked.window = window.clone(),
         _ => return Err(usage!("--time takes one stretch of time here")),
     }
     let chains = trace.has_stacks("sched_switch");
-    if arguments.on("call-graph") && !chains {
-        terminal::warn("the samples have no call chains\n   fix: record with `ferf sched record -g`");
+    if flags.call_graph == Some(true) && !chains {
+        cx.warn(Diagnostic::new("the samples have no call chains", "record with `ferf sched record -g`"));
     }
-    if arguments.on("migrations") && !trace.has("sched_migrate_task") {
-        terminal::warn("the recording has no migrations\n   fix: make it with `ferf sched record`");
+    if flags.migrations && !trace.has("sched_migrate_task") {
+        cx.warn(Diagnostic::new("the recording has no migrations", "make it with `ferf sched record`"));
     }
     picked.stack = (stacks && chains).then_some(depth);
     let (online, possible) = trace.cpus();
     let view = Lines::new(Options {
         lines,
-        wakeups: arguments.on("wakeups"),
-        migrations: arguments.on("migrations"),
-        next: arguments.on("next"),
-        state: arguments.on("state"),
-        visual: arguments.on("cpu-visual").then_some(possible),
+        wakeups: flags.wakeups,
+        migrations: flags.migrations,
+        next: flags.next,
+        state: flags.state,
+        visual: flags.cpu_visual.then_some(possible),
     });
     let mut text = Vec::new();
     if lines {
         trace.beside_output();
         view.header(&mut text);
-        terminal::print(std::mem::take(&mut text))?;
+        cx.print(std::mem::take(&mut text))?;
     }
     let mut follower = super::follow(&mut trace, History::new(picked, view))?;
-    if !lines || arguments.on("with-summary") {
+    if !lines || flags.with_summary {
         let history = &mut follower.analysis.watcher;
         let cpus = if online == 0 { history.cpus.len() } else { online };
-        summary::write(&mut text, history, &follower.tasks, cpus, arguments.on("state"));
-        terminal::print(text)?;
+        summary::write(&mut text, history, &follower.tasks, cpus, flags.state);
+        cx.print(text)?;
     }
-    super::warn(&trace, &follower);
+    super::warn(cx, &trace, &follower);
     Ok(reading::finish((trace, follower)))
 }

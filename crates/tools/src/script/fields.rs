@@ -1,11 +1,13 @@
 //! `script -F`.
 
+use ferf_diagnostic::{Diagnostic, diagnostic};
+
 use super::text::{Class, Fields, Selection};
 use crate::shared::values;
 
 const ABSENT_FIELDS: &str = "srccode brstackinsn brstackinsnlen brstackdisasm brcntr bpf-output metric ipc dsoff disasm cgroup machine_pid vcpu";
 
-pub fn selection(text: &str) -> Result<Selection, String> {
+pub fn selection(text: &str) -> Result<Selection, Diagnostic> {
     let classes = [
         ("hw", Class::Hardware),
         ("sw", Class::Software),
@@ -26,20 +28,20 @@ pub fn selection(text: &str) -> Result<Selection, String> {
     for item in values::items(list) {
         let name = item.trim_start_matches(['+', '-']).trim_start().to_ascii_lowercase();
         if selection.replaces == item.starts_with(['+', '-']) {
-            return Err("give either a whole list of fields, or only changes with + and -".to_owned());
+            return Err("give either a whole list of fields, or only changes with + and -".into());
         }
         let set = if item.starts_with('-') { &mut selection.removed } else { &mut selection.added };
         match Fields::NAMES.iter().find(|(known, _)| *known == name) {
             Some(&(_, field)) => *set = *set | field,
             None if !ABSENT_FIELDS.split(' ').any(|absent| absent == name) => {
-                return Err(format!("'{name}' is not a field"));
+                return Err(diagnostic!("'{name}' is not a field"));
             }
             None if item.starts_with('-') => {}
-            None => return Err(format!("'{name}' is a field of perf's that ferf does not have yet")),
+            None => return Err(diagnostic!("'{name}' is a field of perf's that ferf does not have yet")),
         }
     }
     if class.is_none() && values::items(list).next().is_none() {
-        Err("the list is empty".to_owned())
+        Err("the list is empty".into())
     } else {
         Ok(selection)
     }

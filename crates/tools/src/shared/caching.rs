@@ -1,48 +1,46 @@
 //! Keeping a recording's files in the build-id cache, under its cap.
 
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use ferf_diagnostic::{Diagnostic, Sink, diagnostic};
 use ferf_samples::Session;
 use ferf_symbols::{Cache, Intake, IntakeReport, LeftOut, LiveKallsyms, Object};
 use indicatif::BinaryBytes;
 
-use crate::shared::terminal;
+use crate::shared::command::Context;
+use crate::shared::failure::{Describe, Result};
+use crate::shared::values;
 
-pub const CAP_SETTING: &str = "buildid.max-size";
+const CAP_SETTING: &str = "buildid.max-size";
 const DEFAULT_CAP: u64 = 4 << 30;
 
-#[derive(Clone, Copy)]
-struct Policy {
-    cap: u64,
-    quiet: bool,
-}
-
-static POLICY: OnceLock<Policy> = OnceLock::new();
-
-pub fn configure(cap: Option<u64>, quiet: bool) {
-    let _ = POLICY.set(Policy { cap: cap.unwrap_or(DEFAULT_CAP), quiet });
-}
-
-fn policy() -> Policy {
-    POLICY.get().copied().unwrap_or(Policy { cap: DEFAULT_CAP, quiet: false })
+/// Returns how many bytes the cache may hold.
+pub fn cap(cx: &Context) -> u64 {
+    let parse = |text: &str| match text.eq_ignore_ascii_case("unlimited") {
+        true => Ok(u64::MAX),
+        false => values::size(text).map_err(|why| diagnostic!("{why}, or `unlimited`")),
+    };
+    cx.setting(CAP_SETTING, parse).unwrap_or(DEFAULT_CAP)
 }
 
 /// Keeps the objects of the `recording`, if the user has a cache.
 pub fn store<'a>(
+    cache: Option<Cache>,
+    cap: u64,
+    sink: &dyn Sink,
     mut objects: impl Iterator<Item = &'a Object>,
     recording: &Path,
     kallsyms: Arc<LiveKallsyms>,
 ) -> Result<()> {
-    let Some(mut intake) = Cache::of_user().map(|cache| Intake::new(cache, policy().cap, kallsyms)) else {
+    let Some(mut intake) = cache.map(|cache| Intake::new(cache, cap, kallsyms)) else {
         return Ok(());
     };
     let added = objects.try_for_each(|object| {
         let path = String::from_utf8_lossy(&object.path);
-        intake.add(object).with_context(|| format!("cannot keep {path} in {}", intake.root().display()))
+        intake.add(object).describe(format!("cannot keep {path} in {}", intake.root().display()))
     });
-    added.and(finish(intake, recording))
+    added.and(finish(sink, intake, cap, recording))
 }
 
 /// Tells the cache that a recording which has just been read is in use, so that it keeps that recording's files.
@@ -60,19 +58,14 @@ pub fn note_reading(session: &Session) {
 }
 
 /// Brings the cache back under its cap, and says what there was no room for.
-fn finish(intake: Intake, recording: &Path) -> Result<()> {
-    let (root, Policy { cap, quiet }) = (intake.root().display().to_string(), policy());
+fn finish(sink: &dyn Sink, intake: Intake, cap: u64, recording: &Path) -> Result<()> {
+    let root = intake.root().display().to_string();
     let IntakeReport { left_out, pinning } =
-        intake.finish(recording).with_context(|| format!("cannot keep {root} under its cap"))?;
-    if let ([first, others @ ..], false) = (&pinning[..], quiet) {
+        intake.finish(recording).describe(format!("cannot keep {root} under its cap"))?;
+    if let [first, others @ ..] = &pinning[..] {
         let others =
             if others.is_empty() { String::new() } else { format!(" and {} more recordings", others.len()) };
-        terminal::warn(format!(
-            "{root} stays above its cap of {}, because it has the only copies of the files of {}{others}\n   \
-             fix: delete the recordings that you no longer need, or raise the cap with `ferf config {CAP_SETTING}=SIZE`",
-            BinaryBytes(cap),
-            crate::shared::text::shown(first.as_os_str().as_encoded_bytes()),
-        ));
+        sink.warn(diagnostic!("{root} stays above its cap of {}, because it has the only copies of the files of {}{others}", BinaryBytes(cap), crate::shared::text::shown(first.as_os_str().as_encoded_bytes())).fix(format!("delete the recordings that you no longer need, or raise the cap with `ferf config {CAP_SETTING}=SIZE`")));
     }
     let line = |LeftOut { path, bytes, debug }: &LeftOut| {
         let (what, path) =
@@ -81,11 +74,13 @@ fn finish(intake: Intake, recording: &Path) -> Result<()> {
         let (path, bytes, cap) = (crate::shared::text::shown(path), BinaryBytes(*bytes), BinaryBytes(cap));
         format!("{what}{path} ({bytes}) is not kept in {root}: {why} the cap of {cap}")
     };
-    if !quiet && !left_out.is_empty() {
-        left_out.iter().map(line).for_each(terminal::warn);
-        terminal::say(format!(
-            "   fix: raise the cap with `ferf config {CAP_SETTING}=SIZE`, or keep a file with `ferf buildid-cache -a FILE`"
-        ));
+    let fix = format!(
+        "raise the cap with `ferf config {CAP_SETTING}=SIZE`, or keep a file with `ferf buildid-cache -a FILE`"
+    );
+    // One fix serves all of them, so it follows the last.
+    if let Some((last, others)) = left_out.split_last() {
+        others.iter().for_each(|file| sink.warn(line(file)));
+        sink.warn(Diagnostic::new(line(last), fix));
     }
     Ok(())
 }

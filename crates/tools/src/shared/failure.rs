@@ -1,66 +1,105 @@
-//! How failures are worded, and the exit status that goes with each kind.
+//! Why a subcommand has ended early, and the exit status that goes with that.
 
+use std::fmt::Display;
 use std::process::ExitCode;
 
-use crate::shared::terminal;
+use ferf_diagnostic::{Diagnostic, Level, Message, Sink, diagnostic};
 
 /// perf's status for a mistake on the command line.
 pub const USAGE: u8 = 129;
 /// perf's status for most other failures.
 pub const FAILED: u8 = 255;
 
-#[derive(Debug, thiserror::Error)]
-pub enum Failure {
-    #[error("{0}")]
-    Usage(String),
-    /// A line of perf's that programs match, so nothing goes before it.
-    #[error("{0}")]
-    Verbatim(String),
+#[derive(Debug)]
+pub struct Failure {
+    pub diagnostic: Diagnostic,
+    status: u8,
+    level: Level,
 }
 
-/// Makes a [`Failure::Usage`] from a format.
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
+
+/// Makes a [`Failure`] from a format.
+macro_rules! failure {
+    ($($format:tt)*) => { $crate::shared::failure::Failure::from(format!($($format)*)) };
+}
+pub(crate) use failure;
+
+/// The same for a mistake on the command line.
 macro_rules! usage {
-    ($($format:tt)*) => { anyhow::Error::from($crate::shared::failure::Failure::Usage(format!($($format)*))) };
+    ($($format:tt)*) => { $crate::shared::failure::Failure::usage(format!($($format)*)) };
 }
 pub(crate) use usage;
 
-/// The error and its causes, each once.
-fn worded(error: &anyhow::Error) -> String {
-    let mut text = error.to_string();
-    for cause in error.chain().skip(1).map(ToString::to_string) {
-        if !text.contains(&cause) {
-            text = format!("{text}: {cause}");
-        }
+impl<E: Into<Diagnostic>> From<E> for Failure {
+    fn from(error: E) -> Failure {
+        Failure { diagnostic: error.into(), status: FAILED, level: Level::Error }
     }
-    // Whatever ferf was opening, this has one fix.
-    if text.contains(&std::io::Error::from_raw_os_error(libc::EMFILE).to_string()) {
-        text = format!("{}\n   fix: raise `ulimit -n`", text.lines().next().unwrap_or_default());
-    }
-    text
 }
 
-pub fn report(error: &anyhow::Error) -> ExitCode {
-    let (prefix, status) = match error.downcast_ref() {
-        Some(Failure::Usage(_)) => ("error: ", USAGE),
-        Some(Failure::Verbatim(_)) => ("", FAILED),
-        None => ("error: ", FAILED),
-    };
-    terminal::say(format!("{prefix}{}", worded(error)));
-    ExitCode::from(status)
+impl Failure {
+    pub fn usage(error: impl Into<Diagnostic>) -> Failure {
+        Failure::from(error).with_status(USAGE)
+    }
+
+    pub fn with_status(self, status: u8) -> Failure {
+        Failure { status, ..self }
+    }
+
+    /// Marks a line of perf's that programs match, so that nothing is printed before it.
+    pub fn verbatim(self) -> Failure {
+        Failure { level: Level::Plain, ..self }
+    }
+
+    pub fn seen(self, seen: impl Into<String>) -> Failure {
+        Failure { diagnostic: self.diagnostic.seen(seen), ..self }
+    }
+
+    pub fn fix(self, fix: impl Into<String>) -> Failure {
+        Failure { diagnostic: self.diagnostic.fix(fix), ..self }
+    }
+
+    /// Says first what this is the cause of, or where it was found.
+    pub fn of(self, effect: impl Display) -> Failure {
+        Failure { diagnostic: self.diagnostic.of(effect), ..self }
+    }
+
+    /// Tells the user, and returns the status to end with.
+    pub fn report(self, sink: &dyn Sink) -> ExitCode {
+        let mut diagnostic = self.diagnostic;
+        // Whatever ferf was opening, this has one fix.
+        if diagnostic.what.contains(&std::io::Error::from_raw_os_error(libc::EMFILE).to_string()) {
+            diagnostic = Diagnostic::new(diagnostic.what, "raise `ulimit -n`");
+        }
+        sink.emit(Message { level: self.level, diagnostic });
+        self.status.into()
+    }
+}
+
+/// Turns an error of the system or of a library into a failure, by saying what could not be done.
+pub trait Describe<T> {
+    fn describe(self, what: impl Display) -> Result<T>;
+}
+
+impl<T, E: Display> Describe<T> for Result<T, E> {
+    fn describe(self, what: impl Display) -> Result<T> {
+        self.map_err(|cause| failure!("{what}: {cause}"))
+    }
 }
 
 /// Names the files that changed under ferf, and gives the status to end with.
-pub fn after_changes(mut status: ExitCode) -> ExitCode {
+pub fn after_changes(sink: &dyn Sink, mut status: ExitCode) -> ExitCode {
     for (path, content) in ferf_mapping::changed() {
-        let (path, fix) = (path.display(), "fix: run this again once nothing writes to that file");
+        let (path, fix) = (path.display(), "run this again once nothing writes to that file");
         if content == ferf_mapping::Content::Recording {
-            status = report(&anyhow::anyhow!(
-                "{path} was cut while it was read, so the result is incomplete\n   {fix}"
-            ));
+            status = failure!("{path} was cut while it was read, so the result is incomplete")
+                .fix(fix)
+                .report(sink);
         } else {
-            terminal::warn(format!(
-                "{path} was cut or rewritten while it was read, so its names and stacks may be wrong\n   {fix}"
-            ));
+            let changed = diagnostic!(
+                "{path} was cut or rewritten while it was read, so its names and stacks may be wrong"
+            );
+            sink.warn(changed.fix(fix));
         }
     }
     status

@@ -3,11 +3,15 @@
 //! The recorder writes the pipe form, and a thread reads it as it would a file. So a live subcommand has the same
 //! decoder and process model as the one that takes `-i`.
 
-use std::os::fd::AsRawFd;
+use std::path::Path;
 
-use anyhow::{Result, anyhow};
 use ferf_recorder::{Destination, Notice, Options};
-use ferf_recording::{Input, Recording};
+use ferf_recording::Recording;
+
+use crate::shared::failure::{Describe, Failure, Result, failure};
+
+/// This is what messages call the pipe.
+const PIPE: &str = "the live recording";
 
 /// Records until the target ends, a signal comes, or `read` returns. That starts after [`Notice::Ready`]. A workload
 /// that outlasts `read` is left running. Call it before starting any thread.
@@ -16,16 +20,11 @@ pub fn record<T: Send>(
     notify: &mut dyn FnMut(Notice),
     read: impl FnOnce(Recording) -> Result<T> + Send,
 ) -> Result<T> {
-    let (reader, writer) = std::io::pipe()?;
+    let (reader, writer) = std::io::pipe().describe("cannot make a pipe")?;
     // The default of 64 KiB would stop the recorder for every few hundred samples.
     let _ = rustix::pipe::fcntl_setpipe_size(&writer, 1 << 20);
-    let path = |fd: i32| format!("/proc/self/fd/{fd}").into();
-    let destination = Destination::Path(path(writer.as_raw_fd()));
-    let mut read = Some(move || {
-        let recording = Recording::open(&Input::Path(path(reader.as_raw_fd())), true)?;
-        drop(reader);
-        read(recording)
-    });
+    let destination = Destination::already_open(writer, PIPE);
+    let mut read = Some(move || read(Recording::of_file(reader, Path::new(PIPE))?));
     std::thread::scope(|scope| {
         let (mut thread, mut failure) = (None, None);
         let recorded =
@@ -33,7 +32,7 @@ pub fn record<T: Send>(
                 Options { destination, live: true, ..options },
                 &mut |notice| match notice {
                     Notice::Abandoned(ferf_recorder::Error::Write { .. }) => {}
-                    Notice::Abandoned(error) => failure = Some(anyhow!("{error}")),
+                    Notice::Abandoned(error) => failure = Some(Failure::from(error)),
                     Notice::Ready { .. } => {
                         notify(notice);
                         thread = read.take().map(|read| scope.spawn(read));
@@ -41,13 +40,13 @@ pub fn record<T: Send>(
                     _ => notify(notice),
                 },
             );
-        drop(writer);
+
         let read = thread.and_then(|thread| thread.join().ok());
         // A reader that has ended at once leaves the recorder with nowhere to write, which is no failure of its own.
         match (recorded, read) {
             (Ok(_) | Err(ferf_recorder::Error::Write { .. }), Some(read)) => failure.map_or(read, Err),
             (Err(error), _) => Err(error.into()),
-            (Ok(_), None) => Err(anyhow!("the thread that reads the events failed")),
+            (Ok(_), None) => Err(failure!("the thread that reads the events failed")),
         }
     })
 }

@@ -9,6 +9,24 @@ pub struct Numbers {
 }
 
 impl Numbers {
+    /// Returns the rules of the user's locale.
+    pub fn of_locale(grouped: bool) -> Numbers {
+        const GROUPING: libc::nl_item = libc::THOUSEP + 1;
+        // SAFETY: the name is a C string, and there is no earlier locale to change.
+        let locale = unsafe { libc::newlocale(libc::LC_NUMERIC_MASK, c"".as_ptr(), std::ptr::null_mut()) };
+        if locale.is_null() {
+            return Numbers { point: ".".to_owned(), separator: String::new(), grouping: Vec::new() };
+        }
+        // SAFETY: the locale is this function's own, and each item is a C string until it is freed.
+        let item = |item| unsafe { std::ffi::CStr::from_ptr(libc::nl_langinfo_l(item, locale)) }.to_owned();
+        let [point, separator] =
+            [libc::RADIXCHAR, libc::THOUSEP].map(|key| item(key).to_string_lossy().into_owned());
+        let grouping = if grouped { item(GROUPING).into_bytes() } else { Vec::new() };
+        // SAFETY: nothing refers to it any more.
+        unsafe { libc::freelocale(locale) };
+        Numbers { point, separator, grouping }
+    }
+
     /// Takes a number as Rust writes it.
     pub fn plain(&self, number: impl AsRef<str>) -> String {
         number.as_ref().replace('.', &self.point)

@@ -1,42 +1,34 @@
-//! What a subcommand's flags say that it reads, so that no output takes the place of that.
+//! What a subcommand reads, so that no output takes the place of that, and the failures of its outputs.
 
-use std::path::Path;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 use ferf_output::Inputs;
 use ferf_recording::Input;
 
-use crate::flags::Arguments;
-use crate::shared::reading;
+use crate::shared::failure::{Failure, failure};
 
-/// The flags that name a file to read, other than `-i`.
-const READ: [&str; 4] = ["diff", "from", "kallsyms", "vmlinux"];
+/// `-` is standard input.
+pub fn input_at(path: &Path) -> Input {
+    if path.as_os_str() == "-" { Input::Stdin } else { Input::Path(path.into()) }
+}
 
-/// For a subcommand that reads no recording. A command that it runs, and that command's standard input, count too.
-pub fn inputs(arguments: &Arguments) -> Inputs {
+/// `files` are those that flags name. The program of a `command` to run, and its standard input, count too.
+pub fn inputs<'a>(files: impl IntoIterator<Item = &'a PathBuf>, command: &[OsString]) -> Inputs {
     let mut inputs = Inputs::default();
-    let named = arguments.in_force().filter(|given| READ.contains(&given.flag.long));
-    let command = arguments.operands.first().filter(|word| word.as_encoded_bytes().contains(&b'/'));
-    for path in named.filter_map(|given| given.value.as_ref()).chain(command) {
-        inputs.add(&reading::input_at(Path::new(path)));
-    }
+    let program = command.first().filter(|word| word.as_encoded_bytes().contains(&b'/')).map(Path::new);
+    files.into_iter().for_each(|path| inputs.add(&input_at(path)));
+    program.into_iter().for_each(|path| inputs.add(&input_at(path)));
     inputs.add(&Input::Stdin);
     inputs
 }
 
-/// For a subcommand that reads the recordings of `-i`, or the default one.
-pub fn inputs_with_recordings(arguments: &Arguments) -> Inputs {
-    let mut inputs = inputs(arguments);
-    inputs.add_recording(&reading::input(arguments));
-    arguments.paths("input").iter().for_each(|path| inputs.add_recording(&reading::input_at(path)));
-    inputs
-}
-
 /// The failure to open the file that `flag` names.
-pub fn not_created(path: &Path, flag: &str, cause: std::io::Error) -> anyhow::Error {
-    anyhow::anyhow!("cannot create {}: {cause}\n   fix: name another file with {flag}", path.display())
+pub fn not_created(path: &Path, flag: &str, cause: std::io::Error) -> Failure {
+    failure!("cannot create {}: {cause}", path.display()).fix(format!("name another file with {flag}"))
 }
 
 /// The failure to write the whole of such a file.
-pub fn not_written(path: &Path, flag: &str, cause: std::io::Error) -> anyhow::Error {
-    anyhow::anyhow!("cannot write {}: {cause}\n   fix: name another file with {flag}", path.display())
+pub fn not_written(path: &Path, flag: &str, cause: std::io::Error) -> Failure {
+    failure!("cannot write {}: {cause}", path.display()).fix(format!("name another file with {flag}"))
 }

@@ -2,7 +2,11 @@
 
 use std::str::FromStr;
 
-type Parsed<T> = Result<T, String>;
+use ferf_diagnostic::{Diagnostic, diagnostic};
+
+use crate::shared::failure::Result;
+
+type Parsed<T> = Result<T, Diagnostic>;
 
 /// Items between commas. Spaces around them and empty ones carry no meaning.
 pub fn items(text: &str) -> impl Iterator<Item = &str> {
@@ -10,19 +14,30 @@ pub fn items(text: &str) -> impl Iterator<Item = &str> {
 }
 
 pub fn integer<T: FromStr>(text: &str) -> Parsed<T> {
-    text.trim().parse().map_err(|_| format!("'{text}' is not a whole number in the allowed range"))
+    text.trim().parse().map_err(|_| diagnostic!("'{text}' is not a whole number in the allowed range"))
 }
 
 pub fn integers<T: FromStr>(text: &str) -> Parsed<Vec<T>> {
     let numbers = items(text).map(integer).collect::<Parsed<Vec<T>>>()?;
-    if numbers.is_empty() { Err("the list is empty".to_owned()) } else { Ok(numbers) }
+    if numbers.is_empty() { Err("the list is empty".into()) } else { Ok(numbers) }
+}
+
+/// Takes any of perf's spellings of a truth value.
+pub fn boolean(text: &str) -> Parsed<bool> {
+    ferf_config::boolean(text).ok_or("expected true or false".into())
+}
+
+/// The same as [`one_of`] for a setting, of which perf may know more values.
+pub fn known_word<T: Copy>(text: &str, words: &[(&str, T)]) -> Parsed<T> {
+    let known = || words.iter().map(|(word, _)| *word).collect::<Vec<_>>().join(", ");
+    word(text, words).ok_or_else(|| diagnostic!("ferf has only {}", known()))
 }
 
 pub fn percentage(text: &str) -> Parsed<f64> {
     let number = text.trim().trim_end_matches('%').trim_end().parse().ok();
     number
         .filter(|number| (0.0..=100.0).contains(number))
-        .ok_or_else(|| format!("'{text}' is not a percentage from 0 to 100"))
+        .ok_or_else(|| diagnostic!("'{text}' is not a percentage from 0 to 100"))
 }
 
 /// A decimal number times `scale`, exactly.
@@ -46,7 +61,7 @@ pub fn count(text: &str) -> Parsed<u64> {
     let hex = text.strip_prefix("0x").and_then(|digits| u64::from_str_radix(digits, 16).ok());
     let units = [("", 1), ("k", 1000), ("K", 1000), ("M", 1_000_000), ("G", 1_000_000_000)];
     hex.or_else(|| with_unit(text, &units, str::eq))
-        .ok_or_else(|| "expected a whole number, such as 4000 or 4k".to_owned())
+        .ok_or_else(|| "expected a whole number, such as 4000 or 4k".into())
 }
 
 /// Bytes, in units of 1024.
@@ -56,7 +71,7 @@ pub fn size(text: &str) -> Parsed<u64> {
     };
     let units = [("B", 1), ("K", 1 << 10), ("M", 1 << 20), ("G", 1 << 30), ("T", 1 << 40)];
     with_unit(text, &units, same)
-        .ok_or_else(|| "expected a size with a unit, such as 512K, 100M or 2G".to_owned())
+        .ok_or_else(|| "expected a size with a unit, such as 512K, 100M or 2G".into())
 }
 
 /// Nanoseconds. `bare` is the unit of a number without one, if that is allowed.
@@ -73,14 +88,14 @@ pub fn duration(text: &str, bare: Option<u64>) -> Parsed<u64> {
     ];
     units.extend(bare.map(|unit| ("", unit)));
     with_unit(text, &units, str::eq)
-        .ok_or_else(|| "expected a time with a unit: ns, us, ms, s, m, h or d".to_owned())
+        .ok_or_else(|| "expected a time with a unit: ns, us, ms, s, m, h or d".into())
 }
 
 /// Such as `0,2-3`, in ascending order.
 pub fn cpus(text: &str) -> Parsed<Vec<u32>> {
     ferf_machine::parse_cpu_list(text)
         .filter(|cpus| !cpus.is_empty())
-        .ok_or_else(|| "expected CPUs such as 0,2-3, below 65536".to_owned())
+        .ok_or_else(|| "expected CPUs such as 0,2-3, below 65536".into())
 }
 
 /// The one of `words` that `text` is, or is a prefix of. The first of several wins, as in perf.
@@ -95,16 +110,16 @@ pub fn word<T: Copy>(text: &str, words: &[(&str, T)]) -> Option<T> {
 /// A list of [`word`]s, such as sort keys.
 pub fn words<T: Copy>(text: &str, known: &[(&str, T)]) -> Parsed<Vec<T>> {
     let names = || known.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
-    let one = |item| word(item, known).ok_or_else(|| format!("'{item}' is not one of {}", names()));
+    let one = |item| word(item, known).ok_or_else(|| diagnostic!("'{item}' is not one of {}", names()));
     let words: Vec<T> =
         text.split([',', ' ']).filter(|item| !item.is_empty()).map(one).collect::<Result<_, _>>()?;
-    if words.is_empty() { Err(format!("expected some of {}", names())) } else { Ok(words) }
+    if words.is_empty() { Err(diagnostic!("expected some of {}", names())) } else { Ok(words) }
 }
 
 /// [`word`], with the choices in its complaint.
 pub fn one_of<T: Copy>(text: &str, words: &[(&str, T)]) -> Parsed<T> {
     let expected = || words.iter().map(|(word, _)| *word).collect::<Vec<_>>().join(" or ");
-    word(text, words).ok_or_else(|| format!("expected {}", expected()))
+    word(text, words).ok_or_else(|| diagnostic!("expected {}", expected()))
 }
 
 #[cfg(test)]

@@ -1,23 +1,21 @@
 //! The flags that say what to count, and when.
 
-use std::time::Duration;
-
-use anyhow::Result;
 use ferf_capture::Tasks;
-use ferf_count::{Aggregation, Delay, Options};
+use ferf_count::{Aggregation, Options};
+use ferf_diagnostic::Diagnostic;
 use ferf_events::{Event, EventSet, Purpose};
 use ferf_machine::{Machine, Reach};
 use ferf_metrics::{Plan, Scope};
 use regex_lite::Regex;
 
-use super::metrics;
-use crate::flags::Arguments;
-use crate::shared::failure::usage;
+use super::{Flags, metrics};
+use crate::shared::command::Context;
+use crate::shared::failure::{Result, usage};
 use crate::shared::values;
-use crate::shared::watching::{control, events, probes, target};
+use crate::shared::watching::{events, target};
 
 /// The cgroups that a list names or matches.
-fn cgroups(machine: &Machine, list: &str) -> Result<Vec<String>, String> {
+fn cgroups(machine: &Machine, list: &str) -> Result<Vec<String>, Diagnostic> {
     let mut names = Vec::new();
     for item in values::items(list) {
         if !item.contains(['{', '[', '(', '|', '*', '+', '?', '^', '$']) || machine.open_cgroup(item).is_ok()
@@ -26,40 +24,34 @@ fn cgroups(machine: &Machine, list: &str) -> Result<Vec<String>, String> {
             continue;
         }
         let pattern = Regex::new(item).map_err(|error| error.to_string())?;
-        let all = machine.cgroups().map_err(|cause| cause.to_string())?;
+        let all = machine.cgroups()?;
         names.extend(
             all.into_iter()
                 .filter(|name| pattern.is_match(name) && !names.contains(name))
                 .collect::<Vec<_>>(),
         );
     }
-    if names.is_empty() { Err("no cgroup matches".to_owned()) } else { Ok(names) }
-}
-
-/// Whether the flags say what to count.
-pub fn is_chosen(arguments: &Arguments) -> bool {
-    arguments.on("event") || arguments.on("metrics") || metrics::wants_topdown(arguments)
+    if names.is_empty() { Err("no cgroup matches".into()) } else { Ok(names) }
 }
 
 /// `needed` are counted too, unless they are already. It also returns the warnings about known faults and metrics.
 fn events(
-    arguments: &Arguments,
+    cx: &Context,
+    flags: &Flags,
     tasks: Option<&Tasks>,
     cpus: Option<&[u32]>,
     needed: &[String],
-) -> Result<(EventSet, Plan, Vec<String>)> {
+) -> Result<(EventSet, Plan, Vec<Diagnostic>)> {
     let machine = Machine::this();
-    let mut parser = probes::parser(&machine, Purpose::Counting);
-    events::add_typed(&mut parser, arguments)?;
-    if arguments.on("null") {
+    let maker = events::maker(cx, cx);
+    let mut parser = ferf_events::Parser::new(&machine, Purpose::Counting).with_maker(&maker);
+    events::add_typed(&mut parser, &flags.watch)?;
+    if flags.null {
         parser.set = EventSet::default();
     }
-    let scope = Scope {
-        whole_cpus: tasks == Some(&Tasks::All),
-        cpus,
-        merges_core_types: arguments.on("hybrid-merge"),
-    };
-    let (mut plan, mut warnings) = metrics::add(&mut parser, arguments, scope)?;
+    let scope =
+        Scope { whole_cpus: tasks == Some(&Tasks::All), cpus, merges_core_types: flags.show.hybrid_merge };
+    let (mut plan, mut warnings) = metrics::add(&mut parser, flags, scope)?;
     for name in needed {
         if !parser.set.events.iter().any(|event| event.goes_by(name)) {
             events::add(&mut parser, name)?;
@@ -67,13 +59,15 @@ fn events(
     }
     warnings.extend(events::avoid_faults(
         &mut parser.set,
-        is_chosen(arguments) || arguments.on("fail-above"),
-        arguments,
+        flags.chooses_events() || !flags.fail_above.is_empty(),
+        &flags.watch,
     )?);
-    let set = events::finish(parser.set, arguments, tasks, cpus)?;
-    match arguments.read("for-each-cgroup", |list| cgroups(&machine, list))? {
+    let set = events::finish(parser.set, &flags.watch, tasks, cpus)?;
+    match flags.for_each_cgroup.as_ref().map(|list| list.parse(|list| cgroups(&machine, list))).transpose()? {
         None => Ok((set, plan, warnings)),
-        Some(_) if arguments.on("cgroup") => Err(usage!("-G and --for-each-cgroup exclude each other")),
+        Some(_) if !flags.watch.cgroup.is_empty() => {
+            Err(usage!("-G and --for-each-cgroup exclude each other"))
+        }
         Some(names) => {
             plan.repeat(names.len(), set.numbers());
             target::check_cgroups(tasks).map(|()| (set.for_each_cgroup(&names), plan, warnings))
@@ -81,28 +75,23 @@ fn events(
     }
 }
 
-fn milliseconds(text: &str) -> Result<Option<Duration>, String> {
-    values::duration(text, Some(1_000_000)).map(|ns| (ns > 0).then(|| Duration::from_nanos(ns)))
-}
-
 pub fn options(
-    arguments: &Arguments,
+    cx: &Context,
+    flags: &Flags,
     aggregation: Aggregation,
     needed: &[String],
-) -> Result<(Options, Vec<String>)> {
-    let (mut tasks, cpus) = target::target(arguments)?;
+) -> Result<(Options, Vec<Diagnostic>)> {
+    let (mut tasks, cpus) = target::target(cx.unless(flags.show.quiet), &flags.watch)?;
     if aggregation == Aggregation::Thread {
         tasks = Some(match tasks {
             None => {
-                return Err(usage!(
-                    "--per-thread is for tasks that run already\n   fix: add -p, -t, -u or -a"
-                ));
+                return Err(usage!("--per-thread is for tasks that run already").fix("add -p, -t, -u or -a"));
             }
             Some(Tasks::All) => Tasks::Each,
             Some(tasks) => tasks,
         });
     }
-    let (mut events, plan, warnings) = events(arguments, tasks.as_ref(), cpus.as_deref(), needed)?;
+    let (mut events, plan, warnings) = events(cx, flags, tasks.as_ref(), cpus.as_deref(), needed)?;
     if aggregation == Aggregation::Cpu {
         events.events.iter_mut().for_each(Event::rename_with_pmu);
     }
@@ -112,30 +101,19 @@ pub fn options(
     }
     let by_cpu = aggregation == Aggregation::Cpu || aggregation.groups_cpus();
     if by_cpu && tasks != Some(Tasks::All) && cpus.is_none() {
-        return Err(usage!(
-            "counts can be told apart by CPU only when CPUs are watched\n   fix: add -a or -C"
-        ));
+        return Err(usage!("counts can be told apart by CPU only when CPUs are watched").fix("add -a or -C"));
     }
-    let delay = |text: &str| {
-        if text == "-1" { Ok(Some(Delay::Indefinite)) } else { Ok(milliseconds(text)?.map(Delay::For)) }
-    };
-    let interval = |text: &str| match milliseconds(text)? {
-        Some(interval) if interval < Duration::from_millis(1) => {
-            Err("an interval takes at least 1 ms".to_owned())
-        }
-        interval => Ok(interval),
-    };
-    let interval = arguments.read("interval-print", interval)?.flatten();
-    let most_intervals = arguments.read("interval-count", values::integer)?.filter(|&count| count > 0);
+    let interval = flags.interval_print.flatten();
+    let most_intervals = flags.interval_count.filter(|&count| count > 0);
     if interval.is_none() && most_intervals.is_some() {
         return Err(usage!("--interval-count needs -I"));
     }
     let options = Options {
-        command: arguments.operands.clone(),
-        inherit: !arguments.on("no-inherit"),
-        delay: arguments.read("delay", delay)?.flatten(),
-        timeout: arguments.read("timeout", milliseconds)?.flatten(),
-        control: arguments.read("control", control::control)?,
+        command: flags.watch.command.clone(),
+        inherit: flags.watch.no_inherit != Some(true),
+        delay: flags.delay.flatten(),
+        timeout: flags.timeout.flatten(),
+        control: flags.watch.open_control()?,
         output_to_stderr: false,
         locate_cpus: by_cpu,
         name_threads: aggregation == Aggregation::Thread,
@@ -151,13 +129,13 @@ pub fn options(
 }
 
 /// What the table's title says was counted.
-pub fn subject(arguments: &Arguments, options: &Options) -> String {
+pub fn subject(flags: &Flags, options: &Options) -> String {
     let ids = |ids: &[i32]| ids.iter().map(i32::to_string).collect::<Vec<_>>().join(",");
-    match (&options.tasks, arguments.raw("cpu").filter(|_| !arguments.on("all-cpus"))) {
+    match (&options.tasks, flags.watch.cpu.as_ref().filter(|_| !flags.watch.all_cpus)) {
         (Some(Tasks::Processes(pids)), _) => format!("process id '{}'", ids(pids)),
         (Some(Tasks::Threads(tids)), _) => format!("thread id '{}'", ids(tids)),
         (Some(Tasks::User(uid)), _) => format!("user id '{uid}'"),
-        (Some(_), Some(cpus)) => format!("'CPU(s) {}'", cpus.display()),
+        (Some(_), Some(cpus)) => format!("'CPU(s) {}'", cpus.text),
         (Some(_), None) => "'system wide'".to_owned(),
         (None, _) => format!("'{}'", options.command.join(" ".as_ref()).display()),
     }

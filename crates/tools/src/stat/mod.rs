@@ -13,62 +13,61 @@ pub mod text;
 
 use std::process::ExitCode;
 
-use anyhow::Result;
 use ferf_capture::Tasks;
 use ferf_count::{End, Sums, Table};
+use flags::Flags;
 use printer::Printer;
 use session::Session;
 use text::Frame;
 
-use crate::flags::{Arguments, Command, Operands};
-use crate::shared::failure::usage;
-use crate::shared::{values, watching};
+use crate::shared::command::{Command, Context, Run};
+use crate::shared::failure::{Result, usage};
+use crate::shared::flags::Operands;
 
 pub const COMMAND: Command = Command {
     name: "stat",
     summary: "Count events for a command or running tasks",
+    action: &Run(run),
     operands: Operands::Command(
         "[[--] <command> | record ... | report ... | --compare '<command>' '<command>']",
     ),
-    flags: &[watching::FLAGS, flags::COUNTING, flags::SHOWING],
+    children: &[&record::COMMAND, &report::COMMAND],
+    regroup: Some(compare::regroup),
+    examples: &[
+        ("Count a command's usual events", "stat -- ./app"),
+        ("Count two events five times, with their spread", "stat -r 5 -e cycles,instructions -- ./app"),
+        ("Show where the CPU's slots went", "stat --topdown -- ./app"),
+        ("Say whether two commands differ by more than noise", "stat --compare './old' './new'"),
+    ],
     absent: flags::ABSENT,
-    run,
+    ..Command::USUAL
 };
 
-pub const NESTED: &[&Command] = &[&record::COMMAND, &report::COMMAND];
-
-fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let word = arguments.operands.first().and_then(|word| word.to_str()).filter(|word| word.len() > 2);
-    match word
-        .and_then(|word| values::word(word, &[("record", &record::COMMAND), ("report", &report::COMMAND)]))
-    {
-        _ if arguments.on("compare") => compare::run(arguments),
-        Some(command) => crate::nested::run_within(command, arguments),
-        None => count(arguments, false),
-    }
+fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
+    if flags.compare.is_empty() { count(cx, flags, false) } else { compare::run(cx, flags) }
 }
 
-fn count(arguments: &Arguments, recording: bool) -> Result<ExitCode> {
-    let repeats: u64 = arguments.read("repeat", values::integer)?.unwrap_or(1);
+fn count(cx: &Context, flags: &Flags, recording: bool) -> Result<ExitCode> {
+    let repeats: u64 = flags.repeat.unwrap_or(1);
     for (wrong, complaint) in [
-        (arguments.on("fail-above") || arguments.on("compare"), "--fail-above needs `stat --compare`"),
-        (arguments.on("table") && repeats < 2, "--table is only supported with -r"),
-        (recording && arguments.on("null"), "-n leaves no counts to record"),
-        (arguments.on("null") && metrics::wants_topdown(arguments), "-n leaves no counts for --topdown"),
+        (!flags.fail_above.is_empty() || !flags.compare.is_empty(), "--fail-above needs `stat --compare`"),
+        (flags.table && repeats < 2, "--table is only supported with -r"),
+        (recording && flags.null, "-n leaves no counts to record"),
+        (flags.null && flags.wants_topdown(), "-n leaves no counts for --topdown"),
         (recording && repeats != 1, "Cannot use -r option with perf stat record."),
     ] {
         if wrong {
             return Err(usage!("{complaint}"));
         }
     }
-    let (options, warnings) =
-        counting::options(arguments, printer::aggregation(arguments).unwrap_or_default(), &[])?;
-    let destination = recording.then(|| crate::record::output::destination(arguments)).transpose()?;
+    let (options, warnings) = counting::options(cx, flags, flags.aggregation().unwrap_or_default(), &[])?;
+    let destination =
+        recording.then(|| crate::record::output::destination(flags.show.output.clone())).transpose()?;
     let (subject, mut printer) =
-        (counting::subject(arguments, &options), Printer::new(arguments, destination.as_ref())?);
-    printer.shape.core_at_threads = arguments.on("percore-show-thread");
+        (counting::subject(flags, &options), Printer::new(cx, flags, destination.as_ref())?);
+    printer.shape.core_at_threads = flags.percore_show_thread;
     printer.shape.only_active = options.tasks == Some(Tasks::Each);
-    let mut session = Session::new(arguments, options, printer, &warnings)?;
+    let mut session = Session::new(cx, flags, options, printer, &warnings)?;
     if let Some(destination) = destination {
         // The file lists its CPUs at its start, and perf refuses the counts of any other.
         session.options.may_add_cpus = false;
@@ -77,7 +76,7 @@ fn count(arguments: &Arguments, recording: bool) -> Result<ExitCode> {
     loop {
         let end = series(&mut session, &subject, repeats.max(1))?;
         if repeats > 0 || matches!(end, End::Signal(_)) {
-            return Ok(session::exit(end));
+            return Ok(session::exit(cx, end));
         }
     }
 }
@@ -98,12 +97,11 @@ fn series(session: &mut Session, subject: &str, repeats: u64) -> Result<End> {
         }
     }
     let Some(run) = last else { return Ok(end) };
-    let (arguments, intervals) = (session.arguments, session.options.interval.is_some());
-    let labelled = intervals && !arguments.on("no-csv-summary");
-    let frame = Frame { subject, times: run.times, each_run: arguments.on("table"), labelled };
+    let (flags, intervals) = (session.flags, session.options.interval.is_some());
+    let labelled = intervals && !flags.show.no_csv_summary;
+    let frame = Frame { subject, times: run.times, each_run: flags.table, labelled };
     let table = Table::new(&run.setup, &sums, session.printer.shape);
-    let printed =
-        session.printer.finish(&table, Some(frame).filter(|_| !intervals || arguments.on("summary")));
+    let printed = session.printer.finish(&table, Some(frame).filter(|_| !intervals || flags.show.summary));
     session.recorder.take().map_or(Ok(()), |recorder| recorder.finish(&run))?;
     printed.map(|()| end)
 }

@@ -3,105 +3,100 @@
 use std::fs::File;
 use std::io::Write;
 
-use anyhow::{Context, Result};
-use ferf_count::{Aggregation, Round, Setup, Shape, Sums, Table};
+use ferf_count::{Round, Setup, Shape, Sums, Table};
+use ferf_diagnostic::Sink;
 use ferf_machine::Machine;
 use ferf_output::{Earlier, Inputs, Output};
 use ferf_recorder::Destination;
 
+use super::Flags;
+use super::flags::ShowFlags;
 use super::text::{self as stat, Format, Frame, Span};
-use crate::flags::Arguments;
-use crate::shared::failure::usage;
+use crate::shared::command::Context;
+use crate::shared::failure::{Describe, Result, usage};
 use crate::shared::outputs;
-use crate::shared::terminal::numbers;
 use crate::shared::watching::control::descriptor;
 
-pub struct Printer {
+pub struct Printer<'a> {
     pub format: Format,
     pub shape: Shape,
     /// `None` with `--quiet`.
     file: Option<File>,
     /// Whether people read it, so that it may hold more than perf's does.
     explains: bool,
-    /// Whether standard error is free for remarks: no program reads the counts there.
-    remarks: bool,
+    /// It is silent unless standard error is free for remarks, because no program reads the counts there.
+    pub remarks: &'a dyn Sink,
     verbose: bool,
     clear: bool,
     intervals: usize,
     previous: Round,
 }
 
-fn format(arguments: &Arguments) -> Result<Format> {
-    let separator = arguments.raw("field-separator").map(|text| text.to_string_lossy().replace("\\t", "\t"));
-    match (separator, arguments.on("json-output")) {
+fn format(flags: &ShowFlags) -> Result<Format> {
+    let separator = flags.field_separator.as_deref().map(|text| text.to_string_lossy().replace("\\t", "\t"));
+    match (separator, flags.json_output) {
         (Some(_), true) => Err(usage!("-x and -j exclude each other")),
-        (Some(_), _) if arguments.on("big-num") => Err(usage!("-B option not supported with -x")),
+        (Some(_), _) if flags.big_num == Some(true) => Err(usage!("-B option not supported with -x")),
         (Some(separator), _) if separator.is_empty() => Err(usage!("the field separator cannot be empty")),
         (Some(separator), _) => Ok(Format::Separated(separator)),
         (None, true) => Ok(Format::Json),
-        (None, false) => Ok(Format::Table(numbers(arguments.choice("big-num") != Some(false)))),
+        (None, false) => {
+            Ok(Format::Table(crate::shared::numbers::Numbers::of_locale(flags.big_num != Some(false))))
+        }
     }
 }
 
-/// The last of the flags that choose one.
-pub fn aggregation(arguments: &Arguments) -> Option<Aggregation> {
-    arguments
-        .in_force()
-        .rev()
-        .find_map(|given| match given.flag.long {
-            "no-aggr" | "no-merge" => Some(Aggregation::Cpu),
-            "per-core" => Some(Aggregation::Core),
-            "per-die" => Some(Aggregation::Die),
-            "per-socket" => Some(Aggregation::Socket),
-            "per-node" => Some(Aggregation::Node),
-            "per-thread" => Some(Aggregation::Thread),
-            _ => None,
-        })
-        .or_else(|| super::metrics::aggregation(arguments))
-}
-
-impl Printer {
+impl<'a> Printer<'a> {
     /// With a `recording`, that is what `-o` names.
-    pub fn new(arguments: &Arguments, recording: Option<&Destination>) -> Result<Printer> {
-        Printer::beside(arguments, recording, &outputs::inputs(arguments))
+    pub fn new(cx: &'a Context, flags: &Flags, recording: Option<&Destination>) -> Result<Printer<'a>> {
+        let mut printer =
+            Printer::beside(cx, &flags.show, recording, &outputs::inputs([], &flags.watch.command))?;
+        printer.shape.aggregation = flags.aggregation().unwrap_or_default();
+        printer.shape.only_metrics = flags.show.metric_only.unwrap_or(flags.wants_topdown());
+        Ok(printer)
     }
 
-    /// For the counts of the recording that `-i` names.
-    pub fn of_replay(arguments: &Arguments) -> Result<Printer> {
-        Printer::beside(arguments, None, &outputs::inputs_with_recordings(arguments))
-    }
-
-    fn beside(arguments: &Arguments, recording: Option<&Destination>, inputs: &Inputs) -> Result<Printer> {
-        let format = format(arguments)?;
-        let path = arguments.path("output").filter(|path| recording.is_none() && path.as_os_str() != "-");
-        let log = arguments.read("log-fd", |text| Ok((descriptor(text)?, text.parse() == Ok(2))))?;
+    /// No output may replace one of the `inputs`.
+    pub fn beside(
+        cx: &'a Context,
+        flags: &ShowFlags,
+        recording: Option<&Destination>,
+        inputs: &Inputs,
+    ) -> Result<Printer<'a>> {
+        let format = format(flags)?;
+        let path = flags.output.clone().filter(|path| recording.is_none() && path.as_os_str() != "-");
+        let log = flags
+            .log_fd
+            .as_ref()
+            .map(|fd| fd.parse(|text| Ok((descriptor(text)?, text.parse() == Ok(2)))))
+            .transpose()?;
         let explains = matches!(format, Format::Table(_)) && log.is_none();
         let (file, on_stderr) = match (&path, log) {
             (Some(_), Some(_)) => return Err(usage!("cannot use both --output and --log-fd")),
             (None, Some(log)) => log,
-            (None, None) => (descriptor("2").map_err(anyhow::Error::msg)?, true),
+            (None, None) => (descriptor("2")?, true),
             (Some(path), None) => {
-                let earlier = if arguments.on("append") { Earlier::Append } else { Earlier::Truncate };
+                let earlier = if flags.append { Earlier::Append } else { Earlier::Truncate };
                 let file = Output::new(path, inputs.access(), inputs).and_then(|output| output.open(earlier));
                 (file.map_err(|cause| outputs::not_created(path, "-o", cause))?, false)
             }
         };
-        let quiet = arguments.on("quiet") || recording == Some(&Destination::Stdout);
+        let quiet = flags.quiet || recording == Some(&Destination::Stdout);
         let shape = Shape {
-            aggregation: aggregation(arguments).unwrap_or_default(),
-            scale: arguments.choice("scale") != Some(false),
-            unsupported_defaults: arguments.on("verbose"),
-            core_types: !arguments.on("hybrid-merge"),
+            aggregation: flags.aggregation().unwrap_or_default(),
+            scale: flags.scale != Some(false),
+            unsupported_defaults: flags.verbose > 0,
+            core_types: !flags.hybrid_merge,
             // A script that adds up perf's rows would count twice.
             core_type_sums: explains,
-            only_metrics: arguments.choice("metric-only").unwrap_or(super::metrics::wants_topdown(arguments)),
+            only_metrics: flags.metric_only.unwrap_or(false),
             ..Shape::MERGED
         };
         let mut printer = Printer {
             file: (!quiet).then_some(file),
-            remarks: !arguments.on("quiet") && (explains || !on_stderr),
-            verbose: arguments.on("verbose"),
-            clear: arguments.on("interval-clear"),
+            remarks: cx.unless(flags.quiet || (!explains && on_stderr)),
+            verbose: flags.verbose > 0,
+            clear: flags.interval_clear,
             intervals: 0,
             previous: Round::default(),
             format,
@@ -115,13 +110,7 @@ impl Printer {
     }
 
     pub fn write(&mut self, text: &[u8]) -> Result<()> {
-        self.file.as_mut().map_or(Ok(()), |file| file.write_all(text)).context("cannot write the counts")
-    }
-
-    pub fn remark(&self, text: impl AsRef<str>) {
-        if self.remarks {
-            crate::shared::terminal::say(text);
-        }
+        self.file.as_mut().map_or(Ok(()), |file| file.write_all(text)).describe("cannot write the counts")
     }
 
     fn table(&mut self, mut text: Vec<u8>, table: &Table, span: Span, header: bool) -> Result<()> {
@@ -166,7 +155,7 @@ impl Printer {
         if self.explains {
             stat::notes(&mut text, &ferf_count::notes(table, &|| facts.clone()));
         } else {
-            table.setup.gaps().for_each(|cause| self.remark(format!("warning: {cause}")));
+            table.setup.gaps().for_each(|cause| self.remarks.warn(cause));
         }
         self.write(&text)
     }

@@ -1,18 +1,20 @@
 //! `ferf stat record`.
 
-use anyhow::Result;
 use ferf_count::{Round, Run, Setup, Stored};
 use ferf_recorder::{CountFile, Destination};
 
 use super::session::Session;
-use crate::flags::{Command, Operands};
+use crate::shared::command::{self, Command};
+use crate::shared::failure::Result;
+use crate::shared::flags::Operands;
 
 pub const COMMAND: Command = Command {
     name: "stat record",
     summary: "Count events, and keep the counts in perf.data",
+    action: &command::Run(|cx, flags| super::count(cx, flags, true)),
     operands: Operands::Command("[--] [<command>]"),
-    run: |arguments| super::count(arguments, true),
-    ..super::COMMAND
+    absent: super::flags::ABSENT,
+    ..Command::USUAL
 };
 
 pub struct Recorder {

@@ -2,44 +2,52 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Result, bail, ensure};
 use ferf_count::{Aggregation, Location, Replayed, Sums, Table};
 use ferf_machine::Machine;
 use ferf_recording::Feature;
 use ferf_recording::feature::id;
 
-use super::printer::{self, Printer};
+use super::printer::Printer;
 use super::text::Frame;
-use crate::flags::{Arguments, Command, Operands};
+use crate::shared::command::{Command, Context, Run};
+use crate::shared::failure::{Result, failure};
+use crate::shared::flags::prelude::*;
 use crate::shared::reading;
+
+flags! {
+    struct Flags {
+        reading: reading::Flags = reading::one_input(),
+        show: super::flags::ShowFlags = all(),
+    }
+}
 
 pub const COMMAND: Command = Command {
     name: "stat report",
     summary: "Show the counts that `stat record` kept",
-    operands: Operands::None,
-    flags: &[reading::INPUT_FLAGS, super::flags::SHOWING],
+    action: &Run(run),
     absent: "per-cache per-cluster",
-    run,
+    ..Command::USUAL
 };
 
-fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let (mut recording, mut printer) = (reading::open(arguments)?, Printer::of_replay(arguments)?);
+fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
+    let (mut recording, mut printer) =
+        (reading::open(&flags.reading)?, Printer::beside(cx, &flags.show, None, &flags.reading.inputs())?);
     let mut latest = None;
     let mut show = |Replayed { metadata, stored, setup, round, last }: Replayed| {
-        let aggregation = printer::aggregation(arguments).unwrap_or(stored.aggregation);
+        let aggregation = flags.show.aggregation().unwrap_or(stored.aggregation);
         match aggregation {
             Aggregation::Global => {}
-            Aggregation::Thread => ensure!(
-                !setup.threads.is_empty(),
-                "the counts are of whole CPUs\n   fix: record with --per-thread"
-            ),
-            _ => ensure!(
-                !setup.cpus.is_empty(),
-                "the counts are of tasks, on any CPU\n   fix: record with -a or -C"
-            ),
+            Aggregation::Thread if setup.threads.is_empty() => {
+                return Err(failure!("the counts are of whole CPUs").fix("record with --per-thread"));
+            }
+            Aggregation::Thread => {}
+            _ if setup.cpus.is_empty() => {
+                return Err(failure!("the counts are of tasks, on any CPU").fix("record with -a or -C"));
+            }
+            _ => {}
         }
         (printer.shape.aggregation, printer.shape.scale) =
-            (aggregation, arguments.choice("scale").unwrap_or(stored.scale));
+            (aggregation, flags.show.scale.unwrap_or(stored.scale));
         let mut setup = setup.clone();
         let mut warnings = Vec::new();
         if aggregation == Aggregation::Cluster {
@@ -54,10 +62,7 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
             warnings.push("the recording does not say which CPUs share a cache, so each core is shown");
             printer.shape.aggregation = Aggregation::Core;
         }
-        warnings
-            .iter()
-            .filter(|_| latest.is_none())
-            .for_each(|text| printer.remark(format!("warning: {text}")));
+        warnings.iter().filter(|_| latest.is_none()).for_each(|&text| printer.remarks.warn(text));
         if !last {
             printer.interval(&setup, round)?;
         }
@@ -69,19 +74,18 @@ fn run(arguments: &Arguments) -> Result<ExitCode> {
         Ok(())
     };
     ferf_count::replay(&mut recording, &mut show)?;
-    reading::warnings::about_flaws(&recording);
+    reading::warnings::about_flaws(cx, &recording);
     let Some((setup, round, last, subject)) = latest else {
-        bail!(
-            "the recording has no counts\n   fix: make one with `stat record`, or read its samples with `report`"
-        );
+        return Err(failure!("the recording has no counts")
+            .fix("make one with `stat record`, or read its samples with `report`"));
     };
     let frame = Frame {
         subject: &subject,
         times: None,
         each_run: false,
-        labelled: !last && !arguments.on("no-csv-summary"),
+        labelled: !last && !flags.show.no_csv_summary,
     };
     let table = Table::new(&setup, &[Sums::new(&setup, &round, &printer.shape)], printer.shape);
-    printer.finish(&table, Some(frame).filter(|_| last || arguments.on("summary")))?;
+    printer.finish(&table, Some(frame).filter(|_| last || flags.show.summary))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,10 +1,9 @@
 //! What resctrl's events cannot be combined with.
 
-use anyhow::Result;
 use ferf_count::{Aggregation, Options};
 use ferf_events::Tool;
 
-use crate::shared::failure::usage;
+use crate::shared::failure::{Result, usage};
 
 /// A monitoring group has one count for all its tasks, wherever they run.
 pub fn check(options: &Options, aggregation: Aggregation) -> Result<()> {
@@ -16,7 +15,7 @@ pub fn check(options: &Options, aggregation: Aggregation) -> Result<()> {
             (aggregation != Aggregation::Global, "be split by CPU or by thread", "-A and the --per-* flags"),
         ];
         if let Some((_, what, flags)) = limits.into_iter().find(|(asked, ..)| *asked) {
-            return Err(usage!("`{}` cannot {what}\n   fix: leave out {flags}", event.name));
+            return Err(usage!("`{}` cannot {what}", event.name).fix(format!("leave out {flags}")));
         }
     }
     Ok(())

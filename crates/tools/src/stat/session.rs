@@ -4,17 +4,20 @@ use std::ffi::{CStr, OsString};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitCode, ExitStatus};
 
-use anyhow::{Result, bail};
 use ferf_count::{End, Notice, Options, Run, Runner};
+use ferf_diagnostic::Diagnostic;
 
+use super::Flags;
 use super::printer::Printer;
 use super::record::Recorder;
-use crate::flags::Arguments;
+use crate::shared::command::Context;
+use crate::shared::failure::{Result, failure};
 
 pub struct Session<'a> {
-    pub arguments: &'a Arguments,
+    pub flags: &'a Flags,
     pub options: Options,
-    pub printer: Printer,
+    pub printer: Printer<'a>,
+    cx: &'a Context<'a>,
     pub recorder: Option<Recorder>,
     runner: Runner,
 }
@@ -28,9 +31,9 @@ pub fn code(status: ExitStatus) -> u8 {
     status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(0) as u8
 }
 
-pub fn exit(end: End) -> ExitCode {
+pub fn exit(cx: &Context, end: End) -> ExitCode {
     match end {
-        End::Signal(signal) => crate::shared::watching::probes::die_by(signal),
+        End::Signal(signal) => cx.die_by(signal),
         End::Workload(status) => code(status).into(),
         End::Stopped => ExitCode::SUCCESS,
     }
@@ -38,22 +41,23 @@ pub fn exit(end: End) -> ExitCode {
 
 impl<'a> Session<'a> {
     pub fn new(
-        arguments: &'a Arguments,
+        cx: &'a Context,
+        flags: &'a Flags,
         options: Options,
-        printer: Printer,
-        warnings: &[String],
+        printer: Printer<'a>,
+        warnings: &[Diagnostic],
     ) -> Result<Session<'a>> {
-        warnings.iter().for_each(|warning| printer.remark(format!("warning: {warning}")));
-        Ok(Session { arguments, options, printer, recorder: None, runner: Runner::new()? })
+        warnings.iter().for_each(|warning| printer.remarks.warn(warning));
+        Ok(Session { cx, flags, options, printer, recorder: None, runner: Runner::new()? })
     }
 
     /// Runs `--pre` or `--post`. Returns the signal that has asked ferf to end meanwhile, if any.
-    fn hook(&self, flag: &'static str) -> Result<Option<i32>> {
-        let Some(line) = self.arguments.raw(flag) else { return Ok(None) };
+    fn hook(&self, flag: &str, line: &Option<OsString>) -> Result<Option<i32>> {
+        let Some(line) = line else { return Ok(None) };
         match self.runner.execute(&shell(line), self.options.output_to_stderr)? {
             End::Signal(signal) => Ok(Some(signal)),
             End::Workload(status) if !status.success() => {
-                bail!("--{flag} '{}' failed: {status}", line.display())
+                return Err(failure!("--{flag} '{}' failed: {status}", line.display()));
             }
             _ => Ok(None),
         }
@@ -61,28 +65,26 @@ impl<'a> Session<'a> {
 
     /// The error within is a signal that came before the counting started.
     pub fn run(&mut self) -> Result<Result<Run, i32>> {
-        if let Some(signal) = self.hook("pre")? {
+        if let Some(signal) = self.hook("pre", &self.flags.pre)? {
             return Ok(Err(signal));
         }
-        if self.arguments.on("sync") {
+        if self.flags.sync {
             rustix::fs::sync();
         }
-        let (printer, recorder, attrs) =
-            (&mut self.printer, &mut self.recorder, self.arguments.all("verbose").count() > 1);
+        let (printer, recorder, attrs) = (&mut self.printer, &mut self.recorder, self.flags.show.verbose > 1);
+        let cx = self.cx;
         printer.start_run();
         let mut tell = |notice: Notice| -> Result<()> {
             match notice {
                 Notice::Opened(setup) => {
                     let events = setup.set.events.iter().filter(|event| attrs && event.tool.is_none());
-                    events.for_each(|event| {
-                        crate::shared::terminal::say(crate::shared::event_list::attr_block(&event.attr))
-                    });
+                    events.for_each(|event| cx.say(crate::shared::event_list::attr_block(&event.attr)));
                     recorder.as_mut().map_or(Ok(()), |recorder| recorder.start(setup))?;
                 }
                 Notice::Enabled(enabled) => {
-                    printer.remark(if enabled { "Events enabled" } else { "Events disabled" })
+                    printer.remarks.say(if enabled { "Events enabled" } else { "Events disabled" })
                 }
-                Notice::Reply(text) => printer.remark(text),
+                Notice::Reply(text) => printer.remarks.say(text),
                 Notice::Interval(setup, round) => {
                     recorder.as_mut().map_or(Ok(()), |recorder| recorder.add(setup, round, false))?;
                     printer.interval(setup, round)?;
@@ -94,12 +96,12 @@ impl<'a> Session<'a> {
         if let End::Workload(status) = run.end
             && let Some(signal) = status.signal()
         {
-            // SAFETY: the result is a C string that stays valid until the next call, and no other thread runs.
+            // SAFETY: the result is a constant C string, or is in this thread's own buffer until its next call.
             let name = unsafe { CStr::from_ptr(libc::strsignal(signal)) }.to_string_lossy();
-            self.printer.remark(format!("{}: {name}", self.options.command[0].display()));
+            self.printer.remarks.say(format!("{}: {name}", self.options.command[0].display()));
         }
         if !matches!(run.end, End::Signal(_)) {
-            run.end = self.hook("post")?.map_or(run.end, End::Signal);
+            run.end = self.hook("post", &self.flags.post)?.map_or(run.end, End::Signal);
         }
         Ok(Ok(run))
     }

@@ -8,35 +8,45 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
 use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_events::tables::{InstallError, Source, Tables};
 use ferf_machine::Machine;
 
-use crate::flags::{Arguments, Command, Operands, valued};
-use crate::nested::{self, Action};
-use crate::shared::terminal;
+use crate::shared::command::{Command, Context, Run};
+use crate::shared::failure::{Result, failure};
+use crate::shared::flags::Operands;
+use crate::shared::flags::prelude::*;
 use crate::shared::text::shown;
+
+flags! {
+    struct Flags {
+        from: Option<OsString> = raw("--from <source>", "take it from this URL, directory or tar archive"),
+    }
+}
 
 pub const COMMAND: Command = Command {
     name: "tables",
     summary: "Show or install the vendor's table of this CPU's events and metrics",
+    action: &Run(show),
     operands: Operands::Words("[install [<options>]]"),
-    flags: &[],
-    absent: "",
-    run,
+    children: &[&INSTALL],
+    examples: &[
+        ("Install the names of this CPU's events, and its metrics", "tables install"),
+        (
+            "Take them from the distribution's source of Linux",
+            "tables install --from /usr/src/linux-source-7.3.tar.xz",
+        ),
+        ("Show which table is in use", "tables"),
+    ],
+    ..Command::USUAL
 };
 
 const INSTALL: Command = Command {
     name: "tables install",
     summary: "Install the table from the CPU's maker, or else from a kernel's source in /usr/src",
-    operands: Operands::None,
-    flags: &[&[valued(' ', "from", "source", "take it from this URL, directory or tar archive")]],
-    absent: "",
-    run: install,
+    action: &Run(install),
+    ..Command::USUAL
 };
-
-pub const NESTED: &[&Command] = &[&INSTALL];
 
 /// Where distributions put the kernel's source.
 const SOURCES: &str = "/usr/src";
@@ -99,41 +109,38 @@ fn describe(tables: &Tables) -> String {
     format!("{events} events and {metrics} metrics in {}\n", shown(tables.source.to_string_lossy().as_ref()))
 }
 
-fn install(arguments: &Arguments) -> Result<ExitCode> {
+fn install(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     let machine = Machine::this();
     let usual = || {
         let local = kernel_sources(Path::new(SOURCES)).into_iter().map(PathBuf::into_os_string);
         [ferf_events::tables::publisher(&machine).into()].into_iter().chain(local).collect()
     };
-    let places: Vec<OsString> = arguments.raw("from").map_or_else(usual, |place| vec![place.to_owned()]);
-    let mut failures = String::new();
+    let places: Vec<OsString> = flags.from.as_deref().map_or_else(usual, |place| vec![place.to_owned()]);
+    let mut failures = Vec::new();
     for place in &places {
-        terminal::say(format!("Reading {}", place.display()));
+        cx.say(format!("Reading {}", place.display()));
         match open(place, &machine)
             .map_err(InstallError::Source)
             .and_then(|source| ferf_events::tables::install(&machine, &*source))
         {
-            Ok(tables) => return terminal::end_with(format!("Installed {}", describe(&tables)).into_bytes()),
+            Ok(tables) => return cx.end_with(format!("Installed {}", describe(&tables)).into_bytes()),
             Err(InstallError::Destination(cause)) => return Err(cause.into()),
             Err(InstallError::Source(why)) => {
-                failures += &format!("\n  seen: {}: {}", place.display(), shown(why.to_string()))
+                failures.push(format!("{}: {}", place.display(), shown(why.to_string())))
             }
         }
     }
-    bail!(
-        "cannot install a table{failures}\n   fix: install a recent kernel's source, as with `apt install linux-source`, or give \
-         --from an archive or a tree of Linux or of Intel's perfmon"
-    )
+    Err(failure!("cannot install a table").seen(failures.join("\n")).fix(
+        "install a recent kernel's source, as with `apt install linux-source`, or give \
+         --from an archive or a tree of Linux or of Intel's perfmon",
+    ))
 }
 
-fn run(arguments: &Arguments) -> Result<ExitCode> {
-    if !arguments.operands.is_empty() {
-        return nested::dispatch("tables", arguments, &[("install", Action::Run(&INSTALL))]);
-    }
+fn show(cx: &Context, (): &()) -> Result<ExitCode> {
     let machine = Machine::this();
     let tables = Tables::load(&machine).map_err(|missing| missing.cause)?;
     let ids = shown(ferf_events::tables::cpu_ids(&machine).join(", "));
-    terminal::end_with(format!("{ids}: {}", describe(&tables)).into_bytes())
+    cx.end_with(format!("{ids}: {}", describe(&tables)).into_bytes())
 }
 
 #[cfg(test)]

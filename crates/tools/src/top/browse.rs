@@ -2,7 +2,6 @@
 
 use std::sync::atomic::Ordering;
 
-use anyhow::Result;
 use ferf_profile::Glimpse;
 
 use super::Feed;
@@ -11,7 +10,7 @@ use crate::annotate::browser::Annotating;
 use crate::report;
 use crate::report::browser::{Live, Outcome, Report, Subject};
 use crate::shared::browser::{Leave, Screen};
-use crate::shared::terminal;
+use crate::shared::failure::Result;
 
 const KEYS: &[(&str, &str)] = &[
     ("f", "freeze the table, or let it go on"),
@@ -22,10 +21,10 @@ const KEYS: &[(&str, &str)] = &[
 /// If the source ends first, the last table is left on the terminal.
 pub fn show(feed: &Feed, text: &Text, annotating: Annotating) -> Result<()> {
     let mut last = None;
-    terminal::browse(|screen| browse(screen, Report::new(annotating), feed, text, &mut last))?;
+    crate::shared::browser::open(|screen| browse(screen, Report::new(annotating), feed, text, &mut last))?;
     match feed.take().or(last) {
         Some((glimpse, _)) if feed.ended.load(Ordering::Relaxed) => {
-            terminal::print(text.table(feed, &glimpse, 0))
+            feed.cx.print(text.table(feed, &glimpse, 0))
         }
         _ => Ok(()),
     }
@@ -64,7 +63,7 @@ fn browse(
             labels: &feed.labels(glimpse),
             query: &feed.settings.query,
             style: &feed.settings.style,
-            tables: &report::tables(feed.arguments, scene.metadata),
+            tables: &report::tables(feed.flags.group, scene.metadata),
             header: &feed.header,
             warnings,
             live: Some(Live { state: state(feed, text, glimpse, frozen), stale: &stale, keys: KEYS }),

@@ -1,128 +1,132 @@
 //! `top`'s flags, which are those of `record` and of `report` under perf's letters.
 
-use std::ffi::OsString;
+use ferf_diagnostic::Diagnostic;
 
-use anyhow::Result;
-
-use crate::flags::{self, Arguments, Flag, long, of, switch, valued};
-use crate::record::flags::FLAGS as RECORD;
-use crate::report::flags::FLAGS as REPORT;
-use crate::shared::reading::{FILTER_FLAGS, SESSION_FLAGS};
+use crate::record::parse::CallChains;
+use crate::shared::failure::Result;
+use crate::shared::flags::prelude::*;
 use crate::shared::values;
 use crate::{record, report};
 
-/// Passed on to `record`.
-pub const SAMPLING: &[Flag] = &[
-    of(RECORD, "event"),
-    of(RECORD, "freq"),
-    of(RECORD, "count"),
-    valued('m', "mmap-pages", "pages", "the size of each CPU's ring, in pages or with a unit"),
-    switch('b', "branch-any", "show the branches that were taken"),
-    valued('j', "branch-filter", "filter[,filter...]", "show those of some kinds, as in `record`"),
-    switch(' ', "no-bpf-event", "do not follow the loading of BPF programs"),
-];
-
-/// Passed on to `report`.
-pub const SHOWING: &[Flag] = &[
-    switch(' ', "stdio", "print text, and do not open the browser"),
-    of(REPORT, "tui"),
-    valued(' ', "fields", "key[,key...]", "the columns, from the keys of --sort"),
-    of(REPORT, "show-nr-samples"),
-    of(REPORT, "show-total-period"),
-    of(REPORT, "children"),
-    of(REPORT, "hierarchy"),
-    switch(' ', "raw-trace", "show tracepoints' fields as they are"),
-    of(REPORT, "percent-limit"),
-    of(REPORT, "percentage"),
-    of(REPORT, "column-widths"),
-    valued(' ', "comms", "comm[,comm...]", "only these commands"),
-    long(of(REPORT, "dsos")),
-    long(of(FILTER_FLAGS, "symbols")),
-    of(SESSION_FLAGS, "max-stack"),
-    crate::shared::reading::STITCH,
-    switch(' ', "inline", "show inlined functions in call chains"),
-    of(SESSION_FLAGS, "vmlinux"),
-    of(SESSION_FLAGS, "ignore-vmlinux"),
-    of(SESSION_FLAGS, "kallsyms"),
-    of(SESSION_FLAGS, "verbose"),
-];
-
-pub const OWN: &[Flag] = &[
-    valued('s', "sort", "key[,key...]", "group and sort by these keys of `report` (default: dso,symbol)"),
-    switch('g', "", "sample and show call chains"),
-    valued(
-        ' ',
-        "call-graph",
-        "mode[,bytes],type,threshold,...",
-        "the same, with a mode of `record` (fp dwarf unwind lbr) and the words of `report -g`",
-    ),
-    valued('d', "delay", "seconds", "the time between refreshes (default: 2)"),
-    valued('E', "entries", "n", "with --stdio: how many rows to print"),
-    switch('z', "zero", "show only what came since the last refresh"),
-    switch('K', "hide_kernel_symbols", "leave out samples of the kernel"),
-    switch('U', "hide_user_symbols", "leave out samples of user space"),
-];
+flags! {
+    pub struct Flags {
+        record: record::Flags =
+            pick("all-cpus cpu pid tid uid cgroup no-inherit filter force all-user all-kernel control \
+             event freq count")
+                + pick_as("-m, --mmap-pages <pages>", "the size of each CPU's ring, in pages or with a unit")
+                + pick_as("-b, --branch-any", "show the branches that were taken")
+                + pick_as("-j, --branch-filter <filter[,filter...]>", "show those of some kinds, as in `record`")
+                + pick_as("--no-bpf-event", "do not follow the loading of BPF programs")
+                + pick_as("-g", "sample and show call chains")
+                + settings("call-graph.dump-size"),
+        report: report::Flags =
+            pick("show-nr-samples show-total-period hierarchy percent-limit percentage column-widths \
+             max-stack stitch-lbr vmlinux ignore-vmlinux kallsyms verbose source asm-raw \
+             disassembler-style percent-type prefix prefix-strip")
+                + pick("dsos symbols").without_letters()
+                + pick_as("--stdio", "print text, and do not open the browser")
+                + pick_as(
+                    "-s, --sort <key[,key...]>",
+                    "group and sort by these keys of `report` (default: dso,symbol)",
+                )
+                + pick_as("--fields <key[,key...]>", "the columns, from the keys of --sort")
+                + pick_as("--raw-trace", "show tracepoints' fields as they are")
+                + pick_as("--comms <comm[,comm...]>", "only these commands")
+                + pick_as("--inline", "show inlined functions in call chains")
+                + pick("tui").setting_to_turn_off("tui.top")
+                + pick("children").setting("top.children")
+                + settings("annotate. hist.percentage call-graph.print-type call-graph.threshold"),
+        call_graph: Vec<GraphWords> = value(
+            "--call-graph <mode[,bytes],type,threshold,...>",
+            "the same, with a mode of `record` (fp dwarf unwind lbr) and the words of `report -g`",
+            graph_words,
+        ),
+        /// It says what `-g` means.
+        configured_graph: Option<GraphWords> =
+            setting("call-graph.record-mode", graph_words) + setting("top.call-graph", graph_words),
+        delay: Option<u64> = value("-d, --delay <seconds>", "the time between refreshes (default: 2)", delay),
+        entries: Option<usize> =
+            value("-E, --entries <n>", "with --stdio: how many rows to print", values::integer),
+        zero: bool = switch("-z, --zero", "show only what came since the last refresh"),
+        hide_kernel_symbols: bool = switch("-K, --hide_kernel_symbols", "leave out samples of the kernel"),
+        hide_user_symbols: bool = switch("-U, --hide_user_symbols", "leave out samples of user space"),
+    }
+}
 
 pub const ABSENT: &str = "D:dump-symtab f:count-filter r:realtime addr2line all-cgroups branch-history \
         demangle-kernel group-sort-idx ignore-callees namespaces num-thread-synthesize \
         objdump overwrite proc-map-timeout show-on-off-events switch-off switch-on \
         sym-annotate";
 
-/// `--call-graph`'s words for `record`, and those for `report`.
-fn split(text: &str) -> (Option<String>, Vec<&str>) {
+/// The words of `--call-graph`: a mode of `record`, and those of `report -g`.
+#[derive(Clone)]
+pub struct GraphWords {
+    mode: Option<Spelled<CallChains>>,
+    drawing: Option<report::GraphRequest>,
+}
+
+fn graph_words(text: &str) -> Result<GraphWords, Diagnostic> {
     let (mut mode, mut rest, mut items) = (None, Vec::new(), values::items(text).peekable());
     while let Some(item) = items.next() {
         if ["fp", "dwarf", "unwind", "lbr"].iter().any(|mode| item.eq_ignore_ascii_case(mode)) {
             let size = items.next_if(|next| next.bytes().all(|byte| byte.is_ascii_digit()));
-            mode = Some([item].into_iter().chain(size).collect::<Vec<_>>().join(","));
+            let words: Vec<&str> = [item].into_iter().chain(size).collect();
+            mode = Some(spelled(record::parse::call_graph)(&words.join(","))?);
         } else {
             rest.push(item);
         }
     }
-    (mode, rest)
+    let mut drawing = report::GraphRequest::default();
+    drawing.add(&rest.join(","))?;
+    Ok(GraphWords { mode, drawing: (!rest.is_empty()).then_some(drawing) })
 }
 
-fn call_graphs(arguments: &Arguments) -> Vec<String> {
-    let wanted = arguments.on("") || arguments.on("call-graph");
-    let text =
-        |given: &flags::Given| given.value.as_deref().unwrap_or_default().to_string_lossy().into_owned();
-    arguments.all("call-graph").map(text).chain([String::new()]).filter(|_| wanted).collect()
-}
-
-pub fn for_record(arguments: &Arguments) -> Result<Arguments> {
-    let (mut words, graphs) = (Vec::new(), call_graphs(arguments));
-    if !graphs.is_empty() {
-        let mode = graphs.iter().rev().find_map(|text| split(text).0);
-        words.push(format!("--call-graph={}", mode.as_deref().unwrap_or("fp")).into());
+impl Flags {
+    /// Returns each `--call-graph`, or else the setting if `-g` asks for call chains.
+    fn graphs(&self) -> impl DoubleEndedIterator<Item = &GraphWords> {
+        let configured =
+            self.configured_graph.iter().filter(|_| self.record.call_chains && self.call_graph.is_empty());
+        configured.chain(&self.call_graph)
     }
-    words.extend(["--sample-cpu", "--"].map(OsString::from).into_iter().chain(arguments.operands.clone()));
-    arguments.handed_to(&record::COMMAND, &words, &[crate::shared::watching::FLAGS, SAMPLING])
+
+    pub fn for_record(&self) -> record::Flags {
+        let mode = self.graphs().rev().find_map(|words| words.mode.clone());
+        let is_typed = !self.call_graph.is_empty();
+        record::Flags {
+            call_chains: self.record.call_chains || is_typed,
+            dump_size: self.record.dump_size.filter(|_| !is_typed),
+            record_mode: mode,
+            sample_cpu: true,
+            ..self.record.clone()
+        }
+    }
+
+    /// `traced` says that all events are tracepoints, whose default key is `report`'s.
+    pub fn for_report(&self, traced: bool) -> report::Flags {
+        let mut flags = self.report.clone();
+        for drawing in self.graphs().filter_map(|words| words.drawing) {
+            flags.call_graph = drawing.over(flags.call_graph);
+            flags.call_graph.is_typed = true;
+        }
+        let branches = self.record.branch_any || self.record.branch_filter.is_some();
+        let own_fields = flags.fields.as_ref().is_some_and(|fields| !fields.text.starts_with('+'));
+        flags.branch_stack = Some(branches);
+        if !traced && !branches && !own_fields {
+            flags.sort = Some(match flags.sort {
+                Some(added) if added.text.starts_with('+') => {
+                    added.with_text(format!("{USUAL_KEYS},{}", &added.text[1..]))
+                }
+                typed => typed.unwrap_or(Unparsed::preset("sort", USUAL_KEYS)),
+            });
+        }
+        flags
+    }
 }
 
-/// `traced` says that all events are tracepoints, whose default key is `report`'s.
-pub fn for_report(arguments: &Arguments, traced: bool) -> Result<Arguments> {
-    let mut words = Vec::new();
-    for text in call_graphs(arguments) {
-        words.extend(
-            Some(split(&text).1.join(","))
-                .filter(|rest| !rest.is_empty())
-                .map(|rest| format!("-g{rest}").into()),
-        );
-    }
-    let fields = arguments.read("fields", |text| Ok(!text.starts_with('+')))?;
-    let branches = arguments.on("branch-any") || arguments.on("branch-filter");
-    words.push(if branches { "--branch-stack" } else { "--no-branch-stack" }.into());
-    let usual = Some("dso,symbol").filter(|_| !traced && !branches && fields != Some(true));
-    let keys = match (arguments.read("sort", |text| Ok(text.to_owned()))?, usual) {
-        (Some(added), Some(usual)) if added.starts_with('+') => Some(format!("{usual},{}", &added[1..])),
-        (typed, usual) => typed.or(usual.map(str::to_owned)),
-    };
-    words.extend(keys.map(|keys| format!("--sort={keys}").into()));
-    arguments.handed_to(&report::COMMAND, &words, &[SHOWING, crate::shared::reading::annotation::FLAGS])
-}
+const USUAL_KEYS: &str = "dso,symbol";
 
 /// In milliseconds.
-pub fn delay(text: &str) -> Result<u64, String> {
+pub fn delay(text: &str) -> Result<u64, Diagnostic> {
     let ms = values::duration(text, Some(1_000_000_000))? / 1_000_000;
     // perf takes 0 for its shortest, which is a second.
     Ok(if ms == 0 { 1000 } else { ms.max(100) })

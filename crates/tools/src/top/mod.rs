@@ -7,39 +7,37 @@ mod stdio;
 mod text;
 
 use std::process::ExitCode;
-use std::sync::{Mutex, PoisonError};
 
-use anyhow::Result;
 use feed::{Feed, follow};
 use ferf_abi::attr::pmu;
 use ferf_capture::Tasks;
+use ferf_diagnostic::{Log, Sink};
 use ferf_events::Rate;
 use ferf_profile::Steering;
 use ferf_recorder::Options;
+use flags::Flags;
 use text::Source;
 
-use crate::flags::{Arguments, Command, Operands};
 use crate::report;
-use crate::shared::failure::usage;
+use crate::shared::command::{Command, Context, Run};
+use crate::shared::failure::{Describe, Result, usage};
+use crate::shared::flags::{Operands, Spelled};
 use crate::shared::reading::selection::Selection;
-use crate::shared::{terminal, values, watching};
 
 pub const COMMAND: Command = Command {
     name: "top",
     summary: "Show where samples fall, as they come",
+    action: &Run(run),
     operands: Operands::Command("[--] [<command>]"),
-    flags: &[
-        watching::FLAGS,
-        flags::SAMPLING,
-        flags::OWN,
-        flags::SHOWING,
-        crate::shared::reading::annotation::FLAGS,
+    examples: &[
+        ("Watch where the machine spends its time", "top"),
+        ("Watch one process, with its call stacks", "top -g -p 1234"),
     ],
     absent: flags::ABSENT,
-    run,
+    ..Command::USUAL
 };
 
-fn source(arguments: &Arguments, options: &Options) -> Source {
+fn source(flags: &Flags, options: &Options) -> Source {
     let machine = ferf_machine::Machine::this();
     let most = machine.limits().max_sample_rate;
     let rate = match options.sampling.rate {
@@ -48,17 +46,20 @@ fn source(arguments: &Arguments, options: &Options) -> Source {
         Rate::Frequency(hz) => Some(format!("{}Hz", hz.unwrap_or(4000).min(most))),
         Rate::Highest => Some(format!("{}Hz", most)),
     };
-    let typed = |flag| arguments.raw(flag).unwrap_or_default().to_string_lossy();
+    fn typed<V>(value: &Option<Spelled<V>>) -> &str {
+        value.as_ref().map_or("", |value| &value.text)
+    }
+    let watch = &flags.record.watch;
     let tasks = match &options.tasks {
-        Some(Tasks::Processes(_)) => format!("target_pid: {}", typed("pid")),
-        Some(Tasks::Threads(_)) => format!("target_tid: {}", typed("tid")),
-        Some(Tasks::User(_)) => format!("uid: {}", typed("uid")),
+        Some(Tasks::Processes(_)) => format!("target_pid: {}", typed(&watch.pid)),
+        Some(Tasks::Threads(_)) => format!("target_tid: {}", typed(&watch.tid)),
+        Some(Tasks::User(_)) => format!("uid: {}", typed(&watch.uid)),
         Some(_) => "all".to_owned(),
         None => format!("command: {}", options.command[0].display()),
     };
     let plural = |count: usize| if count == 1 { "" } else { "s" };
     let cpus = match (&options.cpus, &options.tasks) {
-        (Some(cpus), _) => format!(", CPU{}: {}", plural(cpus.len()), typed("cpu")),
+        (Some(cpus), _) => format!(", CPU{}: {}", plural(cpus.len()), typed(&watch.cpu)),
         (None, Some(Tasks::All | Tasks::User(_))) => {
             let count = machine.online_cpus().map_or(1, |cpus| cpus.len());
             format!(", {count} CPU{}", plural(count))
@@ -68,49 +69,54 @@ fn source(arguments: &Arguments, options: &Options) -> Source {
     Source { rate, target: tasks + &cpus }
 }
 
-fn run(arguments: &Arguments) -> Result<ExitCode> {
+fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     let steering = Steering {
-        delay_ms: arguments.read("delay", flags::delay)?.unwrap_or(2000).into(),
-        zeroing: arguments.on("zero").into(),
-        hidden: ["hide_kernel_symbols", "hide_user_symbols"].map(|flag| arguments.on(flag).into()),
+        delay_ms: flags.delay.unwrap_or(2000).into(),
+        zeroing: flags.zero.into(),
+        hidden: [flags.hide_kernel_symbols.into(), flags.hide_user_symbols.into()],
     };
-    if arguments.on("hide_kernel_symbols") && arguments.on("hide_user_symbols") {
-        return Err(usage!("-K and -U together leave nothing to show\n   fix: give only one of them"));
+    if flags.hide_kernel_symbols && flags.hide_user_symbols {
+        return Err(usage!("-K and -U together leave nothing to show").fix("give only one of them"));
     }
     // The screen is about to be cleared, so what the recorder says is said again at the end.
-    let (options, said) = terminal::gather(|| crate::record::options(&flags::for_record(arguments)?));
-    let options = options.inspect_err(|_| terminal::say(&said))?;
+    let (notices, stop) =
+        (Log::default(), ferf_recorder::StopHandle::new().describe("cannot make an eventfd")?);
+    let pass_on =
+        |messages: Vec<ferf_diagnostic::Message>| messages.into_iter().for_each(|message| cx.emit(message));
+    let options = crate::record::options(cx, &notices, &flags.for_record())
+        .inspect_err(|_| pass_on(notices.messages()))?;
+    let options = Options { stop: Some(stop.clone()), ..options };
     let events = &options.events.events;
     if events.iter().any(|event| event.sample_read) {
-        return Err(usage!(
-            "`top` cannot show events with :S\n   fix: leave it out, or use `record` and `report`"
-        ));
+        return Err(
+            usage!("`top` cannot show events with :S").fix("leave it out, or use `record` and `report`")
+        );
     }
-    let showing =
-        &flags::for_report(arguments, events.iter().all(|event| event.attr.pmu == pmu::TRACEPOINT))?;
-    let request = (report::Request::new(showing)?, Selection::new(showing)?);
+    let showing = &flags.for_report(events.iter().all(|event| event.attr.pmu == pmu::TRACEPOINT));
+    let (request, selection) = (report::Request::new(showing)?, Selection::new(cx, &showing.reading)?);
     // Only tracepoints add keys, so without them a mistake is found before the command starts.
     if events.iter().all(|event| event.attr.pmu != pmu::TRACEPOINT) {
-        request.0.check_keys(&Default::default())?;
+        request.check_keys(cx, &Default::default())?;
     }
     let annotating = report::annotating(showing)?;
     let text = stdio::Text {
-        source: source(arguments, &options),
-        entries: arguments.read("entries", values::integer)?.filter(|&entries| entries > 0),
+        source: source(flags, &options),
+        entries: flags.entries.filter(|&entries| entries > 0),
         keys: options.command.is_empty(),
     };
-    let (browser, verbose) = (report::wants_browser(showing)?, arguments.on("verbose"));
-    let notices = Mutex::new(said);
-    let notices = || notices.lock().unwrap_or_else(PoisonError::into_inner);
-    let mut notify = |notice: ferf_recorder::Notice| {
-        *notices() += &terminal::gather(|| crate::record::tell(notice, false, verbose)).1
+    let (browser, verbose) = (report::wants_browser(showing)?, flags.record.verbose);
+    let mut notify = |notice: ferf_recorder::Notice| crate::record::tell(&notices, notice, false, verbose);
+    let view = feed::View {
+        flags: showing,
+        request,
+        selection,
+        steering,
+        annotating: browser.then_some(annotating),
+        text,
     };
-    let read = |recording| {
-        follow(recording, showing, request, steering, (browser.then_some(annotating), text), &|| {
-            notices().clone()
-        })
-    };
-    let warnings = crate::shared::live::record(options, &mut notify, read);
-    terminal::say(warnings.as_ref().unwrap_or(&notices()));
+    let warnings = crate::shared::live::record(options, &mut notify, |recording| {
+        follow(cx, recording, view, &notices, &stop)
+    });
+    pass_on(warnings.as_ref().map_or_else(|_| notices.messages(), Vec::clone));
     warnings.map(|_| ExitCode::SUCCESS)
 }

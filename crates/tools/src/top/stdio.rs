@@ -3,14 +3,14 @@
 use std::io::{self, IsTerminal};
 use std::sync::atomic::Ordering;
 
-use anyhow::{Context, Result};
 use ferf_profile::Glimpse;
 use rustix::event::{PollFd, PollFlags, Timespec};
 
 use super::Feed;
 use super::text::{self as top, Source};
 use crate::report;
-use crate::shared::{terminal, values};
+use crate::shared::failure::{Describe, Failure, Result};
+use crate::shared::values;
 
 const KEYS: &str = "\nMapped keys:\n\
     \t[d]     display refresh delay.\n\
@@ -46,7 +46,7 @@ impl Text {
     }
 
     fn rows(&self, feed: &Feed, glimpse: &Glimpse, table: usize, entries: Option<usize>) -> Vec<u8> {
-        let tables = report::tables(feed.arguments, glimpse.still.scene().metadata);
+        let tables = report::tables(feed.flags.group, glimpse.still.scene().metadata);
         let ((title, events), labels) = (&tables[table % tables.len()], feed.labels(glimpse));
         let (style, mut text) = (&feed.settings.style, Vec::new());
         let histogram = style.histogram(&labels, &feed.settings.query, events.clone());
@@ -67,14 +67,13 @@ impl Text {
             || rustix::termios::tcgetpgrp(io::stdin()).is_ok_and(|group| group == rustix::process::getpgrp());
         let mut open = self.keys && (!io::stdin().is_terminal() || is_ours());
         let mode = (open && io::stdin().is_terminal()).then(crate::shared::browser::Mode::keys);
-        let _mode = mode.transpose().context("cannot read keys from the terminal")?;
+        let _mode = mode.transpose().describe("cannot read keys from the terminal")?;
         let (mut entries, mut table) = (self.entries, 0);
         loop {
             let ended = feed.ended.load(Ordering::Relaxed);
             if let Some((glimpse, _)) = feed.take() {
-                terminal::print(
-                    [top::CLEAR.as_bytes(), &self.rows(feed, &glimpse, table, entries)].concat(),
-                )?;
+                feed.cx
+                    .print([top::CLEAR.as_bytes(), &self.rows(feed, &glimpse, table, entries)].concat())?;
             }
             if ended {
                 return Ok(());
@@ -82,13 +81,13 @@ impl Text {
             let key = next_byte(&mut open).map(char::from);
             let mut ask = |question: &str| {
                 let mut answer = String::new();
-                terminal::print(format!("\n{question}: "))?;
+                feed.cx.print(format!("\n{question}: "))?;
                 while open && !feed.ended.load(Ordering::Relaxed) && !answer.ends_with('\n') {
                     let typed = next_byte(&mut open).filter(|byte| byte.is_ascii_graphic() || *byte == b'\n');
                     answer.extend(typed.map(char::from));
-                    terminal::print(typed.as_slice())?;
+                    feed.cx.print(typed.as_slice())?;
                 }
-                anyhow::Ok(answer.trim().to_owned())
+                Ok::<_, Failure>(answer.trim().to_owned())
             };
             let taken = match key {
                 Some('q' | 'Q') => return Ok(()),
@@ -104,9 +103,9 @@ impl Text {
                     Ok(())
                 }
                 None | Some('\n' | '\r' | ' ') => Ok(()),
-                Some(_) => terminal::print(KEYS).map(Ok)?,
+                Some(_) => feed.cx.print(KEYS).map(Ok)?,
             };
-            taken.unwrap_or_else(terminal::warn);
+            taken.unwrap_or_else(|why| feed.cx.warn(why));
         }
     }
 }

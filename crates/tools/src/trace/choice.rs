@@ -1,12 +1,11 @@
 //! What `-e`, `-F` and `--syscalls` ask for.
 
-use anyhow::Result;
 use ferf_syscalls::Table;
 
+use super::Flags;
 use super::analysis::Selection;
-use crate::flags::Arguments;
-use crate::shared::failure::usage;
-use crate::shared::values;
+use super::flags::{EventFlag, Faults};
+use crate::shared::failure::{Failure, Result, usage};
 
 /// One `-e` without its syscalls, and the filters that follow it.
 pub struct Events {
@@ -18,15 +17,18 @@ pub struct Choice {
     /// `None` for no syscalls.
     pub syscalls: Option<Selection>,
     pub events: Vec<Events>,
-    /// Major and minor.
-    pub faults: [bool; 2],
+    pub faults: Faults,
 }
 
 impl Choice {
+    pub fn has_faults(&self) -> bool {
+        self.faults != Faults::default()
+    }
+
     pub fn fault_events(&self) -> impl Iterator<Item = &'static str> {
         ["major-faults", "minor-faults"]
             .into_iter()
-            .zip(self.faults)
+            .zip([self.faults.major, self.faults.minor])
             .filter_map(|(name, wanted)| wanted.then_some(name))
     }
 }
@@ -47,24 +49,27 @@ fn items(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(next).map(str::trim).filter(|item| !item.is_empty())
 }
 
-pub fn no_such(item: &str, table: &Table, what: &str) -> anyhow::Error {
+pub fn no_such(item: &str, table: &Table, what: &str) -> Failure {
     let nearest = ferf_events::nearest(item, table.all().map(|(_, call)| call.name.to_owned()));
     let fix = nearest.map_or_else(
         || "name a syscall as in `-e 'open*'`, or a tracepoint as in `-e sched:sched_switch`".to_owned(),
         |nearest| format!("did you mean `{nearest}`?"),
     );
-    usage!("-e: `{item}` is not a syscall of {}{what}\n   fix: {fix}", table.arch)
+    usage!("-e: `{item}` is not a syscall of {}{what}", table.arch).fix(fix)
 }
 
-pub fn choose(arguments: &Arguments, table: &Table) -> Result<Choice> {
-    let (mut selection, mut events, mut faults) = (Selection::default(), Vec::<Events>::new(), [false; 2]);
+pub fn choose(flags: &Flags, table: &Table) -> Result<Choice> {
+    let (mut selection, mut events) = (Selection::default(), Vec::<Events>::new());
+    let faults = Faults {
+        major: flags.pf.iter().any(|kinds| kinds.major),
+        minor: flags.pf.iter().any(|kinds| kinds.minor),
+    };
     let narrow = table.narrow();
-    for given in arguments.in_force() {
-        let text = given.value.as_deref().unwrap_or_default().to_string_lossy();
-        match given.flag.long {
-            "event" | "expr" => {
+    for flag in &flags.events {
+        match flag {
+            EventFlag::Events(text) => {
                 let (mut negated, mut others) = (false, Vec::new());
-                let mut items = items(&text).peekable();
+                let mut items = items(text).peekable();
                 items.peek().ok_or_else(|| usage!("-e needs syscalls or events"))?;
                 for item in items {
                     let bare =
@@ -81,23 +86,14 @@ pub fn choose(arguments: &Arguments, table: &Table) -> Result<Choice> {
                 }
                 events.push(Events { items: others, filters: Vec::new() });
             }
-            "filter" => match events.last_mut().filter(|events| !events.items.is_empty()) {
-                Some(events) => events.filters.push(text.into_owned()),
+            EventFlag::Filter(text) => match events.last_mut().filter(|events| !events.items.is_empty()) {
+                Some(events) => events.filters.push(text.clone()),
                 None => return Err(usage!("--filter needs a -e with tracepoints before it")),
             },
-            "pf" => {
-                let kinds = [("maj", [true, false]), ("min", [false, true]), ("all", [true, true])];
-                let kinds =
-                    [&kinds[..], &[("", kinds[0].1), ("major", kinds[0].1), ("minor", kinds[1].1)]].concat();
-                let wrong = "expected all, maj or min, and `--` before a command";
-                let more = given.read(|text| values::word(text, &kinds).ok_or(wrong.to_owned()))?;
-                faults = [faults[0] || more[0], faults[1] || more[1]];
-            }
-            _ => {}
         }
     }
     events.retain(|events| !events.items.is_empty());
     let named = selection.only.is_some() || !selection.except.is_empty();
-    let traced = arguments.choice("syscalls").unwrap_or(named || (events.is_empty() && faults == [false; 2]));
+    let traced = flags.syscalls.unwrap_or(named || (events.is_empty() && faults == Faults::default()));
     Ok(Choice { syscalls: traced.then_some(selection), events, faults })
 }

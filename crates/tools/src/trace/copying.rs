@@ -2,11 +2,10 @@
 
 use ferf_capture::Tasks;
 use ferf_capture::peek::{Peeker, Recipe};
+use ferf_diagnostic::{Sink, diagnostic};
 use ferf_machine::Machine;
 use ferf_recorder::{Notice, Options};
 use ferf_syscalls::Syscall;
-
-use crate::shared::terminal::warn;
 
 #[derive(Default)]
 pub struct Copying {
@@ -17,22 +16,20 @@ pub struct Copying {
     all_but: Option<Vec<i32>>,
 }
 
-fn explain(error: &std::io::Error) {
+fn explain(sink: &dyn Sink, error: &std::io::Error) {
     let fix = match error.kind() {
         std::io::ErrorKind::PermissionDenied => {
             "run as root or with CAP_BPF and CAP_PERFMON, on a kernel that is not locked down"
         }
         _ => "use a 64-bit Linux 5.5 or later with CONFIG_BPF_EVENTS",
     };
-    warn(format!(
-        "strings are shown as pointers, because the kernel refused the BPF program that copies them: {error}\n   \
-         fix: {fix}, or do without them with --no-strings"
-    ));
+    sink.warn(diagnostic!("strings are shown as pointers, because the kernel refused the BPF program that copies them: {error}").fix(format!("{fix}, or do without them with --no-strings")));
 }
 
 impl Copying {
     /// Adds its event to `options`. `data` is how many bytes to copy of what is read and written.
     pub fn start<'a>(
+        sink: &dyn Sink,
         options: &mut Options,
         syscalls: impl Iterator<Item = (u32, &'a Syscall)>,
         data: u32,
@@ -48,7 +45,9 @@ impl Copying {
             true => (options.tasks == Some(Tasks::All)).then(|| ignored.to_vec()),
             false => Some(Vec::new()),
         };
-        let load = || Peeker::load(&plan, all_but.is_none(), &machine).inspect_err(explain).ok();
+        let load = || {
+            Peeker::load(&plan, all_but.is_none(), &machine).inspect_err(|error| explain(sink, error)).ok()
+        };
         let peeker = (!plan.is_empty()).then(load).flatten();
         if peeker.is_some() {
             let number = options.events.numbers();
@@ -57,12 +56,12 @@ impl Copying {
         Copying { peeker, tasks: options.tasks.clone(), all_but }
     }
 
-    pub fn hear(&mut self, notice: &Notice) {
+    pub fn hear(&mut self, sink: &dyn Sink, notice: &Notice) {
         let (Notice::Ready { capture, workload }, Some(peeker)) = (notice, &mut self.peeker) else { return };
         let marked = self.all_but.take().unwrap_or_else(|| match &self.tasks {
             Some(tasks) => tasks.processes(&Machine::this()),
             None => workload.iter().copied().collect(),
         });
-        let _ = peeker.attach(capture, &marked).inspect_err(explain);
+        let _ = peeker.attach(capture, &marked).inspect_err(|error| explain(sink, error));
     }
 }

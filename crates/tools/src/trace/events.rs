@@ -1,34 +1,28 @@
 //! From `trace`'s flags to what `record` is to open.
 
-use std::ffi::OsString;
-
-use anyhow::{Result, bail};
 use ferf_abi::attr::{flag, pmu, software};
 use ferf_events::{Parser, Purpose, Rate};
 use ferf_machine::Machine;
 use ferf_recorder::Options;
 
+use super::Flags;
 use super::choice::{Choice, no_such};
-use super::flags::TARGET;
-use crate::flags::Arguments;
 use crate::record;
-use crate::shared::failure::usage;
+use crate::shared::command::Context;
+use crate::shared::failure::{Result, failure, usage};
+use crate::shared::flags::Declinable;
+use crate::shared::watching::EventFlag;
 
 /// The two tracepoints of all syscalls, by the name that this kernel has for them.
 pub fn syscall_events(machine: &Machine) -> Result<String> {
-    let tracefs = machine.tracefs().map_err(|cause| anyhow::anyhow!("cannot trace syscalls: {cause}"))?;
+    let tracefs = machine.tracefs().map_err(|cause| cause.of("cannot trace syscalls"))?;
     for system in ["raw_syscalls", "syscalls"] {
-        if tracefs
-            .id(system, "sys_enter")
-            .map_err(|cause| anyhow::anyhow!("cannot trace syscalls: {cause}"))?
-            .is_some()
-        {
+        if tracefs.id(system, "sys_enter").map_err(|cause| cause.of("cannot trace syscalls"))?.is_some() {
             return Ok(format!("{system}:sys_enter,{system}:sys_exit"));
         }
     }
-    bail!(
-        "cannot trace syscalls: this kernel has no tracepoints for them\n   fix: use a kernel with CONFIG_FTRACE_SYSCALLS"
-    )
+    return Err(failure!("cannot trace syscalls: this kernel has no tracepoints for them")
+        .fix("use a kernel with CONFIG_FTRACE_SYSCALLS"));
 }
 
 /// A filter for the numbers that are `wanted`. `others` says whether those beyond the list are.
@@ -54,12 +48,17 @@ pub fn usual_ring(machine: &Machine) -> Option<usize> {
 }
 
 /// `syscall_filter` is for the kernel. The syscalls' events come first.
-pub fn options(arguments: &Arguments, choice: &Choice, syscall_filter: Option<String>) -> Result<Options> {
-    let (machine, mut words) = (Machine::this(), vec![OsString::from("--no-buildid")]);
-    let mut add = |flag: &str, value: &str| words.extend([flag.into(), value.into()]);
+pub fn options(
+    cx: &Context,
+    flags: &Flags,
+    choice: &Choice,
+    syscall_filter: Option<String>,
+) -> Result<Options> {
+    let (machine, mut record) = (Machine::this(), flags.record.clone());
+    let added = &mut record.watch.events;
     if choice.syscalls.is_some() {
-        add("-e", &syscall_events(&machine)?);
-        syscall_filter.inspect(|filter| add("--filter", filter));
+        added.push(EventFlag::Event(syscall_events(&machine)?));
+        added.extend(syscall_filter.map(EventFlag::Filter));
     }
     for events in &choice.events {
         let is_word = |item: &&String| !item.contains([':', '/', '{', '.']);
@@ -71,27 +70,24 @@ pub fn options(arguments: &Arguments, choice: &Choice, syscall_filter: Option<St
         {
             return Err(no_such(item, &ferf_syscalls::Table::native(), ", or an event"));
         }
-        add("-e", &events.items.join(","));
-        events.filters.iter().for_each(|filter| add("--filter", filter));
+        added.push(EventFlag::Event(events.items.join(",")));
+        added.extend(events.filters.iter().cloned().map(EventFlag::Filter));
     }
-    choice.fault_events().for_each(|name| add("-e", name));
-    if arguments.on("sched") {
-        add("-e", "sched:sched_stat_runtime");
+    let names = choice.fault_events().chain(flags.sched.then_some("sched:sched_stat_runtime"));
+    added.extend(names.map(|name| EventFlag::Event(name.to_owned())));
+    if added.is_empty() {
+        return Err(usage!("--no-syscalls leaves nothing to trace")
+            .fix("add tracepoints with -e, or page faults with -F"));
     }
-    if arguments.on("max-stack") || arguments.on("min-stack") {
-        add("--call-graph", "dwarf");
+    if matches!(record.call_graph, Declinable::Absent)
+        && (flags.reading.max_stack.is_some() || flags.min_stack.is_some())
+    {
+        record.call_graph = Declinable::Given(ferf_events::CallGraph::new("dwarf", None)?.into());
     }
-    if !words.contains(&"-e".into()) {
-        return Err(usage!(
-            "--no-syscalls leaves nothing to trace\n   fix: add tracepoints with -e, or page faults with -F"
-        ));
-    }
-    words.extend((choice.faults != [false; 2]).then(|| "--data".into()));
-    words.extend((arguments.on("cpu") && choice.syscalls.is_some()).then(|| "--switch-events".into()));
-    words.push("--".into());
-    words.extend(arguments.operands.iter().cloned());
-    let parsed = arguments.handed_to(&record::COMMAND, &words, &[TARGET])?;
-    let mut options = record::options(&parsed)?;
+    record.no_buildid = Some(true);
+    record.data = choice.has_faults();
+    record.switch_events = record.watch.cpu.is_some() && choice.syscalls.is_some();
+    let mut options = record::options(cx, cx, &record)?;
     if options.schedule.as_ref().is_some_and(|times| times.len() != 1) {
         return Err(usage!("-D takes one delay for `trace`, such as 500"));
     }
@@ -104,9 +100,9 @@ pub fn options(arguments: &Arguments, choice: &Choice, syscall_filter: Option<St
     }
     if let ([entry, exit, ..], Some(_)) = (&mut options.events.events[..], &choice.syscalls) {
         entry.overrides.call_graph = Some(None);
-        exit.attr.set(flag::EXCLUDE_CALLCHAIN_KERNEL, !arguments.on("kernel-syscall-graph"));
+        exit.attr.set(flag::EXCLUDE_CALLCHAIN_KERNEL, !flags.kernel_syscall_graph);
     }
-    if let Some(runtime) = options.events.events.last_mut().filter(|_| arguments.on("sched")) {
+    if let Some(runtime) = options.events.events.last_mut().filter(|_| flags.sched) {
         runtime.overrides.call_graph = Some(None);
     }
     Ok(options)

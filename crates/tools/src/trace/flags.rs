@@ -1,58 +1,119 @@
 //! `trace`'s flags.
 
-use crate::flags::{Flag, Takes, flag, switch, valued};
+use std::path::PathBuf;
 
-/// Those that mean what they mean to `record`.
-pub const TARGET: &[Flag] = &[
-    switch('a', "all-cpus", "trace everything on every CPU (the default without a command)"),
-    valued('C', "cpu", "cpu", "trace these CPUs, such as 0,2-3"),
-    valued('p', "pid", "pid[,pid...]", "trace these running processes"),
-    valued('t', "tid", "tid[,tid...]", "trace these running threads"),
-    valued('u', "uid", "user", "trace this user's processes"),
-    valued('G', "cgroup", "name", "with -a or -C: trace only this cgroup"),
-    switch(' ', "no-inherit", "do not follow new threads and children"),
-    valued('D', "delay", "ms", "start tracing after this long"),
-    valued('m', "mmap-pages", "pages", "the size of each CPU's ring, in pages or with a unit"),
-    valued(' ', "call-graph", "fp[,depth]|dwarf[,bytes]|unwind[,bytes]", "show each line's call chain"),
-];
+use ferf_diagnostic::Diagnostic;
 
-pub const FLAGS: &[Flag] = &[
-    valued(
-        'e',
-        "event",
-        "event",
-        "syscalls, by name or glob, and tracepoints; `!` leaves out the syscalls after it",
-    ),
-    valued(' ', "expr", "event", "the same as -e"),
-    valued(' ', "filter", "filter", "keep only the matching hits of the tracepoints of the -e before it"),
-    valued(' ', "filter-pids", "pid[,pid...]", "leave out these processes"),
-    switch(' ', "syscalls", "trace syscalls (the default, unless -e or -F names something else)"),
-    flag('F', "pf", Takes::Maybe("all|maj|min"), "trace page faults (default: maj)"),
-    valued(' ', "duration", "ms", "show only syscalls that took longer than this"),
-    switch(' ', "failure", "show only syscalls that failed"),
-    valued(' ', "max-events", "n", "stop after this many lines"),
-    valued(' ', "switch-on", "event", "start at this event of -e"),
-    valued(' ', "switch-off", "event", "stop at this event of -e"),
-    switch(' ', "show-on-off-events", "show those two events too"),
-    switch('s', "summary", "show only a table of each thread's syscalls"),
-    switch('S', "with-summary", "show that table after the lines"),
-    switch(' ', "errno-summary", "count each errno in the table"),
-    switch(' ', "sched", "add each thread's time on a CPU to the table"),
-    switch(' ', "strings", "copy the strings and addresses that arguments point at (the default)"),
-    valued(' ', "string-limit", "bytes", "also show this much of the data that is read and written"),
-    switch(' ', "kernel-syscall-graph", "keep the kernel's frames in a syscall's call chain"),
-    valued(' ', "max-stack", "n", "show only the innermost n frames; implies --call-graph dwarf"),
-    valued(' ', "min-stack", "n", "show only what has n frames or more; implies --call-graph dwarf"),
-    switch('T', "time", "show the clock's times, and not those since the first event"),
-    switch(' ', "comm", "show each thread's name (the default)"),
-    switch(' ', "libtraceevent_print", "print tracepoints as `script` does"),
-    switch(' ', "sort-events", "put events in the order of their times (always so)"),
-    switch(' ', "json", "print a JSON object for each event"),
-    valued('o', "output", "file", "where to print, or - for standard output (default: standard error)"),
-    valued('i', "input", "file", "read this recording, or - for standard input"),
-    switch('f', "force", "read a recording that belongs to another user"),
-    switch('v', "verbose", "print each event's attr, and say which processes are left out"),
-];
+use crate::record;
+use crate::shared::failure::{Result, usage};
+use crate::shared::flags::prelude::*;
+use crate::shared::{reading, values, watching};
+
+/// A filter belongs to the `-e` before it, so these are kept in the order that they were typed.
+#[derive(Clone)]
+pub enum EventFlag {
+    Events(String),
+    Filter(String),
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Faults {
+    pub major: bool,
+    pub minor: bool,
+}
+
+flags! {
+    pub struct Flags {
+        record: record::Flags = pick("no-inherit").without_letters()
+            + pick_as("-a, --all-cpus", "trace everything on every CPU (the default without a command)")
+            + pick_as("-C, --cpu <cpu>", "trace these CPUs, such as 0,2-3")
+            + pick_as("-p, --pid <pid[,pid...]>", "trace these running processes")
+            + pick_as("-t, --tid <tid[,tid...]>", "trace these running threads")
+            + pick_as("-u, --uid <user>", "trace this user's processes")
+            + pick_as("-G, --cgroup <name>", "with -a or -C: trace only this cgroup")
+            + pick_as("-D, --delay <ms>", "start tracing after this long")
+            + pick_as("-m, --mmap-pages <pages>", "the size of each CPU's ring, in pages or with a unit")
+            + pick_as("--call-graph <fp[,depth]|dwarf[,bytes]|unwind[,bytes]>", "show each line's call chain"),
+        reading: reading::Flags = pick("force")
+            + pick_as("-i, --input <file>", "read this recording, or - for standard input")
+            + pick_as("-v, --verbose", "print each event's attr, and say which processes are left out")
+            + pick_as("--max-stack <n>", "show only the innermost n frames; implies --call-graph dwarf"),
+        events: Vec<EventFlag> = value(
+            "-e, --event <event>",
+            "syscalls, by name or glob, and tracepoints; `!` leaves out the syscalls after it",
+            |text| Ok(EventFlag::Events(text.to_owned())),
+        ) + value("--expr <event>", "the same as -e", |text| {
+            Ok(EventFlag::Events(text.to_owned()))
+        }) + value(
+            "--filter <filter>",
+            "keep only the matching hits of the tracepoints of the -e before it",
+            |text| Ok(EventFlag::Filter(text.to_owned())),
+        ),
+        filter_pids: Option<Vec<i32>> =
+            value("--filter-pids <pid[,pid...]>", "leave out these processes", watching::ids),
+        syscalls: Option<bool> =
+            switch("--syscalls", "trace syscalls (the default, unless -e or -F names something else)"),
+        pf: Vec<Faults> = value("-F, --pf [<all|maj|min>]", "trace page faults (default: maj)", faults),
+        duration: Option<u64> =
+            value("--duration <ms>", "show only syscalls that took longer than this", |text| {
+                values::duration(text, Some(1_000_000))
+            }),
+        failure: bool = switch("--failure", "show only syscalls that failed"),
+        max_events: Option<u64> = value("--max-events <n>", "stop after this many lines", positive),
+        switch_on: Option<String> = text("--switch-on <event>", "start at this event of -e"),
+        switch_off: Option<String> = text("--switch-off <event>", "stop at this event of -e"),
+        show_on_off_events: bool = switch("--show-on-off-events", "show those two events too"),
+        summary: bool = switch("-s, --summary", "show only a table of each thread's syscalls"),
+        with_summary: bool = switch("-S, --with-summary", "show that table after the lines"),
+        errno_summary: bool = switch("--errno-summary", "count each errno in the table"),
+        sched: bool = switch("--sched", "add each thread's time on a CPU to the table"),
+        strings: Option<bool> =
+            switch("--strings", "copy the strings and addresses that arguments point at (the default)"),
+        string_limit: Option<u32> =
+            value("--string-limit <bytes>", "also show this much of the data that is read and written", |text| {
+                values::integer(text).ok().filter(|&bytes| bytes <= 4096).ok_or("expected 0 to 4096".into())
+            }),
+        kernel_syscall_graph: bool =
+            switch("--kernel-syscall-graph", "keep the kernel's frames in a syscall's call chain"),
+        min_stack: Option<usize> = value(
+            "--min-stack <n>",
+            "show only what has n frames or more; implies --call-graph dwarf",
+            values::integer,
+        ),
+        time: bool = switch("-T, --time", "show the clock's times, and not those since the first event"),
+        comm: Option<bool> = switch("--comm", "show each thread's name (the default)"),
+        libtraceevent_print: bool = switch("--libtraceevent_print", "print tracepoints as `script` does"),
+        sort_events: bool = switch("--sort-events", "put events in the order of their times (always so)"),
+        json: bool = switch("--json", "print a JSON object for each event"),
+        output: Option<PathBuf> =
+            raw("-o, --output <file>", "where to print, or - for standard output (default: standard error)"),
+        given: GivenFlags = given(),
+    }
+}
 
 pub const ABSENT: &str = "bitmask-list bpf-summary force-btf max-summary print-sample proc-map-timeout \
         show-cpu summary-mode tool_stats";
+
+fn faults(text: &str) -> Result<Faults, Diagnostic> {
+    let (major, minor) = (Faults { major: true, minor: false }, Faults { major: false, minor: true });
+    let kinds =
+        [("", major), ("major", major), ("minor", minor), ("all", Faults { major: true, minor: true })];
+    values::word(text, &kinds).ok_or("expected all, maj or min, and `--` before a command".into())
+}
+
+fn positive(text: &str) -> Result<u64, Diagnostic> {
+    values::count(text)
+        .and_then(|count| if count > 0 { Ok(count) } else { Err("it must be 1 or more".into()) })
+}
+
+impl Flags {
+    /// Returns how many bytes to copy of what is read and written.
+    pub fn data_limit(&self) -> Result<u32> {
+        match self.string_limit {
+            Some(1..) if self.strings == Some(false) => {
+                Err(usage!("--string-limit and --no-strings exclude each other"))
+            }
+            limit => Ok(limit.unwrap_or(0)),
+        }
+    }
+}

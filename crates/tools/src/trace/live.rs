@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::os::fd::AsRawFd;
 use std::sync::mpsc;
 
-use anyhow::Result;
 use ferf_abi::attr::{flag, pmu};
 use ferf_capture::Tasks;
 use ferf_machine::Machine;
@@ -14,10 +13,10 @@ use ferf_syscalls::{Syscall, Table};
 use super::analysis::{OpenFile, changes_descriptors};
 use super::copying::Copying;
 use super::show::{Source, Wishes};
-use super::{choice, events, sharers};
-use crate::flags::Arguments;
+use super::{Flags, choice, events, sharers};
 use crate::record;
-use crate::shared::terminal::say;
+use crate::shared::command::Context;
+use crate::shared::failure::Result;
 
 type OpenFiles = BTreeSet<(i32, i32, Vec<u8>)>;
 
@@ -28,14 +27,14 @@ fn open_files(machine: &Machine, pids: &[i32]) -> OpenFiles {
 }
 
 /// ferf, and the processes that would make more syscalls for each line that they are given.
-fn feedback(machine: &Machine, wishes: &Wishes, verbose: bool) -> Vec<i32> {
+fn feedback(cx: &Context, machine: &Machine, wishes: &Wishes, verbose: bool) -> Vec<i32> {
     let own = std::process::id() as i32;
     let outputs = machine.descriptors(own).into_iter().filter(|(fd, _)| *fd == wishes.output.as_raw_fd());
     let mut pids = machine.carriers_of(outputs.map(|(_, path)| path).collect());
     for (pid, status) in pids.iter().filter(|_| verbose).filter_map(|&pid| Some((pid, machine.status(pid)?)))
     {
-        say(format!(
-            "note: leaving out {} ({pid}), which passes on the output",
+        cx.note(format!(
+            "leaving out {} ({pid}), which passes on the output",
             String::from_utf8_lossy(&status.name)
         ));
     }
@@ -70,15 +69,16 @@ fn lone_thread(options: &Options, machine: &Machine) -> Option<i32> {
     threads.first().copied().filter(|_| threads.len() == 1)
 }
 
-pub fn run(arguments: &Arguments) -> Result<()> {
-    let (machine, table, verbose) = (Machine::this(), Table::native(), arguments.on("verbose"));
-    let choice = choice::choose(arguments, &table)?;
+pub fn run(cx: &Context, flags: &Flags) -> Result<()> {
+    let (machine, table, verbose) = (Machine::this(), Table::native(), flags.record.verbose);
+    let choice = choice::choose(flags, &table)?;
     let selected = |call: Option<&Syscall>| {
         choice.syscalls.as_ref().is_some_and(|chosen| chosen.has(call.map(|call| call.name)))
     };
-    let mut wishes = Wishes::read(arguments)?;
+    let mut wishes = Wishes::read(cx, flags)?;
+    let watch = &flags.record.watch;
     // Descriptors can be followed only by seeing all that their process does.
-    let partial = ["cpu", "tid", "no-inherit"].into_iter().any(|flag| arguments.on(flag));
+    let partial = watch.cpu.is_some() || watch.tid.is_some() || watch.no_inherit == Some(true);
     wishes.tracing.descriptors = wishes.tracing.lines
         && !partial
         && table.all().any(|(_, call)| selected(Some(call)) && call.takes_descriptor());
@@ -89,20 +89,19 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let numbers: Vec<bool> = numbers.map(|number| wanted(table.get(number))).collect();
     let filter = events::number_filter(&numbers, selected(None));
     wishes.tracing.chosen_by_number = filter.is_some();
-    let mut options = events::options(arguments, &choice, filter)?;
+    let mut options = events::options(cx, flags, &choice, filter)?;
     if options.tasks == Some(Tasks::All) {
-        let pids = feedback(&machine, &wishes, verbose);
+        let pids = feedback(cx, &machine, &wishes, verbose);
         wishes.tracing.ignored.extend(pids);
     }
     wishes.tracing.filter.cpus = options.cpus.clone().unwrap_or_default();
     leave_out(&mut options, &machine, &wishes.tracing.ignored);
-    wishes.tracing.shown = vec![true; options.events.events.len() - usize::from(arguments.on("sched"))];
+    wishes.tracing.shown = vec![true; options.events.events.len() - usize::from(flags.sched)];
     wishes
         .find_switches(&options.events.events.iter().map(|event| event.name.as_str()).collect::<Vec<_>>())?;
-    let strings = wishes.tracing.lines && arguments.choice("strings") != Some(false);
+    let strings = wishes.tracing.lines && flags.strings != Some(false);
     let copied = table.all().filter(|&(number, _)| strings && numbers[number as usize]);
-    let mut copying =
-        Copying::start(&mut options, copied, super::data_limit(arguments)?, &wishes.tracing.ignored);
+    let mut copying = Copying::start(cx, &mut options, copied, flags.data_limit()?, &wishes.tracing.ignored);
     let alone = options.sampling.flags & flag::INHERIT == 0 && options.tasks.is_none();
     let (tasks, lone) = (options.tasks.clone(), lone_thread(&options, &machine));
     let followed = wishes.tracing.descriptors && options.schedule.is_none();
@@ -111,7 +110,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let (sender, receiver) = mpsc::channel();
     let (mut sender, mut pids, mut before, mut lone) = (Some(sender), Vec::new(), OpenFiles::new(), lone);
     let mut notify = |notice: Notice| {
-        copying.hear(&notice);
+        copying.hear(cx, &notice);
         match notice {
             Notice::Ready { workload, .. } => {
                 pids =
@@ -121,7 +120,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             }
             Notice::Started => {}
             Notice::Enabled(_) => return,
-            _ => return record::tell(notice, false, verbose),
+            _ => return record::tell(cx, notice, false, verbose),
         }
         // A workload stands still until it is started. Of the others' files, those that have not changed were
         // open when the trace began.
@@ -148,9 +147,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     };
     let choice = &choice;
     crate::shared::live::record(options, &mut notify, move |recording| {
-        let session = wishes.start(recording)?;
+        let session = wishes.start(cx, recording)?;
         // Without a sample the recorder may have failed, and then tells nothing more.
         let source = if session.has_ended() { receiver.try_recv().ok() } else { receiver.recv().ok() };
-        wishes.show(session, table, choice.syscalls.clone(), source.unwrap_or_default())
+        wishes.show(cx, session, table, choice.syscalls.clone(), source.unwrap_or_default())
     })
 }

@@ -14,44 +14,27 @@ pub mod text;
 
 use std::process::ExitCode;
 
-use anyhow::Result;
+use flags::Flags;
 
-use crate::flags::{Arguments, Command, Operands};
-use crate::shared::failure::usage;
-use crate::shared::values;
+use crate::shared::command::{Command, Context, Run};
+use crate::shared::failure::Result;
+use crate::shared::flags::Operands;
 
 pub const COMMAND: Command = Command {
     name: "trace",
     summary: "Show syscalls, page faults and tracepoints as they happen",
+    action: &Run(run),
     operands: Operands::Command("[record [<record's options>]] [--] [<command>]"),
-    flags: &[flags::TARGET, flags::FLAGS],
+    children: &[&record::COMMAND],
+    examples: &[
+        ("Show a command's syscalls", "trace -- ls"),
+        ("Sum up the syscalls of a running process", "trace -s -p 1234"),
+    ],
     absent: flags::ABSENT,
-    run,
+    ..Command::USUAL
 };
 
-fn data_limit(arguments: &Arguments) -> Result<u32> {
-    let limit = |text: &str| {
-        values::integer(text).ok().filter(|&bytes| bytes <= 4096).ok_or("expected 0 to 4096".to_owned())
-    };
-    let limit = arguments.read("string-limit", limit)?.unwrap_or(0);
-    if limit > 0 && arguments.choice("strings") == Some(false) {
-        return Err(usage!("--string-limit and --no-strings exclude each other"));
-    }
-    Ok(limit)
-}
-
-/// Fails for any of these flags, which would have no effect.
-fn refuse(arguments: &Arguments, refused: impl Fn(&str) -> bool, why: &str) -> Result<()> {
-    match arguments.given.iter().find(|given| refused(given.flag.long)) {
-        Some(given) => Err(usage!("--{} {why}", given.flag.long)),
-        None => Ok(()),
-    }
-}
-
-fn run(arguments: &Arguments) -> Result<ExitCode> {
-    if arguments.operands.first().is_some_and(|word| word == "record") {
-        return record::run(arguments);
-    }
-    if arguments.on("input") { replay::run(arguments) } else { live::run(arguments) }
+fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
+    if flags.reading.input.is_empty() { live::run(cx, flags) } else { replay::run(cx, flags) }
         .map(|()| ExitCode::SUCCESS)
 }

@@ -1,50 +1,63 @@
 //! `trace record`: `record` with the events that `trace -i` needs.
 
-use std::ffi::OsString;
 use std::process::ExitCode;
 
-use anyhow::Result;
 use ferf_machine::Machine;
-use ferf_syscalls::Table;
+use ferf_syscalls::Table as SyscallTable;
 
 use super::copying::Copying;
-use super::{choice, data_limit, events, refuse};
-use crate::flags::Arguments;
+use super::{choice, events};
 use crate::record;
+use crate::shared::command::{Command, Context, Run};
+use crate::shared::failure::{Result, usage};
+use crate::shared::flags::prelude::*;
+use crate::shared::watching::EventFlag;
 
-pub fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let own = ["syscalls", "pf", "strings", "string-limit"];
-    let why = "has no effect before `record`\n   fix: put record's flags after it, and give the others to `trace -i`";
-    refuse(arguments, |flag| !own.contains(&flag), why)?;
-    let (machine, table) = (Machine::this(), Table::native());
-    let Some(typed) = crate::flags::parse(&record::COMMAND, &arguments.operands[1..])? else {
-        return crate::print_help(&record::COMMAND);
-    };
-    let (choice, syscalls) =
-        (choice::choose(arguments, &table)?, arguments.choice("syscalls") != Some(false));
-    let mut words: Vec<OsString> = Vec::new();
+/// These flags of `trace` can stand before `record`.
+const OWN: &str = "syscalls pf strings string-limit";
+
+flags! {
+    struct Flags {
+        trace: super::Flags = pick(OWN).without_letters().only_inherited(),
+        record: record::Flags = all(),
+    }
+}
+
+pub const COMMAND: Command = Command {
+    name: "trace record",
+    summary: "Record syscalls and page faults, for `trace -i`",
+    action: &Run(run),
+    // A shorter word is a command to trace.
+    min_letters: usize::MAX,
+    inherits: |flag| match flag.is_among(OWN) {
+        true => Ok(true),
+        false => Err(usage!("--{} has no effect before `record`", flag.long)
+            .fix("put record's flags after it, and give the others to `trace -i`")),
+    },
+    ..Command::based_on(&record::COMMAND)
+};
+
+fn run(cx: &Context, Flags { trace, record: typed }: &Flags) -> Result<ExitCode> {
+    let (machine, table, mut flags) = (Machine::this(), SyscallTable::native(), typed.clone());
+    let (choice, syscalls, mut first) =
+        (choice::choose(trace, &table)?, trace.syscalls != Some(false), Vec::new());
     if syscalls {
-        words.extend(["-e".into(), events::syscall_events(&machine)?.into(), "--exclude-perf".into()]);
+        first.extend([EventFlag::Event(events::syscall_events(&machine)?), EventFlag::ExcludeOwn]);
     }
-    for name in choice.fault_events() {
-        words.extend(["--data".into(), "-e".into(), name.into()]);
-    }
+    first.extend(choice.fault_events().map(|name| EventFlag::Event(name.to_owned())));
+    flags.watch.add_first(first);
+    flags.data |= choice.has_faults();
     // They tell when a thread was on a CPU that is not recorded, where it can leave its syscall and enter another.
-    words.extend((syscalls && typed.on("cpu")).then(|| "--switch-events".into()));
-    words.extend((!typed.on("freq")).then(|| "-c1".into()));
-    words.extend(arguments.operands[1..].iter().cloned());
-    let Some(mut parsed) = crate::flags::parse(&record::COMMAND, &words)? else {
-        return Ok(ExitCode::SUCCESS);
-    };
-    crate::shared::config::apply(record::COMMAND.name, &mut parsed);
-    let mut options = record::options(&parsed)?;
+    flags.switch_events |= syscalls && typed.watch.cpu.is_some();
+    flags.count = flags.count.or(flags.freq.is_none().then_some(1));
+    let mut options = record::options(cx, cx, &flags)?;
     options.ring_size = options.ring_size.or(events::usual_ring(&machine));
     // In these cases the strings of calls that are not recorded would end up in the file.
-    let narrowed =
-        typed.in_force().map(|given| given.flag.long).find(|flag| ["event", "filter"].contains(flag));
-    let safe = machine.has_kernels_pids() && !typed.on("cgroup") && narrowed != Some("filter");
-    let copied = table.all().filter(|_| syscalls && safe && arguments.choice("strings") != Some(false));
+    let mut narrowing = typed.watch.events.iter().filter(|flag| !matches!(flag, EventFlag::ExcludeOwn));
+    let is_filtered = matches!(narrowing.next(), Some(EventFlag::Filter(_)));
+    let safe = machine.has_kernels_pids() && typed.watch.cgroup.is_empty() && !is_filtered;
+    let copied = table.all().filter(|_| syscalls && safe && trace.strings != Some(false));
     let mut copying =
-        Copying::start(&mut options, copied, data_limit(arguments)?, &[std::process::id() as i32]);
-    record::run_with(&parsed, options, &mut |notice| copying.hear(notice))
+        Copying::start(cx, &mut options, copied, trace.data_limit()?, &[std::process::id() as i32]);
+    record::run_with(cx, &flags, options, &mut |notice| copying.hear(cx, notice))
 }

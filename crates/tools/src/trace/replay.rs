@@ -1,55 +1,54 @@
 //! `trace -i`.
 
-use anyhow::{Result, bail};
 use ferf_abi::attr::{pmu, software};
 use ferf_recording::Event;
 use ferf_syscalls::Table;
 
 use super::analysis::has_syscalls;
 use super::show::{Source, Wishes};
-use super::{choice, refuse};
-use crate::flags::Arguments;
-use crate::shared::failure::usage;
-use crate::shared::{reading, terminal, values, watching};
+use super::{Flags, choice};
+use crate::shared::command::Context;
+use crate::shared::failure::{Result, failure, usage};
+use crate::shared::reading;
 
-pub fn run(arguments: &Arguments) -> Result<()> {
+pub fn run(cx: &Context, flags: &Flags) -> Result<()> {
     let live =
         "uid cgroup no-inherit delay mmap-pages call-graph filter strings string-limit kernel-syscall-graph";
-    refuse(
-        arguments,
-        |flag| live.split(' ').any(|live| live == flag),
-        "is for a live trace, and cannot be used with -i",
-    )?;
-    if let Some(word) = arguments.operands.first() {
-        return Err(usage!(
-            "-i reads a recording, so `{}` cannot be run\n   fix: give only one of them",
-            word.display()
-        ));
+    if let Some(flag) = flags.given.find_either_form(|flag| flag.is_among(live)) {
+        return Err(usage!("--{flag} is for a live trace, and cannot be used with -i"));
     }
-    let (recording, mut wishes) = (reading::open(arguments)?, Wishes::read(arguments)?);
-    let session = wishes.start(recording)?;
+    let watch = &flags.record.watch;
+    if let Some(word) = watch.command.first() {
+        return Err(usage!("-i reads a recording, so `{}` cannot be run", word.display())
+            .fix("give only one of them"));
+    }
+    let (recording, mut wishes) = (reading::open(&flags.reading)?, Wishes::read(cx, flags)?);
+    let session = wishes.start(cx, recording)?;
     let metadata = &session.recording().metadata;
     let machine = metadata.arch();
     let table = Table::of(machine);
     if table.arch.is_empty() {
-        terminal::warn(format!("syscalls are shown by number: ferf has no table for {machine}"));
+        cx.warn(format!("syscalls are shown by number: ferf has no table for {machine}"));
     }
-    let choice = choice::choose(arguments, &table)?;
+    let choice = choice::choose(flags, &table)?;
     let globs: Vec<&String> = choice.events.iter().flat_map(|events| &events.items).collect();
     let matches = |glob: &str, event: &Event| glob == event.name || ferf_events::matches(glob, &event.name);
     if let Some(glob) = globs.iter().find(|glob| !metadata.events.iter().any(|event| matches(glob, event))) {
         return Err(choice::no_such(glob, &table, ", or an event of the recording"));
     }
-    let kinds = [software::MAJOR_FAULTS, software::MINOR_FAULTS];
-    let fault = |event: &Event| {
-        kinds.iter().position(|&kind| (event.attr.pmu, event.attr.config) == (pmu::SOFTWARE, kind))
+    let is_fault_wanted = |event: &Event| match (event.attr.pmu, event.attr.config) {
+        (pmu::SOFTWARE, software::MAJOR_FAULTS) => Some(choice.faults.major),
+        (pmu::SOFTWARE, software::MINOR_FAULTS) => Some(choice.faults.minor),
+        _ => None,
     };
-    let everything = !["event", "expr", "pf"].into_iter().any(|flag| arguments.on(flag));
-    let shown = |event: &Event| match (event.format.as_ref().map(|format| format.name.as_str()), fault(event))
-    {
+    let everything = flags.events.is_empty() && flags.pf.is_empty();
+    let shown = |event: &Event| match (
+        event.format.as_ref().map(|format| format.name.as_str()),
+        is_fault_wanted(event),
+    ) {
         _ if globs.iter().any(|glob| matches(glob, event)) => true,
-        (_, Some(kind)) => everything || choice.faults[kind],
-        (Some("sched_stat_runtime"), _) => everything && !arguments.on("sched"),
+        (_, Some(is_wanted)) => everything || is_wanted,
+        (Some("sched_stat_runtime"), _) => everything && !flags.sched,
         (Some("sys_enter" | "sys_exit") | None, _) => false,
         (Some(_), _) => everything,
     };
@@ -57,17 +56,18 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let syscalls = choice.syscalls.clone().filter(|_| has_syscalls(metadata));
     if syscalls.is_none() && !wishes.tracing.shown.contains(&true) {
         reading::traced::check_formats(session.recording(), "trace record")?;
-        bail!(
-            "the recording has nothing that was asked for: no syscalls, page faults or tracepoints\n   fix: make one with `ferf trace record`"
-        );
+        return Err(failure!(
+            "the recording has nothing that was asked for: no syscalls, page faults or tracepoints"
+        )
+        .fix("make one with `ferf trace record`"));
     }
     wishes.find_switches(&metadata.events.iter().map(|event| event.name.as_str()).collect::<Vec<_>>())?;
     let filter = &mut wishes.tracing.filter;
-    filter.cpus = arguments.read("cpu", values::cpus)?.unwrap_or_default();
-    filter.pids = arguments.read("pid", watching::target::ids)?.unwrap_or_default();
-    filter.tids = arguments.read("tid", watching::target::ids)?.unwrap_or_default();
+    filter.cpus = watch.cpus().unwrap_or_default();
+    filter.pids = watch.pids().unwrap_or_default();
+    filter.tids = watch.tids().unwrap_or_default();
     wishes.tracing.descriptors = filter.cpus.is_empty() && is_whole(metadata);
-    wishes.show(session, table, syscalls, Source::default())
+    wishes.show(cx, session, table, syscalls, Source::default())
 }
 
 /// Whether a recording has every syscall of its processes. One of only some CPUs or times has a dummy event.

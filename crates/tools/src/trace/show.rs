@@ -5,18 +5,19 @@ use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::{Context, Result};
+use ferf_diagnostic::diagnostic;
 use ferf_output::{Access, Earlier, Output, Refusal};
 use ferf_recording::Recording;
 use ferf_samples::{Session, Stopped, Walk};
 use ferf_syscalls::Table;
 
+use super::Flags;
 use super::analysis::{self as trace, OpenFile, Selection, Tracer};
 use super::text::{self as view, Printer, summary};
-use crate::flags::Arguments;
-use crate::shared::failure::usage;
+use crate::shared::command::Context;
+use crate::shared::failure::{Describe, Result, usage};
+use crate::shared::outputs;
 use crate::shared::reading::warnings::{self, Shown};
-use crate::shared::{outputs, terminal, values};
 
 /// What the flags say about the output.
 pub struct Wishes {
@@ -39,76 +40,69 @@ pub struct Source {
     pub live: bool,
 }
 
-fn output(arguments: &Arguments) -> Result<File> {
-    let Some(path) = arguments.path("output") else {
-        return Ok(io::stderr().as_fd().try_clone_to_owned()?.into());
+fn output(cx: &Context, flags: &Flags) -> Result<File> {
+    let Some(path) = flags.output.clone() else {
+        return Ok(io::stderr()
+            .as_fd()
+            .try_clone_to_owned()
+            .describe("cannot write to standard error")?
+            .into());
     };
     if path.as_os_str() == "-" {
-        return terminal::stdout();
+        return cx.stdout();
     }
     if path.as_os_str().is_empty() {
         return Err(usage!("-o needs a file's name"));
     }
-    let (inputs, access) = if arguments.on("input") {
-        let inputs = outputs::inputs_with_recordings(arguments);
+    let (inputs, access) = if !flags.reading.input.is_empty() {
+        let inputs = flags.reading.inputs();
         let access = inputs.access();
         (inputs, access)
     } else {
         // A live trace holds what a recording of it would.
-        (outputs::inputs(arguments), Access::Private)
+        (outputs::inputs([], &flags.record.watch.command), Access::Private)
     };
     Output::new(&path, access, &inputs).and_then(|output| output.open(Earlier::BackUp)).map_err(|cause| {
         match Refusal::of(&cause) {
-            Some(_) => usage!("{}", outputs::not_created(&path, "-o", cause)),
+            Some(_) => outputs::not_created(&path, "-o", cause).with_status(crate::shared::failure::USAGE),
             None => outputs::not_created(&path, "-o", cause),
         }
     })
 }
 
-fn positive(text: &str) -> Result<u64, String> {
-    values::count(text)
-        .and_then(|count| if count > 0 { Ok(count) } else { Err("it must be 1 or more".to_owned()) })
-}
-
 impl Wishes {
-    pub fn read(arguments: &Arguments) -> Result<Wishes> {
-        let (json, errnos) = (arguments.on("json"), arguments.on("errno-summary"));
-        let only_summary = arguments.on("summary") || (errnos && !arguments.on("with-summary"));
-        let fewest_frames = arguments.read("min-stack", values::integer)?.unwrap_or(0);
+    pub fn read(cx: &Context, flags: &Flags) -> Result<Wishes> {
+        let (json, errnos) = (flags.json, flags.errno_summary);
+        let only_summary = flags.summary || (errnos && !flags.with_summary);
+        let fewest_frames = flags.min_stack.unwrap_or(0);
         let tracing = trace::Options {
-            ignored: arguments.read("filter-pids", crate::shared::watching::target::ids)?.unwrap_or_default(),
+            ignored: flags.filter_pids.clone().unwrap_or_default(),
             lines: !only_summary,
             interleave: !json,
-            summary: only_summary || arguments.on("with-summary"),
-            longer_than: arguments
-                .read("duration", |text| values::duration(text, Some(1_000_000)))?
-                .filter(|&ns| ns > 0),
-            only_failures: arguments.on("failure"),
-            most_lines: arguments.read("max-events", positive)?,
-            show_switches: arguments.on("show-on-off-events"),
+            summary: only_summary || flags.with_summary,
+            longer_than: flags.duration.filter(|&ns| ns > 0),
+            only_failures: flags.failure,
+            most_lines: flags.max_events,
+            show_switches: flags.show_on_off_events,
             ..trace::Options::default()
         };
         let printing = view::Options {
             json,
-            full_times: arguments.on("time"),
-            commands: arguments.choice("comm") != Some(false),
-            print_formats: arguments.on("libtraceevent_print"),
-            walk: Walk {
-                most: arguments.read("max-stack", values::integer)?.unwrap_or(usize::MAX),
-                ..Walk::default()
-            },
+            full_times: flags.time,
+            commands: flags.comm != Some(false),
+            print_formats: flags.libtraceevent_print,
+            walk: Walk { most: flags.reading.max_stack.unwrap_or(usize::MAX), ..Walk::default() },
             fewest_frames,
             ..view::Options::default()
         };
-        let name = |flag| arguments.read(flag, |text| Ok(text.to_owned()));
-        let switches = [name("switch-on")?, name("switch-off")?];
+        let switches = [flags.switch_on.clone(), flags.switch_off.clone()];
         Ok(Wishes {
             tracing,
             printing,
             switches,
             errnos,
-            verbose: arguments.on("verbose"),
-            output: output(arguments)?,
+            verbose: flags.record.verbose,
+            output: output(cx, flags)?,
         })
     }
 
@@ -118,7 +112,7 @@ impl Wishes {
             let found = |wanted: &String| {
                 let index = names.iter().position(|name| name.eq_ignore_ascii_case(wanted));
                 index.ok_or_else(|| {
-                    usage!("`{wanted}` cannot be a switch, because it is not traced\n   fix: add it with -e")
+                    usage!("`{wanted}` cannot be a switch, because it is not traced").fix("add it with -e")
                 })
             };
             wanted.as_ref().map(found).transpose()
@@ -128,13 +122,14 @@ impl Wishes {
         Ok(())
     }
 
-    pub fn start(&self, recording: Recording) -> Result<Session> {
-        let search = crate::shared::reading::usual_search();
+    pub fn start(&self, cx: &Context, recording: Recording) -> Result<Session> {
+        let search = cx.search();
         Ok(Session::start(recording, ferf_samples::Options { search, ordered: true, ..Default::default() })?)
     }
 
     pub fn show(
         self,
+        cx: &Context,
         mut session: Session,
         table: Table,
         syscalls: Option<Selection>,
@@ -169,7 +164,7 @@ impl Wishes {
         };
         match written {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(()),
-            written => written.context("cannot write the trace")?,
+            written => written.describe("cannot write the trace")?,
         }
         if let lost @ 1.. = session.tally().lost() {
             let fix = if source.live {
@@ -177,13 +172,15 @@ impl Wishes {
             } else {
                 "record again, and"
             };
-            terminal::warn(format!(
-                "{lost} events were lost, so syscalls are missing, and some have no entry or no exit\n   \
-                 fix: {fix} use a larger ring (-m)"
-            ));
+            cx.warn(
+                diagnostic!(
+                    "{lost} events were lost, so syscalls are missing, and some have no entry or no exit"
+                )
+                .fix(format!("{fix} use a larger ring (-m)")),
+            );
         }
-        tracer.unjoined_warning().into_iter().for_each(terminal::warn);
-        warnings::about_all_but_losses(&session, &Shown { unresolved, lines: false, verbose });
+        tracer.unjoined_warning().into_iter().for_each(|warning| cx.warn(warning));
+        warnings::about_all_but_losses(cx, &session, &Shown { unresolved, lines: false, verbose });
         Ok(())
     }
 }

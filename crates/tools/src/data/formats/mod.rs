@@ -15,6 +15,9 @@ mod stacks;
 
 use ferf_samples::{Filter, Stopped, Unresolved, Walk};
 
+use crate::shared::command::Command;
+use crate::shared::recorded_command;
+
 pub struct Options {
     pub filter: Filter,
     pub walk: Walk,
@@ -25,15 +28,19 @@ pub struct Options {
 /// never have the kernel's addresses. JSON and CTF follow perf, and have everything.
 #[derive(Clone, Copy)]
 pub struct Disclosure {
-    /// What stands for a recording's command line.
-    pub command: fn(&ferf_recording::Metadata) -> String,
+    /// These tell where the program starts in a recording's command line.
+    pub commands: &'static [&'static Command],
     /// Whether an `execve` is shown with more than the program's name.
     pub arguments: bool,
 }
 
 impl Disclosure {
     fn command_of(self, metadata: &ferf_recording::Metadata) -> String {
-        crate::shared::sharing::without_kernel_addresses(&(self.command)(metadata)).into()
+        let line = match self.arguments {
+            true => metadata.command_line().join(" "),
+            false => recorded_command::shared(&recorded_command::command(self.commands, metadata), false),
+        };
+        crate::shared::sharing::without_kernel_addresses(&line).into()
     }
 }
 

@@ -35,8 +35,14 @@ pub enum Unreadable {
     TooLarge,
     #[error("it is not what `doctor --save` writes: {0}")]
     Foreign(#[from] serde_json::Error),
-    #[error("it has version {0}, and this ferf reads up to {VERSION}\n   fix: use a newer ferf")]
+    #[error("it has version {0}, and this ferf reads up to {VERSION}")]
     Later(u32),
+}
+
+impl From<Unreadable> for ferf_diagnostic::Diagnostic {
+    fn from(why: Unreadable) -> Self {
+        Self::new(why.to_string(), if matches!(why, Unreadable::Later(_)) { "use a newer ferf" } else { "" })
+    }
 }
 
 impl Chart {

@@ -5,6 +5,8 @@ pub mod folded;
 pub mod page;
 pub mod svg;
 
+use ferf_diagnostic::Diagnostic;
+
 use super::analysis::{Function, Graph, Kind};
 use crate::shared::sharing::without_kernel_addresses;
 use crate::shared::text::shown;
@@ -24,15 +26,17 @@ pub struct Flame {
     /// The name of the recording that it is compared with.
     pub base: Option<String>,
     pub lost: u64,
-    /// What is missing or doubtful, each with its fix on further lines.
-    pub warnings: Vec<String>,
+    /// What is missing or doubtful.
+    pub warnings: Vec<Diagnostic>,
 }
 
 impl Flame {
     /// An event's name can have a kernel's address, as a breakpoint's does, and other texts quote that.
     pub fn hide_kernel_addresses(&mut self) {
         let names = self.events.iter_mut().map(|event| &mut event.name);
-        for text in names.chain(&mut self.warnings).chain([&mut self.title]) {
+        let warnings =
+            self.warnings.iter_mut().flat_map(|Diagnostic { what, seen, fix, .. }| [what, seen, fix]);
+        for text in names.chain(warnings).chain([&mut self.title]) {
             *text = without_kernel_addresses(text).into();
         }
     }

@@ -83,7 +83,7 @@ fn description(flame: &Flame) -> String {
         "title": shown(&flame.title),
         "base": flame.base.as_ref().map(shown),
         "lost": flame.lost,
-        "warnings": list(&mut flame.warnings.iter().map(|text| text.lines().map(|line| shown(line.trim())).collect())),
+        "warnings": list(&mut flame.warnings.iter().map(|warning| warning.to_string().lines().map(|line| shown(line.trim())).collect())),
         "events": list(&mut flame.events.iter().map(|event| json!({ "name": shown(&event.name), "isTime": event.is_time }))),
         "slicing": { "length": graph.slicing.length, "width": graph.slicing.width, "lead": graph.slicing.lead },
         "tracks": list(&mut graph.tracks.iter().map(|track| {

@@ -73,7 +73,7 @@ pub fn write(out: &mut impl Write, flame: &Flame) -> io::Result<()> {
     let base = flame.base.as_ref().map_or(String::new(), |base| {
         format!(". Red has a larger share than in {}, and blue a smaller one", shown(base))
     });
-    let warnings = flame.warnings.iter().filter_map(|warning| warning.lines().next());
+    let warnings = flame.warnings.iter().filter_map(|warning| warning.what.lines().next());
     let notes: Vec<String> = std::iter::once(format!("{} samples{event}{base}", all.now.samples))
         .chain(warnings.map(|warning| format!("warning: {}", shown(warning))))
         .collect();

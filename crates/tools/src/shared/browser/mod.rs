@@ -10,5 +10,35 @@ pub mod line;
 mod mode;
 pub mod screen;
 
+use std::fs::File;
+use std::io::{self, IsTerminal};
+
 pub use mode::Mode;
 pub use screen::{Leave, Screen, allows_colours};
+
+use crate::shared::failure::{Result, failure, usage};
+
+/// Whether standard output is a terminal that can be drawn on, and keys can be read.
+fn can_browse() -> bool {
+    io::stdout().is_terminal()
+        && std::env::var_os("TERM").is_some_and(|name| !name.is_empty() && name != "dumb")
+        && (io::stdin().is_terminal() || File::open("/dev/tty").is_ok())
+}
+
+/// `for_text` is a typed flag whose meaning is in printed text. As in perf, `--tui` gives text where there is no terminal.
+pub fn is_wanted(tui: Option<bool>, for_text: Option<&str>) -> Result<bool> {
+    match (tui, for_text) {
+        (Some(true), Some(flag)) => Err(usage!("--tui and --{flag} exclude each other")),
+        _ => Ok(tui != Some(false) && for_text.is_none() && can_browse()),
+    }
+}
+
+/// Gives `pages` the whole terminal.
+pub fn open(pages: impl FnOnce(&mut Screen) -> Result<(), Leave>) -> Result<()> {
+    match Screen::open().map_err(Leave::Failed).and_then(|mut screen| pages(&mut screen)) {
+        Err(Leave::Failed(cause)) => {
+            Err(failure!("cannot use the terminal: {cause}").fix("ask for text with --stdio"))
+        }
+        Ok(()) | Err(Leave::Quit) => Ok(()),
+    }
+}

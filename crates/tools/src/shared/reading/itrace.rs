@@ -1,54 +1,36 @@
-//! `--itrace`, and what to say of a hardware trace.
+//! What to say of a hardware trace.
 
-use anyhow::Result;
 use ferf_abi::Kind;
 use ferf_abi::auxtrace::{Format, Info};
-use ferf_itrace::{Fault, Options};
+use ferf_diagnostic::{Diagnostic, Sink, diagnostic};
+use ferf_itrace::Fault;
 use ferf_samples::Session;
 use ferf_symbols::Source;
 
-use crate::flags::{Arguments, Flag, Takes, flag};
-use crate::shared::terminal::warn;
-
-pub const FLAG: Flag = flag(
-    ' ',
-    "itrace",
-    Takes::Joined("letters"),
-    "the samples to make of a hardware trace: i[period] instructions, b branches, c calls, r returns,\n\
-     x transactions, w ptwrites, p power events, e errors; g[n] adds call chains and l[n] last branches,\n\
-     sN skips the first N, and Z ignores times. A period is in i, t, ns, us or ms (default: 100us).\n\
-     For SPE: M accesses, f first level, m last level, t TLB, a remote; i[N]i keeps every Nth record",
-);
-
-/// `None` for `--no-itrace`.
-pub fn options(arguments: &Arguments, usual: Options) -> Result<Option<Options>> {
-    let typed = arguments.read("itrace", |text| {
-        (!text.is_empty()).then(|| Options::parse(text)).transpose().map_err(|why| why.to_string())
-    })?;
-    Ok((arguments.choice("itrace") != Some(false)).then(|| typed.flatten().unwrap_or(usual)))
-}
-
 pub const LOSS_FIX: &str = "record with a larger AUX ring (-m ,SIZE), or trace less with --filter or -S";
 
-pub fn explain(session: &Session, verbose: bool) {
+pub fn explain(sink: &dyn Sink, session: &Session, verbose: bool) {
     let Some(counts) = session.decoded() else {
         match session.recording().metadata.trace {
             _ if session.tally().count(Kind::AUXTRACE) == 0 => {}
-            None | Some(Info { format: Format::CoreSight(_) | Format::Ptt, .. }) => warn(
-                "the hardware trace is not decoded: ferf decodes only Intel PT, BTS and Arm SPE\n   fix: use perf for this",
-            ),
-            Some(_) => warn(
-                "the hardware trace is not decoded\n   \
-                 fix: use `report` or `script` with --itrace, or turn it into samples with `ferf inject --itrace`",
-            ),
+            None | Some(Info { format: Format::CoreSight(_) | Format::Ptt, .. }) => {
+                sink.warn(Diagnostic::new(
+                    "the hardware trace is not decoded: ferf decodes only Intel PT, BTS and Arm SPE",
+                    "use perf for this",
+                ))
+            }
+            Some(_) => sink.warn(Diagnostic::new(
+                "the hardware trace is not decoded",
+                "use `report` or `script` with --itrace, or turn it into samples with `ferf inject --itrace`",
+            )),
         }
         return;
     };
     if !counts.unfit_letters.is_empty() {
         let letters = counts.unfit_letters.join(", ");
-        warn(format!(
-            "this kind of trace has nothing for {letters} in --itrace\n   fix: leave that out; f, m, t, a and M are for SPE, \
-             and g, x, w, p and periods of time for Intel PT"
+        sink.warn(diagnostic!("this kind of trace has nothing for {letters} in --itrace").fix(
+            "leave that out; f, m, t, a and M are for SPE, \
+             and g, x, w, p and periods of time for Intel PT",
         ));
     }
     let (missing, scene) = (&counts.missing, session.scene());
@@ -67,7 +49,7 @@ pub fn explain(session: &Session, verbose: bool) {
         if !objects.is_empty() {
             let paths = objects.iter().map(|object| crate::shared::text::shown(&object.path));
             let paths = super::listed(paths, verbose);
-            warn(format!("the trace is not followed through {paths}: the code is missing\n   fix: {fix}"));
+            sink.warn(diagnostic!("the trace is not followed through {paths}: the code is missing").fix(fix));
         }
     }
     for (fault, count) in &counts.faults {
@@ -85,6 +67,6 @@ pub fn explain(session: &Session, verbose: bool) {
                 "`ferf script --itrace=e` shows where",
             ),
         };
-        warn(format!("{count} instruction trace errors: {what}\n   fix: {fix}"));
+        sink.warn(diagnostic!("{count} instruction trace errors: {what}").fix(fix));
     }
 }

@@ -1,7 +1,7 @@
 //! What the subcommands that read a recording share: opening it, filters, and warnings.
 
-pub mod annotation;
 mod filter;
+mod flags;
 pub mod fleet;
 pub mod itrace;
 mod names;
@@ -9,124 +9,73 @@ pub mod runtimes;
 pub mod selection;
 pub mod several;
 pub mod stacks;
-mod time;
+pub mod time;
 pub mod traced;
 pub mod warnings;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
 use ferf_count::Replayed;
 use ferf_recording::{Input, Recording};
-use ferf_samples::{Filter, Options, Print, Session, Stopped, Walk};
-use ferf_symbols::{Cache, Debuginfod, Search};
-pub use filter::{FILTER_FLAGS, names};
-pub use fleet::{INPUTS_FLAGS, Readings, start_all};
+use ferf_samples::{Filter, Options, Print, Session, Stopped};
+use ferf_symbols::{Cache, Search};
+pub use filter::names;
+pub use flags::{FILTERS, Flags, one_input};
+pub use fleet::{Readings, start_all};
 pub use names::listed;
 
-use crate::flags::{Arguments, Flag, switch, valued};
+use crate::shared::command::Context;
+use crate::shared::failure::{Failure, Result, failure};
 use crate::shared::progress::Bar;
 use crate::shared::terminal;
 use crate::stat::text::readings;
 
-pub const INPUT_FLAGS: &[Flag] =
-    &[valued('i', "input", "file", "the recording, or - for standard input (default: perf.data)"), FORCE];
-
-const FORCE: Flag = switch('f', "force", "read a recording that belongs to another user");
-
-pub const STITCH: Flag = switch(
-    ' ',
-    "stitch-lbr",
-    "guess the callers that `--call-graph lbr` has lost from each thread's sample before",
-);
-
-pub const SESSION_FLAGS: &[Flag] = &[
-    switch('v', "verbose", "also say which objects have symbols"),
-    switch('D', "dump-raw-trace", "print every record, as bytes and in words"),
-    switch(' ', "header", "print what the recording says about itself first"),
-    switch(' ', "header-only", "print only that"),
-    switch('I', "show-info", "add the machine's topology to the header"),
-    valued('k', "vmlinux", "file", "take the kernel's symbols from this ELF file"),
-    switch(' ', "ignore-vmlinux", "do not look for the kernel's ELF file"),
-    valued(' ', "kallsyms", "file", "take the kernel's symbols from this copy of /proc/kallsyms"),
-    valued(' ', "symfs", "directory", "look for the recorded files under this directory"),
-    switch(' ', "demangle", "demangle C++ and Rust names (the default)"),
-    valued(' ', "max-stack", "n", "use only the innermost n frames of each call chain"),
-    switch(' ', "inline", "show inlined functions in call chains (the default)"),
-    switch(' ', "full-source-path", "give source files with their directories"),
-    valued(' ', "addr2line", "path", "not run: ferf reads debug information itself"),
-    switch(' ', "ns", "show times in nanoseconds"),
-];
-
-/// `-` is standard input.
-pub fn input_at(path: &Path) -> Input {
-    if path.as_os_str() == "-" { Input::Stdin } else { Input::Path(path.into()) }
-}
-
-pub fn input(arguments: &Arguments) -> Input {
-    match arguments.path("input") {
-        Some(path) => input_at(&path),
-        None if terminal::is_pipe(std::io::stdin()) => Input::Stdin,
-        None => Input::Path("perf.data".into()),
-    }
-}
-
 const NO_INPUT_FIX: &str = "make a recording with `ferf record`, or name one with -i";
 
-pub fn open(arguments: &Arguments) -> Result<Recording> {
-    open_input(arguments, &input(arguments), NO_INPUT_FIX)
+pub fn open(flags: &Flags) -> Result<Recording> {
+    open_input(flags, &flags.input(), NO_INPUT_FIX)
 }
 
 /// `fix` is for a file that is not there.
-fn open_input(arguments: &Arguments, input: &Input, fix: &str) -> Result<Recording> {
-    match Recording::open(input, arguments.on("force")) {
+fn open_input(flags: &Flags, input: &Input, fix: &str) -> Result<Recording> {
+    match Recording::open(input, flags.force) {
         Err(ferf_recording::Error::Open { path, cause }) if cause.kind() == std::io::ErrorKind::NotFound => {
-            bail!("failed to open {}: {cause}\n   fix: {fix}", path.display())
+            return Err(failure!("failed to open {}: {cause}", path.display()).fix(fix));
         }
         opened => Ok(opened?),
     }
 }
 
-fn existing(arguments: &Arguments, flag: &'static str) -> Result<Option<PathBuf>> {
-    match arguments.path(flag).map(|path| (path.metadata(), path)) {
-        Some((Err(cause), path)) => bail!("--{flag} {}: {cause}", path.display()),
-        found => Ok(found.map(|(_, path)| path)),
+fn existing(flag: &str, path: &Option<PathBuf>) -> Result<Option<PathBuf>> {
+    match path.as_ref().map(|path| (path.metadata(), path)) {
+        Some((Err(cause), path)) => Err(failure!("--{flag} {}: {cause}", path.display())),
+        _ => Ok(path.clone()),
     }
 }
 
-/// Where files are looked for if no flag says.
-pub fn usual_search() -> Search {
-    Search { cache: Cache::of_user(), debuginfod: Debuginfod::of_user(), ..Search::default() }
-}
-
 /// Where files are looked for, from `--symfs` and `--vmlinux`.
-pub fn files(arguments: &Arguments) -> Result<Search> {
-    let symfs = existing(arguments, "symfs")?;
+pub fn files(cx: &Context, flags: &Flags) -> Result<Search> {
+    let symfs = existing("symfs", &flags.symfs)?;
     Ok(Search {
         // `--symfs /` only vouches for this machine's files, so the user's cache stays.
         cache: (symfs.as_ref().filter(|root| *root != Path::new("/")))
-            .map_or_else(Cache::of_user, |root| Some(Cache::at(root.join(".debug")))),
+            .map_or_else(|| cx.cache.clone(), |root| Some(Cache::at(root.join(".debug")))),
         symfs,
-        vmlinux: existing(arguments, "vmlinux")?,
-        ..usual_search()
+        vmlinux: existing("vmlinux", &flags.vmlinux)?,
+        ..cx.search()
     })
 }
 
-fn search(arguments: &Arguments) -> Result<Search> {
+fn search(cx: &Context, flags: &Flags) -> Result<Search> {
     Ok(Search {
-        kallsyms: existing(arguments, "kallsyms")?,
-        ignore_vmlinux: arguments.choice("ignore-vmlinux") == Some(true),
-        // pprof opens the files that it is told of.
-        full_paths: arguments.choice("full-source-path").or(arguments.choice("to-pprof")) == Some(true),
-        keep_mangled: arguments.choice("demangle") == Some(false),
-        trust_all: arguments.on("force"),
-        ..files(arguments)?
-    })
-}
+        kallsyms: existing("kallsyms", &flags.kallsyms)?,
+        ignore_vmlinux: flags.ignore_vmlinux,
 
-pub fn walk(arguments: &Arguments) -> Result<Walk> {
-    let most = arguments.read("max-stack", crate::shared::values::integer)?.unwrap_or(usize::MAX);
-    Ok(Walk { most, inlines: arguments.choice("inline") != Some(false), ..Walk::default() })
+        full_paths: flags.full_source_path == Some(true),
+        keep_mangled: flags.demangle == Some(false),
+        trust_all: flags.force,
+        ..files(cx, flags)?
+    })
 }
 
 /// How a subcommand will go through the samples.
@@ -141,9 +90,9 @@ pub struct Plan {
 }
 
 impl Plan {
-    fn options(&self, arguments: &Arguments) -> Options {
+    fn options(&self, flags: &Flags) -> Options {
         Options {
-            as_stored: arguments.choice("dump-raw-trace") == Some(true),
+            as_stored: flags.dump_raw_trace,
             ordered: self.ordered,
             symbols: self.symbols,
             itrace: self.itrace.clone(),
@@ -159,51 +108,51 @@ pub struct Reading {
     pub bar: Bar,
 }
 
-fn counts(recording: &mut Recording) -> Result<()> {
-    terminal::print(readings::SCRIPT_HEADER)?;
+fn counts(cx: &Context, recording: &mut Recording) -> Result<()> {
+    cx.print(readings::SCRIPT_HEADER)?;
     let mut print = |replayed: Replayed| {
         let mut text = Vec::new();
         readings::script(&mut text, replayed.setup, replayed.round);
-        terminal::print(text)
+        cx.print(text)
     };
     ferf_count::replay(recording, &mut print).map(drop)
 }
 
 /// Prints the header if that is asked for, and returns `None` if nothing else is.
-pub fn start(arguments: &Arguments, plan: Plan) -> Result<Option<Reading>> {
-    let (selection, mut recording) = (selection::Selection::new(arguments)?, open(arguments)?);
-    let header_only = arguments.choice("header-only") == Some(true);
+pub fn start(cx: &Context, flags: &Flags, plan: Plan) -> Result<Option<Reading>> {
+    let (selection, mut recording) = (selection::Selection::new(cx, flags)?, open(flags)?);
+    let header_only = flags.header_only;
     if header_only && recording.layout.is_some() {
-        warnings::about_flaws(&recording);
-        return header(arguments, &recording).map(|()| None);
+        warnings::about_flaws(cx, &recording);
+        return header(cx, flags, &recording).map(|()| None);
     }
     if plan.counts && recording.holds_counts()? {
-        return counts(&mut recording).map(|()| None);
+        return counts(cx, &mut recording).map(|()| None);
     }
-    let options = plan.options(arguments);
+    let options = plan.options(flags);
     if header_only {
         let reading = selection.of_any_run().start(recording, options, plan.progress_bar)?;
-        return header(arguments, reading.session.recording()).map(|()| None);
+        return header(cx, flags, reading.session.recording()).map(|()| None);
     }
     selection.start(recording, options, plan.progress_bar).map(Some)
 }
 
-pub fn header(arguments: &Arguments, recording: &Recording) -> Result<()> {
+pub fn header(cx: &Context, flags: &Flags, recording: &Recording) -> Result<()> {
     let mut text = Vec::new();
-    crate::shared::header::write(&mut text, recording, arguments.on("show-info"));
-    terminal::print(text)
+    crate::shared::header::write(&mut text, recording, flags.show_info);
+    cx.print(text)
 }
 
 /// Runs the ordered driver into standard output.
-pub fn print<P: Print>(session: &mut Session, new_worker: impl Fn() -> P) -> Result<Vec<P>> {
-    let mut out = terminal::stdout()?;
+pub fn print<P: Print>(cx: &Context, session: &mut Session, new_worker: impl Fn() -> P) -> Result<Vec<P>> {
+    let mut out = cx.stdout()?;
     session.print(new_worker, |text| std::io::Write::write_all(&mut out, text)).map_err(stopped)
 }
 
-fn stopped(why: Stopped<std::io::Error>) -> anyhow::Error {
+fn stopped(why: Stopped<std::io::Error>) -> Failure {
     match why {
         Stopped::Input(error) => error.into(),
-        Stopped::Output(error) => anyhow::Error::new(error).context(terminal::CANNOT_WRITE),
+        Stopped::Output(error) => failure!("{}: {error}", terminal::CANNOT_WRITE),
     }
 }
 

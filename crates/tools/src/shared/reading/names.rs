@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use ferf_diagnostic::{Diagnostic, Sink, diagnostic};
 use ferf_samples::{ObjectId, Scene, Session, Share};
 use ferf_symbols::{Missing, Object, Source};
 
 use super::warnings::Shown;
-use crate::shared::terminal::{say, warn};
 
 /// Without `-v`, the objects after this many get one line together, unless they matter.
 const MOST_LINES: usize = 8;
@@ -33,19 +33,19 @@ pub(super) fn share_text(scene: &Scene, Share { percent, event }: Share) -> Stri
     )
 }
 
-pub(super) fn explain(session: &Session, shown: &Shown) {
+pub(super) fn explain(sink: &dyn Sink, session: &Session, shown: &Shown) {
     let scene = session.scene();
     for problem in scene.search().debuginfod.iter().flat_map(|client| client.problems()) {
-        warn(format!("{problem}\n   fix: {}", problem.fix()));
+        sink.warn(problem);
     }
     let mut objects: Vec<(ObjectId, &Object)> = scene.object_ids().zip(scene.objects()).collect();
-    super::runtimes::explain(session, &mut objects, shown);
-    unnamed(&scene, &objects, shown);
+    super::runtimes::explain(sink, session, &mut objects, shown);
+    unnamed(sink, &scene, &objects, shown);
     let mut objects: Vec<&Object> =
         objects.into_iter().map(|(_, object)| object).filter(|object| object.is_loaded()).collect();
     objects.sort_by_key(|object| &object.path);
     if shown.verbose {
-        objects.iter().for_each(|object| say(format!("symbols loaded for {}", path(object))));
+        objects.iter().for_each(|object| sink.say(format!("symbols loaded for {}", path(object))));
     }
     let only = |wanted: fn(&Object) -> bool| {
         objects.iter().copied().filter(|object| wanted(object)).collect::<Vec<_>>()
@@ -58,22 +58,20 @@ pub(super) fn explain(session: &Session, shown: &Shown) {
     for (object, why) in
         fileless.iter().filter(|_| shown.lines).filter_map(|object| Some((object, object.missing_file()?)))
     {
-        warn(format!("{}: no source lines, because {why}\n   fix: {}", path(object), why.fix()));
+        sink.warn(Diagnostic::new(format!("{}: no source lines, because {why}", path(object)), why.fix()));
     }
     if shown.lines && !lineless.is_empty() {
-        warn(format!(
-            "{}: no source lines, because there is no debug information\n   \
-             fix: build with -g, install the debug symbols, or set DEBUGINFOD_URLS",
-            listed(lineless.into_iter().map(path), shown.verbose)
-        ));
+        sink.warn(
+            diagnostic!(
+                "{}: no source lines, because there is no debug information",
+                listed(lineless.into_iter().map(path), shown.verbose)
+            )
+            .fix("build with -g, install the debug symbols, or set DEBUGINFOD_URLS"),
+        );
     }
     let ambiguous = only(Object::has_shown_ambiguous_name);
     if !ambiguous.is_empty() {
-        warn(format!(
-            "{}: some names list several functions, because the runtime reused their addresses and a map has no times\n   \
-             fix: record with `ferf record`, which notes when each line appears, or have the runtime write a dump, as with `node --perf-prof`",
-            listed(ambiguous.into_iter().map(path), shown.verbose)
-        ));
+        sink.warn(diagnostic!("{}: some names list several functions, because the runtime reused their addresses and a map has no times", listed(ambiguous.into_iter().map(path), shown.verbose)).fix("record with `ferf record`, which notes when each line appears, or have the runtime write a dump, as with `node --perf-prof`"));
     }
     let mut unchecked = only(|object| {
         object.source == Source::File && object.build_id.is_none() && !object.has_stored_names()
@@ -81,16 +79,12 @@ pub(super) fn explain(session: &Session, shown: &Shown) {
     unchecked.retain(|object| object.identity.inode.is_none() || scene.search().symfs.is_some());
     let here = scene.metadata.is_from_this_host();
     if !unchecked.is_empty() && !here {
-        warn(format!(
-            "{}: names may be wrong, because the recording is not known to be from this host and has no build id to check\n   \
-             fix: make sure that these are the recorded builds, or give those with --symfs",
-            listed(unchecked.into_iter().map(path), shown.verbose)
-        ));
+        sink.warn(diagnostic!("{}: names may be wrong, because the recording is not known to be from this host and has no build id to check", listed(unchecked.into_iter().map(path), shown.verbose)).fix("make sure that these are the recorded builds, or give those with --symfs"));
     }
 }
 
 /// A line for each object that samples have no name in, the one with the most first.
-fn unnamed(scene: &Scene, objects: &[(ObjectId, &Object)], shown: &Shown) {
+fn unnamed(sink: &dyn Sink, scene: &Scene, objects: &[(ObjectId, &Object)], shown: &Shown) {
     let shares = shown.unresolved.shares();
     let mut lacking: Vec<(Share, ObjectId, &Object, Option<&Missing>)> = (objects.iter())
         .map(|&(id, object)| (shares.get(&id).copied().unwrap_or_default(), id, object, object.missing()))
@@ -128,11 +122,11 @@ fn unnamed(scene: &Scene, objects: &[(ObjectId, &Object)], shown: &Shown) {
         } else {
             format!(" ({})", share_text(scene, share))
         };
-        warn(format!("{}: {cause}{share}\n   fix: {fix}", path(object)));
+        sink.warn(diagnostic!("{}: {cause}{share}", path(object)).fix(fix));
     }
     if !rest.is_empty() {
         let ids: HashSet<ObjectId> = rest.iter().map(|&(_, id, ..)| id).collect();
         let share = share_text(scene, shown.unresolved.share_of(|id| ids.contains(&id)));
-        warn(format!("{} more objects lack symbols ({share}); -v lists them", rest.len()));
+        sink.warn(format!("{} more objects lack symbols ({share}); -v lists them", rest.len()));
     }
 }

@@ -3,20 +3,20 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ptr;
 
+use ferf_diagnostic::{Diagnostic, Sink, diagnostic};
 use ferf_samples::{JitProcess, ObjectId, Session};
 use ferf_symbols::jit::{Dump, Runtime};
 use ferf_symbols::{Missing, Object, Source};
 
 use super::names::{listed, share_text};
 use super::warnings::Shown;
-use crate::shared::terminal::{say, warn};
 
 /// Speaks of generated code, and takes the objects that need no further word out of `objects`.
-pub fn explain(session: &Session, objects: &mut Vec<(ObjectId, &Object)>, shown: &Shown) {
+pub fn explain(sink: &dyn Sink, session: &Session, objects: &mut Vec<(ObjectId, &Object)>, shown: &Shown) {
     let verbose = shown.verbose;
     let processes: Vec<JitProcess> = session.jit_processes().collect();
     let (mut explained, mut lacking) = (HashSet::new(), BTreeMap::<Runtime, BTreeSet<i32>>::new());
-    let mut troubles = BTreeMap::<String, Vec<&Dump>>::new();
+    let mut troubles = BTreeMap::<(String, String), Vec<&Dump>>::new();
     for process in &processes {
         let is_nameless =
             |arena: &&&Object| matches!(arena.missing(), Some(Missing::NoJitMap | Missing::NotFound));
@@ -24,10 +24,10 @@ pub fn explain(session: &Session, objects: &mut Vec<(ObjectId, &Object)>, shown:
         for (dump, layers) in &process.dumps {
             let used = layers.iter().any(|layer| layer.is_loaded());
             if used && verbose {
-                say(format!("symbols loaded for {}", String::from_utf8_lossy(&dump.path)));
+                sink.say(format!("symbols loaded for {}", String::from_utf8_lossy(&dump.path)));
             }
             if let Some(trouble) = trouble(dump).filter(|_| used || !nameless.is_empty()) {
-                troubles.entry(trouble).or_default().push(dump);
+                troubles.entry((trouble.what, trouble.fix)).or_default().push(dump);
             }
         }
         // Python generates no code unless it is asked to, so what is nameless there is not its own.
@@ -46,28 +46,19 @@ pub fn explain(session: &Session, objects: &mut Vec<(ObjectId, &Object)>, shown:
         !matches!(object.source, Source::JitDump(_)) && !explained.contains(&ptr::from_ref(object))
     });
 
-    for (trouble, dumps) in troubles {
-        warn(format!(
-            "{}: {trouble}",
-            listed(dumps.iter().map(|dump| String::from_utf8_lossy(&dump.path)), verbose)
-        ));
+    for ((what, fix), dumps) in troubles {
+        sink.warn(
+            Diagnostic::new(what, fix)
+                .of(listed(dumps.iter().map(|dump| String::from_utf8_lossy(&dump.path)), verbose)),
+        );
     }
     for (runtime, pids) in lacking {
         let scene = session.scene();
         let is_theirs = |id| matches!(scene.object(id).source, Source::Jit(pid) if pids.contains(&pid));
-        warn(format!(
-            "the code that {} compiled has no names, because it wrote no map file and no dump (pid {}; {})\n   fix: {}",
-            runtime.name(),
-            listed(pids.iter(), verbose),
-            share_text(&scene, shown.unresolved.share_of(is_theirs)),
-            runtime.advice(pids.first().copied().unwrap_or_default())
-        ));
+        sink.warn(diagnostic!("the code that {} compiled has no names, because it wrote no map file and no dump (pid {}; {})", runtime.name(), listed(pids.iter(), verbose), share_text(&scene, shown.unresolved.share_of(is_theirs))).fix(runtime.advice(pids.first().copied().unwrap_or_default())));
     }
     if let Some((runtime, pid)) = python_without_its_flag(session, &processes) {
-        warn(format!(
-            "call chains show Python's interpreter but not its functions, because it wrote no map file and no dump\n   fix: {}",
-            runtime.advice(pid)
-        ));
+        sink.warn(diagnostic!("call chains show Python's interpreter but not its functions, because it wrote no map file and no dump").fix(runtime.advice(pid)));
     }
 }
 
@@ -80,13 +71,10 @@ fn has_dump(process: &JitProcess) -> bool {
 }
 
 /// What is wrong with a dump, and the fix.
-pub fn trouble(dump: &Dump) -> Option<String> {
+pub fn trouble(dump: &Dump) -> Option<Diagnostic> {
     match (&dump.header, dump.flaw) {
-        (Err(why), _) => Some(format!("no symbols, because {why}\n   fix: {}", why.fix())),
-        (_, Some(offset)) => Some(format!(
-            "some code may have no names, because the record at offset {offset:#x} is damaged or cut short\n   \
-             fix: read the recording after the process has exited normally"
-        )),
+        (Err(why), _) => Some(diagnostic!("no symbols, because {why}").fix(why.fix())),
+        (_, Some(offset)) => Some(diagnostic!("some code may have no names, because the record at offset {offset:#x} is damaged or cut short").fix("read the recording after the process has exited normally")),
         _ => None,
     }
 }

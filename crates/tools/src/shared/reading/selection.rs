@@ -1,13 +1,13 @@
 //! The filter and symbol flags, checked before any time is spent on a recording.
 
-use anyhow::Result;
 use ferf_recording::Recording;
 use ferf_samples::{Filter, Options, Session};
 use ferf_symbols::Search;
 
 use super::time::{self, Times};
-use super::{Reading, filter};
-use crate::flags::Arguments;
+use super::{Flags, Reading, filter};
+use crate::shared::command::Context;
+use crate::shared::failure::Result;
 use crate::shared::progress::Bar;
 
 pub struct Selection {
@@ -17,12 +17,21 @@ pub struct Selection {
 }
 
 impl Selection {
-    pub fn new(arguments: &Arguments) -> Result<Selection> {
-        Selection::with_times(arguments, arguments.read("time", time::parse)?)
+    pub fn new(cx: &Context, flags: &Flags) -> Result<Selection> {
+        Selection::with_times(cx, flags, flags.time.as_ref().map(|times| times.value.clone()))
     }
 
-    pub(super) fn with_times(arguments: &Arguments, times: Option<Times>) -> Result<Selection> {
-        Ok(Selection { filter: filter::from_flags(arguments)?, times, search: super::search(arguments)? })
+    pub(super) fn with_times(cx: &Context, flags: &Flags, times: Option<Times>) -> Result<Selection> {
+        let filter = Filter {
+            cpus: flags.cpu.clone().unwrap_or_default(),
+            times: Vec::new(),
+            pids: flags.pid.clone().unwrap_or_default(),
+            tids: flags.tid.clone().unwrap_or_default(),
+            commands: flags.comms.clone().unwrap_or_default(),
+            objects: flags.dsos.clone().unwrap_or_default(),
+            symbols: flags.symbols.clone().unwrap_or_default(),
+        };
+        Ok(Selection { filter, times, search: super::search(cx, flags)? })
     }
 
     /// For when the ids and CPUs said what to record.
@@ -47,12 +56,24 @@ impl Selection {
     }
 
     /// The search in `options` is replaced.
-    pub fn start(mut self, recording: Recording, options: Options, progress_bar: bool) -> Result<Reading> {
+    pub fn start(self, recording: Recording, options: Options, progress_bar: bool) -> Result<Reading> {
+        self.start_naming(None, recording, options, progress_bar)
+    }
+
+    /// The same for one of several recordings. A filter that does not fit it says its `name`.
+    pub fn start_naming(
+        mut self,
+        name: Option<&std::path::Path>,
+        recording: Recording,
+        options: Options,
+        progress_bar: bool,
+    ) -> Result<Reading> {
         let options = Options { search: std::mem::take(&mut self.search), ..options };
         let bar = Bar::start(options.progress.clone(), progress_bar);
         let session = Session::start(recording, options)?;
-        self.check(&session)?;
-        let filter = self.filter(std::slice::from_ref(&session))?;
+        let filter = self.check(&session).and_then(|()| self.filter(std::slice::from_ref(&session)));
+        let filter = filter
+            .map_err(|failure| name.iter().fold(failure, |failure, name| failure.of(name.display())))?;
         Ok(Reading { session, filter, bar })
     }
 }

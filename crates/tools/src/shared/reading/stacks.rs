@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use ferf_abi::Cut;
 use ferf_abi::attr::branch;
+use ferf_diagnostic::{Sink, diagnostic};
 use ferf_samples::{ChainStats, Counter, Estimate, Scene};
 
-use crate::shared::terminal::warn;
 use crate::shared::text::shown;
 
 const UNWIND: &str = "record with --call-graph unwind";
@@ -65,13 +65,13 @@ impl Events<'_> {
     }
 }
 
-pub(super) fn explain(scene: &Scene) {
+pub(super) fn explain(sink: &dyn Sink, scene: &Scene) {
     let all = scene.doubts.by_event();
     if let count @ 1.. = all.iter().map(|stats| stats.corrupt.get()).sum::<u64>() {
-        warn(format!(
-            "{count} call chains are corrupt, so those samples count without their callers\n   \
-             fix: build the programs with -fno-omit-frame-pointer, or {UNWIND}"
-        ));
+        sink.warn(
+            diagnostic!("{count} call chains are corrupt, so those samples count without their callers")
+                .fix(format!("build the programs with -fno-omit-frame-pointer, or {UNWIND}")),
+        );
     }
     let named = scene.metadata.events.iter().map(|event| event.name.as_str()).zip(all);
     let events =
@@ -82,76 +82,81 @@ pub(super) fn explain(scene: &Scene) {
         if let Some(subject) =
             events.subject(|stats| Share::of_cuts(stats.cut[cut as usize].get(), stats.chains.get()))
         {
-            warn_of_cut(&subject, cut, largest_copy);
+            warn_of_cut(sink, &subject, cut, largest_copy);
         }
     }
-    recorded_calls(scene, &events);
-    frame_pointers(&events);
+    recorded_calls(sink, scene, &events);
+    frame_pointers(sink, &events);
 }
 
 /// Every program has a few such chains: from its start, and from samples between a call and the new frame.
-fn frame_pointers(events: &Events) {
+fn frame_pointers(sink: &dyn Sink, events: &Events) {
     if let Some(subject) = events.subject(|stats| Share::estimated(&stats.short, stats, 5.0)) {
-        warn(format!(
-            "{subject} end early, at code without frame pointers, so callers are missing or wrong\n   \
-             fix: {UNWIND}, or build the programs and libraries with -fno-omit-frame-pointer"
-        ));
+        sink.warn(
+            diagnostic!(
+                "{subject} end early, at code without frame pointers, so callers are missing or wrong"
+            )
+            .fix(format!("{UNWIND}, or build the programs and libraries with -fno-omit-frame-pointer")),
+        );
     }
     if let Some(subject) = events.subject(|stats| Share::estimated(&stats.capped, stats, 1.0)) {
-        warn(format!(
-            "{subject} reach the kernel's cap of 127 frames, so the outermost callers are missing\n   \
-             fix: {UNWIND}, or raise kernel.perf_event_max_stack"
-        ));
+        sink.warn(
+            diagnostic!(
+                "{subject} reach the kernel's cap of 127 frames, so the outermost callers are missing"
+            )
+            .fix(format!("{UNWIND}, or raise kernel.perf_event_max_stack")),
+        );
     }
     // No flag makes GCC or Go give a frame to a function that needs no stack.
     if let Some(subject) = events.subject(|stats| Share::estimated(&stats.frameless, stats, 10.0)) {
-        warn(format!(
-            "{subject} skip a caller, because their innermost function had set up no frame\n   fix: {UNWIND}"
-        ));
+        sink.warn(
+            diagnostic!("{subject} skip a caller, because their innermost function had set up no frame")
+                .fix(UNWIND),
+        );
     }
 }
 
-fn recorded_calls(scene: &Scene, events: &Events) {
+fn recorded_calls(sink: &dyn Sink, scene: &Scene, events: &Events) {
     let stitched = events.subject(|stats| Share::counted(&stats.stitched, stats));
     if let Some(subject) = &stitched {
-        warn(format!(
-            "{subject} were stitched, so their outer callers are a guess from the sample before\n   \
-             fix: for whole chains without guessing, {UNWIND}"
-        ));
+        sink.warn(
+            diagnostic!("{subject} were stitched, so their outer callers are a guess from the sample before")
+                .fix(format!("for whole chains without guessing, {UNWIND}")),
+        );
     }
     if let Some(subject) = events.subject(|stats| Share::counted(&stats.overwritten, stats))
         && let Some(depth) = scene.branch_depth()
     {
         let stitch = if stitched.is_some() { "" } else { "try --stitch-lbr, or " };
-        warn(format!(
-            "{subject} fill the CPU's {depth} registers, so their outer callers can be missing\n   \
-             fix: {stitch}{UNWIND}"
-        ));
+        sink.warn(
+            diagnostic!("{subject} fill the CPU's {depth} registers, so their outer callers can be missing")
+                .fix(format!("{stitch}{UNWIND}")),
+        );
     }
 }
 
 /// `--stitch-lbr` has nothing to go by in some recordings.
-pub fn check_stitching(scene: &Scene) {
+pub fn check_stitching(sink: &dyn Sink, scene: &Scene) {
     let wanted = branch::CALL_STACK | branch::HW_INDEX;
     if !scene.metadata.events.iter().any(|event| event.attr.branch_sample_type & wanted == wanted) {
-        warn(
+        sink.warn(
             "nothing is stitched: --stitch-lbr needs a recording with `--call-graph lbr`, from Linux 5.7 or later",
         );
     } else if scene.branch_depth().is_none() {
-        warn("nothing is stitched: the recording does not say how many branches its CPUs keep");
+        sink.warn("nothing is stitched: the recording does not say how many branches its CPUs keep");
     }
 }
 
 /// `counts` are by [`Cut::ALL`], out of so many `chains`.
-pub fn cuts(counts: [u64; Cut::ALL.len()], chains: u64, copied: u32) {
+pub fn cuts(sink: &dyn Sink, counts: [u64; Cut::ALL.len()], chains: u64, copied: u32) {
     for (cut, count) in Cut::ALL.into_iter().zip(counts) {
         if let Some(share) = Share::of_cuts(count, chains) {
-            warn_of_cut(&share.text, cut, copied);
+            warn_of_cut(sink, &share.text, cut, copied);
         }
     }
 }
 
-fn warn_of_cut(subject: &str, cut: Cut, copied: u32) {
+fn warn_of_cut(sink: &dyn Sink, subject: &str, cut: Cut, copied: u32) {
     let (why, fix) = match cut {
         Cut::TooDeep if copied < ferf_events::CallGraph::MOST_BYTES => {
             (format!("they are deeper than the {copied} bytes that were copied"), format!("{UNWIND}, which copies up to 64 KB"))
@@ -185,5 +190,5 @@ fn warn_of_cut(subject: &str, cut: Cut, copied: u32) {
             format!("{UNWIND}, or with an event that is not precise, such as `-e cycles`"),
         ),
     };
-    warn(format!("{subject} end in [cut]: {why}\n   fix: {fix}"));
+    sink.warn(diagnostic!("{subject} end in [cut]: {why}").fix(fix));
 }

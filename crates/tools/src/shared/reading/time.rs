@@ -1,31 +1,32 @@
 //! `--time`.
 
-use anyhow::{Result, bail};
+use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_samples::{Session, TimeRanges};
 
+use crate::shared::failure::{Result, failure};
 use crate::shared::values;
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Times {
     Absolute(TimeRanges),
     /// Fractions of the time from the first sample to the last.
     Slices(Vec<(f64, f64)>),
 }
 
-pub fn parse(text: &str) -> Result<Times, String> {
+pub fn parse(text: &str) -> Result<Times, Diagnostic> {
     if text.contains('%') {
         return values::items(text).map(slice).collect::<Result<_, _>>().map(Times::Slices);
     }
     let ns = |seconds: &str, open: u64| match seconds {
         "" => Ok(open),
         _ => values::scaled(seconds, 1_000_000_000)
-            .ok_or_else(|| format!("'{seconds}' is not a time in seconds")),
+            .ok_or_else(|| diagnostic!("'{seconds}' is not a time in seconds")),
     };
     let range = |range: &str| {
         let (start, stop) = range.split_once(',').unwrap_or((range, ""));
         // As in perf, a stop time of zero means the end.
         let (start, stop) = (ns(start, 0)?, Some(ns(stop, 0)?).filter(|&stop| stop > 0).unwrap_or(u64::MAX));
-        if start <= stop { Ok(start..=stop) } else { Err(format!("'{range}' stops before it starts")) }
+        if start <= stop { Ok(start..=stop) } else { Err(diagnostic!("'{range}' stops before it starts")) }
     };
     // Spaces separate ranges, but not when they are merely typed around the comma of the only one.
     let text = if text.matches(',').count() == 1 {
@@ -34,12 +35,12 @@ pub fn parse(text: &str) -> Result<Times, String> {
         text.to_owned()
     };
     if text.split_whitespace().nth(1).is_some() && text.split_whitespace().any(|range| !range.contains(',')) {
-        return Err("write each range as start,stop, with spaces only between ranges".to_owned());
+        return Err("write each range as start,stop, with spaces only between ranges".into());
     }
     text.split_whitespace().map(range).collect::<Result<_, _>>().map(Times::Absolute)
 }
 
-fn slice(text: &str) -> Result<(f64, f64), String> {
+fn slice(text: &str) -> Result<(f64, f64), Diagnostic> {
     let fraction = |text| values::percentage(text).map(|percent| percent / 100.0);
     let (start, stop) = match (text.split_once('/'), text.split_once('-')) {
         (Some((width, number)), _) => {
@@ -52,7 +53,7 @@ fn slice(text: &str) -> Result<(f64, f64), String> {
     if 0.0 <= start && start < stop && stop <= 1.0 + 1e-9 {
         Ok((start, stop))
     } else {
-        Err(format!("'{text}' is not a part of 0% to 100%"))
+        Err(diagnostic!("'{text}' is not a part of 0% to 100%"))
     }
 }
 
@@ -62,9 +63,10 @@ pub fn resolve(times: &Times, sessions: &[Session]) -> Result<TimeRanges> {
         Times::Slices(slices) => slices,
     };
     if sessions.iter().any(|session| !session.has_ended() && session.span().is_none()) {
-        bail!(
-            "a pipe or compressed recording does not say when it ends, so --time cannot slice it\n   fix: give the times in seconds"
-        );
+        return Err(failure!(
+            "a pipe or compressed recording does not say when it ends, so --time cannot slice it"
+        )
+        .fix("give the times in seconds"));
     }
     let spans = sessions.iter().filter_map(Session::span);
     let (first, last) = spans.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default();

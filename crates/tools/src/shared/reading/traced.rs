@@ -2,7 +2,6 @@
 
 use std::io::Write;
 
-use anyhow::{Result, anyhow, bail};
 use ferf_abi::attr::{field, pmu};
 use ferf_profile::traced::{self, Analysis, Follower, Unfit};
 use ferf_recording::feature::id;
@@ -10,13 +9,18 @@ use ferf_recording::{Event, Feature, Metadata, Recording};
 use ferf_samples::{MOST_CPUS, Options, Session, TimeRanges, Unresolved};
 use ferf_symbols::Search;
 
+use super::Flags;
+use super::time::Times;
 use super::warnings::{self, Shown};
-use crate::flags::Arguments;
+use crate::shared::command::Context;
 use crate::shared::dump::Dump;
+use crate::shared::failure::{Result, failure};
+use crate::shared::flags::prelude::*;
 use crate::shared::progress::Bar;
-use crate::shared::terminal::{self, warn};
 
-pub struct Trace {
+pub struct Trace<'a> {
+    cx: &'a Context<'a>,
+    times: Option<Times>,
     session: Session,
     bar: Option<Bar>,
     verbose: bool,
@@ -31,37 +35,41 @@ pub enum Naming {
 }
 
 /// Returns `None` after `-D`.
-pub fn open(arguments: &Arguments, naming: Naming) -> Result<Option<Trace>> {
-    let search = if naming == Naming::Nothing { Search::default() } else { super::search(arguments)? };
-    let recording = super::open(arguments)?;
+pub fn open<'a>(cx: &'a Context, flags: &Flags, naming: Naming) -> Result<Option<Trace<'a>>> {
+    let search = if naming == Naming::Nothing { Search::default() } else { super::search(cx, flags)? };
+    let recording = super::open(flags)?;
     let has_stacks = recording.metadata.events.iter().any(|event| event.attr.samples(field::CALLCHAIN));
     let symbols = naming == Naming::Fields || naming == Naming::Stacks && has_stacks;
-    let as_stored = arguments.choice("dump-raw-trace") == Some(true);
+    let as_stored = flags.dump_raw_trace;
     let options = Options { search, ordered: true, symbols, as_stored, ..Options::default() };
     let bar = Bar::start(options.progress.clone(), true);
     let mut session = Session::start(recording, options)?;
     if as_stored {
         let _bar = bar.beside_output();
-        super::print(&mut session, || Dump)?;
-        warnings::about_the_file(&session);
+        super::print(cx, &mut session, || Dump)?;
+        warnings::about_the_file(cx, &session);
         return Ok(None);
     }
-    Ok(Some(Trace { session, bar: Some(bar), verbose: arguments.on("verbose") }))
+    let times = flags.time.as_ref().map(|times| times.value.clone());
+    Ok(Some(Trace { cx, times, session, bar: Some(bar), verbose: flags.verbose }))
 }
 
 /// For a recording without the tracepoints that are wanted. It fails if they can be among some whose formats were cut off.
 pub fn check_formats(recording: &Recording, how: &str) -> Result<()> {
     let is_unknown = |event: &Event| event.attr.pmu == pmu::TRACEPOINT && event.format.is_none();
     match recording.flaws.first().filter(|_| recording.metadata.events.iter().any(is_unknown)) {
-        Some(flaw) => bail!(
-            "the recording's tracepoints cannot be read, because their formats were to be at its end\n  seen: {flaw}\n   \
-             fix: copy the whole file again, or record with `ferf {how}`, whose files can be read however they end"
-        ),
+        Some(flaw) => return Err(failure!(
+            "the recording's tracepoints cannot be read, because their formats were to be at its end"
+        )
+        .seen(flaw.to_string())
+        .fix(format!(
+            "copy the whole file again, or record with `ferf {how}`, whose files can be read however they end"
+        ))),
         None => Ok(()),
     }
 }
 
-impl Trace {
+impl Trace<'_> {
     pub fn metadata(&self) -> &Metadata {
         &self.session.recording().metadata
     }
@@ -83,12 +91,9 @@ impl Trace {
         check_formats(self.session.recording(), how)?;
         let named = |name: &str| tracepoints.contains(&name.rsplit(':').next().unwrap_or(name));
         if self.metadata().events.iter().any(|event| named(&event.name)) {
-            bail!(
-                "the {what} events cannot be read: their payloads or formats are missing from the recording, or damaged\n   \
-                 fix: record again with `ferf {how}`"
-            );
+            return Err(failure!("the {what} events cannot be read: their payloads or formats are missing from the recording, or damaged").fix(format!("record again with `ferf {how}`")));
         }
-        bail!("No {what} events found\n   fix: make the recording with `ferf {how}`")
+        return Err(failure!("No {what} events found").fix(format!("make the recording with `ferf {how}`")));
     }
 
     /// How many CPUs the recorded machine had online, and how many it could have.
@@ -102,10 +107,10 @@ impl Trace {
     }
 
     /// `--time`. It is empty for the whole recording.
-    pub fn times(&self, arguments: &Arguments) -> Result<TimeRanges> {
-        let times = arguments.read("time", super::time::parse)?;
-        times
-            .map_or(Ok(Vec::new()), |times| super::time::resolve(&times, std::slice::from_ref(&self.session)))
+    pub fn times(&self) -> Result<TimeRanges> {
+        self.times
+            .as_ref()
+            .map_or(Ok(Vec::new()), |times| super::time::resolve(times, std::slice::from_ref(&self.session)))
     }
 
     /// For an analysis that writes as it goes.
@@ -116,15 +121,10 @@ impl Trace {
     /// Runs the analysis over all of the recording. Its text goes to standard output.
     pub fn follow<A: Analysis>(&mut self, analysis: A) -> Result<Follower<A>> {
         let mut follower = Follower::new(analysis, self.metadata()).map_err(|unfit| match unfit {
-            Unfit::NoField { event, field } => anyhow!(
-                "`{event}` has no field `{field}`: the recording is damaged, or from a kernel that ferf does not know\n   \
-                 fix: read its events with `ferf script`"
-            ),
-            Unfit::NoTimeOrCpu { event } => anyhow!(
-                "the samples of `{event}` lack their time or their CPU\n   fix: record with -T and --sample-cpu"
-            ),
+            Unfit::NoField { event, field } => failure!("`{event}` has no field `{field}`: the recording is damaged, or from a kernel that ferf does not know").fix("read its events with `ferf script`"),
+            Unfit::NoTimeOrCpu { event } => failure!("the samples of `{event}` lack their time or their CPU").fix("record with -T and --sample-cpu"),
         })?;
-        let mut out = terminal::stdout()?;
+        let mut out = self.cx.stdout()?;
         self.session.follow(&mut follower, |text| out.write_all(text)).map_err(super::stopped)?;
         self.bar = None;
         Ok(follower)
@@ -133,15 +133,27 @@ impl Trace {
     /// Says what the result lacks. `unpaired` says what became of the pairs of events that a loss came between.
     pub fn warn<A: Analysis>(&self, follower: &Follower<A>, unpaired: &str) {
         let shown = Shown { unresolved: Unresolved::default(), lines: false, verbose: self.verbose };
-        warnings::about_the_samples(&self.session, &shown);
+        warnings::about_the_samples(self.cx, &self.session, &shown);
         if follower.losses.unpaired > 0 {
-            warn(format!(
+            self.cx.warn(format!(
                 "{} {unpaired}, because events were lost or not recorded in between",
                 follower.losses.unpaired
             ));
         }
         if follower.damaged > 0 {
-            warn(format!("{} samples were skipped: their payload or their CPU is damaged", follower.damaged));
+            self.cx.warn(format!(
+                "{} samples were skipped: their payload or their CPU is damaged",
+                follower.damaged
+            ));
         }
     }
+}
+
+/// Declares the flags that `sched`, `kmem` and `lock` have for reading. `-D` is not among them, because `kmem` lacks it.
+pub fn flags() -> Table<Flags> {
+    super::one_input() + pick_as("-v, --verbose", "say more, such as which objects have symbols")
+}
+
+pub fn dump_flag() -> Table<Flags> {
+    pick_as("-D, --dump-raw-trace", "print every record, as bytes and in words, and nothing else")
 }

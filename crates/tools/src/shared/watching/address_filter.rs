@@ -1,9 +1,9 @@
 //! `--filter` for Processor Trace: from functions' names to the ranges that the kernel takes.
 
-use std::sync::LazyLock;
-
+use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_symbols::{Binary, Search};
 
+use crate::shared::failure::Result;
 use crate::shared::values;
 
 const FORM: &str =
@@ -14,11 +14,11 @@ fn number(text: &str) -> Option<u64> {
 }
 
 /// The offset and the size of a function.
-fn function(name: &str, file: Option<&str>) -> Result<(u64, u64), String> {
-    static SEARCH: LazyLock<std::sync::Arc<Search>> = LazyLock::new(Default::default);
+fn function(name: &str, file: Option<&str>) -> Result<(u64, u64), Diagnostic> {
+    let search = std::sync::Arc::new(Search::default());
     let file =
-        file.ok_or(format!("`{name}` needs `@ FILE`: ferf takes places in the kernel only as numbers"))?;
-    let binary = Binary::open(&SEARCH, file.as_ref()).map_err(|why| format!("{file}: {why}"))?;
+        file.ok_or(diagnostic!("`{name}` needs `@ FILE`: ferf takes places in the kernel only as numbers"))?;
+    let binary = Binary::open(&search, file.as_ref()).map_err(|why| diagnostic!("{file}: {why}"))?;
     let named =
         binary.labels().into_iter().filter(|label| label.name == name && binary.is_code(label.address));
     let mut found: Vec<_> =
@@ -27,15 +27,15 @@ fn function(name: &str, file: Option<&str>) -> Result<(u64, u64), String> {
     found.dedup();
     match found[..] {
         [only] => Ok(only),
-        [] => Err(format!("{file} has no function `{name}`")),
+        [] => Err(diagnostic!("{file} has no function `{name}`")),
         _ => {
             let ranges: Vec<_> = found.iter().map(|(start, size)| format!("{start:#x}/{size:#x}")).collect();
-            Err(format!("several functions are called `{name}`: give one of {}", ranges.join(", ")))
+            Err(diagnostic!("several functions are called `{name}`: give one of {}", ranges.join(", ")))
         }
     }
 }
 
-fn one(text: &str) -> Result<String, String> {
+fn one(text: &str) -> Result<String, Diagnostic> {
     let (action, rest) = text.split_once(char::is_whitespace).ok_or(FORM)?;
     let action = values::word(action, &[("filter", "filter"), ("tracestop", "stop")]).ok_or(FORM)?;
     let (range, file) = rest.split_once('@').map_or((rest, None), |(range, file)| (range, Some(file.trim())));
@@ -49,9 +49,10 @@ fn one(text: &str) -> Result<String, String> {
     };
     let through = |name| function(name, file).map(|(last, size)| (last + size).saturating_sub(start));
     match last.map_or(Ok(size), |last| number(last).map_or_else(|| through(last), Ok))? {
-        0 => {
-            Err(format!("`{}` is an empty range: give a size, or a later function, after `/`", range.trim()))
-        }
+        0 => Err(diagnostic!(
+            "`{}` is an empty range: give a size, or a later function, after `/`",
+            range.trim()
+        )),
         size => Ok(format!(
             "{action} {start:#x}/{size:#x}{}",
             path.map(|path| format!("@{}", path.display())).unwrap_or_default()
@@ -60,7 +61,7 @@ fn one(text: &str) -> Result<String, String> {
 }
 
 /// Filters between commas, in the kernel's words.
-pub fn translate(text: &str) -> Result<String, String> {
+pub fn translate(text: &str) -> Result<String, Diagnostic> {
     let all = values::items(text).map(one).collect::<Result<Vec<_>, _>>()?;
-    if all.is_empty() { Err(FORM.to_owned()) } else { Ok(all.join(",")) }
+    if all.is_empty() { Err(FORM.into()) } else { Ok(all.join(",")) }
 }

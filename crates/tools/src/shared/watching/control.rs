@@ -4,18 +4,19 @@ use std::fs::File;
 use std::os::fd::BorrowedFd;
 
 use ferf_capture::Control;
+use ferf_diagnostic::{Diagnostic, diagnostic};
 
 use crate::shared::values;
 
 /// A copy of the descriptor with this number.
-pub fn descriptor(number: &str) -> Result<File, String> {
+pub fn descriptor(number: &str) -> Result<File, Diagnostic> {
     let number: u16 = values::integer(number)?;
     // SAFETY: the number is only borrowed for the copy, which fails cleanly if it is not open.
     let copy = unsafe { BorrowedFd::borrow_raw(number.into()) }.try_clone_to_owned();
-    copy.map(File::from).map_err(|cause| format!("cannot open {number}: {cause}"))
+    copy.map(File::from).map_err(|cause| diagnostic!("cannot open {number}: {cause}"))
 }
 
-pub fn control(text: &str) -> Result<Control, String> {
+pub fn control(text: &str) -> Result<Control, Diagnostic> {
     const FORMS: &str = "expected fd:CONTROL[,ACK] or fifo:CONTROL[,ACK]";
     let (kind, list) = text.split_once(':').ok_or(FORMS)?;
     let open = |name: &str| match kind.trim() {
@@ -24,13 +25,13 @@ pub fn control(text: &str) -> Result<Control, String> {
             .read(true)
             .write(true)
             .open(name)
-            .map_err(|cause| format!("cannot open {name}: {cause}")),
+            .map_err(|cause| diagnostic!("cannot open {name}: {cause}")),
         "fd" => descriptor(name),
-        _ => Err(FORMS.to_owned()),
+        _ => Err(FORMS.into()),
     };
     match values::items(list).collect::<Vec<_>>()[..] {
         [commands] => Ok(Control::new(open(commands)?, None)),
         [commands, acknowledgements] => Ok(Control::new(open(commands)?, Some(open(acknowledgements)?))),
-        _ => Err(FORMS.to_owned()),
+        _ => Err(FORMS.into()),
     }
 }

@@ -1,16 +1,20 @@
 //! `-e`, and the flags that change its events.
 
-use anyhow::Result;
 use ferf_abi::attr::{flag, pmu};
 use ferf_capture::{Caution, Tasks};
-use ferf_events::{Event, EventSet, Parser};
+use ferf_diagnostic::{Diagnostic, Sink};
+use ferf_events::{Event, EventSet, Made, Parser, Recipe};
 use ferf_machine::{Machine, Reach, Tracer};
 
-use crate::flags::Arguments;
-use crate::shared::failure::usage;
+use super::{EventFlag, Flags};
+use crate::shared::command::Context;
+use crate::shared::failure::{Failure, Result, usage};
 
 pub fn add(parser: &mut Parser, text: &str) -> Result<()> {
-    parser.add(text).map_err(|error| usage!("cannot read -e\n{error}"))
+    parser.add(text).map_err(|error| {
+        let error = Diagnostic::from(error);
+        Failure::usage(Diagnostic { what: format!("cannot read -e\n{}", error.what), ..error })
+    })
 }
 
 fn narrow(events: &mut [Event], flag: &str, filter: &str) -> Result<()> {
@@ -20,16 +24,14 @@ fn narrow(events: &mut [Event], flag: &str, filter: &str) -> Result<()> {
     for event in events {
         if (event.tracer, flag) == (Some(Tracer::ProcessorTrace), "filter") {
             let ranges = super::address_filter::translate(filter)
-                .map_err(|why| usage!("--filter '{filter}': {why}"))?;
+                .map_err(|why| Failure::usage(why.of(format!("--filter '{filter}'"))))?;
             event.filter =
                 Some(event.filter.take().map(|earlier| earlier + ",").unwrap_or_default() + &ranges);
             continue;
         }
         if event.attr.pmu != pmu::TRACEPOINT {
-            return Err(usage!(
-                "--{flag} is for tracepoints, and `{}` is not one\n   fix: give it a -e of its own, after --{flag}",
-                event.name
-            ));
+            return Err(usage!("--{flag} is for tracepoints, and `{}` is not one", event.name)
+                .fix(format!("give it a -e of its own, after --{flag}")));
         }
         event.filter = Some(
             event.filter.take().map_or(filter.to_owned(), |earlier| format!("({earlier}) && ({filter})")),
@@ -39,30 +41,35 @@ fn narrow(events: &mut [Event], flag: &str, filter: &str) -> Result<()> {
 }
 
 /// Refuses a dangerous event that was `chosen` by the user, drops a default one, and returns the warnings.
-pub fn avoid_faults(set: &mut EventSet, chosen: bool, arguments: &Arguments) -> Result<Vec<String>> {
+pub fn avoid_faults(set: &mut EventSet, chosen: bool, flags: &Flags) -> Result<Vec<Diagnostic>> {
     let unforced = if chosen { Caution::Refuse } else { Caution::LeaveOut };
-    let warnings =
-        ferf_capture::avoid_faults(set, if arguments.on("force") { Caution::OnlyWarn } else { unforced })?;
-    Ok(warnings.iter().map(ToString::to_string).collect())
+    Ok(ferf_capture::avoid_faults(set, if flags.force { Caution::OnlyWarn } else { unforced })?)
+}
+
+/// Returns what makes the probes and BPF programs of `-e`. It first clears the probes that a killed run has left.
+pub fn maker<'a>(
+    cx: &'a Context,
+    sink: &'a dyn Sink,
+) -> impl Fn(Recipe, &str) -> Result<Vec<Made>, Diagnostic> + 'a {
+    ferf_probe::clear_leftovers();
+    move |recipe, text| cx.probes.make(recipe, text, cx.search(), sink)
 }
 
 /// Adds each `-e` with the filters that follow it.
-pub fn add_typed(parser: &mut Parser, arguments: &Arguments) -> Result<()> {
+pub fn add_typed(parser: &mut Parser, flags: &Flags) -> Result<()> {
     let mut start = 0;
-    for given in arguments.in_force() {
-        let text = given.value.as_deref().unwrap_or_default().to_string_lossy();
-        match given.flag.long {
-            "event" => {
+    for flag in &flags.events {
+        match flag {
+            EventFlag::Event(text) => {
                 start = parser.set.events.len();
-                add(parser, &text)?;
+                add(parser, text)?;
             }
-            flag @ "filter" => narrow(&mut parser.set.events[start..], flag, text.trim())?,
-            flag @ "exclude-perf" => narrow(
+            EventFlag::Filter(filter) => narrow(&mut parser.set.events[start..], "filter", filter)?,
+            EventFlag::ExcludeOwn => narrow(
                 &mut parser.set.events[start..],
-                flag,
+                "exclude-perf",
                 &format!("common_pid != {}", std::process::id()),
             )?,
-            _ => {}
         }
     }
     Ok(())
@@ -71,20 +78,20 @@ pub fn add_typed(parser: &mut Parser, arguments: &Arguments) -> Result<()> {
 /// Applies the flags that concern every event.
 pub fn finish(
     mut set: EventSet,
-    arguments: &Arguments,
+    flags: &Flags,
     tasks: Option<&Tasks>,
     cpus: Option<&[u32]>,
 ) -> Result<EventSet> {
-    let excluded = match (arguments.on("all-user"), arguments.on("all-kernel")) {
+    let excluded = match (flags.all_user, flags.all_kernel) {
         (true, true) => return Err(usage!("--all-user and --all-kernel exclude each other")),
         (true, false) => Some(flag::EXCLUDE_KERNEL),
         (false, kernel) => kernel.then_some(flag::EXCLUDE_USER),
     };
-    let cgroups = super::target::cgroups(arguments, set.numbers(), tasks)?;
+    let cgroups = super::target::cgroups(flags, set.numbers(), tasks)?;
     for event in &mut set.events {
-        excluded.inspect(|excluded| {
-            event.attr.flags = event.attr.flags & !(flag::EXCLUDE_KERNEL | flag::EXCLUDE_USER) | excluded
-        });
+        if let Some(excluded) = excluded {
+            event.attr.flags = event.attr.flags & !(flag::EXCLUDE_KERNEL | flag::EXCLUDE_USER) | excluded;
+        }
         event.cgroup = cgroups.get(event.number).cloned().flatten();
     }
     let elsewhere = |event: &Event| {
@@ -101,7 +108,7 @@ pub fn finish(
             Some(_) => "give `cpu=` one that is online, watched and of its PMU",
             None => "use -C with those in its PMU's `cpus` file in sysfs",
         };
-        return Err(usage!("`{}` cannot be counted on any of these CPUs\n   fix: {fix}", event.name));
+        return Err(usage!("`{}` cannot be counted on any of these CPUs", event.name).fix(fix));
     }
     set.retain(|event| !elsewhere(event));
     set.group_under_slots(&Machine::this());
