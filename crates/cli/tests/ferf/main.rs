@@ -22,6 +22,7 @@ mod doctor;
 mod driver_rules;
 mod events;
 mod faults;
+mod flag_reference;
 mod flame;
 mod flame_page;
 mod flame_recording;

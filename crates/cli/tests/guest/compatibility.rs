@@ -1,42 +1,9 @@
-//! The table of subcommands and flags in `docs/compatibility.md`, against both tools.
+//! Each of perf's subcommands and flags is there, or is refused by name.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use ferf_testkit::{Scratch, needs};
-
-const PAGE: &str = include_str!("../../../../docs/compatibility.md");
-
-struct Row {
-    name: String,
-    present: BTreeSet<String>,
-    absent: BTreeSet<String>,
-}
-
-/// The words between backticks.
-fn quoted(text: &str) -> impl Iterator<Item = &str> {
-    text.split('`').skip(1).step_by(2)
-}
-
-fn section() -> &'static str {
-    let (_, rest) = PAGE.split_once("\n## Subcommands and flags\n").unwrap();
-    rest.split("\n## ").next().unwrap()
-}
-
-fn rows() -> Vec<Row> {
-    let flags =
-        |cell: &str| quoted(cell).flat_map(str::split_whitespace).map(str::to_owned).collect::<Vec<_>>();
-    let row = |line: &str| {
-        let [_, name, working, different, absent, _] = line.split('|').collect::<Vec<_>>()[..] else {
-            panic!("{line}")
-        };
-        Row {
-            name: quoted(name).next().unwrap().to_owned(),
-            present: [flags(working), flags(different)].concat().into_iter().collect(),
-            absent: flags(absent).into_iter().collect(),
-        }
-    };
-    section().lines().filter(|line| line.starts_with("| `")).map(row).collect()
-}
+use ferf_tools::COMMANDS;
 
 /// The flags of a help text: each long one with its letter, and each letter that stands alone.
 fn flags(help: &str) -> BTreeMap<String, Option<&str>> {
@@ -49,36 +16,33 @@ fn flags(help: &str) -> BTreeMap<String, Option<&str>> {
     names.collect()
 }
 
+/// perf has no help of their own for these, and prints that of another subcommand or of none.
+const WITHOUT_HELP: [&str; 4] = ["c2c record", "data", "kmem stat", "stat record"];
+
 #[test]
-fn each_of_perfs_flags_is_listed_and_is_there_or_refused_by_name() {
+fn each_of_perfs_flags_is_there_or_refused_by_name() {
     needs!(Guest);
     let host = Scratch::new(env!("CARGO_BIN_EXE_ferf"));
-    let guest = host.guest();
-    let mut wrong = Vec::new();
-    let all = rows();
-    for Row { name, present, absent } in &all {
-        let outer = all.iter().find(|row| name.split_once(' ').is_some_and(|(outer, _)| outer == row.name));
-        let is_inherited = |flag: &String| outer.is_some_and(|outer| outer.present.contains(flag));
+    let (guest, perfs, mut wrong, mut compared) = (host.guest(), host.out("perf --list-cmds"), Vec::new(), 0);
+    let shared = COMMANDS.iter().filter(|command| perfs.split_whitespace().any(|name| name == command.name));
+    for command in shared.flat_map(|command| [command].into_iter().chain(command.children)) {
+        let name = command.name;
+        if command.based_on.is_some() || WITHOUT_HELP.contains(&name) {
+            continue;
+        }
         // Some of perf's subcommands mount tracefs even for this.
-        let theirs = guest.run(&format!("perf {name} -h 2>&1")).out;
-        let ours = host.out(&format!("ferf {name} -h"));
+        let (theirs, ours) =
+            (guest.run(&format!("perf {name} -h 2>&1")).out, host.out(&format!("ferf {name} -h")));
         let (theirs, ours) = (flags(&theirs), flags(&ours));
-        let listed = present | absent;
-        wrong.extend(
-            listed
-                .iter()
-                .filter(|&flag| !theirs.contains_key(flag))
-                .map(|flag| format!("perf has no {name} {flag}")),
-        );
+        compared += theirs.len();
         for (flag, letter) in &theirs {
-            if present.contains(flag) || (is_inherited(flag) && !absent.contains(flag)) {
-                if ours.get(flag).is_none_or(|own| letter.is_some() && own != letter) {
-                    wrong.push(format!("ferf lacks {name} {flag} or its letter {letter:?}"));
-                }
-            } else if !absent.contains(flag) {
-                wrong.push(format!("{name} {flag} is not listed"));
+            if let Some(own) = ours.get(flag) {
+                wrong.extend(
+                    (letter.is_some() && own != letter).then(|| format!("{name} {flag} lacks {letter:?}")),
+                );
+                continue;
             }
-            for typed in [Some(&**flag), *letter].into_iter().flatten().filter(|_| absent.contains(flag)) {
+            for typed in [Some(&**flag), *letter].into_iter().flatten() {
                 // The unknown flag keeps anything from running.
                 let ran = host.run(&format!("ferf {name} {typed} --unknown-flag --unknown-flag"));
                 let (code, said) = (ran.status.code(), ran.err);
@@ -88,17 +52,16 @@ fn each_of_perfs_flags_is_listed_and_is_there_or_refused_by_name() {
             }
         }
     }
-    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+    assert!(wrong.is_empty() && compared > 600, "of {compared} flags:\n{}", wrong.join("\n"));
 }
 
 #[test]
-fn each_of_perfs_subcommands_is_listed_and_is_there_or_refused_by_name() {
+fn each_of_perfs_subcommands_is_there_or_refused_by_name() {
     needs!(Perf);
     let host = Scratch::new(env!("CARGO_BIN_EXE_ferf"));
-    let paragraph = section().split("\n\n").find(|text| text.trim().starts_with("Absent")).unwrap();
-    let absent: BTreeSet<_> = quoted(paragraph).map(str::to_owned).collect();
-    absent.iter().for_each(|name| host.fails(&format!("ferf {name}"), 1, "does not have yet"));
-    let outer = |row: Row| row.name.split(' ').next().unwrap().to_owned();
-    let listed: BTreeSet<_> = rows().into_iter().map(outer).chain(absent).collect();
-    assert_eq!(listed, host.out("perf --list-cmds").split_whitespace().map(str::to_owned).collect());
+    let perfs = host.out("perf --list-cmds");
+    assert!(perfs.contains(" record "));
+    for name in perfs.split_whitespace().filter(|&name| COMMANDS.iter().all(|command| command.name != name)) {
+        host.fails(&format!("ferf {name}"), 1, "does not have yet");
+    }
 }
