@@ -35,7 +35,7 @@ fn naming(scratch: &Scratch, text: &str, mapped: &[(CpuMode, &str)], build: Opti
     writer.finish(vec![Feature::BuildIds(builds)]).unwrap();
 }
 
-/// Runs each subcommand that looks for a recording's files.
+/// Runs each subcommand that looks for a recording's files. All must succeed, but `archive` can find nothing to pack.
 fn read_all(scratch: &Scratch) {
     for line in [
         "report -s sym,srcline",
@@ -43,15 +43,17 @@ fn read_all(scratch: &Scratch) {
         "annotate",
         "flame -o -",
         "buildid-list -H",
-        "archive",
         "inject -b -j -o copy",
         "inject --buildid-all -o copy",
         "data convert -f --to-pprof profile --srcline",
         "data convert -f --to-parquet dataset",
     ] {
-        let ran = scratch.run(&format!("timeout 60 ferf {line}"));
-        assert!(matches!(ran.status.code(), Some(0 | 1 | 255)), "{line}: {ran:?}");
+        scratch.ok(&format!("timeout 60 ferf {line}"));
     }
+    let ran = scratch.run("timeout 60 ferf archive");
+    let has_nothing =
+        ["with a build id", "none of the recording's files"].iter().any(|cause| ran.err.contains(cause));
+    assert!(ran.status.success() || (ran.status.code() == Some(1) && has_nothing), "{ran:?}");
 }
 
 #[test]

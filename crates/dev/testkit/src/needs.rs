@@ -4,6 +4,7 @@ use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::Board;
 
@@ -183,13 +184,38 @@ impl Need {
     }
 }
 
-/// Says aloud what is missing. Under `CI=true`, that fails the test.
+/// `.ci/test` and CI run everything. Plain `cargo test` leaves out whatever needs more than the right to sample.
+fn is_whole_suite() -> bool {
+    is_ci() || std::env::var("FERF_TESTS").as_deref() == Ok("all")
+}
+
+fn is_ci() -> bool {
+    std::env::var("CI").as_deref() == Ok("true")
+}
+
+static SKIPPED: AtomicUsize = AtomicUsize::new(0);
+
+extern "C" fn tell_skips() {
+    let _ = writeln!(
+        std::io::stderr(),
+        "{} of these tests were skipped; `.ci/test` runs them",
+        SKIPPED.load(Ordering::Relaxed)
+    );
+}
+
+/// Says aloud what is missing, and at the end how many tests were skipped. Under `CI=true`, a skip fails the test.
 pub fn are_met(needs: &[Need]) -> bool {
-    let Some(need) = needs.iter().find(|need| !need.is_met()) else { return true };
+    let is_left_out =
+        |need: &Need| !is_whole_suite() && !matches!(need, Need::Events | Need::ManyFiles | Need::Released);
+    let Some(need) = needs.iter().find(|need| is_left_out(need) || !need.is_met()) else { return true };
     let message = format!("SKIPPED {}: it needs {need:?}", std::thread::current().name().unwrap_or("a test"));
-    assert!(std::env::var("CI").as_deref() != Ok("true"), "{message}");
+    assert!(!is_ci(), "{message}");
     // The test harness would swallow `eprintln!`.
     let _ = writeln!(std::io::stderr(), "{message}");
+    if SKIPPED.fetch_add(1, Ordering::Relaxed) == 0 {
+        // SAFETY: the function takes nothing, cannot unwind, and uses only what outlives `main`.
+        unsafe { libc::atexit(tell_skips) };
+    }
     false
 }
 

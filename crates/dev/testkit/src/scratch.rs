@@ -30,9 +30,15 @@ pub struct Ran {
     pub err: String,
 }
 
-/// A shell loop that waits, for at most a minute, until `condition` holds.
+/// A wait that gives up leaves this file, so that the test fails even if the rest of its line succeeds.
+const TIMED_OUT: &str = ".timed-out";
+
+/// A shell loop that waits until `condition` holds. After 3,000 tries, which take over a minute, the test fails.
 pub fn until(condition: &str) -> String {
-    format!("for _ in $(seq 3000); do {{ {condition}; }} >/dev/null 2>&1 && break; sleep 0.02; done")
+    format!(
+        "for try in $(seq 3000) last; do {{ {condition}; }} >/dev/null 2>&1 && break; \
+         [ $try != last ] || : > $HOME/{TIMED_OUT}; sleep 0.02; done"
+    )
 }
 
 impl Scratch {
@@ -120,15 +126,20 @@ impl Scratch {
             board,
             &lease,
             &format!(
-                "export HOME='{home}' LC_ALL=C PERF_CONFIG_NOSYSTEM=1; export PATH={path}; cd || exit\n{line}"
+                "export HOME='{home}' LC_ALL=C PERF_CONFIG_NOSYSTEM=1; export PATH={path}; cd || exit
+                 trap '! test -e ~/{TIMED_OUT} || echo {TIMED_OUT} >&2' EXIT\n{line}"
             ),
         )
     }
 
+    #[track_caller]
     pub fn run(&self, line: &str) -> Ran {
         let output = self.output(line);
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Ran { status: output.status, out: text(&output.stdout), err: text(&output.stderr) }
+        let ran = Ran { status: output.status, out: text(&output.stdout), err: text(&output.stderr) };
+        let timed_out = self.path(TIMED_OUT).exists() || ran.err.ends_with(&format!("{TIMED_OUT}\n"));
+        assert!(!timed_out, "a wait in `{line}` has timed out:\n{}", ran.err);
+        ran
     }
 
     /// Runs a line that must succeed.
@@ -167,5 +178,16 @@ impl Scratch {
         let target = if self.board.is_some_and(Board::is_arm64) { "aarch64-linux-gnu-" } else { "" };
         let usual = "-O0 -fno-builtin -fno-omit-frame-pointer -pthread -Wall -Wextra -Werror -Wl,--build-id";
         self.host().ok(&format!("{target}{compiler} {usual} {flags} '{}' -o {name}", source.display()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[should_panic = "has timed out"]
+    fn a_wait_that_gives_up_fails_a_line_that_succeeds() {
+        Scratch::new("ferf").run(&format!("sleep() {{ :; }}; {}; true", until("false")));
     }
 }
