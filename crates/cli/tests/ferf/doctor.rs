@@ -211,6 +211,7 @@ fn what_a_kernel_or_a_cpu_lacks_is_named_and_nothing_else() {
         ),
         (json!({"kernel": {"symbols": "absent"}}), "kernel_symbols: not-built", "CONFIG_KALLSYMS"),
         (without("power"), "energy: rapl-not-loaded no-rapl", "modprobe rapl"),
+        (json!({"has_empty_power_pmu": true}), "energy: no-rapl", "no RAPL domain"),
         (json!({"trials": {"precise": 95}}), "precise_sampling: no-precise", "`:P`"),
         (
             json!({"pmus": ["ibs_op", "kprobe", "power", "uprobe"], "trials": {"precise": 22}}),

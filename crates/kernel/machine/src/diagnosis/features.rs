@@ -88,29 +88,35 @@ impl Facts {
     }
 
     pub fn explain_no_energy(&self) -> Option<Diagnostic> {
-        const SEEN: &str = "no `power` under /sys/bus/event_source/devices";
         const OPTION: &str = "PERF_EVENTS_INTEL_RAPL";
+        let seen = match self.has_empty_power_pmu {
+            true => "no events in /sys/bus/event_source/devices/power/events",
+            false => "no `power` under /sys/bus/event_source/devices",
+        };
         let lacking =
-            |what| Diagnostic::diagnosed("no-rapl", what, SEEN, "measure with a meter, or through hwmon");
+            |what| Diagnostic::diagnosed("no-rapl", what, seen, "measure with a meter, or through hwmon");
         let unloaded = Diagnostic::diagnosed(
             "rapl-not-loaded",
             "the RAPL driver is not loaded",
-            SEEN,
+            seen,
             "as root, `modprobe rapl`",
         );
         Some(
-            match self.explain_virtual("vm-no-energy", "energy counter", SEEN, Some("measure on the host")) {
-                _ if self.has_pmu("power") => return None,
+            match self.explain_virtual("vm-no-energy", "energy counter", seen, Some("measure on the host")) {
+                _ if self.has_pmu("power") && !self.has_empty_power_pmu => return None,
                 Some(cause) => cause,
+                None if self.has_empty_power_pmu => {
+                    lacking("this CPU has no RAPL domain that the kernel can count")
+                }
                 None if !self.is_x86() => lacking("only x86 CPUs have RAPL's energy counters"),
-                None if self.built_without(OPTION) => self.explain_unbuilt("driver for RAPL", OPTION, SEEN),
+                None if self.built_without(OPTION) => self.explain_unbuilt("driver for RAPL", OPTION, seen),
                 None => {
                     let lacking = Diagnostic {
                         seen: String::new(),
                         ..lacking("this CPU has no RAPL that the kernel knows")
                     };
                     if self.kernel.config.get(OPTION).is_some_and(|value| value == "y") {
-                        Diagnostic { seen: SEEN.to_owned(), ..lacking }
+                        Diagnostic { seen: seen.to_owned(), ..lacking }
                     } else {
                         unloaded.or(lacking)
                     }

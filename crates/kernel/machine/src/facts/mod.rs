@@ -25,6 +25,8 @@ pub struct Facts {
     pub pmus: Vec<String>,
     /// Those that are the counters of the CPUs themselves.
     pub core_pmus: Vec<String>,
+    /// The RAPL driver can register its PMU in a virtual machine, and find no domain to count.
+    pub has_empty_power_pmu: bool,
     pub limits: Limits,
     pub user: User,
     /// Other processes that have perf events open, each as `name (pid)`.
@@ -60,6 +62,7 @@ impl Machine {
             cpu: self.cpu_facts(),
             platform: Platform::default(),
             core_pmus: pmus.iter().filter(|name| self.is_core_pmu(name)).cloned().collect(),
+            has_empty_power_pmu: pmus.iter().any(|name| name == "power" && self.alias_names(name).is_empty()),
             pmus,
             limits: self.limits(),
             user: self.user_facts(),
