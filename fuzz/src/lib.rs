@@ -43,5 +43,5 @@ pub fn choose<'a, T>(input: &[u8], choices: &'a [T]) -> &'a T {
 /// Runs a command line in this process.
 pub fn ferf(line: &str) {
     eprintln!("ferf {line}");
-    ferf_cli::run(&Vec::from_iter(line.split(' ').map(OsString::from)));
+    ferf_cli::run("ferf", &Vec::from_iter(line.split(' ').map(OsString::from)));
 }

@@ -64,7 +64,7 @@ fn to_directory(line: &str) -> Result<(), ferf_recording::Error> {
         let options = ctf::Options { all: true, wall_clock: false };
         let _ = ctf::write(&mut [session], &Default::default(), options, out);
     } else {
-        let disclosure = Disclosure { command: |_| String::new(), arguments: false };
+        let disclosure = Disclosure { commands: &[], arguments: false };
         let destination =
             parquet::Destination { dataset: out, staging: out, replace: true, durable: false, disclosure };
         let _ = parquet::add(&mut session, Default::default(), &destination);

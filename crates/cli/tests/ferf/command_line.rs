@@ -57,6 +57,7 @@ fn mistakes_are_named_with_perfs_exit_status() {
         ("report -g sideways", "'sideways'"),
         ("report --time 2,1", "stops before it starts"),
         ("script -F comm,+pid", "either a whole list"),
+        ("sched stats", "does not have yet"),
         ("evlist -g -v", "not compatible"),
         ("record -e cycels true", "did you mean `cycles`?"),
     ] {

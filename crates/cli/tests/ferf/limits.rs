@@ -1,4 +1,4 @@
-//! Recordings at the limits of `docs/limits.md`, and past them.
+//! Recordings at the limits of `docs/reference/limits.md`, and past them.
 
 use std::fs;
 

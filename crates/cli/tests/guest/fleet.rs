@@ -1,4 +1,4 @@
-//! The recipe of `docs/fleet.md`, which records the whole machine.
+//! The recipe of `docs/guides/fleet.md`, which records the whole machine.
 
 use ferf_testkit::{needs, until};
 
@@ -7,7 +7,7 @@ use crate::guest;
 #[test]
 fn the_recipe_removes_only_the_recordings_that_the_dataset_has() {
     needs!(Guest);
-    let page = std::fs::read_to_string(needs::checked_out("docs/fleet.md")).unwrap();
+    let page = std::fs::read_to_string(needs::checked_out("docs/guides/fleet.md")).unwrap();
     let section = page.split_once("## Feeding it continuously").unwrap().1;
     let recipe = section.split("```").nth(1).unwrap().strip_prefix("sh\n").unwrap();
     // Only its pace differs.

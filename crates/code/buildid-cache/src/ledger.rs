@@ -1,6 +1,6 @@
 //! The list of the entries that `record` added, which are the only ones that may be evicted.
 //!
-//! It is a stored format: `docs/cache.md` describes it.
+//! It is a stored format: `docs/reference/format.md` describes it.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};

@@ -1,6 +1,6 @@
 //! The recordings that need the cache's entries, and the entries that the cap has evicted.
 //!
-//! Both lists are stored formats: `docs/cache.md` describes them.
+//! Both lists are stored formats: `docs/reference/format.md` describes them.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};

@@ -2,7 +2,7 @@
 //!
 //! [`Recording::scan`] hands out records in stored order, borrowed from a mapped file where it can and from
 //! small buffers where it cannot (pipes, compressed records). The caller keeps the [`Buffer`]s that it wants
-//! to come back to. [`Writer`] keeps its output readable at every moment: see `docs/format.md`.
+//! to come back to. [`Writer`] keeps its output readable at every moment: see `docs/reference/format.md`.
 
 #![forbid(unsafe_code)]
 

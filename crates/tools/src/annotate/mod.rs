@@ -118,7 +118,7 @@ fn annotate(cx: &Context, flags: &Flags, symbol: Option<&[u8]>) -> Result<ExitCo
     let browses =
         crate::shared::browser::is_wanted(flags.tui, flags.given.find(|flag| flag.is_among(FOR_TEXT)))?;
     let itrace = flags.reading.itrace(ferf_itrace::Options::profile()).filter(|_| !dump);
-    let plan = Plan { ordered: dump, symbols: !dump, progress_bar: !quiet, counts: false, itrace };
+    let plan = Plan { ordered: dump, symbols: !dump, progress_bar: !quiet, counts: None, itrace };
     let Some(Reading { mut session, mut filter, bar }) = reading::start(cx, &flags.reading, plan)? else {
         return Ok(ExitCode::SUCCESS);
     };
@@ -131,7 +131,7 @@ fn annotate(cx: &Context, flags: &Flags, symbol: Option<&[u8]>) -> Result<ExitCo
     filter.symbols.extend(symbol.map(|symbol| symbol.trim_ascii().to_vec()));
     let counts = Counter::finish(session.fold(|| Counter::new(&filter))?);
     let (scene, mut unresolved, mut tables) = (session.scene(), Unresolved::default(), Vec::new());
-    for (_, events) in crate::report::tables(flags.group, scene.metadata) {
+    for (_, events) in crate::shared::title::tables(flags.group, scene.metadata) {
         let (mut functions, unnamed) = counts.functions(&scene, events.clone());
         let reaches = |(weight, event): (&ferf_profile::Weight, usize)| {
             100.0 * weight.period as f64 >= limit.unwrap_or(0.0) * counts.total(event).period as f64

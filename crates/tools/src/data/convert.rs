@@ -3,66 +3,17 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use ferf_diagnostic::Sink;
 use ferf_output::Access;
 use ferf_samples::Session;
 
 use super::dataset;
-use super::formats::{Converted, Disclosure, Options, ctf, firefox, json, perfetto, pprof};
+use super::flags::{Flags, Format, disclosure};
+use super::formats::{Options, ctf, firefox, json, perfetto, pprof};
+use super::messages::{announce, warn};
 use super::output::{self, Output};
 use crate::shared::command::{Command, Context, Run};
 use crate::shared::failure::{Result, failure, usage};
-use crate::shared::flags::prelude::*;
-use crate::shared::reading::warnings::{self, Shown};
 use crate::shared::reading::{self, Plan, Readings, fleet};
-use crate::shared::recorded_command as recorded;
-
-flags! {
-    pub struct Flags {
-        targets: Vec<(Format, PathBuf)> =
-            target("--to-ctf <directory>", "write a Common Trace Format trace, for babeltrace2", Format::Ctf)
-                + target("--to-json <file>", "write JSON in perf's layout", Format::Json)
-                + target("--to-pprof <file>", "write a profile for pprof", Format::Pprof)
-                + target("--to-firefox <file>", "write a profile for the Firefox Profiler", Format::Firefox)
-                + target(
-                    "--to-perfetto <file>",
-                    "write a trace for Perfetto, with scheduler slices and syscalls",
-                    Format::Perfetto,
-                )
-                + target(
-                    "--to-parquet <directory>",
-                    "add to a dataset of Parquet files, for DuckDB and Spark",
-                    Format::Parquet,
-                ),
-        all: bool = switch("--all", "with --to-ctf, also convert names, forks, exits and mappings"),
-        tod: bool = switch("--tod", "with --to-ctf, give wall-clock times, which needs `record -k`"),
-        srcline: bool = switch("--srcline", "with --to-pprof, add source files and lines"),
-        watch: bool = switch(
-            "--watch",
-            "with --to-parquet, keep adding the files that `record --switch-output` makes of the input",
-        ),
-        remove: bool = switch("--remove", "with --watch, remove each recording once the dataset has it"),
-        show_arguments: bool = recorded::show_arguments(),
-        reading: reading::Flags =
-            pick("input verbose dsos vmlinux ignore-vmlinux kallsyms symfs demangle max-stack inline comms \
-             cpu symbols pid tid time")
-                + pick_as("-f, --force", "replace the output, and read a recording that belongs to another user")
-                + pick_as(
-                    "--full-source-path",
-                    "with --srcline, give source files with their directories (the default)",
-                ),
-        given: GivenFlags = given(),
-    }
-}
-
-/// Declares the flag that asks for a format, and says where that goes.
-fn target(spelling: &'static str, help: &'static str, format: Format) -> Table<Vec<(Format, PathBuf)>> {
-    custom(spelling, help, move |targets: &mut Vec<_>, given| {
-        targets.retain(|(earlier, _)| *earlier != format);
-        targets.extend(given.on.then(|| (format, given.value().into())));
-        Ok(())
-    })
-}
 
 pub const COMMAND: Command = Command {
     name: "data convert",
@@ -70,16 +21,6 @@ pub const COMMAND: Command = Command {
     action: &Run(run),
     ..Command::USUAL
 };
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Format {
-    Ctf,
-    Json,
-    Pprof,
-    Firefox,
-    Perfetto,
-    Parquet,
-}
 
 /// Each with its flag and its name.
 const FORMATS: [(Format, &str, &str); 6] = [
@@ -125,37 +66,6 @@ fn chosen(flags: &Flags) -> Result<(Format, &'static str, PathBuf)> {
     }
 }
 
-pub fn disclosure(cx: &Context, flags: &Flags) -> Disclosure {
-    Disclosure { commands: cx.commands, arguments: flags.show_arguments }
-}
-
-pub fn warn(sink: &dyn Sink, flags: &Flags, session: &Session, converted: &Converted) {
-    let (lines, verbose) = (flags.srcline, flags.reading.verbose);
-    warnings::about_the_samples(
-        sink,
-        session,
-        &Shown { unresolved: converted.unresolved.clone(), lines, verbose },
-    );
-    converted.warnings.iter().for_each(|warning| sink.warn(warning.clone()));
-}
-
-/// perf's two closing lines.
-pub fn announce(
-    cx: &Context,
-    inputs: &[String],
-    name: &str,
-    path: &Path,
-    bytes: u64,
-    converted: &[Converted],
-) {
-    let start = format!("[ {} data convert: Converted", cx.program);
-    let (samples, others) =
-        converted.iter().fold((0, 0), |all, each| (all.0 + each.samples, all.1 + each.others));
-    let others = if others > 0 { format!(", {others} non-samples") } else { String::new() };
-    cx.say(format!("{start} '{}' into {name} data '{}' ]", inputs.join("', '"), path.display()));
-    cx.say(format!("{start} and wrote {:.3} MB ({samples} samples{others}) ]", bytes as f64 / 1048576.0));
-}
-
 fn check_clocks(sessions: &[Session], names: &[String]) -> Result<()> {
     match sessions.iter().position(|session| session.recording().metadata.wall_offset().is_none()) {
         Some(member) => {
@@ -182,7 +92,7 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
         ordered: true,
         symbols: format != Format::Ctf,
         progress_bar: true,
-        counts: false,
+        counts: None,
         itrace: None,
     };
     // pprof opens the files that it is told of.

@@ -11,10 +11,10 @@ use ferf_output::is_dated_from;
 use ferf_recording::Flaw;
 use ferf_samples::Walk;
 
-use super::convert::{self, Flags};
+use super::flags::{Flags, disclosure};
 use super::formats::Error;
 use super::formats::parquet::{self, Destination, Outcome};
-use super::output;
+use super::{messages, output};
 use crate::shared::command::Context;
 use crate::shared::failure::{FAILED, Failure, Result, failure, usage};
 use crate::shared::reading::{self, Reading};
@@ -46,14 +46,14 @@ impl Adder<'_> {
         let is_kept = is_whole && matches!(outcome, Ok(Outcome::Added { .. } | Outcome::Present(_)));
         match outcome {
             Ok(Outcome::Added { converted, bytes }) => {
-                convert::warn(cx, flags, &session, &converted);
-                convert::announce(cx, &[name], "Parquet", dataset, bytes, &[converted]);
+                messages::warn(cx, flags, &session, &converted);
+                messages::announce(cx, &[name], "Parquet", dataset, bytes, &[converted]);
             }
             Ok(Outcome::Present(samples)) => {
                 cx.say(format!("{name} is in {} already, with {samples} samples", dataset.display()));
             }
             Ok(Outcome::Empty) => {
-                convert::warn(cx, flags, &session, &Default::default());
+                messages::warn(cx, flags, &session, &Default::default());
                 cx.say(format!("{name} has no samples to add"));
             }
             Err(Error::Input(error)) => return unread(error.into()),
@@ -118,7 +118,7 @@ pub fn run(cx: &Context, flags: &Flags, dataset: &Path, walk: Walk) -> Result<Ex
         staging: &staging.path,
         replace: flags.reading.force,
         durable: flags.remove,
-        disclosure: convert::disclosure(cx, flags),
+        disclosure: disclosure(cx, flags),
     };
     let adder = Adder { cx, flags, walk, destination };
     if watches {

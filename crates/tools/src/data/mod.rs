@@ -2,7 +2,9 @@
 
 mod convert;
 mod dataset;
+mod flags;
 pub mod formats;
+mod messages;
 mod output;
 mod staging;
 
@@ -13,7 +15,7 @@ use crate::shared::flags::prelude::*;
 flags! {
     /// As in perf, these can also come before `convert`.
     struct Flags {
-        convert: convert::Flags =
+        convert: flags::Flags =
             pick("to-ctf to-json to-pprof to-firefox to-perfetto to-parquet all tod force verbose"),
     }
 }

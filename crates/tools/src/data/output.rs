@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use ferf_output::{Access, Refusal, Staged};
 use ferf_recording::Input;
 
-use super::convert::Flags;
+use super::flags::Flags;
 use super::formats::{Error, ctf};
 use super::staging::Staging;
 use crate::shared::command::Context;
@@ -76,7 +76,7 @@ impl Output {
     pub fn file(cx: &Context, flags: &Flags, path: &Path, access: Access) -> Result<Output> {
         let failed = |cause| failure(path, cause);
         if path == Path::new("-") {
-            if !flags.targets.iter().any(|(format, _)| *format == super::convert::Format::Json)
+            if !flags.targets.iter().any(|(format, _)| *format == super::flags::Format::Json)
                 && io::stdout().is_terminal()
             {
                 return Err(

@@ -4,7 +4,7 @@ use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_profile::columns::Topic;
 use ferf_profile::{Column, Key};
 
-use crate::report::columns::{general_names, keys_about};
+use crate::report::keys::{general_names, keys_about};
 use crate::shared::text::listing;
 use crate::shared::values;
 

@@ -110,7 +110,7 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
             ordered: false,
             symbols: true,
             progress_bar: !quiet,
-            counts: false,
+            counts: None,
             itrace: Some(ferf_itrace::Options::profile()),
         };
         (Source::join(reading::fleet::start_several(cx, for_reading, selection, plan)?, walk)?, End::Stopped)

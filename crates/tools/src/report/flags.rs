@@ -27,7 +27,7 @@ flags! {
         stats: bool = switch("--stats", "count the records by type"),
         sort: Option<Unparsed> = unparsed(
             "-s, --sort <key[,key...]>",
-            format!("group and sort by these (default: comm,dso,symbol; a leading + adds to that)\n{}", super::columns::help()),
+            format!("group and sort by these (default: comm,dso,symbol; a leading + adds to that)\n{}", super::keys::help()),
             |value| value,
         ),
         /// It has the default keys: `-s +key` adds to them, and `-F` without a `+` does without them.

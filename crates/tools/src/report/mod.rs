@@ -5,6 +5,7 @@ pub mod browser;
 mod call_graph;
 pub(super) mod columns;
 mod flags;
+pub mod keys;
 mod mode;
 pub mod record_counts;
 mod settings;
@@ -20,7 +21,6 @@ pub use call_graph::Request as GraphRequest;
 use ferf_diagnostic::{Log, Sink};
 use ferf_profile::instructions::{Counter, Counts};
 use ferf_profile::{Collector, Joiner, Key, Labels, Profile, Query};
-use ferf_recording::Metadata;
 use ferf_samples::{Fleet, Session, Unresolved};
 pub use flags::{Flags, percentage_flag};
 pub use settings::{Request, Settings, plain_query};
@@ -33,6 +33,7 @@ use crate::shared::failure::{Describe, Result};
 use crate::shared::reading::{self, Plan, Readings, fleet, warnings};
 use crate::shared::terminal;
 use crate::shared::text::shown;
+use crate::shared::title::tables;
 
 pub const COMMAND: Command = Command {
     name: "report",
@@ -74,7 +75,7 @@ fn report(cx: &Context, flags: &Flags) -> Result<ExitCode> {
         ordered: dump || flags.reading.stitch_lbr,
         symbols: request.needs_symbols() && !only_records,
         progress_bar: !quiet,
-        counts: false,
+        counts: None,
         itrace: flags.reading.itrace(ferf_itrace::Options::profile()).filter(|_| !only_records),
     };
     let Some(readings) = reading::start_all(cx, &flags.reading, plan)? else { return Ok(ExitCode::SUCCESS) };
@@ -190,29 +191,6 @@ fn opening(cx: &Context, flags: &Flags, sessions: &[Session]) -> Result<()> {
         (false, false) => cx
             .print("# To display the perf.data header info, please use --header/--header-only options.\n#\n"),
     }
-}
-
-/// The events that share a table, with the table's title.
-pub fn tables(group: Option<bool>, metadata: &Metadata) -> Vec<(Title, Range<usize>)> {
-    let groups = metadata.groups();
-    let groups = match group {
-        Some(false) => (0..metadata.events.len()).map(|event| (None, event..event + 1)).collect(),
-        Some(true) if groups.len() > 1 && groups.iter().all(|(group, _)| group.is_none()) => {
-            vec![(None, 0..metadata.events.len())]
-        }
-        _ => groups,
-    };
-    let table = |(group, events): (Option<&ferf_recording::feature::Group>, Range<usize>)| {
-        let group = group.map(|group| group.name.clone().unwrap_or_else(|| "anon group".to_owned()));
-        (
-            Title {
-                group,
-                events: metadata.events[events.clone()].iter().map(|event| event.name.clone()).collect(),
-            },
-            events,
-        )
-    };
-    groups.into_iter().map(table).collect()
 }
 
 fn sampled_tables(flags: &Flags, fleet: &Fleet, labels: &Labels) -> Vec<(Title, Range<usize>)> {

@@ -28,6 +28,7 @@ pub const COMMAND: Command = Command {
     action: &Parent::<Flags>::ACTION,
     operands: Operands::Words("{record|latency|timehist|map|script|replay} [<options>]"),
     children: &[&RECORD, &latency::COMMAND, &timehist::COMMAND, &map::COMMAND, &SCRIPT, &replay::COMMAND],
+    absent_children: "stats",
     examples: &[
         ("Record the scheduler for five seconds", "sched record sleep 5"),
         ("Show who waited longest for a CPU", "sched latency -s max"),

@@ -1,5 +1,6 @@
 //! `ferf script`.
 
+mod counts;
 mod fields;
 pub mod text;
 
@@ -144,8 +145,13 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
         !last.replaces || last.added.has(Fields::SYM | Fields::BRSTACKSYM | Fields::CALLINDENT)
     });
     let lines = options.selections.iter().any(|selection| selection.added.has(Fields::SRCLINE));
-    let plan =
-        Plan { ordered: true, symbols, progress_bar: true, counts: !dump, itrace: itrace.filter(|_| !dump) };
+    let plan = Plan {
+        ordered: true,
+        symbols,
+        progress_bar: true,
+        counts: (!dump).then_some(counts::print),
+        itrace: itrace.filter(|_| !dump),
+    };
     let Some(Readings { mut sessions, names, filter, bar }) = reading::start_all(cx, &flags.reading, plan)?
     else {
         return Ok(ExitCode::SUCCESS);

@@ -6,6 +6,7 @@ mod flags;
 mod metrics;
 mod printer;
 mod record;
+mod recorder;
 mod report;
 mod resctrl;
 mod session;

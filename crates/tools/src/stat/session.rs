@@ -9,7 +9,7 @@ use ferf_diagnostic::Diagnostic;
 
 use super::Flags;
 use super::printer::Printer;
-use super::record::Recorder;
+use super::recorder::Recorder;
 use crate::shared::command::Context;
 use crate::shared::failure::{Result, failure};
 

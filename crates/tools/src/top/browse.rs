@@ -7,7 +7,6 @@ use ferf_profile::Glimpse;
 use super::Feed;
 use super::stdio::Text;
 use crate::annotate::browser::Annotating;
-use crate::report;
 use crate::report::browser::{Live, Outcome, Report, Subject};
 use crate::shared::browser::{Leave, Screen};
 use crate::shared::failure::Result;
@@ -63,7 +62,7 @@ fn browse(
             labels: &feed.labels(glimpse),
             query: &feed.settings.query,
             style: &feed.settings.style,
-            tables: &report::tables(feed.flags.group, scene.metadata),
+            tables: &crate::shared::title::tables(feed.flags.group, scene.metadata),
             header: &feed.header,
             warnings,
             live: Some(Live { state: state(feed, text, glimpse, frozen), stale: &stale, keys: KEYS }),

@@ -3,12 +3,13 @@
 mod browse;
 mod feed;
 mod flags;
+mod gather;
 mod stdio;
 mod text;
 
 use std::process::ExitCode;
 
-use feed::{Feed, follow};
+use feed::Feed;
 use ferf_abi::attr::pmu;
 use ferf_capture::Tasks;
 use ferf_diagnostic::{Log, Sink};
@@ -16,6 +17,7 @@ use ferf_events::Rate;
 use ferf_profile::Steering;
 use ferf_recorder::Options;
 use flags::Flags;
+use gather::follow;
 use text::Source;
 
 use crate::report;
@@ -106,7 +108,7 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     };
     let (browser, verbose) = (report::wants_browser(showing)?, flags.record.verbose);
     let mut notify = |notice: ferf_recorder::Notice| crate::record::tell(&notices, notice, false, verbose);
-    let view = feed::View {
+    let view = gather::View {
         flags: showing,
         request,
         selection,

@@ -8,7 +8,6 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 
 use super::Feed;
 use super::text::{self as top, Source};
-use crate::report;
 use crate::shared::failure::{Describe, Failure, Result};
 use crate::shared::values;
 
@@ -46,7 +45,7 @@ impl Text {
     }
 
     fn rows(&self, feed: &Feed, glimpse: &Glimpse, table: usize, entries: Option<usize>) -> Vec<u8> {
-        let tables = report::tables(feed.flags.group, glimpse.still.scene().metadata);
+        let tables = crate::shared::title::tables(feed.flags.group, glimpse.still.scene().metadata);
         let ((title, events), labels) = (&tables[table % tables.len()], feed.labels(glimpse));
         let (style, mut text) = (&feed.settings.style, Vec::new());
         let histogram = style.histogram(&labels, &feed.settings.query, events.clone());

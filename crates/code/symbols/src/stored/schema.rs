@@ -1,6 +1,6 @@
 //! The stored form of a recording's names: Protocol Buffers, so that later versions can add fields.
 //!
-//! It is a stored format. A tag keeps its meaning for good, and `docs/format.md` says where the message lies.
+//! It is a stored format. A tag keeps its meaning for good, and `docs/reference/format.md` says where the message lies.
 
 use prost::{Enumeration, Message};
 

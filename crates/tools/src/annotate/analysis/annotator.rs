@@ -1,7 +1,6 @@
 //! Putting a function's code, its samples and its source together.
 
 use std::ops::Range;
-use std::path::PathBuf;
 
 use ferf_profile::Weight;
 use ferf_profile::instructions::Counts;
@@ -10,26 +9,7 @@ use ferf_symbols::{FileOffset, Function, NoCode, Origin, Source, SymbolId};
 
 use super::source::{Files, Interleaver};
 use super::targets::Namer;
-use super::{Annotation, Instruction, Line, Note, Syntax};
-
-#[derive(Clone, Debug)]
-pub struct Options {
-    pub syntax: Syntax,
-    /// Whether to read source files.
-    pub source: bool,
-    /// Whether instructions need their [`Instruction::line`] even without those.
-    pub lines: bool,
-    /// The directory of the sources.
-    pub prefix: Option<PathBuf>,
-    /// How many leading directories `prefix` stands for.
-    pub strip: usize,
-}
-
-impl Default for Options {
-    fn default() -> Options {
-        Options { syntax: Syntax::Att, source: true, lines: false, prefix: None, strip: 0 }
-    }
-}
+use super::{Annotation, Instruction, Line, Note, Options};
 
 /// Keeps the source files that it has read.
 #[derive(Default)]
@@ -113,7 +93,9 @@ impl Annotator {
         let stretches = if wanted { scene.stretches(object, function) } else { Vec::new() };
         let program = (function.origin == Origin::File).then_some(&*function.file);
         let mut source = Interleaver::new((&self.files, &self.options), scene, name, program);
-        if wanted && stretches.is_empty() && scene.object(object).source != Source::Vdso {
+        // The linker makes the PLT, so no flag would give it lines.
+        let is_plt = name == b".plt" || name.ends_with(b"@plt");
+        if wanted && stretches.is_empty() && !is_plt && scene.object(object).source != Source::Vdso {
             source.notes.push(Note::NoLines(function.file.clone()));
         }
         let (mut lines, mut entered) = (Vec::with_capacity(instructions.len()), None);

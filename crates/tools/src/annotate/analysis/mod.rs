@@ -4,6 +4,7 @@
 //! any thread. Code, debug information and source files are read only then.
 
 mod annotator;
+mod options;
 mod source;
 mod targets;
 
@@ -12,14 +13,14 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use annotator::{Annotator, Options};
+pub use annotator::Annotator;
 use ferf_abi::attr::pmu;
 pub use ferf_disassembly::{Flow, Syntax};
 use ferf_profile::Weight;
 use ferf_recording::Event;
 use ferf_symbols::Function;
-
 pub use ferf_symbols::NoCode;
+pub use options::Options;
 pub use targets::Target;
 
 /// A file, as the compiler named it, and a line of it.

@@ -63,7 +63,8 @@ impl<'a> Subject<'a> {
         why: &NoCode,
     ) -> Result<(), Leave> {
         let (name, path) = (self.scene.symbol_name(object, symbol), &self.scene.object(object).path);
-        let text = format!("{}: {}\n   fix: {}", shown(path), shown(why.to_string()), why.fix());
+        let text =
+            ferf_diagnostic::Diagnostic::new(shown(why.to_string()), why.fix()).of(shown(path)).to_string();
         screen.read(&format!("Cannot annotate {}", shown(name)), &text)
     }
 

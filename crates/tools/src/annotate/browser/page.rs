@@ -256,7 +256,10 @@ impl<'a> Page<'a> {
 
     fn warnings(&self) -> String {
         let warning = |(file, cause, fix): (&std::path::Path, _, _)| {
-            format!("warning: {}: {cause}\n   fix: {fix}\n", shown(file.as_os_str().as_encoded_bytes()))
+            format!(
+                "warning: {}\n",
+                ferf_diagnostic::Diagnostic::new(cause, fix).of(shown(file.as_os_str().as_encoded_bytes()))
+            )
         };
         let text: String = self.annotation.notes.iter().map(cause_and_fix).map(warning).collect();
         if text.is_empty() { "There are none.".to_owned() } else { text }

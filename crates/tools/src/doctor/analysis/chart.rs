@@ -7,7 +7,7 @@ use ferf_machine::{Facts, Machine};
 use serde::{Deserialize, Serialize};
 
 use super::Check;
-use super::trials::TRIALS;
+use super::trials::{TRIALS, Trial};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Chart {
@@ -52,6 +52,11 @@ impl Chart {
         let trials =
             TRIALS.iter().filter_map(|trial| Some((trial.name.to_owned(), trial.attempt(machine, &faults)?)));
         Chart { version: VERSION, trials: trials.collect(), facts, checks: Vec::new() }
+    }
+
+    /// Says why a trial's event cannot be had, if it cannot.
+    pub(crate) fn obstacle(&self, trial: &Trial) -> Option<ferf_diagnostic::Diagnostic> {
+        trial.obstacle(&self.facts, &self.trials)
     }
 
     pub fn to_json(&self) -> String {

@@ -66,10 +66,10 @@ fn either(
 fn events(chart: &Chart) -> Vec<Finding> {
     let facts = &chart.facts;
     // Each needs the one before it, and then fails for the same reason.
-    let denial = SOFTWARE.obstacle(chart);
-    let counting = denial.clone().or_else(|| COUNTING.obstacle(chart));
-    let sampling = counting.clone().or_else(|| SAMPLING.obstacle(chart));
-    let precise = match sampling.clone().or_else(|| PRECISE.obstacle(chart)) {
+    let denial = chart.obstacle(&SOFTWARE);
+    let counting = denial.clone().or_else(|| chart.obstacle(&COUNTING));
+    let sampling = counting.clone().or_else(|| chart.obstacle(&SAMPLING));
+    let precise = match sampling.clone().or_else(|| chart.obstacle(&PRECISE)) {
         Some(cause) if cause.codes == ["ibs-unfiltered"] => graded("precise sampling", "by IBS", [cause]),
         // Arm's driver accepts what it cannot do.
         cause => whole(
@@ -88,14 +88,14 @@ fn events(chart: &Chart) -> Vec<Finding> {
             &sampling,
         ),
         precise,
-        whole("branch stacks", "", sampling.or_else(|| BRANCHES.obstacle(chart))),
-        whole("kernel space", "", denial.clone().or_else(|| KERNEL.obstacle(chart))),
-        whole("whole CPUs", "", denial.or_else(|| WHOLE_CPU.obstacle(chart))),
+        whole("branch stacks", "", sampling.or_else(|| chart.obstacle(&BRANCHES))),
+        whole("kernel space", "", denial.clone().or_else(|| chart.obstacle(&KERNEL))),
+        whole("whole CPUs", "", denial.or_else(|| chart.obstacle(&WHOLE_CPU))),
     ]
 }
 
 fn features(chart: &Chart) -> Vec<Finding> {
-    let (facts, denial) = (&chart.facts, SOFTWARE.obstacle(chart));
+    let (facts, denial) = (&chart.facts, chart.obstacle(&SOFTWARE));
     let tracepoints =
         match facts.kernel.tracefs.as_ref().map(|why| facts.explain_tracefs(why)).or(denial.clone()) {
             Some(cause) => whole("tracepoints", "", Some(cause)),
@@ -116,7 +116,7 @@ fn features(chart: &Chart) -> Vec<Finding> {
         tracepoints,
         probes,
         whole("BPF", "", facts.explain_bpf().or(denial.clone())),
-        whole("energy", "", facts.explain_no_energy().or(denial).or_else(|| WHOLE_CPU.obstacle(chart))),
+        whole("energy", "", facts.explain_no_energy().or(denial).or_else(|| chart.obstacle(&WHOLE_CPU))),
         whole(
             "kernel symbols",
             "",
@@ -132,13 +132,13 @@ fn extensions(chart: &Chart) -> Vec<Finding> {
         // Facts that an earlier release has saved do not count SPE.
         let offered = offered || facts.pmus.iter().any(|pmu| Tracer::named(pmu) == Some(Tracer::Spe));
         let lack = (!offered).then(|| facts.explain_no_memory_sampling());
-        whole("memory sampling", "", lack.or_else(|| SOFTWARE.obstacle(chart)))
+        whole("memory sampling", "", lack.or_else(|| chart.obstacle(&SOFTWARE)))
     });
     let cache =
         facts.resctrl.as_ref().map(|state| whole("cache monitoring", "", facts.explain_resctrl(state)));
     let tracing = facts.tracers.as_ref().map(|pmus| {
         let lack = pmus.is_empty().then(|| facts.explain_no_tracer(Tracer::ProcessorTrace));
-        whole("hardware tracing", pmus.join(", "), lack.or_else(|| SOFTWARE.obstacle(chart)))
+        whole("hardware tracing", pmus.join(", "), lack.or_else(|| chart.obstacle(&SOFTWARE)))
     });
     sampling.into_iter().chain(cache).chain(tracing).collect()
 }

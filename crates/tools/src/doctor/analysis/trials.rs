@@ -6,8 +6,6 @@ use ferf_diagnostic::Diagnostic;
 use ferf_machine::{Fault, Machine, Refusal};
 use rustix::io::Errno;
 
-use super::Chart;
-
 pub(crate) struct Trial {
     /// Its key in a saved chart.
     pub name: &'static str,
@@ -72,11 +70,15 @@ impl Trial {
     }
 
     /// Why it cannot be had, if it cannot.
-    pub fn obstacle(&self, chart: &Chart) -> Option<Diagnostic> {
-        if let Some(fault) = self.danger(&chart.facts.faults()) {
+    pub fn obstacle(
+        &self,
+        facts: &ferf_machine::Facts,
+        errnos: &std::collections::BTreeMap<String, i32>,
+    ) -> Option<Diagnostic> {
+        if let Some(fault) = self.danger(&facts.faults()) {
             return Some(fault.cause.clone());
         }
-        let errno = match chart.trials.get(self.name) {
+        let errno = match errnos.get(self.name) {
             Some(0) => return None,
             Some(&errno @ 1..4096) => Errno::from_raw_os_error(errno),
             _ => {
@@ -96,6 +98,6 @@ impl Trial {
             foreign: false,
             member: false,
         };
-        Some(chart.facts.explain(&refusal))
+        Some(facts.explain(&refusal))
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use ferf_abi::attr::flag;
 use ferf_capture::{Counters, Target, Tasks};
+use ferf_diagnostic::Diagnostic;
 use ferf_events::{Parser, Purpose};
 use ferf_machine::{Fault, Machine};
 use serde::{Deserialize, Serialize};
@@ -145,8 +146,8 @@ fn call_probed(times: u64) {
 }
 
 /// The `uprobe` PMU takes the address of a path and an offset. Its probe is this process's alone, and needs no tracefs.
-fn probe_terms(machine: &Machine) -> Result<String, String> {
-    machine.facts().explain_probes("uprobe").map_or(Ok(()), |cause| Err(cause.what))?;
+fn probe_terms(machine: &Machine) -> Result<String, Diagnostic> {
+    machine.facts().explain_probes("uprobe").map_or(Ok(()), Err)?;
     let address = (probed as fn(u64) -> u64) as usize as u64;
     let regions = machine.regions(std::process::id() as i32);
     let region = regions
@@ -170,23 +171,18 @@ fn spin(rounds: u64) {
     }
 }
 
-/// The first line of a message.
-fn reason(error: impl ToString) -> String {
-    error.to_string().lines().next().unwrap_or_default().to_owned()
-}
-
 impl Work {
-    fn open(&self, machine: &Machine, faults: &[Fault]) -> Result<Counters, String> {
+    fn open(&self, machine: &Machine, faults: &[Fault]) -> Result<Counters, Diagnostic> {
         let mut parser = Parser::new(machine, Purpose::Counting);
         let terms = if self.event.contains("{probe}") { probe_terms(machine)? } else { String::new() };
         parser
             .add(&self.event.replace("{probe}", &terms).replace("{}", &format!("{:p}", &WATCHED)))
-            .map_err(|error| reason(error.cause.to_string()))?;
+            .map_err(|error| error.cause)?;
         let touches = |fault: &&Fault| {
             fault.dangerous && parser.set.events.iter().any(|event| (fault.touches)(&event.attr, ""))
         };
         if let Some(fault) = faults.iter().find(touches) {
-            return Err(format!("not without --force: {}", fault.cause.what));
+            return Err(fault.cause.clone().of("not without --force"));
         }
         let target = Target {
             tasks: Tasks::Threads(vec![rustix::thread::gettid().as_raw_nonzero().get()]),
@@ -194,20 +190,20 @@ impl Work {
         };
         let counters =
             Counters::open(&parser.set, &target, false, false, machine).map_err(|error| match error {
-                ferf_capture::Error::Refused { cause, .. } => cause.what,
-                error => reason(error),
+                ferf_capture::Error::Refused { cause, .. } => *cause,
+                error => Diagnostic::from(error),
             })?;
         let blinded =
             counters.set.events[0].attr.has(flag::EXCLUDE_KERNEL) && self.event == "context-switches";
         match counters.refusals.iter().flatten().next() {
-            Some(cause) => Err(cause.what.clone()),
-            None if blinded => Err("they happen in the kernel, which this user may not count".to_owned()),
+            Some(cause) => Err(cause.clone()),
+            None if blinded => Err("they happen in the kernel, which this user may not count".into()),
             None => Ok(counters),
         }
     }
 
     /// The count of twice the steps less that of once, so that what surrounds them cancels.
-    fn measure(&self, counters: &Counters) -> Result<u64, String> {
+    fn measure(&self, counters: &Counters) -> Result<u64, Diagnostic> {
         let total = || {
             counters.read().map(|cells| {
                 cells.iter().fold([0, 0], |[value, missed], cell| {
@@ -225,11 +221,11 @@ impl Work {
         // The first run pays for what is used for the first time.
         let counts = count(self.steps)
             .and_then(|_| Ok([count(self.steps)?, count(2 * self.steps)?]))
-            .map_err(reason)?;
+            .map_err(|error| error.to_string())?;
         match counts {
             [[once, 0], [twice, 0]] => Ok(twice.saturating_sub(once)),
             _ if !counters.set.events[0].shares_counters => Ok(counts[1][0].saturating_sub(counts[0][0])),
-            _ => Err("it had to take turns with other events".to_owned()),
+            _ => Err("it had to take turns with other events".into()),
         }
     }
 
@@ -238,12 +234,16 @@ impl Work {
         let expected = self.steps * self.each;
         let allowed = self.allowed.map(|share| expected * share / 1000);
         // A busy machine can disturb one attempt, and a broken counter fails them all.
-        let measured = self.open(machine, faults).and_then(|counters| {
-            let mut attempts = (1..ATTEMPTS).map(|_| self.measure(&counters));
-            let passing = attempts
-                .find(|count| count.as_ref().is_ok_and(|count| (allowed[0]..=allowed[1]).contains(count)));
-            passing.unwrap_or_else(|| self.measure(&counters))
-        });
+        let measured = self
+            .open(machine, faults)
+            .and_then(|counters| {
+                let mut attempts = (1..ATTEMPTS).map(|_| self.measure(&counters));
+                let passing = attempts.find(|count| {
+                    count.as_ref().is_ok_and(|count| (allowed[0]..=allowed[1]).contains(count))
+                });
+                passing.unwrap_or_else(|| self.measure(&counters))
+            })
+            .map_err(|why| why.what);
         Check {
             name: self.name.to_owned(),
             expected,

@@ -1,4 +1,4 @@
-//! `report --json`. `docs/report.md` describes the members.
+//! `report --json`. `docs/reference/report.md` describes the members.
 
 use std::io::{self, Write};
 

@@ -32,6 +32,8 @@ pub struct Command {
     pub uses_config: bool,
     /// The first operand chooses among these.
     pub children: &'static [&'static Command],
+    /// These children of perf's are refused by name. Spaces separate them.
+    pub absent_children: &'static str,
     /// A child can be named by this many of its first letters.
     pub min_letters: usize,
     /// It says what becomes of a flag that stood before this child's name: it is kept, dropped or refused.
@@ -101,6 +103,7 @@ impl Command {
         paged: false,
         uses_config: true,
         children: &[],
+        absent_children: "",
         min_letters: 3,
         inherits: |_| Ok(true),
         based_on: None,
@@ -127,6 +130,10 @@ impl Command {
     }
 
     fn no_such_child(&self, word: &str) -> Failure {
+        if self.absent_children.split_whitespace().any(|absent| absent == word) {
+            return usage!("`{} {word}` is a subcommand of perf's that ferf does not have yet", self.name)
+                .fix("use perf for this");
+        }
         let words: Vec<_> = self.children.iter().map(|child| child.word()).collect();
         match word {
             "" => usage!("`{}` needs a subcommand", self.name),

@@ -1,6 +1,7 @@
 //! `report -D`: every record, as bytes and in words.
 
 pub mod auxtrace;
+mod counts;
 pub mod records;
 
 use ferf_abi::attr::{branch, field, read};
@@ -140,7 +141,7 @@ fn tool_record(out: &mut Vec<u8>, record: &Record) -> Result<(), Short> {
         | Kind::STAT_CONFIG
         | Kind::STAT
         | Kind::STAT_ROUND => {
-            Stat::parse(record)?.inspect(|stat| crate::stat::text::readings::record(out, stat));
+            Stat::parse(record)?.inspect(|stat| counts::record(out, stat));
         }
         Kind::TIME_CONV => put!(
             out,

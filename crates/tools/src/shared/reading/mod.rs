@@ -12,23 +12,22 @@ pub mod stacks;
 pub mod time;
 pub mod traced;
 pub mod warnings;
+mod wording;
 
 use std::path::{Path, PathBuf};
 
-use ferf_count::Replayed;
 use ferf_recording::{Input, Recording};
 use ferf_samples::{Filter, Options, Print, Session, Stopped};
 use ferf_symbols::{Cache, Search};
 pub use filter::names;
 pub use flags::{FILTERS, Flags, one_input};
 pub use fleet::{Readings, start_all};
-pub use names::listed;
+pub use wording::listed;
 
 use crate::shared::command::Context;
 use crate::shared::failure::{Failure, Result, failure};
 use crate::shared::progress::Bar;
 use crate::shared::terminal;
-use crate::stat::text::readings;
 
 const NO_INPUT_FIX: &str = "make a recording with `ferf record`, or name one with -i";
 
@@ -78,13 +77,15 @@ fn search(cx: &Context, flags: &Flags) -> Result<Search> {
     })
 }
 
+type ShowCounts = fn(&Context, &mut Recording) -> Result<()>;
+
 /// How a subcommand will go through the samples.
 pub struct Plan {
     pub ordered: bool,
     pub symbols: bool,
     pub progress_bar: bool,
-    /// List the counts of a `stat record` file, which has no samples.
-    pub counts: bool,
+    /// It shows a `stat record` file, which has counts and no samples.
+    pub counts: Option<ShowCounts>,
     /// What to make of a hardware trace.
     pub itrace: Option<ferf_itrace::Options>,
 }
@@ -108,16 +109,6 @@ pub struct Reading {
     pub bar: Bar,
 }
 
-fn counts(cx: &Context, recording: &mut Recording) -> Result<()> {
-    cx.print(readings::SCRIPT_HEADER)?;
-    let mut print = |replayed: Replayed| {
-        let mut text = Vec::new();
-        readings::script(&mut text, replayed.setup, replayed.round);
-        cx.print(text)
-    };
-    ferf_count::replay(recording, &mut print).map(drop)
-}
-
 /// Prints the header if that is asked for, and returns `None` if nothing else is.
 pub fn start(cx: &Context, flags: &Flags, plan: Plan) -> Result<Option<Reading>> {
     let (selection, mut recording) = (selection::Selection::new(cx, flags)?, open(flags)?);
@@ -126,7 +117,9 @@ pub fn start(cx: &Context, flags: &Flags, plan: Plan) -> Result<Option<Reading>>
         warnings::about_flaws(cx, &recording);
         return header(cx, flags, &recording).map(|()| None);
     }
-    if plan.counts && recording.holds_counts()? {
+    if let Some(counts) = plan.counts
+        && recording.holds_counts()?
+    {
         return counts(cx, &mut recording).map(|()| None);
     }
     let options = plan.options(flags);

@@ -7,30 +7,13 @@ use ferf_diagnostic::{Diagnostic, Sink, diagnostic};
 use ferf_samples::{ObjectId, Scene, Session, Share};
 use ferf_symbols::{Missing, Object, Source};
 
-use super::warnings::Shown;
+use super::wording::{Shown, listed, share_text};
 
 /// Without `-v`, the objects after this many get one line together, unless they matter.
 const MOST_LINES: usize = 8;
 
 fn path(object: &Object) -> String {
     String::from_utf8_lossy(&object.path).into_owned()
-}
-
-/// Unless it is `verbose`, only the first three, and how many more there are.
-pub fn listed(items: impl ExactSizeIterator<Item = impl ToString>, verbose: bool) -> String {
-    let more = if verbose { 0 } else { items.len().saturating_sub(3) };
-    let named = items.len() - more;
-    let text = items.take(named).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
-    if more == 0 { text } else { format!("{text} and {more} more (-v lists them)") }
-}
-
-/// As in `12.50% of the samples of cycles`.
-pub(super) fn share_text(scene: &Scene, Share { percent, event }: Share) -> String {
-    let event = event.and_then(|event| scene.metadata.events.get(event));
-    format!(
-        "{percent:.2}% of the samples{}",
-        event.map_or(String::new(), |event| format!(" of {}", event.name))
-    )
 }
 
 pub(super) fn explain(sink: &dyn Sink, session: &Session, shown: &Shown) {

@@ -8,8 +8,7 @@ use ferf_samples::{JitProcess, ObjectId, Session};
 use ferf_symbols::jit::{Dump, Runtime};
 use ferf_symbols::{Missing, Object, Source};
 
-use super::names::{listed, share_text};
-use super::warnings::Shown;
+use super::wording::{Shown, listed, share_text};
 
 /// Speaks of generated code, and takes the objects that need no further word out of `objects`.
 pub fn explain(sink: &dyn Sink, session: &Session, objects: &mut Vec<(ObjectId, &Object)>, shown: &Shown) {

@@ -4,7 +4,9 @@ use ferf_abi::Kind;
 use ferf_abi::attr::{field, pmu};
 use ferf_diagnostic::{Diagnostic, Log, Sink, diagnostic};
 use ferf_recording::Recording;
-use ferf_samples::{Session, Unresolved};
+use ferf_samples::Session;
+
+pub use super::wording::Shown;
 
 /// Returns the warnings of `work`, so that the caller can say where they belong. Its other messages go to `sink`.
 pub fn collect(sink: &dyn Sink, work: impl FnOnce(&dyn Sink)) -> Vec<Diagnostic> {
@@ -38,14 +40,6 @@ pub fn about_the_file(sink: &dyn Sink, session: &Session) {
             tally.orphans
         ));
     }
-}
-
-/// What a result was to have.
-pub struct Shown {
-    pub unresolved: Unresolved,
-    /// Whether source lines were asked for.
-    pub lines: bool,
-    pub verbose: bool,
 }
 
 /// That samples, stacks or names are missing from the result.

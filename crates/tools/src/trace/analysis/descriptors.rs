@@ -8,7 +8,7 @@ use ferf_abi::{Cursor, until_nul};
 use ferf_samples::Gaps;
 use ferf_syscalls::{Kind, Returns, Syscall};
 
-use super::file_tables::{FileTables, Inheritance, Thread};
+use super::file_tables::{FileTables, Inheritance, OpenFile, Thread};
 use super::{Call, Known};
 
 const CLOSE_ON_EXEC: u64 = 0x8_0000;
@@ -19,15 +19,6 @@ const RANGE_CLOSE_ON_EXEC: u32 = 4;
 // The requests of `ioctl` that clear and set a descriptor's close-on-exec flag.
 const FIONCLEX: u32 = 0x5450;
 const FIOCLEX: u32 = 0x5451;
-
-#[derive(Clone)]
-pub struct OpenFile {
-    pub path: Arc<[u8]>,
-    /// It is known to stay open through an exec.
-    pub lasts: bool,
-    /// When it was opened.
-    pub since: u64,
-}
 
 /// The syscalls that must be seen to know a process's descriptors.
 pub fn changes_descriptors(syscall: &Syscall) -> bool {

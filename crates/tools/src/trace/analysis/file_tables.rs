@@ -6,8 +6,6 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::OpenFile;
-
 /// The ids of a process and of one of its threads.
 #[derive(Clone, Copy)]
 pub(super) struct Thread {
@@ -184,4 +182,13 @@ impl FileTables {
             self.end_process(pid);
         }
     }
+}
+
+#[derive(Clone)]
+pub struct OpenFile {
+    pub path: Arc<[u8]>,
+    /// It is known to stay open through an exec.
+    pub lasts: bool,
+    /// When it was opened.
+    pub since: u64,
 }

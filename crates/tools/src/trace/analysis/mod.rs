@@ -14,11 +14,11 @@ mod summary;
 mod tracer;
 mod values;
 
+pub use call::{Call, Known};
+pub use descriptors::changes_descriptors;
 use ferf_process::NameId;
 use ferf_samples::{Scene, ThreadSample};
-
-pub use call::{Call, Known};
-pub use descriptors::{OpenFile, changes_descriptors};
+pub use file_tables::OpenFile;
 pub use pairing::errno;
 pub use roles::has_syscalls;
 pub use selection::Selection;

@@ -1,4 +1,4 @@
-//! A dataset of Parquet files that many hosts add to. `docs/fleet.md` describes it.
+//! A dataset of Parquet files that many hosts add to. `docs/reference/format.md` describes it.
 
 mod dataset;
 mod table;

@@ -1,0 +1,23 @@
+//! What an annotation is to have.
+
+use super::Syntax;
+use std::path::PathBuf;
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub syntax: Syntax,
+    /// Whether to read source files.
+    pub source: bool,
+    /// Whether instructions need their [`Instruction::line`] even without those.
+    pub lines: bool,
+    /// The directory of the sources.
+    pub prefix: Option<PathBuf>,
+    /// How many leading directories `prefix` stands for.
+    pub strip: usize,
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options { syntax: Syntax::Att, source: true, lines: false, prefix: None, strip: 0 }
+    }
+}

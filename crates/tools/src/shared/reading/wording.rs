@@ -1,0 +1,29 @@
+//! What the warnings about a result have in common.
+
+use ferf_samples::Unresolved;
+use ferf_samples::{Scene, Share};
+
+/// Unless it is `verbose`, only the first three, and how many more there are.
+pub fn listed(items: impl ExactSizeIterator<Item = impl ToString>, verbose: bool) -> String {
+    let more = if verbose { 0 } else { items.len().saturating_sub(3) };
+    let named = items.len() - more;
+    let text = items.take(named).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
+    if more == 0 { text } else { format!("{text} and {more} more (-v lists them)") }
+}
+
+/// As in `12.50% of the samples of cycles`.
+pub(super) fn share_text(scene: &Scene, Share { percent, event }: Share) -> String {
+    let event = event.and_then(|event| scene.metadata.events.get(event));
+    format!(
+        "{percent:.2}% of the samples{}",
+        event.map_or(String::new(), |event| format!(" of {}", event.name))
+    )
+}
+
+/// What a result was to have.
+pub struct Shown {
+    pub unresolved: Unresolved,
+    /// Whether source lines were asked for.
+    pub lines: bool,
+    pub verbose: bool,
+}
