@@ -43,8 +43,8 @@ fn read_all(scratch: &Scratch) {
         "annotate",
         "flame -o -",
         "buildid-list -H",
-        "inject -b -j -o copy",
-        "inject --buildid-all -o copy",
+        "inject -b -j -i perf.data -o copy",
+        "inject --buildid-all -i perf.data -o copy",
         "data convert -f --to-pprof profile --srcline",
         "data convert -f --to-parquet dataset",
     ] {
