@@ -1,5 +1,6 @@
 //! Tracepoints' fields as keys: `[EVENT.]FIELD[/raw]`, `EVENT.*` and `trace_fields`.
 
+use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_profile::{Column, FieldKey, Key};
 use ferf_recording::{Event, Metadata};
 
@@ -18,11 +19,11 @@ impl TraceFields<'_> {
     }
 
     /// The columns that `name` stands for. `None` if it is a lone word that no event has a field for.
-    pub fn columns(&mut self, name: &str) -> Result<Option<Vec<Column>>, String> {
+    pub fn columns(&mut self, name: &str) -> Result<Option<Vec<Column>>, Diagnostic> {
         let (name, raw) = match name.split_once('/') {
             Some((name, "raw")) => (name, true),
             Some((_, option)) => {
-                return Err(format!("'/{option}' is not an option of a field\n   fix: use /raw"));
+                return Err(diagnostic!("'/{option}' is not an option of a field").fix("use /raw"));
             }
             None => (name, self.raw),
         };
@@ -48,8 +49,8 @@ impl TraceFields<'_> {
             return event.map_or(Ok(None), |index| {
                 let event = shown(&self.metadata.events[index].name);
                 Err(match self.names(Some(index)) {
-                    Some(names) => format!("{event} has no field '{name}'\n   fix: use {names}"),
-                    None => format!("the recording has no fields for {event}"),
+                    Some(names) => diagnostic!("{event} has no field '{name}'").fix(format!("use {names}")),
+                    None => diagnostic!("the recording has no fields for {event}"),
                 })
             });
         }
@@ -80,7 +81,7 @@ impl TraceFields<'_> {
     }
 
     /// `%N` counts from 1. Otherwise it is the whole name, the name without the system, or a unique part.
-    fn event(&self, name: &str) -> Result<usize, String> {
+    fn event(&self, name: &str) -> Result<usize, Diagnostic> {
         let events = &self.metadata.events;
         let listed = |indices: &[usize]| {
             let each = |&index: &usize| format!("{} (%{})", shown(&events[index].name), index + 1);
@@ -99,13 +100,15 @@ impl TraceFields<'_> {
             match found[..] {
                 [] => {}
                 [index] => return Ok(index),
-                _ => return Err(format!("'{name}' fits several events\n   fix: use {}", listed(&found))),
+                _ => {
+                    return Err(
+                        diagnostic!("'{name}' fits several events").fix(format!("use {}", listed(&found)))
+                    );
+                }
             }
         }
-        Err(format!(
-            "the recording has no event '{name}'\n   fix: use {}",
-            listed(&Vec::from_iter(0..events.len()))
-        ))
+        let all = listed(&Vec::from_iter(0..events.len()));
+        Err(diagnostic!("the recording has no event '{name}'").fix(format!("use {all}")))
     }
 
     fn column(&mut self, key: FieldKey) -> Column {

@@ -2,23 +2,29 @@
 
 use ferf_diagnostic::{Diagnostic, diagnostic};
 
-use super::text::{Class, Fields, Selection};
+use super::text::{ABSENT, Class, Fields, Selection};
+use crate::shared::text::listing;
 use crate::shared::values;
 
-const ABSENT_FIELDS: &str = "srccode brstackinsn brstackinsnlen brstackdisasm brcntr bpf-output metric ipc dsoff disasm cgroup machine_pid vcpu";
+const CLASSES: &[(&str, Class)] = &[
+    ("hw", Class::Hardware),
+    ("sw", Class::Software),
+    ("trace", Class::Tracepoint),
+    ("raw", Class::Raw),
+    ("break", Class::Breakpoint),
+    ("synth", Class::Synthetic),
+];
+
+/// Lists the types of event and the fields for the flag's help.
+pub fn help() -> String {
+    let types = listing("types:", CLASSES.iter().map(|(name, _)| *name));
+    format!("{types}\n{}", listing("fields:", Fields::named().map(|(name, _)| name)))
+}
 
 pub fn selection(text: &str) -> Result<Selection, Diagnostic> {
-    let classes = [
-        ("hw", Class::Hardware),
-        ("sw", Class::Software),
-        ("trace", Class::Tracepoint),
-        ("raw", Class::Raw),
-        ("break", Class::Breakpoint),
-        ("synth", Class::Synthetic),
-    ];
     let (class, list) = match text.split_once(':') {
         Some((class, list)) => (
-            Some(values::word(class.trim(), &classes).ok_or(format!("'{class}' is not a type of event"))?),
+            Some(values::word(class.trim(), CLASSES).ok_or(diagnostic!("'{class}' is not a type of event"))?),
             list,
         ),
         None => (None, text),
@@ -31,9 +37,9 @@ pub fn selection(text: &str) -> Result<Selection, Diagnostic> {
             return Err("give either a whole list of fields, or only changes with + and -".into());
         }
         let set = if item.starts_with('-') { &mut selection.removed } else { &mut selection.added };
-        match Fields::NAMES.iter().find(|(known, _)| *known == name) {
-            Some(&(_, field)) => *set = *set | field,
-            None if !ABSENT_FIELDS.split(' ').any(|absent| absent == name) => {
+        match Fields::named().find(|(known, _)| *known == name) {
+            Some((_, field)) => *set = *set | field,
+            None if !ABSENT.contains(&&*name) => {
                 return Err(diagnostic!("'{name}' is not a field"));
             }
             None if item.starts_with('-') => {}

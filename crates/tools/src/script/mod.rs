@@ -23,11 +23,7 @@ flags! {
         reading: reading::Flags = pick("dsos").without_letters() + rest(),
         fields: Vec<Selection> = value(
             "-F, --fields <[type:]field[,field...]>",
-            "the fields to print; +field adds one and -field removes one\n\
-             types: hw sw trace raw break synth\n\
-             fields: comm tid pid time cpu event trace ip sym symoff dso srcline addr period misc tod\n\
-             host exact iregs uregs brstack brstacksym brstackoff flags callindent insn insnlen synth\n\
-             data_src weight ins_lat retire_lat phys_addr data_page_size code_page_size",
+            format!("the fields to print; +field adds one and -field removes one\n{}", fields::help()),
             selection,
         ),
         hide_call_graph: bool =
@@ -141,9 +137,7 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     let (view, usual) = trace_view(flags)?.unzip();
     let (options, dump) = (options(flags, view)?, flags.reading.dump_raw_trace);
     let itrace = flags.reading.itrace(usual.unwrap_or_else(ferf_itrace::Options::calls));
-    let symbols = options.selections.last().is_none_or(|last| {
-        !last.replaces || last.added.has(Fields::SYM | Fields::BRSTACKSYM | Fields::CALLINDENT)
-    });
+    let symbols = options.selections.last().is_none_or(|last| !last.replaces || last.added.need_symbols());
     let lines = options.selections.iter().any(|selection| selection.added.has(Fields::SRCLINE));
     let plan = Plan {
         ordered: true,

@@ -1,31 +1,30 @@
 //! The fields that list a sample's last branches.
 
 use ferf_abi::CpuMode;
-use ferf_abi::branch::{Branch, Branches};
-use ferf_samples::{Scene, ThreadSample};
+use ferf_abi::branch::Branch;
 
+use super::line::Line;
 use super::traced::step_at;
 use super::{Fields, Printer};
 use crate::shared::text::Text;
 
+/// How the ends of a branch are shown.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Form {
+    Address,
+    Symbol,
+    Offset,
+}
+
 impl Printer<'_> {
-    pub(super) fn branches(
-        &mut self,
-        out: &mut Vec<u8>,
-        at: (&Scene, &ThreadSample),
-        branches: Branches,
-        fields: Fields,
-    ) {
-        // As in perf, only the first of these that is asked for is printed.
-        let forms = [Fields::BRSTACK, Fields::BRSTACKSYM, Fields::BRSTACKOFF];
-        let Some(form) = forms.into_iter().find(|&form| fields.has(form)) else { return };
-        for branch in branches.iter() {
-            out.text(if form == Fields::BRSTACKSYM { "" } else { " " });
+    pub(super) fn branches(&mut self, out: &mut Vec<u8>, of: &Line, form: Form) {
+        for branch in of.details().branches.iter() {
+            out.text(if form == Form::Symbol { "" } else { " " });
             for address in [branch.from, branch.to] {
-                if form == Fields::BRSTACK && !fields.has(Fields::DSO) {
+                if form == Form::Address && !of.layout.fields.has(Fields::DSO) {
                     out.text("0x").hex(address);
                 } else {
-                    self.end(out, at, address, form, fields);
+                    self.end(out, of, address, form);
                 }
                 out.text("/");
             }
@@ -33,14 +32,7 @@ impl Printer<'_> {
         }
     }
 
-    fn end(
-        &mut self,
-        out: &mut Vec<u8>,
-        (scene, hit): (&Scene, &ThreadSample),
-        address: u64,
-        form: Fields,
-        fields: Fields,
-    ) {
+    fn end(&mut self, out: &mut Vec<u8>, &Line { scene, hit, layout, .. }: &Line, address: u64, form: Form) {
         let (locations, lookup) = (&mut self.locations, self.script.lookup);
         let mut step = step_at(address);
         let mut location = locations.find(scene, hit, step, lookup);
@@ -48,9 +40,9 @@ impl Printer<'_> {
             step.mode = scene.mode_of(hit.thread, address);
             location = locations.find(scene, hit, step, lookup);
         }
-        if form == Fields::BRSTACKSYM {
+        if form == Form::Symbol {
             locations.write_bare(out, &location);
-        } else if form == Fields::BRSTACK {
+        } else if form == Form::Address {
             out.text("0x").hex(address);
         } else {
             // The kernel's code goes by its address, and has no file that offsets would be into.
@@ -58,7 +50,7 @@ impl Printer<'_> {
                 scene.processes.find(hit.thread.kernel, address).filter(|_| step.mode == CpuMode::Kernel);
             out.text("0x").hex(start.map_or(location.offset, |mapping| address - mapping.start));
         }
-        if fields.has(Fields::DSO) {
+        if layout.fields.has(Fields::DSO) {
             out.text(" ").text(locations.object_name(&location));
         }
     }

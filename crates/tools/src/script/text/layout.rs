@@ -4,10 +4,12 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
 use ferf_abi::Kind;
+use ferf_diagnostic::Diagnostic;
 use ferf_samples::{Filter, Scene, Walk};
 
+use super::fields::Fields;
 use super::locations::Lookup;
-use super::{Class, Fields, Selection, fields, traced};
+use super::selection::{Chooser, Selection};
 use crate::shared::text::Text;
 
 /// What times are counted from.
@@ -43,19 +45,18 @@ pub struct Options {
 #[derive(Debug, Default)]
 pub struct PrintedTimes {
     pub(super) first: OnceLock<u64>,
-    /// 0 before the first line.
+    /// This is 0 before the first line.
     pub(super) previous: AtomicU64,
 }
 
 /// How one event's lines look.
 pub(super) struct Layout {
     pub(super) fields: Fields,
-    /// Right-aligned to the longest, with its colon.
+    /// These are the fields that print something themselves.
+    pub(super) printed: Fields,
+    /// The event's name is aligned to the right of the longest, and has its colon.
     pub(super) name: Vec<u8>,
     pub(super) call_chain: bool,
-    pub(super) payload: bool,
-    /// Each sample is a branch, and whether its target is shown.
-    pub(super) branch: Option<bool>,
 }
 
 /// The options, worked out for one recording. Workers share it.
@@ -65,57 +66,43 @@ pub struct Script {
     pub(super) lookup: Lookup,
     /// What turns a sample's time into the wall clock's.
     pub(super) wall_offset: i128,
-    /// Padded.
+    /// The host's name is padded to that of the longest.
     pub(super) host: Vec<u8>,
+    /// Whether any field's text depends on earlier lines.
+    pub(super) fields_need_history: bool,
 }
 
 impl Script {
-    pub fn new(options: Options, scene: &Scene) -> Result<Script, String> {
+    pub fn new(options: Options, scene: &Scene) -> Result<Script, Diagnostic> {
         let metadata = scene.metadata;
         let width = metadata.events.iter().map(|event| event.name.len()).max().unwrap_or(0);
-        let sampled_by_any = metadata.events.iter().fold(0, |all, event| all | event.attr.sample_type);
+        let chooser = Chooser::new(metadata, &options.selections, options.call_chains);
         let layouts = metadata.events.iter().map(|event| {
-            let fields = fields::fields_for(
-                event,
-                sampled_by_any,
-                &options.selections,
-                options.call_chains,
-                metadata.trace.is_some(),
-            )?;
+            let fields = chooser.fields(event)?;
             let mut name = Vec::new();
             name.spaces(width - event.name.len()).name(event.name.as_bytes()).text(": ");
             let call_chain = options.call_chains && fields.has(Fields::IP) && event.has_call_chains();
-            let mut own =
-                options.selections.iter().filter(|one| one.class.is_none_or(|only| only == Class::Hardware));
-            let target =
-                fields.has(Fields::ADDR) || !own.any(|one| one.replaces || one.removed != Fields::default());
-            Ok(Layout {
-                branch: traced::is_branch(&event.attr).then_some(target),
-                fields,
-                name,
-                call_chain,
-                payload: fields.has(Fields::TRACE) && event.has_payloads(),
-            })
+            Ok(Layout { fields, printed: chooser.printed(event, fields), name, call_chain })
         });
-        let layouts = layouts.collect::<Result<Vec<Layout>, String>>()?;
+        let layouts = layouts.collect::<Result<Vec<Layout>, Diagnostic>>()?;
         let any = |field| layouts.iter().any(|layout| layout.fields.has(field));
         let wall_offset = match metadata.wall_offset() {
             Some(offset) => i128::from(offset) - i128::from(scene.shift),
             _ if any(Fields::TOD) => {
                 return Err(
                     "Can't provide 'tod' time, missing clock data. Please record with -k/--clockid option."
-                        .to_owned(),
+                        .into(),
                 );
             }
             _ => 0,
         };
         let lookup = Lookup {
-            symbols: any(Fields::SYM | Fields::BRSTACKSYM | Fields::CALLINDENT)
-                || !options.stop_at.is_empty(),
+            symbols: layouts.iter().any(|layout| layout.fields.need_symbols()) || !options.stop_at.is_empty(),
             kernel_path: options.kernel_path,
         };
         let mut host = Vec::new();
         host.left(crate::shared::text::shown(scene.host()), options.host_width).text(" ");
-        Ok(Script { options, layouts, lookup, wall_offset, host })
+        let fields_need_history = any(Fields::matching(|field| field.needs_history));
+        Ok(Script { options, layouts, lookup, wall_offset, host, fields_need_history })
     }
 }

@@ -2,30 +2,32 @@
 
 mod branches;
 mod fields;
+mod header;
 mod late;
 mod layout;
+mod line;
 mod locations;
+mod selection;
 mod sources;
+mod table;
 mod tails;
 mod traced;
 
-use std::sync::atomic::Ordering;
-
 use ferf_abi::attr::pmu;
-use ferf_abi::auxtrace::{Mishap, Synthetic};
-use ferf_abi::record::misc;
+use ferf_abi::auxtrace::Mishap;
 use ferf_abi::sideband::Sideband;
-use ferf_abi::{CpuMode, Cursor, Kind, SampleId};
+use ferf_abi::{CpuMode, Kind, SampleId};
 use ferf_samples::{Item, KernelNames, Print, Scene, ThreadSample, Unresolved, Walker};
-pub use fields::{Class, Fields, Selection};
-use layout::Layout;
+pub use fields::{Class, Fields};
 pub use layout::{Options, Origin, Script};
+use line::{Header, Line};
 use locations::Locations;
+pub use selection::Selection;
+pub use table::ABSENT;
 
-use crate::shared::clock::local_time;
 use crate::shared::dump::auxtrace;
 use crate::shared::dump::records::describe;
-use crate::shared::text::{Text, put};
+use crate::shared::text::Text;
 
 impl Script {
     pub fn printer(&self) -> Printer<'_> {
@@ -59,71 +61,6 @@ impl Printer<'_> {
         self.locations.unresolved
     }
 
-    /// The part of a line that samples and other records share.
-    #[inline]
-    fn start(
-        &mut self,
-        out: &mut Vec<u8>,
-        layout: &Layout,
-        command: &[u8],
-        who: &SampleId,
-        (kind, bits): (Kind, u16),
-    ) {
-        let (fields, options) = (layout.fields, &self.script.options);
-        if fields.has(Fields::HOST) {
-            out.text(&self.script.host);
-        }
-        if fields.has(Fields::COMM) {
-            out.right(crate::shared::text::printable(command), if layout.call_chain { 0 } else { 16 })
-                .text(" ");
-        }
-        match (fields.has(Fields::PID), fields.has(Fields::TID)) {
-            (true, true) => {
-                _ = out.decimal(who.pid, 7).text("/").left(itoa::Buffer::new().format(who.tid), 7).text(" ")
-            }
-            (true, false) => _ = out.decimal(who.pid, 7).text(" "),
-            (false, true) => _ = out.decimal(who.tid, 7).text(" "),
-            (false, false) => {}
-        }
-        if fields.has(Fields::CPU) {
-            match u64::try_from(who.cpu) {
-                Ok(cpu) => _ = out.text("[").zero_padded(cpu, 3).text("] "),
-                Err(_) => put!(out, "[{:03}] ", who.cpu),
-            }
-        }
-        if fields.has(Fields::MISC) {
-            out.left(misc_letters(kind, bits), 6);
-        }
-        if fields.has(Fields::EXACT) {
-            out.left(
-                if kind != Kind::SAMPLE {
-                    ""
-                } else if bits & misc::EXACT_IP != 0 {
-                    "exact"
-                } else {
-                    "skid"
-                },
-                6,
-            );
-        }
-        if fields.has(Fields::TOD) {
-            let format = if options.nanoseconds { "%F %T%.9f " } else { "%F %T%.6f " };
-            out.text(local_time(i128::from(who.time) + self.script.wall_offset, format));
-        }
-        if fields.has(Fields::TIME) {
-            let origin = match options.origin {
-                _ if who.time == 0 => 0,
-                Origin::Clock => 0,
-                Origin::FirstLine => *options.times.first.get_or_init(|| who.time),
-                Origin::PreviousLine => match options.times.previous.swap(who.time, Ordering::Relaxed) {
-                    0 => who.time,
-                    previous => previous,
-                },
-            };
-            out.seconds(who.time.saturating_sub(origin), 5, options.nanoseconds).text(": ");
-        }
-    }
-
     fn allows_code(&self, scene: &Scene, hit: &ThreadSample) -> bool {
         let filter = &self.script.options.filter;
         let place = scene.place(hit.thread, CpuMode::from_misc(hit.sample.misc), hit.sample.ip);
@@ -132,7 +69,7 @@ impl Printer<'_> {
     }
 
     #[inline(never)]
-    fn payload(&mut self, out: &mut Vec<u8>, scene: &Scene, hit: &ThreadSample) {
+    fn payload(&mut self, out: &mut Vec<u8>, &Line { scene, hit, .. }: &Line) {
         if let Some((format, bytes)) = scene.payload(hit) {
             format.print(out, bytes, &mut self.kernel_names.at(scene, hit));
         }
@@ -140,7 +77,7 @@ impl Printer<'_> {
 
     /// Finds the frames that [`Self::code`] has to look up. They are fetched while the start of the line is printed.
     #[inline]
-    fn prepare_code(&mut self, scene: &Scene, hit: &ThreadSample, layout: &Layout) {
+    fn prepare_code(&mut self, &Line { scene, hit, layout, .. }: &Line) {
         let (lookup, locations) = (self.script.lookup, &mut self.locations);
         locations.expect(hit, hit.step());
         if !layout.call_chain {
@@ -161,7 +98,7 @@ impl Printer<'_> {
 
     /// The sampled instruction, or the call chain.
     #[inline]
-    fn code(&mut self, out: &mut Vec<u8>, scene: &Scene, hit: &ThreadSample, layout: &Layout) {
+    fn code(&mut self, out: &mut Vec<u8>, &Line { scene, hit, layout, .. }: &Line) {
         let (fields, lookup, locations) = (layout.fields, self.script.lookup, &mut self.locations);
         let sampled = hit.step();
         let location = locations.find(scene, hit, sampled, lookup);
@@ -184,13 +121,13 @@ impl Printer<'_> {
         });
     }
 
-    fn data_address(&mut self, out: &mut Vec<u8>, scene: &Scene, hit: &ThreadSample, fields: Fields) {
+    fn data_address(&mut self, out: &mut Vec<u8>, &Line { scene, hit, layout, .. }: &Line) {
         const PAGE_FAULTS: [u64; 3] = [2, 5, 6];
         let (attr, address) = (&scene.metadata.events[hit.event].attr, hit.sample.addr);
         out.wide_hex(address);
-        if (attr.pmu == pmu::SOFTWARE && PAGE_FAULTS.contains(&attr.config)) || traced::is_branch(attr) {
+        if (attr.pmu == pmu::SOFTWARE && PAGE_FAULTS.contains(&attr.config)) || fields::is_branch(attr) {
             let location = self.locations.find(scene, hit, traced::step_at(address), self.script.lookup);
-            self.locations.write(out, &location, fields);
+            self.locations.write(out, &location, layout.fields);
         }
     }
 }
@@ -209,52 +146,14 @@ impl Print for Printer<'_> {
         {
             return;
         }
-        let fields = layout.fields;
-        if fields.has(Fields::IP) {
-            self.prepare_code(scene, hit, layout);
+        let line = Line::new(scene, hit, layout);
+        if layout.fields.has(Fields::IP) {
+            self.prepare_code(&line);
         }
-        self.start(
-            out,
-            layout,
-            &scene.command(hit.thread.name, sample.who.tid),
-            &sample.who,
-            (Kind::SAMPLE, sample.misc),
-        );
-        if fields.has(Fields::PERIOD) {
-            out.decimal(sample.period, 10).text(" ");
-        }
-        if fields.has(Fields::EVENT) {
-            out.text(&layout.name);
-        }
-        if fields.has(Fields::FLAGS) {
-            auxtrace::flags(out, traced::motion(scene, hit).flags);
-        }
-        if let Some(target) = layout.branch {
-            return self.branch(out, (scene, hit), layout, target);
-        }
-        if layout.payload {
-            self.payload(out, scene, hit);
-        }
-        let event = &scene.metadata.events[hit.event];
-        if let (true, Some(kind)) = (fields.has(Fields::SYNTH), Synthetic::of(&event.attr)) {
-            auxtrace::payload(out, kind, Cursor::new(event.layout.raw(sample), scene.metadata.endian));
-        }
-        if fields.has(Fields::ADDR) {
-            self.data_address(out, scene, hit, fields);
-        }
-        let details = late::is_needed(fields).then(|| event.layout.details(sample).unwrap_or_default());
-        details
-            .as_ref()
-            .inspect(|details| late::before_location(out, details, fields, &mut self.widest_source));
-        if fields.has(Fields::IP) {
-            self.code(out, scene, hit, layout);
-        }
-        if let Some(details) = &details {
-            late::after_location(out, details, fields, &event.attr, scene.metadata);
-            self.branches(out, (scene, hit), details.branches, fields);
-        }
-        traced::instruction(out, scene, hit, fields);
-        details.inspect(|details| late::after_branches(out, details, fields));
+        let (who, command) = (&sample.who, &scene.command(hit.thread.name, sample.who.tid));
+        let header = Header { script, layout, command, who, kind: Kind::SAMPLE, misc: sample.misc };
+        table::print_header(layout.printed, out, &header);
+        table::print_sample(layout.printed, self, out, &line);
         out.text("\n");
     }
 
@@ -284,7 +183,9 @@ impl Print for Printer<'_> {
             // The kernel's own mappings belong to no thread, and perf shows them under the idle one.
             let (pid, tid) = if pid == -1 { (0, 0) } else { (pid, tid) };
             let command = scene.command(scene.processes.thread(pid, tid, item.moment).name, tid);
-            self.start(out, layout, &command, &who, (record.kind, record.misc));
+            let header =
+                Header { script, layout, command: &command, who: &who, kind: record.kind, misc: record.misc };
+            table::print_header(layout.printed, out, &header);
         }
         describe(out, record, item.who.id);
     }
@@ -295,32 +196,10 @@ impl Print for Printer<'_> {
 
     fn needs_history(&self) -> bool {
         match self.script.options.origin {
-            _ if self.script.options.walk.stitch => true,
-            _ if self
-                .script
-                .layouts
-                .iter()
-                .any(|layout| layout.fields.has(Fields::DATA_SRC | Fields::CALLINDENT)) =>
-            {
-                true
-            }
+            _ if self.script.options.walk.stitch || self.script.fields_need_history => true,
             Origin::Clock => false,
             Origin::FirstLine => self.script.options.times.first.get().is_none(),
             Origin::PreviousLine => true,
         }
     }
-}
-
-fn misc_letters(kind: Kind, bits: u16) -> String {
-    let mode = ["", "K", "U", "H", "G", "g"][CpuMode::from_misc(bits) as usize];
-    let marks: &[(u16, &str)] = match kind {
-        Kind::MMAP | Kind::MMAP2 => &[(misc::MMAP_DATA, "M")],
-        Kind::COMM => &[(misc::COMM_EXEC, "E")],
-        Kind::SWITCH | Kind::SWITCH_CPU_WIDE => &[(misc::SWITCH_OUT, "S"), (misc::SWITCH_OUT_PREEMPT, "p")],
-        _ => &[],
-    };
-    [mode]
-        .into_iter()
-        .chain(marks.iter().filter(|(bit, _)| bits & bit != 0).map(|(_, letter)| *letter))
-        .collect()
 }

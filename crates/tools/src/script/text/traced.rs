@@ -1,20 +1,14 @@
 //! The fields of branches and instructions, most of which only a hardware trace has.
 
-use ferf_abi::attr::{field, flag, pmu};
-use ferf_abi::auxtrace::{Motion, taken};
-use ferf_abi::{Attr, CpuMode};
+use ferf_abi::attr::pmu;
+use ferf_abi::auxtrace::{Motion, Synthetic, taken};
+use ferf_abi::{CpuMode, Cursor};
 use ferf_samples::{Frame, Scene, ThreadSample};
 
-use super::{Fields, Layout, Printer};
+use super::line::Line;
+use super::{Fields, Printer};
+use crate::shared::dump::auxtrace;
 use crate::shared::text::{Text, hex_digits};
-
-/// Whether an event has a sample for every branch, with its target.
-pub(super) fn is_branch(attr: &Attr) -> bool {
-    const BRANCHES: u64 = 4;
-    (attr.pmu, attr.config, attr.sample_period) == (pmu::HARDWARE, BRANCHES, 1)
-        && !attr.has(flag::FREQ)
-        && attr.samples(field::ADDR)
-}
 
 pub(super) fn motion(scene: &Scene, hit: &ThreadSample) -> Motion {
     let metadata = scene.metadata;
@@ -28,12 +22,17 @@ pub(super) fn step_at(address: u64) -> Frame {
     Frame::at(CpuMode::of_address(address), address)
 }
 
-/// `insnlen` and `insn`.
-#[inline]
-pub(super) fn instruction(out: &mut Vec<u8>, scene: &Scene, hit: &ThreadSample, fields: Fields) {
-    if !fields.has(Fields::INSN | Fields::INSNLEN) {
-        return;
+/// Prints what a hardware trace's decoder has put into a sample of its own making.
+pub(super) fn synthetic(out: &mut Vec<u8>, of: &Line) {
+    let event = of.event();
+    if let Some(kind) = Synthetic::of(&event.attr) {
+        auxtrace::payload(out, kind, Cursor::new(event.layout.raw(&of.hit.sample), of.scene.metadata.endian));
     }
+}
+
+/// Prints `insnlen` and `insn`, as far as they are asked for.
+pub(super) fn instruction(out: &mut Vec<u8>, &Line { scene, hit, layout, .. }: &Line) {
+    let fields = layout.fields;
     let mut code = [0; 15];
     let read = scene.read_code(hit.thread, hit.sample.ip, &mut code).unwrap_or(0);
     let len = match scene.metadata.arch() {
@@ -51,30 +50,9 @@ pub(super) fn instruction(out: &mut Vec<u8>, scene: &Scene, hit: &ThreadSample, 
 }
 
 impl Printer<'_> {
-    /// The rest of a branch's line.
-    pub(super) fn branch(
-        &mut self,
-        out: &mut Vec<u8>,
-        (scene, hit): (&Scene, &ThreadSample),
-        layout: &Layout,
-        target: bool,
-    ) {
-        let fields = layout.fields;
-        if fields.has(Fields::CALLINDENT) {
-            self.call_indent(out, scene, hit, fields);
-        }
-        if fields.has(Fields::IP) {
-            self.code(out, scene, hit, layout);
-        }
-        if target {
-            self.data_address(out.text(" => "), scene, hit, fields);
-        }
-        instruction(out, scene, hit, fields);
-        out.text("\n");
-    }
-
     /// The function that a branch enters or leaves, indented by the calls that are open.
-    fn call_indent(&mut self, out: &mut Vec<u8>, scene: &Scene, hit: &ThreadSample, fields: Fields) {
+    pub(super) fn call_indent(&mut self, out: &mut Vec<u8>, &Line { scene, hit, layout, .. }: &Line) {
+        let fields = layout.fields;
         let (Motion { flags, depth }, lookup) = (motion(scene, hit), self.script.lookup);
         if fields.has(Fields::DSO) && !fields.has(Fields::IP | Fields::ADDR) {
             let source = self.locations.find(scene, hit, step_at(hit.sample.ip), lookup);

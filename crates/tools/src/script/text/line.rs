@@ -1,0 +1,45 @@
+//! What the fields of one line are printed from.
+
+use std::cell::OnceCell;
+
+use ferf_abi::sample::Details;
+use ferf_abi::{Kind, SampleId};
+use ferf_recording::Event;
+use ferf_samples::{Scene, ThreadSample};
+
+use super::layout::{Layout, Script};
+
+/// Samples and other records have all of this.
+pub(super) struct Header<'a> {
+    pub script: &'a Script,
+    pub layout: &'a Layout,
+    pub command: &'a [u8],
+    pub who: &'a SampleId,
+    pub kind: Kind,
+    pub misc: u16,
+}
+
+/// One sample, and how its event's lines look.
+pub(super) struct Line<'a> {
+    pub scene: &'a Scene<'a>,
+    pub hit: &'a ThreadSample<'a>,
+    pub layout: &'a Layout,
+    details: OnceCell<Details<'a>>,
+}
+
+impl<'a> Line<'a> {
+    #[inline]
+    pub fn new(scene: &'a Scene<'a>, hit: &'a ThreadSample<'a>, layout: &'a Layout) -> Line<'a> {
+        Line { scene, hit, layout, details: OnceCell::new() }
+    }
+
+    pub fn event(&self) -> &'a Event {
+        &self.scene.metadata.events[self.hit.event]
+    }
+
+    /// Returns the fields that follow the call chain. They are parsed when they are first asked for.
+    #[inline]
+    pub fn details(&self) -> &Details<'a> {
+        self.details.get_or_init(|| self.event().layout.details(&self.hit.sample).unwrap_or_default())
+    }
+}
