@@ -7,7 +7,7 @@ use std::path::PathBuf;
 const LATER_CALLS: [(usize, &str); 3] = [(470, "listns"), (471, "rseq_slice_yield"), (472, "fchroot")];
 const LATER_ERRORS: [(usize, &str); 2] = [(134, "EFTYPE"), (531, "ENOGRACE")];
 
-/// The kernel's name for a number on the line with this title, given the crate's.
+/// Returns the kernel's name for a number on the line with this title, given the crate's.
 fn corrected(title: &str, number: usize, name: Option<&'static str>) -> Option<&'static str> {
     let later = if title == "errno" { &LATER_ERRORS[..] } else { &LATER_CALLS };
     match (title, number) {

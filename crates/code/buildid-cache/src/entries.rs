@@ -14,12 +14,12 @@ use crate::{Cache, LINKS, parse_id, spellings};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
     pub id: BuildId,
-    /// `PATH/ID`, relative to the cache.
+    /// It is `PATH/ID`, relative to the cache.
     pub(crate) directory: PathBuf,
 }
 
 impl Entry {
-    /// The file that it was made from, or a name such as `[vdso]`.
+    /// Returns the file that it was made from, or a name such as `[vdso]`.
     pub fn path(&self) -> PathBuf {
         let path = self.directory.parent().unwrap_or(Path::new(""));
         if path.as_os_str().as_bytes().starts_with(b"[") { path.into() } else { Path::new("/").join(path) }
@@ -30,7 +30,7 @@ fn is_absent(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
 }
 
-/// The names in a directory that may not exist.
+/// Returns the names in a directory that may not exist.
 fn names(directory: &Path) -> io::Result<Vec<String>> {
     let mut names = Vec::new();
     match fs::read_dir(directory) {
@@ -46,7 +46,7 @@ fn names(directory: &Path) -> io::Result<Vec<String>> {
 }
 
 impl Cache {
-    /// What the link of `id` names. A link of any other form than the cache's own is no entry.
+    /// Returns what the link of `id` names. A link of any other form than the cache's own is no entry.
     pub(crate) fn find(&self, id: BuildId) -> Option<Entry> {
         let target = self.link(id).read_link().ok()?;
         let directory: PathBuf = target.strip_prefix("../..").ok()?.components().collect();
@@ -54,7 +54,7 @@ impl Cache {
         (inside && directory.ends_with(id.to_string())).then_some(Entry { id, directory })
     }
 
-    /// In the order of their ids, and whether or not their files are still there.
+    /// Returns the entries in the order of their ids, whether or not their files are still there.
     fn linked(&self) -> io::Result<Vec<Entry>> {
         let (links, mut entries) = (self.root.join(LINKS), Vec::new());
         for first in names(&links)? {
@@ -64,17 +64,18 @@ impl Cache {
         Ok(entries)
     }
 
-    /// The entries that can be used, in the order of their ids.
+    /// Returns the entries that can be used, in the order of their ids.
     pub fn entries(&self) -> io::Result<Vec<Entry>> {
         Ok(self.linked()?.into_iter().filter(|entry| self.holds(entry.id)).collect())
     }
 
-    /// Where the copy of an entry's program is, if it has one.
+    /// Returns where the copy of an entry's program is, if it has one.
     pub fn program(&self, entry: &Entry) -> PathBuf {
         self.entry(entry.id, "elf")
     }
 
-    /// The files of an entry that are what they should be: perf's hard links change when their originals are overwritten.
+    /// Returns the files of an entry that are what they should be: perf's hard links change when their originals are
+    /// overwritten.
     pub(crate) fn sound_files(&self, id: BuildId) -> impl Iterator<Item = &'static str> {
         ["elf", "vdso", "kallsyms", "debug"].into_iter().filter(move |&name| {
             let path = self.entry(id, name);
@@ -82,13 +83,13 @@ impl Cache {
         })
     }
 
-    /// Whether an entry could be made again, because this machine still has the build.
+    /// Returns whether an entry could be made again, because this machine still has the build.
     pub(crate) fn has_original(&self, entry: &Entry) -> bool {
         let running = || [ferf_kallsyms::running_kernel_build_id(), ferf_elf::running_vdso_build_id()];
         is_build(&entry.path(), entry.id) || running().contains(&Some(entry.id))
     }
 
-    /// Whether the cache has a sound copy of a build.
+    /// Returns whether the cache has a sound copy of a build.
     pub fn holds(&self, id: BuildId) -> bool {
         spellings(id).any(|id| self.sound_files(id).any(|name| name != "debug"))
     }

@@ -126,7 +126,7 @@ impl Ledger {
         self.save()
     }
 
-    /// Whether the entry is still the one that `record` added, and nobody else has added it since.
+    /// Returns whether the entry is still the one that `record` added, and nobody else has added it since.
     pub fn is_current(cache: &Cache, line: &Line) -> bool {
         // perf leaves `probes` in each entry that it adds, even in one that was there already.
         link_time(cache, line.id).is_ok_and(|time| time == line.linked)

@@ -30,19 +30,19 @@ pub struct Cache {
 
 const LINKS: &str = ".build-id";
 
-/// `ab/cdef`, as both the cache and `/usr/lib/debug` file a build id.
+/// Returns `ab/cdef`, as both the cache and `/usr/lib/debug` file a build id.
 pub fn split_id(id: BuildId) -> String {
     let text = id.to_string();
     format!("{}/{}", &text[..2], &text[2..])
 }
 
-/// The ids that a recorded one may stand for: older perf pads a 16-byte id to 20.
+/// Returns the ids that a recorded one may stand for: older perf pads a 16-byte id to 20.
 pub fn spellings(id: BuildId) -> impl Iterator<Item = BuildId> {
     let shorter = id.as_bytes().strip_suffix(&[0; 4]).and_then(BuildId::new);
     [id].into_iter().chain(shorter)
 }
 
-/// The id that is written as `text`, and in no other way.
+/// Returns the id that is written as `text`, and in no other way.
 fn parse_id(text: &str) -> Option<BuildId> {
     let mut bytes = [0; BuildId::MAX];
     let bytes = bytes.get_mut(..text.len() / 2)?;
@@ -55,17 +55,18 @@ impl Cache {
         Cache { root }
     }
 
-    /// The cache in `root`. It is `None` for `/dev/null`, which turns the cache off.
+    /// Returns the cache in `root`. It is `None` for `/dev/null`, which turns the cache off.
     pub fn named(root: PathBuf) -> Option<Cache> {
         (root != Path::new("/dev/null")).then(|| Cache::at(root))
     }
 
-    /// The directory that the environment names.
+    /// Returns the directory that the environment names.
     pub fn named_by_environment() -> Option<PathBuf> {
         env::var_os("PERF_BUILDID_DIR").filter(|dir| !dir.is_empty()).map(PathBuf::from)
     }
 
-    /// The one that perf uses. `None` if there is no home, or if it is turned off by naming `/dev/null`.
+    /// Returns the cache that perf uses. Returns `None` if there is no home, or if it is turned off by naming
+    /// `/dev/null`.
     pub fn of_user() -> Option<Cache> {
         Cache::named(Cache::named_by_environment().or_else(|| Some(env::home_dir()?.join(".debug")))?)
     }

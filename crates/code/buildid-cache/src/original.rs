@@ -43,7 +43,7 @@ impl Part {
         Part { name, content: Content::File(OriginalFile { path, held: None }) }
     }
 
-    /// Whether it has symbols or debug information that the `copy` of the same build has been stripped of.
+    /// Returns whether it has symbols or debug information that the `copy` of the same build has been stripped of.
     fn is_richer_than(&self, copy: &Path) -> bool {
         let Content::File(own) = &self.content else { return false };
         // A separate debug file has the same build id and more symbols, but is no use in the place of the code.
@@ -92,19 +92,19 @@ pub(crate) fn is_build(path: &Path, id: BuildId) -> bool {
     ferf_elf::build_id(path).is_some_and(|found| found.padded() == id.padded())
 }
 
-/// The separate debug file that a package has installed.
+/// Returns the separate debug file that a package has installed.
 pub(crate) fn installed_debug(id: BuildId) -> Option<Part> {
     let path = PathBuf::from(format!("/usr/lib/debug/{}/{}.debug", crate::LINKS, split_id(id)));
     is_build(&path, id).then(|| Part::at("debug", path))
 }
 
-/// Where the entry of `path` goes within a cache, unless that would lead out of it.
+/// Returns where the entry of `path` goes within a cache, unless that would lead out of it.
 pub(crate) fn place(path: &Path) -> Option<PathBuf> {
     let relative = under(Path::new(""), path);
     relative.components().all(|part| matches!(part, Component::Normal(_))).then_some(relative)
 }
 
-/// A handle on a file, a path that reaches it while the handle is open, and its own path without links.
+/// Returns a handle on a file, a path that reaches it while the handle is open, and its own path without links.
 fn resolve(path: &Path, root: Option<&Path>) -> io::Result<(OwnedFd, PathBuf, PathBuf)> {
     let open = |path: &Path| rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
     let Some(root) = root else { return Ok((open(path)?, path.into(), path.canonicalize()?)) };
@@ -118,7 +118,7 @@ fn resolve(path: &Path, root: Option<&Path>) -> io::Result<(OwnedFd, PathBuf, Pa
 }
 
 impl Original {
-    /// What [`Self::named`] files `path` under, or did while it existed.
+    /// Returns what [`Self::named`] files `path` under, or did while it existed.
     pub fn path_of(path: &Path, root: Option<&Path>) -> PathBuf {
         if path == path_of(KERNEL_NAME) || path == path_of(VDSO_NAME) {
             return path.into();
@@ -130,7 +130,7 @@ impl Original {
         path.ancestors().find_map(resolved).unwrap_or_else(|| path.into())
     }
 
-    /// The ELF file that a user named, as seen from `root` if that is given.
+    /// Returns the ELF file that a user named, as seen from `root` if that is given.
     pub fn named(path: &Path, root: Option<&Path>) -> io::Result<Original> {
         let (_handle, from, path) = resolve(path, root)?;
         let file = from.is_file().then(|| File::open(&from)).transpose()?;
@@ -145,7 +145,8 @@ impl Original {
         Original { id, path: path.into(), main, debug: installed_debug(id) }
     }
 
-    /// The build `id` of what a recording calls `path`, if it is `held` or there, or is part of the running kernel.
+    /// Returns the build `id` of what a recording calls `path`, if it is `held` or there, or is part of the running
+    /// kernel.
     pub(crate) fn find(
         id: BuildId,
         path: &Path,
@@ -174,13 +175,13 @@ impl Original {
 }
 
 impl Cache {
-    /// Whether the cache has all that `part` of the build `id` would give it.
+    /// Returns whether the cache has all that `part` of the build `id` would give it.
     pub(crate) fn has_part(&self, id: BuildId, part: &Part) -> bool {
         let copy = self.entry(id, part.name);
         is_build(&copy, id) && !part.is_richer_than(&copy)
     }
 
-    /// The original of `object`, if this machine still has the recorded build and the cache lacks some of it.
+    /// Returns the original of `object`, if this machine still has the recorded build and the cache lacks some of it.
     pub(crate) fn lacking(
         &self,
         object: &RecordedFile,

@@ -82,7 +82,8 @@ impl Cache {
         }
     }
 
-    /// Like [`Self::note_recording`] for one that is being read, which may have been copied, moved, or made by perf.
+    /// Works like [`Self::note_recording`] for a recording that is being read, which may have been copied, moved, or
+    /// made by perf.
     pub fn note_reading(&self, recording: &Path, ids: impl Iterator<Item = BuildId>) -> io::Result<()> {
         // A cache that only perf has filled evicts nothing.
         if !self.root.join(LEDGER).exists() {
@@ -103,7 +104,8 @@ impl Cache {
         self.root.join(RECORDINGS).metadata().is_ok_and(|status| status.len() > LONG_LIST)
     }
 
-    /// The recordings that are still in their directories, under any name. The others are dropped from the list.
+    /// Returns the recordings that are still in their directories, under any name. The others are dropped from the
+    /// list.
     pub(crate) fn dependents(&self) -> Vec<Dependent> {
         let (list, mut directories) = (self.root.join(RECORDINGS), HashMap::default());
         let still_there = |dependent: Dependent| {
@@ -135,7 +137,7 @@ impl Cache {
         replace(&list, |partial| fs::write(partial, text))
     }
 
-    /// Whether the cache had this build, until the cap made room for others.
+    /// Returns whether the cache had this build, until the cap made room for others.
     pub fn has_evicted(&self, id: BuildId) -> bool {
         read_text(&self.root.join(EVICTED)).lines().any(|line| parse_id(line.trim()) == Some(id))
     }

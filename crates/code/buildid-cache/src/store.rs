@@ -31,7 +31,7 @@ fn write(directory: &Path, part: &Part) -> io::Result<()> {
 }
 
 impl Original {
-    /// The directory that a new entry gets, relative to the cache.
+    /// Returns the directory that a new entry gets, relative to the cache.
     pub(crate) fn directory(&self) -> io::Result<PathBuf> {
         let place = place(&self.path).ok_or_else(|| io::Error::other("its path leads out of the cache"))?;
         Ok(place.join(self.id.to_string()))

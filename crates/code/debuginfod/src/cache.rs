@@ -26,7 +26,7 @@ pub(crate) enum Cached {
     Unknown,
 }
 
-/// Whether at least `age` has passed since `time`.
+/// Returns whether at least `age` has passed since `time`.
 fn is_older(time: io::Result<SystemTime>, age: Duration) -> bool {
     time.is_ok_and(|time| time.elapsed().unwrap_or_default() >= age)
 }
@@ -73,7 +73,7 @@ impl ClientCache {
         let _ = File::create_new(path);
     }
 
-    /// The seconds in a control file, which is created with the default if it is missing.
+    /// Returns the seconds in a control file, which is created with the default if it is missing.
     fn control(&self, name: &str, default: u64) -> Duration {
         let path = self.root.join(name);
         let _ = File::create_new(&path).and_then(|mut file| writeln!(file, "{default}"));

@@ -48,7 +48,7 @@ pub struct Debuginfod {
 }
 
 impl Debuginfod {
-    /// `None` unless the environment names a server.
+    /// Returns `None` unless the environment names a server.
     pub fn of_user() -> Option<Debuginfod> {
         let servers = settings::servers(&std::env::var("DEBUGINFOD_URLS").ok()?);
         Some(Debuginfod {
@@ -61,7 +61,7 @@ impl Debuginfod {
         })
     }
 
-    /// What has kept files from being fetched so far, each once.
+    /// Returns what has kept files from being fetched so far, each once.
     pub fn problems(&self) -> Vec<DebuginfodProblem> {
         self.problems.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }

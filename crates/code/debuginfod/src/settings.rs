@@ -43,7 +43,7 @@ impl Settings {
         }
     }
 
-    /// The headers of every request. A message never quotes a line, which can hold a credential.
+    /// Returns the headers of every request. A message never quotes a line, which can hold a credential.
     pub fn headers(&self, mut complain: impl FnMut(DebuginfodProblem)) -> HeaderMap {
         let mut headers = HeaderMap::new();
         // With these, a server refuses a file before it has unpacked it.
@@ -71,7 +71,8 @@ impl Settings {
     }
 }
 
-/// The servers in `DEBUGINFOD_URLS`, each once. A word that starts with `ima:` sets the policy of those after it.
+/// Returns the servers in `DEBUGINFOD_URLS`, each once. A word that starts with `ima:` sets the policy of those after
+/// it.
 pub(crate) fn servers(words: &str) -> Vec<Server> {
     let (mut servers, mut needs_signatures) = (Vec::<Server>::new(), false);
     for word in words.split_whitespace() {

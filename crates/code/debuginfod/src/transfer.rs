@@ -43,7 +43,7 @@ pub(crate) enum Failure {
 }
 
 impl Failure {
-    /// Whether another attempt can end otherwise.
+    /// Returns whether another attempt can end otherwise.
     pub fn may_pass(&self) -> bool {
         matches!(self, Failure::Status(_) | Failure::Unreachable(_) | Failure::Broken(_) | Failure::Silent)
     }
@@ -62,7 +62,7 @@ struct Request {
     headers: HeaderMap,
 }
 
-/// The path in what follows `file://`, with its escapes decoded.
+/// Returns the path in what follows `file://`, with its escapes decoded.
 fn local_path(place: &str) -> PathBuf {
     let path = place.strip_prefix("localhost").unwrap_or(place);
     OsString::from_vec(percent_encoding::percent_decode_str(path).collect()).into()
@@ -114,7 +114,7 @@ impl Request {
     }
 }
 
-/// A client that trusts the system's certificates and follows its proxy settings.
+/// Makes a client that trusts the system's certificates and follows its proxy settings.
 pub fn http_agent() -> ureq::Agent {
     #[allow(
         deprecated,

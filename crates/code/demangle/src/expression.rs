@@ -89,7 +89,7 @@ impl Parser<'_> {
         matches!(&self.nodes[qualifiers], Node::Join(parts) if parts.iter().any(|&part| !matches!(self.nodes[part], Node::Text(""))))
     }
 
-    /// What follows `sr`: scopes up to an `E` and then a name, or one type and then a name.
+    /// Reads what follows `sr`: scopes up to an `E` and then a name, or one type and then a name.
     fn qualified_name(&mut self) -> Option<Id> {
         let (rest, known) = (self.rest, self.substitutions.len());
         if self.peek(0).is_ascii_digit() {

@@ -10,7 +10,7 @@ pub(super) enum Node<'a> {
     Number(usize),
     /// Parts that are printed one after the other.
     Join(Vec<Id>),
-    /// Like `Join`, but never needs parentheses as an operand.
+    /// It is like `Join`, but never needs parentheses as an operand.
     Name(Vec<Id>),
     /// Items with commas between them: parameters, template arguments, or an argument pack.
     List(Vec<Id>),
@@ -112,7 +112,7 @@ impl<'a> Parser<'a> {
         self.add(Node::Text(text))
     }
 
-    /// `pattern`, with the next of `parts` for each `%`.
+    /// Returns `pattern`, with the next of `parts` for each `%`.
     pub fn format(&mut self, pattern: &'a str, parts: &[Id]) -> Id {
         let mut joined = Vec::with_capacity(2 * parts.len() + 1);
         for (index, text) in pattern.split('%').enumerate() {

@@ -81,7 +81,7 @@ impl Printer<'_> {
         }
     }
 
-    /// What opens the parentheses that a pointer to this type needs, if it needs any.
+    /// Returns what opens the parentheses that a pointer to this type needs, if it needs any.
     fn opening(&mut self, id: Id, context: Context) -> Option<&'static str> {
         let (id, context) = self.resolve(id, context)?;
         match self.nodes[id] {
@@ -228,7 +228,7 @@ impl Printer<'_> {
         Some(())
     }
 
-    /// The length of the first pack that `id` mentions.
+    /// Returns the length of the first pack that `id` mentions.
     fn pack_len(&mut self, id: Id, mut context: Context) -> Option<usize> {
         self.steps += 1;
         context.depth += 1;

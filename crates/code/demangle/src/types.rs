@@ -126,7 +126,7 @@ impl Parser<'_> {
         self.index(10).map(|index| self.add(Node::Parameter(index)))
     }
 
-    /// `name`, with the template arguments that follow it, if any do.
+    /// Returns `name`, with the template arguments that follow it, if any do.
     pub fn with_arguments(&mut self, name: Id) -> Option<Id> {
         if self.peek(0) != b'I' {
             return Some(name);

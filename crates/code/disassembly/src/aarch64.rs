@@ -53,7 +53,7 @@ fn flow(mnemonic: &str) -> Flow {
     }
 }
 
-/// The hints that guard branches and return addresses.
+/// Returns the hints that guard branches and return addresses.
 fn hint(word: u32) -> Option<String> {
     let hint = (word & 0xffff_f01f == 0xd503_201f).then_some(word >> 5 & 0x7f)?;
     let text = match hint {
@@ -151,7 +151,7 @@ fn system(word: u32) -> Option<String> {
     Some(if field(21, 1) == 1 { format!("mrs {general}, {name}") } else { format!("msr {name}, {general}") })
 }
 
-/// Whether its immediates count bits, bytes or degrees.
+/// Returns whether its immediates count bits, bytes or degrees.
 fn counts(mnemonic: &str) -> bool {
     const WHOLE: &str = "lsl lsr asr ror ubfx sbfx ubfiz sbfiz bfi bfc bfxil extr ext tbz tbnz sli sri xar \
         cmeq cmge cmgt cmle cmlt fcvtzs fcvtzu scvtf ucvtf fcmla fcadd udf";

@@ -22,7 +22,7 @@ pub enum Syntax {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flow {
     Next,
-    /// With a condition or without.
+    /// It may have a condition.
     Jump,
     Call,
     Return,
@@ -54,7 +54,7 @@ pub struct Instruction {
     pub reference: Option<Reference>,
 }
 
-/// `machine` is ELF's number for the architecture. `None` if that is not x86 or arm64.
+/// `machine` is ELF's number for the architecture. Returns `None` if that is not x86 or arm64.
 pub fn disassemble(machine: u16, syntax: Syntax, bytes: &[u8], address: u64) -> Option<Vec<Instruction>> {
     const EM_386: u16 = 3;
     const EM_X86_64: u16 = 62;

@@ -18,7 +18,7 @@ pub struct Segment {
 }
 
 impl Segment {
-    /// Every address, moved by the same amount.
+    /// Returns a segment that moves every address by the same amount.
     pub fn shifted(from: u64, to: u64) -> Segment {
         Segment { offset: 0, len: u64::MAX, address: to.wrapping_sub(from) }
     }

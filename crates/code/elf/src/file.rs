@@ -14,12 +14,12 @@ use crate::files::{self, Bytes};
 use crate::headers::{Headers, with_headers};
 use crate::{Label, LinkAddress, Missing, Names, Segment, Slots, Symbol, Table, Unlinked};
 
-/// The build id of the ELF file at `path`.
+/// Returns the build id of the ELF file at `path`.
 pub fn build_id(path: &Path) -> Option<BuildId> {
     build_id_of(&files::open(path).ok()?, path)
 }
 
-/// The build id of an open file, which messages call `path`.
+/// Returns the build id of an open file, which messages call `path`.
 pub fn build_id_of(file: &File, path: &Path) -> Option<BuildId> {
     // Any other file may be growing, as a jitdump is, and must not be watched for changes as a program is.
     let mut magic = [0; 4];
@@ -49,7 +49,7 @@ impl Elf {
         Elf::of_file(&files::open(path)?, path)
     }
 
-    /// As [`Self::open`], for a file that was found at `path`.
+    /// Works as [`Self::open`] does, for a file that was found at `path`.
     pub fn of_file(file: &File, path: &Path) -> Result<Elf, Missing> {
         let bytes = files::map_open(file, path)?;
         // Only .NET maps files of Windows's format as code.
@@ -64,14 +64,14 @@ impl Elf {
         self.code.iter().any(|range| range.contains(&address))
     }
 
-    /// Its machine, if it is a 64-bit file with the low bytes first.
+    /// Returns its machine, if it is a 64-bit file with the low bytes first.
     pub fn machine64(&self) -> Option<u16> {
         let headers = Headers::<FileHeader64<_>>::parse(&self.bytes)
             .filter(|headers| headers.endian == Endianness::Little)?;
         Some(headers.header.e_machine(headers.endian).0)
     }
 
-    /// ELF's number for its machine.
+    /// Returns ELF's number for its machine.
     pub fn machine(&self) -> u16 {
         with_headers!(&self.bytes, |headers| headers.header.e_machine(headers.endian).0).unwrap_or(0)
     }
@@ -80,12 +80,12 @@ impl Elf {
         with_headers!(&self.bytes, |headers| headers.slots()).unwrap_or_default()
     }
 
-    /// The name of the section of code that holds an address.
+    /// Returns the name of the section of code that holds an address.
     pub fn section_at(&self, LinkAddress(address): LinkAddress) -> Option<&[u8]> {
         with_headers!(&self.bytes, |headers| headers.code_section(address).map(|found| found.name))?
     }
 
-    /// A module's code from an address on, at most `size` bytes of it.
+    /// Returns a module's code from an address on, at most `size` bytes of it.
     pub fn module_code(&self, LinkAddress(address): LinkAddress, size: usize) -> Option<Unlinked<'_>> {
         with_headers!(&self.bytes, |headers| headers.module_code(address, size))?
     }
@@ -106,7 +106,7 @@ impl Elf {
         with_headers!(&self.bytes, |headers| headers.segments()).unwrap_or_default()
     }
 
-    /// The link-time address of a symbol, even one that a better alias would hide.
+    /// Returns the link-time address of a symbol, even one that a better alias would hide.
     pub fn address_of(&self, name: &[u8]) -> Option<u64> {
         with_headers!(&self.bytes, |headers| headers.address_of(name))?
     }
@@ -116,7 +116,7 @@ impl Elf {
         Elf::new(files::unpack(&self.section(".gnu_debugdata").filter(|_| !self.has_symtab)?)?.into())
     }
 
-    /// As [`Self::table`], but with every alias and in no order.
+    /// Returns the symbols that [`Self::table`] would have, but with every alias and in no order.
     pub fn labels(&self, debug: Option<&Elf>) -> Vec<Label> {
         let (mut labels, mini) = (Vec::new(), debug.is_none().then(|| self.embedded()).flatten());
         let mut read = |elf: &Elf, kind| {
@@ -142,7 +142,7 @@ impl Elf {
         labels
     }
 
-    /// The symbols of this file and of its separate debug file.
+    /// Returns the symbols of this file and of its separate debug file.
     pub fn table(&self, debug: Option<&Elf>, segments: Vec<Segment>) -> Table {
         const MAIN: u8 = 0;
         const STUBS: u8 = 1;

@@ -51,12 +51,12 @@ pub fn path_of(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
 }
 
-/// What follows the last slash.
+/// Returns what follows the last slash.
 pub fn file_name(path: &[u8]) -> &[u8] {
     path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)
 }
 
-/// `path` as seen from `root`, whether or not it is absolute.
+/// Returns `path` as seen from `root`, whether or not it is absolute.
 pub fn under(root: &Path, path: &Path) -> PathBuf {
     root.join(path.strip_prefix("/").unwrap_or(path))
 }
@@ -68,8 +68,8 @@ pub fn unreadable(path: &Path, error: &io::Error) -> Missing {
     }
 }
 
-/// Whether this is procfs, sysfs, debugfs or tracefs. Their files pass for regular ones, but can be endless, give
-/// each byte only once, or map a device's registers.
+/// Returns whether this is procfs, sysfs, debugfs or tracefs. Their files pass for regular ones, but can be endless,
+/// give each byte only once, or map a device's registers.
 pub fn is_kernels(system: &StatFs) -> bool {
     matches!(system.f_type as u32, 0x9fa0 | 0x6265_6572 | 0x6462_6720 | 0x7472_6163)
 }
@@ -96,7 +96,7 @@ pub(crate) fn map_open(file: &File, path: &Path) -> Result<Bytes, Missing> {
         .map_err(|error| unreadable(path, &error))
 }
 
-/// What gzip, xz or zstd has compressed, as modules and `.gnu_debugdata` are. `None` for anything else.
+/// Returns what gzip, xz or zstd has compressed, as modules and `.gnu_debugdata` are. Returns `None` for anything else.
 pub fn unpack(bytes: &[u8]) -> Option<Vec<u8>> {
     const LARGEST: u64 = 2 << 30;
     let reader: Box<dyn Read> = match bytes {

@@ -106,7 +106,7 @@ fn build_id_note<E: FileHeader>(notes: NoteIterator<E>, endian: E::Endian) -> Op
     BuildId::new(note.desc())
 }
 
-/// The build id among bare notes in this machine's byte order, as sysfs shows the kernel's.
+/// Returns the build id among bare notes in this machine's byte order, as sysfs shows the kernel's.
 pub fn build_id_in_notes(notes: &[u8]) -> Option<BuildId> {
     let endian = Endianness::default();
     build_id_note(NoteIterator::<FileHeader32<Endianness>>::new(endian, 4, notes).ok()?, endian)

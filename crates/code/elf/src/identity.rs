@@ -16,7 +16,7 @@ pub struct Identity {
     pub inode: Option<Inode>,
     /// The file's state when the recorder first saw it mapped.
     pub stamp: Option<Stamp>,
-    /// For a JIT's map, when its process started. A map that is older than that is another process's.
+    /// For a JIT's map, this is when its process started. A map that is older than that is another process's.
     pub process_started: Option<SystemTime>,
 }
 
@@ -39,7 +39,7 @@ impl Inode {
         Some(Inode { device: (major, minor), number, generation })
     }
 
-    /// Whether two records name one file, as far as they say.
+    /// Returns whether two records name one file, as far as they say.
     pub fn matches(self, other: Inode) -> bool {
         (self.device, self.number) == (other.device, other.number)
             && same_generation(self.generation, other.generation)
@@ -82,7 +82,7 @@ fn number_when_mapped(file: &File) -> Option<u64> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Stamp {
     pub size: u64,
-    /// In nanoseconds since 1970.
+    /// It is in nanoseconds since 1970.
     pub modified: i64,
 }
 
@@ -94,8 +94,8 @@ impl Stamp {
 }
 
 impl Identity {
-    /// Whether `file` is the one that was mapped and still has that content, as far as can be known. `recorded` is
-    /// when the recording was last written.
+    /// Returns whether `file` is the one that was mapped and still has that content, as far as can be known. `recorded`
+    /// is when the recording was last written.
     pub fn fits(&self, file: &File, recorded: Option<SystemTime>) -> bool {
         let Ok(status) = file.metadata() else { return false };
         if let Some(stamp) = self.stamp {

@@ -5,7 +5,7 @@
 pub struct Label {
     pub name: &'static str,
     pub address: u64,
-    /// Zero if it is not known.
+    /// It is zero if it is not known.
     pub size: u64,
     pub kind: LabelKind,
 }

@@ -54,7 +54,7 @@ impl From<Missing> for Diagnostic {
 }
 
 impl Missing {
-    /// What would give the object its names.
+    /// Returns what would give the object its names.
     pub fn fix(&self) -> &'static str {
         match self {
             Missing::NotFound | Missing::NotElf(_) | Missing::OtherBuild { .. } => {

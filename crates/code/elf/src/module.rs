@@ -9,7 +9,7 @@ use crate::headers::Headers;
 /// An address that the kernel fills in as it loads a module.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Relocation {
-    /// From the function's start.
+    /// It counts from the function's start.
     pub at: u64,
     /// A place in the module's code, or else the name of a symbol or a section.
     pub base: Result<FileOffset, Box<[u8]>>,
@@ -20,14 +20,15 @@ pub struct Relocation {
 
 /// Code as a module's file has it, with blanks for the addresses that the kernel fills in.
 pub struct Unlinked<'a> {
-    /// From the start of its section.
+    /// It counts from the start of its section.
     pub address: u64,
     pub bytes: &'a [u8],
     pub relocations: Vec<Relocation>,
 }
 
 impl<'a, E: FileHeader<Endian = Endianness>> Headers<'a, E> {
-    /// Where each section of code is taken to be linked. The rest has no place. `None` if this is not an object file.
+    /// Returns where each section of code is taken to be linked. The rest has no place. Returns `None` if this is not
+    /// an object file.
     ///
     /// The kernel puts the code at the module's start, in the order of the sections. Code that is freed after
     /// loading, or whose distance from the start is unknown, is put far beyond any module's end.

@@ -23,7 +23,7 @@ pub enum Slot {
     Own(LinkAddress),
 }
 
-/// By the entry's address.
+/// It is indexed by the entry's address.
 pub type Slots = HashMap<u64, Slot>;
 
 impl<'a, E: FileHeader<Endian = Endianness>> Headers<'a, E> {
@@ -72,8 +72,8 @@ impl<'a, E: FileHeader<Endian = Endianness>> Headers<'a, E> {
         }
     }
 
-    /// The address and size of what comes before the first stub of `.plt`: the code that calls the loader's resolver.
-    /// It goes by the section's name, as in perf.
+    /// Returns the address and size of what comes before the first stub of `.plt`: the code that calls the loader's
+    /// resolver. It goes by the section's name, as in perf.
     fn lazy_binding_code(
         &self,
         stubs: &[Stub],
@@ -88,7 +88,7 @@ impl<'a, E: FileHeader<Endian = Endianness>> Headers<'a, E> {
         Some((start, u32::try_from(offsets.fold(size, u64::min)).ok().filter(|&size| size > 0)?))
     }
 
-    /// The function that each resolver stands for, under its plainest name.
+    /// Returns the function that each resolver stands for, under its plainest name.
     fn indirect_functions(&self) -> HashMap<u64, &'a [u8]> {
         let mut functions = Vec::new();
         for table in [elf::SHT_DYNSYM, elf::SHT_SYMTAB]
@@ -166,7 +166,7 @@ struct Stub {
     slot: u64,
 }
 
-/// The operand of the stub's indirect jump. `start` is given on x86-64, where the operand is relative.
+/// Returns the operand of the stub's indirect jump. `start` is given on x86-64, where the operand is relative.
 fn x86_slot(stub: &[u8], start: Option<u64>, got: u64) -> Option<u64> {
     let mut rest = stub.strip_prefix(b"\xf3\x0f\x1e").and_then(|endbr| endbr.get(1..)).unwrap_or(stub);
     if rest.starts_with(b"\x41\xbb") {

@@ -92,7 +92,7 @@ impl<E: FileHeader<Endian = Endianness>> Headers<'_, E> {
         Some(Section::owning(bytes, address))
     }
 
-    /// The first segment of a type that holds the address, if one is given, from there on.
+    /// Returns the first segment of a type that holds the address, if one is given, from there on.
     fn segment(&self, file: &Bytes, kind: elf::ProgramType, from: Option<u64>) -> Option<Section> {
         self.program().iter().filter(|segment| segment.p_type(self.endian) == kind).find_map(|segment| {
             let (start, (offset, len)) =
@@ -104,7 +104,7 @@ impl<E: FileHeader<Endian = Endianness>> Headers<'_, E> {
 }
 
 impl Elf {
-    /// Uncompressed, and linked if this is a module.
+    /// Returns a section uncompressed, and linked if this is a module.
     pub fn section(&self, name: &str) -> Option<Section> {
         with_headers!(&self.bytes, |headers| headers.section(&self.bytes, name))?
     }
@@ -113,24 +113,24 @@ impl Elf {
         with_headers!(&self.bytes, |headers| headers.header_of(name).is_some()) == Some(true)
     }
 
-    /// `.eh_frame_hdr`.
+    /// Returns the section `.eh_frame_hdr`.
     pub fn unwind_index(&self) -> Option<Section> {
         with_headers!(&self.bytes, |headers| headers.segment(&self.bytes, elf::PT_GNU_EH_FRAME, None))?
     }
 
-    /// `.sframe`, also in a file without section headers.
+    /// Returns the section `.sframe`, also in a file without section headers.
     pub fn sframe(&self) -> Option<Section> {
         self.section(".sframe").or_else(|| {
             with_headers!(&self.bytes, |headers| headers.segment(&self.bytes, elf::PT_GNU_SFRAME, None))?
         })
     }
 
-    /// What is loaded from an address to the end of its segment.
+    /// Returns what is loaded from an address to the end of its segment.
     pub fn loaded_from(&self, LinkAddress(address): LinkAddress) -> Option<Section> {
         with_headers!(&self.bytes, |headers| headers.segment(&self.bytes, elf::PT_LOAD, Some(address)))?
     }
 
-    /// The name and the checksum of its debug file.
+    /// Returns the name and the checksum of its debug file.
     pub fn debug_link(&self) -> Option<(PathBuf, u32)> {
         let link = self.section(".gnu_debuglink")?;
         let sum = *link.last_chunk()?;
@@ -138,7 +138,7 @@ impl Elf {
         Some((path_of(until_nul(&link)).into(), sum))
     }
 
-    /// The file that dwz has moved shared debug information to, and its build id if that is given.
+    /// Returns the file that dwz has moved shared debug information to, and its build id if that is given.
     pub fn shared_link(&self) -> Option<(PathBuf, Option<BuildId>)> {
         if let Some(link) = self.section(".gnu_debugaltlink") {
             let name = until_nul(&link);

@@ -62,7 +62,7 @@ impl<E: FileHeader<Endian = Endianness>> Headers<'_, E> {
         Some(symbol.st_value(self.endian).into())
     }
 
-    /// Whether a symbol without a type names code or data, as those of hand-written assembly do.
+    /// Returns whether a symbol without a type names code or data, as those of hand-written assembly do.
     fn is_label(&self, symbol: &E::Sym, name: &[u8], section: &E::SectionHeader) -> bool {
         let section = self.sections.section_name(self.endian, section).unwrap_or_default();
         // Arm's `$x` and `$d` only mark where code and data start.

@@ -20,7 +20,7 @@ impl SymbolId {
         SymbolId(self.0 | SymbolId::STORED)
     }
 
-    /// The id that it has among the stored names, if it is one of those.
+    /// Returns the id that it has among the stored names, if it is one of those.
     pub fn stored(self) -> Option<SymbolId> {
         (self.0 & SymbolId::STORED != 0).then_some(SymbolId(self.0 & !SymbolId::STORED))
     }
@@ -53,7 +53,7 @@ pub struct Table {
     buckets: Buckets,
     /// Aliases with equal claims lie side by side. Only their names can decide, so that waits for `name`.
     symbols: Vec<Symbol>,
-    /// For each symbol, the nearest earlier one that reaches past its start.
+    /// For each symbol, this has the nearest earlier one that reaches past its start.
     enclosing: Vec<u32>,
     strings: Vec<Bytes>,
     segments: Vec<Segment>,
@@ -65,7 +65,7 @@ const NONE: u32 = u32::MAX;
 struct Buckets {
     base: u64,
     shift: u32,
-    /// For each bucket and for the end, how many symbols start before it.
+    /// For each bucket and for the end, this says how many symbols start before it.
     before: Vec<u32>,
 }
 
@@ -90,7 +90,7 @@ impl Buckets {
         (address.0.saturating_sub(self.base) >> self.shift).min(self.before.len() as u64 - 2) as usize
     }
 
-    /// How many of `symbols` start at `address` or below.
+    /// Returns how many of `symbols` start at `address` or below.
     #[inline]
     fn count_up_to(&self, symbols: &[Symbol], address: LinkAddress) -> usize {
         let [first, end] = [0, 1].map(|next| self.before[self.of(address) + next] as usize);
@@ -151,7 +151,7 @@ impl Table {
         self.strings.iter().for_each(Bytes::release);
     }
 
-    /// `None` for a label, which the symbol table gives no size.
+    /// Returns `None` for a label, which the symbol table gives no size.
     pub fn stated_size(&self, id: SymbolId) -> Option<usize> {
         Some(&self.symbols[id.0 as usize])
             .filter(|symbol| !symbol.open_ended)
@@ -162,13 +162,13 @@ impl Table {
         Segment::link(&self.segments, offset)
     }
 
-    /// A symbol's start and size.
+    /// Returns a symbol's start and size.
     pub fn extent(&self, id: SymbolId) -> Option<(FileOffset, u32)> {
         let symbol = self.symbols.get(id.0 as usize)?;
         Some((Segment::unlink(&self.segments, symbol.start)?, symbol.size))
     }
 
-    /// The innermost symbol that holds `offset`, and the distance from its start.
+    /// Returns the innermost symbol that holds `offset`, and the distance from its start.
     pub fn find(&self, offset: FileOffset) -> Option<(SymbolId, u64)> {
         self.find_linked(Segment::link(&self.segments, offset)?)
     }
@@ -180,7 +180,7 @@ impl Table {
         Some((SymbolId(index), address.0 - self.symbols.get(index as usize)?.start.0))
     }
 
-    /// A symbol with its aliases, and then the symbols that start inside it.
+    /// Returns a symbol with its aliases, and then the symbols that start inside it.
     pub fn symbols_within(&self, id: SymbolId) -> &[Symbol] {
         let from = &self.symbols[id.0 as usize..];
         let is_inside = |symbol: &&Symbol| symbol.start.0 - from[0].start.0 < from[0].size.into();
@@ -192,7 +192,7 @@ impl Table {
         &tail[..memchr::memchr(0, tail).unwrap_or(tail.len())]
     }
 
-    /// Among aliases, the name that perf picks: the fewest leading underscores, then the longest.
+    /// Returns the name that perf picks among aliases: the one with the fewest leading underscores, then the longest.
     pub fn name(&self, id: SymbolId, demangled: bool) -> Cow<'_, [u8]> {
         let from = &self.symbols[id.0 as usize..];
         let names = from.iter().take_while(|alias| alias.start == from[0].start).map(|alias| {
@@ -211,7 +211,7 @@ impl Table {
     }
 }
 
-/// From `index` outwards, the first symbol that reaches past `address`.
+/// Returns the first symbol from `index` outwards that reaches past `address`.
 fn holder(symbols: &[Symbol], enclosing: &[u32], mut index: u32, address: LinkAddress) -> u32 {
     while index != NONE && address.0 - symbols[index as usize].start.0 >= symbols[index as usize].size.into()
     {

@@ -9,14 +9,14 @@ const LONGEST: u8 = 16;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Block {
-    /// As in [`crate::step::Step`].
+    /// This means what it does in [`crate::step::Step`].
     pub sizes: u64,
     pub count: u8,
     pub last: u8,
     pub size: u8,
-    /// That of the last instruction.
+    /// This is the transfer of the last instruction.
     pub transfer: Transfer,
-    /// From the end to a direct branch's target.
+    /// This is the distance from the end to a direct branch's target.
     pub distance: i32,
 }
 
@@ -37,7 +37,7 @@ impl Block {
         Block { sizes, count: self.count + 1, last: self.size, size: self.size + size, ..self }
     }
 
-    /// The instructions before the one that starts `offset` bytes in, if one does.
+    /// Returns the instructions before the one that starts `offset` bytes in, if one does.
     pub fn before(&self, offset: u8) -> Option<Block> {
         let mut part = Block::default();
         while part.size < offset && part.count < self.count {
@@ -46,7 +46,7 @@ impl Block {
         (part.size == offset).then_some(part)
     }
 
-    /// The instruction that it ends with.
+    /// Returns the instruction that it ends with.
     pub fn tail(&self) -> Block {
         Block {
             transfer: self.transfer,
@@ -59,7 +59,7 @@ impl Block {
 #[derive(Clone, Copy, Default)]
 struct Slot {
     address: u64,
-    /// With the processor's mode.
+    /// This includes the processor's mode.
     space: u64,
     block: Block,
 }

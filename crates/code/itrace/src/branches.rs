@@ -27,7 +27,7 @@ enum Source {
 
 /// A piece that has been handed out.
 struct Job {
-    /// `None` once it has ended.
+    /// It is `None` once it has ended.
     source: Option<Source>,
     steps: Vec<Step>,
     /// How many of them have been used.
@@ -60,7 +60,7 @@ struct Lane {
 }
 
 pub(crate) struct BranchDecoder {
-    /// `None` for the Branch Trace Store.
+    /// It is `None` for the Branch Trace Store.
     setup: Option<Setup>,
     lanes: Vec<Lane>,
     /// The time of each lane's next step. The lane after the last stands for `losses`.

@@ -16,7 +16,7 @@ pub(crate) struct Calls {
     pub born: u64,
     /// Each return address, and whether tracing stopped at the call.
     frames: Vec<(u64, bool)>,
-    /// From, to and the flags of a `perf_branch_entry`, newest first.
+    /// Each has the source, the target and the flags of a `perf_branch_entry`. The newest is first.
     branches: VecDeque<[u64; 3]>,
 }
 
@@ -55,7 +55,7 @@ impl Calls {
         }
     }
 
-    /// As a sample has it, with `max` addresses.
+    /// Writes the call chain as a sample has it, with at most `max` addresses.
     pub fn write_chain(&self, e: &mut Encoder, ip: u64, max: usize, chain: &mut Vec<u64>) {
         const KERNEL_MARKER: u64 = -128i64 as u64;
         let mut kernel = None;

@@ -19,8 +19,8 @@ pub struct Decoder {
 
 impl Decoder {
     /// `traced` is the attr of the tracing event, and `losses` are where the kernel said that its ring was full. The
-    /// new events get the ids from `first_id` up. `None` if the format cannot be decoded, or has no accesses where only
-    /// those are of use.
+    /// new events get the ids from `first_id` up. Returns `None` if the format cannot be decoded, or has no accesses
+    /// where only those are of use.
     pub fn new(
         info: &Info,
         traced: &Attr,
@@ -57,7 +57,7 @@ impl Decoder {
         }
     }
 
-    /// The bytes of trace that have not been started on.
+    /// Returns the bytes of trace that have not been started on.
     pub fn left(&self) -> u64 {
         match &self.inner {
             Inner::Branches(decoder) => decoder.left(),

@@ -16,7 +16,7 @@ pub(crate) const KINDS: usize = SYNTHETICS + Synthetic::ALL.len();
 pub(crate) struct Events {
     /// Each one's name and attr, in the order of perf's tables.
     pub all: Vec<(&'static str, Attr)>,
-    /// By kind, a place in `all`.
+    /// For each kind of event, this has its place in `all`.
     pub places: [Option<usize>; KINDS],
 }
 

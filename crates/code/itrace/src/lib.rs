@@ -59,7 +59,7 @@ pub struct Context {
 pub trait World: Sync {
     fn context(&self, origin: Origin, time: u64) -> Context;
 
-    /// The process of a thread that the recording has told of.
+    /// Returns the process of a thread that the recording has told of.
     fn process_of(&self, tid: i32) -> Option<i32>;
 
     /// Copies the code at `address`, and returns how much there was. The error has a number for the object that is

@@ -43,7 +43,7 @@ pub struct Options {
 const USUAL_PERIOD: Period = Period::Nanoseconds(100_000);
 const CALLS: u16 = taken::CALL | taken::ASYNC | taken::END;
 const RETURNS: u16 = taken::RETURN | taken::BEGIN;
-/// Of a call chain, and of the last branches.
+/// This limits the length of a call chain, and of the last branches.
 const LONGEST: u64 = 1024;
 
 /// Takes the number that `rest` starts with, if it does.
@@ -90,22 +90,22 @@ impl Options {
         }
     }
 
-    /// What `script` shows unasked.
+    /// Returns what `script` shows unasked.
     pub fn calls() -> Options {
         Options { branches: CALLS, ..Options::usual() }
     }
 
-    /// What `report` shows unasked.
+    /// Returns what `report` shows unasked.
     pub fn profile() -> Options {
         Options { instructions: Some(USUAL_PERIOD), call_chain: 16, ..Options::usual() }
     }
 
-    /// What `inject` stores unasked.
+    /// Returns what `inject` stores unasked.
     pub fn everything() -> Options {
         Options { instructions: Some(USUAL_PERIOD), branches: u16::MAX, ..Options::usual() }
     }
 
-    /// What `c2c` and `mem report -D` read.
+    /// Returns what `c2c` and `mem report -D` read.
     pub fn accesses() -> Options {
         Options { memory: true, is_unasked: true, ..Options::default() }
     }
@@ -114,7 +114,7 @@ impl Options {
         letters.iter().filter(|(wanted, _)| *wanted && !self.is_unasked).map(|(_, letter)| *letter).collect()
     }
 
-    /// The letters that were given and that only SPE has.
+    /// Returns the letters that were given and that only SPE has.
     pub(crate) fn letters_for_spe(&self) -> Vec<&'static str> {
         self.typed(&[
             (self.first_level, "f"),
@@ -125,7 +125,7 @@ impl Options {
         ])
     }
 
-    /// The letters that were given and that SPE lacks.
+    /// Returns the letters that were given and that SPE lacks.
     pub(crate) fn letters_for_intel(&self) -> Vec<&'static str> {
         let by_time = matches!(self.instructions, Some(Period::Ticks(_) | Period::Nanoseconds(_)));
         let by_time = by_time && self.instructions != Some(USUAL_PERIOD);

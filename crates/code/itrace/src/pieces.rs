@@ -48,13 +48,13 @@ pub(crate) struct Piece {
     pub bytes: Vec<u8>,
     /// The bytes from here on are the next piece's. They say where this one's last instructions end.
     pub own: usize,
-    /// In the ring's whole trace.
+    /// This is its offset in the ring's whole trace.
     pub offset: u64,
     pub reference: u64,
     pub after_gap: bool,
 }
 
-/// For a snapshot that continues the one before: that one's padding, and how much of this one it had already.
+/// Returns, for a snapshot that continues the one before, that one's padding and how much of this one it had already.
 fn overlap(earlier: &[u8], later: &[u8], format: &Format) -> Option<(usize, usize)> {
     let (is_pt, is_padded) = (matches!(format, Format::Pt(_)), *format != Format::Bts);
     let padding =
@@ -81,7 +81,7 @@ impl Queue {
         self.parts.push_back(Part { chunk, holder, range, after_gap: true });
     }
 
-    /// The bytes that no piece has yet.
+    /// Returns the bytes that no piece has yet.
     pub(crate) fn left(&self) -> usize {
         self.parts.iter().map(|part| part.range.len()).sum()
     }
@@ -128,7 +128,7 @@ impl Queue {
         false
     }
 
-    /// Up to `max` bytes, wherever that ends.
+    /// Returns up to `max` bytes, wherever that ends.
     pub(crate) fn next_bytes(&mut self, max: usize) -> Option<Piece> {
         self.read(max).then(|| std::mem::take(&mut self.ahead))
     }

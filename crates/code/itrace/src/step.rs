@@ -66,7 +66,7 @@ pub(crate) struct Step {
     pub flags: u16,
     pub what: What,
     pub count: u8,
-    /// From the start to the last instruction, and to its end.
+    /// These are the distances from the start to the last instruction, and to its end.
     pub last: u8,
     pub size: u8,
 }

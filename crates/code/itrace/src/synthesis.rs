@@ -16,9 +16,9 @@ use crate::{Context, Options, Origin, TIMELESS, World, is_kernel};
 /// What has been made so far.
 #[derive(Clone, Debug, Default)]
 pub struct Counts {
-    /// By event.
+    /// It is indexed by event.
     pub samples: Vec<u64>,
-    /// Also those that no record tells of.
+    /// This includes the faults that no record tells of.
     pub faults: BTreeMap<Fault, u64>,
     /// The objects whose code was needed and is missing.
     pub missing: BTreeSet<u32>,
@@ -42,12 +42,12 @@ pub(crate) struct Synthesis {
     pub events: Events,
     first_id: u64,
     pub counts: Counts,
-    /// Of the last step.
+    /// This is the time of the last step.
     pub time: u64,
     clock: TimeConversion,
     base_ratio: u64,
     threads: Vec<Calls>,
-    /// By thread and, for the idle one, CPU.
+    /// It is indexed by thread and, for the idle one, CPU.
     places: HashMap<(i32, i32), usize>,
     chain: Vec<u64>,
 }

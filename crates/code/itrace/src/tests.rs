@@ -33,7 +33,7 @@ impl World for Code {
 
 #[derive(Debug, PartialEq)]
 enum Seen {
-    /// From, to and flags.
+    /// It has the source, the target and the flags.
     Branch(u64, u64, u16),
     Other(&'static str, u64),
     Fault(u32, u64),

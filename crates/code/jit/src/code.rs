@@ -40,29 +40,29 @@ pub(crate) struct Row {
 /// The source of the instructions from `offset` up to the next line's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Line<'a> {
-    /// From the code's start.
+    /// It counts from the code's start.
     pub offset: u64,
     pub file: &'a [u8],
     pub line: u32,
-    /// 0 if it is not known.
+    /// It is 0 if it is not known.
     pub column: u32,
 }
 
 /// A `JIT_CODE_UNWINDING_INFO`. Its pointers assume that `frames` lies at `offset`, and `index` right after.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Unwinding<'a> {
-    /// `.eh_frame`, which is empty for code that is unwound by frame pointers.
+    /// This is `.eh_frame`, which is empty for code that is unwound by frame pointers.
     pub frames: &'a [u8],
     /// `.eh_frame_hdr`.
     pub index: &'a [u8],
-    /// From the code's start.
+    /// It counts from the code's start.
     pub offset: u64,
     /// Whether the runtime keeps those addresses free of other code.
     pub reserved: bool,
 }
 
 impl Code {
-    /// ELF's number for its architecture.
+    /// Returns ELF's number for its architecture.
     pub fn machine(&self) -> u16 {
         self.batch.header.machine
     }
@@ -71,7 +71,7 @@ impl Code {
         &self.batch.header
     }
 
-    /// The addresses that it takes if it is at `start`.
+    /// Returns the addresses that it takes if it is at `start`.
     pub fn range_at(&self, start: u64) -> Range<u64> {
         start..start.saturating_add(self.size.into())
     }
@@ -89,7 +89,7 @@ impl Code {
         Cursor::new(&self.batch.bytes[place.clone()], self.header().endian)
     }
 
-    /// In the order of their offsets, which all lie inside the code.
+    /// Returns the lines in the order of their offsets, which all lie inside the code.
     pub fn lines(&self) -> impl Iterator<Item = Line<'_>> {
         self.rows().iter().map(|row| self.line(row))
     }

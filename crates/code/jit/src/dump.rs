@@ -13,7 +13,7 @@ use ferf_mapping::{Content, Mapped};
 use foldhash::HashMap;
 
 use crate::code::Batch;
-use crate::{Code, Header, Locator, file_name};
+use crate::{Code, Header, Locator};
 
 /// Each record starts with its type, its size and its time.
 pub(crate) const PREFIX_SIZE: usize = 16;
@@ -23,17 +23,10 @@ pub(crate) const CODE_MOVE: u32 = 1;
 const CODE_DEBUG_INFO: u32 = 2;
 pub(crate) const CODE_UNWINDING_INFO: u32 = 4;
 
-/// Whether a mapping of `path` announces a dump: `jit-PID.dump`, or `jit-PID-ANYTHING.dump`.
-pub fn is_dump(path: &[u8]) -> bool {
-    let stem = file_name(path).strip_suffix(b".dump").and_then(|stem| stem.strip_prefix(b"jit-"));
-    let pid = stem.and_then(|stem| stem.split(|&byte| byte == b'-').next());
-    pid.is_some_and(|pid| !pid.is_empty() && pid.iter().all(u8::is_ascii_digit))
-}
-
 /// From `time` on, `code` is at `start`.
 #[derive(Clone)]
 pub struct Placement {
-    /// On the dump's clock.
+    /// It is on the dump's clock.
     pub time: u64,
     pub start: u64,
     pub code: Arc<Code>,
@@ -63,7 +56,7 @@ impl From<Unusable> for Diagnostic {
 }
 
 impl Unusable {
-    /// What would give the code its names.
+    /// Returns what would give the code its names.
     pub fn fix(&self) -> &'static str {
         match self {
             Unusable::Closed(Missing::NotFound) => {
@@ -79,13 +72,13 @@ impl Unusable {
 /// A dump, as far as it has been read.
 pub struct Dump {
     pid: i32,
-    /// As the recording has it.
+    /// It is as the recording has it.
     pub path: Box<[u8]>,
     /// The recording's architecture, as `uname` names it, if the caller has set it.
     pub arch: String,
     /// Where it was found, as this process can name it.
     pub found_at: PathBuf,
-    /// `Ok` once the file has been read.
+    /// It is `Ok` once the file has been read.
     pub header: Result<Header, Unusable>,
     /// The time of the first record, which was written after the file was mapped.
     pub first_time: Option<u64>,
@@ -101,13 +94,13 @@ pub struct Dump {
 /// Records that wait for the load that they describe.
 #[derive(Default)]
 struct Waiting {
-    /// By the code's address.
+    /// It is indexed by the code's address.
     debug_info: HashMap<u64, Range<usize>>,
     unwinding_info: Range<usize>,
 }
 
 impl Dump {
-    /// The dump that process `pid` mapped. Nothing is read yet.
+    /// Returns the dump that process `pid` mapped. Nothing is read yet.
     pub fn new(pid: i32, path: &[u8]) -> Dump {
         Dump {
             pid,
@@ -123,14 +116,14 @@ impl Dump {
         }
     }
 
-    /// The dump that a recording holds in place of the one at `path`, with all its placements.
+    /// Returns the dump that a recording holds in place of the one at `path`, with all its placements.
     pub fn stored(pid: i32, path: &[u8], records: Vec<u8>) -> (Dump, Vec<Placement>) {
         let mut dump = Dump { size: u64::MAX, ..Dump::new(pid, path) };
         let placements = dump.parse(records.into());
         (dump, placements)
     }
 
-    /// What the file has gained since the last call, in order of time.
+    /// Returns what the file has gained since the last call, in order of time.
     pub fn read(&mut self, locator: &Locator) -> Vec<Placement> {
         match self.fetch(locator) {
             Ok(Some(bytes)) => self.parse(bytes),
@@ -142,7 +135,7 @@ impl Dump {
         }
     }
 
-    /// The bytes from `position` on, if there are new ones.
+    /// Returns the bytes from `position` on, if there are new ones.
     fn fetch(&mut self, locator: &Locator) -> Result<Option<Bytes>, Unusable> {
         let opened = locator.open(self.pid, |_| files::path_of(&self.path).into());
         let mut found = opened.map_err(|why| match why {
@@ -248,7 +241,7 @@ impl Dump {
     }
 }
 
-/// The type, the time and the end of the record at `at`, if a whole one is there.
+/// Returns the type, the time and the end of the record at `at`, if a whole one is there.
 fn prefix(batch: &Batch, at: usize) -> Option<(u32, u64, usize)> {
     let mut c = Cursor::new(&batch.bytes[at..], batch.header.endian);
     let (kind, size, time) = (c.u32().ok()?, c.u32().ok()? as usize, c.u64().ok()?);
@@ -256,7 +249,7 @@ fn prefix(batch: &Batch, at: usize) -> Option<(u32, u64, usize)> {
     (kind <= 0xff && (PREFIX_SIZE..=batch.bytes.len() - at).contains(&size)).then(|| (kind, time, at + size))
 }
 
-/// The first load that starts after `damage`. A load starts with the pid, the tid, and its address twice.
+/// Returns the first load that starts after `damage`. A load starts with the pid, the tid, and its address twice.
 fn next_load(batch: &Batch, damage: usize) -> Option<usize> {
     let pid = batch.header.endian.u32(batch.header.pid.to_ne_bytes()).to_ne_bytes();
     let bodies = memchr::memmem::find_iter(batch.bytes.get(damage + 1 + PREFIX_SIZE..)?, &pid);

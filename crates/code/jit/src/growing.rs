@@ -37,7 +37,7 @@ impl GrowingMap {
         GrowingMap { pid, file, rest, timeline, last_look: 0, next_search: 0, is_old }
     }
 
-    /// What the map has gained since the last call, in order of time.
+    /// Returns what the map has gained since the last call, in order of time.
     pub fn read(&mut self, locator: &Locator) -> Vec<Placement> {
         let before = now();
         if self.file.is_none() && before >= self.next_search {

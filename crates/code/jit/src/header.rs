@@ -12,9 +12,9 @@ pub struct Header {
     /// ELF's `e_machine`.
     pub machine: u16,
     pub pid: u32,
-    /// Not always on the records' clock: V8 and CPython put microseconds since 1970 here.
+    /// It is not always on the records' clock: V8 and CPython put microseconds since 1970 here.
     pub time: u64,
-    /// `JITDUMP_FLAGS_ARCH_TIMESTAMP`: times are ticks of the CPU's counter.
+    /// This is `JITDUMP_FLAGS_ARCH_TIMESTAMP`: times are ticks of the CPU's counter.
     pub in_ticks: bool,
     /// V8 and Dart fill the reserved field with a mark.
     pub(crate) from_v8: bool,

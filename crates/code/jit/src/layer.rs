@@ -13,7 +13,7 @@ use crate::{Code, Ranges};
 #[derive(Clone)]
 pub struct Layer {
     pub pid: i32,
-    /// In order of address.
+    /// They are in order of address.
     codes: Arc<[Arc<Code>]>,
 }
 
@@ -36,7 +36,7 @@ impl Layer {
         &self.codes
     }
 
-    /// The code at `offset`, and the distance from its start.
+    /// Returns the code at `offset`, and the distance from its start.
     pub fn at(&self, offset: FileOffset) -> Option<(&Arc<Code>, u64)> {
         let code = self.codes[..self.codes.partition_point(|code| code.loaded_at <= offset.0)].last()?;
         Some((code, offset.0 - code.loaded_at)).filter(|&(_, distance)| distance < code.size.into())

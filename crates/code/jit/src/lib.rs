@@ -20,7 +20,7 @@ mod reuse;
 mod runtime;
 
 pub use code::{Code, Line, Unwinding};
-pub use dump::{Dump, Placement, Unusable, is_dump};
+pub use dump::{Dump, Placement, Unusable};
 pub use growing::GrowingMap;
 pub use header::Header;
 pub use layer::Layer;
@@ -30,16 +30,23 @@ pub use ranges::Ranges;
 pub use reuse::{AMBIGUOUS, Growth, log_of_map};
 pub use runtime::Runtime;
 
-/// Where a process writes its map, and the path that its generated code is shown under.
+/// Returns where a process writes its map, and the path that its generated code is shown under.
 pub fn map_path(pid: i32) -> String {
     format!("/tmp/perf-{pid}.map")
+}
+
+/// Returns whether a mapping of `path` announces a dump: `jit-PID.dump`, or `jit-PID-ANYTHING.dump`.
+pub fn is_dump(path: &[u8]) -> bool {
+    let stem = file_name(path).strip_suffix(b".dump").and_then(|stem| stem.strip_prefix(b"jit-"));
+    let pid = stem.and_then(|stem| stem.split(|&byte| byte == b'-').next());
+    pid.is_some_and(|pid| !pid.is_empty() && pid.iter().all(u8::is_ascii_digit))
 }
 
 fn file_name(path: &[u8]) -> &[u8] {
     ferf_elf::files::file_name(path.strip_suffix(b" (deleted)").unwrap_or(path))
 }
 
-/// Whether `path` is one of the ELF files that `inject --jit` makes of a dump.
+/// Returns whether `path` is one of the ELF files that `inject --jit` makes of a dump.
 pub fn is_injected(path: &[u8]) -> bool {
     path.ends_with(b".so") && file_name(path).starts_with(b"jitted-")
 }

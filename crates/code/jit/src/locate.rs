@@ -47,7 +47,7 @@ const CLOCK_SLACK: Duration = Duration::from_secs(2);
 
 pub(crate) struct Found {
     pub file: File,
-    /// As this process can name it.
+    /// It is as this process can name it.
     pub path: PathBuf,
 }
 
@@ -56,7 +56,7 @@ pub fn is_trusted(owner: u32) -> bool {
     owner == 0 || owner == rustix::process::geteuid().as_raw()
 }
 
-/// Whether a map that was last written then is from before its process started, and so is another's.
+/// Returns whether a map that was last written then is from before its process started, and so is another's.
 pub fn predates(written: SystemTime, started: Option<SystemTime>) -> bool {
     started.is_some_and(|started| started.duration_since(written).is_ok_and(|age| age > CLOCK_SLACK))
 }
@@ -95,7 +95,7 @@ impl Locator {
         self.processes().entry(pid).or_default().held.push((files::path_of(path).into(), file));
     }
 
-    /// Whether the process wrote a map, readable or not.
+    /// Returns whether the process wrote a map, readable or not.
     pub fn has_map(&self, pid: i32) -> bool {
         !matches!(self.open_map(pid, None), Err(Missing::NotFound | Missing::OtherProcess(_)))
     }
@@ -203,12 +203,12 @@ fn open_regular(root: &OwnedFd, path: &Path) -> io::Result<File> {
     Ok(open(OFlags::NONBLOCK)?.into())
 }
 
-/// The pid that the process with this `/proc/PID/status` has in its own namespace.
+/// Returns the pid that the process with this `/proc/PID/status` has in its own namespace.
 pub fn own_pid(status: &str) -> Option<i32> {
     status.lines().find_map(|line| line.strip_prefix("NSpid:"))?.split_whitespace().last()?.parse().ok()
 }
 
-/// When the process with this `/proc/PID/stat` started.
+/// Returns when the process with this `/proc/PID/stat` started.
 pub fn process_start(stat: &str) -> Option<SystemTime> {
     let ticks: u64 = stat.rsplit_once(')')?.1.split_whitespace().nth(19)?.parse().ok()?;
     let since_boot =
@@ -217,8 +217,8 @@ pub fn process_start(stat: &str) -> Option<SystemTime> {
     SystemTime::now().checked_sub(uptime.checked_sub(since_boot)?)
 }
 
-/// Whether `/proc/PID/maps` has generated code or a dump at one of the addresses. They are chosen at random
-/// for each process, so another one is most unlikely to.
+/// Returns whether `/proc/PID/maps` has generated code or a dump at one of the addresses. They are chosen at random for
+/// each process, so another one is most unlikely to.
 fn has_landmark(maps: &str, landmarks: &[u64]) -> bool {
     let holds = |line: &str| {
         let mut fields = line.split_whitespace();

@@ -26,7 +26,7 @@ impl Locator {
     }
 }
 
-/// A table in which each of `functions` has a start of its own.
+/// Makes a table in which each of `functions` has a start of its own.
 pub(crate) fn table<'a>(functions: impl Iterator<Item = (Range<u64>, &'a [u8])>) -> Table {
     let mut names = Names::default();
     let symbols = functions.map(|(range, name)| Symbol {
@@ -40,8 +40,8 @@ pub(crate) fn table<'a>(functions: impl Iterator<Item = (Range<u64>, &'a [u8])>)
     Table::new(symbols.collect(), vec![names.into_bytes()], vec![Segment::shifted(0, 0)])
 }
 
-/// Each entry from the first to the last of its bytes that no later entry covers. Whatever starts between
-/// those is newer, so a table's rule that the innermost symbol wins picks the newest.
+/// Returns each entry from the first to the last of its bytes that no later entry covers. Whatever starts between those
+/// is newer, so a table's rule that the innermost symbol wins picks the newest.
 fn newest<'a>(lines: impl Iterator<Item = Line<'a>>) -> Vec<(Range<u64>, &'a [u8])> {
     let (mut entries, mut visible) = (Vec::new(), Ranges::default());
     for Line { range, name } in lines {

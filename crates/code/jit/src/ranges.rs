@@ -5,7 +5,7 @@ use std::ops::Range;
 
 #[derive(Clone, Debug)]
 pub struct Ranges<T> {
-    /// From each start to its end and value.
+    /// It maps each start to its end and value.
     parts: BTreeMap<u64, (u64, T)>,
 }
 
@@ -21,7 +21,7 @@ impl<T: Copy> Ranges<T> {
         (address < end).then_some(value)
     }
 
-    /// What lies in `range`, cut to it, in order.
+    /// Returns what lies in `range`, cut to it, in order.
     pub fn within(&self, range: Range<u64>) -> impl Iterator<Item = (Range<u64>, T)> {
         let first = self.parts.range(..range.start).next_back().map_or(range.start, |(&start, _)| start);
         (self.parts.range(first..range.end.max(first)))
@@ -29,7 +29,7 @@ impl<T: Copy> Ranges<T> {
             .filter(|(part, _)| !part.is_empty())
     }
 
-    /// The parts of `range` that have no value.
+    /// Returns the parts of `range` that have no value.
     pub fn gaps(&self, range: Range<u64>) -> Vec<Range<u64>> {
         let (mut gaps, mut start) = (Vec::new(), range.start);
         for part in self.within(range.clone()).map(|(part, _)| part).chain(std::iter::once(range.end..0)) {

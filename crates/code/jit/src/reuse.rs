@@ -21,7 +21,7 @@ pub struct Growth {
     pub by: u64,
 }
 
-/// The parts that lines of different names cover, each with a name that lists those.
+/// Returns the parts that lines of different names cover, each with a name that lists those.
 pub(crate) fn contested(lines: &[Line]) -> Vec<(Range<u64>, Vec<u8>)> {
     const LISTED: usize = 3;
     let ends = |(line, number): (&Line, usize)| [(line.range.start, number), (line.range.end, number)];
@@ -79,8 +79,8 @@ impl Timeline {
     }
 }
 
-/// The log of a map that grew like this. It has only the lines that share addresses, unless `all` are wanted. What
-/// follows the last growth was written at an unknown time after it.
+/// Returns the log of a map that grew like this. It has only the lines that share addresses, unless `all` are wanted.
+/// What follows the last growth was written at an unknown time after it.
 pub fn log_of_map(text: &[u8], growths: &[Growth], all: bool) -> Option<Vec<u8>> {
     let mut shared = Ranges::default();
     contested(&lines(text)).into_iter().for_each(|(range, _)| shared.insert(range, ()));
@@ -103,7 +103,7 @@ mod tests {
     use super::*;
     use crate::Dump;
 
-    /// The name at `address` at each of these times.
+    /// Returns the name at `address` at each of these times.
     fn names(text: &str, growths: &[Growth], address: u64, times: [u64; 3]) -> [String; 3] {
         let (_, placements) = Dump::stored(1, b"", log_of_map(text.as_bytes(), growths, false).unwrap());
         times.map(|time| {

@@ -15,7 +15,7 @@ pub enum Runtime {
 }
 
 impl Runtime {
-    /// The runtime of a process that has mapped these files.
+    /// Returns the runtime of a process that has mapped these files.
     pub fn of<'a>(paths: impl IntoIterator<Item = &'a [u8]>) -> Option<Runtime> {
         paths.into_iter().filter_map(Runtime::in_file).min()
     }
@@ -48,7 +48,7 @@ impl Runtime {
         }
     }
 
-    /// What to do for the process `pid` to name its code.
+    /// Returns what to do for the process `pid` to name its code.
     pub fn advice(self, pid: i32) -> String {
         match self {
             Runtime::Node => "run `node --perf-basic-prof`, or `node --perf-prof` for a dump".into(),

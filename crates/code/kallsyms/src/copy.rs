@@ -17,7 +17,7 @@ pub(crate) const BUILD_ID_SYMBOL: &str = "__ferf_build_id_";
 pub struct LiveKallsyms(Mutex<Option<Arc<[u8]>>>);
 
 impl LiveKallsyms {
-    /// The text, and after it a line for each module with the build that the symbols are of.
+    /// Returns the text, and after it a line for each module with the build that the symbols are of.
     pub fn text(&self) -> io::Result<Arc<[u8]>> {
         let mut copy = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(text) = &*copy {
@@ -46,8 +46,8 @@ impl std::fmt::Debug for LiveKallsyms {
     }
 }
 
-/// The lines that give the anchor and these recorded addresses the symbols that all of `text` would. The kernel lists its
-/// own symbols first and by address, so a binary search finds each.
+/// Returns the lines that give the anchor and these recorded addresses the symbols that all of `text` would. The kernel
+/// lists its own symbols first and by address, so a binary search finds each.
 pub fn excerpt(text: &[u8], anchor: &KernelAnchor, addresses: impl Iterator<Item = u64>) -> Option<Vec<u8>> {
     let lines_from = |at: usize| text[at..].split_inclusive(|&byte| byte == b'\n');
     let (anchor_line, parsed) = lines_from(0)
@@ -75,7 +75,7 @@ pub fn excerpt(text: &[u8], anchor: &KernelAnchor, addresses: impl Iterator<Item
     Some(wanted.concat())
 }
 
-/// The start of the first line that is not `before`.
+/// Returns the start of the first line that is not `before`.
 fn partition(text: &[u8], before: impl Fn(&Line) -> bool) -> usize {
     let (mut low, mut high) = (0, text.len());
     while low < high {

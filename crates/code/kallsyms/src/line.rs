@@ -8,7 +8,7 @@ pub(crate) struct Line<'a> {
     pub address: u64,
     pub kind: u8,
     pub name: &'a [u8],
-    /// With its brackets. Empty for the kernel itself.
+    /// It includes its brackets. It is empty for the kernel itself.
     pub module: &'a [u8],
 }
 
@@ -28,7 +28,8 @@ impl Line<'_> {
         Some(Line { address, kind, name, module: module.trim_ascii_start() })
     }
 
-    /// Whether it gives its name to the addresses after it. Arm's `$x` and `$d` only mark where code and data start.
+    /// Returns whether it gives its name to the addresses after it. Arm's `$x` and `$d` only mark where code and data
+    /// start.
     pub fn is_code_or_data(&self) -> bool {
         b"TtWwDdBb".contains(&self.kind) && !self.name.starts_with(b"$")
     }

@@ -7,7 +7,7 @@ use ferf_abi::BuildId;
 use ferf_elf::files::{self, file_name, path_of, under};
 use foldhash::HashMap;
 
-/// The loaded modules by address: name, address and size. The address is zero where it is hidden.
+/// Returns the loaded modules by address: name, address and size. The address is zero where it is hidden.
 ///
 /// The kernel's size includes a module's data, which since Linux 6.4 lies elsewhere. So each is cut at the next one's start.
 pub fn loaded_modules(root: &Path) -> Vec<(String, u64, u64)> {
@@ -39,7 +39,7 @@ pub fn module_name(path: &[u8]) -> Vec<u8> {
     [b'['].into_iter().chain(stem).chain([b']']).collect()
 }
 
-/// A release's installed modules, by [`module_name`]. Their paths are those of the machine at `root`.
+/// Returns a release's installed modules, by [`module_name`]. Their paths are those of the machine at `root`.
 pub fn module_files(root: &Path, release: &str) -> HashMap<Vec<u8>, PathBuf> {
     let directory = Path::new("/lib/modules").join(release);
     // The release is a recording's, so this can be any directory.
@@ -51,7 +51,7 @@ pub fn module_files(root: &Path, release: &str) -> HashMap<Vec<u8>, PathBuf> {
     paths.map(|path| (module_name(path), directory.join(path_of(path)))).collect()
 }
 
-/// The build id of a module that the machine at `root` has loaded.
+/// Returns the build id of a module that the machine at `root` has loaded.
 pub fn loaded_module_build_id(root: &Path, name: &str) -> Option<BuildId> {
     ferf_elf::build_id_in_notes(
         &fs::read(root.join(format!("sys/module/{name}/notes/.note.gnu.build-id"))).ok()?,

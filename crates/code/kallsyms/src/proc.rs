@@ -16,12 +16,12 @@ pub fn running_kernel_build_id() -> Option<BuildId> {
     ferf_elf::build_id_in_notes(&fs::read("/sys/kernel/notes").ok()?)
 }
 
-/// As [`read_lines`], for the running kernel's first lines. It formats only as many as are asked for.
+/// Works as [`read_lines`] does, for the running kernel's first lines. It formats only as many as are asked for.
 fn read_first_lines(visit: impl FnMut(Line) -> bool) -> io::Result<()> {
     read_lines(BufReader::with_capacity(1 << 10, File::open(KALLSYMS)?), visit)
 }
 
-/// The running kernel's first symbol and the extent of its code, unless they are hidden from this user.
+/// Returns the running kernel's first symbol and the extent of its code, unless they are hidden from this user.
 ///
 /// The kernel formats kallsyms as it is read, which takes 60 ms for all of it. This reads only the start,
 /// and takes the size from `/proc/iomem`. Where that is hidden, the code is taken to reach to the top.
@@ -47,7 +47,7 @@ pub fn running_kernel_text() -> Option<(KernelAnchor, Range<u64>)> {
     Some((anchor, text))
 }
 
-/// Where the running kernel has one of its first symbols, unless that is hidden from this user.
+/// Returns where the running kernel has one of its first symbols, unless that is hidden from this user.
 pub fn running_address_of(symbol: &[u8]) -> Option<u64> {
     let mut address = None;
     let read = read_first_lines(|line| {
@@ -57,7 +57,7 @@ pub fn running_address_of(symbol: &[u8]) -> Option<u64> {
     read.ok().and(address).filter(|&address| address != 0)
 }
 
-/// The name and the extent of each piece of code that the running kernel has generated, such as a BPF program.
+/// Returns the name and the extent of each piece of code that the running kernel has generated, such as a BPF program.
 ///
 /// kallsyms gives no sizes, so each is taken to reach to the next symbol, within reason.
 pub fn running_generated_code(kallsyms: &LiveKallsyms) -> Vec<(Vec<u8>, Range<u64>)> {
@@ -78,7 +78,7 @@ pub fn running_generated_code(kallsyms: &LiveKallsyms) -> Vec<(Vec<u8>, Range<u6
     generated.into_iter().map(|(name, start)| (name, extent(start))).collect()
 }
 
-/// Every symbol of the running kernel, with its module's name. That is empty for the kernel's own.
+/// Returns every symbol of the running kernel, with its module's name. That is empty for the kernel's own.
 pub fn running_kernel_labels() -> Result<Vec<(&'static str, Label)>, Missing> {
     let path = Path::new(KALLSYMS);
     let text: &'static [u8] = fs::read(path).map_err(|error| unreadable(path, &error))?.leak();

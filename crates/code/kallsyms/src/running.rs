@@ -14,12 +14,12 @@ use crate::{KERNEL_NAME, loaded_module_build_id, loaded_modules, module_files};
 /// The kernel itself, or a module.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Image {
-    /// `[kernel]` or `[module]`.
+    /// It is `[kernel]` or `[module]`.
     pub name: String,
     /// A module's file, if it is installed.
     pub path: String,
     pub build_id: Option<BuildId>,
-    /// Zero where addresses are hidden.
+    /// It is zero where addresses are hidden.
     pub addresses: Range<u64>,
 }
 
@@ -27,7 +27,7 @@ pub struct Image {
 pub struct KernelSymbol<'a> {
     pub image: &'a Image,
     pub addresses: Range<u64>,
-    /// In a module, from its start. In the kernel, the addresses again.
+    /// In a module, these count from its start. In the kernel, the addresses again.
     pub offsets: Range<u64>,
 }
 
@@ -40,7 +40,7 @@ pub struct RunningKernel {
 
 const KERNEL: &str = "[kernel]";
 
-/// Each symbol's address, name and image.
+/// Returns each symbol's address, name and image.
 fn symbols(kallsyms: &str) -> impl Iterator<Item = (u64, &str, &str)> {
     kallsyms.lines().filter_map(|line| {
         let Line { address, name, module, .. } = Line::parse(line.as_bytes())?;
@@ -85,7 +85,7 @@ impl RunningKernel {
         if visible { Ok(()) } else { Err(Missing::Hidden(self.source.clone())) }
     }
 
-    /// Every symbol of this name. Each reaches to the next of its image, and the last through the next page.
+    /// Returns every symbol of this name. Each reaches to the next of its image, and the last through the next page.
     pub fn find(&self, wanted: &str) -> Vec<KernelSymbol<'_>> {
         let locate = |(start, _, owner): (u64, &str, &str)| {
             let image = self.images.iter().find(|image| image.name == owner)?;

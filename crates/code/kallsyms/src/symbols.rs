@@ -36,7 +36,7 @@ impl Kallsyms {
         Kallsyms::parse(BufReader::with_capacity(1 << 16, file), path, anchor, modules)
     }
 
-    /// As [`Self::read`], for `text` that has come from `path`.
+    /// Works as [`Self::read`] does, for `text` that has come from `path`.
     pub fn parse(
         text: impl BufRead,
         path: &Path,

@@ -28,19 +28,19 @@ impl Binary {
         Binary { search: search.clone(), object, elf, debug_file, tables, split }
     }
 
-    /// Any ELF file, which may be compressed.
+    /// Opens any ELF file, which may be compressed.
     pub fn open(search: &Arc<Search>, path: &Path) -> Result<Binary, Missing> {
         let object = Object::new(Source::File, path.as_os_str().as_encoded_bytes(), None);
         Ok(Binary::new(search, object, Elf::open(path)?))
     }
 
-    /// The vmlinux that `search` names, or else this build's from the usual places.
+    /// Opens the vmlinux that `search` names, or else this build's from the usual places.
     pub fn kernel(search: &Arc<Search>, release: &str, id: Option<BuildId>) -> Result<Binary, Missing> {
         let object = Object::new(Source::Kernel(None), KERNEL_NAME, id);
         search.vmlinux(&object, release).map(|elf| Binary::new(search, object, elf))
     }
 
-    /// An installed module.
+    /// Opens an installed module.
     pub fn module(
         search: &Arc<Search>,
         release: &str,
@@ -60,7 +60,7 @@ impl Binary {
         self.elf.build_id
     }
 
-    /// The ELF machine, if it is a 64-bit file with the low bytes first.
+    /// Returns the ELF machine, if it is a 64-bit file with the low bytes first.
     pub fn machine(&self) -> Option<u16> {
         self.elf.machine64()
     }
@@ -69,7 +69,7 @@ impl Binary {
         self.elf.is_big_endian()
     }
 
-    /// 4 or 8.
+    /// Returns 4 or 8.
     pub fn address_size(&self) -> usize {
         self.elf.address_size()
     }
@@ -81,12 +81,12 @@ impl Binary {
             .as_ref()
     }
 
-    /// A section's address and contents.
+    /// Returns a section's address and contents.
     pub fn section(&self, name: &str) -> Option<(u64, &'static [u8])> {
         self.elf.section(name).map(|section: Section| (section.address, section.leak()))
     }
 
-    /// Every name of every function and variable.
+    /// Returns every name of every function and variable.
     pub fn labels(&self) -> Vec<Label> {
         self.elf.labels((!self.elf.has_symtab).then(|| self.debug_file()).flatten())
     }
@@ -113,13 +113,13 @@ impl Binary {
         dwarf::load(debug, self.search.shared_file(&self.object, debug).as_ref(), dwarf::Detail::Variables)
     }
 
-    /// The rest of a unit that was built with `-gsplit-dwarf`.
+    /// Returns the rest of a unit that was built with `-gsplit-dwarf`.
     pub fn split_dwarf(&self, parent: &Dwarf<Reader>, skeleton: &Unit<Reader>) -> Option<Dwarf<Reader>> {
         let name = skeleton.dwo_name().ok()?.and_then(|name| parent.attr_string(skeleton, name).ok());
         self.split.get()?.find(parent, skeleton.dwo_id?, skeleton.comp_dir, name, self.search.dwarf_options())
     }
 
-    /// The canonical frame address at an instruction, as a DWARF register and an offset from it.
+    /// Returns the canonical frame address at an instruction, as a DWARF register and an offset from it.
     pub fn frame_address(&self, address: u64) -> Option<(u16, i64)> {
         self.tables
             .get_or_init(|| Tables::new(&self.elf))

@@ -24,7 +24,7 @@ pub struct Function {
     pub origin: Origin,
     pub file: PathBuf,
     pub section: Option<Box<[u8]>>,
-    /// In order. Only code from a module's file has any.
+    /// They are in order. Only code from a module's file has any.
     pub relocations: Vec<Relocation>,
 }
 
@@ -39,7 +39,7 @@ pub enum Origin {
 /// What an instruction refers to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Referent {
-    /// With the distance from its start.
+    /// It has the distance from the symbol's start.
     Symbol(SymbolId, u64),
     /// The entry of the GOT for a symbol of this object, or for one of this name.
     Slot(Result<SymbolId, Vec<u8>>),
@@ -87,7 +87,7 @@ impl From<NoCode> for Diagnostic {
 }
 
 impl NoCode {
-    /// What would give the code.
+    /// Returns what would give the code.
     pub fn fix(&self) -> &'static str {
         match self {
             NoCode::File(Missing::OtherKernel) => {
@@ -113,8 +113,8 @@ impl NoCode {
 }
 
 impl Symbolizer {
-    /// The code of a symbol that [`Self::find`] gave. The kernel's and a module's is from their file, which may also
-    /// have source lines, or else from memory.
+    /// Returns the code of a symbol that [`Self::find`] gave. The kernel's and a module's is from their file, which may
+    /// also have source lines, or else from memory.
     pub fn function(&self, object: &Object, symbol: SymbolId) -> Result<Function, NoCode> {
         let extent = self.table_of(object, symbol).and_then(|(table, symbol)| table.extent(symbol));
         let (start, size) = extent.ok_or(NoCode::File(Missing::Stripped))?;
@@ -183,7 +183,8 @@ impl Symbolizer {
         })
     }
 
-    /// What `object` has at an address that `function` holds. Code from a file can refer only to its own object.
+    /// Returns what `object` has at an address that `function` holds. Code from a file can refer only to its own
+    /// object.
     pub fn referent(&self, object: &Object, function: &Function, address: u64) -> Option<Referent> {
         let offset = match (function.origin, &object.source) {
             (Origin::File, Source::File | Source::Vdso) => return self.linked_referent(object, address),

@@ -30,7 +30,7 @@ pub struct FoundMap {
 #[derive(Clone, Debug, Default)]
 pub struct HeldFiles {
     by_path: HashMap<Box<[u8]>, HashMap<FileIdentity, FoundFile>>,
-    /// By pid.
+    /// It is indexed by pid.
     pub maps: HashMap<i32, FoundMap>,
 }
 

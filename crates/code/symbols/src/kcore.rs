@@ -21,7 +21,7 @@ pub(crate) struct Kcore {
     file: File,
     pub machine: u16,
     segments: Vec<Segment>,
-    /// By their names in brackets.
+    /// It is indexed by their names in brackets.
     modules: HashMap<Vec<u8>, Range<u64>>,
     /// How far the kernel is from where it was recorded.
     moved: OnceLock<Option<u64>>,
@@ -41,7 +41,7 @@ impl Kcore {
         Ok(Kcore { file, machine: elf.machine(), segments: elf.segments(), modules, moved: OnceLock::new() })
     }
 
-    /// The address that the offset 0 of the kernel or a module has now. Each boot moves them.
+    /// Returns the address that the offset 0 of the kernel or a module has now. Each boot moves them.
     fn base(&self, object: &Object) -> Option<u64> {
         match &object.source {
             Source::Kernel(None) => Some(0),
@@ -55,7 +55,7 @@ impl Kcore {
         }
     }
 
-    /// Where a place of the recording is now.
+    /// Returns where a place of the recording is now.
     pub fn address(&self, object: &Object, offset: FileOffset) -> Result<u64, Missing> {
         if let Source::Module(_) = object.source {
             let name = String::from_utf8_lossy(&object.name);
@@ -70,7 +70,7 @@ impl Kcore {
             .ok_or_else(|| Missing::Hidden(KALLSYMS.into()))
     }
 
-    /// The place in `object` of an address of now, if it can be in that.
+    /// Returns the place in `object` of an address of now, if it can be in that.
     pub fn offset(&self, object: &Object, address: u64) -> Option<FileOffset> {
         let holds = match object.source {
             Source::Module(_) => self.modules.get(&*object.name)?.contains(&address),

@@ -34,7 +34,7 @@ impl Symbolizer {
         self.kernel.recorded.get().is_some_and(|kernel| kernel.running)
     }
 
-    /// Whether `offset` is in one of the kernel's functions for taking locks and for scheduling.
+    /// Returns whether `offset` is in one of the kernel's functions for taking locks and for scheduling.
     pub fn is_waiting_code(&self, kernel: &Object, offset: FileOffset) -> bool {
         if let Some(stored) = kernel.stored_content().and_then(|stored| stored.is_waiting_code(offset)) {
             return stored;
@@ -152,7 +152,7 @@ impl Symbolizer {
         self.search().cached(kernel, "kallsyms").into_iter().find(|path| path.exists())
     }
 
-    /// The file that the user named, or else the running kernel's if that is the recorded one.
+    /// Returns the file that the user named, or else the running kernel's if that is the recorded one.
     fn named_or_running_kallsyms(
         &self,
         anchor: Option<&KernelAnchor>,

@@ -7,7 +7,7 @@ use ferf_elf::FileOffset;
 use crate::{Object, Source, Symbolizer};
 
 impl Symbolizer {
-    /// Copies what there is from `offset` on. `None` if ferf has none of the object's code.
+    /// Copies what there is from `offset` on. Returns `None` if ferf has none of the object's code.
     pub fn read_code(&self, object: &Object, offset: FileOffset, code: &mut [u8]) -> Option<usize> {
         let mut copy = |bytes: Option<&[u8]>| bytes.unwrap_or_default().read(code).ok();
         match &object.source {

@@ -101,7 +101,7 @@ impl Object {
         if let Source::JitDump(layer) = &self.source { layer.at(offset) } else { None }
     }
 
-    /// The file and the line at `offset`, if this is code from a dump that has them.
+    /// Returns the file and the line at `offset`, if this is code from a dump that has them.
     pub fn jit_line(&self, offset: FileOffset) -> Option<(&[u8], u32)> {
         let (code, distance) = self.jit_code(offset)?;
         code.line_at(distance).map(|line| (line.file, line.line))
@@ -116,12 +116,12 @@ impl Object {
         Some(self.process.load(Ordering::Relaxed)).filter(|&pid| pid > 0)
     }
 
-    /// What the recording holds of it, if that includes names.
+    /// Returns what the recording holds of it, if that includes names.
     fn stored_names(&self) -> Option<&StoredObject> {
         self.stored.as_deref().filter(|stored| stored.has_names)
     }
 
-    /// Whether the recording holds its names, so that its file is needed only for code and source lines.
+    /// Returns whether the recording holds its names, so that its file is needed only for code and source lines.
     pub fn has_stored_names(&self) -> bool {
         self.stored_names().is_some()
     }
@@ -135,7 +135,7 @@ impl Object {
         self.symbols.get().is_some_and(Result::is_ok)
     }
 
-    /// Which names its file had when they were stored, if the stored ones have been asked for.
+    /// Returns which names its file had when they were stored, if the stored ones have been asked for.
     fn stored_symbols(&self) -> Option<Symbols> {
         self.stored_names().filter(|stored| stored.is_used()).map(|stored| stored.symbols)
     }
@@ -144,7 +144,7 @@ impl Object {
         self.shown_ambiguous.load(Ordering::Relaxed)
     }
 
-    /// Whether its symbols were loaded, and are only those that it exports.
+    /// Returns whether its symbols were loaded, and are only those that it exports.
     pub fn is_stripped(&self) -> bool {
         if !self.has_own_symbols() {
             return self.stored_symbols() == Some(Symbols::Exported);
@@ -154,13 +154,13 @@ impl Object {
         matches!(self.image.get(), Some(Ok(image)) if bare(&image.elf)) && debug.is_none_or(bare)
     }
 
-    /// Whether source lines were asked for, and it has none.
+    /// Returns whether source lines were asked for, and it has none.
     pub fn lacks_lines(&self) -> bool {
         self.is_loaded()
             && (matches!(self.lines.get(), Some(None)) || matches!(self.image.get(), Some(Err(_))))
     }
 
-    /// Why there are no symbols, if some were asked for.
+    /// Returns why there are no symbols, if some were asked for.
     pub fn missing(&self) -> Option<&Missing> {
         if self.has_stored_names() {
             let is_bare = self.stored_symbols() == Some(Symbols::None) && !self.has_own_symbols();
@@ -169,7 +169,7 @@ impl Object {
         self.symbols.get().map_or_else(|| self.missing_file(), |symbols| symbols.as_ref().err())
     }
 
-    /// Why the file of a program or library is not there, if it was asked for.
+    /// Returns why the file of a program or library is not there, if it was asked for.
     pub fn missing_file(&self) -> Option<&Missing> {
         self.image.get().filter(|_| self.source == Source::File)?.as_ref().err()
     }
@@ -181,7 +181,7 @@ impl Object {
         }
     }
 
-    /// Whether symbols were asked for and found.
+    /// Returns whether symbols were asked for and found.
     pub fn is_loaded(&self) -> bool {
         self.has_own_symbols() || self.stored_symbols().is_some_and(|symbols| symbols != Symbols::None)
     }

@@ -32,7 +32,7 @@ impl KernelSymbols {
     }
 }
 
-/// The kernel's addresses, from where the anchor was during the recording to where a file has it.
+/// Returns the kernel's addresses, from where the anchor was during the recording to where a file has it.
 pub(crate) fn moved(anchor: Option<&KernelAnchor>, now: Option<u64>) -> Segment {
     anchor.zip(now).map_or(Segment::shifted(0, 0), |(then, now)| Segment::shifted(then.address, now))
 }

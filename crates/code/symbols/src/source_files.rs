@@ -34,7 +34,7 @@ pub fn read_source<'a>(
 }
 
 impl Symbolizer {
-    /// In order of address. Empty without debug information.
+    /// Returns the function's lines in order of address. The result is empty without debug information.
     pub fn stretches(&self, object: &Object, function: &Function) -> Vec<Stretch> {
         let size = function.bytes.len() as u64;
         let Some((code, _)) = object.jit_code(function.start) else {

@@ -69,7 +69,7 @@ impl Symbolizer {
         let _ = self.lines(object, FileOffset(0));
     }
 
-    /// The symbol at `offset`, and the distance from its start.
+    /// Returns the symbol at `offset`, and the distance from its start.
     pub fn find(&self, object: &Object, offset: FileOffset) -> Option<(SymbolId, u64)> {
         let stored = object.stored_content().and_then(|stored| stored.functions.find(offset));
         stored
@@ -77,7 +77,7 @@ impl Symbolizer {
             .or_else(|| self.table(object)?.find(offset))
     }
 
-    /// The table that a symbol from [`Self::find`] is in, and its id there.
+    /// Returns the table that a symbol from [`Self::find`] is in, and its id there.
     pub(crate) fn table_of<'a>(&self, object: &'a Object, symbol: SymbolId) -> Option<(&'a Table, SymbolId)> {
         match symbol.stored() {
             Some(symbol) => Some((&object.stored_content()?.functions, symbol)),
@@ -85,7 +85,7 @@ impl Symbolizer {
         }
     }
 
-    /// Whether `offset` is the end of a function whose last instruction is a call.
+    /// Returns whether `offset` is the end of a function whose last instruction is a call.
     pub fn follows_last_call(&self, object: &Object, offset: FileOffset) -> bool {
         let follows = || {
             let table = self.table(object).filter(|_| object.source == Source::File)?;
@@ -103,13 +103,14 @@ impl Symbolizer {
             == Some(true)
     }
 
-    /// Whether the object's file has instructions at `offset`. It is `None` if there is no file to tell.
+    /// Returns whether the object's file has instructions at `offset`. It is `None` if there is no file to tell.
     pub fn is_code(&self, object: &Object, offset: FileOffset) -> Option<bool> {
         let image = self.image(object).ok()?;
         Some(image.linked(offset).is_some_and(|address| image.elf.is_code(address)))
     }
 
-    /// The instructions of the function at `offset`, unless it is so large that reading them for each address is slow.
+    /// Returns the instructions of the function at `offset`, unless it is so large that reading them for each address
+    /// is slow.
     pub(crate) fn function_code<'a>(&self, object: &'a Object, offset: FileOffset) -> Option<&'a [u8]> {
         const LARGEST: usize = 16 << 10;
         let table = self.table(object)?;
@@ -133,7 +134,7 @@ impl Symbolizer {
         name
     }
 
-    /// The `file:line` of the instruction at `offset`.
+    /// Returns the `file:line` of the instruction at `offset`.
     pub fn line(&self, object: &Object, offset: FileOffset) -> Result<TextId, NoLine> {
         if matches!(object.source, Source::JitDump(_)) {
             let (file, number) = object.jit_line(offset).ok_or(NoLine::InObject)?;
@@ -143,8 +144,8 @@ impl Symbolizer {
         lines.line(address, self.search.dwarf_options(), &self.texts).ok_or(NoLine::AtAddress)
     }
 
-    /// The functions at `offset`, from the innermost outwards, with their lines if `lines` asks for those. The last
-    /// is the one that the symbol table knows.
+    /// Returns the functions at `offset`, from the innermost outwards, with their lines if `lines` asks for those. The
+    /// last is the one that the symbol table knows.
     pub fn scopes(&self, object: &Object, offset: FileOffset, lines: bool) -> Result<Vec<Scope>, NoLine> {
         if matches!(object.source, Source::JitDump(_)) && lines {
             return Ok(vec![Scope { inlined: None, line: Some(self.line(object, offset)?) }]);
@@ -170,7 +171,7 @@ impl Symbolizer {
         if scopes.is_empty() { Err(NoLine::AtAddress) } else { Ok(scopes) }
     }
 
-    /// The address that a disassembler has for `offset`.
+    /// Returns the address that a disassembler has for `offset`.
     pub fn link_address(&self, object: &Object, offset: FileOffset) -> u64 {
         let linked = || self.image(object).ok()?.linked(offset);
         (object.source == Source::File).then(linked).flatten().map_or(offset.0, |address| address.0)
@@ -197,7 +198,7 @@ impl Symbolizer {
         Ok((lines, image.linked(offset).ok_or(NoLine::AtAddress)?))
     }
 
-    /// The ELF file of an object that has one.
+    /// Returns the ELF file of an object that has one.
     pub(crate) fn image<'a>(&self, object: &'a Object) -> Result<&'a Image, &'a Missing> {
         let release = || self.kernel.release();
         let load = || match &object.source {

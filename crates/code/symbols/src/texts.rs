@@ -26,7 +26,7 @@ impl Texts {
         })
     }
 
-    /// `file:line`, with the file's directories only if `full_path`.
+    /// Returns `file:line`, with the file's directories only if `full_path`.
     pub fn intern_line(&self, path: &[u8], number: u32, full_path: bool) -> TextId {
         let file = if full_path { path } else { ferf_elf::files::file_name(path) };
         self.intern(&[file, format!(":{number}").as_bytes()].concat())

@@ -37,14 +37,15 @@ pub struct Arch {
     pub(crate) call_distance: fn(&[u8]) -> Option<i64>,
     /// Whether this code starts by clearing the frame pointer, which is how the ABI marks the outermost frame.
     pub(crate) clears_frame_pointer: fn(&[u8]) -> bool,
-    /// [`Rule::Outermost`] or [`Rule::FiberStart`], if a return address leads to a library's code that is known as such.
+    /// This is [`Rule::Outermost`] or [`Rule::FiberStart`], if a return address leads to a library's code that is known
+    /// as such.
     pub(crate) known_start: fn(&[u8]) -> Option<Rule>,
     /// The rule at an offset in a section of PLT stubs.
     pub(crate) in_plt: fn(&[u8], usize) -> Option<Row>,
 }
 
 impl Arch {
-    /// By the name that `uname` gives it.
+    /// Finds an architecture by the name that `uname` gives it.
     pub fn named(name: &str) -> Option<&'static Arch> {
         match name {
             "x86_64" => Some(&x86_64::ARCH),
@@ -53,7 +54,7 @@ impl Arch {
         }
     }
 
-    /// By ELF's number for it.
+    /// Finds an architecture by ELF's number for it.
     pub fn of_machine(number: u16) -> Option<&'static Arch> {
         match object::elf::Machine(number) {
             object::elf::EM_X86_64 => Some(&x86_64::ARCH),

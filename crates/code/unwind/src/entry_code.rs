@@ -43,8 +43,8 @@ impl Unwinder {
     }
 }
 
-/// Whether a new program's stack starts at `slot`: `argc`, the arguments, the environment and the auxiliary vector.
-/// Entry code that only jumps, as on arm64, leaves no return address below that.
+/// Returns whether a new program's stack starts at `slot`: `argc`, the arguments, the environment and the auxiliary
+/// vector. Entry code that only jumps, as on arm64, leaves no return address below that.
 fn holds_arguments(snapshot: &Snapshot, slot: u64) -> bool {
     const AT_PAGESZ: u64 = 6;
     let mut words = (0..).map_while(|index| snapshot.read(slot.wrapping_add(8 * index)).ok());

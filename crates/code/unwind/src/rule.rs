@@ -79,7 +79,7 @@ pub struct Row {
 }
 
 impl Row {
-    /// A frame of `size` bytes above the stack pointer.
+    /// Makes a frame of `size` bytes above the stack pointer.
     pub(crate) fn plain(arch: &Arch, size: i64, saved: &[(u8, i64)]) -> Row {
         Row {
             base: Base::Register(arch.sp, size),
@@ -89,7 +89,7 @@ impl Row {
         }
     }
 
-    /// The kernel's signal frame, with these registers one after another from `offset` above the stack pointer.
+    /// Makes the kernel's signal frame, with these registers one after another from `offset` above the stack pointer.
     pub(crate) fn signal(arch: &Arch, offset: i64, registers: impl IntoIterator<Item = u8>) -> Row {
         let saved: Vec<(u8, i64)> = registers.into_iter().zip((offset..).step_by(8)).collect();
         Row { link: arch.pc, signal: true, ..Row::plain(arch, 0, &saved) }

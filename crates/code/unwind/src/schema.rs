@@ -30,7 +30,7 @@ pub struct Rule {
     /// The offsets of the last bytes of calls whose targets were asked for.
     #[prost(uint64, repeated, tag = 10)]
     pub call_at: Vec<u64>,
-    /// For [`RuleKind::DirectCall`], the offset that it leads to.
+    /// For [`RuleKind::DirectCall`], this is the offset that it leads to.
     #[prost(uint64, tag = 11)]
     pub target: u64,
 }

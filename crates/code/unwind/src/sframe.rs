@@ -22,7 +22,7 @@ const FLEXIBLE: u8 = 1;
 pub struct SFrame {
     /// GNU ld merges its inputs into one table. Other linkers put them one after another.
     headers: Vec<Header>,
-    /// By address.
+    /// They are sorted by address.
     functions: Vec<Function>,
 }
 
@@ -62,7 +62,7 @@ fn cursor(bytes: &[u8], at: usize) -> Option<Cursor<'_>> {
     ))
 }
 
-/// An unsigned number of `1 << width` bytes, and the same bits as a signed one.
+/// Returns an unsigned number of `1 << width` bytes, and the same bits as a signed one.
 fn number(c: &mut Cursor, width: u8) -> Option<(u32, i32)> {
     match width {
         0 => c.u8().map(|bits| (bits.into(), (bits as i8).into())).ok(),
@@ -121,14 +121,14 @@ impl SFrame {
         Some(end)
     }
 
-    /// The addresses of each function.
+    /// Returns the addresses of each function.
     pub fn functions(&self) -> impl Iterator<Item = Range<u64>> {
         self.functions
             .iter()
             .map(|function| function.start..function.start.saturating_add(function.size.into()))
     }
 
-    /// What a chain of frame pointers makes of the function at an address.
+    /// Returns what a chain of frame pointers makes of the function at an address.
     pub fn framing(&self, section: &[u8], address: u64) -> Framing {
         match (self.rule(section, address), self.function(address)) {
             (Some(Rule::Row(row)), Some(function)) => {
@@ -145,7 +145,7 @@ impl SFrame {
         last.filter(|function| address - function.start < function.size.into())
     }
 
-    /// Whether this is the last byte of a function that is for `arch`, or `None` if it is in no such function.
+    /// Returns whether this is the last byte of a function that is for `arch`, or `None` if it is in no such function.
     pub(crate) fn is_last(&self, arch: &Arch, address: u64) -> Option<bool> {
         let function = self.function(address)?;
         let is_last = address - function.start + 1 == u64::from(function.size);
@@ -264,7 +264,7 @@ mod tests {
         "e2de02050300f8000100000004000000130000000000000014000000e48fffff320100000000000004000000010000000000030801000510f004000410f031010508f0",
         "e2de03050300f8000100000004000000180000000000000010000000e48fffffffffffff320100000000000004000100000000030801000510f004000410f031010508f0",
     ];
-    /// From 2.46 too: a function that realigns its stack through r10, then one with `.cfi_undefined rip`.
+    /// This is from 2.46 too: a function that realigns its stack through r10, then one with `.cfi_undefined rip`.
     const REALIGNED: &str = "e2de03050300f80002000000040000001b0000000000000020000000e48fffffffffffff0300000000000000d78fffffffffffff010000001400000003000001000004390801045100020a33f800330001000000000000";
 
     fn rule(text: &str, address: u64) -> Option<Rule> {
@@ -272,7 +272,7 @@ mod tests {
         SFrame::new(&section, 0x8000).rule(&section, address)
     }
 
-    /// The frame address, and where the frame pointer is.
+    /// Returns the frame address, and where the frame pointer is.
     fn frame(text: &str, address: u64) -> (Base, Option<Saved>) {
         let Some(Rule::Row(row)) = rule(text, address) else { panic!("no row at {address:#x}") };
         assert!(row.saved.contains(&(16, Saved::At(-8))) && row.saved.contains(&(3, Saved::Lost)));

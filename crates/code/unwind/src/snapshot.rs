@@ -41,7 +41,7 @@ pub struct Snapshot<'a> {
 }
 
 impl<'a> Snapshot<'a> {
-    /// `mask` is the event's `sample_regs_user`. `None` for a thread of the kernel's own.
+    /// `mask` is the event's `sample_regs_user`. Returns `None` for a thread of the kernel's own.
     pub fn new(
         arch: &'static Arch,
         mask: u64,
@@ -61,7 +61,7 @@ impl<'a> Snapshot<'a> {
         })
     }
 
-    /// For a sample of AMD's IBS, where the kernel has replaced the program counter with the sampled address, and
+    /// Mends a sample of AMD's IBS, where the kernel has replaced the program counter with the sampled address, and
     /// left the other registers and the stack as they were at the later interrupt. The kernel's own call chain starts
     /// with the program counter that goes with those. Returns whether all is of one moment now.
     pub fn move_to_interrupt(&mut self, sample: &Sample) -> bool {
@@ -103,7 +103,7 @@ impl<'a> Snapshot<'a> {
         }
     }
 
-    /// Whether a signal that interrupted code at this stack pointer was handled on the same stack.
+    /// Returns whether a signal that interrupted code at this stack pointer was handled on the same stack.
     pub(crate) fn adjoins(&self, sp: u64) -> bool {
         const LARGEST_SIGNAL_FRAME: u64 = 32 << 10;
         sp.wrapping_sub(self.start) < self.stack.len() as u64 + LARGEST_SIGNAL_FRAME

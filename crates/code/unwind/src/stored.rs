@@ -57,7 +57,7 @@ impl UsedRules {
 #[derive(Default)]
 pub struct StoredRules {
     rules: Vec<Rule>,
-    /// By offset and by what that is, places in `rules`.
+    /// For each offset and lookup, this has a place in `rules`.
     places: HashMap<(u64, Lookup), u32>,
 }
 

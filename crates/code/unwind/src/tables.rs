@@ -163,7 +163,7 @@ impl Tables {
         if is_other_pointer { Rule::NotCode } else { rule }
     }
 
-    /// The canonical frame address, where that is a register and an offset.
+    /// Returns the canonical frame address, where that is a register and an offset.
     pub fn frame_address<'a>(
         &self,
         address: u64,
@@ -322,7 +322,7 @@ mod tests {
 
     use super::*;
 
-    /// The parts of a rule that SFrame has.
+    /// Returns the parts of a rule that SFrame has.
     fn essence(arch: &Arch, rule: Rule) -> Option<(Base, Vec<(u8, Saved)>)> {
         let Rule::Row(row) = rule else { return None };
         let mut saved = row.saved.into_vec();

@@ -19,7 +19,7 @@ pub trait RuleSource {
         context: &mut Context,
     ) -> Rule;
 
-    /// Whether the object is an ELF file, and not anonymous memory.
+    /// Returns whether the object is an ELF file, and not anonymous memory.
     fn is_file(object: &Self::Object) -> bool;
 }
 
@@ -68,7 +68,7 @@ impl Unwinder {
     /// The rule for an address that is in no mapping.
     pub const UNMAPPED: RuleId = RuleId(0);
 
-    /// The rule at `offset`. `number` is any that tells the object from others.
+    /// Returns the rule at `offset`. `number` is any that tells the object from others.
     pub fn rule<S: RuleSource>(
         &mut self,
         source: &S,
@@ -89,7 +89,7 @@ impl Unwinder {
         id
     }
 
-    /// The rule for generated code, given its instructions from the program counter on.
+    /// Returns the rule for generated code, given its instructions from the program counter on.
     pub fn rule_by_code(&mut self, arch: &Arch, code: &[u8], exact: bool) -> RuleId {
         self.intern((arch.by_code)(code, exact).map_or(Rule::FramePointer, Rule::Row))
     }
@@ -101,7 +101,7 @@ impl Unwinder {
         })
     }
 
-    /// Where in its own object a direct call leads, given its rule for [`Lookup::Call`].
+    /// Returns where in its own object a direct call leads, given its rule for [`Lookup::Call`].
     pub fn call_target(&self, rule: RuleId) -> Option<FileOffset> {
         if let Rule::DirectCall(target) = self.rules[rule.0 as usize] { Some(target) } else { None }
     }

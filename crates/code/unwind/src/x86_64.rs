@@ -59,7 +59,7 @@ fn known_start(code: &[u8]) -> Option<Rule> {
     }
 }
 
-/// A frame with this many words on top of the return address.
+/// Returns a frame with this many words on top of the return address.
 fn pushed(words: i64) -> Row {
     Row::plain(&ARCH, 8 + 8 * words, &[(RIP, -8)])
 }

@@ -2,10 +2,10 @@
 
 use crate::{Cursor, Encoder, Endian, Short};
 
-/// `PERF_REG_ARM64_LR`, in a mask of registers.
+/// This is `PERF_REG_ARM64_LR`, in a mask of registers.
 pub const ARM64_LINK_REGISTER: u64 = 1 << 30;
 
-/// `perf_type_id`. Other values name PMUs in sysfs.
+/// This is `perf_type_id`. Other values name PMUs in sysfs.
 pub mod pmu {
     pub const HARDWARE: u32 = 0;
     pub const SOFTWARE: u32 = 1;
@@ -87,7 +87,7 @@ bits! {
 
 const PRECISE_SHIFT: u32 = 15;
 
-/// Those of `bits` that `names` lacks.
+/// Returns those of `bits` that `names` lacks.
 pub(crate) fn unnamed(bits: u64, names: &[(u64, &str)]) -> u64 {
     names.iter().fold(bits, |rest, (bit, _)| rest & !bit)
 }
@@ -143,14 +143,14 @@ impl Attr {
     pub const SMALLEST_SIZE: u32 = 64;
     /// What ferf writes unless an event needs more, because perf refuses a file whose attr is larger than its own.
     pub const SIZE: u32 = 128;
-    /// With the SIMD registers, the last fields that ferf knows.
+    /// This includes the SIMD registers, which are the last fields that ferf knows.
     const DECODED_SIZE: usize = 176;
 
     pub fn new(pmu: u32, config: u64) -> Attr {
         Attr { pmu, config, size: Self::SIZE, ..Attr::default() }
     }
 
-    /// The smallest size from [`Self::SIZE`] on that holds its configs.
+    /// Returns the smallest size from [`Self::SIZE`] on that holds its configs.
     pub fn needed_size(&self) -> u32 {
         match (self.config3, self.config4) {
             (0, 0) => Self::SIZE,
@@ -159,7 +159,8 @@ impl Attr {
         }
     }
 
-    /// What it asks of the kernel that ferf does not know. That may change the layout or the meaning of its records.
+    /// Returns what it asks of the kernel that ferf does not know. That may change the layout or the meaning of its
+    /// records.
     pub fn unknown_part(&self) -> Option<String> {
         let masks = [
             ("sample_type", self.sample_type, field::NAMES),
@@ -181,7 +182,7 @@ impl Attr {
         attrs.into_iter().for_each(|attr| attr.size = size);
     }
 
-    /// Whether any of these [`flag`] bits is set.
+    /// Returns whether any of these [`flag`] bits is set.
     #[inline]
     pub fn has(&self, flags: u64) -> bool {
         self.flags & flags != 0
@@ -191,7 +192,7 @@ impl Attr {
         self.flags = if on { self.flags | flags } else { self.flags & !flags };
     }
 
-    /// Whether samples hold any of these [`field`]s.
+    /// Returns whether samples hold any of these [`field`]s.
     #[inline]
     pub fn samples(&self, fields: u64) -> bool {
         self.sample_type & fields != 0
@@ -205,39 +206,39 @@ impl Attr {
         self.flags = self.flags & !(3 << PRECISE_SHIFT) | u64::from(level & 3) << PRECISE_SHIFT;
     }
 
-    /// The event that counts nothing and only carries side-band records.
+    /// Returns whether it is the event that counts nothing and only carries side-band records.
     pub fn is_dummy(&self) -> bool {
         (self.pmu, self.config) == (pmu::SOFTWARE, software::DUMMY)
     }
 
-    /// Whether `--call-graph unwind` made its call chains. It leaves the size of the copies, which are gone.
+    /// Returns whether `--call-graph unwind` made its call chains. It leaves the size of the copies, which are gone.
     pub fn was_unwound(&self) -> bool {
         self.sample_stack_user != 0 && !self.samples(field::STACK_USER)
     }
 
-    /// Whether AMD's IBS takes its samples. `ibs` has the types of that machine's [`pmu::IBS_NAMES`]. The kernel
-    /// passes the CPU's precise events on to IBS.
+    /// Returns whether AMD's IBS takes its samples. `ibs` has the types of that machine's [`pmu::IBS_NAMES`]. The
+    /// kernel passes the CPU's precise events on to IBS.
     pub fn uses_ibs(&self, ibs: &[u32]) -> bool {
         let passed_on = self.precise_ip() > 0 && matches!(self.pmu, pmu::HARDWARE | pmu::RAW);
         ibs.contains(&self.pmu) || (passed_on && !ibs.is_empty())
     }
 
-    /// Whether a BPF program writes its samples.
+    /// Returns whether a BPF program writes its samples.
     pub fn is_bpf_output(&self) -> bool {
         (self.pmu, self.config) == (pmu::SOFTWARE, software::BPF_OUTPUT)
     }
 
-    /// The clock that its records' times are on, unless that is the kernel's own.
+    /// Returns the clock that its records' times are on, unless that is the kernel's own.
     pub fn chosen_clock(&self) -> Option<i32> {
         self.has(flag::USE_CLOCKID).then_some(self.clockid)
     }
 
-    /// Whether it counts nanoseconds on a CPU.
+    /// Returns whether it counts nanoseconds on a CPU.
     pub fn is_clock(&self) -> bool {
         self.pmu == pmu::SOFTWARE && matches!(self.config, software::CPU_CLOCK | software::TASK_CLOCK)
     }
 
-    /// The config of a hardware or cache event without its upper half, which names a core type on hybrid CPUs.
+    /// Returns the config of a hardware or cache event without its upper half, which names a core type on hybrid CPUs.
     pub fn generic_config(&self) -> Option<u64> {
         matches!(self.pmu, pmu::HARDWARE | pmu::HW_CACHE).then_some(self.config & 0xffff_ffff)
     }

@@ -41,7 +41,7 @@ pub const CACHE_OPERATIONS: &[[&str; 2]] =
     &[["loads", "load-misses"], ["stores", "store-misses"], ["prefetches", "prefetch-misses"]];
 
 impl Attr {
-    /// A name for an event whose recording does not store one.
+    /// Returns a name for an event whose recording does not store one.
     pub fn generic_name(&self) -> String {
         let listed = |names: &[&[&str]], id: u64| Some(names.get(usize::try_from(id).ok()?)?[0].to_owned());
         let name = match self.pmu {
@@ -82,8 +82,9 @@ impl Attr {
         text
     }
 
-    /// The fields with the names and in the order of `perf evlist -v`. Those that are zero are left out, but for the
-    /// type and the config. `pmus` has each PMU's type and name, and `tracepoint` is the name of the one that it counts.
+    /// Returns the fields with the names and in the order of `perf evlist -v`. Those that are zero are left out, but
+    /// for the type and the config. `pmus` has each PMU's type and name, and `tracepoint` is the name of the one that
+    /// it counts.
     pub fn fields(&self, pmus: &[(u32, String)], tracepoint: Option<&str>) -> Vec<(String, String)> {
         let decimal = |value: u64| value.to_string();
         let hex = |value: u64| if value == 0 { "0".to_owned() } else { format!("{value:#x}") };
@@ -155,7 +156,7 @@ impl Attr {
         fields
     }
 
-    /// The config of one of the kernel's generic events, as its header spells it.
+    /// Returns the config of one of the kernel's generic events, as its header spells it.
     fn config_constants(&self) -> Option<String> {
         let listed = |names: &[&'static str], id: u64| names.get(usize::try_from(id).ok()?).copied();
         Some(match self.pmu {

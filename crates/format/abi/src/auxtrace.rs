@@ -16,7 +16,7 @@ pub const SPE_TIMESTAMPS: u64 = 1;
 /// The size of one of the Branch Trace Store's records: from, to and flags.
 pub const BTS_RECORD: usize = 24;
 
-/// From the time stamp counter to the samples' clock, as `struct perf_event_mmap_page` gives it.
+/// Converts the time stamp counter to the samples' clock, as `struct perf_event_mmap_page` says.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct TimeConversion {
     pub shift: u64,
@@ -34,13 +34,13 @@ impl TimeConversion {
         self.zero.wrapping_add(((u128::from(ticks) * u128::from(self.factor)) >> (self.shift & 63)) as u64)
     }
 
-    /// How many ticks a span of time has.
+    /// Returns how many ticks a span of time has.
     pub fn ticks(&self, ns: u64) -> u64 {
         let ticks = (u128::from(ns) << (self.shift & 63)).checked_div(self.factor.into());
         ticks.map_or(ns, |ticks| ticks.try_into().unwrap_or(u64::MAX))
     }
 
-    /// As `PERF_RECORD_TIME_CONV`.
+    /// Writes it as `PERF_RECORD_TIME_CONV`.
     pub fn encode(&self, e: &mut Encoder) {
         e.record(Kind::TIME_CONV, 0, |e| {
             e.words([self.shift, self.factor, self.zero]);
@@ -99,7 +99,7 @@ impl CpuBlock {
     pub const ETE: u64 = 0x5050_5050_5050_5050;
     const SPE: u64 = 0x1010_1010_1010_1010;
 
-    /// As many as are whole.
+    /// Reads as many blocks as are whole.
     fn parse_all(mut c: Cursor) -> impl Iterator<Item = CpuBlock> {
         std::iter::from_fn(move || {
             let (magic, cpu, count) = (c.u64().ok()?, c.u64().ok()?, c.u64().ok()?);
@@ -159,7 +159,7 @@ impl Info {
         if let Format::Pt(pt) = &self.format { Some(pt) } else { None }
     }
 
-    /// `None` for an unknown tracer's. Words that an older writer lacked are zero.
+    /// Returns `None` for an unknown tracer's. Words that an older writer lacked are zero.
     pub fn parse(record: &Record) -> Result<Option<Info>, Short> {
         let mut c = record.body();
         let (kind, _) = (c.u32()?, c.u32()?);
@@ -242,10 +242,10 @@ impl Info {
     }
 }
 
-/// `PERF_RECORD_AUXTRACE`. Its trace follows it.
+/// This is `PERF_RECORD_AUXTRACE`. Its trace follows it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Chunk {
-    /// In a file, with the zeros that make it a multiple of eight.
+    /// In a file, it includes the zeros that make it a multiple of eight.
     pub size: u64,
     /// How much its ring had been given before.
     pub offset: u64,
@@ -254,7 +254,7 @@ pub struct Chunk {
     /// The number of its ring.
     pub queue: u32,
     pub tid: i32,
-    /// -1 for a ring that follows a thread.
+    /// It is -1 for a ring that follows a thread.
     pub cpu: i32,
 }
 
@@ -278,7 +278,7 @@ impl Chunk {
     }
 }
 
-/// `PERF_RECORD_AUXTRACE_ERROR`: a place where a decoder lost its way.
+/// This is `PERF_RECORD_AUXTRACE_ERROR`: a place where a decoder lost its way.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Mishap<'a> {
     pub code: u32,

@@ -22,7 +22,7 @@ pub struct Branch {
     pub predicted: bool,
     pub in_transaction: bool,
     pub aborted: bool,
-    /// Since the branch before, or 0 if the CPU does not count them.
+    /// These are the cycles since the branch before, or 0 if the CPU does not count them.
     pub cycles: u16,
     /// An index into [`Branch::KINDS`].
     pub kind: u8,
@@ -33,7 +33,7 @@ pub struct Branch {
 }
 
 impl Branch {
-    /// `PERF_BR_*`, and from 16 on `PERF_BR_NEW_*`.
+    /// This is `PERF_BR_*`, and from 16 on `PERF_BR_NEW_*`.
     #[rustfmt::skip]
     pub const KINDS: [&str; 24] = [
         "", "COND", "UNCOND", "IND", "CALL", "IND_CALL", "RET", "SYSCALL", "SYSRET", "COND_CALL", "COND_RET",
@@ -41,7 +41,7 @@ impl Branch {
         "FAULT_ALGN", "FAULT_DATA", "FAULT_INST", "ARCH_1", "ARCH_2", "ARCH_3", "ARCH_4", "ARCH_5",
     ];
     pub const CONDITIONAL: u8 = 1;
-    /// `PERF_BR_SPEC_*`. The first is for a CPU that does not say.
+    /// This is `PERF_BR_SPEC_*`. The first is for a CPU that does not say.
     pub const SPECULATIONS: [&str; 4] = ["", "SPEC_WRONG_PATH", "NON_SPEC_CORRECT_PATH", "SPEC_CORRECT_PATH"];
 
     pub fn speculation_name(&self) -> &'static str {
@@ -89,7 +89,8 @@ const FILTERS: &[(&str, u64)] = &[
     ("hw_index", branch::HW_INDEX), ("priv", branch::PRIV_SAVE), ("counter", branch::COUNTERS),
 ];
 
-/// The `branch_sample_type` for a list such as `any_call,u`. One that names only privilege levels means any branch.
+/// Returns the `branch_sample_type` for a list such as `any_call,u`. One that names only privilege levels means any
+/// branch.
 pub fn filter(list: &str) -> Result<u64, Diagnostic> {
     let mut mask = 0;
     for word in list.split(',').map(str::trim).filter(|word| !word.is_empty()) {

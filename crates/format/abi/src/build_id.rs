@@ -24,7 +24,7 @@ impl BuildId {
         &self.bytes[..usize::from(self.len)]
     }
 
-    /// The id with zeros after it, as records store it.
+    /// Returns the id with zeros after it, as records store it.
     pub fn padded(&self) -> &[u8; Self::MAX] {
         &self.bytes
     }

@@ -9,7 +9,7 @@ pub enum Endian {
 }
 
 impl Endian {
-    /// Whether the writer put the most significant byte first.
+    /// Returns whether the writer put the most significant byte first.
     pub fn is_big(self) -> bool {
         cfg!(target_endian = "big") == (self == Endian::Native)
     }
@@ -20,7 +20,7 @@ impl Endian {
 #[error("it is shorter than its fields")]
 pub struct Short;
 
-/// The bytes before the first NUL, or all of them.
+/// Returns the bytes before the first NUL, or all of them.
 pub fn until_nul(bytes: &[u8]) -> &[u8] {
     bytes.iter().position(|&byte| byte == 0).map_or(bytes, |end| &bytes[..end])
 }

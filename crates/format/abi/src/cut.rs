@@ -34,7 +34,7 @@ impl Cut {
     /// not know.
     const FIRST_ADDRESS: u64 = 0xc070_c070_c070_c070;
 
-    /// What a recording stores as the chain's last frame.
+    /// Returns what a recording stores as the chain's last frame.
     pub fn address(self) -> u64 {
         Self::FIRST_ADDRESS + self as u64
     }

@@ -20,7 +20,7 @@ pub enum Length {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum What {
-    /// With its NUL.
+    /// It includes its NUL.
     String,
     /// A piece for each string of an array, and an empty one for the null pointer that ends it.
     Strings,

@@ -12,7 +12,7 @@ pub fn prefetch<T: ?Sized>(value: &T) {
     }
 }
 
-/// For a reader that goes on past `bytes`. The CPU's own prefetcher stops at the end of each page.
+/// Prefetches for a reader that goes on past `bytes`. The CPU's own prefetcher stops at the end of each page.
 #[inline(always)]
 pub fn prefetch_beyond(bytes: &[u8]) {
     const DISTANCE: usize = 32 * LINE;

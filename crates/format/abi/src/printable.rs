@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-/// `name` with its control characters spelled out, so that it can neither start a line nor steer a terminal.
+/// Returns `name` with its control characters spelled out, so that it can neither start a line nor steer a terminal.
 #[inline]
 pub fn printable(name: &[u8]) -> Cow<'_, [u8]> {
     // In UTF-8, 0xc2 starts the C1 controls, which some terminals obey.

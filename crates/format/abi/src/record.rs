@@ -11,7 +11,7 @@ macro_rules! kinds {
         impl Kind {
             $(pub const $name: Kind = Kind($value);)*
 
-            /// The name without its `PERF_RECORD_`, for the types that ferf knows.
+            /// Returns the name without its `PERF_RECORD_`, for the types that ferf knows.
             #[inline]
             pub fn name(self) -> Option<&'static str> {
                 match self {
@@ -35,7 +35,7 @@ kinds! {
 }
 
 impl Kind {
-    /// Whether the record has the kernel's layout, which ends with a sample id.
+    /// Returns whether the record has the kernel's layout, which ends with a sample id.
     #[inline]
     pub fn is_kernel(self) -> bool {
         self.0 < 64
@@ -46,14 +46,15 @@ impl Kind {
 pub mod misc {
     pub const MMAP_DATA: u16 = 1 << 13;
     pub const COMM_EXEC: u16 = 1 << 13;
-    /// On a fork that a tool made up for a running process: its maps follow, so do not copy the parent's.
+    /// This marks a fork that a tool made up for a running process. Its maps follow, so the parent's must not be
+    /// copied.
     pub const FORK_EXEC: u16 = 1 << 13;
     pub const SWITCH_OUT: u16 = 1 << 13;
     pub const EXACT_IP: u16 = 1 << 14;
     pub const SWITCH_OUT_PREEMPT: u16 = 1 << 14;
     pub const MMAP_BUILD_ID: u16 = 1 << 14;
     pub const BUILD_ID_SIZE: u16 = 1 << 15;
-    /// On lost samples: a BPF filter has dropped them on purpose.
+    /// This marks lost samples that a BPF filter has dropped on purpose.
     pub const LOST_SAMPLES_BPF: u16 = 1 << 15;
 }
 
@@ -88,16 +89,16 @@ impl CpuMode {
         if address >> 63 == 0 { CpuMode::User } else { CpuMode::Kernel }
     }
 
-    /// `PERF_CONTEXT_MAX`: call chain entries from here up are markers, not addresses.
+    /// This is `PERF_CONTEXT_MAX`: call chain entries from here up are markers, not addresses.
     pub const FIRST_MARKER: u64 = -4095i64 as u64;
 
     /// `PERF_CONTEXT_USER`.
     pub const USER_MARKER: u64 = -512i64 as u64;
 
-    /// `PERF_CONTEXT_USER_DEFERRED`: the rest of the chain comes in a later record, and a cookie follows.
+    /// This is `PERF_CONTEXT_USER_DEFERRED`: the rest of the chain comes in a later record, and a cookie follows.
     pub const DEFERRED_MARKER: u64 = -640i64 as u64;
 
-    /// The name of a marker in a call chain, without its `PERF_CONTEXT_`.
+    /// Returns the name of a marker in a call chain, without its `PERF_CONTEXT_`.
     pub fn marker_name(entry: u64) -> Option<&'static str> {
         Some(match entry as i64 {
             -32 => "HV",
@@ -111,7 +112,7 @@ impl CpuMode {
         })
     }
 
-    /// The mode that a marker in a call chain switches to. The kernel writes no chains for guests.
+    /// Returns the mode that a marker in a call chain switches to. The kernel writes no chains for guests.
     #[inline]
     pub fn from_marker(marker: u64) -> CpuMode {
         match marker as i64 {
@@ -157,7 +158,7 @@ pub struct Record<'a> {
 }
 
 impl<'a> Record<'a> {
-    /// The record at the start of `bytes`, unless it is incomplete or claims to be smaller than its header.
+    /// Returns the record at the start of `bytes`, unless it is incomplete or claims to be smaller than its header.
     #[inline]
     pub fn first(bytes: &'a [u8], endian: Endian) -> Option<Record<'a>> {
         let Header { kind, misc, size } = Header::parse(bytes, endian)?;
@@ -165,7 +166,7 @@ impl<'a> Record<'a> {
         Some(Record { kind, misc, endian, bytes })
     }
 
-    /// The whole records at the start of `bytes`.
+    /// Returns the whole records at the start of `bytes`.
     #[inline]
     pub fn all(mut bytes: &'a [u8], endian: Endian) -> impl Iterator<Item = Record<'a>> {
         std::iter::from_fn(move || {

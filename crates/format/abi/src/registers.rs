@@ -14,7 +14,7 @@ pub fn name(arch: &str, bit: u32) -> String {
     }
 }
 
-/// The bits that are set, lowest first, which is the order of a sample's values.
+/// Returns the bits that are set, lowest first, which is the order of a sample's values.
 pub fn bits(mask: u64) -> impl Iterator<Item = u32> {
     (0..64).filter(move |bit| mask >> bit & 1 != 0)
 }

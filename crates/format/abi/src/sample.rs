@@ -78,8 +78,8 @@ impl SampleLayout {
         }
     }
 
-    /// The layout of perf's `--off-cpu` event. A BPF program writes its samples while another thread runs, so the
-    /// blocked thread, the length of its wait, its call chain and its cgroup are in the payload.
+    /// Returns the layout of perf's `--off-cpu` event. A BPF program writes its samples while another thread runs, so
+    /// the blocked thread, the length of its wait, its call chain and its cgroup are in the payload.
     pub fn of_off_cpu_payloads(attr: &Attr) -> SampleLayout {
         SampleLayout { off_cpu_payloads: attr.samples(field::RAW), ..SampleLayout::new(attr) }
     }
@@ -100,7 +100,7 @@ impl SampleLayout {
         self.sample_type & fields != 0
     }
 
-    /// The event id of a kernel record, read without decoding the rest.
+    /// Returns the event id of a kernel record, read without decoding the rest.
     #[inline]
     pub fn id(&self, record: &Record) -> Option<u64> {
         let offset = match record.kind {
@@ -110,25 +110,25 @@ impl SampleLayout {
         word_at(record, offset)
     }
 
-    /// The sampled address, read without decoding the rest.
+    /// Returns the sampled address, read without decoding the rest.
     #[inline]
     pub fn ip(&self, record: &Record) -> Option<u64> {
         word_at(record, self.ip_offset?)
     }
 
-    /// The time of a sample, read without decoding the rest.
+    /// Returns the time of a sample, read without decoding the rest.
     #[inline]
     pub fn time(&self, record: &Record) -> Option<u64> {
         word_at(record, self.time_offset?)
     }
 
-    /// The CPU of a sample, read without decoding the rest.
+    /// Returns the CPU of a sample, read without decoding the rest.
     #[inline]
     pub fn cpu(&self, record: &Record) -> Option<u32> {
         Some(record.endian.u32(*record.bytes().get(self.cpu_offset?..)?.first_chunk()?))
     }
 
-    /// The process and the thread of a sample, read without decoding the rest.
+    /// Returns the process and the thread of a sample, read without decoding the rest.
     #[inline]
     pub fn task(&self, record: &Record) -> Option<(i32, i32)> {
         if self.off_cpu_payloads {
@@ -138,7 +138,7 @@ impl SampleLayout {
         c.i32().ok().zip(c.i32().ok())
     }
 
-    /// [`Self::raw`] for a record that has not been parsed.
+    /// Works as [`Self::raw`] does, for a record that has not been parsed.
     #[inline(always)]
     pub fn payload<'a>(&self, record: &Record<'a>) -> Option<&'a [u8]> {
         let mut c = Cursor::new(record.bytes().get(self.head_size..)?, record.endian);
@@ -227,7 +227,8 @@ impl SampleLayout {
         Ok(sample)
     }
 
-    /// A tracepoint's payload, read without decoding the other late fields. Empty if there is none.
+    /// Returns a tracepoint's payload, read without decoding the other late fields. The result is empty if there is
+    /// none.
     #[inline]
     pub fn raw<'a>(&self, sample: &Sample<'a>) -> &'a [u8] {
         let mut c = sample.rest;
@@ -256,7 +257,7 @@ impl SampleLayout {
         });
     }
 
-    /// The fields after the call chain, which most commands never look at.
+    /// Returns the fields after the call chain, which most commands never look at.
     pub fn details<'a>(&self, sample: &Sample<'a>) -> Result<Details<'a>, Short> {
         let mut c = sample.rest;
         let mut d = Details::default();
@@ -321,13 +322,13 @@ pub struct Sample<'a> {
 }
 
 impl Sample<'_> {
-    /// The fields of its `record` before the call chain, which it must have.
+    /// Returns the fields of its `record` before the call chain, which it must have.
     fn before_chain<'r>(&self, record: &Record<'r>) -> &'r [u8] {
         let body = record.body().rest();
         &body[..body.len() - self.rest.rest().len() - 8 * (self.callchain.len() + 1)]
     }
 
-    /// The cookie of the [`DeferredChain`] that will have its user frames, if the kernel has deferred those.
+    /// Returns the cookie of the [`DeferredChain`] that will have its user frames, if the kernel has deferred those.
     #[inline]
     pub fn deferred_cookie(&self) -> Option<u64> {
         let marker = self.callchain.len().checked_sub(2)?;
@@ -350,18 +351,18 @@ impl Sample<'_> {
         });
     }
 
-    /// Where user space was when the sample's interrupt came, if its call chain says. `ip` can be earlier.
+    /// Returns where user space was when the sample's interrupt came, if its call chain says. `ip` can be earlier.
     pub fn interrupted_user_ip(&self) -> Option<u64> {
         self.callchain.iter().skip_while(|&entry| entry != CpuMode::USER_MARKER).nth(1)
     }
 
-    /// Whether the kernel has put the address that the PMU reported in place of the user's program counter.
+    /// Returns whether the kernel has put the address that the PMU reported in place of the user's program counter.
     pub fn has_precise_user_ip(&self) -> bool {
         self.misc & misc::EXACT_IP != 0 && CpuMode::from_misc(self.misc) == CpuMode::User
     }
 }
 
-/// `PERF_RECORD_CALLCHAIN_DEFERRED`: the user frames of its thread's samples that end in `cookie`.
+/// This is `PERF_RECORD_CALLCHAIN_DEFERRED`: the user frames of its thread's samples that end in `cookie`.
 pub struct DeferredChain<'a> {
     pub cookie: u64,
     pub frames: Words<'a>,
@@ -402,14 +403,14 @@ pub struct Details<'a> {
 /// One value for each bit of the attr's register mask.
 #[derive(Clone, Copy, Debug)]
 pub struct Registers<'a> {
-    /// 1 for a 32-bit task, 2 for a 64-bit one.
+    /// It is 1 for a 32-bit task, 2 for a 64-bit one.
     pub abi: u64,
     pub values: Words<'a>,
 }
 
 impl<'a> Registers<'a> {
     fn parse(c: &mut Cursor<'a>, present: bool, count: u32) -> Result<Option<Registers<'a>>, Short> {
-        /// `PERF_SAMPLE_REGS_ABI_SIMD`, the highest bit that ferf knows.
+        /// This is `PERF_SAMPLE_REGS_ABI_SIMD`, the highest bit that ferf knows.
         const SIMD: u64 = 4;
         let Some(abi @ 1..) = c.u64_if(present)? else { return Ok(None) };
         if abi >= 2 * SIMD {
@@ -426,7 +427,7 @@ impl<'a> Registers<'a> {
     }
 }
 
-/// `struct read_format`: the counters of one event or of its whole group.
+/// This is `struct read_format`: the counters of one event or of its whole group.
 #[derive(Clone, Copy, Debug)]
 pub struct Reading<'a> {
     pub time_enabled: Option<u64>,

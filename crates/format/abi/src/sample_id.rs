@@ -23,7 +23,7 @@ impl SampleId {
     /// What records carry that a tool made up. Their time of zero puts them before the kernel's.
     pub const ZERO: SampleId = SampleId { pid: 0, tid: 0, cpu: 0, ..Self::ABSENT };
 
-    /// How many bytes it takes in this event's records.
+    /// Returns how many bytes it takes in this event's records.
     pub fn size(attr: &Attr) -> usize {
         if attr.has(flag::SAMPLE_ID_ALL) { 8 * (attr.sample_type & FIELDS).count_ones() as usize } else { 0 }
     }

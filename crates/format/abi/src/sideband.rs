@@ -3,7 +3,7 @@
 use crate::record::misc;
 use crate::{Attr, BuildId, CpuMode, Cursor, Encoder, Kind, Record, SampleId, Short, Words, until_nul};
 
-/// `PROT_*` and `MAP_*`, as an [`Mmap`] holds them.
+/// This is `PROT_*` and `MAP_*`, as an [`Mmap`] holds them.
 pub mod protection {
     pub const READ: u32 = 1;
     pub const WRITE: u32 = 2;
@@ -60,7 +60,7 @@ pub enum Sideband<'a> {
         name: &'a [u8],
         exec: bool,
     },
-    /// `synthesized`: a tool found the task running, so it need not share its parent's maps.
+    /// With `synthesized`, a tool found the task running, so it need not share its parent's maps.
     Fork {
         task: Task,
         synthesized: bool,
@@ -218,7 +218,7 @@ impl<'a> Mmap<'a> {
         self.prot & protection::EXEC != 0
     }
 
-    /// Whether its path names memory, and no file.
+    /// Returns whether its path names memory, and no file.
     pub fn is_fileless(&self) -> bool {
         // The last is where .NET keeps generated code.
         const FILELESS: [&[u8]; 7] = [

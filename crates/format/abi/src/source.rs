@@ -9,18 +9,18 @@ macro_rules! masks {
 masks! {
     /// `PERF_MEM_OP_*`.
     operation { UNKNOWN = 1, LOAD = 2, STORE = 4, PREFETCH = 8, EXECUTE = 0x10 }
-    /// `PERF_MEM_LVL_*`, the older encoding of a level.
+    /// This is `PERF_MEM_LVL_*`, the older encoding of a level.
     level {
         UNKNOWN = 1, HIT = 2, MISS = 4, L1 = 8, FILL_BUFFER = 0x10, L2 = 0x20, L3 = 0x40, LOCAL_RAM = 0x80,
         REMOTE_RAM = 0x300, NEAR_RAM = 0x100, REMOTE_CACHE = 0xc00, NEAR_CACHE = 0x400, FAR_CACHE = 0x800,
         IO = 0x1000, UNCACHED = 0x2000,
     }
-    /// `PERF_MEM_LVLNUM_*`, the newer one. These are numbers, and not bits.
+    /// This is `PERF_MEM_LVLNUM_*`, the newer one. These are numbers, and not bits.
     number {
         L1 = 1, L2 = 2, L3 = 3, L4 = 4, L2_MISS_BUFFER = 5, MEMORY_SIDE = 6, L0 = 7, UNCACHED = 8, CXL = 9,
         IO = 10, ANY_CACHE = 11, FILL_BUFFER = 12, RAM = 13, PERSISTENT = 14, UNKNOWN = 15,
     }
-    /// `PERF_MEM_SNOOP_*`, and above those `PERF_MEM_SNOOPX_*`.
+    /// This is `PERF_MEM_SNOOP_*`, and above those `PERF_MEM_SNOOPX_*`.
     snoop { UNKNOWN = 1, NONE = 2, HIT = 4, MISS = 8, MODIFIED = 0x10, FORWARD = 0x20, PEER = 0x40 }
     /// `PERF_MEM_TLB_*`.
     tlb { HIT = 2, MISS = 4, WALKER = 0x20 }
@@ -49,7 +49,7 @@ impl From<SourceFields> for DataSource {
     }
 }
 
-/// The names of the bits that are set.
+/// Returns the names of the bits that are set.
 fn set(bits: u64, names: &[&'static str]) -> Vec<&'static str> {
     names.iter().enumerate().filter(|(bit, _)| bits >> bit & 1 != 0).map(|(_, name)| *name).collect()
 }
@@ -88,7 +88,7 @@ impl DataSource {
         self.bits(37, 1) != 0
     }
 
-    /// 0 if unknown, 1 for another core of the node, and up to 4 for another board.
+    /// Returns 0 if it is unknown, 1 for another core of the node, and up to 4 for another board.
     pub fn hops(self) -> u64 {
         self.bits(43, 3)
     }
@@ -163,7 +163,7 @@ impl DataSource {
     }
 }
 
-/// As `script` prints it.
+/// This is how `script` prints it.
 impl std::fmt::Display for DataSource {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         let (level, snoop, tlb) = (self.level_text(), self.snoop_text(), self.tlb_text());

@@ -40,10 +40,10 @@ pub enum Stat<'a> {
     },
     /// Ids with names. The id is -1 where whole CPUs are watched.
     Threads(Vec<(i32, &'a [u8])>),
-    /// -1 where threads are followed to any CPU.
+    /// The CPU is -1 where threads are followed to any.
     Cpus(Vec<i32>),
     Config(Config),
-    /// Since the start. `thread` is a position in [`Stat::Threads`].
+    /// These count from the start. `thread` is a position in [`Stat::Threads`].
     Counts {
         id: u64,
         cpu: i32,
@@ -61,7 +61,7 @@ const CGROUP: u64 = u32::from_be_bytes(*b"ferf") as u64;
 const SNAPSHOT: u64 = CGROUP + 1;
 const NAME_SIZE: usize = 16;
 
-/// A list, a mask, or a range.
+/// Reads a list, a mask, or a range.
 fn cpus(c: &mut Cursor) -> Result<Vec<i32>, Short> {
     Ok(match (c.u16()?, c.u16()?) {
         (0, count) => (0..count)
@@ -91,7 +91,7 @@ impl<'a> Stat<'a> {
     /// How many threads a record has room for.
     pub const MOST_THREADS: usize = (Encoder::LARGEST_BODY - 8) / (8 + NAME_SIZE);
 
-    /// `None` for a record of another type, or an update of an unknown kind.
+    /// Returns `None` for a record of another type, or an update of an unknown kind.
     pub fn parse(record: &Record<'a>) -> Result<Option<Stat<'a>>, Short> {
         let c = &mut record.body();
         Ok(Some(match record.kind {

@@ -28,7 +28,7 @@ impl Name {
     }
 }
 
-/// `value` as it must be written to be read back.
+/// Returns `value` as it must be written to be read back.
 fn spelled(value: &[u8]) -> Vec<u8> {
     let plain = value.split(|&byte| byte == b' ').all(|word| !word.is_empty())
         && !value.iter().any(|byte| b"#;".contains(byte) || byte.is_ascii_control());

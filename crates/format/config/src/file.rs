@@ -22,18 +22,18 @@ impl ConfigFile {
         ConfigFile { path: "/etc/perfconfig".into(), must_be_own: false }
     }
 
-    /// `None` without a home.
+    /// Returns `None` if the user has no home.
     pub fn user() -> Option<ConfigFile> {
         let home = env::var_os("HOME").filter(|home| !home.is_empty())?;
         Some(ConfigFile { path: Path::new(&home).join(".perfconfig"), must_be_own: true })
     }
 
-    /// The one that `PERF_CONFIG` puts in place of the other two.
+    /// Returns the file that `PERF_CONFIG` puts in place of the other two.
     pub fn named() -> Option<ConfigFile> {
         env::var_os("PERF_CONFIG").map(|path| ConfigFile { path: path.into(), must_be_own: false })
     }
 
-    /// Those that the environment leaves in force, the weakest first.
+    /// Returns the files that the environment leaves in force, the weakest first.
     pub fn in_force() -> Vec<ConfigFile> {
         let wanted = |variable| !env::var(variable).is_ok_and(|text| boolean(&text) != Some(false));
         if let Some(named) = ConfigFile::named() {

@@ -57,7 +57,7 @@ impl From<&Error> for Diagnostic {
 /// A value, and where it was set.
 #[derive(Clone, Debug)]
 pub struct Setting {
-    /// `section.key`, in lower case.
+    /// It is `section.key`, in lower case.
     pub name: String,
     pub value: Vec<u8>,
     path: Arc<Path>,
@@ -76,7 +76,7 @@ impl fmt::Display for Setting {
     }
 }
 
-/// A truth value, in any of perf's spellings.
+/// Reads a truth value, in any of perf's spellings.
 pub fn boolean(text: &str) -> Option<bool> {
     match text.trim().to_ascii_lowercase().as_str() {
         "true" | "yes" | "on" => Some(true),

@@ -25,14 +25,14 @@ pub(crate) struct Assignment {
     pub name: String,
     pub value: Vec<u8>,
     pub line: usize,
-    /// From the end of the key to the end of the value, without any comment.
+    /// It reaches from the end of the key to the end of the value, without any comment.
     pub span: Range<usize>,
 }
 
 #[derive(Default)]
 pub(crate) struct Parsed {
     pub assignments: Vec<Assignment>,
-    /// Each section's name, and where the line after its last assignment starts. `None` if another section starts
+    /// Each section's name, and where the line after its last assignment starts. It is `None` if another section starts
     /// on that same line.
     pub sections: Vec<(String, Option<usize>)>,
     /// Lines, and what is wrong with them.
@@ -65,7 +65,7 @@ impl<'a> Reader<'a> {
         found
     }
 
-    /// Never past the end of the line.
+    /// It never goes past the end of the line.
     fn take_while(&mut self, wanted: impl Fn(u8) -> bool) -> &'a [u8] {
         let start = self.at;
         while self.peek() != b'\n' && wanted(self.peek()) {
@@ -83,7 +83,7 @@ impl<'a> Reader<'a> {
         matches!(self.peek(), b'\n' | b'#' | b';')
     }
 
-    /// What follows `[`: `section]` or `section "subsection"]`.
+    /// Reads what follows `[`: `section]` or `section "subsection"]`.
     fn section(&mut self) -> Result<String, SyntaxError> {
         self.take_while(is_blank);
         let mut name = self.name();
@@ -107,7 +107,7 @@ impl<'a> Reader<'a> {
         if self.take(b"]") { Ok(name) } else { Err(SyntaxError::OpenBracket) }
     }
 
-    /// What follows `=`, and where it ends. Outside quotes, a run of blanks is one space.
+    /// Reads what follows `=`, and where it ends. Outside quotes, a run of blanks is one space.
     fn value(&mut self) -> Result<(Vec<u8>, usize), SyntaxError> {
         let (mut value, mut end, mut quoted) = (Vec::new(), self.at, false);
         let mut gap = false;

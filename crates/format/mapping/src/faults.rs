@@ -9,7 +9,7 @@ static FAULTS: [AtomicUsize; 64] = [const { AtomicUsize::new(0) }; 64];
 static COUNT: AtomicUsize = AtomicUsize::new(0);
 static PAGE_SIZE: AtomicUsize = AtomicUsize::new(0);
 
-/// Whether there was a fault in `addresses`, which is then forgotten.
+/// Returns whether there was a fault in `addresses`, which is then forgotten.
 pub(crate) fn take(addresses: &Range<usize>) -> bool {
     let within = FAULTS.iter().filter(|fault| addresses.contains(&fault.load(Relaxed)));
     within.map(|fault| fault.store(0, Relaxed)).count() > 0

@@ -45,7 +45,7 @@ impl Watched {
 }
 
 struct Registry {
-    /// By their first address.
+    /// It is indexed by their first address.
     mapped: BTreeMap<usize, Watched>,
     changed: BTreeMap<PathBuf, Content>,
 }
@@ -56,7 +56,7 @@ fn registry() -> MutexGuard<'static, Registry> {
     REGISTRY.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The files that were cut or rewritten while they were mapped.
+/// Returns the files that were cut or rewritten while they were mapped.
 pub fn changed() -> BTreeMap<PathBuf, Content> {
     let Registry { mapped, changed } = &mut *registry();
     let newly = mapped.values().filter(|file| file.has_changed());

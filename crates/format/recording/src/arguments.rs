@@ -30,14 +30,14 @@ impl Metadata {
         }
     }
 
-    /// That event, if `record` is one of its samples.
+    /// Returns that event, if `record` is one of its samples.
     #[cold]
     pub fn arguments_in(&self, record: &Record) -> Option<&Event> {
         let event = self.arguments.as_ref().filter(|_| record.kind == Kind::SAMPLE)?;
         event.ids.contains(&event.layout.id(record)?).then_some(event)
     }
 
-    /// The copy that such a sample carries, and whose it is.
+    /// Returns the copy that such a sample carries, and whose it is.
     pub fn piece<'a>(&self, record: &Record<'a>) -> Option<(SampleId, Piece<'a>)> {
         let layout = &self.arguments_in(record)?.layout;
         let sample = layout.parse(record).ok()?;

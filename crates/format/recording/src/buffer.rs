@@ -39,7 +39,7 @@ impl Buffer {
         Buffer { storage: Storage::Owned(bytes), path, origin, decompressed }
     }
 
-    /// The memory that the buffers of all recordings take.
+    /// Returns the memory that the buffers of all recordings take.
     pub(crate) fn held() -> usize {
         HELD.load(Ordering::Relaxed)
     }
@@ -49,7 +49,7 @@ impl Buffer {
         Buffer::owned(records, self.path.clone(), self.origin, true)
     }
 
-    /// Where the trace lies that follows one of this buffer's `AUXTRACE` records, as far as it is there.
+    /// Returns where the trace lies that follows one of this buffer's `AUXTRACE` records, as far as it is there.
     pub fn trace_after(&self, record: &Record) -> Range<usize> {
         let start = record.bytes().as_ptr_range().end as usize - self.as_ptr() as usize;
         start..start + record.body().u64().unwrap_or(0).min((self.len() - start) as u64) as usize
@@ -59,7 +59,7 @@ impl Buffer {
         &self.path
     }
 
-    /// The file offset of the record at `index`.
+    /// Returns the file offset of the record at `index`.
     pub fn offset(&self, index: usize) -> u64 {
         self.origin + if self.decompressed { 0 } else { index as u64 }
     }
@@ -68,7 +68,7 @@ impl Buffer {
         Error::Damaged { path: self.path.to_path_buf(), offset: self.offset(index), what: what.to_string() }
     }
 
-    /// The error for a record that is too short for its type.
+    /// Returns the error for a record that is too short for its type.
     pub fn short(&self, index: usize, kind: Kind, short: Short) -> Error {
         self.damaged(index, format!("PERF_RECORD_{}: {short}", kind.name().unwrap_or("UNKNOWN")))
     }

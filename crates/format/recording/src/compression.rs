@@ -26,12 +26,12 @@ static MAX_HELD: LazyLock<u64> = LazyLock::new(|| {
     (memory / 4 * 3).min(getrlimit(Resource::As).current.unwrap_or(u64::MAX) / 2)
 });
 
-/// How many bytes the next record may unpack to.
+/// Returns how many bytes the next record may unpack to.
 pub(crate) fn room() -> usize {
     MAX_HELD.saturating_sub(Buffer::held() as u64).min(LARGEST) as usize
 }
 
-/// The error for a record that [`room`] was too little for.
+/// Returns the error for a record that [`room`] was too little for.
 pub(crate) fn overflow(path: &Path, room: usize) -> Error {
     let what = match room as u64 {
         LARGEST => "one record unpacks to more than 1 GiB".to_owned(),

@@ -11,7 +11,7 @@ pub(crate) const FILE_HEADER_SIZE: usize = 104;
 /// The body of a padded `FINISHED_ROUND` that starts a file while ferf is still writing it.
 pub(crate) const UNFINISHED_MARK: &[u8; 16] = b"still recording\0";
 
-/// The byte order of the recording that starts with `start`, if it is one.
+/// Returns the byte order of the recording that starts with `start`, if it is one.
 pub(crate) fn byte_order(start: &[u8]) -> Option<Endian> {
     let magic = *start.first_chunk()?;
     [Endian::Native, Endian::Swapped].into_iter().find(|endian| endian.u64(magic) == MAGIC)
@@ -60,7 +60,7 @@ pub(crate) struct FileHeader {
     pub attr_size: u64,
     pub attrs: Section,
     pub data: Section,
-    /// In ascending order, which is the order of their sections.
+    /// They are in ascending order, which is the order of their sections.
     pub features: Vec<u32>,
 }
 

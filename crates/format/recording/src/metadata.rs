@@ -22,22 +22,22 @@ pub struct Event {
     /// One for each CPU and thread that the event was opened on.
     pub ids: Vec<u64>,
     pub layout: SampleLayout,
-    /// For a tracepoint that the tracing data describes.
+    /// This is set for a tracepoint that the tracing data describes.
     pub format: Option<Arc<Format>>,
 }
 
 impl Event {
-    /// Whether its samples have payloads that can be printed.
+    /// Returns whether its samples have payloads that can be printed.
     pub fn has_payloads(&self) -> bool {
         self.format.is_some() && self.attr.samples(field::RAW)
     }
 
-    /// Whether its periods are the nanoseconds for which a thread was blocked.
+    /// Returns whether its periods are the nanoseconds for which a thread was blocked.
     pub fn is_off_cpu(&self) -> bool {
         self.name.starts_with("offcpu-time")
     }
 
-    /// Whether its periods are nanoseconds.
+    /// Returns whether its periods are nanoseconds.
     pub fn counts_time(&self) -> bool {
         self.attr.is_clock() || self.is_off_cpu()
     }
@@ -56,7 +56,7 @@ impl Event {
         }
     }
 
-    /// Whether its samples have call chains.
+    /// Returns whether its samples have call chains.
     pub fn has_call_chains(&self) -> bool {
         self.attr.samples(field::CALLCHAIN) || (self.is_off_cpu() && self.attr.samples(field::RAW))
     }
@@ -75,12 +75,12 @@ pub struct Metadata {
     pub endian: Endian,
     pub events: Vec<Event>,
     pub features: BTreeMap<u32, Feature>,
-    /// From the feature and from records, in the order they were read.
+    /// They come from the feature and from records, in the order in which they were read.
     pub build_ids: Vec<BuildIdEntry>,
     pub kernel_strings: KernelStrings,
-    /// For a hardware trace of a kind that ferf knows.
+    /// This is set for a hardware trace of a kind that ferf knows.
     pub trace: Option<Info>,
-    /// From the counter that stamps a hardware trace to the samples' clock.
+    /// This converts the counter that stamps a hardware trace to the samples' clock.
     pub trace_clock: Option<TimeConversion>,
     /// The events that decoding it has added.
     pub decoded: Range<usize>,
@@ -95,12 +95,12 @@ pub struct Metadata {
     by_id: HashMap<u64, usize>,
     /// The same without hashing. The kernel counts its ids up, so their low bits mostly differ.
     by_low_bits: Vec<Option<(u64, usize)>>,
-    /// By tracepoint id.
+    /// It is indexed by tracepoint id.
     formats: HashMap<u64, StoredFormat>,
 }
 
 impl Metadata {
-    /// The index of the event that a kernel record belongs to.
+    /// Returns the index of the event that a kernel record belongs to.
     #[inline(always)]
     pub fn event_of(&self, record: &Record) -> Option<usize> {
         match self.events.as_slice() {
@@ -127,7 +127,7 @@ impl Metadata {
         self.by_id.get(&id).copied()
     }
 
-    /// Whether side-band records have times. Without them, the stored order is the only order.
+    /// Returns whether side-band records have times. Without them, the stored order is the only order.
     #[inline]
     pub fn is_timed(&self) -> bool {
         self.events.first().is_some_and(|event| event.attr.has(flag::SAMPLE_ID_ALL))
@@ -141,35 +141,35 @@ impl Metadata {
         self.text(id::HOSTNAME).filter(|name| !name.is_empty()).unwrap_or("[unknown]")
     }
 
-    /// Whether it was recorded on a host of this one's name.
+    /// Returns whether it was recorded on a host of this one's name.
     pub fn is_from_this_host(&self) -> bool {
         self.text(id::HOSTNAME)
             .is_some_and(|host| rustix::system::uname().nodename().to_bytes() == host.as_bytes())
     }
 
-    /// The recorder's own command line. It is empty if the recording does not say.
+    /// Returns the recorder's own command line. It is empty if the recording does not say.
     pub fn command_line(&self) -> &[String] {
         if let Some(Feature::CommandLine(words)) = self.features.get(&id::CMDLINE) { words } else { &[] }
     }
 
-    /// The recording machine's architecture, or this one's if the recording does not say.
+    /// Returns the recording machine's architecture, or this one's if the recording does not say.
     pub fn arch(&self) -> &str {
         self.text(id::ARCH).unwrap_or(std::env::consts::ARCH)
     }
 
-    /// Each of the recording machine's PMUs, with its type.
+    /// Returns each of the recording machine's PMUs, with its type.
     pub fn pmus(&self) -> &[(u32, String)] {
         if let Some(Feature::Pmus(pmus)) = self.features.get(&id::PMU_MAPPINGS) { pmus } else { &[] }
     }
 
-    /// The `system:name` of the tracepoint that `attr` counts, if the recording has its format.
+    /// Returns the `system:name` of the tracepoint that `attr` counts, if the recording has its format.
     pub fn tracepoint_name(&self, attr: &Attr) -> Option<String> {
         let Feature::Tracing(data) = self.features.get(&id::TRACING_DATA)? else { return None };
         let (place, format) = self.formats.get(&attr.config).filter(|_| attr.pmu == pmu::TRACEPOINT)?;
         Some(format!("{}:{}", data.formats.get(*place)?.0, format.get()?.as_ref()?.name))
     }
 
-    /// What turns a sample's time into nanoseconds since 1970, if `record -k` has stored that.
+    /// Returns what turns a sample's time into nanoseconds since 1970, if `record -k` has stored that.
     pub fn wall_offset(&self) -> Option<i64> {
         let &Feature::ClockReference { wall_ns, clock_ns, .. } = self.features.get(&id::CLOCK_DATA)? else {
             return None;
@@ -177,7 +177,7 @@ impl Metadata {
         Some(wall_ns.wrapping_sub(clock_ns) as i64)
     }
 
-    /// The events in order, each alone or with the members of the group that it leads.
+    /// Returns the events in order, each alone or with the members of the group that it leads.
     pub fn groups(&self) -> Vec<(Option<&Group>, Range<usize>)> {
         let listed = if let Some(Feature::Groups(groups)) = self.features.get(&id::GROUP_DESC) {
             &groups[..]

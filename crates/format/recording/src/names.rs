@@ -17,7 +17,8 @@ pub fn append_names(file: &File, names: &[u8]) -> io::Result<()> {
         .inspect_err(|_| _ = file.set_len(end))
 }
 
-/// The names at the end of `tail`, which is all that follows the records. They are empty if their size is damaged.
+/// Returns the names at the end of `tail`, which is all that follows the records. They are empty if their size is
+/// damaged.
 pub(crate) fn names_in(tail: &[u8]) -> Option<&[u8]> {
     let (before, size) = tail.strip_suffix(MARK)?.split_last_chunk()?;
     let start =

@@ -27,7 +27,7 @@ pub enum Input {
 /// An open recording.
 pub struct Recording {
     pub metadata: Metadata,
-    /// `None` for the pipe form, whose [`Metadata`] arrives as it is scanned.
+    /// It is `None` for the pipe form, whose [`Metadata`] arrives as it is scanned.
     pub layout: Option<Layout>,
     pub path: Arc<Path>,
     pub modified: Option<SystemTime>,
@@ -35,7 +35,7 @@ pub struct Recording {
     pub names: Option<Vec<u8>>,
     /// The bytes to scan, unless they come from a pipe.
     pub size: Option<u64>,
-    /// Complete once the scan has ended.
+    /// It is complete once the scan has ended.
     pub flaws: Vec<Flaw>,
     pub(crate) parts: VecDeque<Part>,
 }

@@ -10,7 +10,8 @@ use crate::{Error, Recording};
 /// The first records of a pipe are read ahead for at most this many bytes.
 const MAX_BYTES: usize = 16 << 20;
 
-/// Whether the records from `at` on are counts. `None` if they end before one says. `at` moves past those that do not.
+/// Returns whether the records from `at` on are counts. Returns `None` if they end before one says. `at` moves past
+/// those that do not.
 fn are_counts(bytes: &[u8], at: &mut usize, endian: Endian) -> Option<bool> {
     loop {
         let header = Header::parse(&bytes[*at..], endian)?;
@@ -28,7 +29,7 @@ fn are_counts(bytes: &[u8], at: &mut usize, endian: Endian) -> Option<bool> {
 }
 
 impl Recording {
-    /// Whether `stat record` wrote it. Only a file's header says so, and a pipe has to be read ahead.
+    /// Returns whether `stat record` wrote it. Only a file's header says so, and a pipe has to be read ahead.
     pub fn holds_counts(&mut self) -> Result<bool, Error> {
         if self.metadata.features.contains_key(&id::STAT) {
             return Ok(true);

@@ -8,7 +8,7 @@ use ferf_abi::{Cursor, Encoder, Endian, Kind, Record};
 use crate::Metadata;
 use crate::feature::{TracingData, id};
 
-/// The size of the prologue's record at the start of `bytes`, with the tracing data that follows it.
+/// Returns the size of the prologue's record at the start of `bytes`, with the tracing data that follows it.
 fn size_of_first(bytes: &[u8], endian: Endian) -> Option<usize> {
     let record = Record::first(bytes, endian)?;
     match record.kind {
@@ -18,7 +18,7 @@ fn size_of_first(bytes: &[u8], endian: Endian) -> Option<usize> {
     }
 }
 
-/// The first place from which whole records lead exactly to the end of `bytes`.
+/// Returns the first place from which whole records lead exactly to the end of `bytes`.
 fn first_whole_record(bytes: &[u8], endian: Endian) -> usize {
     // Records are aligned to eight bytes, and so is the data's start.
     let (skew, slots) = (bytes.len() % 8, bytes.len() / 8);

@@ -26,7 +26,7 @@ impl Recording {
         self.scan_with(visit)
     }
 
-    /// The same for a visitor that can take many samples at once.
+    /// Does the same for a visitor that can take many samples at once.
     pub fn scan_with(&mut self, visitor: &mut impl Visit) -> Result<Scanned, Error> {
         let Some(Part { source, whole, walker }) = self.parts.front_mut() else { return Ok(Scanned::End) };
         walker.copied = 0;
@@ -71,7 +71,7 @@ impl Recording {
         Ok(scanned)
     }
 
-    /// Whether what is left is one sequence of rounds. A directory's files each span the whole recording.
+    /// Returns whether what is left is one sequence of rounds. A directory's files each span the whole recording.
     pub fn is_sequential(&self) -> bool {
         self.parts.len() <= 1 && !self.metadata.features.contains_key(&id::DIR_FORMAT)
     }

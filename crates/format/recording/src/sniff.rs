@@ -15,12 +15,12 @@ fn start_of<const N: usize>(path: &Path) -> Option<[u8; N]> {
         .then_some(start)
 }
 
-/// Whether it is a regular file that starts as a recording does.
+/// Returns whether it is a regular file that starts as a recording does.
 pub fn is_recording(path: &Path) -> bool {
     start_of::<8>(path).is_some_and(|magic| byte_order(&magic).is_some())
 }
 
-/// Whether it is a recording that ferf is still writing, or was writing when it was killed.
+/// Returns whether it is a recording that ferf is still writing, or was writing when it was killed.
 pub fn is_unfinished(path: &Path) -> bool {
     start_of::<{ PIPE_HEADER_SIZE + Header::SIZE + UNFINISHED_MARK.len() }>(path)
         .is_some_and(|start| byte_order(&start).is_some() && start.ends_with(UNFINISHED_MARK))

@@ -5,7 +5,7 @@ use ferf_abi::{Cursor, Endian};
 use crate::Feature;
 use crate::header::{FileHeader, Section};
 
-/// The features of a whole recording in the file form, up to the first that is cut off.
+/// Returns the features of a whole recording in the file form, up to the first that is cut off.
 pub fn stored_features(file: &[u8], endian: Endian) -> Vec<Feature> {
     let header = FileHeader::parse(&mut Cursor::new(file, endian)).ok().filter(|header| header.data.size > 0);
     let Some(FileHeader { data, features, .. }) = header else { return Vec::new() };

@@ -171,12 +171,12 @@ impl Walker {
     }
 }
 
-/// Whether the pipe form has named all of its events before such a record.
+/// Returns whether the pipe form has named all of its events before such a record.
 fn follows_the_events(record: Record) -> bool {
     record.kind.is_kernel() || matches!(record.kind, Kind::COMPRESSED | Kind::COMPRESSED2)
 }
 
-/// The record at `index`, if all of it is there, once `metadata` has taken in what it says.
+/// Returns the record at `index`, if all of it is there, once `metadata` has taken in what it says.
 #[inline]
 fn next_record<'a>(
     metadata: &mut Metadata,

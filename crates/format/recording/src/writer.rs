@@ -70,12 +70,12 @@ impl Writer {
         Ok(writer)
     }
 
-    /// The bytes written so far.
+    /// Returns the bytes written so far.
     pub fn size(&self) -> u64 {
         self.size
     }
 
-    /// What the size would be without compression.
+    /// Returns what the size would be without compression.
     pub fn unpacked_size(&self) -> u64 {
         self.size - self.packed_size + self.unpacked_size
     }
@@ -92,7 +92,7 @@ impl Writer {
         Ok(())
     }
 
-    /// Like [`Self::write`], but compresses if the description says so. For the kernel's records only.
+    /// Works like [`Self::write`], but compresses if the description says so. For the kernel's records only.
     pub fn write_compressed(&mut self, records: &[u8]) -> io::Result<()> {
         let Some(compressor) = &mut self.compressor else { return self.write(records) };
         let mut packed = std::mem::replace(&mut self.packed, Encoder::new(self.description.endian));
@@ -175,7 +175,7 @@ impl Writer {
         features
     }
 
-    /// The file form's header, ids and attrs.
+    /// Returns the file form's header, ids and attrs.
     fn front(&self, data: Section, features: Vec<u32>) -> Vec<u8> {
         let events = &self.description.events;
         let attr_size = u64::from(events.first().map_or(Attr::SIZE, |event| event.attr.size)) + Section::SIZE;

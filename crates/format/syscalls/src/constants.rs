@@ -18,7 +18,7 @@ fn number(text: &str) -> Option<u32> {
 }
 
 impl Constants {
-    /// Every set, those that are particular to `family` before the usual ones of the same name.
+    /// Returns every set, those that are particular to `family` before the usual ones of the same name.
     pub(crate) fn all(family: &str) -> Vec<Constants> {
         let parse = |line: &'static str| {
             let mut words = line.split(' ');
@@ -36,7 +36,7 @@ impl Constants {
         SETS.lines().rev().filter(|line| !line.starts_with('#')).filter_map(parse).collect()
     }
 
-    /// Whether a value is one of a list, with no flags.
+    /// Returns whether a value is one of a list, with no flags.
     pub fn is_choice(&self) -> bool {
         self.mask == u32::MAX
     }

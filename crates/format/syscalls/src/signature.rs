@@ -12,7 +12,7 @@ pub enum Kind {
     Unsigned,
     Long,
     Size,
-    /// 64 bits, which take two registers on a 32-bit machine.
+    /// It has 64 bits, which take two registers on a 32-bit machine.
     Offset,
     /// A register that is skipped, so that a pair starts at an even one.
     Padding,
@@ -72,7 +72,7 @@ pub struct Argument {
 #[derive(Clone, Debug)]
 pub struct Syscall {
     pub name: &'static str,
-    /// `None` if ferf knows only the name.
+    /// It is `None` if ferf knows only the name.
     pub arguments: Option<Vec<Argument>>,
     pub returns: Returns,
 }
@@ -112,7 +112,7 @@ impl Kind {
         })
     }
 
-    /// How to copy what the argument at `index` points at, with up to `data` bytes of a program's data.
+    /// Returns how to copy what the argument at `index` points at, with up to `data` bytes of a program's data.
     pub fn peek(&self, index: u8, data: u32) -> Option<Peek> {
         const ADDRESS: u32 = 128;
         let bytes = |length, max| What::Bytes { length, max };
@@ -155,7 +155,7 @@ impl Syscall {
         Syscall { name, arguments: arguments.split_whitespace().map(argument).collect(), returns }
     }
 
-    /// The kinds of the arguments that are known, in their order.
+    /// Returns the kinds of the arguments that are known, in their order.
     pub fn kinds(&self) -> impl Iterator<Item = &Kind> {
         self.arguments.iter().flatten().map(|argument| &argument.kind)
     }
@@ -168,7 +168,7 @@ impl Syscall {
         self.kinds().any(|kind| matches!(kind, Kind::Descriptor | Kind::Directory))
     }
 
-    /// Whether the program's memory is another one when it succeeds.
+    /// Returns whether the program's memory is another one when it succeeds.
     pub fn replaces_program(&self) -> bool {
         self.name.starts_with("execve")
     }

@@ -8,19 +8,19 @@ use crate::{Constants, Returns, Syscall};
 const NUMBERS: &str = include_str!(concat!(env!("OUT_DIR"), "/numbers.txt"));
 const SIGNATURES: &str = include_str!("signatures.txt");
 
-/// The names on the line with this title. A number that is not in use has an empty one.
+/// Returns the names on the line with this title. A number that is not in use has an empty one.
 fn names(title: &str) -> impl Iterator<Item = &'static str> {
     let line = NUMBERS.lines().find_map(|line| line.strip_prefix(title)?.strip_prefix(':'));
     line.into_iter().flat_map(|line| line.split(','))
 }
 
-/// Such as `ENOENT` for 2.
+/// Returns the name of an errno, such as `ENOENT` for 2.
 pub fn error_name(errno: u32) -> Option<&'static str> {
     names("errno").nth(errno as usize).filter(|name| !name.is_empty())
 }
 
 pub struct Table {
-    /// Empty for an architecture that ferf has no table of.
+    /// It is empty for an architecture that ferf has no table of.
     pub arch: &'static str,
     /// Whether a `long` has 64 bits.
     pub wide: bool,
@@ -63,7 +63,7 @@ impl Table {
         Table::of(std::env::consts::ARCH)
     }
 
-    /// The table of this architecture's 32-bit programs.
+    /// Returns the table of this architecture's 32-bit programs.
     pub fn narrow(&self) -> Option<Table> {
         match self.arch {
             "x86_64" => Some(Table::of("x86")),
@@ -77,7 +77,7 @@ impl Table {
         self.calls.get(usize::try_from(number).ok()?)?.as_ref()
     }
 
-    /// With their numbers, in that order.
+    /// Returns the syscalls with their numbers, in that order.
     pub fn all(&self) -> impl Iterator<Item = (u32, &Syscall)> {
         self.calls.iter().zip(0..).filter_map(|(call, number)| Some((number, call.as_ref()?)))
     }

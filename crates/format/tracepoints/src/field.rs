@@ -31,7 +31,7 @@ pub(crate) enum Extent {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Field {
     pub name: String,
-    /// In bytes. For a dynamic array, that of the word which says where it is.
+    /// It is in bytes. For a dynamic array, that of the word which says where it is.
     pub size: usize,
     pub(crate) extent: Extent,
     /// The field's type, or that of its elements.
@@ -102,7 +102,7 @@ impl Field {
         })
     }
 
-    /// Whether every tracepoint starts with it.
+    /// Returns whether every tracepoint starts with it.
     pub fn is_common(&self) -> bool {
         self.name.starts_with("common_")
     }
@@ -136,7 +136,7 @@ impl<'a> Payload<'a> {
         }
     }
 
-    /// The integer that `bytes` start with.
+    /// Returns the integer that `bytes` start with.
     #[inline]
     pub fn integer(self, bytes: &[u8], int: Int) -> Option<u64> {
         let endian = self.machine.endian;

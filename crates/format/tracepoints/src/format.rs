@@ -37,7 +37,7 @@ fn labelled<'a>(text: &'a str, label: &str) -> Option<&'a str> {
 }
 
 impl Format {
-    /// The id in a format's text, found without parsing the rest.
+    /// Returns the id in a format's text, found without parsing the rest.
     pub fn id_in(text: &str) -> Option<u64> {
         labelled(text, "ID:")?.parse().ok()
     }
@@ -59,7 +59,7 @@ impl Format {
         })
     }
 
-    /// The fields that are not common to all tracepoints, with their indices.
+    /// Returns the fields that are not common to all tracepoints, with their indices.
     pub fn own_fields(&self) -> impl Iterator<Item = (usize, &Field)> {
         self.fields.iter().enumerate().filter(|(_, field)| !field.is_common())
     }
@@ -69,7 +69,7 @@ impl Format {
         self.program.get_or_init(|| Program::compile(&self.source, &self.fields, self.machine))
     }
 
-    /// Why [`Self::print`] gives pairs, if it does.
+    /// Returns why [`Self::print`] gives pairs, if it does.
     pub fn unsupported(&self) -> Option<&Unsupported> {
         self.program().unsupported.as_ref()
     }

@@ -6,10 +6,10 @@ use crate::c::unescape;
 
 /// The recorded kernel, as far as it is known.
 pub trait Kernel {
-    /// The symbol that holds `address`, and the distance from its start.
+    /// Returns the symbol that holds `address`, and the distance from its start.
     fn symbol(&mut self, address: u64) -> Option<(&[u8], u64)>;
 
-    /// The constant string at `address`: see [`KernelStrings`].
+    /// Returns the constant string at `address`: see [`KernelStrings`].
     fn string(&self, address: u64) -> Option<&[u8]>;
 }
 

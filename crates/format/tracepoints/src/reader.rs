@@ -9,7 +9,7 @@ use crate::{Format, Machine};
 /// A field that was looked up once.
 #[derive(Clone, Copy, Debug)]
 pub struct FieldReader {
-    /// Among [`Format::fields`].
+    /// This is its place among [`Format::fields`].
     pub index: usize,
     extent: Extent,
     offset: usize,
@@ -31,7 +31,7 @@ impl Format {
 }
 
 impl FieldReader {
-    /// The least size of a payload that has the field.
+    /// Returns the least size of a payload that has the field.
     pub fn end(&self) -> usize {
         match self.extent {
             Extent::Fixed { offset, size } => offset + size,
@@ -50,7 +50,7 @@ impl FieldReader {
         }
     }
 
-    /// The characters of a fixed or a dynamic array.
+    /// Returns the characters of a fixed or a dynamic array.
     #[inline]
     pub fn text<'a>(&self, bytes: &'a [u8]) -> Option<&'a [u8]> {
         Payload { bytes, machine: self.machine }.at(self.extent).map(until_nul)

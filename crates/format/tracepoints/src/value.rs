@@ -9,7 +9,7 @@ pub enum Value<'a> {
     Unsigned(u64),
     /// A pointer, or an `unsigned long`.
     Address(u64),
-    /// Up to its NUL.
+    /// It ends at its NUL.
     String(&'a [u8]),
     Array(&'a [u8]),
 }
@@ -45,7 +45,7 @@ impl Field {
         }
     }
 
-    /// Where it lies in a payload.
+    /// Returns where it lies in a payload.
     pub fn offset(&self) -> usize {
         self.extent.offset()
     }
@@ -56,7 +56,7 @@ impl Format {
         self.fields.iter().find(|field| field.name == name)
     }
 
-    /// `None` if the payload is too short.
+    /// Returns `None` if the payload is too short.
     #[inline]
     pub fn value_of<'a>(&self, field: &Field, bytes: &'a [u8]) -> Option<Value<'a>> {
         let payload = Payload { bytes, machine: self.machine };
@@ -71,14 +71,14 @@ impl Format {
         })
     }
 
-    /// All integers of an array, or the one of a number. There are none if the payload is too short.
+    /// Returns all integers of an array, or the one of a number. There are none if the payload is too short.
     pub fn elements(&self, field: &Field, bytes: &[u8]) -> impl ExactSizeIterator<Item = u64> {
         let payload = Payload { bytes, machine: self.machine };
         let each = payload.at(field.extent).unwrap_or_default().chunks_exact(field.int.bytes.into());
         each.map(move |bytes| payload.integer(bytes, field.int).unwrap_or(0))
     }
 
-    /// The first integers of an array, or the one of a number. `None` if the payload has fewer.
+    /// Returns the first integers of an array, or the one of a number. Returns `None` if the payload has fewer.
     #[inline]
     pub fn integers<const N: usize>(&self, field: &Field, bytes: &[u8]) -> Option<[u64; N]> {
         let payload = Payload { bytes, machine: self.machine };

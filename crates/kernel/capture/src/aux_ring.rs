@@ -25,7 +25,7 @@ const AUX_SIZE: usize = 1080;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct AuxPlan {
-    /// In bytes: a power of two, and at least a page. 0 if no event traces.
+    /// It is in bytes: a power of two, and at least a page. 0 if no event traces.
     pub size: usize,
     /// The processor overwrites the ring, and a snapshot takes at most this many of the newest bytes.
     pub snapshot: Option<usize>,
@@ -73,7 +73,8 @@ impl AuxRing {
         self.snapshot.is_some()
     }
 
-    /// What has come since the last time, or a snapshot, for which the event must be off. `None` if nothing is new.
+    /// Returns what has come since the last time, or a snapshot, for which the event must be off. Returns `None` if
+    /// nothing is new.
     pub fn take(&mut self, ring: &Ring) -> Option<(Chunk, Vec<u8>)> {
         let head = ring.word(AUX_HEAD).load(Ordering::Acquire);
         let (tail, size) = (std::mem::replace(&mut self.taken, head), self.map.len());
@@ -120,7 +121,7 @@ fn time_stamp() -> u64 {
     0
 }
 
-/// `None` unless the kernel's clock follows the counter that stamps the trace.
+/// Returns `None` unless the kernel's clock follows the counter that stamps the trace.
 pub(crate) fn time_conversion(ring: &Ring) -> Option<TimeConversion> {
     const HAS_TIME_ZERO: u64 = 1 << 4;
     const IS_SHORT: u64 = 1 << 5;

@@ -8,13 +8,13 @@ use ferf_events::Event;
 use rustix::event::{PollFd, PollFlags, Timespec};
 
 pub struct Control {
-    /// `None` once the other end has closed.
+    /// It is `None` once the other end has closed.
     commands: Option<File>,
     acknowledgements: Option<File>,
 }
 
 enum Command {
-    /// For every event, or for the one with this name.
+    /// It applies to every event, or to the one with this name.
     Enable(bool, Option<String>),
     List,
     Stop,
@@ -52,7 +52,7 @@ impl Control {
         self.commands.as_ref().map(File::as_fd)
     }
 
-    /// The commands that have arrived. As with perf, a write that ends without a newline is a command too.
+    /// Returns the commands that have arrived. As with perf, a write that ends without a newline is a command too.
     fn take(&mut self) -> Vec<Command> {
         let ready = |file: &&mut File| {
             rustix::event::poll(&mut [PollFd::new(file, PollFlags::IN)], Some(&Timespec::default())) == Ok(1)
@@ -89,7 +89,7 @@ pub trait Controlled {
 
     fn set_enabled(&mut self, enabled: bool) -> Result<(), Self::Error>;
 
-    /// For the events that go by this name, which may be none.
+    /// Starts or stops the events that go by this name, which may be none.
     fn set_named_enabled(&mut self, enabled: bool, name: &str) -> Result<(), Self::Error>;
 
     fn take_snapshot(&mut self) -> Result<(), Self::Error> {

@@ -4,7 +4,7 @@ use ferf_abi::Record;
 
 /// `()` takes the records as they are.
 pub trait Drain {
-    /// Whether records go through [`Self::preview`] and [`Self::rewrite`], which read them in the ring.
+    /// Returns whether records go through [`Self::preview`] and [`Self::rewrite`], which read them in the ring.
     fn rewrites(&self) -> bool {
         false
     }

@@ -15,7 +15,7 @@ use foldhash::HashMap;
 /// The programs that were not watched.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Unwatched {
-    /// Empty if they are not known.
+    /// It is empty if they are not known.
     pub programs: Vec<String>,
     /// Whether no other program has started.
     pub is_all: bool,
@@ -56,14 +56,14 @@ pub(crate) struct Execs {
     horizon: u64,
     /// The threads that have mapped nothing since their exec, with its time and their new name.
     starting: HashMap<i32, (u64, String)>,
-    /// By name, the shortest time from such an exec to an exit.
+    /// For each name, this has the shortest time from such an exec to an exit.
     ended: BTreeMap<String, u64>,
     any_started: bool,
     any_lost: bool,
 }
 
 impl Execs {
-    /// `None` if the records have no times to be put in order by.
+    /// Returns `None` if the records have no times to be put in order by.
     pub fn new(tracker: &Attr) -> Option<Execs> {
         tracker.samples(field::TIME).then(|| Execs {
             tracker: tracker.clone(),
@@ -106,7 +106,8 @@ impl Execs {
         }
     }
 
-    /// What the records up to the last round but one show. `lost` says whether a ring is known to have been full.
+    /// Returns what the records up to the last round but one show. `lost` says whether a ring is known to have been
+    /// full.
     pub fn unwatched(&self, lost: bool) -> Option<Unwatched> {
         // The records of a program's mappings may be the lost ones, but no program is loaded and ends this soon.
         const SHORTEST_RUN_NS: u64 = 50_000;

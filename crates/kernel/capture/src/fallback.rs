@@ -10,7 +10,7 @@ use rustix::io::Errno;
 /// Something that was given up, and that the user should hear of.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Concession {
-    /// With the kernel's answer to `cycles`.
+    /// It has the kernel's answer to `cycles`.
     CpuClock(Errno),
     UserSpace,
     Dropped(Vec<&'static str>),
@@ -21,7 +21,7 @@ pub enum Concession {
 }
 
 impl Concession {
-    /// The diagnosis behind it, where the facts have more to say.
+    /// Returns the diagnosis behind it, where the facts have more to say.
     pub fn cause(&self, machine: &Machine) -> Option<Diagnostic> {
         let Concession::CpuClock(errno) = *self else { return None };
         let (facts, attr) = (machine.facts(), &Attr { sample_period: 1, ..Attr::new(pmu::HARDWARE, 0) });

@@ -12,7 +12,7 @@ use crate::Error;
 #[derive(Clone, Copy)]
 pub enum Caution {
     Refuse,
-    /// For one that the user has not chosen.
+    /// This is for an event that the user has not chosen.
     LeaveOut,
     OnlyWarn,
 }

@@ -6,13 +6,13 @@ use ferf_events::{Event, EventSet};
 use ferf_machine::{CpuPlace, Machine, Reach};
 use rustix::io::Errno;
 
-/// Where the CPUs are, if [`cpus`] needs to know for any event: that takes six files a CPU.
+/// Returns where the CPUs are, if [`cpus`] needs to know for any event: that takes six files a CPU.
 pub(crate) fn places(set: &EventSet, machine: &Machine) -> Vec<CpuPlace> {
     let needs = |event: &Event| event.per_package || matches!(event.reach, Reach::Uncore(_));
     if set.events.iter().any(needs) { machine.cpu_places() } else { Vec::new() }
 }
 
-/// Those that cover `chosen`, with nothing counted twice.
+/// Returns the CPUs that cover `chosen`, with nothing counted twice.
 pub(crate) fn cpus(event: &Event, chosen: &[u32], places: &[CpuPlace]) -> Vec<u32> {
     let place = |cpu: u32| places.get(cpu as usize).map(|place| [place.socket, place.die, place.core]);
     // How many of socket, die and core two CPUs have in common.

@@ -15,7 +15,8 @@ use crate::syscall::EventFd;
 const DATA_HEAD: usize = 1024;
 const DATA_TAIL: usize = 1032;
 
-/// `len` bytes from `position` on of the ring in the last `size` bytes of `map`, in two parts where they go round.
+/// Returns `len` bytes from `position` on of the ring in the last `size` bytes of `map`, in two parts where they go
+/// round.
 ///
 /// # Safety
 ///
@@ -71,7 +72,7 @@ impl Ring {
         unsafe { window(&self.map, self.size, position, len) }
     }
 
-    /// Where the kernel has written up to.
+    /// Returns where the kernel has written up to.
     pub(crate) fn head(&self) -> u64 {
         // A read-only mapping allows only a relaxed load, hence the fence.
         let head = self.word(DATA_HEAD).load(Ordering::Relaxed);
@@ -83,12 +84,12 @@ impl Ring {
         self.taken
     }
 
-    /// Whether a record may have found no room while the tail was at `tail`. None has more than 64 KiB.
+    /// Returns whether a record may have found no room while the tail was at `tail`. None has more than 64 KiB.
     pub(crate) fn was_crowded(&self, tail: u64) -> bool {
         !self.backward && self.head() - tail + (1 << 16) > self.size as u64
     }
 
-    /// Whether a backward ring has written more than it holds while its head went from `tail` to `head`.
+    /// Returns whether a backward ring has written more than it holds while its head went from `tail` to `head`.
     pub(crate) fn has_wrapped(&self, tail: u64, head: u64) -> bool {
         self.backward && tail.wrapping_sub(head) > self.size as u64
     }
@@ -133,7 +134,7 @@ impl Ring {
         }
     }
 
-    /// Like [`Self::take_each`], but appends the records as they are.
+    /// Works like [`Self::take_each`], but appends the records as they are.
     pub(crate) fn take_all(&mut self, head: u64, out: &mut Vec<u8>) {
         if self.backward {
             return self.take_each(head, |record| out.extend_from_slice(record.bytes()));

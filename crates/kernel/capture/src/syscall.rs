@@ -52,7 +52,7 @@ impl EventFd {
         Ok(EventFd(unsafe { OwnedFd::from_raw_fd(fd as i32) }))
     }
 
-    /// For the requests whose argument is a plain number.
+    /// Makes one of the requests whose argument is a plain number.
     fn command(&self, request: libc::Ioctl, argument: libc::c_long) -> io::Result<()> {
         // SAFETY: the kernel does not take the argument for an address.
         if unsafe { libc::ioctl(self.0.as_raw_fd(), request, argument) } < 0 {
@@ -87,7 +87,7 @@ impl EventFd {
         self.command(libc::_IOW::<u32>(b'$'.into(), 8), program.as_raw_fd().into())
     }
 
-    /// The id that this event's records carry.
+    /// Returns the id that this event's records carry.
     pub fn id(&self) -> io::Result<u64> {
         let mut id = 0u64;
         // SAFETY: `PERF_EVENT_IOC_ID` writes one `u64` to the address, which is that of one.

@@ -28,7 +28,7 @@ pub enum Tasks {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Target {
     pub tasks: Tasks,
-    /// `None` for every online CPU.
+    /// It is `None` for every online CPU.
     pub cpus: Option<Vec<u32>>,
 }
 
@@ -36,7 +36,7 @@ fn fail(what: String, fix: &str) -> Error {
     Error::Target(Diagnostic::new(what, fix))
 }
 
-/// The directory of each cgroup that an event is limited to.
+/// Returns the directory of each cgroup that an event is limited to.
 pub(crate) fn open_cgroups(set: &EventSet, machine: &Machine) -> Result<HashMap<String, File>, Error> {
     let names: std::collections::BTreeSet<&String> =
         set.events.iter().flat_map(|event| &event.cgroup).collect();
@@ -46,7 +46,7 @@ pub(crate) fn open_cgroups(set: &EventSet, machine: &Machine) -> Result<HashMap<
         .collect()
 }
 
-/// What an event is opened on, given those directories.
+/// Returns what an event is opened on, given those directories.
 pub(crate) fn subject<'a>(
     cgroups: &'a HashMap<String, File>,
     event: &Event,
@@ -60,12 +60,12 @@ pub(crate) fn subject<'a>(
 }
 
 impl Tasks {
-    /// Whether they run before the events are opened, and so can start threads meanwhile.
+    /// Returns whether they run before the events are opened, and so can start threads meanwhile.
     pub fn is_attached(&self) -> bool {
         !matches!(self, Tasks::Workload(_) | Tasks::All)
     }
 
-    /// Whether any is left of the tasks that were named. A user or the machine can always start more.
+    /// Returns whether any is left of the tasks that were named. A user or the machine can always start more.
     pub fn may_run(&self, machine: &Machine) -> bool {
         let running = |&tid: &i32| machine.is_running(tid);
         match self {
@@ -89,7 +89,7 @@ impl Tasks {
         }
     }
 
-    /// The processes that are running now.
+    /// Returns the processes that are running now.
     pub fn processes(&self, machine: &Machine) -> Vec<i32> {
         let mut pids = match self {
             Tasks::Workload(_) => Vec::new(),
@@ -110,7 +110,7 @@ impl Tasks {
         pids
     }
 
-    /// The threads to open events on, as of now.
+    /// Returns the threads to open events on, as of now.
     pub(crate) fn threads(&self, machine: &Machine) -> Vec<i32> {
         match self {
             Tasks::Workload(pid) => vec![*pid],
@@ -138,7 +138,7 @@ impl Tasks {
 }
 
 impl Target {
-    /// The online CPUs, once the target is known to exist.
+    /// Returns the online CPUs, once the target is known to exist.
     pub(crate) fn check(&self, machine: &Machine) -> Result<Vec<u32>, Error> {
         if let Tasks::Processes(ids) | Tasks::Threads(ids) = &self.tasks
             && let Some(id) = ids.iter().find(|&&id| machine.status(id).is_none())
@@ -158,7 +158,7 @@ impl Target {
     }
 }
 
-/// Whether a thread or process with this id exists, whoever owns it.
+/// Returns whether a thread or process with this id exists, whoever owns it.
 pub fn is_running(id: i32) -> bool {
     let ask = rustix::process::test_kill_process;
     rustix::process::Pid::from_raw(id.max(0)).is_some_and(|id| ask(id) != Err(rustix::io::Errno::SRCH))

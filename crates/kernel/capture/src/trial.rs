@@ -11,7 +11,7 @@ use rustix::io::Errno;
 use crate::fallback::Fallbacks;
 use crate::syscall::{EventFd, Subject};
 
-/// Whether a task can count an event, or `None` if this user may not try.
+/// Returns whether a task can count an event, or `None` if this user may not try.
 pub fn opens(event: &Event) -> Option<bool> {
     match Fallbacks::counting().open(&mut event.clone(), |attr| try_open(attr, None)) {
         Err(Errno::ACCESS | Errno::PERM) => None,

@@ -18,12 +18,12 @@ pub enum Operation {
 pub struct Choice {
     pub name: &'static str,
     pub operation: Operation,
-    /// For `record -e`, one for each PMU that has it.
+    /// These are for `record -e`, one for each PMU that has it.
     pub events: Vec<String>,
 }
 
 pub struct Wishes {
-    /// In cycles.
+    /// It is in cycles.
     pub least_latency: Option<u16>,
     /// Whether user space or the kernel will be left out.
     pub one_side: bool,

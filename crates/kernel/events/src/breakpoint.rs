@@ -6,9 +6,9 @@ use ferf_abi::attr::pmu;
 use crate::error::{Mistake, mistake};
 use crate::syntax::{Spec, number};
 
-/// The attr, and how many of the words it took.
+/// Returns the attr, and how many of the words it took.
 pub(crate) fn attr<'a>(spec: &Spec<'a>) -> Result<(Attr, usize), Mistake<'a>> {
-    /// `HW_BREAKPOINT_R`, `_W` and `_X`, by bit.
+    /// These are the letters of `HW_BREAKPOINT_R`, `_W` and `_X`, by bit.
     const ACCESSES: &str = "rwx";
     const EXECUTE: u32 = 4;
     let Some(address) = number(spec.words[1]) else {

@@ -15,7 +15,7 @@ pub enum Kind {
     Tool,
     Cache,
     Pmu,
-    /// From a vendor's table.
+    /// It comes from a vendor's table.
     Vendor,
     Tracepoint,
 }
@@ -30,7 +30,7 @@ pub struct Entry {
     /// The same event in terms of its PMU.
     pub encoding: Option<String>,
     pub unit: Unit,
-    /// Empty for an event that only the kernel names, as the descriptions are.
+    /// It is empty for an event that only the kernel names, as the descriptions are.
     pub topic: String,
     pub brief: String,
     pub long: String,
@@ -46,12 +46,12 @@ impl Entry {
     }
 }
 
-/// The name of a PMU without the number of its instance.
+/// Returns the name of a PMU without the number of its instance.
 fn unnumbered(pmu: &str) -> &str {
     pmu.rsplit_once('_').filter(|(_, number)| number.parse::<u32>().is_ok()).map_or(pmu, |(name, _)| name)
 }
 
-/// The PMUs, each with the name to list it by. Without `instances`, the first instance stands for all.
+/// Returns the PMUs, each with the name to list it by. Without `instances`, the first instance stands for all.
 pub fn listed_pmus(machine: &Machine, instances: bool) -> Vec<(String, String)> {
     let short =
         |pmu: &str| if instances || machine.is_core_pmu(pmu) { pmu } else { unnumbered(pmu) }.to_owned();
@@ -62,7 +62,7 @@ pub fn listed_pmus(machine: &Machine, instances: bool) -> Vec<(String, String)> 
     all
 }
 
-/// The events of the tables that the machine has a PMU for.
+/// Returns the events of the tables that the machine has a PMU for.
 fn of_vendor(tables: &Tables) -> Vec<Entry> {
     let entry = |named: &Named| {
         let (first, terms) = (named.pmus.first()?, named.terms.as_ref().ok()?);
@@ -80,7 +80,7 @@ fn of_vendor(tables: &Tables) -> Vec<Entry> {
     tables.events.iter().filter_map(entry).collect()
 }
 
-/// Each name of the generic events of one type, on each of `pmus`.
+/// Returns each name of the generic events of one type, on each of `pmus`.
 fn generic(machine: &Machine, kind: Kind, pmus: &[String], wanted: u32, topic: &str) -> Vec<Entry> {
     let mut entries = Vec::new();
     for (names, _, config) in names::all().filter(|(_, own, _)| *own == wanted) {
@@ -100,7 +100,7 @@ fn generic(machine: &Machine, kind: Kind, pmus: &[String], wanted: u32, topic: &
     entries
 }
 
-/// The events that sysfs names for a PMU, apart from a core's generic ones.
+/// Returns the events that sysfs names for a PMU, apart from a core's generic ones.
 fn of_sysfs(machine: &Machine, pmu: &str, listed: &str) -> Vec<Entry> {
     let is_core = machine.is_core_pmu(pmu);
     let entry = |alias: Alias| {
@@ -129,7 +129,8 @@ fn of_resctrl(machine: &Machine) -> impl Iterator<Item = Entry> {
     })
 }
 
-/// In no order. Whether the kernel opens them is for the caller to try. See [`listed_pmus`] for `instances`.
+/// Returns the events of one kind, in no order. Whether the kernel opens them is for the caller to try. See
+/// [`listed_pmus`] for `instances`.
 pub fn catalog(shelf: &Shelf, kind: Kind, instances: bool) -> Result<Vec<Entry>, Diagnostic> {
     let machine = shelf.machine;
     Ok(match kind {

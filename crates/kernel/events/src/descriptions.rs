@@ -5,7 +5,7 @@ use ferf_abi::attr::pmu;
 
 use crate::{Quantity, Tool};
 
-/// By their config.
+/// It is indexed by their config.
 const HARDWARE: [&str; 10] = [
     "Cycles of the core's clock, whose rate can change",
     "Instructions that retired",

@@ -6,7 +6,7 @@ use ferf_diagnostic::{Diagnostic, diagnostic};
 pub struct SyntaxError {
     /// The text, or the part of a long one that has the mistake.
     pub text: String,
-    /// In characters from the start of `text`.
+    /// It counts in characters from the start of `text`.
     pub column: usize,
     pub cause: Diagnostic,
 }
@@ -49,7 +49,7 @@ impl Mistake<'_> {
     }
 }
 
-/// The one of `known` that `name` is most likely a slip for.
+/// Returns the one of `known` that `name` is most likely a slip for.
 pub fn nearest(name: &str, known: impl IntoIterator<Item = String>) -> Option<String> {
     let (name, max) = (name.to_lowercase(), 1 + name.len() / 4);
     let alike = known.into_iter().filter(|known| known.len().abs_diff(name.len()) <= max);

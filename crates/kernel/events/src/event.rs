@@ -28,7 +28,7 @@ pub enum Tool {
 /// What a count is of.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Unit {
-    /// Empty for a plain number of events.
+    /// It is empty for a plain number of events.
     pub name: String,
     /// What to multiply a count by.
     pub scale: f64,
@@ -48,7 +48,7 @@ impl Default for Unit {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Event {
-    /// As it was typed, or with its PMU if the text stands for an event on each of several.
+    /// It is as it was typed, or with its PMU if the text stands for an event on each of several.
     pub name: String,
     /// The name that those events have together.
     pub family: Option<String>,
@@ -61,20 +61,20 @@ pub struct Event {
     /// be unable to send to a core type, and the other way round.
     pub twin: Option<(u32, u64)>,
     pub reach: Reach,
-    /// `cpu=`: it is counted only on these CPUs.
+    /// With `cpu=`, it is counted only on these CPUs.
     pub cpus: Option<Vec<u32>>,
     /// Whether its PMU can run out of counters, and then lets events take turns.
     pub shares_counters: bool,
     /// A bit for each general counter that can take it, if a vendor's table says.
     pub counters: u32,
-    /// That table's period, for when no rate is asked for.
+    /// This is that table's period, for when no rate is asked for.
     pub usual_period: Option<u64>,
     pub unit: Unit,
     /// Every CPU of a package gives the same count.
     pub per_package: bool,
     /// It is a level, and not a count that grows.
     pub snapshot: bool,
-    /// `percore`: the threads of a core are shown as one.
+    /// With `percore`, the threads of a core are shown as one.
     pub per_core: bool,
     pub tool: Option<Tool>,
     /// It writes a trace, and no samples.
@@ -91,13 +91,13 @@ pub struct Event {
     pub overrides: Overrides,
     /// It is `context-switches`, and the recorder makes its samples those of time off the CPU.
     pub off_cpu: bool,
-    /// `:P`: as precise as this machine allows.
+    /// With `:P`, it is as precise as this machine allows.
     pub most_precise: bool,
-    /// `:S`: samples hold the values of the group's counters.
+    /// With `:S`, samples hold the values of the group's counters.
     pub sample_read: bool,
-    /// `:W`: if it does not fit its group, the group is dissolved.
+    /// With `:W`, its group is dissolved if it does not fit.
     pub weak: bool,
-    /// `:X`: it stays in the group that it was typed in.
+    /// With `:X`, it stays in the group that it was typed in.
     pub stays: bool,
     /// It is one of Intel's top-down shares, or the `slots` that those need. Neither can be sampled.
     pub is_topdown: bool,
@@ -108,14 +108,14 @@ pub struct Event {
 }
 
 impl Event {
-    /// Its type and config as an event of the kernel's own list, whichever core type it is on.
+    /// Returns its type and config as an event of the kernel's own list, whichever core type it is on.
     pub fn generic(&self) -> Option<(u32, u64)> {
         let (pmu, config) =
             self.twin.filter(|(pmu, _)| *pmu == HARDWARE).unwrap_or((self.attr.pmu, self.attr.config));
         Some((pmu, Attr::new(pmu, config).generic_config()?))
     }
 
-    /// Whether it never happens in user space.
+    /// Returns whether it never happens in user space.
     pub fn happens_in_the_kernel(&self) -> bool {
         const SCHEDULER: [u64; 3] =
             [software::CONTEXT_SWITCHES, software::CPU_MIGRATIONS, software::CGROUP_SWITCHES];
@@ -131,7 +131,7 @@ impl Event {
             || self.tracepoint.as_ref().is_some_and(|(system, _)| !of_user_space(system))
     }
 
-    /// Whether its `cpu=` term, if it has one, lets it be on a CPU.
+    /// Returns whether its `cpu=` term, if it has one, lets it be on a CPU.
     pub fn may_be_on(&self, cpu: u32) -> bool {
         self.cpus.as_ref().is_none_or(|cpus| cpus.contains(&cpu))
     }
@@ -159,7 +159,7 @@ impl Event {
         }
     }
 
-    /// The name that perf stores for it: only a core type's event has one of its own.
+    /// Returns the name that perf stores for it: only a core type's event has one of its own.
     pub fn stored_name(&self) -> &str {
         self.family.as_ref().filter(|_| !matches!(self.reach, Reach::CoreType(_))).unwrap_or(&self.name)
     }

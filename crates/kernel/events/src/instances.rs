@@ -7,7 +7,7 @@ use crate::syntax::{Spec, Term};
 use crate::tracepoint::matching;
 use crate::{Event, Purpose, Shelf, names, pmu};
 
-/// The PMUs that `name` stands for: the one so named, or else its instances, with or without their `uncore_`.
+/// Returns the PMUs that `name` stands for: the one so named, or else its instances, with or without their `uncore_`.
 fn named(machine: &Machine, name: &str) -> Vec<Pmu> {
     if let Some(pmu) = machine.pmu(name) {
         return vec![pmu];
@@ -29,7 +29,7 @@ fn having(shelf: &Shelf, alias: &str) -> Vec<Pmu> {
     pmus
 }
 
-/// The name of an event on one PMU: `cpu_core/cycles,period=9/u` for `cycles/period=9/u`.
+/// Returns the name of an event on one PMU: `cpu_core/cycles,period=9/u` for `cycles/period=9/u`.
 pub(crate) fn with_pmu(pmu: &str, name: &str) -> String {
     match (name.split_once('/'), name.split_once(':')) {
         (Some((event, rest)), _) if rest.starts_with('/') => format!("{pmu}/{event}{rest}"),
@@ -39,7 +39,7 @@ pub(crate) fn with_pmu(pmu: &str, name: &str) -> String {
     }
 }
 
-/// Every event that takes no more than its name.
+/// Returns every event that takes no more than its name.
 pub(crate) fn known_names(shelf: &Shelf) -> impl Iterator<Item = String> {
     let machine = shelf.machine;
     let aliases = machine.pmu_names().into_iter().flat_map(|pmu| machine.alias_names(&pmu));
@@ -81,7 +81,7 @@ fn not_found<'a, T>(shelf: &Shelf, spec: &Spec<'a>) -> Result<T, Mistake<'a>> {
     unknown(first, "PMU", known, format!("this machine has {}", pmus.join(", ")))
 }
 
-/// For `PMU/TERMS/`, or an alias on whichever PMUs have it. There is at least one.
+/// Returns the events for `PMU/TERMS/`, or for an alias on whichever PMUs have it. There is at least one.
 pub(crate) fn events<'a>(
     shelf: &Shelf,
     spec: &Spec<'a>,

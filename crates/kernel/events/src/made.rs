@@ -29,7 +29,7 @@ impl<F: Fn(Recipe, &str) -> Result<Vec<Made>, Diagnostic>> Maker for F {
 }
 
 impl Recipe {
-    /// What the event that starts `text` is, if it is one of these.
+    /// Returns what the event that starts `text` is, if it is one of these.
     pub(crate) fn of(text: &str) -> Option<Recipe> {
         let kind = text.split_once(':').map_or("", |(kind, _)| kind.trim());
         let path = text.split([',', '}']).next().unwrap_or(text).trim_end();

@@ -39,7 +39,7 @@ const OPERATIONS: &[&[&str]] = &[
 ];
 const RESULTS: &[&[&str]] = &[&["refs", "reference", "ops", "access"], &["misses", "miss"]];
 
-/// Each generic event's names, the usual one first, with its PMU and config.
+/// Returns each generic event's names, the usual one first, with its PMU and config.
 pub(crate) fn all() -> impl Iterator<Item = (Vec<String>, u32, u64)> {
     let listed = |pmu, names: &'static [&'static [&'static str]]| {
         let owned = |names: &[&str]| names.iter().map(|&name| name.to_owned()).collect();
@@ -68,7 +68,7 @@ fn take(rest: &mut &str, table: &[&[&str]]) -> Option<usize> {
     Some(value)
 }
 
-/// A cache, and then an operation and a result in either order. Those default to reads and accesses.
+/// Reads a cache, and then an operation and a result in either order. Those default to reads and accesses.
 fn cache(mut rest: &str) -> Option<u64> {
     let (cache, early) = (take(&mut rest, CACHES)?, take(&mut rest, RESULTS));
     let operation = take(&mut rest, OPERATIONS).unwrap_or(0);
@@ -76,13 +76,13 @@ fn cache(mut rest: &str) -> Option<u64> {
     rest.is_empty().then_some(CacheEvent { cache, operation, result }.config())
 }
 
-/// The config after an `r`, in hex.
+/// Returns the config after an `r`, in hex.
 pub(crate) fn raw(name: &str) -> Option<u64> {
     let digits = name.strip_prefix(['r', 'R'])?.trim_start_matches("0x");
     u64::from_str_radix(digits, 16).ok().filter(|_| !digits.starts_with('+'))
 }
 
-/// The PMU and config of a generic event.
+/// Returns the PMU and config of a generic event.
 pub(crate) fn find(name: &str) -> Option<(u32, u64)> {
     let name = name.to_ascii_lowercase();
     let listed =
@@ -92,7 +92,7 @@ pub(crate) fn find(name: &str) -> Option<(u32, u64)> {
         .or_else(|| Some((pmu::HW_CACHE, cache(&name)?)))
 }
 
-/// What x86's and Arm's PMUs call a `perf_hw_id` in sysfs.
+/// Returns what x86's and Arm's PMUs call a `perf_hw_id` in sysfs.
 pub(crate) fn native_names(config: u64) -> impl Iterator<Item = &'static str> {
     const ARM: [&str; 9] = [
         "cpu_cycles",

@@ -6,7 +6,7 @@ use ferf_diagnostic::Diagnostic;
 pub enum Rate {
     /// Samples a second. `None` is the default, which yields to the kernel's limit without a word.
     Frequency(Option<u64>),
-    /// As many as the kernel allows.
+    /// It takes as many samples as the kernel allows.
     Highest,
     /// Events for each sample.
     Period(u64),
@@ -54,7 +54,7 @@ impl CallGraph {
 pub struct Overrides {
     pub rate: Option<Rate>,
     pub time: Option<bool>,
-    /// `Some(None)` for no call chains.
+    /// It is `Some(None)` for no call chains.
     pub call_graph: Option<Option<CallGraph>>,
     /// The `branch_sample_type`, which is 0 for no branches.
     pub branches: Option<u64>,

@@ -10,12 +10,12 @@ use crate::syntax::{self, Term};
 use crate::term_format::field;
 use crate::{Event, Purpose, Shelf, Unit, arm_tracers, names, pt, terms};
 
-/// Whether events of the PMU of this name can have to take turns.
+/// Returns whether events of the PMU of this name can have to take turns.
 pub fn shares_counters(pmu: &str) -> bool {
     !["software", "tracepoint", "breakpoint", "kprobe", "uprobe", "msr"].contains(&pmu)
 }
 
-/// The type and config of a PMU's own event of this name.
+/// Returns the type and config of a PMU's own event of this name.
 fn native(machine: &Machine, pmu: &Pmu, name: &str) -> Option<(u32, u64)> {
     machine.pmu_detail(&pmu.name, &format!("events/{name}"))?;
     let native = event(&Shelf::new(machine), pmu, &[Term { name, value: None }], Purpose::Counting).ok()?;

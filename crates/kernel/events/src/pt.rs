@@ -19,7 +19,7 @@ const LIMITED: &[(&str, &str, Option<&str>)] = &[
     ("notnt", "tnt_disable", None),
 ];
 
-/// The values other than 0 that this CPU allows. `None` for a term that all have.
+/// Returns the values other than 0 that this CPU allows. Returns `None` for a term that all have.
 fn allowed(machine: &Machine, term: &str) -> Option<Vec<u64>> {
     let (_, needed, list) = LIMITED.iter().find(|(name, ..)| name.eq_ignore_ascii_case(term))?;
     let bits = list.map_or(0b10, |list| machine.pt_capability(list));

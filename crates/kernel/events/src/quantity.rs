@@ -5,9 +5,9 @@ use ferf_machine::Resctrl;
 /// What resctrl measures for a group of tasks, in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quantity {
-    /// Of the last-level cache, at the moment of reading.
+    /// This is what the tasks hold of the last-level cache at the moment of reading.
     Occupancy,
-    /// Between that cache and memory.
+    /// This is the traffic between that cache and memory.
     Traffic,
     /// The same, for the memory of the cache's own node.
     LocalTraffic,
@@ -16,7 +16,7 @@ pub enum Quantity {
 impl Quantity {
     pub(crate) const ALL: [Quantity; 3] = [Quantity::Occupancy, Quantity::LocalTraffic, Quantity::Traffic];
 
-    /// The name of its file.
+    /// Returns the name of its file.
     pub fn name(self) -> &'static str {
         match self {
             Quantity::Occupancy => "llc_occupancy",

@@ -15,7 +15,7 @@ pub(crate) fn bytes() -> Unit {
     Unit { name: "Bytes".to_owned(), scale: 1.0 }
 }
 
-/// `None` if `spec` is not about resctrl.
+/// Returns `None` if `spec` is not about resctrl.
 pub(crate) fn event<'a>(
     machine: &Machine,
     spec: &Spec<'a>,

@@ -67,7 +67,7 @@ impl<'m> Parser<'m> {
         outcome.map_err(|mistake| mistake.within(text))
     }
 
-    /// The events of a text without groups, which are not appended.
+    /// Returns the events of a text without groups, which are not appended.
     pub fn find(&mut self, text: &str) -> Result<Vec<Event>, SyntaxError> {
         let kept = std::mem::take(&mut self.set);
         let outcome = self.add(text);
@@ -120,7 +120,7 @@ impl<'m> Parser<'m> {
         Ok(())
     }
 
-    /// One family, or one for each tracepoint that a glob matches.
+    /// Returns one family, or one for each tracepoint that a glob matches.
     fn families<'a>(&self, spec: &Spec<'a>) -> Result<Vec<Family<'a>>, Mistake<'a>> {
         let first = spec.words[0];
         if let Some((recipe, maker)) = spec.recipe.zip(self.maker) {
@@ -251,7 +251,7 @@ impl<'m> Parser<'m> {
     }
 }
 
-/// A generic event, a raw one or a time.
+/// Returns a generic event, a raw one or a time.
 fn plain(name: &str) -> Option<Event> {
     if let Some(&(_, tool)) = names::TOOLS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
         let (attr, unit) =
@@ -264,7 +264,7 @@ fn plain(name: &str) -> Option<Event> {
     Some(Event { attr, unit, shares_counters: kind != fixed::SOFTWARE, ..Event::default() })
 }
 
-/// The type of the PMU whose counters the event takes.
+/// Returns the type of the PMU whose counters the event takes.
 fn home(event: &Event) -> Option<u32> {
     let generic = matches!(event.attr.pmu, fixed::HARDWARE | fixed::HW_CACHE);
     // Without a core type, a generic event is on the same PMU as a raw one.
@@ -272,7 +272,7 @@ fn home(event: &Event) -> Option<u32> {
     event.shares_counters.then_some(if generic { core_type } else { event.attr.pmu })
 }
 
-/// The modifiers after the first `taken` words, or after the terms.
+/// Returns the modifiers after the first `taken` words, or after the terms.
 fn trailing_modifiers<'a>(spec: &Spec<'a>, taken: usize) -> Result<&'a str, Mistake<'a>> {
     match (&spec.words[taken..], &spec.terms) {
         ([], _) => modifiers::check(spec.trailer),

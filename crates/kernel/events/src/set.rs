@@ -20,27 +20,27 @@ pub struct EventSet {
 }
 
 impl EventSet {
-    /// The event's group, if it is in one with other events.
+    /// Returns the event's group, if it is in one with other events.
     pub fn group_of(&self, event: usize) -> Option<&Group> {
         self.groups.iter().find(|group| group.events.contains(&event) && group.events.len() > 1)
     }
 
-    /// The event that leads `event`, unless that leads itself.
+    /// Returns the event that leads `event`, unless that leads itself.
     pub fn leader_of(&self, event: usize) -> Option<usize> {
         self.group_of(event).map(|group| group.events.start).filter(|&leader| leader != event)
     }
 
-    /// The events that are scheduled with `event`, itself among them.
+    /// Returns the events that are scheduled with `event`, itself among them.
     pub fn mates_of(&self, event: usize) -> Range<usize> {
         self.group_of(event).map_or(event..event + 1, |group| group.events.clone())
     }
 
-    /// The event that takes the samples of `event`'s group under `:S`: the first that can.
+    /// Returns the event that takes the samples of `event`'s group under `:S`: the first that can.
     pub fn sampler_of(&self, event: usize) -> Option<usize> {
         self.mates_of(event).find(|&index| !self.events[index].is_topdown)
     }
 
-    /// The one of some events that decides where they can be together. There must be one.
+    /// Returns the one of some events that decides where they can be together. There must be one.
     pub fn pickiest(&self, members: impl Iterator<Item = usize>) -> &Event {
         let events = members.map(|index| &self.events[index]);
         events.min_by_key(|event| event.reach == Reach::Anywhere).expect("a group has a leader")
@@ -59,12 +59,12 @@ impl EventSet {
         self.groups.retain(|group| !group.events.contains(&event));
     }
 
-    /// How many events the user knows of.
+    /// Returns how many events the user knows of.
     pub fn numbers(&self) -> usize {
         self.events.iter().map(|event| event.number + 1).max().unwrap_or(0)
     }
 
-    /// All the events, once for each cgroup.
+    /// Returns all the events, once for each cgroup.
     pub fn for_each_cgroup(&self, cgroups: &[String]) -> EventSet {
         let (mut all, numbers) = (EventSet::default(), self.numbers());
         for (copy, cgroup) in cgroups.iter().enumerate() {

@@ -23,7 +23,7 @@ impl<'m> Shelf<'m> {
         self.tables.get_or_init(|| Tables::load(self.machine)).as_ref()
     }
 
-    /// Why there are no tables, unless it matters more that there is no PMU to use them on.
+    /// Returns why there are no tables, unless it matters more that there is no PMU to use them on.
     pub fn tables_or_cause(&self) -> Result<&Tables, Diagnostic> {
         self.tables().map_err(|missing| {
             self.machine.facts().explain_missing_pmu("cpu").unwrap_or_else(|| missing.cause.clone())
@@ -38,7 +38,7 @@ impl<'m> Shelf<'m> {
         self.entries(name).iter().find(|entry| entry.pmus.iter().any(|own| own == pmu))
     }
 
-    /// The PMUs that have an event of this name in sysfs, or else in the tables.
+    /// Returns the PMUs that have an event of this name in sysfs, or else in the tables.
     pub(crate) fn having(&self, name: &str) -> Vec<&str> {
         let with_aliases = |pmu: String| {
             let aliases = self.machine.alias_names(&pmu);
@@ -54,14 +54,14 @@ impl<'m> Shelf<'m> {
         }
     }
 
-    /// The tables' names for one PMU's events, or for any's.
+    /// Returns the tables' names for one PMU's events, or for any's.
     pub(crate) fn names(&self, pmu: Option<&str>) -> impl Iterator<Item = String> {
         let all = self.tables().into_iter().flat_map(|tables| &tables.events);
         let here = all.filter(move |entry| entry.pmus.iter().any(|own| pmu.is_none_or(|pmu| pmu == own)));
         here.map(|entry| entry.name.clone())
     }
 
-    /// Why no PMU has an event that is known elsewhere.
+    /// Returns why no PMU has an event that is known elsewhere.
     pub(crate) fn explain_absence(&self, name: &str) -> Option<Diagnostic> {
         let (name, facts) = (name.to_ascii_lowercase(), || self.machine.facts());
         match self.entries(&name).first() {
@@ -77,7 +77,7 @@ impl<'m> Shelf<'m> {
         }
     }
 
-    /// What to do about a name that is like none that is known.
+    /// Returns what to do about a name that is like none that is known.
     pub(crate) fn advice(&self, name: &str, otherwise: &str) -> Diagnostic {
         // The vendors' names have parts.
         match name.contains(['.', '_']).then(|| self.tables_or_cause()) {

@@ -19,7 +19,7 @@ fn looks_like_share(event: &Event) -> bool {
     event.shares_counters && event.attr.config & !0x700 == FIRST_SHARE
 }
 
-/// The PMU that has the register of shares, if the machine has one.
+/// Returns the PMU that has the register of shares, if the machine has one.
 fn slots_pmu(machine: &Machine) -> Option<Pmu> {
     machine
         .pmu(["cpu", "cpu_core"].into_iter().find(|pmu| machine.pmu_detail(pmu, "events/slots").is_some())?)
@@ -35,7 +35,7 @@ struct Team {
 struct Regrouper {
     pmu: Pmu,
     teams: Vec<Team>,
-    /// For the next event that is added.
+    /// This is the number of the next event that is added.
     number: usize,
 }
 
@@ -63,7 +63,7 @@ impl Regrouper {
         slots
     }
 
-    /// Whether a team's `slots` can lead these events too.
+    /// Returns whether a team's `slots` can lead these events too.
     fn can_lead(&self, team: &Team, events: &[Event]) -> bool {
         let circumstances =
             |event: &Event| (event.attr.flags & LEVELS, event.cgroup.clone(), event.cpus.clone());

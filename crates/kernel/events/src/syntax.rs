@@ -20,7 +20,7 @@ pub(crate) struct Term<'a> {
 
 #[derive(Debug)]
 pub(crate) struct Spec<'a> {
-    /// As it was typed, without the spaces.
+    /// It is as it was typed, without the spaces.
     pub text: String,
     /// The words between colons: at least one.
     pub words: Vec<&'a str>,
@@ -29,7 +29,7 @@ pub(crate) struct Spec<'a> {
     pub terms: Option<Vec<Term<'a>>>,
     /// The modifiers after the terms.
     pub trailer: &'a str,
-    /// For an event that has to be made. Its one word is all its text before the terms.
+    /// This is set for an event that has to be made. Its one word is all its text before the terms.
     pub recipe: Option<Recipe>,
 }
 
@@ -56,20 +56,20 @@ pub(crate) fn items(text: &str, recipes: bool) -> Result<Vec<Item<'_>>, Mistake<
     }
 }
 
-/// How long the probe or BPF object is that starts `text`, if one does.
+/// Returns how long the probe or BPF object is that starts `text`, if one does.
 pub fn made_length(text: &str) -> Option<usize> {
     let mut reader = Reader { rest: text, recipes: true };
     reader.made(Recipe::of(text)?);
     Some(text.len() - reader.rest.len())
 }
 
-/// The terms of a PMU's alias.
+/// Returns the terms of a PMU's alias.
 pub(crate) fn terms(text: &str) -> Option<Vec<Term<'_>>> {
     let mut reader = Reader { rest: text, recipes: false };
     reader.terms().ok().filter(|_| reader.rest.is_empty())
 }
 
-/// A number in decimal, or in hex after `0x`.
+/// Returns a number in decimal, or in hex after `0x`.
 pub(crate) fn number(text: &str) -> Option<u64> {
     let (digits, radix) =
         text.strip_prefix("0x").or(text.strip_prefix("0X")).map_or((text, 10), |hex| (hex, 16));
@@ -82,7 +82,7 @@ impl<'a> Reader<'a> {
         self.rest.strip_prefix(sign).map(|rest| self.rest = rest).is_some()
     }
 
-    /// Up to a space or one of `ends`.
+    /// Takes the text up to a space or one of `ends`.
     fn until(&mut self, ends: &str) -> &'a str {
         let rest = self.rest.trim_start();
         let end = rest.find(|sign: char| sign.is_whitespace() || ends.contains(sign));
@@ -113,7 +113,7 @@ impl<'a> Reader<'a> {
         Ok(Item { events, group: Some((name, modifiers)) })
     }
 
-    /// The terms and modifiers that end an event, if the text starts with such.
+    /// Reads the terms and modifiers that end an event, if the text starts with such.
     fn closing_terms(&mut self) -> Option<(Vec<Term<'a>>, &'a str)> {
         let terms = self
             .eat('/')

@@ -3,7 +3,7 @@
 use ferf_abi::Attr;
 use ferf_machine::{Machine, Pmu};
 
-/// The word and the bits that a format such as `config1:0-7,32` means.
+/// Returns the word and the bits that a format such as `config1:0-7,32` means.
 pub(crate) fn field<'a>(format: &str, attr: &'a mut Attr) -> Option<(&'a mut u64, u64)> {
     let (word, bits) = format.split_once(':')?;
     let bits = ferf_machine::parse_cpu_list(bits)?;
@@ -19,7 +19,7 @@ pub(crate) fn field<'a>(format: &str, attr: &'a mut Attr) -> Option<(&'a mut u64
     (mask != 0).then_some((word, mask))
 }
 
-/// The bits of `config` that a term has. There are none if the PMU lacks it.
+/// Returns the bits of `config` that a term has. There are none if the PMU lacks it.
 pub fn config_bits(machine: &Machine, pmu: &Pmu, term: &str) -> u64 {
     let format = machine.term_format(pmu, term).filter(|format| format.starts_with("config:"));
     format.and_then(|format| Some(field(&format, &mut Attr::new(0, 0))?.1)).unwrap_or(0)

@@ -29,7 +29,7 @@ pub(crate) fn names(purpose: Purpose) -> impl Iterator<Item = String> {
 }
 
 impl<'a> Term<'a> {
-    /// Its value, which is 1 if it has none.
+    /// Returns its value, which is 1 if it has none.
     pub(crate) fn number(&self, min: u64, max: u64) -> Result<u64, Mistake<'a>> {
         let Some(text) = self.value else {
             return if max == 1 { Ok(1) } else { mistake(self.name, "expected `=` and a value after it") };
@@ -53,7 +53,7 @@ impl<'a> Term<'a> {
     }
 }
 
-/// Those that are online of a CPU, a range of them or a PMU's.
+/// Returns the online CPUs among a CPU, a range of them or a PMU's.
 fn cpus<'a>(machine: &Machine, text: &'a str) -> Result<Vec<u32>, Mistake<'a>> {
     let online = machine.online_cpus().unwrap_or_default();
     let named = match machine.pmu(text).map(|pmu| pmu.reach) {

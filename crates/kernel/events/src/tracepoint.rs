@@ -12,13 +12,13 @@ fn is_glob(name: &str) -> bool {
     name.contains(['*', '?', '['])
 }
 
-/// Whether a glob matches a name, in either case.
+/// Returns whether a glob matches a name, in either case.
 pub fn matches(glob: &str, name: &str) -> bool {
     let options = glob::MatchOptions { case_sensitive: false, ..Default::default() };
     glob::Pattern::new(glob).is_ok_and(|glob| glob.matches_with(name, options))
 }
 
-/// Those of `names` that `glob` matches, or only the one that is spelled just so.
+/// Returns those of `names` that `glob` matches, or only the one that is spelled just so.
 pub(crate) fn matching(glob: &str, mut names: Vec<String>) -> Vec<String> {
     let exact = names.iter().any(|name| name == glob);
     names.retain(|name| if exact { name == glob } else { matches(glob, name) });
@@ -34,7 +34,7 @@ pub(crate) fn event(tracefs: &Tracefs, system: &str, name: &str) -> Result<Optio
     }))
 }
 
-/// At least one event, in the order of their names.
+/// Returns at least one event, in the order of their names.
 pub(crate) fn events<'a>(
     tracefs: &Tracefs,
     system: &'a str,

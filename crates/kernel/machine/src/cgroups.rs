@@ -8,7 +8,7 @@ use ferf_diagnostic::Diagnostic;
 use crate::Machine;
 
 impl Machine {
-    /// The directory of the cgroup hierarchy that has the `perf_event` controller.
+    /// Returns the directory of the cgroup hierarchy that has the `perf_event` controller.
     fn cgroup_root(&self) -> Result<PathBuf, Diagnostic> {
         self.mounted(|kind, options| {
             kind == "cgroup" && options.split(',').any(|option| option == "perf_event")
@@ -29,7 +29,7 @@ impl Machine {
         })
     }
 
-    /// The paths of all cgroups, each before those inside it. The root's is `/`.
+    /// Returns the paths of all cgroups, each before those inside it. The root's is `/`.
     pub fn cgroups(&self) -> Result<Vec<String>, Diagnostic> {
         let (files, mut all) = (Machine::at(self.cgroup_root()?), Vec::new());
         let mut pending = vec![String::new()];

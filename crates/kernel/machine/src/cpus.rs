@@ -8,7 +8,7 @@ use crate::{Machine, field, leading_number};
 pub(crate) const CPUS: &str = "sys/devices/system/cpu";
 pub(crate) const NODES: &str = "sys/devices/system/node";
 
-/// A list such as `0, 2-3`, in ascending order. CPU numbers have 16 bits in a recording.
+/// Reads a list such as `0, 2-3`, in ascending order. CPU numbers have 16 bits in a recording.
 pub fn parse_cpu_list(text: &str) -> Option<Vec<u32>> {
     let mut ranges = Vec::new();
     for item in text.split(',').map(str::trim).filter(|item| !item.is_empty()) {
@@ -53,7 +53,7 @@ impl Machine {
         self.cpu_list("online")
     }
 
-    /// One place for each CPU number up to the highest that is present.
+    /// Returns one place for each CPU number up to the highest that is present.
     pub fn cpu_places(&self) -> Vec<CpuPlace> {
         let place = |cpu| {
             let path = |name| format!("{CPUS}/cpu{cpu}/topology/{name}");
@@ -80,12 +80,12 @@ impl Machine {
         lines.map_while(Result::ok).take_while(|line| !line.is_empty()).map(|line| line + "\n").collect()
     }
 
-    /// The bytes in a line of the first CPU's first cache.
+    /// Returns the bytes in a line of the first CPU's first cache.
     pub fn cache_line_size(&self) -> Option<u32> {
         self.text(format!("{CPUS}/cpu0/cache/index0/coherency_line_size"))?.parse().ok()
     }
 
-    /// The CPU's name, and its id in perf's spelling.
+    /// Returns the CPU's name, and its id in perf's spelling.
     pub fn cpu_model(&self) -> (Option<String>, Option<String>) {
         let info = self.first_cpu_info();
         let x86 = ["vendor_id", "cpu family", "model", "stepping"]

@@ -8,7 +8,7 @@ use std::os::unix::fs::MetadataExt;
 use crate::Machine;
 
 impl Machine {
-    /// Each descriptor with its path, or with what the kernel says in place of one, such as `pipe:[17]`.
+    /// Returns each descriptor with its path, or with what the kernel says in place of one, such as `pipe:[17]`.
     pub fn descriptors(&self, pid: i32) -> Vec<(i32, Vec<u8>)> {
         let target = |name: &String| {
             let target = fs::read_link(self.path(format!("proc/{pid}/fd/{name}"))).ok()?;
@@ -21,13 +21,13 @@ impl Machine {
         Some(crate::field(&self.text(format!("proc/{pid}/fdinfo/{fd}"))?, key)?.to_owned())
     }
 
-    /// As for `open`.
+    /// Returns a descriptor's flags, as `open` takes them.
     pub fn descriptor_flags(&self, pid: i32, fd: i32) -> Option<u32> {
         u32::from_str_radix(&self.about_descriptor(pid, fd, "flags")?, 8).ok()
     }
 
-    /// The processes that pass on what is written to `outputs`: the readers of pipes, whatever holds the other end
-    /// of a terminal, and in turn those that show their output.
+    /// Returns the processes that pass on what is written to `outputs`: the readers of pipes, whatever holds the other
+    /// end of a terminal, and in turn those that show their output.
     pub fn carriers_of(&self, mut outputs: BTreeSet<Vec<u8>>) -> Vec<i32> {
         let is_channel = |path: &Vec<u8>| path.starts_with(b"pipe:") || path.starts_with(b"/dev/pts/");
         outputs.retain(is_channel);
@@ -53,7 +53,7 @@ impl Machine {
         }
     }
 
-    /// Whether process ids here are the kernel's own, which its filters and BPF programs see.
+    /// Returns whether process ids here are the kernel's own, which its filters and BPF programs see.
     pub fn has_kernels_pids(&self) -> bool {
         const FIRST_NAMESPACE: u64 = 0xefff_fffc;
         self.path("proc/self/ns/pid").metadata().map_or(true, |status| status.ino() == FIRST_NAMESPACE)

@@ -19,7 +19,7 @@ const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 pub struct Hotplug {
-    /// `None` for all CPUs.
+    /// It is `None` for all CPUs.
     chosen: Option<Vec<u32>>,
     /// Whether the events watch whole CPUs. Those of tasks outlast their CPU's absence, but cannot be added later,
     /// because the tasks' children would not inherit them.
@@ -88,7 +88,7 @@ impl Hotplug {
         online.filter(|arrival| self.watched.get(&arrival.cpu) != Some(&arrival.mark)).collect()
     }
 
-    /// The CPUs that events are to be opened on now. Tell [`Self::note`] how that went.
+    /// Returns the CPUs that events are to be opened on now. Tell [`Self::note`] how that went.
     pub fn arrivals(&mut self, machine: &Machine) -> Vec<Arrival> {
         if !self.whole || !(self.has_news() || self.checked.elapsed() >= CHECK_INTERVAL) {
             return Vec::new();
@@ -110,7 +110,7 @@ impl Hotplug {
         self.chosen.as_ref().is_none_or(|chosen| chosen.contains(&cpu))
     }
 
-    /// What the measurement has missed.
+    /// Returns what the measurement has missed.
     pub fn missed(&self, machine: &Machine) -> Option<Diagnostic> {
         let mut cpus = self.refused.clone();
         cpus.extend(self.unwatched(machine).iter().map(|arrival| arrival.cpu));

@@ -4,7 +4,7 @@ use crate::cpus::CPUS;
 use crate::{Machine, field, leading_number, parse_cpu_list};
 
 impl Machine {
-    /// The CPUs of a core PMU, as a mapfile spells them: `GenuineIntel-6-55-4`, or on Arm the MIDR.
+    /// Returns the CPUs of a core PMU, as a mapfile spells them: `GenuineIntel-6-55-4`, or on Arm the MIDR.
     pub fn table_id(&self, pmu: &str) -> Option<String> {
         let cpus = self.pmu_detail(pmu, "cpus").and_then(|list| parse_cpu_list(&list));
         let cpu = cpus.and_then(|cpus| cpus.first().copied()).unwrap_or(0);
@@ -16,7 +16,7 @@ impl Machine {
         })
     }
 
-    /// Whether a core runs several threads.
+    /// Returns whether a core runs several threads.
     pub fn has_smt(&self) -> bool {
         self.text(format!("{CPUS}/smt/active")).map(|active| active == "1").unwrap_or_else(|| {
             let threads = self.text(format!("{CPUS}/cpu0/topology/thread_siblings_list"));
@@ -32,7 +32,7 @@ impl Machine {
         self.path("sys/firmware/acpi/tables/NFIT").exists()
     }
 
-    /// In ticks a second. Many CPUs do not say it, so it is measured, which takes 5 ms.
+    /// Returns the frequency in ticks a second. Many CPUs do not say it, so it is measured, which takes 5 ms.
     #[cfg(target_arch = "x86_64")]
     pub fn tsc_frequency(&self) -> Option<f64> {
         use std::time::{Duration, Instant};

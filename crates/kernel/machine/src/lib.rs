@@ -56,7 +56,7 @@ impl Machine {
         Machine { root: root.into(), sysfs: None }
     }
 
-    /// Whether the files are the running kernel's own.
+    /// Returns whether the files are the running kernel's own.
     fn is_live(&self) -> bool {
         self.root == Path::new("/") && self.sysfs.is_none()
     }
@@ -68,7 +68,7 @@ impl Machine {
         }
     }
 
-    /// A file's text without the space around it.
+    /// Returns a file's text without the space around it.
     fn text(&self, path: impl AsRef<Path>) -> Option<String> {
         Some(String::from_utf8_lossy(&fs::read(self.path(path)).ok()?).trim().to_owned())
     }
@@ -77,7 +77,7 @@ impl Machine {
         self.text(path)?.parse().ok()
     }
 
-    /// The names in a directory, sorted.
+    /// Returns the names in a directory, sorted.
     fn names(&self, path: impl AsRef<Path>) -> Vec<String> {
         let entries = fs::read_dir(self.path(path)).into_iter().flatten().flatten();
         let mut names: Vec<String> =
@@ -86,7 +86,7 @@ impl Machine {
         names
     }
 
-    /// Where the first file system is mounted whose type and options are `wanted`.
+    /// Returns where the first file system is mounted whose type and options are `wanted`.
     fn mounted(&self, wanted: fn(&str, &str) -> bool) -> Option<PathBuf> {
         self.text("proc/mounts")?.lines().find_map(|line| match line.split(' ').collect::<Vec<_>>()[..] {
             [_, path, kind, options, ..] if wanted(kind, options) => {
@@ -97,14 +97,14 @@ impl Machine {
     }
 }
 
-/// The value of the first line of the form `key: value`.
+/// Returns the value of the first line of the form `key: value`.
 fn field<'a>(text: &'a str, key: &str) -> Option<&'a str> {
     text.lines()
         .find_map(|line| line.split_once(':').filter(|(name, _)| name.trim_end().ends_with(key)))
         .map(|(_, value)| value.trim())
 }
 
-/// The number that starts a field such as `MemTotal: 1024 kB`.
+/// Returns the number that starts a field such as `MemTotal: 1024 kB`.
 fn leading_number<T: std::str::FromStr>(text: &str, key: &str) -> Option<T> {
     field(text, key)?.split_whitespace().next()?.parse().ok()
 }

@@ -7,7 +7,7 @@ use crate::Machine;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Limits {
-    /// `None` on a kernel without perf events.
+    /// It is `None` on a kernel without perf events.
     pub paranoid: Option<i32>,
     pub max_sample_rate: u64,
     pub max_stack: u64,
@@ -16,7 +16,7 @@ pub struct Limits {
 }
 
 impl Default for Limits {
-    /// The kernel's own.
+    /// Returns the kernel's own defaults.
     fn default() -> Limits {
         Limits { paranoid: Some(2), max_sample_rate: 100_000, max_stack: 127, mlock_kb: 516 }
     }

@@ -32,7 +32,7 @@ impl Machine {
             .or_else(|| Some(self.spe_pmus()).filter(|pmus| !pmus.is_empty()).map(MemorySampler::Spe))
     }
 
-    /// The size of a block of physical memory, and each node's blocks. It takes memory hotplug.
+    /// Returns the size of a block of physical memory, and each node's blocks. It takes memory hotplug.
     pub fn memory_blocks(&self) -> Option<(u64, Vec<NodeBlocks>)> {
         let size = u64::from_str_radix(&self.text("sys/devices/system/memory/block_size_bytes")?, 16).ok()?;
         let numbered = |directory: &str, prefix: &str| -> Vec<u32> {

@@ -7,7 +7,7 @@ use std::path::Path;
 use crate::Machine;
 
 impl Machine {
-    /// For each file, the command that installs its debug symbols, if a package manager has installed the file.
+    /// Returns for each file the command that installs its debug symbols, if a package manager has installed the file.
     pub fn debug_packages(&self, files: &[&Path]) -> Vec<Option<String>> {
         let mut commands = vec![None; files.len()];
         if files.iter().all(|file| !is_packaged(file)) {

@@ -27,7 +27,7 @@ pub struct Pmu {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Alias {
     pub name: String,
-    /// Such as `event=0x3c,umask=?`.
+    /// It is a text such as `event=0x3c,umask=?`.
     pub terms: String,
     pub unit: Option<String>,
     /// What turns a count into the unit.
@@ -47,18 +47,18 @@ impl Pmu {
 }
 
 impl Machine {
-    /// Sorted.
+    /// The names are sorted.
     pub fn pmu_names(&self) -> Vec<String> {
         self.names(DEVICES)
     }
 
-    /// Each PMU's type and name.
+    /// Returns each PMU's type and name.
     pub fn pmus(&self) -> Vec<(u32, String)> {
         let numbered = |name| Some((self.number(format!("{DEVICES}/{name}/type"))?, name));
         self.pmu_names().into_iter().filter_map(numbered).collect()
     }
 
-    /// A file of a PMU, such as `identifier` or `caps/slots`.
+    /// Returns a file of a PMU, such as `identifier` or `caps/slots`.
     pub fn pmu_detail(&self, pmu: &str, file: &str) -> Option<String> {
         self.text(format!("{DEVICES}/{pmu}/{file}"))
     }
@@ -76,18 +76,19 @@ impl Machine {
         Some(Pmu { name: name.to_owned(), id, reach })
     }
 
-    /// Whether it is the counters of the CPUs themselves.
+    /// Returns whether it is the counters of the CPUs themselves.
     pub fn is_core_pmu(&self, name: &str) -> bool {
         name == "cpu"
             || (!name.starts_with("uncore_") && self.path(format!("{DEVICES}/{name}/cpus")).exists())
     }
 
-    /// Sorted.
+    /// The names are sorted.
     pub fn core_pmu_names(&self) -> Vec<String> {
         self.pmu_names().into_iter().filter(|name| self.is_core_pmu(name)).collect()
     }
 
-    /// The PMU of each kind of core that is online, in the order of their CPUs. Empty unless there are several.
+    /// Returns the PMU of each kind of core that is online, in the order of their CPUs. The result is empty unless
+    /// there are several.
     pub fn core_types(&self) -> Vec<Pmu> {
         let mut types: Vec<(u32, Pmu)> = (self.core_pmu_names().into_iter())
             .filter_map(|name| self.pmu(&name))
@@ -100,19 +101,19 @@ impl Machine {
         types.into_iter().map(|(_, pmu)| pmu).collect()
     }
 
-    /// The files of a PMU's `caps`, with their values.
+    /// Returns the files of a PMU's `caps`, with their values.
     pub fn capabilities(&self, pmu: &str) -> Vec<(String, String)> {
         let read = |name| Some((self.text(format!("{DEVICES}/{pmu}/caps/{name}"))?, name));
         let names = self.names(format!("{DEVICES}/{pmu}/caps")).into_iter();
         names.filter_map(read).map(|(value, name)| (name, value)).collect()
     }
 
-    /// The names of the terms that a PMU takes.
+    /// Returns the names of the terms that a PMU takes.
     pub fn term_names(&self, pmu: &Pmu) -> Vec<String> {
         self.names(format!("{DEVICES}/{}/format", pmu.name))
     }
 
-    /// Where a term's value goes, such as `config:0-7,32-35`.
+    /// Returns where a term's value goes, such as `config:0-7,32-35`.
     pub fn term_format(&self, pmu: &Pmu, term: &str) -> Option<String> {
         self.text(format!("{DEVICES}/{}/format/{term}", pmu.name))
     }

@@ -13,7 +13,7 @@ const MOUNT: &str = "sys/fs/resctrl";
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Resctrl {
-    /// With whether the CPU's flags offer monitoring.
+    /// It says whether the CPU's flags offer monitoring.
     Absent {
         offered: bool,
     },
@@ -26,7 +26,7 @@ pub enum Resctrl {
 }
 
 impl Machine {
-    /// Where it is mounted, if it is.
+    /// Returns where it is mounted, if it is.
     pub fn resctrl_root(&self) -> Option<PathBuf> {
         let usual = self.path(MOUNT);
         if usual.join("info").exists() {

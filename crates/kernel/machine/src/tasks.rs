@@ -18,12 +18,12 @@ pub struct Status {
 pub struct Region {
     pub start: u64,
     pub end: u64,
-    /// Such as `r-xp`.
+    /// It is a text such as `r-xp`.
     pub rights: [u8; 4],
     pub offset: u64,
     pub device: (u32, u32),
     pub inode: u64,
-    /// Empty for anonymous memory.
+    /// It is empty for anonymous memory.
     pub path: Vec<u8>,
 }
 
@@ -75,13 +75,13 @@ impl Machine {
         })
     }
 
-    /// Whether it has yet to exit. A process that waits to be reaped has.
+    /// Returns whether it has yet to exit. A process that waits to be reaped has.
     pub fn is_running(&self, tid: i32) -> bool {
         let status = self.text(format!("proc/{tid}/status")).unwrap_or_default();
         crate::field(&status, "State").is_some_and(|state| !state.starts_with(['Z', 'X']))
     }
 
-    /// The maps as thread `tid` sees them. A process's first thread has none left once it has exited.
+    /// Returns the maps as thread `tid` sees them. A process's first thread has none left once it has exited.
     pub fn regions(&self, tid: i32) -> Vec<Region> {
         fs::read(self.path(format!("proc/{tid}/maps")))
             .unwrap_or_default()
@@ -90,7 +90,7 @@ impl Machine {
             .collect()
     }
 
-    /// Where to open a file that the thread has mapped, whatever its mount namespace.
+    /// Returns where to open a file that the thread has mapped, whatever its mount namespace.
     pub fn root_of(&self, tid: i32) -> std::path::PathBuf {
         self.path(format!("proc/{tid}/root"))
     }

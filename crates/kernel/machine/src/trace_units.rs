@@ -13,12 +13,12 @@ pub struct TraceUnit {
     ids: [u64; 5],
     /// TRCDEVARCH, if that says that the unit is an ETE.
     ete: Option<u64>,
-    /// 1 if its timestamps are the kernel's virtual counter, and -1 if that is not known.
+    /// It is 1 if its timestamps are the kernel's virtual counter, and -1 if that is not known.
     time_source: i64,
 }
 
 impl TraceUnit {
-    /// Whether the unit has what a term of `cs_etm` turns on. The kernel leaves out silently what it lacks.
+    /// Returns whether the unit has what a term of `cs_etm` turns on. The kernel leaves out silently what it lacks.
     pub fn supports(&self, term: &str) -> bool {
         let [id0, _, id2, ..] = self.ids;
         match term {
@@ -29,7 +29,7 @@ impl TraceUnit {
         }
     }
 
-    /// What a decoder needs. `configuration` is TRCCONFIGR.
+    /// Returns what a decoder needs. `configuration` is TRCCONFIGR.
     pub fn block(&self, configuration: u64) -> CpuBlock {
         // Kernels before 6.3 give each CPU this trace id. Later ones say in a record which they chose.
         let trace_id = 0x10 + 2 * u64::from(self.cpu % 48);
@@ -47,7 +47,7 @@ fn hex(text: Option<String>) -> Option<u64> {
 }
 
 impl Machine {
-    /// A file of Processor Trace's `caps`: 0 or 1, or a bit for each value that a term can have.
+    /// Returns a file of Processor Trace's `caps`: 0 or 1, or a bit for each value that a term can have.
     pub fn pt_capability(&self, name: &str) -> u64 {
         hex(self.pmu_detail(Tracer::ProcessorTrace.pmu(), &format!("caps/{name}"))).unwrap_or(0)
     }
@@ -58,7 +58,7 @@ impl Machine {
         names.filter_map(|name| self.pmu(&name)).collect()
     }
 
-    /// The fewest operations between two samples that the CPU recommends.
+    /// Returns the fewest operations between two samples that the CPU recommends.
     pub fn spe_min_interval(&self, pmu: &Pmu) -> Option<u64> {
         self.pmu_detail(&pmu.name, "caps/min_interval")?.parse().ok().filter(|&interval| interval > 0)
     }
@@ -76,7 +76,7 @@ impl Machine {
         }
     }
 
-    /// `None` if CoreSight has no unit for this CPU.
+    /// Returns `None` if CoreSight has no unit for this CPU.
     pub fn trace_unit(&self, cpu: u32) -> Option<TraceUnit> {
         const ETE: u64 = 0x5a13;
         let file = |name: &str| self.pmu_detail(Tracer::CoreSight.pmu(), &format!("cpu{cpu}/{name}"));
@@ -89,12 +89,13 @@ impl Machine {
         })
     }
 
-    /// The number by which the kernel knows one of CoreSight's sinks, such as `tmc_etr0`.
+    /// Returns the number by which the kernel knows one of CoreSight's sinks, such as `tmc_etr0`.
     pub fn trace_sink(&self, name: &str) -> Option<u64> {
         hex(self.pmu_detail(Tracer::CoreSight.pmu(), &format!("sinks/{name}")))
     }
 
-    /// The time stamp counter's rate over the crystal's, and the core's clock over the bus's. Zeros are unknown.
+    /// Returns the time stamp counter's rate over the crystal's, and the core's clock over the bus's. Zeros are
+    /// unknown.
     pub fn pt_ratios(&self) -> ([u64; 2], u64) {
         let detail = |file| self.pmu_detail(Tracer::ProcessorTrace.pmu(), file).unwrap_or_default();
         let crystal = detail("tsc_art_ratio");

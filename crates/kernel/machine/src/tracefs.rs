@@ -20,7 +20,7 @@ pub enum NoTracefs {
     /// The kernel has no such file system.
     Absent,
     Unmounted,
-    /// At this path.
+    /// It cannot be read at this path.
     Unreadable(String),
     /// It is mounted, and lists no events.
     Empty,

@@ -13,7 +13,7 @@ pub enum Tracer {
 }
 
 impl Tracer {
-    /// The name of its PMU, without the number of the instance.
+    /// Returns the name of its PMU, without the number of the instance.
     pub fn pmu(self) -> &'static str {
         match self {
             Tracer::ProcessorTrace => "intel_pt",

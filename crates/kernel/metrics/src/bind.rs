@@ -53,7 +53,7 @@ impl<'a, 'm> Finder<'a, 'm> {
         found.map_err(|why| why.of(format_args!("it needs `{text}`")))
     }
 
-    /// One PMU's event, without a look at the others. Only a core type's PMU stays in its name.
+    /// Returns one PMU's event, without a look at the others. Only a core type's PMU stays in its name.
     pub fn find_on(&mut self, pmu: &Pmu, name: &str) -> Result<Family, Diagnostic> {
         let mut family = self.find(&format!("{}/{name}/", pmu.name), None)?;
         for event in family.iter_mut().filter(|event| !matches!(event.reach, Reach::CoreType(_))) {
@@ -145,7 +145,7 @@ impl<'b> Binder<'b, '_, '_> {
         Ok(step)
     }
 
-    /// The cycles that an event's instructions take to retire, as the vendor has measured them.
+    /// Returns the cycles that an event's instructions take to retire, as the vendor has measured them.
     fn latency(&mut self, event: &str) -> usize {
         let mean = self.finder.parser.shelf.tables().ok().and_then(|tables| tables.mean_latency(event));
         // `needed` is set before the threshold is bound, which can do without.
@@ -246,8 +246,8 @@ mod tests {
     use super::*;
     use crate::{Scope, Value};
 
-    /// Of the first of some metrics, which are called `m0` and so on. A raw event counts as much as its code, and
-    /// `r9` is an estimate. It also gives the number of events.
+    /// Returns the value of the first of some metrics, which are called `m0` and so on. A raw event counts as much as
+    /// its code, and `r9` is an estimate. It also gives the number of events.
     fn value(expressions: &[&str]) -> Result<(Value, usize), Diagnostic> {
         let define = |(index, text): (usize, &&str)| Definition {
             name: format!("m{index}"),

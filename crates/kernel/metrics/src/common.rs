@@ -53,7 +53,7 @@ fn miss_rate(name: &str, detail: usize, row: &'static str, ratio: &str, what: &s
     }
 }
 
-/// In the order of perf's rows. `whole_cpus` says which clock is counted.
+/// Returns the metrics in the order of perf's rows. `whole_cpus` says which clock is counted.
 pub(crate) fn all(whole_cpus: bool) -> Vec<Common> {
     let clock = if whole_cpus { "cpu-clock" } else { "task-clock" };
     let busy =
@@ -158,7 +158,7 @@ pub(crate) fn all(whole_cpus: bool) -> Vec<Common> {
     all
 }
 
-/// Each with an event that it cannot do without.
+/// Returns the common metrics, each with an event that it cannot do without.
 pub fn common_metrics() -> Vec<(Definition, &'static str)> {
     all(false).into_iter().map(|common| (common.definition, common.row)).collect()
 }

@@ -11,7 +11,7 @@ use ferf_machine::Machine;
 pub struct Scope<'a> {
     /// All tasks.
     pub whole_cpus: bool,
-    /// `None` for all.
+    /// It is `None` for all.
     pub cpus: Option<&'a [u32]>,
     /// The counts of all core types are added up, and not shown for each.
     pub merges_core_types: bool,
@@ -38,12 +38,12 @@ impl<'a> Constants<'a> {
         })
     }
 
-    /// How many sockets, dies or cores there are.
+    /// Returns how many sockets, dies or cores there are.
     fn distinct(&self, depth: usize) -> f64 {
         self.places().iter().map(|(_, place)| &place[..depth]).collect::<BTreeSet<_>>().len() as f64
     }
 
-    /// Whether all that runs on a core is counted, if any of it is.
+    /// Returns whether all that runs on a core is counted, if any of it is.
     pub fn whole_cores(&self) -> bool {
         let covers = |cpus: &[u32]| {
             let (inside, outside): (Vec<_>, Vec<_>) =

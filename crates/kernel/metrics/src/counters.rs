@@ -20,7 +20,7 @@ const fn fixed(counter: u64) -> u64 {
     1 << (32 + counter)
 }
 
-/// A bit for each counter that can take an event.
+/// Returns a bit for each counter that can take an event.
 fn seats(design: Design, event: &Event) -> u64 {
     const ANY_THREAD: u64 = 1 << 21;
     // Where no table says, the fewest that such a PMU has had of late.

@@ -54,7 +54,8 @@ pub(crate) enum Expression {
     Choice(Box<[Expression; 3]>),
 }
 
-/// With how tightly each binds. Of two that start alike, the longer comes first. Intel writes `> =` too.
+/// Each operator comes with how tightly it binds. Of two that start alike, the longer comes first. Intel writes `> =`
+/// too.
 const OPERATORS: [(&str, Operator, u8); 20] = [
     ("||", Operator::Or, 1),
     ("|", Operator::Or, 1),
@@ -149,7 +150,7 @@ impl Reader<'_> {
         if self.eat(token) { Ok(()) } else { self.expected(&format!("`{token}`")) }
     }
 
-    /// A name or a number.
+    /// Reads a name or a number.
     fn word(&mut self) -> Result<String, Diagnostic> {
         let (start, mut word) = (self.rest.trim_start(), String::new());
         let mut signs = start.chars();
@@ -222,7 +223,7 @@ impl Reader<'_> {
         self.need(")").map(|()| inner)
     }
 
-    /// What is between a function's brackets.
+    /// Reads what is between a function's brackets.
     fn call(&mut self, function: &str, level: usize) -> Read {
         let mut question = |question| Ok(Expression::Question(question, self.word()?));
         let operator = match function {

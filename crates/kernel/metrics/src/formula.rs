@@ -36,11 +36,11 @@ impl Value {
 /// Where a metric is shown.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Display {
-    /// In the row of one of its events, all of which have a row.
+    /// It is shown in the row of one of its events, all of which have a row.
     Asked,
-    /// In a row of its own, with the count of one of its events.
+    /// It is shown in a row of its own, with the count of one of its events.
     Row,
-    /// Under this heading, without a count.
+    /// It is shown under this heading, without a count.
     Group(String),
 }
 
@@ -70,12 +70,12 @@ pub(crate) struct Program {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Outcome {
     pub value: Value,
-    /// `None` without a threshold, or if an event that only the threshold takes was not counted.
+    /// It is `None` without a threshold, or if an event that only the threshold takes was not counted.
     pub is_bad: Option<bool>,
 }
 
 impl Formula {
-    /// The number of the event that it is shown with.
+    /// Returns the number of the event that it is shown with.
     pub fn shown_event(&self) -> usize {
         self.events[self.shown].unwrap_or_default()
     }
@@ -94,7 +94,7 @@ impl Formula {
 }
 
 impl Program {
-    /// The value of each step. `count` takes an event's position.
+    /// Returns the value of each step. `count` takes an event's position.
     pub fn run(&self, count: impl Fn(usize) -> Value, seconds: f64) -> Vec<Value> {
         let mut values: Vec<Value> = Vec::with_capacity(self.steps.len());
         for step in &self.steps {
@@ -130,7 +130,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// For a set that has been repeated, and had this many `numbers` before.
+    /// Repeats the plan for a set that has been repeated, and had this many `numbers` before.
     pub fn repeat(&mut self, times: usize, numbers: usize) {
         let copy = |copy: usize| {
             let shifted = move |formula: &Formula| Formula {

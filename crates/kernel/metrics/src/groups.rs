@@ -46,7 +46,7 @@ enum Bond {
     Alone,
     /// If the kernel refuses the group all the same, it is dissolved.
     Weak,
-    /// `slots`, and then its shares, which exist only behind it.
+    /// It has `slots`, and then its shares, which exist only behind it.
     Slots,
 }
 
@@ -77,12 +77,12 @@ impl Packer {
             .find(|core| core.pmu.reach == event.reach && (generic || core.pmu.id == event.attr.pmu))
     }
 
-    /// The types of a family's PMUs.
+    /// Returns the types of a family's PMUs.
     fn homes(&self, family: &Family) -> Vec<u32> {
         family.iter().map(|event| self.core_of(event).map_or(event.attr.pmu, |core| core.pmu.id)).collect()
     }
 
-    /// The PMU, if this is its `slots` or a share of those.
+    /// Returns the PMU, if this is its `slots` or a share of those.
     pub fn slots_of(&self, family: &Family) -> Option<&Pmu> {
         let [event] = &family[..] else { return None };
         let is_one = event.attr.pmu != HW_CACHE
@@ -94,7 +94,7 @@ impl Packer {
         Some((team, self.teams[team].members.iter().position(|member| are_alike(member, family))?))
     }
 
-    /// Any place that the family has.
+    /// Returns any place that the family has.
     pub fn find(&self, family: &Family) -> Option<Place> {
         (0..self.teams.len()).find_map(|team| self.position(team, family))
     }
@@ -111,7 +111,7 @@ impl Packer {
         self.teams.len() - 1
     }
 
-    /// Whether the families, which are on the same PMUs, can be one group on each.
+    /// Returns whether the families, which are on the same PMUs, can be one group on each.
     fn go_together(&self, families: &[&Family]) -> bool {
         (0..families[0].len()).all(|instance| {
             let events: Vec<&Event> = families.iter().map(|family| &family[instance]).collect();
@@ -119,7 +119,7 @@ impl Packer {
         })
     }
 
-    /// The team from `first` on that has most of the families already, of those with room for the rest.
+    /// Returns the team from `first` on that has most of the families already, of those with room for the rest.
     fn with_room(&self, first: usize, families: &[&Family]) -> Option<usize> {
         let added = |team: usize| {
             let members = &self.teams[team].members;

@@ -17,7 +17,7 @@ use crate::{Display, Formula, Plan, Scope, Sharing};
 /// The name for all of RAPL's domains.
 pub const ENERGY: &str = "energy";
 
-/// The events of those that the machine has.
+/// Returns the events of the energy domains that the machine has.
 pub fn energy_domains(machine: &Machine) -> Vec<String> {
     let domains =
         |pmu: &'static str| machine.alias_names(pmu).into_iter().map(move |name| format!("{pmu}/{name}/"));
@@ -51,7 +51,7 @@ pub struct Planner<'a, 'm> {
     plan: Plan,
     finder: Finder<'a, 'm>,
     sharing: Sharing,
-    /// For each formula, where its events are, and the events that only its threshold takes.
+    /// For each formula, this has where its events are, and the events that only its threshold takes.
     places: Vec<(Vec<Place>, Vec<Family>)>,
 }
 
@@ -70,7 +70,7 @@ impl<'a, 'm> Planner<'a, 'm> {
         }
     }
 
-    /// The PMUs of the cores, without those of core types whose CPUs are offline or not watched.
+    /// Returns the PMUs of the cores, without those of core types whose CPUs are offline or not watched.
     pub(crate) fn watched_cores(&self) -> Vec<Pmu> {
         let all = self.packer.cores.iter().map(|core| &core.pmu);
         all.filter(|pmu| pmu.has_cpus_among(self.constants.scope.cpus)).cloned().collect()
@@ -96,7 +96,7 @@ impl<'a, 'm> Planner<'a, 'm> {
         )
     }
 
-    /// Whether the machine has names for all that a metric needs.
+    /// Returns whether the machine has names for all that a metric needs.
     pub fn can_count(&mut self, definition: &Definition) -> bool {
         self.bind(&Definition { threshold: String::new(), ..definition.clone() })
             .is_ok_and(|bound| bound.unknown_latency.is_none())
@@ -112,7 +112,7 @@ impl<'a, 'm> Planner<'a, 'm> {
         Ok(self.packer.place(families, places, sharing))
     }
 
-    /// Whether a metric is for a core type that the machine has, and that is not watched.
+    /// Returns whether a metric is for a core type that the machine has, and that is not watched.
     fn is_unwatched(&self, definition: &Definition) -> bool {
         let is_own = |pmu: &Pmu| definition.pmu.as_ref() == Some(&pmu.name);
         self.packer.cores.iter().any(|core| is_own(&core.pmu)) && !self.watched_cores().iter().any(is_own)
@@ -169,7 +169,7 @@ impl<'a, 'm> Planner<'a, 'm> {
         Ok(())
     }
 
-    /// The metrics of some of [`DEFAULT_GROUPS`]. Top-down goes with the first.
+    /// Adds the metrics of some of [`DEFAULT_GROUPS`]. Top-down goes with the first.
     pub fn add_defaults(&mut self, details: Range<usize>) -> Result<(), Error> {
         let mut all = common::all(self.constants.scope.whole_cpus);
         all.retain(|common| details.contains(&common.detail));
@@ -216,7 +216,7 @@ impl<'a, 'm> Planner<'a, 'm> {
         }
     }
 
-    /// A metric on each core type that has it, or as much of a group as the machine can count.
+    /// Adds a metric on each core type that has it, or as much of a group as the machine can count.
     pub fn add(&mut self, name: &str) -> Result<(), Error> {
         if name.eq_ignore_ascii_case(ENERGY) {
             return self.add_energy();

@@ -44,8 +44,8 @@ fn counts_both_threads(machine: &Machine) -> bool {
         && machine.pmu("cpu").is_some_and(|pmu| has_all(machine, &pmu, &CORE_SLOTS))
 }
 
-/// Whether top-down comes from events that count both threads of a core, so that they mean nothing for one. A table's
-/// formulas allow for threads.
+/// Returns whether top-down comes from events that count both threads of a core, so that they mean nothing for one. A
+/// table's formulas allow for threads.
 pub fn topdown_is_per_core(machine: &Machine) -> bool {
     counts_both_threads(machine) && !ferf_events::tables::Tables::is_installed(machine)
 }
@@ -54,7 +54,8 @@ fn has_all(machine: &Machine, pmu: &Pmu, names: &[&str]) -> bool {
     names.iter().all(|name| machine.pmu_detail(&pmu.name, &format!("events/{name}")).is_some())
 }
 
-/// One PMU's event in an expression, which takes no look at other PMUs. Only a core type's PMU stays in its name.
+/// Returns one PMU's event in an expression, which takes no look at other PMUs. Only a core type's PMU stays in its
+/// name.
 fn event(pmu: &Pmu, name: &str) -> String {
     let renamed =
         if matches!(pmu.reach, Reach::CoreType(_)) { String::new() } else { format!(r"\,name\={name}") };
@@ -135,7 +136,8 @@ fn arm_shares(machine: &Machine, pmu: &Pmu) -> Shares {
     ]
 }
 
-/// The metrics of a level that follow from the events which the kernel names. It is empty if the PMU lacks those.
+/// Returns the metrics of a level that follow from the events which the kernel names. It is empty if the PMU lacks
+/// those.
 fn built_in(machine: &Machine, pmu: &Pmu, level: usize) -> Vec<Definition> {
     let has = |names| has_all(machine, pmu, names);
     let shares = match level {
@@ -162,12 +164,12 @@ impl Planner<'_, '_> {
         self.watched_cores().iter().flat_map(|pmu| built_in(self.shelf.machine, pmu, level)).collect()
     }
 
-    /// The top-down metrics that need no table.
+    /// Returns the top-down metrics that need no table.
     pub fn built_in_topdown(&self) -> Vec<Definition> {
         [1, 2].into_iter().flat_map(|level| self.built_in_level(level)).collect()
     }
 
-    /// The levels that plain `stat` shows. It reads no table for them.
+    /// Adds the levels that plain `stat` shows. It reads no table for them.
     pub(crate) fn add_default_topdown(&mut self) {
         let (machine, cores) = (self.shelf.machine, self.watched_cores());
         let has_types = cores.iter().any(|pmu| matches!(pmu.reach, Reach::CoreType(_)));
@@ -183,7 +185,7 @@ impl Planner<'_, '_> {
         }
     }
 
-    /// The tables' group for each level, as far as they go.
+    /// Returns the tables' group for each level, as far as they go.
     fn table_levels(&self) -> Vec<String> {
         let metrics = self.shelf.tables().map_or(&[][..], |tables| &tables.metrics);
         let group = |level: usize| {
@@ -204,7 +206,7 @@ impl Planner<'_, '_> {
         Ok(())
     }
 
-    /// The metrics of one level, from 1 up. A table's come first, because they have the corrections for their CPU.
+    /// Adds the metrics of one level, from 1 up. A table's come first, because they have the corrections for their CPU.
     pub fn add_topdown(&mut self, level: usize) -> Result<(), Error> {
         let groups = self.table_levels();
         if let Some(group) = groups.get(level - 1) {

@@ -10,7 +10,7 @@ pub(crate) const RETURNED: &str = "$retval";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
-    /// `.name`, or with `true` `->name`.
+    /// This is `.name`, or with `true` `->name`.
     Member(String, bool),
     Index(i64),
 }
@@ -19,9 +19,9 @@ pub enum Step {
 pub enum Wanted {
     /// A variable or [`RETURNED`], and the way from there.
     Variable(String, Vec<Step>),
-    /// `$params`, or with `true` `$vars`.
+    /// This is `$params`, or with `true` `$vars`.
     All(bool),
-    /// In the kernel's own syntax.
+    /// It is in the kernel's own syntax.
     Raw(String),
 }
 
@@ -98,7 +98,7 @@ impl Argument {
         }
     }
 
-    /// The argument that is just this variable.
+    /// Returns the argument that is just this variable.
     pub(crate) fn of(name: &str) -> Argument {
         let wanted = Wanted::Variable(name.to_owned(), Vec::new());
         Argument { typed: name.to_owned(), name: None, wanted, cast: None, user: false }
@@ -112,7 +112,8 @@ impl Argument {
         self.needs_types() && !matches!(&self.wanted, Wanted::Variable(name, _) if name == RETURNED)
     }
 
-    /// The name of its field, which the kernel makes up for a raw one. perf adds a type only to a bare variable.
+    /// Returns the name of its field, which the kernel makes up for a raw one. perf adds a type only to a bare
+    /// variable.
     pub(crate) fn field_name(&self) -> Option<String> {
         let Wanted::Variable(variable, steps) = &self.wanted else { return self.name.clone() };
         let member = steps.iter().rev().find_map(|step| match step {

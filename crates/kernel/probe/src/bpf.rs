@@ -15,12 +15,12 @@ use crate::{Error, Result};
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Hook {
-    /// As `-e` takes a probe.
+    /// It is written as `-e` takes a probe.
     Probe(String),
     Tracepoint(String, String),
 }
 
-/// What a section's name asks for, in libbpf's spelling or in perf's.
+/// Returns what a section's name asks for, in libbpf's spelling or in perf's.
 fn hook(section: &str) -> Option<Hook> {
     let tracepoint = |(system, name): (&str, &str)| Hook::Tracepoint(system.to_owned(), name.to_owned());
     match section.split_once('/') {
@@ -59,7 +59,7 @@ fn rename(bytes: &mut Vec<u8>, kinds: &[(usize, &str)]) -> Option<()> {
     Some(())
 }
 
-/// An error with all its causes.
+/// Returns an error with all its causes.
 fn chain(error: &dyn std::error::Error) -> String {
     let causes = std::iter::successors(Some(error), |error| error.source());
     causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
@@ -83,7 +83,7 @@ fn refusal(path: &Path, program: &str, error: ProgramError) -> Error {
     }
 }
 
-/// Each program's hook and descriptor. A program keeps its maps alive.
+/// Returns each program's hook and descriptor. A program keeps its maps alive.
 pub(crate) fn load(path: &Path) -> Result<Vec<(Hook, OwnedFd)>> {
     const COMPILE: &str = "compile one with `clang -O2 -g -target bpf -c prog.c -o prog.o`";
     let shown = path.display();

@@ -11,7 +11,7 @@ mod kind {
     pub const ENUM: u32 = 6;
     pub const FORWARD: u32 = 7;
     pub const TYPEDEF: u32 = 8;
-    /// `volatile`, `const`, `restrict` and a tag such as `__user`.
+    /// These are `volatile`, `const`, `restrict` and a tag such as `__user`.
     pub const QUALIFIERS: [u32; 4] = [9, 10, 11, 18];
     pub const FUNCTION: u32 = 12;
     pub const PROTOTYPE: u32 = 13;
@@ -33,7 +33,7 @@ pub(crate) struct Btf {
 #[derive(Clone, Copy)]
 pub(crate) struct BtfType<'a> {
     btf: &'a Btf,
-    /// With its typedef, for its name.
+    /// This still has its typedef, which gives it its name.
     written: &'static [u8],
     record: &'static [u8],
 }
@@ -98,7 +98,7 @@ impl Btf {
         self.types.get((id as usize).checked_sub(1)?).copied()
     }
 
-    /// `None` for `void`.
+    /// Returns `None` for `void`.
     fn of(&self, id: u32) -> Option<BtfType<'_>> {
         let chain =
             std::iter::successors(self.record(id), |record| self.record(word(record, 2))).take(DEEPEST);

@@ -43,7 +43,7 @@ impl Definition {
         format!("{}:{}", self.group, self.event)
     }
 
-    /// What follows the name.
+    /// Returns what follows the name.
     pub fn body(&self) -> String {
         self.fields.iter().fold(self.location.to_string(), |body, field| format!("{body} {field}"))
     }

@@ -72,7 +72,7 @@ impl<'a> Describer<'a> {
             .as_ref()
     }
 
-    /// The place, and the program or module that it is in.
+    /// Returns the place, and the program or module that it is in.
     pub fn describe(&mut self, point: &Installed) -> (String, String) {
         let (owner, place) = point.location.rsplit_once(':').unwrap_or(("", &point.location));
         let place = place.split('(').next().unwrap_or(place);

@@ -13,14 +13,14 @@ pub(crate) const DEEPEST: usize = 32;
 /// A type in DWARF or BTF, with its typedefs and qualifiers looked through.
 pub(crate) trait Type: Copy {
     fn shape(self) -> Shape<Self>;
-    /// In bytes, if that is stated.
+    /// Returns its size in bytes, if that is stated.
     fn size(self) -> Option<u64>;
-    /// A record's own, of which a base class and an unnamed member have an empty name.
+    /// Returns a record's own members, of which a base class and an unnamed member have an empty name.
     fn own_members(self) -> Vec<(&'static str, Member<Self>)>;
-    /// As `--vars` shows it.
+    /// Returns its name as `--vars` shows it.
     fn name(self) -> String;
 
-    /// The named members, with those of unnamed members and of bases after a record's own.
+    /// Returns the named members, with those of unnamed members and of bases after a record's own.
     fn members(self) -> Vec<(&'static str, Member<Self>)> {
         const MAX_RECORDS: usize = 1000;
         let (mut all, mut records, mut next) = (Vec::new(), vec![(self, 0u64)], 0);
@@ -39,7 +39,7 @@ pub(crate) trait Type: Copy {
         all
     }
 
-    /// Also for arrays and pointers, which may state no size.
+    /// Returns its size, also for arrays and pointers, which may state none.
     fn extent(self, depth: usize) -> Option<u64> {
         self.size().or_else(|| match self.shape() {
             Shape::Pointer { .. } => Some(8),
@@ -48,7 +48,7 @@ pub(crate) trait Type: Copy {
         })
     }
 
-    /// Whether a call passes it in one general register.
+    /// Returns whether a call passes it in one general register.
     fn is_word(self) -> bool {
         matches!(self.shape(), Shape::Number { .. }) && self.size().is_some_and(|size| size <= 8)
     }
@@ -70,7 +70,7 @@ pub(crate) enum Shape<T> {
 
 pub(crate) struct Member<T> {
     pub of: T,
-    /// From the start of the record.
+    /// It counts from the start of the record.
     pub bit: u64,
     /// Only a bitfield has one.
     pub width: Option<u64>,
@@ -107,7 +107,7 @@ impl Address {
         Address { offset: self.offset.wrapping_add(by), ..self }
     }
 
-    /// The expression for what is stored here.
+    /// Returns the expression for what is stored here.
     pub fn load(&self, user: bool) -> String {
         let (sign, size) = (if self.offset < 0 { '-' } else { '+' }, self.offset.unsigned_abs());
         match &self.base {
@@ -127,7 +127,7 @@ impl Value {
         }
     }
 
-    /// What this pointer points at.
+    /// Returns what this pointer points at.
     fn target(self, user: bool) -> Option<Value> {
         Some(Value::At(match self {
             Value::Points(address) => address,
@@ -135,7 +135,7 @@ impl Value {
         }))
     }
 
-    /// The bytes from `offset` on.
+    /// Returns the bytes from `offset` on.
     fn part(self, offset: i64, size: Option<u64>) -> Option<Value> {
         match self {
             Value::At(address) => Some(Value::At(address.moved(offset))),
@@ -153,7 +153,7 @@ impl Value {
         }
     }
 
-    /// Whether all of it, or at least its first word, can be fetched.
+    /// Returns whether all of it, or at least its first word, can be fetched.
     pub fn is_fetchable(&self, size: Option<u64>) -> bool {
         self.clone().first_word(size).is_some_and(|word| word.expression(false).is_some())
     }
@@ -327,7 +327,7 @@ impl<T: Type> Walk<'_, T> {
     }
 }
 
-/// The field for `argument`, whose variable is `value` and has the type `of`.
+/// Returns the field for `argument`, whose variable is `value` and has the type `of`.
 pub(crate) fn field<T: Type>(
     argument: &Argument,
     value: Value,

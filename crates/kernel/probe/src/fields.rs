@@ -18,7 +18,7 @@ pub(crate) struct Fields<'a> {
 }
 
 impl Target {
-    /// A variable with a fixed address, as a probe at `from` reaches it.
+    /// Returns a variable with a fixed address, as a probe at `from` reaches it.
     pub(crate) fn variable_at(
         &self,
         from: u64,
@@ -45,7 +45,7 @@ impl Target {
         Ok(work(Frame { site, processor: self.known_processor()?, statics: &statics }))
     }
 
-    /// Whether the function has yet to store one of its parameters where it is looked for.
+    /// Returns whether the function has yet to store one of its parameters where it is looked for.
     pub(crate) fn has_early_parameter(&self, site: Site) -> Result<bool> {
         self.with_frame(site, |frame| {
             site.code.parameters().into_iter().any(|parameter| frame.is_early(parameter))
@@ -68,7 +68,7 @@ impl Target {
         point.site = Some(Site { address: point.address, ..site });
     }
 
-    /// What BTF says of the function that starts at a point.
+    /// Returns what BTF says of the function that starts at a point.
     pub(crate) fn prototype(&self, point: &Point) -> Result<(Prototype<'_>, Vec<Value>)> {
         let btf = self.btf().ok_or_else(|| self.no_debug("variables"))?;
         let lacking = |why: String| {
@@ -201,7 +201,7 @@ impl Fields<'_> {
         self.field(argument, value, prototype.parameters[index].1)
     }
 
-    /// The variables that `$params`, or with `locals` `$vars`, stands for.
+    /// Returns the variables that `$params`, or with `locals` `$vars`, stands for.
     fn all(&self, locals: bool) -> Result<Vec<&'static str>> {
         let Some(site) = self.point.site else {
             let (prototype, places) = self.target.prototype(self.point)?;
@@ -225,7 +225,7 @@ impl Fields<'_> {
         })
     }
 
-    /// One field for most arguments, and any number for `$params` and `$vars`.
+    /// Returns one field for most arguments, and any number for `$params` and `$vars`.
     pub fn of(&mut self, argument: &Argument) -> Result<Vec<Field>> {
         match (&argument.wanted, self.point.site) {
             (Wanted::Raw(fetch), _) => Ok(vec![Field {

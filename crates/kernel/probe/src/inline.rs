@@ -18,7 +18,7 @@ pub struct Inline {
     options: Options,
 }
 
-/// `kprobe:PROBE` or `uprobe:PATH:PROBE`, or the same with `ret`. It also returns all that is before the probe.
+/// Reads `kprobe:PROBE` or `uprobe:PATH:PROBE`, or the same with `ret`. It also returns all that is before the probe.
 fn parse(text: &str) -> Result<(Choice, Request, &str)> {
     let wrong = |why: Diagnostic| {
         Error::invalid(why.what, "write `kprobe:FUNC [ARG...]` or `uprobe:PATH:FUNC [ARG...]`")
@@ -115,7 +115,7 @@ impl Inline {
         Ok(all)
     }
 
-    /// The events of a probe, or of the programs in the BPF object at that path.
+    /// Makes the events of a probe, or of the programs in the BPF object at that path.
     pub fn make(&mut self, recipe: Recipe, text: &str, notes: &mut Vec<Diagnostic>) -> Result<Vec<Made>> {
         match recipe {
             Recipe::Object => self.object(Path::new(text), notes),

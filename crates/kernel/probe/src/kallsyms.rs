@@ -18,12 +18,12 @@ fn running() -> Result<&'static [(&'static str, Label)]> {
     })
 }
 
-/// The symbols of a loaded module, or with an empty name the kernel's own.
+/// Returns the symbols of a loaded module, or with an empty name the kernel's own.
 pub(crate) fn labels_of(module: &str) -> Result<Vec<Label>> {
     Ok(running()?.iter().filter(|(owner, _)| *owner == module).map(|&(_, label)| label).collect())
 }
 
-/// The loaded module with a function of this name.
+/// Returns the loaded module with a function of this name.
 pub(crate) fn module_with(name: &str) -> Option<&'static str> {
     let has = |(owner, label): &&(&str, Label)| {
         !["", "bpf"].contains(owner) && label.kind != LabelKind::Data && label.name == name

@@ -18,13 +18,13 @@ fn blacklist() -> &'static [(Range<u64>, String)] {
 }
 
 impl Target {
-    /// The symbol that places in the kernel are counted from, which moves with it at each boot.
+    /// Returns the symbol that places in the kernel are counted from, which moves with it at each boot.
     pub(crate) fn anchor(&self) -> Result<(&'static str, u64)> {
         let found = ["_text", "_stext"].into_iter().find_map(|name| Some((name, self.address_of(name)?)));
         found.ok_or_else(|| Error::absent("the kernel's symbols lack `_text`", "name its vmlinux with -k"))
     }
 
-    /// Where an address of the kernel's is now, less where its symbols have it.
+    /// Returns where an address of the kernel's is now, less where its symbols have it.
     pub(crate) fn kernel_shift(&self) -> Option<u64> {
         let (anchor, _) = ferf_symbols::running_kernel_text()?;
         Some(anchor.address.wrapping_sub(self.address_of(str::from_utf8(&anchor.symbol).ok()?)?))
@@ -62,7 +62,7 @@ impl Target {
         })
     }
 
-    /// The place as `kprobe_events` takes it.
+    /// Returns the place as `kprobe_events` takes it.
     pub(crate) fn kernel_location(&self, address: u64, name: &str, returns: bool) -> Result<String> {
         let label = self.label_at(address, name);
         self.check_probeable(address, label.map_or(name, |label| label.name))?;
@@ -95,7 +95,7 @@ impl Target {
         }
     }
 
-    /// A variable of the kernel's or of a module's. `address` is what the debug information says, if it does.
+    /// Returns a variable of the kernel's or of a module's. `address` is what the debug information says, if it does.
     pub(crate) fn kernel_variable(&self, address: Option<u64>, name: &str) -> Result<Address, Absence> {
         let named = |name: &str, offset| Ok(Address { base: Base::Symbol(name.to_owned()), offset });
         let (Kind::Kernel, Ok((anchor, start))) = (&self.kind, self.anchor()) else { return named(name, 0) };

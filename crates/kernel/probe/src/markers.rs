@@ -11,7 +11,7 @@ use crate::fetch::{Address, Base, Field};
 use crate::registers::Processor;
 
 pub struct Marker {
-    /// With `sdt_` before it.
+    /// It has `sdt_` before it.
     pub provider: String,
     pub name: String,
     pub(crate) address: u64,
@@ -50,7 +50,7 @@ pub(crate) fn markers(binary: &Binary) -> Vec<Marker> {
     std::iter::from_fn(&mut next).filter(|marker| binary.is_code(marker.address)).collect()
 }
 
-/// The markers of each program in the build-id cache, with the path that it had.
+/// Returns the markers of each program in the build-id cache, with the path that it had.
 pub fn cached_markers(search: &Arc<Search>) -> Vec<(PathBuf, BuildId, Vec<Marker>)> {
     let Some(cache) = &search.cache else { return Vec::new() };
     let read = |entry| {
@@ -92,7 +92,7 @@ fn fetch(operand: &str, processor: Processor, global: &dyn Fn(&str) -> Option<Ad
 }
 
 impl Marker {
-    /// Each argument, or else its name and the operand that a probe cannot read.
+    /// Returns each argument, or else its name and the operand that a probe cannot read.
     pub(crate) fn fields(
         &self,
         processor: Option<Processor>,

@@ -11,7 +11,7 @@ pub(crate) struct Name<'a> {
     demangles: bool,
 }
 
-/// A name without what is between angle brackets, unless that starts it, as `<T as Trait>` does.
+/// Returns a name without what is between angle brackets, unless that starts it, as `<T as Trait>` does.
 fn without_generics(name: &str) -> String {
     let (mut plain, mut depth, mut kept) = (String::new(), 0usize, false);
     for sign in name.chars() {
@@ -28,7 +28,7 @@ pub(crate) fn demangled(symbol: &str) -> Option<String> {
     String::from_utf8(ferf_demangle::demangle(symbol.as_bytes())?).ok()
 }
 
-/// Whether a symbol is a piece of a function that is reached from its start, and never called in its place.
+/// Returns whether a symbol is a piece of a function that is reached from its start, and never called in its place.
 pub(crate) fn is_fragment(symbol: &str) -> bool {
     symbol.starts_with("__pfx_")
         || symbol.split('.').skip(1).any(|suffix| suffix == "cold" || suffix == "part")
@@ -71,7 +71,7 @@ impl<'a> Name<'a> {
         }
     }
 
-    /// The symbols of just this name, in any version.
+    /// Returns the symbols of just this name, in any version.
     pub fn exactly(&self, labels: &[Label]) -> Vec<Label> {
         let fits = |label: &&Label| match label.name.split_once('@') {
             _ if label.name == self.glob.text => true,
@@ -91,7 +91,7 @@ impl<'a> Name<'a> {
             .collect()
     }
 
-    /// The compiler's clones of it, such as `f.isra.0`, and the symbols that demangle to it.
+    /// Returns the compiler's clones of it, such as `f.isra.0`, and the symbols that demangle to it.
     pub fn loosely(&self, labels: &[Label]) -> Vec<Label> {
         // Constructors and operators are mangled without their names.
         let part = self.needle().filter(|last| crate::words::is_identifier(last)).unwrap_or_default();

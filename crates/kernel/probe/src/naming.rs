@@ -6,7 +6,7 @@ use crate::syntax::Place;
 use crate::words::{LONGEST, unused};
 use crate::{Definition, Error, Features, Probe, Result};
 
-/// What the kernel wants the points of one event to have in common.
+/// Returns what the kernel wants the points of one event to have in common.
 fn signature(definition: &Definition) -> Vec<(Option<&String>, Option<&String>)> {
     definition.fields.iter().map(|field| (field.name.as_ref(), field.kind.as_ref())).collect()
 }

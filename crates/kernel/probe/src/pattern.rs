@@ -7,7 +7,7 @@ use glob::Pattern;
 /// `operator[]` needs none.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Glob {
-    /// Without the backslashes.
+    /// This is the text without the backslashes.
     pub text: String,
     pattern: Option<Pattern>,
 }

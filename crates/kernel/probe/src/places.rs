@@ -37,13 +37,13 @@ pub(crate) enum Function {
 }
 
 impl Target {
-    /// The site of an address, seen from the innermost function there or else from the outermost.
+    /// Returns the site of an address, seen from the innermost function there or else from the outermost.
     pub(crate) fn site_at(&self, address: u64, innermost: bool) -> Option<Site> {
         let nest = self.debug()?.nest(address);
         if innermost { nest.last() } else { nest.first() }.map(|&code| Site { address, code })
     }
 
-    /// Every copy of the functions of a name, in the order of perf's definitions.
+    /// Returns every copy of the functions of a name, in the order of perf's definitions.
     pub(crate) fn functions(
         &self,
         glob: &Glob,
@@ -117,7 +117,7 @@ impl Target {
         Error::absent(format!("Probe point '{name}' not found{why}"), fix)
     }
 
-    /// The function's entry in the debug information, also if it was found by an alias.
+    /// Returns the function's entry in the debug information, also if it was found by an alias.
     pub(crate) fn code_of(&self, function: Function, needed_for: &str) -> Result<Code> {
         match function {
             Function::Described(code) => Ok(code),

@@ -60,7 +60,7 @@ impl Target {
         Ok(Location::Program { path: path.clone(), offset: offset.0, semaphore })
     }
 
-    /// The fields of each point. An argument must be found at one of them at least.
+    /// Returns the fields of each point. An argument must be found at one of them at least.
     fn fields(
         &self,
         request: &Request,

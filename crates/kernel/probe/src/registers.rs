@@ -8,7 +8,7 @@ pub(crate) enum Processor {
     Aarch64,
 }
 
-/// In the order of their DWARF numbers.
+/// They are in the order of their DWARF numbers.
 const X86: &str = "ax dx cx bx si di bp sp r8 r9 r10 r11 r12 r13 r14 r15 ip";
 
 impl Processor {
@@ -28,7 +28,7 @@ impl Processor {
         }
     }
 
-    /// `None` for those that a probe is not given, such as the floating-point ones.
+    /// Returns `None` for those that a probe is not given, such as the floating-point ones.
     pub fn register(self, dwarf: u16) -> Option<String> {
         match (self, dwarf) {
             (Processor::X86_64, _) => X86.split(' ').nth(dwarf.into()).map(|name| format!("%{name}")),
@@ -39,7 +39,7 @@ impl Processor {
         }
     }
 
-    /// The whole register, from the assembler's name for it or for its low part.
+    /// Returns the whole register, from the assembler's name for it or for its low part.
     pub fn register_named(self, name: &str) -> Option<String> {
         if self == Processor::Aarch64 {
             return self.register(if name == "sp" {
@@ -57,8 +57,8 @@ impl Processor {
         X86.split(' ').find(spells).filter(|&whole| whole != "ip").map(|whole| format!("%{whole}"))
     }
 
-    /// Where each parameter of a C function is at its first instruction. The list stops at one that is passed in
-    /// a way that only its members' types could tell.
+    /// Returns where each parameter of a C function is at its first instruction. The list stops at one that is passed
+    /// in a way that only its members' types could tell.
     pub fn parameters<T: Type>(self, result: Option<T>, parameters: impl Iterator<Item = T>) -> Vec<Value> {
         let (numbers, mut stack): (&[u16], i64) = match self {
             Processor::X86_64 => (&[5, 4, 1, 2, 8, 9], 8),

@@ -31,7 +31,7 @@ impl Target {
         })
     }
 
-    /// The numbers of the lines that match when white space is ignored.
+    /// Returns the numbers of the lines that match when white space is ignored.
     pub(crate) fn lines_matching(&self, compiled: &str, pattern: &Glob) -> Result<BTreeSet<u64>> {
         let (path, text) = self.source(compiled)?;
         let matching = text

@@ -36,7 +36,7 @@ pub struct View {
 }
 
 impl Target {
-    /// Sorted.
+    /// The names are sorted.
     pub fn function_names(&self, filter: &Filter) -> Result<Vec<String>> {
         let mangled = self.options.search.keep_mangled;
         let labels = self.labels()?.iter().filter(|label| label.kind != LabelKind::Data);

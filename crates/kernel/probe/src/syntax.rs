@@ -21,7 +21,7 @@ use crate::words::{is_identifier, number};
 pub enum Within {
     Entry,
     Offset(u64),
-    /// In a function, from its first line.
+    /// In a function, it counts from the first line.
     Line(u64),
     /// The lines that match, when white space is ignored.
     Pattern(Glob),
@@ -195,7 +195,7 @@ impl Place {
     }
 }
 
-/// As perf shows it, which leaves a pattern out.
+/// This is how perf shows it, which leaves a pattern out.
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let shown = |within: &Within| match within {
@@ -218,7 +218,7 @@ impl fmt::Display for Place {
     }
 }
 
-/// The last directories of a long path.
+/// Returns the last directories of a long path.
 fn tail(path: &str) -> &str {
     let end = &path[path.floor_char_boundary(path.len().saturating_sub(30))..];
     if path.len() < 32 { path } else { end.split_once('/').map_or(end, |(_, rest)| rest) }
@@ -229,13 +229,13 @@ fn tail(path: &str) -> &str {
 pub struct LineRange {
     pub function: Option<Glob>,
     pub file: Option<String>,
-    /// In a function, from its first line.
+    /// In a function, it counts from the first line.
     pub first: u64,
     pub last: Option<u64>,
 }
 
 impl LineRange {
-    /// `FUNC[@FILE][:FIRST[+COUNT|-LAST]]`, or the same with a file alone.
+    /// Reads `FUNC[@FILE][:FIRST[+COUNT|-LAST]]`, or the same with a file alone.
     pub fn parse(text: &str) -> Result<LineRange, Diagnostic> {
         let text = words(text)?.concat();
         let (name, lines) = split(&text, ":");

@@ -23,7 +23,7 @@ pub struct Features {
 }
 
 impl Features {
-    /// As tracefs describes them. Without that, those of today's kernels.
+    /// Returns the features that tracefs describes. Without that, those of today's kernels.
     pub fn of(tracefs: Option<&Tracefs>) -> Features {
         let help = tracefs.and_then(|tracefs| tracefs.read("README").ok());
         let help = help.as_deref().map(String::from_utf8_lossy).filter(|help| help.contains("fetcharg"));
@@ -118,7 +118,7 @@ impl Table {
             .collect())
     }
 
-    /// Those in the kernel, and then those in programs. It fails only if neither table can be read.
+    /// Returns the probes in the kernel, and then those in programs. It fails only if neither table can be read.
     pub fn installed(&self) -> Result<Vec<Installed>> {
         match [false, true].map(|in_program| self.read(in_program)) {
             [Err(_), Err(error)] => Err(self.unreachable(true, &error)),
@@ -132,7 +132,7 @@ impl Table {
         Ok(file.map_err(|error| self.unreachable(in_program, &error))?.write_all(line))
     }
 
-    /// What the kernel has logged of a line that it refused, since Linux 5.2.
+    /// Returns what the kernel has logged of a line that it refused, since Linux 5.2.
     fn complaint(&self, definition: &Definition) -> Option<String> {
         let log = String::from_utf8_lossy(&self.tracefs.read("error_log").ok()?).into_owned();
         let [message, command, caret] = *log.lines().collect::<Vec<_>>().last_chunk()?;
@@ -201,7 +201,7 @@ impl Table {
         })
     }
 
-    /// One point of each event that can be seen, in the order of the tables.
+    /// Returns one point of each event that can be seen, in the order of the tables.
     pub fn events(&self) -> Vec<Installed> {
         let mut seen = foldhash::HashSet::default();
         let points = [false, true].into_iter().flat_map(|in_program| self.read(in_program)).flatten();

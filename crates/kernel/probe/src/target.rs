@@ -19,7 +19,7 @@ pub struct Options {
     pub sources: Option<PathBuf>,
     /// The root of the mount namespace that programs are in, if that is another.
     pub root: Option<PathBuf>,
-    /// For one probe.
+    /// This limits the points of one probe.
     pub most_points: usize,
     pub inlined: bool,
     /// The vmlinux that `search` names may be another kernel's.
@@ -61,7 +61,7 @@ pub struct Target {
     pub(crate) options: Options,
     /// The running kernel and its modules can do without.
     pub(crate) binary: Option<&'static Binary>,
-    /// What messages call it. Empty for the kernel.
+    /// What messages call it. It is empty for the kernel.
     pub name: String,
     labels: OnceCell<Result<Vec<Label>>>,
     debug: OnceCell<Option<&'static DebugInfo>>,
@@ -179,7 +179,7 @@ impl Target {
         self.labels().is_ok_and(|labels| labels.iter().filter(|label| label.name == name).count() == 1)
     }
 
-    /// The function that an address is in. Of its aliases, `preferred` or else the plainest.
+    /// Returns the function that an address is in. Of its aliases, `preferred` or else the plainest.
     pub(crate) fn label_at(&self, address: u64, preferred: &str) -> Option<Label> {
         let labels = self
             .labels()
@@ -195,7 +195,7 @@ impl Target {
             .copied()
     }
 
-    /// `None` where there is no telling.
+    /// Returns `None` where there is no telling.
     pub(crate) fn size_of(&self, function: &Label) -> Option<u64> {
         let later = || {
             self.labels()

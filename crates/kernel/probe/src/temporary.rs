@@ -58,7 +58,8 @@ impl Table {
     }
 }
 
-/// As [`Table::clear_leftovers`], for a command that has no other business with tracefs and must start quickly.
+/// Works as [`Table::clear_leftovers`] does, for a command that has no other business with tracefs and must start
+/// quickly.
 pub fn clear_leftovers() {
     Machine::this().mounted_tracefs().into_iter().for_each(|tracefs| Table { tracefs }.clear_leftovers());
 }

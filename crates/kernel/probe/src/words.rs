@@ -3,7 +3,7 @@
 /// The name of a group or an event has at most this many bytes.
 pub(crate) const LONGEST: usize = 63;
 
-/// With one underscore for each run of other signs than C allows.
+/// Returns `name` with one underscore for each run of other signs than C allows.
 pub(crate) fn identifier(name: &str) -> String {
     let words: Vec<&str> = name
         .split(|sign: char| !sign.is_ascii_alphanumeric() && sign != '_')
@@ -13,7 +13,7 @@ pub(crate) fn identifier(name: &str) -> String {
     if is_identifier(&name) { name } else { format!("_{name}") }
 }
 
-/// `name` with the lowest suffix that makes it free, and cut to `longest` bytes. It must be ASCII.
+/// Returns `name` with the lowest suffix that makes it free, and cut to `longest` bytes. It must be ASCII.
 pub(crate) fn unused(name: &str, longest: usize, is_taken: impl Fn(&str) -> bool) -> String {
     let suffixed = |number: usize| {
         let suffix = if number == 0 { String::new() } else { format!("_{number}") };

@@ -24,7 +24,7 @@ pub struct Difference<'t> {
 }
 
 impl Difference<'_> {
-    /// As a percentage of the first command's count. Anything is infinitely more than nothing.
+    /// Returns `amount` as a percentage of the first command's count. Anything is infinitely more than nothing.
     pub fn percent(&self, amount: f64) -> f64 {
         if amount == 0.0 { 0.0 } else { 100.0 * amount / self.first.amount.mean }
     }

@@ -29,11 +29,11 @@ pub struct Tally {
     pub raw: u64,
     pub scaled: u64,
     pub enabled: u64,
-    /// At most `enabled`.
+    /// It is at most `enabled`.
     pub running: u64,
 }
 
-/// A reading whose two times differ only by the turns that its counter missed.
+/// Returns a reading whose two times differ only by the turns that its counter missed.
 ///
 /// The kernel takes the two at different instants. For an event that needs no counter, and so misses nothing, any
 /// gap is that skew or time on another CPU.
@@ -77,7 +77,7 @@ impl Tally {
         }
     }
 
-    /// The percentage of its time for which it counted. With two decimals, only an exact count's reads 100.
+    /// Returns the percentage of its time for which it counted. With two decimals, only an exact count's reads 100.
     pub fn percent_running(self) -> f64 {
         if self.running == self.enabled {
             100.0

@@ -4,14 +4,14 @@ use ferf_metrics::Value;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Derived {
-    /// Not finite if there is none.
+    /// It is not finite if there is none.
     pub value: f64,
     /// It follows from a count that had a counter for only a part of its time, or from a table's typical value.
     pub estimated: bool,
     pub decimals: usize,
     /// A metric's name follows its unit.
     pub unit: String,
-    /// For a metric, the position of its formula in the plan.
+    /// For a metric, this is the position of its formula in the plan.
     pub rank: Option<usize>,
     /// The PMU of the core type that a metric is for.
     pub pmu: Option<String>,

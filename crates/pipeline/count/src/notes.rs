@@ -10,7 +10,7 @@ use ferf_machine::{Facts, Reach};
 use crate::{Count, Row, Table};
 
 pub struct Note<'a> {
-    /// Empty for one about all of them.
+    /// It is empty for a note about all of them.
     pub events: Vec<&'a str>,
     pub cause: Diagnostic,
 }
@@ -102,7 +102,7 @@ fn of_metrics<'a>(table: &Table) -> Vec<Note<'a>> {
     causes.map(|cause| Note { events: Vec::new(), cause }).collect()
 }
 
-/// One note for each cause.
+/// Returns one note for each cause.
 pub fn notes<'a>(table: &Table<'a>, facts: &dyn Fn() -> Facts) -> Vec<Note<'a>> {
     let (mut rows, mut notes): (Vec<&Row>, Vec<Note>) = (table.event_rows().collect(), Vec::new());
     rows.sort_by_key(|row| row.line);

@@ -5,7 +5,7 @@ use ferf_metrics::Value;
 
 use crate::{Derived, Row};
 
-/// The row's amount for each unit of `time`.
+/// Returns the row's amount for each unit of `time`.
 fn rate(row: &Row, time: f64, unit: &str) -> Derived {
     let value = row.value();
     Derived::new(Value { amount: row.event.unit.scale * (value.amount / time), ..value }, 3, unit)

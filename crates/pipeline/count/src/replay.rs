@@ -27,7 +27,7 @@ pub struct Replayed<'a> {
 struct Reader {
     config: Option<Config>,
     setup: Setup,
-    /// In the recording's order.
+    /// They are in the recording's order.
     tids: Vec<i32>,
     positions: HashMap<Cell, usize>,
     counts: Vec<Counts>,
@@ -97,7 +97,7 @@ fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }
 
-/// Where the CPUs were, with their caches of a level, or with their last ones.
+/// Returns where the CPUs were, with their caches of a level, or with their last ones.
 fn locations(metadata: &Metadata, cache_level: Option<u32>) -> Vec<Location> {
     let Some(Feature::CpuTopology(topology)) = metadata.features.get(&id::CPU_TOPOLOGY) else {
         return Vec::new();
@@ -125,7 +125,7 @@ fn locations(metadata: &Metadata, cache_level: Option<u32>) -> Vec<Location> {
     all
 }
 
-/// The name that an event on a core type has on all types: `cycles:u` for `cpu_core/cycles/u`.
+/// Returns the name that an event on a core type has on all types: `cycles:u` for `cpu_core/cycles/u`.
 fn family_name(name: &str) -> Option<String> {
     let (inner, modifiers) = name.split_once('/')?.1.rsplit_once('/')?;
     Some(if modifiers.is_empty() { inner.to_owned() } else { format!("{inner}:{modifiers}") })

@@ -8,7 +8,7 @@ use crate::{Count, Derived, Place, Spread, Tally};
 
 #[derive(Clone, Debug)]
 pub struct Row<'a> {
-    /// For the row of a family, one of its events.
+    /// For the row of a family, this is one of its events.
     pub event: &'a Event,
     pub(crate) line: Line,
     /// The rows of default metrics have sections from 1 up, which follow those of events.
@@ -21,7 +21,7 @@ pub struct Row<'a> {
     pub cpus: usize,
     pub count: Count,
     pub tally: Tally,
-    /// In the event's unit, over the runs.
+    /// It is in the event's unit, over the runs.
     pub amount: Spread,
     /// The same in each run.
     pub(crate) amounts: Vec<f64>,
@@ -29,7 +29,7 @@ pub struct Row<'a> {
 }
 
 impl Row<'_> {
-    /// The number of events, whatever their unit is. A core type that the task never ran on adds none.
+    /// Returns the number of events, whatever their unit is. A core type that the task never ran on adds none.
     pub(crate) fn value(&self) -> Value {
         match self.count {
             Count::NeverScheduled | Count::Unsupported => Value::NONE,
@@ -41,17 +41,17 @@ impl Row<'_> {
         }
     }
 
-    /// The same for an event's rows in all places, and ascending from event to event.
+    /// Returns a key that is the same for an event's rows in all places, and ascends from event to event.
     pub fn order(&self) -> impl Ord + Copy + use<> {
         (self.section, self.line)
     }
 
-    /// The derived values to show. A metric is shown even if it has no value.
+    /// Returns the derived values to show. A metric is shown even if it has no value.
     pub fn values(&self) -> Vec<&Derived> {
         self.derived.iter().filter(|derived| derived.rank.is_some() || derived.value.is_finite()).collect()
     }
 
-    /// Whether a derived value needs a mark as an estimate. A default one makes do with its count's.
+    /// Returns whether a derived value needs a mark as an estimate. A default one makes do with its count's.
     pub fn marks(&self, derived: &Derived) -> bool {
         let count_is_marked = self.heading.is_none() && matches!(self.count, Count::Estimated { .. });
         derived.estimated && derived.value.is_finite() && (derived.asked || !count_is_marked)

@@ -23,14 +23,14 @@ const LOOK_INTERVAL: Duration = Duration::from_millis(50);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Delay {
     For(Duration),
-    /// Until a control command says so.
+    /// It lasts until a control command says so.
     Indefinite,
 }
 
 pub struct Options {
     pub events: EventSet,
     pub plan: Plan,
-    /// `None` to watch the command.
+    /// It is `None` to watch the command.
     pub tasks: Option<Tasks>,
     pub cpus: Option<Vec<u32>>,
     /// With `tasks`, the command only says how long to count.
@@ -287,7 +287,7 @@ impl<E: From<Error>> Running<'_, E> {
         }
     }
 
-    /// `None` after the last interval that was asked for.
+    /// Returns `None` after the last interval that was asked for.
     fn until_end(&mut self) -> Result<Option<End>, E> {
         let mut delay = if let Some(Delay::For(delay)) = self.options.delay { Some(delay) } else { None };
         let (mut next_interval, mut intervals, mut interrupted) = (self.options.interval, 0, false);

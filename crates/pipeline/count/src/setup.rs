@@ -27,7 +27,7 @@ pub struct Location {
 impl Location {
     pub(crate) const UNKNOWN: Location = Location { socket: -1, die: -1, core: -1, node: -1, cache: (0, -1) };
 
-    /// From each CPU's socket, die and core, and each node's number and list of CPUs.
+    /// Makes the locations from each CPU's socket, die and core, and each node's number and list of CPUs.
     pub(crate) fn of_all<'a>(
         places: impl Iterator<Item = [i32; 3]>,
         nodes: impl Iterator<Item = (u32, &'a str)>,
@@ -50,7 +50,7 @@ impl Location {
         all
     }
 
-    /// Of each of a machine's CPUs.
+    /// Returns the location of each of a machine's CPUs.
     pub fn of_machine(machine: &Machine) -> Vec<Location> {
         let (places, nodes) = (machine.cpu_places(), machine.memory_nodes());
         let places = places.iter().map(|place| [place.socket, place.die, place.core]);
@@ -62,35 +62,35 @@ impl Location {
 pub struct Setup {
     pub set: EventSet,
     pub plan: Plan,
-    /// For each event, why the machine cannot count it.
+    /// For each event, this says why the machine cannot count it.
     pub refusals: Vec<Option<Diagnostic>>,
     pub cells: Vec<Cell>,
     /// The CPUs that were watched, unless threads were followed to any.
     pub cpus: Vec<u32>,
     /// The threads that were watched, in ascending order, with their names if those were asked for.
     pub threads: Vec<(i32, Vec<u8>)>,
-    /// By CPU, if that was asked for.
+    /// It is indexed by CPU, if that was asked for.
     pub locations: Vec<Location>,
     /// Whether events were limited to user space for want of privilege.
     pub unprivileged: bool,
     /// Whether threads kept appearing while events were being opened, so that some may have none.
     pub raced: bool,
-    /// Known at the end: which CPUs came online and were not counted.
+    /// At the end, this says which CPUs came online and were not counted.
     pub missed: Option<Diagnostic>,
-    /// Set from when the kernel has removed the counters from a task.
+    /// It is set once the kernel has removed the counters from a task.
     pub coverage: Option<Coverage>,
 }
 
 /// Readings since the start.
 #[derive(Clone, Debug, Default)]
 pub struct Round {
-    /// By cell.
+    /// It is indexed by cell.
     pub counts: Vec<Counts>,
     pub elapsed: Duration,
 }
 
 impl Setup {
-    /// Why some of what was asked for was not counted at all.
+    /// Returns why some of what was asked for was not counted at all.
     pub fn gaps(&self) -> impl Iterator<Item = Diagnostic> {
         let raced = Diagnostic::new(
             "threads kept starting while the counters were being opened, and some may not be counted",
@@ -100,7 +100,7 @@ impl Setup {
         self.raced.then_some(raced).into_iter().chain(self.missed.clone()).chain(unwatched)
     }
 
-    /// Whether the kernel counts this cell for a task.
+    /// Returns whether the kernel counts this cell for a task.
     pub(crate) fn follows_task(&self, cell: &Cell) -> bool {
         cell.thread.is_some() && self.set.events[cell.event].tool.is_none()
     }
@@ -116,13 +116,13 @@ impl Setup {
         Duration::from_nanos(by_event.into_values().max().unwrap_or(0))
     }
 
-    /// For each event, whether it can miss turns: it needs a counter, or is grouped with one that does.
+    /// Returns for each event whether it can miss turns: it needs a counter, or is grouped with one that does.
     pub(crate) fn takes_turns(&self) -> Vec<bool> {
         let needs = |index: usize| self.set.events[index].shares_counters && self.refusals[index].is_none();
         (0..self.set.events.len()).map(|index| self.set.mates_of(index).any(needs)).collect()
     }
 
-    /// The round's readings with times that any reader can scale by. If a program is missing from them, each is
+    /// Returns the round's readings with times that any reader can scale by. If a program is missing from them, each is
     /// enabled for a nanosecond more, which marks it and scales nothing.
     pub fn storable_counts(&self, round: &Round) -> Vec<Counts> {
         let turns = self.takes_turns();
@@ -137,7 +137,7 @@ impl Setup {
             .collect()
     }
 
-    /// What was counted between two rounds.
+    /// Returns what was counted between two rounds.
     pub fn between(&self, earlier: &Round, later: &Round) -> Round {
         let difference = |(index, (cell, now)): (usize, (&Cell, &Counts))| {
             let before = earlier.counts.get(index).copied().unwrap_or_default();

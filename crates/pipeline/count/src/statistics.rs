@@ -16,7 +16,7 @@ impl Spread {
         Spread { mean, error: (squares / (runs * runs.saturating_sub(1)).max(1) as f64).sqrt(), runs }
     }
 
-    /// The error as a percentage of the mean.
+    /// Returns the error as a percentage of the mean.
     pub fn percent(&self) -> f64 {
         if self.mean == 0.0 { 0.0 } else { 100.0 * self.error / self.mean }
     }

@@ -20,13 +20,13 @@ const LAST_CACHE: u64 = 5;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stored {
     pub aggregation: Aggregation,
-    /// `None` for the last.
+    /// It is `None` for the last.
     pub cache_level: Option<u32>,
     pub intervals: bool,
     pub scale: bool,
 }
 
-/// The first two numbers of a version such as `6.8.12-generic`.
+/// Returns the first two numbers of a version such as `6.8.12-generic`.
 fn release(version: &str) -> Option<[u32; 2]> {
     let mut numbers = version.split(|sign: char| !sign.is_ascii_digit()).map(|number| number.parse().ok());
     Some([numbers.next()??, numbers.next()??])

@@ -26,7 +26,7 @@ pub enum Aggregation {
 }
 
 impl Aggregation {
-    /// Whether a row covers a number of CPUs.
+    /// Returns whether a row covers a number of CPUs.
     pub fn groups_cpus(self) -> bool {
         !matches!(self, Aggregation::Cpu | Aggregation::Global | Aggregation::Thread)
     }
@@ -144,7 +144,7 @@ fn places(setup: &Setup, shape: &Shape, event: &Event, cell: &Cell) -> Vec<Place
     }]
 }
 
-/// Where an event would have been counted.
+/// Returns where an event would have been counted.
 fn missing_cells(setup: &Setup, event: usize) -> Vec<Cell> {
     let within = |cpu: &&u32| match &setup.set.events[event].reach {
         Reach::Anywhere => true,

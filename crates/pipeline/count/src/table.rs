@@ -12,7 +12,7 @@ pub struct Table<'a> {
     pub rows: Vec<Row<'a>>,
     /// The rows of the events that only default metrics asked for.
     pub(crate) hidden: Vec<Row<'a>>,
-    /// Of each run.
+    /// This has the time of each run.
     pub elapsed: Vec<Duration>,
 }
 
@@ -65,7 +65,7 @@ impl<'a> Table<'a> {
         table
     }
 
-    /// A row for each event and place, whether it is shown as such or by a default metric.
+    /// Returns a row for each event and place, whether it is shown as such or by a default metric.
     pub fn event_rows(&self) -> impl Iterator<Item = &Row<'a>> {
         self.rows.iter().filter(|row| row.section == 0).chain(&self.hidden)
     }

@@ -15,7 +15,7 @@ pub struct Speller {
 
 /// An instruction's text in parts.
 struct Parts {
-    /// With its prefixes.
+    /// It includes the prefixes.
     mnemonic: String,
     operands: Vec<String>,
 }
@@ -40,7 +40,8 @@ impl Speller {
         Speller { syntax, formatter }
     }
 
-    /// Without the target of a near branch. `has_immediate` says whether one is among the `bytes`.
+    /// Returns the instruction's text without the target of a near branch. `has_immediate` says whether one is among
+    /// the `bytes`.
     pub fn text(&mut self, decoded: &Decoded, bytes: &[u8], has_immediate: bool) -> String {
         let mut parts = Parts { mnemonic: String::new(), operands: Vec::new() };
         self.formatter.format_mnemonic(decoded, &mut parts.mnemonic);
@@ -69,7 +70,7 @@ fn is_short_multiplication(decoded: &Decoded, operands: &[String]) -> bool {
     decoded.mnemonic() == Mnemonic::Imul && decoded.op_count() == 3 && operands.len() == 2
 }
 
-/// `fmulp` and its like, which iced shows bare when they work on the top two registers.
+/// Returns whether it is `fmulp` or its like, which iced shows bare when they work on the top two registers.
 fn is_bare_x87(decoded: &Decoded, operands: &[String]) -> bool {
     operands.is_empty() && decoded.op_count() == 2 && decoded.op0_register() == Register::ST1
 }
@@ -172,7 +173,7 @@ fn is_string(decoded: &Decoded) -> bool {
     of_string(decoded.op0_kind()) || of_string(decoded.op1_kind())
 }
 
-/// Whether objdump leaves the top of the x87 stack out of the operands.
+/// Returns whether objdump leaves the top of the x87 stack out of the operands.
 fn has_implied_top(decoded: &Decoded) -> bool {
     use Mnemonic::{Fcom, Fcomp, Fld, Fst, Fstp, Fucom, Fucomp, Fxch};
     decoded.op_kinds().any(|kind| kind == OpKind::Memory)

@@ -49,8 +49,8 @@ fn transfer(decoded: &Instruction) -> Transfer {
     }
 }
 
-/// The x86 instructions at the start of `bytes`, up to one that is cut off or invalid. Each has its size, and for a
-/// direct branch the distance from its end to its target. `bits` is 16, 32 or 64.
+/// Returns the x86 instructions at the start of `bytes`, up to one that is cut off or invalid. Each has its size, and
+/// for a direct branch the distance from its end to its target. `bits` is 16, 32 or 64.
 pub fn transfers(bits: u32, bytes: &[u8]) -> impl Iterator<Item = (u8, Transfer, i32)> {
     let mut decoder = Decoder::with_ip(bits, bytes, 0, DecoderOptions::NONE);
     std::iter::from_fn(move || {

@@ -30,7 +30,7 @@ struct Crystal {
     known: u8,
 }
 
-/// In ticks of the counter.
+/// Converts ticks of the crystal to ticks of the counter.
 fn scaled(setup: &Setup, crystal: u64) -> u64 {
     let [over, under] = setup.tsc_to_ctc.map(u128::from);
     (u128::from(crystal) * over).checked_div(under).unwrap_or(0) as u64
@@ -46,12 +46,12 @@ impl Clock {
         (self.anchor, self.cycles) = (self.now, 0);
     }
 
-    /// How many ticks some cycles take.
+    /// Returns how many ticks some cycles take.
     fn duration(&self, setup: &Setup, cycles: u64) -> Option<u64> {
         cycles.saturating_mul(setup.base_ratio).checked_div(self.ratio).filter(|_| setup.base_ratio > 0)
     }
 
-    /// A guess at the counter after `instructions` more than at `ticks`: two cycles for each.
+    /// Returns a guess at the counter after `instructions` more than at `ticks`: two cycles for each.
     pub fn estimate(&self, setup: &Setup, ticks: u64, instructions: u64) -> u64 {
         ticks.saturating_add(self.duration(setup, 2 * instructions).unwrap_or(2 * instructions))
     }

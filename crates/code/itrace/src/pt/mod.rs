@@ -12,7 +12,7 @@ pub(crate) use flow::Flow;
 /// How the processor was set up.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Setup {
-    /// `None` if samples get no times.
+    /// It is `None` if samples get no times.
     pub clock: Option<TimeConversion>,
     pub compresses_returns: bool,
     /// Whether there are packets for all branches.

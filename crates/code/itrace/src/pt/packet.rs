@@ -12,7 +12,7 @@ pub struct Ip {
 }
 
 impl Ip {
-    /// `None` if there is none, or if it depends on an unknown `last`.
+    /// Returns `None` if there is none, or if it depends on an unknown `last`.
     #[inline]
     pub(crate) fn expand(self, last: Option<u64>) -> Option<u64> {
         match self.form {
@@ -26,7 +26,7 @@ impl Ip {
     }
 }
 
-/// With the manual's names. `ip` says that a FUP with the address follows.
+/// The packets have the manual's names. `ip` says that a FUP with the address follows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Packet {
     Pad,
@@ -94,7 +94,7 @@ pub enum Packet {
     },
 }
 
-/// The `len` bytes from `start` on, as a number.
+/// Returns the `len` bytes from `start` on, as a number.
 #[inline]
 fn number(bytes: &[u8], start: usize, len: usize) -> Option<u64> {
     if let Some(word) = bytes.get(start..)?.first_chunk() {
@@ -110,8 +110,8 @@ fn tnt(bits: u64) -> Packet {
 }
 
 impl Packet {
-    /// The packet that `bytes` start with, and its size. `item` is the size of a value in the block that is open, or
-    /// 0, and is kept up to date.
+    /// Returns the packet that `bytes` start with, and its size. `item` is the size of a value in the block that is
+    /// open, or 0, and is kept up to date.
     #[inline(always)]
     pub fn parse(bytes: &[u8], item: &mut u8) -> Option<(Packet, usize)> {
         let (packet, size) = match *bytes.first()? {

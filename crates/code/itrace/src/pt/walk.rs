@@ -27,7 +27,7 @@ pub(super) enum Until {
     Packet,
     /// The instruction at this address, which does not run.
     Address(u64),
-    /// Also a direct branch to this address.
+    /// The walk also stops at a direct branch to this address.
     Target(u64),
 }
 
@@ -41,10 +41,10 @@ pub(super) struct Stop {
 pub(super) struct Walker {
     pub setup: Setup,
     pub clock: Clock,
-    /// Of the next instruction. `None` while tracing is off, and after an error.
+    /// This is the address of the next instruction. It is `None` while tracing is off, and after an error.
     pub ip: Option<u64>,
     pub bits: u8,
-    /// `taken::IN_TRANSACTION`, or 0.
+    /// It is `taken::IN_TRANSACTION`, or 0.
     pub state: u16,
     /// What the processor remembers for compressing returns.
     pub returns: Vec<u64>,

@@ -36,7 +36,7 @@ pub(crate) struct SpeDecoder {
     lanes: Vec<Lane>,
     /// The time of each lane's next record.
     heap: BinaryHeap<Reverse<(u64, usize)>>,
-    /// `None` if the samples are to have no times.
+    /// It is `None` if the samples are to have no times.
     clock: Option<TimeConversion>,
     pub samples: Samples,
 }

@@ -53,7 +53,7 @@ pub enum Unreadable {
 }
 
 impl Packet {
-    /// The packet that `bytes` start with, and its size.
+    /// Returns the packet that `bytes` start with, and its size.
     #[inline]
     pub fn parse(bytes: &[u8]) -> Result<(Packet, usize), Unreadable> {
         // An extended header has a first byte with the high bits of an index.

@@ -23,8 +23,8 @@ pub(super) struct Reader {
     pub damages: u64,
 }
 
-/// Whether a whole record starts here, and then another or nothing. A payload's bytes can look like one record, but
-/// hardly like two.
+/// Returns whether a whole record starts here, and then another or nothing. A payload's bytes can look like one record,
+/// but hardly like two.
 fn starts_record(bytes: &[u8]) -> bool {
     Record::parse(bytes).is_ok_and(|(_, size)| {
         let padding = bytes[size..].iter().take(MAX_RECORD).take_while(|&&byte| byte == 0).count();

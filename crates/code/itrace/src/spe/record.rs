@@ -34,7 +34,7 @@ pub(super) enum Operation {
     Vector,
     Load,
     Store,
-    /// With the operation packet's payload.
+    /// It has the operation packet's payload.
     Branch(u8),
 }
 
@@ -71,7 +71,7 @@ impl Operation {
 }
 
 impl Record {
-    /// The record that `bytes` start with, and its size. One without its instruction's address is not whole.
+    /// Returns the record that `bytes` start with, and its size. One without its instruction's address is not whole.
     #[inline]
     pub fn parse(bytes: &[u8]) -> Result<(Record, usize), Unreadable> {
         let (mut record, mut has_ip, mut at) = (Record::default(), false, 0);
@@ -108,7 +108,7 @@ impl Record {
         self.events & events != 0
     }
 
-    /// Whether it has a data source, as loads, stores and operations on vectors do.
+    /// Returns whether it has a data source, as loads, stores and operations on vectors do.
     pub fn touches_data(&self) -> bool {
         matches!(self.operation, Operation::Load | Operation::Store | Operation::Vector)
     }

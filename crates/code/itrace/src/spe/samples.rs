@@ -20,7 +20,7 @@ enum Selector {
 
 pub(crate) struct Samples {
     options: Options,
-    /// In the order of perf's tables.
+    /// They are in the order of perf's tables.
     events: Vec<(&'static str, Selector, Attr)>,
     first_id: u64,
     /// Every so many records of a ring are kept.
@@ -28,7 +28,7 @@ pub(crate) struct Samples {
     pub counts: Counts,
 }
 
-/// An entry's flags in a branch stack.
+/// Returns an entry's flags in a branch stack.
 fn stack_flags(record: &Record) -> u64 {
     let (flags, Operation::Branch(subclass)) = (record.branch_flags(), record.operation) else { return 0 };
     let has = |bit| u64::from(flags & bit != 0);

@@ -76,7 +76,7 @@ pub(super) struct Core {
     reports_snoops: bool,
 }
 
-/// The level of a load or a store by its events alone.
+/// Returns the level of a load or a store by its events alone.
 fn level_by_events(record: &Record) -> Option<(u64, u64)> {
     let outcome = |&(_, miss, level, number): &(u64, u64, u64, u64)| {
         (level | if record.has(miss) { level::MISS } else { level::HIT }, number)

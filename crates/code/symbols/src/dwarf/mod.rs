@@ -23,18 +23,18 @@ pub type Reader = EndianSlice<'static, RunTimeEndian>;
 /// One of the functions that an instruction belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Scope {
-    /// `None` for the function that the others were inlined into.
+    /// It is `None` for the function that the others were inlined into.
     pub inlined: Option<TextId>,
-    /// `file:line` of the instruction, or of the call that was inlined.
+    /// This is `file:line` of the instruction, or of the call that was inlined.
     pub line: Option<TextId>,
 }
 
 /// Instructions that one line was compiled to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Stretch {
-    /// From the function's start.
+    /// It counts from the function's start.
     pub distances: Range<u64>,
-    /// As the compiler named it.
+    /// It is as the compiler named it.
     pub file: Arc<[u8]>,
     pub line: u32,
 }
@@ -122,13 +122,13 @@ impl Lines {
         Some(Lines(Mutex::new(Loaded { context, split, names: Names::default() })))
     }
 
-    /// The line of the instruction itself, which needs only the line table.
+    /// Returns the line of the instruction itself, which needs only the line table.
     pub fn line(&self, LinkAddress(address): LinkAddress, options: Options, texts: &Texts) -> Option<TextId> {
         let Loaded { context, names, .. } = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
         names.line(context.find_location(address).ok()?, options, texts)
     }
 
-    /// The lines of `size` bytes of code.
+    /// Returns the lines of `size` bytes of code.
     pub fn stretches(&self, LinkAddress(start): LinkAddress, size: u64) -> Vec<Stretch> {
         let Loaded { context, .. } = &*self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let rows = context.find_location_range(start, start.saturating_add(size)).into_iter().flatten();

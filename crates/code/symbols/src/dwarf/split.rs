@@ -46,7 +46,7 @@ impl Split {
         self.package.get_or_init(load).as_ref()
     }
 
-    /// Where the compiler wrote it, or beside a program that has been moved.
+    /// Looks for the unit where the compiler wrote it, or beside a program that has been moved.
     fn own_file(
         &self,
         parent: &Dwarf<Reader>,

@@ -11,7 +11,7 @@ use super::{Search, open_build};
 use crate::Object;
 
 impl Search {
-    /// `-k`, or else the recorded build from where distributions and builds leave it.
+    /// Opens the file that `-k` names, or else the recorded build from where distributions and builds leave it.
     pub(crate) fn vmlinux(&self, object: &Object, release: &str) -> Result<Elf, Missing> {
         if let Some(path) = &self.vmlinux {
             return open_build(path, object.build_id);
@@ -21,7 +21,7 @@ impl Search {
         self.first_of(&paths, id, "debuginfo", |elf| elf.has_symtab).ok_or(Missing::OtherKernel)
     }
 
-    /// Whether [`Self::vmlinux`] has a file on this machine to open.
+    /// Returns whether [`Self::vmlinux`] has a file on this machine to open.
     pub(crate) fn has_vmlinux(&self, object: &Object, release: &str) -> bool {
         let is_here = |id| {
             self.vmlinux_paths(object, id, release).iter().any(|path| open_build(path, Some(id)).is_ok())
@@ -45,7 +45,7 @@ impl Search {
         paths
     }
 
-    /// A module's file: at its recorded path, or where the recorded release's `modules.dep` has it.
+    /// Opens a module's file: at its recorded path, or where the recorded release's `modules.dep` has it.
     pub(crate) fn module(&self, object: &Object, release: &str) -> Result<Elf, Missing> {
         let listed = || module_files(&self.rooted(Path::new("/")), release).remove(&*object.name);
         let path = if object.path.starts_with(b"/") { Some(path_of(&object.path).into()) } else { listed() };

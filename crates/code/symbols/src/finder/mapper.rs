@@ -12,7 +12,7 @@ use crate::Object;
 /// A running process that has the object mapped.
 pub(super) struct Mapper {
     directory: PathBuf,
-    /// As `map_files` names it.
+    /// It is as `map_files` names it.
     region: String,
 }
 
@@ -33,7 +33,7 @@ impl Mapper {
         })
     }
 
-    /// Whether it sees other files than this process does.
+    /// Returns whether it sees other files than this process does.
     pub fn is_foreign(&self) -> bool {
         let identity = |path: PathBuf| path.metadata().ok().map(|status| (status.dev(), status.ino()));
         ["ns/mnt", "root"]

@@ -39,7 +39,7 @@ pub struct Search {
     pub full_paths: bool,
     /// Read JIT maps that belong to other users.
     pub trust_all: bool,
-    /// For one of several recordings.
+    /// This is set for one of several recordings that are read together.
     pub common: Option<Arc<crate::Common>>,
     /// A recorder's copy of the running kernel's symbols, to use in place of reading them again.
     pub live_kallsyms: Option<Arc<LiveKallsyms>>,
@@ -77,13 +77,13 @@ impl Search {
         self.symfs.as_ref().map_or_else(|| path.into(), |root| under(root, path))
     }
 
-    /// The places in the cache where `file` of this build could be.
+    /// Returns the places in the cache where `file` of this build could be.
     pub(crate) fn cached(&self, id: Option<BuildId>, file: &str) -> Vec<PathBuf> {
         let Some(cache) = &self.cache else { return Vec::new() };
         id.into_iter().flat_map(spellings).map(|id| cache.entry(id, file)).collect()
     }
 
-    /// The first of these that is the build and `usable`, or else the one that a server has as `artifact`.
+    /// Opens the first of these that is the build and `usable`, or else the one that a server has as `artifact`.
     fn first_of(
         &self,
         paths: &[PathBuf],
@@ -98,7 +98,7 @@ impl Search {
             .or_else(|| open(&self.debuginfod.as_ref()?.fetch(id, artifact)?))
     }
 
-    /// The file at `path`, if it is the one that was mapped.
+    /// Opens the file at `path`, if it is the one that was mapped.
     pub(super) fn open_mapped(&self, path: &Path, object: &Object) -> Result<Elf, Missing> {
         self.check_mapped(&files::open(path)?, path, object)
     }
@@ -114,7 +114,7 @@ impl Search {
         if fits { Ok(elf) } else { Err(Missing::Replaced(path.into())) }
     }
 
-    /// The file that was mapped. A failure says why the one at its path would not do.
+    /// Opens the file that was mapped. A failure says why the one at its path would not do.
     pub(crate) fn program(&self, object: &Object) -> Result<Elf, Missing> {
         let (path, recorded) = (path_of(&object.path), object.build_id);
         let held = || self.check_mapped(object.held.as_ref()?, path, object).ok();
@@ -139,7 +139,7 @@ impl Search {
         })
     }
 
-    /// The directories that debug files are installed under.
+    /// Returns the directories that debug files are installed under.
     fn debug_roots(&self, object: &Object) -> Vec<PathBuf> {
         let others = self
             .symfs
@@ -155,7 +155,7 @@ impl Search {
         installed.chain(self.cached(Some(id), "debug")).collect()
     }
 
-    /// The separate file with the symbols or the debug information that `program` lacks.
+    /// Opens the separate file with the symbols or the debug information that `program` lacks.
     pub(crate) fn debug_file(&self, object: &Object, program: &Elf) -> Option<Elf> {
         let usable = |elf: &Elf| elf.has_symtab || elf.has_section(".debug_info");
         let (path, link, roots) = (path_of(&object.path), program.debug_link(), self.debug_roots(object));
@@ -192,7 +192,7 @@ impl Search {
         self.first_of(&paths, id, "debuginfo", with_lines).or_else(for_symbols)
     }
 
-    /// The file that dwz has moved part of `debug` to.
+    /// Opens the file that dwz has moved part of `debug` to.
     pub(crate) fn shared_file(&self, object: &Object, debug: &Elf) -> Option<Elf> {
         let (name, id) = debug.shared_link()?;
         // A relative name starts from where the file really is, and not from its link under `.build-id`.

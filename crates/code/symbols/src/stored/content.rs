@@ -14,7 +14,7 @@ pub(crate) struct Content {
     after_last_calls: HashSet<u64>,
     /// The starts of the kernel's functions for taking locks and for scheduling.
     waiting_code: HashSet<u64>,
-    /// By offset, places in `inlined_names`, or `None` where the debug information has a gap.
+    /// For each offset, this has places in `inlined_names`, or `None` where the debug information has a gap.
     inlined: HashMap<u64, Option<Vec<u32>>>,
     inlined_names: Vec<Vec<u8>>,
     pub rules: StoredRules,
@@ -77,8 +77,8 @@ impl Content {
         Some(self.waiting_code.contains(&(offset.0 - distance)))
     }
 
-    /// The mangled names of the functions that were inlined at `offset`, if that is stored. The inner `None` is for a
-    /// gap in the debug information.
+    /// Returns the mangled names of the functions that were inlined at `offset`, if that is stored. The inner `None` is
+    /// for a gap in the debug information.
     pub fn inlined(&self, offset: FileOffset) -> Option<Option<impl Iterator<Item = &[u8]>>> {
         let name = |&place: &u32| self.inlined_names.get(place as usize).map(Vec::as_slice);
         Some(self.inlined.get(&offset.0)?.as_ref().map(|places| places.iter().filter_map(name)))

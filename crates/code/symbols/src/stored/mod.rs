@@ -99,7 +99,7 @@ impl StoredObject {
         })
     }
 
-    /// Whether anything has asked for the content.
+    /// Returns whether anything has asked for the content.
     pub(crate) fn is_used(&self) -> bool {
         self.content.get().is_some()
     }
@@ -163,7 +163,7 @@ mod tests {
     use crate::{Object, Search, Symbolizer};
     use ferf_elf::FileOffset;
 
-    /// The names at two offsets, if the message has an object for `/app`.
+    /// Returns the names at two offsets, if the message has an object for `/app`.
     fn names_in(message: &[u8]) -> Option<[Option<Vec<u8>>; 2]> {
         let stored = StoredNames::decode(&zstd::encode_all(message, 1).unwrap())?;
         let (symbolizer, mut object) =

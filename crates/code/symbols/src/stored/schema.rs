@@ -30,15 +30,15 @@ pub(crate) struct Object {
     pub path: Vec<u8>,
     #[prost(bytes, tag = 3)]
     pub build_id: Vec<u8>,
-    /// For a file without a build id.
+    /// This is set for a file without a build id.
     #[prost(message, optional, tag = 4)]
     pub inode: Option<Inode>,
     #[prost(message, optional, tag = 5)]
     pub stamp: Option<Stamp>,
-    /// For a JIT's map, in nanoseconds since 1970.
+    /// This is set for a JIT's map, in nanoseconds since 1970.
     #[prost(uint64, optional, tag = 6)]
     pub process_started: Option<u64>,
-    /// For the kernel, the address of its anchor, which differs with each boot.
+    /// For the kernel, this is the address of its anchor, which differs with each boot.
     #[prost(uint64, tag = 7)]
     pub anchor: u64,
     #[prost(enumeration = "Symbols", tag = 8)]
@@ -73,7 +73,7 @@ pub(crate) struct Inode {
 pub(crate) struct Stamp {
     #[prost(uint64, tag = 1)]
     pub size: u64,
-    /// In nanoseconds since 1970.
+    /// It is in nanoseconds since 1970.
     #[prost(int64, tag = 2)]
     pub modified: i64,
 }
@@ -134,13 +134,13 @@ pub struct CodeLog {
     /// The path of the process's jitdump. It is empty for the log of a map.
     #[prost(bytes, tag = 2)]
     pub dump_path: Vec<u8>,
-    /// For a dump, the time of its mmap record. For a map, the time of the exec that began the process, or 0.
+    /// For a dump, this is the time of its mmap record. For a map, the time of the exec that began the process, or 0.
     #[prost(uint64, tag = 3)]
     pub since: u64,
-    /// For a map, whether the process was forked with its parent's generated code.
+    /// For a map, this says whether the process was forked with its parent's generated code.
     #[prost(bool, tag = 4)]
     pub forked: bool,
-    /// For a dump, how many loads and moves it had in all.
+    /// For a dump, this says how many loads and moves it had in all.
     #[prost(uint64, tag = 5)]
     pub placements: u64,
     /// A jitdump with only the code that was sampled, and with times on the samples' clock.

@@ -27,8 +27,8 @@ pub struct Usage {
 pub struct NameWriter(schema::Names);
 
 impl NameWriter {
-    /// The names of one object. `symbolizer` must keep names mangled. `waiting_code` says whether the recording is of a
-    /// kind whose readers ask which of the kernel's functions take locks or schedule.
+    /// Returns the names of one object. `symbolizer` must keep names mangled. `waiting_code` says whether the recording
+    /// is of a kind whose readers ask which of the kernel's functions take locks or schedule.
     pub fn of_object(
         symbolizer: &Symbolizer,
         object: &Object,
@@ -96,7 +96,8 @@ impl NameWriter {
     }
 }
 
-/// The symbols at `offsets`. Those that lie inside them come too, so that no other address gets the outer one's name.
+/// Returns the symbols at `offsets`. Those that lie inside them come too, so that no other address gets the outer one's
+/// name.
 fn functions(
     symbolizer: &Symbolizer,
     object: &Object,

@@ -117,7 +117,7 @@ fn memory_node(c: &mut Cursor) -> Result<(u64, Vec<u32>), Short> {
     Ok((number, (0..u32::try_from(bits).map_err(|_| Short)?).filter(present).collect()))
 }
 
-/// A `struct bpf_prog_info` whose pointers are offsets into the data after it.
+/// Reads a `struct bpf_prog_info` whose pointers are offsets into the data after it.
 fn bpf_program(c: &mut Cursor) -> Result<BpfProgram, Short> {
     let (info_len, data_len, _arrays) = (c.u32()?, c.u32()?, c.u64()?);
     let (info, data, endian) = (c.bytes(info_len.into())?, c.bytes(data_len.into())?, c.endian());

@@ -17,7 +17,7 @@ macro_rules! ids {
             $(pub const $name: u32 = $value;)*
             pub const NAMES: &[(u32, &str)] = &[$(($name, stringify!($name)),)*];
 
-            /// Empty for a feature of a later perf.
+            /// Returns the feature's name, which is empty for a feature of a later perf.
             pub fn name(feature: u32) -> &'static str {
                 NAMES.iter().find(|(id, _)| *id == feature).map_or("", |(_, name)| name)
             }
@@ -145,7 +145,7 @@ pub struct Cache {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BpfProgram {
     pub id: u32,
-    /// As kallsyms has it.
+    /// It is as kallsyms has it.
     pub name: String,
     /// The address and size of each compiled function.
     pub functions: Vec<(u64, u32)>,

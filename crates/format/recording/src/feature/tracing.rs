@@ -19,7 +19,7 @@ pub struct TracingData {
     pub header_event: String,
     /// Each tracepoint's system, and its `events/SYSTEM/NAME/format`.
     pub formats: Vec<(String, String)>,
-    /// `printk_formats`. It may be empty.
+    /// This is `printk_formats`. It may be empty.
     pub printk_formats: String,
 }
 
@@ -48,7 +48,7 @@ impl TracingData {
         Ok(TracingData { page_size, header_page, header_event, ..TracingData::decode_lists(c)? })
     }
 
-    /// The formats and the strings, which follow the two headers.
+    /// Reads the formats and the strings, which follow the two headers.
     fn decode_lists(c: &mut Cursor) -> Result<TracingData, Short> {
         let system = |c: &mut Cursor, system: &str| list(c, |c| Ok((system.to_owned(), file(c)?)));
         let mut formats = system(c, FTRACE)?;
@@ -58,8 +58,8 @@ impl TracingData {
         Ok(TracingData { formats, printk_formats, ..TracingData::default() })
     }
 
-    /// What is left of tracing data whose start has been overwritten. Once that reaches the formats, their systems
-    /// are unknown.
+    /// Returns what is left of tracing data whose start has been overwritten. Once that reaches the formats, their
+    /// systems are unknown.
     pub(crate) fn salvage(bytes: &[u8], endian: Endian) -> Option<TracingData> {
         let find = |from: usize, text: &[u8]| {
             Some(from + bytes.get(from..)?.windows(text.len()).position(|window| window == text)?)

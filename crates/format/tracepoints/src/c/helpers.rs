@@ -89,19 +89,19 @@ impl Parser<'_> {
         }))
     }
 
-    /// An argument after the first.
+    /// Reads an argument after the first.
     fn further(&mut self) -> Result<Value> {
         self.expect(",")?;
         self.expression()
     }
 
-    /// The type of an array's elements, from the further argument that gives their size.
+    /// Reads the type of an array's elements, from the further argument that gives their size.
     fn element(&mut self) -> Result<Int> {
         let size = self.further()?.number()?.constant();
         size.and_then(|size| Int::sized(size as usize)).ok_or(Unsupported::Operand)
     }
 
-    /// An argument, as an unsigned number of its own size.
+    /// Reads an argument, as an unsigned number of its own size.
     fn bits(&mut self) -> Result<(Number, Int)> {
         let (number, int) = self.expression()?.typed()?;
         let word = Int { signed: false, ..int };
@@ -113,8 +113,8 @@ impl Parser<'_> {
         Ok(Value::Number(Number::Swap(self.expression()?.number()?.into(), int), int))
     }
 
-    /// `, { value, "name" }` any number of times. An entry whose value only the kernel knows is left out, and
-    /// one without a name ends the table.
+    /// Reads `, { value, "name" }` any number of times. An entry whose value only the kernel knows is left out, and one
+    /// without a name ends the table.
     fn table(&mut self, word: Int) -> Result<Table> {
         let fits = |value| word.fit(value) == value || Int { signed: true, ..word }.fit(value) == value;
         let (mut table, mut ended) = (Table::new(), false);

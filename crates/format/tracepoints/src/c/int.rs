@@ -5,7 +5,7 @@ use crate::Machine;
 /// A value of any of these is kept in a `u64`, extended by its sign if it has one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Int {
-    /// 1, 2, 4 or 8.
+    /// It is 1, 2, 4 or 8.
     pub bytes: u8,
     pub signed: bool,
 }
@@ -14,12 +14,12 @@ impl Int {
     pub const BYTE: Int = Int { bytes: 1, signed: false };
     pub const INT: Int = Int { bytes: 4, signed: true };
 
-    /// The unsigned type of this size.
+    /// Returns the unsigned type of this size.
     pub fn sized(bytes: usize) -> Option<Int> {
         matches!(bytes, 1 | 2 | 4 | 8).then_some(Int { bytes: bytes as u8, signed: false })
     }
 
-    /// The type that these words name, if C or the kernel's common headers define it.
+    /// Returns the type that these words name, if C or the kernel's common headers define it.
     pub fn named(words: &[&str], machine: Machine) -> Option<Int> {
         let (has, long) = (|word| words.contains(&word), machine.address().bytes);
         let last = words.iter().rfind(|word| !matches!(**word, "const" | "volatile"))?;
@@ -60,7 +60,7 @@ impl Int {
         if self.bytes < 4 { Int::INT } else { self }
     }
 
-    /// The type that an operation on two values is done in.
+    /// Returns the type that an operation on two values is done in.
     pub fn common(self, other: Int) -> Int {
         std::cmp::max_by_key(self.promoted(), other.promoted(), |int| (int.bytes, !int.signed))
     }

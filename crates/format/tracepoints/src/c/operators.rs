@@ -26,7 +26,7 @@ pub(crate) enum Operator {
 
 use Operator::*;
 
-/// From the loosest to the tightest.
+/// The levels go from the loosest to the tightest.
 const LEVELS: &[&[(&str, Operator)]] = &[
     &[("||", Or)],
     &[("&&", And)],
@@ -41,7 +41,7 @@ const LEVELS: &[&[(&str, Operator)]] = &[
 ];
 
 impl Operator {
-    /// The operator, and how tightly it binds.
+    /// Returns the operator, and how tightly it binds.
     pub(super) fn marked(mark: &str) -> Option<(Operator, usize)> {
         let find = |(level, operators): (usize, &&[(&str, Operator)])| {
             operators.iter().find(|(known, _)| *known == mark).map(|&(_, operator)| (operator, level))
@@ -121,7 +121,7 @@ pub(super) fn cast(number: Number, from: Int, to: Int) -> Number {
     }
 }
 
-/// `condition ? yes : no`.
+/// Compiles `condition ? yes : no`.
 pub(super) fn choice(condition: Value, yes: Value, no: Value) -> Value {
     let condition = condition.condition();
     let decided = condition.constant().map(|value| value != 0);
@@ -149,7 +149,7 @@ pub(super) fn choice(condition: Value, yes: Value, no: Value) -> Value {
     }
 }
 
-/// `*pointer`.
+/// Compiles `*pointer`.
 pub(super) fn load(pointer: Value) -> Result<Value> {
     let Value::Memory(memory, int) = pointer else { return Err(Unsupported::Operand) };
     Ok(Value::Number(Number::Load(memory.into(), int), int))

@@ -22,7 +22,7 @@ pub(crate) struct Parser<'a> {
 /// What a cast or a declaration says.
 #[derive(Clone, Copy)]
 pub(super) struct Type {
-    /// For a pointer, what it points at. `None` if only the kernel knows.
+    /// For a pointer, this is what it points at. It is `None` if only the kernel knows.
     int: Option<Int>,
     pointer: bool,
     boolean: bool,
@@ -34,7 +34,7 @@ impl<'a> Parser<'a> {
         Ok(Parser { tokens, next: 0, fields, machine, locals: Vec::new(), depth: 0, operations: 0 })
     }
 
-    /// The string literals that come next, joined.
+    /// Reads the string literals that come next, joined.
     pub fn string(&mut self) -> Vec<u8> {
         let mut joined = Vec::new();
         while let Token::String(part) = self.peek(0) {
@@ -44,7 +44,7 @@ impl<'a> Parser<'a> {
         joined
     }
 
-    /// All that is left: expressions, each after a comma.
+    /// Reads all that is left: expressions, each after a comma.
     pub fn arguments(&mut self) -> Result<Vec<Value>> {
         let mut values = Vec::new();
         while self.eat(",") && self.peek(0) != Token::End {
@@ -226,7 +226,7 @@ impl<'a> Parser<'a> {
         Ok(Value::Number(bytes.map_or(Number::Unknown, Number::Constant), self.machine.address()))
     }
 
-    /// The type that the words and stars at `ahead` would name, and how many tokens they are.
+    /// Returns the type that the words and stars at `ahead` would name, and how many tokens they are.
     pub(super) fn type_at(&self, ahead: usize, max: usize) -> (Type, Vec<&'a str>, usize) {
         let (mut words, mut len) = (Vec::new(), 0);
         while len < max {

@@ -6,7 +6,7 @@ use super::{Result, Unsupported, Value};
 use crate::limits;
 
 impl Parser<'_> {
-    /// What follows `({`, up to and including `}`. A variable stands for the expression last given to it.
+    /// Reads what follows `({`, up to and including `}`. A variable stands for the expression last given to it.
     pub(super) fn statements(&mut self) -> Result<Value> {
         let (outer, mut last) = (self.locals.len(), None);
         while !self.eat("}") {

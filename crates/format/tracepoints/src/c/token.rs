@@ -40,7 +40,7 @@ pub(super) fn tokens(mut text: &str, machine: Machine) -> Result<Vec<Token<'_>>>
     }
 }
 
-/// What lies between the quote that `text` starts with and the one that closes it.
+/// Returns what lies between the quote that `text` starts with and the one that closes it.
 fn quoted(text: &str) -> Result<&str> {
     let (bytes, mut end) = (text.as_bytes(), 1);
     while *bytes.get(end).ok_or(Unsupported::Syntax)? != bytes[0] {

@@ -10,7 +10,7 @@ use crate::field::{Extent, Payload, Shape};
 #[derive(Clone, Debug)]
 pub(crate) enum Value {
     Number(Number, Int),
-    /// With the type of its elements.
+    /// It has the type of its elements.
     Memory(Memory, Int),
     Text(Text),
 }
@@ -25,11 +25,11 @@ pub(crate) enum Number {
     },
     /// The first element.
     Load(Box<Memory>, Int),
-    /// In bytes.
+    /// It is in bytes.
     Length(Extent),
     Cast(Box<Number>, Int),
     Swap(Box<Number>, Int),
-    /// With the type that the operation is done in.
+    /// It has the type that the operation is done in.
     Binary(Operator, Int, Box<[Number; 2]>),
     Choice(Box<[Number; 3]>),
 }
@@ -38,7 +38,7 @@ pub(crate) enum Number {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Memory {
     At(Extent),
-    /// Without so many elements of this size.
+    /// It leaves out so many elements of this size at the start.
     Skip(Box<Memory>, Number, u8),
     Choice(Number, Box<[Memory; 2]>),
 }
@@ -101,7 +101,7 @@ impl Value {
         if let Value::Memory(memory, _) = self { Ok(memory) } else { Err(Unsupported::Operand) }
     }
 
-    /// What `%s` makes of it.
+    /// Returns what `%s` makes of it.
     pub fn text(self) -> Text {
         match self {
             Value::Number(address, _) => Text::Address(address),

@@ -7,7 +7,7 @@ use crate::Field;
 use crate::c::{Int, Memory, Number, Text};
 use crate::field::Shape;
 
-/// The word after `name=` or `name:` in the template. A string with spaces in it stays whole.
+/// Returns the word after `name=` or `name:` in the template. A string with spaces in it stays whole.
 pub(super) fn labelled(field: &Field, pieces: &[Piece]) -> Option<Vec<Piece>> {
     let (index, prefix) = pieces.iter().enumerate().find_map(|(index, piece)| {
         let word = piece.before.rsplit(u8::is_ascii_whitespace).next()?;
@@ -29,7 +29,7 @@ pub(super) fn labelled(field: &Field, pieces: &[Piece]) -> Option<Vec<Piece>> {
     Some(word)
 }
 
-/// The field's own value, as its type suggests.
+/// Returns the field's own value, as its type suggests.
 pub(super) fn raw(field: &Field) -> Piece {
     let number = Number::Field { offset: field.extent.offset(), int: field.int };
     let subject = match field.shape {

@@ -146,7 +146,7 @@ impl Conversion {
     }
 }
 
-/// `%p`, with the letters after it.
+/// Compiles `%p`, with the letters after it.
 fn pointer(extension: &[u8], value: Value) -> Result<Subject> {
     Ok(match (extension, value) {
         ([kind @ (b'S' | b'F' | b'B' | b's' | b'f'), ..], value) => {

@@ -25,7 +25,7 @@ pub(crate) struct Program {
     pub unsupported: Option<Unsupported>,
     pieces: Vec<Piece>,
     pairs: Vec<Piece>,
-    /// For each field, how it is shown and how its raw value is.
+    /// For each field, this says how it is shown and how its raw value is.
     columns: Vec<(Option<Vec<Piece>>, Piece)>,
 }
 

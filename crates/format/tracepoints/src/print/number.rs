@@ -77,7 +77,7 @@ impl Style {
     }
 }
 
-/// With zeros in front, up to `min_digits` digits.
+/// Writes a number with zeros in front, up to `min_digits` digits.
 #[inline]
 pub(super) fn digits(out: &mut Vec<u8>, value: u64, radix: Radix, min_digits: usize) {
     match radix {
@@ -106,14 +106,14 @@ fn in_base<const BASE: usize>(out: &mut Vec<u8>, mut value: u64, alphabet: &[u8;
     out.truncate(out.len() - (MAX - len));
 }
 
-/// With `0x`.
+/// Writes a number in hex, with `0x`.
 #[inline]
 pub(super) fn hex(out: &mut Vec<u8>, value: u64) {
     out.extend_from_slice(b"0x");
     digits(out, value, Radix::Hex, 0);
 }
 
-/// Each number with at least `min_digits` digits, and `separator` between them.
+/// Writes each number with at least `min_digits` digits, and `separator` between them.
 pub(super) fn list<T: Into<u64>>(
     out: &mut Vec<u8>,
     numbers: impl IntoIterator<Item = T>,

@@ -13,7 +13,7 @@ use super::{Capture, Opened};
 use crate::syscall::EventFd;
 use crate::{Error, placement, target};
 
-/// By the id that the kernel gave a late event: the id that its records are to have, and their layout.
+/// For the id that the kernel gave a late event, this has the id that its records are to have, and their layout.
 #[derive(Default)]
 pub(super) struct Aliases(HashMap<u64, (u64, SampleLayout)>);
 

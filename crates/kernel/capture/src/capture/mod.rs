@@ -37,7 +37,7 @@ struct Opened {
 
 struct CpuRing {
     cpu: u32,
-    /// For a ring that follows a thread to any CPU.
+    /// This is set for a ring that follows a thread to any CPU.
     tid: Option<i32>,
     aux: Option<AuxRing>,
     ring: Ring,
@@ -49,7 +49,7 @@ struct CpuRing {
 }
 
 pub struct Capture {
-    /// As they were opened, after any fallback.
+    /// They are as they were opened, after any fallback.
     pub set: EventSet,
     /// Whether threads appeared while events were being opened. Such a thread may have inherited them and
     /// been given its own too, and is then sampled twice.
@@ -63,13 +63,13 @@ pub struct Capture {
     rings: Vec<CpuRing>,
     /// Whether each event is meant to be on.
     enabled: Vec<Cell<bool>>,
-    /// For events on tasks, which the kernel can remove.
+    /// This is set for events on tasks, which the kernel can remove.
     execs: Option<Execs>,
-    /// With what it takes to open the events on another CPU.
+    /// It comes with what it takes to open the events on another CPU.
     hotplug: Option<(Hotplug, Plan)>,
     aliases: Aliases,
     failures: wait::Failures,
-    /// By event, the records that were lost by copies of it that ended with their CPU.
+    /// For each event, this counts the records that were lost by copies of it that ended with their CPU.
     lost_by_ended: Vec<u64>,
 }
 
@@ -82,7 +82,7 @@ impl Capture {
         self.opened.iter().filter(|opened| opened.event == event).map(|opened| opened.id).collect()
     }
 
-    /// Those of the chosen events, each with its CPU.
+    /// Returns the descriptors of the chosen events, each with its CPU.
     pub(crate) fn descriptors(
         &self,
         chosen: impl Fn(usize) -> bool,
@@ -93,7 +93,7 @@ impl Capture {
             .map(|opened| (opened.cpu, opened.fd.as_fd()))
     }
 
-    /// The CPUs whose rings came close to being full before the last [`Self::drain`].
+    /// Returns the CPUs whose rings came close to being full before the last [`Self::drain`].
     pub fn crowded(&self) -> Vec<u32> {
         self.rings.iter().filter(|cpu_ring| cpu_ring.crowded).map(|cpu_ring| cpu_ring.cpu).collect()
     }
@@ -158,14 +158,14 @@ impl Capture {
         Ok(())
     }
 
-    /// The programs that the kernel has stopped watching, as far as the drain before the last has shown.
+    /// Returns the programs that the kernel has stopped watching, as far as the drain before the last has shown.
     pub(crate) fn unwatched(&self) -> Option<Unwatched> {
         // Asking every event for its losses is slow.
         let execs = self.execs.as_ref().filter(|execs| execs.unwatched(false).is_some())?;
         execs.unwatched(self.lost().iter().any(|&lost| lost > 0))
     }
 
-    /// Why a part of the target has not been watched. Call it after the last [`Self::drain`].
+    /// Returns why a part of the target has not been watched. Call it after the last [`Self::drain`].
     pub fn gaps(&mut self) -> Vec<Diagnostic> {
         if let Some(execs) = &mut self.execs {
             execs.add_round(&[]);
@@ -179,7 +179,7 @@ impl Capture {
         aux_ring::time_conversion(&self.rings.first()?.ring)
     }
 
-    /// What is new in the AUX rings. Those that are overwritten give theirs only for a `snapshot`.
+    /// Returns what is new in the AUX rings. Those that are overwritten give theirs only for a `snapshot`.
     pub fn take_traces(&mut self, snapshot: bool) -> io::Result<Vec<(Chunk, Vec<u8>)>> {
         let mut traces = Vec::new();
         let writers = || self.opened.iter().filter(|opened| self.set.events[opened.event].tracer.is_some());
@@ -201,7 +201,7 @@ impl Capture {
         Ok(traces)
     }
 
-    /// How many records of each event have found their ring full, on a kernel that counts them.
+    /// Returns how many records of each event have found their ring full, on a kernel that counts them.
     pub fn lost(&self) -> Vec<u64> {
         let mut lost = self.lost_by_ended.clone();
         self.opened.iter().for_each(|opened| lost[opened.event] += self.lost_by(opened));

@@ -22,7 +22,7 @@ use crate::{AuxPlan, Error, Ring, Target, Tasks, open_files, placement};
 pub struct Request {
     pub set: EventSet,
     pub target: Target,
-    /// In bytes: a power of two, and at least a page.
+    /// It is in bytes: a power of two, and at least a page.
     pub ring_size: usize,
     /// A ring for each thread, and not for each CPU. The events must not be inherited.
     pub per_thread: bool,
@@ -37,7 +37,7 @@ pub(super) struct Plan {
     pub machine: Machine,
     online: Vec<u32>,
     pub target: Target,
-    /// By event.
+    /// It is indexed by event.
     cpus: Vec<Vec<u32>>,
     pub cgroups: HashMap<String, File>,
     ring_size: usize,

@@ -16,7 +16,7 @@ use super::Capture;
 /// write to it.
 const UNWATCHED_INTERVAL: Duration = Duration::from_millis(50);
 
-/// By event, the CPUs on which the kernel has stopped it for good.
+/// For each event, this has the CPUs on which the kernel has stopped it for good.
 #[derive(Default)]
 pub(super) struct Failures(BTreeMap<usize, BTreeSet<u32>>);
 

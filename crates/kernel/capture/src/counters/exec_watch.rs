@@ -20,7 +20,7 @@ pub struct ExecWatch {
 }
 
 impl ExecWatch {
-    /// `None` if the counters need none, or it would cost too much or cannot be had.
+    /// Returns `None` if the counters need none, or it would cost too much or cannot be had.
     pub fn open(counters: &Counters, tasks: &Tasks, inherit: bool, machine: &Machine) -> Option<ExecWatch> {
         let threads = counters.threads.len();
         if threads > MAX_EVENTS || counters.cells.iter().all(|cell| cell.thread.is_none()) {

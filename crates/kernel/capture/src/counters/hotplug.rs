@@ -29,7 +29,7 @@ impl Counters {
         self.hotplug = Some(hotplug);
     }
 
-    /// Which CPUs have not been counted for all the time that they were online.
+    /// Returns which CPUs have not been counted for all the time that they were online.
     pub fn missed_cpus(&self, machine: &Machine) -> Option<Diagnostic> {
         self.hotplug.as_ref()?.missed(machine)
     }

@@ -37,7 +37,7 @@ struct Batch {
     /// The leader's.
     read_format: u64,
     flags: u64,
-    /// Into `Counters::witnesses`: for the CPUs that the group is confined to, if its thread is not.
+    /// These index `Counters::witnesses`, for the CPUs that the group is confined to if its thread is not.
     witnesses: Vec<usize>,
     enabled: std::cell::Cell<bool>,
     /// What its cells had counted when their CPU last went offline, if it has.
@@ -45,9 +45,9 @@ struct Batch {
 }
 
 pub struct Counters {
-    /// As they were opened, after any fallback.
+    /// They are as they were opened, after any fallback.
     pub set: EventSet,
-    /// For each event, why this machine cannot count it.
+    /// For each event, this says why the machine cannot count it.
     pub refusals: Vec<Option<Diagnostic>>,
     pub cells: Vec<Cell>,
     /// Those that were there to be watched.
@@ -133,7 +133,7 @@ impl Counters {
         self.switch(enabled, |_| true)
     }
 
-    /// For the groups that have a chosen event.
+    /// Starts or stops the groups that have a chosen event.
     pub fn set_groups_enabled(&self, enabled: bool, chosen: impl Fn(usize) -> bool) -> io::Result<()> {
         // The others may need the witnesses, so those only ever go on.
         self.switch(enabled, |batch| {
@@ -141,8 +141,8 @@ impl Counters {
         })
     }
 
-    /// What each cell has counted since it was opened. Its enabled time leaves out what its thread spent on CPUs
-    /// where it could not count. An event of the kernel that had to be limited to user space was never enabled.
+    /// Returns what each cell has counted since it was opened. Its enabled time leaves out what its thread spent on
+    /// CPUs where it could not count. An event of the kernel that had to be limited to user space was never enabled.
     pub fn read(&self) -> io::Result<Vec<Counts>> {
         let (mut seen, mut counts) = (Vec::new(), Vec::with_capacity(self.cells.len()));
         self.witnesses.iter().try_for_each(|witness| witness.read(&mut seen))?;

@@ -128,7 +128,7 @@ impl<'a> Opener<'a> {
             .collect()
     }
 
-    /// The CPUs that a group with hardware events is confined to, where its thread is not.
+    /// Returns the CPUs that a group with hardware events is confined to, where its thread is not.
     fn confines(&self, members: &[usize], Place { thread, cpu }: Place) -> Vec<u32> {
         let hardware = members.iter().any(|&index| self.counters.set.events[index].shares_counters);
         match (&self.pickiest(members).reach, cpu) {

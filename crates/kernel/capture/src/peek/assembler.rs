@@ -32,7 +32,7 @@ pub(super) enum Test {
     Above = 0x20,
     Unequal = 0x50,
     Below = 0xa0,
-    /// Signed.
+    /// This compares signed numbers.
     Less = 0xc0,
 }
 
@@ -69,7 +69,7 @@ pub(super) struct Instruction {
 #[derive(Default)]
 pub(super) struct Assembler {
     code: Vec<Instruction>,
-    /// By label.
+    /// It is indexed by label.
     places: Vec<usize>,
     jumps: Vec<(usize, Label)>,
 }

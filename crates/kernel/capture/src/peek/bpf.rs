@@ -23,7 +23,7 @@ unsafe fn bpf(command: i32, attr: &[u8]) -> io::Result<i32> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result as i32) }
 }
 
-/// A map whose keys are 32-bit numbers.
+/// Makes a map whose keys are 32-bit numbers.
 pub(super) fn create(kind: MapKind, value_size: u32, entries: u32) -> io::Result<OwnedFd> {
     let mut attr = Encoder::default();
     attr.u32(kind as u32).u32(4).u32(value_size).u32(entries);
@@ -40,7 +40,7 @@ pub(super) unsafe fn update(map: &OwnedFd, key: u32, value: &[u8]) -> io::Result
     unsafe { bpf(2, &attr.out).map(drop) }
 }
 
-/// A program for a tracepoint.
+/// Loads a program for a tracepoint.
 pub(super) fn load(code: &[Instruction]) -> io::Result<OwnedFd> {
     const TRACEPOINT: u32 = 5;
     // The kernel lends its helpers that read memory only to code that can be used under the GPL, as MIT's can.

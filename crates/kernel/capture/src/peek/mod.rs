@@ -35,14 +35,14 @@ pub struct Recipe {
     pub replaces_program: bool,
 }
 
-/// By the syscall's number.
+/// It is indexed by the syscall's number.
 pub type Plan = BTreeMap<u32, Recipe>;
 
 struct Maps {
     marks: OwnedFd,
-    /// For each CPU, where a piece is put together.
+    /// For each CPU, this has room to put a piece together.
     room: OwnedFd,
-    /// By thread, the arguments that its exit will need.
+    /// For each thread, this has the arguments that its exit will need.
     saved: OwnedFd,
     outlets: OwnedFd,
 }
@@ -54,7 +54,7 @@ pub struct Peeker {
     attached: Vec<OwnedFd>,
 }
 
-/// A tracepoint's id, and the offsets of some of its fields.
+/// Returns a tracepoint's id, and the offsets of some of its fields.
 fn tracepoint<const N: usize>(
     machine: &Machine,
     path: &str,
@@ -97,7 +97,7 @@ impl Peeker {
         Ok(Peeker { maps, programs, attached: Vec::new() })
     }
 
-    /// The event to open with the others. A program can write only to one that is on a whole CPU.
+    /// Returns the event to open with the others. A program can write only to one that is on a whole CPU.
     pub fn event() -> Event {
         Event {
             name: peek::EVENT.to_owned(),

@@ -19,7 +19,7 @@ struct Meter {
     quantity: Quantity,
     /// Each with its last value.
     files: Vec<(PathBuf, u64)>,
-    /// Since when it is on, and the counts up to then.
+    /// These say since when it is on, and what it had counted up to then.
     on: Option<Instant>,
     counts: Counts,
     /// Once a reading is missing, no sum is true.
@@ -78,7 +78,7 @@ impl Meter {
 /// The events of a set that are resctrl's. Its groups go when it does.
 #[derive(Default)]
 pub struct Monitor {
-    /// By event.
+    /// It is indexed by event.
     meters: BTreeMap<usize, Meter>,
     _groups: Vec<Group>,
     /// Whether threads kept appearing outside the groups.
@@ -103,7 +103,7 @@ fn refuse_if_taken(control: &Path, own: Option<&Group>, threads: &BTreeSet<i32>)
     Ok(())
 }
 
-/// A group under each control group that has any of the threads, so that their share of the cache stays as it is.
+/// Makes a group under each control group that has any of the threads, so that their share of the cache stays as it is.
 fn enlist(root: &Path, tasks: &Tasks, machine: &Machine) -> Result<(Vec<Group>, bool), Diagnostic> {
     const MAX_PASSES: usize = 8;
     let turn = Turn::take(root, Duration::from_secs(2))?;
@@ -176,7 +176,7 @@ impl Monitor {
         }
     }
 
-    /// What one of its events has counted while it was on.
+    /// Returns what one of its events has counted while it was on.
     pub fn read(&mut self, event: usize) -> Result<Counts, Diagnostic> {
         let Some(meter) = self.meters.get_mut(&event) else { return Ok(Counts::default()) };
         if meter.on.is_some() {

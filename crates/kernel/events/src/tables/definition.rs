@@ -15,9 +15,9 @@ pub struct Definition {
     pub name: String,
     /// What the kernel's tables call one of Intel's.
     pub alias: Option<String>,
-    /// In the kernel's dialect.
+    /// It is in the kernel's dialect.
     pub expression: String,
-    /// An expression that holds if its value is a bad sign. Empty if there is none.
+    /// An expression that holds if its value is a bad sign. It is empty if there is none.
     pub threshold: String,
     /// Whether a name in those can be another metric's.
     pub refers: bool,
@@ -28,7 +28,7 @@ pub struct Definition {
     pub groups: Vec<String>,
     pub grouping: Grouping,
     pub brief: String,
-    /// Empty if there is no more to say.
+    /// It is empty if there is no more to say.
     pub long: String,
 }
 

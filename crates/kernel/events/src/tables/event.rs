@@ -11,12 +11,12 @@ use super::units::{Units, kernel_name};
 
 #[derive(Clone, Debug)]
 pub struct Named {
-    /// In lower case.
+    /// It is in lower case.
     pub name: String,
     /// Its kind of PMU, and the instances of that which the machine has.
     pub unit: String,
     pub pmus: Rc<[String]>,
-    /// Such as `event=0xd1,umask=0x20`, or what is wrong with the entry.
+    /// It is a text such as `event=0xd1,umask=0x20`, or says what is wrong with the entry.
     pub terms: Result<String, Box<Diagnostic>>,
     /// The vendor's choice of events for each sample.
     pub period: Option<u64>,
@@ -25,13 +25,13 @@ pub struct Named {
     pub scale: Option<(f64, String)>,
     pub topic: Rc<str>,
     pub brief: String,
-    /// Empty if there is no more to say.
+    /// It is empty if there is no more to say.
     pub long: String,
     pub deprecated: bool,
 }
 
 impl Named {
-    /// As sysfs would have it.
+    /// Returns the event as sysfs would have it.
     pub fn alias(&self) -> Result<Alias, Diagnostic> {
         let (scale, unit) = self.scale.clone().unzip();
         let (name, terms) = (self.name.clone(), self.terms.clone().map_err(|cause| *cause)?);
@@ -63,7 +63,7 @@ fn runs_free(entry: &Json) -> bool {
     entry.text("CounterType") == "FREERUN" && !entry.text("Unit").contains("free_running")
 }
 
-/// The kernel's `umask` for one: its type, and then its index.
+/// Returns the kernel's `umask` for one: its type, and then its index.
 fn free_running(name: &str) -> Result<u64, Diagnostic> {
     let types = [
         ("bandwidth_in", 2),
@@ -81,7 +81,7 @@ fn free_running(name: &str) -> Result<u64, Diagnostic> {
     Ok(kind << 4 | u64::from(index.unwrap_or(0)))
 }
 
-/// Empty for an event of the cores.
+/// Returns the event's unit, which is empty for an event of the cores.
 pub(crate) fn unit(entry: &Json, name: &str) -> String {
     let unit = kernel_name(entry.text("Unit"));
     match name.strip_prefix("unc_mc").and_then(|rest| rest.chars().next()?.to_digit(10)) {
@@ -92,7 +92,7 @@ pub(crate) fn unit(entry: &Json, name: &str) -> String {
     }
 }
 
-/// Its event code and its unit mask.
+/// Returns its event code and its unit mask.
 fn code(entry: &Json, name: &str) -> Result<(u64, u64), Diagnostic> {
     // The tables' codes for fixed counters are placeholders, where the kernel has these.
     Ok(match name {
@@ -152,7 +152,7 @@ fn counters(entry: &Json, smt: bool) -> u32 {
     numbers.filter(|&counter| counter < 32).fold(0, |mask, counter| mask | 1 << counter)
 }
 
-/// `None` unless the entry is an event's.
+/// Returns `None` unless the entry is an event's.
 pub(crate) fn name(entry: &Json) -> Option<String> {
     // Some of Intel's are `OFFCORE_RESPONSE:request=A:response=B`, which no parser of events would take.
     let name =

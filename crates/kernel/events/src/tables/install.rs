@@ -13,10 +13,10 @@ const MAX_FILES: usize = 1000;
 
 /// A tree of files: Intel's perfmon repository, or the source of Linux or any level of its `pmu-events`.
 pub trait Source {
-    /// `None` if there is no such file.
+    /// Returns `None` if there is no such file.
     fn read(&self, path: &str) -> Result<Option<Vec<u8>>, Diagnostic>;
 
-    /// The names in a directory. There are none if it is absent.
+    /// Returns the names in a directory. There are none if it is absent.
     fn list(&self, path: &str) -> Result<Vec<String>, Diagnostic>;
 }
 
@@ -42,17 +42,17 @@ impl From<Diagnostic> for InstallError {
     }
 }
 
-/// The ids of a machine's CPUs, which are several only on Arm.
+/// Returns the ids of a machine's CPUs, which are several only on Arm.
 pub fn cpu_ids(machine: &Machine) -> Vec<String> {
     distinct_ids(&cores(machine))
 }
 
-/// The directory of `pmu-events/arch` that has a machine's tables.
+/// Returns the directory of `pmu-events/arch` that has a machine's tables.
 pub fn architecture(machine: &Machine) -> &'static str {
     if cpu_ids(machine)[0].starts_with("0x") { "arm64" } else { "x86" }
 }
 
-/// Where the maker of a CPU publishes its tables. Arm and AMD do that in the source of Linux.
+/// Returns where the maker of a CPU publishes its tables. Arm and AMD do that in the source of Linux.
 pub fn publisher(machine: &Machine) -> &'static str {
     match cpu_ids(machine)[0].starts_with("GenuineIntel") {
         true => "https://raw.githubusercontent.com/intel/perfmon/main",
@@ -105,7 +105,7 @@ impl Copier<'_> {
         names.into_iter().try_for_each(|name| self.file(&format!("{directory}{name}")))
     }
 
-    /// The tables of PMUs that go by their own identifier.
+    /// Copies the tables of PMUs that go by their own identifier.
     fn systems(&mut self) -> Result<(), InstallError> {
         let is_directory = |name: &String| !name.contains('.');
         for vendor in self.list("")?.into_iter().filter(is_directory) {
@@ -123,7 +123,7 @@ fn inside(path: &str) -> Result<&str, Diagnostic> {
     if is_inside { Ok(path) } else { Err(diagnostic!("it names the file {path:?}, which is outside of it")) }
 }
 
-/// The directory of the source's mapfile, and its text.
+/// Returns the directory of the source's mapfile, and its text.
 fn find_mapfile(source: &dyn Source, architecture: &str) -> Result<(String, String), Diagnostic> {
     let levels = ["", "arch/", "tools/perf/pmu-events/arch/"].map(|level| format!("{level}{architecture}/"));
     for base in [String::new()].into_iter().chain(levels) {

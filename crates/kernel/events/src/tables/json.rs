@@ -20,13 +20,13 @@ pub(crate) fn read(path: &Path) -> Result<String, Diagnostic> {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Json<'a> {
-    /// Or a number or a truth value, which tables write both ways.
+    /// It can also be a number or a truth value, which tables write both ways.
     Text(Cow<'a, str>),
     List(Vec<Json<'a>>),
     Object(Vec<(Json<'a>, Json<'a>)>),
 }
 
-/// In decimal or hex. Of a list, the first.
+/// Reads a number in decimal or hex. Of a list, the first.
 pub(crate) fn number(text: &str) -> Option<u64> {
     let first = text.split(',').next()?.trim();
     let hex = first.strip_prefix("0x").or(first.strip_prefix("0X"));
@@ -38,7 +38,7 @@ impl<'a> Json<'a> {
         serde_json::from_str(text).map_err(|error| diagnostic!("{error}"))
     }
 
-    /// Empty unless it is text, and for the words that tables have for nothing.
+    /// Returns its text, which is empty for other values and for the words that tables have for nothing.
     pub fn as_text(&self) -> &str {
         match self {
             Json::Text(text) if !["null", "na", "tbd"].contains(&&**text) => text.trim(),
@@ -67,7 +67,7 @@ impl<'a> Json<'a> {
         self.get(key).map_or(&[], Json::items)
     }
 
-    /// 0 if there is none.
+    /// Returns a member as a number, or 0 if there is none.
     pub fn number(&self, key: &str) -> Result<u64, Diagnostic> {
         match self.text(key) {
             "" => Ok(0),

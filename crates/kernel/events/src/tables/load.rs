@@ -117,7 +117,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// The tables of PMUs that go by their own identifier, and not by the CPU's.
+    /// Reads the tables of PMUs that go by their own identifier, and not by the CPU's.
     fn systems(&mut self) -> Result<(), Missing> {
         let vendors = places::children(&self.tables.source);
         let chips = vendors.iter().flat_map(|vendor| places::children(vendor));
@@ -127,7 +127,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// Each id of the machine's CPUs, with the PMU of events that name none. Only Arm's core types have an id each.
+/// Returns each id of the machine's CPUs, with the PMU of events that name none. Only Arm's core types have an id each.
 pub(crate) fn cores(machine: &Machine) -> Vec<(String, String)> {
     let mut pmus = machine.core_pmu_names();
     pmus.retain(|pmu| !pmu.starts_with("cpu_"));
@@ -149,7 +149,7 @@ pub(crate) fn rows_of(mapfile: &str, cores: &[(String, String)]) -> Rows {
         .collect()
 }
 
-/// The first directory whose mapfile has any of the CPUs.
+/// Returns the ids of the cores, without repeats.
 pub(crate) fn distinct_ids(cores: &[(String, String)]) -> Vec<String> {
     let mut ids: Vec<String> = cores.iter().map(|(id, _)| id.clone()).collect();
     ids.dedup();

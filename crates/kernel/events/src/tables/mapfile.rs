@@ -19,13 +19,13 @@ impl Row {
     }
 }
 
-/// The id of a core PMU's CPUs. As with perf, `PERF_CPUID` stands in for it.
+/// Returns the id of a core PMU's CPUs. As with perf, `PERF_CPUID` stands in for it.
 pub fn cpu_id(machine: &Machine, pmu: &str) -> Option<String> {
     let given = std::env::var("PERF_CPUID").ok().map(|id| id.trim().to_owned());
     given.filter(|id| !id.is_empty()).or_else(|| machine.table_id(pmu))
 }
 
-/// Whether all of `text` matches a regular expression, in any case.
+/// Returns whether all of `text` matches a regular expression, in any case.
 pub(crate) fn matches_whole(pattern: &str, text: &str) -> bool {
     if !pattern.contains(['[', '(', '|', '.', '*', '+', '?']) {
         return pattern.eq_ignore_ascii_case(text);
@@ -34,7 +34,7 @@ pub(crate) fn matches_whole(pattern: &str, text: &str) -> bool {
     regex.is_ok_and(|regex| regex.is_match(text))
 }
 
-/// Whether a mapfile's first column covers `id`.
+/// Returns whether a mapfile's first column covers `id`.
 pub fn is_cpu(pattern: &str, id: &str) -> bool {
     if let (Some(wanted), Some(midr)) = (number(pattern), number(id)) {
         // An Arm core's entry is for that revision and the later ones.

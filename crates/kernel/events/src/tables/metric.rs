@@ -3,7 +3,7 @@
 use super::json::Json;
 use super::{Definition, Grouping, perfmon};
 
-/// From a text such as `6.1e-5MiB` or `100%`.
+/// Reads a text such as `6.1e-5MiB` or `100%`.
 pub(crate) fn scale_and_unit(text: &str) -> Option<(f64, String)> {
     let digits =
         text.find(|sign: char| !sign.is_ascii_digit() && !".eE+-".contains(sign)).unwrap_or(text.len());
@@ -12,7 +12,7 @@ pub(crate) fn scale_and_unit(text: &str) -> Option<(f64, String)> {
         .find_map(|end| Some((text[..end].parse().ok()?, text[end..].trim().to_owned())))
 }
 
-/// The brief one, and the long one if it says more.
+/// Returns the brief description, and the long one if it says more.
 pub(crate) fn descriptions(entry: &Json) -> (String, String) {
     let mut texts =
         ["BriefDescription", "PublicDescription", "Description"].map(|key| entry.text(key)).into_iter();
@@ -20,7 +20,7 @@ pub(crate) fn descriptions(entry: &Json) -> (String, String) {
     (brief.to_owned(), texts.find(|text| !brief.contains(text)).unwrap_or_default().to_owned())
 }
 
-/// `None` unless the entry is a metric's.
+/// Returns `None` unless the entry is a metric's.
 pub(crate) fn definition(entry: &Json, pmu: Option<String>) -> Option<Definition> {
     let (name, expression) = (entry.text("MetricName"), entry.text("MetricExpr"));
     // Some older events have a ratio with a title for a name.

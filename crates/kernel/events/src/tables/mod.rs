@@ -28,7 +28,7 @@ pub use mapfile::{cpu_id, is_cpu};
 pub struct Tables {
     /// The directory of the mapfile.
     pub source: PathBuf,
-    /// Sorted by name. A name has an entry for each kind of PMU that has it.
+    /// They are sorted by name. A name has an entry for each kind of PMU that has it.
     pub events: Vec<Named>,
     pub metrics: Vec<Definition>,
     /// The names and descriptions of those metric groups that have one.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 pub(crate) const VARIABLE: &str = "FERF_TABLES";
 
-/// The data directories, the user's first.
+/// Returns the data directories, the user's first.
 pub(crate) fn roots() -> Vec<PathBuf> {
     let set = |name| env::var_os(name).filter(|value| !value.is_empty());
     if let Some(list) = set(VARIABLE) {
@@ -17,7 +17,7 @@ pub(crate) fn roots() -> Vec<PathBuf> {
     all.map(|path| path.join("ferf/tables")).collect()
 }
 
-/// Sorted.
+/// The paths are sorted.
 pub(crate) fn children(directory: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<_> =
         directory.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
@@ -25,7 +25,7 @@ pub(crate) fn children(directory: &Path) -> Vec<PathBuf> {
     paths
 }
 
-/// Sorted.
+/// The paths are sorted.
 pub(crate) fn json_files(directory: &Path) -> Vec<PathBuf> {
     let hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
     let mut paths = children(directory);
@@ -33,13 +33,13 @@ pub(crate) fn json_files(directory: &Path) -> Vec<PathBuf> {
     paths
 }
 
-/// The name of the directory that the table of some CPUs is installed in.
+/// Returns the name of the directory that the table of some CPUs is installed in.
 pub(crate) fn own_name(ids: &[String]) -> String {
     ids.join("+").replace(|sign: char| !sign.is_ascii_alphanumeric() && !"+-".contains(sign), "_")
 }
 
-/// The directories that have a mapfile: `root` or one in it, be that Intel's repository, the kernel's source or any
-/// level of its `pmu-events`. The one called `own` comes first.
+/// Returns the directories that have a mapfile: `root` or one in it, be that Intel's repository, the kernel's source or
+/// any level of its `pmu-events`. The one called `own` comes first.
 pub(crate) fn mapped(root: &Path, own: &str) -> impl Iterator<Item = PathBuf> + use<> {
     let bases = [root.join(own), root.to_owned()].into_iter().chain(children(root));
     let within = |base: PathBuf| {

@@ -7,7 +7,7 @@ use ferf_machine::Machine;
 
 use super::mapfile::matches_whole;
 
-/// What the kernel calls a unit, without `uncore_` and a number.
+/// Returns what the kernel calls a unit, without `uncore_` and a number.
 pub(crate) fn kernel_name(unit: &str) -> String {
     let unit = unit.to_ascii_lowercase();
     let known = match unit.as_str() {

@@ -21,7 +21,7 @@ pub struct Fault {
 struct Erratum {
     code: &'static str,
     what: &'static str,
-    /// Of Intel's family 6.
+    /// These are models of Intel's family 6.
     models: &'static [&'static [u32]],
     /// Upstream's. Vendors backport both faults and fixes.
     kernels: Range<[u32; 3]>,

@@ -44,7 +44,7 @@ impl Facts {
         }
     }
 
-    /// For what takes a capability whatever `perf_event_paranoid` is.
+    /// Explains what takes a capability whatever `perf_event_paranoid` is.
     fn explain_capability(&self, what: &str, capable: bool, needed: &str) -> Option<Diagnostic> {
         let fix = if self.user.root {
             format!("start the container with {needed}, outside a user namespace")
@@ -162,7 +162,7 @@ impl Facts {
         })
     }
 
-    /// Why there is no PMU of this name, if that is more than a slip.
+    /// Returns why there is no PMU of this name, if that is more than a slip.
     pub fn explain_missing_pmu(&self, name: &str) -> Option<Diagnostic> {
         match name {
             "power" => self.explain_no_energy(),

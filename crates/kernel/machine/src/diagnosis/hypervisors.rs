@@ -89,7 +89,7 @@ const OTHER: Hypervisor = Hypervisor {
 };
 
 impl Facts {
-    /// With the description that gave it away.
+    /// Returns the hypervisor, with the description that gave it away.
     pub fn hypervisor(&self) -> Option<(&'static Hypervisor, String)> {
         let platform = &self.platform;
         let tree = platform.device_tree.iter().flat_map(|tree| &tree.compatible);

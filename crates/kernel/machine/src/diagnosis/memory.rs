@@ -5,7 +5,7 @@ use ferf_diagnostic::Diagnostic;
 use crate::{Facts, Resctrl};
 
 impl Facts {
-    /// For a machine whose PMUs give no samples of accesses.
+    /// Explains why the machine's PMUs give no samples of accesses.
     pub fn explain_no_memory_sampling(&self) -> Diagnostic {
         const SEEN: &str = "no `mem-loads` event, `ibs_op` or `arm_spe` under /sys/bus/event_source/devices";
         if self.core_pmu().is_none() {
@@ -38,7 +38,7 @@ impl Facts {
         )
     }
 
-    /// `None` if groups can be made and read.
+    /// Returns `None` if groups can be made and read.
     pub fn explain_resctrl(&self, state: &Resctrl) -> Option<Diagnostic> {
         const SEEN: &str = "there is no /sys/fs/resctrl";
         let lacking = |seen| {

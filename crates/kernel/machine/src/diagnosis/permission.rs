@@ -83,7 +83,7 @@ impl Facts {
         )
     }
 
-    /// Whether `perf_event_paranoid` forbids this user what it allows up to the level `allowed`.
+    /// Returns whether `perf_event_paranoid` forbids this user what it allows up to the level `allowed`.
     pub fn explain_paranoia(&self, allowed: i32) -> Option<Diagnostic> {
         let level = self.limits.paranoid.filter(|&level| level > allowed)?;
         // The levels above 2 are Debian's and Ubuntu's, whose patch predates CAP_PERFMON.

@@ -47,7 +47,7 @@ impl Facts {
         self.explain_holders().unwrap_or(unseen)
     }
 
-    /// Why an event that was enabled never had a counter.
+    /// Returns why an event that was enabled never had a counter.
     pub fn explain_unscheduled(&self, grouped: bool) -> Diagnostic {
         let own = Diagnostic::new(
             format!(
@@ -68,7 +68,7 @@ impl Facts {
         self.explain_holders().into_iter().fold(likeliest, Diagnostic::or)
     }
 
-    /// The largest ring that this user can have on every CPU, unless there is no limit.
+    /// Returns the largest ring that this user can have on every CPU, unless there is no limit.
     pub fn largest_ring_kb(&self) -> Option<u64> {
         let unlimited = self.user.has("CAP_IPC_LOCK") || self.limits.paranoid.is_some_and(|level| level < 0);
         let share = self.user.locked_kb.filter(|_| !unlimited)? / self.cpu.online.max(1) as u64;
@@ -105,7 +105,7 @@ impl Facts {
         )
     }
 
-    /// The open files that so many events need, with the standard streams, pipes, outputs and the like.
+    /// Returns the open files that so many events need, with the standard streams, pipes, outputs and the like.
     pub fn files_for(events: usize) -> usize {
         events.saturating_add(32)
     }

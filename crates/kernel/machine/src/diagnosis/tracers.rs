@@ -65,7 +65,7 @@ impl Facts {
         })
     }
 
-    /// For an event of a tracer that the machine has.
+    /// Explains why the kernel has refused an event of a tracer that the machine has.
     pub fn explain_tracer(&self, tracer: Tracer, refusal: &Refusal) -> Diagnostic {
         match (refusal.errno, tracer, self.explain_paranoia(1)) {
             (Errno::ACCESS, Tracer::BranchTraceStore, Some(cause)) => {

@@ -48,7 +48,7 @@ impl Facts {
         )
     }
 
-    /// For a kernel that still has it, and for one that does not.
+    /// The explanation fits both a kernel that still has it and one that does not.
     pub fn explain_cqm() -> Diagnostic {
         Diagnostic::diagnosed(
             "intel-cqm",

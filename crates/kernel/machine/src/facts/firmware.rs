@@ -12,7 +12,7 @@ use crate::Machine;
 pub struct Platform {
     /// Its signature in CPUID, or `xen`.
     pub hypervisor: Option<String>,
-    /// From DMI.
+    /// It comes from DMI.
     pub vendor: String,
     pub product: String,
     pub device_tree: Option<DeviceTree>,
@@ -64,7 +64,7 @@ fn signature() -> String {
     String::new()
 }
 
-/// Whether the MADT has CPU interfaces of an Arm GIC, and all have a performance interrupt.
+/// Returns whether the MADT has CPU interfaces of an Arm GIC, and all have a performance interrupt.
 fn pmu_interrupt(madt: &[u8]) -> Option<bool> {
     const HEADER: usize = 44;
     const GIC_CPU_INTERFACE: u8 = 0xb;

@@ -13,11 +13,11 @@ use crate::{Machine, NoTracefs};
 pub struct Kernel {
     pub release: String,
     pub architecture: String,
-    /// The options that ferf needs, without `CONFIG_`: `y`, `m` or `n`. Empty if they are not known.
+    /// The options that ferf needs, without `CONFIG_`: `y`, `m` or `n`. It is empty if they are not known.
     pub config: BTreeMap<String, String>,
     /// The lines about counters, unless the log cannot be read.
     pub log: Option<Vec<String>>,
-    /// `integrity` or `confidentiality`.
+    /// It is `integrity` or `confidentiality`.
     pub lockdown: Option<String>,
     pub kptr_restrict: u32,
     pub nmi_watchdog: bool,
@@ -51,7 +51,7 @@ const OPTIONS: [&str; 11] = [
     "KALLSYMS",
 ];
 
-/// The first three numbers of a kernel's release, such as `6.1.0-40-amd64`.
+/// Returns the first three numbers of a kernel's release, such as `6.1.0-40-amd64`.
 pub fn kernel_version(release: &str) -> [u32; 3] {
     let upstream =
         release.split(|sign: char| !sign.is_ascii_digit() && sign != '.').next().unwrap_or_default();

@@ -54,7 +54,7 @@ pub struct Cpu {
 }
 
 impl Machine {
-    /// What takes well under a millisecond to learn, and is enough to explain a refusal.
+    /// Returns what takes well under a millisecond to learn, and is enough to explain a refusal.
     pub fn facts(&self) -> Facts {
         let pmus = self.pmu_names();
         let mut facts = Facts {
@@ -146,13 +146,13 @@ impl Facts {
         self.kernel.architecture == "x86_64" || self.kernel.architecture.ends_with("86")
     }
 
-    /// The last line of the kernel's log that has any of these words.
+    /// Returns the last line of the kernel's log that has any of these words.
     pub fn logged(&self, words: &[&str]) -> Option<&str> {
         let mut lines = self.kernel.log.iter().flatten().map(String::as_str);
         lines.rfind(|line| words.iter().any(|word| line.contains(word)))
     }
 
-    /// Whether the kernel is known to have been built without `CONFIG_` and this.
+    /// Returns whether the kernel is known to have been built without `CONFIG_` and this.
     pub fn built_without(&self, option: &str) -> bool {
         self.kernel.config.get(option).is_some_and(|value| value == "n")
     }

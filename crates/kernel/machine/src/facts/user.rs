@@ -16,7 +16,7 @@ pub struct User {
     /// In a user namespace, no capability counts for perf events.
     pub user_namespace: bool,
     pub seccomp: bool,
-    /// The hard limit, and the soft one of `ulimit -l`. `None` for no limit.
+    /// The hard limit, and the soft one of `ulimit -l`. It is `None` for no limit.
     pub open_files: Option<u64>,
     pub locked_kb: Option<u64>,
 }
@@ -35,7 +35,7 @@ impl User {
         !self.user_namespace && self.capabilities.iter().any(|name| name == capability)
     }
 
-    /// Whether `perf_event_paranoid` up to 2 does not apply.
+    /// Returns whether `perf_event_paranoid` up to 2 does not apply.
     pub fn may_monitor(&self) -> bool {
         self.has("CAP_PERFMON") || self.has("CAP_SYS_ADMIN")
     }
@@ -59,7 +59,7 @@ impl Machine {
         }
     }
 
-    /// As many as this user can see, and find in a fraction of a second.
+    /// Returns as many as this user can see, and find in a fraction of a second.
     pub(super) fn holders(&self) -> Vec<String> {
         const PATIENCE: Duration = Duration::from_millis(300);
         let started = Instant::now();

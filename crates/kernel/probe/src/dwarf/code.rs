@@ -39,7 +39,7 @@ impl Code {
 }
 
 impl Part {
-    /// In the order of their entries, so a function comes before the copies in it.
+    /// Returns the code in the order of the entries, so a function comes before the copies in it.
     pub(super) fn code(&'static self) -> &'static [Code] {
         self.code.get_or_init(|| {
             let (mut all, mut functions) = (Vec::new(), Vec::<(isize, Option<Entry>)>::new());
@@ -69,7 +69,7 @@ impl Part {
         })
     }
 
-    /// The function at an address, and then the copies, each within the one before.
+    /// Returns the function at an address, and then the copies, each within the one before.
     pub(super) fn nest(&'static self, address: u64) -> Vec<Code> {
         let code = self.code();
         let Some(at) = code.iter().position(|code| !code.is_inlined() && code.entry.holds(address)) else {
@@ -106,12 +106,12 @@ impl Part {
 }
 
 impl DebugInfo {
-    /// Every function and inlined copy of a name, that is declared in `file` if one is given.
+    /// Returns every function and inlined copy of a name, that is declared in `file` if one is given.
     pub fn functions(&'static self, name: &Name, file: Option<&str>) -> Vec<Code> {
         self.naming(name.needle()).into_par_iter().flat_map_iter(|part| part.copies(name, file)).collect()
     }
 
-    /// The function at an address, and then the copies, each within the one before.
+    /// Returns the function at an address, and then the copies, each within the one before.
     pub fn nest(&'static self, address: u64) -> Vec<Code> {
         self.covering(address)
             .into_iter()

@@ -59,7 +59,7 @@ impl Entry {
         Some(self.part.unit.entries_raw(Some(self.offset)).ok()?.read_abbreviation().ok()??.tag())
     }
 
-    /// An attribute of this very entry.
+    /// Returns an attribute of this very entry.
     pub(super) fn own(self, name: DwAt) -> Option<Value> {
         let mut reader = self.part.unit.entries_raw(Some(self.offset)).ok()?;
         let specs = reader.read_abbreviation().ok()??.attributes();
@@ -86,7 +86,7 @@ impl Entry {
         std::iter::successors(Some(self), source).take(DEEPEST)
     }
 
-    /// Whether it is one of several instances of a function, and not the only one.
+    /// Returns whether it is one of several instances of a function, and not the only one.
     pub fn is_copy(self) -> bool {
         self.own(gimli::DW_AT_abstract_origin).is_some()
     }
@@ -116,12 +116,12 @@ impl Entry {
         Some((path?, self.number(line)?))
     }
 
-    /// Its file and line.
+    /// Returns its file and line.
     pub fn declared(self) -> Option<(&'static str, u64)> {
         self.position(gimli::DW_AT_decl_file, gimli::DW_AT_decl_line)
     }
 
-    /// For an inlined copy, the file and line of the call.
+    /// Returns the file and line of the call, for an inlined copy.
     pub fn called(self) -> Option<(&'static str, u64)> {
         self.position(gimli::DW_AT_call_file, gimli::DW_AT_call_line)
     }
@@ -148,7 +148,7 @@ impl Entry {
         self.ranges().iter().any(|range| range.contains(&address))
     }
 
-    /// The first instruction that runs.
+    /// Returns the first instruction that runs.
     pub fn start(self) -> Option<u64> {
         let lowest = || self.address(gimli::DW_AT_low_pc).or_else(|| Some(self.ranges().first()?.start));
         // DWARF 5 lets it be a distance.

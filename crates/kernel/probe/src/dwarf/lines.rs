@@ -32,7 +32,7 @@ impl Stop {
         self.first.is_none_or(|first| first == (self.file, self.line))
     }
 
-    /// The other line of its file that starts at the same address.
+    /// Returns the other line of its file that starts at the same address.
     pub fn shared_with(&self) -> Option<u64> {
         self.first.filter(|&(file, line)| file == self.file && line != self.line).map(|(_, line)| line)
     }
@@ -98,7 +98,7 @@ impl Part {
         (self.files().get(row.file as usize).map_or("", String::as_str), row.line.into())
     }
 
-    /// Where the lines start that `wanted` accepts, in the order of perf's definitions. `seen_from` picks the
+    /// Returns where the lines start that `wanted` accepts, in the order of perf's definitions. `seen_from` picks the
     /// function of each, from the nest at its address.
     pub(crate) fn stops(
         &'static self,
@@ -129,7 +129,7 @@ impl Part {
         stops
     }
 
-    /// The stops of a file's lines, each seen from the function that is written around it.
+    /// Returns the stops of a file's lines, each seen from the function that is written around it.
     pub(crate) fn stops_in(&'static self, file: &str, wanted: impl Fn(u64) -> bool) -> Vec<Stop> {
         self.stops(
             |path, line| wanted(line) && is_file(path, file),
@@ -142,7 +142,7 @@ impl Part {
     }
 }
 
-/// The function of a nest that starts nearest above a line.
+/// Returns the function of a nest that starts nearest above a line.
 fn around(nest: &[Code], file: &str, line: u64) -> Option<Code> {
     let start = |code: &Code| code.entry.declared().filter(|&(path, start)| path == file && start <= line);
     nest.iter()
@@ -152,7 +152,7 @@ fn around(nest: &[Code], file: &str, line: u64) -> Option<Code> {
 }
 
 impl Code {
-    /// The stops of its own lines, which `wanted` is given as they are numbered in the file.
+    /// Returns the stops of its own lines, which `wanted` is given as they are numbered in the file.
     pub fn stops(self, wanted: impl Fn(u64) -> bool) -> Vec<Stop> {
         let Some((file, first)) = self.entry.declared() else { return Vec::new() };
         let own = |nest: &[Code], path: &str, line| {
@@ -162,7 +162,7 @@ impl Code {
         self.part().stops(|path, line| line >= first && wanted(line) && path == file, own)
     }
 
-    /// The second row of the function, which is where gcc has stored the parameters of unoptimized code.
+    /// Returns the second row of the function, which is where gcc has stored the parameters of unoptimized code.
     pub fn second_row(self) -> Option<u64> {
         let rows = self.part().rows_from(self.entry.start()?).iter().take(2);
         let mut rows = rows.filter(|row| self.entry.holds(row.address));
@@ -179,7 +179,7 @@ impl Code {
 }
 
 impl Site {
-    /// The first statement at the address, or the function's own line at its entry.
+    /// Returns the first statement at the address, or the function's own line at its entry.
     pub fn line(self) -> Option<(&'static str, u64)> {
         let part = self.code.part();
         if self.code.function.start() == Some(self.address) {

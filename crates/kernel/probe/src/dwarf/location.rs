@@ -62,7 +62,7 @@ impl Term {
         }
     }
 
-    /// As a variable of `size` bytes.
+    /// Returns it as a variable of `size` bytes.
     fn value(self, size: u64) -> Result<Value, Absence> {
         match self {
             Term::Constant(value) => Ok(constant(value)),
@@ -79,7 +79,7 @@ fn constant(value: i64) -> Value {
 }
 
 impl Entry {
-    /// Each location with the instructions that it holds for. A single one holds for all.
+    /// Returns each location with the instructions that it holds for. A single one holds for all.
     pub(super) fn locations(self, name: gimli::DwAt) -> Vec<(Range<u64>, Expression<Reader>)> {
         let Some((entry, value)) = self.lineage().find_map(|entry| Some((entry, entry.own(name)?))) else {
             return Vec::new();
@@ -127,7 +127,7 @@ impl Frame<'_> {
         }
     }
 
-    /// Whether a parameter's one location is a slot that the function has yet to fill.
+    /// Returns whether a parameter's one location is a slot that the function has yet to fill.
     pub fn is_early(&self, variable: Entry) -> bool {
         let Some(expression) = variable.own(gimli::DW_AT_location).and_then(|value| value.exprloc_value())
         else {

@@ -29,7 +29,7 @@ pub(crate) struct DebugInfo {
     parts: Vec<OnceLock<Option<Box<Part>>>>,
     /// dwz's file.
     shared: Option<&'static DebugInfo>,
-    /// For a split unit, the part of it that stayed in the program.
+    /// For a split unit, this is the part of it that stayed in the program.
     skeleton: Option<&'static Part>,
 }
 
@@ -74,7 +74,7 @@ impl DebugInfo {
         self.parts.get(index)?.get_or_init(load).as_deref()
     }
 
-    /// The unit that holds an offset in `.debug_info`.
+    /// Returns the unit that holds an offset in `.debug_info`.
     fn index_at(&self, offset: usize) -> Option<usize> {
         self.headers[..self.type_units].partition_point(|header| header.offset().0 <= offset).checked_sub(1)
     }
@@ -98,7 +98,7 @@ impl DebugInfo {
 }
 
 impl Part {
-    /// The unit that has the entries, which for a skeleton is in another file.
+    /// Returns the unit that has the entries, which for a skeleton is in another file.
     fn whole(&'static self) -> &'static Part {
         let load = || {
             let dwarf = self.file.binary.split_dwarf(self.file.dwarf, &self.unit)?;

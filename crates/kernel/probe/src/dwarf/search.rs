@@ -16,7 +16,7 @@ const MAX_OFFSETS: usize = 12;
 /// A unit that is shorter may be a skeleton, whose names are in another file.
 const SKELETON: usize = 256;
 
-/// Whether `wanted` is the end of `path`, in whole components.
+/// Returns whether `wanted` is the end of `path`, in whole components.
 pub(crate) fn is_file(path: &str, wanted: &str) -> bool {
     let parts = |path| Path::new(path).components().rev().filter(|part| *part != Component::CurDir);
     let mut own = parts(path);
@@ -29,7 +29,7 @@ impl DebugInfo {
         indices.filter(|&index| wanted(index)).filter_map(|index| Some(self.part(index)?.whole())).collect()
     }
 
-    /// Whether an entry can be a copy of one in another unit, and so have a name that its own unit lacks.
+    /// Returns whether an entry can be a copy of one in another unit, and so have a name that its own unit lacks.
     fn units_are_linked(&self) -> bool {
         let table = self.dwarf.debug_abbrev.reader().slice();
         let across = |name: gimli::DwAt| {
@@ -40,7 +40,7 @@ impl DebugInfo {
         self.shared.is_some() || across(gimli::DW_AT_abstract_origin) || across(gimli::DW_AT_specification)
     }
 
-    /// At least the units with something that is called `name`, or `name<...>`. All of them for `None`.
+    /// Returns at least the units with something that is called `name`, or `name<...>`. All of them for `None`.
     pub(super) fn naming(&'static self, name: Option<&str>) -> Vec<&'static Part> {
         let plain = |header: &gimli::UnitHeader<_>| header.format() == gimli::Format::Dwarf32;
         let Some(name) = name.filter(|_| !self.units_are_linked() && self.headers.iter().all(plain)) else {
@@ -73,7 +73,7 @@ impl DebugInfo {
         })
     }
 
-    /// The units with code from a source file.
+    /// Returns the units with code from a source file.
     pub(crate) fn compiled_from(&'static self, wanted: &str) -> Vec<&'static Part> {
         let name = Path::new(wanted).file_name().unwrap_or_default().as_encoded_bytes();
         self.select(|index| {
@@ -83,7 +83,7 @@ impl DebugInfo {
         })
     }
 
-    /// The units that may have code at an address.
+    /// Returns the units that may have code at an address.
     pub(super) fn covering(&'static self, address: u64) -> Vec<&'static Part> {
         let mut headers = self.dwarf.debug_aranges.headers();
         let listed = std::iter::from_fn(|| headers.next().ok()?).find(|header| {
@@ -101,7 +101,8 @@ impl DebugInfo {
 }
 
 impl Part {
-    /// Whether one of `places` is in this unit's stretch of `.debug_str_offsets`, whose length is in its header.
+    /// Returns whether one of `places` is in this unit's stretch of `.debug_str_offsets`, whose length is in its
+    /// header.
     fn indexes(&self, table: &[u8], places: &[usize]) -> bool {
         let start = self.unit.str_offsets_base.0;
         let length = start.checked_sub(8).and_then(|at| table.get(at..at + 4));
@@ -111,7 +112,7 @@ impl Part {
         })
     }
 
-    /// Whether one of its files' names ends so, which needs no path to be put together.
+    /// Returns whether one of its files' names ends so, which needs no path to be put together.
     fn may_name(&self, end: &[u8]) -> bool {
         let mut files = self.unit.line_program.iter().flat_map(|program| program.header().file_names());
         files.any(|file| {

@@ -7,7 +7,7 @@ use crate::fetch::{DEEPEST, Member, Shape, Type};
 
 #[derive(Clone, Copy)]
 pub(crate) struct DwarfType {
-    /// With its typedef, for its name.
+    /// This still has its typedef, which gives it its name.
     written: Entry,
     entry: Entry,
     /// How many of an array's dimensions have been indexed.
@@ -25,7 +25,7 @@ fn is_qualifier(tag: DwTag) -> bool {
 }
 
 impl Entry {
-    /// `None` for `void`.
+    /// Returns `None` for `void`.
     pub fn of_type(self) -> Option<DwarfType> {
         let first = self.lineage().find_map(|entry| entry.link(gimli::DW_AT_type));
         let chain = std::iter::successors(first, |entry| entry.link(gimli::DW_AT_type)).take(DEEPEST);
@@ -35,7 +35,7 @@ impl Entry {
         Some(DwarfType { written, entry: entry.link(gimli::DW_AT_signature).unwrap_or(entry), indexed: 0 })
     }
 
-    /// A member's distance from its record's start, in bits.
+    /// Returns a member's distance from its record's start, in bits.
     fn bit(self) -> Option<u64> {
         let byte = match self.own(gimli::DW_AT_data_member_location) {
             // Any other expression is that of a virtual base, which is found as the program runs.

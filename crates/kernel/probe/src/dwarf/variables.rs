@@ -40,7 +40,7 @@ fn collect(scope: Entry, address: Option<u64>, depth: usize, in_callee: bool, ou
 }
 
 impl Part {
-    /// The variables outside functions and types.
+    /// Returns the variables outside functions and types.
     fn globals(&'static self) -> Vec<Variable> {
         let (mut all, mut outermost_other) = (Vec::new(), isize::MAX);
         self.root().walk(|entry, depth, abbreviation| {
@@ -76,7 +76,7 @@ impl Code {
         self.part().has_location_lists()
     }
 
-    /// In the order of the call.
+    /// Returns the parameters in the order of the call.
     pub fn parameters(self) -> Vec<Entry> {
         let children = self.entry.children().into_iter();
         children.filter(|&(_, tag)| tag == gimli::DW_TAG_formal_parameter).map(|(entry, _)| entry).collect()
@@ -84,7 +84,7 @@ impl Code {
 }
 
 impl Site {
-    /// In the order of their declarations.
+    /// Returns the local variables in the order of their declarations.
     pub fn locals(self) -> Vec<Variable> {
         let mut all = Vec::new();
         collect(self.code.entry, Some(self.address), 0, false, &mut all);
@@ -95,7 +95,8 @@ impl Site {
         self.code.part().globals()
     }
 
-    /// What a name means here. One of the function's that is out of scope has only its name and its other places.
+    /// Returns what a name means here. One of the function's that is out of scope has only its name and its other
+    /// places.
     pub fn variable(self, name: &str, debug: &'static DebugInfo) -> Option<(Variable, bool)> {
         let named = |all: Vec<Variable>| all.into_iter().filter(|variable| variable.name == name);
         let anywhere = |scope: Entry| {
@@ -125,7 +126,7 @@ impl Site {
 }
 
 impl Frame<'_> {
-    /// As [`Self::locate`], and with a parameter that is not yet stored taken from where the caller put it.
+    /// Works as [`Self::locate`] does, but takes a parameter that is not yet stored from where the caller put it.
     pub fn value(&self, variable: Entry) -> Result<Value, Absence> {
         if !self.is_early(variable) {
             return self.locate(variable);
@@ -150,7 +151,7 @@ impl Frame<'_> {
         Frame { site: Site { address, ..self.site }, ..*self }
     }
 
-    /// The instructions at which a variable can be fetched.
+    /// Returns the instructions at which a variable can be fetched.
     pub fn reach(&self, variable: Entry) -> Vec<Range<u64>> {
         let ranges = variable.locations(gimli::DW_AT_location).into_iter().map(|(range, _)| range);
         let mut ranges: Vec<_> = ranges.filter(|range| range.end != u64::MAX).collect();
@@ -161,7 +162,7 @@ impl Frame<'_> {
         ranges
     }
 
-    /// The lines of the function at all of whose stops a variable can be fetched, from the function's first.
+    /// Returns the lines of the function at all of whose stops a variable can be fetched, from the function's first.
     pub fn lines_with(&self, name: &str, debug: &'static DebugInfo) -> BTreeSet<u64> {
         let first = self.site.code.entry.declared().map_or(0, |(_, line)| line);
         let (mut good, mut bad) = (BTreeSet::new(), BTreeSet::new());
