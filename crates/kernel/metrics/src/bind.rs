@@ -72,6 +72,9 @@ pub(crate) struct Bound {
     pub unknown_latency: Option<String>,
 }
 
+/// This has a step's number. The error is boxed to keep the frames of the recursion small.
+type Bind = Result<usize, Box<Diagnostic>>;
+
 struct Binder<'b, 'a, 'm> {
     finder: &'b mut Finder<'a, 'm>,
     constants: &'b Constants<'b>,
@@ -104,7 +107,7 @@ pub(crate) fn bind<'b>(
         timed: false,
         bound,
     };
-    let result = binder.metric(definition, 0)?;
+    let result = binder.metric(definition, 0).map_err(|cause| *cause)?;
     // A metric needs a row to be shown in.
     if binder.timed || binder.bound.events.is_empty() {
         binder.bound.events.push(binder.finder.find("duration_time", None)?);
@@ -132,7 +135,7 @@ impl<'b> Binder<'b, '_, '_> {
         self.finder.find(text, self.core.filter(|_| self.open[0].pmu.is_some()))
     }
 
-    fn metric(&mut self, definition: &'b Definition, level: usize) -> Result<usize, Diagnostic> {
+    fn metric(&mut self, definition: &'b Definition, level: usize) -> Bind {
         if let Some(&step) = self.done.get(definition.name.as_str()) {
             return Ok(step);
         }
@@ -155,7 +158,7 @@ impl<'b> Binder<'b, '_, '_> {
         self.push(Step::Typical(mean.unwrap_or(f64::NAN)))
     }
 
-    fn name(&mut self, name: &str, level: usize) -> Result<usize, Diagnostic> {
+    fn name(&mut self, name: &str, level: usize) -> Bind {
         if let Some(event) =
             [":R", "/R", ":retire_latency"].iter().find_map(|ending| name.strip_suffix(ending))
         {
@@ -186,7 +189,7 @@ impl<'b> Binder<'b, '_, '_> {
         let events = &mut self.bound.events;
         let index = events.iter().position(|known| are_alike(known, &family)).unwrap_or(events.len());
         if index == MAX_EVENTS {
-            return Err(diagnostic!("it takes more than {MAX_EVENTS} events"));
+            return Err(diagnostic!("it takes more than {MAX_EVENTS} events").into());
         }
         events.extend((index == events.len()).then_some(family));
         let count = self.push(Step::Count(index));
@@ -197,11 +200,12 @@ impl<'b> Binder<'b, '_, '_> {
         Ok(self.push(Step::Binary(Operator::Divide, count, second)))
     }
 
-    fn expression(&mut self, expression: &Expression, level: usize) -> Result<usize, Diagnostic> {
+    fn expression(&mut self, expression: &Expression, level: usize) -> Bind {
         if level > MAX_LEVELS {
             return Err(diagnostic!(
                 "with the metrics that it refers to, it is more than {MAX_LEVELS} levels deep"
-            ));
+            )
+            .into());
         }
         let pmu = self.core.map_or("cpu", |pmu| &pmu.name);
         let step = match expression {

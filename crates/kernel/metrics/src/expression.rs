@@ -125,7 +125,8 @@ struct Reader<'a> {
     operators: usize,
 }
 
-type Read = Result<Expression, Diagnostic>;
+/// The error is boxed to keep the frames small, because the reader recurses as deep as [`MAX_LEVELS`].
+type Read = Result<Expression, Box<Diagnostic>>;
 
 pub(crate) fn parse(text: &str) -> Read {
     let mut reader = Reader { rest: text, operators: 0 };
@@ -134,10 +135,10 @@ pub(crate) fn parse(text: &str) -> Read {
 }
 
 impl Reader<'_> {
-    fn expected<T>(&self, what: &str) -> Result<T, Diagnostic> {
+    fn expected<T>(&self, what: &str) -> Result<T, Box<Diagnostic>> {
         match self.rest.trim() {
-            "" => Err(diagnostic!("expected {what} at its end")),
-            rest => Err(diagnostic!("expected {what} at `{rest:.30}`")),
+            "" => Err(diagnostic!("expected {what} at its end").into()),
+            rest => Err(diagnostic!("expected {what} at `{rest:.30}`").into()),
         }
     }
 
@@ -146,12 +147,12 @@ impl Reader<'_> {
         self.rest.trim_start().strip_prefix(token).filter(whole).map(|rest| self.rest = rest).is_some()
     }
 
-    fn need(&mut self, token: &str) -> Result<(), Diagnostic> {
+    fn need(&mut self, token: &str) -> Result<(), Box<Diagnostic>> {
         if self.eat(token) { Ok(()) } else { self.expected(&format!("`{token}`")) }
     }
 
     /// Reads a name or a number.
-    fn word(&mut self) -> Result<String, Diagnostic> {
+    fn word(&mut self) -> Result<String, Box<Diagnostic>> {
         let (start, mut word) = (self.rest.trim_start(), String::new());
         let mut signs = start.chars();
         loop {
@@ -191,7 +192,7 @@ impl Reader<'_> {
         {
             (level, self.operators) = (level + 1, self.operators + 1);
             if self.operators > MAX_OPERATORS {
-                return Err(diagnostic!("it has more than {MAX_OPERATORS} operators"));
+                return Err(diagnostic!("it has more than {MAX_OPERATORS} operators").into());
             }
             left = binary(operator, left, self.binary(power + 1, level)?);
         }
@@ -200,7 +201,7 @@ impl Reader<'_> {
 
     fn unary(&mut self, level: usize) -> Read {
         if level > MAX_LEVELS {
-            return Err(diagnostic!("it is more than {MAX_LEVELS} levels deep"));
+            return Err(diagnostic!("it is more than {MAX_LEVELS} levels deep").into());
         } else if self.eat("-") {
             return Ok(binary(Operator::Subtract, Expression::Number(0.0), self.unary(level + 1)?));
         } else if self.eat("!") || self.eat("not") {
@@ -234,7 +235,7 @@ impl Reader<'_> {
             "max" => Operator::Max,
             "fmax" => Operator::KnownMax,
             "d_ratio" => Operator::Ratio,
-            _ => return Err(diagnostic!("`{function}` is not a function that ferf has")),
+            _ => return Err(diagnostic!("`{function}` is not a function that ferf has").into()),
         };
         let first = self.choice(level)?;
         self.need(",")?;
