@@ -1,21 +1,25 @@
-//! One Parquet file: flat columns without nulls, a page for each in every row group, and zstd.
+//! One Parquet file, written a row at a time: flat columns without nulls, compressed with zstd.
 //!
-//! The `parquet` crate would add 0.8 MB and the C library's libm, which each run of ferf would pay for. The
-//! numbers are the fields and values of `parquet.thrift`.
+//! Only one row group is held in memory.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
+use std::sync::Arc;
 
 use ferf_profile::interner::Interner;
-
-use super::thrift::{self, Struct};
+use parquet::basic::{Compression, LogicalType, Repetition, Type as Physical, ZstdLevel};
+use parquet::data_type::{ByteArray, ByteArrayType, Int32Type, Int64Type};
+use parquet::errors::ParquetError;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
+use parquet::schema::types;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Type {
-    Int = 1,
-    Long = 2,
-    Text = 6,
+    Int,
+    Long,
+    Text,
 }
 
 #[derive(Clone, Copy)]
@@ -28,155 +32,182 @@ pub(super) enum Cell<'a> {
 
 pub(super) type Schema = &'static [(&'static str, Type)];
 
-const MAGIC: &[u8] = b"PAR1";
 const ROWS_IN_GROUP: usize = 1 << 17;
-const PLAIN: usize = 0;
-const RLE: usize = 3;
-const RLE_DICTIONARY: usize = 8;
-const ZSTD: usize = 6;
 
 /// A column's values in the row group that is being filled.
-#[derive(Default)]
-struct Column {
-    numbers: Vec<u8>,
-    texts: Interner<Box<[u8]>>,
-    /// Each is a text's number, and how often it comes in a row.
-    runs: Vec<(u32, u32)>,
+enum Column {
+    Ints(Vec<i32>),
+    Longs(Vec<i64>),
+    /// Each row has the number of its text.
+    Texts(Vec<u32>, Interner<Box<[u8]>>),
 }
 
-/// Where a row group has one column.
-struct Chunk {
-    column: (&'static str, Type),
-    start: u64,
-    /// After the dictionary, if there is one.
-    values_start: u64,
-    size: u64,
-    unpacked_size: u64,
+impl Column {
+    fn new(of_type: Type) -> Column {
+        match of_type {
+            Type::Int => Column::Ints(Vec::new()),
+            Type::Long => Column::Longs(Vec::new()),
+            Type::Text => Column::Texts(Vec::new(), Interner::default()),
+        }
+    }
+
+    #[inline]
+    fn push(&mut self, cell: Cell) {
+        match (self, cell) {
+            (Column::Ints(values), Cell::Int(value)) => values.push(value),
+            (Column::Longs(values), Cell::Long(value)) => values.push(value.try_into().unwrap_or(i64::MAX)),
+            (Column::Texts(numbers, texts), Cell::Text(text)) => {
+                let repeated = numbers.last().copied().filter(|&last| *texts.values[last as usize] == *text);
+                numbers.push(repeated.unwrap_or_else(|| texts.intern_bytes(text)));
+            }
+            _ => unreachable!("a cell has its column's type"),
+        }
+    }
+
+    /// Writes the values, and leaves the column empty.
+    fn drain_into(&mut self, writer: &mut SerializedColumnWriter) -> Result<(), ParquetError> {
+        match self {
+            Column::Ints(values) => {
+                writer.typed::<Int32Type>().write_batch(values, None, None)?;
+                values.clear();
+            }
+            Column::Longs(values) => {
+                writer.typed::<Int64Type>().write_batch(values, None, None)?;
+                values.clear();
+            }
+            Column::Texts(numbers, texts) => {
+                write_texts(writer, numbers, &std::mem::take(texts).values)?;
+                numbers.clear();
+            }
+        }
+        Ok(())
+    }
+}
+
+fn write_texts(
+    writer: &mut SerializedColumnWriter,
+    numbers: &[u32],
+    texts: &[Box<[u8]>],
+) -> Result<(), ParquetError> {
+    const BATCH: usize = 1024;
+    let texts: Vec<ByteArray> = texts.iter().map(|text| (&*String::from_utf8_lossy(text)).into()).collect();
+    let (mut batch, mut batched) = (Vec::new(), &[][..]);
+    for chunk in numbers.chunks(BATCH) {
+        // Most columns repeat one text, so their batch is made once.
+        if chunk != batched {
+            batch.clear();
+            batch.extend(chunk.iter().map(|&number| texts[number as usize].clone()));
+            batched = chunk;
+        }
+        writer.typed::<ByteArrayType>().write_batch(&batch, None, None)?;
+    }
+    Ok(())
+}
+
+fn start(file: File, schema: Schema) -> Result<SerializedFileWriter<File>, ParquetError> {
+    let mut properties = WriterProperties::builder()
+        .set_created_by(concat!("ferf version ", env!("CARGO_PKG_VERSION")).to_owned())
+        .set_compression(Compression::ZSTD(ZstdLevel::try_new(1)?))
+        .set_statistics_enabled(EnabledStatistics::None)
+        .set_offset_index_disabled(true)
+        .set_data_page_row_count_limit(ROWS_IN_GROUP);
+    let mut fields = Vec::new();
+    for &(name, of_type) in schema {
+        let (physical, logical) = match of_type {
+            Type::Int => (Physical::INT32, None),
+            Type::Long => (Physical::INT64, None),
+            Type::Text => (Physical::BYTE_ARRAY, Some(LogicalType::String)),
+        };
+        let field = types::Type::primitive_type_builder(name, physical).with_logical_type(logical);
+        fields.push(Arc::new(field.with_repetition(Repetition::REQUIRED).build()?));
+        properties = properties.set_column_dictionary_enabled(name.into(), of_type == Type::Text);
+    }
+    let root = types::Type::group_type_builder("schema").with_fields(fields).build()?;
+    SerializedFileWriter::new(file, Arc::new(root), Arc::new(properties.build()))
+}
+
+/// Gives back the system's own error, because the advice for a full disk or a limit depends on it.
+fn to_io(error: ParquetError) -> io::Error {
+    match error {
+        ParquetError::External(cause) => cause.downcast().map_or_else(io::Error::other, |cause| *cause),
+        other => io::Error::other(other),
+    }
 }
 
 pub(super) struct Table {
-    file: File,
-    size: u64,
-    schema: Schema,
+    writer: SerializedFileWriter<File>,
     columns: Vec<Column>,
     rows: usize,
-    groups: Vec<(u64, Vec<Chunk>)>,
 }
 
 impl Table {
     pub fn create(path: &Path, schema: Schema) -> io::Result<Table> {
-        let (mut file, columns) = (File::create(path)?, schema.iter().map(|_| Column::default()).collect());
-        file.write_all(MAGIC)?;
-        Ok(Table { file, size: MAGIC.len() as u64, schema, columns, rows: 0, groups: Vec::new() })
+        let writer = start(File::create(path)?, schema).map_err(to_io)?;
+        Ok(Table {
+            writer,
+            columns: schema.iter().map(|&(_, of_type)| Column::new(of_type)).collect(),
+            rows: 0,
+        })
     }
 
     /// `cells` follow the schema.
     pub fn row(&mut self, cells: &[Cell]) -> io::Result<()> {
         debug_assert_eq!(cells.len(), self.columns.len());
-        for (Column { numbers, texts, runs }, &cell) in self.columns.iter_mut().zip(cells) {
-            match (cell, runs.last_mut()) {
-                (Cell::Int(value), _) => numbers.extend_from_slice(&value.to_le_bytes()),
-                (Cell::Long(value), _) => {
-                    numbers.extend_from_slice(&value.min(i64::MAX as u64).to_le_bytes())
-                }
-                (Cell::Text(text), Some((last, count))) if *texts.values[*last as usize] == *text => {
-                    *count += 1
-                }
-                (Cell::Text(text), _) => runs.push((texts.intern_bytes(text), 1)),
-            }
-        }
+        self.columns.iter_mut().zip(cells).for_each(|(column, &cell)| column.push(cell));
         self.rows += 1;
-        if self.rows == ROWS_IN_GROUP { self.end_group() } else { Ok(()) }
+        if self.rows == ROWS_IN_GROUP { self.end_group().map_err(to_io) } else { Ok(()) }
     }
 
-    /// Returns its size without compression. `describe` adds the header of its kind.
-    fn page(&mut self, kind: usize, bytes: &[u8], describe: impl FnOnce(&mut Struct)) -> io::Result<u64> {
-        let (packed, mut header) = (zstd::bulk::compress(bytes, 1)?, Vec::new());
-        thrift::write(&mut header, |page| {
-            describe(page.i32(1, kind).i32(2, bytes.len()).i32(3, packed.len()))
-        });
-        self.file.write_all(&header).and_then(|()| self.file.write_all(&packed))?;
-        self.size += (header.len() + packed.len()) as u64;
-        Ok((header.len() + bytes.len()) as u64)
-    }
-
-    fn chunk(&mut self, index: usize) -> io::Result<Chunk> {
-        let Column { numbers: mut values, texts, runs } = std::mem::take(&mut self.columns[index]);
-        let (column, start, rows) = (self.schema[index], self.size, self.rows);
-        let (mut unpacked_size, mut encoding) = (0, PLAIN);
-        if column.1 == Type::Text {
-            let mut dictionary = Vec::new();
-            for text in texts.values.iter().map(|text| String::from_utf8_lossy(text)) {
-                dictionary.extend((text.len() as u32).to_le_bytes().into_iter().chain(text.bytes()));
-            }
-            let count = texts.values.len();
-            unpacked_size = self
-                .page(2, &dictionary, |page| _ = page.nested(7, |of| _ = of.i32(1, count).i32(2, PLAIN)))?;
-            let bits = count.ilog2() + 1;
-            values.push(bits as u8);
-            for (text, count) in runs {
-                thrift::varint(&mut values, u64::from(count) << 1);
-                values.extend_from_slice(&text.to_le_bytes()[..bits.div_ceil(8) as usize]);
-            }
-            encoding = RLE_DICTIONARY;
+    fn end_group(&mut self) -> Result<(), ParquetError> {
+        let mut group = self.writer.next_row_group()?;
+        for column in &mut self.columns {
+            let mut writer = group.next_column()?.expect("the file has the same columns");
+            column.drain_into(&mut writer)?;
+            writer.close()?;
         }
-        let values_start = self.size;
-        unpacked_size += self.page(0, &values, |page| {
-            page.nested(5, |of| _ = of.i32(1, rows).i32(2, encoding).i32(3, RLE).i32(4, RLE));
-        })?;
-        values.clear();
-        self.columns[index].numbers = values;
-        Ok(Chunk { column, start, values_start, size: self.size - start, unpacked_size })
-    }
-
-    fn end_group(&mut self) -> io::Result<()> {
-        let chunks = (0..self.columns.len()).map(|index| self.chunk(index)).collect::<io::Result<_>>()?;
-        self.groups.push((std::mem::take(&mut self.rows) as u64, chunks));
-        Ok(())
+        self.rows = 0;
+        group.close().map(drop)
     }
 
     /// Writes the footer, and waits until the file is on the disk.
     pub fn finish(mut self) -> io::Result<()> {
         if self.rows > 0 {
-            self.end_group()?;
+            self.end_group().map_err(to_io)?;
         }
-        let (mut footer, schema) = (Vec::new(), self.schema);
-        let elements: Vec<_> = [None].into_iter().chain(schema.iter().map(Some)).collect();
-        thrift::write(&mut footer, |file| {
-            file.i32(1, 1).structs(2, &elements, |element, column| match column {
-                None => _ = element.text(4, "schema").i32(5, schema.len()),
-                Some((name, Type::Text)) => {
-                    element.i32(1, Type::Text as usize).i32(3, 0).text(4, name).i32(6, 0);
-                    element.nested(10, |logical| _ = logical.nested(1, |_| {}));
-                }
-                Some((name, of_type)) => _ = element.i32(1, *of_type as usize).i32(3, 0).text(4, name),
-            });
-            file.i64(3, self.groups.iter().map(|(rows, _)| rows).sum()).structs(
-                4,
-                &self.groups,
-                |group, (rows, chunks)| {
-                    group.structs(1, chunks, |column, chunk| {
-                        _ = column.i64(2, 0).nested(3, |of| chunk.describe(of, *rows))
-                    });
-                    group.i64(2, chunks.iter().map(|chunk| chunk.unpacked_size).sum()).i64(3, *rows);
-                },
-            );
-            file.text(6, concat!("ferf version ", env!("CARGO_PKG_VERSION")));
-        });
-        footer.extend((footer.len() as u32).to_le_bytes().iter().chain(MAGIC));
-        self.file.write_all(&footer)?;
-        self.file.sync_data()
+        self.writer.finish().map_err(to_io)?;
+        self.writer.inner().sync_data()
     }
 }
 
-impl Chunk {
-    fn describe(&self, column: &mut Struct, rows: u64) {
-        let (name, of_type) = self.column;
-        let encodings = if of_type == Type::Text { &[PLAIN, RLE_DICTIONARY][..] } else { &[PLAIN] };
-        column.i32(1, of_type as usize).i32s(2, encodings).texts(3, &[name]).i32(4, ZSTD).i64(5, rows);
-        column.i64(6, self.unpacked_size).i64(7, self.size).i64(9, self.values_start);
-        if of_type == Type::Text {
-            column.i64(11, self.start);
+#[cfg(test)]
+mod tests {
+    use parquet::file::reader::{FileReader, SerializedFileReader};
+    use parquet::record::RowAccessor;
+
+    use super::*;
+
+    #[test]
+    fn rows_keep_their_values_across_batches_and_groups() {
+        const ROWS: usize = ROWS_IN_GROUP + 2500;
+        let name = |row: usize| ["one", "other", "third"][row / 3000 % 3];
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let mut table = Table::create(file.path(), &[("row", Type::Int), ("name", Type::Text)]).unwrap();
+        (0..ROWS)
+            .for_each(|row| table.row(&[Cell::Int(row as i32), Cell::Text(name(row).as_bytes())]).unwrap());
+        table.finish().unwrap();
+        let reader = SerializedFileReader::new(file.reopen().unwrap()).unwrap();
+        assert_eq!((reader.num_row_groups(), reader.metadata().file_metadata().num_rows()), (2, ROWS as i64));
+        for (index, row) in reader.into_iter().map(Result::unwrap).enumerate() {
+            assert_eq!((row.get_int(0).unwrap(), &**row.get_string(1).unwrap()), (index as i32, name(index)));
+        }
+    }
+
+    #[test]
+    fn a_full_disk_is_reported_as_the_system_reports_it() {
+        for rows in [1, ROWS_IN_GROUP as u64] {
+            let mut table = Table::create(Path::new("/dev/full"), &[("square", Type::Long)]).unwrap();
+            let written = (0..rows).try_for_each(|row| table.row(&[Cell::Long(row * row)]));
+            assert_eq!(written.and_then(|()| table.finish()).unwrap_err().raw_os_error(), Some(libc::ENOSPC));
         }
     }
 }
