@@ -24,7 +24,6 @@ use ferf_profile::{Collector, Joiner, Key, Labels, Profile, Query};
 use ferf_samples::{Fleet, Session, Unresolved};
 pub use flags::{Flags, percentage_flag};
 pub use settings::{Request, Settings, plain_query};
-use text::Title;
 
 use crate::report::text as report;
 use crate::shared::command::{Command, Context, Run};
@@ -33,6 +32,7 @@ use crate::shared::failure::{Describe, Result};
 use crate::shared::reading::{self, Plan, Readings, fleet, warnings};
 use crate::shared::terminal;
 use crate::shared::text::shown;
+use crate::shared::title::Title;
 use crate::shared::title::tables;
 
 pub const COMMAND: Command = Command {

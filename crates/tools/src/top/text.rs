@@ -2,8 +2,9 @@
 
 use ferf_profile::{Histogram, Pace};
 
-use crate::report::text::{Columns, Style, Title};
+use crate::report::text::{Columns, Style};
 use crate::shared::text::{Text, put};
+use crate::shared::title::Title;
 
 /// What perf starts each table with, even in a pipe.
 pub const CLEAR: &str = "\x1b[H\x1b[2J";

@@ -16,10 +16,11 @@ use outline::Folds;
 use page::{Next, Page};
 use zoom::Zoom;
 
-use super::text::{Style, Title};
+use super::text::Style;
 use crate::annotate::browser::Annotating;
 use crate::shared::browser::cursor::Cursor;
 use crate::shared::browser::{Leave, Screen};
+use crate::shared::title::Title;
 
 /// What there is to look at.
 pub struct Subject<'a> {

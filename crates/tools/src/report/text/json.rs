@@ -6,8 +6,9 @@ use ferf_abi::CpuMode;
 use ferf_profile::{Branch, FrameId, Histogram, Key, Measure, Row, Value};
 use serde_json::{Map, json};
 
-use super::{Style, Title, for_rows};
+use super::{Style, for_rows};
 use crate::shared::text::Text;
+use crate::shared::title::Title;
 
 /// Writes the whole document. `tables` makes each histogram only when its turn has come.
 pub fn write<'a>(

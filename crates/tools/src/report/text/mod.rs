@@ -16,7 +16,7 @@ use ferf_profile::{Column, Histogram, Labels, Mode, Query, Row};
 use rayon::prelude::*;
 
 use crate::shared::text::{Text, put, rounded, shown};
-pub use crate::shared::title::Title;
+use crate::shared::title::Title;
 
 #[derive(Clone, Debug, Default)]
 pub struct Style {
