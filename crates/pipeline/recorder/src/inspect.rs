@@ -170,13 +170,13 @@ impl Drain for Inspector {
         }
         if let Some(unwinding) = &mut self.unwinding {
             for record in [*record].into_iter().chain(Record::all(&following.out, Endian::Native)) {
-                unwinding.foresee(&record, event, (due, new), &mut self.files);
+                unwinding.preview(&record, event, due, new, &mut self.files);
             }
         }
     }
 
     fn previewed(&mut self) {
-        self.unwinding.iter_mut().for_each(|unwinding| unwinding.settle());
+        self.unwinding.iter_mut().for_each(|unwinding| unwinding.apply_changes());
     }
 
     fn rewrite(&mut self, record: &Record, out: &mut Vec<u8>) {

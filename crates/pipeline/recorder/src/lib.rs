@@ -5,6 +5,8 @@
 //! a second. A finished file is read once more, and gets the names that its samples need.
 //! Nothing is printed here: what the user should hear is passed to a callback as a [`Notice`].
 
+#![forbid(unsafe_code)]
+
 mod attrs;
 mod build_ids;
 mod clock;
@@ -28,6 +30,7 @@ mod snapshot;
 mod stop;
 mod strays;
 mod stream;
+mod totals;
 mod tracing;
 mod unwinding;
 mod watcher;
@@ -40,10 +43,10 @@ use ferf_capture::Concession;
 use ferf_diagnostic::{Diagnostic, diagnostic};
 pub use ferf_output::Destination;
 pub use names::Objects;
-pub use options::{Options, Sampling, Switching};
-pub use run::{End, Outcome, Totals, record};
+pub use options::{Options, Sampling, Snapshots, Switching, Tracing};
+pub use run::{End, Outcome, record};
 pub use stop::StopHandle;
-pub use tracing::{Snapshots, Tracing};
+pub use totals::Totals;
 
 /// Something to tell the user while recording.
 pub enum Notice<'a> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use ferf_capture::{Control, Tasks};
 use ferf_events::{CallGraph, EventSet, Rate};
 
-use crate::{Destination, StopHandle, Tracing};
+use crate::{Destination, StopHandle};
 
 /// What goes into the attrs.
 #[derive(Clone, Debug)]
@@ -47,6 +47,22 @@ pub struct Switching {
     pub interval: Option<Duration>,
     /// How many finished files to keep.
     pub keep: Option<usize>,
+}
+
+/// How a hardware trace is kept.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tracing {
+    /// Of each AUX ring, in bytes: a power of two, and at least a page.
+    pub ring_size: Option<usize>,
+    pub snapshots: Option<Snapshots>,
+}
+
+/// The trace is kept only when that is asked for.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Snapshots {
+    /// How much of each ring to keep.
+    pub size: Option<usize>,
+    pub at_end: bool,
 }
 
 pub struct Options {

@@ -5,7 +5,6 @@ use std::os::fd::AsFd;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
-use ferf_abi::Cut;
 use ferf_capture::{Control, Controlled, Signals, Target, Tasks, Workload};
 use ferf_events::Event;
 use ferf_machine::Machine;
@@ -14,32 +13,12 @@ use rustix::event::{PollFd, PollFlags};
 use crate::opening::{self, Opened};
 use crate::publisher::{Published, Publisher};
 use crate::stream::Stream;
-use crate::{Destination, Error, Notice, Objects, Options, StopHandle, clock, names, tracing};
+use crate::{Destination, Error, Notice, Objects, Options, StopHandle, Totals, clock, names, tracing};
 
 /// The longest that a record stays in a ring.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(250);
 /// A reader is two rounds behind, and this keeps that to what the eye takes for at once.
 const LIVE_INTERVAL: Duration = Duration::from_millis(40);
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Totals {
-    pub samples: u64,
-    pub lost: u64,
-    pub throttles: u64,
-    pub wakeups: u64,
-    /// Of all files, without their features.
-    pub bytes: u64,
-    pub unpacked_bytes: u64,
-    /// The call chains that were unwound, how many of them each of [`Cut::ALL`] ends, and the size of their copies.
-    pub stacks: u64,
-    pub cuts: [u64; Cut::ALL.len()],
-    pub copied: u32,
-    /// The bytes of a hardware trace, if one was asked for, and how often its ring was full.
-    pub traced: Option<u64>,
-    pub trace_losses: u64,
-    /// How many pieces of an SPE trace lack samples that came too close together.
-    pub trace_collisions: u64,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum End {
@@ -95,7 +74,7 @@ pub fn record(options: Options, notify: &mut dyn FnMut(Notice)) -> Result<Outcom
 impl<'a> Run<'a> {
     fn prepare(mut options: Options, notify: &'a mut dyn FnMut(Notice)) -> Result<Run<'a>, Error> {
         let machine = Machine::this();
-        tracing::settle(&mut options, &machine)?;
+        tracing::reconcile(&mut options, &machine)?;
         if options.usual_clock && options.sampling.clock.is_none() {
             options.sampling.clock = clock::usual(&options);
         }

@@ -7,7 +7,7 @@ use ferf_capture::{AuxPlan, Capture, Tasks};
 use ferf_events::{Event, EventSet, Rate};
 use ferf_machine::{Machine, Tracer};
 
-use crate::{Error, Options, refused};
+use crate::{Error, Options, Tracing, refused};
 
 /// Bits of IA32_RTIT_CTL, which the kernel takes as the config.
 const CYC: u64 = 1 << 1;
@@ -35,27 +35,12 @@ const USUAL_RING: usize = 4 << 20;
 /// With half the usual first ring, any user may lock this much.
 pub(crate) const SMALLEST_RING: usize = 128 << 10;
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Tracing {
-    /// Of each AUX ring, in bytes: a power of two, and at least a page.
-    pub ring_size: Option<usize>,
-    pub snapshots: Option<Snapshots>,
-}
-
-/// The trace is kept only when that is asked for.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Snapshots {
-    /// How much of each ring to keep.
-    pub size: Option<usize>,
-    pub at_end: bool,
-}
-
 pub(crate) fn event(set: &EventSet) -> Option<(&Event, Tracer)> {
     set.events.iter().find_map(|event| Some((event, event.tracer?)))
 }
 
 /// Refuses what cannot go together, and gives the Branch Trace Store its ring for each thread.
-pub(crate) fn settle(options: &mut Options, machine: &Machine) -> Result<(), Error> {
+pub(crate) fn reconcile(options: &mut Options, machine: &Machine) -> Result<(), Error> {
     let (traced, Tracing { ring_size, snapshots }) = (event(&options.events), options.tracing);
     // Its records have no times, so only their ring can say whose they are.
     options.per_thread |= matches!(traced, Some((_, Tracer::BranchTraceStore)));

@@ -4,9 +4,9 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 
 use ferf_abi::attr::{field, flag};
-use ferf_abi::sideband::{Mmap, Sideband, Task};
+use ferf_abi::sideband::{Mmap, Sideband};
 use ferf_abi::{Attr, CpuMode, Cut, Encoder, Kind, Record, SampleId, SampleLayout};
-use ferf_process::{Mapping, Moment, PlaceCache, Processes, Thread};
+use ferf_process::{Change, Mapping, Moment, PendingChanges, PlaceCache, Processes, Thread};
 use ferf_symbols::{
     Arch, FileOffset, Landing, Lookup, Object, RuleId, Search, Snapshot, Source, Symbolizer, Unwinder,
     VDSO_NAME,
@@ -23,21 +23,21 @@ pub(crate) fn stored_attr(opened: &Attr) -> Attr {
     attr
 }
 
-enum Change {
-    Map(i32, i32, Mapping),
-    Fork(Task, bool),
-    Exec(i32, i32),
-}
-
 /// The numbers of the objects that every process has.
 const GENERATED: u32 = 0;
 const VDSO: u32 = 1;
 const MISSING: u32 = 2;
 
+struct OpenedEvent {
+    /// It describes the samples in the ring, which still have their copy of the stack.
+    attr: Attr,
+    layout: SampleLayout,
+    is_unwound: bool,
+}
+
 pub(crate) struct Unwinding {
     arch: &'static Arch,
-    /// By event: as it was opened, its layout, and whether it is to be unwound.
-    events: Vec<(Attr, SampleLayout, bool)>,
+    events: Vec<OpenedEvent>,
     symbolizer: Symbolizer,
     model: Model,
     frames: Vec<u64>,
@@ -54,13 +54,14 @@ struct Model {
     processes: Processes,
     objects: Vec<Object>,
     numbers: HashMap<FileKey, u32>,
-    /// Those that are not applied yet, and the latest time that they are needed up to.
-    changes: Vec<(Moment, Change)>,
+    changes: PendingChanges,
+    /// The latest time of a record that is about to leave its ring. Changes are needed up to here.
     due: u64,
-    /// What that was for the records before.
-    settled: u64,
-    /// How many there have been, and how many when exited processes were last dropped.
+    /// The time up to which changes have been applied. No sample that is still to be unwound is much older.
+    applied: u64,
+    /// How many changes there have been.
     seen: u64,
+    /// How many there had been when exited processes were last dropped.
     swept: u64,
     unwinder: Unwinder,
     rules: PlaceCache<RuleId>,
@@ -77,9 +78,9 @@ impl Model {
                 Object::new(Source::File, b"", None),
             ],
             numbers: HashMap::default(),
-            changes: Vec::new(),
+            changes: PendingChanges::default(),
             due: 0,
-            settled: 0,
+            applied: 0,
             seen: 0,
             swept: 0,
             unwinder: Unwinder::default(),
@@ -117,7 +118,7 @@ impl Unwinding {
             arch,
             events: attrs
                 .zip(unwound)
-                .map(|(attr, &unwound)| (attr.clone(), SampleLayout::new(&attr), unwound))
+                .map(|(attr, &is_unwound)| OpenedEvent { layout: SampleLayout::new(&attr), attr, is_unwound })
                 .collect(),
             symbolizer: Symbolizer::new(Search::default()),
             model: Model::new(),
@@ -140,59 +141,50 @@ impl Unwinding {
 
     /// Takes in a record of `event` before any sample near it is unwound. `due` says whether it is about to leave
     /// its ring, and `new` whether this is the first look at it.
-    pub fn foresee(
-        &mut self,
-        record: &Record,
-        event: usize,
-        (due, new): (bool, bool),
-        files: &mut MappedFiles,
-    ) {
-        let ((attr, layout, _), model) = (&self.events[event], &mut self.model);
+    pub fn preview(&mut self, record: &Record, event: usize, due: bool, new: bool, files: &mut MappedFiles) {
+        let (OpenedEvent { attr, layout, .. }, model) = (&self.events[event], &mut self.model);
         let time = match record.kind {
             Kind::SAMPLE => layout.time(record).unwrap_or(0),
             _ => SampleId::parse(record, attr).map_or(0, |who| who.time),
         };
         model.due = model.due.max(if due { time } else { 0 });
-        let change = match new.then(|| Sideband::parse(record)) {
-            Some(Ok(Sideband::Mmap(map))) if map.mode == CpuMode::User && map.is_executable() => {
+        let Some(Ok(sideband)) = new.then(|| Sideband::parse(record)) else { return };
+        let change = match sideband {
+            Sideband::Mmap(map) if map.mode == CpuMode::User && map.is_executable() => {
                 let (object, end) = (model.object(&map, files), map.start.saturating_add(map.len));
                 let offset = if object == VDSO { 0 } else { map.pgoff };
-                Change::Map(map.pid, map.tid, Mapping { start: map.start, end, offset, object, shared: 0 })
+                let mapping = Mapping { start: map.start, end, offset, object, shared: 0 };
+                Some(Change::Map { pid: map.pid, tid: map.tid, mapping, executable: true })
             }
-            Some(Ok(Sideband::Fork { task, synthesized })) => Change::Fork(task, !synthesized),
-            Some(Ok(Sideband::Comm { pid, tid, exec: true, .. })) => Change::Exec(pid, tid),
-            _ => return,
+            // Unwinding has no use for names.
+            Sideband::Comm { exec: false, .. } => None,
+            other => Change::of_task(&other),
         };
-        model.seen += 1;
-        model.changes.push((Moment { time, position: model.seen }, change));
+        if let Some(change) = change {
+            model.seen += 1;
+            model.changes.push(Moment { time, position: model.seen }, change);
+        }
     }
 
     /// Applies the changes that the records which are due can depend on. A later one may lack one from another
     /// ring that it follows, as a child's mapping follows its fork.
-    pub fn settle(&mut self) {
+    pub fn apply_changes(&mut self) {
         const SWEEP_CHANGES: u64 = 1 << 14;
-        let Model { processes, changes, due, settled, seen, swept, rules, .. } = &mut self.model;
+        let Model { processes, changes, due, applied, seen, swept, rules, .. } = &mut self.model;
         // The records that are due can be much older than the newest, but not than those before them.
         if *seen > *swept + SWEEP_CHANGES {
-            processes.forget(*settled, ferf_capture::is_running, &Default::default(), &[]);
+            processes.forget(*applied, ferf_capture::is_running, &Default::default(), &[]);
             (*swept, *rules) = (*seen, PlaceCache::default());
         }
-        changes.sort_unstable_by_key(|(moment, _)| *moment);
-        for (moment, change) in changes.drain(..changes.partition_point(|(moment, _)| moment.time <= *due)) {
-            processes.advance(moment);
-            match change {
-                Change::Map(pid, tid, mapping) => processes.map(pid, tid, mapping),
-                Change::Fork(task, inherit_maps) => processes.fork(task, inherit_maps),
-                Change::Exec(pid, tid) => processes.exec(pid, tid),
-            }
-        }
-        *settled = *due;
+        changes.release_until(*due, |moment, change| processes.apply(moment, change));
+        *applied = *due;
     }
 
     /// Appends the record to `out`, unwound if it is a sample that is to be.
     pub fn rewrite(&mut self, record: &Record, event: usize, out: &mut Vec<u8>) {
-        let (attr, layout, unwound) = &self.events[event];
-        let sample = (record.kind == Kind::SAMPLE && *unwound).then(|| layout.parse(record).ok()).flatten();
+        let OpenedEvent { attr, layout, is_unwound } = &self.events[event];
+        let sample =
+            (record.kind == Kind::SAMPLE && *is_unwound).then(|| layout.parse(record).ok()).flatten();
         let Some((sample, Ok(details))) = sample.map(|sample| (sample, layout.details(&sample))) else {
             return out.extend_from_slice(record.bytes());
         };

@@ -4,9 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use ferf_abi::sideband::{Sideband, Task};
+use ferf_abi::sideband::Sideband;
 use ferf_abi::{CpuMode, Kind, Record, SampleLayout, Short};
-use ferf_process::{Mapping, Moment, Processes};
+use ferf_process::{Change, Mapping, Moment, PendingChanges, Processes};
 use ferf_recording::{Buffer, Entry, Error, Metadata, Unrecorded, Visit};
 use ferf_symbols::{FileOffset, Source, Symbolizer};
 
@@ -16,13 +16,6 @@ use crate::deferred::{Deferred, Joined};
 use crate::programs::Programs;
 use crate::run::{Run, event_and_id, event_and_time, ordering_time};
 use crate::streaks::{Streak, Streaks};
-
-enum Change {
-    Map { pid: i32, tid: i32, mapping: Mapping, executable: bool },
-    MapKernel(Mapping),
-    Rename { pid: i32, tid: i32, name: Box<[u8]>, exec: bool },
-    Fork { task: Task, inherit_maps: bool },
-}
 
 #[derive(Default)]
 pub(crate) struct Index {
@@ -47,8 +40,7 @@ pub(crate) struct Index {
     pub traces: Option<Box<crate::traces::Traces>>,
     /// `None` if records are to be left as they are stored.
     pub deferred: Option<Deferred>,
-    /// Those not yet applied, in stored order.
-    changes: Vec<(Moment, Change)>,
+    changes: PendingChanges,
     pub latest: u64,
     latest_at_last_round: u64,
     position: u64,
@@ -183,7 +175,7 @@ impl Index {
     #[cold]
     fn guess_object(&mut self, layout: &SampleLayout, record: &Record) {
         let Ok(sample) = layout.parse(record) else { return };
-        self.hot.extend(self.changes.iter().rev().take(256).find_map(|(_, change)| match change {
+        self.hot.extend(self.changes.iter().rev().take(256).find_map(|change| match change {
             Change::Map { pid, mapping, .. }
                 if *pid == sample.who.pid && (mapping.start..mapping.end).contains(&sample.ip) =>
             {
@@ -248,10 +240,6 @@ impl Index {
                     Some(Change::Map { pid: map.pid, tid: map.tid, mapping, executable: map.is_executable() })
                 }
             },
-            Sideband::Comm { pid, tid, name, exec } => {
-                Some(Change::Rename { pid, tid, name: name.into(), exec })
-            }
-            Sideband::Fork { task, synthesized } => Some(Change::Fork { task, inherit_maps: !synthesized }),
             // The lowest flag marks the removal of the code.
             Sideband::Ksymbol { start, len, flags, name, .. } if flags & 1 == 0 => {
                 let object = self.catalog.intern(Source::Generated, name, None);
@@ -281,67 +269,64 @@ impl Index {
                 *filtered = filtered.saturating_add(count);
                 None
             }
-            _ => None,
+            other => Change::of_task(&other),
         };
-        self.changes.extend(change.map(|change| (moment, change)));
+        if let Some(change) = change {
+            self.changes.push(moment, change);
+        }
         Ok(())
     }
 
     /// The objects of the mappings that are not applied yet.
     pub fn awaited_objects(&self) -> impl Iterator<Item = u32> {
-        self.changes.iter().filter_map(|(_, change)| match change {
+        self.changes.iter().filter_map(|change| match change {
             Change::Map { mapping, .. } | Change::MapKernel(mapping) => Some(mapping.object),
             _ => None,
         })
     }
 
-    /// Applies the changes up to and including `time`. A child's mmap can be stored before its fork.
-    pub fn settle(&mut self, time: u64, symbolizer: &Symbolizer) {
-        self.changes.sort_unstable_by_key(|(moment, _)| *moment);
-        let due = self.changes.partition_point(|(moment, _)| moment.time <= time);
-        for (moment, change) in self.changes.drain(..due) {
-            self.jits.catch_up(&mut self.processes, moment);
-            self.processes.advance(moment);
-            match change {
-                Change::Map { pid, tid, mapping, executable } => {
-                    self.jits.map(&mut self.processes, moment, pid, tid, mapping);
-                    match self.catalog.objects[mapping.object as usize].source {
-                        Source::File if executable => self.programs.map(pid, mapping),
-                        Source::Jit(_) => {
-                            let began = Duration::from_nanos(self.programs.began(pid));
-                            if let Some(time) = self.clock_origin.and_then(|origin| origin.checked_add(began))
-                            {
-                                symbolizer.jit.started_after(pid, time);
-                            }
-                            // The kernel's first mapping of a program can reach over its variables too.
-                            let is_code = |text: &Mapping| {
-                                let program = &self.catalog.objects[text.object as usize];
-                                symbolizer.is_code(program, FileOffset(text.offset)) != Some(false)
-                            };
-                            for text in self.programs.text_under(pid, mapping).filter(is_code) {
-                                self.jits.map(&mut self.processes, moment, pid, tid, text);
-                            }
-                        }
-                        _ => {}
+    /// Applies the changes up to and including `time`, with the loads of generated code between them.
+    pub fn apply_changes(&mut self, time: u64, symbolizer: &Symbolizer) {
+        let Index { changes, processes, programs, jits, catalog, clock_origin, .. } = self;
+        changes.release_until(time, |moment, change| {
+            jits.catch_up(processes, moment);
+            let &Change::Map { pid, tid, mapping, executable } = change else {
+                processes.apply(moment, change);
+                match *change {
+                    Change::Rename { pid, exec: true, .. } => {
+                        programs.exec(pid, moment.time);
+                        jits.exec(pid);
+                    }
+                    Change::Fork { task, inherit_maps } => {
+                        programs.fork(task, inherit_maps);
+                        jits.fork(processes, moment, task, inherit_maps);
+                    }
+                    _ => {}
+                }
+                return;
+            };
+            // Generated code can take the place of parts of a mapping, so `jits` applies it.
+            processes.advance(moment);
+            jits.map(processes, moment, pid, tid, mapping);
+            match catalog.objects[mapping.object as usize].source {
+                Source::File if executable => programs.map(pid, mapping),
+                Source::Jit(_) => {
+                    let began = Duration::from_nanos(programs.began(pid));
+                    if let Some(time) = clock_origin.and_then(|origin| origin.checked_add(began)) {
+                        symbolizer.jit.started_after(pid, time);
+                    }
+                    // The kernel's first mapping of a program can reach over its variables too.
+                    let is_code = |text: &Mapping| {
+                        let program = &catalog.objects[text.object as usize];
+                        symbolizer.is_code(program, FileOffset(text.offset)) != Some(false)
+                    };
+                    for text in programs.text_under(pid, mapping).filter(is_code) {
+                        jits.map(processes, moment, pid, tid, text);
                     }
                 }
-                Change::MapKernel(mapping) => self.processes.map_kernel(mapping),
-                Change::Rename { pid, tid, name, exec } => {
-                    if exec {
-                        self.programs.exec(pid, moment.time);
-                        self.jits.exec(pid);
-                        self.processes.exec(pid, tid);
-                    }
-                    self.processes.rename(pid, tid, &name);
-                }
-                Change::Fork { task, inherit_maps } => {
-                    self.programs.fork(task, inherit_maps);
-                    self.processes.fork(task, inherit_maps);
-                    self.jits.fork(&mut self.processes, moment, task, inherit_maps);
-                }
+                _ => {}
             }
-        }
-        self.jits.catch_up(&mut self.processes, Moment { time, ..Moment::LAST });
-        self.changes.shrink_to(1024);
+        });
+        jits.catch_up(processes, Moment { time, ..Moment::LAST });
     }
 }

@@ -245,7 +245,7 @@ impl Session {
                 latest => latest,
             };
             self.index.clock_origin = wall_clock::earliest_origin(&self.recording, latest);
-            self.index.settle(self.horizon(), &self.symbolizer);
+            self.index.apply_changes(self.horizon(), &self.symbolizer);
         }
         if self.index.tally.samples() > 0 {
             // For a recording without the kernel's mapping, which may still need the vDSO.

@@ -113,13 +113,13 @@ impl Processes {
         })
     }
 
-    pub fn rename(&mut self, pid: i32, tid: i32, name: &[u8]) {
+    pub(crate) fn rename(&mut self, pid: i32, tid: i32, name: &[u8]) {
         let name = self.intern(name);
         let current = self.current(pid, tid);
         self.push(tid, Version { name: Some(name), born: false, ..current });
     }
 
-    pub fn fork(&mut self, task: Task, inherit_maps: bool) {
+    pub(crate) fn fork(&mut self, task: Task, inherit_maps: bool) {
         let mut parent = self.current(task.ppid, task.ptid);
         if parent.pid != task.ppid && parent.pid != -1 {
             // The parent's id was reused and its own fork was lost.
@@ -137,7 +137,7 @@ impl Processes {
     }
 
     /// It removes no mapping: until the new program starts, stacks still lead into the old one.
-    pub fn exec(&mut self, pid: i32, tid: i32) {
+    pub(crate) fn exec(&mut self, pid: i32, tid: i32) {
         let space = self.current(pid, tid).space;
         let history = &mut self.spaces[space as usize];
         history.exec = Some(history.moments.len() as u32);
@@ -148,7 +148,7 @@ impl Processes {
         self.map_into(space, mapping);
     }
 
-    pub fn map_kernel(&mut self, mapping: Mapping) {
+    pub(crate) fn map_kernel(&mut self, mapping: Mapping) {
         self.map_into(KERNEL, mapping);
     }
 

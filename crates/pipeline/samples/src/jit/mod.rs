@@ -302,7 +302,7 @@ impl Jits {
 }
 
 impl Index {
-    /// Reads the dumps that have been mapped, which must be done before [`Self::settle`].
+    /// Reads the dumps that have been mapped, which must be done before [`Self::apply_changes`].
     pub fn read_dumps(&mut self, recording: &Recording, symbolizer: &Symbolizer) {
         let (jits, objects) = (&mut self.jits, &mut self.catalog.objects);
         // Only beside a pipe can a dump gain code that is still to be sampled.
