@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ferf_abi::attr::field;
 use ferf_abi::{CpuMode, Cut};
 use ferf_recording::Input;
-use ferf_samples::{ObjectId, Options, Print, Scene, Session, Stream, ThreadSample, Walk, Walker};
+use ferf_samples::{Fold, ObjectId, Options, Scene, Session, Stream, ThreadSample, Walk, Walker};
 use ferf_symbols::{Cache, Search, SymbolId};
 use foldhash::HashMap;
 
@@ -62,8 +62,8 @@ struct Resolver {
     latest: Option<Sample>,
 }
 
-impl Print for Resolver {
-    fn sample(&mut self, scene: &Scene, hit: &ThreadSample, _: &mut Vec<u8>) {
+impl Fold for Resolver {
+    fn sample(&mut self, scene: &Scene, hit: &ThreadSample) {
         let (event, sample, names) = (&scene.metadata.events[hit.event], &hit.sample, &mut self.names);
         let frame = |&step| {
             let located = scene.locate(hit.thread, step);
@@ -151,9 +151,9 @@ impl Iterator for Recording {
     fn next(&mut self) -> Option<Self::Item> {
         while self.resolver.latest.is_none() {
             let stream = self.stream.as_mut()?;
-            let given = stream.peek(&mut self.session).and_then(|time| {
-                time.map(|_| stream.give(&self.session, &mut self.resolver, &mut Vec::new())).transpose()
-            });
+            let given = stream
+                .peek(&mut self.session)
+                .and_then(|time| time.map(|_| stream.give(&self.session, &mut self.resolver)).transpose());
             if !matches!(given, Ok(Some(()))) {
                 self.stream = None;
                 return given.err().map(|cause| Err(Error::of(cause)));

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use ferf_abi::auxtrace::Mishap;
 use ferf_abi::{Kind, Record, SampleId};
 use ferf_process::Moment;
 use ferf_recording::{Buffer, Metadata};
 
-/// Neighbouring records of one buffer. For [`crate::Session::print`], their times also never go back.
+/// Neighbouring records of one buffer. With [`crate::Options::ordered`], their times also never go back.
 pub(crate) struct Run {
     pub buffer: Arc<Buffer>,
     pub range: Range<usize>,
@@ -69,15 +70,25 @@ pub(crate) fn event_and_id(record: &Record, metadata: &Metadata) -> (Option<usiz
     (event, who.unwrap_or(SampleId::ABSENT))
 }
 
-/// Gives pages back behind a worker that moves through a mapped file.
+/// Bytes of work, for a progress bar. `total` is 0 for a pipe.
+#[derive(Debug, Default)]
+pub struct Progress {
+    pub done: AtomicU64,
+    pub total: AtomicU64,
+}
+
+/// Gives pages back behind a worker that moves through a mapped file, and counts its progress.
 #[derive(Default)]
 pub(crate) struct Sweeper {
     unreleased: usize,
 }
 
 impl Sweeper {
-    pub fn passed(&mut self, run: &Run) {
+    pub fn passed(&mut self, run: &Run, progress: Option<&Progress>) {
         const EVERY: usize = 2 << 20;
+        if let Some(progress) = progress {
+            progress.done.fetch_add(run.range.len() as u64, Ordering::Relaxed);
+        }
         self.unreleased += run.range.len();
         if self.unreleased >= EVERY {
             // A fault maps its neighbours too, even released ones, so the sweep reaches far back.

@@ -56,7 +56,7 @@ impl ThreadSample<'_> {
     }
 }
 
-/// Any record, as [`crate::Print`] gets it.
+/// Any record, as [`crate::Fold::record`] gets it.
 pub struct Item<'a> {
     pub record: Record<'a>,
     pub buffer: &'a Buffer,

@@ -1,7 +1,7 @@
 //! A recording that is being read, and the pace of its first pass.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 
 use ferf_abi::Kind;
 use ferf_abi::attr::{field, flag};
@@ -13,21 +13,14 @@ use foldhash::HashSet;
 
 use crate::deferred::Deferred;
 use crate::index::{Index, Indexer};
-use crate::run::Run;
+use crate::run::{Progress, Run};
 use crate::traces::Decoding;
 use crate::{Doubts, Findings, Scene, Tally, wall_clock};
-
-/// Bytes of work, for a progress bar. `total` is 0 for a pipe.
-#[derive(Debug, Default)]
-pub struct Progress {
-    pub done: AtomicU64,
-    pub total: AtomicU64,
-}
 
 #[derive(Default)]
 pub struct Options {
     pub search: Search,
-    /// Whether [`Session::print`] will be the driver.
+    /// Whether the driver will go by time, as [`Session::in_order`] does.
     pub ordered: bool,
     /// Whether symbols will be asked for, so that some can load during the first pass.
     pub symbols: bool,
@@ -164,6 +157,12 @@ impl Session {
             _ => None,
         };
         stored.map(|(first, last)| (self.scene().shifted(first), self.scene().shifted(last)))
+    }
+
+    /// Each worker has megabytes of caches, so a small recording gets few.
+    pub(crate) fn workers<W>(&self, new_worker: impl Fn() -> W) -> Vec<W> {
+        let useful = if self.ended { self.tally().samples() / 4096 + 1 } else { u64::MAX };
+        (0..useful.min(rayon::current_num_threads() as u64)).map(|_| new_worker()).collect()
     }
 
     /// The runs that can be merged. Those of a directory cannot until all its files have been seen.

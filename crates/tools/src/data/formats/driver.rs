@@ -2,12 +2,11 @@
 
 use std::borrow::Cow;
 use std::io;
-use std::sync::OnceLock;
 
 use ferf_abi::SampleId;
 use ferf_process::PlaceCache;
 use ferf_recording::Event;
-use ferf_samples::{Filter, Item, ObjectId, Print, Scene, Session, ThreadSample};
+use ferf_samples::{Filter, Fold, Item, ObjectId, Scene, Session, ThreadSample};
 
 use super::Error;
 use crate::shared::sharing::without_kernel_addresses;
@@ -52,47 +51,40 @@ impl<'a> Chooser<'a> {
     }
 }
 
-struct Worker<'a> {
+struct Conversion<'a> {
     writer: &'a mut dyn Writer,
     chooser: Chooser<'a>,
     samples: u64,
-    failure: &'a OnceLock<io::Error>,
+    /// After a failure, the writer gets no more of the batch.
+    written: io::Result<()>,
 }
 
-impl Worker<'_> {
-    fn attempt(&mut self, work: impl FnOnce(&mut dyn Writer) -> io::Result<()>) {
-        if self.failure.get().is_none()
-            && let Err(error) = work(self.writer)
-        {
-            _ = self.failure.set(error);
+impl Fold for Conversion<'_> {
+    fn sample(&mut self, scene: &Scene, sample: &ThreadSample) {
+        if self.written.is_err() {
+            return;
         }
-    }
-}
-
-impl Print for Worker<'_> {
-    fn sample(&mut self, scene: &Scene, hit: &ThreadSample, _: &mut Vec<u8>) {
-        let chosen = self.chooser.allows(scene, hit);
+        let chosen = self.chooser.allows(scene, sample);
         self.samples += u64::from(chosen);
-        self.attempt(|writer| if chosen { writer.sample(scene, hit) } else { writer.left_out(scene, hit) });
+        self.written =
+            if chosen { self.writer.sample(scene, sample) } else { self.writer.left_out(scene, sample) };
     }
 
-    fn record(&mut self, scene: &Scene, item: &Item, _: &mut Vec<u8>) {
-        self.attempt(|writer| writer.record(scene, item));
+    fn record(&mut self, scene: &Scene, item: &Item) {
+        if self.written.is_ok() {
+            self.written = self.writer.record(scene, item);
+        }
     }
 }
 
 /// Returns the number of samples that were chosen.
 pub(crate) fn drive(session: &mut Session, filter: &Filter, writer: &mut dyn Writer) -> Result<u64, Error> {
     // Losses and processes are known by the recording's own times, so each writer adds the shift itself.
-    let (shift, failure) = (std::mem::take(&mut session.shift), OnceLock::new());
-    let mut workers =
-        [Worker { writer, chooser: Chooser::new(filter, shift), samples: 0, failure: &failure }];
-    let driven =
-        session.print_with(&mut workers, |_| failure.get().map_or(Ok(()), |error| Err(error.kind().into())));
-    let [Worker { samples, .. }] = workers;
+    let shift = std::mem::take(&mut session.shift);
+    let mut lone = [Conversion { writer, chooser: Chooser::new(filter, shift), samples: 0, written: Ok(()) }];
+    let driven = session.in_order(&mut lone, |conversion| std::mem::replace(&mut conversion.written, Ok(())));
     session.shift = shift;
-    failure.into_inner().map_or(Ok(()), Err)?;
-    Ok(driven.map(|()| samples)?)
+    Ok(driven.map(|()| lone[0].samples)?)
 }
 
 /// As in `report`, a thread's first name also counts for its samples before that.

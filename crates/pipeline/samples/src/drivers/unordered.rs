@@ -3,54 +3,22 @@
 use std::convert::Infallible;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use ferf_abi::{CpuMode, Kind};
-use ferf_process::Thread;
+use ferf_abi::Kind;
 use ferf_recording::Error;
 use rayon::prelude::*;
 
+use super::consumer::{Fold, Stopped};
+use super::threads::ThreadCache;
 use crate::run::{Run, Sweeper};
-use crate::threads::ThreadCache;
-use crate::{Print, Scene, Session, Stopped, ThreadSample};
-
-/// A worker that takes samples in any order.
-pub trait Fold: Send {
-    fn sample(&mut self, scene: &Scene, hit: &ThreadSample);
-
-    /// Hears of an address that is likely to be sampled soon. Waiting for memory is most of a fold's time.
-    fn expect(&self, _thread: &Thread, _mode: CpuMode, _address: u64) {}
-
-    /// Whether it must get all samples itself, in time order, which needs [`crate::Options::ordered`].
-    fn needs_history(&self) -> bool {
-        false
-    }
-}
-
-impl<A: Fold, B: Fold> Fold for (A, B) {
-    #[inline]
-    fn sample(&mut self, scene: &Scene, hit: &ThreadSample) {
-        self.0.sample(scene, hit);
-        self.1.sample(scene, hit);
-    }
-
-    #[inline]
-    fn expect(&self, thread: &Thread, mode: CpuMode, address: u64) {
-        self.0.expect(thread, mode, address);
-        self.1.expect(thread, mode, address);
-    }
-
-    fn needs_history(&self) -> bool {
-        self.0.needs_history() || self.1.needs_history()
-    }
-}
+use crate::{Scene, Session, ThreadSample};
 
 impl Session {
     /// Shares the samples among workers, one for each CPU, and returns them.
     pub fn fold<F: Fold>(&mut self, new_worker: impl Fn() -> F) -> Result<Vec<F>, Error> {
         let mut workers: Vec<F> = self.workers(new_worker);
         if self.reads_counters() || workers[0].needs_history() {
-            let mut workers: Vec<_> = workers.into_iter().map(InOrder).collect();
-            return match self.print_with(&mut workers, |_| Ok::<(), Infallible>(())) {
-                Ok(()) => Ok(workers.into_iter().map(|InOrder(worker)| worker).collect()),
+            return match self.in_order(&mut workers, |_| Ok::<(), Infallible>(())) {
+                Ok(()) => Ok(workers),
                 Err(Stopped::Input(error)) => Err(error),
             };
         }
@@ -69,15 +37,12 @@ impl Session {
             let due: Vec<Run> =
                 self.index.runs.extract_if(.., |run| run.latest <= horizon && horizon > 0).collect();
             let (scene, next) = (self.scene(), AtomicUsize::new(0));
-            let (progress, counts) = (&self.progress, !self.copied);
+            let progress = self.counted_progress();
             workers.par_iter_mut().with_max_len(1).try_for_each(|worker| {
                 let (mut threads, mut sweeper) = (ThreadCache::new(), Sweeper::default());
                 while let Some(run) = due.get(next.fetch_add(1, Ordering::Relaxed)) {
                     fold_run(run, &scene, &mut threads, worker)?;
-                    sweeper.passed(run);
-                    progress
-                        .done
-                        .fetch_add(if counts { run.range.len() as u64 } else { 0 }, Ordering::Relaxed);
+                    sweeper.passed(run, progress);
                 }
                 Ok(())
             })?;
@@ -87,12 +52,6 @@ impl Session {
             drop(due);
             self.advance()?;
         }
-    }
-
-    /// Each worker has megabytes of caches, so a small recording gets few.
-    pub(crate) fn workers<W>(&self, new_worker: impl Fn() -> W) -> Vec<W> {
-        let useful = if self.ended { self.tally().samples() / 4096 + 1 } else { u64::MAX };
-        (0..useful.min(rayon::current_num_threads() as u64)).map(|_| new_worker()).collect()
     }
 }
 
@@ -127,16 +86,4 @@ fn fold_run(
         index += record.size();
     }
     Ok(())
-}
-
-struct InOrder<F>(F);
-
-impl<F: Fold> Print for InOrder<F> {
-    fn sample(&mut self, scene: &Scene, hit: &ThreadSample, _: &mut Vec<u8>) {
-        self.0.sample(scene, hit);
-    }
-
-    fn needs_history(&self) -> bool {
-        self.0.needs_history()
-    }
 }

@@ -1,0 +1,200 @@
+//! Cutting the merged records into batches, so that one thread can merge while others resolve.
+
+use std::sync::Arc;
+
+use ferf_abi::attr::{field, flag};
+use ferf_abi::{Kind, SampleId};
+use ferf_recording::{Error, Metadata};
+use foldhash::HashMap;
+
+use super::consumer::Fold;
+use super::merge::{Merged, Merger, Receiver};
+use super::threads::ThreadCache;
+use crate::run::{Progress, Run, Sweeper, event_and_id};
+use crate::{Item, Scene, ThreadSample};
+
+/// Records in time order, few enough for their text to stay in the CPU's cache.
+#[derive(Default)]
+pub(super) struct Batch {
+    pub number: u64,
+    pub picks: Vec<Pick>,
+    runs: Vec<Arc<Run>>,
+    /// These index the `runs` that end in this batch.
+    finished: Vec<usize>,
+}
+
+pub(super) struct Pick {
+    /// It indexes the batch's runs.
+    run: usize,
+    index: usize,
+    pub time: u64,
+    /// A sample that has read counters is picked once for each of them.
+    counter: Option<CounterChange>,
+    /// Whether the record has been picked before, for another counter.
+    repeated: bool,
+}
+
+#[derive(Clone, Copy)]
+struct CounterChange {
+    event: usize,
+    /// How far the counter has moved since it was last read.
+    period: u64,
+}
+
+/// The last value of each counter, by its id and, if it is inherited, its thread.
+type Counters = HashMap<(u64, i32), u64>;
+
+#[derive(Default)]
+pub(super) struct Batcher {
+    merger: Merger,
+    counters: Counters,
+    /// For each of the merger's slots, this has the last batch to list its run, and the place in that list.
+    listed: Vec<Option<(u64, usize)>>,
+    batches: u64,
+}
+
+impl Batcher {
+    pub fn new(consumer: &impl Fold) -> Batcher {
+        Batcher { merger: Merger::new(consumer.wants_stored_order()), ..Batcher::default() }
+    }
+
+    pub fn add(&mut self, runs: Vec<Run>) {
+        self.merger.add(runs);
+    }
+
+    /// Refills `batch` with the next records up to the time `horizon`. Returns whether there were any.
+    pub fn fill(&mut self, batch: &mut Batch, horizon: u64, metadata: &Metadata) -> bool {
+        const PICKS: usize = 1024;
+        let Batcher { merger, counters, listed, batches } = self;
+        batch.number = *batches;
+        batch.runs.clear();
+        batch.picks.clear();
+        batch.finished.clear();
+        merger.merge(
+            horizon,
+            metadata,
+            &mut Filler { batch, metadata, counters, listed, run: 0, room: PICKS },
+        );
+        *batches += u64::from(!batch.runs.is_empty());
+        !batch.runs.is_empty()
+    }
+}
+
+struct Filler<'a> {
+    batch: &'a mut Batch,
+    metadata: &'a Metadata,
+    counters: &'a mut Counters,
+    listed: &'a mut Vec<Option<(u64, usize)>>,
+    /// The place in the batch's list of the run whose turn it is.
+    run: usize,
+    room: usize,
+}
+
+impl Receiver for Filler<'_> {
+    #[inline]
+    fn start_turn(&mut self, slot: usize, run: &Arc<Run>) {
+        if self.listed.len() <= slot {
+            self.listed.resize(slot + 1, None);
+        }
+        self.run = match self.listed[slot] {
+            Some((number, place)) if number == self.batch.number => place,
+            _ => {
+                self.batch.runs.push(run.clone());
+                self.listed[slot].insert((self.batch.number, self.batch.runs.len() - 1)).1
+            }
+        };
+    }
+
+    #[inline]
+    fn take(&mut self, Merged { record, index, event, moment, .. }: Merged) {
+        let (metadata, picks) = (self.metadata, &mut self.batch.picks);
+        let pick = Pick { run: self.run, index, time: moment.time, counter: None, repeated: false };
+        if record.kind == Kind::AUXTRACE {
+            // The trace behind it can be a great deal of text.
+            self.room = 0;
+        }
+        let Some(own) = event
+            .filter(|&event| record.kind == Kind::SAMPLE && metadata.events[event].attr.samples(field::READ))
+        else {
+            return picks.push(pick);
+        };
+        let sample = metadata.events[own].layout.parse(&record).ok();
+        let Some((tid, reading)) = sample.and_then(|sample| Some((sample.who.tid, sample.read?))) else {
+            return picks.push(pick);
+        };
+        for (number, counter) in reading.counters().enumerate() {
+            let event = metadata.event_with_id(counter.id).unwrap_or(own);
+            let thread = if metadata.events[event].attr.has(flag::INHERIT) { tid } else { -1 };
+            let before = self.counters.insert((counter.id, thread), counter.value).unwrap_or(0);
+            // A counter only goes back when a new thread has got an old one's id.
+            let period = counter.value.checked_sub(before).unwrap_or(counter.value);
+            picks.push(Pick { counter: Some(CounterChange { event, period }), repeated: number > 0, ..pick });
+        }
+    }
+
+    #[inline]
+    fn is_full(&self) -> bool {
+        self.batch.picks.len() >= self.room
+    }
+
+    fn end_run(&mut self, slot: usize, _: &Run) {
+        self.listed[slot] = None;
+        self.batch.finished.push(self.run);
+    }
+}
+
+impl Batch {
+    /// Gives `consumer` the records of `picks`, which are some of this batch's.
+    pub fn deliver(
+        &self,
+        picks: &[Pick],
+        scene: &Scene,
+        threads: &mut ThreadCache,
+        consumer: &mut impl Fold,
+    ) -> Result<(), Error> {
+        let metadata = scene.metadata;
+        for pick in picks {
+            let (run, index) = (&self.runs[pick.run], pick.index);
+            let Some(record) = run.record(index, metadata) else { continue };
+            let (event, who) = if record.kind == Kind::SAMPLE
+                && let Some(mut event) = metadata.event_of(&record)
+            {
+                let sample = metadata.events[event].layout.parse(&record);
+                let mut sample = sample.map_err(|short| run.buffer.short(index, record.kind, short))?;
+                if !consumer.wants_raw_samples() {
+                    let thread = threads.get(
+                        scene.processes,
+                        &sample.who,
+                        run.moment(index, sample.who.time, metadata),
+                    );
+                    sample.who.time = scene.shifted(sample.who.time);
+                    match pick.counter {
+                        Some(CounterChange { period: 0, .. }) => continue,
+                        Some(change) => (event, sample.period) = (change.event, change.period),
+                        None => {}
+                    }
+                    consumer.sample(scene, &ThreadSample { event, sample, thread });
+                    continue;
+                }
+                (Some(event), sample.who)
+            } else if record.kind == Kind::SAMPLE {
+                (None, SampleId::ABSENT)
+            } else {
+                event_and_id(&record, metadata)
+            };
+            if !pick.repeated {
+                let moment = run.moment(index, who.time, metadata);
+                let (thread, offset) = (threads.get(scene.processes, &who, moment), run.buffer.offset(index));
+                let who = SampleId { time: scene.shifted(who.time), ..who };
+                consumer
+                    .record(scene, &Item { record, buffer: &run.buffer, offset, event, who, thread, moment });
+            }
+        }
+        Ok(())
+    }
+
+    /// Lets go of the runs that it has finished.
+    pub fn retire(&mut self, sweeper: &mut Sweeper, progress: Option<&Progress>) {
+        self.finished.drain(..).for_each(|run| sweeper.passed(&self.runs[run], progress));
+    }
+}

@@ -1,0 +1,66 @@
+//! What the drivers give samples to.
+
+use ferf_abi::CpuMode;
+use ferf_process::Thread;
+use ferf_recording::Error;
+
+use crate::{Item, Scene, ThreadSample};
+
+/// Takes samples from either driver: [`crate::Session::fold`] in any order, or [`crate::Session::in_order`] by time.
+pub trait Fold: Send {
+    fn sample(&mut self, scene: &Scene, sample: &ThreadSample);
+
+    /// Gets the records other than samples, and samples too if [`Self::wants_raw_samples`]. Only the driver in time
+    /// order is sure to call it.
+    fn record(&mut self, _scene: &Scene, _item: &Item) {}
+
+    /// Hears of an address that is likely to be sampled soon. Waiting for memory is most of a fold's time.
+    fn expect(&self, _thread: &Thread, _mode: CpuMode, _address: u64) {}
+
+    /// Whether what it does next depends on the records before. Until that ends, it gets all of them itself, in time
+    /// order. The session must then have been started with [`crate::Options::ordered`].
+    fn needs_history(&self) -> bool {
+        false
+    }
+
+    /// Whether the driver in time order is to give samples to [`Self::record`], and not to [`Self::sample`].
+    fn wants_raw_samples(&self) -> bool {
+        false
+    }
+
+    /// Whether the driver in time order is to give records as they are stored instead.
+    fn wants_stored_order(&self) -> bool {
+        false
+    }
+}
+
+/// Both get each sample, resolved and in the driver's own order.
+impl<A: Fold, B: Fold> Fold for (A, B) {
+    #[inline]
+    fn sample(&mut self, scene: &Scene, sample: &ThreadSample) {
+        self.0.sample(scene, sample);
+        self.1.sample(scene, sample);
+    }
+
+    fn record(&mut self, scene: &Scene, item: &Item) {
+        self.0.record(scene, item);
+        self.1.record(scene, item);
+    }
+
+    #[inline]
+    fn expect(&self, thread: &Thread, mode: CpuMode, address: u64) {
+        self.0.expect(thread, mode, address);
+        self.1.expect(thread, mode, address);
+    }
+
+    fn needs_history(&self) -> bool {
+        self.0.needs_history() || self.1.needs_history()
+    }
+}
+
+/// Why a driver in time order ended early.
+#[derive(Debug)]
+pub enum Stopped<E> {
+    Input(Error),
+    Output(E),
+}

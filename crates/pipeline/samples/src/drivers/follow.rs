@@ -1,0 +1,126 @@
+//! Time order for tracepoints whose meaning depends on those before them.
+//!
+//! One worker sees everything, so what counts is the work for each record. Records go from the merge straight
+//! to the worker, and of a sample only the few fields of a [`Glance`] are read.
+
+use ferf_abi::{Kind, Record, SampleId};
+use ferf_process::Moment;
+
+use super::consumer::Stopped;
+use super::merge::{Merged, Merger, Receiver};
+use crate::run::{Progress, Run, Sweeper};
+use crate::{Scene, Session, ThreadSample};
+
+/// A sample. [`Scene::with_hit`] has the rest of it.
+pub struct Glance<'a> {
+    pub event: usize,
+    pub time: u64,
+    /// `u32::MAX` if it was not recorded.
+    pub cpu: u32,
+    pub pid: i32,
+    pub tid: i32,
+    /// Empty if there is none, or it is cut short.
+    pub payload: &'a [u8],
+    whole: Whole<'a>,
+}
+
+enum Whole<'a> {
+    Stored(Record<'a>, Moment),
+    Parsed(&'a ThreadSample<'a>),
+}
+
+impl<'a> Glance<'a> {
+    /// For a [`Follow`] that works within another driver.
+    pub fn at(scene: &Scene, hit: &'a ThreadSample<'a>) -> Glance<'a> {
+        let SampleId { pid, tid, time, cpu, .. } = hit.sample.who;
+        let payload = scene.payload(hit).map_or(&[][..], |(_, payload)| payload);
+        Glance { event: hit.event, time, cpu: cpu as u32, pid, tid, payload, whole: Whole::Parsed(hit) }
+    }
+}
+
+/// A worker that takes records in time order.
+pub trait Follow {
+    /// Whether to bring it the samples of this event.
+    fn wants(&self, event: usize) -> bool;
+
+    fn sample(&mut self, scene: &Scene, sample: &Glance, out: &mut Vec<u8>);
+
+    /// Gets the records other than samples.
+    fn record(&mut self, record: &Record);
+}
+
+impl Scene<'_> {
+    /// Gives `look` the whole sample and its thread, unless the record is damaged.
+    pub fn with_hit<T>(&self, glance: &Glance, look: impl FnOnce(&ThreadSample) -> T) -> Option<T> {
+        let (record, moment) = match glance.whole {
+            Whole::Stored(record, moment) => (record, moment),
+            Whole::Parsed(hit) => return Some(look(hit)),
+        };
+        let sample = self.metadata.events[glance.event].layout.parse(&record).ok()?;
+        let thread = &self.processes.thread(glance.pid, glance.tid, moment);
+        Some(look(&ThreadSample { event: glance.event, sample, thread }))
+    }
+}
+
+impl Session {
+    /// Gives every record to `worker` in time order, and its text to `write`. The session must have been started
+    /// with [`crate::Options::ordered`].
+    pub fn follow<E>(
+        &mut self,
+        worker: &mut impl Follow,
+        mut write: impl FnMut(&[u8]) -> Result<(), E>,
+    ) -> Result<(), Stopped<E>> {
+        let (mut merger, mut text, mut sweeper) = (Merger::default(), Vec::new(), Sweeper::default());
+        loop {
+            merger.add(self.due_runs());
+            let (scene, progress) = (&self.scene(), self.counted_progress());
+            let mut receiver = Direct { worker, scene, text: &mut text, sweeper: &mut sweeper, progress };
+            merger.merge(self.horizon(), scene.metadata, &mut receiver);
+            let was_paused = receiver.is_full();
+            write(&text).map_err(Stopped::Output)?;
+            text.clear();
+            match (was_paused, self.ended) {
+                (true, _) => {}
+                (false, true) => return Ok(()),
+                (false, false) => self.advance().map_err(Stopped::Input)?,
+            }
+        }
+    }
+}
+
+/// Passes each record on at once, with no batch in between.
+struct Direct<'a, F> {
+    worker: &'a mut F,
+    scene: &'a Scene<'a>,
+    text: &'a mut Vec<u8>,
+    sweeper: &'a mut Sweeper,
+    progress: Option<&'a Progress>,
+}
+
+impl<F: Follow> Receiver for Direct<'_, F> {
+    #[inline]
+    fn wants(&self, record: &Record, event: Option<usize>) -> bool {
+        record.kind != Kind::SAMPLE || event.is_some_and(|event| self.worker.wants(event))
+    }
+
+    #[inline]
+    fn take(&mut self, Merged { record, event, time, moment, .. }: Merged) {
+        let Some(event) = event.filter(|_| record.kind == Kind::SAMPLE) else {
+            return self.worker.record(&record);
+        };
+        let layout = &self.scene.metadata.events[event].layout;
+        let ((pid, tid), cpu) =
+            (layout.task(&record).unwrap_or((-1, -1)), layout.cpu(&record).unwrap_or(u32::MAX));
+        let (payload, whole) = (layout.payload(&record).unwrap_or_default(), Whole::Stored(record, moment));
+        self.worker.sample(self.scene, &Glance { event, time, cpu, pid, tid, payload, whole }, self.text);
+    }
+
+    #[inline]
+    fn is_full(&self) -> bool {
+        self.text.len() >= 128 << 10
+    }
+
+    fn end_run(&mut self, _: usize, run: &Run) {
+        self.sweeper.passed(run, self.progress);
+    }
+}

@@ -1,0 +1,105 @@
+//! The driver in time order.
+//!
+//! Each consumer takes the next batch from the merger, works through it, and commits the result when its turn comes.
+//! So merging, resolving and writing all overlap, with no thread that only waits.
+
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+
+use super::batch::{Batch, Batcher};
+use super::consumer::{Fold, Stopped};
+use super::threads::ThreadCache;
+use crate::run::{Progress, Sweeper};
+use crate::{Scene, Session};
+
+struct Commits<F, E> {
+    commit: F,
+    /// The number of the batch to commit next.
+    turn: u64,
+    sweeper: Sweeper,
+    stopped: Option<Stopped<E>>,
+}
+
+struct Shared<'a, F, E> {
+    scene: Scene<'a>,
+    horizon: u64,
+    progress: Option<&'a Progress>,
+    batcher: &'a Mutex<Batcher>,
+    commits: &'a Mutex<Commits<F, E>>,
+    turn_passed: Condvar,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Session {
+    /// Gives every record to one of `consumers`, in batches that follow each other in time. A lone consumer sees them
+    /// all. The session must have been started with [`crate::Options::ordered`].
+    ///
+    /// After each batch, `commit` is called with the consumer that took it. Those calls come one at a time and in the
+    /// batches' order, and one that fails ends the work.
+    pub fn in_order<C: Fold, E: Send>(
+        &mut self,
+        consumers: &mut [C],
+        commit: impl FnMut(&mut C) -> Result<(), E> + Send,
+    ) -> Result<(), Stopped<E>> {
+        let batcher = Mutex::new(Batcher::new(&consumers[0]));
+        let commits = Mutex::new(Commits { commit, turn: 0, sweeper: Sweeper::default(), stopped: None });
+        loop {
+            lock(&batcher).add(self.due_runs());
+            let shared = &Shared {
+                scene: self.scene(),
+                horizon: self.horizon(),
+                progress: self.counted_progress(),
+                batcher: &batcher,
+                commits: &commits,
+                turn_passed: Condvar::new(),
+            };
+            shared.work(&mut consumers[0], C::needs_history);
+            // Consumers wait for each other's turns, so each needs a thread of its own rather than a pool's.
+            std::thread::scope(|scope| {
+                let (own, others) = consumers.split_at_mut(1);
+                for consumer in others {
+                    scope.spawn(|| shared.work(consumer, |consumer| !consumer.needs_history()));
+                }
+                shared.work(&mut own[0], |_| true);
+            });
+            if let Some(stopped) = lock(&commits).stopped.take() {
+                return Err(stopped);
+            }
+            if self.ended {
+                return Ok(());
+            }
+            self.advance().map_err(Stopped::Input)?;
+        }
+    }
+}
+
+impl<F, E> Shared<'_, F, E> {
+    fn work<C: Fold>(&self, consumer: &mut C, goes_on: impl Fn(&C) -> bool)
+    where
+        F: FnMut(&mut C) -> Result<(), E>,
+    {
+        let (mut batch, mut threads) = (Batch::default(), ThreadCache::new());
+        while goes_on(consumer) && lock(self.batcher).fill(&mut batch, self.horizon, self.scene.metadata) {
+            let delivered = batch.deliver(&batch.picks, &self.scene, &mut threads, consumer);
+            let waiting =
+                |commits: &mut Commits<F, E>| commits.turn != batch.number && commits.stopped.is_none();
+            let mut commits = self
+                .turn_passed
+                .wait_while(lock(self.commits), waiting)
+                .unwrap_or_else(PoisonError::into_inner);
+            if commits.stopped.is_some() {
+                return;
+            }
+            commits.stopped = (commits.commit)(consumer)
+                .map_err(Stopped::Output)
+                .and(delivered.map_err(Stopped::Input))
+                .err();
+            commits.turn += 1;
+            batch.retire(&mut commits.sweeper, self.progress);
+            drop(commits);
+            self.turn_passed.notify_all();
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Printing, as one consumer of the driver in time order.
+
+use super::consumer::{Fold, Stopped};
+use crate::{Item, Scene, Session, ThreadSample};
+
+/// A worker that turns records into text. Its methods mean what those of [`Fold`] do.
+pub trait Print: Send {
+    fn sample(&mut self, scene: &Scene, sample: &ThreadSample, out: &mut Vec<u8>);
+
+    fn record(&mut self, _scene: &Scene, _item: &Item, _out: &mut Vec<u8>) {}
+
+    fn needs_history(&self) -> bool {
+        false
+    }
+
+    fn wants_raw_samples(&self) -> bool {
+        false
+    }
+
+    fn wants_stored_order(&self) -> bool {
+        false
+    }
+}
+
+/// A printer with the text that it has made. Threads change neighbours of this type at once, so each has its own
+/// cache lines.
+#[repr(align(128))]
+pub(super) struct Printing<'a, P> {
+    printer: &'a mut P,
+    pub text: Vec<u8>,
+}
+
+impl<'a, P> Printing<'a, P> {
+    pub fn new(printer: &'a mut P) -> Printing<'a, P> {
+        Printing { printer, text: Vec::new() }
+    }
+}
+
+impl<P: Print> Fold for Printing<'_, P> {
+    #[inline]
+    fn sample(&mut self, scene: &Scene, sample: &ThreadSample) {
+        self.printer.sample(scene, sample, &mut self.text);
+    }
+
+    fn record(&mut self, scene: &Scene, item: &Item) {
+        self.printer.record(scene, item, &mut self.text);
+    }
+
+    fn needs_history(&self) -> bool {
+        self.printer.needs_history()
+    }
+
+    #[inline]
+    fn wants_raw_samples(&self) -> bool {
+        self.printer.wants_raw_samples()
+    }
+
+    fn wants_stored_order(&self) -> bool {
+        self.printer.wants_stored_order()
+    }
+}
+
+impl Session {
+    /// Gives every record to a printer, and their text to `write` in time order. The session must have been
+    /// started with [`crate::Options::ordered`].
+    pub fn print<P: Print, E: Send>(
+        &mut self,
+        new_printer: impl Fn() -> P,
+        write: impl FnMut(&[u8]) -> Result<(), E> + Send,
+    ) -> Result<Vec<P>, Stopped<E>> {
+        let mut printers = self.workers(new_printer);
+        self.print_with(&mut printers, write).map(|()| printers)
+    }
+
+    /// Does the same with printers that the caller keeps, however it ends. A lone one sees every record.
+    pub fn print_with<P: Print, E: Send>(
+        &mut self,
+        printers: &mut [P],
+        mut write: impl FnMut(&[u8]) -> Result<(), E> + Send,
+    ) -> Result<(), Stopped<E>> {
+        let mut consumers: Vec<_> = printers.iter_mut().map(Printing::new).collect();
+        self.in_order(&mut consumers, |consumer| write(&consumer.text).map(|()| consumer.text.clear()))
+    }
+}
