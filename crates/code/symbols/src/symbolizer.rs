@@ -177,6 +177,11 @@ impl Symbolizer {
         (object.source == Source::File).then(linked).flatten().map_or(offset.0, |address| address.0)
     }
 
+    /// Returns the id of `file:line`, in the form that [`Self::line`] has for an instruction.
+    pub fn intern_line(&self, file: &[u8], line: u32) -> TextId {
+        self.texts.intern_line(file, line, self.search.full_paths)
+    }
+
     pub fn text(&self, id: TextId) -> Arc<[u8]> {
         self.texts.get(id)
     }

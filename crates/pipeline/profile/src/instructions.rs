@@ -69,7 +69,7 @@ impl Fold for Counter<'_> {
         if !filter.covers(&sample.who) {
             return;
         }
-        let weight = Weight { period: sample.period, samples: 1 };
+        let weight = hit.weight();
         add_at(totals, hit.event, weight);
         if !filter.allows_thread(scene, hit) {
             return;

@@ -1,55 +1,16 @@
 //! Every distinct stack of a recording, with its weight.
 
 use std::hash::{Hash, Hasher};
-use std::ops::{AddAssign, Range, SubAssign};
+use std::ops::Range;
 
 use ferf_abi::CpuMode;
 use ferf_process::NameId;
-use ferf_samples::{Mentioned, ObjectId, Passages, Unresolved};
+use ferf_samples::{Mentioned, ObjectId, Passages, Unresolved, Weight};
 use ferf_symbols::{SymbolId, TextId};
 use foldhash::{HashMap, HashSet};
 
 use crate::interner::Lists;
 use crate::squares::Squares;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Weight {
-    pub period: u64,
-    pub samples: u64,
-}
-
-impl AddAssign for Weight {
-    #[inline]
-    fn add_assign(&mut self, other: Weight) {
-        self.period = self.period.saturating_add(other.period);
-        self.samples += other.samples;
-    }
-}
-
-impl SubAssign for Weight {
-    fn sub_assign(&mut self, other: Weight) {
-        self.period = self.period.saturating_sub(other.period);
-        self.samples = self.samples.saturating_sub(other.samples);
-    }
-}
-
-impl Weight {
-    /// Seven eighths of it, unless that is less than a sixteenth of a mean sample of `total`.
-    pub(crate) fn decayed(self, total: Weight) -> Option<Weight> {
-        let less = |amount: u64| amount - amount.div_ceil(8);
-        let left = Weight { period: less(self.period), samples: less(self.samples).max(1) };
-        (left.period > total.period / total.samples.max(1) / 16).then_some(left)
-    }
-}
-
-impl std::iter::Sum for Weight {
-    fn sum<I: Iterator<Item = Weight>>(weights: I) -> Weight {
-        weights.fold(Weight::default(), |mut sum, weight| {
-            sum += weight;
-            sum
-        })
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Code {

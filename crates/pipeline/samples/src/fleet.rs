@@ -5,20 +5,11 @@ use std::sync::Arc;
 use ferf_process::{NameId, Processes};
 use ferf_recording::feature::id;
 use ferf_recording::{Event, Metadata};
-use ferf_symbols::{Object, Symbolizer};
+use ferf_symbols::Object;
 use foldhash::HashMap;
 
+use crate::scene::Roster;
 use crate::{Mentioned, ObjectId, Scene, Session};
-
-/// What only a scene of several recordings has.
-#[derive(Default)]
-pub(crate) struct Roster {
-    pub hosts: Vec<String>,
-    /// The last name of each task of each host.
-    pub tasks: HashMap<(u32, i32), NameId>,
-    /// For each object, that of a recording which has it.
-    pub symbolizers: Vec<Arc<Symbolizer>>,
-}
 
 /// Its scene names what results have been [admitted](Fleet::admit). A fleet of one is that recording as it is.
 pub struct Fleet {
@@ -115,6 +106,7 @@ impl Fleet {
             let number = self.object_ids.entry(Arc::as_ptr(object).addr()).or_insert_with(|| {
                 self.objects.push(object.clone());
                 roster.symbolizers.push(session.symbolizer.clone());
+                roster.runtime_frames.push(session.runtime_frames.clone());
                 ObjectId(self.objects.len() as u32 - 1)
             });
             objects.insert(own, *number);

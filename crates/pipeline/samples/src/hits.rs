@@ -21,9 +21,9 @@ impl Fold for Hits {
         let branches = details.flatten().map(|details| details.branches).unwrap_or_default();
         let ends = branches.iter().flat_map(|branch| [branch.from, branch.to]);
         let ends = ends.map(|address| Frame::at(scene.mode_of(hit.thread, address), address));
-        for step in [sampled].into_iter().chain(self.walker.walk(scene, hit).iter().copied()).chain(ends) {
+        for frame in [sampled].into_iter().chain(self.walker.walk(scene, hit).iter().copied()).chain(ends) {
             let object =
-                scene.mapped_place(hit.thread, step.mode, step.address).and_then(|place| place.object);
+                scene.mapped_place(hit.thread, frame.mode, frame.address).and_then(|place| place.object);
             if std::mem::replace(&mut self.last, object) != object {
                 self.objects.extend(object);
             }

@@ -7,6 +7,7 @@ use ferf_recording::Metadata;
 use ferf_symbols::{Object, Symbolizer};
 use foldhash::HashSet;
 
+use crate::runtime::RuntimeFrames;
 use crate::{Doubts, Gaps, ObjectId, Scene, Session};
 
 /// What results refer to.
@@ -24,13 +25,14 @@ pub struct Still {
     objects: Vec<Arc<Object>>,
     kernel: Option<u32>,
     symbolizer: Arc<Symbolizer>,
+    runtime_frames: Arc<RuntimeFrames>,
     doubts: Doubts,
     gaps: Gaps,
 }
 
 impl Still {
     pub fn scene(&self) -> Scene<'_> {
-        let Still { metadata, processes, objects, kernel, symbolizer, doubts, gaps } = self;
+        let Still { metadata, processes, objects, kernel, symbolizer, runtime_frames, doubts, gaps } = self;
         let (kernel, samples, shift, roster) = (*kernel, 0, 0, None);
         Scene {
             metadata,
@@ -39,6 +41,7 @@ impl Still {
             kernel,
             shared: &[],
             symbolizer,
+            runtime_frames,
             doubts,
             gaps,
             samples,
@@ -56,6 +59,7 @@ impl Session {
             objects: self.index.catalog.objects.clone(),
             kernel: self.index.catalog.kernel,
             symbolizer: self.symbolizer.clone(),
+            runtime_frames: self.runtime_frames.clone(),
             doubts: Doubts::default(),
             gaps: Gaps::default(),
         }
@@ -69,7 +73,12 @@ impl Session {
         index.jits.forget(&index.processes);
         index.programs.keep_only(|pid| index.processes.knows(pid));
         self.symbolizer.jit.keep_only(|pid| index.processes.knows(pid) || running(pid));
-        let mentioned = mentioned.objects.iter().map(|object| object.index() as u32);
+        let mentioned = mentioned
+            .objects
+            .iter()
+            .copied()
+            .chain(self.runtime_frames.objects())
+            .map(|object| object.index() as u32);
         let awaited: Vec<u32> =
             index.awaited_objects().chain(index.programs.objects()).chain(mentioned).collect();
         index.catalog.keep_only(index.processes.objects().chain(index.jits.objects()).chain(awaited));

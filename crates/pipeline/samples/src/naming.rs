@@ -7,19 +7,11 @@ use ferf_abi::CpuMode;
 use ferf_abi::attr::{field, pmu};
 use ferf_process::{PlaceCache, Thread};
 use ferf_recording::Error;
-use ferf_symbols::{CodeLog, FileOffset, HeldFiles, NameWriter, Object, Source, Usage};
+use ferf_symbols::{FileOffset, NameWriter, Object, Source, Usage};
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use crate::{Fold, Frame, ObjectId, Place, Scene, Session, ThreadSample, Walk, Walker};
-
-/// What a recorder has found out beside the recording that it has just finished.
-#[derive(Default)]
-pub struct Findings {
-    pub files: HeldFiles,
-    /// The logs of the JIT maps that it has watched.
-    pub map_logs: Vec<CodeLog>,
-}
 
 pub struct Naming {
     /// What is to follow the recording's features.
@@ -52,23 +44,23 @@ fn place_of(scene: &Scene, thread: &Thread, mode: CpuMode, address: u64) -> Opti
 impl Fold for Places {
     fn sample(&mut self, scene: &Scene, hit: &ThreadSample) {
         let Places { walker, recent, places } = self;
-        let mut add = |step: Frame| {
+        let mut add = |frame: Frame| {
             let mut resolve = || {
                 let Some(Place { object: Some(object), offset }) =
-                    place_of(scene, hit.thread, step.mode, step.address)
+                    place_of(scene, hit.thread, frame.mode, frame.address)
                 else {
                     return;
                 };
                 // A return address has the inlined functions of its call, which may be in the function before.
                 places.insert((
                     object,
-                    FileOffset(offset.0.saturating_sub(step.returns.into())),
-                    step.inlines,
+                    FileOffset(offset.0.saturating_sub(frame.is_return().into())),
+                    frame.inlines,
                 ));
-                places.extend(step.returns.then_some((object, offset, false)));
+                places.extend(frame.is_return().then_some((object, offset, false)));
             };
             match recent {
-                Some(recent) => recent.get(hit.thread, step.key(), resolve),
+                Some(recent) => recent.get(hit.thread, frame.key(), resolve),
                 None => resolve(),
             }
         };

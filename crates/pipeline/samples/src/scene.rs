@@ -3,70 +3,28 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use ferf_abi::{CpuMode, Record, Sample, SampleId};
-use ferf_process::{Moment, NameId, Processes, Thread};
-use ferf_recording::{Buffer, Metadata};
+use ferf_abi::CpuMode;
+use ferf_abi::sample::Details;
+use ferf_process::{NameId, Processes, Thread};
+use ferf_recording::Metadata;
 use ferf_symbols::{
     FileOffset, Function, NoCode, NoLine, Object, Referent, Scope, Source, Stretch, SymbolId, Symbolizer,
     TextId,
 };
+use foldhash::HashMap;
 
-use crate::fleet::Roster;
-use crate::{Doubts, Frame, Gaps};
+use crate::runtime::RuntimeFrames;
+use crate::{Backing, Doubts, Frame, FrameKind, Gaps, Located, ObjectId, Place, ThreadSample};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct ObjectId(pub(crate) u32);
-
-impl ObjectId {
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
-
-/// Where an address lies.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Place {
-    pub object: Option<ObjectId>,
-    /// The address itself when there is no object.
-    pub offset: FileOffset,
-}
-
-/// What is known of a frame without reading debug information.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Located {
-    pub place: Place,
-    /// The instruction that the frame is in, which for a return address is the call.
-    pub instruction: Place,
-    /// With the distance from its start to `place`.
-    pub symbol: Option<(SymbolId, u64)>,
-}
-
-/// A sample, with its thread as it was then.
-pub struct ThreadSample<'a> {
-    pub event: usize,
-    pub sample: Sample<'a>,
-    pub thread: &'a Thread,
-}
-
-impl ThreadSample<'_> {
-    /// The sampled instruction.
-    #[inline]
-    pub fn step(&self) -> Frame {
-        Frame::at(CpuMode::from_misc(self.sample.misc), self.sample.ip)
-    }
-}
-
-/// Any record, as [`crate::Fold::record`] gets it.
-pub struct Item<'a> {
-    pub record: Record<'a>,
-    pub buffer: &'a Buffer,
-    /// In the buffer's file.
-    pub offset: u64,
-    /// Tools' records belong to no event.
-    pub event: Option<usize>,
-    pub who: SampleId,
-    pub thread: &'a Thread,
-    pub moment: Moment,
+/// What only a scene of several recordings has.
+#[derive(Default)]
+pub(crate) struct Roster {
+    pub hosts: Vec<String>,
+    /// The last name of each task of each host.
+    pub tasks: HashMap<(u32, i32), NameId>,
+    /// For each object, these two are those of a recording which has it.
+    pub symbolizers: Vec<Arc<Symbolizer>>,
+    pub runtime_frames: Vec<Arc<RuntimeFrames>>,
 }
 
 #[derive(Clone, Copy)]
@@ -75,8 +33,9 @@ pub struct Scene<'a> {
     pub processes: &'a Processes,
     pub(crate) objects: &'a [Arc<Object>],
     pub(crate) kernel: Option<u32>,
-    pub(crate) shared: &'a [crate::Backing],
+    pub(crate) shared: &'a [Backing],
     pub(crate) symbolizer: &'a Symbolizer,
+    pub(crate) runtime_frames: &'a RuntimeFrames,
     pub doubts: &'a Doubts,
     /// Those that the first pass has found. Only a session in time order looks for them.
     pub gaps: &'a Gaps,
@@ -116,6 +75,15 @@ impl<'a> Scene<'a> {
     /// Only an object's own knows whether its kernel is the one that runs here.
     fn symbolizer_of(&self, object: ObjectId) -> &'a Symbolizer {
         self.roster.map_or(self.symbolizer, |roster| &roster.symbolizers[object.index()])
+    }
+
+    fn runtime_frames_of(&self, object: ObjectId) -> &'a RuntimeFrames {
+        self.roster.map_or(self.runtime_frames, |roster| &roster.runtime_frames[object.index()])
+    }
+
+    /// Returns the fields that follow a sample's call chain. They are empty if the record is cut short.
+    pub fn details<'s>(&self, sample: &ThreadSample<'s>) -> Details<'s> {
+        self.metadata.events[sample.event].layout.details(&sample.sample).unwrap_or_default()
     }
 
     pub fn object(&self, id: ObjectId) -> &'a Object {
@@ -159,6 +127,22 @@ impl<'a> Scene<'a> {
         if self.symbol(kernel).is_some_and(near) { kernel } else { Place { object: None, ..kernel } }
     }
 
+    /// Says what an address in user space is part of.
+    pub fn backing(&self, thread: &Thread, address: u64) -> Backing {
+        self.processes.find(thread.maps, address).map_or(Backing::Unmapped, |mapping| {
+            let view = mapping.shared.checked_sub(1).and_then(|view| self.shared.get(view as usize));
+            view.copied().unwrap_or(Backing::Private)
+        })
+    }
+
+    /// Copies the code at an address. The error has the index of an object that is there and has none.
+    pub fn read_code(&self, thread: &Thread, address: u64, code: &mut [u8]) -> Result<usize, Option<u32>> {
+        let mode = CpuMode::of_address(address);
+        let place = self.place(thread, mode, address);
+        let object = place.object.ok_or(None)?;
+        self.symbolizer.read_code(self.object(object), place.offset, code).ok_or(Some(object.index() as u32))
+    }
+
     /// Whose code an end of a branch is in.
     pub fn mode_of(&self, thread: &Thread, address: u64) -> CpuMode {
         let is_mapped = |&mode: &CpuMode| self.mapped_place(thread, mode, address).is_some();
@@ -176,7 +160,8 @@ impl<'a> Scene<'a> {
     }
 
     pub fn symbol_name(&self, object: ObjectId, symbol: SymbolId) -> Cow<'a, [u8]> {
-        self.symbolizer_of(object).name(self.object(object), symbol)
+        let of_runtime = self.runtime_frames_of(object).name(self.object(object), symbol);
+        of_runtime.map_or_else(|| self.symbolizer_of(object).name(self.object(object), symbol), Cow::Borrowed)
     }
 
     /// Whether a place is in the kernel's functions for taking locks and for scheduling.
@@ -191,20 +176,27 @@ impl<'a> Scene<'a> {
     }
 
     /// `symbols` says whether to look for one.
-    pub fn locate_if(&self, thread: &Thread, step: Frame, symbols: bool) -> Located {
-        let place = self.place(thread, step.mode, step.address);
+    pub fn locate_if(&self, thread: &Thread, frame: Frame, symbols: bool) -> Located {
+        if frame.kind == FrameKind::Runtime
+            && let Some(located) = self.runtime_frames.locate(frame.address)
+        {
+            return Located { symbol: located.symbol.filter(|_| symbols), ..located };
+        }
+        let place = self.place(thread, frame.mode, frame.address);
         let instruction =
-            Place { offset: FileOffset(place.offset.0.saturating_sub(step.returns.into())), ..place };
+            Place { offset: FileOffset(place.offset.0.saturating_sub(frame.is_return().into())), ..place };
         let of_call = || {
             let (symbol, distance) = self.symbol(instruction)?;
             Some((symbol, distance + (place.offset.0 - instruction.offset.0)))
         };
         // A call that never returns can be its function's last instruction. The kernel's chains also hold the
         // addresses of interrupted code and of whatever it took for a frame, so those need the call as proof.
-        let is_call =
-            |object| step.unwound || self.symbolizer.follows_last_call(self.object(object), place.offset);
+        let is_call = |object| {
+            frame.kind == FrameKind::UnwoundReturn
+                || self.symbolizer.follows_last_call(self.object(object), place.offset)
+        };
         let symbol = symbols.then(|| match self.symbol(place) {
-            exact @ (None | Some((_, 0))) if step.returns && place.object.is_some_and(is_call) => {
+            exact @ (None | Some((_, 0))) if frame.is_return() && place.object.is_some_and(is_call) => {
                 of_call().or(exact)
             }
             exact => exact,
@@ -212,14 +204,19 @@ impl<'a> Scene<'a> {
         Located { place, instruction, symbol: symbol.flatten() }
     }
 
-    pub fn locate(&self, thread: &Thread, step: Frame) -> Located {
-        self.locate_if(thread, step, true)
+    pub fn locate(&self, thread: &Thread, frame: Frame) -> Located {
+        self.locate_if(thread, frame, true)
     }
 
     /// The functions at an instruction, from the innermost outwards: all that were inlined if `inlines`, and with
     /// their source lines if `lines`. There is always one, and the last is the one that the symbol table knows.
     pub fn scopes(&self, instruction: Place, inlines: bool, lines: bool) -> (Vec<Scope>, Option<NoLine>) {
         let whole = |line| vec![Scope { inlined: None, line }];
+        let of_runtime =
+            |object| self.runtime_frames_of(object).line(self.object(object), instruction.offset);
+        if let Some(line) = instruction.object.and_then(of_runtime) {
+            return (whole(lines.then_some(line)), None);
+        }
         let found = match instruction.object.map(|object| self.object(object)) {
             Some(object) if inlines => self.symbolizer.scopes(object, instruction.offset, lines),
             Some(object) if lines => {

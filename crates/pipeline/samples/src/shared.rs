@@ -2,11 +2,8 @@
 
 use ferf_abi::attr::field;
 use ferf_abi::sideband::{FileIdentity, Mmap, protection};
-use ferf_process::Thread;
 use ferf_recording::Metadata;
 use foldhash::HashMap;
-
-use crate::Scene;
 
 /// What a page of a process is part of.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -47,15 +44,5 @@ impl SharedFiles {
         let file = *self.numbers.entry((identity, map.path.into())).or_insert(next);
         self.views.push(Backing::Shared { file, shift: map.pgoff.wrapping_sub(map.start) });
         self.views.len() as u32
-    }
-}
-
-impl Scene<'_> {
-    /// For an address in user space.
-    pub fn backing(&self, thread: &Thread, address: u64) -> Backing {
-        self.processes.find(thread.maps, address).map_or(Backing::Unmapped, |mapping| {
-            let view = mapping.shared.checked_sub(1).and_then(|view| self.shared.get(view as usize));
-            view.copied().unwrap_or(Backing::Private)
-        })
     }
 }

@@ -1,46 +1,44 @@
-//! Hardware traces: what the first pass keeps for them, and their samples as further runs.
+//! What the first pass keeps of a hardware trace, and of the threads that ran during it.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
-use ferf_abi::attr::field;
-use ferf_abi::auxtrace::{Chunk, Format, Info, Mishap, OVERWRITE, SpeCpu, TRUNCATED};
+use ferf_abi::auxtrace::{Chunk, Mishap, OVERWRITE, TRUNCATED};
 use ferf_abi::sideband::Sideband;
-use ferf_abi::{CpuMode, Encoder, Kind, SampleId, Short};
-use ferf_itrace::{Context, Counts, Decoder, Options, Origin, Queue, TIMELESS, World};
-use ferf_process::{Moment, Thread};
-use ferf_recording::feature::id;
-use ferf_recording::{Buffer, Entry, Error, Metadata};
+use ferf_abi::{Kind, SampleId, Short};
+use ferf_itrace::Queue;
+use ferf_recording::{Buffer, Entry};
 use foldhash::HashMap;
-
-use crate::run::Run;
-use crate::{Scene, Session};
-
-/// How many runs are decoded before workers take them.
-const RUNS_AT_ONCE: usize = 16;
 
 #[derive(Default)]
 pub(crate) struct Traces {
     /// By the number of the ring.
-    queues: BTreeMap<u32, Queue>,
-    losses: Vec<Mishap<'static>>,
+    pub queues: BTreeMap<u32, Queue>,
+    pub losses: Vec<Mishap<'static>>,
     /// Whether the kernel has said that a ring is overwritten. Nothing else does in a recording of SPE.
-    has_snapshots: bool,
-    buffer: Option<Arc<Buffer>>,
-    tasks: Tasks,
+    pub has_snapshots: bool,
+    pub buffer: Option<Arc<Buffer>>,
+    pub tasks: Tasks,
+}
+
+/// A thread that has come to a CPU.
+#[derive(Clone, Copy)]
+pub(crate) struct Arrival {
+    pub time: u64,
+    pub pid: i32,
+    pub tid: i32,
 }
 
 /// Each list is in time order once decoding starts.
 #[derive(Default)]
-struct Tasks {
-    /// By CPU: when a process and a thread came to it.
-    arrivals: HashMap<i32, Vec<(u64, i32, i32)>>,
+pub(crate) struct Tasks {
+    /// The key is a CPU.
+    pub arrivals: HashMap<i32, Vec<Arrival>>,
     /// By thread: when it was forked or ran a new program.
-    births: HashMap<i32, Vec<u64>>,
-    processes: HashMap<i32, i32>,
+    pub births: HashMap<i32, Vec<u64>>,
+    pub processes: HashMap<i32, i32>,
     /// Whether context switches were recorded.
-    switched: bool,
+    pub switched: bool,
 }
 
 impl Traces {
@@ -74,164 +72,11 @@ impl Traces {
         tasks.switched |= matches!(entry.record.kind, Kind::SWITCH | Kind::SWITCH_CPU_WIDE);
         tasks.processes.insert(tid, pid);
         if arrives {
-            tasks.arrivals.entry(cpu).or_default().push((time, pid, tid));
+            tasks.arrivals.entry(cpu).or_default().push(Arrival { time, pid, tid });
         }
         if born {
             tasks.births.entry(tid).or_default().push(time);
         }
         Ok(())
-    }
-}
-
-struct Surroundings<'a> {
-    scene: Scene<'a>,
-    tasks: &'a Tasks,
-}
-
-impl Surroundings<'_> {
-    fn thread(&self, pid: i32, tid: i32, time: u64) -> Thread {
-        self.scene.processes.thread(pid, tid, Moment { time, position: u64::MAX - 1 })
-    }
-}
-
-impl World for Surroundings<'_> {
-    fn context(&self, origin: Origin, time: u64) -> Context {
-        let tasks = self.tasks;
-        let by_cpu = origin.cpu >= 0 && (origin.tid == -1 || (tasks.switched && time != TIMELESS));
-        let arrivals = tasks.arrivals.get(&origin.cpu).filter(|_| by_cpu).map_or(&[][..], Vec::as_slice);
-        let (past, coming) = arrivals.split_at(arrivals.partition_point(|arrival| arrival.0 <= time));
-        let (pid, tid) = match past.last() {
-            Some(&(_, pid, tid)) => (pid, tid),
-            None => (tasks.processes.get(&origin.tid).copied().unwrap_or(origin.tid), origin.tid),
-        };
-        let births = tasks.births.get(&tid).map_or(&[][..], Vec::as_slice);
-        let born = births[..births.partition_point(|&birth| birth <= time)].last().copied().unwrap_or(0);
-        let thread = self.thread(pid, tid, time);
-        let until = thread.valid.end.time.min(coming.first().map_or(u64::MAX, |arrival| arrival.0));
-        Context { pid, tid, born, spaces: [thread.maps.key(), thread.kernel.key()], times: time..until }
-    }
-
-    fn process_of(&self, tid: i32) -> Option<i32> {
-        self.tasks.processes.get(&tid).copied()
-    }
-
-    fn read(&self, context: &Context, address: u64, code: &mut [u8]) -> Result<usize, Option<u32>> {
-        self.scene.read_code(&self.thread(context.pid, context.tid, context.times.start), address, code)
-    }
-}
-
-impl Scene<'_> {
-    /// Copies the code at an address. The error has the index of an object that is there and has none.
-    pub fn read_code(&self, thread: &Thread, address: u64, code: &mut [u8]) -> Result<usize, Option<u32>> {
-        let mode = CpuMode::of_address(address);
-        let place = self.place(thread, mode, address);
-        let object = place.object.ok_or(None)?;
-        self.symbolizer.read_code(self.object(object), place.offset, code).ok_or(Some(object.index() as u32))
-    }
-}
-
-/// Adds to a tracer's description what the recording says elsewhere.
-fn completed(info: &Info, metadata: &Metadata, has_snapshots: bool) -> Info {
-    let mut info = Info { snapshots: info.snapshots || has_snapshots, ..info.clone() };
-    if let Format::Spe(cpus) = &mut info.format {
-        info.clock = metadata.trace_clock;
-        // An older perf stores only the first CPU's model, in the header.
-        let midr =
-            metadata.text(id::CPUID).and_then(|text| u64::from_str_radix(text.strip_prefix("0x")?, 16).ok());
-        if let (true, Some(midr)) = (cpus.is_empty(), midr) {
-            cpus.push(SpeCpu { midr, ..SpeCpu::default() });
-        }
-    }
-    info
-}
-
-pub(crate) struct Decoding {
-    decoder: Decoder,
-    tasks: Tasks,
-    buffer: Arc<Buffer>,
-    /// No sample that is still to come is older.
-    pub horizon: u64,
-    position: u64,
-}
-
-impl Session {
-    /// What decoding has met so far. `None` unless there is a trace that is decoded.
-    pub fn decoded(&self) -> Option<&Counts> {
-        self.decoding.as_ref().map(|decoding| decoding.decoder.counts())
-    }
-
-    /// Finishes the first pass, because a trace is stored long before or after the records that explain it.
-    pub(crate) fn start_decoding(&mut self, options: Options) -> Result<(), Error> {
-        while !self.ended {
-            self.advance()?;
-        }
-        let (metadata, traces) = (&mut self.recording.metadata, self.index.traces.take());
-        let (Some(info), Some(Traces { queues, losses, has_snapshots, buffer: Some(buffer), mut tasks })) =
-            (&metadata.trace, traces.map(|traces| *traces))
-        else {
-            return Ok(());
-        };
-        // New samples are told apart by an id at their start, and recorders give one to all others too.
-        let traced = metadata.events.iter().find(|event| event.attr.pmu == info.pmu);
-        let Some(traced) = traced.filter(|_| metadata.events[0].attr.samples(field::IDENTIFIER)) else {
-            return Ok(());
-        };
-        tasks.arrivals.values_mut().for_each(|arrivals| arrivals.sort_by_key(|arrival| arrival.0));
-        tasks.births.values_mut().for_each(|births| births.sort_unstable());
-        let last_id = metadata.events.iter().flat_map(|event| &event.ids).copied().max().unwrap_or(0);
-        let first_id = last_id.min(u64::MAX / 2) + 1_000_000_000;
-        let queues = queues.into_values().collect();
-        let info = completed(info, metadata, has_snapshots);
-        let Some(decoder) = Decoder::new(&info, &traced.attr, options, queues, losses, first_id) else {
-            return Ok(());
-        };
-        metadata.add_decoded(decoder.events());
-        let arrivals = tasks.arrivals.values().flatten().map(|arrival| arrival.0);
-        // Slices of time are those of the recorded samples, if there are any.
-        let traced_span = arrivals.min().map(|first| first..=self.index.latest.max(first));
-        self.index.tally.span = self.index.tally.span.take().or(traced_span);
-        self.decoding = Some(Box::new(Decoding { decoder, tasks, buffer, horizon: 0, position: 1 << 62 }));
-        (self.ended, self.copied) = (false, true);
-        Ok(())
-    }
-
-    /// The next decoded records in time order, with their times. `None` when there are no more.
-    pub fn next_decoded(&mut self) -> Option<(Vec<u8>, ferf_itrace::Span)> {
-        let mut decoding = self.decoding.take()?;
-        let mut e = Encoder::new(self.recording.metadata.endian);
-        e.out.reserve(Run::LARGEST + (4 << 10));
-        let world = Surroundings { scene: self.scene(), tasks: &decoding.tasks };
-        let span = decoding.decoder.decode(&world, Run::LARGEST, &mut e);
-        self.decoding = Some(decoding);
-        span.map(|span| (e.out, span))
-    }
-
-    /// Takes the place of the first pass's steps once that has ended.
-    pub(crate) fn decode_more(&mut self) {
-        let left =
-            |session: &Session| session.decoding.as_ref().map_or(0, |decoding| decoding.decoder.left());
-        let before = left(self);
-        for _ in 0..RUNS_AT_ONCE {
-            let (Some((records, span)), Some(decoding)) = (self.next_decoded(), &mut self.decoding) else {
-                self.ended = true;
-                break;
-            };
-            let (first, range) =
-                (Moment { time: *span.start(), position: decoding.position }, 0..records.len());
-            (decoding.horizon, decoding.position) = (*span.end(), first.position + range.end as u64);
-            if !range.is_empty() {
-                let buffer = Arc::new(decoding.buffer.derive(records));
-                self.index.runs.push(Run { buffer, range, first, latest: *span.end(), floor: first.time });
-            }
-        }
-        self.progress.done.fetch_add(before - left(self), Ordering::Relaxed);
-        if let Some(decoding) = &self.decoding {
-            decoding.buffer.release(0..decoding.buffer.len());
-            for (event, &samples) in
-                self.recording.metadata.decoded.clone().zip(&decoding.decoder.counts().samples)
-            {
-                self.index.tally.event_mut(event).samples = samples;
-            }
-        }
     }
 }

@@ -10,17 +10,15 @@ use crate::{Mode, Weight};
 impl Collector<'_> {
     /// What the sample counts as, and the number of its details.
     #[inline(never)]
-    pub(super) fn weigh(&mut self, scene: &Scene, hit: &ThreadSample) -> (u64, u32) {
-        let late = scene.metadata.events[hit.event].layout.details(&hit.sample).unwrap_or_default();
-        // A store has no latency, and counts as one.
-        let period = if self.query.mode == Mode::Memory { late.weight.max(1) } else { hit.sample.period };
-        (period, self.details.intern(&mut self.frames, scene, hit, &late, &Taken::default()))
+    pub(super) fn weigh(&mut self, scene: &Scene, hit: &ThreadSample) -> (Weight, u32) {
+        let late = scene.details(hit);
+        let weight = if self.query.mode == Mode::Memory { Weight::of_access(&late) } else { hit.weight() };
+        (weight, self.details.intern(&mut self.frames, scene, hit, &late, &Taken::default()))
     }
 
     #[inline(never)]
     pub(super) fn add_branches(&mut self, scene: &Scene, hit: &ThreadSample) {
-        const ONE: Weight = Weight { period: 1, samples: 1 };
-        let late = scene.metadata.events[hit.event].layout.details(&hit.sample).unwrap_or_default();
+        let late = scene.details(hit);
         let allowed = self.query.filter.allows_thread(scene, hit);
         for branch in late.branches.iter() {
             let ends = [branch.from, branch.to]
@@ -28,12 +26,12 @@ impl Collector<'_> {
             if self.query.only_resolved && !ends.iter().all(|end| self.frames.is_resolved(end.frame)) {
                 continue;
             }
-            add_at(&mut self.totals, hit.event, ONE);
+            add_at(&mut self.totals, hit.event, Weight::OF_BRANCH);
             if allowed {
                 let details =
                     self.details.intern(&mut self.frames, scene, hit, &late, &Taken { branch, ends });
                 let context = self.context(scene, hit, details);
-                add_at(&mut self.weights, self.stacks.intern(&[context, ends[1].frame]), ONE);
+                add_at(&mut self.weights, self.stacks.intern(&[context, ends[1].frame]), Weight::OF_BRANCH);
             }
         }
     }

@@ -319,11 +319,10 @@ impl Fold for Collector<'_> {
         if query.only_resolved && !self.frames.is_resolved(leaf) {
             return;
         }
-        let (period, details) = if self.wants.details { self.weigh(scene, hit) } else { (sample.period, 0) };
-        let weight = Weight { period, samples: 1 };
+        let (weight, details) = if self.wants.details { self.weigh(scene, hit) } else { (hit.weight(), 0) };
         add_at(&mut self.totals, hit.event, weight);
         if let Some(squares) = &mut self.squares {
-            add_at(&mut squares.events, hit.event, Squares::of(period));
+            add_at(&mut squares.events, hit.event, Squares::of(weight.period));
         }
         if !query.filter.allows_thread(scene, hit) {
             return;
@@ -350,6 +349,8 @@ impl Fold for Collector<'_> {
             return self.queue_stack(weight);
         }
         let stack = self.add_stack(weight);
-        self.squares.iter_mut().for_each(|squares| add_at(&mut squares.stacks, stack, Squares::of(period)));
+        self.squares
+            .iter_mut()
+            .for_each(|squares| add_at(&mut squares.stacks, stack, Squares::of(weight.period)));
     }
 }

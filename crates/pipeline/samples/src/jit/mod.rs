@@ -25,7 +25,7 @@ use history::History;
 use memory::Memory;
 pub use summary::{JitMapping, JitProcess, JitRewrite};
 
-use crate::index::Index;
+use crate::catalog::Catalog;
 use crate::run::{Run, event_and_time};
 
 /// What an object says about a process that maps it.
@@ -80,7 +80,7 @@ pub(crate) struct Jits {
     /// The moment of each history's next step.
     due: BinaryHeap<Reverse<(Moment, usize)>>,
     conversion: Option<Conversion>,
-    rewrite: JitRewrite,
+    pub rewrite: JitRewrite,
     /// What the recording holds of dumps, by pid and by the time of the mmap record.
     dump_logs: HashMap<(i32, u64), Vec<CodeLog>>,
     /// By pid, the histories of maps that no process has taken yet.
@@ -299,30 +299,34 @@ impl Jits {
             self.claim_map(model, moment, self.processes.len() - 1, true);
         }
     }
-}
 
-impl Index {
-    /// Reads the dumps that have been mapped, which must be done before [`Self::apply_changes`].
-    pub fn read_dumps(&mut self, recording: &Recording, symbolizer: &Symbolizer) {
-        let (jits, objects) = (&mut self.jits, &mut self.catalog.objects);
+    /// Reads the dumps that have been mapped, which must be done before their mappings are applied.
+    pub fn read_dumps(
+        &mut self,
+        catalog: &mut Catalog,
+        model: &mut Processes,
+        runs: &[Run],
+        recording: &Recording,
+        symbolizer: &Symbolizer,
+    ) {
+        let objects = &mut catalog.objects;
         // Only beside a pipe can a dump gain code that is still to be sampled.
         let growing = recording.size.is_none();
-        for number in 0..jits.histories.len() {
+        for number in 0..self.histories.len() {
             // A dump that no process has yet is one whose mmap record is still to be applied.
-            let may_grow = |history: &History| history.process.is_none() || jits.is_live(history);
-            if number >= jits.read || (growing && may_grow(&jits.histories[number])) {
-                if jits.keeps_placements {
-                    jits.histories[number].placements.get_or_insert_default();
+            let may_grow = |history: &History| history.process.is_none() || self.is_live(history);
+            if number >= self.read || (growing && may_grow(&self.histories[number])) {
+                if self.keeps_placements {
+                    self.histories[number].placements.get_or_insert_default();
                 }
-                jits.histories[number].read(objects, symbolizer, jits.conversion, &recording.metadata);
+                self.histories[number].read(objects, symbolizer, self.conversion, &recording.metadata);
             }
         }
-        jits.read = jits.histories.len();
-        jits.roles.truncate(self.catalog.reused.take().map_or(usize::MAX, |lowest| lowest as usize));
-        jits.roles.extend(objects[jits.roles.len()..].iter().map(Arc::as_ref).map(Role::of));
-        jits.observe(&self.runs, &recording.metadata);
-        jits.due.clear();
-        (0..jits.histories.len())
-            .for_each(|number| jits.schedule(&mut self.processes, Moment::FIRST, number));
+        self.read = self.histories.len();
+        self.roles.truncate(catalog.reused.take().map_or(usize::MAX, |lowest| lowest as usize));
+        self.roles.extend(objects[self.roles.len()..].iter().map(Arc::as_ref).map(Role::of));
+        self.observe(runs, &recording.metadata);
+        self.due.clear();
+        (0..self.histories.len()).for_each(|number| self.schedule(model, Moment::FIRST, number));
     }
 }

@@ -1,10 +1,12 @@
 //! What a session has learnt of generated code, for warnings and for `inject`.
 
-use ferf_process::{Mapping, Moment, Processes};
-use ferf_symbols::jit::Dump;
-use ferf_symbols::{Object, Source};
+use std::sync::Arc;
 
-use crate::Session;
+use ferf_process::{Mapping, Moment, Processes};
+use ferf_symbols::Object;
+use ferf_symbols::jit::Dump;
+
+use super::Jits;
 
 /// A process that has mapped a runtime, a dump, or memory for generated code.
 pub struct JitProcess<'a> {
@@ -53,36 +55,19 @@ impl JitRewrite {
     }
 }
 
-impl Session {
-    pub fn jit_processes(&self) -> impl Iterator<Item = JitProcess<'_>> {
-        let jits = &self.index.jits;
-        let objects = |numbers: &[u32]| numbers.iter().map(|&number| self.mapped_object(number)).collect();
-        jits.processes.iter().map(move |process| JitProcess {
+impl Jits {
+    /// `all` are the session's objects.
+    pub fn summary<'a>(&'a self, all: &'a [Arc<Object>]) -> impl Iterator<Item = JitProcess<'a>> {
+        let objects = |numbers: &[u32]| numbers.iter().map(|&number| &*all[number as usize]).collect();
+        self.processes.iter().map(move |process| JitProcess {
             pid: process.pid,
             runtimes: objects(&process.runtimes),
             arenas: objects(&process.arenas),
-            dumps: (process.histories.iter().map(|&number| &jits.histories[number]))
+            dumps: (process.histories.iter().map(|&number| &self.histories[number]))
                 .filter(|history| !history.is_map())
                 .map(|history| (&history.dump, objects(&history.objects)))
                 .collect(),
             injected: process.injected,
         })
-    }
-
-    /// Whether a process wrote a map, even if no sample has called for it.
-    pub fn has_jit_map(&self, process: &JitProcess) -> bool {
-        let symbolizer = self.scene().symbolizer;
-        let mut anonymous = process.arenas.iter().filter(|arena| matches!(arena.source, Source::Jit(_)));
-        anonymous.any(|arena| arena.has_stored_names() || symbolizer.jit.has_map(process.pid))
-    }
-
-    /// Complete once [`Self::has_ended`].
-    pub fn jit_rewrite(&self) -> &JitRewrite {
-        &self.index.jits.rewrite
-    }
-
-    /// The object with a [`Mapping`]'s number.
-    pub fn mapped_object(&self, number: u32) -> &Object {
-        &self.index.catalog.objects[number as usize]
     }
 }

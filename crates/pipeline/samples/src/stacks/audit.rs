@@ -30,11 +30,11 @@ const ROOTS: [&str; 12] = [
 ];
 
 impl Walker {
-    pub(super) fn framing(&mut self, scene: &Scene, hit: &ThreadSample, step: Frame) -> Framing {
+    pub(super) fn framing(&mut self, scene: &Scene, hit: &ThreadSample, frame: Frame) -> Framing {
         let Some(arch) = self.arch else { return Framing::Unknown };
         let Rules { unwinder, recent } = &mut **self.rules.get_or_insert_default();
-        let address = step.address.wrapping_sub(step.returns.into());
-        let lookup = if step.returns { Lookup::Return } else { Lookup::Exact };
+        let address = frame.address.wrapping_sub(frame.is_return().into());
+        let lookup = if frame.is_return() { Lookup::Return } else { Lookup::Exact };
         let rule = rule_at((unwinder, recent), (scene, hit.thread), address, lookup);
         unwinder.framing(arch, rule)
     }
@@ -54,9 +54,9 @@ impl Walker {
         let depth = usize::from(scene.metadata.events[hit.event].attr.sample_max_stack);
         let stats = self.stats[hit.event].clone();
         stats.audited.add(weight);
-        let Some(&innermost) = self.steps.get(user) else { return };
+        let Some(&innermost) = self.frames.get(user) else { return };
         // A depth that the user chose needs no warning, and a file that is missing gets its own.
-        if (depth != 0 && depth != KERNEL_CAP && self.steps.len() >= depth)
+        if (depth != 0 && depth != KERNEL_CAP && self.frames.len() >= depth)
             || self.lacks_a_file(scene, hit, user)
         {
             return;
@@ -74,7 +74,7 @@ impl Walker {
     }
 
     fn lacks_a_file(&self, scene: &Scene, hit: &ThreadSample, user: usize) -> bool {
-        self.steps[user..].iter().filter_map(|&step| scene.locate(hit.thread, step).place.object).any(
+        self.frames[user..].iter().filter_map(|&frame| scene.locate(hit.thread, frame).place.object).any(
             |object| {
                 let object = scene.object(object);
                 object.source == Source::File
@@ -85,13 +85,13 @@ impl Walker {
 
     fn reaches_root(&mut self, scene: &Scene, hit: &ThreadSample, user: usize) -> bool {
         let mut outermost = true;
-        (user..self.steps.len()).rev().any(|index| {
-            let located = scene.locate(hit.thread, self.steps[index]);
+        (user..self.frames.len()).rev().any(|index| {
+            let located = scene.locate(hit.thread, self.frames[index]);
             let Some(object) = located.place.object else { return false };
             let last = std::mem::take(&mut outermost);
             match located.symbol {
                 // The kernel can go on past a fiber's start, with the frame pointer of the code that made the fiber.
-                _ if self.framing(scene, hit, self.steps[index]) == Framing::Outermost => true,
+                _ if self.framing(scene, hit, self.frames[index]) == Framing::Outermost => true,
                 Some((symbol, _)) => is_root(&scene.symbol_name(object, symbol)),
                 // The functions that start a thread have no names in a stripped C library.
                 None => {

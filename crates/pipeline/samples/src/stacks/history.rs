@@ -82,14 +82,14 @@ fn repetition(branches: &[Branch]) -> Option<(usize, usize)> {
 }
 
 impl Walker {
-    /// For each of the first steps of the last walk, what the CPU said of its branch.
+    /// For each of the first frames of the last walk, what the CPU said of its branch.
     pub fn passages(&self) -> &[Passages] {
         &self.passages
     }
 
     /// Puts each branch's target and source before the callers, and a loop's rounds only once.
     pub(super) fn add_history(&mut self, scene: &Scene, hit: &ThreadSample) {
-        let details = scene.metadata.events[hit.event].layout.details(&hit.sample).unwrap_or_default();
+        let details = scene.details(hit);
         let branches: Vec<Branch> =
             details.branches.iter().filter(|branch| branch.from | branch.to != 0).collect();
         self.passages.clear();
@@ -97,7 +97,7 @@ impl Walker {
             return;
         }
         // The sampled instruction is the row's own.
-        let callers: Vec<Frame> = self.steps.drain(..).skip(1).collect();
+        let callers: Vec<Frame> = self.frames.drain(..).skip(1).collect();
         let (mut callers, mut rest) = (callers.into_iter().peekable(), &branches[..]);
         while !rest.is_empty() {
             let (length, end) = repetition(rest).unwrap_or((1, 1));
@@ -109,7 +109,7 @@ impl Walker {
                     source.round_cycles = whole.iter().map(|branch| u64::from(branch.cycles)).sum();
                 }
                 self.passages.extend([Passages::of_target(branch), source]);
-                self.steps.extend([branch.to, branch.from].map(|address| Frame {
+                self.frames.extend([branch.to, branch.from].map(|address| Frame {
                     inlines: self.walk.inlines,
                     ..Frame::at(scene.mode_of(hit.thread, address), address)
                 }));
@@ -118,6 +118,6 @@ impl Walker {
             }
             rest = &rest[end..];
         }
-        self.steps.extend(callers);
+        self.frames.extend(callers);
     }
 }

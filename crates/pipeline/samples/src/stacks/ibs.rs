@@ -24,7 +24,7 @@ pub(super) fn pmus(scene: &Scene) -> Vec<u32> {
 pub(super) fn caller_fits(rules: &mut Rules, scene: &Scene, thread: &Thread, frames: &[Frame]) -> bool {
     let [sampled, call, ..] = frames else { return false };
     let rule = rule_at((&mut rules.unwinder, &mut rules.recent), (scene, thread), call.address, Lookup::Call);
-    let [sampled, call] = [sampled, call].map(|step| scene.place(thread, CpuMode::User, step.address));
+    let [sampled, call] = [sampled, call].map(|frame| scene.place(thread, CpuMode::User, frame.address));
     let target = rules.unwinder.call_target(rule).filter(|_| call.object == sampled.object);
     target.is_some_and(|target| {
         scene.symbol(sampled).is_some_and(|(_, distance)| target.0.wrapping_add(distance) == sampled.offset.0)

@@ -70,8 +70,7 @@ impl Walker {
     /// Replaces the frames from `user` on, but for the first: the CPU knows of calls only, and not where the
     /// innermost function was.
     pub(super) fn add_calls(&mut self, scene: &Scene, hit: &ThreadSample, user: usize) {
-        let branches =
-            scene.metadata.events[hit.event].layout.details(&hit.sample).unwrap_or_default().branches;
+        let branches = scene.details(hit).branches;
         let stacks = &mut self.call_stacks;
         stacks.calls.clear();
         stacks.calls.extend(branches.iter().map(|call| (call.from, call.to)));
@@ -87,12 +86,12 @@ impl Walker {
         } else if full {
             stats.overwritten.add(1);
         }
-        let step = |address| Frame { inlines: self.walk.inlines, ..Frame::at(CpuMode::User, address) };
-        self.steps.truncate(user + 1);
-        if self.steps.len() == user {
+        let frame = |address| Frame { inlines: self.walk.inlines, ..Frame::at(CpuMode::User, address) };
+        self.frames.truncate(user + 1);
+        if self.frames.len() == user {
             let sampled = (CpuMode::from_misc(hit.sample.misc) == CpuMode::User).then_some(hit.sample.ip);
-            self.steps.extend(sampled.or(stacks.calls.first().map(|&(_, target)| target)).map(step));
+            self.frames.extend(sampled.or(stacks.calls.first().map(|&(_, target)| target)).map(frame));
         }
-        self.steps.extend(stacks.calls.iter().map(|&(call, _)| step(call)));
+        self.frames.extend(stacks.calls.iter().map(|&(call, _)| frame(call)));
     }
 }

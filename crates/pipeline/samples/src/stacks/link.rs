@@ -24,10 +24,9 @@ impl Walker {
     pub(super) fn add_caller(&mut self, scene: &Scene, hit: &ThreadSample, user: usize, index: usize) {
         // Pointer authentication signs a return address in the bits above these.
         const ADDRESS: u64 = (1 << 48) - 1;
-        let registers =
-            scene.metadata.events[hit.event].layout.details(&hit.sample).ok().and_then(|all| all.user_regs);
+        let registers = scene.details(hit).user_regs;
         let link = registers.and_then(|registers| registers.values.get(index)).map(|link| link & ADDRESS);
-        let (Some(link @ 1..), Some(&innermost)) = (link, self.steps.get(user)) else { return };
+        let (Some(link @ 1..), Some(&innermost)) = (link, self.frames.get(user)) else { return };
         let is_leaf = match self.framing(scene, hit, innermost) {
             Framing::Frameless => true,
             Framing::Framed | Framing::Outermost => false,
@@ -39,12 +38,12 @@ impl Walker {
                     .map(|place| (place.object, scene.symbol(place).map(|(symbol, _)| symbol)));
                 outer.0.is_some()
                     && inner != outer
-                    && self.steps.get(user + 1).map(|next| next.address) != Some(link)
+                    && self.frames.get(user + 1).map(|next| next.address) != Some(link)
             }
         };
         if is_leaf {
             // As in perf, this frame is inside the call instruction, and not after it.
-            self.steps.insert(user + 1, Frame { address: link - 1, ..innermost });
+            self.frames.insert(user + 1, Frame { address: link - 1, ..innermost });
         }
     }
 }

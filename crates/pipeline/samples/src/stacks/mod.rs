@@ -1,7 +1,6 @@
 //! A sample's stack: the chain that the kernel walked, and the frames that unwinding finds.
 
 mod audit;
-mod doubts;
 mod history;
 mod ibs;
 mod lbr;
@@ -9,45 +8,13 @@ mod link;
 
 use std::sync::Arc;
 
-pub use doubts::{ChainStats, Counter, Doubts, Estimate};
 use ferf_abi::attr::{branch, field};
 use ferf_abi::{Attr, CpuMode, Cut};
 use ferf_process::{PlaceCache, Thread};
 use ferf_symbols::{Arch, Landing, Lookup, RuleId, Snapshot, Unwinder};
 pub use history::Passages;
 
-use crate::{Scene, ThreadSample};
-
-/// One frame.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Frame {
-    pub mode: CpuMode,
-    pub address: u64,
-    /// The address is the one after a call, which can be another line's or another function's.
-    pub returns: bool,
-    /// The recorder found it in an unwind table, so a return address is surely one.
-    pub unwound: bool,
-    /// The functions that were inlined here are to be shown.
-    pub inlines: bool,
-}
-
-impl Frame {
-    /// An instruction by itself.
-    #[inline]
-    pub fn at(mode: CpuMode, address: u64) -> Frame {
-        Frame { mode, address, returns: false, unwound: false, inlines: false }
-    }
-
-    /// What a [`PlaceCache`] knows it by. The role leaves the bit 8 to the caller.
-    #[inline(always)]
-    pub fn key(self) -> (CpuMode, u64, u8) {
-        (
-            self.mode,
-            self.address,
-            u8::from(self.returns) | u8::from(self.inlines) << 1 | u8::from(self.unwound) << 2,
-        )
-    }
-}
+use crate::{ChainStats, Frame, FrameKind, Scene, ThreadSample};
 
 /// How stacks are to be walked.
 #[derive(Clone, Copy, Debug)]
@@ -56,7 +23,7 @@ pub struct Walk {
     pub most: usize,
     /// Show the functions that were inlined, which is the default.
     pub inlines: bool,
-    /// Check some frame-pointer chains against the unwind tables, for [`Doubts`].
+    /// Check some frame-pointer chains against the unwind tables, for [`crate::Doubts`].
     pub audit: bool,
     /// Guess the calls that the CPU's record has lost from the thread's sample before. One walker must then get all
     /// samples, in time order.
@@ -89,7 +56,7 @@ enum Method {
 /// A worker's means to find stacks.
 pub struct Walker {
     walk: Walk,
-    steps: Vec<Frame>,
+    frames: Vec<Frame>,
     /// By event.
     methods: Vec<Method>,
     stats: Vec<Arc<ChainStats>>,
@@ -130,8 +97,8 @@ impl Scene<'_> {
 
 impl Walker {
     pub fn new(walk: Walk) -> Walker {
-        let (steps, methods, stats, call_stacks, passages) = Default::default();
-        Walker { walk, steps, methods, stats, arch: None, rules: None, call_stacks, passages }
+        let (frames, methods, stats, call_stacks, passages) = Default::default();
+        Walker { walk, frames, methods, stats, arch: None, rules: None, call_stacks, passages }
     }
 
     #[cold]
@@ -165,9 +132,9 @@ impl Walker {
         let method = self.methods[hit.event];
         let Some(user) = self.read_chain(hit, method) else {
             self.stats[hit.event].corrupt.add(1);
-            self.steps.clear();
+            self.frames.clear();
             self.passages.clear();
-            return &self.steps;
+            return &self.frames;
         };
         match method {
             Method::CopiedStack | Method::CopiedLater => self.unwind(scene, hit, user, method),
@@ -178,7 +145,7 @@ impl Walker {
         if matches!(method, Method::CopiedStack | Method::CopiedLater | Method::Unwound) {
             let stats = &self.stats[hit.event];
             stats.chains.add(1);
-            if let Some(cut) = self.steps.last().and_then(|last| Cut::at(last.address)) {
+            if let Some(cut) = self.frames.last().and_then(|last| Cut::at(last.address)) {
                 stats.cut[cut as usize].add(1);
             }
         } else if self.walk.audit && method != Method::LastBranches {
@@ -187,7 +154,19 @@ impl Walker {
         if self.walk.history {
             self.add_history(scene, hit);
         }
+        if !scene.runtime_frames.is_empty() {
+            self.mark_runtime_frames(scene);
+        }
         self.steps()
+    }
+
+    #[inline(never)]
+    fn mark_runtime_frames(&mut self, scene: &Scene) {
+        for frame in
+            self.frames.iter_mut().filter(|frame| scene.runtime_frames.locate(frame.address).is_some())
+        {
+            (frame.kind, frame.inlines) = (FrameKind::Runtime, false);
+        }
     }
 
     /// Gives `each` the unwind rules that it has read of each object.
@@ -200,61 +179,61 @@ impl Walker {
     /// What [`Self::walk`] gave last.
     #[inline]
     pub fn steps(&self) -> &[Frame] {
-        &self.steps[..self.steps.len().min(self.walk.most)]
+        &self.frames[..self.frames.len().min(self.walk.most)]
     }
 
     /// Returns where the frames of user space start.
     #[inline]
     fn read_chain(&mut self, hit: &ThreadSample, method: Method) -> Option<usize> {
         let inlines = self.walk.inlines;
-        let (mut step, mut user) = (Frame { inlines, ..Frame::at(CpuMode::User, 0) }, 0);
-        self.steps.clear();
+        let (mut frame, mut user) = (Frame { inlines, ..Frame::at(CpuMode::User, 0) }, 0);
+        self.frames.clear();
         for address in hit.sample.callchain.iter() {
             if address < CpuMode::FIRST_MARKER {
-                self.steps.push(Frame { address, ..step });
-                (step.returns, step.unwound) =
-                    (true, method == Method::Unwound && step.mode == CpuMode::User);
-                user = if step.mode == CpuMode::User { user } else { self.steps.len() };
+                self.frames.push(Frame { address, ..frame });
+                let is_unwound = method == Method::Unwound && frame.mode == CpuMode::User;
+                frame.kind = if is_unwound { FrameKind::UnwoundReturn } else { FrameKind::Return };
+                user = if frame.mode == CpuMode::User { user } else { self.frames.len() };
                 continue;
             }
             let mode = CpuMode::from_marker(address);
             if mode == CpuMode::Unknown {
-                let unneeded = method == Method::LastBranches || self.steps.len() >= self.walk.most;
+                let unneeded = method == Method::LastBranches || self.frames.len() >= self.walk.most;
                 return (address == CpuMode::DEFERRED_MARKER || unneeded).then_some(user);
             }
-            step = Frame { inlines, ..Frame::at(mode, 0) };
+            frame = Frame { inlines, ..Frame::at(mode, 0) };
         }
         Some(user)
     }
 
     fn unwind(&mut self, scene: &Scene, hit: &ThreadSample, user: usize, method: Method) {
         let event = &scene.metadata.events[hit.event];
-        let details = event.layout.details(&hit.sample).unwrap_or_default();
+        let details = scene.details(hit);
         let Some(mut snapshot) =
             self.arch.and_then(|arch| Snapshot::new(arch, event.attr.sample_regs_user, &details))
         else {
             return;
         };
-        let (steps, Walk { most, inlines, .. }) = (&mut self.steps, self.walk);
+        let (frames, Walk { most, inlines, .. }) = (&mut self.frames, self.walk);
         let is_one_moment = method == Method::CopiedStack || snapshot.move_to_interrupt(&hit.sample);
         let rules = &mut **self.rules.get_or_insert_default();
         let Rules { unwinder, recent } = rules;
-        steps.truncate(user);
+        frames.truncate(user);
         let mut outcome = unwinder.unwind(
             &snapshot,
             |unwinder, address, lookup| rule_at((unwinder, recent), (scene, hit.thread), address, lookup),
             |frame| {
                 // perf shows these frames inside their calls, and not after them.
                 let address = frame.address - u64::from(frame.kind == Landing::Return);
-                steps.push(Frame { inlines, ..Frame::at(CpuMode::User, address) });
-                steps.len() < most
+                frames.push(Frame { inlines, ..Frame::at(CpuMode::User, address) });
+                frames.len() < most
             },
         );
-        let is_as_asked = steps.len() == user + 1 && steps.len() >= most;
-        if !is_one_moment && !is_as_asked && !ibs::caller_fits(rules, scene, hit.thread, &steps[user..]) {
-            steps.truncate(user + 1);
+        let is_as_asked = frames.len() == user + 1 && frames.len() >= most;
+        if !is_one_moment && !is_as_asked && !ibs::caller_fits(rules, scene, hit.thread, &frames[user..]) {
+            frames.truncate(user + 1);
             outcome = Err(Cut::LaterStack);
         }
-        steps.extend(outcome.err().map(|cut: Cut| Frame::at(CpuMode::User, cut.address())));
+        frames.extend(outcome.err().map(|cut: Cut| Frame::at(CpuMode::User, cut.address())));
     }
 }

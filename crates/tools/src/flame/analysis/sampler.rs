@@ -165,7 +165,7 @@ impl Fold for Sampler<'_> {
     fn sample(&mut self, scene: &Scene, hit: &ThreadSample) {
         let Some(stack) = self.collector.stack_of(scene, hit) else { return };
         let (tid, time) = (hit.sample.who.tid, hit.sample.who.time);
-        let weight = Weight { period: hit.sample.period, samples: 1 };
+        let weight = hit.weight();
         self.span = self.span.with(Span(time, time));
         if self.latest.len() <= stack as usize {
             self.latest.resize(stack as usize + 1, u32::MAX);

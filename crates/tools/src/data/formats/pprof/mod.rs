@@ -171,8 +171,7 @@ impl Writer for Adder<'_> {
         for frame in profile.lines.len() - *first_line..resolver.frame_count() {
             profile.add_line(scene, resolver, frame as FrameId);
         }
-        *grown(&mut profile.weights, profile.samples.intern(sample)) +=
-            Weight { period: hit.sample.period, samples: 1 };
+        *grown(&mut profile.weights, profile.samples.intern(sample)) += hit.weight();
         span.get_or_insert((hit.sample.who.time, 0)).1 = hit.sample.who.time;
         Ok(())
     }

@@ -10,7 +10,7 @@ use ferf_abi::Cut;
 pub struct Counter(AtomicU64);
 
 impl Counter {
-    pub(super) fn add(&self, amount: u64) {
+    pub(crate) fn add(&self, amount: u64) {
         self.0.fetch_add(amount, Ordering::Relaxed);
     }
 
@@ -51,7 +51,7 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    pub(super) fn add(&self, weight: u64) {
+    pub(crate) fn add(&self, weight: u64) {
         self.observed.add(1);
         self.total.add(weight);
     }
@@ -62,7 +62,7 @@ impl Estimate {
 pub struct Doubts(Mutex<Vec<Arc<ChainStats>>>);
 
 impl Doubts {
-    pub(super) fn of_event(&self, event: usize) -> Arc<ChainStats> {
+    pub(crate) fn of_event(&self, event: usize) -> Arc<ChainStats> {
         let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let len = all.len().max(event + 1);
         all.resize_with(len, Arc::default);

@@ -1,21 +1,25 @@
 //! A recording that is being read, and the pace of its first pass.
 
+mod decoding;
+mod jit;
+
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use decoding::Decoding;
 use ferf_abi::Kind;
 use ferf_abi::attr::{field, flag};
 use ferf_abi::sample::MADE_UP_TIMES;
 use ferf_recording::feature::id;
 use ferf_recording::{Error, Feature, Flaw, Recording, Scanned};
-use ferf_symbols::{Search, Source, StoredNames, Symbolizer, jit};
+use ferf_symbols::{CodeLog, HeldFiles, Search, Source, StoredNames, Symbolizer};
 use foldhash::HashSet;
 
 use crate::deferred::Deferred;
 use crate::index::{Index, Indexer};
 use crate::run::{Progress, Run};
-use crate::traces::Decoding;
-use crate::{Doubts, Findings, Scene, Tally, wall_clock};
+use crate::runtime::RuntimeFrames;
+use crate::{Doubts, ObjectId, RuntimeFrame, Scene, Tally, wall_clock};
 
 #[derive(Default)]
 pub struct Options {
@@ -38,6 +42,14 @@ pub struct Options {
     pub progress: Arc<Progress>,
 }
 
+/// What a recorder has found out beside the recording that it has just finished.
+#[derive(Default)]
+pub struct Findings {
+    pub files: HeldFiles,
+    /// The logs of the JIT maps that it has watched.
+    pub map_logs: Vec<CodeLog>,
+}
+
 pub struct Session {
     /// Added to the times that workers get, to put several recordings on one timeline.
     pub shift: i64,
@@ -45,12 +57,13 @@ pub struct Session {
     pub(crate) index: Index,
     pub(crate) progress: Arc<Progress>,
     pub(crate) symbolizer: Arc<Symbolizer>,
+    pub(crate) runtime_frames: Arc<RuntimeFrames>,
     /// `None` if no symbols will be asked for.
     preloaded: Option<HashSet<u32>>,
     doubts: Doubts,
     /// Whether the runs are decompressed copies, whose bytes `progress` has counted already.
     pub(crate) copied: bool,
-    pub(crate) decoding: Option<Box<Decoding>>,
+    decoding: Option<Box<Decoding>>,
     /// Whether there will be no more runs.
     pub(crate) ended: bool,
 }
@@ -78,6 +91,7 @@ impl Session {
             index: Index::default(),
             progress,
             symbolizer,
+            runtime_frames: Arc::default(),
             preloaded: symbols.then(HashSet::default),
             doubts: Doubts::default(),
             copied: false,
@@ -113,10 +127,19 @@ impl Session {
         catalog.stored = stored;
         let Some(Findings { files, map_logs }) = findings else { return };
         for (&pid, file) in files.maps.iter().filter_map(|(pid, map)| Some((pid, map.file.clone()?))) {
-            self.symbolizer.jit.hold(pid, jit::map_path(pid).as_bytes(), file);
+            self.symbolizer.jit.hold(pid, ferf_symbols::jit::map_path(pid).as_bytes(), file);
         }
         jits.add_logs(map_logs);
         (jits.keeps_placements, catalog.held) = (true, files);
+    }
+
+    /// Says what a runtime's frame is, before a driver meets it. Frames are numbered from 0 as they are added, and this
+    /// returns the number. Call chains have the frame as [`RuntimeFrame::address`] of that.
+    pub fn add_runtime_frame(&mut self, frame: RuntimeFrame) -> u32 {
+        let catalog = &mut self.index.catalog;
+        let object = ObjectId(catalog.intern(Source::Nameless, frame.runtime, None));
+        let line = self.symbolizer.intern_line(frame.file, frame.line);
+        Arc::make_mut(&mut self.runtime_frames).add(frame, object, &catalog.objects[object.index()], line)
     }
 
     pub fn recording(&self) -> &Recording {
@@ -141,6 +164,7 @@ impl Session {
             kernel: self.index.catalog.kernel,
             shared: &self.index.catalog.shared.views,
             symbolizer: &self.symbolizer,
+            runtime_frames: &self.runtime_frames,
             doubts: &self.doubts,
             gaps: &self.index.gaps,
             samples: self.index.tally.samples(),
@@ -238,7 +262,8 @@ impl Session {
         if self.ended || self.recording.is_sequential() {
             let seen_until = if self.ended { u64::MAX } else { self.index.released };
             self.index.join_deferred(&self.recording.metadata, seen_until);
-            self.index.read_dumps(&self.recording, &self.symbolizer);
+            let Index { jits, catalog, runs, processes, .. } = &mut self.index;
+            jits.read_dumps(catalog, processes, runs, &self.recording, &self.symbolizer);
             let latest = match self.index.latest {
                 MADE_UP_TIMES.. => self.tally().span.as_ref().map_or(0, |span| *span.end()),
                 latest => latest,

@@ -1,0 +1,30 @@
+//! Where in which object an address is.
+
+use ferf_symbols::{FileOffset, SymbolId};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ObjectId(pub(crate) u32);
+
+impl ObjectId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// Where an address lies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Place {
+    pub object: Option<ObjectId>,
+    /// The address itself when there is no object.
+    pub offset: FileOffset,
+}
+
+/// What is known of a frame without reading debug information.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Located {
+    pub place: Place,
+    /// The instruction that the frame is in, which for a return address is the call.
+    pub instruction: Place,
+    /// With the distance from its start to `place`.
+    pub symbol: Option<(SymbolId, u64)>,
+}
