@@ -37,7 +37,7 @@ impl Session {
     /// all. The session must have been started with [`crate::Options::ordered`].
     ///
     /// After each batch, `commit` is called with the consumer that took it. Those calls come one at a time and in the
-    /// batches' order, and one that fails ends the work.
+    /// batches' order, and one that fails ends the work. Its consumer then gets no further record.
     pub fn in_order<C: Fold, E: Send>(
         &mut self,
         consumers: &mut [C],
@@ -56,6 +56,9 @@ impl Session {
                 turn_passed: Condvar::new(),
             };
             shared.work(&mut consumers[0], C::needs_history);
+            if let Some(stopped) = lock(&commits).stopped.take() {
+                return Err(stopped);
+            }
             // Consumers wait for each other's turns, so each needs a thread of its own rather than a pool's.
             std::thread::scope(|scope| {
                 let (own, others) = consumers.split_at_mut(1);
@@ -98,8 +101,12 @@ impl<F, E> Shared<'_, F, E> {
                 .err();
             commits.turn += 1;
             batch.retire(&mut commits.sweeper, self.progress);
+            let has_failed = commits.stopped.is_some();
             drop(commits);
             self.turn_passed.notify_all();
+            if has_failed {
+                return;
+            }
         }
     }
 }
