@@ -2,6 +2,7 @@
 
 use ferf_capture::{Counters, Target, Tasks};
 use ferf_count::{Round, Row, Setup, Shape, Sums, Table};
+use ferf_diagnostic::diagnostic;
 use ferf_events::{Parser, Purpose};
 use ferf_machine::Machine;
 
@@ -70,10 +71,8 @@ pub fn count<T>(events: &str, work: impl FnOnce() -> T) -> Result<(T, Vec<Counte
     let mut parser = Parser::new(&machine, Purpose::Counting);
     parser.add(events).map_err(Error::of)?;
     if let Some(event) = parser.set.events.iter().find(|event| event.tool.is_some()) {
-        return Err(Error(format!(
-            "`{}` is no counter\n   fix: use `task-clock`, or `std::time::Instant`",
-            event.name
-        )));
+        let fix = "use `task-clock`, or `std::time::Instant`";
+        return Err(Error::of(diagnostic!("`{}` is no counter", event.name).fix(fix)));
     }
     parser.set.group_under_slots(&machine);
     ferf_capture::avoid_faults(&mut parser.set, ferf_capture::Caution::Refuse).map_err(Error::of)?;

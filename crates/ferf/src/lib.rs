@@ -24,20 +24,12 @@
 //!
 //! `cargo run --example count` and `cargo run --example hottest perf.data` run whole programs.
 #![deny(missing_docs)]
+#![forbid(unsafe_code)]
 
 mod counting;
+mod error;
 mod reading;
 
 pub use counting::{Count, Counted, count};
+pub use error::Error;
 pub use reading::{Frame, Recording, Sample};
-
-/// A failure. Its text names the cause, and the fix if there is one.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Error(String);
-
-impl Error {
-    fn of(cause: impl std::fmt::Display) -> Error {
-        Error(cause.to_string())
-    }
-}

@@ -65,8 +65,8 @@ struct Resolver {
 impl Fold for Resolver {
     fn sample(&mut self, scene: &Scene, hit: &ThreadSample) {
         let (event, sample, names) = (&scene.metadata.events[hit.event], &hit.sample, &mut self.names);
-        let frame = |&step| {
-            let located = scene.locate(hit.thread, step);
+        let name_frame = |&frame| {
+            let located = scene.locate(hit.thread, frame);
             let mut name = |object, symbol: Option<SymbolId>| {
                 let path = || text(&scene.object(object).path);
                 let read = || symbol.map_or_else(path, |symbol| text(&scene.symbol_name(object, symbol)));
@@ -74,18 +74,18 @@ impl Fold for Resolver {
             };
             let (object, symbol) = (located.place.object, located.symbol.map(|(symbol, _)| symbol));
             Frame {
-                address: step.address,
+                address: frame.address,
                 function: object.filter(|_| symbol.is_some()).map(|object| name(object, symbol)),
                 object: object.map(|object| name(object, None)),
-                in_kernel: step.mode == CpuMode::Kernel,
+                in_kernel: frame.mode == CpuMode::Kernel,
             }
         };
-        let mut steps = self.walker.walk(scene, hit);
-        let is_cut = steps.last().is_some_and(|last| Cut::at(last.address).is_some());
-        steps = &steps[..steps.len() - usize::from(is_cut)];
+        let mut chain = self.walker.walk(scene, hit);
+        let is_cut = chain.last().is_some_and(|last| Cut::at(last.address).is_some());
+        chain = &chain[..chain.len() - usize::from(is_cut)];
         // A chain of only the kernel or only user space need not start at the sampled instruction.
         let sampled = hit.step();
-        let repeats = steps.first().is_some_and(|first| first.mode == sampled.mode);
+        let repeats = chain.first().is_some_and(|first| first.mode == sampled.mode);
         self.latest = Some(Sample {
             event: self.events.entry(hit.event).or_insert_with(|| event.name.as_str().into()).clone(),
             period: sample.period,
@@ -94,7 +94,7 @@ impl Fold for Resolver {
             pid: sample.who.pid,
             tid: sample.who.tid,
             command: text(&scene.command(hit.thread.name, sample.who.tid)),
-            frames: [sampled].iter().chain(&steps[usize::from(repeats)..]).map(frame).collect(),
+            frames: [sampled].iter().chain(&chain[usize::from(repeats)..]).map(name_frame).collect(),
             is_cut,
         });
     }

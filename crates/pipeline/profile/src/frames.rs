@@ -26,21 +26,41 @@ pub enum Unnamed {
     ByObject,
 }
 
+/// One value for an address as the sampled instruction, and one for it as a frame of a call chain.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct ByRole<T> {
+    sampled: T,
+    in_chain: T,
+}
+
+impl<T: Copy> ByRole<T> {
+    fn both(value: T) -> ByRole<T> {
+        ByRole { sampled: value, in_chain: value }
+    }
+
+    fn get(self, sampled: bool) -> T {
+        if sampled { self.sampled } else { self.in_chain }
+    }
+
+    fn map<U>(self, mut change: impl FnMut(T) -> U) -> ByRole<U> {
+        ByRole { sampled: change(self.sampled), in_chain: change(self.in_chain) }
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Frames {
     pub all: Interner<ResolvedFrame>,
-    /// The frame of an address as a sampled instruction, and its frames in a call chain.
-    places: PlaceCache<[u32; 2]>,
-    /// In front of `all`, which the far more numerous bare addresses make slow.
+    /// In a call chain, an address can be a list of frames.
+    places: PlaceCache<ByRole<u32>>,
+    /// It is asked before `all`, which the far more numerous bare addresses make slow.
     symbols: HashMap<(Option<ObjectId>, SymbolId), FrameId>,
-    /// What took debug information to find. Each process has the same code at other addresses.
+    /// These took debug information to find. Each process has the same code at other addresses.
     detailed: HashMap<(ObjectId, FileOffset, u8), u32>,
     lists: ListInterner,
     wants_symbols: bool,
     wants_stacks: bool,
     wants_addresses: bool,
-    /// Whether source lines are wanted for sampled instructions, and for call chains.
-    wants_lines: [bool; 2],
+    wants_lines: ByRole<bool>,
     pub unnamed: Unnamed,
 }
 
@@ -55,20 +75,23 @@ impl Frames {
             wants_symbols: query.needs_symbols(),
             wants_stacks: query.needs_stacks(),
             wants_addresses: query.tree_addresses,
-            wants_lines: [query.has_lines(), query.tree_lines || (query.has_lines() && query.children)],
+            wants_lines: ByRole {
+                sampled: query.has_lines(),
+                in_chain: query.tree_lines || (query.has_lines() && query.children),
+            },
             unnamed: Unnamed::AsInPerf,
         }
     }
 
-    /// For whole stacks, in which the code of an object that has no symbol is one frame.
+    /// Makes the frames for whole stacks, in which the code of an object that has no symbol is one frame.
     pub fn of_stacks(lines: bool) -> Frames {
-        let (wants_lines, unnamed) = ([lines; 2], Unnamed::ByObject);
+        let (wants_lines, unnamed) = (ByRole::both(lines), Unnamed::ByObject);
         Frames { wants_symbols: true, wants_stacks: true, wants_lines, unnamed, ..Frames::default() }
     }
 
     #[inline]
-    pub fn prefetch(&self, thread: &Thread, step: Frame) {
-        self.places.prefetch(thread, step.key());
+    pub fn prefetch(&self, thread: &Thread, frame: Frame) {
+        self.places.prefetch(thread, frame.key());
     }
 
     pub fn is_resolved(&self, frame: FrameId) -> bool {
@@ -76,21 +99,21 @@ impl Frames {
     }
 
     #[inline(always)]
-    pub fn sampled(&mut self, scene: &Scene, thread: &Thread, step: Frame) -> FrameId {
-        self.at(scene, thread, step, true)[0]
+    pub fn sampled(&mut self, scene: &Scene, thread: &Thread, frame: Frame) -> FrameId {
+        self.at(scene, thread, frame, true).sampled
     }
 
-    /// Appends a step's frames, from the innermost outwards.
+    /// Appends what a frame resolves to, from the innermost outwards.
     #[inline(always)]
-    pub fn push(&mut self, scene: &Scene, thread: &Thread, step: Frame, chain: &mut Vec<FrameId>) {
-        match self.at(scene, thread, step, false)[1] {
-            frame @ ..SEVERAL => chain.push(frame),
+    pub fn push(&mut self, scene: &Scene, thread: &Thread, frame: Frame, chain: &mut Vec<FrameId>) {
+        match self.at(scene, thread, frame, false).in_chain {
+            lone @ ..SEVERAL => chain.push(lone),
             list => chain.extend_from_slice(self.lists.lists.get((list - SEVERAL) as usize)),
         }
     }
 
     #[inline(always)]
-    fn at(&mut self, scene: &Scene, thread: &Thread, step: Frame, sampled: bool) -> [u32; 2] {
+    fn at(&mut self, scene: &Scene, thread: &Thread, frame: Frame, sampled: bool) -> ByRole<u32> {
         let Frames {
             all,
             places,
@@ -103,65 +126,72 @@ impl Frames {
             wants_lines,
             unnamed,
         } = self;
-        let (mode, address, mut role) = step.key();
-        role |= if sampled && *wants_lines != [false; 2] { SAMPLED } else { 0 };
+        let (mode, address, mut role) = frame.key();
+        role |= if sampled && *wants_lines != ByRole::both(false) { SAMPLED } else { 0 };
         places.get(thread, (mode, address, role), || {
-            let located = scene.locate_if(thread, step, *wants_symbols);
+            let located = scene.locate_if(thread, frame, *wants_symbols);
             let object = located.place.object;
-            let frame =
+            let resolved =
                 |(code, mode)| ResolvedFrame { code, object, mode, spot: Spot::Anywhere, distance: 0 };
             if !*wants_symbols {
-                return [all.intern(frame((Code::Address(0), mode))); 2];
+                return ByRole::both(all.intern(resolved((Code::Address(0), mode))));
             }
-            let (codes, lines) = (codes(step, &located), wants_lines[usize::from(!sampled)]);
+            let (codes, lines) = (codes(frame, &located), wants_lines.get(sampled));
             let codes = codes.map(|(code, mode)| match (code, *unnamed) {
                 (Code::Address(_), Unnamed::ByOffset) => (Code::Address(located.place.offset.0), mode),
                 (Code::Address(_), Unnamed::ByObject) => (Code::Address(0), mode),
                 _ => (code, mode),
             });
-            if let Some(object) = object.filter(|_| lines || step.inlines) {
+            if let Some(object) = object.filter(|_| lines || frame.inlines) {
                 let distance = located
                     .symbol
                     .filter(|_| *wants_addresses && !sampled)
                     .map_or(0, |(_, distance)| distance as u32);
-                let outer = ResolvedFrame { distance, ..frame(codes[usize::from(!sampled)]) };
+                let outer = ResolvedFrame { distance, ..resolved(codes.get(sampled)) };
                 let mut expand = || {
-                    let frames: Vec<FrameId> = expand(scene, outer, &located, step.inlines, lines)
+                    let frames: Vec<FrameId> = expand(scene, outer, &located, frame.inlines, lines)
                         .map(|frame| all.intern(frame))
                         .collect();
                     if let [frame] = frames[..] { frame } else { SEVERAL + lists.intern(&frames) as u32 }
                 };
                 // Without a symbol, a caller goes by its address in the process.
                 return match located.symbol {
-                    Some(_) => {
-                        [*detailed.entry((object, located.place.offset, role)).or_insert_with(expand); 2]
-                    }
-                    None => [expand(); 2],
+                    Some(_) => ByRole::both(
+                        *detailed.entry((object, located.place.offset, role)).or_insert_with(expand),
+                    ),
+                    None => ByRole::both(expand()),
                 };
             }
             if let Some((symbol, _)) = located.symbol {
-                return [*symbols.entry((object, symbol)).or_insert_with(|| all.intern(frame(codes[0]))); 2];
+                return ByRole::both(
+                    *symbols.entry((object, symbol)).or_insert_with(|| all.intern(resolved(codes.sampled))),
+                );
             }
             // Only the first frame of a chain can share its slot with the sampled instruction.
             match role {
-                0 if *wants_stacks && codes[0] != codes[1] => codes.map(|code| all.intern(frame(code))),
-                _ => [all.intern(frame(codes[usize::from(!sampled)])); 2],
+                0 if *wants_stacks && codes.sampled != codes.in_chain => {
+                    codes.map(|code| all.intern(resolved(code)))
+                }
+                _ => ByRole::both(all.intern(resolved(codes.get(sampled)))),
             }
         })
     }
 }
 
-/// What an address goes by: as a sampled instruction, and in a call chain.
-fn codes(Frame { mode, address, .. }: Frame, located: &Located) -> [(Code, CpuMode); 2] {
+/// Says what an address goes by.
+fn codes(Frame { mode, address, .. }: Frame, located: &Located) -> ByRole<(Code, CpuMode)> {
     if let Some((symbol, _)) = located.symbol {
-        return [(Code::Symbol(symbol), mode); 2];
+        return ByRole::both((Code::Symbol(symbol), mode));
     }
     // A broken chain can hold what looks like a marker. The values after it get no rows of their own.
     // Nor does one in the kernel's part that no kernel of either width could have as an address.
     let foreign = address < 1 << 31 || (1 << 32..1 << 63).contains(&address);
     let stray = mode == CpuMode::Hypervisor || (located.place.object.is_none() && foreign);
     let caller = Cut::at(address).map_or(Code::Address(address), |_| Code::Cut);
-    [(Code::Address(located.place.offset.0), mode), (caller, if stray { CpuMode::User } else { mode })]
+    ByRole {
+        sampled: (Code::Address(located.place.offset.0), mode),
+        in_chain: (caller, if stray { CpuMode::User } else { mode }),
+    }
 }
 
 /// The functions that were inlined into `outer` if `inlines`, and then itself, each with its line if `lines`.

@@ -46,10 +46,10 @@ impl Resolver {
     pub fn resolve(&mut self, scene: &Scene, hit: &ThreadSample) -> (FrameId, &[FrameId]) {
         let Resolver { walker, frames, stack, unresolved } = self;
         let own = frames.sampled(scene, hit.thread, hit.step());
-        let steps = walker.walk(scene, hit);
-        steps.iter().for_each(|&step| frames.prefetch(hit.thread, step));
+        let walked = walker.walk(scene, hit);
+        walked.iter().for_each(|&frame| frames.prefetch(hit.thread, frame));
         stack.clear();
-        steps.iter().for_each(|&step| frames.push(scene, hit.thread, step, stack));
+        walked.iter().for_each(|&frame| frames.push(scene, hit.thread, frame, stack));
         let ResolvedFrame { code, object, .. } = frames.all.values[own as usize];
         let mut outer = stack.iter().map(|&frame| &frames.all.values[frame as usize]);
         let first = outer.find(|frame| !matches!(frame.code, Code::Inlined(..)));

@@ -40,10 +40,12 @@ pub(crate) struct Files {
     unplaced: Option<Unplaced>,
     /// The current file, once it has its name.
     placed: Option<Placed>,
-    /// Of the current file, as of the last write that has ended.
+    /// The size of the current file, as of the last write that has ended.
     pub size: u64,
-    /// Of the finished files: as stored, and as they would be without compression.
-    pub earlier_sizes: (u64, u64),
+    /// The size of all finished files.
+    pub finished_size: u64,
+    /// What that would be without compression.
+    pub finished_unpacked_size: u64,
 }
 
 impl Files {
@@ -62,7 +64,8 @@ impl Files {
             unplaced: None,
             placed: None,
             size: 0,
-            earlier_sizes: (0, 0),
+            finished_size: 0,
+            finished_unpacked_size: 0,
         }
     }
 
@@ -119,8 +122,8 @@ impl Files {
 
     pub fn finish(&mut self, late: Vec<Feature>) -> Result<(), Error> {
         let finished = self.take_writer().and_then(|mut writer| {
-            self.earlier_sizes =
-                (self.earlier_sizes.0 + writer.size(), self.earlier_sizes.1 + writer.unpacked_size());
+            self.finished_size += writer.size();
+            self.finished_unpacked_size += writer.unpacked_size();
             writer.finish(late)
         });
         self.size = 0;

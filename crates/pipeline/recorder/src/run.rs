@@ -172,7 +172,7 @@ impl<'a> Run<'a> {
             if let Some(status) = self.workload.as_mut().and_then(Workload::status) {
                 return Ok(End::Workload(status));
             }
-            let written = self.stream.files.earlier_sizes.0 + self.stream.files.size;
+            let written = self.stream.files.finished_size + self.stream.files.size;
             let full = self.options.max_size.is_some_and(|most| written >= most);
             if full {
                 (self.notify)(Notice::SizeReached(written));

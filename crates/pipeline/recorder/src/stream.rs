@@ -325,7 +325,7 @@ impl Stream {
     }
 
     pub fn totals(&self) -> Totals {
-        let (totals, (bytes, unpacked_bytes)) = (&self.inspector.totals, self.files.earlier_sizes);
+        let totals = &self.inspector.totals;
         let (stacks, cuts) =
             self.inspector.unwinding.as_ref().map_or_else(Default::default, |done| (done.stacks, done.cuts));
         let copied =
@@ -335,8 +335,8 @@ impl Stream {
         Totals {
             samples: (totals.samples + written).saturating_sub(taken),
             lost: totals.lost.max(self.lost.iter().sum()) + dropped,
-            bytes,
-            unpacked_bytes,
+            bytes: self.files.finished_size,
+            unpacked_bytes: self.files.finished_unpacked_size,
             stacks,
             cuts,
             copied,

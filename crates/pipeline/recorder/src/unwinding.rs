@@ -264,6 +264,7 @@ fn instructions(pid: i32, address: u64) -> [u8; 16] {
 mod tests {
     use ferf_abi::Endian;
     use ferf_abi::record::misc;
+    use ferf_abi::sideband::{FileIdentity, SidebandWriter, Task, protection};
 
     use super::*;
 
@@ -291,5 +292,52 @@ mod tests {
             (sample.ip, chain),
             (sampled, vec![CpuMode::USER_MARKER, interrupted, Cut::NoTable.address()])
         );
+    }
+
+    #[test]
+    fn a_mapping_that_is_seen_before_its_fork_waits_until_that_has_come() {
+        let attr =
+            Attr { sample_type: field::TID | field::TIME, flags: flag::SAMPLE_ID_ALL, ..Attr::default() };
+        let mut unwinding =
+            Unwinding::new(Arch::named("x86_64").unwrap(), [attr.clone()].into_iter(), &[true]);
+        let mut files = MappedFiles::new(ferf_machine::Machine::this(), false);
+        let mut show = |time, due, write: &dyn Fn(&mut SidebandWriter)| {
+            let mut encoder = Encoder::default();
+            write(&mut SidebandWriter {
+                encoder: &mut encoder,
+                attr: &attr,
+                who: SampleId { time, ..SampleId::ZERO },
+            });
+            unwinding.preview(
+                &Record::first(&encoder.out, Endian::Native).unwrap(),
+                0,
+                due,
+                true,
+                &mut files,
+            );
+            unwinding.apply_changes();
+        };
+        let anonymous = |pid, start| Mmap {
+            mode: CpuMode::User,
+            pid,
+            tid: pid,
+            start,
+            len: 0x1000,
+            pgoff: 0,
+            identity: FileIdentity::PathOnly,
+            prot: protection::EXEC,
+            flags: 0,
+            path: b"//anon",
+        };
+        show(1, true, &|out| out.mmap(&anonymous(7, 0x1000)));
+        show(3, false, &|out| out.mmap(&anonymous(8, 0x2000)));
+        show(2, true, &|out| out.fork(Task { pid: 8, tid: 8, ppid: 7, ptid: 7, time: 2 }, false));
+        show(4, true, &|out| out.comm(7, 7, b"renamed", false));
+        let processes = &unwinding.model.processes;
+        let mapped = |pid| {
+            let maps = processes.thread(pid, pid, Moment::LAST).maps;
+            [0x1000, 0x2000].map(|address| processes.find(maps, address).is_some())
+        };
+        assert_eq!([mapped(7), mapped(8)], [[true, false], [true, true]]);
     }
 }

@@ -34,6 +34,8 @@ mod shared;
 mod stacks;
 mod streaks;
 mod tally;
+#[cfg(test)]
+mod testing;
 mod traces;
 mod unresolved;
 mod wall_clock;

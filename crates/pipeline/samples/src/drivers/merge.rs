@@ -175,3 +175,87 @@ impl Cursor {
         None
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use ferf_abi::Kind;
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::{Rings, Written, seeded};
+
+    /// Takes the samples of some events, and is full after `room` of them.
+    struct Log<'a> {
+        metadata: &'a Metadata,
+        events: usize,
+        room: usize,
+        taken: Vec<Written>,
+        ended_bytes: usize,
+    }
+
+    impl Receiver for Log<'_> {
+        fn wants(&self, record: &Record, event: Option<usize>) -> bool {
+            record.kind == Kind::SAMPLE && event.is_some_and(|event| event < self.events)
+        }
+
+        fn take(&mut self, Merged { record, event, moment, .. }: Merged) {
+            let event = event.unwrap();
+            let number = self.metadata.events[event].layout.ip(&record).unwrap();
+            self.taken.push(Written { time: moment.time, number, event });
+            self.room -= 1;
+        }
+
+        fn is_full(&self) -> bool {
+            self.room == 0
+        }
+
+        fn end_run(&mut self, _: usize, run: &Run) {
+            self.ended_bytes += run.range.len();
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded(64))]
+
+        #[test]
+        fn pauses_and_horizons_change_nothing_of_the_order(
+            rings in Rings::any(12),
+            room in 1..20usize,
+            stride in 1..9000usize,
+            events in 1..=2usize,
+        ) {
+            let mut session = rings.session(false);
+            let (mut runs, metadata) = (session.due_runs(), &session.recording.metadata);
+            let bytes: usize = runs.iter().map(|run| run.range.len()).sum();
+            let mut expected = rings.by_time();
+            expected.retain(|sample| sample.event < events);
+
+            let mut merger = Merger::default();
+            let mut log = Log { metadata, events, room, taken: Vec::new(), ended_bytes: 0 };
+            let last = rings.by_time().last().map_or(0, |sample| sample.time);
+            for horizon in (0..last).step_by(500 + stride).chain([u64::MAX]) {
+                // A run is added only just before it is needed, as when a pipe is read.
+                merger.add(runs.extract_if(.., |run| run.first.time <= horizon).collect());
+                loop {
+                    log.room = room;
+                    merger.merge(horizon, metadata, &mut log);
+                    if !log.is_full() {
+                        break;
+                    }
+                }
+                prop_assert_eq!(&log.taken, &expected[..expected.partition_point(|sample| sample.time <= horizon)]);
+            }
+            prop_assert_eq!(log.ended_bytes, bytes, "each run ends once");
+        }
+
+        #[test]
+        fn in_stored_order_no_run_overtakes_another(rings in Rings::any(12)) {
+            let (mut session, mut merger) = (rings.session(false), Merger::new(true));
+            merger.add(session.due_runs());
+            let metadata = &session.recording.metadata;
+            let mut log = Log { metadata, events: 2, room: usize::MAX, taken: Vec::new(), ended_bytes: 0 };
+            merger.merge(u64::MAX, metadata, &mut log);
+            prop_assert_eq!(log.taken, rings.stored());
+        }
+    }
+}

@@ -12,6 +12,8 @@ mod merge;
 mod ordered;
 mod print;
 mod stream;
+#[cfg(test)]
+mod tests;
 mod threads;
 mod unordered;
 

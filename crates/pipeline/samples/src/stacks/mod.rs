@@ -237,3 +237,78 @@ impl Walker {
         frames.extend(outcome.err().map(|cut: Cut| Frame::at(CpuMode::User, cut.address())));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::session;
+    use crate::{Fleet, Fold, Located, Mentioned, RuntimeFrame, Session};
+
+    struct Stacks(Walker, Vec<Vec<(Frame, Located)>>);
+
+    impl Fold for Stacks {
+        fn sample(&mut self, scene: &Scene, sample: &ThreadSample) {
+            let frames = self.0.walk(scene, sample).iter();
+            self.1.push(frames.map(|&frame| (frame, scene.locate(sample.thread, frame))).collect());
+        }
+    }
+
+    fn session_of(chain: &[u64]) -> Session {
+        session(false, |recording| {
+            recording.mmap(1, 7, 0x1000, "/gone/interpreter");
+            recording.sample(2, 7, 0, 1, chain);
+        })
+    }
+
+    fn walk(session: &mut Session, walk: Walk) -> Vec<(Frame, Located)> {
+        session.fold(|| Stacks(Walker::new(walk), Vec::new())).unwrap().remove(0).1.remove(0)
+    }
+
+    #[test]
+    fn callers_are_looked_up_in_their_calls_and_only_as_many_as_were_asked_for() {
+        let stack = walk(&mut session_of(&[0x1010, 0x1020, 0x1030]), Walk { most: 2, ..Walk::default() });
+        let found = stack.iter().map(|(frame, located)| (frame.kind, located.instruction.offset.0));
+        assert_eq!(Vec::from_iter(found), [(FrameKind::Instruction, 0x10), (FrameKind::Return, 0x1f)]);
+    }
+
+    #[test]
+    fn a_chain_with_an_unknown_marker_yields_nothing() {
+        assert_eq!(walk(&mut session_of(&[0x1010, -77i64 as u64, 0x1030]), Walk::default()), []);
+    }
+
+    #[test]
+    fn frames_of_a_runtime_have_names_and_lines_in_their_place_among_native_ones() {
+        let [first, second, third, unknown] = [0, 1, 2, 3].map(RuntimeFrame::address);
+        let mut session = session_of(&[0x1010, first, second, 0x1020, third, unknown]);
+        for (file, line) in [("/src/a.py", 3), ("/src/a.py", 9), ("/src/b.py", 5)] {
+            session.add_runtime_frame(RuntimeFrame {
+                runtime: b"[python]",
+                function: b"work",
+                file: file.as_bytes(),
+                line,
+            });
+        }
+        let stack = walk(&mut session, Walk::default());
+        let kinds = Vec::from_iter(stack.iter().map(|(frame, _)| frame.kind));
+        let (runtime, caller) = (FrameKind::Runtime, FrameKind::Return);
+        assert_eq!(kinds, [FrameKind::Instruction, runtime, runtime, caller, runtime, caller]);
+        assert_eq!(stack[5].1.place.object, None);
+
+        let (scene, frames) = (session.scene(), [1, 2, 4].map(|depth| stack[depth].1));
+        let lines =
+            frames.map(|frame| scene.text(scene.scopes(frame.instruction, true, true).0[0].line.unwrap()));
+        assert_eq!(lines.each_ref().map(|line| &**line), [b"a.py:3", b"a.py:9", b"b.py:5"]);
+        let symbols = frames.map(|frame| frame.symbol.unwrap().0);
+        assert!(symbols[0] == symbols[1] && symbols[0] != symbols[2], "a function is of one file");
+
+        // Results are also named where the session is out of reach, or is one of several.
+        let object = frames[0].place.object.unwrap();
+        let mentioned = Mentioned { objects: vec![object], ..Mentioned::default() };
+        assert_eq!(&*scene.object(object).name, b"[python]");
+        assert_eq!(&*scene.symbol_name(object, symbols[2]), b"work");
+        assert_eq!(&*session.still(&mentioned).scene().symbol_name(object, symbols[2]), b"work");
+        let mut fleet = Fleet::new(vec![session_of(&[0x1010]), session]);
+        let object = fleet.admit(1, &mentioned).objects[&object];
+        assert_eq!(&*fleet.scene().symbol_name(object, symbols[2]), b"work");
+    }
+}

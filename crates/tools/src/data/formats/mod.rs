@@ -12,7 +12,10 @@ pub mod parquet;
 pub mod perfetto;
 pub mod pprof;
 mod stacks;
+#[cfg(test)]
+mod tests;
 
+use ferf_diagnostic::Diagnostic;
 use ferf_samples::{Filter, Stopped, Unresolved, Walk};
 
 use crate::shared::command::Command;
@@ -51,8 +54,8 @@ pub struct Converted {
     /// The records other than samples that were written.
     pub others: u64,
     pub unresolved: Unresolved,
-    /// What the result lacks, in words.
-    pub warnings: Vec<String>,
+    /// These say what the result lacks.
+    pub warnings: Vec<Diagnostic>,
 }
 
 #[derive(Debug, thiserror::Error)]

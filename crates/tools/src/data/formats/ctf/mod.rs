@@ -89,7 +89,9 @@ impl Writer for Trace<'_> {
         out.extend(
             words.into_iter().flat_map(i32::to_le_bytes).chain(long.into_iter().flat_map(u64::to_le_bytes)),
         );
-        text.inspect(|text| fields::string(out, text));
+        if let Some(text) = text {
+            fields::string(out, text);
+        }
         Ok(())
     }
 }

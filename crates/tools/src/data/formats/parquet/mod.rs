@@ -7,6 +7,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use dataset::{Home, RECORDINGS, TABLES};
+use ferf_diagnostic::Diagnostic;
 use ferf_profile::traced::grown;
 use ferf_profile::{FrameId, Naming, Resolver};
 use ferf_recording::feature::id;
@@ -230,9 +231,11 @@ pub fn add(session: &mut Session, walk: Walk, destination: &Destination) -> Resu
     if destination.durable {
         home.sync(&adder.hours, samples)?;
     }
-    let no_clock = "there is no wall-clock reference, so the samples are under hour=0, with times on the recording's own clock\n   \
-        fix: record with -k CLOCK_MONOTONIC";
-    let warnings = metadata.wall_offset().map_or_else(|| vec![no_clock.to_owned()], |_| Vec::new());
+    let no_clock = Diagnostic::new(
+        "there is no wall-clock reference, so the samples are under hour=0, with times on the recording's own clock",
+        "record with -k CLOCK_MONOTONIC",
+    );
+    let warnings = Vec::from_iter(metadata.wall_offset().is_none().then_some(no_clock));
     Ok(Outcome::Added {
         converted: Converted { samples, others: 0, unresolved: adder.resolver.unresolved, warnings },
         bytes,

@@ -4,6 +4,7 @@
 //! any are missing in between, and if so, the CPU is shown as idle.
 
 use ferf_abi::SampleId;
+use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_profile::traced::{Follower, TaskId, Tasks, Traced, Unfit, grown};
 use ferf_recording::Metadata;
 use ferf_samples::{Follow, Glance, Item, Scene, ThreadSample};
@@ -85,14 +86,16 @@ impl Switch {
 
 impl<'a> Sched<'a> {
     /// Fails with a warning.
-    pub fn new(packets: Packets<'a>, metadata: &Metadata) -> Result<Sched<'a>, String> {
-        let follower = Follower::new(Scheduler::new(Latest::default(), metadata), metadata).map_err(|unfit| match unfit {
-            Unfit::NoField { event, field } => format!("there are no scheduler slices: `{event}` has no field `{field}`"),
-            Unfit::NoTimeOrCpu { event } => format!(
-                "there are no scheduler slices: the samples of `{event}` lack their time or their CPU\n   \
-                 fix: record with -T and --sample-cpu"
-            ),
-        })?;
+    pub fn new(packets: Packets<'a>, metadata: &Metadata) -> Result<Sched<'a>, Diagnostic> {
+        let warning = |unfit| match unfit {
+            Unfit::NoField { event, field } => diagnostic!("`{event}` has no field `{field}`"),
+            Unfit::NoTimeOrCpu { event } => {
+                diagnostic!("the samples of `{event}` lack their time or their CPU")
+                    .fix("record with -T and --sample-cpu")
+            }
+        };
+        let follower = Follower::new(Scheduler::new(Latest::default(), metadata), metadata)
+            .map_err(|unfit| warning(unfit).of("there are no scheduler slices"))?;
         Ok(Sched { packets, follower, held: Vec::new() })
     }
 
@@ -125,9 +128,9 @@ impl<'a> Sched<'a> {
             Seen::Switch { previous, state, whole, next } => {
                 let held = grown(&mut self.held, who.cpu as usize);
                 let shown = held.map_or(packets.covers(&who), |before| whole && before.next.is_some());
-                held.inspect(|before| {
-                    Switch { next: before.next.filter(|_| shown), ..*before }.write(packets, tasks, out)
-                });
+                if let Some(before) = held {
+                    Switch { next: before.next.filter(|_| shown), ..*before }.write(packets, tasks, out);
+                }
                 // These values have been the same in all kernels. Perfetto reads others by the kernel's release.
                 let common =
                     [(b'R', 0), (b'S', 1), (b'D', 2)].into_iter().find(|&(letter, _)| letter == state.0);
@@ -151,12 +154,12 @@ impl<'a> Sched<'a> {
     }
 
     /// Returns a warning, if there is cause for one.
-    pub fn finish(self, out: &mut Vec<u8>) -> Option<String> {
+    pub fn finish(self, out: &mut Vec<u8>) -> Option<Diagnostic> {
         let Follower { tasks, losses, .. } = &self.follower;
         self.held.iter().flatten().for_each(|switch| switch.write(&self.packets, tasks, out));
         (losses.unpaired > 0).then(|| {
             "a CPU is shown as idle where its switches were lost, and threads' states can be wrong there"
-                .to_owned()
+                .into()
         })
     }
 }
