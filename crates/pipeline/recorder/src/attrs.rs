@@ -15,7 +15,7 @@ pub(crate) struct Configured {
     pub dummy: Option<usize>,
     /// The frequency that was asked for, if it had to be lowered.
     pub capped: Option<u64>,
-    /// By event, whether the recorder is to unwind its stacks.
+    /// It says for each event whether the recorder is to unwind its stacks.
     pub unwound: Vec<bool>,
 }
 
@@ -72,7 +72,9 @@ pub(crate) fn configure(
         let payloads = attr.pmu == pmu::TRACEPOINT || attr.is_bpf_output();
         // Some tracepoints count by more than one, such as the nanoseconds of `sched_stat_runtime`.
         attr.sample_type |= if payloads { field::RAW | field::CPU | field::PERIOD } else { 0 };
-        overrides.inherit.inspect(|&inherit| attr.set(flag::INHERIT, inherit));
+        if let Some(inherit) = overrides.inherit {
+            attr.set(flag::INHERIT, inherit);
+        }
         if event.sample_read || leader_reads {
             attr.sample_type |= field::READ | field::ID;
             attr.read_format |= if grouped { read::GROUP } else { 0 };
@@ -92,10 +94,12 @@ pub(crate) fn configure(
         add_from_cpu(attr, overrides.branches.unwrap_or(sampling.branches), call_chains, sampling)?;
         attr.sample_max_stack = overrides.max_stack.unwrap_or(attr.sample_max_stack);
         attr.sample_type = (attr.sample_type | sampling.added_fields) & !sampling.removed_fields;
-        overrides.time.inspect(|&time| {
-            attr.sample_type = attr.sample_type & !field::TIME | if time { field::TIME } else { 0 }
-        });
-        event.tracer.inspect(|&tracer| tracing::configure(attr, tracer, aux));
+        if let Some(time) = overrides.time {
+            attr.sample_type = attr.sample_type & !field::TIME | if time { field::TIME } else { 0 };
+        }
+        if let Some(tracer) = event.tracer {
+            tracing::configure(attr, tracer, aux);
+        }
         if event.off_cpu {
             attr.sample_type |= field::TIME | field::PERIOD;
             attr.set(flag::CONTEXT_SWITCH, true);

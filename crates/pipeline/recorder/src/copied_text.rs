@@ -56,7 +56,7 @@ struct Known {
     texts: BTreeMap<(i32, u64), Text>,
     /// How many of those there may be before the ones of processes that have exited are dropped.
     max_texts: usize,
-    /// By the pid, the address and the length of the anonymous mapping.
+    /// The key is the pid, the address and the length of the anonymous mapping.
     copies: HashMap<(i32, u64, u64), Text>,
 }
 

@@ -12,7 +12,7 @@ use rustix::time::Timespec;
 
 use crate::Options;
 
-/// For the architectures that have no `e_flags`.
+/// It is known for the architectures that have no `e_flags`.
 const ELF_MACHINE: Option<u16> = if cfg!(target_arch = "x86_64") {
     Some(libc::EM_X86_64)
 } else if cfg!(target_arch = "aarch64") {

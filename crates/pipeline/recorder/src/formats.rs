@@ -8,7 +8,7 @@ use ferf_events::{Event, EventSet};
 use ferf_machine::{Machine, Tracefs};
 use ferf_recording::feature::TracingData;
 
-/// For an event that was given by its number, as `tracepoint/config=N/`.
+/// This is for an event that was given by its number, as `tracepoint/config=N/`.
 fn name_of(tracefs: &Tracefs, id: u64) -> Option<(String, String)> {
     let in_system = |system: String| {
         let name =

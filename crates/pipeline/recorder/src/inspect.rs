@@ -35,14 +35,14 @@ pub(crate) struct Inspector {
     tracepoint_id: Option<u64>,
     /// The event that carries `trace`'s strings, whose samples are none of the user's.
     arguments: Option<usize>,
-    /// For a capture that raced: by thread, the one id to keep for each CPU and event.
+    /// If the capture has raced, this has each thread's one id to keep for each CPU and event.
     samplers: Option<HashMap<i32, Vec<Sampler>>>,
     /// The running processes that the recording knows of.
     pub known: HashSet<i32>,
-    /// Those that were sampled in this round.
+    /// These processes were sampled in this round.
     pub sampled: HashSet<i32>,
     pub totals: Totals,
-    /// For the current file.
+    /// It is for the current file.
     pub span: Option<RangeInclusive<u64>>,
     pub build_ids: Option<BuildIds>,
     /// Records that must be written before the ones that were inspected.

@@ -115,10 +115,10 @@ pub(crate) struct JitMaps {
     machine: Machine,
     /// The samples' clock, unless that is the kernel's own, which cannot be read.
     clock: Option<i32>,
-    /// By pid.
+    /// The key is a pid.
     running: HashMap<i32, Running>,
     ended: Vec<WatchedMap>,
-    /// By pid, the time of the exec that has ended a watched process.
+    /// For each pid, this has the time of the exec that has ended a watched process.
     execs: HashMap<i32, u64>,
     /// This process's own `/tmp`, which most others share.
     own_directory: Option<Arc<File>>,

@@ -39,10 +39,10 @@ struct Finder {
     machine: Machine,
     /// The only devices whose files are kept open, if not all. An open file keeps its file system from being unmounted.
     held_devices: Option<Vec<u64>>,
-    /// Those that the current recording file has mapped, and those of the one before.
+    /// These are the files that the current recording file has mapped, and those of the one before.
     found: HeldFiles,
     earlier: HeldFiles,
-    /// By device and inode.
+    /// The key is a device and an inode.
     open: HashMap<(u64, u64), Weak<File>>,
     /// The roots where foreign files were found lately. A process that has exited may have shared one.
     roots: VecDeque<File>,

@@ -25,7 +25,7 @@ pub(crate) struct Sources {
 #[derive(Default)]
 pub struct Objects {
     pub mapped: Vec<Arc<Object>>,
-    /// Those that samples, stacks and branches lie in.
+    /// Samples, stacks and branches lie in these.
     pub hit: Vec<Arc<Object>>,
     /// Whether perf may ask for any of them, as it unwinds copied stacks or decodes a hardware trace.
     pub are_all_needed: bool,

@@ -11,7 +11,7 @@ use ferf_recording::feature::EventDescription;
 use foldhash::{HashMap, HashSet};
 
 enum Happening {
-    /// With the thread's process, and the sample.
+    /// It has the thread's process, and the sample.
     Left(i32, Vec<u8>),
     Preempted,
     Returned,
@@ -34,7 +34,7 @@ pub(crate) struct OffCpu {
     ids: HashSet<u64>,
     /// What is too recent to be paired: its time and its thread.
     recent: Vec<(u64, i32, Happening)>,
-    /// By thread.
+    /// The key is a thread.
     waiting: HashMap<i32, Wait>,
     /// A thread leaves its CPU once more after its exit, and that is no wait.
     exited: HashSet<i32>,

@@ -59,7 +59,9 @@ pub(crate) fn open(
             opened => break (opened?, dummy, capped, unwound),
         }
     };
-    capped.inspect(|&asked| notify(Notice::RateCapped { asked, most: limits.max_sample_rate }));
+    if let Some(asked) = capped {
+        notify(Notice::RateCapped { asked, most: limits.max_sample_rate });
+    }
     capture.concessions().iter().for_each(|concession| notify(Notice::Concession(concession)));
     capture.set.events.iter().for_each(|event| notify(Notice::Opened(&event.attr)));
     if let Some(cause) = events_without_samples(&capture) {

@@ -52,7 +52,7 @@ pub struct Switching {
 /// How a hardware trace is kept.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tracing {
-    /// Of each AUX ring, in bytes: a power of two, and at least a page.
+    /// The size of each AUX ring in bytes is a power of two, and at least a page.
     pub ring_size: Option<usize>,
     pub snapshots: Option<Snapshots>,
 }
@@ -73,7 +73,7 @@ pub struct Options {
     pub cpus: Option<Vec<u32>>,
     /// With `tasks`, the command only says how long to record.
     pub command: Vec<OsString>,
-    /// In bytes: a power of two, and at least a page.
+    /// The size in bytes is a power of two, and at least a page.
     pub ring_size: Option<usize>,
     /// A ring for each thread, and not for each CPU. New threads are then not watched.
     pub per_thread: bool,

@@ -30,7 +30,7 @@ pub(crate) struct Stream {
     round: Round,
     /// What each file says of a hardware trace.
     trace_preface: Vec<u8>,
-    /// With how many records had been lost when it last paired.
+    /// The number is how many records had been lost when it last paired.
     off_cpu: Option<(OffCpu, u64)>,
     build_ids: bool,
     /// Whether finished files are to get their names, and the thread that watches processes for that.
@@ -38,9 +38,9 @@ pub(crate) struct Stream {
     watcher: Option<Watcher>,
     kallsyms: Arc<LiveKallsyms>,
     cache: Option<ferf_symbols::Cache>,
-    /// For a live reader: how many records had been lost when a ring was last found crowded.
+    /// If there is a live reader, this is how many records had been lost when a ring was last found crowded.
     live: Option<u64>,
-    /// By event, the losses that finished files have stated.
+    /// For each event, these are the losses that finished files have stated.
     lost: Vec<u64>,
     /// How many processes the inspector may know of before those that have exited are forgotten.
     most_known: usize,

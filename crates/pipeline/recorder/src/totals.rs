@@ -8,7 +8,7 @@ pub struct Totals {
     pub lost: u64,
     pub throttles: u64,
     pub wakeups: u64,
-    /// Of all files, without their features.
+    /// This is the size of all files, without their features.
     pub bytes: u64,
     pub unpacked_bytes: u64,
     /// The call chains that were unwound, how many of them each of [`Cut::ALL`] ends, and the size of their copies.

@@ -145,7 +145,7 @@ fn check_cpus(options: &Options, machine: &Machine) -> Result<(), Error> {
     Ok(())
 }
 
-/// Those of [`ETM_TERMS`] that are on.
+/// Finds which of [`ETM_TERMS`] are on.
 fn etm_terms(event: &Event, machine: &Machine) -> Vec<(&'static str, u64)> {
     let Some(pmu) = machine.pmu(Tracer::CoreSight.pmu()) else { return Vec::new() };
     let is_on = |term| event.attr.config & ferf_events::config_bits(machine, &pmu, term) != 0;

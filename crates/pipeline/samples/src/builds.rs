@@ -37,7 +37,7 @@ fn distinct(builds: impl Iterator<Item = Build>) -> Vec<Build> {
     builds
 }
 
-/// Those of the header and of build-id records.
+/// Returns the builds of the header and of build-id records.
 fn listed(metadata: &Metadata) -> Vec<Build> {
     distinct(metadata.build_ids.iter().map(|entry| Build { id: Some(entry.id), path: entry.path.clone() }))
 }

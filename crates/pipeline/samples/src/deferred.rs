@@ -18,7 +18,7 @@ use foldhash::HashMap;
 const MAX_LAG: u64 = 64 << 20;
 
 struct Waiting {
-    /// In [`Deferred::records`].
+    /// It is a place in [`Deferred::records`].
     record: Range<usize>,
     event: usize,
     tid: i32,
@@ -43,9 +43,9 @@ struct StackEnd {
 pub(crate) struct Deferred {
     waiting: Vec<Waiting>,
     records: Vec<u8>,
-    /// By thread and cookie.
+    /// The key is a thread and a cookie.
     chains: HashMap<(i32, u64), Chain>,
-    /// By thread.
+    /// The key is a thread.
     ends: HashMap<i32, Vec<StackEnd>>,
     /// Joined samples say in errors that they are from this buffer's file.
     source: Option<Arc<Buffer>>,

@@ -25,21 +25,21 @@ pub struct ChainStats {
     /// All that come from unwinding or from the CPU's record of calls, with or without frames in user space. The
     /// exact counts are shares of these, and the estimates are shares of `audited`.
     pub chains: Counter,
-    /// Those that were left out, because they hold what is no address.
+    /// These chains were left out, because they hold what is no address.
     pub corrupt: Counter,
-    /// Those that each of [`Cut::ALL`] ends.
+    /// These count the chains that each of [`Cut::ALL`] ends.
     pub cut: [Counter; Cut::ALL.len()],
-    /// Those that were picked to have their frame pointers checked. Each stands for many that were not.
+    /// These were picked to have their frame pointers checked. Each stands for many that were not.
     pub audited: Estimate,
-    /// Those that end before their thread's first function.
+    /// These end before their thread's first function.
     pub short: Estimate,
-    /// Those that have as many frames as the kernel walks.
+    /// These have as many frames as the kernel walks.
     pub capped: Estimate,
-    /// Those whose innermost function has no frame, which hides its caller.
+    /// The innermost function of these has no frame, which hides its caller.
     pub frameless: Estimate,
-    /// Those that fill the CPU's record of calls, so that their outermost calls may be gone.
+    /// These fill the CPU's record of calls, so that their outermost calls may be gone.
     pub overwritten: Counter,
-    /// Those whose outermost calls are a guess from an earlier sample.
+    /// The outermost calls of these are a guess from an earlier sample.
     pub stitched: Counter,
 }
 
@@ -69,7 +69,7 @@ impl Doubts {
         all[event].clone()
     }
 
-    /// By event, as far as any has been walked.
+    /// Returns the statistics by event, as far as any has been walked.
     pub fn by_event(&self) -> Vec<Arc<ChainStats>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }

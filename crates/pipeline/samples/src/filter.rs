@@ -58,7 +58,7 @@ impl Filter {
         allows(&self.objects, |wanted| names.contains(&wanted.as_slice()))
     }
 
-    /// For a function that is not in the symbol table.
+    /// This is for a function that is not in the symbol table.
     pub fn allows_name(&self, scene: &Scene, object: Option<ObjectId>, name: &[u8]) -> bool {
         self.allows_object(scene, object) && allows(&self.symbols, |wanted| wanted == name)
     }

@@ -17,7 +17,7 @@ pub struct Fleet {
     metadata: Metadata,
     processes: Processes,
     objects: Vec<Arc<Object>>,
-    /// By the object's address in memory, since recordings share those that are the same.
+    /// The key is the object's address in memory, since recordings share those that are the same.
     object_ids: HashMap<usize, ObjectId>,
     roster: Roster,
 }

@@ -32,9 +32,9 @@ struct Ring {
 
 #[derive(Default)]
 pub struct Gaps {
-    /// In the order that they were found.
+    /// They are in the order that they were found.
     pub found: Vec<Gap>,
-    /// The same as first and last times, which are in order and do not overlap.
+    /// These are the same gaps as first and last times, which are in order and do not overlap.
     spans: Vec<(u64, u64)>,
     /// First the one that stands for records without a CPU, and then each CPU's that has had a record.
     rings: Vec<Option<Ring>>,

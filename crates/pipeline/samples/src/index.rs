@@ -26,7 +26,7 @@ pub(crate) struct Index {
     pub jits: crate::jit::Jits,
     /// A time of day that the samples' clock did not start before.
     pub clock_origin: Option<SystemTime>,
-    /// Those that no driver has taken yet.
+    /// No driver has taken these yet.
     pub runs: Vec<Run>,
     /// Start a new run wherever time goes back.
     pub ordered: bool,
@@ -34,7 +34,7 @@ pub(crate) struct Index {
     pub released: u64,
     /// Objects that samples seem to hit, for their symbols to be loaded while this pass goes on.
     pub hot: Vec<u32>,
-    /// Found only if `ordered`.
+    /// They are looked for only if `ordered`.
     pub gaps: crate::Gaps,
     /// `None` unless a hardware trace is to be decoded.
     pub traces: Option<Box<crate::traces::Traces>>,
@@ -153,7 +153,7 @@ impl Index {
         first
     }
 
-    /// The same for records that the second pass is to get.
+    /// Does the same for records that the second pass is to get.
     #[inline]
     fn extend_runs(&mut self, buffer: &Arc<Buffer>, range: Range<usize>, time: u64, latest: u64) -> Moment {
         let first = self.pass_over(range.clone(), time, latest);

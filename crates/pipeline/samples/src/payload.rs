@@ -13,7 +13,7 @@ type Named = (Box<[u8]>, u64);
 /// A worker's memory of the addresses that payloads have held.
 #[derive(Default)]
 pub struct KernelNames {
-    /// By the state of the kernel's mappings, and address.
+    /// The key is the state of the kernel's mappings, and an address.
     known: HashMap<(u64, u64), Option<Named>>,
 }
 

@@ -25,6 +25,6 @@ pub struct Located {
     pub place: Place,
     /// The instruction that the frame is in, which for a return address is the call.
     pub instruction: Place,
-    /// With the distance from its start to `place`.
+    /// The number is the distance from the symbol's start to `place`.
     pub symbol: Option<(SymbolId, u64)>,
 }

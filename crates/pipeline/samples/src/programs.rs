@@ -33,7 +33,7 @@ impl Program {
     }
 }
 
-/// By pid. It hears of records in time order.
+/// The key is a pid. It hears of records in time order.
 #[derive(Default)]
 pub(crate) struct Programs(HashMap<i32, Program>);
 

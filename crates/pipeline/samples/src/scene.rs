@@ -37,7 +37,7 @@ pub struct Scene<'a> {
     pub(crate) symbolizer: &'a Symbolizer,
     pub(crate) runtime_frames: &'a RuntimeFrames,
     pub doubts: &'a Doubts,
-    /// Those that the first pass has found. Only a session in time order looks for them.
+    /// The first pass has found these. Only a session in time order looks for them.
     pub gaps: &'a Gaps,
     /// How many the first pass has seen.
     pub(crate) samples: u64,

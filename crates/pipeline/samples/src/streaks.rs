@@ -15,7 +15,7 @@ use rayon::prelude::*;
 /// Samples that have times, and are of the first events. If order matters, they are one CPU's and in time order.
 pub(crate) struct Streak {
     pub range: Range<usize>,
-    /// By event.
+    /// The index is an event.
     pub samples: [u16; 32],
     pub cpu: Option<u32>,
     /// The first sample's time, and the ends of all their times.
@@ -24,7 +24,7 @@ pub(crate) struct Streak {
     pub latest: u64,
 }
 
-/// In bytes.
+/// These two are in bytes.
 const SHORTEST: usize = 256;
 const LONGEST: usize = 32 << 10;
 /// One worker's share of the bytes.
@@ -60,7 +60,7 @@ impl Streaks {
         self.found.pop_front_if(|streak| streak.range.start == range.start)
     }
 
-    /// For when the events may have changed.
+    /// Call it when the events may have changed.
     pub fn forget(&mut self) {
         self.found.clear();
     }

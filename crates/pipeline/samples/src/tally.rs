@@ -10,7 +10,7 @@ use ferf_abi::sample::MADE_UP_TIMES;
 pub struct EventTally {
     pub samples: u64,
     pub lost_samples: u64,
-    /// Those that a BPF filter has dropped on purpose.
+    /// A BPF filter has dropped these on purpose.
     pub filtered_samples: u64,
 }
 
@@ -18,7 +18,7 @@ pub struct EventTally {
 pub struct Tally {
     /// Records by type, but for samples, which are in `events`.
     pub others: BTreeMap<Kind, u64>,
-    /// By event. Events after the last one that has any record are left out.
+    /// The index is an event. Events after the last one that has any record are left out.
     pub events: Vec<EventTally>,
     /// Samples whose id is that of no event.
     pub orphans: u64,

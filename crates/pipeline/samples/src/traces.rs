@@ -12,7 +12,7 @@ use foldhash::HashMap;
 
 #[derive(Default)]
 pub(crate) struct Traces {
-    /// By the number of the ring.
+    /// The key is the number of the ring.
     pub queues: BTreeMap<u32, Queue>,
     pub losses: Vec<Mishap<'static>>,
     /// Whether the kernel has said that a ring is overwritten. Nothing else does in a recording of SPE.
@@ -34,7 +34,7 @@ pub(crate) struct Arrival {
 pub(crate) struct Tasks {
     /// The key is a CPU.
     pub arrivals: HashMap<i32, Vec<Arrival>>,
-    /// By thread: when it was forked or ran a new program.
+    /// These are the times when each thread was forked or ran a new program.
     pub births: HashMap<i32, Vec<u64>>,
     pub processes: HashMap<i32, i32>,
     /// Whether context switches were recorded.

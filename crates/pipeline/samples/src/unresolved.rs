@@ -8,9 +8,9 @@ use crate::ObjectId;
 /// samples say nothing of another's share.
 #[derive(Clone, Debug, Default)]
 pub struct Unresolved {
-    /// By event, all that were shown, with a name or without.
+    /// For each event, this counts all samples that were shown, with a name or without.
     samples: Vec<u64>,
-    /// By object and by event.
+    /// The key is an object and an event.
     unnamed: HashMap<(ObjectId, usize), u64>,
 }
 

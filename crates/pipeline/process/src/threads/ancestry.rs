@@ -15,7 +15,7 @@ pub(super) const NEAR_FOREBEARS: usize = 32;
 #[derive(Default)]
 pub(super) struct Ancestry {
     trie: RangeTrie,
-    /// By space and generation, the version of the trie that has all that the space shows. A mapping is added once.
+    /// For each space and generation, this has the version of the trie that has all that the space shows. A mapping is added once.
     versions: HashMap<u32, Vec<Node>>,
 }
 

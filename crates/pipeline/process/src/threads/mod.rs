@@ -205,7 +205,7 @@ impl Processes {
         self.threads.get(&tid).map_or(&[], Vec::as_slice)
     }
 
-    /// For a thread that had no name at first, the one that it was given later.
+    /// If a thread had no name at first, this returns the one that it was given later.
     pub fn name_in_hindsight(&self, tid: i32) -> Option<NameId> {
         let (_, later) = self.versions(tid).split_first().filter(|(first, _)| first.name.is_none())?;
         later.iter().take_while(|version| !version.born).find_map(|version| version.name)

@@ -19,7 +19,7 @@ pub struct Glance<'a> {
     pub cpu: u32,
     pub pid: i32,
     pub tid: i32,
-    /// Empty if there is none, or it is cut short.
+    /// It is empty if there is none, or it is cut short.
     pub payload: &'a [u8],
     whole: Whole<'a>,
 }
@@ -30,7 +30,7 @@ enum Whole<'a> {
 }
 
 impl<'a> Glance<'a> {
-    /// For a [`Follow`] that works within another driver.
+    /// Makes one for a [`Follow`] that works within another driver.
     pub fn at(scene: &Scene, hit: &'a ThreadSample<'a>) -> Glance<'a> {
         let SampleId { pid, tid, time, cpu, .. } = hit.sample.who;
         let payload = scene.payload(hit).map_or(&[][..], |(_, payload)| payload);

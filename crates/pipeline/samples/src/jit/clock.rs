@@ -27,7 +27,7 @@ pub(super) fn clockid(metadata: &Metadata) -> Option<i32> {
 #[derive(Clone, Copy)]
 pub(super) struct Conversion {
     scale: TimeConversion,
-    /// For a counter of fewer than 64 bits: a recent value, and the bits that it has.
+    /// A counter of fewer than 64 bits has a recent value here, and the bits that it has.
     narrow: Option<(u64, u64)>,
 }
 
@@ -59,7 +59,7 @@ impl Conversion {
 enum Unit {
     Nanosecond,
     Tick(Conversion),
-    /// Without a conversion. Both clocks count from about the boot, so one instant on both gives the rate.
+    /// There is no conversion. Both clocks count from about the boot, so one instant on both gives the rate.
     GuessedTick {
         ticks: u64,
         nanoseconds: u64,
@@ -94,7 +94,7 @@ pub(super) struct Clock {
 }
 
 impl Clock {
-    /// For times that are on the samples' clock already.
+    /// This is for times that are on the samples' clock already.
     pub const SAME: Clock =
         Clock { unit: Unit::Nanosecond, lead: Lead::Exact(0), floors: [None; 2], first_sample: u64::MAX };
 

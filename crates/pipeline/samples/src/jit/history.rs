@@ -40,7 +40,7 @@ pub(super) struct History {
     pub objects: Vec<u32>,
     /// The process, once the dump's mmap record has been applied.
     pub process: Option<usize>,
-    /// Those that are not applied yet. The process has not seen the last `fresh` of them.
+    /// These are not applied yet. The process has not seen the last `fresh` of them.
     pub steps: VecDeque<Step>,
     pub fresh: usize,
     /// The moment of the mmap record, and the time that it states.
@@ -74,7 +74,7 @@ impl History {
         }
     }
 
-    /// For a map that a recorder has watched.
+    /// Makes the history of a map that a recorder has watched.
     pub fn of_log(log: CodeLog) -> History {
         let pid = log.pid;
         History { log: Some(log), ..History::new(pid, b"", Moment::FIRST, 0) }

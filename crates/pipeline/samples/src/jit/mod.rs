@@ -67,15 +67,15 @@ struct Process {
 
 #[derive(Default)]
 pub(crate) struct Jits {
-    /// For each object of the catalog.
+    /// There is one for each object of the catalog.
     roles: Vec<Role>,
     processes: Vec<Process>,
-    /// By pid.
+    /// The key is a pid, and the value indexes `processes`.
     current: HashMap<i32, usize>,
     histories: Vec<History>,
     /// How many of those have been read.
     read: usize,
-    /// Those whose mmap record is not applied yet, by its position.
+    /// The mmap records of these histories are not applied yet. The key is a record's position.
     announced: HashMap<u64, usize>,
     /// The moment of each history's next step.
     due: BinaryHeap<Reverse<(Moment, usize)>>,
@@ -83,7 +83,7 @@ pub(crate) struct Jits {
     pub rewrite: JitRewrite,
     /// What the recording holds of dumps, by pid and by the time of the mmap record.
     dump_logs: HashMap<(i32, u64), Vec<CodeLog>>,
-    /// By pid, the histories of maps that no process has taken yet.
+    /// No process has taken the histories of these maps yet. The key is a pid.
     unclaimed_maps: HashMap<i32, Vec<usize>>,
     /// Whether maps are to be read as they grow.
     pub live: bool,

@@ -27,7 +27,7 @@ pub struct JitMapping {
     /// That of the record that it stands in for, or a time with the position 0.
     pub moment: Moment,
     pub pid: i32,
-    /// Of code from a dump, or else of a part of the mapping that it stands in for.
+    /// It maps code from a dump, or else a part of the mapping that it stands in for.
     pub mapping: Mapping,
 }
 
@@ -36,7 +36,7 @@ pub struct JitMapping {
 pub struct JitRewrite {
     /// The positions of the mmap records to leave out. A position is 1 plus the sizes of the records before.
     pub replaced: Vec<u64>,
-    /// In the order that they take effect.
+    /// They are in the order that they take effect.
     pub mappings: Vec<JitMapping>,
 }
 

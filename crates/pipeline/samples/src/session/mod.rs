@@ -33,7 +33,7 @@ pub struct Options {
     pub live: bool,
     /// What to make of a hardware trace. `None` passes over it.
     pub itrace: Option<ferf_itrace::Options>,
-    /// For the recorder's own session, which gives the recording its names.
+    /// Only the recorder's own session has these. It gives the recording its names.
     pub findings: Option<Findings>,
     /// Leave JIT maps without times, so that [`Session::jit_rewrite`] is only of dumps.
     pub only_dumps: bool,
@@ -51,7 +51,7 @@ pub struct Findings {
 }
 
 pub struct Session {
-    /// Added to the times that workers get, to put several recordings on one timeline.
+    /// It is added to the times that workers get, to put several recordings on one timeline.
     pub shift: i64,
     pub(crate) recording: Recording,
     pub(crate) index: Index,
@@ -146,7 +146,7 @@ impl Session {
         &self.recording
     }
 
-    /// Complete once [`Self::has_ended`].
+    /// It is complete once [`Self::has_ended`].
     pub fn tally(&self) -> &Tally {
         &self.index.tally
     }
@@ -195,7 +195,7 @@ impl Session {
         if due { std::mem::take(&mut self.index.runs) } else { Vec::new() }
     }
 
-    /// Unless the second pass's bytes have been counted already.
+    /// It is `None` if the second pass's bytes have been counted already.
     pub(crate) fn counted_progress(&self) -> Option<&Progress> {
         (!self.copied).then_some(&*self.progress)
     }

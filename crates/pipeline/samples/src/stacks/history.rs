@@ -82,7 +82,7 @@ fn repetition(branches: &[Branch]) -> Option<(usize, usize)> {
 }
 
 impl Walker {
-    /// For each of the first frames of the last walk, what the CPU said of its branch.
+    /// Returns what the CPU said of the branch of each of the last walk's first frames.
     pub fn passages(&self) -> &[Passages] {
         &self.passages
     }

@@ -45,7 +45,7 @@ enum Method {
     /// Frame pointers, and the register with this index among the sampled ones.
     WithLinkRegister(usize),
     CopiedStack,
-    /// The same with AMD's IBS, whose sampled address is from before the stack was copied.
+    /// The stack is copied for AMD's IBS, whose sampled address is from before the stack was copied.
     CopiedLater,
     /// The recorder has unwound them.
     Unwound,
@@ -57,7 +57,7 @@ enum Method {
 pub struct Walker {
     walk: Walk,
     frames: Vec<Frame>,
-    /// By event.
+    /// These two have an entry for each event.
     methods: Vec<Method>,
     stats: Vec<Arc<ChainStats>>,
     arch: Option<&'static Arch>,

@@ -93,7 +93,7 @@ pub(crate) fn command<'a>(scene: &Scene<'a>, hit: &ThreadSample) -> Cow<'a, [u8]
     scene.command(hit.thread.name.or_else(|| scene.processes.name_in_hindsight(tid)), tid)
 }
 
-/// For a file that is made for sharing. The name of a breakpoint or a probe can have an address.
+/// Returns the name for a file that is made for sharing. That of a breakpoint or a probe can have an address.
 pub(crate) fn event_name(event: &Event) -> Cow<'_, str> {
     without_kernel_addresses(&event.name)
 }

@@ -71,7 +71,7 @@ fn quoted(bytes: &[u8]) -> String {
 
 #[derive(Clone, Copy, Default)]
 enum Named {
-    /// Into [`Worker::texts`].
+    /// It indexes [`Worker::texts`].
     Text(u32),
     Unnamed(ObjectId),
     #[default]
@@ -81,7 +81,7 @@ enum Named {
 struct Worker<'a> {
     chooser: Chooser<'a>,
     walker: Walker,
-    /// With several recordings, the member that says whose a sample is.
+    /// With several recordings, this is the member that says whose a sample is.
     host: String,
     commands: HashMap<NameId, String>,
     places: PlaceCache<Named>,

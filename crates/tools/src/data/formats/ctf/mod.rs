@@ -42,7 +42,7 @@ const MAPPING: &str = "u32 pid; u32 tid; x64 start; string filename;";
 struct Trace<'a> {
     directory: &'a Path,
     all: bool,
-    /// By CPU.
+    /// The index is a CPU.
     streams: Vec<Option<Stream>>,
     others: u64,
 }

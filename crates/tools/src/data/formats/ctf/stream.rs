@@ -9,7 +9,7 @@ pub(super) const PACKET_CONTEXT: &str = "t64 timestamp_begin; t64 timestamp_end;
 pub(super) const EVENT_HEADER: &str = "u32 id; t64 timestamp;";
 
 const MAGIC: u32 = 0xc1fc_1fc1;
-/// Of a packet's header and context.
+/// This is the size of a packet's header and context.
 const HEAD_SIZE: usize = 52;
 const PACKET_SIZE: usize = 64 << 10;
 

@@ -19,7 +19,7 @@ type Stored = [[u8; 8]; 3];
 
 #[derive(Default)]
 struct Queue {
-    /// In the file.
+    /// These are places in the file.
     earlier: Vec<Range<u64>>,
     latest: Vec<Stored>,
     count: u64,

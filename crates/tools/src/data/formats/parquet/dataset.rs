@@ -12,7 +12,7 @@ use ferf_samples::{Scene, ThreadSample};
 /// A change that would break a reader's query gets a directory of its own.
 const VERSION: &str = "v1";
 
-/// Those of an hour, in the order in which they are published: no sample appears before what it refers to.
+/// These are the tables of an hour, in the order in which they are published: no sample appears before what it refers to.
 pub(super) const TABLES: [&str; 3] = ["symbols", "stacks", "samples"];
 /// Its file comes last, and says that the recording is in the dataset.
 pub(super) const RECORDINGS: &str = "recordings";

@@ -21,7 +21,7 @@ struct Sequence<'a> {
     packets: Packets<'a>,
     written: Written,
     mappings: HashMap<Option<ObjectId>, u32>,
-    /// By CPU, the sum of the periods so far.
+    /// For each CPU, this is the sum of the periods so far.
     counts: Vec<u64>,
 }
 
@@ -68,7 +68,7 @@ impl<'a> Sequence<'a> {
 pub(super) struct Samples<'a> {
     packets: Packets<'a>,
     pub resolver: Resolver,
-    /// By event.
+    /// There is one for each event.
     sequences: Vec<Option<Sequence<'a>>>,
 }
 

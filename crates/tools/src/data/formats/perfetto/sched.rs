@@ -57,7 +57,7 @@ struct Switch {
 pub(super) struct Sched<'a> {
     packets: Packets<'a>,
     follower: Follower<Scheduler<Latest>>,
-    /// By CPU.
+    /// The index is a CPU.
     held: Vec<Option<Switch>>,
 }
 

@@ -24,7 +24,7 @@ const INSTANT: i32 = 3;
 
 pub(super) struct Tracks<'a> {
     packets: Packets<'a>,
-    /// By process and thread, as Perfetto has heard them last.
+    /// Perfetto has last heard these names. The key is a process and a thread.
     names: HashMap<(i32, i32), Option<NameId>>,
     /// `None` is for what happened in no thread.
     tracks: HashMap<Option<(i32, i32)>, u32>,
