@@ -87,6 +87,6 @@ fn events_without_samples(capture: &Capture) -> Option<Diagnostic> {
     let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
     let unprivileged = capture.concessions().contains(&Concession::UserSpace);
     (!names.is_empty()).then(|| {
-        ferf_machine::only_in_the_kernel(unprivileged).of(&format!("{}{more}: no samples", named.join(", ")))
+        ferf_machine::only_in_the_kernel(unprivileged).of(format!("{}{more}: no samples", named.join(", ")))
     })
 }

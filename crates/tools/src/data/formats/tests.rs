@@ -32,7 +32,8 @@ fn interpreted(samples: u64) -> [Session; 1] {
 
 #[test]
 fn a_frame_of_a_runtime_is_resolved_to_its_function_and_line() {
-    struct Functions(Resolver, Vec<(String, Naming, Option<(String, u32)>)>);
+    type Line = Option<(String, u32)>;
+    struct Functions(Resolver, Vec<(String, Naming, Line)>);
 
     impl Fold for Functions {
         fn sample(&mut self, scene: &Scene, sample: &ThreadSample) {
