@@ -71,6 +71,7 @@ mod stat_compare;
 mod stat_exact;
 mod stat_simulated;
 mod stored_names;
+mod structure;
 mod sweep;
 mod symbols;
 mod tables;
