@@ -16,8 +16,11 @@ fn entries(directory: &Path) -> Vec<PathBuf> {
 
 /// Returns each crate's directory, with the number of its group.
 fn crates() -> Vec<(PathBuf, usize)> {
-    let members = |group: PathBuf| if group.join("Cargo.toml").exists() { vec![group] } else { entries(&group) };
-    let of_group = |(number, group)| members(checked_out("crates").join(group)).into_iter().map(move |path| (path, number));
+    let members =
+        |group: PathBuf| if group.join("Cargo.toml").exists() { vec![group] } else { entries(&group) };
+    let of_group = |(number, group)| {
+        members(checked_out("crates").join(group)).into_iter().map(move |path| (path, number))
+    };
     GROUPS.into_iter().enumerate().flat_map(of_group).collect()
 }
 
@@ -27,20 +30,28 @@ fn source(path: &Path) -> String {
         return entries(path).iter().map(|path| source(path)).collect();
     }
     let text = path.extension().filter(|ending| *ending == "rs").map(|_| fs::read_to_string(path).unwrap());
-    text.unwrap_or_default().split_inclusive('\n').filter(|line| !line.trim_start().starts_with("//")).collect()
+    text.unwrap_or_default()
+        .split_inclusive('\n')
+        .filter(|line| !line.trim_start().starts_with("//"))
+        .collect()
 }
 
 #[test]
 fn a_crate_uses_no_later_group() {
     let manifest = |path: &Path| fs::read_to_string(path.join("Cargo.toml")).unwrap();
     let name = Regex::new(r#"(?m)^name = "(.*)""#).unwrap();
-    let groups: BTreeMap<String, usize> =
-        crates().into_iter().map(|(path, group)| (name.captures(&manifest(&path)).unwrap()[1].to_owned(), group)).collect();
+    let groups: BTreeMap<String, usize> = crates()
+        .into_iter()
+        .map(|(path, group)| (name.captures(&manifest(&path)).unwrap()[1].to_owned(), group))
+        .collect();
     let mut checked = 0;
     for (path, group) in crates() {
         let text = manifest(&path);
         let lines = text.split("[dev-dependencies]").next().unwrap().lines();
-        for used in lines.filter_map(|line| line.strip_suffix(".workspace = true")).filter(|used| used.starts_with("ferf")) {
+        for used in lines
+            .filter_map(|line| line.strip_suffix(".workspace = true"))
+            .filter(|used| used.starts_with("ferf"))
+        {
             assert!(groups[used] <= group, "{} uses {used}", path.display());
             checked += 1;
         }
@@ -64,12 +75,15 @@ fn the_tools_do_not_import_each_other_in_a_circle() {
     for path in entries(&checked_out("crates/tools/src")) {
         let (name, text) = (path.file_stem().unwrap().to_str().unwrap().to_owned(), source(&path));
         let named = paths.captures_iter(&text).flat_map(|path| word.find_iter(path.get(1).unwrap().as_str()));
-        let others: BTreeSet<String> = named.map(|used| used.as_str().to_owned()).filter(|used| *used != name).collect();
+        let others: BTreeSet<String> =
+            named.map(|used| used.as_str().to_owned()).filter(|used| *used != name).collect();
         uses.insert(name, others);
     }
     assert!(uses["top"].contains("report"));
     // Whatever cannot be taken away from the bottom up is in a circle, or uses one.
-    while let Some(name) = uses.keys().find(|&name| uses[name].iter().all(|used| !uses.contains_key(used))).cloned() {
+    while let Some(name) =
+        uses.keys().find(|&name| uses[name].iter().all(|used| !uses.contains_key(used))).cloned()
+    {
         uses.remove(&name);
     }
     assert!(uses.is_empty(), "{uses:?}");

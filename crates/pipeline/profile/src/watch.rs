@@ -19,8 +19,15 @@ pub struct Steering {
     pub delay_ms: AtomicU64,
     /// Whether each starts from nothing, and not from seven eighths of the one before.
     pub zeroing: AtomicBool,
-    /// Whether samples of the kernel, and of user space, are passed over.
-    pub hidden: [AtomicBool; 2],
+    pub hides_kernel: AtomicBool,
+    pub hides_user: AtomicBool,
+}
+
+/// It says which samples are passed over.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Hidden {
+    kernel: bool,
+    user: bool,
 }
 
 /// What came since the glimpse before.
@@ -45,7 +52,7 @@ pub struct Glimpse {
 
 struct Worker<'q> {
     folds: (Collector<'q>, Counter<'q>),
-    hidden: [bool; 2],
+    hidden: Hidden,
     pace: Pace,
 }
 
@@ -55,7 +62,8 @@ impl Fold for Worker<'_> {
         self.pace.samples += 1;
         self.pace.in_kernel += u64::from(in_kernel);
         self.pace.exact += u64::from(hit.sample.misc & misc::EXACT_IP != 0);
-        if !self.hidden[usize::from(!in_kernel)] {
+        let is_hidden = if in_kernel { self.hidden.kernel } else { self.hidden.user };
+        if !is_hidden {
             self.folds.sample(scene, hit);
         }
     }
@@ -77,7 +85,8 @@ pub fn watch(
     const CPUS_PER_WORKER: usize = 16;
     let (mut profile, mut counts, mut pace) = (Profile::default(), Counts::default(), Pace::default());
     let (mut since, mut longest, mut shown) = (Instant::now(), FIRST, false);
-    let now_hidden = || steering.hidden.each_ref().map(|hidden| hidden.load(Relaxed));
+    let now_hidden =
+        || Hidden { kernel: steering.hides_kernel.load(Relaxed), user: steering.hides_user.load(Relaxed) };
     let mut hidden = now_hidden();
     loop {
         if std::mem::replace(&mut hidden, now_hidden()) != hidden || (shown && steering.zeroing.load(Relaxed))

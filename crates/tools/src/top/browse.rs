@@ -31,8 +31,8 @@ pub fn show(feed: &Feed, text: &Text, annotating: Annotating) -> Result<()> {
 
 fn state(feed: &Feed, text: &Text, glimpse: &Glimpse, frozen: bool) -> String {
     let steering = &feed.steering;
-    let [zeroing, kernel, user] =
-        [&steering.zeroing, &steering.hidden[0], &steering.hidden[1]].map(|on| on.load(Ordering::Relaxed));
+    let [zeroing, kernel, user] = [&steering.zeroing, &steering.hides_kernel, &steering.hides_user]
+        .map(|on| on.load(Ordering::Relaxed));
     let marks = [(frozen, " [frozen]"), (zeroing, " [z]"), (kernel, " [no kernel]"), (user, " [no user]")];
     let rate = text.source.rate.iter().map(|rate| format!("{rate}, "));
     let marks = marks.into_iter().filter(|(on, _)| *on).map(|(_, mark)| mark.to_owned());

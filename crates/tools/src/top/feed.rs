@@ -44,8 +44,8 @@ impl Feed<'_> {
 
     /// Obeys a key that does the same in the browser and with `--stdio`.
     pub fn steer(&self, key: char) {
-        let Steering { zeroing, hidden: [kernel, user], .. } = &self.steering;
-        let switches = [('z', zeroing), ('K', kernel), ('U', user)];
+        let Steering { zeroing, hides_kernel, hides_user, .. } = &self.steering;
+        let switches = [('z', zeroing), ('K', hides_kernel), ('U', hides_user)];
         switches
             .iter()
             .filter(|(own, _)| *own == key)

@@ -75,7 +75,8 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     let steering = Steering {
         delay_ms: flags.delay.unwrap_or(2000).into(),
         zeroing: flags.zero.into(),
-        hidden: [flags.hide_kernel_symbols.into(), flags.hide_user_symbols.into()],
+        hides_kernel: flags.hide_kernel_symbols.into(),
+        hides_user: flags.hide_user_symbols.into(),
     };
     if flags.hide_kernel_symbols && flags.hide_user_symbols {
         return Err(usage!("-K and -U together leave nothing to show").fix("give only one of them"));

@@ -169,13 +169,13 @@ impl<'q> Collector<'q> {
             self.lone.resize(self.frames.all.values.len(), (context, Weight::default()));
         }
         if self.lone[leaf as usize].0 != context {
-            self.settle(leaf);
+            self.queue_lone(leaf);
             self.lone[leaf as usize].0 = context;
         }
         self.lone[leaf as usize].1 += weight;
     }
 
-    fn settle(&mut self, leaf: FrameId) {
+    fn queue_lone(&mut self, leaf: FrameId) {
         let (context, weight) = std::mem::take(&mut self.lone[leaf as usize]);
         if weight.samples > 0 {
             self.scratch.clear();
@@ -192,7 +192,7 @@ impl<'q> Collector<'q> {
     /// The last worker's stacks keep their numbers. `moved` hears the new ones of each other worker's, in order.
     pub fn merge(mut collectors: Vec<Collector>, mut moved: impl FnMut(usize, u32)) -> Option<Profile> {
         collectors.par_iter_mut().for_each(|collector| {
-            (0..collector.lone.len() as u32).for_each(|leaf| collector.settle(leaf));
+            (0..collector.lone.len() as u32).for_each(|leaf| collector.queue_lone(leaf));
             collector.lone = Vec::new();
             collector.add_queued();
         });

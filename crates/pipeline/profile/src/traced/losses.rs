@@ -37,7 +37,7 @@ impl Losses {
             self.coming.pop();
             let Gap { cpu, to, .. } = gaps[index];
             self.anywhere = self.anywhere.max(to);
-            let end = cpu.map_or(&mut self.everywhere, |cpu| super::grown(&mut self.by_cpu, cpu));
+            let end = cpu.map_or(&mut self.everywhere, |cpu| crate::grown(&mut self.by_cpu, cpu));
             *end = to.max(*end);
         }
     }

@@ -17,8 +17,6 @@ use ferf_tracepoints::{FieldReader, Format};
 pub use losses::Losses;
 pub use tasks::{ByTask, Task, TaskId, Tasks};
 
-pub use crate::dense::grown;
-
 pub struct Tracepoint<K> {
     /// Without its system.
     pub name: &'static str,

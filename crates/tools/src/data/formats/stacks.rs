@@ -1,8 +1,7 @@
 //! Numbers for stacks and frames, for formats that write each once and then refer to it.
 
-use ferf_profile::FrameId;
 use ferf_profile::interner::ListInterner;
-use ferf_profile::traced::grown;
+use ferf_profile::{FrameId, grown};
 
 /// Remembers only so many stacks. One that comes again after it was forgotten is new, and gets another number.
 #[derive(Default)]

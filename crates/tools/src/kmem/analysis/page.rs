@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use ferf_profile::traced::{self, Caller, CallerId, Callers, Traced, grown};
+use ferf_profile::grown;
+use ferf_profile::traced::{self, Caller, CallerId, Callers, Traced};
 use ferf_recording::feature::id;
 use ferf_recording::{Feature, Metadata};
 use foldhash::HashMap;

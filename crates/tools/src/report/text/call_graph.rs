@@ -3,7 +3,7 @@
 use ferf_profile::{Branch, FrameId, Histogram, Key, Measure, Row, Threshold, Weight};
 
 use super::Style;
-use super::columns::inlined_mark;
+
 use crate::shared::text::Text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -196,4 +196,8 @@ impl Drawing<'_> {
             self.amount(rest, parent).text("--[...]\n");
         }
     }
+}
+
+pub(super) fn inlined_mark(inlined: bool) -> &'static str {
+    if inlined { " (inlined)" } else { "" }
 }

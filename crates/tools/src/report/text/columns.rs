@@ -1,5 +1,6 @@
 //! The widths, headers and cells of a table.
 
+use super::call_graph::inlined_mark;
 use ferf_abi::CpuMode;
 use ferf_profile::{Column, Histogram, Key, Measure, Row, Value};
 use rayon::prelude::*;
@@ -209,10 +210,6 @@ impl<'a> Columns<'a> {
         }
         out.truncate(start + width);
     }
-}
-
-pub(super) fn inlined_mark(inlined: bool) -> &'static str {
-    if inlined { " (inlined)" } else { "" }
 }
 
 pub(crate) fn mode_letter(mode: CpuMode) -> u8 {

@@ -2,7 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use ferf_profile::traced::{ByTask, CallerId, Callers, Task, TaskId, Traced, grown};
+use ferf_profile::grown;
+use ferf_profile::traced::{ByTask, CallerId, Callers, Task, TaskId, Traced};
 use foldhash::HashMap;
 
 use super::{Event, State, Switch, Turn, Watch};

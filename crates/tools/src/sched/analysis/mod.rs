@@ -8,7 +8,8 @@ pub mod latency;
 pub mod plan;
 pub mod player;
 
-use ferf_profile::traced::{self, Analysis, ByTask, TaskId, Traced, Tracepoint, grown};
+use ferf_profile::grown;
+use ferf_profile::traced::{self, Analysis, ByTask, TaskId, Traced, Tracepoint};
 use ferf_recording::Metadata;
 
 /// The letter that `ps` has for a task's state.

@@ -1,5 +1,6 @@
 //! An address with its symbol and object, as `script` prints it.
 
+use super::spans::{Span, Spans};
 use ferf_abi::Cut;
 use ferf_process::PlaceCache;
 use ferf_samples::{Frame, ObjectId, Scene, ThreadSample, Unresolved};
@@ -9,30 +10,6 @@ use foldhash::HashMap;
 use super::Fields;
 use super::sources::Sources;
 use crate::shared::text::Text;
-
-/// A piece of [`Spans`].
-#[derive(Clone, Copy, Default)]
-pub(super) struct Span {
-    start: u32,
-    len: u32,
-}
-
-/// Names that have been made printable, with what goes around them.
-#[derive(Default)]
-pub(super) struct Spans(Vec<u8>);
-
-impl Spans {
-    pub fn store(&mut self, [before, name, after]: [&[u8]; 3]) -> Span {
-        let start = self.0.len();
-        self.0.text(before).name(name).text(after);
-        Span { start: start as u32, len: (self.0.len() - start) as u32 }
-    }
-
-    #[inline]
-    pub fn get(&self, span: Span) -> &[u8] {
-        &self.0[span.start as usize..][..span.len as usize]
-    }
-}
 
 #[derive(Clone, Copy, Default)]
 enum Naming {

@@ -9,6 +9,7 @@ mod line;
 mod locations;
 mod selection;
 mod sources;
+mod spans;
 mod table;
 mod tails;
 mod traced;

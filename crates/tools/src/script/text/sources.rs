@@ -5,7 +5,7 @@ use ferf_samples::{Frame, ObjectId, Scene, ThreadSample};
 use ferf_symbols::{FileOffset, NoLine, TextId};
 use foldhash::HashMap;
 
-use super::locations::{Span, Spans};
+use super::spans::{Span, Spans};
 
 /// One of the functions at an address.
 #[derive(Clone, Copy)]

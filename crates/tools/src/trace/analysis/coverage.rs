@@ -3,6 +3,7 @@
 //! If it does not, the thread can have left its syscall and entered another of the same name unseen.
 
 use ferf_abi::attr::flag;
+use ferf_diagnostic::Diagnostic;
 use ferf_recording::feature::id;
 use ferf_recording::{Event, Feature, Metadata};
 use foldhash::HashSet;
@@ -97,7 +98,7 @@ impl Coverage {
     }
 
     /// What to tell the user if `count` calls were not joined for lack of coverage.
-    pub fn warning(self, count: u64) -> Option<String> {
+    pub fn warning(self, count: u64) -> Option<Diagnostic> {
         let (why, fix) = match self {
             _ if count == 0 => return None,
             Coverage::Whole => return None,
@@ -110,6 +111,6 @@ impl Coverage {
                 "record with `ferf trace record`, which notes where each thread runs, or without -C",
             ),
         };
-        Some(format!("{count} exits are not joined to an entry, because {why}\n   fix: {fix}"))
+        Some(Diagnostic::new(format!("{count} exits are not joined to an entry, because {why}"), fix))
     }
 }

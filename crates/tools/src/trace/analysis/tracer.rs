@@ -1,5 +1,6 @@
 //! What is done with each record.
 
+use ferf_diagnostic::Diagnostic;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use ferf_abi::sideband::Sideband;
@@ -164,7 +165,7 @@ impl<'a, S: Show> Tracer<'a, S> {
     }
 
     /// A warning about the calls that could not be joined, other than for lost events.
-    pub fn unjoined_warning(&self) -> Option<String> {
+    pub fn unjoined_warning(&self) -> Option<Diagnostic> {
         self.coverage.warning(self.unjoined)
     }
 

@@ -12,7 +12,7 @@ use std::{fs, io};
 
 use ferf_abi::sideband::Sideband;
 use ferf_abi::{Kind, SampleId};
-use ferf_profile::traced::grown;
+use ferf_profile::grown;
 use ferf_recording::is_recording;
 use ferf_samples::{Filter, Item, MOST_CPUS, Scene, Session, ThreadSample};
 use stream::Stream;

@@ -7,8 +7,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 
 use ferf_abi::attr::flag;
-use ferf_profile::traced::grown;
-use ferf_profile::{FrameId, Resolver};
+use ferf_profile::{FrameId, Resolver, grown};
 use ferf_recording::Event;
 use ferf_recording::feature::id;
 use ferf_samples::{Scene, Session, ThreadSample};
@@ -128,8 +127,15 @@ fn meta(sessions: &[Session], tracks: &[Track], origin: u64, disclosure: Disclos
     })
 }
 
+/// It says what a profile has more than one of.
+#[derive(Clone, Copy)]
+struct Several {
+    hosts: bool,
+    events: bool,
+}
+
 /// All of a track but its samples. Names and ids say its host and its event if there are several.
-fn thread(scene: &Scene, track: &Track, origin: u64, [hosts, events]: [bool; 2]) -> Value {
+fn thread(scene: &Scene, track: &Track, origin: u64, Several { hosts, events }: Several) -> Value {
     let mut name = String::from_utf8_lossy(&track.name).into_owned();
     let process =
         scene.processes.last_name(track.pid).map(|name| String::from_utf8_lossy(scene.processes.name(name)));
@@ -213,8 +219,10 @@ pub fn write(
     }
     let origin = tracks.iter().map(|track| track.first).min().unwrap_or(0);
     let event = |track: &Track| &sessions[track.member].recording().metadata.events[track.event];
-    let several =
-        [sessions.len() > 1, tracks.iter().any(|track| event(track).name != event(&tracks[0]).name)];
+    let several = Several {
+        hosts: sessions.len() > 1,
+        events: tracks.iter().any(|track| event(track).name != event(&tracks[0]).name),
+    };
     unclosed(&mut out, &json!({ "meta": meta(sessions, &tracks, origin, options.disclosure) }))?;
     tables.write(&mut out)?;
     column(&mut out, "threads", tracks.iter().enumerate().map(Ok), |out, (number, track)| {

@@ -5,7 +5,7 @@ use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
-use ferf_profile::traced::grown;
+use ferf_profile::grown;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Entry {

@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 
 use dataset::{Home, RECORDINGS, TABLES};
 use ferf_diagnostic::Diagnostic;
-use ferf_profile::traced::grown;
-use ferf_profile::{FrameId, Naming, Resolver};
+use ferf_profile::{FrameId, Naming, Resolver, grown};
 use ferf_recording::feature::id;
 use ferf_samples::{Filter, Scene, Session, ThreadSample, Walk};
 use table::Cell::{Int, Long, Text};

@@ -121,7 +121,7 @@ pub fn write(
         };
         let samples = drive(session, &options.filter, &mut adder)?;
         adder.tracer.finish(&session.scene(), &mut adder.out);
-        warnings.extend(adder.tracer.unjoined_warning().map(Into::into));
+        warnings.extend(adder.tracer.unjoined_warning());
         warnings.extend(adder.sched.take().and_then(|sched| sched.finish(&mut adder.out)));
         adder.flush(0)?;
         Ok(Converted { samples, others: 0, unresolved: adder.samples.resolver.unresolved, warnings })

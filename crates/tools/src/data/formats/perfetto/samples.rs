@@ -1,8 +1,7 @@
 //! Samples with their stacks. Each event is a sequence, in which a stack, frame or mapping is written once.
 
 use ferf_abi::CpuMode;
-use ferf_profile::traced::grown;
-use ferf_profile::{Function, Resolver};
+use ferf_profile::{Function, Resolver, grown};
 use ferf_samples::{MOST_CPUS, ObjectId, Scene, ThreadSample, Walk};
 use foldhash::HashMap;
 

@@ -5,7 +5,8 @@
 
 use ferf_abi::SampleId;
 use ferf_diagnostic::{Diagnostic, diagnostic};
-use ferf_profile::traced::{Follower, TaskId, Tasks, Traced, Unfit, grown};
+use ferf_profile::grown;
+use ferf_profile::traced::{Follower, TaskId, Tasks, Traced, Unfit};
 use ferf_recording::Metadata;
 use ferf_samples::{Follow, Glance, Item, Scene, ThreadSample};
 

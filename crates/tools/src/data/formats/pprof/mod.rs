@@ -5,8 +5,7 @@ mod schema;
 use std::io::{self, Write};
 
 use ferf_profile::interner::{Interner, ListInterner};
-use ferf_profile::traced::grown;
-use ferf_profile::{FrameId, Naming, Resolver, Weight};
+use ferf_profile::{FrameId, Naming, Resolver, Weight, grown};
 use ferf_samples::{Scene, Session, ThreadSample};
 use flate2::Compression;
 use flate2::write::GzEncoder;
