@@ -75,7 +75,7 @@ pub fn count<T>(events: &str, work: impl FnOnce() -> T) -> Result<(T, Vec<Counte
         return Err(Error::of(diagnostic!("`{}` is no counter", event.name).fix(fix)));
     }
     parser.set.group_under_slots(&machine);
-    ferf_capture::avoid_faults(&mut parser.set, ferf_capture::Caution::Refuse).map_err(Error::of)?;
+    ferf_capture::avoid_faults(&mut parser.set, ferf_capture::FaultPolicy::Refuse).map_err(Error::of)?;
     let thread = rustix::thread::gettid().as_raw_nonzero().get();
     let target = Target { tasks: Tasks::Threads(vec![thread]), cpus: None };
     let counters = Counters::open(&parser.set, &target, true, false, &machine).map_err(Error::of)?;

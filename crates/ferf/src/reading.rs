@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ferf_abi::attr::field;
 use ferf_abi::{CpuMode, Cut};
 use ferf_recording::Input;
-use ferf_samples::{Fold, ObjectId, Options, Scene, Session, Stream, ThreadSample, Walk, Walker};
+use ferf_samples::{Consumer, ObjectId, Options, Resolver, Session, Stream, ThreadSample, Walk, Walker};
 use ferf_symbols::{Cache, Search, SymbolId};
 use foldhash::HashMap;
 
@@ -54,7 +54,7 @@ fn text(bytes: &[u8]) -> Arc<str> {
     String::from_utf8_lossy(bytes).into()
 }
 
-struct Resolver {
+struct SampleReader {
     walker: Walker,
     /// An object's path has no symbol.
     names: HashMap<(ObjectId, Option<SymbolId>), Arc<str>>,
@@ -62,14 +62,15 @@ struct Resolver {
     latest: Option<Sample>,
 }
 
-impl Fold for Resolver {
-    fn sample(&mut self, scene: &Scene, hit: &ThreadSample) {
-        let (event, sample, names) = (&scene.metadata.events[hit.event], &hit.sample, &mut self.names);
+impl Consumer for SampleReader {
+    fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample) {
+        let (event, fields, names) =
+            (&resolver.metadata.events[sample.event], &sample.fields, &mut self.names);
         let name_frame = |&frame| {
-            let located = scene.locate(hit.thread, frame);
+            let located = resolver.locate(sample.thread, frame);
             let mut name = |object, symbol: Option<SymbolId>| {
-                let path = || text(&scene.object(object).path);
-                let read = || symbol.map_or_else(path, |symbol| text(&scene.symbol_name(object, symbol)));
+                let path = || text(&resolver.object(object).path);
+                let read = || symbol.map_or_else(path, |symbol| text(&resolver.symbol_name(object, symbol)));
                 names.entry((object, symbol)).or_insert_with(read).clone()
             };
             let (object, symbol) = (located.place.object, located.symbol.map(|(symbol, _)| symbol));
@@ -80,20 +81,20 @@ impl Fold for Resolver {
                 in_kernel: frame.mode == CpuMode::Kernel,
             }
         };
-        let mut chain = self.walker.walk(scene, hit);
+        let mut chain = self.walker.walk(resolver, sample);
         let is_cut = chain.last().is_some_and(|last| Cut::at(last.address).is_some());
         chain = &chain[..chain.len() - usize::from(is_cut)];
         // A chain of only the kernel or only user space need not start at the sampled instruction.
-        let sampled = hit.step();
+        let sampled = sample.step();
         let repeats = chain.first().is_some_and(|first| first.mode == sampled.mode);
         self.latest = Some(Sample {
-            event: self.events.entry(hit.event).or_insert_with(|| event.name.as_str().into()).clone(),
-            period: sample.period,
-            time: event.attr.samples(field::TIME).then_some(sample.who.time),
-            cpu: u32::try_from(sample.who.cpu).ok().filter(|_| event.attr.samples(field::CPU)),
-            pid: sample.who.pid,
-            tid: sample.who.tid,
-            command: text(&scene.command(hit.thread.name, sample.who.tid)),
+            event: self.events.entry(sample.event).or_insert_with(|| event.name.as_str().into()).clone(),
+            period: fields.period,
+            time: event.attr.samples(field::TIME).then_some(fields.who.time),
+            cpu: u32::try_from(fields.who.cpu).ok().filter(|_| event.attr.samples(field::CPU)),
+            pid: fields.who.pid,
+            tid: fields.who.tid,
+            command: text(&resolver.command(sample.thread.name, fields.who.tid)),
             frames: [sampled].iter().chain(&chain[usize::from(repeats)..]).map(name_frame).collect(),
             is_cut,
         });
@@ -108,7 +109,7 @@ pub struct Recording {
     session: Session,
     /// `None` after the end.
     stream: Option<Stream>,
-    resolver: Resolver,
+    sample_reader: SampleReader,
 }
 
 impl Recording {
@@ -123,9 +124,9 @@ impl Recording {
         let search = Search { cache: Cache::of_user(), ..Search::default() };
         let options = Options { search, ordered: true, symbols: true, ..Options::default() };
         let (walker, (names, events, latest)) = (Walker::new(Walk::default()), Default::default());
-        let resolver = Resolver { walker, names, events, latest };
+        let sample_reader = SampleReader { walker, names, events, latest };
         let session = Session::start(file, options).map_err(Error::of)?;
-        Ok(Recording { session, stream: Some(Stream::new(&resolver)), resolver })
+        Ok(Recording { session, stream: Some(Stream::new(&sample_reader)), sample_reader })
     }
 
     /// How many samples the recorder lost. Ask after the last sample, by iterating over `&mut recording`.
@@ -135,10 +136,11 @@ impl Recording {
 
     /// What is wrong with the file, and why objects that the samples so far are in have no symbols.
     pub fn warnings(&self) -> Vec<String> {
-        let scene = self.session.scene();
-        let mut met: Vec<_> = self.resolver.names.keys().filter(|(_, symbol)| symbol.is_none()).collect();
+        let resolver = self.session.resolver();
+        let mut met: Vec<_> =
+            self.sample_reader.names.keys().filter(|(_, symbol)| symbol.is_none()).collect();
         met.sort_unstable();
-        let missing = met.into_iter().map(|&(object, _)| scene.object(object)).filter_map(|object| {
+        let missing = met.into_iter().map(|&(object, _)| resolver.object(object)).filter_map(|object| {
             Some(format!("{}: no symbols, because {}", text(&object.path), object.missing()?))
         });
         self.session.recording().flaws.iter().map(ToString::to_string).chain(missing).collect()
@@ -149,17 +151,17 @@ impl Iterator for Recording {
     type Item = Result<Sample, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        while self.resolver.latest.is_none() {
+        while self.sample_reader.latest.is_none() {
             let stream = self.stream.as_mut()?;
-            let given = stream
-                .peek(&mut self.session)
-                .and_then(|time| time.map(|_| stream.give(&self.session, &mut self.resolver)).transpose());
+            let given = stream.peek(&mut self.session).and_then(|time| {
+                time.map(|_| stream.give(&self.session, &mut self.sample_reader)).transpose()
+            });
             if !matches!(given, Ok(Some(()))) {
                 self.stream = None;
                 return given.err().map(|cause| Err(Error::of(cause)));
             }
         }
-        self.resolver.latest.take().map(Ok)
+        self.sample_reader.latest.take().map(Ok)
     }
 }
 

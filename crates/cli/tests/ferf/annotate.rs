@@ -199,7 +199,7 @@ fn counts_add_up_and_fade() {
     let (mut session, filter) = (Session::start(recording, Default::default()).unwrap(), Filter::default());
     let mut counts = Counter::finish(session.fold(|| Counter::new(&filter)).unwrap());
     let periods = |counts: &Counts| {
-        let (functions, _) = counts.functions(&session.scene(), 0..1);
+        let (functions, _) = counts.functions(&session.resolver(), 0..1);
         functions.iter().map(|function| function.weights[0].period).collect::<Vec<_>>()
     };
     counts.add(counts.clone());

@@ -18,12 +18,12 @@ fn merge(into: &mut Value, changes: &Value) {
 
 /// Writes the file `facts`. The changes have the facts' own keys, and `trials`.
 fn save(scratch: &Scratch, changes: &[&Value]) {
-    let mut chart: Value = serde_json::from_str(HEALTHY).unwrap();
+    let mut report: Value = serde_json::from_str(HEALTHY).unwrap();
     for change in changes {
-        merge(&mut chart["facts"], change);
-        merge(&mut chart["trials"], change.get("trials").unwrap_or(&json!({})));
+        merge(&mut report["facts"], change);
+        merge(&mut report["trials"], change.get("trials").unwrap_or(&json!({})));
     }
-    std::fs::write(scratch.path("facts"), chart.to_string()).unwrap();
+    std::fs::write(scratch.path("facts"), report.to_string()).unwrap();
 }
 
 /// The first diagnosis must be `expected`, and the text must have `words`. Returns the others.

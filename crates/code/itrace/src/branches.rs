@@ -5,7 +5,7 @@ use std::collections::{BinaryHeap, VecDeque};
 use std::sync::{Mutex, PoisonError};
 
 use ferf_abi::attr::field;
-use ferf_abi::auxtrace::{Info, Mishap};
+use ferf_abi::auxtrace::{AuxtraceError, Info};
 use ferf_abi::{Attr, Encoder};
 use rayon::prelude::*;
 
@@ -66,7 +66,7 @@ pub(crate) struct BranchDecoder {
     /// The time of each lane's next step. The lane after the last stands for `losses`.
     heap: BinaryHeap<Reverse<(u64, usize)>>,
     /// The latest first.
-    losses: Vec<Mishap<'static>>,
+    losses: Vec<AuxtraceError<'static>>,
     synthesis: Synthesis,
     caches: Mutex<Vec<Blocks>>,
     /// Lists whose memory can be used again.
@@ -80,7 +80,7 @@ impl BranchDecoder {
         traced: &Attr,
         mut options: Options,
         queues: Vec<Queue>,
-        mut losses: Vec<Mishap<'static>>,
+        mut losses: Vec<AuxtraceError<'static>>,
         first_id: u64,
     ) -> BranchDecoder {
         let stamped = info.pt().is_some_and(|pt| traced.config & pt.tsc_bit != 0);

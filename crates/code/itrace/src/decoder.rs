@@ -1,6 +1,6 @@
 //! One face for the decoders of all formats.
 
-use ferf_abi::auxtrace::{Format, Info, Mishap};
+use ferf_abi::auxtrace::{AuxtraceError, Format, Info};
 use ferf_abi::{Attr, Encoder};
 
 use crate::branches::BranchDecoder;
@@ -26,7 +26,7 @@ impl Decoder {
         traced: &Attr,
         options: Options,
         queues: Vec<Queue>,
-        losses: Vec<Mishap<'static>>,
+        losses: Vec<AuxtraceError<'static>>,
         first_id: u64,
     ) -> Option<Decoder> {
         let inner = match &info.format {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ferf_abi::attr::field;
-use ferf_abi::auxtrace::{Mishap, Motion, Synthetic, TimeConversion, taken};
+use ferf_abi::auxtrace::{AuxtraceError, BranchPayload, Synthetic, TimeConversion, taken};
 use ferf_abi::{CpuMode, Encoder, Kind};
 use foldhash::HashMap;
 
@@ -58,7 +58,7 @@ struct Fields {
     ip: u64,
     to: u64,
     period: u64,
-    /// A [`Motion`], or the payload of a [`Synthetic`].
+    /// A [`BranchPayload`], or the payload of a [`Synthetic`].
     payload: (u32, Option<u64>),
 }
 
@@ -116,7 +116,7 @@ impl Synthesis {
 
     fn motion(&self, track: &Track, flags: u16) -> (u32, Option<u64>) {
         let depth = self.threads[track.thread].depth() + usize::from(flags & taken::RETURN != 0);
-        (Motion { flags, depth: depth as u16 }.into(), None)
+        (BranchPayload { flags, depth: depth as u16 }.into(), None)
     }
 
     /// `number` counts the step's instructions from 1.
@@ -168,7 +168,11 @@ impl Synthesis {
                 // An object that is missing is told of once.
                 if step.to == 0 || self.counts.missing.insert((step.to - 1) as u32) {
                     let (Context { pid, tid, .. }, cpu) = (track.context.clone(), track.origin.cpu);
-                    self.fault(fault, Mishap { cpu, pid, tid, ip: step.start, ..Mishap::default() }, e);
+                    self.fault(
+                        fault,
+                        AuxtraceError { cpu, pid, tid, ip: step.start, ..AuxtraceError::default() },
+                        e,
+                    );
                 }
             }
             What::Gap => {
@@ -182,7 +186,7 @@ impl Synthesis {
         }
     }
 
-    pub fn fault(&mut self, fault: Fault, place: Mishap, e: &mut Encoder) {
+    pub fn fault(&mut self, fault: Fault, place: AuxtraceError, e: &mut Encoder) {
         *self.counts.faults.entry(fault).or_default() += 1;
         let hidden = match fault {
             Fault::Overflow => self.options.hides_overflows,
@@ -191,7 +195,8 @@ impl Synthesis {
         };
         if self.options.errors && !hidden {
             let time = if self.time == TIMELESS { 0 } else { self.time };
-            Mishap { code: fault as u32, time, message: fault.message().as_bytes(), ..place }.encode(e);
+            AuxtraceError { code: fault as u32, time, message: fault.message().as_bytes(), ..place }
+                .encode(e);
         }
     }
 

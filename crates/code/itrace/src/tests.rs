@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ferf_abi::attr::field;
-use ferf_abi::auxtrace::{Chunk, Format, Info, Mishap, Motion, Pt, TimeConversion, taken};
+use ferf_abi::auxtrace::{AuxtraceError, BranchPayload, Chunk, Format, Info, Pt, TimeConversion, taken};
 use ferf_abi::{Attr, Encoder, Endian, Kind, Record, SampleLayout};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -61,12 +61,13 @@ fn decode(code: &[u8], chunks: &[Vec<u8>], letters: &str, is_pt: bool, snapshots
     while decoder.decode(&Code(code.to_vec()), usize::MAX, &mut e).is_some() {}
     let seen = |record: Record| {
         if record.kind != Kind::SAMPLE {
-            return Mishap::parse(&record).map(|mishap| Seen::Fault(mishap.code, mishap.ip));
+            return AuxtraceError::parse(&record)
+                .map(|trace_error| Seen::Fault(trace_error.code, trace_error.ip));
         }
         let (name, attr, _) = &events[record.body().u64()? as usize];
         let layout = SampleLayout::new(attr);
         let sample = layout.parse(&record)?;
-        Ok(match Motion::parse(layout.raw(&sample), Endian::Native) {
+        Ok(match BranchPayload::parse(layout.raw(&sample), Endian::Native) {
             motion if *name == "branches" => {
                 Seen::Branch(sample.ip, sample.addr, motion.flags & !taken::BRANCH)
             }

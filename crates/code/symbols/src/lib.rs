@@ -30,7 +30,7 @@ mod texts;
 pub use binary::Binary;
 pub use code::{Function, NoCode, Origin, Referent};
 pub use common::Common;
-pub use dwarf::{Reader, Scope, Stretch};
+pub use dwarf::{LineRange, Reader, Scope};
 pub use ferf_buildid_cache::{Bundle, Cache, Entry, Intake, IntakeReport, LeftOut, Original};
 pub use ferf_debuginfod::{Debuginfod, DebuginfodProblem, http_agent};
 pub use ferf_demangle::demangle;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use ferf_elf::files::{self, under};
 
-use crate::{Function, Object, Stretch, Symbolizer};
+use crate::{Function, LineRange, Object, Symbolizer};
 
 /// Finds and reads the file that was `compiled`.
 ///
@@ -35,18 +35,18 @@ pub fn read_source<'a>(
 
 impl Symbolizer {
     /// Returns the function's lines in order of address. The result is empty without debug information.
-    pub fn stretches(&self, object: &Object, function: &Function) -> Vec<Stretch> {
+    pub fn line_ranges(&self, object: &Object, function: &Function) -> Vec<LineRange> {
         let size = function.bytes.len() as u64;
         let Some((code, _)) = object.jit_code(function.start) else {
             let lines = self.lines(object, function.start);
-            return lines.map(|(lines, address)| lines.stretches(address, size)).unwrap_or_default();
+            return lines.map(|(lines, address)| lines.line_ranges(address, size)).unwrap_or_default();
         };
         let ends = code.lines().skip(1).map(|next| next.offset).chain([size]);
-        let stretch = |(line, end): (ferf_jit::Line, u64)| Stretch {
+        let line_range = |(line, end): (ferf_jit::Line, u64)| LineRange {
             distances: line.offset..end,
             file: line.file.into(),
             line: line.line,
         };
-        code.lines().zip(ends).map(stretch).collect()
+        code.lines().zip(ends).map(line_range).collect()
     }
 }

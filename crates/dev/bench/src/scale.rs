@@ -10,7 +10,7 @@ use ferf_testkit::Fabricator;
 use crate::table::{Table, Target};
 use crate::{Bench, Tool, measure, multiply};
 
-const MOST_KB: u64 = 500_000_000 / 1024;
+const MAX_KB: u64 = 500_000_000 / 1024;
 const BASE: u64 = 0x7f00_0000_0000;
 
 /// 448 functions of 128 bytes, from the second page of the file on.
@@ -155,7 +155,7 @@ impl Bench {
                 let linear = Target::AtMost((slack * (sizes[0] / sizes[1]) as f64).round());
                 table.time(&format!("`{work}`, {kind}"), large.seconds, small.seconds, linear);
                 table.memory("the same, peak memory", large.peak_kb, small.peak_kb, Target::None);
-                too_large |= large.peak_kb > MOST_KB;
+                too_large |= large.peak_kb > MAX_KB;
             }
             self.against_reading(&mut limit, kind.split(" against").next().unwrap_or(kind), files[0])?;
             files.iter().try_for_each(|file| std::fs::remove_file(self.directory.join(file)))?;

@@ -45,7 +45,7 @@ impl Table {
     fn row(&mut self, work: &str, [first, second]: [String; 2], ratio: f64, target: Target) {
         let (wanted, met) = match target {
             Target::AtLeast(least) => (format!("at least {least}"), ratio >= least),
-            Target::AtMost(most) => (format!("at most {most}"), ratio <= most),
+            Target::AtMost(max) => (format!("at most {max}"), ratio <= max),
             Target::None => (String::new(), true),
         };
         self.missed |= !met;

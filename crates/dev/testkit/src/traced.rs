@@ -113,7 +113,9 @@ impl Packets {
             self.put(&[0x02, 0x73, low, high, 0, (time % RATIO) as u8, 0]);
         }
         self.put(&[0x02, 0x03, 24, 0, 0x99, 0x01]);
-        ip.inspect(|&ip| self.ip(FUP, ip));
+        if let Some(ip) = ip {
+            self.ip(FUP, ip);
+        }
         self.put(&[0x02, 0x23]);
     }
 }

@@ -280,7 +280,7 @@ impl Chunk {
 
 /// This is `PERF_RECORD_AUXTRACE_ERROR`: a place where a decoder lost its way.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Mishap<'a> {
+pub struct AuxtraceError<'a> {
     pub code: u32,
     pub cpu: i32,
     pub pid: i32,
@@ -290,12 +290,12 @@ pub struct Mishap<'a> {
     pub message: &'a [u8],
 }
 
-impl<'a> Mishap<'a> {
-    pub fn parse(record: &Record<'a>) -> Result<Mishap<'a>, Short> {
+impl<'a> AuxtraceError<'a> {
+    pub fn parse(record: &Record<'a>) -> Result<AuxtraceError<'a>, Short> {
         let mut c = record.body();
         let (_, code, cpu, pid, tid, form) = (c.u32()?, c.u32()?, c.i32()?, c.i32()?, c.i32()?, c.u32()?);
         let (ip, time) = (c.u64()?, c.u64_if(form > 0)?.unwrap_or(0));
-        Ok(Mishap { code, cpu, pid, tid, ip, time, message: until_nul(c.rest()) })
+        Ok(AuxtraceError { code, cpu, pid, tid, ip, time, message: until_nul(c.rest()) })
     }
 
     pub fn encode(&self, e: &mut Encoder) {
@@ -326,24 +326,24 @@ pub mod taken {
 
 /// The payload of the samples that ferf makes of branches and instructions. It is never stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Motion {
+pub struct BranchPayload {
     /// Bits of [`taken`].
     pub flags: u16,
     /// How many calls have not returned, with the one that this sample makes or ends.
     pub depth: u16,
 }
 
-impl Motion {
+impl BranchPayload {
     #[inline]
-    pub fn parse(payload: &[u8], endian: Endian) -> Motion {
+    pub fn parse(payload: &[u8], endian: Endian) -> BranchPayload {
         let word = Cursor::new(payload, endian).u32().unwrap_or(0);
-        Motion { flags: word as u16, depth: (word >> 16) as u16 }
+        BranchPayload { flags: word as u16, depth: (word >> 16) as u16 }
     }
 }
 
-impl From<Motion> for u32 {
+impl From<BranchPayload> for u32 {
     #[inline]
-    fn from(motion: Motion) -> u32 {
+    fn from(motion: BranchPayload) -> u32 {
         u32::from(motion.flags) | u32::from(motion.depth) << 16
     }
 }

@@ -13,7 +13,6 @@ mod bytes;
 mod cache_event;
 mod clock;
 mod cut;
-pub mod peek;
 mod prefetch;
 mod printable;
 pub mod record;
@@ -24,6 +23,7 @@ pub mod sideband;
 mod size_text;
 pub mod source;
 pub mod stat;
+pub mod syscall_strings;
 
 pub use attr::Attr;
 pub use attr_text::{CACHE_NAMES, CACHE_OPERATIONS, HARDWARE_NAMES, SOFTWARE_NAMES};

@@ -89,7 +89,7 @@ fn encode_cpus(e: &mut Encoder, cpus: &[i32]) {
 
 impl<'a> Stat<'a> {
     /// How many threads a record has room for.
-    pub const MOST_THREADS: usize = (Encoder::LARGEST_BODY - 8) / (8 + NAME_SIZE);
+    pub const MAX_THREADS: usize = (Encoder::LARGEST_BODY - 8) / (8 + NAME_SIZE);
 
     /// Returns `None` for a record of another type, or an update of an unknown kind.
     pub fn parse(record: &Record<'a>) -> Result<Option<Stat<'a>>, Short> {

@@ -3,14 +3,14 @@
 //! It is how the strings get into the file, and not something that the user has asked to record. So it is taken out
 //! of a recording's events before any sample is read, and only `trace` and a copy of the file ask for it.
 
-use ferf_abi::peek::{self, Piece};
+use ferf_abi::syscall_strings::{self, Piece};
 use ferf_abi::{Kind, Record, SampleId};
 
 use crate::feature::id;
 use crate::{Event, Feature, Metadata};
 
 fn carries_arguments(event: &Event) -> bool {
-    event.attr.is_bpf_output() && event.name == peek::EVENT
+    event.attr.is_bpf_output() && event.name == syscall_strings::EVENT
 }
 
 impl Metadata {
@@ -26,7 +26,7 @@ impl Metadata {
         };
         self.arguments = Some(self.remove_event(index));
         if let Some(Feature::Events(descriptions)) = self.features.get_mut(&id::EVENT_DESC) {
-            descriptions.retain(|description| description.name != peek::EVENT);
+            descriptions.retain(|description| description.name != syscall_strings::EVENT);
         }
     }
 

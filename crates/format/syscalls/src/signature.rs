@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ferf_abi::peek::{Length, Peek, What};
+use ferf_abi::syscall_strings::{Length, PointerCopy, What};
 
 use crate::Constants;
 
@@ -113,7 +113,7 @@ impl Kind {
     }
 
     /// Returns how to copy what the argument at `index` points at, with up to `data` bytes of a program's data.
-    pub fn peek(&self, index: u8, data: u32) -> Option<Peek> {
+    pub fn peek(&self, index: u8, data: u32) -> Option<PointerCopy> {
         const ADDRESS: u32 = 128;
         let bytes = |length, max| What::Bytes { length, max };
         let next = Length::Argument(index + 1);
@@ -121,7 +121,7 @@ impl Kind {
             Kind::String => (What::String, false),
             Kind::Strings => (What::Strings, false),
             Kind::Name => (bytes(next, 256), false),
-            Kind::Text => (bytes(Length::Result, Peek::MOST), true),
+            Kind::Text => (bytes(Length::Result, PointerCopy::MAX), true),
             Kind::Written if data > 0 => (bytes(next, data), false),
             Kind::Read if data > 0 => (bytes(Length::Result, data), true),
             Kind::Address => (bytes(next, ADDRESS), false),
@@ -133,7 +133,7 @@ impl Kind {
             Kind::Status => (bytes(Length::Max, 4), true),
             _ => return None,
         };
-        Some(Peek { argument: index, what, filled })
+        Some(PointerCopy { argument: index, what, filled })
     }
 }
 
@@ -160,7 +160,7 @@ impl Syscall {
         self.arguments.iter().flatten().map(|argument| &argument.kind)
     }
 
-    pub fn peeks(&self, data: u32) -> Vec<Peek> {
+    pub fn pointer_copies(&self, data: u32) -> Vec<PointerCopy> {
         self.kinds().zip(0..).filter_map(|(kind, index)| kind.peek(index, data)).collect()
     }
 

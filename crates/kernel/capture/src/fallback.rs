@@ -9,7 +9,7 @@ use rustix::io::Errno;
 
 /// Something that was given up, and that the user should hear of.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Concession {
+pub enum Fallback {
     /// It has the kernel's answer to `cycles`.
     CpuClock(Errno),
     UserSpace,
@@ -20,10 +20,10 @@ pub enum Concession {
     NotInherited,
 }
 
-impl Concession {
+impl Fallback {
     /// Returns the diagnosis behind it, where the facts have more to say.
     pub fn cause(&self, machine: &Machine) -> Option<Diagnostic> {
-        let Concession::CpuClock(errno) = *self else { return None };
+        let Fallback::CpuClock(errno) = *self else { return None };
         let (facts, attr) = (machine.facts(), &Attr { sample_period: 1, ..Attr::new(pmu::HARDWARE, 0) });
         let refusal =
             Refusal { errno, attr, cpu_wide: false, in_cgroup: false, foreign: false, member: false };
@@ -31,18 +31,18 @@ impl Concession {
     }
 }
 
-impl From<&Concession> for Diagnostic {
-    fn from(concession: &Concession) -> Diagnostic {
-        match concession {
-            Concession::CpuClock(_) => "this machine cannot sample `cycles`, so `cpu-clock` is used".into(),
-            Concession::UserSpace => diagnostic!(
+impl From<&Fallback> for Diagnostic {
+    fn from(fallback: &Fallback) -> Diagnostic {
+        match fallback {
+            Fallback::CpuClock(_) => "this machine cannot sample `cycles`, so `cpu-clock` is used".into(),
+            Fallback::UserSpace => diagnostic!(
                 "sampling user space only: the kernel needs root, CAP_PERFMON or `sysctl kernel.perf_event_paranoid=1`"
             ),
-            Concession::Dropped(fields) => {
+            Fallback::Dropped(fields) => {
                 diagnostic!("this kernel is too old for {}: recording without", fields.join(", "))
             }
-            Concession::HostOnly => "this PMU cannot count in virtual machines, so they are left out".into(),
-            Concession::NotInherited => Diagnostic::new(
+            Fallback::HostOnly => "this PMU cannot count in virtual machines, so they are left out".into(),
+            Fallback::NotInherited => Diagnostic::new(
                 "before Linux 6.12, an event with `:S` misses the threads and processes that start later",
                 "record with -a, or leave `:S` out",
             ),
@@ -50,7 +50,7 @@ impl From<&Concession> for Diagnostic {
     }
 }
 
-ferf_diagnostic::error_type!(Concession);
+ferf_diagnostic::error_type!(Fallback);
 
 /// The fields that a recording can do without, from the newest to the oldest: a kernel that lacks one lacks those
 /// before it too. Each has its flags and its bits of `read_format`.
@@ -68,7 +68,7 @@ pub(crate) struct Fallbacks {
     lacking: usize,
     /// A profile can do with another event, and a count cannot.
     counting: bool,
-    pub concessions: Vec<Concession>,
+    pub fallbacks: Vec<Fallback>,
 }
 
 fn without_newest(attr: &Attr, count: usize) -> Attr {
@@ -89,12 +89,12 @@ impl Fallbacks {
         event: &mut Event,
         mut open: impl FnMut(&Attr) -> Result<T, Errno>,
     ) -> Result<T, Errno> {
-        let mut concessions = Vec::new();
+        let mut fallbacks = Vec::new();
         loop {
-            let errno = match self.open_as_it_is(event, &mut open, &mut concessions) {
+            let errno = match self.open_as_it_is(event, &mut open, &mut fallbacks) {
                 Ok(opened) => {
-                    concessions.retain(|concession| !self.concessions.contains(concession));
-                    self.concessions.append(&mut concessions);
+                    fallbacks.retain(|fallback| !self.fallbacks.contains(fallback));
+                    self.fallbacks.append(&mut fallbacks);
                     return Ok(opened);
                 }
                 Err(errno) => errno,
@@ -106,17 +106,17 @@ impl Fallbacks {
                 event.twin = Some((attr.pmu, attr.config));
                 (attr.pmu, attr.config) = native;
             } else if no_pmu && cycles && !self.counting && !attr.samples(field::BRANCH_STACK) {
-                (attr.pmu, attr.config, event.most_precise) = (pmu::SOFTWARE, software::CPU_CLOCK, false);
+                (attr.pmu, attr.config, event.max_precise) = (pmu::SOFTWARE, software::CPU_CLOCK, false);
                 let modifiers = event.name.find(':').filter(|_| event.family.is_none());
                 event.name.replace_range(..modifiers.unwrap_or(event.name.len()), "cpu-clock");
                 (event.modified, event.family, event.twin) = (modifiers.is_some(), None, None);
-                concessions.push(Concession::CpuClock(errno));
+                fallbacks.push(Fallback::CpuClock(errno));
             } else if errno == Errno::ACCESS
                 && !attr.has(flag::EXCLUDE_KERNEL | flag::EXCLUDE_USER | flag::EXCLUDE_HV)
             {
                 attr.set(flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV, true);
                 event.rename_as_user();
-                concessions.push(Concession::UserSpace);
+                fallbacks.push(Fallback::UserSpace);
             } else if errno == Errno::ACCESS
                 && attr.has(flag::EXCLUDE_KERNEL)
                 && attr.samples(field::CALLCHAIN)
@@ -137,7 +137,7 @@ impl Fallbacks {
                 attr.branch_sample_type ^= branch::HW_INDEX;
             } else if errno == Errno::INVAL && attr.samples(field::READ) && attr.has(flag::INHERIT) {
                 attr.set(flag::INHERIT | flag::INHERIT_STAT, false);
-                concessions.push(Concession::NotInherited);
+                fallbacks.push(Fallback::NotInherited);
             } else {
                 return Err(errno);
             }
@@ -149,12 +149,12 @@ impl Fallbacks {
         &mut self,
         event: &mut Event,
         open: &mut impl FnMut(&Attr) -> Result<T, Errno>,
-        concessions: &mut Vec<Concession>,
+        fallbacks: &mut Vec<Fallback>,
     ) -> Result<T, Errno> {
         let mut first_error = None;
         for lacking in self.lacking..=OPTIONAL.len() {
             let levels =
-                event.attr.precise_ip()..=if event.most_precise { 3 } else { event.attr.precise_ip() };
+                event.attr.precise_ip()..=if event.max_precise { 3 } else { event.attr.precise_ip() };
             // Apple's PMU cannot count in guests, and Intel's precise events could not on some CPUs.
             let may_exclude = !event.attr.has(flag::EXCLUDE_GUEST | flag::EXCLUDE_HOST);
             for level in levels.rev() {
@@ -164,7 +164,7 @@ impl Fallbacks {
                     attr.set_precise_ip(level);
                     let errno = match open(&attr) {
                         Ok(opened) => {
-                            concessions.extend(host_only.then_some(Concession::HostOnly));
+                            fallbacks.extend(host_only.then_some(Fallback::HostOnly));
                             let was_set = |field: &&(_, u64, u64)| {
                                 event.attr.has(field.1) || event.attr.read_format & field.2 != 0
                             };
@@ -173,7 +173,7 @@ impl Fallbacks {
                                 .filter(was_set)
                                 .map(|field| field.0)
                                 .collect();
-                            concessions.extend((!dropped.is_empty()).then_some(Concession::Dropped(dropped)));
+                            fallbacks.extend((!dropped.is_empty()).then_some(Fallback::Dropped(dropped)));
                             (event.attr, self.lacking) = (attr, lacking);
                             return Ok(opened);
                         }
@@ -210,7 +210,7 @@ mod tests {
             read_format: read::ID | read::LOST,
             ..Attr::new(pmu::HARDWARE, 0)
         };
-        Event { name: "cycles".into(), attr, most_precise: true, ..Event::default() }
+        Event { name: "cycles".into(), attr, max_precise: true, ..Event::default() }
     }
 
     #[test]
@@ -225,11 +225,8 @@ mod tests {
         assert_eq!(fallbacks.open(&mut event, linux_5_4), Ok(()));
         assert_eq!(event.name, "cpu-clock:u");
         assert!(event.attr.has(flag::MMAP2) && event.attr.has(flag::KSYMBOL));
-        let dropped = Concession::Dropped(vec![OPTIONAL[1].0, OPTIONAL[2].0]);
-        assert_eq!(
-            fallbacks.concessions,
-            [Concession::UserSpace, Concession::CpuClock(Errno::NOENT), dropped]
-        );
+        let dropped = Fallback::Dropped(vec![OPTIONAL[1].0, OPTIONAL[2].0]);
+        assert_eq!(fallbacks.fallbacks, [Fallback::UserSpace, Fallback::CpuClock(Errno::NOENT), dropped]);
     }
 
     #[test]
@@ -241,7 +238,7 @@ mod tests {
             if allowed { Ok(()) } else { Err(Errno::ACCESS) }
         };
         assert_eq!(fallbacks.open(&mut event, guarded), Ok(()));
-        assert_eq!((event.name.as_str(), fallbacks.concessions), ("cycles:u", vec![Concession::UserSpace]));
+        assert_eq!((event.name.as_str(), fallbacks.fallbacks), ("cycles:u", vec![Fallback::UserSpace]));
     }
 
     #[test]
@@ -255,7 +252,7 @@ mod tests {
             }),
             Ok(())
         );
-        assert_eq!((event.attr.precise_ip(), fallbacks.concessions), (2, vec![]));
+        assert_eq!((event.attr.precise_ip(), fallbacks.fallbacks), (2, vec![]));
     }
 
     #[test]
@@ -269,7 +266,7 @@ mod tests {
             let (mut event, mut fallbacks) = (cycles(), Fallbacks::default());
             event.attr.flags |= excluded;
             assert_eq!(fallbacks.open(&mut event, amd), Ok(()));
-            assert_eq!((event.attr.precise_ip(), fallbacks.concessions), (level, vec![]));
+            assert_eq!((event.attr.precise_ip(), fallbacks.fallbacks), (level, vec![]));
         }
     }
 
@@ -278,7 +275,7 @@ mod tests {
         let apple = |attr: &Attr| if attr.has(flag::EXCLUDE_GUEST) { Ok(()) } else { Err(Errno::OPNOTSUPP) };
         let (mut event, mut fallbacks) = (cycles(), Fallbacks::default());
         assert_eq!(fallbacks.open(&mut event, apple), Ok(()));
-        assert_eq!((event.attr.pmu, fallbacks.concessions), (pmu::HARDWARE, vec![Concession::HostOnly]));
+        assert_eq!((event.attr.pmu, fallbacks.fallbacks), (pmu::HARDWARE, vec![Fallback::HostOnly]));
     }
 
     #[test]
@@ -300,6 +297,6 @@ mod tests {
     fn an_event_that_is_invalid_anyway_blames_no_field() {
         let (mut event, mut fallbacks) = (cycles(), Fallbacks::default());
         assert_eq!(fallbacks.open(&mut event, |_| Err::<(), _>(Errno::INVAL)), Err(Errno::INVAL));
-        assert_eq!((event, fallbacks.concessions), (cycles(), vec![]));
+        assert_eq!((event, fallbacks.fallbacks), (cycles(), vec![]));
     }
 }

@@ -10,7 +10,7 @@ use crate::Error;
 
 /// What to do with an event that can bring the machine down.
 #[derive(Clone, Copy)]
-pub enum Caution {
+pub enum FaultPolicy {
     Refuse,
     /// This is for an event that the user has not chosen.
     LeaveOut,
@@ -18,7 +18,7 @@ pub enum Caution {
 }
 
 /// Returns the warnings.
-pub fn avoid_faults(set: &mut EventSet, caution: Caution) -> Result<Vec<Diagnostic>, Error> {
+pub fn avoid_faults(set: &mut EventSet, caution: FaultPolicy) -> Result<Vec<Diagnostic>, Error> {
     let machine = Machine::this();
     let faults =
         if set.events.iter().any(|event| event.shares_counters) { machine.faults() } else { Vec::new() };
@@ -39,23 +39,23 @@ pub fn avoid_faults(set: &mut EventSet, caution: Caution) -> Result<Vec<Diagnost
     );
     for fault in &faults {
         // `:P` asks for the highest precision that works.
-        for event in set.events.iter_mut().filter(|event| event.most_precise) {
+        for event in set.events.iter_mut().filter(|event| event.max_precise) {
             let mut precise = event.clone();
             precise.attr.set_precise_ip(3);
-            event.most_precise = !touches(fault, &precise);
+            event.max_precise = !touches(fault, &precise);
         }
         let Some(event) = set.events.iter().find(|event| touches(fault, event)) else { continue };
         match (fault.dangerous, caution) {
-            (false, _) | (_, Caution::OnlyWarn) => {
+            (false, _) | (_, FaultPolicy::OnlyWarn) => {
                 warnings.push(fault.cause.clone().of(format_args!("`{}`", event.name)))
             }
-            (true, Caution::Refuse) => {
+            (true, FaultPolicy::Refuse) => {
                 return Err(Error::Dangerous {
                     event: event.name.clone(),
                     cause: fault.cause.clone().into(),
                 });
             }
-            (true, Caution::LeaveOut) => {
+            (true, FaultPolicy::LeaveOut) => {
                 warnings.push(fault.cause.clone().of("hardware events are left out"));
                 set.retain(|event| !touches(fault, event));
             }

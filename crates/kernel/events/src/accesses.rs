@@ -22,7 +22,7 @@ pub struct Choice {
     pub events: Vec<String>,
 }
 
-pub struct Wishes {
+pub struct AccessRequest {
     /// It is in cycles.
     pub least_latency: Option<u16>,
     /// Whether user space or the kernel will be left out.
@@ -31,7 +31,7 @@ pub struct Wishes {
     pub cpus: Option<Vec<u32>>,
 }
 
-fn of_cores(machine: &Machine, pmus: &[Pmu], wishes: &Wishes) -> Vec<Choice> {
+fn of_cores(machine: &Machine, pmus: &[Pmu], wishes: &AccessRequest) -> Vec<Choice> {
     let loads = |pmu: &Pmu| {
         let (name, latency) = (&pmu.name, wishes.least_latency.unwrap_or(USUAL_LATENCY));
         let term = machine.term_format(pmu, "ldlat").map(|_| format!(",ldlat={latency}")).unwrap_or_default();
@@ -53,7 +53,7 @@ fn of_cores(machine: &Machine, pmus: &[Pmu], wishes: &Wishes) -> Vec<Choice> {
     ]
 }
 
-fn of_ibs(machine: &Machine, pmu: &Pmu, wishes: &Wishes) -> Result<Vec<Choice>, Diagnostic> {
+fn of_ibs(machine: &Machine, pmu: &Pmu, wishes: &AccessRequest) -> Result<Vec<Choice>, Diagnostic> {
     let mut terms = Vec::new();
     if let Some(latency) = wishes.least_latency {
         if !(128..=2048).contains(&latency) || latency % 128 != 0 {
@@ -70,7 +70,7 @@ fn of_ibs(machine: &Machine, pmu: &Pmu, wishes: &Wishes) -> Result<Vec<Choice>, 
     Ok(vec![Choice { name: "mem-ldst", operation: Operation::Both, events }])
 }
 
-fn of_spe(machine: &Machine, pmus: &[Pmu], wishes: &Wishes) -> Result<Vec<Choice>, Diagnostic> {
+fn of_spe(machine: &Machine, pmus: &[Pmu], wishes: &AccessRequest) -> Result<Vec<Choice>, Diagnostic> {
     let latency = wishes.least_latency.unwrap_or(USUAL_LATENCY);
     if latency >= 1 << 12 {
         return Err(Diagnostic::new(
@@ -93,7 +93,7 @@ fn of_spe(machine: &Machine, pmus: &[Pmu], wishes: &Wishes) -> Result<Vec<Choice
 }
 
 /// A choice that the machine lacks has no events.
-pub fn choices(machine: &Machine, wishes: &Wishes) -> Result<Vec<Choice>, Diagnostic> {
+pub fn choices(machine: &Machine, wishes: &AccessRequest) -> Result<Vec<Choice>, Diagnostic> {
     let check_latency = |pmus: &[Pmu]| {
         if wishes.least_latency.is_some()
             && pmus.iter().all(|pmu| machine.term_format(pmu, "ldlat").is_none())

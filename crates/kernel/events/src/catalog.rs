@@ -6,7 +6,7 @@ use ferf_machine::{Alias, Machine};
 
 use crate::event::TOOL_PMU;
 use crate::tables::{Named, Tables};
-use crate::{Quantity, Shelf, Tool, Unit, descriptions, names, resctrl};
+use crate::{EventCache, Quantity, Tool, Unit, descriptions, names, resctrl};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -131,8 +131,8 @@ fn of_resctrl(machine: &Machine) -> impl Iterator<Item = Entry> {
 
 /// Returns the events of one kind, in no order. Whether the kernel opens them is for the caller to try. See
 /// [`listed_pmus`] for `instances`.
-pub fn catalog(shelf: &Shelf, kind: Kind, instances: bool) -> Result<Vec<Entry>, Diagnostic> {
-    let machine = shelf.machine;
+pub fn catalog(event_cache: &EventCache, kind: Kind, instances: bool) -> Result<Vec<Entry>, Diagnostic> {
+    let machine = event_cache.machine;
     Ok(match kind {
         Kind::Hardware => {
             generic(machine, kind, &machine.core_pmu_names(), fixed::HARDWARE, "legacy hardware")
@@ -151,7 +151,7 @@ pub fn catalog(shelf: &Shelf, kind: Kind, instances: bool) -> Result<Vec<Entry>,
             .iter()
             .flat_map(|(pmu, listed)| of_sysfs(machine, pmu, listed))
             .collect(),
-        Kind::Vendor => shelf.tables().map(of_vendor).unwrap_or_default(),
+        Kind::Vendor => event_cache.tables().map(of_vendor).unwrap_or_default(),
         Kind::Tracepoint => {
             let (tracefs, mut entries) = (machine.tracefs()?, Vec::new());
             for system in tracefs.systems() {

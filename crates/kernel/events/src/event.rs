@@ -92,7 +92,7 @@ pub struct Event {
     /// It is `context-switches`, and the recorder makes its samples those of time off the CPU.
     pub off_cpu: bool,
     /// With `:P`, it is as precise as this machine allows.
-    pub most_precise: bool,
+    pub max_precise: bool,
     /// With `:S`, samples hold the values of the group's counters.
     pub sample_read: bool,
     /// With `:W`, its group is dissolved if it does not fit.

@@ -5,7 +5,7 @@ use ferf_machine::{Machine, Pmu, Reach};
 use crate::error::{Mistake, mistake, unknown};
 use crate::syntax::{Spec, Term};
 use crate::tracepoint::matching;
-use crate::{Event, Purpose, Shelf, names, pmu};
+use crate::{Event, EventCache, Purpose, names, pmu};
 
 /// Returns the PMUs that `name` stands for: the one so named, or else its instances, with or without their `uncore_`.
 fn named(machine: &Machine, name: &str) -> Vec<Pmu> {
@@ -23,8 +23,9 @@ fn named(machine: &Machine, name: &str) -> Vec<Pmu> {
 }
 
 /// Core types are in the order of their names, and instances in that of their numbers.
-fn having(shelf: &Shelf, alias: &str) -> Vec<Pmu> {
-    let mut pmus: Vec<Pmu> = shelf.having(alias).iter().filter_map(|name| shelf.machine.pmu(name)).collect();
+fn having(event_cache: &EventCache, alias: &str) -> Vec<Pmu> {
+    let mut pmus: Vec<Pmu> =
+        event_cache.having(alias).iter().filter_map(|name| event_cache.machine.pmu(name)).collect();
     pmus.sort_by_key(|pmu| if matches!(pmu.reach, Reach::CoreType(_)) { 0 } else { pmu.name.len() });
     pmus
 }
@@ -40,18 +41,18 @@ pub(crate) fn with_pmu(pmu: &str, name: &str) -> String {
 }
 
 /// Returns every event that takes no more than its name.
-pub(crate) fn known_names(shelf: &Shelf) -> impl Iterator<Item = String> {
-    let machine = shelf.machine;
+pub(crate) fn known_names(event_cache: &EventCache) -> impl Iterator<Item = String> {
+    let machine = event_cache.machine;
     let aliases = machine.pmu_names().into_iter().flat_map(|pmu| machine.alias_names(&pmu));
     names::all()
         .flat_map(|(names, ..)| names)
         .chain(names::TOOLS.map(|(name, _)| name.to_owned()))
         .chain(aliases)
-        .chain(shelf.names(None))
+        .chain(event_cache.names(None))
 }
 
-fn not_found<'a, T>(shelf: &Shelf, spec: &Spec<'a>) -> Result<T, Mistake<'a>> {
-    let (machine, first) = (shelf.machine, spec.words[0]);
+fn not_found<'a, T>(event_cache: &EventCache, spec: &Spec<'a>) -> Result<T, Mistake<'a>> {
+    let (machine, first) = (event_cache.machine, spec.words[0]);
     let pmus = machine.pmu_names();
     let name = spec
         .terms
@@ -63,11 +64,16 @@ fn not_found<'a, T>(shelf: &Shelf, spec: &Spec<'a>) -> Result<T, Mistake<'a>> {
     if names::ABSENT_TOOLS.iter().any(|absent| absent.eq_ignore_ascii_case(name)) {
         return mistake(name, format!("`{name}` is an event of perf's that ferf does not have yet"));
     }
-    if let Some(cause) = shelf.explain_absence(first) {
+    if let Some(cause) = event_cache.explain_absence(first) {
         return mistake(first, cause);
     }
     if spec.terms.is_none() || first.contains('.') {
-        return unknown(first, "event", known_names(shelf), shelf.advice(first, "see `ferf list`"));
+        return unknown(
+            first,
+            "event",
+            known_names(event_cache),
+            event_cache.advice(first, "see `ferf list`"),
+        );
     }
     if let Some(cause) = machine.facts().explain_missing_pmu(first) {
         return mistake(first, cause);
@@ -77,28 +83,28 @@ fn not_found<'a, T>(shelf: &Shelf, spec: &Spec<'a>) -> Result<T, Mistake<'a>> {
             .trim_end_matches(|sign: char| sign.is_ascii_digit() || sign == '_')
             .to_owned()
     };
-    let known = pmus.iter().cloned().chain(pmus.iter().map(kind)).chain(known_names(shelf));
+    let known = pmus.iter().cloned().chain(pmus.iter().map(kind)).chain(known_names(event_cache));
     unknown(first, "PMU", known, format!("this machine has {}", pmus.join(", ")))
 }
 
 /// Returns the events for `PMU/TERMS/`, or for an alias on whichever PMUs have it. There is at least one.
 pub(crate) fn events<'a>(
-    shelf: &Shelf,
+    event_cache: &EventCache,
     spec: &Spec<'a>,
     purpose: Purpose,
 ) -> Result<Vec<Event>, Mistake<'a>> {
-    let machine = shelf.machine;
+    let machine = event_cache.machine;
     let (first, mut terms) = (spec.words[0], spec.terms.clone().unwrap_or_default());
     let mut pmus = if spec.terms.is_some() { named(machine, first) } else { Vec::new() };
     let by_pmu = !pmus.is_empty();
     if !by_pmu {
-        pmus = having(shelf, first);
+        pmus = having(event_cache, first);
         terms.insert(0, Term { name: first, value: None });
     }
     // Of the PMUs that a pattern matches, some may lack the event.
     let (mut found, mut failure) = (Vec::new(), None);
     for pmu in &pmus {
-        match pmu::event(shelf, pmu, &terms, purpose) {
+        match pmu::event(event_cache, pmu, &terms, purpose) {
             Ok(event) => found.push((pmu, event)),
             Err(mistake) => _ = failure.get_or_insert(mistake),
         }
@@ -122,7 +128,7 @@ pub(crate) fn events<'a>(
         event
     };
     if found.is_empty() {
-        failure.map_or_else(|| not_found(shelf, spec), Err)
+        failure.map_or_else(|| not_found(event_cache, spec), Err)
     } else {
         Ok(found.into_iter().map(name).collect())
     }

@@ -41,6 +41,6 @@ pub(crate) fn apply(event: &mut Event, own: &str, group: &str, leads: bool) {
     // The kernel allows these on a leader only.
     attr.set(flag::PINNED, leads && has('D'));
     attr.set(flag::EXCLUSIVE, leads && has('e'));
-    (event.most_precise, event.sample_read, event.weak) = (has('P'), has('S'), has('W'));
+    (event.max_precise, event.sample_read, event.weak) = (has('P'), has('S'), has('W'));
     event.stays = has('X');
 }

@@ -26,7 +26,7 @@ pub enum CallGraph {
 
 impl CallGraph {
     /// The most stack that the kernel copies.
-    pub const MOST_BYTES: u32 = 65528;
+    pub const MAX_BYTES: u32 = 65528;
 
     /// `size` is the depth for `fp`, and the bytes of stack for `dwarf` and `unwind`.
     pub fn new(method: &str, size: Option<u64>) -> Result<CallGraph, Diagnostic> {
@@ -39,7 +39,7 @@ impl CallGraph {
                 Ok(CallGraph::Stack { bytes: size.unwrap_or(8192).next_multiple_of(8) as u32 })
             }
             ("unwind", None | Some(1..=65528)) => Ok(CallGraph::Unwind {
-                bytes: size.map_or(Self::MOST_BYTES, |size| size.next_multiple_of(8) as u32),
+                bytes: size.map_or(Self::MAX_BYTES, |size| size.next_multiple_of(8) as u32),
             }),
             ("dwarf" | "unwind", _) => Err("the stack's size must be from 1 to 65528 bytes".into()),
             ("lbr", None) => Ok(CallGraph::LastBranches),

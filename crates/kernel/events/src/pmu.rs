@@ -8,7 +8,7 @@ use ferf_machine::{Alias, Machine, Pmu, Reach, Tracer};
 use crate::error::{Mistake, mistake, unknown};
 use crate::syntax::{self, Term};
 use crate::term_format::field;
-use crate::{Event, Purpose, Shelf, Unit, arm_tracers, names, pt, terms};
+use crate::{Event, EventCache, Purpose, Unit, arm_tracers, names, pt, terms};
 
 /// Returns whether events of the PMU of this name can have to take turns.
 pub fn shares_counters(pmu: &str) -> bool {
@@ -18,7 +18,8 @@ pub fn shares_counters(pmu: &str) -> bool {
 /// Returns the type and config of a PMU's own event of this name.
 fn native(machine: &Machine, pmu: &Pmu, name: &str) -> Option<(u32, u64)> {
     machine.pmu_detail(&pmu.name, &format!("events/{name}"))?;
-    let native = event(&Shelf::new(machine), pmu, &[Term { name, value: None }], Purpose::Counting).ok()?;
+    let native =
+        event(&EventCache::new(machine), pmu, &[Term { name, value: None }], Purpose::Counting).ok()?;
     Some((native.attr.pmu, native.attr.config))
 }
 
@@ -41,12 +42,12 @@ pub(crate) fn on_core(machine: &Machine, pmu: &Pmu, name: &str, event: &mut Even
 
 /// Its name is empty unless a term gives it.
 pub(crate) fn event<'a>(
-    shelf: &Shelf,
+    event_cache: &EventCache,
     pmu: &Pmu,
     typed: &[Term<'a>],
     purpose: Purpose,
 ) -> Result<Event, Mistake<'a>> {
-    let machine = shelf.machine;
+    let machine = event_cache.machine;
     let mut event = Event {
         attr: Attr::new(pmu.id, 0),
         reach: pmu.reach.clone(),
@@ -77,7 +78,7 @@ pub(crate) fn event<'a>(
             Some(name) if std::mem::replace(&mut named, true) => {
                 return mistake(name, "not a term of this PMU, and the event has been named already");
             }
-            Some(name) => by_name(shelf, pmu, name, typed, &mut event)?,
+            Some(name) => by_name(event_cache, pmu, name, typed, &mut event)?,
             None => plain.push(term),
         }
     }
@@ -96,13 +97,13 @@ pub(crate) fn event<'a>(
 }
 
 fn by_name<'a>(
-    shelf: &Shelf,
+    event_cache: &EventCache,
     pmu: &Pmu,
     name: &'a str,
     typed: &[Term],
     event: &mut Event,
 ) -> Result<(), Mistake<'a>> {
-    let machine = shelf.machine;
+    let machine = event_cache.machine;
     let belongs =
         |kind| if kind == fixed::SOFTWARE { pmu.id == kind } else { machine.is_core_pmu(&pmu.name) };
     let (alias, generic) =
@@ -120,10 +121,15 @@ fn by_name<'a>(
         event.attr.config = config;
         return Ok(());
     }
-    let Some(entry) = shelf.entry(&pmu.name, name) else {
+    let Some(entry) = event_cache.entry(&pmu.name, name) else {
         let known = [machine.alias_names(&pmu.name), machine.term_names(pmu)].concat();
-        let advice = shelf.advice(name, &format!("see `ferf list {}`", pmu.name));
-        return unknown(name, "event or term", known.into_iter().chain(shelf.names(Some(&pmu.name))), advice);
+        let advice = event_cache.advice(name, &format!("see `ferf list {}`", pmu.name));
+        return unknown(
+            name,
+            "event or term",
+            known.into_iter().chain(event_cache.names(Some(&pmu.name))),
+            advice,
+        );
     };
     (event.counters, event.usual_period) = (entry.counters, entry.period);
     let alias = entry.alias().or_else(|why| mistake(name, why.of("its entry in the table is of no use")))?;

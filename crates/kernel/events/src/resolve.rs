@@ -12,13 +12,13 @@ use crate::error::{Mistake, mistake, nearest, unknown};
 use crate::event::TOOL_PMU;
 use crate::syntax::{self, Item, Spec};
 use crate::{
-    Event, EventSet, Group, Made, Maker, Purpose, Recipe, Shelf, SyntaxError, Unit, breakpoint, instances,
-    modifiers, names, pmu, terms, tracepoint,
+    Event, EventCache, EventSet, Group, Made, Maker, Purpose, Recipe, SyntaxError, Unit, breakpoint,
+    instances, modifiers, names, pmu, terms, tracepoint,
 };
 
 pub struct Parser<'m> {
     pub set: EventSet,
-    pub shelf: Rc<Shelf<'m>>,
+    pub event_cache: Rc<EventCache<'m>>,
     machine: &'m Machine,
     purpose: Purpose,
     maker: Option<&'m dyn Maker>,
@@ -37,7 +37,7 @@ impl<'m> Parser<'m> {
     pub fn new(machine: &'m Machine, purpose: Purpose) -> Parser<'m> {
         Parser {
             set: EventSet::default(),
-            shelf: Rc::new(Shelf::new(machine)),
+            event_cache: Rc::new(EventCache::new(machine)),
             machine,
             purpose,
             maker: None,
@@ -149,12 +149,15 @@ impl<'m> Parser<'m> {
             }
             (None, second) => {
                 return match trailing_modifiers(spec, 1).and_then(|modifiers| {
-                    Ok(Family { events: instances::events(&self.shelf, spec, self.purpose)?, modifiers })
+                    Ok(Family {
+                        events: instances::events(&self.event_cache, spec, self.purpose)?,
+                        modifiers,
+                    })
                 }) {
                     // A probe can have a name such as `p`.
                     Err(error)
                         if second.is_some()
-                            && nearest(first, instances::known_names(&self.shelf)).is_none()
+                            && nearest(first, instances::known_names(&self.event_cache)).is_none()
                             && !first.contains('.') =>
                     {
                         self.tracepoints(spec).map_err(|_| error)

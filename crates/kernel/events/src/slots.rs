@@ -26,7 +26,7 @@ fn slots_pmu(machine: &Machine) -> Option<Pmu> {
 }
 
 /// A group, or an event by itself.
-struct Team {
+struct EventGroup {
     /// The group's name, if it is one.
     group: Option<Option<String>>,
     events: Vec<Event>,
@@ -34,7 +34,7 @@ struct Team {
 
 struct Regrouper {
     pmu: Pmu,
-    teams: Vec<Team>,
+    teams: Vec<EventGroup>,
     /// This is the number of the next event that is added.
     number: usize,
 }
@@ -64,7 +64,7 @@ impl Regrouper {
     }
 
     /// Returns whether a team's `slots` can lead these events too.
-    fn can_lead(&self, team: &Team, events: &[Event]) -> bool {
+    fn can_lead(&self, team: &EventGroup, events: &[Event]) -> bool {
         let circumstances =
             |event: &Event| (event.attr.flags & LEVELS, event.cgroup.clone(), event.cpus.clone());
         let is_there = |event: &Event| {
@@ -103,7 +103,7 @@ impl Regrouper {
     }
 
     /// Puts `slots` first, if the team has shares.
-    fn arrange(&self, team: &mut Team) {
+    fn arrange(&self, team: &mut EventGroup) {
         let slots = team.events.iter().position(|event| self.is_slots(event) && !event.stays);
         let Some(slots) = slots.filter(|_| team.events.iter().any(|event| self.is_share(event))) else {
             return;
@@ -124,7 +124,7 @@ impl EventSet {
         let Some(pmu) = self.events.iter().any(looks_like_share).then(|| slots_pmu(machine)).flatten() else {
             return;
         };
-        let team = |index: usize| Team {
+        let team = |index: usize| EventGroup {
             group: self
                 .groups
                 .iter()

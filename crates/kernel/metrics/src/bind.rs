@@ -150,7 +150,7 @@ impl<'b> Binder<'b, '_, '_> {
 
     /// Returns the cycles that an event's instructions take to retire, as the vendor has measured them.
     fn latency(&mut self, event: &str) -> usize {
-        let mean = self.finder.parser.shelf.tables().ok().and_then(|tables| tables.mean_latency(event));
+        let mean = self.finder.parser.event_cache.tables().ok().and_then(|tables| tables.mean_latency(event));
         // `needed` is set before the threshold is bound, which can do without.
         if mean.is_none() && self.bound.needed == 0 {
             self.bound.unknown_latency = Some(event.to_owned());
@@ -215,7 +215,7 @@ impl<'b> Binder<'b, '_, '_> {
             Expression::Question(Question::Sources, event) => Step::Number(self.find(event)?.len() as f64),
             Expression::Question(Question::HasEvent, event) => Step::Number(self.find(event).is_ok().into()),
             Expression::Question(Question::IsCpu, pattern) => {
-                let id = ferf_events::tables::cpu_id(self.finder.parser.shelf.machine, pmu);
+                let id = ferf_events::tables::cpu_id(self.finder.parser.event_cache.machine, pmu);
                 Step::Number(id.is_some_and(|id| ferf_events::tables::is_cpu(pattern, &id)).into())
             }
             Expression::Binary(operator, sides) => {

@@ -42,7 +42,7 @@ impl Core {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Bond {
+enum GroupStrength {
     Alone,
     /// If the kernel refuses the group all the same, it is dissolved.
     Weak,
@@ -51,8 +51,8 @@ enum Bond {
 }
 
 /// A group for each of the PMUs that its families are on.
-struct Team {
-    bond: Bond,
+struct EventGroup {
+    bond: GroupStrength,
     members: Vec<Family>,
 }
 
@@ -62,7 +62,7 @@ pub(crate) type Place = (usize, usize);
 pub(crate) struct Packer {
     pub cores: Vec<Core>,
     pub watchdog: bool,
-    teams: Vec<Team>,
+    teams: Vec<EventGroup>,
 }
 
 impl Packer {
@@ -106,8 +106,8 @@ impl Packer {
         })
     }
 
-    fn found(&mut self, bond: Bond, leader: &Family) -> usize {
-        self.teams.push(Team { bond, members: vec![leader.clone()] });
+    fn found(&mut self, bond: GroupStrength, leader: &Family) -> usize {
+        self.teams.push(EventGroup { bond, members: vec![leader.clone()] });
         self.teams.len() - 1
     }
 
@@ -125,7 +125,7 @@ impl Packer {
             let members = &self.teams[team].members;
             let new: Vec<&Family> =
                 families.iter().copied().filter(|family| self.position(team, family).is_none()).collect();
-            let fits = self.teams[team].bond == Bond::Weak
+            let fits = self.teams[team].bond == GroupStrength::Weak
                 && self.homes(&members[0]) == self.homes(families[0])
                 && self.go_together(&members.iter().chain(new.iter().copied()).collect::<Vec<_>>());
             fits.then_some((new.len(), team))
@@ -138,8 +138,8 @@ impl Packer {
         let led = self
             .teams
             .iter()
-            .position(|team| team.bond == Bond::Slots && are_alike(&team.members[0], leader));
-        let team = led.unwrap_or_else(|| self.found(Bond::Slots, leader));
+            .position(|team| team.bond == GroupStrength::Slots && are_alike(&team.members[0], leader));
+        let team = led.unwrap_or_else(|| self.found(GroupStrength::Slots, leader));
         self.join(team, family)
     }
 
@@ -156,7 +156,7 @@ impl Packer {
             if !sharing.group || !family[0].shares_counters || family[0].cpus.is_some() {
                 let first = if family[0].shares_counters { first } else { 0 };
                 let known = (first..self.teams.len()).find_map(|team| self.position(team, family));
-                places[next] = Some(known.unwrap_or_else(|| (self.found(Bond::Alone, family), 0)));
+                places[next] = Some(known.unwrap_or_else(|| (self.found(GroupStrength::Alone, family), 0)));
                 continue;
             }
             let mates: Vec<usize> = (next..families.len())
@@ -168,13 +168,13 @@ impl Packer {
                 .collect();
             let all: Vec<&Family> = mates.iter().map(|&index| &families[index]).collect();
             // What no one group can hold is spread over those that there are.
-            let together = self
-                .go_together(&all)
-                .then(|| self.with_room(first, &all).unwrap_or_else(|| self.found(Bond::Weak, family)));
+            let together = self.go_together(&all).then(|| {
+                self.with_room(first, &all).unwrap_or_else(|| self.found(GroupStrength::Weak, family))
+            });
             for index in mates {
                 let family = &families[index];
                 let team = together.or_else(|| self.with_room(first, &[family]));
-                let team = team.unwrap_or_else(|| self.found(Bond::Weak, family));
+                let team = team.unwrap_or_else(|| self.found(GroupStrength::Weak, family));
                 places[index] = Some(self.join(team, family));
             }
         }
@@ -186,7 +186,7 @@ impl Packer {
         let mut numbers = vec![Vec::new(); self.teams.len()];
         let mut teams: Vec<_> = self.teams.drain(..).enumerate().collect();
         teams.sort_by_key(|(_, team)| team.members[0][0].tool.is_some());
-        for (index, Team { bond, members }) in teams {
+        for (index, EventGroup { bond, members }) in teams {
             let tool = members[0][0].tool;
             if let Some(timed) = set.events.iter().find(|event| tool.is_some() && event.tool == tool) {
                 numbers[index].push(timed.number);
@@ -194,7 +194,7 @@ impl Packer {
             }
             numbers[index].extend((set.numbers()..).take(members.len()));
             for instance in 0..members[0].len() {
-                let (start, weak) = (set.events.len(), bond == Bond::Weak);
+                let (start, weak) = (set.events.len(), bond == GroupStrength::Weak);
                 let events = members.iter().zip(&numbers[index]);
                 set.events.extend(events.map(|(family, &number)| Event {
                     number,

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_events::tables::{Definition, Grouping};
-use ferf_events::{Parser, Shelf, nearest};
+use ferf_events::{EventCache, Parser, nearest};
 use ferf_machine::{Machine, Pmu, Reach};
 
 use crate::bind::{Bound, Family, Finder, bind};
@@ -45,7 +45,7 @@ impl From<&Error> for Diagnostic {
 pub struct Planner<'a, 'm> {
     /// About the metrics of a group that were left out, and those that can have no value.
     pub warnings: Vec<Diagnostic>,
-    pub(crate) shelf: Rc<Shelf<'m>>,
+    pub(crate) event_cache: Rc<EventCache<'m>>,
     pub(crate) constants: Constants<'a>,
     pub(crate) packer: Packer,
     plan: Plan,
@@ -57,15 +57,15 @@ pub struct Planner<'a, 'm> {
 
 impl<'a, 'm> Planner<'a, 'm> {
     pub fn new(parser: &'a mut Parser<'m>, scope: Scope<'a>, sharing: Sharing) -> Planner<'a, 'm> {
-        let shelf = parser.shelf.clone();
+        let event_cache = parser.event_cache.clone();
         Planner {
             warnings: Vec::new(),
-            constants: Constants::new(shelf.machine, scope),
-            packer: Packer::new(shelf.machine),
+            constants: Constants::new(event_cache.machine, scope),
+            packer: Packer::new(event_cache.machine),
             plan: Plan::default(),
             finder: Finder::new(parser),
             places: Vec::new(),
-            shelf,
+            event_cache,
             sharing,
         }
     }
@@ -83,10 +83,10 @@ impl<'a, 'm> Planner<'a, 'm> {
             return Err(match self.is_unwatched(definition) {
                 true => diagnostic!("it is for {pmu}, and none of these CPUs is of that type")
                     .fix("use -C with those in that PMU's `cpus` file in sysfs"),
-                false => self.shelf.machine.facts().explain_missing_unit(pmu),
+                false => self.event_cache.machine.facts().explain_missing_unit(pmu),
             });
         }
-        let tables = definition.refers.then(|| self.shelf.tables().ok()).flatten();
+        let tables = definition.refers.then(|| self.event_cache.tables().ok()).flatten();
         bind(
             definition,
             tables.map_or(&[], |tables| &tables.metrics),
@@ -141,7 +141,7 @@ impl<'a, 'm> Planner<'a, 'm> {
             Grouping::Always => true,
             Grouping::Never => false,
             Grouping::WithoutWatchdog => !self.packer.watchdog,
-            Grouping::WithoutSmt => !self.shelf.machine.has_smt(),
+            Grouping::WithoutSmt => !self.event_cache.machine.has_smt(),
         };
         let places = self
             .place(&events, Sharing { group: group && self.sharing.group, ..self.sharing })
@@ -185,7 +185,7 @@ impl<'a, 'm> Planner<'a, 'm> {
     }
 
     fn add_energy(&mut self) -> Result<(), Error> {
-        let machine = self.shelf.machine;
+        let machine = self.event_cache.machine;
         match &energy_domains(machine)[..] {
             [] => {
                 let cause = machine.facts().explain_no_energy();
@@ -204,12 +204,12 @@ impl<'a, 'm> Planner<'a, 'm> {
 
     fn unknown(&self, name: &str) -> Error {
         let own: Vec<Definition> = common::all(false).into_iter().map(|common| common.definition).collect();
-        let metrics = self.shelf.tables().into_iter().flat_map(|tables| &tables.metrics).chain(&own);
+        let metrics = self.event_cache.tables().into_iter().flat_map(|tables| &tables.metrics).chain(&own);
         let known =
             metrics.flat_map(|metric| [&metric.name].into_iter().chain(&metric.alias).chain(&metric.groups));
         let known = known.cloned().chain([ENERGY.to_owned()]);
         let what = format!("`{name}` is not a metric that ferf has");
-        match (nearest(name, known), self.shelf.tables_or_cause()) {
+        match (nearest(name, known), self.event_cache.tables_or_cause()) {
             (Some(nearest), _) => Error::Asked(Diagnostic::new(what, format!("did you mean `{nearest}`?"))),
             (None, Ok(_)) => Error::Asked(Diagnostic::new(what, "see `ferf list metric metricgroup`")),
             (None, Err(cause)) => Error::Asked(cause.after(format_args!("{what}, and "))),
@@ -229,8 +229,8 @@ impl<'a, 'm> Planner<'a, 'm> {
         if !common.is_empty() && !name.eq_ignore_ascii_case(DEFAULT_GROUPS[0]) {
             return Ok(());
         }
-        let (shelf, built_in) = (self.shelf.clone(), self.built_in_topdown());
-        let all = shelf.tables().into_iter().flat_map(|tables| &tables.metrics);
+        let (event_cache, built_in) = (self.event_cache.clone(), self.built_in_topdown());
+        let all = event_cache.tables().into_iter().flat_map(|tables| &tables.metrics);
         let mut chosen: Vec<&Definition> = all.filter(|metric| is_named(metric)).collect();
         if chosen.is_empty() && built_in.iter().any(is_named) {
             self.check_whole_cores()?;

@@ -161,7 +161,7 @@ fn built_in(machine: &Machine, pmu: &Pmu, level: usize) -> Vec<Definition> {
 
 impl Planner<'_, '_> {
     fn built_in_level(&self, level: usize) -> Vec<Definition> {
-        self.watched_cores().iter().flat_map(|pmu| built_in(self.shelf.machine, pmu, level)).collect()
+        self.watched_cores().iter().flat_map(|pmu| built_in(self.event_cache.machine, pmu, level)).collect()
     }
 
     /// Returns the top-down metrics that need no table.
@@ -171,7 +171,7 @@ impl Planner<'_, '_> {
 
     /// Adds the levels that plain `stat` shows. It reads no table for them.
     pub(crate) fn add_default_topdown(&mut self) {
-        let (machine, cores) = (self.shelf.machine, self.watched_cores());
+        let (machine, cores) = (self.event_cache.machine, self.watched_cores());
         let has_types = cores.iter().any(|pmu| matches!(pmu.reach, Reach::CoreType(_)));
         for pmu in cores.iter().filter(|pmu| !has_all(machine, pmu, &CORE_SLOTS)) {
             let core_type = if has_types { format!(" ({})", pmu.name) } else { String::new() };
@@ -187,7 +187,7 @@ impl Planner<'_, '_> {
 
     /// Returns the tables' group for each level, as far as they go.
     fn table_levels(&self) -> Vec<String> {
-        let metrics = self.shelf.tables().map_or(&[][..], |tables| &tables.metrics);
+        let metrics = self.event_cache.tables().map_or(&[][..], |tables| &tables.metrics);
         let group = |level: usize| {
             let mut names = LEVELS.iter().map(|name| format!("{name}{level}"));
             names.find(|name| metrics.iter().any(|metric| metric.is_in(name)))
@@ -197,7 +197,7 @@ impl Planner<'_, '_> {
 
     /// Refuses the kernel's events where they would count a thread that is not watched.
     pub(crate) fn check_whole_cores(&self) -> Result<(), Error> {
-        if counts_both_threads(self.shelf.machine) && !self.constants.whole_cores() {
+        if counts_both_threads(self.event_cache.machine) && !self.constants.whole_cores() {
             let what = "this CPU's top-down events count both threads of a core";
             let fix =
                 "add -a, or -C with whole cores; or run `ferf tables install` for an estimate for one thread";
@@ -217,10 +217,10 @@ impl Planner<'_, '_> {
             self.check_whole_cores()?;
             return metrics.iter().try_for_each(|metric| self.add_metric(metric, Display::Asked, None));
         }
-        let missing = self.shelf.tables().err().map(|missing| missing.cause.clone());
+        let missing = self.event_cache.tables().err().map(|missing| missing.cause.clone());
         match (1..).take_while(|&level| !self.built_in_level(level).is_empty()).count().max(groups.len()) {
             0 => {
-                let cause = self.shelf.machine.facts().explain_no_topdown();
+                let cause = self.event_cache.machine.facts().explain_no_topdown();
                 let tables = missing.filter(|_| !self.packer.cores.is_empty());
                 Err(Error::Machine(match tables {
                     Some(tables) => tables.after(format_args!("{}, and ", cause.what)),

@@ -41,7 +41,7 @@ pub use naming::name_probes;
 pub use pattern::Filter;
 pub use probe::Probe;
 pub use source::Listing;
-pub use survey::{Standing, View, Visible};
+pub use survey::{Availability, View, Visible};
 pub use syntax::{LineRange, Request};
 pub use table::{Features, Installed, Table};
 pub use target::{Choice, Options, Target};

@@ -171,7 +171,7 @@ impl Target {
         };
         if let Some((line, count)) = stops
             .iter()
-            .take(self.options.most_points)
+            .take(self.options.max_points)
             .map(|stop| (stop.line, starts(stop)))
             .find(|&(_, count)| count > 1)
         {
@@ -318,11 +318,8 @@ impl Target {
         points.retain(|point| seen.insert(point.address));
         match points.len() {
             0 => Err(Error::absent(format!("Probe point '{place}' not found in {}", self.title()), fix)),
-            count if count > self.options.most_points => Err(Error::absent(
-                format!(
-                    "Too many( > {}) probe points found: '{place}' has {count}",
-                    self.options.most_points
-                ),
+            count if count > self.options.max_points => Err(Error::absent(
+                format!("Too many( > {}) probe points found: '{place}' has {count}", self.options.max_points),
                 format!("narrow it down, or allow them with --max-probes {count}"),
             )),
             _ => Ok(points),

@@ -12,7 +12,7 @@ use crate::syntax::Place;
 use crate::{Filter, Result, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
+pub enum Availability {
     Global,
     /// It can be fetched elsewhere in the function.
     Elsewhere,
@@ -21,7 +21,7 @@ pub enum Standing {
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Visible {
-    pub standing: Standing,
+    pub standing: Availability,
     pub type_name: String,
     pub name: &'static str,
     /// Where it can be fetched, from the function's start.
@@ -56,7 +56,7 @@ impl Target {
         let Some(site) = point.site else {
             let (prototype, places) = self.prototype(point)?;
             let visible = |&(name, of): &(_, crate::btf::BtfType)| Visible {
-                standing: Standing::Here,
+                standing: Availability::Here,
                 type_name: of.name(),
                 name,
                 ranges: vec![Range { start: 0, end: 1 }],
@@ -76,10 +76,10 @@ impl Target {
             let visible = |(variable, global): (crate::dwarf::Variable, bool)| {
                 let ranges = if global { Vec::new() } else { frame.reach(variable.entry) };
                 let standing = match (frame.can_fetch(variable.entry), global) {
-                    (true, true) => Standing::Global,
-                    (true, false) => Standing::Here,
+                    (true, true) => Availability::Global,
+                    (true, false) => Availability::Here,
                     (false, _) if ranges.is_empty() => return None,
-                    (false, _) => Standing::Elsewhere,
+                    (false, _) => Availability::Elsewhere,
                 };
                 let ranges = ranges
                     .into_iter()

@@ -20,7 +20,7 @@ pub struct Options {
     /// The root of the mount namespace that programs are in, if that is another.
     pub root: Option<PathBuf>,
     /// This limits the points of one probe.
-    pub most_points: usize,
+    pub max_points: usize,
     pub inlined: bool,
     /// The vmlinux that `search` names may be another kernel's.
     pub offline: bool,
@@ -33,7 +33,7 @@ impl Options {
             search,
             sources: None,
             root: None,
-            most_points: 128,
+            max_points: 128,
             inlined: true,
             offline: false,
             features,

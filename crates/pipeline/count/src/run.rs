@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use ferf_abi::stat::Counts;
 use ferf_capture::{
-    Cell, Concession, Control, Controlled, Counters, CpuTimes, ExecWatch, Monitor, Signals, Target, Tasks,
+    Cell, Control, Controlled, Counters, CpuTimes, ExecWatch, Fallback, Monitor, Signals, Target, Tasks,
     Workload,
 };
 use ferf_events::{Event, EventSet, Tool};
@@ -38,7 +38,7 @@ pub struct Options {
     pub inherit: bool,
     pub delay: Option<Delay>,
     pub interval: Option<Duration>,
-    pub most_intervals: Option<u64>,
+    pub max_intervals: Option<u64>,
     pub timeout: Option<Duration>,
     pub control: Option<Control>,
     /// Keep the command's output off standard output.
@@ -169,7 +169,7 @@ impl Runner {
                 .chain(tools.map(|(event, _)| Cell { event, cpu, thread }))
                 .collect(),
             locations: self.locations(options),
-            unprivileged: counters.concessions.contains(&Concession::UserSpace),
+            unprivileged: counters.fallbacks.contains(&Fallback::UserSpace),
             raced: counters.raced,
             missed: None,
             coverage: None,
@@ -330,7 +330,7 @@ impl<E: From<Error>> Running<'_, E> {
                     late + interval - Duration::from_nanos((late.as_nanos() % interval.as_nanos()) as u64),
                 );
                 intervals += 1;
-                if Some(intervals) == self.options.most_intervals {
+                if Some(intervals) == self.options.max_intervals {
                     return Ok(None);
                 }
             }

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use ferf_samples::Passages;
+use ferf_samples::BranchStats;
 
 use crate::profile::Stack;
 use crate::{FrameId, Labels, Order, Query, Weight};
@@ -36,7 +36,7 @@ impl Threshold {
 pub struct Branch {
     pub frames: Vec<FrameId>,
     /// With a branch history, one for each frame.
-    pub passages: Vec<Passages>,
+    pub branch_stats: Vec<BranchStats>,
     /// Of the stacks that end here.
     pub own: Weight,
     /// Of the stacks that go on, with those under the threshold.
@@ -140,7 +140,7 @@ impl<'a> Builder<'a> {
         branches.sort_by_key(|branch| {
             (Reverse(branch.total().period), self.labels.frames[branch.frames[0] as usize].rank)
         });
-        Branch { frames, passages: Vec::new(), own, below, branches }
+        Branch { frames, branch_stats: Vec::new(), own, below, branches }
     }
 
     /// `rests` all start with the same frame.
@@ -151,18 +151,21 @@ impl<'a> Builder<'a> {
                 .take_while(|&depth| frame(lead, depth) == frame(rest.frames, depth))
                 .count()
         });
-        let passages =
-            if self.labels.profile.passages.is_empty() { Vec::new() } else { self.passages(rests, shared) };
+        let branch_stats = if self.labels.profile.branch_stats.is_empty() {
+            Vec::new()
+        } else {
+            self.branch_stats(rests, shared)
+        };
         rests.iter_mut().for_each(|rest| *rest = self.skip(*rest, shared));
-        Branch { passages, ..self.fork((0..shared).map(|depth| frame(lead, depth)).collect(), rests) }
+        Branch { branch_stats, ..self.fork((0..shared).map(|depth| frame(lead, depth)).collect(), rests) }
     }
 
     /// The sums for the next `count` frames of `rests`.
-    fn passages(&self, rests: &[Rest], count: usize) -> Vec<Passages> {
-        let (profile, mut sums) = (self.labels.profile, vec![Passages::default(); count]);
+    fn branch_stats(&self, rests: &[Rest], count: usize) -> Vec<BranchStats> {
+        let (profile, mut sums) = (self.labels.profile, vec![BranchStats::default(); count]);
         for rest in rests {
             let whole = Stack::of(profile.stacks.get(rest.stack as usize)).chain.len();
-            let known = profile.passages.get(rest.stack as usize).map_or(&[][..], Vec::as_slice);
+            let known = profile.branch_stats.get(rest.stack as usize).map_or(&[][..], Vec::as_slice);
             for (depth, sum) in sums.iter_mut().enumerate() {
                 let place = match self.order {
                     Order::Callee => whole - rest.frames.len() + depth,

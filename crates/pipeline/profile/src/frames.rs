@@ -2,12 +2,12 @@
 
 use ferf_abi::{CpuMode, Cut};
 use ferf_process::{PlaceCache, Thread};
-use ferf_samples::{Frame, Located, ObjectId, Scene};
+use ferf_samples::{Frame, Located, ObjectId, Resolver};
 use ferf_symbols::{FileOffset, NoLine, Scope, SymbolId};
 use foldhash::HashMap;
 
 use crate::interner::{Interner, ListInterner};
-use crate::{Code, FrameId, Query, ResolvedFrame, Spot};
+use crate::{Code, FrameId, Query, ResolvedFrame, SourceLine};
 
 /// Marks the number of a list of frames, where there is mostly just one frame.
 const SEVERAL: u32 = 1 << 31;
@@ -99,21 +99,21 @@ impl Frames {
     }
 
     #[inline(always)]
-    pub fn sampled(&mut self, scene: &Scene, thread: &Thread, frame: Frame) -> FrameId {
-        self.at(scene, thread, frame, true).sampled
+    pub fn sampled(&mut self, resolver: &Resolver, thread: &Thread, frame: Frame) -> FrameId {
+        self.at(resolver, thread, frame, true).sampled
     }
 
     /// Appends what a frame resolves to, from the innermost outwards.
     #[inline(always)]
-    pub fn push(&mut self, scene: &Scene, thread: &Thread, frame: Frame, chain: &mut Vec<FrameId>) {
-        match self.at(scene, thread, frame, false).in_chain {
+    pub fn push(&mut self, resolver: &Resolver, thread: &Thread, frame: Frame, chain: &mut Vec<FrameId>) {
+        match self.at(resolver, thread, frame, false).in_chain {
             lone @ ..SEVERAL => chain.push(lone),
             list => chain.extend_from_slice(self.lists.lists.get((list - SEVERAL) as usize)),
         }
     }
 
     #[inline(always)]
-    fn at(&mut self, scene: &Scene, thread: &Thread, frame: Frame, sampled: bool) -> ByRole<u32> {
+    fn at(&mut self, resolver: &Resolver, thread: &Thread, frame: Frame, sampled: bool) -> ByRole<u32> {
         let Frames {
             all,
             places,
@@ -129,10 +129,15 @@ impl Frames {
         let (mode, address, mut role) = frame.key();
         role |= if sampled && *wants_lines != ByRole::both(false) { SAMPLED } else { 0 };
         places.get(thread, (mode, address, role), || {
-            let located = scene.locate_if(thread, frame, *wants_symbols);
+            let located = resolver.locate_if(thread, frame, *wants_symbols);
             let object = located.place.object;
-            let resolved =
-                |(code, mode)| ResolvedFrame { code, object, mode, spot: Spot::Anywhere, distance: 0 };
+            let resolved = |(code, mode)| ResolvedFrame {
+                code,
+                object,
+                mode,
+                source_line: SourceLine::Anywhere,
+                distance: 0,
+            };
             if !*wants_symbols {
                 return ByRole::both(all.intern(resolved((Code::Address(0), mode))));
             }
@@ -149,7 +154,7 @@ impl Frames {
                     .map_or(0, |(_, distance)| distance as u32);
                 let outer = ResolvedFrame { distance, ..resolved(codes.get(sampled)) };
                 let mut expand = || {
-                    let frames: Vec<FrameId> = expand(scene, outer, &located, frame.inlines, lines)
+                    let frames: Vec<FrameId> = expand(resolver, outer, &located, frame.inlines, lines)
                         .map(|frame| all.intern(frame))
                         .collect();
                     if let [frame] = frames[..] { frame } else { SEVERAL + lists.intern(&frames) as u32 }
@@ -196,22 +201,28 @@ fn codes(Frame { mode, address, .. }: Frame, located: &Located) -> ByRole<(Code,
 
 /// The functions that were inlined into `outer` if `inlines`, and then itself, each with its line if `lines`.
 fn expand(
-    scene: &Scene,
+    resolver: &Resolver,
     outer: ResolvedFrame,
     located: &Located,
     inlines: bool,
     lines: bool,
 ) -> impl Iterator<Item = ResolvedFrame> {
-    let (scopes, why) = scene.scopes(located.instruction, inlines, lines);
+    let (scopes, why) = resolver.scopes(located.instruction, inlines, lines);
     let offset = located.symbol.map_or(located.place.offset.0, |(_, distance)| distance);
     let symbol = located.symbol.map(|(symbol, _)| symbol);
     scopes.into_iter().map(move |Scope { inlined, line }| {
-        let spot = match line {
-            Some(line) => Spot::Line(line),
-            None if !lines => Spot::Anywhere,
-            None if why == Some(NoLine::InObject) => offset.try_into().map_or(Spot::Anywhere, Spot::Offset),
-            None => Spot::NoLine,
+        let source_line = match line {
+            Some(line) => SourceLine::Line(line),
+            None if !lines => SourceLine::Anywhere,
+            None if why == Some(NoLine::InObject) => {
+                offset.try_into().map_or(SourceLine::Anywhere, SourceLine::Offset)
+            }
+            None => SourceLine::NoLine,
         };
-        ResolvedFrame { code: inlined.map_or(outer.code, |name| Code::Inlined(symbol, name)), spot, ..outer }
+        ResolvedFrame {
+            code: inlined.map_or(outer.code, |name| Code::Inlined(symbol, name)),
+            source_line,
+            ..outer
+        }
     })
 }

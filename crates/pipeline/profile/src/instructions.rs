@@ -4,7 +4,9 @@ use std::ops::{AddAssign, Range};
 
 use ferf_abi::CpuMode;
 use ferf_process::{PlaceCache, Thread};
-use ferf_samples::{Filter, Fold, Frame, ObjectId, Place, Renumbering, Scene, ThreadSample, Unresolved};
+use ferf_samples::{
+    Consumer, Filter, Frame, ObjectId, Place, Renumbering, Resolver, ThreadSample, Unresolved,
+};
 use ferf_symbols::{FileOffset, SymbolId};
 use foldhash::HashMap;
 use rayon::prelude::*;
@@ -57,29 +59,29 @@ impl<'f> Counter<'f> {
     }
 }
 
-impl Fold for Counter<'_> {
+impl Consumer for Counter<'_> {
     #[inline]
-    fn expect(&self, thread: &Thread, mode: CpuMode, address: u64) {
+    fn prefetch(&self, thread: &Thread, mode: CpuMode, address: u64) {
         self.recent.prefetch(thread, Frame::at(mode, address).key());
     }
 
     #[inline]
-    fn sample(&mut self, scene: &Scene, hit: &ThreadSample) {
-        let (Counter { filter, recent, places, allowed, weights, totals }, sample) = (self, &hit.sample);
-        if !filter.covers(&sample.who) {
+    fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample) {
+        let Counter { filter, recent, places, allowed, weights, totals } = self;
+        if !filter.covers(&sample.fields.who) {
             return;
         }
-        let weight = hit.weight();
-        add_at(totals, hit.event, weight);
-        if !filter.allows_thread(scene, hit) {
+        let weight = sample.weight();
+        add_at(totals, sample.event, weight);
+        if !filter.allows_thread(resolver, sample) {
             return;
         }
-        let step = hit.step();
-        let number = recent.get(hit.thread, step.key(), || {
-            let place = scene.place(hit.thread, step.mode, step.address);
+        let step = sample.step();
+        let number = recent.get(sample.thread, step.key(), || {
+            let place = resolver.place(sample.thread, step.mode, step.address);
             let passes = |&object: &ObjectId| {
-                let allows = |symbol| filter.allows_code(scene, Some(object), symbol);
-                match (!filter.symbols.is_empty()).then(|| scene.symbol(place)).flatten() {
+                let allows = |symbol| filter.allows_code(resolver, Some(object), symbol);
+                match (!filter.symbols.is_empty()).then(|| resolver.symbol(place)).flatten() {
                     Some((symbol, _)) => {
                         *allowed.entry((object, symbol)).or_insert_with(|| allows(Ok(symbol)))
                     }
@@ -89,8 +91,8 @@ impl Fold for Counter<'_> {
             place.object.filter(passes).map_or(PASSED_OVER, |object| places.intern((object, place.offset)))
         });
         if number != PASSED_OVER {
-            weights.resize_with(weights.len().max(hit.event + 1), Vec::new);
-            add_at(&mut weights[hit.event], number as usize, weight);
+            weights.resize_with(weights.len().max(sample.event + 1), Vec::new);
+            add_at(&mut weights[sample.event], number as usize, weight);
         }
     }
 }
@@ -194,10 +196,10 @@ impl Counts {
     }
 
     /// The functions with samples of these events, the heaviest first, and the samples that are in none.
-    pub fn functions(&self, scene: &Scene, events: Range<usize>) -> (Vec<Sampled>, Unresolved) {
+    pub fn functions(&self, resolver: &Resolver, events: Range<usize>) -> (Vec<Sampled>, Unresolved) {
         let wanted = |((.., event), _): &&((_, _, u32), _)| events.contains(&(*event as usize));
         let symbols: Vec<_> = (self.entries.par_iter().filter(wanted))
-            .map(|&((object, offset, _), _)| scene.symbol(Place { object: Some(object), offset }))
+            .map(|&((object, offset, _), _)| resolver.symbol(Place { object: Some(object), offset }))
             .collect();
         let (mut functions, mut unresolved) = (HashMap::<_, Vec<Weight>>::default(), Unresolved::default());
         for (&((object, _, event), amount), symbol) in self.entries.iter().filter(wanted).zip(symbols) {

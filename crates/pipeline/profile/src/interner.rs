@@ -30,7 +30,7 @@ impl Numbers {
     }
 
     #[inline]
-    fn expect(&self, hash: u32) {
+    fn prefetch(&self, hash: u32) {
         ferf_abi::prefetch(&self.slots[self.home(hash)][0]);
     }
 
@@ -86,9 +86,11 @@ impl<T> Default for Interner<T> {
 impl<T: Hash + Eq> Interner<T> {
     /// Hears of the values that are likely to be interned next, in that order.
     #[inline]
-    pub fn expect(&self, coming: &[T]) {
+    pub fn prefetch(&self, coming: &[T]) {
         let hash = |ahead: usize| coming.get(ahead).map(|value| self.numbers.hash(value));
-        hash(16).inspect(|&hash| self.numbers.expect(hash));
+        if let Some(hash) = hash(16) {
+            self.numbers.prefetch(hash);
+        }
         if let Some(Ok(likely)) = hash(8).map(|hash| self.numbers.find(hash, |_| true)) {
             ferf_abi::prefetch(&self.values[likely]);
         }
@@ -185,7 +187,7 @@ impl ListInterner {
     #[inline]
     pub fn enqueue<T>(&self, queue: &mut Queue<T>, list: &[u32], with: T) {
         let hash = self.numbers.hash(list);
-        self.numbers.expect(hash);
+        self.numbers.prefetch(hash);
         queue.lists.push(list.iter().copied());
         queue.waiting.push((hash, with));
     }

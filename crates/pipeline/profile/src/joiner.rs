@@ -1,6 +1,6 @@
 //! One profile from those of several recordings.
 
-use ferf_samples::{Fleet, ObjectId, Renumbering, Scene};
+use ferf_samples::{Fleet, ObjectId, Renumbering, Resolver};
 use ferf_symbols::SymbolId;
 use foldhash::HashMap;
 
@@ -20,18 +20,18 @@ struct Functions {
 }
 
 impl Functions {
-    fn standing_for(&mut self, scene: &Scene, own @ (object, symbol): Function) -> Function {
+    fn standing_for(&mut self, resolver: &Resolver, own @ (object, symbol): Function) -> Function {
         *self.known.entry(own).or_insert_with(|| {
-            let names = [scene.object(object).name.clone(), scene.symbol_name(object, symbol).into()];
+            let names = [resolver.object(object).name.clone(), resolver.symbol_name(object, symbol).into()];
             let first = *self.first_of_name.entry(names).or_insert(own);
             // Two static functions of one name in one file stay apart, as they do in one recording.
             if first.0 == object { own } else { first }
         })
     }
 
-    fn renumber(&mut self, scene: &Scene, numbers: &Renumbering, frame: &mut ResolvedFrame) {
+    fn renumber(&mut self, resolver: &Resolver, numbers: &Renumbering, frame: &mut ResolvedFrame) {
         frame.object = frame.object.map(|object| numbers.objects[&object]);
-        if let Some((object, symbol)) = frame.symbol().map(|own| self.standing_for(scene, own)) {
+        if let Some((object, symbol)) = frame.symbol().map(|own| self.standing_for(resolver, own)) {
             frame.object = Some(object);
             frame.code = match frame.code {
                 Code::Inlined(_, name) => Code::Inlined(Some(symbol), name),
@@ -71,13 +71,16 @@ impl<'q> Joiner<'q> {
         mentioned.objects.extend(counts.objects());
         let numbers = fleet.admit(member, &mentioned);
         self.counts.add(counts.renumbered(&numbers));
-        profile.frames.iter_mut().for_each(|frame| self.functions.renumber(&fleet.scene(), &numbers, frame));
+        profile
+            .frames
+            .iter_mut()
+            .for_each(|frame| self.functions.renumber(&fleet.resolver(), &numbers, frame));
         // An id means a task only on its host.
         let by_host =
             [Part::Host, Part::Thread, Part::Process].into_iter().any(|part| self.query.shows(part));
         for context in &mut profile.contexts {
             let Command { name, tid } = context.command;
-            let processes = fleet.sessions[member].scene().processes;
+            let processes = fleet.sessions[member].resolver().processes;
             let name = name.or_else(|| processes.name_in_hindsight(tid));
             if let Some(name) = name {
                 context.command = Command { name: Some(fleet.name(member, name)), tid: 0 };

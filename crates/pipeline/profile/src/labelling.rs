@@ -1,6 +1,6 @@
 //! Working out the labels that a query needs.
 
-use ferf_samples::Scene;
+use ferf_samples::Resolver;
 use ferf_symbols::Object;
 use foldhash::HashMap;
 use rayon::prelude::*;
@@ -10,45 +10,45 @@ use crate::dense::grown;
 use crate::frame_values::{FrameValues, Ranked};
 use crate::interner::Interner;
 use crate::labels::Label;
-use crate::{Code, FrameId, Key, Labels, Profile, Query, ResolvedFrame, Spot};
+use crate::{Code, FrameId, Key, Labels, Profile, Query, ResolvedFrame, SourceLine};
 
 impl<'a> Labels<'a> {
     /// A histogram of these labels must have a query with the same keys.
-    pub fn new(scene: Scene<'a>, profile: &'a Profile, query: &Query) -> Labels<'a> {
+    pub fn new(resolver: Resolver<'a>, profile: &'a Profile, query: &Query) -> Labels<'a> {
         let (mut objects, mut named, mut functions) = (Interner::default(), Vec::new(), HashMap::default());
         let mut object_numbers = Vec::<Option<u32>>::new();
         let mut frames: Vec<Label> = Vec::with_capacity(profile.frames.len());
         for (frame, number) in profile.frames.iter().zip(0..) {
-            let function = match frame.spot {
+            let function = match frame.source_line {
                 _ if !query.has_lines() && !query.tree_lines => number,
                 _ => *functions
-                    .entry(ResolvedFrame { spot: Spot::Anywhere, distance: 0, ..*frame })
+                    .entry(ResolvedFrame { source_line: SourceLine::Anywhere, distance: 0, ..*frame })
                     .or_insert(number),
             };
             let name = frames.get(function as usize).map_or(named.len() as u32, |first| first.name);
             named.extend((function == number && !matches!(frame.code, Code::Address(_))).then_some(frame));
             let known = grown(&mut object_numbers, frame.object.map_or(0, |object| object.index() + 1));
             let object = *known.get_or_insert_with(|| {
-                objects.intern(frame.object.map_or(&b"[unknown]"[..], |object| &scene.object(object).name))
+                objects.intern(frame.object.map_or(&b"[unknown]"[..], |object| &resolver.object(object).name))
             });
             frames.push(Label { name, object, rank: 0, shown: true, is_parent: false, function });
         }
         let name = |frame: &&ResolvedFrame| match (frame.object, frame.code) {
-            (Some(object), Code::Symbol(symbol)) => scene.symbol_name(object, symbol).into(),
-            (_, Code::Inlined(_, name)) => Box::from(&*scene.text(name)),
+            (Some(object), Code::Symbol(symbol)) => resolver.symbol_name(object, symbol).into(),
+            (_, Code::Inlined(_, name)) => Box::from(&*resolver.text(name)),
             _ => Box::from(&b"[cut]"[..]),
         };
         let names: Vec<Box<[u8]>> = named.par_iter().map(name).collect();
-        scene.objects().for_each(Object::release);
+        resolver.objects().for_each(Object::release);
         rank(&mut frames, profile, &names);
         let parents = query.has(Key::Parent);
         if parents || query.filter.restricts_code() {
             frames.par_iter_mut().zip(&profile.frames).for_each(|(label, frame)| {
                 let name = || &*names[label.name as usize];
                 label.shown = match frame.code {
-                    Code::Symbol(symbol) => query.filter.allows_code(&scene, frame.object, Ok(symbol)),
-                    Code::Address(address) => query.filter.allows_code(&scene, frame.object, Err(address)),
-                    _ => query.filter.allows_name(&scene, frame.object, name()),
+                    Code::Symbol(symbol) => query.filter.allows_code(&resolver, frame.object, Ok(symbol)),
+                    Code::Address(address) => query.filter.allows_code(&resolver, frame.object, Err(address)),
+                    _ => query.filter.allows_name(&resolver, frame.object, name()),
                 };
                 label.is_parent = parents
                     && !matches!(frame.code, Code::Address(_))
@@ -57,7 +57,8 @@ impl<'a> Labels<'a> {
         }
         let (frame_values, by_event, merged_frames) = Default::default();
         let objects = objects.values;
-        let labels = Labels { scene, profile, frames, objects, names, frame_values, by_event, merged_frames };
+        let labels =
+            Labels { resolver, profile, frames, objects, names, frame_values, by_event, merged_frames };
         let ranked = query.frame_keys().map(|key| {
             let Source::Frame(value) = key.descriptor().source else { unreachable!("it is a key of frames") };
             Ranked::new(profile.frames.len(), |frame| value(&labels, frame))

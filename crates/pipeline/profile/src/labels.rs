@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
-use ferf_samples::Scene;
+use ferf_samples::Resolver;
 use ferf_symbols::FileOffset;
 
 use crate::by_event::ByEvent;
 use crate::frame_values::FrameValues;
-use crate::profile::{Code, Command, FrameId, Profile, ResolvedFrame, Spot};
+use crate::profile::{Code, Command, FrameId, Profile, ResolvedFrame, SourceLine};
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Label {
@@ -26,7 +26,7 @@ pub(crate) struct Label {
 }
 
 pub struct Labels<'a> {
-    pub scene: Scene<'a>,
+    pub resolver: Resolver<'a>,
     pub(crate) profile: &'a Profile,
     pub(crate) frames: Vec<Label>,
     pub(crate) objects: Vec<&'a [u8]>,
@@ -61,7 +61,7 @@ impl<'a> Labels<'a> {
     pub fn commands(&self) -> impl Iterator<Item = Cow<'a, [u8]>> {
         self.profile.contexts.iter().map(|context| {
             let Command { name, tid } = context.command;
-            self.scene.command(name.or_else(|| self.scene.processes.name_in_hindsight(tid)), tid)
+            self.resolver.command(name.or_else(|| self.resolver.processes.name_in_hindsight(tid)), tid)
         })
     }
 
@@ -79,27 +79,29 @@ impl<'a> Labels<'a> {
 
     /// The frame's source line, or what perf shows for want of one. That repeats its name only if it stands `alone`.
     pub fn line(&self, frame: FrameId, alone: bool) -> Vec<u8> {
-        let ResolvedFrame { object, spot, .. } = self.profile.frames[frame as usize];
-        match (spot, self.name(frame), object) {
-            (Spot::Line(line), ..) => self.scene.text(line).to_vec(),
-            (Spot::Offset(offset), Ok(name), _) => {
+        let ResolvedFrame { object, source_line, .. } = self.profile.frames[frame as usize];
+        match (source_line, self.name(frame), object) {
+            (SourceLine::Line(line), ..) => self.resolver.text(line).to_vec(),
+            (SourceLine::Offset(offset), Ok(name), _) => {
                 [if alone { name } else { b"" }, format!("+{offset}").as_bytes()].concat()
             }
-            (Spot::Offset(offset), _, Some(object)) => {
-                self.scene.bare_place(object, FileOffset(offset.into()))
+            (SourceLine::Offset(offset), _, Some(object)) => {
+                self.resolver.bare_place(object, FileOffset(offset.into()))
             }
-            (Spot::Anywhere, Err(address), Some(object)) => {
-                self.scene.bare_place(object, FileOffset(address))
+            (SourceLine::Anywhere, Err(address), Some(object)) => {
+                self.resolver.bare_place(object, FileOffset(address))
             }
-            (Spot::Anywhere, Ok(name), _) if alone => name.to_vec(),
-            (Spot::Anywhere, Ok(_), _) => Vec::new(),
+            (SourceLine::Anywhere, Ok(name), _) if alone => name.to_vec(),
+            (SourceLine::Anywhere, Ok(_), _) => Vec::new(),
             _ => b"??:0".to_vec(),
         }
     }
 
     pub(crate) fn file(&self, frame: FrameId) -> Vec<u8> {
-        let Spot::Line(line) = self.profile.frames[frame as usize].spot else { return Vec::new() };
-        let line = self.scene.text(line);
+        let SourceLine::Line(line) = self.profile.frames[frame as usize].source_line else {
+            return Vec::new();
+        };
+        let line = self.resolver.text(line);
         line[..line.iter().rposition(|&byte| byte == b':').unwrap_or(0)].to_vec()
     }
 

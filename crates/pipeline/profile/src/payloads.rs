@@ -1,6 +1,6 @@
 //! What tracepoints' payloads have for the keys that a query sorts by.
 
-use ferf_samples::{KernelNames, Scene, ThreadSample};
+use ferf_samples::{KernelNames, Resolver, ThreadSample};
 
 use crate::interner::Interner;
 use crate::{Key, Query, Value};
@@ -26,18 +26,19 @@ pub(crate) fn keys(query: &Query, event: usize) -> Vec<Key> {
 impl Payloads {
     /// Kept out of line, for the sake of the recordings that have no payloads.
     #[inline(never)]
-    pub fn intern(&mut self, query: &Query, scene: &Scene, hit: &ThreadSample) -> u32 {
-        while self.keys.len() <= hit.event {
+    pub fn intern(&mut self, query: &Query, resolver: &Resolver, sample: &ThreadSample) -> u32 {
+        while self.keys.len() <= sample.event {
             self.keys.push(keys(query, self.keys.len()));
         }
-        let (text, payload, kernel) = (&mut self.text, scene.payload(hit), &mut self.names.at(scene, hit));
+        let (text, payload, kernel) =
+            (&mut self.text, resolver.payload(sample), &mut self.names.at(resolver, sample));
         text.clear();
-        for &key in &self.keys[hit.event] {
+        for &key in &self.keys[sample.event] {
             match (key, payload) {
                 (_, None) => text.extend_from_slice(b"N/A"),
                 (Key::Field(number), Some((format, bytes))) => {
                     let key = &query.fields[number as usize];
-                    if let Some(field) = key.index_in(hit.event) {
+                    if let Some(field) = key.index_in(sample.event) {
                         format.print_field(text, bytes, field, key.raw, kernel);
                     }
                 }

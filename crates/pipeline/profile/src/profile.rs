@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use ferf_abi::CpuMode;
 use ferf_process::NameId;
-use ferf_samples::{Mentioned, ObjectId, Passages, Unresolved, Weight};
+use ferf_samples::{BranchStats, Mentioned, ObjectId, Unresolved, Weight};
 use ferf_symbols::{SymbolId, TextId};
 use foldhash::{HashMap, HashSet};
 
@@ -26,7 +26,7 @@ pub enum Code {
 
 /// A place within a function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Spot {
+pub enum SourceLine {
     /// None was asked for, or the frame's address is all there is.
     Anywhere,
     Line(TextId),
@@ -42,7 +42,7 @@ pub struct ResolvedFrame {
     pub code: Code,
     pub object: Option<ObjectId>,
     pub mode: CpuMode,
-    pub spot: Spot,
+    pub source_line: SourceLine,
     /// From the symbol's start, where a call tree tells a line's instructions apart.
     pub distance: u32,
 }
@@ -59,13 +59,14 @@ impl Hash for ResolvedFrame {
             Code::Cut => 0,
             Code::Address(address) => address,
         };
-        let spot = match self.spot {
-            Spot::Line(line) => line.0,
-            Spot::Offset(offset) => offset,
-            Spot::Anywhere | Spot::NoLine => 0,
+        let source_line = match self.source_line {
+            SourceLine::Line(line) => line.0,
+            SourceLine::Offset(offset) => offset,
+            SourceLine::Anywhere | SourceLine::NoLine => 0,
         };
-        let (object, spot) = (self.object.map_or(0, ObjectId::index), spot ^ self.distance.rotate_left(20));
-        state.write_u128(u128::from(code) << 64 | u128::from(spot) << 32 | object as u128);
+        let (object, source_line) =
+            (self.object.map_or(0, ObjectId::index), source_line ^ self.distance.rotate_left(20));
+        state.write_u128(u128::from(code) << 64 | u128::from(source_line) << 32 | object as u128);
     }
 }
 
@@ -153,7 +154,7 @@ pub struct Profile {
     pub(crate) totals: Vec<Weight>,
     pub(crate) squares: Option<Squares>,
     /// With a branch history: by stack, and for each of the first frames of its chain.
-    pub(crate) passages: Vec<Vec<Passages>>,
+    pub(crate) branch_stats: Vec<Vec<BranchStats>>,
 }
 
 impl Profile {

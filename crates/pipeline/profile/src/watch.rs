@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use ferf_abi::CpuMode;
 use ferf_abi::record::misc;
-use ferf_samples::{Fold, Scene, Session, Still, ThreadSample};
+use ferf_samples::{Consumer, NameTable, Resolver, Session, ThreadSample};
 
 use crate::frames::Unnamed;
 use crate::instructions::{Counter, Counts};
@@ -14,8 +14,8 @@ use crate::{Collector, Profile, Query};
 
 /// What another thread can change while the profile is gathered.
 #[derive(Debug, Default)]
-pub struct Steering {
-    /// From one glimpse to the next.
+pub struct TopControls {
+    /// From one snapshot to the next.
     pub delay_ms: AtomicU64,
     /// Whether each starts from nothing, and not from seven eighths of the one before.
     pub zeroing: AtomicBool,
@@ -30,7 +30,7 @@ struct Hidden {
     user: bool,
 }
 
-/// What came since the glimpse before.
+/// What came since the snapshot before.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Pace {
     pub time: Duration,
@@ -43,8 +43,8 @@ pub struct Pace {
     pub all_lost: u64,
 }
 
-pub struct Glimpse {
-    pub still: Still,
+pub struct TopSnapshot {
+    pub name_table: NameTable,
     pub profile: Profile,
     pub counts: Counts,
     pub pace: Pace,
@@ -56,27 +56,27 @@ struct Worker<'q> {
     pace: Pace,
 }
 
-impl Fold for Worker<'_> {
-    fn sample(&mut self, scene: &Scene, hit: &ThreadSample) {
-        let in_kernel = CpuMode::from_misc(hit.sample.misc) == CpuMode::Kernel;
+impl Consumer for Worker<'_> {
+    fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample) {
+        let in_kernel = CpuMode::from_misc(sample.fields.misc) == CpuMode::Kernel;
         self.pace.samples += 1;
         self.pace.in_kernel += u64::from(in_kernel);
-        self.pace.exact += u64::from(hit.sample.misc & misc::EXACT_IP != 0);
+        self.pace.exact += u64::from(sample.fields.misc & misc::EXACT_IP != 0);
         let is_hidden = if in_kernel { self.hidden.kernel } else { self.hidden.user };
         if !is_hidden {
-            self.folds.sample(scene, hit);
+            self.folds.sample(resolver, sample);
         }
     }
 }
 
-/// Gives `show` a glimpse after each delay, and a last one when the session ends. `running` says whether a thread
+/// Gives `show` a snapshot after each delay, and a last one when the session ends. `running` says whether a thread
 /// still exists. Memory follows the threads that do, and the stacks that have not decayed.
 pub fn watch(
     session: &mut Session,
     query: &Query,
-    steering: &Steering,
+    controls: &TopControls,
     running: impl Fn(i32) -> bool,
-    mut show: impl FnMut(&Session, Glimpse),
+    mut show: impl FnMut(&Session, TopSnapshot),
 ) -> Result<(), ferf_recording::Error> {
     /// The longest that exited processes pile up.
     const SWEEP: Duration = Duration::from_secs(2);
@@ -86,10 +86,10 @@ pub fn watch(
     let (mut profile, mut counts, mut pace) = (Profile::default(), Counts::default(), Pace::default());
     let (mut since, mut longest, mut shown) = (Instant::now(), FIRST, false);
     let now_hidden =
-        || Hidden { kernel: steering.hides_kernel.load(Relaxed), user: steering.hides_user.load(Relaxed) };
+        || Hidden { kernel: controls.hides_kernel.load(Relaxed), user: controls.hides_user.load(Relaxed) };
     let mut hidden = now_hidden();
     loop {
-        if std::mem::replace(&mut hidden, now_hidden()) != hidden || (shown && steering.zeroing.load(Relaxed))
+        if std::mem::replace(&mut hidden, now_hidden()) != hidden || (shown && controls.zeroing.load(Relaxed))
         {
             (profile, counts) = Default::default();
         }
@@ -104,7 +104,7 @@ pub fn watch(
             workers[0].folds.0.resume(&profile);
         }
         let is_due =
-            || since.elapsed() >= longest.min(Duration::from_millis(steering.delay_ms.load(Relaxed)));
+            || since.elapsed() >= longest.min(Duration::from_millis(controls.delay_ms.load(Relaxed)));
         let start = Instant::now();
         session
             .fold_while(&mut workers, || !is_due() && now_hidden() == hidden && start.elapsed() < SWEEP)?;
@@ -123,8 +123,11 @@ pub fn watch(
             let past = Pace { time: since.elapsed(), lost: all_lost - pace.all_lost, all_lost, ..pace };
             (since, longest, shown, pace) =
                 (Instant::now(), Duration::MAX, true, Pace { all_lost, ..Pace::default() });
-            let still = session.still(&mentioned);
-            show(session, Glimpse { still, profile: profile.clone(), counts: counts.clone(), pace: past });
+            let name_table = session.name_table(&mentioned);
+            show(
+                session,
+                TopSnapshot { name_table, profile: profile.clone(), counts: counts.clone(), pace: past },
+            );
         }
         if session.has_ended() {
             return Ok(());

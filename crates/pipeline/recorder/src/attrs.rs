@@ -26,13 +26,13 @@ pub(crate) fn configure(
     aux: AuxPlan,
     ibs: &[u32],
 ) -> Result<Configured, Error> {
-    let (sampling, most) = (&options.sampling, limits.max_sample_rate);
+    let (sampling, max) = (&options.sampling, limits.max_sample_rate);
     let rates = options.events.events.iter().map(|event| rate(event, sampling));
     let asked = rates.filter_map(|rate| if let Rate::Frequency(asked) = rate { asked } else { None });
-    let capped = asked.max().filter(|&asked| asked > most);
+    let capped = asked.max().filter(|&asked| asked > max);
     if let (Some(asked), true) = (capped, sampling.strict_rate) {
         return Err(refused(
-            format!("{asked} Hz is above the kernel's limit of {most} Hz"),
+            format!("{asked} Hz is above the kernel's limit of {max} Hz"),
             "use `-F max`, or raise kernel.perf_event_max_sample_rate",
         ));
     }
@@ -63,8 +63,8 @@ pub(crate) fn configure(
         if sampled {
             attr.set(flag::FREQ, !matches!(rate, Rate::Period(_)));
             attr.sample_period = match rate {
-                Rate::Frequency(asked) => asked.unwrap_or(4000).min(most),
-                Rate::Highest => most,
+                Rate::Frequency(asked) => asked.unwrap_or(4000).min(max),
+                Rate::Highest => max,
                 Rate::Period(period) => period,
             };
         }
@@ -83,7 +83,7 @@ pub(crate) fn configure(
         }
         call_graph(attr, call_chains);
         // The first frame of the kernel's own chain is the program counter that goes with IBS's copy of the stack.
-        let may_use_ibs = attr.uses_ibs(ibs) || (event.most_precise && !ibs.is_empty());
+        let may_use_ibs = attr.uses_ibs(ibs) || (event.max_precise && !ibs.is_empty());
         if may_use_ibs && matches!(call_chains, Some(CallGraph::Unwind { .. })) {
             attr.set(flag::EXCLUDE_CALLCHAIN_USER, false);
         }

@@ -22,7 +22,7 @@ pub(crate) fn usual(options: &Options) -> Option<i32> {
     // each need an interrupt of their own.
     let needs_own = |event: &ferf_events::Event| {
         let is_fixed = matches!(event.overrides.rate.unwrap_or(options.sampling.rate), Rate::Period(_));
-        event.tracer.is_some() || (is_fixed && (event.most_precise || event.attr.precise_ip() > 0))
+        event.tracer.is_some() || (is_fixed && (event.max_precise || event.attr.precise_ip() > 0))
     };
     let has_clocks = kernel_version(&rustix::system::uname().release().to_string_lossy()) >= [4, 1, 0];
     (has_clocks && samples_code(options) && !options.events.events.iter().any(needs_own))

@@ -64,8 +64,8 @@ impl CountFile {
         interval_ms: u64,
         version: String,
     ) -> Result<CountFile, Error> {
-        if setup.threads.len() > Stat::MOST_THREADS {
-            let what = format!("a recording of counts has room for {} threads", Stat::MOST_THREADS);
+        if setup.threads.len() > Stat::MAX_THREADS {
+            let what = format!("a recording of counts has room for {} threads", Stat::MAX_THREADS);
             return Err(refused(what, "watch fewer threads or a cgroup, or save the output of -x"));
         }
         let (machine, mut events) =

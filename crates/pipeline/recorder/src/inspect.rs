@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use ferf_abi::attr::pmu;
 use ferf_abi::auxtrace::{COLLISION, TRUNCATED};
 use ferf_abi::sideband::{Mmap, Sideband, SidebandWriter};
-use ferf_abi::{Attr, CpuMode, Encoder, Endian, Kind, Record, SampleId, SampleLayout, peek};
+use ferf_abi::{Attr, CpuMode, Encoder, Endian, Kind, Record, SampleId, SampleLayout, syscall_strings};
 use ferf_capture::Drain;
 use ferf_recording::Unrecorded;
 use ferf_recording::feature::EventDescription;
@@ -16,7 +16,7 @@ use crate::build_ids::BuildIds;
 use crate::copied_text::CopiedText;
 use crate::mapped::MappedFiles;
 use crate::preloader::Preloader;
-use crate::strays::Strays;
+use crate::unmapped::UnmappedAddresses;
 use crate::unwinding::Unwinding;
 
 /// A CPU, an event, and the id of what samples that event there.
@@ -27,7 +27,7 @@ pub(crate) struct Inspector {
     pub copies: CopiedText,
     pub unwinding: Option<Box<Unwinding>>,
     pub preloader: Option<Preloader>,
-    pub strays: Strays,
+    pub unmapped: UnmappedAddresses,
     attrs: Vec<Attr>,
     layouts: Vec<SampleLayout>,
     events: HashMap<u64, usize>,
@@ -57,7 +57,7 @@ impl Inspector {
             unwinding: None,
             attrs: events.iter().map(|event| event.attr.clone()).collect(),
             preloader: None,
-            strays: Strays::default(),
+            unmapped: UnmappedAddresses::default(),
             layouts: events.iter().map(|event| SampleLayout::new(&event.attr)).collect(),
             events: events
                 .iter()
@@ -68,7 +68,7 @@ impl Inspector {
                 .iter()
                 .find(|event| event.attr.pmu == pmu::TRACEPOINT)
                 .and_then(|event| event.ids.first().copied()),
-            arguments: events.iter().position(|event| event.name == peek::EVENT),
+            arguments: events.iter().position(|event| event.name == syscall_strings::EVENT),
             samplers: raced.then(HashMap::default),
             known: HashSet::default(),
             sampled: HashSet::default(),
@@ -106,7 +106,7 @@ impl Inspector {
         if last_pid.replace(who.pid) != Some(who.pid) {
             self.sampled.insert(who.pid);
         }
-        self.strays.sample(&sample);
+        self.unmapped.sample(&sample);
         self.totals.samples += u64::from(Some(event) != self.arguments);
         if let Some(preloader) =
             self.preloader.as_mut().filter(|_| self.totals.samples.is_multiple_of(Preloader::EVERY))
@@ -131,11 +131,11 @@ impl Inspector {
     /// `following` takes the records that are to come after it.
     fn sideband(&mut self, record: &Record, following: &mut Encoder) {
         match Sideband::parse(record) {
-            Ok(Sideband::Mmap(map)) if map.mode == CpuMode::Kernel => self.strays.cover(map.start, map.len),
+            Ok(Sideband::Mmap(map)) if map.mode == CpuMode::Kernel => self.unmapped.cover(map.start, map.len),
             Ok(Sideband::Ksymbol { start, len, flags: 0, name, .. }) => {
-                self.strays.generate(start, len.into(), name)
+                self.unmapped.generate(start, len.into(), name)
             }
-            Ok(Sideband::Ksymbol { start, .. }) => self.strays.remove(start),
+            Ok(Sideband::Ksymbol { start, .. }) => self.unmapped.remove(start),
             Ok(Sideband::Mmap(map)) => {
                 if let Some(ids) = &mut self.build_ids {
                     ids.mapped(&map, &self.files, &mut self.preface);

@@ -116,7 +116,7 @@ fn open_mapped(place: &Path, map: &Mmap) -> Option<(File, Option<BuildId>)> {
 
 impl Finder {
     fn search(&mut self, map: &Mmap) -> Option<FoundFile> {
-        const MOST_ROOTS: usize = 8;
+        const MAX_ROOTS: usize = 8;
         let (own, root) = (path_of(map), self.machine.root_of(map.tid));
         let inside = own.strip_prefix("/").ok()?;
         let region = format!("map_files/{:x}-{:x}", map.start, map.start.saturating_add(map.len));
@@ -150,7 +150,7 @@ impl Finder {
                 |other: &File| other.metadata().map(identity).ok() == root.metadata().map(identity).ok();
             self.roots.retain(|other| !same(other));
             self.roots.push_front(root);
-            self.roots.truncate(MOST_ROOTS);
+            self.roots.truncate(MAX_ROOTS);
         }
         let held = self.open.get(&key).and_then(Weak::upgrade).or_else(|| {
             let may_hold =

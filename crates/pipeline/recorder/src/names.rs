@@ -53,7 +53,7 @@ pub(crate) fn store(file: &File, path: &Path, sources: Sources) -> (Objects, io:
         let mut session = Session::start(recording, options).map_err(io::Error::other)?;
         let naming = session.name_hits().map_err(io::Error::other)?;
         (objects.mapped, objects.hit) = (session.mapped_objects().to_vec(), naming.hit);
-        let metadata = session.scene().metadata;
+        let metadata = session.resolver().metadata;
         objects.are_all_needed = metadata.trace.is_some()
             || metadata.events.iter().any(|event| event.attr.samples(field::STACK_USER));
         // A hardware trace can pass through any code, and is decoded from the files themselves.

@@ -1,7 +1,7 @@
 //! What the recorder has to say while it runs.
 
 use ferf_abi::Attr;
-use ferf_capture::Concession;
+use ferf_capture::Fallback;
 use ferf_diagnostic::Diagnostic;
 
 use crate::Error;
@@ -17,10 +17,10 @@ pub enum Notice<'a> {
     },
     /// Whatever happens from now on is recorded.
     Started,
-    Concession(&'a Concession),
+    Fallback(&'a Fallback),
     RateCapped {
         asked: u64,
-        most: u64,
+        max: u64,
     },
     /// The kernel's addresses are hidden from this user.
     KernelHidden,

@@ -10,7 +10,7 @@ use ferf_abi::{Attr, Endian, Kind, Record, SampleId, SampleLayout};
 use ferf_recording::feature::EventDescription;
 use foldhash::{HashMap, HashSet};
 
-enum Happening {
+enum SwitchEvent {
     /// It has the thread's process, and the sample.
     Left(i32, Vec<u8>),
     Preempted,
@@ -33,7 +33,7 @@ pub(crate) struct OffCpu {
     layout: SampleLayout,
     ids: HashSet<u64>,
     /// What is too recent to be paired: its time and its thread.
-    recent: Vec<(u64, i32, Happening)>,
+    recent: Vec<(u64, i32, SwitchEvent)>,
     /// The key is a thread.
     waiting: HashMap<i32, Wait>,
     /// A thread leaves its CPU once more after its exit, and that is no wait.
@@ -80,16 +80,16 @@ impl OffCpu {
             _ if own && record.kind == Kind::SAMPLE => {
                 let who = self.layout.parse(record).map_or(SampleId::ZERO, |sample| sample.who);
                 self.taken += 1;
-                (who.time, who.tid, Happening::Left(who.pid, record.bytes().to_vec()))
+                (who.time, who.tid, SwitchEvent::Left(who.pid, record.bytes().to_vec()))
             }
             Ok(Sideband::Switch { out: true, preempted: false, .. }) => return own,
             Ok(Sideband::Switch { out, .. }) if own => {
-                (who().time, who().tid, if out { Happening::Preempted } else { Happening::Returned })
+                (who().time, who().tid, if out { SwitchEvent::Preempted } else { SwitchEvent::Returned })
             }
-            Ok(Sideband::Exit(task)) => (task.time, task.tid, Happening::Exited),
-            Ok(Sideband::Fork { task, .. }) => (task.time, task.tid, Happening::Born),
+            Ok(Sideband::Exit(task)) => (task.time, task.tid, SwitchEvent::Exited),
+            Ok(Sideband::Fork { task, .. }) => (task.time, task.tid, SwitchEvent::Born),
             Ok(Sideband::Comm { tid, exec: true, .. }) => {
-                (SampleId::parse(record, &self.tracker).map_or(0, |who| who.time), tid, Happening::Exec)
+                (SampleId::parse(record, &self.tracker).map_or(0, |who| who.time), tid, SwitchEvent::Exec)
             }
             _ => return false,
         };
@@ -118,18 +118,18 @@ impl OffCpu {
         for (time, tid, what) in std::mem::replace(&mut self.recent, later) {
             let wait = self.waiting.remove(&tid);
             match (what, wait) {
-                (Happening::Left(pid, sample), _) if !self.exited.contains(&tid) => {
+                (SwitchEvent::Left(pid, sample), _) if !self.exited.contains(&tid) => {
                     _ = self.waiting.insert(tid, Wait { pid, since: time, sample })
                 }
-                (Happening::Returned, Some(_)) if lost => self.dropped += 1,
-                (Happening::Returned, Some(Wait { since, sample, .. })) => {
+                (SwitchEvent::Returned, Some(_)) if lost => self.dropped += 1,
+                (SwitchEvent::Returned, Some(Wait { since, sample, .. })) => {
                     self.write(since, time, &sample, records)
                 }
-                (Happening::Exited, _) => _ = self.exited.insert(tid),
-                (Happening::Born, _) => _ = self.exited.remove(&tid),
+                (SwitchEvent::Exited, _) => _ = self.exited.insert(tid),
+                (SwitchEvent::Born, _) => _ = self.exited.remove(&tid),
                 // Another thread has taken over the id of the first, which has exited. That one's last departure can
                 // have come under the id that it got in exchange.
-                (Happening::Exec, _) if self.exited.remove(&tid) => {
+                (SwitchEvent::Exec, _) if self.exited.remove(&tid) => {
                     self.waiting.retain(|_, wait| wait.pid != tid)
                 }
                 _ => {}

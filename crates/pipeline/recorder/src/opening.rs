@@ -1,7 +1,7 @@
 //! Opening the events, with smaller rings or without a weak group where the kernel refuses.
 
 use ferf_abi::attr::{field, flag, pmu};
-use ferf_capture::{Capture, Concession, Request, Target};
+use ferf_capture::{Capture, Fallback, Request, Target};
 use ferf_diagnostic::Diagnostic;
 use ferf_machine::Machine;
 
@@ -60,9 +60,9 @@ pub(crate) fn open(
         }
     };
     if let Some(asked) = capped {
-        notify(Notice::RateCapped { asked, most: limits.max_sample_rate });
+        notify(Notice::RateCapped { asked, max: limits.max_sample_rate });
     }
-    capture.concessions().iter().for_each(|concession| notify(Notice::Concession(concession)));
+    capture.fallbacks().iter().for_each(|fallback| notify(Notice::Fallback(fallback)));
     capture.set.events.iter().for_each(|event| notify(Notice::Opened(&event.attr)));
     if let Some(cause) = events_without_samples(&capture) {
         notify(Notice::Missed(&cause));
@@ -85,7 +85,7 @@ fn events_without_samples(capture: &Capture) -> Option<Diagnostic> {
         .collect();
     let (named, rest) = names.split_at(names.len().min(MAX_NAMED));
     let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
-    let unprivileged = capture.concessions().contains(&Concession::UserSpace);
+    let unprivileged = capture.fallbacks().contains(&Fallback::UserSpace);
     (!names.is_empty()).then(|| {
         ferf_machine::only_in_the_kernel(unprivileged).of(format!("{}{more}: no samples", named.join(", ")))
     })

@@ -8,8 +8,8 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 
 use ferf_output::{Finished, Retention};
 
-use crate::doorbell::Doorbell;
 use crate::names::{self, Sources};
+use crate::waker::Waker;
 
 /// With more files than this waiting, the recorder waits too.
 const MAX_WAITING: usize = 8;
@@ -25,15 +25,15 @@ pub(crate) struct Publisher {
     waiting: Option<SyncSender<(Finished, Option<Sources>)>>,
     published: Receiver<Published>,
     /// It is readable when `published` has news.
-    doorbell: Arc<Doorbell>,
+    waker: Arc<Waker>,
 }
 
 impl Publisher {
     /// `keep` is how many of the newest files to keep.
     pub fn start(keep: Option<usize>) -> io::Result<Publisher> {
         let (waiting, files) = mpsc::sync_channel::<(Finished, Option<Sources>)>(MAX_WAITING);
-        let doorbell = Arc::new(Doorbell::new()?);
-        let ((results, published), button) = (mpsc::channel(), doorbell.clone());
+        let waker = Arc::new(Waker::new()?);
+        let ((results, published), button) = (mpsc::channel(), waker.clone());
         std::thread::Builder::new().spawn(move || {
             let mut retention = Retention::default();
             for (file, sources) in files {
@@ -44,7 +44,7 @@ impl Publisher {
                 button.ring();
             }
         })?;
-        Ok(Publisher { waiting: Some(waiting), published, doorbell })
+        Ok(Publisher { waiting: Some(waiting), published, waker })
     }
 
     pub fn add(&self, file: Finished, sources: Option<Sources>) {
@@ -61,7 +61,7 @@ impl Publisher {
 
     /// The files that have been published since the last call. After [`Self::close`], it waits for all of them.
     pub fn take(&self) -> Vec<Published> {
-        self.doorbell.clear();
+        self.waker.clear();
         if self.waiting.is_some() {
             self.published.try_iter().collect()
         } else {
@@ -72,6 +72,6 @@ impl Publisher {
 
 impl AsFd for Publisher {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.doorbell.as_fd()
+        self.waker.as_fd()
     }
 }

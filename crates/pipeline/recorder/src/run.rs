@@ -173,7 +173,7 @@ impl<'a> Run<'a> {
                 return Ok(End::Workload(status));
             }
             let written = self.stream.files.finished_size + self.stream.files.size;
-            let full = self.options.max_size.is_some_and(|most| written >= most);
+            let full = self.options.max_size.is_some_and(|max| written >= max);
             if full {
                 (self.notify)(Notice::SizeReached(written));
             }
@@ -192,7 +192,7 @@ impl<'a> Run<'a> {
                         .map(|(at, interval)| started.elapsed().max(at + interval)),
                 );
             }
-            if switch || switching.size.is_some_and(|most| self.stream.files.size >= most) {
+            if switch || switching.size.is_some_and(|max| self.stream.files.size >= max) {
                 self.stream.finish_file()?;
                 self.publish(false)?;
                 let running = self.stream.take_processes();

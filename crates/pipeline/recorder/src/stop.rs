@@ -4,15 +4,15 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 
-use crate::doorbell::Doorbell;
+use crate::waker::Waker;
 
 /// Put a clone into [`crate::Options::stop`], and keep one for the thread that is to end the recording.
 #[derive(Clone)]
-pub struct StopHandle(Arc<Doorbell>);
+pub struct StopHandle(Arc<Waker>);
 
 impl StopHandle {
     pub fn new() -> io::Result<StopHandle> {
-        Ok(StopHandle(Arc::new(Doorbell::new()?)))
+        Ok(StopHandle(Arc::new(Waker::new()?)))
     }
 
     /// Does what Ctrl-C does: the recorder finishes its file and asks the workload to end, or else stops waiting for

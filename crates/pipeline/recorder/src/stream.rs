@@ -43,7 +43,7 @@ pub(crate) struct Stream {
     /// For each event, these are the losses that finished files have stated.
     lost: Vec<u64>,
     /// How many processes the inspector may know of before those that have exited are forgotten.
-    most_known: usize,
+    max_known: usize,
 }
 
 fn samples_kernel(description: &Description) -> bool {
@@ -88,7 +88,7 @@ impl Stream {
         // The recorder is sampled too, so it must not read kallsyms once the events are on.
         if system_wide && samples_kernel(&description) && clock::samples_code(options) {
             let passing = LiveKallsyms::default();
-            inspector.strays.learn(if stores_names { &kallsyms } else { &passing });
+            inspector.unmapped.learn(if stores_names { &kallsyms } else { &passing });
         }
         // The files of `--switch-output` get their names beside the recorder anyway.
         let has_stacks = capture.set.events.iter().any(|event| event.attr.samples(field::CALLCHAIN));
@@ -110,7 +110,7 @@ impl Stream {
             round: Round::default(),
             build_ids: options.build_ids,
             live: options.live.then_some(0),
-            most_known: 1 << 14,
+            max_known: 1 << 14,
             capture,
             machine,
             description,
@@ -170,7 +170,7 @@ impl Stream {
         if let Some(ids) = &mut self.inspector.build_ids {
             ids.add_kernel(&mut self.inspector.preface);
         }
-        self.inspector.strays.start_file();
+        self.inspector.unmapped.start_file();
         let samples_kernel = samples_kernel(&self.description);
         let named = !samples_kernel || self.synthesize(None, |out, _, _| snapshot::kernel(out));
         if let Some(pid) = workload {
@@ -226,7 +226,7 @@ impl Stream {
             off_cpu.pair(&mut self.round.records, horizon, lost > std::mem::replace(before, lost));
         }
         self.foretell_losses();
-        if let Some(name) = self.inspector.strays.take_turn(&self.kallsyms) {
+        if let Some(name) = self.inspector.unmapped.take_turn(&self.kallsyms) {
             // Before the samples, for a reader that takes records without a time as they come.
             let samples = std::mem::take(&mut self.round.records);
             self.synthesize(None, |out, _, _| name(out));
@@ -240,10 +240,10 @@ impl Stream {
         // A process whose fork was lost, or came while the events were still off, would stay nameless.
         let (sampled, known) = (&mut self.inspector.sampled, &mut self.inspector.known);
         let strangers: Vec<i32> = sampled.drain().filter(|&pid| pid > 0 && known.insert(pid)).collect();
-        if known.len() > self.most_known {
+        if known.len() > self.max_known {
             let running = self.machine.processes();
             known.retain(|pid| running.binary_search(pid).is_ok());
-            self.most_known = self.most_known.max(2 * known.len());
+            self.max_known = self.max_known.max(2 * known.len());
         }
         self.add_processes(strangers)
     }

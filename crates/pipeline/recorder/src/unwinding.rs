@@ -131,8 +131,8 @@ impl Unwinding {
     /// The model keeps every object that there has been. Returns whether it had grown so large that it was
     /// emptied, and needs to hear of the running ones again.
     pub fn forget_if_large(&mut self) -> bool {
-        const MOST_CHANGES: u64 = 1 << 20;
-        let large = self.model.seen > MOST_CHANGES;
+        const MAX_CHANGES: u64 = 1 << 20;
+        let large = self.model.seen > MAX_CHANGES;
         if large {
             self.model = Model::new();
         }
@@ -191,14 +191,14 @@ impl Unwinding {
         self.frames.clear();
         self.stacks += 1;
         if let Some(mut snapshot) = Snapshot::new(self.arch, attr.sample_regs_user, &details) {
-            let most = if attr.sample_max_stack > 0 { attr.sample_max_stack.into() } else { usize::MAX };
+            let max = if attr.sample_max_stack > 0 { attr.sample_max_stack.into() } else { usize::MAX };
             // Only an event of AMD's IBS has the kernel's chain for user space too.
             let outcome = if attr.has(flag::EXCLUDE_CALLCHAIN_USER) || snapshot.move_to_interrupt(&sample) {
                 self.model.unwind(
                     (self.arch, &self.symbolizer),
                     &snapshot,
                     &sample.who,
-                    most,
+                    max,
                     &mut self.frames,
                 )
             } else {
@@ -222,7 +222,7 @@ impl Model {
         (arch, symbolizer): (&Arch, &Symbolizer),
         snapshot: &Snapshot,
         who: &SampleId,
-        most: usize,
+        max: usize,
         frames: &mut Vec<u64>,
     ) -> Result<(), Cut> {
         let Model { processes, objects, unwinder, rules, .. } = self;
@@ -248,7 +248,7 @@ impl Model {
         unwinder.unwind(snapshot, rule_at, |frame| {
             // Readers take every frame but the first for a return address, and look at the byte before it.
             frames.push(frame.address + u64::from(frame.kind != Landing::Return && !frames.is_empty()));
-            frames.len() < most
+            frames.len() < max
         })
     }
 }

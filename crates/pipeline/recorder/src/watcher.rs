@@ -19,9 +19,9 @@ use ferf_machine::Machine;
 use rustix::event::{PollFd, PollFlags, Timespec};
 
 use crate::copied_text::CopiedText;
-use crate::doorbell::Doorbell;
 use crate::jit_maps::JitMaps;
 use crate::mapped::{MappedFiles, is_code_file, room_for_files};
+use crate::waker::Waker;
 
 const RING_PAGES: usize = 16;
 /// After some records the thread lets further ones gather for this long, which bounds its cost in a storm of forks.
@@ -31,7 +31,7 @@ struct Shared {
     maps: Mutex<JitMaps>,
     stopping: AtomicBool,
     /// Ringing it makes the thread look at the other two.
-    doorbell: Doorbell,
+    waker: Waker,
 }
 
 impl Shared {
@@ -41,7 +41,7 @@ impl Shared {
 
     fn sleep(&self, time: Duration) {
         let _ = rustix::event::poll(
-            &mut [PollFd::new(&self.doorbell, PollFlags::IN)],
+            &mut [PollFd::new(&self.waker, PollFlags::IN)],
             Timespec::try_from(time).ok().as_ref(),
         );
     }
@@ -94,7 +94,7 @@ impl Watcher {
         let shared = Arc::new(Shared {
             maps: Mutex::new(JitMaps::new(machine.clone(), attr.chosen_clock())),
             stopping: AtomicBool::new(false),
-            doorbell: Doorbell::new().ok()?,
+            waker: Waker::new().ok()?,
         });
         let (capture, own) = (open(recorded, target, per_thread, machine), shared.clone());
         let thread = std::thread::Builder::new().spawn(move || watch(capture, &own, &files, &copies)).ok()?;
@@ -108,7 +108,7 @@ impl Watcher {
 
     /// Makes the thread plan its next look at the maps again.
     pub fn wake(&self) {
-        self.shared.doorbell.ring();
+        self.shared.waker.ring();
     }
 
     pub fn maps(&self) -> MutexGuard<'_, JitMaps> {
@@ -118,7 +118,7 @@ impl Watcher {
     /// Waits until the thread has taken in its last records and has ended.
     pub fn stop(&mut self) {
         self.shared.stopping.store(true, Ordering::Release);
-        self.shared.doorbell.ring();
+        self.shared.waker.ring();
         let _ = self.thread.take().map(JoinHandle::join);
     }
 }
@@ -134,13 +134,13 @@ fn watch(mut capture: Option<Capture>, shared: &Shared, files: &MappedFiles, cop
     loop {
         let pause = shared.maps().look().unwrap_or(Duration::from_secs(3600));
         if let Some(open) = &mut capture {
-            if open.wait(&[shared.doorbell.as_fd()], pause).is_err() {
+            if open.wait(&[shared.waker.as_fd()], pause).is_err() {
                 capture = None;
             }
         } else {
             shared.sleep(pause);
         }
-        shared.doorbell.clear();
+        shared.waker.clear();
         let stopping = shared.stopping.load(Ordering::Acquire);
         bytes.clear();
         if let Some(capture) = &mut capture {

@@ -46,7 +46,7 @@ impl Session {
     /// Every build that has an id. Finishes the first pass.
     pub fn builds(&mut self) -> Result<Vec<Build>, Error> {
         self.skim()?;
-        let mapped = self.scene().objects().map(Build::of).filter(|build| build.id.is_some());
+        let mapped = self.resolver().objects().map(Build::of).filter(|build| build.id.is_some());
         Ok(distinct(listed(&self.recording().metadata).into_iter().chain(mapped)))
     }
 
@@ -55,8 +55,8 @@ impl Session {
         if self.is_traced() {
             return self.builds();
         }
-        let (hit, scene) = (self.objects_hit()?, self.scene());
-        Ok(distinct(hit.into_iter().map(|id| Build::of(scene.object(id)))))
+        let (hit, resolver) = (self.objects_hit()?, self.resolver());
+        Ok(distinct(hit.into_iter().map(|id| Build::of(resolver.object(id)))))
     }
 
     /// The builds whose files give the samples their names. Runs the second pass.
@@ -64,11 +64,11 @@ impl Session {
         if self.is_traced() {
             return self.builds();
         }
-        let (hit, scene) = (self.objects_hit()?, self.scene());
-        let mut objects: Vec<&Object> = hit.into_iter().map(|id| scene.object(id)).collect();
+        let (hit, resolver) = (self.objects_hit()?, self.resolver());
+        let mut objects: Vec<&Object> = hit.into_iter().map(|id| resolver.object(id)).collect();
         // A module's symbols are among the kernel's.
         if objects.iter().any(|object| matches!(object.source, Source::Module(_))) {
-            objects.extend(scene.objects().filter(|object| matches!(object.source, Source::Kernel(_))));
+            objects.extend(resolver.objects().filter(|object| matches!(object.source, Source::Kernel(_))));
         }
         objects.retain(|object| {
             let gives_names =

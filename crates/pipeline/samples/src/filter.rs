@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use ferf_abi::SampleId;
 use ferf_symbols::SymbolId;
 
-use crate::{ObjectId, Scene, ThreadSample};
+use crate::{ObjectId, Resolver, ThreadSample};
 
 pub type TimeRanges = Vec<RangeInclusive<u64>>;
 
@@ -39,11 +39,11 @@ impl Filter {
     }
 
     #[inline]
-    pub fn allows_thread(&self, scene: &Scene, hit: &ThreadSample) -> bool {
-        let who = &hit.sample.who;
+    pub fn allows_thread(&self, resolver: &Resolver, sample: &ThreadSample) -> bool {
+        let who = &sample.fields.who;
         allows(&self.pids, |&pid| pid == who.pid)
             && allows(&self.tids, |&tid| tid == who.tid)
-            && allows(&self.commands, |name| **name == *scene.command(hit.thread.name, who.tid))
+            && allows(&self.commands, |name| **name == *resolver.command(sample.thread.name, who.tid))
     }
 
     pub fn restricts_code(&self) -> bool {
@@ -51,32 +51,32 @@ impl Filter {
     }
 
     /// An object matches by its name or its path.
-    fn allows_object(&self, scene: &Scene, object: Option<ObjectId>) -> bool {
+    fn allows_object(&self, resolver: &Resolver, object: Option<ObjectId>) -> bool {
         let names = object
-            .map(|object| scene.object(object))
+            .map(|object| resolver.object(object))
             .map_or([&b"[unknown]"[..]; 2], |object| [&object.name, &object.path]);
         allows(&self.objects, |wanted| names.contains(&wanted.as_slice()))
     }
 
     /// This is for a function that is not in the symbol table.
-    pub fn allows_name(&self, scene: &Scene, object: Option<ObjectId>, name: &[u8]) -> bool {
-        self.allows_object(scene, object) && allows(&self.symbols, |wanted| wanted == name)
+    pub fn allows_name(&self, resolver: &Resolver, object: Option<ObjectId>, name: &[u8]) -> bool {
+        self.allows_object(resolver, object) && allows(&self.symbols, |wanted| wanted == name)
     }
 
     /// Code without a symbol matches by its address.
     pub fn allows_code(
         &self,
-        scene: &Scene,
+        resolver: &Resolver,
         object: Option<ObjectId>,
         symbol: Result<SymbolId, u64>,
     ) -> bool {
-        if !self.allows_object(scene, object) {
+        if !self.allows_object(resolver, object) {
             return false;
         }
         match (object, symbol) {
             _ if self.symbols.is_empty() => true,
             (Some(object), Ok(symbol)) => {
-                let name = scene.symbol_name(object, symbol);
+                let name = resolver.symbol_name(object, symbol);
                 self.symbols.iter().any(|wanted| **wanted == *name)
             }
             _ => self.symbols.iter().any(|wanted| {

@@ -8,10 +8,10 @@ use ferf_recording::{Event, Metadata};
 use ferf_symbols::Object;
 use foldhash::HashMap;
 
-use crate::scene::Roster;
-use crate::{Mentioned, ObjectId, Scene, Session};
+use crate::resolver::FleetNames;
+use crate::{Mentioned, ObjectId, Resolver, Session};
 
-/// Its scene names what results have been [admitted](Fleet::admit). A fleet of one is that recording as it is.
+/// Its resolver names what results have been [admitted](Fleet::admit). A fleet of one is that recording as it is.
 pub struct Fleet {
     pub sessions: Vec<Session>,
     metadata: Metadata,
@@ -19,7 +19,7 @@ pub struct Fleet {
     objects: Vec<Arc<Object>>,
     /// The key is the object's address in memory, since recordings share those that are the same.
     object_ids: HashMap<usize, ObjectId>,
-    roster: Roster,
+    fleet_names: FleetNames,
 }
 
 /// The fleet's numbers for one recording's own.
@@ -38,8 +38,8 @@ fn is_same(a: &Event, b: &Event) -> bool {
 impl Fleet {
     /// `sessions` is not empty, and several have one [`ferf_symbols::Common`].
     pub fn new(sessions: Vec<Session>) -> Fleet {
-        let (metadata, processes, objects, object_ids, roster) = Default::default();
-        let mut fleet = Fleet { sessions, metadata, processes, objects, object_ids, roster };
+        let (metadata, processes, objects, object_ids, fleet_names) = Default::default();
+        let mut fleet = Fleet { sessions, metadata, processes, objects, object_ids, fleet_names };
         if let [first, _, ..] = &fleet.sessions[..] {
             fleet.metadata = first.recording.metadata.clone();
             (0..fleet.sessions.len()).for_each(|member| _ = fleet.events(member));
@@ -52,11 +52,18 @@ impl Fleet {
     }
 
     /// It has no mappings, so it cannot resolve samples.
-    pub fn scene(&self) -> Scene<'_> {
-        let Fleet { metadata, processes, objects, roster, .. } = self;
-        match self.sessions[0].scene() {
+    pub fn resolver(&self) -> Resolver<'_> {
+        let Fleet { metadata, processes, objects, fleet_names, .. } = self;
+        match self.sessions[0].resolver() {
             lone if self.is_lone() => lone,
-            first => Scene { metadata, processes, objects, kernel: None, roster: Some(roster), ..first },
+            first => Resolver {
+                metadata,
+                processes,
+                objects,
+                kernel: None,
+                fleet_names: Some(fleet_names),
+                ..first
+            },
         }
     }
 
@@ -91,22 +98,28 @@ impl Fleet {
     /// Takes in what a result of one of several recordings refers to.
     pub fn admit(&mut self, member: usize, mentioned: &Mentioned) -> Renumbering {
         let events = self.events(member);
-        let (session, roster) = (&self.sessions[member], &mut self.roster);
-        let scene = session.scene();
-        let host = roster.hosts.iter().position(|host| host == scene.host()).unwrap_or(roster.hosts.len());
-        roster.hosts.extend((host == roster.hosts.len()).then(|| scene.host().to_owned()));
+        let (session, fleet_names) = (&self.sessions[member], &mut self.fleet_names);
+        let resolver = session.resolver();
+        let host = fleet_names
+            .hosts
+            .iter()
+            .position(|host| host == resolver.host())
+            .unwrap_or(fleet_names.hosts.len());
+        fleet_names.hosts.extend((host == fleet_names.hosts.len()).then(|| resolver.host().to_owned()));
         for &task in &mentioned.tasks {
-            if let Some(name) = scene.processes.last_name(task) {
-                roster.tasks.insert((host as u32, task), self.processes.intern(scene.processes.name(name)));
+            if let Some(name) = resolver.processes.last_name(task) {
+                fleet_names
+                    .tasks
+                    .insert((host as u32, task), self.processes.intern(resolver.processes.name(name)));
             }
         }
         let mut objects = HashMap::default();
         for &own in &mentioned.objects {
-            let object = &scene.objects[own.index()];
+            let object = &resolver.objects[own.index()];
             let number = self.object_ids.entry(Arc::as_ptr(object).addr()).or_insert_with(|| {
                 self.objects.push(object.clone());
-                roster.symbolizers.push(session.symbolizer.clone());
-                roster.runtime_frames.push(session.runtime_frames.clone());
+                fleet_names.symbolizers.push(session.symbolizer.clone());
+                fleet_names.runtime_frames.push(session.runtime_frames.clone());
                 ObjectId(self.objects.len() as u32 - 1)
             });
             objects.insert(own, *number);

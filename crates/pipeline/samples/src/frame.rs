@@ -2,7 +2,7 @@
 
 use ferf_abi::CpuMode;
 
-/// [`crate::Scene::locate`] finds the object and the function of a frame of any kind, and [`crate::Scene::scopes`] its
+/// [`crate::Resolver::locate`] finds the object and the function of a frame of any kind, and [`crate::Resolver::scopes`] its
 /// source line. So a consumer that goes through those need not look at the kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Frame {

@@ -7,7 +7,7 @@ use ferf_abi::SampleId;
 use ferf_recording::Unrecorded;
 
 /// The most CPUs that Linux can be built for. A higher number comes from damage.
-pub const MOST_CPUS: usize = 8192;
+pub const MAX_CPUS: usize = 8192;
 
 /// A stretch of time in which a ring was full, or nothing was recorded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +47,7 @@ pub struct Gaps {
 }
 
 fn slot(cpu: Option<u32>) -> usize {
-    cpu.map(|cpu| cpu as usize).filter(|&cpu| cpu < MOST_CPUS).map_or(0, |cpu| cpu + 1)
+    cpu.map(|cpu| cpu as usize).filter(|&cpu| cpu < MAX_CPUS).map_or(0, |cpu| cpu + 1)
 }
 
 impl Gaps {

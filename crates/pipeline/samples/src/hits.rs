@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use ferf_abi::attr::field;
 use ferf_recording::Error;
 
-use crate::{Fold, Frame, ObjectId, Scene, Session, ThreadSample, Walk, Walker};
+use crate::{Consumer, Frame, ObjectId, Resolver, Session, ThreadSample, Walk, Walker};
 
 struct Hits {
     walker: Walker,
@@ -13,17 +13,21 @@ struct Hits {
     last: Option<ObjectId>,
 }
 
-impl Fold for Hits {
-    fn sample(&mut self, scene: &Scene, hit: &ThreadSample) {
-        let sampled = hit.step();
-        let event = &scene.metadata.events[hit.event];
-        let details = event.attr.samples(field::BRANCH_STACK).then(|| event.layout.details(&hit.sample).ok());
+impl Consumer for Hits {
+    fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample) {
+        let sampled = sample.step();
+        let event = &resolver.metadata.events[sample.event];
+        let details =
+            event.attr.samples(field::BRANCH_STACK).then(|| event.layout.details(&sample.fields).ok());
         let branches = details.flatten().map(|details| details.branches).unwrap_or_default();
         let ends = branches.iter().flat_map(|branch| [branch.from, branch.to]);
-        let ends = ends.map(|address| Frame::at(scene.mode_of(hit.thread, address), address));
-        for frame in [sampled].into_iter().chain(self.walker.walk(scene, hit).iter().copied()).chain(ends) {
-            let object =
-                scene.mapped_place(hit.thread, frame.mode, frame.address).and_then(|place| place.object);
+        let ends = ends.map(|address| Frame::at(resolver.mode_of(sample.thread, address), address));
+        for frame in
+            [sampled].into_iter().chain(self.walker.walk(resolver, sample).iter().copied()).chain(ends)
+        {
+            let object = resolver
+                .mapped_place(sample.thread, frame.mode, frame.address)
+                .and_then(|place| place.object);
             if std::mem::replace(&mut self.last, object) != object {
                 self.objects.extend(object);
             }

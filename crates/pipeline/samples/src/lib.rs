@@ -2,16 +2,15 @@
 //!
 //! A [`Session`] reads a recording twice. The first pass hops over the records, builds the process model from
 //! the side-band ones and cuts the rest into runs. The second gives each [`ThreadSample`] to one of the
-//! caller's consumers, which implement [`Fold`]: [`Session::fold`] in any order, and [`Session::in_order`] merged
+//! caller's consumers, which implement [`Consumer`]: [`Session::fold`] in any order, and [`Session::in_order`] merged
 //! by time. A pipe or compressed data goes through the same two passes a few megabytes at a time. Consumers see a
-//! [`Scene`], which no one changes while they run, so they need no locks.
+//! [`Resolver`], which no one changes while they run, so they need no locks.
 
 #![forbid(unsafe_code)]
 
 mod builds;
 mod catalog;
 mod deferred;
-mod doubts;
 mod drivers;
 mod filter;
 mod fleet;
@@ -25,10 +24,10 @@ mod naming;
 mod payload;
 mod place;
 mod programs;
+mod resolver;
 mod run;
 mod runtime;
 mod sample;
-mod scene;
 mod session;
 mod shared;
 mod stacks;
@@ -38,28 +37,29 @@ mod tally;
 mod testing;
 mod traces;
 mod unresolved;
+mod unwind_stats;
 mod wall_clock;
 mod weight;
 
 pub use builds::Build;
-pub use doubts::{ChainStats, Counter, Doubts, Estimate};
-pub use drivers::{Fold, Follow, Glance, Print, Stopped, Stream, interleave};
+pub use drivers::{Consumer, Follow, Print, SampleHeader, Stopped, Stream, interleave};
 pub use filter::{Filter, TimeRanges};
 pub use fleet::{Fleet, Renumbering};
 pub use frame::{Frame, FrameKind};
-pub use gaps::{Gap, Gaps, MOST_CPUS};
+pub use gaps::{Gap, Gaps, MAX_CPUS};
 pub use jit::{JitMapping, JitProcess, JitRewrite};
-pub use live::{Mentioned, Still};
+pub use live::{Mentioned, NameTable};
 pub use naming::Naming;
 pub use payload::KernelNames;
 pub use place::{Located, ObjectId, Place};
+pub use resolver::Resolver;
 pub use run::Progress;
 pub use runtime::RuntimeFrame;
 pub use sample::{Item, ThreadSample};
-pub use scene::Scene;
 pub use session::{Findings, Options, Session};
 pub use shared::Backing;
-pub use stacks::{Passages, Walk, Walker};
+pub use stacks::{BranchStats, Walk, Walker};
 pub use tally::{EventTally, Tally};
 pub use unresolved::{Share, Unresolved};
+pub use unwind_stats::{ChainStats, Counter, Estimate, UnwindStats};
 pub use weight::Weight;

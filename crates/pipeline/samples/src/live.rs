@@ -8,7 +8,7 @@ use ferf_symbols::{Object, Symbolizer};
 use foldhash::HashSet;
 
 use crate::runtime::RuntimeFrames;
-use crate::{Doubts, Gaps, ObjectId, Scene, Session};
+use crate::{Gaps, ObjectId, Resolver, Session, UnwindStats};
 
 /// What results refer to.
 #[derive(Default)]
@@ -19,22 +19,31 @@ pub struct Mentioned {
 }
 
 /// What it takes to give names to results. It has no mappings, so it cannot resolve further samples.
-pub struct Still {
+pub struct NameTable {
     metadata: Metadata,
     processes: Processes,
     objects: Vec<Arc<Object>>,
     kernel: Option<u32>,
     symbolizer: Arc<Symbolizer>,
     runtime_frames: Arc<RuntimeFrames>,
-    doubts: Doubts,
+    unwind_stats: UnwindStats,
     gaps: Gaps,
 }
 
-impl Still {
-    pub fn scene(&self) -> Scene<'_> {
-        let Still { metadata, processes, objects, kernel, symbolizer, runtime_frames, doubts, gaps } = self;
-        let (kernel, samples, shift, roster) = (*kernel, 0, 0, None);
-        Scene {
+impl NameTable {
+    pub fn resolver(&self) -> Resolver<'_> {
+        let NameTable {
+            metadata,
+            processes,
+            objects,
+            kernel,
+            symbolizer,
+            runtime_frames,
+            unwind_stats,
+            gaps,
+        } = self;
+        let (kernel, samples, shift, fleet_names) = (*kernel, 0, 0, None);
+        Resolver {
             metadata,
             processes,
             objects,
@@ -42,25 +51,25 @@ impl Still {
             shared: &[],
             symbolizer,
             runtime_frames,
-            doubts,
+            unwind_stats,
             gaps,
             samples,
             shift,
-            roster,
+            fleet_names,
         }
     }
 }
 
 impl Session {
-    pub fn still(&self, mentioned: &Mentioned) -> Still {
-        Still {
+    pub fn name_table(&self, mentioned: &Mentioned) -> NameTable {
+        NameTable {
             metadata: self.recording.metadata.clone(),
             processes: self.index.processes.names_of(&mentioned.tasks),
             objects: self.index.catalog.objects.clone(),
             kernel: self.index.catalog.kernel,
             symbolizer: self.symbolizer.clone(),
             runtime_frames: self.runtime_frames.clone(),
-            doubts: Doubts::default(),
+            unwind_stats: UnwindStats::default(),
             gaps: Gaps::default(),
         }
     }

@@ -11,7 +11,7 @@ use ferf_symbols::{FileOffset, NameWriter, Object, Source, Usage};
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use crate::{Fold, Frame, ObjectId, Place, Scene, Session, ThreadSample, Walk, Walker};
+use crate::{Consumer, Frame, ObjectId, Place, Resolver, Session, ThreadSample, Walk, Walker};
 
 pub struct Naming {
     /// What is to follow the recording's features.
@@ -29,25 +29,25 @@ struct Places {
     places: HashSet<(ObjectId, FileOffset, bool)>,
 }
 
-/// The place of an address. Unlike [`Scene::place`], it loads no symbols.
-fn place_of(scene: &Scene, thread: &Thread, mode: CpuMode, address: u64) -> Option<Place> {
+/// The place of an address. Unlike [`Resolver::place`], it loads no symbols.
+fn place_of(resolver: &Resolver, thread: &Thread, mode: CpuMode, address: u64) -> Option<Place> {
     /// The kernel's variables and its start-up code follow its mapping, and the whole of it is smaller than this.
     const LARGEST_KERNEL: u64 = 256 << 20;
-    scene.mapped_place(thread, mode, address).or_else(|| {
-        let kernel = ObjectId(scene.kernel.filter(|_| mode == CpuMode::Kernel)?);
-        let Source::Kernel(Some(anchor)) = &scene.object(kernel).source else { return None };
+    resolver.mapped_place(thread, mode, address).or_else(|| {
+        let kernel = ObjectId(resolver.kernel.filter(|_| mode == CpuMode::Kernel)?);
+        let Source::Kernel(Some(anchor)) = &resolver.object(kernel).source else { return None };
         (address.wrapping_sub(anchor.address) < LARGEST_KERNEL)
             .then_some(Place { object: Some(kernel), offset: FileOffset(address) })
     })
 }
 
-impl Fold for Places {
-    fn sample(&mut self, scene: &Scene, hit: &ThreadSample) {
+impl Consumer for Places {
+    fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample) {
         let Places { walker, recent, places } = self;
         let mut add = |frame: Frame| {
             let mut resolve = || {
                 let Some(Place { object: Some(object), offset }) =
-                    place_of(scene, hit.thread, frame.mode, frame.address)
+                    place_of(resolver, sample.thread, frame.mode, frame.address)
                 else {
                     return;
                 };
@@ -60,23 +60,24 @@ impl Fold for Places {
                 places.extend(frame.is_return().then_some((object, offset, false)));
             };
             match recent {
-                Some(recent) => recent.get(hit.thread, frame.key(), resolve),
+                Some(recent) => recent.get(sample.thread, frame.key(), resolve),
                 None => resolve(),
             }
         };
-        add(hit.step());
-        walker.walk(scene, hit).iter().copied().for_each(&mut add);
-        let event = &scene.metadata.events[hit.event];
-        let details = event.attr.samples(field::BRANCH_STACK).then(|| event.layout.details(&hit.sample).ok());
+        add(sample.step());
+        walker.walk(resolver, sample).iter().copied().for_each(&mut add);
+        let event = &resolver.metadata.events[sample.event];
+        let details =
+            event.attr.samples(field::BRANCH_STACK).then(|| event.layout.details(&sample.fields).ok());
         let branches = details.flatten().map(|details| details.branches).unwrap_or_default();
-        let others = branches.iter().flat_map(|branch| [branch.from, branch.to]).chain([hit.sample.addr]);
+        let others = branches.iter().flat_map(|branch| [branch.from, branch.to]).chain([sample.fields.addr]);
         others
             .filter(|&address| address != 0)
-            .for_each(|address| add(Frame::at(scene.mode_of(hit.thread, address), address)));
+            .for_each(|address| add(Frame::at(resolver.mode_of(sample.thread, address), address)));
         // Any pointer in a payload may be printed as the name of a function.
-        let words = scene.payload(hit).map_or(&[][..], |(_, bytes)| bytes.as_chunks().0);
+        let words = resolver.payload(sample).map_or(&[][..], |(_, bytes)| bytes.as_chunks().0);
         for address in
-            words.iter().map(|&word| scene.metadata.endian.u64(word)).filter(|&word| word >> 63 != 0)
+            words.iter().map(|&word| resolver.metadata.endian.u64(word)).filter(|&word| word >> 63 != 0)
         {
             add(Frame::at(CpuMode::Kernel, address));
         }
@@ -103,14 +104,14 @@ impl Session {
         }
         let mut usages = Vec::from_iter(usages);
         usages.sort_unstable_by_key(|(object, _)| *object);
-        let (scene, events) = (self.scene(), &self.recording.metadata.events);
+        let (resolver, events) = (self.resolver(), &self.recording.metadata.events);
         let has_tracepoints = events.iter().any(|event| event.attr.pmu == pmu::TRACEPOINT);
         let name = |(object, usage): &mut (ObjectId, Usage)| {
             for offsets in [&mut usage.offsets, &mut usage.inlined_at] {
                 offsets.sort_unstable();
                 offsets.dedup();
             }
-            NameWriter::of_object(scene.symbolizer, scene.object(*object), usage, has_tracepoints)
+            NameWriter::of_object(resolver.symbolizer, resolver.object(*object), usage, has_tracepoints)
         };
         let mut writer =
             usages.par_iter_mut().with_max_len(1).map(name).reduce(NameWriter::default, NameWriter::join);
@@ -119,11 +120,11 @@ impl Session {
             usage
                 .offsets
                 .iter()
-                .filter_map(|&offset| Some(Arc::as_ptr(scene.object(*object).jit_code(offset)?.0)))
+                .filter_map(|&offset| Some(Arc::as_ptr(resolver.object(*object).jit_code(offset)?.0)))
         });
         let unwindable = events.iter().any(|event| event.attr.samples(field::STACK_USER));
         self.index.jits.logs(&codes.collect(), unwindable).for_each(|log| writer.add_code_log(log));
-        let hit = usages.iter().map(|(object, _)| scene.objects[object.index()].clone()).collect();
+        let hit = usages.iter().map(|(object, _)| resolver.objects[object.index()].clone()).collect();
         Ok(Naming { names: writer.finish(), hit })
     }
 

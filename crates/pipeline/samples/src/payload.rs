@@ -5,7 +5,7 @@ use ferf_process::Thread;
 use ferf_tracepoints::{Format, Kernel};
 use foldhash::HashMap;
 
-use crate::{Scene, ThreadSample};
+use crate::{Resolver, ThreadSample};
 
 /// A symbol's name, and an address's distance from its start.
 type Named = (Box<[u8]>, u64);
@@ -18,49 +18,50 @@ pub struct KernelNames {
 }
 
 /// The kernel as it was at one sample.
-struct Then<'a> {
+struct KernelAtSample<'a> {
     names: &'a mut KernelNames,
-    scene: &'a Scene<'a>,
+    resolver: &'a Resolver<'a>,
     thread: &'a Thread,
 }
 
 impl KernelNames {
     /// Page faults alone can bring any number of addresses.
-    const MOST: usize = 1 << 16;
+    const MAX: usize = 1 << 16;
 
-    pub fn at<'a>(&'a mut self, scene: &'a Scene<'a>, hit: &'a ThreadSample) -> impl Kernel + 'a {
-        Then { names: self, scene, thread: hit.thread }
+    pub fn at<'a>(&'a mut self, resolver: &'a Resolver<'a>, sample: &'a ThreadSample) -> impl Kernel + 'a {
+        KernelAtSample { names: self, resolver, thread: sample.thread }
     }
 }
 
-impl Kernel for Then<'_> {
+impl Kernel for KernelAtSample<'_> {
     fn symbol(&mut self, address: u64) -> Option<(&[u8], u64)> {
-        let (known, scene, thread) = (&mut self.names.known, self.scene, self.thread);
-        if known.len() == KernelNames::MOST {
+        let (known, resolver, thread) = (&mut self.names.known, self.resolver, self.thread);
+        if known.len() == KernelNames::MAX {
             known.clear();
         }
         let named = known.entry((thread.kernel.key(), address)).or_insert_with(|| {
-            let place = scene.place(thread, CpuMode::Kernel, address);
-            let (symbol, distance) = scene.symbol(place)?;
-            Some((scene.symbol_name(place.object?, symbol).into(), distance))
+            let place = resolver.place(thread, CpuMode::Kernel, address);
+            let (symbol, distance) = resolver.symbol(place)?;
+            Some((resolver.symbol_name(place.object?, symbol).into(), distance))
         });
         named.as_ref().map(|(name, distance)| (&**name, *distance))
     }
 
     fn string(&self, address: u64) -> Option<&[u8]> {
-        self.scene.metadata.kernel_strings.get(address)
+        self.resolver.metadata.kernel_strings.get(address)
     }
 }
 
-impl<'a> Scene<'a> {
+impl<'a> Resolver<'a> {
     /// A sample's payload and its format, if the recording has both.
     #[inline]
-    pub fn payload<'s>(&self, hit: &ThreadSample<'s>) -> Option<(&'a Format, &'s [u8])> {
-        let event = &self.metadata.events[hit.event];
+    pub fn payload<'s>(&self, sample: &ThreadSample<'s>) -> Option<(&'a Format, &'s [u8])> {
+        let event = &self.metadata.events[sample.event];
         let format = event.format.as_deref()?;
         // A leader's sample also stands for the counters of its group, but the payload is the leader's alone.
-        let sampled = hit.sample.read.and_then(|_| self.metadata.event_with_id(hit.sample.who.id));
-        let bytes = event.layout.raw(&hit.sample);
-        (!bytes.is_empty() && sampled.is_none_or(|sampled| sampled == hit.event)).then_some((format, bytes))
+        let sampled = sample.fields.read.and_then(|_| self.metadata.event_with_id(sample.fields.who.id));
+        let bytes = event.layout.raw(&sample.fields);
+        (!bytes.is_empty() && sampled.is_none_or(|sampled| sampled == sample.event))
+            .then_some((format, bytes))
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use ferf_abi::auxtrace::Mishap;
+use ferf_abi::auxtrace::AuxtraceError;
 use ferf_abi::{Kind, Record, SampleId};
 use ferf_process::Moment;
 use ferf_recording::{Buffer, Metadata};
@@ -59,7 +59,7 @@ pub(crate) fn event_and_time(record: &Record, metadata: &Metadata) -> (Option<us
 /// The event and the sample id of a record that is not a sample.
 pub(crate) fn event_and_id(record: &Record, metadata: &Metadata) -> (Option<usize>, SampleId) {
     if record.kind == Kind::AUXTRACE_ERROR
-        && let Ok(Mishap { cpu, pid, tid, time, .. }) = Mishap::parse(record)
+        && let Ok(AuxtraceError { cpu, pid, tid, time, .. }) = AuxtraceError::parse(record)
     {
         return (None, SampleId { cpu, pid, tid, time, ..SampleId::ABSENT });
     }

@@ -9,7 +9,7 @@ use crate::{Frame, Weight};
 /// A sample, with its thread as it was then. Every driver gives this, and a [`crate::Walker`] finds its frames.
 pub struct ThreadSample<'a> {
     pub event: usize,
-    pub sample: Sample<'a>,
+    pub fields: Sample<'a>,
     pub thread: &'a Thread,
 }
 
@@ -17,17 +17,17 @@ impl ThreadSample<'_> {
     /// Returns the sampled instruction.
     #[inline]
     pub fn step(&self) -> Frame {
-        Frame::at(CpuMode::from_misc(self.sample.misc), self.sample.ip)
+        Frame::at(CpuMode::from_misc(self.fields.misc), self.fields.ip)
     }
 
     /// Returns what it adds to a profile of its event.
     #[inline]
     pub fn weight(&self) -> Weight {
-        Weight { period: self.sample.period, samples: 1 }
+        Weight { period: self.fields.period, samples: 1 }
     }
 }
 
-/// Any record, as [`crate::Fold::record`] gets it.
+/// Any record, as [`crate::Consumer::record`] gets it.
 pub struct Item<'a> {
     pub record: Record<'a>,
     pub buffer: &'a Buffer,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use ferf_abi::auxtrace::{Chunk, Mishap, OVERWRITE, TRUNCATED};
+use ferf_abi::auxtrace::{AuxtraceError, Chunk, OVERWRITE, TRUNCATED};
 use ferf_abi::sideband::Sideband;
 use ferf_abi::{Kind, SampleId, Short};
 use ferf_itrace::Queue;
@@ -14,7 +14,7 @@ use foldhash::HashMap;
 pub(crate) struct Traces {
     /// The key is the number of the ring.
     pub queues: BTreeMap<u32, Queue>,
-    pub losses: Vec<Mishap<'static>>,
+    pub losses: Vec<AuxtraceError<'static>>,
     /// Whether the kernel has said that a ring is overwritten. Nothing else does in a recording of SPE.
     pub has_snapshots: bool,
     pub buffer: Option<Arc<Buffer>>,
@@ -53,12 +53,12 @@ impl Traces {
         let (pid, tid, arrives, born) = match Sideband::parse(&entry.record)? {
             Sideband::Aux { flags, .. } => {
                 self.has_snapshots |= flags & OVERWRITE != 0;
-                self.losses.extend((flags & TRUNCATED != 0).then(|| Mishap {
+                self.losses.extend((flags & TRUNCATED != 0).then(|| AuxtraceError {
                     cpu,
                     pid,
                     tid,
                     time,
-                    ..Mishap::default()
+                    ..AuxtraceError::default()
                 }));
                 return Ok(());
             }

@@ -12,12 +12,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::process::ExitCode;
 
 use analysis::{Annotation, Annotator, Options, skids};
-use browser::{Annotating, annotate_all};
+use browser::{AnnotateSettings, annotate_all};
 use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_profile::instructions::{Counter, Counts, Sampled};
-use ferf_samples::{Scene, Session, Unresolved};
+use ferf_samples::{Resolver, Session, Unresolved};
 use rayon::prelude::*;
-use style::Lacks;
+use style::AnnotationProblems;
 use text::{Figure, Heading, SKID, Style, write_compact, write_full};
 
 use crate::shared::command::{Command, Context, Run};
@@ -130,9 +130,9 @@ fn annotate(cx: &Context, flags: &Flags, symbol: Option<&[u8]>) -> Result<ExitCo
     }
     filter.symbols.extend(symbol.map(|symbol| symbol.trim_ascii().to_vec()));
     let counts = Counter::finish(session.fold(|| Counter::new(&filter))?);
-    let (scene, mut unresolved, mut tables) = (session.scene(), Unresolved::default(), Vec::new());
-    for (_, events) in crate::shared::title::tables(flags.group, scene.metadata) {
-        let (mut functions, unnamed) = counts.functions(&scene, events.clone());
+    let (resolver, mut unresolved, mut tables) = (session.resolver(), Unresolved::default(), Vec::new());
+    for (_, events) in crate::shared::title::tables(flags.group, resolver.metadata) {
+        let (mut functions, unnamed) = counts.functions(&resolver, events.clone());
         let reaches = |(weight, event): (&ferf_profile::Weight, usize)| {
             100.0 * weight.period as f64 >= limit.unwrap_or(0.0) * counts.total(event).period as f64
         };
@@ -144,9 +144,9 @@ fn annotate(cx: &Context, flags: &Flags, symbol: Option<&[u8]>) -> Result<ExitCo
     }
     drop(bar);
     let (lacks, shown_events) = if browses && !tables.is_empty() {
-        let (choices, skips) = (&mut Annotating::new(options, style), flags.skip_missing);
+        let (choices, skips) = (&mut AnnotateSettings::new(options, style), flags.skip_missing);
         crate::shared::browser::open(|screen| {
-            annotate_all(screen, &scene, &counts, &tables, skips, choices)
+            annotate_all(screen, &resolver, &counts, &tables, skips, choices)
         })?;
         Default::default()
     } else {
@@ -154,13 +154,15 @@ fn annotate(cx: &Context, flags: &Flags, symbol: Option<&[u8]>) -> Result<ExitCo
         let is_asked = flags.annotation.source == Some(true) || flags.annotation.hide_src_code == Some(false);
         let style = Style { hide_source: style.hide_source || (flags.stdio2 && !is_asked), ..style };
         let annotator = Annotator::new(Options { source: !style.hide_source, ..options });
-        print(cx, flags, &scene, &counts, &tables, &annotator, &style)?
+        print(cx, flags, &resolver, &counts, &tables, &annotator, &style)?
     };
     if !quiet {
         warnings::about_the_samples(cx, &session, &warnings::Shown { unresolved, lines: false, verbose });
         lacks.warn(cx, verbose);
-        for event in
-            shown_events.into_iter().map(|event| &scene.metadata.events[event]).filter(|event| skids(event))
+        for event in shown_events
+            .into_iter()
+            .map(|event| &resolver.metadata.events[event])
+            .filter(|event| skids(event))
         {
             cx.note(format!("{} {SKID}", shown(&event.name)));
         }
@@ -186,22 +188,24 @@ fn nothing(session: &Session, symbol: Option<&[u8]>) -> Diagnostic {
 fn print(
     cx: &Context,
     flags: &Flags,
-    scene: &Scene,
+    resolver: &Resolver,
     counts: &Counts,
     tables: &[Table],
     annotator: &Annotator,
     style: &Style,
-) -> Result<(Lacks, Vec<usize>)> {
+) -> Result<(AnnotationProblems, Vec<usize>)> {
     let write = if flags.stdio2 { write_compact } else { write_full };
-    let (mut out, mut lacks, mut shown_events) = (cx.stdout()?, Lacks::default(), Vec::new());
+    let (mut out, mut lacks, mut shown_events) = (cx.stdout()?, AnnotationProblems::default(), Vec::new());
     for (events, functions) in tables {
-        let (heading, mut any) = (Heading::new(scene.metadata, counts, events.clone()), false);
+        let (heading, mut any) = (Heading::new(resolver.metadata, counts, events.clone()), false);
         let format = |&Sampled { object, symbol, .. }: &Sampled| {
-            annotator.annotate(scene, counts, object, symbol, events.clone()).map(|annotation: Annotation| {
-                let mut text = Vec::new();
-                write(&mut text, &annotation, &heading, style);
-                (text, annotation.notes)
-            })
+            annotator.annotate(resolver, counts, object, symbol, events.clone()).map(
+                |annotation: Annotation| {
+                    let mut text = Vec::new();
+                    write(&mut text, &annotation, &heading, style);
+                    (text, annotation.notes)
+                },
+            )
         };
         for batch in functions.chunks(16 * rayon::current_num_threads()) {
             for (function, result) in batch.iter().zip(batch.par_iter().map(format).collect::<Vec<_>>()) {
@@ -213,8 +217,8 @@ fn print(
                     }
                     Err(_) if flags.skip_missing => {}
                     Err(why) => {
-                        let name = scene.symbol_name(function.object, function.symbol);
-                        lacks.no_code(&scene.object(function.object).path, &name, &why);
+                        let name = resolver.symbol_name(function.object, function.symbol);
+                        lacks.no_code(&resolver.object(function.object).path, &name, &why);
                     }
                 }
             }

@@ -93,13 +93,13 @@ pub fn settings(flags: &Flags) -> Result<(Options, Style)> {
 
 /// What was lacking for all the functions of a run, so that each cause is said once.
 #[derive(Default)]
-pub struct Lacks {
+pub struct AnnotationProblems {
     pub notes: BTreeSet<Note>,
     /// The functions, by their object, the cause and its fix.
     code: BTreeMap<(String, String, &'static str), Vec<String>>,
 }
 
-impl Lacks {
+impl AnnotationProblems {
     pub fn no_code(&mut self, object: &[u8], function: &[u8], why: &NoCode) {
         let [object, function] = [object, function].map(crate::shared::text::shown);
         self.code.entry((object, why.to_string(), why.fix())).or_default().push(function);

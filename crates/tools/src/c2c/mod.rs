@@ -143,11 +143,13 @@ fn show(cx: &Context, flags: &ReportFlags) -> Result<ExitCode> {
         parts,
     };
     let contention = Contention::new(session.fold(|| Gatherer::new(&settings))?, &settings);
-    let (view, mut text) =
-        (View { scene: session.scene(), contention: &contention, settings: &settings, layout }, Vec::new());
+    let (view, mut text) = (
+        View { resolver: session.resolver(), contention: &contention, settings: &settings, layout },
+        Vec::new(),
+    );
     view.summary(&mut text);
     if !only_totals {
-        let labels = contention.stacks.as_ref().map(|profile| Labels::new(view.scene, profile, &query));
+        let labels = contention.stacks.as_ref().map(|profile| Labels::new(view.resolver, profile, &query));
         let histogram = |labels| {
             let mut histogram = ferf_profile::Histogram::new(labels, &query, 0..1);
             histogram.prepare_call_trees(0.0);
@@ -165,17 +167,17 @@ fn warn(
     cx: &Context,
     flags: &ReportFlags,
     session: &Session,
-    View { scene, contention, settings, layout }: &View,
+    View { resolver, contention, settings, layout }: &View,
 ) {
     let named = !flags.stats && settings.parts.contains(&Part::Instruction);
     let unresolved = contention.unresolved(|code| {
-        !named || scene.symbol(Place { object: code.object, offset: FileOffset(code.offset) }).is_some()
+        !named || resolver.symbol(Place { object: code.object, offset: FileOffset(code.offset) }).is_some()
     });
     let shown =
         warnings::Shown { unresolved, lines: named && layout.source, verbose: flags.report.reading.verbose };
     warnings::about_the_samples(cx, session, &shown);
     let totals = &contention.totals;
-    let accesses = || scene.metadata.events.iter().filter(|event| event.attr.samples(field::DATA_SRC));
+    let accesses = || resolver.metadata.events.iter().filter(|event| event.attr.samples(field::DATA_SRC));
     if totals[Fact::Load] + totals[Fact::Store] == 0 {
         cx.warn(Diagnostic::new(
             "no sample is of a load or a store",

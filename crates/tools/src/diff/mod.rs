@@ -122,7 +122,7 @@ fn pair(all: &mut [Read]) {
     for index in 0..all.len() {
         let [baseline, other] = [&all[0], &all[index]];
         let counterparts = diff::counterparts(baseline.events(), other.events());
-        let [baseline, other] = [baseline, other].map(|read| (read.session.scene(), &read.profile));
+        let [baseline, other] = [baseline, other].map(|read| (read.session.resolver(), &read.profile));
         let renames = if index == 0 { Vec::new() } else { diff::renames(baseline, other) };
         (all[index].counterparts, all[index].renames) = (counterparts, renames);
     }
@@ -151,7 +151,7 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     }
     pair(&mut all);
     let labels: Vec<Labels> =
-        all.iter().map(|read| Labels::new(read.session.scene(), &read.profile, &read.query)).collect();
+        all.iter().map(|read| Labels::new(read.session.resolver(), &read.profile, &read.query)).collect();
 
     let (out, mut has_rows) = (&mut cx.stdout()?, vec![false; all.len()]);
     for (index, event) in all[0].events().iter().enumerate() {

@@ -8,7 +8,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use analysis::{Chart, Outcome};
+use analysis::{DoctorReport, Outcome};
 use ferf_machine::Machine;
 use ferf_output::{Access, Earlier, Output};
 
@@ -37,46 +37,46 @@ pub const COMMAND: Command = Command {
     ..Command::USUAL
 };
 
-fn chart(flags: &Flags) -> Result<Chart> {
+fn report(flags: &Flags) -> Result<DoctorReport> {
     let Some(path) = flags.from.clone() else {
         let machine = Machine::this();
-        let mut chart = Chart::take(&machine);
+        let mut report = DoctorReport::take(&machine);
         if flags.verify {
-            let faults = if flags.force { Vec::new() } else { chart.facts.faults() };
-            chart.checks = crate::doctor::analysis::verify(&machine, &faults);
+            let faults = if flags.force { Vec::new() } else { report.facts.faults() };
+            report.checks = crate::doctor::analysis::verify(&machine, &faults);
         }
-        return Ok(chart);
+        return Ok(report);
     };
     if flags.verify {
         return Err(usage!("--verify runs here, and --from is about another machine")
             .fix("use --verify with --save there"));
     }
-    let chart = if path.as_os_str() == "-" {
-        Chart::read(std::io::stdin())
+    let report = if path.as_os_str() == "-" {
+        DoctorReport::read(std::io::stdin())
     } else {
-        File::open(&path).map_err(Into::into).and_then(Chart::read)
+        File::open(&path).map_err(Into::into).and_then(DoctorReport::read)
     };
-    chart.map_err(|why| Failure::from(why).of(format!("cannot read {}", path.display())))
+    report.map_err(|why| Failure::from(why).of(format!("cannot read {}", path.display())))
 }
 
 fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
-    let chart = chart(flags)?;
+    let report = report(flags)?;
     match flags.save.clone() {
         Some(path) if path.as_os_str() == "-" => {
-            return cx.print(chart.to_json()).map(|()| ExitCode::SUCCESS);
+            return cx.print(report.to_json()).map(|()| ExitCode::SUCCESS);
         }
         Some(path) => {
             let output = Output::new(&path, Access::Usual, &outputs::inputs(&flags.from, &[]));
             output
-                .and_then(|output| output.open(Earlier::Truncate)?.write_all(chart.to_json().as_ref()))
+                .and_then(|output| output.open(Earlier::Truncate)?.write_all(report.to_json().as_ref()))
                 .map_err(|cause| outputs::not_written(&path, "--save", cause))?;
         }
         None => {}
     }
     let (write, mut text) =
         (if flags.json { crate::doctor::text::json } else { crate::doctor::text::text }, Vec::new());
-    write(&mut text, &chart, &crate::doctor::analysis::findings(&chart));
+    write(&mut text, &report, &crate::doctor::analysis::findings(&report));
     cx.print(text)?;
-    Ok(u8::from(chart.checks.iter().any(|check| matches!(check.outcome(), Outcome::Stuck | Outcome::Wrong)))
+    Ok(u8::from(report.checks.iter().any(|check| matches!(check.outcome(), Outcome::Stuck | Outcome::Wrong)))
         .into())
 }

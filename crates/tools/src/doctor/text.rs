@@ -4,7 +4,7 @@ use ferf_diagnostic::Diagnostic;
 use ferf_machine::Facts;
 use serde_json::{Value, json};
 
-use super::analysis::{Chart, Check, Finding, Outcome, Status};
+use super::analysis::{Check, DoctorReport, Finding, Outcome, Status};
 use crate::shared::text::{Text, put, shown};
 
 fn status(status: Status) -> &'static str {
@@ -43,8 +43,8 @@ fn machine(facts: &Facts) -> String {
 }
 
 /// Each cause is spelled out once, however much it breaks.
-pub fn text(out: &mut Vec<u8>, chart: &Chart, findings: &[Finding]) {
-    put!(out, "{}\n\n", machine(&chart.facts));
+pub fn text(out: &mut Vec<u8>, report: &DoctorReport, findings: &[Finding]) {
+    put!(out, "{}\n\n", machine(&report.facts));
     let mut causes: Vec<&Diagnostic> = Vec::new();
     for finding in findings {
         let mut line =
@@ -66,18 +66,18 @@ pub fn text(out: &mut Vec<u8>, chart: &Chart, findings: &[Finding]) {
             put!(out, "{label:>8}: {}\n", shown(text));
         }
     }
-    if !chart.checks.is_empty() {
+    if !report.checks.is_empty() {
         put!(out, "\n  {:18}{:>10}{:>10}\n", "check", "expected", "measured");
     }
-    for check in &chart.checks {
-        let [least, most] = check.allowed;
+    for check in &report.checks {
+        let [least, max] = check.allowed;
         let remark = match check.outcome() {
             Outcome::Skipped => format!(": {}", shown(check.skipped.as_deref().unwrap_or_default())),
             Outcome::Stuck => {
                 ": the event opens but stays at zero, so whatever provides it does not really count"
                     .to_owned()
             }
-            _ if least < most => format!(" ({least} to {most} passes)"),
+            _ if least < max => format!(" ({least} to {max} passes)"),
             _ => String::new(),
         };
         let measured = check.measured.map_or("-".to_owned(), |count| count.to_string());
@@ -91,7 +91,7 @@ pub fn text(out: &mut Vec<u8>, chart: &Chart, findings: &[Finding]) {
     }
 }
 
-pub fn json(out: &mut Vec<u8>, chart: &Chart, findings: &[Finding]) {
+pub fn json(out: &mut Vec<u8>, report: &DoctorReport, findings: &[Finding]) {
     let cause = |cause: &Diagnostic| json!({"codes": cause.codes, "cause": cause.what, "seen": cause.seen, "fix": cause.fix});
     let finding = |finding: &Finding| {
         let causes: Value = finding.causes.iter().map(cause).collect();
@@ -107,6 +107,6 @@ pub fn json(out: &mut Vec<u8>, chart: &Chart, findings: &[Finding]) {
         })
     };
     let (findings, checks): (Value, Value) =
-        (findings.iter().map(finding).collect(), chart.checks.iter().map(check).collect());
-    put!(out, "{:#}\n", json!({"machine": machine(&chart.facts), "findings": findings, "checks": checks}));
+        (findings.iter().map(finding).collect(), report.checks.iter().map(check).collect());
+    put!(out, "{:#}\n", json!({"machine": machine(&report.facts), "findings": findings, "checks": checks}));
 }

@@ -45,7 +45,7 @@ fn title(cx: &Context, flags: &Flags, source: &Source, records: bool) -> String 
     let (watch, shared) =
         (&flags.record.watch, |command: &[OsString]| recorded::shared(command, flags.show_arguments));
     let stored = || {
-        let command = recorded::command(cx.commands, source.fleet.scene().metadata);
+        let command = recorded::command(cx.commands, source.fleet.resolver().metadata);
         (!command.is_empty()).then(|| shared(&command))
     };
     let target = (watch.pid.as_ref().map(|pids| format!("process {}", pids.text)))

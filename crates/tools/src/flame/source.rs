@@ -49,7 +49,7 @@ impl Source {
             unresolved.push(profile.unresolved());
             timeline.add(visits, joiner.add(&mut fleet, member, (profile, Default::default())));
             let events = fleet.events(member);
-            samples.resize(fleet.scene().metadata.events.len(), 0);
+            samples.resize(fleet.resolver().metadata.events.len(), 0);
             let tally = fleet.sessions[member].tally();
             events.iter().enumerate().for_each(|(own, &event)| samples[event] += tally.event(own).samples);
         }
@@ -58,11 +58,11 @@ impl Source {
     }
 
     pub fn labels(&self) -> Labels<'_> {
-        Labels::new(self.fleet.scene(), &self.profile, &self.query)
+        Labels::new(self.fleet.resolver(), &self.profile, &self.query)
     }
 
     pub fn events(&self) -> &[Event] {
-        &self.fleet.scene().metadata.events
+        &self.fleet.resolver().metadata.events
     }
 
     /// The events that have samples, or those of them that are `wanted`, in that order.

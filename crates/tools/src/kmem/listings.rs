@@ -90,7 +90,7 @@ impl Listings {
             |wanted| selectors.iter().any(|flag| matches!(flag, Selector::Rows(named) if *named == wanted));
         let tables = |wanted: bool, keys: &[Key]| {
             let listing =
-                |rows| (wanted && is_named(rows)).then(|| Listing { keys: keys.to_vec(), most: usize::MAX });
+                |rows| (wanted && is_named(rows)).then(|| Listing { keys: keys.to_vec(), max: usize::MAX });
             Tables { by_caller: listing(Rows::ByCaller), by_address: listing(Rows::ByAddress) }
         };
         let mut slab = tables(allocators.slab, &[Key::Fragmentation, Key::Hits, Key::Bytes]);
@@ -106,7 +106,7 @@ impl Listings {
                 Selector::Sort(_) if !has_tables => return Err(needs_table("sort")),
                 Selector::Lines(_) if !has_tables => return Err(needs_table("line")),
                 Selector::Lines(lines) => {
-                    slab.having(rows).chain(page.having(rows)).for_each(|listing| listing.most = *lines)
+                    slab.having(rows).chain(page.having(rows)).for_each(|listing| listing.max = *lines)
                 }
                 Selector::Sort(text) => {
                     for (own, keys, tables) in

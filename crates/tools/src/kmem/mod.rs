@@ -13,7 +13,7 @@ use ferf_diagnostic::Diagnostic;
 use ferf_profile::traced::Callers;
 use ferf_recording::feature::id;
 use ferf_recording::{Feature, Metadata};
-use ferf_samples::MOST_CPUS;
+use ferf_samples::MAX_CPUS;
 use listings::{Allocator, Allocators, Listings, Rows, Selector};
 use text::{page, slab};
 
@@ -106,7 +106,7 @@ fn record(cx: &Context, flags: &RecordFlags) -> Result<ExitCode> {
 
 /// Each CPU's NUMA node.
 fn nodes(metadata: &Metadata) -> Vec<Option<u32>> {
-    let mut by_cpu = vec![None; MOST_CPUS];
+    let mut by_cpu = vec![None; MAX_CPUS];
     if let Some(Feature::NumaNodes(nodes)) = metadata.features.get(&id::NUMA_TOPOLOGY) {
         for node in nodes {
             for cpu in ferf_machine::parse_cpu_list(&node.cpus).unwrap_or_default() {

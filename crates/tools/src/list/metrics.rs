@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ferf_events::{Parser, Shelf, matches};
+use ferf_events::{EventCache, Parser, matches};
 use ferf_metrics::{Definition, ENERGY, Planner, Scope, Sharing, common_metrics};
 
 use super::text::{Item, MetricGroup};
@@ -11,10 +11,14 @@ use super::text::{Item, MetricGroup};
 const UNGROUPED: &str = "No_group";
 
 /// The metrics whose events the machine has, by name. `opens` asks the kernel for a generic event.
-pub fn defined(shelf: &Shelf, parser: &mut Parser, mut opens: impl FnMut(&str) -> bool) -> Vec<Definition> {
+pub fn defined(
+    event_cache: &EventCache,
+    parser: &mut Parser,
+    mut opens: impl FnMut(&str) -> bool,
+) -> Vec<Definition> {
     let mut planner = Planner::new(parser, Scope::default(), Sharing { group: true, merge: true });
     let (mut metrics, vendors) =
-        (planner.built_in_topdown(), shelf.tables().map_or(&[][..], |tables| &tables.metrics));
+        (planner.built_in_topdown(), event_cache.tables().map_or(&[][..], |tables| &tables.metrics));
     metrics.retain(|own| !vendors.iter().any(|metric| metric.goes_by(&own.name)));
     metrics.extend(vendors.iter().cloned());
     metrics.retain(|metric| planner.can_count(metric));
@@ -55,14 +59,15 @@ pub fn ungrouped(metrics: &[Definition]) -> Option<MetricGroup> {
     })
 }
 
-pub fn groups(shelf: &Shelf, metrics: &[Definition]) -> Vec<MetricGroup> {
-    let (mut all, described) = (BTreeMap::new(), shelf.tables().map_or(&[][..], |tables| &tables.groups));
+pub fn groups(event_cache: &EventCache, metrics: &[Definition]) -> Vec<MetricGroup> {
+    let (mut all, described) =
+        (BTreeMap::new(), event_cache.tables().map_or(&[][..], |tables| &tables.groups));
     let group = |name: &str, description: &str, members| MetricGroup {
         name: name.to_owned(),
         description: description.to_owned(),
         members,
     };
-    let domains = ferf_metrics::energy_domains(shelf.machine);
+    let domains = ferf_metrics::energy_domains(event_cache.machine);
     all.extend(
         (!domains.is_empty()).then(|| {
             (ENERGY.to_owned(), group(ENERGY, "Each of RAPL's domains, in joules and watts", domains))

@@ -9,7 +9,7 @@ use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use ferf_diagnostic::{Diagnostic, Silent, Sink, diagnostic};
-use ferf_events::{Entry, Kind, Parser, Purpose, Shelf, catalog, listed_pmus, matches};
+use ferf_events::{Entry, EventCache, Kind, Parser, Purpose, catalog, listed_pmus, matches};
 use ferf_machine::{Machine, parse_cpu_list};
 use text::{Item, Style};
 
@@ -98,22 +98,22 @@ fn forms(
     mut opens: impl FnMut(&str) -> bool,
 ) -> Vec<(String, &'static str)> {
     const RAW: &str = "Raw event descriptor";
-    const MOST_TERMS: usize = 3;
+    const MAX_TERMS: usize = 3;
     let form = |(name, listed): (String, String)| {
         let pmu = machine.pmu(&name)?;
         let term = |term: String| {
             let bits = parse_cpu_list(machine.term_format(&pmu, &term)?.split_once(':')?.1)?.len();
-            let most = u64::MAX.checked_shr(64u32.checked_sub(bits as u32)?)?;
+            let max = u64::MAX.checked_shr(64u32.checked_sub(bits as u32)?)?;
             Some(match bits {
                 1 => term,
-                ..=8 => format!("{term}=0..{most}"),
-                _ => format!("{term}=0..{most:#x}"),
+                ..=8 => format!("{term}=0..{max}"),
+                _ => format!("{term}=0..{max:#x}"),
             })
         };
         let mut terms: Vec<String> = machine.term_names(&pmu).into_iter().filter_map(term).collect();
         terms.sort_by_key(|term| !term.starts_with("event="));
-        if terms.len() > MOST_TERMS {
-            terms.splice(MOST_TERMS.., ["...".to_owned()]);
+        if terms.len() > MAX_TERMS {
+            terms.splice(MAX_TERMS.., ["...".to_owned()]);
         }
         (!terms.is_empty()).then(|| (format!("{listed}/{}/modifier", terms.join(",")), RAW))
     };
@@ -129,7 +129,7 @@ fn forms(
 /// In perf's order: those that only the kernel names, and then the others by topic.
 fn entries(
     sink: &dyn Sink,
-    shelf: &Shelf,
+    event_cache: &EventCache,
     wanted: &Wanted,
     instances: bool,
 
@@ -137,7 +137,7 @@ fn entries(
 ) -> Result<Vec<Entry>> {
     let mut all = Vec::new();
     for &kind in wanted.kinds {
-        match catalog(shelf, kind, instances) {
+        match catalog(event_cache, kind, instances) {
             Ok(entries) => all.extend(entries),
             Err(cause) if wanted.kinds.len() == 1 => return Err(cause.into()),
 
@@ -152,9 +152,9 @@ fn entries(
             _ => None,
         };
         [&entry.name, &entry.topic].into_iter().chain(&entry.alias).any(|name| matches(&wanted.glob, name))
-            && text.is_none_or(|text| can_open(shelf.machine, &text, unknown))
+            && text.is_none_or(|text| can_open(event_cache.machine, &text, unknown))
     });
-    let cores = shelf.machine.core_pmu_names();
+    let cores = event_cache.machine.core_pmu_names();
     let key = |entry: &Entry| {
         (entry.topic.clone(), !cores.contains(&entry.pmu), entry.pmu.clone(), entry.name.clone())
     };
@@ -165,7 +165,7 @@ fn entries(
 /// What can follow `-e`.
 pub fn event_names() -> Vec<String> {
     let machine = Machine::this();
-    let all = entries(&Silent, &Shelf::new(&machine), &wanted("*"), false, &mut false);
+    let all = entries(&Silent, &EventCache::new(&machine), &wanted("*"), false, &mut false);
     all.into_iter().flatten().flat_map(|entry| [Some(entry.name), entry.alias]).flatten().collect()
 }
 
@@ -200,11 +200,11 @@ fn other_core_types(machine: &Machine, flags: &Flags) -> Result<Vec<String>> {
 }
 
 /// That there are none is said to people, and to those who `asked` for what only a table has.
-fn explain_tables(cx: &Context, shelf: &Shelf, asked: bool) {
-    let for_person = || std::io::stderr().is_terminal() && shelf.machine.facts().core_pmu().is_some();
-    let cause = match shelf.tables() {
+fn explain_tables(cx: &Context, event_cache: &EventCache, asked: bool) {
+    let for_person = || std::io::stderr().is_terminal() && event_cache.machine.facts().core_pmu().is_some();
+    let cause = match event_cache.tables() {
         Err(missing) if missing.broken => Some(missing.cause.clone()),
-        Err(_) if asked || for_person() => shelf.tables_or_cause().err(),
+        Err(_) if asked || for_person() => event_cache.tables_or_cause().err(),
         _ => None,
     };
     cause.into_iter().for_each(|cause| cx.warn(cause));
@@ -224,11 +224,11 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
         glob: "*".to_owned(),
     }));
     let mut parser = Parser::new(&machine, Purpose::Counting);
-    let (shelf, other_types) = (parser.shelf.clone(), other_core_types(&machine, flags)?);
+    let (event_cache, other_types) = (parser.event_cache.clone(), other_core_types(&machine, flags)?);
     let instances = flags.long_desc;
     let mut found = requests
         .iter()
-        .map(|wanted| entries(cx.unless(completing), &shelf, wanted, instances, &mut unknown))
+        .map(|wanted| entries(cx.unless(completing), &event_cache, wanted, instances, &mut unknown))
         .collect::<Result<Vec<_>>>()?;
     let is_kept =
         |entry: &Entry| !other_types.contains(&entry.pmu) && (flags.deprecated || !entry.deprecated);
@@ -236,13 +236,13 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     let mut opens = |text: &str| can_open(&machine, text, &mut unknown);
     let with_metrics = requests.iter().any(|wanted| wanted.metrics || wanted.groups);
     let mut defined =
-        if with_metrics { metrics::defined(&shelf, &mut parser, &mut opens) } else { Vec::new() };
+        if with_metrics { metrics::defined(&event_cache, &mut parser, &mut opens) } else { Vec::new() };
     defined.retain(|metric| metric.pmu.as_ref().is_none_or(|pmu| !other_types.contains(pmu)));
-    let mut groups = if with_metrics { metrics::groups(&shelf, &defined) } else { Vec::new() };
+    let mut groups = if with_metrics { metrics::groups(&event_cache, &defined) } else { Vec::new() };
     let named_groups = groups.len();
     groups.extend(metrics::ungrouped(&defined));
     if !completing && (with_metrics || requests.iter().any(|wanted| wanted.kinds.contains(&Kind::Vendor))) {
-        explain_tables(cx, &shelf, words.iter().any(|word| word.starts_with("metricgroup")));
+        explain_tables(cx, &event_cache, words.iter().any(|word| word.starts_with("metricgroup")));
     }
     let forms = if words.is_empty() { forms(&machine, instances, opens) } else { Vec::new() };
     let markers = if requests.iter().any(|wanted| wanted.markers) { markers(cx) } else { Vec::new() };

@@ -156,7 +156,7 @@ struct Listing {
     grouping: Grouping,
     key: Option<Measure>,
     columns: Vec<Measure>,
-    most: usize,
+    max: usize,
     depth: usize,
     skip: usize,
 }
@@ -164,7 +164,7 @@ struct Listing {
 impl Listing {
     fn plain(flags: &TableFlags, grouping: Grouping) -> Listing {
         let grouping = if flags.threads { Grouping::Task } else { grouping };
-        Listing { grouping, key: None, columns: Vec::new(), most: usize::MAX, depth: 8, skip: 4 }
+        Listing { grouping, key: None, columns: Vec::new(), max: usize::MAX, depth: 8, skip: 4 }
     }
 
     fn new(flags: &TableFlags, grouping: Grouping, key: Measure, columns: &[Measure]) -> Result<Listing> {
@@ -174,7 +174,7 @@ impl Listing {
             columns.push(key);
         }
         let plain = Listing::plain(flags, grouping);
-        Ok(Listing { key: Some(key), columns, most: flags.entries.unwrap_or(plain.most), ..plain })
+        Ok(Listing { key: Some(key), columns, max: flags.entries.unwrap_or(plain.max), ..plain })
     }
 
     fn show(
@@ -198,7 +198,7 @@ impl Listing {
         let follower = trace.follow(Locks::new(self.grouping, callers, self.skip))?;
         let (locks, tasks, mut text) = (&follower.analysis, &follower.tasks, Vec::new());
         let rows = locks.rows(self.key, tasks);
-        let (rows, columns) = (&rows[..rows.len().min(self.most)], &self.columns[..]);
+        let (rows, columns) = (&rows[..rows.len().min(self.max)], &self.columns[..]);
         write(&View { rows, columns, threads, header: !quiet, tasks, callers: &locks.callers }, &mut text);
         deliver(cx, flags, &text)?;
         if quiet {

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use ferf_diagnostic::diagnostic;
-use ferf_events::accesses::{self, Choice, Operation, Wishes};
+use ferf_events::accesses::{self, AccessRequest, Choice, Operation};
 use ferf_machine::Machine;
 
 use crate::record;
@@ -111,7 +111,7 @@ pub fn run(cx: &Context, flags: &Flags, operations: Operations, contention: bool
     let one_side = unprivileged || record.watch.all_user || record.watch.all_kernel;
     let choices = accesses::choices(
         &machine,
-        &Wishes { least_latency: flags.ldlat, one_side, cpus: record.watch.cpus() },
+        &AccessRequest { least_latency: flags.ldlat, one_side, cpus: record.watch.cpus() },
     )?;
     if flags.event.iter().any(|event| event.text.eq_ignore_ascii_case("list")) {
         list(cx, &choices, record.verbose);

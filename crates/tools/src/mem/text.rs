@@ -1,7 +1,7 @@
 //! `mem report -D`: a line for each sampled access.
 
 use ferf_abi::CpuMode;
-use ferf_samples::{Filter, Print, Scene, ThreadSample};
+use ferf_samples::{Filter, Print, Resolver, ThreadSample};
 
 use crate::shared::sample_fields::page_size;
 use crate::shared::text::{Text, put};
@@ -24,16 +24,16 @@ impl Accesses<'_> {
 }
 
 impl Print for Accesses<'_> {
-    fn sample(&mut self, scene: &Scene, hit: &ThreadSample, out: &mut Vec<u8>) {
-        let (sample, gap) = (&hit.sample, self.separator);
-        let place = scene.place(hit.thread, CpuMode::from_misc(sample.misc), sample.ip);
-        let symbol = place.object.zip(scene.symbol(place));
-        let Ok(details) = scene.metadata.events[hit.event].layout.details(sample) else { return };
-        if !self.filter.covers(&sample.who) || (self.only_resolved && symbol.is_none()) {
+    fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample, out: &mut Vec<u8>) {
+        let (fields, gap) = (&sample.fields, self.separator);
+        let place = resolver.place(sample.thread, CpuMode::from_misc(fields.misc), fields.ip);
+        let symbol = place.object.zip(resolver.symbol(place));
+        let Ok(details) = resolver.metadata.events[sample.event].layout.details(fields) else { return };
+        if !self.filter.covers(&fields.who) || (self.only_resolved && symbol.is_none()) {
             return;
         }
-        out.decimal(sample.who.pid, 0).text(gap).decimal(sample.who.tid, 0).text(gap);
-        out.text("0x").hex(sample.ip).text(gap).text("0x").hex(sample.addr).text(gap);
+        out.decimal(fields.who.pid, 0).text(gap).decimal(fields.who.tid, 0).text(gap);
+        out.text("0x").hex(fields.ip).text(gap).text("0x").hex(fields.addr).text(gap);
         if self.physical {
             put!(out, "{:#018x}{gap}", details.phys_addr.unwrap_or(0));
         }
@@ -41,8 +41,8 @@ impl Print for Accesses<'_> {
             out.text(page_size(details.data_page_size)).text(gap);
         }
         out.decimal(details.weight, 0).text(gap).text("0x").hex(details.data_src.unwrap_or(0)).text(gap);
-        let name = symbol.map(|(object, (symbol, _))| scene.symbol_name(object, symbol));
-        out.name(place.object.map_or(&b"???"[..], |object| &scene.object(object).path)).text(":");
+        let name = symbol.map(|(object, (symbol, _))| resolver.symbol_name(object, symbol));
+        out.name(place.object.map_or(&b"???"[..], |object| &resolver.object(object).path)).text(":");
         out.name(name.as_deref().unwrap_or(b"???")).text("\n");
     }
 }

@@ -182,7 +182,7 @@ pub fn options(cx: &Context, flags: &Flags, features: Features) -> Result<Option
     Ok(Options {
         sources: flags.source.clone(),
         root: flags.target_ns.clone(),
-        most_points: flags.max_probes.filter(|&most| most > 0).unwrap_or(usual.most_points),
+        max_points: flags.max_probes.filter(|&max| max > 0).unwrap_or(usual.max_points),
         inlined: !flags.no_inlines,
         offline: flags.reading.vmlinux.is_some() && !flags.has(Placed::added) && flags.list.is_empty(),
         ..usual

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use ferf_probe::{Listing, Probe, Standing, View, Visible};
+use ferf_probe::{Availability, Listing, Probe, View, Visible};
 
 use crate::shared::text::shown;
 
@@ -75,11 +75,11 @@ pub fn variables(place: &str, views: &[View], ranges: bool) -> String {
                 spans.iter().map(|span| format!("{}-{}", span.start, span.end)).collect();
             let spans = format!("@<{function}+[{}]>", spans.join(","));
             match (standing, ranges) {
-                (Standing::Elsewhere, false) => None,
+                (Availability::Elsewhere, false) => None,
                 (_, false) => Some(plain),
-                (Standing::Global, true) => Some(format!("[EXT]\t{plain}")),
-                (Standing::Elsewhere, true) => Some(format!("[INV]\t{plain}\t{spans}")),
-                (Standing::Here, true) => Some(format!("[VAL]\t{plain}\t{spans}")),
+                (Availability::Global, true) => Some(format!("[EXT]\t{plain}")),
+                (Availability::Elsewhere, true) => Some(format!("[INV]\t{plain}\t{spans}")),
+                (Availability::Here, true) => Some(format!("[VAL]\t{plain}\t{spans}")),
             }
         };
         let lines: BTreeSet<String> = variables.iter().filter_map(line).collect();

@@ -13,14 +13,14 @@ pub fn tell(sink: &dyn Sink, notice: Notice, quiet: bool, verbose: bool) {
         _ if quiet => {}
         Notice::Opened(attr) if verbose => sink.say(crate::shared::event_list::attr_block(attr)),
         Notice::Opened(_) | Notice::Ready { .. } | Notice::Started => {}
-        Notice::Concession(concession) => {
-            let why = concession.cause(&Machine::this()).map(|cause| format!(": {}", cause.what));
-            let note = Diagnostic::from(concession);
+        Notice::Fallback(fallback) => {
+            let why = fallback.cause(&Machine::this()).map(|cause| format!(": {}", cause.what));
+            let note = Diagnostic::from(fallback);
             sink.note(Diagnostic { what: note.what + &why.unwrap_or_default(), ..note });
         }
-        Notice::RateCapped { asked, most } => {
+        Notice::RateCapped { asked, max } => {
             let cause = Machine::this().facts().explain_sample_rate(asked);
-            sink.warn(cause.of(format!("sampling at {most} Hz, and not {asked} Hz")));
+            sink.warn(cause.of(format!("sampling at {max} Hz, and not {asked} Hz")));
         }
         Notice::KernelHidden => {
             let machine = Machine::this();

@@ -135,10 +135,10 @@ pub fn schedule(text: &str) -> Result<Schedule, Diagnostic> {
     }
 }
 
-/// A number up to `most`, which is 1 if it is left out.
-pub fn level(text: &str, most: u32) -> Result<u32, Diagnostic> {
+/// A number up to `max`, which is 1 if it is left out.
+pub fn level(text: &str, max: u32) -> Result<u32, Diagnostic> {
     let level = if text.is_empty() { 1 } else { values::integer(text)? };
-    if level <= most { Ok(level) } else { Err(diagnostic!("the most is {most}")) }
+    if level <= max { Ok(level) } else { Err(diagnostic!("the most is {max}")) }
 }
 
 pub fn triggers(text: &str) -> Result<Switching, Diagnostic> {

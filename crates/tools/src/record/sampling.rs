@@ -21,7 +21,7 @@ pub fn events(cx: &Context, sink: &dyn Sink, flags: &Flags) -> Result<EventSet> 
         // A precise event reports an instruction from before its interrupt, and the stack is copied at the interrupt.
         let method = flags.chains().map(|chains| chains.method);
         let copies_stacks = matches!(method, Some(CallGraph::Stack { .. } | CallGraph::Unwind { .. }));
-        parser.set.events.iter_mut().for_each(|event| event.most_precise = !copies_stacks);
+        parser.set.events.iter_mut().for_each(|event| event.max_precise = !copies_stacks);
     }
     for warning in events::avoid_faults(&mut parser.set, flags.watch.has_events(), &flags.watch)? {
         sink.warn(warning);

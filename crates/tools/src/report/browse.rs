@@ -9,7 +9,7 @@ use ferf_samples::{Fleet, Session};
 
 use super::browser::{Report, Subject};
 use super::{Flags, Settings};
-use crate::annotate::browser::Annotating;
+use crate::annotate::browser::AnnotateSettings;
 use crate::shared::failure::Result;
 
 /// The meaning of these flags is in printed text.
@@ -24,9 +24,9 @@ pub fn is_piped(flags: &Flags) -> bool {
     matches!(flags.reading.input(), Input::Stdin) && !io::stdin().is_terminal() && flags.tui != Some(true)
 }
 
-pub fn annotating(flags: &Flags) -> Result<Annotating> {
+pub fn annotating(flags: &Flags) -> Result<AnnotateSettings> {
     crate::annotate::style::settings(&flags.annotation)
-        .map(|(options, style)| Annotating::new(options, style))
+        .map(|(options, style)| AnnotateSettings::new(options, style))
 }
 
 pub fn header(flags: &Flags, session: &Session) -> String {
@@ -39,13 +39,13 @@ pub fn header(flags: &Flags, session: &Session) -> String {
 pub fn show(
     flags: &Flags,
     (fleet, profile, labels): (&Fleet, &Profile, &Labels),
-    (counts, annotating): (&Counts, Annotating),
+    (counts, annotating): (&Counts, AnnotateSettings),
     settings: &Settings,
     warnings: &str,
 ) -> Result<bool> {
     let tables = &super::sampled_tables(flags, fleet, labels);
     let subject = Subject {
-        scene: fleet.scene(),
+        resolver: fleet.resolver(),
         profile,
         counts,
         labels,

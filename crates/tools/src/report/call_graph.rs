@@ -15,11 +15,11 @@ pub struct Request {
     shape: Option<Option<Shape>>,
     unit: Option<Unit>,
     pub order: Option<Order>,
-    pub grain: Option<Grain>,
+    pub granularity: Option<Granularity>,
     /// Whether chains start with the last branches.
     pub history: bool,
     threshold: Option<f64>,
-    most: Option<usize>,
+    max: Option<usize>,
     /// Whether `-g` was typed, with or without words.
     pub is_typed: bool,
     /// Whether `--no-call-graph` was typed after the last `-g`.
@@ -42,10 +42,10 @@ flags! {
         order: Option<Order> = setting("call-graph.order", |text| {
             values::known_word(text, &[("caller", Order::Caller), ("callee", Order::Callee)])
         }),
-        sort_key: Option<Grain> = setting("call-graph.sort-key", |text| {
+        sort_key: Option<Granularity> = setting("call-graph.sort-key", |text| {
             values::known_word(
                 text,
-                &[("function", Grain::Function), ("srcline", Grain::Line), ("address", Grain::Address)],
+                &[("function", Granularity::Function), ("srcline", Granularity::Line), ("address", Granularity::Address)],
             )
         }),
         threshold: Option<f64> = setting("call-graph.threshold", values::percentage),
@@ -59,9 +59,9 @@ impl Settings {
         Request {
             shape: self.print_type.map(Some),
             order: self.order.filter(|_| !inverted),
-            grain: self.sort_key,
+            granularity: self.sort_key,
             threshold: self.threshold.filter(|_| !has_limit).map(f64::abs),
-            most: self.print_limit,
+            max: self.print_limit,
             ..Request::default()
         }
     }
@@ -69,7 +69,7 @@ impl Settings {
 
 /// What tells the frames of a call graph apart.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Grain {
+pub enum Granularity {
     #[default]
     Function,
     Line,
@@ -81,7 +81,7 @@ enum Word {
     Shape(Option<Shape>),
     Order(Order),
     Unit(Unit),
-    Grain(Grain),
+    Granularity(Granularity),
     History,
 }
 
@@ -90,8 +90,8 @@ const WORDS: &[(&str, Word)] = &[
     ("graph", Word::Shape(Some(Shape::Graph))), ("flat", Word::Shape(Some(Shape::Flat))),
     ("fractal", Word::Shape(Some(Shape::Fractal))), ("folded", Word::Shape(Some(Shape::Folded))),
     ("none", Word::Shape(None)), ("caller", Word::Order(Order::Caller)), ("callee", Word::Order(Order::Callee)),
-    ("function", Word::Grain(Grain::Function)), ("address", Word::Grain(Grain::Address)),
-    ("srcline", Word::Grain(Grain::Line)), ("branch", Word::History),
+    ("function", Word::Granularity(Granularity::Function)), ("address", Word::Granularity(Granularity::Address)),
+    ("srcline", Word::Granularity(Granularity::Line)), ("branch", Word::History),
     ("percent", Word::Unit(Unit::Percent)), ("period", Word::Unit(Unit::Period)), ("count", Word::Unit(Unit::Count)),
 ];
 
@@ -99,7 +99,7 @@ impl Request {
     pub fn of_branch_history() -> Request {
         Request {
             order: Some(Order::Callee),
-            grain: Some(Grain::Address),
+            granularity: Some(Granularity::Address),
             history: true,
             ..Request::default()
         }
@@ -117,10 +117,10 @@ impl Request {
             shape: self.shape.or(base.shape),
             unit: self.unit.or(base.unit),
             order: self.order.or(base.order),
-            grain: self.grain.or(base.grain),
+            granularity: self.granularity.or(base.granularity),
             history: self.history || base.history,
             threshold: self.threshold.or(base.threshold),
-            most: self.most.or(base.most),
+            max: self.max.or(base.max),
             ..self
         }
     }
@@ -132,7 +132,7 @@ impl Request {
                 Some(Word::Shape(shape)) => self.shape = Some(shape),
                 Some(Word::Order(order)) => self.order = Some(order),
                 Some(Word::Unit(unit)) => self.unit = Some(unit),
-                Some(Word::Grain(grain)) => self.grain = Some(grain),
+                Some(Word::Granularity(granularity)) => self.granularity = Some(granularity),
                 Some(Word::History) => self.history = true,
                 None if !item.starts_with(|c: char| c.is_ascii_digit() || c == '.') => {
                     return Err(diagnostic!(
@@ -143,7 +143,7 @@ impl Request {
                     numbers += 1;
                     match numbers {
                         1 => self.threshold = Some(values::percentage(item)?),
-                        2 => self.most = Some(values::integer(item)?),
+                        2 => self.max = Some(values::integer(item)?),
                         _ => return Err("only a threshold and a limit can be numbers".into()),
                     }
                 }
@@ -158,7 +158,7 @@ impl Request {
             shape: self.shape.unwrap_or(Some(Shape::Graph)).filter(|_| !self.is_declined)?,
             unit: self.unit.unwrap_or(Unit::Percent),
             threshold: self.threshold.or(limit).unwrap_or(0.5),
-            most: self.most.filter(|&most| most > 0).unwrap_or(usize::MAX),
+            max: self.max.filter(|&max| max > 0).unwrap_or(usize::MAX),
         })
     }
 }

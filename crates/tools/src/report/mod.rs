@@ -84,7 +84,7 @@ fn report(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     }
     let Readings { sessions, names, filter, bar } = readings;
     let mut fleet = Fleet::new(sessions);
-    let settings = request.resolve(cx, filter, fleet.scene().metadata)?;
+    let settings = request.resolve(cx, filter, fleet.resolver().metadata)?;
     let (mut joiner, mut unresolved) = (Joiner::new(&settings.query), Vec::new());
     for member in 0..names.len() {
         let query = settings.query.of_member(&fleet.events(member));
@@ -93,7 +93,7 @@ fn report(cx: &Context, flags: &Flags) -> Result<ExitCode> {
         joiner.add(&mut fleet, member, counted);
     }
     let (profile, counts) = joiner.finish();
-    let labels = Labels::new(fleet.scene(), &profile, &settings.query);
+    let labels = Labels::new(fleet.resolver(), &profile, &settings.query);
     drop(bar);
     let mut warn = |sink: &dyn Sink| {
         if quiet {
@@ -177,7 +177,7 @@ pub fn warn_about_samples(
 ) {
     let (lines, verbose) = (query.has_lines() || query.tree_lines, flags.reading.verbose);
     if query.walk.stitch {
-        reading::stacks::check_stitching(sink, &session.scene());
+        reading::stacks::check_stitching(sink, &session.resolver());
     }
     warnings::about_the_samples(sink, session, &warnings::Shown { unresolved, lines, verbose });
 }
@@ -194,7 +194,7 @@ fn opening(cx: &Context, flags: &Flags, sessions: &[Session]) -> Result<()> {
 }
 
 fn sampled_tables(flags: &Flags, fleet: &Fleet, labels: &Labels) -> Vec<(Title, Range<usize>)> {
-    let mut tables = tables(flags.group, fleet.scene().metadata);
+    let mut tables = tables(flags.group, fleet.resolver().metadata);
     tables.retain(|(_, events)| flags.skip_empty == Some(false) || labels.has_samples(events.clone()));
     tables
 }

@@ -6,7 +6,7 @@ use ferf_recording::Metadata;
 use ferf_samples::{Filter, Walk};
 use regex_lite::Regex;
 
-use super::call_graph::{self, Grain};
+use super::call_graph::{self, Granularity};
 use super::text::Style;
 use super::trace_fields::TraceFields;
 use super::{Flags, columns, mode};
@@ -138,8 +138,9 @@ impl Request<'_> {
         (query.children, query.nested) = (children && chains, style.hierarchy);
         style.call_graph = style.call_graph.filter(|_| chains);
         query.call_trees = style.call_graph.is_some();
-        query.tree_lines = query.call_trees && call_graph.grain.unwrap_or_default() != Grain::Function;
-        query.tree_addresses = query.call_trees && call_graph.grain == Some(Grain::Address);
+        query.tree_lines =
+            query.call_trees && call_graph.granularity.unwrap_or_default() != Granularity::Function;
+        query.tree_addresses = query.call_trees && call_graph.granularity == Some(Granularity::Address);
         (query.sort, style.columns) = columns.resolve(query.children);
 
         let single = |key| match key {

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use super::analysis::plan::Planner;
-use super::analysis::player::{Calibration, NoThread, Player, Took};
+use super::analysis::player::{Calibration, NoThread, Player, Timing};
 use super::text::replay;
 use crate::shared::command::{Command, Context, Run};
 use crate::shared::failure::{Result, failure};
@@ -45,10 +45,10 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
             "raise `ulimit -u` or `ulimit -v`, the cgroup's pids.max, kernel.threads-max or kernel.pid_max",
         )
     })?;
-    let mut sum = Took { wall: Duration::ZERO, cpu: Duration::ZERO };
+    let mut sum = Timing { wall: Duration::ZERO, cpu: Duration::ZERO };
     for number in 1..=repeats.unwrap_or(10) {
         let took = player.play();
-        sum = Took { wall: sum.wall + took.wall, cpu: sum.cpu + took.cpu };
+        sum = Timing { wall: sum.wall + took.wall, cpu: sum.cpu + took.cpu };
         cx.print(replay::run(number, took, sum))?;
     }
     Ok(ExitCode::SUCCESS)

@@ -150,14 +150,14 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     else {
         return Ok(ExitCode::SUCCESS);
     };
-    let host_width = sessions.iter().map(|session| session.scene().host().len()).max().unwrap_or(0);
+    let host_width = sessions.iter().map(|session| session.resolver().host().len()).max().unwrap_or(0);
     let options = Options { filter, host_width, ..options };
-    let scripts = sessions.iter().map(|session| Script::new(options.clone(), &session.scene()));
+    let scripts = sessions.iter().map(|session| Script::new(options.clone(), &session.resolver()));
     let scripts = scripts.collect::<Result<Vec<Script>, _>>().map_err(|why| Failure::from(why).verbatim())?;
     let bar = bar.beside_output();
     for session in &sessions {
         if flags.reading.stitch_lbr {
-            reading::stacks::check_stitching(cx, &session.scene());
+            reading::stacks::check_stitching(cx, &session.resolver());
         }
         if flags.reading.header {
             reading::header(cx, &flags.reading, session.recording())?;

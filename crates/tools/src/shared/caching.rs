@@ -45,14 +45,17 @@ pub fn store<'a>(
 
 /// Tells the cache that a recording which has just been read is in use, so that it keeps that recording's files.
 pub fn note_reading(session: &Session) {
-    let (scene, recording) = (session.scene(), session.recording());
-    if let Some(cache) =
-        scene.search().cache.as_ref().filter(|_| recording.size.is_some() && scene.search().symfs.is_none())
+    let (resolver, recording) = (session.resolver(), session.recording());
+    if let Some(cache) = resolver
+        .search()
+        .cache
+        .as_ref()
+        .filter(|_| recording.size.is_some() && resolver.search().symfs.is_none())
     {
         // A cache that cannot be written evicts nothing either.
         let _ = cache.note_reading(
             &recording.path,
-            scene.objects().filter(|object| object.is_loaded()).filter_map(|object| object.build_id),
+            resolver.objects().filter(|object| object.is_loaded()).filter_map(|object| object.build_id),
         );
     }
 }

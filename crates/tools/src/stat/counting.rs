@@ -104,8 +104,8 @@ pub fn options(
         return Err(usage!("counts can be told apart by CPU only when CPUs are watched").fix("add -a or -C"));
     }
     let interval = flags.interval_print.flatten();
-    let most_intervals = flags.interval_count.filter(|&count| count > 0);
-    if interval.is_none() && most_intervals.is_some() {
+    let max_intervals = flags.interval_count.filter(|&count| count > 0);
+    if interval.is_none() && max_intervals.is_some() {
         return Err(usage!("--interval-count needs -I"));
     }
     let options = Options {
@@ -123,7 +123,7 @@ pub fn options(
         tasks,
         cpus,
         interval,
-        most_intervals,
+        max_intervals,
     };
     super::resctrl::check(&options, aggregation).map(|()| (options, warnings))
 }

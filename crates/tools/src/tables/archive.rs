@@ -9,7 +9,7 @@ use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_events::tables::Source;
 
 /// What is kept of an archive. The kernel's tables for x86 have 30 MiB, and all of Intel's own 200.
-const MOST_BYTES: u64 = 512 << 20;
+const MAX_BYTES: u64 = 512 << 20;
 
 /// The files that can be a table's, by their paths.
 pub struct Archive(BTreeMap<String, Vec<u8>>);
@@ -31,7 +31,7 @@ impl Archive {
     }
 
     fn read(file: File, architecture: &str) -> io::Result<Archive> {
-        let (mut files, mut room) = (BTreeMap::new(), MOST_BYTES);
+        let (mut files, mut room) = (BTreeMap::new(), MAX_BYTES);
         let wanted = format!("pmu-events/arch/{architecture}/");
         for entry in tar::Archive::new(unpacked(BufReader::with_capacity(1 << 16, file))?).entries()? {
             let entry = entry?;
@@ -47,7 +47,7 @@ impl Archive {
                 if room == 0 {
                     return Err(io::Error::other(format!(
                         "its tables have more than {} MiB",
-                        MOST_BYTES >> 20
+                        MAX_BYTES >> 20
                     )));
                 }
                 files.insert(path, bytes);

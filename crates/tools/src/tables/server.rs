@@ -6,7 +6,7 @@ use std::time::Duration;
 use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_events::tables::Source;
 
-const MOST_BYTES: u64 = 64 << 20;
+const MAX_BYTES: u64 = 64 << 20;
 const CONNECTING: Duration = Duration::from_secs(20);
 const WHOLE_FILE: Duration = Duration::from_secs(300);
 
@@ -35,7 +35,7 @@ impl Source for Server {
         let request = self.agent.get(format!("{}/{path}", self.base)).config();
         let answer =
             request.timeout_connect(Some(CONNECTING)).timeout_global(Some(WHOLE_FILE)).build().call();
-        match answer.and_then(|mut answer| answer.body_mut().with_config().limit(MOST_BYTES).read_to_vec()) {
+        match answer.and_then(|mut answer| answer.body_mut().with_config().limit(MAX_BYTES).read_to_vec()) {
             Ok(bytes) => Ok(Some(bytes)),
             Err(ureq::Error::StatusCode(404)) => Ok(None),
             Err(error) => Err(diagnostic!("cannot fetch {path}: {error}")),

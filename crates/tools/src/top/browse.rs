@@ -2,13 +2,13 @@
 
 use std::sync::atomic::Ordering;
 
-use ferf_profile::Glimpse;
+use ferf_profile::TopSnapshot;
 
 use super::Feed;
 use super::stdio::Text;
-use crate::annotate::browser::Annotating;
+use crate::annotate::browser::AnnotateSettings;
 use crate::report::browser::{Live, Outcome, Report, Subject};
-use crate::shared::browser::{Leave, Screen};
+use crate::shared::browser::{BrowserExit, Screen};
 use crate::shared::failure::Result;
 
 const KEYS: &[(&str, &str)] = &[
@@ -18,25 +18,25 @@ const KEYS: &[(&str, &str)] = &[
 ];
 
 /// If the source ends first, the last table is left on the terminal.
-pub fn show(feed: &Feed, text: &Text, annotating: Annotating) -> Result<()> {
+pub fn show(feed: &Feed, text: &Text, annotating: AnnotateSettings) -> Result<()> {
     let mut last = None;
     crate::shared::browser::open(|screen| browse(screen, Report::new(annotating), feed, text, &mut last))?;
     match feed.take().or(last) {
-        Some((glimpse, _)) if feed.ended.load(Ordering::Relaxed) => {
-            feed.cx.print(text.table(feed, &glimpse, 0))
+        Some((snapshot, _)) if feed.ended.load(Ordering::Relaxed) => {
+            feed.cx.print(text.table(feed, &snapshot, 0))
         }
         _ => Ok(()),
     }
 }
 
-fn state(feed: &Feed, text: &Text, glimpse: &Glimpse, frozen: bool) -> String {
-    let steering = &feed.steering;
-    let [zeroing, kernel, user] = [&steering.zeroing, &steering.hides_kernel, &steering.hides_user]
+fn state(feed: &Feed, text: &Text, snapshot: &TopSnapshot, frozen: bool) -> String {
+    let controls = &feed.controls;
+    let [zeroing, kernel, user] = [&controls.zeroing, &controls.hides_kernel, &controls.hides_user]
         .map(|on| on.load(Ordering::Relaxed));
     let marks = [(frozen, " [frozen]"), (zeroing, " [z]"), (kernel, " [no kernel]"), (user, " [no user]")];
     let rate = text.source.rate.iter().map(|rate| format!("{rate}, "));
     let marks = marks.into_iter().filter(|(on, _)| *on).map(|(_, mark)| mark.to_owned());
-    rate.chain([super::text::losses(&glimpse.pace)]).chain(marks).collect()
+    rate.chain([super::text::losses(&snapshot.pace)]).chain(marks).collect()
 }
 
 fn browse(
@@ -44,8 +44,8 @@ fn browse(
     mut report: Report,
     feed: &Feed,
     text: &Text,
-    last: &mut Option<(Glimpse, String)>,
-) -> Result<(), Leave> {
+    last: &mut Option<(TopSnapshot, String)>,
+) -> Result<(), BrowserExit> {
     let mut frozen = false;
     screen.closer = feed.ended.clone();
     screen.wait("Collecting samples...", &|| feed.has_news())?;
@@ -53,19 +53,19 @@ fn browse(
         if !frozen && feed.has_news() {
             *last = feed.take();
         }
-        let Some((glimpse, warnings)) = &last else { return Ok(()) };
-        let (scene, stale) = (glimpse.still.scene(), || !frozen && feed.has_news());
+        let Some((snapshot, warnings)) = &last else { return Ok(()) };
+        let (resolver, stale) = (snapshot.name_table.resolver(), || !frozen && feed.has_news());
         let subject = Subject {
-            scene,
-            profile: &glimpse.profile,
-            counts: &glimpse.counts,
-            labels: &feed.labels(glimpse),
+            resolver,
+            profile: &snapshot.profile,
+            counts: &snapshot.counts,
+            labels: &feed.labels(snapshot),
             query: &feed.settings.query,
             style: &feed.settings.style,
-            tables: &crate::shared::title::tables(feed.flags.group, scene.metadata),
+            tables: &crate::shared::title::tables(feed.flags.group, resolver.metadata),
             header: &feed.header,
             warnings,
-            live: Some(Live { state: state(feed, text, glimpse, frozen), stale: &stale, keys: KEYS }),
+            live: Some(Live { state: state(feed, text, snapshot, frozen), stale: &stale, keys: KEYS }),
         };
         match report.browse(screen, &subject)? {
             Outcome::Quit => return Ok(()),

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use ferf_profile::{Glimpse, Labels, Steering};
+use ferf_profile::{Labels, TopControls, TopSnapshot};
 
 use crate::report::{self, Settings};
 use crate::shared::command::Context;
@@ -17,19 +17,19 @@ pub struct Feed<'a> {
     pub flags: &'a report::Flags,
     pub cx: &'a Context<'a>,
     pub settings: Settings,
-    pub steering: Steering,
+    pub controls: TopControls,
     pub header: String,
     /// The latest that has not been taken, with its warnings.
-    pub newest: Mutex<Option<(Glimpse, String)>>,
+    pub newest: Mutex<Option<(TopSnapshot, String)>>,
     pub ended: Arc<AtomicBool>,
 }
 
 impl Feed<'_> {
-    pub fn newest(&self) -> MutexGuard<'_, Option<(Glimpse, String)>> {
+    pub fn newest(&self) -> MutexGuard<'_, Option<(TopSnapshot, String)>> {
         self.newest.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn take(&self) -> Option<(Glimpse, String)> {
+    pub fn take(&self) -> Option<(TopSnapshot, String)> {
         self.newest().take()
     }
 
@@ -37,14 +37,14 @@ impl Feed<'_> {
         self.newest().is_some()
     }
 
-    pub fn labels<'g>(&self, glimpse: &'g Glimpse) -> Labels<'g> {
-        let labels = Labels::new(glimpse.still.scene(), &glimpse.profile, &self.settings.query);
+    pub fn labels<'g>(&self, snapshot: &'g TopSnapshot) -> Labels<'g> {
+        let labels = Labels::new(snapshot.name_table.resolver(), &snapshot.profile, &self.settings.query);
         labels.with_object_renamed(ferf_symbols::KERNEL_NAME, KERNEL)
     }
 
     /// Obeys a key that does the same in the browser and with `--stdio`.
     pub fn steer(&self, key: char) {
-        let Steering { zeroing, hides_kernel, hides_user, .. } = &self.steering;
+        let TopControls { zeroing, hides_kernel, hides_user, .. } = &self.controls;
         let switches = [('z', zeroing), ('K', hides_kernel), ('U', hides_user)];
         switches
             .iter()

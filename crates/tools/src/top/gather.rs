@@ -2,14 +2,14 @@
 
 use super::feed::{Feed, KERNEL};
 use super::{browse, stdio};
-use crate::annotate::browser::Annotating;
+use crate::annotate::browser::AnnotateSettings;
 use crate::report;
 use crate::shared::command::Context;
 use crate::shared::failure::{Describe, Result, failure};
 use crate::shared::reading::Reading;
 use crate::shared::reading::selection::Selection;
 use ferf_diagnostic::{Log, Sink};
-use ferf_profile::Steering;
+use ferf_profile::TopControls;
 use ferf_recording::Recording;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
@@ -20,9 +20,9 @@ pub struct View<'a> {
     pub flags: &'a report::Flags,
     pub request: report::Request<'a>,
     pub selection: Selection,
-    pub steering: Steering,
+    pub controls: TopControls,
     /// It is `None` for text.
-    pub annotating: Option<Annotating>,
+    pub annotating: Option<AnnotateSettings>,
     pub text: stdio::Text,
 }
 
@@ -36,7 +36,7 @@ pub fn follow(
 ) -> Result<Vec<ferf_diagnostic::Message>> {
     /// Finding which packages would give missing symbols takes a while.
     const WARNING_INTERVAL: Duration = Duration::from_secs(10);
-    let View { flags, request, selection, steering, annotating: browser, text } = view;
+    let View { flags, request, selection, controls, annotating: browser, text } = view;
     let options = ferf_samples::Options { symbols: true, live: true, ..Default::default() };
     let Reading { mut session, mut filter, .. } = selection.start(recording, options, false)?;
     let kernel = filter.objects.iter_mut().filter(|name| *name == KERNEL);
@@ -48,7 +48,7 @@ pub fn follow(
         ended: Arc::default(),
         flags,
         cx,
-        steering,
+        controls,
     };
     let show = move || {
         let shown =
@@ -63,20 +63,20 @@ pub fn follow(
         let watched = ferf_profile::watch(
             &mut session,
             &feed.settings.query,
-            &feed.steering,
+            &feed.controls,
             ferf_capture::is_running,
-            |session, glimpse| {
+            |session, snapshot| {
                 if session.has_ended() || warned.is_none_or(|time| time.elapsed() > WARNING_INTERVAL) {
                     let warn = |sink: &dyn Sink| {
                         let query = &feed.settings.query;
-                        let unresolved = report::unresolved_in(&glimpse.profile, query);
+                        let unresolved = report::unresolved_in(&snapshot.profile, query);
                         report::warn_about_samples(sink, flags, session, unresolved, query)
                     };
                     (warnings, warned) = ([notices.messages(), Log::of(warn)].concat(), Some(Instant::now()));
                 }
                 // A command that could not be started has no table.
                 if !session.has_ended() || session.tally().samples() > 0 {
-                    *feed.newest() = Some((glimpse, crate::shared::reading::warnings::as_text(&warnings)));
+                    *feed.newest() = Some((snapshot, crate::shared::reading::warnings::as_text(&warnings)));
                 }
             },
         );

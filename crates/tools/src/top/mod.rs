@@ -14,7 +14,7 @@ use ferf_abi::attr::pmu;
 use ferf_capture::Tasks;
 use ferf_diagnostic::{Log, Sink};
 use ferf_events::Rate;
-use ferf_profile::Steering;
+use ferf_profile::TopControls;
 use ferf_recorder::Options;
 use flags::Flags;
 use gather::follow;
@@ -41,12 +41,12 @@ pub const COMMAND: Command = Command {
 
 fn source(flags: &Flags, options: &Options) -> Source {
     let machine = ferf_machine::Machine::this();
-    let most = machine.limits().max_sample_rate;
+    let max = machine.limits().max_sample_rate;
     let rate = match options.sampling.rate {
         _ if options.events.events.iter().any(|event| event.attr.pmu == pmu::TRACEPOINT) => None,
         Rate::Period(period) => Some(period.to_string()),
-        Rate::Frequency(hz) => Some(format!("{}Hz", hz.unwrap_or(4000).min(most))),
-        Rate::Highest => Some(format!("{}Hz", most)),
+        Rate::Frequency(hz) => Some(format!("{}Hz", hz.unwrap_or(4000).min(max))),
+        Rate::Highest => Some(format!("{}Hz", max)),
     };
     fn typed<V>(value: &Option<Spelled<V>>) -> &str {
         value.as_ref().map_or("", |value| &value.text)
@@ -72,7 +72,7 @@ fn source(flags: &Flags, options: &Options) -> Source {
 }
 
 fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
-    let steering = Steering {
+    let controls = TopControls {
         delay_ms: flags.delay.unwrap_or(2000).into(),
         zeroing: flags.zero.into(),
         hides_kernel: flags.hide_kernel_symbols.into(),
@@ -113,7 +113,7 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
         flags: showing,
         request,
         selection,
-        steering,
+        controls,
         annotating: browser.then_some(annotating),
         text,
     };

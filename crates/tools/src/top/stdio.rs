@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 use std::sync::atomic::Ordering;
 
-use ferf_profile::Glimpse;
+use ferf_profile::TopSnapshot;
 use rustix::event::{PollFd, PollFlags, Timespec};
 
 use super::Feed;
@@ -40,17 +40,17 @@ fn next_byte(open: &mut bool) -> Option<u8> {
 }
 
 impl Text {
-    pub fn table(&self, feed: &Feed, glimpse: &Glimpse, table: usize) -> Vec<u8> {
-        self.rows(feed, glimpse, table, self.entries)
+    pub fn table(&self, feed: &Feed, snapshot: &TopSnapshot, table: usize) -> Vec<u8> {
+        self.rows(feed, snapshot, table, self.entries)
     }
 
-    fn rows(&self, feed: &Feed, glimpse: &Glimpse, table: usize, entries: Option<usize>) -> Vec<u8> {
-        let tables = crate::shared::title::tables(feed.flags.group, glimpse.still.scene().metadata);
-        let ((title, events), labels) = (&tables[table % tables.len()], feed.labels(glimpse));
+    fn rows(&self, feed: &Feed, snapshot: &TopSnapshot, table: usize, entries: Option<usize>) -> Vec<u8> {
+        let tables = crate::shared::title::tables(feed.flags.group, snapshot.name_table.resolver().metadata);
+        let ((title, events), labels) = (&tables[table % tables.len()], feed.labels(snapshot));
         let (style, mut text) = (&feed.settings.style, Vec::new());
         let histogram = style.histogram(&labels, &feed.settings.query, events.clone());
         let height = rustix::termios::tcgetwinsize(io::stdout()).map_or(0, |size| usize::from(size.ws_row));
-        top::heading(&mut text, title, &self.source, &glimpse.pace);
+        top::heading(&mut text, title, &self.source, &snapshot.pace);
         // Five lines are for the heading and the cursor.
         let fitting = height.checked_sub(5).filter(|&lines| lines > 0);
         top::rows(&mut text, &histogram, style, entries.or(fitting).unwrap_or(20));
@@ -70,9 +70,9 @@ impl Text {
         let (mut entries, mut table) = (self.entries, 0);
         loop {
             let ended = feed.ended.load(Ordering::Relaxed);
-            if let Some((glimpse, _)) = feed.take() {
+            if let Some((snapshot, _)) = feed.take() {
                 feed.cx
-                    .print([top::CLEAR.as_bytes(), &self.rows(feed, &glimpse, table, entries)].concat())?;
+                    .print([top::CLEAR.as_bytes(), &self.rows(feed, &snapshot, table, entries)].concat())?;
             }
             if ended {
                 return Ok(());
@@ -91,9 +91,9 @@ impl Text {
             let taken = match key {
                 Some('q' | 'Q') => return Ok(()),
                 Some('d') => super::flags::delay(&ask("Enter display delay")?)
-                    .map(|delay| feed.steering.delay_ms.store(delay, Ordering::Relaxed)),
+                    .map(|delay| feed.controls.delay_ms.store(delay, Ordering::Relaxed)),
                 Some('e') => values::integer(&ask("Enter display entries (lines)")?)
-                    .map(|most| entries = Some(most).filter(|&most| most > 0)),
+                    .map(|max| entries = Some(max).filter(|&max| max > 0)),
                 Some('E') => {
                     values::integer(&ask("Enter details event counter")?).map(|number| table = number)
                 }

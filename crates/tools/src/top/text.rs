@@ -33,7 +33,9 @@ pub fn heading(out: &mut Vec<u8>, title: &Title, source: &Source, pace: &Pace) {
     );
     // perf drops samples that it is too slow for. Here they wait in the rings, and can only be lost there.
     put!(out, "{} drop: 0/0 [", losses(pace));
-    source.rate.as_ref().inspect(|rate| put!(out, "{rate} "));
+    if let Some(rate) = &source.rate.as_ref() {
+        put!(out, "{rate} ");
+    }
     out.text(title.name())
         .text("],  (")
         .name(source.target.as_bytes())
@@ -42,11 +44,11 @@ pub fn heading(out: &mut Vec<u8>, title: &Title, source: &Source, pace: &Pace) {
         .text("\n\n");
 }
 
-pub fn rows(out: &mut Vec<u8>, histogram: &Histogram, style: &Style, most: usize) {
+pub fn rows(out: &mut Vec<u8>, histogram: &Histogram, style: &Style, max: usize) {
     let columns = Columns::new(histogram, style);
     if style.hierarchy {
-        return columns.hierarchy(out, most);
+        return columns.hierarchy(out, max);
     }
     let rows = histogram.rows.iter().filter(|&&row| histogram.share(&[row]) >= style.limit);
-    rows.take(most).for_each(|&row| columns.row_and_graph(out, row));
+    rows.take(max).for_each(|&row| columns.row_and_graph(out, row));
 }

@@ -1,7 +1,7 @@
 //! Copying what arguments point at, for a live trace and for `trace record`.
 
 use ferf_capture::Tasks;
-use ferf_capture::peek::{Peeker, Recipe};
+use ferf_capture::syscall_strings::{Recipe, StringCopier};
 use ferf_diagnostic::{Sink, diagnostic};
 use ferf_machine::Machine;
 use ferf_recorder::{Notice, Options};
@@ -9,7 +9,7 @@ use ferf_syscalls::Syscall;
 
 #[derive(Default)]
 pub struct Copying {
-    peeker: Option<Peeker>,
+    copier: Option<StringCopier>,
     /// `None` for a workload, whose id is not known yet.
     tasks: Option<Tasks>,
     /// With it, everything is copied for but these processes.
@@ -35,10 +35,13 @@ impl Copying {
         data: u32,
         ignored: &[i32],
     ) -> Copying {
-        let recipe =
-            |call: &Syscall| Recipe { peeks: call.peeks(data), replaces_program: call.replaces_program() };
+        let recipe = |call: &Syscall| Recipe {
+            pointer_copies: call.pointer_copies(data),
+            replaces_program: call.replaces_program(),
+        };
         let recipes = syscalls.map(|(number, call)| (number, recipe(call)));
-        let plan: ferf_capture::peek::Plan = recipes.filter(|(_, recipe)| !recipe.peeks.is_empty()).collect();
+        let plan: ferf_capture::syscall_strings::Plan =
+            recipes.filter(|(_, recipe)| !recipe.pointer_copies.is_empty()).collect();
         let machine = Machine::this();
         // In a container the program cannot be told whom to copy for, and the reader drops what is not asked for.
         let all_but = match machine.has_kernels_pids() {
@@ -46,22 +49,24 @@ impl Copying {
             false => Some(Vec::new()),
         };
         let load = || {
-            Peeker::load(&plan, all_but.is_none(), &machine).inspect_err(|error| explain(sink, error)).ok()
+            StringCopier::load(&plan, all_but.is_none(), &machine)
+                .inspect_err(|error| explain(sink, error))
+                .ok()
         };
-        let peeker = (!plan.is_empty()).then(load).flatten();
-        if peeker.is_some() {
+        let copier = (!plan.is_empty()).then(load).flatten();
+        if copier.is_some() {
             let number = options.events.numbers();
-            options.events.events.push(ferf_events::Event { number, ..Peeker::event() });
+            options.events.events.push(ferf_events::Event { number, ..StringCopier::event() });
         }
-        Copying { peeker, tasks: options.tasks.clone(), all_but }
+        Copying { copier, tasks: options.tasks.clone(), all_but }
     }
 
     pub fn hear(&mut self, sink: &dyn Sink, notice: &Notice) {
-        let (Notice::Ready { capture, workload }, Some(peeker)) = (notice, &mut self.peeker) else { return };
+        let (Notice::Ready { capture, workload }, Some(copier)) = (notice, &mut self.copier) else { return };
         let marked = self.all_but.take().unwrap_or_else(|| match &self.tasks {
             Some(tasks) => tasks.processes(&Machine::this()),
             None => workload.iter().copied().collect(),
         });
-        let _ = peeker.attach(capture, &marked).inspect_err(|error| explain(sink, error));
+        let _ = copier.attach(capture, &marked).inspect_err(|error| explain(sink, error));
     }
 }

@@ -12,7 +12,7 @@ use ferf_syscalls::{Syscall, Table};
 
 use super::analysis::{OpenFile, changes_descriptors};
 use super::copying::Copying;
-use super::show::{Source, Wishes};
+use super::show::{Source, TraceSettings};
 use super::{Flags, choice, events, sharers};
 use crate::record;
 use crate::shared::command::Context;
@@ -27,9 +27,9 @@ fn open_files(machine: &Machine, pids: &[i32]) -> OpenFiles {
 }
 
 /// ferf, and the processes that would make more syscalls for each line that they are given.
-fn feedback(cx: &Context, machine: &Machine, wishes: &Wishes, verbose: bool) -> Vec<i32> {
+fn feedback(cx: &Context, machine: &Machine, settings: &TraceSettings, verbose: bool) -> Vec<i32> {
     let own = std::process::id() as i32;
-    let outputs = machine.descriptors(own).into_iter().filter(|(fd, _)| *fd == wishes.output.as_raw_fd());
+    let outputs = machine.descriptors(own).into_iter().filter(|(fd, _)| *fd == settings.output.as_raw_fd());
     let mut pids = machine.carriers_of(outputs.map(|(_, path)| path).collect());
     for (pid, status) in pids.iter().filter(|_| verbose).filter_map(|&pid| Some((pid, machine.status(pid)?)))
     {
@@ -45,11 +45,11 @@ fn feedback(cx: &Context, machine: &Machine, wishes: &Wishes, verbose: bool) -> 
 /// Has the kernel drop what the reader would.
 fn leave_out(options: &mut Options, machine: &Machine, ignored: &[i32]) {
     /// Few enough for the filter to fit a page.
-    const MOST: usize = 32;
+    const MAX: usize = 32;
     let threads =
         ignored.iter().flat_map(|&pid| machine.threads(pid).into_iter().filter(move |&tid| tid != pid));
     let terms: Vec<_> =
-        ignored.iter().copied().chain(threads).take(MOST).map(|tid| format!("common_pid!={tid}")).collect();
+        ignored.iter().copied().chain(threads).take(MAX).map(|tid| format!("common_pid!={tid}")).collect();
     if terms.is_empty() || !machine.has_kernels_pids() {
         return;
     }
@@ -75,37 +75,38 @@ pub fn run(cx: &Context, flags: &Flags) -> Result<()> {
     let selected = |call: Option<&Syscall>| {
         choice.syscalls.as_ref().is_some_and(|chosen| chosen.has(call.map(|call| call.name)))
     };
-    let mut wishes = Wishes::read(cx, flags)?;
+    let mut settings = TraceSettings::read(cx, flags)?;
     let watch = &flags.record.watch;
     // Descriptors can be followed only by seeing all that their process does.
     let partial = watch.cpu.is_some() || watch.tid.is_some() || watch.no_inherit == Some(true);
-    wishes.tracing.descriptors = wishes.tracing.lines
+    settings.tracing.descriptors = settings.tracing.lines
         && !partial
         && table.all().any(|(_, call)| selected(Some(call)) && call.takes_descriptor());
     let wanted = |call: Option<&Syscall>| {
-        selected(call) || wishes.tracing.descriptors && call.is_some_and(changes_descriptors)
+        selected(call) || settings.tracing.descriptors && call.is_some_and(changes_descriptors)
     };
     let numbers = 0..=table.all().last().map_or(0, |(number, _)| number.into());
     let numbers: Vec<bool> = numbers.map(|number| wanted(table.get(number))).collect();
     let filter = events::number_filter(&numbers, selected(None));
-    wishes.tracing.chosen_by_number = filter.is_some();
+    settings.tracing.chosen_by_number = filter.is_some();
     let mut options = events::options(cx, flags, &choice, filter)?;
     if options.tasks == Some(Tasks::All) {
-        let pids = feedback(cx, &machine, &wishes, verbose);
-        wishes.tracing.ignored.extend(pids);
+        let pids = feedback(cx, &machine, &settings, verbose);
+        settings.tracing.ignored.extend(pids);
     }
-    wishes.tracing.filter.cpus = options.cpus.clone().unwrap_or_default();
-    leave_out(&mut options, &machine, &wishes.tracing.ignored);
-    wishes.tracing.shown = vec![true; options.events.events.len() - usize::from(flags.sched)];
-    wishes
+    settings.tracing.filter.cpus = options.cpus.clone().unwrap_or_default();
+    leave_out(&mut options, &machine, &settings.tracing.ignored);
+    settings.tracing.shown = vec![true; options.events.events.len() - usize::from(flags.sched)];
+    settings
         .find_switches(&options.events.events.iter().map(|event| event.name.as_str()).collect::<Vec<_>>())?;
-    let strings = wishes.tracing.lines && flags.strings != Some(false);
+    let strings = settings.tracing.lines && flags.strings != Some(false);
     let copied = table.all().filter(|&(number, _)| strings && numbers[number as usize]);
-    let mut copying = Copying::start(cx, &mut options, copied, flags.data_limit()?, &wishes.tracing.ignored);
+    let mut copying =
+        Copying::start(cx, &mut options, copied, flags.data_limit()?, &settings.tracing.ignored);
     let alone = options.sampling.flags & flag::INHERIT == 0 && options.tasks.is_none();
     let (tasks, lone) = (options.tasks.clone(), lone_thread(&options, &machine));
-    let followed = wishes.tracing.descriptors && options.schedule.is_none();
-    let (ignored, descriptors) = (wishes.tracing.ignored.clone(), wishes.tracing.descriptors);
+    let followed = settings.tracing.descriptors && options.schedule.is_none();
+    let (ignored, descriptors) = (settings.tracing.ignored.clone(), settings.tracing.descriptors);
 
     let (sender, receiver) = mpsc::channel();
     let (mut sender, mut pids, mut before, mut lone) = (Some(sender), Vec::new(), OpenFiles::new(), lone);
@@ -147,9 +148,9 @@ pub fn run(cx: &Context, flags: &Flags) -> Result<()> {
     };
     let choice = &choice;
     crate::shared::live::record(options, &mut notify, move |recording| {
-        let session = wishes.start(cx, recording)?;
+        let session = settings.start(cx, recording)?;
         // Without a sample the recorder may have failed, and then tells nothing more.
         let source = if session.has_ended() { receiver.try_recv().ok() } else { receiver.recv().ok() };
-        wishes.show(cx, session, table, choice.syscalls.clone(), source.unwrap_or_default())
+        settings.show(cx, session, table, choice.syscalls.clone(), source.unwrap_or_default())
     })
 }

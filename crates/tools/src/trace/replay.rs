@@ -5,7 +5,7 @@ use ferf_recording::Event;
 use ferf_syscalls::Table;
 
 use super::analysis::has_syscalls;
-use super::show::{Source, Wishes};
+use super::show::{Source, TraceSettings};
 use super::{Flags, choice};
 use crate::shared::command::Context;
 use crate::shared::failure::{Result, failure, usage};
@@ -22,8 +22,8 @@ pub fn run(cx: &Context, flags: &Flags) -> Result<()> {
         return Err(usage!("-i reads a recording, so `{}` cannot be run", word.display())
             .fix("give only one of them"));
     }
-    let (recording, mut wishes) = (reading::open(&flags.reading)?, Wishes::read(cx, flags)?);
-    let session = wishes.start(cx, recording)?;
+    let (recording, mut settings) = (reading::open(&flags.reading)?, TraceSettings::read(cx, flags)?);
+    let session = settings.start(cx, recording)?;
     let metadata = &session.recording().metadata;
     let machine = metadata.arch();
     let table = Table::of(machine);
@@ -52,22 +52,22 @@ pub fn run(cx: &Context, flags: &Flags) -> Result<()> {
         (Some("sys_enter" | "sys_exit") | None, _) => false,
         (Some(_), _) => everything,
     };
-    wishes.tracing.shown = metadata.events.iter().map(shown).collect();
+    settings.tracing.shown = metadata.events.iter().map(shown).collect();
     let syscalls = choice.syscalls.clone().filter(|_| has_syscalls(metadata));
-    if syscalls.is_none() && !wishes.tracing.shown.contains(&true) {
+    if syscalls.is_none() && !settings.tracing.shown.contains(&true) {
         reading::traced::check_formats(session.recording(), "trace record")?;
         return Err(failure!(
             "the recording has nothing that was asked for: no syscalls, page faults or tracepoints"
         )
         .fix("make one with `ferf trace record`"));
     }
-    wishes.find_switches(&metadata.events.iter().map(|event| event.name.as_str()).collect::<Vec<_>>())?;
-    let filter = &mut wishes.tracing.filter;
+    settings.find_switches(&metadata.events.iter().map(|event| event.name.as_str()).collect::<Vec<_>>())?;
+    let filter = &mut settings.tracing.filter;
     filter.cpus = watch.cpus().unwrap_or_default();
     filter.pids = watch.pids().unwrap_or_default();
     filter.tids = watch.tids().unwrap_or_default();
-    wishes.tracing.descriptors = filter.cpus.is_empty() && is_whole(metadata);
-    wishes.show(cx, session, table, syscalls, Source::default())
+    settings.tracing.descriptors = filter.cpus.is_empty() && is_whole(metadata);
+    settings.show(cx, session, table, syscalls, Source::default())
 }
 
 /// Whether a recording has every syscall of its processes. One of only some CPUs or times has a dummy event.

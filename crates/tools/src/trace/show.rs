@@ -20,7 +20,7 @@ use crate::shared::outputs;
 use crate::shared::reading::warnings::{self, Shown};
 
 /// What the flags say about the output.
-pub struct Wishes {
+pub struct TraceSettings {
     pub tracing: trace::Options,
     pub output: File,
     printing: view::Options,
@@ -70,8 +70,8 @@ fn output(cx: &Context, flags: &Flags) -> Result<File> {
     })
 }
 
-impl Wishes {
-    pub fn read(cx: &Context, flags: &Flags) -> Result<Wishes> {
+impl TraceSettings {
+    pub fn read(cx: &Context, flags: &Flags) -> Result<TraceSettings> {
         let (json, errnos) = (flags.json, flags.errno_summary);
         let only_summary = flags.summary || (errnos && !flags.with_summary);
         let fewest_frames = flags.min_stack.unwrap_or(0);
@@ -82,7 +82,7 @@ impl Wishes {
             summary: only_summary || flags.with_summary,
             longer_than: flags.duration.filter(|&ns| ns > 0),
             only_failures: flags.failure,
-            most_lines: flags.max_events,
+            max_lines: flags.max_events,
             show_switches: flags.show_on_off_events,
             ..trace::Options::default()
         };
@@ -91,12 +91,12 @@ impl Wishes {
             full_times: flags.time,
             commands: flags.comm != Some(false),
             print_formats: flags.libtraceevent_print,
-            walk: Walk { most: flags.reading.max_stack.unwrap_or(usize::MAX), ..Walk::default() },
+            walk: Walk { max: flags.reading.max_stack.unwrap_or(usize::MAX), ..Walk::default() },
             fewest_frames,
             ..view::Options::default()
         };
         let switches = [flags.switch_on.clone(), flags.switch_off.clone()];
-        Ok(Wishes {
+        Ok(TraceSettings {
             tracing,
             printing,
             switches,
@@ -135,7 +135,7 @@ impl Wishes {
         syscalls: Option<Selection>,
         source: Source,
     ) -> Result<()> {
-        let Wishes { tracing, mut output, printing, errnos, verbose, .. } = self;
+        let TraceSettings { tracing, mut output, printing, errnos, verbose, .. } = self;
         let (json, summarized, done) = (printing.json, tracing.summary, AtomicBool::new(false));
         let printer = Printer::new(view::Options {
             durations: syscalls.is_some(),
@@ -150,11 +150,11 @@ impl Wishes {
             output.write_all(text).map_err(Some)?;
             if done.load(Ordering::Relaxed) { Err(None) } else { Ok(()) }
         });
-        let (scene, mut text) = (session.scene(), Vec::new());
-        let unresolved = tracer.finish(&scene, &mut text).take_unresolved();
+        let (resolver, mut text) = (session.resolver(), Vec::new());
+        let unresolved = tracer.finish(&resolver, &mut text).take_unresolved();
         match (summarized, json) {
-            (true, true) => summary::json(&mut text, &scene, &tracer.summary),
-            (true, false) => summary::table(&mut text, &scene, &tracer.summary, errnos),
+            (true, true) => summary::json(&mut text, &resolver, &tracer.summary),
+            (true, false) => summary::table(&mut text, &resolver, &tracer.summary, errnos),
             (false, _) => {}
         }
         let written = match printed {

@@ -4,13 +4,13 @@ mod spelling;
 pub mod transfer;
 
 use iced_x86::{Decoder, DecoderOptions, Instruction as Decoded, Mnemonic, OpKind};
-use spelling::Speller;
+use spelling::OperandFormatter;
 
 use crate::{Flow, Instruction, Reference, Syntax};
 
 pub fn disassemble(bits: u32, syntax: Syntax, bytes: &[u8], address: u64) -> Vec<Instruction> {
     let mut decoder = Decoder::with_ip(bits, bytes, address, DecoderOptions::NONE);
-    let (mut speller, mut all) = (Speller::new(syntax), Vec::new());
+    let (mut speller, mut all) = (OperandFormatter::new(syntax), Vec::new());
     while decoder.can_decode() {
         let (at, address, decoded) = (decoder.position(), decoder.ip(), decoder.decode());
         if decoded.is_invalid() {

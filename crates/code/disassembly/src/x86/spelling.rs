@@ -8,7 +8,7 @@ use iced_x86::{
 use super::is_near_branch;
 use crate::Syntax;
 
-pub struct Speller {
+pub struct OperandFormatter {
     syntax: Syntax,
     formatter: Box<dyn Formatter>,
 }
@@ -20,8 +20,8 @@ struct Parts {
     operands: Vec<String>,
 }
 
-impl Speller {
-    pub fn new(syntax: Syntax) -> Speller {
+impl OperandFormatter {
+    pub fn new(syntax: Syntax) -> OperandFormatter {
         let mut formatter: Box<dyn Formatter> = match syntax {
             Syntax::Att => Box::new(GasFormatter::new()),
             Syntax::Intel => Box::new(IntelFormatter::new()),
@@ -37,7 +37,7 @@ impl Speller {
         options.set_show_branch_size(false);
         options.set_uppercase_keywords(true);
         options.set_memory_size_options(MemorySizeOptions::Always);
-        Speller { syntax, formatter }
+        OperandFormatter { syntax, formatter }
     }
 
     /// Returns the instruction's text without the target of a near branch. `has_immediate` says whether one is among

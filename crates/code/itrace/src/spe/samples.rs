@@ -1,7 +1,7 @@
 //! The events that SPE's records are decoded to. One record gives a sample to each event that it fits.
 
 use ferf_abi::attr::{branch, field, flag, pmu};
-use ferf_abi::auxtrace::{Motion, taken};
+use ferf_abi::auxtrace::{BranchPayload, taken};
 use ferf_abi::source::DataSource;
 use ferf_abi::{Attr, CpuMode, Encoder, Kind, SampleId};
 
@@ -130,7 +130,7 @@ impl Samples {
                 }
                 e.u64(self.period);
                 if attr.samples(field::RAW) {
-                    e.u32(4).u32(Motion { flags, depth: 0 }.into());
+                    e.u32(4).u32(BranchPayload { flags, depth: 0 }.into());
                 }
                 if attr.samples(field::BRANCH_STACK) {
                     // Of the branch before this one, only the target is known.

@@ -31,7 +31,7 @@ pub struct Scope {
 
 /// Instructions that one line was compiled to.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Stretch {
+pub struct LineRange {
     /// It counts from the function's start.
     pub distances: Range<u64>,
     /// It is as the compiler named it.
@@ -129,19 +129,19 @@ impl Lines {
     }
 
     /// Returns the lines of `size` bytes of code.
-    pub fn stretches(&self, LinkAddress(start): LinkAddress, size: u64) -> Vec<Stretch> {
+    pub fn line_ranges(&self, LinkAddress(start): LinkAddress, size: u64) -> Vec<LineRange> {
         let Loaded { context, .. } = &*self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let rows = context.find_location_range(start, start.saturating_add(size)).into_iter().flatten();
         let mut files = HashMap::<&str, Arc<[u8]>>::default();
-        let mut stretches = Vec::new();
+        let mut line_ranges = Vec::new();
         for (address, len, location) in rows {
             let (Some(path), Some(line @ 1..)) = (location.file, location.line) else { continue };
             let file = files.entry(path).or_insert_with(|| path.as_bytes().into()).clone();
             let distances = address.saturating_sub(start)..address.saturating_add(len).saturating_sub(start);
-            stretches.push(Stretch { distances, file, line });
+            line_ranges.push(LineRange { distances, file, line });
         }
-        stretches.sort_by_key(|stretch| stretch.distances.start);
-        stretches
+        line_ranges.sort_by_key(|line_range| line_range.distances.start);
+        line_ranges
     }
 
     /// Appends the functions at an address, from the innermost outwards. `lines` says whether those are wanted.

@@ -23,7 +23,7 @@ use crate::aux_ring::{self, AuxRing};
 use crate::execs::Execs;
 use crate::fallback::Fallbacks;
 use crate::syscall::EventFd;
-use crate::{Concession, Drain, Error, Ring, Unwatched};
+use crate::{Drain, Error, Fallback, Ring, Unwatched};
 
 struct Opened {
     fd: EventFd,
@@ -74,8 +74,8 @@ pub struct Capture {
 }
 
 impl Capture {
-    pub fn concessions(&self) -> &[Concession] {
-        &self.fallbacks.concessions
+    pub fn fallbacks(&self) -> &[Fallback] {
+        &self.fallbacks.fallbacks
     }
 
     pub fn ids(&self, event: usize) -> Vec<u64> {

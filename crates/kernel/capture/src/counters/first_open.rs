@@ -52,7 +52,7 @@ impl Opener<'_> {
     ) -> Result<EventFd, Errno> {
         self.prepare(&mut event.attr, leader.is_none(), thread);
         event.attr.read_format |= if together { read::ID | read::GROUP } else { 0 };
-        event.most_precise = false;
+        event.max_precise = false;
         let subject = subject(&self.cgroups, event, thread);
         self.fallbacks.open(event, |attr| EventFd::open(attr, subject, cpu, leader))
     }

@@ -17,7 +17,7 @@ use ferf_events::EventSet;
 use ferf_machine::Hotplug;
 use rustix::io::Errno;
 
-use crate::Concession;
+use crate::Fallback;
 use crate::syscall::EventFd;
 
 /// One event on one CPU, one thread, or a thread while it is on a CPU.
@@ -52,7 +52,7 @@ pub struct Counters {
     pub cells: Vec<Cell>,
     /// Those that were there to be watched.
     pub threads: Vec<i32>,
-    pub concessions: Vec<Concession>,
+    pub fallbacks: Vec<Fallback>,
     /// Whether threads kept appearing while events were being opened, so that some may have none.
     pub raced: bool,
     batches: Vec<Batch>,
@@ -156,7 +156,7 @@ impl Counters {
                     .for_each(|counts| counts.enabled = present.min(counts.enabled).max(counts.running));
             }
         }
-        if self.concessions.contains(&Concession::UserSpace) {
+        if self.fallbacks.contains(&Fallback::UserSpace) {
             for (cell, counts) in self.cells.iter().zip(&mut counts) {
                 // The user has asked for all of these, so a zero would be wrong.
                 let event = &self.set.events[cell.event];

@@ -82,7 +82,7 @@ impl<'a> Opener<'a> {
             refusals: vec![None; set.events.len()],
             cells: Vec::new(),
             threads: threads.to_vec(),
-            concessions: Vec::new(),
+            fallbacks: Vec::new(),
             raced: false,
             batches: Vec::new(),
             witnesses: Vec::new(),
@@ -158,7 +158,7 @@ impl<'a> Opener<'a> {
             drop(self.counters);
             return Err(Error::Target(self.machine.facts().explain_open_files(needed)));
         }
-        outcome.map(|()| Counters { concessions: self.fallbacks.concessions, ..self.counters })
+        outcome.map(|()| Counters { fallbacks: self.fallbacks.fallbacks, ..self.counters })
     }
 
     fn files_for(&self, groups: &[Vec<usize>]) -> usize {

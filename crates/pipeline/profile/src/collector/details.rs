@@ -3,12 +3,12 @@
 use ferf_abi::CpuMode;
 use ferf_abi::branch::Branch;
 use ferf_process::{PlaceCache, Thread};
-use ferf_samples::{Frame, Scene, ThreadSample};
+use ferf_samples::{Frame, Resolver, ThreadSample};
 
 use crate::columns::{Cell, End, Extracted, NO_FRAME, Resolution, Sampled};
 use crate::frames::Frames;
 use crate::interner::ListInterner;
-use crate::{Code, FrameId, Key, Query, ResolvedFrame, Spot};
+use crate::{Code, FrameId, Key, Query, ResolvedFrame, SourceLine};
 
 /// A frame, and the distance from its symbol's start if it has one.
 #[derive(Clone, Copy, Default)]
@@ -60,23 +60,34 @@ impl Details {
 
     /// An end of a branch, which can be in the kernel or in user space whatever the sample is in.
     #[inline]
-    pub fn end(&mut self, frames: &mut Frames, scene: &Scene, thread: &Thread, address: u64) -> Point {
+    pub fn end(&mut self, frames: &mut Frames, resolver: &Resolver, thread: &Thread, address: u64) -> Point {
         let likely = CpuMode::of_address(address);
         self.points.get_or_insert_default().get(thread, (likely, address, 0), || {
-            let step = Frame::at(scene.mode_of(thread, address), address);
-            let symbol = scene.locate_if(thread, step, self.branch_offsets).symbol;
-            Point { frame: frames.sampled(scene, thread, step), distance: symbol.map(|(_, by)| by as u32) }
+            let step = Frame::at(resolver.mode_of(thread, address), address);
+            let symbol = resolver.locate_if(thread, step, self.branch_offsets).symbol;
+            Point { frame: frames.sampled(resolver, thread, step), distance: symbol.map(|(_, by)| by as u32) }
         })
     }
 
     /// Addresses without a symbol share a frame: there are as many as there are samples.
-    fn place(&mut self, frames: &mut Frames, scene: &Scene, hit: &ThreadSample, address: u64) -> Point {
-        let mode = CpuMode::from_misc(hit.sample.misc);
-        self.points.get_or_insert_default().get(hit.thread, (mode, address, 1), || {
-            let located = scene.locate_if(hit.thread, Frame::at(mode, address), self.symbols);
+    fn place(
+        &mut self,
+        frames: &mut Frames,
+        resolver: &Resolver,
+        sample: &ThreadSample,
+        address: u64,
+    ) -> Point {
+        let mode = CpuMode::from_misc(sample.fields.misc);
+        self.points.get_or_insert_default().get(sample.thread, (mode, address, 1), || {
+            let located = resolver.locate_if(sample.thread, Frame::at(mode, address), self.symbols);
             let code = located.symbol.map_or(Code::Address(0), |(symbol, _)| Code::Symbol(symbol));
-            let frame =
-                ResolvedFrame { code, object: located.place.object, mode, spot: Spot::Anywhere, distance: 0 };
+            let frame = ResolvedFrame {
+                code,
+                object: located.place.object,
+                mode,
+                source_line: SourceLine::Anywhere,
+                distance: 0,
+            };
             Point { frame: frames.all.intern(frame), distance: located.symbol.map(|(_, by)| by as u32) }
         })
     }
@@ -84,16 +95,16 @@ impl Details {
     pub fn intern(
         &mut self,
         frames: &mut Frames,
-        scene: &Scene,
-        hit: &ThreadSample,
+        resolver: &Resolver,
+        sample: &ThreadSample,
         details: &ferf_abi::sample::Details,
         taken: &Taken,
     ) -> u32 {
-        let sampled = Sampled { sample: &hit.sample, details, branch: &taken.branch };
+        let sampled = Sampled { sample: &sample.fields, details, branch: &taken.branch };
         self.scratch.clear();
         for index in 0..self.keys.len() {
             let extracted = self.keys[index].extract(&sampled);
-            let mut place = |address| self.place(frames, scene, hit, address);
+            let mut place = |address| self.place(frames, resolver, sample, address);
             let cell = match extracted {
                 Extracted::Number(number) => Cell { frame: NO_FRAME, number },
                 Extracted::BranchFrame(end) => Cell { frame: taken.end(end).frame, number: 0 },
@@ -101,8 +112,8 @@ impl Details {
                 Extracted::Frame(address) => Cell { frame: place(address).frame, number: 0 },
                 Extracted::Place(address) => place(address).cell(address),
                 Extracted::PlaceInObject(address) => {
-                    let mode = CpuMode::from_misc(hit.sample.misc);
-                    place(address).cell(scene.place(hit.thread, mode, address).offset.0)
+                    let mode = CpuMode::from_misc(sample.fields.misc);
+                    place(address).cell(resolver.place(sample.thread, mode, address).offset.0)
                 }
                 Extracted::Physical(number) => Cell { frame: place(0).frame, number },
             };

@@ -5,7 +5,7 @@ mod hardware;
 
 use ferf_abi::CpuMode;
 use ferf_process::Thread;
-use ferf_samples::{Fold, Frame, Passages, Scene, ThreadSample, Walker};
+use ferf_samples::{BranchStats, Consumer, Frame, Resolver, ThreadSample, Walker};
 use rayon::prelude::*;
 
 use self::details::Details;
@@ -36,7 +36,7 @@ pub struct Collector<'q> {
     lone: Vec<(u32, Weight)>,
     totals: Vec<Weight>,
     squares: Option<Squares>,
-    passages: Vec<Vec<Passages>>,
+    branch_stats: Vec<Vec<BranchStats>>,
     scratch: Vec<u32>,
     /// Samples that are not in `stacks` yet.
     queue: Queue<Weight>,
@@ -80,7 +80,7 @@ impl<'q> Collector<'q> {
             last_context: None,
             payloads: Payloads::default(),
             details: Details::new(query),
-            passages: Vec::new(),
+            branch_stats: Vec::new(),
             stacks: ListInterner::default(),
             weights: Vec::new(),
             lone: Vec::new(),
@@ -103,17 +103,17 @@ impl<'q> Collector<'q> {
     }
 
     #[inline]
-    fn context(&mut self, scene: &Scene, hit: &ThreadSample, details: u32) -> u32 {
-        let (who, wants) = (&hit.sample.who, &self.wants);
-        let mut context = Context { event: hit.event as u32, details, ..Context::default() };
+    fn context(&mut self, resolver: &Resolver, sample: &ThreadSample, details: u32) -> u32 {
+        let (who, wants) = (&sample.fields.who, &self.wants);
+        let mut context = Context { event: sample.event as u32, details, ..Context::default() };
         if wants.command {
-            let name = hit.thread.name;
+            let name = sample.thread.name;
             context.command = Command { name, tid: if name.is_some() { 0 } else { who.tid } };
         }
         if wants.thread {
             context.tid = who.tid;
         }
-        if wants.process || (wants.user_process && CpuMode::from_misc(hit.sample.misc) == CpuMode::User) {
+        if wants.process || (wants.user_process && CpuMode::from_misc(sample.fields.misc) == CpuMode::User) {
             context.pid = who.pid;
         }
         if wants.cpu {
@@ -123,7 +123,7 @@ impl<'q> Collector<'q> {
             context.time = who.time - who.time % self.query.quantum_ns;
         }
         if wants.payload {
-            context.payload = self.payloads.intern(self.query, scene, hit);
+            context.payload = self.payloads.intern(self.query, resolver, sample);
         }
         match self.last_context {
             Some((last, number)) if last == context => number,
@@ -157,8 +157,8 @@ impl<'q> Collector<'q> {
 
     /// Adds a sample, and gives the number of its stack, unless the query leaves it out.
     #[inline]
-    pub fn stack_of(&mut self, scene: &Scene, hit: &ThreadSample) -> Option<u32> {
-        self.sample(scene, hit);
+    pub fn stack_of(&mut self, resolver: &Resolver, sample: &ThreadSample) -> Option<u32> {
+        self.sample(resolver, sample);
         self.add_queued();
         self.latest.take()
     }
@@ -206,14 +206,23 @@ impl<'q> Collector<'q> {
     pub(crate) fn into_profile(mut self) -> Profile {
         self.add_queued();
         let Collector {
-            frames, contexts, payloads, details, stacks, weights, totals, squares, passages, ..
+            frames,
+            contexts,
+            payloads,
+            details,
+            stacks,
+            weights,
+            totals,
+            squares,
+            branch_stats,
+            ..
         } = self;
         Profile {
             frames: frames.all.values,
             contexts: contexts.values,
             payloads: payloads.cells.values,
             details: details.lists.lists,
-            passages,
+            branch_stats,
             stacks: stacks.lists,
             weights,
             totals,
@@ -246,8 +255,9 @@ impl<'q> Collector<'q> {
             own.stacks.drain(queue, |stack, (number, weight)| {
                 add_at(&mut own.weights, stack, weight);
                 placed(stack as u32);
-                for (depth, &passages) in other.passages.get(number).into_iter().flatten().enumerate() {
-                    add_passages(&mut own.passages, stack, depth, passages);
+                for (depth, &branch_stats) in other.branch_stats.get(number).into_iter().flatten().enumerate()
+                {
+                    add_branch_stats(&mut own.branch_stats, stack, depth, branch_stats);
                 }
                 if let (Some(own), Some(other)) = (&mut own.squares, &other.squares) {
                     add_at(&mut own.stacks, stack, other.stacks[number]);
@@ -264,7 +274,7 @@ impl<'q> Collector<'q> {
             let mut moved = |frame: FrameId| {
                 *frames[frame as usize].get_or_insert_with(|| {
                     // Frames are numbered as they are first met.
-                    self.frames.all.expect(&other.frames[frame as usize..]);
+                    self.frames.all.prefetch(&other.frames[frame as usize..]);
                     self.frames.all.intern(other.frames[frame as usize])
                 })
             };
@@ -292,13 +302,13 @@ impl<'q> Collector<'q> {
     }
 }
 
-fn add_passages(all: &mut Vec<Vec<Passages>>, stack: usize, depth: usize, passages: Passages) {
-    add_at(grown(all, stack), depth, passages);
+fn add_branch_stats(all: &mut Vec<Vec<BranchStats>>, stack: usize, depth: usize, branch_stats: BranchStats) {
+    add_at(grown(all, stack), depth, branch_stats);
 }
 
-impl Fold for Collector<'_> {
+impl Consumer for Collector<'_> {
     #[inline]
-    fn expect(&self, thread: &Thread, mode: CpuMode, address: u64) {
+    fn prefetch(&self, thread: &Thread, mode: CpuMode, address: u64) {
         self.frames.prefetch(thread, Frame::at(mode, address));
     }
 
@@ -307,39 +317,40 @@ impl Fold for Collector<'_> {
     }
 
     #[inline]
-    fn sample(&mut self, scene: &Scene, hit: &ThreadSample) {
-        let (sample, query) = (&hit.sample, self.query);
-        if !query.filter.covers(&sample.who) {
+    fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample) {
+        let (fields, query) = (&sample.fields, self.query);
+        if !query.filter.covers(&fields.who) {
             return;
         }
         if query.mode == Mode::Branches {
-            return self.add_branches(scene, hit);
+            return self.add_branches(resolver, sample);
         }
-        let leaf = self.frames.sampled(scene, hit.thread, hit.step());
+        let leaf = self.frames.sampled(resolver, sample.thread, sample.step());
         if query.only_resolved && !self.frames.is_resolved(leaf) {
             return;
         }
-        let (weight, details) = if self.wants.details { self.weigh(scene, hit) } else { (hit.weight(), 0) };
-        add_at(&mut self.totals, hit.event, weight);
+        let (weight, details) =
+            if self.wants.details { self.weigh(resolver, sample) } else { (sample.weight(), 0) };
+        add_at(&mut self.totals, sample.event, weight);
         if let Some(squares) = &mut self.squares {
-            add_at(&mut squares.events, hit.event, Squares::of(weight.period));
+            add_at(&mut squares.events, sample.event, Squares::of(weight.period));
         }
-        if !query.filter.allows_thread(scene, hit) {
+        if !query.filter.allows_thread(resolver, sample) {
             return;
         }
-        let context = self.context(scene, hit, details);
+        let context = self.context(resolver, sample, details);
         if !self.wants.stacks && self.squares.is_none() {
             return self.add_lone(context, leaf, weight);
         }
         self.scratch.clear();
         self.scratch.extend([context, leaf]);
         if query.walk.history {
-            return self.add_history(scene, hit, weight);
+            return self.add_history(resolver, sample, weight);
         }
-        let steps = if self.wants.stacks { self.walker.walk(scene, hit) } else { &[] };
-        steps.iter().for_each(|&step| self.frames.prefetch(hit.thread, step));
+        let steps = if self.wants.stacks { self.walker.walk(resolver, sample) } else { &[] };
+        steps.iter().for_each(|&step| self.frames.prefetch(sample.thread, step));
         for &step in steps {
-            self.frames.push(scene, hit.thread, step, &mut self.scratch);
+            self.frames.push(resolver, sample.thread, step, &mut self.scratch);
         }
         if query.only_resolved {
             let chain = self.scratch.split_off(2);

@@ -1,6 +1,6 @@
 //! What there is to say about a key.
 
-use ferf_samples::Scene;
+use ferf_samples::Resolver;
 
 use super::sampled::{Cell, Extracted, Sampled};
 use crate::labels::Labels;
@@ -11,7 +11,7 @@ use crate::value::Value;
 #[derive(Clone, Copy)]
 pub(crate) enum Source {
     /// The function shows one part of a sample's context. Each distinct part is a row.
-    Context(Part, for<'a> fn(&Scene<'a>, &Context) -> Value<'a>),
+    Context(Part, for<'a> fn(&Resolver<'a>, &Context) -> Value<'a>),
     /// The first function takes something from each sample, and the second shows it. Samples whose values are equal
     /// share a row.
     Sample(Extract, for<'a> fn(&'a Labels<'a>, Cell) -> Value<'a>),

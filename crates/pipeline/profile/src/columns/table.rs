@@ -75,7 +75,7 @@ columns! {
     Pid = key("pid", "    Pid:Command", THREAD);
     Command = key("comm", "Command", Context(
         Part::Command,
-        |scene, context| Value::Text(scene.command(context.command.name, context.command.tid)),
+        |resolver, context| Value::Text(resolver.command(context.command.name, context.command.tid)),
     ));
     Object = key("dso", "Shared Object", Source::Object);
     Symbol = key("symbol", "Symbol", Source::Function).resolves(Symbols).member("mode");
@@ -104,12 +104,12 @@ columns! {
     /// This is the process.
     Tgid = key("tgid", "   Tgid:Command", Context(
         Part::Process,
-        |scene, context| task(scene, context.host, context.pid),
+        |resolver, context| task(resolver, context.host, context.pid),
     ));
     "ipc_lbr";
     Host = key("host", "Host", Context(
         Part::Host,
-        |scene, context| Value::Text(scene.host_name(context.host).as_bytes().into()),
+        |resolver, context| Value::Text(resolver.host_name(context.host).as_bytes().into()),
     ));
 
     LocalWeight = precise("local_weight", "Local Weight", Sample(weight, decimal)).min_width(12);
@@ -206,7 +206,7 @@ columns! {
 const X86: &[&str] = &["x86_64", "i686"];
 const POWERPC: &[&str] = &["ppc64", "ppc64le"];
 const CACHE_LINE: u64 = 64;
-const THREAD: Source = Context(Part::Thread, |scene, context| task(scene, context.host, context.tid));
+const THREAD: Source = Context(Part::Thread, |resolver, context| task(resolver, context.host, context.tid));
 
 const fn precise(name: &'static str, title: &'static str, source: Source) -> Descriptor {
     key(name, title, source).topic(PreciseSamples)

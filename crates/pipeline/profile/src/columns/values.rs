@@ -1,6 +1,6 @@
 //! The ways of showing a value that several keys share, or that are too long for the table.
 
-use ferf_samples::Scene;
+use ferf_samples::Resolver;
 
 use super::sampled::Cell;
 use crate::labels::Labels;
@@ -10,8 +10,8 @@ pub(super) fn text(text: impl Into<Vec<u8>>) -> Value<'static> {
     Value::Text(text.into().into())
 }
 
-pub(super) fn task<'a>(scene: &Scene<'a>, host: u32, id: i32) -> Value<'a> {
-    Value::Task(id, scene.task_name(host, id))
+pub(super) fn task<'a>(resolver: &Resolver<'a>, host: u32, id: i32) -> Value<'a> {
+    Value::Task(id, resolver.task_name(host, id))
 }
 
 pub(super) fn decimal<'a>(_: &'a Labels<'a>, cell: Cell) -> Value<'a> {

@@ -15,7 +15,7 @@ impl<'a> Histogram<'a> {
     pub fn title(&self, key: Key) -> &'a str {
         self.query
             .field_name(key)
-            .unwrap_or_else(|| key.descriptor().title(self.labels.scene.metadata.arch()))
+            .unwrap_or_else(|| key.descriptor().title(self.labels.resolver.metadata.arch()))
     }
 
     /// The query must sort by `key`.
@@ -23,7 +23,7 @@ impl<'a> Histogram<'a> {
         let (labels, parts, descriptor) = (self.labels, self.key(row), key.descriptor());
         let context = || &self.contexts[parts.context as usize];
         let value = match descriptor.source {
-            Source::Context(_, value) => value(&labels.scene, context()),
+            Source::Context(_, value) => value(&labels.resolver, context()),
             Source::Sample(..) => self.details.all()[self.details.index(context().details, key)].0.clone(),
             Source::Payload => self.payload_value(context(), key),
             Source::Frame(_) => {

@@ -82,7 +82,7 @@ impl<'a> Histogram<'a> {
                 // As in perf, a thread's first name also counts for its samples before that.
                 let Command { name, tid } = context.command;
                 let later = name.is_none() && query.shows(Part::Command);
-                let later = later.then(|| labels.scene.processes.name_in_hindsight(tid)).flatten();
+                let later = later.then(|| labels.resolver.processes.name_in_hindsight(tid)).flatten();
                 let command = later.map_or(context.command, |name| Command { name: Some(name), tid: 0 });
                 // A group's events share rows, unless their payloads have different fields.
                 let event = alike[context.event as usize - events.start];
@@ -227,7 +227,7 @@ impl<'a> Histogram<'a> {
     }
 
     /// Hears of rows that are about to be shown. In their order, each is far from the last in memory.
-    pub fn expect(&self, rows: &[Row]) {
+    pub fn prefetch(&self, rows: &[Row]) {
         for &row in rows {
             prefetch(self.key(row));
             prefetch(&self.cells[row.0 as usize * self.events.len()]);

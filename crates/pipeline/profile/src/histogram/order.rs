@@ -46,8 +46,9 @@ impl Histogram<'_> {
                 sort(&|row| ranks[self.details.index(list(row), key)]);
             }
             Source::Context(_, value) => {
-                let ranks =
-                    ranks(self.contexts.iter().map(|context| value(&self.labels.scene, context)).collect());
+                let ranks = ranks(
+                    self.contexts.iter().map(|context| value(&self.labels.resolver, context)).collect(),
+                );
                 sort(&|row| ranks[self.key(row).context as usize]);
             }
             Source::Payload => {
@@ -77,9 +78,9 @@ impl Sorter {
     fn put_first(&mut self, rank: &(dyn Fn(Row) -> u64 + Sync)) {
         let ranks: Vec<u64> =
             (0..self.packed.len() as u32).into_par_iter().map(|row| rank(Row(row))).collect();
-        let (least, most) =
-            ranks.iter().fold((u64::MAX, 0), |(least, most), &rank| (rank.min(least), rank.max(most)));
-        let bits = width(most.saturating_sub(least));
+        let (least, max) =
+            ranks.iter().fold((u64::MAX, 0), |(least, max), &rank| (rank.min(least), rank.max(max)));
+        let bits = width(max.saturating_sub(least));
         if self.bits + bits >= u128::BITS {
             for (place, row) in (0u128..).zip(self.sorted()) {
                 self.packed[row.0 as usize] = place << self.row_bits | u128::from(row.0);

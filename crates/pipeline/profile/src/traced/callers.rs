@@ -4,7 +4,7 @@ use std::ops::Index;
 
 use ferf_abi::CpuMode;
 use ferf_process::Thread;
-use ferf_samples::{Frame, Scene, Walk, Walker};
+use ferf_samples::{Frame, Resolver, Walk, Walker};
 use foldhash::HashMap;
 
 use super::Traced;
@@ -43,16 +43,16 @@ struct Known {
 
 impl Known {
     #[inline]
-    fn find(&mut self, scene: &Scene, thread: &Thread, step: Frame) -> CallerId {
+    fn find(&mut self, resolver: &Resolver, thread: &Thread, step: Frame) -> CallerId {
         let space = (step.mode != CpuMode::Kernel).then(|| thread.maps.key());
         *self.ids.entry((space, step.address)).or_insert_with(|| {
-            let found = scene.locate_if(thread, step, space.is_none() || !self.kernel_only);
+            let found = resolver.locate_if(thread, step, space.is_none() || !self.kernel_only);
             let function = (found.place.object.zip(found.symbol))
-                .map(|(object, (symbol, distance))| (scene.symbol_name(object, symbol).into(), distance));
+                .map(|(object, (symbol, distance))| (resolver.symbol_name(object, symbol).into(), distance));
             self.all.push(Caller {
                 address: step.address,
                 function,
-                waits: scene.is_waiting_code(found.place),
+                waits: resolver.is_waiting_code(found.place),
             });
             CallerId(self.all.len() as u32 - 1)
         })
@@ -60,15 +60,17 @@ impl Known {
 }
 
 impl Callers {
-    /// Of each stack, it will give the innermost `most` frames. With `kernel_only`, it names no others.
-    pub fn new(most: usize, kernel_only: bool) -> Callers {
-        let walker = Walker::new(Walk { most, inlines: false, ..Walk::default() });
+    /// Of each stack, it will give the innermost `max` frames. With `kernel_only`, it names no others.
+    pub fn new(max: usize, kernel_only: bool) -> Callers {
+        let walker = Walker::new(Walk { max, inlines: false, ..Walk::default() });
         Callers { walker, known: Known { kernel_only, ..Known::default() } }
     }
 
     pub fn in_kernel(&mut self, sample: &Traced, address: u64) -> Option<CallerId> {
         let step = Frame::at(CpuMode::Kernel, address);
-        sample.scene.with_hit(sample.glance, |hit| self.known.find(sample.scene, hit.thread, step))
+        sample
+            .resolver
+            .with_sample(sample.header, |whole| self.known.find(sample.resolver, whole.thread, step))
     }
 
     /// Replaces `stack` with the sample's frames, from the innermost outwards.
@@ -90,10 +92,11 @@ impl Callers {
         sample: &Traced,
         mut stop: impl FnMut(CallerId, &Caller) -> bool,
     ) -> Option<CallerId> {
-        let (scene, known) = (sample.scene, &mut self.known);
-        scene.with_hit(sample.glance, |hit| {
-            self.walker.walk(scene, hit).iter().find_map(|&step| {
-                Some(known.find(scene, hit.thread, step)).filter(|&id| stop(id, &known.all[id.0 as usize]))
+        let (resolver, known) = (sample.resolver, &mut self.known);
+        resolver.with_sample(sample.header, |sample| {
+            self.walker.walk(resolver, sample).iter().find_map(|&step| {
+                Some(known.find(resolver, sample.thread, step))
+                    .filter(|&id| stop(id, &known.all[id.0 as usize]))
             })
         })?
     }

@@ -12,7 +12,7 @@ use ferf_samples::Gap;
 pub struct Losses {
     /// How many measurements were given up.
     pub unpaired: u64,
-    /// The gaps that have not begun, by their starts and their places in the scene's list.
+    /// The gaps that have not begun, by their starts and their places in the resolver's list.
     coming: BinaryHeap<Reverse<(u64, usize)>>,
     known: usize,
     /// The latest end of the gaps that have begun: of all, of those of no known CPU, and of each CPU's.

@@ -12,7 +12,7 @@ use ferf_abi::Record;
 use ferf_abi::attr::field;
 use ferf_abi::sideband::Sideband;
 use ferf_recording::{Event, Metadata};
-use ferf_samples::{Follow, Glance, KernelNames, MOST_CPUS, Scene};
+use ferf_samples::{Follow, KernelNames, MAX_CPUS, Resolver, SampleHeader};
 use ferf_tracepoints::{FieldReader, Format};
 pub use losses::Losses;
 pub use tasks::{ByTask, Task, TaskId, Tasks};
@@ -42,8 +42,8 @@ pub trait Analysis: Send {
 pub struct Traced<'a> {
     pub time: u64,
     pub cpu: usize,
-    scene: &'a Scene<'a>,
-    glance: &'a Glance<'a>,
+    resolver: &'a Resolver<'a>,
+    header: &'a SampleHeader<'a>,
     pub tasks: &'a mut Tasks,
     pub losses: &'a mut Losses,
     payload: &'a [u8],
@@ -71,10 +71,18 @@ impl<'a> Traced<'a> {
     /// The field as its print format shows it, which is how a kernel says what its flags and states mean.
     pub fn spelled(&self, field: usize) -> Vec<u8> {
         let mut text = Vec::new();
-        self.scene.with_hit(self.glance, |hit| {
-            if let (Some((format, payload)), Some(field)) = (self.scene.payload(hit), self.fields[field]) {
+        self.resolver.with_sample(self.header, |sample| {
+            if let (Some((format, payload)), Some(field)) =
+                (self.resolver.payload(sample), self.fields[field])
+            {
                 let mut names = KernelNames::default();
-                format.print_field(&mut text, payload, field.index, false, &mut names.at(self.scene, hit));
+                format.print_field(
+                    &mut text,
+                    payload,
+                    field.index,
+                    false,
+                    &mut names.at(self.resolver, sample),
+                );
             }
         });
         text
@@ -83,7 +91,7 @@ impl<'a> Traced<'a> {
     /// The task that was running.
     #[inline]
     pub fn current(&mut self) -> TaskId {
-        let who = self.glance;
+        let who = self.header;
         // A sample has no id for a thread that is past its exit, but the payload does.
         let in_payload = || self.running?.number(self.payload).map(|tid| tid as i32);
         let tid = if who.tid == -1 { in_payload().unwrap_or(-1) } else { who.tid };
@@ -95,7 +103,7 @@ impl<'a> Traced<'a> {
     /// The task that two fields give the id and the name of.
     #[inline(always)]
     pub fn task(&mut self, tid: usize, name: usize) -> TaskId {
-        let (who, tid) = (self.glance, self.number(tid) as i32);
+        let (who, tid) = (self.header, self.number(tid) as i32);
         let id = self.tasks.find(tid, self.cpu);
         if who.tid == tid {
             self.tasks.learn_process(id, who.pid);
@@ -178,20 +186,20 @@ impl<A: Analysis> Follow for Follower<A> {
     }
 
     #[inline]
-    fn sample(&mut self, scene: &Scene, glance: &Glance, out: &mut Vec<u8>) {
-        let Some(binding) = &self.bindings[glance.event] else { return };
-        let (time, cpu, payload) = (glance.time, glance.cpu as usize, glance.payload);
-        if payload.len() < binding.least_size || cpu >= MOST_CPUS {
+    fn sample(&mut self, resolver: &Resolver, header: &SampleHeader, out: &mut Vec<u8>) {
+        let Some(binding) = &self.bindings[header.event] else { return };
+        let (time, cpu, payload) = (header.time, header.cpu as usize, header.payload);
+        if payload.len() < binding.least_size || cpu >= MAX_CPUS {
             self.damaged += 1;
             return;
         }
-        self.losses.advance(time, &scene.gaps.found);
+        self.losses.advance(time, &resolver.gaps.found);
         let (tasks, losses, fields) = (&mut self.tasks, &mut self.losses, &binding.fields[..]);
         let sample = &mut Traced {
             time,
             cpu,
-            scene,
-            glance,
+            resolver,
+            header,
             tasks,
             losses,
             payload,

@@ -7,11 +7,11 @@ use ferf_abi::{Kind, SampleId};
 use ferf_recording::{Error, Metadata};
 use foldhash::HashMap;
 
-use super::consumer::Fold;
+use super::consumer::Consumer;
 use super::merge::{Merged, Merger, Receiver};
 use super::threads::ThreadCache;
 use crate::run::{Progress, Run, Sweeper, event_and_id};
-use crate::{Item, Scene, ThreadSample};
+use crate::{Item, Resolver, ThreadSample};
 
 /// Records in time order, few enough for their text to stay in the CPU's cache.
 #[derive(Default)]
@@ -54,7 +54,7 @@ pub(super) struct Batcher {
 }
 
 impl Batcher {
-    pub fn new(consumer: &impl Fold) -> Batcher {
+    pub fn new(consumer: &impl Consumer) -> Batcher {
         Batcher { merger: Merger::new(consumer.wants_stored_order()), ..Batcher::default() }
     }
 
@@ -148,11 +148,11 @@ impl Batch {
     pub fn deliver(
         &self,
         picks: &[Pick],
-        scene: &Scene,
+        resolver: &Resolver,
         threads: &mut ThreadCache,
-        consumer: &mut impl Fold,
+        consumer: &mut impl Consumer,
     ) -> Result<(), Error> {
-        let metadata = scene.metadata;
+        let metadata = resolver.metadata;
         for pick in picks {
             let (run, index) = (&self.runs[pick.run], pick.index);
             let Some(record) = run.record(index, metadata) else { continue };
@@ -163,17 +163,17 @@ impl Batch {
                 let mut sample = sample.map_err(|short| run.buffer.short(index, record.kind, short))?;
                 if !consumer.wants_raw_samples() {
                     let thread = threads.get(
-                        scene.processes,
+                        resolver.processes,
                         &sample.who,
                         run.moment(index, sample.who.time, metadata),
                     );
-                    sample.who.time = scene.shifted(sample.who.time);
+                    sample.who.time = resolver.shifted(sample.who.time);
                     match pick.counter {
                         Some(CounterChange { period: 0, .. }) => continue,
                         Some(change) => (event, sample.period) = (change.event, change.period),
                         None => {}
                     }
-                    consumer.sample(scene, &ThreadSample { event, sample, thread });
+                    consumer.sample(resolver, &ThreadSample { event, fields: sample, thread });
                     continue;
                 }
                 (Some(event), sample.who)
@@ -184,10 +184,13 @@ impl Batch {
             };
             if !pick.repeated {
                 let moment = run.moment(index, who.time, metadata);
-                let (thread, offset) = (threads.get(scene.processes, &who, moment), run.buffer.offset(index));
-                let who = SampleId { time: scene.shifted(who.time), ..who };
-                consumer
-                    .record(scene, &Item { record, buffer: &run.buffer, offset, event, who, thread, moment });
+                let (thread, offset) =
+                    (threads.get(resolver.processes, &who, moment), run.buffer.offset(index));
+                let who = SampleId { time: resolver.shifted(who.time), ..who };
+                consumer.record(
+                    resolver,
+                    &Item { record, buffer: &run.buffer, offset, event, who, thread, moment },
+                );
             }
         }
         Ok(())

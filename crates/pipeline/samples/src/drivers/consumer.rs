@@ -4,18 +4,18 @@ use ferf_abi::CpuMode;
 use ferf_process::Thread;
 use ferf_recording::Error;
 
-use crate::{Item, Scene, ThreadSample};
+use crate::{Item, Resolver, ThreadSample};
 
 /// Takes samples from either driver: [`crate::Session::fold`] in any order, or [`crate::Session::in_order`] by time.
-pub trait Fold: Send {
-    fn sample(&mut self, scene: &Scene, sample: &ThreadSample);
+pub trait Consumer: Send {
+    fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample);
 
     /// Gets the records other than samples, and samples too if [`Self::wants_raw_samples`]. Only the driver in time
     /// order is sure to call it.
-    fn record(&mut self, _scene: &Scene, _item: &Item) {}
+    fn record(&mut self, _resolver: &Resolver, _item: &Item) {}
 
     /// Hears of an address that is likely to be sampled soon. Waiting for memory is most of a fold's time.
-    fn expect(&self, _thread: &Thread, _mode: CpuMode, _address: u64) {}
+    fn prefetch(&self, _thread: &Thread, _mode: CpuMode, _address: u64) {}
 
     /// Whether what it does next depends on the records before. Until that ends, it gets all of them itself, in time
     /// order. The session must then have been started with [`crate::Options::ordered`].
@@ -35,22 +35,22 @@ pub trait Fold: Send {
 }
 
 /// Both get each sample, resolved and in the driver's own order.
-impl<A: Fold, B: Fold> Fold for (A, B) {
+impl<A: Consumer, B: Consumer> Consumer for (A, B) {
     #[inline]
-    fn sample(&mut self, scene: &Scene, sample: &ThreadSample) {
-        self.0.sample(scene, sample);
-        self.1.sample(scene, sample);
+    fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample) {
+        self.0.sample(resolver, sample);
+        self.1.sample(resolver, sample);
     }
 
-    fn record(&mut self, scene: &Scene, item: &Item) {
-        self.0.record(scene, item);
-        self.1.record(scene, item);
+    fn record(&mut self, resolver: &Resolver, item: &Item) {
+        self.0.record(resolver, item);
+        self.1.record(resolver, item);
     }
 
     #[inline]
-    fn expect(&self, thread: &Thread, mode: CpuMode, address: u64) {
-        self.0.expect(thread, mode, address);
-        self.1.expect(thread, mode, address);
+    fn prefetch(&self, thread: &Thread, mode: CpuMode, address: u64) {
+        self.0.prefetch(thread, mode, address);
+        self.1.prefetch(thread, mode, address);
     }
 
     fn needs_history(&self) -> bool {

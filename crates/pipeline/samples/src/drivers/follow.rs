@@ -1,7 +1,7 @@
 //! Time order for tracepoints whose meaning depends on those before them.
 //!
 //! One worker sees everything, so what counts is the work for each record. Records go from the merge straight
-//! to the worker, and of a sample only the few fields of a [`Glance`] are read.
+//! to the worker, and of a sample only the few fields of a [`SampleHeader`] are read.
 
 use ferf_abi::{Kind, Record, SampleId};
 use ferf_process::Moment;
@@ -9,10 +9,10 @@ use ferf_process::Moment;
 use super::consumer::Stopped;
 use super::merge::{Merged, Merger, Receiver};
 use crate::run::{Progress, Run, Sweeper};
-use crate::{Scene, Session, ThreadSample};
+use crate::{Resolver, Session, ThreadSample};
 
-/// A sample. [`Scene::with_hit`] has the rest of it.
-pub struct Glance<'a> {
+/// A sample. [`Resolver::with_sample`] has the rest of it.
+pub struct SampleHeader<'a> {
     pub event: usize,
     pub time: u64,
     /// `u32::MAX` if it was not recorded.
@@ -29,12 +29,20 @@ enum Whole<'a> {
     Parsed(&'a ThreadSample<'a>),
 }
 
-impl<'a> Glance<'a> {
+impl<'a> SampleHeader<'a> {
     /// Makes one for a [`Follow`] that works within another driver.
-    pub fn at(scene: &Scene, hit: &'a ThreadSample<'a>) -> Glance<'a> {
-        let SampleId { pid, tid, time, cpu, .. } = hit.sample.who;
-        let payload = scene.payload(hit).map_or(&[][..], |(_, payload)| payload);
-        Glance { event: hit.event, time, cpu: cpu as u32, pid, tid, payload, whole: Whole::Parsed(hit) }
+    pub fn at(resolver: &Resolver, sample: &'a ThreadSample<'a>) -> SampleHeader<'a> {
+        let SampleId { pid, tid, time, cpu, .. } = sample.fields.who;
+        let payload = resolver.payload(sample).map_or(&[][..], |(_, payload)| payload);
+        SampleHeader {
+            event: sample.event,
+            time,
+            cpu: cpu as u32,
+            pid,
+            tid,
+            payload,
+            whole: Whole::Parsed(sample),
+        }
     }
 }
 
@@ -43,22 +51,22 @@ pub trait Follow {
     /// Whether to bring it the samples of this event.
     fn wants(&self, event: usize) -> bool;
 
-    fn sample(&mut self, scene: &Scene, sample: &Glance, out: &mut Vec<u8>);
+    fn sample(&mut self, resolver: &Resolver, fields: &SampleHeader, out: &mut Vec<u8>);
 
     /// Gets the records other than samples.
     fn record(&mut self, record: &Record);
 }
 
-impl Scene<'_> {
+impl Resolver<'_> {
     /// Gives `look` the whole sample and its thread, unless the record is damaged.
-    pub fn with_hit<T>(&self, glance: &Glance, look: impl FnOnce(&ThreadSample) -> T) -> Option<T> {
-        let (record, moment) = match glance.whole {
+    pub fn with_sample<T>(&self, header: &SampleHeader, look: impl FnOnce(&ThreadSample) -> T) -> Option<T> {
+        let (record, moment) = match header.whole {
             Whole::Stored(record, moment) => (record, moment),
-            Whole::Parsed(hit) => return Some(look(hit)),
+            Whole::Parsed(sample) => return Some(look(sample)),
         };
-        let sample = self.metadata.events[glance.event].layout.parse(&record).ok()?;
-        let thread = &self.processes.thread(glance.pid, glance.tid, moment);
-        Some(look(&ThreadSample { event: glance.event, sample, thread }))
+        let fields = self.metadata.events[header.event].layout.parse(&record).ok()?;
+        let thread = &self.processes.thread(header.pid, header.tid, moment);
+        Some(look(&ThreadSample { event: header.event, fields, thread }))
     }
 }
 
@@ -73,9 +81,9 @@ impl Session {
         let (mut merger, mut text, mut sweeper) = (Merger::default(), Vec::new(), Sweeper::default());
         loop {
             merger.add(self.due_runs());
-            let (scene, progress) = (&self.scene(), self.counted_progress());
-            let mut receiver = Direct { worker, scene, text: &mut text, sweeper: &mut sweeper, progress };
-            merger.merge(self.horizon(), scene.metadata, &mut receiver);
+            let (resolver, progress) = (&self.resolver(), self.counted_progress());
+            let mut receiver = Direct { worker, resolver, text: &mut text, sweeper: &mut sweeper, progress };
+            merger.merge(self.horizon(), resolver.metadata, &mut receiver);
             let was_paused = receiver.is_full();
             write(&text).map_err(Stopped::Output)?;
             text.clear();
@@ -91,7 +99,7 @@ impl Session {
 /// Passes each record on at once, with no batch in between.
 struct Direct<'a, F> {
     worker: &'a mut F,
-    scene: &'a Scene<'a>,
+    resolver: &'a Resolver<'a>,
     text: &'a mut Vec<u8>,
     sweeper: &'a mut Sweeper,
     progress: Option<&'a Progress>,
@@ -108,11 +116,15 @@ impl<F: Follow> Receiver for Direct<'_, F> {
         let Some(event) = event.filter(|_| record.kind == Kind::SAMPLE) else {
             return self.worker.record(&record);
         };
-        let layout = &self.scene.metadata.events[event].layout;
+        let layout = &self.resolver.metadata.events[event].layout;
         let ((pid, tid), cpu) =
             (layout.task(&record).unwrap_or((-1, -1)), layout.cpu(&record).unwrap_or(u32::MAX));
         let (payload, whole) = (layout.payload(&record).unwrap_or_default(), Whole::Stored(record, moment));
-        self.worker.sample(self.scene, &Glance { event, time, cpu, pid, tid, payload, whole }, self.text);
+        self.worker.sample(
+            self.resolver,
+            &SampleHeader { event, time, cpu, pid, tid, payload, whole },
+            self.text,
+        );
     }
 
     #[inline]

@@ -17,8 +17,8 @@ mod tests;
 mod threads;
 mod unordered;
 
-pub use consumer::{Fold, Stopped};
-pub use follow::{Follow, Glance};
+pub use consumer::{Consumer, Stopped};
+pub use follow::{Follow, SampleHeader};
 pub use interleave::interleave;
 pub use print::Print;
 pub use stream::Stream;

@@ -6,10 +6,10 @@
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use super::batch::{Batch, Batcher};
-use super::consumer::{Fold, Stopped};
+use super::consumer::{Consumer, Stopped};
 use super::threads::ThreadCache;
 use crate::run::{Progress, Sweeper};
-use crate::{Scene, Session};
+use crate::{Resolver, Session};
 
 struct Commits<F, E> {
     commit: F,
@@ -20,7 +20,7 @@ struct Commits<F, E> {
 }
 
 struct Shared<'a, F, E> {
-    scene: Scene<'a>,
+    resolver: Resolver<'a>,
     horizon: u64,
     progress: Option<&'a Progress>,
     batcher: &'a Mutex<Batcher>,
@@ -38,7 +38,7 @@ impl Session {
     ///
     /// After each batch, `commit` is called with the consumer that took it. Those calls come one at a time and in the
     /// batches' order, and one that fails ends the work. Its consumer then gets no further record.
-    pub fn in_order<C: Fold, E: Send>(
+    pub fn in_order<C: Consumer, E: Send>(
         &mut self,
         consumers: &mut [C],
         commit: impl FnMut(&mut C) -> Result<(), E> + Send,
@@ -48,7 +48,7 @@ impl Session {
         loop {
             lock(&batcher).add(self.due_runs());
             let shared = &Shared {
-                scene: self.scene(),
+                resolver: self.resolver(),
                 horizon: self.horizon(),
                 progress: self.counted_progress(),
                 batcher: &batcher,
@@ -79,13 +79,13 @@ impl Session {
 }
 
 impl<F, E> Shared<'_, F, E> {
-    fn work<C: Fold>(&self, consumer: &mut C, goes_on: impl Fn(&C) -> bool)
+    fn work<C: Consumer>(&self, consumer: &mut C, goes_on: impl Fn(&C) -> bool)
     where
         F: FnMut(&mut C) -> Result<(), E>,
     {
         let (mut batch, mut threads) = (Batch::default(), ThreadCache::new());
-        while goes_on(consumer) && lock(self.batcher).fill(&mut batch, self.horizon, self.scene.metadata) {
-            let delivered = batch.deliver(&batch.picks, &self.scene, &mut threads, consumer);
+        while goes_on(consumer) && lock(self.batcher).fill(&mut batch, self.horizon, self.resolver.metadata) {
+            let delivered = batch.deliver(&batch.picks, &self.resolver, &mut threads, consumer);
             let waiting =
                 |commits: &mut Commits<F, E>| commits.turn != batch.number && commits.stopped.is_none();
             let mut commits = self

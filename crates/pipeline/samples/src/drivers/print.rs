@@ -1,13 +1,13 @@
 //! Printing, as one consumer of the driver in time order.
 
-use super::consumer::{Fold, Stopped};
-use crate::{Item, Scene, Session, ThreadSample};
+use super::consumer::{Consumer, Stopped};
+use crate::{Item, Resolver, Session, ThreadSample};
 
-/// A worker that turns records into text. Its methods mean what those of [`Fold`] do.
+/// A worker that turns records into text. Its methods mean what those of [`Consumer`] do.
 pub trait Print: Send {
-    fn sample(&mut self, scene: &Scene, sample: &ThreadSample, out: &mut Vec<u8>);
+    fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample, out: &mut Vec<u8>);
 
-    fn record(&mut self, _scene: &Scene, _item: &Item, _out: &mut Vec<u8>) {}
+    fn record(&mut self, _resolver: &Resolver, _item: &Item, _out: &mut Vec<u8>) {}
 
     fn needs_history(&self) -> bool {
         false
@@ -36,14 +36,14 @@ impl<'a, P> Printing<'a, P> {
     }
 }
 
-impl<P: Print> Fold for Printing<'_, P> {
+impl<P: Print> Consumer for Printing<'_, P> {
     #[inline]
-    fn sample(&mut self, scene: &Scene, sample: &ThreadSample) {
-        self.printer.sample(scene, sample, &mut self.text);
+    fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample) {
+        self.printer.sample(resolver, sample, &mut self.text);
     }
 
-    fn record(&mut self, scene: &Scene, item: &Item) {
-        self.printer.record(scene, item, &mut self.text);
+    fn record(&mut self, resolver: &Resolver, item: &Item) {
+        self.printer.record(resolver, item, &mut self.text);
     }
 
     fn needs_history(&self) -> bool {

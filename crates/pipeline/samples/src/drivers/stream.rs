@@ -3,7 +3,7 @@
 use ferf_recording::Error;
 
 use super::batch::{Batch, Batcher};
-use super::consumer::Fold;
+use super::consumer::Consumer;
 use super::threads::ThreadCache;
 use crate::Session;
 use crate::run::Sweeper;
@@ -19,7 +19,7 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub fn new(consumer: &impl Fold) -> Stream {
+    pub fn new(consumer: &impl Consumer) -> Stream {
         let (batch, sweeper) = Default::default();
         Stream { batcher: Batcher::new(consumer), batch, next: 0, threads: ThreadCache::new(), sweeper }
     }
@@ -38,13 +38,13 @@ impl Stream {
             session.advance()?;
             self.threads = ThreadCache::new();
         }
-        Ok(Some(session.scene().shifted(self.batch.picks[self.next].time)))
+        Ok(Some(session.resolver().shifted(self.batch.picks[self.next].time)))
     }
 
     /// Hands over the record that [`Self::peek`] has found.
-    pub fn give(&mut self, session: &Session, consumer: &mut impl Fold) -> Result<(), Error> {
+    pub fn give(&mut self, session: &Session, consumer: &mut impl Consumer) -> Result<(), Error> {
         self.next += 1;
         let picks = &self.batch.picks[self.next - 1..self.next];
-        self.batch.deliver(picks, &session.scene(), &mut self.threads, consumer)
+        self.batch.deliver(picks, &session.resolver(), &mut self.threads, consumer)
     }
 }

@@ -6,17 +6,20 @@ use ferf_abi::{CpuMode, Record};
 use proptest::prelude::*;
 
 use crate::testing::{Rings, Written, seeded, session};
-use crate::{Fold, Follow, Glance, Print, Scene, Session, Stopped, Stream, ThreadSample, Weight, interleave};
+use crate::{
+    Consumer, Follow, Print, Resolver, SampleHeader, Session, Stopped, Stream, ThreadSample, Weight,
+    interleave,
+};
 
-fn written(ThreadSample { event, sample, .. }: &ThreadSample) -> Written {
+fn written(ThreadSample { event, fields: sample, .. }: &ThreadSample) -> Written {
     Written { time: sample.who.time, number: sample.ip, event: *event }
 }
 
 #[derive(Clone, Default)]
 struct Keeper(Vec<Written>);
 
-impl Fold for Keeper {
-    fn sample(&mut self, _: &Scene, sample: &ThreadSample) {
+impl Consumer for Keeper {
+    fn sample(&mut self, _: &Resolver, sample: &ThreadSample) {
         self.0.push(written(sample));
     }
 }
@@ -34,7 +37,7 @@ fn lines(samples: impl IntoIterator<Item = Written>) -> String {
 struct Labeller(usize);
 
 impl Print for Labeller {
-    fn sample(&mut self, _: &Scene, sample: &ThreadSample, out: &mut Vec<u8>) {
+    fn sample(&mut self, _: &Resolver, sample: &ThreadSample, out: &mut Vec<u8>) {
         out.extend(line(self.0, written(sample)).bytes());
     }
 }
@@ -44,8 +47,8 @@ impl Follow for Labeller {
         event == 1
     }
 
-    fn sample(&mut self, scene: &Scene, glance: &Glance, out: &mut Vec<u8>) {
-        let sample = Written { time: glance.time, ..scene.with_hit(glance, written).unwrap() };
+    fn sample(&mut self, resolver: &Resolver, header: &SampleHeader, out: &mut Vec<u8>) {
+        let sample = Written { time: header.time, ..resolver.with_sample(header, written).unwrap() };
         out.extend(line(self.0, sample).bytes());
     }
 
@@ -165,10 +168,11 @@ fn a_sample_has_its_thread_as_it_was_then_however_the_records_are_stored() {
     #[derive(Default)]
     struct Namer(Vec<(String, Weight)>);
 
-    impl Fold for Namer {
-        fn sample(&mut self, scene: &Scene, sample: &ThreadSample) {
-            let object = scene.place(sample.thread, CpuMode::User, sample.sample.ip).object.unwrap();
-            let names = [&*scene.command(sample.thread.name, 0), &scene.object(object).path].join(&b' ');
+    impl Consumer for Namer {
+        fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample) {
+            let object = resolver.place(sample.thread, CpuMode::User, sample.fields.ip).object.unwrap();
+            let names =
+                [&*resolver.command(sample.thread.name, 0), &resolver.object(object).path].join(&b' ');
             self.0.push((String::from_utf8(names).unwrap(), sample.weight()));
         }
     }

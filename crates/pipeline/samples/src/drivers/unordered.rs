@@ -7,14 +7,14 @@ use ferf_abi::Kind;
 use ferf_recording::Error;
 use rayon::prelude::*;
 
-use super::consumer::{Fold, Stopped};
+use super::consumer::{Consumer, Stopped};
 use super::threads::ThreadCache;
 use crate::run::{Run, Sweeper};
-use crate::{Scene, Session, ThreadSample};
+use crate::{Resolver, Session, ThreadSample};
 
 impl Session {
     /// Shares the samples among workers, one for each CPU, and returns them.
-    pub fn fold<F: Fold>(&mut self, new_worker: impl Fn() -> F) -> Result<Vec<F>, Error> {
+    pub fn fold<F: Consumer>(&mut self, new_worker: impl Fn() -> F) -> Result<Vec<F>, Error> {
         let mut workers: Vec<F> = self.workers(new_worker);
         if self.reads_counters() || workers[0].needs_history() {
             return match self.in_order(&mut workers, |_| Ok::<(), Infallible>(())) {
@@ -27,7 +27,7 @@ impl Session {
 
     /// Gives `workers` the samples that have arrived, and waits for more while `goes_on`. Samples must not hold
     /// counter values.
-    pub fn fold_while<F: Fold>(
+    pub fn fold_while<F: Consumer>(
         &mut self,
         workers: &mut [F],
         goes_on: impl Fn() -> bool,
@@ -36,12 +36,12 @@ impl Session {
             let horizon = self.horizon();
             let due: Vec<Run> =
                 self.index.runs.extract_if(.., |run| run.latest <= horizon && horizon > 0).collect();
-            let (scene, next) = (self.scene(), AtomicUsize::new(0));
+            let (resolver, next) = (self.resolver(), AtomicUsize::new(0));
             let progress = self.counted_progress();
             workers.par_iter_mut().with_max_len(1).try_for_each(|worker| {
                 let (mut threads, mut sweeper) = (ThreadCache::new(), Sweeper::default());
                 while let Some(run) = due.get(next.fetch_add(1, Ordering::Relaxed)) {
-                    fold_run(run, &scene, &mut threads, worker)?;
+                    fold_run(run, &resolver, &mut threads, worker)?;
                     sweeper.passed(run, progress);
                 }
                 Ok(())
@@ -57,11 +57,11 @@ impl Session {
 
 fn fold_run(
     run: &Run,
-    scene: &Scene,
+    resolver: &Resolver,
     threads: &mut ThreadCache,
-    worker: &mut impl Fold,
+    worker: &mut impl Consumer,
 ) -> Result<(), Error> {
-    let metadata = scene.metadata;
+    let metadata = resolver.metadata;
     const LOOK_AHEAD: usize = 384;
     let (mut index, mut ahead) = (run.range.start, run.range.start);
     while let Some(record) = run.record(index, metadata) {
@@ -71,16 +71,20 @@ fn fold_run(
             let sample = metadata.events[event].layout.parse(&record);
             let mut sample = sample.map_err(|short| run.buffer.short(index, record.kind, short))?;
             let thread =
-                threads.get(scene.processes, &sample.who, run.moment(index, sample.who.time, metadata));
-            sample.who.time = scene.shifted(sample.who.time);
+                threads.get(resolver.processes, &sample.who, run.moment(index, sample.who.time, metadata));
+            sample.who.time = resolver.shifted(sample.who.time);
             // A run is mostly one CPU's, so the next samples are mostly of the same thread and event.
             while ahead < index + LOOK_AHEAD
                 && let Some(coming) = run.record(ahead, metadata)
             {
-                worker.expect(thread, coming.mode(), metadata.events[event].layout.ip(&coming).unwrap_or(0));
+                worker.prefetch(
+                    thread,
+                    coming.mode(),
+                    metadata.events[event].layout.ip(&coming).unwrap_or(0),
+                );
                 ahead += coming.size();
             }
-            worker.sample(scene, &ThreadSample { event, sample, thread });
+            worker.sample(resolver, &ThreadSample { event, fields: sample, thread });
         }
         ferf_abi::prefetch_beyond(record.bytes());
         index += record.size();

@@ -12,25 +12,25 @@ use ferf_recording::feature::id;
 use ferf_recording::{Buffer, Error, Metadata};
 
 use super::Session;
-use crate::Scene;
+use crate::Resolver;
 use crate::run::Run;
 use crate::traces::{Arrival, Tasks, Traces};
 
 /// How many runs are decoded before workers take them.
 const RUNS_AT_ONCE: usize = 16;
 
-struct Surroundings<'a> {
-    scene: Scene<'a>,
+struct TraceContext<'a> {
+    resolver: Resolver<'a>,
     tasks: &'a Tasks,
 }
 
-impl Surroundings<'_> {
+impl TraceContext<'_> {
     fn thread(&self, pid: i32, tid: i32, time: u64) -> Thread {
-        self.scene.processes.thread(pid, tid, Moment { time, position: u64::MAX - 1 })
+        self.resolver.processes.thread(pid, tid, Moment { time, position: u64::MAX - 1 })
     }
 }
 
-impl World for Surroundings<'_> {
+impl World for TraceContext<'_> {
     fn context(&self, origin: Origin, time: u64) -> Context {
         let tasks = self.tasks;
         let by_cpu = origin.cpu >= 0 && (origin.tid == -1 || (tasks.switched && time != TIMELESS));
@@ -52,7 +52,7 @@ impl World for Surroundings<'_> {
     }
 
     fn read(&self, context: &Context, address: u64, code: &mut [u8]) -> Result<usize, Option<u32>> {
-        self.scene.read_code(&self.thread(context.pid, context.tid, context.times.start), address, code)
+        self.resolver.read_code(&self.thread(context.pid, context.tid, context.times.start), address, code)
     }
 }
 
@@ -126,7 +126,7 @@ impl Session {
         let mut decoding = self.decoding.take()?;
         let mut e = Encoder::new(self.recording.metadata.endian);
         e.out.reserve(Run::LARGEST + (4 << 10));
-        let world = Surroundings { scene: self.scene(), tasks: &decoding.tasks };
+        let world = TraceContext { resolver: self.resolver(), tasks: &decoding.tasks };
         let span = decoding.decoder.decode(&world, Run::LARGEST, &mut e);
         self.decoding = Some(decoding);
         span.map(|span| (e.out, span))

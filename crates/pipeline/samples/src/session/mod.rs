@@ -19,7 +19,7 @@ use crate::deferred::Deferred;
 use crate::index::{Index, Indexer};
 use crate::run::{Progress, Run};
 use crate::runtime::RuntimeFrames;
-use crate::{Doubts, ObjectId, RuntimeFrame, Scene, Tally, wall_clock};
+use crate::{ObjectId, Resolver, RuntimeFrame, Tally, UnwindStats, wall_clock};
 
 #[derive(Default)]
 pub struct Options {
@@ -60,7 +60,7 @@ pub struct Session {
     pub(crate) runtime_frames: Arc<RuntimeFrames>,
     /// `None` if no symbols will be asked for.
     preloaded: Option<HashSet<u32>>,
-    doubts: Doubts,
+    unwind_stats: UnwindStats,
     /// Whether the runs are decompressed copies, whose bytes `progress` has counted already.
     pub(crate) copied: bool,
     decoding: Option<Box<Decoding>>,
@@ -93,7 +93,7 @@ impl Session {
             symbolizer,
             runtime_frames: Arc::default(),
             preloaded: symbols.then(HashSet::default),
-            doubts: Doubts::default(),
+            unwind_stats: UnwindStats::default(),
             copied: false,
             decoding: None,
             ended: false,
@@ -156,8 +156,8 @@ impl Session {
         self.ended || self.decoding.is_some()
     }
 
-    pub fn scene(&self) -> Scene<'_> {
-        Scene {
+    pub fn resolver(&self) -> Resolver<'_> {
+        Resolver {
             metadata: &self.recording.metadata,
             processes: &self.index.processes,
             objects: &self.index.catalog.objects,
@@ -165,11 +165,11 @@ impl Session {
             shared: &self.index.catalog.shared.views,
             symbolizer: &self.symbolizer,
             runtime_frames: &self.runtime_frames,
-            doubts: &self.doubts,
+            unwind_stats: &self.unwind_stats,
             gaps: &self.index.gaps,
             samples: self.index.tally.samples(),
             shift: self.shift,
-            roster: None,
+            fleet_names: None,
         }
     }
 
@@ -180,7 +180,7 @@ impl Session {
             Some(&Feature::SampleTime { first, last }) => Some((first, last)).filter(|_| first < last),
             _ => None,
         };
-        stored.map(|(first, last)| (self.scene().shifted(first), self.scene().shifted(last)))
+        stored.map(|(first, last)| (self.resolver().shifted(first), self.resolver().shifted(last)))
     }
 
     /// Each worker has megabytes of caches, so a small recording gets few.

@@ -6,7 +6,7 @@
 use ferf_symbols::{Framing, Lookup, Source};
 
 use super::{Frame, Rules, Walker, rule_at};
-use crate::{Scene, ThreadSample};
+use crate::{Resolver, ThreadSample};
 
 const AUDITED: u64 = 2000;
 /// The default of `kernel.perf_event_max_stack`.
@@ -30,72 +30,73 @@ const ROOTS: [&str; 12] = [
 ];
 
 impl Walker {
-    pub(super) fn framing(&mut self, scene: &Scene, hit: &ThreadSample, frame: Frame) -> Framing {
+    pub(super) fn framing(&mut self, resolver: &Resolver, sample: &ThreadSample, frame: Frame) -> Framing {
         let Some(arch) = self.arch else { return Framing::Unknown };
         let Rules { unwinder, recent } = &mut **self.rules.get_or_insert_default();
         let address = frame.address.wrapping_sub(frame.is_return().into());
         let lookup = if frame.is_return() { Lookup::Return } else { Lookup::Exact };
-        let rule = rule_at((unwinder, recent), (scene, hit.thread), address, lookup);
+        let rule = rule_at((unwinder, recent), (resolver, sample.thread), address, lookup);
         unwinder.framing(arch, rule)
     }
 
     /// `user` is where the frames of user space start. `hides` says whether a frameless function hides its caller.
     #[inline]
-    pub(super) fn audit(&mut self, scene: &Scene, hit: &ThreadSample, user: usize, hides: bool) {
-        let every = (scene.samples / AUDITED + 1).next_power_of_two();
-        let (who, ip) = (&hit.sample.who, hit.sample.ip);
+    pub(super) fn audit(&mut self, resolver: &Resolver, sample: &ThreadSample, user: usize, hides: bool) {
+        let every = (resolver.samples / AUDITED + 1).next_power_of_two();
+        let (who, ip) = (&sample.fields.who, sample.fields.ip);
         if (who.time ^ ip ^ who.tid as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32 & (every - 1) == 0 {
-            self.examine(scene, hit, user, hides, every);
+            self.examine(resolver, sample, user, hides, every);
         }
     }
 
     #[cold]
-    fn examine(&mut self, scene: &Scene, hit: &ThreadSample, user: usize, hides: bool, weight: u64) {
-        let depth = usize::from(scene.metadata.events[hit.event].attr.sample_max_stack);
-        let stats = self.stats[hit.event].clone();
+    fn examine(&mut self, resolver: &Resolver, sample: &ThreadSample, user: usize, hides: bool, weight: u64) {
+        let depth = usize::from(resolver.metadata.events[sample.event].attr.sample_max_stack);
+        let stats = self.stats[sample.event].clone();
         stats.audited.add(weight);
         let Some(&innermost) = self.frames.get(user) else { return };
         // A depth that the user chose needs no warning, and a file that is missing gets its own.
         if (depth != 0 && depth != KERNEL_CAP && self.frames.len() >= depth)
-            || self.lacks_a_file(scene, hit, user)
+            || self.lacks_a_file(resolver, sample, user)
         {
             return;
         }
-        if hides && self.framing(scene, hit, innermost) == Framing::Frameless {
+        if hides && self.framing(resolver, sample, innermost) == Framing::Frameless {
             stats.frameless.add(weight);
         }
-        if hit.sample.callchain.iter().filter(|&entry| entry < ferf_abi::CpuMode::FIRST_MARKER).count()
+        if sample.fields.callchain.iter().filter(|&entry| entry < ferf_abi::CpuMode::FIRST_MARKER).count()
             == KERNEL_CAP
         {
             stats.capped.add(weight);
-        } else if !self.reaches_root(scene, hit, user) {
+        } else if !self.reaches_root(resolver, sample, user) {
             stats.short.add(weight);
         }
     }
 
-    fn lacks_a_file(&self, scene: &Scene, hit: &ThreadSample, user: usize) -> bool {
-        self.frames[user..].iter().filter_map(|&frame| scene.locate(hit.thread, frame).place.object).any(
-            |object| {
-                let object = scene.object(object);
+    fn lacks_a_file(&self, resolver: &Resolver, sample: &ThreadSample, user: usize) -> bool {
+        self.frames[user..]
+            .iter()
+            .filter_map(|&frame| resolver.locate(sample.thread, frame).place.object)
+            .any(|object| {
+                let object = resolver.object(object);
                 object.source == Source::File
                     && object.missing().is_some_and(|why| *why != ferf_symbols::Missing::Stripped)
-            },
-        )
+            })
     }
 
-    fn reaches_root(&mut self, scene: &Scene, hit: &ThreadSample, user: usize) -> bool {
+    fn reaches_root(&mut self, resolver: &Resolver, sample: &ThreadSample, user: usize) -> bool {
         let mut outermost = true;
         (user..self.frames.len()).rev().any(|index| {
-            let located = scene.locate(hit.thread, self.frames[index]);
+            let located = resolver.locate(sample.thread, self.frames[index]);
             let Some(object) = located.place.object else { return false };
             let last = std::mem::take(&mut outermost);
             match located.symbol {
                 // The kernel can go on past a fiber's start, with the frame pointer of the code that made the fiber.
-                _ if self.framing(scene, hit, self.frames[index]) == Framing::Outermost => true,
-                Some((symbol, _)) => is_root(&scene.symbol_name(object, symbol)),
+                _ if self.framing(resolver, sample, self.frames[index]) == Framing::Outermost => true,
+                Some((symbol, _)) => is_root(&resolver.symbol_name(object, symbol)),
                 // The functions that start a thread have no names in a stripped C library.
                 None => {
-                    let name = &scene.object(object).name;
+                    let name = &resolver.object(object).name;
                     last && index > user && (name.starts_with(b"libc.so") || name.starts_with(b"ld-musl-"))
                 }
             }

@@ -3,18 +3,18 @@
 use ferf_abi::branch::Branch;
 
 use super::{Frame, Walker};
-use crate::{Scene, ThreadSample};
+use crate::{Resolver, ThreadSample};
 
 /// Sums over the times that one end of a branch was passed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Passages {
+pub struct BranchStats {
     pub count: u64,
     /// These four are of a branch's target.
     pub mispredicted: u64,
     pub aborted: u64,
     /// A bit for each of [`Branch::KINDS`] that was met.
     pub kinds: u32,
-    /// Bits such as [`Passages::FORWARD`].
+    /// Bits such as [`BranchStats::FORWARD`].
     pub reach: u8,
     /// The rest are of its source.
     pub cycles: u64,
@@ -24,7 +24,7 @@ pub struct Passages {
     pub round_cycles: u64,
 }
 
-impl Passages {
+impl BranchStats {
     /// A conditional branch's direction.
     pub const FORWARD: u8 = 1;
     pub const BACKWARD: u8 = 2;
@@ -32,14 +32,14 @@ impl Passages {
     pub const LEAVES_4K: u8 = 4;
     pub const LEAVES_2M: u8 = 8;
 
-    fn of_target(branch: &Branch) -> Passages {
+    fn of_target(branch: &Branch) -> BranchStats {
         let direction = if branch.to > branch.from { Self::FORWARD } else { Self::BACKWARD };
         let page = match branch.from ^ branch.to {
             0x20_0000.. => Self::LEAVES_2M,
             0x1000.. => Self::LEAVES_4K,
             _ => 0,
         };
-        Passages {
+        BranchStats {
             count: 1,
             mispredicted: branch.mispredicted.into(),
             aborted: branch.aborted.into(),
@@ -49,14 +49,14 @@ impl Passages {
                 Branch::CONDITIONAL => page | direction,
                 _ => page,
             },
-            ..Passages::default()
+            ..BranchStats::default()
         }
     }
 }
 
-impl std::ops::AddAssign for Passages {
-    fn add_assign(&mut self, other: Passages) {
-        *self = Passages {
+impl std::ops::AddAssign for BranchStats {
+    fn add_assign(&mut self, other: BranchStats) {
+        *self = BranchStats {
             count: self.count + other.count,
             mispredicted: self.mispredicted + other.mispredicted,
             aborted: self.aborted + other.aborted,
@@ -83,16 +83,16 @@ fn repetition(branches: &[Branch]) -> Option<(usize, usize)> {
 
 impl Walker {
     /// Returns what the CPU said of the branch of each of the last walk's first frames.
-    pub fn passages(&self) -> &[Passages] {
-        &self.passages
+    pub fn branch_stats(&self) -> &[BranchStats] {
+        &self.branch_stats
     }
 
     /// Puts each branch's target and source before the callers, and a loop's rounds only once.
-    pub(super) fn add_history(&mut self, scene: &Scene, hit: &ThreadSample) {
-        let details = scene.details(hit);
+    pub(super) fn add_history(&mut self, resolver: &Resolver, sample: &ThreadSample) {
+        let details = resolver.details(sample);
         let branches: Vec<Branch> =
             details.branches.iter().filter(|branch| branch.from | branch.to != 0).collect();
-        self.passages.clear();
+        self.branch_stats.clear();
         if branches.is_empty() {
             return;
         }
@@ -102,16 +102,17 @@ impl Walker {
         while !rest.is_empty() {
             let (length, end) = repetition(rest).unwrap_or((1, 1));
             for (place, branch) in rest[..length].iter().enumerate() {
-                let mut source = Passages { count: 1, cycles: branch.cycles.into(), ..Passages::default() };
+                let mut source =
+                    BranchStats { count: 1, cycles: branch.cycles.into(), ..BranchStats::default() };
                 if place == 0 && end > length {
                     let whole = &rest[..end - end % length];
                     (source.loops, source.rounds) = (1, (end / length) as u64);
                     source.round_cycles = whole.iter().map(|branch| u64::from(branch.cycles)).sum();
                 }
-                self.passages.extend([Passages::of_target(branch), source]);
+                self.branch_stats.extend([BranchStats::of_target(branch), source]);
                 self.frames.extend([branch.to, branch.from].map(|address| Frame {
                     inlines: self.walk.inlines,
-                    ..Frame::at(scene.mode_of(hit.thread, address), address)
+                    ..Frame::at(resolver.mode_of(sample.thread, address), address)
                 }));
                 // A call among the branches is also in the chain, as the address after it.
                 callers.next_if(|caller| (1..=8).contains(&caller.address.wrapping_sub(branch.from)));

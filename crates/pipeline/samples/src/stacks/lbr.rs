@@ -5,12 +5,12 @@ use ferf_recording::Feature;
 use foldhash::HashMap;
 
 use super::{Frame, Walker};
-use crate::{Scene, ThreadSample};
+use crate::{Resolver, ThreadSample};
 
 /// A stitched stack that grows past this is a wrong guess, or a recursion that nobody reads to its end.
 const DEEPEST: usize = 4096;
 /// So that `top` does not keep every thread that there ever was.
-const MOST_THREADS: usize = 1 << 16;
+const MAX_THREADS: usize = 1 << 16;
 
 /// A thread's stack at its last sample.
 #[derive(Default)]
@@ -31,7 +31,7 @@ pub(super) struct CallStacks {
     threads: HashMap<i32, Last>,
 }
 
-impl Scene<'_> {
+impl Resolver<'_> {
     /// The number of the CPU's registers for branches, if all its cores have the same.
     pub fn branch_depth(&self) -> Option<u64> {
         let tables = self.metadata.features.values().flat_map(|feature| match feature {
@@ -49,7 +49,7 @@ impl CallStacks {
     /// The registers are a ring, so a deep stack overwrites its outermost calls. If the oldest call that is left sits
     /// in the same register as at the thread's last sample, its callers are taken to be the same as then.
     fn stitch(&mut self, tid: i32, index: u64, depth: u64) -> bool {
-        if self.threads.len() >= MOST_THREADS {
+        if self.threads.len() >= MAX_THREADS {
             self.threads.clear();
         }
         let (last, recorded) = (self.threads.entry(tid).or_default(), self.calls.len());
@@ -69,8 +69,8 @@ impl CallStacks {
 impl Walker {
     /// Replaces the frames from `user` on, but for the first: the CPU knows of calls only, and not where the
     /// innermost function was.
-    pub(super) fn add_calls(&mut self, scene: &Scene, hit: &ThreadSample, user: usize) {
-        let branches = scene.details(hit).branches;
+    pub(super) fn add_calls(&mut self, resolver: &Resolver, sample: &ThreadSample, user: usize) {
+        let branches = resolver.details(sample).branches;
         let stacks = &mut self.call_stacks;
         stacks.calls.clear();
         stacks.calls.extend(branches.iter().map(|call| (call.from, call.to)));
@@ -78,8 +78,8 @@ impl Walker {
         let ring =
             branches.hw_index.zip(stacks.depth).filter(|&(index, depth)| index < depth && depth <= 1 << 16);
         let stitched = self.walk.stitch
-            && ring.is_some_and(|(index, depth)| stacks.stitch(hit.sample.who.tid, index, depth));
-        let stats = &self.stats[hit.event];
+            && ring.is_some_and(|(index, depth)| stacks.stitch(sample.fields.who.tid, index, depth));
+        let stats = &self.stats[sample.event];
         stats.chains.add(1);
         if stitched {
             stats.stitched.add(1);
@@ -89,7 +89,8 @@ impl Walker {
         let frame = |address| Frame { inlines: self.walk.inlines, ..Frame::at(CpuMode::User, address) };
         self.frames.truncate(user + 1);
         if self.frames.len() == user {
-            let sampled = (CpuMode::from_misc(hit.sample.misc) == CpuMode::User).then_some(hit.sample.ip);
+            let sampled =
+                (CpuMode::from_misc(sample.fields.misc) == CpuMode::User).then_some(sample.fields.ip);
             self.frames.extend(sampled.or(stacks.calls.first().map(|&(_, target)| target)).map(frame));
         }
         self.frames.extend(stacks.calls.iter().map(|&(call, _)| frame(call)));

@@ -9,11 +9,11 @@ use ferf_recording::feature::id;
 use ferf_symbols::Framing;
 
 use super::{Frame, Walker};
-use crate::{Scene, ThreadSample};
+use crate::{Resolver, ThreadSample};
 
 /// Where the link register is among an event's sampled registers.
-pub(super) fn register_index(scene: &Scene, attr: &Attr) -> Option<usize> {
-    scene.metadata.text(id::ARCH).filter(|arch| matches!(*arch, "aarch64" | "arm64"))?;
+pub(super) fn register_index(resolver: &Resolver, attr: &Attr) -> Option<usize> {
+    resolver.metadata.text(id::ARCH).filter(|arch| matches!(*arch, "aarch64" | "arm64"))?;
     let registers = attr.sample_regs_user;
     (registers & ARM64_LINK_REGISTER != 0)
         .then(|| (registers & (ARM64_LINK_REGISTER - 1)).count_ones() as usize)
@@ -21,21 +21,27 @@ pub(super) fn register_index(scene: &Scene, attr: &Attr) -> Option<usize> {
 
 impl Walker {
     /// Puts the caller after the innermost frame of user space, which is at `user`, if the chain lacks it.
-    pub(super) fn add_caller(&mut self, scene: &Scene, hit: &ThreadSample, user: usize, index: usize) {
+    pub(super) fn add_caller(
+        &mut self,
+        resolver: &Resolver,
+        sample: &ThreadSample,
+        user: usize,
+        index: usize,
+    ) {
         // Pointer authentication signs a return address in the bits above these.
         const ADDRESS: u64 = (1 << 48) - 1;
-        let registers = scene.details(hit).user_regs;
+        let registers = resolver.details(sample).user_regs;
         let link = registers.and_then(|registers| registers.values.get(index)).map(|link| link & ADDRESS);
         let (Some(link @ 1..), Some(&innermost)) = (link, self.frames.get(user)) else { return };
-        let is_leaf = match self.framing(scene, hit, innermost) {
+        let is_leaf = match self.framing(resolver, sample, innermost) {
             Framing::Frameless => true,
             Framing::Framed | Framing::Outermost => false,
             // In a function with a frame, the register either repeats the next frame, or is left from one of the
             // function's own calls and points back into it.
             Framing::Unknown => {
                 let [inner, outer] = [innermost.address, link]
-                    .map(|address| scene.place(hit.thread, CpuMode::User, address))
-                    .map(|place| (place.object, scene.symbol(place).map(|(symbol, _)| symbol)));
+                    .map(|address| resolver.place(sample.thread, CpuMode::User, address))
+                    .map(|place| (place.object, resolver.symbol(place).map(|(symbol, _)| symbol)));
                 outer.0.is_some()
                     && inner != outer
                     && self.frames.get(user + 1).map(|next| next.address) != Some(link)

@@ -12,18 +12,18 @@ use ferf_abi::attr::{branch, field};
 use ferf_abi::{Attr, CpuMode, Cut};
 use ferf_process::{PlaceCache, Thread};
 use ferf_symbols::{Arch, Landing, Lookup, RuleId, Snapshot, Unwinder};
-pub use history::Passages;
+pub use history::BranchStats;
 
-use crate::{ChainStats, Frame, FrameKind, Scene, ThreadSample};
+use crate::{ChainStats, Frame, FrameKind, Resolver, ThreadSample};
 
 /// How stacks are to be walked.
 #[derive(Clone, Copy, Debug)]
 pub struct Walk {
     /// The most frames, from the innermost. Inlined ones do not count.
-    pub most: usize,
+    pub max: usize,
     /// Show the functions that were inlined, which is the default.
     pub inlines: bool,
-    /// Check some frame-pointer chains against the unwind tables, for [`crate::Doubts`].
+    /// Check some frame-pointer chains against the unwind tables, for [`crate::UnwindStats`].
     pub audit: bool,
     /// Guess the calls that the CPU's record has lost from the thread's sample before. One walker must then get all
     /// samples, in time order.
@@ -34,7 +34,7 @@ pub struct Walk {
 
 impl Default for Walk {
     fn default() -> Walk {
-        Walk { most: usize::MAX, inlines: true, audit: false, stitch: false, history: false }
+        Walk { max: usize::MAX, inlines: true, audit: false, stitch: false, history: false }
     }
 }
 
@@ -63,7 +63,7 @@ pub struct Walker {
     arch: Option<&'static Arch>,
     rules: Option<Box<Rules>>,
     call_stacks: lbr::CallStacks,
-    passages: Vec<Passages>,
+    branch_stats: Vec<BranchStats>,
 }
 
 #[derive(Default)]
@@ -76,19 +76,19 @@ struct Rules {
 #[inline]
 fn rule_at(
     (unwinder, recent): (&mut Unwinder, &mut PlaceCache<RuleId>),
-    (scene, thread): (&Scene, &Thread),
+    (resolver, thread): (&Resolver, &Thread),
     address: u64,
     lookup: Lookup,
 ) -> RuleId {
     recent.get(thread, (CpuMode::User, address, lookup as u8), || {
-        let place = scene.place(thread, CpuMode::User, address);
+        let place = resolver.place(thread, CpuMode::User, address);
         place.object.map_or(Unwinder::UNMAPPED, |id| {
-            unwinder.rule(scene.symbolizer, id.index() as u32, scene.object(id), place.offset, lookup)
+            unwinder.rule(resolver.symbolizer, id.index() as u32, resolver.object(id), place.offset, lookup)
         })
     })
 }
 
-impl Scene<'_> {
+impl Resolver<'_> {
     /// The recording's architecture, if ferf can unwind it. A pipe that names none is taken to be from here.
     pub fn arch(&self) -> Option<&'static Arch> {
         Arch::named(self.metadata.arch())
@@ -97,15 +97,15 @@ impl Scene<'_> {
 
 impl Walker {
     pub fn new(walk: Walk) -> Walker {
-        let (frames, methods, stats, call_stacks, passages) = Default::default();
-        Walker { walk, frames, methods, stats, arch: None, rules: None, call_stacks, passages }
+        let (frames, methods, stats, call_stacks, branch_stats) = Default::default();
+        Walker { walk, frames, methods, stats, arch: None, rules: None, call_stacks, branch_stats }
     }
 
     #[cold]
-    fn learn_events(&mut self, scene: &Scene) {
-        (self.arch, self.call_stacks.depth) = (scene.arch(), scene.branch_depth());
-        let ibs = ibs::pmus(scene);
-        let method = |attr: &Attr| match link::register_index(scene, attr) {
+    fn learn_events(&mut self, resolver: &Resolver) {
+        (self.arch, self.call_stacks.depth) = (resolver.arch(), resolver.branch_depth());
+        let ibs = ibs::pmus(resolver);
+        let method = |attr: &Attr| match link::register_index(resolver, attr) {
             _ if attr.samples(field::STACK_USER) && attr.uses_ibs(&ibs) => Method::CopiedLater,
             _ if attr.samples(field::STACK_USER) => Method::CopiedStack,
             _ if attr.samples(field::BRANCH_STACK) && attr.branch_sample_type & branch::CALL_STACK != 0 => {
@@ -114,9 +114,9 @@ impl Walker {
             _ if attr.was_unwound() => Method::Unwound,
             index => index.map_or(Method::FramePointers, Method::WithLinkRegister),
         };
-        for (index, event) in scene.metadata.events.iter().enumerate().skip(self.methods.len()) {
+        for (index, event) in resolver.metadata.events.iter().enumerate().skip(self.methods.len()) {
             self.methods.push(method(&event.attr));
-            self.stats.push(scene.doubts.of_event(index));
+            self.stats.push(resolver.unwind_stats.of_event(index));
         }
     }
 
@@ -125,45 +125,45 @@ impl Walker {
     /// Code without frame pointers leaves any value in a chain. As in perf, one in the range of the markers
     /// that is no marker condemns the whole chain, which is then counted and yields nothing.
     #[inline]
-    pub fn walk(&mut self, scene: &Scene, hit: &ThreadSample) -> &[Frame] {
-        if self.methods.len() <= hit.event {
-            self.learn_events(scene);
+    pub fn walk(&mut self, resolver: &Resolver, sample: &ThreadSample) -> &[Frame] {
+        if self.methods.len() <= sample.event {
+            self.learn_events(resolver);
         }
-        let method = self.methods[hit.event];
-        let Some(user) = self.read_chain(hit, method) else {
-            self.stats[hit.event].corrupt.add(1);
+        let method = self.methods[sample.event];
+        let Some(user) = self.read_chain(sample, method) else {
+            self.stats[sample.event].corrupt.add(1);
             self.frames.clear();
-            self.passages.clear();
+            self.branch_stats.clear();
             return &self.frames;
         };
         match method {
-            Method::CopiedStack | Method::CopiedLater => self.unwind(scene, hit, user, method),
-            Method::WithLinkRegister(index) => self.add_caller(scene, hit, user, index),
-            Method::LastBranches => self.add_calls(scene, hit, user),
+            Method::CopiedStack | Method::CopiedLater => self.unwind(resolver, sample, user, method),
+            Method::WithLinkRegister(index) => self.add_caller(resolver, sample, user, index),
+            Method::LastBranches => self.add_calls(resolver, sample, user),
             _ => {}
         }
         if matches!(method, Method::CopiedStack | Method::CopiedLater | Method::Unwound) {
-            let stats = &self.stats[hit.event];
+            let stats = &self.stats[sample.event];
             stats.chains.add(1);
             if let Some(cut) = self.frames.last().and_then(|last| Cut::at(last.address)) {
                 stats.cut[cut as usize].add(1);
             }
         } else if self.walk.audit && method != Method::LastBranches {
-            self.audit(scene, hit, user, method == Method::FramePointers);
+            self.audit(resolver, sample, user, method == Method::FramePointers);
         }
         if self.walk.history {
-            self.add_history(scene, hit);
+            self.add_history(resolver, sample);
         }
-        if !scene.runtime_frames.is_empty() {
-            self.mark_runtime_frames(scene);
+        if !resolver.runtime_frames.is_empty() {
+            self.mark_runtime_frames(resolver);
         }
         self.steps()
     }
 
     #[inline(never)]
-    fn mark_runtime_frames(&mut self, scene: &Scene) {
+    fn mark_runtime_frames(&mut self, resolver: &Resolver) {
         for frame in
-            self.frames.iter_mut().filter(|frame| scene.runtime_frames.locate(frame.address).is_some())
+            self.frames.iter_mut().filter(|frame| resolver.runtime_frames.locate(frame.address).is_some())
         {
             (frame.kind, frame.inlines) = (FrameKind::Runtime, false);
         }
@@ -179,16 +179,16 @@ impl Walker {
     /// What [`Self::walk`] gave last.
     #[inline]
     pub fn steps(&self) -> &[Frame] {
-        &self.frames[..self.frames.len().min(self.walk.most)]
+        &self.frames[..self.frames.len().min(self.walk.max)]
     }
 
     /// Returns where the frames of user space start.
     #[inline]
-    fn read_chain(&mut self, hit: &ThreadSample, method: Method) -> Option<usize> {
+    fn read_chain(&mut self, sample: &ThreadSample, method: Method) -> Option<usize> {
         let inlines = self.walk.inlines;
         let (mut frame, mut user) = (Frame { inlines, ..Frame::at(CpuMode::User, 0) }, 0);
         self.frames.clear();
-        for address in hit.sample.callchain.iter() {
+        for address in sample.fields.callchain.iter() {
             if address < CpuMode::FIRST_MARKER {
                 self.frames.push(Frame { address, ..frame });
                 let is_unwound = method == Method::Unwound && frame.mode == CpuMode::User;
@@ -198,7 +198,7 @@ impl Walker {
             }
             let mode = CpuMode::from_marker(address);
             if mode == CpuMode::Unknown {
-                let unneeded = method == Method::LastBranches || self.frames.len() >= self.walk.most;
+                let unneeded = method == Method::LastBranches || self.frames.len() >= self.walk.max;
                 return (address == CpuMode::DEFERRED_MARKER || unneeded).then_some(user);
             }
             frame = Frame { inlines, ..Frame::at(mode, 0) };
@@ -206,31 +206,36 @@ impl Walker {
         Some(user)
     }
 
-    fn unwind(&mut self, scene: &Scene, hit: &ThreadSample, user: usize, method: Method) {
-        let event = &scene.metadata.events[hit.event];
-        let details = scene.details(hit);
+    fn unwind(&mut self, resolver: &Resolver, sample: &ThreadSample, user: usize, method: Method) {
+        let event = &resolver.metadata.events[sample.event];
+        let details = resolver.details(sample);
         let Some(mut snapshot) =
             self.arch.and_then(|arch| Snapshot::new(arch, event.attr.sample_regs_user, &details))
         else {
             return;
         };
-        let (frames, Walk { most, inlines, .. }) = (&mut self.frames, self.walk);
-        let is_one_moment = method == Method::CopiedStack || snapshot.move_to_interrupt(&hit.sample);
+        let (frames, Walk { max, inlines, .. }) = (&mut self.frames, self.walk);
+        let is_one_moment = method == Method::CopiedStack || snapshot.move_to_interrupt(&sample.fields);
         let rules = &mut **self.rules.get_or_insert_default();
         let Rules { unwinder, recent } = rules;
         frames.truncate(user);
         let mut outcome = unwinder.unwind(
             &snapshot,
-            |unwinder, address, lookup| rule_at((unwinder, recent), (scene, hit.thread), address, lookup),
+            |unwinder, address, lookup| {
+                rule_at((unwinder, recent), (resolver, sample.thread), address, lookup)
+            },
             |frame| {
                 // perf shows these frames inside their calls, and not after them.
                 let address = frame.address - u64::from(frame.kind == Landing::Return);
                 frames.push(Frame { inlines, ..Frame::at(CpuMode::User, address) });
-                frames.len() < most
+                frames.len() < max
             },
         );
-        let is_as_asked = frames.len() == user + 1 && frames.len() >= most;
-        if !is_one_moment && !is_as_asked && !ibs::caller_fits(rules, scene, hit.thread, &frames[user..]) {
+        let is_as_asked = frames.len() == user + 1 && frames.len() >= max;
+        if !is_one_moment
+            && !is_as_asked
+            && !ibs::caller_fits(rules, resolver, sample.thread, &frames[user..])
+        {
             frames.truncate(user + 1);
             outcome = Err(Cut::LaterStack);
         }
@@ -242,14 +247,14 @@ impl Walker {
 mod tests {
     use super::*;
     use crate::testing::session;
-    use crate::{Fleet, Fold, Located, Mentioned, RuntimeFrame, Session};
+    use crate::{Consumer, Fleet, Located, Mentioned, RuntimeFrame, Session};
 
     struct Stacks(Walker, Vec<Vec<(Frame, Located)>>);
 
-    impl Fold for Stacks {
-        fn sample(&mut self, scene: &Scene, sample: &ThreadSample) {
-            let frames = self.0.walk(scene, sample).iter();
-            self.1.push(frames.map(|&frame| (frame, scene.locate(sample.thread, frame))).collect());
+    impl Consumer for Stacks {
+        fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample) {
+            let frames = self.0.walk(resolver, sample).iter();
+            self.1.push(frames.map(|&frame| (frame, resolver.locate(sample.thread, frame))).collect());
         }
     }
 
@@ -266,7 +271,7 @@ mod tests {
 
     #[test]
     fn callers_are_looked_up_in_their_calls_and_only_as_many_as_were_asked_for() {
-        let stack = walk(&mut session_of(&[0x1010, 0x1020, 0x1030]), Walk { most: 2, ..Walk::default() });
+        let stack = walk(&mut session_of(&[0x1010, 0x1020, 0x1030]), Walk { max: 2, ..Walk::default() });
         let found = stack.iter().map(|(frame, located)| (frame.kind, located.instruction.offset.0));
         assert_eq!(Vec::from_iter(found), [(FrameKind::Instruction, 0x10), (FrameKind::Return, 0x1f)]);
     }
@@ -294,9 +299,9 @@ mod tests {
         assert_eq!(kinds, [FrameKind::Instruction, runtime, runtime, caller, runtime, caller]);
         assert_eq!(stack[5].1.place.object, None);
 
-        let (scene, frames) = (session.scene(), [1, 2, 4].map(|depth| stack[depth].1));
-        let lines =
-            frames.map(|frame| scene.text(scene.scopes(frame.instruction, true, true).0[0].line.unwrap()));
+        let (resolver, frames) = (session.resolver(), [1, 2, 4].map(|depth| stack[depth].1));
+        let lines = frames
+            .map(|frame| resolver.text(resolver.scopes(frame.instruction, true, true).0[0].line.unwrap()));
         assert_eq!(lines.each_ref().map(|line| &**line), [b"a.py:3", b"a.py:9", b"b.py:5"]);
         let symbols = frames.map(|frame| frame.symbol.unwrap().0);
         assert!(symbols[0] == symbols[1] && symbols[0] != symbols[2], "a function is of one file");
@@ -304,11 +309,11 @@ mod tests {
         // Results are also named where the session is out of reach, or is one of several.
         let object = frames[0].place.object.unwrap();
         let mentioned = Mentioned { objects: vec![object], ..Mentioned::default() };
-        assert_eq!(&*scene.object(object).name, b"[python]");
-        assert_eq!(&*scene.symbol_name(object, symbols[2]), b"work");
-        assert_eq!(&*session.still(&mentioned).scene().symbol_name(object, symbols[2]), b"work");
+        assert_eq!(&*resolver.object(object).name, b"[python]");
+        assert_eq!(&*resolver.symbol_name(object, symbols[2]), b"work");
+        assert_eq!(&*session.name_table(&mentioned).resolver().symbol_name(object, symbols[2]), b"work");
         let mut fleet = Fleet::new(vec![session_of(&[0x1010]), session]);
         let object = fleet.admit(1, &mentioned).objects[&object];
-        assert_eq!(&*fleet.scene().symbol_name(object, symbols[2]), b"work");
+        assert_eq!(&*fleet.resolver().symbol_name(object, symbols[2]), b"work");
     }
 }

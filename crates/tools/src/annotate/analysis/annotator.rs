@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ferf_profile::Weight;
 use ferf_profile::instructions::Counts;
-use ferf_samples::{ObjectId, Place, Scene};
+use ferf_samples::{ObjectId, Place, Resolver};
 use ferf_symbols::{FileOffset, Function, NoCode, Origin, Source, SymbolId};
 
 use super::source::{Files, Interleaver};
@@ -25,19 +25,19 @@ impl Annotator {
 
     pub fn annotate(
         &self,
-        scene: &Scene,
+        resolver: &Resolver,
         counts: &Counts,
         object: ObjectId,
         symbol: SymbolId,
         events: Range<usize>,
     ) -> Result<Annotation, NoCode> {
-        let (function, name) = (scene.function(object, symbol)?, scene.symbol_name(object, symbol));
-        let mut instructions = self.instructions(scene, object, &function, &name)?;
+        let (function, name) = (resolver.function(object, symbol)?, resolver.symbol_name(object, symbol));
+        let mut instructions = self.instructions(resolver, object, &function, &name)?;
         let mut local = vec![Weight::default(); events.len()];
         let end = FileOffset(function.start.0.saturating_add(function.bytes.len() as u64));
         for (offset, event, weight) in counts.within(object, function.start..end) {
             // A symbol can lie inside another. And code that the kernel has patched has other boundaries than its file.
-            let own = scene
+            let own = resolver
                 .symbol(Place { object: Some(object), offset })
                 .is_some_and(|(found, _)| found == symbol);
             let index =
@@ -47,21 +47,21 @@ impl Annotator {
             instructions[index].weights[event - events.start] += weight;
             local[event - events.start] += weight;
         }
-        let (lines, notes) = self.interleave(scene, object, &function, &name, instructions);
+        let (lines, notes) = self.interleave(resolver, object, &function, &name, instructions);
         let global = events.clone().map(|event| counts.total(event)).collect();
         Ok(Annotation { name: name.into(), function, events, lines, local, global, notes })
     }
 
     fn instructions(
         &self,
-        scene: &Scene,
+        resolver: &Resolver,
         object: ObjectId,
         function: &Function,
         name: &[u8],
     ) -> Result<Vec<Instruction>, NoCode> {
         let Function { machine, ref bytes, address, .. } = *function;
         let decoded = ferf_disassembly::disassemble(machine, self.options.syntax, bytes, address);
-        let namer = Namer::new(scene, object, function, name);
+        let namer = Namer::new(resolver, object, function, name);
         let instruction = |decoded: ferf_disassembly::Instruction| Instruction {
             distance: decoded.address.wrapping_sub(address),
             size: decoded.size,
@@ -83,34 +83,36 @@ impl Annotator {
 
     fn interleave(
         &self,
-        scene: &Scene,
+        resolver: &Resolver,
         object: ObjectId,
         function: &Function,
         name: &[u8],
         instructions: Vec<Instruction>,
     ) -> (Vec<Line>, Vec<Note>) {
         let wanted = self.options.source || self.options.lines;
-        let stretches = if wanted { scene.stretches(object, function) } else { Vec::new() };
+        let line_ranges = if wanted { resolver.line_ranges(object, function) } else { Vec::new() };
         let program = (function.origin == Origin::File).then_some(&*function.file);
-        let mut source = Interleaver::new((&self.files, &self.options), scene, name, program);
+        let mut source = Interleaver::new((&self.files, &self.options), resolver, name, program);
         // The linker makes the PLT, so no flag would give it lines.
         let is_plt = name == b".plt" || name.ends_with(b"@plt");
-        if wanted && stretches.is_empty() && !is_plt && scene.object(object).source != Source::Vdso {
+        if wanted && line_ranges.is_empty() && !is_plt && resolver.object(object).source != Source::Vdso {
             source.notes.push(Note::NoLines(function.file.clone()));
         }
         let (mut lines, mut entered) = (Vec::with_capacity(instructions.len()), None);
         for instruction in instructions {
             let distance = instruction.distance;
-            let index =
-                stretches.partition_point(|stretch| stretch.distances.start <= distance).checked_sub(1);
-            let stretch =
-                index.map(|index| &stretches[index]).filter(|stretch| distance < stretch.distances.end);
-            if let Some(stretch) = stretch.filter(|_| self.options.source && entered != index) {
+            let index = line_ranges
+                .partition_point(|line_range| line_range.distances.start <= distance)
+                .checked_sub(1);
+            let line_range = index
+                .map(|index| &line_ranges[index])
+                .filter(|line_range| distance < line_range.distances.end);
+            if let Some(line_range) = line_range.filter(|_| self.options.source && entered != index) {
                 let offset = FileOffset(function.start.0.wrapping_add(distance));
-                source.enter(stretch, Place { object: Some(object), offset }, &mut lines);
+                source.enter(line_range, Place { object: Some(object), offset }, &mut lines);
                 entered = index;
             }
-            let line = stretch.map(|stretch| (stretch.file.clone(), stretch.line));
+            let line = line_range.map(|line_range| (line_range.file.clone(), line_range.line));
             lines.push(Line::Instruction(Instruction { line, ..instruction }));
         }
         (lines, source.notes)

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
-use ferf_samples::{Place, Scene};
-use ferf_symbols::{Stretch, TextId, read_source};
+use ferf_samples::{Place, Resolver};
+use ferf_symbols::{LineRange, TextId, read_source};
 use foldhash::HashMap;
 
 use super::{Line, Note, Options, SourceLine};
@@ -32,7 +32,7 @@ fn modified(path: &Path) -> Option<SystemTime> {
 }
 
 impl Files {
-    fn get(&self, compiled: &Arc<[u8]>, options: &Options, scene: &Scene) -> Option<Arc<Text>> {
+    fn get(&self, compiled: &Arc<[u8]>, options: &Options, resolver: &Resolver) -> Option<Arc<Text>> {
         let read = || {
             let compiled = Path::new(OsStr::from_bytes(compiled));
             let (path, text) = match options.prefix.as_deref() {
@@ -42,7 +42,7 @@ impl Files {
                         parts[options.strip.min(parts.len().checked_sub(1)?)..].iter().collect();
                     read_source(&prefix.join(kept), None, [].into_iter())
                 }
-                None => read_source(compiled, None, scene.search().symfs.as_deref().into_iter()),
+                None => read_source(compiled, None, resolver.search().symfs.as_deref().into_iter()),
             }?;
             let lines = text.trim_start_matches('\u{feff}').lines().map(Arc::from).collect();
             Some(Arc::new(Text { modified: modified(&path), path, lines }))
@@ -60,7 +60,7 @@ impl Files {
 pub(super) struct Interleaver<'a> {
     files: &'a Files,
     options: &'a Options,
-    scene: &'a Scene<'a>,
+    resolver: &'a Resolver<'a>,
     name: &'a [u8],
     built: Option<SystemTime>,
     /// Each file's text, and the highest line that has been shown.
@@ -75,26 +75,28 @@ impl<'a> Interleaver<'a> {
     /// `program` is the file that the code is from, if it is from one.
     pub fn new(
         (files, options): (&'a Files, &'a Options),
-        scene: &'a Scene<'a>,
+        resolver: &'a Resolver<'a>,
         name: &'a [u8],
         program: Option<&Path>,
     ) -> Interleaver<'a> {
         let (built, (met, last, scope, notes)) = (program.and_then(modified), Default::default());
-        Interleaver { files, options, scene, name, built, met, last, scope, notes }
+        Interleaver { files, options, resolver, name, built, met, last, scope, notes }
     }
 
-    /// Appends what goes before the instruction at `place`, which starts `stretch`.
-    pub fn enter(&mut self, stretch: &Stretch, place: Place, out: &mut Vec<Line>) {
-        let inlined = self.scene.scopes(place, true, false).0.first().and_then(|scope| scope.inlined);
+    /// Appends what goes before the instruction at `place`, which starts `line_range`.
+    pub fn enter(&mut self, line_range: &LineRange, place: Place, out: &mut Vec<Line>) {
+        let inlined = self.resolver.scopes(place, true, false).0.first().and_then(|scope| scope.inlined);
         if self.scope.replace(inlined) != Some(inlined) {
-            out.push(Line::Function(inlined.map_or_else(|| self.name.into(), |name| self.scene.text(name))));
+            out.push(Line::Function(
+                inlined.map_or_else(|| self.name.into(), |name| self.resolver.text(name)),
+            ));
         }
-        let Stretch { file, line, .. } = stretch;
+        let LineRange { file, line, .. } = line_range;
         if self.last.replace((file.clone(), *line)).is_some_and(|last| (&last.0, last.1) == (file, *line)) {
             return;
         }
         let (text, highest) = self.met.entry(file.clone()).or_insert_with(|| {
-            let text = self.files.get(file, self.options, self.scene);
+            let text = self.files.get(file, self.options, self.resolver);
             self.notes.extend(match &text {
                 None => Some(Note::NoSource(OsStr::from_bytes(file).into())),
                 Some(text) => (self.built.is_some() && text.modified > self.built)

@@ -1,7 +1,7 @@
 //! Names for the addresses in a function's instructions.
 
 use ferf_disassembly::{Instruction, Reference};
-use ferf_samples::{ObjectId, Place, Scene};
+use ferf_samples::{ObjectId, Place, Resolver};
 use ferf_symbols::{FileOffset, Function, Origin, Referent, Relocation, Source, SymbolId};
 
 /// What an instruction jumps to, calls or reads.
@@ -19,7 +19,7 @@ pub struct Target {
 }
 
 pub(super) struct Namer<'a> {
-    scene: &'a Scene<'a>,
+    resolver: &'a Resolver<'a>,
     object: ObjectId,
     function: &'a Function,
     name: &'a [u8],
@@ -34,9 +34,14 @@ fn plus(name: &[u8], distance: i64) -> Option<Box<[u8]>> {
 }
 
 impl<'a> Namer<'a> {
-    pub fn new(scene: &'a Scene<'a>, object: ObjectId, function: &'a Function, name: &'a [u8]) -> Namer<'a> {
+    pub fn new(
+        resolver: &'a Resolver<'a>,
+        object: ObjectId,
+        function: &'a Function,
+        name: &'a [u8],
+    ) -> Namer<'a> {
         let shares_addresses =
-            |&other: &ObjectId| match (&scene.object(object).source, &scene.object(other).source) {
+            |&other: &ObjectId| match (&resolver.object(object).source, &resolver.object(other).source) {
                 (Source::JitDump(own), Source::JitDump(other)) => own.pid == other.pid,
                 (_, other) => {
                     function.origin == Origin::Kcore && matches!(other, Source::Kernel(_) | Source::Module(_))
@@ -44,9 +49,9 @@ impl<'a> Namer<'a> {
             };
         let reach = match function.origin {
             Origin::File => vec![object],
-            _ => scene.object_ids().filter(shares_addresses).collect(),
+            _ => resolver.object_ids().filter(shares_addresses).collect(),
         };
-        Namer { scene, object, function, name, reach }
+        Namer { resolver, object, function, name, reach }
     }
 
     pub fn target(&self, instruction: &Instruction) -> Option<Target> {
@@ -72,7 +77,7 @@ impl<'a> Namer<'a> {
     }
 
     fn in_symbol(&self, object: ObjectId, symbol: SymbolId, distance: u64) -> Target {
-        let name = plus(&self.scene.symbol_name(object, symbol), distance as i64);
+        let name = plus(&self.resolver.symbol_name(object, symbol), distance as i64);
         Target { name, symbol: Some((object, symbol)), ..Target::default() }
     }
 
@@ -81,14 +86,14 @@ impl<'a> Namer<'a> {
             return target;
         }
         let mut found = (self.reach.iter())
-            .filter_map(|&object| Some((object, self.scene.referent(object, self.function, address)?)));
+            .filter_map(|&object| Some((object, self.resolver.referent(object, self.function, address)?)));
         // A JIT reuses addresses, and nothing says which of their functions was meant.
         let only = found.next().filter(|_| self.function.origin != Origin::JitDump || found.next().is_none());
         let slot = |name: &[u8]| Some([name, b"@got"].concat().into());
         let target = match only {
             Some((object, Referent::Symbol(symbol, distance))) => self.in_symbol(object, symbol, distance),
             Some((object, Referent::Slot(Ok(symbol)))) => Target {
-                name: slot(&self.scene.symbol_name(object, symbol)),
+                name: slot(&self.resolver.symbol_name(object, symbol)),
                 ..self.in_symbol(object, symbol, 0)
             },
             Some((_, Referent::Slot(Err(name)))) => Target { name: slot(&name), ..Target::default() },
@@ -106,7 +111,7 @@ impl<'a> Namer<'a> {
             Err(name) => return Target { name: plus(name, addend), ..Target::default() },
         };
         let elsewhere = || {
-            let (symbol, distance) = self.scene.symbol(Place { object: Some(self.object), offset })?;
+            let (symbol, distance) = self.resolver.symbol(Place { object: Some(self.object), offset })?;
             Some(self.in_symbol(self.object, symbol, distance))
         };
         self.inside(offset.0.wrapping_sub(self.function.start.0)).or_else(elsewhere).unwrap_or_default()

@@ -6,40 +6,40 @@ mod page;
 use std::ops::Range;
 
 use ferf_profile::instructions::{Counts, Sampled};
-use ferf_samples::{ObjectId, Scene};
+use ferf_samples::{ObjectId, Resolver};
 use ferf_symbols::SymbolId;
 use page::{Exit, Page};
 
 use super::analysis::{Annotator, NoCode, Options};
 use super::text::{Heading, Style};
-use crate::shared::browser::{Leave, Screen};
+use crate::shared::browser::{BrowserExit, Screen};
 use crate::shared::text::shown;
 
 /// How code is read and shown. What the user changes carries over from one function to the next.
 #[derive(Default)]
-pub struct Annotating {
+pub struct AnnotateSettings {
     annotator: Annotator,
     style: Style,
 }
 
-impl Annotating {
-    pub fn new(options: Options, style: Style) -> Annotating {
-        Annotating { annotator: Annotator::new(options), style }
+impl AnnotateSettings {
+    pub fn new(options: Options, style: Style) -> AnnotateSettings {
+        AnnotateSettings { annotator: Annotator::new(options), style }
     }
 }
 
 /// The samples that pages show.
 struct Subject<'a> {
-    scene: &'a Scene<'a>,
+    resolver: &'a Resolver<'a>,
     counts: &'a Counts,
     events: Range<usize>,
     heading: Heading,
 }
 
 impl<'a> Subject<'a> {
-    fn new(scene: &'a Scene<'a>, counts: &'a Counts, events: Range<usize>) -> Subject<'a> {
-        let heading = Heading::new(scene.metadata, counts, events.clone());
-        Subject { scene, counts, events, heading }
+    fn new(resolver: &'a Resolver<'a>, counts: &'a Counts, events: Range<usize>) -> Subject<'a> {
+        let heading = Heading::new(resolver.metadata, counts, events.clone());
+        Subject { resolver, counts, events, heading }
     }
 
     /// `among` says which of several functions this is, if keys can step to the others.
@@ -47,10 +47,10 @@ impl<'a> Subject<'a> {
         &self,
         screen: &mut Screen,
         (object, symbol): (ObjectId, SymbolId),
-        choices: &mut Annotating,
+        choices: &mut AnnotateSettings,
         among: Option<(usize, usize)>,
-    ) -> Result<Result<Exit, NoCode>, Leave> {
-        match choices.annotator.annotate(self.scene, self.counts, object, symbol, self.events.clone()) {
+    ) -> Result<Result<Exit, NoCode>, BrowserExit> {
+        match choices.annotator.annotate(self.resolver, self.counts, object, symbol, self.events.clone()) {
             Ok(annotation) => Page::new(self, &annotation, choices, among).run(screen).map(Ok),
             Err(why) => Ok(Err(why)),
         }
@@ -61,8 +61,8 @@ impl<'a> Subject<'a> {
         screen: &mut Screen,
         (object, symbol): (ObjectId, SymbolId),
         why: &NoCode,
-    ) -> Result<(), Leave> {
-        let (name, path) = (self.scene.symbol_name(object, symbol), &self.scene.object(object).path);
+    ) -> Result<(), BrowserExit> {
+        let (name, path) = (self.resolver.symbol_name(object, symbol), &self.resolver.object(object).path);
         let text =
             ferf_diagnostic::Diagnostic::new(shown(why.to_string()), why.fix()).of(shown(path)).to_string();
         screen.read(&format!("Cannot annotate {}", shown(name)), &text)
@@ -72,8 +72,8 @@ impl<'a> Subject<'a> {
         &self,
         screen: &mut Screen,
         function: (ObjectId, SymbolId),
-        choices: &mut Annotating,
-    ) -> Result<(), Leave> {
+        choices: &mut AnnotateSettings,
+    ) -> Result<(), BrowserExit> {
         self.open(screen, function, choices, None)?
             .map_or_else(|why| self.explain(screen, function, &why), |_| Ok(()))
     }
@@ -82,28 +82,28 @@ impl<'a> Subject<'a> {
 /// Shows a function until the user goes back, or else why it cannot be shown.
 pub fn annotate(
     screen: &mut Screen,
-    scene: &Scene,
+    resolver: &Resolver,
     counts: &Counts,
     object: ObjectId,
     symbol: SymbolId,
     events: Range<usize>,
-    choices: &mut Annotating,
-) -> Result<(), Leave> {
-    Subject::new(scene, counts, events).visit(screen, (object, symbol), choices)
+    choices: &mut AnnotateSettings,
+) -> Result<(), BrowserExit> {
+    Subject::new(resolver, counts, events).visit(screen, (object, symbol), choices)
 }
 
 /// Shows the first function of the first table, with keys for the others. `skip_missing` passes over those whose
 /// code cannot be had.
 pub fn annotate_all(
     screen: &mut Screen,
-    scene: &Scene,
+    resolver: &Resolver,
     counts: &Counts,
     tables: &[(Range<usize>, Vec<Sampled>)],
     skip_missing: bool,
-    choices: &mut Annotating,
-) -> Result<(), Leave> {
+    choices: &mut AnnotateSettings,
+) -> Result<(), BrowserExit> {
     let subjects: Vec<_> =
-        tables.iter().map(|(events, _)| Subject::new(scene, counts, events.clone())).collect();
+        tables.iter().map(|(events, _)| Subject::new(resolver, counts, events.clone())).collect();
     let mut all: Vec<(&Subject, &Sampled)> = (subjects.iter().zip(tables))
         .flat_map(|(subject, (_, functions))| functions.iter().map(move |function| (subject, function)))
         .collect();
@@ -111,7 +111,7 @@ pub fn annotate_all(
         let share = 100.0 * function.weights[0].period as f64
             / counts.total(subject.events.start).period.max(1) as f64;
         let (name, object) =
-            (scene.symbol_name(function.object, function.symbol), scene.object(function.object));
+            (resolver.symbol_name(function.object, function.symbol), resolver.object(function.object));
         let events = if tables.len() > 1 { format!("{}  ", subject.heading.events) } else { String::new() };
         format!("{share:6.2}%  {events}{}  ({})", shown(name), shown(&object.name))
     };

@@ -3,13 +3,13 @@
 use std::io;
 
 use super::lines::{self, Arrow};
-use super::{Annotating, Subject};
+use super::{AnnotateSettings, Subject};
 use crate::annotate::analysis::{Annotation, Flow, Instruction, skids};
 use crate::annotate::text::{Compact, Figure, Labelled, SKID, Style, cause_and_fix};
 use crate::shared::browser::cursor::Cursor;
 use crate::shared::browser::dialogs::asks_for_help;
 use crate::shared::browser::line::{Line, Look};
-use crate::shared::browser::screen::{Key, Leave, Screen, View};
+use crate::shared::browser::screen::{BrowserExit, Key, Screen, View};
 use crate::shared::text::shown;
 
 const KEYS: &[(&str, &str)] = &[
@@ -45,7 +45,7 @@ pub(super) enum Exit {
 pub(super) struct Page<'a> {
     subject: &'a Subject<'a>,
     annotation: &'a Annotation,
-    choices: &'a mut Annotating,
+    choices: &'a mut AnnotateSettings,
     among: Option<(usize, usize)>,
     compact: Compact<'a>,
     /// The annotation's lines that are not hidden.
@@ -63,7 +63,7 @@ impl<'a> Page<'a> {
     pub fn new(
         subject: &'a Subject<'a>,
         annotation: &'a Annotation,
-        choices: &'a mut Annotating,
+        choices: &'a mut AnnotateSettings,
         among: Option<(usize, usize)>,
     ) -> Page<'a> {
         let (compact, (rows, cursor, trail, sought, note)) =
@@ -71,7 +71,7 @@ impl<'a> Page<'a> {
         Page { subject, annotation, choices, among, compact, rows, cursor, trail, sought, note }
     }
 
-    pub fn run(mut self, screen: &mut Screen) -> Result<Exit, Leave> {
+    pub fn run(mut self, screen: &mut Screen) -> Result<Exit, BrowserExit> {
         self.restyle(self.choices.style);
         self.cursor.jump(self.hot_rows().first().copied().unwrap_or(0), screen.room(ABOVE));
         loop {
@@ -124,8 +124,9 @@ impl<'a> Page<'a> {
         let window = self.cursor.window(self.rows.len(), screen.room(ABOVE));
         let (style, shift) = (&self.choices.style, self.cursor.shift);
         let [events, function] = self.compact.titles(&self.subject.heading);
-        let skidding =
-            self.subject.scene.metadata.events[self.subject.events.clone()].iter().find(|event| skids(event));
+        let skidding = self.subject.resolver.metadata.events[self.subject.events.clone()]
+            .iter()
+            .find(|event| skids(event));
         let header =
             Line::new(format!("{:1$}", style.figure_name(), self.compact.figures_width()), Look::Strong)
                 .with("│", Look::Faint)
@@ -166,7 +167,7 @@ impl<'a> Page<'a> {
         Line::new(warnings, Look::Warning).with(hints, Look::Faint).with(place, Look::Plain)
     }
 
-    fn obey(&mut self, key: Key, screen: &mut Screen) -> Result<Option<Exit>, Leave> {
+    fn obey(&mut self, key: Key, screen: &mut Screen) -> Result<Option<Exit>, BrowserExit> {
         let (room, steps) = (screen.room(ABOVE), self.among.is_some());
         match key {
             _ if self.cursor.obey(key, self.rows.len(), room) => {}
@@ -211,7 +212,7 @@ impl<'a> Page<'a> {
         }
     }
 
-    fn follow(&mut self, screen: &mut Screen) -> Result<(), Leave> {
+    fn follow(&mut self, screen: &mut Screen) -> Result<(), BrowserExit> {
         if let Some(arrow) = self.arrow() {
             self.trail.push(self.line());
             self.cursor.jump(arrow.to, screen.room(ABOVE));

@@ -27,13 +27,13 @@ impl<'a> Compact<'a> {
             Line::Source { number, .. } | Line::Unread { number, .. } if style.line_numbers => *number,
             _ => 0,
         });
-        let most = instructions.clone().map(|instruction| instruction.arrivals).max().unwrap_or(0);
+        let max = instructions.clone().map(|instruction| instruction.arrivals).max().unwrap_or(0);
         let mnemonics = instructions.map(|instruction| mnemonic_and_operands(&instruction.text).0.len());
         Compact {
             annotation,
             style,
             label_width: format!("{end:x}").len().max(numbers.max().unwrap_or(0).to_string().len() - 1),
-            arrivals_width: if style.arrivals { most.to_string().len() + 1 } else { 0 },
+            arrivals_width: if style.arrivals { max.to_string().len() + 1 } else { 0 },
             mnemonic_width: mnemonics.max().unwrap_or(0),
         }
     }

@@ -60,7 +60,9 @@ fn code(out: &mut Vec<u8>, annotation: &Annotation, instruction: &Instruction, s
     out.spaces(8 - len % 8).text(style.bytes(annotation, instruction)).text(&instruction.text);
     let Some(Target { is_operand, address, name, .. }) = &instruction.target else { return };
     out.text(if *is_operand { "" } else { "        # " });
-    address.inspect(|&address| _ = out.hex(address));
+    if let Some(address) = address {
+        out.hex(*address);
+    }
     if let Some(name) = name {
         out.text(if address.is_some() { " <" } else { "<" }).name(name).text(">");
     }

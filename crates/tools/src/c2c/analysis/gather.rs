@@ -5,7 +5,7 @@ use ferf_abi::source::DataSource;
 use ferf_process::{PlaceCache, Thread};
 use ferf_profile::Collector;
 use ferf_profile::interner::Interner;
-use ferf_samples::{Backing, Fold, ObjectId, Scene, ThreadSample};
+use ferf_samples::{Backing, Consumer, ObjectId, Resolver, ThreadSample};
 use foldhash::HashMap;
 
 use super::Settings;
@@ -84,54 +84,55 @@ impl<'q> Gatherer<'q> {
 
     /// The address tells, and not the mode: the kernel also touches the memory of the process that it serves.
     #[inline]
-    fn backing(&mut self, scene: &Scene, thread: &Thread, address: u64) -> (bool, Backing) {
+    fn backing(&mut self, resolver: &Resolver, thread: &Thread, address: u64) -> (bool, Backing) {
         const SMALLEST_PAGE: u64 = 4096;
         if address >> 63 != 0 {
-            return (scene.processes.find(thread.kernel, address).is_some(), Backing::Unmapped);
+            return (resolver.processes.find(thread.kernel, address).is_some(), Backing::Unmapped);
         }
         let page = (CpuMode::User, address & !(SMALLEST_PAGE - 1), 0);
-        let backing = self.pages.get(thread, page, || scene.backing(thread, address));
+        let backing = self.pages.get(thread, page, || resolver.backing(thread, address));
         (backing != Backing::Unmapped, backing)
     }
 }
 
-impl Fold for Gatherer<'_> {
+impl Consumer for Gatherer<'_> {
     #[inline]
-    fn expect(&self, thread: &Thread, mode: CpuMode, address: u64) {
+    fn prefetch(&self, thread: &Thread, mode: CpuMode, address: u64) {
         self.code.prefetch(thread, (mode, address, 0));
     }
 
     #[inline]
-    fn sample(&mut self, scene: &Scene, hit: &ThreadSample) {
-        let (sample, who, mode) = (&hit.sample, &hit.sample.who, CpuMode::from_misc(hit.sample.misc));
-        let Ok(details) = scene.metadata.events[hit.event].layout.details(sample) else { return };
-        let facts = Facts::of(DataSource(details.data_src.unwrap_or(0)), sample.addr != 0);
-        if facts.has(Fact::Unparsed) || sample.addr == 0 {
+    fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample) {
+        let (fields, who, mode) =
+            (&sample.fields, &sample.fields.who, CpuMode::from_misc(sample.fields.misc));
+        let Ok(details) = resolver.metadata.events[sample.event].layout.details(fields) else { return };
+        let facts = Facts::of(DataSource(details.data_src.unwrap_or(0)), fields.addr != 0);
+        if facts.has(Fact::Unparsed) || fields.addr == 0 {
             return self.totals.add(facts, 1);
         }
-        let instruction = self.code.get(hit.thread, (mode, sample.ip, 0), || {
-            let place = scene.place(hit.thread, mode, sample.ip);
+        let instruction = self.code.get(sample.thread, (mode, fields.ip, 0), || {
+            let place = resolver.place(sample.thread, mode, fields.ip);
             let (object, offset) = (place.object, place.offset.0);
-            self.instructions.intern(Instruction { address: sample.ip, mode, object, offset })
+            self.instructions.intern(Instruction { address: fields.ip, mode, object, offset })
         });
-        let (mapped, backing) = self.backing(scene, hit.thread, sample.addr);
+        let (mapped, backing) = self.backing(resolver, sample.thread, fields.addr);
         // As in perf, and as `mem report` has it, the kernel's accesses count as mapped only in its own memory.
-        let own = (mode == CpuMode::Kernel) == (sample.addr >> 63 != 0);
+        let own = (mode == CpuMode::Kernel) == (fields.addr >> 63 != 0);
         let known = mapped && own && self.instructions.values[instruction as usize].object.is_some();
         let facts = facts.with(Fact::Unmapped, !known);
         self.totals.add(facts, 1);
         let (owner, shift) = match backing {
             Backing::Shared { file, shift } => (Owner::File(file), shift),
-            _ if sample.addr >> 63 != 0 => (Owner::Kernel, 0),
+            _ if fields.addr >> 63 != 0 => (Owner::Kernel, 0),
             _ => (Owner::Process(who.pid), 0),
         };
-        let stack = self.stacks.as_mut().and_then(|collector| collector.stack_of(scene, hit));
+        let stack = self.stacks.as_mut().and_then(|collector| collector.stack_of(resolver, sample));
         let (pid, tid, cpu) = (who.pid, who.tid, who.cpu);
         let site = self.sites.intern(Site { instruction, pid, tid, cpu, stack, facts, owner, shift });
-        let access = Access { address: sample.addr, physical: details.phys_addr.unwrap_or(0), site };
+        let access = Access { address: fields.addr, physical: details.phys_addr.unwrap_or(0), site };
         let sums = self.accesses.entry(access).or_default();
         sums.samples += 1;
         sums.cycles = sums.cycles.saturating_add(details.weight);
-        sums.period = sums.period.saturating_add(sample.period);
+        sums.period = sums.period.saturating_add(fields.period);
     }
 }

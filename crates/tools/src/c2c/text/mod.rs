@@ -6,7 +6,7 @@ mod summary;
 mod table;
 
 use ferf_profile::Histogram;
-use ferf_samples::Scene;
+use ferf_samples::Resolver;
 pub use nodes::NodeDetail;
 use nodes::Nodes;
 use table::{Table, span};
@@ -28,7 +28,7 @@ pub struct Layout {
 }
 
 pub struct View<'a> {
-    pub scene: Scene<'a>,
+    pub resolver: Resolver<'a>,
     pub contention: &'a Contention,
     pub settings: &'a Settings<'a>,
     pub layout: Layout,
@@ -56,7 +56,7 @@ impl View<'_> {
     pub fn summary(&self, out: &mut Vec<u8>) {
         summary::write(out, self.contention);
         title(out.text("\n"), "                 c2c details");
-        for (index, event) in self.scene.metadata.events.iter().enumerate() {
+        for (index, event) in self.resolver.metadata.events.iter().enumerate() {
             summary::entry(out, if index == 0 { "Events" } else { "" }, shown(&event.name));
         }
         let rank = match self.settings.rank {
@@ -73,7 +73,7 @@ impl View<'_> {
 
     /// The lines, and then each one's rows. `graphs` is a histogram of [`Contention::stacks`].
     pub fn tables(&self, out: &mut Vec<u8>, graphs: Option<(Histogram, &Style)>) {
-        let nodes = Nodes::new(self.scene.metadata);
+        let nodes = Nodes::new(self.resolver.metadata);
         title(out.text("\n"), "           Shared Data Cache Line Table");
         self.lines(out, &nodes);
         title(out.text("\n"), "      Shared Cache Line Distribution Pareto");

@@ -53,28 +53,30 @@ impl View<'_> {
 
     /// Its symbol, and its source line if those are shown.
     fn describe(&self, code: &Instruction) -> (String, Option<String>) {
-        let (scene, offset) = (&self.scene, FileOffset(code.offset));
+        let (resolver, offset) = (&self.resolver, FileOffset(code.offset));
         let place = Place { object: code.object, offset };
-        let symbol = (code.object.zip(scene.symbol(place)))
-            .map(|(object, (symbol, distance))| (shown(scene.symbol_name(object, symbol)), distance));
+        let symbol = (code.object.zip(resolver.symbol(place)))
+            .map(|(object, (symbol, distance))| (shown(resolver.symbol_name(object, symbol)), distance));
         let line = self.layout.source.then(|| {
-            let (scopes, why) = scene.scopes(place, false, true);
+            let (scopes, why) = resolver.scopes(place, false, true);
             match (scopes[0].line, &symbol, code.object.filter(|_| why == Some(NoLine::InObject))) {
-                (Some(line), ..) => shown(scene.text(line)),
+                (Some(line), ..) => shown(resolver.text(line)),
                 (_, Some((name, distance)), Some(_)) => format!("{name}+{distance}"),
-                (_, None, Some(object)) => shown(scene.bare_place(object, offset)),
+                (_, None, Some(object)) => shown(resolver.bare_place(object, offset)),
                 _ => "??:0".to_owned(),
             }
         });
         let name = symbol.map_or_else(|| format!("{:#018x}", code.offset), |(name, _)| name);
-        let most = if self.layout.full_symbols { usize::MAX } else { SYMBOL_WIDTH };
-        (format!("[{}] {name}", char::from(mode_letter(code.mode))).chars().take(most).collect(), line)
+        let max = if self.layout.full_symbols { usize::MAX } else { SYMBOL_WIDTH };
+        (format!("[{}] {name}", char::from(mode_letter(code.mode))).chars().take(max).collect(), line)
     }
 
     fn cells(&self, nodes: &Nodes, line: &Line, (key, row): &(RowKey, Row)) -> Vec<String> {
-        let (scene, counts, mut cells) = (&self.scene, &row.usage.counts, vec![String::new()]);
-        let thread = |tid| format!("{tid:7}:{}", shown(scene.command(scene.processes.last_name(tid), tid)));
-        let object = || key.object.map_or("[unknown]".to_owned(), |object| shown(&scene.object(object).name));
+        let (resolver, counts, mut cells) = (&self.resolver, &row.usage.counts, vec![String::new()]);
+        let thread =
+            |tid| format!("{tid:7}:{}", shown(resolver.command(resolver.processes.last_name(tid), tid)));
+        let object =
+            || key.object.map_or("[unknown]".to_owned(), |object| shown(&resolver.object(object).name));
         let (symbol, source) = key.instruction.map(|code| self.describe(&code)).unzip();
         cells.extend(
             self.shares().map(|fact| format!("{:.2}%", percent(counts[fact], line.usage.counts[fact]))),

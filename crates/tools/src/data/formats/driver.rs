@@ -6,21 +6,21 @@ use std::io;
 use ferf_abi::SampleId;
 use ferf_process::PlaceCache;
 use ferf_recording::Event;
-use ferf_samples::{Filter, Fold, Item, ObjectId, Scene, Session, ThreadSample};
+use ferf_samples::{Consumer, Filter, Item, ObjectId, Resolver, Session, ThreadSample};
 
 use super::Error;
 use crate::shared::sharing::without_kernel_addresses;
 
 /// Gets times on the recording's own clock.
 pub(crate) trait Writer: Send {
-    fn sample(&mut self, scene: &Scene, hit: &ThreadSample) -> io::Result<()>;
+    fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample) -> io::Result<()>;
 
     /// Gets the samples that the filter keeps out.
-    fn left_out(&mut self, _scene: &Scene, _hit: &ThreadSample) -> io::Result<()> {
+    fn left_out(&mut self, _resolver: &Resolver, _hit: &ThreadSample) -> io::Result<()> {
         Ok(())
     }
 
-    fn record(&mut self, _scene: &Scene, _item: &Item) -> io::Result<()> {
+    fn record(&mut self, _resolver: &Resolver, _item: &Item) -> io::Result<()> {
         Ok(())
     }
 }
@@ -37,17 +37,17 @@ impl<'a> Chooser<'a> {
         Chooser { filter, shift, code: filter.restricts_code().then(PlaceCache::default) }
     }
 
-    pub fn allows(&mut self, scene: &Scene, hit: &ThreadSample) -> bool {
-        let (filter, who) = (self.filter, hit.sample.who);
-        let step = hit.step();
+    pub fn allows(&mut self, resolver: &Resolver, sample: &ThreadSample) -> bool {
+        let (filter, who) = (self.filter, sample.fields.who);
+        let step = sample.step();
         let allows_code = || {
-            let located = scene.locate(hit.thread, step);
+            let located = resolver.locate(sample.thread, step);
             let symbol = located.symbol.map(|(symbol, _)| symbol).ok_or(located.place.offset.0);
-            filter.allows_code(scene, located.place.object, symbol)
+            filter.allows_code(resolver, located.place.object, symbol)
         };
         filter.covers(&SampleId { time: who.time.saturating_add_signed(self.shift), ..who })
-            && filter.allows_thread(scene, hit)
-            && self.code.as_mut().is_none_or(|known| known.get(hit.thread, step.key(), allows_code))
+            && filter.allows_thread(resolver, sample)
+            && self.code.as_mut().is_none_or(|known| known.get(sample.thread, step.key(), allows_code))
     }
 }
 
@@ -59,20 +59,23 @@ struct Conversion<'a> {
     written: io::Result<()>,
 }
 
-impl Fold for Conversion<'_> {
-    fn sample(&mut self, scene: &Scene, sample: &ThreadSample) {
+impl Consumer for Conversion<'_> {
+    fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample) {
         if self.written.is_err() {
             return;
         }
-        let chosen = self.chooser.allows(scene, sample);
+        let chosen = self.chooser.allows(resolver, sample);
         self.samples += u64::from(chosen);
-        self.written =
-            if chosen { self.writer.sample(scene, sample) } else { self.writer.left_out(scene, sample) };
+        self.written = if chosen {
+            self.writer.sample(resolver, sample)
+        } else {
+            self.writer.left_out(resolver, sample)
+        };
     }
 
-    fn record(&mut self, scene: &Scene, item: &Item) {
+    fn record(&mut self, resolver: &Resolver, item: &Item) {
         if self.written.is_ok() {
-            self.written = self.writer.record(scene, item);
+            self.written = self.writer.record(resolver, item);
         }
     }
 }
@@ -88,9 +91,9 @@ pub(crate) fn drive(session: &mut Session, filter: &Filter, writer: &mut dyn Wri
 }
 
 /// As in `report`, a thread's first name also counts for its samples before that.
-pub(crate) fn command<'a>(scene: &Scene<'a>, hit: &ThreadSample) -> Cow<'a, [u8]> {
-    let tid = hit.sample.who.tid;
-    scene.command(hit.thread.name.or_else(|| scene.processes.name_in_hindsight(tid)), tid)
+pub(crate) fn command<'a>(resolver: &Resolver<'a>, sample: &ThreadSample) -> Cow<'a, [u8]> {
+    let tid = sample.fields.who.tid;
+    resolver.command(sample.thread.name.or_else(|| resolver.processes.name_in_hindsight(tid)), tid)
 }
 
 /// Returns the name for a file that is made for sharing. That of a breakpoint or a probe can have an address.
@@ -99,8 +102,8 @@ pub(crate) fn event_name(event: &Event) -> Cow<'_, str> {
 }
 
 /// An object's name, path and build id. Code that nothing maps has a name too.
-pub(crate) fn describe(scene: &Scene, object: Option<ObjectId>) -> [String; 3] {
-    let Some(object) = object.map(|object| scene.object(object)) else {
+pub(crate) fn describe(resolver: &Resolver, object: Option<ObjectId>) -> [String; 3] {
+    let Some(object) = object.map(|object| resolver.object(object)) else {
         return ["[unknown]", "[unknown]", ""].map(str::to_owned);
     };
     let [name, path] = [&object.name, &object.path].map(|text| String::from_utf8_lossy(text).into_owned());

@@ -7,7 +7,7 @@ use ferf_abi::attr::field;
 use ferf_process::{NameId, PlaceCache};
 use ferf_recording::feature::id;
 use ferf_recording::{Feature, Recording};
-use ferf_samples::{KernelNames, ObjectId, Print, Scene, Session, ThreadSample, Walker, interleave};
+use ferf_samples::{KernelNames, ObjectId, Print, Resolver, Session, ThreadSample, Walker, interleave};
 use ferf_symbols::SymbolId;
 use foldhash::HashMap;
 use serde_json::ser::{PrettyFormatter, Serializer};
@@ -97,13 +97,13 @@ fn member(out: &mut Vec<u8>, start: &str, value: impl itoa::Integer) {
 }
 
 /// A member for each field of a tracepoint, with its raw value as a string.
-fn payload(out: &mut Vec<u8>, scene: &Scene, hit: &ThreadSample) {
+fn payload(out: &mut Vec<u8>, resolver: &Resolver, sample: &ThreadSample) {
     const TAKEN: [&str; 7] = ["timestamp", "host", "pid", "tid", "cpu", "comm", "callchain"];
-    let Some((format, bytes)) = scene.payload(hit) else { return };
+    let Some((format, bytes)) = resolver.payload(sample) else { return };
     let (mut names, mut value) = (KernelNames::default(), Vec::new());
     for (index, field) in format.own_fields() {
         value.clear();
-        format.print_field(&mut value, bytes, index, true, &mut names.at(scene, hit));
+        format.print_field(&mut value, bytes, index, true, &mut names.at(resolver, sample));
         // perf writes such a member twice, and a parser then drops the sample's own.
         let prefix = if TAKEN.contains(&&*field.name) { "trace_" } else { "" };
         let name = quoted(format!("{prefix}{}", field.name).as_bytes());
@@ -112,39 +112,41 @@ fn payload(out: &mut Vec<u8>, scene: &Scene, hit: &ThreadSample) {
 }
 
 impl Print for Worker<'_> {
-    fn sample(&mut self, scene: &Scene, hit: &ThreadSample, out: &mut Vec<u8>) {
+    fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample, out: &mut Vec<u8>) {
         let Worker { chooser, walker, host, commands, places, symbols, texts, converted } = self;
-        if !chooser.allows(scene, hit) {
+        if !chooser.allows(resolver, sample) {
             return;
         }
-        let who = &hit.sample.who;
+        let who = &sample.fields.who;
         member(out, ",\n\t\t{\n\t\t\t\"timestamp\": ", who.time);
         out.extend_from_slice(host.as_bytes());
         member(out, ",\n\t\t\t\"pid\": ", who.pid);
         member(out, ",\n\t\t\t\"tid\": ", who.tid);
-        if scene.metadata.events[hit.event].attr.samples(field::CPU) {
+        if resolver.metadata.events[sample.event].attr.samples(field::CPU) {
             member(out, ",\n\t\t\t\"cpu\": ", who.cpu);
         }
         out.extend_from_slice(b",\n\t\t\t\"comm\": ");
-        let command = || quoted(&scene.command(hit.thread.name, who.tid));
-        match hit.thread.name {
+        let command = || quoted(&resolver.command(sample.thread.name, who.tid));
+        match sample.thread.name {
             Some(name) => out.extend_from_slice(commands.entry(name).or_insert_with(command).as_bytes()),
             None => out.extend_from_slice(command().as_bytes()),
         }
         out.extend_from_slice(b",\n\t\t\t\"callchain\": [");
 
-        let (own, mut unnamed_in) = ([hit.step()], None);
-        let steps = Some(walker.walk(scene, hit)).filter(|steps| !steps.is_empty()).unwrap_or(&own);
-        steps.iter().for_each(|step| places.prefetch(hit.thread, step.key()));
+        let (own, mut unnamed_in) = ([sample.step()], None);
+        let steps = Some(walker.walk(resolver, sample)).filter(|steps| !steps.is_empty()).unwrap_or(&own);
+        steps.iter().for_each(|step| places.prefetch(sample.thread, step.key()));
         for (depth, &step) in steps.iter().enumerate() {
-            let named = places.get(hit.thread, step.key(), || {
-                let located = scene.locate(hit.thread, step);
+            let named = places.get(sample.thread, step.key(), || {
+                let located = resolver.locate(sample.thread, step);
                 let (Some(object), Some((symbol, _))) = (located.place.object, located.symbol) else {
                     return located.place.object.map_or(Named::Unmapped, Named::Unnamed);
                 };
                 Named::Text(*symbols.entry((object, symbol)).or_insert_with(|| {
-                    let (name, object) =
-                        (quoted(&scene.symbol_name(object, symbol)), quoted(&scene.object(object).name));
+                    let (name, object) = (
+                        quoted(&resolver.symbol_name(object, symbol)),
+                        quoted(&resolver.object(object).name),
+                    );
                     texts.push(format!(",\n\t\t\t\t\t\"symbol\": {name},\n\t\t\t\t\t\"dso\": {object}"));
                     texts.len() as u32 - 1
                 }))
@@ -161,10 +163,10 @@ impl Print for Worker<'_> {
         }
         out.pop();
         out.extend_from_slice(b"\n\t\t\t]");
-        payload(out, scene, hit);
+        payload(out, resolver, sample);
         out.extend_from_slice(b"\n\t\t}");
         converted.samples += 1;
-        converted.unresolved.add(hit.event, 1, unnamed_in);
+        converted.unresolved.add(sample.event, 1, unnamed_in);
     }
 }
 
@@ -199,8 +201,9 @@ pub fn write(
         }
         vec![all]
     } else {
-        let host =
-            |session: &Session| format!(",\n\t\t\t\"host\": {}", quoted(session.scene().host().as_bytes()));
+        let host = |session: &Session| {
+            format!(",\n\t\t\t\"host\": {}", quoted(session.resolver().host().as_bytes()))
+        };
         let mut workers: Vec<Worker> = sessions.iter().map(host).map(worker).collect();
         interleave(sessions, &mut workers, put)?;
         workers.into_iter().map(|worker| worker.converted).collect()

@@ -14,11 +14,11 @@ pub(crate) struct Written {
 }
 
 impl Written {
-    const MOST_FRAMES: usize = 2 << 20;
+    const MAX_FRAMES: usize = 2 << 20;
 
     /// A stack's number, and whether that is new.
     pub fn stack(&mut self, stack: &[FrameId]) -> (u64, bool) {
-        if self.held >= Self::MOST_FRAMES {
+        if self.held >= Self::MAX_FRAMES {
             self.forgotten += self.stacks.lists.len() as u64;
             (self.stacks, self.held) = Default::default();
         }
@@ -39,7 +39,7 @@ mod tests {
 
     #[test]
     fn a_number_is_never_given_to_two_stacks() {
-        let (mut written, large) = (Written::default(), vec![7; Written::MOST_FRAMES]);
+        let (mut written, large) = (Written::default(), vec![7; Written::MAX_FRAMES]);
         let numbers = [&[1, 2][..], &[1, 2], &large, &[3], &[1, 2], &[3]].map(|stack| written.stack(stack));
         assert_eq!(numbers, [(0, true), (0, false), (1, true), (2, true), (3, true), (2, false)]);
     }

@@ -2,9 +2,9 @@
 
 use std::io::{self, Read, Write};
 
-use ferf_profile::{Naming, Resolver};
+use ferf_profile::{Naming, StackResolver};
 use ferf_recording::{Input, Recording};
-use ferf_samples::{Fold, RuntimeFrame, Scene, Session, ThreadSample};
+use ferf_samples::{Consumer, Resolver, RuntimeFrame, Session, ThreadSample};
 use ferf_testkit::Fabricator;
 
 use super::driver::{Writer, drive};
@@ -33,19 +33,19 @@ fn interpreted(samples: u64) -> [Session; 1] {
 #[test]
 fn a_frame_of_a_runtime_is_resolved_to_its_function_and_line() {
     type Line = Option<(String, u32)>;
-    struct Functions(Resolver, Vec<(String, Naming, Line)>);
+    struct Functions(StackResolver, Vec<(String, Naming, Line)>);
 
-    impl Fold for Functions {
-        fn sample(&mut self, scene: &Scene, sample: &ThreadSample) {
-            for frame in self.0.resolve(scene, sample).1.to_vec() {
-                let function = self.0.function(scene, frame);
+    impl Consumer for Functions {
+        fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample) {
+            for frame in self.0.resolve(resolver, sample).1.to_vec() {
+                let function = self.0.function(resolver, frame);
                 self.1.push((function.name, function.naming, function.line));
             }
         }
     }
 
     let found =
-        interpreted(1)[0].fold(|| Functions(Resolver::new(Walk::default(), true), Vec::new())).unwrap();
+        interpreted(1)[0].fold(|| Functions(StackResolver::new(Walk::default(), true), Vec::new())).unwrap();
     let native = ("[interpreter]".to_owned(), Naming::Unnamed, None);
     let python = ("parse_line".to_owned(), Naming::Symbol, Some(("log.py".to_owned(), 12)));
     assert_eq!(found[0].1, [native.clone(), python, native]);
@@ -76,7 +76,7 @@ fn a_writer_that_has_failed_gets_no_more_samples() {
     struct Filling<'a>(&'a mut [u8], u64);
 
     impl Writer for Filling<'_> {
-        fn sample(&mut self, _: &Scene, _: &ThreadSample) -> io::Result<()> {
+        fn sample(&mut self, _: &Resolver, _: &ThreadSample) -> io::Result<()> {
             self.1 += 1;
             self.0.write_all(&[0])
         }

@@ -72,7 +72,7 @@ fn value<'a>(histogram: &Histogram<'a>, row: Row, key: Key) -> Value<'a> {
 fn incomparable<'a>(baseline: &Side<'a>, side: &Side<'a>) -> HashSet<&'a [u8]> {
     let objects = |side: &Side<'a>| -> HashMap<&'a [u8], bool> {
         let aliases = Aliases::new(side);
-        (side.histogram.labels.scene.objects())
+        (side.histogram.labels.resolver.objects())
             .filter(|object| object.is_loaded() || object.missing().is_some())
             .map(|object| (aliases.object(&object.name), object.missing().is_some() || object.is_stripped()))
             .collect()

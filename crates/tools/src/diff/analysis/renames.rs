@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 
 use ferf_abi::BuildId;
 use ferf_profile::{Code, Profile, WeightedStack};
-use ferf_samples::Scene;
+use ferf_samples::Resolver;
 use foldhash::{HashMap, HashSet};
 
 use super::generics::without_arguments;
 
 /// A function or a build that more objects than this have says nothing about which is which.
-const MOST_OWNERS: usize = 16;
+const MAX_OWNERS: usize = 16;
 
 pub struct Rename {
     pub name: Box<[u8]>,
@@ -27,7 +27,7 @@ enum Feature {
 
 /// An object with samples, whose name the other recording does not have.
 #[derive(Default)]
-struct Stranger {
+struct UnmatchedObject {
     /// With the samples of each.
     features: HashMap<Feature, u64>,
     functions: u64,
@@ -44,24 +44,28 @@ struct Overlap {
 
 impl Overlap {
     /// Whether the common functions are half of an object's, by their number or by their samples.
-    fn covers(&self, side: usize, object: &Stranger) -> bool {
+    fn covers(&self, side: usize, object: &UnmatchedObject) -> bool {
         2 * self.functions >= object.functions || 2 * self.samples[side] >= object.named_samples
     }
 }
 
-fn strangers<'a>(scene: Scene<'a>, profile: &Profile, other: Scene) -> Vec<(&'a [u8], Stranger)> {
+fn strangers<'a>(
+    resolver: Resolver<'a>,
+    profile: &Profile,
+    other: Resolver,
+) -> Vec<(&'a [u8], UnmatchedObject)> {
     let known: HashSet<&[u8]> = other.objects().map(|object| &*object.name).collect();
-    let mut strangers = BTreeMap::<&[u8], Stranger>::new();
+    let mut strangers = BTreeMap::<&[u8], UnmatchedObject>::new();
     for WeightedStack { leaf, weight, .. } in profile.stacks() {
         let frame = profile.frame(leaf);
-        let Some((id, object)) = frame.object.map(|id| (id, scene.object(id))) else { continue };
+        let Some((id, object)) = frame.object.map(|id| (id, resolver.object(id))) else { continue };
         if known.contains(&*object.name) {
             continue;
         }
         let stranger = strangers.entry(&object.name).or_default();
         stranger.features.extend(object.build_id.map(|id| (Feature::Build(id), 0)));
         if let Code::Symbol(symbol) = frame.code {
-            let name = without_arguments(&scene.symbol_name(id, symbol), &object.name).into_owned();
+            let name = without_arguments(&resolver.symbol_name(id, symbol), &object.name).into_owned();
             let samples = stranger.features.entry(Feature::Function(name)).or_default();
             stranger.functions += u64::from(*samples == 0);
             stranger.named_samples += weight.samples;
@@ -73,7 +77,7 @@ fn strangers<'a>(scene: Scene<'a>, profile: &Profile, other: Scene) -> Vec<(&'a 
 
 /// Pairs objects that only the baseline has with those that only the other has: the same build first, and then
 /// those with the most samples in functions of the same name.
-pub fn renames(baseline: (Scene, &Profile), other: (Scene, &Profile)) -> Vec<Rename> {
+pub fn renames(baseline: (Resolver, &Profile), other: (Resolver, &Profile)) -> Vec<Rename> {
     let (olds, news) = (strangers(baseline.0, baseline.1, other.0), strangers(other.0, other.1, baseline.0));
     let mut owners = HashMap::<&Feature, Vec<(usize, u64)>>::default();
     for (old, (_, object)) in olds.iter().enumerate() {
@@ -82,7 +86,7 @@ pub fn renames(baseline: (Scene, &Profile), other: (Scene, &Profile)) -> Vec<Ren
             .iter()
             .for_each(|(feature, &samples)| owners.entry(feature).or_default().push((old, samples)));
     }
-    owners.retain(|_, owners| owners.len() <= MOST_OWNERS);
+    owners.retain(|_, owners| owners.len() <= MAX_OWNERS);
     let mut overlaps = HashMap::<(usize, usize), Overlap>::default();
     for (new, (_, object)) in news.iter().enumerate() {
         for (feature, &samples) in &object.features {

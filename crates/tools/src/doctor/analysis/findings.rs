@@ -1,9 +1,9 @@
-//! From a chart to what works, and why the rest does not. No I/O.
+//! From a report to what works, and why the rest does not. No I/O.
 
 use ferf_diagnostic::Diagnostic;
 use ferf_machine::{Facts, Tracer};
 
-use super::Chart;
+use super::DoctorReport;
 use super::trials::{BRANCHES, COUNTING, KERNEL, PRECISE, SAMPLING, SOFTWARE, WHOLE_CPU};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,13 +63,13 @@ fn either(
     }
 }
 
-fn events(chart: &Chart) -> Vec<Finding> {
-    let facts = &chart.facts;
+fn events(report: &DoctorReport) -> Vec<Finding> {
+    let facts = &report.facts;
     // Each needs the one before it, and then fails for the same reason.
-    let denial = chart.obstacle(&SOFTWARE);
-    let counting = denial.clone().or_else(|| chart.obstacle(&COUNTING));
-    let sampling = counting.clone().or_else(|| chart.obstacle(&SAMPLING));
-    let precise = match sampling.clone().or_else(|| chart.obstacle(&PRECISE)) {
+    let denial = report.obstacle(&SOFTWARE);
+    let counting = denial.clone().or_else(|| report.obstacle(&COUNTING));
+    let sampling = counting.clone().or_else(|| report.obstacle(&SAMPLING));
+    let precise = match sampling.clone().or_else(|| report.obstacle(&PRECISE)) {
         Some(cause) if cause.codes == ["ibs-unfiltered"] => graded("precise sampling", "by IBS", [cause]),
         // Arm's driver accepts what it cannot do.
         cause => whole(
@@ -88,14 +88,14 @@ fn events(chart: &Chart) -> Vec<Finding> {
             &sampling,
         ),
         precise,
-        whole("branch stacks", "", sampling.or_else(|| chart.obstacle(&BRANCHES))),
-        whole("kernel space", "", denial.clone().or_else(|| chart.obstacle(&KERNEL))),
-        whole("whole CPUs", "", denial.or_else(|| chart.obstacle(&WHOLE_CPU))),
+        whole("branch stacks", "", sampling.or_else(|| report.obstacle(&BRANCHES))),
+        whole("kernel space", "", denial.clone().or_else(|| report.obstacle(&KERNEL))),
+        whole("whole CPUs", "", denial.or_else(|| report.obstacle(&WHOLE_CPU))),
     ]
 }
 
-fn features(chart: &Chart) -> Vec<Finding> {
-    let (facts, denial) = (&chart.facts, chart.obstacle(&SOFTWARE));
+fn features(report: &DoctorReport) -> Vec<Finding> {
+    let (facts, denial) = (&report.facts, report.obstacle(&SOFTWARE));
     let tracepoints =
         match facts.kernel.tracefs.as_ref().map(|why| facts.explain_tracefs(why)).or(denial.clone()) {
             Some(cause) => whole("tracepoints", "", Some(cause)),
@@ -116,7 +116,7 @@ fn features(chart: &Chart) -> Vec<Finding> {
         tracepoints,
         probes,
         whole("BPF", "", facts.explain_bpf().or(denial.clone())),
-        whole("energy", "", facts.explain_no_energy().or(denial).or_else(|| chart.obstacle(&WHOLE_CPU))),
+        whole("energy", "", facts.explain_no_energy().or(denial).or_else(|| report.obstacle(&WHOLE_CPU))),
         whole(
             "kernel symbols",
             "",
@@ -126,19 +126,19 @@ fn features(chart: &Chart) -> Vec<Finding> {
 }
 
 /// Facts that an earlier release saved say nothing of these.
-fn extensions(chart: &Chart) -> Vec<Finding> {
-    let facts = &chart.facts;
+fn extensions(report: &DoctorReport) -> Vec<Finding> {
+    let facts = &report.facts;
     let sampling = facts.memory_sampling.map(|offered| {
         // Facts that an earlier release has saved do not count SPE.
         let offered = offered || facts.pmus.iter().any(|pmu| Tracer::named(pmu) == Some(Tracer::Spe));
         let lack = (!offered).then(|| facts.explain_no_memory_sampling());
-        whole("memory sampling", "", lack.or_else(|| chart.obstacle(&SOFTWARE)))
+        whole("memory sampling", "", lack.or_else(|| report.obstacle(&SOFTWARE)))
     });
     let cache =
         facts.resctrl.as_ref().map(|state| whole("cache monitoring", "", facts.explain_resctrl(state)));
     let tracing = facts.tracers.as_ref().map(|pmus| {
         let lack = pmus.is_empty().then(|| facts.explain_no_tracer(Tracer::ProcessorTrace));
-        whole("hardware tracing", pmus.join(", "), lack.or_else(|| chart.obstacle(&SOFTWARE)))
+        whole("hardware tracing", pmus.join(", "), lack.or_else(|| report.obstacle(&SOFTWARE)))
     });
     sampling.into_iter().chain(cache).chain(tracing).collect()
 }
@@ -160,9 +160,9 @@ fn resources(facts: &Facts) -> Vec<Finding> {
         ),
         graded(
             "open files",
-            files.map_or("any number".to_owned(), |most| format!("up to {most}")),
+            files.map_or("any number".to_owned(), |max| format!("up to {max}")),
             files
-                .filter(|&most| most < Facts::files_for(events) as u64)
+                .filter(|&max| max < Facts::files_for(events) as u64)
                 .map(|_| facts.explain_open_files(events).of("for `stat -a -ddd`")),
         ),
         graded(
@@ -180,8 +180,8 @@ fn resources(facts: &Facts) -> Vec<Finding> {
 }
 
 /// The same topics for every machine, in the same order.
-pub fn findings(chart: &Chart) -> Vec<Finding> {
-    [events(chart), features(chart), extensions(chart), resources(&chart.facts)]
+pub fn findings(report: &DoctorReport) -> Vec<Finding> {
+    [events(report), features(report), extensions(report), resources(&report.facts)]
         .into_iter()
         .flatten()
         .collect()

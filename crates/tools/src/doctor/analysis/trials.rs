@@ -7,7 +7,7 @@ use ferf_machine::{Fault, Machine, Refusal};
 use rustix::io::Errno;
 
 pub(crate) struct Trial {
-    /// Its key in a saved chart.
+    /// Its key in a saved report.
     pub name: &'static str,
     attr: fn() -> Attr,
     cpu_wide: bool,

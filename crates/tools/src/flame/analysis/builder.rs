@@ -27,7 +27,7 @@ pub struct Builder {
 
 fn name<'a>(labels: &'a Labels, number: FrameId) -> (&'a [u8], Kind) {
     let frame = labels.profile().frame(number);
-    let object = frame.object.map(|object| labels.scene.object(object));
+    let object = frame.object.map(|object| labels.resolver.object(object));
     match (labels.name(number), object) {
         (Ok(name), _) if frame.code == Code::Cut => (name, Kind::Cut),
         (Ok(name), _) => (name, if frame.mode == CpuMode::Kernel { Kind::Kernel } else { Kind::User }),

@@ -3,7 +3,7 @@
 use ferf_abi::CpuMode;
 use ferf_process::Thread;
 use ferf_profile::{Collector, Column, Key, Mode, Order, Profile, Query, Weight};
-use ferf_samples::{Filter, Fold, Scene, ThreadSample, Walk};
+use ferf_samples::{Consumer, Filter, Resolver, ThreadSample, Walk};
 use regex_lite::Regex;
 
 use super::Slicing;
@@ -151,10 +151,10 @@ impl<'q> Sampler<'q> {
     }
 }
 
-impl Fold for Sampler<'_> {
+impl Consumer for Sampler<'_> {
     #[inline]
-    fn expect(&self, thread: &Thread, mode: CpuMode, address: u64) {
-        self.collector.expect(thread, mode, address);
+    fn prefetch(&self, thread: &Thread, mode: CpuMode, address: u64) {
+        self.collector.prefetch(thread, mode, address);
     }
 
     fn needs_history(&self) -> bool {
@@ -162,10 +162,10 @@ impl Fold for Sampler<'_> {
     }
 
     #[inline]
-    fn sample(&mut self, scene: &Scene, hit: &ThreadSample) {
-        let Some(stack) = self.collector.stack_of(scene, hit) else { return };
-        let (tid, time) = (hit.sample.who.tid, hit.sample.who.time);
-        let weight = hit.weight();
+    fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample) {
+        let Some(stack) = self.collector.stack_of(resolver, sample) else { return };
+        let (tid, time) = (sample.fields.who.tid, sample.fields.who.time);
+        let weight = sample.weight();
         self.span = self.span.with(Span(time, time));
         if self.latest.len() <= stack as usize {
             self.latest.resize(stack as usize + 1, u32::MAX);

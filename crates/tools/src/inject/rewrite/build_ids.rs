@@ -19,12 +19,12 @@ type Paths = HashSet<Box<[u8]>>;
 
 /// The paths of the objects that samples and their call chains lie in.
 pub(crate) fn sampled_paths(session: &mut Session) -> Result<Paths, ferf_recording::Error> {
-    let (hit, scene) = (session.objects_hit()?, session.scene());
+    let (hit, resolver) = (session.objects_hit()?, session.resolver());
     let path = |object: &Object| match object.source {
         Source::Kernel(_) => KERNEL_NAME.into(),
         _ => object.path.clone(),
     };
-    Ok(hit.into_iter().map(|object| path(scene.object(object))).collect())
+    Ok(hit.into_iter().map(|object| path(resolver.object(object))).collect())
 }
 
 #[derive(Default)]

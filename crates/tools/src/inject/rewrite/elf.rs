@@ -76,7 +76,9 @@ fn lay_out(code: &Code, sections: &[Section], alignment: u64) -> object::write::
     writer.reserve_program_headers(1);
     let mut reserved = Vec::new();
     for section in sections {
-        section.loaded_at.inspect(|start| writer.reserve_until(TEXT_OFFSET + start));
+        if let Some(start) = &section.loaded_at {
+            writer.reserve_until(TEXT_OFFSET + start);
+        }
         let align = if section.kind == elf::SHT_NOTE { 4 } else { 1 };
         let (name, index) =
             (writer.add_section_name(section.name.as_bytes()), writer.reserve_section_index());

@@ -28,7 +28,7 @@ pub enum Key {
 #[derive(Clone, Debug)]
 pub struct Listing {
     pub keys: Vec<Key>,
-    pub most: usize,
+    pub max: usize,
 }
 
 pub struct Table<R> {
@@ -55,10 +55,10 @@ impl Listing {
             let mut late = self.keys.iter().skip(EARLY).map(|&key| value(b.2, key).cmp(&value(a.2, key)));
             b.0.cmp(&a.0).then_with(|| late.find(|order| order.is_ne()).unwrap_or_else(|| a.1.cmp(&b.1)))
         };
-        let cut = sorted.len() > self.most;
+        let cut = sorted.len() > self.max;
         if cut {
-            sorted.select_nth_unstable_by(self.most, order);
-            sorted.truncate(self.most);
+            sorted.select_nth_unstable_by(self.max, order);
+            sorted.truncate(self.max);
         }
         sorted.par_sort_unstable_by(order);
         Table { rows: sorted.into_iter().map(|(.., row)| *row).collect(), cut }

@@ -10,7 +10,7 @@ use super::page::Page;
 use crate::report::text::frame_name;
 use crate::shared::browser::cursor::Cursor;
 use crate::shared::browser::line::{Line, Look, fitted};
-use crate::shared::browser::screen::{Key, Leave, Screen, View};
+use crate::shared::browser::screen::{BrowserExit, Key, Screen, View};
 
 const KEYS: &[(&str, &str)] = &[
     ("LEFT RIGHT", "move to the next box of this level"),
@@ -140,7 +140,7 @@ fn describe(page: &Page, node: &Node) -> Line {
 }
 
 /// Shows the flame graph for as long as the user has chosen it. Returns what a live caller has to see to.
-pub(super) fn run(page: &mut Page, screen: &mut Screen) -> Result<Option<Outcome>, Leave> {
+pub(super) fn run(page: &mut Page, screen: &mut Screen) -> Result<Option<Outcome>, BrowserExit> {
     let Some(mut choices) = page.report.flame.take() else { return Ok(None) };
     let mut nodes = nodes(page, choices.inverted);
     loop {

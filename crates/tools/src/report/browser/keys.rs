@@ -10,7 +10,7 @@ use super::page::{Next, Page};
 use super::zoom::{self, Zoom};
 use super::{Outcome, Subject, flame, lines};
 use crate::shared::browser::dialogs::asks_for_help;
-use crate::shared::browser::screen::{Key, Leave, Screen};
+use crate::shared::browser::screen::{BrowserExit, Key, Screen};
 use crate::shared::text::shown;
 
 const KEYS: &[(&str, &str)] = &[
@@ -34,7 +34,7 @@ const KEYS: &[(&str, &str)] = &[
 ];
 
 impl Page<'_> {
-    pub fn annotate(&mut self, frame: Option<FrameId>, screen: &mut Screen) -> Result<(), Leave> {
+    pub fn annotate(&mut self, frame: Option<FrameId>, screen: &mut Screen) -> Result<(), BrowserExit> {
         let symbol = frame.map(|frame| self.subject.profile.frame(frame).symbol());
         self.note = match symbol {
             None => "Only a function can be annotated: sort by symbol, or open a call chain.",
@@ -43,10 +43,11 @@ impl Page<'_> {
                 "No sample fell in this function itself, only in those that it calls."
             }
             Some(Some((object, symbol))) => {
-                let (Subject { scene, counts, .. }, events) = (self.subject, self.histogram.events.clone());
+                let (Subject { resolver, counts, .. }, events) =
+                    (self.subject, self.histogram.events.clone());
                 return crate::annotate::browser::annotate(
                     screen,
-                    scene,
+                    resolver,
                     counts,
                     object,
                     symbol,
@@ -123,7 +124,7 @@ impl Page<'_> {
         self.list();
     }
 
-    fn menu(&mut self, screen: &mut Screen) -> Result<Option<Next>, Leave> {
+    fn menu(&mut self, screen: &mut Screen) -> Result<Option<Next>, BrowserExit> {
         let frame =
             self.selected().and_then(|entry| self.frame_of(entry)).filter(|&frame| self.has_samples(frame));
         let name = frame.and_then(|frame| self.subject.labels.name(frame).ok()).map(shown);
@@ -161,7 +162,12 @@ impl Page<'_> {
     }
 
     /// Obeys a key that does the same in the flame graph. `keys` are the page's own.
-    pub fn obey_common(&mut self, key: Key, keys: &[(&str, &str)], screen: &mut Screen) -> Result<(), Leave> {
+    pub fn obey_common(
+        &mut self,
+        key: Key,
+        keys: &[(&str, &str)],
+        screen: &mut Screen,
+    ) -> Result<(), BrowserExit> {
         let Subject { header, warnings, live, .. } = self.subject;
         match key {
             Key::Char('i') => screen.read("Header", header),
@@ -177,7 +183,7 @@ impl Page<'_> {
         }
     }
 
-    pub fn obey(&mut self, key: Key, screen: &mut Screen) -> Result<Option<Next>, Leave> {
+    pub fn obey(&mut self, key: Key, screen: &mut Screen) -> Result<Option<Next>, BrowserExit> {
         let (query, tables) = (self.histogram.query, self.subject.tables.len());
         match key {
             Key::Char('q' | 'Q') => return Ok(Some(Next::Return(Outcome::Quit))),

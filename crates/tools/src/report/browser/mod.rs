@@ -11,20 +11,20 @@ use std::ops::Range;
 
 use ferf_profile::instructions::Counts;
 use ferf_profile::{Labels, Order, Profile, Query};
-use ferf_samples::Scene;
+use ferf_samples::Resolver;
 use outline::Folds;
 use page::{Next, Page};
 use zoom::Zoom;
 
 use super::text::Style;
-use crate::annotate::browser::Annotating;
+use crate::annotate::browser::AnnotateSettings;
 use crate::shared::browser::cursor::Cursor;
-use crate::shared::browser::{Leave, Screen};
+use crate::shared::browser::{BrowserExit, Screen};
 use crate::shared::title::Title;
 
 /// What there is to look at.
 pub struct Subject<'a> {
-    pub scene: Scene<'a>,
+    pub resolver: Resolver<'a>,
     pub profile: &'a Profile,
     pub counts: &'a Counts,
     pub labels: &'a Labels<'a>,
@@ -72,16 +72,16 @@ pub struct Report {
     followed: Option<u64>,
     no_headers: bool,
     flame: Option<flame::Choices>,
-    annotating: Annotating,
+    annotating: AnnotateSettings,
 }
 
 impl Report {
-    pub fn new(annotating: Annotating) -> Report {
+    pub fn new(annotating: AnnotateSettings) -> Report {
         Report { annotating, ..Report::default() }
     }
 
     /// It draws call trees by recursion, so it needs a large stack.
-    pub fn browse(&mut self, screen: &mut Screen, subject: &Subject) -> Result<Outcome, Leave> {
+    pub fn browse(&mut self, screen: &mut Screen, subject: &Subject) -> Result<Outcome, BrowserExit> {
         loop {
             self.table %= subject.tables.len();
             let query = Query {

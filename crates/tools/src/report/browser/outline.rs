@@ -142,7 +142,7 @@ impl Walk<'_> {
 
     fn branches(&mut self, branches: &[Branch], parent: Weight, above: (u64, Fold), depth: usize) {
         let Some(graph) = self.graph else { return };
-        for branch in branches.iter().take(graph.most) {
+        for branch in branches.iter().take(graph.max) {
             // Whole stacks can start alike. A tree's branches cannot, but grow shorter as samples come.
             let telling =
                 if graph.shape == Shape::Graph || graph.shape == Shape::Fractal { 1 } else { usize::MAX };
@@ -152,7 +152,7 @@ impl Walk<'_> {
             let item = |place: usize, weights| Item::Frame {
                 frame: branch.frames[place],
                 weights,
-                note: branch.passages.get(place).map(note).unwrap_or_default().into(),
+                note: branch.branch_stats.get(place).map(note).unwrap_or_default().into(),
             };
             let first = item(0, Some([branch.total(), parent]));
             if let Some(below) = self.add(first, id, above.1, depth) {

@@ -12,7 +12,7 @@ use super::zoom::Zoom;
 use super::{Outcome, Report, Subject, flame, lines};
 use crate::report::text::{Columns, Style, about};
 use crate::shared::browser::line::{Line, Look};
-use crate::shared::browser::screen::{Key, Leave, Screen, View};
+use crate::shared::browser::screen::{BrowserExit, Key, Screen, View};
 
 /// Why a page has ended.
 pub(super) enum Next {
@@ -63,7 +63,7 @@ impl<'a> Page<'a> {
         }
     }
 
-    pub fn run(mut self, screen: &mut Screen) -> Result<Next, Leave> {
+    pub fn run(mut self, screen: &mut Screen) -> Result<Next, BrowserExit> {
         loop {
             if let Some(outcome) = flame::run(&mut self, screen)? {
                 return Ok(Next::Return(outcome));
@@ -87,7 +87,7 @@ impl<'a> Page<'a> {
     }
 
     /// The next key, or else what a live caller has to see to.
-    pub fn key(&mut self, screen: &mut Screen) -> Result<Result<Option<Key>, Outcome>, Leave> {
+    pub fn key(&mut self, screen: &mut Screen) -> Result<Result<Option<Key>, Outcome>, BrowserExit> {
         let live = self.subject.live.as_ref();
         let stale = || live.is_some_and(|live| (live.stale)());
         let is_callers = |typed| live.iter().flat_map(|live| live.keys).any(|(key, _)| key.contains(typed));

@@ -1,11 +1,11 @@
 //! What a call graph says of the branches in it.
 
 use ferf_abi::branch::Branch;
-use ferf_samples::Passages;
+use ferf_samples::BranchStats;
 
 /// What follows a frame that is an end of a branch, with a space before it.
-pub fn note(passages: &Passages) -> String {
-    let Passages {
+pub fn note(branch_stats: &BranchStats) -> String {
+    let BranchStats {
         count: count @ 1..,
         mispredicted,
         aborted,
@@ -15,7 +15,7 @@ pub fn note(passages: &Passages) -> String {
         loops,
         rounds,
         round_cycles,
-    } = *passages
+    } = *branch_stats
     else {
         return String::new();
     };
@@ -24,11 +24,12 @@ pub fn note(passages: &Passages) -> String {
     };
     let kinds =
         (usize::from(Branch::CONDITIONAL) + 1..Branch::KINDS.len()).filter(|kind| kinds >> kind & 1 != 0);
-    let mut words: Vec<String> = reaches([(Passages::FORWARD, "COND_FWD"), (Passages::BACKWARD, "COND_BWD")])
-        .chain(kinds.map(|kind| Branch::KINDS[kind]))
-        .chain(reaches([(Passages::LEAVES_4K, "CROSS_4K"), (Passages::LEAVES_2M, "CROSS_2M")]))
-        .map(str::to_owned)
-        .collect();
+    let mut words: Vec<String> =
+        reaches([(BranchStats::FORWARD, "COND_FWD"), (BranchStats::BACKWARD, "COND_BWD")])
+            .chain(kinds.map(|kind| Branch::KINDS[kind]))
+            .chain(reaches([(BranchStats::LEAVES_4K, "CROSS_4K"), (BranchStats::LEAVES_2M, "CROSS_2M")]))
+            .map(str::to_owned)
+            .collect();
     let share = |part: u64| 100.0 * part as f64 / count as f64;
     words.extend((mispredicted > 0).then(|| format!("predicted:{:.1}%", share(count - mispredicted))));
     words.extend((aborted > 0).then(|| format!("abort:{:.1}%", share(aborted))));

@@ -32,7 +32,7 @@ pub struct CallGraph {
     /// The percentage under which branches are left out.
     pub threshold: f64,
     /// The most branches to show side by side.
-    pub most: usize,
+    pub max: usize,
 }
 
 impl CallGraph {
@@ -87,7 +87,7 @@ pub(crate) fn write(out: &mut Vec<u8>, histogram: &Histogram, row: Row, style: &
         let stacks = tree.stacks(graph.pruning().least(total, 0));
         return stacks
             .iter()
-            .take(graph.most)
+            .take(graph.max)
             .for_each(|(frames, weight)| drawing.stack(frames, *weight, style));
     }
     let whole =
@@ -102,7 +102,7 @@ pub(crate) fn write(out: &mut Vec<u8>, histogram: &Histogram, row: Row, style: &
             && !histogram.query.walk.history
             && !histogram.query.tree_lines
             && histogram.value(row, Key::Symbol).names(histogram.labels.name(trunk.frames[0]));
-        for (index, depth) in (usize::from(repeats)..trunk.frames.len()).take(graph.most).enumerate() {
+        for (index, depth) in (usize::from(repeats)..trunk.frames.len()).take(graph.max).enumerate() {
             if index == 0 {
                 drawing.out.text(&drawing.margin).text("|\n").text(&drawing.margin).text("---");
                 drawing.margin.spaces(3);
@@ -140,7 +140,7 @@ impl Drawing<'_> {
 
     fn line(&mut self, branch: &Branch, depth: usize) {
         self.name(branch.frames[depth])
-            .text(branch.passages.get(depth).map(super::note).unwrap_or_default())
+            .text(branch.branch_stats.get(depth).map(super::note).unwrap_or_default())
             .text("\n");
     }
 
@@ -165,7 +165,7 @@ impl Drawing<'_> {
 
     fn branches(&mut self, branches: &[Branch], parent: Weight) {
         const GAP: usize = 10;
-        let (margin, shown) = (self.margin.len(), &branches[..branches.len().min(self.graph.most)]);
+        let (margin, shown) = (self.margin.len(), &branches[..branches.len().min(self.graph.max)]);
         let listed: Weight = shown.iter().map(Branch::total).sum();
         let rest = Weight {
             period: parent.period.saturating_sub(listed.period),

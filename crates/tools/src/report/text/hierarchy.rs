@@ -17,11 +17,11 @@ struct Hierarchy<'a> {
 }
 
 impl Columns<'_> {
-    /// The first `most` lines, with no header.
-    pub fn hierarchy(&self, out: &mut Vec<u8>, most: usize) {
+    /// The first `max` lines, with no header.
+    pub fn hierarchy(&self, out: &mut Vec<u8>, max: usize) {
         let mut text = Vec::new();
         Hierarchy::new(self).level(&mut text, &self.histogram.rows, 0);
-        text.split_inclusive(|&byte| byte == b'\n').take(most).for_each(|line| _ = out.text(line));
+        text.split_inclusive(|&byte| byte == b'\n').take(max).for_each(|line| _ = out.text(line));
     }
 }
 

@@ -114,8 +114,8 @@ fn branches(histogram: &Histogram, parent: &Branch) -> serde_json::Value {
     };
     let branch = |branch: &Branch| {
         let (mut frames, total): (Vec<_>, _) = (branch.frames.iter().map(frame).collect(), branch.total());
-        for (members, passages) in frames.iter_mut().zip(&branch.passages) {
-            let note = super::note(passages);
+        for (members, branch_stats) in frames.iter_mut().zip(&branch.branch_stats) {
+            let note = super::note(branch_stats);
             members.extend(
                 (!note.is_empty()).then(|| ("branch".into(), note.trim_matches([' ', '(', ')']).into())),
             );

@@ -43,7 +43,9 @@ impl Style {
     /// A histogram that has the call trees which this style shows.
     pub fn histogram<'a>(&self, labels: &'a Labels, query: &'a Query, events: Range<usize>) -> Histogram<'a> {
         let mut histogram = Histogram::new(labels, query, events);
-        self.call_graph.inspect(|graph| histogram.prepare_call_trees(graph.least_row_share()));
+        if let Some(graph) = &self.call_graph {
+            histogram.prepare_call_trees(graph.least_row_share());
+        }
         histogram
     }
 }
@@ -90,7 +92,7 @@ fn for_rows(
         let texts: Vec<Vec<u8>> = (now.par_chunks(part))
             .map(|rows| {
                 let mut text = Vec::with_capacity(128 * rows.len());
-                histogram.expect(rows);
+                histogram.prefetch(rows);
                 rows.iter().for_each(|&row| format(&mut text, row));
                 text
             })

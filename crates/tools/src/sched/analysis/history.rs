@@ -165,7 +165,9 @@ impl<S: Show> History<S> {
         if !options.idle && !idle && options.allows(task) {
             let sums = self.tasks.at(switch.previous);
             sums.add(run);
-            turn.inspect(|turn| sums.add_wait(turn));
+            if let Some(turn) = &turn {
+                sums.add_wait(turn);
+            }
         } else if let Some(before) = before.filter(|_| options.idle && run.is_some())
             && options.allows(&sample.tasks[before])
         {

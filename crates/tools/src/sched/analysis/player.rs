@@ -31,14 +31,14 @@ impl Semaphore {
 }
 
 #[derive(Default)]
-struct Cues {
+struct TaskSemaphores {
     start: Semaphore,
     wake: Semaphore,
 }
 
 struct Stage {
     /// By part.
-    cues: Vec<Cues>,
+    cues: Vec<TaskSemaphores>,
     finished: Semaphore,
     cpu_ns: AtomicU64,
 }
@@ -54,7 +54,7 @@ pub struct NoThread {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Took {
+pub struct Timing {
     pub wall: Duration,
     pub cpu: Duration,
 }
@@ -121,7 +121,7 @@ impl Stage {
 impl Player {
     pub fn new(parts: Vec<Part>) -> Result<Player, NoThread> {
         let needed = parts.len();
-        let cues = parts.iter().map(|_| Cues::default()).collect();
+        let cues = parts.iter().map(|_| TaskSemaphores::default()).collect();
         let stage = Arc::new(Stage { cues, finished: Semaphore::default(), cpu_ns: AtomicU64::new(0) });
         for (index, Part { name, steps, .. }) in parts.into_iter().enumerate() {
             // The colon, as in perf, tells a stand-in from the real program.
@@ -139,10 +139,10 @@ impl Player {
         Ok(Player(stage))
     }
 
-    pub fn play(&self) -> Took {
+    pub fn play(&self) -> Timing {
         let (stage, start) = (&self.0, Instant::now());
         stage.cues.iter().for_each(|cues| cues.start.post());
         stage.cues.iter().for_each(|_| stage.finished.wait());
-        Took { wall: start.elapsed(), cpu: Duration::from_nanos(stage.cpu_ns.swap(0, Ordering::Relaxed)) }
+        Timing { wall: start.elapsed(), cpu: Duration::from_nanos(stage.cpu_ns.swap(0, Ordering::Relaxed)) }
     }
 }

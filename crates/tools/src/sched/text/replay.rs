@@ -1,7 +1,7 @@
 //! `sched replay`.
 
 use crate::sched::analysis::plan::{Part, Step};
-use crate::sched::analysis::player::{Calibration, Took};
+use crate::sched::analysis::player::{Calibration, Timing};
 use crate::shared::text::{Text, printable, put};
 
 pub fn plan(out: &mut Vec<u8>, calibration: &Calibration, parts: &[Part]) {
@@ -33,7 +33,7 @@ pub fn plan(out: &mut Vec<u8>, calibration: &Calibration, parts: &[Part]) {
 }
 
 /// The run with this number, which counts from 1, and the sum of all so far.
-pub fn run(number: u64, took: Took, sum: Took) -> String {
+pub fn run(number: u64, took: Timing, sum: Timing) -> String {
     let [wall, cpu] = [took.wall, took.cpu].map(|time| 1e3 * time.as_secs_f64());
     let [mean_wall, mean_cpu] = [sum.wall, sum.cpu].map(|time| 1e3 * time.as_secs_f64() / number as f64);
     format!("#{number:<3}: {wall:.3}, ravg: {mean_wall:.2}, cpu: {cpu:.2} / {mean_cpu:.2}\n")

@@ -32,13 +32,19 @@ impl Printer<'_> {
         }
     }
 
-    fn end(&mut self, out: &mut Vec<u8>, &Line { scene, hit, layout, .. }: &Line, address: u64, form: Form) {
+    fn end(
+        &mut self,
+        out: &mut Vec<u8>,
+        &Line { resolver, sample, layout, .. }: &Line,
+        address: u64,
+        form: Form,
+    ) {
         let (locations, lookup) = (&mut self.locations, self.script.lookup);
         let mut step = step_at(address);
-        let mut location = locations.find(scene, hit, step, lookup);
+        let mut location = locations.find(resolver, sample, step, lookup);
         if !location.is_mapped() {
-            step.mode = scene.mode_of(hit.thread, address);
-            location = locations.find(scene, hit, step, lookup);
+            step.mode = resolver.mode_of(sample.thread, address);
+            location = locations.find(resolver, sample, step, lookup);
         }
         if form == Form::Symbol {
             locations.write_bare(out, &location);
@@ -46,8 +52,10 @@ impl Printer<'_> {
             out.text("0x").hex(address);
         } else {
             // The kernel's code goes by its address, and has no file that offsets would be into.
-            let start =
-                scene.processes.find(hit.thread.kernel, address).filter(|_| step.mode == CpuMode::Kernel);
+            let start = resolver
+                .processes
+                .find(sample.thread.kernel, address)
+                .filter(|_| step.mode == CpuMode::Kernel);
             out.text("0x").hex(start.map_or(location.offset, |mapping| address - mapping.start));
         }
         if layout.fields.has(Fields::DSO) {

@@ -18,7 +18,7 @@ pub(super) fn data_source(out: &mut Vec<u8>, of: &Line, widest: &mut usize) {
 pub(super) fn registers(out: &mut Vec<u8>, of: &Line, values: Option<Registers>, mask: u64) {
     let Some(values) = values else { return };
     put!(out, " ABI:{} ", values.abi);
-    for (name, value) in sample_fields::registers(&values, mask, of.scene.metadata) {
+    for (name, value) in sample_fields::registers(&values, mask, of.resolver.metadata) {
         put!(out, "{name:>5}:{value:#x} ");
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use ferf_abi::Kind;
 use ferf_diagnostic::Diagnostic;
-use ferf_samples::{Filter, Scene, Walk};
+use ferf_samples::{Filter, Resolver, Walk};
 
 use super::fields::Fields;
 use super::locations::Lookup;
@@ -73,8 +73,8 @@ pub struct Script {
 }
 
 impl Script {
-    pub fn new(options: Options, scene: &Scene) -> Result<Script, Diagnostic> {
-        let metadata = scene.metadata;
+    pub fn new(options: Options, resolver: &Resolver) -> Result<Script, Diagnostic> {
+        let metadata = resolver.metadata;
         let width = metadata.events.iter().map(|event| event.name.len()).max().unwrap_or(0);
         let chooser = Chooser::new(metadata, &options.selections, options.call_chains);
         let layouts = metadata.events.iter().map(|event| {
@@ -87,7 +87,7 @@ impl Script {
         let layouts = layouts.collect::<Result<Vec<Layout>, Diagnostic>>()?;
         let any = |field| layouts.iter().any(|layout| layout.fields.has(field));
         let wall_offset = match metadata.wall_offset() {
-            Some(offset) => i128::from(offset) - i128::from(scene.shift),
+            Some(offset) => i128::from(offset) - i128::from(resolver.shift),
             _ if any(Fields::TOD) => {
                 return Err(
                     "Can't provide 'tod' time, missing clock data. Please record with -k/--clockid option."
@@ -101,7 +101,7 @@ impl Script {
             kernel_path: options.kernel_path,
         };
         let mut host = Vec::new();
-        host.left(crate::shared::text::shown(scene.host()), options.host_width).text(" ");
+        host.left(crate::shared::text::shown(resolver.host()), options.host_width).text(" ");
         let fields_need_history = any(Fields::matching(|field| field.needs_history));
         Ok(Script { options, layouts, lookup, wall_offset, host, fields_need_history })
     }

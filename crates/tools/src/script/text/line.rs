@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use ferf_abi::sample::Details;
 use ferf_abi::{Kind, SampleId};
 use ferf_recording::Event;
-use ferf_samples::{Scene, ThreadSample};
+use ferf_samples::{Resolver, ThreadSample};
 
 use super::layout::{Layout, Script};
 
@@ -21,25 +21,25 @@ pub(super) struct Header<'a> {
 
 /// One sample, and how its event's lines look.
 pub(super) struct Line<'a> {
-    pub scene: &'a Scene<'a>,
-    pub hit: &'a ThreadSample<'a>,
+    pub resolver: &'a Resolver<'a>,
+    pub sample: &'a ThreadSample<'a>,
     pub layout: &'a Layout,
     details: OnceCell<Details<'a>>,
 }
 
 impl<'a> Line<'a> {
     #[inline]
-    pub fn new(scene: &'a Scene<'a>, hit: &'a ThreadSample<'a>, layout: &'a Layout) -> Line<'a> {
-        Line { scene, hit, layout, details: OnceCell::new() }
+    pub fn new(resolver: &'a Resolver<'a>, sample: &'a ThreadSample<'a>, layout: &'a Layout) -> Line<'a> {
+        Line { resolver, sample, layout, details: OnceCell::new() }
     }
 
     pub fn event(&self) -> &'a Event {
-        &self.scene.metadata.events[self.hit.event]
+        &self.resolver.metadata.events[self.sample.event]
     }
 
     /// Returns the fields that follow the call chain. They are parsed when they are first asked for.
     #[inline]
     pub fn details(&self) -> &Details<'a> {
-        self.details.get_or_init(|| self.event().layout.details(&self.hit.sample).unwrap_or_default())
+        self.details.get_or_init(|| self.event().layout.details(&self.sample.fields).unwrap_or_default())
     }
 }

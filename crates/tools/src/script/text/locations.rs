@@ -3,7 +3,7 @@
 use super::spans::{Span, Spans};
 use ferf_abi::Cut;
 use ferf_process::PlaceCache;
-use ferf_samples::{Frame, ObjectId, Scene, ThreadSample, Unresolved};
+use ferf_samples::{Frame, ObjectId, Resolver, ThreadSample, Unresolved};
 use ferf_symbols::{KERNEL_NAME, Source, SymbolId};
 use foldhash::HashMap;
 
@@ -58,20 +58,27 @@ pub(super) struct Lookup {
 
 impl Locations {
     #[inline(always)]
-    pub fn find(&mut self, scene: &Scene, hit: &ThreadSample, step: Frame, lookup: Lookup) -> Location {
+    pub fn find(
+        &mut self,
+        resolver: &Resolver,
+        sample: &ThreadSample,
+        step: Frame,
+        lookup: Lookup,
+    ) -> Location {
         let Locations { places, symbols, objects, text, .. } = self;
-        places.get(hit.thread, Frame { inlines: false, ..step }.key(), || {
-            let located = scene.locate_if(hit.thread, step, lookup.symbols);
+        places.get(sample.thread, Frame { inlines: false, ..step }.key(), || {
+            let located = resolver.locate_if(sample.thread, step, lookup.symbols);
             let (place, found) = (located.place, located.symbol);
             let stand_in = if Cut::at(step.address).is_some() { &b"[cut]"[..] } else { b"[unknown]" };
             let key = place.object.zip(found.map(|(symbol, _)| symbol)).ok_or(stand_in);
             let symbol = *symbols.entry(key).or_insert_with(|| {
-                let name = key.map_or_else(Into::into, |(object, symbol)| scene.symbol_name(object, symbol));
+                let name =
+                    key.map_or_else(Into::into, |(object, symbol)| resolver.symbol_name(object, symbol));
                 text.store([b" ", &name, b""])
             });
             let object = *objects.entry(place.object).or_insert_with(|| {
                 let path =
-                    place.object.map(|object| scene.object(object)).map_or(&b"[unknown]"[..], |object| {
+                    place.object.map(|object| resolver.object(object)).map_or(&b"[unknown]"[..], |object| {
                         match object.source {
                             Source::Kernel(_) if !lookup.kernel_path => KERNEL_NAME,
                             Source::Module(_) if !lookup.kernel_path && object.build_id.is_none() => {
@@ -90,15 +97,15 @@ impl Locations {
 
     /// Hears of a frame that is about to be looked for.
     #[inline(always)]
-    pub fn expect(&self, hit: &ThreadSample, step: Frame) {
-        self.places.prefetch(hit.thread, Frame { inlines: false, ..step }.key());
+    pub fn prefetch(&self, sample: &ThreadSample, step: Frame) {
+        self.places.prefetch(sample.thread, Frame { inlines: false, ..step }.key());
     }
 
     /// Counts a sample at this location.
     #[inline]
-    pub fn count(&mut self, hit: &ThreadSample, location: &Location) {
+    pub fn count(&mut self, sample: &ThreadSample, location: &Location) {
         let unnamed_in = if let Naming::Unnamed(object) = location.naming { Some(object) } else { None };
-        self.unresolved.add(hit.event, 1, unnamed_in);
+        self.unresolved.add(sample.event, 1, unnamed_in);
     }
 
     pub fn symbol_name(&self, location: &Location) -> &[u8] {
@@ -125,8 +132,8 @@ impl Locations {
     }
 
     /// The source line of a sampled instruction, on a line of its own.
-    pub fn write_line(&mut self, out: &mut Vec<u8>, scene: &Scene, hit: &ThreadSample, step: Frame) {
-        let (levels, text) = self.sources.get_or_insert_default().find(scene, hit, step, true);
+    pub fn write_line(&mut self, out: &mut Vec<u8>, resolver: &Resolver, sample: &ThreadSample, step: Frame) {
+        let (levels, text) = self.sources.get_or_insert_default().find(resolver, sample, step, true);
         out.text(text.get(levels[0].line));
     }
 
@@ -135,14 +142,15 @@ impl Locations {
     pub fn write_frame(
         &mut self,
         out: &mut Vec<u8>,
-        (scene, hit): (&Scene, &ThreadSample),
+        (resolver, sample): (&Resolver, &ThreadSample),
         step: Frame,
         location: &Location,
         fields: Fields,
     ) {
         if step.inlines || fields.has(Fields::SRCLINE) {
             let with_lines = fields.has(Fields::SRCLINE);
-            let (levels, text) = self.sources.get_or_insert_default().find(scene, hit, step, with_lines);
+            let (levels, text) =
+                self.sources.get_or_insert_default().find(resolver, sample, step, with_lines);
             for (name, line) in levels.iter().filter_map(|level| Some((level.inlined?, level.line))) {
                 write_symbol(out.text("\t").wide_hex(step.address), text.get(name), location, fields);
                 out.text(text.get(line)).text(" (inlined)\n");

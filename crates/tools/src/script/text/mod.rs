@@ -15,10 +15,10 @@ mod tails;
 mod traced;
 
 use ferf_abi::attr::pmu;
-use ferf_abi::auxtrace::Mishap;
+use ferf_abi::auxtrace::AuxtraceError;
 use ferf_abi::sideband::Sideband;
 use ferf_abi::{CpuMode, Kind, SampleId};
-use ferf_samples::{Item, KernelNames, Print, Scene, ThreadSample, Unresolved, Walker};
+use ferf_samples::{Item, KernelNames, Print, Resolver, ThreadSample, Unresolved, Walker};
 pub use fields::{Class, Fields};
 pub use layout::{Options, Origin, Script};
 use line::{Header, Line};
@@ -62,108 +62,112 @@ impl Printer<'_> {
         self.locations.unresolved
     }
 
-    fn allows_code(&self, scene: &Scene, hit: &ThreadSample) -> bool {
+    fn allows_code(&self, resolver: &Resolver, sample: &ThreadSample) -> bool {
         let filter = &self.script.options.filter;
-        let place = scene.place(hit.thread, CpuMode::from_misc(hit.sample.misc), hit.sample.ip);
-        let symbol = if filter.symbols.is_empty() { None } else { scene.symbol(place) };
-        filter.allows_code(scene, place.object, symbol.map(|(symbol, _)| symbol).ok_or(hit.sample.ip))
+        let place = resolver.place(sample.thread, CpuMode::from_misc(sample.fields.misc), sample.fields.ip);
+        let symbol = if filter.symbols.is_empty() { None } else { resolver.symbol(place) };
+        filter.allows_code(resolver, place.object, symbol.map(|(symbol, _)| symbol).ok_or(sample.fields.ip))
     }
 
     #[inline(never)]
-    fn payload(&mut self, out: &mut Vec<u8>, &Line { scene, hit, .. }: &Line) {
-        if let Some((format, bytes)) = scene.payload(hit) {
-            format.print(out, bytes, &mut self.kernel_names.at(scene, hit));
+    fn payload(&mut self, out: &mut Vec<u8>, &Line { resolver, sample, .. }: &Line) {
+        if let Some((format, bytes)) = resolver.payload(sample) {
+            format.print(out, bytes, &mut self.kernel_names.at(resolver, sample));
         }
     }
 
     /// Finds the frames that [`Self::code`] has to look up. They are fetched while the start of the line is printed.
     #[inline]
-    fn prepare_code(&mut self, &Line { scene, hit, layout, .. }: &Line) {
+    fn prepare_code(&mut self, &Line { resolver, sample, layout, .. }: &Line) {
         let (lookup, locations) = (self.script.lookup, &mut self.locations);
-        locations.expect(hit, hit.step());
+        locations.prefetch(sample, sample.step());
         if !layout.call_chain {
             return;
         }
-        let (mut steps, stops) = (self.walker.walk(scene, hit), &self.script.options.stop_at);
+        let (mut steps, stops) = (self.walker.walk(resolver, sample), &self.script.options.stop_at);
         if !stops.is_empty() {
             let last = steps.iter().position(|&step| {
-                let location = locations.find(scene, hit, step, lookup);
+                let location = locations.find(resolver, sample, step, lookup);
                 stops.iter().any(|name| name == locations.symbol_name(&location))
             });
             steps = last.map_or(steps, |last| &steps[..=last]);
         }
-        let new = self.tails.of(hit.thread, hit.sample.who.tid, layout.fields).keep(steps);
-        new.iter().for_each(|&step| locations.expect(hit, step));
+        let new = self.tails.of(sample.thread, sample.fields.who.tid, layout.fields).keep(steps);
+        new.iter().for_each(|&step| locations.prefetch(sample, step));
         self.new_frames = new.len();
     }
 
     /// The sampled instruction, or the call chain.
     #[inline]
-    fn code(&mut self, out: &mut Vec<u8>, &Line { scene, hit, layout, .. }: &Line) {
+    fn code(&mut self, out: &mut Vec<u8>, &Line { resolver, sample, layout, .. }: &Line) {
         let (fields, lookup, locations) = (layout.fields, self.script.lookup, &mut self.locations);
-        let sampled = hit.step();
-        let location = locations.find(scene, hit, sampled, lookup);
+        let sampled = sample.step();
+        let location = locations.find(resolver, sample, sampled, lookup);
         if lookup.symbols {
-            locations.count(hit, &location);
+            locations.count(sample, &location);
         }
         if !layout.call_chain {
             locations.write(out.text(" ").wide_hex(sampled.address), &location, fields);
             if fields.has(Fields::SRCLINE) {
-                locations.write_line(out, scene, hit, sampled);
+                locations.write_line(out, resolver, sample, sampled);
             }
             return;
         }
         out.text("\n");
-        let (tail, new) =
-            (self.tails.of(hit.thread, hit.sample.who.tid, fields), &self.walker.steps()[..self.new_frames]);
+        let (tail, new) = (
+            self.tails.of(sample.thread, sample.fields.who.tid, fields),
+            &self.walker.steps()[..self.new_frames],
+        );
         tail.print(out, new, |out, step| {
-            let location = locations.find(scene, hit, step, lookup);
-            locations.write_frame(out, (scene, hit), step, &location, fields);
+            let location = locations.find(resolver, sample, step, lookup);
+            locations.write_frame(out, (resolver, sample), step, &location, fields);
         });
     }
 
-    fn data_address(&mut self, out: &mut Vec<u8>, &Line { scene, hit, layout, .. }: &Line) {
+    fn data_address(&mut self, out: &mut Vec<u8>, &Line { resolver, sample, layout, .. }: &Line) {
         const PAGE_FAULTS: [u64; 3] = [2, 5, 6];
-        let (attr, address) = (&scene.metadata.events[hit.event].attr, hit.sample.addr);
+        let (attr, address) = (&resolver.metadata.events[sample.event].attr, sample.fields.addr);
         out.wide_hex(address);
         if (attr.pmu == pmu::SOFTWARE && PAGE_FAULTS.contains(&attr.config)) || fields::is_branch(attr) {
-            let location = self.locations.find(scene, hit, traced::step_at(address), self.script.lookup);
+            let location =
+                self.locations.find(resolver, sample, traced::step_at(address), self.script.lookup);
             self.locations.write(out, &location, layout.fields);
         }
     }
 }
 
 impl Print for Printer<'_> {
-    fn sample(&mut self, scene: &Scene, hit: &ThreadSample, out: &mut Vec<u8>) {
-        let (script, sample) = (self.script, &hit.sample);
+    fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample, out: &mut Vec<u8>) {
+        let (script, fields) = (self.script, &sample.fields);
         let filter = &script.options.filter;
-        let Some(layout) = script.layouts.get(hit.event).filter(|layout| layout.fields != Fields::default())
+        let Some(layout) =
+            script.layouts.get(sample.event).filter(|layout| layout.fields != Fields::default())
         else {
             return;
         };
-        if !filter.covers(&sample.who)
-            || !filter.allows_thread(scene, hit)
-            || (filter.restricts_code() && !self.allows_code(scene, hit))
+        if !filter.covers(&fields.who)
+            || !filter.allows_thread(resolver, sample)
+            || (filter.restricts_code() && !self.allows_code(resolver, sample))
         {
             return;
         }
-        let line = Line::new(scene, hit, layout);
+        let line = Line::new(resolver, sample, layout);
         if layout.fields.has(Fields::IP) {
             self.prepare_code(&line);
         }
-        let (who, command) = (&sample.who, &scene.command(hit.thread.name, sample.who.tid));
-        let header = Header { script, layout, command, who, kind: Kind::SAMPLE, misc: sample.misc };
+        let (who, command) = (&fields.who, &resolver.command(sample.thread.name, fields.who.tid));
+        let header = Header { script, layout, command, who, kind: Kind::SAMPLE, misc: fields.misc };
         table::print_header(layout.printed, out, &header);
         table::print_sample(layout.printed, self, out, &line);
         out.text("\n");
     }
 
-    fn record(&mut self, scene: &Scene, item: &Item, out: &mut Vec<u8>) {
+    fn record(&mut self, resolver: &Resolver, item: &Item, out: &mut Vec<u8>) {
         let (script, record) = (self.script, &item.record);
         if record.kind == Kind::AUXTRACE_ERROR
-            && let Ok(mishap) = Mishap::parse(record)
+            && let Ok(trace_error) = AuxtraceError::parse(record)
         {
-            return auxtrace::mishap(out, &mishap);
+            return auxtrace::trace_error(out, &trace_error);
         }
         if !script.options.records.contains(&record.kind) {
             return;
@@ -177,13 +181,13 @@ impl Print for Printer<'_> {
                 _ => (item.who.pid, item.who.tid),
             };
             let who =
-                if scene.metadata.is_timed() { item.who } else { SampleId { pid, tid, ..SampleId::ZERO } };
+                if resolver.metadata.is_timed() { item.who } else { SampleId { pid, tid, ..SampleId::ZERO } };
             if !script.options.filter.allows_cpu(&who) {
                 return;
             }
             // The kernel's own mappings belong to no thread, and perf shows them under the idle one.
             let (pid, tid) = if pid == -1 { (0, 0) } else { (pid, tid) };
-            let command = scene.command(scene.processes.thread(pid, tid, item.moment).name, tid);
+            let command = resolver.command(resolver.processes.thread(pid, tid, item.moment).name, tid);
             let header =
                 Header { script, layout, command: &command, who: &who, kind: record.kind, misc: record.misc };
             table::print_header(layout.printed, out, &header);

@@ -1,7 +1,7 @@
 //! Inlined functions and source lines, as `script` prints them.
 
 use ferf_process::PlaceCache;
-use ferf_samples::{Frame, ObjectId, Scene, ThreadSample};
+use ferf_samples::{Frame, ObjectId, Resolver, ThreadSample};
 use ferf_symbols::{FileOffset, NoLine, TextId};
 use foldhash::HashMap;
 
@@ -33,29 +33,29 @@ impl Sources {
     #[inline]
     pub fn find(
         &mut self,
-        scene: &Scene,
-        hit: &ThreadSample,
+        resolver: &Resolver,
+        sample: &ThreadSample,
         step: Frame,
         with_lines: bool,
     ) -> (&[Level], &Spans) {
         let Sources { places, known, levels, names, lines, text } = self;
         let (mode, address, role) = step.key();
         let role = role | u8::from(with_lines) << 3;
-        let (start, end) = places.get(hit.thread, (mode, address, role), || {
-            let located = scene.locate_if(hit.thread, step, false);
+        let (start, end) = places.get(sample.thread, (mode, address, role), || {
+            let located = resolver.locate_if(sample.thread, step, false);
             let (object, offset) = (located.place.object, located.place.offset);
             *known.entry((object, object.map_or(FileOffset(0), |_| offset), role)).or_insert_with(|| {
                 let (start, (scopes, why)) =
-                    (levels.len(), scene.scopes(located.instruction, step.inlines, with_lines));
+                    (levels.len(), resolver.scopes(located.instruction, step.inlines, with_lines));
                 for scope in scopes {
                     let inlined = scope.inlined.map(|id| {
-                        *names.entry(id).or_insert_with(|| text.store([b" ", &scene.text(id), b""]))
+                        *names.entry(id).or_insert_with(|| text.store([b" ", &resolver.text(id), b""]))
                     });
                     let mut own_line = |line: &[u8]| text.store([b"\n  ", line, b""]);
                     let line = match (scope.line, object.filter(|_| with_lines)) {
-                        (Some(id), _) => *lines.entry(id).or_insert_with(|| own_line(&scene.text(id))),
+                        (Some(id), _) => *lines.entry(id).or_insert_with(|| own_line(&resolver.text(id))),
                         (None, Some(object)) if why == Some(NoLine::InObject) => {
-                            own_line(&scene.bare_place(object, offset))
+                            own_line(&resolver.bare_place(object, offset))
                         }
                         (None, Some(_)) => own_line(b"??:0"),
                         (None, None) => Span::default(),

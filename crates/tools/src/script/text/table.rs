@@ -51,9 +51,9 @@ fields! {
     }
 
     fn print_sample(printer: &mut Printer, out: &mut Vec<u8>, of: &Line) {
-        PERIOD = field("period").shown_for(any).default_for(counters) => out.decimal(of.hit.sample.period, 10).text(" ");
+        PERIOD = field("period").shown_for(any).default_for(counters) => out.decimal(of.sample.fields.period, 10).text(" ");
         EVENT = field("event").shown_for(any).default_for(all) => out.text(&of.layout.name);
-        FLAGS = field("flags").shown_for(any) => auxtrace::flags(out, traced::motion(of.scene, of.hit).flags);
+        FLAGS = field("flags").shown_for(any) => auxtrace::flags(out, traced::motion(of.resolver, of.sample).flags);
         CALLINDENT = field("callindent").shown_for(|event| is_branch(&event.attr)).with_symbols().with_history()
             => printer.call_indent(out, of);
         TRACE = field("trace").shown_for(Event::has_payloads).default_for(|class, _| class == Class::Tracepoint)

@@ -2,7 +2,7 @@
 
 use crate::shared::browser::cursor::Cursor;
 use crate::shared::browser::line::{Line, Look, start_of};
-use crate::shared::browser::screen::{Key, Leave, Screen, View};
+use crate::shared::browser::screen::{BrowserExit, Key, Screen, View};
 use crate::shared::text::shown;
 
 /// The keys that work on every page.
@@ -37,18 +37,18 @@ pub(crate) fn asks_for_help(key: Key) -> bool {
 
 impl Screen {
     /// Shows `message` until `ready`.
-    pub fn wait(&mut self, message: &str, ready: &dyn Fn() -> bool) -> Result<(), Leave> {
+    pub fn wait(&mut self, message: &str, ready: &dyn Fn() -> bool) -> Result<(), BrowserExit> {
         while !ready() {
             self.show(View { status: Line::new(message, Look::Strong), ..View::default() })?;
             if self.key_unless(ready)? == Some(Key::Char('q')) {
-                return Err(Leave::Quit);
+                return Err(BrowserExit::Quit);
             }
         }
         Ok(())
     }
 
     /// Reads a line under the present view, without the spaces around it. `None` if that is cancelled.
-    pub(crate) fn ask(&mut self, question: &str) -> Result<Option<String>, Leave> {
+    pub(crate) fn ask(&mut self, question: &str) -> Result<Option<String>, BrowserExit> {
         let mut answer = String::new();
         loop {
             let status = Line::new(question, Look::Strong).with(" ", Look::Plain).with(&answer, Look::Plain);
@@ -66,7 +66,7 @@ impl Screen {
     }
 
     /// The index of the chosen item, or `None` if the menu is left.
-    pub(crate) fn choose(&mut self, title: &str, items: &[String]) -> Result<Option<usize>, Leave> {
+    pub(crate) fn choose(&mut self, title: &str, items: &[String]) -> Result<Option<usize>, BrowserExit> {
         let mut cursor = Cursor::default();
         loop {
             let (room, mut lines) = (self.room(1), vec![Line::new(title, Look::Strong)]);
@@ -85,7 +85,7 @@ impl Screen {
     }
 
     /// Shows text, with long lines wrapped, until a key that does not scroll it.
-    pub(crate) fn read(&mut self, title: &str, text: &str) -> Result<(), Leave> {
+    pub(crate) fn read(&mut self, title: &str, text: &str) -> Result<(), BrowserExit> {
         let mut cursor = Cursor::default();
         loop {
             let (room, width) = (self.room(1), self.width());
@@ -104,7 +104,7 @@ impl Screen {
     }
 
     /// Shows a page's keys, each with what it does.
-    pub(crate) fn help(&mut self, keys: &[(&str, &str)]) -> Result<(), Leave> {
+    pub(crate) fn help(&mut self, keys: &[(&str, &str)]) -> Result<(), BrowserExit> {
         let lines = keys.iter().chain(COMMON_KEYS).map(|(key, effect)| format!(" {key:<18}{effect}\n"));
         self.read("Keys", &lines.collect::<String>())
     }

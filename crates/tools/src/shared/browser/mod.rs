@@ -14,7 +14,7 @@ use std::fs::File;
 use std::io::{self, IsTerminal};
 
 pub use mode::Mode;
-pub use screen::{Leave, Screen, allows_colours};
+pub use screen::{BrowserExit, Screen, allows_colours};
 
 use crate::shared::failure::{Result, failure, usage};
 
@@ -34,11 +34,11 @@ pub fn is_wanted(tui: Option<bool>, for_text: Option<&str>) -> Result<bool> {
 }
 
 /// Gives `pages` the whole terminal.
-pub fn open(pages: impl FnOnce(&mut Screen) -> Result<(), Leave>) -> Result<()> {
-    match Screen::open().map_err(Leave::Failed).and_then(|mut screen| pages(&mut screen)) {
-        Err(Leave::Failed(cause)) => {
+pub fn open(pages: impl FnOnce(&mut Screen) -> Result<(), BrowserExit>) -> Result<()> {
+    match Screen::open().map_err(BrowserExit::Failed).and_then(|mut screen| pages(&mut screen)) {
+        Err(BrowserExit::Failed(cause)) => {
             Err(failure!("cannot use the terminal: {cause}").fix("ask for text with --stdio"))
         }
-        Ok(()) | Err(Leave::Quit) => Ok(()),
+        Ok(()) | Err(BrowserExit::Quit) => Ok(()),
     }
 }

@@ -14,15 +14,15 @@ use crate::shared::browser::line::Line;
 
 /// Why every page is to end at once.
 #[derive(Debug)]
-pub enum Leave {
+pub enum BrowserExit {
     /// Ctrl-C was pressed, or [`Screen::closer`] was set.
     Quit,
     Failed(io::Error),
 }
 
-impl From<io::Error> for Leave {
-    fn from(error: io::Error) -> Leave {
-        Leave::Failed(error)
+impl From<io::Error> for BrowserExit {
+    fn from(error: io::Error) -> BrowserExit {
+        BrowserExit::Failed(error)
     }
 }
 
@@ -106,15 +106,15 @@ impl Screen {
     }
 
     /// The next key, or `None` when the page should be laid out again, as after a resize.
-    pub(crate) fn key(&mut self) -> Result<Option<Key>, Leave> {
+    pub(crate) fn key(&mut self) -> Result<Option<Key>, BrowserExit> {
         self.key_unless(&|| false)
     }
 
     /// The same, and `None` as soon as `stale` says so.
-    pub(crate) fn key_unless(&mut self, stale: &dyn Fn() -> bool) -> Result<Option<Key>, Leave> {
+    pub(crate) fn key_unless(&mut self, stale: &dyn Fn() -> bool) -> Result<Option<Key>, BrowserExit> {
         while !event::poll(Duration::from_millis(50))? {
             if self.closer.load(Ordering::Relaxed) {
-                return Err(Leave::Quit);
+                return Err(BrowserExit::Quit);
             }
             if stale() {
                 return Ok(None);
@@ -124,7 +124,7 @@ impl Screen {
         }
         if let Event::Key(KeyEvent { code, modifiers, .. }) = event::read()? {
             match (code, modifiers.contains(KeyModifiers::CONTROL)) {
-                (Key::Char('c'), true) => return Err(Leave::Quit),
+                (Key::Char('c'), true) => return Err(BrowserExit::Quit),
                 (Key::Char('z'), true) => self.mode.suspend()?,
                 (Key::Char('h'), true) => return Ok(Some(Key::Backspace)),
                 (Key::Char('j'), true) => return Ok(Some(Key::Enter)),

@@ -10,7 +10,7 @@ use ferf_abi::sideband::Sideband;
 use ferf_abi::stat::Stat;
 use ferf_abi::{CpuMode, Kind, Record, Short, Words};
 use ferf_recording::{BuildIdEntry, Event};
-use ferf_samples::{Item, Print, Scene, ThreadSample};
+use ferf_samples::{Item, Print, Resolver, ThreadSample};
 use records::describe;
 
 use crate::shared::sample_fields::{page_size, registers};
@@ -23,10 +23,10 @@ impl Print for Dump {
         true
     }
 
-    fn sample(&mut self, _: &Scene, _: &ThreadSample, _: &mut Vec<u8>) {}
+    fn sample(&mut self, _: &Resolver, _: &ThreadSample, _: &mut Vec<u8>) {}
 
-    fn record(&mut self, scene: &Scene, item: &Item, out: &mut Vec<u8>) {
-        let (record, events) = (&item.record, &scene.metadata.events);
+    fn record(&mut self, resolver: &Resolver, item: &Item, out: &mut Vec<u8>) {
+        let (record, events) = (&item.record, &resolver.metadata.events);
         out.text("\n")
             .prefixed_hex(item.offset)
             .text("@")
@@ -34,7 +34,7 @@ impl Print for Dump {
         put!(out, " [{:#x}]: event: {}\n", record.size(), record.kind.0);
         bytes(out, record.bytes());
         let all_have = |wanted| !events.is_empty() && events.iter().all(|event| event.attr.samples(wanted));
-        if record.kind != Kind::SAMPLE && !scene.metadata.is_timed() {
+        if record.kind != Kind::SAMPLE && !resolver.metadata.is_timed() {
             out.text("-1 -1 ");
         } else {
             if events.iter().any(|event| event.attr.samples(field::CPU)) {
@@ -48,7 +48,7 @@ impl Print for Dump {
         out.prefixed_hex(item.offset).text(format!(" [{:#x}]: ", record.size()));
         let event = item.event.map(|event| &events[event]);
         let described = match (event, Sideband::parse(record)) {
-            (Some(event), _) if record.kind == Kind::SAMPLE => sample(out, scene, item, event),
+            (Some(event), _) if record.kind == Kind::SAMPLE => sample(out, resolver, item, event),
             (Some(event), Ok(Sideband::Read { pid, tid, mut values })) => {
                 Reading::parse(&mut values, event.attr.read_format)
                     .map(|reading| final_count(out, pid, tid, event, &reading))
@@ -71,7 +71,7 @@ impl Print for Dump {
                 describe(out, record, item.who.id);
                 out.pop();
                 tool_record(out, record)
-                    .and_then(|()| crate::shared::dump::auxtrace::dump(out.text("\n"), scene, item))
+                    .and_then(|()| crate::shared::dump::auxtrace::dump(out.text("\n"), resolver, item))
             }
         };
         if let Err(short) = described {
@@ -112,7 +112,9 @@ fn final_count(out: &mut Vec<u8>, pid: i32, tid: i32, event: &Event, reading: &R
             ("id", id),
             ("lost", lost),
         ] {
-            value.inspect(|value| put!(out, "... {label:12} : {value}\n"));
+            if let Some(value) = &value {
+                put!(out, "... {label:12} : {value}\n");
+            }
         }
     }
 }
@@ -168,7 +170,7 @@ fn tool_record(out: &mut Vec<u8>, record: &Record) -> Result<(), Short> {
     Ok(())
 }
 
-fn sample(out: &mut Vec<u8>, scene: &Scene, item: &Item, event: &Event) -> Result<(), Short> {
+fn sample(out: &mut Vec<u8>, resolver: &Resolver, item: &Item, event: &Event) -> Result<(), Short> {
     let (attr, sample) = (&event.attr, event.layout.parse(&item.record)?);
     let details = event.layout.details(&sample)?;
     put!(out, "PERF_RECORD_SAMPLE(IP, {:#x}): {}/{}: ", sample.misc, sample.who.pid, sample.who.tid);
@@ -215,7 +217,7 @@ fn sample(out: &mut Vec<u8>, scene: &Scene, item: &Item, event: &Event) -> Resul
     ] {
         if let Some(values @ Registers { abi, .. }) = values {
             put!(out, "... {label} regs: mask {mask:#x} ABI {}-bit\n", if abi == 1 { 32 } else { 64 });
-            registers(&values, mask, scene.metadata)
+            registers(&values, mask, resolver.metadata)
                 .iter()
                 .for_each(|(name, value)| put!(out, ".... {name:<5} {value:#018x}\n"));
         }
@@ -232,15 +234,29 @@ fn sample(out: &mut Vec<u8>, scene: &Scene, item: &Item, event: &Event) -> Resul
             latencies.map(|latency| format!(",{latency:#x}")).collect::<String>()
         );
     }
-    details.data_src.inspect(|source| put!(out, " . data_src: {source:#x}\n"));
-    details.phys_addr.inspect(|address| put!(out, " .. phys_addr: {address:#x}\n"));
-    details.data_page_size.inspect(|&size| put!(out, " .. data page size: {}\n", page_size(Some(size))));
-    details.code_page_size.inspect(|&size| put!(out, " .. code page size: {}\n", page_size(Some(size))));
-    details.transaction.inspect(|transaction| put!(out, "... transaction: {transaction:x}\n"));
+    if let Some(source) = &details.data_src {
+        put!(out, " . data_src: {source:#x}\n");
+    }
+    if let Some(address) = &details.phys_addr {
+        put!(out, " .. phys_addr: {address:#x}\n");
+    }
+    if let Some(size) = details.data_page_size {
+        put!(out, " .. data page size: {}\n", page_size(Some(size)));
+    }
+    if let Some(size) = details.code_page_size {
+        put!(out, " .. code page size: {}\n", page_size(Some(size)));
+    }
+    if let Some(transaction) = &details.transaction {
+        put!(out, "... transaction: {transaction:x}\n");
+    }
     if let Some(reading) = sample.read {
         out.text("... sample_read:\n");
-        reading.time_enabled.inspect(|time| put!(out, "...... time enabled {time:016x}\n"));
-        reading.time_running.inspect(|time| put!(out, "...... time running {time:016x}\n"));
+        if let Some(time) = &reading.time_enabled {
+            put!(out, "...... time enabled {time:016x}\n");
+        }
+        if let Some(time) = &reading.time_running {
+            put!(out, "...... time running {time:016x}\n");
+        }
         if attr.read_format & read::GROUP != 0 {
             put!(out, ".... group nr {}\n", reading.counters().count());
         }
@@ -254,9 +270,10 @@ fn sample(out: &mut Vec<u8>, scene: &Scene, item: &Item, event: &Event) -> Resul
         }
     }
     let mode = CpuMode::from_misc(sample.misc);
-    let object = scene.place(item.thread, mode, sample.ip).object.map(|object| &*scene.object(object).path);
+    let object =
+        resolver.place(item.thread, mode, sample.ip).object.map(|object| &*resolver.object(object).path);
     out.text(" ... thread: ")
-        .name(&scene.command(item.thread.name, sample.who.tid))
+        .name(&resolver.command(item.thread.name, sample.who.tid))
         .text(format!(":{}\n", sample.who.tid));
     out.text(" ...... dso: ")
         .name(object.unwrap_or(if mode == CpuMode::Hypervisor { b"[hypervisor]" } else { b"<not found>" }))

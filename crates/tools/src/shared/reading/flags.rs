@@ -116,7 +116,7 @@ impl Flags {
 
     pub fn walk(&self) -> Walk {
         Walk {
-            most: self.max_stack.unwrap_or(usize::MAX),
+            max: self.max_stack.unwrap_or(usize::MAX),
             inlines: self.inline != Some(false),
             stitch: self.stitch_lbr,
             ..Walk::default()

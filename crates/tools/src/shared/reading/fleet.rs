@@ -94,7 +94,7 @@ pub fn start_one(cx: &Context, flags: &Flags, path: &Path) -> Result<Reading> {
 
 /// For a result that sets the recordings' times beside each other.
 pub fn warn_about_clocks(sink: &dyn Sink, sessions: &[Session], names: &[String]) {
-    let hosts_differ = sessions.iter().any(|other| other.scene().host() != sessions[0].scene().host());
+    let hosts_differ = sessions.iter().any(|other| other.resolver().host() != sessions[0].resolver().host());
     let lacks = |(session, _): &(&Session, _)| session.recording().metadata.wall_offset().is_none();
     if let Some((_, name)) = sessions.iter().zip(names).find(lacks).filter(|_| hosts_differ) {
         sink.warn(

@@ -33,9 +33,9 @@ pub fn explain(sink: &dyn Sink, session: &Session, verbose: bool) {
              and g, x, w, p and periods of time for Intel PT",
         ));
     }
-    let (missing, scene) = (&counts.missing, session.scene());
+    let (missing, resolver) = (&counts.missing, session.resolver());
     let objects =
-        scene.objects().zip(0..).filter(|(_, index)| missing.contains(index)).map(|(object, _)| object);
+        resolver.objects().zip(0..).filter(|(_, index)| missing.contains(index)).map(|(object, _)| object);
     let (kernel, programs): (Vec<_>, Vec<_>) = objects.partition(|object| {
         matches!(object.source, Source::Kernel(_) | Source::Module(_) | Source::Generated)
     });

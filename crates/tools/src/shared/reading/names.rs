@@ -4,26 +4,26 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use ferf_diagnostic::{Diagnostic, Sink, diagnostic};
-use ferf_samples::{ObjectId, Scene, Session, Share};
+use ferf_samples::{ObjectId, Resolver, Session, Share};
 use ferf_symbols::{Missing, Object, Source};
 
 use super::wording::{Shown, listed, share_text};
 
 /// Without `-v`, the objects after this many get one line together, unless they matter.
-const MOST_LINES: usize = 8;
+const MAX_LINES: usize = 8;
 
 fn path(object: &Object) -> String {
     String::from_utf8_lossy(&object.path).into_owned()
 }
 
 pub(super) fn explain(sink: &dyn Sink, session: &Session, shown: &Shown) {
-    let scene = session.scene();
-    for problem in scene.search().debuginfod.iter().flat_map(|client| client.problems()) {
+    let resolver = session.resolver();
+    for problem in resolver.search().debuginfod.iter().flat_map(|client| client.problems()) {
         sink.warn(problem);
     }
-    let mut objects: Vec<(ObjectId, &Object)> = scene.object_ids().zip(scene.objects()).collect();
+    let mut objects: Vec<(ObjectId, &Object)> = resolver.object_ids().zip(resolver.objects()).collect();
     super::runtimes::explain(sink, session, &mut objects, shown);
-    unnamed(sink, &scene, &objects, shown);
+    unnamed(sink, &resolver, &objects, shown);
     let mut objects: Vec<&Object> =
         objects.into_iter().map(|(_, object)| object).filter(|object| object.is_loaded()).collect();
     objects.sort_by_key(|object| &object.path);
@@ -59,15 +59,15 @@ pub(super) fn explain(sink: &dyn Sink, session: &Session, shown: &Shown) {
     let mut unchecked = only(|object| {
         object.source == Source::File && object.build_id.is_none() && !object.has_stored_names()
     });
-    unchecked.retain(|object| object.identity.inode.is_none() || scene.search().symfs.is_some());
-    let here = scene.metadata.is_from_this_host();
+    unchecked.retain(|object| object.identity.inode.is_none() || resolver.search().symfs.is_some());
+    let here = resolver.metadata.is_from_this_host();
     if !unchecked.is_empty() && !here {
         sink.warn(diagnostic!("{}: names may be wrong, because the recording is not known to be from this host and has no build id to check", listed(unchecked.into_iter().map(path), shown.verbose)).fix("make sure that these are the recorded builds, or give those with --symfs"));
     }
 }
 
 /// A line for each object that samples have no name in, the one with the most first.
-fn unnamed(sink: &dyn Sink, scene: &Scene, objects: &[(ObjectId, &Object)], shown: &Shown) {
+fn unnamed(sink: &dyn Sink, resolver: &Resolver, objects: &[(ObjectId, &Object)], shown: &Shown) {
     let shares = shown.unresolved.shares();
     let mut lacking: Vec<(Share, ObjectId, &Object, Option<&Missing>)> = (objects.iter())
         .map(|&(id, object)| (shares.get(&id).copied().unwrap_or_default(), id, object, object.missing()))
@@ -83,7 +83,7 @@ fn unnamed(sink: &dyn Sink, scene: &Scene, objects: &[(ObjectId, &Object)], show
     let count = lacking
         .iter()
         .zip(0..)
-        .take_while(|((share, ..), index)| shown.verbose || *index < MOST_LINES || share.percent >= 1.0)
+        .take_while(|((share, ..), index)| shown.verbose || *index < MAX_LINES || share.percent >= 1.0)
         .count();
     let (told, rest) = lacking.split_at(count);
     let stripped = |why: Option<&Missing>| why.is_none_or(|why| *why == Missing::Stripped);
@@ -103,13 +103,13 @@ fn unnamed(sink: &dyn Sink, scene: &Scene, objects: &[(ObjectId, &Object)], show
         let share = if shown.unresolved.is_empty() {
             String::new()
         } else {
-            format!(" ({})", share_text(scene, share))
+            format!(" ({})", share_text(resolver, share))
         };
         sink.warn(diagnostic!("{}: {cause}{share}", path(object)).fix(fix));
     }
     if !rest.is_empty() {
         let ids: HashSet<ObjectId> = rest.iter().map(|&(_, id, ..)| id).collect();
-        let share = share_text(scene, shown.unresolved.share_of(|id| ids.contains(&id)));
+        let share = share_text(resolver, shown.unresolved.share_of(|id| ids.contains(&id)));
         sink.warn(format!("{} more objects lack symbols ({share}); -v lists them", rest.len()));
     }
 }

@@ -52,9 +52,9 @@ pub fn explain(sink: &dyn Sink, session: &Session, objects: &mut Vec<(ObjectId, 
         );
     }
     for (runtime, pids) in lacking {
-        let scene = session.scene();
-        let is_theirs = |id| matches!(scene.object(id).source, Source::Jit(pid) if pids.contains(&pid));
-        sink.warn(diagnostic!("the code that {} compiled has no names, because it wrote no map file and no dump (pid {}; {})", runtime.name(), listed(pids.iter(), verbose), share_text(&scene, shown.unresolved.share_of(is_theirs))).fix(runtime.advice(pids.first().copied().unwrap_or_default())));
+        let resolver = session.resolver();
+        let is_theirs = |id| matches!(resolver.object(id).source, Source::Jit(pid) if pids.contains(&pid));
+        sink.warn(diagnostic!("the code that {} compiled has no names, because it wrote no map file and no dump (pid {}; {})", runtime.name(), listed(pids.iter(), verbose), share_text(&resolver, shown.unresolved.share_of(is_theirs))).fix(runtime.advice(pids.first().copied().unwrap_or_default())));
     }
     if let Some((runtime, pid)) = python_without_its_flag(session, &processes) {
         sink.warn(diagnostic!("call chains show Python's interpreter but not its functions, because it wrote no map file and no dump").fix(runtime.advice(pid)));

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use ferf_abi::Cut;
 use ferf_abi::attr::branch;
 use ferf_diagnostic::{Sink, diagnostic};
-use ferf_samples::{ChainStats, Counter, Estimate, Scene};
+use ferf_samples::{ChainStats, Counter, Estimate, Resolver};
 
 use crate::shared::text::shown;
 
@@ -65,19 +65,19 @@ impl Events<'_> {
     }
 }
 
-pub(super) fn explain(sink: &dyn Sink, scene: &Scene) {
-    let all = scene.doubts.by_event();
+pub(super) fn explain(sink: &dyn Sink, resolver: &Resolver) {
+    let all = resolver.unwind_stats.by_event();
     if let count @ 1.. = all.iter().map(|stats| stats.corrupt.get()).sum::<u64>() {
         sink.warn(
             diagnostic!("{count} call chains are corrupt, so those samples count without their callers")
                 .fix(format!("build the programs with -fno-omit-frame-pointer, or {UNWIND}")),
         );
     }
-    let named = scene.metadata.events.iter().map(|event| event.name.as_str()).zip(all);
+    let named = resolver.metadata.events.iter().map(|event| event.name.as_str()).zip(all);
     let events =
         Events(named.filter(|(_, stats)| stats.chains.get() + stats.audited.total.get() > 0).collect());
     let largest_copy =
-        scene.metadata.events.iter().map(|event| event.attr.sample_stack_user).max().unwrap_or(0);
+        resolver.metadata.events.iter().map(|event| event.attr.sample_stack_user).max().unwrap_or(0);
     for cut in Cut::ALL {
         if let Some(subject) =
             events.subject(|stats| Share::of_cuts(stats.cut[cut as usize].get(), stats.chains.get()))
@@ -85,7 +85,7 @@ pub(super) fn explain(sink: &dyn Sink, scene: &Scene) {
             warn_of_cut(sink, &subject, cut, largest_copy);
         }
     }
-    recorded_calls(sink, scene, &events);
+    recorded_calls(sink, resolver, &events);
     frame_pointers(sink, &events);
 }
 
@@ -116,7 +116,7 @@ fn frame_pointers(sink: &dyn Sink, events: &Events) {
     }
 }
 
-fn recorded_calls(sink: &dyn Sink, scene: &Scene, events: &Events) {
+fn recorded_calls(sink: &dyn Sink, resolver: &Resolver, events: &Events) {
     let stitched = events.subject(|stats| Share::counted(&stats.stitched, stats));
     if let Some(subject) = &stitched {
         sink.warn(
@@ -125,7 +125,7 @@ fn recorded_calls(sink: &dyn Sink, scene: &Scene, events: &Events) {
         );
     }
     if let Some(subject) = events.subject(|stats| Share::counted(&stats.overwritten, stats))
-        && let Some(depth) = scene.branch_depth()
+        && let Some(depth) = resolver.branch_depth()
     {
         let stitch = if stitched.is_some() { "" } else { "try --stitch-lbr, or " };
         sink.warn(
@@ -136,13 +136,13 @@ fn recorded_calls(sink: &dyn Sink, scene: &Scene, events: &Events) {
 }
 
 /// `--stitch-lbr` has nothing to go by in some recordings.
-pub fn check_stitching(sink: &dyn Sink, scene: &Scene) {
+pub fn check_stitching(sink: &dyn Sink, resolver: &Resolver) {
     let wanted = branch::CALL_STACK | branch::HW_INDEX;
-    if !scene.metadata.events.iter().any(|event| event.attr.branch_sample_type & wanted == wanted) {
+    if !resolver.metadata.events.iter().any(|event| event.attr.branch_sample_type & wanted == wanted) {
         sink.warn(
             "nothing is stitched: --stitch-lbr needs a recording with `--call-graph lbr`, from Linux 5.7 or later",
         );
-    } else if scene.branch_depth().is_none() {
+    } else if resolver.branch_depth().is_none() {
         sink.warn("nothing is stitched: the recording does not say how many branches its CPUs keep");
     }
 }
@@ -158,7 +158,7 @@ pub fn cuts(sink: &dyn Sink, counts: [u64; Cut::ALL.len()], chains: u64, copied:
 
 fn warn_of_cut(sink: &dyn Sink, subject: &str, cut: Cut, copied: u32) {
     let (why, fix) = match cut {
-        Cut::TooDeep if copied < ferf_events::CallGraph::MOST_BYTES => {
+        Cut::TooDeep if copied < ferf_events::CallGraph::MAX_BYTES => {
             (format!("they are deeper than the {copied} bytes that were copied"), format!("{UNWIND}, which copies up to 64 KB"))
         }
         Cut::TooDeep => (

@@ -6,7 +6,7 @@ use ferf_abi::attr::{field, pmu};
 use ferf_profile::traced::{self, Analysis, Follower, Unfit};
 use ferf_recording::feature::id;
 use ferf_recording::{Event, Feature, Metadata, Recording};
-use ferf_samples::{MOST_CPUS, Options, Session, TimeRanges, Unresolved};
+use ferf_samples::{MAX_CPUS, Options, Session, TimeRanges, Unresolved};
 use ferf_symbols::Search;
 
 use super::Flags;
@@ -100,7 +100,7 @@ impl Trace<'_> {
     pub fn cpus(&self) -> (usize, usize) {
         match self.metadata().features.get(&id::NRCPUS) {
             Some(&Feature::Cpus { available, online }) => {
-                [online, available].map(|count| (count as usize).min(MOST_CPUS)).into()
+                [online, available].map(|count| (count as usize).min(MAX_CPUS)).into()
             }
             _ => (0, 0),
         }

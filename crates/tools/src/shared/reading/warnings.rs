@@ -64,7 +64,7 @@ pub fn about_all_but_losses(sink: &dyn Sink, session: &Session, shown: &Shown) {
     if tally.without_user_frames > tally.samples() / 100 {
         sink.warn(diagnostic!("{} samples have no user frames: the kernel deferred those, and they were lost or came after the recording", tally.without_user_frames).fix("record with `--call-graph fp`, without `defer`"));
     }
-    super::stacks::explain(sink, &session.scene());
+    super::stacks::explain(sink, &session.resolver());
     let sampled = || {
         events.iter().enumerate().filter(|&(index, _)| tally.event(index).samples > 0).map(|(_, event)| event)
     };
@@ -76,7 +76,7 @@ pub fn about_all_but_losses(sink: &dyn Sink, session: &Session, shown: &Shown) {
             "the payloads of {count} tracepoints are left out: their formats are missing from the recording, or damaged"
         ));
     }
-    if session.scene().arch().is_none() && sampled().any(|event| event.attr.samples(field::STACK_USER)) {
+    if session.resolver().arch().is_none() && sampled().any(|event| event.attr.samples(field::STACK_USER)) {
         sink.warn(
             "user stacks from --call-graph dwarf are not unwound: ferf can do that only for x86-64 and arm64",
         );

@@ -1,7 +1,7 @@
 //! What the warnings about a result have in common.
 
 use ferf_samples::Unresolved;
-use ferf_samples::{Scene, Share};
+use ferf_samples::{Resolver, Share};
 
 /// Unless it is `verbose`, only the first three, and how many more there are.
 pub fn listed(items: impl ExactSizeIterator<Item = impl ToString>, verbose: bool) -> String {
@@ -12,8 +12,8 @@ pub fn listed(items: impl ExactSizeIterator<Item = impl ToString>, verbose: bool
 }
 
 /// As in `12.50% of the samples of cycles`.
-pub(super) fn share_text(scene: &Scene, Share { percent, event }: Share) -> String {
-    let event = event.and_then(|event| scene.metadata.events.get(event));
+pub(super) fn share_text(resolver: &Resolver, Share { percent, event }: Share) -> String {
+    let event = event.and_then(|event| resolver.metadata.events.get(event));
     format!(
         "{percent:.2}% of the samples{}",
         event.map_or(String::new(), |event| format!(" of {}", event.name))

@@ -1,7 +1,7 @@
 //! `-e`, and the flags that change its events.
 
 use ferf_abi::attr::{flag, pmu};
-use ferf_capture::{Caution, Tasks};
+use ferf_capture::{FaultPolicy, Tasks};
 use ferf_diagnostic::{Diagnostic, Sink};
 use ferf_events::{Event, EventSet, Made, Parser, Recipe};
 use ferf_machine::{Machine, Reach, Tracer};
@@ -42,8 +42,8 @@ fn narrow(events: &mut [Event], flag: &str, filter: &str) -> Result<()> {
 
 /// Refuses a dangerous event that was `chosen` by the user, drops a default one, and returns the warnings.
 pub fn avoid_faults(set: &mut EventSet, chosen: bool, flags: &Flags) -> Result<Vec<Diagnostic>> {
-    let unforced = if chosen { Caution::Refuse } else { Caution::LeaveOut };
-    Ok(ferf_capture::avoid_faults(set, if flags.force { Caution::OnlyWarn } else { unforced })?)
+    let unforced = if chosen { FaultPolicy::Refuse } else { FaultPolicy::LeaveOut };
+    Ok(ferf_capture::avoid_faults(set, if flags.force { FaultPolicy::OnlyWarn } else { unforced })?)
 }
 
 /// Returns what makes the probes and BPF programs of `-e`. It first clears the probes that a killed run has left.

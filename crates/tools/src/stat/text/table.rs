@@ -156,9 +156,9 @@ pub fn interval_header(out: &mut Vec<u8>, table: &Table) {
 
 /// A line for each, behind `#` as perf's other comments are.
 pub fn notes(out: &mut Vec<u8>, notes: &[Note]) {
-    const MOST_NAMED: usize = 4;
+    const MAX_NAMED: usize = 4;
     for Note { events, cause } in notes {
-        let (named, rest) = events.split_at(events.len().min(MOST_NAMED));
+        let (named, rest) = events.split_at(events.len().min(MAX_NAMED));
         let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
         let subject =
             if events.is_empty() { String::new() } else { format!("{}{more}: ", shown(named.join(", "))) };

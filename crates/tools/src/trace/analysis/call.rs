@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ferf_abi::Endian;
-use ferf_abi::peek::Piece;
+use ferf_abi::syscall_strings::Piece;
 use ferf_process::NameId;
 use ferf_syscalls::{Syscall, Table};
 
@@ -24,7 +24,7 @@ pub(super) struct Pieces {
 
 impl Pieces {
     /// More than six arguments can bring. Only a damaged recording has that.
-    const MOST: usize = 256;
+    const MAX: usize = 256;
 
     pub fn clear(&mut self) {
         self.kept.clear();
@@ -37,7 +37,7 @@ impl Pieces {
     }
 
     pub fn add(&mut self, piece: &Piece) {
-        if self.kept.len() < Self::MOST {
+        if self.kept.len() < Self::MAX {
             let range = self.bytes.len()..self.bytes.len() + piece.bytes.len();
             let place = (piece.argument, piece.item);
             self.kept.push(Kept { address: piece.address, place, at_exit: piece.at_exit, range });

@@ -32,12 +32,12 @@ pub enum Switches {
 
 /// Where a thread has been since its entry.
 #[derive(Default)]
-pub(super) struct Journey {
+pub(super) struct CpuHistory {
     was_switched: bool,
     cpus: Vec<i32>,
 }
 
-impl Journey {
+impl CpuHistory {
     pub fn start(&mut self) {
         self.was_switched = false;
         self.cpus.clear();
@@ -45,7 +45,7 @@ impl Journey {
 
     pub fn switch(&mut self, cpu: i32) {
         self.was_switched = true;
-        if !self.cpus.contains(&cpu) && self.cpus.len() <= ferf_samples::MOST_CPUS {
+        if !self.cpus.contains(&cpu) && self.cpus.len() <= ferf_samples::MAX_CPUS {
             self.cpus.push(cpu);
         }
     }
@@ -87,13 +87,15 @@ impl Coverage {
 
     /// Whether an exit is sure to be that of the entry `duration` before it. `recorded` are the CPUs from which
     /// syscalls have come.
-    pub(super) fn joins(self, duration: u64, journey: &Journey, recorded: &HashSet<i32>) -> bool {
+    pub(super) fn joins(self, duration: u64, cpu_history: &CpuHistory, recorded: &HashSet<i32>) -> bool {
         match self {
             Coverage::Whole => true,
             Coverage::Sampled => false,
             Coverage::SomeCpus(Switches::Nowhere) => duration < ROUND_TRIP,
-            Coverage::SomeCpus(Switches::OnRecordedCpus) => !journey.was_switched,
-            Coverage::SomeCpus(Switches::Everywhere) => journey.cpus.iter().all(|cpu| recorded.contains(cpu)),
+            Coverage::SomeCpus(Switches::OnRecordedCpus) => !cpu_history.was_switched,
+            Coverage::SomeCpus(Switches::Everywhere) => {
+                cpu_history.cpus.iter().all(|cpu| recorded.contains(cpu))
+            }
         }
     }
 

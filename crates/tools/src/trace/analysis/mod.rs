@@ -17,7 +17,7 @@ mod values;
 pub use call::{Call, Known};
 pub use descriptors::changes_descriptors;
 use ferf_process::NameId;
-use ferf_samples::{Scene, ThreadSample};
+use ferf_samples::{Resolver, ThreadSample};
 pub use file_tables::OpenFile;
 pub use pairing::errno;
 pub use roles::has_syscalls;
@@ -61,10 +61,10 @@ pub struct Line<'a> {
     pub name: Option<NameId>,
     pub subject: Subject<'a>,
     /// The sample that completes it.
-    pub hit: Option<&'a ThreadSample<'a>>,
+    pub sample: Option<&'a ThreadSample<'a>>,
 }
 
 pub trait Show: Send {
     /// Returns whether it was shown.
-    fn show(&mut self, scene: &Scene, line: &Line, out: &mut Vec<u8>) -> bool;
+    fn show(&mut self, resolver: &Resolver, line: &Line, out: &mut Vec<u8>) -> bool;
 }

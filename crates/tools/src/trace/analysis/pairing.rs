@@ -3,12 +3,12 @@
 //! They belong together only if they are of one thread and one syscall, and no record can be missing between them.
 
 use ferf_abi::SampleId;
-use ferf_abi::peek::Piece;
-use ferf_samples::{Scene, ThreadSample};
+use ferf_abi::syscall_strings::Piece;
+use ferf_samples::{Resolver, ThreadSample};
 use ferf_syscalls::{Kind, Returns};
 
 use super::call::Pieces;
-use super::coverage::Journey;
+use super::coverage::CpuHistory;
 use super::descriptors::inheritance;
 use super::file_tables::Inheritance;
 use super::{Call, Line, Show, Stage, Subject, Tracer};
@@ -31,7 +31,7 @@ pub(super) struct Task {
     /// What has come for the next entry, and since when.
     early: Pieces,
     early_since: u64,
-    pub journey: Journey,
+    pub cpu_history: CpuHistory,
 }
 
 impl Task {
@@ -40,8 +40,8 @@ impl Task {
     }
 }
 
-fn lost_between(scene: &Scene, first: u64, last: u64) -> bool {
-    scene.gaps.between(first, last)
+fn lost_between(resolver: &Resolver, first: u64, last: u64) -> bool {
+    resolver.gaps.between(first, last)
 }
 
 /// The kernel returns an error as one of the last 4095 numbers.
@@ -56,7 +56,7 @@ impl<S: Show> Tracer<'_, S> {
     }
 
     /// Shows a thread's call as unfinished, unless there is none or it has been.
-    pub(super) fn announce(&mut self, scene: &Scene, tid: i32, out: &mut Vec<u8>) {
+    pub(super) fn announce(&mut self, resolver: &Resolver, tid: i32, out: &mut Vec<u8>) {
         let shown = self.shows_entries();
         let Some(task) = self.tasks.get_mut(&tid).filter(|task| shown && task.state == State::Entered) else {
             return;
@@ -64,30 +64,30 @@ impl<S: Show> Tracer<'_, S> {
         task.state = State::Announced;
         let Call { time, pid, name, .. } = task.call;
         let subject = Subject::Syscall(self.tables.know(&task.call), Stage::Unfinished);
-        self.outlet.put(scene, Line { time, origin: 0, pid, tid, name, subject, hit: None }, out);
+        self.outlet.put(resolver, Line { time, origin: 0, pid, tid, name, subject, sample: None }, out);
     }
 
     /// Keeps the lines in the order of their times when another is about to come.
-    pub(super) fn interrupt(&mut self, scene: &Scene, out: &mut Vec<u8>) {
+    pub(super) fn interrupt(&mut self, resolver: &Resolver, out: &mut Vec<u8>) {
         if let Some(tid) = self.current.take().filter(|_| self.options.interleave) {
-            self.announce(scene, tid, out);
+            self.announce(resolver, tid, out);
         }
     }
 
-    pub(super) fn forget(&mut self, scene: &Scene, tid: i32, out: &mut Vec<u8>) {
-        self.announce(scene, tid, out);
+    pub(super) fn forget(&mut self, resolver: &Resolver, tid: i32, out: &mut Vec<u8>) {
+        self.announce(resolver, tid, out);
         self.tasks.remove(&tid);
     }
 
     /// What a task that `tid` makes at `time` has of its descriptors, going by the call that `tid` is in.
-    pub(super) fn inheritance_from(&self, scene: &Scene, tid: i32, time: u64) -> Inheritance {
+    pub(super) fn inheritance_from(&self, resolver: &Resolver, tid: i32, time: u64) -> Inheritance {
         let is_in_call =
-            |task: &&Task| task.state != State::Outside && !lost_between(scene, task.call.time, time);
+            |task: &&Task| task.state != State::Outside && !lost_between(resolver, task.call.time, time);
         let parent = self.tasks.get(&tid).filter(is_in_call);
         parent.map_or(Inheritance::Unknown, |task| inheritance(self.tables.know(&task.call)))
     }
 
-    pub(super) fn keep(&mut self, scene: &Scene, who: &SampleId, piece: &Piece) {
+    pub(super) fn keep(&mut self, resolver: &Resolver, who: &SampleId, piece: &Piece) {
         // The recorder took the numbers for those of the machine's own table.
         if self.narrow.contains(&who.pid) {
             return;
@@ -99,7 +99,7 @@ impl<S: Show> Tracer<'_, S> {
                 task.early_since = who.time;
             }
             task.early.add(piece);
-        } else if !lost_between(scene, task.call.time, who.time) {
+        } else if !lost_between(resolver, task.call.time, who.time) {
             task.call.pieces.add(piece);
         }
     }
@@ -107,32 +107,32 @@ impl<S: Show> Tracer<'_, S> {
     /// `entry` is the number and the arguments, unless the payload is damaged. `on` is from the switches.
     pub(super) fn enter(
         &mut self,
-        scene: &Scene,
-        hit: &ThreadSample,
+        resolver: &Resolver,
+        sample: &ThreadSample,
         entry: Option<(i64, [u64; 6])>,
         on: bool,
         out: &mut Vec<u8>,
     ) {
-        let SampleId { pid, tid, time, .. } = hit.sample.who;
-        let Some((number, arguments)) = entry else { return self.forget(scene, tid, out) };
+        let SampleId { pid, tid, time, .. } = sample.fields.who;
+        let Some((number, arguments)) = entry else { return self.forget(resolver, tid, out) };
         let narrow = self.narrow.contains(&pid);
         let selected = on && self.tables.selects(narrow, number);
         if selected {
-            self.count(hit);
-            self.interrupt(scene, out);
+            self.count(sample);
+            self.interrupt(resolver, out);
             self.current = Some(tid);
         }
-        self.announce(scene, tid, out);
+        self.announce(resolver, tid, out);
         let shown = selected && self.shows_entries();
         let task = self.tasks.entry(tid).or_default();
         task.state = if selected { State::Entered } else { State::Hidden };
         let call = &mut task.call;
         (call.number, call.arguments, call.time) = (number, arguments, time);
-        (call.pid, call.tid, call.name, call.narrow) = (pid, tid, hit.thread.name, narrow);
-        task.journey.start();
+        (call.pid, call.tid, call.name, call.narrow) = (pid, tid, sample.thread.name, narrow);
+        task.cpu_history.start();
         std::mem::swap(&mut call.pieces, &mut task.early);
         task.early.clear();
-        if lost_between(scene, task.early_since, time) {
+        if lost_between(resolver, task.early_since, time) {
             call.pieces.clear();
         }
         if self.options.descriptors {
@@ -141,7 +141,7 @@ impl<S: Show> Tracer<'_, S> {
             for (index, _) in
                 kinds.enumerate().filter(|(_, kind)| matches!(kind, Kind::Descriptor | Kind::Directory))
             {
-                paths[index] = self.descriptors.path(call, arguments[index] as i32, scene.gaps);
+                paths[index] = self.descriptors.path(call, arguments[index] as i32, resolver.gaps);
             }
             call.paths = paths;
             self.descriptors.enter(self.tables.know(call));
@@ -150,8 +150,8 @@ impl<S: Show> Tracer<'_, S> {
         if known.syscall.is_some_and(|syscall| syscall.returns == Returns::Never) {
             task.state = State::Outside;
             if shown {
-                let line = Line { hit: None, ..Line::at(hit, Subject::Syscall(known, Stage::Final)) };
-                self.outlet.put(scene, line, out);
+                let line = Line { sample: None, ..Line::at(sample, Subject::Syscall(known, Stage::Final)) };
+                self.outlet.put(resolver, line, out);
             }
         }
     }
@@ -159,26 +159,26 @@ impl<S: Show> Tracer<'_, S> {
     /// `exit` is the number and the result.
     pub(super) fn exit(
         &mut self,
-        scene: &Scene,
-        hit: &ThreadSample,
+        resolver: &Resolver,
+        sample: &ThreadSample,
         exit: Option<(i64, i64)>,
         on: bool,
         out: &mut Vec<u8>,
     ) {
-        let SampleId { pid, tid, time, .. } = hit.sample.who;
-        let Some((number, result)) = exit else { return self.forget(scene, tid, out) };
+        let SampleId { pid, tid, time, .. } = sample.fields.who;
+        let Some((number, result)) = exit else { return self.forget(resolver, tid, out) };
         let task = self.tasks.get(&tid).filter(|task| task.state != State::Outside);
         let task =
-            task.filter(|task| task.call.number == number && !lost_between(scene, task.call.time, time));
+            task.filter(|task| task.call.number == number && !lost_between(resolver, task.call.time, time));
         let is_covered = |task: &&Task| {
-            self.coverage.joins(time.saturating_sub(task.call.time), &task.journey, &self.recorded_cpus)
+            self.coverage.joins(time.saturating_sub(task.call.time), &task.cpu_history, &self.recorded_cpus)
         };
         let entry = task.filter(is_covered).map(|task| &task.call);
         self.unjoined += u64::from(entry.is_none() && task.is_some_and(|task| task.state != State::Hidden));
         let duration = entry.map(|call| time.saturating_sub(call.time));
         let narrow = entry.map_or_else(|| self.narrow.contains(&pid), |call| call.narrow);
         if duration.is_none() {
-            self.announce(scene, tid, out);
+            self.announce(resolver, tid, out);
         }
         let task = self.tasks.entry(tid).or_default();
         let state = std::mem::take(&mut task.state);
@@ -200,7 +200,7 @@ impl<S: Show> Tracer<'_, S> {
             self.summary.events += 1;
             return;
         }
-        if let Some(thread) = self.count(hit) {
+        if let Some(thread) = self.count(sample) {
             let statistics = thread.calls.entry((narrow, number)).or_default();
             (statistics.name, statistics.number) = (name, number);
             statistics.add(errno, duration);
@@ -218,8 +218,8 @@ impl<S: Show> Tracer<'_, S> {
             None => (Stage::OnlyExit { result }, time),
         };
         self.outlet.put(
-            scene,
-            Line { time, ..Line::at(hit, Subject::Syscall(self.tables.know(call), stage)) },
+            resolver,
+            Line { time, ..Line::at(sample, Subject::Syscall(self.tables.know(call), stage)) },
             out,
         );
     }

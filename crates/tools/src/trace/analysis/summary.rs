@@ -26,7 +26,9 @@ pub struct CallStatistics {
 impl CallStatistics {
     pub(super) fn add(&mut self, errno: Option<u32>, duration: Option<u64>) {
         self.calls += 1;
-        errno.inspect(|&errno| *self.errors.entry(errno).or_default() += 1);
+        if let Some(errno) = errno {
+            *self.errors.entry(errno).or_default() += 1;
+        }
         let Some(duration) = duration else { return };
         self.shortest = if self.timed == 0 { duration } else { self.shortest.min(duration) };
         (self.timed, self.total) = (self.timed + 1, self.total.saturating_add(duration));

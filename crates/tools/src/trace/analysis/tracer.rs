@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use ferf_abi::sideband::Sideband;
 use ferf_abi::{CpuMode, Endian, SampleId};
 use ferf_recording::Metadata;
-use ferf_samples::{Filter, Item, Print, Scene, ThreadSample};
+use ferf_samples::{Filter, Item, Print, Resolver, ThreadSample};
 use ferf_syscalls::Table;
 use foldhash::{HashMap, HashSet};
 
@@ -37,7 +37,7 @@ pub struct Options {
     /// Show only the calls that took longer than this many nanoseconds, and only those that failed.
     pub longer_than: Option<u64>,
     pub only_failures: bool,
-    pub most_lines: Option<u64>,
+    pub max_lines: Option<u64>,
     /// The events that start and stop the trace, and whether they are shown themselves.
     pub switch_on: Option<usize>,
     pub switch_off: Option<usize>,
@@ -70,17 +70,17 @@ impl Tables {
 }
 
 /// Where lines go.
-pub(super) struct Outlet<'a, S> {
+pub(super) struct LineOutput<'a, S> {
     show: S,
     origin: Option<u64>,
     lines_left: u64,
     done: &'a AtomicBool,
 }
 
-impl<S: Show> Outlet<'_, S> {
-    pub fn put(&mut self, scene: &Scene, line: Line, out: &mut Vec<u8>) {
+impl<S: Show> LineOutput<'_, S> {
+    pub fn put(&mut self, resolver: &Resolver, line: Line, out: &mut Vec<u8>) {
         if self.lines_left > 0
-            && self.show.show(scene, &Line { origin: self.origin.unwrap_or(0), ..line }, out)
+            && self.show.show(resolver, &Line { origin: self.origin.unwrap_or(0), ..line }, out)
         {
             self.lines_left -= u64::from(!matches!(line.subject, Subject::Lost(_)));
             self.done.store(self.lines_left == 0, Ordering::Relaxed);
@@ -91,7 +91,7 @@ impl<S: Show> Outlet<'_, S> {
 pub struct Tracer<'a, S> {
     pub(super) options: Options,
     pub(super) tables: Tables,
-    pub(super) outlet: Outlet<'a, S>,
+    pub(super) outlet: LineOutput<'a, S>,
     pub(super) tasks: HashMap<i32, Task>,
     /// The thread that entered a syscall last.
     pub(super) current: Option<i32>,
@@ -109,14 +109,14 @@ pub struct Tracer<'a, S> {
 }
 
 impl Line<'_> {
-    pub(super) fn at<'a>(hit: &'a ThreadSample<'a>, subject: Subject<'a>) -> Line<'a> {
-        let SampleId { pid, tid, time, .. } = hit.sample.who;
-        Line { time, origin: 0, pid, tid, name: hit.thread.name, subject, hit: Some(hit) }
+    pub(super) fn at<'a>(sample: &'a ThreadSample<'a>, subject: Subject<'a>) -> Line<'a> {
+        let SampleId { pid, tid, time, .. } = sample.fields.who;
+        Line { time, origin: 0, pid, tid, name: sample.thread.name, subject, sample: Some(sample) }
     }
 }
 
 impl<'a, S: Show> Tracer<'a, S> {
-    /// `done` is set once [`Options::most_lines`] have been shown.
+    /// `done` is set once [`Options::max_lines`] have been shown.
     pub fn new(
         mut options: Options,
         table: Table,
@@ -139,7 +139,12 @@ impl<'a, S: Show> Tracer<'a, S> {
         let tables = [table].into_iter().chain(narrow).map(with_choices).collect();
         Tracer {
             tables: Tables { tables, unnamed_selected: selects(None), endian: metadata.endian, copied },
-            outlet: Outlet { show, origin: None, lines_left: options.most_lines.unwrap_or(u64::MAX), done },
+            outlet: LineOutput {
+                show,
+                origin: None,
+                lines_left: options.max_lines.unwrap_or(u64::MAX),
+                done,
+            },
             tasks: HashMap::default(),
             current: None,
             descriptors: Descriptors::default(),
@@ -170,10 +175,10 @@ impl<'a, S: Show> Tracer<'a, S> {
     }
 
     /// Shows the calls that never returned and have not been shown.
-    pub fn finish(&mut self, scene: &Scene, out: &mut Vec<u8>) -> &mut S {
+    pub fn finish(&mut self, resolver: &Resolver, out: &mut Vec<u8>) -> &mut S {
         let mut tids: Vec<i32> = self.tasks.keys().copied().collect();
         tids.sort_by_key(|tid| (self.tasks[tid].entered(), *tid));
-        tids.into_iter().for_each(|tid| self.announce(scene, tid, out));
+        tids.into_iter().for_each(|tid| self.announce(resolver, tid, out));
         &mut self.outlet.show
     }
 
@@ -187,12 +192,12 @@ impl<'a, S: Show> Tracer<'a, S> {
     }
 
     /// Counts a sample that is part of the trace.
-    pub(super) fn count(&mut self, hit: &ThreadSample) -> Option<&mut ThreadSummary> {
-        let SampleId { tid, time, .. } = hit.sample.who;
+    pub(super) fn count(&mut self, sample: &ThreadSample) -> Option<&mut ThreadSummary> {
+        let SampleId { tid, time, .. } = sample.fields.who;
         self.outlet.origin.get_or_insert(time);
         self.summary.events += 1;
         let thread = self.options.summary.then(|| self.summary.threads.entry(tid).or_default())?;
-        (thread.tid, thread.name, thread.events) = (tid, hit.thread.name, thread.events + 1);
+        (thread.tid, thread.name, thread.events) = (tid, sample.thread.name, thread.events + 1);
         Some(thread)
     }
 
@@ -204,24 +209,24 @@ impl<'a, S: Show> Tracer<'a, S> {
         if flips { self.options.show_switches } else { self.switched_on }
     }
 
-    fn other(&mut self, scene: &Scene, hit: &ThreadSample, major: Option<bool>, out: &mut Vec<u8>) {
-        if let (Some(thread), Some(major)) = (self.count(hit), major) {
+    fn other(&mut self, resolver: &Resolver, sample: &ThreadSample, major: Option<bool>, out: &mut Vec<u8>) {
+        if let (Some(thread), Some(major)) = (self.count(sample), major) {
             *if major { &mut thread.major_faults } else { &mut thread.minor_faults } += 1;
         }
         if !self.options.lines {
             return;
         }
-        self.interrupt(scene, out);
-        let call = self.call_in(scene, hit);
+        self.interrupt(resolver, out);
+        let call = self.call_in(resolver, sample);
         let known = call.as_ref().map(|call| Known { copied: false, ..self.tables.know(call) });
         let subject = major.map_or(Subject::Event(known), |major| Subject::Fault { major });
-        self.outlet.put(scene, Line::at(hit, subject), out);
+        self.outlet.put(resolver, Line::at(sample, subject), out);
     }
 
     /// The call that a sample of `syscalls:sys_enter_NAME` is about.
-    fn call_in(&self, scene: &Scene, hit: &ThreadSample) -> Option<Call> {
+    fn call_in(&self, resolver: &Resolver, sample: &ThreadSample) -> Option<Call> {
         let (format, bytes) =
-            scene.payload(hit).filter(|(format, _)| format.name.starts_with("sys_enter_"))?;
+            resolver.payload(sample).filter(|(format, _)| format.name.starts_with("sys_enter_"))?;
         let mut fields =
             format.own_fields().map(|(_, field)| format.integers(field, bytes).map(|[value]| value));
         let mut call = Call { number: fields.next()?? as i64, ..Call::default() };
@@ -231,51 +236,51 @@ impl<'a, S: Show> Tracer<'a, S> {
 }
 
 impl<S: Show> Print for Tracer<'_, S> {
-    fn sample(&mut self, scene: &Scene, hit: &ThreadSample, out: &mut Vec<u8>) {
-        let (who, Options { filter, ignored, .. }) = (&hit.sample.who, &self.options);
+    fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample, out: &mut Vec<u8>) {
+        let (who, Options { filter, ignored, .. }) = (&sample.fields.who, &self.options);
         let ignored = ignored.iter().any(|&id| id == who.pid || id == who.tid);
         // A thread that is not shown can change the descriptors of one that is.
-        let wanted = !ignored && filter.allows_thread(scene, hit);
+        let wanted = !ignored && filter.allows_thread(resolver, sample);
         if self.outlet.lines_left == 0 || !(wanted || self.options.descriptors) {
             return;
         }
         if !filter.allows_cpu(who) {
-            return self.forget(scene, who.tid, out);
+            return self.forget(resolver, who.tid, out);
         }
-        if self.coverage != Coverage::Whole && self.is_of_syscalls(hit.event) {
+        if self.coverage != Coverage::Whole && self.is_of_syscalls(sample.event) {
             self.recorded_cpus.insert(who.cpu);
         }
         let (on, shown) =
-            (wanted && self.switch(hit.event), self.options.shown.get(hit.event) == Some(&true));
-        let event = &scene.metadata.events[hit.event];
-        let bytes = event.layout.raw(&hit.sample);
+            (wanted && self.switch(sample.event), self.options.shown.get(sample.event) == Some(&true));
+        let event = &resolver.metadata.events[sample.event];
+        let bytes = event.layout.raw(&sample.fields);
         let number = |field| Some(event.format.as_ref()?.integers::<1>(field, bytes)?[0] as i64);
-        match self.roles.get(hit.event) {
+        match self.roles.get(sample.event) {
             // All the threads outside a container have the id 0 in it, so their calls cannot be told apart.
             Some(Role::Entry { .. } | Role::Exit { .. }) if who.tid <= 0 => {}
             Some(Role::Entry { id, args }) if self.options.syscalls.is_some() => {
                 let arguments = event.format.as_ref().and_then(|format| format.integers(args, bytes));
-                self.enter(scene, hit, number(id).zip(arguments), on, out);
+                self.enter(resolver, sample, number(id).zip(arguments), on, out);
             }
             Some(Role::Exit { id, ret }) if self.options.syscalls.is_some() => {
-                self.exit(scene, hit, number(id).zip(number(ret)), on, out);
+                self.exit(resolver, sample, number(id).zip(number(ret)), on, out);
             }
             _ if !on => {}
             Some(Role::Runtime(runtime)) if !shown => {
                 let ran = number(runtime).unwrap_or(0) as u64;
-                self.count(hit)
+                self.count(sample)
                     .into_iter()
                     .for_each(|thread| thread.runtime = thread.runtime.saturating_add(ran));
             }
             _ if !shown => {}
-            Some(&Role::Fault { major }) => self.other(scene, hit, Some(major), out),
-            _ => self.other(scene, hit, None, out),
+            Some(&Role::Fault { major }) => self.other(resolver, sample, Some(major), out),
+            _ => self.other(resolver, sample, None, out),
         }
     }
 
-    fn record(&mut self, scene: &Scene, item: &Item, out: &mut Vec<u8>) {
-        if let Some((who, piece)) = scene.metadata.piece(&item.record).filter(|(who, _)| who.tid > 0) {
-            return self.keep(scene, &who, &piece);
+    fn record(&mut self, resolver: &Resolver, item: &Item, out: &mut Vec<u8>) {
+        if let Some((who, piece)) = resolver.metadata.piece(&item.record).filter(|(who, _)| who.tid > 0) {
+            return self.keep(resolver, &who, &piece);
         }
         match Sideband::parse(&item.record) {
             // Only a 32-bit program has the vDSO this low.
@@ -298,11 +303,11 @@ impl<S: Show> Print for Tracer<'_, S> {
                 self.descriptors.tables.of(Thread { pid, tid }).make_opaque();
             }
             Ok(Sideband::Fork { task, synthesized: false }) => {
-                self.forget(scene, task.tid, out);
+                self.forget(resolver, task.tid, out);
                 if self.options.descriptors {
                     let (parent, child) =
                         (Thread { pid: task.ppid, tid: task.ptid }, Thread { pid: task.pid, tid: task.tid });
-                    let inheritance = self.inheritance_from(scene, task.ptid, task.time);
+                    let inheritance = self.inheritance_from(resolver, task.ptid, task.time);
                     self.descriptors.tables.fork(parent, child, inheritance);
                     if self.options.chosen_by_number && self.narrow.contains(&task.ppid) {
                         self.cannot_follow(task.pid);
@@ -317,25 +322,25 @@ impl<S: Show> Print for Tracer<'_, S> {
                 }
             }
             Ok(Sideband::Exit(task)) => {
-                self.forget(scene, task.tid, out);
+                self.forget(resolver, task.tid, out);
                 self.descriptors.tables.exit(Thread { pid: task.pid, tid: task.tid });
             }
             // On a CPU that is not traced, it can leave its syscall and enter another.
             Ok(Sideband::Switch { .. }) if !self.options.filter.allows_cpu(&item.who) => {
-                self.forget(scene, item.who.tid, out);
+                self.forget(resolver, item.who.tid, out);
             }
             Ok(Sideband::Switch { .. }) => {
                 self.tasks
                     .get_mut(&item.who.tid)
                     .into_iter()
-                    .for_each(|task| task.journey.switch(item.who.cpu));
+                    .for_each(|task| task.cpu_history.switch(item.who.cpu));
             }
             Ok(Sideband::Lost { count: count @ 1.., .. }) if self.options.lines => {
-                self.interrupt(scene, out);
+                self.interrupt(resolver, out);
                 let (SampleId { pid, tid, time, .. }, subject) = (item.who, Subject::Lost(count));
                 self.outlet.put(
-                    scene,
-                    Line { time, origin: 0, pid, tid, name: None, subject, hit: None },
+                    resolver,
+                    Line { time, origin: 0, pid, tid, name: None, subject, sample: None },
                     out,
                 );
             }

@@ -52,7 +52,7 @@ pub(super) const BAD_DESCRIPTOR: i64 = -9;
 
 fn string(bytes: &[u8]) -> Value<'_> {
     let text = until_nul(bytes);
-    Value::String { bytes: text, cut: bytes.len() >= ferf_abi::peek::Peek::MOST as usize }
+    Value::String { bytes: text, cut: bytes.len() >= ferf_abi::syscall_strings::PointerCopy::MAX as usize }
 }
 
 impl<'a> Known<'a> {

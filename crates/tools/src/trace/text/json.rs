@@ -1,6 +1,6 @@
 //! The lines as JSON objects.
 
-use ferf_samples::{Scene, ThreadSample};
+use ferf_samples::{Resolver, ThreadSample};
 use serde_json::{Map, Value as Json, json};
 
 use super::stacks::NamedFrame;
@@ -87,14 +87,20 @@ impl Printer {
         })
     }
 
-    fn fields(&mut self, scene: &Scene, hit: &ThreadSample) -> Json {
+    fn fields(&mut self, resolver: &Resolver, sample: &ThreadSample) -> Json {
         let mut fields = Map::new();
-        for (format, bytes) in scene.payload(hit).into_iter() {
+        for (format, bytes) in resolver.payload(sample).into_iter() {
             for (index, field) in format.own_fields() {
                 let known = format.value_of(field, bytes).and_then(|raw| values::of_field(field, raw));
                 let printed = || {
                     let mut words = Vec::new();
-                    format.print_field(&mut words, bytes, index, true, &mut self.kernel_names.at(scene, hit));
+                    format.print_field(
+                        &mut words,
+                        bytes,
+                        index,
+                        true,
+                        &mut self.kernel_names.at(resolver, sample),
+                    );
                     text(&words)
                 };
                 fields.insert(field.name.clone(), known.as_ref().map_or_else(printed, value));
@@ -103,27 +109,27 @@ impl Printer {
         fields.into()
     }
 
-    pub(super) fn json(&mut self, scene: &Scene, line: &Line, out: &mut Vec<u8>) {
-        let mut object = match (line.subject, line.hit) {
+    pub(super) fn json(&mut self, resolver: &Resolver, line: &Line, out: &mut Vec<u8>) {
+        let mut object = match (line.subject, line.sample) {
             (Subject::Lost(count), _) => {
                 return put(out, &json!({ "type": "lost", "count": count, "time_ns": line.time }));
             }
             (Subject::Syscall(known, stage), _) => self.syscall_members(known, stage),
-            (Subject::Fault { major }, Some(hit)) => {
-                let [code, data] = self.stacks.of_fault(scene, hit).map(|place| frames(&place).last());
+            (Subject::Fault { major }, Some(sample)) => {
+                let [code, data] = self.stacks.of_fault(resolver, sample).map(|place| frames(&place).last());
                 let (name, address) =
-                    (if major { "majfault" } else { "minfault" }, format!("{:#x}", hit.sample.addr));
+                    (if major { "majfault" } else { "minfault" }, format!("{:#x}", sample.fields.addr));
                 json!({ "type": "fault", "name": name, "address": address, "code": code, "data": data })
             }
-            (Subject::Event(known), Some(hit)) => json!({
+            (Subject::Event(known), Some(sample)) => json!({
                 "type": "event",
-                "name": scene.metadata.events[hit.event].name,
-                "args": known.map_or_else(|| self.fields(scene, hit), |known| arguments(known, None)),
+                "name": resolver.metadata.events[sample.event].name,
+                "args": known.map_or_else(|| self.fields(resolver, sample), |known| arguments(known, None)),
             }),
             (_, None) => return,
         };
         object["time_ns"] = line.time.into();
-        object["comm"] = text(&scene.command(line.name, line.tid));
+        object["comm"] = text(&resolver.command(line.name, line.tid));
         (object["pid"], object["tid"]) = (line.pid.into(), line.tid.into());
         if !self.stacks.frames.is_empty() {
             object["stack"] = self.stacks.frames.iter().flat_map(|frame| frames(frame)).collect();

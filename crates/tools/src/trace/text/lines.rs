@@ -1,7 +1,7 @@
 //! The lines, in perf's layout.
 
 use ferf_abi::CpuMode;
-use ferf_samples::{Scene, ThreadSample};
+use ferf_samples::{Resolver, ThreadSample};
 use ferf_syscalls::Returns;
 
 use super::stacks::NamedFrame;
@@ -44,12 +44,12 @@ fn label<'a>(out: &'a mut Vec<u8>, start: usize, name: &str) -> &'a mut Vec<u8> 
 
 fn arguments<'a>(
     out: &mut Vec<u8>,
-    scene: &Scene,
+    resolver: &Resolver,
     time: u64,
     all: impl Iterator<Item = (usize, &'static str, Value<'a>)>,
 ) {
     let start = out.text("(").len();
-    all.for_each(|(_, name, value)| values::write(label(out, start, name), &value, scene, time));
+    all.for_each(|(_, name, value)| values::write(label(out, start, name), &value, resolver, time));
     out.text(")");
 }
 
@@ -66,7 +66,7 @@ fn frame(out: &mut Vec<u8>, frame: &NamedFrame) {
 
 impl Printer {
     /// The time, the duration and the thread.
-    fn start(&mut self, scene: &Scene, line: &Line, out: &mut Vec<u8>) {
+    fn start(&mut self, resolver: &Resolver, line: &Line, out: &mut Vec<u8>) {
         let options = &mut self.options;
         match line.subject {
             Subject::Syscall(_, Stage::OnlyExit { .. }) => out.right("?", 10),
@@ -87,14 +87,20 @@ impl Printer {
         options.lone_thread.take_if(|tid| *tid != line.tid);
         if options.lone_thread.is_none() {
             if options.commands {
-                let command = scene.command(line.name, line.tid);
+                let command = resolver.command(line.name, line.tid);
                 out.name(&command[..command.len().min(14)]).text("/");
             }
             out.decimal(line.tid, 0).text(" ");
         }
     }
 
-    fn syscall(&mut self, scene: &Scene, line: &Line, (known, stage): (Known, Stage), out: &mut Vec<u8>) {
+    fn syscall(
+        &mut self,
+        resolver: &Resolver,
+        line: &Line,
+        (known, stage): (Known, Stage),
+        out: &mut Vec<u8>,
+    ) {
         let start = out.len();
         let (returned, continued) = match stage {
             Stage::Returned { result, continued, .. } => (Some(result), continued),
@@ -103,9 +109,9 @@ impl Printer {
         };
         out.text(if continued { " ... [continued]: " } else { "" });
         name(out, known.syscall.map(|syscall| syscall.name), known.call.number);
-        let now = line.hit.map_or(line.time, |hit| hit.sample.who.time);
+        let now = line.sample.map_or(line.time, |sample| sample.fields.who.time);
         let new = |(index, ..): &(usize, &str, Value)| !continued || known.call.was_filled(*index);
-        arguments(out, scene, now, known.values(returned).filter(new));
+        arguments(out, resolver, now, known.values(returned).filter(new));
         let width = out.text(if continued { ")" } else { "" }).len() - start;
         if stage == Stage::Unfinished {
             out.spaces(66usize.saturating_sub(width)).text(" ...");
@@ -118,38 +124,40 @@ impl Printer {
                 let (name, words) = self.errors.get(errno);
                 out.text("-1 ").text(name).text(" (").text(words).text(")");
             }
-            Some((returned, None)) => values::write(out, &result(known, returned), scene, now),
+            Some((returned, None)) => values::write(out, &result(known, returned), resolver, now),
         }
     }
 
-    fn fault(&mut self, scene: &Scene, hit: &ThreadSample, major: bool, out: &mut Vec<u8>) {
-        let [code, data] = self.stacks.of_fault(scene, hit);
+    fn fault(&mut self, resolver: &Resolver, sample: &ThreadSample, major: bool, out: &mut Vec<u8>) {
+        let [code, data] = self.stacks.of_fault(resolver, sample);
         out.text(if major { "majfault [" } else { "minfault [" });
         match &code.symbol {
             Some((name, distance)) => out.name(name).text("+0x").hex(*distance),
             None => out.text("0x").hex(code.offset),
         };
         out.text("] => ");
-        data.object.as_ref().inspect(|object| _ = out.name(object).text("@"));
-        let in_kernel = CpuMode::from_misc(hit.sample.misc) == CpuMode::Kernel;
+        if let Some(object) = &data.object.as_ref() {
+            _ = out.name(object).text("@");
+        }
+        let in_kernel = CpuMode::from_misc(sample.fields.misc) == CpuMode::Kernel;
         out.text("0x").hex(data.offset).text(if data.object.is_some() { " (d" } else { " (?" });
         out.text(if in_kernel { "k)" } else { ".)" });
     }
 
-    fn event(&mut self, scene: &Scene, hit: &ThreadSample, known: Option<Known>, out: &mut Vec<u8>) {
-        let time = hit.sample.who.time;
-        out.name(scene.metadata.events[hit.event].name.as_bytes());
+    fn event(&mut self, resolver: &Resolver, sample: &ThreadSample, known: Option<Known>, out: &mut Vec<u8>) {
+        let time = sample.fields.who.time;
+        out.name(resolver.metadata.events[sample.event].name.as_bytes());
         if let Some(known) = known.filter(|_| !self.options.print_formats) {
-            return arguments(out, scene, time, known.values(None));
+            return arguments(out, resolver, time, known.values(None));
         }
-        let (start, mut kernel) = (out.text("(").len(), self.kernel_names.at(scene, hit));
-        match scene.payload(hit) {
+        let (start, mut kernel) = (out.text("(").len(), self.kernel_names.at(resolver, sample));
+        match resolver.payload(sample) {
             Some((format, bytes)) if self.options.print_formats => format.print(out, bytes, &mut kernel),
             Some((format, bytes)) => {
                 for (index, field) in format.own_fields() {
                     match format.value_of(field, bytes).and_then(|raw| values::of_field(field, raw)) {
                         Some(Value::Signed(0) | Value::Unsigned(0) | Value::Hex(0) | Value::Pid(0)) => {}
-                        Some(value) => values::write(label(out, start, &field.name), &value, scene, time),
+                        Some(value) => values::write(label(out, start, &field.name), &value, resolver, time),
                         None => format.print_field(
                             label(out, start, &field.name),
                             bytes,
@@ -165,15 +173,15 @@ impl Printer {
         out.text(")");
     }
 
-    pub(super) fn text(&mut self, scene: &Scene, line: &Line, out: &mut Vec<u8>) {
+    pub(super) fn text(&mut self, resolver: &Resolver, line: &Line, out: &mut Vec<u8>) {
         if let Subject::Lost(count) = line.subject {
             return put!(out, "LOST {count} events!\n");
         }
-        self.start(scene, line, out);
-        match (line.subject, line.hit) {
-            (Subject::Syscall(known, stage), _) => self.syscall(scene, line, (known, stage), out),
-            (Subject::Fault { major }, Some(hit)) => self.fault(scene, hit, major, out),
-            (Subject::Event(known), Some(hit)) => self.event(scene, hit, known, out),
+        self.start(resolver, line, out);
+        match (line.subject, line.sample) {
+            (Subject::Syscall(known, stage), _) => self.syscall(resolver, line, (known, stage), out),
+            (Subject::Fault { major }, Some(sample)) => self.fault(resolver, sample, major, out),
+            (Subject::Event(known), Some(sample)) => self.event(resolver, sample, known, out),
             _ => {}
         }
         out.text("\n");

@@ -7,7 +7,7 @@ pub mod summary;
 mod values;
 pub mod words;
 
-use ferf_samples::{KernelNames, Scene, Unresolved, Walk};
+use ferf_samples::{KernelNames, Resolver, Unresolved, Walk};
 use stacks::Stacks;
 
 use super::analysis::{Line, Show, Subject};
@@ -48,16 +48,16 @@ impl Printer {
 }
 
 impl Show for Printer {
-    fn show(&mut self, scene: &Scene, line: &Line, out: &mut Vec<u8>) -> bool {
-        self.stacks.find(scene, line.hit);
+    fn show(&mut self, resolver: &Resolver, line: &Line, out: &mut Vec<u8>) -> bool {
+        self.stacks.find(resolver, line.sample);
         if self.stacks.frames.len() < self.options.fewest_frames && !matches!(line.subject, Subject::Lost(_))
         {
             return false;
         }
         if self.options.json {
-            self.json(scene, line, out)
+            self.json(resolver, line, out)
         } else {
-            self.text(scene, line, out)
+            self.text(resolver, line, out)
         }
         true
     }

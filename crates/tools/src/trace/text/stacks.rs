@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ferf_abi::attr::field;
 use ferf_abi::{CpuMode, Cut};
-use ferf_samples::{Frame, ObjectId, Scene, ThreadSample, Unresolved, Walk, Walker};
+use ferf_samples::{Frame, ObjectId, Resolver, ThreadSample, Unresolved, Walk, Walker};
 use ferf_symbols::{KERNEL_NAME, Source};
 use foldhash::HashMap;
 
@@ -34,31 +34,31 @@ pub(super) struct Stacks {
 
 fn frame(
     known: &mut HashMap<Key, Arc<NamedFrame>>,
-    scene: &Scene,
-    hit: &ThreadSample,
+    resolver: &Resolver,
+    sample: &ThreadSample,
     step: Frame,
     symbols: bool,
 ) -> Arc<NamedFrame> {
-    const MOST: usize = 1 << 16;
-    if known.len() == MOST {
+    const MAX: usize = 1 << 16;
+    if known.len() == MAX {
         known.clear();
     }
-    let maps = if step.mode == CpuMode::Kernel { hit.thread.kernel } else { hit.thread.maps };
+    let maps = if step.mode == CpuMode::Kernel { sample.thread.kernel } else { sample.thread.maps };
     let (mode, address, role) = step.key();
     let find = || {
-        let located = scene.locate_if(hit.thread, step, symbols);
+        let located = resolver.locate_if(sample.thread, step, symbols);
         let object = located.place.object;
-        let name = |(object, (symbol, distance))| (scene.symbol_name(object, symbol).into(), distance);
-        let path = |object| match scene.object(object) {
+        let name = |(object, (symbol, distance))| (resolver.symbol_name(object, symbol).into(), distance);
+        let path = |object| match resolver.object(object) {
             object if matches!(object.source, Source::Kernel(_)) => KERNEL_NAME.into(),
             object => object.path[..].into(),
         };
-        let scopes = scene.scopes(located.instruction, step.inlines, false).0;
+        let scopes = resolver.scopes(located.instruction, step.inlines, false).0;
         Arc::new(NamedFrame {
             offset: located.place.offset.0,
             symbol: object.zip(located.symbol).map(name),
             object: object.map(path),
-            inlined: scopes.iter().filter_map(|scope| Some(scene.text(scope.inlined?))).collect(),
+            inlined: scopes.iter().filter_map(|scope| Some(resolver.text(scope.inlined?))).collect(),
             cut: Cut::at(step.address).is_some(),
             unnamed_in: object.filter(|_| located.symbol.is_none()),
         })
@@ -82,20 +82,23 @@ impl Stacks {
     }
 
     #[inline]
-    pub fn find(&mut self, scene: &Scene, hit: Option<&ThreadSample>) {
+    pub fn find(&mut self, resolver: &Resolver, sample: Option<&ThreadSample>) {
         self.frames.clear();
-        if let Some(hit) = hit.filter(|hit| scene.metadata.events[hit.event].attr.samples(field::CALLCHAIN)) {
-            let steps = self.walker.walk(scene, hit);
-            self.frames.extend(steps.iter().map(|&step| frame(&mut self.known, scene, hit, step, true)));
+        if let Some(sample) =
+            sample.filter(|sample| resolver.metadata.events[sample.event].attr.samples(field::CALLCHAIN))
+        {
+            let steps = self.walker.walk(resolver, sample);
+            self.frames
+                .extend(steps.iter().map(|&step| frame(&mut self.known, resolver, sample, step, true)));
             self.count(self.frames.first().and_then(|frame| frame.unnamed_in));
         }
     }
 
     /// The instruction that faulted, and the address that it wanted.
-    pub fn of_fault(&mut self, scene: &Scene, hit: &ThreadSample) -> [Arc<NamedFrame>; 2] {
-        let (code, data) = (hit.step(), Frame::at(CpuMode::User, hit.sample.addr));
+    pub fn of_fault(&mut self, resolver: &Resolver, sample: &ThreadSample) -> [Arc<NamedFrame>; 2] {
+        let (code, data) = (sample.step(), Frame::at(CpuMode::User, sample.fields.addr));
         let both = [(code, true), (data, false)]
-            .map(|(step, symbols)| frame(&mut self.known, scene, hit, step, symbols));
+            .map(|(step, symbols)| frame(&mut self.known, resolver, sample, step, symbols));
         self.count(both[0].unnamed_in);
         both
     }

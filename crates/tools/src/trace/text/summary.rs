@@ -1,6 +1,6 @@
 //! A table of syscalls for each thread.
 
-use ferf_samples::Scene;
+use ferf_samples::Resolver;
 use serde_json::{Map, json};
 
 use super::values::errno_name;
@@ -21,11 +21,11 @@ fn name(call: &CallStatistics) -> Vec<u8> {
 }
 
 /// `errnos` adds a line for each kind of failure.
-pub fn table(out: &mut Vec<u8>, scene: &Scene, summary: &Summary, errnos: bool) {
+pub fn table(out: &mut Vec<u8>, resolver: &Resolver, summary: &Summary, errnos: bool) {
     out.text("\n Summary of events:\n\n");
     for thread in summary.threads() {
         let share = 100.0 * thread.events as f64 / summary.events as f64;
-        out.text(" ").name(&scene.command(thread.name, thread.tid));
+        out.text(" ").name(&resolver.command(thread.name, thread.tid));
         put!(out, " ({}), {} events, {share:.1}%", thread.tid, thread.events);
         for (count, kind) in [(thread.major_faults, "maj"), (thread.minor_faults, "min")] {
             if count > 0 {
@@ -57,7 +57,7 @@ pub fn table(out: &mut Vec<u8>, scene: &Scene, summary: &Summary, errnos: bool) 
 }
 
 /// A line for each thread.
-pub fn json(out: &mut Vec<u8>, scene: &Scene, summary: &Summary) {
+pub fn json(out: &mut Vec<u8>, resolver: &Resolver, summary: &Summary) {
     let row = |call: &&CallStatistics| {
         let errors: Map<_, _> =
             call.errors.iter().map(|(&errno, &count)| (errno_name(errno), count.into())).collect();
@@ -74,7 +74,7 @@ pub fn json(out: &mut Vec<u8>, scene: &Scene, summary: &Summary) {
     for thread in summary.threads() {
         let object = json!({
             "type": "summary",
-            "comm": json::text(&scene.command(thread.name, thread.tid)),
+            "comm": json::text(&resolver.command(thread.name, thread.tid)),
             "tid": thread.tid,
             "events": thread.events,
             "majfaults": thread.major_faults,

@@ -1,7 +1,7 @@
 //! An argument or a field, as text.
 
 use ferf_process::Moment;
-use ferf_samples::Scene;
+use ferf_samples::Resolver;
 use ferf_syscalls::{Constants, error_name};
 use ferf_tracepoints::{Field, Value as Raw};
 use foldhash::HashMap;
@@ -125,12 +125,12 @@ pub(super) fn plain(out: &mut Vec<u8>, value: &Value) {
     }
 }
 
-pub(super) fn write(out: &mut Vec<u8>, value: &Value, scene: &Scene, time: u64) {
+pub(super) fn write(out: &mut Vec<u8>, value: &Value, resolver: &Resolver, time: u64) {
     plain(out, value);
     if let Value::Pid(pid @ 1..) = *value
-        && let Some(name) = scene.processes.thread(pid, pid, Moment { time, ..Moment::LAST }).name
+        && let Some(name) = resolver.processes.thread(pid, pid, Moment { time, ..Moment::LAST }).name
     {
-        out.text(" (").name(scene.processes.name(name)).text(")");
+        out.text(" (").name(resolver.processes.name(name)).text(")");
     }
 }
 

@@ -3,7 +3,7 @@
 use ferf_abi::attr::field;
 use ferf_abi::printable;
 use ferf_recording::Event;
-use ferf_samples::{Scene, ThreadSample};
+use ferf_samples::{Resolver, ThreadSample};
 use ferf_tracepoints::{Element, Form, Format, Value};
 use foldhash::HashSet;
 
@@ -88,17 +88,17 @@ pub(super) fn string(out: &mut Vec<u8>, text: &[u8]) {
 }
 
 /// What a payload is too short for is written as zero, or as empty.
-pub(super) fn write(out: &mut Vec<u8>, scene: &Scene, hit: &ThreadSample) {
-    let (event, sample, who) = (&scene.metadata.events[hit.event], &hit.sample, &hit.sample.who);
-    let late = event.layout.details(sample).unwrap_or_default();
+pub(super) fn write(out: &mut Vec<u8>, resolver: &Resolver, sample: &ThreadSample) {
+    let (event, fields, who) = (&resolver.metadata.events[sample.event], &sample.fields, &sample.fields.who);
+    let late = event.layout.details(fields).unwrap_or_default();
     let (source, transaction) = (late.data_src.unwrap_or(0), late.transaction.unwrap_or(0));
     let values = [
-        sample.ip,
+        fields.ip,
         who.tid as u64,
         who.pid as u64,
         who.id,
         who.stream_id,
-        sample.period,
+        fields.period,
         late.weight,
         source,
         transaction,
@@ -109,16 +109,16 @@ pub(super) fn write(out: &mut Vec<u8>, scene: &Scene, hit: &ThreadSample) {
         integer(out, value, if bits == field::TID { 4 } else { 8 });
     }
     if event.has_call_chains() {
-        integer(out, sample.callchain.len() as u64, 4);
-        sample.callchain.iter().for_each(|address| out.extend_from_slice(&address.to_le_bytes()));
+        integer(out, fields.callchain.len() as u64, 4);
+        fields.callchain.iter().for_each(|address| out.extend_from_slice(&address.to_le_bytes()));
     }
     if event.attr.is_bpf_output() {
         let (words, _) = late.raw.as_chunks();
         integer(out, words.len() as u64, 4);
-        words.iter().for_each(|&word| integer(out, scene.metadata.endian.u32(word).into(), 4));
+        words.iter().for_each(|&word| integer(out, resolver.metadata.endian.u32(word).into(), 4));
     }
     let Some(format) = format_of(event) else { return };
-    let payload = scene.payload(hit).map_or(&[][..], |(_, payload)| payload);
+    let payload = resolver.payload(sample).map_or(&[][..], |(_, payload)| payload);
     for field in &format.fields {
         let mut elements = format.elements(field, payload);
         let (count, width) = match field.form() {

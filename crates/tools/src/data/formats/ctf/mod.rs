@@ -14,7 +14,7 @@ use ferf_abi::sideband::Sideband;
 use ferf_abi::{Kind, SampleId};
 use ferf_profile::grown;
 use ferf_recording::is_recording;
-use ferf_samples::{Filter, Item, MOST_CPUS, Scene, Session, ThreadSample};
+use ferf_samples::{Filter, Item, MAX_CPUS, Resolver, Session, ThreadSample};
 use stream::Stream;
 
 use super::driver::{Writer, drive};
@@ -49,7 +49,7 @@ struct Trace<'a> {
 
 impl Trace<'_> {
     fn stream(&mut self, who: &SampleId) -> io::Result<&mut Stream> {
-        let cpu = usize::try_from(who.cpu).ok().filter(|&cpu| cpu < MOST_CPUS).unwrap_or(0);
+        let cpu = usize::try_from(who.cpu).ok().filter(|&cpu| cpu < MAX_CPUS).unwrap_or(0);
         match grown(&mut self.streams, cpu) {
             Some(stream) => Ok(stream),
             none => {
@@ -61,13 +61,13 @@ impl Trace<'_> {
 }
 
 impl Writer for Trace<'_> {
-    fn sample(&mut self, scene: &Scene, hit: &ThreadSample) -> io::Result<()> {
-        let who = &hit.sample.who;
-        fields::write(self.stream(who)?.event(SIDEBAND.len() + hit.event, who.time)?, scene, hit);
+    fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample) -> io::Result<()> {
+        let who = &sample.fields.who;
+        fields::write(self.stream(who)?.event(SIDEBAND.len() + sample.event, who.time)?, resolver, sample);
         Ok(())
     }
 
-    fn record(&mut self, _: &Scene, item: &Item) -> io::Result<()> {
+    fn record(&mut self, _: &Resolver, item: &Item) -> io::Result<()> {
         let record = Sideband::parse(&item.record).unwrap_or(Sideband::Other);
         if let Sideband::Lost { count, .. } = record {
             return self.stream(&item.who)?.discard(count, item.who.time);

@@ -7,10 +7,10 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 
 use ferf_abi::attr::flag;
-use ferf_profile::{FrameId, Resolver, grown};
+use ferf_profile::{FrameId, StackResolver, grown};
 use ferf_recording::Event;
 use ferf_recording::feature::id;
-use ferf_samples::{Scene, Session, ThreadSample};
+use ferf_samples::{Resolver, Session, ThreadSample};
 use foldhash::HashMap;
 use serde_json::{Value, json};
 use spool::{Entry, Spool};
@@ -44,7 +44,7 @@ struct Adder<'a> {
     profile: &'a mut Profile,
     member: usize,
     shift: i64,
-    resolver: Resolver,
+    stack_resolver: StackResolver,
     /// The profile's number for each of the recording's frames.
     frames: Vec<Option<u32>>,
     tracks: HashMap<(usize, i32, i32), usize>,
@@ -53,16 +53,16 @@ struct Adder<'a> {
 }
 
 impl Writer for Adder<'_> {
-    fn sample(&mut self, scene: &Scene, hit: &ThreadSample) -> io::Result<()> {
-        let Adder { profile: Profile { tables, tracks, spool }, resolver, frames, path, .. } = self;
-        let (who, event) = (&hit.sample.who, hit.event);
+    fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample) -> io::Result<()> {
+        let Adder { profile: Profile { tables, tracks, spool }, stack_resolver, frames, path, .. } = self;
+        let (who, event) = (&sample.fields.who, sample.event);
         let (pid, tid, time) = (who.pid, who.tid, who.time.saturating_add_signed(self.shift));
-        resolver.resolve(scene, hit);
-        let inwards = resolver.stack().iter().rev();
+        stack_resolver.resolve(resolver, sample);
+        let inwards = stack_resolver.stack().iter().rev();
         path.truncate(inwards.clone().zip(&*path).take_while(|(frame, known)| **frame == known.0).count());
         for &frame in inwards.skip(path.len()) {
             let number = *grown(frames, frame as usize)
-                .get_or_insert_with(|| tables.frame(scene, resolver.function(scene, frame)));
+                .get_or_insert_with(|| tables.frame(resolver, stack_resolver.function(resolver, frame)));
             path.push((frame, tables.node(path.last().map(|&(_, node)| node), number)));
         }
         let number = *self.tracks.entry((event, pid, tid)).or_insert_with(|| {
@@ -79,12 +79,12 @@ impl Writer for Adder<'_> {
         });
         let track = &mut tracks[number];
         track.last = track.last.max(time);
-        command(scene, hit)[..].clone_into(&mut track.name);
+        command(resolver, sample)[..].clone_into(&mut track.name);
         spool.add(
             number,
             Entry {
                 time: track.last,
-                period: hit.sample.period,
+                period: sample.fields.period,
                 node: path.last().map_or(0, |&(_, node)| node),
             },
         )
@@ -135,17 +135,19 @@ struct Several {
 }
 
 /// All of a track but its samples. Names and ids say its host and its event if there are several.
-fn thread(scene: &Scene, track: &Track, origin: u64, Several { hosts, events }: Several) -> Value {
+fn thread(resolver: &Resolver, track: &Track, origin: u64, Several { hosts, events }: Several) -> Value {
     let mut name = String::from_utf8_lossy(&track.name).into_owned();
-    let process =
-        scene.processes.last_name(track.pid).map(|name| String::from_utf8_lossy(scene.processes.name(name)));
+    let process = resolver
+        .processes
+        .last_name(track.pid)
+        .map(|name| String::from_utf8_lossy(resolver.processes.name(name)));
     let mut process = process.map_or_else(|| name.clone(), Into::into);
     let (mut pid, mut tid) = (track.pid.to_string(), Value::from(track.tid));
     if hosts {
-        (process, pid) = (format!("{}: {process}", scene.host()), format!("{}:{pid}", scene.host()));
+        (process, pid) = (format!("{}: {process}", resolver.host()), format!("{}:{pid}", resolver.host()));
     }
     if events {
-        name = format!("{name} ({})", event_name(&scene.metadata.events[track.event]));
+        name = format!("{name} ({})", event_name(&resolver.metadata.events[track.event]));
     }
     if hosts || events {
         tid = format!("{}.{}.{}", track.tid, track.member, track.event).into();
@@ -205,11 +207,23 @@ pub fn write(
     let mut profile = Profile { tables: Tables::default(), tracks: Vec::new(), spool: Spool::new(scratch) };
     let mut converted = Vec::new();
     for (member, session) in sessions.iter_mut().enumerate() {
-        let (resolver, (frames, tracks, path)) = (Resolver::new(options.walk, false), Default::default());
-        let mut adder =
-            Adder { profile: &mut profile, member, shift: session.shift, resolver, frames, tracks, path };
+        let (stack_resolver, (frames, tracks, path)) =
+            (StackResolver::new(options.walk, false), Default::default());
+        let mut adder = Adder {
+            profile: &mut profile,
+            member,
+            shift: session.shift,
+            stack_resolver,
+            frames,
+            tracks,
+            path,
+        };
         let samples = drive(session, &options.filter, &mut adder)?;
-        converted.push(Converted { samples, unresolved: adder.resolver.unresolved, ..Converted::default() });
+        converted.push(Converted {
+            samples,
+            unresolved: adder.stack_resolver.unresolved,
+            ..Converted::default()
+        });
     }
     let (Profile { tables, tracks, spool }, mut out) = (profile, BufWriter::with_capacity(1 << 16, out));
     if tracks.is_empty() {
@@ -227,7 +241,7 @@ pub fn write(
     tables.write(&mut out)?;
     column(&mut out, "threads", tracks.iter().enumerate().map(Ok), |out, (number, track)| {
         let (entries, is_time) = (|| spool.entries(number), event(track).is_off_cpu());
-        unclosed(out, &thread(&sessions[track.member].scene(), track, origin, several))?;
+        unclosed(out, &thread(&sessions[track.member].resolver(), track, origin, several))?;
         let unit = if is_time { "tracing-ms" } else { "samples" };
         write!(out, ",\"samples\":{{\"length\":{},\"weightType\":\"{unit}\"", spool.count(number))?;
         column(out, "stack", entries(), |out, entry| integer(out, entry.node))?;

@@ -33,7 +33,7 @@ pub(super) struct Spool {
 }
 
 impl Spool {
-    const MOST_HELD: usize = 1 << 17;
+    const MAX_HELD: usize = 1 << 17;
 
     pub fn new(file: File) -> Spool {
         Spool { file, size: 0, queues: Vec::new(), held: 0 }
@@ -43,7 +43,7 @@ impl Spool {
         let queue = grown(&mut self.queues, queue);
         queue.latest.push([entry.time, entry.period, entry.node.into()].map(u64::to_ne_bytes));
         queue.count += 1;
-        self.held = (self.held + 1) % Self::MOST_HELD;
+        self.held = (self.held + 1) % Self::MAX_HELD;
         if self.held > 0 {
             return Ok(());
         }
@@ -87,7 +87,7 @@ mod tests {
     #[test]
     fn each_queue_gives_back_its_entries_in_order() {
         let (mut spool, times) =
-            (Spool::new(tempfile::tempfile().unwrap()), 0..2 * Spool::MOST_HELD as u64 + 9);
+            (Spool::new(tempfile::tempfile().unwrap()), 0..2 * Spool::MAX_HELD as u64 + 9);
         let entry = |time| Entry { time, period: !time, node: time as u32 / 2 };
         times.clone().for_each(|time| spool.add(time as usize % 3, entry(time)).unwrap());
         for queue in 0..3 {

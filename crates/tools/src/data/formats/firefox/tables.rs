@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, Write};
 
 use ferf_profile::interner::Interner;
 use ferf_profile::{Function, Naming};
-use ferf_samples::Scene;
+use ferf_samples::Resolver;
 use serde_json::{Value, json};
 
 use super::{column, integer};
@@ -50,8 +50,8 @@ fn integers<T>(
 }
 
 impl Tables {
-    pub fn frame(&mut self, scene: &Scene, function: Function) -> u32 {
-        let [name, path, build_id] = describe(scene, function.object);
+    pub fn frame(&mut self, resolver: &Resolver, function: Function) -> u32 {
+        let [name, path, build_id] = describe(resolver, function.object);
         let library = self.libraries.intern((self.strings.intern(name), path, build_id));
         self.frames.intern(Frame {
             function: self.functions.intern((self.strings.intern(function.name), library)),

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use ferf_output::Access;
-use ferf_samples::{Scene, ThreadSample};
+use ferf_samples::{Resolver, ThreadSample};
 
 /// A change that would break a reader's query gets a directory of its own.
 const VERSION: &str = "v1";
@@ -54,13 +54,13 @@ fn place(from: &Path, directory: &Path, name: &str) -> io::Result<()> {
 
 impl Home {
     /// A recording is known by its start, which stays the same while it grows, and in copies of any form.
-    pub fn new(dataset: &Path, scene: &Scene, first: &ThreadSample, first_hour: u64) -> Home {
-        let (who, event) = (&first.sample.who, &scene.metadata.events[first.event]);
-        let mut hash = sha1_smol::Sha1::from(scene.host());
-        let start = [0, who.time, who.pid as u64, who.tid as u64, first.sample.ip, first_hour];
+    pub fn new(dataset: &Path, resolver: &Resolver, first: &ThreadSample, first_hour: u64) -> Home {
+        let (who, event) = (&first.fields.who, &resolver.metadata.events[first.event]);
+        let mut hash = sha1_smol::Sha1::from(resolver.host());
+        let start = [0, who.time, who.pid as u64, who.tid as u64, first.fields.ip, first_hour];
         start.iter().chain(&event.ids).for_each(|word| hash.update(&word.to_le_bytes()));
         let id = hash.digest().to_string()[..32].to_owned();
-        Home { root: dataset.join(VERSION), host: escaped(scene.host()), id, first_hour }
+        Home { root: dataset.join(VERSION), host: escaped(resolver.host()), id, first_hour }
     }
 
     fn directory(&self, table: &str, hour: u64) -> PathBuf {

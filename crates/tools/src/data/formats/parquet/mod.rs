@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 
 use dataset::{Home, RECORDINGS, TABLES};
 use ferf_diagnostic::Diagnostic;
-use ferf_profile::{FrameId, Naming, Resolver, grown};
+use ferf_profile::{FrameId, Naming, StackResolver, grown};
 use ferf_recording::feature::id;
-use ferf_samples::{Filter, Scene, Session, ThreadSample, Walk};
+use ferf_samples::{Filter, Resolver, Session, ThreadSample, Walk};
 use table::Cell::{Int, Long, Text};
 use table::{Schema, Table, Type};
 
@@ -81,7 +81,7 @@ struct Part {
 
 struct Adder<'a> {
     destination: &'a Destination<'a>,
-    resolver: Resolver,
+    stack_resolver: StackResolver,
     /// The number of samples, if the first pass has told it.
     expected: Option<u64>,
     home: Option<Home>,
@@ -111,14 +111,14 @@ impl Part {
     fn add_symbol(
         &mut self,
         recording: &[u8],
-        scene: &Scene,
         resolver: &Resolver,
+        stack_resolver: &StackResolver,
         frame: FrameId,
     ) -> io::Result<()> {
         if !self.written.is_new_frame(frame) {
             return Ok(());
         }
-        let function = resolver.function(scene, frame);
+        let function = stack_resolver.function(resolver, frame);
         let kind = match function.naming {
             Naming::Symbol => "function",
             Naming::Inlined => "inlined",
@@ -126,7 +126,7 @@ impl Part {
             Naming::Cut => "cut",
         };
         let (mode, [object, path, build_id]) =
-            (if function.is_of_kernel { "kernel" } else { "user" }, describe(scene, function.object));
+            (if function.is_of_kernel { "kernel" } else { "user" }, describe(resolver, function.object));
         let texts = [&function.name, kind, mode, &object, &path, &build_id].map(|text| Text(text.as_bytes()));
         self.tables[0].row(&[&[Text(recording), Int(frame as i32)][..], &texts].concat())
     }
@@ -137,10 +137,10 @@ impl Adder<'_> {
         self.part.take().into_iter().flat_map(|part| part.tables).try_for_each(Table::finish)
     }
 
-    fn start_part(&mut self, scene: &Scene, hit: &ThreadSample, time: u64) -> io::Result<()> {
-        let (hour, end) = scene.metadata.wall_offset().map_or((0, u64::MAX), |_| hour_of(time));
+    fn start_part(&mut self, resolver: &Resolver, sample: &ThreadSample, time: u64) -> io::Result<()> {
+        let (hour, end) = resolver.metadata.wall_offset().map_or((0, u64::MAX), |_| hour_of(time));
         if self.home.is_none() {
-            let home = self.home.insert(Home::new(self.destination.dataset, scene, hit, hour));
+            let home = self.home.insert(Home::new(self.destination.dataset, resolver, sample, hour));
             self.needless =
                 self.expected.is_some_and(|samples| self.destination.keeps(home.samples(), samples));
             self.span.0 = time;
@@ -159,35 +159,35 @@ impl Adder<'_> {
 }
 
 impl Writer for Adder<'_> {
-    fn sample(&mut self, scene: &Scene, hit: &ThreadSample) -> io::Result<()> {
-        let who = &hit.sample.who;
+    fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample) -> io::Result<()> {
+        let who = &sample.fields.who;
         let time =
-            who.time.saturating_add_signed(scene.metadata.wall_offset().unwrap_or(0)).min(i64::MAX as u64);
+            who.time.saturating_add_signed(resolver.metadata.wall_offset().unwrap_or(0)).min(i64::MAX as u64);
         if self.part.as_ref().is_none_or(|part| time >= part.end) {
-            self.start_part(scene, hit, time)?;
+            self.start_part(resolver, sample, time)?;
         }
-        let Adder { resolver, home: Some(home), part: Some(part), span, events, .. } = self else {
+        let Adder { stack_resolver, home: Some(home), part: Some(part), span, events, .. } = self else {
             return Ok(());
         };
-        let event = grown(events, hit.event)
-            .get_or_insert_with(|| event_name(&scene.metadata.events[hit.event]).into());
-        let (recording, (own, frames)) = (home.id.as_bytes(), resolver.resolve(scene, hit));
+        let event = grown(events, sample.event)
+            .get_or_insert_with(|| event_name(&resolver.metadata.events[sample.event]).into());
+        let (recording, (own, frames)) = (home.id.as_bytes(), stack_resolver.resolve(resolver, sample));
         let (stack, is_new) = part.written.stack(frames);
-        for (&frame, depth) in if is_new { resolver.stack() } else { &[] }.iter().zip(0..) {
-            part.add_symbol(recording, scene, resolver, frame)?;
+        for (&frame, depth) in if is_new { stack_resolver.stack() } else { &[] }.iter().zip(0..) {
+            part.add_symbol(recording, resolver, stack_resolver, frame)?;
             part.tables[1].row(&[Text(recording), Long(stack), Int(depth), Int(frame as i32)])?;
         }
-        part.add_symbol(recording, scene, resolver, own)?;
+        part.add_symbol(recording, resolver, stack_resolver, own)?;
         span.1 = span.1.max(time);
         part.tables[2].row(&[
             Text(recording),
             Long(time),
             Text(event.as_bytes()),
-            Long(hit.sample.period),
+            Long(sample.fields.period),
             Int(who.cpu),
             Int(who.pid),
             Int(who.tid),
-            Text(&command(scene, hit)),
+            Text(&command(resolver, sample)),
             Int(own as i32),
             Long(stack),
         ])
@@ -199,9 +199,10 @@ pub fn add(session: &mut Session, walk: Walk, destination: &Destination) -> Resu
     // With counter values, one record can be a sample of several events, or of none.
     let expected = (session.has_ended() && !session.reads_counters())
         .then(|| session.tally().samples() - session.tally().orphans);
-    let (resolver, (home, needless, hours, part, span, events)) =
-        (Resolver::new(walk, false), Default::default());
-    let mut adder = Adder { destination, resolver, expected, home, needless, hours, part, span, events };
+    let (stack_resolver, (home, needless, hours, part, span, events)) =
+        (StackResolver::new(walk, false), Default::default());
+    let mut adder =
+        Adder { destination, stack_resolver, expected, home, needless, hours, part, span, events };
     let samples = match drive(session, &Filter::default(), &mut adder) {
         Err(_) if adder.needless => 0,
         driven => driven?,
@@ -236,7 +237,7 @@ pub fn add(session: &mut Session, walk: Walk, destination: &Destination) -> Resu
     );
     let warnings = Vec::from_iter(metadata.wall_offset().is_none().then_some(no_clock));
     Ok(Outcome::Added {
-        converted: Converted { samples, others: 0, unresolved: adder.resolver.unresolved, warnings },
+        converted: Converted { samples, others: 0, unresolved: adder.stack_resolver.unresolved, warnings },
         bytes,
     })
 }

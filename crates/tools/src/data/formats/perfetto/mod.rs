@@ -14,7 +14,7 @@ use std::sync::atomic::AtomicBool;
 
 use ferf_profile::interner::Interner;
 use ferf_recording::feature::id;
-use ferf_samples::{Item, Print, Scene, Session, ThreadSample};
+use ferf_samples::{Item, Print, Resolver, Session, ThreadSample};
 use ferf_syscalls::Table;
 use packets::{Ids, Packets};
 use samples::Samples;
@@ -37,10 +37,11 @@ struct Adder<'a> {
 
 impl Adder<'_> {
     /// Gives the analyses a sample, and returns whether it is one of theirs.
-    fn analyse(&mut self, scene: &Scene, hit: &ThreadSample) -> bool {
-        self.tracer.sample(scene, hit, &mut self.out);
-        let is_scheduling = self.sched.as_mut().is_some_and(|sched| sched.sample(scene, hit, &mut self.out));
-        is_scheduling || self.tracer.is_of_syscalls(hit.event)
+    fn analyse(&mut self, resolver: &Resolver, sample: &ThreadSample) -> bool {
+        self.tracer.sample(resolver, sample, &mut self.out);
+        let is_scheduling =
+            self.sched.as_mut().is_some_and(|sched| sched.sample(resolver, sample, &mut self.out));
+        is_scheduling || self.tracer.is_of_syscalls(sample.event)
     }
 
     fn flush(&mut self, least: usize) -> io::Result<()> {
@@ -55,26 +56,26 @@ impl Adder<'_> {
 const BLOCK: usize = 256 << 10;
 
 impl Writer for Adder<'_> {
-    fn sample(&mut self, scene: &Scene, hit: &ThreadSample) -> io::Result<()> {
-        let (event, analysed) = (&scene.metadata.events[hit.event], self.analyse(scene, hit));
+    fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample) -> io::Result<()> {
+        let (event, analysed) = (&resolver.metadata.events[sample.event], self.analyse(resolver, sample));
         let tracks = self.tracer.show();
-        tracks.introduce(scene, &hit.sample.who, hit.thread.name, &mut self.out);
+        tracks.introduce(resolver, &sample.fields.who, sample.thread.name, &mut self.out);
         if event.has_payloads() && !analysed {
-            tracks.tracepoint(scene, hit, &mut self.out);
+            tracks.tracepoint(resolver, sample, &mut self.out);
         }
         if !(event.has_payloads() || analysed) || event.has_call_chains() {
-            self.samples.add(scene, hit, &mut self.out);
+            self.samples.add(resolver, sample, &mut self.out);
         }
         self.flush(BLOCK)
     }
 
-    fn left_out(&mut self, scene: &Scene, hit: &ThreadSample) -> io::Result<()> {
-        self.analyse(scene, hit);
+    fn left_out(&mut self, resolver: &Resolver, sample: &ThreadSample) -> io::Result<()> {
+        self.analyse(resolver, sample);
         self.flush(BLOCK)
     }
 
-    fn record(&mut self, scene: &Scene, item: &Item) -> io::Result<()> {
-        self.tracer.record(scene, item, &mut self.out);
+    fn record(&mut self, resolver: &Resolver, item: &Item) -> io::Result<()> {
+        self.tracer.record(resolver, item, &mut self.out);
         self.sched.iter_mut().for_each(|sched| sched.record(item));
         self.flush(BLOCK)
     }
@@ -120,11 +121,11 @@ pub fn write(
             ),
         };
         let samples = drive(session, &options.filter, &mut adder)?;
-        adder.tracer.finish(&session.scene(), &mut adder.out);
+        adder.tracer.finish(&session.resolver(), &mut adder.out);
         warnings.extend(adder.tracer.unjoined_warning());
         warnings.extend(adder.sched.take().and_then(|sched| sched.finish(&mut adder.out)));
         adder.flush(0)?;
-        Ok(Converted { samples, others: 0, unresolved: adder.samples.resolver.unresolved, warnings })
+        Ok(Converted { samples, others: 0, unresolved: adder.samples.stack_resolver.unresolved, warnings })
     };
     sessions.iter_mut().map(convert).collect()
 }

@@ -1,8 +1,8 @@
 //! Samples with their stacks. Each event is a sequence, in which a stack, frame or mapping is written once.
 
 use ferf_abi::CpuMode;
-use ferf_profile::{Function, Resolver, grown};
-use ferf_samples::{MOST_CPUS, ObjectId, Scene, ThreadSample, Walk};
+use ferf_profile::{Function, StackResolver, grown};
+use ferf_samples::{MAX_CPUS, ObjectId, Resolver, ThreadSample, Walk};
 use foldhash::HashMap;
 
 use super::packets::Packets;
@@ -32,11 +32,11 @@ impl<'a> Sequence<'a> {
         Sequence { packets, written: Written::default(), mappings: HashMap::default(), counts: Vec::new() }
     }
 
-    fn intern_frame(&mut self, scene: &Scene, iid: u32, function: Function, data: &mut InternedData) {
+    fn intern_frame(&mut self, resolver: &Resolver, iid: u32, function: Function, data: &mut InternedData) {
         let next = self.mappings.len() as u32 + 1;
         let mapping_id = *self.mappings.entry(function.object).or_insert_with(|| {
-            let [_, path, _] = describe(scene, function.object);
-            let build_id = function.object.and_then(|object| scene.object(object).build_id);
+            let [_, path, _] = describe(resolver, function.object);
+            let build_id = function.object.and_then(|object| resolver.object(object).build_id);
             // The reader puts a slash before each part of a path.
             data.mapping_paths.push(InternedString { iid: next, bytes: path.trim_start_matches('/').into() });
             data.build_ids.push(InternedString {
@@ -51,13 +51,18 @@ impl<'a> Sequence<'a> {
     }
 
     /// The resolver's latest stack, and those of its frames that are new.
-    fn intern_stack(&mut self, scene: &Scene, iid: u64, resolver: &Resolver) -> InternedData {
-        let frame_ids = resolver.stack().iter().rev().map(|frame| frame + 1).collect();
+    fn intern_stack(
+        &mut self,
+        resolver: &Resolver,
+        iid: u64,
+        stack_resolver: &StackResolver,
+    ) -> InternedData {
+        let frame_ids = stack_resolver.stack().iter().rev().map(|frame| frame + 1).collect();
         let mut data =
             InternedData { callstacks: vec![Callstack { iid, frame_ids }], ..InternedData::default() };
-        for &frame in resolver.stack() {
+        for &frame in stack_resolver.stack() {
             if self.written.is_new_frame(frame) {
-                self.intern_frame(scene, frame + 1, resolver.function(scene, frame), &mut data);
+                self.intern_frame(resolver, frame + 1, stack_resolver.function(resolver, frame), &mut data);
             }
         }
         data
@@ -66,26 +71,27 @@ impl<'a> Sequence<'a> {
 
 pub(super) struct Samples<'a> {
     packets: Packets<'a>,
-    pub resolver: Resolver,
+    pub stack_resolver: StackResolver,
     /// There is one for each event.
     sequences: Vec<Option<Sequence<'a>>>,
 }
 
 impl<'a> Samples<'a> {
     pub fn new(packets: Packets<'a>, walk: Walk) -> Samples<'a> {
-        Samples { packets, resolver: Resolver::new(walk, false), sequences: Vec::new() }
+        Samples { packets, stack_resolver: StackResolver::new(walk, false), sequences: Vec::new() }
     }
 
-    pub fn add(&mut self, scene: &Scene, hit: &ThreadSample, out: &mut Vec<u8>) {
-        let (who, event, resolver) = (&hit.sample.who, &scene.metadata.events[hit.event], &mut self.resolver);
-        let sequence = grown(&mut self.sequences, hit.event).get_or_insert_with(|| {
+    pub fn add(&mut self, resolver: &Resolver, sample: &ThreadSample, out: &mut Vec<u8>) {
+        let (who, event, stack_resolver) =
+            (&sample.fields.who, &resolver.metadata.events[sample.event], &mut self.stack_resolver);
+        let sequence = grown(&mut self.sequences, sample.event).get_or_insert_with(|| {
             Sequence::start(self.packets.another_sequence(), &event_name(event), who.time, out)
         });
-        let (stack, is_new) = sequence.written.stack(resolver.resolve(scene, hit).1);
-        let cpu = usize::try_from(who.cpu).ok().filter(|&cpu| cpu < MOST_CPUS).unwrap_or(0);
+        let (stack, is_new) = sequence.written.stack(stack_resolver.resolve(resolver, sample).1);
+        let cpu = usize::try_from(who.cpu).ok().filter(|&cpu| cpu < MAX_CPUS).unwrap_or(0);
         let count = grown(&mut sequence.counts, cpu);
-        *count = count.saturating_add(hit.sample.period);
-        let cpu_mode = match CpuMode::from_misc(hit.sample.misc) {
+        *count = count.saturating_add(sample.fields.period);
+        let cpu_mode = match CpuMode::from_misc(sample.fields.misc) {
             CpuMode::Kernel => 1,
             CpuMode::User => 2,
             _ => 0,
@@ -93,7 +99,7 @@ impl<'a> Samples<'a> {
         let (pid, tid, callstack_iid) = (who.pid.max(0), who.tid.max(0), stack + 1);
         let sample =
             PerfSample { cpu: cpu as u32, pid, tid, callstack_iid, cpu_mode, timebase_count: *count };
-        let interned_data = is_new.then(|| sequence.intern_stack(scene, callstack_iid, resolver));
+        let interned_data = is_new.then(|| sequence.intern_stack(resolver, callstack_iid, stack_resolver));
         let rest = TracePacket { interned_data, sequence_flags: NEEDS_STATE, ..TracePacket::default() };
         sequence.packets.put_with(out, Some(who.time), Data::PerfSample(sample), rest);
     }

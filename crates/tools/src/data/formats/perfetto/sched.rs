@@ -8,7 +8,7 @@ use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_profile::grown;
 use ferf_profile::traced::{Follower, TaskId, Tasks, Traced, Unfit};
 use ferf_recording::Metadata;
-use ferf_samples::{Follow, Glance, Item, Scene, ThreadSample};
+use ferf_samples::{Follow, Item, Resolver, SampleHeader, ThreadSample};
 
 use super::packets::Packets;
 use super::schema::{Data, FtraceEvent, FtraceEventBundle, SchedSwitch, SchedWaking, Scheduling, text};
@@ -101,16 +101,16 @@ impl<'a> Sched<'a> {
     }
 
     /// Returns whether the sample was a switch or a wakeup.
-    pub fn sample(&mut self, scene: &Scene, hit: &ThreadSample, out: &mut Vec<u8>) -> bool {
-        if !self.follower.wants(hit.event) {
+    pub fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample, out: &mut Vec<u8>) -> bool {
+        if !self.follower.wants(sample.event) {
             return false;
         }
-        self.follower.sample(scene, &Glance::at(scene, hit), out);
+        self.follower.sample(resolver, &SampleHeader::at(resolver, sample), out);
         let Some(seen) = self.follower.analysis.watcher.0.take() else { return false };
-        let (packets, tasks, who) = (&self.packets, &self.follower.tasks, hit.sample.who);
+        let (packets, tasks, who) = (&self.packets, &self.follower.tasks, sample.fields.who);
         let number = |name| {
-            let value = scene
-                .payload(hit)
+            let value = resolver
+                .payload(sample)
                 .and_then(|(format, bytes)| format.integers(format.field_named(name)?, bytes));
             value.map_or(0, |[value]| value)
         };

@@ -3,7 +3,7 @@
 use ferf_abi::SampleId;
 use ferf_process::NameId;
 use ferf_recording::Metadata;
-use ferf_samples::{KernelNames, Scene, ThreadSample};
+use ferf_samples::{KernelNames, Resolver, ThreadSample};
 use foldhash::HashMap;
 
 use super::fields::Addresses;
@@ -50,14 +50,20 @@ impl<'a> Tracks<'a> {
     }
 
     /// Says a thread's name and process, unless those are known.
-    pub fn introduce(&mut self, scene: &Scene, who: &SampleId, name: Option<NameId>, out: &mut Vec<u8>) {
+    pub fn introduce(
+        &mut self,
+        resolver: &Resolver,
+        who: &SampleId,
+        name: Option<NameId>,
+        out: &mut Vec<u8>,
+    ) {
         let SampleId { pid, tid, time, .. } = *who;
         if pid <= 0 || tid <= 0 || self.names.insert((pid, tid), name) == Some(name) {
             return;
         }
-        let process = if pid == tid { name } else { scene.processes.last_name(pid).or(name) };
-        let process = Process { pid, cmdline: text(scene.command(process, pid)) };
-        let thread = Thread { tid, name: text(scene.command(name, tid)), tgid: pid };
+        let process = if pid == tid { name } else { resolver.processes.last_name(pid).or(name) };
+        let process = Process { pid, cmdline: text(resolver.command(process, pid)) };
+        let thread = Thread { tid, name: text(resolver.command(name, tid)), tgid: pid };
         self.packets.put(out, Some(time), Data::ProcessTree(ProcessTree { process, thread }));
     }
 
@@ -76,20 +82,21 @@ impl<'a> Tracks<'a> {
         packets.put(out, Some(who.time), Data::TrackEvent(TrackEvent { track_uuid, ..event }));
     }
 
-    pub fn tracepoint(&mut self, scene: &Scene, hit: &ThreadSample, out: &mut Vec<u8>) {
-        let mut event = TrackEvent::instant("tracepoint", &*event_name(&scene.metadata.events[hit.event]));
-        if let Some((format, bytes)) = scene.payload(hit) {
-            let mut kernel = self.kernel_names.at(scene, hit);
+    pub fn tracepoint(&mut self, resolver: &Resolver, sample: &ThreadSample, out: &mut Vec<u8>) {
+        let mut event =
+            TrackEvent::instant("tracepoint", &*event_name(&resolver.metadata.events[sample.event]));
+        if let Some((format, bytes)) = resolver.payload(sample) {
+            let mut kernel = self.kernel_names.at(resolver, sample);
             for field in format.own_fields() {
                 event.annotate(&field.1.name, self.addresses.value((format, bytes), field, &mut kernel));
             }
         }
-        self.event(out, &hit.sample.who, event);
+        self.event(out, &sample.fields.who, event);
     }
 }
 
 impl Show for Tracks<'_> {
-    fn show(&mut self, scene: &Scene, line: &Line, out: &mut Vec<u8>) -> bool {
+    fn show(&mut self, resolver: &Resolver, line: &Line, out: &mut Vec<u8>) -> bool {
         let who = SampleId { pid: line.pid, tid: line.tid, time: line.time, ..SampleId::ABSENT };
         if !self.packets.covers_time(line.time) {
             return false;
@@ -102,7 +109,7 @@ impl Show for Tracks<'_> {
             }
             Subject::Syscall(known, stage) => {
                 let mut event = TrackEvent::instant("syscall", words::name(known));
-                words::values(scene, line.time, known, stage, self.disclosure.arguments, |name, value| {
+                words::values(resolver, line.time, known, stage, self.disclosure.arguments, |name, value| {
                     event.annotate(name, DebugValue::Text(value.into()))
                 });
                 // A call whose entry or exit is missing has no duration.

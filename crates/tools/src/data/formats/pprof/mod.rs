@@ -5,8 +5,8 @@ mod schema;
 use std::io::{self, Write};
 
 use ferf_profile::interner::{Interner, ListInterner};
-use ferf_profile::{FrameId, Naming, Resolver, Weight, grown};
-use ferf_samples::{Scene, Session, ThreadSample};
+use ferf_profile::{FrameId, Naming, StackResolver, Weight, grown};
+use ferf_samples::{Resolver, Session, ThreadSample};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use prost::Message;
@@ -54,10 +54,10 @@ impl Profile {
         self.events.intern(texts)
     }
 
-    fn add_line(&mut self, scene: &Scene, resolver: &Resolver, frame: FrameId) {
-        let function = resolver.function(scene, frame);
+    fn add_line(&mut self, resolver: &Resolver, stack_resolver: &StackResolver, frame: FrameId) {
+        let function = stack_resolver.function(resolver, frame);
         let ([_, path, build_id], (file, line)) =
-            (describe(scene, function.object), function.line.unwrap_or_default());
+            (describe(resolver, function.object), function.line.unwrap_or_default());
         let [path, build_id, name, file] =
             [path, build_id, function.name, file].map(|text| self.string(text));
         self.lines.push(Line {
@@ -149,29 +149,29 @@ impl Profile {
 /// Adds one recording.
 struct Adder<'a> {
     profile: &'a mut Profile,
-    resolver: Resolver,
+    stack_resolver: StackResolver,
     host: u32,
     /// The profile's number for the recording's first frame, and for each of its events.
     first_line: usize,
     events: Vec<Option<u32>>,
-    sample: Vec<u32>,
+    key: Vec<u32>,
     /// The times of the first and the last sample.
     span: Option<(u64, u64)>,
 }
 
 impl Writer for Adder<'_> {
-    fn sample(&mut self, scene: &Scene, hit: &ThreadSample) -> io::Result<()> {
-        let Adder { profile, resolver, host, first_line, events, sample, span } = self;
-        let event =
-            *grown(events, hit.event).get_or_insert_with(|| profile.event(&scene.metadata.events[hit.event]));
-        sample.clear();
-        sample.extend([event, *host, profile.string(command(scene, hit))]);
-        sample.extend(resolver.resolve(scene, hit).1.iter().map(|frame| *first_line as u32 + frame));
-        for frame in profile.lines.len() - *first_line..resolver.frame_count() {
-            profile.add_line(scene, resolver, frame as FrameId);
+    fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample) -> io::Result<()> {
+        let Adder { profile, stack_resolver, host, first_line, events, key, span } = self;
+        let event = *grown(events, sample.event)
+            .get_or_insert_with(|| profile.event(&resolver.metadata.events[sample.event]));
+        key.clear();
+        key.extend([event, *host, profile.string(command(resolver, sample))]);
+        key.extend(stack_resolver.resolve(resolver, sample).1.iter().map(|frame| *first_line as u32 + frame));
+        for frame in profile.lines.len() - *first_line..stack_resolver.frame_count() {
+            profile.add_line(resolver, stack_resolver, frame as FrameId);
         }
-        *grown(&mut profile.weights, profile.samples.intern(sample)) += hit.weight();
-        span.get_or_insert((hit.sample.who.time, 0)).1 = hit.sample.who.time;
+        *grown(&mut profile.weights, profile.samples.intern(key)) += sample.weight();
+        span.get_or_insert((sample.fields.who.time, 0)).1 = sample.fields.who.time;
         Ok(())
     }
 }
@@ -195,11 +195,11 @@ pub fn write(
             (profile.string(metadata.host()), profile.string(options.disclosure.command_of(metadata)));
         profile.comments.extend((comment != 0).then_some(comment));
         let mut adder = Adder {
-            resolver: Resolver::new(options.walk, lines),
+            stack_resolver: StackResolver::new(options.walk, lines),
             host,
             first_line: profile.lines.len(),
             events: Vec::new(),
-            sample: Vec::new(),
+            key: Vec::new(),
             span: None,
             profile: &mut profile,
         };
@@ -211,7 +211,11 @@ pub fn write(
                 session.recording().metadata.wall_offset().map(|offset| first.saturating_add_signed(offset)),
             );
         }
-        converted.push(Converted { samples, unresolved: adder.resolver.unresolved, ..Converted::default() });
+        converted.push(Converted {
+            samples,
+            unresolved: adder.stack_resolver.unresolved,
+            ..Converted::default()
+        });
     }
     let mut packed = GzEncoder::new(out, Compression::new(2));
     profile.write_samples(&mut packed)?;

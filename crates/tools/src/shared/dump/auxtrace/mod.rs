@@ -3,15 +3,15 @@
 mod packets;
 mod spe;
 
-use ferf_abi::auxtrace::{Format, Info, Mishap, Synthetic, taken};
+use ferf_abi::auxtrace::{AuxtraceError, Format, Info, Synthetic, taken};
 use ferf_abi::{Cursor, Kind, Short};
-use ferf_samples::{Item, Scene};
+use ferf_samples::{Item, Resolver};
 
 use crate::shared::text::{Text, put};
 
 /// The lines of `-D` after the one that names the record.
-pub(crate) fn dump(out: &mut Vec<u8>, scene: &Scene, item: &Item) -> Result<(), Short> {
-    match (item.record.kind, &scene.metadata.trace) {
+pub(crate) fn dump(out: &mut Vec<u8>, resolver: &Resolver, item: &Item) -> Result<(), Short> {
+    match (item.record.kind, &resolver.metadata.trace) {
         (Kind::AUXTRACE_INFO, _) => _ = Info::parse(&item.record)?.inspect(|parsed| info(out, parsed, item)),
         (Kind::AUXTRACE, Some(info)) => {
             let trace = &item.buffer[item.buffer.trace_after(&item.record)];
@@ -22,7 +22,7 @@ pub(crate) fn dump(out: &mut Vec<u8>, scene: &Scene, item: &Item) -> Result<(), 
                 Format::CoreSight(_) | Format::Ptt => {}
             }
         }
-        (Kind::AUXTRACE_ERROR, _) => mishap(out, &Mishap::parse(&item.record)?),
+        (Kind::AUXTRACE_ERROR, _) => trace_error(out, &AuxtraceError::parse(&item.record)?),
         _ => {}
     }
     Ok(())
@@ -51,12 +51,14 @@ fn info(out: &mut Vec<u8>, info: &Info, item: &Item) {
         put!(out, "  Filter string len.  {len}\n");
         out.text("  Filter string       ").name(&pt.filter).text("\n");
         let after = words.nth(if len == 0 { 0 } else { len as usize / 8 + 1 });
-        after.inspect(|able| put!(out, "  Cap Event Trace     {able}\n"));
+        if let Some(able) = &after {
+            put!(out, "  Cap Event Trace     {able}\n");
+        }
     }
 }
 
-pub(crate) fn mishap(out: &mut Vec<u8>, mishap: &Mishap) {
-    let Mishap { code, cpu, pid, tid, ip, time, message } = *mishap;
+pub(crate) fn trace_error(out: &mut Vec<u8>, trace_error: &AuxtraceError) {
+    let AuxtraceError { code, cpu, pid, tid, ip, time, message } = *trace_error;
     out.text(" instruction trace error type 1 time ");
     if time == 0 {
         out.text("0")

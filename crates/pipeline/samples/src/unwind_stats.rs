@@ -59,9 +59,9 @@ impl Estimate {
 
 /// The [`ChainStats`] of each event. A pipe can add events at any time.
 #[derive(Debug, Default)]
-pub struct Doubts(Mutex<Vec<Arc<ChainStats>>>);
+pub struct UnwindStats(Mutex<Vec<Arc<ChainStats>>>);
 
-impl Doubts {
+impl UnwindStats {
     pub(crate) fn of_event(&self, event: usize) -> Arc<ChainStats> {
         let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let len = all.len().max(event + 1);

@@ -10,7 +10,7 @@ use super::Check;
 use super::trials::{TRIALS, Trial};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Chart {
+pub struct DoctorReport {
     /// The version of the saved form. It grows only if a field changes its meaning.
     #[serde(rename = "ferf_doctor")]
     version: u32,
@@ -45,13 +45,13 @@ impl From<Unreadable> for ferf_diagnostic::Diagnostic {
     }
 }
 
-impl Chart {
-    pub fn take(machine: &Machine) -> Chart {
+impl DoctorReport {
+    pub fn take(machine: &Machine) -> DoctorReport {
         let facts = machine.all_facts();
         let faults = facts.faults();
         let trials =
             TRIALS.iter().filter_map(|trial| Some((trial.name.to_owned(), trial.attempt(machine, &faults)?)));
-        Chart { version: VERSION, trials: trials.collect(), facts, checks: Vec::new() }
+        DoctorReport { version: VERSION, trials: trials.collect(), facts, checks: Vec::new() }
     }
 
     /// Says why a trial's event cannot be had, if it cannot.
@@ -63,7 +63,7 @@ impl Chart {
         serde_json::to_string_pretty(self).expect("every key is a string") + "\n"
     }
 
-    pub fn read(source: impl Read) -> Result<Chart, Unreadable> {
+    pub fn read(source: impl Read) -> Result<DoctorReport, Unreadable> {
         #[derive(Deserialize)]
         struct Head {
             ferf_doctor: u32,

@@ -3,7 +3,7 @@
 //! A program cannot wait for a page, and a string's page is often not mapped until the syscall itself touches it.
 //! So the entry program saves the arguments of a call whose copy failed, and the exit program tries again.
 
-use ferf_abi::peek::{Length, Peek, Piece, What};
+use ferf_abi::syscall_strings::{Length, Piece, PointerCopy, What};
 
 use super::assembler::Operation::{Add, And, ShiftLeft, ShiftRight};
 use super::assembler::Test::{Above, Below, Equal, Less, Unequal};
@@ -110,10 +110,13 @@ impl<'a> Program<'a> {
 
     /// Copies the string at R3, and leaves its length in R5.
     fn read_string(&mut self, failed: Label) {
-        self.a.address(R1, PIECE, Piece::BYTES).set(R2, Peek::MOST as i32).call(Helper::ReadUserString);
+        self.a.address(R1, PIECE, Piece::BYTES).set(R2, PointerCopy::MAX as i32).call(Helper::ReadUserString);
         // Most kernels count the NUL of every string but the empty one.
         let counted = self.a.label();
-        self.a.jump_if(R0, Above, Peek::MOST as i32, failed).jump_if(R0, Unequal, 0, counted).set(R0, 1);
+        self.a
+            .jump_if(R0, Above, PointerCopy::MAX as i32, failed)
+            .jump_if(R0, Unequal, 0, counted)
+            .set(R0, 1);
         self.a.place(counted).copy(R5, R0);
     }
 
@@ -134,7 +137,7 @@ impl<'a> Program<'a> {
         self.read_string(unread);
         self.send();
         self.a.jump(next).place(unread).store_value(U64, FRAME, MISSED, 1);
-        self.a.place(next).apply(Add, COUNT, 1).jump_if(COUNT, Below, Peek::ITEMS.into(), again);
+        self.a.place(next).apply(Add, COUNT, 1).jump_if(COUNT, Below, PointerCopy::ITEMS.into(), again);
         self.a.jump(done).place(last).set(R5, 0);
     }
 
@@ -165,7 +168,7 @@ impl<'a> Program<'a> {
         self.a.jump_if(R0, Unequal, 0, failed).copy(R5, COUNT);
     }
 
-    fn peek(&mut self, peek: &Peek) {
+    fn peek(&mut self, peek: &PointerCopy) {
         let (failed, done) = (self.a.label(), self.a.label());
         self.a.load(U64, POINTER, FRAME, argument(peek.argument)).jump_if(POINTER, Equal, 0, done);
         self.a.store(U64, PIECE, 0, POINTER).store_value(U32, PIECE, Piece::ARGUMENT, 0);
@@ -177,7 +180,7 @@ impl<'a> Program<'a> {
                 self.read_string(failed);
             }
             What::Strings => self.strings(failed, done),
-            What::Bytes { length, max } => self.bytes(length, max.min(Peek::MOST) as i32, failed),
+            What::Bytes { length, max } => self.bytes(length, max.min(PointerCopy::MAX) as i32, failed),
         }
         self.send();
         self.a.jump(done).place(failed).store_value(U64, FRAME, MISSED, 1).place(done);
@@ -198,8 +201,8 @@ pub(super) fn entry(plan: &Plan, maps: &Maps, [id, args]: Offsets, wanted: u8) -
         p.a.jump_if(POINTER, Unequal, wanted.into(), p.end).store_value(U64, FRAME, MISSED, 0);
         p.take_arguments(CONTEXT, args, 6);
         p.find_room();
-        recipe.peeks.iter().filter(|peek| !peek.filled).for_each(|peek| p.peek(peek));
-        if !recipe.peeks.iter().any(|peek| peek.filled) {
+        recipe.pointer_copies.iter().filter(|peek| !peek.filled).for_each(|peek| p.peek(peek));
+        if !recipe.pointer_copies.iter().any(|peek| peek.filled) {
             p.a.load(U64, R1, FRAME, MISSED).jump_if(R1, Equal, 0, p.end);
         }
         p.a.map(R1, &maps.saved).address(R2, FRAME, THREAD).address(R3, FRAME, ARGUMENTS).set(R4, 0);
@@ -220,9 +223,9 @@ pub(super) fn exit(plan: &Plan, maps: &Maps, [id, ret]: Offsets) -> Vec<Instruct
             p.a.jump_if(R1, Equal, 0, p.end);
         }
         p.a.load(U64, R1, FRAME, MISSED).jump_if(R1, Equal, 0, filled);
-        recipe.peeks.iter().filter(|peek| !peek.filled).for_each(|peek| p.peek(peek));
+        recipe.pointer_copies.iter().filter(|peek| !peek.filled).for_each(|peek| p.peek(peek));
         p.a.place(filled).load(U64, R1, FRAME, RESULT).jump_if(R1, Less, 0, p.end);
-        recipe.peeks.iter().filter(|peek| peek.filled).for_each(|peek| p.peek(peek));
+        recipe.pointer_copies.iter().filter(|peek| peek.filled).for_each(|peek| p.peek(peek));
     })
 }
 

@@ -8,15 +8,15 @@ use ferf_machine::Machine;
 use crate::tables::{Missing, Named, Tables};
 
 /// Each part is read when it is first needed.
-pub struct Shelf<'m> {
+pub struct EventCache<'m> {
     pub machine: &'m Machine,
     aliases: OnceCell<Vec<(String, Vec<String>)>>,
     tables: OnceCell<Result<Tables, Missing>>,
 }
 
-impl<'m> Shelf<'m> {
-    pub fn new(machine: &'m Machine) -> Shelf<'m> {
-        Shelf { machine, aliases: OnceCell::new(), tables: OnceCell::new() }
+impl<'m> EventCache<'m> {
+    pub fn new(machine: &'m Machine) -> EventCache<'m> {
+        EventCache { machine, aliases: OnceCell::new(), tables: OnceCell::new() }
     }
 
     pub fn tables(&self) -> Result<&Tables, &Missing> {

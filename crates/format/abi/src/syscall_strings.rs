@@ -31,16 +31,16 @@ pub enum What {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Peek {
+pub struct PointerCopy {
     pub argument: u8,
     pub what: What,
     /// The call fills it in, so it is copied once that has succeeded.
     pub filled: bool,
 }
 
-impl Peek {
+impl PointerCopy {
     /// The most bytes of one piece: more than any path that the kernel takes, with its NUL.
-    pub const MOST: u32 = 4104;
+    pub const MAX: u32 = 4104;
     /// The most strings of an array.
     pub const ITEMS: u8 = 64;
 }

@@ -10,7 +10,7 @@ use ferf_abi::{CpuMode, Sample};
 use ferf_symbols::LiveKallsyms;
 
 #[derive(Default)]
-pub(crate) struct Strays {
+pub(crate) struct UnmappedAddresses {
     /// What the current file has described, the kernel's own code first.
     covered: Vec<Range<u64>>,
     seen: bool,
@@ -19,9 +19,9 @@ pub(crate) struct Strays {
     generated: Option<BTreeMap<u64, (u64, Vec<u8>)>>,
 }
 
-impl Strays {
+impl UnmappedAddresses {
     pub fn start_file(&mut self) {
-        *self = Strays { generated: self.generated.take(), ..Strays::default() };
+        *self = UnmappedAddresses { generated: self.generated.take(), ..UnmappedAddresses::default() };
     }
 
     /// Reads kallsyms, unless that has been done. The kernel's records keep the list current from then on.

@@ -6,11 +6,11 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use rustix::event::EventfdFlags;
 
 /// An eventfd, which is readable from when it is rung until it is cleared.
-pub(crate) struct Doorbell(OwnedFd);
+pub(crate) struct Waker(OwnedFd);
 
-impl Doorbell {
-    pub fn new() -> io::Result<Doorbell> {
-        Ok(Doorbell(rustix::event::eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?))
+impl Waker {
+    pub fn new() -> io::Result<Waker> {
+        Ok(Waker(rustix::event::eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?))
     }
 
     pub fn ring(&self) {
@@ -23,7 +23,7 @@ impl Doorbell {
     }
 }
 
-impl AsFd for Doorbell {
+impl AsFd for Waker {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }

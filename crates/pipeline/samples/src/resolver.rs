@@ -8,17 +8,17 @@ use ferf_abi::sample::Details;
 use ferf_process::{NameId, Processes, Thread};
 use ferf_recording::Metadata;
 use ferf_symbols::{
-    FileOffset, Function, NoCode, NoLine, Object, Referent, Scope, Source, Stretch, SymbolId, Symbolizer,
+    FileOffset, Function, LineRange, NoCode, NoLine, Object, Referent, Scope, Source, SymbolId, Symbolizer,
     TextId,
 };
 use foldhash::HashMap;
 
 use crate::runtime::RuntimeFrames;
-use crate::{Backing, Doubts, Frame, FrameKind, Gaps, Located, ObjectId, Place, ThreadSample};
+use crate::{Backing, Frame, FrameKind, Gaps, Located, ObjectId, Place, ThreadSample, UnwindStats};
 
-/// What only a scene of several recordings has.
+/// What only a resolver of several recordings has.
 #[derive(Default)]
-pub(crate) struct Roster {
+pub(crate) struct FleetNames {
     pub hosts: Vec<String>,
     /// The last name of each task of each host.
     pub tasks: HashMap<(u32, i32), NameId>,
@@ -28,7 +28,7 @@ pub(crate) struct Roster {
 }
 
 #[derive(Clone, Copy)]
-pub struct Scene<'a> {
+pub struct Resolver<'a> {
     pub metadata: &'a Metadata,
     pub processes: &'a Processes,
     pub(crate) objects: &'a [Arc<Object>],
@@ -36,17 +36,17 @@ pub struct Scene<'a> {
     pub(crate) shared: &'a [Backing],
     pub(crate) symbolizer: &'a Symbolizer,
     pub(crate) runtime_frames: &'a RuntimeFrames,
-    pub doubts: &'a Doubts,
+    pub unwind_stats: &'a UnwindStats,
     /// The first pass has found these. Only a session in time order looks for them.
     pub gaps: &'a Gaps,
     /// How many the first pass has seen.
     pub(crate) samples: u64,
     /// What has been added to the times that workers get.
     pub shift: i64,
-    pub(crate) roster: Option<&'a Roster>,
+    pub(crate) fleet_names: Option<&'a FleetNames>,
 }
 
-impl<'a> Scene<'a> {
+impl<'a> Resolver<'a> {
     /// A record that has no time keeps that.
     #[inline]
     pub(crate) fn shifted(&self, time: u64) -> u64 {
@@ -63,27 +63,28 @@ impl<'a> Scene<'a> {
 
     /// One of a fleet's hosts. A lone recording's has the number 0.
     pub fn host_name(&self, host: u32) -> &'a str {
-        self.roster.map_or(self.host(), |roster| &roster.hosts[host as usize])
+        self.fleet_names.map_or(self.host(), |fleet_names| &fleet_names.hosts[host as usize])
     }
 
     /// The last name of a thread or process.
     pub fn task_name(&self, host: u32, id: i32) -> Cow<'a, [u8]> {
-        let of_fleet = |roster: &Roster| roster.tasks.get(&(host, id)).copied();
-        self.command(self.roster.map_or_else(|| self.processes.last_name(id), of_fleet), id)
+        let of_fleet = |fleet_names: &FleetNames| fleet_names.tasks.get(&(host, id)).copied();
+        self.command(self.fleet_names.map_or_else(|| self.processes.last_name(id), of_fleet), id)
     }
 
     /// Only an object's own knows whether its kernel is the one that runs here.
     fn symbolizer_of(&self, object: ObjectId) -> &'a Symbolizer {
-        self.roster.map_or(self.symbolizer, |roster| &roster.symbolizers[object.index()])
+        self.fleet_names.map_or(self.symbolizer, |fleet_names| &fleet_names.symbolizers[object.index()])
     }
 
     fn runtime_frames_of(&self, object: ObjectId) -> &'a RuntimeFrames {
-        self.roster.map_or(self.runtime_frames, |roster| &roster.runtime_frames[object.index()])
+        self.fleet_names
+            .map_or(self.runtime_frames, |fleet_names| &fleet_names.runtime_frames[object.index()])
     }
 
     /// Returns the fields that follow a sample's call chain. They are empty if the record is cut short.
     pub fn details<'s>(&self, sample: &ThreadSample<'s>) -> Details<'s> {
-        self.metadata.events[sample.event].layout.details(&sample.sample).unwrap_or_default()
+        self.metadata.events[sample.event].layout.details(&sample.fields).unwrap_or_default()
     }
 
     pub fn object(&self, id: ObjectId) -> &'a Object {
@@ -233,8 +234,8 @@ impl<'a> Scene<'a> {
     }
 
     /// The source lines of one of the object's functions.
-    pub fn stretches(&self, object: ObjectId, function: &Function) -> Vec<Stretch> {
-        self.symbolizer_of(object).stretches(self.object(object), function)
+    pub fn line_ranges(&self, object: ObjectId, function: &Function) -> Vec<LineRange> {
+        self.symbolizer_of(object).line_ranges(self.object(object), function)
     }
 
     /// What `object` has at an address that `function` holds.

@@ -1,7 +1,7 @@
 //! Copying what syscalls' arguments point at, while the call is being made.
 //!
 //! Reading a process's memory afterwards would find it changed or gone, and the kernel's event probes write only
-//! to ftrace's buffers. So small BPF programs on the syscall tracepoints send [`ferf_abi::peek::Piece`]s to the
+//! to ftrace's buffers. So small BPF programs on the syscall tracepoints send [`ferf_abi::syscall_strings::Piece`]s to the
 //! rings that the samples go to. Descriptors are all that holds them, so they leave nothing behind, even after
 //! `kill -9`.
 
@@ -15,7 +15,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 
 use bpf::MapKind;
 use ferf_abi::attr::{pmu, software};
-use ferf_abi::peek::{self, Peek, Piece};
+use ferf_abi::syscall_strings::{self, Piece, PointerCopy};
 use ferf_abi::{Attr, Endian};
 use ferf_events::{Event, Overrides, Rate};
 use ferf_machine::Machine;
@@ -30,7 +30,7 @@ const MAX_PIDS: u32 = 1 << 22;
 /// What to copy for one syscall.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Recipe {
-    pub peeks: Vec<Peek>,
+    pub pointer_copies: Vec<PointerCopy>,
     /// After a success its addresses are those of another program.
     pub replaces_program: bool,
 }
@@ -47,7 +47,7 @@ struct Maps {
     outlets: OwnedFd,
 }
 
-pub struct Peeker {
+pub struct StringCopier {
     maps: Maps,
     /// Each with the id of its tracepoint.
     programs: Vec<(u64, OwnedFd)>,
@@ -71,17 +71,17 @@ fn tracepoint<const N: usize>(
     Ok((format.id, fields.map(|name| format.field_named(name).map_or(0, |field| field.offset() as i16))))
 }
 
-impl Peeker {
+impl StringCopier {
     /// With `only_marked`, it copies for the processes that [`Self::attach`] marks and for their children. Without,
     /// it copies for all but those.
-    pub fn load(plan: &Plan, only_marked: bool, machine: &Machine) -> io::Result<Peeker> {
+    pub fn load(plan: &Plan, only_marked: bool, machine: &Machine) -> io::Result<StringCopier> {
         if usize::BITS < 64 {
             return Err(io::ErrorKind::Unsupported.into());
         }
         let cpus = machine.online_cpus().and_then(|cpus| cpus.last().copied()).unwrap_or(0) + 1;
         let maps = Maps {
             marks: bpf::create(MapKind::Array, PIDS_IN_A_ROW, MAX_PIDS / PIDS_IN_A_ROW)?,
-            room: bpf::create(MapKind::ArrayForEachCpu, Piece::BYTES as u32 + Peek::MOST, 1)?,
+            room: bpf::create(MapKind::ArrayForEachCpu, Piece::BYTES as u32 + PointerCopy::MAX, 1)?,
             saved: bpf::create(MapKind::RecentlyUsed, programs::SAVED_SIZE, 4096 + 256 * cpus)?,
             outlets: bpf::create(MapKind::Events, 4, cpus)?,
         };
@@ -94,13 +94,13 @@ impl Peeker {
         }
         programs.push((exit, bpf::load(&programs::exit(plan, &maps, at_exit))?));
         programs.push((enter, bpf::load(&programs::entry(plan, &maps, at_entry, only_marked.into()))?));
-        Ok(Peeker { maps, programs, attached: Vec::new() })
+        Ok(StringCopier { maps, programs, attached: Vec::new() })
     }
 
     /// Returns the event to open with the others. A program can write only to one that is on a whole CPU.
     pub fn event() -> Event {
         Event {
-            name: peek::EVENT.to_owned(),
+            name: syscall_strings::EVENT.to_owned(),
             attr: Attr::new(pmu::SOFTWARE, software::BPF_OUTPUT),
             overrides: Overrides {
                 rate: Some(Rate::Period(1)),
@@ -124,7 +124,7 @@ impl Peeker {
             // SAFETY: a row has the size of this map's values.
             unsafe { bpf::update(&self.maps.marks, row, &marks) }?;
         }
-        let own = |event: usize| capture.set.events[event].name == peek::EVENT;
+        let own = |event: usize| capture.set.events[event].name == syscall_strings::EVENT;
         for (cpu, fd) in capture.descriptors(own) {
             // SAFETY: this map's values are descriptors.
             unsafe { bpf::update(&self.maps.outlets, cpu, &fd.as_raw_fd().to_ne_bytes()) }?;
