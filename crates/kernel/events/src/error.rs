@@ -5,7 +5,7 @@ use ferf_diagnostic::{Diagnostic, diagnostic};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SyntaxError {
     /// The text, or the part of a long one that has the mistake.
-    pub text: String,
+    pub text: Box<str>,
     /// It counts in characters from the start of `text`.
     pub column: usize,
     pub cause: Diagnostic,
