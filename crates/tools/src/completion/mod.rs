@@ -38,7 +38,7 @@ enum Shell {
 fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     let shells = [("bash", Shell::Bash), ("zsh", Shell::Zsh), ("fish", Shell::Fish)];
     let [name] = &flags.operands[..] else { return Err(usage!("name one shell: bash, zsh or fish")) };
-    let shell = values::one_of(name.to_string_lossy().trim(), &shells).map_err(|why| Failure::usage(why))?;
+    let shell = values::one_of(name.to_string_lossy().trim(), &shells).map_err(Failure::usage)?;
     let Some(line) = flags.line.as_deref().map(|line| line.to_string_lossy()) else {
         let script = match shell {
             Shell::Bash => include_str!("ferf.bash"),

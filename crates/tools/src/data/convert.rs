@@ -68,10 +68,8 @@ fn chosen(flags: &Flags) -> Result<(Format, &'static str, PathBuf)> {
 
 fn check_clocks(sessions: &[Session], names: &[String]) -> Result<()> {
     match sessions.iter().position(|session| session.recording().metadata.wall_offset().is_none()) {
-        Some(member) => {
-            return Err(failure!("--tod needs a wall-clock reference, and {} has none", names[member])
-                .fix("record with -k CLOCK_MONOTONIC"));
-        }
+        Some(member) => Err(failure!("--tod needs a wall-clock reference, and {} has none", names[member])
+            .fix("record with -k CLOCK_MONOTONIC")),
         None => Ok(()),
     }
 }

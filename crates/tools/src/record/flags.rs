@@ -32,13 +32,13 @@ flags! {
             setting("call-graph.record-mode", spelled(parse::call_graph))
                 + setting("record.call-graph", spelled(parse::call_graph)),
         dump_size: Option<CallGraph> =
-            setting("call-graph.dump-size", |text| Ok(CallGraph::new("dwarf", Some(values::integer(text)?))?)),
+            setting("call-graph.dump-size", |text| CallGraph::new("dwarf", Some(values::integer(text)?))),
         branch_any: bool = switch("-b, --branch-any", "record the last branches that were taken"),
         branch_filter: Option<u64> = value(
             "-j, --branch-filter <filter[,filter...]>",
             "record those of some kinds: any any_call any_ret call cond ind_call ind_jmp abort_tx in_tx no_tx;\n\
              in some code: u k hv; with more or less: save_type priv hw_index counter no_flags no_cycles",
-            |text| Ok(ferf_abi::branch::filter(text)?),
+            ferf_abi::branch::filter,
         ),
         intr_regs: Option<u64> = value(
             "-I, --intr-regs[=<register,...>]",

@@ -77,10 +77,8 @@ pub fn check(metadata: &Metadata, mode: Mode, keys: &[Key], history: bool) -> Re
     }
     let mut needs = keys.iter().filter_map(|key| key.descriptor().needs);
     match needs.find(|needs| lacks(needs.field)) {
-        Some(Needs { flag, .. }) => {
-            return Err(failure!("the recording's samples lack what one of the keys needs")
-                .fix(format!("record with {flag}")));
-        }
+        Some(Needs { flag, .. }) => Err(failure!("the recording's samples lack what one of the keys needs")
+            .fix(format!("record with {flag}"))),
         None => Ok(()),
     }
 }

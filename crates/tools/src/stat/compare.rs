@@ -43,10 +43,8 @@ fn commands(lines: [&OsString; 2]) -> [Vec<OsString>; 2] {
 fn exceeds(difference: &Difference, limit: f64, printer: &Printer) -> Result<bool> {
     let (name, change) = (difference.first.name, difference.percent(difference.change));
     match difference.verdict {
-        Verdict::Unknown => {
-            return Err(failure!("--fail-above cannot judge `{name}`, which was not counted")
-                .fix("gate on an event that `ferf list` shows"));
-        }
+        Verdict::Unknown => Err(failure!("--fail-above cannot judge `{name}`, which was not counted")
+            .fix("gate on an event that `ferf list` shows")),
         _ if change <= limit => Ok(false),
         Verdict::Higher => {
             printer.remarks.say(format!("failed: {name} is {change:.2}% higher, and the limit is {limit}%"));

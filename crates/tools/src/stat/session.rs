@@ -57,7 +57,7 @@ impl<'a> Session<'a> {
         match self.runner.execute(&shell(line), self.options.output_to_stderr)? {
             End::Signal(signal) => Ok(Some(signal)),
             End::Workload(status) if !status.success() => {
-                return Err(failure!("--{flag} '{}' failed: {status}", line.display()));
+                Err(failure!("--{flag} '{}' failed: {status}", line.display()))
             }
             _ => Ok(None),
         }

@@ -21,8 +21,8 @@ pub fn syscall_events(machine: &Machine) -> Result<String> {
             return Ok(format!("{system}:sys_enter,{system}:sys_exit"));
         }
     }
-    return Err(failure!("cannot trace syscalls: this kernel has no tracepoints for them")
-        .fix("use a kernel with CONFIG_FTRACE_SYSCALLS"));
+    Err(failure!("cannot trace syscalls: this kernel has no tracepoints for them")
+        .fix("use a kernel with CONFIG_FTRACE_SYSCALLS"))
 }
 
 /// A filter for the numbers that are `wanted`. `others` says whether those beyond the list are.

@@ -56,7 +56,7 @@ flags! {
              x transactions, w ptwrites, p power events, e errors; g[n] adds call chains and l[n] last branches,\n\
              sN skips the first N, and Z ignores times. A period is in i, t, ns, us or ms (default: 100us).\n\
              For SPE: M accesses, f first level, m last level, t TLB, a remote; i[N]i keeps every Nth record",
-            |text| Ok((!text.is_empty()).then(|| ferf_itrace::Options::parse(text)).transpose()?),
+            |text| (!text.is_empty()).then(|| ferf_itrace::Options::parse(text)).transpose(),
         ),
         comms: Option<Vec<Vec<u8>>> =
             value("-c, --comms <comm[,comm...]>", "only these commands (file://PATH lists one a line)", names),

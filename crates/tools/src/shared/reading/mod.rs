@@ -39,7 +39,7 @@ pub fn open(flags: &Flags) -> Result<Recording> {
 fn open_input(flags: &Flags, input: &Input, fix: &str) -> Result<Recording> {
     match Recording::open(input, flags.force) {
         Err(ferf_recording::Error::Open { path, cause }) if cause.kind() == std::io::ErrorKind::NotFound => {
-            return Err(failure!("failed to open {}: {cause}", path.display()).fix(fix));
+            Err(failure!("failed to open {}: {cause}", path.display()).fix(fix))
         }
         opened => Ok(opened?),
     }

@@ -58,7 +58,7 @@ pub fn open<'a>(cx: &'a Context, flags: &Flags, naming: Naming) -> Result<Option
 pub fn check_formats(recording: &Recording, how: &str) -> Result<()> {
     let is_unknown = |event: &Event| event.attr.pmu == pmu::TRACEPOINT && event.format.is_none();
     match recording.flaws.first().filter(|_| recording.metadata.events.iter().any(is_unknown)) {
-        Some(flaw) => return Err(failure!(
+        Some(flaw) => Err(failure!(
             "the recording's tracepoints cannot be read, because their formats were to be at its end"
         )
         .seen(flaw.to_string())
@@ -93,7 +93,7 @@ impl Trace<'_> {
         if self.metadata().events.iter().any(|event| named(&event.name)) {
             return Err(failure!("the {what} events cannot be read: their payloads or formats are missing from the recording, or damaged").fix(format!("record again with `ferf {how}`")));
         }
-        return Err(failure!("No {what} events found").fix(format!("make the recording with `ferf {how}`")));
+        Err(failure!("No {what} events found").fix(format!("make the recording with `ferf {how}`")))
     }
 
     /// How many CPUs the recorded machine had online, and how many it could have.
