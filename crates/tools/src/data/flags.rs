@@ -4,7 +4,7 @@ use super::formats::Disclosure;
 use crate::shared::command::Context;
 use crate::shared::flags::prelude::*;
 use crate::shared::reading;
-use crate::shared::recorded_command as recorded;
+use crate::shared::recorded_command;
 use std::path::PathBuf;
 
 flags! {
@@ -32,7 +32,7 @@ flags! {
             "with --to-parquet, keep adding the files that `record --switch-output` makes of the input",
         ),
         remove: bool = switch("--remove", "with --watch, remove each recording once the dataset has it"),
-        show_arguments: bool = recorded::show_arguments(),
+        show_arguments: bool = recorded_command::show_arguments(),
         reading: reading::Flags =
             pick("input verbose dsos vmlinux ignore-vmlinux kallsyms symfs demangle max-stack inline comms \
              cpu symbols pid tid time")

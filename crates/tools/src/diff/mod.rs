@@ -16,7 +16,6 @@ use ferf_profile::{Collector, Histogram, Key, Labels, Profile, Query};
 use ferf_recording::Event;
 use ferf_samples::Session;
 
-use crate::diff::analysis as diff;
 use crate::report;
 use crate::shared::command::{Command, Context, Run};
 use crate::shared::failure::{Describe, Result, failure};
@@ -121,9 +120,9 @@ impl Read {
 fn pair(all: &mut [Read]) {
     for index in 0..all.len() {
         let [baseline, other] = [&all[0], &all[index]];
-        let counterparts = diff::counterparts(baseline.events(), other.events());
+        let counterparts = analysis::counterparts(baseline.events(), other.events());
         let [baseline, other] = [baseline, other].map(|read| (read.session.resolver(), &read.profile));
-        let renames = if index == 0 { Vec::new() } else { diff::renames(baseline, other) };
+        let renames = if index == 0 { Vec::new() } else { analysis::renames(baseline, other) };
         (all[index].counterparts, all[index].renames) = (counterparts, renames);
     }
     // `--dsos` selects a renamed object by any of its names.

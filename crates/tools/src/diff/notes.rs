@@ -45,7 +45,15 @@ fn events(sink: &dyn Sink, read: &Read, baseline: &Read, verbose: bool) {
         match own.map(|own| &read.events()[own]) {
             _ if !sampled(baseline, index) => {}
             None => lacking.push(shown(&event.name)),
-            Some(own) if modes(own) != modes(event) => sink.warn(diagnostic!("{} is compared with the baseline's {}, but only one of them leaves out the kernel or user space", shown(&own.name), shown(&event.name)).fix("record both with the same modifiers, as the same user")),
+            Some(own) if modes(own) != modes(event) => sink.warn(
+                diagnostic!(
+                    "{} is compared with the baseline's {}, but only one of them leaves out the kernel or \
+                     user space",
+                    shown(&own.name),
+                    shown(&event.name)
+                )
+                .fix("record both with the same modifiers, as the same user"),
+            ),
             Some(_) => {}
         }
     }

@@ -27,7 +27,7 @@ use crate::shared::failure::{Failure, Result};
 use crate::shared::flags::Operands;
 use crate::shared::reading::selection::Selection;
 use crate::shared::reading::{self, Plan};
-use crate::shared::recorded_command as recorded;
+use crate::shared::recorded_command;
 
 pub const COMMAND: Command = Command {
     name: "flame",
@@ -43,9 +43,9 @@ pub const COMMAND: Command = Command {
 
 fn title(cx: &Context, flags: &Flags, source: &Source, records: bool) -> String {
     let (watch, shared) =
-        (&flags.record.watch, |command: &[OsString]| recorded::shared(command, flags.show_arguments));
+        (&flags.record.watch, |command: &[OsString]| recorded_command::shared(command, flags.show_arguments));
     let stored = || {
-        let command = recorded::command(cx.commands, source.fleet.resolver().metadata);
+        let command = recorded_command::command(cx.commands, source.fleet.resolver().metadata);
         (!command.is_empty()).then(|| shared(&command))
     };
     let target = (watch.pid.as_ref().map(|pids| format!("process {}", pids.text)))

@@ -5,7 +5,7 @@ use ferf_profile::{Joiner, Labels, Profile, Query};
 use ferf_recording::{Event, Recording};
 use ferf_samples::{Fleet, Options, Unresolved, Walk};
 
-use super::analysis::{self as flame, Sampler, Timeline};
+use super::analysis::{self, Sampler, Timeline};
 use crate::shared::failure::{Describe, Result, usage};
 use crate::shared::reading::selection::Selection;
 use crate::shared::reading::{Readings, fleet, warnings};
@@ -39,7 +39,7 @@ impl Source {
     pub fn join(Readings { sessions, names, filter, bar: _bar }: Readings, walk: Walk) -> Result<Source> {
         let (mut fleet, query) = (
             Fleet::new(sessions),
-            flame::query(filter, Walk { audit: true, ..walk }).describe("cannot read the profile")?,
+            analysis::query(filter, Walk { audit: true, ..walk }).describe("cannot read the profile")?,
         );
         let (mut joiner, mut timeline) = (Joiner::new(&query), Timeline::default());
         let (mut unresolved, mut samples) = (Vec::new(), Vec::new());

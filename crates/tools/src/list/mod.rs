@@ -13,7 +13,6 @@ use ferf_events::{Entry, EventCache, Kind, Parser, Purpose, catalog, listed_pmus
 use ferf_machine::{Machine, parse_cpu_list};
 use text::{Item, Style};
 
-use crate::list::text as list;
 use crate::shared::command::{Command, Context, Run};
 use crate::shared::failure::{Result, usage};
 use crate::shared::flags::Operands;
@@ -269,12 +268,12 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     let mut text = Vec::new();
     match (flags.json, completing) {
         (true, true) => return Err(usage!("--json and --raw-dump exclude each other")),
-        (true, false) => list::json(&mut text, &items),
-        (false, true) => list::raw(&mut text, &items),
+        (true, false) => text::json(&mut text, &items),
+        (false, true) => text::raw(&mut text, &items),
         (false, false) => {
             let descriptions = flags.desc != Some(false) || flags.long_desc;
             let style = Style { details: flags.details, descriptions, long: flags.long_desc };
-            list::text(&mut text, &items, style);
+            text::text(&mut text, &items, style);
         }
     }
     cx.end_with(text)

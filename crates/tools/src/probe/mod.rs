@@ -12,7 +12,6 @@ use ferf_machine::Machine;
 use ferf_probe::{Choice, Describer, Features, Filter, LineRange, Location, Options, Probe, Table, Target};
 use flags::{Flags, NameFilter, Placed};
 
-use crate::probe::text as view;
 use crate::shared::command::{Command, Context, Run};
 use crate::shared::failure::{Failure, Result, failure, usage};
 use crate::shared::flags::{Operands, Unparsed};
@@ -184,7 +183,7 @@ fn add(cx: &Context, flags: &Flags, notes: &mut Vec<Diagnostic>) -> Result<(), S
     } else {
         table.add(definitions())?;
     }
-    tell(cx, flags, view::added(&probes));
+    tell(cx, flags, text::added(&probes));
     Ok(())
 }
 
@@ -198,7 +197,7 @@ fn define(cx: &Context, flags: &Flags, notes: &mut Vec<Diagnostic>) -> Result<()
         true if definitions.any(|definition| matches!(definition.location, Location::Program { .. })) => {
             Err(usage!("--bootconfig is only for probes in the kernel").into())
         }
-        boot => Ok(cx.print(view::definitions(&probes, boot))?),
+        boot => Ok(cx.print(text::definitions(&probes, boot))?),
     }
 }
 
@@ -246,7 +245,7 @@ fn list(cx: &Context, flags: &Flags, _: &mut Vec<Diagnostic>) -> Result<(), Stop
     let mut describer = Describer::new(&options);
     let row = |point: &ferf_probe::Installed| {
         let (place, target) = describer.describe(point);
-        view::row(&point.name(), &place, &target, &point.fields)
+        text::row(&point.name(), &place, &target, &point.fields)
     };
     Ok(cx.print(points.iter().map(row).collect::<String>())?)
 }
@@ -269,7 +268,7 @@ fn functions(cx: &Context, flags: &Flags, _: &mut Vec<Diagnostic>) -> Result<(),
 fn lines(cx: &Context, flags: &Flags, _: &mut Vec<Diagnostic>) -> Result<(), Stop> {
     let ranges = flags.line.iter().map(|range| range.parse(LineRange::parse)).collect::<Result<Vec<_>>>()?;
     let target = open(&flags::only_choice(flags, "line")?, &reading_options(cx, flags)?)?;
-    ranges.iter().try_for_each(|range| Ok(cx.print(view::listing(&target.listing(range)?))?))
+    ranges.iter().try_for_each(|range| Ok(cx.print(text::listing(&target.listing(range)?))?))
 }
 
 fn variables(cx: &Context, flags: &Flags, notes: &mut Vec<Diagnostic>) -> Result<(), Stop> {
@@ -293,7 +292,7 @@ fn variables(cx: &Context, flags: &Flags, notes: &mut Vec<Diagnostic>) -> Result
         }
         let mut views = open(&choice, &options)?.variables(&request.place, flags.externs, notes)?;
         views.iter_mut().for_each(|view| view.variables.retain(|variable| filter.admits(&[variable.name])));
-        cx.print(view::variables(&request.place.to_string(), &views, flags.range))?;
+        cx.print(text::variables(&request.place.to_string(), &views, flags.range))?;
     }
     Ok(())
 }

@@ -12,7 +12,13 @@ pub fn summarize(sink: &dyn Sink, totals: &Totals, snapshots: bool) {
     }
     if totals.trace_collisions > 0 {
         let times = totals.trace_collisions;
-        sink.warn(diagnostic!("in {times} pieces of the trace, samples were dropped because the one before was still in flight").fix("give -c a longer period"));
+        sink.warn(
+            diagnostic!(
+                "in {times} pieces of the trace, samples were dropped because the one before was still in \
+                 flight"
+            )
+            .fix("give -c a longer period"),
+        );
     }
     if snapshots && totals.traced == Some(0) {
         sink.warn(Diagnostic::new(

@@ -25,7 +25,6 @@ use ferf_samples::{Fleet, Session, Unresolved};
 pub use flags::{Flags, percentage_flag};
 pub use settings::{Request, Settings, plain_query};
 
-use crate::report::text as report;
 use crate::shared::command::{Command, Context, Run};
 use crate::shared::dump::Dump;
 use crate::shared::failure::{Describe, Result};
@@ -208,7 +207,7 @@ fn write(cx: &Context, flags: &Flags, fleet: &Fleet, labels: &Labels, settings: 
         tables.into_iter().map(|(title, events)| (title, style.histogram(labels, query, events)));
     let out = &mut cx.stdout()?;
     if flags.json {
-        return report::json::write(out, histograms, lost, style)
+        return text::json::write(out, histograms, lost, style)
             .map(|()| count)
             .describe(terminal::CANNOT_WRITE);
     }
@@ -219,7 +218,7 @@ fn write(cx: &Context, flags: &Flags, fleet: &Fleet, labels: &Labels, settings: 
                 constants.iter().map(|(key, name)| format!("# {key}: {}\n", shown(name))).collect();
             out.write_all(format!("{constants}#\n# Total Lost Samples: {lost}\n#\n").as_bytes())?;
         }
-        histograms.try_for_each(|(title, histogram)| report::write_table(out, &histogram, &title, style))?;
+        histograms.try_for_each(|(title, histogram)| text::write_table(out, &histogram, &title, style))?;
         if !style.quiet && count > 0 {
             out.write_all(b"#\n# (Tip: For the same rows as data, use: ferf report --json)\n#\n")?;
         }

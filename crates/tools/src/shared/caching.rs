@@ -68,7 +68,18 @@ fn finish(sink: &dyn Sink, intake: Intake, cap: u64, recording: &Path) -> Result
     if let [first, others @ ..] = &pinning[..] {
         let others =
             if others.is_empty() { String::new() } else { format!(" and {} more recordings", others.len()) };
-        sink.warn(diagnostic!("{root} stays above its cap of {}, because it has the only copies of the files of {}{others}", BinaryBytes(cap), crate::shared::text::shown(first.as_os_str().as_encoded_bytes())).fix(format!("delete the recordings that you no longer need, or raise the cap with `ferf config {CAP_SETTING}=SIZE`")));
+        sink.warn(
+            diagnostic!(
+                "{root} stays above its cap of {}, because it has the only copies of the files of \
+                 {}{others}",
+                BinaryBytes(cap),
+                crate::shared::text::shown(first.as_os_str().as_encoded_bytes())
+            )
+            .fix(format!(
+                "delete the recordings that you no longer need, or raise the cap with `ferf config \
+                 {CAP_SETTING}=SIZE`"
+            )),
+        );
     }
     let line = |LeftOut { path, bytes, debug }: &LeftOut| {
         let (what, path) =

@@ -11,7 +11,7 @@ use ferf_recorder::Destination;
 
 use super::Flags;
 use super::flags::ShowFlags;
-use super::text::{self as stat, Format, Frame, Span};
+use super::text::{self, Format, Frame, Span};
 use crate::shared::command::Context;
 use crate::shared::failure::{Describe, Result, usage};
 use crate::shared::outputs;
@@ -104,7 +104,7 @@ impl<'a> Printer<'a> {
             explains,
         };
         if path.is_some() && !matches!(printer.format, Format::Json) {
-            printer.write(stat::started_on().as_bytes())?;
+            printer.write(text::started_on().as_bytes())?;
         }
         Ok(printer)
     }
@@ -115,12 +115,12 @@ impl<'a> Printer<'a> {
 
     fn table(&mut self, mut text: Vec<u8>, table: &Table, span: Span, header: bool) -> Result<()> {
         if self.verbose {
-            stat::readings::raw(&mut text, table);
+            text::readings::raw(&mut text, table);
         }
         if self.shape.only_metrics {
-            stat::columns::write(&mut text, table, &self.format, span, header);
+            text::columns::write(&mut text, table, &self.format, span, header);
         } else {
-            stat::write(&mut text, table, &self.format, span);
+            text::write(&mut text, table, &self.format, span);
         }
         self.write(&text)
     }
@@ -136,7 +136,7 @@ impl<'a> Printer<'a> {
         let header = self.intervals == 0
             || (for_people && (self.clear || self.intervals.is_multiple_of(HEADER_EVERY)));
         if header && for_people && !self.shape.only_metrics {
-            stat::interval_header(&mut text, &table);
+            text::interval_header(&mut text, &table);
         }
         (self.previous, self.intervals) = (round.clone(), self.intervals + 1);
         self.table(text, &table, Span::Interval(round.elapsed), header)
@@ -153,7 +153,7 @@ impl<'a> Printer<'a> {
         let facts = std::cell::LazyCell::new(|| Machine::this().all_facts());
         let mut text = Vec::new();
         if self.explains {
-            stat::notes(&mut text, &ferf_count::notes(table, &|| facts.clone()));
+            text::notes(&mut text, &ferf_count::notes(table, &|| facts.clone()));
         } else {
             table.setup.gaps().for_each(|cause| self.remarks.warn(cause));
         }

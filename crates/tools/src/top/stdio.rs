@@ -7,7 +7,7 @@ use ferf_profile::TopSnapshot;
 use rustix::event::{PollFd, PollFlags, Timespec};
 
 use super::Feed;
-use super::text::{self as top, Source};
+use super::text::{self, Source};
 use crate::shared::failure::{Describe, Failure, Result};
 use crate::shared::values;
 
@@ -50,10 +50,10 @@ impl Text {
         let (style, mut text) = (&feed.settings.style, Vec::new());
         let histogram = style.histogram(&labels, &feed.settings.query, events.clone());
         let height = rustix::termios::tcgetwinsize(io::stdout()).map_or(0, |size| usize::from(size.ws_row));
-        top::heading(&mut text, title, &self.source, &snapshot.pace);
+        text::heading(&mut text, title, &self.source, &snapshot.pace);
         // Five lines are for the heading and the cursor.
         let fitting = height.checked_sub(5).filter(|&lines| lines > 0);
-        top::rows(&mut text, &histogram, style, entries.or(fitting).unwrap_or(20));
+        text::rows(&mut text, &histogram, style, entries.or(fitting).unwrap_or(20));
         if entries.is_none() && fitting.is_some() {
             text = text.split_inclusive(|&byte| byte == b'\n').take(height - 1).flatten().copied().collect();
         }
@@ -72,7 +72,7 @@ impl Text {
             let ended = feed.ended.load(Ordering::Relaxed);
             if let Some((snapshot, _)) = feed.take() {
                 feed.cx
-                    .print([top::CLEAR.as_bytes(), &self.rows(feed, &snapshot, table, entries)].concat())?;
+                    .print([text::CLEAR.as_bytes(), &self.rows(feed, &snapshot, table, entries)].concat())?;
             }
             if ended {
                 return Ok(());

@@ -23,7 +23,13 @@ fn explain(sink: &dyn Sink, error: &std::io::Error) {
         }
         _ => "use a 64-bit Linux 5.5 or later with CONFIG_BPF_EVENTS",
     };
-    sink.warn(diagnostic!("strings are shown as pointers, because the kernel refused the BPF program that copies them: {error}").fix(format!("{fix}, or do without them with --no-strings")));
+    sink.warn(
+        diagnostic!(
+            "strings are shown as pointers, because the kernel refused the BPF program that copies them: \
+             {error}"
+        )
+        .fix(format!("{fix}, or do without them with --no-strings")),
+    );
 }
 
 impl Copying {

@@ -12,8 +12,8 @@ use ferf_samples::{Session, Stopped, Walk};
 use ferf_syscalls::Table;
 
 use super::Flags;
-use super::analysis::{self as trace, OpenFile, Selection, Tracer};
-use super::text::{self as view, Printer, summary};
+use super::analysis::{self, OpenFile, Selection, Tracer};
+use super::text::{self, Printer, summary};
 use crate::shared::command::Context;
 use crate::shared::failure::{Describe, Result, usage};
 use crate::shared::outputs;
@@ -21,9 +21,9 @@ use crate::shared::reading::warnings::{self, Shown};
 
 /// What the flags say about the output.
 pub struct TraceSettings {
-    pub tracing: trace::Options,
+    pub tracing: analysis::Options,
     pub output: File,
-    printing: view::Options,
+    printing: text::Options,
     switches: [Option<String>; 2],
     errnos: bool,
     verbose: bool,
@@ -75,7 +75,7 @@ impl TraceSettings {
         let (json, errnos) = (flags.json, flags.errno_summary);
         let only_summary = flags.summary || (errnos && !flags.with_summary);
         let fewest_frames = flags.min_stack.unwrap_or(0);
-        let tracing = trace::Options {
+        let tracing = analysis::Options {
             ignored: flags.filter_pids.clone().unwrap_or_default(),
             lines: !only_summary,
             interleave: !json,
@@ -84,16 +84,16 @@ impl TraceSettings {
             only_failures: flags.failure,
             max_lines: flags.max_events,
             show_switches: flags.show_on_off_events,
-            ..trace::Options::default()
+            ..analysis::Options::default()
         };
-        let printing = view::Options {
+        let printing = text::Options {
             json,
             full_times: flags.time,
             commands: flags.comm != Some(false),
             print_formats: flags.libtraceevent_print,
             walk: Walk { max: flags.reading.max_stack.unwrap_or(usize::MAX), ..Walk::default() },
             fewest_frames,
-            ..view::Options::default()
+            ..text::Options::default()
         };
         let switches = [flags.switch_on.clone(), flags.switch_off.clone()];
         Ok(TraceSettings {
@@ -137,12 +137,12 @@ impl TraceSettings {
     ) -> Result<()> {
         let TraceSettings { tracing, mut output, printing, errnos, verbose, .. } = self;
         let (json, summarized, done) = (printing.json, tracing.summary, AtomicBool::new(false));
-        let printer = Printer::new(view::Options {
+        let printer = Printer::new(text::Options {
             durations: syscalls.is_some(),
             lone_thread: source.lone_thread,
             ..printing
         });
-        let options = trace::Options { syscalls, ..tracing };
+        let options = analysis::Options { syscalls, ..tracing };
         let mut tracer = Tracer::new(options, table, &session.recording().metadata, printer, &done);
         source.files.into_iter().for_each(|(pid, fd, file)| tracer.was_open(pid, fd, file));
         source.unfollowed.into_iter().for_each(|pid| tracer.cannot_follow(pid));

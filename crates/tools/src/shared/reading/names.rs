@@ -54,7 +54,17 @@ pub(super) fn explain(sink: &dyn Sink, session: &Session, shown: &Shown) {
     }
     let ambiguous = only(Object::has_shown_ambiguous_name);
     if !ambiguous.is_empty() {
-        sink.warn(diagnostic!("{}: some names list several functions, because the runtime reused their addresses and a map has no times", listed(ambiguous.into_iter().map(path), shown.verbose)).fix("record with `ferf record`, which notes when each line appears, or have the runtime write a dump, as with `node --perf-prof`"));
+        sink.warn(
+            diagnostic!(
+                "{}: some names list several functions, because the runtime reused their addresses and a \
+                 map has no times",
+                listed(ambiguous.into_iter().map(path), shown.verbose)
+            )
+            .fix(
+                "record with `ferf record`, which notes when each line appears, or have the runtime write \
+                 a dump, as with `node --perf-prof`",
+            ),
+        );
     }
     let mut unchecked = only(|object| {
         object.source == Source::File && object.build_id.is_none() && !object.has_stored_names()
@@ -62,7 +72,14 @@ pub(super) fn explain(sink: &dyn Sink, session: &Session, shown: &Shown) {
     unchecked.retain(|object| object.identity.inode.is_none() || resolver.search().symfs.is_some());
     let here = resolver.metadata.is_from_this_host();
     if !unchecked.is_empty() && !here {
-        sink.warn(diagnostic!("{}: names may be wrong, because the recording is not known to be from this host and has no build id to check", listed(unchecked.into_iter().map(path), shown.verbose)).fix("make sure that these are the recorded builds, or give those with --symfs"));
+        sink.warn(
+            diagnostic!(
+                "{}: names may be wrong, because the recording is not known to be from this host and has \
+                 no build id to check",
+                listed(unchecked.into_iter().map(path), shown.verbose)
+            )
+            .fix("make sure that these are the recorded builds, or give those with --symfs"),
+        );
     }
 }
 

@@ -54,10 +54,25 @@ pub fn explain(sink: &dyn Sink, session: &Session, objects: &mut Vec<(ObjectId, 
     for (runtime, pids) in lacking {
         let resolver = session.resolver();
         let is_theirs = |id| matches!(resolver.object(id).source, Source::Jit(pid) if pids.contains(&pid));
-        sink.warn(diagnostic!("the code that {} compiled has no names, because it wrote no map file and no dump (pid {}; {})", runtime.name(), listed(pids.iter(), verbose), share_text(&resolver, shown.unresolved.share_of(is_theirs))).fix(runtime.advice(pids.first().copied().unwrap_or_default())));
+        sink.warn(
+            diagnostic!(
+                "the code that {} compiled has no names, because it wrote no map file and no dump (pid {}; \
+                 {})",
+                runtime.name(),
+                listed(pids.iter(), verbose),
+                share_text(&resolver, shown.unresolved.share_of(is_theirs))
+            )
+            .fix(runtime.advice(pids.first().copied().unwrap_or_default())),
+        );
     }
     if let Some((runtime, pid)) = python_without_its_flag(session, &processes) {
-        sink.warn(diagnostic!("call chains show Python's interpreter but not its functions, because it wrote no map file and no dump").fix(runtime.advice(pid)));
+        sink.warn(
+            diagnostic!(
+                "call chains show Python's interpreter but not its functions, because it wrote no map file \
+                 and no dump"
+            )
+            .fix(runtime.advice(pid)),
+        );
     }
 }
 
@@ -73,7 +88,13 @@ fn has_dump(process: &JitProcess) -> bool {
 pub fn trouble(dump: &Dump) -> Option<Diagnostic> {
     match (&dump.header, dump.flaw) {
         (Err(why), _) => Some(diagnostic!("no symbols, because {why}").fix(why.fix())),
-        (_, Some(offset)) => Some(diagnostic!("some code may have no names, because the record at offset {offset:#x} is damaged or cut short").fix("read the recording after the process has exited normally")),
+        (_, Some(offset)) => Some(
+            diagnostic!(
+                "some code may have no names, because the record at offset {offset:#x} is damaged or cut \
+                 short"
+            )
+            .fix("read the recording after the process has exited normally"),
+        ),
         _ => None,
     }
 }

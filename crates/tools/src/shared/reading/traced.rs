@@ -91,7 +91,11 @@ impl Trace<'_> {
         check_formats(self.session.recording(), how)?;
         let named = |name: &str| tracepoints.contains(&name.rsplit(':').next().unwrap_or(name));
         if self.metadata().events.iter().any(|event| named(&event.name)) {
-            return Err(failure!("the {what} events cannot be read: their payloads or formats are missing from the recording, or damaged").fix(format!("record again with `ferf {how}`")));
+            return Err(failure!(
+                "the {what} events cannot be read: their payloads or formats are missing from the \
+                     recording, or damaged"
+            )
+            .fix(format!("record again with `ferf {how}`")));
         }
         Err(failure!("No {what} events found").fix(format!("make the recording with `ferf {how}`")))
     }
@@ -121,8 +125,13 @@ impl Trace<'_> {
     /// Runs the analysis over all of the recording. Its text goes to standard output.
     pub fn follow<A: Analysis>(&mut self, analysis: A) -> Result<Follower<A>> {
         let mut follower = Follower::new(analysis, self.metadata()).map_err(|unfit| match unfit {
-            Unfit::NoField { event, field } => failure!("`{event}` has no field `{field}`: the recording is damaged, or from a kernel that ferf does not know").fix("read its events with `ferf script`"),
-            Unfit::NoTimeOrCpu { event } => failure!("the samples of `{event}` lack their time or their CPU").fix("record with -T and --sample-cpu"),
+            Unfit::NoField { event, field } => failure!(
+                "`{event}` has no field `{field}`: the recording is damaged, or from a kernel that \
+                     ferf does not know"
+            )
+            .fix("read its events with `ferf script`"),
+            Unfit::NoTimeOrCpu { event } => failure!("the samples of `{event}` lack their time or their CPU")
+                .fix("record with -T and --sample-cpu"),
         })?;
         let mut out = self.cx.stdout()?;
         self.session.follow(&mut follower, |text| out.write_all(text)).map_err(super::stopped)?;

@@ -62,7 +62,14 @@ pub fn about_all_but_losses(sink: &dyn Sink, session: &Session, shown: &Shown) {
     }
     // The last samples of a thread that runs on after the recording are always such.
     if tally.without_user_frames > tally.samples() / 100 {
-        sink.warn(diagnostic!("{} samples have no user frames: the kernel deferred those, and they were lost or came after the recording", tally.without_user_frames).fix("record with `--call-graph fp`, without `defer`"));
+        sink.warn(
+            diagnostic!(
+                "{} samples have no user frames: the kernel deferred those, and they were lost or came \
+                 after the recording",
+                tally.without_user_frames
+            )
+            .fix("record with `--call-graph fp`, without `defer`"),
+        );
     }
     super::stacks::explain(sink, &session.resolver());
     let sampled = || {
