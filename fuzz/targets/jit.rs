@@ -7,7 +7,7 @@ use std::path::Path;
 
 use ferf_abi::Endian;
 use ferf_fuzz::{choose, confine, ferf};
-use ferf_symbols::jit::{Dump, Locator};
+use ferf_jit::{Dump, Locator};
 use ferf_testkit::Fabricator;
 
 const PID: i32 = 7;
@@ -28,7 +28,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     confine();
     fs::create_dir_all("dumps").unwrap();
     fs::write(DUMP, input).unwrap();
-    fs::write(ferf_symbols::jit::map_path(PID), input).unwrap();
+    fs::write(ferf_jit::map_path(PID), input).unwrap();
     let (places, mut file) =
         (places(input), Fabricator::new(Path::new("perf.data"), Endian::Native, false, None));
     let begun = places.first().map_or(1, |&(time, _)| time);

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use ferf_symbols::SFrame;
+use ferf_unwind::SFrame;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let index = SFrame::new(input, 0x2000);

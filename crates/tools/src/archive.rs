@@ -4,11 +4,11 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use ferf_buildid_cache::Bundle;
 use ferf_diagnostic::diagnostic;
 use ferf_output::{Access, Inputs, Output, with_suffix};
 use ferf_recording::{Input, Recording};
 use ferf_samples::{Build, Options, Session};
-use ferf_symbols::Bundle;
 
 use crate::shared::command::{Command, Context, Run};
 use crate::shared::failure::{Failure, Result, failure, usage};

@@ -6,10 +6,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use ferf_buildid_cache::Original;
 use ferf_diagnostic::{Diagnostic, Sink};
 use ferf_machine::Machine;
 use ferf_recording::Recording;
-use ferf_symbols::{Cache, Original};
+use ferf_symbols::Cache;
 
 use crate::shared::command::{Command, Context, Run};
 use crate::shared::failure::{Failure, Result, failure, usage};

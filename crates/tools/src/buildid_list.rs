@@ -74,7 +74,7 @@ pub fn builds_of(cx: &Context, recording: Recording, hits: bool, verbose: bool) 
 fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     let mut text = Vec::new();
     if flags.kernel {
-        let id = ferf_symbols::running_kernel_build_id()
+        let id = ferf_kallsyms::running_kernel_build_id()
             .ok_or(Diagnostic::new("/sys/kernel/notes is missing, or holds no build id", "mount /sys"))?;
         text = format!("{id}\n").into_bytes();
     } else if flags.kernel_maps {
@@ -86,7 +86,7 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     } else if let Input::Path(path) = flags.reading.input()
         && is_elf(&path)
     {
-        let id = ferf_symbols::build_id(&path).ok_or_else(|| {
+        let id = ferf_elf::build_id(&path).ok_or_else(|| {
             diagnostic!("{} is an ELF file without a build id", path.display())
                 .fix("link it with -Wl,--build-id")
         })?;

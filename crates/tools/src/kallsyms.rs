@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
-use ferf_symbols::RunningKernel;
+use ferf_kallsyms::RunningKernel;
 
 use crate::shared::command::{Command, Context, Run};
 use crate::shared::failure::{Result, failure, usage};

@@ -89,12 +89,7 @@ fn no_path_in_a_recording_leads_a_write_out_of_its_directory() {
     // From within the cache, this leads to beside the cache.
     let home = scratch.path("").display().to_string();
     let path = format!("/..{home}a/calls");
-    naming(
-        &scratch,
-        "x/../../../../a/b/host",
-        &[(CpuMode::User, &path)],
-        ferf_symbols::build_id(path.as_ref()),
-    );
+    naming(&scratch, "x/../../../../a/b/host", &[(CpuMode::User, &path)], ferf_elf::build_id(path.as_ref()));
     read_all(&scratch);
     assert_eq!(scratch.out("find a -path a/b/c/cache -prune -o -print | sort"), "a\na/b\na/b/c\na/calls\n");
     assert_eq!(scratch.out("ls dataset/*/samples"), "host=x%2F..%2F..%2F..%2F..%2Fa%2Fb%2Fhost\n");

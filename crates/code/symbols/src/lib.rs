@@ -6,6 +6,9 @@
 //! only then is it demangled. A file whose build id or [`Identity`] differs from the recorded one is never used;
 //! [`Object::missing`] says why an object has no names.
 //! Debug information and unwind tables are read in the same way: only for the addresses that ask.
+//!
+//! Each source of names has a crate of its own, and this one chooses among them. It re-exports their types where they
+//! are a part of an [`Object`], a [`Search`] or an answer.
 
 #![forbid(unsafe_code)]
 
@@ -31,22 +34,12 @@ pub use binary::Binary;
 pub use code::{Function, NoCode, Origin, Referent};
 pub use common::Common;
 pub use dwarf::{LineRange, Reader, Scope};
-pub use ferf_buildid_cache::{Bundle, Cache, Entry, Intake, IntakeReport, LeftOut, Original};
-pub use ferf_debuginfod::{Debuginfod, DebuginfodProblem, http_agent};
-pub use ferf_demangle::demangle;
+pub use ferf_buildid_cache::Cache;
+pub use ferf_debuginfod::Debuginfod;
 pub use ferf_elf::{
-    FileOffset, Identity, Inode, Label, LabelKind, Missing, Relocation, Stamp, SymbolId, VDSO_NAME, build_id,
-    build_id_of, running_vdso_build_id,
+    FileOffset, Identity, Inode, Label, LabelKind, Missing, Relocation, Stamp, SymbolId, VDSO_NAME,
 };
-pub use ferf_jit as jit;
-pub use ferf_kallsyms::{
-    Image, KERNEL_NAME, KernelAnchor, KernelSymbol, LiveKallsyms, RunningKernel, loaded_module_build_id,
-    loaded_modules, running_generated_code, running_kernel_build_id, running_kernel_labels,
-    running_kernel_text,
-};
-pub use ferf_unwind::{
-    Arch, Framing, Landing, Lookup, RuleId, SFrame, Snapshot, Unwinder, Unwound, UsedRules,
-};
+pub use ferf_kallsyms::{KERNEL_NAME, KernelAnchor, LiveKallsyms};
 pub use finder::Search;
 pub use held::{FoundFile, FoundMap, HeldFiles};
 pub use object::Object;

@@ -9,7 +9,7 @@ use crate::{Error, Result};
 
 fn running() -> Result<&'static [(&'static str, Label)]> {
     static LABELS: OnceLock<Result<Vec<(&str, Label)>, Missing>> = OnceLock::new();
-    LABELS.get_or_init(ferf_symbols::running_kernel_labels).as_deref().map_err(|why| {
+    LABELS.get_or_init(ferf_kallsyms::running_kernel_labels).as_deref().map_err(|why| {
         Error::new(
             Errno::ACCESS,
             format!("cannot find the kernel's symbols: {why}"),

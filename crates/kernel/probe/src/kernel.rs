@@ -26,14 +26,14 @@ impl Target {
 
     /// Returns where an address of the kernel's is now, less where its symbols have it.
     pub(crate) fn kernel_shift(&self) -> Option<u64> {
-        let (anchor, _) = ferf_symbols::running_kernel_text()?;
+        let (anchor, _) = ferf_kallsyms::running_kernel_text()?;
         Some(anchor.address.wrapping_sub(self.address_of(str::from_utf8(&anchor.symbol).ok()?)?))
     }
 
     fn check_probeable(&self, address: u64, function: &str) -> Result<()> {
         let listed = match &self.kind {
             Kind::Module(name) => {
-                let modules = ferf_symbols::loaded_modules(Path::new("/"));
+                let modules = ferf_kallsyms::loaded_modules(Path::new("/"));
                 let loaded = modules.iter().find(|(loaded, ..)| loaded == name);
                 let is_own = |range: &Range<u64>| {
                     loaded.is_some_and(|&(_, start, size)| range.start.wrapping_sub(start) < size)

@@ -164,7 +164,7 @@ impl Target {
             (Kind::Kernel, Place::Marker { .. }) => {
                 let programs = cached_markers(&self.options.search)
                     .into_iter()
-                    .filter(|(path, id, _)| ferf_symbols::build_id(path) == Some(*id));
+                    .filter(|(path, id, _)| ferf_elf::build_id(path) == Some(*id));
                 let found: Vec<_> =
                     programs.flat_map(|(path, ..)| within(Choice::Program(path), notes)).flatten().collect();
                 let what = format!(

@@ -122,10 +122,12 @@ impl Target {
             }
             Choice::Module(typed) => {
                 let name = typed.to_string_lossy().replace('-', "_");
-                let id = ferf_symbols::loaded_module_build_id(Path::new("/"), &name);
+                let id = ferf_kallsyms::loaded_module_build_id(Path::new("/"), &name);
                 let binary = Binary::module(search, &release, &name, id).ok();
                 if binary.is_none()
-                    && ferf_symbols::loaded_modules(Path::new("/")).iter().all(|(loaded, ..)| *loaded != name)
+                    && ferf_kallsyms::loaded_modules(Path::new("/"))
+                        .iter()
+                        .all(|(loaded, ..)| *loaded != name)
                 {
                     return Err(Error::absent(
                         format!("the module {name} is neither loaded nor installed"),
@@ -135,7 +137,7 @@ impl Target {
                 (Kind::Module(name.clone()), binary, name)
             }
             Choice::Kernel => {
-                let id = ferf_symbols::running_kernel_build_id().filter(|_| !options.offline);
+                let id = ferf_kallsyms::running_kernel_build_id().filter(|_| !options.offline);
                 match (Binary::kernel(search, &release, id), &search.vmlinux) {
                     (Err(Missing::OtherBuild { path, .. }), Some(_)) => {
                         let fix = "name the running kernel's, or print definitions for that one with -D";

@@ -20,9 +20,9 @@ impl BuildIds {
     /// Writes the ids that no mapping will bring.
     pub fn add_kernel(&mut self, out: &mut Encoder) {
         for (name, ..) in
-            ferf_symbols::loaded_modules(Path::new("/")).iter().filter(|(_, start, _)| *start != 0)
+            ferf_kallsyms::loaded_modules(Path::new("/")).iter().filter(|(_, start, _)| *start != 0)
         {
-            let id = ferf_symbols::loaded_module_build_id(Path::new("/"), name);
+            let id = ferf_kallsyms::loaded_module_build_id(Path::new("/"), name);
             self.add(CpuMode::Kernel, format!("[{name}]").as_bytes(), FileIdentity::PathOnly, id)
                 .inspect(|entry| entry.encode(out));
         }
@@ -30,10 +30,10 @@ impl BuildIds {
             CpuMode::Kernel,
             KERNEL_NAME,
             FileIdentity::PathOnly,
-            ferf_symbols::running_kernel_build_id(),
+            ferf_kallsyms::running_kernel_build_id(),
         )
         .inspect(|entry| entry.encode(out));
-        self.add(CpuMode::User, VDSO_NAME, FileIdentity::PathOnly, ferf_symbols::running_vdso_build_id())
+        self.add(CpuMode::User, VDSO_NAME, FileIdentity::PathOnly, ferf_elf::running_vdso_build_id())
             .inspect(|entry| entry.encode(out));
     }
 

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use ferf_abi::sideband::Sideband;
+use ferf_jit::Growth;
 use ferf_machine::Machine;
-use ferf_symbols::jit::{self, Growth};
 use ferf_symbols::{CodeLog, FoundMap, Stamp};
 use foldhash::HashMap;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags};
@@ -43,7 +43,7 @@ impl WatchedMap {
         let (last_stamp, started) = (self.last_stamp, self.found.process_started);
         let is_its_own = |status: fs::Metadata| {
             last_stamp.is_none_or(|last| Stamp::of(&status) == last)
-                && !status.modified().is_ok_and(|written| jit::predates(written, started))
+                && !status.modified().is_ok_and(|written| ferf_jit::predates(written, started))
         };
         self.found.file.take_if(|file| !file.metadata().is_ok_and(is_its_own));
         self
@@ -54,7 +54,7 @@ impl WatchedMap {
         let file = self.found.file.as_ref().filter(|_| !self.has_dump)?;
         let mut text = vec![0; self.growths.last()?.size as usize];
         file.read_exact_at(&mut text, 0).ok()?;
-        let records = jit::log_of_map(&text, &self.growths, self.forked)?;
+        let records = ferf_jit::log_of_map(&text, &self.growths, self.forked)?;
         Some(CodeLog { pid: self.pid, since: self.since, forked: self.forked, records, ..CodeLog::default() })
     }
 }
@@ -78,7 +78,7 @@ impl Running {
     fn open(&self) -> Option<File> {
         let directory = self.directory.as_ref()?;
         let status = rustix::fs::statat(directory, &self.name, AtFlags::SYMLINK_NOFOLLOW).ok()?;
-        let is_its_own = jit::is_trusted(status.st_uid) || status.st_uid == self.user;
+        let is_its_own = ferf_jit::is_trusted(status.st_uid) || status.st_uid == self.user;
         let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
         let open = || rustix::fs::openat(directory, &self.name, flags, Mode::empty()).ok().map(File::from);
         let file =
@@ -135,7 +135,7 @@ impl JitMaps {
     pub fn note(&mut self, record: &Sideband, time: u64) {
         match *record {
             Sideband::Mmap(map) if is_anonymous_code(&map) => _ = self.watch(map.pid, time == 0, false),
-            Sideband::Mmap(map) if map.is_executable() && jit::is_dump(map.path) => {
+            Sideband::Mmap(map) if map.is_executable() && ferf_jit::is_dump(map.path) => {
                 self.watch(map.pid, time == 0, false).map.has_dump = true;
             }
             Sideband::Fork { task, synthesized: false } if task.pid == task.tid => {
@@ -178,7 +178,7 @@ impl JitMaps {
                     Arc::new(directory)
                 }
             });
-            let found = FoundMap { process_started: jit::process_start(&text("stat")), file: None };
+            let found = FoundMap { process_started: ferf_jit::process_start(&text("stat")), file: None };
             let since = execs.remove(&pid).unwrap_or(0);
             let mut process = Running {
                 map: WatchedMap {
@@ -191,7 +191,7 @@ impl JitMaps {
                     last_stamp: None,
                 },
                 directory,
-                name: format!("perf-{}.map", jit::own_pid(&text("status")).unwrap_or(pid)),
+                name: format!("perf-{}.map", ferf_jit::own_pid(&text("status")).unwrap_or(pid)),
                 user: machine.status(pid).map_or(0, |status| status.uid),
                 last_look: (!is_old).then_some(0),
                 last_change: Instant::now(),

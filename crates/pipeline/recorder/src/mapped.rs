@@ -106,7 +106,7 @@ fn open_mapped(place: &Path, map: &Mmap) -> Option<(File, Option<BuildId>)> {
     place.metadata().ok().filter(Metadata::is_file)?;
     // Whoever owns the path can put a FIFO there meanwhile.
     let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(place).ok()?;
-    let id = ferf_symbols::build_id_of(&file, path_of(map));
+    let id = ferf_elf::build_id_of(&file, path_of(map));
     let same = match Inode::of(map.identity) {
         Some(inode) => inode.is_of(&file),
         None => map.build_id().is_none_or(|mapped| Some(mapped) == id),

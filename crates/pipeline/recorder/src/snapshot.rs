@@ -4,8 +4,9 @@ use std::path::Path;
 
 use ferf_abi::CpuMode;
 use ferf_abi::sideband::{FileIdentity, Mmap, SidebandWriter, Task, protection};
+use ferf_kallsyms::running_kernel_text;
 use ferf_machine::{Machine, Region};
-use ferf_symbols::{FoundFile, KERNEL_NAME, running_kernel_text};
+use ferf_symbols::{FoundFile, KERNEL_NAME};
 
 use crate::copied_text::{is_anonymous_code, is_copy};
 use crate::mapped::{MappedFiles, is_code_file};
@@ -17,7 +18,7 @@ pub(crate) fn kernel(out: &mut SidebandWriter) -> bool {
         let (mode, identity, prot) = (CpuMode::Kernel, FileIdentity::PathOnly, protection::EXEC);
         out.mmap(&Mmap { mode, pid: -1, tid: 0, start, len, pgoff, identity, prot, flags: 0, path });
     };
-    let modules = ferf_symbols::loaded_modules(Path::new("/"));
+    let modules = ferf_kallsyms::loaded_modules(Path::new("/"));
     // perf needs mappings that do not overlap.
     let next = modules.iter().map(|module| module.1).find(|&next| next > text.start);
     let end = next.map_or(text.end, |next| next.min(text.end));

@@ -8,7 +8,8 @@ use ferf_abi::{Encoder, Endian, Kind, Record, SampleId};
 use ferf_capture::{Capture, Drain, Target, Tasks};
 use ferf_machine::Machine;
 use ferf_recording::{Description, Feature, Unrecorded};
-use ferf_symbols::{Arch, LiveKallsyms};
+use ferf_symbols::LiveKallsyms;
+use ferf_unwind::Arch;
 
 use crate::build_ids::BuildIds;
 use crate::files::{Files, Round};

@@ -27,7 +27,7 @@ impl UnmappedAddresses {
     /// Reads kallsyms, unless that has been done. The kernel's records keep the list current from then on.
     pub fn learn(&mut self, kallsyms: &LiveKallsyms) -> &BTreeMap<u64, (u64, Vec<u8>)> {
         self.generated.get_or_insert_with(|| {
-            let code = ferf_symbols::running_generated_code(kallsyms).into_iter();
+            let code = ferf_kallsyms::running_generated_code(kallsyms).into_iter();
             code.map(|(name, range)| (range.start, (range.end, name))).collect()
         })
     }

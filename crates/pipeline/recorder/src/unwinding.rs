@@ -7,10 +7,8 @@ use ferf_abi::attr::{field, flag};
 use ferf_abi::sideband::{Mmap, Sideband};
 use ferf_abi::{Attr, CpuMode, Cut, Encoder, Kind, Record, SampleId, SampleLayout};
 use ferf_process::{Change, Mapping, Moment, PendingChanges, PlaceCache, Processes, Thread};
-use ferf_symbols::{
-    Arch, FileOffset, Landing, Lookup, Object, RuleId, Search, Snapshot, Source, Symbolizer, Unwinder,
-    VDSO_NAME,
-};
+use ferf_symbols::{FileOffset, Object, Search, Source, Symbolizer, VDSO_NAME};
+use ferf_unwind::{Arch, Landing, Lookup, RuleId, Snapshot, Unwinder};
 use foldhash::HashMap;
 
 use crate::mapped::{MappedFiles, is_code_file};
@@ -69,7 +67,7 @@ struct Model {
 
 impl Model {
     fn new() -> Model {
-        let vdso = Object::new(Source::Vdso, VDSO_NAME, ferf_symbols::running_vdso_build_id());
+        let vdso = Object::new(Source::Vdso, VDSO_NAME, ferf_elf::running_vdso_build_id());
         Model {
             processes: Processes::default(),
             objects: vec![

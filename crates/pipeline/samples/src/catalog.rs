@@ -154,10 +154,7 @@ impl Catalog {
         let fileless = map.is_fileless();
         let end = map.start.saturating_add(map.len);
         let (object, offset) = if fileless && map.is_executable() {
-            (
-                self.intern(Source::Jit(map.pid), ferf_symbols::jit::map_path(map.pid).as_bytes(), None),
-                map.start,
-            )
+            (self.intern(Source::Jit(map.pid), ferf_jit::map_path(map.pid).as_bytes(), None), map.start)
         } else if fileless {
             (self.intern(Source::Nameless, map.path, None), map.start)
         } else if map.path == VDSO_NAME {

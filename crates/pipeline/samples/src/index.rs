@@ -227,7 +227,7 @@ impl Index {
                     let shared = self.catalog.shared.note(&map, metadata);
                     let mapping = Mapping { shared, ..self.catalog.user_mapping(&map) };
                     let object = &self.catalog.objects[mapping.object as usize];
-                    if let Some(dump) = object.held.clone().filter(|_| ferf_symbols::jit::is_dump(map.path)) {
+                    if let Some(dump) = object.held.clone().filter(|_| ferf_jit::is_dump(map.path)) {
                         symbolizer.jit.hold(map.pid, map.path, dump);
                     }
                     self.jits.note_mapping(

@@ -1,8 +1,9 @@
 //! Lists of build ids, and the running kernel's symbols.
 
 use ferf_abi::BuildId;
+use ferf_buildid_cache::Entry;
+use ferf_kallsyms::{Image, KernelSymbol};
 use ferf_samples::Build;
-use ferf_symbols::{Entry, Image, KernelSymbol};
 
 use crate::shared::text::{Text, printable, shown};
 

@@ -3,9 +3,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use ferf_buildid_cache::{Intake, IntakeReport, LeftOut};
 use ferf_diagnostic::{Diagnostic, Sink, diagnostic};
 use ferf_samples::Session;
-use ferf_symbols::{Cache, Intake, IntakeReport, LeftOut, LiveKallsyms, Object};
+use ferf_symbols::{Cache, LiveKallsyms, Object};
 use indicatif::BinaryBytes;
 
 use crate::shared::command::Context;

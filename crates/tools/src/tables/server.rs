@@ -17,7 +17,7 @@ pub struct Server {
 
 impl Server {
     pub fn new(url: &str) -> Server {
-        Server { base: url.trim_end_matches('/').to_owned(), agent: ferf_symbols::http_agent() }
+        Server { base: url.trim_end_matches('/').to_owned(), agent: ferf_debuginfod::http_agent() }
     }
 }
 

@@ -8,8 +8,8 @@
 use ferf_abi::attr::field;
 use ferf_abi::auxtrace::TimeConversion;
 use ferf_abi::{Record, Short};
+use ferf_jit::Header;
 use ferf_recording::Metadata;
-use ferf_symbols::jit::Header;
 
 const MILLISECOND: i128 = 1_000_000;
 const SECOND: i128 = 1000 * MILLISECOND;

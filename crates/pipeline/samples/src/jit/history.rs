@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
+use ferf_jit::{Code, Dump, GrowingMap, Layer, LogWriter, Placement, Ranges, map_path};
 use ferf_process::Moment;
 use ferf_recording::Metadata;
-use ferf_symbols::jit::{Code, Dump, GrowingMap, Layer, LogWriter, Placement, Ranges, map_path};
 use ferf_symbols::{CodeLog, Object, Source, Symbolizer};
 use foldhash::{HashMap, HashSet};
 

@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use ferf_jit::Ranges;
 use ferf_process::Mapping;
-use ferf_symbols::jit::Ranges;
 
 use super::history::{Shown, Step};
 

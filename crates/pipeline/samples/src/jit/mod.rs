@@ -16,9 +16,9 @@ use std::sync::Arc;
 use clock::Conversion;
 use ferf_abi::sideband::{Mmap, Task};
 use ferf_abi::{CpuMode, Kind, Record};
+use ferf_jit::{Code, Runtime};
 use ferf_process::{Mapping, Moment, Processes};
 use ferf_recording::{Metadata, Recording};
-use ferf_symbols::jit::{self, Code, Runtime};
 use ferf_symbols::{CodeLog, Object, Source, Symbolizer};
 use foldhash::{HashMap, HashSet};
 use history::History;
@@ -45,8 +45,8 @@ impl Role {
         match object.source {
             Source::Jit(_) => Role::Arena,
             Source::File if object.path.starts_with(b"/memfd:") => Role::Arena,
-            Source::File if jit::is_dump(&object.path) => Role::Dump,
-            Source::File if jit::is_injected(&object.path) => Role::Injected,
+            Source::File if ferf_jit::is_dump(&object.path) => Role::Dump,
+            Source::File if ferf_jit::is_injected(&object.path) => Role::Injected,
             Source::File if Runtime::of([&*object.path]).is_some() => Role::Runtime,
             _ => Role::Other,
         }
@@ -118,7 +118,7 @@ impl Jits {
         stated_time: impl FnOnce() -> u64,
         symbolizer: &Symbolizer,
     ) {
-        let is_dump = map.is_executable() && jit::is_dump(map.path);
+        let is_dump = map.is_executable() && ferf_jit::is_dump(map.path);
         if is_dump || matches!(object.source, Source::Jit(_)) {
             symbolizer.jit.saw(map.pid, map.start);
         }

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use ferf_jit::Dump;
 use ferf_process::{Mapping, Moment, Processes};
 use ferf_symbols::Object;
-use ferf_symbols::jit::Dump;
 
 use super::Jits;
 

@@ -127,7 +127,7 @@ impl Session {
         catalog.stored = stored;
         let Some(Findings { files, map_logs }) = findings else { return };
         for (&pid, file) in files.maps.iter().filter_map(|(pid, map)| Some((pid, map.file.clone()?))) {
-            self.symbolizer.jit.hold(pid, ferf_symbols::jit::map_path(pid).as_bytes(), file);
+            self.symbolizer.jit.hold(pid, ferf_jit::map_path(pid).as_bytes(), file);
         }
         jits.add_logs(map_logs);
         (jits.keeps_placements, catalog.held) = (true, files);

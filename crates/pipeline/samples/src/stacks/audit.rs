@@ -3,7 +3,8 @@
 //! Reading the unwind table of every sampled address would take longer than the rest of a report, so a few
 //! thousand samples are checked. Their own fields pick them, so that each run picks the same.
 
-use ferf_symbols::{Framing, Lookup, Source};
+use ferf_symbols::Source;
+use ferf_unwind::{Framing, Lookup};
 
 use super::{Frame, Rules, Walker, rule_at};
 use crate::{Resolver, ThreadSample};

@@ -8,7 +8,7 @@ use ferf_abi::attr::pmu::IBS_NAMES;
 use ferf_process::Thread;
 use ferf_recording::Feature;
 use ferf_recording::feature::id;
-use ferf_symbols::Lookup;
+use ferf_unwind::Lookup;
 
 use super::{Frame, Rules, rule_at};
 use crate::Resolver;

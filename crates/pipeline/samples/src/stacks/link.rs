@@ -6,7 +6,7 @@
 use ferf_abi::attr::ARM64_LINK_REGISTER;
 use ferf_abi::{Attr, CpuMode};
 use ferf_recording::feature::id;
-use ferf_symbols::Framing;
+use ferf_unwind::Framing;
 
 use super::{Frame, Walker};
 use crate::{Resolver, ThreadSample};

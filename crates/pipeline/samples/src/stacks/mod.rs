@@ -11,7 +11,7 @@ use std::sync::Arc;
 use ferf_abi::attr::{branch, field};
 use ferf_abi::{Attr, CpuMode, Cut};
 use ferf_process::{PlaceCache, Thread};
-use ferf_symbols::{Arch, Landing, Lookup, RuleId, Snapshot, Unwinder};
+use ferf_unwind::{Arch, Landing, Lookup, RuleId, Snapshot, Unwinder};
 pub use history::BranchStats;
 
 use crate::{ChainStats, Frame, FrameKind, Resolver, ThreadSample};
@@ -170,7 +170,7 @@ impl Walker {
     }
 
     /// Gives `each` the unwind rules that it has read of each object.
-    pub(crate) fn export_rules(&self, mut each: impl FnMut(crate::ObjectId, ferf_symbols::UsedRules)) {
+    pub(crate) fn export_rules(&self, mut each: impl FnMut(crate::ObjectId, ferf_unwind::UsedRules)) {
         if let Some(rules) = &self.rules {
             rules.unwinder.export(|object, used| each(crate::ObjectId(object), used));
         }

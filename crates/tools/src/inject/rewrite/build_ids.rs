@@ -120,11 +120,11 @@ fn read(map: &Mmap, path: &[u8], metadata: &Metadata, tell: Tell) -> Option<Buil
     };
     match (map.mode, path) {
         (CpuMode::GuestKernel | CpuMode::GuestUser, _) => None,
-        (_, KERNEL_NAME) => ferf_symbols::running_kernel_build_id().filter(|_| is_this_kernel()),
-        (_, VDSO_NAME) => ferf_symbols::running_vdso_build_id().filter(|_| is_this_kernel()),
+        (_, KERNEL_NAME) => ferf_kallsyms::running_kernel_build_id().filter(|_| is_this_kernel()),
+        (_, VDSO_NAME) => ferf_elf::running_vdso_build_id().filter(|_| is_this_kernel()),
         (_, [b'/', ..]) => {
             let file = Path::new(OsStr::from_bytes(path));
-            let id = ferf_symbols::build_id(file)?;
+            let id = ferf_elf::build_id(file)?;
             // An overlay file system may mark its layers in the high bits.
             if let FileIdentity::Inode { inode: inode @ 1.., .. } = map.identity
                 && file.metadata().ok()?.ino() as u32 != inode as u32

@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 
 use ferf_abi::{BuildId, Encoder};
-use ferf_symbols::jit::Code;
+use ferf_jit::Code;
 use object::write::elf::{FileHeader, ProgramHeader, SectionHeader, Sym, Writer};
 use object::{Endianness, elf};
 

@@ -9,11 +9,11 @@ use std::sync::Arc;
 
 use ferf_abi::CpuMode;
 use ferf_abi::sideband::FileIdentity;
+use ferf_jit::Code;
 use ferf_output::Access;
 use ferf_recording::BuildIdEntry;
 use ferf_samples::Session;
 use ferf_symbols::Source;
-use ferf_symbols::jit::Code;
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 

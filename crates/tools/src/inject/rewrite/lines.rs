@@ -1,6 +1,6 @@
 //! The lines of a piece of generated code, as DWARF.
 
-use ferf_symbols::jit::Code;
+use ferf_jit::Code;
 use gimli::write::{Address, AttributeValue, DwarfUnit, EndianVec, Error, LineProgram, LineString, Sections};
 use gimli::{Encoding, Format, LineEncoding, RunTimeEndian, constants};
 

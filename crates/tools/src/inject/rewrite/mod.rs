@@ -17,10 +17,10 @@ use std::path::{Path, PathBuf};
 use build_ids::Stamper;
 use copy::Trace;
 use ferf_diagnostic::{Diagnostic, diagnostic};
+use ferf_jit::Dump;
 use ferf_output::{Destination, Inputs, Naming};
 use ferf_recording::{BuildIdEntry, Flaw, Input, Recording, Sink};
 use ferf_samples::Session;
-use ferf_symbols::jit::Dump;
 use ferf_symbols::{Object, Search};
 use splice::Splicer;
 

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use ferf_abi::sideband::{Mmap, Sideband, SidebandWriter, protection};
 use ferf_abi::{Attr, CpuMode, Encoder, Kind, Record, SampleId};
+use ferf_jit::Code;
 use ferf_process::Moment;
 use ferf_recording::Metadata;
 use ferf_samples::Session;
 use ferf_symbols::FileOffset;
-use ferf_symbols::jit::Code;
 use foldhash::HashMap;
 
 use super::build_ids::Stamper;

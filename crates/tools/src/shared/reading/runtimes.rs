@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ptr;
 
 use ferf_diagnostic::{Diagnostic, Sink, diagnostic};
+use ferf_jit::{Dump, Runtime};
 use ferf_samples::{JitProcess, ObjectId, Session};
-use ferf_symbols::jit::{Dump, Runtime};
 use ferf_symbols::{Missing, Object, Source};
 
 use super::wording::{Shown, listed, share_text};
