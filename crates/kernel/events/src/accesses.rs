@@ -24,16 +24,16 @@ pub struct Choice {
 
 pub struct AccessRequest {
     /// It is in cycles.
-    pub least_latency: Option<u16>,
+    pub min_latency: Option<u16>,
     /// Whether user space or the kernel will be left out.
     pub one_side: bool,
     /// The CPUs to sample, unless that is all.
     pub cpus: Option<Vec<u32>>,
 }
 
-fn of_cores(machine: &Machine, pmus: &[Pmu], wishes: &AccessRequest) -> Vec<Choice> {
+fn of_cores(machine: &Machine, pmus: &[Pmu], request: &AccessRequest) -> Vec<Choice> {
     let loads = |pmu: &Pmu| {
-        let (name, latency) = (&pmu.name, wishes.least_latency.unwrap_or(USUAL_LATENCY));
+        let (name, latency) = (&pmu.name, request.min_latency.unwrap_or(USUAL_LATENCY));
         let term = machine.term_format(pmu, "ldlat").map(|_| format!(",ldlat={latency}")).unwrap_or_default();
         // From Sapphire Rapids on, a load's source is right only in a group that this event leads.
         match machine.alias(name, "mem-loads-aux") {
@@ -53,9 +53,9 @@ fn of_cores(machine: &Machine, pmus: &[Pmu], wishes: &AccessRequest) -> Vec<Choi
     ]
 }
 
-fn of_ibs(machine: &Machine, pmu: &Pmu, wishes: &AccessRequest) -> Result<Vec<Choice>, Diagnostic> {
+fn of_ibs(machine: &Machine, pmu: &Pmu, request: &AccessRequest) -> Result<Vec<Choice>, Diagnostic> {
     let mut terms = Vec::new();
-    if let Some(latency) = wishes.least_latency {
+    if let Some(latency) = request.min_latency {
         if !(128..=2048).contains(&latency) || latency % 128 != 0 {
             let what = format!("IBS cannot take a latency of {latency} cycles");
             return Err(Diagnostic::new(what, "give --ldlat a multiple of 128, up to 2048"));
@@ -64,14 +64,14 @@ fn of_ibs(machine: &Machine, pmu: &Pmu, wishes: &AccessRequest) -> Result<Vec<Ch
     }
     // IBS cannot leave out a side itself, and later kernels do that for it.
     terms.extend(
-        machine.term_format(pmu, "swfilt").filter(|_| wishes.one_side).map(|_| "swfilt=1".to_owned()),
+        machine.term_format(pmu, "swfilt").filter(|_| request.one_side).map(|_| "swfilt=1".to_owned()),
     );
     let events = vec![format!("{}/{}/", pmu.name, terms.join(","))];
     Ok(vec![Choice { name: "mem-ldst", operation: Operation::Both, events }])
 }
 
-fn of_spe(machine: &Machine, pmus: &[Pmu], wishes: &AccessRequest) -> Result<Vec<Choice>, Diagnostic> {
-    let latency = wishes.least_latency.unwrap_or(USUAL_LATENCY);
+fn of_spe(machine: &Machine, pmus: &[Pmu], request: &AccessRequest) -> Result<Vec<Choice>, Diagnostic> {
+    let latency = request.min_latency.unwrap_or(USUAL_LATENCY);
     if latency >= 1 << 12 {
         return Err(Diagnostic::new(
             format!("SPE cannot take a latency of {latency} cycles"),
@@ -93,10 +93,9 @@ fn of_spe(machine: &Machine, pmus: &[Pmu], wishes: &AccessRequest) -> Result<Vec
 }
 
 /// A choice that the machine lacks has no events.
-pub fn choices(machine: &Machine, wishes: &AccessRequest) -> Result<Vec<Choice>, Diagnostic> {
+pub fn choices(machine: &Machine, request: &AccessRequest) -> Result<Vec<Choice>, Diagnostic> {
     let check_latency = |pmus: &[Pmu]| {
-        if wishes.least_latency.is_some()
-            && pmus.iter().all(|pmu| machine.term_format(pmu, "ldlat").is_none())
+        if request.min_latency.is_some() && pmus.iter().all(|pmu| machine.term_format(pmu, "ldlat").is_none())
         {
             return Err(Diagnostic::new(
                 "this CPU cannot choose loads by their latency",
@@ -107,13 +106,13 @@ pub fn choices(machine: &Machine, wishes: &AccessRequest) -> Result<Vec<Choice>,
     };
     match machine.memory_sampler() {
         Some(MemorySampler::Cores(mut pmus)) => {
-            pmus.retain(|pmu| pmu.has_cpus_among(wishes.cpus.as_deref()));
-            check_latency(&pmus).map(|()| of_cores(machine, &pmus, wishes))
+            pmus.retain(|pmu| pmu.has_cpus_among(request.cpus.as_deref()));
+            check_latency(&pmus).map(|()| of_cores(machine, &pmus, request))
         }
         Some(MemorySampler::Ibs(pmu)) => {
-            check_latency(std::slice::from_ref(&pmu)).and_then(|()| of_ibs(machine, &pmu, wishes))
+            check_latency(std::slice::from_ref(&pmu)).and_then(|()| of_ibs(machine, &pmu, request))
         }
-        Some(MemorySampler::Spe(pmus)) => of_spe(machine, &pmus, wishes),
+        Some(MemorySampler::Spe(pmus)) => of_spe(machine, &pmus, request),
         None => Err(machine.facts().explain_no_memory_sampling().of("cannot sample loads and stores")),
     }
 }

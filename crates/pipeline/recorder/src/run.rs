@@ -49,7 +49,7 @@ struct Run<'a> {
     wakeups: u64,
 }
 
-/// Call it before starting any thread. It leaves the signals that it handles blocked.
+/// Records until the target ends or is stopped. It leaves the signals that it handles blocked.
 pub fn record(options: Options, notify: &mut dyn FnMut(Notice)) -> Result<Outcome, Error> {
     let mut run = Run::prepare(options, notify)?;
     run.start()?;

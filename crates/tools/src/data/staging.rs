@@ -17,7 +17,7 @@ pub struct Staging {
 }
 
 impl Staging {
-    /// Call it before any thread is started. With `piped`, the first Ctrl-C is left to the recorder that feeds the
+    /// With `piped`, the first Ctrl-C is left to the recorder that feeds the
     /// pipe, so that what it has recorded gets through.
     pub fn within(parent: &Path, mut piped: bool) -> io::Result<Staging> {
         let signals = Signals::hold()?;

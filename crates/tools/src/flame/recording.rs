@@ -51,7 +51,7 @@ pub fn is_asked_for(flags: &Flags) -> Result<bool> {
     }
 }
 
-/// Call it before starting any thread. There is no recording if the recorder has failed and said why.
+/// There is no recording if the recorder has failed and said why.
 pub fn make(cx: &Context, flags: &Flags) -> Result<(Option<Recording>, End)> {
     let directory = std::env::temp_dir();
     // Without a name, nothing is left behind however ferf ends.

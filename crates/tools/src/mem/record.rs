@@ -111,7 +111,7 @@ pub fn run(cx: &Context, flags: &Flags, operations: Operations, contention: bool
     let one_side = unprivileged || record.watch.all_user || record.watch.all_kernel;
     let choices = accesses::choices(
         &machine,
-        &AccessRequest { least_latency: flags.ldlat, one_side, cpus: record.watch.cpus() },
+        &AccessRequest { min_latency: flags.ldlat, one_side, cpus: record.watch.cpus() },
     )?;
     if flags.event.iter().any(|event| event.text.eq_ignore_ascii_case("list")) {
         list(cx, &choices, record.verbose);

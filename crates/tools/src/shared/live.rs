@@ -14,7 +14,7 @@ use crate::shared::failure::{Describe, Failure, Result, failure};
 const PIPE: &str = "the live recording";
 
 /// Records until the target ends, a signal comes, or `read` returns. That starts after [`Notice::Ready`]. A workload
-/// that outlasts `read` is left running. Call it before starting any thread.
+/// that outlasts `read` is left running.
 pub fn record<T: Send>(
     options: Options,
     notify: &mut dyn FnMut(Notice),

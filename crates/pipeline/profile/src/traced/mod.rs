@@ -136,7 +136,7 @@ struct Binding<K> {
     fields: Vec<Option<FieldReader>>,
     /// `common_pid`.
     running: Option<FieldReader>,
-    least_size: usize,
+    min_size: usize,
 }
 
 /// The worker for [`ferf_samples::Session::follow`].
@@ -167,12 +167,12 @@ impl<A: Analysis> Follower<A> {
                 reader => Ok(reader),
             };
             let fields: Vec<_> = tracepoint.fields.iter().map(reader).collect::<Result<_, _>>()?;
-            let least_size = fields.iter().flatten().map(FieldReader::end).max().unwrap_or(0);
+            let min_size = fields.iter().flatten().map(FieldReader::end).max().unwrap_or(0);
             bindings[index] = Some(Binding {
                 kind: tracepoint.kind,
                 fields,
                 running: format.reader("common_pid"),
-                least_size,
+                min_size,
             });
         }
         Ok(Follower { analysis, tasks: Tasks::default(), losses: Losses::default(), damaged: 0, bindings })
@@ -189,7 +189,7 @@ impl<A: Analysis> Follow for Follower<A> {
     fn sample(&mut self, resolver: &Resolver, header: &SampleHeader, out: &mut Vec<u8>) {
         let Some(binding) = &self.bindings[header.event] else { return };
         let (time, cpu, payload) = (header.time, header.cpu as usize, header.payload);
-        if payload.len() < binding.least_size || cpu >= MAX_CPUS {
+        if payload.len() < binding.min_size || cpu >= MAX_CPUS {
             self.damaged += 1;
             return;
         }

@@ -62,7 +62,7 @@ impl CallGraph {
     }
 
     /// The share under which a row has no call graph at all.
-    pub(super) fn least_row_share(&self) -> f64 {
+    pub(super) fn min_row_share(&self) -> f64 {
         if self.shape == Shape::Fractal { 0.0 } else { self.threshold }
     }
 }

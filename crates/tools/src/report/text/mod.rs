@@ -44,7 +44,7 @@ impl Style {
     pub fn histogram<'a>(&self, labels: &'a Labels, query: &'a Query, events: Range<usize>) -> Histogram<'a> {
         let mut histogram = Histogram::new(labels, query, events);
         if let Some(graph) = &self.call_graph {
-            histogram.prepare_call_trees(graph.least_row_share());
+            histogram.prepare_call_trees(graph.min_row_share());
         }
         histogram
     }
