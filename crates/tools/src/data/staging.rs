@@ -17,8 +17,8 @@ pub struct Staging {
 }
 
 impl Staging {
-    /// With `piped`, the first Ctrl-C is left to the recorder that feeds the
-    /// pipe, so that what it has recorded gets through.
+    /// With `piped`, the first Ctrl-C is left to the recorder that feeds the pipe, so that what it has recorded
+    /// gets through.
     pub fn within(parent: &Path, mut piped: bool) -> io::Result<Staging> {
         let signals = Signals::hold()?;
         let mut builder = tempfile::Builder::new();
