@@ -109,6 +109,6 @@ mod tests {
         let line = format!("IN_TERMINAL=1 '{}' --nocapture a_panic_puts", program.display());
         let text = scratch.terminal(&line, 120, 200).ended();
         assert!(text.contains("\non purpose\nstack backtrace:\n"), "{text}");
-        assert!(text.contains("ferf_browser::mode::tests"), "{text}");
+        assert!(text.contains(module_path!()), "{text}");
     }
 }
