@@ -5,7 +5,7 @@
 use ferf_probe::{Choice, Features, Filter, LineRange, Options, Request, Target};
 
 fn program() -> Target {
-    let options = Options::new(Box::leak(Box::default()), Features::of(None));
+    let options = Options::new(Default::default(), Features::of(None));
     Target::open(&Choice::Program("/probed".into()), &options).unwrap()
 }
 
