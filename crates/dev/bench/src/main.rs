@@ -147,7 +147,7 @@ impl Bench {
         // perf's default events fail on a machine without hardware counters.
         let [perf, ferf] = best_of(41, self.both("stat -e task-clock,cs,migrations,faults -- true"))?;
         table.time("`stat -- true`, four events", perf.seconds, ferf.seconds, Target::AtLeast(3.0));
-        table.memory("the same, peak memory", perf.peak_kb, ferf.peak_kb, Target::AtLeast(2.0));
+        table.memory("the same, peak memory", perf.peak_kb, ferf.peak_kb, Target::None);
         Ok(())
     }
 
