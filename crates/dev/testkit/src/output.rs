@@ -1,6 +1,6 @@
 //! Comparing ferf's output with perf's, allowing only for the differences in `docs/compatibility.md`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::BufRead;
 
 /// Put between the columns with `-t`, because no name holds it.
@@ -48,6 +48,12 @@ fn essence(row: &[&str]) -> String {
     row.iter().map(cell).collect::<Vec<_>>().join(" | ")
 }
 
+/// Whether a row is of an address without a name whose top bit is set.
+fn is_high_address(row: &[&str]) -> bool {
+    let address = row.last().and_then(|cell| u64::from_str_radix(cell.split_once(" 0x")?.1, 16).ok());
+    address.is_some_and(|address| address >> 63 == 1)
+}
+
 /// Checks that perf has each of ferf's rows and folded stacks, in any order, and that it has no more others
 /// than PLT stubs explain. Both reports were made with `-t` [`SEPARATOR`].
 pub fn compare_reports(ferf: &str, perf: &str) -> Result<Agreement, String> {
@@ -62,7 +68,10 @@ pub fn compare_reports(ferf: &str, perf: &str) -> Result<Agreement, String> {
             None => return Err(format!("perf lacks this row: {}", essence(&row))),
         }
     }
-    unmatched.retain(|_, count| *count > 0);
+    // perf can print the row of one such address several times.
+    let may_repeat: HashSet<String> =
+        rows(ferf).iter().filter(|row| is_high_address(row)).map(|row| essence(row)).collect();
+    unmatched.retain(|row, count| *count > 0 && !may_repeat.contains(row));
     let (misnamed, others): (Vec<_>, Vec<_>) = unmatched.into_keys().partition(|row| row.contains("@plt"));
     match others.first().or(misnamed.first().filter(|_| agreement.stubs == 0)) {
         Some(row) => Err(format!("ferf lacks this row: {row}")),
