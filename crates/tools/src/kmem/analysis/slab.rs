@@ -83,7 +83,8 @@ impl Slab {
 
     #[inline]
     pub(super) fn allocate(&mut self, sample: &Traced, callers: Option<&mut Callers>) {
-        let [pointer, address, requested, size] = [0, 1, 2, 3].map(|field| sample.number(field));
+        let (pointer, address) = (sample.number(0), sample.number(1));
+        let (requested, size) = (sample.number(2), sample.number(3));
         if pointer == 0 {
             return;
         }
