@@ -42,6 +42,8 @@ static struct event {
     struct perf_event_mmap_page *page;
 } events[MOST_FILES];
 
+/* The thread that plays the trace outlives the recorder's interest in it, so this event's descriptor is never closed and
+ * its two rings are never unmapped. */
 static int traced = -1, overwrites;
 static char *area;
 
@@ -162,7 +164,6 @@ static void play(const char *name, const char *done) {
 }
 
 static void *hardware(void *unused) {
-    introduce();
     play("trace", "played");
     play("trace.2", "played.2");
     return unused;
@@ -204,6 +205,7 @@ static void *map_area(int fd, size_t len, int protection, void *memory) {
     note("asked", text);
     if (traced < 0) {
         traced = fd, area = memory, overwrites = !(protection & PROT_WRITE);
+        introduce();
         sigset_t all, before;
         pthread_t thread;
         sigfillset(&all);
@@ -236,6 +238,11 @@ void *mmap(void *address, size_t len, int protection, int flags, int fd, off_t o
 
 void *mmap64(void *address, size_t len, int protection, int flags, int fd, off64_t offset) {
     return mmap(address, len, protection, flags, fd, offset);
+}
+
+int munmap(void *address, size_t len) {
+    const int is_played_into = traced >= 0 && (address == area || address == events[traced].page);
+    return is_played_into ? 0 : (int)syscall(SYS_munmap, address, len);
 }
 
 /* SPE is a Neoverse V1's, which has none of the later filters and cannot discard. */
@@ -321,7 +328,7 @@ int close(int fd) {
     if (find(fd)) {
         events[fd].simulated = 0;
     }
-    return (int)syscall(SYS_close, fd);
+    return fd >= 0 && fd == traced ? 0 : (int)syscall(SYS_close, fd);
 }
 
 static int redirect(struct event *event, const struct event *owner) {
