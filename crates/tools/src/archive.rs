@@ -90,7 +90,8 @@ fn archive(cx: &Context, path: &Path, force: bool) -> Result<ExitCode> {
     let name = shown(target.as_os_str().as_encoded_bytes());
     let output = Output::new(&target, Access::Private, &Inputs::default());
     output.and_then(|output| output.write_whole(|file| bundle.write(file))).map_err(|cause| {
-        failure!("cannot write {name}: {cause}")
+        failure!("cannot write {name}")
+            .because(cause)
             .fix("move the recording to another directory, which is writable and has room")
     })?;
     let name = shlex::try_quote(&name).unwrap_or_default();

@@ -71,7 +71,7 @@ fn files(flag: &str, values: &[OsString]) -> Result<Vec<PathBuf>> {
                 continue;
             };
             let text =
-                std::fs::read(&list).map_err(|cause| usage!("--{flag} {}: {cause}", item.display()))?;
+                std::fs::read(&list).map_err(|cause| usage!("--{flag} {}", item.display()).because(cause))?;
             files.extend(split(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text), b'\n'));
         }
     }
@@ -99,7 +99,9 @@ impl Editor<'_> {
 
     fn failed(&self, cause: io::Error) -> Failure {
         let root = self.cache.root().display();
-        failure!("{root}: {cause}").fix("make that cache writable, or name another with `ferf --buildid-dir`")
+        failure!("{root}")
+            .because(cause)
+            .fix("make that cache writable, or name another with `ferf --buildid-dir`")
     }
 
     fn original(&self, path: &Path, fix: &str) -> Result<Original> {
@@ -156,9 +158,9 @@ fn namespace(flags: &Flags) -> Result<Option<PathBuf>> {
     let Some(pid) = flags.target_ns else { return Ok(None) };
     let root = Machine::this().root_of(pid);
     if let Err(cause) = root.metadata() {
-        return Err(
-            failure!("--target-ns {pid}: {cause}").fix("name a running process of yours, or run as root")
-        );
+        return Err(failure!("--target-ns {pid}")
+            .because(cause)
+            .fix("name a running process of yours, or run as root"));
     }
     Ok(Some(root))
 }
@@ -194,7 +196,8 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
         let root = cache.root().display();
         builds::entries(
             &mut text,
-            &entries.map_err(|cause| failure!("cannot list {root}: {cause}").fix("make it readable"))?,
+            &entries
+                .map_err(|cause| failure!("cannot list {root}").because(cause).fix("make it readable"))?,
         );
         return cx.end_with(text);
     }
@@ -206,7 +209,7 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     let mut each = |verb: &str, files: &[PathBuf], act: &dyn Fn(&Path) -> Result<()>| {
         for file in files {
             if let Err(failure) = act(file) {
-                status = failure.of(format!("Couldn't {verb} {}", name(file))).report(cx);
+                status = failure.context(format!("Couldn't {verb} {}", name(file))).report(cx);
             }
         }
     };

@@ -85,7 +85,7 @@ fn main_page(all: &[&Command]) -> String {
 
 fn show_with_man(page: &str) -> Result<ExitCode> {
     let man = std::process::Command::new("man").args(["-l", "-"]).stdin(Stdio::piped()).spawn();
-    let mut man = man.map_err(|cause| failure!("cannot run man: {cause}").fix("leave out --man"))?;
+    let mut man = man.map_err(|cause| failure!("cannot run man").because(cause).fix("leave out --man"))?;
     man.stdin
         .take()
         .map_or(Ok(()), |mut pipe| pipe.write_all(page.as_bytes()))

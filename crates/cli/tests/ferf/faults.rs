@@ -156,7 +156,14 @@ fn with_few_open_files_a_command_works_or_names_the_limit() {
     let scratch = with_calls();
     scratch.ok("ferf record -q -e cpu-clock:u -o x ./calls tree 20");
     let mut wrong = Vec::new();
-    for line in ["stat ./calls tree 1", "record -o y ./calls tree 5", "report -i x", "script -i x"] {
+    for line in [
+        "stat ./calls tree 1",
+        "record -o y ./calls tree 5",
+        "report -i x",
+        "script -i x",
+        "inject -b -i x -o z",
+        "flame --folded -i x -o z",
+    ] {
         for limit in 4..=16 {
             let ran = scratch.run(&format!("ulimit -n {limit}; exec ferf {line}"));
             let whole = ran.status.success() && (ran.out.is_empty() || ran.out.contains("leaf"));

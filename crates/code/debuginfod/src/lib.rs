@@ -10,15 +10,15 @@ mod problem;
 mod settings;
 mod transfer;
 
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use cache::{Cached, ClientCache};
 use ferf_abi::BuildId;
+use ferf_diagnostic::Sink;
 pub use problem::DebuginfodProblem;
 use settings::Settings;
 use transfer::Failure;
@@ -36,8 +36,9 @@ struct Server {
     failed_files: AtomicU32,
 }
 
-#[derive(Debug)]
 pub struct Debuginfod {
+    /// It takes the lines that `DEBUGINFOD_VERBOSE` and `DEBUGINFOD_PROGRESS` ask for.
+    sink: Arc<dyn Sink + Send>,
     servers: Vec<Server>,
     settings: Settings,
     cache: ClientCache,
@@ -49,9 +50,10 @@ pub struct Debuginfod {
 
 impl Debuginfod {
     /// Returns `None` unless the environment names a server.
-    pub fn of_user() -> Option<Debuginfod> {
+    pub fn of_user(sink: Arc<dyn Sink + Send>) -> Option<Debuginfod> {
         let servers = settings::servers(&std::env::var("DEBUGINFOD_URLS").ok()?);
         Some(Debuginfod {
+            sink,
             servers: Some(servers).filter(|servers| !servers.is_empty())?,
             settings: Settings::of_user(),
             cache: ClientCache::of_user()?,
@@ -73,9 +75,13 @@ impl Debuginfod {
         }
     }
 
+    fn say(&self, line: String) {
+        <dyn Sink>::say(&*self.sink, line);
+    }
+
     fn log(&self, line: std::fmt::Arguments) {
         if self.settings.verbose {
-            let _ = writeln!(io::stderr(), "debuginfod: {line}");
+            self.say(format!("debuginfod: {line}"));
         }
     }
 

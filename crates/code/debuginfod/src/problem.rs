@@ -33,11 +33,7 @@ impl From<&DebuginfodProblem> for Diagnostic {
     }
 }
 
-impl From<DebuginfodProblem> for Diagnostic {
-    fn from(cause: DebuginfodProblem) -> Diagnostic {
-        Diagnostic::from(&cause)
-    }
-}
+ferf_diagnostic::into_diagnostic!(DebuginfodProblem);
 
 impl DebuginfodProblem {
     pub fn fix(&self) -> &'static str {

@@ -177,7 +177,7 @@ impl Debuginfod {
             }
             if settings.progress && (ended || shown.is_none_or(|at| at.elapsed() >= Duration::from_secs(1))) {
                 let whole = size.map_or(String::new(), |size| format!(" of {size}"));
-                let _ = writeln!(io::stderr(), "Downloading {url}: {received}{whole} bytes");
+                self.say(format!("Downloading {url}: {received}{whole} bytes"));
                 shown = Some(Instant::now());
             }
             if let Some(file) = partial.take_if(|_| ended) {

@@ -8,6 +8,7 @@
 
 mod expression;
 mod name;
+mod operators;
 mod parser;
 mod printer;
 mod types;

@@ -1,6 +1,6 @@
 //! `<encoding>` and `<name>`.
 
-use crate::expression::operator;
+use crate::operators::operator;
 use crate::parser::{Id, Node, Parser};
 
 /// How much of a function's type is shown.

@@ -47,11 +47,7 @@ impl From<&Missing> for Diagnostic {
     }
 }
 
-impl From<Missing> for Diagnostic {
-    fn from(cause: Missing) -> Diagnostic {
-        Diagnostic::from(&cause)
-    }
-}
+ferf_diagnostic::into_diagnostic!(Missing);
 
 impl Missing {
     /// Returns what would give the object its names.

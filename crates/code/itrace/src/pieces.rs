@@ -8,7 +8,9 @@ use ferf_abi::auxtrace::{BTS_RECORD, Chunk, Format};
 use memchr::memmem;
 
 use crate::Origin;
-use crate::pt::packet::PSB;
+
+/// This is the packet that a decoder of Processor Trace can start at.
+pub(crate) const PSB: [u8; 16] = *b"\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82";
 
 /// What holds a trace.
 pub type Bytes = Arc<dyn Deref<Target = [u8]> + Send + Sync>;

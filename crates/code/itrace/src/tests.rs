@@ -8,7 +8,7 @@ use ferf_abi::{Attr, Encoder, Endian, Kind, Record, SampleLayout};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::pt::packet::PSB;
+use crate::pieces::PSB;
 use crate::{Context, Decoder, Fault, Options, Origin, Queue, World};
 
 const BASE: u64 = 0x1000;

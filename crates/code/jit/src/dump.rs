@@ -49,11 +49,7 @@ impl From<&Unusable> for Diagnostic {
     }
 }
 
-impl From<Unusable> for Diagnostic {
-    fn from(cause: Unusable) -> Diagnostic {
-        Diagnostic::from(&cause)
-    }
-}
+ferf_diagnostic::into_diagnostic!(Unusable);
 
 impl Unusable {
     /// Returns what would give the code its names.

@@ -80,11 +80,7 @@ impl From<&NoCode> for Diagnostic {
     }
 }
 
-impl From<NoCode> for Diagnostic {
-    fn from(cause: NoCode) -> Diagnostic {
-        Diagnostic::from(&cause)
-    }
-}
+ferf_diagnostic::into_diagnostic!(NoCode);
 
 impl NoCode {
     /// Returns what would give the code.

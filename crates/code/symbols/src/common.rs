@@ -55,9 +55,3 @@ impl Common {
             .clone()
     }
 }
-
-impl std::fmt::Debug for Common {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.debug_struct("Common").finish_non_exhaustive()
-    }
-}

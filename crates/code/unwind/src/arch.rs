@@ -1,9 +1,6 @@
 //! What the unwinder needs to know of an architecture. `x86_64.rs` and `aarch64.rs` each fill it in.
 
-use ferf_elf::Elf;
-
 use crate::rule::{Row, Rule};
-use crate::{aarch64, x86_64};
 
 type Inference = fn(&[u8]) -> Option<Row>;
 
@@ -45,29 +42,6 @@ pub struct Arch {
 }
 
 impl Arch {
-    /// Finds an architecture by the name that `uname` gives it.
-    pub fn named(name: &str) -> Option<&'static Arch> {
-        match name {
-            "x86_64" => Some(&x86_64::ARCH),
-            "aarch64" | "arm64" => Some(&aarch64::ARCH),
-            _ => None,
-        }
-    }
-
-    /// Finds an architecture by ELF's number for it.
-    pub fn of_machine(number: u16) -> Option<&'static Arch> {
-        match object::elf::Machine(number) {
-            object::elf::EM_X86_64 => Some(&x86_64::ARCH),
-            object::elf::EM_AARCH64 => Some(&aarch64::ARCH),
-            _ => None,
-        }
-    }
-
-    /// Returns the architecture of a file, if ferf can unwind it.
-    pub fn of_elf(elf: &Elf) -> Option<&'static Arch> {
-        Arch::of_machine(elf.machine64()?)
-    }
-
     pub fn ends_with_call(&self, code: &[u8]) -> bool {
         (self.ends_with_call)(code)
     }

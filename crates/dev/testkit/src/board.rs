@@ -38,7 +38,7 @@ impl Board {
 
     /// Where `.ci/guest/build` leaves the kernel and the initramfs.
     pub(crate) fn images(self) -> PathBuf {
-        crate::needs::installed("guest").join(match self {
+        crate::installed::installed("guest").join(match self {
             Board::Pc | Board::LockedDownPc => "x86_64",
             Board::OldPc => "x86_64-6.1",
             _ => "aarch64",

@@ -8,6 +8,7 @@ pub mod branches;
 pub mod converted;
 mod fabricate;
 mod guest;
+mod installed;
 mod layouts;
 mod named;
 pub mod needs;

@@ -7,6 +7,7 @@ use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::Board;
+pub use crate::installed::installed;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Need {
@@ -62,12 +63,6 @@ pub fn recordings() -> PathBuf {
 /// What each released version wrote, in a directory beside the checkout.
 pub fn released() -> PathBuf {
     recordings().with_file_name("released")
-}
-
-/// What `.ci/runtimes` has installed under that name.
-pub fn installed(name: &str) -> PathBuf {
-    let home = || std::env::home_dir().unwrap_or_default().join(".cache");
-    std::env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from).join("ferf").join(name)
 }
 
 /// The directory with perf 7.3, the tests' oracle, which `.ci/perf` unpacks.

@@ -60,7 +60,10 @@ pub fn compare_reports(ferf: &str, perf: &str) -> Result<Agreement, String> {
     let mut unmatched = HashMap::<String, usize>::new();
     rows(perf).iter().for_each(|row| *unmatched.entry(essence(row)).or_default() += 1);
     let mut agreement = Agreement::default();
+    // perf can print the row of one high address several times.
+    let mut may_repeat = HashSet::new();
     for row in rows(ferf) {
+        may_repeat.extend(is_high_address(&row).then(|| essence(&row)));
         let stub = row.iter().any(|cell| cell.ends_with("@plt"));
         match unmatched.get_mut(&essence(&row)).filter(|count| **count > 0) {
             Some(count) => (*count, agreement.equal) = (*count - 1, agreement.equal + 1),
@@ -68,9 +71,6 @@ pub fn compare_reports(ferf: &str, perf: &str) -> Result<Agreement, String> {
             None => return Err(format!("perf lacks this row: {}", essence(&row))),
         }
     }
-    // perf can print the row of one such address several times.
-    let may_repeat: HashSet<String> =
-        rows(ferf).iter().filter(|row| is_high_address(row)).map(|row| essence(row)).collect();
     unmatched.retain(|row, count| *count > 0 && !may_repeat.contains(row));
     let (misnamed, others): (Vec<_>, Vec<_>) = unmatched.into_keys().partition(|row| row.contains("@plt"));
     match others.first().or(misnamed.first().filter(|_| agreement.stubs == 0)) {

@@ -46,9 +46,11 @@ impl From<&Error> for Diagnostic {
             Error::NotText(path) => {
                 diagnostic!("{} is not a plain text file", path.display()).fix("save the settings as UTF-8")
             }
-            Error::Read { path, cause } => diagnostic!("cannot read {}: {cause}", path.display())
+            Error::Read { path, cause } => diagnostic!("cannot read {}", path.display())
+                .because(cause)
                 .fix("make it readable, or name another file with PERF_CONFIG"),
-            Error::Write { path, cause } => diagnostic!("cannot write {}: {cause}", path.display())
+            Error::Write { path, cause } => diagnostic!("cannot write {}", path.display())
+                .because(cause)
                 .fix("make it and its directory writable, or name another file with PERF_CONFIG"),
         }
     }

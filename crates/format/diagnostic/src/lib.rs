@@ -5,8 +5,9 @@
 
 #![forbid(unsafe_code)]
 
-use std::fmt;
+use std::borrow::Borrow;
 use std::sync::{Mutex, PoisonError};
+use std::{fmt, io};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Diagnostic {
@@ -17,6 +18,8 @@ pub struct Diagnostic {
     pub seen: String,
     /// It is empty if the user can do nothing, or if `what` already says what is expected.
     pub fix: String,
+    /// The system's error number, if a system call's failure is the cause.
+    pub errno: Option<i32>,
 }
 
 /// Makes a [`Diagnostic`] from a format that says what is wrong, as in `diagnostic!("no {name}").fix("add it")`.
@@ -25,16 +28,23 @@ macro_rules! diagnostic {
     ($($format:tt)*) => { $crate::Diagnostic::from(format!($($format)*)) };
 }
 
-/// Makes an error of a type for which `Diagnostic: From<&T>` holds. It then converts by value too, so `?` works, and it
-/// prints as its diagnostic does.
+/// Lets a type for which `Diagnostic: From<&T>` holds convert by value too, so that `?` works.
 #[macro_export]
-macro_rules! error_type {
+macro_rules! into_diagnostic {
     ($name:ty) => {
         impl From<$name> for $crate::Diagnostic {
             fn from(error: $name) -> $crate::Diagnostic {
                 $crate::Diagnostic::from(&error)
             }
         }
+    };
+}
+
+/// Makes such a type an error that also prints as its diagnostic does.
+#[macro_export]
+macro_rules! error_type {
+    ($name:ty) => {
+        $crate::into_diagnostic!($name);
 
         impl std::fmt::Display for $name {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -69,13 +79,19 @@ impl Diagnostic {
         Diagnostic { fix: fix.into(), ..self }
     }
 
+    /// Adds the system's error after what could not be done.
+    pub fn because(self, cause: impl Borrow<io::Error>) -> Diagnostic {
+        let cause = cause.borrow();
+        Diagnostic { what: format!("{}: {cause}", self.what), errno: cause.raw_os_error(), ..self }
+    }
+
     /// Says first what this is the cause of, or where it was found.
-    pub fn of(self, effect: impl fmt::Display) -> Diagnostic {
-        self.after(format_args!("{effect}: "))
+    pub fn context(self, effect: impl fmt::Display) -> Diagnostic {
+        self.prefixed(format_args!("{effect}: "))
     }
 
     /// Puts `words` directly before what is wrong, for a cause that continues a sentence.
-    pub fn after(self, words: impl fmt::Display) -> Diagnostic {
+    pub fn prefixed(self, words: impl fmt::Display) -> Diagnostic {
         Diagnostic { what: format!("{words}{}", self.what), ..self }
     }
 
@@ -86,6 +102,7 @@ impl Diagnostic {
             what: format!("{}, or {}", self.what, other.what),
             seen: if other.seen.is_empty() { self.seen } else { format!("{}; {}", self.seen, other.seen) },
             fix: format!("{}; or else {}", self.fix, other.fix),
+            errno: self.errno.or(other.errno),
         }
     }
 }
@@ -183,7 +200,7 @@ pub struct Log(Mutex<Vec<Message>>);
 
 impl Log {
     /// Returns what `work` has sent to its sink.
-    pub fn of(work: impl FnOnce(&dyn Sink)) -> Vec<Message> {
+    pub fn collect(work: impl FnOnce(&dyn Sink)) -> Vec<Message> {
         let log = Log::default();
         work(&log);
         log.messages()
@@ -206,8 +223,8 @@ mod tests {
 
     #[test]
     fn only_the_parts_that_are_there_get_a_line() {
-        let messages = Log::of(|sink| {
-            sink.warn(diagnostic!("{} is gone", "a").seen("b\nc").fix("d").of("no names"));
+        let messages = Log::collect(|sink| {
+            sink.warn(diagnostic!("{} is gone", "a").seen("b\nc").fix("d").context("no names"));
             sink.say("done");
         });
         assert_eq!(

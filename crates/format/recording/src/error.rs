@@ -22,11 +22,11 @@ ferf_diagnostic::error_type!(Error);
 impl From<&Error> for Diagnostic {
     fn from(error: &Error) -> Diagnostic {
         match error {
-            Error::Open { path, cause } => diagnostic!("failed to open {}: {cause}", path.display()),
+            Error::Open { path, cause } => diagnostic!("failed to open {}", path.display()).because(cause),
             Error::NotOwned(path) => {
                 diagnostic!("File {} not owned by current user or root (use -f to override)", path.display())
             }
-            Error::Read { path, cause } => diagnostic!("cannot read {}: {cause}", path.display()),
+            Error::Read { path, cause } => diagnostic!("cannot read {}", path.display()).because(cause),
             Error::Foreign { path, kind, fix } => {
                 diagnostic!("{} is {kind}, not a perf.data recording", path.display()).fix(*fix)
             }

@@ -1,7 +1,7 @@
 //! One `field:` line, and where its bytes lie in a payload.
 
 use crate::Machine;
-use crate::c::Int;
+use crate::int::Int;
 
 /// A sample's raw bytes.
 #[derive(Clone, Copy)]

@@ -12,6 +12,7 @@
 mod c;
 mod field;
 mod format;
+mod int;
 mod kernel;
 mod machine;
 mod print;

@@ -2,8 +2,8 @@
 
 use ferf_abi::until_nul;
 
-use crate::c::Int;
 use crate::field::{Extent, Payload};
+use crate::int::Int;
 use crate::{Format, Machine};
 
 /// A field that was looked up once.

@@ -35,7 +35,10 @@ pub fn avoid_faults(set: &mut EventSet, caution: FaultPolicy) -> Result<Vec<Diag
         event.attr.pmu > BREAKPOINT && machine.pmu("intel_cqm").is_some_and(|pmu| pmu.id == event.attr.pmu)
     };
     warnings.extend(
-        set.events.iter().find(cqm).map(|event| Facts::explain_cqm().of(format_args!("`{}`", event.name))),
+        set.events
+            .iter()
+            .find(cqm)
+            .map(|event| Facts::explain_cqm().context(format_args!("`{}`", event.name))),
     );
     for fault in &faults {
         // `:P` asks for the highest precision that works.
@@ -47,7 +50,7 @@ pub fn avoid_faults(set: &mut EventSet, caution: FaultPolicy) -> Result<Vec<Diag
         let Some(event) = set.events.iter().find(|event| touches(fault, event)) else { continue };
         match (fault.dangerous, caution) {
             (false, _) | (_, FaultPolicy::OnlyWarn) => {
-                warnings.push(fault.cause.clone().of(format_args!("`{}`", event.name)))
+                warnings.push(fault.cause.clone().context(format_args!("`{}`", event.name)))
             }
             (true, FaultPolicy::Refuse) => {
                 return Err(Error::Dangerous {
@@ -56,7 +59,7 @@ pub fn avoid_faults(set: &mut EventSet, caution: FaultPolicy) -> Result<Vec<Diag
                 });
             }
             (true, FaultPolicy::LeaveOut) => {
-                warnings.push(fault.cause.clone().of("hardware events are left out"));
+                warnings.push(fault.cause.clone().context("hardware events are left out"));
                 set.retain(|event| !touches(fault, event));
             }
         }

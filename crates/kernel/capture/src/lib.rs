@@ -63,20 +63,22 @@ impl From<std::io::Error> for Error {
 impl From<&Error> for Diagnostic {
     fn from(error: &Error) -> Diagnostic {
         match error {
-            Error::Refused { event, cause, .. } => cause.clone().of(format_args!("cannot open `{event}`")),
+            Error::Refused { event, cause, .. } => {
+                cause.clone().context(format_args!("cannot open `{event}`"))
+            }
             Error::Filter { filter, event, cause } => Diagnostic::new(
                 format!("failed to set filter \"{filter}\" on event {event}: {cause}"),
                 "compare the event's fields as in `pid > 1 && comm ~ \"ba*\"`; its `format` file in tracefs lists them",
             ),
-            Error::Dangerous { event, cause } => cause
-                .clone()
-                .of(format_args!("`{event}` can bring this machine down, and is refused without --force")),
+            Error::Dangerous { event, cause } => cause.clone().context(format_args!(
+                "`{event}` can bring this machine down, and is refused without --force"
+            )),
             Error::Ring { kb, cause } => {
-                cause.clone().of(format_args!("cannot map a ring of {kb} KiB for each CPU"))
+                cause.clone().context(format_args!("cannot map a ring of {kb} KiB for each CPU"))
             }
             Error::Target(cause) => cause.clone(),
-            Error::Workload { program, cause } => diagnostic!("cannot run `{program}`: {cause}"),
-            Error::Control(cause) => diagnostic!("cannot control the events: {cause}"),
+            Error::Workload { program, cause } => diagnostic!("cannot run `{program}`").because(cause),
+            Error::Control(cause) => diagnostic!("cannot control the events").because(cause),
         }
     }
 }

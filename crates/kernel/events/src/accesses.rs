@@ -113,6 +113,6 @@ pub fn choices(machine: &Machine, request: &AccessRequest) -> Result<Vec<Choice>
             check_latency(std::slice::from_ref(&pmu)).and_then(|()| of_ibs(machine, &pmu, request))
         }
         Some(MemorySampler::Spe(pmus)) => of_spe(machine, &pmus, request),
-        None => Err(machine.facts().explain_no_memory_sampling().of("cannot sample loads and stores")),
+        None => Err(machine.facts().explain_no_memory_sampling().context("cannot sample loads and stores")),
     }
 }

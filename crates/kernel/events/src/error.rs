@@ -65,5 +65,5 @@ pub(crate) fn unknown<'a, T>(
     advice: impl Into<Diagnostic>,
 ) -> Result<T, Mistake<'a>> {
     let hint = nearest(name, known).map_or(advice.into(), |nearest| diagnostic!("did you mean `{nearest}`?"));
-    mistake(name, hint.of(format_args!("unknown {kind}")))
+    mistake(name, hint.context(format_args!("unknown {kind}")))
 }

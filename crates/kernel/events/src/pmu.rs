@@ -132,7 +132,8 @@ fn by_name<'a>(
         );
     };
     (event.counters, event.usual_period) = (entry.counters, entry.period);
-    let alias = entry.alias().or_else(|why| mistake(name, why.of("its entry in the table is of no use")))?;
+    let alias =
+        entry.alias().or_else(|why| mistake(name, why.context("its entry in the table is of no use")))?;
     expand(machine, pmu, &alias, "the table", typed, event).or_else(|what| mistake(name, what))
 }
 
@@ -144,7 +145,7 @@ fn expand(
     typed: &[Term],
     event: &mut Event,
 ) -> Result<(), Diagnostic> {
-    let broken = |why: Diagnostic| why.of(format_args!("{source} defines it as `{}`", alias.terms));
+    let broken = |why: Diagnostic| why.context(format_args!("{source} defines it as `{}`", alias.terms));
     for term in syntax::terms(&alias.terms).ok_or_else(|| broken("that cannot be read".into()))? {
         if term.value != Some("?") {
             apply(machine, pmu, &term, Purpose::Sampling, event).map_err(|mistake| broken(mistake.cause))?;

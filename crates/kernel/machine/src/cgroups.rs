@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::PathBuf;
 
-use ferf_diagnostic::Diagnostic;
+use ferf_diagnostic::{Diagnostic, diagnostic};
 
 use crate::Machine;
 
@@ -22,10 +22,9 @@ impl Machine {
         let root = self.cgroup_root()?;
         let path = root.join(name.trim_start_matches('/'));
         File::open(&path).map_err(|cause| {
-            Diagnostic::new(
-                format!("cannot open the cgroup {}: {cause}", path.display()),
-                format!("name a directory under {}", root.display()),
-            )
+            diagnostic!("cannot open the cgroup {}", path.display())
+                .because(cause)
+                .fix(format!("name a directory under {}", root.display()))
         })
     }
 

@@ -50,7 +50,7 @@ impl<'a, 'm> Finder<'a, 'm> {
                 found = Err(diagnostic!("{} has no such event", core.name));
             }
         }
-        found.map_err(|why| why.of(format_args!("it needs `{text}`")))
+        found.map_err(|why| why.context(format_args!("it needs `{text}`")))
     }
 
     /// Returns one PMU's event, without a look at the others. Only a core type's PMU stays in its name.
@@ -139,8 +139,9 @@ impl<'b> Binder<'b, '_, '_> {
         if let Some(&step) = self.done.get(definition.name.as_str()) {
             return Ok(step);
         }
-        let expression = expression::parse(&definition.expression)
-            .map_err(|why| why.of(format_args!("the expression of `{}` cannot be read", definition.name)))?;
+        let expression = expression::parse(&definition.expression).map_err(|why| {
+            why.context(format_args!("the expression of `{}` cannot be read", definition.name))
+        })?;
         self.open.push(definition);
         let step = self.expression(&expression, level)?;
         self.open.pop();

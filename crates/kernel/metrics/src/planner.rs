@@ -129,7 +129,7 @@ impl<'a, 'm> Planner<'a, 'm> {
         if self.plan.formulas.iter().any(|formula| formula.name == name && formula.pmu == pmu) {
             return Ok(());
         }
-        let failed = |why: Diagnostic| Error::Machine(why.of(format_args!("cannot count `{name}`")));
+        let failed = |why: Diagnostic| Error::Machine(why.context(format_args!("cannot count `{name}`")));
         let Bound { program, mut events, needed, unknown_latency } = self.bind(definition).map_err(failed)?;
         self.warnings.extend(unknown_latency.map(|event| {
             diagnostic!(
@@ -193,7 +193,7 @@ impl<'a, 'm> Planner<'a, 'm> {
                     "the `power` PMU has no domains on this CPU",
                     "measure with a meter, or through hwmon",
                 );
-                Err(Error::Machine(cause.unwrap_or(none).of("cannot count energy")))
+                Err(Error::Machine(cause.unwrap_or(none).context("cannot count energy")))
             }
             domains => domains.iter().try_for_each(|domain| {
                 let family = self.finder.find(domain, None).map_err(Error::Machine)?;
@@ -212,7 +212,7 @@ impl<'a, 'm> Planner<'a, 'm> {
         match (nearest(name, known), self.event_cache.tables_or_cause()) {
             (Some(nearest), _) => Error::Asked(Diagnostic::new(what, format!("did you mean `{nearest}`?"))),
             (None, Ok(_)) => Error::Asked(Diagnostic::new(what, "see `ferf list metric metricgroup`")),
-            (None, Err(cause)) => Error::Asked(cause.after(format_args!("{what}, and "))),
+            (None, Err(cause)) => Error::Asked(cause.prefixed(format_args!("{what}, and "))),
         }
     }
 
@@ -247,7 +247,7 @@ impl<'a, 'm> Planner<'a, 'm> {
             None => {}
             Some(error) if names.len() == chosen.len() && common.is_empty() => return Err(error),
             Some(Error::Asked(why) | Error::Machine(why)) => {
-                self.warnings.push(why.of(format_args!("`{name}` goes without {}", names.join(", "))));
+                self.warnings.push(why.context(format_args!("`{name}` goes without {}", names.join(", "))));
             }
         }
         Ok(())

@@ -223,14 +223,15 @@ impl Planner<'_, '_> {
                 let cause = self.event_cache.machine.facts().explain_no_topdown();
                 let tables = missing.filter(|_| !self.packer.cores.is_empty());
                 Err(Error::Machine(match tables {
-                    Some(tables) => tables.after(format_args!("{}, and ", cause.what)),
+                    Some(tables) => tables.prefixed(format_args!("{}, and ", cause.what)),
                     None => cause,
                 }))
             }
             max => {
-                let more = missing.map(|cause| cause.after(" More take a table, but ")).unwrap_or_default();
+                let more =
+                    missing.map(|cause| cause.prefixed(" More take a table, but ")).unwrap_or_default();
                 Err(Error::Asked(
-                    more.after(format_args!("Invalid top-down metrics level. The max level is {max}.")),
+                    more.prefixed(format_args!("Invalid top-down metrics level. The max level is {max}.")),
                 ))
             }
         }

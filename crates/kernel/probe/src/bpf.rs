@@ -92,7 +92,7 @@ pub(crate) fn load(path: &Path) -> Result<Vec<(Hook, OwnedFd)>> {
         .and_then(|status| if status.is_file() { Ok(()) } else { Err(io::ErrorKind::InvalidInput.into()) });
     let mut bytes = regular
         .and_then(|()| std::fs::read(path))
-        .map_err(|error| Error::absent(format!("cannot read {shown}: {error}"), COMPILE))?;
+        .map_err(|error| Error::absent(format!("cannot read {shown}"), COMPILE).because(error))?;
     let not_bpf = || Error::invalid(format!("{shown} is not a BPF object"), COMPILE);
     let elf = ElfFile64::<Endianness>::parse(&bytes[..])
         .ok()

@@ -35,6 +35,11 @@ impl Error {
         Error::new(Errno::INVAL, what, fix)
     }
 
+    /// Adds the system's error after what could not be done.
+    pub(crate) fn because(self, cause: io::Error) -> Error {
+        Error { cause: self.cause.because(cause), ..self }
+    }
+
     pub(crate) fn errno_of(error: &io::Error) -> Errno {
         Errno::from_io_error(error).unwrap_or(Errno::IO)
     }

@@ -30,7 +30,7 @@ fn parse(text: &str) -> Result<(Choice, Request, &str)> {
         Some((path, probe)) => (Choice::Program(path.trim().into()), probe),
         None => return Err(wrong("a program's probe needs its path and a place".into())),
     };
-    let mut request = Request::parse(probe).map_err(|why| wrong(why.of("cannot read the probe")))?;
+    let mut request = Request::parse(probe).map_err(|why| wrong(why.context("cannot read the probe")))?;
     if kind.contains("ret") {
         match &mut request.place {
             Place::Function { within: within @ (Within::Entry | Within::Return), .. } => {

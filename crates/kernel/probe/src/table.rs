@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 
-use ferf_diagnostic::Diagnostic;
+use ferf_diagnostic::diagnostic;
 use ferf_machine::{Machine, Tracefs};
 use rustix::io::Errno;
 
@@ -103,7 +103,7 @@ impl Table {
             io::ErrorKind::ReadOnlyFilesystem => "mount tracefs for writing".to_owned(),
             _ => "run as root".to_owned(),
         };
-        let plain = || Diagnostic::new(format!("cannot open {kind}_events in tracefs: {error}"), fix);
+        let plain = || diagnostic!("cannot open {kind}_events in tracefs").because(error).fix(fix);
         Error {
             errno: Error::errno_of(error),
             cause: Machine::this().facts().explain_probes(kind).unwrap_or_else(plain),

@@ -74,9 +74,10 @@ impl Temporary {
         let file = locked.map_err(|error| {
             Error::new(
                 Error::errno_of(&error),
-                format!("cannot lock {LOCKED} in tracefs: {error}"),
+                format!("cannot lock {LOCKED} in tracefs"),
                 "run as root on Linux 3.15 or later, or add the probe with `probe`",
             )
+            .because(error)
         })?;
         Ok(Temporary {
             table,

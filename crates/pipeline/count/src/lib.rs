@@ -73,7 +73,7 @@ impl From<&Error> for Diagnostic {
         match error {
             Error::Capture(cause) => cause.into(),
             Error::Recording(cause) => cause.into(),
-            Error::Counters(cause) => diagnostic!("cannot read or control the counters: {cause}"),
+            Error::Counters(cause) => diagnostic!("cannot read or control the counters").because(cause),
         }
     }
 }

@@ -26,12 +26,14 @@ fn cause(table: &Table, rows: &[&Row], facts: &dyn Fn() -> Facts) -> Option<Diag
         index == row.line.event || (row.line.family && setup.set.events[index].number == row.event.number)
     });
     if let Some(refusal) = family.find_map(|index| setup.refusals[index].clone()) {
-        return Some(refusal.of("not supported"));
+        return Some(refusal.context("not supported"));
     }
     let (what, fix) = match () {
         _ if any(Count::NeverScheduled) => {
             return Some(
-                facts().explain_unscheduled(setup.set.group_of(row.line.event).is_some()).of("not counted"),
+                facts()
+                    .explain_unscheduled(setup.set.group_of(row.line.event).is_some())
+                    .context("not counted"),
             );
         }
         _ if all(Count::Idle) && matches!(row.event.tool, Some(Tool::User | Tool::System)) => (
@@ -43,7 +45,7 @@ fn cause(table: &Table, rows: &[&Row], facts: &dyn Fn() -> Facts) -> Option<Diag
             && rows.iter().all(|row| row.tally.raw == 0) =>
         {
             let effect = if all(Count::Idle) { "not counted" } else { "always 0 in user space" };
-            return Some(ferf_machine::only_in_the_kernel(setup.unprivileged).of(effect));
+            return Some(ferf_machine::only_in_the_kernel(setup.unprivileged).context(effect));
         }
         // One note tells of the missing programs for all events.
         _ if all(Count::Idle) && setup.coverage.is_some() => return None,

@@ -32,15 +32,15 @@ impl From<&Error> for Diagnostic {
         match error {
             Error::Capture(cause) => cause.into(),
             Error::Refused(cause) => cause.clone(),
-            Error::Create { path, cause } => {
-                diagnostic!("cannot create {}: {cause}", path.display()).fix("name another file with -o")
-            }
+            Error::Create { path, cause } => diagnostic!("cannot create {}", path.display())
+                .because(cause)
+                .fix("name another file with -o"),
             Error::Write { path, cause } => diagnostic!(
                 "cannot write to {}: {cause}; what was written before can be read",
                 path.display()
             )
             .fix(write_fix(cause)),
-            Error::Wait(cause) => diagnostic!("cannot wait for events: {cause}"),
+            Error::Wait(cause) => diagnostic!("cannot wait for events").because(cause),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use ferf_abi::attr::pmu;
-use ferf_diagnostic::Diagnostic;
+use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_events::{Event, EventSet};
 use ferf_machine::{Machine, Tracefs};
 use ferf_recording::feature::TracingData;
@@ -27,7 +27,7 @@ pub(crate) fn read(set: &EventSet, machine: &Machine) -> Result<Option<TracingDa
     let tracefs = machine.tracefs()?;
     let text = |path: &str| match tracefs.read(path) {
         Ok(bytes) => Ok(String::from_utf8_lossy(&bytes).into_owned()),
-        Err(cause) => Err(Diagnostic::new(format!("cannot read tracefs's {path}: {cause}"), "run as root")),
+        Err(cause) => Err(diagnostic!("cannot read tracefs's {path}").because(&cause).fix("run as root")),
     };
     let name = |event: &&Event| event.tracepoint.clone().or_else(|| name_of(&tracefs, event.attr.config));
     let names: BTreeSet<(String, String)> = events.iter().filter_map(name).collect();

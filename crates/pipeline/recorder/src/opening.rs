@@ -87,6 +87,7 @@ fn events_without_samples(capture: &Capture) -> Option<Diagnostic> {
     let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
     let unprivileged = capture.fallbacks().contains(&Fallback::UserSpace);
     (!names.is_empty()).then(|| {
-        ferf_machine::only_in_the_kernel(unprivileged).of(format!("{}{more}: no samples", named.join(", ")))
+        ferf_machine::only_in_the_kernel(unprivileged)
+            .context(format!("{}{more}: no samples", named.join(", ")))
     })
 }

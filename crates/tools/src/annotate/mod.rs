@@ -44,14 +44,15 @@ flags! {
             value("--percent-limit <percent>", "leave out functions under this share", values::percentage),
         tui: Option<bool> =
             switch("--tui", "open the browser (the default on a terminal)").setting_to_turn_off("tui.annotate"),
-        stdio: bool = switch("--stdio", "print text, with every instruction's address"),
-        stdio2: bool = switch("--stdio2", "print text as the browser shows it"),
+        stdio: bool = switch("--stdio", "print text, with every instruction's address").only_for(Mode::Text),
+        stdio2: bool = switch("--stdio2", "print text as the browser shows it").only_for(Mode::Text),
         /// It holds `None` for `auto`.
         stdio_color: Option<Option<bool>> =
             value("--stdio-color <mode>", "always, never or auto (the default)", |text| {
                 values::one_of(text, &[("always", Some(true)), ("never", Some(false)), ("auto", None)])
-            }),
-        print_line: bool = switch("-l, --print-line", "also sum the samples up by source line"),
+            }).only_for(Mode::Text),
+        print_line: bool = switch("-l, --print-line", "also sum the samples up by source line")
+            .only_for(Mode::Text),
         full_paths: bool = switch("-P, --full-paths", "give files with their directories"),
         /// The last one counts.
         figures: Vec<Figure> =
@@ -66,9 +67,6 @@ flags! {
         given: GivenFlags = given(),
     }
 }
-
-/// The meaning of these flags is in printed text.
-const FOR_TEXT: &str = "stdio stdio2 stdio-color print-line dump-raw-trace";
 
 pub const COMMAND: Command = Command {
     name: "annotate",
@@ -115,8 +113,7 @@ type Table = (Range<usize>, Vec<Sampled>);
 fn annotate(cx: &Context, flags: &Flags, symbol: Option<&[u8]>) -> Result<ExitCode> {
     let ((options, style), limit) = (settings(flags)?, flags.percent_limit);
     let (dump, quiet, verbose) = (flags.reading.dump_raw_trace, flags.quiet, flags.reading.verbose);
-    let browses =
-        crate::shared::browser::is_wanted(flags.tui, flags.given.find(|flag| flag.is_among(FOR_TEXT)))?;
+    let browses = crate::shared::browser::is_wanted(flags.tui, flags.given.only_for(Mode::Text))?;
     let itrace = flags.reading.itrace(ferf_itrace::Options::profile()).filter(|_| !dump);
     let plan = Plan { ordered: dump, symbols: !dump, progress_bar: !quiet, counts: None, itrace };
     let Some(Reading { mut session, mut filter, bar }) = reading::start(cx, &flags.reading, plan)? else {

@@ -17,6 +17,7 @@ use super::formats::parquet::{self, Destination, Outcome};
 use super::{messages, output};
 use crate::shared::command::Context;
 use crate::shared::failure::{FAILED, Failure, Result, failure, usage};
+use crate::shared::flags::Mode;
 use crate::shared::reading::{self, Reading};
 
 struct Adder<'a> {
@@ -64,7 +65,8 @@ impl Adder<'_> {
             && let Err(cause) = fs::remove_file(input)
         {
             cx.warn(
-                diagnostic!("cannot remove {}: {cause}", input.display())
+                diagnostic!("cannot remove {}", input.display())
+                    .because(cause)
                     .fix("convert as the user who records"),
             );
         }
@@ -90,7 +92,9 @@ impl Adder<'_> {
 fn switched(input: &Path) -> Result<impl Iterator<Item = PathBuf>> {
     let directory = input.parent().unwrap_or(input);
     let entries = fs::read_dir(Path::new(".").join(directory)).map_err(|cause| {
-        failure!("cannot watch {}: {cause}", directory.display()).fix("give -i the name that `record -o` has")
+        failure!("cannot watch {}", directory.display())
+            .because(cause)
+            .fix("give -i the name that `record -o` has")
     })?;
     Ok(entries
         .flatten()
@@ -99,7 +103,7 @@ fn switched(input: &Path) -> Result<impl Iterator<Item = PathBuf>> {
 }
 
 pub fn run(cx: &Context, flags: &Flags, dataset: &Path, walk: Walk) -> Result<ExitCode> {
-    if let Some(flag) = flags.given.find(|flag| flag.is_among(reading::FILTERS)) {
+    if let Some(flag) = flags.given.only_for(Mode::Filtered) {
         return Err(usage!(
             "--{flag} cannot be used with --to-parquet, whose dataset holds whole recordings"
         )

@@ -41,7 +41,7 @@ pub fn failure(path: &Path, cause: io::Error) -> Failure {
         Some(_) => "name another file to write",
         None => "name a place that can be written, and has room",
     };
-    failure!("cannot write {}: {cause}", path.display()).fix(fix)
+    failure!("cannot write {}", path.display()).because(cause).fix(fix)
 }
 
 pub fn stopped(path: &Path, error: Error) -> Failure {

@@ -176,7 +176,7 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
             let file = crate::shared::text::shown(file);
             reading::warnings::collect(cx, explain)
                 .into_iter()
-                .for_each(|warning| cx.warn(warning.of(&file)));
+                .for_each(|warning| cx.warn(warning.context(&file)));
         }
     }
     reading::finish(labels);

@@ -56,7 +56,7 @@ fn report(flags: &Flags) -> Result<DoctorReport> {
     } else {
         File::open(&path).map_err(Into::into).and_then(DoctorReport::read)
     };
-    report.map_err(|why| Failure::from(why).of(format!("cannot read {}", path.display())))
+    report.map_err(|why| Failure::from(why).context(format!("cannot read {}", path.display())))
 }
 
 fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {

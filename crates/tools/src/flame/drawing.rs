@@ -75,7 +75,7 @@ impl Drawing {
         }
         let shown: Vec<usize> = paired.into_iter().flatten().collect();
         let warnings = base.warnings(sink, &shown, self.verbose);
-        self.warnings.extend(warnings.into_iter().map(|warning| warning.of(format!("in {name}"))));
+        self.warnings.extend(warnings.into_iter().map(|warning| warning.context(format!("in {name}"))));
         self.base = Some(name);
         Ok(())
     }

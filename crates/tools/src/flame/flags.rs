@@ -17,11 +17,12 @@ flags! {
         folded: bool = switch("--folded", "write a line for each stack (default name: flame.folded)"),
         diff: Option<PathBuf> = raw("--diff <base>", "colour what has changed since this recording"),
         keep: Option<PathBuf> =
-            raw("--keep <file>", "keep what is recorded in this file, for -i, --diff or `ferf report`"),
+            raw("--keep <file>", "keep what is recorded in this file, for -i, --diff or `ferf report`")
+                .only_for(Mode::Live),
         title: Option<OsString> = raw("--title <text>", "the heading (default: the program)"),
         show_arguments: bool = recorded_command::show_arguments(),
         record: record::Flags = shared()
-            + only_for_recording()
+            + only_for_recording().only_for(Mode::Live)
             + pick_as("-g", "record call chains (the default)")
             + settings("record.build-id record.aio").preset(whole_stacks),
         reading: reading::Flags = pick("time ignore-vmlinux kallsyms symfs demangle max-stack inline")
@@ -53,7 +54,7 @@ fn shared() -> Table<record::Flags> {
         + pick_as("-v, --verbose", "print each event's attr, and which objects have symbols")
 }
 
-pub fn only_for_recording() -> Table<record::Flags> {
+fn only_for_recording() -> Table<record::Flags> {
     pick(
         "uid cgroup filter all-user all-kernel control freq count user-callchains \
              kernel-callchains off-cpu clockid delay mmap-pages compression-level max-size \

@@ -7,10 +7,10 @@ use ferf_recorder::{Destination, End};
 use ferf_recording::{Input, Recording};
 
 use super::Flags;
-use super::flags::only_for_recording;
 use crate::record;
 use crate::shared::command::Context;
 use crate::shared::failure::{Describe, Result, failure, usage};
+use crate::shared::flags::Mode;
 use crate::shared::outputs;
 
 /// Whether the flags name something to record, and not a recording.
@@ -38,8 +38,7 @@ pub fn is_asked_for(flags: &Flags) -> Result<bool> {
     {
         return Ok(true);
     }
-    let idle = only_for_recording().flags();
-    match flags.given.find(|name| name.is("keep") || idle.iter().any(|flag| flag.name == name)) {
+    match flags.given.only_for(Mode::Live) {
         Some(long) => {
             Err(usage!("--{long} is for recording, and there is nothing to record").fix(if long == "count" {
                 "choose commands with --comms"

@@ -6,7 +6,7 @@ use ferf_recording::{Event, Recording};
 use ferf_samples::{Fleet, Options, Unresolved, Walk};
 
 use super::analysis::{self, Sampler, Timeline};
-use crate::shared::failure::{Describe, Result, usage};
+use crate::shared::failure::{Result, failure, usage};
 use crate::shared::reading::selection::Selection;
 use crate::shared::reading::{Readings, fleet, warnings};
 
@@ -39,7 +39,8 @@ impl Source {
     pub fn join(Readings { sessions, names, filter, bar: _bar }: Readings, walk: Walk) -> Result<Source> {
         let (mut fleet, query) = (
             Fleet::new(sessions),
-            analysis::query(filter, Walk { audit: true, ..walk }).describe("cannot read the profile")?,
+            analysis::query(filter, Walk { audit: true, ..walk })
+                .map_err(|error| failure!("cannot read the profile: {error}"))?,
         );
         let (mut joiner, mut timeline) = (Joiner::new(&query), Timeline::default());
         let (mut unresolved, mut samples) = (Vec::new(), Vec::new());

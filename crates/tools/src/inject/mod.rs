@@ -112,7 +112,7 @@ fn tell(cx: &Context, notice: Notice, verbose: bool, kept: &mut Vec<Object>) {
         Notice::Flaw(flaw) => cx.warn(flaw),
         Notice::Dump { dump, files, directory } => {
             if let Some(trouble) = runtimes::trouble(dump) {
-                cx.warn(trouble.of(text(&dump.path)));
+                cx.warn(trouble.context(text(&dump.path)));
             }
             if verbose {
                 cx.say(format!("{}: wrote {files} files to {}", text(&dump.path), directory.display()));

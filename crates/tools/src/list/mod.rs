@@ -140,7 +140,7 @@ fn entries(
             Ok(entries) => all.extend(entries),
             Err(cause) if wanted.kinds.len() == 1 => return Err(cause.into()),
 
-            Err(cause) => sink.warn(cause.of("tracepoints are left out")),
+            Err(cause) => sink.warn(cause.context("tracepoints are left out")),
         }
     }
     all.retain(|entry| {

@@ -114,7 +114,7 @@ fn show(cx: &Context, flags: &ReportFlags) -> Result<ExitCode> {
 fn list(cx: &Context, flags: &ReportFlags) -> Result<ExitCode> {
     const APPLY: &str = "type phys-data data-page-size cpu dump-raw-samples field-separator hide-unresolved \
         input force verbose kallsyms symfs vmlinux time stdio";
-    if let Some(flag) = flags.report.given.find(|flag| !flag.is_among(APPLY)) {
+    if let Some(flag) = flags.report.given.find(|given| given.on && !given.name.is_among(APPLY)) {
         return Err(usage!("--{flag} has no effect with -D").fix("leave it out, or use `ferf script`"));
     }
     let itrace = Some(ferf_itrace::Options::accesses());

@@ -90,7 +90,9 @@ fn target(spelling: &'static str, help: &'static str, choice: fn(PathBuf) -> Cho
 
 fn root_of(pid: &str) -> Result<PathBuf, Diagnostic> {
     let root = PathBuf::from(format!("/proc/{}/root", values::integer::<u32>(pid)?));
-    root.read_dir().map(|_| root).map_err(|error| diagnostic!("cannot see that process's files: {error}"))
+    root.read_dir()
+        .map(|_| root)
+        .map_err(|error| diagnostic!("cannot see that process's files").because(error))
 }
 
 impl Placed {
@@ -159,7 +161,7 @@ pub fn requests(flags: &Flags, kind: Kind) -> Result<Vec<(Choice, String, Reques
             (Placed::Target(next), _) => (current, is_unused) = (next, true),
             (_, Some(probe)) => {
                 let request =
-                    probe.parse(|text| Request::parse(text).map_err(|why| why.of("Semantic error")))?;
+                    probe.parse(|text| Request::parse(text).map_err(|why| why.context("Semantic error")))?;
                 all.push((current.clone(), probe.text.clone(), request));
                 is_unused = false;
             }

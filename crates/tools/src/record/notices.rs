@@ -20,17 +20,18 @@ pub fn tell(sink: &dyn Sink, notice: Notice, quiet: bool, verbose: bool) {
         }
         Notice::RateCapped { asked, max } => {
             let cause = Machine::this().facts().explain_sample_rate(asked);
-            sink.warn(cause.of(format!("sampling at {max} Hz, and not {asked} Hz")));
+            sink.warn(cause.context(format!("sampling at {max} Hz, and not {asked} Hz")));
         }
         Notice::KernelHidden => {
             let machine = Machine::this();
             let cause =
                 machine.kernel_symbols().and_then(|symbols| machine.facts().explain_kernel_symbols(symbols));
             const EFFECT: &str = "kernel samples will have no names";
-            sink.warn(cause.map_or(EFFECT.into(), |cause| cause.of(EFFECT)));
+            sink.warn(cause.map_or(EFFECT.into(), |cause| cause.context(EFFECT)));
         }
         Notice::Unnamed(cause) => sink.warn(
-            diagnostic!("the recording is whole, but its names could not be added: {cause}")
+            diagnostic!("the recording is whole, but its names could not be added")
+                .because(cause)
                 .fix("read it before its programs change, and make room for the next one"),
         ),
         Notice::Missed(cause) => sink.warn(cause),

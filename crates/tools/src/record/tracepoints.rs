@@ -39,7 +39,8 @@ pub fn inherits(flag: Name) -> Result<bool> {
 impl Tracepoints<'_> {
     /// Records these, and then the events that were typed.
     pub fn record(&self, cx: &Context, mut flags: Flags) -> Result<ExitCode> {
-        let tracefs = Machine::this().tracefs().map_err(|cause| cause.of("cannot list the tracepoints"))?;
+        let tracefs =
+            Machine::this().tracefs().map_err(|cause| cause.context("cannot list the tracepoints"))?;
         let (system, present, mut events) = (self.system, tracefs.events(self.system), Vec::new());
         for wanted in self.names.split_whitespace() {
             match wanted

@@ -11,12 +11,10 @@ use super::browser::{Report, Subject};
 use super::{Flags, Settings};
 use crate::annotate::browser::AnnotateSettings;
 use crate::shared::failure::Result;
-
-/// The meaning of these flags is in printed text.
-const FOR_TEXT: &str = "stdio stdio-color json stats dump-raw-trace header header-only field-separator";
+use crate::shared::flags::Mode;
 
 pub fn wants_browser(flags: &Flags) -> Result<bool> {
-    crate::shared::browser::is_wanted(flags.tui, flags.given.find(|flag| flag.is_among(FOR_TEXT)))
+    crate::shared::browser::is_wanted(flags.tui, flags.given.only_for(Mode::Text))
 }
 
 /// A recording that comes through a pipe gets text, as in perf, unless `--tui` is given.

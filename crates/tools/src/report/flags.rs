@@ -16,15 +16,16 @@ flags! {
     pub struct Flags {
         reading: reading::Flags = all(),
         annotation: style::Flags = all(),
-        stdio: bool = switch("--stdio", "print text (the default unless the output is a terminal)"),
+        stdio: bool = switch("--stdio", "print text (the default unless the output is a terminal)")
+            .only_for(Mode::Text),
         tui: Option<bool> =
             switch("--tui", "open the browser (the default on a terminal)").setting_to_turn_off("tui.report"),
         stdio_color: Option<()> = value("--stdio-color <mode>", "never (the only mode so far)", |text| {
-            values::one_of(text, &[("never", ())]).map_err(|why| why.of("this text has no colours yet"))
-        }),
-        json: bool = switch("--json", "print JSON"),
+            values::one_of(text, &[("never", ())]).map_err(|why| why.context("this text has no colours yet"))
+        }).only_for(Mode::Text),
+        json: bool = switch("--json", "print JSON").only_for(Mode::Text),
         quiet: bool = switch("-q, --quiet", "print no comments and no warnings"),
-        stats: bool = switch("--stats", "count the records by type"),
+        stats: bool = switch("--stats", "count the records by type").only_for(Mode::Text),
         sort: Option<Unparsed> = unparsed(
             "-s, --sort <key[,key...]>",
             format!("group and sort by these (default: comm,dso,symbol; a leading + adds to that)\n{}", super::keys::help()),
@@ -76,7 +77,7 @@ flags! {
         exclude_other: bool = switch("-x, --exclude-other", "only samples that have a parent"),
         hide_unresolved: bool = switch("-U, --hide-unresolved", "only code that has a symbol"),
         field_separator: Option<OsString> =
-            raw("-t, --field-separator <separator>", "put this between the columns"),
+            raw("-t, --field-separator <separator>", "put this between the columns").only_for(Mode::Text),
         column_widths: Option<Vec<u16>> =
             value("-w, --column-widths <width[,width...]>", "fix the columns' widths", values::integers),
         time_quantum: Option<u64> =

@@ -27,7 +27,7 @@ pub use settings::{Request, Settings, plain_query};
 
 use crate::shared::command::{Command, Context, Run};
 use crate::shared::dump::Dump;
-use crate::shared::failure::{Describe, Result};
+use crate::shared::failure::{Describe, Result, failure};
 use crate::shared::reading::{self, Plan, Readings, fleet, warnings};
 use crate::shared::terminal;
 use crate::shared::text::shown;
@@ -57,7 +57,7 @@ pub const STACK_SIZE: usize = 64 << 20;
 /// Runs `work` and its workers on threads of [`STACK_SIZE`].
 pub fn with_large_stacks(work: impl FnOnce() -> Result<ExitCode> + Send) -> Result<ExitCode> {
     let threads = rayon::ThreadPoolBuilder::new().stack_size(STACK_SIZE).build();
-    threads.describe("cannot start threads")?.install(work)
+    threads.map_err(|error| failure!("cannot start threads: {error}"))?.install(work)
 }
 
 pub fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
@@ -107,7 +107,7 @@ fn report(cx: &Context, flags: &Flags) -> Result<ExitCode> {
         });
     };
     let shown = if browser {
-        let warnings = Log::of(warn);
+        let warnings = Log::collect(warn);
         let shown = browse::show(
             flags,
             (&fleet, &profile, &labels),

@@ -41,7 +41,7 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     replay::plan(&mut text, &Calibration::measure(), &parts);
     cx.print(text)?;
     let player = Player::new(parts).map_err(|NoThread { started, needed, cause }| {
-        failure!("only {started} of the {needed} threads could start: {cause}").fix(
+        failure!("only {started} of the {needed} threads could start").because(cause).fix(
             "raise `ulimit -u` or `ulimit -v`, the cgroup's pids.max, kernel.threads-max or kernel.pid_max",
         )
     })?;

@@ -1,6 +1,8 @@
 //! Why a subcommand has ended early, and the exit status that goes with that.
 
+use std::borrow::Borrow;
 use std::fmt::Display;
+use std::io;
 use std::process::ExitCode;
 
 use ferf_diagnostic::{Diagnostic, Level, Message, Sink, diagnostic};
@@ -59,16 +61,21 @@ impl Failure {
         Failure { diagnostic: self.diagnostic.fix(fix), ..self }
     }
 
+    /// Adds the system's error after what could not be done.
+    pub fn because(self, cause: impl Borrow<io::Error>) -> Failure {
+        Failure { diagnostic: self.diagnostic.because(cause), ..self }
+    }
+
     /// Says first what this is the cause of, or where it was found.
-    pub fn of(self, effect: impl Display) -> Failure {
-        Failure { diagnostic: self.diagnostic.of(effect), ..self }
+    pub fn context(self, effect: impl Display) -> Failure {
+        Failure { diagnostic: self.diagnostic.context(effect), ..self }
     }
 
     /// Tells the user, and returns the status to end with.
     pub fn report(self, sink: &dyn Sink) -> ExitCode {
         let mut diagnostic = self.diagnostic;
         // Whatever ferf was opening, this has one fix.
-        if diagnostic.what.contains(&std::io::Error::from_raw_os_error(libc::EMFILE).to_string()) {
+        if diagnostic.errno == Some(libc::EMFILE) {
             diagnostic = Diagnostic::new(diagnostic.what, "raise `ulimit -n`");
         }
         sink.emit(Message { level: self.level, diagnostic });
@@ -76,14 +83,14 @@ impl Failure {
     }
 }
 
-/// Turns an error of the system or of a library into a failure, by saying what could not be done.
+/// Turns an error of the system into a failure, by saying what could not be done.
 pub trait Describe<T> {
     fn describe(self, what: impl Display) -> Result<T>;
 }
 
-impl<T, E: Display> Describe<T> for Result<T, E> {
+impl<T, E: Into<io::Error>> Describe<T> for Result<T, E> {
     fn describe(self, what: impl Display) -> Result<T> {
-        self.map_err(|cause| failure!("{what}: {cause}"))
+        self.map_err(|cause| failure!("{what}").because(cause.into()))
     }
 }
 

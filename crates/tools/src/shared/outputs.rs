@@ -25,10 +25,10 @@ pub fn inputs<'a>(files: impl IntoIterator<Item = &'a PathBuf>, command: &[OsStr
 
 /// The failure to open the file that `flag` names.
 pub fn not_created(path: &Path, flag: &str, cause: std::io::Error) -> Failure {
-    failure!("cannot create {}: {cause}", path.display()).fix(format!("name another file with {flag}"))
+    failure!("cannot create {}", path.display()).because(cause).fix(format!("name another file with {flag}"))
 }
 
 /// The failure to write the whole of such a file.
 pub fn not_written(path: &Path, flag: &str, cause: std::io::Error) -> Failure {
-    failure!("cannot write {}: {cause}", path.display()).fix(format!("name another file with {flag}"))
+    failure!("cannot write {}", path.display()).because(cause).fix(format!("name another file with {flag}"))
 }

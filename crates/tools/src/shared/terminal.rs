@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use ferf_diagnostic::{Message, Sink};
 use rustix::fs::FileType;
@@ -16,7 +16,11 @@ pub const CANNOT_WRITE: &str = "cannot write to standard output";
 
 /// Writes results to standard output or a pager, and messages to standard error. Dropping it waits for the pager.
 #[derive(Default)]
-pub struct Terminal(Mutex<State>);
+pub struct Terminal(Arc<Streams>);
+
+/// The part that other threads can keep as their sink.
+#[derive(Default)]
+struct Streams(Mutex<State>);
 
 #[derive(Default)]
 struct State {
@@ -26,18 +30,34 @@ struct State {
     withheld: String,
 }
 
-impl Terminal {
+impl Streams {
     fn state(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn say_laid_out(&self, text: &str) {
+        let mut state = self.state();
+        if state.pager.is_some() && io::stderr().is_terminal() {
+            state.withheld += text;
+        } else {
+            let _ = io::stderr().write_all(text.as_bytes());
+        }
+    }
+}
+
+impl Terminal {
+    /// Returns a sink for work that owns what it uses.
+    pub fn sink(&self) -> Arc<dyn Sink + Send> {
+        self.0.clone()
+    }
+
     /// The pager starts with the first result, if that goes to a terminal.
     pub fn use_pager(&self, wanted: bool) {
-        self.state().wants_pager = wanted;
+        self.0.state().wants_pager = wanted;
     }
 
     pub fn stdout(&self) -> Result<File> {
-        let mut state = self.state();
+        let mut state = self.0.state();
         if state.pager.is_none() && state.wants_pager && io::stdout().is_terminal() {
             state.pager = Pager::start();
         }
@@ -52,16 +72,17 @@ impl Terminal {
     }
 
     pub fn say_laid_out(&self, text: &str) {
-        let mut state = self.state();
-        if state.pager.is_some() && io::stderr().is_terminal() {
-            state.withheld += text;
-        } else {
-            let _ = io::stderr().write_all(text.as_bytes());
-        }
+        self.0.say_laid_out(text);
     }
 }
 
 impl Sink for Terminal {
+    fn emit(&self, message: Message) {
+        self.0.emit(message);
+    }
+}
+
+impl Sink for Streams {
     /// A message may quote a recording, so it cannot steer the terminal.
     fn emit(&self, message: Message) {
         self.say_laid_out(&message.to_string().lines().map(|line| shown(line) + "\n").collect::<String>());
@@ -70,7 +91,7 @@ impl Sink for Terminal {
 
 impl Drop for Terminal {
     fn drop(&mut self) {
-        let State { pager, withheld, .. } = std::mem::take(&mut *self.state());
+        let State { pager, withheld, .. } = std::mem::take(&mut *self.0.state());
         pager.into_iter().for_each(Pager::wait);
         self.say_laid_out(&withheld);
     }

@@ -59,7 +59,7 @@ impl Source for Directory {
         path.is_file()
             .then(|| std::fs::read(&path))
             .transpose()
-            .map_err(|error| diagnostic!("{}: {error}", path.display()))
+            .map_err(|error| diagnostic!("{}", path.display()).because(error))
     }
 
     fn list(&self, path: &str) -> Result<Vec<String>, Diagnostic> {
@@ -70,7 +70,7 @@ impl Source for Directory {
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
                 Ok(Vec::new())
             }
-            Err(error) => Err(diagnostic!("{path}: {error}")),
+            Err(error) => Err(diagnostic!("{path}").because(error)),
         }
     }
 }

@@ -72,7 +72,8 @@ pub fn follow(
                         let unresolved = report::unresolved_in(&snapshot.profile, query);
                         report::warn_about_samples(sink, flags, session, unresolved, query)
                     };
-                    (warnings, warned) = ([notices.messages(), Log::of(warn)].concat(), Some(Instant::now()));
+                    (warnings, warned) =
+                        ([notices.messages(), Log::collect(warn)].concat(), Some(Instant::now()));
                 }
                 // A command that could not be started has no table.
                 if !session.has_ended() || session.tally().samples() > 0 {

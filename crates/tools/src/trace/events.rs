@@ -15,9 +15,10 @@ use crate::shared::watching::EventFlag;
 
 /// The two tracepoints of all syscalls, by the name that this kernel has for them.
 pub fn syscall_events(machine: &Machine) -> Result<String> {
-    let tracefs = machine.tracefs().map_err(|cause| cause.of("cannot trace syscalls"))?;
+    let tracefs = machine.tracefs().map_err(|cause| cause.context("cannot trace syscalls"))?;
     for system in ["raw_syscalls", "syscalls"] {
-        if tracefs.id(system, "sys_enter").map_err(|cause| cause.of("cannot trace syscalls"))?.is_some() {
+        if tracefs.id(system, "sys_enter").map_err(|cause| cause.context("cannot trace syscalls"))?.is_some()
+        {
             return Ok(format!("{system}:sys_enter,{system}:sys_exit"));
         }
     }

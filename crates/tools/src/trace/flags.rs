@@ -24,16 +24,18 @@ pub struct Faults {
 
 flags! {
     pub struct Flags {
-        record: record::Flags = pick("no-inherit").without_letters()
+        record: record::Flags = pick("no-inherit").without_letters().only_for(Mode::Live)
             + pick_as("-a, --all-cpus", "trace everything on every CPU (the default without a command)")
             + pick_as("-C, --cpu <cpu>", "trace these CPUs, such as 0,2-3")
             + pick_as("-p, --pid <pid[,pid...]>", "trace these running processes")
             + pick_as("-t, --tid <tid[,tid...]>", "trace these running threads")
-            + pick_as("-u, --uid <user>", "trace this user's processes")
-            + pick_as("-G, --cgroup <name>", "with -a or -C: trace only this cgroup")
-            + pick_as("-D, --delay <ms>", "start tracing after this long")
+            + pick_as("-u, --uid <user>", "trace this user's processes").only_for(Mode::Live)
+            + pick_as("-G, --cgroup <name>", "with -a or -C: trace only this cgroup").only_for(Mode::Live)
+            + pick_as("-D, --delay <ms>", "start tracing after this long").only_for(Mode::Live)
             + pick_as("-m, --mmap-pages <pages>", "the size of each CPU's ring, in pages or with a unit")
-            + pick_as("--call-graph <fp[,depth]|dwarf[,bytes]|unwind[,bytes]>", "show each line's call chain"),
+                .only_for(Mode::Live)
+            + pick_as("--call-graph <fp[,depth]|dwarf[,bytes]|unwind[,bytes]>", "show each line's call chain")
+                .only_for(Mode::Live),
         reading: reading::Flags = pick("force")
             + pick_as("-i, --input <file>", "read this recording, or - for standard input")
             + pick_as("-v, --verbose", "print each event's attr, and say which processes are left out")
@@ -48,7 +50,7 @@ flags! {
             "--filter <filter>",
             "keep only the matching hits of the tracepoints of the -e before it",
             |text| Ok(EventFlag::Filter(text.to_owned())),
-        ),
+        ).only_for(Mode::Live),
         filter_pids: Option<Vec<i32>> =
             value("--filter-pids <pid[,pid...]>", "leave out these processes", watching::ids),
         syscalls: Option<bool> =
@@ -68,13 +70,15 @@ flags! {
         errno_summary: bool = switch("--errno-summary", "count each errno in the table"),
         sched: bool = switch("--sched", "add each thread's time on a CPU to the table"),
         strings: Option<bool> =
-            switch("--strings", "copy the strings and addresses that arguments point at (the default)"),
+            switch("--strings", "copy the strings and addresses that arguments point at (the default)")
+                .only_for(Mode::Live),
         string_limit: Option<u32> =
             value("--string-limit <bytes>", "also show this much of the data that is read and written", |text| {
                 values::integer(text).ok().filter(|&bytes| bytes <= 4096).ok_or("expected 0 to 4096".into())
-            }),
+            }).only_for(Mode::Live),
         kernel_syscall_graph: bool =
-            switch("--kernel-syscall-graph", "keep the kernel's frames in a syscall's call chain"),
+            switch("--kernel-syscall-graph", "keep the kernel's frames in a syscall's call chain")
+                .only_for(Mode::Live),
         min_stack: Option<usize> = value(
             "--min-stack <n>",
             "show only what has n frames or more; implies --call-graph dwarf",

@@ -9,12 +9,11 @@ use super::show::{Source, TraceSettings};
 use super::{Flags, choice};
 use crate::shared::command::Context;
 use crate::shared::failure::{Result, failure, usage};
+use crate::shared::flags::Mode;
 use crate::shared::reading;
 
 pub fn run(cx: &Context, flags: &Flags) -> Result<()> {
-    let live =
-        "uid cgroup no-inherit delay mmap-pages call-graph filter strings string-limit kernel-syscall-graph";
-    if let Some(flag) = flags.given.find_either_form(|flag| flag.is_among(live)) {
+    if let Some(flag) = flags.given.find(|given| given.only_for == Some(Mode::Live)) {
         return Err(usage!("--{flag} is for a live trace, and cannot be used with -i"));
     }
     let watch = &flags.record.watch;

@@ -4,9 +4,9 @@ use ferf_abi::auxtrace::{Synthetic, taken};
 use ferf_disassembly::Transfer;
 
 use super::Setup;
-use super::packet::{Ip, PSB, Packet};
+use super::packet::{Ip, Packet};
 use super::walk::{MISMATCH, Stop, Until, WalkError, Walker};
-use crate::pieces::Piece;
+use crate::pieces::{PSB, Piece};
 use crate::step::{Fault, INTERRUPTED, What, Workspace};
 use crate::{Origin, is_kernel};
 

@@ -1,7 +1,6 @@
 //! From bytes to packets.
 
-/// The packet that a decoder can start at.
-pub(crate) const PSB: [u8; 16] = *b"\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82";
+use crate::pieces::PSB;
 
 /// An address, without what it shares with the last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

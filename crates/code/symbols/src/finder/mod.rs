@@ -24,7 +24,7 @@ use crate::Object;
 const DEBUG: &str = "/usr/lib/debug";
 
 /// Where to look for symbols, and how to spell them.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Search {
     /// The recorded machine's root directory, if it is not this one's.
     pub symfs: Option<PathBuf>,

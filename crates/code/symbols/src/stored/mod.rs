@@ -1,12 +1,11 @@
 //! The names that a finished recording holds, so that it needs none of the files that it mapped.
 //!
-//! The recorder asks a [`crate::Symbolizer`] about each place that samples hit, and a [`NameWriter`] keeps the
+//! The recorder asks a [`crate::Symbolizer`] about each place that samples hit, and a [`crate::NameWriter`] keeps the
 //! answers. A reader gives each object its [`StoredObject`], which is asked first. Only what that lacks, such as a source
 //! line or a function that never ran, comes from the object's file.
 
 mod content;
 pub(crate) mod schema;
-mod writer;
 
 use std::io::Read;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -19,7 +18,6 @@ use foldhash::HashMap;
 use prost::Message;
 pub use schema::CodeLog;
 use schema::{Kind, Symbols};
-pub use writer::{NameWriter, Usage};
 
 use crate::Source;
 
@@ -36,14 +34,14 @@ pub struct StoredNames {
 /// What objects with the same names have in common, besides their path.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Build {
-    kind: Kind,
+    pub kind: Kind,
     pub id: Option<BuildId>,
-    anchor: u64,
+    pub anchor: u64,
 }
 
 impl Build {
     /// Also returns the path that the object's names are stored under.
-    fn of<'a>(source: &Source, path: &'a [u8], id: Option<BuildId>) -> Option<(Build, &'a [u8])> {
+    pub fn of<'a>(source: &Source, path: &'a [u8], id: Option<BuildId>) -> Option<(Build, &'a [u8])> {
         let (kind, anchor) = match source {
             Source::File => (Kind::File, 0),
             Source::Vdso => (Kind::Vdso, 0),

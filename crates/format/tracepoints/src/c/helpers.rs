@@ -1,25 +1,10 @@
 //! The functions that the kernel's tracing headers give to print formats.
 
-use super::operators::{Operator, binary, cast, int};
+use super::folding::{binary, cast, int};
+use super::operators::Operator;
 use super::parser::Parser;
 use super::token::Token;
 use super::{Int, Memory, Number, Result, Table, Text, Unsupported, Value};
-
-/// Names that the kernel leaves in print formats, and whose values never change. It resolves most others
-/// itself since Linux 4.1.
-pub(super) fn constant(name: &str) -> Option<i32> {
-    const SOFTIRQS: [&str; 10] =
-        ["HI", "TIMER", "NET_TX", "NET_RX", "BLOCK", "BLOCK_IOPOLL", "TASKLET", "SCHED", "HRTIMER", "RCU"];
-    match name {
-        "false" | "NULL" => Some(0),
-        "true" => Some(1),
-        _ => SOFTIRQS
-            .iter()
-            .zip(0..)
-            .find(|(known, _)| name.strip_suffix("_SOFTIRQ") == Some(known))
-            .map(|(_, value)| value),
-    }
-}
 
 impl Parser<'_> {
     pub(super) fn call(&mut self, name: &str) -> Result<Value> {

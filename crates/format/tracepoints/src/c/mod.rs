@@ -1,14 +1,15 @@
 //! The part of C that print formats are written in: from text to trees that a payload gives values to.
 
+mod constants;
+mod folding;
 mod helpers;
-mod int;
 mod operators;
 mod parser;
 mod statements;
 mod token;
 mod tree;
 
-pub(crate) use int::Int;
+use crate::int::Int;
 pub(crate) use parser::Parser;
 pub(crate) use token::unescape;
 pub(crate) use tree::{Memory, Number, Table, Text, Value};

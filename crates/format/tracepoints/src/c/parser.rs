@@ -2,9 +2,10 @@
 
 use ferf_abi::printable;
 
-use super::operators::{Operator, binary, cast, choice, int, load};
+use super::folding::{binary, cast, choice, int, load};
+use super::operators::Operator;
 use super::token::{Token, tokens, unescape};
-use super::{Int, Memory, Number, Result, Text, Unsupported, Value, helpers};
+use super::{Int, Memory, Number, Result, Text, Unsupported, Value, constants};
 use crate::field::Extent;
 use crate::{Field, Machine, limits};
 
@@ -200,7 +201,7 @@ impl<'a> Parser<'a> {
             (Token::Word(name), Token::Mark("(")) => self.call(name)?,
             (Token::Word(name), _) => match self.locals.iter().rfind(|(known, ..)| *known == name).cloned() {
                 Some((_, value, operations)) => self.spend(operations).map(|()| value)?,
-                None => helpers::constant(name).map_or(Value::Number(Number::Unknown, Int::INT), int),
+                None => constants::constant(name).map_or(Value::Number(Number::Unknown, Int::INT), int),
             },
             _ => return Err(Unsupported::Syntax),
         };

@@ -4,8 +4,9 @@ use super::Piece;
 use super::conversion::{Conversion, Subject};
 use super::number::Radix;
 use crate::Field;
-use crate::c::{Int, Memory, Number, Text};
+use crate::c::{Memory, Number, Text};
 use crate::field::Shape;
+use crate::int::Int;
 
 /// Returns the word after `name=` or `name:` in the template. A string with spaces in it stays whole.
 pub(super) fn labelled(field: &Field, pieces: &[Piece]) -> Option<Vec<Piece>> {

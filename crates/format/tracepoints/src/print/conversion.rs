@@ -4,8 +4,9 @@ use ferf_abi::printable;
 
 use super::number::{Radix, Style, digits, hex};
 use super::pointer::Pointee;
-use crate::c::{Int, Memory, Number, Result, Text, Value};
+use crate::c::{Memory, Number, Result, Text, Value};
 use crate::field::Payload;
+use crate::int::Int;
 use crate::{Kernel, Machine, Unsupported, limits};
 
 #[derive(Clone, Debug)]

@@ -4,8 +4,8 @@ use std::io::Write;
 use std::net::Ipv6Addr;
 
 use super::number::{Radix, digits, hex, list};
-use crate::c::Int;
 use crate::field::Payload;
+use crate::int::Int;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Pointee {

@@ -10,7 +10,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use ferf_diagnostic::Diagnostic;
+use ferf_diagnostic::{Diagnostic, diagnostic};
 use rustix::io::Errno;
 
 pub(super) fn directories(parent: &Path) -> Vec<PathBuf> {
@@ -97,7 +97,7 @@ impl<'a> Turn<'a> {
         let status = Some(status.trim()).filter(|status| !["", "ok"].contains(status));
         Diagnostic {
             seen: status.map_or(String::new(), |status| format!("info/last_cmd_status says `{status}`")),
-            ..Diagnostic::new(format!("cannot {what}: {error}"), fix)
+            ..diagnostic!("cannot {what}").because(error).fix(fix)
         }
     }
 

@@ -72,7 +72,7 @@ struct Copier<'a> {
 
 fn unwritable(path: &Path, error: std::io::Error) -> InstallError {
     let fix = format!("make it writable, or name another directory in {}", places::VARIABLE);
-    InstallError::Destination(Diagnostic::new(format!("cannot write in {}: {error}", path.display()), fix))
+    InstallError::Destination(diagnostic!("cannot write in {}", path.display()).because(&error).fix(fix))
 }
 
 impl Copier<'_> {

@@ -15,7 +15,7 @@ use super::{Missing, Tables, event, metric, places};
 const MAX_METRICS: usize = 5000;
 
 fn broken(path: &Path, why: Diagnostic) -> Missing {
-    let cause = why.of(format_args!("cannot read the table {}", path.display()));
+    let cause = why.context(format_args!("cannot read the table {}", path.display()));
     Missing { cause: cause.fix("remove it, or replace it by running `ferf tables install`"), broken: true }
 }
 

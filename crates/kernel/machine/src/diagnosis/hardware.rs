@@ -155,7 +155,7 @@ impl Facts {
     pub(super) fn explain_no_sampling(&self) -> Diagnostic {
         let what = "the PMU counts but cannot sample";
         if self.lacks_pmu_interrupt() {
-            return no_interrupt("its node has no `interrupts`".to_owned()).of(what);
+            return no_interrupt("its node has no `interrupts`".to_owned()).context(what);
         }
         let seen = self
             .logged(&["sampling events not supported", "no APIC", "no hardware sampling"])
@@ -189,7 +189,7 @@ impl Facts {
                 "the kernel refuses this event, and has `ibs_op`",
                 "as root, use `cycles:p` without `u` or `k`, and on older kernels with -a",
             ),
-            Some(cause) if !offered => cause.of(what),
+            Some(cause) if !offered => cause.context(what),
             _ => {
                 Diagnostic::diagnosed("no-precise", what, "the kernel refuses that level for this event", fix)
             }

@@ -48,10 +48,10 @@ impl Facts {
                 if hardware && (self.core_pmu().is_none() || refusal.errno == Errno::NODEV) =>
             {
                 match self.explain_no_pmu() {
-                    cause if branches => cause.of("this machine has no PMU to record branches with"),
+                    cause if branches => cause.context("this machine has no PMU to record branches with"),
                     cause if samples => {
                         Diagnostic { fix: cause.fix.clone() + "; or use `-e cpu-clock`", ..cause }
-                            .of("this machine has no hardware counter for it")
+                            .context("this machine has no hardware counter for it")
                     }
                     cause => cause,
                 }

@@ -69,10 +69,10 @@ impl Facts {
     pub fn explain_tracer(&self, tracer: Tracer, refusal: &Refusal) -> Diagnostic {
         match (refusal.errno, tracer, self.explain_paranoia(1)) {
             (Errno::ACCESS, Tracer::BranchTraceStore, Some(cause)) => {
-                cause.of("the Branch Trace Store shows kernel addresses even for user space")
+                cause.context("the Branch Trace Store shows kernel addresses even for user space")
             }
             (Errno::ACCESS, Tracer::Spe, Some(cause)) if refusal.attr.config & SPE_PHYSICAL != 0 => {
-                cause.of("pa_enable and pct_enable show physical addresses and times")
+                cause.context("pa_enable and pct_enable show physical addresses and times")
             }
             (Errno::BUSY, ..) => Diagnostic::diagnosed(
                 "tracer-held",

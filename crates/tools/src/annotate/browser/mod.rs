@@ -63,8 +63,9 @@ impl<'a> Subject<'a> {
         why: &NoCode,
     ) -> Result<(), BrowserExit> {
         let (name, path) = (self.resolver.symbol_name(object, symbol), &self.resolver.object(object).path);
-        let text =
-            ferf_diagnostic::Diagnostic::new(shown(why.to_string()), why.fix()).of(shown(path)).to_string();
+        let text = ferf_diagnostic::Diagnostic::new(shown(why.to_string()), why.fix())
+            .context(shown(path))
+            .to_string();
         screen.read(&format!("Cannot annotate {}", shown(name)), &text)
     }
 

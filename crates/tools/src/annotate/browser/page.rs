@@ -259,7 +259,8 @@ impl<'a> Page<'a> {
         let warning = |(file, cause, fix): (&std::path::Path, _, _)| {
             format!(
                 "warning: {}\n",
-                ferf_diagnostic::Diagnostic::new(cause, fix).of(shown(file.as_os_str().as_encoded_bytes()))
+                ferf_diagnostic::Diagnostic::new(cause, fix)
+                    .context(shown(file.as_os_str().as_encoded_bytes()))
             )
         };
         let text: String = self.annotation.notes.iter().map(cause_and_fix).map(warning).collect();

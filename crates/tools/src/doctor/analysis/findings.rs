@@ -163,7 +163,7 @@ fn resources(facts: &Facts) -> Vec<Finding> {
             files.map_or("any number".to_owned(), |max| format!("up to {max}")),
             files
                 .filter(|&max| max < Facts::files_for(events) as u64)
-                .map(|_| facts.explain_open_files(events).of("for `stat -a -ddd`")),
+                .map(|_| facts.explain_open_files(events).context("for `stat -a -ddd`")),
         ),
         graded(
             "sample rate",

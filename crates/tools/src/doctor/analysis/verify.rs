@@ -182,7 +182,7 @@ impl Work {
             fault.dangerous && parser.set.events.iter().any(|event| (fault.touches)(&event.attr, ""))
         };
         if let Some(fault) = faults.iter().find(touches) {
-            return Err(fault.cause.clone().of("not without --force"));
+            return Err(fault.cause.clone().context("not without --force"));
         }
         let target = Target {
             tasks: Tasks::Threads(vec![rustix::thread::gettid().as_raw_nonzero().get()]),

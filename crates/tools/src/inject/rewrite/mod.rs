@@ -83,12 +83,14 @@ impl From<&Error> for Diagnostic {
         match error {
             Error::Input(cause) => cause.into(),
             Error::Create { path, cause } => {
-                diagnostic!("cannot write {}: {cause}", path.display()).fix("name another file with -o")
+                diagnostic!("cannot write {}", path.display()).because(cause).fix("name another file with -o")
             }
-            Error::Write { path, cause } => diagnostic!("cannot write {}: {cause}", path.display())
+            Error::Write { path, cause } => diagnostic!("cannot write {}", path.display())
+                .because(cause)
                 .fix("name a file with -o in a directory that has room and is writable"),
             Error::Spool { cause } => {
-                diagnostic!("cannot keep the piped recording in {}: {cause}", std::env::temp_dir().display())
+                diagnostic!("cannot keep the piped recording in {}", std::env::temp_dir().display())
+                    .because(cause)
                     .fix("set TMPDIR to a directory that has room")
             }
             Error::HardwareTrace => Diagnostic::new(

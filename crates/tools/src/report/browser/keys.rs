@@ -34,6 +34,30 @@ const KEYS: &[(&str, &str)] = &[
 ];
 
 impl Page<'_> {
+    /// Shows the page and obeys keys until one ends it.
+    pub fn run(mut self, screen: &mut Screen) -> Result<Next, BrowserExit> {
+        loop {
+            if let Some(outcome) = flame::run(&mut self, screen)? {
+                return Ok(Next::Return(outcome));
+            }
+            let room = self.show(screen)?;
+            let next = match self.key(screen)? {
+                Ok(Some(key)) if self.report.cursor.obey(key, self.outline.entries.len(), room) => None,
+                Ok(Some(key)) => self.obey(key, screen)?,
+                Ok(None) => None,
+                Err(outcome) => {
+                    let at = self.report.cursor.at;
+                    let followed = self.selected().and_then(|entry| entry.fold);
+                    self.report.followed = followed.filter(|&(_, open)| open || at > 0).map(|(id, _)| id);
+                    Some(Next::Return(outcome))
+                }
+            };
+            if let Some(next) = next {
+                return Ok(next);
+            }
+        }
+    }
+
     pub fn annotate(&mut self, frame: Option<FrameId>, screen: &mut Screen) -> Result<(), BrowserExit> {
         let symbol = frame.map(|frame| self.subject.profile.frame(frame).symbol());
         self.note = match symbol {

@@ -9,7 +9,7 @@ use foldhash::HashSet;
 
 use super::outline::{Entry, Item, Outline};
 use super::zoom::Zoom;
-use super::{Outcome, Report, Subject, flame, lines};
+use super::{Outcome, Report, Subject, lines};
 use crate::report::text::{Columns, Style, about};
 use crate::shared::browser::line::{Line, Look};
 use crate::shared::browser::screen::{BrowserExit, Key, Screen, View};
@@ -63,29 +63,6 @@ impl<'a> Page<'a> {
         }
     }
 
-    pub fn run(mut self, screen: &mut Screen) -> Result<Next, BrowserExit> {
-        loop {
-            if let Some(outcome) = flame::run(&mut self, screen)? {
-                return Ok(Next::Return(outcome));
-            }
-            let room = self.show(screen)?;
-            let next = match self.key(screen)? {
-                Ok(Some(key)) if self.report.cursor.obey(key, self.outline.entries.len(), room) => None,
-                Ok(Some(key)) => self.obey(key, screen)?,
-                Ok(None) => None,
-                Err(outcome) => {
-                    let at = self.report.cursor.at;
-                    let followed = self.selected().and_then(|entry| entry.fold);
-                    self.report.followed = followed.filter(|&(_, open)| open || at > 0).map(|(id, _)| id);
-                    Some(Next::Return(outcome))
-                }
-            };
-            if let Some(next) = next {
-                return Ok(next);
-            }
-        }
-    }
-
     /// The next key, or else what a live caller has to see to.
     pub fn key(&mut self, screen: &mut Screen) -> Result<Result<Option<Key>, Outcome>, BrowserExit> {
         let live = self.subject.live.as_ref();
@@ -134,7 +111,7 @@ impl<'a> Page<'a> {
     }
 
     /// Returns how many entries there is room for.
-    fn show(&mut self, screen: &mut Screen) -> io::Result<usize> {
+    pub fn show(&mut self, screen: &mut Screen) -> io::Result<usize> {
         let mut lines = vec![self.title()];
         let shift = self.report.cursor.shift;
         lines.extend((!self.report.no_headers).then(|| lines::header(&self.columns).shifted(shift)));

@@ -37,7 +37,7 @@ pub fn is_wanted(tui: Option<bool>, for_text: Option<&str>) -> Result<bool> {
 pub fn open(pages: impl FnOnce(&mut Screen) -> Result<(), BrowserExit>) -> Result<()> {
     match Screen::open().map_err(BrowserExit::Failed).and_then(|mut screen| pages(&mut screen)) {
         Err(BrowserExit::Failed(cause)) => {
-            Err(failure!("cannot use the terminal: {cause}").fix("ask for text with --stdio"))
+            Err(failure!("cannot use the terminal").because(cause).fix("ask for text with --stdio"))
         }
         Ok(()) | Err(BrowserExit::Quit) => Ok(()),
     }

@@ -77,7 +77,11 @@ impl<'a> Context<'a> {
 
     /// Returns where files are looked for if no flag says.
     pub fn search(&self) -> Search {
-        Search { cache: self.cache.clone(), debuginfod: Debuginfod::of_user(), ..Search::default() }
+        Search {
+            cache: self.cache.clone(),
+            debuginfod: Debuginfod::of_user(self.terminal.sink()),
+            ..Search::default()
+        }
     }
 
     /// Returns standard output or the pager, without a line buffer.

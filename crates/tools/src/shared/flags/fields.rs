@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use ferf_config::Setting;
 use ferf_diagnostic::Diagnostic;
 
-use super::flag::{Flag, Given, Name};
+use super::flag::{Flag, Given, Mode, Name};
 use super::table::Table;
 use crate::shared::failure::{Failure, Result};
 
@@ -124,7 +124,7 @@ impl Unparsed {
 
     /// A mistake in the value is named with its flag.
     pub fn parse<V>(&self, parse: impl FnOnce(&str) -> Result<V, Diagnostic>) -> Result<V> {
-        parse(&self.text).map_err(|why| Failure::usage(why.of(format!("{} '{}'", self.flag, self.text))))
+        parse(&self.text).map_err(|why| Failure::usage(why.context(format!("{} '{}'", self.flag, self.text))))
     }
 }
 
@@ -219,14 +219,14 @@ pub fn operands() -> Table<Vec<OsString>> {
 pub struct GivenFlags(Vec<Given>);
 
 impl GivenFlags {
-    /// Returns the long name of the first flag that is on and `is_wrong`.
-    pub fn find(&self, is_wrong: impl Fn(Name) -> bool) -> Option<&'static str> {
-        self.0.iter().find(|given| given.on && is_wrong(given.name)).map(|given| given.name.long)
+    /// Returns the long name of the first flag that is on and is only for `mode`.
+    pub fn only_for(&self, mode: Mode) -> Option<&'static str> {
+        self.find(|given| given.on && given.only_for == Some(mode))
     }
 
-    /// The same for either form of a flag.
-    pub fn find_either_form(&self, is_wrong: impl Fn(Name) -> bool) -> Option<&'static str> {
-        self.0.iter().find(|given| is_wrong(given.name)).map(|given| given.name.long)
+    /// Returns the long name of the first use, in either form, that `is_wrong`.
+    pub fn find(&self, is_wrong: impl Fn(&Given) -> bool) -> Option<&'static str> {
+        self.0.iter().find(|given| is_wrong(given)).map(|given| given.name.long)
     }
 }
 

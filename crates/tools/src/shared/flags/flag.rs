@@ -50,6 +50,17 @@ impl fmt::Display for Name {
     }
 }
 
+/// A way to run a subcommand. A flag that is only for one is refused where it would have no effect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// The result is printed, and no browser opens.
+    Text,
+    /// Something is measured now, and no recording is read.
+    Live,
+    /// Only some of a recording's samples count.
+    Filtered,
+}
+
 #[derive(Clone, Debug)]
 pub struct Flag {
     pub name: Name,
@@ -59,6 +70,7 @@ pub struct Flag {
     pub setting: Option<&'static str>,
     /// It can stand only before the name of a nested subcommand, so that one's help does not list it.
     pub is_only_inherited: bool,
+    pub only_for: Option<Mode>,
 }
 
 impl Flag {
@@ -74,9 +86,21 @@ impl Flag {
             .or(between("[=<", ">]").map(Takes::Joined))
             .or(between(" [<", ">]").map(Takes::Maybe))
             .unwrap_or(Takes::Nothing);
-        let flag = Flag { name: Name { short, long }, takes, help, setting: None, is_only_inherited: false };
+        let flag = Flag {
+            name: Name { short, long },
+            takes,
+            help,
+            setting: None,
+            is_only_inherited: false,
+            only_for: None,
+        };
         debug_assert_eq!(flag.names() + &flag.value(), spelling);
         flag
+    }
+
+    /// Makes one use of it.
+    pub(super) fn given(&self, on: bool, values: Vec<OsString>) -> Given {
+        Given { name: self.name, only_for: self.only_for, on, values }
     }
 
     /// Returns its spellings, such as `-F, --freq`.
@@ -104,6 +128,7 @@ impl Flag {
 #[derive(Clone, Debug)]
 pub struct Given {
     pub name: Name,
+    pub only_for: Option<Mode>,
     /// It is `false` for the `--no-` form.
     pub on: bool,
     /// Only a flag that takes several has more than one.

@@ -22,7 +22,7 @@ mod parse;
 mod table;
 
 pub use fields::{Declinable, Spelled, Unparsed};
-pub use flag::{Flag, Given, Name, Takes};
+pub use flag::{Flag, Given, Mode, Name, Takes};
 pub use parse::{Grammar, Operands, Parsed};
 pub use table::{FlagSet, Table, warn_ignored};
 
@@ -32,6 +32,7 @@ pub mod prelude {
         Declinable, GivenFlags, Spelled, Unparsed, constant, custom, given, operands, raw, setting, spelled,
         switch, text, unparsed, unparsed_setting, value,
     };
+    pub use super::flag::Mode;
     pub(crate) use super::flags;
     pub use super::table::{Table, all, pick, pick_as, rest, settings};
 }

@@ -74,7 +74,7 @@ impl Grammar {
     /// Makes a use of one of the flags, for a subcommand whose operands stand for that.
     pub fn give(&self, long: &str, value: OsString) -> Given {
         let flag = self.flags.iter().find(|flag| flag.name.is(long)).expect("the subcommand has this flag");
-        Given { name: flag.name, on: true, values: vec![value] }
+        flag.given(true, vec![value])
     }
 
     /// Puts a flag that stood before the subcommand's name after those in `inherited`.
@@ -88,8 +88,8 @@ impl Grammar {
 
     /// Returns `None` when the words ask for help.
     pub fn parse(&self, words: &[OsString]) -> Result<Option<Parsed>> {
-        let present = self.own_flags().map(|flag| Known { name: flag.name, takes: Some(flag.takes) });
-        let known = present.chain(self.absent.iter().map(|&name| Known { name, takes: None })).collect();
+        let present = self.own_flags().map(|flag| Known { name: flag.name, flag: Some(flag) });
+        let known = present.chain(self.absent.iter().map(|&name| Known { name, flag: None })).collect();
         let mut parser =
             Parser { command: self.command, known, words: words.iter().peekable(), given: Vec::new() };
         let (mut operands, mixed) = (Vec::new(), matches!(self.operands, Operands::AmongFlags(_)));
@@ -114,15 +114,15 @@ impl Grammar {
 
 /// A flag of perf's or of ferf's.
 #[derive(Clone, Copy)]
-struct Known {
+struct Known<'a> {
     name: Name,
     /// It is `None` if ferf lacks the flag.
-    takes: Option<Takes>,
+    flag: Option<&'a Flag>,
 }
 
 struct Parser<'a> {
     command: &'static str,
-    known: Vec<Known>,
+    known: Vec<Known<'a>>,
     words: Peekable<std::slice::Iter<'a, OsString>>,
     given: Vec<Given>,
 }
@@ -172,11 +172,7 @@ impl Parser<'_> {
             [(spelling, false, _)] if joined.is_some() => Err(usage!("--{spelling} takes no value")),
             [(_, false, known)] => {
                 // Turning off what ferf lacks asks for what it does anyway.
-                self.given.extend(known.takes.map(|_| Given {
-                    name: known.name,
-                    on: false,
-                    values: Vec::new(),
-                }));
+                self.given.extend(known.flag.map(|flag| flag.given(false, Vec::new())));
                 Ok(())
             }
             [(_, true, known)] => self.take(*known, joined),
@@ -199,7 +195,7 @@ impl Parser<'_> {
             let Some(&known) = self.known.iter().find(|known| known.name.short == Some(letter)) else {
                 return Err(usage!("unknown switch `{letter}'").fix(self.see_help()));
             };
-            if known.takes.is_some_and(|takes| takes != Takes::Nothing) {
+            if known.flag.is_some_and(|flag| flag.takes != Takes::Nothing) {
                 return self.take(known, Some(rest).filter(|rest| !rest.is_empty()));
             }
             self.take(known, None)?;
@@ -210,11 +206,11 @@ impl Parser<'_> {
 
     fn take(&mut self, known: Known, joined: Option<&[u8]>) -> Result<()> {
         let name = known.name;
-        let Some(takes) = known.takes else {
+        let Some(flag) = known.flag else {
             return Err(usage!("`{} {name}` is a flag of perf's that ferf does not have yet", self.command)
                 .fix("leave it out, or use perf for this"));
         };
-        let value = match (takes, joined) {
+        let value = match (flag.takes, joined) {
             (Takes::Nothing, Some(_)) => return Err(usage!("{name} takes no value")),
             (_, Some(value)) => Some(OsStr::from_bytes(value).to_owned()),
             (Takes::Value(what) | Takes::Several(what), None) => {
@@ -224,10 +220,10 @@ impl Parser<'_> {
             (Takes::Nothing | Takes::Joined(_), None) => None,
         };
         let mut values = Vec::from_iter(value);
-        if let Takes::Several(_) = takes {
+        if let Takes::Several(_) = flag.takes {
             values.extend(std::iter::from_fn(|| self.words.next_if(|word| !is_flag(word)).cloned()));
         }
-        self.given.push(Given { name, on: true, values });
+        self.given.push(flag.given(true, values));
         Ok(())
     }
 

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use ferf_config::{Config, Setting};
 use ferf_diagnostic::{Diagnostic, Sink};
 
-use super::flag::{Flag, Given, Takes};
+use super::flag::{Flag, Given, Mode, Takes};
 use super::parse::Parsed;
 use crate::shared::failure::{Failure, Result};
 use crate::shared::values;
@@ -83,7 +83,7 @@ pub fn pick<T: FlagSet>(names: &str) -> Table<T> {
 pub fn pick_as<T: FlagSet>(spelling: &'static str, help: impl Into<Cow<'static, str>>) -> Table<T> {
     let flag = Flag::new(spelling, help.into());
     let mut table = pick(if flag.name.long.is_empty() { &spelling[1..] } else { flag.name.long });
-    table.entries[0].flag = flag;
+    table.entries[0].flag = Flag { only_for: table.entries[0].flag.only_for, ..flag };
     table
 }
 
@@ -96,7 +96,9 @@ pub fn settings<T: FlagSet>(keys: &str) -> Table<T> {
 
 /// A value that makes no sense to ferf may make sense to perf, so it is no reason to fail.
 pub fn warn_ignored(sink: &dyn Sink, setting: &Setting, why: Diagnostic) {
-    sink.warn(why.of(format!("ignoring {setting}")).fix("change it with `ferf config`, or remove that line"));
+    sink.warn(
+        why.context(format!("ignoring {setting}")).fix("change it with `ferf config`, or remove that line"),
+    );
 }
 
 impl<T: 'static> Table<T> {
@@ -132,12 +134,12 @@ impl<T: 'static> Table<T> {
     fn with_setting(mut self, key: &'static str, has_effect: fn(&Given) -> bool) -> Self {
         let entry = self.entries.last_mut().expect("a setting follows its flag");
         entry.flag.setting = Some(key);
-        let (name, takes, apply) = (entry.flag.name, entry.flag.takes, entry.apply.clone());
+        let (flag, apply) = (entry.flag.clone(), entry.apply.clone());
         self + Table::of_setting(key, move |target, setting| {
             let text = setting.text();
-            let given = match takes {
-                Takes::Nothing => Given { name, on: values::boolean(&text)?, values: Vec::new() },
-                _ => Given { name, on: true, values: vec![text.into()] },
+            let given = match flag.takes {
+                Takes::Nothing => flag.given(values::boolean(&text)?, Vec::new()),
+                _ => flag.given(true, vec![text.into()]),
             };
             if has_effect(&given) { apply(target, &given) } else { Ok(()) }
         })
@@ -162,6 +164,12 @@ impl<T: 'static> Table<T> {
     /// Lets these flags stand only before the name of the nested subcommand that they are declared for.
     pub fn only_inherited(mut self) -> Self {
         self.entries.iter_mut().for_each(|entry| entry.flag.is_only_inherited = true);
+        self
+    }
+
+    /// Marks these flags as having a meaning only in one mode.
+    pub fn only_for(mut self, mode: Mode) -> Self {
+        self.entries.iter_mut().for_each(|entry| entry.flag.only_for = Some(mode));
         self
     }
 
@@ -212,7 +220,7 @@ impl<T: 'static> Table<T> {
             let entry = self.entries.iter().find(|entry| entry.flag.name.is_same_flag(given.name));
             let apply = &entry.expect("the words were parsed with these flags").apply;
             apply(target, given).map_err(|why| {
-                Failure::usage(why.of(format!("{} '{}'", given.name, given.value().display())))
+                Failure::usage(why.context(format!("{} '{}'", given.name, given.value().display())))
             })?;
         }
         Ok(())

@@ -24,7 +24,7 @@ pub fn names(text: &str) -> Result<Vec<Vec<u8>>, Diagnostic> {
         match item.trim().strip_prefix("file://") {
             Some(path) => {
                 let listed = std::fs::read_to_string(path)
-                    .map_err(|cause| diagnostic!("cannot read {path}: {cause}"))?;
+                    .map_err(|cause| diagnostic!("cannot read {path}").because(cause))?;
                 names.extend(
                     listed
                         .trim_start_matches('\u{feff}')

@@ -25,9 +25,11 @@ flags! {
         ),
         force: bool = switch("-f, --force", "read a recording that belongs to another user"),
         verbose: bool = switch("-v, --verbose", "also say which objects have symbols"),
-        dump_raw_trace: bool = switch("-D, --dump-raw-trace", "print every record, as bytes and in words"),
-        header: bool = switch("--header", "print what the recording says about itself first"),
-        header_only: bool = switch("--header-only", "print only that"),
+        dump_raw_trace: bool = switch("-D, --dump-raw-trace", "print every record, as bytes and in words")
+            .only_for(Mode::Text),
+        header: bool = switch("--header", "print what the recording says about itself first")
+            .only_for(Mode::Text),
+        header_only: bool = switch("--header-only", "print only that").only_for(Mode::Text),
         show_info: bool = switch("-I, --show-info", "add the machine's topology to the header"),
         vmlinux: Option<PathBuf> =
             raw("-k, --vmlinux <file>", "take the kernel's symbols from this ELF file"),
@@ -59,23 +61,25 @@ flags! {
             |text| (!text.is_empty()).then(|| ferf_itrace::Options::parse(text)).transpose(),
         ),
         comms: Option<Vec<Vec<u8>>> =
-            value("-c, --comms <comm[,comm...]>", "only these commands (file://PATH lists one a line)", names),
-        dsos: Option<Vec<Vec<u8>>> = value("-d, --dsos <dso[,dso...]>", "only these objects", names),
+            value("-c, --comms <comm[,comm...]>", "only these commands (file://PATH lists one a line)", names)
+                .only_for(Mode::Filtered),
+        dsos: Option<Vec<Vec<u8>>> = value("-d, --dsos <dso[,dso...]>", "only these objects", names)
+            .only_for(Mode::Filtered),
         symbols: Option<Vec<Vec<u8>>> =
-            value("-S, --symbols <symbol[,symbol...]>", "only these symbols", names),
-        cpu: Option<Vec<u32>> = value("-C, --cpu <cpu>", "only these CPUs, such as 0,2-3", values::cpus),
-        pid: Option<Vec<i32>> = value("--pid <pid[,pid...]>", "only these processes", values::integers),
-        tid: Option<Vec<i32>> = value("--tid <tid[,tid...]>", "only these threads", values::integers),
+            value("-S, --symbols <symbol[,symbol...]>", "only these symbols", names).only_for(Mode::Filtered),
+        cpu: Option<Vec<u32>> = value("-C, --cpu <cpu>", "only these CPUs, such as 0,2-3", values::cpus)
+            .only_for(Mode::Filtered),
+        pid: Option<Vec<i32>> = value("--pid <pid[,pid...]>", "only these processes", values::integers)
+            .only_for(Mode::Filtered),
+        tid: Option<Vec<i32>> = value("--tid <tid[,tid...]>", "only these threads", values::integers)
+            .only_for(Mode::Filtered),
         time: Option<Spelled<Times>> = value(
             "--time <start,stop>",
             "only these times, in seconds, or slices such as 10%/2 and 0%-10%",
             spelled(time::parse),
-        ),
+        ).only_for(Mode::Filtered),
     }
 }
-
-/// The names of the flags that select samples.
-pub const FILTERS: &str = "comms cpu symbols pid tid time dsos";
 
 /// Declares `-i` and `-f`, for a tool that reads only one recording.
 pub fn one_input() -> Table<Flags> {

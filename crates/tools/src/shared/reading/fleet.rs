@@ -74,7 +74,7 @@ pub fn start_several(cx: &Context, flags: &Flags, selection: Selection, plan: Pl
         let search = ferf_symbols::Search { common: Some(common.clone()), ..super::search(cx, flags)? };
         let options = Options { search, progress: Arc::clone(&progress), ..plan.options(flags) };
         let session = Session::start(recording, options)?;
-        selection.check(&session).map_err(|error| error.of(path.display()))?;
+        selection.check(&session).map_err(|error| error.context(path.display()))?;
         sessions.push(session);
     }
     let offsets = sessions.iter().map(|session| session.recording().metadata.wall_offset());
@@ -122,7 +122,7 @@ pub fn warn_about_each(sink: &dyn Sink, names: &[String], mut warn: impl FnMut(&
     }
     for (warning, name, others) in said {
         let others = if others == 0 { String::new() } else { format!(" and {others} more") };
-        sink.warn(warning.of(format!("in {name}{others}")));
+        sink.warn(warning.context(format!("in {name}{others}")));
     }
 }
 

@@ -20,7 +20,7 @@ use ferf_recording::{Input, Recording};
 use ferf_samples::{Filter, Options, Print, Session, Stopped};
 use ferf_symbols::{Cache, Search};
 pub use filter::names;
-pub use flags::{FILTERS, Flags, one_input};
+pub use flags::{Flags, one_input};
 pub use fleet::{Readings, start_all};
 pub use wording::listed;
 
@@ -39,7 +39,7 @@ pub fn open(flags: &Flags) -> Result<Recording> {
 fn open_input(flags: &Flags, input: &Input, fix: &str) -> Result<Recording> {
     match Recording::open(input, flags.force) {
         Err(ferf_recording::Error::Open { path, cause }) if cause.kind() == std::io::ErrorKind::NotFound => {
-            Err(failure!("failed to open {}: {cause}", path.display()).fix(fix))
+            Err(failure!("failed to open {}", path.display()).because(cause).fix(fix))
         }
         opened => Ok(opened?),
     }
@@ -47,7 +47,7 @@ fn open_input(flags: &Flags, input: &Input, fix: &str) -> Result<Recording> {
 
 fn existing(flag: &str, path: &Option<PathBuf>) -> Result<Option<PathBuf>> {
     match path.as_ref().map(|path| (path.metadata(), path)) {
-        Some((Err(cause), path)) => Err(failure!("--{flag} {}: {cause}", path.display())),
+        Some((Err(cause), path)) => Err(failure!("--{flag} {}", path.display()).because(cause)),
         _ => Ok(path.clone()),
     }
 }
@@ -145,7 +145,7 @@ pub fn print<P: Print>(cx: &Context, session: &mut Session, new_worker: impl Fn(
 fn stopped(why: Stopped<std::io::Error>) -> Failure {
     match why {
         Stopped::Input(error) => error.into(),
-        Stopped::Output(error) => failure!("{}: {error}", terminal::CANNOT_WRITE),
+        Stopped::Output(error) => failure!("{}", terminal::CANNOT_WRITE).because(error),
     }
 }
 

@@ -48,7 +48,7 @@ pub fn explain(sink: &dyn Sink, session: &Session, objects: &mut Vec<(ObjectId, 
     for ((what, fix), dumps) in troubles {
         sink.warn(
             Diagnostic::new(what, fix)
-                .of(listed(dumps.iter().map(|dump| String::from_utf8_lossy(&dump.path)), verbose)),
+                .context(listed(dumps.iter().map(|dump| String::from_utf8_lossy(&dump.path)), verbose)),
         );
     }
     for (runtime, pids) in lacking {

@@ -73,7 +73,7 @@ impl Selection {
         let session = Session::start(recording, options)?;
         let filter = self.check(&session).and_then(|()| self.filter(std::slice::from_ref(&session)));
         let filter = filter
-            .map_err(|failure| name.iter().fold(failure, |failure, name| failure.of(name.display())))?;
+            .map_err(|failure| name.iter().fold(failure, |failure, name| failure.context(name.display())))?;
         Ok(Reading { session, filter, bar })
     }
 }

@@ -11,7 +11,7 @@ pub use super::wording::Shown;
 /// Returns the warnings of `work`, so that the caller can say where they belong. Its other messages go to `sink`.
 pub fn collect(sink: &dyn Sink, work: impl FnOnce(&dyn Sink)) -> Vec<Diagnostic> {
     let (warnings, others): (Vec<_>, _) =
-        Log::of(work).into_iter().partition(|message| message.level == ferf_diagnostic::Level::Warning);
+        Log::collect(work).into_iter().partition(|message| message.level == ferf_diagnostic::Level::Warning);
     others.into_iter().for_each(|message| sink.emit(message));
     warnings.into_iter().map(|message| message.diagnostic).collect()
 }

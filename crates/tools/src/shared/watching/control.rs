@@ -13,7 +13,7 @@ pub fn descriptor(number: &str) -> Result<File, Diagnostic> {
     let number: u16 = values::integer(number)?;
     // SAFETY: the number is only borrowed for the copy, which fails cleanly if it is not open.
     let copy = unsafe { BorrowedFd::borrow_raw(number.into()) }.try_clone_to_owned();
-    copy.map(File::from).map_err(|cause| diagnostic!("cannot open {number}: {cause}"))
+    copy.map(File::from).map_err(|cause| diagnostic!("cannot open {number}").because(cause))
 }
 
 pub fn control(text: &str) -> Result<Control, Diagnostic> {
@@ -25,7 +25,7 @@ pub fn control(text: &str) -> Result<Control, Diagnostic> {
             .read(true)
             .write(true)
             .open(name)
-            .map_err(|cause| diagnostic!("cannot open {name}: {cause}")),
+            .map_err(|cause| diagnostic!("cannot open {name}").because(cause)),
         "fd" => descriptor(name),
         _ => Err(FORMS.into()),
     };

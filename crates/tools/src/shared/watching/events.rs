@@ -24,7 +24,7 @@ fn narrow(events: &mut [Event], flag: &str, filter: &str) -> Result<()> {
     for event in events {
         if (event.tracer, flag) == (Some(Tracer::ProcessorTrace), "filter") {
             let ranges = super::address_filter::translate(filter)
-                .map_err(|why| Failure::usage(why.of(format!("--filter '{filter}'"))))?;
+                .map_err(|why| Failure::usage(why.context(format!("--filter '{filter}'"))))?;
             event.filter =
                 Some(event.filter.take().map(|earlier| earlier + ",").unwrap_or_default() + &ranges);
             continue;

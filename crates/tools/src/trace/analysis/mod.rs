@@ -11,6 +11,7 @@ mod pairing;
 mod roles;
 mod selection;
 mod summary;
+mod task;
 mod tracer;
 mod values;
 

@@ -7,38 +7,10 @@ use ferf_abi::syscall_strings::Piece;
 use ferf_samples::{Resolver, ThreadSample};
 use ferf_syscalls::{Kind, Returns};
 
-use super::call::Pieces;
-use super::coverage::CpuHistory;
 use super::descriptors::inheritance;
 use super::file_tables::Inheritance;
+use super::task::{State, Task};
 use super::{Call, Line, Show, Stage, Subject, Tracer};
-
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum State {
-    #[default]
-    Outside,
-    Entered,
-    /// It has been shown as unfinished.
-    Announced,
-    /// It is not to be shown.
-    Hidden,
-}
-
-#[derive(Default)]
-pub(super) struct Task {
-    state: State,
-    call: Call,
-    /// What has come for the next entry, and since when.
-    early: Pieces,
-    early_since: u64,
-    pub cpu_history: CpuHistory,
-}
-
-impl Task {
-    pub fn entered(&self) -> u64 {
-        self.call.time
-    }
-}
 
 fn lost_between(resolver: &Resolver, first: u64, last: u64) -> bool {
     resolver.gaps.between(first, last)

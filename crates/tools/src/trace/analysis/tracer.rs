@@ -13,8 +13,8 @@ use foldhash::{HashMap, HashSet};
 use super::coverage::Coverage;
 use super::descriptors::Descriptors;
 use super::file_tables::Thread;
-use super::pairing::Task;
 use super::roles::Role;
+use super::task::Task;
 use super::{Call, Known, Line, OpenFile, Selection, Show, Subject, Summary, ThreadSummary};
 
 #[derive(Default)]

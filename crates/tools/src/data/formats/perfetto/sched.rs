@@ -96,7 +96,7 @@ impl<'a> Sched<'a> {
             }
         };
         let follower = Follower::new(Scheduler::new(Latest::default(), metadata), metadata)
-            .map_err(|unfit| warning(unfit).of("there are no scheduler slices"))?;
+            .map_err(|unfit| warning(unfit).context("there are no scheduler slices"))?;
         Ok(Sched { packets, follower, held: Vec::new() })
     }
 

@@ -9,7 +9,7 @@ use ferf_unwind::UsedRules;
 use foldhash::HashMap;
 use prost::Message;
 
-use super::{Build, CodeLog, schema};
+use crate::stored::{Build, CodeLog, schema};
 use crate::{NoLine, Object, Source, Symbolizer};
 
 /// What a recording's samples need of one object.
