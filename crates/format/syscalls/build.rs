@@ -3,7 +3,7 @@
 
 use std::path::PathBuf;
 
-/// What Linux 7.3 has and the crate lacks. Every architecture gives a new call the same number.
+/// It lists what Linux 7.3 has and the crate lacks. Every architecture gives a new call the same number.
 const LATER_CALLS: [(usize, &str); 3] = [(470, "listns"), (471, "rseq_slice_yield"), (472, "fchroot")];
 const LATER_ERRORS: [(usize, &str); 2] = [(134, "EFTYPE"), (531, "ENOGRACE")];
 

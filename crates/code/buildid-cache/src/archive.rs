@@ -15,7 +15,7 @@ use tar::{Builder, EntryType, Header};
 use crate::original::{Content, Part, installed_debug};
 use crate::{Cache, LINKS, Original, spellings, split_id};
 
-/// The entries that an archive will hold.
+/// A `Bundle` holds the entries that an archive will hold.
 #[derive(Default)]
 pub struct Bundle {
     entries: Vec<(BuildId, PathBuf, Vec<Part>)>,

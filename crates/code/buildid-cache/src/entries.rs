@@ -10,7 +10,7 @@ use crate::ledger::Ledger;
 use crate::original::{is_build, place};
 use crate::{Cache, LINKS, parse_id, spellings};
 
-/// One build in the cache.
+/// An `Entry` is one build in the cache.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
     pub id: BuildId,

@@ -11,30 +11,30 @@ use foldhash::HashSet;
 use crate::ledger::Ledger;
 use crate::{Cache, Original, RecordedFile};
 
-/// A file that the cap had no room for.
+/// A `LeftOut` is a file that the cap had no room for.
 #[derive(Debug, PartialEq, Eq)]
 pub struct LeftOut {
     pub path: PathBuf,
     pub bytes: u64,
-    /// Whether only its separate debug file was left out.
+    /// It is true if only its separate debug file was left out.
     pub debug: bool,
 }
 
-/// What the user should hear of the cap.
+/// An `IntakeReport` holds what the user should hear of the cap.
 #[derive(Default)]
 pub struct IntakeReport {
     pub left_out: Vec<LeftOut>,
-    /// The recordings that keep the cache above its cap, because it has the only copies of their files.
+    /// It holds the recordings that keep the cache above its cap, because it has the only copies of their files.
     pub pinning: Vec<PathBuf>,
 }
 
-/// Takes files in until [`Self::finish`]. From the first, other recorders wait.
+/// An `Intake` takes files in until [`Self::finish`]. From the first, other recorders wait.
 pub struct Intake {
     cache: Cache,
     cap: u64,
     kallsyms: Arc<LiveKallsyms>,
     ledger: Option<Ledger>,
-    /// The recording's builds, and how much of the cap they take.
+    /// It holds the recording's builds, and how much of the cap they take.
     needed: HashSet<BuildId>,
     taken: u64,
     left_out: Vec<LeftOut>,

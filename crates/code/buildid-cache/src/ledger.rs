@@ -23,7 +23,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 pub(crate) struct Line {
     pub id: BuildId,
     pub bytes: u64,
-    /// When the entry's link was made, in nanoseconds. Whoever stores the build anew makes a new link.
+    /// It says when the entry's link was made, in nanoseconds. Whoever stores the build anew makes a new link.
     linked: i64,
 }
 
@@ -46,7 +46,7 @@ pub(crate) struct Ledger {
     cache: Cache,
     /// The least recently used comes first.
     pub lines: Vec<Line>,
-    /// What the file holds.
+    /// These are the lines that the file holds.
     saved: Vec<Line>,
     _lock: File,
 }

@@ -21,7 +21,7 @@ pub(crate) enum Content {
 
 pub(crate) struct OriginalFile {
     pub path: PathBuf,
-    /// The file itself, if its path may no longer lead to it.
+    /// It is the file itself, if its path may no longer lead to it.
     held: Option<Arc<File>>,
 }
 
@@ -32,7 +32,7 @@ impl OriginalFile {
     }
 }
 
-/// One file of an entry.
+/// A `Part` is one file of an entry.
 pub(crate) struct Part {
     pub name: &'static str,
     pub content: Content,
@@ -61,7 +61,7 @@ impl Part {
     }
 }
 
-/// What a recording says of something that it has mapped.
+/// A `RecordedFile` holds what a recording says of something that it has mapped.
 pub struct RecordedFile<'a> {
     pub kind: RecordedKind,
     pub path: &'a [u8],
@@ -79,10 +79,10 @@ pub enum RecordedKind {
     Other,
 }
 
-/// A build that is on this machine, outside the cache.
+/// An `Original` is a build that is on this machine, outside the cache.
 pub struct Original {
     pub id: BuildId,
-    /// What the cache files it under.
+    /// It is what the cache files it under.
     pub path: PathBuf,
     pub(crate) main: Part,
     pub(crate) debug: Option<Part>,

@@ -23,7 +23,7 @@ const EVICTED: &str = ".ferf-evicted";
 const LONG_LIST: u64 = 256 << 10;
 const MAX_EVICTED: usize = 4096;
 
-/// A recording, and the builds that it needs.
+/// A `Dependent` holds a recording, and the builds that it needs.
 pub(crate) struct Dependent {
     pub path: PathBuf,
     /// These two find it again after it is renamed, as to `.old`.

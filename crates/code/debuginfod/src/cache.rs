@@ -15,7 +15,7 @@ const CLEAN_INTERVAL: &str = "cache_clean_interval_s";
 #[derive(Debug)]
 pub(crate) struct ClientCache {
     pub root: PathBuf,
-    /// How long "not found" is remembered. It is read at the first lookup, which also cleans the cache.
+    /// It says how long "not found" is remembered. It is read at the first lookup, which also cleans the cache.
     miss_life: OnceLock<Duration>,
 }
 

@@ -30,9 +30,9 @@ const MAX_FAILED_FILES: u32 = 3;
 #[derive(Debug)]
 struct Server {
     url: String,
-    /// Whether it comes after `ima:enforcing`.
+    /// It is true if the server comes after `ima:enforcing`.
     needs_signatures: bool,
-    /// How many files it has failed on since it last answered.
+    /// It says how many files the server has failed on since it last answered.
     failed_files: AtomicU32,
 }
 

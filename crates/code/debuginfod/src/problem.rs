@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use ferf_diagnostic::Diagnostic;
 
-/// Why a file that a server may have was not fetched.
+/// A `DebuginfodProblem` says why a file that a server may have was not fetched.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DebuginfodProblem {
     #[error("the debuginfod server {server} could not be used: {why}")]

@@ -10,7 +10,7 @@ use crate::{DebuginfodProblem, Server};
 
 #[derive(Debug)]
 pub(crate) struct Settings {
-    /// How long a server may take for the start of a file, and how long it may pause after that.
+    /// It says how long a server may take for the start of a file, and how long it may pause after that.
     pub timeout: Option<Duration>,
     pub max_time: Option<Duration>,
     pub max_size: Option<u64>,

@@ -3,7 +3,7 @@
 use crate::operators::operator;
 use crate::parser::{Id, Node, Parser};
 
-/// How much of a function's type is shown.
+/// A `Signature` says how much of a function's type is shown.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Signature {
     Omit,
@@ -14,15 +14,15 @@ pub(super) enum Signature {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Name {
     pub node: Id,
-    /// The template arguments of its last part.
+    /// It holds the template arguments of its last part.
     arguments: Option<Id>,
-    /// A constructor, destructor or conversion, which has no return type even as a template.
+    /// It is a constructor, destructor or conversion, which has no return type even as a template.
     typeless: bool,
-    /// A method's `const` and `&`.
+    /// It holds a method's `const` and `&`.
     qualifiers: [&'static str; 2],
 }
 
-/// Each abbreviation's letter, its short and long spelling, and its constructor's name.
+/// These are each abbreviation's letter, its short and long spelling, and its constructor's name.
 const STANDARD: &[(u8, &str, &str, &str)] = &[
     (b't', "std", "std", ""),
     (b'a', "std::allocator", "std::allocator", "allocator"),

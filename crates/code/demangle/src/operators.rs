@@ -1,6 +1,6 @@
 //! `<operator-name>`, which names and expressions both use.
 
-/// Each operator's code, its spelling, and how many plain operands it takes.
+/// It lists each operator's code, its spelling, and how many plain operands it takes.
 #[rustfmt::skip]
 const OPERATORS: &[(&str, &str, u8)] = &[
     ("nw", "new", 0), ("na", "new[]", 0), ("dl", "delete ", 1), ("da", "delete[] ", 1), ("aw", "co_await ", 1),

@@ -8,19 +8,19 @@ pub(super) const DEEPEST: u32 = 192;
 pub(super) enum Node<'a> {
     Text(&'a str),
     Number(usize),
-    /// Parts that are printed one after the other.
+    /// It holds parts that are printed one after the other.
     Join(Vec<Id>),
     /// It is like `Join`, but never needs parentheses as an operand.
     Name(Vec<Id>),
-    /// Items with commas between them: parameters, template arguments, or an argument pack.
+    /// It holds items with commas between them: parameters, template arguments, or an argument pack.
     List(Vec<Id>),
     Template {
         name: Id,
         arguments: Id,
     },
-    /// The template argument with this index, of the function being printed.
+    /// It is the template argument with this index, of the function being printed.
     Parameter(usize),
-    /// A pattern to repeat for each item of the pack that it mentions.
+    /// It is a pattern to repeat for each item of the pack that it mentions.
     Expansion(Id),
     Qualified {
         base: Id,
@@ -44,15 +44,15 @@ pub(super) enum Node<'a> {
         parameters: Id,
         qualifiers: Id,
     },
-    /// A function's name with its type, and the template arguments that the type refers to.
+    /// It holds a function's name with its type, and the template arguments that the type refers to.
     Signed {
         name: Id,
         function: Id,
         arguments: Option<Id>,
     },
-    /// A lambda's parameters, in which a template parameter is an `auto`.
+    /// It holds a lambda's parameters, in which a template parameter is an `auto`.
     LambdaParameters(Id),
-    /// An operand, in parentheses unless it is a name.
+    /// It is an operand, in parentheses unless it is a name.
     Operand(Id),
 }
 
@@ -60,7 +60,7 @@ pub(super) struct Parser<'a> {
     pub rest: &'a str,
     pub nodes: Vec<Node<'a>>,
     pub substitutions: Vec<Id>,
-    /// The class name that a constructor repeats.
+    /// It is the class name that a constructor repeats.
     pub last_name: &'a str,
     depth: u32,
 }

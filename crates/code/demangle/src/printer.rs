@@ -16,9 +16,9 @@ pub(super) fn print(nodes: &[Node], root: Id) -> Option<String> {
 
 #[derive(Clone, Copy, Default)]
 struct Context {
-    /// Which of `Printer::scopes` template parameters refer to.
+    /// It says which of `Printer::scopes` template parameters refer to.
     scope: Option<usize>,
-    /// The item of a pack that is being expanded.
+    /// It is the item of a pack that is being expanded.
     item: Option<usize>,
     in_lambda: bool,
     depth: u32,
@@ -27,9 +27,9 @@ struct Context {
 struct Printer<'a> {
     nodes: &'a [Node<'a>],
     out: String,
-    /// A function's template arguments, and the scope around it.
+    /// It holds a function's template arguments, and the scope around it.
     scopes: Vec<(Id, Option<usize>)>,
-    /// Where the comma before an empty pack was taken back. GNU writes `>>` there, and `> >` elsewhere.
+    /// It says where the comma before an empty pack was taken back. GNU writes `>>` there, and `> >` elsewhere.
     dropped_comma: Option<usize>,
     steps: u32,
 }

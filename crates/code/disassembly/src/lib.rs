@@ -10,7 +10,7 @@ mod x86;
 
 pub use x86::transfer::{Transfer, transfers};
 
-/// The spelling of x86 instructions. arm64 has only one.
+/// A `Syntax` is the spelling of x86 instructions. arm64 has only one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Syntax {
     #[default]
@@ -18,7 +18,7 @@ pub enum Syntax {
     Intel,
 }
 
-/// Where the processor goes after an instruction.
+/// A `Flow` says where the processor goes after an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flow {
     Next,
@@ -28,12 +28,12 @@ pub enum Flow {
     Return,
 }
 
-/// An address that an instruction gives by its distance.
+/// A `Reference` is an address that an instruction gives by its distance.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reference {
-    /// The last operand, which the text leaves to the caller.
+    /// It is the last operand, which the text leaves to the caller.
     Operand(u64),
-    /// Where x86's operand relative to `rip` lies.
+    /// It says where x86's operand relative to `rip` lies.
     Memory(u64),
 }
 
@@ -48,7 +48,7 @@ impl Reference {
 pub struct Instruction {
     pub address: u64,
     pub size: u8,
-    /// The mnemonic, padded, and the operands.
+    /// It holds the mnemonic, padded, and the operands.
     pub text: String,
     pub flow: Flow,
     pub reference: Option<Reference>,

@@ -1,11 +1,11 @@
 //! The two kinds of address in an object, and the segments that lead from one to the other.
 
-/// A place in an object, as perf shows it: the offset in a file, or the address itself in the kernel and in
-/// memory that has no file.
+/// A `FileOffset` is a place in an object, as perf shows it: the offset in a file, or the address itself in the kernel
+/// and in memory that has no file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FileOffset(pub u64);
 
-/// An address as the symbol table has it: where the linker put the code, before any relocation.
+/// A `LinkAddress` is an address as the symbol table has it: where the linker put the code, before any relocation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct LinkAddress(pub u64);
 

@@ -29,10 +29,10 @@ pub fn build_id_of(file: &File, path: &Path) -> Option<BuildId> {
 
 pub struct Elf {
     pub bytes: Bytes,
-    /// Where it was found. The files that it names are looked for beside it.
+    /// It says where it was found. The files that it names are looked for beside it.
     pub path: PathBuf,
     pub build_id: Option<BuildId>,
-    /// Whether it has the full symbol table, and not only the dynamic one.
+    /// It is true if it has the full symbol table, and not only the dynamic one.
     pub has_symtab: bool,
     code: Vec<Range<u64>>,
 }

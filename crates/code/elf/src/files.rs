@@ -14,7 +14,7 @@ use rustix::fs::{OFlags, StatFs};
 
 use crate::Missing;
 
-/// A file's contents, which clones share.
+/// `Bytes` holds a file's contents, which clones share.
 #[derive(Clone)]
 pub enum Bytes {
     Mapped(Arc<Mapped>),

@@ -9,7 +9,7 @@ use object::read::elf::{FileHeader, NoteIterator, ProgramHeader, SectionHeader, 
 
 use crate::Segment;
 
-/// The headers of a file of either class.
+/// `Headers` holds the headers of a file of either class.
 pub(crate) struct Headers<'a, E: FileHeader> {
     pub data: &'a [u8],
     pub endian: Endianness,

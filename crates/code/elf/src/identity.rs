@@ -10,20 +10,20 @@ use ferf_abi::sideband::FileIdentity;
 use ferf_mapping::{Content, Mapped};
 use rustix::ioctl::{Opcode, Updater, opcode};
 
-/// What is known of an object's file besides its path and its build id.
+/// An `Identity` holds what is known of an object's file besides its path and its build id.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Identity {
     pub inode: Option<Inode>,
-    /// The file's state when the recorder first saw it mapped.
+    /// It is the file's state when the recorder first saw it mapped.
     pub stamp: Option<Stamp>,
     /// For a JIT's map, this is when its process started. A map that is older than that is another process's.
     pub process_started: Option<SystemTime>,
 }
 
-/// A file as an mmap record names it.
+/// An `Inode` is a file as an mmap record names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Inode {
-    /// The major and the minor number.
+    /// It holds the major and the minor number.
     pub device: (u32, u32),
     pub number: u64,
     /// File systems give a deleted file's number to a new one, with another generation. It is 0 in a record that was
@@ -78,7 +78,7 @@ fn number_when_mapped(file: &File) -> Option<u64> {
     maps.lines().find(|line| line.starts_with(&start))?.split_whitespace().nth(4)?.parse().ok()
 }
 
-/// What changes when a file is written to, and survives a copy that keeps times.
+/// A `Stamp` holds what changes when a file is written to, and survives a copy that keeps times.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Stamp {
     pub size: u64,

@@ -1,6 +1,6 @@
 //! Symbols by name, for going from a name to an address.
 
-/// A symbol under one of its names, which stays for as long as the program runs.
+/// A `Label` is a symbol under one of its names, which stays for as long as the program runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Label {
     pub name: &'static str,
@@ -13,7 +13,7 @@ pub struct Label {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LabelKind {
     Function,
-    /// The function that chooses among the versions of an indirect one.
+    /// It is the function that chooses among the versions of an indirect one.
     Resolver,
     Data,
 }

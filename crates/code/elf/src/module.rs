@@ -6,19 +6,19 @@ use object::{Endianness, elf};
 use crate::FileOffset;
 use crate::headers::Headers;
 
-/// An address that the kernel fills in as it loads a module.
+/// A `Relocation` is an address that the kernel fills in as it loads a module.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Relocation {
     /// It counts from the function's start.
     pub at: u64,
-    /// A place in the module's code, or else the name of a symbol or a section.
+    /// It is a place in the module's code, or else the name of a symbol or a section.
     pub base: Result<FileOffset, Box<[u8]>>,
     pub addend: i64,
     /// The processor counts from the next instruction, and the addend makes up for the bytes from `at` to there.
     pub from_next_instruction: bool,
 }
 
-/// Code as a module's file has it, with blanks for the addresses that the kernel fills in.
+/// An `Unlinked` is code as a module's file has it, with blanks for the addresses that the kernel fills in.
 pub struct Unlinked<'a> {
     /// It counts from the start of its section.
     pub address: u64,
@@ -117,5 +117,5 @@ impl<'a, E: FileHeader<Endian = Endianness>> Headers<'a, E> {
     }
 }
 
-/// The link address that a module's start is given. Zero would mean dropped code to a reader of DWARF.
+/// This is the link address that a module's start is given. Zero would mean dropped code to a reader of DWARF.
 pub const MODULE_START: u64 = 1 << 30;

@@ -13,11 +13,11 @@ use crate::{Claim, LinkAddress, Names, Symbol};
 
 enum Target<'a> {
     Named(&'a [u8]),
-    /// Chosen at load time by the resolver at this address.
+    /// The target is chosen at load time by the resolver at this address.
     Indirect(u64),
 }
 
-/// What the loader puts in an entry of the GOT.
+/// A `Slot` says what the loader puts in an entry of the GOT.
 pub enum Slot {
     Named(Box<[u8]>),
     Own(LinkAddress),
@@ -162,7 +162,7 @@ impl<'a, E: FileHeader<Endian = Endianness>> Headers<'a, E> {
 struct Stub {
     start: u64,
     size: u32,
-    /// The address of the GOT entry that it jumps through.
+    /// It is the address of the GOT entry that it jumps through.
     slot: u64,
 }
 

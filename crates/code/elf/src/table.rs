@@ -8,12 +8,12 @@ use ferf_demangle::demangle;
 use crate::files::Bytes;
 use crate::{FileOffset, LinkAddress, Segment};
 
-/// A symbol of one object. Aliases share one id.
+/// A `SymbolId` identifies a symbol of one object. Aliases share one id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SymbolId(pub u32);
 
 impl SymbolId {
-    /// The mark of a symbol that is among a recording's stored names, and not in the object's own table.
+    /// This is the mark of a symbol that is among a recording's stored names, and not in the object's own table.
     const STORED: u32 = 1 << 31;
 
     pub fn as_stored(self) -> SymbolId {
@@ -26,14 +26,14 @@ impl SymbolId {
     }
 }
 
-/// How good a claim a symbol has to an address that it shares. Greater is better.
+/// A `Claim` says how good a claim a symbol has to an address that it shares. Greater is better.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Claim {
     Empty,
     Weak,
     Local,
     Global,
-    /// A stub that was decoded, which outranks any label that happens to lie there.
+    /// It is a stub that was decoded, which outranks any label that happens to lie there.
     Stub,
 }
 
@@ -41,7 +41,7 @@ pub enum Claim {
 pub struct Symbol {
     pub start: LinkAddress,
     pub size: u32,
-    /// A NUL-terminated string at this offset in `Table::strings[source]`.
+    /// It is a NUL-terminated string at this offset in `Table::strings[source]`.
     pub name: u32,
     pub source: u8,
     pub claim: Claim,
@@ -61,7 +61,8 @@ pub struct Table {
 
 const NONE: u32 = u32::MAX;
 
-/// Equal stretches of addresses, with a few symbols in each. A search of all symbols would wait for memory many times.
+/// `Buckets` are equal stretches of addresses, with a few symbols in each. A search of all symbols would wait for
+/// memory many times.
 struct Buckets {
     base: u64,
     shift: u32,
@@ -220,7 +221,7 @@ fn holder(symbols: &[Symbol], enclosing: &[u32], mut index: u32, address: LinkAd
     index
 }
 
-/// Collects names that are in no mapped file.
+/// `Names` collects names that are in no mapped file.
 #[derive(Clone, Default)]
 pub struct Names(Vec<u8>);
 

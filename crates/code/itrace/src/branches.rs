@@ -25,12 +25,12 @@ enum Source {
     Bts(Piece),
 }
 
-/// A piece that has been handed out.
+/// A `Job` is a piece that has been handed out.
 struct Job {
     /// It is `None` once it has ended.
     source: Option<Source>,
     steps: Vec<Step>,
-    /// How many of them have been used.
+    /// It says how many of them have been used.
     taken: usize,
 }
 
@@ -63,13 +63,13 @@ pub(crate) struct BranchDecoder {
     /// It is `None` for the Branch Trace Store.
     setup: Option<Setup>,
     lanes: Vec<Lane>,
-    /// The time of each lane's next step. The lane after the last stands for `losses`.
+    /// It holds the time of each lane's next step. The lane after the last stands for `losses`.
     heap: BinaryHeap<Reverse<(u64, usize)>>,
-    /// The latest first.
+    /// The latest comes first.
     losses: Vec<AuxtraceError<'static>>,
     synthesis: Synthesis,
     caches: Mutex<Vec<Blocks>>,
-    /// Lists whose memory can be used again.
+    /// It holds lists whose memory can be used again.
     spare: Vec<Vec<Step>>,
     started: bool,
 }

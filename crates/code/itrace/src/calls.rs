@@ -14,7 +14,7 @@ const DEEPEST: usize = 4096;
 #[derive(Default)]
 pub(crate) struct Calls {
     pub born: u64,
-    /// Each return address, and whether tracing stopped at the call.
+    /// It holds each return address, and whether tracing stopped at the call.
     frames: Vec<(u64, bool)>,
     /// Each has the source, the target and the flags of a `perf_branch_entry`. The newest is first.
     branches: VecDeque<[u64; 3]>,

@@ -6,7 +6,7 @@ use ferf_abi::auxtrace::{SYNTHETIC, Synthetic};
 
 use crate::{Options, Period};
 
-/// Places in [`Events::places`]. Those of [`Synthetic`] follow.
+/// These are places in [`Events::places`]. Those of [`Synthetic`] follow.
 pub(crate) const BRANCHES: usize = 0;
 pub(crate) const INSTRUCTIONS: usize = 1;
 pub(crate) const TRANSACTIONS: usize = 2;
@@ -14,7 +14,7 @@ pub(crate) const SYNTHETICS: usize = 3;
 pub(crate) const KINDS: usize = SYNTHETICS + Synthetic::ALL.len();
 
 pub(crate) struct Events {
-    /// Each one's name and attr, in the order of perf's tables.
+    /// It holds each one's name and attr, in the order of perf's tables.
     pub all: Vec<(&'static str, Attr)>,
     /// For each kind of event, this has its place in `all`.
     pub places: [Option<usize>; KINDS],

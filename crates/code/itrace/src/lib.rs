@@ -30,32 +30,32 @@ pub use pt::packet::{Ip, Packet};
 pub use step::Fault;
 pub use synthesis::Counts;
 
-/// The times of the first and the last of some records.
+/// A `Span` holds the times of the first and the last of some records.
 pub type Span = std::ops::RangeInclusive<u64>;
 
-/// The time of all samples of a trace that has none: after everything else.
+/// This is the time of all samples of a trace that has none: after everything else.
 pub const TIMELESS: u64 = u64::MAX - 1;
 
-/// Where a trace was made: on a CPU, or else on whichever a thread ran on.
+/// An `Origin` says where a trace was made: on a CPU, or else on whichever a thread ran on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Origin {
     pub cpu: i32,
     pub tid: i32,
 }
 
-/// A thread, for as long as its code stays the same.
+/// A `Context` is a thread, for as long as its code stays the same.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Context {
     pub pid: i32,
     pub tid: i32,
-    /// When it was forked or last ran a new program.
+    /// It says when it was forked or last ran a new program.
     pub born: u64,
-    /// Numbers that no other state of user space, and of the kernel, has.
+    /// It holds numbers that no other state of user space, and of the kernel, has.
     pub spaces: [u64; 2],
     pub times: std::ops::Range<u64>,
 }
 
-/// What the rest of a recording knows.
+/// A `World` provides what the rest of a recording knows.
 pub trait World: Sync {
     fn context(&self, origin: Origin, time: u64) -> Context;
 

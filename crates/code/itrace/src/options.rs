@@ -13,7 +13,7 @@ pub enum Period {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Options {
     pub instructions: Option<Period>,
-    /// The branches that have any of these bits of [`taken`].
+    /// It holds the branches that have any of these bits of [`taken`].
     pub branches: u16,
     pub transactions: bool,
     pub ptwrites: bool,
@@ -28,10 +28,10 @@ pub struct Options {
     pub errors: bool,
     pub hides_overflows: bool,
     pub hides_losses: bool,
-    /// How many frames, and how many branches, each sample of an instruction or a transaction gets.
+    /// It says how many frames, and how many branches, each sample of an instruction or a transaction gets.
     pub call_chain: usize,
     pub last_branches: usize,
-    /// How many samples to leave out at the start.
+    /// It says how many samples to leave out at the start.
     pub skip: u64,
     pub timeless: bool,
     /// The samples are for a file, and so have only what perf's would.

@@ -7,16 +7,16 @@ use crate::Period;
 #[derive(Clone, Copy)]
 enum Rule {
     Count(u64),
-    /// One sample whenever the counter passes a multiple of this, guessing one tick for each instruction.
+    /// One sample is taken whenever the counter passes a multiple of this, guessing one tick for each instruction.
     Ticks(u64),
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Pace {
     rule: Rule,
-    /// The instructions since the last sample.
+    /// It counts the instructions since the last sample.
     count: u64,
-    /// When the next is due.
+    /// It says when the next is due.
     next: u64,
     /// Time has passed untraced, which earns no sample.
     resumed: bool,

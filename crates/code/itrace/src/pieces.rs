@@ -12,12 +12,12 @@ use crate::Origin;
 /// This is the packet that a decoder of Processor Trace can start at.
 pub(crate) const PSB: [u8; 16] = *b"\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82";
 
-/// What holds a trace.
+/// `Bytes` is what holds a trace.
 pub type Bytes = Arc<dyn Deref<Target = [u8]> + Send + Sync>;
 
 /// A piece has at least this many bytes, so that handing it out is free.
 const SMALLEST: usize = 4 << 10;
-/// Room for a PSB and the packets that belong to it.
+/// This leaves room for a PSB and the packets that belong to it.
 const HEADER: usize = 256;
 
 struct Part {
@@ -41,7 +41,7 @@ impl Part {
 pub struct Queue {
     pub(crate) origin: Origin,
     parts: VecDeque<Part>,
-    /// What has been read beyond the last piece.
+    /// It is what has been read beyond the last piece.
     ahead: Piece,
 }
 

@@ -6,14 +6,14 @@ use ferf_disassembly::Transfer;
 use crate::World;
 use crate::blocks::Blocks;
 
-/// What a worker lends to the piece that it follows.
+/// A `Workspace` holds what a worker lends to the piece that it follows.
 pub(crate) struct Workspace<'a> {
     pub world: &'a dyn World,
     pub blocks: &'a mut Blocks,
     pub steps: &'a mut Vec<Step>,
 }
 
-/// Why a trace could not be followed. The numbers and the words are those that programs know from perf.
+/// A `Fault` says why a trace could not be followed. The numbers and the words are those that programs know from perf.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {
     BadPacket = 3,
@@ -43,7 +43,7 @@ pub(crate) enum What {
     #[default]
     Straight,
     Branch,
-    /// One starts, commits or aborts.
+    /// A transaction starts, commits or aborts.
     Transaction,
     /// `to` is its payload, and `flags` say whether the address is exact.
     Synthetic(Synthetic),
@@ -56,13 +56,13 @@ pub(crate) enum What {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Step {
     pub start: u64,
-    /// Four bits for each instruction, the first one's lowest.
+    /// It holds four bits for each instruction, the first one's lowest.
     pub sizes: u64,
     pub to: u64,
     pub time: u64,
-    /// A guess at the time stamp counter before the first instruction.
+    /// It is a guess at the time stamp counter before the first instruction.
     pub ticks: u64,
-    /// Bits of [`taken`], for the last instruction.
+    /// It holds bits of [`taken`], for the last instruction.
     pub flags: u16,
     pub what: What,
     pub count: u8,

@@ -13,24 +13,24 @@ use crate::pace::Pace;
 use crate::step::{Fault, Step, What};
 use crate::{Context, Options, Origin, TIMELESS, World, is_kernel};
 
-/// What has been made so far.
+/// `Counts` holds what has been made so far.
 #[derive(Clone, Debug, Default)]
 pub struct Counts {
     /// It is indexed by event.
     pub samples: Vec<u64>,
     /// This includes the faults that no record tells of.
     pub faults: BTreeMap<Fault, u64>,
-    /// The objects whose code was needed and is missing.
+    /// It holds the objects whose code was needed and is missing.
     pub missing: BTreeSet<u32>,
-    /// What `--itrace` has asked for that this kind of trace does not have.
+    /// It holds what `--itrace` has asked for that this kind of trace does not have.
     pub unfit_letters: Vec<&'static str>,
 }
 
-/// What is remembered of one ring's trace.
+/// A `Track` holds what is remembered of one ring's trace.
 pub(crate) struct Track {
     origin: Origin,
     context: Context,
-    /// The thread's place in [`Synthesis::threads`].
+    /// It is the thread's place in [`Synthesis::threads`].
     thread: usize,
     pace: Option<Pace>,
     ratio: u64,
@@ -52,13 +52,13 @@ pub(crate) struct Synthesis {
     chain: Vec<u64>,
 }
 
-/// The fields that differ from sample to sample.
+/// `Fields` holds the fields that differ from sample to sample.
 #[derive(Clone, Copy)]
 struct Fields {
     ip: u64,
     to: u64,
     period: u64,
-    /// A [`BranchPayload`], or the payload of a [`Synthetic`].
+    /// It holds a [`BranchPayload`], or the payload of a [`Synthetic`].
     payload: (u32, Option<u64>),
 }
 

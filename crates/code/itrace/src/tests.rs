@@ -13,7 +13,7 @@ use crate::{Context, Decoder, Fault, Options, Origin, Queue, World};
 
 const BASE: u64 = 0x1000;
 
-/// Code at [`BASE`].
+/// A `Code` holds the code at [`BASE`].
 struct Code(Vec<u8>);
 
 impl World for Code {

@@ -8,18 +8,19 @@ use ferf_elf::files::Bytes;
 
 use crate::Header;
 
-/// Records of a dump that were read together.
+/// A `Batch` holds records of a dump that were read together.
 pub(crate) struct Batch {
     pub header: Header,
     pub bytes: Bytes,
 }
 
-/// What a `JIT_CODE_LOAD` and the records before it say. All of it stays in the file until it is asked for.
+/// A `Code` holds what a `JIT_CODE_LOAD` and the records before it say. All of it stays in the file until it is asked
+/// for.
 pub struct Code {
-    /// The runtime's number for it.
+    /// It is the runtime's number for it.
     pub index: u64,
     pub size: u32,
-    /// Where it was first loaded, which its lines refer to.
+    /// It says where it was first loaded, which its lines refer to.
     pub loaded_at: u64,
     pub(crate) batch: Arc<Batch>,
     /// These are places in the batch, and empty for what the runtime left out.
@@ -37,7 +38,7 @@ pub(crate) struct Row {
     file: Range<usize>,
 }
 
-/// The source of the instructions from `offset` up to the next line's.
+/// A `Line` holds the source of the instructions from `offset` up to the next line's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Line<'a> {
     /// It counts from the code's start.
@@ -48,16 +49,17 @@ pub struct Line<'a> {
     pub column: u32,
 }
 
-/// A `JIT_CODE_UNWINDING_INFO`. Its pointers assume that `frames` lies at `offset`, and `index` right after.
+/// An `Unwinding` is a `JIT_CODE_UNWINDING_INFO`. Its pointers assume that `frames` lies at `offset`, and `index` right
+/// after.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Unwinding<'a> {
     /// This is `.eh_frame`, which is empty for code that is unwound by frame pointers.
     pub frames: &'a [u8],
-    /// `.eh_frame_hdr`.
+    /// This is `.eh_frame_hdr`.
     pub index: &'a [u8],
     /// It counts from the code's start.
     pub offset: u64,
-    /// Whether the runtime keeps those addresses free of other code.
+    /// It is true if the runtime keeps those addresses free of other code.
     pub reserved: bool,
 }
 
@@ -80,7 +82,7 @@ impl Code {
         &self.batch.bytes[self.name.clone()]
     }
 
-    /// Fewer than `size` bytes if the runtime left some out.
+    /// Returns fewer than `size` bytes if the runtime left some out.
     pub fn instructions(&self) -> &[u8] {
         &self.batch.bytes[self.instructions.clone()]
     }

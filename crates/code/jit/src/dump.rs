@@ -32,7 +32,7 @@ pub struct Placement {
     pub code: Arc<Code>,
 }
 
-/// Why a dump gives nothing.
+/// An `Unusable` says why a dump gives nothing.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Unusable {
     #[error(transparent)]
@@ -65,29 +65,29 @@ impl Unusable {
     }
 }
 
-/// A dump, as far as it has been read.
+/// This is a dump, as far as it has been read.
 pub struct Dump {
     pid: i32,
     /// It is as the recording has it.
     pub path: Box<[u8]>,
-    /// The recording's architecture, as `uname` names it, if the caller has set it.
+    /// It is the recording's architecture, as `uname` names it, if the caller has set it.
     pub arch: String,
-    /// Where it was found, as this process can name it.
+    /// It says where it was found, as this process can name it.
     pub found_at: PathBuf,
     /// It is `Ok` once the file has been read.
     pub header: Result<Header, Unusable>,
-    /// The time of the first record, which was written after the file was mapped.
+    /// It is the time of the first record, which was written after the file was mapped.
     pub first_time: Option<u64>,
-    /// The offset of the first record that is damaged or cut short.
+    /// It is the offset of the first record that is damaged or cut short.
     pub flaw: Option<u64>,
-    /// The end of the last load or move. What follows describes code that is still to come.
+    /// It is the end of the last load or move. What follows describes code that is still to come.
     position: u64,
-    /// The file's size when it was last read.
+    /// It is the file's size when it was last read.
     size: u64,
     by_index: HashMap<u64, Arc<Code>>,
 }
 
-/// Records that wait for the load that they describe.
+/// A `Waiting` holds records that wait for the load that they describe.
 #[derive(Default)]
 struct Waiting {
     /// It is indexed by the code's address.

@@ -17,12 +17,13 @@ const SEARCH_INTERVAL: u64 = 500_000_000;
 pub struct GrowingMap {
     pid: i32,
     file: Option<File>,
-    /// The start of a line whose end has not been written.
+    /// It is the start of a line whose end has not been written.
     rest: Vec<u8>,
     timeline: Timeline,
     last_look: u64,
     next_search: u64,
-    /// Whether the process was running before the recording, so that what its map has at first is all in the past.
+    /// It is true if the process was running before the recording, so that what its map has at first is all in the
+    /// past.
     is_old: bool,
 }
 

@@ -9,7 +9,7 @@ pub(crate) const HEADER_SIZE: usize = 40;
 #[derive(Clone, Copy, Debug)]
 pub struct Header {
     pub endian: Endian,
-    /// ELF's `e_machine`.
+    /// This is ELF's `e_machine`.
     pub machine: u16,
     pub pid: u32,
     /// It is not always on the records' clock: V8 and CPython put microseconds since 1970 here.
@@ -21,7 +21,7 @@ pub struct Header {
 }
 
 impl Header {
-    /// Also returns its size.
+    /// Returns the header and its size.
     pub(crate) fn parse(bytes: &[u8]) -> Option<(Header, usize)> {
         let magic = *bytes.first_chunk()?;
         let endian =

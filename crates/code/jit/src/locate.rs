@@ -14,7 +14,7 @@ use rustix::fs::{FileType, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 use rustix::time::ClockId;
 
-/// Where a runtime's files are looked for, and which are believed.
+/// A `Policy` says where a runtime's files are looked for, and which are believed.
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
     /// This is the recorded machine's root directory, if it is not this one's.
@@ -25,7 +25,7 @@ pub struct Policy {
     pub recording_ended: Option<SystemTime>,
 }
 
-/// Opens the files of recorded processes, and tells each process from another that has its pid now.
+/// A `Locator` opens the files of recorded processes, and tells each process from another that has its pid now.
 #[derive(Default)]
 pub struct Locator {
     policy: Policy,
@@ -34,11 +34,11 @@ pub struct Locator {
 
 #[derive(Default)]
 struct Process {
-    /// Addresses where it had generated code or a dump: the first, and the latest few.
+    /// It holds addresses where it had generated code or a dump: the first, and the latest few.
     landmarks: Vec<u64>,
-    /// A time that it did not start before.
+    /// It is a time that it did not start before.
     started: Option<SystemTime>,
-    /// The files that a recorder has kept open for it, by their paths.
+    /// It holds the files that a recorder has kept open for it, by their paths.
     held: Vec<(PathBuf, Arc<File>)>,
 }
 

@@ -14,7 +14,7 @@ pub struct LogWriter {
     out: Encoder,
     pid: u32,
     loads: u64,
-    /// The index that each piece of code has got, by the address of its description.
+    /// It holds the index that each piece of code has got, by the address of its description.
     indexes: HashMap<usize, u64>,
 }
 

@@ -9,10 +9,10 @@ use std::ops::Range;
 use crate::map_line::{Line, lines};
 use crate::{LogWriter, Ranges};
 
-/// How the name of an address starts that may have held any of several functions.
+/// The name of an address starts with this if the address may have held any of several functions.
 pub const AMBIGUOUS: &[u8] = b"[ambiguous] ";
 
-/// A look at a map that found it longer than the look before. Times are on the samples' clock.
+/// A `Growth` is a look at a map that found it longer than the look before. Times are on the samples' clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Growth {
     pub size: u64,
@@ -48,10 +48,10 @@ pub(crate) fn contested(lines: &[Line]) -> Vec<(Range<u64>, Vec<u8>)> {
     parts
 }
 
-/// Turns a map's lines into a log, as they appear.
+/// A `Timeline` turns a map's lines into a log, as they appear.
 #[derive(Default)]
 pub(crate) struct Timeline {
-    /// What each address has now, as a place in `names`.
+    /// It holds what each address has now, as a place in `names`.
     present: Ranges<usize>,
     names: Vec<Box<[u8]>>,
 }

@@ -1,6 +1,6 @@
 //! Which runtime a process is, and the flag that makes it name its code.
 
-/// A runtime that writes a map or a dump only when it is asked to.
+/// This is a runtime that writes a map or a dump only when it is asked to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Runtime {
     Node,
@@ -8,7 +8,7 @@ pub enum Runtime {
     DotNet,
     Erlang,
     Wasmtime,
-    /// CPython 3 from 3.12 on. It is last because the others are what a process that has both compiles with.
+    /// It is CPython 3 from 3.12 on. It is last because the others are what a process that has both compiles with.
     Python {
         minor: u32,
     },

@@ -3,7 +3,7 @@
 /// Recordings call the kernel by this name.
 pub const KERNEL_NAME: &[u8] = b"[kernel.kallsyms]";
 
-/// Where a symbol was during the recording. The kernel moves at each boot, and this says how far.
+/// A `KernelAnchor` says where a symbol was during the recording. The kernel moves at each boot, and this says how far.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct KernelAnchor {
     pub symbol: Box<[u8]>,

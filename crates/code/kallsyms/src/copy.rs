@@ -9,7 +9,7 @@ use ferf_abi::BuildId;
 use crate::line::Line;
 use crate::{KALLSYMS, KernelAnchor, loaded_module_build_id, loaded_modules};
 
-/// The name of the symbol that states a module's build id in a copy. Its type is `a`, which perf passes over.
+/// This is the name of the symbol that states a module's build id in a copy. Its type is `a`, which perf passes over.
 pub(crate) const BUILD_ID_SYMBOL: &str = "__ferf_build_id_";
 
 /// The kernel formats kallsyms as it is read, which takes a tenth of a second. With this, that is done once.

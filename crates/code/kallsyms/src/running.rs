@@ -11,12 +11,12 @@ use ferf_elf::files::unreadable;
 use crate::line::Line;
 use crate::{KERNEL_NAME, loaded_module_build_id, loaded_modules, module_files};
 
-/// The kernel itself, or a module.
+/// An `Image` is the kernel itself, or a module.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Image {
     /// It is `[kernel]` or `[module]`.
     pub name: String,
-    /// A module's file, if it is installed.
+    /// It is a module's file, if it is installed.
     pub path: String,
     pub build_id: Option<BuildId>,
     /// It is zero where addresses are hidden.
@@ -27,12 +27,12 @@ pub struct Image {
 pub struct KernelSymbol<'a> {
     pub image: &'a Image,
     pub addresses: Range<u64>,
-    /// In a module, these count from its start. In the kernel, the addresses again.
+    /// In a module, these count from its start. In the kernel, they are the addresses again.
     pub offsets: Range<u64>,
 }
 
 pub struct RunningKernel {
-    /// The kernel, and then the modules by address.
+    /// It holds the kernel, and then the modules by address.
     pub images: Vec<Image>,
     kallsyms: String,
     source: PathBuf,

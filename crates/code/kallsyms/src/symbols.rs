@@ -13,19 +13,20 @@ use crate::KernelAnchor;
 use crate::copy::BUILD_ID_SYMBOL;
 use crate::line::{Line, read_lines};
 
-/// The starts and ends of the sections that hold the scheduler's functions and those of spinning locks.
+/// These are the starts and ends of the sections that hold the scheduler's functions and those of spinning locks.
 pub const WAITING_CODE: [&[u8]; 4] =
     [b"__sched_text_start", b"__sched_text_end", b"__lock_text_start", b"__lock_text_end"];
 
-/// The symbols of one kallsyms file: the kernel's under the empty name, and each module's under its own.
+/// `Kallsyms` holds the symbols of one kallsyms file: the kernel's under the empty name, and each module's under its
+/// own.
 pub struct Kallsyms {
     parts: HashMap<Box<[u8]>, (Vec<Symbol>, Names)>,
     first_functions: HashMap<Box<[u8]>, u64>,
-    /// The modules' build ids, which only ferf's copies state.
+    /// It holds the modules' build ids, which only ferf's copies state.
     builds: HashMap<Box<[u8]>, BuildId>,
-    /// Where this file has the anchor's symbol.
+    /// It says where this file has the anchor's symbol.
     pub anchor: Option<u64>,
-    /// Where it has those of [`WAITING_CODE`], which a table can lose to their aliases.
+    /// It says where it has those of [`WAITING_CODE`], which a table can lose to their aliases.
     pub waiting_code: [Option<u64>; 4],
 }
 

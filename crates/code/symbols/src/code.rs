@@ -14,12 +14,12 @@ use crate::{Object, Source, Symbolizer};
 const LARGEST: u32 = 4 << 20;
 
 pub struct Function {
-    /// Where it starts, as samples say it.
+    /// It is the start, as samples say it.
     pub start: FileOffset,
-    /// Where it starts, as its own instructions say it.
+    /// It is the start, as the code's own instructions say it.
     pub address: u64,
     pub bytes: Vec<u8>,
-    /// ELF's number for its architecture.
+    /// It is ELF's number for its architecture.
     pub machine: u16,
     pub origin: Origin,
     pub file: PathBuf,
@@ -31,21 +31,21 @@ pub struct Function {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
     File,
-    /// The running kernel's memory.
+    /// It is the running kernel's memory.
     Kcore,
     JitDump,
 }
 
-/// What an instruction refers to.
+/// A `Referent` says what an instruction refers to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Referent {
     /// It has the distance from the symbol's start.
     Symbol(SymbolId, u64),
-    /// The entry of the GOT for a symbol of this object, or for one of this name.
+    /// It is the entry of the GOT for a symbol of this object, or for one of this name.
     Slot(Result<SymbolId, Vec<u8>>),
 }
 
-/// Why a function's instructions cannot be shown.
+/// A `NoCode` says why a function's instructions cannot be shown.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum NoCode {
     #[error(transparent)]

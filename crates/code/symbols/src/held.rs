@@ -15,11 +15,11 @@ pub struct FoundFile {
     pub stamp: Stamp,
     /// It is `None` if the recorder does not keep the file open, which is then read at its path.
     pub file: Option<Arc<File>>,
-    /// Whether its path leads the recorder to another file, or to none.
+    /// It is true if its path leads the recorder to another file, or to none.
     pub foreign: bool,
 }
 
-/// A process that has generated code, with its `/tmp/perf-PID.map` if it wrote one.
+/// A `FoundMap` is a process that has generated code, with its `/tmp/perf-PID.map` if it wrote one.
 #[derive(Clone, Debug)]
 pub struct FoundMap {
     pub process_started: Option<SystemTime>,

@@ -16,14 +16,14 @@ use crate::{Object, Source};
 
 pub(crate) const KCORE: &str = "/proc/kcore";
 
-/// An ELF core file, whose segments are the kernel's memory. It cannot be mapped.
+/// A `Kcore` is an ELF core file, whose segments are the kernel's memory. It cannot be mapped.
 pub(crate) struct Kcore {
     file: File,
     pub machine: u16,
     segments: Vec<Segment>,
     /// It is indexed by their names in brackets.
     modules: HashMap<Vec<u8>, Range<u64>>,
-    /// How far the kernel is from where it was recorded.
+    /// It says how far the kernel is from where it was recorded.
     moved: OnceLock<Option<u64>>,
 }
 

@@ -12,14 +12,14 @@ use prost::Message;
 use crate::stored::{Build, CodeLog, schema};
 use crate::{NoLine, Object, Source, Symbolizer};
 
-/// What a recording's samples need of one object.
+/// A `Usage` holds what a recording's samples need of one object.
 #[derive(Default)]
 pub struct Usage {
-    /// The places that need their function's name.
+    /// It holds the places that need their function's name.
     pub offsets: Vec<FileOffset>,
-    /// The instructions whose inlined functions are shown by default.
+    /// It holds the instructions whose inlined functions are shown by default.
     pub inlined_at: Vec<FileOffset>,
-    /// The rules that copied stacks were unwound by.
+    /// It holds the rules that copied stacks were unwound by.
     pub rules: UsedRules,
 }
 

@@ -18,19 +18,19 @@ use crate::{Source, StoredObject};
 
 pub struct Object {
     pub source: Source,
-    /// What `script` shows.
+    /// It is what `script` shows.
     pub path: Box<[u8]>,
-    /// What `report` shows.
+    /// It is what `report` shows.
     pub name: Box<[u8]>,
     pub build_id: Option<BuildId>,
     pub identity: Identity,
-    /// What the recording holds of it.
+    /// It is what the recording holds of it.
     pub stored: Option<Arc<StoredObject>>,
-    /// Its file, if a recorder has kept that open.
+    /// This is its file, if a recorder has kept that open.
     pub held: Option<Arc<File>>,
-    /// The last process that mapped it, or 0.
+    /// It is the last process that mapped it, or 0.
     process: AtomicI32,
-    /// Whether a name has been shown that lists several functions, because a JIT's map has no times.
+    /// It is true if a name has been shown that lists several functions, because a JIT's map has no times.
     pub(crate) shown_ambiguous: AtomicBool,
     pub(crate) image: OnceLock<Result<Image, Missing>>,
     pub(crate) debug_file: OnceLock<Option<Elf>>,
@@ -40,7 +40,7 @@ pub struct Object {
     pub(crate) slots: OnceLock<Box<Slots>>,
 }
 
-/// An object's ELF file, and which of its addresses each offset is.
+/// An `Image` holds an object's ELF file, and which of its addresses each offset is.
 pub(crate) struct Image {
     pub elf: Elf,
     pub segments: Vec<Segment>,
@@ -96,7 +96,7 @@ impl Object {
         }
     }
 
-    /// If this object is from a dump, the code at `offset` and the distance from its start.
+    /// If this object is from a dump, this returns the code at `offset` and the distance from its start.
     pub fn jit_code(&self, offset: FileOffset) -> Option<(&Arc<Code>, u64)> {
         if let Source::JitDump(layer) = &self.source { layer.at(offset) } else { None }
     }

@@ -7,13 +7,13 @@ use ferf_elf::{Missing, Segment};
 use ferf_kallsyms::{Kallsyms, KernelAnchor};
 
 pub(crate) struct RecordedKernel {
-    /// Whether it is the one that runs now.
+    /// It is true if it is the one that runs now.
     pub running: bool,
     pub build_id: Option<BuildId>,
     pub release: String,
 }
 
-/// The modules of one kallsyms file, which is read when the first of them is needed.
+/// `Modules` holds the modules of one kallsyms file, which is read when the first of them is needed.
 type Modules = OnceLock<Result<Mutex<Kallsyms>, Missing>>;
 
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub(crate) struct KernelSymbols {
     /// These are of the file that the user named, or else of the running kernel.
     pub modules: Modules,
     pub cached_modules: Modules,
-    /// The link addresses of [`WAITING_CODE`].
+    /// It holds the link addresses of [`WAITING_CODE`].
     pub waiting_code: OnceLock<[Option<u64>; 4]>,
 }
 

@@ -4,7 +4,8 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use foldhash::HashMap;
 
-/// An inlined function's name, or a `file:line`. Equal texts have equal ids, whichever object they are from.
+/// A `TextId` is an inlined function's name, or a `file:line`. Equal texts have equal ids, whichever object they are
+/// from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct TextId(pub u32);
 

@@ -4,40 +4,42 @@ use crate::rule::{Row, Rule};
 
 type Inference = fn(&[u8]) -> Option<Row>;
 
-/// What differs between the architectures.
+/// An `Arch` holds what differs between the architectures.
 #[derive(Debug)]
 pub struct Arch {
-    /// The register of each bit of perf's mask.
+    /// It gives the register that each bit of perf's mask stands for.
     pub(crate) sampled: &'static [Option<u8>],
     pub(crate) pc: u8,
     pub(crate) sp: u8,
     pub(crate) fp: u8,
-    /// Where a call leaves its return address, or the table's column for that.
+    /// It says where a call leaves its return address, or the table's column for that.
     pub(crate) link: u8,
-    /// The bits of a return address that pointer authentication leaves alone.
+    /// It holds the bits of a return address that pointer authentication leaves alone.
     pub(crate) address_mask: u64,
     pub(crate) vendor: gimli::Vendor,
-    /// Whether a frame pointer also tells where the caller's stack pointer was.
+    /// It is true if a frame pointer also tells where the caller's stack pointer was.
     pub(crate) frame_gives_sp: bool,
-    /// The rule at a function's first instruction.
+    /// It returns the rule at a function's first instruction.
     pub(crate) at_entry: fn() -> Row,
-    /// The rule that the instructions from the program counter on prove. The flag says whether it is an exact
-    /// one, and not a return address.
+    /// It returns the rule that the instructions from the program counter on prove. The flag says whether it is an
+    /// exact one, and not a return address.
     pub(crate) by_code: fn(&[u8], bool) -> Option<Row>,
-    /// The rule that all of a function's instructions prove for any exact address in it, where they are easy to read.
+    /// It returns the rule that all of a function's instructions prove for any exact address in it, where they are easy
+    /// to read.
     pub(crate) by_function: Option<Inference>,
-    /// Whether these bytes end with a call.
+    /// It returns whether these bytes end with a call.
     pub(crate) ends_with_call: fn(&[u8]) -> bool,
-    /// Whether these bytes can end with a call of any kind.
+    /// It returns whether these bytes can end with a call of any kind.
     pub(crate) may_end_with_call: fn(&[u8]) -> bool,
-    /// The distance from the end of these bytes to the target of the direct call that they end with.
+    /// It returns the distance from the end of these bytes to the target of the direct call that they end with.
     pub(crate) call_distance: fn(&[u8]) -> Option<i64>,
-    /// Whether this code starts by clearing the frame pointer, which is how the ABI marks the outermost frame.
+    /// It returns whether this code starts by clearing the frame pointer, which is how the ABI marks the outermost
+    /// frame.
     pub(crate) clears_frame_pointer: fn(&[u8]) -> bool,
     /// This is [`Rule::Outermost`] or [`Rule::FiberStart`], if a return address leads to a library's code that is known
     /// as such.
     pub(crate) known_start: fn(&[u8]) -> Option<Rule>,
-    /// The rule at an offset in a section of PLT stubs.
+    /// It returns the rule at an offset in a section of PLT stubs.
     pub(crate) in_plt: fn(&[u8], usize) -> Option<Row>,
 }
 

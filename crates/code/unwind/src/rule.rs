@@ -7,20 +7,21 @@ use gimli::{EvaluationResult, Location, Value};
 use crate::snapshot::Registers;
 use crate::{Arch, Snapshot};
 
-/// What an address is, when its rule is asked for.
+/// A `Lookup` says what an address is, when its rule is asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Lookup {
-    /// The instruction that was sampled or interrupted.
+    /// It is the instruction that was sampled or interrupted.
     Exact,
-    /// The byte before a return address.
+    /// It is the byte before a return address.
     Return,
-    /// The byte before a word from the stack. Unless that can be a return address, it has [`crate::Unwinder::UNMAPPED`].
+    /// It is the byte before a word from the stack. Unless that can be a return address, it has
+    /// [`crate::Unwinder::UNMAPPED`].
     Candidate,
-    /// The last byte of a call, to ask [`crate::Unwinder::call_target`] about.
+    /// It is the last byte of a call, to ask [`crate::Unwinder::call_target`] about.
     Call,
 }
 
-/// What a frame-pointer chain makes of the function at an address.
+/// A `Framing` says what a frame-pointer chain makes of the function at an address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Framing {
     /// It has a frame, so the chain goes on to its caller.
@@ -32,31 +33,32 @@ pub enum Framing {
     Unknown,
 }
 
-/// How to get from an instruction to its caller, or why there is no way.
+/// A `Rule` says how to get from an instruction to its caller, or why there is no way.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Rule {
     Row(Row),
-    /// Code without a table.
+    /// It is code without a table.
     FramePointer,
-    /// Where a thread starts.
+    /// The address is where a thread starts.
     Outermost,
-    /// What a fiber's first function returns to. No call has led from there.
+    /// The address is what a fiber's first function returns to. No call has led from there.
     FiberStart,
     NoFile,
-    /// Data, or no mapping at all.
+    /// It is data, or no mapping at all.
     NotCode,
-    /// The answer to [`Lookup::Call`], with the call's target.
+    /// It is the answer to [`Lookup::Call`], with the call's target.
     DirectCall(FileOffset),
 }
 
-/// The canonical frame address: the caller's stack pointer before its call.
+/// A `Base` is the canonical frame address: the caller's stack pointer before its call.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Base {
     Register(u8, i64),
     Expression(Box<[u8]>),
 }
 
-/// Where the caller's value of a register is. Offsets are from the [`Base`], and expressions start with it.
+/// A `Saved` says where the caller's value of a register is. Offsets are from the [`Base`], and expressions start with
+/// it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Saved {
     At(i64),
@@ -72,7 +74,7 @@ pub struct Row {
     pub base: Base,
     /// The registers that are left out have not changed.
     pub saved: Box<[(u8, Saved)]>,
-    /// The register that then holds the caller's program counter.
+    /// It is the register that then holds the caller's program counter.
     pub link: u8,
     /// The "caller" was interrupted by a signal.
     pub signal: bool,

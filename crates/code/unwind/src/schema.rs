@@ -4,18 +4,18 @@
 
 use prost::{Enumeration, Message};
 
-/// How to find the caller from some instructions. Registers have their DWARF numbers.
+/// A `Rule` says how to find the caller from some instructions. Registers have their DWARF numbers.
 #[derive(Message)]
 pub struct Rule {
-    /// The offsets of instructions that were sampled or interrupted.
+    /// It holds the offsets of instructions that were sampled or interrupted.
     #[prost(uint64, repeated, tag = 1)]
     pub exact_at: Vec<u64>,
-    /// The offsets of the bytes before return addresses.
+    /// It holds the offsets of the bytes before return addresses.
     #[prost(uint64, repeated, tag = 2)]
     pub calling_at: Vec<u64>,
     #[prost(enumeration = "RuleKind", tag = 3)]
     pub kind: i32,
-    /// The canonical frame address, as [`Locator::Register`] or [`Locator::IsExpression`].
+    /// It is the canonical frame address, as [`Locator::Register`] or [`Locator::IsExpression`].
     #[prost(message, optional, tag = 4)]
     pub base: Option<Location>,
     #[prost(message, repeated, tag = 5)]
@@ -24,10 +24,10 @@ pub struct Rule {
     pub link: u32,
     #[prost(bool, tag = 7)]
     pub signal: bool,
-    /// The offsets before words from the stack that were tested for being return addresses.
+    /// It holds the offsets before words from the stack that were tested for being return addresses.
     #[prost(uint64, repeated, tag = 9)]
     pub candidate_at: Vec<u64>,
-    /// The offsets of the last bytes of calls whose targets were asked for.
+    /// It holds the offsets of the last bytes of calls whose targets were asked for.
     #[prost(uint64, repeated, tag = 10)]
     pub call_at: Vec<u64>,
     /// For [`RuleKind::DirectCall`], this is the offset that it leads to.
@@ -45,14 +45,14 @@ pub enum RuleKind {
     DirectCall = 5,
 }
 
-/// Where the caller's value of a register is.
+/// A `Location` says where the caller's value of a register is.
 #[derive(Message)]
 pub struct Location {
     #[prost(uint32, tag = 1)]
     pub register: u32,
     #[prost(enumeration = "Locator", tag = 2)]
     pub locator: i32,
-    /// An offset, or for [`Locator::In`] the other register.
+    /// It is an offset, or for [`Locator::In`] the other register.
     #[prost(sint64, tag = 3)]
     pub operand: i64,
     #[prost(bytes, tag = 4)]

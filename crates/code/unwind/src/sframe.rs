@@ -8,17 +8,17 @@ use crate::rule::{Base, Row, Rule, Saved};
 use crate::{Arch, Framing, aarch64, x86_64};
 
 const MAGIC: u16 = 0xdee2;
-/// The header's flags.
+/// These are the header's flags.
 const SORTED: u8 = 1;
 const START_IS_FROM_FIELD: u8 = 4;
-/// The bits of a function's info byte.
+/// These are the bits of a function's info byte.
 const REPEATS: u8 = 0x10;
 const SIGNAL_FRAME: u8 = 0x80;
-/// The types of function in version 3.
+/// These are the types of function in version 3.
 const DEFAULT: u8 = 0;
 const FLEXIBLE: u8 = 1;
 
-/// An index of a section. The caller keeps the bytes, and gives them again for each lookup.
+/// An `SFrame` is an index of a section. The caller keeps the bytes, and gives them again for each lookup.
 pub struct SFrame {
     /// GNU ld merges its inputs into one table. Other linkers put them one after another.
     headers: Vec<Header>,
@@ -29,12 +29,12 @@ pub struct SFrame {
 struct Header {
     version: u8,
     arch: &'static Arch,
-    /// The registers that a function must keep for its caller, and of which this format says nothing.
+    /// It holds the registers that a function must keep for its caller, and of which this format says nothing.
     untracked: &'static [u8],
-    /// Where these are from the frame address, if that is the same in every function.
+    /// It says where these are from the frame address, if that is the same in every function.
     fixed_fp: Option<i64>,
     fixed_link: Option<i64>,
-    /// Where the rows are in the section.
+    /// It says where the rows are in the section.
     rows: Range<usize>,
 }
 
@@ -42,16 +42,16 @@ struct Function {
     start: u64,
     size: u32,
     header: u32,
-    /// Where the rest of its descriptor is in the section.
+    /// It says where the rest of its descriptor is in the section.
     rest: usize,
 }
 
-/// How a function's rows are encoded.
+/// An `Encoding` says how a function's rows are encoded.
 struct Encoding {
     count: u32,
     info: u8,
     kind: u8,
-    /// The size of the code that repeats, as the stubs of a PLT do.
+    /// It is the size of the code that repeats, as the stubs of a PLT do.
     block: u8,
 }
 
@@ -202,7 +202,7 @@ impl SFrame {
     }
 }
 
-/// DWARF's expression for a register plus an offset.
+/// Returns DWARF's expression for a register plus an offset.
 fn sum(register: u8, offset: i32) -> Vec<u8> {
     let start = [gimli::DW_OP_bregx.0, register, 0, gimli::DW_OP_const4s.0];
     [&start[..], &offset.to_le_bytes(), &[gimli::DW_OP_plus.0]].concat()
@@ -259,7 +259,8 @@ impl Header {
 mod tests {
     use super::*;
 
-    /// What binutils 2.45 and 2.46 link at 0x8000 for `push %rbp; mov %rsp, %rbp; .skip 300; leave; ret` at 0x1000.
+    /// This is what binutils 2.45 and 2.46 link at 0x8000 for `push %rbp; mov %rsp, %rbp; .skip 300; leave; ret` at
+    /// 0x1000.
     const FRAMED: [&str; 2] = [
         "e2de02050300f8000100000004000000130000000000000014000000e48fffff320100000000000004000000010000000000030801000510f004000410f031010508f0",
         "e2de03050300f8000100000004000000180000000000000010000000e48fffffffffffff320100000000000004000100000000030801000510f004000410f031010508f0",

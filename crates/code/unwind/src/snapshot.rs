@@ -10,7 +10,7 @@ pub(crate) const REGISTERS: usize = 33;
 #[derive(Clone, Copy)]
 pub(crate) struct Registers {
     pub(crate) values: [u64; REGISTERS],
-    /// A bit for each.
+    /// Each known register has a bit here.
     known: u64,
 }
 
@@ -27,16 +27,16 @@ impl Registers {
     }
 }
 
-/// A thread at the moment of a sample.
+/// A `Snapshot` is a thread at the moment of a sample.
 pub struct Snapshot<'a> {
     pub(crate) arch: &'static Arch,
     pub(crate) registers: Registers,
-    /// The address of `stack`.
+    /// It is the address of `stack`.
     pub(crate) start: u64,
     pub(crate) stack: &'a [u8],
-    /// Whether the copy took all the room that it had.
+    /// It is true if the copy took all the room that it had.
     full: bool,
-    /// A 32-bit program, whose tables number the registers otherwise.
+    /// It is true for a 32-bit program, whose tables number the registers otherwise.
     pub(crate) is_32_bit: bool,
 }
 

@@ -8,7 +8,7 @@ use crate::schema::{self, Location, Locator, RuleKind};
 use crate::snapshot::REGISTERS;
 use crate::{Lookup, Unwinder};
 
-/// The rules that unwinding has asked one object for, by offset and by what that is.
+/// `UsedRules` holds the rules that unwinding has asked one object for, by offset and by what that is.
 #[derive(Default)]
 pub struct UsedRules(HashMap<(FileOffset, Lookup), Rule>);
 

@@ -13,38 +13,38 @@ use crate::snapshot::REGISTERS;
 use crate::{Arch, Lookup, SFrame};
 
 type Reader<'a> = EndianSlice<'a, LittleEndian>;
-/// Each function's start, in order, and the offset of its entry.
+/// `Starts` holds each function's start, in order, and the offset of its entry.
 type Starts = Vec<(u64, usize)>;
 
 pub struct Tables {
     arch: &'static Arch,
     bases: BaseAddresses,
     eh_frame: Option<Section>,
-    /// The linker's index, and ferf's own for a file without one, as static programs are.
+    /// It holds the linker's index, and ferf's own for a file without one, as static programs are.
     header: Option<Section>,
     starts: OnceLock<Starts>,
-    /// Indexed only for an address that `.eh_frame` lacks, which says more.
+    /// It is indexed only for an address that `.eh_frame` lacks, which says more.
     sframe: Option<(Section, OnceLock<SFrame>)>,
-    /// Read only for an address that both of those lack, because it may be compressed or in another file.
+    /// It is read only for an address that both of those lack, because it may be compressed or in another file.
     debug_frame: OnceLock<Option<(Section, Starts)>>,
     stubs: Vec<Section>,
-    /// Functions that are known to start without a table.
+    /// It holds functions that are known to start without a table.
     bare_functions: Vec<u64>,
-    /// Where it starts, if it is a program.
+    /// It says where it starts, if it is a program.
     entry: Option<u64>,
 }
 
-/// What a table says of an address.
+/// An `Entry` holds what a table says of an address.
 struct Entry {
     rule: Rule,
-    /// Whether the address is the last byte of its function.
+    /// It is true if the address is the last byte of its function.
     is_last: bool,
 }
 
 /// This is the memory that reading a table works in, which can be used again.
 pub type Context = UnwindContext<usize>;
 
-/// The file that some [`Tables`] are of. The last two methods are called only where those have a gap.
+/// A `Program` is the file that some [`Tables`] are of. The last two methods are called only where those have a gap.
 pub trait Program {
     fn elf(&self) -> &Elf;
 
@@ -54,7 +54,7 @@ pub trait Program {
     fn function_code(&self, offset: FileOffset) -> Option<&[u8]>;
 }
 
-/// A function that a runtime has generated.
+/// A `GeneratedCode` is a function that a runtime has generated.
 pub struct GeneratedCode<'a> {
     pub arch: &'static Arch,
     pub instructions: &'a [u8],

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use crate::rule::{self, Rule};
 use crate::{Arch, Context, Framing, Lookup, Snapshot};
 
-/// Reads the rules of the objects that a process has mapped. It is asked once for each place.
+/// A `RuleSource` reads the rules of the objects that a process has mapped. It is asked once for each place.
 pub trait RuleSource {
     type Object;
 
@@ -23,29 +23,29 @@ pub trait RuleSource {
     fn is_file(object: &Self::Object) -> bool;
 }
 
-/// One function of a stack.
+/// An `Unwound` is one function of a stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Unwound {
     pub address: u64,
     pub kind: Landing,
 }
 
-/// How a frame's address came about.
+/// A `Landing` says how a frame's address came about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Landing {
-    /// The instruction that was sampled or interrupted.
+    /// It is the instruction that was sampled or interrupted.
     Exact,
-    /// The instruction after a call.
+    /// It is the instruction after a call.
     Return,
-    /// The start of the code that a signal handler or a fiber returns to, which never called it.
+    /// It is the start of the code that a signal handler or a fiber returns to, which never called it.
     Trampoline,
 }
 
-/// A number for a rule of one [`Unwinder`].
+/// A `RuleId` is a number for a rule of one [`Unwinder`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct RuleId(pub(crate) u32);
 
-/// One worker's rules.
+/// An `Unwinder` holds one worker's rules.
 pub struct Unwinder {
     pub(crate) rules: Vec<Rule>,
     numbers: HashMap<Rule, RuleId>,
@@ -65,7 +65,7 @@ impl Default for Unwinder {
 }
 
 impl Unwinder {
-    /// The rule for an address that is in no mapping.
+    /// This is the rule for an address that is in no mapping.
     pub const UNMAPPED: RuleId = RuleId(0);
 
     /// Returns the rule at `offset`. `number` is any that tells the object from others.

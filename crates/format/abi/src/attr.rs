@@ -14,11 +14,12 @@ pub mod pmu {
     pub const RAW: u32 = 4;
     pub const BREAKPOINT: u32 = 5;
 
-    /// The PMUs of AMD's instruction-based sampling, whose interrupt comes well after the sampled instruction.
+    /// These are the PMUs of AMD's instruction-based sampling, whose interrupt comes well after the sampled
+    /// instruction.
     pub const IBS_NAMES: [&str; 2] = ["ibs_op", "ibs_fetch"];
 }
 
-/// The `perf_sw_ids` that ferf treats specially.
+/// These are the `perf_sw_ids` that ferf treats specially.
 pub mod software {
     pub const CPU_CLOCK: u64 = 0;
     pub const TASK_CLOCK: u64 = 1;
@@ -36,14 +37,14 @@ macro_rules! bits {
         $(#[$doc])*
         pub mod $module {
             $(pub const $name: u64 = 1 << $bit;)*
-            /// Every bit with its name, in the order that perf prints them.
+            /// It lists every bit with its name, in the order that perf prints them.
             pub const NAMES: &[(u64, &str)] = &[$(($name, stringify!($name)),)*];
         }
     };
 }
 
 bits! {
-    /// The one-bit fields of the attr. Bits 15 and 16 hold `precise_ip`.
+    /// These are the one-bit fields of the attr. Bits 15 and 16 hold `precise_ip`.
     flag {
         DISABLED = 0, INHERIT = 1, PINNED = 2, EXCLUSIVE = 3, EXCLUDE_USER = 4, EXCLUDE_KERNEL = 5,
         EXCLUDE_HV = 6, EXCLUDE_IDLE = 7, MMAP = 8, COMM = 9, FREQ = 10, INHERIT_STAT = 11,
@@ -57,7 +58,7 @@ bits! {
 }
 
 bits! {
-    /// `perf_event_sample_format`.
+    /// This is `perf_event_sample_format`.
     field {
         IP = 0, TID = 1, TIME = 2, ADDR = 3, READ = 4, CALLCHAIN = 5, ID = 6, CPU = 7, PERIOD = 8,
         STREAM_ID = 9, RAW = 10, BRANCH_STACK = 11, REGS_USER = 12, STACK_USER = 13, IDENTIFIER = 16,
@@ -67,12 +68,12 @@ bits! {
 }
 
 bits! {
-    /// `perf_event_read_format`.
+    /// This is `perf_event_read_format`.
     read { TOTAL_TIME_ENABLED = 0, TOTAL_TIME_RUNNING = 1, ID = 2, GROUP = 3, LOST = 4, }
 }
 
 bits! {
-    /// `perf_branch_sample_type`.
+    /// This is `perf_branch_sample_type`.
     branch {
         USER = 0, KERNEL = 1, HV = 2, ANY = 3, ANY_CALL = 4, ANY_RETURN = 5, IND_CALL = 6, ABORT_TX = 7,
         IN_TX = 8, NO_TX = 9, COND = 10, CALL_STACK = 11, IND_JUMP = 12, CALL = 13, NO_FLAGS = 14,
@@ -81,7 +82,7 @@ bits! {
 }
 
 bits! {
-    /// The one-bit fields of `aux_action`.
+    /// These are the one-bit fields of `aux_action`.
     aux_action { AUX_START_PAUSED = 0, AUX_PAUSE = 1, AUX_RESUME = 2, }
 }
 
@@ -92,7 +93,7 @@ pub(crate) fn unnamed(bits: u64, names: &[(u64, &str)]) -> u64 {
     names.iter().fold(bits, |rest, (bit, _)| rest & !bit)
 }
 
-/// The `sample_simd_*` fields: which vector and predicate registers samples hold, and their sizes.
+/// These are the `sample_simd_*` fields: which vector and predicate registers samples hold, and their sizes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct SimdRegisters {
     pub enabled: u16,
@@ -104,19 +105,19 @@ pub struct SimdRegisters {
     pub vectors_user: u64,
 }
 
-/// What to count and what each sample holds.
+/// An `Attr` says what to count and what each sample holds.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Attr {
     pub pmu: u32,
-    /// The size that the writer gave the structure.
+    /// It is the size that the writer gave the structure.
     pub size: u32,
     pub config: u64,
-    /// The frequency when [`flag::FREQ`] is set.
+    /// It is the frequency when [`flag::FREQ`] is set.
     pub sample_period: u64,
     pub sample_type: u64,
     pub read_format: u64,
     pub flags: u64,
-    /// Bytes when [`flag::WATERMARK`] is set, else samples.
+    /// It counts bytes when [`flag::WATERMARK`] is set, else samples.
     pub wakeup: u32,
     pub bp_type: u32,
     pub config1: u64,
@@ -134,14 +135,15 @@ pub struct Attr {
     pub config3: u64,
     pub config4: u64,
     pub simd: SimdRegisters,
-    /// The offset of the first byte that was set in a reserved field, or behind those that ferf knows.
+    /// It is the offset of the first byte that was set in a reserved field, or behind those that ferf knows.
     pub unknown_byte: Option<u32>,
 }
 
 impl Attr {
-    /// `PERF_ATTR_SIZE_VER0`.
+    /// This is `PERF_ATTR_SIZE_VER0`.
     pub const SMALLEST_SIZE: u32 = 64;
-    /// What ferf writes unless an event needs more, because perf refuses a file whose attr is larger than its own.
+    /// This is what ferf writes unless an event needs more, because perf refuses a file whose attr is larger than its
+    /// own.
     pub const SIZE: u32 = 128;
     /// This includes the SIMD registers, which are the last fields that ferf knows.
     const DECODED_SIZE: usize = 176;

@@ -3,7 +3,7 @@
 use crate::attr::{aux_action, branch, field, flag, pmu, read, unnamed};
 use crate::{Attr, CacheEvent};
 
-/// The names of `perf_hw_id`, by value. The first of each is the one that is printed.
+/// It lists the names of `perf_hw_id`, by value. The first of each is the one that is printed.
 pub const HARDWARE_NAMES: &[&[&str]] = &[
     &["cycles", "cpu-cycles"],
     &["instructions"],
@@ -17,7 +17,7 @@ pub const HARDWARE_NAMES: &[&[&str]] = &[
     &["ref-cycles"],
 ];
 
-/// The names of `perf_sw_ids`, by value.
+/// It lists the names of `perf_sw_ids`, by value.
 pub const SOFTWARE_NAMES: &[&[&str]] = &[
     &["cpu-clock"],
     &["task-clock"],
@@ -33,10 +33,10 @@ pub const SOFTWARE_NAMES: &[&[&str]] = &[
     &["cgroup-switches"],
 ];
 
-/// The names of `perf_hw_cache_id`, by value.
+/// It lists the names of `perf_hw_cache_id`, by value.
 pub const CACHE_NAMES: &[&str] = &["L1-dcache", "L1-icache", "LLC", "dTLB", "iTLB", "branch", "node"];
 
-/// The names of `perf_hw_cache_op_id`, by value: for accesses, and for misses.
+/// It lists the names of `perf_hw_cache_op_id`, by value: for accesses, and for misses.
 pub const CACHE_OPERATIONS: &[[&str; 2]] =
     &[["loads", "load-misses"], ["stores", "store-misses"], ["prefetches", "prefetch-misses"]];
 
@@ -176,7 +176,7 @@ impl Attr {
     }
 }
 
-/// The ends of the kernel's names for `perf_type_id`, `perf_hw_id` and `perf_sw_ids`, by value.
+/// It lists the ends of the kernel's names for `perf_type_id`, `perf_hw_id` and `perf_sw_ids`, by value.
 const TYPE_CONSTANTS: &[&str] = &["HARDWARE", "SOFTWARE", "TRACEPOINT", "HW_CACHE", "RAW", "BREAKPOINT"];
 #[rustfmt::skip]
 const HARDWARE_CONSTANTS: &[&str] = &[

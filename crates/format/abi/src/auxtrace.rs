@@ -2,7 +2,7 @@
 
 use crate::{Attr, Cursor, Encoder, Endian, Kind, Record, Short, until_nul};
 
-/// Bits of `PERF_RECORD_AUX` that say that trace is missing.
+/// These are bits of `PERF_RECORD_AUX` that say that trace is missing.
 pub const TRUNCATED: u64 = 1;
 pub const PARTIAL: u64 = 4;
 /// The ring is overwritten, so the trace is stored as snapshots.
@@ -10,13 +10,13 @@ pub const OVERWRITE: u64 = 2;
 /// SPE has dropped samples, because the one before was still in flight.
 pub const COLLISION: u64 = 8;
 
-/// The bit `ts_enable` in the config of an SPE event.
+/// This is the bit `ts_enable` in the config of an SPE event.
 pub const SPE_TIMESTAMPS: u64 = 1;
 
-/// The size of one of the Branch Trace Store's records: from, to and flags.
+/// This is the size of one of the Branch Trace Store's records: from, to and flags.
 pub const BTS_RECORD: usize = 24;
 
-/// Converts the time stamp counter to the samples' clock, as `struct perf_event_mmap_page` says.
+/// A `TimeConversion` converts the time stamp counter to the samples' clock, as `struct perf_event_mmap_page` says.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct TimeConversion {
     pub shift: u64,
@@ -62,14 +62,14 @@ impl TimeConversion {
     }
 }
 
-/// `PERF_RECORD_AUXTRACE_INFO`.
+/// This is `PERF_RECORD_AUXTRACE_INFO`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Info {
-    /// The tracing event's type.
+    /// It is the tracing event's type.
     pub pmu: u32,
     /// Only Intel's tracers have it in this record. The others' is in `PERF_RECORD_TIME_CONV`.
     pub clock: Option<TimeConversion>,
-    /// Whether the trace is snapshots, where the record says that.
+    /// It says whether the trace is snapshots, where the record says that.
     pub snapshots: bool,
     pub format: Format,
 }
@@ -78,14 +78,14 @@ pub struct Info {
 pub enum Format {
     Pt(Pt),
     Bts,
-    /// Arm's Statistical Profiling Extension. The record's first version lists no CPUs.
+    /// The trace comes from Arm's Statistical Profiling Extension. The record's first version lists no CPUs.
     Spe(Vec<SpeCpu>),
     CoreSight(Vec<CpuBlock>),
-    /// HiSilicon's trace of a PCIe link.
+    /// It stands for HiSilicon's trace of a PCIe link.
     Ptt,
 }
 
-/// What Arm's tracers store of each CPU.
+/// A `CpuBlock` holds what Arm's tracers store of each CPU.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CpuBlock {
     /// It says which kind of unit the CPU has, and so what the words are.
@@ -115,29 +115,30 @@ impl CpuBlock {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct SpeCpu {
     pub cpu: u64,
-    /// The model of the core, which decides what a data source's number means.
+    /// It is the model of the core, which decides what a data source's number means.
     pub midr: u64,
-    /// The type of its PMU, or all ones if it has none.
+    /// It is the type of its PMU, or all ones if it has none.
     pub pmu: u64,
     pub min_interval: u64,
-    /// The events that it can filter by, and so has.
+    /// It holds the events that it can filter by, and so has.
     pub events: u64,
 }
 
-/// What decoding Processor Trace takes. The bits are those of the event's config.
+/// A `Pt` holds what decoding Processor Trace takes. The bits are those of the event's config.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Pt {
     pub tsc_bit: u64,
     pub no_compression_bit: u64,
-    /// What tells of context switches: 0 nothing, 1 a tracepoint, 2 the tasks' records and 3 those of whole CPUs.
+    /// It says what tells of context switches: 0 nothing, 1 a tracepoint, 2 the tasks' records and 3 those of whole
+    /// CPUs.
     pub switches: u64,
     pub per_cpu: bool,
     pub mtc_bit: u64,
     pub mtc_period_bits: u64,
-    /// The time stamp counter's rate over the crystal's.
+    /// It is the time stamp counter's rate over the crystal's.
     pub tsc_to_ctc: [u64; 2],
     pub cyc_bit: u64,
-    /// The core's clock over the bus's, without turbo.
+    /// It is the core's clock over the bus's, without turbo.
     pub base_ratio: u64,
     pub filter: Vec<u8>,
 }
@@ -147,11 +148,11 @@ const INTEL_BTS: u32 = 2;
 const CS_ETM: u32 = 3;
 const ARM_SPE: u32 = 4;
 const HISI_PTT: u32 = 6;
-/// The version of both of Arm's layouts.
+/// This is the version of both of Arm's layouts.
 const ARM_VERSION: u64 = 2;
 
 impl Info {
-    /// The most CPUs that one record can describe, with the largest block for each.
+    /// This is the most CPUs that one record can describe, with the largest block for each.
     pub const MAX_CORESIGHT_CPUS: usize = (u16::MAX as usize - 40) / 96;
     pub const MAX_SPE_CPUS: usize = (u16::MAX as usize - 48) / 56;
 
@@ -247,11 +248,11 @@ impl Info {
 pub struct Chunk {
     /// In a file, it includes the zeros that make it a multiple of eight.
     pub size: u64,
-    /// How much its ring had been given before.
+    /// It says how much its ring had been given before.
     pub offset: u64,
-    /// The time stamp counter when it was read.
+    /// It is the time stamp counter when it was read.
     pub reference: u64,
-    /// The number of its ring.
+    /// It is the number of its ring.
     pub queue: u32,
     pub tid: i32,
     /// It is -1 for a ring that follows a thread.
@@ -306,7 +307,7 @@ impl<'a> AuxtraceError<'a> {
     }
 }
 
-/// What kind of branch a sample is, in the order of perf's letters `bcrosyiABExgmn`.
+/// These bits say what kind of branch a sample is, in the order of perf's letters `bcrosyiABExgmn`.
 pub mod taken {
     pub const BRANCH: u16 = 1;
     pub const CALL: u16 = 1 << 1;
@@ -324,12 +325,12 @@ pub mod taken {
     pub const NOT_TAKEN: u16 = 1 << 13;
 }
 
-/// The payload of the samples that ferf makes of branches and instructions. It is never stored.
+/// A `BranchPayload` is the payload of the samples that ferf makes of branches and instructions. It is never stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct BranchPayload {
-    /// Bits of [`taken`].
+    /// It holds bits of [`taken`].
     pub flags: u16,
-    /// How many calls have not returned, with the one that this sample makes or ends.
+    /// It says how many calls have not returned, with the one that this sample makes or ends.
     pub depth: u16,
 }
 
@@ -348,22 +349,22 @@ impl From<BranchPayload> for u32 {
     }
 }
 
-/// The type of the events that only a decoder makes.
+/// This is the type of the events that only a decoder makes.
 pub const SYNTHETIC: u32 = 1 << 31;
 
-/// Their configs. A payload is a `u32` and a `u64`, as in perf's files.
+/// These are their configs. A payload is a `u32` and a `u64`, as in perf's files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Synthetic {
-    /// Whether the address is exact, and the operand.
+    /// The payload says whether the address is exact, and the operand.
     PtWrite,
     Mwait,
     PowerEntry,
-    /// Whether the address is exact.
+    /// The payload says whether the address is exact.
     Stop,
     PowerExit,
-    /// The ratio with the base ratio in the third byte, and kilohertz.
+    /// It holds the ratio with the base ratio in the third byte, and kilohertz.
     Frequency,
-    /// The offset in the trace.
+    /// It holds the offset in the trace.
     Sync,
 }
 

@@ -5,10 +5,10 @@ use ferf_diagnostic::{Diagnostic, diagnostic};
 use crate::attr::branch;
 use crate::{Endian, Words};
 
-/// The last branches that the CPU took, newest first.
+/// `Branches` holds the last branches that the CPU took, newest first.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Branches<'a> {
-    /// Which of the CPU's registers held the newest.
+    /// It says which of the CPU's registers held the newest.
     pub hw_index: Option<u64>,
     pub(crate) words: Words<'a>,
     pub(crate) endian: Endian,
@@ -24,9 +24,9 @@ pub struct Branch {
     pub aborted: bool,
     /// These are the cycles since the branch before, or 0 if the CPU does not count them.
     pub cycles: u16,
-    /// An index into [`Branch::KINDS`].
+    /// It is an index into [`Branch::KINDS`].
     pub kind: u8,
-    /// An index into [`Branch::SPECULATIONS`].
+    /// It is an index into [`Branch::SPECULATIONS`].
     pub speculation: u8,
     /// Only a decoder of Arm's SPE records such branches.
     pub not_taken: bool,

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// A GNU build id, cut to the 20 bytes that records have room for.
+/// A `BuildId` is a GNU build id, cut to the 20 bytes that records have room for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct BuildId {
     bytes: [u8; BuildId::MAX],

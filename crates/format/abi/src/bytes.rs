@@ -1,6 +1,6 @@
 //! Integers and strings in a recording's byte order.
 
-/// The byte order of the machine that wrote some bytes, relative to this one.
+/// An `Endian` is the byte order of the machine that wrote some bytes, relative to this one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Endian {
     #[default]
@@ -15,7 +15,7 @@ impl Endian {
     }
 }
 
-/// A structure ends before its fields do.
+/// This error means that a structure ends before its fields do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("it is shorter than its fields")]
 pub struct Short;
@@ -25,14 +25,14 @@ pub fn until_nul(bytes: &[u8]) -> &[u8] {
     bytes.iter().position(|&byte| byte == 0).map_or(bytes, |end| &bytes[..end])
 }
 
-/// Reads fields front to back.
+/// A `Cursor` reads fields front to back.
 #[derive(Clone, Copy, Debug)]
 pub struct Cursor<'a> {
     rest: &'a [u8],
     endian: Endian,
 }
 
-/// Appends fields.
+/// An `Encoder` appends fields.
 #[derive(Clone, Debug, Default)]
 pub struct Encoder {
     pub out: Vec<u8>,
@@ -128,7 +128,7 @@ impl Encoder {
     }
 }
 
-/// A borrowed array of `u64`.
+/// `Words` holds a borrowed array of `u64`.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Words<'a> {
     words: &'a [[u8; 8]],

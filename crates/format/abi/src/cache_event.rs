@@ -1,6 +1,7 @@
 //! The config of a `PERF_TYPE_HW_CACHE` event.
 
-/// The three parts of the config, each of which is an index into the kernel's enumeration of that name.
+/// A `CacheEvent` holds the three parts of the config, each of which is an index into the kernel's enumeration of that
+/// name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CacheEvent {
     /// This is a `perf_hw_cache_id`.

@@ -1,6 +1,6 @@
 //! The clocks that an attr's `clockid` can name.
 
-/// Each `CLOCK_*` with its names. The first is the one that is printed.
+/// It lists each `CLOCK_*` with its names. The first is the one that is printed.
 pub const CLOCKS: &[(i32, &[&str])] = &[
     (0, &["realtime", "real"]),
     (1, &["monotonic", "mono"]),

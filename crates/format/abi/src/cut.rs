@@ -1,6 +1,6 @@
 //! The mark at the outer end of a call chain that unwinding could not finish.
 
-/// Why a stack does not reach its thread's entry point.
+/// A `Cut` says why a stack does not reach its thread's entry point.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Cut {
     /// It is deeper than the part that was copied.

@@ -2,7 +2,7 @@
 
 use crate::{Cursor, Encoder, Endian};
 
-/// A record's type. Values from 64 up are written by tools, not by the kernel.
+/// A `Kind` is a record's type. Values from 64 up are written by tools, not by the kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Kind(pub u32);
 
@@ -42,7 +42,7 @@ impl Kind {
     }
 }
 
-/// Bits of the header's `misc` field. Their meaning depends on the record's type.
+/// These are bits of the header's `misc` field. Their meaning depends on the record's type.
 pub mod misc {
     pub const MMAP_DATA: u16 = 1 << 13;
     pub const COMM_EXEC: u16 = 1 << 13;
@@ -58,7 +58,7 @@ pub mod misc {
     pub const LOST_SAMPLES_BPF: u16 = 1 << 15;
 }
 
-/// The privilege level that an address belongs to.
+/// A `CpuMode` is the privilege level that an address belongs to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum CpuMode {
     #[default]
@@ -83,7 +83,7 @@ impl CpuMode {
         }
     }
 
-    /// Going by the address alone: the kernel has the upper half of the address space.
+    /// Goes by the address alone: the kernel has the upper half of the address space.
     #[inline]
     pub fn of_address(address: u64) -> CpuMode {
         if address >> 63 == 0 { CpuMode::User } else { CpuMode::Kernel }
@@ -92,7 +92,7 @@ impl CpuMode {
     /// This is `PERF_CONTEXT_MAX`: call chain entries from here up are markers, not addresses.
     pub const FIRST_MARKER: u64 = -4095i64 as u64;
 
-    /// `PERF_CONTEXT_USER`.
+    /// This is `PERF_CONTEXT_USER`.
     pub const USER_MARKER: u64 = -512i64 as u64;
 
     /// This is `PERF_CONTEXT_USER_DEFERRED`: the rest of the chain comes in a later record, and a cookie follows.
@@ -124,7 +124,7 @@ impl CpuMode {
     }
 }
 
-/// The eight bytes that start every record.
+/// A `Header` holds the eight bytes that start every record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Header {
     pub kind: Kind,
@@ -147,13 +147,13 @@ impl Header {
     }
 }
 
-/// One whole record.
+/// This is one whole record.
 #[derive(Clone, Copy, Debug)]
 pub struct Record<'a> {
     pub kind: Kind,
     pub misc: u16,
     pub endian: Endian,
-    /// The record with its header: at least eight bytes.
+    /// It holds the record with its header: at least eight bytes.
     bytes: &'a [u8],
 }
 
@@ -198,7 +198,7 @@ impl<'a> Record<'a> {
 }
 
 impl Encoder {
-    /// The most that a record's body can hold: the header's size field has 16 bits.
+    /// This is the most that a record's body can hold: the header's size field has 16 bits.
     pub const LARGEST_BODY: usize = 0xfff8 - Header::SIZE;
 
     /// Appends a record whose body is what `body` appends.

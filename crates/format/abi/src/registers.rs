@@ -19,7 +19,7 @@ pub fn bits(mask: u64) -> impl Iterator<Item = u32> {
     (0..64).filter(move |bit| mask >> bit & 1 != 0)
 }
 
-/// Those that any event can sample on this machine: on x86-64, all but the data segments.
+/// These are the registers that any event can sample on this machine: on x86-64, all but the data segments.
 pub const GENERAL: u64 = if cfg!(target_arch = "x86_64") {
     0xff_0fff
 } else if cfg!(target_arch = "aarch64") {
@@ -28,5 +28,5 @@ pub const GENERAL: u64 = if cfg!(target_arch = "x86_64") {
     0xffff
 };
 
-/// Those that only the precise events of some CPUs can: each XMM register takes two bits.
+/// These are the registers that only the precise events of some CPUs can: each XMM register takes two bits.
 pub const VECTOR: u64 = if cfg!(target_arch = "x86_64") { !0 << 32 } else { 0 };

@@ -5,7 +5,7 @@ use crate::branch::Branches;
 use crate::record::{Header, misc};
 use crate::{Attr, CpuMode, Cursor, Encoder, Kind, Record, SampleId, Short, Words};
 
-/// The fields of fixed size that start a sample, in their order.
+/// These are the fields of fixed size that start a sample, in their order.
 const HEAD: [u64; 9] = [
     field::IDENTIFIER,
     field::IP,
@@ -18,7 +18,7 @@ const HEAD: [u64; 9] = [
     field::PERIOD,
 ];
 
-/// Where one event's records keep their fields.
+/// A `SampleLayout` says where one event's records keep their fields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SampleLayout {
     sample_type: u64,
@@ -26,20 +26,20 @@ pub struct SampleLayout {
     branch_sample_type: u64,
     user_regs: u32,
     intr_regs: u32,
-    /// The period of samples that do not state one.
+    /// It is the period of samples that do not state one.
     period: u64,
-    /// Offsets from the start of a sample.
+    /// These are offsets from the start of a sample.
     ip_offset: Option<usize>,
     time_offset: Option<usize>,
     task_offset: Option<usize>,
     cpu_offset: Option<usize>,
-    /// Where the fields of fixed size end.
+    /// It says where the fields of fixed size end.
     head_size: usize,
     id_offset: Option<usize>,
-    /// The distance of the id from the end of any other record.
+    /// It is the distance of the id from the end of any other record.
     id_from_end: Option<usize>,
     has_details: bool,
-    /// Whether the payload says whose sample it is: see [`Self::of_off_cpu_payloads`].
+    /// It is true if the payload says whose sample it is: see [`Self::of_off_cpu_payloads`].
     off_cpu_payloads: bool,
 }
 
@@ -307,7 +307,7 @@ fn word_at(record: &Record, offset: usize) -> Option<u64> {
     Some(record.endian.u64(*record.bytes().get(offset..)?.first_chunk()?))
 }
 
-/// A sample, up to its call chain. [`SampleLayout::details`] has the rest.
+/// This is a sample, up to its call chain. [`SampleLayout::details`] has the rest.
 #[derive(Clone, Copy, Debug)]
 pub struct Sample<'a> {
     pub who: SampleId,
@@ -316,7 +316,7 @@ pub struct Sample<'a> {
     pub addr: u64,
     pub period: u64,
     pub read: Option<Reading<'a>>,
-    /// Addresses from the innermost frame outwards, between markers: see [`crate::CpuMode::from_marker`].
+    /// It holds addresses from the innermost frame outwards, between markers: see [`crate::CpuMode::from_marker`].
     pub callchain: Words<'a>,
     rest: Cursor<'a>,
 }
@@ -376,17 +376,17 @@ impl<'a> DeferredChain<'a> {
     }
 }
 
-/// The late fields of a sample.
+/// `Details` holds the late fields of a sample.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Details<'a> {
     pub raw: &'a [u8],
     pub branches: Branches<'a>,
     pub user_regs: Option<Registers<'a>>,
     pub user_stack: &'a [u8],
-    /// How much the kernel would have copied, had the stack gone on.
+    /// It says how much the kernel would have copied, had the stack gone on.
     pub user_stack_room: u64,
     pub weight: u64,
-    /// The second and third parts of a `WEIGHT_STRUCT`.
+    /// It holds the second and third parts of a `WEIGHT_STRUCT`.
     pub latencies: [u16; 2],
     pub data_src: Option<u64>,
     pub transaction: Option<u64>,
@@ -396,11 +396,11 @@ pub struct Details<'a> {
     pub data_page_size: Option<u64>,
     pub code_page_size: Option<u64>,
     pub aux: &'a [u8],
-    /// The bytes that are left before the user's registers, and after the user's stack.
+    /// It counts the bytes that are left before the user's registers, and after the user's stack.
     user_fields: (usize, usize),
 }
 
-/// One value for each bit of the attr's register mask.
+/// `Registers` holds one value for each bit of the attr's register mask.
 #[derive(Clone, Copy, Debug)]
 pub struct Registers<'a> {
     /// It is 1 for a 32-bit task, 2 for a 64-bit one.
@@ -433,12 +433,12 @@ pub struct Reading<'a> {
     pub time_enabled: Option<u64>,
     pub time_running: Option<u64>,
     format: u64,
-    /// A lone event's value, which the times separate from its id.
+    /// It is a lone event's value, which the times separate from its id.
     lone: Option<u64>,
     words: Words<'a>,
 }
 
-/// One counter of a [`Reading`]. The id and the lost samples are 0 where the format leaves them out.
+/// A `Counter` is one counter of a [`Reading`]. The id and the lost samples are 0 where the format leaves them out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Counter {
     pub value: u64,

@@ -6,8 +6,8 @@ use crate::{Attr, Cursor, Encoder, Record, Short};
 
 const FIELDS: u64 = field::TID | field::TIME | field::ID | field::STREAM_ID | field::CPU | field::IDENTIFIER;
 
-/// The fields that samples and side-band records share. As in perf, a pid, tid or CPU that was not recorded
-/// is -1; a time or id is 0.
+/// A `SampleId` holds the fields that samples and side-band records share. As in perf, a pid, tid or CPU that was not
+/// recorded is -1; a time or id is 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SampleId {
     pub pid: i32,
@@ -20,7 +20,7 @@ pub struct SampleId {
 
 impl SampleId {
     pub const ABSENT: SampleId = SampleId { pid: -1, tid: -1, time: 0, id: 0, stream_id: 0, cpu: -1 };
-    /// What records carry that a tool made up. Their time of zero puts them before the kernel's.
+    /// Records that a tool made up carry these values. Their time of zero puts them before the kernel's.
     pub const ZERO: SampleId = SampleId { pid: 0, tid: 0, cpu: 0, ..Self::ABSENT };
 
     /// Returns how many bytes it takes in this event's records.

@@ -12,7 +12,7 @@ pub mod protection {
     pub const MAP_PRIVATE: u32 = 2;
 }
 
-/// How a mapping names its file besides the path.
+/// A `FileIdentity` says how a mapping names its file besides the path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum FileIdentity {
     /// `PERF_RECORD_MMAP` has only the path.
@@ -40,7 +40,7 @@ pub struct Mmap<'a> {
     pub path: &'a [u8],
 }
 
-/// A fork or an exit.
+/// A `Task` describes a fork or an exit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Task {
     pub pid: i32,
@@ -50,7 +50,7 @@ pub struct Task {
     pub time: u64,
 }
 
-/// A decoded kernel record.
+/// A `Sideband` is a decoded kernel record.
 #[derive(Clone, Copy, Debug)]
 pub enum Sideband<'a> {
     Mmap(Mmap<'a>),
@@ -66,12 +66,12 @@ pub enum Sideband<'a> {
         synthesized: bool,
     },
     Exit(Task),
-    /// Records that found their ring full.
+    /// It counts records that found their ring full.
     Lost {
         id: u64,
         count: u64,
     },
-    /// Samples that a BPF filter has dropped on purpose.
+    /// It counts samples that a BPF filter has dropped on purpose.
     FilteredSamples {
         count: u64,
     },
@@ -84,7 +84,7 @@ pub enum Sideband<'a> {
         id: u64,
         stream_id: u64,
     },
-    /// A task's counters at its exit. The event's `read_format` describes `values`.
+    /// It holds a task's counters at its exit. The event's `read_format` describes `values`.
     Read {
         pid: i32,
         tid: i32,
@@ -238,7 +238,7 @@ impl<'a> Mmap<'a> {
     }
 }
 
-/// Writes kernel records as the event with this attr would have.
+/// A `SidebandWriter` writes kernel records as the event with this attr would have.
 pub struct SidebandWriter<'a> {
     pub encoder: &'a mut Encoder,
     pub attr: &'a Attr,

@@ -1,6 +1,6 @@
 //! Sizes in perf's spelling.
 
-/// Rounded down to a whole unit, as in `4K`.
+/// Formats a size, rounded down to a whole unit, as in `4K`.
 pub fn binary_size(bytes: u64) -> String {
     let unit = (bytes.checked_ilog2().unwrap_or(0) / 10).min(3);
     format!("{}{}", bytes >> (10 * unit), ["B", "K", "M", "G"][unit as usize])

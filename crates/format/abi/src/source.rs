@@ -7,7 +7,7 @@ macro_rules! masks {
 }
 
 masks! {
-    /// `PERF_MEM_OP_*`.
+    /// This is `PERF_MEM_OP_*`.
     operation { UNKNOWN = 1, LOAD = 2, STORE = 4, PREFETCH = 8, EXECUTE = 0x10 }
     /// This is `PERF_MEM_LVL_*`, the older encoding of a level.
     level {
@@ -22,16 +22,17 @@ masks! {
     }
     /// This is `PERF_MEM_SNOOP_*`, and above those `PERF_MEM_SNOOPX_*`.
     snoop { UNKNOWN = 1, NONE = 2, HIT = 4, MISS = 8, MODIFIED = 0x10, FORWARD = 0x20, PEER = 0x40 }
-    /// `PERF_MEM_TLB_*`.
+    /// This is `PERF_MEM_TLB_*`.
     tlb { HIT = 2, MISS = 4, WALKER = 0x20 }
-    /// `PERF_MEM_BLK_*`.
+    /// This is `PERF_MEM_BLK_*`.
     blocked { DATA = 2, ADDRESS = 4 }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct DataSource(pub u64);
 
-/// The fields that a decoder of Arm's SPE fills in, each with the values of the module of its name.
+/// `SourceFields` holds the fields that a decoder of Arm's SPE fills in, each with the values of the module of its
+/// name.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct SourceFields {
     pub operation: u64,

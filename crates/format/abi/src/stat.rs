@@ -2,7 +2,7 @@
 
 use crate::{Cursor, Encoder, Kind, Record, Short, until_nul};
 
-/// A counter's value, with the nanoseconds for which it was on and for which it really counted.
+/// `Counts` holds a counter's value, with the nanoseconds for which it was on and for which it really counted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
     pub value: u64,
@@ -10,7 +10,7 @@ pub struct Counts {
     pub running: u64,
 }
 
-/// What an `EVENT_UPDATE` says of an event.
+/// An `Update` holds what an `EVENT_UPDATE` says of an event.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Update<'a> {
     Unit(&'a [u8]),
@@ -22,7 +22,7 @@ pub enum Update<'a> {
     Snapshot,
 }
 
-/// How the counts were shown.
+/// A `Config` says how the counts were shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Config {
     pub aggregation: u64,
@@ -38,7 +38,7 @@ pub enum Stat<'a> {
         id: u64,
         update: Update<'a>,
     },
-    /// Ids with names. The id is -1 where whole CPUs are watched.
+    /// It holds ids with names. The id is -1 where whole CPUs are watched.
     Threads(Vec<(i32, &'a [u8])>),
     /// The CPU is -1 where threads are followed to any.
     Cpus(Vec<i32>),
@@ -50,7 +50,7 @@ pub enum Stat<'a> {
         thread: u32,
         counts: Counts,
     },
-    /// Ends the counts of an interval, or the last ones.
+    /// It ends the counts of an interval, or the last ones.
     Round {
         last: bool,
         time: u64,
@@ -88,7 +88,7 @@ fn encode_cpus(e: &mut Encoder, cpus: &[i32]) {
 }
 
 impl<'a> Stat<'a> {
-    /// How many threads a record has room for.
+    /// It says how many threads a record has room for.
     pub const MAX_THREADS: usize = (Encoder::LARGEST_BODY - 8) / (8 + NAME_SIZE);
 
     /// Returns `None` for a record of another type, or an update of an unknown kind.

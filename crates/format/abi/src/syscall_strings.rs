@@ -2,17 +2,17 @@
 
 use crate::{Cursor, Endian};
 
-/// The name of the `bpf-output` event whose samples are [`Piece`]s.
+/// This is the name of the `bpf-output` event whose samples are [`Piece`]s.
 pub const EVENT: &str = "ferf-arguments";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Length {
     Max,
-    /// The argument with this index.
+    /// The bytes come from the argument with this index.
     Argument(u8),
-    /// The `int` that the argument with this index points at.
+    /// The bytes come from the `int` that the argument with this index points at.
     Behind(u8),
-    /// What the call returned.
+    /// The value is what the call returned.
     Result,
     /// The argument points at a pointer to the bytes, which an `int` with their length follows.
     Beside,
@@ -22,7 +22,7 @@ pub enum Length {
 pub enum What {
     /// It includes its NUL.
     String,
-    /// A piece for each string of an array, and an empty one for the null pointer that ends it.
+    /// There is a piece for each string of an array, and an empty one for the null pointer that ends it.
     Strings,
     Bytes {
         length: Length,
@@ -39,26 +39,26 @@ pub struct PointerCopy {
 }
 
 impl PointerCopy {
-    /// The most bytes of one piece: more than any path that the kernel takes, with its NUL.
+    /// This is the most bytes of one piece: more than any path that the kernel takes, with its NUL.
     pub const MAX: u32 = 4104;
-    /// The most strings of an array.
+    /// This is the most strings of an array.
     pub const ITEMS: u8 = 64;
 }
 
-/// One copy. It comes just before the sample of its syscall's entry or exit.
+/// A `Piece` is one copy. It comes just before the sample of its syscall's entry or exit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Piece<'a> {
-    /// The argument's value.
+    /// It is the argument's value.
     pub address: u64,
     pub argument: u8,
-    /// Its place in an array.
+    /// This is its place in an array.
     pub item: u8,
     pub at_exit: bool,
     pub bytes: &'a [u8],
 }
 
 impl Piece<'_> {
-    /// Where the fields lie in a payload. The address is first.
+    /// These say where the fields lie in a payload. The address is first.
     pub const LENGTH: i16 = 8;
     pub const ARGUMENT: i16 = 12;
     pub const ITEM: i16 = 13;

@@ -4,7 +4,7 @@ use ferf_diagnostic::Diagnostic;
 
 use crate::syntax::{is_name_byte, parse};
 
-/// A name that can be written to a file: `section.key` or `section.subsection.key`.
+/// This is a name that can be written to a file: `section.key` or `section.subsection.key`.
 pub struct Name {
     section: String,
     key: String,

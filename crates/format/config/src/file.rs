@@ -13,7 +13,7 @@ use crate::{Error, Name, boolean, edit};
 
 pub struct ConfigFile {
     pub path: PathBuf,
-    /// Whether it counts only if it belongs to this user or to root. Under `sudo`, `HOME` may be another's.
+    /// If it is set, the file counts only if it belongs to this user or to root. Under `sudo`, `HOME` may be another's.
     must_be_own: bool,
 }
 

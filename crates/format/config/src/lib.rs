@@ -56,7 +56,7 @@ impl From<&Error> for Diagnostic {
     }
 }
 
-/// A value, and where it was set.
+/// A `Setting` holds a value, and where it was set.
 #[derive(Clone, Debug)]
 pub struct Setting {
     /// It is `section.key`, in lower case.
@@ -89,7 +89,7 @@ pub fn boolean(text: &str) -> Option<bool> {
 
 #[derive(Default)]
 pub struct Config {
-    /// The last value of each name. Those of a section stand together, in the order that they first appear.
+    /// It holds the last value of each name. Those of a section stand together, in the order that they first appear.
     pub settings: Vec<Setting>,
     pub problems: Vec<Error>,
 }

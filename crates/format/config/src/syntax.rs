@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-/// What is wrong with a line.
+/// A `SyntaxError` says what is wrong with a line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum SyntaxError {
     #[error("a section needs a name of letters, digits, - and _")]
@@ -32,10 +32,10 @@ pub(crate) struct Assignment {
 #[derive(Default)]
 pub(crate) struct Parsed {
     pub assignments: Vec<Assignment>,
-    /// Each section's name, and where the line after its last assignment starts. It is `None` if another section starts
-    /// on that same line.
+    /// It holds each section's name, and where the line after its last assignment starts. It is `None` if another
+    /// section starts on that same line.
     pub sections: Vec<(String, Option<usize>)>,
-    /// Lines, and what is wrong with them.
+    /// It holds lines, and what is wrong with them.
     pub mistakes: Vec<(usize, SyntaxError)>,
 }
 

@@ -14,11 +14,11 @@ pub struct Diagnostic {
     /// These name each explanation that fits the facts, for scripts. A mistake in what was asked has none.
     pub codes: Vec<&'static str>,
     pub what: String,
-    /// The facts that show it, one on each line. It is empty if they would add nothing.
+    /// It holds the facts that show it, one on each line. It is empty if they would add nothing.
     pub seen: String,
     /// It is empty if the user can do nothing, or if `what` already says what is expected.
     pub fix: String,
-    /// The system's error number, if a system call's failure is the cause.
+    /// It is the system's error number, if a system call's failure is the cause.
     pub errno: Option<i32>,
 }
 
@@ -164,7 +164,7 @@ impl fmt::Display for Message {
     }
 }
 
-/// Takes the messages of work that carries on. It can be a terminal, or a [`Log`].
+/// A `Sink` takes the messages of work that carries on. It can be a terminal, or a [`Log`].
 pub trait Sink: Sync {
     fn emit(&self, message: Message);
 }
@@ -187,14 +187,14 @@ impl dyn Sink + '_ {
     }
 }
 
-/// Drops every message, as `--quiet` asks.
+/// This sink drops every message, as `--quiet` asks.
 pub struct Silent;
 
 impl Sink for Silent {
     fn emit(&self, _: Message) {}
 }
 
-/// Keeps messages, to show them later or in another place.
+/// A `Log` keeps messages, to show them later or in another place.
 #[derive(Default)]
 pub struct Log(Mutex<Vec<Message>>);
 

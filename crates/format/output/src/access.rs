@@ -9,9 +9,9 @@ use rustix::fs::{XattrFlags, fremovexattr, fsetxattr, getxattr};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
-    /// Whoever the umask allows, or whoever could read the file that it replaces.
+    /// Whoever the umask allows can read it, or whoever could read the file that it replaces.
     Usual,
-    /// Only its owner, as for a recording.
+    /// Only its owner can read it, as for a recording.
     Private,
 }
 
@@ -45,7 +45,7 @@ impl Access {
         }
     }
 
-    /// As [`Self::apply`], for a directory and all that is in it.
+    /// Works as [`Self::apply`] does, for a directory and all that is in it.
     pub(crate) fn apply_to_tree(self, new: &Path, earlier: &Path) -> io::Result<()> {
         if new.is_dir() {
             for entry in fs::read_dir(new)? {

@@ -30,7 +30,7 @@ pub(crate) fn claim(file: &File) -> bool {
     !control(file, libc::F_OFD_SETLK).is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
 }
 
-/// Whether a recorder is writing the file.
+/// Returns whether a recorder is writing the file.
 pub(crate) fn is_claimed(path: &Path) -> bool {
     path.is_file()
         && (File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path))

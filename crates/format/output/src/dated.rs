@@ -10,7 +10,7 @@ use crate::Access;
 use crate::claim::claim;
 use crate::names::{directory_of, hidden_file, is_name_of, rename_if_free, with_suffix};
 
-/// A finished recording that waits for its dated name. If it is dropped, it stays at [`Self::path`].
+/// This is a finished recording that waits for its dated name. If it is dropped, it stays at [`Self::path`].
 pub struct Finished {
     file: File,
     path: PathBuf,
@@ -45,7 +45,7 @@ pub(crate) fn rename(from: &Path, destination: &Path, mut time: SystemTime) -> i
     }
 }
 
-/// Whether `path` has a name that a recorder gives to the finished files of `destination`.
+/// Returns whether `path` has a name that a recorder gives to the finished files of `destination`.
 pub fn is_dated_from(path: &Path, destination: &Path) -> bool {
     let is_time = |text: &[u8]| text.len() == 16 && text.iter().all(u8::is_ascii_digit);
     path.file_stem() == destination.file_name()
@@ -72,12 +72,12 @@ impl Finished {
         Ok(Finished { file, path, destination, ended: SystemTime::now() })
     }
 
-    /// The file, open for reading and writing.
+    /// Returns the file, open for reading and writing.
     pub fn file(&self) -> &File {
         &self.file
     }
 
-    /// Where it is until it is published.
+    /// Returns where it is until it is published.
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -88,7 +88,7 @@ impl Finished {
     }
 }
 
-/// The dated files of one run, for `--switch-max-files`.
+/// A `Retention` holds the dated files of one run, for `--switch-max-files`.
 #[derive(Default)]
 pub struct Retention(VecDeque<PathBuf>);
 

@@ -22,7 +22,7 @@ pub enum Destination {
     Open(OpenFile),
 }
 
-/// A file or pipe that the caller has opened. It is closed when the last clone is dropped.
+/// An `OpenFile` is a file or pipe that the caller has opened. It is closed when the last clone is dropped.
 #[derive(Clone, Debug)]
 pub struct OpenFile {
     file: Arc<File>,
@@ -37,7 +37,7 @@ impl PartialEq for OpenFile {
 
 impl Eq for OpenFile {}
 
-/// How a recording comes by its name.
+/// A `Naming` says how a recording comes by its name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Naming {
     /// It keeps the destination's name, and an earlier file becomes `.old`.
@@ -48,20 +48,21 @@ pub enum Naming {
     NextDated,
 }
 
-/// A recording that is being written, and does not have the destination's name yet. Dropping it removes it.
+/// An `Unplaced` is a recording that is being written, and does not have the destination's name yet. Dropping it
+/// removes it.
 pub struct Unplaced {
-    /// `None` for a pipe or a device.
+    /// It is `None` for a pipe or a device.
     placed: Option<Placed>,
-    /// `None` if it is written in place.
+    /// It is `None` if it is written in place.
     hidden: Option<TempPath>,
     naming: Naming,
     inputs: Inputs,
 }
 
-/// A recording's file under its name. No other run of ferf moves or replaces it while this value lives.
+/// A `Placed` is a recording's file under its name. No other run of ferf moves or replaces it while this value lives.
 pub struct Placed {
     file: File,
-    /// The name that was asked for.
+    /// It is the name that was asked for.
     destination: PathBuf,
     path: PathBuf,
 }
@@ -73,7 +74,7 @@ impl Destination {
         Destination::Open(OpenFile { file: Arc::new(file.into().into()), name: name.into() })
     }
 
-    /// What messages call it.
+    /// Returns what messages call it.
     pub fn path(&self) -> &Path {
         match self {
             Destination::Path(path) | Destination::Open(OpenFile { name: path, .. }) => path,
@@ -81,7 +82,7 @@ impl Destination {
         }
     }
 
-    /// Whether it is or will be a regular file, and not a pipe or a device.
+    /// Returns whether it is or will be a regular file, and not a pipe or a device.
     pub fn is_file(&self) -> bool {
         match self {
             Destination::Path(path) => {
@@ -92,7 +93,7 @@ impl Destination {
         }
     }
 
-    /// The directory of a file that has a path, or else the current one.
+    /// Returns the directory of a file that has a path, or else the current one.
     pub fn directory(&self) -> &Path {
         match self {
             Destination::Path(path) if self.is_file() => directory_of(path),
@@ -240,7 +241,7 @@ impl Unplaced {
 }
 
 impl Placed {
-    /// The file, open for reading and writing.
+    /// Returns the file, open for reading and writing.
     pub fn file(&self) -> &File {
         &self.file
     }

@@ -12,7 +12,7 @@ use crate::Access;
 use crate::claim::is_claimed;
 use crate::names::{directory_of, identity, resolved};
 
-/// Why a file is left alone. The path is the output's own, or that of its backup.
+/// A `Refusal` says why a file is left alone. The path is the output's own, or that of its backup.
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
     #[error("that would destroy the input {}", .0.display())]
@@ -37,7 +37,7 @@ impl From<Refusal> for io::Error {
     }
 }
 
-/// The files that a subcommand reads.
+/// `Inputs` holds the files that a subcommand reads.
 #[derive(Clone, Debug, Default)]
 pub struct Inputs {
     files: Vec<(u64, u64)>,
@@ -74,7 +74,8 @@ impl Inputs {
         }
     }
 
-    /// For a result that holds what the recordings hold. It is private unless everyone can read all of them.
+    /// Returns the access for a result that holds what the recordings hold. It is private unless everyone can read all
+    /// of them.
     pub fn access(&self) -> Access {
         if self.has_private_recording { Access::Private } else { Access::Usual }
     }
@@ -139,7 +140,7 @@ fn is_part_of_recording(path: &Path) -> bool {
     has_name_of_part(path) && has_parts(directory_of(path))
 }
 
-/// Whether it is a directory that holds one recording and nothing else.
+/// Returns whether it is a directory that holds one recording and nothing else.
 pub(crate) fn is_recording_directory(path: &Path) -> bool {
     let is_part = |entry: io::Result<fs::DirEntry>| entry.is_ok_and(|entry| has_name_of_part(&entry.path()));
     has_parts(path) && fs::read_dir(path).is_ok_and(|mut entries| entries.all(is_part))

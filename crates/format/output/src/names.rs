@@ -21,13 +21,13 @@ pub(crate) fn directory_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-/// `path`, and then where each link leads, for as many links as the kernel follows.
+/// Returns `path`, and then where each link leads, for as many links as the kernel follows.
 fn links(path: &Path) -> impl Iterator<Item = PathBuf> {
     let next = |path: &PathBuf| path.read_link().ok().map(|target| directory_of(path).join(target));
     std::iter::successors(Some(path.components().collect()), next).take(41)
 }
 
-/// The path with every link followed, whether or not the file is there yet.
+/// Returns the path with every link followed, whether or not the file is there yet.
 pub fn resolved(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| {
         let last = links(path).last().unwrap_or_default();
@@ -38,23 +38,23 @@ pub fn resolved(path: &Path) -> PathBuf {
     })
 }
 
-/// Whether the path stands for a file that a process has open, as `/dev/stdout` does.
+/// Returns whether the path stands for a file that a process has open, as `/dev/stdout` does.
 pub(crate) fn is_descriptor(path: &Path) -> bool {
     let is_in_proc = |link: &Path| directory_of(link).canonicalize().is_ok_and(|at| at.starts_with("/proc"));
     links(path).any(|link| link.is_symlink() && is_in_proc(&link))
 }
 
-/// What all names of one file have in common.
+/// Returns what all names of one file have in common.
 pub(crate) fn identity(status: &Metadata) -> (u64, u64) {
     (status.dev(), status.ino())
 }
 
-/// Whether `path` itself, and not a link, is a name of the open file.
+/// Returns whether `path` itself, and not a link, is a name of the open file.
 pub(crate) fn is_name_of(path: &Path, file: &File) -> bool {
     matches!((path.symlink_metadata(), file.metadata()), (Ok(named), Ok(open)) if identity(&named) == identity(&open))
 }
 
-/// A new hidden file, which is removed unless it gets another name.
+/// Creates a new hidden file, which is removed unless it gets another name.
 pub(crate) fn hidden_file(directory: &Path, access: Access) -> io::Result<(File, TempPath)> {
     // The errors of `tempfile_in` would name the temporary file.
     let made = tempfile::Builder::new().prefix(".ferf").make_in(directory, |name| access.create_new(name))?;

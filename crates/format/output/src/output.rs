@@ -10,7 +10,7 @@ use tempfile::TempPath;
 use crate::names::{directory_of, hidden_file, is_descriptor, rename_if_free, resolved, with_suffix};
 use crate::{Access, Inputs};
 
-/// A place that a result may be written to. A link is followed, and stays a link.
+/// An `Output` is a place that a result may be written to. A link is followed, and stays a link.
 pub struct Output {
     path: PathBuf,
     access: Access,
@@ -18,7 +18,7 @@ pub struct Output {
     replaces: bool,
 }
 
-/// What becomes of an earlier file when a result is written in place.
+/// An `Earlier` says what becomes of an earlier file when a result is written in place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Earlier {
     Truncate,
@@ -27,11 +27,11 @@ pub enum Earlier {
     BackUp,
 }
 
-/// A result that is being written, and has no name yet. Dropping it leaves an earlier one as it was.
+/// A `Staged` is a result that is being written, and has no name yet. Dropping it leaves an earlier one as it was.
 pub struct Staged {
     output: Output,
     file: File,
-    /// `None` for a pipe or a device.
+    /// It is `None` for a pipe or a device.
     name: Option<TempPath>,
 }
 
@@ -51,13 +51,13 @@ impl Output {
         Output { replaces: false, ..self }
     }
 
-    /// Whether it is a pipe, a device or a descriptor such as `/dev/stdout`, which no other file can replace.
+    /// Returns whether it is a pipe, a device or a descriptor such as `/dev/stdout`, which no other file can replace.
     pub fn is_stream(&self) -> bool {
         self.path.metadata().is_ok_and(|status| !status.is_file() && !status.is_dir())
             || is_descriptor(&self.path)
     }
 
-    /// Where the result will be.
+    /// Returns where the result will be.
     pub fn directory(&self) -> PathBuf {
         directory_of(&resolved(&self.path)).into()
     }
@@ -91,7 +91,7 @@ impl Output {
         self.stage_in(&directory)
     }
 
-    /// As [`Self::stage`], with the unfinished file in a directory on the same file system.
+    /// Works as [`Self::stage`] does, with the unfinished file in a directory on the same file system.
     pub fn stage_in(self, directory: &Path) -> io::Result<Staged> {
         if self.is_stream() {
             return Ok(Staged { file: self.open(Earlier::Truncate)?, name: None, output: self });

@@ -19,11 +19,11 @@ enum Storage {
     Owned(Vec<u8>),
 }
 
-/// A whole mapped file, or a piece of a pipe or of decompressed data.
+/// A `Buffer` is a whole mapped file, or a piece of a pipe or of decompressed data.
 pub struct Buffer {
     storage: Storage,
     path: Arc<Path>,
-    /// Where the bytes start in their file. For decompressed bytes, where the compressed record does.
+    /// It says where the bytes start in their file. For decompressed bytes, it says where the compressed record does.
     origin: u64,
     decompressed: bool,
 }

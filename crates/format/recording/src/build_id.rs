@@ -3,7 +3,7 @@
 use ferf_abi::record::misc;
 use ferf_abi::{BuildId, CpuMode, Encoder, Kind, Record, Short, until_nul};
 
-/// The build id that the file at `path` had while it was recorded.
+/// A `BuildIdEntry` is the build id that the file at `path` had while it was recorded.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BuildIdEntry {
     pub mode: CpuMode,

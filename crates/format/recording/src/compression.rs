@@ -10,16 +10,17 @@ use zstd::stream::raw::{self, InBuffer, Operation, OutBuffer};
 
 use crate::{Buffer, Error};
 
-/// `PERF_COMP_ZSTD`.
+/// This is `PERF_COMP_ZSTD`.
 pub(crate) const ZSTD: u32 = 1;
 
-/// How much goes into one record. Even data that does not compress then fits.
+/// This much goes into one record. Even data that does not compress then fits.
 pub(crate) const PIECE: usize = 60 << 10;
 
-/// The most that one record may unpack to. perf packs at most one ring's content, which is under 1 GiB.
+/// This is the most that one record may unpack to. perf packs at most one ring's content, which is under 1 GiB.
 const LARGEST: u64 = 1 << 30;
 
-/// The most that may be unpacked and not yet used up. No ratio could tell a bomb: copies of stacks shrink 3,000 times.
+/// This is the most that may be unpacked and not yet used up. No ratio could tell a bomb: copies of stacks shrink 3,000
+/// times.
 static MAX_HELD: LazyLock<u64> = LazyLock::new(|| {
     let machine = rustix::system::sysinfo();
     let memory = machine.totalram as u64 * u64::from(machine.mem_unit);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use ferf_diagnostic::{Diagnostic, diagnostic};
 
-/// A reason why a recording cannot be read on.
+/// An `Error` is a reason why a recording cannot be read on.
 #[derive(Debug)]
 pub enum Error {
     Open { path: PathBuf, cause: io::Error },
@@ -47,7 +47,7 @@ impl From<&Error> for Diagnostic {
     }
 }
 
-/// A reason why a recording that can be read may lack something.
+/// A `Flaw` is a reason why a recording that can be read may lack something.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Flaw {
     Unfinished,
@@ -82,7 +82,7 @@ impl From<&Flaw> for Diagnostic {
 
 const RECORD_AGAIN: &str = "give the file that `record` wrote";
 
-/// The kinds of file that are mistaken for recordings: their first bytes, their name and what to do.
+/// These are the kinds of file that are mistaken for recordings: their first bytes, their name and what to do.
 const FOREIGN: &[(&[u8], &str, &str)] = &[
     (
         b"\x1f\x8b",

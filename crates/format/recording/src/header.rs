@@ -8,7 +8,7 @@ const MAGIC: u64 = u64::from_le_bytes(*b"PERFILE2");
 pub(crate) const PIPE_HEADER_SIZE: usize = 16;
 pub(crate) const FILE_HEADER_SIZE: usize = 104;
 
-/// The body of a padded `FINISHED_ROUND` that starts a file while ferf is still writing it.
+/// This is the body of a padded `FINISHED_ROUND` that starts a file while ferf is still writing it.
 pub(crate) const UNFINISHED_MARK: &[u8; 16] = b"still recording\0";
 
 /// Returns the byte order of the recording that starts with `start`, if it is one.
@@ -21,7 +21,7 @@ pub(crate) fn encode_pipe_header(e: &mut Encoder) {
     e.u64(MAGIC).u64(PIPE_HEADER_SIZE as u64);
 }
 
-/// `struct perf_file_section`.
+/// This is `struct perf_file_section`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Section {
     pub offset: u64,
@@ -48,7 +48,7 @@ impl Section {
     }
 }
 
-/// Where the file form keeps its records. Its features follow them.
+/// A `Layout` says where the file form keeps its records. Its features follow them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Layout {
     pub data_offset: u64,
@@ -56,7 +56,7 @@ pub struct Layout {
 }
 
 pub(crate) struct FileHeader {
-    /// The size of an attr and the section of its ids.
+    /// It is the size of an attr and the section of its ids.
     pub attr_size: u64,
     pub attrs: Section,
     pub data: Section,

@@ -14,12 +14,12 @@ use foldhash::HashMap;
 use crate::feature::{Group, id};
 use crate::{Buffer, BuildIdEntry, Error, Feature};
 
-/// One event of a recording.
+/// This is one event of a recording.
 #[derive(Clone, Debug)]
 pub struct Event {
     pub name: String,
     pub attr: Attr,
-    /// One for each CPU and thread that the event was opened on.
+    /// There is one id for each CPU and thread that the event was opened on.
     pub ids: Vec<u64>,
     pub layout: SampleLayout,
     /// This is set for a tracepoint that the tracing data describes.
@@ -62,7 +62,7 @@ impl Event {
     }
 }
 
-/// A place among the formats of the tracing data, and that format once an event has needed it.
+/// A `StoredFormat` holds a place among the formats of the tracing data, and that format once an event has needed it.
 type StoredFormat = (usize, OnceLock<Option<Arc<Format>>>);
 
 /// A kernel has some thousands of tracepoints, and `stat` can count each event once for each cgroup.
@@ -82,18 +82,18 @@ pub struct Metadata {
     pub trace: Option<Info>,
     /// This converts the counter that stamps a hardware trace to the samples' clock.
     pub trace_clock: Option<TimeConversion>,
-    /// The events that decoding it has added.
+    /// These are the events that decoding it has added.
     pub decoded: Range<usize>,
-    /// The event that carries `trace record`'s strings. It is not among `events`.
+    /// It is the event that carries `trace record`'s strings. It is not among `events`.
     pub arguments: Option<Event>,
-    /// Whether the user frames of any event's samples come in later records.
+    /// It is true if the user frames of any event's samples come in later records.
     pub defers_call_chains: bool,
-    /// The first event that asks for what ferf does not know, and what that is.
+    /// It holds the first event that asks for what ferf does not know, and what that is.
     unknown: Option<(usize, String)>,
-    /// Whether samples may have been read, so that the events must keep their numbers.
+    /// It is true if samples may have been read, so that the events must keep their numbers.
     pub(crate) numbered: bool,
     by_id: HashMap<u64, usize>,
-    /// The same without hashing. The kernel counts its ids up, so their low bits mostly differ.
+    /// It does the same lookup without hashing. The kernel counts its ids up, so their low bits mostly differ.
     by_low_bits: Vec<Option<(u64, usize)>>,
     /// It is indexed by tracepoint id.
     formats: HashMap<u64, StoredFormat>,

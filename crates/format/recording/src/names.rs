@@ -7,7 +7,7 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
-/// The file's last bytes. Before them is the size of the names, with its low byte first.
+/// This is the file's last bytes. Before them is the size of the names, with its low byte first.
 const MARK: &[u8; 8] = b"ferfname";
 
 /// Adds names to a file in the file form. If that fails, the file is as it was.

@@ -17,23 +17,23 @@ use crate::header::{self, FileHeader, PIPE_HEADER_SIZE, Section};
 use crate::part::{Part, Source};
 use crate::{Buffer, Error, Flaw, Layout, Metadata};
 
-/// Where to read from.
+/// An `Input` says where to read from.
 #[derive(Clone, Debug)]
 pub enum Input {
     Path(PathBuf),
     Stdin,
 }
 
-/// An open recording.
+/// This is an open recording.
 pub struct Recording {
     pub metadata: Metadata,
     /// It is `None` for the pipe form, whose [`Metadata`] arrives as it is scanned.
     pub layout: Option<Layout>,
     pub path: Arc<Path>,
     pub modified: Option<SystemTime>,
-    /// The names of its functions as they are stored, if ferf has finished it.
+    /// It holds the names of its functions as they are stored, if ferf has finished it.
     pub names: Option<Vec<u8>>,
-    /// The bytes to scan, unless they come from a pipe.
+    /// It counts the bytes to scan, unless they come from a pipe.
     pub size: Option<u64>,
     /// It is complete once the scan has ended.
     pub flaws: Vec<Flaw>,

@@ -32,7 +32,7 @@ impl Source {
     }
 }
 
-/// One file of a recording.
+/// A `Part` is one file of a recording.
 pub(crate) struct Part {
     pub source: Source,
     /// The header vouches for the length, so a last record that does not fit is damage and not a cut.

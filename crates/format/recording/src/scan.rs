@@ -7,12 +7,13 @@ use crate::part::{Part, Source, fill};
 use crate::walker::STEP;
 use crate::{Buffer, Entry, Error, Flaw, Metadata, Recording, Visit};
 
-/// The outcome of one step of a scan.
+/// A `Scanned` is the outcome of one step of a scan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scanned {
-    /// This many bytes of a mapped file. Keeping its buffer costs nothing.
+    /// The step has read this many bytes of a mapped file. Keeping its buffer costs nothing.
     Mapped(u64),
-    /// This many bytes that had to be copied or unpacked. Their buffers take memory until they are dropped.
+    /// The step has read this many bytes that had to be copied or unpacked. Their buffers take memory until they are
+    /// dropped.
     Copied(u64),
     End,
 }

@@ -2,7 +2,7 @@
 
 use ferf_abi::{Encoder, Kind, Record};
 
-/// A kind of `EVENT_UPDATE` of ferf's own, which perf passes over.
+/// This is a kind of `EVENT_UPDATE` of ferf's own, which perf passes over.
 const KIND: u64 = 0x6665_7268;
 
 /// The events were turned off, or their ring was overwritten. What began before this must not be paired with what ended

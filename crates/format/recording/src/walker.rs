@@ -12,10 +12,10 @@ use crate::feature::id;
 use crate::header::UNFINISHED_MARK;
 use crate::{Buffer, Error, Metadata};
 
-/// How much one call of [`crate::Recording::scan`] reads or unpacks.
+/// One call of [`crate::Recording::scan`] reads or unpacks this much.
 pub(crate) const STEP: usize = 4 << 20;
 
-/// A record and where it lies.
+/// An `Entry` holds a record and where it lies.
 pub struct Entry<'a> {
     pub record: Record<'a>,
     pub buffer: &'a Arc<Buffer>,
@@ -25,8 +25,8 @@ pub struct Entry<'a> {
 pub trait Visit {
     fn record(&mut self, metadata: &Metadata, entry: Entry) -> Result<(), Error>;
 
-    /// May take whole samples from the start of `range`, where one is, and returns their size. Those are not shown to
-    /// [`Self::record`].
+    /// It may take whole samples from the start of `range`, where one is, and returns their size. Those are not shown
+    /// to [`Self::record`].
     fn samples(&mut self, _metadata: &Metadata, _buffer: &Arc<Buffer>, _range: Range<usize>) -> usize {
         0
     }
@@ -41,18 +41,18 @@ impl<F: FnMut(&Metadata, Entry) -> Result<(), Error>> Visit for F {
 
 #[derive(Default)]
 pub(crate) struct Walker {
-    /// Trace data that follows a record outside its size, and has yet to be passed.
+    /// It counts trace data that follows a record outside its size, and has yet to be passed.
     pub skip: u64,
-    /// What has been passed of it, if it is tracing data.
+    /// It is what has been passed of it, if it is tracing data.
     tracing: Option<Vec<u8>>,
     decompressor: Option<Decompressor>,
-    /// Unpacked bytes that are not yet a whole record.
+    /// It holds unpacked bytes that are not yet a whole record.
     pub unpacked: Vec<u8>,
     pub copied: usize,
     pub unfinished: bool,
     /// More can arrive, so a hardware trace is held back until all of it is in one buffer.
     pub patient: bool,
-    /// The size of such a trace, with its record.
+    /// It is the size of such a trace, with its record.
     pub awaited: usize,
 }
 

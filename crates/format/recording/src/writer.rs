@@ -16,22 +16,22 @@ use crate::compression::{Compressor, PIECE, ZSTD};
 use crate::feature::{EventDescription, id};
 use crate::header::{FILE_HEADER_SIZE, FileHeader, Section, UNFINISHED_MARK, encode_pipe_header};
 
-/// Where a recording goes.
+/// A `Sink` says where a recording goes.
 pub enum Sink {
-    /// A regular file, which ends up in the file form.
+    /// It is a regular file, which ends up in the file form.
     File(File),
-    /// Anything that cannot seek, which stays in the pipe form.
+    /// It is anything that cannot seek, which stays in the pipe form.
     Stream(File),
 }
 
-/// What is known about a recording before its first record.
+/// A `Description` holds what is known about a recording before its first record.
 #[derive(Clone, Debug, Default)]
 pub struct Description {
     pub endian: Endian,
     /// Their attrs are all of one size.
     pub events: Vec<EventDescription>,
     pub features: Vec<Feature>,
-    /// The zstd level.
+    /// It is the zstd level.
     pub compression: Option<u32>,
 }
 
@@ -42,10 +42,10 @@ pub struct Writer {
     packed: Encoder,
     data_offset: u64,
     size: u64,
-    /// The bytes given to [`Self::write_compressed`], and what became of them.
+    /// It counts the bytes given to [`Self::write_compressed`], and the bytes that became of them.
     unpacked_size: u64,
     packed_size: u64,
-    /// Where the `AUXTRACE` records are.
+    /// It says where the `AUXTRACE` records are.
     traces: Vec<u64>,
 }
 

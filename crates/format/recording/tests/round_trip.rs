@@ -17,11 +17,11 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use tempfile::NamedTempFile;
 
-/// The words of a sample after its id.
+/// A `Body` holds the words of a sample after its id.
 type Body = Vec<u64>;
 
 const NAMES: [&str; 2] = ["first", "second"];
-/// The kernel's ids of each event. Two of them have the same low bits.
+/// It lists the kernel's ids of each event. Two of them have the same low bits.
 const IDS: [[u64; 2]; 2] = [[11, 12], [13, 11 + 4096]];
 
 #[derive(Clone, Copy, Debug, PartialEq)]

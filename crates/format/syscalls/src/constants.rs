@@ -5,7 +5,7 @@ const SETS: &str = include_str!("constants.txt");
 #[derive(Debug, PartialEq, Eq)]
 pub struct Constants {
     pub name: &'static str,
-    /// The bits that hold one of several values. Each of the others is a flag.
+    /// It holds the bits that hold one of several values. Each of the others is a flag.
     mask: u32,
     names: Vec<(&'static str, u32)>,
 }

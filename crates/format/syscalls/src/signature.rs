@@ -14,43 +14,43 @@ pub enum Kind {
     Size,
     /// It has 64 bits, which take two registers on a 32-bit machine.
     Offset,
-    /// A register that is skipped, so that a pair starts at an even one.
+    /// It is a register that is skipped, so that a pair starts at an even one.
     Padding,
     Hex,
     Mode,
     Pid,
     Descriptor,
-    /// A descriptor, or `AT_FDCWD`.
+    /// It is a descriptor, or `AT_FDCWD`.
     Directory,
     Named(Arc<Constants>),
     /// Its names depend on the argument before it: a socket's level for an option, and its family for a protocol.
     SocketOption,
     Protocol,
     String,
-    /// An array of strings that ends with a null pointer.
+    /// It is an array of strings that ends with a null pointer.
     Strings,
-    /// Text whose length is the next argument.
+    /// It is text whose length is the next argument.
     Name,
-    /// Text that the call fills in, whose length it returns.
+    /// It is text that the call fills in, whose length it returns.
     Text,
-    /// The program's data, with lengths as for [`Kind::Name`] and [`Kind::Text`].
+    /// It is the program's data, with lengths as for [`Kind::Name`] and [`Kind::Text`].
     Written,
     Read,
-    /// A socket address whose length is the next argument.
+    /// It is a socket address whose length is the next argument.
     Address,
-    /// One that the call fills in. The next argument points at its length.
+    /// It is a socket address that the call fills in. The next argument points at its length.
     Peer,
-    /// A `msghdr`, for its address.
+    /// It is a `msghdr`, for its address.
     To,
     From,
-    /// Two descriptors that the call fills in.
+    /// It is two descriptors that the call fills in.
     Pair,
-    /// A `timespec`.
+    /// It is a `timespec`.
     Time,
     Signals,
-    /// What `wait4` fills in.
+    /// It is what `wait4` fills in.
     Status,
-    /// A `clone_args`, whose flags say what the new task shares.
+    /// It is a `clone_args`, whose flags say what the new task shares.
     CloneArgs,
 }
 

@@ -22,7 +22,7 @@ pub fn error_name(errno: u32) -> Option<&'static str> {
 pub struct Table {
     /// It is empty for an architecture that ferf has no table of.
     pub arch: &'static str,
-    /// Whether a `long` has 64 bits.
+    /// It is true if a `long` has 64 bits.
     pub wide: bool,
     calls: Vec<Option<Syscall>>,
     sets: Vec<Arc<Constants>>,

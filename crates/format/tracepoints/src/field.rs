@@ -3,21 +3,21 @@
 use crate::Machine;
 use crate::int::Int;
 
-/// A sample's raw bytes.
+/// A `Payload` is a sample's raw bytes.
 #[derive(Clone, Copy)]
 pub(crate) struct Payload<'a> {
     pub bytes: &'a [u8],
     pub machine: Machine,
 }
 
-/// Where some bytes lie.
+/// An `Extent` says where some bytes lie.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Extent {
     Fixed {
         offset: usize,
         size: usize,
     },
-    /// An array without a size, which takes the rest of the payload.
+    /// It is an array without a size, which takes the rest of the payload.
     Rest {
         offset: usize,
     },
@@ -31,26 +31,26 @@ pub(crate) enum Extent {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Field {
     pub name: String,
-    /// It is in bytes. For a dynamic array, that of the word which says where it is.
+    /// It is in bytes. For a dynamic array, it is that of the word which says where it is.
     pub size: usize,
     pub(crate) extent: Extent,
-    /// The field's type, or that of its elements.
+    /// It is the field's type, or that of its elements.
     pub(crate) int: Int,
     pub(crate) shape: Shape,
-    /// Whether it is declared as plain `char`s, which bytes such as those of a network address are not.
+    /// It is true if it is declared as plain `char`s, which bytes such as those of a network address are not.
     pub(crate) is_text: bool,
-    /// Whether it, or each of its elements, is as [`Shape::Address`] says.
+    /// It is true if it, or each of its elements, is as [`Shape::Address`] says.
     pub(crate) has_addresses: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Shape {
     Number,
-    /// A pointer, or an `unsigned long`, which mostly holds an address or flags.
+    /// It is a pointer, or an `unsigned long`, which mostly holds an address or flags.
     Address,
-    /// An array of characters or bytes.
+    /// It is an array of characters or bytes.
     String,
-    /// Any other array, or a structure.
+    /// It is any other array, or a structure.
     Array,
 }
 

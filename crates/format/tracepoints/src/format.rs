@@ -20,11 +20,11 @@ impl Machine {
     }
 }
 
-/// One tracepoint's fields, and how to print them.
+/// A `Format` holds one tracepoint's fields, and how to print them.
 #[derive(Debug)]
 pub struct Format {
     pub name: String,
-    /// The `config` of the events that sample it.
+    /// It is the `config` of the events that sample it.
     pub id: u64,
     pub fields: Vec<Field>,
     pub(crate) machine: Machine,

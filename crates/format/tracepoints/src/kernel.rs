@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use crate::c::unescape;
 
-/// The recorded kernel, as far as it is known.
+/// A `Kernel` describes the recorded kernel, as far as it is known.
 pub trait Kernel {
     /// Returns the symbol that holds `address`, and the distance from its start.
     fn symbol(&mut self, address: u64) -> Option<(&[u8], u64)>;
@@ -13,7 +13,7 @@ pub trait Kernel {
     fn string(&self, address: u64) -> Option<&[u8]>;
 }
 
-/// tracefs's `printk_formats`: the strings that tracepoints store by their address.
+/// `KernelStrings` holds tracefs's `printk_formats`: the strings that tracepoints store by their address.
 #[derive(Clone, Debug, Default)]
 pub struct KernelStrings(HashMap<u64, Box<[u8]>>);
 

@@ -29,15 +29,15 @@ pub use machine::Machine;
 pub use reader::FieldReader;
 pub use value::{Element, Form, Value};
 
-/// What a format may ask for. Those of real kernels stay far below.
+/// These constants limit what a format may ask for. Those of real kernels stay far below.
 pub mod limits {
-    /// The fields of one format. Further ones are ignored.
+    /// One format may have this many fields. Further ones are ignored.
     pub const FIELDS: usize = 512;
-    /// The bytes of one print format.
+    /// One print format may have this many bytes.
     pub const SOURCE: usize = 256 << 10;
-    /// How deep expressions nest.
+    /// Expressions may nest this deep.
     pub const DEPTH: usize = 128;
-    /// The operations of one print format that depend on the payload.
+    /// One print format may have this many operations that depend on the payload.
     pub const OPERATIONS: usize = 2048;
     /// Larger widths, and larger precisions of numbers, count as this.
     pub const WIDTH: usize = 1024;

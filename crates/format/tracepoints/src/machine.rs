@@ -2,10 +2,10 @@
 
 use ferf_abi::Endian;
 
-/// What the meaning of a payload's bytes depends on.
+/// A `Machine` holds what the meaning of a payload's bytes depends on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Machine {
     pub endian: Endian,
-    /// Whether the kernel's `long` has 8 bytes, and not 4.
+    /// It is true if the kernel's `long` has 8 bytes, and not 4.
     pub wide: bool,
 }

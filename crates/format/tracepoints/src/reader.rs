@@ -6,7 +6,7 @@ use crate::field::{Extent, Payload};
 use crate::int::Int;
 use crate::{Format, Machine};
 
-/// A field that was looked up once.
+/// A `FieldReader` is a field that was looked up once.
 #[derive(Clone, Copy, Debug)]
 pub struct FieldReader {
     /// This is its place among [`Format::fields`].

@@ -6,7 +6,7 @@ use proptest::test_runner::RngSeed;
 
 use crate::{Format, Kernel, KernelStrings, Machine, Unsupported, limits};
 
-/// Has the function `start` at 0x1000, and a string at 0x2000.
+/// This kernel has the function `start` at 0x1000, and a string at 0x2000.
 struct Imagined(KernelStrings);
 
 impl Kernel for Imagined {
@@ -223,7 +223,7 @@ fn a_field_is_shown_as_the_word_after_its_name_or_else_raw() {
     assert_eq!(field(2, true), "21");
 }
 
-/// A pattern for at most one character that means something in a format.
+/// This is a pattern for at most one character that means something in a format.
 const STRAY: &str = r#"[-0-9(){}\[\]%*&?:;,"'\\<é\x1b lps]?"#;
 
 proptest! {

@@ -7,14 +7,14 @@ use crate::{Field, Format};
 pub enum Value<'a> {
     Signed(i64),
     Unsigned(u64),
-    /// A pointer, or an `unsigned long`.
+    /// It is a pointer, or an `unsigned long`.
     Address(u64),
     /// It ends at its NUL.
     String(&'a [u8]),
     Array(&'a [u8]),
 }
 
-/// What all values of a field are like.
+/// A `Form` says what all values of a field are like.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
     Text,
@@ -25,7 +25,7 @@ pub enum Form {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Element {
-    /// A pointer, or an `unsigned long`.
+    /// It is a pointer, or an `unsigned long`.
     Address,
     Number {
         bytes: u8,

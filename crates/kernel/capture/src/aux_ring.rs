@@ -12,7 +12,7 @@ use crate::Ring;
 use crate::ring::window;
 use crate::syscall::EventFd;
 
-/// Offsets in `struct perf_event_mmap_page`.
+/// These are offsets in `struct perf_event_mmap_page`.
 const CAPABILITIES: usize = 40;
 const TIME_SCALE: usize = 48;
 const TIME_ZERO: usize = 64;
@@ -25,7 +25,7 @@ const AUX_SIZE: usize = 1080;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct AuxPlan {
-    /// It is in bytes: a power of two, and at least a page. 0 if no event traces.
+    /// It is in bytes: a power of two, and at least a page. It is 0 if no event traces.
     pub size: usize,
     /// The processor overwrites the ring, and a snapshot takes at most this many of the newest bytes.
     pub snapshot: Option<usize>,
@@ -34,13 +34,13 @@ pub struct AuxPlan {
 pub(crate) struct AuxRing {
     map: MmapRaw,
     snapshot: Option<usize>,
-    /// The size of a record. None goes round the ring's end.
+    /// It is the size of a record. None goes round the ring's end.
     unit: usize,
-    /// Whether the head goes on counting while the ring is overwritten. Otherwise it is only a place in the ring.
+    /// It is true if the head goes on counting while the ring is overwritten. Otherwise it is only a place in the ring.
     head_counts_on: bool,
-    /// The head when the ring was last read.
+    /// It is the head when the ring was last read.
     taken: u64,
-    /// Whose it is, and where in its trace the next piece starts.
+    /// It says whose it is, and where in its trace the next piece starts.
     next: Chunk,
 }
 

@@ -20,7 +20,7 @@ enum Command {
     Stop,
     Ping,
     Snapshot,
-    /// What to say about a line that is none.
+    /// It holds what to say about a line that is none.
     Unknown(String),
 }
 
@@ -79,7 +79,7 @@ impl Control {
     }
 }
 
-/// A measurement that takes commands.
+/// A `Controlled` is a measurement that takes commands.
 pub trait Controlled {
     type Error;
 

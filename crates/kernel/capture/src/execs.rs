@@ -12,12 +12,12 @@ use ferf_abi::{Attr, Endian, Kind, Record, SampleId};
 use ferf_diagnostic::Diagnostic;
 use foldhash::HashMap;
 
-/// The programs that were not watched.
+/// An `Unwatched` holds the programs that were not watched.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Unwatched {
     /// It is empty if they are not known.
     pub programs: Vec<String>,
-    /// Whether no other program has started.
+    /// It is true if no other program has started.
     pub is_all: bool,
 }
 
@@ -48,13 +48,13 @@ enum Change {
 }
 
 pub(crate) struct Execs {
-    /// The attr of the event that has the side-band records.
+    /// It is the attr of the event that has the side-band records.
     tracker: Attr,
-    /// Each with its time and its thread. A thread's records can be in several rings.
+    /// Each comes with its time and its thread. A thread's records can be in several rings.
     pending: Vec<(u64, i32, Change)>,
-    /// The latest time of the rounds before this one. Nothing older is still to come.
+    /// It is the latest time of the rounds before this one. Nothing older is still to come.
     horizon: u64,
-    /// The threads that have mapped nothing since their exec, with its time and their new name.
+    /// It holds the threads that have mapped nothing since their exec, with its time and their new name.
     starting: HashMap<i32, (u64, String)>,
     /// For each name, this has the shortest time from such an exec to an exit.
     ended: BTreeMap<String, u64>,

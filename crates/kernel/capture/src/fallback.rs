@@ -7,7 +7,7 @@ use ferf_events::Event;
 use ferf_machine::{Machine, Refusal};
 use rustix::io::Errno;
 
-/// Something that was given up, and that the user should hear of.
+/// A `Fallback` is something that was given up, and that the user should hear of.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Fallback {
     /// It has the kernel's answer to `cycles`.
@@ -52,8 +52,8 @@ impl From<&Fallback> for Diagnostic {
 
 ferf_diagnostic::error_type!(Fallback);
 
-/// The fields that a recording can do without, from the newest to the oldest: a kernel that lacks one lacks those
-/// before it too. Each has its flags and its bits of `read_format`.
+/// These are the fields that a recording can do without, from the newest to the oldest: a kernel that lacks one lacks
+/// those before it too. Each has its flags and its bits of `read_format`.
 const OPTIONAL: &[(&str, u64, u64)] = &[
     ("deferred call chains (Linux 6.19)", flag::DEFER_CALLCHAIN | flag::DEFER_OUTPUT, 0),
     ("lost-sample counts (Linux 6.0)", 0, read::LOST),
@@ -64,7 +64,7 @@ const OPTIONAL: &[(&str, u64, u64)] = &[
 
 #[derive(Default)]
 pub(crate) struct Fallbacks {
-    /// How many of [`OPTIONAL`] this kernel lacks.
+    /// It says how many of [`OPTIONAL`] this kernel lacks.
     lacking: usize,
     /// A profile can do with another event, and a count cannot.
     counting: bool,

@@ -8,7 +8,7 @@ use ferf_machine::{Facts, Fault, Machine};
 
 use crate::Error;
 
-/// What to do with an event that can bring the machine down.
+/// A `FaultPolicy` says what to do with an event that can bring the machine down.
 #[derive(Clone, Copy)]
 pub enum FaultPolicy {
     Refuse,

@@ -66,7 +66,7 @@ pub(crate) fn open_late<T>(
 mod tests {
     use super::*;
 
-    /// Two sockets of four cores. CPUs 8 to 15 are the second threads.
+    /// Returns two sockets of four cores. CPUs 8 to 15 are the second threads.
     fn places() -> Vec<CpuPlace> {
         let place = |cpu: i32| CpuPlace { socket: cpu / 4 % 2, die: 0, core: cpu % 4, ..CpuPlace::default() };
         (0..16).map(place).collect()

@@ -11,7 +11,7 @@ use memmap2::{MmapOptions, MmapRaw};
 
 use crate::syscall::EventFd;
 
-/// Offsets in `struct perf_event_mmap_page`.
+/// These are offsets in `struct perf_event_mmap_page`.
 const DATA_HEAD: usize = 1024;
 const DATA_TAIL: usize = 1032;
 
@@ -31,14 +31,14 @@ pub(crate) unsafe fn window(map: &MmapRaw, size: usize, position: u64, len: u64)
 }
 
 pub struct Ring {
-    /// The control page, then the data.
+    /// It holds the control page, then the data.
     map: MmapRaw,
     size: usize,
     /// The kernel overwrites old records, and writes each one below the last.
     backward: bool,
-    /// The head when the ring was last emptied.
+    /// It is the head when the ring was last emptied.
     taken: u64,
-    /// How far [`Self::preview`] has looked.
+    /// It says how far [`Self::preview`] has looked.
     previewed: u64,
 }
 

@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use ferf_abi::{Attr, Encoder};
 use rustix::io::Errno;
 
-/// What an event watches.
+/// A `Subject` says what an event watches.
 #[derive(Clone, Copy)]
 pub(crate) enum Subject<'a> {
     Thread(i32),

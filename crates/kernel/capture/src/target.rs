@@ -14,14 +14,14 @@ use crate::syscall::Subject;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Tasks {
-    /// A [`crate::Workload`] that has yet to start, by its pid.
+    /// It is a [`crate::Workload`] that has yet to start, by its pid.
     Workload(i32),
     Processes(Vec<i32>),
     Threads(Vec<i32>),
     User(u32),
-    /// Every thread, each by itself.
+    /// Every thread is watched, each by itself.
     Each,
-    /// Whole CPUs.
+    /// Whole CPUs are watched.
     All,
 }
 

@@ -14,7 +14,7 @@ use rustix::process::{Pid, Signal};
 
 use crate::{Error, Signals};
 
-/// The CPU time that a process has spent in user space and in the kernel.
+/// `CpuTimes` holds the CPU time that a process has spent in user space and in the kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CpuTimes {
     pub user: Duration,

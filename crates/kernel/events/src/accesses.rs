@@ -14,7 +14,7 @@ pub enum Operation {
     Both,
 }
 
-/// What `-e` names.
+/// A `Choice` is what `-e` names.
 pub struct Choice {
     pub name: &'static str,
     pub operation: Operation,
@@ -25,9 +25,9 @@ pub struct Choice {
 pub struct AccessRequest {
     /// It is in cycles.
     pub min_latency: Option<u16>,
-    /// Whether user space or the kernel will be left out.
+    /// It is true if user space or the kernel will be left out.
     pub one_side: bool,
-    /// The CPUs to sample, unless that is all.
+    /// It holds the CPUs to sample, unless that is all.
     pub cpus: Option<Vec<u32>>,
 }
 

@@ -6,7 +6,7 @@ use crate::error::{Mistake, mistake};
 use crate::syntax::Term;
 use crate::{Event, config_bits};
 
-/// The longest interval that a CPU can recommend, for a kernel that does not say which it does.
+/// This is the longest interval that a CPU can recommend, for a kernel that does not say which it does.
 const SAFE_INTERVAL: u64 = 4096;
 
 pub(crate) fn is_sink(event: &Event, term: &Term) -> bool {

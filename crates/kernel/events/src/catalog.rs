@@ -23,11 +23,11 @@ pub enum Kind {
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub kind: Kind,
-    /// What `-e` takes.
+    /// It is what `-e` takes.
     pub name: String,
     pub alias: Option<String>,
     pub pmu: String,
-    /// The same event in terms of its PMU.
+    /// It is the same event in terms of its PMU.
     pub encoding: Option<String>,
     pub unit: Unit,
     /// It is empty for an event that only the kernel names, as the descriptions are.

@@ -33,7 +33,7 @@ const SOFTWARE: [&str; 12] = [
     "Switches to a task of another cgroup",
 ];
 
-/// The three parts of a cache event's config.
+/// These are the three parts of a cache event's config.
 const CACHES: [&str; 7] = [
     "the first level's data cache",
     "the first level's instruction cache",

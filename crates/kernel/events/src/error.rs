@@ -4,7 +4,7 @@ use ferf_diagnostic::{Diagnostic, diagnostic};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SyntaxError {
-    /// The text, or the part of a long one that has the mistake.
+    /// It is the text, or the part of a long one that has the mistake.
     pub text: Box<str>,
     /// It counts in characters from the start of `text`.
     pub column: usize,
@@ -22,7 +22,7 @@ impl From<&SyntaxError> for Diagnostic {
 }
 
 pub(crate) struct Mistake<'a> {
-    /// A part of the text.
+    /// It is a part of the text.
     pub at: &'a str,
     pub cause: Diagnostic,
 }

@@ -7,7 +7,7 @@ use ferf_machine::{Reach, Tracer};
 
 use crate::{Overrides, Quantity};
 
-/// What perf calls the source of the times.
+/// This is what perf calls the source of the times.
 pub(crate) const TOOL_PMU: &str = "tool";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,7 +16,7 @@ pub enum Purpose {
     Sampling,
 }
 
-/// What ferf measures itself: a time, or the bytes of a monitoring group.
+/// A `Tool` is what ferf measures itself: a time, or the bytes of a monitoring group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tool {
     Duration,
@@ -25,12 +25,12 @@ pub enum Tool {
     Resctrl(Quantity),
 }
 
-/// What a count is of.
+/// A `Unit` says what a count is of.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Unit {
     /// It is empty for a plain number of events.
     pub name: String,
-    /// What to multiply a count by.
+    /// It is what to multiply a count by.
     pub scale: f64,
 }
 
@@ -50,22 +50,22 @@ impl Default for Unit {
 pub struct Event {
     /// It is as it was typed, or with its PMU if the text stands for an event on each of several.
     pub name: String,
-    /// The name that those events have together.
+    /// It is the name that those events have together.
     pub family: Option<String>,
-    /// Its name with its PMU, where `name` is one of a PMU's own and does not say whose.
+    /// This is its name with its PMU, where `name` is one of a PMU's own and does not say whose.
     pub full_name: Option<String>,
-    /// Counts the events that the user knows of: those of a family have the same.
+    /// It counts the events that the user knows of: those of a family have the same number.
     pub number: usize,
     pub attr: Attr,
-    /// The type and config of the same event by its other name: its PMU's own for a generic one, which a kernel may
-    /// be unable to send to a core type, and the other way round.
+    /// It holds the type and config of the same event by its other name: its PMU's own for a generic one, which a
+    /// kernel may be unable to send to a core type, and the other way round.
     pub twin: Option<(u32, u64)>,
     pub reach: Reach,
     /// With `cpu=`, it is counted only on these CPUs.
     pub cpus: Option<Vec<u32>>,
-    /// Whether its PMU can run out of counters, and then lets events take turns.
+    /// It is true if its PMU can run out of counters, and then lets events take turns.
     pub shares_counters: bool,
-    /// A bit for each general counter that can take it, if a vendor's table says.
+    /// It has a bit for each general counter that can take it, if a vendor's table says.
     pub counters: u32,
     /// This is that table's period, for when no rate is asked for.
     pub usual_period: Option<u64>,
@@ -79,12 +79,12 @@ pub struct Event {
     pub tool: Option<Tool>,
     /// It writes a trace, and no samples.
     pub tracer: Option<Tracer>,
-    /// Bits of its config that a trace needs if it is made by CPU, and that no term has decided on.
+    /// It holds bits of its config that a trace needs if it is made by CPU, and that no term has decided on.
     pub config_by_cpu: u64,
-    /// Its system and its name there.
+    /// It holds its system and its name there.
     pub tracepoint: Option<(String, String)>,
     pub filter: Option<String>,
-    /// The path of the cgroup that it is limited to.
+    /// It is the path of the cgroup that it is limited to.
     pub cgroup: Option<String>,
     /// It is opened on whole CPUs, whichever tasks the other events watch.
     pub cpu_wide: bool,
@@ -101,9 +101,9 @@ pub struct Event {
     pub stays: bool,
     /// It is one of Intel's top-down shares, or the `slots` that those need. Neither can be sampled.
     pub is_topdown: bool,
-    /// The bits of `config2` that make the kernel leave out user space or itself, where the PMU cannot.
+    /// It holds the bits of `config2` that make the kernel leave out user space or itself, where the PMU cannot.
     pub software_filter: u64,
-    /// Whether `name` ends with modifiers, or with the slash before them.
+    /// It is true if `name` ends with modifiers, or with the slash before them.
     pub modified: bool,
 }
 

@@ -2,10 +2,10 @@
 
 use ferf_diagnostic::Diagnostic;
 
-/// A tracepoint that has been made or given a program.
+/// A `Made` is a tracepoint that has been made or given a program.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Made {
-    /// What the user sees.
+    /// It is what the user sees.
     pub name: String,
     pub system: String,
     pub event: String,
@@ -17,7 +17,7 @@ pub enum Recipe {
     Object,
 }
 
-/// Makes the events that a text describes. It owns them, and so decides when they are removed.
+/// A `Maker` makes the events that a text describes. It owns them, and so decides when they are removed.
 pub trait Maker {
     fn make(&self, recipe: Recipe, text: &str) -> Result<Vec<Made>, Diagnostic>;
 }

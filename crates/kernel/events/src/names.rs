@@ -8,7 +8,7 @@ use crate::Tool;
 pub(crate) const TOOLS: [(&str, Tool); 3] =
     [("duration_time", Tool::Duration), ("user_time", Tool::User), ("system_time", Tool::System)];
 
-/// perf's other events of its own, which give a metric's constants as counts.
+/// These are perf's other events of its own, which give a metric's constants as counts.
 pub(crate) const ABSENT_TOOLS: [&str; 10] = [
     "core_wide",
     "has_pmem",
@@ -22,7 +22,7 @@ pub(crate) const ABSENT_TOOLS: [&str; 10] = [
     "target_cpu",
 ];
 
-/// The spellings of the three parts of a cache event's name, by the value of each.
+/// It lists the spellings of the three parts of a cache event's name, by the value of each.
 const CACHES: &[&[&str]] = &[
     &["l1-dcache", "l1-d", "l1d", "l1-data"],
     &["l1-icache", "l1-i", "l1i", "l1-instruction"],

@@ -4,11 +4,11 @@ use ferf_diagnostic::Diagnostic;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rate {
-    /// Samples a second. `None` is the default, which yields to the kernel's limit without a word.
+    /// It is the number of samples a second. `None` is the default, which yields to the kernel's limit without a word.
     Frequency(Option<u64>),
     /// It takes as many samples as the kernel allows.
     Highest,
-    /// Events for each sample.
+    /// It is the number of events for each sample.
     Period(u64),
 }
 
@@ -16,16 +16,16 @@ pub enum Rate {
 pub enum CallGraph {
     /// `depth` 0 is the kernel's limit.
     FramePointers { depth: u16 },
-    /// Registers and this many bytes of stack, for a reader to unwind.
+    /// Each sample holds the registers and this many bytes of stack, for a reader to unwind.
     Stack { bytes: u32 },
-    /// The same, for the recorder to unwind.
+    /// Each sample holds the registers and this many bytes of stack, for the recorder to unwind.
     Unwind { bytes: u32 },
-    /// The CPU's record of the calls in user space that have not returned.
+    /// It is the CPU's record of the calls in user space that have not returned.
     LastBranches,
 }
 
 impl CallGraph {
-    /// The most stack that the kernel copies.
+    /// This is the most stack that the kernel copies.
     pub const MAX_BYTES: u32 = 65528;
 
     /// `size` is the depth for `fp`, and the bytes of stack for `dwarf` and `unwind`.
@@ -49,14 +49,14 @@ impl CallGraph {
     }
 }
 
-/// How one event is sampled, whatever the flags say.
+/// `Overrides` says how one event is sampled, whatever the flags say.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Overrides {
     pub rate: Option<Rate>,
     pub time: Option<bool>,
     /// It is `Some(None)` for no call chains.
     pub call_graph: Option<Option<CallGraph>>,
-    /// The `branch_sample_type`, which is 0 for no branches.
+    /// It is the `branch_sample_type`, which is 0 for no branches.
     pub branches: Option<u64>,
     pub stack_size: Option<u32>,
     pub max_stack: Option<u16>,

@@ -5,7 +5,7 @@ use ferf_machine::Machine;
 use crate::error::{Mistake, mistake};
 use crate::syntax::Term;
 
-/// Each term, the capability that it needs, and the one that lists its values.
+/// It lists each term, the capability that it needs, and the one that lists its values.
 const LIMITED: &[(&str, &str, Option<&str>)] = &[
     ("mtc", "mtc", None),
     ("mtc_period", "mtc", Some("mtc_periods")),
@@ -27,7 +27,8 @@ fn allowed(machine: &Machine, term: &str) -> Option<Vec<u64>> {
     Some((1..16).filter(|value| able && bits >> value & 1 != 0).collect())
 }
 
-/// perf's: all branches and times, with a packet to start from every 16 KiB, or as near to that as the CPU can.
+/// Returns perf's defaults: all branches and times, with a packet to start from every 16 KiB, or as near to that as the
+/// CPU can.
 pub(crate) fn defaults(machine: &Machine) -> Vec<(&'static str, u64)> {
     let nearest = |(term, wanted): (&'static str, u64)| {
         let values = allowed(machine, term).unwrap_or(vec![wanted]);

@@ -2,14 +2,14 @@
 
 use ferf_machine::Resctrl;
 
-/// What resctrl measures for a group of tasks, in bytes.
+/// A `Quantity` is what resctrl measures for a group of tasks, in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quantity {
     /// This is what the tasks hold of the last-level cache at the moment of reading.
     Occupancy,
     /// This is the traffic between that cache and memory.
     Traffic,
-    /// The same, for the memory of the cache's own node.
+    /// This is the same traffic, for the memory of the cache's own node.
     LocalTraffic,
 }
 

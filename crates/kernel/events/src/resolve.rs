@@ -22,12 +22,12 @@ pub struct Parser<'m> {
     machine: &'m Machine,
     purpose: Purpose,
     maker: Option<&'m dyn Maker>,
-    /// The PMUs of the cores that are online, by name.
+    /// It holds the PMUs of the cores that are online, by name.
     cores: OnceCell<Vec<Pmu>>,
     tracefs: OnceCell<Result<Tracefs, Diagnostic>>,
 }
 
-/// An event as the user knows it: one for each PMU that has it, before any modifier.
+/// A `Family` is an event as the user knows it: one for each PMU that has it, before any modifier.
 struct Family<'a> {
     events: Vec<Event>,
     modifiers: &'a str,

@@ -6,7 +6,7 @@ use ferf_machine::Reach;
 
 use crate::Event;
 
-/// Events that are scheduled together. The first leads.
+/// A `Group` holds events that are scheduled together. The first leads.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Group {
     pub name: Option<String>,

@@ -25,9 +25,9 @@ fn slots_pmu(machine: &Machine) -> Option<Pmu> {
         .pmu(["cpu", "cpu_core"].into_iter().find(|pmu| machine.pmu_detail(pmu, "events/slots").is_some())?)
 }
 
-/// A group, or an event by itself.
+/// An `EventGroup` is a group, or an event by itself.
 struct EventGroup {
-    /// The group's name, if it is one.
+    /// It is the group's name, if it is one.
     group: Option<Option<String>>,
     events: Vec<Event>,
 }

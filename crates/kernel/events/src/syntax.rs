@@ -22,12 +22,12 @@ pub(crate) struct Term<'a> {
 pub(crate) struct Spec<'a> {
     /// It is as it was typed, without the spaces.
     pub text: String,
-    /// The words between colons: at least one.
+    /// It holds the words between colons: at least one.
     pub words: Vec<&'a str>,
-    /// A breakpoint's.
+    /// Only a breakpoint has a length.
     pub length: Option<&'a str>,
     pub terms: Option<Vec<Term<'a>>>,
-    /// The modifiers after the terms.
+    /// It holds the modifiers after the terms.
     pub trailer: &'a str,
     /// This is set for an event that has to be made. Its one word is all its text before the terms.
     pub recipe: Option<Recipe>,
@@ -35,7 +35,7 @@ pub(crate) struct Spec<'a> {
 
 pub(crate) struct Item<'a> {
     pub events: Vec<Spec<'a>>,
-    /// The name and the modifiers, for a group.
+    /// It holds the name and the modifiers, for a group.
     pub group: Option<(&'a str, &'a str)>,
 }
 

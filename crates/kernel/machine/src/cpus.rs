@@ -25,7 +25,8 @@ pub fn parse_cpu_list(text: &str) -> Option<Vec<u32>> {
     Some(cpus)
 }
 
-/// Where a CPU is, with the lists of the CPUs that share its socket, die and core. Unknown ids are -1.
+/// A `CpuPlace` says where a CPU is, with the lists of the CPUs that share its socket, die and core. Unknown ids are
+/// -1.
 #[derive(Clone, Debug, Default)]
 pub struct CpuPlace {
     pub core: i32,

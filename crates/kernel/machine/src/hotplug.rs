@@ -21,14 +21,14 @@ const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 pub struct Hotplug {
     /// It is `None` for all CPUs.
     chosen: Option<Vec<u32>>,
-    /// Whether the events watch whole CPUs. Those of tasks outlast their CPU's absence, but cannot be added later,
-    /// because the tasks' children would not inherit them.
+    /// It is true if the events watch whole CPUs. Those of tasks outlast their CPU's absence, but cannot be added
+    /// later, because the tasks' children would not inherit them.
     whole: bool,
-    /// The CPUs that events were opened on, each with its mark of that time.
+    /// It holds the CPUs that events were opened on, each with its mark of that time.
     watched: BTreeMap<u32, Option<u64>>,
-    /// Those that were found online, and could not be watched.
+    /// These are the CPUs that were found online, and could not be watched.
     refused: BTreeSet<u32>,
-    /// The kernel's messages about devices, so that an idle machine need not be woken to look.
+    /// It receives the kernel's messages about devices, so that an idle machine need not be woken to look.
     uevents: Option<OwnedFd>,
     checked: Instant,
 }
@@ -126,7 +126,7 @@ impl Hotplug {
     }
 }
 
-/// A CPU that is online and has no events.
+/// An `Arrival` is a CPU that is online and has no events.
 #[derive(Clone, Copy, Debug)]
 pub struct Arrival {
     pub cpu: u32,

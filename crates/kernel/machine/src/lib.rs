@@ -42,7 +42,7 @@ pub use tracer::Tracer;
 #[derive(Clone, Debug)]
 pub struct Machine {
     root: PathBuf,
-    /// What stands in for `sys` under the root.
+    /// It stands in for `sys` under the root.
     sysfs: Option<PathBuf>,
 }
 

@@ -11,7 +11,7 @@ pub struct Limits {
     pub paranoid: Option<i32>,
     pub max_sample_rate: u64,
     pub max_stack: u64,
-    /// What a user may lock for each CPU's ring, beyond `ulimit -l`.
+    /// It is what a user may lock for each CPU's ring, beyond `ulimit -l`.
     pub mlock_kb: u64,
 }
 

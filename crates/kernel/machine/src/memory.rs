@@ -3,18 +3,18 @@
 use crate::cpus::NODES;
 use crate::{Machine, Pmu};
 
-/// The hardware that tells a sampled access's address, latency and source.
+/// A `MemorySampler` is the hardware that tells a sampled access's address, latency and source.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum MemorySampler {
-    /// The core PMUs that name `mem-loads` or `mem-stores`: Intel's and POWER's.
+    /// It holds the core PMUs that name `mem-loads` or `mem-stores`: Intel's and POWER's.
     Cores(Vec<Pmu>),
-    /// AMD's instruction-based sampling.
+    /// The sampler is AMD's instruction-based sampling.
     Ibs(Pmu),
-    /// Arm's Statistical Profiling Extension, which writes packets and not samples.
+    /// The sampler is Arm's Statistical Profiling Extension, which writes packets and not samples.
     Spe(Vec<Pmu>),
 }
 
-/// A node's number, and those of its blocks of physical memory.
+/// `NodeBlocks` holds a node's number, and those of its blocks of physical memory.
 type NodeBlocks = (u64, Vec<u32>);
 
 impl Machine {

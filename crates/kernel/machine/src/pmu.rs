@@ -4,7 +4,7 @@ use crate::{Machine, parse_cpu_list};
 
 pub(crate) const DEVICES: &str = "sys/bus/event_source/devices";
 
-/// Which CPUs a PMU's events can be opened on.
+/// A `Reach` says which CPUs a PMU's events can be opened on.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Reach {
     #[default]
@@ -18,19 +18,19 @@ pub enum Reach {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pmu {
     pub name: String,
-    /// The attr's `type`.
+    /// It is the attr's `type`.
     pub id: u32,
     pub reach: Reach,
 }
 
-/// An event that a PMU has a name for.
+/// An `Alias` is an event that a PMU has a name for.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Alias {
     pub name: String,
     /// It is a text such as `event=0x3c,umask=?`.
     pub terms: String,
     pub unit: Option<String>,
-    /// What turns a count into the unit.
+    /// It is what turns a count into the unit.
     pub scale: Option<f64>,
     /// Every CPU of a package gives the same count.
     pub per_package: bool,
@@ -39,7 +39,7 @@ pub struct Alias {
 }
 
 impl Pmu {
-    /// False for a type of core whose CPUs are all offline, or not among the `chosen` ones.
+    /// Returns false for a type of core whose CPUs are all offline, or not among the `chosen` ones.
     pub fn has_cpus_among(&self, chosen: Option<&[u32]>) -> bool {
         let is_chosen = |cpu: &u32| chosen.is_none_or(|chosen| chosen.contains(cpu));
         !matches!(&self.reach, Reach::CoreType(cpus) if !cpus.iter().any(is_chosen))

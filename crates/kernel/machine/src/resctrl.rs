@@ -9,7 +9,7 @@ use crate::{Machine, field};
 /// The kernel makes this directory if it has resctrl and the CPU has a use for it.
 const MOUNT: &str = "sys/fs/resctrl";
 
-/// How far a machine is from monitoring its cache.
+/// A `Resctrl` says how far a machine is from monitoring its cache.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Resctrl {

@@ -9,11 +9,11 @@ pub struct Status {
     pub name: Vec<u8>,
     pub pid: i32,
     pub parent: i32,
-    /// The effective user.
+    /// It is the effective user.
     pub uid: u32,
 }
 
-/// A line of `/proc/PID/maps`.
+/// A `Region` is a line of `/proc/PID/maps`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Region {
     pub start: u64,

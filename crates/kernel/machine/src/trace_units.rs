@@ -5,13 +5,13 @@ use ferf_abi::auxtrace::{CpuBlock, SpeCpu};
 use crate::cpus::CPUS;
 use crate::{Machine, Pmu, Reach, Tracer};
 
-/// The identifying registers of one CPU's ETMv4 or ETE unit.
+/// A `TraceUnit` holds the identifying registers of one CPU's ETMv4 or ETE unit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TraceUnit {
     cpu: u32,
-    /// TRCIDR0, TRCIDR1, TRCIDR2, TRCIDR8 and TRCAUTHSTATUS.
+    /// These are TRCIDR0, TRCIDR1, TRCIDR2, TRCIDR8 and TRCAUTHSTATUS.
     ids: [u64; 5],
-    /// TRCDEVARCH, if that says that the unit is an ETE.
+    /// It is TRCDEVARCH, if that says that the unit is an ETE.
     ete: Option<u64>,
     /// It is 1 if its timestamps are the kernel's virtual counter, and -1 if that is not known.
     time_source: i64,

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Machine;
 
-/// Why the tracepoints cannot be listed.
+/// A `NoTracefs` says why the tracepoints cannot be listed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum NoTracefs {
@@ -31,7 +31,7 @@ pub struct Tracefs {
     root: Root,
 }
 
-/// The top directory of a tracefs or a debugfs.
+/// A `Root` is the top directory of a tracefs or a debugfs.
 enum Root {
     Mounted(PathBuf),
     /// A private mount has no path, and lives as long as this descriptor.

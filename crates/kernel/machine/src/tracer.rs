@@ -4,11 +4,11 @@
 pub enum Tracer {
     ProcessorTrace,
     BranchTraceStore,
-    /// Arm's Statistical Profiling Extension.
+    /// The tracer is Arm's Statistical Profiling Extension.
     Spe,
-    /// Arm's trace of branches, by an ETM or an ETE unit.
+    /// It stands for Arm's trace of branches, by an ETM or an ETE unit.
     CoreSight,
-    /// HiSilicon's trace of a PCIe link.
+    /// It stands for HiSilicon's trace of a PCIe link.
     Ptt,
 }
 

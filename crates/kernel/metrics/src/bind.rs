@@ -11,10 +11,10 @@ use crate::constants::Constants;
 use crate::expression::{self, Expression, MAX_LEVELS, Operator, Question};
 use crate::formula::{Program, Step};
 
-/// How many events one metric may take. Packing them into groups takes more than linear time.
+/// One metric may take this many events. Packing them into groups takes more than linear time.
 const MAX_EVENTS: usize = 500;
 
-/// An event as the user knows it: one for each PMU that has it. There is at least one.
+/// A `Family` is an event as the user knows it: one for each PMU that has it. There is at least one.
 pub(crate) type Family = Vec<Event>;
 
 pub(crate) fn are_alike(a: &Family, b: &Family) -> bool {
@@ -22,7 +22,7 @@ pub(crate) fn are_alike(a: &Family, b: &Family) -> bool {
         && a.iter().zip(b).all(|(a, b)| (&a.attr, a.tool, &a.cpus) == (&b.attr, b.tool, &b.cpus))
 }
 
-/// Looks each text up once.
+/// A `Finder` looks each text up once.
 pub(crate) struct Finder<'a, 'm> {
     pub parser: &'a mut Parser<'m>,
     known: HashMap<String, Result<Family, Diagnostic>>,
@@ -66,9 +66,9 @@ impl<'a, 'm> Finder<'a, 'm> {
 pub(crate) struct Bound {
     pub program: Program,
     pub events: Vec<Family>,
-    /// How many of those the metric takes. The rest are only its threshold's.
+    /// It says how many of those the metric takes. The rest are only its threshold's.
     pub needed: usize,
-    /// An event whose retirement latency the metric takes and the table lacks.
+    /// It is an event whose retirement latency the metric takes and the table lacks.
     pub unknown_latency: Option<String>,
 }
 
@@ -78,10 +78,10 @@ type Bind = Result<usize, Box<Diagnostic>>;
 struct Binder<'b, 'a, 'm> {
     finder: &'b mut Finder<'a, 'm>,
     constants: &'b Constants<'b>,
-    /// The metrics that can be referred to.
+    /// It holds the metrics that can be referred to.
     others: &'b [Definition],
     core: Option<&'b Pmu>,
-    /// The metrics that are being bound, and the step of each that has been.
+    /// It holds the metrics that are being bound, and the step of each that has been.
     open: Vec<&'b Definition>,
     done: HashMap<&'b str, usize>,
     timed: bool,

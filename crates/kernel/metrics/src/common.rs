@@ -2,19 +2,19 @@
 
 use ferf_events::tables::{Definition, Grouping};
 
-/// The groups that plain `stat` shows, and that each `-d` adds.
+/// These are the groups that plain `stat` shows, and that each `-d` adds.
 pub const DEFAULT_GROUPS: [&str; 4] = ["Default", "Default2", "Default3", "Default4"];
 
-/// The CPU time of what is watched, in nanoseconds.
+/// This is the CPU time of what is watched, in nanoseconds.
 const CLOCK: &str = r"(cpu\-clock if #target_cpu else task\-clock)";
 
 pub(crate) struct Common {
     pub definition: Definition,
-    /// The position of its group in [`DEFAULT_GROUPS`].
+    /// It is the position of its group in [`DEFAULT_GROUPS`].
     pub detail: usize,
-    /// The event whose row shows it.
+    /// It is the event whose row shows it.
     pub row: &'static str,
-    /// Whether it takes the cores' counters.
+    /// It is true if it takes the cores' counters.
     pub hardware: bool,
 }
 

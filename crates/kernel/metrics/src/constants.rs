@@ -6,10 +6,10 @@ use std::collections::BTreeSet;
 use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_machine::Machine;
 
-/// What is watched.
+/// A `Scope` says what is watched.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Scope<'a> {
-    /// All tasks.
+    /// It is true if all tasks are watched.
     pub whole_cpus: bool,
     /// It is `None` for all.
     pub cpus: Option<&'a [u32]>,
@@ -20,7 +20,7 @@ pub struct Scope<'a> {
 pub(crate) struct Constants<'a> {
     machine: &'a Machine,
     pub scope: Scope<'a>,
-    /// Each online CPU with its socket, die and core.
+    /// It holds each online CPU with its socket, die and core.
     places: OnceCell<Vec<(u32, [i32; 3])>>,
     tsc: OnceCell<Option<f64>>,
 }

@@ -28,15 +28,15 @@ pub(crate) enum Operator {
     Remainder,
     Min,
     Max,
-    /// The larger of those of the two that have a value.
+    /// It is the larger of those of the two that have a value.
     KnownMax,
-    /// A division that gives 0 for a divisor of 0.
+    /// It is a division that gives 0 for a divisor of 0.
     Ratio,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Question {
-    /// How many PMUs count an event.
+    /// It says how many PMUs count an event.
     Sources,
     HasEvent,
     IsCpu,
@@ -45,12 +45,12 @@ pub(crate) enum Question {
 #[derive(Debug, PartialEq)]
 pub(crate) enum Expression {
     Number(f64),
-    /// An event, or another metric.
+    /// It is an event, or another metric.
     Name(String),
     Constant(String),
     Question(Question, String),
     Binary(Operator, Box<[Expression; 2]>),
-    /// The condition, the value if it holds, and the value otherwise.
+    /// It holds the condition, the value if it holds, and the value otherwise.
     Choice(Box<[Expression; 3]>),
 }
 
@@ -79,7 +79,7 @@ const OPERATORS: [(&str, Operator, u8); 20] = [
     ("%", Operator::Remainder, 6),
 ];
 
-/// How deep an expression may be. Each further operand of a sum is a level too.
+/// An expression may be this deep. Each further operand of a sum is a level too.
 pub(crate) const MAX_LEVELS: usize = 500;
 
 /// Brackets around long sums make a tree deeper than that, and dropping a tree takes stack for each level.

@@ -8,9 +8,9 @@ use crate::expression::Operator;
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Step {
     Number(f64),
-    /// What a table says is usual, in place of a measurement.
+    /// It is what a table says is usual, in place of a measurement.
     Typical(f64),
-    /// The count of one of the formula's events.
+    /// It is the count of one of the formula's events.
     Count(usize),
     Seconds,
     Binary(Operator, usize, usize),
@@ -19,7 +19,7 @@ pub(crate) enum Step {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Value {
-    /// NaN if there is none: an event was not counted, or a divisor was 0.
+    /// It is NaN if there is none: an event was not counted, or a divisor was 0.
     pub amount: f64,
     /// It follows from a count that had a counter for only a part of its time, or from a table's typical value.
     pub estimated: bool,
@@ -33,7 +33,7 @@ impl Value {
     }
 }
 
-/// Where a metric is shown.
+/// A `Display` says where a metric is shown.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Display {
     /// It is shown in the row of one of its events, all of which have a row.
@@ -47,14 +47,14 @@ pub enum Display {
 #[derive(Clone, Debug)]
 pub struct Formula {
     pub name: String,
-    /// The core type's PMU, on a machine with several.
+    /// It is the core type's PMU, on a machine with several.
     pub pmu: Option<String>,
-    /// What the value is multiplied by, and its unit then.
+    /// It holds what the value is multiplied by, and its unit then.
     pub scale: Option<(f64, String)>,
     pub display: Display,
-    /// The `Event::number` of each event. Only the threshold can take one that is not counted.
+    /// It holds the `Event::number` of each event. Only the threshold can take one that is not counted.
     pub(crate) events: Vec<Option<usize>>,
-    /// The position of the event that it is shown with.
+    /// It is the position of the event that it is shown with.
     pub(crate) shown: usize,
     pub(crate) program: Program,
 }
@@ -62,7 +62,7 @@ pub struct Formula {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Program {
     pub steps: Vec<Step>,
-    /// The positions of the steps that give the metric's value, and the truth of its threshold.
+    /// It holds the positions of the steps that give the metric's value, and the truth of its threshold.
     pub result: usize,
     pub threshold: Option<usize>,
 }
@@ -121,11 +121,11 @@ impl Program {
     }
 }
 
-/// What is to be made of a run's counts.
+/// A `Plan` says what is to be made of a run's counts.
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
     pub formulas: Vec<Formula>,
-    /// The numbers of the events that only default metrics take, which get no rows of their own.
+    /// It holds the numbers of the events that only default metrics take, which get no rows of their own.
     pub hidden: BTreeSet<usize>,
 }
 

@@ -9,13 +9,13 @@ use crate::counters::{Design, fit};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Sharing {
-    /// Count a metric's events at the same time, where they fit.
+    /// If it is set, a metric's events are counted at the same time, where they fit.
     pub group: bool,
-    /// Let metrics share groups.
+    /// If it is set, metrics may share groups.
     pub merge: bool,
 }
 
-/// A PMU of the cores.
+/// A `Core` is a PMU of the cores.
 pub(crate) struct Core {
     pub pmu: Pmu,
     design: Design,
@@ -50,13 +50,13 @@ enum GroupStrength {
     Slots,
 }
 
-/// A group for each of the PMUs that its families are on.
+/// An `EventGroup` is a group for each of the PMUs that its families are on.
 struct EventGroup {
     bond: GroupStrength,
     members: Vec<Family>,
 }
 
-/// A team and a member of it.
+/// A `Place` holds a team and a member of it.
 pub(crate) type Place = (usize, usize);
 
 pub(crate) struct Packer {

@@ -14,7 +14,7 @@ use crate::constants::Constants;
 use crate::groups::{Packer, Place};
 use crate::{Display, Formula, Plan, Scope, Sharing};
 
-/// The name for all of RAPL's domains.
+/// This is the name for all of RAPL's domains.
 pub const ENERGY: &str = "energy";
 
 /// Returns the events of the energy domains that the machine has.
@@ -24,10 +24,10 @@ pub fn energy_domains(machine: &Machine) -> Vec<String> {
     ["power", "power_core"].into_iter().flat_map(domains).collect()
 }
 
-/// Why a metric cannot be counted.
+/// An `Error` says why a metric cannot be counted.
 #[derive(Debug)]
 pub enum Error {
-    /// A mistake in what was asked.
+    /// It is a mistake in what was asked.
     Asked(Diagnostic),
     /// The machine lacks something that the metric needs.
     Machine(Diagnostic),
@@ -43,7 +43,7 @@ impl From<&Error> for Diagnostic {
 }
 
 pub struct Planner<'a, 'm> {
-    /// About the metrics of a group that were left out, and those that can have no value.
+    /// They are about the metrics of a group that were left out, and those that can have no value.
     pub warnings: Vec<Diagnostic>,
     pub(crate) event_cache: Rc<EventCache<'m>>,
     pub(crate) constants: Constants<'a>,

@@ -7,7 +7,8 @@ use ferf_machine::{Machine, Pmu, Reach};
 use crate::Display;
 use crate::planner::{Error, Planner};
 
-/// The kernel's events for Intel's cores since Ice Lake: four for the first level, and then a part of each of those.
+/// These are the kernel's events for Intel's cores since Ice Lake: four for the first level, and then a part of each of
+/// those.
 const SHARES: [&str; 8] = [
     "topdown-retiring",
     "topdown-bad-spec",
@@ -19,7 +20,7 @@ const SHARES: [&str; 8] = [
     "topdown-mem-bound",
 ];
 
-/// Its events for earlier cores.
+/// These are the kernel's events for earlier cores.
 const CORE_SLOTS: [&str; 5] = [
     "topdown-total-slots",
     "topdown-slots-retired",
@@ -28,14 +29,14 @@ const CORE_SLOTS: [&str; 5] = [
     "topdown-slots-issued",
 ];
 
-/// The events of Arm's architecture.
+/// These are the events of Arm's architecture.
 const ARM: [&str; 6] =
     ["cpu_cycles", "op_retired", "op_spec", "stall_slot", "stall_slot_frontend", "stall_slot_backend"];
 
-/// What the tables of Intel, Arm and AMD call a level, without its number.
+/// It lists what the tables of Intel, Arm and AMD call a level, without its number.
 const LEVELS: [&str; 3] = ["TopdownL", "Topdown_L", "PipelineL"];
 
-/// Names with the expressions of their fractions.
+/// `Shares` holds names with the expressions of their fractions.
 type Shares = Vec<(&'static str, String)>;
 
 fn counts_both_threads(machine: &Machine) -> bool {

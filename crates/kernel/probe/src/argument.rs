@@ -17,7 +17,7 @@ pub enum Step {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Wanted {
-    /// A variable or [`RETURNED`], and the way from there.
+    /// It holds a variable or [`RETURNED`], and the way from there.
     Variable(String, Vec<Step>),
     /// This is `$params`, or with `true` `$vars`.
     All(bool),

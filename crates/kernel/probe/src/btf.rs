@@ -25,7 +25,7 @@ mod kind {
 /// A module's continues the kernel's: its types and its strings are numbered on from there.
 #[derive(Clone, Default)]
 pub(crate) struct Btf {
-    /// Each type's bytes, from type 1 on.
+    /// It holds each type's bytes, from type 1 on.
     types: Vec<&'static [u8]>,
     strings: Vec<&'static [u8]>,
 }

@@ -16,7 +16,7 @@ pub enum Location {
     },
 }
 
-/// One line of `kprobe_events` or `uprobe_events`.
+/// A `Definition` is one line of `kprobe_events` or `uprobe_events`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Definition {
     pub group: String,

@@ -9,7 +9,7 @@ use crate::syntax::{Place, Within};
 use crate::words::number;
 use crate::{Choice, Installed, Options, Target};
 
-/// Opens each file once.
+/// A `Describer` opens each file once.
 pub struct Describer<'a> {
     options: &'a Options,
     targets: BTreeMap<Choice, Option<Target>>,

@@ -7,10 +7,10 @@ use ferf_diagnostic::Diagnostic;
 use crate::argument::{Argument, Step, Wanted};
 use crate::{Error, Result};
 
-/// How far types are followed, because those of a damaged file can go round in circles.
+/// Types are followed only this far, because those of a damaged file can go round in circles.
 pub(crate) const DEEPEST: usize = 32;
 
-/// A type in DWARF or BTF, with its typedefs and qualifiers looked through.
+/// This is a type in DWARF or BTF, with its typedefs and qualifiers looked through.
 pub(crate) trait Type: Copy {
     fn shape(self) -> Shape<Self>;
     /// Returns its size in bytes, if that is stated.
@@ -78,10 +78,10 @@ pub(crate) struct Member<T> {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Base {
-    /// What this expression gives.
+    /// It is what this expression gives.
     Fetched(String),
     Symbol(String),
-    /// The probed file's start, as far as the distance from the probe goes.
+    /// It is the probed file's start, as far as the distance from the probe goes.
     File,
 }
 
@@ -93,12 +93,12 @@ pub(crate) struct Address {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Value {
-    /// What this expression gives.
+    /// It is what this expression gives.
     Is(String),
     At(Address),
-    /// A pointer that is nowhere, but whose target is known.
+    /// It is a pointer that is nowhere, but whose target is known.
     Points(Address),
-    /// Parts with their sizes in bytes. Some may be gone.
+    /// It holds parts with their sizes in bytes. Some may be gone.
     Pieces(Vec<(u64, Option<Value>)>),
 }
 
@@ -163,7 +163,7 @@ impl Value {
     }
 }
 
-/// One argument of a definition.
+/// A `Field` is one argument of a definition.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Field {
     pub name: Option<String>,
@@ -183,7 +183,7 @@ struct Walk<'a, T> {
     argument: &'a Argument,
     value: Value,
     of: T,
-    /// A bitfield's width, its offset, and the size of what holds it.
+    /// It holds a bitfield's width, its offset, and the size of what holds it.
     bits: Option<[u64; 3]>,
     /// The variable's own place is never in user space, whatever its pointers are.
     followed: bool,

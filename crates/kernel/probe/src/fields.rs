@@ -10,7 +10,7 @@ use crate::places::Point;
 use crate::registers::Processor;
 use crate::{Error, Result, Target};
 
-/// Makes the fields of one point.
+/// `Fields` makes the fields of one point.
 pub(crate) struct Fields<'a> {
     pub target: &'a Target,
     pub point: &'a Point,

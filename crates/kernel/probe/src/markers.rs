@@ -15,9 +15,9 @@ pub struct Marker {
     pub provider: String,
     pub name: String,
     pub(crate) address: u64,
-    /// The counter that the program tests before it works out the arguments.
+    /// It is the counter that the program tests before it works out the arguments.
     pub(crate) semaphore: Option<u64>,
-    /// The assembler's operands, each after its size and an `@`.
+    /// It holds the assembler's operands, each after its size and an `@`.
     operands: String,
 }
 

@@ -6,7 +6,7 @@ use crate::pattern::Glob;
 
 pub(crate) struct Name<'a> {
     glob: &'a Glob,
-    /// Its last part, without generic arguments: what DWARF calls the function.
+    /// This is its last part, without generic arguments: what DWARF calls the function.
     last: String,
     demangles: bool,
 }
@@ -40,7 +40,7 @@ impl<'a> Name<'a> {
         Name { glob, last, demangles }
     }
 
-    /// Text that every entry of this name has.
+    /// Returns text that every entry of this name has.
     pub fn needle(&self) -> Option<&str> {
         Some(&self.last[..]).filter(|last| !self.glob.is_wild() && !last.is_empty())
     }

@@ -3,7 +3,7 @@
 use ferf_diagnostic::{Diagnostic, diagnostic};
 use glob::Pattern;
 
-/// A glob, in which a backslash takes the meaning from the sign after it. It also matches its own text, so
+/// This is a glob, in which a backslash takes the meaning from the sign after it. It also matches its own text, so
 /// `operator[]` needs none.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Glob {
@@ -43,7 +43,7 @@ impl Glob {
     }
 }
 
-/// Globs joined by `!`, `&`, `|` and parentheses.
+/// A `Filter` consists of globs joined by `!`, `&`, `|` and parentheses.
 #[derive(Clone, Debug)]
 pub enum Filter {
     Glob(Glob),

@@ -13,10 +13,10 @@ use crate::{Error, Result, Target};
 
 const UNNAMED: &str = "unnamed";
 
-/// One instruction to put a probe on.
+/// A `Point` is one instruction to put a probe on.
 pub(crate) struct Point {
     pub address: u64,
-    /// The function's or the marker's.
+    /// The name is the function's or the marker's.
     pub name: String,
     pub site: Option<Site>,
     pub marker: Option<Marker>,
@@ -29,7 +29,7 @@ impl Point {
     }
 }
 
-/// A function as the debug information has it, or only as a symbol.
+/// This is a function as the debug information has it, or only as a symbol.
 #[derive(Clone, Copy)]
 pub(crate) enum Function {
     Described(Code),

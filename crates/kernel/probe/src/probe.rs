@@ -11,10 +11,10 @@ use crate::target::Kind;
 use crate::words::identifier;
 use crate::{Choice, Definition, Error, Location, Result, Target, cached_markers, kallsyms};
 
-/// What stands in where a variable is gone in one of several copies. perf uses the same number.
+/// This is what stands in where a variable is gone in one of several copies. perf uses the same number.
 const UNAVAILABLE: &str = "0xdeade12d";
 
-/// A request with all its points.
+/// A `Probe` is a request with all its points.
 pub struct Probe {
     pub request: Request,
     /// Each has the name of what it is in, which is empty for the kernel.

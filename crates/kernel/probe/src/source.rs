@@ -9,13 +9,13 @@ use crate::pattern::Glob;
 use crate::syntax::LineRange;
 use crate::{Error, Result, Target};
 
-/// What `--line` shows.
+/// A `Listing` holds what `--line` shows.
 pub struct Listing {
     pub function: Option<String>,
     pub path: PathBuf,
     /// In a function, lines are numbered from its first.
     pub first: u64,
-    /// Each with whether a probe can go there.
+    /// Each comes with whether a probe can go there.
     pub lines: Vec<(String, bool)>,
 }
 

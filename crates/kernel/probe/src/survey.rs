@@ -24,11 +24,11 @@ pub struct Visible {
     pub standing: Availability,
     pub type_name: String,
     pub name: &'static str,
-    /// Where it can be fetched, from the function's start.
+    /// It says where it can be fetched, from the function's start.
     pub ranges: Vec<Range<u64>>,
 }
 
-/// The variables at one point.
+/// A `View` holds the variables at one point.
 pub struct View {
     pub function: String,
     pub offset: u64,

@@ -16,14 +16,14 @@ use crate::argument::Argument;
 use crate::pattern::Glob;
 use crate::words::{is_identifier, number};
 
-/// Where in a function or a file.
+/// A `Within` says where in a function or a file a probe goes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Within {
     Entry,
     Offset(u64),
     /// In a function, it counts from the first line.
     Line(u64),
-    /// The lines that match, when white space is ignored.
+    /// It selects the lines that match, when white space is ignored.
     Pattern(Glob),
     Return,
 }
@@ -224,7 +224,7 @@ fn tail(path: &str) -> &str {
     if path.len() < 32 { path } else { end.split_once('/').map_or(end, |(_, rest)| rest) }
 }
 
-/// What `--line` asks for.
+/// A `LineRange` says what `--line` asks for.
 #[derive(Debug, PartialEq, Eq)]
 pub struct LineRange {
     pub function: Option<Glob>,

@@ -10,14 +10,14 @@ use rustix::io::Errno;
 
 use crate::{Definition, Error, Location, Result};
 
-/// What a kernel's definitions can have.
+/// `Features` says what a kernel's definitions can have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Features {
-    /// Linux 4.9.
+    /// It came with Linux 4.9.
     pub hex: bool,
-    /// Linux 4.12.
+    /// It came with Linux 4.12.
     pub return_offsets: bool,
-    /// Linux 5.4, like the next.
+    /// It came with Linux 5.4, like the next.
     pub several_points: bool,
     pub immediates: bool,
 }
@@ -37,7 +37,7 @@ impl Features {
     }
 }
 
-/// A point that the kernel has.
+/// An `Installed` is a point that the kernel has.
 #[derive(Clone, Debug)]
 pub struct Installed {
     pub group: String,
@@ -45,7 +45,7 @@ pub struct Installed {
     pub in_program: bool,
     pub(crate) returns: bool,
     pub(crate) location: String,
-    /// The names of its arguments.
+    /// It holds the names of its arguments.
     pub fields: Vec<String>,
 }
 

@@ -15,9 +15,9 @@ use crate::{Error, Features, Result, kallsyms};
 #[derive(Clone)]
 pub struct Options {
     pub search: Arc<Search>,
-    /// Where the sources are, if not where they were compiled.
+    /// It says where the sources are, if not where they were compiled.
     pub sources: Option<PathBuf>,
-    /// The root of the mount namespace that programs are in, if that is another.
+    /// It is the root of the mount namespace that programs are in, if that is another.
     pub root: Option<PathBuf>,
     /// This limits the points of one probe.
     pub max_points: usize,
@@ -44,9 +44,9 @@ impl Options {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Choice {
     Kernel,
-    /// A name, or the path of a file that need not be loaded.
+    /// It is a name, or the path of a file that need not be loaded.
     Module(PathBuf),
-    /// A path, or a name on `PATH`.
+    /// It is a path, or a name on `PATH`.
     Program(PathBuf),
 }
 
@@ -61,7 +61,7 @@ pub struct Target {
     pub(crate) options: Options,
     /// The running kernel and its modules can do without.
     pub(crate) binary: Option<&'static Binary>,
-    /// What messages call it. It is empty for the kernel.
+    /// It is what messages call it. It is empty for the kernel.
     pub name: String,
     labels: OnceCell<Result<Vec<Label>>>,
     debug: OnceCell<Option<&'static DebugInfo>>,

@@ -19,7 +19,7 @@ const LOCKED: &str = "README";
 pub struct Temporary {
     pub table: Table,
     pub group: String,
-    /// The events that keep BPF programs attached, which must close before their probes can go.
+    /// It holds the events that keep BPF programs attached, which must close before their probes can go.
     pub(crate) holders: Vec<OwnedFd>,
     _lock: File,
 }

@@ -13,7 +13,7 @@ pub struct OperandFormatter {
     formatter: Box<dyn Formatter>,
 }
 
-/// An instruction's text in parts.
+/// This is an instruction's text, in parts.
 struct Parts {
     /// It includes the prefixes.
     mnemonic: String,

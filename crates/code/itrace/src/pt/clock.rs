@@ -5,28 +5,28 @@ use super::packet::Packet;
 
 #[derive(Default)]
 pub(super) struct Clock {
-    /// The latest value that is known, or 0.
+    /// It is the latest value that is known, or 0.
     pub now: u64,
-    /// The instructions since then.
+    /// It counts the instructions since then.
     pub since: u64,
-    /// A later value, which supplies the byte that packets lack.
+    /// It is a later value, which supplies the byte that packets lack.
     reference: u64,
-    /// What the last TSC packet said.
+    /// It is what the last TSC packet said.
     stamp: u64,
     crystal: Option<Crystal>,
-    /// The last value that did not come from cycles, and the cycles since.
+    /// It holds the last value that did not come from cycles, and the cycles since.
     anchor: u64,
     cycles: u64,
-    /// The core's clock over the bus's, or 0.
+    /// It is the core's clock over the bus's, or 0.
     ratio: u64,
 }
 
 struct Crystal {
-    /// The counter at the last MTC before the TMA, and the crystal's ticks since.
+    /// It holds the counter at the last MTC before the TMA, and the crystal's ticks since.
     origin: u64,
     ticks: u64,
     last: u8,
-    /// The bits of `last` that are known: a TMA has only sixteen of the crystal's.
+    /// It holds the bits of `last` that are known: a TMA has only sixteen of the crystal's.
     known: u8,
 }
 

@@ -10,17 +10,17 @@ use crate::pieces::{PSB, Piece};
 use crate::step::{Fault, INTERRUPTED, What, Workspace};
 use crate::{Origin, is_kernel};
 
-/// What the next FUP is the address of.
+/// An `Awaited` says what the next FUP is the address of.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Awaited {
-    /// A transaction's new state, and whether it aborts.
+    /// It holds a transaction's new state, and whether it aborts.
     Transaction(u16, bool),
     Event(Synthetic, u64),
-    /// Something that ferf makes no sample of.
+    /// It is something that ferf makes no sample of.
     Other,
 }
 
-/// A piece of a trace that is being followed.
+/// A `Flow` is a piece of a trace that is being followed.
 pub(crate) struct Flow {
     piece: Piece,
     at: usize,
@@ -28,13 +28,13 @@ pub(crate) struct Flow {
     item: u8,
     walker: Walker,
     last_ip: Option<u64>,
-    /// The mode after the next branch.
+    /// It is the mode after the next branch.
     bits: u8,
     awaited: Option<Awaited>,
     /// A FUP has said where the next packet's branch starts, with these flags.
     interrupted: Option<u16>,
     overflowed: bool,
-    /// Whether a PSB has been read.
+    /// It is true if a PSB has been read.
     synced: bool,
 }
 

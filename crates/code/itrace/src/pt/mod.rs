@@ -9,18 +9,18 @@ use ferf_abi::Attr;
 use ferf_abi::auxtrace::{Pt, TimeConversion};
 pub(crate) use flow::Flow;
 
-/// How the processor was set up.
+/// A `Setup` says how the processor was set up.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Setup {
     /// It is `None` if samples get no times.
     pub clock: Option<TimeConversion>,
     pub compresses_returns: bool,
-    /// Whether there are packets for all branches.
+    /// It is true if there are packets for all branches.
     pub has_flow: bool,
     pub mtc_period: u32,
     pub tsc_to_ctc: [u64; 2],
     pub base_ratio: u64,
-    /// Whether instructions that are no taken branches matter.
+    /// It is true if instructions that are no taken branches matter.
     pub all_steps: bool,
 }
 

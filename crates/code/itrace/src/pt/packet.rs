@@ -2,10 +2,10 @@
 
 use crate::pieces::PSB;
 
-/// An address, without what it shares with the last.
+/// An `Ip` is an address, without what it shares with the last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Ip {
-    /// The manual's `IPBytes`. 0 means that there is no address.
+    /// It is the manual's `IPBytes`. 0 means that there is no address.
     pub form: u8,
     pub bits: u64,
 }

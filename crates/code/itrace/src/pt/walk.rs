@@ -25,13 +25,13 @@ impl WalkError {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Until {
     Packet,
-    /// The instruction at this address, which does not run.
+    /// It is the instruction at this address, which does not run.
     Address(u64),
     /// The walk also stops at a direct branch to this address.
     Target(u64),
 }
 
-/// A block that ends with a branch which takes a packet, and its address.
+/// A `Stop` holds a block that ends with a branch which takes a packet, and its address.
 #[derive(Clone, Copy)]
 pub(super) struct Stop {
     pub start: u64,
@@ -46,7 +46,7 @@ pub(super) struct Walker {
     pub bits: u8,
     /// It is `taken::IN_TRANSACTION`, or 0.
     pub state: u16,
-    /// What the processor remembers for compressing returns.
+    /// It holds what the processor remembers for compressing returns.
     pub returns: Vec<u64>,
     origin: Origin,
     context: Context,
@@ -54,7 +54,7 @@ pub(super) struct Walker {
     applied_ticks: u64,
     /// So many instructions have run since that value was learned.
     instructions_since: u64,
-    /// What samples are told, in ticks and as a time.
+    /// It holds what samples are told, in ticks and as a time.
     shown: u64,
     time: u64,
 }

@@ -20,21 +20,21 @@ use source::Core;
 
 use crate::{Context, Fault, Options, Queue, Span, TIMELESS, World};
 
-/// One ring.
+/// A `Lane` follows one ring.
 struct Lane {
     reader: Reader,
     core: Core,
-    /// The record whose time is on the heap.
+    /// It is the record whose time is on the heap.
     next: Record,
-    /// How many records have been passed over since the last that was kept.
+    /// It says how many records have been passed over since the last that was kept.
     passed: u64,
-    /// Who was on the CPU at the last record, by the context switches.
+    /// It says who was on the CPU at the last record, by the context switches.
     context: Context,
 }
 
 pub(crate) struct SpeDecoder {
     lanes: Vec<Lane>,
-    /// The time of each lane's next record.
+    /// It holds the time of each lane's next record.
     heap: BinaryHeap<Reverse<(u64, usize)>>,
     /// It is `None` if the samples are to have no times.
     clock: Option<TimeConversion>,

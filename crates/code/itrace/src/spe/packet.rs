@@ -1,6 +1,6 @@
 //! SPE's packets, as the Arm Architecture Reference Manual defines them.
 
-/// The indices of address packets.
+/// These are the indices of address packets.
 pub mod address {
     pub const INSTRUCTION: u8 = 0;
     pub const TARGET: u8 = 1;
@@ -9,7 +9,7 @@ pub mod address {
     pub const PREVIOUS_TARGET: u8 = 4;
 }
 
-/// The classes of operation.
+/// These are the classes of operation.
 pub mod class {
     pub const OTHER: u8 = 0;
     pub const ACCESS: u8 = 1;
@@ -32,7 +32,7 @@ pub enum Packet {
         index: u8,
         cycles: u16,
     },
-    /// CONTEXTIDR of EL1 for index 0, and of EL2 for 1. Linux keeps the thread's id there.
+    /// It is CONTEXTIDR of EL1 for index 0, and of EL2 for 1. Linux keeps the thread's id there.
     Context {
         index: u8,
         id: u32,

@@ -4,22 +4,22 @@ use super::packet::Unreadable;
 use super::record::{MAX_RECORD, Record};
 use crate::pieces::{Piece, Queue};
 
-/// The header of the packet with the instruction's address, which cores write first.
+/// This is the header of the packet with the instruction's address, which cores write first.
 const RECORD_START: u8 = 0xb0;
-/// Room for a record and the one after it.
+/// This leaves room for a record and the one after it.
 const LOOKAHEAD: usize = 2 * MAX_RECORD + 32;
 const PIECE: usize = 32 << 10;
 
 pub(super) struct Reader {
     pub queue: Queue,
-    /// Trace without a gap in it, of which `at` bytes have been used.
+    /// It holds trace without a gap in it, of which `at` bytes have been used.
     window: Vec<u8>,
     at: usize,
-    /// What follows the window, if there is a gap between them.
+    /// It is what follows the window, if there is a gap between them.
     after_gap: Option<Piece>,
-    /// Whether `at` is known to be where a record starts.
+    /// It is true if `at` is known to be where a record starts.
     is_in_step: bool,
-    /// How often bytes have had to be passed over.
+    /// It says how often bytes have had to be passed over.
     pub damages: u64,
 }
 

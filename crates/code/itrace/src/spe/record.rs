@@ -7,7 +7,7 @@ use super::packet::{Packet, Unreadable, address, class};
 /// The architecture allows no longer record.
 pub(super) const MAX_RECORD: usize = 2048;
 
-/// The bits of the events packet.
+/// These are the bits of the events packet.
 pub(super) mod event {
     pub const L1_ACCESS: u64 = 1 << 2;
     pub const L1_MISS: u64 = 1 << 3;

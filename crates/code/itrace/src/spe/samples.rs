@@ -8,10 +8,10 @@ use ferf_abi::{Attr, CpuMode, Encoder, Kind, SampleId};
 use super::record::{Operation, Record, event};
 use crate::{Counts, Options, Period, is_kernel};
 
-/// Which records an event has.
+/// A `Selector` says which records an event has.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Selector {
-    /// Those with this bit of the events packet.
+    /// It selects the records with this bit of the events packet.
     With(u64),
     Branches,
     Memory,

@@ -5,7 +5,7 @@ use ferf_abi::source::{DataSource, SourceFields, level, number, operation, snoop
 
 use super::record::{Operation, Record, event};
 
-/// A level in the older and the newer encoding, and what the snoop found.
+/// A `Place` holds a level in the older and the newer encoding, and what the snoop found.
 type Place = (u64, u64, u64);
 
 const L1: Place = (level::L1 | level::HIT, number::L1, snoop::NONE);
@@ -16,7 +16,7 @@ const SYSTEM_CACHE: Place = (level::L3 | level::HIT, number::L3, snoop::HIT);
 const OTHER_SOCKET: Place = (level::UNKNOWN, number::UNKNOWN, snoop::PEER);
 const RAM: Place = (level::LOCAL_RAM | level::HIT, number::RAM, snoop::NONE);
 
-/// The numbers of a family's sources. Those in `remote` are on another socket.
+/// A `Numbering` holds the numbers of a family's sources. Those in `remote` are on another socket.
 struct Numbering {
     places: &'static [(u64, Place)],
     remote: &'static [u64],
@@ -61,18 +61,18 @@ const HISILICON: Numbering = Numbering {
     remote: &[6, 7, 9],
 };
 
-/// The caches from the nearest on: the events of an access and a miss, and the level in both encodings.
+/// These are the caches from the nearest on: the events of an access and a miss, and the level in both encodings.
 const CACHES: [(u64, u64, u64, u64); 3] = [
     (event::L1_ACCESS, event::L1_MISS, level::L1, number::L1),
     (event::L2_ACCESS, event::L2_MISS, level::L2, number::L2),
     (event::LAST_LEVEL_ACCESS, event::LAST_LEVEL_MISS, level::L3, number::L3),
 ];
 
-/// What is known of the core that made a trace.
+/// A `Core` holds what is known of the core that made a trace.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Core {
     numbering: Option<&'static Numbering>,
-    /// Whether the lack of the event for a snoop means that there was none.
+    /// It is true if the lack of the event for a snoop means that there was none.
     reports_snoops: bool,
 }
 

@@ -20,7 +20,7 @@ use crate::texts::Texts;
 pub(crate) use split::Split;
 pub type Reader = EndianSlice<'static, RunTimeEndian>;
 
-/// One of the functions that an instruction belongs to.
+/// A `Scope` is one of the functions that an instruction belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Scope {
     /// It is `None` for the function that the others were inlined into.
@@ -29,7 +29,7 @@ pub struct Scope {
     pub line: Option<TextId>,
 }
 
-/// Instructions that one line was compiled to.
+/// A `LineRange` holds instructions that one line was compiled to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LineRange {
     /// It counts from the function's start.
@@ -39,7 +39,7 @@ pub struct LineRange {
     pub line: u32,
 }
 
-/// Where split units are looked for, and how names are spelled.
+/// `Options` says where split units are looked for, and how names are spelled.
 #[derive(Clone, Copy)]
 pub(crate) struct Options<'a> {
     pub symfs: Option<&'a std::path::Path>,
@@ -55,21 +55,21 @@ struct Loaded {
     names: Names,
 }
 
-/// What has been interned, by the address of its text in the sections or the context.
+/// `Names` holds what has been interned, by the address of its text in the sections or the context.
 #[derive(Default)]
 struct Names {
     functions: HashMap<usize, TextId>,
     lines: HashMap<(usize, u32), TextId>,
 }
 
-/// How much to read. Locations of variables are as large as all the rest together.
+/// A `Detail` says how much to read. Locations of variables are as large as all the rest together.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Detail {
     Lines,
     Variables,
 }
 
-/// The sections that lines and inlined functions are in.
+/// These are the sections that lines and inlined functions are in.
 const NEEDED: [SectionId; 10] = [
     SectionId::DebugAbbrev,
     SectionId::DebugAddr,

@@ -10,7 +10,7 @@ use gimli::{Dwarf, DwarfPackage, DwoId, SectionId};
 use super::{Detail, Options, Reader, reader, sections};
 
 pub(crate) struct Split {
-    /// The program and its debug file.
+    /// It holds the program and its debug file.
     neighbours: [PathBuf; 2],
     detail: Detail,
     package: OnceLock<Option<DwarfPackage<Reader>>>,

@@ -9,7 +9,7 @@ use ferf_elf::files::{path_of, under};
 use super::Search;
 use crate::Object;
 
-/// A running process that has the object mapped.
+/// A `Mapper` is a running process that has the object mapped.
 pub(super) struct Mapper {
     directory: PathBuf,
     /// It is as `map_files` names it.

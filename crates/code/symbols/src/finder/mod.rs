@@ -23,27 +23,27 @@ use crate::Object;
 
 const DEBUG: &str = "/usr/lib/debug";
 
-/// Where to look for symbols, and how to spell them.
+/// A `Search` says where to look for symbols, and how to spell them.
 #[derive(Default)]
 pub struct Search {
-    /// The recorded machine's root directory, if it is not this one's.
+    /// It is the recorded machine's root directory, if it is not this one's.
     pub symfs: Option<PathBuf>,
     pub kallsyms: Option<PathBuf>,
     pub vmlinux: Option<PathBuf>,
-    /// Look for no vmlinux but the one that is named.
+    /// If it is set, ferf looks for no vmlinux but the one that is named.
     pub ignore_vmlinux: bool,
     pub cache: Option<Cache>,
     pub debuginfod: Option<Debuginfod>,
     pub keep_mangled: bool,
-    /// Give source files with their directories.
+    /// If it is set, source files are given with their directories.
     pub full_paths: bool,
-    /// Read JIT maps that belong to other users.
+    /// If it is set, ferf reads JIT maps that belong to other users.
     pub trust_all: bool,
     /// This is set for one of several recordings that are read together.
     pub common: Option<Arc<crate::Common>>,
-    /// A recorder's copy of the running kernel's symbols, to use in place of reading them again.
+    /// It is a recorder's copy of the running kernel's symbols, to use in place of reading them again.
     pub live_kallsyms: Option<Arc<LiveKallsyms>>,
-    /// When the recording was last written. A file that has changed since is not the one that it mapped.
+    /// It says when the recording was last written. A file that has changed since is not the one that it mapped.
     pub recording_ended: Option<SystemTime>,
 }
 

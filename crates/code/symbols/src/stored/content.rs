@@ -10,9 +10,9 @@ use super::schema;
 pub(crate) struct Content {
     /// Its addresses are the object's offsets.
     pub functions: Table,
-    /// The offsets that follow a call which is its function's last instruction.
+    /// It holds the offsets that follow a call which is its function's last instruction.
     after_last_calls: HashSet<u64>,
-    /// The starts of the kernel's functions for taking locks and for scheduling.
+    /// It holds the starts of the kernel's functions for taking locks and for scheduling.
     waiting_code: HashSet<u64>,
     /// For each offset, this has places in `inlined_names`, or `None` where the debug information has a gap.
     inlined: HashMap<u64, Option<Vec<u32>>>,

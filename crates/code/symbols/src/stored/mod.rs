@@ -21,7 +21,8 @@ use schema::{Kind, Symbols};
 
 use crate::Source;
 
-/// The most that the names of one recording may unpack to: in all, and for each stored byte. Real ones take 4 to 10.
+/// This is the most that the names of one recording may unpack to: in all, and for each stored byte. Real ones take 4
+/// to 10.
 const LARGEST: u64 = 256 << 20;
 const LARGEST_RATIO: u64 = 256;
 
@@ -31,7 +32,7 @@ pub struct StoredNames {
     pub code_logs: Vec<CodeLog>,
 }
 
-/// What objects with the same names have in common, besides their path.
+/// A `Build` holds what objects with the same names have in common, besides their path.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Build {
     pub kind: Kind,
@@ -40,7 +41,7 @@ pub(crate) struct Build {
 }
 
 impl Build {
-    /// Also returns the path that the object's names are stored under.
+    /// It also returns the path that the object's names are stored under.
     pub fn of<'a>(source: &Source, path: &'a [u8], id: Option<BuildId>) -> Option<(Build, &'a [u8])> {
         let (kind, anchor) = match source {
             Source::File => (Kind::File, 0),
@@ -58,9 +59,9 @@ pub struct StoredObject {
     pub(crate) build: Build,
     pub identity: Identity,
     pub(crate) symbols: Symbols,
-    /// Whether the recorder could read the file. Otherwise only the identity is known.
+    /// It is true if the recorder could read the file. Otherwise only the identity is known.
     pub(crate) has_names: bool,
-    /// The content that each recording of this build has brought, until it is decoded.
+    /// It holds the content that each recording of this build has brought, until it is decoded.
     encoded: Mutex<Option<Vec<Vec<u8>>>>,
     content: OnceLock<Content>,
 }

@@ -43,13 +43,13 @@ pub(crate) struct Object {
     pub anchor: u64,
     #[prost(enumeration = "Symbols", tag = 8)]
     pub symbols: i32,
-    /// A [`Content`], which is decoded only if the object is asked about. It is absent if the recorder could not read
-    /// the file.
+    /// It is a [`Content`], which is decoded only if the object is asked about. It is absent if the recorder could not
+    /// read the file.
     #[prost(bytes, optional, tag = 9)]
     pub content: Option<Vec<u8>>,
 }
 
-/// Which names the object's file had.
+/// `Symbols` says which names the object's file had.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Enumeration)]
 pub(crate) enum Symbols {
     All = 0,
@@ -86,55 +86,57 @@ pub(crate) struct Content {
     pub functions: Vec<Function>,
     #[prost(message, repeated, tag = 2)]
     pub inlined: Vec<Inlined>,
-    /// Mangled, as all names are.
+    /// They are mangled, as all names are.
     #[prost(bytes, repeated, tag = 3)]
     pub inlined_names: Vec<Vec<u8>>,
     #[prost(message, repeated, tag = 4)]
     pub rules: Vec<ferf_unwind::schema::Rule>,
 }
 
-/// A function, or a variable whose address a sample holds.
+/// This is a function, or a variable whose address a sample holds.
 #[derive(Message)]
 pub(crate) struct Function {
     #[prost(uint64, tag = 1)]
     pub start: u64,
     #[prost(uint32, tag = 2)]
     pub size: u32,
-    /// Its aliases too, because which one is shown depends on whether they are demangled.
+    /// It holds its aliases too, because which one is shown depends on whether they are demangled.
     #[prost(bytes, repeated, tag = 3)]
     pub names: Vec<Vec<u8>>,
     #[prost(bool, tag = 4)]
     pub is_plt_stub: bool,
-    /// Whether its last instruction is a call, whose return address therefore lies outside it.
+    /// It is true if its last instruction is a call, whose return address therefore lies outside it.
     #[prost(bool, tag = 5)]
     pub ends_with_call: bool,
-    /// Whether it is one of the kernel's functions for taking locks and for scheduling.
+    /// It is true if it is one of the kernel's functions for taking locks and for scheduling.
     #[prost(bool, tag = 6)]
     pub is_waiting_code: bool,
 }
 
-/// The functions that were inlined at one instruction.
+/// An `Inlined` holds the functions that were inlined at one instruction.
 #[derive(Message)]
 pub(crate) struct Inlined {
     #[prost(uint64, tag = 1)]
     pub offset: u64,
-    /// Places in [`Content::inlined_names`], from the innermost function outwards.
+    /// It holds places in [`Content::inlined_names`], from the innermost function outwards.
     #[prost(uint32, repeated, tag = 2)]
     pub names: Vec<u32>,
-    /// Whether the debug information does not cover the instruction.
+    /// It is true if the debug information does not cover the instruction.
     #[prost(bool, tag = 3)]
     pub uncovered: bool,
 }
 
-/// Generated code whose name depends on the time: that of a jitdump, and that of a map which reuses addresses.
+/// A `CodeLog` holds generated code whose name depends on the time: that of a jitdump, and that of a map which reuses
+/// addresses.
 #[derive(Clone, Message)]
 pub struct CodeLog {
     #[prost(int32, tag = 1)]
     pub pid: i32,
-    /// The path of the process's jitdump. It is empty for the log of a map.
+    /// It is the path of the process's jitdump. It is empty for the log of a map.
     #[prost(bytes, tag = 2)]
     pub dump_path: Vec<u8>,
-    /// For a dump, this is the time of its mmap record. For a map, the time of the exec that began the process, or 0.
+    /// For a dump, this is the time of its mmap record. For a map, it is the time of the exec that began the process,
+    /// or 0.
     #[prost(uint64, tag = 3)]
     pub since: u64,
     /// For a map, this says whether the process was forked with its parent's generated code.
@@ -143,7 +145,7 @@ pub struct CodeLog {
     /// For a dump, this says how many loads and moves it had in all.
     #[prost(uint64, tag = 5)]
     pub placements: u64,
-    /// A jitdump with only the code that was sampled, and with times on the samples' clock.
+    /// It is a jitdump with only the code that was sampled, and with times on the samples' clock.
     #[prost(bytes, tag = 6)]
     pub records: Vec<u8>,
 }

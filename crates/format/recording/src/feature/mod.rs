@@ -12,7 +12,7 @@ use crate::BuildIdEntry;
 
 macro_rules! ids {
     ($($name:ident = $value:expr,)*) => {
-        /// `HEADER_*`.
+        /// This is `HEADER_*`.
         pub mod id {
             $(pub const $name: u32 = $value;)*
             pub const NAMES: &[(u32, &str)] = &[$(($name, stringify!($name)),)*];
@@ -34,14 +34,14 @@ ids! {
     E_MACHINE = 33, CLN_SIZE = 34,
 }
 
-/// Names with their values.
+/// `Pairs` holds names with their values.
 pub type Pairs = Vec<(String, String)>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Feature {
     Tracing(TracingData),
     BuildIds(Vec<BuildIdEntry>),
-    /// The host's name, its release, the writer's version, the architecture, or the CPU's name or id.
+    /// It holds the host's name, its release, the writer's version, the architecture, or the CPU's name or id.
     Text(u32, String),
     Cpus {
         available: u32,
@@ -52,7 +52,7 @@ pub enum Feature {
     Events(Vec<EventDescription>),
     CpuTopology(CpuTopology),
     NumaNodes(Vec<NumaNode>),
-    /// Each PMU's type and name.
+    /// It holds each PMU's type and name.
     Pmus(Vec<(u32, String)>),
     Groups(Vec<Group>),
     Caches(Vec<Cache>),
@@ -60,7 +60,7 @@ pub enum Feature {
         first: u64,
         last: u64,
     },
-    /// Each node's number and memory blocks.
+    /// It holds each node's number and memory blocks.
     MemoryNodes {
         block_size: u64,
         nodes: Vec<(u64, Vec<u32>)>,
@@ -77,22 +77,22 @@ pub enum Feature {
         largest: u32,
     },
     CpuCapabilities(Pairs),
-    /// One instant, on the wall clock and on the samples' clock.
+    /// It holds one instant, on the wall clock and on the samples' clock.
     ClockReference {
         clockid: u32,
         wall_ns: u64,
         clock_ns: u64,
     },
-    /// Each core type's PMU and CPUs.
+    /// It holds each core type's PMU and CPUs.
     HybridCpus(Pairs),
     PmuCapabilities(Vec<(String, Pairs)>),
-    /// The `e_machine` and `e_flags` of the ELF files that the machine runs.
+    /// It holds the `e_machine` and `e_flags` of the ELF files that the machine runs.
     ElfMachine {
         machine: u32,
         flags: u32,
     },
     CacheLineSize(u32),
-    /// A feature whose presence is all that ferf uses, or one of a later perf.
+    /// It stands for a feature whose presence is all that ferf uses, or one of a later perf.
     Opaque(u32, Vec<u8>),
 }
 
@@ -103,7 +103,7 @@ pub struct EventDescription {
     pub ids: Vec<u64>,
 }
 
-/// Events that are scheduled together: `len` of them, from the one at index `leader`.
+/// A `Group` is a set of events that are scheduled together: `len` of them, from the one at index `leader`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Group {
     pub name: Option<String>,
@@ -113,12 +113,13 @@ pub struct Group {
 
 const UNNAMED_GROUP: &str = "{anon_group}";
 
-/// Lists of CPUs that share a part, then each CPU's place. Older writers stop before `places` or `dies`.
+/// A `CpuTopology` holds lists of CPUs that share a part, then each CPU's place. Older writers stop before `places` or
+/// `dies`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct CpuTopology {
     pub sockets: Vec<String>,
     pub threads: Vec<String>,
-    /// Core and socket.
+    /// It holds core and socket.
     pub places: Vec<(i32, i32)>,
     pub dies: Vec<String>,
     pub die_ids: Vec<i32>,
@@ -135,7 +136,7 @@ pub struct NumaNode {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cache {
     pub level: u32,
-    /// Line size, sets and ways.
+    /// It holds line size, sets and ways.
     pub shape: [u32; 3],
     pub kind: String,
     pub size: String,
@@ -147,7 +148,7 @@ pub struct BpfProgram {
     pub id: u32,
     /// It is as kallsyms has it.
     pub name: String,
-    /// The address and size of each compiled function.
+    /// It holds the address and size of each compiled function.
     pub functions: Vec<(u64, u32)>,
 }
 

@@ -7,17 +7,17 @@ use super::list::list;
 
 const MAGIC: &[u8] = b"\x17\x08\x44tracing";
 const VERSION: &str = "0.6";
-/// The tracer's own events, which have a list of their own.
+/// This system has the tracer's own events, which have a list of their own.
 const FTRACE: &str = "ftrace";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct TracingData {
     pub page_size: u32,
-    /// `events/header_page`.
+    /// This is `events/header_page`.
     pub header_page: String,
-    /// `events/header_event`.
+    /// This is `events/header_event`.
     pub header_event: String,
-    /// Each tracepoint's system, and its `events/SYSTEM/NAME/format`.
+    /// It holds each tracepoint's system, and its `events/SYSTEM/NAME/format`.
     pub formats: Vec<(String, String)>,
     /// This is `printk_formats`. It may be empty.
     pub printk_formats: String,

@@ -14,7 +14,7 @@ pub(crate) use parser::Parser;
 pub(crate) use token::unescape;
 pub(crate) use tree::{Memory, Number, Table, Text, Value};
 
-/// Why a print format cannot be compiled.
+/// An `Unsupported` says why a print format cannot be compiled.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Unsupported {
     /// It is not C, or C that needs the kernel's types.

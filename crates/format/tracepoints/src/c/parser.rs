@@ -14,13 +14,13 @@ pub(crate) struct Parser<'a> {
     next: usize,
     fields: &'a [Field],
     pub(super) machine: Machine,
-    /// The variables of statement expressions: each one's name, value and number of operations.
+    /// It holds the variables of statement expressions: each one's name, value and number of operations.
     pub(super) locals: Vec<(&'a str, Value, usize)>,
     depth: usize,
     pub(super) operations: usize,
 }
 
-/// What a cast or a declaration says.
+/// A `Type` holds what a cast or a declaration says.
 #[derive(Clone, Copy)]
 pub(super) struct Type {
     /// For a pointer, this is what it points at. It is `None` if only the kernel knows.

@@ -7,7 +7,7 @@ use crate::Machine;
 pub(super) enum Token<'a> {
     Word(&'a str),
     Number(u64, Int),
-    /// What is between the quotes, with its escapes.
+    /// It holds what is between the quotes, with its escapes.
     String(&'a str),
     Mark(&'a str),
     End,

@@ -6,7 +6,7 @@ use super::{Int, Result, Unsupported};
 use crate::Field;
 use crate::field::{Extent, Payload, Shape};
 
-/// An expression, by what it yields.
+/// A `Value` is an expression, by what it yields.
 #[derive(Clone, Debug)]
 pub(crate) enum Value {
     Number(Number, Int),
@@ -23,7 +23,7 @@ pub(crate) enum Number {
         offset: usize,
         int: Int,
     },
-    /// The first element.
+    /// It is the first element.
     Load(Box<Memory>, Int),
     /// It is in bytes.
     Length(Extent),
@@ -34,7 +34,7 @@ pub(crate) enum Number {
     Choice(Box<[Number; 3]>),
 }
 
-/// A part of the payload.
+/// A `Memory` is a part of the payload.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Memory {
     At(Extent),
@@ -43,15 +43,15 @@ pub(crate) enum Memory {
     Choice(Number, Box<[Memory; 2]>),
 }
 
-/// Values and their printable names.
+/// A `Table` holds values and their printable names.
 pub(crate) type Table = Vec<(u64, Box<[u8]>)>;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Text {
-    /// Printable already.
+    /// The text is printable already.
     Literal(Box<[u8]>),
     String(Memory),
-    /// A string in the kernel, by its address.
+    /// It is a string in the kernel, by its address.
     Address(Number),
     Choice(Number, Box<[Text; 2]>),
     Flags {
@@ -72,7 +72,7 @@ pub(crate) enum Text {
         int: Int,
     },
     Bitmask(Memory),
-    /// A string if it looks like one, and otherwise a list of bytes.
+    /// It is a string if it looks like one, and otherwise a list of bytes.
     Bytes {
         bytes: Memory,
         maybe_string: bool,

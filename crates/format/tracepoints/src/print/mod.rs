@@ -13,7 +13,7 @@ use crate::c::{Parser, Result, Value, unescape};
 use crate::field::Payload;
 use crate::{Field, Kernel, Machine, Unsupported, limits};
 
-/// Literal text, and the value after it.
+/// A `Piece` holds literal text, and the value after it.
 #[derive(Clone, Debug)]
 struct Piece {
     before: Box<[u8]>,

@@ -22,13 +22,13 @@ impl Radix {
     }
 }
 
-/// A conversion's flags.
+/// A `Style` holds a conversion's flags.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Style {
     pub left: bool,
     pub zeros: bool,
     pub prefixed: bool,
-    /// What a signed number that is not negative starts with.
+    /// A signed number that is not negative starts with this.
     pub plus: Option<u8>,
 }
 

@@ -15,7 +15,7 @@ pub(super) enum Pointee {
     },
     Ipv4(Ip),
     Ipv6(Ip),
-    /// A `struct sockaddr` of either family.
+    /// It is a `struct sockaddr` of either family.
     Socket(Ip),
     Uuid {
         little: bool,
@@ -25,13 +25,13 @@ pub(super) enum Pointee {
         separator: &'static str,
     },
     Bitmap,
-    /// The bits that are set, as `0-3,8`.
+    /// It prints the bits that are set, as `0-3,8`.
     Ranges,
-    /// A `phys_addr_t` or `dma_addr_t`.
+    /// It is a `phys_addr_t` or `dma_addr_t`.
     Address,
 }
 
-/// The letters after `%pI` or `%pi`.
+/// An `Ip` holds the letters after `%pI` or `%pi`.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Ip {
     contiguous: bool,

@@ -31,7 +31,7 @@ struct Opened {
     cpu: u32,
     tid: Option<i32>,
     id: u64,
-    /// Whether it is pinned and has lost its counter. Polling it then returns at once.
+    /// It is true if it is pinned and has lost its counter. Polling it then returns at once.
     has_failed: bool,
 }
 
@@ -41,9 +41,10 @@ struct CpuRing {
     tid: Option<i32>,
     aux: Option<AuxRing>,
     ring: Ring,
-    /// The one of `Capture::opened` that the ring was mapped from.
+    /// It is the one of `Capture::opened` that the ring was mapped from.
     owner: usize,
-    /// Those that write to the ring and whose tasks may still run. Polling one that has not failed is enough.
+    /// These are the events that write to the ring and whose tasks may still run. Polling one that has not failed is
+    /// enough.
     live: Vec<usize>,
     crowded: bool,
 }
@@ -51,17 +52,17 @@ struct CpuRing {
 pub struct Capture {
     /// They are as they were opened, after any fallback.
     pub set: EventSet,
-    /// Whether threads appeared while events were being opened. Such a thread may have inherited them and
-    /// been given its own too, and is then sampled twice.
+    /// It is true if threads appeared while events were being opened. Such a thread may have inherited them and been
+    /// given its own too, and is then sampled twice.
     pub raced: bool,
     fallbacks: Fallbacks,
-    /// Whether each event has been opened once, which fixes its attr.
+    /// It says whether each event has been opened once, which fixes its attr.
     has_opened: Vec<bool>,
-    /// Why the last thread that was passed over could not be watched.
+    /// It says why the last thread that was passed over could not be watched.
     denial: Option<Error>,
     opened: Vec<Opened>,
     rings: Vec<CpuRing>,
-    /// Whether each event is meant to be on.
+    /// It says whether each event is meant to be on.
     enabled: Vec<Cell<bool>>,
     /// This is set for events on tasks, which the kernel can remove.
     execs: Option<Execs>,

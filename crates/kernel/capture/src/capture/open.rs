@@ -24,15 +24,15 @@ pub struct Request {
     pub target: Target,
     /// It is in bytes: a power of two, and at least a page.
     pub ring_size: usize,
-    /// A ring for each thread, and not for each CPU. The events must not be inherited.
+    /// If it is set, there is a ring for each thread, and not for each CPU. The events must not be inherited.
     pub per_thread: bool,
     pub aux: AuxPlan,
 }
 
-/// The CPU of what follows a thread to any: the kernel's -1.
+/// This is the CPU of what follows a thread to any: the kernel's -1.
 const ANY_CPU: u32 = u32::MAX;
 
-/// The CPUs, cgroups and ring size that each thread's events are opened with.
+/// A `Plan` holds the CPUs, cgroups and ring size that each thread's events are opened with.
 pub(super) struct Plan {
     pub machine: Machine,
     online: Vec<u32>,

@@ -12,7 +12,7 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 
 use super::Capture;
 
-/// How often a ring is read that no event can wake the recorder for. Copies of a failed event in other threads still
+/// A ring is read this often if no event can wake the recorder for it. Copies of a failed event in other threads still
 /// write to it.
 const UNWATCHED_INTERVAL: Duration = Duration::from_millis(50);
 

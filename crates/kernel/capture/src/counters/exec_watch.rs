@@ -15,7 +15,7 @@ const RING_SIZE: usize = 64 << 10;
 
 pub struct ExecWatch {
     capture: Capture,
-    /// Whether it misses the children that the counters follow.
+    /// It is true if it misses the children that the counters follow.
     pub misses_children: bool,
 }
 

@@ -20,7 +20,7 @@ use rustix::io::Errno;
 use crate::Fallback;
 use crate::syscall::EventFd;
 
-/// One event on one CPU, one thread, or a thread while it is on a CPU.
+/// A `Cell` is one event on one CPU, one thread, or a thread while it is on a CPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Cell {
     pub event: usize,
@@ -28,19 +28,19 @@ pub struct Cell {
     pub thread: Option<i32>,
 }
 
-/// A group in one place. Its cells follow those of the batch before it.
+/// A `Batch` is a group in one place. Its cells follow those of the batch before it.
 #[derive(Default)]
 struct Batch {
     fds: Vec<EventFd>,
     members: Vec<usize>,
     cpu: Option<u32>,
-    /// The leader's.
+    /// The format is the leader's.
     read_format: u64,
     flags: u64,
     /// These index `Counters::witnesses`, for the CPUs that the group is confined to if its thread is not.
     witnesses: Vec<usize>,
     enabled: std::cell::Cell<bool>,
-    /// What its cells had counted when their CPU last went offline, if it has.
+    /// It holds what its cells had counted when their CPU last went offline, if it has.
     carried: Vec<Counts>,
 }
 
@@ -50,10 +50,10 @@ pub struct Counters {
     /// For each event, this says why the machine cannot count it.
     pub refusals: Vec<Option<Diagnostic>>,
     pub cells: Vec<Cell>,
-    /// Those that were there to be watched.
+    /// These are the threads that were there to be watched.
     pub threads: Vec<i32>,
     pub fallbacks: Vec<Fallback>,
-    /// Whether threads kept appearing while events were being opened, so that some may have none.
+    /// It is true if threads kept appearing while events were being opened, so that some may have none.
     pub raced: bool,
     batches: Vec<Batch>,
     /// The kernel's enabled time is all that a thread ran, anywhere. A witness is a software event on one CPU,

@@ -27,13 +27,13 @@ pub(super) struct Opener<'a> {
     pub target: &'a Target,
     online: &'a [u32],
     threads: &'a [i32],
-    /// The attr's flags for inheriting and for starting at an exec.
+    /// It holds the attr's flags for inheriting and for starting at an exec.
     flags: u64,
     places: Vec<CpuPlace>,
     pub cgroups: HashMap<String, File>,
     facts: std::cell::OnceCell<Facts>,
     pub fallbacks: Fallbacks,
-    /// Whether a group is read at once, which gives its counts of one instant.
+    /// It is true if a group is read at once, which gives its counts of one instant.
     pub together: bool,
     witnessed: HashMap<Place, usize>,
     pub counters: Counters,

@@ -48,7 +48,7 @@ fn is_temporary(group: &Path) -> bool {
     parts.is_some_and(|(pid, number)| pid.parse::<u32>().is_ok() && number.parse::<u64>().is_ok())
 }
 
-/// The lock on the whole file system.
+/// A `Turn` is the lock on the whole file system.
 pub(super) struct Turn<'a> {
     root: &'a Path,
     _lock: File,

@@ -14,10 +14,10 @@ use group::{Group, Turn};
 
 use crate::{Error, Tasks};
 
-/// One event, which has a file for each group and each cache.
+/// A `Meter` is one event, which has a file for each group and each cache.
 struct Meter {
     quantity: Quantity,
-    /// Each with its last value.
+    /// Each comes with its last value.
     files: Vec<(PathBuf, u64)>,
     /// These say since when it is on, and what it had counted up to then.
     on: Option<Instant>,
@@ -75,13 +75,13 @@ impl Meter {
     }
 }
 
-/// The events of a set that are resctrl's. Its groups go when it does.
+/// A `Monitor` holds the events of a set that are resctrl's. Its groups go when it does.
 #[derive(Default)]
 pub struct Monitor {
     /// It is indexed by event.
     meters: BTreeMap<usize, Meter>,
     _groups: Vec<Group>,
-    /// Whether threads kept appearing outside the groups.
+    /// It is true if threads kept appearing outside the groups.
     pub raced: bool,
 }
 

@@ -57,7 +57,7 @@ pub(super) enum Helper {
 #[derive(Clone, Copy)]
 pub(super) struct Label(usize);
 
-/// `struct bpf_insn`.
+/// This is `struct bpf_insn`.
 #[repr(C)]
 pub(super) struct Instruction {
     code: u8,

@@ -27,7 +27,7 @@ use crate::Capture;
 const PIDS_IN_A_ROW: u32 = 4096;
 const MAX_PIDS: u32 = 1 << 22;
 
-/// What to copy for one syscall.
+/// A `Recipe` says what to copy for one syscall.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Recipe {
     pub pointer_copies: Vec<PointerCopy>,
@@ -49,7 +49,7 @@ struct Maps {
 
 pub struct StringCopier {
     maps: Maps,
-    /// Each with the id of its tracepoint.
+    /// Each comes with the id of its tracepoint.
     programs: Vec<(u64, OwnedFd)>,
     attached: Vec<OwnedFd>,
 }

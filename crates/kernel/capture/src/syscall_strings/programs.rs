@@ -11,13 +11,13 @@ use super::assembler::Width::{U8, U32, U64};
 use super::assembler::*;
 use super::{Maps, PIDS_IN_A_ROW, Plan, Recipe};
 
-/// What calls leave alone.
+/// Calls leave these registers alone.
 const CONTEXT: Register = R6;
 const PIECE: Register = R7;
 const POINTER: Register = R8;
 const COUNT: Register = R9;
 
-/// Places in the frame. The arguments and `MISSED` are what is saved.
+/// These are places in the frame. The arguments and `MISSED` are what is saved.
 const ARGUMENTS: i16 = -56;
 const MISSED: i16 = -8;
 const THREAD: i16 = -64;
@@ -25,7 +25,7 @@ const RESULT: i16 = -72;
 const WORDS: i16 = -88;
 pub(super) const SAVED_SIZE: u32 = 56;
 
-/// Where `id`, and `args` or `ret`, lie in a tracepoint's payload.
+/// `Offsets` says where `id`, and `args` or `ret`, lie in a tracepoint's payload.
 pub(super) type Offsets = [i16; 2];
 
 struct Program<'a> {

@@ -1,6 +1,6 @@
 //! A metric, in one form for both layouts of the tables.
 
-/// When a metric's events are not to be grouped.
+/// A `Grouping` says when a metric's events are not to be grouped.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Grouping {
     #[default]
@@ -13,17 +13,17 @@ pub enum Grouping {
 #[derive(Clone, Debug, Default)]
 pub struct Definition {
     pub name: String,
-    /// What the kernel's tables call one of Intel's.
+    /// It is what the kernel's tables call one of Intel's.
     pub alias: Option<String>,
     /// It is in the kernel's dialect.
     pub expression: String,
-    /// An expression that holds if its value is a bad sign. It is empty if there is none.
+    /// It is an expression that holds if its value is a bad sign. It is empty if there is none.
     pub threshold: String,
-    /// Whether a name in those can be another metric's.
+    /// It is true if a name in those can be another metric's.
     pub refers: bool,
-    /// The PMU of the core type that it is for.
+    /// It is the PMU of the core type that it is for.
     pub pmu: Option<String>,
-    /// What to multiply it by, and its unit then.
+    /// It holds what to multiply it by, and its unit then.
     pub scale: Option<(f64, String)>,
     pub groups: Vec<String>,
     pub grouping: Grouping,

@@ -13,14 +13,14 @@ use super::units::{Units, kernel_name};
 pub struct Named {
     /// It is in lower case.
     pub name: String,
-    /// Its kind of PMU, and the instances of that which the machine has.
+    /// It holds its kind of PMU, and the instances of that which the machine has.
     pub unit: String,
     pub pmus: Rc<[String]>,
     /// It is a text such as `event=0xd1,umask=0x20`, or says what is wrong with the entry.
     pub terms: Result<String, Box<Diagnostic>>,
-    /// The vendor's choice of events for each sample.
+    /// It is the vendor's choice of events for each sample.
     pub period: Option<u64>,
-    /// A bit for each general counter that can take it. 0 if the table does not say.
+    /// It has a bit for each general counter that can take it. It is 0 if the table does not say.
     pub counters: u32,
     pub scale: Option<(f64, String)>,
     pub topic: Rc<str>,
@@ -39,7 +39,7 @@ impl Named {
     }
 }
 
-/// The fields that are a term as they stand.
+/// These are the fields that are a term as they stand.
 const TERMS: [(&str, &str); 15] = [
     ("CounterMask", "cmask"),
     ("Invert", "inv"),

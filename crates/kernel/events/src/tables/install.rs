@@ -11,7 +11,7 @@ use super::{Tables, mapfile, places};
 /// The tables of one CPU have a few dozen files, and those of all systems on a chip not many more.
 const MAX_FILES: usize = 1000;
 
-/// A tree of files: Intel's perfmon repository, or the source of Linux or any level of its `pmu-events`.
+/// A `Source` is a tree of files: Intel's perfmon repository, or the source of Linux or any level of its `pmu-events`.
 pub trait Source {
     /// Returns `None` if there is no such file.
     fn read(&self, path: &str) -> Result<Option<Vec<u8>>, Diagnostic>;
@@ -64,7 +64,7 @@ pub fn publisher(machine: &Machine) -> &'static str {
 
 struct Copier<'a> {
     source: &'a dyn Source,
-    /// The mapfile's directory in the source, with its slash.
+    /// It is the mapfile's directory in the source, with its slash.
     base: String,
     target: PathBuf,
     copied: usize,

@@ -42,7 +42,7 @@ fn absent(id: &str, roots: &[PathBuf], looked: &[PathBuf]) -> Missing {
 struct Reader<'a> {
     tables: Tables,
     units: Units<'a>,
-    /// The entries of the architecture, which a core's table can name with `ArchStdEvent`.
+    /// It holds the entries of the architecture, which a core's table can name with `ArchStdEvent`.
     standard: Vec<&'a Json<'a>>,
 }
 
@@ -139,7 +139,7 @@ pub(crate) fn cores(machine: &Machine) -> Vec<(String, String)> {
         .collect()
 }
 
-/// The rows of a machine's CPUs, each with the PMU of the events that name none.
+/// `Rows` holds the rows of a machine's CPUs, each with the PMU of the events that name none.
 type Rows = Vec<(Row, String)>;
 
 pub(crate) fn rows_of(mapfile: &str, cores: &[(String, String)]) -> Rows {

@@ -5,11 +5,11 @@ use regex_lite::RegexBuilder;
 
 use super::json::number;
 
-/// A file of perfmon's, or a directory of the kernel's.
+/// A `Row` is a file of perfmon's, or a directory of the kernel's.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Row {
     pub path: String,
-    /// The core type's PMU, if the file is only for that.
+    /// It is the core type's PMU, if the file is only for that.
     pub pmu: Option<String>,
 }
 

@@ -26,18 +26,18 @@ pub use mapfile::{cpu_id, is_cpu};
 
 #[derive(Debug, Default)]
 pub struct Tables {
-    /// The directory of the mapfile.
+    /// It is the directory of the mapfile.
     pub source: PathBuf,
     /// They are sorted by name. A name has an entry for each kind of PMU that has it.
     pub events: Vec<Named>,
     pub metrics: Vec<Definition>,
-    /// The names and descriptions of those metric groups that have one.
+    /// It holds the names and descriptions of those metric groups that have one.
     pub groups: Vec<(String, String)>,
-    /// Events of the cores, with the mean of the cycles that their instructions take to retire.
+    /// It holds events of the cores, with the mean of the cycles that their instructions take to retire.
     latencies: Vec<(String, f64)>,
 }
 
-/// Why there are no tables.
+/// A `Missing` says why there are no tables.
 #[derive(Debug)]
 pub struct Missing {
     pub cause: Diagnostic,

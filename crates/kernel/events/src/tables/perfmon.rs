@@ -5,7 +5,7 @@
 use super::Definition;
 use super::json::{Json, number};
 
-/// The parts of the `PERF_METRICS` register, and the kernel's events for them.
+/// These are the parts of the `PERF_METRICS` register, and the kernel's events for them.
 const SHARES: [(&str, &str); 8] = [
     ("RETIRING", "retiring"),
     ("BAD_SPECULATION", r"bad\-spec"),

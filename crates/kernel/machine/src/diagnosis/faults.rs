@@ -9,12 +9,12 @@ use ferf_diagnostic::Diagnostic;
 use crate::facts::FAULT;
 use crate::{Facts, Machine};
 
-/// A fault that this machine may have.
+/// This is a fault that this machine may have.
 pub struct Fault {
     pub cause: Diagnostic,
     /// It can hang or crash the machine, and not only spoil a count.
     pub dangerous: bool,
-    /// Takes an event, and the name of its PMU.
+    /// It takes an event, and the name of its PMU.
     pub touches: fn(&Attr, &str) -> bool,
 }
 
@@ -23,7 +23,7 @@ struct Erratum {
     what: &'static str,
     /// These are models of Intel's family 6.
     models: &'static [&'static [u32]],
-    /// Upstream's. Vendors backport both faults and fixes.
+    /// The versions are upstream's. Vendors backport both faults and fixes.
     kernels: Range<[u32; 3]>,
     commit: &'static str,
     source: &'static str,

@@ -4,7 +4,7 @@ use crate::Facts;
 
 pub struct Hypervisor {
     pub name: &'static str,
-    /// A word that any of the machine's descriptions of itself has.
+    /// Each is a word that any of the machine's descriptions of itself has.
     marks: &'static [&'static str],
     pub(super) fix: &'static str,
 }

@@ -18,7 +18,7 @@ use rustix::io::Errno;
 
 use crate::Facts;
 
-/// A failed `perf_event_open`.
+/// A `Refusal` is a failed `perf_event_open`.
 #[derive(Clone, Debug)]
 pub struct Refusal<'a> {
     pub errno: Errno,

@@ -6,7 +6,7 @@ use rustix::io::Errno;
 use super::Refusal;
 use crate::{Facts, Tracer};
 
-/// The bits of `pa_enable` and `pct_enable`.
+/// These are the bits of `pa_enable` and `pct_enable`.
 const SPE_PHYSICAL: u64 = 6;
 const INSTEAD: &str = "or sample branches with -b";
 

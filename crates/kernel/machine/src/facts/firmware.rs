@@ -10,14 +10,14 @@ use crate::Machine;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Platform {
-    /// Its signature in CPUID, or `xen`.
+    /// This is its signature in CPUID, or `xen`.
     pub hypervisor: Option<String>,
     /// It comes from DMI.
     pub vendor: String,
     pub product: String,
     pub device_tree: Option<DeviceTree>,
     pub acpi: Option<Acpi>,
-    /// Whether the kernel has a driver for the PMUs that a device tree describes.
+    /// It is true if the kernel has a driver for the PMUs that a device tree describes.
     pub pmu_driver: Option<bool>,
 }
 
@@ -41,10 +41,11 @@ pub struct PmuNode {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Acpi {
-    /// The maker in the MADT's header, and whether it gives an Arm CPU's PMU an interrupt. Only root can read them.
+    /// It holds the maker in the MADT's header, and whether it gives an Arm CPU's PMU an interrupt. Only root can read
+    /// them.
     pub maker: Option<String>,
     pub pmu_interrupt: Option<bool>,
-    /// The ids of the devices that only a hypervisor makes, which any user can read.
+    /// It holds the ids of the devices that only a hypervisor makes, which any user can read.
     pub virtual_devices: Vec<String>,
 }
 

@@ -13,22 +13,22 @@ use crate::{Machine, NoTracefs};
 pub struct Kernel {
     pub release: String,
     pub architecture: String,
-    /// The options that ferf needs, without `CONFIG_`: `y`, `m` or `n`. It is empty if they are not known.
+    /// It holds the options that ferf needs, without `CONFIG_`: `y`, `m` or `n`. It is empty if they are not known.
     pub config: BTreeMap<String, String>,
-    /// The lines about counters, unless the log cannot be read.
+    /// It holds the lines about counters, unless the log cannot be read.
     pub log: Option<Vec<String>>,
     /// It is `integrity` or `confidentiality`.
     pub lockdown: Option<String>,
     pub kptr_restrict: u32,
     pub nmi_watchdog: bool,
-    /// Whether it has the `bpf` system call.
+    /// It is true if it has the `bpf` system call.
     pub bpf: Option<bool>,
-    /// Why tracefs cannot be read, if it cannot.
+    /// It says why tracefs cannot be read, if it cannot.
     pub tracefs: Option<NoTracefs>,
     pub symbols: Option<Symbols>,
 }
 
-/// What `/proc/kallsyms` shows this user.
+/// `Symbols` says what `/proc/kallsyms` shows this user.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Symbols {

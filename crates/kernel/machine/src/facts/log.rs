@@ -14,7 +14,7 @@ const TOPICS: [&str; 9] = [
     "KVM: hypervisor",
 ];
 
-/// How an oops or a warning starts, and how it then names the instruction.
+/// It lists how an oops or a warning starts, and how it then names the instruction.
 const ALARMS: [&str; 8] = [
     "ndefined instruction",
     "Internal error",
@@ -28,7 +28,7 @@ const ALARMS: [&str; 8] = [
 const COUNTERS: [&str; 4] = ["pc : ", "PC is at ", "RIP: ", "unchecked MSR access"];
 const DRIVERS: [&str; 6] = ["armv8pmu_", "armv7pmu_", "armpmu_", "x86_pmu_", "intel_pmu_", "amd_pmu_"];
 
-/// What starts the line that stands for a fault of a PMU's driver.
+/// This starts the line that stands for a fault of a PMU's driver.
 pub(crate) const FAULT: &str = "fault: ";
 
 /// A driver's function in a call trace proves nothing, since the watchdog's reports all come through it. So a fault is

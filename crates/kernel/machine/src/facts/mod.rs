@@ -23,18 +23,18 @@ pub struct Facts {
     pub cpu: Cpu,
     pub platform: Platform,
     pub pmus: Vec<String>,
-    /// Those that are the counters of the CPUs themselves.
+    /// These are the PMUs that are the counters of the CPUs themselves.
     pub core_pmus: Vec<String>,
     /// The RAPL driver can register its PMU in a virtual machine, and find no domain to count.
     pub has_empty_power_pmu: bool,
     pub limits: Limits,
     pub user: User,
-    /// Other processes that have perf events open, each as `name (pid)`.
+    /// It holds other processes that have perf events open, each as `name (pid)`.
     pub holders: Vec<String>,
-    /// Whether a PMU gives samples of loads and stores.
+    /// It is true if a PMU gives samples of loads and stores.
     pub memory_sampling: Option<bool>,
     pub resctrl: Option<Resctrl>,
-    /// The PMUs that trace execution.
+    /// It holds the PMUs that trace execution.
     pub tracers: Option<Vec<String>>,
 }
 
@@ -46,10 +46,10 @@ pub struct Cpu {
     pub vendor: String,
     pub family: u32,
     pub model: u32,
-    /// Those of x86's flags that bear on counters.
+    /// It holds those of x86's flags that bear on counters.
     pub flags: Vec<String>,
     pub online: usize,
-    /// Whether a core runs several threads.
+    /// It is true if a core runs several threads.
     pub smt: bool,
 }
 

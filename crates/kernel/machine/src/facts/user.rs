@@ -11,12 +11,12 @@ use crate::{Machine, field};
 #[serde(default)]
 pub struct User {
     pub root: bool,
-    /// Those of [`CAPABILITIES`] that are in effect, such as `CAP_PERFMON`.
+    /// It holds those of [`CAPABILITIES`] that are in effect, such as `CAP_PERFMON`.
     pub capabilities: Vec<String>,
     /// In a user namespace, no capability counts for perf events.
     pub user_namespace: bool,
     pub seccomp: bool,
-    /// The hard limit, and the soft one of `ulimit -l`. It is `None` for no limit.
+    /// These are the hard limit, and the soft one of `ulimit -l`. It is `None` for no limit.
     pub open_files: Option<u64>,
     pub locked_kb: Option<u64>,
 }

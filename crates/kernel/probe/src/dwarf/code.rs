@@ -8,15 +8,15 @@ use super::search::is_file;
 use super::{DebugInfo, Entry, Part};
 use crate::name::Name;
 
-/// A function that has instructions, or an inlined copy of one.
+/// A `Code` is a function that has instructions, or an inlined copy of one.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Code {
     pub entry: Entry,
-    /// The function that it is part of, which may be itself.
+    /// It is the function that it is part of, which may be itself.
     pub function: Entry,
 }
 
-/// An instruction, and the function or copy that it is seen from.
+/// A `Site` holds an instruction, and the function or copy that it is seen from.
 #[derive(Clone, Copy)]
 pub(crate) struct Site {
     pub address: u64,

@@ -78,7 +78,7 @@ impl Entry {
         }
     }
 
-    /// This entry, then the one that it is a copy of, and then the declaration of that.
+    /// Returns this entry, then the one that it is a copy of, and then the declaration of that.
     pub(super) fn lineage(self) -> impl Iterator<Item = Entry> {
         let source = |entry: &Entry| {
             entry.link(gimli::DW_AT_abstract_origin).or_else(|| entry.link(gimli::DW_AT_specification))

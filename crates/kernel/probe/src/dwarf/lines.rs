@@ -15,15 +15,15 @@ struct Row {
     prologue_end: bool,
 }
 
-/// A unit's line table, by address. Rows of one address keep their order.
+/// `Lines` holds a unit's line table, by address. Rows of one address keep their order.
 pub(crate) struct Lines(Vec<Row>);
 
-/// The start of a statement, or of an inlined call.
+/// A `Stop` is the start of a statement, or of an inlined call.
 pub(crate) struct Stop {
     pub site: Site,
     pub file: &'static str,
     pub line: u64,
-    /// The first statement at the address, which may be another.
+    /// It is the first statement at the address, which may be another.
     first: Option<(&'static str, u64)>,
 }
 
@@ -43,7 +43,7 @@ impl Part {
         self.file.skeleton.unwrap_or(self)
     }
 
-    /// Whole paths, by their number.
+    /// Returns whole paths, by their number.
     pub(super) fn files(&'static self) -> &'static [String] {
         let Part { file: debug, unit, .. } = self.owner();
         self.files.get_or_init(|| {

@@ -12,7 +12,7 @@ use super::{Entry, Site};
 use crate::fetch::{Address, Base, Type, Value};
 use crate::registers::Processor;
 
-/// Why a variable cannot be fetched.
+/// An `Absence` says why a variable cannot be fetched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Absence {
     #[error("it is optimized out")]
@@ -27,10 +27,10 @@ pub(crate) enum Absence {
     Early,
 }
 
-/// Where a variable with a fixed address is, given that and its name.
+/// `Statics` says where a variable with a fixed address is, given that and its name.
 pub(crate) type Statics<'a> = &'a dyn Fn(Option<u64>, &str) -> Result<Address, Absence>;
 
-/// What the locations at a site are relative to.
+/// A `Frame` says what the locations at a site are relative to.
 #[derive(Clone, Copy)]
 pub(crate) struct Frame<'a> {
     pub site: Site,
@@ -42,7 +42,7 @@ pub(crate) struct Frame<'a> {
 enum Term {
     Constant(i64),
     Sum(Address),
-    /// What is at an address, of this many bytes.
+    /// It is what is at an address, of this many bytes.
     Loaded(Address, u64),
 }
 

@@ -19,21 +19,21 @@ pub(crate) use lines::Stop;
 pub(crate) use location::{Absence, Frame};
 pub(crate) use variables::Variable;
 
-/// The units of one file.
+/// A `DebugInfo` holds the units of one file.
 pub(crate) struct DebugInfo {
     binary: &'static Binary,
     dwarf: &'static Dwarf<Reader>,
-    /// Those of `.debug_info`, and from `type_units` on those of `.debug_types`.
+    /// It holds those of `.debug_info`, and from `type_units` on those of `.debug_types`.
     headers: Vec<UnitHeader<Reader>>,
     type_units: usize,
     parts: Vec<OnceLock<Option<Box<Part>>>>,
-    /// dwz's file.
+    /// It is dwz's file.
     shared: Option<&'static DebugInfo>,
     /// For a split unit, this is the part of it that stayed in the program.
     skeleton: Option<&'static Part>,
 }
 
-/// A unit.
+/// A `Part` is a unit.
 pub(crate) struct Part {
     file: &'static DebugInfo,
     unit: Unit<Reader>,

@@ -10,7 +10,7 @@ pub(crate) struct DwarfType {
     /// This still has its typedef, which gives it its name.
     written: Entry,
     entry: Entry,
-    /// How many of an array's dimensions have been indexed.
+    /// It says how many of an array's dimensions have been indexed.
     indexed: usize,
 }
 

@@ -57,7 +57,7 @@ impl Part {
         all
     }
 
-    /// perf's sign of optimized code: a list of locations in the form that gcc and rustc use.
+    /// Looks for perf's sign of optimized code: a list of locations in the form that gcc and rustc use.
     fn has_location_lists(&'static self) -> bool {
         let mut found = false;
         self.root().walk(|_, _, abbreviation| {
