@@ -50,7 +50,7 @@ pub const COMMAND: Command = Command {
     ..Command::USUAL
 };
 
-/// The files of every use of a flag. `file://list` stands for the files on the lines of `list`.
+/// Returns the files of every use of a flag. `file://list` stands for the files on the lines of `list`.
 fn files(flag: &str, values: &[OsString]) -> Result<Vec<PathBuf>> {
     let path = |bytes: &[u8]| PathBuf::from(OsStr::from_bytes(bytes));
     // Blanks around a name and commas in it count only if a file is named so.
@@ -85,7 +85,7 @@ fn name(path: &Path) -> String {
 struct Editor<'a> {
     sink: &'a dyn Sink,
     cache: Cache,
-    /// The root directory of `--target-ns`.
+    /// It is the root directory of `--target-ns`.
     root: Option<PathBuf>,
     verbose: bool,
 }

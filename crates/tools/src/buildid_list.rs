@@ -57,7 +57,7 @@ fn tell(cx: &Context, metadata: &Metadata, verbose: bool) {
     }
 }
 
-/// Every build of a recording, or those with hits. Most files need no more reading than their header.
+/// Returns every build of a recording, or those with hits. Most files need no more reading than their header.
 pub fn builds_of(cx: &Context, recording: Recording, hits: bool, verbose: bool) -> Result<Vec<Build>> {
     if let Some(builds) = Build::all_in_header(&recording).filter(|_| !hits) {
         warnings::about_flaws(cx, &recording);

@@ -40,7 +40,7 @@ fn no_home() -> Failure {
         .fix("set it, or name a file with PERF_CONFIG")
 }
 
-/// `name` or `name=value`.
+/// A `Request` is `name` or `name=value`.
 struct Request<'a> {
     text: String,
     name: Name,

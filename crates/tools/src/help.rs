@@ -37,7 +37,7 @@ pub const COMMAND: Command = Command {
 
 const USAGE: &str = "[--version] [--help] [--no-pager] [--buildid-dir DIR] COMMAND [ARGS]";
 
-/// The flags that stand before a subcommand.
+/// These are the flags that stand before a subcommand.
 pub const LEADING_FLAGS: [(&str, &str); 7] = [
     ("--help", "list the subcommands"),
     ("--version", "print the version"),

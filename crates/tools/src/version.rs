@@ -21,11 +21,11 @@ pub const COMMAND: Command = Command {
     ..Command::USUAL
 };
 
-/// The perf whose behaviour ferf matches.
+/// This is the perf whose behaviour ferf matches.
 const PERF: &str = "7.3";
 const FERF: &str = env!("CARGO_PKG_VERSION");
 
-/// The features that programs look for, and whether ferf has each.
+/// These are the features that programs look for, and whether ferf has each.
 const FEATURES: &[(&str, bool, &str)] = &[
     ("aio", true, "HAVE_AIO_SUPPORT"),
     ("bpf", true, "HAVE_LIBBPF_SUPPORT"),
@@ -49,7 +49,7 @@ const FEATURES: &[(&str, bool, &str)] = &[
     ("zstd", true, "HAVE_ZSTD_SUPPORT"),
 ];
 
-/// What a recording gives as the version of perf that wrote it.
+/// Returns what a recording gives as the version of perf that wrote it.
 pub fn as_perf() -> String {
     format!("{PERF} (ferf {FERF})")
 }

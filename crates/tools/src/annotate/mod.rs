@@ -107,7 +107,7 @@ fn settings(flags: &Flags) -> Result<(Options, Style)> {
     Ok((Options { lines: style.by_line, ..options }, style))
 }
 
-/// Events that are shown side by side, and their functions.
+/// A `Table` holds events that are shown side by side, and their functions.
 type Table = (Range<usize>, Vec<Sampled>);
 
 fn annotate(cx: &Context, flags: &Flags, symbol: Option<&[u8]>) -> Result<ExitCode> {

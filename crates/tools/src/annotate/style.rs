@@ -91,11 +91,11 @@ pub fn settings(flags: &Flags) -> Result<(Options, Style)> {
     Ok((Options { syntax, prefix, strip: strip.unwrap_or(0), ..Options::default() }, style))
 }
 
-/// What was lacking for all the functions of a run, so that each cause is said once.
+/// This collects what was lacking for all the functions of a run, so that each cause is said once.
 #[derive(Default)]
 pub struct AnnotationProblems {
     pub notes: BTreeSet<Note>,
-    /// The functions, by their object, the cause and its fix.
+    /// It lists the functions, by their object, the cause and its fix.
     code: BTreeMap<(String, String, &'static str), Vec<String>>,
 }
 

@@ -105,7 +105,7 @@ const REPORT: Command = Command {
 const RANKS: [(&str, Rank); 4] =
     [("tot", Rank::AllHitms), ("lcl", Rank::LocalHitms), ("rmt", Rank::RemoteHitms), ("peer", Rank::Peers)];
 
-/// That of the machine that recorded, where the recording says.
+/// Returns the line size of the machine that recorded, where the recording says.
 fn line_size(metadata: &Metadata) -> u64 {
     let stated = match metadata.features.get(&id::CACHE) {
         Some(Feature::Caches(caches)) => caches.first().map(|cache| cache.shape[0]),

@@ -4,7 +4,7 @@ use crate::shared::command::Command;
 use crate::shared::flags::{Flag, Operands, Takes};
 use crate::{help, list};
 
-/// A word, and what it is for.
+/// An `Offer` is a word, and what it is for.
 type Offer = (String, String);
 
 fn named<'a>(flags: &'a [Flag], word: &str) -> Option<&'a Flag> {

@@ -22,7 +22,7 @@ pub const COMMAND: Command = Command {
     ..Command::USUAL
 };
 
-/// Each with its flag and its name.
+/// Each format comes with its flag and its name.
 const FORMATS: [(Format, &str, &str); 6] = [
     (Format::Ctf, "to-ctf", "CTF"),
     (Format::Json, "to-json", "JSON"),
@@ -32,7 +32,7 @@ const FORMATS: [(Format, &str, &str); 6] = [
     (Format::Parquet, "to-parquet", "Parquet"),
 ];
 
-/// The format with its name, and where it goes. As in perf, a mistake here is a failure and not one of usage.
+/// Returns the format with its name, and where it goes. As in perf, a mistake here is a failure and not one of usage.
 fn chosen(flags: &Flags) -> Result<(Format, &'static str, PathBuf)> {
     let path_of = |format| flags.targets.iter().find(|(own, _)| *own == format).map(|(_, path)| path.clone());
     let mut given = FORMATS.into_iter().filter(|&(format, ..)| path_of(format).is_some());

@@ -88,7 +88,7 @@ impl Adder<'_> {
     }
 }
 
-/// The files that have the name of `input`, and then a time.
+/// Returns the files that have the name of `input`, and then a time.
 fn switched(input: &Path) -> Result<impl Iterator<Item = PathBuf>> {
     let directory = input.parent().unwrap_or(input);
     let entries = fs::read_dir(Path::new(".").join(directory)).map_err(|cause| {

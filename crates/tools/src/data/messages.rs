@@ -18,7 +18,7 @@ pub fn warn(sink: &dyn Sink, flags: &Flags, session: &Session, converted: &Conve
     converted.warnings.iter().for_each(|warning| sink.warn(warning.clone()));
 }
 
-/// perf's two closing lines.
+/// Prints perf's two closing lines.
 pub fn announce(
     cx: &Context,
     inputs: &[String],

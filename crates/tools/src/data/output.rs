@@ -22,7 +22,7 @@ enum Target {
 pub struct Output {
     path: PathBuf,
     target: Target,
-    /// `None` for standard output, a device or a FIFO, which are written in place.
+    /// It is `None` for standard output, a device or a FIFO, which are written in place.
     staging: Option<Staging>,
     written: u64,
 }
@@ -100,7 +100,7 @@ impl Output {
         Ok(Output { path: path.into(), target: Target::File(staged.map_err(failed)?), staging, written: 0 })
     }
 
-    /// A directory for CTF. An empty one counts as none.
+    /// Prepares a directory for CTF. An empty one counts as none.
     pub fn trace(flags: &Flags, path: &Path, access: Access) -> Result<Output> {
         if path.exists() && !ctf::is_trace(path) {
             return Err(failure!("{} exists, and is not just a CTF trace", path.display())
@@ -123,12 +123,12 @@ impl Output {
         self.staging.as_ref().map_or_else(std::env::temp_dir, |staging| staging.path.clone())
     }
 
-    /// Where a directory is until it is whole.
+    /// Returns where a directory is until it is whole.
     pub fn staged(&self) -> PathBuf {
         self.directory().join("new")
     }
 
-    /// A file without a name.
+    /// Returns a file without a name.
     pub fn scratch(&self) -> Result<File> {
         tempfile::tempfile_in(self.directory()).map_err(|cause| failure(&self.directory(), cause))
     }

@@ -86,13 +86,12 @@ pub const COMMAND: Command = Command {
     ..Command::USUAL
 };
 
-/// A recording that has been read.
 struct Read {
     session: Session,
     query: Query,
     profile: Profile,
     renames: Vec<Rename>,
-    /// For each of the baseline's events, its own.
+    /// It holds this recording's event for each of the baseline's.
     counterparts: Vec<Option<usize>>,
 }
 

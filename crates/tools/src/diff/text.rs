@@ -9,20 +9,20 @@ use crate::report::text::Style;
 use crate::report::text::columns::{Columns, value_width};
 use crate::shared::text::{Text, put, shown};
 
-/// What is said of the differences that are larger than sampling noise.
+/// `Noise` chooses what is said of the differences that are larger than sampling noise.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Noise {
     Nothing,
-    /// How many there are, in a comment line that perf leaves empty. No line or column moves.
+    /// Their number is given in a comment line that perf leaves empty. No line or column moves.
     Count,
-    /// Which they are, in a column of its own.
+    /// They are marked in a column of their own.
     Marks,
 }
 
 pub struct Layout {
-    /// All keys, the separator, and whether it is quiet.
+    /// It holds all keys, the separator, and whether it is quiet.
     pub style: Style,
-    /// The keys that have a column, each with its index in the request.
+    /// It holds the keys that have a column, each with its index in the request.
     pub keys: Vec<(usize, Key)>,
     pub files: Vec<String>,
     pub list_files: bool,
@@ -40,7 +40,7 @@ enum Part {
     Period,
 }
 
-/// A column about one recording.
+/// A `Figure` is a column about one recording.
 struct Figure {
     part: Part,
     recording: usize,
@@ -48,7 +48,7 @@ struct Figure {
     width: usize,
 }
 
-/// The width of periods, and of what is computed from them.
+/// This is the width of periods, and of what is computed from them.
 const NUMBER: usize = 14;
 
 fn figures(layout: &Layout, compute: Compute) -> Vec<Figure> {

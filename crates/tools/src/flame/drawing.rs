@@ -7,7 +7,7 @@ use super::source::Source;
 use super::text::{Event, Flame};
 use crate::shared::failure::{Result, failure};
 
-/// For each of a recording's events, its place among the `shown` ones.
+/// Returns, for each of a recording's events, its place among the `shown` ones.
 fn numbers(source: &Source, shown: &[Option<usize>]) -> Vec<Option<u32>> {
     let mut places = vec![None; source.events().len()];
     for (place, event) in (0..).zip(shown).filter_map(|(place, event)| Some((place, (*event)?))) {

@@ -73,7 +73,7 @@ fn open_base(cx: &Context, path: &Path, flags: &reading::Flags) -> Result<(Recor
     Ok((recording, Selection::new(cx, flags)?.of_any_run(), path.display().to_string()))
 }
 
-/// The names that `-e` gives to choose recorded events. One can hold commas, as between a PMU's terms.
+/// Returns the names that `-e` gives to choose recorded events. One can hold commas, as between a PMU's terms.
 fn wanted_events(flags: &Flags, source: &Source) -> Result<Vec<String>> {
     let mut wanted = Vec::new();
     for text in flags.record.watch.named_events() {

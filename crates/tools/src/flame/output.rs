@@ -24,9 +24,9 @@ const ENDINGS: [(&str, Format); 3] =
 
 pub struct Output {
     pub format: Format,
-    /// `-` for standard output.
+    /// It is `-` for standard output.
     pub path: PathBuf,
-    /// What is no regular file, and is written in place.
+    /// It holds what is no regular file, and is written in place.
     stream: Option<File>,
     inputs: Inputs,
 }

@@ -13,7 +13,7 @@ use crate::shared::failure::{Describe, Result, failure, usage};
 use crate::shared::flags::Mode;
 use crate::shared::outputs;
 
-/// Whether the flags name something to record, and not a recording.
+/// Returns whether the flags name something to record, and not a recording.
 pub fn is_asked_for(flags: &Flags) -> Result<bool> {
     let watch = &flags.record.watch;
     if let Some(first) = watch.command.first().map(Path::new) {

@@ -13,9 +13,9 @@ use crate::shared::reading::{Readings, fleet, warnings};
 pub struct Source {
     pub fleet: Fleet,
     names: Vec<String>,
-    /// By recording.
+    /// Each recording has an entry.
     unresolved: Vec<Unresolved>,
-    /// By event.
+    /// It counts each event's samples.
     samples: Vec<u64>,
     pub timeline: Timeline,
     profile: Profile,
@@ -66,7 +66,7 @@ impl Source {
         &self.fleet.resolver().metadata.events
     }
 
-    /// The events that have samples, or those of them that are `wanted`, in that order.
+    /// Returns the events that have samples, or those of them that are `wanted`, in that order.
     pub fn sampled(&self, wanted: &[String]) -> Result<Vec<usize>> {
         let named = |name: &String| {
             let all = 0..self.events().len();

@@ -23,7 +23,7 @@ pub enum Rows {
     ByAddress,
 }
 
-/// One of the flags whose order matters.
+/// A `Selector` is one of the flags whose order matters.
 #[derive(Clone)]
 pub enum Selector {
     Allocator(Allocator),
@@ -63,7 +63,7 @@ const PAGE_KEYS: &[(&str, Key)] = &[
     ("gfp", Key::Flags),
 ];
 
-/// The tables of one allocator.
+/// `Tables` holds the tables of one allocator.
 pub struct Tables {
     pub by_caller: Option<Listing>,
     pub by_address: Option<Listing>,

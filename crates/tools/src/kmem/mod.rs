@@ -104,7 +104,7 @@ fn record(cx: &Context, flags: &RecordFlags) -> Result<ExitCode> {
         .record(cx, record)
 }
 
-/// Each CPU's NUMA node.
+/// Returns each CPU's NUMA node.
 fn nodes(metadata: &Metadata) -> Vec<Option<u32>> {
     let mut by_cpu = vec![None; MAX_CPUS];
     if let Some(Feature::NumaNodes(nodes)) = metadata.features.get(&id::NUMA_TOPOLOGY) {

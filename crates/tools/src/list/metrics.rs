@@ -7,10 +7,10 @@ use ferf_metrics::{Definition, ENERGY, Planner, Scope, Sharing, common_metrics};
 
 use super::text::{Item, MetricGroup};
 
-/// The group that perf lists a metric under if it has none.
+/// This is the group that perf lists a metric under if it has none.
 const UNGROUPED: &str = "No_group";
 
-/// The metrics whose events the machine has, by name. `opens` asks the kernel for a generic event.
+/// Returns the metrics whose events the machine has, by name. `opens` asks the kernel for a generic event.
 pub fn defined(
     event_cache: &EventCache,
     parser: &mut Parser,
@@ -27,7 +27,7 @@ pub fn defined(
     metrics
 }
 
-/// The metrics that `glob` matches, by their own name or by a group's, under each of their groups.
+/// Returns the metrics that `glob` matches, by their own name or by a group's, under each of their groups.
 pub fn by_group<'a>(groups: &'a [MetricGroup], metrics: &'a [Definition], glob: &str) -> Vec<Item<'a>> {
     let is_named =
         |metric: &Definition| [&metric.name].into_iter().chain(&metric.alias).any(|name| matches(glob, name));
@@ -48,7 +48,7 @@ pub fn by_group<'a>(groups: &'a [MetricGroup], metrics: &'a [Definition], glob: 
     items
 }
 
-/// The metrics that are in no group, as one.
+/// Returns the metrics that are in no group, as one.
 pub fn ungrouped(metrics: &[Definition]) -> Option<MetricGroup> {
     let members: Vec<String> =
         metrics.iter().filter(|metric| metric.groups.is_empty()).map(|metric| metric.name.clone()).collect();

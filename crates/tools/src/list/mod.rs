@@ -49,7 +49,7 @@ pub const COMMAND: Command = Command {
 const KINDS: [Kind; 7] =
     [Kind::Hardware, Kind::Software, Kind::Tool, Kind::Cache, Kind::Pmu, Kind::Vendor, Kind::Tracepoint];
 
-/// What one word asks for.
+/// `Wanted` says what one word asks for.
 struct Wanted {
     kinds: &'static [Kind],
     metrics: bool,
@@ -90,7 +90,7 @@ fn can_open(machine: &Machine, text: &str, unknown: &mut bool) -> bool {
     answers.iter().any(|answer| *answer != Some(false))
 }
 
-/// The ways to write an event that has no name, each with the kind that it makes.
+/// Returns the ways to write an event that has no name, each with the kind that it makes.
 fn forms(
     machine: &Machine,
     instances: bool,
@@ -125,7 +125,7 @@ fn forms(
         .collect()
 }
 
-/// In perf's order: those that only the kernel names, and then the others by topic.
+/// Returns the events in perf's order: those that only the kernel names, and then the others by topic.
 fn entries(
     sink: &dyn Sink,
     event_cache: &EventCache,
@@ -161,14 +161,15 @@ fn entries(
     Ok(all)
 }
 
-/// What can follow `-e`.
+/// Returns what can follow `-e`.
 pub fn event_names() -> Vec<String> {
     let machine = Machine::this();
     let all = entries(&Silent, &EventCache::new(&machine), &wanted("*"), false, &mut false);
     all.into_iter().flatten().flat_map(|entry| [Some(entry.name), entry.alias]).flatten().collect()
 }
 
-/// Those of the programs in the build-id cache. A name that several have is given with each one's path and build.
+/// Returns the markers of the programs in the build-id cache. A name that several have is given with each one's path
+/// and build.
 fn markers(cx: &Context) -> Vec<String> {
     let search = ferf_symbols::Search { cache: cx.cache.clone(), ..Default::default() };
     let mut all = BTreeMap::<String, std::collections::BTreeSet<String>>::new();
@@ -184,7 +185,7 @@ fn markers(cx: &Context) -> Vec<String> {
     owned.map(crate::shared::text::shown).collect()
 }
 
-/// The PMUs that `--cputype` leaves out.
+/// Returns the PMUs that `--cputype` leaves out.
 fn other_core_types(machine: &Machine, flags: &Flags) -> Result<Vec<String>> {
     let others = |text: &str| {
         let all = machine.core_types().into_iter().map(|pmu| pmu.name);
@@ -198,7 +199,7 @@ fn other_core_types(machine: &Machine, flags: &Flags) -> Result<Vec<String>> {
     Ok(flags.cputype.as_ref().map(|text| text.parse(others)).transpose()?.unwrap_or_default())
 }
 
-/// That there are none is said to people, and to those who `asked` for what only a table has.
+/// Tells people that there are no tables, and also those who `asked` for what only a table has.
 fn explain_tables(cx: &Context, event_cache: &EventCache, asked: bool) {
     let for_person = || std::io::stderr().is_terminal() && event_cache.machine.facts().core_pmu().is_some();
     let cause = match event_cache.tables() {

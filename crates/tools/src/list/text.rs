@@ -16,22 +16,22 @@ pub struct MetricGroup {
 pub enum Item<'a> {
     Event(&'a Entry),
     Metric(&'a Definition),
-    /// A group by itself.
+    /// A group stands by itself.
     Group(&'a MetricGroup),
-    /// A group above its metrics.
+    /// A group stands above its metrics.
     Heading(&'a MetricGroup),
-    /// A marker that `probe` can make an event of.
+    /// `probe` can make an event of this marker.
     Marker(&'a str),
-    /// A way to write an event that has no name, and what kind it makes.
+    /// It is a way to write an event that has no name, and what kind it makes.
     Form(&'a str, &'a str),
 }
 
 #[derive(Clone, Copy)]
 pub struct Style {
-    /// Show how each event is encoded, each metric's formula and each group's members.
+    /// It shows how each event is encoded, each metric's formula and each group's members.
     pub details: bool,
     pub descriptions: bool,
-    /// Prefer the long ones.
+    /// Long descriptions are preferred.
     pub long: bool,
 }
 
@@ -39,7 +39,7 @@ fn event_type(entry: &Entry) -> &'static str {
     if entry.kind == Kind::Tracepoint { "Tracepoint event" } else { "Kernel PMU event" }
 }
 
-/// Between brackets, and wrapped for a terminal of 80 columns.
+/// Writes a description between brackets, and wrapped for a terminal of 80 columns.
 fn describe(out: &mut Vec<u8>, description: &str) {
     let mut column = 0;
     for word in description.split_whitespace().map(shown) {
@@ -136,7 +136,7 @@ pub fn text(out: &mut Vec<u8>, items: &[Item], style: Style) {
     }
 }
 
-/// The names for a shell's completion, each followed by a space.
+/// Writes the names for a shell's completion, each followed by a space.
 pub fn raw(out: &mut Vec<u8>, items: &[Item]) {
     let names = items.iter().filter_map(|item| match *item {
         Item::Event(entry) => Some(entry.alias.as_deref().unwrap_or(&entry.name)),
@@ -150,7 +150,7 @@ pub fn raw(out: &mut Vec<u8>, items: &[Item]) {
     names.filter(|name| seen.insert(*name)).for_each(|name| _ = out.text(shown(name)).text(" "));
 }
 
-/// With perf's keys. A metric has one object, whose `MetricGroup` has all its groups.
+/// Writes JSON with perf's keys. A metric has one object, whose `MetricGroup` has all its groups.
 pub fn json(out: &mut Vec<u8>, items: &[Item]) {
     let mut seen = std::collections::HashSet::new();
     let object = |item: &Item| {

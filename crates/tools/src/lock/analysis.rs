@@ -3,17 +3,17 @@
 use ferf_profile::traced::{Analysis, Caller, CallerId, Callers, TaskId, Tasks, Traced, Tracepoint};
 use foldhash::HashMap;
 
-/// What a row stands for.
+/// A `Grouping` says what a row stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Grouping {
     Lock,
-    /// The locks that have one name, or none.
+    /// A row has the locks that have one name, or none.
     Name,
     Task,
     Stack,
 }
 
-/// A column, and a key to sort by.
+/// A `Measure` is a column, and a key to sort by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Measure {
     Acquired,
@@ -28,7 +28,7 @@ pub enum Measure {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Waits {
     begun: u64,
-    /// Those whose end is known, and those of them that got the lock.
+    /// These count the waits whose end is known, and those of them that got the lock.
     ended: u64,
     acquired: u64,
     total: u64,
@@ -52,13 +52,14 @@ impl Waits {
 /// All but `waits` is of the row's first wait.
 pub struct Row {
     pub lock: u64,
-    /// The kernel's `LCB_F_*`, which say what kind of lock it is.
+    /// These are the kernel's `LCB_F_*`, which say what kind of lock it is.
     pub flags: u64,
     pub task: TaskId,
     pub stack: Vec<CallerId>,
-    /// The function that wanted the lock, for a row of a stack.
+    /// It is the function that wanted the lock, for a row of a stack.
     pub caller: Option<CallerId>,
-    /// The lock's own address as a place in the kernel, for a row of a lock or a name. A static lock has a symbol.
+    /// It is the lock's own address as a place in the kernel, for a row of a lock or a name. A static lock has a
+    /// symbol.
     pub variable: Option<CallerId>,
     pub waits: Waits,
 }
@@ -73,19 +74,19 @@ enum Identity {
 
 pub struct Locks {
     pub callers: Callers,
-    /// Waits whose beginning or end was not recorded, though no loss explains it.
+    /// It counts waits whose beginning or end was not recorded, though no loss explains it.
     pub orphans: u64,
     grouping: Grouping,
     skip: usize,
     rows: Vec<Row>,
     numbers: HashMap<Identity, usize>,
-    /// By task and lock: since when, and for which row.
+    /// For each task and lock, it says since when the wait has lasted, and for which row.
     open: HashMap<(TaskId, u64), Open>,
     stack: Vec<CallerId>,
 }
 
 const MUTEX: u64 = 1 << 5;
-/// The tracepoint's own functions, which lie outside the kernel's sections for locking.
+/// These are the tracepoint's own functions, which lie outside the kernel's sections for locking.
 const TRACING: [&[u8]; 3] =
     [b"__traceiter_contention_begin", b"trace_contention_begin", b"perf_trace_contention_begin"];
 
@@ -177,12 +178,12 @@ impl Locks {
         row
     }
 
-    /// The waits that had not ended when the recording did.
+    /// Returns the waits that had not ended when the recording did.
     pub fn unfinished(&self) -> usize {
         self.open.len()
     }
 
-    /// With the largest first, or else by thread id and address.
+    /// Returns the rows with the largest first, or else by thread id and address.
     pub fn rows(&self, key: Option<Measure>, tasks: &Tasks) -> Vec<&Row> {
         let mut rows: Vec<&Row> = self.rows.iter().collect();
         rows.sort_by_key(|row| {

@@ -8,7 +8,7 @@ use crate::shared::text::{Text, put, shown};
 pub struct View<'a> {
     pub rows: &'a [&'a Row],
     pub columns: &'a [Measure],
-    /// Whether the rows are threads.
+    /// It is true if the rows are threads.
     pub threads: bool,
     pub header: bool,
     pub tasks: &'a Tasks,
@@ -33,7 +33,7 @@ fn duration(ns: u64) -> String {
     unit.map_or_else(|| format!("{ns} ns"), |(size, name)| format!("{:.2} {name}", ns as f32 / size))
 }
 
-/// From the kernel's `LCB_F_*`.
+/// Names a lock's type from the kernel's `LCB_F_*`.
 fn lock_type(flags: u64) -> String {
     let [spin, read, write, real_time, per_cpu, mutex] = [0, 1, 2, 3, 4, 5].map(|bit| flags >> bit & 1 == 1);
     let shared = match (spin, real_time, per_cpu) {

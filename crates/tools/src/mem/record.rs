@@ -47,7 +47,7 @@ pub fn inherits(flag: crate::shared::flags::Name) -> Result<bool> {
     }
 }
 
-/// The choices that `-e` names, or else those for `operations`.
+/// Returns the choices that `-e` names, or else those for `operations`.
 fn chosen<'a>(
     cx: &Context,
     flags: &Flags,

@@ -13,7 +13,7 @@ use crate::shared::flags::prelude::*;
 use crate::shared::flags::{Grammar, Parsed};
 use crate::shared::{reading, values};
 
-/// One of the flags whose order matters: a probe is in the program or module that was named last.
+/// This is one of the flags whose order matters: a probe is in the program or module that was named last.
 #[derive(Clone)]
 pub enum Placed {
     Target(Choice),
@@ -140,7 +140,7 @@ pub fn regroup(grammar: &Grammar, Parsed { mut given, mut operands }: Parsed) ->
     Ok(Some(Parsed { given, operands }))
 }
 
-/// For the flags that look at one program or module, wherever that is named.
+/// Returns the choice for the flags that look at one program or module, wherever that is named.
 pub fn only_choice(flags: &Flags, action: &str) -> Result<Choice> {
     let mut choices = flags
         .placed

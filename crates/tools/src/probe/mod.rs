@@ -131,7 +131,7 @@ fn tell(cx: &Context, flags: &Flags, text: impl AsRef<str>) {
     }
 }
 
-/// For the actions that need no tracefs.
+/// Returns the options for the actions that need no tracefs.
 fn reading_options(cx: &Context, flags: &Flags) -> Result<Options> {
     flags::options(cx, flags, Features::of(Machine::this().mounted_tracefs().as_ref()))
 }

@@ -7,7 +7,7 @@ use ferf_probe::{Availability, Listing, Probe, View, Visible};
 
 use crate::shared::text::shown;
 
-/// One point of an event. `target` is empty for the kernel.
+/// Formats one point of an event. `target` is empty for the kernel.
 pub fn row(name: &str, place: &str, target: &str, arguments: &[impl ToString]) -> String {
     let within = if target.is_empty() { String::new() } else { format!(" in {target}") };
     let with: String = arguments.iter().map(|argument| format!(" {}", argument.to_string())).collect();
@@ -30,7 +30,7 @@ pub fn added(probes: &[Probe]) -> String {
     )
 }
 
-/// With `boot`, as keys of the kernel's boot configuration.
+/// With `boot`, the definitions are written as keys of the kernel's boot configuration.
 pub fn definitions(probes: &[Probe], boot: bool) -> String {
     let (mut text, mut previous) = (String::new(), None);
     for (definition, _) in probes.iter().flat_map(|probe| &probe.definitions) {

@@ -80,7 +80,7 @@ pub fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     run_with(cx, flags, options(cx, cx, flags)?, &mut |_| {})
 }
 
-/// For a subcommand that has added to the options, and follows the recorder with `hear`.
+/// Runs the recorder for a subcommand that has added to the options, and follows the recorder with `hear`.
 pub fn run_with(
     cx: &Context,
     flags: &Flags,

@@ -46,7 +46,7 @@ pub fn tell(sink: &dyn Sink, notice: Notice, quiet: bool, verbose: bool) {
     }
 }
 
-/// perf's closing lines, word for word, because scripts look for them.
+/// Writes perf's closing lines, word for word, because scripts look for them.
 pub fn summarize(sink: &dyn Sink, totals: &Totals, name: &str, compressed: bool) {
     let megabytes = |bytes: u64| bytes as f64 / f64::from(1 << 20);
     let ratio = totals.unpacked_bytes as f64 / totals.bytes.max(1) as f64;

@@ -13,7 +13,7 @@ use crate::shared::values;
 #[derive(Clone, Copy)]
 pub struct CallChains {
     pub method: CallGraph,
-    /// Whether the kernel walks the user stack only when the task returns to user space.
+    /// It is true if the kernel walks the user stack only when the task returns to user space.
     pub deferred: bool,
 }
 
@@ -103,7 +103,7 @@ pub fn clock(text: &str) -> Result<i32, Diagnostic> {
     })
 }
 
-/// Bytes. The kernel needs a power of two of pages, so anything else is rounded up, as perf does.
+/// Parses a size in bytes. The kernel needs a power of two of pages, so anything else is rounded up, as perf does.
 fn ring_size(text: &str) -> Result<usize, Diagnostic> {
     let page = rustix::param::page_size() as u64;
     match text.parse::<u64>().map(|pages| pages.saturating_mul(page)).or_else(|_| values::size(text))? {
@@ -135,7 +135,7 @@ pub fn schedule(text: &str) -> Result<Schedule, Diagnostic> {
     }
 }
 
-/// A number up to `max`, which is 1 if it is left out.
+/// Parses a number up to `max`, which is 1 if it is left out.
 pub fn level(text: &str, max: u32) -> Result<u32, Diagnostic> {
     let level = if text.is_empty() { 1 } else { values::integer(text)? };
     if level <= max { Ok(level) } else { Err(diagnostic!("the most is {max}")) }

@@ -8,21 +8,21 @@ use crate::shared::failure::Result;
 use crate::shared::flags::prelude::*;
 use crate::shared::values;
 
-/// What `-g` says. Its words can come in any order.
+/// A `Request` holds what `-g` says. Its words can come in any order.
 #[derive(Clone, Copy, Default)]
 pub struct Request {
-    /// `Some(None)` for `none`.
+    /// It is `Some(None)` for `none`.
     shape: Option<Option<Shape>>,
     unit: Option<Unit>,
     pub order: Option<Order>,
     pub granularity: Option<Granularity>,
-    /// Whether chains start with the last branches.
+    /// It is true if chains start with the last branches.
     pub history: bool,
     threshold: Option<f64>,
     max: Option<usize>,
-    /// Whether `-g` was typed, with or without words.
+    /// It is true if `-g` was typed, with or without words.
     pub is_typed: bool,
-    /// Whether `--no-call-graph` was typed after the last `-g`.
+    /// It is true if `--no-call-graph` was typed after the last `-g`.
     pub is_declined: bool,
 }
 
@@ -67,7 +67,7 @@ impl Settings {
     }
 }
 
-/// What tells the frames of a call graph apart.
+/// A `Granularity` is what tells the frames of a call graph apart.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Granularity {
     #[default]

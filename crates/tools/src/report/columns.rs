@@ -17,7 +17,7 @@ fn yields_to_a_field(key: Key) -> bool {
 const DEFAULT_KEYS: [Column; 3] =
     [Column::Key(Key::Command), Column::Key(Key::Object), Column::Key(Key::Symbol)];
 
-/// A list of columns, and whether a leading `+` adds it to the default.
+/// This is a list of columns, and whether a leading `+` adds it to the default.
 struct List {
     columns: Vec<Column>,
     adds: bool,
@@ -57,7 +57,7 @@ fn unknown(name: &str, fields: &TraceFields) -> Diagnostic {
     diagnostic!("'{name}' is not a key").fix(format!("use {}{fields}", known.join(", ")))
 }
 
-/// What the flags say about columns, before the recording says whether there are children.
+/// A `Request` holds what the flags say about columns, before the recording says whether there are children.
 pub struct Request {
     sort: Option<List>,
     fields: Option<List>,
@@ -102,7 +102,7 @@ impl Request {
         self.default_keys = list(keys, None).map_or(Vec::new(), |list| list.columns);
     }
 
-    /// The keys that the flags name.
+    /// Returns the keys that the flags name.
     pub fn keys(&self) -> Vec<Key> {
         let columns = self.sort.iter().chain(&self.fields).flat_map(|list| &list.columns);
         columns.filter_map(|column| column.key()).collect()
@@ -116,7 +116,7 @@ impl Request {
                 .is_some_and(|sort| !sort.adds && sort.columns.first() == Some(&Column::Key(Key::Symbol)))
     }
 
-    /// What to sort by, and what to show. Whatever is in one list is also in the other, at its end.
+    /// Returns what to sort by, and what to show. Whatever is in one list is also in the other, at its end.
     pub fn resolve(&self, children: bool) -> (Vec<Column>, Vec<Column>) {
         let shares = [Measure::Children, Measure::Overhead].map(Column::Measure);
         let shares = &shares[usize::from(!children)..];

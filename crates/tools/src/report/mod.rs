@@ -131,7 +131,7 @@ fn report(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     Ok(reading::finish((fleet, profile)))
 }
 
-/// `-D` and `--stats`, of each recording in turn.
+/// Prints `-D` and `--stats` for each recording in turn.
 fn records(cx: &Context, flags: &Flags, request: &Request, readings: Readings) -> Result<ExitCode> {
     let (Readings { mut sessions, names, bar, .. }, dump) = (readings, flags.reading.dump_raw_trace);
     sessions.iter().try_for_each(|session| request.check_keys(cx, &session.recording().metadata))?;

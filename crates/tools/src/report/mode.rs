@@ -10,7 +10,7 @@ use crate::shared::failure::{Result, failure, usage};
 
 const MEMORY_KEYS: &str = "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,local_ins_lat,local_p_stage_cyc";
 
-/// The keys where `--sort` names none, if they are not the usual ones.
+/// Returns the keys where `--sort` names none, if they are not the usual ones.
 pub fn default_keys(flags: &Flags, mode: Mode, metadata: &Metadata) -> Option<&'static str> {
     match mode {
         Mode::Branches => Some("comm,dso_from,symbol_from,symbol_to,cycles"),
@@ -22,8 +22,8 @@ pub fn default_keys(flags: &Flags, mode: Mode, metadata: &Metadata) -> Option<&'
     }
 }
 
-/// What the heading of a table of memory accesses says that it is sorted by. perf also names a key there that it
-/// has a column for only on x86 and PowerPC.
+/// Returns what the heading of a table of memory accesses says that it is sorted by. perf also names a key there that
+/// it has a column for only on x86 and PowerPC.
 pub fn sort_order(flags: &Flags) -> String {
     let usual = MEMORY_KEYS.to_owned();
     match flags.typed_sort().map(|sort| sort.text).or(flags.configured_sort().map(|setting| setting.text())) {
@@ -32,7 +32,7 @@ pub fn sort_order(flags: &Flags) -> String {
     }
 }
 
-/// What the flags and `keys` say, if they say anything.
+/// Returns what the flags and `keys` say, if they say anything.
 pub fn asked(flags: &Flags, keys: &[Key], history: bool) -> Result<Option<Mode>> {
     let by_branch = keys.iter().any(|key| key.descriptor().topic == Topic::Branches);
     let (branches, memory) = (flags.branch_stack, flags.mem_mode);

@@ -12,7 +12,7 @@ use super::trace_fields::TraceFields;
 use super::{Flags, columns, mode};
 use crate::shared::failure::{Failure, Result, failure, usage};
 
-/// The flags, checked before any time is spent on the recording.
+/// A `Request` holds the flags, checked before any time is spent on the recording.
 pub struct Request<'a> {
     flags: &'a Flags,
     call_graph: call_graph::Request,
@@ -23,7 +23,7 @@ pub struct Request<'a> {
 pub struct Settings {
     pub query: Query,
     pub style: Style,
-    /// The keys that a filter has narrowed to one value, which is said once and not in every row.
+    /// It holds the keys that a filter has narrowed to one value, which is said once and not in every row.
     pub constants: Vec<(&'static str, Vec<u8>)>,
 }
 

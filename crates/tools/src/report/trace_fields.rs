@@ -6,7 +6,7 @@ use ferf_recording::{Event, Metadata};
 
 use crate::shared::text::shown;
 
-/// The fields that the lists have named so far.
+/// This holds the fields that the lists have named so far.
 pub struct TraceFields<'a> {
     metadata: &'a Metadata,
     raw: bool,
@@ -18,7 +18,7 @@ impl TraceFields<'_> {
         TraceFields { metadata, raw, keys: Vec::new() }
     }
 
-    /// The columns that `name` stands for. `None` if it is a lone word that no event has a field for.
+    /// Returns the columns that `name` stands for. It is `None` if it is a lone word that no event has a field for.
     pub fn columns(&mut self, name: &str) -> Result<Option<Vec<Column>>, Diagnostic> {
         let (name, raw) = match name.split_once('/') {
             Some((name, "raw")) => (name, true),
@@ -57,7 +57,7 @@ impl TraceFields<'_> {
         Ok(Some(keys.into_iter().map(|key| self.column(key)).collect()))
     }
 
-    /// The fields of one event or of all, for a message.
+    /// Returns the fields of one event or of all, for a message.
     pub fn names(&self, event: Option<usize>) -> Option<String> {
         let formats = self.events(event).filter_map(|(_, event)| event.format.as_deref());
         let mut names: Vec<_> =
@@ -67,7 +67,7 @@ impl TraceFields<'_> {
         (!names.is_empty()).then(|| names.join(", "))
     }
 
-    /// Whether every event has payloads to show.
+    /// Returns whether every event has payloads to show.
     pub fn are_everywhere(&self) -> bool {
         !self.metadata.events.is_empty() && self.metadata.events.iter().all(Event::has_payloads)
     }

@@ -83,7 +83,7 @@ fn follow<W: Watch>(trace: &mut Trace, watcher: W) -> Result<Follower<Scheduler<
     trace.follow(Scheduler::new(watcher, trace.metadata()))
 }
 
-/// For a result that has delays.
+/// Gives the warnings for a result that has delays.
 fn warn<W: Watch>(cx: &Context, trace: &Trace, follower: &Follower<Scheduler<W>>) {
     trace.warn(follower, "delays and run times are unknown");
     if !trace.has("sched_waking") && !trace.has("sched_wakeup") {

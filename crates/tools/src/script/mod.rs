@@ -66,7 +66,7 @@ fn shows(spelling: &'static str, help: &'static str, kinds: &'static [Kind]) -> 
     constant(spelling, help, kinds)
 }
 
-/// A flag that stands for a `-F` and an `--itrace`, with `--ns`.
+/// A `TraceView` is a flag that stands for a `-F` and an `--itrace`, with `--ns`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct TraceView {
     flag: &'static str,

@@ -7,19 +7,19 @@ use ferf_samples::Build;
 
 use crate::shared::text::{Text, printable, shown};
 
-/// Blank if there is none, and as wide as the longest.
+/// Returns the id's column, which is blank if there is no id, and as wide as the longest.
 fn column(id: Option<BuildId>) -> String {
     format!("{:1$} ", id.map(|id| id.to_string()).unwrap_or_default(), 2 * BuildId::MAX)
 }
 
-/// `buildid-list`.
+/// Writes the output of `buildid-list`.
 pub fn builds(out: &mut Vec<u8>, builds: &[Build]) {
     for build in builds {
         out.text(column(build.id)).text(printable(&build.path)).text("\n");
     }
 }
 
-/// `buildid-list -m`.
+/// Writes the output of `buildid-list -m`.
 pub fn images(out: &mut Vec<u8>, images: &[Image]) {
     for Image { build_id, addresses, path, .. } in images {
         out.text(format!(
@@ -32,7 +32,7 @@ pub fn images(out: &mut Vec<u8>, images: &[Image]) {
     }
 }
 
-/// `buildid-cache -l`.
+/// Writes the output of `buildid-cache -l`.
 pub fn entries(out: &mut Vec<u8>, entries: &[Entry]) {
     for entry in entries {
         out.text(format!("{} ", entry.id))
@@ -41,7 +41,7 @@ pub fn entries(out: &mut Vec<u8>, entries: &[Entry]) {
     }
 }
 
-/// `kallsyms`, for one name.
+/// Writes the output of `kallsyms`, for one name.
 pub fn kernel_symbols(out: &mut Vec<u8>, name: &str, found: &[KernelSymbol]) {
     let name = shown(name);
     if found.is_empty() {

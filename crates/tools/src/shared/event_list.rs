@@ -24,7 +24,7 @@ pub fn list(out: &mut Vec<u8>, metadata: &Metadata, detail: Detail, trace_fields
     }
 }
 
-/// An attr's fields, with the names that the recording's machine has for its PMU and its tracepoint.
+/// Returns an attr's fields, with the names that the recording's machine has for its PMU and its tracepoint.
 pub(crate) fn attr_fields(attr: &Attr, metadata: &Metadata) -> Vec<(String, String)> {
     attr.fields(metadata.pmus(), metadata.tracepoint_name(attr).as_deref())
 }

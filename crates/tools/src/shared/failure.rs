@@ -7,9 +7,9 @@ use std::process::ExitCode;
 
 use ferf_diagnostic::{Diagnostic, Level, Message, Sink, diagnostic};
 
-/// perf's status for a mistake on the command line.
+/// This is perf's status for a mistake on the command line.
 pub const USAGE: u8 = 129;
-/// perf's status for most other failures.
+/// This is perf's status for most other failures.
 pub const FAILED: u8 = 255;
 
 #[derive(Debug)]
@@ -27,7 +27,7 @@ macro_rules! failure {
 }
 pub(crate) use failure;
 
-/// The same for a mistake on the command line.
+/// Makes a [`Failure`] for a mistake on the command line from a format.
 macro_rules! usage {
     ($($format:tt)*) => { $crate::shared::failure::Failure::usage(format!($($format)*)) };
 }
@@ -83,7 +83,7 @@ impl Failure {
     }
 }
 
-/// Turns an error of the system into a failure, by saying what could not be done.
+/// This trait turns an error of the system into a failure, by saying what could not be done.
 pub trait Describe<T> {
     fn describe(self, what: impl Display) -> Result<T>;
 }

@@ -9,7 +9,7 @@ use ferf_recording::{Feature, Metadata, Recording};
 use crate::shared::clock::local_time;
 use crate::shared::text::{Text, ranges};
 
-/// Collects `# ` lines, whose text may come from the recording.
+/// `Comments` collects `# ` lines, whose text may come from the recording.
 struct Comments<'a>(&'a mut Vec<u8>);
 
 impl Comments<'_> {

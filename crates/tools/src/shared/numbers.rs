@@ -4,7 +4,7 @@
 pub struct Numbers {
     pub point: String,
     pub separator: String,
-    /// The sizes of the groups of digits, from the right. The last repeats, unless it is 127 or more.
+    /// It holds the sizes of the groups of digits, from the right. The last repeats, unless it is 127 or more.
     pub grouping: Vec<u8>,
 }
 
@@ -32,7 +32,7 @@ impl Numbers {
         number.as_ref().replace('.', &self.point)
     }
 
-    /// The same with its digits in groups. Anything but a number stays as it is.
+    /// Returns the number with its digits in groups. Anything but a number stays as it is.
     pub(crate) fn grouped(&self, number: &str) -> String {
         let (mut whole, fraction) =
             number.split_at(number.find(|sign: char| !sign.is_ascii_digit()).unwrap_or(number.len()));

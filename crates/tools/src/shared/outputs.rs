@@ -23,12 +23,12 @@ pub fn inputs<'a>(files: impl IntoIterator<Item = &'a PathBuf>, command: &[OsStr
     inputs
 }
 
-/// The failure to open the file that `flag` names.
+/// Returns the failure to open the file that `flag` names.
 pub fn not_created(path: &Path, flag: &str, cause: std::io::Error) -> Failure {
     failure!("cannot create {}", path.display()).because(cause).fix(format!("name another file with {flag}"))
 }
 
-/// The failure to write the whole of such a file.
+/// Returns the failure to write the whole of such a file.
 pub fn not_written(path: &Path, flag: &str, cause: std::io::Error) -> Failure {
     failure!("cannot write {}", path.display()).because(cause).fix(format!("name another file with {flag}"))
 }

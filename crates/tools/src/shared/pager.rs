@@ -9,7 +9,7 @@ pub struct Pager {
     input: ChildStdin,
 }
 
-/// A shell's command line.
+/// Returns the pager as a shell's command line.
 fn program() -> Option<OsString> {
     let installed =
         || ["/usr/bin/pager", "/usr/bin/less"].into_iter().find(|path| std::fs::metadata(path).is_ok());

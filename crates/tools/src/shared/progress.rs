@@ -12,7 +12,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::shared::terminal::is_pipe;
 
-/// Shows the progress of work that turns out to be long, until it is dropped.
+/// A `Bar` shows the progress of work that turns out to be long, until it is dropped.
 pub struct Bar(Option<(mpsc::Sender<()>, JoinHandle<()>)>);
 
 impl Bar {
@@ -43,7 +43,8 @@ impl Bar {
         Bar(Some((stop, std::thread::spawn(draw))))
     }
 
-    /// For work that writes as it goes. The bar ends if that output may reach the terminal, as through a pager.
+    /// Adapts the bar for work that writes as it goes. The bar ends if that output may reach the terminal, as through a
+    /// pager.
     pub fn beside_output(self) -> Bar {
         if io::stdout().is_terminal() || is_pipe(io::stdout()) { Bar(None) } else { self }
     }

@@ -3,15 +3,16 @@
 
 use std::borrow::Cow;
 
-/// What stands in the place of an address.
+/// This is what stands in the place of an address.
 pub const HIDDEN: &str = "[hidden]";
 
-/// Whether a 64-bit value can be an address in the kernel. The highest values are small negative numbers and errors.
+/// Returns whether a 64-bit value can be an address in the kernel. The highest values are small negative numbers and
+/// errors.
 pub fn is_kernel_address(value: u64) -> bool {
     (1 << 63..(1u64 << 24).wrapping_neg()).contains(&value)
 }
 
-/// The text with [`HIDDEN`] for each word of 16 hexadecimal digits that is a kernel's address.
+/// Returns the text with [`HIDDEN`] for each word of 16 hexadecimal digits that is a kernel's address.
 pub fn without_kernel_addresses(text: &str) -> Cow<'_, str> {
     let (mut kept, mut copied, mut end) = (String::new(), 0, 0);
     for run in text.as_bytes().chunk_by(|a, b| a.is_ascii_hexdigit() == b.is_ascii_hexdigit()) {

@@ -14,11 +14,12 @@ use crate::shared::text::shown;
 
 pub const CANNOT_WRITE: &str = "cannot write to standard output";
 
-/// Writes results to standard output or a pager, and messages to standard error. Dropping it waits for the pager.
+/// A `Terminal` writes results to standard output or a pager, and messages to standard error. Dropping it waits for the
+/// pager.
 #[derive(Default)]
 pub struct Terminal(Arc<Streams>);
 
-/// The part that other threads can keep as their sink.
+/// This is the part that other threads can keep as their sink.
 #[derive(Default)]
 struct Streams(Mutex<State>);
 

@@ -2,7 +2,7 @@
 
 pub use ferf_abi::printable;
 
-/// `write!` to a `Vec<u8>`, which cannot fail.
+/// Does a `write!` to a `Vec<u8>`, which cannot fail.
 macro_rules! put {
     ($out:expr, $($format:tt)*) => {{
         let _ = std::io::Write::write_fmt($out, format_args!($($format)*));
@@ -10,7 +10,7 @@ macro_rules! put {
 }
 pub(crate) use put;
 
-/// [`printable`], for `format!`.
+/// Returns [`printable`] text for `format!`.
 pub fn shown(name: impl AsRef<[u8]>) -> String {
     String::from_utf8_lossy(&printable(name.as_ref())).into_owned()
 }
@@ -45,7 +45,7 @@ pub(crate) trait Text {
         self.text(&text).spaces(width.saturating_sub(text.as_ref().len()))
     }
 
-    /// Right-aligned in `width`.
+    /// Writes the number right-aligned in `width`.
     #[inline]
     fn decimal(&mut self, number: impl itoa::Integer, width: usize) -> &mut Self {
         self.right(itoa::Buffer::new().format(number), width)
@@ -63,7 +63,7 @@ pub(crate) trait Text {
         self.text(&hex_digits(number)[unused_digits(number)..])
     }
 
-    /// Right-aligned in sixteen columns.
+    /// Writes the number right-aligned in sixteen columns.
     #[inline]
     fn wide_hex(&mut self, number: u64) -> &mut Self {
         let blank = !(u128::MAX >> (8 * unused_digits(number)));
@@ -74,7 +74,7 @@ pub(crate) trait Text {
         )
     }
 
-    /// C's `%#x`, which writes a bare `0` for zero.
+    /// Writes C's `%#x`, which writes a bare `0` for zero.
     fn prefixed_hex(&mut self, number: u64) -> &mut Self {
         self.text(if number == 0 { "" } else { "0x" }).hex(number)
     }
@@ -87,7 +87,7 @@ pub(crate) trait Text {
         self.decimal(ns / 1_000_000_000, width).text(".").zero_padded(fraction, digits)
     }
 
-    /// With two decimals and the sign, right-aligned in `width`.
+    /// Writes a percentage with two decimals and the sign, right-aligned in `width`.
     fn percent(&mut self, percent: f64, width: usize) -> &mut Self {
         // Most rows of a large report round to nothing, and formatting a float is slow.
         if percent < 0.004 { self.right("0.00%", width) } else { self.right(format!("{percent:.2}%"), width) }
@@ -113,7 +113,7 @@ fn unused_digits(number: u64) -> usize {
     (number | 1).leading_zeros() as usize / 4
 }
 
-/// All sixteen digits, computed side by side in two words.
+/// Returns all sixteen digits, computed side by side in two words.
 #[inline]
 pub(crate) fn hex_digits(number: u64) -> [u8; 16] {
     let half = |half: u64| {
@@ -126,7 +126,7 @@ pub(crate) fn hex_digits(number: u64) -> [u8; 16] {
     (u128::from(half(number >> 32)) << 64 | u128::from(half(number & 0xffff_ffff))).to_be_bytes()
 }
 
-/// A count of samples in a title: `999 `, `12K` or `3M`.
+/// Formats a count of samples in a title: `999 `, `12K` or `3M`.
 pub(crate) fn rounded(mut count: u64) -> String {
     let mut unit = ' ';
     for larger in ['K', 'M', 'G'] {
@@ -137,7 +137,7 @@ pub(crate) fn rounded(mut count: u64) -> String {
     format!("{count}{unit}")
 }
 
-/// A set of numbers as `0-3,8`.
+/// Formats a set of numbers as `0-3,8`.
 pub(crate) fn ranges(numbers: &[u32]) -> String {
     let runs = numbers.chunk_by(|a, b| a.checked_add(1) == Some(*b)).map(|run| match run {
         [first, .., last] => format!("{first}-{last}"),

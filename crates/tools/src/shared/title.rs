@@ -6,9 +6,9 @@ use ferf_recording::Metadata;
 
 use super::text::shown;
 
-/// What a table is about.
+/// A `Title` says what a table is about.
 pub struct Title {
-    /// The group's name, for a table of several events.
+    /// It is the group's name, for a table of several events.
     pub group: Option<String>,
     pub events: Vec<String>,
 }
@@ -20,7 +20,7 @@ impl Title {
     }
 }
 
-/// The events that share a table, with the table's title.
+/// Returns the events that share a table, with the table's title.
 pub fn tables(group: Option<bool>, metadata: &Metadata) -> Vec<(Title, Range<usize>)> {
     let groups = metadata.groups();
     let groups = match group {

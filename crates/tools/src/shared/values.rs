@@ -8,7 +8,7 @@ use crate::shared::failure::Result;
 
 type Parsed<T> = Result<T, Diagnostic>;
 
-/// Items between commas. Spaces around them and empty ones carry no meaning.
+/// Returns items between commas. Spaces around them and empty ones carry no meaning.
 pub fn items(text: &str) -> impl Iterator<Item = &str> {
     text.split(',').map(str::trim).filter(|item| !item.is_empty())
 }
@@ -27,7 +27,7 @@ pub fn boolean(text: &str) -> Parsed<bool> {
     ferf_config::boolean(text).ok_or("expected true or false".into())
 }
 
-/// The same as [`one_of`] for a setting, of which perf may know more values.
+/// Does what [`one_of`] does for a setting, of which perf may know more values.
 pub fn known_word<T: Copy>(text: &str, words: &[(&str, T)]) -> Parsed<T> {
     let known = || words.iter().map(|(word, _)| *word).collect::<Vec<_>>().join(", ");
     word(text, words).ok_or_else(|| diagnostic!("ferf has only {}", known()))
@@ -40,7 +40,7 @@ pub fn percentage(text: &str) -> Parsed<f64> {
         .ok_or_else(|| diagnostic!("'{text}' is not a percentage from 0 to 100"))
 }
 
-/// A decimal number times `scale`, exactly.
+/// Returns a decimal number times `scale`, exactly.
 pub fn scaled(number: &str, scale: u64) -> Option<u64> {
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
     let digits = [whole, fraction].concat();
@@ -49,14 +49,14 @@ pub fn scaled(number: &str, scale: u64) -> Option<u64> {
     (product % divisor == 0).then(|| (product / divisor).try_into().ok())?
 }
 
-/// A number and one of `units`, where the unit `""` lets it stand alone.
+/// Parses a number and one of `units`, where the unit `""` lets it stand alone.
 fn with_unit(text: &str, units: &[(&str, u64)], same: fn(&str, &str) -> bool) -> Option<u64> {
     let (number, unit) =
         text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
     scaled(number, units.iter().find(|(name, _)| same(name, unit.trim()))?.1)
 }
 
-/// Such as `4000`, `4k` or `0x1000`.
+/// Parses a count such as `4000`, `4k` or `0x1000`.
 pub fn count(text: &str) -> Parsed<u64> {
     let hex = text.strip_prefix("0x").and_then(|digits| u64::from_str_radix(digits, 16).ok());
     let units = [("", 1), ("k", 1000), ("K", 1000), ("M", 1_000_000), ("G", 1_000_000_000)];
@@ -74,7 +74,7 @@ pub fn size(text: &str) -> Parsed<u64> {
         .ok_or_else(|| "expected a size with a unit, such as 512K, 100M or 2G".into())
 }
 
-/// Nanoseconds. `bare` is the unit of a number without one, if that is allowed.
+/// Parses a duration into nanoseconds. `bare` is the unit of a number without one, if that is allowed.
 pub fn duration(text: &str, bare: Option<u64>) -> Parsed<u64> {
     const S: u64 = 1_000_000_000;
     let mut units = vec![
@@ -91,14 +91,14 @@ pub fn duration(text: &str, bare: Option<u64>) -> Parsed<u64> {
         .ok_or_else(|| "expected a time with a unit: ns, us, ms, s, m, h or d".into())
 }
 
-/// Such as `0,2-3`, in ascending order.
+/// Parses a list such as `0,2-3`, and returns the CPUs in ascending order.
 pub fn cpus(text: &str) -> Parsed<Vec<u32>> {
     ferf_machine::parse_cpu_list(text)
         .filter(|cpus| !cpus.is_empty())
         .ok_or_else(|| "expected CPUs such as 0,2-3, below 65536".into())
 }
 
-/// The one of `words` that `text` is, or is a prefix of. The first of several wins, as in perf.
+/// Returns the one of `words` that `text` is, or is a prefix of. The first of several wins, as in perf.
 pub fn word<T: Copy>(text: &str, words: &[(&str, T)]) -> Option<T> {
     let text = text.to_ascii_lowercase();
     let exact = words.iter().find(|(word, _)| *word == text);
@@ -107,7 +107,7 @@ pub fn word<T: Copy>(text: &str, words: &[(&str, T)]) -> Option<T> {
         .map(|&(_, value)| value)
 }
 
-/// A list of [`word`]s, such as sort keys.
+/// Parses a list of [`word`]s, such as sort keys.
 pub fn words<T: Copy>(text: &str, known: &[(&str, T)]) -> Parsed<Vec<T>> {
     let names = || known.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
     let one = |item| word(item, known).ok_or_else(|| diagnostic!("'{item}' is not one of {}", names()));
@@ -116,7 +116,7 @@ pub fn words<T: Copy>(text: &str, known: &[(&str, T)]) -> Parsed<Vec<T>> {
     if words.is_empty() { Err(diagnostic!("expected some of {}", names())) } else { Ok(words) }
 }
 
-/// [`word`], with the choices in its complaint.
+/// Does what [`word`] does, with the choices in its complaint.
 pub fn one_of<T: Copy>(text: &str, words: &[(&str, T)]) -> Parsed<T> {
     let expected = || words.iter().map(|(word, _)| *word).collect::<Vec<_>>().join(" or ");
     word(text, words).ok_or_else(|| diagnostic!("expected {}", expected()))

@@ -39,7 +39,7 @@ fn commands(lines: [&OsString; 2]) -> [Vec<OsString>; 2] {
     }
 }
 
-/// Whether the second command has passed the limit.
+/// Returns whether the second command has passed the limit.
 fn exceeds(difference: &Difference, limit: f64, printer: &Printer) -> Result<bool> {
     let (name, change) = (difference.first.name, difference.percent(difference.change));
     match difference.verdict {

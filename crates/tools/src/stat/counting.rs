@@ -14,7 +14,7 @@ use crate::shared::failure::{Result, usage};
 use crate::shared::values;
 use crate::shared::watching::{events, target};
 
-/// The cgroups that a list names or matches.
+/// Returns the cgroups that a list names or matches.
 fn cgroups(machine: &Machine, list: &str) -> Result<Vec<String>, Diagnostic> {
     let mut names = Vec::new();
     for item in values::items(list) {
@@ -128,7 +128,7 @@ pub fn options(
     super::resctrl::check(&options, aggregation).map(|()| (options, warnings))
 }
 
-/// What the table's title says was counted.
+/// Returns what the table's title says was counted.
 pub fn subject(flags: &Flags, options: &Options) -> String {
     let ids = |ids: &[i32]| ids.iter().map(i32::to_string).collect::<Vec<_>>().join(",");
     match (&options.tasks, flags.watch.cpu.as_ref().filter(|_| !flags.watch.all_cpus)) {

@@ -134,7 +134,7 @@ impl Flags {
         self.show.aggregation().or_else(|| self.topdown_aggregation())
     }
 
-    /// Whether the flags say what to count.
+    /// Returns whether the flags say what to count.
     pub fn chooses_events(&self) -> bool {
         self.watch.has_events() || !self.metrics.is_empty() || self.wants_topdown()
     }

@@ -20,9 +20,9 @@ use crate::shared::watching::control::descriptor;
 pub struct Printer<'a> {
     pub format: Format,
     pub shape: Shape,
-    /// `None` with `--quiet`.
+    /// It is `None` with `--quiet`.
     file: Option<File>,
-    /// Whether people read it, so that it may hold more than perf's does.
+    /// It is true if people read the output, so that it may hold more than perf's does.
     explains: bool,
     /// It is silent unless standard error is free for remarks, because no program reads the counts there.
     pub remarks: &'a dyn Sink,
@@ -146,7 +146,7 @@ impl<'a> Printer<'a> {
         self.previous = Round::default();
     }
 
-    /// The totals unless `frame` is `None`, and what there is to explain about them.
+    /// Writes the totals unless `frame` is `None`, and what there is to explain about them.
     pub fn finish(&mut self, table: &Table, frame: Option<Frame>) -> Result<()> {
         frame
             .map_or(Ok(()), |frame| self.table(Vec::new(), table, Span::Whole(frame), self.intervals == 0))?;

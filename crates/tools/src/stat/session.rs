@@ -26,7 +26,7 @@ pub fn shell(line: impl Into<OsString>) -> Vec<OsString> {
     vec!["/bin/sh".into(), "-c".into(), line.into()]
 }
 
-/// As a shell reports it.
+/// Returns the status as a shell reports it.
 pub fn code(status: ExitStatus) -> u8 {
     status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(0) as u8
 }

@@ -8,10 +8,10 @@ use std::path::Path;
 use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_events::tables::Source;
 
-/// What is kept of an archive. The kernel's tables for x86 have 30 MiB, and all of Intel's own 200.
+/// At most this much is kept of an archive. The kernel's tables for x86 have 30 MiB, and all of Intel's own 200.
 const MAX_BYTES: u64 = 512 << 20;
 
-/// The files that can be a table's, by their paths.
+/// An `Archive` holds the files that can be a table's, by their paths.
 pub struct Archive(BTreeMap<String, Vec<u8>>);
 
 fn unpacked(mut file: BufReader<File>) -> io::Result<Box<dyn Read>> {

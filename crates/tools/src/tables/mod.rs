@@ -48,7 +48,7 @@ const INSTALL: Command = Command {
     ..Command::USUAL
 };
 
-/// Where distributions put the kernel's source.
+/// This is where distributions put the kernel's source.
 const SOURCES: &str = "/usr/src";
 
 struct Directory(PathBuf);
@@ -85,7 +85,7 @@ fn open(place: &OsStr, machine: &Machine) -> Result<Box<dyn Source>, Diagnostic>
     })
 }
 
-/// The kernels' sources in a directory, as trees or as archives, from the latest version down.
+/// Returns the kernels' sources in a directory, as trees or as archives, from the latest version down.
 fn kernel_sources(directory: &Path) -> Vec<PathBuf> {
     let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let is_source = |path: &PathBuf| {

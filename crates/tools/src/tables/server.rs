@@ -21,7 +21,7 @@ impl Server {
     }
 }
 
-/// The last part of each link on a page.
+/// Returns the last part of each link on a page.
 fn linked_names(page: &str) -> BTreeSet<&str> {
     let links = page.split("href=").skip(1).filter_map(|rest| rest.split(['"', '\'', '?']).nth(1));
     links

@@ -8,18 +8,18 @@ use ferf_profile::{Labels, TopControls, TopSnapshot};
 use crate::report::{self, Settings};
 use crate::shared::command::Context;
 
-/// What perf's `top` calls the kernel.
+/// This is what perf's `top` calls the kernel.
 pub const KERNEL: &[u8] = b"[kernel]";
 
-/// What the thread that shows the profile has of the one that gathers it.
+/// A `Feed` is what the thread that shows the profile has of the one that gathers it.
 pub struct Feed<'a> {
-    /// As if they were given to `report`.
+    /// The flags are as if they were given to `report`.
     pub flags: &'a report::Flags,
     pub cx: &'a Context<'a>,
     pub settings: Settings,
     pub controls: TopControls,
     pub header: String,
-    /// The latest that has not been taken, with its warnings.
+    /// It holds the latest snapshot that has not been taken, with its warnings.
     pub newest: Mutex<Option<(TopSnapshot, String)>>,
     pub ended: Arc<AtomicBool>,
 }

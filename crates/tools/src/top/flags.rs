@@ -58,7 +58,7 @@ pub const ABSENT: &str = "D:dump-symtab f:count-filter r:realtime addr2line all-
         objdump overwrite proc-map-timeout show-on-off-events switch-off switch-on \
         sym-annotate";
 
-/// The words of `--call-graph`: a mode of `record`, and those of `report -g`.
+/// These are the words of `--call-graph`: a mode of `record`, and those of `report -g`.
 #[derive(Clone)]
 pub struct GraphWords {
     mode: Option<Spelled<CallChains>>,
@@ -125,7 +125,7 @@ impl Flags {
 
 const USUAL_KEYS: &str = "dso,symbol";
 
-/// In milliseconds.
+/// Parses the delay into milliseconds.
 pub fn delay(text: &str) -> Result<u64, Diagnostic> {
     let ms = values::duration(text, Some(1_000_000_000))? / 1_000_000;
     // perf takes 0 for its shortest, which is a second.

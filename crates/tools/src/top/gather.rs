@@ -15,7 +15,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-/// What the flags say about showing the profile.
+/// A `View` holds what the flags say about showing the profile.
 pub struct View<'a> {
     pub flags: &'a report::Flags,
     pub request: report::Request<'a>,

@@ -23,11 +23,11 @@ const KEYS: &str = "\nMapped keys:\n\
 pub struct Text {
     pub source: Source,
     pub entries: Option<usize>,
-    /// Whether keys are read from standard input, which otherwise is the command's.
+    /// It is true if keys are read from standard input, which otherwise is the command's.
     pub keys: bool,
 }
 
-/// The next byte of standard input, if one comes soon. `open` is cleared at its end.
+/// Returns the next byte of standard input, if one comes soon. `open` is cleared at its end.
 fn next_byte(open: &mut bool) -> Option<u8> {
     const SOON: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
     let (stdin, mut byte) = (io::stdin(), [0]);

@@ -6,18 +6,18 @@ use crate::report::text::{Columns, Style};
 use crate::shared::text::{Text, put};
 use crate::shared::title::Title;
 
-/// What perf starts each table with, even in a pipe.
+/// This is what perf starts each table with, even in a pipe.
 pub const CLEAR: &str = "\x1b[H\x1b[2J";
 
-/// What is sampled, as the heading says it.
+/// A `Source` is what is sampled, as the heading says it.
 pub struct Source {
-    /// Such as `4000Hz`, unless events differ in that.
+    /// It is a rate such as `4000Hz`, unless events differ in that.
     pub rate: Option<String>,
-    /// Such as `all, 2 CPUs`.
+    /// It is a text such as `all, 2 CPUs`.
     pub target: String,
 }
 
-/// The samples that were lost lately, and in all.
+/// Returns the samples that were lost lately, and in all.
 pub fn losses(pace: &Pace) -> String {
     format!("lost: {}/{}", pace.lost, pace.all_lost)
 }

@@ -7,14 +7,14 @@ use super::analysis::Selection;
 use super::flags::{EventFlag, Faults};
 use crate::shared::failure::{Failure, Result, usage};
 
-/// One `-e` without its syscalls, and the filters that follow it.
+/// This is one `-e` without its syscalls, and the filters that follow it.
 pub struct Events {
     pub items: Vec<String>,
     pub filters: Vec<String>,
 }
 
 pub struct Choice {
-    /// `None` for no syscalls.
+    /// It is `None` for no syscalls.
     pub syscalls: Option<Selection>,
     pub events: Vec<Events>,
     pub faults: Faults,
@@ -33,7 +33,7 @@ impl Choice {
     }
 }
 
-/// The items between commas, but for those inside an event's terms, a probe or a group.
+/// Returns the items between commas, but for those inside an event's terms, a probe or a group.
 fn items(mut text: &str) -> impl Iterator<Item = &str> {
     let next = move || {
         let (mut in_terms, mut groups) = (false, 0);

@@ -10,7 +10,7 @@ use ferf_syscalls::Syscall;
 #[derive(Default)]
 pub struct Copying {
     copier: Option<StringCopier>,
-    /// `None` for a workload, whose id is not known yet.
+    /// It is `None` for a workload, whose id is not known yet.
     tasks: Option<Tasks>,
     /// With it, everything is copied for but these processes.
     all_but: Option<Vec<i32>>,

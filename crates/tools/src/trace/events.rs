@@ -13,7 +13,7 @@ use crate::shared::failure::{Result, failure, usage};
 use crate::shared::flags::Declinable;
 use crate::shared::watching::EventFlag;
 
-/// The two tracepoints of all syscalls, by the name that this kernel has for them.
+/// Returns the two tracepoints of all syscalls, by the name that this kernel has for them.
 pub fn syscall_events(machine: &Machine) -> Result<String> {
     let tracefs = machine.tracefs().map_err(|cause| cause.context("cannot trace syscalls"))?;
     for system in ["raw_syscalls", "syscalls"] {
@@ -26,7 +26,7 @@ pub fn syscall_events(machine: &Machine) -> Result<String> {
         .fix("use a kernel with CONFIG_FTRACE_SYSCALLS"))
 }
 
-/// A filter for the numbers that are `wanted`. `others` says whether those beyond the list are.
+/// Returns a filter for the numbers that are `wanted`. `others` says whether those beyond the list are.
 pub fn number_filter(wanted: &[bool], others: bool) -> Option<String> {
     let numbers: Vec<usize> = (0..wanted.len()).filter(|&number| wanted[number] != others).collect();
     // A filter must fit a page.

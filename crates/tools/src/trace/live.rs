@@ -26,7 +26,7 @@ fn open_files(machine: &Machine, pids: &[i32]) -> OpenFiles {
         .collect()
 }
 
-/// ferf, and the processes that would make more syscalls for each line that they are given.
+/// Returns ferf, and the processes that would make more syscalls for each line that they are given.
 fn feedback(cx: &Context, machine: &Machine, settings: &TraceSettings, verbose: bool) -> Vec<i32> {
     let own = std::process::id() as i32;
     let outputs = machine.descriptors(own).into_iter().filter(|(fd, _)| *fd == settings.output.as_raw_fd());
@@ -44,7 +44,7 @@ fn feedback(cx: &Context, machine: &Machine, settings: &TraceSettings, verbose: 
 
 /// Has the kernel drop what the reader would.
 fn leave_out(options: &mut Options, machine: &Machine, ignored: &[i32]) {
-    /// Few enough for the filter to fit a page.
+    /// These are few enough for the filter to fit a page.
     const MAX: usize = 32;
     let threads =
         ignored.iter().flat_map(|&pid| machine.threads(pid).into_iter().filter(move |&tid| tid != pid));
@@ -59,7 +59,7 @@ fn leave_out(options: &mut Options, machine: &Machine, ignored: &[i32]) {
     }
 }
 
-/// The thread that is traced, if there is just one and no command that could start more.
+/// Returns the thread that is traced, if there is just one and no command that could start more.
 fn lone_thread(options: &Options, machine: &Machine) -> Option<i32> {
     let threads = match &options.tasks {
         Some(Tasks::Threads(tids)) => tids.clone(),

@@ -69,7 +69,7 @@ pub fn run(cx: &Context, flags: &Flags) -> Result<()> {
     settings.show(cx, session, table, syscalls, Source::default())
 }
 
-/// Whether a recording has every syscall of its processes. One of only some CPUs or times has a dummy event.
+/// Returns whether a recording has every syscall of its processes. One of only some CPUs or times has a dummy event.
 fn is_whole(metadata: &ferf_recording::Metadata) -> bool {
     let inherited =
         metadata.events.first().is_some_and(|event| event.attr.has(ferf_abi::attr::flag::INHERIT));

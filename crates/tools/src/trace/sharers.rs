@@ -17,8 +17,8 @@ fn compare(first: i32, second: i32) -> Option<Ordering> {
     }
 }
 
-/// Those of `pids` that share a table with another process, or have a thread with another table or among `ignored`.
-/// Their descriptors can change in ways that a trace of them does not show.
+/// Returns those of `pids` that share a table with another process, or have a thread with another table or among
+/// `ignored`. Their descriptors can change in ways that a trace of them does not show.
 pub fn irregular(machine: &Machine, pids: &[i32], ignored: &[i32]) -> Vec<i32> {
     let is_apart = |pid, tid| ignored.contains(&tid) || compare(pid, tid).is_some_and(Ordering::is_ne);
     let has_thread_apart = |&pid: &i32| machine.threads(pid).into_iter().any(|tid| is_apart(pid, tid));

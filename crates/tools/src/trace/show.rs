@@ -19,7 +19,7 @@ use crate::shared::failure::{Describe, Result, usage};
 use crate::shared::outputs;
 use crate::shared::reading::warnings::{self, Shown};
 
-/// What the flags say about the output.
+/// This holds what the flags say about the output.
 pub struct TraceSettings {
     pub tracing: analysis::Options,
     pub output: File,
@@ -29,12 +29,12 @@ pub struct TraceSettings {
     verbose: bool,
 }
 
-/// What only a live trace knows.
+/// A `Source` holds what only a live trace knows.
 #[derive(Default)]
 pub struct Source {
-    /// Processes and their descriptors.
+    /// It holds processes and their descriptors.
     pub files: Vec<(i32, i32, OpenFile)>,
-    /// Processes whose descriptors can change unseen.
+    /// It holds processes whose descriptors can change unseen.
     pub unfollowed: Vec<i32>,
     pub lone_thread: Option<i32>,
     pub live: bool,

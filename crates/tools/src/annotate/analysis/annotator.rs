@@ -11,7 +11,7 @@ use super::source::{Files, Interleaver};
 use super::targets::Namer;
 use super::{Annotation, Instruction, Line, Note, Options};
 
-/// Keeps the source files that it has read.
+/// An `Annotator` keeps the source files that it has read.
 #[derive(Default)]
 pub struct Annotator {
     options: Options,
@@ -119,7 +119,7 @@ impl Annotator {
     }
 }
 
-/// The instruction that a distance from the function's start lies in.
+/// Finds the instruction that a distance from the function's start lies in.
 fn holder(instructions: &[Instruction], distance: u64) -> Option<usize> {
     instructions.partition_point(|instruction| instruction.distance <= distance).checked_sub(1)
 }

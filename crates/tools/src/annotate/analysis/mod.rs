@@ -23,18 +23,18 @@ pub use ferf_symbols::NoCode;
 pub use options::Options;
 pub use targets::Target;
 
-/// A file, as the compiler named it, and a line of it.
+/// A `SourceLine` is a file, as the compiler named it, and a line of it.
 pub type SourceLine = (Arc<[u8]>, u32);
 
 pub struct Annotation {
     pub name: Box<[u8]>,
-    /// The code, and where it is from.
+    /// It holds the code, and where it is from.
     pub function: Function,
     pub events: Range<usize>,
     pub lines: Vec<Line>,
-    /// For each event, the weight of the function.
+    /// It holds the function's weight for each event.
     pub local: Vec<Weight>,
-    /// For each event, the weight of all samples.
+    /// It holds the weight of all samples for each event.
     pub global: Vec<Weight>,
     pub notes: Vec<Note>,
 }
@@ -46,7 +46,7 @@ pub enum Line {
         number: u32,
         text: Arc<str>,
     },
-    /// A line of a file that cannot be read.
+    /// The line is in a file that cannot be read.
     Unread {
         file: Arc<[u8]>,
         number: u32,
@@ -55,36 +55,36 @@ pub enum Line {
 }
 
 pub struct Instruction {
-    /// From the function's start.
+    /// It is counted from the function's start.
     pub distance: u64,
     pub size: u8,
-    /// Without the target.
+    /// The text leaves out the target.
     pub text: String,
     pub flow: Flow,
     pub target: Option<Target>,
-    /// How many of the function's jumps lead here.
+    /// It counts how many of the function's jumps lead here.
     pub arrivals: u32,
     pub line: Option<SourceLine>,
-    /// One for each event, or none if it has no samples.
+    /// There is one for each event, or none if it has no samples.
     pub weights: Vec<Weight>,
 }
 
-/// Why source lines are missing or may be wrong.
+/// A `Note` says why source lines are missing or may be wrong.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Note {
-    /// Of this object.
+    /// This object has no line information.
     NoLines(PathBuf),
     NoSource(PathBuf),
-    /// It was changed after the program was built.
+    /// This file was changed after the program was built.
     NewerSource(PathBuf),
 }
 
-/// What an instruction's share is a share of.
+/// A `Basis` says what an instruction's share is a share of.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Basis {
-    /// All samples, and not only the function's.
+    /// Shares are of all samples, and not only the function's.
     pub global: bool,
-    /// Samples, and not their periods.
+    /// Shares count samples, and not their periods.
     pub hits: bool,
 }
 
@@ -100,7 +100,7 @@ impl Instruction {
         self.weights.get(column).copied().unwrap_or_default()
     }
 
-    /// Where in its own function it jumps to.
+    /// Returns where the instruction jumps to within its own function.
     pub fn destination(&self) -> Option<u64> {
         self.target.as_ref().filter(|target| target.is_operand && self.flow == Flow::Jump)?.distance
     }
@@ -118,14 +118,14 @@ impl Annotation {
         if whole == 0 { 0.0 } else { 100.0 * part as f64 / whole as f64 }
     }
 
-    /// The highest of an instruction's shares.
+    /// Returns the highest of an instruction's shares.
     pub fn heat(&self, instruction: &Instruction, basis: Basis) -> f64 {
         let shares =
             instruction.weights.iter().zip(0..).map(|(&weight, column)| self.percent(weight, column, basis));
         shares.fold(0.0, f64::max)
     }
 
-    /// Each source line that has samples, with its weight for each event, the heaviest first.
+    /// Returns each source line that has samples, with its weight for each event, the heaviest first.
     pub fn by_line(&self) -> Vec<(Option<&SourceLine>, Vec<Weight>)> {
         let mut lines = BTreeMap::new();
         for instruction in self.instructions().filter(|instruction| !instruction.weights.is_empty()) {
@@ -141,7 +141,7 @@ impl Annotation {
     }
 }
 
-/// Whether an event's samples can lie after the instruction that caused them.
+/// Returns whether an event's samples can lie after the instruction that caused them.
 pub fn skids(event: &Event) -> bool {
     const CLOCKS: [u64; 2] = [0, 1];
     match event.attr.pmu {

@@ -6,13 +6,13 @@ use std::path::PathBuf;
 #[derive(Clone, Debug)]
 pub struct Options {
     pub syntax: Syntax,
-    /// Whether to read source files.
+    /// It says whether to read source files.
     pub source: bool,
-    /// Whether instructions need their [`Instruction::line`] even without those.
+    /// It is true if instructions need their [`Instruction::line`] even without those.
     pub lines: bool,
-    /// The directory of the sources.
+    /// It is the directory of the sources.
     pub prefix: Option<PathBuf>,
-    /// How many leading directories `prefix` stands for.
+    /// It says how many leading directories `prefix` stands for.
     pub strip: usize,
 }
 

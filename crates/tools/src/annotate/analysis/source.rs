@@ -21,7 +21,7 @@ struct Text {
     modified: Option<SystemTime>,
 }
 
-/// The files that have been looked for, by the names that they were compiled under.
+/// `Files` holds the files that have been looked for, by the names that they were compiled under.
 #[derive(Default)]
 pub(super) struct Files(Mutex<ByName<Option<Arc<Text>>>>);
 
@@ -56,17 +56,17 @@ impl Files {
     }
 }
 
-/// Goes through one function.
+/// An `Interleaver` goes through one function.
 pub(super) struct Interleaver<'a> {
     files: &'a Files,
     options: &'a Options,
     resolver: &'a Resolver<'a>,
     name: &'a [u8],
     built: Option<SystemTime>,
-    /// Each file's text, and the highest line that has been shown.
+    /// It holds each file's text, and the highest line that has been shown.
     met: ByName<(Option<Arc<Text>>, u32)>,
     last: Option<SourceLine>,
-    /// The inlined function that the last instruction was in.
+    /// It is the inlined function that the last instruction was in.
     scope: Option<Option<TextId>>,
     pub notes: Vec<Note>,
 }

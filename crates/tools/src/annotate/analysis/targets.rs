@@ -4,16 +4,16 @@ use ferf_disassembly::{Instruction, Reference};
 use ferf_samples::{ObjectId, Place, Resolver};
 use ferf_symbols::{FileOffset, Function, Origin, Referent, Relocation, Source, SymbolId};
 
-/// What an instruction jumps to, calls or reads.
+/// A `Target` is what an instruction jumps to, calls or reads.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Target {
-    /// Whether it stands as the last operand. Otherwise it explains one.
+    /// It is true if the target stands as the last operand. Otherwise it explains one.
     pub is_operand: bool,
-    /// `None` if that is settled only when the module is loaded.
+    /// It is `None` if that is settled only when the module is loaded.
     pub address: Option<u64>,
-    /// `name` or `name+0x10`.
+    /// It has the form `name` or `name+0x10`.
     pub name: Option<Box<[u8]>>,
-    /// From the start of the annotated function, if it lies in that.
+    /// It is the distance from the start of the annotated function, if the target lies in that.
     pub distance: Option<u64>,
     pub symbol: Option<(ObjectId, SymbolId)>,
 }
@@ -23,7 +23,7 @@ pub(super) struct Namer<'a> {
     object: ObjectId,
     function: &'a Function,
     name: &'a [u8],
-    /// The objects that the function's addresses can lie in.
+    /// These are the objects that the function's addresses can lie in.
     reach: Vec<ObjectId>,
 }
 

@@ -4,7 +4,7 @@ use crate::annotate::analysis::{Annotation, Line as Item};
 use crate::annotate::text::{Compact, Style};
 use crate::shared::browser::line::{Line, Look};
 
-/// The rows of a jump and of its destination.
+/// An `Arrow` joins the rows of a jump and of its destination.
 #[derive(Clone, Copy)]
 pub(super) struct Arrow {
     pub from: usize,
@@ -12,7 +12,7 @@ pub(super) struct Arrow {
 }
 
 impl Arrow {
-    /// What it draws from the label's last column on.
+    /// Returns what the arrow draws from the label's last column on.
     fn part(self, row: usize) -> &'static str {
         let (top, bottom) = (self.from.min(self.to), self.from.max(self.to));
         match row {

@@ -15,7 +15,7 @@ use super::text::{Heading, Style};
 use crate::shared::browser::{BrowserExit, Screen};
 use crate::shared::text::shown;
 
-/// How code is read and shown. What the user changes carries over from one function to the next.
+/// These settings say how code is read and shown. What the user changes carries over from one function to the next.
 #[derive(Default)]
 pub struct AnnotateSettings {
     annotator: Annotator,
@@ -28,7 +28,7 @@ impl AnnotateSettings {
     }
 }
 
-/// The samples that pages show.
+/// A `Subject` holds the samples that pages show.
 struct Subject<'a> {
     resolver: &'a Resolver<'a>,
     counts: &'a Counts,

@@ -31,7 +31,7 @@ const KEYS: &[(&str, &str)] = &[
 const STEPPING_KEYS: &[(&str, &str)] =
     &[("> <", "go to the next or the previous function"), ("f", "list the functions")];
 
-/// The two titles and the columns' header.
+/// These are the two titles and the columns' header.
 const ABOVE: usize = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,14 +48,14 @@ pub(super) struct Page<'a> {
     choices: &'a mut AnnotateSettings,
     among: Option<(usize, usize)>,
     compact: Compact<'a>,
-    /// The annotation's lines that are not hidden.
+    /// It holds the annotation's lines that are not hidden.
     rows: Vec<usize>,
     cursor: Cursor,
-    /// The lines of the jumps that were followed.
+    /// It holds the lines of the jumps that were followed.
     trail: Vec<usize>,
-    /// In lower case.
+    /// The text is in lower case.
     sought: Option<String>,
-    /// Shown in the last line until the next key.
+    /// It is shown in the last line until the next key.
     note: String,
 }
 
@@ -106,7 +106,7 @@ impl<'a> Page<'a> {
         self.annotation.lines[*self.rows.get(row)?].instruction()
     }
 
-    /// Those with samples, the hottest first.
+    /// Returns the rows with samples, the hottest first.
     fn hot_rows(&self) -> Vec<usize> {
         let heat = |row| Some((self.annotation.heat(self.instruction(row)?, self.choices.style.basis), row));
         let mut hot: Vec<_> = (0..self.rows.len()).filter_map(heat).filter(|&(heat, _)| heat > 0.0).collect();
@@ -240,7 +240,7 @@ impl<'a> Page<'a> {
         Ok(())
     }
 
-    /// From the row after the cursor, and around the end.
+    /// Searches from the row after the cursor, and around the end.
     fn search(&mut self, forwards: bool, room: usize) {
         let (Some(sought), count) = (&self.sought, self.rows.len()) else { return };
         // The padding after a mnemonic varies, and nobody types it.

@@ -4,7 +4,7 @@ use super::{Figure, Heading, Labelled, Style, file, opening, prose, summary};
 use crate::annotate::analysis::{Annotation, Flow, Instruction, Line, Target};
 use crate::shared::text::{Text, put, rounded, shown};
 
-/// The parts of each line of one annotation. No part can steer a terminal.
+/// `Compact` makes the parts of each line of one annotation. No part can steer a terminal.
 pub struct Compact<'a> {
     annotation: &'a Annotation,
     style: Style,
@@ -13,7 +13,7 @@ pub struct Compact<'a> {
     mnemonic_width: usize,
 }
 
-/// With the prefixes before it, which have no padding.
+/// Splits off the mnemonic with the prefixes before it, which have no padding.
 fn mnemonic_and_operands(text: &str) -> (&str, &str) {
     text.split_once(' ').map_or((text, ""), |(mnemonic, operands)| (mnemonic, operands.trim_start()))
 }
@@ -38,7 +38,7 @@ impl<'a> Compact<'a> {
         }
     }
 
-    /// The line about the events, and the one about the function.
+    /// Returns the line about the events, and the one about the function.
     pub fn titles(&self, heading: &Heading) -> [String; 2] {
         let Heading { events, frequency, weight } = heading;
         let samples = rounded(weight.samples);
@@ -53,12 +53,12 @@ impl<'a> Compact<'a> {
         ]
     }
 
-    /// Of [`Self::figures`].
+    /// Returns the width of [`Self::figures`].
     pub fn figures_width(&self) -> usize {
         self.annotation.events.len() * if self.style.figure == Figure::Period { 12 } else { 8 }
     }
 
-    /// Blank unless the line has samples.
+    /// The result is blank unless the line has samples.
     pub fn figures(&self, line: &Line) -> String {
         let (columns, width) = (self.annotation.events.len(), self.figures_width());
         let Some(instruction) = line.instruction().filter(|instruction| !instruction.weights.is_empty())
@@ -73,7 +73,7 @@ impl<'a> Compact<'a> {
         distance.wrapping_add(if self.style.addresses { self.annotation.function.address } else { 0 })
     }
 
-    /// An instruction's offset or a source line's number, if it is to have one. All are equally wide.
+    /// Returns an instruction's offset or a source line's number, if it is to have one. All are equally wide.
     pub fn label(&self, line: &Line) -> String {
         let (Style { labelled, addresses, line_numbers, arrivals, .. }, width) =
             (self.style, self.label_width);

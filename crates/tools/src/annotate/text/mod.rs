@@ -19,11 +19,11 @@ use super::analysis::{Annotation, Basis, Instruction, Line, SourceLine};
 use crate::shared::text::{Text, put, shown};
 use crate::shared::title::Title;
 
-/// As in perf, the shares from which a line is worth a look, and from which it is hot.
+/// As in perf, these are the shares from which a line is worth a look, and from which it is hot.
 pub const WARM: f64 = 0.5;
 pub const HOT: f64 = 5.0;
 
-/// What stands beside each instruction.
+/// A `Figure` is what stands beside each instruction.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Figure {
     #[default]
@@ -32,7 +32,7 @@ pub enum Figure {
     Period,
 }
 
-/// Which instructions have their offset or address before them.
+/// This says which instructions have their offset or address before them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Labelled {
     #[default]
@@ -46,29 +46,29 @@ pub struct Style {
     pub figure: Figure,
     pub basis: Basis,
     pub hide_source: bool,
-    /// Instructions' bytes too.
+    /// Instructions' bytes are shown too.
     pub raw: bool,
     pub full_paths: bool,
-    /// A summary by source line, and the line beside each warm instruction.
+    /// It adds a summary by source line, and the line beside each warm instruction.
     pub by_line: bool,
     pub colour: bool,
     /// The rest is for the compact form.
     pub addresses: bool,
     pub labelled: Labelled,
     pub line_numbers: bool,
-    /// How many jumps lead to each instruction.
+    /// It shows how many jumps lead to each instruction.
     pub arrivals: bool,
     pub hide_arrows: bool,
 }
 
-/// The events that are shown side by side.
+/// A `Heading` describes the events that are shown side by side.
 #[derive(Clone, Debug)]
 pub struct Heading {
-    /// `cycles`, or `anon group { cycles, instructions }`.
+    /// It reads `cycles`, or `anon group { cycles, instructions }`.
     pub events: String,
-    /// In Hz, if the first event was sampled by one.
+    /// It is the frequency in Hz, if the first event was sampled by one.
     pub frequency: Option<u64>,
-    /// The samples that passed the filter, and their period.
+    /// It holds the samples that passed the filter, and their period.
     pub weight: Weight,
 }
 
@@ -114,7 +114,7 @@ impl Style {
         }
     }
 
-    /// Whether the line is left out.
+    /// Returns whether the line is left out.
     pub fn hides(&self, line: &Line) -> bool {
         self.hide_source && line.instruction().is_none()
     }
@@ -123,7 +123,7 @@ impl Style {
         shown(if self.full_paths { path } else { path.rsplit(|&byte| byte == b'/').next().unwrap_or(path) })
     }
 
-    /// `file:line`.
+    /// Returns `file:line`.
     pub fn place(&self, (file, number): &SourceLine) -> String {
         format!("{}:{number}", self.path(file))
     }
@@ -135,7 +135,7 @@ impl Style {
         out.text(colour.map_or("", |_| "\x1b[m"));
     }
 
-    /// The instruction's bytes, if they are wanted.
+    /// Returns the instruction's bytes, if they are wanted.
     fn bytes(&self, annotation: &Annotation, instruction: &Instruction) -> String {
         if !self.raw {
             return String::new();
@@ -149,7 +149,7 @@ fn file(annotation: &Annotation) -> &[u8] {
     annotation.function.file.as_os_str().as_bytes()
 }
 
-/// What objdump says before a function.
+/// Returns what objdump says before a function.
 fn opening(annotation: &Annotation) -> [String; 5] {
     let section = annotation.function.section.as_ref();
     let section = section.map_or(String::new(), |name| format!("Disassembly of section {}:", shown(name)));
@@ -157,7 +157,7 @@ fn opening(annotation: &Annotation) -> [String; 5] {
     [String::new(), String::new(), section, String::new(), label]
 }
 
-/// The text of a line that is no instruction, and its number in its file.
+/// Returns the text of a line that is no instruction, and its number in its file.
 fn prose(line: &Line) -> Option<(Option<u32>, String)> {
     match line {
         Line::Function(name) => Some((None, format!("{}():", shown(name)))),
@@ -173,7 +173,7 @@ fn without_tabs(text: &str) -> String {
     parts.fold(first, |text, part| format!("{text}{:1$}{part}", "", 8 - text.chars().count() % 8))
 }
 
-/// `-l`: the warm source lines, the heaviest first.
+/// Writes the warm source lines for `-l`, the heaviest first.
 fn summary(out: &mut Vec<u8>, annotation: &Annotation, style: &Style) {
     put!(out, "\nSorted summary for file {}\n{}\n\n", shown(file(annotation)), "-".repeat(46));
     let before = out.len();

@@ -2,10 +2,10 @@
 
 use crate::annotate::analysis::Note;
 
-/// Follows the name of an event that is not precise.
+/// This text follows the name of an event that is not precise.
 pub const SKID: &str = "is not precise, so an instruction's cost may show on the next one";
 
-/// The file that a note is about, what is wrong with that, and the fix.
+/// Returns the file that a note is about, what is wrong with that, and the fix.
 pub fn cause_and_fix(note: &Note) -> (&std::path::Path, &'static str, &'static str) {
     match note {
         Note::NoLines(object) => (

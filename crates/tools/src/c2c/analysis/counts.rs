@@ -10,7 +10,7 @@ pub enum Fact {
     Locked,
     BlockedByData,
     BlockedByAddress,
-    /// Neither a load nor a store.
+    /// The access is neither a load nor a store.
     Unparsed,
     /// Its code or its data is in no known mapping.
     Unmapped,
@@ -22,9 +22,9 @@ pub enum Fact {
     FillBuffer,
     L1,
     L2,
-    /// Without those that were modified in another core.
+    /// This leaves out the loads that were modified in another core.
     LastLevel,
-    /// "Hit modified": another core had written the line.
+    /// HITM means "hit modified": another core had written the line.
     LocalHitm,
     RemoteHitm,
     RemoteHit,
@@ -49,11 +49,11 @@ use Fact::*;
 pub const HITMS: [Fact; 2] = [RemoteHitm, LocalHitm];
 pub const PEERS: [Fact; 2] = [RemotePeer, LocalPeer];
 
-/// All that holds for one access.
+/// `Facts` is all that holds for one access.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Facts(u32);
 
-/// The level that served an access. Drivers set the older bits, the newer number, or both.
+/// Returns the level that served an access. Drivers set the older bits, the newer number, or both.
 fn served_by(source: DataSource) -> Option<Fact> {
     // One hop is another core of the same node.
     let remote = source.is_remote() && source.hops() != 1;
@@ -140,7 +140,7 @@ impl Facts {
     }
 }
 
-/// For each fact, the number of accesses that it holds for.
+/// `Counts` has, for each fact, the number of accesses that it holds for.
 #[derive(Clone, Debug, Default)]
 pub struct Counts([u64; StoreUnknown as usize + 1]);
 

@@ -11,7 +11,7 @@ use foldhash::HashMap;
 use super::Settings;
 use super::counts::{Counts, Fact, Facts};
 
-/// Whose memory an address is in.
+/// An `Owner` says whose memory an address is in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) enum Owner {
     Kernel,
@@ -19,17 +19,16 @@ pub(super) enum Owner {
     File(u32),
 }
 
-/// An instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Instruction {
     pub address: u64,
     pub mode: CpuMode,
     pub object: Option<ObjectId>,
-    /// In the object.
+    /// It is the offset in the object.
     pub offset: u64,
 }
 
-/// All about an access but its data's address.
+/// A `Site` holds all about an access but its data's address.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Site {
     pub instruction: u32,
@@ -39,14 +38,14 @@ pub(super) struct Site {
     pub stack: Option<u32>,
     pub facts: Facts,
     pub owner: Owner,
-    /// From an address in the process to one in `owner`.
+    /// It leads from an address in the process to one in `owner`.
     pub shift: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Access {
     pub address: u64,
-    /// 0 if it is not known.
+    /// It is 0 if it is not known.
     pub physical: u64,
     pub site: u32,
 }
@@ -58,7 +57,8 @@ pub(super) struct Sums {
     pub period: u64,
 }
 
-/// Counts equal accesses. Which lines are contended is known only at the end, so nothing else is worked out here.
+/// A `Gatherer` counts equal accesses. Which lines are contended is known only at the end, so nothing else is worked
+/// out here.
 pub struct Gatherer<'q> {
     pub(super) instructions: Interner<Instruction>,
     pub(super) sites: Interner<Site>,

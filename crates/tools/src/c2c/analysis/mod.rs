@@ -17,7 +17,7 @@ use gather::{Access, Owner, Site, Sums};
 pub use gather::{Gatherer, Instruction};
 use rayon::prelude::*;
 
-/// Which loads lines are ranked by.
+/// A `Rank` says which loads lines are ranked by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rank {
     AllHitms,
@@ -36,7 +36,7 @@ impl Rank {
         }
     }
 
-    /// The remote and the local kind of its loads.
+    /// Returns the remote and the local kind of its loads.
     pub fn kinds(self) -> [Fact; 2] {
         if self == Rank::Peers { PEERS } else { HITMS }
     }
@@ -50,7 +50,7 @@ impl Rank {
     }
 }
 
-/// What tells a line's rows apart, besides the offset.
+/// A `Part` is what tells a line's rows apart, besides the offset.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
     Process,
@@ -62,11 +62,11 @@ pub enum Part {
 pub struct Settings<'q> {
     pub rank: Rank,
     pub parts: Vec<Part>,
-    /// In bytes: a power of two.
+    /// The size is in bytes, and is a power of two.
     pub line_size: u64,
-    /// Also the lines with under 0.05% of the loads, and those that were only stored to.
+    /// It includes the lines with under 0.05% of the loads, and those that were only stored to.
     pub all: bool,
-    /// A query for call trees that sorts by CPU.
+    /// It is a query for call trees that sorts by CPU.
     pub call_graphs: Option<&'q Query>,
 }
 
@@ -83,7 +83,7 @@ pub struct RowKey {
 #[derive(Default)]
 pub struct Usage {
     pub counts: Counts,
-    /// The distinct physical addresses.
+    /// It holds the distinct physical addresses.
     pub physical: BTreeSet<u64>,
     pub weight: Weight,
 }
@@ -91,9 +91,10 @@ pub struct Usage {
 #[derive(Default)]
 pub struct Row {
     pub usage: Usage,
-    /// For each CPU, the loads that are ranked by, and the stores.
+    /// For each CPU, it counts the loads that are ranked by, and the stores.
     pub cpus: BTreeMap<u32, [u64; 2]>,
-    /// The sum of the latencies, and the number, of the remote loads, the local ones, and the uncontended ones.
+    /// It holds the sum of the latencies, and the number, of the remote loads, the local ones, and the uncontended
+    /// ones.
     latencies: [(f64, u64); 3],
     stacks: Vec<(u32, Weight)>,
 }
@@ -105,32 +106,33 @@ impl Row {
 }
 
 pub struct Line {
-    /// The lowest, if processes have it at several.
+    /// It is the lowest address, if processes have the line at several.
     pub address: u64,
     pub usage: Usage,
-    /// By offset.
+    /// They are sorted by offset.
     pub rows: Vec<(RowKey, Row)>,
 }
 
 pub struct Contention {
-    /// Of all samples.
+    /// These are the counts of all samples.
     pub totals: Counts,
-    /// How many lines had a contended load, and all their accesses.
+    /// It says how many lines had a contended load, and all their accesses.
     pub shared: (usize, Counts),
-    /// The worst first.
+    /// The worst line comes first.
     pub lines: Vec<Line>,
-    /// The stacks of the lines' rows. A row's number, counted through all lines, stands in for its stacks' CPU.
+    /// It holds the stacks of the lines' rows. A row's number, counted through all lines, stands in for its stacks'
+    /// CPU.
     pub stacks: Option<Profile>,
 }
 
-/// An access, with what its worker knows of it.
+/// An `Entry` is an access, with what its worker knows of it.
 struct Entry<'a> {
     line: (Owner, u64),
     access: &'a Access,
     sums: &'a Sums,
     site: &'a Site,
     instruction: &'a Instruction,
-    /// In the merged profile.
+    /// It is the stack's number in the merged profile.
     stack: Option<u32>,
 }
 
@@ -195,7 +197,7 @@ impl Line {
     }
 }
 
-/// The accesses to the lines that may be shown, sorted by line.
+/// Returns the accesses to the lines that may be shown, sorted by line.
 fn entries<'a>(workers: &'a [Gatherer], moved: &[Vec<u32>], settings: &Settings) -> Vec<Entry<'a>> {
     let mask = !(settings.line_size - 1);
     let of = |worker: &'a Gatherer| {
@@ -251,7 +253,7 @@ impl Contention {
         Contention { stacks: stacks.map(|all| all.regrouped(by_row)), totals, shared, lines }
     }
 
-    /// The samples of the rows whose instruction `is_named` denies.
+    /// Returns the samples of the rows whose instruction `is_named` denies.
     pub fn unresolved(&self, is_named: impl Fn(&Instruction) -> bool) -> Unresolved {
         let mut unresolved = Unresolved::default();
         for (key, row) in self.lines.iter().flat_map(|line| &line.rows) {

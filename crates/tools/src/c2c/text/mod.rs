@@ -16,7 +16,7 @@ use super::analysis::{Contention, Line, Part, Rank, Settings, Usage};
 use crate::report::text::Style;
 use crate::shared::text::{Text, put, shown};
 
-/// The words of `--coalesce`.
+/// These are the words of `--coalesce`.
 pub const PARTS: [(&str, Part); 4] =
     [("pid", Part::Process), ("tid", Part::Thread), ("iaddr", Part::Instruction), ("dso", Part::Object)];
 
@@ -52,7 +52,7 @@ fn memory(nodes: &Nodes, usage: &Usage) -> [String; 2] {
 }
 
 impl View<'_> {
-    /// What `--stats` shows.
+    /// Writes what `--stats` shows.
     pub fn summary(&self, out: &mut Vec<u8>) {
         summary::write(out, self.contention);
         title(out.text("\n"), "                 c2c details");
@@ -71,7 +71,7 @@ impl View<'_> {
         summary::entry(out, "Cacheline data grouping", format!("offset{parts}"));
     }
 
-    /// The lines, and then each one's rows. `graphs` is a histogram of [`Contention::stacks`].
+    /// Writes the lines, and then each one's rows. `graphs` is a histogram of [`Contention::stacks`].
     pub fn tables(&self, out: &mut Vec<u8>, graphs: Option<(Histogram, &Style)>) {
         let nodes = Nodes::new(self.resolver.metadata);
         title(out.text("\n"), "           Shared Data Cache Line Table");

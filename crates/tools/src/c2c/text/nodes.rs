@@ -8,7 +8,7 @@ use ferf_recording::{Feature, Metadata};
 use crate::c2c::analysis::Row;
 use crate::shared::text::{Text, put, ranges};
 
-/// How much is said about the nodes whose CPUs touched a row.
+/// This says how much is said about the nodes whose CPUs touched a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NodeDetail {
     Numbers,

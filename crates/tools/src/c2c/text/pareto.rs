@@ -13,7 +13,7 @@ use crate::report::text::columns::mode_letter;
 use crate::report::text::{Style, call_graph};
 use crate::shared::text::{Text, shown};
 
-/// Without `--full-symbols`.
+/// Symbols have this width without `--full-symbols`.
 const SYMBOL_WIDTH: usize = 30;
 
 impl View<'_> {
@@ -21,7 +21,7 @@ impl View<'_> {
         self.settings.parts.contains(&part)
     }
 
-    /// What a row has shares of.
+    /// Returns what a row has shares of.
     fn shares(&self) -> [Fact; 5] {
         let [remote, local] = self.settings.rank.kinds();
         [remote, local, StoreL1Hit, StoreL1Miss, StoreUnknown]
@@ -51,7 +51,7 @@ impl View<'_> {
         Table(all.into_iter().filter_map(|(wanted, span)| wanted.then_some(span)).collect())
     }
 
-    /// Its symbol, and its source line if those are shown.
+    /// Returns its symbol, and its source line if those are shown.
     fn describe(&self, code: &Instruction) -> (String, Option<String>) {
         let (resolver, offset) = (&self.resolver, FileOffset(code.offset));
         let place = Place { object: code.object, offset };

@@ -2,10 +2,10 @@
 
 use crate::shared::text::Text;
 
-/// Columns that share their upper title.
+/// A `Span` is a run of columns that share their upper title.
 pub(super) struct Span {
     title: &'static str,
-    /// Each one's own title and width.
+    /// Each column has its own title and width.
     columns: Vec<(&'static str, usize)>,
     left: bool,
 }
@@ -15,7 +15,7 @@ pub(super) fn span(title: &'static str, columns: &[(&'static str, usize)]) -> Sp
     Span { title, columns: columns.to_vec(), left: false }
 }
 
-/// A column of names, as wide as the longest.
+/// Makes a column of names, as wide as the longest.
 pub(super) fn names(title: &'static str, own: &'static str) -> Span {
     Span { left: true, ..span(title, &[(own, own.len().max(title.len()))]) }
 }
@@ -57,7 +57,7 @@ impl Table {
         out.text("#\n");
     }
 
-    /// Without the line's end.
+    /// Writes a row without the line's end.
     pub fn row<'a>(&self, out: &'a mut Vec<u8>, cells: &[String]) -> &'a mut Vec<u8> {
         for ((_, width, left), cell) in self.columns().zip(cells) {
             let gap = width.saturating_sub(cell.chars().count());

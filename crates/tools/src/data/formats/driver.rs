@@ -11,7 +11,7 @@ use ferf_samples::{Consumer, Filter, Item, ObjectId, Resolver, Session, ThreadSa
 use super::Error;
 use crate::shared::sharing::without_kernel_addresses;
 
-/// Gets times on the recording's own clock.
+/// A `Writer` gets times on the recording's own clock.
 pub(crate) trait Writer: Send {
     fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample) -> io::Result<()>;
 
@@ -27,7 +27,7 @@ pub(crate) trait Writer: Send {
 
 pub(crate) struct Chooser<'a> {
     filter: &'a Filter,
-    /// From the times that samples have to those of the filter.
+    /// It leads from the times that samples have to those of the filter.
     shift: i64,
     code: Option<PlaceCache<bool>>,
 }
@@ -101,7 +101,7 @@ pub(crate) fn event_name(event: &Event) -> Cow<'_, str> {
     without_kernel_addresses(&event.name)
 }
 
-/// An object's name, path and build id. Code that nothing maps has a name too.
+/// Returns an object's name, path and build id. Code that nothing maps has a name too.
 pub(crate) fn describe(resolver: &Resolver, object: Option<ObjectId>) -> [String; 3] {
     let Some(object) = object.map(|object| resolver.object(object)) else {
         return ["[unknown]", "[unknown]", ""].map(str::to_owned);

@@ -50,7 +50,7 @@ fn headers(recording: &Recording) -> Value {
     headers
 }
 
-/// All up to the first sample.
+/// Returns all up to the first sample.
 fn opening(sessions: &[Session]) -> io::Result<Vec<u8>> {
     let mut all = sessions.iter().map(|session| headers(session.recording()));
     let mut document = json!({ "linux-perf-json-version": 1, "headers": all.clone().next() });
@@ -86,7 +86,7 @@ struct Worker<'a> {
     commands: HashMap<NameId, String>,
     places: PlaceCache<Named>,
     symbols: HashMap<(ObjectId, SymbolId), u32>,
-    /// The members that a symbol adds to a frame.
+    /// It holds the members that a symbol adds to a frame.
     texts: Vec<String>,
     converted: Converted,
 }
@@ -96,7 +96,7 @@ fn member(out: &mut Vec<u8>, start: &str, value: impl itoa::Integer) {
     out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
 }
 
-/// A member for each field of a tracepoint, with its raw value as a string.
+/// Writes a member for each field of a tracepoint, with its raw value as a string.
 fn payload(out: &mut Vec<u8>, resolver: &Resolver, sample: &ThreadSample) {
     const TAKEN: [&str; 7] = ["timestamp", "host", "pid", "tid", "cpu", "comm", "callchain"];
     let Some((format, bytes)) = resolver.payload(sample) else { return };

@@ -27,13 +27,13 @@ pub struct Options {
     pub disclosure: Disclosure,
 }
 
-/// What pprof, Firefox, Perfetto and Parquet files tell of the programs that ran. They are made for sharing, so they
-/// never have the kernel's addresses. JSON and CTF follow perf, and have everything.
+/// A `Disclosure` says what pprof, Firefox, Perfetto and Parquet files tell of the programs that ran. They are made for
+/// sharing, so they never have the kernel's addresses. JSON and CTF follow perf, and have everything.
 #[derive(Clone, Copy)]
 pub struct Disclosure {
     /// These tell where the program starts in a recording's command line.
     pub commands: &'static [&'static Command],
-    /// Whether an `execve` is shown with more than the program's name.
+    /// It is true if an `execve` is shown with more than the program's name.
     pub arguments: bool,
 }
 
@@ -47,11 +47,11 @@ impl Disclosure {
     }
 }
 
-/// What became of one recording.
+/// `Converted` says what became of one recording.
 #[derive(Default)]
 pub struct Converted {
     pub samples: u64,
-    /// The records other than samples that were written.
+    /// It counts the records other than samples that were written.
     pub others: u64,
     pub unresolved: Unresolved,
     /// These say what the result lacks.

@@ -3,11 +3,12 @@
 use ferf_profile::interner::ListInterner;
 use ferf_profile::{FrameId, grown};
 
-/// Remembers only so many stacks. One that comes again after it was forgotten is new, and gets another number.
+/// `Written` remembers only so many stacks. One that comes again after it was forgotten is new, and gets another
+/// number.
 #[derive(Default)]
 pub(crate) struct Written {
     stacks: ListInterner,
-    /// The frames in `stacks`.
+    /// It counts the frames in `stacks`.
     held: usize,
     forgotten: u64,
     frames: Vec<bool>,
@@ -16,7 +17,7 @@ pub(crate) struct Written {
 impl Written {
     const MAX_FRAMES: usize = 2 << 20;
 
-    /// A stack's number, and whether that is new.
+    /// Returns a stack's number, and whether that is new.
     pub fn stack(&mut self, stack: &[FrameId]) -> (u64, bool) {
         if self.held >= Self::MAX_FRAMES {
             self.forgotten += self.stacks.lists.len() as u64;

@@ -6,7 +6,8 @@ use ferf_abi::attr::pmu;
 use ferf_recording::Event;
 use foldhash::HashMap;
 
-/// For each of the baseline's events, the one of `others` that has its name, or else that counts the same thing.
+/// Returns, for each of the baseline's events, the one of `others` that has its name, or else that counts the same
+/// thing.
 pub fn counterparts(baseline: &[Event], others: &[Event]) -> Vec<Option<usize>> {
     let (mut found, mut taken) = (vec![None; baseline.len()], vec![false; others.len()]);
     pair_by((baseline, &mut found), (others, &mut taken), |event| Some(&event.name));

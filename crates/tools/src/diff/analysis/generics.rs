@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-/// A C++ or Rust name with `<...>` for each list of generic arguments. Code from a JIT keeps its name, because
+/// Returns a C++ or Rust name with `<...>` for each list of generic arguments. Code from a JIT keeps its name, because
 /// brackets there mean something else, as in `Cache::<init>` and `py::<module>`.
 pub(super) fn without_arguments<'a>(name: &'a [u8], object: &[u8]) -> Cow<'a, [u8]> {
     if !name.contains(&b'<') || object.starts_with(b"[JIT]") || object.starts_with(b"jitted-") {
@@ -34,7 +34,7 @@ pub(super) fn without_arguments<'a>(name: &'a [u8], object: &[u8]) -> Cow<'a, [u
     if depth == 0 { short.into() } else { name.into() }
 }
 
-/// The length of the operator that `rest` starts with, and of the space that parts it from its arguments.
+/// Returns the length of the operator that `rest` starts with, and of the space that parts it from its arguments.
 fn operator(before: &[u8], rest: &[u8]) -> Option<usize> {
     let word_starts = !before.strip_suffix(b"operator")?.last().is_some_and(|&byte| is_in_word(byte));
     let signs = "<=> <<= >>= ->* << >> <= >= -> () [] == != && || ++ -- += -= *= /= %= &= |= ^= < > + - * / % & | ^ = ! ~ ,";

@@ -6,13 +6,13 @@ use foldhash::{HashMap, HashSet};
 use super::generics::without_arguments;
 use super::{Amount, Cell, Comparison, Entry, Request, Side};
 
-/// The name of the row for all of an object's code without symbols, whose addresses no two builds share.
+/// This is the name of the row for all of an object's code without symbols, whose addresses no two builds share.
 const UNKNOWN: &[u8] = b"[unknown]";
 
-/// How much of a program's name the kernel keeps as its command.
+/// This is how much of a program's name the kernel keeps as its command.
 const COMMAND_LENGTH: usize = 15;
 
-/// What the baseline calls a recording's objects and commands, where that differs.
+/// `Aliases` says what the baseline calls a recording's objects and commands, where that differs.
 struct Aliases<'a> {
     objects: HashMap<&'a [u8], &'a [u8]>,
     commands: HashMap<&'a [u8], &'a [u8]>,
@@ -68,7 +68,7 @@ fn value<'a>(histogram: &Histogram<'a>, row: Row, key: Key) -> Value<'a> {
     }
 }
 
-/// The objects that lack symbols here and have them in the baseline, or the reverse.
+/// Returns the objects that lack symbols here and have them in the baseline, or the reverse.
 fn incomparable<'a>(baseline: &Side<'a>, side: &Side<'a>) -> HashSet<&'a [u8]> {
     let objects = |side: &Side<'a>| -> HashMap<&'a [u8], bool> {
         let aliases = Aliases::new(side);

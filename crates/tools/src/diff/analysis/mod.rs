@@ -18,15 +18,15 @@ pub use noise::FALSE_ALARMS;
 use rayon::prelude::*;
 pub use renames::{Rename, renames};
 
-/// What a row's periods in two recordings are turned into.
+/// This says what a row's periods in two recordings are turned into.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Compute {
-    /// The difference of the shares.
+    /// It gives the difference of the shares.
     Delta,
-    /// The same, ordered without its sign.
+    /// It gives the difference of the shares, ordered without its sign.
     DeltaAbs,
     Ratio,
-    /// The difference of the periods, each times its weight.
+    /// It gives the difference of the periods, each times its weight.
     Weighted {
         baseline: i64,
         other: i64,
@@ -36,11 +36,11 @@ pub enum Compute {
 pub struct Request {
     pub keys: Vec<Key>,
     pub compute: Compute,
-    /// The recording whose column orders the rows.
+    /// It is the recording whose column orders the rows.
     pub order: usize,
-    /// Only the rows that the baseline shares with another recording.
+    /// It keeps only the rows that the baseline shares with another recording.
     pub only_matched: bool,
-    /// Keep the instances of a generic function apart, where their names differ.
+    /// It keeps the instances of a generic function apart, where their names differ.
     pub instances: bool,
 }
 
@@ -54,17 +54,17 @@ impl Request {
     }
 }
 
-/// One event of one recording.
+/// A `Side` is one event of one recording.
 pub struct Side<'a> {
     pub histogram: Histogram<'a>,
     pub renames: &'a [Rename],
 }
 
-/// What some samples add up to.
+/// An `Amount` is what some samples add up to.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Amount {
     pub period: u64,
-    /// The sum of each sample's period squared.
+    /// It holds the sum of each sample's period squared.
     squares: f64,
 }
 
@@ -75,12 +75,12 @@ impl AddAssign for Amount {
     }
 }
 
-/// A row's part of one recording.
+/// A `Cell` is a row's part of one recording.
 #[derive(Clone, Copy, Default)]
 pub struct Cell {
-    /// `None` if no sample fell there.
+    /// It is `None` if no sample fell there.
     pub amount: Option<Amount>,
-    /// Whether it differs from the baseline by more than sampling noise.
+    /// It is true if the cell differs from the baseline by more than sampling noise.
     pub beyond_noise: bool,
     /// Its object has symbols in only one of this recording and the baseline, so their rows are not alike.
     incomparable: bool,
@@ -93,16 +93,16 @@ impl Cell {
 }
 
 pub struct Entry<'a> {
-    /// For each key, as the first recording that has the row calls it.
+    /// Each key has a value, as the first recording that has the row calls it.
     values: Vec<Value<'a>>,
-    /// The function's name without generic arguments, once instances with different names are summed.
+    /// It is the function's name without generic arguments, once instances with different names are summed.
     generic: Option<Box<[u8]>>,
-    /// For each recording.
+    /// Each recording has a cell.
     pub cells: Vec<Cell>,
 }
 
 impl Entry<'_> {
-    /// For one of the request's keys.
+    /// Returns the value for one of the request's keys.
     pub fn value(&self, key: usize) -> Value<'_> {
         match (&self.values[key], &self.generic) {
             (&Value::Function { mode, inlined, .. }, Some(name)) => {
@@ -117,21 +117,21 @@ impl Entry<'_> {
 pub enum Change {
     /// It needs a period in the baseline, and there is none.
     Undefined,
-    /// In percentage points.
+    /// The difference is in percentage points.
     Delta(f64),
     Ratio(f64),
     Weighted(i128),
 }
 
-/// One event's rows in all recordings.
+/// A `Comparison` holds one event's rows in all recordings.
 pub struct Comparison<'a> {
     pub compute: Compute,
-    /// What each recording's shares are of.
+    /// Each recording's shares are of its total here.
     pub totals: Vec<Amount>,
     pub entries: Vec<Entry<'a>>,
-    /// Whether any row stands for code without a symbol.
+    /// It is true if any row stands for code without a symbol.
     pub has_unresolved: bool,
-    /// How many differences were tested against noise.
+    /// It counts the differences that were tested against noise.
     pub tested: usize,
 }
 
@@ -157,7 +157,8 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    /// From the baseline to another recording. As in perf, there is none for a row that this recording lacks.
+    /// Returns the change from the baseline to another recording. As in perf, there is none for a row that this
+    /// recording lacks.
     pub fn change(&self, entry: &Entry, recording: usize) -> Option<Change> {
         let (old, new) = (entry.cells[0].period(), entry.cells[recording].amount?.period);
         Some(match self.compute {
@@ -176,7 +177,7 @@ impl<'a> Comparison<'a> {
         self.entries.iter().flat_map(|entry| &entry.cells).filter(|cell| cell.beyond_noise).count()
     }
 
-    /// The largest change first, then the largest period in each recording in turn, then by name.
+    /// Puts the largest change first, then the largest period in each recording in turn, then by name.
     fn order(&self, a: &Entry, b: &Entry, recording: usize) -> Ordering {
         let change = |entry| match self.change(entry, recording).filter(|_| recording > 0) {
             Some(Change::Delta(points)) if self.compute == Compute::DeltaAbs => {

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::{Amount, Comparison, Compute};
 
-/// The chance that a table has any mark although nothing changed.
+/// This is the chance that a table has any mark although nothing changed.
 pub const FALSE_ALARMS: f64 = 0.01;
 
 pub(super) fn mark(comparison: &mut Comparison) {
@@ -31,7 +31,8 @@ pub(super) fn mark(comparison: &mut Comparison) {
     }
 }
 
-/// The chance of a difference this large, if what `compute` shows did not change. `None` if there is nothing to test.
+/// Returns the chance of a difference this large, if what `compute` shows did not change. It is `None` if there is
+/// nothing to test.
 fn p_value(compute: Compute, parts: [Amount; 2], totals: [Amount; 2]) -> Option<f64> {
     if totals.iter().any(|total| total.period == 0) || parts.iter().all(|part| part.period == 0) {
         return None;
@@ -65,7 +66,7 @@ fn p_value(compute: Compute, parts: [Amount; 2], totals: [Amount; 2]) -> Option<
     Some(binomial(fewer(parts, heaviness(parts)), weights[1] * units[1] / (weights[0] * units[0])))
 }
 
-/// Fisher's exact test of whether `hits` are the same share of two sets of samples.
+/// Runs fisher's exact test of whether `hits` are the same share of two sets of samples.
 fn fisher(hits: [f64; 2], misses: [f64; 2]) -> f64 {
     if hits[0] * misses[1] < hits[1] * misses[0] {
         return fisher([hits[1], hits[0]], [misses[1], misses[0]]);
@@ -77,7 +78,7 @@ fn fisher(hits: [f64; 2], misses: [f64; 2]) -> f64 {
     })
 }
 
-/// The exact test of whether the first count is `odds` times the second, for two Poisson counts.
+/// Runs the exact test of whether the first count is `odds` times the second, for two Poisson counts.
 fn binomial([first, second]: [f64; 2], odds: f64) -> f64 {
     if first == 0.0 && second == 0.0 {
         return 1.0;
@@ -88,12 +89,12 @@ fn binomial([first, second]: [f64; 2], odds: f64) -> f64 {
     both_tails(ln_first, |step| odds * (low - step) / (high + step + 1.0))
 }
 
-/// The logarithm of the number of ways to order `a` things of one kind and `b` of another.
+/// Returns the logarithm of the number of ways to order `a` things of one kind and `b` of another.
 fn ln_ways(a: f64, b: f64) -> f64 {
     libm::lgamma(a + b + 1.0) - libm::lgamma(a + 1.0) - libm::lgamma(b + 1.0)
 }
 
-/// Twice the sum of a tail, from the logarithm of its first term and the ratio of each term to the one before.
+/// Returns twice the sum of a tail, from the logarithm of its first term and the ratio of each term to the one before.
 fn both_tails(ln_first: f64, ratio: impl Fn(f64) -> f64) -> f64 {
     let (mut term, mut sum, mut step) = (ln_first.exp(), 0.0, 0.0);
     while term > sum * 1e-12 {
@@ -121,8 +122,8 @@ mod tests {
         close(fisher([5e8, 5e8], [5e8, 5e8]), 1.0);
     }
 
-    /// How many of 200 tables of 60 rows have a mark. The second recording has a third of the samples, each three
-    /// times as heavy, and its first row is `factor` times as busy. `period` takes a row and a number below 1.
+    /// Returns how many of 200 tables of 60 rows have a mark. The second recording has a third of the samples, each
+    /// three times as heavy, and its first row is `factor` times as busy. `period` takes a row and a number below 1.
     fn tables_with_marks(compute: Compute, factor: f64, period: fn(usize, f64) -> u64) -> usize {
         let mut state = 1u64;
         let mut random = || {

@@ -18,17 +18,17 @@ pub struct Rename {
     pub in_baseline: Box<[u8]>,
 }
 
-/// What an object is known by.
+/// A `Feature` is what an object is known by.
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Feature {
     Build(BuildId),
     Function(Vec<u8>),
 }
 
-/// An object with samples, whose name the other recording does not have.
+/// This is an object with samples, whose name the other recording does not have.
 #[derive(Default)]
 struct UnmatchedObject {
-    /// With the samples of each.
+    /// Each feature comes with its samples.
     features: HashMap<Feature, u64>,
     functions: u64,
     named_samples: u64,
@@ -38,12 +38,12 @@ struct UnmatchedObject {
 struct Overlap {
     same_build: bool,
     functions: u64,
-    /// Those functions' samples in each of the two objects.
+    /// It counts those functions' samples in each of the two objects.
     samples: [u64; 2],
 }
 
 impl Overlap {
-    /// Whether the common functions are half of an object's, by their number or by their samples.
+    /// Returns whether the common functions are half of an object's, by their number or by their samples.
     fn covers(&self, side: usize, object: &UnmatchedObject) -> bool {
         2 * self.functions >= object.functions || 2 * self.samples[side] >= object.named_samples
     }

@@ -17,15 +17,15 @@ pub enum Status {
 pub struct Finding {
     pub topic: &'static str,
     pub status: Status,
-    /// What there is.
+    /// It says what there is.
     pub detail: String,
     pub causes: Vec<Diagnostic>,
 }
 
-/// `record`'s defaults.
+/// These are `record`'s defaults.
 const USUAL_RATE: u64 = 4000;
 const USUAL_RING_KB: u64 = 512;
-/// Those of `stat -ddd`.
+/// `stat -ddd` counts this many events.
 const USUAL_EVENTS: usize = 22;
 
 fn whole(topic: &'static str, detail: impl Into<String>, obstacle: Option<Diagnostic>) -> Finding {
@@ -50,7 +50,7 @@ fn graded(
     }
 }
 
-/// For what has a software form, which `denial` forbids, and a better one in hardware.
+/// Makes the finding for what has a software form, which `denial` forbids, and a better one in hardware.
 fn either(
     topic: &'static str,
     details: [&str; 2],
@@ -179,7 +179,7 @@ fn resources(facts: &Facts) -> Vec<Finding> {
     ]
 }
 
-/// The same topics for every machine, in the same order.
+/// Returns the same topics for every machine, in the same order.
 pub fn findings(report: &DoctorReport) -> Vec<Finding> {
     [events(report), features(report), extensions(report), resources(&report.facts)]
         .into_iter()

@@ -11,12 +11,12 @@ use super::trials::{TRIALS, Trial};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DoctorReport {
-    /// The version of the saved form. It grows only if a field changes its meaning.
+    /// It is the version of the saved form. It grows only if a field changes its meaning.
     #[serde(rename = "ferf_doctor")]
     version: u32,
     #[serde(default)]
     pub facts: Facts,
-    /// The errno of each event that was asked for, or 0 where it opened.
+    /// It holds the errno of each event that was asked for, or 0 where it opened.
     #[serde(default)]
     pub(crate) trials: BTreeMap<String, i32>,
     #[serde(default)]

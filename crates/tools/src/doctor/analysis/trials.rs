@@ -7,7 +7,7 @@ use ferf_machine::{Fault, Machine, Refusal};
 use rustix::io::Errno;
 
 pub(crate) struct Trial {
-    /// Its key in a saved report.
+    /// It is the trial's key in a saved report.
     pub name: &'static str,
     attr: fn() -> Attr,
     cpu_wide: bool,
@@ -60,7 +60,7 @@ impl Trial {
         faults.iter().find(|fault| fault.dangerous && (fault.touches)(&(self.attr)(), ""))
     }
 
-    /// The errno, or 0. What is known to be dangerous is not even opened.
+    /// Returns the errno, or 0. What is known to be dangerous is not even opened.
     pub fn attempt(&self, machine: &Machine, faults: &[Fault]) -> Option<i32> {
         let cpu =
             self.cpu_wide.then(|| machine.online_cpus().and_then(|cpus| cpus.first().copied()).unwrap_or(0));
@@ -69,7 +69,7 @@ impl Trial {
             .then(|| ferf_capture::try_open(&(self.attr)(), cpu).map_or_else(Errno::raw_os_error, |()| 0))
     }
 
-    /// Why it cannot be had, if it cannot.
+    /// Returns why it cannot be had, if it cannot.
     pub fn obstacle(
         &self,
         facts: &ferf_machine::Facts,

@@ -15,10 +15,10 @@ use serde::{Deserialize, Serialize};
 pub struct Check {
     pub name: String,
     pub expected: u64,
-    /// The counts that pass, from the least to the most.
+    /// These are the counts that pass, from the least to the most.
     pub allowed: [u64; 2],
     pub measured: Option<u64>,
-    /// Why there is no count.
+    /// It says why there is no count.
     pub skipped: Option<String>,
 }
 
@@ -48,9 +48,9 @@ struct Work {
     event: &'static str,
     run: fn(u64),
     steps: u64,
-    /// Events for each step.
+    /// Each step causes this many events.
     each: u64,
-    /// The counts that pass, in thousandths of the expected one.
+    /// These are the counts that pass, in thousandths of the expected one.
     allowed: [u64; 2],
 }
 
@@ -157,7 +157,7 @@ fn probe_terms(machine: &Machine) -> Result<String, Diagnostic> {
     Ok(format!("config1={:p},config2={}", c"/proc/self/exe".as_ptr(), address - region.start + region.offset))
 }
 
-/// Two instructions a round, of which one is a branch. There is at least one round.
+/// Runs two instructions a round, of which one is a branch. There is at least one round.
 fn spin(rounds: u64) {
     // SAFETY: the loop changes only its own register and the flags.
     #[cfg(target_arch = "x86_64")]
@@ -202,7 +202,7 @@ impl Work {
         }
     }
 
-    /// The count of twice the steps less that of once, so that what surrounds them cancels.
+    /// Returns the count of twice the steps less that of once, so that what surrounds them cancels.
     fn measure(&self, counters: &Counters) -> Result<u64, Diagnostic> {
         let total = || {
             counters.read().map(|cells| {

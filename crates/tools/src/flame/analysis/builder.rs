@@ -13,15 +13,15 @@ use super::{Cell, Function, Graph, Kind, Node, Slicing, Timeline, Track};
 pub struct Builder {
     functions: Interner<(Box<[u8]>, Kind)>,
     objects: Interner<Box<[u8]>>,
-    /// Which objects have which functions.
+    /// It says which objects have which functions.
     homes: Vec<(u32, u32)>,
-    /// Stacks of functions, from the command inwards.
+    /// It holds stacks of functions, from the command inwards.
     paths: Lists,
     tracks: Interner<Track>,
     /// Their nodes are numbers of `paths` until the tree is built.
     cells: Vec<Cell>,
     slicing: Slicing,
-    /// The samples of each of the recording's commands.
+    /// It holds the samples of each of the recording's commands.
     commands: HashMap<u32, u64>,
 }
 
@@ -51,7 +51,7 @@ impl Builder {
         self.add_samples(labels, timeline, events, &commands, false);
     }
 
-    /// Then adds one to compare with. If the busiest command of each is not in the other, they are taken for one
+    /// Adds a recording to compare with. If the busiest command of each is not in the other, they are taken for one
     /// program, and their names are returned: the base's first.
     pub fn add_base(
         &mut self,
@@ -69,7 +69,7 @@ impl Builder {
         renamed.map(|(old, new)| [old, new].map(|command| &*self.functions.values[command as usize].0))
     }
 
-    /// The command of each context, and the samples of each command.
+    /// Returns the command of each context, and the samples of each command.
     fn name_commands(&mut self, labels: &Labels) -> (Vec<u32>, HashMap<u32, u64>) {
         let commands: Vec<u32> =
             labels.commands().map(|command| self.functions.intern((command.into(), Kind::Command))).collect();
@@ -146,7 +146,7 @@ impl Builder {
     }
 }
 
-/// The values in order, and the place there of each.
+/// Returns the values in order, and the place there of each.
 fn sorted<T: Ord>(values: Vec<T>) -> (Vec<T>, Vec<u32>) {
     let mut numbered: Vec<(T, usize)> = values.into_iter().zip(0..).collect();
     numbered.sort_unstable();
@@ -155,7 +155,7 @@ fn sorted<T: Ord>(values: Vec<T>) -> (Vec<T>, Vec<u32>) {
     (numbered.into_iter().map(|(value, _)| value).collect(), ranks)
 }
 
-/// The nodes, and the one at which each path ends. In order, a path shares the most with the one before it.
+/// Returns the nodes, and the one at which each path ends. In order, a path shares the most with the one before it.
 fn tree(paths: &Lists) -> (Vec<Node>, Vec<u32>) {
     let mut order: Vec<(&[u32], usize)> =
         (0..paths.len()).map(|number| (paths.get(number), number)).collect();

@@ -12,11 +12,11 @@ pub use sampler::{Sampler, Timeline, query};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Kind {
-    /// The name of a thread, at which each of its stacks starts.
+    /// It is the name of a thread, at which each of its stacks starts.
     Command,
     User,
     Kernel,
-    /// All that has no symbol in an object. It has the object's name.
+    /// It stands for all that has no symbol in an object. It has the object's name.
     Unnamed,
     Cut,
 }
@@ -25,30 +25,30 @@ pub enum Kind {
 pub struct Function {
     pub name: Box<[u8]>,
     pub kind: Kind,
-    /// Into [`Graph::objects`]: each that has a function of this name.
+    /// These index [`Graph::objects`], and are the objects that have a function of this name.
     pub objects: Vec<u32>,
 }
 
-/// A function, as called by the nearest node before it that is less deep.
+/// A `Node` is a function, as called by the nearest node before it that is less deep.
 #[derive(Clone, Copy, Debug)]
 pub struct Node {
     pub function: u32,
-    /// 0 for a command.
+    /// It is 0 for a command.
     pub depth: u32,
 }
 
-/// The samples of one event in one thread, while that had one name.
+/// A `Track` holds the samples of one event in one thread, while that had one name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Track {
-    /// Whether they are from the recording to compare with, whose threads and times are not told apart.
+    /// It is true if the samples are from the recording to compare with, whose threads and times are not told apart.
     pub base: bool,
     pub event: u32,
-    /// Into [`Graph::functions`].
+    /// It indexes [`Graph::functions`].
     pub command: u32,
     pub tid: i32,
 }
 
-/// The samples of a track that end at one node, in one slice of time.
+/// A `Cell` holds the samples of a track that end at one node, in one slice of time.
 #[derive(Clone, Copy, Debug)]
 pub struct Cell {
     pub node: u32,
@@ -57,16 +57,16 @@ pub struct Cell {
     pub weight: Weight,
 }
 
-/// How the time from the first sample to the last is sliced, in nanoseconds.
+/// A `Slicing` says how the time from the first sample to the last is sliced, in nanoseconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Slicing {
     pub length: u64,
     pub width: u64,
-    /// How long before the first sample the first slice starts.
+    /// It says how long before the first sample the first slice starts.
     pub lead: u64,
 }
 
-/// What a node weighs in the recording, and in the one that it is compared with.
+/// `Weights` says what a node weighs in the recording, and in the one that it is compared with.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Weights {
     pub now: Weight,
@@ -81,25 +81,25 @@ impl std::ops::AddAssign for Weights {
 }
 
 pub struct Graph {
-    /// By name.
+    /// They are sorted by name.
     pub functions: Vec<Function>,
     pub objects: Vec<Box<[u8]>>,
-    /// Each before what it calls, and those by name.
+    /// Each node comes before what it calls, and those are sorted by name.
     pub nodes: Vec<Node>,
     pub tracks: Vec<Track>,
-    /// By node.
+    /// They are sorted by node.
     pub cells: Vec<Cell>,
     pub slicing: Slicing,
 }
 
 impl Graph {
-    /// Those of the recording, and not of its base.
+    /// Counts the samples of the recording, and not of its base.
     pub fn samples(&self) -> u64 {
         let own = self.cells.iter().filter(|cell| !self.tracks[cell.track as usize].base);
         own.map(|cell| cell.weight.samples).sum()
     }
 
-    /// For each node, the samples of an event that end there.
+    /// Returns, for each node, the samples of an event that end there.
     pub fn own(&self, event: u32) -> Vec<Weights> {
         let mut own = vec![Weights::default(); self.nodes.len()];
         for cell in &self.cells {
@@ -111,7 +111,7 @@ impl Graph {
         own
     }
 
-    /// For each node, the samples of an event that pass through it, and then all of them.
+    /// Returns, for each node, the samples of an event that pass through it, and then all of them.
     pub fn totals(&self, event: u32) -> (Vec<Weights>, Weights) {
         // By depth, the sum of the nodes whose caller is still to come.
         let (mut totals, mut open) = (self.own(event), vec![Weights::default()]);

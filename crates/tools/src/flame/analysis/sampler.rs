@@ -13,7 +13,7 @@ const SLICES: u64 = 512;
 /// A slice is a power of two of nanoseconds, so that one is never split as the recording turns out longer.
 const LEAST_SHIFT: u32 = 17;
 
-/// What a [`Sampler`] needs its collector to do.
+/// Returns what a [`Sampler`] needs its collector to do.
 pub fn query(filter: Filter, walk: Walk) -> Result<Query, regex_lite::Error> {
     Ok(Query {
         sort: vec![Column::Key(Key::Command)],
@@ -36,7 +36,7 @@ pub fn query(filter: Filter, walk: Walk) -> Result<Query, regex_lite::Error> {
     })
 }
 
-/// The samples of one stack and thread in the slice that has `time`.
+/// A `Visit` holds the samples of one stack and thread in the slice that has `time`.
 #[derive(Clone, Copy)]
 pub(super) struct Visit {
     pub stack: u32,
@@ -45,7 +45,7 @@ pub(super) struct Visit {
     pub weight: Weight,
 }
 
-/// The times of the first and the last sample.
+/// A `Span` holds the times of the first and the last sample.
 #[derive(Clone, Copy)]
 struct Span(u64, u64);
 
@@ -57,16 +57,16 @@ impl Span {
         Span(self.0.min(other.0), self.1.max(other.1))
     }
 
-    /// The logarithm of a slice's width.
+    /// Returns the logarithm of a slice's width.
     #[inline]
     fn shift(self) -> u32 {
         (u64::BITS - (self.1.saturating_sub(self.0) / SLICES).leading_zeros()).max(LEAST_SHIFT)
     }
 }
 
-/// When each stack of a profile was sampled.
+/// A `Timeline` says when each stack of a profile was sampled.
 pub struct Timeline {
-    /// By worker.
+    /// Each worker has a list.
     pub(super) visits: Vec<Vec<Visit>>,
     span: Span,
 }
@@ -98,13 +98,14 @@ impl Timeline {
     }
 }
 
-/// Keeps times and threads beside the collector's stacks, each of which would else be stored again for every one.
+/// A `Sampler` keeps times and threads beside the collector's stacks, each of which would else be stored again for
+/// every one.
 pub struct Sampler<'q> {
     collector: Collector<'q>,
     visits: Vec<Visit>,
-    /// By stack, its latest visit. Samples come nearly in time order, so no other is worth looking for.
+    /// It holds each stack's latest visit. Samples come nearly in time order, so no other is worth looking for.
     latest: Vec<u32>,
-    /// How many visits there can be before equal ones are joined.
+    /// It says how many visits there can be before equal ones are joined.
     room: usize,
     span: Span,
 }

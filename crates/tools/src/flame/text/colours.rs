@@ -24,7 +24,7 @@ pub(super) fn of_function(function: &Function) -> u32 {
     blend(from, to, f64::from(hash >> 24) / 255.0)
 }
 
-/// From what has gone, through what is the same, to what is new.
+/// Returns the colours from what has gone, through what is the same, to what is new.
 pub(super) fn changes() -> [u32; 21] {
     std::array::from_fn(|step| {
         let change = step as f64 / 10.0 - 1.0;
@@ -32,7 +32,8 @@ pub(super) fn changes() -> [u32; 21] {
     })
 }
 
-/// By the change as a part of the larger share, because a frame's width already says how much it matters.
+/// Picks a colour by the change as a part of the larger share, because a frame's width already says how much it
+/// matters.
 pub(super) fn of_change(base: f64, now: f64) -> u32 {
     let change = if base == now { 0.0 } else { (now - base) / now.max(base) };
     changes()[(10.0 * change + 10.5) as usize]

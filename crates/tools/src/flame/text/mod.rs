@@ -13,20 +13,20 @@ use crate::shared::text::shown;
 
 pub struct Event {
     pub name: String,
-    /// Whether its periods are nanoseconds.
+    /// It is true if the event's periods are nanoseconds.
     pub is_time: bool,
 }
 
-/// A graph, and what a reader needs to know of it. Views make all of its text safe.
+/// A `Flame` is a graph, and what a reader needs to know of it. Views make all of its text safe.
 pub struct Flame {
     pub graph: Graph,
     pub title: String,
-    /// By their numbers in the graph. The picture and the folded stacks show the first.
+    /// They are ordered by their numbers in the graph. The picture and the folded stacks show the first.
     pub events: Vec<Event>,
-    /// The name of the recording that it is compared with.
+    /// It is the name of the recording that it is compared with.
     pub base: Option<String>,
     pub lost: u64,
-    /// What is missing or doubtful.
+    /// It holds what is missing or doubtful.
     pub warnings: Vec<Diagnostic>,
 }
 

@@ -40,7 +40,7 @@ fn number(out: &mut Vec<u8>, mut value: u64) {
     out.push(b'=' + value as u8);
 }
 
-/// For each node, its function and how many callers of the node before it are not its own.
+/// Encodes, for each node, its function and how many callers of the node before it are not its own.
 fn nodes(graph: &Graph) -> Vec<u8> {
     let (mut out, mut next) = (Vec::with_capacity(4 * graph.nodes.len()), 0);
     for node in &graph.nodes {
@@ -51,7 +51,7 @@ fn nodes(graph: &Graph) -> Vec<u8> {
     out
 }
 
-/// For each cell, how far its node is from the last cell's, its track, slice, samples and period.
+/// Encodes, for each cell, how far its node is from the last cell's, its track, slice, samples and period.
 fn cells(graph: &Graph) -> Vec<u8> {
     let (mut out, mut last) = (Vec::with_capacity(12 * graph.cells.len()), 0);
     for cell in &graph.cells {
@@ -75,7 +75,7 @@ fn function(function: &Function) -> Value {
     json!([label(function), kind, colours::of_function(function), function.objects])
 }
 
-/// JSON without `<`, so that no name can end its element.
+/// Returns JSON without `<`, so that no name can end its element.
 fn description(flame: &Flame) -> String {
     let graph = &flame.graph;
     let list = |values: &mut dyn Iterator<Item = Value>| Value::Array(values.collect());

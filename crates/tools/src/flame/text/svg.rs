@@ -9,10 +9,10 @@ use crate::shared::text::{put, shown};
 const WIDTH: f64 = 1200.0;
 const MARGIN: f64 = 10.0;
 const ROW: usize = 16;
-/// In pixels. A narrower frame is left out.
+/// The width is in pixels. A narrower frame is left out.
 const NARROWEST: f64 = 0.1;
 
-/// Text that has been through [`shown`], as XML.
+/// Escapes text that has been through [`shown`] for XML.
 fn escaped(text: &str) -> String {
     let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     text.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
@@ -26,12 +26,12 @@ struct Frame {
     name: String,
     colour: u32,
     row: usize,
-    /// The period of what is to its left.
+    /// It is the period of what is to its left.
     start: u64,
     weights: Weights,
 }
 
-/// Those that are wide enough, after one for all samples.
+/// Returns the frames that are wide enough, after one for all samples.
 fn frames(flame: &Flame) -> Vec<Frame> {
     let (totals, all) = flame.graph.totals(0);
     let mut frames = vec![Frame { name: "all".into(), colour: 0xdad6d0, row: 0, start: 0, weights: all }];

@@ -17,7 +17,7 @@ use super::{Notice, Tell};
 
 type Paths = HashSet<Box<[u8]>>;
 
-/// The paths of the objects that samples and their call chains lie in.
+/// Finds the paths of the objects that samples and their call chains lie in.
 pub(crate) fn sampled_paths(session: &mut Session) -> Result<Paths, ferf_recording::Error> {
     let (hit, resolver) = (session.objects_hit()?, session.resolver());
     let path = |object: &Object| match object.source {
@@ -30,13 +30,13 @@ pub(crate) fn sampled_paths(session: &mut Session) -> Result<Paths, ferf_recordi
 #[derive(Default)]
 pub(crate) struct Stamper {
     adding: bool,
-    /// The paths to add ids for, if not all.
+    /// These are the paths to add ids for, if not all.
     wanted: Option<Paths>,
-    /// Whether the files whose ids are added belong in the cache.
+    /// It is true if the files whose ids are added belong in the cache.
     keeps: bool,
     /// The pipe form has no feature for ids, and has records instead.
     as_records: bool,
-    /// The paths that have an id or have been tried, including those of the input's first `seen` ids.
+    /// It holds the paths that have an id or have been tried, including those of the input's first `seen` ids.
     settled: Paths,
     seen: usize,
     added: Vec<BuildIdEntry>,
@@ -97,7 +97,7 @@ impl Stamper {
         }
     }
 
-    /// The latest id of each path.
+    /// Returns the latest id of each path.
     pub fn feature(&self, metadata: &Metadata) -> Option<Feature> {
         let all = metadata.build_ids.iter().chain(&self.added).filter(|entry| fits(entry));
         let latest: BTreeMap<_, _> = all.map(|entry| ((entry.mode, &entry.path), entry)).collect();
@@ -105,12 +105,12 @@ impl Stamper {
     }
 }
 
-/// Whether a record can hold it. No real path is too long for that.
+/// Returns whether a record can hold it. No real path is too long for that.
 fn fits(entry: &BuildIdEntry) -> bool {
     entry.path.len() + 64 <= Encoder::LARGEST_BODY
 }
 
-/// The id that this machine has for a mapping, unless that is seen to be of another build.
+/// Returns the id that this machine has for a mapping, unless that is seen to be of another build.
 fn read(map: &Mmap, path: &[u8], metadata: &Metadata, tell: Tell) -> Option<BuildId> {
     let is_this_kernel = || {
         let running = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();

@@ -29,10 +29,10 @@ impl Stop {
     }
 }
 
-/// What becomes of a hardware trace.
+/// This says what becomes of a hardware trace.
 pub(crate) enum Trace<'a> {
     Refuse,
-    /// For a copy that only ferf reads, which needs no index of its pieces.
+    /// The trace is kept for a copy that only ferf reads, which needs no index of its pieces.
     Keep,
     /// This session's samples follow all other records.
     Decode(&'a mut Session),
@@ -42,12 +42,12 @@ struct Copier<'a> {
     trace: Trace<'a>,
     splicer: Splicer,
     stamper: Stamper,
-    /// Records that wait to be written.
+    /// It holds records that wait to be written.
     out: Encoder,
     features: BTreeMap<u32, Feature>,
-    /// Whether the input is in the file form, and its features have yet to be taken.
+    /// It is true if the input is in the file form, and its features have yet to be taken.
     features_in_file: bool,
-    /// What the input said of itself up to its first record of the kernel's.
+    /// It holds what the input said of itself up to its first record of the kernel's.
     description: Option<Description>,
     described: bool,
     /// A directory's files each span the whole recording, so their rounds mean nothing once they are joined.

@@ -10,14 +10,14 @@ use object::{Endianness, elf};
 
 use super::lines;
 
-/// Where the code lies in the file, after the headers, and where it is linked. perf has it there too.
+/// This is where the code lies in the file, after the headers, and where it is linked. perf has it there too.
 pub(crate) const TEXT_OFFSET: u64 = 0x80;
 
 struct Section<'a> {
     name: &'static str,
     bytes: &'a [u8],
     kind: elf::SectionType,
-    /// For a section that is loaded, its distance from the code's start.
+    /// For a section that is loaded, it is the distance from the code's start.
     loaded_at: Option<u64>,
 }
 
@@ -27,7 +27,7 @@ impl<'a> Section<'a> {
     }
 }
 
-/// The file for `path`, and its build id, which is a hash of everything else in it.
+/// Returns the file for `path`, and its build id, which is a hash of everything else in it.
 pub(crate) fn image(code: &Code, path: &Path) -> io::Result<(Vec<u8>, BuildId)> {
     let debug = lines::sections(code, TEXT_OFFSET).map_err(io::Error::other)?;
     let mut note = Encoder::new(code.header().endian);

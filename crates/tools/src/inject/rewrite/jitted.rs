@@ -24,7 +24,7 @@ pub(crate) struct Jitted {
     pub identity: FileIdentity,
 }
 
-/// By the address of the [`Code`].
+/// The key is the address of the [`Code`].
 pub(crate) type Files = HashMap<*const Code, Arc<Jitted>>;
 
 /// Writes a file for each piece of code beside its dump. They go to `fallback` if that directory cannot be written

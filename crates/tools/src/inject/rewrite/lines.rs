@@ -4,7 +4,7 @@ use ferf_jit::Code;
 use gimli::write::{Address, AttributeValue, DwarfUnit, EndianVec, Error, LineProgram, LineString, Sections};
 use gimli::{Encoding, Format, LineEncoding, RunTimeEndian, constants};
 
-/// The name and content of each debug section for `code` at `address`. There are none for code without lines.
+/// Returns the name and content of each debug section for `code` at `address`. There are none for code without lines.
 pub(crate) fn sections(code: &Code, address: u64) -> Result<Vec<(&'static str, Vec<u8>)>, Error> {
     let Some(first) = code.lines().next() else { return Ok(Vec::new()) };
     let address_size = if code.header().is_64_bit() { 8 } else { 4 };

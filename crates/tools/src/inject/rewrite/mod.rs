@@ -24,7 +24,7 @@ use ferf_samples::Session;
 use ferf_symbols::{Object, Search};
 use splice::Splicer;
 
-/// Which files get their build id added.
+/// This says which files get their build id added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BuildIds {
     None,
@@ -35,12 +35,12 @@ pub enum BuildIds {
 pub struct Options {
     pub input: Input,
     pub output: Destination,
-    /// Read a recording and dumps that belong to other users.
+    /// It allows reading a recording and dumps that belong to other users.
     pub force: bool,
-    /// Turn the dumps that the recording maps into ELF files.
+    /// It turns the dumps that the recording maps into ELF files.
     pub jit: bool,
     pub build_ids: BuildIds,
-    /// The samples to put in the place of a hardware trace.
+    /// It says which samples to put in the place of a hardware trace.
     pub itrace: Option<ferf_itrace::Options>,
 }
 
@@ -57,7 +57,7 @@ pub enum Notice<'a> {
     Replaced(&'a [u8]),
     /// Its id has been added to an output file, so it belongs in the build-id cache.
     Keep(Box<Object>),
-    /// The session that has read the input, and decoded its hardware trace if that was asked for.
+    /// This session has read the input, and decoded its hardware trace if that was asked for.
     Read(&'a Session),
 }
 

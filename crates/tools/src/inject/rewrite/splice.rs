@@ -20,15 +20,15 @@ use super::jitted::{Files, Jitted};
 struct Addition {
     pid: i32,
     range: Range<u64>,
-    /// The file and the offset in it. Without them, it is a part of the mapping that it stands in for.
+    /// It holds the file and the offset in it. Without them, it is a part of the mapping that it stands in for.
     code: Option<(Arc<Jitted>, u64)>,
 }
 
 #[derive(Default)]
 pub(crate) struct Splicer {
-    /// What stands in for the record at each position.
+    /// It holds what stands in for the record at each position.
     replacements: HashMap<u64, Vec<Addition>>,
-    /// In order of time.
+    /// They are in order of time.
     timed: VecDeque<(u64, Addition)>,
     position: u64,
 }
@@ -113,7 +113,7 @@ impl Splicer {
     }
 }
 
-/// The bytes after the code that the runtime left free for its unwind tables.
+/// Returns the bytes after the code that the runtime left free for its unwind tables.
 fn room_for_tables(code: &Code) -> u64 {
     let tables = code.unwinding().filter(|tables| tables.reserved);
     tables.map_or(0, |tables| {

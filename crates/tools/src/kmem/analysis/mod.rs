@@ -9,10 +9,10 @@ use ferf_profile::traced::{Analysis, Callers, Traced, Tracepoint};
 use ferf_samples::TimeRanges;
 use rayon::prelude::*;
 
-/// What a table can be sorted by. Each allocator has some of them.
+/// A `Key` is what a table can be sorted by. Each allocator has some of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Key {
-    /// A pointer, or a page's number.
+    /// It is a pointer, or a page's number.
     Address,
     Callsite,
     Bytes,
@@ -24,7 +24,7 @@ pub enum Key {
     Flags,
 }
 
-/// How a table is to be cut.
+/// A `Listing` says how a table is to be cut.
 #[derive(Clone, Debug)]
 pub struct Listing {
     pub keys: Vec<Key>,
@@ -33,7 +33,7 @@ pub struct Listing {
 
 pub struct Table<R> {
     pub rows: Vec<R>,
-    /// Whether rows were left out.
+    /// It is true if rows were left out.
     pub cut: bool,
 }
 
@@ -68,9 +68,9 @@ impl Listing {
 pub struct Memory {
     pub slab: Option<slab::Slab>,
     pub pages: Option<page::Pages>,
-    /// `None` if no call site will be named.
+    /// It is `None` if no call site will be named.
     pub callers: Option<Callers>,
-    /// Empty for the whole recording.
+    /// It is empty for the whole recording.
     pub times: TimeRanges,
 }
 

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 
 use super::{Key, Listing, Table};
 
-/// In the order of perf's columns.
+/// The variants are in the order of perf's columns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Migration {
     Unmovable,
@@ -45,39 +45,39 @@ pub struct Request {
 
 #[derive(Clone, Copy)]
 pub struct Row {
-    /// 0 in the rows of call sites.
+    /// It is 0 in the rows of call sites.
     pub page: u64,
     pub request: Request,
-    /// For a page, the last to allocate it. `None` without call chains.
+    /// For a page, it is the last caller to allocate it. It is `None` without call chains.
     pub caller: Option<CallerId>,
     pub amount: Amount,
 }
 
 #[derive(Default)]
 pub struct Pages {
-    /// Whether tables have only what was still allocated at the end.
+    /// It is true if tables have only what was still allocated at the end.
     pub live: bool,
-    /// Whether pages go by their frame numbers, and not by addresses.
+    /// It is true if pages go by their frame numbers, and not by addresses.
     pub numbered: bool,
-    /// With `failed`.
+    /// It includes `failed`.
     pub allocated: Amount,
     pub failed: Amount,
     pub freed: Amount,
-    /// The part of `freed` whose allocation is not known.
+    /// It is the part of `freed` whose allocation is not known.
     pub freed_only: Amount,
-    /// How the kernel spells each combination of GFP flags that it was given.
+    /// It says how the kernel spells each combination of GFP flags that it was given.
     pub flag_names: BTreeMap<u64, Vec<u8>>,
     page_size: u64,
     /// Linux 4.4 swapped the numbers of the movable and the reclaimable type.
     old_migration_types: bool,
-    /// With the times of their allocation.
+    /// Each comes with the time of its allocation.
     held: HashMap<u64, (Row, u64)>,
-    /// Unless `live`.
+    /// It is filled unless `live`.
     ever: HashMap<(u64, Request), Row>,
     ever_by_caller: HashMap<(Option<CallerId>, Request), Row>,
 }
 
-/// Whether a function is one of the page allocator's own entry points.
+/// Returns whether a function is one of the page allocator's own entry points.
 fn allocates(caller: &Caller) -> bool {
     let name = caller.name();
     let name = &name[name.iter().take_while(|&&byte| byte == b'_').count()..];
@@ -174,7 +174,7 @@ impl Pages {
         table(held.chain(self.ever.values()).copied().collect(), listing, callers)
     }
 
-    /// The number of requests for each order and [`Migration`].
+    /// Returns the number of requests for each order and [`Migration`].
     pub fn by_order(&self) -> Vec<[u64; 5]> {
         let mut orders = vec![[0; 5]; 11];
         for Row { request, amount, .. } in self.rows_of_callers() {

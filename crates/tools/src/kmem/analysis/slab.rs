@@ -10,7 +10,7 @@ pub struct Usage {
     pub requested: u64,
     pub allocated: u64,
     pub hits: u64,
-    /// Objects that were freed on another CPU than they were allocated on.
+    /// It counts objects that were freed on another CPU than they were allocated on.
     pub ping_pongs: u64,
 }
 
@@ -26,32 +26,32 @@ impl Usage {
         self.allocated.saturating_sub(self.requested)
     }
 
-    /// In percent.
+    /// Returns the fragmentation in percent.
     pub fn fragmentation(&self) -> f64 {
         if self.wasted() == 0 { 0.0 } else { 100.0 - 100.0 * self.requested as f64 / self.allocated as f64 }
     }
 }
 
-/// A call site, or an object's address.
+/// A `Row` stands for a call site, or an object's address.
 #[derive(Clone, Copy)]
 pub struct Row {
     pub address: u64,
-    /// For an object's address, the one that last allocated it.
+    /// For an object's address, it is the call site that last allocated it.
     pub callsite: u64,
-    /// Only in the rows of call sites, and only if they are named.
+    /// It is set only in the rows of call sites, and only if they are named.
     pub caller: Option<CallerId>,
     pub usage: Usage,
 }
 
-/// The last allocation at an address. It is small because most of the time goes to waiting for these.
+/// An `Object` is the last allocation at an address. It is small because most of the time goes to waiting for these.
 #[derive(Clone, Copy, Default)]
 struct Object {
     time: u64,
     size: u32,
-    /// Among the rows of call sites, and of addresses.
+    /// These index the rows of call sites and of addresses.
     site: u32,
     row: u32,
-    /// `None` once it is freed.
+    /// It is `None` once the object is freed.
     cpu: Option<u16>,
 }
 
@@ -59,11 +59,11 @@ struct Object {
 pub struct Slab {
     pub total: Usage,
     pub freed_bytes: u64,
-    /// The frees whose allocation is known.
+    /// It counts the frees whose allocation is known.
     pub frees: u64,
-    /// Allocations that asked for another node than their CPU's.
+    /// It counts allocations that asked for another node than their CPU's.
     pub cross_node: u64,
-    /// By CPU. Empty if the recording does not say.
+    /// It holds each CPU's node, and is empty if the recording does not say.
     nodes: Vec<Option<u32>>,
     sites: Vec<Row>,
     site_numbers: HashMap<u64, u32>,

@@ -2,7 +2,7 @@
 
 use crate::shared::text::shown;
 
-/// Names without their `GFP_` or `__GFP_`, each with its short form.
+/// These are names without their `GFP_` or `__GFP_`, each with its short form.
 const SHORT: &str = "TRANSHUGE=THP TRANSHUGE_LIGHT=THL HIGHUSER_MOVABLE=HUM HIGHUSER=HU USER=U KERNEL_ACCOUNT=KAC \
     KERNEL=K NOFS=NF ATOMIC=A NOIO=NI NOWAIT=NW DMA=D HIGHMEM=HM DMA32=D32 HIGH=H IO=I FS=F NOWARN=NWR \
     RETRY_MAYFAIL=R NOFAIL=NF NORETRY=NR COMP=C ZERO=Z NOMEMALLOC=NMA MEMALLOC=MA HARDWALL=HW THISNODE=TN \

@@ -18,7 +18,7 @@ fn pad(out: &mut Vec<u8>, cell: &str, width: usize, right_aligned: bool) {
     };
 }
 
-/// What is around the rows. `cut` is the last cell of a line of dots, if some were left out.
+/// Writes what is around the rows. `cut` is the last cell of a line of dots, if some were left out.
 fn frame(
     out: &mut Vec<u8>,
     titles: &[&str],

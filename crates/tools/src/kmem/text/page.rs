@@ -10,7 +10,7 @@ use crate::kmem::analysis::page::{Pages, Row};
 use crate::shared::numbers::Numbers;
 use crate::shared::text::{Text, put, shown};
 
-/// By [`crate::kmem::analysis::page::Migration`].
+/// The index is a [`crate::kmem::analysis::page::Migration`].
 const MIGRATION_TYPES: [&str; 5] = ["UNMOVABL", "RECLAIM", "MOVABLE", "RESERVED", "CMA/ISLT"];
 
 pub struct View<'a> {
@@ -32,7 +32,7 @@ impl<'a> View<'a> {
         self.numbers.grouped(&number.to_string())
     }
 
-    /// What the tables' short forms of flags stand for.
+    /// Writes what the tables' short forms of flags stand for.
     pub fn legend(&self, out: &mut Vec<u8>) {
         out.text("#\n# GFP flags\n# ---------\n");
         for ((flags, spelled), short) in self.pages.flag_names.iter().zip(self.short_flags.values()) {

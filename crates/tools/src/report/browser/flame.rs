@@ -23,7 +23,7 @@ const KEYS: &[(&str, &str)] = &[
     ("g q", "go back to the table"),
 ];
 
-/// The share of the narrowest box. It is a column wide after zooming into a box of 0.5%.
+/// This is the share of the narrowest box. It is a column wide after zooming into a box of 0.5%.
 const LEAST_PERCENT: f64 = 0.005;
 const USER_COLOURS: [u8; 7] = [209, 215, 221, 210, 216, 222, 179];
 const KERNEL_COLOURS: [u8; 4] = [110, 116, 152, 146];
@@ -40,12 +40,12 @@ pub(super) struct Choices {
 }
 
 struct Node {
-    /// `None` for the root.
+    /// It is `None` for the root.
     frame: Option<FrameId>,
     name: String,
     id: u64,
     depth: usize,
-    /// Its part of the root's period.
+    /// It is the node's part of the root's period.
     span: Range<u64>,
 }
 
@@ -77,7 +77,7 @@ fn nodes(page: &Page, inverted: bool) -> Vec<Node> {
     nodes
 }
 
-/// For each depth, the nodes that get a column when `focus` fills the width, and their columns.
+/// Returns, for each depth, the nodes that get a column when `focus` fills the width, and their columns.
 fn lay_out<'a>(nodes: &'a [Node], focus: &Range<u64>, width: usize) -> Vec<Vec<(&'a Node, Range<usize>)>> {
     let whole = u128::from(focus.end - focus.start).max(1);
     let column = |at: u64| {
@@ -100,7 +100,7 @@ fn matches(node: &Node, search: &str) -> bool {
     !search.is_empty() && node.frame.is_some() && node.name.to_lowercase().contains(search)
 }
 
-/// The period of the stacks that have a match.
+/// Returns the period of the stacks that have a match.
 fn matched(nodes: &[Node], search: &str) -> u64 {
     let (mut period, mut end) = (0, 0);
     for node in nodes {

@@ -84,7 +84,7 @@ impl Page<'_> {
         Ok(())
     }
 
-    /// What `d` or `t` would zoom into from the selected entry.
+    /// Returns what `d` or `t` would zoom into from the selected entry.
     fn zoom_for(&self, key: SortKey) -> Option<Zoom> {
         let upwards = self.outline.entries.get(..=self.report.cursor.at)?.iter().rev();
         let name = upwards.into_iter().find_map(|entry| match entry.item {

@@ -6,7 +6,7 @@ use super::outline::{Entry, Item};
 use crate::report::text::{Columns, frame_name};
 use crate::shared::browser::line::{Line, Look};
 
-/// Stands before an entry that has samples to annotate.
+/// This mark stands before an entry that has samples to annotate.
 pub(super) const MARK: &str = "*";
 const INDENT: usize = 3;
 

@@ -22,7 +22,7 @@ use crate::shared::browser::cursor::Cursor;
 use crate::shared::browser::{BrowserExit, Screen};
 use crate::shared::title::Title;
 
-/// What there is to look at.
+/// A `Subject` is what there is to look at.
 pub struct Subject<'a> {
     pub resolver: Resolver<'a>,
     pub profile: &'a Profile,
@@ -30,22 +30,22 @@ pub struct Subject<'a> {
     pub labels: &'a Labels<'a>,
     pub query: &'a Query,
     pub style: &'a Style,
-    /// The events that share each table. There is at least one.
+    /// These are the events that share each table. There is at least one.
     pub tables: &'a [(Title, Range<usize>)],
-    /// What the recording says about itself.
+    /// It holds what the recording says about itself.
     pub header: &'a str,
-    /// What is missing from the profile, as it would be printed.
+    /// It holds what is missing from the profile, as it would be printed.
     pub warnings: &'a str,
     pub live: Option<Live<'a>>,
 }
 
-/// For a profile that a newer one will replace.
+/// `Live` is for a profile that a newer one will replace.
 pub struct Live<'a> {
-    /// Added to the title.
+    /// It is added to the title.
     pub state: String,
-    /// Whether the newer one is there.
+    /// It returns whether the newer one is there.
     pub stale: &'a dyn Fn() -> bool,
-    /// The keys that the caller handles, each with what it does.
+    /// It holds the keys that the caller handles, each with what it does.
     pub keys: &'a [(&'a str, &'a str)],
 }
 
@@ -53,11 +53,12 @@ pub struct Live<'a> {
 pub enum Outcome {
     Quit,
     Stale,
-    /// One of [`Live::keys`].
+    /// The user pressed one of [`Live::keys`].
     Key(char),
 }
 
-/// What the user has chosen. It names things by their text, so it carries over from one profile to the next.
+/// A `Report` holds what the user has chosen. It names things by their text, so it carries over from one profile to the
+/// next.
 #[derive(Default)]
 pub struct Report {
     table: usize,
@@ -68,7 +69,7 @@ pub struct Report {
     zooms: Vec<Zoom>,
     folds: Folds,
     cursor: Cursor,
-    /// The entry that the cursor stays on while rows change places.
+    /// It is the entry that the cursor stays on while rows change places.
     followed: Option<u64>,
     no_headers: bool,
     flame: Option<flame::Choices>,

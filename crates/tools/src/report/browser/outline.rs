@@ -14,34 +14,34 @@ pub(super) enum Fold {
     #[default]
     Closed,
     Open,
-    /// Open, and so is all below it that has not been closed since.
+    /// The entry is open, and so is all below it that has not been closed since.
     Deep,
 }
 
-/// Which entries are open, by their ids.
+/// `Folds` says which entries are open, by their ids.
 #[derive(Default)]
 pub(super) struct Folds {
-    /// For the rows at the top level.
+    /// This fold is for the rows at the top level.
     pub usual: Fold,
     pub chosen: HashMap<u64, Fold>,
 }
 
 pub(super) enum Item {
-    /// A row, or those that share a value in a hierarchy, which is then the only key shown.
+    /// It is a row, or those that share a value in a hierarchy, which is then the only key shown.
     Rows { rows: Range<usize>, only: Option<Key> },
-    /// With the weights of its branch and of the parent's branches, if it is where the branch starts, and what a branch
-    /// history says of it.
+    /// A frame comes with the weights of its branch and of the parent's branches, if it is where the branch starts, and
+    /// what a branch history says of it.
     Frame { frame: FrameId, weights: Option<[Weight; 2]>, note: Box<str> },
 }
 
 pub(super) struct Entry {
     pub item: Item,
     pub depth: usize,
-    /// If anything is below it: a hash of the names that lead to it, and whether it is open.
+    /// If anything is below the entry, this holds a hash of the names that lead to it, and whether it is open.
     pub fold: Option<(u64, bool)>,
 }
 
-/// The id of what is named `name` under `parent`.
+/// Returns the id of what is named `name` under `parent`.
 pub(super) fn id_of(parent: u64, name: impl Hash) -> u64 {
     FixedState::default().hash_one((parent, name))
 }
@@ -49,9 +49,9 @@ pub(super) fn id_of(parent: u64, name: impl Hash) -> u64 {
 #[derive(Default)]
 pub(super) struct Outline {
     pub entries: Vec<Entry>,
-    /// What [`Item::Rows`] points into.
+    /// It holds what [`Item::Rows`] points into.
     pub rows: Vec<Row>,
-    /// The top branches of each row that has been opened.
+    /// It holds the top branches of each row that has been opened.
     trees: HashMap<Row, Vec<Branch>>,
 }
 

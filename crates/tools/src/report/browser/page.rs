@@ -14,7 +14,7 @@ use crate::report::text::{Columns, Style, about};
 use crate::shared::browser::line::{Line, Look};
 use crate::shared::browser::screen::{BrowserExit, Key, Screen, View};
 
-/// Why a page has ended.
+/// `Next` says why a page has ended.
 pub(super) enum Next {
     /// The choices call for another histogram.
     Count,
@@ -25,9 +25,9 @@ pub(super) struct Page<'a> {
     pub report: &'a mut Report,
     pub subject: &'a Subject<'a>,
     pub histogram: &'a Histogram<'a>,
-    /// Those that the zooms let through.
+    /// The zooms let these rows through.
     pub rows: Vec<Row>,
-    /// Shown in the last line until the next key.
+    /// It is shown in the last line until the next key.
     pub note: String,
     pub columns: Columns<'a>,
     pub outline: Outline,
@@ -63,7 +63,7 @@ impl<'a> Page<'a> {
         }
     }
 
-    /// The next key, or else what a live caller has to see to.
+    /// Returns the next key, or else what a live caller has to see to.
     pub fn key(&mut self, screen: &mut Screen) -> Result<Result<Option<Key>, Outcome>, BrowserExit> {
         let live = self.subject.live.as_ref();
         let stale = || live.is_some_and(|live| (live.stale)());
@@ -91,7 +91,7 @@ impl<'a> Page<'a> {
         Line::new(parts.collect::<Vec<_>>().join(", "), Look::Plain).bar(true)
     }
 
-    /// The last line: a note, or else how many warnings there are and some `hints`.
+    /// Returns the last line: a note, or else how many warnings there are and some `hints`.
     pub fn status(&self, hints: &str) -> Line {
         let warnings = self.subject.warnings.lines().filter(|line| line.starts_with("warning: ")).count();
         match warnings {

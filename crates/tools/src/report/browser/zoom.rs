@@ -6,15 +6,15 @@ use crate::shared::text::shown;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Zoom {
-    /// The rows whose value for this key has this text.
+    /// It keeps the rows whose value for this key has this text.
     Value(Key, String),
-    /// The rows of kernel code.
+    /// It keeps the rows of kernel code.
     Kernel,
-    /// The rows whose symbol holds this, in lower case. Without symbols, any column can.
+    /// It keeps the rows whose symbol holds this, in lower case. Without symbols, any column can.
     Search(String),
 }
 
-/// A value as the title shows it. Different values of a key have different texts.
+/// Returns a value as the title shows it. Different values of a key have different texts.
 pub(super) fn text(value: &Value) -> String {
     match value {
         Value::Text(text) => shown(text),
@@ -30,7 +30,7 @@ pub(super) fn text(value: &Value) -> String {
     }
 }
 
-/// The finest of the keys that say whose samples a row has.
+/// Returns the finest of the keys that say whose samples a row has.
 pub(super) fn thread_key(histogram: &Histogram) -> Option<Key> {
     [Key::Tid, Key::Pid, Key::Tgid, Key::Command].into_iter().find(|&key| histogram.query.has(key))
 }
@@ -40,7 +40,7 @@ impl Zoom {
         Zoom::Search(part.to_lowercase())
     }
 
-    /// Whether only one of the two can be in force.
+    /// Returns whether only one of the two can be in force.
     pub fn is_like(&self, other: &Zoom) -> bool {
         match (self, other) {
             (Zoom::Value(a, _), Zoom::Value(b, _)) => a == b,

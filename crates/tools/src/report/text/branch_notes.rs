@@ -3,7 +3,7 @@
 use ferf_abi::branch::Branch;
 use ferf_samples::BranchStats;
 
-/// What follows a frame that is an end of a branch, with a space before it.
+/// Returns what follows a frame that is an end of a branch, with a space before it.
 pub fn note(branch_stats: &BranchStats) -> String {
     let BranchStats {
         count: count @ 1..,

@@ -8,13 +8,13 @@ use crate::shared::text::Text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
-    /// A tree, with shares of all samples.
+    /// It draws a tree, with shares of all samples.
     Graph,
-    /// A tree, with shares of the parent.
+    /// It draws a tree, with shares of the parent.
     Fractal,
-    /// Whole stacks, a frame a line.
+    /// It lists whole stacks, a frame a line.
     Flat,
-    /// Whole stacks, a stack a line.
+    /// It lists whole stacks, a stack a line.
     Folded,
 }
 
@@ -29,9 +29,9 @@ pub enum Unit {
 pub struct CallGraph {
     pub shape: Shape,
     pub unit: Unit,
-    /// The percentage under which branches are left out.
+    /// It is the percentage under which branches are left out.
     pub threshold: f64,
-    /// The most branches to show side by side.
+    /// It is the most branches to show side by side.
     pub max: usize,
 }
 
@@ -44,7 +44,7 @@ impl CallGraph {
         }
     }
 
-    /// What a branch weighs, in this graph's unit.
+    /// Returns what a branch weighs, in this graph's unit.
     pub fn amount<'a>(
         &self,
         out: &'a mut Vec<u8>,
@@ -61,7 +61,7 @@ impl CallGraph {
         }
     }
 
-    /// The share under which a row has no call graph at all.
+    /// Returns the share under which a row has no call graph at all.
     pub(super) fn min_row_share(&self) -> f64 {
         if self.shape == Shape::Fractal { 0.0 } else { self.threshold }
     }
@@ -71,7 +71,7 @@ struct Drawing<'a> {
     out: &'a mut Vec<u8>,
     histogram: &'a Histogram<'a>,
     graph: CallGraph,
-    /// What starts each line: the margin, and a bar for each branch that goes on further down.
+    /// Each line starts with this: the margin, and a bar for each branch that goes on further down.
     margin: Vec<u8>,
 }
 
@@ -119,7 +119,7 @@ pub(crate) fn write(out: &mut Vec<u8>, histogram: &Histogram, row: Row, style: &
     }
 }
 
-/// A frame as a call graph names it.
+/// Writes a frame as a call graph names it.
 pub fn frame_name<'a>(out: &'a mut Vec<u8>, histogram: &Histogram, frame: FrameId) -> &'a mut Vec<u8> {
     let labels = histogram.labels;
     match labels.name(frame) {

@@ -11,11 +11,11 @@ use crate::shared::text::{Text, hex_digits, printable, put};
 pub struct Columns<'a> {
     pub histogram: &'a Histogram<'a>,
     pub style: &'a Style,
-    /// The style's columns, with their widths.
+    /// It holds the style's columns, with their widths.
     pub all: Vec<(Column, usize)>,
 }
 
-/// The width of one event's part of a column.
+/// Returns the width of one event's part of a column.
 fn measure_width(measure: Measure) -> usize {
     if matches!(measure, Measure::Overhead | Measure::Children) { 8 } else { 12 }
 }

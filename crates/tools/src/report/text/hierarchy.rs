@@ -12,12 +12,12 @@ struct Hierarchy<'a> {
     columns: &'a Columns<'a>,
     measures: Vec<(Column, usize)>,
     keys: Vec<(Key, usize)>,
-    /// What pushes the keys right, so that the deepest level's measures still fit before them.
+    /// It pushes the keys right, so that the deepest level's measures still fit before them.
     room: usize,
 }
 
 impl Columns<'_> {
-    /// The first `max` lines, with no header.
+    /// Writes the first `max` lines, with no header.
     pub fn hierarchy(&self, out: &mut Vec<u8>, max: usize) {
         let mut text = Vec::new();
         Hierarchy::new(self).level(&mut text, &self.histogram.rows, 0);

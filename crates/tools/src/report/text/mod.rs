@@ -22,25 +22,25 @@ use crate::shared::title::Title;
 pub struct Style {
     pub columns: Vec<Column>,
     pub separator: Option<String>,
-    /// Widths that the user fixed, by column. Zero leaves one to be measured.
+    /// It holds the widths that the user fixed, by column. Zero leaves one to be measured.
     pub widths: Vec<usize>,
     pub call_graph: Option<CallGraph>,
     pub hierarchy: bool,
-    /// Whether `--sort` starts with the symbol.
+    /// It is true if `--sort` starts with the symbol.
     pub symbol_first: bool,
-    /// The share under which rows are left out.
+    /// It is the share under which rows are left out.
     pub limit: f64,
     pub nanoseconds: bool,
-    /// No comment lines.
+    /// There are no comment lines.
     pub quiet: bool,
-    /// `--time`, as it was typed.
+    /// It is `--time`, as it was typed.
     pub time_slices: Option<String>,
-    /// For memory accesses, whose heading names their keys.
+    /// It is set for memory accesses, whose heading names their keys.
     pub sort_order: Option<String>,
 }
 
 impl Style {
-    /// A histogram that has the call trees which this style shows.
+    /// Returns a histogram that has the call trees which this style shows.
     pub fn histogram<'a>(&self, labels: &'a Labels, query: &'a Query, events: Range<usize>) -> Histogram<'a> {
         let mut histogram = Histogram::new(labels, query, events);
         if let Some(graph) = &self.call_graph {
@@ -110,7 +110,7 @@ fn heading(out: &mut Vec<u8>, histogram: &Histogram, title: &Title, style: &Styl
     out.text("#\n");
 }
 
-/// How many samples a table has and of what, and the sum of their periods.
+/// Returns how many samples a table has and of what, and the sum of their periods.
 pub fn about(histogram: &Histogram, title: &Title, style: &Style) -> [String; 2] {
     let total: ferf_profile::Weight = histogram.totals.iter().copied().sum();
     let samples = rounded(total.samples);

@@ -14,9 +14,9 @@ pub struct Options {
     pub pids: Vec<i32>,
     pub tids: Vec<i32>,
     pub window: RangeInclusive<u64>,
-    /// Look only at idle time, and charge it to the task that left the CPU idle.
+    /// It looks only at idle time, and charges it to the task that left the CPU idle.
     pub idle: bool,
-    /// The depth of call chains, if they are wanted.
+    /// It is the depth of call chains, if they are wanted.
     pub stack: Option<usize>,
 }
 
@@ -32,30 +32,30 @@ impl Options {
     }
 }
 
-/// A turn that has ended. Times are in nanoseconds, and 0 where they are unknown.
+/// A `Line` is a turn that has ended. Times are in nanoseconds, and 0 where they are unknown.
 pub struct Line<'a> {
     pub time: u64,
     pub switch: &'a Switch,
     pub wait: u64,
     pub delay: u64,
     pub run: u64,
-    /// Where the task left the CPU, if call chains are wanted.
+    /// It is where the task left the CPU, if call chains are wanted.
     pub stack: Option<&'a [CallerId]>,
     pub callers: &'a Callers,
 }
 
-/// Gets what passes the filters.
+/// A `Show` gets what passes the filters.
 pub trait Show: Send {
     fn turn(&mut self, line: &Line, sample: &Traced, out: &mut Vec<u8>);
-    /// A wakeup or a migration.
+    /// Shows a wakeup or a migration.
     fn other(&mut self, event: &Event, sample: &mut Traced, out: &mut Vec<u8>);
 }
 
-/// A task's turns, in nanoseconds.
+/// `Sums` adds up a task's turns, in nanoseconds.
 #[derive(Clone, Default)]
 pub struct Sums {
     pub turns: u64,
-    /// Those whose length is known.
+    /// It counts the turns whose length is known.
     measured: u64,
     pub run: u64,
     pub shortest: u64,
@@ -96,7 +96,7 @@ impl Sums {
         self.run / self.measured.max(1)
     }
 
-    /// The standard error of the mean, in percent of it.
+    /// Returns the standard error of the mean, in percent of it.
     pub fn relative_error(&self) -> f64 {
         let (count, mean) = (self.measured as f64, self.run as f64 / self.measured as f64);
         let variance = (self.squares - count * mean * mean).max(0.0) / (count - 1.0);
@@ -107,7 +107,7 @@ impl Sums {
 #[derive(Default)]
 pub struct Cpu {
     pub idle: Sums,
-    /// With [`Options::idle`], by the stack that left the CPU idle.
+    /// With [`Options::idle`], it sums idle time by the stack that left the CPU idle.
     pub idle_by_stack: HashMap<Vec<CallerId>, Sums>,
     last_task: Option<TaskId>,
     last_stack: Vec<CallerId>,
@@ -118,7 +118,7 @@ pub struct History<S> {
     pub tasks: ByTask<Sums>,
     pub cpus: Vec<Cpu>,
     pub callers: Callers,
-    /// From the first switch to the last.
+    /// It runs from the first switch to the last.
     pub span: Option<RangeInclusive<u64>>,
     pub show: S,
 }

@@ -19,20 +19,20 @@ pub enum Key {
     Tid,
 }
 
-/// One task, or all of one name. Times are in nanoseconds.
+/// A `Row` stands for one task, or all of one name. Times are in nanoseconds.
 #[derive(Default)]
 pub struct Row {
     pub name: Box<[u8]>,
-    /// The lowest, if there are several tasks.
+    /// It is the lowest id, if there are several tasks.
     pub tid: i32,
     pub tasks: u32,
     pub runtime: u64,
-    /// How often it got a CPU, whether or not the delay before is known.
+    /// It counts how often the task got a CPU, whether or not the delay before is known.
     pub switches: u64,
     pub mean: u64,
     pub longest: u64,
     pub longest_end: u64,
-    /// By [`PERCENTILES`]: the shortest delay that so many in a hundred do not exceed.
+    /// For each of [`PERCENTILES`], it holds the shortest delay that so many in a hundred do not exceed.
     pub percentiles: [u64; PERCENTILES.len()],
     delays: Vec<u64>,
 }
@@ -71,7 +71,7 @@ impl Row {
 }
 
 pub struct Latency {
-    /// Empty for all.
+    /// An empty list means all CPUs.
     cpus: Vec<u32>,
     rows: ByTask<Row>,
 }
@@ -111,7 +111,7 @@ impl Latency {
         Latency { cpus, rows: ByTask::default() }
     }
 
-    /// The tasks that got a CPU, each under its last name, with the largest of `keys` first.
+    /// Returns the tasks that got a CPU, each under its last name, with the largest of `keys` first.
     pub fn rows(&mut self, tasks: &Tasks, merged: bool, keys: &[Key]) -> Vec<Row> {
         let (mut rows, mut by_name) = (Vec::<Row>::new(), HashMap::default());
         for (id, row) in self.rows.drain().filter(|(id, row)| row.tasks > 0 && !tasks[*id].is_idle()) {

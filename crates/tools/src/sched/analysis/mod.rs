@@ -12,7 +12,7 @@ use ferf_profile::grown;
 use ferf_profile::traced::{self, Analysis, ByTask, TaskId, Traced, Tracepoint};
 use ferf_recording::Metadata;
 
-/// The letter that `ps` has for a task's state.
+/// A `State` is the letter that `ps` has for a task's state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct State(pub u8);
 
@@ -21,27 +21,27 @@ impl State {
     pub const UNINTERRUPTIBLE: State = State(b'D');
 }
 
-/// A task's turn on a CPU, and the wait before it. Times are in nanoseconds.
+/// A `Turn` is a task's turn on a CPU, and the wait before it. Times are in nanoseconds.
 #[derive(Clone, Copy, Debug)]
 pub struct Turn {
     pub task: TaskId,
     pub start: u64,
-    /// Since its last turn ended, and in which state that left it.
+    /// It is the time since its last turn ended, and in which state that left it.
     pub away: Option<(u64, State)>,
-    /// Since it was woken or preempted.
+    /// It is the time since it was woken or preempted.
     pub runnable: Option<u64>,
 }
 
 pub struct Switch {
     pub previous: TaskId,
     pub state: State,
-    /// The turn of `previous`, if its start is known.
+    /// It is the turn of `previous`, if its start is known.
     pub ended: Option<Turn>,
     pub next: Turn,
 }
 
 impl Switch {
-    /// The kernel's, which for an idle task has the CPU's number.
+    /// Returns the kernel's name, which for an idle task has the CPU's number.
     pub fn next_name<'a>(sample: &Traced<'a>) -> &'a [u8] {
         sample.text(4)
     }
@@ -85,7 +85,7 @@ pub struct Scheduler<W> {
     pub watcher: W,
     turns: Vec<Option<Turn>>,
     waiting: ByTask<Waiting>,
-    /// The values of `prev_state` so far. Their meaning has changed several times.
+    /// It holds the values of `prev_state` so far. Their meaning has changed several times.
     states: Vec<(u64, State)>,
     ignored: Option<Kind>,
 }

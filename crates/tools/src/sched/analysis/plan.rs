@@ -8,17 +8,18 @@ use super::{Event, State, Turn, Watch};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
-    /// Use so many nanoseconds of CPU time.
+    /// The task uses so many nanoseconds of CPU time.
     Run(u64),
-    /// Sleep for so many, because no task ended the sleep: an interrupt did, or the wakeup was not recorded.
+    /// The task sleeps for so many nanoseconds, because no task ended the sleep: an interrupt did, or the wakeup was
+    /// not recorded.
     Sleep(u64),
-    /// Sleep until a `Wake`.
+    /// The task sleeps until a `Wake`.
     Wait,
-    /// Wake the part with this index.
+    /// The task wakes the part with this index.
     Wake(usize),
 }
 
-/// What one task does.
+/// A `Part` is what one task does.
 pub struct Part {
     pub tid: i32,
     pub name: Box<[u8]>,

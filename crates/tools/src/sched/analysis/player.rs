@@ -11,7 +11,7 @@ use rustix::time::{ClockId, clock_gettime};
 
 use super::plan::{Part, Step};
 
-/// A count that one thread waits on.
+/// A `Semaphore` is a count that one thread waits on.
 #[derive(Default)]
 struct Semaphore {
     count: Mutex<usize>,
@@ -37,7 +37,7 @@ struct TaskSemaphores {
 }
 
 struct Stage {
-    /// By part.
+    /// Each part has an entry.
     cues: Vec<TaskSemaphores>,
     finished: Semaphore,
     cpu_ns: AtomicU64,
@@ -59,12 +59,12 @@ pub struct Timing {
     pub cpu: Duration,
 }
 
-/// How exact the steps are on this machine.
+/// A `Calibration` says how exact the steps are on this machine.
 pub struct Calibration {
-    /// What a step of no length takes.
+    /// It is what a step of no length takes.
     pub run_overhead: Duration,
     pub sleep_overhead: Duration,
-    /// What a step of a millisecond takes.
+    /// It is what a step of a millisecond takes.
     pub run_test: Duration,
     pub sleep_test: Duration,
 }

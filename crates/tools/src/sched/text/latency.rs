@@ -6,7 +6,7 @@ use crate::shared::text::{Text, put};
 const TITLES: &str = "  Task                    |    Runtime     |  Count   |    Avg delay    |    Max delay    \
     |      Max delay start  |     Max delay end     |";
 
-/// In the largest unit that it has one of.
+/// Formats a duration in the largest unit that it has one of.
 fn duration(ns: u64) -> String {
     let unit = [(1e9, "s "), (1e6, "ms"), (1e3, "us")].into_iter().find(|&(size, _)| ns as f64 >= size);
     unit.map_or_else(|| format!("{ns} ns"), |(size, name)| format!("{:.3} {name}", ns as f64 / size))

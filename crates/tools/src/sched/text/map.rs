@@ -7,21 +7,21 @@ use crate::shared::text::{Text, put};
 
 #[derive(Default)]
 pub struct Options {
-    /// Give a CPU its column only when it first switches.
+    /// A CPU gets its column only when it first switches.
     pub compact: bool,
-    /// Empty for all.
+    /// An empty list means all CPUs.
     pub cpus: Vec<u32>,
     pub colored_cpus: Vec<u32>,
     pub colored_tids: Vec<i32>,
-    /// Explain the letters on every line.
+    /// The letters are explained on every line.
     pub verbose: bool,
 }
 
 #[derive(Default)]
 struct Known {
-    /// Its number among the short names.
+    /// It is the task's number among the short names.
     number: Option<usize>,
-    /// The name that the last legend gave it.
+    /// It is the name that the last legend gave it.
     explained: Option<Box<[u8]>>,
 }
 
@@ -30,12 +30,12 @@ pub struct Map {
     columns: Vec<usize>,
     tasks: ByTask<Known>,
     named: usize,
-    /// Whom each short name last stood for. They are used again when they run out.
+    /// It says whom each short name last stood for. They are used again when they run out.
     bearers: Vec<Option<TaskId>>,
     idle_explained: bool,
 }
 
-/// `A0` to `Z9`, as in perf, and then `Aa` to `Zz`.
+/// The names run from `A0` to `Z9`, as in perf, and then `Aa` to `Zz`.
 const SHORT_NAMES: usize = 26 * 36;
 
 fn short_name(number: usize) -> [u8; 2] {
@@ -55,7 +55,7 @@ impl Map {
         self.options.cpus.is_empty() || self.options.cpus.contains(&(cpu as u32))
     }
 
-    /// `None` for an idle task.
+    /// Returns `None` for an idle task.
     fn number(&mut self, task: TaskId, sample: &Traced) -> Option<usize> {
         (!sample.tasks[task].is_idle()).then(|| {
             *self.tasks.at(task).number.get_or_insert_with(|| {

@@ -10,7 +10,7 @@ use ferf_profile::traced::{Caller, Task};
 
 use crate::shared::text::{Text, put};
 
-/// The last `N` digits.
+/// Returns the last `N` digits.
 #[inline(always)]
 fn digits<const N: usize>(mut number: u32) -> [u8; N] {
     let mut digits = [0; N];
@@ -31,7 +31,7 @@ fn milliseconds(out: &mut Vec<u8>, ns: u64, width: usize) -> &mut Vec<u8> {
     out.decimal(ns / 1_000_000, width).text(".").text(digits::<3>((ns / 1000 % 1000) as u32)).text(" ")
 }
 
-/// `name[tid/pid]`, or `name[tid]` for a process's first thread.
+/// Returns `name[tid/pid]`, or `name[tid]` for a process's first thread.
 fn label(task: &Task) -> Vec<u8> {
     let mut label = Vec::new();
     // `/proc` has longer names for kernel threads than the kernel's own events, and they would widen every line.
@@ -44,7 +44,7 @@ fn label(task: &Task) -> Vec<u8> {
     label
 }
 
-/// A stack on one line, from the innermost function outwards.
+/// Writes a stack on one line, from the innermost function outwards.
 fn chain<'a>(out: &mut Vec<u8>, stack: impl Iterator<Item = &'a Caller>) {
     for (index, caller) in stack.enumerate() {
         let name = if caller.function.is_some() { caller.name() } else { b"[unknown]" };

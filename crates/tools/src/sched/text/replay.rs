@@ -32,7 +32,7 @@ pub fn plan(out: &mut Vec<u8>, calibration: &Calibration, parts: &[Part]) {
     out.fill(b'-', 60).text("\n");
 }
 
-/// The run with this number, which counts from 1, and the sum of all so far.
+/// Describes the run with this number, which counts from 1, and the sum of all so far.
 pub fn run(number: u64, took: Timing, sum: Timing) -> String {
     let [wall, cpu] = [took.wall, took.cpu].map(|time| 1e3 * time.as_secs_f64());
     let [mean_wall, mean_cpu] = [sum.wall, sum.cpu].map(|time| 1e3 * time.as_secs_f64() / number as f64);

@@ -9,7 +9,7 @@ use super::{chain, label, milliseconds};
 use crate::sched::analysis::history::{History, Sums};
 use crate::shared::text::{Text, put};
 
-/// A table's title, and what follows `parent` in the two lines of its header.
+/// `Titles` holds a table's title, and what follows `parent` in the two lines of its header.
 type Titles = [&'static str; 3];
 
 const RUN_UNITS: &str = "          (count)       (msec)     (msec)      (msec)      (msec)       %";

@@ -9,23 +9,23 @@ use crate::shared::text::{Text, put};
 
 #[derive(Clone, Copy, Default)]
 pub struct Options {
-    /// Whether there are lines at all, and not only a summary.
+    /// It is true if there are lines at all, and not only a summary.
     pub lines: bool,
     pub wakeups: bool,
     pub migrations: bool,
     pub next: bool,
     pub state: bool,
-    /// The number of CPUs, if each is to have a column.
+    /// It is the number of CPUs, if each is to have a column.
     pub visual: Option<usize>,
 }
 
 pub struct Lines {
     options: Options,
-    /// Of the column of tasks. As in perf, it grows with the longest so far.
+    /// It is the width of the column of tasks. As in perf, it grows with the longest so far.
     pub(super) width: usize,
-    /// With the version of the task that each was made from.
+    /// Each label comes with the version of the task that it was made from.
     labels: ByTask<(u32, Vec<u8>)>,
-    /// The second of the last line, and its text.
+    /// It holds the second of the last line, and its text.
     second: (u64, Vec<u8>),
 }
 
@@ -63,7 +63,7 @@ impl Lines {
         text
     }
 
-    /// The time, the CPU, and `mark` in that CPU's column.
+    /// Writes the time, the CPU, and `mark` in that CPU's column.
     #[inline(always)]
     fn start(&mut self, out: &mut Vec<u8>, time: u64, cpu: usize, mark: &str) {
         let (second, micros) = (time / 1_000_000_000, (time % 1_000_000_000) as u32 / 1000);

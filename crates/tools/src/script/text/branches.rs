@@ -8,7 +8,7 @@ use super::traced::step_at;
 use super::{Fields, Printer};
 use crate::shared::text::Text;
 
-/// How the ends of a branch are shown.
+/// A `Form` says how the ends of a branch are shown.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Form {
     Address,

@@ -5,7 +5,6 @@ use ferf_abi::attr::{field as sampled, flag, pmu};
 use ferf_abi::auxtrace::SYNTHETIC;
 use ferf_recording::Event;
 
-/// A set of fields.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Fields(u64);
 
@@ -27,7 +26,7 @@ impl Fields {
         Fields(self.0 | other.0)
     }
 
-    /// Whether it has any of `fields`.
+    /// Returns whether it has any of `fields`.
     #[inline]
     pub fn has(self, fields: Fields) -> bool {
         self.0 & fields.0 != 0
@@ -38,7 +37,7 @@ impl Fields {
     }
 }
 
-/// The classes of event that `-F CLASS:FIELDS` tells apart.
+/// These are the classes of event that `-F CLASS:FIELDS` tells apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
     Hardware,
@@ -46,7 +45,7 @@ pub enum Class {
     Tracepoint,
     Raw,
     Breakpoint,
-    /// What only a hardware trace's decoder makes.
+    /// Only a hardware trace's decoder makes these.
     Synthetic,
     Other,
 }
@@ -65,7 +64,7 @@ impl Class {
     }
 }
 
-/// What a field needs of a sample.
+/// `Needs` says what a field needs of a sample.
 #[derive(Clone, Copy)]
 pub(super) struct Needs {
     /// Any of these bits of an attr's `sample_type` will do.
@@ -74,7 +73,7 @@ pub(super) struct Needs {
     pub attribute: &'static str,
 }
 
-/// All that is particular to one field, but for the code that prints it.
+/// A `Field` holds all that is particular to one field, but for the code that prints it.
 #[derive(Clone, Copy)]
 pub struct Field {
     pub(super) name: &'static str,
@@ -88,7 +87,7 @@ pub struct Field {
     /// Beside any of these, it prints nothing itself.
     pub(super) gives_way_to: Fields,
     pub(super) needs_symbols: bool,
-    /// Whether its text depends on earlier lines, so that one worker must print them all.
+    /// It is true if the field's text depends on earlier lines, so that one worker must print them all.
     pub(super) needs_history: bool,
 }
 
@@ -136,7 +135,7 @@ impl Field {
     }
 }
 
-/// Whether an event has a sample for every branch, with its target.
+/// Returns whether an event has a sample for every branch, with its target.
 pub(super) fn is_branch(attr: &Attr) -> bool {
     const BRANCHES: u64 = 4;
     (attr.pmu, attr.config, attr.sample_period) == (pmu::HARDWARE, BRANCHES, 1)

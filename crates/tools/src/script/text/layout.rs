@@ -12,7 +12,7 @@ use super::locations::Lookup;
 use super::selection::{Chooser, Selection};
 use crate::shared::text::Text;
 
-/// What times are counted from.
+/// An `Origin` is what times are counted from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Origin {
     #[default]
@@ -32,13 +32,13 @@ pub struct Options {
     pub nanoseconds: bool,
     pub origin: Origin,
     pub kernel_path: bool,
-    /// The least width of the object before `callindent`.
+    /// It is the least width of the object before `callindent`.
     pub object_width: usize,
-    /// The records other than samples to show.
+    /// It holds the records other than samples to show.
     pub records: Vec<Kind>,
     /// Copies share it, so that several recordings count from one origin.
     pub times: Arc<PrintedTimes>,
-    /// What host names are padded to.
+    /// It is what host names are padded to.
     pub host_width: usize,
 }
 
@@ -49,7 +49,7 @@ pub struct PrintedTimes {
     pub(super) previous: AtomicU64,
 }
 
-/// How one event's lines look.
+/// A `Layout` says how one event's lines look.
 pub(super) struct Layout {
     pub(super) fields: Fields,
     /// These are the fields that print something themselves.
@@ -59,16 +59,16 @@ pub(super) struct Layout {
     pub(super) call_chain: bool,
 }
 
-/// The options, worked out for one recording. Workers share it.
+/// A `Script` holds the options, worked out for one recording. Workers share it.
 pub struct Script {
     pub(super) options: Options,
     pub(super) layouts: Vec<Layout>,
     pub(super) lookup: Lookup,
-    /// What turns a sample's time into the wall clock's.
+    /// It is what turns a sample's time into the wall clock's.
     pub(super) wall_offset: i128,
     /// The host's name is padded to that of the longest.
     pub(super) host: Vec<u8>,
-    /// Whether any field's text depends on earlier lines.
+    /// It is true if any field's text depends on earlier lines.
     pub(super) fields_need_history: bool,
 }
 

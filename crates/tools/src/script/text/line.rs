@@ -19,7 +19,7 @@ pub(super) struct Header<'a> {
     pub misc: u16,
 }
 
-/// One sample, and how its event's lines look.
+/// A `Line` holds one sample, and how its event's lines look.
 pub(super) struct Line<'a> {
     pub resolver: &'a Resolver<'a>,
     pub sample: &'a ThreadSample<'a>,

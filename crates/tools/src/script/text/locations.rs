@@ -13,7 +13,7 @@ use crate::shared::text::Text;
 
 #[derive(Clone, Copy, Default)]
 enum Naming {
-    /// This far from the symbol's start. Symbols are under 4 GiB.
+    /// The location is this far from the symbol's start. Symbols are under 4 GiB.
     Named(u32),
     Unnamed(ObjectId),
     #[default]
@@ -49,7 +49,7 @@ pub(super) struct Locations {
     pub unresolved: Unresolved,
 }
 
-/// What decides how a location is found.
+/// A `Lookup` decides how a location is found.
 #[derive(Clone, Copy)]
 pub(super) struct Lookup {
     pub symbols: bool,
@@ -112,17 +112,17 @@ impl Locations {
         &self.text.get(location.symbol)[1..]
     }
 
-    /// In brackets.
+    /// Returns the object's name in brackets.
     pub fn object_name(&self, location: &Location) -> &[u8] {
         &self.text.get(location.object)[1..]
     }
 
-    /// The symbol and the distance from its start, with no space before it.
+    /// Writes the symbol and the distance from its start, with no space before it.
     pub fn write_bare(&self, out: &mut Vec<u8>, location: &Location) {
         write_symbol(out, self.symbol_name(location), location, Fields::SYM | Fields::SYMOFF);
     }
 
-    /// The part after the address.
+    /// Writes the part after the address.
     #[inline(always)]
     pub fn write(&self, out: &mut Vec<u8>, location: &Location, fields: Fields) {
         write_symbol(out, self.text.get(location.symbol), location, fields);
@@ -131,13 +131,13 @@ impl Locations {
         }
     }
 
-    /// The source line of a sampled instruction, on a line of its own.
+    /// Writes the source line of a sampled instruction, on a line of its own.
     pub fn write_line(&mut self, out: &mut Vec<u8>, resolver: &Resolver, sample: &ThreadSample, step: Frame) {
         let (levels, text) = self.sources.get_or_insert_default().find(resolver, sample, step, true);
         out.text(text.get(levels[0].line));
     }
 
-    /// The lines of one frame of a call chain.
+    /// Writes the lines of one frame of a call chain.
     #[inline(always)]
     pub fn write_frame(
         &mut self,

@@ -50,7 +50,7 @@ pub struct Printer<'a> {
     locations: Locations,
     walker: Walker,
     tails: tails::Tails,
-    /// How many of the walker's frames the thread's last chain did not end with.
+    /// It says how many of the walker's frames the thread's last chain did not end with.
     new_frames: usize,
     kernel_names: KernelNames,
     widest_source: usize,
@@ -97,7 +97,7 @@ impl Printer<'_> {
         self.new_frames = new.len();
     }
 
-    /// The sampled instruction, or the call chain.
+    /// Writes the sampled instruction, or the call chain.
     #[inline]
     fn code(&mut self, out: &mut Vec<u8>, &Line { resolver, sample, layout, .. }: &Line) {
         let (fields, lookup, locations) = (layout.fields, self.script.lookup, &mut self.locations);

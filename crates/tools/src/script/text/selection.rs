@@ -8,12 +8,12 @@ use super::fields::{Class, Field, Fields, Needs};
 use super::table::FIELDS;
 use crate::shared::text::shown;
 
-/// One `-F`.
+/// A `Selection` stands for one `-F`.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Selection {
-    /// `None` for every class.
+    /// It is `None` for every class.
     pub class: Option<Class>,
-    /// Whether `added` stands in for the defaults.
+    /// It is true if `added` stands in for the defaults.
     pub replaces: bool,
     pub added: Fields,
     pub removed: Fields,
@@ -34,7 +34,7 @@ fn unmet(event: &Event) -> Vec<(Fields, &'static str, Needs)> {
     unmet
 }
 
-/// What decides the fields of all of a recording's events.
+/// A `Chooser` decides the fields of all of a recording's events.
 pub(super) struct Chooser<'a> {
     selections: &'a [Selection],
     call_chains: bool,

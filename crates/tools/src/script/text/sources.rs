@@ -7,18 +7,18 @@ use foldhash::HashMap;
 
 use super::spans::{Span, Spans};
 
-/// One of the functions at an address.
+/// A `Level` is one of the functions at an address.
 #[derive(Clone, Copy)]
 pub(super) struct Level {
-    /// Its name after a space, if it was inlined.
+    /// It holds the function's name after a space, if it was inlined.
     pub inlined: Option<Span>,
-    /// A line of its own, or nothing.
+    /// It holds a line of its own, or nothing.
     pub line: Span,
 }
 
 #[derive(Default)]
 pub(super) struct Sources {
-    /// A part of `levels`.
+    /// Each place has a part of `levels`.
     places: PlaceCache<(u32, u32)>,
     /// Each process has the same code at other addresses.
     known: HashMap<(Option<ObjectId>, FileOffset, u8), (u32, u32)>,
@@ -29,7 +29,7 @@ pub(super) struct Sources {
 }
 
 impl Sources {
-    /// The functions at a frame, from the innermost outwards, and the text that they point into.
+    /// Returns the functions at a frame, from the innermost outwards, and the text that they point into.
     #[inline]
     pub fn find(
         &mut self,

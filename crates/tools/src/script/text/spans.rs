@@ -2,14 +2,14 @@
 
 use crate::shared::text::Text;
 
-/// A piece of [`Spans`].
+/// A `Span` is a piece of [`Spans`].
 #[derive(Clone, Copy, Default)]
 pub(super) struct Span {
     start: u32,
     len: u32,
 }
 
-/// Names that have been made printable, with what goes around them.
+/// `Spans` holds names that have been made printable, with what goes around them.
 #[derive(Default)]
 pub(super) struct Spans(Vec<u8>);
 

@@ -5,17 +5,17 @@ use ferf_samples::Frame;
 
 use super::Fields;
 
-/// The last chain of some process.
+/// A `Tail` is the last chain of some process.
 #[derive(Default)]
 pub(super) struct Tail {
     owner: (Maps, Maps, Fields),
-    /// From the outermost frame inwards, each with the length of its text and that of all its callers.
+    /// The frames run from the outermost frame inwards, each with the length of its text and that of all its callers.
     frames: Vec<(Frame, usize)>,
-    /// Ends with the text of those frames.
+    /// It ends with the text of those frames.
     text: Vec<u8>,
 }
 
-/// Enough for the processes that run at one time on a large machine.
+/// This is enough for the processes that run at one time on a large machine.
 const SLOTS: usize = 256;
 
 pub(super) struct Tails(Box<[Tail]>);

@@ -57,7 +57,7 @@ pub(super) fn instruction(out: &mut Vec<u8>, &Line { resolver, sample, layout, .
 }
 
 impl Printer<'_> {
-    /// The function that a branch enters or leaves, indented by the calls that are open.
+    /// Writes the function that a branch enters or leaves, indented by the calls that are open.
     pub(super) fn call_indent(&mut self, out: &mut Vec<u8>, &Line { resolver, sample, layout, .. }: &Line) {
         let fields = layout.fields;
         let (BranchPayload { flags, depth }, lookup) = (motion(resolver, sample), self.script.lookup);

@@ -7,9 +7,9 @@ use crate::shared::browser::screen::Key;
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Cursor {
     pub at: usize,
-    /// The first line in sight.
+    /// It is the first line in sight.
     pub top: usize,
-    /// How many columns are out of sight on the left.
+    /// It says how many columns are out of sight on the left.
     pub shift: usize,
 }
 

@@ -5,7 +5,7 @@ use crate::shared::browser::line::{Line, Look, start_of};
 use crate::shared::browser::screen::{BrowserExit, Key, Screen, View};
 use crate::shared::text::shown;
 
-/// The keys that work on every page.
+/// These are the keys that work on every page.
 const COMMON_KEYS: &[(&str, &str)] = &[
     ("UP DOWN HOME END", "move"),
     ("PGUP PGDN SPACE", "move by a screen"),
@@ -14,7 +14,7 @@ const COMMON_KEYS: &[(&str, &str)] = &[
     ("Ctrl-C", "quit"),
 ];
 
-/// A line in parts that fit, broken after a space where there is one.
+/// Returns a line in parts that fit, broken after a space where there is one.
 fn wrapped(text: &str, width: usize) -> Vec<Line> {
     let (text, mut lines) = (shown(text.replace('\t', " ")), Vec::new());
     let mut rest = text.as_str();
@@ -47,7 +47,7 @@ impl Screen {
         Ok(())
     }
 
-    /// Reads a line under the present view, without the spaces around it. `None` if that is cancelled.
+    /// Reads a line under the present view, without the spaces around it. Returns `None` if that is cancelled.
     pub(crate) fn ask(&mut self, question: &str) -> Result<Option<String>, BrowserExit> {
         let mut answer = String::new();
         loop {
@@ -65,7 +65,7 @@ impl Screen {
         }
     }
 
-    /// The index of the chosen item, or `None` if the menu is left.
+    /// Returns the index of the chosen item, or `None` if the menu is left.
     pub(crate) fn choose(&mut self, title: &str, items: &[String]) -> Result<Option<usize>, BrowserExit> {
         let mut cursor = Cursor::default();
         loop {

@@ -6,24 +6,24 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::shared::text::shown;
 
-/// What a piece of text is. The terminal's colours, or their absence, decide how it looks.
+/// A `Look` says what a piece of text is. The terminal's colours, or their absence, decide how it looks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Look {
     #[default]
     Plain,
     Strong,
     Faint,
-    /// A title, or the line under the cursor.
+    /// It marks a title, or the line under the cursor.
     Bar,
     Hot,
     Warm,
     Warning,
-    /// Black on one of the terminal's 256 colours.
+    /// The text is black on one of the terminal's 256 colours.
     Paint(u8),
 }
 
 impl Look {
-    /// For a share of the samples, with perf's limits.
+    /// Returns the look for a share of the samples, with perf's limits.
     pub fn of_share(percent: f64) -> Look {
         match percent {
             5.0.. => Look::Hot,
@@ -51,9 +51,9 @@ impl Look {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Line {
     pieces: Vec<(String, Look)>,
-    /// The look of the whole width, in place of the pieces' own.
+    /// It is the look of the whole width, in place of the pieces' own.
     whole: Option<Look>,
-    /// How many columns are out of sight on the left.
+    /// It says how many columns are out of sight on the left.
     shift: usize,
 }
 
@@ -71,7 +71,7 @@ impl Line {
         self.pieces.push((shown(text), look));
     }
 
-    /// As a bar across the screen, if `on`.
+    /// Makes the line a bar across the screen, if `on`.
     pub fn bar(self, on: bool) -> Line {
         Line { whole: on.then_some(Look::Bar), ..self }
     }
@@ -88,7 +88,7 @@ impl Line {
         self.pieces.iter().map(|(text, _)| text.as_str()).collect()
     }
 
-    /// What draws it over an older line, from the first column.
+    /// Returns what draws it over an older line, from the first column.
     pub fn render(&self, width: usize, colours: bool) -> String {
         let (mut out, mut column, end) = (String::from("\x1b[0m\x1b[K"), 0, self.shift + width);
         for (text, look) in &self.pieces {
@@ -114,7 +114,7 @@ impl Line {
     }
 }
 
-/// As much of `text` as fits in `width` columns.
+/// Returns as much of `text` as fits in `width` columns.
 pub(crate) fn start_of(text: &str, width: usize) -> &str {
     let mut used = 0;
     let overflows = |character: char| {
@@ -124,7 +124,7 @@ pub(crate) fn start_of(text: &str, width: usize) -> &str {
     &text[..text.find(overflows).unwrap_or(text.len())]
 }
 
-/// `text` in exactly `width` columns, cut or filled with spaces.
+/// Returns `text` in exactly `width` columns, cut or filled with spaces.
 pub(crate) fn fitted(text: &str, width: usize) -> String {
     let kept = start_of(text, width);
     kept.to_owned() + &" ".repeat(width.saturating_sub(kept.width()))

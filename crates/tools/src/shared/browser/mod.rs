@@ -18,7 +18,7 @@ pub use screen::{BrowserExit, Screen, allows_colours};
 
 use crate::shared::failure::{Result, failure, usage};
 
-/// Whether standard output is a terminal that can be drawn on, and keys can be read.
+/// Returns whether standard output is a terminal that can be drawn on, and keys can be read.
 fn can_browse() -> bool {
     io::stdout().is_terminal()
         && std::env::var_os("TERM").is_some_and(|name| !name.is_empty() && name != "dumb")

@@ -9,11 +9,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, Termios, tcgetattr, tcsetattr};
 use signal_hook::low_level;
 
-/// The alternate screen, with no cursor and no wrapping. A character of unexpected width then spoils only its line.
+/// This enters the alternate screen, with no cursor and no wrapping. A character of unexpected width then spoils only
+/// its line.
 const ENTER: &[u8] = b"\x1b[?1049h\x1b[?25l\x1b[?7l";
 const LEAVE: &[u8] = b"\x1b[0m\x1b[?7h\x1b[?25h\x1b[?1049l";
 
-/// The terminal, its settings from before, and whether all of its screen is taken.
+/// This holds the terminal, its settings from before, and whether all of its screen is taken.
 static BEFORE: OnceLock<(BorrowedFd, Termios, bool)> = OnceLock::new();
 static CHANGED: AtomicBool = AtomicBool::new(false);
 
@@ -21,7 +22,7 @@ static CHANGED: AtomicBool = AtomicBool::new(false);
 pub struct Mode(());
 
 impl Mode {
-    /// For standard input. Output and the keys that send signals work as before.
+    /// Sets the mode for standard input. Output and the keys that send signals work as before.
     pub fn keys() -> io::Result<Mode> {
         Mode::enter(rustix::stdio::stdin(), false)
     }

@@ -12,7 +12,7 @@ use crossterm::event::{self, Event, KeyEvent, KeyModifiers};
 use crate::shared::browser::Mode;
 use crate::shared::browser::line::Line;
 
-/// Why every page is to end at once.
+/// This says why every page is to end at once.
 #[derive(Debug)]
 pub enum BrowserExit {
     /// Ctrl-C was pressed, or [`Screen::closer`] was set.
@@ -26,12 +26,12 @@ impl From<io::Error> for BrowserExit {
     }
 }
 
-/// All that is on the screen.
+/// A `View` is all that is on the screen.
 #[derive(Clone, Default)]
 pub(crate) struct View {
-    /// From the top. Those that do not fit are left out.
+    /// The lines run from the top. Those that do not fit are left out.
     pub lines: Vec<Line>,
-    /// The last line of the screen.
+    /// It is the last line of the screen.
     pub status: Line,
 }
 
@@ -43,7 +43,7 @@ pub struct Screen {
     mode: Mode,
     colours: bool,
     size: (usize, usize),
-    /// The view that was shown last, and what was sent for each of its lines.
+    /// It holds the view that was shown last, and what was sent for each of its lines.
     pub(crate) view: View,
     sent: Vec<String>,
     /// Another thread sets this to end every page.
@@ -79,7 +79,7 @@ impl Screen {
         self.size.0
     }
 
-    /// How many lines fit between `above` others and the status line: at least one.
+    /// Returns how many lines fit between `above` others and the status line: at least one.
     pub(crate) fn room(&self, above: usize) -> usize {
         self.size.1.saturating_sub(above + 1).max(1)
     }
@@ -105,12 +105,12 @@ impl Screen {
         stdout.write_all(out.as_bytes()).and_then(|()| stdout.flush())
     }
 
-    /// The next key, or `None` when the page should be laid out again, as after a resize.
+    /// Returns the next key, or `None` when the page should be laid out again, as after a resize.
     pub(crate) fn key(&mut self) -> Result<Option<Key>, BrowserExit> {
         self.key_unless(&|| false)
     }
 
-    /// The same, and `None` as soon as `stale` says so.
+    /// Returns the next key like [`Self::key`], and `None` as soon as `stale` says so.
     pub(crate) fn key_unless(&mut self, stale: &dyn Fn() -> bool) -> Result<Option<Key>, BrowserExit> {
         while !event::poll(Duration::from_millis(50))? {
             if self.closer.load(Ordering::Relaxed) {

@@ -18,7 +18,7 @@ use crate::shared::probes::Probes;
 use crate::shared::terminal::{CANNOT_WRITE, Terminal};
 use crate::shared::values;
 
-/// What the words before the subcommand's name say.
+/// `Globals` holds what the words before the subcommand's name say.
 #[derive(Default)]
 pub struct Globals {
     pub paginate: Option<bool>,
@@ -30,7 +30,7 @@ pub struct Context<'a> {
     pub program: &'static str,
     pub commands: &'static [&'static Command],
     pub config: Config,
-    /// The user's build-id cache, unless that is turned off.
+    /// It is the user's build-id cache, unless that is turned off.
     pub cache: Option<Cache>,
     pub probes: Probes,
     terminal: &'a Terminal,

@@ -13,7 +13,7 @@ use crate::shared::failure::{Failure, Result, failure, usage};
 use crate::shared::flags::{Flag, FlagSet, Given, Grammar, Name, Operands, Parsed};
 use crate::shared::values;
 
-/// Turns operands into uses of flags. It returns `None` when they ask for help.
+/// A `Regroup` turns operands into uses of flags. It returns `None` when they ask for help.
 type Regroup = fn(&Grammar, Parsed) -> Result<Option<Parsed>>;
 
 pub struct Command {
@@ -26,7 +26,7 @@ pub struct Command {
     pub examples: &'static [(&'static str, &'static str)],
     /// These flags of perf's are refused by name until ferf has them. They are words of the form `long` or `s:long`.
     pub absent: &'static str,
-    /// Whether its output on a terminal goes through the pager.
+    /// It is true if the subcommand's output on a terminal goes through the pager.
     pub paged: bool,
     /// Only `config` goes without the settings in force, because it reads the files that its flags name.
     pub uses_config: bool,
@@ -43,7 +43,7 @@ pub struct Command {
     pub regroup: Option<Regroup>,
 }
 
-/// A subcommand's flags, and what it does with them.
+/// An `Action` is a subcommand's flags, and what it does with them.
 pub trait Action: Sync {
     fn flags(&self) -> Vec<Flag>;
 
@@ -51,7 +51,7 @@ pub trait Action: Sync {
     fn run(&self, cx: &Context, parsed: &Parsed) -> Option<Result<ExitCode>>;
 }
 
-/// Calls a function with the flags that it declares as its parameter.
+/// `Run` calls a function with the flags that it declares as its parameter.
 pub struct Run<F>(pub fn(&Context, &F) -> Result<ExitCode>);
 
 impl<F: FlagSet> Action for Run<F> {
@@ -66,7 +66,7 @@ impl<F: FlagSet> Action for Run<F> {
     }
 }
 
-/// Takes the flags of `F`, and only passes them on to a child.
+/// A `Parent` takes the flags of `F`, and only passes them on to a child.
 pub struct Parent<F>(PhantomData<fn(F)>);
 
 impl<F> Parent<F> {
@@ -83,11 +83,11 @@ impl<F: FlagSet> Action for Parent<F> {
     }
 }
 
-/// What the words after a subcommand's name ask for.
+/// A `Request` is what the words after a subcommand's name ask for.
 pub enum Request {
     Run(&'static Command, Parsed),
     Help(&'static Command),
-    /// `--list-cmds` or `--list-opts`, which perf's own completion script uses.
+    /// The words are `--list-cmds` or `--list-opts`, which perf's own completion script uses.
     List(Vec<String>),
 }
 
@@ -188,7 +188,7 @@ impl Command {
     }
 }
 
-/// perf's subcommands that ferf lacks.
+/// These are perf's subcommands that ferf lacks.
 const ABSENT: &str = "bench check daemon ftrace iostat kvm kwork test timechart";
 
 /// Finds a subcommand among `commands`. As in perf, the status for an unknown one is 1.

@@ -3,7 +3,7 @@
 use crate::shared::text::{put, ranges, shown};
 use ferf_abi::stat::{Config, Stat, Update};
 
-/// What `report -D` says of a record.
+/// Writes what `report -D` says of a record.
 pub(crate) fn record(out: &mut Vec<u8>, stat: &Stat) {
     match stat {
         Stat::Threads(threads) => {

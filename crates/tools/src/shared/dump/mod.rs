@@ -119,7 +119,7 @@ fn final_count(out: &mut Vec<u8>, pid: i32, tid: i32, event: &Event, reading: &R
     }
 }
 
-/// The rest of the line for a record that a tool wrote.
+/// Writes the rest of the line for a record that a tool wrote.
 fn tool_record(out: &mut Vec<u8>, record: &Record) -> Result<(), Short> {
     let mut c = record.body();
     match record.kind {

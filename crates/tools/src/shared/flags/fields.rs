@@ -12,7 +12,8 @@ use crate::shared::failure::{Failure, Result};
 
 type Help = Cow<'static, str>;
 
-/// A field for a flag without a value. An `Option<bool>` tells its `--no-` form from its absence, and a `usize` counts.
+/// A `Switch` is a field for a flag without a value. An `Option<bool>` tells its `--no-` form from its absence, and a
+/// `usize` counts.
 pub trait Switch: 'static {
     fn set(&mut self, on: bool);
 }
@@ -35,8 +36,8 @@ impl Switch for usize {
     }
 }
 
-/// A field for a flag with a value. An `Option` keeps the last one, and a `Vec` keeps all in the order that they were
-/// typed. Several flags can share a `Vec`, if their order matters.
+/// A `Slot` is a field for a flag with a value. An `Option` keeps the last one, and a `Vec` keeps all in the order that
+/// they were typed. Several flags can share a `Vec`, if their order matters.
 pub trait Slot: 'static {
     type Value;
 
@@ -61,7 +62,7 @@ impl<V: 'static> Slot for Vec<V> {
     }
 }
 
-/// The last value of a flag whose `--no-` form asks for something else than its absence does.
+/// This holds the last value of a flag whose `--no-` form asks for something else than its absence does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Declinable<V> {
     #[default]
@@ -88,7 +89,7 @@ impl<V: 'static> Slot for Declinable<V> {
     }
 }
 
-/// A value with the text that it was typed as, for a heading that repeats that.
+/// This holds a value with the text that it was typed as, for a heading that repeats that.
 #[derive(Clone, Debug)]
 pub struct Spelled<V> {
     pub value: V,
@@ -101,7 +102,7 @@ pub fn spelled<V>(
     move |text| Ok(Spelled { value: parse(text)?, text: text.to_owned() })
 }
 
-/// A value whose meaning depends on more than its text, such as on the recording's events.
+/// This holds a value whose meaning depends on more than its text, such as on the recording's events.
 #[derive(Clone, Debug)]
 pub struct Unparsed {
     flag: Name,
@@ -201,7 +202,7 @@ pub fn setting<V: 'static>(
     })
 }
 
-/// The same for a value whose meaning depends on more than its text.
+/// Declares a setting whose meaning depends on more than its text.
 pub fn unparsed_setting(key: &'static str) -> Table<Option<Setting>> {
     Table::of_setting(key, |field: &mut Option<Setting>, setting| {
         *field = Some(setting.clone());
@@ -214,7 +215,7 @@ pub fn operands() -> Table<Vec<OsString>> {
     Table::of_start(|field: &mut Vec<OsString>, parsed| field.clone_from(&parsed.operands))
 }
 
-/// The flags that were typed, for a mode that refuses those which would have no effect.
+/// This holds the flags that were typed, for a mode that refuses those which would have no effect.
 #[derive(Clone, Default)]
 pub struct GivenFlags(Vec<Given>);
 

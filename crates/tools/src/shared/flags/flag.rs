@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
 use std::fmt;
 
-/// Whether a flag takes a value, with the value's name for the help.
+/// `Takes` says whether a flag takes a value, with the value's name for the help.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Takes {
     Nothing,
@@ -50,7 +50,7 @@ impl fmt::Display for Name {
     }
 }
 
-/// A way to run a subcommand. A flag that is only for one is refused where it would have no effect.
+/// A `Mode` is a way to run a subcommand. A flag that is only for one is refused where it would have no effect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
     /// The result is printed, and no browser opens.
@@ -66,7 +66,7 @@ pub struct Flag {
     pub name: Name,
     pub takes: Takes,
     pub help: Cow<'static, str>,
-    /// The key of the config files that gives its default.
+    /// It is the key of the config files that gives its default.
     pub setting: Option<&'static str>,
     /// It can stand only before the name of a nested subcommand, so that one's help does not list it.
     pub is_only_inherited: bool,
@@ -124,7 +124,7 @@ impl Flag {
     }
 }
 
-/// One use of a flag.
+/// A `Given` is one use of a flag.
 #[derive(Clone, Debug)]
 pub struct Given {
     pub name: Name,

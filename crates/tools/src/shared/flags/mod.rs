@@ -26,7 +26,7 @@ pub use flag::{Flag, Given, Mode, Name, Takes};
 pub use parse::{Grammar, Operands, Parsed};
 pub use table::{FlagSet, Table, warn_ignored};
 
-/// What a declaration is written with.
+/// Declarations are written with these items.
 pub mod prelude {
     pub use super::fields::{
         Declinable, GivenFlags, Spelled, Unparsed, constant, custom, given, operands, raw, setting, spelled,

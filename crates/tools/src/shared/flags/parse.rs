@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use super::flag::{Flag, Given, Name, Takes};
 use crate::shared::failure::{Result, usage};
 
-/// What follows the flags, with its spelling for the help.
+/// This says what follows the flags, with its spelling for the help.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Operands {
     None,
@@ -27,7 +27,7 @@ impl Operands {
     }
 }
 
-/// What can follow the name of one subcommand.
+/// A `Grammar` says what can follow the name of one subcommand.
 pub struct Grammar {
     pub command: &'static str,
     pub flags: Vec<Flag>,
@@ -112,7 +112,7 @@ impl Grammar {
     }
 }
 
-/// A flag of perf's or of ferf's.
+/// This is a flag of perf's or of ferf's.
 #[derive(Clone, Copy)]
 struct Known<'a> {
     name: Name,
@@ -131,7 +131,7 @@ fn is_flag(word: &OsString) -> bool {
     word.len() > 1 && word.as_bytes().starts_with(b"-")
 }
 
-/// A flag's two spellings, each with whether it turns the flag on.
+/// Returns a flag's two spellings, each with whether it turns the flag on.
 fn spellings(long: &str) -> [(String, bool); 2] {
     [
         (long.to_owned(), true),

@@ -12,7 +12,7 @@ use super::parse::Parsed;
 use crate::shared::failure::{Failure, Result};
 use crate::shared::values;
 
-/// A struct that [`flags!`](super::flags) has declared.
+/// A `FlagSet` is a struct that [`flags!`](super::flags) has declared.
 pub trait FlagSet: Default + 'static {
     fn table() -> Table<Self>;
 }
@@ -62,7 +62,7 @@ pub fn all<T: FlagSet>() -> Table<T> {
     T::table()
 }
 
-/// The same, but for the names and letters that this struct has for something else.
+/// Takes the flags of another struct, but for the names and letters that this struct has for something else.
 pub fn rest<T: FlagSet>() -> Table<T> {
     let mut table = T::table();
     table.entries.iter_mut().for_each(|entry| entry.yields = true);
@@ -125,8 +125,8 @@ impl<T: 'static> Table<T> {
         self.with_setting(key, |_| true)
     }
 
-    /// The same for a key that can only turn a switch off. True is what happens anyway, and the typed switch asks
-    /// for more than that.
+    /// Names a key that can only turn a switch off. True is what happens anyway, and the typed switch asks for more
+    /// than that.
     pub fn setting_to_turn_off(self, key: &'static str) -> Self {
         self.with_setting(key, |given| !given.on)
     }
@@ -150,7 +150,7 @@ impl<T: 'static> Table<T> {
         self + Table::of_start(move |target, _| preset(target))
     }
 
-    /// For flags whose letters have other meanings here.
+    /// Drops the letters of flags, for when they have other meanings here.
     pub fn without_letters(mut self) -> Self {
         self.entries.iter_mut().for_each(|entry| entry.flag.name.short = None);
         self

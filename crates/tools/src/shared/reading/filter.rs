@@ -7,7 +7,7 @@ use ferf_samples::Filter;
 
 use crate::shared::failure::{Result, failure};
 
-/// A list of names, in which `file://PATH` stands for the lines of a file.
+/// Parses a list of names, in which `file://PATH` stands for the lines of a file.
 pub fn names(text: &str) -> Result<Vec<Vec<u8>>, Diagnostic> {
     // A comma inside brackets is part of a C++ or Rust name.
     let (mut depth, mut previous) = (0u32, ' ');

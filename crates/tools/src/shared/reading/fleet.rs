@@ -17,10 +17,10 @@ use crate::shared::failure::{Result, usage};
 use crate::shared::outputs::input_at;
 use crate::shared::progress::Bar;
 
-/// Sessions whose first passes have begun, and the filter that the flags ask for.
+/// `Readings` holds sessions whose first passes have begun, and the filter that the flags ask for.
 pub struct Readings {
     pub sessions: Vec<Session>,
-    /// Of the files, for messages.
+    /// These name the files in messages.
     pub names: Vec<String>,
     pub filter: Filter,
     pub bar: Bar,
@@ -50,7 +50,7 @@ fn open_all(flags: &Flags, paths: &[PathBuf]) -> Result<Vec<Recording>> {
     paths.iter().zip(several::inputs(paths)?).map(open).collect()
 }
 
-/// As [`super::start`], for a subcommand whose `-i` takes several.
+/// Does what [`super::start`] does, for a subcommand whose `-i` takes several.
 pub fn start_all(cx: &Context, flags: &Flags, plan: Plan) -> Result<Option<Readings>> {
     if !flags.has_several_inputs() {
         return Ok(super::start(cx, flags, plan)?.map(Readings::from));
@@ -85,14 +85,14 @@ pub fn start_several(cx: &Context, flags: &Flags, selection: Selection, plan: Pl
     Ok(Readings { filter: selection.filter(&sessions)?, sessions, names, bar })
 }
 
-/// One of the recordings by itself, in time order.
+/// Starts reading one of the recordings by itself, in time order.
 pub fn start_one(cx: &Context, flags: &Flags, path: &Path) -> Result<Reading> {
     let selection = Selection::new(cx, flags)?;
     let recording = super::open_input(flags, &input_at(path), super::NO_INPUT_FIX)?;
     selection.start(recording, Options { ordered: true, ..Options::default() }, true)
 }
 
-/// For a result that sets the recordings' times beside each other.
+/// Warns about the clocks, for a result that sets the recordings' times beside each other.
 pub fn warn_about_clocks(sink: &dyn Sink, sessions: &[Session], names: &[String]) {
     let hosts_differ = sessions.iter().any(|other| other.resolver().host() != sessions[0].resolver().host());
     let lacks = |(session, _): &(&Session, _)| session.recording().metadata.wall_offset().is_none();

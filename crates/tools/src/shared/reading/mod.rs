@@ -52,7 +52,7 @@ fn existing(flag: &str, path: &Option<PathBuf>) -> Result<Option<PathBuf>> {
     }
 }
 
-/// Where files are looked for, from `--symfs` and `--vmlinux`.
+/// Returns where files are looked for, from `--symfs` and `--vmlinux`.
 pub fn files(cx: &Context, flags: &Flags) -> Result<Search> {
     let symfs = existing("symfs", &flags.symfs)?;
     Ok(Search {
@@ -79,14 +79,14 @@ fn search(cx: &Context, flags: &Flags) -> Result<Search> {
 
 type ShowCounts = fn(&Context, &mut Recording) -> Result<()>;
 
-/// How a subcommand will go through the samples.
+/// A `Plan` says how a subcommand will go through the samples.
 pub struct Plan {
     pub ordered: bool,
     pub symbols: bool,
     pub progress_bar: bool,
     /// It shows a `stat record` file, which has counts and no samples.
     pub counts: Option<ShowCounts>,
-    /// What to make of a hardware trace.
+    /// It says what to make of a hardware trace.
     pub itrace: Option<ferf_itrace::Options>,
 }
 
@@ -102,7 +102,7 @@ impl Plan {
     }
 }
 
-/// A session whose first pass has begun, and the filter that the flags ask for.
+/// A `Reading` is a session whose first pass has begun, and the filter that the flags ask for.
 pub struct Reading {
     pub session: Session,
     pub filter: Filter,

@@ -83,7 +83,7 @@ pub(super) fn explain(sink: &dyn Sink, session: &Session, shown: &Shown) {
     }
 }
 
-/// A line for each object that samples have no name in, the one with the most first.
+/// Writes a line for each object that samples have no name in, the one with the most first.
 fn unnamed(sink: &dyn Sink, resolver: &Resolver, objects: &[(ObjectId, &Object)], shown: &Shown) {
     let shares = shown.unresolved.shares();
     let mut lacking: Vec<(Share, ObjectId, &Object, Option<&Missing>)> = (objects.iter())

@@ -84,7 +84,7 @@ fn has_dump(process: &JitProcess) -> bool {
     process.injected || !process.dumps.is_empty()
 }
 
-/// What is wrong with a dump, and the fix.
+/// Returns what is wrong with a dump, and the fix.
 pub fn trouble(dump: &Dump) -> Option<Diagnostic> {
     match (&dump.header, dump.flaw) {
         (Err(why), _) => Some(diagnostic!("no symbols, because {why}").fix(why.fix())),

@@ -34,18 +34,18 @@ impl Selection {
         Ok(Selection { filter, times, search: super::search(cx, flags)? })
     }
 
-    /// For when the ids and CPUs said what to record.
+    /// Adapts the selection for when the ids and CPUs said what to record.
     pub fn of_any_task(self) -> Selection {
         let filter = Filter { cpus: Vec::new(), pids: Vec::new(), tids: Vec::new(), ..self.filter };
         Selection { filter, ..self }
     }
 
-    /// For another run, in which ids and times mean something else.
+    /// Adapts the selection for another run, in which ids and times mean something else.
     pub fn of_any_run(self) -> Selection {
         Selection { times: None, ..self.of_any_task() }
     }
 
-    /// That the recording has what the filter looks at.
+    /// Checks that the recording has what the filter looks at.
     pub(super) fn check(&self, session: &Session) -> Result<()> {
         filter::check(&self.filter, self.times.is_some(), &session.recording().metadata)
     }
@@ -60,7 +60,7 @@ impl Selection {
         self.start_naming(None, recording, options, progress_bar)
     }
 
-    /// The same for one of several recordings. A filter that does not fit it says its `name`.
+    /// Does what [`Self::start`] does, for one of several recordings. A filter that does not fit it says its `name`.
     pub fn start_naming(
         mut self,
         name: Option<&std::path::Path>,

@@ -14,14 +14,15 @@ use crate::shared::failure::{Result, failure};
 use crate::shared::flags::Unparsed;
 use crate::shared::outputs::input_at;
 
-/// A recording that is open, and not read yet.
+/// This is a recording that is open, and not read yet.
 pub struct Opened<'a> {
     path: &'a Path,
     recording: Recording,
     selection: Selection,
 }
 
-/// `--time` for each recording: one value for all, or one for each between colons, where an empty one is all of it.
+/// Parses `--time` for each recording: one value for all, or one for each between colons, where an empty one is all of
+/// it.
 fn times(text: &str, count: usize) -> Result<Vec<Option<Times>>, Diagnostic> {
     let mut parts: Vec<&str> = text.split(':').map(str::trim).collect();
     if parts.len() == 1 {

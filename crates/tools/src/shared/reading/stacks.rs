@@ -13,7 +13,7 @@ use crate::shared::text::shown;
 
 const UNWIND: &str = "record with --call-graph unwind";
 
-/// How many call chains have some fault, in numbers and in words.
+/// A `Share` says how many call chains have some fault, in numbers and in words.
 struct Share {
     count: u64,
     text: String,
@@ -40,11 +40,12 @@ impl Share {
     }
 }
 
-/// Each event that has call chains, with its name.
+/// `Events` holds each event that has call chains, with its name.
 struct Events<'a>(Vec<(&'a str, Arc<ChainStats>)>);
 
 impl Events<'_> {
-    /// The subject of a warning, unless no event has a share to warn of. It names the events if there are several.
+    /// Returns the subject of a warning, unless no event has a share to warn of. It names the events if there are
+    /// several.
     fn subject(&self, share: impl Fn(&ChainStats) -> Option<Share>) -> Option<String> {
         const MAX_NAMED: usize = 3;
         let mut shares: Vec<_> =

@@ -9,7 +9,7 @@ use crate::shared::values;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Times {
     Absolute(TimeRanges),
-    /// Fractions of the time from the first sample to the last.
+    /// These are fractions of the time from the first sample to the last.
     Slices(Vec<(f64, f64)>),
 }
 

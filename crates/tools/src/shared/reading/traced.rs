@@ -26,7 +26,7 @@ pub struct Trace<'a> {
     verbose: bool,
 }
 
-/// What will be given names. For any, the subcommand must have `--kallsyms`, `--vmlinux` and `--symfs`.
+/// `Naming` says what will be given names. For any, the subcommand must have `--kallsyms`, `--vmlinux` and `--symfs`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Naming {
     Nothing,
@@ -54,7 +54,8 @@ pub fn open<'a>(cx: &'a Context, flags: &Flags, naming: Naming) -> Result<Option
     Ok(Some(Trace { cx, times, session, bar: Some(bar), verbose: flags.verbose }))
 }
 
-/// For a recording without the tracepoints that are wanted. It fails if they can be among some whose formats were cut off.
+/// Checks a recording that lacks the tracepoints that are wanted. It fails if they can be among some whose formats were
+/// cut off.
 pub fn check_formats(recording: &Recording, how: &str) -> Result<()> {
     let is_unknown = |event: &Event| event.attr.pmu == pmu::TRACEPOINT && event.format.is_none();
     match recording.flaws.first().filter(|_| recording.metadata.events.iter().any(is_unknown)) {
@@ -100,7 +101,7 @@ impl Trace<'_> {
         Err(failure!("No {what} events found").fix(format!("make the recording with `ferf {how}`")))
     }
 
-    /// How many CPUs the recorded machine had online, and how many it could have.
+    /// Returns how many CPUs the recorded machine had online, and how many it could have.
     pub fn cpus(&self) -> (usize, usize) {
         match self.metadata().features.get(&id::NRCPUS) {
             Some(&Feature::Cpus { available, online }) => {
@@ -110,14 +111,14 @@ impl Trace<'_> {
         }
     }
 
-    /// `--time`. It is empty for the whole recording.
+    /// Returns the ranges of `--time`, which are empty for the whole recording.
     pub fn times(&self) -> Result<TimeRanges> {
         self.times
             .as_ref()
             .map_or(Ok(Vec::new()), |times| super::time::resolve(times, std::slice::from_ref(&self.session)))
     }
 
-    /// For an analysis that writes as it goes.
+    /// Adapts the progress bar for an analysis that writes as it goes.
     pub fn beside_output(&mut self) {
         self.bar = self.bar.take().map(Bar::beside_output);
     }

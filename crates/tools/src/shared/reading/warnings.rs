@@ -16,12 +16,12 @@ pub fn collect(sink: &dyn Sink, work: impl FnOnce(&dyn Sink)) -> Vec<Diagnostic>
     warnings.into_iter().map(|message| message.diagnostic).collect()
 }
 
-/// That the recording is incomplete.
+/// Warns that the recording is incomplete.
 pub fn about_flaws(sink: &dyn Sink, recording: &Recording) {
     recording.flaws.iter().for_each(|flaw| sink.warn(flaw));
 }
 
-/// That the recording is incomplete, or holds records that were passed over.
+/// Warns that the recording is incomplete, or holds records that were passed over.
 pub fn about_the_file(sink: &dyn Sink, session: &Session) {
     about_flaws(sink, session.recording());
     let tally = session.tally();
@@ -42,7 +42,7 @@ pub fn about_the_file(sink: &dyn Sink, session: &Session) {
     }
 }
 
-/// That samples, stacks or names are missing from the result.
+/// Warns that samples, stacks or names are missing from the result.
 pub fn about_the_samples(sink: &dyn Sink, session: &Session, shown: &Shown) {
     if let count @ 1.. = session.tally().lost() {
         sink.warn(lost(count, session.tally().samples()));
@@ -50,7 +50,7 @@ pub fn about_the_samples(sink: &dyn Sink, session: &Session, shown: &Shown) {
     about_all_but_losses(sink, session, shown);
 }
 
-/// For a subcommand that has its own words for what a loss means.
+/// Warns of all but losses, for a subcommand that has its own words for what a loss means.
 pub fn about_all_but_losses(sink: &dyn Sink, session: &Session, shown: &Shown) {
     about_the_file(sink, session);
     let (tally, events) = (session.tally(), &session.recording().metadata.events);

@@ -11,7 +11,7 @@ pub fn listed(items: impl ExactSizeIterator<Item = impl ToString>, verbose: bool
     if more == 0 { text } else { format!("{text} and {more} more (-v lists them)") }
 }
 
-/// As in `12.50% of the samples of cycles`.
+/// Words a share as in `12.50% of the samples of cycles`.
 pub(super) fn share_text(resolver: &Resolver, Share { percent, event }: Share) -> String {
     let event = event.and_then(|event| resolver.metadata.events.get(event));
     format!(
@@ -20,10 +20,10 @@ pub(super) fn share_text(resolver: &Resolver, Share { percent, event }: Share) -
     )
 }
 
-/// What a result was to have.
+/// `Shown` says what a result was to have.
 pub struct Shown {
     pub unresolved: Unresolved,
-    /// Whether source lines were asked for.
+    /// It is true if source lines were asked for.
     pub lines: bool,
     pub verbose: bool,
 }

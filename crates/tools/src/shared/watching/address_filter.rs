@@ -13,7 +13,7 @@ fn number(text: &str) -> Option<u64> {
     text.strip_prefix("0x").map_or_else(|| text.parse().ok(), |digits| u64::from_str_radix(digits, 16).ok())
 }
 
-/// The offset and the size of a function.
+/// Returns the offset and the size of a function.
 fn function(name: &str, file: Option<&str>) -> Result<(u64, u64), Diagnostic> {
     let search = std::sync::Arc::new(Search::default());
     let file =

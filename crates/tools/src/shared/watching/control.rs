@@ -8,7 +8,7 @@ use ferf_diagnostic::{Diagnostic, diagnostic};
 
 use crate::shared::values;
 
-/// A copy of the descriptor with this number.
+/// Returns a copy of the descriptor with this number.
 pub fn descriptor(number: &str) -> Result<File, Diagnostic> {
     let number: u16 = values::integer(number)?;
     // SAFETY: the number is only borrowed for the copy, which fails cleanly if it is not open.

@@ -13,7 +13,7 @@ use crate::shared::values;
 pub enum EventFlag {
     Event(String),
     Filter(String),
-    /// `--exclude-perf`.
+    /// It stands for `--exclude-perf`.
     ExcludeOwn,
 }
 

@@ -6,7 +6,7 @@ use ferf_diagnostic::Sink;
 use super::Flags;
 use crate::shared::failure::{Result, usage};
 
-/// The tasks, which are `None` for the command, and the CPUs.
+/// Returns the tasks, which are `None` for the command, and the CPUs.
 pub fn target(sink: &dyn Sink, flags: &Flags) -> Result<(Option<Tasks>, Option<Vec<u32>>)> {
     let named = [
         flags.pids().map(Tasks::Processes),
@@ -32,7 +32,7 @@ pub fn check_cgroups(tasks: Option<&Tasks>) -> Result<()> {
     }
 }
 
-/// A cgroup for each event. An empty name leaves its event unlimited.
+/// Returns a cgroup for each event. An empty name leaves its event unlimited.
 pub fn cgroups(flags: &Flags, events: usize, tasks: Option<&Tasks>) -> Result<Vec<Option<String>>> {
     let mut names = Vec::new();
     for list in &flags.cgroup {

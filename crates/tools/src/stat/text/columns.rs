@@ -9,12 +9,12 @@ use super::{Format, Span, digits, separated, stamp, table};
 use crate::shared::numbers::Numbers;
 use crate::shared::text::{Text, put, shown};
 
-/// The narrowest column.
+/// This is the width of the narrowest column.
 const WIDTH: usize = 20;
 
 struct Grid<'a> {
     titles: Vec<String>,
-    /// A row of each place and cgroup, and a cell for each title.
+    /// It holds a row of each place and cgroup, and a cell for each title.
     lines: Vec<(&'a Row<'a>, Vec<Option<&'a Derived>>)>,
     in_cgroups: bool,
 }

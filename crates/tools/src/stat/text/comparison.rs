@@ -23,7 +23,7 @@ fn mean(row: &Row) -> String {
     if mean < 1000.0 && mean.fract() != 0.0 { format!("{mean:.2}") } else { amount(row) }
 }
 
-/// The change and its margin, unless there is no first count for them to be a share of.
+/// Returns the change and its margin, unless there is no first count for them to be a share of.
 fn percentages(difference: &Difference) -> Option<[f64; 2]> {
     let both = [difference.change, difference.margin].map(|amount| difference.percent(amount));
     (difference.verdict != Verdict::Unknown && both.iter().all(|percent| percent.is_finite())).then_some(both)

@@ -41,7 +41,7 @@ fn derived(row: &Row, derived: &Derived) -> impl Iterator<Item = (&'static str, 
     members.into_iter().flatten()
 }
 
-/// The time and the place.
+/// Returns the time and the place.
 pub(super) fn start<'a>(table: &Table, row: &Row, span: Span) -> Vec<(&'a str, String)> {
     let mut members = Vec::new();
     if let Span::Interval(time) = span {

@@ -21,24 +21,24 @@ pub enum Format {
     Json,
 }
 
-/// Which part of a run a table covers.
+/// A `Span` says which part of a run a table covers.
 #[derive(Clone, Copy)]
 pub enum Span<'a> {
-    /// The interval that ended at this time.
+    /// It covers the interval that ended at this time.
     Interval(Duration),
     Whole(Frame<'a>),
 }
 
-/// What goes around a whole run's rows.
+/// A `Frame` is what goes around a whole run's rows.
 #[derive(Clone, Copy)]
 pub struct Frame<'a> {
-    /// What was counted, with perf's quotes.
+    /// It says what was counted, with perf's quotes.
     pub subject: &'a str,
-    /// A command's user and system time.
+    /// It holds a command's user and system time.
     pub times: Option<ferf_count::CpuTimes>,
-    /// List the time of each run.
+    /// The time of each run is listed.
     pub each_run: bool,
-    /// Start separated values with `summary`, in the column where intervals have their time.
+    /// Separated values start with `summary`, in the column where intervals have their time.
     pub labelled: bool,
 }
 
@@ -50,7 +50,7 @@ pub fn write(out: &mut Vec<u8>, table: &Table, format: &Format, span: Span) {
     }
 }
 
-/// What a file of counts starts with.
+/// Returns what a file of counts starts with.
 pub fn started_on() -> String {
     format!(
         "# started on {}\n\n",
@@ -62,12 +62,12 @@ fn stamp(time: Duration) -> String {
     format!("{:6}.{:09}", time.as_secs(), time.subsec_nanos())
 }
 
-/// perf's words for a row without a count.
+/// Returns perf's words for a row without a count.
 fn missing(row: &Row) -> &'static str {
     if row.count == Count::Unsupported { "<not supported>" } else { "<not counted>" }
 }
 
-/// The row's amount, with decimals if its unit calls for them. A plain count never passes through a float.
+/// Returns the row's amount, with decimals if its unit calls for them. A plain count never passes through a float.
 fn amount(row: &Row) -> String {
     match (row.count.value(), row.event.unit.scale) {
         (None, _) => missing(row).to_owned(),
@@ -76,7 +76,7 @@ fn amount(row: &Row) -> String {
     }
 }
 
-/// With perf's decimals, unless those would show a value as 0 that is not. Then it gets two digits.
+/// Formats the value with perf's decimals, unless those would show a value as 0 that is not. Then it gets two digits.
 fn digits(derived: &Derived) -> String {
     let (value, usual) = (derived.value, derived.decimals);
     if !value.is_finite() {
@@ -93,7 +93,7 @@ fn thread_name(table: &Table, tid: i32) -> String {
     table.setup.thread_position(tid).map_or(String::new(), |position| shown(&table.setup.threads[position].1))
 }
 
-/// Empty for [`Place::Everywhere`].
+/// The name is empty for [`Place::Everywhere`].
 fn place_name(table: &Table, place: Place) -> String {
     match place {
         Place::Everywhere => String::new(),

@@ -4,7 +4,7 @@ use ferf_count::{Count, Round, Setup, Table};
 
 use crate::shared::text::{put, shown};
 
-/// `stat -v`: each row's raw count, enabled time and running time.
+/// Writes each row's raw count, enabled time and running time, for `stat -v`.
 pub fn raw(out: &mut Vec<u8>, table: &Table) {
     for row in table.event_rows().filter(|row| row.count != Count::Unsupported) {
         let (place, tally) = (super::place_name(table, row.place), row.tally);
@@ -16,7 +16,7 @@ pub fn raw(out: &mut Vec<u8>, table: &Table) {
 pub const SCRIPT_HEADER: &str =
     "CPU   THREAD             VAL             ENA             RUN            TIME EVENT\n";
 
-/// `script` on a recording of counts.
+/// Writes the output of `script` on a recording of counts.
 pub fn script(out: &mut Vec<u8>, setup: &Setup, round: &Round) {
     let mut cells: Vec<_> = setup.cells.iter().zip(&round.counts).collect();
     cells.sort_by_key(|(cell, _)| (cell.event, cell.thread, cell.cpu));

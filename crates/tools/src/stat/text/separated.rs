@@ -5,7 +5,7 @@ use ferf_count::{Derived, Place, Row, Table};
 use super::{Frame, Span, amount, digits, place_name, stamp};
 use crate::shared::text::{Text, shown};
 
-/// A name as one field of text, for a CSV reader and for a spreadsheet.
+/// Formats a name as one field of text, for a CSV reader and for a spreadsheet.
 pub(super) fn field(name: &str, separator: &str) -> String {
     let formula = if name.starts_with(['=', '+', '-', '@']) { "'" } else { "" };
     let name = format!("{formula}{}", shown(name));
@@ -25,7 +25,7 @@ fn derived(row: &Row, derived: Option<&Derived>, separator: &str) -> Vec<String>
     [value, unit].into_iter().chain(row.marks(derived).then(|| "estimate".to_owned())).collect()
 }
 
-/// The time and the place.
+/// Returns the time and the place.
 pub(super) fn start(table: &Table, row: &Row, separator: &str, span: Span) -> Vec<String> {
     let mut fields = match span {
         Span::Interval(time) => vec![stamp(time).trim_start().to_owned()],

@@ -6,7 +6,7 @@ use super::{Frame, Span, amount, digits, place_name, stamp, thread_name};
 use crate::shared::numbers::Numbers;
 use crate::shared::text::{Text, put, shown};
 
-/// The width of a derived value with its mark and unit.
+/// This is the width of a derived value with its mark and unit.
 const DERIVED: usize = 38;
 
 pub(super) fn title(out: &mut Vec<u8>, table: &Table, span: Span) {
@@ -58,7 +58,7 @@ pub(super) fn cgroup(path: &str) -> String {
     format!(" {:16}", shown(path))
 }
 
-/// What the column of the places is called.
+/// Returns what the column of the places is called.
 pub(super) fn place_word(aggregation: Aggregation) -> &'static str {
     match aggregation {
         Aggregation::Global => "",
@@ -138,7 +138,7 @@ fn times(out: &mut Vec<u8>, table: &Table, numbers: &Numbers, frame: Frame) {
     out.text("\n\n");
 }
 
-/// The titles of the time and the place.
+/// Returns the titles of the time and the place.
 pub(super) fn interval_title(table: &Table) -> String {
     let (aggregation, time) = (table.shape.aggregation, "#           time");
     let (word, width) = (place_word(aggregation), place_width(aggregation));
@@ -154,7 +154,7 @@ pub fn interval_header(out: &mut Vec<u8>, table: &Table) {
     put!(out, "{} {:>18} {:>3$} events\n", interval_title(table), "counts", "unit", unit_width(table));
 }
 
-/// A line for each, behind `#` as perf's other comments are.
+/// Writes a line for each note, behind `#` as perf's other comments are.
 pub fn notes(out: &mut Vec<u8>, notes: &[Note]) {
     const MAX_NAMED: usize = 4;
     for Note { events, cause } in notes {

@@ -15,7 +15,7 @@ struct Kept {
     range: Range<usize>,
 }
 
-/// What a call's arguments pointed at. Its room is used again for the thread's next call.
+/// `Pieces` holds what a call's arguments pointed at. Its room is used again for the thread's next call.
 #[derive(Default)]
 pub(super) struct Pieces {
     kept: Vec<Kept>,
@@ -23,7 +23,7 @@ pub(super) struct Pieces {
 }
 
 impl Pieces {
-    /// More than six arguments can bring. Only a damaged recording has that.
+    /// This is more than six arguments can bring. Only a damaged recording has that.
     const MAX: usize = 256;
 
     pub fn clear(&mut self) {
@@ -31,7 +31,7 @@ impl Pieces {
         self.bytes.clear();
     }
 
-    /// Whether `piece` can belong to the same entry as these, which come in the order of their arguments.
+    /// Returns whether `piece` can belong to the same entry as these, which come in the order of their arguments.
     pub fn go_on_with(&self, piece: &Piece) -> bool {
         self.kept.last().is_some_and(|last| last.place < (piece.argument, piece.item))
     }
@@ -57,7 +57,7 @@ pub struct Call {
     /// It is a 32-bit program's on a 64-bit kernel.
     pub(super) narrow: bool,
     pub(super) pieces: Pieces,
-    /// By argument, the file that a descriptor stood for at the entry.
+    /// For each argument, it holds the file that a descriptor stood for at the entry.
     pub(super) paths: [Option<Arc<[u8]>>; 6],
 }
 
@@ -67,7 +67,7 @@ impl Call {
         self.pieces.kept.iter().filter(of_it).filter(move |kept| kept.address == self.arguments[argument])
     }
 
-    /// The copy from the entry, or else that from the exit.
+    /// Returns the copy from the entry, or else that from the exit.
     pub(super) fn piece(&self, argument: usize, item: u8) -> Option<&[u8]> {
         self.kept(argument)
             .find(|kept| kept.place.1 == item)
@@ -78,20 +78,20 @@ impl Call {
         self.kept(argument).map(|kept| kept.place.1).max()
     }
 
-    /// Whether the exit told more of an argument than the entry had.
+    /// Returns whether the exit told more of an argument than the entry had.
     pub fn was_filled(&self, argument: usize) -> bool {
         let early = |late: &Kept| self.kept(argument).any(|kept| !kept.at_exit && kept.place == late.place);
         self.kept(argument).any(|kept| kept.at_exit && !early(kept))
     }
 }
 
-/// A call, with what gives it meaning.
+/// This is a call, with what gives it meaning.
 #[derive(Clone, Copy)]
 pub struct Known<'a> {
     pub call: &'a Call,
     pub syscall: Option<&'a Syscall>,
     pub table: &'a Table,
     pub(super) endian: Endian,
-    /// Whether the recorder copied arguments, so that one without a copy could not be read.
+    /// It is true if the recorder copied arguments, so that one without a copy could not be read.
     pub(super) copied: bool,
 }

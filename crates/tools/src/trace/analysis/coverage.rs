@@ -22,7 +22,7 @@ pub enum Coverage {
     Sampled,
 }
 
-/// Where a recording has context switches.
+/// This says where a recording has context switches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Switches {
     Nowhere,
@@ -30,7 +30,7 @@ pub enum Switches {
     Everywhere,
 }
 
-/// Where a thread has been since its entry.
+/// This says where a thread has been since its entry.
 #[derive(Default)]
 pub(super) struct CpuHistory {
     was_switched: bool,
@@ -85,7 +85,7 @@ impl Coverage {
         })
     }
 
-    /// Whether an exit is sure to be that of the entry `duration` before it. `recorded` are the CPUs from which
+    /// Returns whether an exit is sure to be that of the entry `duration` before it. `recorded` are the CPUs from which
     /// syscalls have come.
     pub(super) fn joins(self, duration: u64, cpu_history: &CpuHistory, recorded: &HashSet<i32>) -> bool {
         match self {
@@ -99,7 +99,7 @@ impl Coverage {
         }
     }
 
-    /// What to tell the user if `count` calls were not joined for lack of coverage.
+    /// Returns what to tell the user if `count` calls were not joined for lack of coverage.
     pub fn warning(self, count: u64) -> Option<Diagnostic> {
         let (why, fix) = match self {
             _ if count == 0 => return None,

@@ -20,7 +20,7 @@ const RANGE_CLOSE_ON_EXEC: u32 = 4;
 const FIONCLEX: u32 = 0x5450;
 const FIOCLEX: u32 = 0x5451;
 
-/// The syscalls that must be seen to know a process's descriptors.
+/// Returns whether the syscall must be seen to know a process's descriptors.
 pub fn changes_descriptors(syscall: &Syscall) -> bool {
     syscall.returns == Returns::Descriptor
         || matches!(syscall.name, "close" | "close_range" | "fcntl" | "fcntl64" | "ioctl" | "io_uring_enter")
@@ -34,7 +34,7 @@ impl Call {
     }
 }
 
-/// What the task that `known` makes has of its parent's table.
+/// Returns what the task that `known` makes has of its parent's table.
 pub(super) fn inheritance(known: Known) -> Inheritance {
     let flags = match known.syscall.map_or("", |syscall| syscall.name) {
         "fork" | "vfork" => Some(0),
@@ -84,7 +84,7 @@ impl Descriptors {
         }
     }
 
-    /// For a call that succeeded.
+    /// Updates the descriptors for a call that succeeded.
     pub fn returned(&mut self, known: Known, result: i64, since: u64) {
         let (call, Some(syscall)) = (known.call, known.syscall) else { return };
         let (thread, [first, second, third, ..]) = (call.thread(), call.arguments);

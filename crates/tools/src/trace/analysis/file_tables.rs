@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-/// The ids of a process and of one of its threads.
+/// A `Thread` has the ids of a process and of one of its threads.
 #[derive(Clone, Copy)]
 pub(super) struct Thread {
     pub pid: i32,
     pub tid: i32,
 }
 
-/// What a new task has of its parent's table.
+/// An `Inheritance` is what a new task has of its parent's table.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Inheritance {
     Copy,
@@ -28,7 +28,8 @@ pub(super) struct FileTable {
     files: Arc<HashMap<i32, OpenFile>>,
     /// Something changes it without a syscall that is seen.
     opaque: bool,
-    /// The processes that are taken to share it, but may have a copy. While there are any, a change can be to either.
+    /// It counts the processes that are taken to share it, but may have a copy. While there are any, a change can be to
+    /// either.
     possible_sharers: usize,
     users: usize,
 }
@@ -69,11 +70,11 @@ impl FileTable {
 type TableId = u64;
 
 struct Process {
-    /// That of the threads which are older than the trace.
+    /// The threads that are older than the trace use this table.
     table: TableId,
-    /// Its first thread and those that were seen to start, as long as they live.
+    /// It holds its first thread and those that were seen to start, as long as they live.
     threads: HashMap<i32, TableId>,
-    /// Whether it is one of its table's `possible_sharers`.
+    /// It is true if the process is one of its table's `possible_sharers`.
     may_have_copy: bool,
 }
 
@@ -107,7 +108,7 @@ impl FileTables {
         self.tables.entry(id).or_default()
     }
 
-    /// A new table that nobody uses yet, with the files of `original`.
+    /// Returns a new table that nobody uses yet, with the files of `original`.
     fn copy(&mut self, original: Option<TableId>) -> TableId {
         let files = original.and_then(|id| self.tables.get(&id)).map(|table| table.files.clone());
         self.last_id += 1;
@@ -189,6 +190,6 @@ pub struct OpenFile {
     pub path: Arc<[u8]>,
     /// It is known to stay open through an exec.
     pub lasts: bool,
-    /// When it was opened.
+    /// It says when the file was opened.
     pub since: u64,
 }

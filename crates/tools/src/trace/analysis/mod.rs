@@ -27,14 +27,14 @@ pub use summary::{CallStatistics, Summary, ThreadSummary};
 pub use tracer::{Options, Tracer};
 pub use values::{SocketAddress, Value};
 
-/// How much is known of a syscall when it is shown.
+/// A `Stage` says how much is known of a syscall when it is shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
     /// It has not returned, or its exit was lost.
     Unfinished,
     /// It is one that never returns.
     Final,
-    /// `continued`: it has been shown as unfinished.
+    /// `continued` means that the call has been shown as unfinished.
     Returned { result: i64, duration: u64, continued: bool },
     /// Its entry came before the trace, was in the parent, or may have been lost.
     OnlyExit { result: i64 },
@@ -46,22 +46,22 @@ pub enum Subject<'a> {
     Fault {
         major: bool,
     },
-    /// Any other sample. The tracepoint of one syscall's entry comes with its arguments.
+    /// It is any other sample. The tracepoint of one syscall's entry comes with its arguments.
     Event(Option<Known<'a>>),
     Lost(u64),
 }
 
 #[derive(Clone, Copy)]
 pub struct Line<'a> {
-    /// For a syscall, that of its entry if there was one.
+    /// For a syscall, it is the time of its entry if there was one.
     pub time: u64,
-    /// That of the first event.
+    /// It is the time of the first event.
     pub origin: u64,
     pub pid: i32,
     pub tid: i32,
     pub name: Option<NameId>,
     pub subject: Subject<'a>,
-    /// The sample that completes it.
+    /// This sample completes the line.
     pub sample: Option<&'a ThreadSample<'a>>,
 }
 

@@ -22,7 +22,7 @@ pub fn errno(result: i64) -> Option<u32> {
 }
 
 impl<S: Show> Tracer<'_, S> {
-    /// Whether a call can be shown before its result and its duration are known.
+    /// Returns whether a call can be shown before its result and its duration are known.
     fn shows_entries(&self) -> bool {
         self.options.lines && self.options.longer_than.is_none() && !self.options.only_failures
     }
@@ -51,7 +51,7 @@ impl<S: Show> Tracer<'_, S> {
         self.tasks.remove(&tid);
     }
 
-    /// What a task that `tid` makes at `time` has of its descriptors, going by the call that `tid` is in.
+    /// Returns what a task that `tid` makes at `time` has of its descriptors, going by the call that `tid` is in.
     pub(super) fn inheritance_from(&self, resolver: &Resolver, tid: i32, time: u64) -> Inheritance {
         let is_in_call =
             |task: &&Task| task.state != State::Outside && !lost_between(resolver, task.call.time, time);

@@ -1,9 +1,9 @@
 //! Which syscalls to trace.
 
-/// By name, so that it holds for a machine's 32-bit programs too.
+/// Syscalls are selected by name, so that the selection holds for a machine's 32-bit programs too.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
-    /// `None` for all.
+    /// It is `None` for all.
     pub only: Option<Vec<&'static str>>,
     pub except: Vec<&'static str>,
 }

@@ -8,18 +8,18 @@ use foldhash::HashMap;
 /// Times are in nanoseconds, and are of the calls whose entry and exit were both seen.
 #[derive(Clone, Debug, Default)]
 pub struct CallStatistics {
-    /// `None` for a number that the table lacks.
+    /// It is `None` for a number that the table lacks.
     pub name: Option<&'static str>,
     pub number: i64,
     pub calls: u64,
-    /// By errno.
+    /// It counts the failures by errno.
     pub errors: BTreeMap<u32, u64>,
     pub total: u64,
     pub shortest: u64,
     pub longest: u64,
     pub mean: f64,
     timed: u64,
-    /// The sum of the squared distances from the mean.
+    /// It is the sum of the squared distances from the mean.
     squares: f64,
 }
 
@@ -38,7 +38,7 @@ impl CallStatistics {
         self.squares += distance * (duration as f64 - self.mean);
     }
 
-    /// The standard error of the mean in percent of it, which perf calls `stddev`.
+    /// Returns the standard error of the mean in percent of it, which perf calls `stddev`.
     pub fn spread(&self) -> f64 {
         let count = self.timed as f64;
         if self.timed < 2 || self.mean == 0.0 {
@@ -56,14 +56,14 @@ pub struct ThreadSummary {
     pub events: u64,
     pub major_faults: u64,
     pub minor_faults: u64,
-    /// Nanoseconds on a CPU.
+    /// It counts nanoseconds on a CPU.
     pub runtime: u64,
-    /// By whether the program is a 32-bit one, and number.
+    /// The key is whether the program is a 32-bit one, and the call's number.
     pub(super) calls: HashMap<(bool, i64), CallStatistics>,
 }
 
 impl ThreadSummary {
-    /// The longest in all first.
+    /// Returns the calls, with the longest total time first.
     pub fn calls(&self) -> Vec<&CallStatistics> {
         let mut calls: Vec<_> = self.calls.values().collect();
         calls.sort_by_key(|call| (std::cmp::Reverse(call.total), call.number, call.name));
@@ -78,7 +78,7 @@ pub struct Summary {
 }
 
 impl Summary {
-    /// In the order of their ids.
+    /// Returns the threads in the order of their ids.
     pub fn threads(&self) -> Vec<&ThreadSummary> {
         let mut threads: Vec<_> = self.threads.values().collect();
         threads.sort_by_key(|thread| (thread.events, thread.tid));

@@ -19,7 +19,7 @@ pub(super) enum State {
 pub(super) struct Task {
     pub state: State,
     pub call: Call,
-    /// What has come for the next entry, and since when.
+    /// It holds what has come for the next entry, and since when.
     pub early: Pieces,
     pub early_since: u64,
     pub cpu_history: CpuHistory,

@@ -19,34 +19,34 @@ use super::{Call, Known, Line, OpenFile, Selection, Show, Subject, Summary, Thre
 
 #[derive(Default)]
 pub struct Options {
-    /// `None` for no syscalls. The others that come only serve to follow descriptors.
+    /// It is `None` for no syscalls. The others that come only serve to follow descriptors.
     pub syscalls: Option<Selection>,
-    /// By event, whether the samples of one that is not about syscalls are shown.
+    /// For each event that is not about syscalls, it says whether the samples are shown.
     pub shown: Vec<bool>,
     pub filter: Filter,
-    /// Processes and threads to leave out.
+    /// These processes and threads are left out.
     pub ignored: Vec<i32>,
     pub lines: bool,
-    /// Show a call that has not returned when another line comes, and not only when its thread ends.
+    /// A call that has not returned is shown when another line comes, and not only when its thread ends.
     pub interleave: bool,
     pub summary: bool,
-    /// Whether every call that changes a watched process's descriptors is seen.
+    /// It is true if every call that changes a watched process's descriptors is seen.
     pub descriptors: bool,
-    /// Whether the kernel chose the calls by their numbers, which mean other calls to a 32-bit program.
+    /// It is true if the kernel chose the calls by their numbers, which mean other calls to a 32-bit program.
     pub chosen_by_number: bool,
-    /// Show only the calls that took longer than this many nanoseconds, and only those that failed.
+    /// These show only the calls that took longer than this many nanoseconds, and only those that failed.
     pub longer_than: Option<u64>,
     pub only_failures: bool,
     pub max_lines: Option<u64>,
-    /// The events that start and stop the trace, and whether they are shown themselves.
+    /// These are the events that start and stop the trace, and whether they are shown themselves.
     pub switch_on: Option<usize>,
     pub switch_off: Option<usize>,
     pub show_switches: bool,
 }
 
-/// What gives calls their meaning.
+/// These tables give calls their meaning.
 pub(super) struct Tables {
-    /// The machine's own, and that of its 32-bit programs. Each with whether each number is selected.
+    /// It holds the machine's own table and that of its 32-bit programs, each with whether each number is selected.
     tables: Vec<(Table, Vec<bool>)>,
     unnamed_selected: bool,
     endian: Endian,
@@ -69,7 +69,7 @@ impl Tables {
     }
 }
 
-/// Where lines go.
+/// Lines go here.
 pub(super) struct LineOutput<'a, S> {
     show: S,
     origin: Option<u64>,
@@ -93,15 +93,15 @@ pub struct Tracer<'a, S> {
     pub(super) tables: Tables,
     pub(super) outlet: LineOutput<'a, S>,
     pub(super) tasks: HashMap<i32, Task>,
-    /// The thread that entered a syscall last.
+    /// It is the thread that entered a syscall last.
     pub(super) current: Option<i32>,
     pub(super) descriptors: Descriptors,
-    /// The 32-bit processes of a 64-bit kernel.
+    /// It holds the 32-bit processes of a 64-bit kernel.
     pub(super) narrow: HashSet<i32>,
     pub(super) coverage: Coverage,
-    /// The CPUs that syscalls have come from, if only some were recorded.
+    /// It holds the CPUs that syscalls have come from, if only some were recorded.
     pub(super) recorded_cpus: HashSet<i32>,
-    /// The exits that may not belong to their thread's last entry, for lack of coverage.
+    /// It counts the exits that may not belong to their thread's last entry, for lack of coverage.
     pub(super) unjoined: u64,
     roles: Vec<Role>,
     switched_on: bool,
@@ -169,7 +169,7 @@ impl<'a, S: Show> Tracer<'a, S> {
         self.descriptors.tables.of(Thread { pid, tid: pid }).make_opaque();
     }
 
-    /// A warning about the calls that could not be joined, other than for lost events.
+    /// Returns a warning about the calls that could not be joined, other than for lost events.
     pub fn unjoined_warning(&self) -> Option<Diagnostic> {
         self.coverage.warning(self.unjoined)
     }
@@ -186,7 +186,7 @@ impl<'a, S: Show> Tracer<'a, S> {
         &mut self.outlet.show
     }
 
-    /// Whether the samples of this event become parts of syscalls.
+    /// Returns whether the samples of this event become parts of syscalls.
     pub fn is_of_syscalls(&self, event: usize) -> bool {
         matches!(self.roles.get(event), Some(Role::Entry { .. } | Role::Exit { .. }))
     }
@@ -201,7 +201,7 @@ impl<'a, S: Show> Tracer<'a, S> {
         Some(thread)
     }
 
-    /// Whether the sample is between `--switch-on` and `--switch-off`.
+    /// Returns whether the sample is between `--switch-on` and `--switch-off`.
     fn switch(&mut self, event: usize) -> bool {
         let flips =
             Some(event) == if self.switched_on { self.options.switch_off } else { self.options.switch_on };
@@ -223,7 +223,7 @@ impl<'a, S: Show> Tracer<'a, S> {
         self.outlet.put(resolver, Line::at(sample, subject), out);
     }
 
-    /// The call that a sample of `syscalls:sys_enter_NAME` is about.
+    /// Returns the call that a sample of `syscalls:sys_enter_NAME` is about.
     fn call_in(&self, resolver: &Resolver, sample: &ThreadSample) -> Option<Call> {
         let (format, bytes) =
             resolver.payload(sample).filter(|(format, _)| format.name.starts_with("sys_enter_"))?;

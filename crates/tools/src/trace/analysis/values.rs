@@ -16,7 +16,7 @@ pub enum Value<'a> {
     Word(&'static str),
     Named(&'a Constants, u32),
     Descriptor(i32, Option<&'a [u8]>),
-    /// `cut`: it goes on.
+    /// `cut` means that the string goes on.
     String {
         bytes: &'a [u8],
         cut: bool,
@@ -34,9 +34,9 @@ pub enum Value<'a> {
     },
     Signals(&'a Constants, u64),
     Exited(u8),
-    /// With how: `killed`, `dumped` or `stopped`.
+    /// The word says how: `killed`, `dumped` or `stopped`.
     Signalled(&'static str, &'a Constants, u32),
-    /// A pointer to something that could not be read.
+    /// It is a pointer to something that could not be read.
     Unread(u64),
 }
 
@@ -56,7 +56,7 @@ fn string(bytes: &[u8]) -> Value<'_> {
 }
 
 impl<'a> Known<'a> {
-    /// The arguments that have something to say, each with its index and name. As in perf, a zero has not.
+    /// Returns the arguments that have something to say, each with its index and name. As in perf, a zero has not.
     pub fn values(self, result: Option<i64>) -> impl Iterator<Item = (usize, &'static str, Value<'a>)> {
         const UNNAMED: [&str; 6] = ["arg0", "arg1", "arg2", "arg3", "arg4", "arg5"];
         let known = self.syscall.and_then(|syscall| syscall.arguments.as_ref());
@@ -75,7 +75,7 @@ impl<'a> Known<'a> {
         self.table.constants(set).map(|set| Value::Named(set, value))
     }
 
-    /// Whether a register holds whatever was left in it, because another argument says that it is not used.
+    /// Returns whether a register holds whatever was left in it, because another argument says that it is not used.
     fn is_unused(self, index: usize, kind: &Kind) -> bool {
         const CREATES: u64 = 0x40 | 0x40_0000;
         let (name, arguments) = (self.syscall.map_or("", |syscall| syscall.name), &self.call.arguments);

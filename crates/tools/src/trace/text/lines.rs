@@ -9,7 +9,7 @@ use super::{Printer, values};
 use crate::shared::text::{Text, put};
 use crate::trace::analysis::{Known, Line, Stage, Subject, Value, errno};
 
-/// With three decimals, the whole part right-aligned in `width`.
+/// Writes milliseconds with three decimals, the whole part right-aligned in `width`.
 fn milliseconds(out: &mut Vec<u8>, ns: u64, width: usize) -> &mut Vec<u8> {
     // Floats are slow, and differ only at an exact half, which perf's rounds either way.
     if ns % 1000 == 500 {
@@ -65,7 +65,7 @@ fn frame(out: &mut Vec<u8>, frame: &NamedFrame) {
 }
 
 impl Printer {
-    /// The time, the duration and the thread.
+    /// Writes the time, the duration and the thread.
     fn start(&mut self, resolver: &Resolver, line: &Line, out: &mut Vec<u8>) {
         let options = &mut self.options;
         match line.subject {

@@ -15,17 +15,17 @@ use super::analysis::{Line, Show, Subject};
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub json: bool,
-    /// Whether lines have the column for a syscall's duration.
+    /// It is true if lines have the column for a syscall's duration.
     pub durations: bool,
-    /// Give the clock's own times, and not those since the first event.
+    /// Lines give the clock's own times, and not those since the first event.
     pub full_times: bool,
-    /// The one thread that is expected. Lines go without its name until another has appeared.
+    /// It is the one thread that is expected. Lines go without its name until another has appeared.
     pub lone_thread: Option<i32>,
     pub commands: bool,
-    /// Print tracepoints by their print formats.
+    /// Tracepoints are printed by their print formats.
     pub print_formats: bool,
     pub walk: Walk,
-    /// Leave out what has a stack of fewer frames.
+    /// What has a stack of fewer frames is left out.
     pub fewest_frames: usize,
 }
 

@@ -8,14 +8,14 @@ use ferf_samples::{Frame, ObjectId, Resolver, ThreadSample, Unresolved, Walk, Wa
 use ferf_symbols::{KERNEL_NAME, Source};
 use foldhash::HashMap;
 
-/// An address with its names.
+/// This is an address with its names.
 pub(super) struct NamedFrame {
-    /// In its object, or as it is if it has none.
+    /// It is the offset in the object, or the plain address if there is no object.
     pub offset: u64,
-    /// With the distance from its start.
+    /// The symbol comes with the distance from its start.
     pub symbol: Option<(Box<[u8]>, u64)>,
     pub object: Option<Box<[u8]>>,
-    /// The functions that were inlined there, the innermost first.
+    /// It holds the functions that were inlined there, the innermost first.
     pub inlined: Vec<Arc<[u8]>>,
     /// It stands for the frames that unwinding could not find.
     pub cut: bool,
@@ -27,7 +27,7 @@ type Key = (u64, (CpuMode, u64, u8));
 pub(super) struct Stacks {
     walker: Walker,
     known: HashMap<Key, Arc<NamedFrame>>,
-    /// Those of the last line.
+    /// These are the frames of the last line.
     pub frames: Vec<Arc<NamedFrame>>,
     pub unresolved: Unresolved,
 }
@@ -94,7 +94,7 @@ impl Stacks {
         }
     }
 
-    /// The instruction that faulted, and the address that it wanted.
+    /// Returns the instruction that faulted, and the address that it wanted.
     pub fn of_fault(&mut self, resolver: &Resolver, sample: &ThreadSample) -> [Arc<NamedFrame>; 2] {
         let (code, data) = (sample.step(), Frame::at(CpuMode::User, sample.fields.addr));
         let both = [(code, true), (data, false)]

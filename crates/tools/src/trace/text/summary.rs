@@ -56,7 +56,7 @@ pub fn table(out: &mut Vec<u8>, resolver: &Resolver, summary: &Summary, errnos: 
     }
 }
 
-/// A line for each thread.
+/// Writes a line for each thread.
 pub fn json(out: &mut Vec<u8>, resolver: &Resolver, summary: &Summary) {
     let row = |call: &&CallStatistics| {
         let errors: Map<_, _> =

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use crate::shared::text::{Text, put};
 use crate::trace::analysis::{SocketAddress, Value};
 
-/// Each errno's name and words.
+/// `Errors` holds each errno's name and words.
 #[derive(Default)]
 pub(super) struct Errors(HashMap<u32, (String, String)>);
 
@@ -31,7 +31,7 @@ impl Errors {
     }
 }
 
-/// In double quotes, with C's escapes for whatever is not plain text.
+/// Writes the bytes in double quotes, with C's escapes for whatever is not plain text.
 fn quoted(out: &mut Vec<u8>, bytes: &[u8]) {
     out.text("\"");
     if bytes.iter().all(|byte| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\')) {
@@ -83,7 +83,7 @@ fn list<T>(out: &mut Vec<u8>, items: impl Iterator<Item = T>, mut write: impl Fn
     out.text("]");
 }
 
-/// Without the name of a process.
+/// Writes the value without the name of a process.
 pub(super) fn plain(out: &mut Vec<u8>, value: &Value) {
     match *value {
         Value::Signed(number) => _ = out.decimal(number, 0),
@@ -134,7 +134,7 @@ pub(super) fn write(out: &mut Vec<u8>, value: &Value, resolver: &Resolver, time:
     }
 }
 
-/// A tracepoint's field, unless it is an array.
+/// Returns the value of a tracepoint's field, unless it is an array.
 pub(super) fn of_field<'a>(field: &Field, raw: Raw<'a>) -> Option<Value<'a>> {
     Some(match raw {
         Raw::Signed(number) if field.name.ends_with("pid") && field.size == 4 => Value::Pid(number as i32),

@@ -7,7 +7,7 @@ use ferf_samples::{Resolver, ThreadSample};
 use ferf_tracepoints::{Element, Form, Format, Value};
 use foldhash::HashSet;
 
-/// The bits of `sample_type` that bring each integer, its type, and its name after `perf_`.
+/// These are the bits of `sample_type` that bring each integer, its type, and its name after `perf_`.
 const INTEGERS: [(u64, &str, &str); 9] = [
     (field::IP, "x64", "ip"),
     (field::TID, "s32", "tid"),

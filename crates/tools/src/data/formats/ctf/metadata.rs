@@ -52,7 +52,7 @@ fn clock(metadata: &Metadata, wall_clock: bool) -> String {
     block("clock", members)
 }
 
-/// `among_several`: the trace is to be merged with those of other recordings.
+/// With `among_several`, the trace is to be merged with those of other recordings.
 pub(super) fn text(metadata: &Metadata, options: Options, among_several: bool) -> String {
     let mut text = format!("/* CTF 1.8 */\n{}\n", clock(metadata, options.wall_clock));
     for (name, size, more) in TYPES {

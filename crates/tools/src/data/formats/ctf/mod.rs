@@ -22,9 +22,9 @@ use super::{Converted, Error};
 
 #[derive(Clone, Copy)]
 pub struct Options {
-    /// Also write the records of names, forks, exits and mappings.
+    /// The records of names, forks, exits and mappings are written too.
     pub all: bool,
-    /// Count times from 1970, for each recording that has a wall-clock reference.
+    /// Times count from 1970, for each recording that has a wall-clock reference.
     pub wall_clock: bool,
 }
 
@@ -121,7 +121,7 @@ pub fn write(
     sessions.iter_mut().zip(1..).map(convert).collect()
 }
 
-/// Whether a directory has nothing but what ferf or perf puts into a trace.
+/// Returns whether a directory has nothing but what ferf or perf puts into a trace.
 pub fn is_trace(directory: &Path) -> bool {
     let belongs = |entry: fs::DirEntry| match entry.file_name().to_str().unwrap_or_default() {
         name if entry.file_type().is_ok_and(|kind| kind.is_dir()) => {

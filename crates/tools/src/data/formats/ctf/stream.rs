@@ -16,7 +16,7 @@ const PACKET_SIZE: usize = 64 << 10;
 pub(super) struct Stream {
     file: File,
     cpu: u32,
-    /// Starts with room for its head.
+    /// It starts with room for its head.
     packet: Vec<u8>,
     begin: Option<u64>,
     now: u64,

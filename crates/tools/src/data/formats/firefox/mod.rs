@@ -21,13 +21,13 @@ use super::{Converted, Disclosure, Error, Options};
 
 const VERSION: u32 = 61;
 
-/// The samples of one event in one thread of one recording.
+/// A `Track` holds the samples of one event in one thread of one recording.
 struct Track {
     member: usize,
     event: usize,
     pid: i32,
     tid: i32,
-    /// As of its last sample.
+    /// It is the name as of its last sample.
     name: Vec<u8>,
     first: u64,
     last: u64,
@@ -39,16 +39,16 @@ struct Profile {
     spool: Spool,
 }
 
-/// Adds one recording.
+/// An `Adder` adds one recording.
 struct Adder<'a> {
     profile: &'a mut Profile,
     member: usize,
     shift: i64,
     stack_resolver: StackResolver,
-    /// The profile's number for each of the recording's frames.
+    /// It holds the profile's number for each of the recording's frames.
     frames: Vec<Option<u32>>,
     tracks: HashMap<(usize, i32, i32), usize>,
-    /// The frames of the sample before, from the outermost, each with the node that ends there.
+    /// It holds the frames of the sample before, from the outermost, each with the node that ends there.
     path: Vec<(FrameId, u32)>,
 }
 
@@ -91,7 +91,7 @@ impl Writer for Adder<'_> {
     }
 }
 
-/// The time between samples, which is how wide the profiler draws one.
+/// Returns the time between samples, which is how wide the profiler draws one.
 fn interval_ms(event: &Event) -> f64 {
     match event.attr.sample_period as f64 {
         0.0 => 1.0,
@@ -134,7 +134,7 @@ struct Several {
     events: bool,
 }
 
-/// All of a track but its samples. Names and ids say its host and its event if there are several.
+/// Returns all of a track but its samples. Names and ids say its host and its event if there are several.
 fn thread(resolver: &Resolver, track: &Track, origin: u64, Several { hosts, events }: Several) -> Value {
     let mut name = String::from_utf8_lossy(&track.name).into_owned();
     let process = resolver

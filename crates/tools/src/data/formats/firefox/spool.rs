@@ -14,7 +14,7 @@ pub(super) struct Entry {
     pub node: u32,
 }
 
-/// An entry's three words.
+/// An entry is stored as three words.
 type Stored = [[u8; 8]; 3];
 
 #[derive(Default)]

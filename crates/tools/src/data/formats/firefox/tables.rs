@@ -24,9 +24,9 @@ struct Frame {
 #[derive(Default)]
 pub(super) struct Tables {
     strings: Interner<String>,
-    /// Each one's name among the strings, its path and its build id. Each is also a resource.
+    /// Each library has its name among the strings, its path and its build id. Each is also a resource.
     libraries: Interner<(u32, String, String)>,
-    /// Each one's name and library.
+    /// Each function has a name and a library.
     functions: Interner<(u32, u32)>,
     frames: Interner<Frame>,
     /// Each is one more than its caller's node or else 0, and a frame.

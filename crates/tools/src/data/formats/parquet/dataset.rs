@@ -17,7 +17,7 @@ pub(super) const TABLES: [&str; 3] = ["symbols", "stacks", "samples"];
 /// Its file comes last, and says that the recording is in the dataset.
 pub(super) const RECORDINGS: &str = "recordings";
 
-/// One recording's place in a dataset.
+/// A `Home` is one recording's place in a dataset.
 pub(super) struct Home {
     root: PathBuf,
     host: String,
@@ -25,7 +25,7 @@ pub(super) struct Home {
     first_hour: u64,
 }
 
-/// As a value in a Hive partition's name.
+/// Escapes `host` as a value in a Hive partition's name.
 fn escaped(host: &str) -> String {
     // Readers take these for a missing value.
     let reserved = host.eq_ignore_ascii_case("null") || host.starts_with("__HIVE");
@@ -67,7 +67,7 @@ impl Home {
         self.root.join(format!("{table}/host={}/hour={hour}", self.host))
     }
 
-    /// The recording's files in [`RECORDINGS`], each with the number of samples that its name gives.
+    /// Returns the recording's files in [`RECORDINGS`], each with the number of samples that its name gives.
     fn entries(&self) -> Vec<(u64, PathBuf)> {
         let entries =
             fs::read_dir(self.directory(RECORDINGS, self.first_hour)).into_iter().flatten().flatten();
@@ -77,7 +77,7 @@ impl Home {
         entries.filter_map(|entry| Some((samples(entry.file_name().to_str()?)?, entry.path()))).collect()
     }
 
-    /// How many of the recording's samples the dataset has.
+    /// Returns how many of the recording's samples the dataset has.
     pub fn samples(&self) -> u64 {
         self.entries().into_iter().map(|(samples, _)| samples).max().unwrap_or(0)
     }

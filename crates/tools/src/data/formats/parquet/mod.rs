@@ -41,11 +41,11 @@ const SUMMARY: Schema = &[
 
 pub struct Destination<'a> {
     pub dataset: &'a Path,
-    /// A directory on the same file system, for the files until they are whole.
+    /// It is a directory on the same file system, for the files until they are whole.
     pub staging: &'a Path,
-    /// Whether to write a recording anew that is there already.
+    /// It says whether to write a recording anew that is there already.
     pub replace: bool,
-    /// Whether a recording's files must be on the disk before it counts as added.
+    /// It is true if a recording's files must be on the disk before it counts as added.
     pub durable: bool,
     pub disclosure: Disclosure,
 }
@@ -55,7 +55,7 @@ pub enum Outcome {
         converted: Converted,
         bytes: u64,
     },
-    /// The dataset has it, or a longer version of it, with this many samples.
+    /// The dataset has the recording, or a longer version of it, with this many samples.
     Present(u64),
     Empty,
 }
@@ -70,11 +70,11 @@ impl Destination<'_> {
     }
 }
 
-/// One hour of one recording. It has all stacks and symbols that its samples refer to.
+/// A `Part` is one hour of one recording. It has all stacks and symbols that its samples refer to.
 struct Part {
-    /// When the next hour starts.
+    /// The next hour starts at this time.
     end: u64,
-    /// As in [`TABLES`].
+    /// They are in the order of [`TABLES`].
     tables: [Table; 3],
     written: Written,
 }
@@ -82,20 +82,20 @@ struct Part {
 struct Adder<'a> {
     destination: &'a Destination<'a>,
     stack_resolver: StackResolver,
-    /// The number of samples, if the first pass has told it.
+    /// It is the number of samples, if the first pass has told it.
     expected: Option<u64>,
     home: Option<Home>,
-    /// Whether the first sample has shown that there is nothing to do.
+    /// It is true if the first sample has shown that there is nothing to do.
     needless: bool,
     hours: Vec<u64>,
     part: Option<Part>,
-    /// The times of the first and the last sample.
+    /// It holds the times of the first and the last sample.
     span: (u64, u64),
-    /// The names of the events that have had a sample.
+    /// It holds the names of the events that have had a sample.
     events: Vec<Option<String>>,
 }
 
-/// `YYYYMMDDHH` in UTC, and when that hour ends.
+/// Returns the hour as `YYYYMMDDHH` in UTC, and when that hour ends.
 fn hour_of(time: u64) -> (u64, u64) {
     const HOUR: u64 = 3_600_000_000_000;
     let stamp = jiff::Timestamp::from_nanosecond(time.into()).unwrap_or_default();

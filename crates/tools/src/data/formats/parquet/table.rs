@@ -34,7 +34,7 @@ pub(super) type Schema = &'static [(&'static str, Type)];
 
 const ROWS_IN_GROUP: usize = 1 << 17;
 
-/// A column's values in the row group that is being filled.
+/// A `Column` holds the values of the row group that is being filled.
 enum Column {
     Ints(Vec<i32>),
     Longs(Vec<i64>),

@@ -7,7 +7,7 @@ use ferf_tracepoints::{Element, Field, Form, Format, Kernel, Machine, Value};
 use super::schema::{DebugValue, text};
 use crate::shared::sharing::{HIDDEN, is_kernel_address, without_kernel_addresses};
 
-/// Tells the recorded kernel's addresses from other numbers.
+/// This tells the recorded kernel's addresses from other numbers.
 #[derive(Clone, Copy)]
 pub(super) struct Addresses {
     machine: Machine,

@@ -26,7 +26,7 @@ use super::driver::{Writer, drive};
 use super::{Converted, Error, Options};
 use crate::trace::analysis::{self as trace, Selection, Tracer};
 
-/// Adds one recording.
+/// An `Adder` adds one recording.
 struct Adder<'a> {
     file: &'a mut (dyn Write + Send),
     out: Vec<u8>,

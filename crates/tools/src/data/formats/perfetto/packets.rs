@@ -8,7 +8,7 @@ use prost::Message;
 
 use super::schema::{Data, Trace, TracePacket};
 
-/// Numbers for sequences and tracks, from 1.
+/// `Ids` gives out numbers for sequences and tracks, from 1.
 #[derive(Default)]
 pub(super) struct Ids(AtomicU32);
 
@@ -18,7 +18,7 @@ impl Ids {
     }
 }
 
-/// One sequence of one recording.
+/// `Packets` writes one sequence of one recording.
 #[derive(Clone, Copy)]
 pub(super) struct Packets<'a> {
     pub ids: &'a Ids,
@@ -37,7 +37,7 @@ impl<'a> Packets<'a> {
         Packets { sequence: self.ids.next(), ..self }
     }
 
-    /// From the recording's clock to the trace's.
+    /// Converts a time from the recording's clock to the trace's.
     pub fn time(&self, time: u64) -> u64 {
         time.saturating_add_signed(self.shift)
     }
@@ -47,7 +47,7 @@ impl<'a> Packets<'a> {
         ranges.is_empty() || ranges.iter().any(|range| range.contains(&self.time(time)))
     }
 
-    /// Whether this time and CPU were asked for.
+    /// Returns whether this time and CPU were asked for.
     pub fn covers(&self, who: &SampleId) -> bool {
         self.filter.allows_cpu(who) && self.covers_time(who.time)
     }

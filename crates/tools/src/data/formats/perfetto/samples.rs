@@ -50,7 +50,7 @@ impl<'a> Sequence<'a> {
         data.frames.push(Frame { iid, function_name_id: iid, mapping_id });
     }
 
-    /// The resolver's latest stack, and those of its frames that are new.
+    /// Interns the resolver's latest stack, and those of its frames that are new.
     fn intern_stack(
         &mut self,
         resolver: &Resolver,

@@ -16,7 +16,7 @@ use crate::sched::analysis::{Event, Scheduler, State, Turn, Watch};
 
 #[derive(Clone, Copy)]
 enum Seen {
-    /// `whole`: nothing is missing since `previous` got the CPU.
+    /// `whole` means that nothing is missing since `previous` got the CPU.
     Switch {
         previous: TaskId,
         state: State,
@@ -44,7 +44,7 @@ impl Watch for Latest {
     }
 }
 
-/// A task with its priority. `None` stands for whatever is not shown.
+/// A `Side` is a task with its priority. `None` stands for whatever is not shown.
 type Side = Option<(TaskId, i32)>;
 
 #[derive(Clone, Copy)]

@@ -273,7 +273,7 @@ pub(super) struct Frame {
 pub(super) struct Callstack {
     #[prost(uint64, tag = 1)]
     pub iid: u64,
-    /// From the outermost.
+    /// The frames run from the outermost.
     #[prost(uint32, repeated, packed = "false", tag = 2)]
     pub frame_ids: Vec<u32>,
 }

@@ -14,7 +14,7 @@ use prost::Message;
 use super::driver::{Writer, command, describe, drive, event_name};
 use super::{Converted, Error, Options};
 
-/// A frame of one recording, in the profile's numbers.
+/// A `Line` is a frame of one recording, in the profile's numbers.
 #[derive(Clone, Copy)]
 struct Line {
     mapping: u32,
@@ -27,15 +27,15 @@ struct Line {
 #[derive(Default)]
 struct Profile {
     strings: Interner<Box<[u8]>>,
-    /// Each one's name, that of its count of samples, and its unit.
+    /// Each event has its name, that of its count of samples, and its unit.
     events: Interner<[u32; 3]>,
-    /// Each one's path and build id.
+    /// Each mapping has a path and a build id.
     mappings: Interner<[u32; 2]>,
-    /// Each one's name and source file.
+    /// Each function has a name and a source file.
     functions: Interner<[u32; 2]>,
     /// Each is a mapping, and then a function and a line for each frame at one address, innermost first.
     locations: ListInterner,
-    /// Each is an event, a host, a command, and then frames: into `lines`.
+    /// Each is an event, a host, a command, and then frames, which index `lines`.
     samples: ListInterner,
     lines: Vec<Line>,
     weights: Vec<Weight>,
@@ -105,7 +105,7 @@ impl Profile {
         out.write_all(&part.encode_to_vec())
     }
 
-    /// What the samples refer to.
+    /// Returns what the samples refer to.
     fn tables(mut self) -> schema::Profile {
         let count = self.string("count");
         let types = |&[name, samples, unit]: &[u32; 3]| {
@@ -146,16 +146,16 @@ impl Profile {
     }
 }
 
-/// Adds one recording.
+/// An `Adder` adds one recording.
 struct Adder<'a> {
     profile: &'a mut Profile,
     stack_resolver: StackResolver,
     host: u32,
-    /// The profile's number for the recording's first frame, and for each of its events.
+    /// These are the profile's numbers for the recording's first frame, and for each of its events.
     first_line: usize,
     events: Vec<Option<u32>>,
     key: Vec<u32>,
-    /// The times of the first and the last sample.
+    /// It holds the times of the first and the last sample.
     span: Option<(u64, u64)>,
 }
 

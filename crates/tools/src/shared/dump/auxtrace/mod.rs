@@ -9,7 +9,7 @@ use ferf_samples::{Item, Resolver};
 
 use crate::shared::text::{Text, put};
 
-/// The lines of `-D` after the one that names the record.
+/// Writes the lines of `-D` after the one that names the record.
 pub(crate) fn dump(out: &mut Vec<u8>, resolver: &Resolver, item: &Item) -> Result<(), Short> {
     match (item.record.kind, &resolver.metadata.trace) {
         (Kind::AUXTRACE_INFO, _) => _ = Info::parse(&item.record)?.inspect(|parsed| info(out, parsed, item)),
@@ -88,7 +88,7 @@ fn branch_name(flags: u16) -> Option<&'static str> {
     NAMES.iter().find(|(bits, _)| bits | BRANCH == flags).map(|(_, name)| *name)
 }
 
-/// The `flags` field.
+/// Writes the `flags` field.
 pub(crate) fn flags(out: &mut Vec<u8>, flags: u16) {
     use taken::{BEGIN, END, IN_TRANSACTION, MISPREDICTED, NOT_TAKEN};
     const WIDTH: usize = 21;
@@ -115,7 +115,7 @@ pub(crate) fn flags(out: &mut Vec<u8>, flags: u16) {
     out.text(" ");
 }
 
-/// The `synth` field.
+/// Writes the `synth` field.
 pub(crate) fn payload(out: &mut Vec<u8>, kind: Synthetic, mut c: Cursor) {
     let (start, first) = (out.len(), c.u32().unwrap_or(0));
     let mut halves = c;

@@ -5,7 +5,7 @@ use ferf_itrace::Packet;
 
 use crate::shared::text::{Text, hex_digits, put};
 
-/// The start of a line. It has room for `room` bytes.
+/// Writes the start of a line. It has room for `room` bytes.
 pub(super) fn bytes<'a>(out: &'a mut Vec<u8>, offset: usize, bytes: &[u8], room: usize) -> &'a mut Vec<u8> {
     out.text(".  ").text(&hex_digits(offset as u64)[8..]).text(": ");
     bytes.iter().for_each(|&byte| _ = out.text(" ").text(&hex_digits(byte.into())[14..]));

@@ -6,7 +6,7 @@ use ferf_itrace::spe::{Packet, address, class};
 use super::packets::bytes;
 use crate::shared::text::{Text, put};
 
-/// The names of the events packet's bits. The others are each maker's own.
+/// These are the names of the events packet's bits. The others are each maker's own.
 #[rustfmt::skip]
 const EVENTS: [&str; 26] = [
     "EXCEPTION-GEN", "RETIRED", "L1D-ACCESS", "L1D-REFILL", "TLB-ACCESS", "TLB-REFILL", "NOT-TAKEN", "MISPRED",
