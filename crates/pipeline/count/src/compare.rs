@@ -17,7 +17,7 @@ pub enum Verdict {
 pub struct Difference<'t> {
     pub first: &'t Row<'t>,
     pub second: &'t Row<'t>,
-    /// The second less the first, and half the width of its 95% confidence interval, in the event's unit.
+    /// It is the second less the first, and half the width of its 95% confidence interval, in the event's unit.
     pub change: f64,
     pub margin: f64,
     pub verdict: Verdict,

@@ -23,7 +23,7 @@ impl Count {
     }
 }
 
-/// The sum of some readings, each scaled by its own times.
+/// A `Tally` is the sum of some readings, each scaled by its own times.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tally {
     pub raw: u64,
@@ -59,7 +59,7 @@ impl Tally {
         *self = Tally { raw, scaled, enabled, running };
     }
 
-    /// Rounded, but never so that an estimate would pass for exact, or a count for none.
+    /// Rounds the mean, but never so that an estimate would pass for exact, or a count for none.
     pub(crate) fn mean(all: &[Tally]) -> Tally {
         let runs = all.len().max(1) as u128;
         let sum = |part: usize| all.iter().map(|tally| u128::from(tally.parts()[part])).sum::<u128>();

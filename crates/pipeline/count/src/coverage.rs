@@ -9,7 +9,7 @@ use crate::Tally;
 #[derive(Clone, Debug)]
 pub struct Coverage {
     pub unwatched: Unwatched,
-    /// The share of the command's CPU time that was counted, if that is known.
+    /// It is the share of the command's CPU time that was counted, if that is known.
     pub share: Option<f64>,
 }
 

@@ -13,9 +13,9 @@ pub struct Derived {
     pub unit: String,
     /// For a metric, this is the position of its formula in the plan.
     pub rank: Option<usize>,
-    /// The PMU of the core type that a metric is for.
+    /// It is the PMU of the core type that a metric is for.
     pub pmu: Option<String>,
-    /// Whether a metric is beyond its threshold, if that is known.
+    /// It says whether a metric is beyond its threshold, if that is known.
     pub is_bad: Option<bool>,
     /// It is a metric that was asked for, and not a default one.
     pub asked: bool,

@@ -19,7 +19,7 @@ pub struct Replayed<'a> {
     pub stored: Stored,
     pub setup: &'a Setup,
     pub round: &'a Round,
-    /// Whether it holds the totals, and does not end an interval.
+    /// It is true if it holds the totals, and does not end an interval.
     pub last: bool,
 }
 

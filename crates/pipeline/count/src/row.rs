@@ -13,17 +13,17 @@ pub struct Row<'a> {
     pub(crate) line: Line,
     /// The rows of default metrics have sections from 1 up, which follow those of events.
     pub(crate) section: usize,
-    /// The name of a group of default metrics, which is shown in place of a count.
+    /// It is the name of a group of default metrics, which is shown in place of a count.
     pub heading: Option<&'a str>,
     pub name: &'a str,
     pub place: Place,
-    /// How many CPUs the place has readings from.
+    /// It says how many CPUs the place has readings from.
     pub cpus: usize,
     pub count: Count,
     pub tally: Tally,
     /// It is in the event's unit, over the runs.
     pub amount: Spread,
-    /// The same in each run.
+    /// It holds the amount in each run.
     pub(crate) amounts: Vec<f64>,
     pub derived: Vec<Derived>,
 }

@@ -17,7 +17,8 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 
 use crate::{Coverage, Error, Location, Round, Setup};
 
-/// How often to look whether tasks that ferf did not start are still there, and which programs have started.
+/// `LOOK_INTERVAL` says how often to look whether tasks that ferf did not start are still there, and which programs
+/// have started.
 const LOOK_INTERVAL: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,21 +42,21 @@ pub struct Options {
     pub max_intervals: Option<u64>,
     pub timeout: Option<Duration>,
     pub control: Option<Control>,
-    /// Keep the command's output off standard output.
+    /// It keeps the command's output off standard output.
     pub output_to_stderr: bool,
-    /// Whether the setup should say where the CPUs are, and what the threads are called.
+    /// It is true if the setup should say where the CPUs are, and what the threads are called.
     pub locate_cpus: bool,
     pub name_threads: bool,
-    /// Whether the setup may gain the cells of a CPU that comes online.
+    /// It is true if the setup may gain the cells of a CPU that comes online.
     pub may_add_cpus: bool,
 }
 
 pub enum Notice<'a> {
     Opened(&'a Setup),
     Enabled(bool),
-    /// The answer to a control command.
+    /// It carries the answer to a control command.
     Reply(String),
-    /// The readings at the end of an interval.
+    /// It carries the readings at the end of an interval.
     Interval(&'a Setup, &'a Round),
 }
 
@@ -71,7 +72,7 @@ pub enum End {
 pub struct Run {
     pub setup: Setup,
     pub round: Round,
-    /// The command's user and system time, if it was the target.
+    /// It is the command's user and system time, if it was the target.
     pub times: Option<CpuTimes>,
     pub end: End,
 }
@@ -87,7 +88,7 @@ struct Running<'a, E> {
     notify: &'a mut dyn FnMut(Notice) -> Result<(), E>,
     workload: Option<Workload>,
     counters: Counters,
-    /// How many cells the counters had at first. In the setup, the tools' follow those.
+    /// It says how many cells the counters had at first. In the setup, the tools' follow those.
     first_cells: usize,
     execs: Option<ExecWatch>,
     monitor: Monitor,

@@ -13,14 +13,14 @@ use foldhash::HashMap;
 use crate::Coverage;
 use crate::count::without_skew;
 
-/// Where a CPU is. Unknown ids are -1.
+/// A `Location` says where a CPU is. Unknown ids are -1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Location {
     pub socket: i32,
     pub die: i32,
     pub core: i32,
     pub node: i32,
-    /// A cache's level and its first CPU, if counts are added up by caches.
+    /// It is a cache's level and its first CPU, if counts are added up by caches.
     pub cache: (u32, i32),
 }
 
@@ -65,15 +65,15 @@ pub struct Setup {
     /// For each event, this says why the machine cannot count it.
     pub refusals: Vec<Option<Diagnostic>>,
     pub cells: Vec<Cell>,
-    /// The CPUs that were watched, unless threads were followed to any.
+    /// It holds the CPUs that were watched, unless threads were followed to any.
     pub cpus: Vec<u32>,
-    /// The threads that were watched, in ascending order, with their names if those were asked for.
+    /// It holds the threads that were watched, in ascending order, with their names if those were asked for.
     pub threads: Vec<(i32, Vec<u8>)>,
     /// It is indexed by CPU, if that was asked for.
     pub locations: Vec<Location>,
-    /// Whether events were limited to user space for want of privilege.
+    /// It is true if events were limited to user space for want of privilege.
     pub unprivileged: bool,
-    /// Whether threads kept appearing while events were being opened, so that some may have none.
+    /// It is true if threads kept appearing while events were being opened, so that some may have none.
     pub raced: bool,
     /// At the end, this says which CPUs came online and were not counted.
     pub missed: Option<Diagnostic>,
@@ -81,7 +81,7 @@ pub struct Setup {
     pub coverage: Option<Coverage>,
 }
 
-/// Readings since the start.
+/// A `Round` holds readings since the start.
 #[derive(Clone, Debug, Default)]
 pub struct Round {
     /// It is indexed by cell.

@@ -3,7 +3,7 @@
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Spread {
     pub mean: f64,
-    /// The standard error of the mean.
+    /// It is the standard error of the mean.
     pub error: f64,
     runs: usize,
 }
@@ -21,7 +21,7 @@ impl Spread {
         if self.mean == 0.0 { 0.0 } else { 100.0 * self.error / self.mean }
     }
 
-    /// Half the width of the mean's 95% confidence interval, by Student's t. It needs two runs.
+    /// Returns half the width of the mean's 95% confidence interval, by Student's t. It needs two runs.
     pub(crate) fn margin(&self) -> f64 {
         self.error * distrs::StudentsT::ppf(0.975, self.runs.saturating_sub(1) as f64)
     }

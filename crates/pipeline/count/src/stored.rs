@@ -7,14 +7,14 @@ use ferf_abi::stat::Config;
 
 use crate::Aggregation::{self, Cache, Cluster, Core, Cpu, Die, Global, Node, Socket, Thread};
 
-/// The lists of perf 6.9 and later, of 6.5 to 6.8, of 5.3 to 6.4 and of earlier ones. `Global` also holds the place
-/// of a value that is never stored.
+/// These are the lists of perf 6.9 and later, of 6.5 to 6.8, of 5.3 to 6.4 and of earlier ones. `Global` also holds the
+/// place of a value that is never stored.
 const MODES: &[Aggregation] = &[Cpu, Global, Socket, Die, Cluster, Cache, Core, Thread, Global, Node];
 const WITHOUT_CLUSTERS: &[Aggregation] = &[Cpu, Global, Socket, Die, Cache, Core, Thread, Global, Node];
 const WITHOUT_CACHES: &[Aggregation] = &[Cpu, Global, Socket, Die, Core, Thread, Global, Node];
 const WITHOUT_DIES: &[Aggregation] = &[Cpu, Global, Socket, Core, Thread];
 
-/// The level that stands for the last cache.
+/// This level stands for the last cache.
 const LAST_CACHE: u64 = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

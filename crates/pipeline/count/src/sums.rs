@@ -9,7 +9,7 @@ use ferf_machine::Reach;
 
 use crate::{Location, Round, Setup, Tally};
 
-/// What counts are added up by.
+/// An `Aggregation` says what counts are added up by.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Aggregation {
     Cpu,
@@ -44,27 +44,27 @@ pub enum Place {
     Thread(i32),
 }
 
-/// How readings become rows.
+/// A `Shape` says how readings become rows.
 #[derive(Clone, Copy, Debug)]
 pub struct Shape {
     pub aggregation: Aggregation,
-    /// Estimate what a counter missed.
+    /// If it is set, a row estimates what a counter missed.
     pub scale: bool,
-    /// A row for each core type, and one for their sum.
+    /// It asks for a row for each core type, and one for their sum.
     pub core_types: bool,
     pub core_type_sums: bool,
-    /// Show a `percore` event's sum at each of the core's threads.
+    /// It shows a `percore` event's sum at each of the core's threads.
     pub core_at_threads: bool,
-    /// Leave out the threads that counted nothing.
+    /// It leaves out the threads that counted nothing.
     pub only_active: bool,
     /// Only derived values are shown, so those that have no value keep their places.
     pub only_metrics: bool,
-    /// Show the default metrics whose events the machine lacks.
+    /// It shows the default metrics whose events the machine lacks.
     pub unsupported_defaults: bool,
 }
 
 impl Shape {
-    /// One row for each event that the user knows of.
+    /// This shape has one row for each event that the user knows of.
     pub const MERGED: Shape = Shape {
         aggregation: Aggregation::Global,
         scale: true,
@@ -77,7 +77,7 @@ impl Shape {
     };
 }
 
-/// An event's row, or its family's. Lines are in the order of the table.
+/// A `Line` is an event's row, or its family's. Lines are in the order of the table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Line {
     /// A family goes by its last event.

@@ -10,7 +10,7 @@ pub struct Table<'a> {
     pub setup: &'a Setup,
     pub shape: Shape,
     pub rows: Vec<Row<'a>>,
-    /// The rows of the events that only default metrics asked for.
+    /// It holds the rows of the events that only default metrics asked for.
     pub(crate) hidden: Vec<Row<'a>>,
     /// This has the time of each run.
     pub elapsed: Vec<Duration>,

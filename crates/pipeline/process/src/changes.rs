@@ -47,7 +47,7 @@ impl Processes {
     }
 }
 
-/// The changes that are not applied yet. No two of them may have the same moment.
+/// `PendingChanges` holds the changes that are not applied yet. No two of them may have the same moment.
 #[derive(Default)]
 pub struct PendingChanges(Vec<(Moment, Change)>);
 
@@ -56,7 +56,7 @@ impl PendingChanges {
         self.0.push((moment, change));
     }
 
-    /// Those that were pushed last come last.
+    /// Iterates over the changes, with those that were pushed last at the end.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Change> {
         self.0.iter().map(|(_, change)| change)
     }
@@ -80,7 +80,8 @@ mod tests {
 
     const ADDRESSES: u64 = 24;
 
-    /// The plainest model of the same rules: a fork copies everything, and each moment has a copy of it all.
+    /// `Copies` is the plainest model of the same rules: a fork copies everything, and each moment has a copy of it
+    /// all.
     #[derive(Clone, Default)]
     struct Copies {
         threads: Vec<PlainThread>,

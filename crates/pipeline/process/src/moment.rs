@@ -1,6 +1,6 @@
 //! The order of a recording's records.
 
-/// A place in a recording's order: by time, and by stored position where times are equal or absent.
+/// A `Moment` is a place in a recording's order: by time, and by stored position where times are equal or absent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Moment {
     pub time: u64,

@@ -11,8 +11,8 @@ struct Slot<T> {
     value: T,
 }
 
-/// Maps an address in an address space to whatever the worker made of it. It has a fixed size and forgets
-/// on a collision, so a hit costs one multiplication and one load.
+/// A `PlaceCache` maps an address in an address space to whatever the worker made of it. It has a fixed size and
+/// forgets on a collision, so a hit costs one multiplication and one load.
 pub struct PlaceCache<T> {
     slots: Box<[Slot<T>]>,
 }
@@ -27,7 +27,7 @@ impl<T: Copy + Default> Default for PlaceCache<T> {
 }
 
 impl<T: Copy> PlaceCache<T> {
-    /// The key of the address space, and the slot's index.
+    /// Returns the key of the address space, and the slot's index.
     #[inline(always)]
     fn locate(thread: &Thread, mode: CpuMode, address: u64, role: u8) -> (u64, usize) {
         const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;

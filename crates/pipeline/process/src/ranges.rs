@@ -5,11 +5,11 @@
 
 use crate::Mapping;
 
-/// A subtree, which for a version is the whole trie.
+/// A `Node` is a subtree, which for a version is the whole trie.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Node(u32);
 
-/// Marks a node that has two halves. Any other is 0 for no mapping, or else one more than its mapping's index.
+/// This bit marks a node that has two halves. Any other is 0 for no mapping, or else one more than its mapping's index.
 const BRANCH: u32 = 1 << 31;
 
 #[derive(Default)]
@@ -19,7 +19,7 @@ pub(crate) struct RangeTrie {
 }
 
 impl RangeTrie {
-    /// The version that has `mapping` on top of `version`, unless the trie is full.
+    /// Returns the version that has `mapping` on top of `version`, unless the trie is full.
     pub fn insert(&mut self, version: Node, mapping: Mapping) -> Option<Node> {
         if self.branches.len().max(self.mappings.len()) >= BRANCH as usize - 256 {
             return None;

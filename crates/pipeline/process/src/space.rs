@@ -5,20 +5,20 @@
 
 use std::collections::BTreeMap;
 
-/// Part of an object, mapped at `start..end`.
+/// A `Mapping` is part of an object, mapped at `start..end`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Mapping {
     pub start: u64,
     pub end: u64,
-    /// The offset in the object that `start` shows.
+    /// It is the offset in the object that `start` shows.
     pub offset: u64,
-    /// The caller's number for the object.
+    /// It is the caller's number for the object.
     pub object: u32,
-    /// The caller's number for memory that other processes see too, or else 0.
+    /// It is the caller's number for memory that other processes see too, or else 0.
     pub shared: u32,
 }
 
-/// The part of mapping number `mapping` that no later one in its block hides.
+/// A `Visible` is the part of mapping number `mapping` that no later one in its block hides.
 #[derive(Clone, Copy)]
 struct Visible {
     start: u64,
@@ -32,8 +32,8 @@ const BLOCK: usize = 16;
 #[derive(Default)]
 pub(crate) struct Space {
     mappings: Vec<Mapping>,
-    /// A Fenwick tree: entry `i` flattens the `lowest_bit(i + 1)` blocks that end with block `i`. JITs make
-    /// tens of thousands of mappings, and this finds any generation's in a few binary searches.
+    /// It is a Fenwick tree: entry `i` flattens the `lowest_bit(i + 1)` blocks that end with block `i`. JITs make tens
+    /// of thousands of mappings, and this finds any generation's in a few binary searches.
     flattened: Vec<Vec<Visible>>,
 }
 
@@ -58,7 +58,7 @@ impl Space {
         &self.mappings
     }
 
-    /// The parts of the mappings that no later one hides.
+    /// Returns the parts of the mappings that no later one hides.
     pub fn visible(mappings: &[Mapping]) -> Vec<Mapping> {
         let part = |Visible { start, end, mapping }| {
             let whole: Mapping = mappings[mapping as usize];

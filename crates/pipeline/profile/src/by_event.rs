@@ -10,10 +10,10 @@ use rayon::iter::Either;
 
 use crate::profile::{Profile, Stack};
 
-/// The numbers of some items, in the order of their events.
+/// A `Grouped` holds the numbers of some items, in the order of their events.
 struct Grouped {
     numbers: Vec<u32>,
-    /// Where each event's start, and where the last one's end.
+    /// It says where each event's items start, and where the last one's end.
     starts: Vec<usize>,
 }
 
@@ -30,7 +30,7 @@ impl Grouped {
         Grouped { numbers, starts }
     }
 
-    /// In ascending order.
+    /// Returns the items of `events` in ascending order.
     fn of(&self, events: &Range<usize>) -> Vec<u32> {
         let start = |event: usize| self.starts[event.min(self.starts.len() - 1)];
         let mut numbers = self.numbers[start(events.start)..start(events.end)].to_vec();
@@ -57,7 +57,7 @@ impl ByEvent {
     }
 }
 
-/// Which of a profile's stacks or contexts a table has to look at.
+/// `Subset` says which of a profile's stacks or contexts a table has to look at.
 pub(crate) enum Subset {
     /// There are so many. With few events, going through them all for each costs less than sorting them.
     All(u32),
@@ -65,7 +65,7 @@ pub(crate) enum Subset {
 }
 
 impl Subset {
-    /// The stacks and the contexts that include those of `events`.
+    /// Returns the stacks and the contexts that include those of `events`.
     pub fn of_events(
         profile: &Profile,
         sorted: &OnceLock<ByEvent>,
@@ -79,7 +79,7 @@ impl Subset {
         (Subset::Listed(sorted.stacks.of(events)), Subset::Listed(sorted.contexts.of(events)))
     }
 
-    /// In ascending order.
+    /// Returns the numbers in ascending order.
     pub fn numbers(&self) -> impl Iterator<Item = u32> {
         match self {
             Subset::All(count) => Either::Left(0..*count),
@@ -87,7 +87,7 @@ impl Subset {
         }
     }
 
-    /// Where one of the numbers is among them.
+    /// Returns where one of the numbers is among them.
     #[inline]
     pub fn position(&self, number: u32) -> usize {
         match self {
@@ -96,7 +96,7 @@ impl Subset {
         }
     }
 
-    /// How many of the profile's frames these stacks are worth having a slot for, in a table by frame.
+    /// Returns how many of the profile's frames these stacks are worth having a slot for, in a table by frame.
     pub fn frame_slots(&self, profile: &Profile) -> usize {
         const SLOTS_FOR_A_FRAME: usize = 16;
         let Subset::Listed(stacks) = self else { return profile.frames.len() };

@@ -7,18 +7,18 @@ use ferf_samples::BranchStats;
 use crate::profile::Stack;
 use crate::{FrameId, Labels, Order, Query, Weight};
 
-/// A stack of a row, from the frame where the row's tree starts.
+/// A `Member` is a stack of a row, from the frame where the row's tree starts.
 #[derive(Clone, Copy)]
 pub(crate) struct Member {
     pub stack: u32,
     pub depth: u32,
 }
 
-/// The percentage below which a branch is left out.
+/// A `Threshold` is the percentage below which a branch is left out.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Threshold {
     OfTotal(f64),
-    /// Of all that its parent calls.
+    /// The percentage is of all that its parent calls.
     OfParent(f64),
 }
 
@@ -31,17 +31,17 @@ impl Threshold {
     }
 }
 
-/// Frames that always occur together, up to where a stack ends or stacks part.
+/// A `Branch` is frames that always occur together, up to where a stack ends or stacks part.
 #[derive(Debug, Default)]
 pub struct Branch {
     pub frames: Vec<FrameId>,
-    /// With a branch history, one for each frame.
+    /// With a branch history, it has one entry for each frame.
     pub branch_stats: Vec<BranchStats>,
-    /// Of the stacks that end here.
+    /// It is the weight of the stacks that end here.
     pub own: Weight,
-    /// Of the stacks that go on, with those under the threshold.
+    /// It is the weight of the stacks that go on, with those under the threshold.
     pub below: Weight,
-    /// Heaviest first.
+    /// The heaviest comes first.
     pub branches: Vec<Branch>,
 }
 
@@ -51,15 +51,15 @@ impl Branch {
     }
 }
 
-/// Its root has no frames.
+/// The root of a `CallTree` has no frames.
 pub struct CallTree {
     pub root: Branch,
 }
 
-/// The part of a stack that is still to be placed.
+/// A `Rest` is the part of a stack that is still to be placed.
 #[derive(Clone, Copy)]
 struct Rest<'a> {
-    /// Its next frame, kept here so that sorting need not look it up.
+    /// Its next frame is kept here so that sorting need not look it up.
     next: Option<FrameId>,
     stack: u32,
     frames: &'a [FrameId],
@@ -68,7 +68,7 @@ struct Rest<'a> {
 struct Builder<'a> {
     labels: &'a Labels<'a>,
     order: Order,
-    /// Whether stacks tell the lines of a function apart, and the tree is not to.
+    /// It is true if stacks tell the lines of a function apart, and the tree is not to.
     merges_lines: bool,
     threshold: Threshold,
     total: u64,
@@ -91,7 +91,7 @@ impl CallTree {
         CallTree { root: builder.fork(Vec::new(), &mut members.iter().map(rest).collect::<Vec<_>>()) }
     }
 
-    /// Each stack that ends in the tree with a period of at least `least`, heaviest first.
+    /// Returns each stack that ends in the tree with a period of at least `least`, heaviest first.
     pub fn stacks(&self, least: u64) -> Vec<(Vec<FrameId>, Weight)> {
         let mut stacks = Vec::new();
         let mut pending: Vec<_> = self.root.branches.iter().rev().map(|branch| (0, branch)).collect();
@@ -128,7 +128,7 @@ impl<'a> Builder<'a> {
         rests.iter().map(|rest| self.labels.profile.weights[rest.stack as usize]).sum()
     }
 
-    /// The branch of `frames`, after which `rests` end or part.
+    /// Returns the branch of `frames`, after which `rests` end or part.
     fn fork(&self, frames: Vec<FrameId>, rests: &mut [Rest<'a>]) -> Branch {
         rests.sort_unstable_by_key(|rest| rest.next);
         let (ended, going) = rests.split_at_mut(rests.partition_point(|rest| rest.next.is_none()));
@@ -160,7 +160,7 @@ impl<'a> Builder<'a> {
         Branch { branch_stats, ..self.fork((0..shared).map(|depth| frame(lead, depth)).collect(), rests) }
     }
 
-    /// The sums for the next `count` frames of `rests`.
+    /// Returns the sums for the next `count` frames of `rests`.
     fn branch_stats(&self, rests: &[Rest], count: usize) -> Vec<BranchStats> {
         let (profile, mut sums) = (self.labels.profile, vec![BranchStats::default(); count]);
         for rest in rests {

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use crate::{FrameId, Value};
 
-/// The values of one key.
+/// `Ranked` holds the values of one key.
 pub(crate) struct Ranked {
     /// These are distinct and in order.
     pub values: Vec<Value<'static>>,

@@ -9,13 +9,13 @@ use foldhash::HashMap;
 use crate::interner::{Interner, ListInterner};
 use crate::{Code, FrameId, Query, ResolvedFrame, SourceLine};
 
-/// Marks the number of a list of frames, where there is mostly just one frame.
+/// This bit marks the number of a list of frames, where there is mostly just one frame.
 const SEVERAL: u32 = 1 << 31;
 
-/// The role in the cache of a sampled instruction whose frame is not also that of a call chain.
+/// `SAMPLED` is the role in the cache of a sampled instruction whose frame is not also that of a call chain.
 const SAMPLED: u8 = 8;
 
-/// What tells frames without a symbol apart.
+/// `Unnamed` says what tells frames without a symbol apart.
 #[derive(Clone, Copy, Default)]
 pub enum Unnamed {
     /// See [`Code::Address`].
@@ -26,7 +26,7 @@ pub enum Unnamed {
     ByObject,
 }
 
-/// One value for an address as the sampled instruction, and one for it as a frame of a call chain.
+/// A `ByRole` holds one value for an address as the sampled instruction, and one for it as a frame of a call chain.
 #[derive(Clone, Copy, Default, PartialEq)]
 struct ByRole<T> {
     sampled: T,
@@ -199,7 +199,7 @@ fn codes(Frame { mode, address, .. }: Frame, located: &Located) -> ByRole<(Code,
     }
 }
 
-/// The functions that were inlined into `outer` if `inlines`, and then itself, each with its line if `lines`.
+/// Returns the functions that were inlined into `outer` if `inlines`, and then itself, each with its line if `lines`.
 fn expand(
     resolver: &Resolver,
     outer: ResolvedFrame,

@@ -15,16 +15,16 @@ use crate::Weight;
 use crate::dense::add_at;
 use crate::interner::Interner;
 
-/// In the cache, an address that is in no object, or that the filter keeps out.
+/// In the cache, this stands for an address that is in no object, or that the filter keeps out.
 const PASSED_OVER: u32 = u32::MAX;
 
-/// One worker's share of the [`Counts`]. It loads symbols only if the filter names some.
+/// A `Counter` is one worker's share of the [`Counts`]. It loads symbols only if the filter names some.
 pub struct Counter<'f> {
     filter: &'f Filter,
     recent: PlaceCache<u32>,
     places: Interner<(ObjectId, FileOffset)>,
     allowed: HashMap<(ObjectId, SymbolId), bool>,
-    /// By event, and then by place.
+    /// The weights are indexed by event, and then by place.
     weights: Vec<Vec<Weight>>,
     totals: Vec<Weight>,
 }
@@ -97,7 +97,7 @@ impl Consumer for Counter<'_> {
     }
 }
 
-/// A [`Weight`] that can fade. Whole numbers would lose an instruction's only sample at the first decay.
+/// An `Amount` is a [`Weight`] that can fade. Whole numbers would lose an instruction's only sample at the first decay.
 #[derive(Clone, Copy, Debug, Default)]
 struct Amount {
     period: f64,
@@ -122,21 +122,21 @@ impl AddAssign for Amount {
     }
 }
 
-/// The weight of each sampled instruction, for each event.
+/// `Counts` holds the weight of each sampled instruction, for each event.
 #[derive(Clone, Debug, Default)]
 pub struct Counts {
-    /// In order of object, offset and event.
+    /// The entries are in order of object, offset and event.
     entries: Vec<((ObjectId, FileOffset, u32), Amount)>,
-    /// By event, with the samples that a filter of threads or of code keeps out.
+    /// Each event's total includes the samples that a filter of threads or of code keeps out.
     totals: Vec<Amount>,
 }
 
-/// A function that has samples.
+/// A `Sampled` is a function that has samples.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Sampled {
     pub object: ObjectId,
     pub symbol: SymbolId,
-    /// One for each event.
+    /// Each event has one weight.
     pub weights: Vec<Weight>,
 }
 
@@ -150,7 +150,7 @@ impl Counts {
         self.totals.iter_mut().zip(other.totals).for_each(|(total, other)| *total += other);
     }
 
-    /// With a fleet's numbers, to be added to others.
+    /// Returns the counts with a fleet's numbers, to be added to others.
     pub(crate) fn renumbered(mut self, numbers: &Renumbering) -> Counts {
         for ((object, _, event), _) in &mut self.entries {
             (*object, *event) = (numbers.objects[object], numbers.events[*event as usize] as u32);
@@ -173,18 +173,18 @@ impl Counts {
         self.entries.chunk_by(|a, b| a.0.0 == b.0.0).map(|entries| entries[0].0.0)
     }
 
-    /// Of all the event's samples.
+    /// Returns the weight of all the event's samples.
     pub fn total(&self, event: usize) -> Weight {
         self.totals.get(event).copied().unwrap_or_default().into()
     }
 
-    /// Of the samples of these events that passed the filter.
+    /// Returns the weight of the samples of these events that passed the filter.
     pub fn kept(&self, events: Range<usize>) -> Weight {
         let of_events = self.entries.iter().filter(|((.., event), _)| events.contains(&(*event as usize)));
         of_events.map(|&(_, amount)| Weight::from(amount)).sum()
     }
 
-    /// Each offset with an event and its weight, in order.
+    /// Returns each offset with an event and its weight, in order.
     pub fn within(
         &self,
         object: ObjectId,
@@ -195,7 +195,7 @@ impl Counts {
         entries.iter().map(|&((_, offset, event), amount)| (offset, event as usize, amount.into()))
     }
 
-    /// The functions with samples of these events, the heaviest first, and the samples that are in none.
+    /// Returns the functions with samples of these events, the heaviest first, and the samples that are in none.
     pub fn functions(&self, resolver: &Resolver, events: Range<usize>) -> (Vec<Sampled>, Unresolved) {
         let wanted = |((.., event), _): &&((_, _, u32), _)| events.contains(&(*event as usize));
         let symbols: Vec<_> = (self.entries.par_iter().filter(wanted))

@@ -4,10 +4,11 @@ use std::hash::{BuildHasher, Hash};
 
 use foldhash::fast::RandomState;
 
-/// The numbers of values that are stored elsewhere, by hash. A large profile's tables do not fit the CPU's cache.
-/// Unlike a library's table, this one misses once for a lookup, and can be asked to fetch that slot early.
+/// `Numbers` holds the numbers of values that are stored elsewhere, by hash. A large profile's tables do not fit the
+/// CPU's cache. Unlike a library's table, this one misses once for a lookup, and can be asked to fetch that slot early.
 struct Numbers {
-    /// A hash and its number plus one, or zeros. At most 3 in 4 are taken, and their count is a power of two.
+    /// A slot holds a hash and its number plus one, or zeros. At most 3 in 4 are taken, and their count is a power of
+    /// two.
     slots: Vec<[u32; 2]>,
     hasher: RandomState,
 }
@@ -34,7 +35,7 @@ impl Numbers {
         ferf_abi::prefetch(&self.slots[self.home(hash)][0]);
     }
 
-    /// The number for which `same` holds, or else the free slot for this hash.
+    /// Returns the number for which `same` holds, or else the free slot for this hash.
     #[inline]
     fn find(&self, hash: u32, same: impl Fn(usize) -> bool) -> Result<usize, usize> {
         let mut index = self.home(hash);
@@ -49,7 +50,7 @@ impl Numbers {
         }
     }
 
-    /// The number for which `same` holds, or else `next`, which is how many there were.
+    /// Returns the number for which `same` holds, or else `next`, which is how many there were.
     #[inline]
     fn intern(&mut self, hash: u32, next: usize, same: impl Fn(usize) -> bool) -> usize {
         self.find(hash, same).unwrap_or_else(|free| {
@@ -115,7 +116,7 @@ impl Interner<Box<[u8]>> {
     }
 }
 
-/// Lists of numbers, stored end to end.
+/// A `Lists` holds lists of numbers, stored end to end.
 #[derive(Clone, Default)]
 pub struct Lists {
     items: Vec<u32>,
@@ -147,14 +148,14 @@ impl Lists {
     }
 }
 
-/// An [`Interner`] for lists, with no allocation for each.
+/// A `ListInterner` is an [`Interner`] for lists, with no allocation for each.
 #[derive(Default)]
 pub struct ListInterner {
     pub lists: Lists,
     numbers: Numbers,
 }
 
-/// Lists that wait to be interned together, each with a `T`, so that their waits for memory overlap.
+/// A `Queue` holds lists that wait to be interned together, each with a `T`, so that their waits for memory overlap.
 #[derive(Default)]
 pub struct Queue<T> {
     lists: Lists,

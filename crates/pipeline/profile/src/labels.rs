@@ -12,16 +12,16 @@ use crate::profile::{Code, Command, FrameId, Profile, ResolvedFrame, SourceLine}
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Label {
-    /// Into `Labels::names`, for a frame with a symbol.
+    /// It is an index into `Labels::names`, for a frame with a symbol.
     pub name: u32,
-    /// Into `Labels::objects`. Objects with one name are one value of the key.
+    /// It is an index into `Labels::objects`. Objects with one name are one value of the key.
     pub object: u32,
-    /// Its place among all frames: symbols by name, then addresses.
+    /// It is the frame's place among all frames: symbols by name, then addresses.
     pub rank: u32,
-    /// Whether the filter lets the frame have a row.
+    /// It is true if the filter lets the frame have a row.
     pub shown: bool,
     pub is_parent: bool,
-    /// The frame that stands for its function, whatever the line.
+    /// This frame stands for its function, whatever the line.
     pub function: FrameId,
 }
 
@@ -65,7 +65,7 @@ impl<'a> Labels<'a> {
         })
     }
 
-    /// The frame's symbol, or else its address.
+    /// Returns the frame's symbol, or else its address.
     pub fn name(&self, frame: FrameId) -> Result<&[u8], u64> {
         match self.profile.frames[frame as usize].code {
             Code::Address(address) => Err(address),
@@ -77,7 +77,8 @@ impl<'a> Labels<'a> {
         matches!(self.profile.frames[frame as usize].code, Code::Inlined(..))
     }
 
-    /// The frame's source line, or what perf shows for want of one. That repeats its name only if it stands `alone`.
+    /// Returns the frame's source line, or what perf shows for want of one. That repeats its name only if it stands
+    /// `alone`.
     pub fn line(&self, frame: FrameId, alone: bool) -> Vec<u8> {
         let ResolvedFrame { object, source_line, .. } = self.profile.frames[frame as usize];
         match (source_line, self.name(frame), object) {
@@ -105,7 +106,7 @@ impl<'a> Labels<'a> {
         line[..line.iter().rposition(|&byte| byte == b':').unwrap_or(0)].to_vec()
     }
 
-    /// Whether any sample of these events is in the part of the recording that was asked for.
+    /// Returns whether any sample of these events is in the part of the recording that was asked for.
     pub fn has_samples(&self, mut events: std::ops::Range<usize>) -> bool {
         events.any(|event| self.profile.totals.get(event).is_some_and(|total| total.samples > 0))
     }

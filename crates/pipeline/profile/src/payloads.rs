@@ -5,15 +5,15 @@ use ferf_samples::{KernelNames, Resolver, ThreadSample};
 use crate::interner::Interner;
 use crate::{Key, Query, Value};
 
-/// Ends each cell. Printed payloads have no NUL.
+/// This byte ends each cell. Printed payloads have no NUL.
 const END: u8 = 0;
 
-/// One worker's distinct payloads. Each is its cells, for the keys that [`keys`] gives for its event. Rows go
-/// by this text and not by the bytes, so what lies behind a string's end does not split them.
+/// `Payloads` holds one worker's distinct payloads. Each is its cells, for the keys that [`keys`] gives for its event.
+/// Rows go by this text and not by the bytes, so what lies behind a string's end does not split them.
 #[derive(Default)]
 pub(crate) struct Payloads {
     pub cells: Interner<Box<[u8]>>,
-    /// By event.
+    /// Each event has its own keys.
     keys: Vec<Vec<Key>>,
     names: KernelNames,
     text: Vec<u8>,
@@ -24,7 +24,7 @@ pub(crate) fn keys(query: &Query, event: usize) -> Vec<Key> {
 }
 
 impl Payloads {
-    /// Kept out of line, for the sake of the recordings that have no payloads.
+    /// It is kept out of line, for the sake of the recordings that have no payloads.
     #[inline(never)]
     pub fn intern(&mut self, query: &Query, resolver: &Resolver, sample: &ThreadSample) -> u32 {
         while self.keys.len() <= sample.event {
@@ -51,7 +51,7 @@ impl Payloads {
     }
 }
 
-/// The value for `key` among the `cells` of a payload whose event has `keys`.
+/// Returns the value for `key` among the `cells` of a payload whose event has `keys`.
 pub(crate) fn value<'a>(cells: &'a [u8], keys: &[Key], key: Key) -> Value<'a> {
     let place = keys.iter().position(|&known| known == key);
     let cell = match place {

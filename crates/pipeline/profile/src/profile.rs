@@ -15,16 +15,16 @@ use crate::squares::Squares;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Code {
     Symbol(SymbolId),
-    /// A function that was inlined into that symbol.
+    /// The code is a function that was inlined into that symbol.
     Inlined(Option<SymbolId>, TextId),
-    /// What unwinding could not reach.
+    /// It stands for what unwinding could not reach.
     Cut,
-    /// Code without a symbol. As in perf, a sampled instruction goes by its offset in the object, and a
-    /// frame of a call chain by its address in the process.
+    /// The code has no symbol. As in perf, a sampled instruction goes by its offset in the object, and a frame of a
+    /// call chain by its address in the process.
     Address(u64),
 }
 
-/// A place within a function.
+/// A `SourceLine` is a place within a function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum SourceLine {
     /// None was asked for, or the frame's address is all there is.
@@ -32,22 +32,22 @@ pub enum SourceLine {
     Line(TextId),
     /// The object has source lines, but none for this.
     NoLine,
-    /// In an object without source lines: from the symbol's start, or else the object's.
+    /// In an object without source lines, this is the offset from the symbol's start, or else the object's.
     Offset(u32),
 }
 
-/// A function, as far as it is known.
+/// A `ResolvedFrame` is a function, as far as it is known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ResolvedFrame {
     pub code: Code,
     pub object: Option<ObjectId>,
     pub mode: CpuMode,
     pub source_line: SourceLine,
-    /// From the symbol's start, where a call tree tells a line's instructions apart.
+    /// It is the distance from the symbol's start, where a call tree tells a line's instructions apart.
     pub distance: u32,
 }
 
-/// One write to the hasher, where the derived form has one for each field and variant.
+/// It makes one write to the hasher, where the derived form has one for each field and variant.
 impl Hash for ResolvedFrame {
     #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
@@ -75,7 +75,7 @@ impl ResolvedFrame {
         self.mode == CpuMode::Kernel
     }
 
-    /// The function in a symbol table that holds its code.
+    /// Returns the function in a symbol table that holds its code.
     pub fn symbol(&self) -> Option<(ObjectId, SymbolId)> {
         match self.code {
             Code::Symbol(symbol) | Code::Inlined(Some(symbol), _) => Some((self.object?, symbol)),
@@ -84,10 +84,11 @@ impl ResolvedFrame {
     }
 }
 
-/// The number that [`Profile::frame`] knows a frame by.
+/// A `FrameId` is the number that [`Profile::frame`] knows a frame by.
 pub type FrameId = u32;
 
-/// What samples share besides their stack. Whatever the query does not sort by is left at its default.
+/// A `Context` holds what samples share besides their stack. Whatever the query does not sort by is left at its
+/// default.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Context {
     pub event: u32,
@@ -95,28 +96,28 @@ pub(crate) struct Context {
     pub tid: i32,
     pub pid: i32,
     pub cpu: i32,
-    /// Among a fleet's.
+    /// It is the host's number among a fleet's.
     pub host: u32,
     pub time: u64,
-    /// Into [`Profile::payloads`].
+    /// It is an index into [`Profile::payloads`].
     pub payload: u32,
-    /// Into [`Profile::details`].
+    /// It is an index into [`Profile::details`].
     pub details: u32,
 }
 
-/// A name, or else the id of the thread that has none.
+/// A `Command` is a name, or else the id of the thread that has none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Command {
     pub name: Option<NameId>,
     pub tid: i32,
 }
 
-/// The parts of one of a profile's lists.
+/// A `Stack` holds the parts of one of a profile's lists.
 pub(crate) struct Stack<'a> {
     pub context: u32,
-    /// The sampled instruction.
+    /// It is the sampled instruction.
     pub leaf: FrameId,
-    /// From the innermost frame outwards.
+    /// The frames go from the innermost frame outwards.
     pub chain: &'a [FrameId],
 }
 
@@ -127,7 +128,7 @@ impl<'a> Stack<'a> {
     }
 }
 
-/// One distinct stack, with all the samples that had it in one context.
+/// A `WeightedStack` is one distinct stack, with all the samples that had it in one context.
 pub struct WeightedStack<'a> {
     pub event: usize,
     /// Stacks with one number here agree in all that the query sorts by, but for their code.
@@ -143,17 +144,17 @@ pub struct WeightedStack<'a> {
 pub struct Profile {
     pub(crate) frames: Vec<ResolvedFrame>,
     pub(crate) contexts: Vec<Context>,
-    /// The cells of each distinct payload.
+    /// It holds the cells of each distinct payload.
     pub(crate) payloads: Vec<Box<[u8]>>,
     /// Each is a list of cells, for the query's details.
     pub(crate) details: Lists,
     /// Each is a [`Stack`].
     pub(crate) stacks: Lists,
     pub(crate) weights: Vec<Weight>,
-    /// By event, with the samples that filters keep out of the rows.
+    /// Each event's total includes the samples that filters keep out of the rows.
     pub(crate) totals: Vec<Weight>,
     pub(crate) squares: Option<Squares>,
-    /// With a branch history: by stack, and for each of the first frames of its chain.
+    /// With a branch history, each stack has an entry for each of the first frames of its chain.
     pub(crate) branch_stats: Vec<Vec<BranchStats>>,
 }
 
@@ -199,7 +200,7 @@ impl Profile {
         profile
     }
 
-    /// The functions in which samples of these events fell.
+    /// Returns the functions in which samples of these events fell.
     pub fn sampled_symbols(&self, events: Range<usize>) -> HashSet<(ObjectId, SymbolId)> {
         let mut sampled = vec![false; self.frames.len()];
         for stack in self.stacks() {

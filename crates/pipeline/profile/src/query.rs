@@ -9,14 +9,14 @@ use regex_lite::Regex;
 use crate::columns::{Part, Resolution, Source};
 use crate::{Column, FrameId, Key};
 
-/// A field of one tracepoint, or those of one name in several.
+/// A `FieldKey` is a field of one tracepoint, or those of one name in several.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FieldKey {
-    /// As the first event has it.
+    /// It is the field as the first event has it.
     pub field: Field,
-    /// Each event that has it, with its index among that event's fields.
+    /// It holds each event that has it, with its index among that event's fields.
     pub places: Vec<(usize, usize)>,
-    /// Whether it shows the field's own value, and not what the print format makes of it.
+    /// It is true if it shows the field's own value, and not what the print format makes of it.
     pub raw: bool,
 }
 
@@ -26,7 +26,7 @@ impl FieldKey {
     }
 }
 
-/// Which end of a stack a call tree starts from.
+/// An `Order` says which end of a stack a call tree starts from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Order {
     Caller,
@@ -45,47 +45,47 @@ impl Order {
     }
 }
 
-/// What counts for a row.
+/// A `Mode` says what counts for a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
-    /// A sample, by its period.
+    /// A sample counts by its period.
     Samples,
-    /// Each of a sample's last branches, as one. The keys of code are of its target.
+    /// Each of a sample's last branches counts as one. The keys of code are of its target.
     Branches,
-    /// A sample, by its weight.
+    /// A sample counts by its weight.
     Memory,
 }
 
 #[derive(Clone, Debug)]
 pub struct Query {
     pub mode: Mode,
-    /// What rows are sorted by, first to last. Its keys are what they are grouped by.
+    /// It says what rows are sorted by, first to last. Its keys are what they are grouped by.
     pub sort: Vec<Column>,
     pub filter: Filter,
-    /// Give each sample to the rows of its callers too.
+    /// If it is set, each sample goes to the rows of its callers too.
     pub children: bool,
     /// Rows will be shown in groups, by one sort key after the other.
     pub nested: bool,
-    /// Whether call trees will be asked for.
+    /// It is true if call trees will be asked for.
     pub call_trees: bool,
     pub order: Order,
     pub walk: Walk,
-    /// Whether a call tree tells the lines of a function apart.
+    /// It is true if a call tree tells the lines of a function apart.
     pub tree_lines: bool,
-    /// And the instructions of a line.
+    /// It is true if a call tree also tells the instructions of a line apart.
     pub tree_addresses: bool,
-    /// Which function of a stack is its [`Key::Parent`]: the first in `order` that matches.
+    /// It says which function of a stack is its [`Key::Parent`]: the first in `order` that matches.
     pub parent: Regex,
-    /// Leave out samples without a parent.
+    /// It leaves out samples without a parent.
     pub only_with_parent: bool,
-    /// Leave out samples and frames without a symbol.
+    /// It leaves out samples and frames without a symbol.
     pub only_resolved: bool,
     /// Shares are of the samples that pass the filter, and not of all.
     pub relative: bool,
-    /// The width of a [`Key::Time`] slice.
+    /// It is the width of a [`Key::Time`] slice.
     pub quantum_ns: u64,
     pub fields: Vec<FieldKey>,
-    /// Whether [`Key::Trace`] is `name=value` pairs, whatever the print format says.
+    /// It is true if [`Key::Trace`] is `name=value` pairs, whatever the print format says.
     pub raw_trace: bool,
 }
 
@@ -98,13 +98,13 @@ impl Query {
         self.sort.contains(&Column::Key(key))
     }
 
-    /// Whether any of these events has a value for the key.
+    /// Returns whether any of these events has a value for the key.
     pub fn applies(&self, key: Key, events: Range<usize>) -> bool {
         let Key::Field(number) = key else { return true };
         self.fields[number as usize].places.iter().any(|(event, _)| events.contains(event))
     }
 
-    /// The query for one recording of a fleet, which has these numbers for that recording's events.
+    /// Returns the query for one recording of a fleet, which has these numbers for that recording's events.
     pub fn of_member(&self, events: &[usize]) -> Query {
         let own = |key: &FieldKey| {
             let places =

@@ -3,7 +3,7 @@
 #[derive(Clone, Default)]
 pub(crate) struct Squares {
     pub stacks: Vec<f64>,
-    /// With the samples that filters keep out of the rows.
+    /// The sums include the samples that filters keep out of the rows.
     pub events: Vec<f64>,
 }
 

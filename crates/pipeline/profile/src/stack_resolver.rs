@@ -6,14 +6,14 @@ use ferf_symbols::Source;
 use crate::frames::Frames;
 use crate::{Code, FrameId, ResolvedFrame, SourceLine};
 
-/// Where a function's name is from.
+/// A `Naming` says where a function's name is from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Naming {
     Symbol,
     Inlined,
     /// All code of one object that has no symbol goes by the object's name, in brackets.
     Unnamed,
-    /// What unwinding could not reach.
+    /// It stands for what unwinding could not reach.
     Cut,
 }
 
@@ -22,7 +22,7 @@ pub struct Function {
     pub naming: Naming,
     pub object: Option<ObjectId>,
     pub is_of_kernel: bool,
-    /// A source file, and a line in it.
+    /// It holds a source file, and a line in it.
     pub line: Option<(String, u32)>,
 }
 
@@ -40,8 +40,8 @@ impl StackResolver {
         StackResolver { walker: Walker::new(walk), frames: Frames::of_stacks(lines), stack, unresolved }
     }
 
-    /// The function that a report counts the sample for, and the frames from the innermost outwards. Those start
-    /// with that function, after any that were inlined into it.
+    /// Returns the function that a report counts the sample for, and the frames from the innermost outwards. Those
+    /// start with that function, after any that were inlined into it.
     #[inline]
     pub fn resolve(&mut self, resolver: &Resolver, sample: &ThreadSample) -> (FrameId, &[FrameId]) {
         let StackResolver { walker, frames, stack, unresolved } = self;
@@ -60,7 +60,7 @@ impl StackResolver {
         (own, stack)
     }
 
-    /// What [`Self::resolve`] gave last.
+    /// Returns what [`Self::resolve`] gave last.
     #[inline]
     pub fn stack(&self) -> &[FrameId] {
         &self.stack

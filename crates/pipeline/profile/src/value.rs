@@ -4,11 +4,11 @@ use std::borrow::Cow;
 
 use ferf_abi::CpuMode;
 
-/// What a row has for one key.
+/// A `Value` is what a row has for one key.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Value<'a> {
     Text(Cow<'a, [u8]>),
-    /// A thread or process: its id and its last name.
+    /// A thread or process has its id and its last name.
     Task(i32, Cow<'a, [u8]>),
     Function {
         name: Result<&'a [u8], u64>,
@@ -17,11 +17,11 @@ pub enum Value<'a> {
     },
     Cpu(i32),
     Time(u64),
-    /// A payload or a field of one. If it is an integer, rows are ordered by that.
+    /// It is a payload or a field of one. If it is an integer, rows are ordered by that.
     Payload(Option<i128>, &'a [u8]),
     /// The number orders rows and goes into JSON, and the text is shown.
     Number(u64, Box<str>),
-    /// So far into a symbol, or else at that address. A cache line that nothing maps has no mode.
+    /// The place is so far into a symbol, or else at that address. A cache line that nothing maps has no mode.
     Place {
         name: Option<&'a [u8]>,
         number: u64,
@@ -43,7 +43,7 @@ impl Value<'_> {
         matches!(self, Value::Function { mode: CpuMode::Kernel, .. })
     }
 
-    /// Whether it is a function that goes by this name or address.
+    /// Returns whether it is a function that goes by this name or address.
     pub fn names(&self, function: Result<&[u8], u64>) -> bool {
         matches!(self, Value::Function { name, .. } if *name == function)
     }

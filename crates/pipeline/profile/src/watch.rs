@@ -12,12 +12,12 @@ use crate::frames::Unnamed;
 use crate::instructions::{Counter, Counts};
 use crate::{Collector, Profile, Query};
 
-/// What another thread can change while the profile is gathered.
+/// A `TopControls` holds what another thread can change while the profile is gathered.
 #[derive(Debug, Default)]
 pub struct TopControls {
-    /// From one snapshot to the next.
+    /// It is the time from one snapshot to the next.
     pub delay_ms: AtomicU64,
-    /// Whether each starts from nothing, and not from seven eighths of the one before.
+    /// It is true if each starts from nothing, and not from seven eighths of the one before.
     pub zeroing: AtomicBool,
     pub hides_kernel: AtomicBool,
     pub hides_user: AtomicBool,
@@ -30,16 +30,16 @@ struct Hidden {
     user: bool,
 }
 
-/// What came since the snapshot before.
+/// A `Pace` holds what came since the snapshot before.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Pace {
     pub time: Duration,
     pub samples: u64,
     pub in_kernel: u64,
-    /// Those that the CPU says are of the very instruction.
+    /// It counts the samples that the CPU says are of the very instruction.
     pub exact: u64,
     pub lost: u64,
-    /// Since the start.
+    /// It counts the losses since the start.
     pub all_lost: u64,
 }
 
@@ -78,9 +78,9 @@ pub fn watch(
     running: impl Fn(i32) -> bool,
     mut show: impl FnMut(&Session, TopSnapshot),
 ) -> Result<(), ferf_recording::Error> {
-    /// The longest that exited processes pile up.
+    /// `SWEEP` is the longest that exited processes pile up.
     const SWEEP: Duration = Duration::from_secs(2);
-    /// The longest that the screen stays empty.
+    /// `FIRST` is the longest that the screen stays empty.
     const FIRST: Duration = Duration::from_millis(500);
     const CPUS_PER_WORKER: usize = 16;
     let (mut profile, mut counts, mut pace) = (Profile::default(), Counts::default(), Pace::default());

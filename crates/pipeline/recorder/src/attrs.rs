@@ -11,9 +11,9 @@ use crate::{Error, Options, Sampling, refused, tracing};
 
 pub(crate) struct Configured {
     pub set: EventSet,
-    /// The event that ferf added to carry the side-band records, if it added one.
+    /// It is the event that ferf added to carry the side-band records, if it added one.
     pub dummy: Option<usize>,
-    /// The frequency that was asked for, if it had to be lowered.
+    /// It is the frequency that was asked for, if it had to be lowered.
     pub capped: Option<u64>,
     /// It says for each event whether the recorder is to unwind its stacks.
     pub unwound: Vec<bool>,
@@ -171,7 +171,7 @@ fn call_graph_of(event: &Event, sampling: &Sampling) -> Option<CallGraph> {
     }
 }
 
-/// Whether an event takes samples. With `:S` one does that for its whole group.
+/// Returns whether an event takes samples. With `:S` one does that for its whole group.
 fn is_sampled(set: &EventSet, index: usize) -> Result<bool, Error> {
     let reads = set.events[set.leader_of(index).unwrap_or(index)].sample_read;
     match set.sampler_of(index).filter(|_| reads) {
@@ -184,7 +184,7 @@ fn is_sampled(set: &EventSet, index: usize) -> Result<bool, Error> {
     }
 }
 
-/// Whether events are opened on whole CPUs, and not on tasks.
+/// Returns whether events are opened on whole CPUs, and not on tasks.
 fn is_cpu_wide(options: &Options) -> bool {
     options.tasks.as_ref().map_or(options.cpus.is_some(), |tasks| *tasks == Tasks::All)
 }
@@ -286,7 +286,7 @@ fn identify(set: &mut EventSet, options: &Options) {
     }
 }
 
-/// The size of a ring: what was asked for, or else all that any user may lock.
+/// Returns the size of a ring: what was asked for, or else all that any user may lock.
 pub(crate) fn ring_size(
     options: &Options,
     set: &EventSet,
@@ -312,8 +312,8 @@ pub(crate) fn ring_size(
     Ok(size)
 }
 
-/// The ring that copied stacks should have, if the user may lock it. The kernel takes a copy's whole room in the
-/// ring however short the stack is, and this is for about an eighth of a second at the usual rate.
+/// Returns the ring that copied stacks should have, if the user may lock it. The kernel takes a copy's whole room in
+/// the ring however short the stack is, and this is for about an eighth of a second at the usual rate.
 pub(crate) fn ring_for_stacks(set: &EventSet, cpus: usize, memory: u64) -> usize {
     let copy = set.events.iter().map(|event| event.attr.sample_stack_user as usize).max().unwrap_or(0);
     let share = (memory / 16).min(1 << 30) as usize / cpus.max(1);

@@ -12,7 +12,7 @@ use crate::mapped::{MappedFiles, is_code_file};
 
 #[derive(Default)]
 pub(crate) struct BuildIds {
-    /// Each path's latest build, and the inode that it was read from.
+    /// It holds each path's latest build, and the inode that it was read from.
     files: HashMap<Vec<u8>, (FileIdentity, Option<BuildIdEntry>)>,
 }
 

@@ -6,7 +6,7 @@ use ferf_machine::kernel_version;
 
 use crate::Options;
 
-/// Whether samples can lie in any code, and not only at the kernel's tracepoints.
+/// Returns whether samples can lie in any code, and not only at the kernel's tracepoints.
 pub(crate) fn samples_code(options: &Options) -> bool {
     let is_anywhere = |event: &ferf_events::Event| {
         let is_trace = event.attr.pmu == pmu::TRACEPOINT || event.attr.is_bpf_output();

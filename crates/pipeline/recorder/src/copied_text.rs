@@ -13,7 +13,7 @@ use foldhash::HashMap;
 
 use crate::mapped::{MappedFiles, is_code_file};
 
-/// A mapping that owns its path.
+/// A `Text` is a mapping that owns its path.
 #[derive(Clone)]
 pub(crate) struct Text {
     map: Mmap<'static>,
@@ -30,7 +30,7 @@ pub(crate) fn is_anonymous_code(map: &Mmap) -> bool {
     map.mode == CpuMode::User && map.is_executable() && map.is_fileless()
 }
 
-/// Whether the process's memory starts with what this mapping would show there.
+/// Returns whether the process's memory starts with what this mapping would show there.
 pub(crate) fn is_copy(map: &Mmap, files: &MappedFiles) -> bool {
     let size = map.len.min(4096) as usize;
     let read = |file: &File, offset| {
@@ -52,16 +52,16 @@ pub(crate) struct CopiedText(Arc<Mutex<Known>>);
 
 #[derive(Default)]
 struct Known {
-    /// The files that processes have mapped as code, by pid and address.
+    /// It holds the files that processes have mapped as code, by pid and address.
     texts: BTreeMap<(i32, u64), Text>,
-    /// How many of those there may be before the ones of processes that have exited are dropped.
+    /// It says how many of those there may be before the ones of processes that have exited are dropped.
     max_texts: usize,
     /// The key is the pid, the address and the length of the anonymous mapping.
     copies: HashMap<(i32, u64, u64), Text>,
 }
 
 impl CopiedText {
-    /// The file that a process has mapped as code at an address, if its own records have said so.
+    /// Returns the file that a process has mapped as code at an address, if its own records have said so.
     pub fn text_at(&self, pid: i32, address: u64) -> Option<Text> {
         let known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let (_, text) = known.texts.range((pid, 0)..=(pid, address)).next_back()?;

@@ -97,13 +97,13 @@ pub(crate) fn features(
     Ok(features)
 }
 
-/// The features that only a finished file gets, because an older perf gives up on a pipe that has them.
+/// Returns the features that only a finished file gets, because an older perf gives up on a pipe that has them.
 pub(crate) fn newest_features(machine: &Machine) -> impl Iterator<Item = Feature> {
     let elf = ELF_MACHINE.map(|machine| Feature::ElfMachine { machine: machine.into(), flags: 0 });
     elf.into_iter().chain(machine.cache_line_size().map(Feature::CacheLineSize))
 }
 
-/// What readers of branch records go by: perf shows a recording by branch only if it is marked.
+/// Returns what readers of branch records go by: perf shows a recording by branch only if it is marked.
 fn capabilities(set: &EventSet, machine: &Machine) -> Vec<Feature> {
     let attrs =
         || set.events.iter().map(|event| &event.attr).filter(|attr| attr.samples(field::BRANCH_STACK));
@@ -146,7 +146,7 @@ pub(crate) fn now(clockid: i32) -> Option<u64> {
     Some(ns(rustix::time::clock_gettime(clockid.try_into().ok()?)))
 }
 
-/// The clock's resolution, and one instant on both it and the wall clock.
+/// Returns the clock's resolution, and one instant on both it and the wall clock.
 fn clock(clockid: i32) -> Option<[Feature; 2]> {
     let (wall_ns, clock_ns) = (now(libc::CLOCK_REALTIME)?, now(clockid)?);
     Some([

@@ -9,10 +9,10 @@ use ferf_recording::{Description, Feature, Writer};
 
 use crate::{Destination, Error, Options};
 
-/// One pass over the rings.
+/// A `Round` is one pass over the rings.
 #[derive(Default)]
 pub(crate) struct Round {
-    /// Tools' records, which are never compressed.
+    /// These are tools' records, which are never compressed.
     pub preface: Vec<u8>,
     pub records: Vec<u8>,
     pub traces: Vec<(Chunk, Vec<u8>)>,
@@ -38,13 +38,13 @@ pub(crate) struct Files {
     writer: Option<Writer>,
     behind: Option<JoinHandle<(Writer, io::Result<()>)>>,
     unplaced: Option<Unplaced>,
-    /// The current file, once it has its name.
+    /// It is the current file, once it has its name.
     placed: Option<Placed>,
-    /// The size of the current file, as of the last write that has ended.
+    /// It is the size of the current file, as of the last write that has ended.
     pub size: u64,
-    /// The size of all finished files.
+    /// It is the size of all finished files.
     pub finished_size: u64,
-    /// What that would be without compression.
+    /// It is what that would be without compression.
     pub finished_unpacked_size: u64,
 }
 
@@ -136,7 +136,7 @@ impl Files {
         self.placed.take().map(Placed::set_aside).transpose().map_err(|cause| self.failed(cause))
     }
 
-    /// The current file, unless it is a pipe or a device.
+    /// Returns the current file, unless it is a pipe or a device.
     pub fn current(&self) -> Option<&std::fs::File> {
         self.placed.as_ref().map(Placed::file)
     }

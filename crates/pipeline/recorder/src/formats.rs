@@ -18,7 +18,7 @@ fn name_of(tracefs: &Tracefs, id: u64) -> Option<(String, String)> {
     tracefs.systems().into_iter().find_map(in_system)
 }
 
-/// `None` if there are no tracepoints.
+/// Returns `None` if there are no tracepoints.
 pub(crate) fn read(set: &EventSet, machine: &Machine) -> Result<Option<TracingData>, Diagnostic> {
     let events: Vec<&Event> = set.events.iter().filter(|event| event.attr.pmu == pmu::TRACEPOINT).collect();
     if events.is_empty() {

@@ -19,7 +19,7 @@ use crate::preloader::Preloader;
 use crate::unmapped::UnmappedAddresses;
 use crate::unwinding::Unwinding;
 
-/// A CPU, an event, and the id of what samples that event there.
+/// A `Sampler` is a CPU, an event, and the id of what samples that event there.
 type Sampler = (u32, usize, u64);
 
 pub(crate) struct Inspector {
@@ -31,13 +31,13 @@ pub(crate) struct Inspector {
     attrs: Vec<Attr>,
     layouts: Vec<SampleLayout>,
     events: HashMap<u64, usize>,
-    /// The id of any tracepoint, if there is one.
+    /// It is the id of any tracepoint, if there is one.
     tracepoint_id: Option<u64>,
-    /// The event that carries `trace`'s strings, whose samples are none of the user's.
+    /// It is the event that carries `trace`'s strings, whose samples are none of the user's.
     arguments: Option<usize>,
     /// If the capture has raced, this has each thread's one id to keep for each CPU and event.
     samplers: Option<HashMap<i32, Vec<Sampler>>>,
-    /// The running processes that the recording knows of.
+    /// It holds the running processes that the recording knows of.
     pub known: HashSet<i32>,
     /// These processes were sampled in this round.
     pub sampled: HashSet<i32>,
@@ -45,7 +45,7 @@ pub(crate) struct Inspector {
     /// It is for the current file.
     pub span: Option<RangeInclusive<u64>>,
     pub build_ids: Option<BuildIds>,
-    /// Records that must be written before the ones that were inspected.
+    /// It holds records that must be written before the ones that were inspected.
     pub preface: Encoder,
 }
 
@@ -120,7 +120,7 @@ impl Inspector {
         true
     }
 
-    /// If `record` maps anonymous memory that holds a copy of a file's code, writes one that maps the file there again.
+    /// If `record` maps an anonymous copy of a file's code, this writes a record that maps the file there again.
     fn restore_text(&self, record: &Record, map: &Mmap, out: &mut Encoder) {
         let attr = &self.attrs[self.event_of(record)];
         if let (Some(text), Ok(who)) = (self.copies.note(map, &self.files), SampleId::parse(record, attr)) {

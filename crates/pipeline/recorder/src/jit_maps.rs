@@ -22,7 +22,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(10);
 /// Many processes generate code and never write a map.
 const LONGEST_PAUSE_WITHOUT_MAP: Duration = Duration::from_millis(250);
 
-/// What has been seen of one process's map.
+/// A `WatchedMap` holds what has been seen of one process's map.
 #[derive(Clone)]
 pub(crate) struct WatchedMap {
     pub pid: i32,
@@ -33,7 +33,7 @@ pub(crate) struct WatchedMap {
     forked: bool,
     /// A jitdump has times of its own, and says more.
     has_dump: bool,
-    /// The file's state when the process ended. A later change is another process's.
+    /// It is the file's state when the process ended. A later change is another process's.
     last_stamp: Option<Stamp>,
 }
 
@@ -49,7 +49,8 @@ impl WatchedMap {
         self
     }
 
-    /// The lines whose names depend on the time. A forked process runs in its parent's memory, so all of its lines do.
+    /// Returns the lines whose names depend on the time. A forked process runs in its parent's memory, so all of its
+    /// lines do.
     pub fn log(&self) -> Option<CodeLog> {
         let file = self.found.file.as_ref().filter(|_| !self.has_dump)?;
         let mut text = vec![0; self.growths.last()?.size as usize];
@@ -59,14 +60,14 @@ impl WatchedMap {
     }
 }
 
-/// A process whose map may still grow.
+/// A `Running` is a process whose map may still grow.
 struct Running {
     map: WatchedMap,
-    /// Its `/tmp`, which stays readable through this after its container has gone, and the map's name there.
+    /// It holds its `/tmp`, which stays readable through this after its container has gone, and the map's name there.
     directory: Option<Arc<File>>,
     name: String,
     user: u32,
-    /// The time of the last look on the samples' clock. It is `None` before the first look at a process that was
+    /// It is the time of the last look on the samples' clock. It is `None` before the first look at a process that was
     /// running before the recording, whose lines until then are all in the past.
     last_look: Option<u64>,
     last_change: Instant,
@@ -113,7 +114,7 @@ impl Running {
 
 pub(crate) struct JitMaps {
     machine: Machine,
-    /// The samples' clock, unless that is the kernel's own, which cannot be read.
+    /// It is the samples' clock, unless that is the kernel's own, which cannot be read.
     clock: Option<i32>,
     /// The key is a pid.
     running: HashMap<i32, Running>,
@@ -227,7 +228,8 @@ impl JitMaps {
         self.running.values().map(|process| process.next_look.saturating_duration_since(now)).min()
     }
 
-    /// The maps of the recording file that is being finished. To the next one, the running processes are old ones.
+    /// Returns the maps of the recording file that is being finished. To the next one, the running processes are old
+    /// ones.
     pub fn hand_over(&mut self) -> Vec<WatchedMap> {
         let mut maps = std::mem::take(&mut self.ended);
         for process in self.running.values_mut() {

@@ -26,7 +26,8 @@ pub(crate) fn is_code_file(map: &Mmap) -> bool {
         && !map.path.starts_with(b"//")
 }
 
-/// How many files of one kind the recorder may keep open. Most of the limit is left for events and for reading `/proc`.
+/// Returns how many files of one kind the recorder may keep open. Most of the limit is left for events and for reading
+/// `/proc`.
 pub(crate) fn room_for_files() -> usize {
     getrlimit(Resource::Nofile).current.map_or(u64::MAX, |limit| limit / 8).min(1 << 15) as usize
 }
@@ -37,14 +38,15 @@ pub(crate) struct MappedFiles(Arc<Mutex<Finder>>);
 
 struct Finder {
     machine: Machine,
-    /// The only devices whose files are kept open, if not all. An open file keeps its file system from being unmounted.
+    /// It lists the only devices whose files are kept open, if not all. An open file keeps its file system from being
+    /// unmounted.
     held_devices: Option<Vec<u64>>,
     /// These are the files that the current recording file has mapped, and those of the one before.
     found: HeldFiles,
     earlier: HeldFiles,
     /// The key is a device and an inode.
     open: HashMap<(u64, u64), Weak<File>>,
-    /// The roots where foreign files were found lately. A process that has exited may have shared one.
+    /// It holds the roots where foreign files were found lately. A process that has exited may have shared one.
     roots: VecDeque<File>,
 }
 
@@ -87,12 +89,13 @@ impl MappedFiles {
         Some(found)
     }
 
-    /// The file of a mapping, if it can be read.
+    /// Returns the file of a mapping, if it can be read.
     pub fn open(&self, map: &Mmap) -> Option<Arc<File>> {
         self.find(map)?.file.or_else(|| Some(Arc::new(open_mapped(path_of(map), map)?.0)))
     }
 
-    /// What the recording file that is being finished has mapped. Files that the next one does not map are then closed.
+    /// Returns what the recording file that is being finished has mapped. Files that the next one does not map are then
+    /// closed.
     pub fn hand_over(&self) -> HeldFiles {
         let mut finder = self.finder();
         finder.open.retain(|_, file| file.strong_count() > 0);

@@ -12,7 +12,7 @@ use ferf_symbols::{Cache, Common, HeldFiles, LiveKallsyms, Object, Search};
 
 use crate::jit_maps::WatchedMap;
 
-/// What the recorder has found out while it wrote one file.
+/// `Sources` holds what the recorder has found out while it wrote one file.
 pub(crate) struct Sources {
     pub files: HeldFiles,
     pub maps: Vec<WatchedMap>,
@@ -21,13 +21,13 @@ pub(crate) struct Sources {
     pub kallsyms: Arc<LiveKallsyms>,
 }
 
-/// The objects of a finished file, for the build-id cache.
+/// `Objects` holds the objects of a finished file, for the build-id cache.
 #[derive(Default)]
 pub struct Objects {
     pub mapped: Vec<Arc<Object>>,
-    /// Samples, stacks and branches lie in these.
+    /// It holds samples, stacks and branches lie in these.
     pub hit: Vec<Arc<Object>>,
-    /// Whether perf may ask for any of them, as it unwinds copied stacks or decodes a hardware trace.
+    /// It is true if perf may ask for any of them, as it unwinds copied stacks or decodes a hardware trace.
     pub are_all_needed: bool,
     pub kallsyms: Arc<LiveKallsyms>,
 }

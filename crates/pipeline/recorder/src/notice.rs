@@ -6,9 +6,9 @@ use ferf_diagnostic::Diagnostic;
 
 use crate::Error;
 
-/// Something to tell the user while recording.
+/// A `Notice` is something to tell the user while recording.
 pub enum Notice<'a> {
-    /// An event as it was opened.
+    /// It carries an event as it was opened.
     Opened(&'a Attr),
     /// The events are open, and the workload with this id has yet to start. Threads can be started from here on.
     Ready {
@@ -29,12 +29,12 @@ pub enum Notice<'a> {
     Enabled(bool),
     /// A file is finished and has its final name.
     Dumped(&'a std::path::Path),
-    /// Why a finished file could not be given its names.
+    /// It says why a finished file could not be given its names.
     Unnamed(&'a std::io::Error),
     SizeReached(u64),
-    /// Why a part of what was asked for has not been watched.
+    /// It says why a part of what was asked for has not been watched.
     Missed(&'a Diagnostic),
-    /// The answer to a control command.
+    /// It carries the answer to a control command.
     Reply(String),
     /// Writing has failed, and the recorder waits only for the workload.
     Abandoned(&'a Error),

@@ -28,24 +28,24 @@ struct Wait {
 
 pub(crate) struct OffCpu {
     attr: Attr,
-    /// The attr of the event that carries the other side-band records.
+    /// It is the attr of the event that carries the other side-band records.
     tracker: Attr,
     layout: SampleLayout,
     ids: HashSet<u64>,
-    /// What is too recent to be paired: its time and its thread.
+    /// It holds what is too recent to be paired: its time and its thread.
     recent: Vec<(u64, i32, SwitchEvent)>,
     /// The key is a thread.
     waiting: HashMap<i32, Wait>,
     /// A thread leaves its CPU once more after its exit, and that is no wait.
     exited: HashSet<i32>,
-    /// The samples that were held, the waits that were written, and those dropped because records were lost.
+    /// It holds the samples that were held, the waits that were written, and those dropped because records were lost.
     pub taken: u64,
     pub written: u64,
     pub dropped: u64,
 }
 
 impl OffCpu {
-    /// `None` if the event was opened without the kernel, where all switches happen.
+    /// Returns `None` if the event was opened without the kernel, where all switches happen.
     pub fn new(events: &[EventDescription], index: usize) -> Option<OffCpu> {
         let EventDescription { attr, ids, .. } = &events[index];
         let tracker =
@@ -67,7 +67,7 @@ impl OffCpu {
         (!attr.has(flag::EXCLUDE_KERNEL)).then_some(off_cpu)
     }
 
-    /// On the events' clock.
+    /// Returns the time on the events' clock.
     pub fn now(&self) -> u64 {
         crate::describe::now(self.attr.clockid).unwrap_or(0)
     }

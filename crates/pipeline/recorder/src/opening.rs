@@ -73,7 +73,7 @@ pub(crate) fn open(
     Ok(Opened { capture, dummy, unwound })
 }
 
-/// The events that are limited to user space, where they never happen.
+/// Returns the events that are limited to user space, where they never happen.
 fn events_without_samples(capture: &Capture) -> Option<Diagnostic> {
     const MAX_NAMED: usize = 4;
     let names: Vec<&str> = (capture.set.events.iter())

@@ -8,48 +8,48 @@ use ferf_events::{CallGraph, EventSet, Rate};
 
 use crate::{Destination, StopHandle};
 
-/// What goes into the attrs.
+/// `Sampling` holds what goes into the attrs.
 #[derive(Clone, Debug)]
 pub struct Sampling {
     pub rate: Rate,
-    /// Refuse a frequency above the kernel's limit, and do not lower it.
+    /// If it is set, the recorder refuses a frequency above the kernel's limit, and does not lower it.
     pub strict_rate: bool,
     pub call_graph: Option<CallGraph>,
-    /// The `branch_sample_type`, or 0 for no branches.
+    /// It is the `branch_sample_type`, or 0 for no branches.
     pub branches: u64,
-    /// Masks of the registers to sample: where the event hit, and in user space.
+    /// It holds masks of the registers to sample: where the event hit, and in user space.
     pub registers: u64,
     pub user_registers: u64,
-    /// `ferf_abi::attr::field`s to add to the usual ones, and to leave out.
+    /// These are the `ferf_abi::attr::field`s to add to the usual ones, and to leave out.
     pub added_fields: u64,
     pub removed_fields: u64,
-    /// `ferf_abi::attr::flag`s for every event, and for the one that carries side-band records.
+    /// These are the `ferf_abi::attr::flag`s for every event, and for the one that carries side-band records.
     pub flags: u64,
     pub sideband_flags: u64,
-    /// Have the kernel walk a user stack once, when its thread returns to user space.
+    /// It has the kernel walk a user stack once, when its thread returns to user space.
     pub defers_call_chains: bool,
-    /// Leave out the mappings of data even for copied stacks, which perf may then fail to unwind.
+    /// It leaves out the mappings of data even for copied stacks, which perf may then fail to unwind.
     pub no_data_maps: bool,
-    /// Put enabled and running times in each reading.
+    /// It puts enabled and running times in each reading.
     pub read_times: bool,
     pub clock: Option<i32>,
-    /// Keep only the newest ring's worth of samples.
+    /// It keeps only the newest ring's worth of samples.
     pub overwrite: bool,
-    /// Wake for every sample.
+    /// It wakes the recorder for every sample.
     pub unbuffered: bool,
 }
 
-/// When to finish one file and start the next.
+/// `Switching` says when to finish one file and start the next.
 #[derive(Clone, Debug, Default)]
 pub struct Switching {
     pub on_signal: bool,
     pub size: Option<u64>,
     pub interval: Option<Duration>,
-    /// How many finished files to keep.
+    /// It says how many finished files to keep.
     pub keep: Option<usize>,
 }
 
-/// How a hardware trace is kept.
+/// `Tracing` says how a hardware trace is kept.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tracing {
     /// The size of each AUX ring in bytes is a power of two, and at least a page.
@@ -60,7 +60,7 @@ pub struct Tracing {
 /// The trace is kept only when that is asked for.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Snapshots {
-    /// How much of each ring to keep.
+    /// It says how much of each ring to keep.
     pub size: Option<usize>,
     pub at_end: bool,
 }
@@ -68,17 +68,17 @@ pub struct Snapshots {
 pub struct Options {
     pub events: EventSet,
     pub sampling: Sampling,
-    /// `None` to watch the command.
+    /// It is `None` to watch the command.
     pub tasks: Option<Tasks>,
     pub cpus: Option<Vec<u32>>,
     /// With `tasks`, the command only says how long to record.
     pub command: Vec<OsString>,
     /// The size in bytes is a power of two, and at least a page.
     pub ring_size: Option<usize>,
-    /// A ring for each thread, and not for each CPU. New threads are then not watched.
+    /// It asks for a ring for each thread, and not for each CPU. New threads are then not watched.
     pub per_thread: bool,
     pub tracing: Tracing,
-    /// When to turn sampling on and off in turn, starting from off. `None` samples from the start.
+    /// It says when to turn sampling on and off in turn, starting from off. `None` samples from the start.
     pub schedule: Option<Vec<Duration>>,
     pub control: Option<Control>,
     /// With this, another thread can end the recording.
@@ -88,16 +88,16 @@ pub struct Options {
     pub switching: Option<Switching>,
     pub max_size: Option<u64>,
     pub compression: Option<u32>,
-    /// Compress and write on another thread, while this one goes back to the rings.
+    /// If it is set, another thread compresses and writes while this one goes back to the rings.
     pub write_behind: bool,
-    /// Whether the recording holds build ids, and its files the names of their functions.
+    /// It is true if the recording holds build ids, and its files the names of their functions.
     pub build_ids: bool,
-    /// Whether the recorder may choose the monotonic clock if `sampling` names none.
+    /// It is true if the recorder may choose the monotonic clock if `sampling` names none.
     pub usual_clock: bool,
     /// The destination is a pipe whose reader shows records as they come, and ends the recording by closing it.
     pub live: bool,
     /// Names are also looked for in this build-id cache.
     pub cache: Option<ferf_symbols::Cache>,
-    /// What the recording says wrote it.
+    /// It is what the recording says wrote it.
     pub version: String,
 }

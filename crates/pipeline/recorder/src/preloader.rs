@@ -57,7 +57,7 @@ impl Preloader {
         let _ = queue.send(object);
     }
 
-    /// What has been loaded, unless a file has been overwritten since, whose names are then no longer in it.
+    /// Returns what has been loaded, unless a file has been overwritten since, whose names are then no longer in it.
     pub fn finish(self) -> Option<Arc<Common>> {
         let is_unchanged = |(object, stamp): &(Arc<Object>, Stamp)| {
             object

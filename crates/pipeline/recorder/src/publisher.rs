@@ -16,7 +16,7 @@ const MAX_WAITING: usize = 8;
 
 pub(crate) struct Published {
     pub name: io::Result<PathBuf>,
-    /// Why the file has no names of its own, if it was to have them.
+    /// It says why the file has no names of its own, if it was to have them.
     pub naming: io::Result<()>,
 }
 
@@ -59,7 +59,7 @@ impl Publisher {
         self.waiting = None;
     }
 
-    /// The files that have been published since the last call. After [`Self::close`], it waits for all of them.
+    /// Returns the files that have been published since the last call. After [`Self::close`], it waits for all of them.
     pub fn take(&self) -> Vec<Published> {
         self.waker.clear();
         if self.waiting.is_some() {

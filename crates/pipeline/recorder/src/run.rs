@@ -15,7 +15,7 @@ use crate::publisher::{Published, Publisher};
 use crate::stream::Stream;
 use crate::{Destination, Error, Notice, Objects, Options, StopHandle, Totals, clock, names, tracing};
 
-/// The longest that a record stays in a ring.
+/// `FLUSH_INTERVAL` is the longest that a record stays in a ring.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(250);
 /// A reader is two rounds behind, and this keeps that to what the eye takes for at once.
 const LIVE_INTERVAL: Duration = Duration::from_millis(40);

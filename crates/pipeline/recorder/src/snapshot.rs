@@ -29,7 +29,7 @@ pub(crate) fn kernel(out: &mut SidebandWriter) -> bool {
     true
 }
 
-/// A process's threads and mappings. `data` adds the mappings that are not executable.
+/// Describes a process's threads and mappings. `data` adds the mappings that are not executable.
 pub(crate) fn process(
     out: &mut SidebandWriter,
     machine: &Machine,
@@ -68,7 +68,8 @@ pub(crate) fn process(
     }
 }
 
-/// The mappings of files that anonymous code between two regions would replace, if it were a copy of their text.
+/// Returns the mappings of files that anonymous code between two regions would replace, if it were a copy of their
+/// text.
 fn copied_from<'a>(
     Mmap { pid, start, len, prot, .. }: Mmap<'a>,
     before: Option<&'a Region>,

@@ -21,7 +21,7 @@ impl StopHandle {
         self.0.ring();
     }
 
-    /// Whether a stop was asked for since the last call.
+    /// Returns whether a stop was asked for since the last call.
     pub(crate) fn take(&self) -> bool {
         self.0.clear()
     }

@@ -29,12 +29,12 @@ pub(crate) struct Stream {
     description: Description,
     inspector: Inspector,
     round: Round,
-    /// What each file says of a hardware trace.
+    /// It holds what each file says of a hardware trace.
     trace_preface: Vec<u8>,
     /// The number is how many records had been lost when it last paired.
     off_cpu: Option<(OffCpu, u64)>,
     build_ids: bool,
-    /// Whether finished files are to get their names, and the thread that watches processes for that.
+    /// It is true if finished files are to get their names, and the thread that watches processes for that.
     stores_names: bool,
     watcher: Option<Watcher>,
     kallsyms: Arc<LiveKallsyms>,
@@ -43,7 +43,7 @@ pub(crate) struct Stream {
     live: Option<u64>,
     /// For each event, these are the losses that finished files have stated.
     lost: Vec<u64>,
-    /// How many processes the inspector may know of before those that have exited are forgotten.
+    /// It says how many processes the inspector may know of before those that have exited are forgotten.
     max_known: usize,
 }
 
@@ -182,7 +182,7 @@ impl Stream {
         self.write_round().map(|()| named)
     }
 
-    /// The processes that the finished file knew of, for the next one to start with.
+    /// Returns the processes that the finished file knew of, for the next one to start with.
     pub fn take_processes(&mut self) -> Vec<i32> {
         let mut pids: Vec<i32> = self.inspector.known.drain().collect();
         pids.sort_unstable();
@@ -345,7 +345,8 @@ impl Stream {
         }
     }
 
-    /// What the finished file's names come from, if it is to have any. `is_last` ends the watching of processes.
+    /// Returns what the finished file's names come from, if it is to have any. `is_last` ends the watching of
+    /// processes.
     pub fn take_sources(&mut self, is_last: bool) -> Option<Sources> {
         if let Some(watcher) = self.watcher.as_mut().filter(|_| is_last) {
             watcher.stop();

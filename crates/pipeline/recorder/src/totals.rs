@@ -11,13 +11,14 @@ pub struct Totals {
     /// This is the size of all files, without their features.
     pub bytes: u64,
     pub unpacked_bytes: u64,
-    /// The call chains that were unwound, how many of them each of [`Cut::ALL`] ends, and the size of their copies.
+    /// It holds the call chains that were unwound, how many of them each of [`Cut::ALL`] ends, and the size of their
+    /// copies.
     pub stacks: u64,
     pub cuts: [u64; Cut::ALL.len()],
     pub copied: u32,
-    /// The bytes of a hardware trace, if one was asked for, and how often its ring was full.
+    /// It holds the bytes of a hardware trace, if one was asked for, and how often its ring was full.
     pub traced: Option<u64>,
     pub trace_losses: u64,
-    /// How many pieces of an SPE trace lack samples that came too close together.
+    /// It says how many pieces of an SPE trace lack samples that came too close together.
     pub trace_collisions: u64,
 }

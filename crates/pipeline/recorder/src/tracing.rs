@@ -9,17 +9,17 @@ use ferf_machine::{Machine, Tracer};
 
 use crate::{Error, Options, Tracing, refused};
 
-/// Bits of IA32_RTIT_CTL, which the kernel takes as the config.
+/// These are bits of IA32_RTIT_CTL, which the kernel takes as the config.
 const CYC: u64 = 1 << 1;
 const MTC: u64 = 1 << 9;
 const TSC: u64 = 1 << 10;
 const NO_RETURN_COMPRESSION: u64 = 1 << 11;
 const MTC_PERIOD: u64 = 15 << 14;
 
-/// The bit `pa_enable` in the config of an SPE event.
+/// `SPE_PHYSICAL_ADDRESSES` is the bit `pa_enable` in the config of an SPE event.
 const SPE_PHYSICAL_ADDRESSES: u64 = 1 << 1;
 
-/// Each term of `cs_etm` that changes what its packets mean, with the bits that it sets in TRCCONFIGR.
+/// It lists each term of `cs_etm` that changes what its packets mean, with the bits that it sets in TRCCONFIGR.
 const ETM_TERMS: [(&str, u64); 6] = [
     ("branch_broadcast", 1 << 3),
     ("cycacc", 1 << 4),
@@ -107,7 +107,7 @@ pub(crate) fn reconcile(options: &mut Options, machine: &Machine) -> Result<(), 
     Err(refused(what, fix))
 }
 
-/// The CPUs that the trace can be made on.
+/// Returns the CPUs that the trace can be made on.
 fn cpus(options: &Options, machine: &Machine) -> Vec<u32> {
     options.cpus.clone().or_else(|| machine.online_cpus()).unwrap_or_default()
 }
@@ -152,7 +152,7 @@ fn etm_terms(event: &Event, machine: &Machine) -> Vec<(&'static str, u64)> {
     ETM_TERMS.into_iter().filter(|(term, _)| is_on(*term)).collect()
 }
 
-/// The largest rings to try, and whether smaller ones will do.
+/// Returns the largest rings to try, and whether smaller ones will do.
 pub(crate) fn plan(options: &Options) -> (AuxPlan, bool) {
     let Tracing { ring_size, snapshots } = options.tracing;
     let tracer = event(&options.events).map(|(_, tracer)| tracer);
@@ -188,7 +188,7 @@ pub(crate) fn configure(attr: &mut Attr, tracer: Tracer, plan: AuxPlan) {
     }
 }
 
-/// Whether a trace by CPU has the times that, with context switches, say whose it is.
+/// Returns whether a trace by CPU has the times that, with context switches, say whose it is.
 pub(crate) fn follows_switches(options: &Options) -> bool {
     match event(&options.events) {
         _ if options.per_thread => false,
@@ -199,7 +199,7 @@ pub(crate) fn follows_switches(options: &Options) -> bool {
     }
 }
 
-/// Whether the threads in a trace cannot be told apart.
+/// Returns whether the threads in a trace cannot be told apart.
 pub(crate) fn is_anonymous(options: &Options, capture: &Capture) -> bool {
     let timed = follows_switches(options) && capture.time_conversion().is_some();
     // CoreSight's packets name the thread, and a PCIe link has none.
@@ -207,7 +207,7 @@ pub(crate) fn is_anonymous(options: &Options, capture: &Capture) -> bool {
     needs_times && !options.per_thread && !timed
 }
 
-/// The records that each file starts with, for a decoder.
+/// Returns the records that each file starts with, for a decoder.
 pub(crate) fn preface(options: &Options, capture: &Capture, machine: &Machine) -> Vec<u8> {
     let mut e = Encoder::default();
     let Some((event, tracer)) = event(&capture.set) else { return e.out };

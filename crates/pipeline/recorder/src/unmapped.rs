@@ -11,11 +11,12 @@ use ferf_symbols::LiveKallsyms;
 
 #[derive(Default)]
 pub(crate) struct UnmappedAddresses {
-    /// What the current file has described, the kernel's own code first.
+    /// It holds what the current file has described, the kernel's own code first.
     covered: Vec<Range<u64>>,
     seen: bool,
     named: bool,
-    /// The end and the name of each piece of code that the kernel has generated, by its start, once kallsyms is read.
+    /// It holds the end and the name of each piece of code that the kernel has generated, by its start, once kallsyms
+    /// is read.
     generated: Option<BTreeMap<u64, (u64, Vec<u8>)>>,
 }
 

@@ -13,7 +13,8 @@ use foldhash::HashMap;
 
 use crate::mapped::{MappedFiles, is_code_file};
 
-/// The attr that describes an event's samples once they are unwound. The size of the copy stays, as the sign of that.
+/// Returns the attr that describes an event's samples once they are unwound. The size of the copy stays, as the sign of
+/// that.
 pub(crate) fn stored_attr(opened: &Attr) -> Attr {
     let mut attr = Attr { sample_regs_user: 0, ..opened.clone() };
     attr.sample_type &= !(field::REGS_USER | field::STACK_USER);
@@ -21,7 +22,7 @@ pub(crate) fn stored_attr(opened: &Attr) -> Attr {
     attr
 }
 
-/// The numbers of the objects that every process has.
+/// These are the numbers of the objects that every process has.
 const GENERATED: u32 = 0;
 const VDSO: u32 = 1;
 const MISSING: u32 = 2;
@@ -39,27 +40,27 @@ pub(crate) struct Unwinding {
     symbolizer: Symbolizer,
     model: Model,
     frames: Vec<u64>,
-    /// How many call chains it has made, with or without frames in user space.
+    /// It says how many call chains it has made, with or without frames in user space.
     pub stacks: u64,
     pub cuts: [u64; Cut::ALL.len()],
 }
 
-/// A path, with the build id or else the stamp of the file there.
+/// A `FileKey` is a path, with the build id or else the stamp of the file there.
 type FileKey = (Box<[u8]>, Option<ferf_abi::BuildId>, Option<ferf_symbols::Stamp>);
 
-/// The processes, and what has been learnt of their code.
+/// A `Model` holds the processes, and what has been learnt of their code.
 struct Model {
     processes: Processes,
     objects: Vec<Object>,
     numbers: HashMap<FileKey, u32>,
     changes: PendingChanges,
-    /// The latest time of a record that is about to leave its ring. Changes are needed up to here.
+    /// It is the latest time of a record that is about to leave its ring. Changes are needed up to here.
     due: u64,
-    /// The time up to which changes have been applied. No sample that is still to be unwound is much older.
+    /// It is the time up to which changes have been applied. No sample that is still to be unwound is much older.
     applied: u64,
-    /// How many changes there have been.
+    /// It says how many changes there have been.
     seen: u64,
-    /// How many there had been when exited processes were last dropped.
+    /// It says how many there had been when exited processes were last dropped.
     swept: u64,
     unwinder: Unwinder,
     rules: PlaceCache<RuleId>,
@@ -251,7 +252,7 @@ impl Model {
     }
 }
 
-/// A few bytes of a running process's code, or zeros.
+/// Returns a few bytes of a running process's code, or zeros.
 fn instructions(pid: i32, address: u64) -> [u8; 16] {
     let mut code = [0; 16];
     let _ = File::open(format!("/proc/{pid}/mem")).and_then(|memory| memory.read_at(&mut code, address));

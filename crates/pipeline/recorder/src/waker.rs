@@ -5,7 +5,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use rustix::event::EventfdFlags;
 
-/// An eventfd, which is readable from when it is rung until it is cleared.
+/// A `Waker` is an eventfd, which is readable from when it is rung until it is cleared.
 pub(crate) struct Waker(OwnedFd);
 
 impl Waker {

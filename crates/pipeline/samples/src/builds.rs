@@ -9,7 +9,7 @@ use foldhash::HashSet;
 
 use crate::Session;
 
-/// A file, or something like `[vdso]`, as it was during a recording.
+/// A `Build` is a file, or something like `[vdso]`, as it was during a recording.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Build {
     pub id: Option<BuildId>,
@@ -21,7 +21,7 @@ impl Build {
         Build { id: object.build_id, path: object.path.to_vec() }
     }
 
-    /// All of a recording's builds, if its header lists them and no mapping can bring another.
+    /// Returns all of a recording's builds, if its header lists them and no mapping can bring another.
     pub fn all_in_header(recording: &Recording) -> Option<Vec<Build>> {
         let in_mappings = recording.metadata.events.iter().any(|event| event.attr.has(flag::BUILD_ID));
         Some(listed(&recording.metadata))
@@ -29,7 +29,7 @@ impl Build {
     }
 }
 
-/// Each once, and by path as in perf.
+/// Returns each build once, and by path as in perf.
 fn distinct(builds: impl Iterator<Item = Build>) -> Vec<Build> {
     let mut seen = HashSet::default();
     let mut builds: Vec<Build> = builds.filter(|build| seen.insert(build.clone())).collect();
@@ -43,14 +43,14 @@ fn listed(metadata: &Metadata) -> Vec<Build> {
 }
 
 impl Session {
-    /// Every build that has an id. Finishes the first pass.
+    /// Returns every build that has an id. Finishes the first pass.
     pub fn builds(&mut self) -> Result<Vec<Build>, Error> {
         self.skim()?;
         let mapped = self.resolver().objects().map(Build::of).filter(|build| build.id.is_some());
         Ok(distinct(listed(&self.recording().metadata).into_iter().chain(mapped)))
     }
 
-    /// The builds that samples and call chains lie in, with or without ids. Runs the second pass.
+    /// Returns the builds that samples and call chains lie in, with or without ids. Runs the second pass.
     pub fn builds_hit(&mut self) -> Result<Vec<Build>, Error> {
         if self.is_traced() {
             return self.builds();
@@ -59,7 +59,7 @@ impl Session {
         Ok(distinct(hit.into_iter().map(|id| Build::of(resolver.object(id)))))
     }
 
-    /// The builds whose files give the samples their names. Runs the second pass.
+    /// Returns the builds whose files give the samples their names. Runs the second pass.
     pub fn builds_needed(&mut self) -> Result<Vec<Build>, Error> {
         if self.is_traced() {
             return self.builds();
@@ -78,7 +78,7 @@ impl Session {
         Ok(distinct(objects.into_iter().map(Build::of)))
     }
 
-    /// Whether it holds a hardware trace, which may pass through any file.
+    /// Returns whether it holds a hardware trace, which may pass through any file.
     fn is_traced(&self) -> bool {
         self.recording().metadata.features.contains_key(&id::AUXTRACE)
     }

@@ -16,23 +16,25 @@ use foldhash::HashMap;
 #[derive(Default)]
 pub(crate) struct Catalog {
     pub objects: Vec<Arc<Object>>,
-    /// The kernel's number among `objects`.
+    /// It is the kernel's number among `objects`.
     pub kernel: Option<u32>,
     pub common: Option<Arc<Common>>,
     pub stored: StoredNames,
-    /// Whether the user has named a source for the kernel's symbols, and for its modules'. That then outranks `stored`.
+    /// It is true if the user has named a source for the kernel's symbols, and for its modules'. That then outranks
+    /// `stored`.
     pub kernel_is_given: bool,
     pub modules_are_given: bool,
     /// Only the recorder's own session has any.
     pub held: HeldFiles,
     pub shared: crate::shared::SharedFiles,
     by_path: HashMap<Box<[u8]>, Vec<u32>>,
-    /// The latest build id that the recording has given for each path.
+    /// It holds the latest build id that the recording has given for each path.
     build_ids: HashMap<Box<[u8]>, BuildId>,
     kernel_entry: Option<BuildIdEntry>,
-    /// How many of the recording's build ids have been taken in.
+    /// It says how many of the recording's build ids have been taken in.
     seen: usize,
-    /// The numbers of forgotten objects, and the lowest that has been given out again since this was last taken.
+    /// It holds the numbers of forgotten objects, and the lowest that has been given out again since this was last
+    /// taken.
     free: Vec<u32>,
     pub reused: Option<u32>,
 }
@@ -88,7 +90,7 @@ impl Catalog {
         })
     }
 
-    /// The object of a mapped file. Those without a build id are told apart by their inodes.
+    /// Returns the object of a mapped file. Those without a build id are told apart by their inodes.
     fn intern_file(&mut self, map: &Mmap) -> u32 {
         let (inode, found) = (Inode::of(map.identity), self.held.get(map));
         // The id that the recording gives for a path can be that of an earlier or a later file there.

@@ -24,7 +24,7 @@ struct Waiting {
     tid: i32,
     cookie: u64,
     time: u64,
-    /// What [`Deferred::bytes_seen`] was.
+    /// It is what [`Deferred::bytes_seen`] was.
     position: u64,
 }
 
@@ -33,7 +33,7 @@ struct Chain {
     frames: Box<[u64]>,
 }
 
-/// An exec or an exit, after which a thread's earlier stack is gone.
+/// A `StackEnd` is an exec or an exit, after which a thread's earlier stack is gone.
 struct StackEnd {
     time: u64,
     is_exit: bool,
@@ -50,15 +50,15 @@ pub(crate) struct Deferred {
     /// Joined samples say in errors that they are from this buffer's file.
     source: Option<Arc<Buffer>>,
     bytes_seen: u64,
-    /// The time that [`Self::join`] was last given.
+    /// It is the time that [`Self::join`] was last given.
     joined_until: u64,
 }
 
-/// Samples that wait no longer.
+/// `Joined` holds samples that wait no longer.
 pub(crate) struct Joined {
     /// They are in time order.
     pub buffer: Arc<Buffer>,
-    /// How many lack their user frames though their thread's stack was still there.
+    /// It says how many lack their user frames though their thread's stack was still there.
     pub incomplete: u64,
 }
 
@@ -94,12 +94,12 @@ impl Deferred {
         self.ends.entry(tid).or_default().push(StackEnd { time, is_exit });
     }
 
-    /// Whether so much is held that it should be joined and used up before more is read.
+    /// Returns whether so much is held that it should be joined and used up before more is read.
     pub fn is_full(&self) -> bool {
         self.records.len() > 16 << 20
     }
 
-    /// The time of the earliest sample that later records should wait for.
+    /// Returns the time of the earliest sample that later records should wait for.
     pub fn earliest(&self) -> Option<u64> {
         let recent = self.waiting.iter().filter(|sample| self.bytes_seen - sample.position < MAX_LAG);
         recent.map(|sample| sample.time).min()

@@ -32,7 +32,7 @@ impl Filter {
         allows(&self.cpus, |&cpu| cpu as i32 == who.cpu)
     }
 
-    /// Whether the sample is in the part of the recording that is asked for. Shares are of that part.
+    /// Returns whether the sample is in the part of the recording that is asked for. Shares are of that part.
     #[inline]
     pub fn covers(&self, who: &SampleId) -> bool {
         self.allows_cpu(who) && allows(&self.times, |range| range.contains(&who.time))

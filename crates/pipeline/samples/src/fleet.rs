@@ -22,7 +22,7 @@ pub struct Fleet {
     fleet_names: FleetNames,
 }
 
-/// The fleet's numbers for one recording's own.
+/// A `Renumbering` holds the fleet's numbers for one recording's own.
 pub struct Renumbering {
     pub host: u32,
     pub events: Vec<usize>,
@@ -75,7 +75,7 @@ impl Fleet {
         self.sessions.iter().fold(0, |sum, session| sum.saturating_add(session.tally().lost()))
     }
 
-    /// The fleet's number for each event of a recording. Events go by name.
+    /// Returns the fleet's number for each event of a recording. Events go by name.
     pub fn events(&mut self, member: usize) -> Vec<usize> {
         let (own, mut numbers) = (&self.sessions[member].recording.metadata, Vec::new());
         if self.is_lone() {
@@ -127,7 +127,7 @@ impl Fleet {
         Renumbering { host: host as u32, events, objects }
     }
 
-    /// The fleet's id for a name of one of several recordings.
+    /// Returns the fleet's id for a name of one of several recordings.
     pub fn name(&mut self, member: usize, name: NameId) -> NameId {
         self.processes.intern(self.sessions[member].index.processes.name(name))
     }

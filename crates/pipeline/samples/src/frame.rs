@@ -9,14 +9,14 @@ pub struct Frame {
     pub kind: FrameKind,
     pub mode: CpuMode,
     pub address: u64,
-    /// Whether the functions that were inlined here are to be shown.
+    /// It is true if the functions that were inlined here are to be shown.
     pub inlines: bool,
 }
 
 // Stacks are copied and compared frame by frame, and a frame is passed in two registers.
 const _: () = assert!(size_of::<Frame>() == 16);
 
-/// What a frame's address stands for.
+/// A `FrameKind` says what a frame's address stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FrameKind {
     /// It lies in the instruction that is meant.

@@ -6,25 +6,25 @@
 use ferf_abi::SampleId;
 use ferf_recording::Unrecorded;
 
-/// The most CPUs that Linux can be built for. A higher number comes from damage.
+/// `MAX_CPUS` is the most CPUs that Linux can be built for. A higher number comes from damage.
 pub const MAX_CPUS: usize = 8192;
 
-/// A stretch of time in which a ring was full, or nothing was recorded.
+/// A `Gap` is a stretch of time in which a ring was full, or nothing was recorded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Gap {
-    /// `None` if the records do not say.
+    /// It is `None` if the records do not say.
     pub cpu: Option<usize>,
-    /// The time of the ring's last sample before the loss.
+    /// It is the time of the ring's last sample before the loss.
     pub from: u64,
     pub to: u64,
 }
 
 #[derive(Clone, Copy, Default)]
 struct Ring {
-    /// The time of its last sample, and the round that brought that.
+    /// It is the time of its last sample, and the round that brought that.
     last: u64,
     round: u64,
-    /// Once the next round has ended, its latest time. The ring was emptied before then, so a loss was over.
+    /// Once the next round has ended, this is its latest time. The ring was emptied before then, so a loss was over.
     emptied: Option<u64>,
     /// The recorder found it full, and the kernel has yet to say what was lost.
     owed: bool,
@@ -36,13 +36,13 @@ pub struct Gaps {
     pub found: Vec<Gap>,
     /// These are the same gaps as first and last times, which are in order and do not overlap.
     spans: Vec<(u64, u64)>,
-    /// First the one that stands for records without a CPU, and then each CPU's that has had a record.
+    /// The first ring stands for records without a CPU, and then comes each CPU's that has had a record.
     rings: Vec<Option<Ring>>,
     round: u64,
-    /// The losses that the rings have reported, and the totals that the recorder states at the end.
+    /// It holds the losses that the rings have reported, and the totals that the recorder states at the end.
     reported: u64,
     stated: u64,
-    /// The round in which the totals were last found to be higher.
+    /// It is the round in which the totals were last found to be higher.
     doubted: Option<u64>,
 }
 
@@ -51,7 +51,7 @@ fn slot(cpu: Option<u32>) -> usize {
 }
 
 impl Gaps {
-    /// Whether a record from between these times may be missing.
+    /// Returns whether a record from between these times may be missing.
     #[inline]
     pub fn between(&self, first: u64, last: u64) -> bool {
         self.spans.get(self.spans.partition_point(|span| span.1 < first)).is_some_and(|span| span.0 < last)

@@ -24,21 +24,21 @@ pub(crate) struct Index {
     pub processes: Processes,
     pub programs: Programs,
     pub jits: crate::jit::Jits,
-    /// A time of day that the samples' clock did not start before.
+    /// It is a time of day that the samples' clock did not start before.
     pub clock_origin: Option<SystemTime>,
     /// No driver has taken these yet.
     pub runs: Vec<Run>,
-    /// Start a new run wherever time goes back.
+    /// If it is set, a new run starts wherever time goes back.
     pub ordered: bool,
     /// No record that is still to come is older than this: the latest time of the round before the last.
     pub released: u64,
-    /// Objects that samples seem to hit, for their symbols to be loaded while this pass goes on.
+    /// It holds objects that samples seem to hit, for their symbols to be loaded while this pass goes on.
     pub hot: Vec<u32>,
     /// They are looked for only if `ordered`.
     pub gaps: crate::Gaps,
-    /// `None` unless a hardware trace is to be decoded.
+    /// It is `None` unless a hardware trace is to be decoded.
     pub traces: Option<Box<crate::traces::Traces>>,
-    /// `None` if records are to be left as they are stored.
+    /// It is `None` if records are to be left as they are stored.
     pub deferred: Option<Deferred>,
     changes: PendingChanges,
     pub latest: u64,
@@ -108,7 +108,7 @@ impl Index {
         Ok(())
     }
 
-    /// What [`Self::add`] would do for each of its samples. Returns their size.
+    /// Does what [`Self::add`] would do for each of its samples. Returns their size.
     fn add_streak(&mut self, metadata: &Metadata, buffer: &Arc<Buffer>, streak: Streak) -> usize {
         let Streak { range, samples, cpu, first, earliest, latest } = streak;
         let mut guess = false;
@@ -277,7 +277,7 @@ impl Index {
         Ok(())
     }
 
-    /// The objects of the mappings that are not applied yet.
+    /// Returns the objects of the mappings that are not applied yet.
     pub fn awaited_objects(&self) -> impl Iterator<Item = u32> {
         self.changes.iter().filter_map(|change| match change {
             Change::Map { mapping, .. } | Change::MapKernel(mapping) => Some(mapping.object),

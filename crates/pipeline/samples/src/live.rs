@@ -10,7 +10,7 @@ use foldhash::HashSet;
 use crate::runtime::RuntimeFrames;
 use crate::{Gaps, ObjectId, Resolver, Session, UnwindStats};
 
-/// What results refer to.
+/// `Mentioned` holds what results refer to.
 #[derive(Default)]
 pub struct Mentioned {
     pub tasks: HashSet<i32>,
@@ -18,7 +18,8 @@ pub struct Mentioned {
     pub objects: Vec<ObjectId>,
 }
 
-/// What it takes to give names to results. It has no mappings, so it cannot resolve further samples.
+/// A `NameTable` holds what it takes to give names to results. It has no mappings, so it cannot resolve further
+/// samples.
 pub struct NameTable {
     metadata: Metadata,
     processes: Processes,

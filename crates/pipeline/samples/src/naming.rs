@@ -14,13 +14,13 @@ use rayon::prelude::*;
 use crate::{Consumer, Frame, ObjectId, Place, Resolver, Session, ThreadSample, Walk, Walker};
 
 pub struct Naming {
-    /// What is to follow the recording's features.
+    /// It holds what is to follow the recording's features.
     pub names: io::Result<Vec<u8>>,
-    /// The objects that samples, stacks and branches lie in.
+    /// It holds the objects that samples, stacks and branches lie in.
     pub hit: Vec<Arc<Object>>,
 }
 
-/// A worker that collects the places whose names a reader can ask for.
+/// `Places` is a worker that collects the places whose names a reader can ask for.
 struct Places {
     walker: Walker,
     /// A small recording does without.
@@ -29,7 +29,7 @@ struct Places {
     places: HashSet<(ObjectId, FileOffset, bool)>,
 }
 
-/// The place of an address. Unlike [`Resolver::place`], it loads no symbols.
+/// Returns the place of an address. Unlike [`Resolver::place`], it loads no symbols.
 fn place_of(resolver: &Resolver, thread: &Thread, mode: CpuMode, address: u64) -> Option<Place> {
     /// The kernel's variables and its start-up code follow its mapping, and the whole of it is smaller than this.
     const LARGEST_KERNEL: u64 = 256 << 20;
@@ -128,7 +128,7 @@ impl Session {
         Ok(Naming { names: writer.finish(), hit })
     }
 
-    /// Every object that the recording has mapped so far.
+    /// Returns every object that the recording has mapped so far.
     pub fn mapped_objects(&self) -> &[Arc<Object>] {
         &self.index.catalog.objects
     }

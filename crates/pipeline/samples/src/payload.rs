@@ -7,17 +7,17 @@ use foldhash::HashMap;
 
 use crate::{Resolver, ThreadSample};
 
-/// A symbol's name, and an address's distance from its start.
+/// A `Named` is a symbol's name, and an address's distance from its start.
 type Named = (Box<[u8]>, u64);
 
-/// A worker's memory of the addresses that payloads have held.
+/// `KernelNames` holds a worker's memory of the addresses that payloads have held.
 #[derive(Default)]
 pub struct KernelNames {
     /// The key is the state of the kernel's mappings, and an address.
     known: HashMap<(u64, u64), Option<Named>>,
 }
 
-/// The kernel as it was at one sample.
+/// A `KernelAtSample` is the kernel as it was at one sample.
 struct KernelAtSample<'a> {
     names: &'a mut KernelNames,
     resolver: &'a Resolver<'a>,
@@ -53,7 +53,7 @@ impl Kernel for KernelAtSample<'_> {
 }
 
 impl<'a> Resolver<'a> {
-    /// A sample's payload and its format, if the recording has both.
+    /// Returns a sample's payload and its format, if the recording has both.
     #[inline]
     pub fn payload<'s>(&self, sample: &ThreadSample<'s>) -> Option<(&'a Format, &'s [u8])> {
         let event = &self.metadata.events[sample.event];

@@ -11,19 +11,19 @@ impl ObjectId {
     }
 }
 
-/// Where an address lies.
+/// A `Place` says where an address lies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Place {
     pub object: Option<ObjectId>,
-    /// The address itself when there is no object.
+    /// It is the address itself when there is no object.
     pub offset: FileOffset,
 }
 
-/// What is known of a frame without reading debug information.
+/// A `Located` holds what is known of a frame without reading debug information.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Located {
     pub place: Place,
-    /// The instruction that the frame is in, which for a return address is the call.
+    /// It is the instruction that the frame is in, which for a return address is the call.
     pub instruction: Place,
     /// The number is the distance from the symbol's start to `place`.
     pub symbol: Option<(SymbolId, u64)>,

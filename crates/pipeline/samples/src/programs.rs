@@ -22,7 +22,7 @@ enum Text {
 
 #[derive(Clone, Default)]
 struct Program {
-    /// The time of its fork or its last exec, or 0.
+    /// It is the time of its fork or its last exec, or 0.
     began: u64,
     text: Text,
 }
@@ -66,7 +66,7 @@ impl Programs {
         self.0.get(&pid).map_or(0, |program| program.began)
     }
 
-    /// The parts of the program's code that `anonymous` covers.
+    /// Returns the parts of the program's code that `anonymous` covers.
     pub fn text_under(&self, pid: i32, anonymous: Mapping) -> impl Iterator<Item = Mapping> {
         self.0.get(&pid).into_iter().flat_map(Program::segments).filter_map(move |&text| {
             let (start, end) = (text.start.max(anonymous.start), text.end.min(anonymous.end));

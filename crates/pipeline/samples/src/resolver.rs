@@ -16,11 +16,11 @@ use foldhash::HashMap;
 use crate::runtime::RuntimeFrames;
 use crate::{Backing, Frame, FrameKind, Gaps, Located, ObjectId, Place, ThreadSample, UnwindStats};
 
-/// What only a resolver of several recordings has.
+/// `FleetNames` holds what only a resolver of several recordings has.
 #[derive(Default)]
 pub(crate) struct FleetNames {
     pub hosts: Vec<String>,
-    /// The last name of each task of each host.
+    /// It holds the last name of each task of each host.
     pub tasks: HashMap<(u32, i32), NameId>,
     /// For each object, these two are those of a recording which has it.
     pub symbolizers: Vec<Arc<Symbolizer>>,
@@ -39,9 +39,9 @@ pub struct Resolver<'a> {
     pub unwind_stats: &'a UnwindStats,
     /// The first pass has found these. Only a session in time order looks for them.
     pub gaps: &'a Gaps,
-    /// How many the first pass has seen.
+    /// It says how many the first pass has seen.
     pub(crate) samples: u64,
-    /// What has been added to the times that workers get.
+    /// It is what has been added to the times that workers get.
     pub shift: i64,
     pub(crate) fleet_names: Option<&'a FleetNames>,
 }
@@ -61,12 +61,12 @@ impl<'a> Resolver<'a> {
         self.metadata.host()
     }
 
-    /// One of a fleet's hosts. A lone recording's has the number 0.
+    /// Returns the name of one of a fleet's hosts. A lone recording's has the number 0.
     pub fn host_name(&self, host: u32) -> &'a str {
         self.fleet_names.map_or(self.host(), |fleet_names| &fleet_names.hosts[host as usize])
     }
 
-    /// The last name of a thread or process.
+    /// Returns the last name of a thread or process.
     pub fn task_name(&self, host: u32, id: i32) -> Cow<'a, [u8]> {
         let of_fleet = |fleet_names: &FleetNames| fleet_names.tasks.get(&(host, id)).copied();
         self.command(self.fleet_names.map_or_else(|| self.processes.last_name(id), of_fleet), id)
@@ -144,7 +144,7 @@ impl<'a> Resolver<'a> {
         self.symbolizer.read_code(self.object(object), place.offset, code).ok_or(Some(object.index() as u32))
     }
 
-    /// Whose code an end of a branch is in.
+    /// Returns whose code an end of a branch is in.
     pub fn mode_of(&self, thread: &Thread, address: u64) -> CpuMode {
         let is_mapped = |&mode: &CpuMode| self.mapped_place(thread, mode, address).is_some();
         let beyond = || (address >> 63 != 0).then_some(CpuMode::Kernel);
@@ -155,7 +155,7 @@ impl<'a> Resolver<'a> {
             .unwrap_or(CpuMode::Unknown)
     }
 
-    /// The symbol at a place, and the distance from its start. The first call for an object loads its symbols.
+    /// Returns the symbol at a place, and the distance from its start. The first call for an object loads its symbols.
     pub fn symbol(&self, place: Place) -> Option<(SymbolId, u64)> {
         self.symbolizer_of(place.object?).find(self.object(place.object?), place.offset)
     }
@@ -165,7 +165,7 @@ impl<'a> Resolver<'a> {
         of_runtime.map_or_else(|| self.symbolizer_of(object).name(self.object(object), symbol), Cow::Borrowed)
     }
 
-    /// Whether a place is in the kernel's functions for taking locks and for scheduling.
+    /// Returns whether a place is in the kernel's functions for taking locks and for scheduling.
     pub fn is_waiting_code(&self, place: Place) -> bool {
         let kernel = place.object.filter(|object| Some(object.0) == self.kernel);
         kernel.is_some_and(|kernel| self.symbolizer.is_waiting_code(self.object(kernel), place.offset))
@@ -209,8 +209,8 @@ impl<'a> Resolver<'a> {
         self.locate_if(thread, frame, true)
     }
 
-    /// The functions at an instruction, from the innermost outwards: all that were inlined if `inlines`, and with
-    /// their source lines if `lines`. There is always one, and the last is the one that the symbol table knows.
+    /// Returns the functions at an instruction, from the innermost outwards: all that were inlined if `inlines`, and
+    /// with their source lines if `lines`. There is always one, and the last is the one that the symbol table knows.
     pub fn scopes(&self, instruction: Place, inlines: bool, lines: bool) -> (Vec<Scope>, Option<NoLine>) {
         let whole = |line| vec![Scope { inlined: None, line }];
         let of_runtime =
@@ -228,17 +228,17 @@ impl<'a> Resolver<'a> {
         found.map_or_else(|why| (whole(None), Some(why)), |scopes| (scopes, None))
     }
 
-    /// A symbol's machine code.
+    /// Returns a symbol's machine code.
     pub fn function(&self, object: ObjectId, symbol: SymbolId) -> Result<Function, NoCode> {
         self.symbolizer_of(object).function(self.object(object), symbol)
     }
 
-    /// The source lines of one of the object's functions.
+    /// Returns the source lines of one of the object's functions.
     pub fn line_ranges(&self, object: ObjectId, function: &Function) -> Vec<LineRange> {
         self.symbolizer_of(object).line_ranges(self.object(object), function)
     }
 
-    /// What `object` has at an address that `function` holds.
+    /// Returns what `object` has at an address that `function` holds.
     pub fn referent(&self, object: ObjectId, function: &Function, address: u64) -> Option<Referent> {
         self.symbolizer_of(object).referent(self.object(object), function, address)
     }
@@ -247,7 +247,7 @@ impl<'a> Resolver<'a> {
         self.symbolizer.text(id)
     }
 
-    /// What perf shows in place of a source line for code without debug information.
+    /// Returns what perf shows in place of a source line for code without debug information.
     pub fn bare_place(&self, object: ObjectId, offset: FileOffset) -> Vec<u8> {
         let object = self.object(object);
         let name =

@@ -9,19 +9,19 @@ use ferf_abi::{Kind, Record, SampleId};
 use ferf_process::Moment;
 use ferf_recording::{Buffer, Metadata};
 
-/// Neighbouring records of one buffer. With [`crate::Options::ordered`], their times also never go back.
+/// A `Run` holds neighbouring records of one buffer. With [`crate::Options::ordered`], their times also never go back.
 pub(crate) struct Run {
     pub buffer: Arc<Buffer>,
     pub range: Range<usize>,
-    /// The moment of the first record.
+    /// It is the moment of the first record.
     pub first: Moment,
     pub latest: u64,
-    /// The time given to records without one: what the rounds before them had released.
+    /// It is the time given to records without one: what the rounds before them had released.
     pub floor: u64,
 }
 
 impl Run {
-    /// Large enough to make handing out runs free, and small enough to share the work evenly.
+    /// A run of this size is large enough to make handing out runs free, and small enough to share the work evenly.
     pub const LARGEST: usize = 256 << 10;
 
     #[inline]
@@ -44,7 +44,7 @@ pub(crate) fn ordering_time(time: u64, floor: u64, metadata: &Metadata) -> u64 {
     if time == 0 || time == u64::MAX || !metadata.is_timed() { floor } else { time }
 }
 
-/// A record's event and the time that it states, or 0.
+/// Returns a record's event and the time that it states, or 0.
 #[inline(always)]
 pub(crate) fn event_and_time(record: &Record, metadata: &Metadata) -> (Option<usize>, u64) {
     if record.kind == Kind::SAMPLE {
@@ -56,7 +56,7 @@ pub(crate) fn event_and_time(record: &Record, metadata: &Metadata) -> (Option<us
     (event, who.time)
 }
 
-/// The event and the sample id of a record that is not a sample.
+/// Returns the event and the sample id of a record that is not a sample.
 pub(crate) fn event_and_id(record: &Record, metadata: &Metadata) -> (Option<usize>, SampleId) {
     if record.kind == Kind::AUXTRACE_ERROR
         && let Ok(AuxtraceError { cpu, pid, tid, time, .. }) = AuxtraceError::parse(record)
@@ -70,14 +70,14 @@ pub(crate) fn event_and_id(record: &Record, metadata: &Metadata) -> (Option<usiz
     (event, who.unwrap_or(SampleId::ABSENT))
 }
 
-/// Bytes of work, for a progress bar. `total` is 0 for a pipe.
+/// `Progress` counts bytes of work, for a progress bar. `total` is 0 for a pipe.
 #[derive(Debug, Default)]
 pub struct Progress {
     pub done: AtomicU64,
     pub total: AtomicU64,
 }
 
-/// Gives pages back behind a worker that moves through a mapped file, and counts its progress.
+/// A `Sweeper` gives pages back behind a worker that moves through a mapped file, and counts its progress.
 #[derive(Default)]
 pub(crate) struct Sweeper {
     unreleased: usize,

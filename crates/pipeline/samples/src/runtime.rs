@@ -11,10 +11,10 @@ use foldhash::HashMap;
 
 use crate::{Located, ObjectId, Place};
 
-/// A line of a function that a runtime ran. See [`crate::Session::add_runtime_frame`].
+/// A `RuntimeFrame` is a line of a function that a runtime ran. See [`crate::Session::add_runtime_frame`].
 #[derive(Clone, Copy, Debug)]
 pub struct RuntimeFrame<'a> {
-    /// What is shown as its object, such as `[python]`.
+    /// It is what is shown as its object, such as `[python]`.
     pub runtime: &'a [u8],
     pub function: &'a [u8],
     pub file: &'a [u8],

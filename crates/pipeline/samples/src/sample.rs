@@ -6,7 +6,8 @@ use ferf_recording::Buffer;
 
 use crate::{Frame, Weight};
 
-/// A sample, with its thread as it was then. Every driver gives this, and a [`crate::Walker`] finds its frames.
+/// A `ThreadSample` is a sample, with its thread as it was then. Every driver gives this, and a [`crate::Walker`] finds
+/// its frames.
 pub struct ThreadSample<'a> {
     pub event: usize,
     pub fields: Sample<'a>,
@@ -27,11 +28,11 @@ impl ThreadSample<'_> {
     }
 }
 
-/// Any record, as [`crate::Consumer::record`] gets it.
+/// An `Item` is any record, as [`crate::Consumer::record`] gets it.
 pub struct Item<'a> {
     pub record: Record<'a>,
     pub buffer: &'a Buffer,
-    /// Where it is in the buffer's file.
+    /// It says where it is in the buffer's file.
     pub offset: u64,
     /// Tools' records belong to no event.
     pub event: Option<usize>,

@@ -5,7 +5,7 @@ use ferf_abi::sideband::{FileIdentity, Mmap, protection};
 use ferf_recording::Metadata;
 use foldhash::HashMap;
 
-/// What a page of a process is part of.
+/// A `Backing` says what a page of a process is part of.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Backing {
     #[default]
@@ -20,7 +20,7 @@ pub enum Backing {
 pub(crate) struct SharedFiles {
     /// All anonymous shared memory has one path, so the inode counts too.
     numbers: HashMap<(FileIdentity, Box<[u8]>), u32>,
-    /// What [`ferf_process::Mapping::shared`] counts, from 1.
+    /// It holds what [`ferf_process::Mapping::shared`] counts, from 1.
     pub views: Vec<Backing>,
 }
 

@@ -12,13 +12,14 @@ use ferf_abi::{Kind, Record};
 use ferf_recording::{Buffer, Metadata};
 use rayon::prelude::*;
 
-/// Samples that have times, and are of the first events. If order matters, they are one CPU's and in time order.
+/// A `Streak` holds samples that have times, and are of the first events. If order matters, they are one CPU's and in
+/// time order.
 pub(crate) struct Streak {
     pub range: Range<usize>,
     /// The index is an event.
     pub samples: [u16; 32],
     pub cpu: Option<u32>,
-    /// The first sample's time, and the ends of all their times.
+    /// It holds the first sample's time, and the ends of all their times.
     pub first: u64,
     pub earliest: u64,
     pub latest: u64,
@@ -27,19 +28,19 @@ pub(crate) struct Streak {
 /// These two are in bytes.
 const SHORTEST: usize = 256;
 const LONGEST: usize = 32 << 10;
-/// One worker's share of the bytes.
+/// `SLICE` is one worker's share of the bytes.
 const SLICE: usize = 256 << 10;
 
 #[derive(Default)]
 pub(crate) struct Streaks {
     found: VecDeque<Streak>,
-    /// The buffer that they are in, and how far it has been searched.
+    /// It holds the buffer that they are in, and how far it has been searched.
     buffer: Weak<Buffer>,
     searched: usize,
 }
 
 impl Streaks {
-    /// The streak at the start of `range`, where a sample is.
+    /// Returns the streak at the start of `range`, where a sample is.
     pub fn take(
         &mut self,
         metadata: &Metadata,
@@ -66,7 +67,7 @@ impl Streaks {
     }
 }
 
-/// The streaks that start in the slice at `start`.
+/// Returns the streaks that start in the slice at `start`.
 fn search(metadata: &Metadata, bytes: &[u8], start: usize, ordered: bool) -> Vec<Streak> {
     const GUESSES: usize = 2048;
     let (mut found, mut index, mut guesses, mut in_step) = (Vec::new(), start, 0, false);

@@ -16,17 +16,17 @@ pub struct EventTally {
 
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
-    /// Records by type, but for samples, which are in `events`.
+    /// It counts records by type, but for samples, which are in `events`.
     pub others: BTreeMap<Kind, u64>,
     /// The index is an event. Events after the last one that has any record are left out.
     pub events: Vec<EventTally>,
-    /// Samples whose id is that of no event.
+    /// It counts samples whose id is that of no event.
     pub orphans: u64,
-    /// The sum over `PERF_RECORD_LOST`: records of any type that found their ring full.
+    /// It is the sum over `PERF_RECORD_LOST`: records of any type that found their ring full.
     pub lost_records: u64,
-    /// Samples whose user frames were deferred, and never came.
+    /// It counts samples whose user frames were deferred, and never came.
     pub without_user_frames: u64,
-    /// The times of the first and the last sample.
+    /// It holds the times of the first and the last sample.
     pub span: Option<RangeInclusive<u64>>,
 }
 
@@ -68,7 +68,7 @@ impl Tally {
             .max(self.lost_records)
     }
 
-    /// The types that ferf does not know, with their counts.
+    /// Returns the types that ferf does not know, with their counts.
     pub fn unknown(&self) -> impl Iterator<Item = (Kind, u64)> {
         self.others.iter().map(|(&kind, &count)| (kind, count)).filter(|(kind, _)| kind.name().is_none())
     }

@@ -22,7 +22,7 @@ pub(crate) fn session(compressed: bool, write: impl FnOnce(&mut Fabricator)) -> 
     Session::start(recording, Options { ordered: true, ..Options::default() }).unwrap()
 }
 
-/// The samples of several CPUs' rings, as a recorder stores them.
+/// `Rings` holds the samples of several CPUs' rings, as a recorder stores them.
 #[derive(Clone, Debug)]
 pub(crate) struct Rings {
     rounds: Vec<Vec<Written>>,
@@ -32,7 +32,7 @@ pub(crate) struct Rings {
 pub(crate) struct Written {
     /// It is in nanoseconds.
     pub time: u64,
-    /// The sample's place in the file, which it also has as its address.
+    /// It is the sample's place in the file, which it also has as its address.
     pub number: u64,
     pub event: usize,
 }

@@ -15,13 +15,13 @@ pub(crate) struct Traces {
     /// The key is the number of the ring.
     pub queues: BTreeMap<u32, Queue>,
     pub losses: Vec<AuxtraceError<'static>>,
-    /// Whether the kernel has said that a ring is overwritten. Nothing else does in a recording of SPE.
+    /// It is true if the kernel has said that a ring is overwritten. Nothing else does in a recording of SPE.
     pub has_snapshots: bool,
     pub buffer: Option<Arc<Buffer>>,
     pub tasks: Tasks,
 }
 
-/// A thread that has come to a CPU.
+/// An `Arrival` is a thread that has come to a CPU.
 #[derive(Clone, Copy)]
 pub(crate) struct Arrival {
     pub time: u64,
@@ -37,7 +37,7 @@ pub(crate) struct Tasks {
     /// These are the times when each thread was forked or ran a new program.
     pub births: HashMap<i32, Vec<u64>>,
     pub processes: HashMap<i32, i32>,
-    /// Whether context switches were recorded.
+    /// It is true if context switches were recorded.
     pub switched: bool,
 }
 

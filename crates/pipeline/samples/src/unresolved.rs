@@ -4,8 +4,8 @@ use foldhash::HashMap;
 
 use crate::ObjectId;
 
-/// Counts samples by their own instruction, and not by their callers. Each event has its own total, because one event's
-/// samples say nothing of another's share.
+/// `Unresolved` counts samples by their own instruction, and not by their callers. Each event has its own total,
+/// because one event's samples say nothing of another's share.
 #[derive(Clone, Debug, Default)]
 pub struct Unresolved {
     /// For each event, this counts all samples that were shown, with a name or without.
@@ -14,11 +14,11 @@ pub struct Unresolved {
     unnamed: HashMap<(ObjectId, usize), u64>,
 }
 
-/// The part of an event's samples that have no name in some objects.
+/// A `Share` is the part of an event's samples that have no name in some objects.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Share {
     pub percent: f64,
-    /// The event that has the most of those, unless it is the only one with samples.
+    /// It is the event that has the most of those, unless it is the only one with samples.
     pub event: Option<usize>,
 }
 
@@ -45,7 +45,7 @@ impl Unresolved {
         self.samples.iter().all(|&samples| samples == 0)
     }
 
-    /// The share of each object that has any.
+    /// Returns the share of each object that has any.
     pub fn shares(&self) -> HashMap<ObjectId, Share> {
         let mut by_object = HashMap::<ObjectId, Vec<(usize, u64)>>::default();
         for (&(object, event), &samples) in &self.unnamed {
@@ -54,7 +54,7 @@ impl Unresolved {
         by_object.into_iter().map(|(object, by_event)| (object, self.largest(by_event))).collect()
     }
 
-    /// The share of several objects together.
+    /// Returns the share of several objects together.
     pub fn share_of(&self, is_wanted: impl Fn(ObjectId) -> bool) -> Share {
         let mut by_event = HashMap::<usize, u64>::default();
         for (&(_, event), samples) in self.unnamed.iter().filter(|((object, _), _)| is_wanted(*object)) {

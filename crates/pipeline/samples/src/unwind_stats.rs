@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use ferf_abi::Cut;
 
-/// A number that all workers add to.
+/// A `Counter` is a number that all workers add to.
 #[derive(Debug, Default)]
 pub struct Counter(AtomicU64);
 
@@ -19,11 +19,11 @@ impl Counter {
     }
 }
 
-/// What is known of one event's call chains.
+/// `ChainStats` holds what is known of one event's call chains.
 #[derive(Debug, Default)]
 pub struct ChainStats {
-    /// All that come from unwinding or from the CPU's record of calls, with or without frames in user space. The
-    /// exact counts are shares of these, and the estimates are shares of `audited`.
+    /// It counts all chains that come from unwinding or from the CPU's record of calls, with or without frames in user
+    /// space. The exact counts are shares of these, and the estimates are shares of `audited`.
     pub chains: Counter,
     /// These chains were left out, because they hold what is no address.
     pub corrupt: Counter,
@@ -43,7 +43,7 @@ pub struct ChainStats {
     pub stitched: Counter,
 }
 
-/// A number of chains, going by a few of them.
+/// An `Estimate` is a number of chains, going by a few of them.
 #[derive(Debug, Default)]
 pub struct Estimate {
     pub observed: Counter,
@@ -57,7 +57,7 @@ impl Estimate {
     }
 }
 
-/// The [`ChainStats`] of each event. A pipe can add events at any time.
+/// `UnwindStats` holds the [`ChainStats`] of each event. A pipe can add events at any time.
 #[derive(Debug, Default)]
 pub struct UnwindStats(Mutex<Vec<Arc<ChainStats>>>);
 

@@ -6,7 +6,7 @@ use ferf_recording::feature::id;
 use ferf_recording::{Feature, Recording};
 use rustix::time::ClockId;
 
-/// The time of day when the samples' clock was 0, or an earlier one. `latest` is the latest time seen so far.
+/// Returns the time of day when the samples' clock was 0, or an earlier one. `latest` is the latest time seen so far.
 ///
 /// Without the recording's word there are two clues. Its file was last written just after its last sample, unless it has
 /// been copied. The samples' clock counts from the boot, which is the last one unless there has been another. Either

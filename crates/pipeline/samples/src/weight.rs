@@ -4,10 +4,10 @@ use std::ops::{AddAssign, SubAssign};
 
 use ferf_abi::sample::Details;
 
-/// What some samples amount to by each measure. [`crate::ThreadSample::weight`] gives that of one.
+/// A `Weight` holds what some samples amount to by each measure. [`crate::ThreadSample::weight`] gives that of one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Weight {
-    /// How many of the event they stand for, or else their latency or their number of branches.
+    /// It is how many of the event they stand for, or else their latency or their number of branches.
     pub period: u64,
     pub samples: u64,
 }

@@ -45,7 +45,7 @@ impl Ancestry {
         self.versions.get(&maps.space)?.get(maps.generation as usize).copied()
     }
 
-    /// What a distant forebear or its own forebears had at an address, or `None` if it is not in the trie.
+    /// Returns what a distant forebear or its own forebears had at an address, or `None` if it is not in the trie.
     #[cold]
     pub fn find(&self, maps: Maps, address: u64) -> Option<Option<&Mapping>> {
         Some(self.trie.find(self.version(maps)?, address))

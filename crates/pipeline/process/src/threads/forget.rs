@@ -6,7 +6,7 @@ use super::{EMPTY, History, KERNEL, Maps, NameId, Processes, Version};
 use crate::Moment;
 use crate::space::Space;
 
-/// How much of the past stays, in nanoseconds. Records of a thread can come for a while after it is gone.
+/// `GRACE` says how much of the past stays, in nanoseconds. Records of a thread can come for a while after it is gone.
 const GRACE: u64 = 2_000_000_000;
 
 impl Processes {
@@ -79,7 +79,7 @@ impl Processes {
         (0..self.spaces.len() as u32).for_each(|space| self.ancestry.add(&self.spaces, space));
     }
 
-    /// The numbers of the objects that any mapping shows.
+    /// Returns the numbers of the objects that any mapping shows.
     pub fn objects(&self) -> impl Iterator<Item = u32> {
         self.spaces.iter().flat_map(|history| history.space.mappings()).map(|mapping| mapping.object)
     }
@@ -88,7 +88,7 @@ impl Processes {
         self.threads.contains_key(&tid)
     }
 
-    /// A copy that has only the names, and only of these threads.
+    /// Returns a copy that has only the names, and only of these threads.
     pub fn names_of(&self, tids: &HashSet<i32>) -> Processes {
         let unmapped =
             |tid| self.versions(tid).iter().map(|&version| Version { space: EMPTY, ..version }).collect();
@@ -97,9 +97,9 @@ impl Processes {
     }
 }
 
-/// A history that is the same from `cutoff` on and inherits nothing, if that is worth making.
+/// Returns a history that is the same from `cutoff` on and inherits nothing, if that is worth making.
 fn shortened(spaces: &[History], space: u32, cutoff: Moment) -> Option<History> {
-    /// So many hidden mappings, or so many forebears, are not.
+    /// So many hidden mappings, or so many forebears, are not worth a new history.
     const FEW_MAPPINGS: usize = 256;
     const FEW_FOREBEARS: usize = 8;
     let history = &spaces[space as usize];

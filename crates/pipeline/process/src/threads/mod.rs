@@ -12,11 +12,11 @@ use foldhash::HashMap;
 use crate::space::Space;
 use crate::{Mapping, Moment};
 
-/// A command name. Equal names have equal ids.
+/// A `NameId` is a command name. Equal names have equal ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct NameId(u32);
 
-/// An address space as it was at some moment.
+/// `Maps` is an address space as it was at some moment.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Maps {
     space: u32,
@@ -24,20 +24,20 @@ pub struct Maps {
 }
 
 impl Maps {
-    /// A number that no other `Maps` has.
+    /// Returns a number that no other `Maps` has.
     #[inline]
     pub fn key(self) -> u64 {
         u64::from(self.space) << 32 | u64::from(self.generation)
     }
 }
 
-/// A thread as it was at some moment.
+/// A `Thread` is a thread as it was at some moment.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Thread {
     pub name: Option<NameId>,
     pub maps: Maps,
     pub kernel: Maps,
-    /// The moments for which all of this holds, given the records applied so far.
+    /// It holds the moments for which all of this holds, given the records applied so far.
     pub valid: Range<Moment>,
 }
 
@@ -47,25 +47,25 @@ struct Version {
     pid: i32,
     name: Option<NameId>,
     space: u32,
-    /// A new thread, whatever had this id before.
+    /// It is true for a new thread, whatever had this id before.
     born: bool,
 }
 
 #[derive(Default)]
 struct History {
     space: Space,
-    /// When each mapping was made.
+    /// It says when each mapping was made.
     moments: Vec<Moment>,
-    /// What a fork started out with. Sharing it makes a fork cost nothing.
+    /// It is what a fork started out with. Sharing it makes a fork cost nothing.
     inherited: Option<Maps>,
-    /// The generation at which the last exec came.
+    /// It is the generation at which the last exec came.
     exec: Option<u32>,
-    /// How many mappings were left when it was last cut down.
+    /// It says how many mappings were left when it was last cut down.
     essential: u32,
 }
 
 const KERNEL: u32 = 0;
-/// The space of threads that no record has mentioned.
+/// This space is for threads that no record has mentioned.
 const EMPTY: u32 = 1;
 
 pub struct Processes {
@@ -75,9 +75,9 @@ pub struct Processes {
     names: Vec<Box<[u8]>>,
     name_ids: HashMap<Box<[u8]>, NameId>,
     now: Moment,
-    /// The names that were forgotten, whose ids can be given out again.
+    /// It holds the names that were forgotten, whose ids can be given out again.
     free_names: Vec<NameId>,
-    /// When each thread that has exited was first found missing.
+    /// It says when each thread that has exited was first found missing.
     missed: HashMap<i32, u64>,
 }
 
@@ -184,7 +184,7 @@ impl Processes {
         &self.names[name.0 as usize]
     }
 
-    /// The thread `tid` of process `pid`, with every change up to and including `moment`.
+    /// Returns the thread `tid` of process `pid`, with every change up to and including `moment`.
     pub fn thread(&self, pid: i32, tid: i32, moment: Moment) -> Thread {
         let mut valid = Moment::FIRST..Moment::LAST;
         let mut version = |tid| {

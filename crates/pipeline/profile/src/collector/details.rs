@@ -10,7 +10,7 @@ use crate::frames::Frames;
 use crate::interner::ListInterner;
 use crate::{Code, FrameId, Key, Query, ResolvedFrame, SourceLine};
 
-/// A frame, and the distance from its symbol's start if it has one.
+/// A `Point` is a frame, and the distance from its symbol's start if it has one.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Point {
     pub frame: FrameId,
@@ -23,7 +23,7 @@ impl Point {
     }
 }
 
-/// A branch, with its source and its target in the order of [`End`].
+/// A `Taken` is a branch, with its source and its target in the order of [`End`].
 #[derive(Default)]
 pub(crate) struct Taken {
     pub branch: Branch,
@@ -36,7 +36,7 @@ impl Taken {
     }
 }
 
-/// One worker's distinct lists of cells, each with one for every such key of the query.
+/// `Details` holds one worker's distinct lists of cells, each with one for every such key of the query.
 pub(crate) struct Details {
     keys: Vec<Key>,
     pub lists: ListInterner,
@@ -58,7 +58,7 @@ impl Details {
         }
     }
 
-    /// An end of a branch, which can be in the kernel or in user space whatever the sample is in.
+    /// Returns an end of a branch, which can be in the kernel or in user space whatever the sample is in.
     #[inline]
     pub fn end(&mut self, frames: &mut Frames, resolver: &Resolver, thread: &Thread, address: u64) -> Point {
         let likely = CpuMode::of_address(address);

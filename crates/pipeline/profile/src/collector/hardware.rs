@@ -8,7 +8,7 @@ use crate::dense::add_at;
 use crate::{Mode, Weight};
 
 impl Collector<'_> {
-    /// What the sample counts as, and the number of its details.
+    /// Returns what the sample counts as, and the number of its details.
     #[inline(never)]
     pub(super) fn weigh(&mut self, resolver: &Resolver, sample: &ThreadSample) -> (Weight, u32) {
         let late = resolver.details(sample);

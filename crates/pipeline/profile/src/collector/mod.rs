@@ -18,7 +18,7 @@ use crate::profile::{Command, Context, Stack};
 use crate::squares::Squares;
 use crate::{FrameId, Mode, Profile, Query, Weight};
 
-/// Counts stacks of functions. Those are far fewer than stacks of addresses, which differ with every
+/// A `Collector` counts stacks of functions. Those are far fewer than stacks of addresses, which differ with every
 /// instruction and every process.
 pub struct Collector<'q> {
     query: &'q Query,
@@ -31,20 +31,20 @@ pub struct Collector<'q> {
     details: Details,
     stacks: ListInterner,
     weights: Vec<Weight>,
-    /// By frame, the samples without a chain that are not in `stacks` yet, and their context. A function is
-    /// mostly met in one context, so this saves hashing for nearly every sample.
+    /// For each frame, it holds the samples without a chain that are not in `stacks` yet, and their context. A function
+    /// is mostly met in one context, so this saves hashing for nearly every sample.
     lone: Vec<(u32, Weight)>,
     totals: Vec<Weight>,
     squares: Option<Squares>,
     branch_stats: Vec<Vec<BranchStats>>,
     scratch: Vec<u32>,
-    /// Samples that are not in `stacks` yet.
+    /// These samples are not in `stacks` yet.
     queue: Queue<Weight>,
-    /// The number of the stack that was last added to.
+    /// It is the number of the stack that was last added to.
     latest: Option<u32>,
 }
 
-/// What the query says, worked out once.
+/// `Wants` holds what the query says, worked out once.
 struct Wants {
     command: bool,
     thread: bool,
@@ -53,9 +53,9 @@ struct Wants {
     time: bool,
     payload: bool,
     stacks: bool,
-    /// Whether anything is needed of a sample's late fields.
+    /// It is true if anything is needed of a sample's late fields.
     details: bool,
-    /// Whether the process is needed for samples of user space, whose addresses mean nothing without it.
+    /// It is true if the process is needed for samples of user space, whose addresses mean nothing without it.
     user_process: bool,
 }
 
@@ -92,7 +92,7 @@ impl<'q> Collector<'q> {
         }
     }
 
-    /// Also keeps what a comparison needs to tell a change from noise.
+    /// Makes a collector that also keeps what a comparison needs to tell a change from noise.
     pub fn for_comparison(query: &'q Query) -> Collector<'q> {
         Collector { squares: Some(Squares::default()), ..Collector::new(query) }
     }
@@ -139,7 +139,7 @@ impl<'q> Collector<'q> {
         stack
     }
 
-    /// [`Self::add_stack`] for a caller that needs no number.
+    /// Does the work of [`Self::add_stack`] for a caller that needs no number.
     #[inline]
     fn queue_stack(&mut self, weight: Weight) {
         self.stacks.enqueue(&mut self.queue, &self.scratch, weight);
@@ -235,8 +235,8 @@ impl<'q> Collector<'q> {
         self.absorb(earlier, |_, weight| Some(weight), drop);
     }
 
-    /// The same, with each weight cut to seven eighths. A stack is dropped when it is down to a sixteenth of a
-    /// sample, which takes one that was met once 21 steps.
+    /// Resumes from `earlier`, with each weight cut to seven eighths. A stack is dropped when it is down to a sixteenth
+    /// of a sample, which takes one that was met once 21 steps.
     pub fn resume_decayed(&mut self, earlier: &Profile) {
         self.absorb(earlier, |event, weight| weight.decayed(earlier.totals[event]), drop);
     }

@@ -7,7 +7,8 @@ use crate::labels::Labels;
 use crate::profile::{Context, FrameId};
 use crate::value::Value;
 
-/// Where a key's values come from. This decides how samples are grouped for it, and how its rows are ordered.
+/// A `Source` says where a key's values come from. This decides how samples are grouped for it, and how its rows are
+/// ordered.
 #[derive(Clone, Copy)]
 pub(crate) enum Source {
     /// The function shows one part of a sample's context. Each distinct part is a row.
@@ -30,7 +31,7 @@ pub(crate) enum Source {
 
 pub(crate) type Extract = fn(&Sampled) -> Extracted;
 
-/// A part of a [`Context`] that is filled in only if a key asks for it.
+/// A `Part` is a part of a [`Context`] that is filled in only if a key asks for it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Part {
     Command,
@@ -41,7 +42,7 @@ pub(crate) enum Part {
     Time,
 }
 
-/// How much must be known about the code at an address. Anything above `Objects` loads symbols.
+/// A `Resolution` says how much must be known about the code at an address. Anything above `Objects` loads symbols.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Resolution {
     Objects,
@@ -51,7 +52,7 @@ pub(crate) enum Resolution {
     Lines,
 }
 
-/// What a key is about. The help lists keys under these.
+/// A `Topic` says what a key is about. The help lists keys under these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Topic {
     /// Any recording has values for it, so recordings can be compared by it.
@@ -62,7 +63,7 @@ pub enum Topic {
     PreciseSamples,
 }
 
-/// The field of a sample without which a key says nothing.
+/// A `Needs` is the field of a sample without which a key says nothing.
 #[derive(Clone, Copy)]
 pub struct Needs {
     /// This is a bit of an attr's `sample_type`.
@@ -71,7 +72,7 @@ pub struct Needs {
     pub flag: &'static str,
 }
 
-/// All that is particular to one key.
+/// A `Descriptor` holds all that is particular to one key.
 #[derive(Clone, Copy)]
 pub struct Descriptor {
     /// `--sort` and `--fields` know it by this name.
@@ -87,9 +88,9 @@ pub struct Descriptor {
     other_titles: &'static [(&'static [&'static str], &'static str)],
     pub(crate) source: Source,
     pub(crate) resolution: Resolution,
-    /// Whether a row shows its number times its samples, and not one sample's number.
+    /// It is true if a row shows its number times its samples, and not one sample's number.
     pub(crate) is_summed: bool,
-    /// Whether equal values are different rows when they are in different objects or user processes.
+    /// It is true if equal values are different rows when they are in different objects or user processes.
     pub(crate) is_per_mapping: bool,
 }
 

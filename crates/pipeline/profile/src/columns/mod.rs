@@ -13,12 +13,12 @@ pub(crate) use descriptor::{Part, Resolution, Source};
 pub(crate) use sampled::{Cell, End, Extracted, NO_FRAME, Sampled};
 pub use table::{Column, Key, NAMES};
 
-/// Something that is summed in a row.
+/// A `Measure` is something that is summed in a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Measure {
-    /// The row's own share of the period.
+    /// It is the row's own share of the period.
     Overhead,
-    /// The share of the samples that have the row anywhere in their stack.
+    /// It is the share of the samples that have the row anywhere in their stack.
     Children,
     Samples,
     Period,

@@ -20,7 +20,7 @@ pub(crate) enum End {
     Target,
 }
 
-/// What a key has taken from a sample. The collector looks addresses up, and keeps a [`Cell`].
+/// `Extracted` is what a key has taken from a sample. The collector looks addresses up, and keeps a [`Cell`].
 #[derive(Clone, Copy)]
 pub(crate) enum Extracted {
     /// The cell has this number and no frame.
@@ -41,7 +41,7 @@ pub(crate) enum Extracted {
 
 pub(crate) const NO_FRAME: FrameId = u32::MAX;
 
-/// What a profile keeps of a sample for one key.
+/// A `Cell` is what a profile keeps of a sample for one key.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Cell {
     pub frame: FrameId,

@@ -18,7 +18,7 @@ use crate::value::Value;
 /// that ferf lacks.
 macro_rules! columns {
     ($($($name:literal $(= $measure:ident)?)? $($(#[$doc:meta])* $key:ident = $descriptor:expr)?;)*) => {
-        /// Something that tells rows apart.
+        /// A `Key` is something that tells rows apart.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Key {
             $($($(#[$doc])* $key,)?)*
@@ -26,7 +26,7 @@ macro_rules! columns {
             Field(u32),
         }
 
-        /// Every name that a column has, in the order in which perf resolves a prefix. `None` marks a key of perf's
+        /// It lists every column name, in the order in which perf resolves a prefix. `None` marks a key of perf's
         /// that ferf lacks.
         pub const NAMES: &[(&str, Option<Column>)] = &[$(
             $((Key::$key.descriptor().name, Some(Column::Key(Key::$key))))?

@@ -5,10 +5,10 @@ use foldhash::HashMap;
 use super::NONE;
 use crate::FrameId;
 
-/// What tells a row from the others. Parts that the query does not sort by are `NONE`.
+/// A `RowKey` is what tells a row from the others. Parts that the query does not sort by are `NONE`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct RowKey {
-    /// Into `Histogram::contexts`.
+    /// It is an index into `Histogram::contexts`.
     pub context: u32,
     pub object: u32,
     pub frame: FrameId,
@@ -19,7 +19,7 @@ pub(super) struct RowKey {
 
 pub(super) struct RowKeys {
     pub values: Vec<RowKey>,
-    /// Each frame's first row. Few have a second one, so few rows are hashed.
+    /// It holds each frame's first row. Few have a second one, so few rows are hashed.
     first: Vec<u32>,
     others: HashMap<RowKey, u32>,
 }

@@ -29,38 +29,38 @@ pub struct Row(u32);
 #[derive(Clone, Copy, Default)]
 struct Cell {
     own: Weight,
-    /// The period of the samples that have the row in their stack.
+    /// It is the period of the samples that have the row in their stack.
     children: u64,
 }
 
-/// The rows of one event, or of a group side by side.
+/// A `Histogram` holds the rows of one event, or of a group side by side.
 pub struct Histogram<'a> {
     pub labels: &'a Labels<'a>,
     pub query: &'a Query,
     pub events: Range<usize>,
-    /// What shares are of, for each of `events`.
+    /// It holds what shares are of, for each of `events`.
     pub totals: Vec<Weight>,
-    /// In the query's order.
+    /// The rows are in the query's order.
     pub rows: Vec<Row>,
     keys: RowKeys,
-    /// A cell for each row and event.
+    /// There is a cell for each row and event.
     cells: Vec<Cell>,
-    /// The profile's stacks and contexts that can be of `events`.
+    /// It holds the profile's stacks and contexts that can be of `events`.
     stacks: Subset,
     profile_contexts: Subset,
-    /// The contexts of `events`, which they count from the first, and the number that each of `profile_contexts`
-    /// has here.
+    /// It holds the contexts of `events`, which they count from the first, and the number that each of
+    /// `profile_contexts` has here.
     contexts: Vec<Context>,
     context_numbers: Vec<u32>,
-    /// For each of `events`, what the cells of its payloads are for.
+    /// It says for each of `events`, what the cells of its payloads are for.
     payload_keys: Vec<Vec<Key>>,
     details: DetailValues<'a>,
     row_frames: RowFrames<'a>,
-    /// The stacks of the rows that will show a call tree.
+    /// It holds the stacks of the rows that will show a call tree.
     members: HashMap<u32, Vec<Member>>,
-    /// Each stack of the first event, with the row of its sampled instruction.
+    /// It holds each stack of the first event, with the row of its sampled instruction.
     own_rows: Vec<(u32, Row)>,
-    /// Empty unless rows are nested and have children.
+    /// It is empty unless rows are nested and have children.
     levels: Vec<nesting::Level>,
 }
 
@@ -209,12 +209,12 @@ impl<'a> Histogram<'a> {
         &self.keys.values[row.0 as usize]
     }
 
-    /// The function that a row stands for, if rows are by symbol.
+    /// Returns the function that a row stands for, if rows are by symbol.
     pub fn frame(&self, row: Row) -> Option<FrameId> {
         Some(self.key(row).frame).filter(|&frame| frame != NONE)
     }
 
-    /// Whether any row stands for code without a symbol.
+    /// Returns whether any row stands for code without a symbol.
     pub fn has_unresolved(&self) -> bool {
         let unresolved = |key: &RowKey| {
             self.labels
@@ -262,12 +262,12 @@ impl<'a> Histogram<'a> {
         }
     }
 
-    /// The share that a limit is compared with: the first event's, with the children if there are any.
+    /// Returns the share that a limit is compared with: the first event's, with the children if there are any.
     pub fn share(&self, rows: &[Row]) -> f64 {
         self.percent(0, self.sum(rows, 0, Measure::Children))
     }
 
-    /// Each row with the sum of the squares of its own samples' periods, in the order that is fastest to read.
+    /// Returns each row with the sum of the squares of its own samples' periods, in the order that is fastest to read.
     pub fn squares(&mut self) -> Vec<(Row, f64)> {
         let mut sums: Vec<_> = (0..self.rows.len() as u32).map(|row| (Row(row), 0.0)).collect();
         if let Some(squares) = &self.labels.profile.squares {
@@ -279,7 +279,7 @@ impl<'a> Histogram<'a> {
     }
 }
 
-/// Which frame stands for each frame in a row.
+/// `RowFrames` says which frame stands for each frame in a row.
 enum RowFrames<'a> {
     /// The rows are not by symbol.
     None,

@@ -4,12 +4,12 @@ use super::{Histogram, NONE, Row};
 use crate::interner::Interner;
 use crate::{Column, Key, Measure};
 
-/// The groups of rows that agree in the sort keys up to one of them.
+/// A `Level` holds the groups of rows that agree in the sort keys up to one of them.
 pub(super) struct Level {
-    /// Each row's group.
+    /// It holds each row's group.
     groups: Vec<u32>,
-    /// For each group and event, the period of the samples that have any of the group's rows in their stack. That is
-    /// less than the sum of the rows' own, because one stack can pass through several of them.
+    /// For each group and event, it holds the period of the samples that have any of the group's rows in their stack.
+    /// That is less than the sum of the rows' own, because one stack can pass through several of them.
     children: Vec<u64>,
 }
 
@@ -22,7 +22,7 @@ impl Histogram<'_> {
         })
     }
 
-    /// `rows` in groups with one value of `key` each, the heaviest group first.
+    /// Returns `rows` in groups with one value of `key` each, the heaviest group first.
     pub fn group_by(&self, rows: &[Row], key: Key) -> Vec<Vec<Row>> {
         let mut groups = Vec::<Vec<Row>>::new();
         for (&row, number) in rows.iter().zip(self.number_values(rows.iter().copied(), key)) {
@@ -37,7 +37,7 @@ impl Histogram<'_> {
         groups
     }
 
-    /// One for each sort key, from the outermost.
+    /// Returns a level for each sort key, from the outermost.
     pub(super) fn count_levels(&mut self) -> Vec<Level> {
         let (rows, width) = (self.keys.values.len(), self.events.len());
         let mut levels = Vec::<Level>::new();
@@ -63,7 +63,7 @@ impl Histogram<'_> {
         levels
     }
 
-    /// The period with children of a group that [`Self::group_by`] has made, if there are levels.
+    /// Returns the period with children of a group that [`Self::group_by`] has made, if there are levels.
     pub(super) fn children_of_group(&self, rows: &[Row], event: usize) -> Option<u64> {
         self.levels.iter().rev().find_map(|level| {
             let mut groups = rows.iter().map(|row| level.groups[row.0 as usize] as usize);

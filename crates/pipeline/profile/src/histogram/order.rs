@@ -60,9 +60,9 @@ impl Histogram<'_> {
     }
 }
 
-/// Packs the numbers of several columns into one, so that most tables are sorted once.
+/// A `Sorter` packs the numbers of several columns into one, so that most tables are sorted once.
 struct Sorter {
-    /// For each row, the columns so far, above its own number.
+    /// For each row, it holds the columns so far, above its own number.
     packed: Vec<u128>,
     bits: u32,
     row_bits: u32,
@@ -105,7 +105,7 @@ fn width(number: u64) -> u32 {
     u64::BITS - number.leading_zeros()
 }
 
-/// For each value, how many are less.
+/// Returns, for each value, how many are less.
 fn ranks<T: Ord + Sync>(values: Vec<T>) -> Vec<u64> {
     let mut sorted: Vec<(&T, usize)> = values.iter().zip(0..).collect();
     sorted.par_sort_unstable_by_key(|&(value, _)| value);

@@ -30,14 +30,14 @@ impl Histogram<'_> {
         self.members.contains_key(&row.0)
     }
 
-    /// The first event's call tree for a row, if it was prepared.
+    /// Returns the first event's call tree for a row, if it was prepared.
     pub fn call_tree(&self, row: Row, threshold: Threshold) -> Option<CallTree> {
         let members = self.members.get(&row.0)?;
         Some(CallTree::new(self.labels, members, self.query, threshold, self.totals[0].period))
     }
 
-    /// One tree of the whole stacks of the samples that fell in `rows`, down to `percent` of those. It too needs
-    /// [`Self::prepare_call_trees`].
+    /// Returns one tree of the whole stacks of the samples that fell in `rows`, down to `percent` of those. It too
+    /// needs [`Self::prepare_call_trees`].
     pub fn joint_call_tree(&self, rows: &[Row], order: Order, percent: f64) -> CallTree {
         let mut wanted = vec![false; self.rows.len()];
         rows.iter().for_each(|row| wanted[row.0 as usize] = true);

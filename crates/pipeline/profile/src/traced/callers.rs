@@ -15,14 +15,14 @@ pub struct CallerId(u32);
 #[derive(Clone, Debug)]
 pub struct Caller {
     pub address: u64,
-    /// With the address's distance from the function's start.
+    /// The name comes with the address's distance from the function's start.
     pub function: Option<(Box<[u8]>, u64)>,
     /// It is one of the kernel's functions for taking locks and for scheduling.
     pub waits: bool,
 }
 
 impl Caller {
-    /// Empty if there is none.
+    /// Returns the function's name, which is empty if there is none.
     pub fn name(&self) -> &[u8] {
         self.function.as_ref().map_or(&[], |(name, _)| name)
     }
@@ -37,7 +37,7 @@ pub struct Callers {
 struct Known {
     kernel_only: bool,
     all: Vec<Caller>,
-    /// By address space, which is `None` for the kernel, and address.
+    /// The key is an address space, which is `None` for the kernel, and an address.
     ids: HashMap<(Option<u64>, u64), CallerId>,
 }
 
@@ -82,7 +82,7 @@ impl Callers {
         });
     }
 
-    /// The innermost frame that is `wanted`. Those beyond it are not looked up.
+    /// Returns the innermost frame that is `wanted`. Those beyond it are not looked up.
     pub fn first(&mut self, sample: &Traced, wanted: impl Fn(&Caller) -> bool) -> Option<CallerId> {
         self.visit(sample, |_, caller| wanted(caller))
     }

@@ -10,12 +10,12 @@ use ferf_samples::Gap;
 
 #[derive(Default)]
 pub struct Losses {
-    /// How many measurements were given up.
+    /// It says how many measurements were given up.
     pub unpaired: u64,
-    /// The gaps that have not begun, by their starts and their places in the resolver's list.
+    /// It holds the gaps that have not begun, by their starts and their places in the resolver's list.
     coming: BinaryHeap<Reverse<(u64, usize)>>,
     known: usize,
-    /// The latest end of the gaps that have begun: of all, of those of no known CPU, and of each CPU's.
+    /// It holds the latest end of the gaps that have begun: of all, of those of no known CPU, and of each CPU's.
     anywhere: u64,
     everywhere: u64,
     by_cpu: Vec<u64>,
@@ -42,19 +42,19 @@ impl Losses {
         }
     }
 
-    /// Whether every event since `time` was recorded.
+    /// Returns whether every event since `time` was recorded.
     #[inline]
     pub fn none_since(&self, time: u64) -> bool {
         time >= self.anywhere
     }
 
-    /// The same for one CPU's events.
+    /// Returns whether every event of one CPU since `time` was recorded.
     #[inline]
     pub fn none_on_cpu_since(&self, cpu: usize, time: u64) -> bool {
         time >= self.everywhere && self.by_cpu.get(cpu).is_none_or(|&end| time >= end)
     }
 
-    /// Whether an entry at `time` may be paired with the present event. Counts those that may not.
+    /// Returns whether an entry at `time` may be paired with the present event. Counts those that may not.
     #[inline]
     pub fn pairs(&mut self, time: u64) -> bool {
         self.unpaired += u64::from(!self.none_since(time));

@@ -18,7 +18,7 @@ pub use losses::Losses;
 pub use tasks::{ByTask, Task, TaskId, Tasks};
 
 pub struct Tracepoint<K> {
-    /// Without its system.
+    /// The name is given without its system.
     pub name: &'static str,
     pub kind: K,
     /// `a|b` is whichever the kernel has, and `a?` may be missing.
@@ -29,7 +29,7 @@ pub trait Analysis: Send {
     type Kind: Copy + Send + 'static;
     const TRACEPOINTS: &'static [Tracepoint<Self::Kind>];
 
-    /// Whether to bring it this kind at all.
+    /// Returns whether the analysis wants this kind at all.
     fn wants(&self, _kind: Self::Kind) -> bool {
         true
     }
@@ -38,7 +38,7 @@ pub trait Analysis: Send {
     fn sample(&mut self, kind: Self::Kind, sample: &mut Traced, out: &mut Vec<u8>);
 }
 
-/// One sample. A field goes by its place in [`Tracepoint::fields`].
+/// A `Traced` is one sample. A field goes by its place in [`Tracepoint::fields`].
 pub struct Traced<'a> {
     pub time: u64,
     pub cpu: usize,
@@ -52,7 +52,7 @@ pub struct Traced<'a> {
 }
 
 impl<'a> Traced<'a> {
-    /// `None` for an optional field that this kernel lacks.
+    /// Returns `None` for an optional field that this kernel lacks.
     #[inline(always)]
     pub fn optional(&self, field: usize) -> Option<u64> {
         self.fields[field].as_ref()?.number(self.payload)
@@ -68,7 +68,7 @@ impl<'a> Traced<'a> {
         self.fields[field].and_then(|field| field.text(self.payload)).unwrap_or_default()
     }
 
-    /// The field as its print format shows it, which is how a kernel says what its flags and states mean.
+    /// Returns the field as its print format shows it, which is how a kernel says what its flags and states mean.
     pub fn spelled(&self, field: usize) -> Vec<u8> {
         let mut text = Vec::new();
         self.resolver.with_sample(self.header, |sample| {
@@ -88,7 +88,7 @@ impl<'a> Traced<'a> {
         text
     }
 
-    /// The task that was running.
+    /// Returns the task that was running.
     #[inline]
     pub fn current(&mut self) -> TaskId {
         let who = self.header;
@@ -100,7 +100,7 @@ impl<'a> Traced<'a> {
         id
     }
 
-    /// The task that two fields give the id and the name of.
+    /// Returns the task that two fields give the id and the name of.
     #[inline(always)]
     pub fn task(&mut self, tid: usize, name: usize) -> TaskId {
         let (who, tid) = (self.header, self.number(tid) as i32);
@@ -116,7 +116,7 @@ impl<'a> Traced<'a> {
     }
 }
 
-/// The event that has this tracepoint's payloads, with its number. A second one would count everything double.
+/// Returns the event that has this tracepoint's payloads, with its number. A second one would count everything double.
 pub fn find<'a>(metadata: &'a Metadata, name: &str) -> Option<(usize, &'a Event, &'a Format)> {
     metadata.events.iter().enumerate().find_map(|(index, event)| {
         let format = event.format.as_deref().filter(|format| format.name == name)?;
@@ -124,7 +124,7 @@ pub fn find<'a>(metadata: &'a Metadata, name: &str) -> Option<(usize, &'a Event,
     })
 }
 
-/// Why an event cannot be analysed.
+/// `Unfit` says why an event cannot be analysed.
 #[derive(Debug)]
 pub enum Unfit {
     NoField { event: String, field: &'static str },
@@ -134,19 +134,19 @@ pub enum Unfit {
 struct Binding<K> {
     kind: K,
     fields: Vec<Option<FieldReader>>,
-    /// `common_pid`.
+    /// It reads `common_pid`.
     running: Option<FieldReader>,
     min_size: usize,
 }
 
-/// The worker for [`ferf_samples::Session::follow`].
+/// A `Follower` is the worker for [`ferf_samples::Session::follow`].
 pub struct Follower<A: Analysis> {
     pub analysis: A,
     pub tasks: Tasks,
     pub losses: Losses,
-    /// Samples whose payload is cut short, or whose CPU cannot exist.
+    /// It counts samples whose payload is cut short, or whose CPU cannot exist.
     pub damaged: u64,
-    /// By event.
+    /// The index is an event.
     bindings: Vec<Option<Binding<A::Kind>>>,
 }
 

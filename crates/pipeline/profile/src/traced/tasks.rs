@@ -7,19 +7,19 @@ use foldhash::HashMap;
 
 use crate::dense::grown;
 
-/// A thread from its start to its end, or one CPU's idle task. A reused thread id gets a new one.
+/// A `TaskId` is a thread from its start to its end, or one CPU's idle task. A reused thread id gets a new one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct TaskId(u32);
 
 #[derive(Clone, Debug)]
 pub struct Task {
     pub tid: i32,
-    /// -1 if no record says, as is `parent`.
+    /// It is -1 if no record says, as is `parent`.
     pub pid: i32,
     pub parent: i32,
-    /// Empty if no record says.
+    /// It is empty if no record says.
     pub name: Box<[u8]>,
-    /// Changes whenever `name` or `pid` may have.
+    /// It changes whenever `name` or `pid` may have.
     pub version: u32,
 }
 
@@ -33,9 +33,9 @@ impl Task {
 #[derive(Default)]
 pub struct Tasks {
     all: Vec<Task>,
-    /// By thread id and, for the idle tasks, CPU.
+    /// The key is the thread id and, for the idle tasks, the CPU.
     living: HashMap<u64, TaskId>,
-    /// The same without hashing, for the last to be looked up in each slot.
+    /// Each slot has the last task that was looked up in it, which saves hashing.
     recent: Vec<Option<(u64, TaskId)>>,
 }
 
@@ -50,7 +50,7 @@ impl Index<TaskId> for Tasks {
 
 const SLOTS: usize = 1024;
 
-/// A task's key, and its slot among the recent ones.
+/// Returns a task's key, and its slot among the recent ones.
 #[inline(always)]
 fn key(tid: i32, cpu: usize) -> (u64, usize) {
     let key = if tid == 0 { 1 << 32 | cpu as u64 } else { u64::from(tid as u32) };
@@ -119,7 +119,7 @@ impl Tasks {
     }
 }
 
-/// Something for each task.
+/// A `ByTask` holds something for each task.
 pub struct ByTask<T>(Vec<T>);
 
 impl<T> Default for ByTask<T> {

@@ -13,7 +13,7 @@ use super::threads::ThreadCache;
 use crate::run::{Progress, Run, Sweeper, event_and_id};
 use crate::{Item, Resolver, ThreadSample};
 
-/// Records in time order, few enough for their text to stay in the CPU's cache.
+/// A `Batch` holds records in time order, few enough for their text to stay in the CPU's cache.
 #[derive(Default)]
 pub(super) struct Batch {
     pub number: u64,
@@ -30,18 +30,18 @@ pub(super) struct Pick {
     pub time: u64,
     /// A sample that has read counters is picked once for each of them.
     counter: Option<CounterChange>,
-    /// Whether the record has been picked before, for another counter.
+    /// It is true if the record has been picked before, for another counter.
     repeated: bool,
 }
 
 #[derive(Clone, Copy)]
 struct CounterChange {
     event: usize,
-    /// How far the counter has moved since it was last read.
+    /// It says how far the counter has moved since it was last read.
     period: u64,
 }
 
-/// The last value of each counter, by its id and, if it is inherited, its thread.
+/// `Counters` holds the last value of each counter, by its id and, if it is inherited, its thread.
 type Counters = HashMap<(u64, i32), u64>;
 
 #[derive(Default)]
@@ -85,7 +85,7 @@ struct Filler<'a> {
     metadata: &'a Metadata,
     counters: &'a mut Counters,
     listed: &'a mut Vec<Option<(u64, usize)>>,
-    /// The place in the batch's list of the run whose turn it is.
+    /// It is the place in the batch's list of the run whose turn it is.
     run: usize,
     room: usize,
 }

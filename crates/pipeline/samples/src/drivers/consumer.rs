@@ -6,7 +6,8 @@ use ferf_recording::Error;
 
 use crate::{Item, Resolver, ThreadSample};
 
-/// Takes samples from either driver: [`crate::Session::fold`] in any order, or [`crate::Session::in_order`] by time.
+/// A `Consumer` takes samples from either driver: [`crate::Session::fold`] in any order, or
+/// [`crate::Session::in_order`] by time.
 pub trait Consumer: Send {
     fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample);
 
@@ -17,18 +18,18 @@ pub trait Consumer: Send {
     /// Hears of an address that is likely to be sampled soon. Waiting for memory is most of a fold's time.
     fn prefetch(&self, _thread: &Thread, _mode: CpuMode, _address: u64) {}
 
-    /// Whether what it does next depends on the records before. Until that ends, it gets all of them itself, in time
-    /// order. The session must then have been started with [`crate::Options::ordered`].
+    /// Returns whether what it does next depends on the records before. Until that ends, it gets all of them itself, in
+    /// time order. The session must then have been started with [`crate::Options::ordered`].
     fn needs_history(&self) -> bool {
         false
     }
 
-    /// Whether the driver in time order is to give samples to [`Self::record`], and not to [`Self::sample`].
+    /// Returns whether the driver in time order is to give samples to [`Self::record`], and not to [`Self::sample`].
     fn wants_raw_samples(&self) -> bool {
         false
     }
 
-    /// Whether the driver in time order is to give records as they are stored instead.
+    /// Returns whether the driver in time order is to give records as they are stored instead.
     fn wants_stored_order(&self) -> bool {
         false
     }
@@ -58,7 +59,7 @@ impl<A: Consumer, B: Consumer> Consumer for (A, B) {
     }
 }
 
-/// Why a driver in time order ended early.
+/// `Stopped` says why a driver in time order ended early.
 #[derive(Debug)]
 pub enum Stopped<E> {
     Input(Error),

@@ -11,11 +11,11 @@ use super::merge::{Merged, Merger, Receiver};
 use crate::run::{Progress, Run, Sweeper};
 use crate::{Resolver, Session, ThreadSample};
 
-/// A sample. [`Resolver::with_sample`] has the rest of it.
+/// A `SampleHeader` stands for a sample. [`Resolver::with_sample`] has the rest of it.
 pub struct SampleHeader<'a> {
     pub event: usize,
     pub time: u64,
-    /// `u32::MAX` if it was not recorded.
+    /// It is `u32::MAX` if it was not recorded.
     pub cpu: u32,
     pub pid: i32,
     pub tid: i32,
@@ -46,9 +46,9 @@ impl<'a> SampleHeader<'a> {
     }
 }
 
-/// A worker that takes records in time order.
+/// A type that implements `Follow` is a worker that takes records in time order.
 pub trait Follow {
-    /// Whether to bring it the samples of this event.
+    /// Returns whether the worker wants the samples of this event.
     fn wants(&self, event: usize) -> bool;
 
     fn sample(&mut self, resolver: &Resolver, fields: &SampleHeader, out: &mut Vec<u8>);
@@ -96,7 +96,7 @@ impl Session {
     }
 }
 
-/// Passes each record on at once, with no batch in between.
+/// `Direct` passes each record on at once, with no batch in between.
 struct Direct<'a, F> {
     worker: &'a mut F,
     resolver: &'a Resolver<'a>,

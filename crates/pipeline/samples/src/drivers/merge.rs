@@ -15,7 +15,7 @@ use ferf_recording::Metadata;
 
 use crate::run::{Run, event_and_time};
 
-/// The sorted sources that wait for their turn, each as the key of its next item and its number.
+/// A `Turns` holds the sorted sources that wait for their turn, each as the key of its next item and its number.
 #[derive(Default)]
 pub(super) struct Turns<K: Ord>(BinaryHeap<Reverse<(K, usize)>>);
 
@@ -41,18 +41,19 @@ impl<K: Ord + Copy> Turns<K> {
     }
 }
 
-/// A record whose turn has come.
+/// A `Merged` is a record whose turn has come.
 pub(super) struct Merged<'a> {
     pub record: Record<'a>,
-    /// Where it is in its run's buffer.
+    /// It says where it is in its run's buffer.
     pub index: usize,
     pub event: Option<usize>,
-    /// The time that it states. That of `moment` differs if this is 0.
+    /// It is the time that it states. That of `moment` differs if this is 0.
     pub time: u64,
     pub moment: Moment,
 }
 
-/// Takes what a [`Merger`] gives. A slot is a small number that stands for a run from its start to its end.
+/// A `Receiver` takes what a [`Merger`] gives. A slot is a small number that stands for a run from its start to its
+/// end.
 pub(super) trait Receiver {
     /// Hears whose records come next.
     fn start_turn(&mut self, _slot: usize, _run: &Arc<Run>) {}
@@ -78,13 +79,13 @@ struct Cursor {
 
 #[derive(Default)]
 pub(super) struct Merger {
-    /// The runs that have not started, with the earliest last.
+    /// It holds the runs that have not started, with the earliest last.
     waiting: Vec<Run>,
     /// The runs that have started go by their slots in `cursors`.
     turns: Turns<Moment>,
     cursors: Vec<Option<Cursor>>,
     free_slots: Vec<usize>,
-    /// Whether each run waits for the end of the one that is stored before it.
+    /// It is true if each run waits for the end of the one that is stored before it.
     stored_order: bool,
 }
 
@@ -184,7 +185,7 @@ mod tests {
     use super::*;
     use crate::testing::{Rings, Written, seeded};
 
-    /// Takes the samples of some events, and is full after `room` of them.
+    /// A `Log` takes the samples of some events, and is full after `room` of them.
     struct Log<'a> {
         metadata: &'a Metadata,
         events: usize,

@@ -13,7 +13,7 @@ use crate::{Resolver, Session};
 
 struct Commits<F, E> {
     commit: F,
-    /// The number of the batch to commit next.
+    /// It is the number of the batch to commit next.
     turn: u64,
     sweeper: Sweeper,
     stopped: Option<Stopped<E>>,

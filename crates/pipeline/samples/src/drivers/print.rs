@@ -3,7 +3,8 @@
 use super::consumer::{Consumer, Stopped};
 use crate::{Item, Resolver, Session, ThreadSample};
 
-/// A worker that turns records into text. Its methods mean what those of [`Consumer`] do.
+/// A type that implements `Print` is a worker that turns records into text. Its methods mean what those of [`Consumer`]
+/// do.
 pub trait Print: Send {
     fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample, out: &mut Vec<u8>);
 
@@ -22,8 +23,8 @@ pub trait Print: Send {
     }
 }
 
-/// A printer with the text that it has made. Threads change neighbours of this type at once, so each has its own
-/// cache lines.
+/// A `Printing` is a printer with the text that it has made. Threads change neighbours of this type at once, so each
+/// has its own cache lines.
 #[repr(align(128))]
 pub(super) struct Printing<'a, P> {
     printer: &'a mut P,

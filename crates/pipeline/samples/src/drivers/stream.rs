@@ -8,7 +8,7 @@ use super::threads::ThreadCache;
 use crate::Session;
 use crate::run::Sweeper;
 
-/// A place in a session's records. The session must have been started with [`crate::Options::ordered`].
+/// A `Stream` is a place in a session's records. The session must have been started with [`crate::Options::ordered`].
 pub struct Stream {
     batcher: Batcher,
     batch: Batch,

@@ -3,7 +3,7 @@
 use ferf_abi::SampleId;
 use ferf_process::{Moment, Processes, Thread};
 
-/// Remembers the thread of each recent sample, for as long as nothing about it changes.
+/// A `ThreadCache` remembers the thread of each recent sample, for as long as nothing about it changes.
 pub(crate) struct ThreadCache {
     slots: Box<[Option<(i32, i32, Thread)>]>,
 }

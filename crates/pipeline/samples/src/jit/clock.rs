@@ -18,12 +18,12 @@ const REACH: i128 = 250 * MILLISECOND;
 
 pub(super) const MONOTONIC: i32 = 1;
 
-/// The clock that samples have, unless it is the kernel's own.
+/// Returns the clock that samples have, unless it is the kernel's own.
 pub(super) fn clockid(metadata: &Metadata) -> Option<i32> {
     metadata.events.first()?.attr.chosen_clock()
 }
 
-/// `PERF_RECORD_TIME_CONV`: from ticks of the CPU's counter to the kernel's clock.
+/// A `Conversion` is a `PERF_RECORD_TIME_CONV`, which leads from ticks of the CPU's counter to the kernel's clock.
 #[derive(Clone, Copy)]
 pub(super) struct Conversion {
     scale: TimeConversion,
@@ -66,7 +66,7 @@ enum Unit {
     },
 }
 
-/// What is known of the lead before any sample is seen.
+/// A `Lead` is what is known of the lead before any sample is seen.
 #[derive(Clone, Copy, PartialEq)]
 enum Lead {
     /// The clocks are the same, or the recording says how far apart they are.
@@ -88,7 +88,7 @@ enum Lead {
 pub(super) struct Clock {
     unit: Unit,
     lead: Lead,
-    /// The two highest floors, the higher first, each with the time of its load.
+    /// It holds the two highest floors, the higher first, each with the time of its load.
     floors: [Option<(i128, u64)>; 2],
     first_sample: u64,
 }
@@ -145,7 +145,7 @@ impl Clock {
         .into()
     }
 
-    /// Whether [`Self::observe`] can improve it.
+    /// Returns whether [`Self::observe`] can improve it.
     pub fn is_estimated(&self) -> bool {
         !matches!(self.lead, Lead::Exact(_) | Lead::Unknown)
     }
@@ -171,7 +171,7 @@ impl Clock {
         }
     }
 
-    /// A time of the dump's on the samples' clock.
+    /// Returns a time of the dump's on the samples' clock.
     pub fn sample_time(&self, time: u64) -> u64 {
         let [floor, second] = self.floors.map(|floor| floor.map(|(floor, _)| floor));
         // The truth is about as far above the highest floor as that is above the next.

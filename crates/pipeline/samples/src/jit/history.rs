@@ -20,7 +20,7 @@ pub(super) struct Step {
     pub shown: Shown,
 }
 
-/// An object, and what to add to an address for the offset in it.
+/// `Shown` holds an object, and what to add to an address for the offset in it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Shown {
     pub object: u32,
@@ -31,26 +31,26 @@ pub(super) struct History {
     pub pid: i32,
     /// For a map, it has an empty path.
     pub dump: Dump,
-    /// What the recording holds of it. Its records are taken when they are first needed.
+    /// It is what the recording holds of it. Its records are taken when they are first needed.
     pub log: Option<CodeLog>,
     growing: Option<GrowingMap>,
-    /// All that have been read, if the recording is to hold those that were sampled.
+    /// It holds all that have been read, if the recording is to hold those that were sampled.
     pub placements: Option<Vec<Placement>>,
-    /// Its layers, among the catalog's objects.
+    /// It holds its layers, among the catalog's objects.
     pub objects: Vec<u32>,
-    /// The process, once the dump's mmap record has been applied.
+    /// It is the process, once the dump's mmap record has been applied.
     pub process: Option<usize>,
     /// These are not applied yet. The process has not seen the last `fresh` of them.
     pub steps: VecDeque<Step>,
     pub fresh: usize,
-    /// The moment of the mmap record, and the time that it states.
+    /// It is the moment of the mmap record, and the time that it states.
     mapped: (Moment, u64),
     clock: Option<Clock>,
-    /// The object of each piece of code, by the address of its description.
+    /// It holds the object of each piece of code, by the address of its description.
     homes: HashMap<usize, u32>,
-    /// When each address first had code. Kept only while the clock is an estimate.
+    /// It says when each address first had code. Kept only while the clock is an estimate.
     first_loads: Ranges<u64>,
-    /// Whether any address is used twice. Otherwise no name depends on the clock.
+    /// It is true if any address is used twice. Otherwise no name depends on the clock.
     reuses: bool,
 }
 
@@ -111,7 +111,7 @@ impl History {
         stored
     }
 
-    /// The log that has only the code which is `wanted`.
+    /// Returns the log that has only the code which is `wanted`.
     pub fn log_of(&self, wanted: &HashSet<*const Code>, unwindable: bool) -> Option<CodeLog> {
         let (clock, placements) = (self.clock.as_ref()?, self.placements.as_ref()?);
         let mut writer = LogWriter::new(self.dump.header.as_ref().ok());
@@ -166,7 +166,7 @@ impl History {
         }
     }
 
-    /// Whether samples would help to place the steps in time.
+    /// Returns whether samples would help to place the steps in time.
     pub fn wants_samples(&self) -> bool {
         self.reuses && !self.steps.is_empty()
     }
@@ -177,7 +177,7 @@ impl History {
         }
     }
 
-    /// When the next step takes effect: before any record of its time, but not before the dump was mapped.
+    /// Returns when the next step takes effect: before any record of its time, but not before the dump was mapped.
     pub fn next_moment(&self) -> Option<Moment> {
         let time = self.clock.as_ref()?.sample_time(self.steps.front()?.time);
         Some(Moment { time, position: 0 }.max(self.mapped.0))

@@ -11,9 +11,9 @@ use super::history::{Shown, Step};
 /// Its methods return the mappings that the process model needs to follow.
 #[derive(Default)]
 pub(super) struct Memory {
-    /// Where the process model shows `code`, and the process's map between that.
+    /// It says where the process model shows `code`, and the process's map between that.
     arenas: Ranges<()>,
-    /// What each address has: its first code until that is replaced. A fork shares it.
+    /// It holds what each address has: its first code until that is replaced. A fork shares it.
     code: Arc<Ranges<Shown>>,
 }
 

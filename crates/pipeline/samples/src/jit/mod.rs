@@ -28,14 +28,14 @@ pub use summary::{JitMapping, JitProcess, JitRewrite};
 use crate::catalog::Catalog;
 use crate::run::{Run, event_and_time};
 
-/// What an object says about a process that maps it.
+/// A `Role` says what an object says about a process that maps it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Role {
-    /// Memory for generated code: anonymous, or shared with a writable view of itself.
+    /// It is memory for generated code: anonymous, or shared with a writable view of itself.
     Arena,
     Dump,
     Runtime,
-    /// A file from `inject --jit`.
+    /// It is a file from `inject --jit`.
     Injected,
     Other,
 }
@@ -53,12 +53,12 @@ impl Role {
     }
 }
 
-/// A process that has to do with generated code, from its fork or exec to the next.
+/// A `Process` is a process that has to do with generated code, from its fork or exec to the next.
 #[derive(Default)]
 struct Process {
     pid: i32,
     memory: Memory,
-    /// The objects that it has mapped in these roles.
+    /// It holds the objects that it has mapped in these roles.
     runtimes: Vec<u32>,
     arenas: Vec<u32>,
     injected: bool,
@@ -73,21 +73,21 @@ pub(crate) struct Jits {
     /// The key is a pid, and the value indexes `processes`.
     current: HashMap<i32, usize>,
     histories: Vec<History>,
-    /// How many of those have been read.
+    /// It says how many of those have been read.
     read: usize,
     /// The mmap records of these histories are not applied yet. The key is a record's position.
     announced: HashMap<u64, usize>,
-    /// The moment of each history's next step.
+    /// It holds the moment of each history's next step.
     due: BinaryHeap<Reverse<(Moment, usize)>>,
     conversion: Option<Conversion>,
     pub rewrite: JitRewrite,
-    /// What the recording holds of dumps, by pid and by the time of the mmap record.
+    /// It holds what the recording holds of dumps, by pid and by the time of the mmap record.
     dump_logs: HashMap<(i32, u64), Vec<CodeLog>>,
     /// No process has taken the histories of these maps yet. The key is a pid.
     unclaimed_maps: HashMap<i32, Vec<usize>>,
-    /// Whether maps are to be read as they grow.
+    /// It is true if maps are to be read as they grow.
     pub live: bool,
-    /// Whether [`Self::logs`] will be called.
+    /// It is true if [`Self::logs`] will be called.
     pub keeps_placements: bool,
 }
 
@@ -104,7 +104,7 @@ impl Jits {
         }
     }
 
-    /// The logs that give the `wanted` code its places and times. `unwindable` keeps its instructions too.
+    /// Returns the logs that give the `wanted` code its places and times. `unwindable` keeps its instructions too.
     pub fn logs(&self, wanted: &HashSet<*const Code>, unwindable: bool) -> impl Iterator<Item = CodeLog> {
         self.histories.iter().filter_map(move |history| history.log_of(wanted, unwindable))
     }
@@ -242,7 +242,7 @@ impl Jits {
         self.schedule(model, moment, number);
     }
 
-    /// Whether a history's process has neither made an exec nor passed its pid on.
+    /// Returns whether a history's process has neither made an exec nor passed its pid on.
     fn is_live(&self, history: &History) -> bool {
         history.process.is_some() && self.current.get(&history.pid) == history.process.as_ref()
     }

@@ -8,33 +8,33 @@ use ferf_symbols::Object;
 
 use super::Jits;
 
-/// A process that has mapped a runtime, a dump, or memory for generated code.
+/// A `JitProcess` is a process that has mapped a runtime, a dump, or memory for generated code.
 pub struct JitProcess<'a> {
     pub pid: i32,
-    /// The files that give its runtime away.
+    /// It holds the files that give its runtime away.
     pub runtimes: Vec<&'a Object>,
-    /// The memory for its code. A sample lies in one of these only if no dump names it.
+    /// It holds the memory for its code. A sample lies in one of these only if no dump names it.
     pub arenas: Vec<&'a Object>,
-    /// Its dumps, each with the objects that were made of it.
+    /// It holds its dumps, each with the objects that were made of it.
     pub dumps: Vec<(&'a Dump, Vec<&'a Object>)>,
-    /// Whether `inject --jit` has turned a dump of its into files.
+    /// It is true if `inject --jit` has turned a dump of its into files.
     pub injected: bool,
 }
 
-/// A mapping that no record of the recording states.
+/// A `JitMapping` is a mapping that no record of the recording states.
 #[derive(Clone, Copy, Debug)]
 pub struct JitMapping {
-    /// That of the record that it stands in for, or a time with the position 0.
+    /// The moment is that of the record that it stands in for, or a time with the position 0.
     pub moment: Moment,
     pub pid: i32,
     /// It maps code from a dump, or else a part of the mapping that it stands in for.
     pub mapping: Mapping,
 }
 
-/// The changes that would make a recording show the code of its dumps without them.
+/// `JitRewrite` holds the changes that would make a recording show the code of its dumps without them.
 #[derive(Default)]
 pub struct JitRewrite {
-    /// The positions of the mmap records to leave out. A position is 1 plus the sizes of the records before.
+    /// It holds the positions of the mmap records to leave out. A position is 1 plus the sizes of the records before.
     pub replaced: Vec<u64>,
     /// They are in the order that they take effect.
     pub mappings: Vec<JitMapping>,

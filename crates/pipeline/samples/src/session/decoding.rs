@@ -16,7 +16,7 @@ use crate::Resolver;
 use crate::run::Run;
 use crate::traces::{Arrival, Tasks, Traces};
 
-/// How many runs are decoded before workers take them.
+/// `RUNS_AT_ONCE` is how many runs are decoded before workers take them.
 const RUNS_AT_ONCE: usize = 16;
 
 struct TraceContext<'a> {
@@ -81,7 +81,7 @@ pub(super) struct Decoding {
 }
 
 impl Session {
-    /// What decoding has met so far. `None` unless there is a trace that is decoded.
+    /// Returns what decoding has met so far. `None` unless there is a trace that is decoded.
     pub fn decoded(&self) -> Option<&Counts> {
         self.decoding.as_ref().map(|decoding| decoding.decoder.counts())
     }
@@ -121,7 +121,7 @@ impl Session {
         Ok(())
     }
 
-    /// The next decoded records in time order, with their times. `None` when there are no more.
+    /// Returns the next decoded records in time order, with their times, or `None` when there are no more.
     pub fn next_decoded(&mut self) -> Option<(Vec<u8>, ferf_itrace::Span)> {
         let mut decoding = self.decoding.take()?;
         let mut e = Encoder::new(self.recording.metadata.endian);

@@ -10,7 +10,7 @@ impl Session {
         self.index.jits.summary(&self.index.catalog.objects)
     }
 
-    /// Whether a process wrote a map, even if no sample has called for it.
+    /// Returns whether a process wrote a map, even if no sample has called for it.
     pub fn has_jit_map(&self, process: &JitProcess) -> bool {
         let symbolizer = &self.symbolizer;
         let mut anonymous = process.arenas.iter().filter(|arena| matches!(arena.source, Source::Jit(_)));

@@ -24,29 +24,29 @@ use crate::{ObjectId, Resolver, RuntimeFrame, Tally, UnwindStats, wall_clock};
 #[derive(Default)]
 pub struct Options {
     pub search: Search,
-    /// Whether the driver will go by time, as [`Session::in_order`] does.
+    /// It is true if the driver will go by time, as [`Session::in_order`] does.
     pub ordered: bool,
-    /// Whether symbols will be asked for, so that some can load during the first pass.
+    /// It is true if symbols will be asked for, so that some can load during the first pass.
     pub symbols: bool,
-    /// Whether the recorder is running, here. The session then starts after the first round, even if that has no sample,
-    /// and follows JIT maps as they grow.
+    /// It is true if the recorder is running, here. The session then starts after the first round, even if that has no
+    /// sample, and follows JIT maps as they grow.
     pub live: bool,
-    /// What to make of a hardware trace. `None` passes over it.
+    /// It says what to make of a hardware trace. `None` passes over it.
     pub itrace: Option<ferf_itrace::Options>,
     /// Only the recorder's own session has these. It gives the recording its names.
     pub findings: Option<Findings>,
-    /// Leave JIT maps without times, so that [`Session::jit_rewrite`] is only of dumps.
+    /// It leaves JIT maps without times, so that [`Session::jit_rewrite`] is only of dumps.
     pub only_dumps: bool,
-    /// Leave samples apart from their deferred call chains, for a dump of the records.
+    /// It leaves samples apart from their deferred call chains, for a dump of the records.
     pub as_stored: bool,
     pub progress: Arc<Progress>,
 }
 
-/// What a recorder has found out beside the recording that it has just finished.
+/// `Findings` holds what a recorder has found out beside the recording that it has just finished.
 #[derive(Default)]
 pub struct Findings {
     pub files: HeldFiles,
-    /// The logs of the JIT maps that it has watched.
+    /// It holds the logs of the JIT maps that it has watched.
     pub map_logs: Vec<CodeLog>,
 }
 
@@ -58,13 +58,13 @@ pub struct Session {
     pub(crate) progress: Arc<Progress>,
     pub(crate) symbolizer: Arc<Symbolizer>,
     pub(crate) runtime_frames: Arc<RuntimeFrames>,
-    /// `None` if no symbols will be asked for.
+    /// It is `None` if no symbols will be asked for.
     preloaded: Option<HashSet<u32>>,
     unwind_stats: UnwindStats,
-    /// Whether the runs are decompressed copies, whose bytes `progress` has counted already.
+    /// It is true if the runs are decompressed copies, whose bytes `progress` has counted already.
     pub(crate) copied: bool,
     decoding: Option<Box<Decoding>>,
-    /// Whether there will be no more runs.
+    /// It is true if there will be no more runs.
     pub(crate) ended: bool,
 }
 
@@ -151,7 +151,7 @@ impl Session {
         &self.index.tally
     }
 
-    /// Whether the first pass has seen the last record.
+    /// Returns whether the first pass has seen the last record.
     pub fn has_ended(&self) -> bool {
         self.ended || self.decoding.is_some()
     }
@@ -173,7 +173,8 @@ impl Session {
         }
     }
 
-    /// The times of the first and the last sample, as workers get them, if there are any and they are known yet.
+    /// Returns the times of the first and the last sample, as workers get them, if there are any and they are known
+    /// yet.
     pub fn span(&self) -> Option<(u64, u64)> {
         let stored = match self.recording.metadata.features.get(&id::SAMPLE_TIME) {
             _ if self.has_ended() => self.tally().span.clone().map(|span| span.into_inner()),
@@ -189,7 +190,7 @@ impl Session {
         (0..useful.min(rayon::current_num_threads() as u64)).map(|_| new_worker()).collect()
     }
 
-    /// The runs that can be merged. Those of a directory cannot until all its files have been seen.
+    /// Returns the runs that can be merged. Those of a directory cannot until all its files have been seen.
     pub(crate) fn due_runs(&mut self) -> Vec<Run> {
         let due = self.has_ended() || self.recording.is_sequential();
         if due { std::mem::take(&mut self.index.runs) } else { Vec::new() }
@@ -209,12 +210,12 @@ impl Session {
         Ok(())
     }
 
-    /// Whether samples hold counter values, whose periods are the differences from one to the next.
+    /// Returns whether samples hold counter values, whose periods are the differences from one to the next.
     pub fn reads_counters(&self) -> bool {
         self.recording.metadata.events.iter().any(|event| event.attr.samples(field::READ))
     }
 
-    /// The latest time up to which the process model and the runs are complete.
+    /// Returns the latest time up to which the process model and the runs are complete.
     pub(crate) fn horizon(&self) -> u64 {
         match self.ended {
             true => u64::MAX,

@@ -10,7 +10,7 @@ use super::{Frame, Rules, Walker, rule_at};
 use crate::{Resolver, ThreadSample};
 
 const AUDITED: u64 = 2000;
-/// The default of `kernel.perf_event_max_stack`.
+/// `KERNEL_CAP` is the default of `kernel.perf_event_max_stack`.
 const KERNEL_CAP: usize = 127;
 
 /// A chain that reaches one of these has lost nothing but the C library's own start-up.

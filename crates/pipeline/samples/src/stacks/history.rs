@@ -5,30 +5,30 @@ use ferf_abi::branch::Branch;
 use super::{Frame, Walker};
 use crate::{Resolver, ThreadSample};
 
-/// Sums over the times that one end of a branch was passed.
+/// `BranchStats` holds sums over the times that one end of a branch was passed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct BranchStats {
     pub count: u64,
     /// These four are of a branch's target.
     pub mispredicted: u64,
     pub aborted: u64,
-    /// A bit for each of [`Branch::KINDS`] that was met.
+    /// Each of [`Branch::KINDS`] that was met has a bit here.
     pub kinds: u32,
-    /// Bits such as [`BranchStats::FORWARD`].
+    /// It holds bits such as [`BranchStats::FORWARD`].
     pub reach: u8,
     /// The rest are of its source.
     pub cycles: u64,
-    /// How often it ended a loop's rounds, their number, and their cycles.
+    /// It says how often it ended a loop's rounds, their number, and their cycles.
     pub loops: u64,
     pub rounds: u64,
     pub round_cycles: u64,
 }
 
 impl BranchStats {
-    /// A conditional branch's direction.
+    /// This bit gives a conditional branch's direction.
     pub const FORWARD: u8 = 1;
     pub const BACKWARD: u8 = 2;
-    /// The largest page that a branch left.
+    /// These bits give the largest page that a branch left.
     pub const LEAVES_4K: u8 = 4;
     pub const LEAVES_2M: u8 = 8;
 
@@ -70,8 +70,8 @@ impl std::ops::AddAssign for BranchStats {
     }
 }
 
-/// The length of the shortest run of branches that `branches` starts with twice or more, and how far that goes on.
-/// A last round that the record cuts short belongs to it.
+/// Returns the length of the shortest run of branches that `branches` starts with twice or more, and how far that goes
+/// on. A last round that the record cuts short belongs to it.
 fn repetition(branches: &[Branch]) -> Option<(usize, usize)> {
     const LONGEST: usize = 64;
     (1..=(branches.len() / 2).min(LONGEST)).find_map(|length| {

@@ -13,7 +13,7 @@ use ferf_unwind::Lookup;
 use super::{Frame, Rules, rule_at};
 use crate::Resolver;
 
-/// The types of the recording machine's IBS PMUs.
+/// Returns the types of the recording machine's IBS PMUs.
 pub(super) fn pmus(resolver: &Resolver) -> Vec<u32> {
     let Some(Feature::Pmus(pmus)) = resolver.metadata.features.get(&id::PMU_MAPPINGS) else {
         return Vec::new();
@@ -21,8 +21,8 @@ pub(super) fn pmus(resolver: &Resolver) -> Vec<u32> {
     pmus.iter().filter(|(_, name)| IBS_NAMES.contains(&name.as_str())).map(|(id, _)| *id).collect()
 }
 
-/// Whether the second of these unwound frames is a direct call of the first one's function. That proves that the
-/// function was still running, and that its frame is where the rule has it.
+/// Returns whether the second of these unwound frames is a direct call of the first one's function. That proves that
+/// the function was still running, and that its frame is where the rule has it.
 pub(super) fn caller_fits(rules: &mut Rules, resolver: &Resolver, thread: &Thread, frames: &[Frame]) -> bool {
     let [sampled, call, ..] = frames else { return false };
     let rule =

@@ -9,30 +9,30 @@ use crate::{Resolver, ThreadSample};
 
 /// A stitched stack that grows past this is a wrong guess, or a recursion that nobody reads to its end.
 const DEEPEST: usize = 4096;
-/// So that `top` does not keep every thread that there ever was.
+/// There is a limit so that `top` does not keep every thread that there ever was.
 const MAX_THREADS: usize = 1 << 16;
 
-/// A thread's stack at its last sample.
+/// `Last` is a thread's stack at its last sample.
 #[derive(Default)]
 struct Last {
-    /// Each call and its target, newest first.
+    /// It holds each call and its target, newest first.
     calls: Vec<(u64, u64)>,
-    /// How many of those the CPU had.
+    /// It says how many of those the CPU had.
     recorded: usize,
-    /// The register of the newest.
+    /// It is the register of the newest.
     index: u64,
 }
 
 #[derive(Default)]
 pub(super) struct CallStacks {
-    /// How many calls the CPU keeps, if the recording says.
+    /// It says how many calls the CPU keeps, if the recording says.
     pub depth: Option<u64>,
     calls: Vec<(u64, u64)>,
     threads: HashMap<i32, Last>,
 }
 
 impl Resolver<'_> {
-    /// The number of the CPU's registers for branches, if all its cores have the same.
+    /// Returns the number of the CPU's registers for branches, if all its cores have the same.
     pub fn branch_depth(&self) -> Option<u64> {
         let tables = self.metadata.features.values().flat_map(|feature| match feature {
             Feature::CpuCapabilities(pairs) => vec![pairs],

@@ -11,7 +11,7 @@ use ferf_unwind::Framing;
 use super::{Frame, Walker};
 use crate::{Resolver, ThreadSample};
 
-/// Where the link register is among an event's sampled registers.
+/// Returns where the link register is among an event's sampled registers.
 pub(super) fn register_index(resolver: &Resolver, attr: &Attr) -> Option<usize> {
     resolver.metadata.text(id::ARCH).filter(|arch| matches!(*arch, "aarch64" | "arm64"))?;
     let registers = attr.sample_regs_user;

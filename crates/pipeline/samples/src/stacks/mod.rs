@@ -16,19 +16,19 @@ pub use history::BranchStats;
 
 use crate::{ChainStats, Frame, FrameKind, Resolver, ThreadSample};
 
-/// How stacks are to be walked.
+/// A `Walk` says how stacks are to be walked.
 #[derive(Clone, Copy, Debug)]
 pub struct Walk {
-    /// The most frames, from the innermost. Inlined ones do not count.
+    /// A stack keeps at most this many frames, from the innermost. Inlined ones do not count.
     pub max: usize,
-    /// Show the functions that were inlined, which is the default.
+    /// It shows the functions that were inlined, which is the default.
     pub inlines: bool,
-    /// Check some frame-pointer chains against the unwind tables, for [`crate::UnwindStats`].
+    /// It checks some frame-pointer chains against the unwind tables, for [`crate::UnwindStats`].
     pub audit: bool,
-    /// Guess the calls that the CPU's record has lost from the thread's sample before. One walker must then get all
-    /// samples, in time order.
+    /// It guesses the calls that the CPU's record has lost from the thread's sample before. One walker must then get
+    /// all samples, in time order.
     pub stitch: bool,
-    /// Start with the sample's last branches.
+    /// If it is set, a stack starts with the sample's last branches.
     pub history: bool,
 }
 
@@ -38,22 +38,22 @@ impl Default for Walk {
     }
 }
 
-/// Where an event's user frames come from.
+/// A `Method` says where an event's user frames come from.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Method {
     FramePointers,
-    /// Frame pointers, and the register with this index among the sampled ones.
+    /// They come from frame pointers, and the register with this index among the sampled ones.
     WithLinkRegister(usize),
     CopiedStack,
     /// The stack is copied for AMD's IBS, whose sampled address is from before the stack was copied.
     CopiedLater,
     /// The recorder has unwound them.
     Unwound,
-    /// The CPU's record of calls.
+    /// They come from the CPU's record of calls.
     LastBranches,
 }
 
-/// A worker's means to find stacks.
+/// A `Walker` is a worker's means to find stacks.
 pub struct Walker {
     walk: Walk,
     frames: Vec<Frame>,
@@ -72,7 +72,7 @@ struct Rules {
     recent: PlaceCache<RuleId>,
 }
 
-/// The rule for an address of user space, as [`Unwinder::unwind`] asks for it.
+/// Returns the rule for an address of user space, as [`Unwinder::unwind`] asks for it.
 #[inline]
 fn rule_at(
     (unwinder, recent): (&mut Unwinder, &mut PlaceCache<RuleId>),
@@ -89,7 +89,7 @@ fn rule_at(
 }
 
 impl Resolver<'_> {
-    /// The recording's architecture, if ferf can unwind it. A pipe that names none is taken to be from here.
+    /// Returns the recording's architecture, if ferf can unwind it. A pipe that names none is taken to be from here.
     pub fn arch(&self) -> Option<&'static Arch> {
         Arch::named(self.metadata.arch())
     }
@@ -120,7 +120,8 @@ impl Walker {
         }
     }
 
-    /// The sample's frames, from the innermost outwards. One that unwinding could not finish ends with a [`Cut`].
+    /// Returns the sample's frames, from the innermost outwards. One that unwinding could not finish ends with a
+    /// [`Cut`].
     ///
     /// Code without frame pointers leaves any value in a chain. As in perf, one in the range of the markers
     /// that is no marker condemns the whole chain, which is then counted and yields nothing.
@@ -176,7 +177,7 @@ impl Walker {
         }
     }
 
-    /// What [`Self::walk`] gave last.
+    /// Returns what [`Self::walk`] gave last.
     #[inline]
     pub fn steps(&self) -> &[Frame] {
         &self.frames[..self.frames.len().min(self.walk.max)]
