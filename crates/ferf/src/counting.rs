@@ -8,7 +8,7 @@ use ferf_machine::Machine;
 
 use crate::Error;
 
-/// What a counter reported, and how far to trust it.
+/// A `Count` says what a counter reported, and how far to trust it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Count {
@@ -23,19 +23,19 @@ pub enum Count {
 }
 
 impl Count {
-    /// The number, if it is exact or estimated.
+    /// Returns the number, if it is exact or estimated.
     pub fn value(&self) -> Option<u64> {
         if let Count::Exact(value) | Count::Estimated(value) = self { Some(*value) } else { None }
     }
 }
 
-/// One event's result.
+/// A `Counted` is one event's result.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Counted {
-    /// Its name. `:u` is added if this user may count only user space.
+    /// It is the event's name. `:u` is added if this user may count only user space.
     pub event: String,
-    /// As the kernel counts it, so clocks are in nanoseconds.
+    /// The count is in the kernel's unit, so clocks are in nanoseconds.
     pub count: Count,
 }
 

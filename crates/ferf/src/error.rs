@@ -2,7 +2,7 @@
 
 use ferf_diagnostic::Diagnostic;
 
-/// A failure. Its text names the cause, and the fix if there is one.
+/// An `Error` describes a failure. Its text names the cause, and the fix if there is one.
 #[derive(thiserror::Error)]
 #[error("{0}")]
 pub struct Error(Box<Diagnostic>);

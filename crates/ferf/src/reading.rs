@@ -12,41 +12,41 @@ use foldhash::HashMap;
 
 use crate::Error;
 
-/// One sample. Bytes of a name that are not UTF-8 become U+FFFD.
+/// A `Sample` is one sample of a recording. Bytes of a name that are not UTF-8 become U+FFFD.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Sample {
-    /// The event's name, such as `cycles:u`.
+    /// It is the event's name, such as `cycles:u`.
     pub event: Arc<str>,
-    /// How many of the event it stands for.
+    /// It says how many of the event it stands for.
     pub period: u64,
-    /// In nanoseconds of the recording's clock, if times were recorded.
+    /// The time is in nanoseconds of the recording's clock, if times were recorded.
     pub time: Option<u64>,
-    /// If CPUs were recorded.
+    /// The sample has a CPU if CPUs were recorded.
     pub cpu: Option<u32>,
-    /// The process, or -1 if it was not recorded.
+    /// It is the id of the process, or -1 if it was not recorded.
     pub pid: i32,
-    /// The thread, or -1.
+    /// It is the id of the thread, or -1.
     pub tid: i32,
-    /// The thread's name at that time.
+    /// It is the thread's name at that time.
     pub command: Arc<str>,
-    /// The sampled instruction, and then its callers if those were recorded. It is never empty.
+    /// It holds the sampled instruction, and then its callers if those were recorded. It is never empty.
     pub frames: Vec<Frame>,
-    /// Whether unwinding could not reach the outermost callers.
+    /// It is true if unwinding could not reach the outermost callers.
     pub is_cut: bool,
 }
 
-/// One place in a sample's stack.
+/// A `Frame` is one place in a sample's stack.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Frame {
-    /// In the process or the kernel, as it ran.
+    /// The address is the one in the process or the kernel, as it ran.
     pub address: u64,
-    /// The demangled symbol. [`Recording::warnings`] says why an object has none.
+    /// It is the demangled symbol. [`Recording::warnings`] says why an object has none.
     pub function: Option<Arc<str>>,
-    /// The path of the file that was mapped there, or a name such as `[kernel.kallsyms]`.
+    /// It is the path of the file that was mapped there, or a name such as `[kernel.kallsyms]`.
     pub object: Option<Arc<str>>,
-    /// Whether the code is the kernel's.
+    /// It is true if the code is the kernel's.
     pub in_kernel: bool,
 }
 
@@ -101,13 +101,13 @@ impl Consumer for SampleReader {
     }
 }
 
-/// A `perf.data` file in any of its forms, as an iterator over its samples in time order.
+/// A `Recording` is a `perf.data` file in any of its forms, as an iterator over its samples in time order.
 ///
 /// Stacks are unwound, and symbols are found as `ferf script` finds them, but without debuginfod and the config
 /// files. Memory does not follow the size of the file. An error ends the iteration.
 pub struct Recording {
     session: Session,
-    /// `None` after the end.
+    /// It is `None` after the end.
     stream: Option<Stream>,
     sample_reader: SampleReader,
 }
@@ -129,12 +129,12 @@ impl Recording {
         Ok(Recording { session, stream: Some(Stream::new(&sample_reader)), sample_reader })
     }
 
-    /// How many samples the recorder lost. Ask after the last sample, by iterating over `&mut recording`.
+    /// Returns how many samples the recorder lost. Ask after the last sample, by iterating over `&mut recording`.
     pub fn lost(&self) -> u64 {
         self.session.tally().lost()
     }
 
-    /// What is wrong with the file, and why objects that the samples so far are in have no symbols.
+    /// Returns what is wrong with the file, and why objects that the samples so far are in have no symbols.
     pub fn warnings(&self) -> Vec<String> {
         let resolver = self.session.resolver();
         let mut met: Vec<_> =

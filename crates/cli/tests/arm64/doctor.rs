@@ -5,7 +5,7 @@ use ferf_testkit::{Board, Scratch, needs};
 
 use crate::guest;
 
-/// Without the topics that none of these machines has the hardware for.
+/// Returns the findings without the topics that none of these machines has the hardware for.
 fn found(guest: &Scratch, before: &str) -> Vec<String> {
     let mut all = diagnoses(&guest.out(&format!("{before} ferf doctor --json")));
     let absent = ["energy: ", "memory_sampling: ", "cache_monitoring: ", "hardware_tracing: "];

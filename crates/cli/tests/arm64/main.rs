@@ -11,7 +11,7 @@ mod without_pmu;
 
 use ferf_testkit::{Board, Scratch};
 
-/// A directory on `board`, with the programs `loop` and `calls`.
+/// Makes a directory on `board`, with the programs `loop` and `calls`.
 fn guest(board: Board) -> Scratch {
     let guest = Scratch::new(env!("CARGO_BIN_EXE_ferf")).guest_on(board);
     guest.compile("loop.S", "-nostdlib -static");
@@ -19,7 +19,8 @@ fn guest(board: Board) -> Scratch {
     guest
 }
 
-/// A command of [`INSTRUCTIONS`] and about fifty more, each of which takes a cycle and a nanosecond on `Board::Pmu`.
+/// `LOOP` is a command of [`INSTRUCTIONS`] and about fifty more, each of which takes a cycle and a nanosecond on
+/// `Board::Pmu`.
 const LOOP: &str = "./loop 50000000";
 const INSTRUCTIONS: f64 = 100e6;
 

@@ -5,13 +5,13 @@ use ferf_testkit::{Board, Scratch, needs};
 
 use crate::{INSTRUCTIONS, LOOP, assert_near, guest};
 
-/// The period of each sample in the file `x`.
+/// Returns the period of each sample in the file `x`.
 fn periods(guest: &Scratch) -> Vec<f64> {
     guest.out("ferf script -i x -F period").split_whitespace().map(|period| period.parse().unwrap()).collect()
 }
 
-/// The functions of each sample under `main` in the file `x`, from the innermost outwards, once perf has been seen
-/// to agree. In the dynamic loader, perf adds callers that are not there.
+/// Returns the functions of each sample under `main` in the file `x`, from the innermost outwards, once perf has been
+/// seen to agree. In the dynamic loader, perf adds callers that are not there.
 #[track_caller]
 fn stacks(scratch: &Scratch) -> Vec<String> {
     let [ferf, perf] = ["ferf", "perf"].map(|tool| {

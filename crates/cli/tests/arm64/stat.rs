@@ -5,7 +5,7 @@ use ferf_testkit::{Board, Scratch, needs};
 
 use crate::{INSTRUCTIONS, LOOP, assert_near, guest};
 
-/// Each event's count, and its running share in percent.
+/// Returns each event's count, and its running share in percent.
 #[track_caller]
 fn counted(guest: &Scratch, tool: &str, arguments: &str) -> Vec<(f64, f64)> {
     let log = guest.ok(&format!("{tool} stat -x';' {arguments}")).err;
@@ -13,7 +13,7 @@ fn counted(guest: &Scratch, tool: &str, arguments: &str) -> Vec<(f64, f64)> {
     counts(&log).iter().filter(|row| !row[0].is_empty()).map(|row| (number(row[0]), number(row[4]))).collect()
 }
 
-/// The event that any of the six general counters can count, `times` times.
+/// Returns the event that any of the six general counters can count, `times` times.
 fn instructions(times: usize) -> String {
     vec!["instructions:u"; times].join(",")
 }

@@ -14,7 +14,7 @@ use crate::{PERF_RECORD, PERF_WITH_BINUTILS, scratch};
 
 const BASE: u64 = 0x7000_0000;
 
-/// A directory with `calls`, built from a copy of its source in `src`.
+/// Makes a directory with `calls`, built from a copy of its source in `src`.
 fn built() -> Scratch {
     let scratch = scratch();
     let source = program("calls.c");
@@ -45,7 +45,7 @@ fn with_samples() -> Scratch {
     scratch
 }
 
-/// The figures of the instructions that have samples.
+/// Returns the figures of the instructions that have samples.
 fn figures(scratch: &Scratch, flags: &str) -> Vec<String> {
     let all = instructions(&scratch.out(&format!("ferf annotate {flags}"))).into_iter();
     all.map(|(figures, ..)| figures)
@@ -234,7 +234,7 @@ fn names_and_source_lines_stay_text() {
     }
 }
 
-/// The line under the cursor, which is the last in reverse video.
+/// Returns the line under the cursor, which is the last in reverse video.
 fn selected(terminal: &Terminal) -> String {
     let (coloured, plain) = (terminal.coloured(), terminal.text());
     let row = coloured

@@ -10,10 +10,10 @@ use ferf_testkit::{Scratch, needs};
 
 use crate::{json_rows, same_output, same_rows, scratch, with_machines};
 
-/// Where the program's file is mapped.
+/// `BASE` is where the program's file is mapped.
 const BASE: u64 = 0x40_0000;
 const BRANCHES: Record = Record { depth: 16, calls_only: false };
-/// Shallower than the program's stacks get.
+/// This record is shallower than the program's stacks get.
 const CALLS: Record = Record { depth: 4, calls_only: true };
 
 /// `perf.data` has the samples. The program is static, so its addresses are those that binutils show.
@@ -154,7 +154,7 @@ fn the_branch_history_leads_back_from_the_sample() {
     assert_eq!(total, samples.len() as u64);
 }
 
-/// The callers of each sample.
+/// Returns the callers of each sample.
 fn callers(scratch: &Scratch, line: &str) -> Vec<Vec<u64>> {
     let address = |line: &str| u64::from_str_radix(line.trim(), 16).unwrap();
     let printed = scratch.out(&format!("{line} -F ip"));

@@ -8,7 +8,7 @@ use crate::scratch;
 const MARKUP: &str = "</script><img src=x>";
 const ESCAPES: &str = "a\x1b[2J\x1b]0;title\x07b";
 
-/// A directory with a recording of known shares. Of the event `first`, `server` has 40% in main > parse > scan,
+/// Makes a directory with a recording of known shares. Of the event `first`, `server` has 40% in main > parse > scan,
 /// 20% in main > send > scan and 10% in main > send. `client` has 30% in two functions with hostile names.
 fn fabricated() -> Scratch {
     let scratch = scratch();
@@ -43,7 +43,7 @@ fn browse(flags: &str) -> Terminal {
     terminal
 }
 
-/// The lines between the headers and the status, with single spaces.
+/// Returns the lines between the headers and the status, with single spaces.
 fn entries(screen: &str) -> Vec<String> {
     let lines = screen.lines().skip(2).take_while(|line| !line.is_empty());
     lines.map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect()

@@ -10,7 +10,7 @@ use crate::{PERF_RECORD, same_output, scratch, with_calls};
 /// perf names the vDSO after its own temporary copy.
 const NAME_VDSO: &str = "sed 's|/tmp/perf-vdso.so-.*|[vdso]|'";
 
-/// What binutils says.
+/// Returns what binutils says.
 pub fn id_of(scratch: &Scratch, file: &str) -> String {
     scratch.out(&format!("readelf -n '{file}' | awk '/Build ID/ {{ printf $3 }}'"))
 }

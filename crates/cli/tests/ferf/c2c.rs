@@ -31,14 +31,14 @@ pub fn same_words(scratch: &Scratch, line: &str) {
     assert!(ferf.len() > 1 && ferf == perf, "`{line}`, from line {first}:\n{ferfs}\nperf:\n{perfs}");
 }
 
-/// The totals that are not 0, as `label : count`.
+/// Returns the totals that are not 0, as `label : count`.
 fn totals(scratch: &Scratch) -> Vec<String> {
     let mut lines = words(&scratch.out("ferf c2c report --stats | sed '/Global/q'"));
     lines.retain(|line| line.contains(':') && !line.ends_with(" 0") && !line.ends_with('%'));
     lines
 }
 
-/// Each line's address, and its number of contended loads.
+/// Returns each line's address, and its number of contended loads.
 fn lines(scratch: &Scratch, flags: &str) -> Vec<String> {
     words(&scratch.out(&format!("ferf c2c report {flags} | awk '$5 ~ /%/ && $2 ~ /^0x/ {{ print $2, $6 }}'")))
 }

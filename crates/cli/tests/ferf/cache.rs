@@ -5,7 +5,7 @@ use ferf_testkit::{Scratch, needs};
 use crate::build_ids::id_of;
 use crate::{DROP_NAMES, PERF_RECORD, json_rows, same_output, samples_of, with_calls};
 
-/// `calls`, and another build of it named `other`.
+/// Builds `calls`, and another build of it named `other`.
 fn with_two_builds() -> Scratch {
     let scratch = with_calls();
     scratch.ok("mv calls other");

@@ -12,7 +12,7 @@ use crate::{PERF_RECORD, count, scratch, until, with_calls};
 
 const READERS: [&str; 3] = ["report --stdio", "script", "evlist"];
 
-/// A hundred samples of 80 bytes each. Returns the file and the offset of the first.
+/// Writes a hundred samples of 80 bytes each. Returns the file and the offset of the first.
 fn hundred(scratch: &Scratch) -> (Vec<u8>, usize) {
     let mut file = Fabricator::new(&scratch.path("x"), Endian::Native, false, None);
     (1..=100).for_each(|time| file.sample(time, 1, 0, 1, &[0x1000]));

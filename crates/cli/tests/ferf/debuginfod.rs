@@ -11,7 +11,7 @@ use crate::with_stacks;
 #[derive(Clone, Copy)]
 enum Answer {
     File,
-    /// The file, without a word on its size.
+    /// The server sends the file, without a word on its size.
     Unsized,
     Status(u16),
     /// This many bytes of the file, and then the connection is closed.
@@ -22,11 +22,11 @@ enum Answer {
 
 struct Server {
     url: String,
-    /// The head of each request for the program's debug file, in lower case.
+    /// It holds the head of each request for the program's debug file, in lower case.
     requests: Arc<Mutex<Vec<String>>>,
 }
 
-/// A recording of a stripped program, whose debug file is in the tree `served`.
+/// A `Client` is a recording of a stripped program, whose debug file is in the tree `served`.
 struct Client {
     scratch: Scratch,
     id: String,

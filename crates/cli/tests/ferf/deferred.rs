@@ -27,7 +27,7 @@ fn chain(file: &mut OneEvent, time: u64, tid: i32, cookie: u64, frames: &[u64]) 
     file.other(time, tid, Kind::CALLCHAIN_DEFERRED, CpuMode::User as u16, &body);
 }
 
-/// Each sample's thread, weight and user frames.
+/// Returns each sample's thread, weight and user frames.
 fn samples(text: &str) -> Vec<String> {
     let text = text.replace(&format!("{IN_KERNEL:x}"), "");
     words(&text.split("\n\n").map(|sample| sample.replace('\n', " ") + "\n").collect::<String>())

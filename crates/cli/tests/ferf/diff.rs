@@ -39,7 +39,7 @@ fn fabricate(scratch: &Scratch, file: &str, program: &str, functions: &[(&str, u
     fabricate_with(scratch, file, program, functions, |_| 1000);
 }
 
-/// Three builds of one program, each with its functions at other addresses. No two changes are equal.
+/// Makes three builds of one program, each with its functions at other addresses. No two changes are equal.
 fn with_three() -> Scratch {
     let scratch = scratch();
     fabricate(&scratch, "a", "app", &[("parse", 500), ("check", 300), ("emit", 150), ("dropped", 50)]);
@@ -48,14 +48,14 @@ fn with_three() -> Scratch {
     scratch
 }
 
-/// The rows of all tables, with one space between their words.
+/// Returns the rows of all tables, with one space between their words.
 #[track_caller]
 fn rows(scratch: &Scratch, flags: &str) -> Vec<String> {
     let words = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");
     scratch.out(&format!("ferf diff -q {flags}")).lines().map(words).collect()
 }
 
-/// The last word of each row with a mark.
+/// Returns the last word of each row with a mark.
 #[track_caller]
 fn marked(scratch: &Scratch, flags: &str) -> Vec<String> {
     let mut rows = rows(scratch, &format!("--noise {flags}"));

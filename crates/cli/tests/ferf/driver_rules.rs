@@ -11,7 +11,7 @@ use crate::stat_simulated::UNLISTED;
 const ALDER: &str = "PERF_CPUID=Own-1-1 PMU_COUNTERS=12 on alder";
 const GRANITE: &str = "PERF_CPUID=Own-1-1 PMU_COUNTERS=12 on granite";
 
-/// With a table for the CPU `Own-1-1`, unless there are no entries.
+/// Makes the machines, with a table for the CPU `Own-1-1`, unless there are no entries.
 fn machines(entries: serde_json::Value) -> Scratch {
     let scratch = with_tables();
     ["alder", "granite", "icelake", "zen4", "neoverse"]
@@ -25,7 +25,7 @@ fn machines(entries: serde_json::Value) -> Scratch {
     scratch
 }
 
-/// The events of a `stat` line that must all be counted.
+/// Returns the events of a `stat` line that must all be counted.
 #[track_caller]
 fn counted(scratch: &Scratch, line: &str) -> Vec<String> {
     let log = scratch.ok(&format!("{line} -x';' true")).err;

@@ -14,8 +14,8 @@ const FOLDED: &str = "ferf flame --symfs root --folded -o -";
 pub const MARKUP: &str = "</script><img src=x>";
 pub const ESCAPES: &str = "\x1b[2J]]><!--&amp;\u{9b}\u{ffff}";
 
-/// 100 samples a hundredth of a second apart, each with a period of 1000. Every fifth is the helper's, and `runs`
-/// are the other 80 in turn.
+/// Writes 100 samples a hundredth of a second apart, each with a period of 1000. Every fifth is the helper's, and
+/// `runs` are the other 80 in turn.
 fn story(scratch: &Scratch, name: &str, (pid, command): (i32, &str), runs: &[(usize, &str)]) -> Named {
     let mut file = Named::new(&scratch.path(name), &[(pid, command), (pid + 1, "a helper")]);
     let mut stacks = runs.iter().flat_map(|&(count, stack)| std::iter::repeat_n(stack, count));
@@ -36,7 +36,7 @@ const BEFORE: [(usize, &str); 5] = [
     (20, "main;gone"),
 ];
 
-/// `perf.data`, its base `base.data`, and `odd.data`, which has odd names, two events and lost samples.
+/// Writes `perf.data`, its base `base.data`, and `odd.data`, which has odd names, two events and lost samples.
 pub fn with_stories() -> Scratch {
     let scratch = scratch();
     story(&scratch, "perf.data", (10, "app"), &NOW).finish();

@@ -9,7 +9,7 @@ use crate::{PERF_RECORD, scratch, with_calls, with_stacks};
 
 const FOLDED: &str = "ferf flame -N -e cpu-clock:u --folded";
 
-/// The period of the stacks that hold `frames`.
+/// Returns the period of the stacks that hold `frames`.
 fn period(folded: &str, frames: &str) -> u64 {
     let lines = folded.lines().map(|line| line.rsplit_once(' ').unwrap());
     lines.filter(|(stack, _)| stack.contains(frames)).map(|(_, period)| period.parse::<u64>().unwrap()).sum()

@@ -9,7 +9,7 @@ use proptest::test_runner::RngSeed;
 
 use crate::{PERF_RECORD, count, same_output, same_rows, scratch, with_calls};
 
-/// A directory with a fabricated `perf.data`.
+/// Makes a directory with a fabricated `perf.data`.
 pub fn with_recording() -> Scratch {
     let scratch = scratch();
     fabricate(&scratch, "perf.data", Endian::Native, false, None);
@@ -190,7 +190,7 @@ fn call_chains_that_look_like_samples_are_not_counted() {
 proptest! {
     #![proptest_config(ProptestConfig { cases: 3, rng_seed: RngSeed::Fixed(3), max_shrink_iters: 0, failure_persistence: None, ..Default::default() })]
 
-    /// Enough samples for several workers, and for a stream to be read in several steps.
+    /// The recording has enough samples for several workers, and for a stream to be read in several steps.
     #[test]
     fn workers_and_streams_agree_with_one_thread_on_a_mapped_file(steps in prop::collection::vec((0..4i32, 0..400u64, 1..40u64), 60_000)) {
         let scratch = scratch();

@@ -11,7 +11,7 @@ use crate::{same_output, same_rows, scratch};
 /// perf names the stubs of indirect functions wrongly, so long outputs are compared without names.
 const BRANCHES: &str = "--ns --itrace=be -F tid,event,flags,ip,addr,dso";
 
-/// A directory with the program `flow`, and its run.
+/// Makes a directory with the program `flow`, and its run.
 pub fn with_run() -> (Scratch, Stepped) {
     let scratch = scratch();
     scratch.compile("stepper.c", "");
@@ -29,12 +29,12 @@ fn hex(text: &str) -> u64 {
     u64::from_str_radix(text.trim(), 16).unwrap_or_else(|_| panic!("`{text}` is no address"))
 }
 
-/// Each instruction that `tool` finds.
+/// Returns each instruction that `tool` finds.
 pub fn instructions(scratch: &Scratch, tool: &str) -> Vec<u64> {
     scratch.out(&format!("{tool} script --itrace=i1i -F ip")).lines().map(hex).collect()
 }
 
-/// Each branch in user space that `tool` finds.
+/// Returns each branch in user space that `tool` finds.
 pub fn branches(scratch: &Scratch, tool: &str) -> Vec<(u64, u64)> {
     let text = scratch.out(&format!("{tool} script --itrace=b -F ip,addr"));
     let all = text.lines().map(|line| line.split_once("=>").map(|(from, to)| (hex(from), hex(to))).unwrap());
@@ -152,7 +152,7 @@ fn a_trace_without_its_program_or_with_garbage_says_so() {
     scratch.fails("ferf script -F ipc", 129, "ferf does not have yet");
 }
 
-/// The lines of `-D` that are about a trace.
+/// This filter keeps the lines of `-D` that are about a trace.
 const PACKETS: &str = r"| grep -E '^\.  [0-9a-f]{8}:|^  [A-Z][A-Za-z: .-]* [0-9x]*$|^  (TSC|MTC|NoRET|Filter)|Intel|: PERF_RECORD_(AUX|ITRACE|SWITCH)'";
 
 #[test]

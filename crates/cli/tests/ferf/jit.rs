@@ -15,10 +15,10 @@ pub fn with_jit() -> Scratch {
 }
 
 pub const FAST: &str = "-e cpu-clock:u -c 200000";
-/// Runs `jit` with a map, and moves that under `root`.
+/// This command runs `jit` with a map, and moves that under `root`.
 pub const WITH_MAP: &str = "sh -c './jit map $0 & wait; mkdir -p root/tmp; mv /tmp/perf-$!.map root/tmp'";
 
-/// For each sample in generated code, the name that is right and the name that it got.
+/// Returns for each sample in generated code, the name that is right and the name that it got.
 #[track_caller]
 pub fn names(scratch: &Scratch, script: &str) -> Vec<(String, String)> {
     let text = scratch.out(&format!("{script} -G -F comm,ip,sym,dso"));
@@ -36,7 +36,7 @@ pub fn are_right(names: &[(String, String)], functions: usize, percent: usize) {
     assert_eq!(names.iter().filter(|(right, got)| right == got).collect::<BTreeSet<_>>().len(), functions);
 }
 
-/// A recording with a sample at each of `addresses`, in anonymous memory of process 77, which has `mapped` too.
+/// Writes a recording with a sample at each of `addresses`, in anonymous memory of process 77, which has `mapped` too.
 fn fabricate(scratch: &Scratch, mapped: &str, addresses: &[u64]) {
     let mut file = Fabricator::new(&scratch.path("perf.data"), Endian::Native, false, None);
     file.mmap(1, 77, 0x50000, mapped);

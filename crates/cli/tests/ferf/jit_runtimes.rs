@@ -4,7 +4,7 @@ use ferf_testkit::{Scratch, needs};
 
 use crate::{PERF_RECORD, scratch};
 
-/// Removes the files that the recorded processes left in `/tmp`.
+/// A `Tidy` removes the files that the recorded processes left in `/tmp`.
 struct Tidy(Scratch);
 
 impl Tidy {
@@ -12,7 +12,7 @@ impl Tidy {
         self.0.ok(&format!("{line}; ferf script -G -F pid | sort -u >> pids"));
     }
 
-    /// The frames in generated code that `script` prints.
+    /// Returns the frames in generated code that `script` prints.
     fn frames(&self, script: &str) -> Vec<String> {
         let text = self.0.out(&format!("{script} -F ip,sym,dso"));
         let generated = text.lines().filter(|line| line.contains("(/tmp/perf-") || line.contains("/jitted-"));

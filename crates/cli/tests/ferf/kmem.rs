@@ -116,7 +116,8 @@ const FLAGS: &str = "GFP_TRANSHUGE GFP_TRANSHUGE_LIGHT GFP_HIGHUSER_MOVABLE GFP_
     __GFP_MEMALLOC __GFP_HARDWALL __GFP_THISNODE __GFP_RECLAIMABLE __GFP_MOVABLE __GFP_ACCOUNT __GFP_WRITE __GFP_RECLAIM \
     __GFP_DIRECT_RECLAIM __GFP_KSWAPD_RECLAIM";
 
-/// A page for each of [`FLAGS`] that is freed again, three blocks of type 1 that are kept, a failure and a stray free.
+/// Makes a trace with a page for each of [`FLAGS`] that is freed again, three blocks of type 1 that are kept, a failure
+/// and a stray free.
 fn pages(release: &str) -> Trace {
     let (page, failure) = if release < "4.1" { ("struct page * page", 0) } else { ("unsigned long pfn", -1) };
     let names: Vec<String> =

@@ -29,7 +29,8 @@ fn one_event_too_many_is_refused() {
     scratch.fails("ferf report -i x", 255, "more than 16384 events");
 }
 
-/// Compressed records that each unpack to `blocks` records of 32 KiB. No round ever ends, so all of them are held.
+/// Writes compressed records that each unpack to `blocks` records of 32 KiB. No round ever ends, so all of them are
+/// held.
 fn bomb(scratch: &Scratch, records: usize, blocks: usize) {
     // zstd's frame header. Each record is a block with its header, and one that repeats a zero.
     const FRAME: &[u8] = b"\x28\xb5\x2f\xfd\x00\x38";

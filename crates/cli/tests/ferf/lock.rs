@@ -51,7 +51,7 @@ fn finish(trace: Trace) -> Scratch {
     scratch
 }
 
-/// A lock of each kind. The nth is waited for n times, the last time for 5^n us.
+/// Makes a recording with a lock of each kind. The nth is waited for n times, the last time for 5^n us.
 pub fn every_kind() -> Scratch {
     let (mut trace, mut time) = (trace(), 1_000_000);
     for (number, flags) in (1..).zip([0, 1, 3, 5, 2, 4, 8, 10, 12, 18, 20, 32, 33]) {

@@ -88,21 +88,21 @@ fn scratch() -> Scratch {
     Scratch::new(env!("CARGO_BIN_EXE_ferf"))
 }
 
-/// A directory with the program `calls`.
+/// Makes a directory with the program `calls`.
 fn with_calls() -> Scratch {
     let scratch = scratch();
     scratch.compile("calls.c", "");
     scratch
 }
 
-/// A directory with the program `stacks`, optimized unless `flags` say otherwise.
+/// Makes a directory with the program `stacks`, optimized unless `flags` say otherwise.
 fn with_stacks(flags: &str) -> Scratch {
     let scratch = scratch();
     scratch.compile("stacks.c", &format!("{} {flags}", ferf_testkit::stacks::OPTIMIZED));
     scratch
 }
 
-/// A directory with a program whose watched variable's address is in the file `address`.
+/// Makes a directory with a program whose watched variable's address is in the file `address`.
 fn with_watched(program: &str) -> Scratch {
     let scratch = scratch();
     scratch.compile(&format!("{program}.c"), "-no-pie");
@@ -114,10 +114,11 @@ fn with_counted() -> Scratch {
     with_watched("counted")
 }
 
-/// An event that counts the writes to that variable.
+/// `WRITES` is an event that counts the writes to that variable.
 const WRITES: &str = "mem:$(cat address)/8:w:u";
 
-/// A directory where the script `on MACHINE COMMAND...` runs a command on a modelled machine with a simulated PMU.
+/// Makes a directory where the script `on MACHINE COMMAND...` runs a command on a modelled machine with a simulated
+/// PMU.
 fn with_machines() -> Scratch {
     let scratch = scratch();
     scratch.compile("pmu.c", "-shared -fPIC");
@@ -126,19 +127,20 @@ fn with_machines() -> Scratch {
     scratch
 }
 
-/// perf's recorder, without the second that it spends on BPF programs.
+/// `PERF_RECORD` is perf's recorder, without the second that it spends on BPF programs.
 const PERF_RECORD: &str = "perf record -q --no-bpf-event";
 
-/// Has perf ask binutils for source lines. Its own reader finds none in the first 64 KiB of a library or a PIE.
+/// This command has perf ask binutils for source lines. Its own reader finds none in the first 64 KiB of a library or a
+/// PIE.
 const PERF_WITH_BINUTILS: &str = "perf config addr2line.style=addr2line";
 
-/// Where the records lie in a finished recording, going by its header.
+/// Returns where the records lie in a finished recording, going by its header.
 fn data_range(bytes: &[u8]) -> std::ops::Range<usize> {
     let [start, size] = [40, 48].map(|at| u64::from_ne_bytes(bytes[at..at + 8].try_into().unwrap()) as usize);
     start..start + size
 }
 
-/// Held by the test that floods the CPUs with threads, and by the one that such a flood would starve.
+/// This lock is held by the test that floods the CPUs with threads, and by the one that such a flood would starve.
 static CPUS: std::sync::Mutex<()> = std::sync::Mutex::new(());
 
 #[track_caller]
@@ -165,7 +167,7 @@ fn same_rows(scratch: &Scratch, flags: &str) -> Agreement {
     compare_reports(&ferf, &perf).unwrap_or_else(|difference| panic!("`report {flags}`: {difference}"))
 }
 
-/// The rows of the first table of `report --json`.
+/// Returns the rows of the first table of `report --json`.
 #[track_caller]
 fn json_rows(scratch: &Scratch, flags: &str) -> Vec<serde_json::Value> {
     let report: serde_json::Value =
@@ -173,12 +175,12 @@ fn json_rows(scratch: &Scratch, flags: &str) -> Vec<serde_json::Value> {
     report["tables"][0]["rows"].as_array().cloned().unwrap_or_default()
 }
 
-/// The samples in the rows whose `key` is `value`.
+/// Returns the samples in the rows whose `key` is `value`.
 fn samples_of(rows: &[serde_json::Value], key: &str, value: &str) -> u64 {
     rows.iter().filter(|row| row[key] == value).map(|row| row["counts"][0]["samples"].as_u64().unwrap()).sum()
 }
 
-/// The number of samples that `tool` finds in `file`.
+/// Returns the number of samples that `tool` finds in `file`.
 #[track_caller]
 fn count(scratch: &Scratch, tool: &str, file: &str) -> usize {
     scratch.out(&format!("{tool} script -G -F tid -i {file}")).lines().count()

@@ -5,7 +5,7 @@ use ferf_testkit::needs;
 use crate::formats::with_recording;
 use crate::{scratch, with_machines};
 
-/// What is typed, and what the line is after Tab.
+/// Each pair has what is typed, and what the line is after Tab.
 const COMPLETED: [(&str, &str); 10] = [
     ("ferf repo", "ferf report"),
     ("ferf --no-p", "ferf --no-pager"),

@@ -16,13 +16,13 @@ fn machines() -> Scratch {
     scratch
 }
 
-/// What is asked of `record`.
+/// Returns what is asked of `record`.
 fn called(scratch: &Scratch, machine: &str, line: &str) -> String {
     let log = scratch.ok(&format!("on {machine} ferf {line} -v --dry-run true")).err;
     log.lines().find_map(|line| line.strip_prefix("calling: record ")).unwrap().to_owned()
 }
 
-/// The distinct attrs of hardware events, without what only says where side-band records go.
+/// Returns the distinct attrs of hardware events, without what only says where side-band records go.
 fn opened(scratch: &Scratch, machine: &str, line: &str) -> Vec<String> {
     const KEPT: [&str; 7] =
         ["type", "config", "sample_type", "precise_ip", "exclude_kernel", "exclude_user", "config1"];

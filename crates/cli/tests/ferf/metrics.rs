@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::named_events::{AMD, INTEL, SAPPHIRE, SERVER, opened, with_tables};
 
-/// Each derived value of a `stat` line, after its unit, sorted.
+/// Returns each derived value of a `stat` line, after its unit, sorted.
 pub fn derived(scratch: &Scratch, line: &str) -> Vec<String> {
     let log = scratch.ok(&format!("{line} -x';' true")).err;
     let pairs = counts(&log).into_iter().filter_map(|fields| match fields[..] {

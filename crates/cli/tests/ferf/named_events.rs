@@ -11,10 +11,10 @@ use crate::{PERF_RECORD, with_machines};
 pub const INTEL: &str = "PERF_CPUID=GenuineIntel-6-55-4 on intel";
 pub const SAPPHIRE: &str = "PERF_CPUID=GenuineIntel-6-8F-8 PMU_COUNTERS=9 on sapphire";
 pub const AMD: &str = "PERF_CPUID=AuthenticAMD-25-1-1 on amd";
-/// The directory of `INTEL`'s table.
+/// `SERVER` is the directory of `INTEL`'s table.
 pub const SERVER: &str = "tables/pmu-events/arch/x86/server";
 
-/// The modelled machines, with the tables installed.
+/// Makes the modelled machines, with the tables installed.
 pub fn with_tables() -> Scratch {
     let scratch = with_machines();
     scratch.model("sapphire");
@@ -22,7 +22,7 @@ pub fn with_tables() -> Scratch {
     scratch
 }
 
-/// The type and config of each event that `stat` opens, and a `{` before each that leads a group or is alone.
+/// Returns the type and config of each event that `stat` opens, and a `{` before each that leads a group or is alone.
 pub fn opened(scratch: &Scratch, machine: &str, flags: &str) -> String {
     let code = |attr: &String| {
         let code = attr.split(" sample_type").next().unwrap().replace(" config ", ":");

@@ -4,7 +4,7 @@ use ferf_testkit::{Scratch, needs, until};
 
 use crate::scratch;
 
-/// How many waits have `function` on their stack, and their nanoseconds together.
+/// Returns how many waits have `function` on their stack, and their nanoseconds together.
 fn waits(scratch: &Scratch, function: &str) -> (usize, u64) {
     let text = scratch.out("ferf script -i x -F event,period,ip,sym");
     let own = text.split("\n\n").filter(|sample| {

@@ -7,7 +7,7 @@ use crate::{count, scratch, with_calls};
 
 const RECORD: &str = "ferf record -q -N -e cpu-clock:u";
 
-/// Each subcommand that writes something other than a recording, up to the name of its output.
+/// It lists each subcommand that writes something other than a recording, up to the name of its output.
 const WRITERS: [&str; 12] = [
     "stat -e task-clock -o {} true",
     "stat -e task-clock --append -o {} true",
@@ -23,7 +23,7 @@ const WRITERS: [&str; 12] = [
     "data convert -f --to-perfetto {}",
 ];
 
-/// A directory with the private recordings that [`WRITERS`] read.
+/// Makes a directory with the private recordings that [`WRITERS`] read.
 fn with_inputs() -> Scratch {
     let scratch = with_recording();
     for (name, other) in [("calls", crate::trace::three_calls()), ("locks", crate::lock::every_kind())] {
@@ -47,7 +47,7 @@ fn is_refused(scratch: &Scratch, line: &str, words: &str) {
     );
 }
 
-/// A line that leaves a recorder running until the file `stop` appears, once `ready` holds.
+/// Returns a line that leaves a recorder running until the file `stop` appears, once `ready` holds.
 fn start_recorder(flags: &str, ready: &str) -> String {
     format!("{RECORD} {flags} bash -c '{}' >> log 2>&1 & {}", until("test -e stop"), until(ready))
 }

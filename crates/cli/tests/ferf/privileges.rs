@@ -7,7 +7,7 @@ use crate::{count, with_calls};
 const AS_NOBODY: &str = "setpriv --reuid 65534 --regid 65534 --clear-groups";
 const REASON: &str = "missing: the kernel stops watching";
 
-/// A directory with a copy of ferf that anyone can run, and copies of `calls` that the kernel guards.
+/// Makes a directory with a copy of ferf that anyone can run, and copies of `calls` that the kernel guards.
 fn with_guarded_programs() -> Scratch {
     let scratch = with_calls();
     scratch.ok("cp -L bin/ferf own; for name in setuid setgid unreadable capable; do cp calls $name; done
@@ -19,7 +19,7 @@ fn with_guarded_programs() -> Scratch {
     scratch
 }
 
-/// The fields of a line that must print only one row of `stat -x,`.
+/// Returns the fields of a line that must print only one row of `stat -x,`.
 #[track_caller]
 fn row(scratch: &Scratch, line: &str) -> Vec<String> {
     let text = scratch.ok(line).err;

@@ -5,7 +5,7 @@ use ferf_testkit::{Scratch, needs};
 
 use crate::scratch;
 
-/// A directory with `oracle`, which is `perf probe` kept from mounting tracefs: it is told where a stand-in is.
+/// Makes a directory with `oracle`, which is `perf probe` kept from mounting tracefs: it is told where a stand-in is.
 fn with_oracle() -> Scratch {
     let scratch = scratch();
     scratch.ok(r#"mkdir tracing; printf 'type: s8/16/32/64, x8/16/32/64, string\nCreate/append/remove/show\n' > tracing/README
@@ -87,7 +87,7 @@ fn definitions_equal_perfs_for_rustc_and_cpp() {
     }
 }
 
-/// Each definition without its path.
+/// Returns each definition without its path.
 fn defined(scratch: &Scratch, flags: &str) -> String {
     scratch.out(&format!("ferf probe -x ./app {flags} | sed 's| /[^:]*:| |'"))
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::with_machines;
 
-/// The names in a CPU's directory: those of the events by their unit, and those of the metrics.
+/// Returns the names in a CPU's directory: those of the events by their unit, and those of the metrics.
 fn names(directory: &str) -> (BTreeMap<String, BTreeSet<String>>, BTreeSet<String>) {
     let entries = |directory: &str| -> Vec<Value> {
         let files = kernel_tables()

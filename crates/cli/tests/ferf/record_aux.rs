@@ -11,7 +11,8 @@ use crate::{PERF_RECORD, scratch};
 
 const BTS: &str = "AUX_PMU=7 AUX_UNIT=24";
 
-/// `with_run`, where the script `on COMMAND...` runs a command on the simulated machine, and `./await FILE` waits.
+/// Does the same as `with_run`, where the script `on COMMAND...` runs a command on the simulated machine, and
+/// `./await FILE` waits.
 fn with_tracers() -> (Scratch, Stepped) {
     let (scratch, run) = with_run();
     scratch.compile("aux_ring.c", "-shared -fPIC");
@@ -26,7 +27,7 @@ fn with_tracers() -> (Scratch, Stepped) {
     (scratch, run)
 }
 
-/// Several rings' worth of the run, and its instructions.
+/// Returns several rings' worth of the run, and its instructions.
 fn repeated(run: &Stepped, times: usize) -> (Vec<u8>, Vec<u64>) {
     (run.pt(0..times * run.steps.len(), &Tracing::default()), stepped_instructions(run).repeat(times))
 }

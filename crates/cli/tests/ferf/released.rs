@@ -6,7 +6,7 @@ use ferf_testkit::{Scratch, needs};
 
 use crate::{count, scratch};
 
-/// A directory with a copy of the files of the first release.
+/// Makes a directory with a copy of the files of the first release.
 fn with_first_release() -> Scratch {
     let scratch = scratch();
     scratch.ok(&format!("cp -r '{}'/4dc5d7b/* . && chmod -R u+w .", needs::released().display()));

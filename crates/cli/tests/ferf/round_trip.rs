@@ -12,7 +12,8 @@ use proptest::test_runner::RngSeed;
 
 use crate::scratch;
 
-/// What a reader makes of a sample, a name or a mapping: its kind, its sample id, its numbers and its text.
+/// A `Content` is what a reader makes of a sample, a name or a mapping: its kind, its sample id, its numbers and its
+/// text.
 type Content = (Kind, (i32, u64, i32), Vec<u64>, Vec<u8>);
 
 fn content() -> impl Strategy<Value = Content> {

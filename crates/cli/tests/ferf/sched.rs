@@ -6,11 +6,11 @@ use ferf_testkit::{Scratch, needs};
 use crate::same_output;
 use crate::traces::{Trace, survive_damage};
 
-/// What differs between kernels.
+/// A `Kernel` holds what differs between kernels.
 #[derive(Clone, Copy)]
 struct Kernel {
     wakeup: &'static str,
-    /// The declaration of a name, and the value of `prev_state` for a preempted task.
+    /// It holds the declaration of a name, and the value of `prev_state` for a preempted task.
     name: &'static str,
     preempted: u32,
 }
@@ -102,7 +102,7 @@ fn known_delays(kernel: Kernel) -> Machine {
     machine
 }
 
-/// A directory with the recording of [`known_delays`].
+/// Makes a directory with the recording of [`known_delays`].
 pub fn with_known_delays() -> Scratch {
     known_delays(LINUX_6_18).trace.finish()
 }
@@ -200,7 +200,7 @@ fn nothing_is_measured_across_lost_events() {
     assert_eq!(line_with(&scratch.out("ferf sched map"), "1.500000"), "*A0 1.500000 secs");
 }
 
-/// 400 tasks with the highest ids there are, each of which runs for 100 us on one of 192 CPUs.
+/// Records 400 tasks with the highest ids there are, each of which runs for 100 us on one of 192 CPUs.
 fn large_machine() -> Scratch {
     let pids = 4_193_904..4_194_304;
     let mut machine = Machine::new(LINUX_6_18, 192, pids.clone());
@@ -223,7 +223,7 @@ fn a_large_machine_has_a_column_for_each_cpu_and_a_name_for_each_task() {
     assert!(scratch.out("ferf sched timehist -s").contains("Total run time (msec): 40.000"));
 }
 
-/// Each run's four numbers.
+/// Returns each run's four numbers.
 fn runs(text: &str) -> Vec<Vec<f64>> {
     let numbers = |line: &str| line.split([' ', ',']).filter_map(|word| word.parse().ok()).collect();
     text.lines().filter(|line| line.starts_with('#')).map(numbers).collect()

@@ -15,7 +15,7 @@ const NO_FILES: &str = "--kallsyms /dev/null --symfs .";
 const WITHOUT_PMUS: &str =
     r"| sed -E 's/(type(:| =) ([46-9]|[0-9]{2,})) \([^)]*\)/\1/; s/\(cpu[a-z_]*.(PERF_[A-Z_]+).\)/(\1)/'";
 
-/// Each recording's name, and the flags that read it.
+/// Returns each recording's name, and the flags that read it.
 fn readable_by_perf() -> Vec<(String, String)> {
     let entries = needs::recordings()
         .read_dir()

@@ -16,7 +16,7 @@ const FORMATS: [&str; 6] = [
     "data convert --to-perfetto -",
 ];
 
-/// The file's bytes, unpacked.
+/// Returns the file's bytes, unpacked.
 fn content(scratch: &Scratch, format: &str, flags: &str) -> Vec<u8> {
     scratch.ok(&format!("ferf {format} {flags} | zcat -f > content"));
     std::fs::read(scratch.path("content")).unwrap()
@@ -26,7 +26,7 @@ fn has(content: &[u8], part: impl AsRef<[u8]>) -> bool {
     content.windows(part.as_ref().len()).any(|window| window == part.as_ref())
 }
 
-/// Every cell of a dataset that has only this recording.
+/// Returns every cell of a dataset that has only this recording.
 fn dataset(scratch: &Scratch, flags: &str) -> String {
     let script = r#"import duckdb, glob; [print(duckdb.read_parquet(file).fetchall()) for file in glob.glob("fleet/*/*/*/*/*")]"#;
     let python = using(&needs::duckdb());

@@ -5,7 +5,7 @@ use ferf_testkit::{Scratch, needs};
 
 use crate::{PERF_RECORD, json_rows, samples_of, with_stacks};
 
-/// `stacks.c:N`, for the line with this comment.
+/// Returns `stacks.c:N`, for the line with this comment.
 pub fn line(comment: &str) -> String {
     let mut lines = include_str!("../../../dev/testkit/programs/stacks.c").lines();
     format!("stacks.c:{}", lines.position(|line| line.contains(comment)).unwrap() + 1)

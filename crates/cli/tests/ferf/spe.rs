@@ -7,7 +7,7 @@ use ferf_testkit::{Scratch, needs};
 use crate::c2c::{same_words, with_sharing};
 use crate::traces::survive_damage;
 
-/// Bits of the events packet: a miss in the first level, and an access to the last.
+/// These are bits of the events packet: a miss in the first level, and an access to the last.
 const TO_LAST_LEVEL: u32 = 0x10c;
 
 struct Built {
@@ -28,7 +28,7 @@ impl Built {
         Built { work: address("work"), recording, scratch }
     }
 
-    /// A load that hits the first level.
+    /// Returns a load that hits the first level.
     fn load(&self) -> Operation {
         Operation {
             ip: self.work,

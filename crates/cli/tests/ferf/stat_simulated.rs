@@ -8,10 +8,10 @@ use regex_lite::Regex;
 
 use crate::with_machines;
 
-/// A CPU that perf has no table for. It would take this machine's, whatever sysfs says.
+/// `UNLISTED` is a CPU that perf has no table for. It would take this machine's, whatever sysfs says.
 pub const UNLISTED: &str = "PERF_CPUID=Unlisted-1-1-1";
 
-/// Without what depends on the real clock, and without ferf's notes.
+/// Returns the text without what depends on the real clock, and without ferf's notes.
 fn timeless(text: &str) -> String {
     let busy = r#"(#|,|"metric-value" :) *"?(nan|[\d.]*)"?,? ?("metric-unit" : ")?CPUs  CPUs_utilized *"#;
     let times =
@@ -265,7 +265,7 @@ fn a_core_types_rate_is_by_the_time_on_that_type() {
     assert_eq!(rates("--hybrid-merge"), ["4830.9"]);
 }
 
-/// The place, the number of its CPUs and the count, of each row.
+/// Returns the place, the number of its CPUs and the count, of each row.
 fn places(scratch: &Scratch, line: &str) -> Vec<String> {
     let log = scratch.ok(line).err;
     counts(&log).iter().filter(|row| row.len() > 3).map(|row| row[..3].join(" ")).collect()

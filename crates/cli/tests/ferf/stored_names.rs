@@ -8,7 +8,7 @@ use crate::jit::{FAST, are_right, names, with_jit};
 use crate::{DROP_NAMES, json_rows, same_output, samples_of, scratch, with_calls, with_stacks};
 
 const RECORD: &str = "ferf record -q -N -e cpu-clock:u -o perf.data";
-/// Stands in for another machine: no file is at its path, and there is no cache.
+/// This flag stands in for another machine: no file is at its path, and there is no cache.
 const ELSEWHERE: &str = "--symfs empty";
 
 #[track_caller]
@@ -16,7 +16,7 @@ fn samples_in(scratch: &Scratch, flags: &str, function: &str) -> u64 {
     samples_of(&json_rows(scratch, flags), "symbol", function)
 }
 
-/// A directory with the program `elusive` and its `plugin`.
+/// Makes a directory with the program `elusive` and its `plugin`.
 pub fn with_elusive() -> Scratch {
     let scratch = scratch();
     scratch.compile("elusive.c", "-DPLUGIN -shared -fPIC -fno-toplevel-reorder");

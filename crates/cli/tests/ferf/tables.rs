@@ -10,7 +10,7 @@ use crate::named_events::{AMD, INTEL, SAPPHIRE, opened, with_tables};
 
 const ARM: &str = "PERF_CPUID=0x00000000413fd0c1 on arm";
 
-/// A file, or a directory's page with links as git.kernel.org has them.
+/// Returns a file, or a directory's page with links as git.kernel.org has them.
 fn content(root: &Path, path: &str) -> Option<Vec<u8>> {
     let Ok(entries) = root.join(&path[1..]).read_dir() else {
         return std::fs::read(root.join(&path[1..])).ok();

@@ -6,7 +6,7 @@ use crate::with_calls;
 
 const CLEAR: &str = "\x1b[H\x1b[2J";
 
-/// The share in the first column of the first row that ends with `name`.
+/// Returns the share in the first column of the first row that ends with `name`.
 fn share(table: &str, name: &str) -> Option<f64> {
     let row = table.lines().find(|line| line.trim_end().ends_with(&format!("] {name}")))?;
     row.split_whitespace().find_map(|word| word.strip_suffix('%'))?.parse().ok()

@@ -12,7 +12,7 @@ use ferf_testkit::syscalls::calls;
 
 use crate::scratch;
 
-/// A recording of syscalls. Times are in milliseconds.
+/// `Calls` is a recording of syscalls. Times are in milliseconds.
 struct Calls {
     writer: Writer,
     attr: Attr,
@@ -103,7 +103,7 @@ fn trace(scratch: &Scratch, flags: &str) -> Vec<String> {
 
 const LSEEK: u64 = 8;
 
-/// An `lseek` of 1 ms, a `close` of 2 that fails, and an `lseek` of 3.
+/// Records an `lseek` of 1 ms, a `close` of 2 that fails, and an `lseek` of 3.
 pub fn three_calls() -> Scratch {
     let scratch = scratch();
     let mut file = Calls::new(&scratch, "x86_64", "raw_syscalls", Endian::Native);

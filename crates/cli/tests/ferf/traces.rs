@@ -9,19 +9,20 @@ use ferf_recording::feature::{EventDescription, TracingData, id};
 use ferf_recording::{Description, Feature, Sink, Writer};
 use ferf_testkit::Scratch;
 
-/// A name with its system, the fields' declarations, and the print format.
+/// A `Layout` is a name with its system, the fields' declarations, and the print format.
 pub type Layout<'a> = (&'a str, &'a str, &'a str);
 
-/// Where the kernel's code starts.
+/// `KERNEL` is where the kernel's code starts.
 pub const KERNEL: u64 = 0xffff_ffff_8100_0000;
 
 /// Times are in microseconds.
 pub struct Trace {
-    /// Innermost first, in every sample from now on. Without one at the start, the events have no call chains.
+    /// Every sample from now on has this stack, innermost first. Without one at the start, the events have no call
+    /// chains.
     pub stack: Vec<u64>,
-    /// The `common_flags` of every sample from now on.
+    /// It is the `common_flags` of every sample from now on.
     pub flags: u8,
-    /// Any beyond the kernel's release and the number of CPUs.
+    /// It holds any features beyond the kernel's release and the number of CPUs.
     pub features: Vec<Feature>,
     pub pipe_form: bool,
     events: Vec<(EventDescription, Vec<Field>)>,
@@ -119,13 +120,13 @@ impl Trace {
         SidebandWriter { encoder: &mut self.rings[cpu], attr: &self.events[0].0.attr, who }
     }
 
-    /// A process that was running before the recording.
+    /// Adds a process that was running before the recording.
     pub fn process(&mut self, pid: i32, name: &str) {
         self.sideband(0, 0).fork(Task { pid, tid: pid, ppid: 1, ptid: 1, time: 0 }, true);
         self.sideband(0, 0).comm(pid, pid, name.as_bytes(), false);
     }
 
-    /// The kernel's word that the ring of `cpu` has room again.
+    /// Writes the kernel's word that the ring of `cpu` has room again.
     pub fn lost(&mut self, time: u64, cpu: usize, count: u64) {
         self.rings[cpu].record(Kind::LOST, 0, |e| {
             _ = e.u64(1).u64(count).u64(0).u64(1000 * time).u64(1).u64(cpu as u64)

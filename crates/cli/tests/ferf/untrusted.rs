@@ -96,7 +96,7 @@ fn no_path_in_a_recording_leads_a_write_out_of_its_directory() {
     assert!(!scratch.run("tar tf perf.data.tar.bz2").out.contains(".."));
 }
 
-/// A recording with a sample in `jitted`, whose map is `root/tmp/perf-7.map`.
+/// Makes a recording with a sample in `jitted`, whose map is `root/tmp/perf-7.map`.
 fn with_map() -> Scratch {
     let scratch = scratch();
     let mut file = Named::new(&scratch.path("perf.data"), &[(7, "runtime")]);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use ferf_testkit::{Scratch, needs};
 use ferf_tools::COMMANDS;
 
-/// The flags of a help text: each long one with its letter, and each letter that stands alone.
+/// Returns the flags of a help text: each long one with its letter, and each letter that stands alone.
 fn flags(help: &str) -> BTreeMap<String, Option<&str>> {
     let lines = help.lines().filter(|line| line.starts_with("    -") || line.starts_with("        --"));
     let names = lines.map(|line| {

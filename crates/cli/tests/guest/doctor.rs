@@ -5,7 +5,7 @@ use ferf_testkit::{Board, Scratch, needs};
 
 use crate::{AS_USER, guest, paranoid};
 
-/// What holds for this guest whatever is done to it.
+/// Returns whether a diagnosis holds for this guest whatever is done to it.
 fn is_of_the_emulator(diagnosis: &str) -> bool {
     diagnosis.ends_with(": vm-no-pmu")
         || diagnosis.starts_with("hardware_tracing: ")

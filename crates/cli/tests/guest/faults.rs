@@ -6,14 +6,14 @@ use crate::{AS_USER, guest, paranoid};
 
 const ONLINE: &str = "/sys/devices/system/cpu/cpu1/online";
 
-/// A shell command that takes CPU 1 away and brings it online twice, and then runs `work` on it.
+/// Returns a shell command that takes CPU 1 away and brings it online twice, and then runs `work` on it.
 fn on_late_cpu(work: &str) -> String {
     format!(
         "sh -c 'for _ in 1 2; do echo 0 > {ONLINE}; echo 1 > {ONLINE}; sleep 0.5; done; taskset -c 1 {work}'"
     )
 }
 
-/// The states of CPU 1 when ferf starts, each with what restores it afterwards.
+/// Returns the states of CPU 1 when ferf starts, each with what restores it afterwards.
 fn starts() -> [String; 2] {
     [0, 1].map(|state| format!("trap 'echo 1 > {ONLINE}' EXIT; echo {state} > {ONLINE};"))
 }

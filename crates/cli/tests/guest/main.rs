@@ -23,7 +23,7 @@ mod tracepoints;
 
 use ferf_testkit::Scratch;
 
-/// A directory in the guest, with these of the testkit's programs.
+/// Makes a directory in the guest, with these of the testkit's programs.
 fn guest(programs: &[&str]) -> Scratch {
     let scratch = Scratch::new(env!("CARGO_BIN_EXE_ferf"));
     programs.iter().for_each(|program| scratch.compile(program, "-no-pie"));
@@ -40,10 +40,11 @@ fn recorded_for_host(line: &str) -> Scratch {
     guest.host()
 }
 
-/// Runs what follows as a user without privileges.
+/// This prefix runs what follows as a user without privileges.
 const AS_USER: &str = "setpriv --reuid 1234 --regid 1234 --clear-groups";
 
-/// Makes `./own` a ferf that any user can run. All cases share one copy, because the guest's files are in its RAM.
+/// This command makes `./own` a ferf that any user can run. All cases share one copy, because the guest's files are in
+/// its RAM.
 const OWN: &str = "test -e /tmp/own || cp -L bin/ferf /tmp/own; ln -f /tmp/own own;";
 
 /// Starts a script with `kernel.perf_event_paranoid` at `level`, and with [`OWN`].
@@ -52,9 +53,10 @@ fn paranoid(level: i32) -> String {
     format!("trap 'echo 3 > {setting}' EXIT; echo {level} > {setting}; {OWN}")
 }
 
-/// Defines `inside CGROUP COMMAND...`, which makes the cgroup if need be.
+/// This command defines `inside CGROUP COMMAND...`, which makes the cgroup if need be.
 const INSIDE: &str = r#"echo 'cd /sys/fs/cgroup; mkdir -p $1; echo $$ > $1/cgroup.procs; cd; shift; exec "$@"' > bin/inside; chmod +x bin/inside;"#;
 
-/// Spends its time under `brd_submit_bio`. With small blocks, nearly all samples can fall on reading the emulated clock.
+/// This command spends its time under `brd_submit_bio`. With small blocks, nearly all samples can fall on reading the
+/// emulated clock.
 const IN_MODULE: &str =
     "sh -c 'for i in 1 2 3 4; do dd if=/dev/zero of=/dev/ram0 bs=1M count=15 oflag=direct; done'";

@@ -5,7 +5,7 @@ use std::process::Command;
 use ferf_testkit::needs::checked_out;
 use ferf_testkit::{Board, Scratch, needs};
 
-/// A directory on `board` or on this machine, with `calls`, in which the name `ferf` is not the tests' own build.
+/// Makes a directory on `board` or on this machine, with `calls`, in which the name `ferf` is not the tests' own build.
 fn without_ferf(board: Option<Board>) -> Scratch {
     let host = Scratch::new(env!("CARGO_BIN_EXE_ferf"));
     let scratch = board.map_or_else(|| host.host(), |board| host.guest_on(board));

@@ -7,7 +7,7 @@ use ferf_testkit::output::compare_scripts;
 use ferf_testkit::{Scratch, needs};
 use ferf_tracepoints::{Format, Machine, Unsupported};
 
-/// Connects to itself over the guest's loopback, and is interrupted by a timer.
+/// This script connects to itself over the guest's loopback, and is interrupted by a timer.
 const TALK: &str = r#"use IO::Socket::INET; use Time::HiRes qw(alarm sleep);
     $server = IO::Socket::INET->new(Listen => 1, LocalAddr => "127.0.0.1") or die;
     $client = IO::Socket::INET->new("127.0.0.1:" . $server->sockport) or die;

@@ -7,7 +7,7 @@ use ferf_testkit::output::counts;
 use crate::guest;
 use crate::probe_programs::{TABLES, TIDY};
 
-/// Reads three blocks of 777 bytes from a file of 2000.
+/// This command reads three blocks of 777 bytes from a file of 2000.
 const READ: &str = "dd if=data of=/dev/null bs=777 count=3 status=none";
 
 #[test]

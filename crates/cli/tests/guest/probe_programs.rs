@@ -6,11 +6,11 @@ use ferf_testkit::{Scratch, needs, until};
 
 use crate::guest;
 
-/// Starts a script that leaves no probe behind.
+/// This prefix starts a script that leaves no probe behind.
 pub const TIDY: &str = "trap 'ferf probe -q -d \"*\" 2>/dev/null' EXIT; set -e;";
 pub const TABLES: &str = "cat /sys/kernel/tracing/[ku]probe_events";
 
-/// The fields of each sample of a run, a line each.
+/// Returns the fields of each sample of a run, a line each.
 fn fetched(guest: &Scratch, events: &str, command: &str) -> String {
     guest.out(&format!("ferf record -q -o x {events} {command} > /dev/null && ferf script -i x -F trace | sed 's/^([^)]*) *//'"))
 }

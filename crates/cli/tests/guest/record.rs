@@ -6,7 +6,7 @@ use ferf_testkit::{Scratch, needs, until};
 
 use crate::{AS_USER, INSIDE, guest, paranoid};
 
-/// Which of the three busy programs perf finds in the recording, once ferf has been seen to agree on it.
+/// Returns which of the three busy programs perf finds in the recording, once ferf has been seen to agree on it.
 fn sampled(guest: &Scratch, file: &str) -> BTreeSet<String> {
     let [ferf, perf] =
         ["ferf", "perf"].map(|tool| guest.out(&format!("{tool} script -i {file} -F comm,tid,ip,sym,dso")));

@@ -8,10 +8,10 @@ use crate::{AS_USER, INSIDE, guest, paranoid};
 /// `counted call N` makes this call N times, and nothing else here makes it.
 const CALLS: &str = "syscalls:sys_enter_getpgid";
 
-/// A CPU that perf has no table for.
+/// `UNLISTED` is a CPU that perf has no table for.
 const UNLISTED: &str = "PERF_CPUID=Unlisted-1-1-1";
 
-/// The fields of each row up to its count.
+/// Returns the fields of each row up to its count.
 fn rows(guest: &Scratch, line: &str, fields: usize) -> Vec<String> {
     counts(&guest.ok(line).err).iter().map(|row| row[..fields].join(" ")).collect()
 }

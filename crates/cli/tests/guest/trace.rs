@@ -185,7 +185,8 @@ fn what_the_kernel_refuses_is_named_and_a_container_gets_its_strings() {
     assert_eq!(listed(&trace), LIST);
 }
 
-/// The path that each `lseek` of the program `descriptors` is shown with. None may be of another device than its offset says.
+/// Returns the path that each `lseek` of the program `descriptors` is shown with. None may be of another device than
+/// its offset says.
 #[track_caller]
 fn devices(trace: &str) -> String {
     let device = |call: &Value| {

@@ -9,7 +9,7 @@ use crate::table::{Table, Target};
 use crate::{Bench, Tool};
 
 impl Bench {
-    /// The function of a program that has the most samples, of those whose name is one word.
+    /// Returns the function of a program that has the most samples, of those whose name is one word.
     fn hottest_function(&self) -> Result<String> {
         let line = "report --json --no-children -g none -U -s sym -i stacks.data";
         let output = self.command(Tool::Ferf, line).stderr(Stdio::null()).output()?;

@@ -9,12 +9,12 @@ use anyhow::{Context, Result, ensure};
 use crate::table::{Table, Target};
 use crate::{Bench, Tool};
 
-/// A loop of processes with names of their own, and a line in which each process starts the next and exits.
+/// `STORM` has a loop of processes with names of their own, and a line in which each process starts the next and exits.
 const STORM: &str = r#": > storm.on; trap 'rm storm.on; exit' TERM
     line='[ -e storm.on ] && { sh -c "$0" "$0" & }'; sh -c "$line" "$line"
     while :; do (echo "n$RANDOM$RANDOM" > /proc/self/comm; exec ls / > /dev/null); done"#;
 
-/// How many the machine has made since it was booted.
+/// Returns how many forks the machine has made since it was booted.
 fn forks() -> Result<u64> {
     let counts = std::fs::read_to_string("/proc/stat")?;
     Ok(counts
@@ -25,7 +25,7 @@ fn forks() -> Result<u64> {
 }
 
 impl Bench {
-    /// The seconds until the first row is drawn, in a terminal that `script` provides.
+    /// Returns the seconds until the first row is drawn, in a terminal that `script` provides.
     fn first_screen(&self, tool: Tool) -> Result<f64> {
         let program = self.command(tool, "").get_program().to_owned();
         let line = format!("stty cols 160 rows 50; exec '{}' report -i stacks.data", program.display());

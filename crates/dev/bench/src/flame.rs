@@ -14,8 +14,8 @@ use crate::{Bench, Tool};
 const STACKS: usize = 100_000;
 const COLLAPSE: &str = "perf script -i stacks.data | inferno-collapse-perf";
 
-/// Each stack's period. inferno cuts names at a `(`, leaves out those that start with one, and calls a JIT's map by
-/// its file's name.
+/// Returns each stack's period. inferno cuts names at a `(`, leaves out those that start with one, and calls a JIT's
+/// map by its file's name.
 fn periods(command: &mut Command) -> Result<HashMap<String, u64>> {
     let output = command.stderr(Stdio::null()).output()?;
     ensure!(output.status.success(), "{command:?} failed");
@@ -33,7 +33,7 @@ fn periods(command: &mut Command) -> Result<HashMap<String, u64>> {
 }
 
 impl Bench {
-    /// A shell line with inferno's programs, which `bench/run` has installed beside this one.
+    /// Returns a shell line with inferno's programs, which `bench/run` has installed beside this one.
     fn pipeline(&self, line: &str) -> Command {
         let (mut shell, plain) = (Command::new("bash"), self.command(Tool::Perf, ""));
         shell.args(["-o", "pipefail", "-c", &format!("PATH=$0:$PATH; {line}")]);

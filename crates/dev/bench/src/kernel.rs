@@ -10,7 +10,7 @@ use crate::measure::best_of;
 use crate::table::{Table, Target};
 use crate::{Bench, Tool, multiply};
 
-/// A file, the line that records it, and what its samples are of.
+/// Each entry has a file, the line that records it, and what its samples are of.
 const RECORDINGS: [(&str, &str, &str); 2] = [
     (
         "sched.data",

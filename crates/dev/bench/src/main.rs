@@ -28,7 +28,7 @@ use anyhow::{Result, bail, ensure};
 use measure::best_of;
 use table::{Table, Target};
 
-/// Where the programs and the recordings are.
+/// A `Bench` says where the programs and the recordings are.
 struct Bench {
     own: PathBuf,
     ferf: PathBuf,
@@ -69,7 +69,7 @@ impl Bench {
         Ok(samples)
     }
 
-    /// The samples of the recordings without and with call graphs.
+    /// Returns the samples of the recordings without and with call graphs.
     fn recordings(&self, reuse: bool) -> Result<[u64; 2]> {
         Ok([self.record("flat.data", "", reuse)?, self.record("stacks.data", "-g ", reuse)?])
     }

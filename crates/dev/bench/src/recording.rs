@@ -41,7 +41,7 @@ impl Bench {
         Ok(())
     }
 
-    /// The shortest of five times from the compiler's exit to the recorder's.
+    /// Returns the shortest of five times from the compiler's exit to the recorder's.
     fn ending(&self, flags: &str) -> Result<f64> {
         let mut shortest = f64::INFINITY;
         for _ in 0..5 {

@@ -13,7 +13,7 @@ use crate::{Bench, Tool, measure, multiply};
 const MAX_KB: u64 = 500_000_000 / 1024;
 const BASE: u64 = 0x7f00_0000_0000;
 
-/// 448 functions of 128 bytes, from the second page of the file on.
+/// Writes 448 functions of 128 bytes, from the second page of the file on.
 fn write_library(path: &Path) -> Result<()> {
     let function =
         |number| format!(".type f{number}, %function\nf{number}: .skip 128\n.size f{number}, 128\n");
@@ -23,7 +23,7 @@ fn write_library(path: &Path) -> Result<()> {
         .map(drop)
 }
 
-/// One of 4,096 stacks of eight frames, in the mapping at `base`.
+/// Returns one of 4,096 stacks of eight frames, in the mapping at `base`.
 fn stack(base: u64, number: u64) -> [u64; 8] {
     std::array::from_fn(|frame| base + 4096 + ((number % 4096) >> frame) * 6 + frame as u64 * 4096)
 }
@@ -104,7 +104,7 @@ fn many_events(path: &Path, library: &str, events: u64) -> u64 {
     events * 20
 }
 
-/// Writes a recording of a size, and returns the number of its samples.
+/// A `Write` writes a recording of a size, and returns the number of its samples.
 type Write<'a> = &'a dyn Fn(&Path, u64) -> Result<u64>;
 
 impl Bench {

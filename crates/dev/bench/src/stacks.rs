@@ -10,7 +10,7 @@ use crate::measure;
 use crate::table::{Table, Target};
 use crate::{Bench, Tool, multiply};
 
-/// About 19,000 samples.
+/// This time gives about 19,000 samples.
 const SHORT_MS: u64 = 2800;
 const LONG_MS: u64 = 20_000;
 

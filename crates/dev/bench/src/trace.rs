@@ -17,7 +17,7 @@ const RUNS: usize = 5;
 const TRACERS: [&str; 5] =
     ["", "perf trace -o log", "strace -f -o log", "ferf trace -o log", "perf trace -m 8M -o log"];
 
-/// The seconds that the program measured, those of the whole command, and the lines that were printed.
+/// Returns the seconds that the program measured, those of the whole command, and the lines that were printed.
 fn once(guest: &Scratch, tracer: &str) -> Result<[f64; 3]> {
     let line =
         format!("TIMEFORMAT=%R; : > log; {{ time {tracer} ./syscalls flood {ROUNDS} 2> /dev/null; }} 2>&1");

@@ -19,7 +19,7 @@ const PYTHON: &str = "/usr/bin/python3";
 const JAVASCRIPT: &str = "for (let n = 0; n < 200; n++) JSON.parse(JSON.stringify(Array.from({ length: 5000 }, \
     (_, i) => ({ key: 'k' + (i * 7919) % 5003 })))).sort((a, b) => a.key.localeCompare(b.key)).map(x => x.key.replace(/\\d/g, 'x'))";
 
-/// The C++ compiler on one CPU, and Python and Node in turn on another.
+/// Runs the C++ compiler on one CPU, and Python and Node in turn on another.
 pub fn mix() -> Result<()> {
     let (mut compiler, mut python, mut node) =
         (Command::new("g++"), Command::new(PYTHON), Command::new("node"));
@@ -39,7 +39,7 @@ pub fn mix() -> Result<()> {
     compiling.join().map_err(|_| anyhow!("the compiling thread failed"))?
 }
 
-/// The commands of [`optimized`], and what each is.
+/// These are the commands of [`optimized`], and what each is.
 pub const OPTIMIZED: [(&str, &str); 5] = [
     ("cc1plus", "the C++ compiler"),
     ("python3", "Python"),
@@ -76,7 +76,7 @@ pub fn optimized(milliseconds: u64) -> Result<()> {
     })
 }
 
-/// A fixed amount of arithmetic on each of two CPUs, so that the recorder must compete. Returns the seconds.
+/// Does a fixed amount of arithmetic on each of two CPUs, so that the recorder must compete. Returns the seconds.
 pub fn spin() -> f64 {
     let work = || {
         (0..250_000_000u64)

@@ -13,7 +13,7 @@ use ferf_recording::{Description, Feature, Sink, Writer};
 
 use crate::Scratch;
 
-/// `perf_mem_data_src` of a load that hit, from its `mem_lvl`, `mem_lvl_num` and `mem_snoop`.
+/// Returns `perf_mem_data_src` of a load that hit, from its `mem_lvl`, `mem_lvl_num` and `mem_snoop`.
 pub const fn load(level: u64, number: u64, snoop: u64) -> u64 {
     2 | (level | 2) << 5 | snoop << 19 | number << 33
 }
@@ -25,12 +25,12 @@ pub const HITM: u64 = 0x10;
 const L1_HIT: u64 = load(0x08, 1, 2);
 const STORE: u64 = 4;
 
-/// How a vendor's driver writes the accesses that differ between them.
+/// A `Vendor` says how a vendor's driver writes the accesses that differ between them.
 pub struct Vendor {
     pub architecture: &'static str,
-    /// Loads of a line that another core has written: on the same node, and on the other.
+    /// These are loads of a line that another core has written: on the same node, and on the other.
     pub contended: [u64; 2],
-    /// Stores that own their line, and that do not.
+    /// These are stores that own their line, and that do not.
     pub stores: [u64; 2],
 }
 

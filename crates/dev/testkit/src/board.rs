@@ -9,15 +9,17 @@ use tempfile::{NamedTempFile, TempPath};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Board {
-    /// x86-64 with Linux 7.3, two CPUs and no PMU.
+    /// The board is x86-64 with Linux 7.3, two CPUs and no PMU.
     Pc,
-    /// The same with Linux 6.1.
+    /// The board is the same with Linux 6.1.
     OldPc,
-    /// `Pc` with `lockdown=confidentiality`, which lasts until the next boot. All others are arm64, with Linux 6.1.
+    /// The board is `Pc` with `lockdown=confidentiality`, which lasts until the next boot. All others are arm64, with
+    /// Linux 6.1.
     LockedDownPc,
-    /// One Cortex-A57 with a cycle counter and six others. An instruction takes a cycle, and a nanosecond.
+    /// The board has one Cortex-A57 with a cycle counter and six others. An instruction takes a cycle, and a
+    /// nanosecond.
     Pmu,
-    /// A virtual machine that was started with `pmu=off`.
+    /// The board is a virtual machine that was started with `pmu=off`.
     PmuOff,
     /// Its device tree has a Raspberry Pi's `compatible` and `model`, and no PMU node.
     NoPmuNode,
@@ -36,7 +38,7 @@ impl Board {
         !matches!(self, Board::Pc | Board::OldPc | Board::LockedDownPc)
     }
 
-    /// Where `.ci/guest/build` leaves the kernel and the initramfs.
+    /// Returns where `.ci/guest/build` leaves the kernel and the initramfs.
     pub(crate) fn images(self) -> PathBuf {
         crate::installed::installed("guest").join(match self {
             Board::Pc | Board::LockedDownPc => "x86_64",
@@ -45,7 +47,7 @@ impl Board {
         })
     }
 
-    /// QEMU's name, and the flags that describe the machine.
+    /// Returns QEMU's name, and the flags that describe the machine.
     pub(crate) fn emulator(self) -> impl Iterator<Item = &'static str> {
         let machine = match self {
             Board::Pc | Board::OldPc | Board::LockedDownPc => "qemu-system-x86_64 -cpu max -smp 2",
@@ -59,7 +61,7 @@ impl Board {
         machine.split(' ').chain("-accel tcg,thread=single -m 2048 -nic none -display none".split(' '))
     }
 
-    /// QEMU's own device tree after this board's changes, if it has any.
+    /// Returns QEMU's own device tree after this board's changes, if it has any.
     pub(crate) fn device_tree(self) -> io::Result<Option<TempPath>> {
         let changes: &[&[&str]] = match self {
             Board::Pc | Board::OldPc | Board::LockedDownPc | Board::Pmu | Board::PmuOff => return Ok(None),
@@ -87,7 +89,8 @@ impl Board {
     }
 }
 
-/// ferf for arm64, brought up to date, since `cargo test` knows nothing of it. Empty without the compilers.
+/// Returns ferf for arm64, brought up to date, since `cargo test` knows nothing of it. The path is empty without the
+/// compilers.
 pub(crate) fn arm64_ferf() -> &'static Path {
     static BUILT: LazyLock<io::Result<String>> = LazyLock::new(|| {
         output_of(&mut Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../../.ci/guest/cross")))

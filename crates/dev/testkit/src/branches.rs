@@ -23,24 +23,24 @@ pub struct Taken {
 
 pub struct Sampled {
     pub ip: u64,
-    /// Newest first.
+    /// The newest comes first.
     pub recorded: Vec<Taken>,
-    /// The register that holds the newest.
+    /// It is the register that holds the newest.
     pub index: u64,
-    /// Each call that had not returned, newest first.
+    /// It holds each call that had not returned, newest first.
     pub calls: Vec<u64>,
 }
 
-/// The CPU's registers.
+/// A `Record` describes the CPU's registers.
 #[derive(Clone, Copy)]
 pub struct Record {
     pub depth: usize,
-    /// Whether they take only calls, and give one up at each return.
+    /// It is true if they take only calls, and give one up at each return.
     pub calls_only: bool,
 }
 
 impl Record {
-    /// A sample for each `period` steps. A step is a cycle, and each seventh branch is mispredicted.
+    /// Returns a sample for each `period` steps. A step is a cycle, and each seventh branch is mispredicted.
     pub fn sample(self, run: &Stepped, period: usize) -> Vec<Sampled> {
         let (mut taken, mut calls, mut samples) = (Vec::<Taken>::new(), Vec::new(), Vec::new());
         let (mut held, mut last) = (0, 0);
@@ -66,7 +66,7 @@ impl Record {
         samples
     }
 
-    /// As `record -e cycles:u` with `-j any,u` or `--call-graph lbr`.
+    /// Writes the samples as `record -e cycles:u` with `-j any,u` or `--call-graph lbr` would.
     pub fn write(self, path: &Path, run: &Stepped, samples: &[Sampled]) {
         const USER: u64 = -512i64 as u64;
         let (chain, filter) = match self.calls_only {

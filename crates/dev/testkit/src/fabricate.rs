@@ -10,13 +10,13 @@ use ferf_abi::{Attr, CpuMode, Encoder, Endian, Kind, SampleId};
 use ferf_recording::feature::{EventDescription, id};
 use ferf_recording::{Description, Feature, Sink, Writer};
 
-/// What the kernel would say of the file at `path`, or of one that is gone.
+/// Returns what the kernel would say of the file at `path`, or of one that is gone.
 pub(crate) fn identity_of(path: &str) -> FileIdentity {
     let inode = std::fs::metadata(path).map_or(3, |status| status.ino());
     FileIdentity::Inode { major: 1, minor: 2, inode, generation: 0 }
 }
 
-/// Writes a recording of two events, `first` and `second`. Times are in microseconds.
+/// A `Fabricator` writes a recording of two events, `first` and `second`. Times are in microseconds.
 pub struct Fabricator {
     writer: Writer,
     pub(crate) attr: Attr,

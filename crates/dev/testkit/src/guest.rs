@@ -14,14 +14,14 @@ use std::time::Duration;
 
 use crate::board::Board;
 
-/// How long a case may take, with the boot before it.
+/// `PATIENCE` says how long a case may take, with the boot before it.
 const PATIENCE: Duration = Duration::from_secs(400);
 
 struct Guest {
     port: BufReader<UnixStream>,
-    /// The kernel's console and QEMU's complaints.
+    /// It holds the kernel's console and QEMU's complaints.
     log: std::fs::File,
-    /// The device tree's file, until QEMU has read it.
+    /// It is the device tree's file, until QEMU has read it.
     tree: Option<tempfile::TempPath>,
     /// QEMU is killed when this is dropped, or the tests end.
     _alive: std::sync::mpsc::Sender<()>,
@@ -76,7 +76,7 @@ impl Guest {
     }
 }
 
-/// A test's share in a guest, which is booted for its first case.
+/// A `Lease` is a test's share in a guest, which is booted for its first case.
 #[derive(Clone, Default)]
 pub(crate) struct Lease(Arc<Mutex<Option<Guest>>>);
 

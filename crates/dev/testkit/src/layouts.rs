@@ -14,7 +14,7 @@ use crate::Fabricator;
 pub struct OneEvent(Fabricator);
 
 impl OneEvent {
-    /// The attr to start from. Its samples have an address, a thread, a time and a period, and then `fields`.
+    /// Returns the attr to start from. Its samples have an address, a thread, a time and a period, and then `fields`.
     pub fn attr(fields: u64) -> Attr {
         let sample_type = field::IP | field::TID | field::TIME | field::PERIOD | fields;
         Attr { sample_type, flags: flag::SAMPLE_ID_ALL, sample_period: 1, ..Attr::new(pmu::SOFTWARE, 0) }
@@ -26,14 +26,14 @@ impl OneEvent {
         OneEvent(Fabricator::described(path, description, false))
     }
 
-    /// A sample in the kernel with a period of 1. `rest` appends the attr's other fields.
+    /// Writes a sample in the kernel with a period of 1. `rest` appends the attr's other fields.
     pub fn sample(&mut self, time: u64, tid: i32, rest: impl FnOnce(&mut Encoder) -> &mut Encoder) {
         self.0.records.record(Kind::SAMPLE, CpuMode::Kernel as u16, |e| {
             rest(e.u64(0xffff_ffff_0000_0010).i32(tid).i32(tid).u64(time).u64(1));
         });
     }
 
-    /// A kernel record whose body is these words.
+    /// Writes a kernel record whose body is these words.
     pub fn other(&mut self, time: u64, tid: i32, kind: Kind, misc: u16, words: &[u64]) {
         let who = SampleId { pid: tid, tid, time, ..SampleId::ZERO };
         self.0.records.record(kind, misc, |e| who.encode(&self.0.attr, e.words(words.iter().copied())));

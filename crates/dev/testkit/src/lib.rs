@@ -29,5 +29,6 @@ pub use named::Named;
 pub use scratch::{Ran, Scratch, until};
 pub use terminal::Terminal;
 
-/// Makes the files that follow it like those of a recorder that stores no names, by breaking the mark at their end.
+/// This command makes the files that follow it like those of a recorder that stores no names, by breaking the mark at
+/// their end.
 pub const DROP_NAMES: &str = "truncate -s -1";

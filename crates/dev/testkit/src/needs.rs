@@ -11,86 +11,86 @@ pub use crate::installed::installed;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Need {
-    /// The right to sample one's own processes.
+    /// The test needs the right to sample one's own processes.
     Events,
-    /// perf 7.3 in [`perf`], with that right.
+    /// The test needs perf 7.3 in [`perf`], with that right.
     Perf,
-    /// perf 6.1 at [`old_perf`], with that right.
+    /// The test needs perf 6.1 at [`old_perf`], with that right.
     OldPerf,
-    /// The tables of Linux 7.3, in [`kernel_tables`].
+    /// The test needs the tables of Linux 7.3, in [`kernel_tables`].
     KernelTables,
     Root,
     Recordings,
-    /// The files in [`released`].
+    /// The test needs the files in [`released`].
     Released,
-    /// A hard limit of 16,384 open files or more.
+    /// The test needs a hard limit of 16,384 open files or more.
     ManyFiles,
-    /// QEMU, the x86-64 guest's images, and perf to run in it.
+    /// The test needs QEMU, the x86-64 guest's images, and perf to run in it.
     Guest,
-    /// The same for the guest with Linux 6.1, and perf 6.1.
+    /// The test needs the same for the guest with Linux 6.1, and perf 6.1.
     OldGuest,
-    /// QEMU, the arm64 guests' images, and the compilers for them.
+    /// The test needs QEMU, the arm64 guests' images, and the compilers for them.
     Arm64,
-    /// Only the C compiler and binutils for arm64.
+    /// The test needs only the C compiler and binutils for arm64.
     Arm64Tools,
-    /// clang, and `<sys/sdt.h>`.
+    /// The test needs clang, and `<sys/sdt.h>`.
     Clang,
-    /// The module that `.ci/guest/module` builds.
+    /// The test needs the module that `.ci/guest/module` builds.
     Module,
     Tmux,
     Node,
-    /// Chromium, and the packages that `.ci/page` installs to drive it.
+    /// The test needs Chromium, and the packages that `.ci/page` installs to drive it.
     Chromium,
-    /// A JDK of version 17 or later.
+    /// The test needs a JDK of version 17 or later.
     Java,
-    /// CPython 3.13, at [`python`].
+    /// The test needs CPython 3.13, at [`python`].
     Python,
     CargoFlamegraph,
     Hotspot,
-    /// Python with DuckDB, in [`duckdb`].
+    /// The test needs python with DuckDB, in [`duckdb`].
     DuckDb,
-    /// Go, Spark, Perfetto and the Firefox Profiler, in [`consumers`].
+    /// The test needs go, Spark, Perfetto and the Firefox Profiler, in [`consumers`].
     Consumers,
     /// This program, which answers `--version`.
     Program(&'static str),
 }
 
-/// The public recordings, in a directory beside the checkout.
+/// Returns the public recordings, in a directory beside the checkout.
 pub fn recordings() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../../shared/recordings")
 }
 
-/// What each released version wrote, in a directory beside the checkout.
+/// Returns what each released version wrote, in a directory beside the checkout.
 pub fn released() -> PathBuf {
     recordings().with_file_name("released")
 }
 
-/// The directory with perf 7.3, the tests' oracle, which `.ci/perf` unpacks.
+/// Returns the directory with perf 7.3, the tests' oracle, which `.ci/perf` unpacks.
 pub fn perf() -> PathBuf {
     installed("perf-7.3/bin")
 }
 
-/// The program perf 6.1, which `.ci/perf` unpacks for the slow tests.
+/// Returns the program perf 6.1, which `.ci/perf` unpacks for the slow tests.
 pub fn old_perf() -> PathBuf {
     installed("perf-6.1/bin/perf")
 }
 
-/// The directory with the `pmu-events` of Linux 7.3, which `.ci/tables` unpacks for the slow tests.
+/// Returns the directory with the `pmu-events` of Linux 7.3, which `.ci/tables` unpacks for the slow tests.
 pub fn kernel_tables() -> PathBuf {
     installed("tables-7.3")
 }
 
-/// The directory of programs that `.ci/python` makes.
+/// Returns the directory of programs that `.ci/python` makes.
 pub fn duckdb() -> PathBuf {
     installed("venv/bin")
 }
 
-/// The directory of programs that `.ci/consumers` makes.
+/// Returns the directory of programs that `.ci/consumers` makes.
 pub fn consumers() -> PathBuf {
     installed("consumers/bin")
 }
 
-/// The path of a file in the checkout.
+/// Returns the path of a file in the checkout.
 pub fn checked_out(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../..").join(path)
 }
@@ -99,25 +99,25 @@ pub fn python() -> PathBuf {
     installed("python/bin/python3.13")
 }
 
-/// The program that reads recordings for Debian's hotspot.
+/// `HOTSPOT_PARSER` is the program that reads recordings for Debian's hotspot.
 pub const HOTSPOT_PARSER: &str = "/usr/lib/x86_64-linux-gnu/libexec/hotspot-perfparser";
 
-/// The directory with `ferf_sample.ko.xz`, for the x86-64 guest, and its source.
+/// Returns the directory with `ferf_sample.ko.xz`, for the x86-64 guest, and its source.
 pub fn sample_module() -> PathBuf {
     Board::Pc.images().with_file_name("module")
 }
 
-/// The directory with the source of `flame`'s page, and its tests.
+/// Returns the directory with the source of `flame`'s page, and its tests.
 pub fn page() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tools/src/flame/page")
 }
 
-/// The path of one of `programs/`.
+/// Returns the path of one of `programs/`.
 pub fn program(name: &str) -> String {
     format!("{}/programs/{name}", env!("CARGO_MANIFEST_DIR"))
 }
 
-/// The compiler beside the cargo that built the tests. rustup's stand-in would not find it from another home.
+/// Returns the compiler beside the cargo that built the tests. rustup's stand-in would not find it from another home.
 pub fn rustc() -> String {
     Path::new(env!("CARGO")).with_file_name("rustc").display().to_string()
 }

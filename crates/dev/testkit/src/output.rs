@@ -3,18 +3,18 @@
 use std::collections::{HashMap, HashSet};
 use std::io::BufRead;
 
-/// Put between the columns with `-t`, because no name holds it.
+/// This character is put between the columns with `-t`, because no name holds it.
 pub const SEPARATOR: char = '\x01';
 
-/// What two outputs have in common.
+/// An `Agreement` says what two outputs have in common.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Agreement {
     pub equal: usize,
-    /// Lines that involve a PLT stub, which perf misnames.
+    /// It counts lines that involve a PLT stub, which perf misnames.
     pub stubs: usize,
 }
 
-/// Each row's cells after its event's title, and each folded stack after its row's cells.
+/// Returns each row's cells after its event's title, and each folded stack after its row's cells.
 pub fn rows(report: &str) -> Vec<Vec<&str>> {
     let (mut title, mut row, mut rows) = ("", Vec::new(), Vec::new());
     for line in report.lines().filter(|line| !line.is_empty()) {
@@ -38,7 +38,8 @@ fn is_amount(cell: &str) -> bool {
     cell.bytes().all(|byte| byte.is_ascii_digit() || b" .%".contains(&byte))
 }
 
-/// A row without what perf gets wrong: the mode of a caller, and the ends of `perf-exec` and of very long names.
+/// Returns a row without what perf gets wrong: the mode of a caller, and the ends of `perf-exec` and of very long
+/// names.
 fn essence(row: &[&str]) -> String {
     let cell = |cell: &&str| match cell.as_bytes() {
         [b'[', _, b']', b' ', ..] => cell[4..].to_owned(),
@@ -48,7 +49,7 @@ fn essence(row: &[&str]) -> String {
     row.iter().map(cell).collect::<Vec<_>>().join(" | ")
 }
 
-/// Whether a row is of an address without a name whose top bit is set.
+/// Returns whether a row is of an address without a name whose top bit is set.
 fn is_high_address(row: &[&str]) -> bool {
     let address = row.last().and_then(|cell| u64::from_str_radix(cell.split_once(" 0x")?.1, 16).ok());
     address.is_some_and(|address| address >> 63 == 1)
@@ -80,8 +81,8 @@ pub fn compare_reports(ferf: &str, perf: &str) -> Result<Agreement, String> {
     }
 }
 
-/// Whether two lines are the same but for what perf calls each of ferf's PLT stubs. That depends on the linker and the C
-/// library: it can be another stub, `_init` or nothing.
+/// Returns whether two lines are the same but for what perf calls each of ferf's PLT stubs. That depends on the linker
+/// and the C library: it can be another stub, `_init` or nothing.
 fn differ_in_stubs(ours: &str, theirs: &str) -> bool {
     fn words(line: &str) -> Vec<&str> {
         line.split([' ', '\t', '/', '(', ')']).filter(|word| !word.is_empty()).collect()
@@ -97,7 +98,8 @@ fn differ_in_stubs(ours: &str, theirs: &str) -> bool {
     ours.contains("@plt") && (word_for_word || around_name)
 }
 
-/// Whether two lines are the same, but that perf shows a thread by its id. It does that from the thread's exit record on.
+/// Returns whether two lines are the same, but that perf shows a thread by its id. It does that from the thread's exit
+/// record on.
 fn forgets_the_name(ours: &str, theirs: &str) -> bool {
     let Some((tid, rest)) = theirs.trim_start().strip_prefix(':').and_then(|line| line.split_once(' '))
     else {
@@ -106,7 +108,8 @@ fn forgets_the_name(ours: &str, theirs: &str) -> bool {
     tid.parse::<u32>().is_ok() && ours.ends_with(rest) && !rest.trim().is_empty()
 }
 
-/// The same for the samples of `data convert --to-json`. A frame that perf cannot name has no `symbol` and no `dso`.
+/// Does the same for the samples of `data convert --to-json`. A frame that perf cannot name has no `symbol` and no
+/// `dso`.
 pub fn compare_json(ferf: &str, perf: &str) -> Result<Agreement, String> {
     // A frame is on one line from here on, with its address first.
     let lines = |text: &str| {
@@ -147,7 +150,8 @@ pub fn compare_scripts(ferf: impl BufRead, perf: impl BufRead) -> Result<Agreeme
     }
 }
 
-/// The first line that has `part`, which may start with the newline before it, with one space between its words.
+/// Returns the first line that has `part`, which may start with the newline before it, with one space between its
+/// words.
 #[track_caller]
 pub fn line_with(text: &str, part: &str) -> String {
     let end = text.find(part).unwrap_or_else(|| panic!("no `{part}` in:\n{text}")) + part.len();
@@ -156,13 +160,13 @@ pub fn line_with(text: &str, part: &str) -> String {
     line.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// The cells of that line, in a table with bars.
+/// Returns the cells of that line, in a table with bars.
 #[track_caller]
 pub fn cells(table: &str, part: &str) -> Vec<String> {
     line_with(table, part).split('|').map(|cell| cell.trim().to_owned()).collect()
 }
 
-/// The fields of each line of `stat -x';'`.
+/// Returns the fields of each line of `stat -x';'`.
 pub fn counts(text: &str) -> Vec<Vec<&str>> {
     text.lines()
         .filter(|line| !line.is_empty() && !line.starts_with('#'))
@@ -170,7 +174,7 @@ pub fn counts(text: &str) -> Vec<Vec<&str>> {
         .collect()
 }
 
-/// Each attr that `-vv` prints, on one line.
+/// Returns each attr that `-vv` prints, on one line.
 pub fn attrs(log: &str) -> Vec<String> {
     let fields = |block: &str| {
         block.split("\n---").next().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ")
@@ -178,8 +182,8 @@ pub fn attrs(log: &str) -> Vec<String> {
     log.split("perf_event_attr:\n").skip(1).map(fields).collect()
 }
 
-/// The same for comparing what is counted. It leaves out the sizes, the fields that are 0 and the names in brackets, and
-/// the attrs that perf prints for its own times and for its trials.
+/// Does the same for comparing what is counted. It leaves out the sizes, the fields that are 0 and the names in
+/// brackets, and the attrs that perf prints for its own times and for its trials.
 pub fn bare_attrs(log: &str) -> Vec<String> {
     let bare = |attr: &String| {
         let unnamed: String =
@@ -199,13 +203,13 @@ pub fn bare_attrs(log: &str) -> Vec<String> {
         .collect()
 }
 
-/// Each line that is not empty, with one space between its words.
+/// Returns each line that is not empty, with one space between its words.
 pub fn words(text: &str) -> Vec<String> {
     let line = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");
     text.lines().map(line).filter(|line| !line.is_empty()).collect()
 }
 
-/// What `doctor --json` finds wrong: for each such topic, `topic: code code`.
+/// Returns what `doctor --json` finds wrong: for each such topic, `topic: code code`.
 pub fn diagnoses(json: &str) -> Vec<String> {
     let report: serde_json::Value =
         serde_json::from_str(json).unwrap_or_else(|error| panic!("{error}: {json}"));

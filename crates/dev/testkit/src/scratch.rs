@@ -16,13 +16,13 @@ use crate::needs::perf;
 
 pub struct Scratch {
     directory: Arc<TempDir>,
-    /// The guest that lines run in.
+    /// It is the guest that lines run in.
     board: Option<Board>,
     /// A guest keeps what is written in the directory, so the directory keeps to its guests.
     leases: Arc<Mutex<BTreeMap<Board, Lease>>>,
 }
 
-/// What a finished command left.
+/// `Ran` holds what a finished command left.
 #[derive(Debug)]
 pub struct Ran {
     pub status: ExitStatus,
@@ -33,7 +33,8 @@ pub struct Ran {
 /// A wait that gives up leaves this file, so that the test fails even if the rest of its line succeeds.
 const TIMED_OUT: &str = ".timed-out";
 
-/// A shell loop that waits until `condition` holds. After 3,000 tries, which take over a minute, the test fails.
+/// Returns a shell loop that waits until `condition` holds. After 3,000 tries, which take over a minute, the test
+/// fails.
 pub fn until(condition: &str) -> String {
     format!(
         "for try in $(seq 3000) last; do {{ {condition}; }} >/dev/null 2>&1 && break; \
@@ -53,13 +54,13 @@ impl Scratch {
         scratch
     }
 
-    /// The same directory in the x86-64 guest.
+    /// Returns the same directory in the x86-64 guest.
     pub fn guest(&self) -> Scratch {
         self.guest_on(Board::Pc)
     }
 
-    /// The same directory in a guest, where lines run as root. Fill it before the first: the guest caches what it
-    /// has seen of the host's files, and what it writes reaches the host only through [`Self::fetch`].
+    /// Returns the same directory in a guest, where lines run as root. Fill it before the first: the guest caches what
+    /// it has seen of the host's files, and what it writes reaches the host only through [`Self::fetch`].
     pub fn guest_on(&self, board: Board) -> Scratch {
         if board.is_arm64() && fs::create_dir(self.path("arm64")).is_ok() {
             std::os::unix::fs::symlink(crate::board::arm64_ferf(), self.path("arm64/ferf")).unwrap();
@@ -67,7 +68,7 @@ impl Scratch {
         Scratch { board: Some(board), ..self.host() }
     }
 
-    /// The same directory on this machine.
+    /// Returns the same directory on this machine.
     pub fn host(&self) -> Scratch {
         Scratch { directory: self.directory.clone(), board: None, leases: self.leases.clone() }
     }
@@ -85,7 +86,7 @@ impl Scratch {
         self.directory.path().join(name)
     }
 
-    /// A shell command line, as a user would type it, on this machine.
+    /// Returns a shell command line, as a user would type it, on this machine.
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new("bash");
         let usual = std::env::var("PATH").unwrap_or_default();
@@ -150,7 +151,7 @@ impl Scratch {
         ran
     }
 
-    /// The standard output of a line that must succeed.
+    /// Returns the standard output of a line that must succeed.
     #[track_caller]
     pub fn out(&self, line: &str) -> String {
         self.ok(line).out

@@ -11,13 +11,13 @@ use ferf_recording::feature::{EventDescription, NumaNode, id};
 use ferf_recording::{Description, Feature, Sink, Writer};
 
 pub const NEOVERSE_V1: u64 = 0x411f_d401;
-/// The process in a built recording. Its second thread has the next number.
+/// `PID` is the process in a built recording. Its second thread has the next number.
 pub const PID: i32 = 10;
 
-/// Where it has anonymous memory.
+/// The process has anonymous memory here.
 pub const HEAP: u64 = 0x1000_0000;
 
-/// A class and a subclass.
+/// Each pair is a class and a subclass.
 pub const LOAD: (u8, u8) = (1, 0);
 pub const STORE: (u8, u8) = (1, 1);
 
@@ -27,7 +27,7 @@ pub struct Operation {
     pub kind: (u8, u8),
     pub events: u32,
     pub latency: u16,
-    /// Of its data, or of a branch's target.
+    /// It is the address of its data, or of a branch's target.
     pub address: u64,
     pub source: Option<u8>,
     pub tid: Option<i32>,
@@ -81,21 +81,21 @@ pub fn trace(operations: &[Operation]) -> Vec<u8> {
     operations.iter().flat_map(Operation::bytes).collect()
 }
 
-/// A recording by CPU, as `perf record -a -e arm_spe_0/pa_enable/` makes it.
+/// A `Recording` is a recording by CPU, as `perf record -a -e arm_spe_0/pa_enable/` makes it.
 #[derive(Clone, Default)]
 pub struct Recording {
     pub midr: u64,
-    /// Whether it is as perf 6.1 writes it, which describes no CPU but in the header.
+    /// It is true if it is as perf 6.1 writes it, which describes no CPU but in the header.
     pub is_old: bool,
-    /// The events that the CPUs can filter by.
+    /// It holds the events that the CPUs can filter by.
     pub events: u64,
-    /// A program that is not position-independent, which is mapped whole.
+    /// It is a program that is not position-independent, which is mapped whole.
     pub program: String,
-    /// The CPU, the time in nanoseconds, and the thread that comes to it.
+    /// It holds the CPU, the time in nanoseconds, and the thread that comes to it.
     pub switches: Vec<(i32, u64, i32)>,
-    /// By CPU.
+    /// Each CPU has its own trace.
     pub traces: [Vec<u8>; 2],
-    /// The size of the pieces that a trace is stored in.
+    /// It is the size of the pieces that a trace is stored in.
     pub piece: usize,
 }
 

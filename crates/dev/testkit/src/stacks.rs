@@ -2,10 +2,10 @@
 
 use crate::Scratch;
 
-/// What makes `Scratch::compile` optimize, and leave frame pointers out.
+/// These flags make `Scratch::compile` optimize, and leave frame pointers out.
 pub const OPTIMIZED: &str = "-O2 -g -fomit-frame-pointer";
 
-/// The functions of user space in each sample that `script` prints, from the outermost inwards and between
+/// Returns the functions of user space in each sample that `script` prints, from the outermost inwards and between
 /// semicolons. The C library's own functions, which differ with its version and with whether its debug symbols are
 /// installed, are `*`, and several in a row are one.
 #[track_caller]
@@ -44,7 +44,7 @@ pub fn assert_callers(stacks: &[String], innermost: &str, callers: &[&str], leas
     );
 }
 
-/// Each way of the program, the function that it spends its time in, and that function's callers.
+/// It lists each way of the program, the function that it spends its time in, and that function's callers.
 pub const WAYS: [(&str, &str, &[&str]); 8] = [
     ("tree", "spin", &["_start;*;main;tree;heavy", "_start;*;main;tree;light"]),
     ("thread", "spin", &["*;worker;loop"]),

@@ -5,11 +5,11 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Op {
     Plain,
-    /// With its size.
+    /// The number is the instruction's size.
     Conditional(u64),
     Jump,
     Call,
-    /// A call of the next instruction.
+    /// It is a call of the next instruction.
     Push,
     IndirectJump,
     IndirectCall,
@@ -36,7 +36,7 @@ fn classify(code: [u8; 8]) -> Op {
 
 pub struct Stepped {
     pub steps: Vec<(u64, Op)>,
-    /// Of code: the start, the end, the offset and the path.
+    /// Each mapping of code has the start, the end, the offset and the path.
     pub maps: Vec<(u64, u64, u64, String)>,
 }
 
@@ -57,7 +57,7 @@ impl Stepped {
         Stepped { steps, maps }
     }
 
-    /// Where a step branched to, if it did. The kernel is at 0.
+    /// Returns where a step branched to, if it did. The kernel is at 0.
     pub fn target(&self, step: usize) -> Option<u64> {
         let ((ip, op), next) = (self.steps[step], self.steps.get(step + 1).map_or(0, |next| next.0));
         match op {

@@ -1,6 +1,6 @@
 //! What `programs/syscalls.c` does, and reading the lines of a trace.
 
-/// What `syscalls list` calls between its two `getppid`s. A stack address is `PTR`.
+/// `LIST` is what `syscalls list` calls between its two `getppid`s. A stack address is `PTR`.
 pub const LIST: &str = r#"openat(dfd: CWD, filename: "made \"1\"\n\x1b[2J", flags: WRONLY|CREAT|TRUNC, mode: 0640) = 3
 write(fd: 3<made "1"\x0a\x1b[2J>, buf: "/dev/null\x00 a"..., count: 19) = 19
 dup3(oldfd: 3<made "1"\x0a\x1b[2J>, newfd: 7, flags: CLOEXEC) = 7
@@ -26,7 +26,7 @@ nanosleep(rqtp: { .tv_sec: 0, .tv_nsec: 300000000 }) = 0
 execve(filename: "/nowhere", argv: ["one", "", "two words"]) = -1 ENOENT (No such file or directory)
 syscall_999(arg0: 0x11) = -1 ENOSYS (Function not implemented)"#;
 
-/// Each line without its time, its duration, its thread and its padding.
+/// Returns each line without its time, its duration, its thread and its padding.
 pub fn calls(trace: &str) -> Vec<String> {
     let call = |line: &str| {
         let words = line.split_once("): ")?.1.split_whitespace().skip(1).map(|word| {
@@ -42,7 +42,7 @@ pub fn calls(trace: &str) -> Vec<String> {
     trace.lines().filter_map(call).collect()
 }
 
-/// The part of a trace that [`LIST`] is about.
+/// Returns the part of a trace that [`LIST`] is about.
 pub fn listed(trace: &str) -> String {
     calls(trace).split(|call| call.starts_with("getppid(")).nth(1).unwrap_or_default().join("\n")
 }

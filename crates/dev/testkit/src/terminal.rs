@@ -46,12 +46,12 @@ impl Terminal {
         self.tmux("capture-pane -p")
     }
 
-    /// The screen with the escape sequences that give its colours.
+    /// Returns the screen with the escape sequences that give its colours.
     pub fn coloured(&self) -> String {
         self.tmux("capture-pane -p -e")
     }
 
-    /// The screen, once it is as `wanted` says and has been drawn whole. It waits for at most a minute.
+    /// Returns the screen, once it is as `wanted` says and has been drawn whole. It waits for at most a minute.
     #[track_caller]
     pub fn when(&self, wanted: impl Fn(&str) -> bool) -> String {
         let (start, mut before) = (Instant::now(), String::new());
@@ -76,7 +76,7 @@ impl Terminal {
         self.when(|text| !text.contains(words))
     }
 
-    /// The screen after the command has ended, which must have left the terminal as it found it.
+    /// Returns the screen after the command has ended, which must have left the terminal as it found it.
     #[track_caller]
     pub fn ended(&self) -> String {
         let text = self.shows("[exit ");

@@ -16,30 +16,30 @@ use ferf_recording::{Description, Feature, Sink, Writer};
 use crate::stepped::{Op, Stepped};
 
 const TASK: i32 = 4242;
-/// The time stamp counter when a trace starts. It ticks twice in a nanosecond.
+/// `START` is the time stamp counter when a trace starts. It ticks twice in a nanosecond.
 const START: u64 = 2_000_000_000;
 const TICKS_A_STEP: u64 = 3;
-/// Of the counter, for each tick of the crystal.
+/// It is the number of ticks of the counter, for each tick of the crystal.
 const RATIO: u64 = 100;
 const MTC_PERIOD: u64 = 3;
-/// How much trace is handed over at once, here and by `programs/aux_ring.c`. The kernel stops the processor for that,
-/// so no packet lies across the end of a piece, and perf relies on it.
+/// `PIECE` says how much trace is handed over at once, here and by `programs/aux_ring.c`. The kernel stops the
+/// processor for that, so no packet lies across the end of a piece, and perf relies on it.
 const PIECE: usize = 24 * 64;
 
-/// How the processor is set up, and what happens to it.
+/// `Tracing` says how the processor is set up, and what happens to it.
 #[derive(Clone, Debug)]
 pub struct Tracing {
     pub compresses_returns: bool,
     pub timed: bool,
-    /// Whether the event asks for power events. The run has none.
+    /// It is true if the event asks for power events. The run has none.
     pub power_events: bool,
-    /// Bytes from one PSB to the next.
+    /// It counts the bytes from one PSB to the next.
     pub sync_every: usize,
-    /// Steps from one interrupt to the next.
+    /// It counts the steps from one interrupt to the next.
     pub interrupt_every: usize,
-    /// The steps that an overflow loses. The one before them must be a branch that needs a packet.
+    /// An overflow loses these steps. The one before them must be a branch that needs a packet.
     pub lost: Range<usize>,
-    /// The only addresses that are traced.
+    /// Only these addresses are traced.
     pub only: Range<u64>,
 }
 
@@ -61,10 +61,10 @@ impl Default for Tracing {
 #[derive(Default)]
 struct Packets {
     out: Vec<u8>,
-    /// Outcomes that wait for a packet, behind a set bit.
+    /// It holds outcomes that wait for a packet, behind a set bit.
     taken: u64,
     last_ip: u64,
-    /// Calls whose returns can be compressed.
+    /// It counts the calls whose returns can be compressed.
     depth: usize,
     synced_at: usize,
 }
@@ -121,12 +121,12 @@ impl Packets {
 }
 
 impl Stepped {
-    /// The time of a step in nanoseconds.
+    /// Returns the time of a step in nanoseconds.
     fn time(step: usize) -> u64 {
         (START + TICKS_A_STEP * step as u64) / 2
     }
 
-    /// The packets for some steps in user space. Steps after the last start the run again.
+    /// Returns the packets for some steps in user space. Steps after the last start the run again.
     pub fn pt(&self, steps: Range<usize>, how: &Tracing) -> Vec<u8> {
         let (mut packets, mut enabled) = (Packets::default(), false);
         let ticks = |step: usize| START + TICKS_A_STEP * step as u64;
@@ -181,7 +181,7 @@ impl Stepped {
         packets.out
     }
 
-    /// The Branch Trace Store's records. Of the kernel, they show only where it returns from.
+    /// Returns the Branch Trace Store's records. Of the kernel, they show only where it returns from.
     pub fn bts(&self) -> Vec<u8> {
         const KERNEL: u64 = 0xffff_ffff_8100_0000;
         let mut e = Encoder::default();
@@ -195,7 +195,7 @@ impl Stepped {
         e.out
     }
 
-    /// The program's mappings as `programs/aux_ring.c` reads them.
+    /// Returns the program's mappings as `programs/aux_ring.c` reads them.
     pub fn maps_text(&self) -> String {
         self.maps
             .iter()

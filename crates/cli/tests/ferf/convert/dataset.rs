@@ -9,7 +9,7 @@ use super::{CONVERT, Totals};
 use crate::fleets::with_hosts;
 use crate::{scratch, with_calls};
 
-/// DuckDB's rows, with a space between their cells. `TABLE()` stands for one of `fleet`'s.
+/// Returns DuckDB's rows, with a space between their cells. `TABLE()` stands for one of `fleet`'s.
 fn sql(scratch: &Scratch, query: &str) -> Vec<String> {
     let query =
         ["samples", "stacks", "symbols", "recordings"].iter().fold(query.to_owned(), |query, table| {
@@ -20,7 +20,7 @@ fn sql(scratch: &Scratch, query: &str) -> Vec<String> {
     words(&scratch.out(&format!("{} python -c '{script}' < sql", using(&needs::duckdb()))))
 }
 
-/// One sample each second from 00:59:59, of a recording that stays the same as it grows.
+/// Writes one sample each second from 00:59:59, of a recording that stays the same as it grows.
 fn write_seconds(scratch: &Scratch, name: &str, seconds: u64) {
     let mut file = Fabricator::on_host(&scratch.path(name), "db-1", Some(3598));
     file.comm(1, 11, "db");

@@ -16,10 +16,10 @@ use crate::with_calls;
 
 const CONVERT: &str = "ferf data convert";
 
-/// A command's name that needs escaping in every format.
+/// `ODD` is a command's name that needs escaping in every format.
 const ODD: &str = "a,\"b\n\x1b[2J";
 
-/// Samples and periods by event and function. All code without a symbol is one function.
+/// `Totals` holds samples and periods by event and function. All code without a symbol is one function.
 #[derive(Debug, Default, PartialEq)]
 struct Totals(BTreeMap<(String, String), [u64; 2]>);
 
@@ -44,7 +44,7 @@ impl Totals {
         totals
     }
 
-    /// For a format that lacks one of the two.
+    /// Sums the samples for a format that lacks one of the two.
     fn samples_by(&self, key: fn(&(String, String)) -> &String) -> BTreeMap<String, u64> {
         let mut sums = BTreeMap::new();
         self.0.iter().for_each(|(of, [samples, _])| *sums.entry(key(of).clone()).or_default() += samples);
@@ -78,7 +78,7 @@ fn number(value: &Value) -> u64 {
     value.as_u64().unwrap()
 }
 
-/// The recordings of [`with_recordings`].
+/// These are the recordings of [`with_recordings`].
 const ALL: &str = "tree outside far";
 
 /// `tree` and `outside` are of this host, the second compressed and with two events. `far` is of a host whose

@@ -53,7 +53,7 @@ fn pprof_has_source_lines_and_inlined_functions() {
     assert!(pprof(&scratch, "-list spin").contains("stir(round);"));
 }
 
-/// The profiler's answers to `questions`, of which each prints JSON.
+/// Returns the profiler's answers to `questions`, of which each prints JSON.
 fn firefox(scratch: &Scratch, questions: &str) -> Vec<serde_json::Value> {
     let answers = scratch.out(&format!(
         "{} profiler-cli load out >&2 || exit; trap 'profiler-cli stop >&2' EXIT; {questions}",
