@@ -23,6 +23,7 @@ impl Segment {
         Segment { offset: 0, len: u64::MAX, address: to.wrapping_sub(from) }
     }
 
+    #[inline]
     pub fn link(segments: &[Segment], offset: FileOffset) -> Option<LinkAddress> {
         let segment = segments.iter().find(|segment| offset.0.wrapping_sub(segment.offset) < segment.len)?;
         Some(LinkAddress(segment.address.wrapping_add(offset.0.wrapping_sub(segment.offset))))

@@ -59,6 +59,13 @@ pub struct Table {
     segments: Vec<Segment>,
 }
 
+/// A search for an address waits for memory at each of these steps.
+#[derive(Clone, Copy)]
+pub enum SearchStep {
+    Bucket,
+    Symbols,
+}
+
 const NONE: u32 = u32::MAX;
 
 /// `Buckets` are equal stretches of addresses, with a few symbols in each. A search of all symbols would wait for
@@ -95,10 +102,6 @@ impl Buckets {
     #[inline]
     fn count_up_to(&self, symbols: &[Symbol], address: LinkAddress) -> usize {
         let [first, end] = [0, 1].map(|next| self.before[self.of(address) + next] as usize);
-        symbols[first.saturating_sub(1)..end]
-            .iter()
-            .take(6)
-            .for_each(|symbol| ferf_abi::prefetch(&symbol.start));
         first + symbols[first..end].partition_point(|symbol| symbol.start <= address)
     }
 }
@@ -170,8 +173,23 @@ impl Table {
     }
 
     /// Returns the innermost symbol that holds `offset`, and the distance from its start.
+    #[inline]
     pub fn find(&self, offset: FileOffset) -> Option<(SymbolId, u64)> {
         self.find_linked(Segment::link(&self.segments, offset)?)
+    }
+
+    /// Starts to bring what one step of [`Self::find`] reads into the CPU's cache.
+    #[inline]
+    pub fn prefetch(&self, offset: FileOffset, step: SearchStep) {
+        let Some(address) = self.link(offset) else { return };
+        let ends = &self.buckets.before[self.buckets.of(address)..][..2];
+        match step {
+            SearchStep::Bucket => ferf_abi::prefetch(&ends[0]),
+            SearchStep::Symbols => {
+                let near = &self.symbols[ends[0].saturating_sub(1) as usize..ends[1] as usize];
+                near.iter().step_by(2).take(8).chain(near.last()).for_each(|symbol| ferf_abi::prefetch(&symbol.start));
+            }
+        }
     }
 
     #[inline]
@@ -213,6 +231,7 @@ impl Table {
 }
 
 /// Returns the first symbol from `index` outwards that reaches past `address`.
+#[inline]
 fn holder(symbols: &[Symbol], enclosing: &[u32], mut index: u32, address: LinkAddress) -> u32 {
     while index != NONE && address.0 - symbols[index as usize].start.0 >= symbols[index as usize].size.into()
     {

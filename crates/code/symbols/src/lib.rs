@@ -37,7 +37,7 @@ pub use common::Common;
 pub use dwarf::{LineRange, Reader, Scope};
 pub use ferf_buildid_cache::Cache;
 pub use ferf_debuginfod::Debuginfod;
-pub use ferf_elf::{
+pub use ferf_elf::{SearchStep, 
     FileOffset, Identity, Inode, Label, LabelKind, Missing, Relocation, Stamp, SymbolId, VDSO_NAME,
 };
 pub use ferf_kallsyms::{KERNEL_NAME, KernelAnchor, LiveKallsyms};

@@ -131,6 +131,11 @@ impl Object {
         self.stored_names().map(StoredObject::content)
     }
 
+    /// Returns whether the recording says of any of its instructions which functions were inlined there.
+    pub fn has_stored_inlines(&self) -> bool {
+        self.stored_content().is_some_and(Content::has_inlined)
+    }
+
     fn has_own_symbols(&self) -> bool {
         self.symbols.get().is_some_and(Result::is_ok)
     }

@@ -8,7 +8,7 @@ use ferf_abi::BuildId;
 use ferf_demangle::demangle;
 use ferf_elf::files::path_of;
 use ferf_elf::{
-    Claim, Elf, FileOffset, LinkAddress, MODULE_START, Missing, Names, Segment, Symbol, SymbolId, Table,
+    Claim, Elf, FileOffset, LinkAddress, MODULE_START, Missing, Names, SearchStep, Segment, Symbol, SymbolId, Table,
     running_vdso,
 };
 
@@ -70,11 +70,20 @@ impl Symbolizer {
     }
 
     /// Returns the symbol at `offset`, and the distance from its start.
+    #[inline]
     pub fn find(&self, object: &Object, offset: FileOffset) -> Option<(SymbolId, u64)> {
         let stored = object.stored_content().and_then(|stored| stored.functions.find(offset));
         stored
             .map(|(symbol, distance)| (symbol.as_stored(), distance))
             .or_else(|| self.table(object)?.find(offset))
+    }
+
+    /// Starts to bring what one step of [`Self::find`] reads into the CPU's cache.
+    #[inline]
+    pub fn prefetch(&self, object: &Object, offset: FileOffset, step: SearchStep) {
+        if let Some(table) = object.stored_content().map(|stored| &stored.functions).or_else(|| self.table(object)) {
+            table.prefetch(offset, step);
+        }
     }
 
     /// Returns the table that a symbol from [`Self::find`] is in, and its id there.
@@ -235,6 +244,7 @@ impl Symbolizer {
         own.filter(same).or_else(cached).ok_or(Missing::OtherKernel)
     }
 
+    #[inline]
     pub(crate) fn table<'a>(&self, object: &'a Object) -> Option<&'a Table> {
         if object.source == Source::Nameless {
             return None;

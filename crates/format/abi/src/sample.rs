@@ -46,6 +46,14 @@ pub struct SampleLayout {
 /// The samples that perf adds for short waits at the end of an `--off-cpu` recording have made-up times from here on.
 pub const MADE_UP_TIMES: u64 = u64::MAX << 32;
 
+struct OffCpuPayload<'a> {
+    pid: i32,
+    tid: i32,
+    period: u64,
+    callchain: Words<'a>,
+    cgroup: u64,
+}
+
 impl SampleLayout {
     pub fn new(attr: &Attr) -> SampleLayout {
         let offset = |wanted: u64| {
@@ -84,15 +92,13 @@ impl SampleLayout {
         SampleLayout { off_cpu_payloads: attr.samples(field::RAW), ..SampleLayout::new(attr) }
     }
 
-    /// Returns the cgroup too.
+    /// `rest` is at the fields after the call chain.
     #[cold]
-    fn read_off_cpu_payload<'a>(&self, sample: &Sample<'a>) -> Result<(Sample<'a>, u64), Short> {
-        let mut c = Cursor::new(self.raw(sample), sample.rest.endian());
-        let (who, period, count) =
-            (SampleId { pid: c.i32()?, tid: c.i32()?, ..sample.who }, c.u64()?, c.u64()?);
-        let callchain = c.words(count)?;
-        let ip = callchain.iter().find(|&entry| entry < CpuMode::FIRST_MARKER).unwrap_or(0);
-        Ok((Sample { who, period, callchain, ip, misc: CpuMode::User as u16, ..*sample }, c.u64()?))
+    fn off_cpu_payload<'a>(&self, mut rest: Cursor<'a>) -> Result<OffCpuPayload<'a>, Short> {
+        let size = rest.u32()?;
+        let mut c = Cursor::new(rest.bytes(size.into())?, rest.endian());
+        let (pid, tid, period, count) = (c.i32()?, c.i32()?, c.u64()?, c.u64()?);
+        Ok(OffCpuPayload { pid, tid, period, callchain: c.words(count)?, cgroup: c.u64()? })
     }
 
     #[inline]
@@ -129,13 +135,18 @@ impl SampleLayout {
     }
 
     /// Returns the process and the thread of a sample, read without decoding the rest.
-    #[inline]
+    #[inline(always)]
     pub fn task(&self, record: &Record) -> Option<(i32, i32)> {
         if self.off_cpu_payloads {
-            return self.parse(record).ok().map(|sample| (sample.who.pid, sample.who.tid));
+            return self.parsed_task(*record);
         }
         let mut c = Cursor::new(record.bytes().get(self.task_offset?..)?, record.endian);
         c.i32().ok().zip(c.i32().ok())
+    }
+
+    #[cold]
+    fn parsed_task(&self, record: Record) -> Option<(i32, i32)> {
+        self.parse(&record).ok().map(|sample| (sample.who.pid, sample.who.tid))
     }
 
     /// Works as [`Self::raw`] does, for a record that has not been parsed.
@@ -212,16 +223,24 @@ impl SampleLayout {
             who.cpu = (c.i32()?, c.u32()?).0;
         }
         let period = c.u64_if(self.has(field::PERIOD))?.unwrap_or(self.period);
-        let read = if self.has(field::READ) { Some(Reading::parse(&mut c, self.read_format)?) } else { None };
+        let mut read = None;
+        if self.has(field::READ) {
+            // Nothing in this function is lent to a call, so that the sample is built where the caller wants it.
+            let mut lent = c;
+            (read, c) = (Some(Reading::parse(&mut lent, self.read_format)?), lent);
+        }
         let callchain = match c.u64_if(self.has(field::CALLCHAIN))? {
             Some(count) => c.words(count)?,
             None => Words::default(),
         };
-        let sample = Sample { who, misc: record.misc, ip, addr, period, read, callchain, rest: c };
+        let mut sample = Sample { who, misc: record.misc, ip, addr, period, read, callchain, rest: c };
         if self.has_details {
-            self.details(&sample)?;
+            self.details_at(c)?;
             if self.off_cpu_payloads {
-                return Ok(self.read_off_cpu_payload(&sample)?.0);
+                let OffCpuPayload { pid, tid, period, callchain, .. } = self.off_cpu_payload(c)?;
+                let ip = callchain.iter().find(|&entry| entry < CpuMode::FIRST_MARKER).unwrap_or(0);
+                (sample.who.pid, sample.who.tid, sample.period) = (pid, tid, period);
+                (sample.callchain, sample.ip, sample.misc) = (callchain, ip, CpuMode::User as u16);
             }
         }
         Ok(sample)
@@ -258,8 +277,13 @@ impl SampleLayout {
     }
 
     /// Returns the fields after the call chain, which most commands never look at.
+    #[inline]
     pub fn details<'a>(&self, sample: &Sample<'a>) -> Result<Details<'a>, Short> {
-        let mut c = sample.rest;
+        self.details_at(sample.rest)
+    }
+
+    fn details_at<'a>(&self, rest: Cursor<'a>) -> Result<Details<'a>, Short> {
+        let mut c = rest;
         let mut d = Details::default();
         if self.has(field::RAW) {
             let size = c.u32()?;
@@ -291,7 +315,7 @@ impl SampleLayout {
         d.phys_addr = c.u64_if(self.has(field::PHYS_ADDR))?;
         d.cgroup = c.u64_if(self.has(field::CGROUP))?;
         if self.off_cpu_payloads && d.cgroup.is_some() {
-            d.cgroup = Some(self.read_off_cpu_payload(sample)?.1);
+            d.cgroup = Some(self.off_cpu_payload(rest)?.cgroup);
         }
         d.data_page_size = c.u64_if(self.has(field::DATA_PAGE_SIZE))?;
         d.code_page_size = c.u64_if(self.has(field::CODE_PAGE_SIZE))?;

@@ -45,6 +45,18 @@ impl<T: Copy> PlaceCache<T> {
         ferf_abi::prefetch(&self.slots[Self::locate(thread, mode, address, role).1]);
     }
 
+    #[inline(always)]
+    pub fn find(&self, thread: &Thread, (mode, address, role): (CpuMode, u64, u8)) -> Option<T> {
+        let (maps, index) = Self::locate(thread, mode, address, role);
+        Some(&self.slots[index]).filter(|slot| (slot.address, slot.maps) == (address, maps)).map(|slot| slot.value)
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, thread: &Thread, (mode, address, role): (CpuMode, u64, u8), value: T) {
+        let (maps, index) = Self::locate(thread, mode, address, role);
+        self.slots[index] = Slot { address, maps, value };
+    }
+
     /// `role`, which is under 16, tells apart several values for one address.
     #[inline(always)]
     pub fn get(

@@ -87,6 +87,21 @@ impl Subset {
         }
     }
 
+    pub fn len(&self) -> usize {
+        match self {
+            Subset::All(count) => *count as usize,
+            Subset::Listed(numbers) => numbers.len(),
+        }
+    }
+
+    #[inline]
+    pub fn number(&self, position: usize) -> u32 {
+        match self {
+            Subset::All(_) => position as u32,
+            Subset::Listed(numbers) => numbers[position],
+        }
+    }
+
     /// Returns where one of the numbers is among them.
     #[inline]
     pub fn position(&self, number: u32) -> usize {
@@ -96,11 +111,15 @@ impl Subset {
         }
     }
 
+    /// Returns about how many frames these stacks have together.
+    pub fn frames_met(&self, profile: &Profile) -> usize {
+        let Subset::Listed(stacks) = self else { return profile.stacks.total_len() };
+        stacks.iter().map(|&stack| profile.stacks.get(stack as usize).len()).sum()
+    }
+
     /// Returns how many of the profile's frames these stacks are worth having a slot for, in a table by frame.
     pub fn frame_slots(&self, profile: &Profile) -> usize {
         const SLOTS_FOR_A_FRAME: usize = 16;
-        let Subset::Listed(stacks) = self else { return profile.frames.len() };
-        let met: usize = stacks.iter().map(|&stack| profile.stacks.get(stack as usize).len()).sum();
-        profile.frames.len().min(SLOTS_FOR_A_FRAME * met)
+        profile.frames.len().min(SLOTS_FOR_A_FRAME * self.frames_met(profile))
     }
 }

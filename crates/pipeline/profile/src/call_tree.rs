@@ -77,7 +77,7 @@ struct Builder<'a> {
 impl CallTree {
     pub(crate) fn new(
         labels: &Labels,
-        members: &[Member],
+        members: &[&[Member]],
         query: &Query,
         threshold: Threshold,
         total: u64,
@@ -88,7 +88,9 @@ impl CallTree {
             let frames = Stack::of(labels.profile.stacks.get(member.stack as usize)).chain;
             builder.skip(Rest { next: None, stack: member.stack, frames }, member.depth as usize)
         };
-        CallTree { root: builder.fork(Vec::new(), &mut members.iter().map(rest).collect::<Vec<_>>()) }
+        let mut rests = Vec::with_capacity(members.iter().map(|part| part.len()).sum());
+        members.iter().for_each(|part| rests.extend(part.iter().map(rest)));
+        CallTree { root: builder.fork(Vec::new(), &mut rests) }
     }
 
     /// Returns each stack that ends in the tree with a period of at least `least`, heaviest first.
@@ -116,6 +118,15 @@ impl<'a> Builder<'a> {
         if self.merges_lines { self.labels.frames[frame as usize].function } else { frame }
     }
 
+    /// Fetches the frames of a stack that a loop which is at `index` will soon come to.
+    #[inline]
+    fn prefetch(&self, rests: &[Rest], index: usize) {
+        let coming = rests.get(index + 16).map_or(&[][..], |rest| rest.frames);
+        let next = if self.order == Order::Callee { coming.first() } else { coming.last() };
+        next.into_iter().for_each(ferf_abi::prefetch);
+    }
+
+    #[inline]
     fn skip(&self, rest: Rest<'a>, count: usize) -> Rest<'a> {
         let frames = match self.order {
             Order::Callee => &rest.frames[count..],
@@ -132,11 +143,11 @@ impl<'a> Builder<'a> {
     fn fork(&self, frames: Vec<FrameId>, rests: &mut [Rest<'a>]) -> Branch {
         rests.sort_unstable_by_key(|rest| rest.next);
         let (ended, going) = rests.split_at_mut(rests.partition_point(|rest| rest.next.is_none()));
-        let (own, below) = (self.weigh(ended), self.weigh(going));
+        let groups = Vec::from_iter(going.chunk_by_mut(|a, b| a.next == b.next).map(|group| (self.weigh(group), group)));
+        let (own, below) = (self.weigh(ended), groups.iter().map(|&(weight, _)| weight).sum::<Weight>());
         let least = self.threshold.least(self.total, below.period);
-        let groups =
-            going.chunk_by_mut(|a, b| a.next == b.next).filter(|group| self.weigh(group).period >= least);
-        let mut branches: Vec<Branch> = groups.map(|group| self.branch(group)).collect();
+        let kept = groups.into_iter().filter(|(weight, _)| weight.period >= least);
+        let mut branches: Vec<Branch> = kept.map(|(_, group)| self.branch(group)).collect();
         branches.sort_by_key(|branch| {
             (Reverse(branch.total().period), self.labels.frames[branch.frames[0] as usize].rank)
         });
@@ -146,17 +157,24 @@ impl<'a> Builder<'a> {
     /// `rests` all start with the same frame.
     fn branch(&self, rests: &mut [Rest<'a>]) -> Branch {
         let (lead, frame) = (rests[0].frames, |frames, depth| self.frame(frames, depth));
-        let shared = rests[1..].iter().fold(lead.len(), |shared, rest| {
-            (0..shared.min(rest.frames.len()))
-                .take_while(|&depth| frame(lead, depth) == frame(rest.frames, depth))
-                .count()
-        });
+        let mut shared = lead.len();
+        for index in 1..rests.len() {
+            if shared == 1 {
+                break;
+            }
+            self.prefetch(rests, index);
+            let other = rests[index].frames;
+            shared = (0..shared.min(other.len())).take_while(|&depth| frame(lead, depth) == frame(other, depth)).count();
+        }
         let branch_stats = if self.labels.profile.branch_stats.is_empty() {
             Vec::new()
         } else {
             self.branch_stats(rests, shared)
         };
-        rests.iter_mut().for_each(|rest| *rest = self.skip(*rest, shared));
+        for index in 0..rests.len() {
+            self.prefetch(rests, index);
+            rests[index] = self.skip(rests[index], shared);
+        }
         Branch { branch_stats, ..self.fork((0..shared).map(|depth| frame(lead, depth)).collect(), rests) }
     }
 

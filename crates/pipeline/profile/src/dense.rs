@@ -2,6 +2,9 @@
 
 use std::ops::AddAssign;
 
+/// A loop that does little for each item is not shared among threads in parts of fewer items.
+pub(crate) const PART: usize = 4096;
+
 /// Returns the item at `index`, which is made if need be.
 #[inline]
 pub fn grown<T: Default>(items: &mut Vec<T>, index: usize) -> &mut T {

@@ -3,9 +3,10 @@
 use ferf_abi::{CpuMode, Cut};
 use ferf_process::{PlaceCache, Thread};
 use ferf_samples::{Frame, Located, ObjectId, Resolver};
-use ferf_symbols::{FileOffset, NoLine, Scope, SymbolId};
+use ferf_symbols::{FileOffset, NoLine, Scope};
 use foldhash::HashMap;
 
+use crate::dense::grown;
 use crate::interner::{Interner, ListInterner};
 use crate::{Code, FrameId, Query, ResolvedFrame, SourceLine};
 
@@ -47,16 +48,40 @@ impl<T: Copy> ByRole<T> {
     }
 }
 
+/// A `Request` asks [`Frames::answer`] what a frame resolves to.
+#[derive(Clone, Copy)]
+pub(crate) struct Request {
+    frame: Frame,
+    /// It indexes the threads that are given with the requests.
+    thread: u32,
+    is_sampled: bool,
+    answer: ByRole<u32>,
+}
+
+impl Request {
+    /// Returns the answer, if this asks for a sampled instruction.
+    #[inline]
+    pub fn sampled_frame(&self) -> Option<FrameId> {
+        self.is_sampled.then_some(self.answer.sampled)
+    }
+}
+
+/// Stands in the cache for an answer that is being worked out, beside the index of the request that will get it.
+const AWAITED: u32 = u32::MAX;
+
 #[derive(Default)]
 pub(crate) struct Frames {
     pub all: Interner<ResolvedFrame>,
     /// In a call chain, an address can be a list of frames.
     places: PlaceCache<ByRole<u32>>,
-    /// It is asked before `all`, which the far more numerous bare addresses make slow.
-    symbols: HashMap<(Option<ObjectId>, SymbolId), FrameId>,
     /// These took debug information to find. Each process has the same code at other addresses.
     detailed: HashMap<(ObjectId, FileOffset, u8), u32>,
+    /// It tells for each object whether it has turned out to have no inlined functions.
+    is_plain: Vec<bool>,
     lists: ListInterner,
+    /// These hold the indexes of the requests that the cache could not answer, and where their frames lie.
+    missed: Vec<usize>,
+    located: Vec<Located>,
     wants_symbols: bool,
     wants_stacks: bool,
     wants_addresses: bool,
@@ -67,11 +92,6 @@ pub(crate) struct Frames {
 impl Frames {
     pub fn new(query: &Query) -> Frames {
         Frames {
-            all: Interner::default(),
-            places: PlaceCache::default(),
-            symbols: HashMap::default(),
-            detailed: HashMap::default(),
-            lists: ListInterner::default(),
             wants_symbols: query.needs_symbols(),
             wants_stacks: query.needs_stacks(),
             wants_addresses: query.tree_addresses,
@@ -79,7 +99,7 @@ impl Frames {
                 sampled: query.has_lines(),
                 in_chain: query.tree_lines || (query.has_lines() && query.children),
             },
-            unnamed: Unnamed::AsInPerf,
+            ..Frames::default()
         }
     }
 
@@ -95,7 +115,7 @@ impl Frames {
     }
 
     pub fn is_resolved(&self, frame: FrameId) -> bool {
-        !matches!(self.all.values[frame as usize].code, Code::Address(_))
+        !self.all.values[frame as usize].is_address()
     }
 
     #[inline(always)]
@@ -112,74 +132,120 @@ impl Frames {
         }
     }
 
+    /// Makes a request, and starts to fetch its place in the cache. `thread` comes with its index for [`Self::answer`].
+    #[inline(always)]
+    pub fn request(&self, (thread, number): (&Thread, u32), frame: Frame, is_sampled: bool) -> Request {
+        self.places.prefetch(thread, self.key(frame, is_sampled));
+        Request { frame, thread: number, is_sampled, answer: ByRole::default() }
+    }
+
+    /// Appends the answer to a request for a frame of a call chain.
+    #[inline(always)]
+    pub fn push_outermost_first(&self, request: &Request, chain: &mut Vec<FrameId>) {
+        match request.answer.in_chain {
+            lone @ ..SEVERAL => chain.push(lone),
+            list => chain.extend(self.lists.lists.get((list - SEVERAL) as usize).iter().rev()),
+        }
+    }
+
+    /// Answers many requests at once, so that their waits for memory overlap.
+    pub fn answer(&mut self, resolver: &Resolver, threads: &[Thread], requests: &mut [Request]) {
+        let (mut missed, mut located) = (std::mem::take(&mut self.missed), std::mem::take(&mut self.located));
+        let thread = |request: &Request| &threads[request.thread as usize];
+        missed.clear();
+        for (index, request) in requests.iter_mut().enumerate() {
+            request.answer = self.places.get(thread(request), self.key(request.frame, request.is_sampled), || {
+                missed.push(index);
+                ByRole { sampled: AWAITED, in_chain: index as u32 }
+            });
+        }
+        let unknown = missed.iter().map(|&index| (thread(&requests[index]), requests[index].frame));
+        resolver.locate_all(unknown, self.wants_symbols, &mut located);
+        let likely = || {
+            missed.iter().zip(&located).map(|(&index, located)| {
+                let Request { frame, is_sampled, .. } = requests[index];
+                self.functions(frame, located).get(is_sampled)
+            })
+        };
+        if self.wants_symbols {
+            likely().for_each(|frame| self.all.prefetch_slot(&frame));
+            likely().for_each(|frame| self.all.prefetch_value(&frame));
+        }
+        for (&index, located) in missed.iter().zip(&located) {
+            let request = &mut requests[index];
+            request.answer = self.resolve(resolver, request.frame, request.is_sampled, located);
+            self.places.set(thread(request), self.key(request.frame, request.is_sampled), request.answer);
+        }
+        for index in 0..requests.len() {
+            if let ByRole { sampled: AWAITED, in_chain: first } = requests[index].answer {
+                requests[index].answer = requests[first as usize].answer;
+            }
+        }
+        (self.missed, self.located) = (missed, located);
+    }
+
+    #[inline(always)]
+    fn key(&self, frame: Frame, sampled: bool) -> (CpuMode, u64, u8) {
+        let (mode, address, role) = frame.key();
+        (mode, address, role | if sampled && self.wants_lines != ByRole::both(false) { SAMPLED } else { 0 })
+    }
+
     #[inline(always)]
     fn at(&mut self, resolver: &Resolver, thread: &Thread, frame: Frame, sampled: bool) -> ByRole<u32> {
-        let Frames {
-            all,
-            places,
-            symbols,
-            detailed,
-            lists,
-            wants_symbols,
-            wants_stacks,
-            wants_addresses,
-            wants_lines,
-            unnamed,
-        } = self;
-        let (mode, address, mut role) = frame.key();
-        role |= if sampled && *wants_lines != ByRole::both(false) { SAMPLED } else { 0 };
-        places.get(thread, (mode, address, role), || {
-            let located = resolver.locate_if(thread, frame, *wants_symbols);
-            let object = located.place.object;
-            let resolved = |(code, mode)| ResolvedFrame {
-                code,
-                object,
-                mode,
-                source_line: SourceLine::Anywhere,
-                distance: 0,
-            };
-            if !*wants_symbols {
-                return ByRole::both(all.intern(resolved((Code::Address(0), mode))));
-            }
-            let (codes, lines) = (codes(frame, &located), wants_lines.get(sampled));
-            let codes = codes.map(|(code, mode)| match (code, *unnamed) {
-                (Code::Address(_), Unnamed::ByOffset) => (Code::Address(located.place.offset.0), mode),
-                (Code::Address(_), Unnamed::ByObject) => (Code::Address(0), mode),
-                _ => (code, mode),
-            });
-            if let Some(object) = object.filter(|_| lines || frame.inlines) {
-                let distance = located
-                    .symbol
-                    .filter(|_| *wants_addresses && !sampled)
-                    .map_or(0, |(_, distance)| distance as u32);
-                let outer = ResolvedFrame { distance, ..resolved(codes.get(sampled)) };
-                let mut expand = || {
-                    let frames: Vec<FrameId> = expand(resolver, outer, &located, frame.inlines, lines)
-                        .map(|frame| all.intern(frame))
-                        .collect();
-                    if let [frame] = frames[..] { frame } else { SEVERAL + lists.intern(&frames) as u32 }
-                };
-                // Without a symbol, a caller goes by its address in the process.
-                return match located.symbol {
-                    Some(_) => ByRole::both(
-                        *detailed.entry((object, located.place.offset, role)).or_insert_with(expand),
-                    ),
-                    None => ByRole::both(expand()),
-                };
-            }
-            if let Some((symbol, _)) = located.symbol {
-                return ByRole::both(
-                    *symbols.entry((object, symbol)).or_insert_with(|| all.intern(resolved(codes.sampled))),
-                );
-            }
-            // Only the first frame of a chain can share its slot with the sampled instruction.
-            match role {
-                0 if *wants_stacks && codes.sampled != codes.in_chain => {
-                    codes.map(|code| all.intern(resolved(code)))
-                }
-                _ => ByRole::both(all.intern(resolved(codes.get(sampled)))),
-            }
+        let key = self.key(frame, sampled);
+        self.places.find(thread, key).unwrap_or_else(|| {
+            let answer = self.resolve(resolver, frame, sampled, &resolver.locate_if(thread, frame, self.wants_symbols));
+            self.places.set(thread, key, answer);
+            answer
         })
+    }
+
+    /// Returns what a frame goes by, as far as that takes no debug information.
+    #[inline(always)]
+    fn functions(&self, frame: Frame, located: &Located) -> ByRole<ResolvedFrame> {
+        codes(frame, located).map(|(code, mode)| {
+            let code = match (code, self.unnamed) {
+                (Code::Address(_), Unnamed::ByOffset) => Code::Address(located.place.offset.0),
+                (Code::Address(_), Unnamed::ByObject) => Code::Address(0),
+                _ => code,
+            };
+            ResolvedFrame { code, object: located.place.object, mode, source_line: SourceLine::Anywhere, distance: 0 }
+        })
+    }
+
+    fn resolve(&mut self, resolver: &Resolver, frame: Frame, sampled: bool, located: &Located) -> ByRole<u32> {
+        let (functions, role) = (self.functions(frame, located), self.key(frame, sampled).2);
+        if !self.wants_symbols {
+            return ByRole::both(self.all.intern(ResolvedFrame { code: Code::Address(0), ..functions.sampled }));
+        }
+        let lines = self.wants_lines.get(sampled);
+        let may_inline = |object: &ObjectId| self.is_plain.get(object.index()) != Some(&true) || self.wants_addresses;
+        if let Some(object) = located.place.object.filter(|object| lines || (frame.inlines && may_inline(object))) {
+            let distance =
+                located.symbol.filter(|_| self.wants_addresses && !sampled).map_or(0, |(_, distance)| distance as u32);
+            let outer = ResolvedFrame { distance, ..functions.get(sampled) };
+            let mut expand = || {
+                let (scopes, why) = resolver.scopes(located.instruction, frame.inlines, lines);
+                if !lines && why == Some(NoLine::InObject) && !resolver.object(object).has_stored_inlines() {
+                    *grown(&mut self.is_plain, object.index()) = true;
+                }
+                let frames: Vec<FrameId> =
+                    expand(outer, located, (scopes, why), lines).map(|frame| self.all.intern(frame)).collect();
+                if let [frame] = frames[..] { frame } else { SEVERAL + self.lists.intern(&frames) as u32 }
+            };
+            // Without a symbol, a caller goes by its address in the process.
+            return ByRole::both(match located.symbol {
+                Some(_) => *self.detailed.entry((object, located.place.offset, role)).or_insert_with(expand),
+                None => expand(),
+            });
+        }
+        // Only the first frame of a chain can share its slot with the sampled instruction.
+        match role {
+            0 if self.wants_stacks && functions.sampled != functions.in_chain => {
+                functions.map(|function| self.all.intern(function))
+            }
+            _ => ByRole::both(self.all.intern(functions.get(sampled))),
+        }
     }
 }
 
@@ -199,15 +265,13 @@ fn codes(Frame { mode, address, .. }: Frame, located: &Located) -> ByRole<(Code,
     }
 }
 
-/// Returns the functions that were inlined into `outer` if `inlines`, and then itself, each with its line if `lines`.
+/// Returns a frame for each of the scopes at an instruction of `outer`, with its line if `lines`.
 fn expand(
-    resolver: &Resolver,
     outer: ResolvedFrame,
     located: &Located,
-    inlines: bool,
+    (scopes, why): (Vec<Scope>, Option<NoLine>),
     lines: bool,
 ) -> impl Iterator<Item = ResolvedFrame> {
-    let (scopes, why) = resolver.scopes(located.instruction, inlines, lines);
     let offset = located.symbol.map_or(located.place.offset.0, |(_, distance)| distance);
     let symbol = located.symbol.map(|(symbol, _)| symbol);
     scopes.into_iter().map(move |Scope { inlined, line }| {

@@ -60,6 +60,8 @@ impl<'f> Counter<'f> {
 }
 
 impl Consumer for Counter<'_> {
+    const PREFETCHES: bool = true;
+
     #[inline]
     fn prefetch(&self, thread: &Thread, mode: CpuMode, address: u64) {
         self.recent.prefetch(thread, Frame::at(mode, address).key());

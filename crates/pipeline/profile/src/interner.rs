@@ -3,6 +3,7 @@
 use std::hash::{BuildHasher, Hash};
 
 use foldhash::fast::RandomState;
+use rayon::prelude::*;
 
 /// `Numbers` holds the numbers of values that are stored elsewhere, by hash. A large profile's tables do not fit the
 /// CPU's cache. Unlike a library's table, this one misses once for a lookup, and can be asked to fetch that slot early.
@@ -88,11 +89,24 @@ impl<T: Hash + Eq> Interner<T> {
     /// Hears of the values that are likely to be interned next, in that order.
     #[inline]
     pub fn prefetch(&self, coming: &[T]) {
-        let hash = |ahead: usize| coming.get(ahead).map(|value| self.numbers.hash(value));
-        if let Some(hash) = hash(16) {
-            self.numbers.prefetch(hash);
+        if let Some(value) = coming.get(16) {
+            self.prefetch_slot(value);
         }
-        if let Some(Ok(likely)) = hash(8).map(|hash| self.numbers.find(hash, |_| true)) {
+        if let Some(value) = coming.get(8) {
+            self.prefetch_value(value);
+        }
+    }
+
+    /// Fetches the first of the two places in memory that interning `value` reads.
+    #[inline]
+    pub fn prefetch_slot(&self, value: &T) {
+        self.numbers.prefetch(self.numbers.hash(value));
+    }
+
+    /// Fetches the second place, which the first leads to.
+    #[inline]
+    pub fn prefetch_value(&self, value: &T) {
+        if let Ok(likely) = self.numbers.find(self.numbers.hash(value), |_| true) {
             ferf_abi::prefetch(&self.values[likely]);
         }
     }
@@ -132,6 +146,41 @@ impl Lists {
 
     pub fn renumber(&mut self, numbers: &[u32]) {
         self.items.iter_mut().for_each(|item| *item = numbers[*item as usize]);
+    }
+
+    /// Lets `change` see each list in turn.
+    pub(crate) fn change_each(&mut self, mut change: impl FnMut(&mut [u32])) {
+        self.ends.iter().fold(0, |start, &end| {
+            change(&mut self.items[start..end]);
+            end
+        });
+    }
+
+    /// Keeps the lists for which `kept` gives true.
+    pub(crate) fn retain(&mut self, mut kept: impl Iterator<Item = bool>) {
+        let (mut start, mut filled) = (0, 0);
+        self.ends.retain_mut(|end| {
+            let list = std::mem::replace(&mut start, *end)..*end;
+            let is_kept = kept.next() == Some(true);
+            if is_kept && filled < list.start {
+                self.items.copy_within(list.clone(), filled);
+            }
+            filled += if is_kept { list.len() } else { 0 };
+            *end = filled;
+            is_kept
+        });
+        self.items.truncate(filled);
+    }
+
+    pub(crate) fn joined(self, more: Lists) -> Lists {
+        let Lists { items, mut ends } = self;
+        ends.par_extend(more.ends.into_par_iter().map(|end| items.len() + end));
+        Lists { items: crate::union::concatenated([items, more.items]), ends }
+    }
+
+    /// Returns how many numbers all lists have together.
+    pub(crate) fn total_len(&self) -> usize {
+        self.items.len()
     }
 
     pub fn len(&self) -> usize {

@@ -1,12 +1,15 @@
 //! Working out the labels that a query needs.
 
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
+
 use ferf_samples::Resolver;
 use ferf_symbols::Object;
 use foldhash::HashMap;
 use rayon::prelude::*;
 
 use crate::columns::Source;
-use crate::dense::grown;
+use crate::dense::PART;
 use crate::frame_values::{FrameValues, Ranked};
 use crate::interner::Interner;
 use crate::labels::Label;
@@ -15,25 +18,24 @@ use crate::{Code, FrameId, Key, Labels, Profile, Query, ResolvedFrame, SourceLin
 impl<'a> Labels<'a> {
     /// A histogram of these labels must have a query with the same keys.
     pub fn new(resolver: Resolver<'a>, profile: &'a Profile, query: &Query) -> Labels<'a> {
-        let (mut objects, mut named, mut functions) = (Interner::default(), Vec::new(), HashMap::default());
-        let mut object_numbers = Vec::<Option<u32>>::new();
-        let mut frames: Vec<Label> = Vec::with_capacity(profile.frames.len());
-        for (frame, number) in profile.frames.iter().zip(0..) {
-            let function = match frame.source_line {
-                _ if !query.has_lines() && !query.tree_lines => number,
-                _ => *functions
-                    .entry(ResolvedFrame { source_line: SourceLine::Anywhere, distance: 0, ..*frame })
-                    .or_insert(number),
-            };
-            let name = frames.get(function as usize).map_or(named.len() as u32, |first| first.name);
-            named.extend((function == number && !matches!(frame.code, Code::Address(_))).then_some(frame));
-            let known = grown(&mut object_numbers, frame.object.map_or(0, |object| object.index() + 1));
-            let object = *known.get_or_insert_with(|| {
-                objects.intern(frame.object.map_or(&b"[unknown]"[..], |object| &resolver.object(object).name))
-            });
-            frames.push(Label { name, object, rank: 0, shown: true, is_parent: false, function });
-        }
-        let name = |frame: &&ResolvedFrame| match (frame.object, frame.code) {
+        let all = || profile.frames.par_iter().zip(0..profile.frames.len() as FrameId).with_min_len(PART);
+        let functions = if query.has_lines() || query.tree_lines { functions(profile) } else { Vec::new() };
+        let function = |number: FrameId| functions.get(number as usize).copied().unwrap_or(number);
+        let named: Vec<FrameId> = all()
+            .filter_map(|(frame, number)| (!frame.is_address() && function(number) == number).then_some(number))
+            .collect();
+        let (objects, object_numbers) = objects(&resolver, profile);
+        let mut frames: Vec<Label> = all()
+            .map(|(frame, number)| Label {
+                name: if frame.is_address() { 0 } else { named.partition_point(|&other| other < function(number)) as u32 },
+                object: object_numbers[object_slot(frame)],
+                rank: 0,
+                shown: true,
+                is_parent: false,
+                function: function(number),
+            })
+            .collect();
+        let name = |&number: &FrameId| match (profile.frame(number).object, profile.frame(number).code) {
             (Some(object), Code::Symbol(symbol)) => resolver.symbol_name(object, symbol).into(),
             (_, Code::Inlined(_, name)) => Box::from(&*resolver.text(name)),
             _ => Box::from(&b"[cut]"[..]),
@@ -51,12 +53,11 @@ impl<'a> Labels<'a> {
                     _ => query.filter.allows_name(&resolver, frame.object, name()),
                 };
                 label.is_parent = parents
-                    && !matches!(frame.code, Code::Address(_))
+                    && !frame.is_address()
                     && query.parent.is_match(&String::from_utf8_lossy(&names[label.name as usize]));
             });
         }
         let (frame_values, by_event, merged_frames) = Default::default();
-        let objects = objects.values;
         let labels =
             Labels { resolver, profile, frames, objects, names, frame_values, by_event, merged_frames };
         let ranked = query.frame_keys().map(|key| {
@@ -67,23 +68,54 @@ impl<'a> Labels<'a> {
     }
 }
 
+/// Returns for each frame the first one of its function, whatever its line.
+fn functions(profile: &Profile) -> Vec<FrameId> {
+    let mut first = HashMap::default();
+    let function = |(frame, number): (&ResolvedFrame, FrameId)| {
+        *first.entry(ResolvedFrame { source_line: SourceLine::Anywhere, distance: 0, ..*frame }).or_insert(number)
+    };
+    profile.frames.iter().zip(0..).map(function).collect()
+}
+
+fn object_slot(frame: &ResolvedFrame) -> usize {
+    frame.object.map_or(0, |object| object.index() + 1)
+}
+
+/// Returns the distinct names of the frames' objects, and the number of the name for each [`object_slot`].
+fn objects<'a>(resolver: &Resolver<'a>, profile: &Profile) -> (Vec<&'a [u8]>, Vec<u32>) {
+    let names = || [&b"[unknown]"[..]].into_iter().chain(resolver.objects().map(|object| &*object.name));
+    let is_met: Vec<AtomicBool> = names().map(|_| AtomicBool::new(false)).collect();
+    // Only the first thread to meet an object writes, so that the others keep its cache line.
+    let slots = profile.frames.par_iter().with_min_len(PART).map(|frame| &is_met[object_slot(frame)]);
+    slots.filter(|is_met| !is_met.load(Relaxed)).for_each(|is_met| is_met.store(true, Relaxed));
+    let mut distinct = Interner::default();
+    let numbers = names().zip(is_met).map(|(name, is_met)| if is_met.into_inner() { distinct.intern(name) } else { 0 }).collect();
+    (distinct.values, numbers)
+}
+
 /// Gives each frame its place in the order of all: symbols by name, and then addresses.
 fn rank(frames: &mut [Label], profile: &Profile, names: &[Box<[u8]>]) {
-    let numbered = || profile.frames.iter().copied().zip(0u32..);
-    let mut named: Vec<_> = numbered()
-        .filter(|(frame, _)| !matches!(frame.code, Code::Address(_)))
-        .map(|(frame, number)| (&*names[frames[number as usize].name as usize], frame, number))
-        .collect();
-    let address = |(frame, number): (ResolvedFrame, FrameId)| match frame.code {
-        Code::Address(address) => Some((address, number)),
-        _ => None,
+    let numbered = || profile.frames.par_iter().zip(0..profile.frames.len() as FrameId).with_min_len(PART);
+    let by_frame = |a: FrameId, b: FrameId| profile.frame(a).cmp(profile.frame(b));
+    let named = || {
+        let name = |(_, number): (_, FrameId)| (&*names[frames[number as usize].name as usize], number);
+        let mut named = Vec::from_par_iter(numbered().filter(|(frame, _)| !frame.is_address()).map(name));
+        named.par_sort_unstable_by(|a, b| a.0.cmp(b.0).then_with(|| by_frame(a.1, b.1)));
+        named
     };
-    let mut unnamed: Vec<_> = numbered().filter_map(address).collect();
-    rayon::join(|| named.par_sort_unstable(), || unnamed.par_sort_unstable_by_key(|&(address, _)| address));
-    for alike in unnamed.chunk_by_mut(|a, b| a.0 == b.0) {
-        alike.sort_unstable_by_key(|&(_, number)| profile.frames[number as usize]);
-    }
-    let order =
-        named.into_iter().map(|(.., number)| number).chain(unnamed.into_iter().map(|(_, number)| number));
-    order.zip(0..).for_each(|(number, rank)| frames[number as usize].rank = rank);
+    let unnamed = || {
+        let address = |(frame, number): (&ResolvedFrame, FrameId)| match frame.code {
+            Code::Address(address) => Some((address, number)),
+            _ => None,
+        };
+        let mut unnamed = Vec::from_par_iter(numbered().filter_map(address));
+        unnamed.par_sort_unstable_by_key(|&(address, _)| address);
+        unnamed.par_chunk_by_mut(|a, b| a.0 == b.0).for_each(|alike| alike.sort_unstable_by(|a, b| by_frame(a.1, b.1)));
+        unnamed
+    };
+    let (named, unnamed) = rayon::join(named, unnamed);
+    let ranks = Vec::from_par_iter(numbered().map(|_| AtomicU32::new(0)));
+    let order = named.par_iter().map(|&(_, number)| number).chain(unnamed.par_iter().map(|&(_, number)| number));
+    order.enumerate().with_min_len(PART).for_each(|(rank, number)| ranks[number as usize].store(rank as u32, Relaxed));
+    frames.par_iter_mut().zip(ranks).with_min_len(PART).for_each(|(label, rank)| label.rank = rank.into_inner());
 }

@@ -26,6 +26,7 @@ mod query;
 mod squares;
 mod stack_resolver;
 pub mod traced;
+mod union;
 mod value;
 mod watch;
 

@@ -8,7 +8,9 @@ use ferf_process::NameId;
 use ferf_samples::{BranchStats, Mentioned, ObjectId, Unresolved, Weight};
 use ferf_symbols::{SymbolId, TextId};
 use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
 
+use crate::dense::PART;
 use crate::interner::Lists;
 use crate::squares::Squares;
 
@@ -71,6 +73,12 @@ impl Hash for ResolvedFrame {
 }
 
 impl ResolvedFrame {
+    /// Returns whether it is code without a symbol, which goes by its address.
+    #[inline]
+    pub fn is_address(&self) -> bool {
+        matches!(self.code, Code::Address(_))
+    }
+
     pub fn is_of_kernel(&self) -> bool {
         self.mode == CpuMode::Kernel
     }
@@ -170,11 +178,14 @@ impl Profile {
 
     /// Returns the stacks in the order of their numbers.
     pub fn stacks(&self) -> impl ExactSizeIterator<Item = WeightedStack<'_>> {
-        self.weights.iter().enumerate().map(|(number, &weight)| {
-            let Stack { context, leaf, chain } = Stack::of(self.stacks.get(number));
-            let event = self.contexts[context as usize].event as usize;
-            WeightedStack { event, context: context as usize, leaf, chain, weight }
-        })
+        (0..self.weights.len()).map(|number| self.stack(number))
+    }
+
+    #[inline]
+    fn stack(&self, number: usize) -> WeightedStack<'_> {
+        let Stack { context, leaf, chain } = Stack::of(self.stacks.get(number));
+        let event = self.contexts[context as usize].event as usize;
+        WeightedStack { event, context: context as usize, leaf, chain, weight: self.weights[number] }
     }
 
     /// Returns the sum of the squared periods of all of an event's samples, if it was collected for a comparison.
@@ -226,12 +237,13 @@ impl Profile {
     }
 
     pub fn unresolved(&self) -> Unresolved {
-        let mut unresolved = Unresolved::default();
-        for stack in self.stacks() {
+        let add = |mut unresolved: Unresolved, number| {
+            let stack = self.stack(number);
             let frame = self.frame(stack.leaf);
-            let unnamed_in = frame.object.filter(|_| matches!(frame.code, Code::Address(_)));
-            unresolved.add(stack.event, stack.weight.samples, unnamed_in);
-        }
-        unresolved
+            unresolved.add(stack.event, stack.weight.samples, frame.object.filter(|_| frame.is_address()));
+            unresolved
+        };
+        let parts = (0..self.weights.len()).into_par_iter().with_min_len(PART).fold(Unresolved::default, add);
+        parts.reduce(Unresolved::default, Unresolved::merge)
     }
 }

@@ -67,6 +67,10 @@ impl Consumer for Worker<'_> {
             self.folds.sample(resolver, sample);
         }
     }
+
+    fn flush(&mut self, resolver: &Resolver) {
+        self.folds.flush(resolver);
+    }
 }
 
 /// Gives `show` a snapshot after each delay, and a last one when the session ends. `running` says whether a thread

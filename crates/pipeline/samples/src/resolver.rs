@@ -8,7 +8,7 @@ use ferf_abi::sample::Details;
 use ferf_process::{NameId, Processes, Thread};
 use ferf_recording::Metadata;
 use ferf_symbols::{
-    FileOffset, Function, LineRange, NoCode, NoLine, Object, Referent, Scope, Source, SymbolId, Symbolizer,
+    FileOffset, Function, LineRange, NoCode, NoLine, Object, Referent, Scope, SearchStep, Source, SymbolId, Symbolizer,
     TextId,
 };
 use foldhash::HashMap;
@@ -178,12 +178,41 @@ impl<'a> Resolver<'a> {
 
     /// `symbols` says whether to look for one.
     pub fn locate_if(&self, thread: &Thread, frame: Frame, symbols: bool) -> Located {
+        self.locate_at(frame, self.place(thread, frame.mode, frame.address), symbols)
+    }
+
+    /// Replaces `out` with what [`Self::locate_if`] gives for each frame. That is faster for many frames, because each
+    /// step of the search is fetched for all of them before any is waited for.
+    pub fn locate_all<'t>(
+        &self,
+        frames: impl Iterator<Item = (&'t Thread, Frame)> + Clone,
+        symbols: bool,
+        out: &mut Vec<Located>,
+    ) {
+        out.clear();
+        out.extend(frames.clone().map(|(thread, frame)| {
+            let place = self.place(thread, frame.mode, frame.address);
+            Located { place, instruction: place, symbol: None }
+        }));
+        for step in [SearchStep::Bucket, SearchStep::Symbols].into_iter().filter(|_| symbols) {
+            for Located { place, .. } in out.iter() {
+                if let Some(object) = place.object {
+                    self.symbolizer_of(object).prefetch(self.object(object), place.offset, step);
+                }
+            }
+        }
+        for (located, (_, frame)) in out.iter_mut().zip(frames) {
+            *located = self.locate_at(frame, located.place, symbols);
+        }
+    }
+
+    #[inline]
+    fn locate_at(&self, frame: Frame, place: Place, symbols: bool) -> Located {
         if frame.kind == FrameKind::Runtime
             && let Some(located) = self.runtime_frames.locate(frame.address)
         {
             return Located { symbol: located.symbol.filter(|_| symbols), ..located };
         }
-        let place = self.place(thread, frame.mode, frame.address);
         let instruction =
             Place { offset: FileOffset(place.offset.0.saturating_sub(frame.is_return().into())), ..place };
         let of_call = || {

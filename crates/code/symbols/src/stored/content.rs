@@ -77,6 +77,10 @@ impl Content {
         Some(self.waiting_code.contains(&(offset.0 - distance)))
     }
 
+    pub fn has_inlined(&self) -> bool {
+        !self.inlined.is_empty()
+    }
+
     /// Returns the mangled names of the functions that were inlined at `offset`, if that is stored. The inner `None` is
     /// for a gap in the debug information.
     pub fn inlined(&self, offset: FileOffset) -> Option<Option<impl Iterator<Item = &[u8]>>> {

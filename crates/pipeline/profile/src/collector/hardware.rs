@@ -36,9 +36,12 @@ impl Collector<'_> {
         }
     }
 
-    /// Ends the stack in `scratch` with a chain that starts with the sample's branches.
+    /// Counts a sample with a chain that starts with its branches.
     #[inline(never)]
-    pub(super) fn add_history(&mut self, resolver: &Resolver, sample: &ThreadSample, weight: Weight) {
+    pub(super) fn add_history(&mut self, resolver: &Resolver, sample: &ThreadSample, context: u32, weight: Weight) {
+        let leaf = self.frames.sampled(resolver, sample.thread, sample.step());
+        self.scratch.clear();
+        self.scratch.extend([context, leaf]);
         let steps = self.walker.walk(resolver, sample).to_vec();
         let mut passed = Vec::new();
         for (index, step) in steps.into_iter().enumerate() {

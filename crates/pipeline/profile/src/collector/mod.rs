@@ -1,13 +1,15 @@
 //! One worker's share of a profile.
 
+mod backlog;
 mod details;
 mod hardware;
+mod merge;
 
 use ferf_abi::CpuMode;
 use ferf_process::Thread;
 use ferf_samples::{BranchStats, Consumer, Frame, Resolver, ThreadSample, Walker};
-use rayon::prelude::*;
 
+use self::backlog::Backlog;
 use self::details::Details;
 use crate::columns::Part;
 use crate::dense::{add_at, grown};
@@ -16,7 +18,7 @@ use crate::interner::{Interner, ListInterner, Queue};
 use crate::payloads::Payloads;
 use crate::profile::{Command, Context, Stack};
 use crate::squares::Squares;
-use crate::{FrameId, Mode, Profile, Query, Weight};
+use crate::{FrameId, Mode, Profile, Query, ResolvedFrame, Weight};
 
 /// A `Collector` counts stacks of functions. Those are far fewer than stacks of addresses, which differ with every
 /// instruction and every process.
@@ -25,6 +27,7 @@ pub struct Collector<'q> {
     wants: Wants,
     walker: Walker,
     frames: Frames,
+    backlog: Backlog,
     contexts: Interner<Context>,
     last_context: Option<(Context, u32)>,
     payloads: Payloads,
@@ -76,6 +79,7 @@ impl<'q> Collector<'q> {
             },
             walker: Walker::new(query.walk),
             frames: Frames::new(query),
+            backlog: Backlog::default(),
             contexts: Interner::default(),
             last_context: None,
             payloads: Payloads::default(),
@@ -134,24 +138,14 @@ impl<'q> Collector<'q> {
     #[inline]
     fn add_stack(&mut self, weight: Weight) -> usize {
         let stack = self.stacks.intern(&self.scratch);
-        add_at(&mut self.weights, stack, weight);
-        self.latest = Some(stack as u32);
+        add_to_stack(&mut self.weights, &mut self.latest, stack, weight);
         stack
     }
 
-    /// Does the work of [`Self::add_stack`] for a caller that needs no number.
-    #[inline]
-    fn queue_stack(&mut self, weight: Weight) {
-        self.stacks.enqueue(&mut self.queue, &self.scratch, weight);
-        if self.queue.is_full() {
-            self.add_queued();
-        }
-    }
 
     fn add_queued(&mut self) {
         self.stacks.drain(&mut self.queue, |stack, weight| {
-            add_at(&mut self.weights, stack, weight);
-            self.latest = Some(stack as u32);
+            add_to_stack(&mut self.weights, &mut self.latest, stack, weight);
         });
     }
 
@@ -159,52 +153,29 @@ impl<'q> Collector<'q> {
     #[inline]
     pub fn stack_of(&mut self, resolver: &Resolver, sample: &ThreadSample) -> Option<u32> {
         self.sample(resolver, sample);
+        self.flush(resolver);
         self.add_queued();
         self.latest.take()
     }
 
+    /// Hears of an address that [`Self::stack_of`] is likely to meet soon.
     #[inline]
-    fn add_lone(&mut self, context: u32, leaf: FrameId, weight: Weight) {
-        if self.lone.len() <= leaf as usize {
-            self.lone.resize(self.frames.all.values.len(), (context, Weight::default()));
-        }
-        if self.lone[leaf as usize].0 != context {
-            self.queue_lone(leaf);
-            self.lone[leaf as usize].0 = context;
-        }
-        self.lone[leaf as usize].1 += weight;
+    pub fn prefetch_address(&self, thread: &Thread, mode: CpuMode, address: u64) {
+        self.frames.prefetch(thread, Frame::at(mode, address));
     }
 
-    fn queue_lone(&mut self, leaf: FrameId) {
-        let (context, weight) = std::mem::take(&mut self.lone[leaf as usize]);
-        if weight.samples > 0 {
-            self.scratch.clear();
-            self.scratch.extend([context, leaf]);
-            self.queue_stack(weight);
-        }
-    }
 
-    /// Merges the workers' shares.
-    pub fn finish(collectors: Vec<Collector>) -> Option<Profile> {
-        Collector::merge(collectors, |_, _| {})
-    }
 
-    /// The last worker's stacks keep their numbers. `moved` hears the new ones of each other worker's, in order.
-    pub fn merge(mut collectors: Vec<Collector>, mut moved: impl FnMut(usize, u32)) -> Option<Profile> {
-        collectors.par_iter_mut().for_each(|collector| {
-            (0..collector.lone.len() as u32).for_each(|leaf| collector.queue_lone(leaf));
-            collector.lone = Vec::new();
-            collector.add_queued();
-        });
-        let mut all = collectors.pop()?;
-        for (worker, other) in collectors.into_iter().enumerate() {
-            all.absorb(&other.into_profile(), |_, weight| Some(weight), |stack| moved(worker, stack));
-        }
-        Some(all.into_profile())
-    }
 
+
+    /// A stack can be in the result twice, unless all samples have come by [`Self::absorb`].
     pub(crate) fn into_profile(mut self) -> Profile {
+        assert!(self.backlog.is_empty(), "a consumer that holds a collector must pass `flush` on");
         self.add_queued();
+        for (leaf, &(context, weight)) in (0..).zip(&self.lone).filter(|(_, (_, weight))| weight.samples > 0) {
+            self.stacks.lists.push([context, leaf].into_iter());
+            self.weights.push(weight);
+        }
         let Collector {
             frames,
             contexts,
@@ -228,6 +199,20 @@ impl<'q> Collector<'q> {
             totals,
             squares,
         }
+    }
+
+    /// Returns the number here of one of `other`'s contexts. `moved` gives that of one of its frames.
+    fn adopt(
+        &mut self,
+        other: &Profile,
+        context: Context,
+        mut moved: impl FnMut(&mut Interner<ResolvedFrame>, FrameId) -> FrameId,
+    ) -> u32 {
+        let cells = other.payloads.get(context.payload as usize);
+        let payload = cells.map_or(0, |cells| self.payloads.cells.intern_bytes(cells));
+        let list = (!other.details.is_empty()).then(|| other.details.get(context.details as usize));
+        let details = list.map_or(0, |list| self.details.adopt(list, |frame| moved(&mut self.frames.all, frame)));
+        self.contexts.intern(Context { payload, details, ..context })
     }
 
     /// Starts from an earlier profile of the same query.
@@ -271,21 +256,16 @@ impl<'q> Collector<'q> {
             filtered[event] -= before;
             let Some(weight) = weigh(event, before) else { continue };
             self.scratch.clear();
-            let mut moved = |frame: FrameId| {
+            let mut moved = |all: &mut Interner<ResolvedFrame>, frame: FrameId| {
                 *frames[frame as usize].get_or_insert_with(|| {
                     // Frames are numbered as they are first met.
-                    self.frames.all.prefetch(&other.frames[frame as usize..]);
-                    self.frames.all.intern(other.frames[frame as usize])
+                    all.prefetch(&other.frames[frame as usize..]);
+                    all.intern(other.frames[frame as usize])
                 })
             };
-            self.scratch.push(*contexts[stack.context as usize].get_or_insert_with(|| {
-                let cells = other.payloads.get(context.payload as usize);
-                let payload = cells.map_or(0, |cells| self.payloads.cells.intern_bytes(cells));
-                let list = (!other.details.is_empty()).then(|| other.details.get(context.details as usize));
-                let details = list.map_or(0, |list| self.details.adopt(list, &mut moved));
-                self.contexts.intern(Context { payload, details, ..context })
-            }));
-            self.scratch.extend([&stack.leaf].into_iter().chain(stack.chain).map(|&frame| moved(frame)));
+            let adopted = *contexts[stack.context as usize].get_or_insert_with(|| self.adopt(other, context, &mut moved));
+            self.scratch.push(adopted);
+            self.scratch.extend([&stack.leaf].into_iter().chain(stack.chain).map(|&frame| moved(&mut self.frames.all, frame)));
             add_at(&mut self.totals, event, weight);
             self.stacks.enqueue(&mut queue, &self.scratch, (number, weight));
             if queue.is_full() {
@@ -302,15 +282,17 @@ impl<'q> Collector<'q> {
     }
 }
 
+#[inline]
+fn add_to_stack(weights: &mut Vec<Weight>, latest: &mut Option<u32>, stack: usize, weight: Weight) {
+    add_at(weights, stack, weight);
+    *latest = Some(stack as u32);
+}
+
 fn add_branch_stats(all: &mut Vec<Vec<BranchStats>>, stack: usize, depth: usize, branch_stats: BranchStats) {
     add_at(grown(all, stack), depth, branch_stats);
 }
 
 impl Consumer for Collector<'_> {
-    #[inline]
-    fn prefetch(&self, thread: &Thread, mode: CpuMode, address: u64) {
-        self.frames.prefetch(thread, Frame::at(mode, address));
-    }
 
     fn needs_history(&self) -> bool {
         self.query.walk.stitch
@@ -325,9 +307,11 @@ impl Consumer for Collector<'_> {
         if query.mode == Mode::Branches {
             return self.add_branches(resolver, sample);
         }
-        let leaf = self.frames.sampled(resolver, sample.thread, sample.step());
-        if query.only_resolved && !self.frames.is_resolved(leaf) {
-            return;
+        if query.only_resolved {
+            let leaf = self.frames.sampled(resolver, sample.thread, sample.step());
+            if !self.frames.is_resolved(leaf) {
+                return;
+            }
         }
         let (weight, details) =
             if self.wants.details { self.weigh(resolver, sample) } else { (sample.weight(), 0) };
@@ -339,29 +323,51 @@ impl Consumer for Collector<'_> {
             return;
         }
         let context = self.context(resolver, sample, details);
-        if !self.wants.stacks && self.squares.is_none() {
-            return self.add_lone(context, leaf, weight);
-        }
-        self.scratch.clear();
-        self.scratch.extend([context, leaf]);
         if query.walk.history {
-            return self.add_history(resolver, sample, weight);
+            return self.add_history(resolver, sample, context, weight);
         }
-        let steps = if self.wants.stacks { self.walker.walk(resolver, sample) } else { &[] };
-        steps.iter().for_each(|&step| self.frames.prefetch(sample.thread, step));
-        for &step in steps {
-            self.frames.push(resolver, sample.thread, step, &mut self.scratch);
+        let chain = if self.wants.stacks { self.walker.walk(resolver, sample) } else { &[] };
+        self.backlog.add(&self.frames, sample.thread, (context, weight), sample.step(), chain);
+        if self.backlog.is_full() {
+            self.flush(resolver);
         }
-        if query.only_resolved {
-            let chain = self.scratch.split_off(2);
-            self.scratch.extend(chain.into_iter().filter(|&frame| self.frames.is_resolved(frame)));
+    }
+
+    fn flush(&mut self, resolver: &Resolver) {
+        let Collector { query, wants, frames, backlog, stacks, weights, lone, squares, scratch, queue, latest, .. } = self;
+        backlog.resolve(frames, resolver);
+        let counts_lone = !wants.stacks && squares.is_none();
+        let mut count = |stack: &[u32], weight: Weight| {
+            if let Some(squares) = squares {
+                let stack = stacks.intern(stack);
+                add_at(&mut squares.stacks, stack, Squares::of(weight.period));
+                return add_to_stack(weights, latest, stack, weight);
+            }
+            stacks.enqueue(queue, stack, weight);
+            if queue.is_full() {
+                stacks.drain(queue, |stack, weight| add_to_stack(weights, latest, stack, weight));
+            }
+        };
+        if counts_lone {
+            lone.resize(frames.all.values.len(), Default::default());
+            backlog.leaves().for_each(|leaf| ferf_abi::prefetch(&lone[leaf as usize]));
+            return backlog.drain(frames, |context, weight, leaf, _| {
+                let (known, sum) = &mut lone[leaf as usize];
+                if *known != context && sum.samples > 0 {
+                    count(&[*known, leaf], std::mem::take(sum));
+                }
+                *known = context;
+                *sum += weight;
+            });
         }
-        if self.squares.is_none() {
-            return self.queue_stack(weight);
-        }
-        let stack = self.add_stack(weight);
-        self.squares
-            .iter_mut()
-            .for_each(|squares| add_at(&mut squares.stacks, stack, Squares::of(weight.period)));
+        backlog.drain(frames, |context, weight, leaf, chain| {
+            scratch.clear();
+            scratch.extend([context, leaf]);
+            match query.only_resolved {
+                true => scratch.extend(chain.iter().rev().filter(|&&frame| frames.is_resolved(frame))),
+                false => scratch.extend(chain.iter().rev()),
+            }
+            count(scratch, weight);
+        });
     }
 }

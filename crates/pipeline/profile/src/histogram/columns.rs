@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::keys::RowKey;
 use super::{Histogram, NONE, Row};
 use crate::columns::Source;
-use crate::dense::grown;
+use crate::dense::PART;
 use crate::frame_values::Ranked;
 use crate::profile::Context;
 use crate::{Key, Measure, Value, payloads};
@@ -52,18 +52,18 @@ impl<'a> Histogram<'a> {
     pub fn values(&self, key: Key) -> impl ParallelIterator<Item = Value<'a>> {
         let descriptor = key.descriptor();
         // Rows that agree in this part have the same value.
-        let part = |row: &RowKey| match descriptor.source {
-            _ if descriptor.is_summed => NONE,
-            Source::Function | Source::Parent => NONE,
-            Source::Object => row.object,
-            Source::Frame(_) => row.alike,
-            Source::Context(..) | Source::Sample(..) | Source::Payload => row.context,
+        let part: fn(&RowKey) -> u32 = match descriptor.source {
+            Source::Object => |row| row.object,
+            Source::Frame(_) => |row| row.alike,
+            Source::Context(..) | Source::Sample(..) | Source::Payload if !descriptor.is_summed => |row| row.context,
+            _ => |_| NONE,
         };
-        let mut seen = Vec::new();
-        let is_new = |part: u32| part == NONE || !std::mem::replace(grown(&mut seen, part as usize), true);
-        let new = self.keys.values.iter().map(part).map(is_new);
-        let rows: Vec<Row> = (0..).zip(new).filter_map(|(row, new)| new.then_some(Row(row))).collect();
-        rows.into_par_iter().map(move |row| self.value(row, key))
+        self.keys.par_chunks(PART).enumerate().flat_map_iter(move |(chunk, keys)| {
+            let mut seen = [NONE; 64];
+            let is_new = move |part: u32| part == NONE || std::mem::replace(&mut seen[part as usize % 64], part) != part;
+            let rows = ((chunk * PART) as u32..).zip(keys.iter().map(part).map(is_new));
+            rows.filter(|&(_, is_new)| is_new).map(move |(row, _)| self.value(Row(row), key))
+        })
     }
 
     pub(super) fn payload_value(&self, context: &Context, key: Key) -> Value<'a> {

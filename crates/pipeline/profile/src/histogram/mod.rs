@@ -6,19 +6,20 @@ mod keys;
 mod nesting;
 mod order;
 mod trees;
+mod visit;
 
 use std::ops::Range;
 
 use details::DetailValues;
 use ferf_abi::prefetch;
 use foldhash::HashMap;
-use keys::{RowKey, RowKeys};
+use keys::{Cell, RowKey};
 
 use crate::by_event::Subset;
 use crate::call_tree::Member;
 use crate::columns::Part;
 use crate::interner::Interner;
-use crate::profile::{Command, Context, Stack};
+use crate::profile::{Command, Context};
 use crate::{Code, FrameId, Key, Labels, Measure, Query, ResolvedFrame, Weight, payloads};
 
 const NONE: u32 = u32::MAX;
@@ -26,12 +27,6 @@ const NONE: u32 = u32::MAX;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Row(u32);
 
-#[derive(Clone, Copy, Default)]
-struct Cell {
-    own: Weight,
-    /// It is the period of the samples that have the row in their stack.
-    children: u64,
-}
 
 /// A `Histogram` holds the rows of one event, or of a group side by side.
 pub struct Histogram<'a> {
@@ -42,24 +37,24 @@ pub struct Histogram<'a> {
     pub totals: Vec<Weight>,
     /// The rows are in the query's order.
     pub rows: Vec<Row>,
-    keys: RowKeys,
+    keys: Vec<RowKey>,
     /// There is a cell for each row and event.
     cells: Vec<Cell>,
     /// It holds the profile's stacks and contexts that can be of `events`.
     stacks: Subset,
     profile_contexts: Subset,
+    /// It is about how many frames those stacks have together.
+    frames_met: usize,
     /// It holds the contexts of `events`, which they count from the first, and the number that each of
     /// `profile_contexts` has here.
     contexts: Vec<Context>,
     context_numbers: Vec<u32>,
-    /// It says for each of `events`, what the cells of its payloads are for.
+    /// It says for each of `events` what the cells of its payloads are for.
     payload_keys: Vec<Vec<Key>>,
     details: DetailValues<'a>,
     row_frames: RowFrames<'a>,
-    /// It holds the stacks of the rows that will show a call tree.
-    members: HashMap<u32, Vec<Member>>,
-    /// It holds each stack of the first event, with the row of its sampled instruction.
-    own_rows: Vec<(u32, Row)>,
+    /// It holds the stacks of the rows that will show a call tree, from each part of the stacks.
+    members: Vec<HashMap<u32, Vec<Member>>>,
     /// It is empty unless rows are nested and have children.
     levels: Vec<nesting::Level>,
 }
@@ -103,7 +98,8 @@ impl<'a> Histogram<'a> {
                 .collect(),
             events,
             rows: Vec::new(),
-            keys: RowKeys::new(stacks.frame_slots(profile)),
+            keys: Vec::new(),
+            frames_met: stacks.frames_met(profile),
             stacks,
             profile_contexts,
             cells: Vec::new(),
@@ -112,22 +108,10 @@ impl<'a> Histogram<'a> {
             payload_keys,
             details,
             row_frames: RowFrames::new(labels, query),
-            members: HashMap::default(),
-            own_rows: Vec::new(),
+            members: Vec::new(),
             levels: Vec::new(),
         };
-        let width = histogram.events.len();
-        let mut cells = Vec::<Cell>::new();
-        histogram.visit(|row, event, member, own| {
-            cells.resize(cells.len().max((row as usize + 1) * width), Cell::default());
-            let (cell, weight) =
-                (&mut cells[row as usize * width + event], profile.weights[member.stack as usize]);
-            cell.children = cell.children.saturating_add(weight.period);
-            if own {
-                cell.own += weight;
-            }
-        });
-        histogram.cells = cells;
+        (histogram.keys, histogram.cells) = histogram.count_rows();
         if query.nested && query.children {
             histogram.levels = histogram.count_levels();
         }
@@ -146,67 +130,9 @@ impl<'a> Histogram<'a> {
         self.totals = (0..width).map(total).collect();
     }
 
-    /// Calls `visit` once for each stack and each row that it counts for, with the index of its event and
-    /// whether the row is the one of the sampled instruction.
-    fn visit(&mut self, mut visit: impl FnMut(u32, usize, Member, bool)) {
-        let (labels, query) = (self.labels, self.query);
-        let (by_object, by_parent) = (query.has(Key::Object), query.has(Key::Parent));
-        // The last stack that each row was counted for: a recursive function counts once.
-        let mut counted = vec![NONE; self.keys.values.len()];
-        // Most frames are met in the same context each time, which saves the hash lookup.
-        let mut recent = vec![(NONE, NONE, NONE); self.stacks.frame_slots(labels.profile)];
-        for number in self.stacks.numbers() {
-            let stack = Stack::of(labels.profile.stacks.get(number as usize));
-            let event = labels.profile.contexts[stack.context as usize].event as usize;
-            let chain = (0..stack.chain.len()).map(|depth| query.order.frame(stack.chain, depth));
-            let parent = by_parent
-                .then(|| chain.clone().find(|&frame| labels.frames[frame as usize].is_parent))
-                .flatten()
-                .map(|frame| labels.frames[frame as usize].function);
-            if !self.events.contains(&event) || (query.only_with_parent && parent.is_none()) {
-                continue;
-            }
-            let (context, parent) =
-                (self.context_numbers[self.profile_contexts.position(stack.context)], parent.unwrap_or(NONE));
-            let mut count = |frame: FrameId, depth: usize, own: bool| {
-                let mut unknown = (NONE, NONE, NONE);
-                let known = recent.get_mut(frame as usize).unwrap_or(&mut unknown);
-                if (known.0, known.1) != (context, parent) {
-                    let label = labels.frames[frame as usize];
-                    let alike = labels.frame_values.first_alike.get(frame as usize).copied().unwrap_or(NONE);
-                    let (object, frame) = (
-                        if by_object { label.object } else { NONE },
-                        self.row_frames.get(frame, label.function),
-                    );
-                    *known = (
-                        context,
-                        parent,
-                        if label.shown {
-                            self.keys.intern(RowKey { context, object, frame, parent, alike })
-                        } else {
-                            NONE
-                        },
-                    );
-                    counted.resize(self.keys.values.len(), NONE);
-                }
-                if known.2 != NONE && std::mem::replace(&mut counted[known.2 as usize], number) != number {
-                    visit(
-                        known.2,
-                        event - self.events.start,
-                        Member { stack: number, depth: depth as u32 },
-                        own,
-                    );
-                }
-            };
-            count(stack.leaf, 0, true);
-            if query.children {
-                chain.enumerate().for_each(|(depth, frame)| count(frame, depth, false));
-            }
-        }
-    }
 
     fn key(&self, row: Row) -> &RowKey {
-        &self.keys.values[row.0 as usize]
+        &self.keys[row.0 as usize]
     }
 
     /// Returns the function that a row stands for, if rows are by symbol.
@@ -221,9 +147,9 @@ impl<'a> Histogram<'a> {
                 .profile
                 .frames
                 .get(key.frame as usize)
-                .is_some_and(|frame| matches!(frame.code, Code::Address(_)))
+                .is_some_and(ResolvedFrame::is_address)
         };
-        self.keys.values.iter().any(unresolved)
+        self.keys.iter().any(unresolved)
     }
 
     /// Hears of rows that are about to be shown. In their order, each is far from the last in memory.
@@ -268,11 +194,11 @@ impl<'a> Histogram<'a> {
     }
 
     /// Returns each row with the sum of the squares of its own samples' periods, in the order that is fastest to read.
-    pub fn squares(&mut self) -> Vec<(Row, f64)> {
+    pub fn squares(&self) -> Vec<(Row, f64)> {
         let mut sums: Vec<_> = (0..self.rows.len() as u32).map(|row| (Row(row), 0.0)).collect();
         if let Some(squares) = &self.labels.profile.squares {
-            self.visit(|row, _, member, own| {
-                sums[row as usize].1 += if own { squares.stacks[member.stack as usize] } else { 0.0 }
+            self.visit_rows(self.rows.iter().copied(), |visit| {
+                sums[visit.row as usize].1 += if visit.is_own { squares.stacks[visit.member.stack as usize] } else { 0.0 }
             });
         }
         sums

@@ -1,5 +1,6 @@
 //! Rows in groups that share their first sort keys, for `--hierarchy`.
 
+use super::visit::Visit;
 use super::{Histogram, NONE, Row};
 use crate::interner::Interner;
 use crate::{Column, Key, Measure};
@@ -38,8 +39,8 @@ impl Histogram<'_> {
     }
 
     /// Returns a level for each sort key, from the outermost.
-    pub(super) fn count_levels(&mut self) -> Vec<Level> {
-        let (rows, width) = (self.keys.values.len(), self.events.len());
+    pub(super) fn count_levels(&self) -> Vec<Level> {
+        let (rows, width) = (self.keys.len(), self.events.len());
         let mut levels = Vec::<Level>::new();
         for &column in &self.query.sort {
             let Column::Key(key) = column else { continue };
@@ -51,7 +52,7 @@ impl Histogram<'_> {
             levels.push(Level { groups, children: vec![0; pairs.values.len() * width] });
         }
         let (weights, mut counted) = (&self.labels.profile.weights, vec![vec![NONE; rows]; levels.len()]);
-        self.visit(|row, event, member, _| {
+        self.visit_rows((0..rows as u32).map(Row), |Visit { row, event, member, .. }| {
             for (level, last_stacks) in levels.iter_mut().zip(&mut counted) {
                 let group = level.groups[row as usize] as usize;
                 if std::mem::replace(&mut last_stacks[group], member.stack) != member.stack {

@@ -4,12 +4,13 @@ use rayon::prelude::*;
 
 use super::{Histogram, Row};
 use crate::columns::Source;
+use crate::dense::PART;
 use crate::{Column, FrameId, Key};
 
 impl Histogram<'_> {
     /// Each column becomes a plain number. Comparing names row by row would cost more than all the counting.
     pub(super) fn sorted_rows(&self) -> Vec<Row> {
-        let mut sorter = Sorter::new(self.keys.values.len());
+        let mut sorter = Sorter::new(self.keys.len());
         for &column in self.query.sort.iter().rev() {
             match column {
                 Column::Measure(measure) => {
@@ -71,15 +72,15 @@ struct Sorter {
 impl Sorter {
     fn new(rows: usize) -> Sorter {
         let row_bits = width(rows as u64);
-        Sorter { packed: (0..rows as u128).collect(), bits: row_bits, row_bits }
+        Sorter { packed: (0..rows).into_par_iter().with_min_len(PART).map(|row| row as u128).collect(), bits: row_bits, row_bits }
     }
 
     /// Adds a column that counts for more than those before it.
     fn put_first(&mut self, rank: &(dyn Fn(Row) -> u64 + Sync)) {
         let ranks: Vec<u64> =
-            (0..self.packed.len() as u32).into_par_iter().map(|row| rank(Row(row))).collect();
+            (0..self.packed.len() as u32).into_par_iter().with_min_len(PART).map(|row| rank(Row(row))).collect();
         let (least, max) =
-            ranks.iter().fold((u64::MAX, 0), |(least, max), &rank| (rank.min(least), rank.max(max)));
+            ranks.par_iter().with_min_len(PART).map(|&rank| (rank, rank)).reduce(|| (u64::MAX, 0), |a, b| (a.0.min(b.0), a.1.max(b.1)));
         let bits = width(max.saturating_sub(least));
         if self.bits + bits >= u128::BITS {
             for (place, row) in (0u128..).zip(self.sorted()) {
@@ -88,8 +89,9 @@ impl Sorter {
             self.bits = 2 * self.row_bits;
         }
         self.packed
-            .iter_mut()
+            .par_iter_mut()
             .zip(ranks)
+            .with_min_len(PART)
             .for_each(|(packed, rank)| *packed |= u128::from(rank - least) << self.bits);
         self.bits += bits;
     }
@@ -97,7 +99,7 @@ impl Sorter {
     /// Leaves `packed` out of order.
     fn sorted(&mut self) -> Vec<Row> {
         self.packed.par_sort_unstable();
-        self.packed.iter().map(|packed| Row((packed & ((1 << self.row_bits) - 1)) as u32)).collect()
+        self.packed.par_iter().with_min_len(PART).map(|packed| Row((packed & ((1 << self.row_bits) - 1)) as u32)).collect()
     }
 }
 

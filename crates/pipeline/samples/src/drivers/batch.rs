@@ -193,6 +193,7 @@ impl Batch {
                 );
             }
         }
+        consumer.flush(resolver);
         Ok(())
     }
 

@@ -9,7 +9,13 @@ use crate::{Item, Resolver, ThreadSample};
 /// A `Consumer` takes samples from either driver: [`crate::Session::fold`] in any order, or
 /// [`crate::Session::in_order`] by time.
 pub trait Consumer: Send {
+    /// It says whether [`Self::prefetch`] is worth calling.
+    const PREFETCHES: bool = false;
+
     fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample);
+
+    /// Finishes the samples that it has held back. Drivers call it before the resolver changes, and before a commit.
+    fn flush(&mut self, _resolver: &Resolver) {}
 
     /// Gets the records other than samples, and samples too if [`Self::wants_raw_samples`]. Only the driver in time
     /// order is sure to call it.
@@ -37,10 +43,17 @@ pub trait Consumer: Send {
 
 /// Both get each sample, resolved and in the driver's own order.
 impl<A: Consumer, B: Consumer> Consumer for (A, B) {
+    const PREFETCHES: bool = A::PREFETCHES || B::PREFETCHES;
+
     #[inline]
     fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample) {
         self.0.sample(resolver, sample);
         self.1.sample(resolver, sample);
+    }
+
+    fn flush(&mut self, resolver: &Resolver) {
+        self.0.flush(resolver);
+        self.1.flush(resolver);
     }
 
     fn record(&mut self, resolver: &Resolver, item: &Item) {

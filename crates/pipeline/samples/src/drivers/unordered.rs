@@ -44,6 +44,7 @@ impl Session {
                     fold_run(run, &resolver, &mut threads, worker)?;
                     sweeper.passed(run, progress);
                 }
+                worker.flush(&resolver);
                 Ok(())
             })?;
             if self.ended || !goes_on() {
@@ -55,11 +56,11 @@ impl Session {
     }
 }
 
-fn fold_run(
+fn fold_run<C: Consumer>(
     run: &Run,
     resolver: &Resolver,
     threads: &mut ThreadCache,
-    worker: &mut impl Consumer,
+    worker: &mut C,
 ) -> Result<(), Error> {
     let metadata = resolver.metadata;
     const LOOK_AHEAD: usize = 384;
@@ -74,7 +75,7 @@ fn fold_run(
                 threads.get(resolver.processes, &sample.who, run.moment(index, sample.who.time, metadata));
             sample.who.time = resolver.shifted(sample.who.time);
             // A run is mostly one CPU's, so the next samples are mostly of the same thread and event.
-            while ahead < index + LOOK_AHEAD
+            while C::PREFETCHES && ahead < index + LOOK_AHEAD
                 && let Some(coming) = run.record(ahead, metadata)
             {
                 worker.prefetch(

@@ -96,6 +96,8 @@ impl<'q> Gatherer<'q> {
 }
 
 impl Consumer for Gatherer<'_> {
+    const PREFETCHES: bool = true;
+
     #[inline]
     fn prefetch(&self, thread: &Thread, mode: CpuMode, address: u64) {
         self.code.prefetch(thread, (mode, address, 0));

@@ -215,7 +215,7 @@ fn entries<'a>(workers: &'a [Gatherer], moved: &[Vec<u32>], settings: &Settings)
         .flat_map_iter(|(worker, moved)| {
             of(worker).filter(|(line, ..)| marked.contains(line)).map(|(line, access, sums, site)| Entry {
                 instruction: &worker.instructions.values[site.instruction as usize],
-                stack: site.stack.map(|stack| moved.get(stack as usize).copied().unwrap_or(stack)),
+                stack: site.stack.map(|stack| moved[stack as usize]),
                 line,
                 access,
                 sums,
@@ -231,9 +231,10 @@ impl Contention {
     /// Merges the workers' shares.
     pub fn new(mut workers: Vec<Gatherer>, settings: &Settings) -> Contention {
         const LEAST_SHARE: f64 = 0.0005;
-        let (rank, mut moved) = (settings.rank, vec![Vec::new(); workers.len()]);
+        let rank = settings.rank;
         let collectors = workers.iter_mut().filter_map(|worker| worker.stacks.take()).collect();
-        let stacks = Collector::merge(collectors, |worker, stack| moved[worker].push(stack));
+        let (stacks, moved) = Collector::merge(collectors).unzip();
+        let moved = moved.unwrap_or_else(|| vec![Vec::new(); workers.len()]);
         let (mut totals, mut shared) = (Counts::default(), (0, Counts::default()));
         workers.iter().for_each(|worker| totals += &worker.totals);
         let (entries, mut shown) = (entries(&workers, &moved, settings), Vec::new());

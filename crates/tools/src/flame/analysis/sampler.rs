@@ -143,8 +143,7 @@ impl<'q> Sampler<'q> {
         let span = samplers.iter().fold(Span::EMPTY, |span, sampler| span.with(sampler.span));
         let (collectors, mut visits): (Vec<_>, Vec<_>) =
             samplers.into_iter().map(|sampler| (sampler.collector, sampler.visits)).unzip();
-        let mut numbers = vec![Vec::new(); collectors.len().saturating_sub(1)];
-        let profile = Collector::merge(collectors, |worker, number| numbers[worker].push(number))?;
+        let (profile, numbers) = Collector::merge(collectors)?;
         for (visits, numbers) in visits.iter_mut().zip(numbers) {
             visits.iter_mut().for_each(|visit| visit.stack = numbers[visit.stack as usize]);
         }
@@ -153,9 +152,11 @@ impl<'q> Sampler<'q> {
 }
 
 impl Consumer for Sampler<'_> {
+    const PREFETCHES: bool = true;
+
     #[inline]
     fn prefetch(&self, thread: &Thread, mode: CpuMode, address: u64) {
-        self.collector.prefetch(thread, mode, address);
+        self.collector.prefetch_address(thread, mode, address);
     }
 
     fn needs_history(&self) -> bool {

@@ -89,7 +89,7 @@ fn for_rows(
     let (mut rest, mut part) = (&rows[..], 1);
     while !rest.is_empty() {
         let (now, later) = rest.split_at(rest.len().min(64 * part));
-        let texts: Vec<Vec<u8>> = (now.par_chunks(part))
+        let texts: Vec<Vec<u8>> = (now.par_chunks(part).with_max_len(1))
             .map(|rows| {
                 let mut text = Vec::with_capacity(128 * rows.len());
                 histogram.prefetch(rows);
