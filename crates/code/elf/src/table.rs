@@ -102,13 +102,16 @@ impl Buckets {
     #[inline]
     fn count_up_to(&self, symbols: &[Symbol], address: LinkAddress) -> usize {
         let [first, end] = [0, 1].map(|next| self.before[self.of(address) + next] as usize);
+        ferf_abi::prefetch(&symbols[first.saturating_sub(1)..end]);
         first + symbols[first..end].partition_point(|symbol| symbol.start <= address)
     }
 }
 
 impl Table {
     pub fn new(mut symbols: Vec<Symbol>, strings: Vec<Bytes>, segments: Vec<Segment>) -> Table {
-        symbols.sort_by_key(|symbol| symbol.start);
+        if !symbols.is_sorted_by_key(|symbol| symbol.start) {
+            radsort::sort_by_key(&mut symbols, |symbol| symbol.start.0);
+        }
         for aliases in symbols.chunk_by_mut(|a, b| a.start == b.start).filter(|aliases| aliases.len() > 1) {
             // Of the sizeless symbols at one address, perf gives the room to the one that is listed last.
             aliases
@@ -178,6 +181,19 @@ impl Table {
         self.find_linked(Segment::link(&self.segments, offset)?)
     }
 
+    /// Returns for how many offsets from this one on [`Self::find`] gives the same symbol, or none. It is at least 1.
+    pub fn same_for(&self, offset: FileOffset) -> u64 {
+        let Some(address) = self.link(offset) else { return 1 };
+        let ends = self.segments.iter().flat_map(|segment| [segment.offset, segment.offset.wrapping_add(segment.len)]);
+        let in_segment = ends.filter(|&end| end > offset.0).min().unwrap_or(u64::MAX) - offset.0;
+        let count = self.buckets.count_up_to(&self.symbols, address);
+        let before_next = self.symbols.get(count).map_or(u64::MAX, |next| next.start.0) - address.0;
+        let index = holder(&self.symbols, &self.enclosing, (count as u32).wrapping_sub(1), address);
+        let in_symbol =
+            self.symbols.get(index as usize).map_or(u64::MAX, |symbol| u64::from(symbol.size) - (address.0 - symbol.start.0));
+        in_segment.min(before_next).min(in_symbol).max(1)
+    }
+
     /// Starts to bring what one step of [`Self::find`] reads into the CPU's cache.
     #[inline]
     pub fn prefetch(&self, offset: FileOffset, step: SearchStep) {
@@ -187,7 +203,10 @@ impl Table {
             SearchStep::Bucket => ferf_abi::prefetch(&ends[0]),
             SearchStep::Symbols => {
                 let near = &self.symbols[ends[0].saturating_sub(1) as usize..ends[1] as usize];
-                near.iter().step_by(2).take(8).chain(near.last()).for_each(|symbol| ferf_abi::prefetch(&symbol.start));
+                if let Some(middle) = near.get(near.len() / 2) {
+                    ferf_abi::prefetch(near);
+                    ferf_abi::prefetch(&middle.start);
+                }
             }
         }
     }
@@ -309,5 +328,6 @@ mod tests {
         assert_eq!(name(119), Some((b"inner".to_vec(), 9)));
         assert_eq!(name(120), Some((b"outer".to_vec(), 20)));
         assert_eq!((name(99), name(150)), (None, None));
+        assert_eq!([90, 100, 109, 110, 120, 149].map(|at| table.same_for(FileOffset(at))), [10, 10, 1, 10, 30, 1]);
     }
 }

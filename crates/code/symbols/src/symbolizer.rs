@@ -65,8 +65,8 @@ impl Symbolizer {
 
     /// Loads its debug information too.
     pub fn prepare_inlined(&self, object: &Object) {
-        self.prepare(object);
         let _ = self.lines(object, FileOffset(0));
+        self.prepare(object);
     }
 
     /// Returns the symbol at `offset`, and the distance from its start.
@@ -76,6 +76,14 @@ impl Symbolizer {
         stored
             .map(|(symbol, distance)| (symbol.as_stored(), distance))
             .or_else(|| self.table(object)?.find(offset))
+    }
+
+    /// Returns for how many offsets from this one on [`Self::find`] gives the same symbol, or none. It is at least 1.
+    pub fn same_for(&self, object: &Object, offset: FileOffset) -> u64 {
+        let stored = object.stored_content().map(|stored| &stored.functions);
+        let is_stored = stored.is_some_and(|stored| stored.find(offset).is_some());
+        let own = if is_stored { None } else { self.table(object) };
+        stored.into_iter().chain(own).map(|table| table.same_for(offset)).min().unwrap_or(u64::MAX)
     }
 
     /// Starts to bring what one step of [`Self::find`] reads into the CPU's cache.

@@ -20,6 +20,9 @@ struct Known {
 
 impl Texts {
     pub fn intern(&self, text: &[u8]) -> TextId {
+        if let Some(&id) = self.0.read().unwrap_or_else(PoisonError::into_inner).ids.get(text) {
+            return id;
+        }
         let Known { all, ids } = &mut *self.0.write().unwrap_or_else(PoisonError::into_inner);
         ids.get(text).copied().unwrap_or_else(|| {
             all.push(text.into());

@@ -146,6 +146,20 @@ impl<'a> Words<'a> {
         self.words.is_empty()
     }
 
+    /// Splits them before the first for which `is_found` holds.
+    #[inline]
+    pub fn split_before(&self, is_found: impl Fn(u64) -> bool) -> (Words<'a>, Words<'a>) {
+        let (before, rest) = self.words.split_at(self.iter().position(is_found).unwrap_or(self.len()));
+        (Words { words: before, ..*self }, Words { words: rest, ..*self })
+    }
+
+    /// Returns the first, and those after it.
+    #[inline]
+    pub fn split_first(&self) -> Option<(u64, Words<'a>)> {
+        let (first, words) = self.words.split_first()?;
+        Some((self.endian.u64(*first), Words { words, ..*self }))
+    }
+
     pub fn get(&self, index: usize) -> Option<u64> {
         self.words.get(index).map(|word| self.endian.u64(*word))
     }

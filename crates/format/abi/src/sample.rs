@@ -1,9 +1,11 @@
 //! `PERF_RECORD_SAMPLE`.
 
+use std::ops::Range;
+
 use crate::attr::{branch, field, flag, read};
 use crate::branch::Branches;
 use crate::record::{Header, misc};
-use crate::{Attr, CpuMode, Cursor, Encoder, Kind, Record, SampleId, Short, Words};
+use crate::{Attr, CpuMode, Cursor, Encoder, Endian, Kind, Record, SampleId, Short, Words};
 
 /// These are the fields of fixed size that start a sample, in their order.
 const HEAD: [u64; 9] = [
@@ -33,6 +35,7 @@ pub struct SampleLayout {
     time_offset: Option<usize>,
     task_offset: Option<usize>,
     cpu_offset: Option<usize>,
+    period_offset: Option<usize>,
     /// It says where the fields of fixed size end.
     head_size: usize,
     id_offset: Option<usize>,
@@ -45,6 +48,14 @@ pub struct SampleLayout {
 
 /// The samples that perf adds for short waits at the end of an `--off-cpu` recording have made-up times from here on.
 pub const MADE_UP_TIMES: u64 = u64::MAX << 32;
+
+/// A `Hit` is all that a sample adds to a table without call chains, once its event and its thread are known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Hit {
+    pub address: u64,
+    pub period: u64,
+    pub in_kernel: bool,
+}
 
 struct OffCpuPayload<'a> {
     pid: i32,
@@ -78,6 +89,7 @@ impl SampleLayout {
             time_offset: offset(field::TIME),
             task_offset: offset(field::TID),
             cpu_offset: offset(field::CPU),
+            period_offset: offset(field::PERIOD),
             head_size: Header::SIZE + 8 * HEAD.iter().filter(|&&field| attr.samples(field)).count(),
             id_offset: offset(field::IDENTIFIER).or(offset(field::ID)),
             id_from_end: id_from_end.filter(|_| attr.has(flag::SAMPLE_ID_ALL)),
@@ -163,12 +175,39 @@ impl SampleLayout {
         c.bytes(size.into()).ok()
     }
 
+    /// Goes on from the sample `first` through those in `following` that are of the same event and thread, in user space
+    /// or in the kernel, and within `times`. Appends each to `hits`, and returns their size.
+    ///
+    /// This reads only what a table without call chains needs. It takes nothing that [`Self::parse`] would refuse.
+    #[inline]
+    pub fn read_hits(&self, first: &Record, following: &[u8], times: Range<u64>, hits: &mut Vec<Hit>) -> usize {
+        let is_plain = first.endian == Endian::Native && !self.has_details && !self.has(field::READ);
+        let (true, Some(ip), Some(task), Some(time)) = (is_plain, self.ip_offset, self.task_offset, self.time_offset) else {
+            return 0;
+        };
+        // Without an id there is only one event, and comparing the thread twice does no harm.
+        let (id, has_chain) = (self.id_offset.unwrap_or(task), self.has(field::CALLCHAIN));
+        let (owner, mut rest) = ((word_at(first, task), word_at(first, id)), following);
+        while let Some(record) = Record::first(rest, Endian::Native)
+            && record.kind == Kind::SAMPLE
+            && let Some(room) = record.size().checked_sub(self.head_size)
+            && (word_at(&record, task), word_at(&record, id)) == owner
+            && word_at(&record, time).is_some_and(|time| times.contains(&time))
+            && (!has_chain || word_at(&record, self.head_size).is_some_and(|frames| frames < room as u64 / 8))
+            && let mode @ (CpuMode::User | CpuMode::Kernel) = record.mode()
+            && let Some(address) = word_at(&record, ip)
+        {
+            let period = self.period_offset.and_then(|period| word_at(&record, period)).unwrap_or(self.period);
+            hits.push(Hit { address, period, in_kernel: mode == CpuMode::Kernel });
+            crate::prefetch_beyond(&record.bytes()[..1]);
+            rest = &rest[record.size()..];
+        }
+        following.len() - rest.len()
+    }
+
     /// Changes the time and the period of a sample in this machine's byte order, if it has them.
     pub fn restamp(&self, sample: &mut [u8], time: u64, period: u64) {
-        let before =
-            HEAD.iter().take_while(|&&field| field != field::PERIOD).filter(|&&field| self.has(field));
-        let period_offset = self.has(field::PERIOD).then(|| Header::SIZE + 8 * before.count());
-        for (offset, value) in [(self.time_offset, time), (period_offset, period)] {
+        for (offset, value) in [(self.time_offset, time), (self.period_offset, period)] {
             if let Some(bytes) = offset.and_then(|offset| sample.get_mut(offset..offset + 8)) {
                 bytes.copy_from_slice(&value.to_ne_bytes());
             }
@@ -454,11 +493,8 @@ impl<'a> Registers<'a> {
 /// This is `struct read_format`: the counters of one event or of its whole group.
 #[derive(Clone, Copy, Debug)]
 pub struct Reading<'a> {
-    pub time_enabled: Option<u64>,
-    pub time_running: Option<u64>,
     format: u64,
-    /// It is a lone event's value, which the times separate from its id.
-    lone: Option<u64>,
+    /// It holds all of its words: a lone event's value or a group's size, the times, and then the rest.
     words: Words<'a>,
 }
 
@@ -475,20 +511,28 @@ impl<'a> Reading<'a> {
         (format & (read::ID | read::LOST)).count_ones() as usize
     }
 
+    fn times(format: u64) -> usize {
+        (format & (read::TOTAL_TIME_ENABLED | read::TOTAL_TIME_RUNNING)).count_ones() as usize
+    }
+
     pub fn parse(c: &mut Cursor<'a>, format: u64) -> Result<Reading<'a>, Short> {
-        let first = c.u64()?;
-        let time_enabled = c.u64_if(format & read::TOTAL_TIME_ENABLED != 0)?;
-        let time_running = c.u64_if(format & read::TOTAL_TIME_RUNNING != 0)?;
-        let extra = Self::extra_words(format) as u64;
-        let (lone, words) = match format & read::GROUP {
-            0 => (Some(first), c.words(extra)?),
-            _ => (None, c.words(first.checked_mul(1 + extra).ok_or(Short)?)?),
-        };
-        Ok(Reading { time_enabled, time_running, format, lone, words })
+        let (first, extra) = ({ *c }.u64()?, Self::extra_words(format) as u64);
+        let rest = if format & read::GROUP == 0 { Some(extra) } else { first.checked_mul(1 + extra) };
+        let count = rest.and_then(|rest| rest.checked_add(1 + Self::times(format) as u64));
+        Ok(Reading { format, words: c.words(count.ok_or(Short)?)? })
+    }
+
+    pub fn time_enabled(&self) -> Option<u64> {
+        self.words.get(1).filter(|_| self.format & read::TOTAL_TIME_ENABLED != 0)
+    }
+
+    pub fn time_running(&self) -> Option<u64> {
+        self.words.get(Self::times(self.format)).filter(|_| self.format & read::TOTAL_TIME_RUNNING != 0)
     }
 
     pub fn counters(&self) -> impl Iterator<Item = Counter> + use<'a> {
-        let (format, mut words) = (self.format, self.lone.into_iter().chain(self.words.iter()));
+        let (format, lone) = (self.format, self.words.get(0).filter(|_| self.format & read::GROUP == 0));
+        let mut words = lone.into_iter().chain(self.words.iter().skip(1 + Self::times(format)));
         std::iter::from_fn(move || {
             let value = words.next()?;
             let mut optional = |bit| if format & bit == 0 { Some(0) } else { words.next() };

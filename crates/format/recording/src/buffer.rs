@@ -55,6 +55,14 @@ impl Buffer {
         start..start + record.body().u64().unwrap_or(0).min((self.len() - start) as u64) as usize
     }
 
+    pub fn is_unpacked(&self) -> bool {
+        self.decompressed
+    }
+
+    pub(crate) fn is_mapped(&self) -> bool {
+        matches!(self.storage, Storage::Mapped(_))
+    }
+
     pub fn path(&self) -> &Arc<Path> {
         &self.path
     }

@@ -22,6 +22,7 @@ mod prologue;
 mod scan;
 mod sniff;
 mod stored;
+mod unpacking;
 mod unrecorded;
 mod walker;
 mod writer;

@@ -62,7 +62,7 @@ impl Recording {
             let flaw = match () {
                 _ if walker.unfinished => Some(Flaw::Unfinished),
                 _ if torn => Some(Flaw::Cut(offset)),
-                _ => (!walker.unpacked.is_empty()).then_some(Flaw::CompressedCut),
+                _ => walker.is_open.then_some(Flaw::CompressedCut),
             };
             if self.flaws.is_empty() {
                 self.flaws.extend(flaw);

@@ -1,15 +1,14 @@
 //! Hopping from record to record in a buffer, and into compressed records.
 
-use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
 use ferf_abi::record::Header;
 use ferf_abi::{Cursor, Kind, Record, Short};
 
-use crate::compression::{self, Decompressor};
 use crate::feature::id;
 use crate::header::UNFINISHED_MARK;
+use crate::unpacking::{Unpacked, Unpacker, is_compressed};
 use crate::{Buffer, Error, Metadata};
 
 /// One call of [`crate::Recording::scan`] reads or unpacks this much.
@@ -45,9 +44,9 @@ pub(crate) struct Walker {
     pub skip: u64,
     /// It is what has been passed of it, if it is tracing data.
     tracing: Option<Vec<u8>>,
-    decompressor: Option<Decompressor>,
-    /// It holds unpacked bytes that are not yet a whole record.
-    pub unpacked: Vec<u8>,
+    unpacker: Unpacker,
+    /// It is true if the last compressed record has ended inside a record.
+    pub is_open: bool,
     pub copied: usize,
     pub unfinished: bool,
     /// More can arrive, so a hardware trace is held back until all of it is in one buffer.
@@ -104,8 +103,11 @@ impl Walker {
             }
             visitor.record(metadata, Entry { record, buffer, index })?;
             self.note(&record).map_err(|short| buffer.short(index, record.kind, short))?;
-            if matches!(record.kind, Kind::COMPRESSED | Kind::COMPRESSED2) {
-                self.unpack(metadata, &Entry { record, buffer, index }, visitor)?;
+            if is_compressed(&record) {
+                // A pipe's buffer can be walked in parts, and what is left of it moves to the next.
+                let end = if buffer.is_mapped() { range.end } else { index + record.size() };
+                let unpacked = self.unpacker.next(buffer, index..end, &record)?;
+                self.walk_unpacked(metadata, unpacked, visitor)?;
             }
             index += record.size();
         }
@@ -140,40 +142,24 @@ impl Walker {
         Ok(())
     }
 
-    fn unpack(
-        &mut self,
-        metadata: &mut Metadata,
-        outer: &Entry,
-        visitor: &mut impl Visit,
-    ) -> Result<(), Error> {
-        let failed =
-            |cause: io::Error| outer.buffer.damaged(outer.index, format!("compressed record: {cause}"));
-        let payload = compression::payload(&outer.record).map_err(|short| failed(io::Error::other(short)))?;
-        let decompressor = match &mut self.decompressor {
-            Some(decompressor) => decompressor,
-            empty => empty.insert(Decompressor::new().map_err(failed)?),
-        };
-        let (mut bytes, room) = (std::mem::take(&mut self.unpacked), compression::room());
-        if !decompressor.unpack(payload, &mut bytes, room).map_err(failed)? {
-            return Err(compression::overflow(outer.buffer.path(), room));
-        }
-        bytes.shrink_to_fit();
-        let origin = outer.buffer.offset(outer.index);
-        let buffer = &Arc::new(Buffer::owned(bytes, outer.buffer.path().clone(), origin, true));
-        let mut index = 0;
+    /// Visits the content of a compressed record.
+    fn walk_unpacked(&mut self, metadata: &mut Metadata, unpacked: Unpacked, visitor: &mut impl Visit) -> Result<(), Error> {
+        let (buffer, mut index) = (&unpacked.buffer, 0);
         while let Some(record) = next_record(metadata, buffer, buffer, index)? {
-            visitor.record(metadata, Entry { record, buffer, index })?;
-            index += record.size();
+            let taken = if record.kind == Kind::SAMPLE { visitor.samples(metadata, buffer, index..buffer.len()) } else { 0 };
+            if taken == 0 {
+                visitor.record(metadata, Entry { record, buffer, index })?;
+            }
+            index += taken.max(record.size());
         }
-        self.unpacked.extend_from_slice(&buffer[index..]);
-        self.copied += buffer.len();
+        (self.is_open, self.copied) = (unpacked.is_open, self.copied + buffer.len());
         Ok(())
     }
 }
 
 /// Returns whether the pipe form has named all of its events before such a record.
 fn follows_the_events(record: Record) -> bool {
-    record.kind.is_kernel() || matches!(record.kind, Kind::COMPRESSED | Kind::COMPRESSED2)
+    record.kind.is_kernel() || is_compressed(&record)
 }
 
 /// Returns the record at `index`, if all of it is there, once `metadata` has taken in what it says.

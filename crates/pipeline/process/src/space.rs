@@ -103,6 +103,22 @@ impl Space {
         }
         None
     }
+
+    /// Returns an address above this one, below which [`Self::find`] has the same answer.
+    pub fn same_below(&self, generation: usize, address: u64) -> u64 {
+        let above = |edge: u64| if edge > address { edge } else { u64::MAX };
+        let mut blocks = generation / BLOCK;
+        let newest = self.mappings[blocks * BLOCK..generation].iter();
+        let mut limit = newest.fold(u64::MAX, |limit, mapping| limit.min(above(mapping.start)).min(above(mapping.end)));
+        while blocks > 0 {
+            let parts = &self.flattened[blocks - 1];
+            if let Some(part) = parts.get(parts.partition_point(|part| part.end <= address)) {
+                limit = limit.min(above(part.start)).min(part.end);
+            }
+            blocks -= lowest_bit(blocks);
+        }
+        limit
+    }
 }
 
 #[cfg(test)]
@@ -125,6 +141,9 @@ mod tests {
                 for address in 0..130 {
                     let newest = ranges[..generation].iter().rposition(|&(start, len)| (start..start + len).contains(&address));
                     prop_assert_eq!(space.find(generation, address).map(|found| found.object as usize), newest);
+                    let limit = space.same_below(generation, address).min(131);
+                    prop_assert!(limit > address);
+                    prop_assert!((address..limit).all(|other| space.find(generation, other) == space.find(generation, address)));
                 }
             }
         }

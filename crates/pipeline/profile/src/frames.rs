@@ -82,7 +82,7 @@ pub(crate) struct Frames {
     /// These hold the indexes of the requests that the cache could not answer, and where their frames lie.
     missed: Vec<usize>,
     located: Vec<Located>,
-    wants_symbols: bool,
+    pub wants_symbols: bool,
     wants_stacks: bool,
     wants_addresses: bool,
     wants_lines: ByRole<bool>,
@@ -92,6 +92,8 @@ pub(crate) struct Frames {
 impl Frames {
     pub fn new(query: &Query) -> Frames {
         Frames {
+            // Hits do not go through the cache, so only a few samples do.
+            places: if query.needs_only_hits() { PlaceCache::with_slots(1 << 12) } else { PlaceCache::default() },
             wants_symbols: query.needs_symbols(),
             wants_stacks: query.needs_stacks(),
             wants_addresses: query.tree_addresses,
@@ -99,7 +101,13 @@ impl Frames {
                 sampled: query.has_lines(),
                 in_chain: query.tree_lines || (query.has_lines() && query.children),
             },
-            ..Frames::default()
+            all: Interner::default(),
+            detailed: HashMap::default(),
+            is_plain: Vec::new(),
+            lists: ListInterner::default(),
+            missed: Vec::new(),
+            located: Vec::new(),
+            unnamed: Unnamed::AsInPerf,
         }
     }
 
@@ -213,10 +221,17 @@ impl Frames {
         })
     }
 
+    /// Returns what a sampled instruction goes by, for a query without source lines.
+    #[inline]
+    pub fn sampled_function(&self, frame: Frame, located: &Located) -> ResolvedFrame {
+        let function = self.functions(frame, located).sampled;
+        if self.wants_symbols { function } else { ResolvedFrame { code: Code::Address(0), ..function } }
+    }
+
     fn resolve(&mut self, resolver: &Resolver, frame: Frame, sampled: bool, located: &Located) -> ByRole<u32> {
         let (functions, role) = (self.functions(frame, located), self.key(frame, sampled).2);
         if !self.wants_symbols {
-            return ByRole::both(self.all.intern(ResolvedFrame { code: Code::Address(0), ..functions.sampled }));
+            return ByRole::both(self.all.intern(self.sampled_function(frame, located)));
         }
         let lines = self.wants_lines.get(sampled);
         let may_inline = |object: &ObjectId| self.is_plain.get(object.index()) != Some(&true) || self.wants_addresses;
@@ -226,7 +241,7 @@ impl Frames {
             let outer = ResolvedFrame { distance, ..functions.get(sampled) };
             let mut expand = || {
                 let (scopes, why) = resolver.scopes(located.instruction, frame.inlines, lines);
-                if !lines && why == Some(NoLine::InObject) && !resolver.object(object).has_stored_inlines() {
+                if !lines && resolver.rules_out_inlines(object, why) {
                     *grown(&mut self.is_plain, object.index()) = true;
                 }
                 let frames: Vec<FrameId> =

@@ -34,6 +34,8 @@ pub(crate) struct Index {
     pub released: u64,
     /// It holds objects that samples seem to hit, for their symbols to be loaded while this pass goes on.
     pub hot: Vec<u32>,
+    /// It is true if anything is to be added to `hot`.
+    pub guesses: bool,
     /// They are looked for only if `ordered`.
     pub gaps: crate::Gaps,
     /// It is `None` unless a hardware trace is to be decoded.
@@ -44,7 +46,9 @@ pub(crate) struct Index {
     pub latest: u64,
     latest_at_last_round: u64,
     position: u64,
-    streaks: Streaks,
+    /// Unpacked records lie between stored ones, so each kind has a search of its own.
+    stored_streaks: Streaks,
+    unpacked_streaks: Streaks,
 }
 
 pub(crate) struct Indexer<'a> {
@@ -61,12 +65,13 @@ impl Visit for Indexer<'_> {
     fn samples(&mut self, metadata: &Metadata, buffer: &Arc<Buffer>, range: Range<usize>) -> usize {
         let index = &mut *self.index;
         let are_plain = metadata.is_timed() && !metadata.defers_call_chains;
-        let streak = are_plain.then(|| index.streaks.take(metadata, buffer, range, index.ordered));
+        let streaks = if buffer.is_unpacked() { &mut index.unpacked_streaks } else { &mut index.stored_streaks };
+        let streak = are_plain.then(|| streaks.take(metadata, buffer, range, index.ordered));
         streak.flatten().map_or(0, |streak| index.add_streak(metadata, buffer, streak))
     }
 }
 
-/// One in so many samples is looked at for an object that is hot.
+/// The first sample of each streak is looked at for an object that is hot, and one in so many of the others.
 const GUESS_EVERY: u64 = 512;
 
 impl Index {
@@ -91,7 +96,7 @@ impl Index {
             (Kind::SAMPLE, Some(event)) => {
                 let samples = &mut self.tally.event_mut(event).samples;
                 *samples += 1;
-                if samples.is_multiple_of(GUESS_EVERY) {
+                if samples.is_multiple_of(GUESS_EVERY) && self.guesses {
                     self.guess_object(&metadata.events[event].layout, record);
                 }
                 if self.ordered {
@@ -111,13 +116,10 @@ impl Index {
     /// Does what [`Self::add`] would do for each of its samples. Returns their size.
     fn add_streak(&mut self, metadata: &Metadata, buffer: &Arc<Buffer>, streak: Streak) -> usize {
         let Streak { range, samples, cpu, first, earliest, latest } = streak;
-        let mut guess = false;
         for (event, count) in samples.into_iter().map(u64::from).enumerate().filter(|&(_, count)| count > 0) {
-            let samples = &mut self.tally.event_mut(event).samples;
-            guess |= *samples % GUESS_EVERY + count >= GUESS_EVERY;
-            *samples += count;
+            self.tally.event_mut(event).samples += count;
         }
-        if let Some(record) = Record::first(&buffer[range.clone()], metadata.endian).filter(|_| guess)
+        if let Some(record) = Record::first(&buffer[range.clone()], metadata.endian).filter(|_| self.guesses)
             && let Some(event) = metadata.event_of(&record)
         {
             self.guess_object(&metadata.events[event].layout, &record);
@@ -200,7 +202,8 @@ impl Index {
             self.released = std::mem::replace(&mut self.latest_at_last_round, self.latest);
             self.gaps.note_round(self.latest);
         } else if !record.kind.is_kernel() {
-            self.streaks.forget();
+            self.stored_streaks.forget();
+            self.unpacked_streaks.forget();
         }
         self.catalog.learn_build_ids(metadata);
         self.jits.note_other(record);

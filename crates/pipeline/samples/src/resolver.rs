@@ -206,6 +206,16 @@ impl<'a> Resolver<'a> {
         }
     }
 
+    /// Returns for how many addresses from this one on the object and the symbol are those of `place`, which is where
+    /// the address is. It is at least 1.
+    pub fn same_for(&self, thread: &Thread, (mode, address): (CpuMode, u64), place: Place, symbols: bool) -> u64 {
+        let maps = if mode == CpuMode::Kernel { thread.kernel } else { thread.maps };
+        let (Some(object), Some(_)) = (place.object, self.mapped_place(thread, mode, address)) else { return 1 };
+        let in_mapping = self.processes.same_below(maps, address) - address;
+        let in_symbol = symbols.then(|| self.symbolizer_of(object).same_for(self.object(object), place.offset));
+        in_mapping.min(in_symbol.unwrap_or(u64::MAX)).max(1)
+    }
+
     #[inline]
     fn locate_at(&self, frame: Frame, place: Place, symbols: bool) -> Located {
         if frame.kind == FrameKind::Runtime
@@ -255,6 +265,12 @@ impl<'a> Resolver<'a> {
             _ => Err(NoLine::InObject),
         };
         found.map_or_else(|why| (whole(None), Some(why)), |scopes| (scopes, None))
+    }
+
+    /// Returns whether `why`, which [`Self::scopes`] has given for inlined functions without lines, holds for all of the
+    /// object's instructions.
+    pub fn rules_out_inlines(&self, object: ObjectId, why: Option<NoLine>) -> bool {
+        why == Some(NoLine::InObject) && !self.object(object).has_stored_inlines()
     }
 
     /// Returns a symbol's machine code.

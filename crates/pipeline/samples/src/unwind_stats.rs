@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use ferf_abi::Cut;
 
-/// A `Counter` is a number that all workers add to.
+/// A `Counter` is a number that one worker adds to while another thread may read it.
 #[derive(Debug, Default)]
 pub struct Counter(AtomicU64);
 
@@ -43,6 +43,14 @@ pub struct ChainStats {
     pub stitched: Counter,
 }
 
+impl ChainStats {
+    fn counters(&self) -> impl Iterator<Item = &Counter> {
+        let ChainStats { chains, corrupt, cut, audited, short, capped, frameless, overwritten, stitched } = self;
+        let estimates = [audited, short, capped, frameless].into_iter().flat_map(|each| [&each.observed, &each.total]);
+        [chains, corrupt, overwritten, stitched].into_iter().chain(cut).chain(estimates)
+    }
+}
+
 /// An `Estimate` is a number of chains, going by a few of them.
 #[derive(Debug, Default)]
 pub struct Estimate {
@@ -57,20 +65,34 @@ impl Estimate {
     }
 }
 
-/// `UnwindStats` holds the [`ChainStats`] of each event. A pipe can add events at any time.
+/// `UnwindStats` holds the [`ChainStats`] of each event. A pipe can add events at any time. Each worker adds to a share of
+/// its own, so that no cache line goes back and forth between CPUs.
 #[derive(Debug, Default)]
-pub struct UnwindStats(Mutex<Vec<Arc<ChainStats>>>);
+pub struct UnwindStats(Mutex<Vec<Vec<Arc<ChainStats>>>>);
 
 impl UnwindStats {
+    /// Returns a share that no other worker has.
     pub(crate) fn of_event(&self, event: usize) -> Arc<ChainStats> {
         let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let len = all.len().max(event + 1);
-        all.resize_with(len, Arc::default);
-        all[event].clone()
+        all.resize_with(len, Vec::new);
+        let free = all[event].iter().find(|share| Arc::strong_count(share) == 1).cloned();
+        free.unwrap_or_else(|| {
+            let share = Arc::<ChainStats>::default();
+            all[event].push(share.clone());
+            share
+        })
     }
 
     /// Returns the statistics by event, as far as any has been walked.
-    pub fn by_event(&self) -> Vec<Arc<ChainStats>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    pub fn by_event(&self) -> Vec<ChainStats> {
+        let sum = |shares: &Vec<Arc<ChainStats>>| {
+            let sum = ChainStats::default();
+            for share in shares {
+                sum.counters().zip(share.counters()).for_each(|(sum, counter)| sum.add(counter.get()));
+            }
+            sum
+        };
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).iter().map(sum).collect()
     }
 }

@@ -89,6 +89,7 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     let plan = Plan {
         ordered: true,
         symbols: format != Format::Ctf,
+        callers: format != Format::Json,
         progress_bar: true,
         counts: None,
         itrace: None,

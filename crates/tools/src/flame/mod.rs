@@ -109,6 +109,7 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
         let plan = Plan {
             ordered: false,
             symbols: true,
+            callers: true,
             progress_bar: !quiet,
             counts: None,
             itrace: Some(ferf_itrace::Options::profile()),

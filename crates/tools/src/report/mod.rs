@@ -73,6 +73,7 @@ fn report(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     let plan = Plan {
         ordered: dump || flags.reading.stitch_lbr,
         symbols: request.needs_symbols() && !only_records,
+        callers: request.shows_callers(),
         progress_bar: !quiet,
         counts: None,
         itrace: flags.reading.itrace(ferf_itrace::Options::profile()).filter(|_| !only_records),

@@ -97,6 +97,11 @@ impl Request<'_> {
         self.query.needs_symbols()
     }
 
+    /// Returns whether the callers in a recording with call chains would be shown.
+    pub fn shows_callers(&self) -> bool {
+        self.style.call_graph.is_some() || self.flags.children != Some(false)
+    }
+
     /// Only the recording can tell a tracepoint's field from a mistake.
     pub fn check_keys(&self, sink: &dyn Sink, metadata: &Metadata) -> Result<()> {
         columns::Request::new(sink, self.flags, Some(&mut TraceFields::new(metadata, false))).map(drop)

@@ -142,6 +142,7 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     let plan = Plan {
         ordered: true,
         symbols,
+        callers: options.call_chains && !dump,
         progress_bar: true,
         counts: (!dump).then_some(counts::print),
         itrace: itrace.filter(|_| !dump),

@@ -4,9 +4,10 @@
 //! lets everything borrow from them.
 
 mod split;
+mod units;
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use addr2line::{Context, Location, LookupContinuation, LookupResult};
 use ferf_demangle::demangle;
@@ -18,6 +19,7 @@ use crate::TextId;
 use crate::texts::Texts;
 
 pub(crate) use split::Split;
+use units::{Covering, Units};
 pub type Reader = EndianSlice<'static, RunTimeEndian>;
 
 /// A `Scope` is one of the functions that an instruction belongs to.
@@ -47,11 +49,18 @@ pub(crate) struct Options<'a> {
     pub full_paths: bool,
 }
 
-pub(crate) struct Lines(Mutex<Loaded>);
+/// Each unit that can be read by itself has a lock of its own, so workers seldom wait for each other.
+pub(crate) struct Lines {
+    dwarf: Arc<Dwarf<Reader>>,
+    units: Units,
+    by_unit: Vec<OnceLock<Option<Box<Mutex<Loaded>>>>>,
+    /// It has all units, for the addresses that need them.
+    whole: OnceLock<Option<Box<Mutex<Loaded>>>>,
+    split: Split,
+}
 
 struct Loaded {
     context: Context<Reader>,
-    split: Split,
     names: Names,
 }
 
@@ -117,21 +126,42 @@ pub(crate) fn load(elf: &Elf, shared: Option<&Elf>, detail: Detail) -> Option<Dw
 impl Lines {
     /// `shared` is dwz's file. `program` is the file that a package of split units is named after.
     pub fn new(elf: &Elf, shared: Option<&Elf>, program: &std::path::Path) -> Option<Lines> {
-        let context = Context::from_dwarf(load(elf, shared, Detail::Lines)?).ok()?;
+        let dwarf = Arc::new(load(elf, shared, Detail::Lines)?);
+        let units = Units::new(&dwarf).unwrap_or_default();
         let split = Split::new([program, &elf.path], Detail::Lines);
-        Some(Lines(Mutex::new(Loaded { context, split, names: Names::default() })))
+        let by_unit = (0..units.count()).map(|_| OnceLock::new()).collect();
+        let lines = Lines { dwarf, units, by_unit, whole: OnceLock::new(), split };
+        // Without a list of every unit's addresses, all are needed soon. Damage then shows here.
+        (lines.units.is_complete || lines.whole().is_some()).then_some(lines)
+    }
+
+    fn whole(&self) -> Option<&Mutex<Loaded>> {
+        self.whole.get_or_init(|| Loaded::new(self.dwarf.clone())).as_deref()
+    }
+
+    /// Returns the least that has to be read for `size` bytes of code.
+    fn loaded(&self, start: u64, size: u64) -> Option<MutexGuard<'_, Loaded>> {
+        let loaded = match self.units.covering(start..start.saturating_add(size)) {
+            Covering::Nothing => None,
+            Covering::Unknown => self.whole(),
+            Covering::Unit(unit) => {
+                let load = || Loaded::new(Arc::new(self.units.alone(&self.dwarf, unit)?));
+                self.by_unit[unit].get_or_init(load).as_deref().or_else(|| self.whole())
+            }
+        };
+        Some(loaded?.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// Returns the line of the instruction itself, which needs only the line table.
     pub fn line(&self, LinkAddress(address): LinkAddress, options: Options, texts: &Texts) -> Option<TextId> {
-        let Loaded { context, names, .. } = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let Loaded { context, names } = &mut *self.loaded(address, 1)?;
         names.line(context.find_location(address).ok()?, options, texts)
     }
 
     /// Returns the lines of `size` bytes of code.
     pub fn line_ranges(&self, LinkAddress(start): LinkAddress, size: u64) -> Vec<LineRange> {
-        let Loaded { context, .. } = &*self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let rows = context.find_location_range(start, start.saturating_add(size)).into_iter().flatten();
+        let Some(loaded) = self.loaded(start, size) else { return Vec::new() };
+        let rows = loaded.context.find_location_range(start, start.saturating_add(size)).into_iter().flatten();
         let mut files = HashMap::<&str, Arc<[u8]>>::default();
         let mut line_ranges = Vec::new();
         for (address, len, location) in rows {
@@ -153,13 +183,14 @@ impl Lines {
         texts: &Texts,
         out: &mut Vec<Scope>,
     ) {
-        let Loaded { context, split, names } = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let Some(mut loaded) = self.loaded(address.0, 1) else { return };
+        let Loaded { context, names } = &mut *loaded;
         let mut lookup = context.find_frames(address.0);
         let frames = loop {
             match lookup {
                 LookupResult::Output(frames) => break frames,
                 LookupResult::Load { load, continuation } => {
-                    let found = split.find(&load.parent, load.dwo_id, load.comp_dir, load.path, options);
+                    let found = self.split.find(&load.parent, load.dwo_id, load.comp_dir, load.path, options);
                     lookup = continuation.resume(found.map(Arc::new))
                 }
             }
@@ -174,6 +205,13 @@ impl Lines {
                 line: names.line(frame.location.filter(|_| lines), options, texts),
             });
         }
+    }
+}
+
+impl Loaded {
+    fn new(dwarf: Arc<Dwarf<Reader>>) -> Option<Box<Mutex<Loaded>>> {
+        let context = Context::from_arc_dwarf(dwarf).ok()?;
+        Some(Box::new(Mutex::new(Loaded { context, names: Names::default() })))
     }
 }
 

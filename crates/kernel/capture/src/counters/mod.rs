@@ -76,7 +76,7 @@ impl Batch {
                 Reading::parse(&mut Cursor::new(&bytes[..len], Endian::Native), self.read_format)
             {
                 let (enabled, running) =
-                    (reading.time_enabled.unwrap_or(0), reading.time_running.unwrap_or(0));
+                    (reading.time_enabled().unwrap_or(0), reading.time_running().unwrap_or(0));
                 out.extend(reading.counters().map(|counter| Counts {
                     value: counter.value,
                     enabled,

@@ -230,6 +230,20 @@ impl Processes {
             }
         }
     }
+
+    /// Returns an address up to which, from `address` on, [`Self::find`] has one answer. It is not the highest such.
+    pub fn same_below(&self, mut maps: Maps, address: u64) -> u64 {
+        let mut limit = u64::MAX;
+        for _ in 0..=NEAR_FOREBEARS {
+            let (history, generation) = (&self.spaces[maps.space as usize], maps.generation as usize);
+            limit = limit.min(history.space.same_below(generation, address));
+            match history.inherited.filter(|_| history.space.find(generation, address).is_none()) {
+                Some(inherited) => maps = inherited,
+                None => return limit,
+            }
+        }
+        address
+    }
 }
 
 /// Counts the changes up to `moment`, and shrinks `valid` to the span between the nearest two.

@@ -31,7 +31,7 @@ impl Collector<'_> {
                 let details =
                     self.details.intern(&mut self.frames, resolver, sample, &late, &Taken { branch, ends });
                 let context = self.context(resolver, sample, details);
-                add_at(&mut self.weights, self.stacks.intern(&[context, ends[1].frame]), Weight::OF_BRANCH);
+                self.stacks.add(&[context, ends[1].frame], Weight::OF_BRANCH);
             }
         }
     }
@@ -54,7 +54,7 @@ impl Collector<'_> {
                 passed.push((before - 2, branch_stats));
             }
         }
-        let stack = self.add_stack(weight);
+        let stack = self.stacks.add(&self.scratch, weight);
         passed.into_iter().for_each(|(depth, branch_stats)| {
             super::add_branch_stats(&mut self.branch_stats, stack, depth, branch_stats)
         });

@@ -1,20 +1,25 @@
 //! One worker's share of a profile.
 
+mod addresses;
 mod backlog;
 mod details;
 mod hardware;
 mod merge;
+mod stacks;
 
 use ferf_abi::CpuMode;
+use ferf_abi::sample::Hit;
 use ferf_process::Thread;
 use ferf_samples::{BranchStats, Consumer, Frame, Resolver, ThreadSample, Walker};
 
+use self::addresses::{Addresses, Sum};
 use self::backlog::Backlog;
 use self::details::Details;
+use self::stacks::Stacks;
 use crate::columns::Part;
 use crate::dense::{add_at, grown};
 use crate::frames::{Frames, Unnamed};
-use crate::interner::{Interner, ListInterner, Queue};
+use crate::interner::{Interner, Queue};
 use crate::payloads::Payloads;
 use crate::profile::{Command, Context, Stack};
 use crate::squares::Squares;
@@ -28,23 +33,15 @@ pub struct Collector<'q> {
     walker: Walker,
     frames: Frames,
     backlog: Backlog,
+    addresses: Addresses,
     contexts: Interner<Context>,
     last_context: Option<(Context, u32)>,
     payloads: Payloads,
     details: Details,
-    stacks: ListInterner,
-    weights: Vec<Weight>,
-    /// For each frame, it holds the samples without a chain that are not in `stacks` yet, and their context. A function
-    /// is mostly met in one context, so this saves hashing for nearly every sample.
-    lone: Vec<(u32, Weight)>,
+    stacks: Stacks,
     totals: Vec<Weight>,
-    squares: Option<Squares>,
     branch_stats: Vec<Vec<BranchStats>>,
     scratch: Vec<u32>,
-    /// These samples are not in `stacks` yet.
-    queue: Queue<Weight>,
-    /// It is the number of the stack that was last added to.
-    latest: Option<u32>,
 }
 
 /// `Wants` holds what the query says, worked out once.
@@ -80,25 +77,23 @@ impl<'q> Collector<'q> {
             walker: Walker::new(query.walk),
             frames: Frames::new(query),
             backlog: Backlog::default(),
+            addresses: Addresses::default(),
             contexts: Interner::default(),
             last_context: None,
             payloads: Payloads::default(),
             details: Details::new(query),
             branch_stats: Vec::new(),
-            stacks: ListInterner::default(),
-            weights: Vec::new(),
-            lone: Vec::new(),
+            stacks: Stacks::default(),
             totals: Vec::new(),
-            squares: None,
             scratch: Vec::new(),
-            queue: Queue::default(),
-            latest: None,
         }
     }
 
     /// Makes a collector that also keeps what a comparison needs to tell a change from noise.
     pub fn for_comparison(query: &'q Query) -> Collector<'q> {
-        Collector { squares: Some(Squares::default()), ..Collector::new(query) }
+        let mut collector = Collector::new(query);
+        collector.stacks.squares = Some(Squares::default());
+        collector
     }
 
     pub fn with_unnamed(mut self, unnamed: Unnamed) -> Collector<'q> {
@@ -135,27 +130,15 @@ impl<'q> Collector<'q> {
         }
     }
 
-    #[inline]
-    fn add_stack(&mut self, weight: Weight) -> usize {
-        let stack = self.stacks.intern(&self.scratch);
-        add_to_stack(&mut self.weights, &mut self.latest, stack, weight);
-        stack
-    }
 
 
-    fn add_queued(&mut self) {
-        self.stacks.drain(&mut self.queue, |stack, weight| {
-            add_to_stack(&mut self.weights, &mut self.latest, stack, weight);
-        });
-    }
 
     /// Adds a sample, and gives the number of its stack, unless the query leaves it out.
     #[inline]
     pub fn stack_of(&mut self, resolver: &Resolver, sample: &ThreadSample) -> Option<u32> {
         self.sample(resolver, sample);
         self.flush(resolver);
-        self.add_queued();
-        self.latest.take()
+        self.stacks.take_latest()
     }
 
     /// Hears of an address that [`Self::stack_of`] is likely to meet soon.
@@ -170,34 +153,49 @@ impl<'q> Collector<'q> {
 
     /// A stack can be in the result twice, unless all samples have come by [`Self::absorb`].
     pub(crate) fn into_profile(mut self) -> Profile {
-        assert!(self.backlog.is_empty(), "a consumer that holds a collector must pass `flush` on");
-        self.add_queued();
-        for (leaf, &(context, weight)) in (0..).zip(&self.lone).filter(|(_, (_, weight))| weight.samples > 0) {
-            self.stacks.lists.push([context, leaf].into_iter());
-            self.weights.push(weight);
-        }
-        let Collector {
-            frames,
-            contexts,
-            payloads,
-            details,
-            stacks,
-            weights,
-            totals,
-            squares,
-            branch_stats,
-            ..
-        } = self;
+        assert!(self.backlog.is_empty() && self.addresses.is_empty(), "a consumer that holds a collector must pass `flush` on");
+        self.stacks.close();
+        let Collector { frames, contexts, payloads, details, stacks, totals, branch_stats, .. } = self;
         Profile {
             frames: frames.all.values,
             contexts: contexts.values,
             payloads: payloads.cells.values,
             details: details.lists.lists,
             branch_stats,
-            stacks: stacks.lists,
-            weights,
+            stacks: stacks.all.lists,
+            weights: stacks.weights,
             totals,
-            squares,
+            squares: stacks.squares,
+        }
+    }
+
+    fn count_backlog(&mut self, resolver: &Resolver) {
+        let Collector { query, wants, frames, backlog, stacks, scratch, .. } = self;
+        backlog.resolve(frames, resolver);
+        if !wants.stacks && stacks.squares.is_none() {
+            backlog.leaves().for_each(|leaf| stacks.prefetch_lone(leaf));
+            return backlog.drain(frames, |context, weight, leaf, _| stacks.add_lone(context, leaf, weight));
+        }
+        backlog.drain(frames, |context, weight, leaf, chain| {
+            scratch.clear();
+            scratch.extend([context, leaf]);
+            match query.only_resolved {
+                true => scratch.extend(chain.iter().rev().filter(|&&frame| frames.is_resolved(frame))),
+                false => scratch.extend(chain.iter().rev()),
+            }
+            stacks.add_later(scratch, weight);
+        });
+    }
+
+    fn count_addresses(&mut self, resolver: &Resolver) {
+        let (functions, sums) = self.addresses.take(&self.frames, resolver);
+        let leaves = Vec::from_iter((0..functions.len()).map(|index| {
+            self.frames.all.prefetch(&functions[index..]);
+            self.frames.all.intern(functions[index])
+        }));
+        for (index, Sum { context, weight }) in sums.into_iter().enumerate() {
+            self.stacks.prefetch_lone(leaves[(index + 16).min(leaves.len() - 1)]);
+            self.stacks.add_lone(context, leaves[index], weight);
         }
     }
 
@@ -237,14 +235,14 @@ impl<'q> Collector<'q> {
         let (mut frames, mut contexts) = (vec![None; other.frames.len()], vec![None; other.contexts.len()]);
         let (mut filtered, mut queue) = (other.totals.clone(), Queue::default());
         let mut place = |own: &mut Collector, queue: &mut Queue<(usize, Weight)>| {
-            own.stacks.drain(queue, |stack, (number, weight)| {
-                add_at(&mut own.weights, stack, weight);
+            own.stacks.all.drain(queue, |stack, (number, weight)| {
+                add_at(&mut own.stacks.weights, stack, weight);
                 placed(stack as u32);
                 for (depth, &branch_stats) in other.branch_stats.get(number).into_iter().flatten().enumerate()
                 {
                     add_branch_stats(&mut own.branch_stats, stack, depth, branch_stats);
                 }
-                if let (Some(own), Some(other)) = (&mut own.squares, &other.squares) {
+                if let (Some(own), Some(other)) = (&mut own.stacks.squares, &other.squares) {
                     add_at(&mut own.stacks, stack, other.stacks[number]);
                 }
             });
@@ -267,13 +265,13 @@ impl<'q> Collector<'q> {
             self.scratch.push(adopted);
             self.scratch.extend([&stack.leaf].into_iter().chain(stack.chain).map(|&frame| moved(&mut self.frames.all, frame)));
             add_at(&mut self.totals, event, weight);
-            self.stacks.enqueue(&mut queue, &self.scratch, (number, weight));
+            self.stacks.all.enqueue(&mut queue, &self.scratch, (number, weight));
             if queue.is_full() {
                 place(self, &mut queue);
             }
         }
         place(self, &mut queue);
-        if let (Some(own), Some(other)) = (&mut self.squares, &other.squares) {
+        if let (Some(own), Some(other)) = (&mut self.stacks.squares, &other.squares) {
             other.events.iter().enumerate().for_each(|(event, &sum)| add_at(&mut own.events, event, sum));
         }
         for (event, &weight) in filtered.iter().enumerate() {
@@ -282,11 +280,6 @@ impl<'q> Collector<'q> {
     }
 }
 
-#[inline]
-fn add_to_stack(weights: &mut Vec<Weight>, latest: &mut Option<u32>, stack: usize, weight: Weight) {
-    add_at(weights, stack, weight);
-    *latest = Some(stack as u32);
-}
 
 fn add_branch_stats(all: &mut Vec<Vec<BranchStats>>, stack: usize, depth: usize, branch_stats: BranchStats) {
     add_at(grown(all, stack), depth, branch_stats);
@@ -316,7 +309,7 @@ impl Consumer for Collector<'_> {
         let (weight, details) =
             if self.wants.details { self.weigh(resolver, sample) } else { (sample.weight(), 0) };
         add_at(&mut self.totals, sample.event, weight);
-        if let Some(squares) = &mut self.squares {
+        if let Some(squares) = &mut self.stacks.squares {
             add_at(&mut squares.events, sample.event, Squares::of(weight.period));
         }
         if !query.filter.allows_thread(resolver, sample) {
@@ -329,45 +322,35 @@ impl Consumer for Collector<'_> {
         let chain = if self.wants.stacks { self.walker.walk(resolver, sample) } else { &[] };
         self.backlog.add(&self.frames, sample.thread, (context, weight), sample.step(), chain);
         if self.backlog.is_full() {
-            self.flush(resolver);
+            self.count_backlog(resolver);
         }
     }
 
-    fn flush(&mut self, resolver: &Resolver) {
-        let Collector { query, wants, frames, backlog, stacks, weights, lone, squares, scratch, queue, latest, .. } = self;
-        backlog.resolve(frames, resolver);
-        let counts_lone = !wants.stacks && squares.is_none();
-        let mut count = |stack: &[u32], weight: Weight| {
-            if let Some(squares) = squares {
-                let stack = stacks.intern(stack);
-                add_at(&mut squares.stacks, stack, Squares::of(weight.period));
-                return add_to_stack(weights, latest, stack, weight);
-            }
-            stacks.enqueue(queue, stack, weight);
-            if queue.is_full() {
-                stacks.drain(queue, |stack, weight| add_to_stack(weights, latest, stack, weight));
-            }
-        };
-        if counts_lone {
-            lone.resize(frames.all.values.len(), Default::default());
-            backlog.leaves().for_each(|leaf| ferf_abi::prefetch(&lone[leaf as usize]));
-            return backlog.drain(frames, |context, weight, leaf, _| {
-                let (known, sum) = &mut lone[leaf as usize];
-                if *known != context && sum.samples > 0 {
-                    count(&[*known, leaf], std::mem::take(sum));
-                }
-                *known = context;
-                *sum += weight;
-            });
+    fn wants_only_hits(&self) -> bool {
+        self.query.needs_only_hits() && self.stacks.squares.is_none()
+    }
+
+    #[inline]
+    fn hits(&mut self, resolver: &Resolver, first: &ThreadSample, hits: &[Hit]) {
+        if hits.is_empty() {
+            return;
         }
-        backlog.drain(frames, |context, weight, leaf, chain| {
-            scratch.clear();
-            scratch.extend([context, leaf]);
-            match query.only_resolved {
-                true => scratch.extend(chain.iter().rev().filter(|&&frame| frames.is_resolved(frame))),
-                false => scratch.extend(chain.iter().rev()),
-            }
-            count(scratch, weight);
-        });
+        let weight = hits.iter().map(|hit| Weight { period: hit.period, samples: 1 }).sum();
+        add_at(&mut self.totals, first.event, weight);
+        if self.query.filter.allows_thread(resolver, first) {
+            let context = self.context(resolver, first, 0);
+            self.addresses.add(context, first.thread, hits);
+        }
+        if self.addresses.is_full() {
+            self.count_addresses(resolver);
+        }
+    }
+
+    #[inline]
+    fn flush(&mut self, resolver: &Resolver) {
+        self.count_backlog(resolver);
+        if !self.addresses.is_empty() {
+            self.count_addresses(resolver);
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! What the drivers give samples to.
 
 use ferf_abi::CpuMode;
+use ferf_abi::sample::Hit;
 use ferf_process::Thread;
 use ferf_recording::Error;
 
@@ -13,6 +14,14 @@ pub trait Consumer: Send {
     const PREFETCHES: bool = false;
 
     fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample);
+
+    /// Returns whether it needs of a sample only its event, its thread, its address and its period.
+    fn wants_only_hits(&self) -> bool {
+        false
+    }
+
+    /// Such a consumer may get the samples that follow `first` in this form. They are of its event and its thread.
+    fn hits(&mut self, _resolver: &Resolver, _first: &ThreadSample, _hits: &[Hit]) {}
 
     /// Finishes the samples that it has held back. Drivers call it before the resolver changes, and before a commit.
     fn flush(&mut self, _resolver: &Resolver) {}

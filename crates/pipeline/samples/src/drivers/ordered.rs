@@ -25,7 +25,8 @@ struct Shared<'a, F, E> {
     progress: Option<&'a Progress>,
     batcher: &'a Mutex<Batcher>,
     commits: &'a Mutex<Commits<F, E>>,
-    turn_passed: Condvar,
+    /// No more batches are under way than there are consumers, so each waits on its own of these.
+    turns: &'a [Condvar],
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -45,6 +46,7 @@ impl Session {
     ) -> Result<(), Stopped<E>> {
         let batcher = Mutex::new(Batcher::new(&consumers[0]));
         let commits = Mutex::new(Commits { commit, turn: 0, sweeper: Sweeper::default(), stopped: None });
+        let turns = Vec::from_iter(consumers.iter().map(|_| Condvar::new()));
         loop {
             lock(&batcher).add(self.due_runs());
             let shared = &Shared {
@@ -53,7 +55,7 @@ impl Session {
                 progress: self.counted_progress(),
                 batcher: &batcher,
                 commits: &commits,
-                turn_passed: Condvar::new(),
+                turns: &turns,
             };
             shared.work(&mut consumers[0], C::needs_history);
             if let Some(stopped) = lock(&commits).stopped.take() {
@@ -79,6 +81,10 @@ impl Session {
 }
 
 impl<F, E> Shared<'_, F, E> {
+    fn turn_of(&self, batch: u64) -> &Condvar {
+        &self.turns[(batch % self.turns.len() as u64) as usize]
+    }
+
     fn work<C: Consumer>(&self, consumer: &mut C, goes_on: impl Fn(&C) -> bool)
     where
         F: FnMut(&mut C) -> Result<(), E>,
@@ -89,7 +95,7 @@ impl<F, E> Shared<'_, F, E> {
             let waiting =
                 |commits: &mut Commits<F, E>| commits.turn != batch.number && commits.stopped.is_none();
             let mut commits = self
-                .turn_passed
+                .turn_of(batch.number)
                 .wait_while(lock(self.commits), waiting)
                 .unwrap_or_else(PoisonError::into_inner);
             if commits.stopped.is_some() {
@@ -103,10 +109,10 @@ impl<F, E> Shared<'_, F, E> {
             batch.retire(&mut commits.sweeper, self.progress);
             let has_failed = commits.stopped.is_some();
             drop(commits);
-            self.turn_passed.notify_all();
             if has_failed {
-                return;
+                return self.turns.iter().for_each(Condvar::notify_all);
             }
+            self.turn_of(batch.number + 1).notify_all();
         }
     }
 }

@@ -65,6 +65,7 @@ fn fold_run<C: Consumer>(
     let metadata = resolver.metadata;
     const LOOK_AHEAD: usize = 384;
     let (mut index, mut ahead) = (run.range.start, run.range.start);
+    let (wants_only_hits, mut hits) = (worker.wants_only_hits() && metadata.is_timed(), Vec::new());
     while let Some(record) = run.record(index, metadata) {
         if record.kind == Kind::SAMPLE
             && let Some(event) = metadata.event_of(&record)
@@ -85,7 +86,16 @@ fn fold_run<C: Consumer>(
                 );
                 ahead += coming.size();
             }
-            worker.sample(resolver, &ThreadSample { event, fields: sample, thread });
+            let sample = ThreadSample { event, fields: sample, thread };
+            worker.sample(resolver, &sample);
+            if wants_only_hits {
+                // At the very times of a change, a sample's position decides which side it is on.
+                let times = thread.valid.start.time.saturating_add(1)..thread.valid.end.time;
+                let following = &run.buffer[index + record.size()..run.range.end];
+                hits.clear();
+                index += metadata.events[event].layout.read_hits(&record, following, times, &mut hits);
+                worker.hits(resolver, &sample, &hits);
+            }
         }
         ferf_abi::prefetch_beyond(record.bytes());
         index += record.size();

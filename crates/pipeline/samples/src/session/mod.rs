@@ -11,8 +11,8 @@ use ferf_abi::Kind;
 use ferf_abi::attr::{field, flag};
 use ferf_abi::sample::MADE_UP_TIMES;
 use ferf_recording::feature::id;
-use ferf_recording::{Error, Feature, Flaw, Recording, Scanned};
-use ferf_symbols::{CodeLog, HeldFiles, Search, Source, StoredNames, Symbolizer};
+use ferf_recording::{Error, Event, Feature, Flaw, Recording, Scanned};
+use ferf_symbols::{CodeLog, HeldFiles, Object, Search, Source, StoredNames, Symbolizer};
 use foldhash::HashSet;
 
 use crate::deferred::Deferred;
@@ -28,6 +28,8 @@ pub struct Options {
     pub ordered: bool,
     /// It is true if symbols will be asked for, so that some can load during the first pass.
     pub symbols: bool,
+    /// It is true if inlined functions will be too, should the samples have call chains.
+    pub inlines: bool,
     /// It is true if the recorder is running, here. The session then starts after the first round, even if that has no
     /// sample, and follows JIT maps as they grow.
     pub live: bool,
@@ -60,6 +62,7 @@ pub struct Session {
     pub(crate) runtime_frames: Arc<RuntimeFrames>,
     /// It is `None` if no symbols will be asked for.
     preloaded: Option<HashSet<u32>>,
+    preloads_inlines: bool,
     unwind_stats: UnwindStats,
     /// It is true if the runs are decompressed copies, whose bytes `progress` has counted already.
     pub(crate) copied: bool,
@@ -71,7 +74,7 @@ pub struct Session {
 impl Session {
     /// Reads far enough to know the events: all of a plain file, or the first rounds of a stream.
     pub fn start(mut recording: Recording, options: Options) -> Result<Session, Error> {
-        let Options { mut search, ordered, symbols, live, itrace, findings, only_dumps, as_stored, progress } =
+        let Options { mut search, ordered, symbols, inlines, live, itrace, findings, only_dumps, as_stored, progress } =
             options;
         progress.total.fetch_add(2 * recording.size.unwrap_or(0), Ordering::Relaxed);
         search.recording_ended = recording.modified.filter(|_| recording.size.is_some());
@@ -84,6 +87,8 @@ impl Session {
                 StoredNames::default()
             });
         stored.code_logs.retain(|log| !(only_dumps && log.dump_path.is_empty()));
+        // A guess is no reason to download anything.
+        let preloads_inlines = inlines && search.debuginfod.is_none();
         let symbolizer = Arc::new(Symbolizer::new(search));
         let mut session = Session {
             shift: 0,
@@ -93,6 +98,7 @@ impl Session {
             symbolizer,
             runtime_frames: Arc::default(),
             preloaded: symbols.then(HashSet::default),
+            preloads_inlines,
             unwind_stats: UnwindStats::default(),
             copied: false,
             decoding: None,
@@ -101,6 +107,7 @@ impl Session {
         session.adopt_names(stored, findings);
         session.index.jits.live = live;
         session.index.ordered = ordered;
+        session.index.guesses = symbols;
         session.index.deferred = (!as_stored).then(Deferred::default);
         session.index.traces = itrace.as_ref().map(|_| Box::default());
         session.advance()?;
@@ -279,19 +286,25 @@ impl Session {
         Ok(())
     }
 
-    /// The first pass keeps one CPU busy, and loading the main symbol tables takes another about as long.
+    /// Starts to load what the second pass will need first, while the first pass goes on.
     fn preload(&mut self) {
+        let Some(preloaded) = &mut self.preloaded else { return };
         let (index, events) = (&mut self.index, &self.recording.metadata.events);
         let kernel =
             index.catalog.kernel.filter(|_| events.iter().any(|event| !event.attr.has(flag::EXCLUDE_KERNEL)));
-        for number in kernel.into_iter().chain(index.hot.drain(..)) {
-            let (symbolizer, object) =
-                (self.symbolizer.clone(), index.catalog.objects[number as usize].clone());
-            // A JIT may still be writing its map, and the vDSO needs to know of the kernel first.
-            let ready = matches!(object.source, Source::File | Source::Kernel(_));
-            if ready && self.preloaded.as_mut().is_some_and(|preloaded| preloaded.insert(number)) {
-                rayon::spawn_fifo(move || symbolizer.prepare(&object));
-            }
+        let new = kernel.into_iter().chain(index.hot.drain(..)).filter(|&number| preloaded.insert(number));
+        // A JIT may still be writing its map, and the vDSO needs to know of the kernel first.
+        let objects = new.map(|number| &index.catalog.objects[number as usize]);
+        let objects = Vec::from_iter(objects.filter(|object| matches!(object.source, Source::File | Source::Kernel(_))));
+        let start = |object: &Arc<Object>, prepare: fn(&Symbolizer, &Object)| {
+            let (symbolizer, object) = (self.symbolizer.clone(), object.clone());
+            rayon::spawn_fifo(move || prepare(&symbolizer, &object));
+        };
+        // Debug information takes longest, so it starts first.
+        if self.preloads_inlines && events.iter().any(Event::has_call_chains) {
+            let files = objects.iter().filter(|object| object.source == Source::File && !object.has_stored_names());
+            files.for_each(|object| start(object, Symbolizer::prepare_inlined));
         }
+        objects.into_iter().for_each(|object| start(object, Symbolizer::prepare));
     }
 }

@@ -186,25 +186,24 @@ impl Walker {
     /// Returns where the frames of user space start.
     #[inline]
     fn read_chain(&mut self, sample: &ThreadSample, method: Method) -> Option<usize> {
-        let inlines = self.walk.inlines;
-        let (mut frame, mut user) = (Frame { inlines, ..Frame::at(CpuMode::User, 0) }, 0);
+        let (inlines, mut mode, mut user, mut chain) = (self.walk.inlines, CpuMode::User, 0, sample.fields.callchain);
         self.frames.clear();
-        for address in sample.fields.callchain.iter() {
-            if address < CpuMode::FIRST_MARKER {
-                self.frames.push(Frame { address, ..frame });
-                let is_unwound = method == Method::Unwound && frame.mode == CpuMode::User;
-                frame.kind = if is_unwound { FrameKind::UnwoundReturn } else { FrameKind::Return };
-                user = if frame.mode == CpuMode::User { user } else { self.frames.len() };
-                continue;
+        loop {
+            let (addresses, rest) = chain.split_before(|entry| entry >= CpuMode::FIRST_MARKER);
+            let is_unwound = method == Method::Unwound && mode == CpuMode::User;
+            let (kind, start) = (if is_unwound { FrameKind::UnwoundReturn } else { FrameKind::Return }, self.frames.len());
+            self.frames.extend(addresses.iter().map(|address| Frame { kind, mode, address, inlines }));
+            if let Some(first) = self.frames.get_mut(start) {
+                first.kind = FrameKind::Instruction;
+                user = if mode == CpuMode::User { user } else { self.frames.len() };
             }
-            let mode = CpuMode::from_marker(address);
+            let Some((marker, rest)) = rest.split_first() else { return Some(user) };
+            (mode, chain) = (CpuMode::from_marker(marker), rest);
             if mode == CpuMode::Unknown {
                 let unneeded = method == Method::LastBranches || self.frames.len() >= self.walk.max;
-                return (address == CpuMode::DEFERRED_MARKER || unneeded).then_some(user);
+                return (marker == CpuMode::DEFERRED_MARKER || unneeded).then_some(user);
             }
-            frame = Frame { inlines, ..Frame::at(mode, 0) };
         }
-        Some(user)
     }
 
     fn unwind(&mut self, resolver: &Resolver, sample: &ThreadSample, user: usize, method: Method) {

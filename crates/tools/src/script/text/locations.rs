@@ -1,20 +1,19 @@
 //! An address with its symbol and object, as `script` prints it.
 
-use super::spans::{Span, Spans};
-use ferf_abi::Cut;
-use ferf_process::PlaceCache;
+use ferf_abi::CpuMode;
+use ferf_process::{PlaceCache, Thread};
 use ferf_samples::{Frame, ObjectId, Resolver, ThreadSample, Unresolved};
-use ferf_symbols::{KERNEL_NAME, Source, SymbolId};
-use foldhash::HashMap;
 
 use super::Fields;
+use super::names::Names;
 use super::sources::Sources;
+use super::spans::Span;
 use crate::shared::text::Text;
 
 #[derive(Clone, Copy, Default)]
 enum Naming {
     /// The location is this far from the symbol's start. Symbols are under 4 GiB.
-    Named(u32),
+    Named(ObjectId, u32),
     Unnamed(ObjectId),
     #[default]
     Unmapped,
@@ -24,13 +23,20 @@ enum Naming {
 pub(super) struct Location {
     pub offset: u64,
     symbol: Span,
-    object: Span,
     naming: Naming,
 }
 
 impl Location {
     pub fn is_named(&self) -> bool {
-        matches!(self.naming, Naming::Named(_))
+        matches!(self.naming, Naming::Named(..))
+    }
+
+    #[inline(always)]
+    fn object(&self) -> Option<ObjectId> {
+        match self.naming {
+            Naming::Named(object, _) | Naming::Unnamed(object) => Some(object),
+            Naming::Unmapped => None,
+        }
     }
 
     pub fn is_mapped(&self) -> bool {
@@ -42,9 +48,7 @@ impl Location {
 #[derive(Default)]
 pub(super) struct Locations {
     places: PlaceCache<Location>,
-    symbols: HashMap<Result<(ObjectId, SymbolId), &'static [u8]>, Span>,
-    objects: HashMap<Option<ObjectId>, Span>,
-    text: Spans,
+    names: Names,
     sources: Option<Box<Sources>>,
     pub unresolved: Unresolved,
 }
@@ -65,40 +69,28 @@ impl Locations {
         step: Frame,
         lookup: Lookup,
     ) -> Location {
-        let Locations { places, symbols, objects, text, .. } = self;
-        places.get(sample.thread, Frame { inlines: false, ..step }.key(), || {
-            let located = resolver.locate_if(sample.thread, step, lookup.symbols);
-            let (place, found) = (located.place, located.symbol);
-            let stand_in = if Cut::at(step.address).is_some() { &b"[cut]"[..] } else { b"[unknown]" };
-            let key = place.object.zip(found.map(|(symbol, _)| symbol)).ok_or(stand_in);
-            let symbol = *symbols.entry(key).or_insert_with(|| {
-                let name =
-                    key.map_or_else(Into::into, |(object, symbol)| resolver.symbol_name(object, symbol));
-                text.store([b" ", &name, b""])
-            });
-            let object = *objects.entry(place.object).or_insert_with(|| {
-                let path =
-                    place.object.map(|object| resolver.object(object)).map_or(&b"[unknown]"[..], |object| {
-                        match object.source {
-                            Source::Kernel(_) if !lookup.kernel_path => KERNEL_NAME,
-                            Source::Module(_) if !lookup.kernel_path && object.build_id.is_none() => {
-                                &object.name
-                            }
-                            _ => &object.path,
-                        }
-                    });
-                text.store([b" (", path, b")"])
-            });
-            let unnamed = place.object.map_or(Naming::Unmapped, Naming::Unnamed);
-            let naming = found.map_or(unnamed, |(_, distance)| Naming::Named(distance as u32));
-            Location { offset: place.offset.0, symbol, object, naming }
-        })
+        self.places.find(sample.thread, key(step)).unwrap_or_else(|| self.learn(resolver, sample.thread, step, lookup))
+    }
+
+    fn learn(&mut self, resolver: &Resolver, thread: &Thread, step: Frame, lookup: Lookup) -> Location {
+        let located = &resolver.locate_if(thread, step, lookup.symbols);
+        self.names.learn_path(resolver, located.place.object, lookup.kernel_path);
+        let location = Location {
+            offset: located.place.offset.0,
+            symbol: self.names.symbol(resolver, step, located),
+            naming: match (located.place.object, located.symbol) {
+                (Some(object), Some((_, distance))) => Naming::Named(object, distance as u32),
+                (object, _) => object.map_or(Naming::Unmapped, Naming::Unnamed),
+            },
+        };
+        self.places.set(thread, key(step), location);
+        location
     }
 
     /// Hears of a frame that is about to be looked for.
     #[inline(always)]
     pub fn prefetch(&self, sample: &ThreadSample, step: Frame) {
-        self.places.prefetch(sample.thread, Frame { inlines: false, ..step }.key());
+        self.places.prefetch(sample.thread, key(step));
     }
 
     /// Counts a sample at this location.
@@ -109,12 +101,12 @@ impl Locations {
     }
 
     pub fn symbol_name(&self, location: &Location) -> &[u8] {
-        &self.text.get(location.symbol)[1..]
+        &self.names.text.get(location.symbol)[1..]
     }
 
     /// Returns the object's name in brackets.
     pub fn object_name(&self, location: &Location) -> &[u8] {
-        &self.text.get(location.object)[1..]
+        &self.names.path(location.object())[1..]
     }
 
     /// Writes the symbol and the distance from its start, with no space before it.
@@ -125,9 +117,9 @@ impl Locations {
     /// Writes the part after the address.
     #[inline(always)]
     pub fn write(&self, out: &mut Vec<u8>, location: &Location, fields: Fields) {
-        write_symbol(out, self.text.get(location.symbol), location, fields);
+        write_symbol(out, self.names.text.get(location.symbol), location, fields);
         if fields.has(Fields::DSO) {
-            out.text(self.text.get(location.object));
+            out.text(self.names.path(location.object()));
         }
     }
 
@@ -147,7 +139,8 @@ impl Locations {
         location: &Location,
         fields: Fields,
     ) {
-        if step.inlines || fields.has(Fields::SRCLINE) {
+        let may_inline = |object| !self.sources.as_ref().is_some_and(|sources| sources.is_plain(object));
+        if (step.inlines && location.object().is_some_and(may_inline)) || fields.has(Fields::SRCLINE) {
             let with_lines = fields.has(Fields::SRCLINE);
             let (levels, text) =
                 self.sources.get_or_insert_default().find(resolver, sample, step, with_lines);
@@ -158,11 +151,11 @@ impl Locations {
             let outer = levels[levels.len() - 1].line;
             write_symbol(
                 out.text("\t").wide_hex(step.address),
-                self.text.get(location.symbol),
+                self.names.text.get(location.symbol),
                 location,
                 fields,
             );
-            out.text(if fields.has(Fields::DSO) { self.text.get(location.object) } else { b"" })
+            out.text(if fields.has(Fields::DSO) { self.names.path(location.object()) } else { b"" })
                 .text(text.get(outer));
         } else {
             self.write(out.text("\t").wide_hex(step.address), location, fields);
@@ -175,8 +168,14 @@ impl Locations {
 fn write_symbol(out: &mut Vec<u8>, name: &[u8], location: &Location, fields: Fields) {
     if fields.has(Fields::SYM) {
         out.text(name);
-        if let (Naming::Named(distance), true) = (location.naming, fields.has(Fields::SYMOFF)) {
+        if let (Naming::Named(_, distance), true) = (location.naming, fields.has(Fields::SYMOFF)) {
             out.text("+0x").hex(distance.into());
         }
     }
+}
+
+/// A location is the same whether or not its inlined functions are shown.
+#[inline(always)]
+fn key(step: Frame) -> (CpuMode, u64, u8) {
+    Frame { inlines: false, ..step }.key()
 }

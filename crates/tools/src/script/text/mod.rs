@@ -7,6 +7,7 @@ mod late;
 mod layout;
 mod line;
 mod locations;
+mod names;
 mod selection;
 mod sources;
 mod spans;

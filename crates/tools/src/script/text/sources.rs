@@ -1,6 +1,7 @@
 //! Inlined functions and source lines, as `script` prints them.
 
 use ferf_process::PlaceCache;
+use ferf_profile::grown;
 use ferf_samples::{Frame, ObjectId, Resolver, ThreadSample};
 use ferf_symbols::{FileOffset, NoLine, TextId};
 use foldhash::HashMap;
@@ -22,6 +23,8 @@ pub(super) struct Sources {
     places: PlaceCache<(u32, u32)>,
     /// Each process has the same code at other addresses.
     known: HashMap<(Option<ObjectId>, FileOffset, u8), (u32, u32)>,
+    /// It tells for each object whether it has turned out to have no inlined functions.
+    plain: Vec<bool>,
     levels: Vec<Level>,
     names: HashMap<TextId, Span>,
     lines: HashMap<TextId, Span>,
@@ -29,6 +32,12 @@ pub(super) struct Sources {
 }
 
 impl Sources {
+    /// Returns whether an object is known to have no inlined functions.
+    #[inline]
+    pub fn is_plain(&self, object: ObjectId) -> bool {
+        self.plain.get(object.index()) == Some(&true)
+    }
+
     /// Returns the functions at a frame, from the innermost outwards, and the text that they point into.
     #[inline]
     pub fn find(
@@ -38,7 +47,7 @@ impl Sources {
         step: Frame,
         with_lines: bool,
     ) -> (&[Level], &Spans) {
-        let Sources { places, known, levels, names, lines, text } = self;
+        let Sources { places, known, plain, levels, names, lines, text } = self;
         let (mode, address, role) = step.key();
         let role = role | u8::from(with_lines) << 3;
         let (start, end) = places.get(sample.thread, (mode, address, role), || {
@@ -47,6 +56,9 @@ impl Sources {
             *known.entry((object, object.map_or(FileOffset(0), |_| offset), role)).or_insert_with(|| {
                 let (start, (scopes, why)) =
                     (levels.len(), resolver.scopes(located.instruction, step.inlines, with_lines));
+                if let Some(object) = object.filter(|&object| resolver.rules_out_inlines(object, why) && !with_lines) {
+                    *grown(plain, object.index()) = true;
+                }
                 for scope in scopes {
                     let inlined = scope.inlined.map(|id| {
                         *names.entry(id).or_insert_with(|| text.store([b" ", &resolver.text(id), b""]))

@@ -9,6 +9,13 @@ pub(super) struct Span {
     len: u32,
 }
 
+impl Span {
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.len == 0
+    }
+}
+
 /// `Spans` holds names that have been made printable, with what goes around them.
 #[derive(Default)]
 pub(super) struct Spans(Vec<u8>);

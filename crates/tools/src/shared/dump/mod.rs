@@ -107,8 +107,8 @@ fn final_count(out: &mut Vec<u8>, pid: i32, tid: i32, event: &Event, reading: &R
         let has = |bit, value| (event.attr.read_format & bit != 0).then_some(value);
         let (id, lost) = (has(read::ID, counter.id), has(read::LOST, counter.lost));
         for (label, value) in [
-            ("time enabled", reading.time_enabled),
-            ("time running", reading.time_running),
+            ("time enabled", reading.time_enabled()),
+            ("time running", reading.time_running()),
             ("id", id),
             ("lost", lost),
         ] {
@@ -251,10 +251,10 @@ fn sample(out: &mut Vec<u8>, resolver: &Resolver, item: &Item, event: &Event) ->
     }
     if let Some(reading) = sample.read {
         out.text("... sample_read:\n");
-        if let Some(time) = &reading.time_enabled {
+        if let Some(time) = reading.time_enabled() {
             put!(out, "...... time enabled {time:016x}\n");
         }
-        if let Some(time) = &reading.time_running {
+        if let Some(time) = reading.time_running() {
             put!(out, "...... time running {time:016x}\n");
         }
         if attr.read_format & read::GROUP != 0 {

@@ -69,7 +69,6 @@ fn search(cx: &Context, flags: &Flags) -> Result<Search> {
     Ok(Search {
         kallsyms: existing("kallsyms", &flags.kallsyms)?,
         ignore_vmlinux: flags.ignore_vmlinux,
-
         full_paths: flags.full_source_path == Some(true),
         keep_mangled: flags.demangle == Some(false),
         trust_all: flags.force,
@@ -83,6 +82,8 @@ type ShowCounts = fn(&Context, &mut Recording) -> Result<()>;
 pub struct Plan {
     pub ordered: bool,
     pub symbols: bool,
+    /// It is true if the functions of call chains will be shown.
+    pub callers: bool,
     pub progress_bar: bool,
     /// It shows a `stat record` file, which has counts and no samples.
     pub counts: Option<ShowCounts>,
@@ -96,6 +97,7 @@ impl Plan {
             as_stored: flags.dump_raw_trace,
             ordered: self.ordered,
             symbols: self.symbols,
+            inlines: self.callers && flags.walk().inlines,
             itrace: self.itrace.clone(),
             ..Options::default()
         }

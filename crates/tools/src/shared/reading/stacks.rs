@@ -2,8 +2,6 @@
 //!
 //! A share is of all the call chains of one event, like the shares of that event's table.
 
-use std::sync::Arc;
-
 use ferf_abi::Cut;
 use ferf_abi::attr::branch;
 use ferf_diagnostic::{Sink, diagnostic};
@@ -41,7 +39,7 @@ impl Share {
 }
 
 /// `Events` holds each event that has call chains, with its name.
-struct Events<'a>(Vec<(&'a str, Arc<ChainStats>)>);
+struct Events<'a>(Vec<(&'a str, ChainStats)>);
 
 impl Events<'_> {
     /// Returns the subject of a warning, unless no event has a share to warn of. It names the events if there are
