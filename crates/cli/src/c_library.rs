@@ -6,6 +6,16 @@ pub fn end_quietly_on_closed_pipe() {
     unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
 }
 
+/// Once a large block has been freed, glibc would take later ones from its heap, which keeps the holes that growing tables
+/// leave. That adds a sixth to a large report's memory.
+pub fn give_large_blocks_back() {
+    #[cfg(target_env = "gnu")]
+    for (parameter, bytes) in [(libc::M_MMAP_THRESHOLD, 2 << 20), (libc::M_TRIM_THRESHOLD, 8 << 20)] {
+        // SAFETY: it takes two integers, and changes only where later blocks come from.
+        unsafe { libc::mallopt(parameter, bytes) };
+    }
+}
+
 /// A static glibc would load the plugins that nsswitch.conf names, which are made for the machine's glibc. So users and
 /// hosts are looked up only in the ways that are built in.
 ///

@@ -8,6 +8,7 @@ fn main() -> std::process::ExitCode {
     // SAFETY: this is the program's first step, so no other thread looks up a user or a host.
     unsafe { c_library::keep_to_itself() };
     c_library::end_quietly_on_closed_pipe();
+    c_library::give_large_blocks_back();
     ferf_mapping::survive_cuts();
     let mut words = std::env::args_os();
     let runs_as_perf =

@@ -24,6 +24,9 @@ fn every_form_of_debug_information_gives_the_same_lines() {
     for (flags, then) in [
         ("-gdwarf-4", "true"),
         ("-gdwarf-5 -gz=zlib", "true"),
+        // The unit with the code then refers to another for its names.
+        ("-flto", "readelf --debug-dump=abbrev stacks | grep DW_FORM_ref_addr"),
+        ("", "objcopy --remove-section=.debug_aranges stacks"),
         ("", "objcopy --compress-debug-sections=zlib-gnu stacks"),
         ("", "objcopy --compress-debug-sections=zstd stacks"),
         ("-gsplit-dwarf -gdwarf-5", "test -s stacks.dwo"),

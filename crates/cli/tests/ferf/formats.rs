@@ -212,7 +212,7 @@ proptest! {
             }
             file.finish();
         }
-        for line in ["script", "report --sort dso,sym,pid -g folded,0.1"] {
+        for line in ["script", "report --sort dso,sym,pid -g folded,0.1", "report -n --sort comm,dso -H", "report -n --no-children -g none"] {
             let digest = |before: &str, input: &str| scratch.out(&format!("{before} ferf {line} -i {input} 2>/dev/null | cksum"));
             let expected = digest("RAYON_NUM_THREADS=1", "plain");
             for (before, input) in [("RAYON_NUM_THREADS=5", "plain"), ("cat plain |", "-"), ("", "packed")] {

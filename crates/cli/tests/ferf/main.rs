@@ -2,6 +2,7 @@
 
 mod annotate;
 mod archive;
+mod batches;
 mod branches;
 mod browser;
 mod build_ids;

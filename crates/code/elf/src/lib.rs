@@ -27,5 +27,5 @@ pub use missing::Missing;
 pub use module::{MODULE_START, Relocation, Unlinked};
 pub use plt::{Slot, Slots};
 pub use sections::Section;
-pub use table::{SearchStep, Claim, Names, Symbol, SymbolId, Table};
+pub use table::{Claim, Names, SearchStep, Symbol, SymbolId, Table};
 pub use vdso::{VDSO_NAME, running_vdso, running_vdso_build_id};

@@ -184,13 +184,18 @@ impl Table {
     /// Returns for how many offsets from this one on [`Self::find`] gives the same symbol, or none. It is at least 1.
     pub fn same_for(&self, offset: FileOffset) -> u64 {
         let Some(address) = self.link(offset) else { return 1 };
-        let ends = self.segments.iter().flat_map(|segment| [segment.offset, segment.offset.wrapping_add(segment.len)]);
+        let ends = self
+            .segments
+            .iter()
+            .flat_map(|segment| [segment.offset, segment.offset.wrapping_add(segment.len)]);
         let in_segment = ends.filter(|&end| end > offset.0).min().unwrap_or(u64::MAX) - offset.0;
         let count = self.buckets.count_up_to(&self.symbols, address);
         let before_next = self.symbols.get(count).map_or(u64::MAX, |next| next.start.0) - address.0;
         let index = holder(&self.symbols, &self.enclosing, (count as u32).wrapping_sub(1), address);
-        let in_symbol =
-            self.symbols.get(index as usize).map_or(u64::MAX, |symbol| u64::from(symbol.size) - (address.0 - symbol.start.0));
+        let in_symbol = self
+            .symbols
+            .get(index as usize)
+            .map_or(u64::MAX, |symbol| u64::from(symbol.size) - (address.0 - symbol.start.0));
         in_segment.min(before_next).min(in_symbol).max(1)
     }
 
@@ -328,6 +333,9 @@ mod tests {
         assert_eq!(name(119), Some((b"inner".to_vec(), 9)));
         assert_eq!(name(120), Some((b"outer".to_vec(), 20)));
         assert_eq!((name(99), name(150)), (None, None));
-        assert_eq!([90, 100, 109, 110, 120, 149].map(|at| table.same_for(FileOffset(at))), [10, 10, 1, 10, 30, 1]);
+        assert_eq!(
+            [90, 100, 109, 110, 120, 149].map(|at| table.same_for(FileOffset(at))),
+            [10, 10, 1, 10, 30, 1]
+        );
     }
 }

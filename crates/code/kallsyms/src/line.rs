@@ -19,7 +19,10 @@ impl Line<'_> {
         let (address, digits) = match line.first_chunk::<17>() {
             Some(&[ref digits @ .., b' ']) if are_hex(digits) => (value(digits), 16),
             _ => {
-                let digits = line.iter().position(|byte| !byte.is_ascii_hexdigit()).filter(|digits| (1..=16).contains(digits))?;
+                let digits = line
+                    .iter()
+                    .position(|byte| !byte.is_ascii_hexdigit())
+                    .filter(|digits| (1..=16).contains(digits))?;
                 (value(&line[..digits]), digits)
             }
         };
@@ -39,7 +42,9 @@ impl Line<'_> {
 /// It tests all digits at once, for the width that nearly every line has.
 #[inline(always)]
 fn are_hex(digits: &[u8; 16]) -> bool {
-    digits.iter().fold(true, |all, &byte| all & ((byte.wrapping_sub(b'0') < 10) | ((byte | 0x20).wrapping_sub(b'a') < 6)))
+    digits.iter().fold(true, |all, &byte| {
+        all & ((byte.wrapping_sub(b'0') < 10) | ((byte | 0x20).wrapping_sub(b'a') < 6))
+    })
 }
 
 #[inline(always)]
@@ -61,7 +66,8 @@ pub(crate) fn read_lines(mut reader: impl BufRead, mut visit: impl FnMut(Line) -
         }
         reader.consume(start);
         straddling.clear();
-        if reader.read_until(b'\n', &mut straddling)? == 0 || !Line::parse(&straddling).is_none_or(&mut visit) {
+        if reader.read_until(b'\n', &mut straddling)? == 0 || !Line::parse(&straddling).is_none_or(&mut visit)
+        {
             return Ok(());
         }
     }
@@ -77,7 +83,12 @@ mod tests {
         for capacity in 1..=text.len() {
             let mut lines = Vec::new();
             let visit = |line: Line| {
-                lines.push(format!("{:x} {}{}", line.address, line.name.escape_ascii(), line.module.escape_ascii()));
+                lines.push(format!(
+                    "{:x} {}{}",
+                    line.address,
+                    line.name.escape_ascii(),
+                    line.module.escape_ascii()
+                ));
                 true
             };
             read_lines(io::BufReader::with_capacity(capacity, &text[..]), visit).unwrap();

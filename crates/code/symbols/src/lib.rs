@@ -37,8 +37,9 @@ pub use common::Common;
 pub use dwarf::{LineRange, Reader, Scope};
 pub use ferf_buildid_cache::Cache;
 pub use ferf_debuginfod::Debuginfod;
-pub use ferf_elf::{SearchStep, 
-    FileOffset, Identity, Inode, Label, LabelKind, Missing, Relocation, Stamp, SymbolId, VDSO_NAME,
+pub use ferf_elf::{
+    FileOffset, Identity, Inode, Label, LabelKind, Missing, Relocation, SearchStep, Stamp, SymbolId,
+    VDSO_NAME,
 };
 pub use ferf_kallsyms::{KERNEL_NAME, KernelAnchor, LiveKallsyms};
 pub use finder::Search;

@@ -8,8 +8,8 @@ use ferf_abi::BuildId;
 use ferf_demangle::demangle;
 use ferf_elf::files::path_of;
 use ferf_elf::{
-    Claim, Elf, FileOffset, LinkAddress, MODULE_START, Missing, Names, SearchStep, Segment, Symbol, SymbolId, Table,
-    running_vdso,
+    Claim, Elf, FileOffset, LinkAddress, MODULE_START, Missing, Names, SearchStep, Segment, Symbol, SymbolId,
+    Table, running_vdso,
 };
 
 use crate::dwarf::Lines;
@@ -89,7 +89,9 @@ impl Symbolizer {
     /// Starts to bring what one step of [`Self::find`] reads into the CPU's cache.
     #[inline]
     pub fn prefetch(&self, object: &Object, offset: FileOffset, step: SearchStep) {
-        if let Some(table) = object.stored_content().map(|stored| &stored.functions).or_else(|| self.table(object)) {
+        if let Some(table) =
+            object.stored_content().map(|stored| &stored.functions).or_else(|| self.table(object))
+        {
             table.prefetch(offset, step);
         }
     }

@@ -68,10 +68,10 @@ impl Bench {
         }
         let mut table = Table::new("perf", "ferf");
         for (work, target) in [
-            ("sched latency", Target::AtLeast(5.0)),
+            ("sched latency", Target::AtLeast(10.0)),
             ("sched timehist", Target::AtLeast(5.0)),
             ("sched map", Target::None),
-            ("kmem stat", Target::AtLeast(5.0)),
+            ("kmem stat", Target::AtLeast(10.0)),
             ("kmem stat --caller", Target::AtLeast(5.0)),
             ("kmem stat --alloc", Target::None),
         ] {

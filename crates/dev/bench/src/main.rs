@@ -7,6 +7,7 @@ mod annotate;
 mod auxtrace;
 mod browser;
 mod convert;
+mod cores;
 mod flame;
 mod kernel;
 mod measure;
@@ -81,6 +82,7 @@ impl Bench {
         let [against_perf, tenfold, limit] = &mut tables;
         // Before the outputs are compared: a child's peak memory starts from its parent's.
         self.reading(against_perf)?;
+        self.everyday(against_perf)?;
         self.start_up(against_perf)?;
         self.counting(against_perf)?;
         self.slowdown(against_perf)?;
@@ -114,9 +116,11 @@ impl Bench {
 
     fn reading(&self, table: &mut Table) -> Result<()> {
         for (work, line, runs, faster, smaller) in [
-            ("`report --stdio`, no call graphs", "report --stdio -i flat.data", 7, 10.0, Some(2.0)),
+            ("`report --stdio`, no call graphs", "report --stdio -i flat.data", 7, 30.0, Some(2.0)),
             ("`report --stdio`, call graphs", "report --stdio -i stacks.data", 2, 20.0, Some(10.0)),
+            ("the same with `--no-inline`", "report --stdio --no-inline -i stacks.data", 2, 75.0, Some(10.0)),
             ("`script`, call graphs", "script -i stacks.data", 3, 10.0, None),
+            ("the same with `--no-inline`", "script --no-inline -i stacks.data", 3, 30.0, None),
         ] {
             eprintln!("timing {line}");
             let [perf, ferf] = best_of(runs, self.both(line))?;
@@ -126,6 +130,25 @@ impl Bench {
                 perf.peak_kb,
                 ferf.peak_kb,
                 smaller.map_or(Target::None, Target::AtLeast),
+            );
+        }
+        Ok(())
+    }
+
+    /// Times short recordings of the same programs, whose reading is mostly the loading of names.
+    fn everyday(&self, table: &mut Table) -> Result<()> {
+        for (flags, line, faster) in [("-g", "report --stdio", 12.0), ("--call-graph dwarf", "script", 25.0)]
+        {
+            eprintln!("timing {line} on a short recording");
+            let record = format!("record -q -F 4000 --no-bpf-event {flags} -o short.data --");
+            measure::run(self.command(Tool::Perf, &record).arg(&self.own).arg("short-mix"))?;
+            let samples = multiply::count_samples(&self.directory.join("short.data"))?;
+            let [perf, ferf] = best_of(7, self.both(&format!("{line} -i short.data")))?;
+            table.time(
+                &format!("`{line}`, {samples} samples of `{flags}`"),
+                perf.seconds,
+                ferf.seconds,
+                Target::AtLeast(faster),
             );
         }
         Ok(())
@@ -196,6 +219,7 @@ const PARTS: &[(&str, Part)] = &[
     }),
     ("--aux", Bench::auxtrace),
     ("--convert", Bench::converting),
+    ("--cores", Bench::cores),
     ("--explore", Bench::exploring),
     ("--kernel", Bench::kernel),
     ("--memory", Bench::memory),
@@ -207,6 +231,7 @@ const PARTS: &[(&str, Part)] = &[
     ("--trace", |bench| trace::run(&bench.ferf)),
     // The workloads.
     ("mix", |_| workload::mix().map(|()| ExitCode::SUCCESS)),
+    ("short-mix", |_| workload::short_mix().map(|()| ExitCode::SUCCESS)),
     ("optimized", |_| {
         workload::optimized(env::args().nth(2).unwrap_or_default().parse()?).map(|()| ExitCode::SUCCESS)
     }),

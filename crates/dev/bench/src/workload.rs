@@ -14,6 +14,9 @@ pub const FREQUENCY: u64 = 20_000;
 /// With two programs running, this gives about 1.2 million samples.
 const LENGTH: Duration = Duration::from_secs(28);
 
+/// `timeout` ends with this status when it has ended its command.
+const TIME_IS_UP: i32 = 124;
+
 pub const SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../bench/big.cpp");
 const PYTHON: &str = "/usr/bin/python3";
 const JAVASCRIPT: &str = "for (let n = 0; n < 200; n++) JSON.parse(JSON.stringify(Array.from({ length: 5000 }, \
@@ -39,6 +42,12 @@ pub fn mix() -> Result<()> {
     compiling.join().map_err(|_| anyhow!("the compiling thread failed"))?
 }
 
+/// Runs [`mix`] for as long as gives about 20,000 samples at 4 kHz.
+pub fn short_mix() -> Result<()> {
+    let status = Command::new("timeout").arg("2.6").arg(std::env::current_exe()?).arg("mix").status()?;
+    if status.code() == Some(TIME_IS_UP) { Ok(()) } else { Err(anyhow!("the workload failed")) }
+}
+
 /// These are the commands of [`optimized`], and what each is.
 pub const OPTIMIZED: [(&str, &str); 5] = [
     ("cc1plus", "the C++ compiler"),
@@ -59,9 +68,8 @@ pub fn optimized(milliseconds: u64) -> Result<()> {
             .args(["sh", "-c", &format!("while {line}; do :; done"), SOURCE])
             .arg(&ferf);
         command.env("PYTHONPYCACHEPREFIX", "pycache").env("RAYON_NUM_THREADS", "1");
-        // The status with which `timeout` says that the time was up.
         let status = command.stdout(Stdio::null()).stderr(Stdio::null()).status()?;
-        if status.code() == Some(124) { Ok(()) } else { Err(anyhow!("`{line}` failed")) }
+        if status.code() == Some(TIME_IS_UP) { Ok(()) } else { Err(anyhow!("`{line}` failed")) }
     };
     let others = [
         &format!("{PYTHON} -m compileall -f -q"),

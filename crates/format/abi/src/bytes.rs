@@ -153,6 +153,12 @@ impl<'a> Words<'a> {
         (Words { words: before, ..*self }, Words { words: rest, ..*self })
     }
 
+    /// Returns the first `count`, which it must have.
+    #[inline]
+    pub fn first(&self, count: usize) -> Words<'a> {
+        Words { words: &self.words[..count], ..*self }
+    }
+
     /// Returns the first, and those after it.
     #[inline]
     pub fn split_first(&self) -> Option<(u64, Words<'a>)> {
@@ -165,7 +171,7 @@ impl<'a> Words<'a> {
     }
 
     #[inline]
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = u64> + use<'a> {
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = u64> + ExactSizeIterator + use<'a> {
         let endian = self.endian;
         self.words.iter().map(move |word| endian.u64(*word))
     }

@@ -180,9 +180,17 @@ impl SampleLayout {
     ///
     /// This reads only what a table without call chains needs. It takes nothing that [`Self::parse`] would refuse.
     #[inline]
-    pub fn read_hits(&self, first: &Record, following: &[u8], times: Range<u64>, hits: &mut Vec<Hit>) -> usize {
+    pub fn read_hits(
+        &self,
+        first: &Record,
+        following: &[u8],
+        times: Range<u64>,
+        hits: &mut Vec<Hit>,
+    ) -> usize {
         let is_plain = first.endian == Endian::Native && !self.has_details && !self.has(field::READ);
-        let (true, Some(ip), Some(task), Some(time)) = (is_plain, self.ip_offset, self.task_offset, self.time_offset) else {
+        let (true, Some(ip), Some(task), Some(time)) =
+            (is_plain, self.ip_offset, self.task_offset, self.time_offset)
+        else {
             return 0;
         };
         // Without an id there is only one event, and comparing the thread twice does no harm.
@@ -197,7 +205,8 @@ impl SampleLayout {
             && let mode @ (CpuMode::User | CpuMode::Kernel) = record.mode()
             && let Some(address) = word_at(&record, ip)
         {
-            let period = self.period_offset.and_then(|period| word_at(&record, period)).unwrap_or(self.period);
+            let period =
+                self.period_offset.and_then(|period| word_at(&record, period)).unwrap_or(self.period);
             hits.push(Hit { address, period, in_kernel: mode == CpuMode::Kernel });
             crate::prefetch_beyond(&record.bytes()[..1]);
             rest = &rest[record.size()..];

@@ -12,7 +12,7 @@ use std::{fmt, io};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Diagnostic {
     /// These name each explanation that fits the facts, for scripts. A mistake in what was asked has none.
-    pub codes: Vec<&'static str>,
+    pub codes: Box<[&'static str]>,
     pub what: String,
     /// It holds the facts that show it, one on each line. It is empty if they would add nothing.
     pub seen: String,
@@ -68,7 +68,7 @@ impl Diagnostic {
         seen: impl Into<String>,
         fix: impl Into<String>,
     ) -> Diagnostic {
-        Diagnostic { codes: vec![code], ..Diagnostic::new(what, fix).seen(seen) }
+        Diagnostic { codes: [code].into(), ..Diagnostic::new(what, fix).seen(seen) }
     }
 
     pub fn seen(self, seen: impl Into<String>) -> Diagnostic {
@@ -98,7 +98,7 @@ impl Diagnostic {
     /// Joins two causes that the facts cannot tell apart.
     pub fn or(self, other: Diagnostic) -> Diagnostic {
         Diagnostic {
-            codes: [self.codes, other.codes].concat(),
+            codes: [self.codes, other.codes].concat().into(),
             what: format!("{}, or {}", self.what, other.what),
             seen: if other.seen.is_empty() { self.seen } else { format!("{}; {}", self.seen, other.seen) },
             fix: format!("{}; or else {}", self.fix, other.fix),

@@ -96,7 +96,12 @@ pub(crate) struct Unpacker {
 impl Unpacker {
     /// Returns the content of `record`, which starts `range`. The caller must go on to ask for each later compressed
     /// record of that range, in turn.
-    pub fn next(&mut self, outer: &Arc<Buffer>, range: Range<usize>, record: &Record) -> Result<Unpacked, Error> {
+    pub fn next(
+        &mut self,
+        outer: &Arc<Buffer>,
+        range: Range<usize>,
+        record: &Record,
+    ) -> Result<Unpacked, Error> {
         /// So few bytes are unpacked before a thread could be of use.
         const FEW: usize = 64 << 10;
         loop {
@@ -125,7 +130,8 @@ impl Unpacker {
     }
 
     fn start(&mut self, outer: &Arc<Buffer>, range: Range<usize>, endian: Endian) -> Result<(), Error> {
-        let ((sender, receiver), stream, shared) = (sync_channel(0), std::mem::take(&mut self.stream), outer.clone());
+        let ((sender, receiver), stream, shared) =
+            (sync_channel(0), std::mem::take(&mut self.stream), outer.clone());
         std::thread::Builder::new()
             .spawn(move || stream.run(&shared, range, endian, &sender))
             .map_err(|cause| Error::Read { path: outer.path().to_path_buf(), cause })?;

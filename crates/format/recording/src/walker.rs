@@ -143,10 +143,19 @@ impl Walker {
     }
 
     /// Visits the content of a compressed record.
-    fn walk_unpacked(&mut self, metadata: &mut Metadata, unpacked: Unpacked, visitor: &mut impl Visit) -> Result<(), Error> {
+    fn walk_unpacked(
+        &mut self,
+        metadata: &mut Metadata,
+        unpacked: Unpacked,
+        visitor: &mut impl Visit,
+    ) -> Result<(), Error> {
         let (buffer, mut index) = (&unpacked.buffer, 0);
         while let Some(record) = next_record(metadata, buffer, buffer, index)? {
-            let taken = if record.kind == Kind::SAMPLE { visitor.samples(metadata, buffer, index..buffer.len()) } else { 0 };
+            let taken = if record.kind == Kind::SAMPLE {
+                visitor.samples(metadata, buffer, index..buffer.len())
+            } else {
+                0
+            };
             if taken == 0 {
                 visitor.record(metadata, Entry { record, buffer, index })?;
             }

@@ -57,7 +57,9 @@ impl<T: Copy> PlaceCache<T> {
     #[inline(always)]
     pub fn find(&self, thread: &Thread, (mode, address, role): (CpuMode, u64, u8)) -> Option<T> {
         let (maps, index) = self.locate(thread, mode, address, role);
-        Some(&self.slots[index]).filter(|slot| (slot.address, slot.maps) == (address, maps)).map(|slot| slot.value)
+        Some(&self.slots[index])
+            .filter(|slot| (slot.address, slot.maps) == (address, maps))
+            .map(|slot| slot.value)
     }
 
     #[inline(always)]

@@ -109,7 +109,8 @@ impl Space {
         let above = |edge: u64| if edge > address { edge } else { u64::MAX };
         let mut blocks = generation / BLOCK;
         let newest = self.mappings[blocks * BLOCK..generation].iter();
-        let mut limit = newest.fold(u64::MAX, |limit, mapping| limit.min(above(mapping.start)).min(above(mapping.end)));
+        let mut limit =
+            newest.fold(u64::MAX, |limit, mapping| limit.min(above(mapping.start)).min(above(mapping.end)));
         while blocks > 0 {
             let parts = &self.flattened[blocks - 1];
             if let Some(part) = parts.get(parts.partition_point(|part| part.end <= address)) {

@@ -143,7 +143,9 @@ impl<'a> Builder<'a> {
     fn fork(&self, frames: Vec<FrameId>, rests: &mut [Rest<'a>]) -> Branch {
         rests.sort_unstable_by_key(|rest| rest.next);
         let (ended, going) = rests.split_at_mut(rests.partition_point(|rest| rest.next.is_none()));
-        let groups = Vec::from_iter(going.chunk_by_mut(|a, b| a.next == b.next).map(|group| (self.weigh(group), group)));
+        let groups = Vec::from_iter(
+            going.chunk_by_mut(|a, b| a.next == b.next).map(|group| (self.weigh(group), group)),
+        );
         let (own, below) = (self.weigh(ended), groups.iter().map(|&(weight, _)| weight).sum::<Weight>());
         let least = self.threshold.least(self.total, below.period);
         let kept = groups.into_iter().filter(|(weight, _)| weight.period >= least);
@@ -164,7 +166,9 @@ impl<'a> Builder<'a> {
             }
             self.prefetch(rests, index);
             let other = rests[index].frames;
-            shared = (0..shared.min(other.len())).take_while(|&depth| frame(lead, depth) == frame(other, depth)).count();
+            shared = (0..shared.min(other.len()))
+                .take_while(|&depth| frame(lead, depth) == frame(other, depth))
+                .count();
         }
         let branch_stats = if self.labels.profile.branch_stats.is_empty() {
             Vec::new()

@@ -2,7 +2,7 @@
 
 use ferf_abi::{CpuMode, Cut};
 use ferf_process::{PlaceCache, Thread};
-use ferf_samples::{Frame, Located, ObjectId, Resolver};
+use ferf_samples::{Frame, Located, ObjectId, Resolver, place_cache};
 use ferf_symbols::{FileOffset, NoLine, Scope};
 use foldhash::HashMap;
 
@@ -93,7 +93,7 @@ impl Frames {
     pub fn new(query: &Query) -> Frames {
         Frames {
             // Hits do not go through the cache, so only a few samples do.
-            places: if query.needs_only_hits() { PlaceCache::with_slots(1 << 12) } else { PlaceCache::default() },
+            places: if query.needs_only_hits() { PlaceCache::with_slots(1 << 12) } else { place_cache() },
             wants_symbols: query.needs_symbols(),
             wants_stacks: query.needs_stacks(),
             wants_addresses: query.tree_addresses,
@@ -162,10 +162,11 @@ impl Frames {
         let thread = |request: &Request| &threads[request.thread as usize];
         missed.clear();
         for (index, request) in requests.iter_mut().enumerate() {
-            request.answer = self.places.get(thread(request), self.key(request.frame, request.is_sampled), || {
-                missed.push(index);
-                ByRole { sampled: AWAITED, in_chain: index as u32 }
-            });
+            request.answer =
+                self.places.get(thread(request), self.key(request.frame, request.is_sampled), || {
+                    missed.push(index);
+                    ByRole { sampled: AWAITED, in_chain: index as u32 }
+                });
         }
         let unknown = missed.iter().map(|&index| (thread(&requests[index]), requests[index].frame));
         resolver.locate_all(unknown, self.wants_symbols, &mut located);
@@ -202,7 +203,12 @@ impl Frames {
     fn at(&mut self, resolver: &Resolver, thread: &Thread, frame: Frame, sampled: bool) -> ByRole<u32> {
         let key = self.key(frame, sampled);
         self.places.find(thread, key).unwrap_or_else(|| {
-            let answer = self.resolve(resolver, frame, sampled, &resolver.locate_if(thread, frame, self.wants_symbols));
+            let answer = self.resolve(
+                resolver,
+                frame,
+                sampled,
+                &resolver.locate_if(thread, frame, self.wants_symbols),
+            );
             self.places.set(thread, key, answer);
             answer
         })
@@ -217,7 +223,13 @@ impl Frames {
                 (Code::Address(_), Unnamed::ByObject) => Code::Address(0),
                 _ => code,
             };
-            ResolvedFrame { code, object: located.place.object, mode, source_line: SourceLine::Anywhere, distance: 0 }
+            ResolvedFrame {
+                code,
+                object: located.place.object,
+                mode,
+                source_line: SourceLine::Anywhere,
+                distance: 0,
+            }
         })
     }
 
@@ -228,24 +240,36 @@ impl Frames {
         if self.wants_symbols { function } else { ResolvedFrame { code: Code::Address(0), ..function } }
     }
 
-    fn resolve(&mut self, resolver: &Resolver, frame: Frame, sampled: bool, located: &Located) -> ByRole<u32> {
+    fn resolve(
+        &mut self,
+        resolver: &Resolver,
+        frame: Frame,
+        sampled: bool,
+        located: &Located,
+    ) -> ByRole<u32> {
         let (functions, role) = (self.functions(frame, located), self.key(frame, sampled).2);
         if !self.wants_symbols {
             return ByRole::both(self.all.intern(self.sampled_function(frame, located)));
         }
         let lines = self.wants_lines.get(sampled);
-        let may_inline = |object: &ObjectId| self.is_plain.get(object.index()) != Some(&true) || self.wants_addresses;
-        if let Some(object) = located.place.object.filter(|object| lines || (frame.inlines && may_inline(object))) {
-            let distance =
-                located.symbol.filter(|_| self.wants_addresses && !sampled).map_or(0, |(_, distance)| distance as u32);
+        let may_inline =
+            |object: &ObjectId| self.is_plain.get(object.index()) != Some(&true) || self.wants_addresses;
+        if let Some(object) =
+            located.place.object.filter(|object| lines || (frame.inlines && may_inline(object)))
+        {
+            let distance = located
+                .symbol
+                .filter(|_| self.wants_addresses && !sampled)
+                .map_or(0, |(_, distance)| distance as u32);
             let outer = ResolvedFrame { distance, ..functions.get(sampled) };
             let mut expand = || {
                 let (scopes, why) = resolver.scopes(located.instruction, frame.inlines, lines);
                 if !lines && resolver.rules_out_inlines(object, why) {
                     *grown(&mut self.is_plain, object.index()) = true;
                 }
-                let frames: Vec<FrameId> =
-                    expand(outer, located, (scopes, why), lines).map(|frame| self.all.intern(frame)).collect();
+                let frames: Vec<FrameId> = expand(outer, located, (scopes, why), lines)
+                    .map(|frame| self.all.intern(frame))
+                    .collect();
                 if let [frame] = frames[..] { frame } else { SEVERAL + self.lists.intern(&frames) as u32 }
             };
             // Without a symbol, a caller goes by its address in the process.

@@ -22,12 +22,18 @@ impl<'a> Labels<'a> {
         let functions = if query.has_lines() || query.tree_lines { functions(profile) } else { Vec::new() };
         let function = |number: FrameId| functions.get(number as usize).copied().unwrap_or(number);
         let named: Vec<FrameId> = all()
-            .filter_map(|(frame, number)| (!frame.is_address() && function(number) == number).then_some(number))
+            .filter_map(|(frame, number)| {
+                (!frame.is_address() && function(number) == number).then_some(number)
+            })
             .collect();
         let (objects, object_numbers) = objects(&resolver, profile);
         let mut frames: Vec<Label> = all()
             .map(|(frame, number)| Label {
-                name: if frame.is_address() { 0 } else { named.partition_point(|&other| other < function(number)) as u32 },
+                name: if frame.is_address() {
+                    0
+                } else {
+                    named.partition_point(|&other| other < function(number)) as u32
+                },
                 object: object_numbers[object_slot(frame)],
                 rank: 0,
                 shown: true,
@@ -72,7 +78,9 @@ impl<'a> Labels<'a> {
 fn functions(profile: &Profile) -> Vec<FrameId> {
     let mut first = HashMap::default();
     let function = |(frame, number): (&ResolvedFrame, FrameId)| {
-        *first.entry(ResolvedFrame { source_line: SourceLine::Anywhere, distance: 0, ..*frame }).or_insert(number)
+        *first
+            .entry(ResolvedFrame { source_line: SourceLine::Anywhere, distance: 0, ..*frame })
+            .or_insert(number)
     };
     profile.frames.iter().zip(0..).map(function).collect()
 }
@@ -89,7 +97,10 @@ fn objects<'a>(resolver: &Resolver<'a>, profile: &Profile) -> (Vec<&'a [u8]>, Ve
     let slots = profile.frames.par_iter().with_min_len(PART).map(|frame| &is_met[object_slot(frame)]);
     slots.filter(|is_met| !is_met.load(Relaxed)).for_each(|is_met| is_met.store(true, Relaxed));
     let mut distinct = Interner::default();
-    let numbers = names().zip(is_met).map(|(name, is_met)| if is_met.into_inner() { distinct.intern(name) } else { 0 }).collect();
+    let numbers = names()
+        .zip(is_met)
+        .map(|(name, is_met)| if is_met.into_inner() { distinct.intern(name) } else { 0 })
+        .collect();
     (distinct.values, numbers)
 }
 
@@ -110,12 +121,22 @@ fn rank(frames: &mut [Label], profile: &Profile, names: &[Box<[u8]>]) {
         };
         let mut unnamed = Vec::from_par_iter(numbered().filter_map(address));
         unnamed.par_sort_unstable_by_key(|&(address, _)| address);
-        unnamed.par_chunk_by_mut(|a, b| a.0 == b.0).for_each(|alike| alike.sort_unstable_by(|a, b| by_frame(a.1, b.1)));
+        unnamed
+            .par_chunk_by_mut(|a, b| a.0 == b.0)
+            .for_each(|alike| alike.sort_unstable_by(|a, b| by_frame(a.1, b.1)));
         unnamed
     };
     let (named, unnamed) = rayon::join(named, unnamed);
     let ranks = Vec::from_par_iter(numbered().map(|_| AtomicU32::new(0)));
-    let order = named.par_iter().map(|&(_, number)| number).chain(unnamed.par_iter().map(|&(_, number)| number));
-    order.enumerate().with_min_len(PART).for_each(|(rank, number)| ranks[number as usize].store(rank as u32, Relaxed));
-    frames.par_iter_mut().zip(ranks).with_min_len(PART).for_each(|(label, rank)| label.rank = rank.into_inner());
+    let order =
+        named.par_iter().map(|&(_, number)| number).chain(unnamed.par_iter().map(|&(_, number)| number));
+    order
+        .enumerate()
+        .with_min_len(PART)
+        .for_each(|(rank, number)| ranks[number as usize].store(rank as u32, Relaxed));
+    frames
+        .par_iter_mut()
+        .zip(ranks)
+        .with_min_len(PART)
+        .for_each(|(label, rank)| label.rank = rank.into_inner());
 }

@@ -159,10 +159,13 @@ impl Query {
     /// Returns whether a sample's event, thread, address and period decide its row and its weight.
     pub(crate) fn needs_only_hits(&self) -> bool {
         let is_of_hit = |key: Key| match key.descriptor().source {
-            Source::Context(part, _) => matches!(part, Part::Command | Part::Thread | Part::Process | Part::Host),
+            Source::Context(part, _) => {
+                matches!(part, Part::Command | Part::Thread | Part::Process | Part::Host)
+            }
             source => matches!(source, Source::Object | Source::Function),
         };
-        let is_plain = self.mode == Mode::Samples && !self.needs_stacks() && !self.walk.history && !self.only_resolved;
+        let is_plain =
+            self.mode == Mode::Samples && !self.needs_stacks() && !self.walk.history && !self.only_resolved;
         is_plain && self.filter.cpus.is_empty() && self.filter.times.is_empty() && self.keys().all(is_of_hit)
     }
 }

@@ -42,7 +42,7 @@ struct Dealt {
 
 impl Dealt {
     fn new(hashes: &[u32], first_place: usize, shards: usize) -> Dealt {
-        let shard = |hash: u32| (u64::from(hash) * shards as u64 >> 32) as usize;
+        let shard = |hash: u32| ((u64::from(hash) * shards as u64) >> 32) as usize;
         let mut ends = vec![0; shards];
         hashes.iter().for_each(|&hash| ends[shard(hash)] += 1);
         // Each shard's end starts where the shard does, and moves on as it is filled.
@@ -61,7 +61,10 @@ impl Dealt {
 }
 
 /// Each worker has `counts[worker]` items, which `item` gives by the worker and their index there.
-pub(crate) fn unite<T: Hash + Eq>(counts: &[usize], item: impl Fn(usize, usize) -> T + Sync) -> Vec<Renumbering> {
+pub(crate) fn unite<T: Hash + Eq>(
+    counts: &[usize],
+    item: impl Fn(usize, usize) -> T + Sync,
+) -> Vec<Renumbering> {
     let (starts, total) = (starts(counts), counts.iter().sum::<usize>());
     assert!(total < REPEATED as usize, "memory runs out before the numbers do");
     let (hasher, shards) = (RandomState::default(), (total / SHARD_ITEMS).clamp(1, 1024));
@@ -94,7 +97,10 @@ pub(crate) fn unite<T: Hash + Eq>(counts: &[usize], item: impl Fn(usize, usize) 
         repeated => numbers[(repeated - REPEATED) as usize].load(Relaxed),
     };
     workers()
-        .map(|worker| Renumbering { numbers: of_worker(worker).map(number).collect(), earlier: earlier[worker] as u32 })
+        .map(|worker| Renumbering {
+            numbers: of_worker(worker).map(number).collect(),
+            earlier: earlier[worker] as u32,
+        })
         .collect()
 }
 
@@ -146,11 +152,15 @@ pub(crate) fn distinct<T: Send>(mut values: Vec<Vec<T>>, renumberings: &[Renumbe
 }
 
 /// Returns the workers' values by their new numbers, with those of equal items added up.
-pub(crate) fn summed<T: AddAssign + Copy + Send + Sync>(values: Vec<Vec<T>>, renumberings: &[Renumbering]) -> Vec<T> {
+pub(crate) fn summed<T: AddAssign + Copy + Send + Sync>(
+    values: Vec<Vec<T>>,
+    renumberings: &[Renumbering],
+) -> Vec<T> {
     const PART: usize = 1 << 14;
     let repeats = |(values, renumbering): (&Vec<T>, &Renumbering)| {
         let all = renumbering.numbers.iter().zip(values).zip(renumbering.firsts());
-        let mut repeats = Vec::from_iter(all.filter_map(|((&number, &value), first)| (!first).then_some((number, value))));
+        let mut repeats =
+            Vec::from_iter(all.filter_map(|((&number, &value), first)| (!first).then_some((number, value))));
         repeats.sort_unstable_by_key(|&(number, _)| number);
         repeats
     };
@@ -158,7 +168,8 @@ pub(crate) fn summed<T: AddAssign + Copy + Send + Sync>(values: Vec<Vec<T>>, ren
     let mut sums = distinct(values, renumberings);
     sums.par_chunks_mut(PART).enumerate().for_each(|(part, sums)| {
         for repeats in &repeats {
-            let [from, to] = [part, part + 1].map(|part| repeats.partition_point(|&(number, _)| (number as usize) < part * PART));
+            let [from, to] = [part, part + 1]
+                .map(|part| repeats.partition_point(|&(number, _)| (number as usize) < part * PART));
             repeats[from..to].iter().for_each(|&(number, value)| sums[number as usize % PART] += value);
         }
     });
@@ -181,11 +192,15 @@ mod tests {
     }
 
     fn check<T: Hash + Eq + Copy + Send + Sync + std::fmt::Debug>(workers: Vec<Vec<T>>) {
-        let renumberings = unite(&Vec::from_iter(workers.iter().map(Vec::len)), |worker, index| workers[worker][index]);
+        let renumberings =
+            unite(&Vec::from_iter(workers.iter().map(Vec::len)), |worker, index| workers[worker][index]);
         let (mut expected, mut counts) = (Interner::default(), Vec::new());
         for (items, renumbering) in workers.iter().zip(&renumberings) {
             assert_eq!(renumbering.numbers, Vec::from_iter(items.iter().map(|&item| expected.intern(item))));
-            renumbering.numbers.iter().for_each(|&number| crate::dense::add_at(&mut counts, number as usize, 1));
+            renumbering
+                .numbers
+                .iter()
+                .for_each(|&number| crate::dense::add_at(&mut counts, number as usize, 1));
         }
         assert_eq!(summed(workers.iter().map(|items| vec![1; items.len()]).collect(), &renumberings), counts);
         assert_eq!(distinct(workers, &renumberings), expected.values);

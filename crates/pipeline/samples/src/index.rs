@@ -65,7 +65,8 @@ impl Visit for Indexer<'_> {
     fn samples(&mut self, metadata: &Metadata, buffer: &Arc<Buffer>, range: Range<usize>) -> usize {
         let index = &mut *self.index;
         let are_plain = metadata.is_timed() && !metadata.defers_call_chains;
-        let streaks = if buffer.is_unpacked() { &mut index.unpacked_streaks } else { &mut index.stored_streaks };
+        let streaks =
+            if buffer.is_unpacked() { &mut index.unpacked_streaks } else { &mut index.stored_streaks };
         let streak = are_plain.then(|| streaks.take(metadata, buffer, range, index.ordered));
         streak.flatten().map_or(0, |streak| index.add_streak(metadata, buffer, streak))
     }

@@ -42,7 +42,7 @@ mod wall_clock;
 mod weight;
 
 pub use builds::Build;
-pub use drivers::{Consumer, Follow, Print, SampleHeader, Stopped, Stream, interleave};
+pub use drivers::{Consumer, Follow, Print, SampleHeader, Stopped, Stream, interleave, place_cache};
 pub use filter::{Filter, TimeRanges};
 pub use fleet::{Fleet, Renumbering};
 pub use frame::{Frame, FrameKind};
@@ -58,7 +58,7 @@ pub use runtime::RuntimeFrame;
 pub use sample::{Item, ThreadSample};
 pub use session::{Findings, Options, Session};
 pub use shared::Backing;
-pub use stacks::{BranchStats, Walk, Walker};
+pub use stacks::{BranchStats, LastStack, Walk, Walker};
 pub use tally::{EventTally, Tally};
 pub use unresolved::{Share, Unresolved};
 pub use unwind_stats::{ChainStats, Counter, Estimate, UnwindStats};

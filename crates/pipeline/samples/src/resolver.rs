@@ -8,8 +8,8 @@ use ferf_abi::sample::Details;
 use ferf_process::{NameId, Processes, Thread};
 use ferf_recording::Metadata;
 use ferf_symbols::{
-    FileOffset, Function, LineRange, NoCode, NoLine, Object, Referent, Scope, SearchStep, Source, SymbolId, Symbolizer,
-    TextId,
+    FileOffset, Function, LineRange, NoCode, NoLine, Object, Referent, Scope, SearchStep, Source, SymbolId,
+    Symbolizer, TextId,
 };
 use foldhash::HashMap;
 
@@ -172,6 +172,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// A thread without a name goes by its id.
+    #[inline]
     pub fn command(&self, name: Option<NameId>, tid: i32) -> Cow<'a, [u8]> {
         name.map_or_else(|| format!(":{tid}").into_bytes().into(), |name| self.processes.name(name).into())
     }
@@ -208,11 +209,20 @@ impl<'a> Resolver<'a> {
 
     /// Returns for how many addresses from this one on the object and the symbol are those of `place`, which is where
     /// the address is. It is at least 1.
-    pub fn same_for(&self, thread: &Thread, (mode, address): (CpuMode, u64), place: Place, symbols: bool) -> u64 {
+    pub fn same_for(
+        &self,
+        thread: &Thread,
+        (mode, address): (CpuMode, u64),
+        place: Place,
+        symbols: bool,
+    ) -> u64 {
         let maps = if mode == CpuMode::Kernel { thread.kernel } else { thread.maps };
-        let (Some(object), Some(_)) = (place.object, self.mapped_place(thread, mode, address)) else { return 1 };
+        let (Some(object), Some(_)) = (place.object, self.mapped_place(thread, mode, address)) else {
+            return 1;
+        };
         let in_mapping = self.processes.same_below(maps, address) - address;
-        let in_symbol = symbols.then(|| self.symbolizer_of(object).same_for(self.object(object), place.offset));
+        let in_symbol =
+            symbols.then(|| self.symbolizer_of(object).same_for(self.object(object), place.offset));
         in_mapping.min(in_symbol.unwrap_or(u64::MAX)).max(1)
     }
 

@@ -45,8 +45,10 @@ pub struct ChainStats {
 
 impl ChainStats {
     fn counters(&self) -> impl Iterator<Item = &Counter> {
-        let ChainStats { chains, corrupt, cut, audited, short, capped, frameless, overwritten, stitched } = self;
-        let estimates = [audited, short, capped, frameless].into_iter().flat_map(|each| [&each.observed, &each.total]);
+        let ChainStats { chains, corrupt, cut, audited, short, capped, frameless, overwritten, stitched } =
+            self;
+        let estimates =
+            [audited, short, capped, frameless].into_iter().flat_map(|each| [&each.observed, &each.total]);
         [chains, corrupt, overwritten, stitched].into_iter().chain(cut).chain(estimates)
     }
 }

@@ -115,7 +115,8 @@ fn annotate(cx: &Context, flags: &Flags, symbol: Option<&[u8]>) -> Result<ExitCo
     let (dump, quiet, verbose) = (flags.reading.dump_raw_trace, flags.quiet, flags.reading.verbose);
     let browses = crate::shared::browser::is_wanted(flags.tui, flags.given.only_for(Mode::Text))?;
     let itrace = flags.reading.itrace(ferf_itrace::Options::profile()).filter(|_| !dump);
-    let plan = Plan { ordered: dump, symbols: !dump, callers: false, progress_bar: !quiet, counts: None, itrace };
+    let plan =
+        Plan { ordered: dump, symbols: !dump, callers: false, progress_bar: !quiet, counts: None, itrace };
     let Some(Reading { mut session, mut filter, bar }) = reading::start(cx, &flags.reading, plan)? else {
         return Ok(ExitCode::SUCCESS);
     };

@@ -227,3 +227,25 @@ fn write(cx: &Context, flags: &Flags, fleet: &Fleet, labels: &Labels, settings: 
     };
     write().describe(terminal::CANNOT_WRITE)
 }
+
+#[cfg(test)]
+mod tests {
+    use ferf_profile::{Column, Histogram, Measure};
+
+    use super::*;
+    use crate::shared::testing::interpreted;
+
+    #[test]
+    fn a_function_of_a_runtime_has_a_row_with_its_callees_samples() {
+        let query = Query { children: true, ..plain_query(vec![Column::Key(Key::Symbol)], false) };
+        let [mut session] = interpreted(3);
+        let (profile, _) = count(&mut session, &query, false).unwrap();
+        let labels = Labels::new(session.resolver(), &profile, &query);
+        let histogram = Histogram::new(&labels, &query, 0..1);
+        let row =
+            histogram.rows.iter().find(|&&row| histogram.value(row, Key::Symbol).names(Ok(b"parse_line")));
+        let amounts =
+            [Measure::Children, Measure::Overhead].map(|measure| histogram.amount(*row.unwrap(), 0, measure));
+        assert_eq!(amounts, [3, 0]);
+    }
+}

@@ -21,6 +21,8 @@ pub mod recorded_command;
 pub mod sample_fields;
 pub mod sharing;
 pub mod terminal;
+#[cfg(test)]
+pub mod testing;
 pub mod text;
 pub mod title;
 

@@ -161,7 +161,8 @@ impl Lines {
     /// Returns the lines of `size` bytes of code.
     pub fn line_ranges(&self, LinkAddress(start): LinkAddress, size: u64) -> Vec<LineRange> {
         let Some(loaded) = self.loaded(start, size) else { return Vec::new() };
-        let rows = loaded.context.find_location_range(start, start.saturating_add(size)).into_iter().flatten();
+        let rows =
+            loaded.context.find_location_range(start, start.saturating_add(size)).into_iter().flatten();
         let mut files = HashMap::<&str, Arc<[u8]>>::default();
         let mut line_ranges = Vec::new();
         for (address, len, location) in rows {

@@ -46,7 +46,9 @@ impl Units {
         let (mut ranges, mut is_listed) = (Vec::new(), vec![false; headers.len()]);
         for set in dwarf.debug_aranges.headers() {
             let set = set.ok()?;
-            let unit = headers.binary_search_by_key(&Some(set.debug_info_offset()), UnitHeader::debug_info_offset).ok()?;
+            let unit = headers
+                .binary_search_by_key(&Some(set.debug_info_offset()), UnitHeader::debug_info_offset)
+                .ok()?;
             is_listed[unit] = true;
             for entry in set.entries() {
                 let gimli::Range { begin, end } = entry.ok()?.range();
@@ -61,7 +63,8 @@ impl Units {
     }
 
     pub fn covering(&self, addresses: Range<u64>) -> Covering {
-        let before_end = &self.covered[..self.covered.partition_point(|covered| covered.addresses.start < addresses.end)];
+        let before_end =
+            &self.covered[..self.covered.partition_point(|covered| covered.addresses.start < addresses.end)];
         match before_end.last() {
             Some(last) if last.earlier_end > addresses.start => Covering::Unknown,
             Some(last) if last.addresses.start <= addresses.start && addresses.end <= last.addresses.end => {
@@ -127,9 +130,16 @@ mod tests {
     fn only_addresses_that_one_unit_has_lead_to_a_unit() {
         let ranges = || vec![(50..60, 2), (10..20, 0), (20..20, 4), (20..30, 1), (55..58, 3), (70..80, 0)];
         let listed = Units { covered: sorted(ranges()), is_complete: true, ..Units::default() };
-        let found = [9, 10, 19, 20, 30, 54, 56, 60, 79, 80].map(|address| listed.covering(address..address + 1));
-        assert_eq!(found, [Nothing, Unit(0), Unit(0), Unit(1), Nothing, Unit(2), Unknown, Nothing, Unit(0), Nothing]);
-        assert_eq!([10..20, 15..25, 25..35, 65..75].map(|addresses| listed.covering(addresses)), [Unit(0), Unknown, Unknown, Unknown]);
+        let found =
+            [9, 10, 19, 20, 30, 54, 56, 60, 79, 80].map(|address| listed.covering(address..address + 1));
+        assert_eq!(
+            found,
+            [Nothing, Unit(0), Unit(0), Unit(1), Nothing, Unit(2), Unknown, Nothing, Unit(0), Nothing]
+        );
+        assert_eq!(
+            [10..20, 15..25, 25..35, 65..75].map(|addresses| listed.covering(addresses)),
+            [Unit(0), Unknown, Unknown, Unknown]
+        );
         assert_eq!(Units { is_complete: false, ..listed }.covering(9..10), Unknown);
     }
 }

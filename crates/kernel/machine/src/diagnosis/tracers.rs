@@ -106,7 +106,7 @@ mod tests {
             facts.kernel.architecture = "x86_64".to_owned();
             (facts.cpu.vendor, facts.cpu.flags) = (vendor.into(), flags.split(' ').map(Into::into).collect());
             facts.platform.hypervisor = hypervisor.map(Into::into);
-            assert_eq!(facts.explain_missing_pmu(pmu).unwrap().codes, [code], "{vendor} {flags}");
+            assert_eq!(*facts.explain_missing_pmu(pmu).unwrap().codes, [code], "{vendor} {flags}");
         }
     }
 }

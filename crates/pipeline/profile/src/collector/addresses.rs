@@ -91,14 +91,18 @@ fn sum_up(
         let located = resolver.locate_if(thread, Frame::at(mode, first), frames.wants_symbols);
         let reach = resolver.same_for(thread, (mode, first), located.place, frames.wants_symbols);
         let alike;
-        (alike, hits) = hits.split_at(hits.iter().take_while(|&&(address, _)| address - first < reach).count());
+        (alike, hits) =
+            hits.split_at(hits.iter().take_while(|&&(address, _)| address - first < reach).count());
         if located.symbol.is_some() || !frames.wants_symbols {
             add(frames.sampled_function(Frame::at(mode, first), &located), weight(alike));
             continue;
         }
         for equal in alike.chunk_by(|a, b| a.0 == b.0) {
             let address = equal[0].0;
-            let place = Place { offset: FileOffset(located.place.offset.0.wrapping_add(address - first)), ..located.place };
+            let place = Place {
+                offset: FileOffset(located.place.offset.0.wrapping_add(address - first)),
+                ..located.place
+            };
             let located = Located { place, instruction: place, symbol: None };
             add(frames.sampled_function(Frame::at(mode, address), &located), weight(equal));
         }

@@ -4,7 +4,7 @@
 //! lets those waits overlap. A sample's outer frames are mostly those of the sample before, and are not resolved again.
 
 use ferf_process::Thread;
-use ferf_samples::{Frame, Resolver, Weight};
+use ferf_samples::{LastStack, Resolver, ThreadSample, Walker, Weight};
 
 use crate::FrameId;
 use crate::frames::{Frames, Request};
@@ -27,10 +27,10 @@ pub(super) struct Backlog {
     requests: Vec<Request>,
     /// Requests index these. The last is that of the latest sample, and stays when the backlog is emptied.
     threads: Vec<Thread>,
-    /// This is the chain of the latest sample that was added, from the outermost frame inwards.
-    added_chain: Vec<Frame>,
-    /// This is the same for the latest that was resolved. Each frame can stand for several functions, and `ends` says
-    /// where those of each end.
+    /// This is the chain of the latest sample that was added.
+    added_chain: LastStack,
+    /// This is that of the latest that was resolved, from the outermost function inwards. Each frame can stand for
+    /// several functions, and `ends` says where those of each end.
     resolved_chain: Vec<FrameId>,
     ends: Vec<usize>,
 }
@@ -45,23 +45,33 @@ impl Backlog {
         self.requests.len() >= REQUESTS
     }
 
-    /// `chain` goes from the innermost frame outwards.
+    /// Without a `walker`, the sample gets no chain.
     #[inline(always)]
-    pub fn add(&mut self, frames: &Frames, thread: &Thread, (context, weight): (u32, Weight), leaf: Frame, chain: &[Frame]) {
+    pub fn add(
+        &mut self,
+        frames: &Frames,
+        (resolver, sample): (&Resolver, &ThreadSample),
+        walker: Option<&mut Walker>,
+        context: u32,
+        weight: Weight,
+    ) {
+        let (thread, chain) = (sample.thread, &mut self.added_chain);
         if self.threads.last().is_none_or(|last| (last.maps, last.kernel) != (thread.maps, thread.kernel)) {
             self.threads.push(thread.clone());
-            self.added_chain.clear();
+            chain.clear();
         }
-        let number = self.threads.len() as u32 - 1;
-        self.requests.push(frames.request((thread, number), leaf, true));
-        let kept_frames = self.added_chain.iter().zip(chain.iter().rev()).take_while(|(known, frame)| known == frame).count();
-        let new = &chain[..chain.len() - kept_frames];
-        self.added_chain.truncate(kept_frames);
-        for &frame in new.iter().rev() {
-            self.added_chain.push(frame);
-            self.requests.push(frames.request((thread, number), frame, false));
+        let thread = (thread, self.threads.len() as u32 - 1);
+        self.requests.push(frames.request(thread, sample.step(), true));
+        if let Some(walker) = walker {
+            walker.walk_changes(resolver, sample, chain);
         }
-        self.samples.push(Waiting { context, weight, new_frames: new.len(), kept_frames });
+        self.requests.extend(chain.new_frames().iter().map(|&frame| frames.request(thread, frame, false)));
+        self.samples.push(Waiting {
+            context,
+            weight,
+            new_frames: chain.new_frames().len(),
+            kept_frames: chain.kept(),
+        });
     }
 
     #[inline]
@@ -90,7 +100,12 @@ impl Backlog {
                 frames.push_outermost_first(request, chain);
                 ends.push(chain.len());
             }
-            count(context, weight, own[0].sampled_frame().expect("its first request is for its own frame"), chain);
+            count(
+                context,
+                weight,
+                own[0].sampled_frame().expect("its first request is for its own frame"),
+                chain,
+            );
         }
         requests.clear();
     }

@@ -38,7 +38,13 @@ impl Collector<'_> {
 
     /// Counts a sample with a chain that starts with its branches.
     #[inline(never)]
-    pub(super) fn add_history(&mut self, resolver: &Resolver, sample: &ThreadSample, context: u32, weight: Weight) {
+    pub(super) fn add_history(
+        &mut self,
+        resolver: &Resolver,
+        sample: &ThreadSample,
+        context: u32,
+        weight: Weight,
+    ) {
         let leaf = self.frames.sampled(resolver, sample.thread, sample.step());
         self.scratch.clear();
         self.scratch.extend([context, leaf]);

@@ -3,11 +3,11 @@
 use rayon::prelude::*;
 
 use super::{Collector, add_branch_stats};
+use crate::Profile;
 use crate::dense::add_at;
 use crate::interner::Lists;
 use crate::squares::Squares;
 use crate::union::{Renumbering, distinct, summed, unite};
-use crate::Profile;
 
 impl Collector<'_> {
     /// Merges the workers' shares.
@@ -18,27 +18,34 @@ impl Collector<'_> {
     /// Also returns, for each worker, the new numbers of the stacks that [`Self::stack_of`] has numbered.
     pub fn merge(collectors: Vec<Collector>) -> Option<(Profile, Vec<Vec<u32>>)> {
         let query = collectors.first()?.query;
-        let mut shares: Vec<Profile> = collectors.into_par_iter().with_max_len(1).map(Collector::into_profile).collect();
+        let mut shares: Vec<Profile> =
+            collectors.into_par_iter().with_max_len(1).map(Collector::into_profile).collect();
         let frames = taken(&mut shares, |share| &mut share.frames);
-        let frame_numbers = unite(&Vec::from_iter(frames.iter().map(Vec::len)), |share, index| &frames[share][index]);
+        let frame_numbers =
+            unite(&Vec::from_iter(frames.iter().map(Vec::len)), |share, index| &frames[share][index]);
         let frames = distinct(frames, &frame_numbers);
 
         // A collector without samples numbers the contexts, and what those refer to.
         let mut common = Collector::new(query);
         let context_numbers = shares.iter().zip(&frame_numbers).map(|(share, frames)| {
             let moved = |frame| frames.numbers[frame as usize];
-            Vec::from_iter(share.contexts.iter().map(|&context| common.adopt(share, context, |_, frame| moved(frame))))
+            Vec::from_iter(
+                share.contexts.iter().map(|&context| common.adopt(share, context, |_, frame| moved(frame))),
+            )
         });
         let context_numbers = Vec::from_iter(context_numbers);
 
         let mut stacks = taken(&mut shares, |share| &mut share.stacks);
-        stacks.par_iter_mut().zip(frame_numbers).zip(context_numbers).for_each(|((stacks, frames), contexts)| {
-            stacks.change_each(|stack| {
-                stack[0] = contexts[stack[0] as usize];
-                stack[1..].iter_mut().for_each(|frame| *frame = frames.numbers[*frame as usize]);
-            });
-        });
-        let numbers = unite(&Vec::from_iter(stacks.iter().map(Lists::len)), |share, index| stacks[share].get(index));
+        stacks.par_iter_mut().zip(frame_numbers).zip(context_numbers).for_each(
+            |((stacks, frames), contexts)| {
+                stacks.change_each(|stack| {
+                    stack[0] = contexts[stack[0] as usize];
+                    stack[1..].iter_mut().for_each(|frame| *frame = frames.numbers[*frame as usize]);
+                });
+            },
+        );
+        let numbers =
+            unite(&Vec::from_iter(stacks.iter().map(Lists::len)), |share, index| stacks[share].get(index));
         stacks.par_iter_mut().zip(&numbers).for_each(|(stacks, numbers)| stacks.retain(numbers.firsts()));
         let mut profile = Profile {
             frames,

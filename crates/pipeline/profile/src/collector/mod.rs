@@ -130,9 +130,6 @@ impl<'q> Collector<'q> {
         }
     }
 
-
-
-
     /// Adds a sample, and gives the number of its stack, unless the query leaves it out.
     #[inline]
     pub fn stack_of(&mut self, resolver: &Resolver, sample: &ThreadSample) -> Option<u32> {
@@ -147,13 +144,12 @@ impl<'q> Collector<'q> {
         self.frames.prefetch(thread, Frame::at(mode, address));
     }
 
-
-
-
-
     /// A stack can be in the result twice, unless all samples have come by [`Self::absorb`].
     pub(crate) fn into_profile(mut self) -> Profile {
-        assert!(self.backlog.is_empty() && self.addresses.is_empty(), "a consumer that holds a collector must pass `flush` on");
+        assert!(
+            self.backlog.is_empty() && self.addresses.is_empty(),
+            "a consumer that holds a collector must pass `flush` on"
+        );
         self.stacks.close();
         let Collector { frames, contexts, payloads, details, stacks, totals, branch_stats, .. } = self;
         Profile {
@@ -209,7 +205,8 @@ impl<'q> Collector<'q> {
         let cells = other.payloads.get(context.payload as usize);
         let payload = cells.map_or(0, |cells| self.payloads.cells.intern_bytes(cells));
         let list = (!other.details.is_empty()).then(|| other.details.get(context.details as usize));
-        let details = list.map_or(0, |list| self.details.adopt(list, |frame| moved(&mut self.frames.all, frame)));
+        let details =
+            list.map_or(0, |list| self.details.adopt(list, |frame| moved(&mut self.frames.all, frame)));
         self.contexts.intern(Context { payload, details, ..context })
     }
 
@@ -261,9 +258,12 @@ impl<'q> Collector<'q> {
                     all.intern(other.frames[frame as usize])
                 })
             };
-            let adopted = *contexts[stack.context as usize].get_or_insert_with(|| self.adopt(other, context, &mut moved));
+            let adopted = *contexts[stack.context as usize]
+                .get_or_insert_with(|| self.adopt(other, context, &mut moved));
             self.scratch.push(adopted);
-            self.scratch.extend([&stack.leaf].into_iter().chain(stack.chain).map(|&frame| moved(&mut self.frames.all, frame)));
+            self.scratch.extend(
+                [&stack.leaf].into_iter().chain(stack.chain).map(|&frame| moved(&mut self.frames.all, frame)),
+            );
             add_at(&mut self.totals, event, weight);
             self.stacks.all.enqueue(&mut queue, &self.scratch, (number, weight));
             if queue.is_full() {
@@ -280,13 +280,11 @@ impl<'q> Collector<'q> {
     }
 }
 
-
 fn add_branch_stats(all: &mut Vec<Vec<BranchStats>>, stack: usize, depth: usize, branch_stats: BranchStats) {
     add_at(grown(all, stack), depth, branch_stats);
 }
 
 impl Consumer for Collector<'_> {
-
     fn needs_history(&self) -> bool {
         self.query.walk.stitch
     }
@@ -319,8 +317,8 @@ impl Consumer for Collector<'_> {
         if query.walk.history {
             return self.add_history(resolver, sample, context, weight);
         }
-        let chain = if self.wants.stacks { self.walker.walk(resolver, sample) } else { &[] };
-        self.backlog.add(&self.frames, sample.thread, (context, weight), sample.step(), chain);
+        let walker = self.wants.stacks.then_some(&mut self.walker);
+        self.backlog.add(&self.frames, (resolver, sample), walker, context, weight);
         if self.backlog.is_full() {
             self.count_backlog(resolver);
         }

@@ -82,7 +82,9 @@ impl Stacks {
     /// Counts what is still held back. The stacks without a chain go last, and can repeat earlier ones.
     pub fn close(&mut self) {
         self.add_queued();
-        for (leaf, (context, weight)) in (0..).zip(std::mem::take(&mut self.lone)).filter(|(_, (_, sum))| sum.samples > 0) {
+        for (leaf, (context, weight)) in
+            (0..).zip(std::mem::take(&mut self.lone)).filter(|(_, (_, sum))| sum.samples > 0)
+        {
             self.all.lists.push([context, leaf].into_iter());
             self.weights.push(weight);
         }

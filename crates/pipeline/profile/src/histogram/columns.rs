@@ -55,12 +55,16 @@ impl<'a> Histogram<'a> {
         let part: fn(&RowKey) -> u32 = match descriptor.source {
             Source::Object => |row| row.object,
             Source::Frame(_) => |row| row.alike,
-            Source::Context(..) | Source::Sample(..) | Source::Payload if !descriptor.is_summed => |row| row.context,
+            Source::Context(..) | Source::Sample(..) | Source::Payload if !descriptor.is_summed => {
+                |row| row.context
+            }
             _ => |_| NONE,
         };
         self.keys.par_chunks(PART).enumerate().flat_map_iter(move |(chunk, keys)| {
             let mut seen = [NONE; 64];
-            let is_new = move |part: u32| part == NONE || std::mem::replace(&mut seen[part as usize % 64], part) != part;
+            let is_new = move |part: u32| {
+                part == NONE || std::mem::replace(&mut seen[part as usize % 64], part) != part
+            };
             let rows = ((chunk * PART) as u32..).zip(keys.iter().map(part).map(is_new));
             rows.filter(|&(_, is_new)| is_new).map(move |(row, _)| self.value(Row(row), key))
         })

@@ -57,7 +57,15 @@ struct Rows {
 impl Rows {
     fn new(window: Range<FrameId>, width: usize) -> Rows {
         let (keys, cells, last_stacks, others) = Default::default();
-        Rows { keys, cells, width, last_stacks, by_frame: vec![NONE; window.len()], first_frame: window.start, others }
+        Rows {
+            keys,
+            cells,
+            width,
+            last_stacks,
+            by_frame: vec![NONE; window.len()],
+            first_frame: window.start,
+            others,
+        }
     }
 
     #[inline]
@@ -104,7 +112,8 @@ impl Histogram<'_> {
     fn windows(&self, parts: &[Range<usize>]) -> Windows {
         let (profile, slots) = (self.labels.profile, self.stacks.frame_slots(self.labels.profile) as FrameId);
         let mut starts = Vec::from_iter(parts.iter().map(|part| {
-            let before = (part.start.saturating_sub(256)..part.start).map(|position| self.stacks.number(position));
+            let before =
+                (part.start.saturating_sub(256)..part.start).map(|position| self.stacks.number(position));
             let stacks = before.map(|number| Stack::of(profile.stacks.get(number as usize)));
             let frames = stacks.flat_map(|stack| stack.chain.iter().copied().chain([stack.leaf]));
             frames.max().map_or(0, |newest| newest + 1).min(slots)
@@ -121,10 +130,15 @@ impl Histogram<'_> {
         let count = |(task, part): (usize, &Range<usize>)| {
             let mut tables = [Rows::new(windows.0[task]..windows.0[task + 1], width), Rows::new(0..0, width)];
             let number = |[own, foreign]: &mut [Rows; 2], key: RowKey| {
-                Some(if windows.owner(&key) == task { own.intern(key) } else { FOREIGN + foreign.intern(key) })
+                Some(if windows.owner(&key) == task {
+                    own.intern(key)
+                } else {
+                    FOREIGN + foreign.intern(key)
+                })
             };
             self.visit(part.clone(), &mut tables, number, |tables, visit| {
-                let (rows, row) = (&mut tables[usize::from(visit.row >= FOREIGN)], (visit.row % FOREIGN) as usize);
+                let (rows, row) =
+                    (&mut tables[usize::from(visit.row >= FOREIGN)], (visit.row % FOREIGN) as usize);
                 if std::mem::replace(&mut rows.last_stacks[row], visit.member.stack) != visit.member.stack {
                     let weight = weights[visit.member.stack as usize];
                     let own = if visit.is_own { weight } else { Weight::default() };
@@ -135,14 +149,16 @@ impl Histogram<'_> {
             foreign.keys.iter().zip(0u32..).for_each(|(key, row)| by_owner[windows.owner(key)].push(row));
             (own, (Rows { others: HashMap::default(), ..foreign }, by_owner))
         };
-        let (own, foreign): (Vec<_>, Vec<_>) = parts.par_iter().enumerate().with_max_len(1).map(count).unzip();
+        let (own, foreign): (Vec<_>, Vec<_>) =
+            parts.par_iter().enumerate().with_max_len(1).map(count).unzip();
         let take_over = |(task, mut own): (usize, Rows)| {
             for (rows, by_owner) in &foreign {
                 by_owner[task].iter().for_each(|&row| own.add_row(rows, row as usize));
             }
             (own.keys, own.cells)
         };
-        let (keys, cells): (Vec<_>, Vec<_>) = own.into_par_iter().enumerate().with_max_len(1).map(take_over).unzip();
+        let (keys, cells): (Vec<_>, Vec<_>) =
+            own.into_par_iter().enumerate().with_max_len(1).map(take_over).unzip();
         drop(foreign);
         (concatenated(keys), concatenated(cells))
     }

@@ -27,7 +27,6 @@ const NONE: u32 = u32::MAX;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Row(u32);
 
-
 /// A `Histogram` holds the rows of one event, or of a group side by side.
 pub struct Histogram<'a> {
     pub labels: &'a Labels<'a>,
@@ -130,7 +129,6 @@ impl<'a> Histogram<'a> {
         self.totals = (0..width).map(total).collect();
     }
 
-
     fn key(&self, row: Row) -> &RowKey {
         &self.keys[row.0 as usize]
     }
@@ -143,11 +141,7 @@ impl<'a> Histogram<'a> {
     /// Returns whether any row stands for code without a symbol.
     pub fn has_unresolved(&self) -> bool {
         let unresolved = |key: &RowKey| {
-            self.labels
-                .profile
-                .frames
-                .get(key.frame as usize)
-                .is_some_and(ResolvedFrame::is_address)
+            self.labels.profile.frames.get(key.frame as usize).is_some_and(ResolvedFrame::is_address)
         };
         self.keys.iter().any(unresolved)
     }
@@ -198,7 +192,8 @@ impl<'a> Histogram<'a> {
         let mut sums: Vec<_> = (0..self.rows.len() as u32).map(|row| (Row(row), 0.0)).collect();
         if let Some(squares) = &self.labels.profile.squares {
             self.visit_rows(self.rows.iter().copied(), |visit| {
-                sums[visit.row as usize].1 += if visit.is_own { squares.stacks[visit.member.stack as usize] } else { 0.0 }
+                sums[visit.row as usize].1 +=
+                    if visit.is_own { squares.stacks[visit.member.stack as usize] } else { 0.0 }
             });
         }
         sums

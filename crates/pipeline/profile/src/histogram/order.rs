@@ -72,15 +72,25 @@ struct Sorter {
 impl Sorter {
     fn new(rows: usize) -> Sorter {
         let row_bits = width(rows as u64);
-        Sorter { packed: (0..rows).into_par_iter().with_min_len(PART).map(|row| row as u128).collect(), bits: row_bits, row_bits }
+        Sorter {
+            packed: (0..rows).into_par_iter().with_min_len(PART).map(|row| row as u128).collect(),
+            bits: row_bits,
+            row_bits,
+        }
     }
 
     /// Adds a column that counts for more than those before it.
     fn put_first(&mut self, rank: &(dyn Fn(Row) -> u64 + Sync)) {
-        let ranks: Vec<u64> =
-            (0..self.packed.len() as u32).into_par_iter().with_min_len(PART).map(|row| rank(Row(row))).collect();
-        let (least, max) =
-            ranks.par_iter().with_min_len(PART).map(|&rank| (rank, rank)).reduce(|| (u64::MAX, 0), |a, b| (a.0.min(b.0), a.1.max(b.1)));
+        let ranks: Vec<u64> = (0..self.packed.len() as u32)
+            .into_par_iter()
+            .with_min_len(PART)
+            .map(|row| rank(Row(row)))
+            .collect();
+        let (least, max) = ranks
+            .par_iter()
+            .with_min_len(PART)
+            .map(|&rank| (rank, rank))
+            .reduce(|| (u64::MAX, 0), |a, b| (a.0.min(b.0), a.1.max(b.1)));
         let bits = width(max.saturating_sub(least));
         if self.bits + bits >= u128::BITS {
             for (place, row) in (0u128..).zip(self.sorted()) {
@@ -99,7 +109,11 @@ impl Sorter {
     /// Leaves `packed` out of order.
     fn sorted(&mut self) -> Vec<Row> {
         self.packed.par_sort_unstable();
-        self.packed.par_iter().with_min_len(PART).map(|packed| Row((packed & ((1 << self.row_bits) - 1)) as u32)).collect()
+        self.packed
+            .par_iter()
+            .with_min_len(PART)
+            .map(|packed| Row((packed & ((1 << self.row_bits) - 1)) as u32))
+            .collect()
     }
 }
 

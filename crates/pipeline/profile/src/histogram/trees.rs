@@ -36,13 +36,16 @@ impl Histogram<'_> {
     /// Returns the first event's call tree for a row, if it was prepared.
     pub fn call_tree(&self, row: Row, threshold: Threshold) -> Option<CallTree> {
         let members = Vec::from_iter(self.members.iter().filter_map(|part| Some(&part.get(&row.0)?[..])));
-        (!members.is_empty()).then(|| CallTree::new(self.labels, &members, self.query, threshold, self.totals[0].period))
+        (!members.is_empty())
+            .then(|| CallTree::new(self.labels, &members, self.query, threshold, self.totals[0].period))
     }
 
     /// Returns one tree of the whole stacks of the samples that fell in `rows`, down to `percent` of those.
     pub fn joint_call_tree(&self, rows: &[Row], order: Order, percent: f64) -> CallTree {
         let mut members = Vec::new();
-        self.visit_rows(rows.iter().copied(), |visit| members.extend((visit.is_own && visit.event == 0).then_some(visit.member)));
+        self.visit_rows(rows.iter().copied(), |visit| {
+            members.extend((visit.is_own && visit.event == 0).then_some(visit.member))
+        });
         let (query, total) = (Query { order, ..self.query.clone() }, self.sum(rows, 0, Measure::Overhead));
         CallTree::new(self.labels, &[&members], &query, Threshold::OfTotal(percent), total)
     }

@@ -93,7 +93,10 @@ impl Histogram<'_> {
                 }
                 if known.row != NONE {
                     let member = Member { stack: stack_number, depth: depth as u32 };
-                    visit(state, Visit { row: known.row, event: event - self.events.start, member, is_own: step == 0 });
+                    visit(
+                        state,
+                        Visit { row: known.row, event: event - self.events.start, member, is_own: step == 0 },
+                    );
                 }
             }
         }

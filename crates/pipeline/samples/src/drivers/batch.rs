@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use super::consumer::Consumer;
 use super::merge::{Merged, Merger, Receiver};
 use super::threads::ThreadCache;
-use crate::run::{Progress, Run, Sweeper, event_and_id};
+use crate::run::{Run, event_and_id};
 use crate::{Item, Resolver, ThreadSample};
 
 /// A `Batch` holds records in time order, few enough for their text to stay in the CPU's cache.
@@ -64,7 +64,7 @@ impl Batcher {
 
     /// Refills `batch` with the next records up to the time `horizon`. Returns whether there were any.
     pub fn fill(&mut self, batch: &mut Batch, horizon: u64, metadata: &Metadata) -> bool {
-        const PICKS: usize = 1024;
+        const PICKS: usize = 512;
         let Batcher { merger, counters, listed, batches } = self;
         batch.number = *batches;
         batch.runs.clear();
@@ -197,8 +197,8 @@ impl Batch {
         Ok(())
     }
 
-    /// Lets go of the runs that it has finished.
-    pub fn retire(&mut self, sweeper: &mut Sweeper, progress: Option<&Progress>) {
-        self.finished.drain(..).for_each(|run| sweeper.passed(&self.runs[run], progress));
+    /// Returns the runs that end in it, once.
+    pub fn take_finished(&mut self) -> impl Iterator<Item = Arc<Run>> {
+        self.finished.drain(..).map(|run| self.runs[run].clone())
     }
 }

@@ -22,3 +22,4 @@ pub use follow::{Follow, SampleHeader};
 pub use interleave::interleave;
 pub use print::Print;
 pub use stream::Stream;
+pub use threads::place_cache;

@@ -1,6 +1,9 @@
 //! Printing, as one consumer of the driver in time order.
 
+use std::sync::Mutex;
+
 use super::consumer::{Consumer, Stopped};
+use super::ordered::lock;
 use crate::{Item, Resolver, Session, ThreadSample};
 
 /// A type that implements `Print` is a worker that turns records into text. Its methods mean what those of [`Consumer`]
@@ -80,6 +83,15 @@ impl Session {
         mut write: impl FnMut(&[u8]) -> Result<(), E> + Send,
     ) -> Result<(), Stopped<E>> {
         let mut consumers: Vec<_> = printers.iter_mut().map(Printing::new).collect();
-        self.in_order(&mut consumers, |consumer| write(&consumer.text).map(|()| consumer.text.clear()))
+        let spare = Mutex::new(Vec::new());
+        let take = |consumer: &mut Printing<P>| {
+            std::mem::replace(&mut consumer.text, lock(&spare).pop().unwrap_or_default())
+        };
+        self.in_order(&mut consumers, take, |mut text| {
+            write(&text)?;
+            text.clear();
+            lock(&spare).push(text);
+            Ok(())
+        })
     }
 }

@@ -27,7 +27,7 @@ impl Stream {
     /// Returns the time of the next record, if there is one.
     pub fn peek(&mut self, session: &mut Session) -> Result<Option<u64>, Error> {
         while self.next == self.batch.picks.len() {
-            self.batch.retire(&mut self.sweeper, session.counted_progress());
+            self.batch.take_finished().for_each(|run| self.sweeper.passed(&run, session.counted_progress()));
             self.batcher.add(session.due_runs());
             self.next = 0;
             if self.batcher.fill(&mut self.batch, session.horizon(), &session.recording.metadata) {

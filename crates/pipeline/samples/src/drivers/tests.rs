@@ -70,12 +70,14 @@ fn text_of(drive: impl FnOnce(Write) -> Result<(), Stopped<Infallible>>) -> Stri
 /// Returns how often `commit` was called, and what it found.
 fn committed(session: &mut Session, consumers: usize) -> (usize, Vec<Written>) {
     let (mut commits, mut all) = (0, Vec::new());
-    let commit = |keeper: &mut Keeper| {
+    let commit = |mut kept: Vec<Written>| {
         commits += 1;
-        all.append(&mut keeper.0);
+        all.append(&mut kept);
         Ok::<(), Infallible>(())
     };
-    session.in_order(&mut vec![Keeper::default(); consumers], commit).unwrap();
+    session
+        .in_order(&mut vec![Keeper::default(); consumers], |keeper| std::mem::take(&mut keeper.0), commit)
+        .unwrap();
     (commits, all)
 }
 
@@ -147,18 +149,26 @@ fn the_order_holds_across_the_parts_of_a_recording_that_is_read_bit_by_bit() {
 fn a_commit_that_fails_is_the_last() {
     let (rings, mut commits) = (busy_rings(4), 0);
     assert!(committed(&mut rings.session(false), 3).0 > 3);
-    let stopped = rings.session(false).in_order(&mut vec![Keeper::default(); 3], |_| {
-        commits += 1;
-        if commits == 2 { Err("full") } else { Ok(()) }
-    });
+    let stopped = rings.session(false).in_order(
+        &mut vec![Keeper::default(); 3],
+        |_| (),
+        |()| {
+            commits += 1;
+            if commits == 2 { Err("full") } else { Ok(()) }
+        },
+    );
     assert!(matches!(stopped, Err(Stopped::Output("full"))));
     assert_eq!(commits, 2);
 
     let (mut lone, mut kept) = ([Keeper::default()], 0);
-    let stopped = rings.session(false).in_order(&mut lone, |keeper| {
-        kept = keeper.0.len();
-        Err("full")
-    });
+    let stopped = rings.session(false).in_order(
+        &mut lone,
+        |keeper| keeper.0.len(),
+        |count| {
+            kept = count;
+            Err("full")
+        },
+    );
     assert!(stopped.is_err() && kept > 0);
     assert_eq!(lone[0].0.len(), kept);
 }
@@ -195,6 +205,6 @@ fn a_sample_has_its_thread_as_it_was_then_however_the_records_are_stored() {
         .map(|(names, period)| (names.to_owned(), Weight { period, samples: 1 }));
     assert_eq!(start().fold(Namer::default).unwrap()[0].0, expected);
     let mut lone = [Namer::default()];
-    start().in_order(&mut lone, |_| Ok::<(), Infallible>(())).unwrap();
+    start().in_order(&mut lone, |_| (), |()| Ok::<(), Infallible>(())).unwrap();
     assert_eq!(lone[0].0, expected);
 }

@@ -1,7 +1,13 @@
-//! A worker's memory of the threads that it has met.
+//! A worker's memory of the threads and the addresses that it has met.
 
 use ferf_abi::SampleId;
-use ferf_process::{Moment, Processes, Thread};
+use ferf_process::{Moment, PlaceCache, Processes, Thread};
+
+/// Returns a cache for one worker. With more workers, each meets fewer addresses and gets a smaller one.
+pub fn place_cache<T: Copy + Default>() -> PlaceCache<T> {
+    let share = (1 << 17) / rayon::current_num_threads().next_power_of_two();
+    PlaceCache::with_slots(share.clamp(1 << 13, 1 << 16))
+}
 
 /// A `ThreadCache` remembers the thread of each recent sample, for as long as nothing about it changes.
 pub(crate) struct ThreadCache {

@@ -17,7 +17,7 @@ impl Session {
     pub fn fold<F: Consumer>(&mut self, new_worker: impl Fn() -> F) -> Result<Vec<F>, Error> {
         let mut workers: Vec<F> = self.workers(new_worker);
         if self.reads_counters() || workers[0].needs_history() {
-            return match self.in_order(&mut workers, |_| Ok::<(), Infallible>(())) {
+            return match self.in_order(&mut workers, |_| (), |()| Ok::<(), Infallible>(())) {
                 Ok(()) => Ok(workers),
                 Err(Stopped::Input(error)) => Err(error),
             };
@@ -76,7 +76,8 @@ fn fold_run<C: Consumer>(
                 threads.get(resolver.processes, &sample.who, run.moment(index, sample.who.time, metadata));
             sample.who.time = resolver.shifted(sample.who.time);
             // A run is mostly one CPU's, so the next samples are mostly of the same thread and event.
-            while C::PREFETCHES && ahead < index + LOOK_AHEAD
+            while C::PREFETCHES
+                && ahead < index + LOOK_AHEAD
                 && let Some(coming) = run.record(ahead, metadata)
             {
                 worker.prefetch(

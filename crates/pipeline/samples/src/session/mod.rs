@@ -74,8 +74,18 @@ pub struct Session {
 impl Session {
     /// Reads far enough to know the events: all of a plain file, or the first rounds of a stream.
     pub fn start(mut recording: Recording, options: Options) -> Result<Session, Error> {
-        let Options { mut search, ordered, symbols, inlines, live, itrace, findings, only_dumps, as_stored, progress } =
-            options;
+        let Options {
+            mut search,
+            ordered,
+            symbols,
+            inlines,
+            live,
+            itrace,
+            findings,
+            only_dumps,
+            as_stored,
+            progress,
+        } = options;
         progress.total.fetch_add(2 * recording.size.unwrap_or(0), Ordering::Relaxed);
         search.recording_ended = recording.modified.filter(|_| recording.size.is_some());
         let mut stored = recording
@@ -295,14 +305,17 @@ impl Session {
         let new = kernel.into_iter().chain(index.hot.drain(..)).filter(|&number| preloaded.insert(number));
         // A JIT may still be writing its map, and the vDSO needs to know of the kernel first.
         let objects = new.map(|number| &index.catalog.objects[number as usize]);
-        let objects = Vec::from_iter(objects.filter(|object| matches!(object.source, Source::File | Source::Kernel(_))));
+        let objects = Vec::from_iter(
+            objects.filter(|object| matches!(object.source, Source::File | Source::Kernel(_))),
+        );
         let start = |object: &Arc<Object>, prepare: fn(&Symbolizer, &Object)| {
             let (symbolizer, object) = (self.symbolizer.clone(), object.clone());
             rayon::spawn_fifo(move || prepare(&symbolizer, &object));
         };
         // Debug information takes longest, so it starts first.
         if self.preloads_inlines && events.iter().any(Event::has_call_chains) {
-            let files = objects.iter().filter(|object| object.source == Source::File && !object.has_stored_names());
+            let files =
+                objects.iter().filter(|object| object.source == Source::File && !object.has_stored_names());
             files.for_each(|object| start(object, Symbolizer::prepare_inlined));
         }
         objects.into_iter().for_each(|object| start(object, Symbolizer::prepare));

@@ -40,18 +40,17 @@ impl Walker {
         unwinder.framing(arch, rule)
     }
 
-    /// `user` is where the frames of user space start. `hides` says whether a frameless function hides its caller.
     #[inline]
-    pub(super) fn audit(&mut self, resolver: &Resolver, sample: &ThreadSample, user: usize, hides: bool) {
-        let every = (resolver.samples / AUDITED + 1).next_power_of_two();
+    pub(super) fn is_audited(&self, resolver: &Resolver, sample: &ThreadSample) -> bool {
         let (who, ip) = (&sample.fields.who, sample.fields.ip);
-        if (who.time ^ ip ^ who.tid as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32 & (every - 1) == 0 {
-            self.examine(resolver, sample, user, hides, every);
-        }
+        let scrambled = || (who.time ^ ip ^ who.tid as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
+        self.walk.audit && scrambled() & (samples_for_each(resolver) - 1) == 0
     }
 
+    /// `user` is where the frames of user space start. `hides` says whether a frameless function hides its caller.
     #[cold]
-    fn examine(&mut self, resolver: &Resolver, sample: &ThreadSample, user: usize, hides: bool, weight: u64) {
+    pub(super) fn audit(&mut self, resolver: &Resolver, sample: &ThreadSample, user: usize, hides: bool) {
+        let weight = samples_for_each(resolver);
         let depth = usize::from(resolver.metadata.events[sample.event].attr.sample_max_stack);
         let stats = self.stats[sample.event].clone();
         stats.audited.add(weight);
@@ -103,6 +102,12 @@ impl Walker {
             }
         })
     }
+}
+
+/// Returns how many samples each audited one stands for.
+#[inline]
+fn samples_for_each(resolver: &Resolver) -> u64 {
+    (resolver.samples / AUDITED + 1).next_power_of_two()
 }
 
 fn is_root(name: &[u8]) -> bool {

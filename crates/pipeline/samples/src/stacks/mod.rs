@@ -1,6 +1,7 @@
 //! A sample's stack: the chain that the kernel walked, and the frames that unwinding finds.
 
 mod audit;
+mod changes;
 mod history;
 mod ibs;
 mod lbr;
@@ -8,8 +9,9 @@ mod link;
 
 use std::sync::Arc;
 
+pub use changes::LastStack;
 use ferf_abi::attr::{branch, field};
-use ferf_abi::{Attr, CpuMode, Cut};
+use ferf_abi::{Attr, CpuMode, Cut, Words};
 use ferf_process::{PlaceCache, Thread};
 use ferf_unwind::{Arch, Landing, Lookup, RuleId, Snapshot, Unwinder};
 pub use history::BranchStats;
@@ -66,10 +68,22 @@ pub struct Walker {
     branch_stats: Vec<BranchStats>,
 }
 
-#[derive(Default)]
+struct ChainRead {
+    /// It is where the frames of user space start.
+    user: usize,
+    /// It is false if a marker has ended the reading early.
+    is_whole: bool,
+}
+
 struct Rules {
     unwinder: Unwinder,
     recent: PlaceCache<RuleId>,
+}
+
+impl Default for Rules {
+    fn default() -> Rules {
+        Rules { unwinder: Unwinder::default(), recent: crate::place_cache() }
+    }
 }
 
 /// Returns the rule for an address of user space, as [`Unwinder::unwind`] asks for it.
@@ -131,7 +145,7 @@ impl Walker {
             self.learn_events(resolver);
         }
         let method = self.methods[sample.event];
-        let Some(user) = self.read_chain(sample, method) else {
+        let Some(ChainRead { user, .. }) = self.read_chain(sample.fields.callchain, method) else {
             self.stats[sample.event].corrupt.add(1);
             self.frames.clear();
             self.branch_stats.clear();
@@ -144,12 +158,8 @@ impl Walker {
             _ => {}
         }
         if matches!(method, Method::CopiedStack | Method::CopiedLater | Method::Unwound) {
-            let stats = &self.stats[sample.event];
-            stats.chains.add(1);
-            if let Some(cut) = self.frames.last().and_then(|last| Cut::at(last.address)) {
-                stats.cut[cut as usize].add(1);
-            }
-        } else if self.walk.audit && method != Method::LastBranches {
+            self.count_chain(sample, self.frames.last().map(|last| last.address));
+        } else if method != Method::LastBranches && self.is_audited(resolver, sample) {
             self.audit(resolver, sample, user, method == Method::FramePointers);
         }
         if self.walk.history {
@@ -159,6 +169,16 @@ impl Walker {
             self.mark_runtime_frames(resolver);
         }
         self.steps()
+    }
+
+    /// Counts a chain that unwinding has made, by the address of its `outermost` frame.
+    #[inline]
+    fn count_chain(&self, sample: &ThreadSample, outermost: Option<u64>) {
+        let stats = &self.stats[sample.event];
+        stats.chains.add(1);
+        if let Some(cut) = outermost.and_then(Cut::at) {
+            stats.cut[cut as usize].add(1);
+        }
     }
 
     #[inline(never)]
@@ -183,25 +203,35 @@ impl Walker {
         &self.frames[..self.frames.len().min(self.walk.max)]
     }
 
-    /// Returns where the frames of user space start.
+    /// Returns the frame of a recorded return address, but for the address.
     #[inline]
-    fn read_chain(&mut self, sample: &ThreadSample, method: Method) -> Option<usize> {
-        let (inlines, mut mode, mut user, mut chain) = (self.walk.inlines, CpuMode::User, 0, sample.fields.callchain);
+    fn caller(&self, method: Method, mode: CpuMode) -> Frame {
+        let is_unwound = method == Method::Unwound && mode == CpuMode::User;
+        let kind = if is_unwound { FrameKind::UnwoundReturn } else { FrameKind::Return };
+        Frame { kind, mode, address: 0, inlines: self.walk.inlines }
+    }
+
+    /// Returns `None` for a corrupt chain.
+    #[inline]
+    fn read_chain(&mut self, mut chain: Words, method: Method) -> Option<ChainRead> {
+        let (mut mode, mut user) = (CpuMode::User, 0);
         self.frames.clear();
         loop {
             let (addresses, rest) = chain.split_before(|entry| entry >= CpuMode::FIRST_MARKER);
-            let is_unwound = method == Method::Unwound && mode == CpuMode::User;
-            let (kind, start) = (if is_unwound { FrameKind::UnwoundReturn } else { FrameKind::Return }, self.frames.len());
-            self.frames.extend(addresses.iter().map(|address| Frame { kind, mode, address, inlines }));
+            let (caller, start) = (self.caller(method, mode), self.frames.len());
+            self.frames.extend(addresses.iter().map(|address| Frame { address, ..caller }));
             if let Some(first) = self.frames.get_mut(start) {
                 first.kind = FrameKind::Instruction;
                 user = if mode == CpuMode::User { user } else { self.frames.len() };
             }
-            let Some((marker, rest)) = rest.split_first() else { return Some(user) };
+            let Some((marker, rest)) = rest.split_first() else {
+                return Some(ChainRead { user, is_whole: true });
+            };
             (mode, chain) = (CpuMode::from_marker(marker), rest);
             if mode == CpuMode::Unknown {
                 let unneeded = method == Method::LastBranches || self.frames.len() >= self.walk.max;
-                return (marker == CpuMode::DEFERRED_MARKER || unneeded).then_some(user);
+                return (marker == CpuMode::DEFERRED_MARKER || unneeded)
+                    .then_some(ChainRead { user, is_whole: false });
             }
         }
     }

@@ -85,7 +85,11 @@ pub(crate) fn drive(session: &mut Session, filter: &Filter, writer: &mut dyn Wri
     // Losses and processes are known by the recording's own times, so each writer adds the shift itself.
     let shift = std::mem::take(&mut session.shift);
     let mut lone = [Conversion { writer, chooser: Chooser::new(filter, shift), samples: 0, written: Ok(()) }];
-    let driven = session.in_order(&mut lone, |conversion| std::mem::replace(&mut conversion.written, Ok(())));
+    let driven = session.in_order(
+        &mut lone,
+        |conversion| std::mem::replace(&mut conversion.written, Ok(())),
+        |written| written,
+    );
     session.shift = shift;
     Ok(driven.map(|()| lone[0].samples)?)
 }

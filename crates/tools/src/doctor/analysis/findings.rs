@@ -70,7 +70,7 @@ fn events(report: &DoctorReport) -> Vec<Finding> {
     let counting = denial.clone().or_else(|| report.obstacle(&COUNTING));
     let sampling = counting.clone().or_else(|| report.obstacle(&SAMPLING));
     let precise = match sampling.clone().or_else(|| report.obstacle(&PRECISE)) {
-        Some(cause) if cause.codes == ["ibs-unfiltered"] => graded("precise sampling", "by IBS", [cause]),
+        Some(cause) if *cause.codes == ["ibs-unfiltered"] => graded("precise sampling", "by IBS", [cause]),
         // Arm's driver accepts what it cannot do.
         cause => whole(
             "precise sampling",

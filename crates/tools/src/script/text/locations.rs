@@ -2,7 +2,7 @@
 
 use ferf_abi::CpuMode;
 use ferf_process::{PlaceCache, Thread};
-use ferf_samples::{Frame, ObjectId, Resolver, ThreadSample, Unresolved};
+use ferf_samples::{Frame, ObjectId, Resolver, ThreadSample, Unresolved, place_cache};
 
 use super::Fields;
 use super::names::Names;
@@ -45,11 +45,10 @@ impl Location {
 }
 
 /// Each name is demangled and made printable once, and each address is looked up about once.
-#[derive(Default)]
 pub(super) struct Locations {
     places: PlaceCache<Location>,
     names: Names,
-    sources: Option<Box<Sources>>,
+    sources: Option<Sources>,
     pub unresolved: Unresolved,
 }
 
@@ -61,6 +60,15 @@ pub(super) struct Lookup {
 }
 
 impl Locations {
+    pub fn new() -> Locations {
+        Locations {
+            places: place_cache(),
+            names: Names::default(),
+            sources: None,
+            unresolved: Unresolved::default(),
+        }
+    }
+
     #[inline(always)]
     pub fn find(
         &mut self,
@@ -69,7 +77,9 @@ impl Locations {
         step: Frame,
         lookup: Lookup,
     ) -> Location {
-        self.places.find(sample.thread, key(step)).unwrap_or_else(|| self.learn(resolver, sample.thread, step, lookup))
+        self.places
+            .find(sample.thread, key(step))
+            .unwrap_or_else(|| self.learn(resolver, sample.thread, step, lookup))
     }
 
     fn learn(&mut self, resolver: &Resolver, thread: &Thread, step: Frame, lookup: Lookup) -> Location {
@@ -125,7 +135,7 @@ impl Locations {
 
     /// Writes the source line of a sampled instruction, on a line of its own.
     pub fn write_line(&mut self, out: &mut Vec<u8>, resolver: &Resolver, sample: &ThreadSample, step: Frame) {
-        let (levels, text) = self.sources.get_or_insert_default().find(resolver, sample, step, true);
+        let (levels, text) = self.sources.get_or_insert_with(Sources::new).find(resolver, sample, step, true);
         out.text(text.get(levels[0].line));
     }
 
@@ -143,7 +153,7 @@ impl Locations {
         if (step.inlines && location.object().is_some_and(may_inline)) || fields.has(Fields::SRCLINE) {
             let with_lines = fields.has(Fields::SRCLINE);
             let (levels, text) =
-                self.sources.get_or_insert_default().find(resolver, sample, step, with_lines);
+                self.sources.get_or_insert_with(Sources::new).find(resolver, sample, step, with_lines);
             for (name, line) in levels.iter().filter_map(|level| Some((level.inlined?, level.line))) {
                 write_symbol(out.text("\t").wide_hex(step.address), text.get(name), location, fields);
                 out.text(text.get(line)).text(" (inlined)\n");

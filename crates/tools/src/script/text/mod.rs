@@ -35,10 +35,9 @@ impl Script {
     pub fn printer(&self) -> Printer<'_> {
         Printer {
             script: self,
-            locations: Locations::default(),
+            locations: Locations::new(),
             walker: Walker::new(self.options.walk),
             tails: tails::Tails::default(),
-            new_frames: 0,
             kernel_names: KernelNames::default(),
             widest_source: 0,
             indent_width: 0,
@@ -51,8 +50,6 @@ pub struct Printer<'a> {
     locations: Locations,
     walker: Walker,
     tails: tails::Tails,
-    /// It says how many of the walker's frames the thread's last chain did not end with.
-    new_frames: usize,
     kernel_names: KernelNames,
     widest_source: usize,
     indent_width: usize,
@@ -85,17 +82,19 @@ impl Printer<'_> {
         if !layout.call_chain {
             return;
         }
-        let (mut steps, stops) = (self.walker.walk(resolver, sample), &self.script.options.stop_at);
-        if !stops.is_empty() {
+        let stack = &mut self.tails.of(sample.thread, sample.fields.who.tid, layout.fields).stack;
+        let stops = &self.script.options.stop_at;
+        if stops.is_empty() {
+            self.walker.walk_changes(resolver, sample, stack);
+        } else {
+            let steps = self.walker.walk(resolver, sample);
             let last = steps.iter().position(|&step| {
                 let location = locations.find(resolver, sample, step, lookup);
                 stops.iter().any(|name| name == locations.symbol_name(&location))
             });
-            steps = last.map_or(steps, |last| &steps[..=last]);
+            stack.change_to(last.map_or(steps, |last| &steps[..=last]));
         }
-        let new = self.tails.of(sample.thread, sample.fields.who.tid, layout.fields).keep(steps);
-        new.iter().for_each(|&step| locations.prefetch(sample, step));
-        self.new_frames = new.len();
+        stack.new_frames().iter().for_each(|&step| locations.prefetch(sample, step));
     }
 
     /// Writes the sampled instruction, or the call chain.
@@ -115,11 +114,7 @@ impl Printer<'_> {
             return;
         }
         out.text("\n");
-        let (tail, new) = (
-            self.tails.of(sample.thread, sample.fields.who.tid, fields),
-            &self.walker.steps()[..self.new_frames],
-        );
-        tail.print(out, new, |out, step| {
+        self.tails.of(sample.thread, sample.fields.who.tid, fields).print(out, |out, step| {
             let location = locations.find(resolver, sample, step, lookup);
             locations.write_frame(out, (resolver, sample), step, &location, fields);
         });
@@ -207,5 +202,24 @@ impl Print for Printer<'_> {
             Origin::FirstLine => self.script.options.times.first.get().is_none(),
             Origin::PreviousLine => true,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::shared::testing::interpreted;
+
+    #[test]
+    fn a_frame_of_a_runtime_has_a_line_between_the_native_ones() {
+        let ([mut session], mut text) = (interpreted(2), Vec::new());
+        let script =
+            Script::new(Options { call_chains: true, ..Options::default() }, &session.resolver()).unwrap();
+        session.print(|| script.printer(), |more| std::io::Write::write_all(&mut text, more)).unwrap();
+        let text = String::from_utf8(text).unwrap();
+        let frames =
+            text.lines().filter_map(|line| Some(line.strip_prefix('\t')?.trim_start().split_once(' ')?.1));
+        let native = "[unknown] (/gone/interpreter)";
+        assert_eq!(Vec::from_iter(frames), [native, "parse_line+0x0 ([python])", native].repeat(2));
     }
 }

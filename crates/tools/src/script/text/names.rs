@@ -4,20 +4,14 @@ use ferf_abi::Cut;
 use ferf_profile::grown;
 use ferf_samples::{Frame, Located, ObjectId, Resolver};
 use ferf_symbols::{KERNEL_NAME, Source, SymbolId};
+use foldhash::HashMap;
 
 use super::spans::{Span, Spans};
 
-/// An empty span stands for a name that has not been needed yet.
-#[derive(Default)]
-struct OfObject {
-    path: Span,
-    /// These go by the ids of the symbols that the recording holds, and of those from the object's file.
-    stored: Vec<Span>,
-    own: Vec<Span>,
-}
-
 pub(super) struct Names {
-    objects: Vec<OfObject>,
+    symbols: HashMap<(ObjectId, SymbolId), Span>,
+    /// The index is an object. Its span is empty until its path is needed.
+    paths: Vec<Span>,
     unknown_symbol: Span,
     unknown_object: Span,
     cut: Span,
@@ -29,7 +23,7 @@ impl Default for Names {
         let mut text = Spans::default();
         let [unknown_symbol, unknown_object, cut] =
             [&b" [unknown]"[..], b" ([unknown])", b" [cut]"].map(|name| text.store([b"", name, b""]));
-        Names { objects: Vec::new(), unknown_symbol, unknown_object, cut, text }
+        Names { symbols: HashMap::default(), paths: Vec::new(), unknown_symbol, unknown_object, cut, text }
     }
 }
 
@@ -40,25 +34,20 @@ impl Names {
         let Some((object, (symbol, _))) = located.place.object.zip(located.symbol) else {
             return if Cut::at(frame.address).is_some() { self.cut } else { self.unknown_symbol };
         };
-        let names = grown(&mut self.objects, object.index());
-        let (spans, SymbolId(index)) = symbol.stored().map_or((&mut names.own, symbol), |symbol| (&mut names.stored, symbol));
-        let span = grown(spans, index as usize);
-        if span.is_empty() {
-            *span = self.text.store([b" ", &resolver.symbol_name(object, symbol), b""]);
-        }
-        *span
+        let store = || self.text.store([b" ", &resolver.symbol_name(object, symbol), b""]);
+        *self.symbols.entry((object, symbol)).or_insert_with(store)
     }
 
     /// Returns an object's path in brackets, after a space. It must have been through [`Self::learn_path`].
     #[inline(always)]
     pub fn path(&self, id: Option<ObjectId>) -> &[u8] {
-        self.text.get(id.map_or(self.unknown_object, |id| self.objects[id.index()].path))
+        self.text.get(id.map_or(self.unknown_object, |id| self.paths[id.index()]))
     }
 
     #[inline]
     pub fn learn_path(&mut self, resolver: &Resolver, id: Option<ObjectId>, kernel_path: bool) {
         let Some(id) = id else { return };
-        let span = &mut grown(&mut self.objects, id.index()).path;
+        let span = grown(&mut self.paths, id.index());
         if span.is_empty() {
             let object = resolver.object(id);
             let path = match object.source {

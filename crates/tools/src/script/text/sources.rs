@@ -2,7 +2,7 @@
 
 use ferf_process::PlaceCache;
 use ferf_profile::grown;
-use ferf_samples::{Frame, ObjectId, Resolver, ThreadSample};
+use ferf_samples::{Frame, ObjectId, Resolver, ThreadSample, place_cache};
 use ferf_symbols::{FileOffset, NoLine, TextId};
 use foldhash::HashMap;
 
@@ -17,7 +17,6 @@ pub(super) struct Level {
     pub line: Span,
 }
 
-#[derive(Default)]
 pub(super) struct Sources {
     /// Each place has a part of `levels`.
     places: PlaceCache<(u32, u32)>,
@@ -32,6 +31,11 @@ pub(super) struct Sources {
 }
 
 impl Sources {
+    pub fn new() -> Sources {
+        let (known, plain, levels, names, lines, text) = Default::default();
+        Sources { places: place_cache(), known, plain, levels, names, lines, text }
+    }
+
     /// Returns whether an object is known to have no inlined functions.
     #[inline]
     pub fn is_plain(&self, object: ObjectId) -> bool {
@@ -56,7 +60,9 @@ impl Sources {
             *known.entry((object, object.map_or(FileOffset(0), |_| offset), role)).or_insert_with(|| {
                 let (start, (scopes, why)) =
                     (levels.len(), resolver.scopes(located.instruction, step.inlines, with_lines));
-                if let Some(object) = object.filter(|&object| resolver.rules_out_inlines(object, why) && !with_lines) {
+                if let Some(object) =
+                    object.filter(|&object| resolver.rules_out_inlines(object, why) && !with_lines)
+                {
                     *grown(plain, object.index()) = true;
                 }
                 for scope in scopes {

@@ -1,7 +1,7 @@
 //! Printing a call chain that mostly ends like the one before it in the same process.
 
 use ferf_process::{Maps, Thread};
-use ferf_samples::Frame;
+use ferf_samples::{Frame, LastStack};
 
 use super::Fields;
 
@@ -9,8 +9,9 @@ use super::Fields;
 #[derive(Default)]
 pub(super) struct Tail {
     owner: (Maps, Maps, Fields),
-    /// The frames run from the outermost frame inwards, each with the length of its text and that of all its callers.
-    frames: Vec<(Frame, usize)>,
+    pub stack: LastStack,
+    /// For each frame from the outermost inwards, this has the length of its text and that of all its callers.
+    lengths: Vec<usize>,
     /// It ends with the text of those frames.
     text: Vec<u8>,
 }
@@ -31,34 +32,27 @@ impl Tails {
     pub fn of(&mut self, thread: &Thread, tid: i32, fields: Fields) -> &mut Tail {
         let (tail, owner) = (&mut self.0[tid as usize % SLOTS], (thread.maps, thread.kernel, fields));
         if std::mem::replace(&mut tail.owner, owner) != owner {
-            tail.frames.clear();
+            tail.stack.clear();
         }
         tail
     }
 }
 
 impl Tail {
-    /// Forgets the frames that `steps` do not end with, and returns the steps that have to be printed anew.
+    /// Prints the stack's new frames with `print`, and then the rest from memory.
     #[inline]
-    pub fn keep<'a>(&mut self, steps: &'a [Frame]) -> &'a [Frame] {
-        let same = self.frames.iter().zip(steps.iter().rev()).take_while(|((known, _), step)| known == *step);
-        self.frames.truncate(same.count());
-        &steps[..steps.len() - self.frames.len()]
-    }
-
-    /// Prints the steps that [`Self::keep`] returned with `print`, and then the rest from memory.
-    #[inline]
-    pub fn print(&mut self, out: &mut Vec<u8>, new: &[Frame], mut print: impl FnMut(&mut Vec<u8>, Frame)) {
-        let (start, kept) = (out.len(), self.frames.len());
-        let shared = self.frames.last().map_or(0, |&(_, len)| len);
-        for &step in new {
-            self.frames.push((step, out.len()));
-            print(out, step);
+    pub fn print(&mut self, out: &mut Vec<u8>, mut print: impl FnMut(&mut Vec<u8>, Frame)) {
+        let (start, kept) = (out.len(), self.stack.kept());
+        self.lengths.truncate(kept);
+        let shared = self.lengths.last().copied().unwrap_or(0);
+        for &frame in self.stack.new_frames().iter().rev() {
+            self.lengths.push(out.len());
+            print(out, frame);
         }
         let (end, fresh) = (self.text.len() - shared, out.len() - start);
         out.extend_from_slice(&self.text[end..]);
-        self.frames[kept..].reverse();
-        self.frames[kept..].iter_mut().for_each(|(_, at)| *at = out.len() - *at);
+        self.lengths[kept..].reverse();
+        self.lengths[kept..].iter_mut().for_each(|at| *at = out.len() - *at);
         match end.checked_sub(fresh) {
             Some(from) => self.text[from..end].copy_from_slice(&out[start..][..fresh]),
             None => out[start..].clone_into(&mut self.text),
