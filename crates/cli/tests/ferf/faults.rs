@@ -162,7 +162,7 @@ fn with_few_open_files_a_command_works_or_names_the_limit() {
         "report -i x",
         "script -i x",
         "inject -b -i x -o z",
-        "flame --folded -i x -o z",
+        "flame --folded -i x -o folded",
     ] {
         for limit in 4..=16 {
             let ran = scratch.run(&format!("ulimit -n {limit}; exec ferf {line}"));

@@ -18,6 +18,7 @@ mod sframe;
 mod snapshot;
 mod stored;
 mod tables;
+mod trail;
 mod unwinder;
 mod x86_64;
 
@@ -27,4 +28,5 @@ pub use sframe::SFrame;
 pub use snapshot::Snapshot;
 pub use stored::{StoredRules, UsedRules};
 pub use tables::{Context, GeneratedCode, Program, Tables};
+pub use trail::{Trail, Trails};
 pub use unwinder::{Landing, RuleId, RuleSource, Unwinder, Unwound};

@@ -61,6 +61,20 @@ impl<'a> Snapshot<'a> {
         })
     }
 
+    #[cfg(test)]
+    pub(crate) fn of_registers(arch: &'static Arch, values: &[(u8, u64)], stack: &'a [u8]) -> Snapshot<'a> {
+        let mut registers = Registers { values: [0; REGISTERS], known: 0 };
+        values.iter().for_each(|&(number, value)| registers.set(number, Some(value)));
+        Snapshot {
+            arch,
+            registers,
+            start: registers.values[usize::from(arch.sp)],
+            stack,
+            full: false,
+            is_32_bit: false,
+        }
+    }
+
     /// Mends a sample of AMD's IBS, where the kernel has replaced the program counter with the sampled address, and
     /// left the other registers and the stack as they were at the later interrupt. The kernel's own call chain starts
     /// with the program counter that goes with those. Returns whether all is of one moment now.

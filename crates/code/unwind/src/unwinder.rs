@@ -5,7 +5,7 @@ use ferf_elf::FileOffset;
 use foldhash::HashMap;
 
 use crate::rule::{self, Rule};
-use crate::{Arch, Context, Framing, Lookup, Snapshot};
+use crate::{Arch, Context, Framing, Lookup, Snapshot, Trail};
 
 /// A `RuleSource` reads the rules of the objects that a process has mapped. It is asked once for each place.
 pub trait RuleSource {
@@ -115,11 +115,12 @@ impl Unwinder {
     }
 
     /// Calls `visit` with each frame, from the innermost outwards, until it returns `false`. `rule_at` gets what
-    /// [`Self::rule`] needs: an address, and what that is.
+    /// [`Self::rule`] needs: an address, and what that is. `trail` only saves work.
     #[inline]
     pub fn unwind(
         &mut self,
         snapshot: &Snapshot,
+        trail: &mut Trail,
         mut rule_at: impl FnMut(&mut Unwinder, u64, Lookup) -> RuleId,
         mut visit: impl FnMut(Unwound) -> bool,
     ) -> Result<(), Cut> {
@@ -129,8 +130,13 @@ impl Unwinder {
         let (mut exact, mut by_pointer, mut elsewhere) = (true, false, false);
         // The stack pointer of the last frame, if that has no table and its return address is on the stack.
         let mut tableless = None;
+        trail.start_walk();
         // Only the innermost frame can take no room, and what a damaged table says must end too.
         for depth in 0..snapshot.stack.len() / 8 + 4 {
+            if !exact && let Some(mut rest) = trail.join(snapshot, &registers) {
+                rest.all(visit);
+                return Ok(());
+            }
             let address = registers.values[usize::from(arch.pc)];
             let id = rule_at(
                 self,
@@ -150,12 +156,20 @@ impl Unwinder {
             if !visit(Unwound { address, kind }) {
                 return Ok(());
             }
+            if exact {
+                trail.interrupt();
+            } else {
+                trail.pass(snapshot, &registers, Unwound { address, kind }, rule);
+            }
             let has_link_on_stack = !exact || arch.link == arch.pc;
             tableless =
                 registers.get(arch.sp).filter(|_| matches!(rule, Rule::FramePointer) && has_link_on_stack);
             let stepped = match rule {
                 _ if snapshot.is_32_bit => return Err(Cut::Program32Bit),
-                Rule::Outermost | Rule::FiberStart => return Ok(()),
+                Rule::Outermost | Rule::FiberStart => {
+                    trail.finish();
+                    return Ok(());
+                }
                 // By the ABI, a chain of frame pointers ends with zero. Other code has zeros there by chance.
                 Rule::FramePointer if by_pointer && registers.get(arch.fp) == Some(0) => return Ok(()),
                 Rule::FramePointer => rule::follow_frame_pointer(snapshot, &mut registers),

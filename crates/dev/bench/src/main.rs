@@ -19,6 +19,7 @@ mod scale;
 mod stacks;
 mod table;
 mod trace;
+mod unwinding_cost;
 mod workload;
 
 use std::path::PathBuf;
@@ -176,11 +177,11 @@ impl Bench {
 
     /// The workload times itself, so the recorders' own start and end do not count. A shared machine's speed
     /// drifts by far more than the difference, so this takes the median of many short pairs.
-    fn slowdown(&self, table: &mut Table) -> Result<()> {
+    fn median_pair(&self, recorders: impl Fn() -> [Command; 2]) -> Result<[f64; 2]> {
         let mut pairs = Vec::new();
         for pair in 0..61 {
             let mut seconds = [0.0f64; 2];
-            let mut commands = self.both("record -q -g --no-bpf-event -N -o slow.data --");
+            let mut commands = recorders();
             for tool in [pair % 2, 1 - pair % 2] {
                 let output = commands[tool].arg(&self.own).arg("spin").output()?;
                 seconds[tool] = String::from_utf8(output.stdout)?.trim().parse()?;
@@ -188,7 +189,12 @@ impl Bench {
             pairs.push(seconds);
         }
         pairs.sort_by(|a, b| (a[0] / a[1]).total_cmp(&(b[0] / b[1])));
-        let [perf, ferf] = pairs[pairs.len() / 2];
+        Ok(pairs[pairs.len() / 2])
+    }
+
+    fn slowdown(&self, table: &mut Table) -> Result<()> {
+        let [perf, ferf] =
+            self.median_pair(|| self.both("record -q -g --no-bpf-event -N -o slow.data --"))?;
         // Two percent is allowed for noise.
         table.time("a workload under `record -g`", perf, ferf, Target::AtLeast(0.98));
         Ok(())
@@ -229,6 +235,7 @@ const PARTS: &[(&str, Part)] = &[
     ("--stacks", Bench::stacks),
     ("--storm", Bench::storm),
     ("--trace", |bench| trace::run(&bench.ferf)),
+    ("--unwind", Bench::unwinding_cost),
     // The workloads.
     ("mix", |_| workload::mix().map(|()| ExitCode::SUCCESS)),
     ("short-mix", |_| workload::short_mix().map(|()| ExitCode::SUCCESS)),

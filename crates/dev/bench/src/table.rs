@@ -49,7 +49,13 @@ impl Table {
             Target::None => (String::new(), true),
         };
         self.missed |= !met;
-        let decimals = if ratio < 2.0 { 2 } else { 1 };
+        let decimals = if ratio < 0.1 {
+            3
+        } else if ratio < 2.0 {
+            2
+        } else {
+            1
+        };
         self.text += &format!(
             "| {work} | {first} | {second} | {ratio:.decimals$} | {wanted}{} |\n",
             if met { "" } else { ": MISSED" }

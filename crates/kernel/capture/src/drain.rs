@@ -2,9 +2,17 @@
 
 use ferf_abi::Record;
 
+/// `DueRecords` are those that are about to leave one ring.
+pub trait DueRecords: Send {
+    fn size(&self) -> u64;
+
+    /// Shows them, oldest first. Each one's room is given back once it has been seen.
+    fn take_each(self, visit: impl FnMut(&Record));
+}
+
 /// `()` takes the records as they are.
 pub trait Drain {
-    /// Returns whether records go through [`Self::preview`] and [`Self::rewrite`], which read them in the ring.
+    /// Returns whether records go through [`Self::preview`] and [`Self::rewrite_all`], which read them in the ring.
     fn rewrites(&self) -> bool {
         false
     }
@@ -15,7 +23,10 @@ pub trait Drain {
 
     fn previewed(&mut self) {}
 
-    fn rewrite(&mut self, _record: &Record, _out: &mut Vec<u8>) {}
+    /// Takes the records of each of `rings`, on any threads, and returns what is to stand for them, ring by ring.
+    fn rewrite_all(&mut self, _rings: Vec<impl DueRecords>) -> Vec<Vec<u8>> {
+        Vec::new()
+    }
 
     /// These records are all that is left of a ring which has overwritten older ones.
     fn overwritten(&mut self, _records: &[u8]) {}

@@ -28,7 +28,7 @@ pub use aux_ring::AuxPlan;
 pub use capture::{Capture, Request};
 pub use control::{Control, Controlled};
 pub use counters::{Cell, Counters, ExecWatch};
-pub use drain::Drain;
+pub use drain::{Drain, DueRecords};
 pub use execs::Unwatched;
 pub use fallback::Fallback;
 pub use faults::{FaultPolicy, avoid_faults};

@@ -99,6 +99,11 @@ impl Ring {
         // Records are aligned, so a header never wraps.
         let [header, _] = self.parts(position, Header::SIZE as u64);
         let size = header.last_chunk().map_or(0, |&size| u16::from_ne_bytes(size));
+        // Copied stacks lie pages apart, and are mostly of one size. So the next record's two ends can be fetched early.
+        if size >= 4096 && position + 2 * u64::from(size) <= head {
+            let [next, _] = self.parts(position + u64::from(size), size.into());
+            ferf_abi::prefetch(next);
+        }
         let bytes = match self.parts(position, u64::from(size).min(head - position)) {
             [whole, []] => Cow::Borrowed(whole),
             parts => Cow::Owned(parts.concat()),

@@ -313,11 +313,14 @@ pub(crate) fn ring_size(
 }
 
 /// Returns the ring that copied stacks should have, if the user may lock it. The kernel takes a copy's whole room in
-/// the ring however short the stack is, and this is for about an eighth of a second at the usual rate.
+/// the ring however short the stack is, and this is for about an eighth of a second at up to 16 kHz.
 pub(crate) fn ring_for_stacks(set: &EventSet, cpus: usize, memory: u64) -> usize {
-    let copy = set.events.iter().map(|event| event.attr.sample_stack_user as usize).max().unwrap_or(0);
+    let copying = || set.events.iter().map(|event| &event.attr).filter(|attr| attr.sample_stack_user > 0);
+    let copy = copying().map(|attr| attr.sample_stack_user as usize).max().unwrap_or(0);
+    let frequency = copying().filter(|attr| attr.has(flag::FREQ)).map(|attr| attr.sample_period).max();
+    let samples = (frequency.unwrap_or(0) / 8).clamp(512, 2048).next_power_of_two() as usize;
     let share = (memory / 16).min(1 << 30) as usize / cpus.max(1);
-    (512 * copy.next_power_of_two()).min(1 << share.max(1).ilog2())
+    (samples * copy.next_power_of_two()).min(1 << share.max(1).ilog2())
 }
 
 /// Has the kernel wake the recorder long before the ring is half full, which is when it otherwise would.

@@ -6,7 +6,7 @@ use ferf_abi::attr::pmu;
 use ferf_abi::auxtrace::{COLLISION, TRUNCATED};
 use ferf_abi::sideband::{Mmap, Sideband, SidebandWriter};
 use ferf_abi::{Attr, CpuMode, Encoder, Endian, Kind, Record, SampleId, SampleLayout, syscall_strings};
-use ferf_capture::Drain;
+use ferf_capture::{Drain, DueRecords};
 use ferf_recording::Unrecorded;
 use ferf_recording::feature::EventDescription;
 use foldhash::{HashMap, HashSet};
@@ -49,6 +49,10 @@ pub(crate) struct Inspector {
     pub preface: Encoder,
 }
 
+fn event_of(layouts: &[SampleLayout], by_id: &HashMap<u64, usize>, record: &Record) -> usize {
+    layouts[0].id(record).and_then(|id| by_id.get(&id).copied()).unwrap_or(0)
+}
+
 impl Inspector {
     pub fn new(files: MappedFiles, events: &[EventDescription], raced: bool) -> Inspector {
         Inspector {
@@ -80,7 +84,7 @@ impl Inspector {
     }
 
     fn event_of(&self, record: &Record) -> usize {
-        self.layouts[0].id(record).and_then(|id| self.events.get(&id).copied()).unwrap_or(0)
+        event_of(&self.layouts, &self.events, record)
     }
 
     /// Only tracepoints are paired by readers, so only their recordings say this.
@@ -179,9 +183,10 @@ impl Drain for Inspector {
         self.unwinding.iter_mut().for_each(|unwinding| unwinding.apply_changes());
     }
 
-    fn rewrite(&mut self, record: &Record, out: &mut Vec<u8>) {
-        let event = self.event_of(record);
-        self.unwinding.iter_mut().for_each(|unwinding| unwinding.rewrite(record, event, out));
+    fn rewrite_all(&mut self, rings: Vec<impl DueRecords>) -> Vec<Vec<u8>> {
+        let Inspector { unwinding, layouts, events, .. } = self;
+        let unwinding = unwinding.as_mut().expect("nothing else rewrites");
+        unwinding.rewrite_all(rings, |record| event_of(layouts, events, record))
     }
 
     fn overwritten(&mut self, records: &[u8]) {

@@ -18,7 +18,7 @@ use crate::mapped::MappedFiles;
 use crate::names::Sources;
 use crate::off_cpu::OffCpu;
 use crate::preloader::Preloader;
-use crate::unwinding::{self, Unwinding};
+use crate::unwinding::{self, ChainCounts, Unwinding};
 use crate::watcher::Watcher;
 use crate::{Error, Options, Totals, clock, describe, refused, snapshot, tracing};
 
@@ -327,8 +327,8 @@ impl Stream {
 
     pub fn totals(&self) -> Totals {
         let totals = &self.inspector.totals;
-        let (stacks, cuts) =
-            self.inspector.unwinding.as_ref().map_or_else(Default::default, |done| (done.stacks, done.cuts));
+        let ChainCounts { stacks, cuts } =
+            self.inspector.unwinding.as_ref().map_or_else(Default::default, |done| done.counts());
         let copied =
             self.description.events.iter().map(|event| event.attr.sample_stack_user).max().unwrap_or(0);
         let [taken, written, dropped] =

@@ -1,5 +1,6 @@
 //! A set of events, open on every CPU and thread of a target.
 
+mod drain;
 mod hotplug;
 mod open;
 mod wait;
@@ -23,7 +24,7 @@ use crate::aux_ring::{self, AuxRing};
 use crate::execs::Execs;
 use crate::fallback::Fallbacks;
 use crate::syscall::EventFd;
-use crate::{Drain, Error, Fallback, Ring, Unwatched};
+use crate::{Error, Fallback, Ring, Unwatched};
 
 struct Opened {
     fd: EventFd,
@@ -108,55 +109,6 @@ impl Capture {
             .iter()
             .filter(|opened| chosen(opened.event))
             .try_for_each(|opened| opened.fd.set_enabled(enabled))
-    }
-
-    /// Appends each ring's new records to `out`. Backward rings keep theirs unless `all` is set.
-    pub fn drain(&mut self, all: bool, out: &mut Vec<u8>, drain: &mut impl Drain) -> io::Result<()> {
-        let heads =
-            |rings: &[CpuRing]| rings.iter().map(|cpu_ring| cpu_ring.ring.head()).collect::<Vec<u64>>();
-        let (due, rewrites) = (heads(&self.rings), drain.rewrites());
-        let (aliases, first) = (&self.aliases, out.len());
-        if rewrites {
-            // Whatever led to a record that is due was written before that, so it is below these later heads.
-            for ((head, due), cpu_ring) in heads(&self.rings).into_iter().zip(&due).zip(&mut self.rings) {
-                if !cpu_ring.ring.is_backward() {
-                    cpu_ring.ring.preview(head, |record, position, new| {
-                        aliases.apply(record, |record| drain.preview(record, position < *due, new))
-                    });
-                }
-            }
-            drain.previewed();
-        }
-        for (cpu_ring, due) in
-            self.rings.iter_mut().zip(due).filter(|(cpu_ring, _)| all || !cpu_ring.ring.is_backward())
-        {
-            let (start, owner) =
-                (out.len(), cpu_ring.ring.is_backward().then(|| &self.opened[cpu_ring.owner].fd));
-            owner.map_or(Ok(()), |owner| owner.set_paused(true))?;
-            let head = if owner.is_some() { cpu_ring.ring.head() } else { due };
-            let tail = cpu_ring.ring.tail();
-            if rewrites {
-                cpu_ring
-                    .ring
-                    .take_each(head, |record| aliases.apply(record, |record| drain.rewrite(record, out)));
-            } else if aliases.is_empty() {
-                cpu_ring.ring.take_all(head, out);
-            } else {
-                cpu_ring
-                    .ring
-                    .take_each(head, |record| aliases.apply(record, |record| out.extend(record.bytes())));
-            }
-            cpu_ring.crowded = cpu_ring.ring.was_crowded(tail);
-            owner.map_or(Ok(()), |owner| owner.set_paused(false))?;
-            if cpu_ring.ring.has_wrapped(tail, head) {
-                drain.overwritten(&out[start..]);
-            }
-            drain.drained(cpu_ring.cpu, out, start);
-        }
-        if let Some(execs) = &mut self.execs {
-            execs.add_round(&out[first..]);
-        }
-        Ok(())
     }
 
     /// Returns the programs that the kernel has stopped watching, as far as the drain before the last has shown.

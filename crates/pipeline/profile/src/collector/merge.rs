@@ -15,7 +15,7 @@ impl Collector<'_> {
         Collector::merge(collectors).map(|(profile, _)| profile)
     }
 
-    /// Also returns, for each worker, the new numbers of the stacks that [`Self::stack_of`] has numbered.
+    /// Merges them too, and returns, for each worker, the new numbers of the stacks that [`Self::stack_of`] has numbered.
     pub fn merge(collectors: Vec<Collector>) -> Option<(Profile, Vec<Vec<u32>>)> {
         let query = collectors.first()?.query;
         let mut shares: Vec<Profile> =

@@ -30,7 +30,7 @@ pub trait Consumer: Send {
     /// order is sure to call it.
     fn record(&mut self, _resolver: &Resolver, _item: &Item) {}
 
-    /// Hears of an address that is likely to be sampled soon. Waiting for memory is most of a fold's time.
+    /// Hears of an address that is likely to be sampled soon, if it has set [`Self::PREFETCHES`].
     fn prefetch(&self, _thread: &Thread, _mode: CpuMode, _address: u64) {}
 
     /// Returns whether what it does next depends on the records before. Until that ends, it gets all of them itself, in

@@ -33,7 +33,7 @@ const ROOTS: [&str; 12] = [
 impl Walker {
     pub(super) fn framing(&mut self, resolver: &Resolver, sample: &ThreadSample, frame: Frame) -> Framing {
         let Some(arch) = self.arch else { return Framing::Unknown };
-        let Rules { unwinder, recent } = &mut **self.rules.get_or_insert_default();
+        let Rules { unwinder, recent, .. } = &mut **self.rules.get_or_insert_default();
         let address = frame.address.wrapping_sub(frame.is_return().into());
         let lookup = if frame.is_return() { Lookup::Return } else { Lookup::Exact };
         let rule = rule_at((unwinder, recent), (resolver, sample.thread), address, lookup);

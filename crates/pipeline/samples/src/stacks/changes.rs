@@ -16,6 +16,7 @@ impl LastStack {
     /// Forgets the frames, for a sample in whose address space they may mean other code.
     pub fn clear(&mut self) {
         self.frames.clear();
+        self.kept = 0;
     }
 
     /// Returns how many of the outermost frames the stack before had too.

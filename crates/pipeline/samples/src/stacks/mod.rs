@@ -13,7 +13,7 @@ pub use changes::LastStack;
 use ferf_abi::attr::{branch, field};
 use ferf_abi::{Attr, CpuMode, Cut, Words};
 use ferf_process::{PlaceCache, Thread};
-use ferf_unwind::{Arch, Landing, Lookup, RuleId, Snapshot, Unwinder};
+use ferf_unwind::{Arch, Landing, Lookup, RuleId, Snapshot, Trails, Unwinder};
 pub use history::BranchStats;
 
 use crate::{ChainStats, Frame, FrameKind, Resolver, ThreadSample};
@@ -78,11 +78,12 @@ struct ChainRead {
 struct Rules {
     unwinder: Unwinder,
     recent: PlaceCache<RuleId>,
+    trails: Trails,
 }
 
 impl Default for Rules {
     fn default() -> Rules {
-        Rules { unwinder: Unwinder::default(), recent: crate::place_cache() }
+        Rules { unwinder: Unwinder::default(), recent: crate::place_cache(), trails: Trails::default() }
     }
 }
 
@@ -247,10 +248,11 @@ impl Walker {
         let (frames, Walk { max, inlines, .. }) = (&mut self.frames, self.walk);
         let is_one_moment = method == Method::CopiedStack || snapshot.move_to_interrupt(&sample.fields);
         let rules = &mut **self.rules.get_or_insert_default();
-        let Rules { unwinder, recent } = rules;
+        let Rules { unwinder, recent, trails } = rules;
         frames.truncate(user);
         let mut outcome = unwinder.unwind(
             &snapshot,
+            trails.of(sample.fields.who.tid, sample.thread.maps.key()),
             |unwinder, address, lookup| {
                 rule_at((unwinder, recent), (resolver, sample.thread), address, lookup)
             },

@@ -1,15 +1,22 @@
 //! `--call-graph unwind`: samples with a copy of the stack go in, and samples with a call chain come out.
+//!
+//! The recorder's own thread follows the side-band records, and so owns the model of the processes. While that stands still,
+//! shards unwind the rings side by side.
 
-use std::fs::File;
-use std::os::unix::fs::FileExt;
+mod shard;
+mod shards;
 
 use ferf_abi::attr::{field, flag};
 use ferf_abi::sideband::{Mmap, Sideband};
-use ferf_abi::{Attr, CpuMode, Cut, Encoder, Kind, Record, SampleId, SampleLayout};
-use ferf_process::{Change, Mapping, Moment, PendingChanges, PlaceCache, Processes, Thread};
-use ferf_symbols::{FileOffset, Object, Search, Source, Symbolizer, VDSO_NAME};
-use ferf_unwind::{Arch, Landing, Lookup, RuleId, Snapshot, Unwinder};
+use ferf_abi::{Attr, CpuMode, Kind, Record, SampleId, SampleLayout};
+use ferf_capture::DueRecords;
+use ferf_process::{Change, Mapping, Moment, PendingChanges, Processes};
+use ferf_symbols::{Object, Search, Source, Symbolizer, VDSO_NAME};
+use ferf_unwind::Arch;
 use foldhash::HashMap;
+pub(crate) use shard::ChainCounts;
+use shard::{GENERATED, Known, OpenedEvent, Shard};
+use shards::Shards;
 
 use crate::mapped::{MappedFiles, is_code_file};
 
@@ -22,27 +29,16 @@ pub(crate) fn stored_attr(opened: &Attr) -> Attr {
     attr
 }
 
-/// These are the numbers of the objects that every process has.
-const GENERATED: u32 = 0;
+/// Like [`GENERATED`], these are the numbers of objects that every process has.
 const VDSO: u32 = 1;
 const MISSING: u32 = 2;
-
-struct OpenedEvent {
-    /// It describes the samples in the ring, which still have their copy of the stack.
-    attr: Attr,
-    layout: SampleLayout,
-    is_unwound: bool,
-}
 
 pub(crate) struct Unwinding {
     arch: &'static Arch,
     events: Vec<OpenedEvent>,
     symbolizer: Symbolizer,
     model: Model,
-    frames: Vec<u64>,
-    /// It says how many call chains it has made, with or without frames in user space.
-    pub stacks: u64,
-    pub cuts: [u64; Cut::ALL.len()],
+    shards: Shards,
 }
 
 /// A `FileKey` is a path, with the build id or else the stamp of the file there.
@@ -62,8 +58,6 @@ struct Model {
     seen: u64,
     /// It says how many there had been when exited processes were last dropped.
     swept: u64,
-    unwinder: Unwinder,
-    rules: PlaceCache<RuleId>,
 }
 
 impl Model {
@@ -82,8 +76,6 @@ impl Model {
             applied: 0,
             seen: 0,
             swept: 0,
-            unwinder: Unwinder::default(),
-            rules: PlaceCache::default(),
         }
     }
 
@@ -121,9 +113,7 @@ impl Unwinding {
                 .collect(),
             symbolizer: Symbolizer::new(Search::default()),
             model: Model::new(),
-            frames: Vec::new(),
-            stacks: 0,
-            cuts: Default::default(),
+            shards: Shards::new(),
         }
     }
 
@@ -134,6 +124,7 @@ impl Unwinding {
         let large = self.model.seen > MAX_CHANGES;
         if large {
             self.model = Model::new();
+            self.shards.all.iter_mut().for_each(Shard::forget_objects);
         }
         large
     }
@@ -169,103 +160,94 @@ impl Unwinding {
     /// ring that it follows, as a child's mapping follows its fork.
     pub fn apply_changes(&mut self) {
         const SWEEP_CHANGES: u64 = 1 << 14;
-        let Model { processes, changes, due, applied, seen, swept, rules, .. } = &mut self.model;
+        let Model { processes, changes, due, applied, seen, swept, .. } = &mut self.model;
         // The records that are due can be much older than the newest, but not than those before them.
         if *seen > *swept + SWEEP_CHANGES {
             processes.forget(*applied, ferf_capture::is_running, &Default::default(), &[]);
-            (*swept, *rules) = (*seen, PlaceCache::default());
+            *swept = *seen;
+            self.shards.all.iter_mut().for_each(Shard::forget_addresses);
         }
         changes.release_until(*due, |moment, change| processes.apply(moment, change));
         *applied = *due;
     }
 
-    /// Appends the record to `out`, unwound if it is a sample that is to be.
-    pub fn rewrite(&mut self, record: &Record, event: usize, out: &mut Vec<u8>) {
-        let OpenedEvent { attr, layout, is_unwound } = &self.events[event];
-        let sample =
-            (record.kind == Kind::SAMPLE && *is_unwound).then(|| layout.parse(record).ok()).flatten();
-        let Some((sample, Ok(details))) = sample.map(|sample| (sample, layout.details(&sample))) else {
-            return out.extend_from_slice(record.bytes());
-        };
-        self.frames.clear();
-        self.stacks += 1;
-        if let Some(mut snapshot) = Snapshot::new(self.arch, attr.sample_regs_user, &details) {
-            let max = if attr.sample_max_stack > 0 { attr.sample_max_stack.into() } else { usize::MAX };
-            // Only an event of AMD's IBS has the kernel's chain for user space too.
-            let outcome = if attr.has(flag::EXCLUDE_CALLCHAIN_USER) || snapshot.move_to_interrupt(&sample) {
-                self.model.unwind(
-                    (self.arch, &self.symbolizer),
-                    &snapshot,
-                    &sample.who,
-                    max,
-                    &mut self.frames,
-                )
-            } else {
-                self.frames.push(sample.ip);
-                Err(Cut::LaterStack)
-            };
-            if let Err(cut) = outcome {
-                self.cuts[cut as usize] += 1;
-                self.frames.push(cut.address());
-            }
-        }
-        let mut encoder = Encoder { out: std::mem::take(out), ..Encoder::default() };
-        layout.write_unwound(record, &sample, &details, &self.frames, &mut encoder);
-        *out = encoder.out;
-    }
-}
-
-impl Model {
-    fn unwind(
+    /// Unwinds the samples of all `rings`, and returns each ring's records. `event_of` gives a record's event.
+    pub fn rewrite_all(
         &mut self,
-        (arch, symbolizer): (&Arch, &Symbolizer),
-        snapshot: &Snapshot,
-        who: &SampleId,
-        max: usize,
-        frames: &mut Vec<u64>,
-    ) -> Result<(), Cut> {
-        let Model { processes, objects, unwinder, rules, .. } = self;
-        let moment = if who.time == 0 { Moment::LAST } else { Moment { time: who.time, position: u64::MAX } };
-        let thread: Thread = processes.thread(who.pid, who.tid, moment);
-        let rule_at = |unwinder: &mut Unwinder, address: u64, lookup: Lookup| {
-            let exact = lookup == Lookup::Exact;
-            rules.get(&thread, (CpuMode::User, address, lookup as u8), || {
-                match processes.find(thread.maps, address) {
-                    None => Unwinder::UNMAPPED,
-                    Some(Mapping { object: GENERATED, .. }) => unwinder.rule_by_code(
-                        arch,
-                        &instructions(who.pid, address + u64::from(!exact)),
-                        exact,
-                    ),
-                    Some(&Mapping { object, start, offset, .. }) => {
-                        let offset = FileOffset((address - start).wrapping_add(offset));
-                        unwinder.rule(symbolizer, object, &objects[object as usize], offset, lookup)
-                    }
-                }
-            })
-        };
-        unwinder.unwind(snapshot, rule_at, |frame| {
-            // Readers take every frame but the first for a return address, and look at the byte before it.
-            frames.push(frame.address + u64::from(frame.kind != Landing::Return && !frames.is_empty()));
-            frames.len() < max
+        rings: Vec<impl DueRecords>,
+        event_of: impl Fn(&Record) -> usize + Sync,
+    ) -> Vec<Vec<u8>> {
+        let Unwinding { arch, events, symbolizer, model: Model { processes, objects, .. }, shards } = self;
+        let known = &Known { arch, events, symbolizer, processes, objects };
+        shards.share(rings, |shard, ring| {
+            let mut out = Vec::new();
+            ring.take_each(|record| shard.rewrite(known, record, event_of(record), &mut out));
+            out
         })
     }
-}
 
-/// Returns a few bytes of a running process's code, or zeros.
-fn instructions(pid: i32, address: u64) -> [u8; 16] {
-    let mut code = [0; 16];
-    let _ = File::open(format!("/proc/{pid}/mem")).and_then(|memory| memory.read_at(&mut code, address));
-    code
+    pub fn counts(&self) -> ChainCounts {
+        self.shards.counts()
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use ferf_abi::Endian;
     use ferf_abi::record::misc;
     use ferf_abi::sideband::{FileIdentity, SidebandWriter, Task, protection};
+    use ferf_abi::{Cut, Encoder, Endian};
 
     use super::*;
+
+    struct Simulated<'a>(&'a [u8]);
+
+    impl DueRecords for Simulated<'_> {
+        fn size(&self) -> u64 {
+            self.0.len() as u64
+        }
+
+        fn take_each(self, mut visit: impl FnMut(&Record)) {
+            Record::all(self.0, Endian::Native).for_each(|record| visit(&record));
+        }
+    }
+
+    #[test]
+    fn any_number_of_shards_gives_each_ring_its_own_samples_in_their_order() {
+        let sample_type = field::IP | field::CALLCHAIN | field::REGS_USER | field::STACK_USER;
+        let attr = Attr {
+            sample_type,
+            sample_regs_user: 0x180,
+            flags: flag::EXCLUDE_CALLCHAIN_USER,
+            ..Attr::default()
+        };
+        let addresses = |ring: u64| (0..ring % 7 * 20).map(move |sample| 0x1000 * (ring + 1) + sample);
+        let rings = Vec::from_iter((0..256).map(|ring| {
+            let mut taken = Encoder::default();
+            for address in addresses(ring) {
+                taken.record(Kind::SAMPLE, CpuMode::User as u16, |e| {
+                    _ = e.words([address, 0, 2, 0x7000, address, 8, 0, 8])
+                });
+            }
+            taken.out
+        }));
+        let (layout, all) =
+            (SampleLayout::new(&stored_attr(&attr)), (0..256).flat_map(addresses).count() as u64);
+        for shards in [1, 5] {
+            let mut unwinding =
+                Unwinding::new(Arch::named("x86_64").unwrap(), [attr.clone()].into_iter(), &[true]);
+            unwinding.shards.grow_to(shards);
+            assert_eq!(unwinding.shards.all.len(), shards);
+            let written = unwinding.rewrite_all(rings.iter().map(|ring| Simulated(ring)).collect(), |_| 0);
+            assert_eq!(written.len(), rings.len());
+            for (records, ring) in written.iter().zip(0..) {
+                let first_frames = Record::all(records, Endian::Native)
+                    .map(|record| layout.parse(&record).unwrap().callchain.get(1));
+                assert!(first_frames.eq(addresses(ring).map(Some)), "ring {ring}");
+            }
+            let counts = unwinding.counts();
+            assert_eq!((counts.stacks, counts.cuts.iter().sum()), (all, all));
+        }
+    }
 
     #[test]
     fn a_sample_of_ibs_is_unwound_from_where_its_interrupt_came() {
@@ -276,14 +258,14 @@ mod tests {
             sample_regs_user: 0x180,
             ..Attr::default()
         };
-        let (mut taken, mut written) = (Encoder::default(), Vec::new());
+        let mut taken = Encoder::default();
         taken.record(Kind::SAMPLE, CpuMode::User as u16 | misc::EXACT_IP, |e| {
             e.u64(sampled).words([3, CpuMode::USER_MARKER, interrupted, 0xbad]);
             e.words([2, 0x7000, sampled]).words([8, 0, 8]);
         });
         let mut unwinding =
             Unwinding::new(Arch::named("x86_64").unwrap(), [attr.clone()].into_iter(), &[true]);
-        unwinding.rewrite(&Record::first(&taken.out, Endian::Native).unwrap(), 0, &mut written);
+        let written = unwinding.rewrite_all(vec![Simulated(&taken.out)], |_| 0).concat();
         let record = Record::first(&written, Endian::Native).unwrap();
         let sample = SampleLayout::new(&stored_attr(&attr)).parse(&record).unwrap();
         let chain: Vec<u64> = sample.callchain.iter().collect();

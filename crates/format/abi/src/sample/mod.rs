@@ -1,11 +1,15 @@
 //! `PERF_RECORD_SAMPLE`.
 
-use std::ops::Range;
+mod hits;
+mod reading;
 
-use crate::attr::{branch, field, flag, read};
+pub use hits::Hit;
+pub use reading::{Counter, Reading};
+
+use crate::attr::{branch, field, flag};
 use crate::branch::Branches;
 use crate::record::{Header, misc};
-use crate::{Attr, CpuMode, Cursor, Encoder, Endian, Kind, Record, SampleId, Short, Words};
+use crate::{Attr, CpuMode, Cursor, Encoder, Kind, Record, SampleId, Short, Words};
 
 /// These are the fields of fixed size that start a sample, in their order.
 const HEAD: [u64; 9] = [
@@ -48,14 +52,6 @@ pub struct SampleLayout {
 
 /// The samples that perf adds for short waits at the end of an `--off-cpu` recording have made-up times from here on.
 pub const MADE_UP_TIMES: u64 = u64::MAX << 32;
-
-/// A `Hit` is all that a sample adds to a table without call chains, once its event and its thread are known.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Hit {
-    pub address: u64,
-    pub period: u64,
-    pub in_kernel: bool,
-}
 
 struct OffCpuPayload<'a> {
     pid: i32,
@@ -173,45 +169,6 @@ impl SampleLayout {
         }
         let size = c.u32().ok().filter(|_| self.has(field::RAW))?;
         c.bytes(size.into()).ok()
-    }
-
-    /// Goes on from the sample `first` through those in `following` that are of the same event and thread, in user space
-    /// or in the kernel, and within `times`. Appends each to `hits`, and returns their size.
-    ///
-    /// This reads only what a table without call chains needs. It takes nothing that [`Self::parse`] would refuse.
-    #[inline]
-    pub fn read_hits(
-        &self,
-        first: &Record,
-        following: &[u8],
-        times: Range<u64>,
-        hits: &mut Vec<Hit>,
-    ) -> usize {
-        let is_plain = first.endian == Endian::Native && !self.has_details && !self.has(field::READ);
-        let (true, Some(ip), Some(task), Some(time)) =
-            (is_plain, self.ip_offset, self.task_offset, self.time_offset)
-        else {
-            return 0;
-        };
-        // Without an id there is only one event, and comparing the thread twice does no harm.
-        let (id, has_chain) = (self.id_offset.unwrap_or(task), self.has(field::CALLCHAIN));
-        let (owner, mut rest) = ((word_at(first, task), word_at(first, id)), following);
-        while let Some(record) = Record::first(rest, Endian::Native)
-            && record.kind == Kind::SAMPLE
-            && let Some(room) = record.size().checked_sub(self.head_size)
-            && (word_at(&record, task), word_at(&record, id)) == owner
-            && word_at(&record, time).is_some_and(|time| times.contains(&time))
-            && (!has_chain || word_at(&record, self.head_size).is_some_and(|frames| frames < room as u64 / 8))
-            && let mode @ (CpuMode::User | CpuMode::Kernel) = record.mode()
-            && let Some(address) = word_at(&record, ip)
-        {
-            let period =
-                self.period_offset.and_then(|period| word_at(&record, period)).unwrap_or(self.period);
-            hits.push(Hit { address, period, in_kernel: mode == CpuMode::Kernel });
-            crate::prefetch_beyond(&record.bytes()[..1]);
-            rest = &rest[record.size()..];
-        }
-        following.len() - rest.len()
     }
 
     /// Changes the time and the period of a sample in this machine's byte order, if it has them.
@@ -496,56 +453,5 @@ impl<'a> Registers<'a> {
             c.words(vectors.saturating_add(predicates))?;
         }
         Ok(Some(Registers { abi: abi & !SIMD, values }))
-    }
-}
-
-/// This is `struct read_format`: the counters of one event or of its whole group.
-#[derive(Clone, Copy, Debug)]
-pub struct Reading<'a> {
-    format: u64,
-    /// It holds all of its words: a lone event's value or a group's size, the times, and then the rest.
-    words: Words<'a>,
-}
-
-/// A `Counter` is one counter of a [`Reading`]. The id and the lost samples are 0 where the format leaves them out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Counter {
-    pub value: u64,
-    pub id: u64,
-    pub lost: u64,
-}
-
-impl<'a> Reading<'a> {
-    fn extra_words(format: u64) -> usize {
-        (format & (read::ID | read::LOST)).count_ones() as usize
-    }
-
-    fn times(format: u64) -> usize {
-        (format & (read::TOTAL_TIME_ENABLED | read::TOTAL_TIME_RUNNING)).count_ones() as usize
-    }
-
-    pub fn parse(c: &mut Cursor<'a>, format: u64) -> Result<Reading<'a>, Short> {
-        let (first, extra) = ({ *c }.u64()?, Self::extra_words(format) as u64);
-        let rest = if format & read::GROUP == 0 { Some(extra) } else { first.checked_mul(1 + extra) };
-        let count = rest.and_then(|rest| rest.checked_add(1 + Self::times(format) as u64));
-        Ok(Reading { format, words: c.words(count.ok_or(Short)?)? })
-    }
-
-    pub fn time_enabled(&self) -> Option<u64> {
-        self.words.get(1).filter(|_| self.format & read::TOTAL_TIME_ENABLED != 0)
-    }
-
-    pub fn time_running(&self) -> Option<u64> {
-        self.words.get(Self::times(self.format)).filter(|_| self.format & read::TOTAL_TIME_RUNNING != 0)
-    }
-
-    pub fn counters(&self) -> impl Iterator<Item = Counter> + use<'a> {
-        let (format, lone) = (self.format, self.words.get(0).filter(|_| self.format & read::GROUP == 0));
-        let mut words = lone.into_iter().chain(self.words.iter().skip(1 + Self::times(format)));
-        std::iter::from_fn(move || {
-            let value = words.next()?;
-            let mut optional = |bit| if format & bit == 0 { Some(0) } else { words.next() };
-            Some(Counter { value, id: optional(read::ID)?, lost: optional(read::LOST)? })
-        })
     }
 }

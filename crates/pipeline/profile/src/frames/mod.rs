@@ -1,10 +1,13 @@
 //! One worker's frames, and which of them each address is.
 
+mod requests;
+
 use ferf_abi::{CpuMode, Cut};
 use ferf_process::{PlaceCache, Thread};
 use ferf_samples::{Frame, Located, ObjectId, Resolver, place_cache};
 use ferf_symbols::{FileOffset, NoLine, Scope};
 use foldhash::HashMap;
+pub(crate) use requests::Request;
 
 use crate::dense::grown;
 use crate::interner::{Interner, ListInterner};
@@ -48,32 +51,13 @@ impl<T: Copy> ByRole<T> {
     }
 }
 
-/// A `Request` asks [`Frames::answer`] what a frame resolves to.
-#[derive(Clone, Copy)]
-pub(crate) struct Request {
-    frame: Frame,
-    /// It indexes the threads that are given with the requests.
-    thread: u32,
-    is_sampled: bool,
-    answer: ByRole<u32>,
-}
-
-impl Request {
-    /// Returns the answer, if this asks for a sampled instruction.
-    #[inline]
-    pub fn sampled_frame(&self) -> Option<FrameId> {
-        self.is_sampled.then_some(self.answer.sampled)
-    }
-}
-
-/// Stands in the cache for an answer that is being worked out, beside the index of the request that will get it.
-const AWAITED: u32 = u32::MAX;
-
 #[derive(Default)]
 pub(crate) struct Frames {
     pub all: Interner<ResolvedFrame>,
     /// In a call chain, an address can be a list of frames.
     places: PlaceCache<ByRole<u32>>,
+    /// While `places` is small, this says after how many more requests it is worth having the usual size.
+    until_larger_cache: Option<usize>,
     /// These took debug information to find. Each process has the same code at other addresses.
     detailed: HashMap<(ObjectId, FileOffset, u8), u32>,
     /// It tells for each object whether it has turned out to have no inlined functions.
@@ -91,9 +75,11 @@ pub(crate) struct Frames {
 
 impl Frames {
     pub fn new(query: &Query) -> Frames {
+        // Hits do not go through the cache, so for such a query few samples may.
+        let until_larger_cache = query.needs_only_hits().then_some(1 << 14);
         Frames {
-            // Hits do not go through the cache, so only a few samples do.
-            places: if query.needs_only_hits() { PlaceCache::with_slots(1 << 12) } else { place_cache() },
+            places: until_larger_cache.map_or_else(place_cache, |_| PlaceCache::with_slots(1 << 12)),
+            until_larger_cache,
             wants_symbols: query.needs_symbols(),
             wants_stacks: query.needs_stacks(),
             wants_addresses: query.tree_addresses,
@@ -138,59 +124,6 @@ impl Frames {
             lone @ ..SEVERAL => chain.push(lone),
             list => chain.extend_from_slice(self.lists.lists.get((list - SEVERAL) as usize)),
         }
-    }
-
-    /// Makes a request, and starts to fetch its place in the cache. `thread` comes with its index for [`Self::answer`].
-    #[inline(always)]
-    pub fn request(&self, (thread, number): (&Thread, u32), frame: Frame, is_sampled: bool) -> Request {
-        self.places.prefetch(thread, self.key(frame, is_sampled));
-        Request { frame, thread: number, is_sampled, answer: ByRole::default() }
-    }
-
-    /// Appends the answer to a request for a frame of a call chain.
-    #[inline(always)]
-    pub fn push_outermost_first(&self, request: &Request, chain: &mut Vec<FrameId>) {
-        match request.answer.in_chain {
-            lone @ ..SEVERAL => chain.push(lone),
-            list => chain.extend(self.lists.lists.get((list - SEVERAL) as usize).iter().rev()),
-        }
-    }
-
-    /// Answers many requests at once, so that their waits for memory overlap.
-    pub fn answer(&mut self, resolver: &Resolver, threads: &[Thread], requests: &mut [Request]) {
-        let (mut missed, mut located) = (std::mem::take(&mut self.missed), std::mem::take(&mut self.located));
-        let thread = |request: &Request| &threads[request.thread as usize];
-        missed.clear();
-        for (index, request) in requests.iter_mut().enumerate() {
-            request.answer =
-                self.places.get(thread(request), self.key(request.frame, request.is_sampled), || {
-                    missed.push(index);
-                    ByRole { sampled: AWAITED, in_chain: index as u32 }
-                });
-        }
-        let unknown = missed.iter().map(|&index| (thread(&requests[index]), requests[index].frame));
-        resolver.locate_all(unknown, self.wants_symbols, &mut located);
-        let likely = || {
-            missed.iter().zip(&located).map(|(&index, located)| {
-                let Request { frame, is_sampled, .. } = requests[index];
-                self.functions(frame, located).get(is_sampled)
-            })
-        };
-        if self.wants_symbols {
-            likely().for_each(|frame| self.all.prefetch_slot(&frame));
-            likely().for_each(|frame| self.all.prefetch_value(&frame));
-        }
-        for (&index, located) in missed.iter().zip(&located) {
-            let request = &mut requests[index];
-            request.answer = self.resolve(resolver, request.frame, request.is_sampled, located);
-            self.places.set(thread(request), self.key(request.frame, request.is_sampled), request.answer);
-        }
-        for index in 0..requests.len() {
-            if let ByRole { sampled: AWAITED, in_chain: first } = requests[index].answer {
-                requests[index].answer = requests[first as usize].answer;
-            }
-        }
-        (self.missed, self.located) = (missed, located);
     }
 
     #[inline(always)]

@@ -1,0 +1,124 @@
+//! What one thread needs to unwind samples.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+
+use ferf_abi::attr::flag;
+use ferf_abi::{Attr, CpuMode, Cut, Encoder, Kind, Record, SampleId, SampleLayout};
+use ferf_process::{Mapping, Moment, PlaceCache, Processes, Thread};
+use ferf_symbols::{FileOffset, Object, Symbolizer};
+use ferf_unwind::{Arch, Landing, Lookup, RuleId, Snapshot, Trails, Unwinder};
+
+/// This is the number of the object that stands for all generated code.
+pub(super) const GENERATED: u32 = 0;
+
+pub(super) struct OpenedEvent {
+    /// It describes the samples in the ring, which still have their copy of the stack.
+    pub attr: Attr,
+    pub layout: SampleLayout,
+    pub is_unwound: bool,
+}
+
+/// All shards read this. It changes only between rounds.
+pub(super) struct Known<'a> {
+    pub arch: &'static Arch,
+    pub events: &'a [OpenedEvent],
+    pub symbolizer: &'a Symbolizer,
+    pub processes: &'a Processes,
+    pub objects: &'a [Object],
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct ChainCounts {
+    /// It counts the call chains that were made, with or without frames in user space.
+    pub stacks: u64,
+    pub cuts: [u64; Cut::ALL.len()],
+}
+
+/// Threads change neighbours of this type at once, so each has its own cache lines.
+#[derive(Default)]
+#[repr(align(128))]
+pub(super) struct Shard {
+    unwinder: Unwinder,
+    rules: PlaceCache<RuleId>,
+    trails: Trails,
+    frames: Vec<u64>,
+    pub counts: ChainCounts,
+}
+
+impl Shard {
+    /// Call it when address spaces have got other numbers.
+    pub fn forget_addresses(&mut self) {
+        (self.rules, self.trails) = Default::default();
+    }
+
+    /// Call it when objects have too.
+    pub fn forget_objects(&mut self) {
+        *self = Shard { counts: self.counts, ..Shard::default() };
+    }
+
+    /// Appends the record to `out`, unwound if it is a sample that is to be.
+    pub fn rewrite(&mut self, known: &Known, record: &Record, event: usize, out: &mut Vec<u8>) {
+        let OpenedEvent { attr, layout, is_unwound } = &known.events[event];
+        let sample =
+            (record.kind == Kind::SAMPLE && *is_unwound).then(|| layout.parse(record).ok()).flatten();
+        let Some((sample, Ok(details))) = sample.map(|sample| (sample, layout.details(&sample))) else {
+            return out.extend_from_slice(record.bytes());
+        };
+        self.frames.clear();
+        self.counts.stacks += 1;
+        if let Some(mut snapshot) = Snapshot::new(known.arch, attr.sample_regs_user, &details) {
+            let max = if attr.sample_max_stack > 0 { attr.sample_max_stack.into() } else { usize::MAX };
+            // Only an event of AMD's IBS has the kernel's chain for user space too.
+            let outcome = if attr.has(flag::EXCLUDE_CALLCHAIN_USER) || snapshot.move_to_interrupt(&sample) {
+                self.unwind(known, &snapshot, &sample.who, max)
+            } else {
+                self.frames.push(sample.ip);
+                Err(Cut::LaterStack)
+            };
+            if let Err(cut) = outcome {
+                self.counts.cuts[cut as usize] += 1;
+                self.frames.push(cut.address());
+            }
+        }
+        let mut encoder = Encoder { out: std::mem::take(out), ..Encoder::default() };
+        layout.write_unwound(record, &sample, &details, &self.frames, &mut encoder);
+        *out = encoder.out;
+    }
+
+    fn unwind(&mut self, known: &Known, snapshot: &Snapshot, who: &SampleId, max: usize) -> Result<(), Cut> {
+        let &Known { arch, symbolizer, processes, objects, .. } = known;
+        let Shard { unwinder, rules, trails, frames, .. } = self;
+        let moment = if who.time == 0 { Moment::LAST } else { Moment { time: who.time, position: u64::MAX } };
+        let thread: Thread = processes.thread(who.pid, who.tid, moment);
+        let rule_at = |unwinder: &mut Unwinder, address: u64, lookup: Lookup| {
+            let exact = lookup == Lookup::Exact;
+            rules.get(&thread, (CpuMode::User, address, lookup as u8), || {
+                match processes.find(thread.maps, address) {
+                    None => Unwinder::UNMAPPED,
+                    Some(Mapping { object: GENERATED, .. }) => unwinder.rule_by_code(
+                        arch,
+                        &instructions(who.pid, address + u64::from(!exact)),
+                        exact,
+                    ),
+                    Some(&Mapping { object, start, offset, .. }) => {
+                        let offset = FileOffset((address - start).wrapping_add(offset));
+                        unwinder.rule(symbolizer, object, &objects[object as usize], offset, lookup)
+                    }
+                }
+            })
+        };
+        unwinder.unwind(snapshot, trails.of(who.tid, thread.maps.key()), rule_at, |frame| {
+            // Readers take every frame but the first for a return address, and look at the byte before it.
+            frames.push(frame.address + u64::from(frame.kind != Landing::Return && !frames.is_empty()));
+            frames.len() < max
+        })
+    }
+}
+
+/// Returns a few bytes of a running process's code, or zeros.
+fn instructions(pid: i32, address: u64) -> [u8; 16] {
+    let mut code = [0; 16];
+    let _ = File::open(format!("/proc/{pid}/mem")).and_then(|memory| memory.read_at(&mut code, address));
+    code
+}
