@@ -21,9 +21,15 @@ fn step(recording: &mut Recording, mut visit: impl FnMut(&Record)) -> Result<boo
     Ok(scanned? != Scanned::End)
 }
 
+pub fn each_record(path: &Path, mut visit: impl FnMut(&Record)) -> Result<()> {
+    let mut recording = open(path)?;
+    while step(&mut recording, &mut visit)? {}
+    Ok(())
+}
+
 pub fn count_samples(path: &Path) -> Result<u64> {
-    let (mut recording, mut samples) = (open(path)?, 0);
-    while step(&mut recording, |record| samples += u64::from(record.kind == Kind::SAMPLE))? {}
+    let mut samples = 0;
+    each_record(path, |record| samples += u64::from(record.kind == Kind::SAMPLE))?;
     Ok(samples)
 }
 

@@ -1,9 +1,11 @@
 //! What `--call-graph unwind` costs the recorder and the program.
 
 use std::fs;
-use std::process::{ExitCode, Stdio};
+use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
+use ferf_abi::Kind;
+use ferf_abi::sideband::Sideband;
 use ferf_testkit::needs;
 
 use crate::table::{Table, Target};
@@ -30,19 +32,19 @@ impl Bench {
         Ok(runs[runs.len() / 2])
     }
 
-    /// Returns the samples that were taken and lost while the compiler, Python and Node kept both cores busy.
-    fn losses(&self) -> Result<[u64; 2]> {
+    /// Records while the compiler, Python and Node keep both cores busy. Returns the samples that were kept, those that
+    /// found a ring full, and all that the kernel counts as lost. Some kernels count more, under perf too.
+    fn losses(&self) -> Result<[u64; 3]> {
         let line = "record -q -F 20000 --call-graph unwind -o losses.data --";
         measure::run(self.command(Tool::Ferf, line).arg(&self.own).arg("mix"))?;
-        let output = self
-            .command(Tool::Ferf, "report --json -g none --no-children -s comm -i losses.data")
-            .stderr(Stdio::null())
-            .output()?;
-        let lost = serde_json::from_slice::<serde_json::Value>(&output.stdout)?["lost_samples"].as_u64();
-        let path = self.directory.join("losses.data");
-        let taken = multiply::count_samples(&path)?;
+        let (path, [mut kept, mut overflowed, mut counted]) = (self.directory.join("losses.data"), [0; 3]);
+        multiply::each_record(&path, |record| match Sideband::parse(record) {
+            Ok(Sideband::Lost { count, .. }) => overflowed += count,
+            Ok(Sideband::LostSamples { count }) => counted += count,
+            _ => kept += u64::from(record.kind == Kind::SAMPLE),
+        })?;
         fs::remove_file(path)?;
-        Ok([taken, lost.context("no count of lost samples")?])
+        Ok([kept, overflowed, counted])
     }
 
     pub(crate) fn unwinding_cost(&self) -> Result<ExitCode> {
@@ -55,10 +57,10 @@ impl Bench {
             ["--call-graph unwind", "-g"].map(|flags| self.command(Tool::Ferf, &line(flags)))
         })?;
         slowdown.time("a workload on both cores at 4 kHz", unwound, plain, Target::AtMost(1.03));
-        let [taken, lost] = self.losses()?;
-        println!(
-            "{own}\n{slowdown}\nAt 20 kHz with both cores busy, {taken} samples were kept and {lost} lost."
-        );
+        let [kept, lost, counted] = self.losses()?;
+        println!("{own}\n{slowdown}");
+        println!("At 20 kHz with both cores busy, {kept} samples were kept and {lost} found a ring full.");
+        println!("The kernel counts {counted} as lost.");
         Ok(if own.missed || slowdown.missed || lost > 0 { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
 }
