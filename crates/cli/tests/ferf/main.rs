@@ -56,6 +56,7 @@ mod record_arm_tracers;
 mod record_aux;
 mod record_ends;
 mod record_targets;
+mod record_threads;
 mod released;
 mod report;
 mod resctrl;

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use ferf_testkit::{Scratch, needs, until};
+use ferf_testkit::spread::{self, EVERY_FAULT};
+use ferf_testkit::{Board, Scratch, needs, until};
 
 use crate::{AS_USER, INSIDE, guest, paranoid};
 
@@ -127,4 +128,31 @@ fn a_group_that_reads_its_counters_samples_new_processes_and_whole_cpus() {
             "{flags}: {duration}"
         );
     }
+}
+
+#[test]
+fn on_sixteen_cpus_each_sample_is_recorded_once_with_its_names() {
+    needs!(Guest);
+    const PAGES: usize = 60;
+    let host = guest(&["spread.c"]).host();
+    let guest = host.guest_on(Board::WidePc);
+    for (file, flags) in [
+        ("one", "-m 4M --call-graph unwind,4096 -z"),
+        ("many", "-m 4M --call-graph unwind,4096 -z --threads=numa"),
+    ] {
+        guest.ok(&format!("ferf record -q -N {EVERY_FAULT} {flags} -o {file} ./spread {PAGES} > children"));
+        assert_eq!(guest.out("cat children"), "16\n");
+        spread::check(&guest, "ferf", file, PAGES);
+    }
+    assert_eq!(guest.out("find many -name 'data.*' -size +0 | wc -l"), "16\n");
+    spread::check(&guest, "perf", "many", PAGES);
+
+    // The workload looks at the recorder's threads, and at itself.
+    let threads = "ps -L -o cls=,rtprio=,tid= -p $PPID,$$ | while read class priority tid; do \
+                   echo $class $priority $(taskset -pc $tid | cut -d: -f2); done | sort | uniq -c | xargs -L1";
+    assert_eq!(
+        guest.out(&format!("ferf record -q -B -r 7 --threads=numa -o x sh -c '{threads}'")),
+        "1 FF 7 0-15\n1 FF 7 0-7\n1 FF 7 8-15\n1 TS - 0-15\n"
+    );
+    guest.fails(&format!("{AS_USER} ferf record -r 7 -o /dev/null true"), 255, "`ulimit -r` at 7");
 }

@@ -89,6 +89,7 @@ impl Bench {
         self.recordings(true)?;
         self.record("packed.data", "-g -z ", true)?;
         self.record("directory.data", "-g --threads ", true)?;
+        self.record("packed-directory.data", "-g --threads -z ", true)?;
         let (mut memory, mut missed) = (Table::new("16 workers", "2 workers"), false);
         println!(
             "| work | recording | on one thread | target | model: 16 cores | model: 64 cores |\n|---|---|--:|---|--:|--:|"
@@ -99,6 +100,7 @@ impl Bench {
             ("stacks", "call graphs"),
             ("packed", "`-z`"),
             ("directory", "`--threads`"),
+            ("packed-directory", "`--threads -z`"),
         ];
         for (work, (file, what)) in
             [report, script].into_iter().flat_map(|work| files.map(|file| (work, file)))

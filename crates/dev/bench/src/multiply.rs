@@ -8,7 +8,7 @@ use ferf_abi::{Kind, Record};
 use ferf_recording::feature::EventDescription;
 use ferf_recording::{Description, Input, Recording, Scanned, Sink, Writer};
 
-fn open(path: &Path) -> Result<Recording> {
+pub fn open(path: &Path) -> Result<Recording> {
     Ok(Recording::open(&Input::Path(path.into()), true)?)
 }
 

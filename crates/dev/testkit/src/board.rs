@@ -13,6 +13,8 @@ pub enum Board {
     Pc,
     /// The board is the same with Linux 6.1.
     OldPc,
+    /// The board is `Pc` with 16 CPUs in two NUMA nodes.
+    WidePc,
     /// The board is `Pc` with `lockdown=confidentiality`, which lasts until the next boot. All others are arm64, with
     /// Linux 6.1.
     LockedDownPc,
@@ -35,13 +37,13 @@ pub enum Board {
 
 impl Board {
     pub(crate) fn is_arm64(self) -> bool {
-        !matches!(self, Board::Pc | Board::OldPc | Board::LockedDownPc)
+        !matches!(self, Board::Pc | Board::WidePc | Board::OldPc | Board::LockedDownPc)
     }
 
     /// Returns where `.ci/guest/build` leaves the kernel and the initramfs.
     pub(crate) fn images(self) -> PathBuf {
         crate::installed::installed("guest").join(match self {
-            Board::Pc | Board::LockedDownPc => "x86_64",
+            Board::Pc | Board::WidePc | Board::LockedDownPc => "x86_64",
             Board::OldPc => "x86_64-6.1",
             _ => "aarch64",
         })
@@ -51,6 +53,10 @@ impl Board {
     pub(crate) fn emulator(self) -> impl Iterator<Item = &'static str> {
         let machine = match self {
             Board::Pc | Board::OldPc | Board::LockedDownPc => "qemu-system-x86_64 -cpu max -smp 2",
+            Board::WidePc => {
+                "qemu-system-x86_64 -cpu max -smp 16,sockets=2 -object memory-backend-ram,id=a,size=1G \
+                 -object memory-backend-ram,id=b,size=1G -numa node,memdev=a,cpus=0-7 -numa node,memdev=b,cpus=8-15"
+            }
             // Only `-icount` gives the PMU an event for instructions, and it counts those of all CPUs together.
             Board::Pmu => "qemu-system-aarch64 -M virt -cpu cortex-a57 -smp 1 -icount shift=0",
             Board::PmuOff => "qemu-system-aarch64 -M virt -cpu cortex-a57,pmu=off -smp 2",
@@ -64,7 +70,9 @@ impl Board {
     /// Returns QEMU's own device tree after this board's changes, if it has any.
     pub(crate) fn device_tree(self) -> io::Result<Option<TempPath>> {
         let changes: &[&[&str]] = match self {
-            Board::Pc | Board::OldPc | Board::LockedDownPc | Board::Pmu | Board::PmuOff => return Ok(None),
+            Board::Pc | Board::OldPc | Board::WidePc | Board::LockedDownPc | Board::Pmu | Board::PmuOff => {
+                return Ok(None);
+            }
             Board::NoPmuNode => &[
                 &["-r", "/pmu"],
                 &["-ts", "/", "compatible", "raspberrypi,4-model-b", "brcm,bcm2711"],

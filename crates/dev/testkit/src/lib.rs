@@ -15,6 +15,7 @@ pub mod needs;
 pub mod output;
 mod scratch;
 pub mod spe;
+pub mod spread;
 pub mod stacks;
 pub mod stepped;
 pub mod syscalls;

@@ -30,8 +30,9 @@ pub(crate) fn claim(file: &File) -> bool {
     !control(file, libc::F_OFD_SETLK).is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
 }
 
-/// Returns whether a recorder is writing the file.
+/// Returns whether a recorder is writing the file, or the directory form at that path.
 pub(crate) fn is_claimed(path: &Path) -> bool {
+    let path = &if path.is_dir() { path.join("data") } else { path.to_owned() };
     path.is_file()
         && (File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path))
             .and_then(|file| control(&file, libc::F_OFD_GETLK))

@@ -7,11 +7,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ferf_recording::{Sink, is_recording, is_unfinished};
-use tempfile::TempPath;
+use tempfile::{TempDir, TempPath};
 
 use crate::claim::{claim, is_claimed};
 use crate::guard::is_recording_directory;
-use crate::names::{directory_of, hidden_file, identity, is_descriptor, rename_if_free, with_suffix};
+use crate::names::{
+    directory_of, hidden_directory, hidden_file, identity, is_descriptor, rename_if_free, with_suffix,
+};
 use crate::{Access, Finished, Inputs, Refusal, dated};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,9 +56,31 @@ pub struct Unplaced {
     /// It is `None` for a pipe or a device.
     placed: Option<Placed>,
     /// It is `None` if it is written in place.
-    hidden: Option<TempPath>,
+    hidden: Option<Hidden>,
     naming: Naming,
     inputs: Inputs,
+}
+
+/// `Hidden` is the name that a recording has until it is placed.
+enum Hidden {
+    File(TempPath),
+    Directory(TempDir),
+}
+
+impl Hidden {
+    fn path(&self) -> &Path {
+        match self {
+            Hidden::File(path) => path,
+            Hidden::Directory(directory) => directory.path(),
+        }
+    }
+
+    fn keep(self) -> io::Result<PathBuf> {
+        match self {
+            Hidden::File(path) => Ok(path.keep()?),
+            Hidden::Directory(directory) => Ok(directory.keep()),
+        }
+    }
 }
 
 /// A `Placed` is a recording's file under its name. No other run of ferf moves or replaces it while this value lives.
@@ -138,13 +162,41 @@ impl Destination {
                 }
                 let (file, name) = hidden_file(directory_of(&path), Access::Private)?;
                 claim(&file);
-                unplaced.hidden = Some(name);
+                unplaced.hidden = Some(Hidden::File(name));
                 (file, path)
             }
         };
         let sink = Sink::File(file.try_clone()?);
         unplaced.placed = Some(Placed { file, destination: path.clone(), path });
         Ok((sink, unplaced))
+    }
+
+    /// Does the same for the directory form. It returns the main file, and `count` more for the kernel's records.
+    pub fn create_directory(&self, count: usize) -> io::Result<(Sink, Vec<File>, Unplaced)> {
+        let path = match self {
+            // A name such as `out/` would otherwise get `out/.old` as its backup.
+            Destination::Path(path) if self.is_file() => PathBuf::from_iter(path.components()),
+            _ => return Err(io::ErrorKind::NotADirectory.into()),
+        };
+        let is_taken = path.read_dir().is_ok_and(|mut entries| entries.next().is_some());
+        if path.file_name().is_none() || is_taken && !is_recording_directory(&path) {
+            return Err(io::ErrorKind::DirectoryNotEmpty.into());
+        }
+        let inputs = Inputs::default();
+        inputs.check_for_recording(&path)?;
+        check_backup(&path, &inputs)?;
+        let hidden = hidden_directory(directory_of(&path))?;
+        let create = |name: &str| Access::Private.create_new(&hidden.path().join(name));
+        let file = create("data")?;
+        claim(&file);
+        let parts = (0..count).map(|number| create(&format!("data.{number}"))).collect::<io::Result<_>>()?;
+        let sink = Sink::File(file.try_clone()?);
+        let (placed, hidden) = (Placed { file, destination: path.clone(), path }, Hidden::Directory(hidden));
+        Ok((
+            sink,
+            parts,
+            Unplaced { placed: Some(placed), hidden: Some(hidden), naming: Naming::Fixed, inputs },
+        ))
     }
 }
 
@@ -189,6 +241,10 @@ fn while_claimed(path: &Path, step: impl FnOnce() -> io::Result<()>) -> io::Resu
 
 fn back_up(path: &Path) -> io::Result<()> {
     let old = with_suffix(path, ".old");
+    // An empty directory holds nothing to keep, and would be in the way as a backup.
+    if fs::remove_dir(path).is_ok() {
+        return Ok(());
+    }
     if path.is_symlink() && path.canonicalize().is_ok_and(|target| target == crate::resolved(&old)) {
         // The link leads to the backup, so renaming it would leave only a link to itself.
         return fs::remove_file(path);
@@ -221,7 +277,7 @@ impl Unplaced {
             Access::Private.apply(&placed.file, path)?;
             // Another recorder can take the name as soon as it is free.
             let mut attempts = 0..100;
-            while !rename_if_free(&hidden, path)? {
+            while !rename_if_free(hidden.path(), path)? {
                 attempts.next().ok_or(io::ErrorKind::AlreadyExists)?;
                 check_backup(path, &self.inputs)?;
                 while_claimed(path, || back_up(path))?;
@@ -231,8 +287,8 @@ impl Unplaced {
                 // If the name cannot be freed, the recording has another one until it ends.
                 let _ = while_claimed(path, || make_room(path));
             }
-            if !rename_if_free(&hidden, path)? {
-                placed.path = dated::set_aside(&hidden, path)?;
+            if !rename_if_free(hidden.path(), path)? {
+                placed.path = dated::set_aside(hidden.path(), path)?;
             }
         }
         hidden.keep()?;

@@ -2,12 +2,12 @@
 
 use std::fs::{self, File, Metadata};
 use std::io;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
-use tempfile::TempPath;
+use tempfile::{TempDir, TempPath};
 
 use crate::Access;
 
@@ -59,6 +59,15 @@ pub(crate) fn hidden_file(directory: &Path, access: Access) -> io::Result<(File,
     // The errors of `tempfile_in` would name the temporary file.
     let made = tempfile::Builder::new().prefix(".ferf").make_in(directory, |name| access.create_new(name))?;
     Ok(made.into_parts())
+}
+
+/// Does the same for a directory that only its owner can enter.
+pub(crate) fn hidden_directory(parent: &Path) -> io::Result<TempDir> {
+    let made = tempfile::Builder::new()
+        .prefix(".ferf")
+        .permissions(fs::Permissions::from_mode(0o700))
+        .tempdir_in(parent);
+    made.map_err(|cause| cause.kind().into())
 }
 
 /// Renames a file unless something has the name `to`, and says whether it did.

@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use ferf_abi::{Encoder, Kind, Record, Short};
+use ferf_abi::{Encoder, Endian, Kind, Record, Short};
 use rustix::process::{Resource, getrlimit};
 use zstd::stream::raw::{self, InBuffer, Operation, OutBuffer};
 
@@ -75,29 +75,52 @@ impl Decompressor {
 
 pub(crate) struct Compressor {
     stream: raw::Encoder<'static>,
-    packed: Vec<u8>,
+    payload: Vec<u8>,
+    records: Encoder,
 }
 
 impl Compressor {
-    pub fn new(level: u32) -> io::Result<Compressor> {
-        Ok(Compressor { stream: raw::Encoder::new(level as i32)?, packed: Vec::with_capacity(2 * PIECE) })
+    pub fn new(level: u32, endian: Endian) -> io::Result<Compressor> {
+        let (stream, payload) = (raw::Encoder::new(level as i32)?, Vec::with_capacity(2 * PIECE));
+        Ok(Compressor { stream, payload, records: Encoder::new(endian) })
     }
 
-    /// Appends records that unpack to `records` without any that come later.
-    pub fn pack(&mut self, records: &[u8], e: &mut Encoder) -> io::Result<()> {
-        for piece in records.chunks(PIECE) {
-            self.packed.clear();
-            let (mut input, mut output) = (InBuffer::around(piece), OutBuffer::around(&mut self.packed));
-            while input.pos() < piece.len() {
-                self.stream.run(&mut input, &mut output)?;
+    /// Returns what the last [`Self::pack`] has made.
+    pub fn records(&self) -> &[u8] {
+        &self.records.out
+    }
+
+    /// Makes records that unpack to `content` without any that come later.
+    pub fn pack(&mut self, content: &[&[u8]], ends_frame: bool) -> io::Result<()> {
+        self.records.out.clear();
+        let mut room = PIECE;
+        for mut rest in content.iter().copied() {
+            while !rest.is_empty() {
+                // A record is closed only when more follows, because perf rejects one that unpacks to nothing.
+                if room == 0 {
+                    self.close_record(false)?;
+                    room = PIECE;
+                }
+                let (mut input, filled) =
+                    (InBuffer::around(&rest[..room.min(rest.len())]), self.payload.len());
+                self.stream.run(&mut input, &mut OutBuffer::around_pos(&mut self.payload, filled))?;
+                (rest, room) = (&rest[input.pos()..], room - input.pos());
             }
-            while self.stream.flush(&mut output)? > 0 {}
-            // The padding keeps the records after it aligned.
-            let (size, padding) = (self.packed.len(), self.packed.len().wrapping_neg() % 8);
-            e.record(Kind::COMPRESSED2, 0, |e| {
-                _ = e.u64(size as u64).bytes(&self.packed).bytes(&[0; 8][..padding])
-            });
         }
+        self.close_record(ends_frame)
+    }
+
+    fn close_record(&mut self, ends_frame: bool) -> io::Result<()> {
+        let Compressor { stream, payload, records } = self;
+        let filled = payload.len();
+        let output = &mut OutBuffer::around_pos(payload, filled);
+        while (if ends_frame { stream.finish(output, true) } else { stream.flush(output) })? > 0 {}
+        // The padding keeps the records after it aligned.
+        let (size, padding) = (payload.len(), payload.len().wrapping_neg() % 8);
+        records.record(Kind::COMPRESSED2, 0, |e| {
+            _ = e.u64(size as u64).bytes(payload).bytes(&[0; 8][..padding])
+        });
+        payload.clear();
         Ok(())
     }
 }

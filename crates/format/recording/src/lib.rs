@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+mod appender;
 mod arguments;
 mod buffer;
 mod build_id;
@@ -27,6 +28,7 @@ mod unrecorded;
 mod walker;
 mod writer;
 
+pub use appender::{Appender, Packing, Sink};
 pub use buffer::Buffer;
 pub use build_id::BuildIdEntry;
 pub use error::{Error, Flaw};
@@ -40,4 +42,4 @@ pub use sniff::{is_recording, is_unfinished};
 pub use stored::stored_features;
 pub use unrecorded::Unrecorded;
 pub use walker::{Entry, Visit};
-pub use writer::{Description, Sink, Writer};
+pub use writer::{Description, Writer};

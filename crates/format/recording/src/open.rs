@@ -37,6 +37,8 @@ pub struct Recording {
     pub size: Option<u64>,
     /// It is complete once the scan has ended.
     pub flaws: Vec<Flaw>,
+    /// If it is set, the files of a compressed directory are scanned side by side. See [`Self::reached`].
+    pub may_interleave: bool,
     pub(crate) parts: VecDeque<Part>,
 }
 
@@ -60,10 +62,16 @@ impl Recording {
         }
         let mut recording = Recording::from_file(open_part(&main, force)?, main.into())?;
         for part in (0..).map(|number| path.join(format!("data.{number}"))).take_while(|part| part.exists()) {
-            let buffer = map(&open_part(&part, force)?, part.into())?;
-            recording.add_mapped(0..buffer.len(), buffer, false);
+            recording.add_part(&open_part(&part, force)?, &part)?;
         }
         Ok(recording)
+    }
+
+    /// Adds the next file of a directory, which messages call `path`.
+    pub fn add_part(&mut self, file: &File, path: &Path) -> Result<(), Error> {
+        let buffer = map(file, path.into())?;
+        self.add_mapped(0..buffer.len(), buffer, false);
+        Ok(())
     }
 
     /// Reads a file or a pipe that is open already, which messages call `path`. A file is read from its start.
@@ -91,6 +99,7 @@ impl Recording {
             modified: status.modified().ok(),
             size: None,
             flaws: Vec::new(),
+            may_interleave: false,
             parts: VecDeque::new(),
         };
         recording.metadata.endian = endian;

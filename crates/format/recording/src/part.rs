@@ -38,11 +38,13 @@ pub(crate) struct Part {
     /// The header vouches for the length, so a last record that does not fit is damage and not a cut.
     pub whole: bool,
     pub walker: Walker,
+    /// While files are scanned side by side, this is the latest time in what has been scanned of this one.
+    pub reached: Option<u64>,
 }
 
 impl Part {
     pub fn new(source: Source, whole: bool) -> Part {
-        Part { source, whole, walker: Walker::default() }
+        Part { source, whole, walker: Walker::default(), reached: None }
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use ferf_abi::attr::flag;
+
 use crate::feature::id;
 use crate::part::{Part, Source, fill};
 use crate::walker::STEP;
@@ -29,7 +31,9 @@ impl Recording {
 
     /// Does the same for a visitor that can take many samples at once.
     pub fn scan_with(&mut self, visitor: &mut impl Visit) -> Result<Scanned, Error> {
-        let Some(Part { source, whole, walker }) = self.parts.front_mut() else { return Ok(Scanned::End) };
+        let Some(Part { source, whole, walker, reached }) = self.parts.front_mut() else {
+            return Ok(Scanned::End);
+        };
         walker.copied = 0;
         // `end` says where the part ended, and whether that was inside a record.
         let (read, end) = match source {
@@ -58,6 +62,8 @@ impl Recording {
         };
         let scanned =
             if walker.copied > 0 { Scanned::Copied(read as u64) } else { Scanned::Mapped(read as u64) };
+        let latest = visitor.take_latest_time();
+        *reached = reached.map(|before| before.max(latest));
         if let Some((offset, torn)) = end {
             let flaw = match () {
                 _ if walker.unfinished => Some(Flaw::Unfinished),
@@ -68,8 +74,32 @@ impl Recording {
                 self.flaws.extend(flaw);
             }
             self.parts.pop_front();
+            if std::mem::take(&mut self.may_interleave) {
+                self.interleave();
+            }
+        } else if let Some(part) = self.parts.pop_front_if(|part| part.reached.is_some()) {
+            // The file that is furthest behind goes next.
+            self.parts.insert(self.parts.partition_point(|other| other.reached <= part.reached), part);
         }
         Ok(scanned)
+    }
+
+    /// Call it after a directory's main file. Each other file is one CPU's, and so in time order, unless rings overwrite.
+    fn interleave(&mut self) {
+        let overwrites = self.metadata.events.iter().any(|event| event.attr.has(flag::WRITE_BACKWARD));
+        if self.metadata.features.contains_key(&id::COMPRESSED) && !overwrites {
+            let count = self.parts.len();
+            for part in &mut self.parts {
+                part.reached = Some(0);
+                part.walker.share_among(count);
+            }
+        }
+    }
+
+    /// While files are scanned side by side, this returns the time that all of them have reached, and their number. A step
+    /// of each is then as much as one step is otherwise.
+    pub fn reached(&self) -> Option<(u64, usize)> {
+        Some((self.parts.front()?.reached?, self.parts.len()))
     }
 
     /// Returns whether what is left is one sequence of rounds. A directory's files each span the whole recording.

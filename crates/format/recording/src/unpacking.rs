@@ -11,9 +11,6 @@ use ferf_abi::{Endian, Kind, Record};
 use crate::compression::{self, Decompressor};
 use crate::{Buffer, Error};
 
-/// The thread hands over about so many unpacked bytes at a time, and then prepares as many again.
-const AHEAD: usize = 4 << 20;
-
 /// An `Unpacked` holds a compressed record's content, after what was left of a record in the one before.
 pub(crate) struct Unpacked {
     pub buffer: Arc<Buffer>,
@@ -48,8 +45,16 @@ impl Stream {
         Ok(Unpacked { buffer, is_open: !self.rest.is_empty() })
     }
 
-    /// Unpacks the records of `range`, up to the first error or the first record with data beyond its size.
-    fn run(mut self, outer: &Buffer, range: Range<usize>, endian: Endian, handover: &SyncSender<Handover>) {
+    /// Unpacks the records of `range`, up to the first error or the first record with data beyond its size. It
+    /// hands over about `step` bytes at a time, and then prepares as many again.
+    fn run(
+        mut self,
+        outer: &Buffer,
+        range: Range<usize>,
+        endian: Endian,
+        step: usize,
+        handover: &SyncSender<Handover>,
+    ) {
         let (mut index, mut ready, mut size) = (range.start, VecDeque::new(), 0);
         let is_plain = |record: &Record| !matches!(record.kind, Kind::AUXTRACE | Kind::TRACING_DATA);
         for record in Record::all(&outer[range], endian).take_while(is_plain) {
@@ -63,7 +68,7 @@ impl Stream {
                 size += buffer.len() + size_of::<Buffer>();
                 ready.push_back(unpacked);
             }
-            if size >= AHEAD {
+            if size >= step {
                 size = 0;
                 if handover.send(Handover { ready: std::mem::take(&mut ready), stream: None }).is_err() {
                     return;
@@ -95,12 +100,13 @@ pub(crate) struct Unpacker {
 
 impl Unpacker {
     /// Returns the content of `record`, which starts `range`. The caller must go on to ask for each later compressed
-    /// record of that range, in turn.
+    /// record of that range, in turn. About `step` bytes are unpacked ahead.
     pub fn next(
         &mut self,
         outer: &Arc<Buffer>,
         range: Range<usize>,
         record: &Record,
+        step: usize,
     ) -> Result<Unpacked, Error> {
         /// So few bytes are unpacked before a thread could be of use.
         const FEW: usize = 64 << 10;
@@ -112,7 +118,7 @@ impl Unpacker {
                 if range.len() < FEW {
                     return self.stream.unpack(outer, range.start, record);
                 }
-                self.start(outer, range.clone(), record.endian)?;
+                self.start(outer, range.clone(), record.endian, step)?;
                 continue;
             };
             let Handover { ready, stream } = thread.recv().expect("the thread ends with a handover");
@@ -129,11 +135,17 @@ impl Unpacker {
         }
     }
 
-    fn start(&mut self, outer: &Arc<Buffer>, range: Range<usize>, endian: Endian) -> Result<(), Error> {
+    fn start(
+        &mut self,
+        outer: &Arc<Buffer>,
+        range: Range<usize>,
+        endian: Endian,
+        step: usize,
+    ) -> Result<(), Error> {
         let ((sender, receiver), stream, shared) =
             (sync_channel(0), std::mem::take(&mut self.stream), outer.clone());
         std::thread::Builder::new()
-            .spawn(move || stream.run(&shared, range, endian, &sender))
+            .spawn(move || stream.run(&shared, range, endian, step, &sender))
             .map_err(|cause| Error::Read { path: outer.path().to_path_buf(), cause })?;
         self.thread = Some(receiver);
         Ok(())

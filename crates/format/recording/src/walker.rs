@@ -29,6 +29,11 @@ pub trait Visit {
     fn samples(&mut self, _metadata: &Metadata, _buffer: &Arc<Buffer>, _range: Range<usize>) -> usize {
         0
     }
+
+    /// Returns the latest time of the records since the last call, for a visitor that knows it.
+    fn take_latest_time(&mut self) -> u64 {
+        0
+    }
 }
 
 impl<F: FnMut(&Metadata, Entry) -> Result<(), Error>> Visit for F {
@@ -53,9 +58,16 @@ pub(crate) struct Walker {
     pub patient: bool,
     /// It is the size of such a trace, with its record.
     pub awaited: usize,
+    /// It says how many times a step is halved.
+    halvings: u32,
 }
 
 impl Walker {
+    /// Takes shorter steps, so that `count` walkers hold about as much as one.
+    pub fn share_among(&mut self, count: usize) {
+        self.halvings = count.next_power_of_two().ilog2().min(6);
+    }
+
     /// Visits up to a step's worth of whole records in `range`, and returns where it stopped.
     pub fn walk(
         &mut self,
@@ -65,11 +77,11 @@ impl Walker {
         visitor: &mut impl Visit,
     ) -> Result<usize, Error> {
         let bytes = &buffer[..range.end];
-        let mut index = range.start;
+        let (mut index, step) = (range.start, STEP >> self.halvings);
         if metadata.numbered {
             metadata.check_known(buffer)?;
         }
-        while index - range.start + self.copied < STEP {
+        while index - range.start + self.copied < step {
             if self.skip > 0 {
                 index += self.pass(metadata, &bytes[index..]);
             }
@@ -83,9 +95,9 @@ impl Walker {
             if let Some(record) = Record::first(&bytes[index..], metadata.endian)
                 && record.kind.is_kernel()
             {
-                let step = index..range.end.min(range.start + STEP).max(index);
+                let rest = index..range.end.min(range.start + step).max(index);
                 let taken =
-                    if record.kind == Kind::SAMPLE { visitor.samples(metadata, buffer, step) } else { 0 };
+                    if record.kind == Kind::SAMPLE { visitor.samples(metadata, buffer, rest) } else { 0 };
                 if taken == 0 {
                     ferf_abi::prefetch_beyond(record.bytes());
                     visitor.record(metadata, Entry { record, buffer, index })?;
@@ -106,7 +118,7 @@ impl Walker {
             if is_compressed(&record) {
                 // A pipe's buffer can be walked in parts, and what is left of it moves to the next.
                 let end = if buffer.is_mapped() { range.end } else { index + record.size() };
-                let unpacked = self.unpacker.next(buffer, index..end, &record)?;
+                let unpacked = self.unpacker.next(buffer, index..end, &record, step)?;
                 self.walk_unpacked(metadata, unpacked, visitor)?;
             }
             index += record.size();

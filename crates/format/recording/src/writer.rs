@@ -4,25 +4,17 @@
 //! appends the features and overwrites that prologue with the file form's header, in one write.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::FileExt;
 
 use ferf_abi::auxtrace::Chunk;
 use ferf_abi::stat::{Stat, Update};
 use ferf_abi::{Attr, Encoder, Endian, Kind};
 
-use crate::Feature;
-use crate::compression::{Compressor, PIECE, ZSTD};
+use crate::compression::{PIECE, ZSTD};
 use crate::feature::{EventDescription, id};
 use crate::header::{FILE_HEADER_SIZE, FileHeader, Section, UNFINISHED_MARK, encode_pipe_header};
-
-/// A `Sink` says where a recording goes.
-pub enum Sink {
-    /// It is a regular file, which ends up in the file form.
-    File(File),
-    /// It is anything that cannot seek, which stays in the pipe form.
-    Stream(File),
-}
+use crate::{Appender, Feature, Sink};
 
 /// A `Description` holds what is known about a recording before its first record.
 #[derive(Clone, Debug, Default)]
@@ -36,78 +28,74 @@ pub struct Description {
 }
 
 pub struct Writer {
-    sink: Sink,
+    main: Appender,
+    /// These are the files beside the main one in a directory, which hold nothing but the kernel's records.
+    parts: Vec<Appender>,
     description: Description,
-    compressor: Option<Compressor>,
-    packed: Encoder,
     data_offset: u64,
-    size: u64,
-    /// It counts the bytes given to [`Self::write_compressed`], and the bytes that became of them.
-    unpacked_size: u64,
-    packed_size: u64,
     /// It says where the `AUXTRACE` records are.
     traces: Vec<u64>,
 }
 
 impl Writer {
     pub fn start(sink: Sink, description: Description) -> io::Result<Writer> {
-        let compressor = description.compression.map(Compressor::new).transpose()?;
-        let packed = Encoder::new(description.endian);
-        let mut writer = Writer {
-            sink,
-            description,
-            compressor,
-            packed,
-            data_offset: 0,
-            size: 0,
-            unpacked_size: 0,
-            packed_size: 0,
-            traces: Vec::new(),
-        };
+        Writer::start_with_parts(sink, Vec::new(), description)
+    }
+
+    /// With any `parts`, the recording is in the directory form.
+    pub fn start_with_parts(
+        sink: Sink,
+        parts: Vec<File>,
+        mut description: Description,
+    ) -> io::Result<Writer> {
+        description.features.extend((!parts.is_empty()).then_some(Feature::DirectoryVersion(1)));
+        let append = |sink| Appender::new(sink, description.endian, description.compression);
+        let (main, parts) = (append(sink), parts.into_iter().map(Sink::File).map(append).collect());
+        let mut writer = Writer { main, parts, description, data_offset: 0, traces: Vec::new() };
         let prologue = writer.prologue();
         writer.write(&prologue)?;
-        writer.data_offset = writer.size;
+        writer.data_offset = writer.main.size;
         Ok(writer)
+    }
+
+    /// Returns the main file's appender, and those of the parts.
+    pub fn appenders(&mut self) -> (&mut Appender, &mut [Appender]) {
+        (&mut self.main, &mut self.parts)
+    }
+
+    /// Returns the files of the parts, for reading them back.
+    pub fn into_parts(self) -> Vec<File> {
+        let file = |Appender { sink: Sink::File(file) | Sink::Stream(file), .. }| file;
+        self.parts.into_iter().map(file).collect()
+    }
+
+    fn total(&self, of: fn(&Appender) -> u64) -> u64 {
+        of(&self.main) + self.parts.iter().map(of).sum::<u64>()
     }
 
     /// Returns the bytes written so far.
     pub fn size(&self) -> u64 {
-        self.size
+        self.total(|file| file.size)
     }
 
     /// Returns what the size would be without compression.
     pub fn unpacked_size(&self) -> u64 {
-        self.size - self.packed_size + self.unpacked_size
+        self.total(|file| file.size - file.packed_size + file.unpacked_size)
     }
 
     /// Appends whole records. If that fails, a file is cut back to the records that it held before.
     pub fn write(&mut self, records: &[u8]) -> io::Result<()> {
-        match &mut self.sink {
-            Sink::Stream(stream) => stream.write_all(records)?,
-            Sink::File(file) => {
-                file.write_all_at(records, self.size).inspect_err(|_| _ = file.set_len(self.size))?
-            }
-        }
-        self.size += records.len() as u64;
-        Ok(())
+        self.main.write(records)
     }
 
-    /// Works like [`Self::write`], but compresses if the description says so. For the kernel's records only.
+    /// Works like [`Self::write`], but compresses if the description says so. It is only for the kernel's records.
     pub fn write_compressed(&mut self, records: &[u8]) -> io::Result<()> {
-        let Some(compressor) = &mut self.compressor else { return self.write(records) };
-        let mut packed = std::mem::replace(&mut self.packed, Encoder::new(self.description.endian));
-        packed.out.clear();
-        compressor.pack(records, &mut packed)?;
-        self.write(&packed.out)?;
-        self.unpacked_size += records.len() as u64;
-        self.packed_size += packed.out.len() as u64;
-        self.packed = packed;
-        Ok(())
+        self.main.write_compressed(&[records])
     }
 
     /// Appends a piece of a hardware trace, which is never compressed.
     pub fn write_trace(&mut self, chunk: &Chunk, trace: &[u8]) -> io::Result<()> {
-        let (start, size) = (self.size, trace.len().next_multiple_of(8));
+        let (start, size) = (self.main.size, trace.len().next_multiple_of(8));
         let mut e = Encoder::new(self.description.endian);
         Chunk { size: size as u64, ..*chunk }.encode(&mut e);
         self.write(&e.bytes(trace).bytes(&[0; 8][..size - trace.len()]).out)?;
@@ -123,11 +111,11 @@ impl Writer {
     /// Turns a file into the file form, with the features that are only known now. If that fails, the file
     /// stays readable in the pipe form.
     pub fn finish(&mut self, mut late: Vec<Feature>) -> io::Result<()> {
-        if matches!(self.sink, Sink::Stream(_)) {
+        if matches!(self.main.sink, Sink::Stream(_)) {
             return Ok(());
         }
         // A data size of zero would mean "unfinished".
-        if self.size == self.data_offset {
+        if self.main.size == self.data_offset {
             self.end_round()?;
         }
         if !self.traces.is_empty() {
@@ -137,7 +125,7 @@ impl Writer {
             late.push(Feature::Opaque(id::AUXTRACE, index.out));
         }
         let features = self.encoded_features(self.description.events.clone(), late);
-        let data = Section { offset: self.data_offset, size: self.size - self.data_offset };
+        let data = Section { offset: self.data_offset, size: self.main.size - self.data_offset };
         let mut tail = Encoder::new(self.description.endian);
         let mut offset = data.end() + Section::SIZE * features.len() as u64;
         for (_, bytes) in &features {
@@ -147,13 +135,12 @@ impl Writer {
         features.iter().for_each(|(_, bytes)| _ = tail.bytes(bytes));
         self.write(&tail.out)?;
         let front = self.front(data, features.iter().map(|(id, _)| *id).collect());
-        let (Sink::File(file) | Sink::Stream(file)) = &self.sink;
-        file.write_all_at(&front, 0)
+        self.main.file().write_all_at(&front, 0)
     }
 
     /// Adds stored names after [`Self::finish`]. The pipe form has no place for them.
     pub fn append_names(&self, names: &[u8]) -> io::Result<()> {
-        match &self.sink {
+        match &self.main.sink {
             Sink::File(file) => crate::append_names(file, names),
             Sink::Stream(_) => Ok(()),
         }
@@ -162,8 +149,8 @@ impl Writer {
     fn encoded_features(&self, events: Vec<EventDescription>, mut late: Vec<Feature>) -> Vec<(u32, Vec<u8>)> {
         late.push(Feature::Events(events));
         late.extend(self.description.compression.map(|level| {
-            let ratio =
-                (self.unpacked_size + self.packed_size / 2).checked_div(self.packed_size).unwrap_or(0);
+            let packed = self.total(|file| file.packed_size);
+            let ratio = (self.total(|file| file.unpacked_size) + packed / 2).checked_div(packed).unwrap_or(0);
             // perf sizes its buffer by this, and needs room for a piece and the cut record before it.
             Feature::Compression { kind: ZSTD, level, ratio: ratio as u32, largest: 4 * PIECE as u32 }
         }));
@@ -201,7 +188,7 @@ impl Writer {
         const IDS_IN_A_RECORD: usize = 8000;
         let mut e = Encoder::new(self.description.endian);
         encode_pipe_header(&mut e);
-        if matches!(self.sink, Sink::File(_)) {
+        if matches!(self.main.sink, Sink::File(_)) {
             e.record(Kind::FINISHED_ROUND, 0, |e| _ = e.bytes(UNFINISHED_MARK));
         }
         // Ids that do not fit one record go into further events of the same name, after all the others.
@@ -219,7 +206,7 @@ impl Writer {
         }
         // The file form's header will end before the features, which then serve a file that is cut short.
         let room = self.front(Section::default(), Vec::new()).len();
-        while matches!(self.sink, Sink::File(_)) && e.out.len() < room {
+        while matches!(self.main.sink, Sink::File(_)) && e.out.len() < room {
             e.record(Kind::FINISHED_ROUND, 0, |_| {});
         }
         let brief = |(event, ids): &(&EventDescription, &[u64])| EventDescription {

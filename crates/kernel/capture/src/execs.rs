@@ -12,6 +12,8 @@ use ferf_abi::{Attr, Endian, Kind, Record, SampleId};
 use ferf_diagnostic::Diagnostic;
 use foldhash::HashMap;
 
+use crate::RingRecords;
+
 /// An `Unwatched` holds the programs that were not watched.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Unwatched {
@@ -77,8 +79,9 @@ impl Execs {
     }
 
     /// Takes what one pass over the rings has found.
-    pub fn add_round(&mut self, records: &[u8]) {
-        for record in Record::all(records, Endian::Native).filter(|record| record.kind != Kind::SAMPLE) {
+    pub fn add_round(&mut self, rings: &[RingRecords]) {
+        let records = rings.iter().flat_map(|ring| Record::all(&ring.records, Endian::Native));
+        for record in records.filter(|record| record.kind != Kind::SAMPLE) {
             let time = || SampleId::parse(&record, &self.tracker).map_or(0, |who| who.time);
             match Sideband::parse(&record) {
                 Ok(Sideband::Comm { tid, name, exec: true, .. }) => {

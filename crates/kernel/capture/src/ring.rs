@@ -84,6 +84,10 @@ impl Ring {
         self.taken
     }
 
+    pub(crate) fn holds(&self, bytes: u64) -> bool {
+        !self.backward && self.head() - self.taken >= bytes.min(self.size as u64 / 4)
+    }
+
     /// Returns whether a record may have found no room while the tail was at `tail`. None has more than 64 KiB.
     pub(crate) fn was_crowded(&self, tail: u64) -> bool {
         !self.backward && self.head() - tail + (1 << 16) > self.size as u64

@@ -8,8 +8,10 @@ use ferf_output::Naming;
 use ferf_recording::feature::id;
 use ferf_recording::{Description, Feature};
 
-use crate::files::{self, Files};
-use crate::{Destination, Error, describe, refused};
+use crate::files::Files;
+
+use crate::shards::Shards;
+use crate::{Destination, Error, describe, refused, round};
 
 pub struct CountFile(Files);
 
@@ -84,7 +86,8 @@ impl CountFile {
     fn write(&mut self, records: Vec<Stat>) -> Result<(), Error> {
         let mut encoder = Encoder::default();
         records.iter().for_each(|record| record.encode(&mut encoder));
-        self.0.write(&mut files::Round { preface: encoder.out, incomplete: true, ..Default::default() })
+        let mut round = round::Round { preface: encoder.out, incomplete: true, ..Default::default() };
+        self.0.write(&mut round, &mut Shards::default())
     }
 
     /// The first round gives the file its name, so a command that cannot start replaces no earlier recording.

@@ -1,39 +1,24 @@
 //! The file that is being written, and the finished ones before it.
 
+use std::fs::File;
 use std::io;
 use std::thread::JoinHandle;
 
-use ferf_abi::auxtrace::Chunk;
 use ferf_output::{Finished, Inputs, Naming, Placed, Unplaced};
 use ferf_recording::{Description, Feature, Writer};
 
+use crate::round::Round;
+use crate::shards::Shards;
 use crate::{Destination, Error, Options};
-
-/// A `Round` is one pass over the rings.
-#[derive(Default)]
-pub(crate) struct Round {
-    /// These are tools' records, which are never compressed.
-    pub preface: Vec<u8>,
-    pub records: Vec<u8>,
-    pub traces: Vec<(Chunk, Vec<u8>)>,
-    /// Older samples wait in rings that overwrite, so readers must not be told that a round has ended.
-    pub incomplete: bool,
-}
-
-impl Round {
-    fn write_to(&mut self, writer: &mut Writer) -> io::Result<()> {
-        writer.write(&self.preface)?;
-        writer.write_compressed(&self.records)?;
-        self.records.clear();
-        self.traces.drain(..).try_for_each(|(chunk, trace)| writer.write_trace(&chunk, &trace))?;
-        if self.incomplete { Ok(()) } else { writer.end_round() }
-    }
-}
 
 pub(crate) struct Files {
     destination: Destination,
     naming: Naming,
     write_behind: bool,
+    /// In the directory form, these CPUs each have a file.
+    part_cpus: Vec<u32>,
+    /// These are their files, once the recording is finished.
+    pub parts: Vec<File>,
     /// The writer is here unless `behind` has it.
     writer: Option<Writer>,
     behind: Option<JoinHandle<(Writer, io::Result<()>)>>,
@@ -49,9 +34,10 @@ pub(crate) struct Files {
 }
 
 impl Files {
-    pub fn for_options(options: &Options) -> Files {
+    pub fn for_options(options: &Options, cpus: Vec<u32>) -> Files {
         let naming = if options.switching.is_some() { Naming::FirstDated } else { Naming::Fixed };
-        Files::new(options.destination.clone(), naming, options.write_behind)
+        let part_cpus = if options.draining.threads.is_some() { cpus } else { Vec::new() };
+        Files { part_cpus, ..Files::new(options.destination.clone(), naming, options.write_behind) }
     }
 
     pub fn new(destination: Destination, naming: Naming, write_behind: bool) -> Files {
@@ -59,6 +45,8 @@ impl Files {
             destination,
             naming,
             write_behind,
+            part_cpus: Vec::new(),
+            parts: Vec::new(),
             writer: None,
             behind: None,
             unplaced: None,
@@ -78,11 +66,14 @@ impl Files {
     }
 
     pub fn start(&mut self, description: Description) -> Result<(), Error> {
-        let (sink, unplaced) = self
-            .destination
-            .create(self.naming, &Inputs::default())
-            .map_err(|cause| self.not_created(cause))?;
-        self.writer = Some(Writer::start(sink, description).map_err(|cause| self.not_created(cause))?);
+        let created = match self.part_cpus.len() {
+            0 => (self.destination.create(self.naming, &Inputs::default()))
+                .map(|(sink, unplaced)| (sink, Vec::new(), unplaced)),
+            count => self.destination.create_directory(count),
+        };
+        let (sink, parts, unplaced) = created.map_err(|cause| self.not_created(cause))?;
+        let writer = Writer::start_with_parts(sink, parts, description);
+        self.writer = Some(writer.map_err(|cause| self.not_created(cause))?);
         (self.unplaced, self.size) = (Some(unplaced), 0);
         Ok(())
     }
@@ -104,17 +95,17 @@ impl Files {
         written.map(|()| writer)
     }
 
-    /// Leaves `round.records` empty.
-    pub fn write(&mut self, round: &mut Round) -> Result<(), Error> {
+    /// Leaves the round empty.
+    pub fn write(&mut self, round: &mut Round, shards: &mut Shards) -> Result<(), Error> {
         let mut writer = self.take_writer().map_err(|cause| self.failed(cause))?;
         if self.write_behind {
             let mut round = std::mem::take(round);
             self.behind = Some(std::thread::spawn(move || {
-                let written = round.write_to(&mut writer);
+                let written = round.write_to(&mut writer, &[], &mut Shards::default());
                 (writer, written)
             }));
         } else {
-            round.write_to(&mut writer).map_err(|cause| self.failed(cause))?;
+            round.write_to(&mut writer, &self.part_cpus, shards).map_err(|cause| self.failed(cause))?;
             self.size = self.writer.insert(writer).size();
         }
         Ok(())
@@ -124,7 +115,7 @@ impl Files {
         let finished = self.take_writer().and_then(|mut writer| {
             self.finished_size += writer.size();
             self.finished_unpacked_size += writer.unpacked_size();
-            writer.finish(late)
+            writer.finish(late).map(|()| self.parts = writer.into_parts())
         });
         self.size = 0;
         finished.map_err(|cause| self.failed(cause))
@@ -137,7 +128,7 @@ impl Files {
     }
 
     /// Returns the current file, unless it is a pipe or a device.
-    pub fn current(&self) -> Option<&std::fs::File> {
+    pub fn current(&self) -> Option<&File> {
         self.placed.as_ref().map(Placed::file)
     }
 }

@@ -6,7 +6,7 @@ use ferf_abi::attr::pmu;
 use ferf_abi::auxtrace::{COLLISION, TRUNCATED};
 use ferf_abi::sideband::{Mmap, Sideband, SidebandWriter};
 use ferf_abi::{Attr, CpuMode, Encoder, Endian, Kind, Record, SampleId, SampleLayout, syscall_strings};
-use ferf_capture::{Drain, DueRecords};
+use ferf_capture::{Drain, DueRecords, RingRecords};
 use ferf_recording::Unrecorded;
 use ferf_recording::feature::EventDescription;
 use foldhash::{HashMap, HashSet};
@@ -16,6 +16,8 @@ use crate::build_ids::BuildIds;
 use crate::copied_text::CopiedText;
 use crate::mapped::MappedFiles;
 use crate::preloader::Preloader;
+use crate::shards::{Job, Shards};
+use crate::tail::Tail;
 use crate::unmapped::UnmappedAddresses;
 use crate::unwinding::Unwinding;
 
@@ -25,6 +27,8 @@ type Sampler = (u32, usize, u64);
 pub(crate) struct Inspector {
     pub files: MappedFiles,
     pub copies: CopiedText,
+    pub shards: Shards,
+    pub tail: Option<Tail>,
     pub unwinding: Option<Box<Unwinding>>,
     pub preloader: Option<Preloader>,
     pub unmapped: UnmappedAddresses,
@@ -58,6 +62,8 @@ impl Inspector {
         Inspector {
             files,
             copies: CopiedText::default(),
+            shards: Shards::default(),
+            tail: None,
             unwinding: None,
             attrs: events.iter().map(|event| event.attr.clone()).collect(),
             preloader: None,
@@ -134,7 +140,11 @@ impl Inspector {
 
     /// `following` takes the records that are to come after it.
     fn sideband(&mut self, record: &Record, following: &mut Encoder) {
-        match Sideband::parse(record) {
+        let sideband = Sideband::parse(record);
+        if let (Some(tail), Ok(sideband)) = (&mut self.tail, &sideband) {
+            tail.note(sideband);
+        }
+        match sideband {
             Ok(Sideband::Mmap(map)) if map.mode == CpuMode::Kernel => self.unmapped.cover(map.start, map.len),
             Ok(Sideband::Ksymbol { start, len, flags: 0, name, .. }) => {
                 self.unmapped.generate(start, len.into(), name)
@@ -160,7 +170,7 @@ impl Inspector {
 }
 
 impl Drain for Inspector {
-    fn rewrites(&self) -> bool {
+    fn previews(&self) -> bool {
         self.unwinding.is_some()
     }
 
@@ -183,10 +193,21 @@ impl Drain for Inspector {
         self.unwinding.iter_mut().for_each(|unwinding| unwinding.apply_changes());
     }
 
-    fn rewrite_all(&mut self, rings: Vec<impl DueRecords>) -> Vec<Vec<u8>> {
-        let Inspector { unwinding, layouts, events, .. } = self;
-        let unwinding = unwinding.as_mut().expect("nothing else rewrites");
-        unwinding.rewrite_all(rings, |record| event_of(layouts, events, record))
+    fn take(&mut self, rings: Vec<(impl DueRecords, &mut RingRecords)>) {
+        let Inspector { shards, unwinding, layouts, events, .. } = self;
+        let jobs = rings.into_iter().map(|(due, RingRecords { cpu, records })| Job {
+            cpu: Some(*cpu),
+            size: due.size(),
+            input: (due, records),
+        });
+        match unwinding {
+            Some(unwinding) => {
+                unwinding.rewrite_all(shards, jobs.collect(), |record| event_of(layouts, events, record))
+            }
+            None => {
+                shards.share(&mut Vec::new(), jobs.collect(), |(): &mut (), (due, out)| due.take_all(out))
+            }
+        }
     }
 
     fn overwritten(&mut self, records: &[u8]) {
@@ -199,13 +220,17 @@ impl Drain for Inspector {
     }
 
     /// Removes samples that were taken twice.
-    fn drained(&mut self, cpu: u32, records: &mut Vec<u8>, start: usize) {
-        let (mut read, mut kept, mut last_pid, mut following) = (start, start, None, Encoder::default());
+    fn drained(&mut self, cpu: u32, records: &mut Vec<u8>) {
+        let (mut read, mut kept, mut last_pid, mut following) = (0, 0, None, Encoder::default());
         while let Some(record) = Record::first(&records[read..], Endian::Native) {
-            let size = record.size();
+            let mut size = record.size();
             let keep = record.kind != Kind::SAMPLE || self.sample(&record, cpu, &mut last_pid);
             if record.kind != Kind::SAMPLE {
                 self.sideband(&record, &mut following);
+                // They have its time, and a ring's records stay in time order.
+                let (end, added) = (read + size, following.out.len());
+                records.splice(end..end, following.out.drain(..));
+                size += added;
             }
             if keep && kept < read {
                 records.copy_within(read..read + size, kept);
@@ -213,7 +238,6 @@ impl Drain for Inspector {
             (read, kept) = (read + size, kept + if keep { size } else { 0 });
         }
         records.truncate(kept);
-        records.extend(following.out);
     }
 }
 
@@ -240,7 +264,7 @@ mod tests {
             e.out
         };
         let mut records = samples(&[(8, 1), (8, 2), (9, 2), (8, 1), (8, 2)]);
-        inspector.drained(0, &mut records, 0);
+        inspector.drained(0, &mut records);
         assert_eq!(records, samples(&[(8, 1), (9, 2), (8, 1)]));
     }
 }

@@ -15,6 +15,8 @@ use crate::jit_maps::WatchedMap;
 /// `Sources` holds what the recorder has found out while it wrote one file.
 pub(crate) struct Sources {
     pub files: HeldFiles,
+    /// These are the other files of a directory.
+    pub parts: Vec<File>,
     pub maps: Vec<WatchedMap>,
     pub preloaded: Option<Arc<Common>>,
     pub cache: Option<Cache>,
@@ -39,7 +41,7 @@ pub(crate) fn search(cache: Option<Cache>, common: Option<Arc<Common>>) -> Searc
 
 /// Reads the file as `report` would, and appends the names. The objects are of use even if that fails.
 pub(crate) fn store(file: &File, path: &Path, sources: Sources) -> (Objects, io::Result<()>) {
-    let Sources { mut files, maps, preloaded, cache, kallsyms } = sources;
+    let Sources { mut files, parts, maps, preloaded, cache, kallsyms } = sources;
     let maps: Vec<WatchedMap> = maps.into_iter().map(WatchedMap::verified).collect();
     files.maps = maps.iter().map(|map| (map.pid, map.found.clone())).collect();
     let options = ferf_samples::Options {
@@ -49,7 +51,8 @@ pub(crate) fn store(file: &File, path: &Path, sources: Sources) -> (Objects, io:
     };
     let mut objects = Objects { kallsyms, ..Objects::default() };
     let store = || {
-        let recording = Recording::of_file(file.try_clone()?, path).map_err(io::Error::other)?;
+        let mut recording = Recording::of_file(file.try_clone()?, path).map_err(io::Error::other)?;
+        parts.iter().try_for_each(|part| recording.add_part(part, path)).map_err(io::Error::other)?;
         let mut session = Session::start(recording, options).map_err(io::Error::other)?;
         let naming = session.name_hits().map_err(io::Error::other)?;
         (objects.mapped, objects.hit) = (session.mapped_objects().to_vec(), naming.hit);

@@ -106,13 +106,17 @@ impl OffCpu {
         self.written += 1;
     }
 
-    /// Takes this event's records out of `records`, and appends the waits that ended before `horizon`. After a loss,
-    /// a return could be paired with an earlier departure than its own, so then all open waits are dropped.
-    pub fn pair(&mut self, records: &mut Vec<u8>, horizon: u64, lost: bool) {
+    /// Takes this event's records out of one ring's.
+    pub fn take_from(&mut self, records: &mut Vec<u8>) {
         let all = std::mem::take(records);
         Record::all(&all, Endian::Native)
             .filter(|record| !self.note(record))
             .for_each(|record| records.extend(record.bytes()));
+    }
+
+    /// Appends the waits that ended before `horizon` to `records`. After a loss, a return could be paired with an earlier
+    /// departure than its own, so then all open waits are dropped.
+    pub fn pair(&mut self, records: &mut Vec<u8>, horizon: u64, lost: bool) {
         self.recent.sort_by_key(|&(time, ..)| time);
         let later = self.recent.split_off(self.recent.partition_point(|&(time, ..)| time < horizon || lost));
         for (time, tid, what) in std::mem::replace(&mut self.recent, later) {

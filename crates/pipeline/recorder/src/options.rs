@@ -6,7 +6,7 @@ use std::time::Duration;
 use ferf_capture::{Control, Tasks};
 use ferf_events::{CallGraph, EventSet, Rate};
 
-use crate::{Destination, StopHandle};
+use crate::{Affinity, Destination, StopHandle, Threads};
 
 /// `Sampling` holds what goes into the attrs.
 #[derive(Clone, Debug)]
@@ -65,6 +65,30 @@ pub struct Snapshots {
     pub at_end: bool,
 }
 
+/// `Draining` says which threads empty the rings, and when.
+#[derive(Clone, Debug, Default)]
+pub struct Draining {
+    /// With this, the recording is a directory with a file for each CPU.
+    pub threads: Option<Threads>,
+    pub affinity: Option<Affinity>,
+    /// The rings are left alone until one of them holds so many bytes, or is a quarter full.
+    pub min_bytes: u64,
+    /// It is the priority of those threads under `SCHED_FIFO`.
+    pub priority: Option<i32>,
+}
+
+/// `Synthesis` says what a recording tells of the processes that ran before it.
+#[derive(Clone, Copy, Debug)]
+pub struct Synthesis {
+    pub tasks: bool,
+    /// Mappings are told only together with tasks.
+    pub mappings: bool,
+    /// If it is set, `/proc` is read when a file ends, and not when it starts.
+    pub at_end: bool,
+    /// It says how many threads read `/proc`.
+    pub readers: usize,
+}
+
 pub struct Options {
     pub events: EventSet,
     pub sampling: Sampling,
@@ -77,6 +101,8 @@ pub struct Options {
     pub ring_size: Option<usize>,
     /// It asks for a ring for each thread, and not for each CPU. New threads are then not watched.
     pub per_thread: bool,
+    pub draining: Draining,
+    pub synthesis: Synthesis,
     pub tracing: Tracing,
     /// It says when to turn sampling on and off in turn, starting from off. `None` samples from the start.
     pub schedule: Option<Vec<Duration>>,

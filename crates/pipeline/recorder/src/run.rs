@@ -13,7 +13,9 @@ use rustix::event::{PollFd, PollFlags};
 use crate::opening::{self, Opened};
 use crate::publisher::{Published, Publisher};
 use crate::stream::Stream;
-use crate::{Destination, Error, Notice, Objects, Options, StopHandle, Totals, clock, names, tracing};
+use crate::{
+    Destination, Error, Notice, Objects, Options, StopHandle, Totals, clock, names, refused, threads, tracing,
+};
 
 /// `FLUSH_INTERVAL` is the longest that a record stays in a ring.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(250);
@@ -58,6 +60,10 @@ pub fn record(options: Options, notify: &mut dyn FnMut(Notice)) -> Result<Outcom
         (run.notify)(Notice::Abandoned(&error));
         End::Failed
     });
+    // Storing names is no work for a real-time priority.
+    if run.options.draining.priority.is_some() {
+        let _ = ferf_capture::set_realtime_priority(None);
+    }
     run.stream.capture.gaps().iter().for_each(|cause| (run.notify)(Notice::Missed(cause)));
     let end = run.await_workload(end);
     // A runtime may write its map only as it exits, so the last file gets its names after that.
@@ -75,6 +81,7 @@ impl<'a> Run<'a> {
     fn prepare(mut options: Options, notify: &'a mut dyn FnMut(Notice)) -> Result<Run<'a>, Error> {
         let machine = Machine::this();
         tracing::reconcile(&mut options, &machine)?;
+        threads::check(&options, &machine)?;
         if options.usual_clock && options.sampling.clock.is_none() {
             options.sampling.clock = clock::usual(&options);
         }
@@ -88,6 +95,12 @@ impl<'a> Run<'a> {
             .clone()
             .or(workload.as_ref().map(|workload| Tasks::Workload(workload.pid())))
             .unwrap_or(Tasks::All);
+        if let Some(priority) = options.draining.priority {
+            ferf_capture::set_realtime_priority(Some(priority)).map_err(|cause| {
+                let fix = format!("run as root, or with `ulimit -r` at {priority} or more");
+                refused(format!("cannot take the real-time priority {priority}: {cause}"), fix)
+            })?;
+        }
         let target = Target { tasks, cpus: options.cpus.clone() };
         let Opened { capture, dummy, unwound } = opening::open(&mut options, &target, &machine, notify)?;
         Ok(Run {
@@ -153,7 +166,9 @@ impl<'a> Run<'a> {
                 .collect();
             let alive = self.stream.capture.wait(&others, timeout)?;
             self.wakeups += 1;
-            self.stream.flush(false)?;
+            if self.is_round_due() {
+                self.stream.flush(false)?;
+            }
             self.announce_published()?;
             let mut switch = false;
             while let Some(signal) = self.signals.take() {
@@ -201,6 +216,13 @@ impl<'a> Run<'a> {
                 self.stream.files.place()?;
             }
         }
+    }
+
+    /// A round takes from all rings or from none, because readers rely on that for the order of records. A hardware trace
+    /// cannot wait.
+    fn is_round_due(&self) -> bool {
+        let (min_bytes, capture) = (self.options.draining.min_bytes, &self.stream.capture);
+        min_bytes <= 1 || capture.holds(min_bytes) || tracing::event(&capture.set).is_some()
     }
 
     /// Keeps what the AUX rings hold, if they are overwritten.

@@ -5,7 +5,7 @@ use std::path::Path;
 use ferf_abi::CpuMode;
 use ferf_abi::sideband::{FileIdentity, Mmap, SidebandWriter, Task, protection};
 use ferf_kallsyms::running_kernel_text;
-use ferf_machine::{Machine, Region};
+use ferf_machine::{Machine, Region, Status};
 use ferf_symbols::{FoundFile, KERNEL_NAME};
 
 use crate::copied_text::{is_anonymous_code, is_copy};
@@ -29,42 +29,50 @@ pub(crate) fn kernel(out: &mut SidebandWriter) -> bool {
     true
 }
 
-/// Describes a process's threads and mappings. `data` adds the mappings that are not executable.
-pub(crate) fn process(
-    out: &mut SidebandWriter,
-    machine: &Machine,
-    files: &mut MappedFiles,
+/// A `Process` holds what `/proc` has said of one.
+pub(crate) struct Process {
     pid: i32,
-    data: bool,
-) {
-    let mut threads = machine.threads(pid);
-    // The first thread comes first, whatever its number: its fork creates the address space.
-    threads.sort_by_key(|&tid| tid != pid);
-    for (tid, status) in threads.iter().filter_map(|&tid| Some((tid, machine.status(tid)?))) {
-        // `/proc` gives every thread its process's parent, but a thread is a child of its own process.
-        let parent = if tid == pid { status.parent } else { pid };
-        out.fork(Task { pid, tid, ppid: parent, ptid: parent, time: 0 }, true);
-        out.comm(pid, tid, &status.name, false);
+    threads: Vec<(i32, Status)>,
+    regions: Vec<Region>,
+}
+
+impl Process {
+    pub fn read(machine: &Machine, pid: i32, with_regions: bool) -> Process {
+        let mut tids = machine.threads(pid);
+        // The first thread comes first, whatever its number: its fork creates the address space.
+        tids.sort_by_key(|&tid| tid != pid);
+        let threads = tids.iter().filter_map(|&tid| Some((tid, machine.status(tid)?))).collect();
+        let mut regions = tids.iter().filter(|_| with_regions).map(|&tid| machine.regions(tid));
+        Process { pid, threads, regions: regions.find(|regions| !regions.is_empty()).unwrap_or_default() }
     }
-    let regions = threads.iter().map(|&tid| machine.regions(tid)).find(|regions| !regions.is_empty());
-    let regions = regions.unwrap_or_default();
-    for (index, region) in regions.iter().enumerate() {
-        if !(region.rights[2] == b'x' || (data && region.rights[0] == b'r')) {
-            continue;
+
+    /// Describes its threads and mappings. `data` adds the mappings that are not executable.
+    pub fn write(&self, out: &mut SidebandWriter, files: &mut MappedFiles, data: bool) {
+        let (pid, regions) = (self.pid, &self.regions);
+        for &(tid, ref status) in &self.threads {
+            // `/proc` gives every thread its process's parent, but a thread is a child of its own process.
+            let parent = if tid == pid { status.parent } else { pid };
+            out.fork(Task { pid, tid, ppid: parent, ptid: parent, time: 0 }, true);
+            out.comm(pid, tid, &status.name, false);
         }
-        let mut map = mapping(pid, region);
-        if is_anonymous_code(&map) {
-            let (before, after) =
-                (index.checked_sub(1).map(|before| &regions[before]), regions.get(index + 1));
-            map = copied_from(map, before, after).find(|text| is_copy(text, files)).unwrap_or(map);
+        for (index, region) in regions.iter().enumerate() {
+            if !(region.rights[2] == b'x' || (data && region.rights[0] == b'r')) {
+                continue;
+            }
+            let mut map = mapping(pid, region);
+            if is_anonymous_code(&map) {
+                let (before, after) =
+                    (index.checked_sub(1).map(|before| &regions[before]), regions.get(index + 1));
+                map = copied_from(map, before, after).find(|text| is_copy(text, files)).unwrap_or(map);
+            }
+            // Several containers can have different files at one path, so the path cannot stand for the build.
+            if let Some(FoundFile { build_id: id @ Some(_), foreign: true, .. }) =
+                is_code_file(&map).then(|| files.find(&map)).flatten()
+            {
+                map.identity = FileIdentity::BuildId(id);
+            }
+            out.mmap(&map);
         }
-        // Several containers can have different files at one path, so the path cannot stand for the build.
-        if let Some(FoundFile { build_id: id @ Some(_), foreign: true, .. }) =
-            is_code_file(&map).then(|| files.find(&map)).flatten()
-        {
-            map.identity = FileIdentity::BuildId(id);
-        }
-        out.mmap(&map);
     }
 }
 

@@ -130,7 +130,7 @@ impl Drop for Watcher {
 }
 
 fn watch(mut capture: Option<Capture>, shared: &Shared, files: &MappedFiles, copies: &CopiedText) {
-    let mut bytes = Vec::new();
+    let mut rings = Vec::new();
     loop {
         let pause = shared.maps().look().unwrap_or(Duration::from_secs(3600));
         if let Some(open) = &mut capture {
@@ -142,13 +142,14 @@ fn watch(mut capture: Option<Capture>, shared: &Shared, files: &MappedFiles, cop
         }
         shared.waker.clear();
         let stopping = shared.stopping.load(Ordering::Acquire);
-        bytes.clear();
+        rings.clear();
         if let Some(capture) = &mut capture {
-            let _ = capture.drain(true, &mut bytes, &mut ());
+            let _ = capture.drain(true, &mut rings, &mut ());
             let attr = &capture.set.events[0].attr;
             let parse =
                 |record| Some((SampleId::parse(&record, attr).ok()?.time, Sideband::parse(&record).ok()?));
-            let mut records: Vec<_> = Record::all(&bytes, Endian::Native).filter_map(parse).collect();
+            let records = rings.iter().flat_map(|ring| Record::all(&ring.records, Endian::Native));
+            let mut records: Vec<_> = records.filter_map(parse).collect();
             records.sort_by_key(|(time, _)| *time);
             for (time, record) in records {
                 if let Sideband::Mmap(map) = &record {
@@ -164,7 +165,7 @@ fn watch(mut capture: Option<Capture>, shared: &Shared, files: &MappedFiles, cop
         if stopping {
             return;
         }
-        if !bytes.is_empty() {
+        if rings.iter().any(|ring| !ring.records.is_empty()) {
             shared.sleep(GATHERING);
         }
     }

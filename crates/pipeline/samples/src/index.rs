@@ -45,6 +45,9 @@ pub(crate) struct Index {
     changes: PendingChanges,
     pub latest: u64,
     latest_at_last_round: u64,
+    latest_of_step: u64,
+    /// Each file of a directory spans the whole recording, so no round in one says anything of the others.
+    pub ignores_rounds: bool,
     position: u64,
     /// Unpacked records lie between stored ones, so each kind has a search of its own.
     stored_streaks: Streaks,
@@ -69,6 +72,10 @@ impl Visit for Indexer<'_> {
             if buffer.is_unpacked() { &mut index.unpacked_streaks } else { &mut index.stored_streaks };
         let streak = are_plain.then(|| streaks.take(metadata, buffer, range, index.ordered));
         streak.flatten().map_or(0, |streak| index.add_streak(metadata, buffer, streak))
+    }
+
+    fn take_latest_time(&mut self) -> u64 {
+        std::mem::take(&mut self.index.latest_of_step)
     }
 }
 
@@ -144,6 +151,8 @@ impl Index {
             self.extend_runs(&buffer, index..index + record.size(), time, time);
             index += record.size();
         }
+        // These are of no file's step.
+        self.latest_of_step = 0;
     }
 
     /// Moves past the records of `range`, the first of which has `time`, and returns that one's moment.
@@ -152,7 +161,7 @@ impl Index {
         // Position 0 is before everything.
         let first = Moment { time, position: self.position + 1 };
         self.position += range.len() as u64;
-        self.latest = self.latest.max(latest);
+        (self.latest, self.latest_of_step) = (self.latest.max(latest), self.latest_of_step.max(latest));
         first
     }
 
@@ -200,7 +209,9 @@ impl Index {
         let record = &entry.record;
         *self.tally.others.entry(record.kind).or_default() += 1;
         if record.kind == Kind::FINISHED_ROUND {
-            self.released = std::mem::replace(&mut self.latest_at_last_round, self.latest);
+            if !self.ignores_rounds {
+                self.released = std::mem::replace(&mut self.latest_at_last_round, self.latest);
+            }
             self.gaps.note_round(self.latest);
         } else if !record.kind.is_kernel() {
             self.stored_streaks.forget();

@@ -1,7 +1,11 @@
 //! Sessions of recordings whose content a test chooses.
 
-use ferf_abi::Endian;
-use ferf_recording::{Input, Recording};
+use std::fs::File;
+
+use ferf_abi::attr::{field, flag};
+use ferf_abi::{Attr, Encoder, Endian, Kind};
+use ferf_recording::feature::EventDescription;
+use ferf_recording::{Description, Input, Recording, Sink, Writer};
 use ferf_testkit::Fabricator;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -19,6 +23,27 @@ pub(crate) fn session(compressed: bool, write: impl FnOnce(&mut Fabricator)) -> 
     write(&mut fabricator);
     fabricator.finish();
     let recording = Recording::open(&Input::Path(file.path().into()), true).unwrap();
+    Session::start(recording, Options { ordered: true, ..Options::default() }).unwrap()
+}
+
+/// Starts a session of a compressed directory. Each of `parts` has the samples of one file, which are of the first event.
+pub(crate) fn directory_session(parts: &[Vec<Written>]) -> Session {
+    let directory = tempfile::tempdir().unwrap();
+    let create = |name: &str| File::create(directory.path().join(name)).unwrap();
+    let attr = Attr { sample_type: field::IP | field::TIME, flags: flag::SAMPLE_ID_ALL, ..Attr::new(1, 0) };
+    let events = vec![EventDescription { name: "event".into(), attr, ids: Vec::new() }];
+    let files = (0..parts.len()).map(|number| create(&format!("data.{number}"))).collect();
+    let description = Description { events, compression: Some(1), ..Description::default() };
+    let mut writer = Writer::start_with_parts(Sink::File(create("data")), files, description).unwrap();
+    for (appender, samples) in writer.appenders().1.iter_mut().zip(parts) {
+        let mut records = Encoder::default();
+        for sample in samples {
+            records.record(Kind::SAMPLE, 0, |e| _ = e.words([sample.number, sample.time]).words([0; 30]));
+        }
+        appender.write_compressed(&[&records.out]).unwrap();
+    }
+    writer.finish(Vec::new()).unwrap();
+    let recording = Recording::open(&Input::Path(directory.path().into()), true).unwrap();
     Session::start(recording, Options { ordered: true, ..Options::default() }).unwrap()
 }
 

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use ferf_abi::registers::{GENERAL, VECTOR};
 use ferf_diagnostic::Diagnostic;
 use ferf_events::{CallGraph, Rate};
-use ferf_recorder::{Snapshots, Switching};
+use ferf_recorder::{Affinity, Snapshots, Switching, Threads};
 
-use super::parse::{self, CallChains, RingSizes, Schedule};
+use super::parse::{self, CallChains, RingSizes, Schedule, Synthesized};
 use crate::shared::failure::Result;
 use crate::shared::flags::prelude::*;
 use crate::shared::{values, watching};
@@ -104,6 +104,32 @@ flags! {
         aio: Option<u32> =
             value("--aio[=<n>]", "compress and write on another thread", |text| parse::level(text, 4))
                 .setting("record.aio"),
+        threads: Option<Threads> = value(
+            "--threads[=<spec>]",
+            "write a directory, with a thread for each cpu (the default), core, package or numa node;\n\
+             or for each RINGS/RUNS_ON in a list such as 0-3/0:4-7/4",
+            parse::threads,
+        ),
+        affinity: Option<Option<Affinity>> =
+            value("--affinity <node|cpu>", "empty each ring from its own node or CPU", parse::affinity),
+        mmap_flush: Option<u64> = value(
+            "--mmap-flush <bytes>",
+            "leave the rings alone until one holds this much, or is a quarter full",
+            |text| values::integer(text).or_else(|_| values::size(text)),
+        ),
+        realtime: Option<i32> = value(
+            "-r, --realtime <n>",
+            "empty the rings at this SCHED_FIFO priority, from 1 to 99",
+            parse::priority,
+        ),
+        synth: Option<Synthesized> = value(
+            "--synth <no|all|task|mmap|cgroup>",
+            "what to record of processes that are running already (default: all)",
+            parse::synthesized,
+        ),
+        tail_synthesize: bool = switch("--tail-synthesize", "look at those when a file ends, and not when it starts"),
+        num_thread_synthesize: Option<usize> =
+            value("--num-thread-synthesize <n>", "look at them with this many threads (default: 1)", values::integer),
         max_size: Option<u64> =
             value("--max-size <size>", "stop when this much has been written", values::size),
         switch_output: Option<Switching> = value(
@@ -177,6 +203,5 @@ impl Flags {
     }
 }
 
-pub const ABSENT: &str = "n:no-samples r:realtime affinity all-cgroups aux-sample debuginfod kcore latency \
-        mmap-flush namespaces num-thread-synthesize off-cpu-thresh proc-map-timeout \
-        setup-filter switch-output-event synth tail-synthesize threads vmlinux";
+pub const ABSENT: &str = "n:no-samples all-cgroups aux-sample debuginfod kcore latency namespaces \
+        off-cpu-thresh proc-map-timeout setup-filter switch-output-event vmlinux";

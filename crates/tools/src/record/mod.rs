@@ -13,9 +13,10 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitCode;
 
 use ferf_diagnostic::{Silent, Sink};
-use ferf_recorder::{End, Notice, Options, Outcome, Totals};
+use ferf_recorder::{Draining, End, Notice, Options, Outcome, Synthesis, Totals};
 pub use flags::Flags;
 pub use notices::tell;
+use parse::Synthesized;
 
 use crate::shared::caching;
 use crate::shared::command::{Command, Context, Run};
@@ -51,11 +52,24 @@ pub fn options(cx: &Context, sink: &dyn Sink, flags: &Flags) -> Result<Options> 
     let destination = output::destination(flags.output.clone())?;
     let sampling = sampling::sampling(flags, tasks.as_ref())?;
     let rings = flags.mmap_pages.unwrap_or_default();
+    let synthesized = flags.synth.unwrap_or_default();
     Ok(Options {
         sampling,
         command: flags.watch.command.clone(),
         ring_size: rings.data,
         per_thread: flags.per_thread,
+        draining: Draining {
+            threads: flags.threads.clone(),
+            affinity: flags.affinity.flatten(),
+            min_bytes: flags.mmap_flush.unwrap_or(0),
+            priority: flags.realtime.filter(|&priority| priority > 0),
+        },
+        synthesis: Synthesis {
+            tasks: synthesized >= Synthesized::Tasks,
+            mappings: synthesized >= Synthesized::Mappings,
+            at_end: flags.tail_synthesize,
+            readers: flags.num_thread_synthesize.unwrap_or(1),
+        },
         tracing: ferf_recorder::Tracing { ring_size: rings.aux, snapshots: flags.snapshot },
         schedule: flags.delay.clone().flatten(),
         control: flags.watch.open_control()?,

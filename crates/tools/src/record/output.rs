@@ -30,6 +30,10 @@ pub fn switching(flags: &Flags, destination: &Destination) -> Result<Option<Swit
         return Err(usage!("--switch-max-files needs --switch-output"));
     }
     let switching = switching.or(flags.timestamp_filename.then(Switching::default));
+    if switching.is_some() && flags.threads.is_some() {
+        return Err(usage!("the directory of --threads cannot be switched or renamed")
+            .fix("leave out --threads: ferf starts the threads that it needs anyway"));
+    }
     if switching.is_some()
         && !destination.is_file()
         && !destination.path().metadata().is_ok_and(|status| status.file_type().is_char_device())

@@ -1,11 +1,12 @@
 //! The values of `record`'s flags.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use ferf_abi::{CLOCKS, registers};
 use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_events::{CallGraph, Rate};
-use ferf_recorder::{Snapshots, Switching};
+use ferf_recorder::{Affinity, CpuGroup, Snapshots, Switching, Threads};
 
 use crate::shared::failure::Result;
 use crate::shared::values;
@@ -168,4 +169,54 @@ pub fn snapshots(text: &str) -> Result<Snapshots, Diagnostic> {
         }
         _ => Err("a snapshot can have from one byte to 1G".into()),
     }
+}
+
+pub fn threads(text: &str) -> Result<Threads, Diagnostic> {
+    let group = |item: &str| match item.split_once('/') {
+        Some((rings, runs_on)) => {
+            Ok(CpuGroup { rings: values::cpus(rings)?, runs_on: values::cpus(runs_on)? })
+        }
+        None => {
+            Err(Diagnostic::from("expected cpu, core, package, numa, or pairs of CPUs such as 0-3/0:4-7/4"))
+        }
+    };
+    let groups: Vec<CpuGroup> = match text.trim().to_ascii_lowercase().as_str() {
+        "" | "cpu" => return Ok(Threads::PerCpu),
+        "core" => return Ok(Threads::PerCore),
+        "package" => return Ok(Threads::PerPackage),
+        "numa" => return Ok(Threads::PerNode),
+        pairs => pairs.trim_end_matches(':').split(':').map(group).collect::<Result<_, _>>()?,
+    };
+    let mut taken = BTreeSet::new();
+    match groups.iter().flat_map(|group| &group.rings).find(|&&cpu| !taken.insert(cpu)) {
+        Some(cpu) => Err(diagnostic!("the ring of CPU {cpu} is given to two threads")),
+        None => Ok(Threads::Given(groups)),
+    }
+}
+
+pub fn affinity(text: &str) -> Result<Option<Affinity>, Diagnostic> {
+    values::known_word(text, &[("node", Some(Affinity::Node)), ("cpu", Some(Affinity::Cpu)), ("sys", None)])
+}
+
+/// As in perf, 0 stands for no real-time priority.
+pub fn priority(text: &str) -> Result<i32, Diagnostic> {
+    let priority = values::integer(text)?;
+    if (0..=99).contains(&priority) { Ok(priority) } else { Err("it must be from 1 to 99".into()) }
+}
+
+/// Each level includes those before it.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Synthesized {
+    Nothing,
+    Tasks,
+    #[default]
+    Mappings,
+}
+
+pub fn synthesized(text: &str) -> Result<Synthesized, Diagnostic> {
+    use Synthesized::{Mappings, Nothing, Tasks};
+    // perf describes cgroups only if it also records their creation, which ferf does not.
+    let words =
+        [("no", Nothing), ("all", Mappings), ("task", Tasks), ("mmap", Mappings), ("cgroup", Nothing)];
+    Ok(values::words(text, &words)?.into_iter().max().unwrap_or_default())
 }

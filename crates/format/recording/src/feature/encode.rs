@@ -89,6 +89,7 @@ impl Feature {
             Feature::ElfMachine { machine, flags } => _ = e.u32(*machine).u32(*flags),
             Feature::CacheLineSize(size) => _ = e.u32(*size),
             Feature::Opaque(_, bytes) => _ = e.bytes(bytes),
+            Feature::DirectoryVersion(version) => _ = e.u64(*version),
             _ => return None,
         }
         Some(encoder.out)

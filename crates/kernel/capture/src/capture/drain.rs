@@ -6,7 +6,7 @@ use ferf_abi::Record;
 
 use super::hotplug::Aliases;
 use super::{Capture, CpuRing};
-use crate::{Drain, DueRecords, Ring};
+use crate::{Drain, DueRecords, Ring, RingRecords};
 
 struct Due<'a> {
     ring: &'a mut Ring,
@@ -22,6 +22,13 @@ impl DueRecords for Due<'_> {
     fn take_each(self, mut visit: impl FnMut(&Record)) {
         self.ring.take_each(self.head, |record| self.aliases.apply(record, &mut visit));
     }
+
+    fn take_all(self, out: &mut Vec<u8>) {
+        match self.aliases.is_empty() {
+            true => self.ring.take_all(self.head, out),
+            false => self.take_each(|record| out.extend_from_slice(record.bytes())),
+        }
+    }
 }
 
 fn heads(rings: &[CpuRing]) -> Vec<u64> {
@@ -29,50 +36,46 @@ fn heads(rings: &[CpuRing]) -> Vec<u64> {
 }
 
 impl Capture {
-    /// Appends each ring's new records to `out`. Backward rings keep theirs unless `all` is set.
-    pub fn drain(&mut self, all: bool, out: &mut Vec<u8>, drain: &mut impl Drain) -> io::Result<()> {
-        let (mut due, first) = (heads(&self.rings), out.len());
-        if drain.rewrites() {
+    /// Replaces `out` with each ring's new records. Backward rings keep theirs unless `all` is set.
+    pub fn drain(&mut self, all: bool, out: &mut Vec<RingRecords>, drain: &mut impl Drain) -> io::Result<()> {
+        let mut due = heads(&self.rings);
+        if drain.previews() {
             self.preview(&due, drain);
         }
-        let is_taken = |cpu_ring: &CpuRing| all || !cpu_ring.ring.is_backward();
         if all {
             self.pause_backward(true)?;
-            let backward =
-                self.rings.iter().zip(&mut due).filter(|(cpu_ring, _)| cpu_ring.ring.is_backward());
-            backward.for_each(|(cpu_ring, due)| *due = cpu_ring.ring.head());
+        }
+        out.resize_with(self.rings.len(), RingRecords::default);
+        for ((CpuRing { ring, cpu, .. }, due), out) in self.rings.iter().zip(&mut due).zip(&mut *out) {
+            out.cpu = *cpu;
+            out.records.clear();
+            if ring.is_backward() {
+                *due = if all { ring.head() } else { ring.tail() };
+            }
         }
         let tails = Vec::from_iter(self.rings.iter().map(|cpu_ring| cpu_ring.ring.tail()));
-        let aliases = &self.aliases;
-        let rewritten = drain.rewrites().then(|| {
-            let taken = self.rings.iter_mut().zip(&due).filter(|(cpu_ring, _)| is_taken(cpu_ring));
-            drain.rewrite_all(
-                taken.map(|(cpu_ring, &head)| Due { ring: &mut cpu_ring.ring, head, aliases }).collect(),
-            )
-        });
-        let mut rewritten = rewritten.into_iter().flatten();
-        for ((cpu_ring, head), tail) in
-            self.rings.iter_mut().zip(due).zip(tails).filter(|((cpu_ring, _), _)| is_taken(cpu_ring))
-        {
-            let (ring, start) = (&mut cpu_ring.ring, out.len());
-            match rewritten.next() {
-                Some(mut records) => out.append(&mut records),
-                None if aliases.is_empty() => ring.take_all(head, out),
-                None => Due { ring, head, aliases }.take_each(|record| out.extend_from_slice(record.bytes())),
-            }
+        let (rings, aliases) = (self.rings.iter_mut().zip(&due), &self.aliases);
+        let rings = rings.map(|(CpuRing { ring, .. }, &head)| Due { ring, head, aliases });
+        drain.take(rings.zip(&mut *out).filter(|(due, _)| due.size() > 0).collect());
+        for (((cpu_ring, head), tail), out) in self.rings.iter_mut().zip(due).zip(tails).zip(&mut *out) {
             cpu_ring.crowded = cpu_ring.ring.was_crowded(tail);
             if cpu_ring.ring.has_wrapped(tail, head) {
-                drain.overwritten(&out[start..]);
+                drain.overwritten(&out.records);
             }
-            drain.drained(cpu_ring.cpu, out, start);
+            drain.drained(out.cpu, &mut out.records);
         }
         if all {
             self.pause_backward(false)?;
         }
         if let Some(execs) = &mut self.execs {
-            execs.add_round(&out[first..]);
+            execs.add_round(out);
         }
         Ok(())
+    }
+
+    /// Returns whether a forward ring holds at least `bytes`, or is a quarter full.
+    pub fn holds(&self, bytes: u64) -> bool {
+        self.rings.iter().any(|cpu_ring| cpu_ring.ring.holds(bytes))
     }
 
     fn preview(&mut self, due: &[u64], drain: &mut impl Drain) {

@@ -6,6 +6,7 @@ mod open;
 mod wait;
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 
@@ -93,6 +94,11 @@ impl Capture {
             .iter()
             .filter(move |opened| chosen(opened.event))
             .map(|opened| (opened.cpu, opened.fd.as_fd()))
+    }
+
+    /// Returns the CPUs that have a ring, in their order.
+    pub fn cpus(&self) -> Vec<u32> {
+        BTreeSet::from_iter(self.rings.iter().map(|cpu_ring| cpu_ring.cpu)).into_iter().collect()
     }
 
     /// Returns the CPUs whose rings came close to being full before the last [`Self::drain`].

@@ -4,7 +4,6 @@
 //! shards unwind the rings side by side.
 
 mod shard;
-mod shards;
 
 use ferf_abi::attr::{field, flag};
 use ferf_abi::sideband::{Mmap, Sideband};
@@ -16,9 +15,9 @@ use ferf_unwind::Arch;
 use foldhash::HashMap;
 pub(crate) use shard::ChainCounts;
 use shard::{GENERATED, Known, OpenedEvent, Shard};
-use shards::Shards;
 
 use crate::mapped::{MappedFiles, is_code_file};
+use crate::shards::{Job, Shards};
 
 /// Returns the attr that describes an event's samples once they are unwound. The size of the copy stays, as the sign of
 /// that.
@@ -38,7 +37,8 @@ pub(crate) struct Unwinding {
     events: Vec<OpenedEvent>,
     symbolizer: Symbolizer,
     model: Model,
-    shards: Shards,
+    /// There is one for each of the recorder's [`Shards`].
+    states: Vec<Shard>,
 }
 
 /// A `FileKey` is a path, with the build id or else the stamp of the file there.
@@ -113,7 +113,7 @@ impl Unwinding {
                 .collect(),
             symbolizer: Symbolizer::new(Search::default()),
             model: Model::new(),
-            shards: Shards::new(),
+            states: Vec::new(),
         }
     }
 
@@ -124,7 +124,7 @@ impl Unwinding {
         let large = self.model.seen > MAX_CHANGES;
         if large {
             self.model = Model::new();
-            self.shards.all.iter_mut().for_each(Shard::forget_objects);
+            self.states.iter_mut().for_each(Shard::forget_objects);
         }
         large
     }
@@ -165,29 +165,31 @@ impl Unwinding {
         if *seen > *swept + SWEEP_CHANGES {
             processes.forget(*applied, ferf_capture::is_running, &Default::default(), &[]);
             *swept = *seen;
-            self.shards.all.iter_mut().for_each(Shard::forget_addresses);
+            self.states.iter_mut().for_each(Shard::forget_addresses);
         }
         changes.release_until(*due, |moment, change| processes.apply(moment, change));
         *applied = *due;
     }
 
-    /// Unwinds the samples of all `rings`, and returns each ring's records. `event_of` gives a record's event.
+    /// Unwinds the samples of each ring, and appends its records to what comes with it. `event_of` gives a record's event.
     pub fn rewrite_all(
         &mut self,
-        rings: Vec<impl DueRecords>,
+        shards: &mut Shards,
+        rings: Vec<Job<(impl DueRecords, &mut Vec<u8>)>>,
         event_of: impl Fn(&Record) -> usize + Sync,
-    ) -> Vec<Vec<u8>> {
-        let Unwinding { arch, events, symbolizer, model: Model { processes, objects, .. }, shards } = self;
+    ) {
+        let Unwinding { arch, events, symbolizer, model: Model { processes, objects, .. }, states } = self;
         let known = &Known { arch, events, symbolizer, processes, objects };
-        shards.share(rings, |shard, ring| {
-            let mut out = Vec::new();
-            ring.take_each(|record| shard.rewrite(known, record, event_of(record), &mut out));
-            out
-        })
+        shards.share(states, rings, |shard, (ring, out)| {
+            ring.take_each(|record| shard.rewrite(known, record, event_of(record), out));
+        });
     }
 
     pub fn counts(&self) -> ChainCounts {
-        self.shards.counts()
+        self.states.iter().fold(ChainCounts::default(), |sum, Shard { counts, .. }| ChainCounts {
+            stacks: sum.stacks + counts.stacks,
+            cuts: std::array::from_fn(|cut| sum.cuts[cut] + counts.cuts[cut]),
+        })
     }
 }
 
@@ -198,17 +200,19 @@ mod tests {
     use ferf_abi::{Cut, Encoder, Endian};
 
     use super::*;
+    use crate::simulation::SimulatedRing;
 
-    struct Simulated<'a>(&'a [u8]);
-
-    impl DueRecords for Simulated<'_> {
-        fn size(&self) -> u64 {
-            self.0.len() as u64
-        }
-
-        fn take_each(self, mut visit: impl FnMut(&Record)) {
-            Record::all(self.0, Endian::Native).for_each(|record| visit(&record));
-        }
+    fn rewrite(unwinding: &mut Unwinding, count: usize, rings: &[Vec<u8>]) -> Vec<Vec<u8>> {
+        let (mut shards, mut written) = (Shards::default(), vec![Vec::new(); rings.len()]);
+        shards.grow_to(count);
+        assert_eq!(shards.count(), count);
+        let jobs = rings.iter().zip(&mut written).map(|(ring, out)| (SimulatedRing::new(ring), out));
+        unwinding.rewrite_all(
+            &mut shards,
+            jobs.map(|input| Job { cpu: None, size: 1, input }).collect(),
+            |_| 0,
+        );
+        written
     }
 
     #[test]
@@ -235,10 +239,7 @@ mod tests {
         for shards in [1, 5] {
             let mut unwinding =
                 Unwinding::new(Arch::named("x86_64").unwrap(), [attr.clone()].into_iter(), &[true]);
-            unwinding.shards.grow_to(shards);
-            assert_eq!(unwinding.shards.all.len(), shards);
-            let written = unwinding.rewrite_all(rings.iter().map(|ring| Simulated(ring)).collect(), |_| 0);
-            assert_eq!(written.len(), rings.len());
+            let written = rewrite(&mut unwinding, shards, &rings);
             for (records, ring) in written.iter().zip(0..) {
                 let first_frames = Record::all(records, Endian::Native)
                     .map(|record| layout.parse(&record).unwrap().callchain.get(1));
@@ -265,7 +266,7 @@ mod tests {
         });
         let mut unwinding =
             Unwinding::new(Arch::named("x86_64").unwrap(), [attr.clone()].into_iter(), &[true]);
-        let written = unwinding.rewrite_all(vec![Simulated(&taken.out)], |_| 0).concat();
+        let written = rewrite(&mut unwinding, 1, &[taken.out]).concat();
         let record = Record::first(&written, Endian::Native).unwrap();
         let sample = SampleLayout::new(&stored_attr(&attr)).parse(&record).unwrap();
         let chain: Vec<u64> = sample.callchain.iter().collect();

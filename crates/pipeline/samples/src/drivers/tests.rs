@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use ferf_abi::{CpuMode, Record};
 use proptest::prelude::*;
 
-use crate::testing::{Rings, Written, seeded, session};
+use crate::testing::{Rings, Written, directory_session, seeded, session};
 use crate::{
     Consumer, Follow, Print, Resolver, SampleHeader, Session, Stopped, Stream, ThreadSample, Weight,
     interleave,
@@ -207,4 +207,27 @@ fn a_sample_has_its_thread_as_it_was_then_however_the_records_are_stored() {
     let mut lone = [Namer::default()];
     start().in_order(&mut lone, |_| (), |()| Ok::<(), Infallible>(())).unwrap();
     assert_eq!(lone[0].0, expected);
+}
+
+#[test]
+fn a_compressed_directory_gives_its_first_samples_before_its_files_are_unpacked() {
+    // One file is empty, one is sparse, and two are dense. One of those ends early.
+    let part = |number: u64, count: u64, gap: u64| {
+        Vec::from_iter((1..=count).map(|at| Written { time: at * gap + number, number, event: 0 }))
+    };
+    let parts =
+        [part(0, 0, 0), part(1, 10, 5_000_000_000), part(2, 40_000, 1_000_000), part(3, 20_000, 700_000)];
+    let mut expected = parts.concat();
+    expected.sort_unstable();
+
+    let (mut session, mut keeper) = (directory_session(&parts), Keeper::default());
+    let mut stream = Stream::new(&keeper);
+    stream.peek(&mut session).unwrap();
+    assert!(session.tally().samples() < expected.len() as u64 / 2);
+    while stream.peek(&mut session).unwrap().is_some() {
+        stream.give(&session, &mut keeper).unwrap();
+    }
+    assert!(keeper.0 == expected);
+    let folded = directory_session(&parts).fold(Keeper::default).unwrap();
+    assert_eq!(folded.iter().map(|kept| kept.0.len()).sum::<usize>(), expected.len());
 }

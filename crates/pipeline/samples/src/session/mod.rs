@@ -21,6 +21,10 @@ use crate::run::{Progress, Run};
 use crate::runtime::RuntimeFrames;
 use crate::{ObjectId, Resolver, RuntimeFrame, Tally, UnwindStats, wall_clock};
 
+/// No record is so much older than one before it in its ring. It is older at all only if an interrupt wrote a record while
+/// the kernel was making this one.
+const RING_DISORDER_NS: u64 = 100_000_000;
+
 #[derive(Default)]
 pub struct Options {
     pub search: Search,
@@ -87,6 +91,7 @@ impl Session {
             progress,
         } = options;
         progress.total.fetch_add(2 * recording.size.unwrap_or(0), Ordering::Relaxed);
+        recording.may_interleave = !as_stored;
         search.recording_ended = recording.modified.filter(|_| recording.size.is_some());
         let mut stored = recording
             .names
@@ -117,6 +122,7 @@ impl Session {
         session.adopt_names(stored, findings);
         session.index.jits.live = live;
         session.index.ordered = ordered;
+        session.index.ignores_rounds = !session.recording.is_sequential();
         session.index.guesses = symbols;
         session.index.deferred = (!as_stored).then(Deferred::default);
         session.index.traces = itrace.as_ref().map(|_| Box::default());
@@ -207,9 +213,14 @@ impl Session {
         (0..useful.min(rayon::current_num_threads() as u64)).map(|_| new_worker()).collect()
     }
 
-    /// Returns the runs that can be merged. Those of a directory cannot until all its files have been seen.
+    /// Returns whether the first pass goes forward in time. It does not if it reads a directory's files one by one.
+    fn goes_by_time(&self) -> bool {
+        self.recording.is_sequential() || self.recording.reached().is_some()
+    }
+
+    /// Returns the runs that can be merged.
     pub(crate) fn due_runs(&mut self) -> Vec<Run> {
-        let due = self.has_ended() || self.recording.is_sequential();
+        let due = self.has_ended() || self.goes_by_time();
         if due { std::mem::take(&mut self.index.runs) } else { Vec::new() }
     }
 
@@ -237,7 +248,7 @@ impl Session {
         match self.ended {
             true => u64::MAX,
             false if self.decoding.is_some() => self.decoding.as_ref().map_or(0, |decoding| decoding.horizon),
-            false if self.recording.is_sequential() => {
+            false if self.goes_by_time() => {
                 let held = self.index.deferred.as_ref().and_then(Deferred::earliest);
                 held.map_or(u64::MAX, |time| time.saturating_sub(1)).min(self.index.released)
             }
@@ -251,11 +262,13 @@ impl Session {
             self.decode_more();
             return Ok(());
         }
-        loop {
+        for step in 1.. {
             self.index.ordered |= self.reads_counters();
             let (index, symbolizer) = (&mut self.index, &*self.symbolizer);
             let scanned = self.recording.scan_with(&mut Indexer { index, symbolizer })?;
             self.preload();
+            let (reached, files) = self.recording.reached().unwrap_or_default();
+            self.index.released = self.index.released.max(reached.saturating_sub(RING_DISORDER_NS));
             match scanned {
                 Scanned::Mapped(len) => {
                     self.progress.done.fetch_add(len, Ordering::Relaxed);
@@ -268,7 +281,9 @@ impl Session {
                 Scanned::Copied(len) => {
                     self.progress.done.fetch_add(2 * len, Ordering::Relaxed);
                     self.copied = true;
-                    break;
+                    if step >= files {
+                        break;
+                    }
                 }
                 Scanned::End => {
                     self.ended = true;
@@ -277,7 +292,7 @@ impl Session {
             }
         }
         self.index.catalog.learn_build_ids(&self.recording.metadata);
-        if self.ended || self.recording.is_sequential() {
+        if self.ended || self.goes_by_time() {
             let seen_until = if self.ended { u64::MAX } else { self.index.released };
             self.index.join_deferred(&self.recording.metadata, seen_until);
             let Index { jits, catalog, runs, processes, .. } = &mut self.index;

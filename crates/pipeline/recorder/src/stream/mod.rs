@@ -1,10 +1,12 @@
 //! The flow of records from the open events into files.
 
+mod synthesis;
+
 use std::sync::Arc;
 
 use ferf_abi::attr::{field, flag, read};
-use ferf_abi::sideband::{Sideband, SidebandWriter};
-use ferf_abi::{Encoder, Endian, Kind, Record, SampleId};
+use ferf_abi::sideband::Sideband;
+use ferf_abi::{Endian, Kind, Record};
 use ferf_capture::{Capture, Drain, Target, Tasks};
 use ferf_machine::Machine;
 use ferf_recording::{Description, Feature, Unrecorded};
@@ -12,15 +14,18 @@ use ferf_symbols::LiveKallsyms;
 use ferf_unwind::Arch;
 
 use crate::build_ids::BuildIds;
-use crate::files::{Files, Round};
+use crate::files::Files;
 use crate::inspect::Inspector;
 use crate::mapped::MappedFiles;
 use crate::names::Sources;
 use crate::off_cpu::OffCpu;
 use crate::preloader::Preloader;
+use crate::round::Round;
+use crate::shards::Shards;
+use crate::tail::Tail;
 use crate::unwinding::{self, ChainCounts, Unwinding};
 use crate::watcher::Watcher;
-use crate::{Error, Options, Totals, clock, describe, refused, snapshot, tracing};
+use crate::{Error, Options, Synthesis, Totals, clock, describe, refused, snapshot, threads, tracing};
 
 pub(crate) struct Stream {
     pub capture: Capture,
@@ -29,6 +34,7 @@ pub(crate) struct Stream {
     description: Description,
     inspector: Inspector,
     round: Round,
+    synthesis: Synthesis,
     /// It holds what each file says of a hardware trace.
     trace_preface: Vec<u8>,
     /// The number is how many records had been lost when it last paired.
@@ -70,6 +76,7 @@ impl Stream {
             &description.events,
             capture.raced,
         );
+        inspector.shards = Shards::start(&options.draining, &threads::groups(options, &capture, &machine))?;
         if unwound.contains(&true) {
             let arch = Arch::named(std::env::consts::ARCH).ok_or_else(|| {
                 refused("ferf unwinds only x86-64 and arm64".to_owned(), "use --call-graph fp")
@@ -106,9 +113,10 @@ impl Stream {
             trace_preface: tracing::preface(options, &capture, &machine),
             off_cpu: off_cpu.transpose()?.map(|off_cpu| (off_cpu, 0)),
             inspector,
-            files: Files::for_options(options),
+            files: Files::for_options(options, capture.cpus()),
             lost: vec![0; description.events.len()],
             round: Round::default(),
+            synthesis: options.synthesis,
             build_ids: options.build_ids,
             live: options.live.then_some(0),
             max_known: 1 << 14,
@@ -116,50 +124,6 @@ impl Stream {
             machine,
             description,
         })
-    }
-
-    /// Makes records that the kernel did not write, as if `event` had, and shows them to the unwinder.
-    fn make_up<T>(
-        &mut self,
-        event: Option<usize>,
-        write: impl FnOnce(&mut SidebandWriter, &Machine, &mut MappedFiles) -> T,
-    ) -> (Vec<u8>, T) {
-        let described = &self.description.events[event.unwrap_or(0)];
-        let who = SampleId { id: event.and(described.ids.first().copied()).unwrap_or(0), ..SampleId::ZERO };
-        let mut encoder = Encoder::default();
-        let out = &mut SidebandWriter { encoder: &mut encoder, attr: &described.attr, who };
-        let result = write(out, &self.machine, &mut self.inspector.files);
-        for record in Record::all(&encoder.out, Endian::Native) {
-            self.inspector.preview(&record, true, true);
-            if let (Some(watcher), Ok(record)) = (&self.watcher, Sideband::parse(&record)) {
-                watcher.note_running(&record);
-            }
-        }
-        (encoder.out, result)
-    }
-
-    /// Adds such records to the round.
-    fn synthesize<T>(
-        &mut self,
-        event: Option<usize>,
-        write: impl FnOnce(&mut SidebandWriter, &Machine, &mut MappedFiles) -> T,
-    ) -> T {
-        let (mut records, result) = self.make_up(event, write);
-        self.inspector.drained(0, &mut records, 0);
-        self.round.records.append(&mut records);
-        result
-    }
-
-    /// Writes what `/proc` says of these processes, with whatever else the round holds.
-    pub fn add_processes(&mut self, pids: Vec<i32>) -> Result<(), Error> {
-        let data = self.description.events.iter().any(|event| event.attr.has(flag::MMAP_DATA));
-        for &pid in &pids {
-            self.synthesize(None, |out, machine, files| snapshot::process(out, machine, files, pid, data));
-        }
-        if let Some(watcher) = self.watcher.as_ref().filter(|_| !pids.is_empty()) {
-            watcher.wake();
-        }
-        self.write_round()
     }
 
     /// Starts a file with the kernel, and a workload that has yet to exec. Returns
@@ -173,12 +137,13 @@ impl Stream {
         }
         self.inspector.unmapped.start_file();
         let samples_kernel = samples_kernel(&self.description);
-        let named = !samples_kernel || self.synthesize(None, |out, _, _| snapshot::kernel(out));
+        let named = !samples_kernel || self.synthesize(None, |out| snapshot::kernel(out));
         if let Some(pid) = workload {
             // Sampling starts during the exec, just before the kernel renames the task.
-            self.synthesize(None, |out, _, _| out.comm(pid, pid, b"perf-exec", false));
+            self.synthesize(None, |out| out.comm(pid, pid, b"perf-exec", false));
             self.inspector.known.insert(pid);
         }
+        self.inspector.tail = (self.synthesis.tasks && self.synthesis.at_end).then(Tail::default);
         self.write_round().map(|()| named)
     }
 
@@ -192,51 +157,54 @@ impl Stream {
     /// Drops what came while events were open on only some CPUs: a thread's fork without its renaming would
     /// override the snapshot that follows. Returns the processes that forked or were forked meanwhile.
     pub fn discard(&mut self) -> Result<Vec<i32>, Error> {
-        let mut records = Vec::new();
-        self.capture.drain(true, &mut records, &mut ())?;
+        let mut rings = Vec::new();
+        self.capture.drain(true, &mut rings, &mut ())?;
         let forked = |record| match Sideband::parse(&record) {
             Ok(Sideband::Fork { task, .. }) => Some(task.pid),
             _ => None,
         };
-        Ok(Record::all(&records, Endian::Native).filter_map(forked).collect())
+        Ok(rings
+            .iter()
+            .flat_map(|ring| Record::all(&ring.records, Endian::Native))
+            .filter_map(forked)
+            .collect())
     }
 
     /// Empties the rings of all but their side-band records.
     pub fn drop_samples(&mut self) -> Result<(), Error> {
-        let (mut all, mut kept) = (Vec::new(), Vec::new());
-        self.capture.drain(false, &mut all, &mut ())?;
-        for record in Record::all(&all, Endian::Native).filter(|record| record.kind != Kind::SAMPLE) {
+        let (mut rings, mut kept) = (Vec::new(), Vec::new());
+        self.capture.drain(false, &mut rings, &mut ())?;
+        let records = rings.iter().flat_map(|ring| Record::all(&ring.records, Endian::Native));
+        for record in records.filter(|record| record.kind != Kind::SAMPLE) {
             self.inspector.preview(&record, true, true);
             kept.extend_from_slice(record.bytes());
         }
-        self.inspector.drained(0, &mut kept, 0);
-        self.round.records.append(&mut kept);
+        self.add_to_round(kept);
         self.write_round()
     }
 
     /// Empties the rings into the file. Rings that overwrite are emptied only with `all`.
     pub fn flush(&mut self, all: bool) -> Result<(), Error> {
         let horizon = self.off_cpu.as_ref().map_or(0, |(off_cpu, _)| off_cpu.now());
-        self.capture.drain(all, &mut self.round.records, &mut self.inspector)?;
+        self.capture.drain(all, &mut self.round.rings, &mut self.inspector)?;
         self.take_traces(false)?;
         if let Some((off_cpu, before)) = &mut self.off_cpu {
             // The kernel reports a loss only with its ring's next record, which may be long in coming.
             let counted =
                 if self.capture.crowded().is_empty() { 0 } else { self.capture.lost().iter().sum() };
             let lost = self.inspector.totals.lost.max(counted).max(*before);
-            off_cpu.pair(&mut self.round.records, horizon, lost > std::mem::replace(before, lost));
+            self.round.rings.iter_mut().for_each(|ring| off_cpu.take_from(&mut ring.records));
+            off_cpu.pair(&mut self.round.trailing, horizon, lost > std::mem::replace(before, lost));
         }
         self.foretell_losses();
         if let Some(name) = self.inspector.unmapped.take_turn(&self.kallsyms) {
             // Before the samples, for a reader that takes records without a time as they come.
-            let samples = std::mem::take(&mut self.round.records);
-            self.synthesize(None, |out, _, _| name(out));
-            self.round.records.extend(samples);
+            let trailing = std::mem::take(&mut self.round.trailing);
+            self.synthesize(None, name);
+            self.round.leading = std::mem::replace(&mut self.round.trailing, trailing);
         }
         if self.inspector.unwinding.as_mut().is_some_and(|unwinding| unwinding.forget_if_large()) {
-            for pid in self.inspector.known.clone() {
-                self.make_up(None, |out, machine, files| snapshot::process(out, machine, files, pid, false));
-            }
+            self.describe_processes(&Vec::from_iter(self.inspector.known.iter().copied()), |_| false);
         }
         // A process whose fork was lost, or came while the events were still off, would stay nameless.
         let (sampled, known) = (&mut self.inspector.sampled, &mut self.inspector.known);
@@ -269,7 +237,7 @@ impl Stream {
         let lost = *self.live.insert(self.capture.lost().iter().sum());
         if lost > before || self.capture.set.events[0].attr.read_format & read::LOST == 0 {
             for cpu in crowded {
-                self.synthesize(None, |out, _, _| {
+                self.synthesize(None, |out| {
                     out.who.cpu = cpu as i32;
                     out.lost(0);
                 });
@@ -278,16 +246,14 @@ impl Stream {
     }
 
     fn write_round(&mut self) -> Result<(), Error> {
-        self.round.incomplete =
-            self.description.events.iter().any(|event| event.attr.has(flag::WRITE_BACKWARD));
+        let overwrites = self.description.events.iter().any(|event| event.attr.has(flag::WRITE_BACKWARD));
+        self.round.incomplete = overwrites || self.synthesis.at_end;
         self.round.preface = std::mem::take(&mut self.inspector.preface.out);
         // Only further rounds tell a live reader that nothing older than the last records will come.
-        let Round { records, preface, traces, .. } = &self.round;
-        if records.is_empty() && preface.is_empty() && traces.is_empty() && self.live.is_none() {
-            Ok(())
-        } else {
-            self.files.write(&mut self.round)
+        if self.round.is_empty() && self.live.is_none() {
+            return Ok(());
         }
+        self.files.write(&mut self.round, &mut self.inspector.shards)
     }
 
     /// Notes that some events have just been turned off, so that no reader pairs a sample so far with a later one.
@@ -305,17 +271,18 @@ impl Stream {
         self.flush(false)?;
         self.off_cpu
             .iter_mut()
-            .for_each(|(off_cpu, _)| off_cpu.cut(&mut self.round.records, now, continuing));
+            .for_each(|(off_cpu, _)| off_cpu.cut(&mut self.round.trailing, now, continuing));
         self.write_round()
     }
 
     pub fn finish_file(&mut self) -> Result<(), Error> {
         self.flush(true)?;
         self.cut_waits(true)?;
+        self.add_tail();
         // The kernel reports a loss only with the next record that fits, so the last one needs asking for.
         for (event, lost) in self.capture.lost().into_iter().enumerate() {
             if let new @ 1.. = lost.saturating_sub(std::mem::replace(&mut self.lost[event], lost)) {
-                self.synthesize(Some(event), |out, _, _| out.lost_samples(new));
+                self.synthesize(Some(event), |out| out.lost_samples(new));
             }
         }
         self.write_round()?;
@@ -355,6 +322,7 @@ impl Stream {
         let preloaded = self.inspector.preloader.take().and_then(Preloader::finish);
         let sources = Sources {
             files: self.inspector.files.hand_over(),
+            parts: std::mem::take(&mut self.files.parts),
             maps,
             preloaded,
             cache: self.cache.clone(),
