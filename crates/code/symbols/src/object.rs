@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use ferf_abi::BuildId;
+use ferf_abi::sideband::Mmap;
 use ferf_buildid_cache::{RecordedFile, RecordedKind};
 use ferf_elf::{Elf, FileOffset, Identity, LinkAddress, Missing, Segment, Slots, Table};
 use ferf_jit::{Code, Layer};
@@ -30,6 +31,8 @@ pub struct Object {
     pub held: Option<Arc<File>>,
     /// It is the last process that mapped it, or 0.
     process: AtomicI32,
+    /// It is true once a process has mapped it as code.
+    has_code: AtomicBool,
     /// It is true if a name has been shown that lists several functions, because a JIT's map has no times.
     pub(crate) shown_ambiguous: AtomicBool,
     pub(crate) image: OnceLock<Result<Image, Missing>>,
@@ -86,6 +89,7 @@ impl Object {
             stored: None,
             held: None,
             process: AtomicI32::new(0),
+            has_code: AtomicBool::new(false),
             shown_ambiguous: AtomicBool::new(false),
             image: OnceLock::new(),
             debug_file: OnceLock::new(),
@@ -108,8 +112,9 @@ impl Object {
     }
 
     /// Notes a process that has mapped it. While that runs, the file can be read in its namespace.
-    pub fn mapped_by(&self, pid: i32) {
-        self.process.store(pid, Ordering::Relaxed);
+    pub fn mapped_by(&self, map: &Mmap) {
+        self.process.store(map.pid, Ordering::Relaxed);
+        self.has_code.fetch_or(map.is_executable(), Ordering::Relaxed);
     }
 
     pub(crate) fn process(&self) -> Option<i32> {
@@ -171,7 +176,10 @@ impl Object {
             let is_bare = self.stored_symbols() == Some(Symbols::None) && !self.has_own_symbols();
             return is_bare.then_some(&Missing::Stripped);
         }
-        self.symbols.get().map_or_else(|| self.missing_file(), |symbols| symbols.as_ref().err())
+        let why = self.symbols.get().map_or_else(|| self.missing_file(), |symbols| symbols.as_ref().err());
+        // A file of mere data has no symbols that could be missing.
+        let is_only_data = self.process().is_some() && !self.has_code.load(Ordering::Relaxed);
+        why.filter(|why| !(is_only_data && matches!(why, Missing::NotElf(_))))
     }
 
     /// Returns why the file of a program or library is not there, if it was asked for.

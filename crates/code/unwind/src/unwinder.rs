@@ -126,7 +126,9 @@ impl Unwinder {
     ) -> Result<(), Cut> {
         let (arch, mut registers) = (snapshot.arch, snapshot.registers);
         // Each frame's place depends on the one before, so the CPU would wait for memory once for each.
-        snapshot.stack.iter().step_by(64).take(128).for_each(ferf_abi::prefetch);
+        snapshot.stack[..snapshot.stack.len().min(8 << 10)]
+            .chunks(64)
+            .for_each(|line| ferf_abi::prefetch(&line[0]));
         let (mut exact, mut by_pointer, mut elsewhere) = (true, false, false);
         // The stack pointer of the last frame, if that has no table and its return address is on the stack.
         let mut tableless = None;

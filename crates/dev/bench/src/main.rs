@@ -136,14 +136,28 @@ impl Bench {
         Ok(())
     }
 
+    /// Records `short.data`, and returns its samples. A copy of this program without debug information starts the others. A
+    /// few samples in it would otherwise have both tools read more DWARF than for all the rest, and a build id would lead them
+    /// to the original.
+    fn record_briefly(&self, flags: &str) -> Result<u64> {
+        let launcher = self.directory.join("launcher");
+        measure::run(
+            Command::new("objcopy")
+                .args(["--strip-debug", "--remove-section=.note.gnu.build-id"])
+                .arg(&self.own)
+                .arg(&launcher),
+        )?;
+        let line = format!("record -q -F 4000 --no-bpf-event {flags} -o short.data --");
+        measure::run(self.command(Tool::Perf, &line).arg(launcher).arg("short-mix"))?;
+        multiply::count_samples(&self.directory.join("short.data"))
+    }
+
     /// Times short recordings of the same programs, whose reading is mostly the loading of names.
     fn everyday(&self, table: &mut Table) -> Result<()> {
         for (flags, line, faster) in [("-g", "report --stdio", 12.0), ("--call-graph dwarf", "script", 25.0)]
         {
             eprintln!("timing {line} on a short recording");
-            let record = format!("record -q -F 4000 --no-bpf-event {flags} -o short.data --");
-            measure::run(self.command(Tool::Perf, &record).arg(&self.own).arg("short-mix"))?;
-            let samples = multiply::count_samples(&self.directory.join("short.data"))?;
+            let samples = self.record_briefly(flags)?;
             let [perf, ferf] = best_of(7, self.both(&format!("{line} -i short.data")))?;
             table.time(
                 &format!("`{line}`, {samples} samples of `{flags}`"),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::Scratch;
+use crate::{Ran, Scratch};
 
 /// These are the flags of `record` that take a sample for each page fault.
 pub const EVERY_FAULT: &str = "-e faults:u -c 1 -d";
@@ -12,7 +12,10 @@ pub const EVERY_FAULT: &str = "-e faults:u -c 1 -d";
 #[track_caller]
 pub fn check(scratch: &Scratch, tool: &str, file: &str, pages: usize) {
     let children: usize = scratch.out("cat children").trim().parse().unwrap();
-    let text = scratch.out(&format!("{tool} script --no-inline -F comm,addr,ip,sym -i {file}"));
+    let Ran { out: text, err, .. } =
+        scratch.ok(&format!("{tool} script --no-inline -F comm,addr,ip,sym -i {file}"));
+    // The loader's faults are in files of data too.
+    assert!(!err.contains("not an ELF file"), "{err}");
     let mut found = BTreeSet::new();
     for sample in text
         .split("\n\n")

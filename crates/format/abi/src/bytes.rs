@@ -59,6 +59,7 @@ macro_rules! integers {
         }
 
         impl Encoder {
+            #[inline]
             pub fn $int(&mut self, value: $int) -> &mut Self {
                 self.bytes(&self.endian.$int(value.to_ne_bytes()).to_ne_bytes())
             }
@@ -114,9 +115,8 @@ impl Encoder {
     }
 
     pub fn words(&mut self, words: impl IntoIterator<Item = u64>) -> &mut Self {
-        for word in words {
-            self.u64(word);
-        }
+        let endian = self.endian;
+        self.out.extend(words.into_iter().flat_map(|word| endian.u64(word.to_ne_bytes()).to_ne_bytes()));
         self
     }
 

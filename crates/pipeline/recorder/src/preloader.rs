@@ -43,7 +43,7 @@ impl Preloader {
         }
         let mut object = Object::new(Source::File, map.path, Some(id));
         object.held = held;
-        object.mapped_by(map.pid);
+        object.mapped_by(map);
         let object = self.common.share(object);
         self.objects.push((object.clone(), stamp));
         let queue = self.queue.get_or_insert_with(|| {

@@ -168,7 +168,7 @@ impl Catalog {
         } else {
             (self.intern(Source::Nameless, map.path, map.build_id()), map.pgoff)
         };
-        self.objects[object as usize].mapped_by(map.pid);
+        self.objects[object as usize].mapped_by(map);
         Mapping { start: map.start, end, offset, object, shared: 0 }
     }
 

@@ -25,6 +25,9 @@ pub(crate) trait Text {
     fn text(&mut self, text: impl AsRef<[u8]>) -> &mut Self;
     fn fill(&mut self, byte: u8, count: usize) -> &mut Self;
 
+    /// Writes the first `len` of sixteen bytes. Copying all of them and cutting back needs no call of `memcpy`.
+    fn first_of(&mut self, bytes: u128, len: usize) -> &mut Self;
+
     #[inline]
     fn spaces(&mut self, count: usize) -> &mut Self {
         self.fill(b' ', count)
@@ -47,20 +50,38 @@ pub(crate) trait Text {
 
     /// Writes the number right-aligned in `width`.
     #[inline]
-    fn decimal(&mut self, number: impl itoa::Integer, width: usize) -> &mut Self {
-        self.right(itoa::Buffer::new().format(number), width)
+    fn decimal(&mut self, number: impl itoa::Integer + TryInto<u64>, width: usize) -> &mut Self {
+        match number.try_into() {
+            Ok(small @ ..EIGHT_DIGITS) if width <= 16 => self.padded(small, width, b' '),
+            _ => self.right(itoa::Buffer::new().format(number), width),
+        }
     }
 
     #[inline]
     fn zero_padded(&mut self, number: u64, width: usize) -> &mut Self {
+        if number < EIGHT_DIGITS && width <= 16 {
+            return self.padded(number, width, b'0');
+        }
         let mut buffer = itoa::Buffer::new();
         let digits = buffer.format(number);
         self.fill(b'0', width.saturating_sub(digits.len())).text(digits)
     }
 
+    /// Does the work of those two for a number of at most eight digits, in at most sixteen columns.
+    #[inline]
+    fn padded(&mut self, number: u64, width: usize, padding: u8) -> &mut Self {
+        let digits = decimal_digits(number);
+        let used = 8 - (digits | 1).leading_zeros() as usize / 8;
+        let (blank, len) = (u128::MAX << (8 * used), used.max(width));
+        let text =
+            u128::from(digits | 0x3030_3030_3030_3030) & !blank | u128::from_be_bytes([padding; 16]) & blank;
+        self.first_of(text << (8 * (16 - len)), len)
+    }
+
     #[inline]
     fn hex(&mut self, number: u64) -> &mut Self {
-        self.text(&hex_digits(number)[unused_digits(number)..])
+        let unused = unused_digits(number);
+        self.first_of(u128::from_be_bytes(hex_digits(number)) << (8 * unused), 16 - unused)
     }
 
     /// Writes the number right-aligned in sixteen columns.
@@ -106,6 +127,26 @@ impl Text for Vec<u8> {
         self.resize(self.len() + count, byte);
         self
     }
+
+    #[inline]
+    fn first_of(&mut self, bytes: u128, len: usize) -> &mut Self {
+        let end = self.len() + len;
+        self.text(bytes.to_be_bytes()).truncate(end);
+        self
+    }
+}
+
+const EIGHT_DIGITS: u64 = 100_000_000;
+
+/// Returns a byte for each of eight digits. Both halves of the number, and then all its quarters, are divided side by side:
+/// the products stand for divisions by 100 and by 10.
+#[inline]
+fn decimal_digits(number: u64) -> u64 {
+    let halves = ((number / 10_000) << 32) | (number % 10_000);
+    let hundreds = (halves * 10_486) >> 20 & 0x0000_007f_0000_007f;
+    let quarters = hundreds << 16 | (halves - 100 * hundreds);
+    let tens = (quarters * 103) >> 10 & 0x000f_000f_000f_000f;
+    tens << 8 | (quarters - 10 * tens)
 }
 
 #[inline]
@@ -169,6 +210,18 @@ mod tests {
         for number in (0..64).flat_map(|shift| [0xfedc_ba98_7654_3210u64 >> shift, 1 << shift, 0]) {
             assert_eq!(Vec::new().hex(number).wide_hex(number), format!("{number:x}{number:16x}").as_bytes());
         }
+    }
+
+    #[test]
+    fn decimals_equal_the_standard_librarys() {
+        let powers = (0..20).flat_map(|power| [10u64.pow(power) - 1, 10u64.pow(power)]);
+        for number in (0..10_000).map(|half| half * 10_001).chain(powers) {
+            for width in [0, 3, 8, 16, 17] {
+                let expected = format!("{number:width$}{number:0width$}");
+                assert_eq!(Vec::new().decimal(number, width).zero_padded(number, width), expected.as_bytes());
+            }
+        }
+        assert_eq!(Vec::new().decimal(-1, 3), b" -1");
     }
 
     #[test]

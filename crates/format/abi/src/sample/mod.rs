@@ -273,10 +273,10 @@ impl SampleLayout {
         let (head, rest) = (sample.before_chain(record), sample.rest.rest());
         let (before, after) = details.user_fields;
         let marker = (!frames.is_empty()).then_some(CpuMode::USER_MARKER);
-        let kernel = || sample.callchain.iter().take_while(|&entry| entry != CpuMode::USER_MARKER);
-        let count = kernel().count() + marker.iter().len() + frames.len();
+        let (kernel, _) = sample.callchain.split_before(|entry| entry == CpuMode::USER_MARKER);
+        let count = kernel.len() + marker.iter().len() + frames.len();
         out.record(Kind::SAMPLE, record.misc, |e| {
-            e.bytes(head).u64(count as u64).words(kernel().chain(marker).chain(frames.iter().copied()));
+            e.bytes(head).u64(count as u64).words(kernel.iter()).words(marker).words(frames.iter().copied());
             e.bytes(&rest[..rest.len() - before]).bytes(&rest[rest.len() - after..]);
         });
     }

@@ -95,7 +95,7 @@ impl Model {
         *self.numbers.entry((map.path.into(), found.build_id, stamp)).or_insert_with(|| {
             let mut object = Object::new(Source::File, map.path, found.build_id);
             (object.identity.stamp, object.held) = (stamp, found.file);
-            object.mapped_by(map.pid);
+            object.mapped_by(map);
             self.objects.push(object);
             self.objects.len() as u32 - 1
         })

@@ -26,7 +26,8 @@ pub(super) struct Batch {
 pub(super) struct Pick {
     /// It indexes the batch's runs.
     run: usize,
-    index: usize,
+    /// It counts from the start of that run.
+    offset: usize,
     pub time: u64,
     /// A sample that has read counters is picked once for each of them.
     counter: Option<CounterChange>,
@@ -106,9 +107,9 @@ impl Receiver for Filler<'_> {
     }
 
     #[inline]
-    fn take(&mut self, Merged { record, index, event, moment, .. }: Merged) {
+    fn take(&mut self, Merged { record, offset, event, moment, .. }: Merged) {
         let (metadata, picks) = (self.metadata, &mut self.batch.picks);
-        let pick = Pick { run: self.run, index, time: moment.time, counter: None, repeated: false };
+        let pick = Pick { run: self.run, offset, time: moment.time, counter: None, repeated: false };
         if record.kind == Kind::AUXTRACE {
             // The trace behind it can be a great deal of text.
             self.room = 0;
@@ -154,7 +155,8 @@ impl Batch {
     ) -> Result<(), Error> {
         let metadata = resolver.metadata;
         for pick in picks {
-            let (run, index) = (&self.runs[pick.run], pick.index);
+            let run = &self.runs[pick.run];
+            let index = run.range.start + pick.offset;
             let Some(record) = run.record(index, metadata) else { continue };
             let (event, who) = if record.kind == Kind::SAMPLE
                 && let Some(mut event) = metadata.event_of(&record)

@@ -1,14 +1,18 @@
 //! Time order for tracepoints whose meaning depends on those before them.
 //!
-//! One worker sees everything, so what counts is the work for each record. Records go from the merge straight
-//! to the worker, and of a sample only the few fields of a [`SampleHeader`] are read.
+//! One worker sees everything, so what counts is its work for each record. Another thread merges ahead of it, and takes the
+//! page faults. Of a sample, only the few fields of a [`SampleHeader`] are read.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::mpsc::{channel, sync_channel};
 
 use ferf_abi::{Kind, Record, SampleId};
 use ferf_process::Moment;
 
 use super::consumer::Stopped;
 use super::merge::{Merged, Merger, Receiver};
-use crate::run::{Progress, Run, Sweeper};
+use crate::run::{Run, Sweeper};
 use crate::{Resolver, Session, ThreadSample};
 
 /// A `SampleHeader` stands for a sample. [`Resolver::with_sample`] has the rest of it.
@@ -78,61 +82,165 @@ impl Session {
         worker: &mut impl Follow,
         mut write: impl FnMut(&[u8]) -> Result<(), E>,
     ) -> Result<(), Stopped<E>> {
-        let (mut merger, mut text, mut sweeper) = (Merger::default(), Vec::new(), Sweeper::default());
+        let (mut planner, mut started, mut text) = (Planner::default(), Vec::new(), Vec::new());
         loop {
-            merger.add(self.due_runs());
-            let (resolver, progress) = (&self.resolver(), self.counted_progress());
-            let mut receiver = Direct { worker, resolver, text: &mut text, sweeper: &mut sweeper, progress };
-            merger.merge(self.horizon(), resolver.metadata, &mut receiver);
-            let was_paused = receiver.is_full();
-            write(&text).map_err(Stopped::Output)?;
-            text.clear();
-            match (was_paused, self.ended) {
-                (true, _) => {}
-                (false, true) => return Ok(()),
-                (false, false) => self.advance().map_err(Stopped::Input)?,
+            planner.merger.add(self.due_runs());
+            let (resolver, progress, horizon) = (&self.resolver(), self.counted_progress(), self.horizon());
+            let wanted =
+                &Vec::from_iter((0..resolver.metadata.events.len()).map(|event| worker.wants(event)));
+            let ((to_worker, plans), (give_back, spent)) = (sync_channel::<Plan>(1), channel::<Plan>());
+            let Planner { merger, is_announced, sweeper } = &mut planner;
+            std::thread::scope(|scope| {
+                scope.spawn(move || {
+                    loop {
+                        let mut plan = spent.try_recv().unwrap_or_default();
+                        plan.finished.drain(..).for_each(|run| sweeper.passed(&run, progress));
+                        let mut planning = Planning { plan: &mut plan, wanted, is_announced, slot: 0 };
+                        merger.merge(horizon, resolver.metadata, &mut planning);
+                        if plan.steps.is_empty() || to_worker.send(plan).is_err() {
+                            return;
+                        }
+                    }
+                });
+                plans.into_iter().try_for_each(|mut plan| {
+                    plan.carry_out(&mut started, resolver, worker, &mut text);
+                    let _ = give_back.send(plan);
+                    write(&text).map(|()| text.clear()).map_err(Stopped::Output)
+                })
+            })?;
+            if self.ended {
+                return Ok(());
             }
+            self.advance().map_err(Stopped::Input)?;
         }
     }
 }
 
-/// `Direct` passes each record on at once, with no batch in between.
-struct Direct<'a, F> {
-    worker: &'a mut F,
-    resolver: &'a Resolver<'a>,
-    text: &'a mut Vec<u8>,
-    sweeper: &'a mut Sweeper,
-    progress: Option<&'a Progress>,
+/// Runs go by the merger's slots.
+#[derive(Clone, Copy)]
+enum Step {
+    /// The slot now stands for the next of the plan's `starting` runs.
+    Start {
+        slot: u32,
+    },
+    /// `offset` counts from the start of the run.
+    Sample {
+        slot: u32,
+        offset: u32,
+        event: u32,
+        time: u64,
+    },
+    Other {
+        slot: u32,
+        offset: u32,
+    },
+    End {
+        slot: u32,
+    },
 }
 
-impl<F: Follow> Receiver for Direct<'_, F> {
+/// A `Plan` is a stretch of the time order.
+#[derive(Default)]
+struct Plan {
+    steps: Vec<Step>,
+    starting: VecDeque<Arc<Run>>,
+    /// The worker is done with these.
+    finished: Vec<Arc<Run>>,
+}
+
+#[derive(Default)]
+struct Planner {
+    merger: Merger,
+    /// It says for each slot whether a plan has started its run.
+    is_announced: Vec<bool>,
+    sweeper: Sweeper,
+}
+
+struct Planning<'a> {
+    plan: &'a mut Plan,
+    wanted: &'a [bool],
+    is_announced: &'a mut Vec<bool>,
+    slot: u32,
+}
+
+impl Receiver for Planning<'_> {
+    #[inline]
+    fn start_turn(&mut self, slot: usize, run: &Arc<Run>) {
+        self.slot = slot as u32;
+        if self.is_announced.get(slot) != Some(&true) {
+            self.is_announced.resize(self.is_announced.len().max(slot + 1), false);
+            self.is_announced[slot] = true;
+            self.plan.starting.push_back(run.clone());
+            self.plan.steps.push(Step::Start { slot: self.slot });
+        }
+    }
+
     #[inline]
     fn wants(&self, record: &Record, event: Option<usize>) -> bool {
-        record.kind != Kind::SAMPLE || event.is_some_and(|event| self.worker.wants(event))
+        record.kind != Kind::SAMPLE || event.is_some_and(|event| self.wanted[event])
     }
 
     #[inline]
-    fn take(&mut self, Merged { record, event, time, moment, .. }: Merged) {
-        let Some(event) = event.filter(|_| record.kind == Kind::SAMPLE) else {
-            return self.worker.record(&record);
-        };
-        let layout = &self.resolver.metadata.events[event].layout;
-        let ((pid, tid), cpu) =
-            (layout.task(&record).unwrap_or((-1, -1)), layout.cpu(&record).unwrap_or(u32::MAX));
-        let (payload, whole) = (layout.payload(&record).unwrap_or_default(), Whole::Stored(record, moment));
-        self.worker.sample(
-            self.resolver,
-            &SampleHeader { event, time, cpu, pid, tid, payload, whole },
-            self.text,
-        );
+    fn take(&mut self, Merged { record, offset, event, time, .. }: Merged) {
+        let (slot, offset) = (self.slot, offset as u32);
+        self.plan.steps.push(match event.filter(|_| record.kind == Kind::SAMPLE) {
+            Some(event) => Step::Sample { slot, offset, event: event as u32, time },
+            None => Step::Other { slot, offset },
+        });
     }
 
+    /// Waking a thread costs as much as a few hundred steps.
     #[inline]
     fn is_full(&self) -> bool {
-        self.text.len() >= 128 << 10
+        self.plan.steps.len() >= 8192
     }
 
-    fn end_run(&mut self, _: usize, run: &Run) {
-        self.sweeper.passed(run, self.progress);
+    fn end_run(&mut self, slot: usize, _: &Run) {
+        self.is_announced[slot] = false;
+        self.plan.steps.push(Step::End { slot: self.slot });
+    }
+}
+
+impl Plan {
+    /// `started` has the run of each slot.
+    fn carry_out(
+        &mut self,
+        started: &mut Vec<Option<Arc<Run>>>,
+        resolver: &Resolver,
+        worker: &mut impl Follow,
+        text: &mut Vec<u8>,
+    ) {
+        let metadata = resolver.metadata;
+        for step in self.steps.drain(..) {
+            let record_at = |slot: u32, offset: u32| {
+                let run = started[slot as usize].as_deref()?;
+                let index = run.range.start + offset as usize;
+                Some((run, index, run.record(index, metadata)?))
+            };
+            match step {
+                Step::Sample { slot, offset, event, time } => {
+                    let Some((run, index, record)) = record_at(slot, offset) else { continue };
+                    ferf_abi::prefetch_beyond(record.bytes());
+                    let (event, layout) = (event as usize, &metadata.events[event as usize].layout);
+                    let ((pid, tid), cpu) =
+                        (layout.task(&record).unwrap_or((-1, -1)), layout.cpu(&record).unwrap_or(u32::MAX));
+                    let payload = layout.payload(&record).unwrap_or_default();
+                    let whole = Whole::Stored(record, run.moment(index, time, metadata));
+                    worker.sample(
+                        resolver,
+                        &SampleHeader { event, time, cpu, pid, tid, payload, whole },
+                        text,
+                    );
+                }
+                Step::Other { slot, offset } => {
+                    record_at(slot, offset).into_iter().for_each(|(.., record)| worker.record(&record))
+                }
+                Step::Start { slot } => {
+                    started.resize(started.len().max(slot as usize + 1), None);
+                    started[slot as usize] = self.starting.pop_front();
+                }
+                Step::End { slot } => self.finished.extend(started[slot as usize].take()),
+            }
+        }
     }
 }

@@ -44,8 +44,8 @@ impl<K: Ord + Copy> Turns<K> {
 /// A `Merged` is a record whose turn has come.
 pub(super) struct Merged<'a> {
     pub record: Record<'a>,
-    /// It says where it is in its run's buffer.
-    pub index: usize,
+    /// It says how far it is from the start of its run.
+    pub offset: usize,
     pub event: Option<usize>,
     /// It is the time that it states. That of `moment` differs if this is 0.
     pub time: u64,
@@ -168,7 +168,7 @@ impl Cursor {
                     self.index = index;
                     return Some(moment);
                 }
-                receiver.take(Merged { record, index, event, time, moment });
+                receiver.take(Merged { record, offset: index - run.range.start, event, time, moment });
             }
             ferf_abi::prefetch_beyond(record.bytes());
             index += record.size();

@@ -208,9 +208,13 @@ impl Session {
     }
 
     /// Each worker has megabytes of caches, so a small recording gets few.
-    pub(crate) fn workers<W>(&self, new_worker: impl Fn() -> W) -> Vec<W> {
+    pub fn useful_workers(&self) -> usize {
         let useful = if self.ended { self.tally().samples() / 4096 + 1 } else { u64::MAX };
-        (0..useful.min(rayon::current_num_threads() as u64)).map(|_| new_worker()).collect()
+        useful.min(rayon::current_num_threads() as u64) as usize
+    }
+
+    pub(crate) fn workers<W>(&self, new_worker: impl Fn() -> W) -> Vec<W> {
+        (0..self.useful_workers()).map(|_| new_worker()).collect()
     }
 
     /// Returns whether the first pass goes forward in time. It does not if it reads a directory's files one by one.

@@ -80,18 +80,24 @@ impl Consumer for Conversion<'_> {
     }
 }
 
+/// Runs `work` while the session shifts no times, and gives it the shift to add itself. Losses and processes are known by the
+/// recording's own times.
+pub(crate) fn on_own_clock<T>(session: &mut Session, work: impl FnOnce(&mut Session, i64) -> T) -> T {
+    let shift = std::mem::take(&mut session.shift);
+    let result = work(session, shift);
+    session.shift = shift;
+    result
+}
+
 /// Returns the number of samples that were chosen.
 pub(crate) fn drive(session: &mut Session, filter: &Filter, writer: &mut dyn Writer) -> Result<u64, Error> {
-    // Losses and processes are known by the recording's own times, so each writer adds the shift itself.
-    let shift = std::mem::take(&mut session.shift);
-    let mut lone = [Conversion { writer, chooser: Chooser::new(filter, shift), samples: 0, written: Ok(()) }];
-    let driven = session.in_order(
-        &mut lone,
-        |conversion| std::mem::replace(&mut conversion.written, Ok(())),
-        |written| written,
-    );
-    session.shift = shift;
-    Ok(driven.map(|()| lone[0].samples)?)
+    on_own_clock(session, |session, shift| {
+        let mut lone =
+            [Conversion { writer, chooser: Chooser::new(filter, shift), samples: 0, written: Ok(()) }];
+        let take = |conversion: &mut Conversion| std::mem::replace(&mut conversion.written, Ok(()));
+        session.in_order(&mut lone, take, |written| written)?;
+        Ok(lone[0].samples)
+    })
 }
 
 /// As in `report`, a thread's first name also counts for its samples before that.

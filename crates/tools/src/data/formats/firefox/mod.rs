@@ -1,5 +1,6 @@
 //! The Firefox Profiler's processed format, in a version whose threads share their tables. The profiler upgrades it.
 
+mod resolving;
 mod spool;
 mod tables;
 
@@ -7,16 +8,17 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 
 use ferf_abi::attr::flag;
-use ferf_profile::{FrameId, StackResolver, grown};
+use ferf_profile::grown;
 use ferf_recording::Event;
 use ferf_recording::feature::id;
-use ferf_samples::{Resolver, Session, ThreadSample};
+use ferf_samples::{Resolver, Session, Unresolved};
 use foldhash::HashMap;
+use resolving::{Batch, NewFrame, Sample, Worker};
 use serde_json::{Value, json};
 use spool::{Entry, Spool};
 use tables::Tables;
 
-use super::driver::{Writer, command, drive, event_name};
+use super::driver::{Chooser, event_name, on_own_clock};
 use super::{Converted, Disclosure, Error, Options};
 
 const VERSION: u32 = 61;
@@ -31,6 +33,8 @@ struct Track {
     name: Vec<u8>,
     first: u64,
     last: u64,
+    /// It holds the frames of its last sample, from the outermost, each with the node that ends there.
+    path: Vec<(u32, u32)>,
 }
 
 struct Profile {
@@ -44,50 +48,54 @@ struct Adder<'a> {
     profile: &'a mut Profile,
     member: usize,
     shift: i64,
-    stack_resolver: StackResolver,
-    /// It holds the profile's number for each of the recording's frames.
-    frames: Vec<Option<u32>>,
+    /// For each worker, this has the profile's number for each of its frames.
+    frames: Vec<Vec<u32>>,
     tracks: HashMap<(usize, i32, i32), usize>,
-    /// It holds the frames of the sample before, from the outermost, each with the node that ends there.
-    path: Vec<(FrameId, u32)>,
+    samples: u64,
 }
 
-impl Writer for Adder<'_> {
-    fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample) -> io::Result<()> {
-        let Adder { profile: Profile { tables, tracks, spool }, stack_resolver, frames, path, .. } = self;
-        let (who, event) = (&sample.fields.who, sample.event);
-        let (pid, tid, time) = (who.pid, who.tid, who.time.saturating_add_signed(self.shift));
-        stack_resolver.resolve(resolver, sample);
-        let inwards = stack_resolver.stack().iter().rev();
-        path.truncate(inwards.clone().zip(&*path).take_while(|(frame, known)| **frame == known.0).count());
-        for &frame in inwards.skip(path.len()) {
-            let number = *grown(frames, frame as usize)
-                .get_or_insert_with(|| tables.frame(resolver, stack_resolver.function(resolver, frame)));
-            path.push((frame, tables.node(path.last().map(|&(_, node)| node), number)));
+impl Adder<'_> {
+    fn add(&mut self, batch: Batch) -> io::Result<()> {
+        let Profile { tables, tracks, spool } = self.profile;
+        let frames = grown(&mut self.frames, batch.worker);
+        for NewFrame { frame, function, library } in batch.new_frames {
+            *grown(frames, frame as usize) = tables.frame(function, library);
         }
-        let number = *self.tracks.entry((event, pid, tid)).or_insert_with(|| {
-            tracks.push(Track {
-                member: self.member,
-                event,
-                pid,
-                tid,
-                name: Vec::new(),
-                first: time,
-                last: time,
+        self.samples += batch.samples.len() as u64;
+        for Sample { event, pid, tid, time, period, name, stack } in batch.samples {
+            let time = time.saturating_add_signed(self.shift);
+            let number = *self.tracks.entry((event, pid, tid)).or_insert_with(|| {
+                let (member, (name, path)) = (self.member, Default::default());
+                tracks.push(Track { member, event, pid, tid, name, first: time, last: time, path });
+                tracks.len() - 1
             });
-            tracks.len() - 1
-        });
-        let track = &mut tracks[number];
-        track.last = track.last.max(time);
-        command(resolver, sample)[..].clone_into(&mut track.name);
-        spool.add(
-            number,
-            Entry {
-                time: track.last,
-                period: sample.fields.period,
-                node: path.last().map_or(0, |&(_, node)| node),
-            },
-        )
+            let Track { name: last_name, last, path, .. } = &mut tracks[number];
+            *last = time.max(*last);
+            batch.names[name].clone_into(last_name);
+            let inwards = batch.frames[stack].iter().map(|&frame| frames[frame as usize]);
+            path.truncate(inwards.clone().zip(&*path).take_while(|(frame, known)| *frame == known.0).count());
+            for frame in inwards.skip(path.len()) {
+                path.push((frame, tables.node(path.last().map(|&(_, node)| node), frame)));
+            }
+            spool
+                .add(number, Entry { time: *last, period, node: path.last().map_or(0, |&(_, node)| node) })?;
+        }
+        Ok(())
+    }
+}
+
+impl Profile {
+    fn add(&mut self, member: usize, session: &mut Session, options: &Options) -> Result<Converted, Error> {
+        on_own_clock(session, |session, shift| {
+            let worker = |number| Worker::new(number, Chooser::new(&options.filter, shift), options.walk);
+            let mut workers = Vec::from_iter((0..session.useful_workers()).map(worker));
+            let (frames, tracks) = Default::default();
+            let mut adder = Adder { profile: self, member, shift, frames, tracks, samples: 0 };
+            session.in_order(&mut workers, Worker::take_batch, |batch| adder.add(batch))?;
+            let unresolved = workers.into_iter().map(|worker| worker.stack_resolver.unresolved);
+            let unresolved = unresolved.fold(Unresolved::default(), Unresolved::merge);
+            Ok(Converted { samples: adder.samples, unresolved, ..Converted::default() })
+        })
     }
 }
 
@@ -194,7 +202,10 @@ fn integer(out: &mut BufWriter<&mut dyn Write>, value: u32) -> io::Result<()> {
 }
 
 fn milliseconds(out: &mut BufWriter<&mut dyn Write>, ns: u64) -> io::Result<()> {
-    write!(out, "{}.{:06}", ns / 1_000_000, ns % 1_000_000)
+    // The leading one keeps the fraction's zeros, and is left out.
+    let (mut whole, mut fraction) = (itoa::Buffer::new(), itoa::Buffer::new());
+    let parts = [whole.format(ns / 1_000_000), ".", &fraction.format(1_000_000 + ns % 1_000_000)[1..]];
+    parts.iter().try_for_each(|part| out.write_all(part.as_bytes()))
 }
 
 /// `scratch` is an empty file, in which the samples wait to be written by thread.
@@ -205,26 +216,9 @@ pub fn write(
     out: &mut dyn Write,
 ) -> Result<Vec<Converted>, Error> {
     let mut profile = Profile { tables: Tables::default(), tracks: Vec::new(), spool: Spool::new(scratch) };
-    let mut converted = Vec::new();
-    for (member, session) in sessions.iter_mut().enumerate() {
-        let (stack_resolver, (frames, tracks, path)) =
-            (StackResolver::new(options.walk, false), Default::default());
-        let mut adder = Adder {
-            profile: &mut profile,
-            member,
-            shift: session.shift,
-            stack_resolver,
-            frames,
-            tracks,
-            path,
-        };
-        let samples = drive(session, &options.filter, &mut adder)?;
-        converted.push(Converted {
-            samples,
-            unresolved: adder.stack_resolver.unresolved,
-            ..Converted::default()
-        });
-    }
+    let added =
+        sessions.iter_mut().enumerate().map(|(member, session)| profile.add(member, session, options));
+    let mut converted: Vec<Converted> = added.collect::<Result<_, _>>()?;
     let (Profile { tables, tracks, spool }, mut out) = (profile, BufWriter::with_capacity(1 << 16, out));
     if tracks.is_empty() {
         converted[0].warnings.push(

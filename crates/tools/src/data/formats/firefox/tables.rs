@@ -4,11 +4,9 @@ use std::io::{self, BufWriter, Write};
 
 use ferf_profile::interner::Interner;
 use ferf_profile::{Function, Naming};
-use ferf_samples::Resolver;
 use serde_json::{Value, json};
 
 use super::{column, integer};
-use crate::data::formats::driver::describe;
 
 /// The profiler takes the grey one for whatever has none.
 pub(super) const CATEGORIES: [(&str, &str); 3] =
@@ -50,8 +48,7 @@ fn integers<T>(
 }
 
 impl Tables {
-    pub fn frame(&mut self, resolver: &Resolver, function: Function) -> u32 {
-        let [name, path, build_id] = describe(resolver, function.object);
+    pub fn frame(&mut self, function: Function, [name, path, build_id]: [String; 3]) -> u32 {
         let library = self.libraries.intern((self.strings.intern(name), path, build_id));
         self.frames.intern(Frame {
             function: self.functions.intern((self.strings.intern(function.name), library)),
