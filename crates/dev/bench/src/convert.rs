@@ -1,7 +1,7 @@
-//! `data convert`: beside perf where that has the format, and on ten times the samples.
+//! `data convert`: beside samply, beside perf where that has the format, and on ten times the samples.
 
 use std::fs;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 
 use anyhow::Result;
 
@@ -10,10 +10,24 @@ use crate::table::{Table, Target};
 use crate::{Bench, Tool, multiply};
 
 impl Bench {
+    fn against_samply(&self) -> Result<Table> {
+        let (samples, mut table) = (self.record_briefly("--call-graph dwarf")?, Table::new("samply", "ferf"));
+        let mut samply = Command::new("samply");
+        samply.args("import --save-only --unstable-presymbolicate -o samply.json short.data".split(' '));
+        samply.current_dir(&self.directory).env("HOME", &self.directory);
+        let ferf = self.command(Tool::Ferf, "data convert -f --to-firefox ferf.json -i short.data");
+        let [samply, ferf] = best_of(9, [samply, ferf])?;
+        let work = format!("`data convert --to-firefox`, {samples} samples of `--call-graph dwarf`");
+        table.time(&work, samply.seconds, ferf.seconds, Target::AtLeast(3.0));
+        table.memory("the same, peak memory", samply.peak_kb, ferf.peak_kb, Target::AtLeast(1.0));
+        Ok(table)
+    }
+
     pub(crate) fn converting(&self) -> Result<ExitCode> {
         let (samples, results) = (self.record("stacks.data", "-g ", true)?, self.directory.join("converted"));
         let (mut against_perf, mut tenfold) =
             (Table::new("perf", "ferf"), Table::new("ten times the samples", "once"));
+        let against_samply = self.against_samply()?;
         multiply::write(&self.directory.join("stacks.data"), &self.directory.join("tenfold.data"), 10)?;
         for format in ["ctf", "json", "pprof", "firefox", "perfetto", "parquet"] {
             eprintln!("timing --to-{format}");
@@ -38,7 +52,7 @@ impl Bench {
             fs::remove_dir_all(&results)?;
         }
         fs::remove_file(self.directory.join("tenfold.data"))?;
-        println!("{samples} samples with call graphs.\n\n{against_perf}\n{tenfold}");
-        Ok(if tenfold.missed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+        println!("{samples} samples with call graphs.\n\n{against_perf}\n{tenfold}\n{against_samply}");
+        Ok(if tenfold.missed || against_samply.missed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
 }

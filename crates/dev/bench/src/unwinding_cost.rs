@@ -13,20 +13,20 @@ use crate::table::{Table, Target};
 use crate::{Bench, Tool, measure, multiply};
 
 impl Bench {
-    /// Returns the recorder's CPU time and the program's, of the median of five runs.
-    fn recorders_time(&self) -> Result<[f64; 2]> {
-        let mut compiler = std::process::Command::new("gcc");
-        measure::run(
-            compiler.args(["-O2", &needs::program("deep.c"), "-o"]).arg(self.directory.join("deep")),
-        )?;
+    /// Returns the recorder's CPU time and the program's, of the median of five runs of so many `milliseconds`.
+    fn recorders_time(&self, milliseconds: u64) -> Result<[f64; 2]> {
         let mut runs = Vec::new();
         for _ in 0..5 {
             let mut command =
                 self.command(Tool::Ferf, "record -q -B -F 20000 --call-graph unwind -o deep.data -- sh -c");
-            let both = measure::run(command.arg("exec ./deep 4000 > deep.txt"))?.cpu_seconds;
+            let both =
+                measure::run(command.arg(format!("exec ./deep {milliseconds} > deep.txt")))?.cpu_seconds;
             let program: f64 = fs::read_to_string(self.directory.join("deep.txt"))?.trim().parse()?;
             let samples = multiply::count_samples(&self.directory.join("deep.data"))?;
-            ensure!(samples > 60_000, "there are only {samples} samples: is the sample rate limited?");
+            ensure!(
+                samples > 15 * milliseconds,
+                "there are only {samples} samples: is the sample rate limited?"
+            );
             runs.push([both - program, program]);
         }
         runs.sort_by(|a, b| a[0].total_cmp(&b[0]));
@@ -77,8 +77,18 @@ impl Bench {
     pub(crate) fn unwinding_cost(&self) -> Result<ExitCode> {
         let (mut own, mut slowdown) =
             (Table::new("the recorder", "the program"), Table::new("`unwind`", "`-g`"));
-        let [recorder, program] = self.recorders_time()?;
-        own.time("CPU time at 20 kHz, 50 frames", recorder, program, Target::AtMost(0.025));
+        let mut compiler = std::process::Command::new("gcc");
+        measure::run(
+            compiler.args(["-O2", &needs::program("deep.c"), "-o"]).arg(self.directory.join("deep")),
+        )?;
+        let (long, short) = (self.recorders_time(4200)?, self.recorders_time(200)?);
+        own.time("CPU time at 20 kHz, 50 frames, with the start and the end", long[0], long[1], Target::None);
+        own.time(
+            "the same, less that of a short run",
+            long[0] - short[0],
+            long[1] - short[1],
+            Target::AtMost(0.025),
+        );
         let (mut shards, [slowest, lone]) =
             (Table::new("a lone shard", "the slowest of 16"), self.time_in_shards()?);
         shards.time("a million samples from 256 rings", lone * 1e6, slowest * 1e6, Target::AtLeast(0.8));

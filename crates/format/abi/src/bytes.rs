@@ -115,8 +115,20 @@ impl Encoder {
     }
 
     pub fn words(&mut self, words: impl IntoIterator<Item = u64>) -> &mut Self {
-        let endian = self.endian;
-        self.out.extend(words.into_iter().flat_map(|word| endian.u64(word.to_ne_bytes()).to_ne_bytes()));
+        for word in words {
+            self.u64(word);
+        }
+        self
+    }
+
+    /// Does the same with one check for room.
+    #[inline]
+    pub fn word_slice(&mut self, words: &[u64]) -> &mut Self {
+        let start = self.out.len();
+        self.out.resize(start + size_of_val(words), 0);
+        for (bytes, word) in self.out[start..].as_chunks_mut().0.iter_mut().zip(words) {
+            *bytes = self.endian.u64(word.to_ne_bytes()).to_ne_bytes();
+        }
         self
     }
 

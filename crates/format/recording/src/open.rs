@@ -37,6 +37,8 @@ pub struct Recording {
     pub size: Option<u64>,
     /// It is complete once the scan has ended.
     pub flaws: Vec<Flaw>,
+    /// One call of [`Self::scan`] reads or unpacks about so many bytes.
+    pub step: usize,
     /// If it is set, the files of a compressed directory are scanned side by side. See [`Self::reached`].
     pub may_interleave: bool,
     pub(crate) parts: VecDeque<Part>,
@@ -99,6 +101,7 @@ impl Recording {
             modified: status.modified().ok(),
             size: None,
             flaws: Vec::new(),
+            step: 4 << 20,
             may_interleave: false,
             parts: VecDeque::new(),
         };

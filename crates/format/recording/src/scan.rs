@@ -6,7 +6,6 @@ use ferf_abi::attr::flag;
 
 use crate::feature::id;
 use crate::part::{Part, Source, fill};
-use crate::walker::STEP;
 use crate::{Buffer, Entry, Error, Flaw, Metadata, Recording, Visit};
 
 /// A `Scanned` is the outcome of one step of a scan.
@@ -38,9 +37,9 @@ impl Recording {
         // `end` says where the part ended, and whether that was inside a record.
         let (read, end) = match source {
             Source::Whole { buffer, range } => {
-                let stop = walker.walk(&mut self.metadata, buffer, range.clone(), visitor)?;
+                let stop = walker.walk(&mut self.metadata, buffer, range.clone(), self.step, visitor)?;
                 // A fault maps its neighbours too, even those of the step before.
-                buffer.release(range.start.saturating_sub(STEP)..stop);
+                buffer.release(range.start.saturating_sub(self.step)..stop);
                 let read = stop - std::mem::replace(&mut range.start, stop);
                 let torn = stop < range.end || walker.skip > 0;
                 if read == 0 && torn && *whole {
@@ -49,11 +48,11 @@ impl Recording {
                 (read, (read == 0).then_some((stop as u64, torn)))
             }
             Source::Pipe { file, path, rest, offset } => {
-                let ended = fill(file, rest, STEP.max(std::mem::take(&mut walker.awaited)))
+                let ended = fill(file, rest, self.step.max(std::mem::take(&mut walker.awaited)))
                     .map_err(|cause| Error::Read { path: path.to_path_buf(), cause })?;
                 walker.patient = !ended;
                 let buffer = Arc::new(Buffer::owned(std::mem::take(rest), path.clone(), *offset, false));
-                let stop = walker.walk(&mut self.metadata, &buffer, 0..buffer.len(), visitor)?;
+                let stop = walker.walk(&mut self.metadata, &buffer, 0..buffer.len(), self.step, visitor)?;
                 rest.extend_from_slice(&buffer[stop..]);
                 *offset += stop as u64;
                 walker.copied += buffer.len();
@@ -88,11 +87,8 @@ impl Recording {
     fn interleave(&mut self) {
         let overwrites = self.metadata.events.iter().any(|event| event.attr.has(flag::WRITE_BACKWARD));
         if self.metadata.features.contains_key(&id::COMPRESSED) && !overwrites {
-            let count = self.parts.len();
-            for part in &mut self.parts {
-                part.reached = Some(0);
-                part.walker.share_among(count);
-            }
+            self.parts.iter_mut().for_each(|part| part.reached = Some(0));
+            self.step = (self.step / self.parts.len().max(1)).max(64 << 10);
         }
     }
 

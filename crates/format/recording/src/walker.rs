@@ -11,9 +11,6 @@ use crate::header::UNFINISHED_MARK;
 use crate::unpacking::{Unpacked, Unpacker, is_compressed};
 use crate::{Buffer, Error, Metadata};
 
-/// One call of [`crate::Recording::scan`] reads or unpacks this much.
-pub(crate) const STEP: usize = 4 << 20;
-
 /// An `Entry` holds a record and where it lies.
 pub struct Entry<'a> {
     pub record: Record<'a>,
@@ -58,26 +55,20 @@ pub(crate) struct Walker {
     pub patient: bool,
     /// It is the size of such a trace, with its record.
     pub awaited: usize,
-    /// It says how many times a step is halved.
-    halvings: u32,
 }
 
 impl Walker {
-    /// Takes shorter steps, so that `count` walkers hold about as much as one.
-    pub fn share_among(&mut self, count: usize) {
-        self.halvings = count.next_power_of_two().ilog2().min(6);
-    }
-
-    /// Visits up to a step's worth of whole records in `range`, and returns where it stopped.
+    /// Visits about `step` bytes of whole records in `range`, and returns where it stopped.
     pub fn walk(
         &mut self,
         metadata: &mut Metadata,
         buffer: &Arc<Buffer>,
         range: Range<usize>,
+        step: usize,
         visitor: &mut impl Visit,
     ) -> Result<usize, Error> {
         let bytes = &buffer[..range.end];
-        let (mut index, step) = (range.start, STEP >> self.halvings);
+        let mut index = range.start;
         if metadata.numbered {
             metadata.check_known(buffer)?;
         }

@@ -31,6 +31,11 @@ const LONGEST: usize = 32 << 10;
 /// `SLICE` is one worker's share of the bytes.
 const SLICE: usize = 256 << 10;
 
+/// Returns how much has to be searched at once for every worker to get a share.
+pub(crate) fn bytes_for_all_workers() -> usize {
+    SLICE * rayon::current_num_threads()
+}
+
 #[derive(Default)]
 pub(crate) struct Streaks {
     found: VecDeque<Streak>,

@@ -276,7 +276,7 @@ impl SampleLayout {
         let (kernel, _) = sample.callchain.split_before(|entry| entry == CpuMode::USER_MARKER);
         let count = kernel.len() + marker.iter().len() + frames.len();
         out.record(Kind::SAMPLE, record.misc, |e| {
-            e.bytes(head).u64(count as u64).words(kernel.iter()).words(marker).words(frames.iter().copied());
+            e.bytes(head).u64(count as u64).words(kernel.iter()).words(marker).word_slice(frames);
             e.bytes(&rest[..rest.len() - before]).bytes(&rest[rest.len() - after..]);
         });
     }

@@ -66,6 +66,8 @@ impl Batcher {
     /// Refills `batch` with the next records up to the time `horizon`. Returns whether there were any.
     pub fn fill(&mut self, batch: &mut Batch, horizon: u64, metadata: &Metadata) -> bool {
         const PICKS: usize = 512;
+        // Large records have deep stacks, and so much text.
+        const BYTES: usize = 512 << 10;
         let Batcher { merger, counters, listed, batches } = self;
         batch.number = *batches;
         batch.runs.clear();
@@ -74,7 +76,7 @@ impl Batcher {
         merger.merge(
             horizon,
             metadata,
-            &mut Filler { batch, metadata, counters, listed, run: 0, room: PICKS },
+            &mut Filler { batch, metadata, counters, listed, run: 0, room: PICKS, bytes_left: BYTES },
         );
         *batches += u64::from(!batch.runs.is_empty());
         !batch.runs.is_empty()
@@ -89,6 +91,7 @@ struct Filler<'a> {
     /// It is the place in the batch's list of the run whose turn it is.
     run: usize,
     room: usize,
+    bytes_left: usize,
 }
 
 impl Receiver for Filler<'_> {
@@ -110,8 +113,9 @@ impl Receiver for Filler<'_> {
     fn take(&mut self, Merged { record, offset, event, moment, .. }: Merged) {
         let (metadata, picks) = (self.metadata, &mut self.batch.picks);
         let pick = Pick { run: self.run, offset, time: moment.time, counter: None, repeated: false };
-        if record.kind == Kind::AUXTRACE {
-            // The trace behind it can be a great deal of text.
+        self.bytes_left = self.bytes_left.saturating_sub(record.size());
+        // The trace behind an `AUXTRACE` record can be a great deal of text.
+        if record.kind == Kind::AUXTRACE || self.bytes_left == 0 {
             self.room = 0;
         }
         let Some(own) = event

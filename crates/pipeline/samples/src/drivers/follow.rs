@@ -1,14 +1,14 @@
 //! Time order for tracepoints whose meaning depends on those before them.
 //!
-//! One worker sees everything, so what counts is its work for each record. Another thread merges ahead of it, and takes the
-//! page faults. Of a sample, only the few fields of a [`SampleHeader`] are read.
+//! One worker sees everything, so what counts is its work for each record. Another thread merges ahead of it, takes the
+//! page faults, and reads the few fields of each [`SampleHeader`].
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::mpsc::{channel, sync_channel};
 
 use ferf_abi::{Kind, Record, SampleId};
-use ferf_process::Moment;
+use ferf_recording::Metadata;
 
 use super::consumer::Stopped;
 use super::merge::{Merged, Merger, Receiver};
@@ -29,7 +29,8 @@ pub struct SampleHeader<'a> {
 }
 
 enum Whole<'a> {
-    Stored(Record<'a>, Moment),
+    /// It has the record's index in the run's buffer.
+    Stored(&'a Run, usize),
     Parsed(&'a ThreadSample<'a>),
 }
 
@@ -65,7 +66,9 @@ impl Resolver<'_> {
     /// Gives `look` the whole sample and its thread, unless the record is damaged.
     pub fn with_sample<T>(&self, header: &SampleHeader, look: impl FnOnce(&ThreadSample) -> T) -> Option<T> {
         let (record, moment) = match header.whole {
-            Whole::Stored(record, moment) => (record, moment),
+            Whole::Stored(run, index) => {
+                (run.record(index, self.metadata)?, run.moment(index, header.time, self.metadata))
+            }
             Whole::Parsed(sample) => return Some(look(sample)),
         };
         let fields = self.metadata.events[header.event].layout.parse(&record).ok()?;
@@ -95,7 +98,13 @@ impl Session {
                     loop {
                         let mut plan = spent.try_recv().unwrap_or_default();
                         plan.finished.drain(..).for_each(|run| sweeper.passed(&run, progress));
-                        let mut planning = Planning { plan: &mut plan, wanted, is_announced, slot: 0 };
+                        let mut planning = Planning {
+                            plan: &mut plan,
+                            metadata: resolver.metadata,
+                            wanted,
+                            is_announced,
+                            slot: 0,
+                        };
                         merger.merge(horizon, resolver.metadata, &mut planning);
                         if plan.steps.is_empty() || to_worker.send(plan).is_err() {
                             return;
@@ -123,13 +132,8 @@ enum Step {
     Start {
         slot: u32,
     },
+    Sample(Planned),
     /// `offset` counts from the start of the run.
-    Sample {
-        slot: u32,
-        offset: u32,
-        event: u32,
-        time: u64,
-    },
     Other {
         slot: u32,
         offset: u32,
@@ -137,6 +141,21 @@ enum Step {
     End {
         slot: u32,
     },
+}
+
+/// A `Planned` is a sample whose header the planner has read.
+#[derive(Clone, Copy)]
+struct Planned {
+    slot: u32,
+    event: u32,
+    time: u64,
+    cpu: u32,
+    pid: i32,
+    tid: i32,
+    /// It counts from the start of the run, and `payload_offset` from there.
+    offset: u32,
+    payload_offset: u16,
+    payload_size: u16,
 }
 
 /// A `Plan` is a stretch of the time order.
@@ -158,6 +177,7 @@ struct Planner {
 
 struct Planning<'a> {
     plan: &'a mut Plan,
+    metadata: &'a Metadata,
     wanted: &'a [bool],
     is_announced: &'a mut Vec<bool>,
     slot: u32,
@@ -183,10 +203,20 @@ impl Receiver for Planning<'_> {
     #[inline]
     fn take(&mut self, Merged { record, offset, event, time, .. }: Merged) {
         let (slot, offset) = (self.slot, offset as u32);
-        self.plan.steps.push(match event.filter(|_| record.kind == Kind::SAMPLE) {
-            Some(event) => Step::Sample { slot, offset, event: event as u32, time },
-            None => Step::Other { slot, offset },
+        let Some(event) = event.filter(|_| record.kind == Kind::SAMPLE) else {
+            return self.plan.steps.push(Step::Other { slot, offset });
+        };
+        let layout = &self.metadata.events[event].layout;
+        let ((pid, tid), cpu) =
+            (layout.task(&record).unwrap_or((-1, -1)), layout.cpu(&record).unwrap_or(u32::MAX));
+        // An empty payload need not lie in its record.
+        let payload = layout.payload(&record).filter(|payload| !payload.is_empty());
+        let (payload_offset, payload_size) = payload.map_or((0, 0), |payload| {
+            ((payload.as_ptr().addr() - record.bytes().as_ptr().addr()) as u16, payload.len() as u16)
         });
+        let event = event as u32;
+        let planned = Planned { slot, event, time, cpu, pid, tid, offset, payload_offset, payload_size };
+        self.plan.steps.push(Step::Sample(planned));
     }
 
     /// Waking a thread costs as much as a few hundred steps.
@@ -210,22 +240,24 @@ impl Plan {
         worker: &mut impl Follow,
         text: &mut Vec<u8>,
     ) {
-        let metadata = resolver.metadata;
         for step in self.steps.drain(..) {
-            let record_at = |slot: u32, offset: u32| {
-                let run = started[slot as usize].as_deref()?;
-                let index = run.range.start + offset as usize;
-                Some((run, index, run.record(index, metadata)?))
-            };
             match step {
-                Step::Sample { slot, offset, event, time } => {
-                    let Some((run, index, record)) = record_at(slot, offset) else { continue };
-                    ferf_abi::prefetch_beyond(record.bytes());
-                    let (event, layout) = (event as usize, &metadata.events[event as usize].layout);
-                    let ((pid, tid), cpu) =
-                        (layout.task(&record).unwrap_or((-1, -1)), layout.cpu(&record).unwrap_or(u32::MAX));
-                    let payload = layout.payload(&record).unwrap_or_default();
-                    let whole = Whole::Stored(record, run.moment(index, time, metadata));
+                Step::Sample(Planned {
+                    slot,
+                    event,
+                    time,
+                    cpu,
+                    pid,
+                    tid,
+                    offset,
+                    payload_offset,
+                    payload_size,
+                }) => {
+                    let Some(run) = started[slot as usize].as_deref() else { continue };
+                    let (event, index) = (event as usize, run.range.start + offset as usize);
+                    let payload = &run.buffer[index + usize::from(payload_offset)..][..payload_size.into()];
+                    ferf_abi::prefetch_beyond(payload);
+                    let whole = Whole::Stored(run, index);
                     worker.sample(
                         resolver,
                         &SampleHeader { event, time, cpu, pid, tid, payload, whole },
@@ -233,7 +265,10 @@ impl Plan {
                     );
                 }
                 Step::Other { slot, offset } => {
-                    record_at(slot, offset).into_iter().for_each(|(.., record)| worker.record(&record))
+                    let run = started[slot as usize].as_deref();
+                    let record =
+                        run.and_then(|run| run.record(run.range.start + offset as usize, resolver.metadata));
+                    record.iter().for_each(|record| worker.record(record));
                 }
                 Step::Start { slot } => {
                     started.resize(started.len().max(slot as usize + 1), None);

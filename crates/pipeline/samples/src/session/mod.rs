@@ -19,7 +19,7 @@ use crate::deferred::Deferred;
 use crate::index::{Index, Indexer};
 use crate::run::{Progress, Run};
 use crate::runtime::RuntimeFrames;
-use crate::{ObjectId, Resolver, RuntimeFrame, Tally, UnwindStats, wall_clock};
+use crate::{ObjectId, Resolver, RuntimeFrame, Tally, UnwindStats, streaks, wall_clock};
 
 /// No record is so much older than one before it in its ring. It is older at all only if an interrupt wrote a record while
 /// the kernel was making this one.
@@ -91,6 +91,7 @@ impl Session {
             progress,
         } = options;
         progress.total.fetch_add(2 * recording.size.unwrap_or(0), Ordering::Relaxed);
+        recording.step = recording.step.max(streaks::bytes_for_all_workers());
         recording.may_interleave = !as_stored;
         search.recording_ended = recording.modified.filter(|_| recording.size.is_some());
         let mut stored = recording
