@@ -61,7 +61,7 @@ impl Bench {
         if !reuse || !self.directory.join(file).exists() {
             eprintln!("recording {file}");
             let line = format!("record -q -F {} {flags}-o {file} --", workload::FREQUENCY);
-            measure::run(self.command(Tool::Perf, &line).arg(&self.own).arg("mix"))?;
+            measure::run(self.command(Tool::Perf, &line).arg(self.launcher()?).arg("mix"))?;
         }
         let samples = multiply::count_samples(&self.directory.join(file))?;
         ensure!(
@@ -136,19 +136,19 @@ impl Bench {
         Ok(())
     }
 
-    /// Records `short.data`, and returns its samples. A copy of this program without debug information starts the others. A
-    /// few samples in it would otherwise have both tools read more DWARF than for all the rest, and a build id would lead them
-    /// to the original.
+    /// Returns a copy of this program without debug information, to start the recorded ones. A few samples in it would
+    /// otherwise have both tools read more DWARF than for all the rest, and a build id would lead them to the original.
+    fn launcher(&self) -> Result<PathBuf> {
+        let (copy, flags) =
+            (self.directory.join("launcher"), ["--strip-debug", "--remove-section=.note.gnu.build-id"]);
+        measure::run(Command::new("objcopy").args(flags).arg(&self.own).arg(&copy))?;
+        Ok(copy)
+    }
+
+    /// Records `short.data`, and returns its samples.
     fn record_briefly(&self, flags: &str) -> Result<u64> {
-        let launcher = self.directory.join("launcher");
-        measure::run(
-            Command::new("objcopy")
-                .args(["--strip-debug", "--remove-section=.note.gnu.build-id"])
-                .arg(&self.own)
-                .arg(&launcher),
-        )?;
         let line = format!("record -q -F 4000 --no-bpf-event {flags} -o short.data --");
-        measure::run(self.command(Tool::Perf, &line).arg(launcher).arg("short-mix"))?;
+        measure::run(self.command(Tool::Perf, &line).arg(self.launcher()?).arg("short-mix"))?;
         multiply::count_samples(&self.directory.join("short.data"))
     }
 

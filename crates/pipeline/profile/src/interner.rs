@@ -8,15 +8,18 @@ use rayon::prelude::*;
 /// `Numbers` holds the numbers of values that are stored elsewhere, by hash. A large profile's tables do not fit the
 /// CPU's cache. Unlike a library's table, this one misses once for a lookup, and can be asked to fetch that slot early.
 struct Numbers {
-    /// A slot holds a hash and its number plus one, or zeros. At most 3 in 4 are taken, and their count is a power of
+    /// A slot holds a hash and its number, or is [`FREE`]. At most 3 in 4 are taken, and their count is a power of
     /// two.
     slots: Vec<[u32; 2]>,
     hasher: RandomState,
 }
 
+/// It is not zero, because a page of zeros that is read before it is written takes two faults.
+const FREE: [u32; 2] = [u32::MAX; 2];
+
 impl Default for Numbers {
     fn default() -> Numbers {
-        Numbers { slots: vec![[0; 2]; 4], hasher: RandomState::default() }
+        Numbers { slots: vec![FREE; 4], hasher: RandomState::default() }
     }
 }
 
@@ -42,10 +45,8 @@ impl Numbers {
         let mut index = self.home(hash);
         loop {
             match self.slots[index] {
-                [_, 0] => return Err(index),
-                [known, number] if known == hash && same(number as usize - 1) => {
-                    return Ok(number as usize - 1);
-                }
+                FREE => return Err(index),
+                [known, number] if known == hash && same(number as usize) => return Ok(number as usize),
                 _ => index = (index + 1) & (self.slots.len() - 1),
             }
         }
@@ -55,7 +56,7 @@ impl Numbers {
     #[inline]
     fn intern(&mut self, hash: u32, next: usize, same: impl Fn(usize) -> bool) -> usize {
         self.find(hash, same).unwrap_or_else(|free| {
-            self.slots[free] = [hash, next as u32 + 1];
+            self.slots[free] = [hash, next as u32];
             if 4 * next >= 3 * self.slots.len() - 4 {
                 self.grow();
             }
@@ -65,8 +66,8 @@ impl Numbers {
 
     #[cold]
     fn grow(&mut self) {
-        let larger = vec![[0; 2]; 2 * self.slots.len()];
-        for slot in std::mem::replace(&mut self.slots, larger).into_iter().filter(|slot| slot[1] != 0) {
+        let larger = vec![FREE; 2 * self.slots.len()];
+        for slot in std::mem::replace(&mut self.slots, larger).into_iter().filter(|slot| *slot != FREE) {
             if let Err(free) = self.find(slot[0], |_| false) {
                 self.slots[free] = slot;
             }

@@ -16,16 +16,35 @@ use crate::frames::Frames;
 /// A batch of so many hits is sorted within the CPU's second cache.
 const BATCH: usize = 1 << 15;
 
-/// These are the hits of one context in one address space. Each is an address and a period.
+/// A `Stretch` is what the hits of a group have in common. It has the high halves of their addresses and periods, which
+/// leaves half as much to sort.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Stretch {
+    in_kernel: bool,
+    address: u32,
+    period: u32,
+}
+
+impl Stretch {
+    #[inline]
+    fn of(hit: &Hit) -> Stretch {
+        Stretch {
+            in_kernel: hit.in_kernel,
+            address: (hit.address >> 32) as u32,
+            period: (hit.period >> 32) as u32,
+        }
+    }
+}
+
+/// These are the hits of one context in one stretch of an address space. Each has the low halves of an address and a period.
 struct Group {
     thread: Thread,
-    user: Vec<(u64, u64)>,
-    kernel: Vec<(u64, u64)>,
+    hits: Vec<(u32, u32)>,
 }
 
 #[derive(Default)]
 pub(super) struct Addresses {
-    groups: HashMap<(u32, Maps, Maps), Group>,
+    groups: HashMap<(u32, Maps, Maps, Stretch), Group>,
     count: usize,
 }
 
@@ -45,10 +64,10 @@ impl Addresses {
     }
 
     pub fn add(&mut self, context: u32, thread: &Thread, hits: &[Hit]) {
-        let new = || Group { thread: thread.clone(), user: Vec::new(), kernel: Vec::new() };
-        let group = self.groups.entry((context, thread.maps, thread.kernel)).or_insert_with(new);
-        for hit in hits {
-            if hit.in_kernel { &mut group.kernel } else { &mut group.user }.push((hit.address, hit.period));
+        for alike in hits.chunk_by(|a, b| Stretch::of(a) == Stretch::of(b)) {
+            let group = self.groups.entry((context, thread.maps, thread.kernel, Stretch::of(&alike[0])));
+            let group = group.or_insert_with(|| Group { thread: thread.clone(), hits: Vec::new() });
+            group.hits.extend(alike.iter().map(|hit| (hit.address as u32, hit.period as u32)));
         }
         self.count += hits.len();
     }
@@ -57,23 +76,21 @@ impl Addresses {
     pub fn take(&mut self, frames: &Frames, resolver: &Resolver) -> (Vec<ResolvedFrame>, Vec<Sum>) {
         let (mut functions, mut sums) = (Vec::new(), Vec::new());
         self.count = 0;
-        for ((context, ..), Group { thread, user, kernel }) in self.groups.drain() {
-            for (mode, mut hits) in [(CpuMode::User, user), (CpuMode::Kernel, kernel)] {
-                sort(&mut hits);
-                sum_up(frames, resolver, (&thread, mode), &hits, |function, weight| {
-                    functions.push(function);
-                    sums.push(Sum { context, weight });
-                });
-            }
+        for ((context, .., stretch), Group { thread, mut hits }) in self.groups.drain() {
+            sort(&mut hits);
+            sum_up(frames, resolver, (&thread, stretch), &hits, |function, weight| {
+                functions.push(function);
+                sums.push(Sum { context, weight });
+            });
         }
         (functions, sums)
     }
 }
 
-fn sort(hits: &mut [(u64, u64)]) {
+fn sort(hits: &mut [(u32, u32)]) {
     // A radix sort first clears its tables, which takes longer than comparing a few addresses.
     match hits.len() {
-        ..512 => hits.sort_unstable_by_key(|&(address, _)| address),
+        ..256 => hits.sort_unstable_by_key(|&(address, _)| address),
         _ => radsort::sort_by_key(hits, |&(address, _)| address),
     }
 }
@@ -82,23 +99,27 @@ fn sort(hits: &mut [(u64, u64)]) {
 fn sum_up(
     frames: &Frames,
     resolver: &Resolver,
-    (thread, mode): (&Thread, CpuMode),
-    mut hits: &[(u64, u64)],
+    (thread, stretch): (&Thread, Stretch),
+    mut hits: &[(u32, u32)],
     mut add: impl FnMut(ResolvedFrame, Weight),
 ) {
-    let weight = |hits: &[(u64, u64)]| hits.iter().map(|&(_, period)| Weight { period, samples: 1 }).sum();
-    while let Some(&(first, _)) = hits.first() {
+    let mode = if stretch.in_kernel { CpuMode::Kernel } else { CpuMode::User };
+    let joined = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
+    let weight = |hits: &[(u32, u32)]| {
+        hits.iter().map(|hit| Weight { period: joined(stretch.period, hit.1), samples: 1 }).sum()
+    };
+    while let Some(&(start, _)) = hits.first() {
+        let first = joined(stretch.address, start);
         let located = resolver.locate_if(thread, Frame::at(mode, first), frames.wants_symbols);
         let reach = resolver.same_for(thread, (mode, first), located.place, frames.wants_symbols);
         let alike;
-        (alike, hits) =
-            hits.split_at(hits.iter().take_while(|&&(address, _)| address - first < reach).count());
+        (alike, hits) = hits.split_at(hits.iter().take_while(|hit| u64::from(hit.0 - start) < reach).count());
         if located.symbol.is_some() || !frames.wants_symbols {
             add(frames.sampled_function(Frame::at(mode, first), &located), weight(alike));
             continue;
         }
         for equal in alike.chunk_by(|a, b| a.0 == b.0) {
-            let address = equal[0].0;
+            let address = joined(stretch.address, equal[0].0);
             let place = Place {
                 offset: FileOffset(located.place.offset.0.wrapping_add(address - first)),
                 ..located.place

@@ -154,6 +154,7 @@ impl<'a> Histogram<'a> {
         }
         for frame in rows.iter().filter_map(|&row| self.frame(row)) {
             prefetch(&self.labels.profile.frames[frame as usize]);
+            prefetch(&self.labels.frames[frame as usize]);
         }
     }
 
