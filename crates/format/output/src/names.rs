@@ -63,11 +63,9 @@ pub(crate) fn hidden_file(directory: &Path, access: Access) -> io::Result<(File,
 
 /// Does the same for a directory that only its owner can enter.
 pub(crate) fn hidden_directory(parent: &Path) -> io::Result<TempDir> {
-    let made = tempfile::Builder::new()
-        .prefix(".ferf")
-        .permissions(fs::Permissions::from_mode(0o700))
-        .tempdir_in(parent);
-    made.map_err(|cause| cause.kind().into())
+    // The errors of `tempdir_in` would name the temporary directory.
+    rustix::fs::access(parent, rustix::fs::Access::WRITE_OK)?;
+    tempfile::Builder::new().prefix(".ferf").permissions(fs::Permissions::from_mode(0o700)).tempdir_in(parent)
 }
 
 /// Renames a file unless something has the name `to`, and says whether it did.

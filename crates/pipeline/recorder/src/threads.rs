@@ -67,12 +67,8 @@ pub(crate) fn check(options: &Options, machine: &Machine) -> Result<(), Error> {
     let Some(threads) = &options.draining.threads else { return Ok(()) };
     let is_named_file = matches!(options.destination, Destination::Path(_)) && options.destination.is_file();
     if !is_named_file {
-        let what =
-            format!("--threads writes a directory, which {} cannot be", options.destination.path().display());
-        return Err(refused(
-            what,
-            "name one, or leave out --threads: ferf starts the threads that it needs anyway",
-        ));
+        let fix = "name one with -o, or leave out --threads: ferf starts the threads that it needs anyway";
+        return Err(refused("--threads writes a directory, and not to a pipe or a device", fix));
     }
     let conflicts = [
         (tracing::event(&options.events).is_some(), "a hardware trace"),
