@@ -61,7 +61,7 @@ impl Bench {
         if !reuse || !self.directory.join(file).exists() {
             eprintln!("recording {file}");
             let line = format!("record -q -F {} {flags}-o {file} --", workload::FREQUENCY);
-            measure::run(self.command(Tool::Perf, &line).arg(self.launcher()?).arg("mix"))?;
+            measure::run(self.command(Tool::Perf, &line).arg(self.launcher(file)?).arg("mix"))?;
         }
         let samples = multiply::count_samples(&self.directory.join(file))?;
         ensure!(
@@ -138,9 +138,10 @@ impl Bench {
 
     /// Returns a copy of this program without debug information, to start the recorded ones. A few samples in it would
     /// otherwise have both tools read more DWARF than for all the rest, and a build id would lead them to the original.
-    fn launcher(&self) -> Result<PathBuf> {
-        let (copy, flags) =
-            (self.directory.join("launcher"), ["--strip-debug", "--remove-section=.note.gnu.build-id"]);
+    /// Each `recording` has its own, because ferf takes no names from a file that has been replaced.
+    fn launcher(&self, recording: &str) -> Result<PathBuf> {
+        let copy = self.directory.join(recording).with_extension("run");
+        let flags = ["--strip-debug", "--remove-section=.note.gnu.build-id"];
         measure::run(Command::new("objcopy").args(flags).arg(&self.own).arg(&copy))?;
         Ok(copy)
     }
@@ -148,7 +149,7 @@ impl Bench {
     /// Records `short.data`, and returns its samples.
     fn record_briefly(&self, flags: &str) -> Result<u64> {
         let line = format!("record -q -F 4000 --no-bpf-event {flags} -o short.data --");
-        measure::run(self.command(Tool::Perf, &line).arg(self.launcher()?).arg("short-mix"))?;
+        measure::run(self.command(Tool::Perf, &line).arg(self.launcher("short.data")?).arg("short-mix"))?;
         multiply::count_samples(&self.directory.join("short.data"))
     }
 

@@ -137,7 +137,7 @@ impl Stream {
         }
         self.inspector.unmapped.start_file();
         let samples_kernel = samples_kernel(&self.description);
-        let named = !samples_kernel || self.synthesize(None, |out| snapshot::kernel(out));
+        let named = !samples_kernel || self.synthesize(None, snapshot::kernel);
         if let Some(pid) = workload {
             // Sampling starts during the exec, just before the kernel renames the task.
             self.synthesize(None, |out| out.comm(pid, pid, b"perf-exec", false));

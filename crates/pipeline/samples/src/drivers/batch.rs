@@ -65,7 +65,8 @@ impl Batcher {
 
     /// Refills `batch` with the next records up to the time `horizon`. Returns whether there were any.
     pub fn fill(&mut self, batch: &mut Batch, horizon: u64, metadata: &Metadata) -> bool {
-        const PICKS: usize = 512;
+        // Each worker holds the results of about two batches, so many workers get smaller ones.
+        let room = if rayon::current_num_threads() > 4 { 256 } else { 512 };
         // Large records have deep stacks, and so much text.
         const BYTES: usize = 512 << 10;
         let Batcher { merger, counters, listed, batches } = self;
@@ -76,7 +77,7 @@ impl Batcher {
         merger.merge(
             horizon,
             metadata,
-            &mut Filler { batch, metadata, counters, listed, run: 0, room: PICKS, bytes_left: BYTES },
+            &mut Filler { batch, metadata, counters, listed, run: 0, room, bytes_left: BYTES },
         );
         *batches += u64::from(!batch.runs.is_empty());
         !batch.runs.is_empty()
