@@ -234,20 +234,18 @@ fn names_and_source_lines_stay_text() {
     }
 }
 
-/// Returns the line under the cursor, which is the last in reverse video.
-fn selected(terminal: &Terminal) -> String {
-    let (coloured, plain) = (terminal.coloured(), terminal.text());
-    let row = coloured
-        .lines()
-        .collect::<Vec<_>>()
+/// Returns the line under the cursor, which is the last in reverse video, unless the screen is no longer `plain`.
+fn selected<'a>(terminal: &Terminal, plain: &'a str) -> Option<&'a str> {
+    let coloured = terminal.coloured();
+    let row = Vec::from_iter(coloured.lines())
         .iter()
         .rposition(|line| line.contains("[7m") || line.contains(";7m"));
-    row.and_then(|row| plain.lines().nth(row)).unwrap_or_default().to_owned()
+    plain.lines().nth(row?).filter(|_| terminal.text() == plain)
 }
 
 #[track_caller]
 fn selects(terminal: &Terminal, keys: &str, words: &str) -> String {
-    terminal.press(keys).when(|_| selected(terminal).contains(words))
+    terminal.press(keys).when(|text| selected(terminal, text).is_some_and(|line| line.contains(words)))
 }
 
 #[test]

@@ -3,10 +3,9 @@
 use std::fs::{self, File};
 use std::process::Child;
 
-use ferf_recording::feature::EventDescription;
 use ferf_recording::{Description, Input, Packing, Recording, Scanned, Sink, Writer};
 use ferf_testkit::spread::{self, EVERY_FAULT};
-use ferf_testkit::{Scratch, needs};
+use ferf_testkit::{Scratch, description_of, needs};
 
 use crate::{count, json_rows, samples_of, scratch, until, with_calls};
 
@@ -126,20 +125,7 @@ fn shares_that_are_compressed_apart_are_one_stream_for_both_tools() {
         Ok(())
     };
     while recording.scan(&mut keep).unwrap() != Scanned::End {}
-    let metadata = &recording.metadata;
-    let events = metadata.events.iter().map(|event| EventDescription {
-        name: event.name.clone(),
-        attr: event.attr.clone(),
-        ids: event.ids.clone(),
-    });
-    let features =
-        metadata.features.values().filter(|feature| !matches!(feature, ferf_recording::Feature::Events(_)));
-    let description = Description {
-        events: events.collect(),
-        features: features.cloned().collect(),
-        compression: Some(1),
-        ..Description::default()
-    };
+    let description = Description { compression: Some(1), ..description_of(&recording.metadata) };
     let mut writer =
         Writer::start(Sink::File(File::create(scratch.path("shared")).unwrap()), description).unwrap();
     let mut most_shares = 0;

@@ -5,8 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use ferf_abi::{Kind, Record};
-use ferf_recording::feature::EventDescription;
-use ferf_recording::{Description, Input, Recording, Scanned, Sink, Writer};
+use ferf_recording::{Input, Recording, Scanned, Sink, Writer};
 
 pub fn open(path: &Path) -> Result<Recording> {
     Ok(Recording::open(&Input::Path(path.into()), true)?)
@@ -36,19 +35,7 @@ pub fn count_samples(path: &Path) -> Result<u64> {
 /// Copies a recording, with each sample `times` over.
 pub fn write(from: &Path, to: &Path, times: usize) -> Result<()> {
     let mut recording = open(from)?;
-    let metadata = &recording.metadata;
-    let events = metadata.events.iter().map(|event| EventDescription {
-        name: event.name.clone(),
-        attr: event.attr.clone(),
-        ids: event.ids.clone(),
-    });
-    let features =
-        metadata.features.values().filter(|feature| !matches!(feature, ferf_recording::Feature::Events(_)));
-    let description = Description {
-        events: events.collect(),
-        features: features.cloned().collect(),
-        ..Description::default()
-    };
+    let description = ferf_testkit::description_of(&recording.metadata);
     let (mut writer, mut records, mut written) =
         (Writer::start(Sink::File(File::create(to)?), description)?, Vec::new(), Ok(()));
     while step(&mut recording, |record| {

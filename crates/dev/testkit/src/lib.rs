@@ -6,6 +6,7 @@ pub mod annotation;
 mod board;
 pub mod branches;
 pub mod converted;
+mod description;
 mod fabricate;
 mod guest;
 mod installed;
@@ -24,6 +25,7 @@ mod terminal;
 pub mod traced;
 
 pub use board::Board;
+pub use description::description_of;
 pub use fabricate::Fabricator;
 pub use layouts::OneEvent;
 pub use named::Named;
