@@ -76,7 +76,7 @@ fn a_directory_is_guarded_while_it_grows_and_can_be_read_after_a_kill() {
         let mut program = scratch.command("exec ./calls tree 600000").spawn().unwrap();
         let line = format!("exec ferf record -q --threads {flags} -o x{flags} -p {}", program.id());
         let mut recorder = scratch.command(&line).spawn().unwrap();
-        let written = scratch.run(&until(&format!("ferf script -F ip,sym -i x{flags} 2>&1 | grep -q leaf")));
+        let written = scratch.run(&until(&format!("ferf script -F ip,sym -i x{flags} 2>&1 | grep -c leaf")));
         let second = scratch.run(&format!("ferf record -o x{flags} true"));
         for child in [&mut recorder, &mut program] {
             child.kill().and_then(|()| child.wait()).unwrap();
