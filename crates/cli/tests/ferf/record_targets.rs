@@ -8,7 +8,7 @@ use ferf_testkit::{Scratch, needs};
 use crate::{json_rows, same_output, samples_of, until, with_calls};
 
 /// Attaches, lets the program go, and waits until the recorder ends by itself.
-fn record(scratch: &Scratch, mut program: Child, flags: &str) {
+pub(crate) fn record(scratch: &Scratch, mut program: Child, flags: &str) {
     let mut recorder = scratch.command(&format!("exec ferf record -q -o perf.data {flags}")).spawn().unwrap();
     scratch.ok(&until("test -s perf.data"));
     assert!(program.wait().unwrap().success() && recorder.wait().unwrap().success());

@@ -7,7 +7,7 @@ use ferf_recording::{Description, Input, Packing, Recording, Scanned, Sink, Writ
 use ferf_testkit::spread::{self, EVERY_FAULT};
 use ferf_testkit::{Scratch, description_of, needs};
 
-use crate::{count, json_rows, samples_of, scratch, until, with_calls};
+use crate::{count, json_rows, record_targets, samples_of, scratch, until, with_calls};
 
 const PAGES: usize = 100;
 
@@ -141,15 +141,6 @@ fn shares_that_are_compressed_apart_are_one_stream_for_both_tools() {
     ["ferf", "perf"].iter().for_each(|tool| spread::check(&scratch, tool, "shared", PAGES));
 }
 
-/// Attaches to a program that waits, and returns once that has ended.
-fn attach(scratch: &Scratch, mut program: Child, flags: &str) {
-    let _ = fs::remove_file(scratch.path("perf.data"));
-    let line = format!("exec ferf record -q -o perf.data -p {} {flags}", program.id());
-    let mut recorder = scratch.command(&line).spawn().unwrap();
-    scratch.ok(&until("test -s perf.data"));
-    assert!(program.wait().unwrap().success() && recorder.wait().unwrap().success());
-}
-
 #[test]
 fn synth_says_what_is_told_of_a_running_process() {
     needs!(Events);
@@ -161,7 +152,10 @@ fn synth_says_what_is_told_of_a_running_process() {
         ("--synth mmap", true, true),
         ("--synth all", true, true),
     ] {
-        attach(&scratch, scratch.start("./calls threads 30"), flags);
+        let _ = fs::remove_file(scratch.path("perf.data"));
+        let program = scratch.start("./calls threads 30");
+        let line = format!("-p {} {flags}", program.id());
+        record_targets::record(&scratch, program, &line);
         let rows = json_rows(&scratch, "--no-children");
         assert!(count(&scratch, "ferf", "perf.data") > 0);
         let found =

@@ -7,11 +7,11 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context, Result, ensure};
 use ferf_abi::SampleId;
 use ferf_abi::sideband::Sideband;
-use ferf_recording::{Input, Recording, Scanned};
+use ferf_recording::Scanned;
 
 use crate::measure::{self, best_of};
 use crate::table::{Table, Target};
-use crate::{Bench, Tool};
+use crate::{Bench, Tool, multiply};
 
 const WORKERS: &str = "16";
 const MAX_SERIAL_SHARE: f64 = 0.05;
@@ -43,8 +43,7 @@ fn serial_share(changes: &[(u64, i32, State)]) -> f64 {
 
 /// Reads a recording of context switches.
 fn changes(path: &Path) -> Result<Vec<(u64, i32, State)>> {
-    let (mut recording, mut changes, mut lost) =
-        (Recording::open(&Input::Path(path.into()), true)?, Vec::new(), false);
+    let (mut recording, mut changes, mut lost) = (multiply::open(path)?, Vec::new(), false);
     let mut visit = |metadata: &ferf_recording::Metadata, entry: ferf_recording::Entry| {
         let state = match Sideband::parse(&entry.record) {
             Ok(Sideband::Switch { out: false, .. } | Sideband::Comm { exec: true, .. }) => State::Running,
