@@ -7,7 +7,7 @@ use std::time::Duration;
 use rustix::time::ClockId;
 
 use crate::map_line::lines;
-use crate::reuse::Timeline;
+use crate::reuse::{Timeline, look};
 use crate::{Dump, Locator, LogWriter, Placement};
 
 /// Looking for a map takes far longer than reading on in one, and many runtimes never write any.
@@ -40,16 +40,20 @@ impl GrowingMap {
 
     /// Returns what the map has gained since the last call, in order of time.
     pub fn read(&mut self, locator: &Locator) -> Vec<Placement> {
-        let before = now();
-        if self.file.is_none() && before >= self.next_search {
+        if self.file.is_none() && now() >= self.next_search {
             self.file = locator.open_map(self.pid, None).ok().map(|found| found.file);
-            self.next_search = before + SEARCH_INTERVAL;
+            self.next_search = now() + SEARCH_INTERVAL;
         }
         let is_old = std::mem::take(&mut self.is_old);
-        let Some(Ok(_)) = self.file.as_mut().map(|file| file.read_to_end(&mut self.rest)) else {
-            return Vec::new();
+        let Some(file) = &mut self.file else { return Vec::new() };
+        let known = self.rest.len() as u64;
+        let read_on = || {
+            // What was read before an error is kept, and the next look goes on from there.
+            let _ = file.read_to_end(&mut self.rest);
+            self.rest.len() as u64
         };
-        let (after, by) = (std::mem::replace(&mut self.last_look, before), if is_old { 0 } else { now() });
+        let (_, time) = look(known, read_on, now);
+        let (after, by) = (std::mem::replace(&mut self.last_look, time), if is_old { 0 } else { time });
         let (whole, mut log) =
             (memchr::memrchr(b'\n', &self.rest).map_or(0, |at| at + 1), LogWriter::new(None));
         self.timeline.add(&lines(&self.rest[..whole]), after, by, &mut log);

@@ -27,7 +27,7 @@ pub use layer::Layer;
 pub use locate::{Locator, Policy, is_trusted, own_pid, predates, process_start};
 pub use log::LogWriter;
 pub use ranges::Ranges;
-pub use reuse::{AMBIGUOUS, Growth, log_of_map};
+pub use reuse::{AMBIGUOUS, Growth, log_of_map, look};
 pub use runtime::Runtime;
 
 /// Returns where a process writes its map, and the path that its generated code is shown under.

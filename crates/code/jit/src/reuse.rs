@@ -21,6 +21,22 @@ pub struct Growth {
     pub by: u64,
 }
 
+/// Looks at a map whose size was `known`, and returns its size with a time at which it had exactly that size.
+///
+/// That time lies between two equal sizes. One instant must end a look's doubt and start the next one's, however long the
+/// looking thread is held up, or a line would count as certain after its successor has been written.
+pub fn look(mut known: u64, mut size: impl FnMut() -> u64, mut now: impl FnMut() -> u64) -> (u64, u64) {
+    // No runtime writes a line for each of this many system calls of ours, and no other writer may hold up a recorder.
+    const TRIES: usize = 1000;
+    for _ in 0..TRIES {
+        let time = now();
+        if std::mem::replace(&mut known, size()) == known {
+            return (known, time);
+        }
+    }
+    (known, now())
+}
+
 /// Returns the parts that lines of different names cover, each with a name that lists those.
 pub(crate) fn contested(lines: &[Line]) -> Vec<(Range<u64>, Vec<u8>)> {
     const LISTED: usize = 3;
@@ -100,6 +116,8 @@ pub fn log_of_map(text: &[u8], growths: &[Growth], all: bool) -> Option<Vec<u8>>
 
 #[cfg(test)]
 mod tests {
+    use std::cell::Cell;
+
     use super::*;
     use crate::Dump;
 
@@ -121,6 +139,31 @@ mod tests {
         assert_eq!(at(0x130), ["old", "[ambiguous] new or old", "new"]);
         assert_eq!(at(0x110), ["old"; 3]);
         assert_eq!(at(0x500), ["-"; 3]);
+    }
+
+    #[test]
+    fn a_line_is_never_certain_after_its_successor_however_the_looks_are_delayed() {
+        // The line `fN` is written at the time 10 * N + 5, and any one step of the looks takes 25 longer.
+        let text: String = (0..6).map(|number| format!("100 40 f{number}\n")).collect();
+        for delayed in 0..60 {
+            let (clock, steps) = (Cell::new(0), Cell::new(0));
+            let now = || {
+                let step = steps.replace(steps.get() + 1);
+                clock.set(clock.get() + if step == delayed { 26 } else { 1 });
+                clock.get()
+            };
+            let (mut growths, mut known, mut after) = (Vec::new(), 0, 0);
+            while after < 70 {
+                let (size, by) = look(known, || ((now() + 5) / 10).min(6) * 10, now);
+                growths.extend((size > known).then_some(Growth { size, after, by }));
+                (known, after) = (size, by);
+            }
+            for time in 5..65 {
+                let [name, ..] = names(&text, &growths, 0x100, [time; 3]);
+                let is_listed = name.contains(&format!("f{}", (time - 5) / 10)) || name.ends_with(" more");
+                assert!(is_listed, "{name} at {time} with {growths:?}");
+            }
+        }
     }
 
     #[test]

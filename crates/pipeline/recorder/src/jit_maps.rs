@@ -88,8 +88,7 @@ impl Running {
     }
 
     fn look(&mut self, clock: Option<i32>) {
-        let now = || clock.and_then(describe::now);
-        let (before, started) = (now().unwrap_or(0), Instant::now());
+        let started = Instant::now();
         let status = |map: &WatchedMap| map.found.file.as_ref()?.metadata().ok();
         // Some agents write a new map and rename it over the old one.
         if status(&self.map).is_none_or(|status| status.nlink() == 0)
@@ -97,16 +96,23 @@ impl Running {
         {
             (self.map.found.file, self.map.growths) = (Some(Arc::new(file)), Vec::new());
         }
-        let (size, growths) = (status(&self.map).map_or(0, |status| status.len()), &mut self.map.growths);
-        if growths.last().is_some_and(|last| size < last.size) {
+        let seen = |growths: &[Growth]| growths.last().map_or(0, |last| last.size);
+        let (size, time) = ferf_jit::look(
+            seen(&self.map.growths),
+            || status(&self.map).map_or(0, |status| status.len()),
+            || clock.and_then(describe::now).unwrap_or(0),
+        );
+        let growths = &mut self.map.growths;
+        if size < seen(growths) {
             growths.clear();
         }
-        if size > growths.last().map_or(0, |last| last.size) {
-            let (after, by) = self.last_look.map_or((0, 0), |after| (after, now().unwrap_or(u64::MAX)));
+        if size > seen(growths) {
+            let by = if clock.is_some() { time } else { u64::MAX };
+            let (after, by) = self.last_look.map_or((0, 0), |after| (after, by));
             growths.push(Growth { size, after, by });
             self.last_change = started;
         }
-        self.last_look = Some(before);
+        self.last_look = Some(time);
         let longest = if self.map.found.file.is_some() { LONGEST_PAUSE } else { LONGEST_PAUSE_WITHOUT_MAP };
         self.next_look = started + ((started - self.last_change) / 16).clamp(SHORTEST_PAUSE, longest);
     }
