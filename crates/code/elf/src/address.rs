@@ -2,7 +2,7 @@
 
 /// A `FileOffset` is a place in an object, as perf shows it: the offset in a file, or the address itself in the kernel
 /// and in memory that has no file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FileOffset(pub u64);
 
 /// A `LinkAddress` is an address as the symbol table has it: where the linker put the code, before any relocation.

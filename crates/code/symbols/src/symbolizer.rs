@@ -144,13 +144,22 @@ impl Symbolizer {
     }
 
     pub fn name<'a>(&self, object: &'a Object, symbol: SymbolId) -> Cow<'a, [u8]> {
-        let demangled = !self.search.keep_mangled && matches!(object.source, Source::File | Source::Vdso);
+        let demangled = match object.source {
+            Source::File | Source::Vdso => !self.search.keep_mangled,
+            Source::Kernel(_) | Source::Module(_) => self.search.demangles_kernel,
+            _ => false,
+        };
         let name = self.table_of(object, symbol).map(|(table, symbol)| table.name(symbol, demangled));
         let name = name.unwrap_or_default();
         if matches!(object.source, Source::Jit(_)) && name.starts_with(ferf_jit::AMBIGUOUS) {
             object.shown_ambiguous.store(true, Ordering::Relaxed);
         }
         name
+    }
+
+    pub fn size(&self, object: &Object, symbol: SymbolId) -> Option<u32> {
+        let (table, symbol) = self.table_of(object, symbol)?;
+        table.extent(symbol).map(|(_, size)| size)
     }
 
     /// Returns the `file:line` of the instruction at `offset`.
@@ -199,6 +208,10 @@ impl Symbolizer {
     /// Returns the id of `file:line`, in the form that [`Self::line`] has for an instruction.
     pub fn intern_line(&self, file: &[u8], line: u32) -> TextId {
         self.texts.intern_line(file, line, self.search.full_paths)
+    }
+
+    pub fn intern_text(&self, text: &[u8]) -> TextId {
+        self.texts.intern(text)
     }
 
     pub fn text(&self, id: TextId) -> Arc<[u8]> {

@@ -71,6 +71,17 @@ pub enum CpuMode {
 }
 
 impl CpuMode {
+    /// Returns what marks a symbol of this mode in a report.
+    pub fn letter(self) -> u8 {
+        match self {
+            CpuMode::Kernel => b'k',
+            CpuMode::User => b'.',
+            CpuMode::GuestKernel => b'g',
+            CpuMode::GuestUser => b'u',
+            CpuMode::Hypervisor | CpuMode::Unknown => b'H',
+        }
+    }
+
     #[inline]
     pub fn from_misc(misc: u16) -> CpuMode {
         match misc & 7 {

@@ -23,7 +23,7 @@ masks! {
     /// This is `PERF_MEM_SNOOP_*`, and above those `PERF_MEM_SNOOPX_*`.
     snoop { UNKNOWN = 1, NONE = 2, HIT = 4, MISS = 8, MODIFIED = 0x10, FORWARD = 0x20, PEER = 0x40 }
     /// This is `PERF_MEM_TLB_*`.
-    tlb { HIT = 2, MISS = 4, WALKER = 0x20 }
+    tlb { HIT = 2, MISS = 4, L1 = 8, L2 = 0x10, WALKER = 0x20 }
     /// This is `PERF_MEM_BLK_*`.
     blocked { DATA = 2, ADDRESS = 4 }
 }

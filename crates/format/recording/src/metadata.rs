@@ -133,6 +133,10 @@ impl Metadata {
         self.events.first().is_some_and(|event| event.attr.has(flag::SAMPLE_ID_ALL))
     }
 
+    pub fn has_context_switches(&self) -> bool {
+        self.events.iter().any(|event| event.attr.has(flag::CONTEXT_SWITCH))
+    }
+
     pub fn text(&self, feature: u32) -> Option<&str> {
         if let Some(Feature::Text(_, text)) = self.features.get(&feature) { Some(text) } else { None }
     }

@@ -70,7 +70,7 @@ impl Consumer for Counter<'_> {
     #[inline]
     fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample) {
         let Counter { filter, recent, places, allowed, weights, totals } = self;
-        if !filter.covers(&sample.fields.who) {
+        if !filter.covers_sample(resolver, sample) {
             return;
         }
         let weight = sample.weight();
@@ -83,7 +83,7 @@ impl Consumer for Counter<'_> {
             let place = resolver.place(sample.thread, step.mode, step.address);
             let passes = |&object: &ObjectId| {
                 let allows = |symbol| filter.allows_code(resolver, Some(object), symbol);
-                match (!filter.symbols.is_empty()).then(|| resolver.symbol(place)).flatten() {
+                match filter.restricts_symbols().then(|| resolver.symbol(place)).flatten() {
                     Some((symbol, _)) => {
                         *allowed.entry((object, symbol)).or_insert_with(|| allows(Ok(symbol)))
                     }

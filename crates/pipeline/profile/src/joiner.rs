@@ -88,8 +88,10 @@ impl<'q> Joiner<'q> {
             context.event = numbers.events[context.event as usize] as u32;
             context.host = if by_host { numbers.host } else { 0 };
         }
-        for (total, &event) in std::mem::take(&mut profile.totals).into_iter().zip(&numbers.events) {
-            add_at(&mut profile.totals, event, total);
+        for totals in [&mut profile.totals, &mut profile.latency_totals] {
+            for (total, &event) in std::mem::take(totals).into_iter().zip(&numbers.events) {
+                add_at(totals, event, total);
+            }
         }
         let (all, mut stacks) = (self.all.get_or_insert_with(|| Collector::new(self.query)), Vec::new());
         all.absorb(&profile, |_, weight| Some(weight), |stack| stacks.push(stack));

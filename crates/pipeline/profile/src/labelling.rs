@@ -8,7 +8,7 @@ use ferf_symbols::Object;
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use crate::columns::Source;
+use crate::columns::{Resolution, Source};
 use crate::dense::PART;
 use crate::frame_values::{FrameValues, Ranked};
 use crate::interner::Interner;
@@ -19,7 +19,8 @@ impl<'a> Labels<'a> {
     /// A histogram of these labels must have a query with the same keys.
     pub fn new(resolver: Resolver<'a>, profile: &'a Profile, query: &Query) -> Labels<'a> {
         let all = || profile.frames.par_iter().zip(0..profile.frames.len() as FrameId).with_min_len(PART);
-        let functions = if query.has_lines() || query.tree_lines { functions(profile) } else { Vec::new() };
+        let is_detailed = query.has_lines() || query.tree_lines || query.resolves(Resolution::Instructions);
+        let functions = if is_detailed { functions(profile) } else { Vec::new() };
         let function = |number: FrameId| functions.get(number as usize).copied().unwrap_or(number);
         let named: Vec<FrameId> = all()
             .filter_map(|(frame, number)| {

@@ -7,11 +7,13 @@
 
 #![forbid(unsafe_code)]
 
+pub mod blocks;
 mod by_event;
 mod call_tree;
 mod collector;
 pub mod columns;
 mod dense;
+pub mod examples;
 mod frame_values;
 mod frames;
 mod histogram;

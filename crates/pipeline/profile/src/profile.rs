@@ -45,7 +45,7 @@ pub struct ResolvedFrame {
     pub object: Option<ObjectId>,
     pub mode: CpuMode,
     pub source_line: SourceLine,
-    /// It is the distance from the symbol's start, where a call tree tells a line's instructions apart.
+    /// It is the distance from the symbol's start, where instructions are told apart.
     pub distance: u32,
 }
 
@@ -161,6 +161,8 @@ pub struct Profile {
     pub(crate) weights: Vec<Weight>,
     /// Each event's total includes the samples that filters keep out of the rows.
     pub(crate) totals: Vec<Weight>,
+    /// If the query has a latency, each event has its total here, and the number of its samples beside which another thread ran.
+    pub(crate) latency_totals: Vec<Weight>,
     pub(crate) squares: Option<Squares>,
     /// With a branch history, each stack has an entry for each of the first frames of its chain.
     pub(crate) branch_stats: Vec<Vec<BranchStats>>,
@@ -222,6 +224,12 @@ impl Profile {
             .zip(sampled)
             .filter_map(|(frame, sampled)| frame.symbol().filter(|_| sampled))
             .collect()
+    }
+
+    /// Returns whether more than one in a hundred samples were taken while several threads ran.
+    pub fn is_parallel(&self) -> bool {
+        let samples = |totals: &[Weight]| totals.iter().map(|total| total.samples).sum::<u64>();
+        100 * samples(&self.latency_totals) > samples(&self.totals)
     }
 
     pub fn mentioned(&self) -> Mentioned {

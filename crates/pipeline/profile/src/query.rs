@@ -7,7 +7,7 @@ use ferf_tracepoints::Field;
 use regex_lite::Regex;
 
 use crate::columns::{Part, Resolution, Source};
-use crate::{Column, FrameId, Key};
+use crate::{Column, FrameId, Key, Measure};
 
 /// A `FieldKey` is a field of one tracepoint, or those of one name in several.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -87,6 +87,12 @@ pub struct Query {
     pub fields: Vec<FieldKey>,
     /// It is true if [`Key::Trace`] is `name=value` pairs, whatever the print format says.
     pub raw_trace: bool,
+    /// A stack ends, on the inside, at the outermost function that matches this.
+    pub ignored_callees: Option<Regex>,
+    /// If it is set, a sample without a call chain takes the latest one of its thread.
+    pub borrows_chains: bool,
+    /// Rows are sorted by this event of a group first.
+    pub leading_event: usize,
 }
 
 impl Query {
@@ -118,7 +124,8 @@ impl Query {
         self.keys().any(|key| key.descriptor().resolution != Resolution::Objects)
             || self.call_trees
             || self.only_resolved
-            || !self.filter.symbols.is_empty()
+            || self.ignored_callees.is_some()
+            || self.filter.restricts_symbols()
     }
 
     pub fn has_lines(&self) -> bool {
@@ -138,6 +145,17 @@ impl Query {
         self.keys().filter(|key| matches!(key.descriptor().source, Source::Sample(..)))
     }
 
+    pub fn measures(&self) -> impl Iterator<Item = Measure> {
+        self.sort
+            .iter()
+            .filter_map(|column| if let Column::Measure(measure) = column { Some(*measure) } else { None })
+    }
+
+    /// Returns the keys that a profile has cells for: those of [`Self::sample_keys`], and then those of the measures.
+    pub(crate) fn collected_keys(&self) -> impl Iterator<Item = Key> {
+        self.sample_keys().chain(self.measures().filter_map(Measure::key))
+    }
+
     pub(crate) fn payload_keys(&self) -> impl Iterator<Item = Key> {
         self.keys().filter(|key| matches!(key.descriptor().source, Source::Payload))
     }
@@ -153,7 +171,7 @@ impl Query {
     }
 
     pub(crate) fn needs_stacks(&self) -> bool {
-        self.children || self.call_trees || self.has(Key::Parent)
+        self.children || self.call_trees || self.has(Key::Parent) || self.ignored_callees.is_some()
     }
 
     /// Returns whether a sample's event, thread, address and period decide its row and its weight.
@@ -166,6 +184,9 @@ impl Query {
         };
         let is_plain =
             self.mode == Mode::Samples && !self.needs_stacks() && !self.walk.history && !self.only_resolved;
-        is_plain && self.filter.cpus.is_empty() && self.filter.times.is_empty() && self.keys().all(is_of_hit)
+        is_plain
+            && !self.filter.looks_at_each_sample()
+            && self.collected_keys().next().is_none()
+            && self.keys().all(is_of_hit)
     }
 }

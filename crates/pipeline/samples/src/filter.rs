@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use ferf_abi::SampleId;
 use ferf_symbols::SymbolId;
 
-use crate::{ObjectId, Resolver, ThreadSample};
+use crate::{ObjectId, Resolver, Switching, ThreadSample};
 
 pub type TimeRanges = Vec<RangeInclusive<u64>>;
 
@@ -19,6 +19,13 @@ pub struct Filter {
     pub commands: Vec<Vec<u8>>,
     pub objects: Vec<Vec<u8>>,
     pub symbols: Vec<Vec<u8>>,
+    /// A symbol's name must hold this.
+    pub symbol_part: Option<Vec<u8>>,
+    pub sockets: Vec<u32>,
+    /// It lists numbers of threads that were running together.
+    pub parallelism: Vec<u32>,
+    /// The session must have been started with the same.
+    pub switching: Option<Switching>,
 }
 
 #[inline]
@@ -38,20 +45,46 @@ impl Filter {
         self.allows_cpu(who) && allows(&self.times, |range| range.contains(&who.time))
     }
 
+    /// Does what [`Self::covers`] does, and also obeys `switching`.
+    #[inline]
+    pub fn covers_sample(&self, resolver: &Resolver, sample: &ThreadSample) -> bool {
+        self.covers(&sample.fields.who) && (self.switching.is_none() || resolver.is_switched_on(sample))
+    }
+
+    /// Returns whether it can tell two samples of one thread and event apart by more than their code.
+    pub fn looks_at_each_sample(&self) -> bool {
+        let lists_are_empty = self.cpus.is_empty()
+            && self.times.is_empty()
+            && self.sockets.is_empty()
+            && self.parallelism.is_empty();
+        !lists_are_empty || self.switching.is_some()
+    }
+
     #[inline]
     pub fn allows_thread(&self, resolver: &Resolver, sample: &ThreadSample) -> bool {
         let who = &sample.fields.who;
         allows(&self.pids, |&pid| pid == who.pid)
             && allows(&self.tids, |&tid| tid == who.tid)
             && allows(&self.commands, |name| **name == *resolver.command(sample.thread.name, who.tid))
+            && allows(&self.sockets, |&socket| Some(socket) == resolver.socket(who.cpu))
+            && allows(&self.parallelism, |&threads| threads == resolver.parallelism(who))
     }
 
     pub fn restricts_code(&self) -> bool {
-        !self.objects.is_empty() || !self.symbols.is_empty()
+        !self.objects.is_empty() || self.restricts_symbols()
+    }
+
+    pub fn restricts_symbols(&self) -> bool {
+        !self.symbols.is_empty() || self.symbol_part.is_some()
+    }
+
+    fn allows_symbol(&self, name: &[u8]) -> bool {
+        allows(&self.symbols, |wanted| wanted == name)
+            && self.symbol_part.as_ref().is_none_or(|part| memchr::memmem::find(name, part).is_some())
     }
 
     /// An object matches by its name or its path.
-    fn allows_object(&self, resolver: &Resolver, object: Option<ObjectId>) -> bool {
+    pub fn allows_object(&self, resolver: &Resolver, object: Option<ObjectId>) -> bool {
         let names = object
             .map(|object| resolver.object(object))
             .map_or([&b"[unknown]"[..]; 2], |object| [&object.name, &object.path]);
@@ -60,7 +93,7 @@ impl Filter {
 
     /// This is for a function that is not in the symbol table.
     pub fn allows_name(&self, resolver: &Resolver, object: Option<ObjectId>, name: &[u8]) -> bool {
-        self.allows_object(resolver, object) && allows(&self.symbols, |wanted| wanted == name)
+        self.allows_object(resolver, object) && self.allows_symbol(name)
     }
 
     /// Code without a symbol matches by its address.
@@ -74,11 +107,9 @@ impl Filter {
             return false;
         }
         match (object, symbol) {
-            _ if self.symbols.is_empty() => true,
-            (Some(object), Ok(symbol)) => {
-                let name = resolver.symbol_name(object, symbol);
-                self.symbols.iter().any(|wanted| **wanted == *name)
-            }
+            _ if !self.restricts_symbols() => true,
+            (Some(object), Ok(symbol)) => self.allows_symbol(&resolver.symbol_name(object, symbol)),
+            _ if self.symbol_part.is_some() => false,
             _ => self.symbols.iter().any(|wanted| {
                 let digits = wanted.strip_prefix(b"0x").and_then(|digits| str::from_utf8(digits).ok());
                 digits

@@ -4,18 +4,19 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use ferf_abi::sample::Reading;
 use ferf_abi::sideband::Sideband;
 use ferf_abi::{CpuMode, Kind, Record, SampleLayout, Short};
 use ferf_process::{Change, Mapping, Moment, PendingChanges, Processes};
 use ferf_recording::{Buffer, Entry, Error, Metadata, Unrecorded, Visit};
 use ferf_symbols::{FileOffset, Source, Symbolizer};
 
-use crate::Tally;
 use crate::catalog::Catalog;
 use crate::deferred::{Deferred, Joined};
 use crate::programs::Programs;
 use crate::run::{Run, event_and_id, event_and_time, ordering_time};
 use crate::streaks::{Streak, Streaks};
+use crate::{Tally, ThreadCount};
 
 #[derive(Default)]
 pub(crate) struct Index {
@@ -38,6 +39,7 @@ pub(crate) struct Index {
     pub guesses: bool,
     /// They are looked for only if `ordered`.
     pub gaps: crate::Gaps,
+    pub state: crate::state::MachineState,
     /// It is `None` unless a hardware trace is to be decoded.
     pub traces: Option<Box<crate::traces::Traces>>,
     /// It is `None` if records are to be left as they are stored.
@@ -67,7 +69,7 @@ impl Visit for Indexer<'_> {
 
     fn samples(&mut self, metadata: &Metadata, buffer: &Arc<Buffer>, range: Range<usize>) -> usize {
         let index = &mut *self.index;
-        let are_plain = metadata.is_timed() && !metadata.defers_call_chains;
+        let are_plain = metadata.is_timed() && !metadata.defers_call_chains && index.state.switches.is_none();
         let streaks =
             if buffer.is_unpacked() { &mut index.unpacked_streaks } else { &mut index.stored_streaks };
         let streak = are_plain.then(|| streaks.take(metadata, buffer, range, index.ordered));
@@ -109,6 +111,9 @@ impl Index {
                 }
                 if self.ordered {
                     self.gaps.note_sample(metadata.events[event].layout.cpu(record), stated);
+                }
+                if let Some(switches) = &mut self.state.switches {
+                    switches.note_sample(&metadata.events, event, stated);
                 }
                 self.tally.widen_span(stated, stated);
             }
@@ -226,6 +231,7 @@ impl Index {
             traces.note(entry, &event_and_id(record, metadata).1)?;
         }
         let sideband = Sideband::parse(record)?;
+        self.state.note(record.kind, &sideband, || event_and_id(record, metadata).1, moment.time, symbolizer);
         if let Some(deferred) = self.deferred.as_mut().filter(|_| metadata.defers_call_chains) {
             match record.kind {
                 Kind::CALLCHAIN_DEFERRED => deferred.add_chain(record, &event_and_id(record, metadata).1)?,
@@ -284,6 +290,17 @@ impl Index {
                 *filtered = filtered.saturating_add(count);
                 None
             }
+            Sideband::Read { pid, tid, mut values } => {
+                if let Some(own) = event {
+                    for counter in
+                        Reading::parse(&mut values, metadata.events[own].attr.read_format)?.counters()
+                    {
+                        let event = metadata.event_with_id(counter.id).unwrap_or(own);
+                        self.tally.thread_counts.push(ThreadCount { pid, tid, event, value: counter.value });
+                    }
+                }
+                None
+            }
             other => Change::of_task(&other),
         };
         if let Some(change) = change {
@@ -302,6 +319,7 @@ impl Index {
 
     /// Applies the changes up to and including `time`, with the loads of generated code between them.
     pub fn apply_changes(&mut self, time: u64, symbolizer: &Symbolizer) {
+        self.state.settle(time);
         let Index { changes, processes, programs, jits, catalog, clock_origin, .. } = self;
         changes.release_until(time, |moment, change| {
             jits.catch_up(processes, moment);

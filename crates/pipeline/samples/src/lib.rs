@@ -31,6 +31,7 @@ mod sample;
 mod session;
 mod shared;
 mod stacks;
+mod state;
 mod streaks;
 mod tally;
 #[cfg(test)]
@@ -59,7 +60,8 @@ pub use sample::{Item, ThreadSample};
 pub use session::{Findings, Options, Session};
 pub use shared::Backing;
 pub use stacks::{BranchStats, LastStack, Walk, Walker};
-pub use tally::{EventTally, Tally};
+pub use state::Switching;
+pub use tally::{EventTally, Tally, ThreadCount};
 pub use unresolved::{Share, Unresolved};
 pub use unwind_stats::{ChainStats, Counter, Estimate, UnwindStats};
 pub use weight::Weight;

@@ -8,6 +8,7 @@ use ferf_symbols::{Object, Symbolizer};
 use foldhash::HashSet;
 
 use crate::runtime::RuntimeFrames;
+use crate::state::MachineState;
 use crate::{Gaps, ObjectId, Resolver, Session, UnwindStats};
 
 /// `Mentioned` holds what results refer to.
@@ -29,6 +30,7 @@ pub struct NameTable {
     runtime_frames: Arc<RuntimeFrames>,
     unwind_stats: UnwindStats,
     gaps: Gaps,
+    state: MachineState,
 }
 
 impl NameTable {
@@ -42,6 +44,7 @@ impl NameTable {
             runtime_frames,
             unwind_stats,
             gaps,
+            state,
         } = self;
         let (kernel, samples, shift, fleet_names) = (*kernel, 0, 0, None);
         Resolver {
@@ -54,6 +57,7 @@ impl NameTable {
             runtime_frames,
             unwind_stats,
             gaps,
+            state,
             samples,
             shift,
             fleet_names,
@@ -72,6 +76,7 @@ impl Session {
             runtime_frames: self.runtime_frames.clone(),
             unwind_stats: UnwindStats::default(),
             gaps: Gaps::default(),
+            state: MachineState::default(),
         }
     }
 

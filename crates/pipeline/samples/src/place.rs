@@ -12,7 +12,7 @@ impl ObjectId {
 }
 
 /// A `Place` says where an address lies.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Place {
     pub object: Option<ObjectId>,
     /// It is the address itself when there is no object.

@@ -14,6 +14,7 @@ use ferf_symbols::{
 use foldhash::HashMap;
 
 use crate::runtime::RuntimeFrames;
+use crate::state::MachineState;
 use crate::{Backing, Frame, FrameKind, Gaps, Located, ObjectId, Place, ThreadSample, UnwindStats};
 
 /// `FleetNames` holds what only a resolver of several recordings has.
@@ -39,6 +40,7 @@ pub struct Resolver<'a> {
     pub unwind_stats: &'a UnwindStats,
     /// The first pass has found these. Only a session in time order looks for them.
     pub gaps: &'a Gaps,
+    pub(crate) state: &'a MachineState,
     /// It says how many the first pass has seen.
     pub(crate) samples: u64,
     /// It is what has been added to the times that workers get.
@@ -163,6 +165,16 @@ impl<'a> Resolver<'a> {
     pub fn symbol_name(&self, object: ObjectId, symbol: SymbolId) -> Cow<'a, [u8]> {
         let of_runtime = self.runtime_frames_of(object).name(self.object(object), symbol);
         of_runtime.map_or_else(|| self.symbolizer_of(object).name(self.object(object), symbol), Cow::Borrowed)
+    }
+
+    pub fn symbol_size(&self, object: ObjectId, symbol: SymbolId) -> Option<u32> {
+        self.symbolizer_of(object).size(self.object(object), symbol)
+    }
+
+    /// Returns the size of the mapping that an address is in.
+    pub fn mapping_size(&self, thread: &Thread, mode: CpuMode, address: u64) -> Option<u64> {
+        let maps = if mode == CpuMode::Kernel { thread.kernel } else { thread.maps };
+        self.processes.find(maps, address).map(|mapping| mapping.end - mapping.start)
     }
 
     /// Returns whether a place is in the kernel's functions for taking locks and for scheduling.
@@ -296,6 +308,10 @@ impl<'a> Resolver<'a> {
     /// Returns what `object` has at an address that `function` holds.
     pub fn referent(&self, object: ObjectId, function: &Function, address: u64) -> Option<Referent> {
         self.symbolizer_of(object).referent(self.object(object), function, address)
+    }
+
+    pub fn intern_text(&self, text: &[u8]) -> TextId {
+        self.symbolizer.intern_text(text)
     }
 
     pub fn text(&self, id: TextId) -> Arc<[u8]> {

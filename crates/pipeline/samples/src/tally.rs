@@ -16,6 +16,8 @@ pub struct EventTally {
 
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
+    /// These are the counts that `record -s` has stored, in their stored order.
+    pub thread_counts: Vec<ThreadCount>,
     /// It counts records by type, but for samples, which are in `events`.
     pub others: BTreeMap<Kind, u64>,
     /// The index is an event. Events after the last one that has any record are left out.
@@ -28,6 +30,15 @@ pub struct Tally {
     pub without_user_frames: u64,
     /// It holds the times of the first and the last sample.
     pub span: Option<RangeInclusive<u64>>,
+}
+
+/// A `ThreadCount` is what an event had counted on one CPU when a thread exited.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ThreadCount {
+    pub pid: i32,
+    pub tid: i32,
+    pub event: usize,
+    pub value: u64,
 }
 
 impl Tally {

@@ -6,7 +6,7 @@ pub mod style;
 pub mod text;
 
 use std::ffi::OsString;
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::process::ExitCode;
@@ -27,7 +27,7 @@ use crate::shared::flags::Operands;
 use crate::shared::flags::prelude::*;
 use crate::shared::reading::{self, Plan, Reading, warnings};
 use crate::shared::text::shown;
-use crate::shared::{terminal, values};
+use crate::shared::{colour, terminal, values};
 
 flags! {
     struct Flags {
@@ -37,7 +37,9 @@ flags! {
             + pick_as("-D, --dump-raw-trace", "print every record instead, as bytes and in words")
             + pick_as("-k, --vmlinux <file>", "take the kernel's code from this ELF file")
             + pick_as("--ignore-vmlinux", "take the kernel's code from /proc/kcore")
-            + pick("demangle").setting("annotate.demangle"),
+            + pick("addr2line")
+            + pick("demangle").setting("annotate.demangle")
+            + pick("demangle-kernel").setting("annotate.demangle_kernel"),
         annotation: style::Flags = all(),
         symbol: Option<OsString> = raw("-s, --symbol <symbol>", "only this function"),
         percent_limit: Option<f64> =
@@ -46,11 +48,7 @@ flags! {
             switch("--tui", "open the browser (the default on a terminal)").setting_to_turn_off("tui.annotate"),
         stdio: bool = switch("--stdio", "print text, with every instruction's address").only_for(Mode::Text),
         stdio2: bool = switch("--stdio2", "print text as the browser shows it").only_for(Mode::Text),
-        /// It holds `None` for `auto`.
-        stdio_color: Option<Option<bool>> =
-            value("--stdio-color <mode>", "always, never or auto (the default)", |text| {
-                values::one_of(text, &[("always", Some(true)), ("never", Some(false)), ("auto", None)])
-            }).only_for(Mode::Text),
+        stdio_color: Option<colour::When> = colour::flag(),
         print_line: bool = switch("-l, --print-line", "also sum the samples up by source line")
             .only_for(Mode::Text),
         full_paths: bool = switch("-P, --full-paths", "give files with their directories"),
@@ -60,6 +58,7 @@ flags! {
                 + constant("--show-total-period", "show sums of periods in place of shares", Figure::Period),
         group: Option<bool> =
             switch("--group", "show events side by side (the default for a recorded group)"),
+        skip_empty: bool = switch("--skip-empty", "leave out a group's events that have no samples"),
         skip_missing: bool = switch("--skip-missing", "say nothing of functions whose code cannot be had"),
         quiet: bool = switch("-q, --quiet", "print no warnings"),
         modules: bool = switch("-m, --modules", "load the symbols of modules (the default)"),
@@ -98,10 +97,7 @@ fn settings(flags: &Flags) -> Result<(Options, Style)> {
         figure: flags.figures.last().copied().unwrap_or(style.figure),
         full_paths: flags.full_paths,
         by_line: flags.print_line,
-        colour: flags
-            .stdio_color
-            .flatten()
-            .unwrap_or_else(|| std::io::stdout().is_terminal() && crate::shared::browser::allows_colours()),
+        colour: colour::is_wanted(flags.stdio_color),
         ..style
     };
     Ok((Options { lines: style.by_line, ..options }, style))
@@ -115,14 +111,21 @@ fn annotate(cx: &Context, flags: &Flags, symbol: Option<&[u8]>) -> Result<ExitCo
     let (dump, quiet, verbose) = (flags.reading.dump_raw_trace, flags.quiet, flags.reading.verbose);
     let browses = crate::shared::browser::is_wanted(flags.tui, flags.given.only_for(Mode::Text))?;
     let itrace = flags.reading.itrace(ferf_itrace::Options::profile()).filter(|_| !dump);
-    let plan =
-        Plan { ordered: dump, symbols: !dump, callers: false, progress_bar: !quiet, counts: None, itrace };
+    let plan = Plan {
+        ordered: dump,
+        symbols: !dump,
+        callers: false,
+        progress_bar: !quiet,
+        counts: None,
+        parallelism: false,
+        itrace,
+    };
     let Some(Reading { mut session, mut filter, bar }) = reading::start(cx, &flags.reading, plan)? else {
         return Ok(ExitCode::SUCCESS);
     };
     if dump {
         let _bar = bar.beside_output();
-        reading::print(cx, &mut session, || Dump)?;
+        reading::print(cx, &mut session, || Dump::IN_ORDER)?;
         warnings::about_the_file(cx, &session);
         return Ok(reading::finish(session));
     }

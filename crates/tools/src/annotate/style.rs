@@ -32,6 +32,7 @@ flags! {
             raw("--prefix <directory>", "look for the source files under this directory"),
         prefix_strip: Option<usize> =
             value("--prefix-strip <n>", "leave out their first n directories", values::integer),
+        objdump: Option<PathBuf> = raw("--objdump <path>", "not run: ferf disassembles code itself"),
         hide_src_code: Option<bool> = setting("annotate.hide_src_code", values::boolean),
         show_nr_samples: Option<bool> = setting("annotate.show_nr_samples", values::boolean),
         show_total_period: Option<bool> = setting("annotate.show_total_period", values::boolean),

@@ -127,8 +127,15 @@ fn show(cx: &Context, flags: &ReportFlags) -> Result<ExitCode> {
     };
     let request = report::Request::new(&as_report)?;
     let itrace = Some(ferf_itrace::Options::accesses());
-    let plan =
-        Plan { ordered: false, symbols: false, callers: false, progress_bar: true, counts: None, itrace };
+    let plan = Plan {
+        ordered: false,
+        symbols: false,
+        callers: false,
+        progress_bar: true,
+        counts: None,
+        parallelism: false,
+        itrace,
+    };
     let Some(Reading { mut session, filter, bar }) = reading::start(cx, &as_report.reading, plan)? else {
         return Ok(ExitCode::SUCCESS);
     };

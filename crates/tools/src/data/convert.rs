@@ -92,6 +92,7 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
         callers: format != Format::Json,
         progress_bar: true,
         counts: None,
+        parallelism: false,
         itrace: None,
     };
     // pprof opens the files that it is told of.

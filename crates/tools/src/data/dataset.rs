@@ -36,10 +36,11 @@ impl Adder<'_> {
             error.report(cx);
             Ok(false)
         };
-        let Reading { mut session, bar, .. } = match reading::fleet::start_one(cx, &flags.reading, input) {
-            Ok(reading) => reading,
-            Err(error) => return unread(error),
-        };
+        let Reading { mut session, bar, .. } =
+            match reading::fleet::start_one(cx, &flags.reading, input, true) {
+                Ok(reading) => reading,
+                Err(error) => return unread(error),
+            };
         let outcome = parquet::add(&mut session, self.walk, &self.destination);
         drop(bar);
         // The rest of a cut file can still arrive, as while it is being copied.

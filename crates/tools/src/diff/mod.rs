@@ -1,6 +1,7 @@
 //! `ferf diff`.
 
 pub mod analysis;
+mod branches;
 mod keys;
 mod notes;
 mod settings;
@@ -8,6 +9,7 @@ pub mod text;
 
 use std::ffi::OsString;
 use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use analysis::{Comparison, Rename, Side};
@@ -18,7 +20,7 @@ use ferf_samples::Session;
 
 use crate::report;
 use crate::shared::command::{Command, Context, Run};
-use crate::shared::failure::{Describe, Result, failure};
+use crate::shared::failure::{Describe, Result, failure, usage};
 use crate::shared::flags::Operands;
 use crate::shared::flags::prelude::*;
 use crate::shared::reading::{self, Reading, several};
@@ -26,14 +28,17 @@ use crate::shared::{terminal, values};
 
 flags! {
     pub struct Flags {
-        compute: Option<analysis::Compute> = value(
+        compute: Option<settings::Method> = value(
             "-c, --compute <method>",
             "delta, delta-abs (the default): the change of each share, ordered with or without its sign\n\
              ratio: the period divided by the baseline's\n\
-             wdiff:w1,w2: the period times w2, less the baseline's times w1",
+             wdiff:w1,w2: the period times w2, less the baseline's times w1\n\
+             cycles: the change in the mean cycles of each block between two branches",
             settings::compute,
         )
         .setting("diff.compute"),
+        cycles_hist: bool = switch("--cycles-hist", "with -c cycles: add each change's error, and a chart of some runs"),
+        stream: bool = switch("--stream", "compare the five most frequent sequences of branches"),
         order: Option<usize> = value(
             "-o, --order <n>",
             "order by the change in recording n (default: 1), or with 0 by the baseline",
@@ -63,7 +68,7 @@ flags! {
         relative: Option<bool> = report::percentage_flag(),
         modules: bool = switch("-m, --modules", "load the symbols of modules (the default)"),
         quiet: bool = switch("-q, --quiet", "print no comments and no warnings"),
-        reading: reading::Flags = pick("dsos symbols pid tid vmlinux kallsyms symfs")
+        reading: reading::Flags = pick("dsos symbols pid tid vmlinux kallsyms symfs dump-raw-trace")
             + pick("cpu").without_letters()
             + pick_as("-C, --comms <comm[,comm...]>", "only these commands (file://PATH lists one a line)")
             + pick_as("-f, --force", "read recordings that belong to another user")
@@ -81,7 +86,7 @@ pub const COMMAND: Command = Command {
         ("Compare the last recording with the one before it", "diff"),
         ("Compare two recordings by function", "diff -s symbol old.data new.data"),
     ],
-    absent: "D:dump-raw-trace cycles-hist stream",
+
     paged: true,
     ..Command::USUAL
 };
@@ -134,8 +139,27 @@ fn pair(all: &mut [Read]) {
     all.iter_mut().for_each(|read| read.query.filter.objects.clone_from(&objects));
 }
 
+fn dump(cx: &Context, flags: &Flags, paths: &[PathBuf]) -> Result<ExitCode> {
+    for path in paths {
+        let one = reading::Flags { input: vec![path.clone()], ..flags.reading.clone() };
+        report::run(
+            cx,
+            &report::Flags { reading: one, stdio: true, tui: Some(false), quiet: true, ..Default::default() },
+        )?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
 fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     let paths = settings::paths(flags);
+    let by_cycles = flags.compute == Some(settings::Method::Cycles);
+    if flags.cycles_hist && !by_cycles {
+        return Err(usage!("--cycles-hist is only for -c cycles"));
+    } else if flags.reading.dump_raw_trace {
+        return dump(cx, flags, &paths);
+    } else if flags.stream || by_cycles {
+        return branches::run(cx, flags, &paths);
+    }
     let request = settings::request(flags, paths.len())?;
     let (query, layout) = (
         report::plain_query(request.collected(), flags.relative == Some(true)),

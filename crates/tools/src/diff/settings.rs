@@ -21,7 +21,21 @@ pub fn paths(flags: &Flags) -> Vec<PathBuf> {
     defaults.into_iter().take(wanted).chain(flags.operands.iter().map(PathBuf::from)).collect()
 }
 
-pub fn compute(text: &str) -> Result<Compute, Diagnostic> {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Method {
+    Periods(Compute),
+    Cycles,
+}
+
+pub fn compute(text: &str) -> Result<Method, Diagnostic> {
+    if text.eq_ignore_ascii_case("cycles") {
+        Ok(Method::Cycles)
+    } else {
+        of_periods(text).map(Method::Periods)
+    }
+}
+
+fn of_periods(text: &str) -> Result<Compute, Diagnostic> {
     let (method, weights) = text.split_once(':').map_or((text, None), |(method, rest)| (method, Some(rest)));
     match (&*method.trim().to_ascii_lowercase(), weights) {
         ("delta", None) => Ok(Compute::Delta),
@@ -33,15 +47,14 @@ pub fn compute(text: &str) -> Result<Compute, Diagnostic> {
             }
             _ => Err("expected two whole weights that are not zero, as in wdiff:1,2".into()),
         },
-        ("cycles", _) => Err("cycles is a method of perf's that ferf does not have yet".into()),
-        _ => Err("expected delta, delta-abs, ratio or wdiff:W1,W2".into()),
+        _ => Err("expected delta, delta-abs, ratio, wdiff:W1,W2 or cycles".into()),
     }
 }
 
 pub fn request(flags: &Flags, recordings: usize) -> Result<Request> {
     let request = Request {
         keys: flags.sort.clone().unwrap_or(DEFAULT_KEYS.to_vec()),
-        compute: flags.compute.unwrap_or(Compute::DeltaAbs),
+        compute: if let Some(Method::Periods(compute)) = flags.compute { compute } else { Compute::DeltaAbs },
         order: flags.order.unwrap_or(1),
         only_matched: flags.baseline_only,
         instances: flags.instances,

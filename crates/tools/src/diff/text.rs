@@ -86,7 +86,8 @@ pub fn write_table(
     layout: &Layout,
 ) -> io::Result<()> {
     let (figures, separated) = (figures(layout, comparison.compute), layout.style.separator.is_some());
-    let mut columns = Columns { histogram: baseline, style: &layout.style, all: Vec::new() };
+    let mut columns =
+        Columns { classes: Vec::new(), histogram: baseline, style: &layout.style, all: Vec::new() };
     for &(index, key) in &layout.keys {
         let widths = comparison.entries.iter().map(|entry| value_width(&entry.value(index), false));
         // perf keeps room for an address wherever a row has no symbol.

@@ -112,6 +112,7 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
             callers: true,
             progress_bar: !quiet,
             counts: None,
+            parallelism: false,
             itrace: Some(ferf_itrace::Options::profile()),
         };
         (Source::join(reading::fleet::start_several(cx, for_reading, selection, plan)?, walk)?, End::Stopped)

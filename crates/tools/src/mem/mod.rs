@@ -118,8 +118,15 @@ fn list(cx: &Context, flags: &ReportFlags) -> Result<ExitCode> {
         return Err(usage!("--{flag} has no effect with -D").fix("leave it out, or use `ferf script`"));
     }
     let itrace = Some(ferf_itrace::Options::accesses());
-    let plan =
-        Plan { ordered: true, symbols: true, callers: false, progress_bar: false, counts: None, itrace };
+    let plan = Plan {
+        ordered: true,
+        symbols: true,
+        callers: false,
+        progress_bar: false,
+        counts: None,
+        parallelism: false,
+        itrace,
+    };
     let Some(Reading { mut session, filter, .. }) = reading::start(cx, &flags.report.reading, plan)? else {
         return Ok(ExitCode::SUCCESS);
     };

@@ -2,6 +2,8 @@
 
 use std::io::{self, IsTerminal};
 
+use ferf_abi::SampleId;
+use ferf_profile::examples::Examples;
 use ferf_profile::instructions::Counts;
 use ferf_profile::{Labels, Profile};
 use ferf_recording::Input;
@@ -10,6 +12,7 @@ use ferf_samples::{Fleet, Session};
 use super::browser::{Report, Subject};
 use super::{Flags, Settings};
 use crate::annotate::browser::AnnotateSettings;
+use crate::shared::command::Context;
 use crate::shared::failure::Result;
 use crate::shared::flags::Mode;
 
@@ -35,13 +38,19 @@ pub fn header(flags: &Flags, session: &Session) -> String {
 
 /// Returns whether there was anything to show.
 pub fn show(
-    flags: &Flags,
+    (cx, flags): (&Context, &Flags),
     (fleet, profile, labels): (&Fleet, &Profile, &Labels),
-    (counts, annotating): (&Counts, AnnotateSettings),
+    (counts, examples, annotating): (&Counts, &Examples, AnnotateSettings),
     settings: &Settings,
     warnings: &str,
 ) -> Result<bool> {
     let tables = &super::sampled_tables(flags, fleet, labels);
+    let around = |who: &SampleId| {
+        let reach = flags.samples_context.unwrap_or(1_000_000);
+        let times = who.time.saturating_sub(reach)..=who.time.saturating_add(reach);
+        crate::script::text_of(cx, &flags.reading, times)
+            .unwrap_or_else(|failure| failure.diagnostic.to_string())
+    };
     let subject = Subject {
         resolver: fleet.resolver(),
         profile,
@@ -52,6 +61,7 @@ pub fn show(
         tables,
         header: &fleet.sessions.iter().map(|session| header(flags, session)).collect::<String>(),
         warnings,
+        examples: flags.samples.map(|_| (examples, &around as _)),
         live: None,
     };
     if !tables.is_empty() {

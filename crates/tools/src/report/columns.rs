@@ -1,7 +1,8 @@
 //! `--sort` and `--fields`.
 
+use ferf_abi::CpuMode;
 use ferf_diagnostic::{Diagnostic, Sink, diagnostic};
-use ferf_profile::columns::{NAMES, Topic};
+use ferf_profile::columns::{FIELD_NAMES, NAMES, Topic};
 use ferf_profile::{Column, Key, Measure};
 
 use super::Flags;
@@ -10,8 +11,13 @@ use crate::shared::failure::Result;
 use crate::shared::values;
 
 /// A tracepoint's own `addr` or `host` is meant where there is one.
-fn yields_to_a_field(key: Key) -> bool {
-    key == Key::Host || key.descriptor().topic != Topic::General
+fn yields_to_a_field(column: Column) -> bool {
+    match column {
+        Column::Key(key) => {
+            matches!(key, Key::Host | Key::Cgroup | Key::Socket) || key.descriptor().topic != Topic::General
+        }
+        Column::Measure(measure) => measure.key().is_some(),
+    }
 }
 
 const DEFAULT_KEYS: [Column; 3] =
@@ -24,7 +30,16 @@ struct List {
 }
 
 /// Without `fields`, it passes over any name that a tracepoint's field could have.
-fn list(text: &str, mut fields: Option<&mut TraceFields>) -> Result<List, Diagnostic> {
+fn list(text: &str, fields: Option<&mut TraceFields>) -> Result<List, Diagnostic> {
+    list_with(text, &[], fields)
+}
+
+/// The names of `sums` count for more than those of keys.
+fn list_with(
+    text: &str,
+    sums: &[(&str, Measure)],
+    mut fields: Option<&mut TraceFields>,
+) -> Result<List, Diagnostic> {
     let names: Vec<_> =
         text.trim_start_matches('+').split([',', ' ']).filter(|name| !name.is_empty()).collect();
     if names.is_empty() {
@@ -33,8 +48,12 @@ fn list(text: &str, mut fields: Option<&mut TraceFields>) -> Result<List, Diagno
     let mut columns = Vec::new();
     for name in names {
         let lacking = || diagnostic!("'{name}' is a key of perf's that ferf does not have yet");
-        match (values::word(name, NAMES), &mut fields) {
-            (Some(Some(column @ Column::Key(key))), Some(fields)) if yields_to_a_field(key) => {
+        let sum = sums.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
+        match (
+            sum.map_or_else(|| values::word(name, NAMES), |&(_, sum)| Some(Some(Column::Measure(sum)))),
+            &mut fields,
+        ) {
+            (Some(Some(column)), Some(fields)) if yields_to_a_field(column) => {
                 columns.extend(fields.columns(name)?.unwrap_or(vec![column]))
             }
             (Some(Some(column)), _) => columns.push(column),
@@ -64,6 +83,10 @@ pub struct Request {
     default_keys: Vec<Column>,
     extra: Vec<Column>,
     parent: bool,
+    /// It is true if the usual shares have those of latency beside them.
+    pub with_latency: bool,
+    latency_first: bool,
+    nested: bool,
 }
 
 impl Request {
@@ -76,7 +99,12 @@ impl Request {
             Some(_) => vec![Column::Key(Key::Trace)],
             None => DEFAULT_KEYS.to_vec(),
         };
-        let extra = [(flags.show_nr_samples, Measure::Samples), (flags.show_total_period, Measure::Period)];
+        let extra = [
+            (flags.show_cpu_utilization, Measure::InMode(CpuMode::Kernel)),
+            (flags.show_cpu_utilization, Measure::InMode(CpuMode::User)),
+            (flags.show_nr_samples, Measure::Samples),
+            (flags.show_total_period, Measure::Period),
+        ];
         let sort = match (flags.typed_sort(), flags.configured_sort()) {
             (Some(typed), _) => Some(typed.parse(|text| list(text, fields.as_deref_mut()))?),
             (None, Some(setting)) => list(&setting.text(), fields.as_deref_mut())
@@ -86,7 +114,11 @@ impl Request {
         };
         Ok(Request {
             sort,
-            fields: flags.fields.as_ref().map(|typed| typed.parse(|text| list(text, fields))).transpose()?,
+            fields: flags
+                .fields
+                .as_ref()
+                .map(|typed| typed.parse(|text| list_with(text, FIELD_NAMES, fields)))
+                .transpose()?,
             default_keys,
             extra: extra
                 .into_iter()
@@ -94,6 +126,9 @@ impl Request {
                 .map(|(_, measure)| Column::Measure(measure))
                 .collect(),
             parent: flags.parent.is_some() || flags.exclude_other,
+            with_latency: flags.latency,
+            latency_first: flags.latency,
+            nested: flags.hierarchy,
         })
     }
 
@@ -104,8 +139,41 @@ impl Request {
 
     /// Returns the keys that the flags name.
     pub fn keys(&self) -> Vec<Key> {
-        let columns = self.sort.iter().chain(&self.fields).flat_map(|list| &list.columns);
-        columns.filter_map(|column| column.key()).collect()
+        self.named().filter_map(|column| column.key()).collect()
+    }
+
+    fn named(&self) -> impl Iterator<Item = Column> {
+        self.sort.iter().chain(&self.fields).flat_map(|list| list.columns.iter().copied())
+    }
+
+    /// Returns the keys whose values the named columns need.
+    pub fn needed_keys(&self) -> Vec<Key> {
+        let needed = |column| match column {
+            Column::Key(key) => Some(key),
+            Column::Measure(measure) => measure.key(),
+        };
+        self.named().filter_map(needed).collect()
+    }
+
+    /// Returns the shares that rows start with. As in perf, naming a share among the keys does away with the others.
+    fn shares(&self, children: bool) -> Vec<Column> {
+        let mut pairs =
+            [[Measure::Children, Measure::LatencyChildren], [Measure::Overhead, Measure::Latency]];
+        if self.latency_first {
+            pairs.iter_mut().for_each(|pair| pair.reverse());
+        }
+        let sorts_by_share = self
+            .sort
+            .iter()
+            .flat_map(|list| &list.columns)
+            .any(|column| matches!(column, Column::Measure(Measure::Latency | Measure::InMode(_))));
+        let is_shown = |share: &Measure| match share {
+            // A stack can pass through several rows of a group, and only Children is summed with that in mind.
+            Measure::LatencyChildren => self.with_latency && !self.nested,
+            Measure::Children => true,
+            _ => !sorts_by_share && (self.with_latency || *share == Measure::Overhead),
+        };
+        pairs[usize::from(!children)..].concat().into_iter().filter(is_shown).map(Column::Measure).collect()
     }
 
     pub fn symbol_first(&self) -> bool {
@@ -118,8 +186,7 @@ impl Request {
 
     /// Returns what to sort by, and what to show. Whatever is in one list is also in the other, at its end.
     pub fn resolve(&self, children: bool) -> (Vec<Column>, Vec<Column>) {
-        let shares = [Measure::Children, Measure::Overhead].map(Column::Measure);
-        let shares = &shares[usize::from(!children)..];
+        let shares = &self.shares(children)[..];
         let own_fields = self.fields.as_ref().is_some_and(|fields| !fields.adds);
         let fields = self.fields.as_ref().map_or(&[][..], |fields| &fields.columns);
         let mut keys = match &self.sort {

@@ -10,7 +10,7 @@ use super::call_graph;
 use crate::annotate::style;
 use crate::shared::failure::Result;
 use crate::shared::flags::prelude::*;
-use crate::shared::{reading, values};
+use crate::shared::{colour, reading, values};
 
 flags! {
     pub struct Flags {
@@ -20,12 +20,24 @@ flags! {
             .only_for(Mode::Text),
         tui: Option<bool> =
             switch("--tui", "open the browser (the default on a terminal)").setting_to_turn_off("tui.report"),
-        stdio_color: Option<()> = value("--stdio-color <mode>", "never (the only mode so far)", |text| {
-            values::one_of(text, &[("never", ())]).map_err(|why| why.context("this text has no colours yet"))
-        }).only_for(Mode::Text),
+        stdio_color: Option<colour::When> = colour::flag(),
         json: bool = switch("--json", "print JSON").only_for(Mode::Text),
         quiet: bool = switch("-q, --quiet", "print no comments and no warnings"),
         stats: bool = switch("--stats", "count the records by type").only_for(Mode::Text),
+        tasks: bool = switch("--tasks", "list the recorded threads, each under its parent").only_for(Mode::Text),
+        mmaps: bool = switch("--mmaps", "list them with their mappings").only_for(Mode::Text),
+        disable_order: bool = switch("--disable-order", "with -D: print records as they are stored, and not by time"),
+        threads: bool = switch("-T, --threads", "add each thread's counts, from `record -s`").only_for(Mode::Text),
+        pretty: Option<bool> =
+            value("--pretty <normal|raw>", "show those with a line for each thread, or for each count", |text| {
+                values::one_of(text, &[("normal", false), ("raw", true)])
+            }),
+        total_cycles: bool =
+            switch("--total-cycles", "list the blocks between branches by their cycles").only_for(Mode::Text),
+        samples: Option<usize> =
+            value("--samples <n>", "keep n samples of each function, for the browser's key r", values::integer),
+        /// It says how many nanoseconds before and after such a sample are shown.
+        samples_context: Option<u64> = setting("samples.context", |text| values::duration(text, Some(1))),
         sort: Option<Unparsed> = unparsed(
             "-s, --sort <key[,key...]>",
             format!("group and sort by these (default: comm,dso,symbol; a leading + adds to that)\n{}", super::keys::help()),
@@ -39,6 +51,9 @@ flags! {
             switch("--raw-trace", "show tracepoints' fields as they are, and not as their formats say"),
         show_nr_samples: bool = switch("-n, --show-nr-samples", "add a column with the number of samples"),
         show_total_period: bool = switch("--show-total-period", "add a column with the sum of the periods"),
+        show_cpu_utilization: bool =
+            switch("--show-cpu-utilization", "add columns with the shares in the kernel and in user space"),
+        latency: bool = switch("--latency", "sort by the share of wall-clock time, from `record --latency`"),
         children: Option<bool> =
             switch("--children", "also count samples for their callers (the default with call chains)")
                 .setting("report.children"),
@@ -60,6 +75,10 @@ flags! {
         group: Option<bool> =
             switch("--group", "show events side by side (the default for a recorded group)")
                 .setting_to_turn_off("report.group"),
+        group_sort_idx: Option<usize> =
+            value("--group-sort-idx <n>", "sort by a group's event of this number, from 0", values::integer),
+        show_ref_call_graph: bool =
+            switch("--show-ref-call-graph", "give a sample without a call chain the latest one of its thread"),
         skip_empty: Option<bool> =
             switch("--skip-empty", "leave out events without samples (the default)").setting("report.skip-empty"),
         percent_limit: Option<f64> = value(
@@ -70,10 +89,18 @@ flags! {
         /// Unlike the flag, it does not override the setting `call-graph.threshold`.
         configured_limit: Option<f64> = setting("report.percent-limit", values::percentage),
         relative: Option<bool> = percentage_flag(),
-        parent: Option<Regex> =
-            value("-p, --parent <regex>", "what the parent key looks for in call chains", |text| {
-                Regex::new(text).map_err(|error| diagnostic!("{error}"))
-            }),
+        parent: Option<Regex> = value("-p, --parent <regex>", "what the parent key looks for in call chains", regex),
+        ignore_callees: Option<Regex> =
+            value("--ignore-callees <regex>", "count what these functions call as their own", regex),
+        symbol_filter: Option<OsString> = raw("--symbol-filter <text>", "only symbols whose names hold this text"),
+        socket_filter: Option<u32> = value("--socket-filter <socket>", "only this socket's CPUs", values::integer),
+        parallelism: Option<Vec<u32>> = value(
+            "--parallelism <n[,n-m...]>",
+            "only the times at which so many threads ran, from `record --latency`",
+            |text| values::cpus(text).map_err(|_| "expected numbers of threads, such as 1,4-8".into()),
+        ),
+        addr2line_style: Option<String> =
+            text("--addr2line-style <style>", "none is used: ferf reads debug information itself"),
         exclude_other: bool = switch("-x, --exclude-other", "only samples that have a parent"),
         hide_unresolved: bool = switch("-U, --hide-unresolved", "only code that has a symbol"),
         field_separator: Option<OsString> =
@@ -82,6 +109,7 @@ flags! {
             value("-w, --column-widths <width[,width...]>", "fix the columns' widths", values::integers),
         time_quantum: Option<u64> =
             value("--time-quantum <time>", "the width of the time key's slices (default: 100ms)", quantum),
+        operands: Vec<OsString> = operands(),
         given: GivenFlags = given(),
     }
 }
@@ -94,6 +122,10 @@ pub fn percentage_flag() -> Table<Option<bool>> {
         |text| values::one_of(text, &[("relative", true), ("absolute", false)]),
     )
     .setting("hist.percentage")
+}
+
+fn regex(text: &str) -> Result<Regex, Diagnostic> {
+    Regex::new(text).map_err(|error| diagnostic!("{error}"))
 }
 
 fn quantum(text: &str) -> Result<u64, Diagnostic> {

@@ -9,7 +9,9 @@ pub mod keys;
 mod mode;
 pub mod record_counts;
 mod settings;
+mod tasks;
 pub mod text;
+mod thread_counts;
 mod trace_fields;
 
 use std::io::Write;
@@ -18,7 +20,10 @@ use std::process::ExitCode;
 
 pub use browse::{annotating, header, wants_browser};
 pub use call_graph::Request as GraphRequest;
-use ferf_diagnostic::{Log, Sink};
+use ferf_abi::Kind;
+use ferf_diagnostic::{Diagnostic, Log, Sink};
+use ferf_profile::blocks::{Timer, Timings, Unit};
+use ferf_profile::examples::{Chooser, Examples};
 use ferf_profile::instructions::{Counter, Counts};
 use ferf_profile::{Collector, Joiner, Key, Labels, Profile, Query};
 use ferf_samples::{Fleet, Session, Unresolved};
@@ -27,12 +32,13 @@ pub use settings::{Request, Settings, plain_query};
 
 use crate::shared::command::{Command, Context, Run};
 use crate::shared::dump::Dump;
-use crate::shared::failure::{Describe, Result, failure};
+use crate::shared::failure::{Describe, Failure, Result, failure, usage};
+use crate::shared::flags::Operands;
 use crate::shared::reading::{self, Plan, Readings, fleet, warnings};
-use crate::shared::terminal;
 use crate::shared::text::shown;
 use crate::shared::title::Title;
 use crate::shared::title::tables;
+use crate::shared::{colour, terminal};
 
 pub const COMMAND: Command = Command {
     name: "report",
@@ -43,10 +49,8 @@ pub const COMMAND: Command = Command {
         ("Print each function's own share, without call graphs", "report --stdio --no-children -g none"),
         ("Compare the hosts of several recordings", "report -i east.data west.data -s host,symbol"),
     ],
-    absent: "T:threads addr2line-style demangle-kernel disable-order group-sort-idx gtk \
-        ignore-callees latency mmaps objdump parallelism pretty samples \
-        show-cpu-utilization show-on-off-events show-ref-call-graph socket-filter \
-        switch-off switch-on symbol-filter tasks total-cycles unwind-style",
+    operands: Operands::AmongFlags("[part of a symbol's name]"),
+    absent: "gtk",
     paged: true,
     ..Command::USUAL
 };
@@ -69,9 +73,18 @@ fn report(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     let browser = wants_browser(flags)? && !browse::is_piped(flags);
     let annotating = annotating(flags)?;
     let (dump, quiet) = (flags.reading.dump_raw_trace, flags.quiet);
-    let only_records = dump || flags.stats;
+    let lists_tasks = flags.tasks || flags.mmaps;
+    let only_records = dump || flags.stats || lists_tasks;
+    if flags.reading.has_several_inputs() && (flags.total_cycles || flags.samples.is_some()) {
+        return Err(usage!("--total-cycles and --samples are for one recording").fix("name only one with -i"));
+    } else if flags.json && (flags.total_cycles || flags.threads || lists_tasks) {
+        return Err(
+            usage!("--total-cycles, --threads, --tasks and --mmaps print only text").fix("leave out --json")
+        );
+    }
     let plan = Plan {
-        ordered: dump || flags.reading.stitch_lbr,
+        ordered: dump || lists_tasks || flags.reading.stitch_lbr || flags.show_ref_call_graph,
+        parallelism: !only_records,
         symbols: request.needs_symbols() && !only_records,
         callers: request.shows_callers(),
         progress_bar: !quiet,
@@ -84,15 +97,26 @@ fn report(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     }
     let Readings { sessions, names, filter, bar } = readings;
     let mut fleet = Fleet::new(sessions);
-    let settings = request.resolve(cx, filter, fleet.resolver().metadata)?;
+    let mut settings = request.resolve(cx, filter, fleet.resolver().metadata)?;
     let (mut joiner, mut unresolved) = (Joiner::new(&settings.query), Vec::new());
+    let mut closer_look = CloserLook::default();
     for member in 0..names.len() {
         let query = settings.query.of_member(&fleet.events(member));
-        let counted = count(&mut fleet.sessions[member], &query, browser)?;
+        let counted = count(&mut fleet.sessions[member], &query, flags, browser, &mut closer_look)?;
         unresolved.push(unresolved_in(&counted.0, &query));
         joiner.add(&mut fleet, member, counted);
     }
     let (profile, counts) = joiner.finish();
+    let is_cpu_wide = fleet.sessions.iter().any(|session| session.tally().count(Kind::SWITCH_CPU_WIDE) > 0);
+    if settings.is_latency_optional && !profile.is_parallel() {
+        settings.drop_latency();
+    } else if is_cpu_wide && !settings.is_latency_optional {
+        return Err(mode::no_parallelism());
+    }
+    if flags.total_cycles && closer_look.timings.is_empty() && fleet.samples() > 0 {
+        return Err(no_cycles());
+    }
+    settings.style.colour = !browser && colour::is_wanted(flags.stdio_color);
     let labels = Labels::new(fleet.resolver(), &profile, &settings.query);
     drop(bar);
     let mut warn = |sink: &dyn Sink| {
@@ -110,16 +134,16 @@ fn report(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     let shown = if browser {
         let warnings = Log::collect(warn);
         let shown = browse::show(
-            flags,
+            (cx, flags),
             (&fleet, &profile, &labels),
-            (&counts, annotating),
+            (&counts, &closer_look.examples, annotating),
             &settings,
             &crate::shared::reading::warnings::as_text(&warnings),
         );
         warnings.into_iter().for_each(|message| cx.emit(message));
         shown?
     } else {
-        write(cx, flags, &fleet, &labels, &settings).inspect(|_| warn(cx))? > 0
+        write(cx, flags, (&fleet, &labels), &settings, &closer_look.timings).inspect(|_| warn(cx))? > 0
     };
     if !shown && !quiet {
         cx.warn(if fleet.samples() == 0 {
@@ -132,7 +156,7 @@ fn report(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     Ok(reading::finish((fleet, profile)))
 }
 
-/// Prints `-D` and `--stats` for each recording in turn.
+/// Prints `-D`, `--stats` or `--tasks` for each recording in turn.
 fn records(cx: &Context, flags: &Flags, request: &Request, readings: Readings) -> Result<ExitCode> {
     let (Readings { mut sessions, names, bar, .. }, dump) = (readings, flags.reading.dump_raw_trace);
     sessions.iter().try_for_each(|session| request.check_keys(cx, &session.recording().metadata))?;
@@ -140,7 +164,14 @@ fn records(cx: &Context, flags: &Flags, request: &Request, readings: Readings) -
     for session in &mut sessions {
         if dump {
             opening(cx, flags, std::slice::from_ref(session))?;
-            reading::print(cx, session, || Dump)?;
+            reading::print(cx, session, || Dump { as_stored: flags.disable_order })?;
+        } else if !flags.stats {
+            let (mut tasks, mut text) = ([tasks::Tasks::new()], Vec::new());
+            session.print_with(&mut tasks, |_| Ok(())).map_err(reading::stopped)?;
+            drop(bar.take());
+            tasks[0].write(&mut text, flags.mmaps);
+            cx.print(text)?;
+            continue;
         }
         session.skim()?;
         drop(bar.take());
@@ -152,11 +183,38 @@ fn records(cx: &Context, flags: &Flags, request: &Request, readings: Readings) -
     Ok(reading::finish(sessions))
 }
 
+pub fn no_cycles() -> Failure {
+    failure!("no branch record says how many cycles a block of a function took")
+        .fix("record with -b, on a CPU that counts them, such as Intel's since Skylake")
+}
+
+/// A `CloserLook` holds what only `--total-cycles` and `--samples` gather.
+#[derive(Default)]
+struct CloserLook {
+    timings: Timings,
+    examples: Examples,
+}
+
 /// Instructions are counted only for the browser, which can annotate.
-fn count(session: &mut Session, query: &Query, instructions: bool) -> Result<(Profile, Counts)> {
-    let collector = || Collector::new(query);
-    let (collectors, counters) = if instructions {
-        session.fold(|| (collector(), Counter::new(&query.filter)))?.into_iter().unzip()
+fn count(
+    session: &mut Session,
+    query: &Query,
+    flags: &Flags,
+    browser: bool,
+    closer_look: &mut CloserLook,
+) -> Result<(Profile, Counts)> {
+    let (collector, filter) = (|| Collector::new(query), &query.filter);
+    let (collectors, counters) = if browser {
+        let chooser = || flags.samples.map(|max| Chooser::new(filter, max));
+        let (collectors, (counters, choosers)): (_, (_, Vec<_>)) =
+            session.fold(|| (collector(), (Counter::new(filter), chooser())))?.into_iter().unzip();
+        closer_look.examples = Chooser::finish(choosers.into_iter().flatten().collect());
+        (collectors, counters)
+    } else if flags.total_cycles {
+        let (collectors, timers) =
+            session.fold(|| (collector(), Timer::new(filter, Unit::Block)))?.into_iter().unzip();
+        closer_look.timings = Timer::finish(timers, &session.resolver());
+        (collectors, Vec::new())
     } else {
         (session.fold(collector)?, Vec::new())
     };
@@ -200,8 +258,14 @@ fn sampled_tables(flags: &Flags, fleet: &Fleet, labels: &Labels) -> Vec<(Title, 
 }
 
 /// Returns how many tables there were.
-fn write(cx: &Context, flags: &Flags, fleet: &Fleet, labels: &Labels, settings: &Settings) -> Result<usize> {
-    let (Settings { query, style, constants }, lost) = (settings, fleet.lost());
+fn write(
+    cx: &Context,
+    flags: &Flags,
+    (fleet, labels): (&Fleet, &Labels),
+    settings: &Settings,
+    timings: &Timings,
+) -> Result<usize> {
+    let (Settings { query, style, constants, .. }, lost) = (settings, fleet.lost());
     let tables = sampled_tables(flags, fleet, labels);
     let count = tables.len();
     let mut histograms =
@@ -219,9 +283,33 @@ fn write(cx: &Context, flags: &Flags, fleet: &Fleet, labels: &Labels, settings: 
                 constants.iter().map(|(key, name)| format!("# {key}: {}\n", shown(name))).collect();
             out.write_all(format!("{constants}#\n# Total Lost Samples: {lost}\n#\n").as_bytes())?;
         }
-        histograms.try_for_each(|(title, histogram)| text::write_table(out, &histogram, &title, style))?;
+        for (title, histogram) in &mut histograms {
+            if flags.total_cycles {
+                let mut text = Vec::new();
+                text::blocks::write(&mut text, &histogram, &title, style, timings);
+                out.write_all(&text)?;
+            } else {
+                text::write_table(out, &histogram, &title, style)?;
+            }
+        }
         if !style.quiet && count > 0 {
             out.write_all(b"#\n# (Tip: For the same rows as data, use: ferf report --json)\n#\n")?;
+        }
+        for session in fleet.sessions.iter().filter(|_| flags.threads) {
+            let (counts, mut text) = (&session.tally().thread_counts, Vec::new());
+            if counts.is_empty() {
+                cx.unless(style.quiet).warn(Diagnostic::new(
+                    "the recording has no counts of threads that exited",
+                    "record with -s",
+                ));
+            }
+            thread_counts::write(
+                &mut text,
+                &session.recording().metadata,
+                counts,
+                flags.pretty == Some(true),
+            );
+            out.write_all(&text)?;
         }
         std::io::Result::Ok(count)
     };
@@ -239,7 +327,8 @@ mod tests {
     fn a_function_of_a_runtime_has_a_row_with_its_callees_samples() {
         let query = Query { children: true, ..plain_query(vec![Column::Key(Key::Symbol)], false) };
         let [mut session] = interpreted(3);
-        let (profile, _) = count(&mut session, &query, false).unwrap();
+        let (profile, _) =
+            count(&mut session, &query, &Flags::default(), false, &mut CloserLook::default()).unwrap();
         let labels = Labels::new(session.resolver(), &profile, &query);
         let histogram = Histogram::new(&labels, &query, 0..1);
         let row =

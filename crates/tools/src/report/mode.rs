@@ -1,12 +1,12 @@
 //! Whether rows count samples, their branches, or the cost of their memory accesses.
 
-use ferf_abi::attr::{branch, field};
+use ferf_abi::attr::{branch, field, flag};
 use ferf_profile::columns::{Needs, Topic};
 use ferf_profile::{Key, Mode};
 use ferf_recording::Metadata;
 
 use super::Flags;
-use crate::shared::failure::{Result, failure, usage};
+use crate::shared::failure::{Failure, Result, failure, usage};
 
 const MEMORY_KEYS: &str = "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,local_ins_lat,local_p_stage_cyc";
 
@@ -40,6 +40,7 @@ pub fn asked(flags: &Flags, keys: &[Key], history: bool) -> Result<Option<Mode>>
         return Err(usage!("a key of branches needs a row for each branch")
             .fix("leave out that key, or --no-branch-stack, --mem-mode and --branch-history"));
     }
+    let branches = branches.or(flags.total_cycles.then_some(true));
     Ok(match (branches, memory) {
         (Some(true), true) => {
             return Err(usage!("branch and mem mode incompatible").fix("give only one of -b and --mem-mode"));
@@ -56,7 +57,9 @@ pub fn of_recording(flags: &Flags, metadata: &Metadata) -> Mode {
     let mut attrs = metadata.events.iter().map(|event| &event.attr);
     let has_branches = attrs
         .any(|attr| attr.samples(field::BRANCH_STACK) && attr.branch_sample_type & branch::CALL_STACK == 0);
-    let by_sample = flags.call_graph.is_typed
+    let by_sample = (flags.call_graph.is_typed && flags.graph().resolve(None).is_some())
+        || flags.ignore_callees.is_some()
+        || flags.latency
         || flags.inverted
         || flags.children == Some(true)
         || flags.parent.is_some()
@@ -75,10 +78,26 @@ pub fn check(metadata: &Metadata, mode: Mode, keys: &[Key], history: bool) -> Re
         return Err(failure!("the recording has no data about memory accesses")
             .fix("use `ferf mem record`, or record with -d"));
     }
+    if keys.contains(&Key::Parallelism) && (mode == Mode::Branches || !metadata.has_context_switches()) {
+        return Err(no_parallelism());
+    }
+    if keys.contains(&Key::CgroupNamespace)
+        && !metadata.events.iter().any(|event| event.attr.has(flag::NAMESPACES))
+    {
+        return Err(failure!("the recording does not say which namespaces threads were in")
+            .fix("record with --namespaces"));
+    }
     let mut needs = keys.iter().filter_map(|key| key.descriptor().needs);
     match needs.find(|needs| lacks(needs.field)) {
         Some(Needs { flag, .. }) => Err(failure!("the recording's samples lack what one of the keys needs")
             .fix(format!("record with {flag}"))),
         None => Ok(()),
     }
+}
+
+pub fn no_parallelism() -> Failure {
+    failure!(
+        "latency and parallelism need samples, and the context switches of a command or of some processes"
+    )
+    .fix("record with --latency, and without -a, -C and -b")
 }

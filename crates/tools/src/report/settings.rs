@@ -1,8 +1,10 @@
 //! From `report`'s flags and the recording's events to a query and a style.
 
+use std::ffi::OsStr;
+
 use ferf_diagnostic::{Diagnostic, Silent, Sink};
 use ferf_profile::{Column, Key, Mode, Order, Query};
-use ferf_recording::Metadata;
+use ferf_recording::{Input, Metadata, Recording};
 use ferf_samples::{Filter, Walk};
 use regex_lite::Regex;
 
@@ -25,6 +27,16 @@ pub struct Settings {
     pub style: Style,
     /// It holds the keys that a filter has narrowed to one value, which is said once and not in every row.
     pub constants: Vec<(&'static str, Vec<u8>)>,
+    /// It is true if the columns of latency were not asked for, and go unless threads ran in parallel.
+    pub is_latency_optional: bool,
+}
+
+impl Settings {
+    pub fn drop_latency(&mut self) {
+        let is_other = |column: &Column| !matches!(column, Column::Measure(measure) if measure.is_latency());
+        self.style.columns.retain(is_other);
+        self.query.sort.retain(is_other);
+    }
 }
 
 /// Asks for rows of plain samples, by `sort`.
@@ -47,14 +59,40 @@ pub fn plain_query(sort: Vec<Column>, relative: bool) -> Query {
         quantum_ns: 100_000_000,
         fields: Vec::new(),
         raw_trace: false,
+        ignored_callees: None,
+        borrows_chains: false,
+        leading_event: 0,
     }
+}
+
+fn is_recording(word: &OsStr) -> bool {
+    let is_file = std::fs::metadata(word).is_ok_and(|status| status.is_file());
+    is_file && Recording::open(&Input::Path(word.into()), true).is_ok()
 }
 
 impl Request<'_> {
     pub fn new(flags: &Flags) -> Result<Request<'_>> {
+        if let [_, second, ..] = &flags.operands[..] {
+            return Err(usage!(
+                "`report` takes one part of a symbol's name, and '{}' is a second",
+                second.display()
+            )
+            .fix("name a recording with -i"));
+        } else if let Some(file) = flags.operands.first().filter(|word| is_recording(word)) {
+            return Err(usage!(
+                "'{}' is a recording, and would be taken for part of a symbol's name",
+                file.display()
+            )
+            .fix("name it with -i"));
+        }
         let call_graph = flags.graph();
         if flags.hierarchy && (flags.fields.is_some() || flags.json) {
             return Err(usage!("--hierarchy cannot be combined with --fields or --json"));
+        }
+        if flags.ignore_callees.is_some() && (call_graph.history || flags.show_ref_call_graph) {
+            return Err(usage!(
+                "--ignore-callees cannot be combined with --branch-history or --show-ref-call-graph"
+            ));
         }
         let walk = Walk { audit: !flags.quiet, history: call_graph.history, ..flags.reading.walk() };
         let plain = plain_query(
@@ -68,6 +106,9 @@ impl Request<'_> {
             only_resolved: flags.hide_unresolved,
             quantum_ns: flags.time_quantum.unwrap_or(plain.quantum_ns),
             raw_trace: flags.raw_trace,
+            ignored_callees: flags.ignore_callees.clone(),
+            borrows_chains: flags.show_ref_call_graph,
+            leading_event: flags.group_sort_idx.unwrap_or(0),
             ..plain
         };
         let separator = flags.field_separator.as_deref().map(|text| text.to_string_lossy().into_owned());
@@ -87,6 +128,8 @@ impl Request<'_> {
             limit: limit.unwrap_or(0.0),
             nanoseconds: flags.reading.ns,
             quiet: flags.quiet,
+            colour: false,
+            socket: flags.socket_filter,
             sort_order: flags.mem_mode.then(|| mode::sort_order(flags)),
             time_slices: flags.reading.time.as_ref().map(|time| time.text.clone()),
         };
@@ -115,15 +158,30 @@ impl Request<'_> {
         let asked = mode::asked(flags, &keys, history)?;
         let by_parent = query.has(Key::Parent).then_some(Mode::Samples);
         query.mode = asked.or(by_parent).unwrap_or_else(|| mode::of_recording(flags, metadata));
-        mode::check(metadata, query.mode, &keys, history)?;
+        let mut needed = columns.needed_keys();
+        needed.extend((flags.latency || flags.parallelism.is_some()).then_some(Key::Parallelism));
+        needed.extend(flags.socket_filter.map(|_| Key::Socket));
+        mode::check(metadata, query.mode, &needed, history)?;
+        // The switches of a recording of waits are ferf's own means, which perf's lacks.
+        let has_latency =
+            metadata.has_context_switches() && !metadata.events.iter().any(|event| event.is_off_cpu());
+        columns.with_latency |= has_latency && query.mode != Mode::Branches && !flags.json;
+        let is_latency_optional = !needed.contains(&Key::Parallelism);
         if let Some(keys) = mode::default_keys(flags, query.mode, metadata) {
             columns.default_to(keys);
         }
         (query.fields, style.symbol_first) = (fields.keys, columns.symbol_first());
         let chains = history || metadata.events.iter().any(|event| event.has_call_chains());
-        if !chains && ((call_graph.is_typed && style.call_graph.is_some()) || query.has(Key::Parent)) {
-            return Err(failure!("the recording has no call chains, which -g and the parent key need")
-                .fix("record with -g"));
+        if !chains
+            && ((call_graph.is_typed && style.call_graph.is_some())
+                || query.has(Key::Parent)
+                || query.ignored_callees.is_some()
+                || query.borrows_chains)
+        {
+            return Err(failure!(
+                "the recording has no call chains, which -g, the parent key and the flags about callers need"
+            )
+            .fix("record with -g"));
         }
         let no_callers =
             || Diagnostic::new("a branch has no callers", "use --branch-history, or --no-branch-stack");
@@ -161,6 +219,16 @@ impl Request<'_> {
         if constants.len() < query.keys().count() {
             style.columns.retain(|column| !matches!(column, Column::Key(key) if single(*key).is_some()));
         }
-        Ok(Settings { query: Query { filter, ..query }, style, constants })
+        let filter = Filter {
+            symbol_part: flags
+                .operands
+                .first()
+                .or(flags.symbol_filter.as_ref())
+                .map(|part| part.as_encoded_bytes().trim_ascii().to_vec()),
+            sockets: Vec::from_iter(flags.socket_filter),
+            parallelism: flags.parallelism.clone().unwrap_or_default(),
+            ..filter
+        };
+        Ok(Settings { query: Query { filter, ..query }, style, constants, is_latency_optional })
     }
 }

@@ -2,12 +2,15 @@
 
 mod counts;
 mod fields;
+mod per_event;
 pub mod text;
 
+use std::ops::RangeInclusive;
 use std::process::ExitCode;
 
 use ferf_abi::Kind;
-use ferf_samples::Unresolved;
+use ferf_recording::Input;
+use ferf_samples::{Filter, Unresolved};
 use fields::selection;
 use text::{Fields, Options, Origin, Printer, Script, Selection};
 
@@ -17,6 +20,7 @@ use crate::shared::failure::{Failure, Result, usage};
 use crate::shared::flags::prelude::*;
 use crate::shared::reading::warnings::Shown;
 use crate::shared::reading::{self, Plan, Readings, fleet};
+use crate::shared::values;
 
 flags! {
     pub struct Flags {
@@ -31,9 +35,27 @@ flags! {
         merge_callchains: Option<bool> =
             switch("--merge-callchains", "join samples to their deferred call chains, as ferf always does"),
         trace_views: Vec<TraceView> =
-            constant("--insn-trace", "show every instruction of a hardware trace", INSTRUCTIONS)
-                + constant("--call-trace", "show its calls, indented", CALLS)
+            value("--insn-trace[=<raw|disasm>]", "show every instruction of a hardware trace", |text| match text {
+                "" => Ok(INSTRUCTIONS),
+                _ => values::one_of(text, &[("raw", INSTRUCTIONS), ("disasm", DISASSEMBLED)]),
+            })
+            + constant("--call-trace", "show its calls, indented", CALLS)
                 + constant("--call-ret-trace", "show its calls and returns, indented", CALLS_AND_RETURNS),
+        graph_function: Option<Vec<Vec<u8>>> = value(
+            "--graph-function <symbol[,symbol...]>",
+            "with either of those: only these functions, and what they call",
+            reading::names,
+        ),
+        xed: Option<String> = text("--xed[=<flags>]", "disassemble instructions in place of their bytes; xed is not run"),
+        max_blocks: Option<usize> =
+            value("--max-blocks <n>", "with brstackinsn: only the newest n blocks", values::integer),
+        addr_range: Option<u64> =
+            value("--addr-range <n>", "an address among -S stands for so many from there on", values::integer),
+        latency: bool = switch("-L, --Latency", "shorten commands and CPUs, as ftrace's latency format does"),
+        debug_mode: bool = switch("-d, --debug-mode", "print no samples, and count those that are out of order"),
+        dump_unsorted_raw_trace: bool =
+            switch("--dump-unsorted-raw-trace", "do what -D does, with the records as they are stored"),
+        per_event_dump: bool = switch("--per-event-dump", "write each event's samples to RECORDING.EVENT.dump"),
         reltime: bool = switch("--reltime", "count times from the first line"),
         deltatime: bool = switch("--deltatime", "count times from the line before"),
         stop_bt: Option<Vec<Vec<u8>>> =
@@ -76,6 +98,7 @@ pub struct TraceView {
 
 const INSTRUCTIONS: TraceView =
     TraceView { flag: "insn-trace", fields: "+insn,-event,-period", itrace: "i0ns" };
+const DISASSEMBLED: TraceView = TraceView { fields: "+disasm,-event,-period", ..INSTRUCTIONS };
 const CALLS: TraceView =
     TraceView { flag: "call-trace", fields: "+callindent,-ip,-addr,-event,-period", itrace: "cewp" };
 const CALLS_AND_RETURNS: TraceView = TraceView {
@@ -93,10 +116,8 @@ pub const COMMAND: Command = Command {
         ("Print chosen fields", "script -F comm,tid,time,ip,sym"),
         ("Print the calls of a hardware trace, indented", "script --call-trace"),
     ],
-    absent: "a:all-cpus d:debug-mode g:gen-script L:Latency l:list s:script addr-range \
-        demangle-kernel dlarg dlfilter dump-unsorted-raw-trace graph-function guest-code \
-        guestkallsyms guestmodules guestmount guestvmlinux list-dlfilters max-blocks \
-        per-event-dump show-on-off-events switch-off switch-on unwind-style xed",
+    absent: "a:all-cpus g:gen-script l:list s:script dlarg dlfilter guest-code guestkallsyms guestmodules \
+             guestmount guestvmlinux list-dlfilters",
     paged: true,
     ..Command::USUAL
 };
@@ -125,6 +146,12 @@ fn options(flags: &Flags, view: Option<Selection>) -> Result<Options> {
         kernel_path: flags.show_kernel_path,
         object_width: if flags.trace_views.contains(&CALLS) { 50 } else { 0 },
         records: flags.records.concat(),
+        graph_functions: flags.graph_function.clone().unwrap_or_default(),
+        disassembles: flags.xed.is_some(),
+        max_blocks: flags.max_blocks,
+        address_range: flags.addr_range.unwrap_or(1),
+        is_terse: flags.latency,
+        only_checks: flags.debug_mode,
         ..Options::default()
     })
 }
@@ -133,6 +160,21 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     if flags.merge_callchains == Some(false) {
         return Err(usage!("--no-merge-callchains is a flag of perf's that ferf does not have yet")
             .fix("see the records apart with -D"));
+    }
+    if flags.graph_function.is_some()
+        && !flags.trace_views.iter().any(|view| [CALLS, CALLS_AND_RETURNS].contains(view))
+    {
+        return Err(usage!("--graph-function is only for --call-trace and --call-ret-trace"));
+    } else if flags.dump_unsorted_raw_trace && !flags.reading.dump_raw_trace {
+        return run(
+            cx,
+            &Flags {
+                reading: reading::Flags { dump_raw_trace: true, ..flags.reading.clone() },
+                ..flags.clone()
+            },
+        );
+    } else if flags.per_event_dump && (flags.reading.has_several_inputs() || flags.reading.dump_raw_trace) {
+        return Err(usage!("--per-event-dump is for the samples of one recording"));
     }
     let (view, usual) = trace_view(flags)?.unzip();
     let (options, dump) = (options(flags, view)?, flags.reading.dump_raw_trace);
@@ -145,6 +187,7 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
         callers: options.call_chains && !dump,
         progress_bar: true,
         counts: (!dump).then_some(counts::print),
+        parallelism: false,
         itrace: itrace.filter(|_| !dump),
     };
     let Some(Readings { mut sessions, names, filter, bar }) = reading::start_all(cx, &flags.reading, plan)?
@@ -166,12 +209,22 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     }
     let mut printers = Vec::new();
     if dump {
-        sessions.iter_mut().try_for_each(|session| reading::print(cx, session, || Dump).map(drop))?;
+        sessions.iter_mut().try_for_each(|session| {
+            reading::print(cx, session, || Dump { as_stored: flags.dump_unsorted_raw_trace }).map(drop)
+        })?;
+    } else if flags.per_event_dump {
+        printers = vec![per_event::write(cx, &flags.reading, &mut sessions[0], &scripts[0])?];
     } else {
         printers = fleet::print_all(cx, &mut sessions, |member| scripts[member].printer())?;
         fleet::warn_about_clocks(cx, &sessions, &names);
     }
     drop(bar);
+    if flags.debug_mode {
+        cx.say(format!(
+            "Misordered timestamps: {}",
+            printers.iter().flatten().map(Printer::misordered).sum::<u64>()
+        ));
+    }
     let mut printers = printers.into_iter();
     fleet::warn_about_each(cx, &names, |sink, member| {
         let each = printers.next().into_iter().flatten().map(Printer::unresolved);
@@ -184,4 +237,18 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
         }
     });
     Ok(reading::finish(sessions))
+}
+
+/// Returns the usual text for the samples of these times, from a recording that is read anew.
+pub fn text_of(cx: &Context, flags: &reading::Flags, times: RangeInclusive<u64>) -> Result<String> {
+    let Input::Path(path) = flags.input() else { return Err("a pipe cannot be read again".into()) };
+    let mut session = fleet::start_one(cx, flags, &path, false)?.session;
+    let filter = Filter { times: vec![times], ..Filter::default() };
+    let script =
+        Script::new(Options { filter, nanoseconds: true, ..Options::default() }, &session.resolver())?;
+    let mut text = Vec::new();
+    session
+        .print(|| script.printer(), |part| std::io::Write::write_all(&mut text, part))
+        .map_err(reading::stopped)?;
+    Ok(String::from_utf8_lossy(&text).into_owned())
 }

@@ -4,6 +4,7 @@ pub mod browser;
 pub mod builds;
 pub mod caching;
 pub mod clock;
+pub mod colour;
 pub mod command;
 pub mod dump;
 pub mod event_list;

@@ -65,6 +65,7 @@ fn browse(
             tables: &crate::shared::title::tables(feed.flags.group, resolver.metadata),
             header: &feed.header,
             warnings,
+            examples: None,
             live: Some(Live { state: state(feed, text, snapshot, frozen), stale: &stale, keys: KEYS }),
         };
         match report.browse(screen, &subject)? {

@@ -22,7 +22,8 @@ flags! {
         report: report::Flags =
             pick("show-nr-samples show-total-period hierarchy percent-limit percentage column-widths \
              max-stack stitch-lbr vmlinux ignore-vmlinux kallsyms verbose source asm-raw \
-             disassembler-style percent-type prefix prefix-strip")
+             disassembler-style percent-type prefix prefix-strip addr2line objdump demangle-kernel \
+                  group-sort-idx ignore-callees branch-history switch-on switch-off show-on-off-events")
                 + pick("dsos symbols").without_letters()
                 + pick_as("--stdio", "print text, and do not open the browser")
                 + pick_as(
@@ -35,7 +36,7 @@ flags! {
                 + pick_as("--inline", "show inlined functions in call chains")
                 + pick("tui").setting_to_turn_off("tui.top")
                 + pick("children").setting("top.children")
-                + settings("annotate. hist.percentage call-graph.print-type call-graph.threshold"),
+                + settings("annotate. color.ui hist.percentage call-graph.print-type call-graph.threshold"),
         call_graph: Vec<GraphWords> = value(
             "--call-graph <mode[,bytes],type,threshold,...>",
             "the same, with a mode of `record` (fp dwarf unwind lbr) and the words of `report -g`",
@@ -97,6 +98,8 @@ impl Flags {
             dump_size: self.record.dump_size.filter(|_| !is_typed),
             record_mode: mode,
             sample_cpu: true,
+            branch_any: self.record.branch_any
+                || (self.report.branch_history && self.record.branch_filter.is_none()),
             ..self.record.clone()
         }
     }
@@ -110,7 +113,7 @@ impl Flags {
         }
         let branches = self.record.branch_any || self.record.branch_filter.is_some();
         let own_fields = flags.fields.as_ref().is_some_and(|fields| !fields.text.starts_with('+'));
-        flags.branch_stack = Some(branches);
+        flags.branch_stack = Some(branches && !flags.branch_history);
         if !traced && !branches && !own_fields {
             flags.sort = Some(match flags.sort {
                 Some(added) if added.text.starts_with('+') => {

@@ -41,8 +41,10 @@ pub fn follow(
     let Reading { mut session, mut filter, .. } = selection.start(recording, options, false)?;
     let kernel = filter.objects.iter_mut().filter(|name| *name == KERNEL);
     kernel.for_each(|name| *name = ferf_symbols::KERNEL_NAME.to_vec());
+    let mut settings = request.resolve(cx, filter, &session.recording().metadata)?;
+    settings.style.colour = browser.is_none() && crate::shared::colour::is_wanted(flags.stdio_color);
     let feed = &Feed {
-        settings: request.resolve(cx, filter, &session.recording().metadata)?,
+        settings,
         header: report::header(flags, &session),
         newest: Mutex::default(),
         ended: Arc::default(),

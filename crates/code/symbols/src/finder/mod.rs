@@ -35,6 +35,8 @@ pub struct Search {
     pub cache: Option<Cache>,
     pub debuginfod: Option<Debuginfod>,
     pub keep_mangled: bool,
+    /// It is true if the names of the kernel and its modules are demangled too.
+    pub demangles_kernel: bool,
     /// If it is set, source files are given with their directories.
     pub full_paths: bool,
     /// If it is set, ferf reads JIT maps that belong to other users.

@@ -86,6 +86,11 @@ impl Collector<'_> {
         if let (Some(own), Some(other)) = (&mut self.stacks.squares, &other.squares) {
             other.events.iter().enumerate().for_each(|(event, &sum)| add_at(&mut own.events, event, sum));
         }
+        other
+            .latency_totals
+            .iter()
+            .enumerate()
+            .for_each(|(event, &total)| add_at(&mut self.latency_totals, event, total));
         for (event, &weight) in filtered.iter().enumerate() {
             add_at(&mut self.totals, event, weigh(event, weight).unwrap_or_default());
         }

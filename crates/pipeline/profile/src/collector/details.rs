@@ -49,7 +49,7 @@ pub(crate) struct Details {
 impl Details {
     pub fn new(query: &Query) -> Details {
         Details {
-            keys: query.sample_keys().collect(),
+            keys: query.collected_keys().collect(),
             lists: ListInterner::default(),
             points: None,
             symbols: query.needs_symbols(),
@@ -100,7 +100,13 @@ impl Details {
         details: &ferf_abi::sample::Details,
         taken: &Taken,
     ) -> u32 {
-        let sampled = Sampled { sample: &sample.fields, details, branch: &taken.branch };
+        let sampled = Sampled {
+            resolver,
+            thread: sample.thread,
+            sample: &sample.fields,
+            details,
+            branch: &taken.branch,
+        };
         self.scratch.clear();
         for index in 0..self.keys.len() {
             let extracted = self.keys[index].extract(&sampled);

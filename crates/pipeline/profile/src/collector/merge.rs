@@ -65,6 +65,11 @@ fn taken<T: Default>(shares: &mut [Profile], part: impl Fn(&mut Profile) -> &mut
 /// Adds a share's totals, and the sums that few queries have.
 fn add_rest(profile: &mut Profile, share: &Profile, Renumbering { numbers, .. }: &Renumbering) {
     share.totals.iter().enumerate().for_each(|(event, &total)| add_at(&mut profile.totals, event, total));
+    share
+        .latency_totals
+        .iter()
+        .enumerate()
+        .for_each(|(event, &total)| add_at(&mut profile.latency_totals, event, total));
     for (by_depth, &stack) in share.branch_stats.iter().zip(numbers) {
         for (depth, &branch_stats) in by_depth.iter().enumerate() {
             add_branch_stats(&mut profile.branch_stats, stack as usize, depth, branch_stats);

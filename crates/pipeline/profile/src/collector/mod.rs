@@ -3,6 +3,7 @@
 mod absorb;
 mod addresses;
 mod backlog;
+mod callees;
 mod details;
 mod hardware;
 mod merge;
@@ -12,19 +13,21 @@ use ferf_abi::CpuMode;
 use ferf_abi::sample::Hit;
 use ferf_process::Thread;
 use ferf_samples::{BranchStats, Consumer, Frame, Resolver, ThreadSample, Walker};
+use foldhash::HashMap;
 
 use self::addresses::{Addresses, Sum};
 use self::backlog::Backlog;
+use self::callees::Callees;
 use self::details::Details;
 use self::stacks::Stacks;
-use crate::columns::Part;
+use crate::columns::{Part, latency};
 use crate::dense::{add_at, grown};
 use crate::frames::{Frames, Unnamed};
 use crate::interner::Interner;
 use crate::payloads::Payloads;
 use crate::profile::{Command, Context};
 use crate::squares::Squares;
-use crate::{Mode, Profile, Query, Weight};
+use crate::{FrameId, Measure, Mode, Profile, Query, Weight};
 
 /// A `Collector` counts stacks of functions. Those are far fewer than stacks of addresses, which differ with every
 /// instruction and every process.
@@ -41,6 +44,10 @@ pub struct Collector<'q> {
     details: Details,
     stacks: Stacks,
     totals: Vec<Weight>,
+    latency_totals: Vec<Weight>,
+    callees: Option<Callees<'q>>,
+    /// Each thread has its latest call chain here, if the query borrows those.
+    latest_chains: HashMap<i32, Vec<FrameId>>,
     branch_stats: Vec<Vec<BranchStats>>,
     scratch: Vec<u32>,
 }
@@ -54,6 +61,7 @@ struct Wants {
     time: bool,
     payload: bool,
     stacks: bool,
+    latency: bool,
     /// It is true if anything is needed of a sample's late fields.
     details: bool,
     /// It is true if the process is needed for samples of user space, whose addresses mean nothing without it.
@@ -72,7 +80,8 @@ impl<'q> Collector<'q> {
                 time: query.shows(Part::Time),
                 payload: query.payload_keys().next().is_some(),
                 stacks: query.needs_stacks(),
-                details: query.mode != Mode::Samples || query.sample_keys().next().is_some(),
+                latency: query.measures().any(Measure::is_latency),
+                details: query.mode != Mode::Samples || query.collected_keys().next().is_some(),
                 user_process: query.keys().any(|key| key.descriptor().is_per_mapping),
             },
             walker: Walker::new(query.walk),
@@ -86,6 +95,9 @@ impl<'q> Collector<'q> {
             branch_stats: Vec::new(),
             stacks: Stacks::default(),
             totals: Vec::new(),
+            latency_totals: Vec::new(),
+            callees: query.ignored_callees.as_ref().map(Callees::new),
+            latest_chains: HashMap::default(),
             scratch: Vec::new(),
         }
     }
@@ -152,7 +164,17 @@ impl<'q> Collector<'q> {
             "a consumer that holds a collector must pass `flush` on"
         );
         self.stacks.close();
-        let Collector { frames, contexts, payloads, details, stacks, totals, branch_stats, .. } = self;
+        let Collector {
+            frames,
+            contexts,
+            payloads,
+            details,
+            stacks,
+            totals,
+            latency_totals,
+            branch_stats,
+            ..
+        } = self;
         Profile {
             frames: frames.all.values,
             contexts: contexts.values,
@@ -162,18 +184,43 @@ impl<'q> Collector<'q> {
             stacks: stacks.all.lists,
             weights: stacks.weights,
             totals,
+            latency_totals,
             squares: stacks.squares,
         }
     }
 
+    /// Counts a sample with its own call chain, or with that of the thread's latest sample which had one.
+    #[inline(never)]
+    fn add_with_latest_chain(
+        &mut self,
+        resolver: &Resolver,
+        sample: &ThreadSample,
+        context: u32,
+        weight: Weight,
+    ) {
+        let chain = self.latest_chains.entry(sample.fields.who.tid).or_default();
+        if resolver.metadata.events[sample.event].has_call_chains() {
+            chain.clear();
+            for &frame in self.walker.walk(resolver, sample) {
+                self.frames.push(resolver, sample.thread, frame, chain);
+            }
+        }
+        self.scratch.clear();
+        self.scratch.extend([context, self.frames.sampled(resolver, sample.thread, sample.step())]);
+        self.scratch.extend_from_slice(chain);
+        self.stacks.add(&self.scratch, weight);
+    }
+
     fn count_backlog(&mut self, resolver: &Resolver) {
-        let Collector { query, wants, frames, backlog, stacks, scratch, .. } = self;
+        let Collector { query, wants, frames, backlog, stacks, scratch, callees, .. } = self;
         backlog.resolve(frames, resolver);
         if !wants.stacks && stacks.squares.is_none() {
             backlog.leaves().for_each(|leaf| stacks.prefetch_lone(leaf));
             return backlog.drain(frames, |context, weight, leaf, _| stacks.add_lone(context, leaf, weight));
         }
         backlog.drain(frames, |context, weight, leaf, chain| {
+            let cut = callees.as_mut().and_then(|callees| callees.outermost_match(resolver, frames, chain));
+            let (leaf, chain) = cut.map_or((leaf, chain), |depth| (chain[depth], &chain[..=depth]));
             scratch.clear();
             scratch.extend([context, leaf]);
             match query.only_resolved {
@@ -203,13 +250,13 @@ fn add_branch_stats(all: &mut Vec<Vec<BranchStats>>, stack: usize, depth: usize,
 
 impl Consumer for Collector<'_> {
     fn needs_history(&self) -> bool {
-        self.query.walk.stitch
+        self.query.walk.stitch || self.query.borrows_chains
     }
 
     #[inline]
     fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample) {
-        let (fields, query) = (&sample.fields, self.query);
-        if !query.filter.covers(&fields.who) {
+        let query = self.query;
+        if !query.filter.covers_sample(resolver, sample) {
             return;
         }
         if query.mode == Mode::Branches {
@@ -224,6 +271,12 @@ impl Consumer for Collector<'_> {
         let (weight, details) =
             if self.wants.details { self.weigh(resolver, sample) } else { (sample.weight(), 0) };
         add_at(&mut self.totals, sample.event, weight);
+        if self.wants.latency {
+            let running = resolver.parallelism(&sample.fields.who);
+            let total =
+                Weight { period: latency(weight.period, running.into()), samples: (running > 1).into() };
+            add_at(&mut self.latency_totals, sample.event, total);
+        }
         if let Some(squares) = &mut self.stacks.squares {
             add_at(&mut squares.events, sample.event, Squares::of(weight.period));
         }
@@ -233,6 +286,8 @@ impl Consumer for Collector<'_> {
         let context = self.context(resolver, sample, details);
         if query.walk.history {
             return self.add_history(resolver, sample, context, weight);
+        } else if query.borrows_chains {
+            return self.add_with_latest_chain(resolver, sample, context, weight);
         }
         let walker = self.wants.stacks.then_some(&mut self.walker);
         self.backlog.add(&self.frames, (resolver, sample), walker, context, weight);

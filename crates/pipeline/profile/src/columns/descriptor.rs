@@ -49,6 +49,8 @@ pub(crate) enum Resolution {
     Symbols,
     /// The ends of a branch also keep their distance from the symbol's start.
     BranchOffsets,
+    /// Each instruction of a function is a frame of its own.
+    Instructions,
     Lines,
 }
 

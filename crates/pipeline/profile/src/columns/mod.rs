@@ -4,22 +4,14 @@
 //! where a row's [`Value`](crate::Value) comes from. The value's kind decides how it is compared and shown.
 
 mod descriptor;
+mod measure;
 mod sampled;
 mod table;
 mod values;
 
 pub use descriptor::{Descriptor, Needs, Topic};
 pub(crate) use descriptor::{Part, Resolution, Source};
+pub(crate) use measure::latency;
+pub use measure::{Aspect, Measure};
 pub(crate) use sampled::{Cell, End, Extracted, NO_FRAME, Sampled};
-pub use table::{Column, Key, NAMES};
-
-/// A `Measure` is something that is summed in a row.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Measure {
-    /// It is the row's own share of the period.
-    Overhead,
-    /// It is the share of the samples that have the row anywhere in their stack.
-    Children,
-    Samples,
-    Period,
-}
+pub use table::{Column, FIELD_NAMES, Key, NAMES};

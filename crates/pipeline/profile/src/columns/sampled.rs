@@ -2,11 +2,15 @@
 
 use ferf_abi::branch::Branch;
 use ferf_abi::sample::{Details, Sample};
+use ferf_process::Thread;
+use ferf_samples::Resolver;
 
 use crate::profile::FrameId;
 
 /// A key can take its value from any of this.
 pub(crate) struct Sampled<'a> {
+    pub resolver: &'a Resolver<'a>,
+    pub thread: &'a Thread,
     pub sample: &'a Sample<'a>,
     /// These are the fields that follow the call chain.
     pub details: &'a Details<'a>,

@@ -1,23 +1,23 @@
 //! Every column, in the order in which perf resolves a prefix of a name.
 
-use ferf_abi::DataSource;
 use ferf_abi::attr::field;
 use ferf_abi::record::misc;
+use ferf_abi::{CpuMode, DataSource};
 
-use super::Measure;
-use super::descriptor::Resolution::{BranchOffsets, Lines, Symbols};
+use super::descriptor::Resolution::{BranchOffsets, Instructions, Lines, Symbols};
 use super::descriptor::Source::{self, Context, Frame, Sample};
 use super::descriptor::Topic::{Branches, Data, PreciseSamples};
 use super::descriptor::{Descriptor, Part, key};
 use super::sampled::Extracted::{self, BranchFrame, BranchPlace, Number, Physical, Place, PlaceInObject};
 use super::sampled::{End, Sampled};
 use super::values::{self, decimal, task, text};
+use super::{Aspect, Measure};
 use crate::value::Value;
 
 /// Each entry is `Variant = descriptor;` for a key, `"name" = Measure;` for a sum, or `"name";` for a key of perf's
 /// that ferf lacks.
 macro_rules! columns {
-    ($($($name:literal $(= $measure:ident)?)? $($(#[$doc:meta])* $key:ident = $descriptor:expr)?;)*) => {
+    ($($($name:literal $(= $measure:ident $(($argument:expr))?)?)? $($(#[$doc:meta])* $key:ident = $descriptor:expr)?;)*) => {
         /// A `Key` is something that tells rows apart.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Key {
@@ -30,7 +30,7 @@ macro_rules! columns {
         /// that ferf lacks.
         pub const NAMES: &[(&str, Option<Column>)] = &[$(
             $((Key::$key.descriptor().name, Some(Column::Key(Key::$key))))?
-            $(($name, columns!(@measure $($measure)?)))?,
+            $(($name, columns!(@measure $(Measure::$measure $(($argument))?)?)))?,
         )*];
 
         impl Key {
@@ -52,7 +52,7 @@ macro_rules! columns {
         }
     };
     (@measure) => { None };
-    (@measure $measure:ident) => { Some(Column::Measure(Measure::$measure)) };
+    (@measure $measure:expr) => { Some(Column::Measure($measure)) };
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,22 +81,31 @@ columns! {
     Symbol = key("symbol", "Symbol", Source::Function).resolves(Symbols).member("mode");
     Parent = key("parent", "Parent symbol", Source::Parent).resolves(Symbols);
     Cpu = key("cpu", "CPU", Context(Part::Cpu, |_, context| Value::Cpu(context.cpu)));
-    "socket";
+    Socket = key("socket", "Socket", Sample(
+        |of| values::known(of.resolver.socket(of.sample.who.cpu)),
+        values::socket,
+    )).needs(field::CPU, "--sample-cpu");
     Line = key("srcline", "Source:Line", Frame(|labels, frame| text(labels.line(frame, true)))).resolves(Lines);
     File = key("srcfile", "Source File", Frame(|labels, frame| text(labels.file(frame)))).resolves(Lines);
     /// This is a tracepoint's whole payload.
     Trace = key("trace", "Trace output", Source::Payload);
-    "symbol_size";
-    "dso_size";
-    "cgroup";
-    "cgroup_id";
-    "ipc_null";
+    SymbolSize = key("symbol_size", "Symbol size", Frame(values::symbol_size)).resolves(Symbols);
+    /// As in perf, this is the size of the mapping.
+    ObjectSize = key("dso_size", "DSO size", Sample(
+        |of| values::known(of.resolver.mapping_size(of.thread, CpuMode::from_misc(of.sample.misc), of.sample.ip)),
+        |_, cell| values::size(values::if_known(cell), 8),
+    ));
+    Cgroup = key("cgroup", "Cgroup", Sample(
+        |of| values::known(of.details.cgroup.and_then(|id| of.resolver.cgroup_path(id)).map(|path| path.0)),
+        values::interned,
+    )).needs(field::CGROUP, "--all-cgroups");
+    CgroupNamespace = key("cgroup_id", "cgroup id (dev/inode)", Sample(values::cgroup_namespace, values::interned));
     Time = key("time", "Time", Context(Part::Time, |_, context| Value::Time(context.time))).member("time_ns");
     "overhead" = Overhead;
-    "overhead_sys";
-    "overhead_us";
-    "overhead_guest_sys";
-    "overhead_guest_us";
+    "overhead_sys" = InMode(CpuMode::Kernel);
+    "overhead_us" = InMode(CpuMode::User);
+    "overhead_guest_sys" = InMode(CpuMode::GuestKernel);
+    "overhead_guest_us" = InMode(CpuMode::GuestUser);
     "overhead_children" = Children;
     "sample" = Samples;
     "period" = Period;
@@ -106,7 +115,6 @@ columns! {
         Part::Process,
         |resolver, context| task(resolver, context.host, context.pid),
     ));
-    "ipc_lbr";
     Host = key("host", "Host", Context(
         Part::Host,
         |resolver, context| Value::Text(resolver.host_name(context.host).as_bytes().into()),
@@ -201,7 +209,37 @@ columns! {
         |of| Number((of.sample.misc & misc::EXACT_IP != 0).into()),
         |_, cell| text(["N", "Y"][cell.number as usize]),
     ));
+    CommandWithoutDigits = key("comm_nodigit", "CommandNoDigit", Sample(values::command_without_digits, values::interned));
+    SymbolOffset = key("symoff", "Symbol Offset", Frame(values::symbol_offset)).resolves(Instructions);
+    /// This is the number of threads that were running.
+    Parallelism = key("parallelism", "Parallelism", Sample(
+        |of| Number(of.resolver.parallelism(&of.sample.who).into()),
+        |_, cell| values::size(Some(cell.number), 11),
+    ));
+    LocalRetireLatency = precise("local_retire_lat", "Local Pipeline Stage Cycle", Sample(latency::<1>, decimal));
+    RetireLatency = precise("retire_lat", "Pipeline Stage Cycle", Sample(latency::<1>, decimal)).summed();
+    "latency" = Latency;
+    "latency_children" = LatencyChildren;
+    "weight1" = MeanWeight(1);
+    "weight2" = MeanWeight(2);
+    "weight3" = MeanWeight(3);
+    "op" = Accesses(Aspect::Operation);
+    "cache" = Accesses(Aspect::Cache);
+    "memory" = Accesses(Aspect::Memory);
+    "dtlb" = Accesses(Aspect::Tlb);
+    "simd";
+    "callchain_branch_predicted";
+    "callchain_branch_abort";
+    "callchain_branch_cycles";
 }
+
+/// In a list of fields, these names of keys stand for sums.
+pub const FIELD_NAMES: &[(&str, Measure)] = &[
+    ("snoop", Measure::Accesses(Aspect::Snoop)),
+    ("ins_lat", Measure::MeanWeight(2)),
+    ("retire_lat", Measure::MeanWeight(3)),
+    ("p_stage_cyc", Measure::MeanWeight(3)),
+];
 
 const X86: &[&str] = &["x86_64", "i686"];
 const POWERPC: &[&str] = &["ppc64", "ppc64le"];

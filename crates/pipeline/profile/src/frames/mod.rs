@@ -9,6 +9,7 @@ use ferf_symbols::{FileOffset, NoLine, Scope};
 use foldhash::HashMap;
 pub(crate) use requests::Request;
 
+use crate::columns::Resolution;
 use crate::dense::grown;
 use crate::interner::{Interner, ListInterner};
 use crate::{Code, FrameId, Query, ResolvedFrame, SourceLine};
@@ -68,7 +69,9 @@ pub(crate) struct Frames {
     located: Vec<Located>,
     pub wants_symbols: bool,
     wants_stacks: bool,
-    wants_addresses: bool,
+    wants_distances: ByRole<bool>,
+    /// It is true if a sampled instruction can be another frame than the same address in a call chain.
+    roles_differ: bool,
     wants_lines: ByRole<bool>,
     pub unnamed: Unnamed,
 }
@@ -77,12 +80,17 @@ impl Frames {
     pub fn new(query: &Query) -> Frames {
         // Hits do not go through the cache, so for such a query few samples may.
         let until_larger_cache = query.needs_only_hits().then_some(1 << 14);
+        let instructions = query.resolves(Resolution::Instructions);
         Frames {
             places: until_larger_cache.map_or_else(place_cache, |_| PlaceCache::with_slots(1 << 12)),
             until_larger_cache,
             wants_symbols: query.needs_symbols(),
             wants_stacks: query.needs_stacks(),
-            wants_addresses: query.tree_addresses,
+            wants_distances: ByRole {
+                sampled: instructions,
+                in_chain: query.tree_addresses || (instructions && query.children),
+            },
+            roles_differ: instructions || query.has_lines() || query.tree_lines,
             wants_lines: ByRole {
                 sampled: query.has_lines(),
                 in_chain: query.tree_lines || (query.has_lines() && query.children),
@@ -100,7 +108,14 @@ impl Frames {
     /// Makes the frames for whole stacks, in which the code of an object that has no symbol is one frame.
     pub fn of_stacks(lines: bool) -> Frames {
         let (wants_lines, unnamed) = (ByRole::both(lines), Unnamed::ByObject);
-        Frames { wants_symbols: true, wants_stacks: true, wants_lines, unnamed, ..Frames::default() }
+        Frames {
+            wants_symbols: true,
+            wants_stacks: true,
+            wants_lines,
+            roles_differ: lines,
+            unnamed,
+            ..Frames::default()
+        }
     }
 
     #[inline]
@@ -129,7 +144,7 @@ impl Frames {
     #[inline(always)]
     fn key(&self, frame: Frame, sampled: bool) -> (CpuMode, u64, u8) {
         let (mode, address, role) = frame.key();
-        (mode, address, role | if sampled && self.wants_lines != ByRole::both(false) { SAMPLED } else { 0 })
+        (mode, address, role | if sampled && self.roles_differ { SAMPLED } else { 0 })
     }
 
     #[inline(always)]
@@ -184,16 +199,12 @@ impl Frames {
         if !self.wants_symbols {
             return ByRole::both(self.all.intern(self.sampled_function(frame, located)));
         }
-        let lines = self.wants_lines.get(sampled);
-        let may_inline =
-            |object: &ObjectId| self.is_plain.get(object.index()) != Some(&true) || self.wants_addresses;
+        let (lines, distances) = (self.wants_lines.get(sampled), self.wants_distances.get(sampled));
+        let may_inline = |object: &ObjectId| self.is_plain.get(object.index()) != Some(&true);
         if let Some(object) =
-            located.place.object.filter(|object| lines || (frame.inlines && may_inline(object)))
+            located.place.object.filter(|object| lines || distances || (frame.inlines && may_inline(object)))
         {
-            let distance = located
-                .symbol
-                .filter(|_| self.wants_addresses && !sampled)
-                .map_or(0, |(_, distance)| distance as u32);
+            let distance = located.symbol.filter(|_| distances).map_or(0, |(_, distance)| distance as u32);
             let outer = ResolvedFrame { distance, ..functions.get(sampled) };
             let mut expand = || {
                 let (scopes, why) = resolver.scopes(located.instruction, frame.inlines, lines);

@@ -1,6 +1,7 @@
 //! Stacks grouped into rows, and the rows in order.
 
 mod columns;
+mod derived;
 mod details;
 mod keys;
 mod nesting;
@@ -10,6 +11,7 @@ mod visit;
 
 use std::ops::Range;
 
+use derived::Derived;
 use details::DetailValues;
 use ferf_abi::prefetch;
 use foldhash::HashMap;
@@ -39,6 +41,10 @@ pub struct Histogram<'a> {
     keys: Vec<RowKey>,
     /// There is a cell for each row and event.
     cells: Vec<Cell>,
+    /// It holds the sums of the measures that the cells lack.
+    derived: Vec<Derived>,
+    /// It holds what shares of latency are of, for each of `events`.
+    latency_totals: Vec<u64>,
     /// It holds the profile's stacks and contexts that can be of `events`.
     stacks: Subset,
     profile_contexts: Subset,
@@ -95,6 +101,11 @@ impl<'a> Histogram<'a> {
                 .clone()
                 .map(|event| profile.totals.get(event).copied().unwrap_or_default())
                 .collect(),
+            latency_totals: events
+                .clone()
+                .map(|event| profile.latency_totals.get(event).map_or(0, |total| total.period))
+                .collect(),
+            derived: Vec::new(),
             events,
             rows: Vec::new(),
             keys: Vec::new(),
@@ -111,6 +122,7 @@ impl<'a> Histogram<'a> {
             levels: Vec::new(),
         };
         (histogram.keys, histogram.cells) = histogram.count_rows();
+        histogram.derived = histogram.derive();
         if query.nested && query.children {
             histogram.levels = histogram.count_levels();
         }
@@ -127,6 +139,7 @@ impl<'a> Histogram<'a> {
         let total =
             |event: usize| rows.iter().map(|row| self.cells[row.0 as usize * width + event].own).sum();
         self.totals = (0..width).map(total).collect();
+        self.latency_totals = (0..width).map(|event| self.sum(rows, event, Measure::Latency)).collect();
     }
 
     fn key(&self, row: Row) -> &RowKey {
@@ -173,6 +186,7 @@ impl<'a> Histogram<'a> {
             Measure::Overhead | Measure::Period => cell.own.period,
             Measure::Children => cell.children,
             Measure::Samples => cell.own.samples,
+            _ => self.derived_amount(row, event, measure, 0),
         }
     }
 
@@ -180,6 +194,15 @@ impl<'a> Histogram<'a> {
         match self.totals[event].period {
             0 => 0.0,
             total => 100.0 * period as f64 / total as f64,
+        }
+    }
+
+    /// Returns the percentage that `rows` have by a measure that is a share.
+    pub fn share_by(&self, rows: &[Row], event: usize, measure: Measure) -> f64 {
+        match self.sum(rows, event, measure) {
+            0 => 0.0,
+            latency if measure.is_latency() => 100.0 * latency as f64 / self.latency_totals[event] as f64,
+            period => self.percent(event, period),
         }
     }
 

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::{Histogram, Row};
 use crate::columns::Source;
 use crate::dense::PART;
-use crate::{Column, FrameId, Key};
+use crate::{Column, FrameId, Key, Measure};
 
 impl Histogram<'_> {
     /// Each column becomes a plain number. Comparing names row by row would cost more than all the counting.
@@ -13,8 +13,11 @@ impl Histogram<'_> {
         let mut sorter = Sorter::new(self.keys.len());
         for &column in self.query.sort.iter().rev() {
             match column {
+                Column::Measure(Measure::Accesses(_)) => {}
                 Column::Measure(measure) => {
-                    for event in (0..self.events.len()).rev() {
+                    let leading =
+                        Some(self.query.leading_event).filter(|event| (1..self.events.len()).contains(event));
+                    for event in (0..self.events.len()).rev().chain(leading) {
                         sorter.put_first(&|row| !self.amount(row, event, measure));
                     }
                 }

@@ -81,6 +81,33 @@ impl<A: Consumer, B: Consumer> Consumer for (A, B) {
     }
 }
 
+/// A consumer that is wanted only now and then can be part of a pair.
+impl<C: Consumer> Consumer for Option<C> {
+    const PREFETCHES: bool = C::PREFETCHES;
+
+    #[inline]
+    fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample) {
+        self.iter_mut().for_each(|consumer| consumer.sample(resolver, sample));
+    }
+
+    fn flush(&mut self, resolver: &Resolver) {
+        self.iter_mut().for_each(|consumer| consumer.flush(resolver));
+    }
+
+    fn record(&mut self, resolver: &Resolver, item: &Item) {
+        self.iter_mut().for_each(|consumer| consumer.record(resolver, item));
+    }
+
+    #[inline]
+    fn prefetch(&self, thread: &Thread, mode: CpuMode, address: u64) {
+        self.iter().for_each(|consumer| consumer.prefetch(thread, mode, address));
+    }
+
+    fn needs_history(&self) -> bool {
+        self.as_ref().is_some_and(C::needs_history)
+    }
+}
+
 /// `Stopped` says why a driver in time order ended early.
 #[derive(Debug)]
 pub enum Stopped<E> {

@@ -19,6 +19,7 @@ use crate::deferred::Deferred;
 use crate::index::{Index, Indexer};
 use crate::run::{Progress, Run};
 use crate::runtime::RuntimeFrames;
+use crate::state::{MachineState, Switching};
 use crate::{ObjectId, Resolver, RuntimeFrame, Tally, UnwindStats, streaks, wall_clock};
 
 /// No record is so much older than one before it in its ring. It is older at all only if an interrupt wrote a record while
@@ -45,6 +46,9 @@ pub struct Options {
     pub only_dumps: bool,
     /// It leaves samples apart from their deferred call chains, for a dump of the records.
     pub as_stored: bool,
+    /// It is true if [`Resolver::parallelism`] will be asked.
+    pub parallelism: bool,
+    pub switching: Option<Switching>,
     pub progress: Arc<Progress>,
 }
 
@@ -88,6 +92,8 @@ impl Session {
             findings,
             only_dumps,
             as_stored,
+            parallelism,
+            switching,
             progress,
         } = options;
         progress.total.fetch_add(2 * recording.size.unwrap_or(0), Ordering::Relaxed);
@@ -123,6 +129,9 @@ impl Session {
         session.adopt_names(stored, findings);
         session.index.jits.live = live;
         session.index.ordered = ordered;
+        let has_switches = || session.recording.metadata.has_context_switches();
+        let counts_running = parallelism && (session.recording.layout.is_none() || has_switches());
+        session.index.state = MachineState::new(counts_running, switching);
         session.index.ignores_rounds = !session.recording.is_sequential();
         session.index.guesses = symbols;
         session.index.deferred = (!as_stored).then(Deferred::default);
@@ -191,6 +200,7 @@ impl Session {
             runtime_frames: &self.runtime_frames,
             unwind_stats: &self.unwind_stats,
             gaps: &self.index.gaps,
+            state: &self.index.state,
             samples: self.index.tally.samples(),
             shift: self.shift,
             fleet_names: None,

@@ -16,6 +16,7 @@ pub use full::write as write_full;
 pub use notes::{SKID, cause_and_fix};
 
 use super::analysis::{Annotation, Basis, Instruction, Line, SourceLine};
+use crate::shared::colour;
 use crate::shared::text::{Text, put, shown};
 use crate::shared::title::Title;
 
@@ -129,10 +130,7 @@ impl Style {
     }
 
     fn paint(&self, out: &mut Vec<u8>, percent: f64, write: impl FnOnce(&mut Vec<u8>)) {
-        let colour =
-            (self.colour && percent > WARM).then_some(if percent >= HOT { "\x1b[31m" } else { "\x1b[32m" });
-        write(out.text(colour.unwrap_or_default()));
-        out.text(colour.map_or("", |_| "\x1b[m"));
+        colour::paint(out, colour::of_share(percent).filter(|_| self.colour), write);
     }
 
     /// Returns the instruction's bytes, if they are wanted.

@@ -9,7 +9,6 @@ use super::table::{Table, names, span};
 use super::{NodeDetail, Nodes, View, hex, memory, percent};
 use crate::c2c::analysis::Fact::{self, *};
 use crate::c2c::analysis::{Instruction, Line, Part, Rank, Row, RowKey};
-use crate::report::text::columns::mode_letter;
 use crate::report::text::{Style, call_graph};
 use crate::shared::text::{Text, shown};
 
@@ -68,7 +67,7 @@ impl View<'_> {
         });
         let name = symbol.map_or_else(|| format!("{:#018x}", code.offset), |(name, _)| name);
         let max = if self.layout.full_symbols { usize::MAX } else { SYMBOL_WIDTH };
-        (format!("[{}] {name}", char::from(mode_letter(code.mode))).chars().take(max).collect(), line)
+        (format!("[{}] {name}", char::from(code.mode.letter())).chars().take(max).collect(), line)
     }
 
     fn cells(&self, nodes: &Nodes, line: &Line, (key, row): &(RowKey, Row)) -> Vec<String> {

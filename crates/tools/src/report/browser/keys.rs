@@ -11,12 +11,13 @@ use super::zoom::{self, Zoom};
 use super::{Outcome, Subject, flame, lines};
 use crate::shared::browser::dialogs::asks_for_help;
 use crate::shared::browser::screen::{BrowserExit, Key, Screen};
-use crate::shared::text::shown;
+use crate::shared::text::{Text, shown};
 
 const KEYS: &[(&str, &str)] = &[
     ("ENTER +", "expand or collapse (without call chains: the menu)"),
     ("e c, E C", "expand or collapse all of this entry, or of all entries"),
     ("a", "annotate this function: * marks those that have samples"),
+    ("r", "show what happened around one of this function's samples"),
     ("g", "show a flame graph"),
     ("o", "start call chains from callers or from callees"),
     ("t d k", "zoom into this thread, this object or the kernel, and out"),
@@ -82,6 +83,28 @@ impl Page<'_> {
         }
         .to_owned();
         Ok(())
+    }
+
+    fn examples(&mut self, screen: &mut Screen) -> Result<(), BrowserExit> {
+        let Some((examples, around)) = self.subject.examples else {
+            self.note = "No samples were kept: start `report` with --samples 10.".to_owned();
+            return Ok(());
+        };
+        let frame = self.selected().and_then(|entry| self.frame_of(entry));
+        let function = frame.and_then(|frame| self.subject.profile.frame(frame).symbol());
+        let Some(samples) = function
+            .and_then(|(object, symbol)| examples.get(&(self.histogram.events.start, object, symbol)))
+        else {
+            self.note = "Choose a function that samples fell in.".to_owned();
+            return Ok(());
+        };
+        let titles = Vec::from_iter(samples.iter().map(|who| {
+            let cpu = if who.cpu < 0 { String::new() } else { format!(" on CPU {}", who.cpu) };
+            format!("{}{cpu} in thread {}", shown(Vec::new().seconds(who.time, 0, true)), who.tid)
+        }));
+        screen
+            .choose("Samples", &titles)?
+            .map_or(Ok(()), |index| screen.read(&titles[index], &around(&samples[index])))
     }
 
     /// Returns what `d` or `t` would zoom into from the selected entry.
@@ -224,6 +247,7 @@ impl Page<'_> {
             Key::Char('a') => {
                 self.annotate(self.selected().and_then(|entry| self.frame_of(entry)), screen)?
             }
+            Key::Char('r') => self.examples(screen)?,
             Key::Char('g' | 'o') if !query.call_trees => {
                 self.note = "That needs call chains: record with -g or --call-graph.".to_owned();
             }

@@ -1,6 +1,6 @@
 //! The text of the table.
 
-use ferf_profile::{Column, Key, Measure, Row};
+use ferf_profile::{Column, Key, Row};
 
 use super::outline::{Entry, Item};
 use crate::report::text::{Columns, frame_name};
@@ -50,8 +50,8 @@ fn cells(line: &mut Line, columns: &Columns, rows: &[Row], only: Option<Key>) {
     let histogram = columns.histogram;
     for (index, &(column, width)) in columns.all.iter().enumerate() {
         let look = match column {
-            Column::Measure(measure @ (Measure::Overhead | Measure::Children)) => {
-                Look::of_share(histogram.percent(0, histogram.sum(rows, 0, measure)))
+            Column::Measure(measure) if measure.is_share() => {
+                Look::of_share(histogram.share_by(rows, 0, measure))
             }
             Column::Key(key) if only.is_some_and(|only| only != key) => continue,
             _ => Look::Plain,

@@ -9,6 +9,8 @@ mod zoom;
 
 use std::ops::Range;
 
+use ferf_abi::SampleId;
+use ferf_profile::examples::Examples;
 use ferf_profile::instructions::Counts;
 use ferf_profile::{Labels, Order, Profile, Query};
 use ferf_samples::Resolver;
@@ -36,8 +38,12 @@ pub struct Subject<'a> {
     pub header: &'a str,
     /// It holds what is missing from the profile, as it would be printed.
     pub warnings: &'a str,
+    pub examples: Option<(&'a Examples, &'a Around<'a>)>,
     pub live: Option<Live<'a>>,
 }
+
+/// This returns what `script` prints for the time around a sample.
+type Around<'a> = dyn Fn(&SampleId) -> String + 'a;
 
 /// `Live` is for a profile that a newer one will replace.
 pub struct Live<'a> {

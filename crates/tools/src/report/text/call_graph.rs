@@ -3,6 +3,7 @@
 use ferf_profile::{Branch, FrameId, Histogram, Key, Measure, Row, Threshold, Weight};
 
 use super::Style;
+use crate::shared::colour;
 
 use crate::shared::text::Text;
 
@@ -44,6 +45,11 @@ impl CallGraph {
         }
     }
 
+    fn share(&self, weight: Weight, parent: Weight, total: Weight) -> f64 {
+        let whole = if self.shape == Shape::Fractal { parent } else { total };
+        if whole.period == 0 { 0.0 } else { weight.period as f64 * 100.0 / whole.period as f64 }
+    }
+
     /// Returns what a branch weighs, in this graph's unit.
     pub fn amount<'a>(
         &self,
@@ -52,10 +58,8 @@ impl CallGraph {
         parent: Weight,
         total: Weight,
     ) -> &'a mut Vec<u8> {
-        let whole = if self.shape == Shape::Fractal { parent } else { total };
         match self.unit {
-            Unit::Percent if whole.period == 0 => out.percent(0.0, 0),
-            Unit::Percent => out.percent(weight.period as f64 * 100.0 / whole.period as f64, 0),
+            Unit::Percent => out.percent(self.share(weight, parent, total), 0),
             Unit::Period => out.decimal(weight.period, 0),
             Unit::Count => out.decimal(weight.samples, 0),
         }
@@ -71,6 +75,7 @@ struct Drawing<'a> {
     out: &'a mut Vec<u8>,
     histogram: &'a Histogram<'a>,
     graph: CallGraph,
+    colour: bool,
     /// Each line starts with this: the margin, and a bar for each branch that goes on further down.
     margin: Vec<u8>,
 }
@@ -82,7 +87,7 @@ pub(crate) fn write(out: &mut Vec<u8>, histogram: &Histogram, row: Row, style: &
         return;
     };
     let (start, total) = (out.len(), histogram.totals[0].period);
-    let mut drawing = Drawing { out, histogram, graph, margin: vec![b' '; 12] };
+    let mut drawing = Drawing { out, histogram, graph, colour: style.colour, margin: vec![b' '; 12] };
     if matches!(graph.shape, Shape::Flat | Shape::Folded) {
         let stacks = tree.stacks(graph.pruning().least(total, 0));
         return stacks
@@ -145,7 +150,11 @@ impl Drawing<'_> {
     }
 
     fn amount(&mut self, weight: Weight, parent: Weight) -> &mut Vec<u8> {
-        self.graph.amount(self.out, weight, parent, self.histogram.totals[0])
+        let (graph, total) = (self.graph, self.histogram.totals[0]);
+        let colour = colour::of_share(graph.share(weight, parent, total))
+            .filter(|_| self.colour && graph.unit == Unit::Percent);
+        colour::paint(self.out, colour, |out| _ = graph.amount(out, weight, parent, total));
+        self.out
     }
 
     fn stack(&mut self, frames: &[FrameId], weight: Weight, style: &Style) {

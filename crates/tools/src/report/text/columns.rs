@@ -1,7 +1,9 @@
 //! The widths, headers and cells of a table.
 
 use super::call_graph::inlined_mark;
+use crate::shared::colour;
 use ferf_abi::CpuMode;
+use ferf_profile::columns::Aspect;
 use ferf_profile::{Column, Histogram, Key, Measure, Row, Value};
 use rayon::prelude::*;
 
@@ -13,11 +15,29 @@ pub struct Columns<'a> {
     pub style: &'a Style,
     /// It holds the style's columns, with their widths.
     pub all: Vec<(Column, usize)>,
+    /// It holds the classes that each column of accesses shows.
+    pub classes: Vec<(Aspect, Vec<usize>)>,
 }
 
 /// Returns the width of one event's part of a column.
-fn measure_width(measure: Measure) -> usize {
-    if matches!(measure, Measure::Overhead | Measure::Children) { 8 } else { 12 }
+fn measure_width(histogram: &Histogram, measure: Measure) -> usize {
+    match measure {
+        Measure::Samples | Measure::Period => 12,
+        Measure::InMode(CpuMode::GuestKernel | CpuMode::GuestUser) => 9,
+        Measure::LatencyChildren if histogram.events.len() == 1 => 7,
+        Measure::Accesses(aspect) => CLASS_WIDTH * classes(histogram, aspect).len(),
+        _ => 8,
+    }
+}
+
+const CLASS_WIDTH: usize = 7;
+
+/// Returns the classes of access that any row has.
+fn classes(histogram: &Histogram, aspect: Aspect) -> Vec<usize> {
+    let is_met = |&class: &usize| {
+        (0..histogram.events.len()).any(|event| histogram.accesses(&histogram.rows, event, aspect, class) > 0)
+    };
+    (0..aspect.classes().len()).filter(is_met).collect()
 }
 
 pub(crate) fn value_width(value: &Value, nanoseconds: bool) -> usize {
@@ -44,7 +64,12 @@ pub(crate) fn value_width(value: &Value, nanoseconds: bool) -> usize {
 
 impl<'a> Columns<'a> {
     pub fn new(histogram: &'a Histogram<'a>, style: &'a Style) -> Columns<'a> {
-        let mut columns = Columns { histogram, style, all: Vec::new() };
+        let aspects = histogram
+            .query
+            .measures()
+            .filter_map(|measure| if let Measure::Accesses(aspect) = measure { Some(aspect) } else { None });
+        let classes = aspects.map(|aspect| (aspect, classes(histogram, aspect))).collect();
+        let mut columns = Columns { histogram, style, all: Vec::new(), classes };
         let widest = |key| histogram.values(key).map(|value| value_width(&value, style.nanoseconds)).max();
         for (index, &column) in style.columns.iter().enumerate() {
             if matches!(column, Column::Key(key) if !histogram.query.applies(key, histogram.events.clone())) {
@@ -52,7 +77,7 @@ impl<'a> Columns<'a> {
             }
             let width = match (column, style.widths.get(index)) {
                 (_, Some(&fixed @ 1..)) => fixed,
-                (Column::Measure(measure), _) => measure_width(measure) * histogram.events.len(),
+                (Column::Measure(measure), _) => measure_width(histogram, measure) * histogram.events.len(),
                 // perf keeps room for an address wherever a row has no symbol.
                 (Column::Key(Key::Object), _)
                     if style.separator.is_none()
@@ -90,6 +115,15 @@ impl<'a> Columns<'a> {
             Column::Measure(Measure::Children) => "Children",
             Column::Measure(Measure::Samples) => "Samples",
             Column::Measure(Measure::Period) => "Period",
+            Column::Measure(Measure::Latency | Measure::LatencyChildren) => "Latency",
+            Column::Measure(Measure::InMode(CpuMode::Kernel)) => "sys",
+            Column::Measure(Measure::InMode(CpuMode::GuestKernel)) => "guest sys",
+            Column::Measure(Measure::InMode(CpuMode::GuestUser)) => "guest usr",
+            Column::Measure(Measure::InMode(_)) => "usr",
+            Column::Measure(Measure::MeanWeight(part)) => {
+                ["Weight1", "Weight2", "Weight3"][usize::from(part) - 1]
+            }
+            Column::Measure(Measure::Accesses(aspect)) => aspect.title(),
             Column::Key(key) => self.histogram.title(key),
         }
     }
@@ -98,11 +132,38 @@ impl<'a> Columns<'a> {
         self.style.separator.as_deref().unwrap_or("  ")
     }
 
+    fn classes(&self, aspect: Aspect) -> &[usize] {
+        self.classes.iter().find(|(known, _)| *known == aspect).map_or(&[], |(_, classes)| classes)
+    }
+
+    /// Writes the line that names the columns of accesses, above the names of their classes.
+    fn aspects(&self, out: &mut Vec<u8>) {
+        for (index, &(column, width)) in self.all.iter().enumerate() {
+            out.text(if index == 0 { "# " } else { self.gap() });
+            match column {
+                Column::Measure(Measure::Accesses(aspect)) if width > CLASS_WIDTH => {
+                    put!(out, "{:-^width$}", format!(" {} ", aspect.title()))
+                }
+                Column::Measure(Measure::Accesses(aspect)) => _ = out.right(aspect.title(), width),
+                _ => _ = out.spaces(width),
+            }
+        }
+        out.text("\n");
+    }
+
     pub fn header(&self, out: &mut Vec<u8>) {
+        if !self.classes.is_empty() {
+            self.aspects(out);
+        }
         for (index, &(column, width)) in self.all.iter().enumerate() {
             let title = &self.title(column)[..width.min(self.title(column).len())];
             out.text(if index == 0 { "# " } else { self.gap() });
-            if matches!(column, Column::Measure(_) | Column::Key(Key::Field(_))) {
+            if let Column::Measure(Measure::Accesses(aspect)) = column {
+                let classes = self.classes(aspect).repeat(self.histogram.events.len());
+                classes
+                    .into_iter()
+                    .fold(&mut *out, |out, class| out.right(aspect.classes()[class].0, CLASS_WIDTH))
+            } else if matches!(column, Column::Measure(_) | Column::Key(Key::Field(_))) {
                 out.right(title, width)
             } else {
                 out.left(title, width)
@@ -139,20 +200,39 @@ impl<'a> Columns<'a> {
         match column {
             Column::Measure(measure) => {
                 let each = if self.style.separator.is_some() { 1 } else { width / histogram.events.len() };
-                for event in 0..histogram.events.len() {
-                    let amount = histogram.sum(rows, event, measure);
-                    match measure {
-                        Measure::Samples | Measure::Period => {
-                            out.text(" ").decimal(amount, each.saturating_sub(1))
-                        }
-                        _ => out.text(" ").percent(histogram.percent(event, amount), each.saturating_sub(1)),
-                    };
-                }
+                (0..histogram.events.len()).for_each(|event| self.measure(out, rows, (event, measure), each));
             }
             Column::Key(key) => self.field(out, key, &histogram.value(rows[0], key), width),
         }
         if pad {
             out.spaces((start + width).saturating_sub(out.len()));
+        }
+    }
+
+    /// Writes one event's part of a column.
+    #[inline]
+    fn measure(&self, out: &mut Vec<u8>, rows: &[Row], (event, measure): (usize, Measure), width: usize) {
+        let (histogram, width) = (self.histogram, width.saturating_sub(1));
+        match measure {
+            Measure::Samples | Measure::Period => {
+                _ = out.text(" ").decimal(histogram.sum(rows, event, measure), width)
+            }
+            Measure::MeanWeight(_) => put!(out, " {:width$.1}", histogram.mean(rows, event, measure)),
+            Measure::Accesses(aspect) => {
+                for &class in self.classes(aspect) {
+                    put!(
+                        out,
+                        " {:5.1}%",
+                        histogram.percent(event, histogram.accesses(rows, event, aspect, class))
+                    );
+                }
+            }
+            _ => {
+                let share = histogram.share_by(rows, event, measure);
+                colour::paint(out, colour::of_share(share).filter(|_| self.style.colour), |out| {
+                    _ = out.text(" ").percent(share, width)
+                });
+            }
         }
     }
 
@@ -174,7 +254,7 @@ impl<'a> Columns<'a> {
                 _ = out.decimal(*id, 7).text(":").left(printable(name), width.saturating_sub(8))
             }
             Value::Function { name, mode, inlined } => {
-                out.text([b'[', mode_letter(*mode), b']', b' ']);
+                out.text([b'[', mode.letter(), b']', b' ']);
                 match *name {
                     Ok(name) => _ = out.name(name).text(inlined_mark(*inlined)),
                     Err(address) => {
@@ -194,7 +274,7 @@ impl<'a> Columns<'a> {
             }
             Value::Number(_, text) => _ = out.left(&**text, width),
             Value::Place { name, number, mode } => {
-                out.text([b'[', mode.map_or(b'X', mode_letter), b']', b' ']);
+                out.text([b'[', mode.map_or(b'X', CpuMode::letter), b']', b' ']);
                 match *name {
                     Some(name) => out.name(name).text("+0x").hex(*number),
                     None => out.text(if *number == 0 { "" } else { "0x" }).text(hex_digits(*number)),
@@ -209,15 +289,5 @@ impl<'a> Columns<'a> {
             }
         }
         out.truncate(start + width);
-    }
-}
-
-pub(crate) fn mode_letter(mode: CpuMode) -> u8 {
-    match mode {
-        CpuMode::Kernel => b'k',
-        CpuMode::User => b'.',
-        CpuMode::GuestKernel => b'g',
-        CpuMode::GuestUser => b'u',
-        CpuMode::Hypervisor | CpuMode::Unknown => b'H',
     }
 }

@@ -46,7 +46,7 @@ fn function(members: &mut Map<String, serde_json::Value>, name: Result<&[u8], u6
 }
 
 fn letter(mode: CpuMode) -> serde_json::Value {
-    json!(char::from(super::columns::mode_letter(mode)))
+    json!(char::from(mode.letter()))
 }
 
 fn place(name: Result<&[u8], u64>, mode: Option<CpuMode>) -> Map<String, serde_json::Value> {
@@ -94,8 +94,18 @@ fn row(histogram: &Histogram, row: Row, style: &Style) -> serde_json::Value {
             counts["children_period"] = children.into();
             counts["children_percent"] = histogram.percent(event, children).into();
         }
-        counts
-    });
+        for measure in query.measures() {
+ counts[measure.name()] = match measure {
+  Measure::Overhead | Measure::Children | Measure::Samples | Measure::Period => continue,
+  Measure::MeanWeight(_) => histogram.mean(&[row], event, measure).into(),
+  Measure::Accesses(aspect) => {
+   let share = |class| histogram.percent(event, histogram.accesses(&[row], event, aspect, class));
+   aspect.classes().iter().enumerate().map(|(class, (name, _))| (*name, share(class))).collect()
+  }
+  _ => histogram.share_by(&[row], event, measure).into(),
+ };
+}
+counts });
     members.insert("counts".into(), counts.collect());
     if let Some(tree) = style.call_graph.and_then(|graph| histogram.call_tree(row, graph.pruning())) {
         members.insert("call_graph".into(), branches(histogram, &tree.root));

@@ -1,5 +1,6 @@
 //! `report --stdio`: a table for each event or group.
 
+pub mod blocks;
 mod branch_notes;
 pub(crate) mod call_graph;
 pub(crate) mod columns;
@@ -33,6 +34,9 @@ pub struct Style {
     pub nanoseconds: bool,
     /// There are no comment lines.
     pub quiet: bool,
+    pub colour: bool,
+    /// It is the socket that the rows are narrowed to.
+    pub socket: Option<u32>,
     /// It is `--time`, as it was typed.
     pub time_slices: Option<String>,
     /// It is set for memory accesses, whose heading names their keys.
@@ -106,6 +110,7 @@ fn for_rows(
 fn heading(out: &mut Vec<u8>, histogram: &Histogram, title: &Title, style: &Style) {
     let [samples, count] = about(histogram, title, style);
     put!(out, "# {samples}\n# {count}\n");
+    style.socket.iter().for_each(|socket| put!(out, "# Processor Socket: {socket}\n"));
     style.sort_order.iter().for_each(|keys| put!(out, "# Sort order   : {}\n", shown(keys)));
     out.text("#\n");
 }
@@ -115,9 +120,14 @@ pub fn about(histogram: &Histogram, title: &Title, style: &Style) -> [String; 2]
     let total: ferf_profile::Weight = histogram.totals.iter().copied().sum();
     let samples = rounded(total.samples);
     let plural = if title.group.is_some() || title.events.len() > 1 { "s" } else { "" };
+    let borrowed = if histogram.query.borrows_chains { ", show reference callgraph" } else { "" };
     let slices = style.time_slices.as_ref().map(|slices| format!(" (time slices: {})", shown(slices)));
     [
-        format!("Samples: {samples} of event{plural} '{}'{}", title.name(), slices.unwrap_or_default()),
+        format!(
+            "Samples: {samples} of event{plural} '{}'{borrowed}{}",
+            title.name(),
+            slices.unwrap_or_default()
+        ),
         match histogram.query.mode {
             Mode::Memory => format!("Total weight : {}", total.period),
             _ => format!("Event count (approx.): {}", total.period),

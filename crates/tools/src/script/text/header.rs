@@ -9,7 +9,16 @@ use super::fields::Fields;
 use super::layout::Origin;
 use super::line::Header;
 use crate::shared::clock::local_time;
-use crate::shared::text::{Text, put};
+use crate::shared::text::{Text, printable, put};
+
+#[inline]
+pub(super) fn command(out: &mut Vec<u8>, of: &Header) {
+    match of.script.options.is_terse {
+        true => out.right(printable(&of.command[..of.command.len().min(8)]), 8),
+        false => out.right(printable(of.command), if of.layout.call_chain { 0 } else { 16 }),
+    }
+    .text(" ");
+}
 
 /// Prints the process, and after a slash the thread if that is asked for too.
 #[inline]
@@ -24,6 +33,7 @@ pub(super) fn process(out: &mut Vec<u8>, of: &Header) {
 #[inline]
 pub(super) fn cpu(out: &mut Vec<u8>, of: &Header) {
     match u64::try_from(of.who.cpu) {
+        _ if of.script.options.is_terse => put!(out, "{:3} ", of.who.cpu),
         Ok(cpu) => _ = out.text("[").zero_padded(cpu, 3).text("] "),
         Err(_) => put!(out, "[{:03}] ", of.who.cpu),
     }

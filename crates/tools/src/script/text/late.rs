@@ -22,3 +22,26 @@ pub(super) fn registers(out: &mut Vec<u8>, of: &Line, values: Option<Registers>,
         put!(out, "{name:>5}:{value:#x} ");
     }
 }
+
+pub(super) fn cgroup(out: &mut Vec<u8>, of: &Line) {
+    let path =
+        of.details().cgroup.and_then(|id| of.resolver.cgroup_path(id)).map(|path| of.resolver.text(path));
+    out.text(" ").name(path.as_deref().unwrap_or(b"unknown"));
+}
+
+/// Prints what a BPF program has written as bytes, and as a string if it is one.
+pub(super) fn bpf_output(out: &mut Vec<u8>, of: &Line) {
+    let (raw, is_text) = (of.details().raw, |byte: &u8| byte.is_ascii_graphic() || *byte == b' ');
+    out.text("\n");
+    for (index, bytes) in raw.chunks(8).enumerate() {
+        put!(out, "{:>17} {:04x}:", if index == 0 { "BPF output:" } else { "" }, 8 * index);
+        bytes.iter().for_each(|byte| put!(out, " {byte:02x}"));
+        out.spaces(3 * (8 - bytes.len()) + 2)
+            .extend(bytes.iter().map(|byte| if is_text(byte) { *byte } else { b'.' }));
+        out.text("\n");
+    }
+    let (text, rest) = raw.split_at(raw.iter().take_while(|byte| is_text(byte)).count());
+    if !text.is_empty() && !rest.is_empty() && rest.iter().all(|&byte| byte == 0) {
+        out.right("BPF string:", 17).text(" \"").text(text).text("\"\n");
+    }
+}

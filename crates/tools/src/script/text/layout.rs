@@ -1,5 +1,6 @@
 //! From `script`'s options to how each event's lines look.
 
+use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
@@ -40,6 +41,17 @@ pub struct Options {
     pub times: Arc<PrintedTimes>,
     /// It is what host names are padded to.
     pub host_width: usize,
+    /// Of a trace's calls, only these functions and their callees are shown, unless it is empty.
+    pub graph_functions: Vec<Vec<u8>>,
+    /// It is true if an instruction's text stands in for its bytes.
+    pub disassembles: bool,
+    pub max_blocks: Option<usize>,
+    /// An address among the filter's symbols stands for so many.
+    pub address_range: u64,
+    /// It is true if commands and CPUs are shortened.
+    pub is_terse: bool,
+    /// It is true if samples are only checked for their order.
+    pub only_checks: bool,
 }
 
 #[derive(Debug, Default)]
@@ -70,6 +82,8 @@ pub struct Script {
     pub(super) host: Vec<u8>,
     /// It is true if any field's text depends on earlier lines.
     pub(super) fields_need_history: bool,
+    /// These are the addresses that the filter names among its symbols.
+    pub(super) addresses: Vec<Range<u64>>,
 }
 
 impl Script {
@@ -103,6 +117,11 @@ impl Script {
         let mut host = Vec::new();
         host.left(crate::shared::text::shown(resolver.host()), options.host_width).text(" ");
         let fields_need_history = any(Fields::matching(|field| field.needs_history));
-        Ok(Script { options, layouts, lookup, wall_offset, host, fields_need_history })
+        let address =
+            |word: &Vec<u8>| u64::from_str_radix(str::from_utf8(word).ok()?.strip_prefix("0x")?, 16).ok();
+        let addresses = options.filter.symbols.iter().filter_map(address);
+        let addresses =
+            addresses.map(|start| start..start.saturating_add(options.address_range.max(1))).collect();
+        Ok(Script { addresses, options, layouts, lookup, wall_offset, host, fields_need_history })
     }
 }

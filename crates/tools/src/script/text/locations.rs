@@ -128,8 +128,16 @@ impl Locations {
     #[inline(always)]
     pub fn write(&self, out: &mut Vec<u8>, location: &Location, fields: Fields) {
         write_symbol(out, self.names.text.get(location.symbol), location, fields);
-        if fields.has(Fields::DSO) {
-            out.text(self.names.path(location.object()));
+        self.write_object(out, location, fields);
+    }
+
+    #[inline(always)]
+    fn write_object(&self, out: &mut Vec<u8>, location: &Location, fields: Fields) {
+        let path = self.names.path(location.object());
+        if fields.has(Fields::DSOFF) && location.is_mapped() {
+            out.text(&path[..path.len() - 1]).text("+0x").hex(location.offset).text(")");
+        } else if fields.has(Fields::DSO | Fields::DSOFF) {
+            out.text(path);
         }
     }
 
@@ -159,14 +167,8 @@ impl Locations {
                 out.text(text.get(line)).text(" (inlined)\n");
             }
             let outer = levels[levels.len() - 1].line;
-            write_symbol(
-                out.text("\t").wide_hex(step.address),
-                self.names.text.get(location.symbol),
-                location,
-                fields,
-            );
-            out.text(if fields.has(Fields::DSO) { self.names.path(location.object()) } else { b"" })
-                .text(text.get(outer));
+            self.write(out.text("\t").wide_hex(step.address), location, fields);
+            out.text(self.sources.as_ref().map_or(&[][..], |sources| sources.text.get(outer)));
         } else {
             self.write(out.text("\t").wide_hex(step.address), location, fields);
         }

@@ -1,6 +1,8 @@
 //! `script`: a line for each sample, and one more for each frame.
 
+mod blocks;
 mod branches;
+mod code;
 mod fields;
 mod header;
 mod late;
@@ -9,6 +11,7 @@ mod line;
 mod locations;
 mod names;
 mod selection;
+mod source_code;
 mod sources;
 mod spans;
 mod table;
@@ -21,6 +24,7 @@ use ferf_abi::sideband::Sideband;
 use ferf_abi::{CpuMode, Kind, SampleId};
 use ferf_samples::{Item, KernelNames, Print, Resolver, ThreadSample, Unresolved, Walker};
 pub use fields::{Class, Fields};
+use foldhash::HashMap;
 pub use layout::{Options, Origin, Script};
 use line::{Header, Line};
 use locations::Locations;
@@ -41,6 +45,10 @@ impl Script {
             kernel_names: KernelNames::default(),
             widest_source: 0,
             indent_width: 0,
+            source_code: source_code::SourceCode::default(),
+            graph_depths: HashMap::default(),
+            latest_time: 0,
+            misordered: 0,
         }
     }
 }
@@ -53,6 +61,11 @@ pub struct Printer<'a> {
     kernel_names: KernelNames,
     widest_source: usize,
     indent_width: usize,
+    source_code: source_code::SourceCode,
+    /// A thread that is inside one of the functions to graph has the depth of that call here.
+    graph_depths: HashMap<i32, u16>,
+    latest_time: u64,
+    misordered: u64,
 }
 
 impl Printer<'_> {
@@ -60,9 +73,17 @@ impl Printer<'_> {
         self.locations.unresolved
     }
 
+    /// Returns how many samples were older than one before them, if the options check that.
+    pub fn misordered(&self) -> u64 {
+        self.misordered
+    }
+
     fn allows_code(&self, resolver: &Resolver, sample: &ThreadSample) -> bool {
         let filter = &self.script.options.filter;
         let place = resolver.place(sample.thread, CpuMode::from_misc(sample.fields.misc), sample.fields.ip);
+        if self.script.addresses.iter().any(|range| range.contains(&sample.fields.ip)) {
+            return filter.allows_object(resolver, place.object);
+        }
         let symbol = if filter.symbols.is_empty() { None } else { resolver.symbol(place) };
         filter.allows_code(resolver, place.object, symbol.map(|(symbol, _)| symbol).ok_or(sample.fields.ip))
     }
@@ -141,10 +162,17 @@ impl Print for Printer<'_> {
         else {
             return;
         };
-        if !filter.covers(&fields.who)
+        if !filter.covers_sample(resolver, sample)
             || !filter.allows_thread(resolver, sample)
             || (filter.restricts_code() && !self.allows_code(resolver, sample))
         {
+            return;
+        }
+        if script.options.only_checks {
+            self.misordered +=
+                u64::from(fields.who.time < std::mem::replace(&mut self.latest_time, fields.who.time));
+            return;
+        } else if !script.options.graph_functions.is_empty() && !self.is_in_graph(resolver, sample) {
             return;
         }
         let line = Line::new(resolver, sample, layout);
@@ -156,6 +184,7 @@ impl Print for Printer<'_> {
         table::print_header(layout.printed, out, &header);
         table::print_sample(layout.printed, self, out, &line);
         out.text("\n");
+        table::print_below(layout.printed, self, out, &line);
     }
 
     fn record(&mut self, resolver: &Resolver, item: &Item, out: &mut Vec<u8>) {
@@ -197,7 +226,12 @@ impl Print for Printer<'_> {
 
     fn needs_history(&self) -> bool {
         match self.script.options.origin {
-            _ if self.script.options.walk.stitch || self.script.fields_need_history => true,
+            _ if self.script.options.walk.stitch
+                || self.script.fields_need_history
+                || self.script.options.only_checks =>
+            {
+                true
+            }
             Origin::Clock => false,
             Origin::FirstLine => self.script.options.times.first.get().is_none(),
             Origin::PreviousLine => true,

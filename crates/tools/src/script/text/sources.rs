@@ -27,7 +27,7 @@ pub(super) struct Sources {
     levels: Vec<Level>,
     names: HashMap<TextId, Span>,
     lines: HashMap<TextId, Span>,
-    text: Spans,
+    pub text: Spans,
 }
 
 impl Sources {

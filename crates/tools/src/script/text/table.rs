@@ -5,10 +5,10 @@ use ferf_recording::Event;
 
 use super::fields::{Class, Field, Fields, field, is_branch};
 use super::line::{Header, Line};
-use super::{Printer, branches, header, late, traced};
+use super::{Printer, branches, code, header, late, traced};
 use crate::shared::dump::auxtrace;
 use crate::shared::sample_fields::page_size;
-use crate::shared::text::{Text, printable};
+use crate::shared::text::Text;
 
 /// Each entry is `CONSTANT = descriptor => what prints it;`. One without the last part changes how others print.
 /// The entries of a part become one function, in which each costs a test of one bit.
@@ -39,7 +39,7 @@ fields! {
     fn print_header(out: &mut Vec<u8>, of: &Header) {
         HOST = field("host").shown_for(any) => out.text(&of.script.host);
         COMM = field("comm").shown_for(any).default_for(all)
-            => out.right(printable(of.command), if of.layout.call_chain { 0 } else { 16 }).text(" ");
+            => header::command(out, of);
         PID = field("pid").shown_for(any).needs(sampled::TID, "TID") => header::process(out, of);
         TID = field("tid").shown_for(any).default_for(all).needs(sampled::TID, "TID").gives_way_to(Fields::PID)
             => out.decimal(of.who.tid, 7).text(" ");
@@ -68,10 +68,12 @@ fields! {
             => out.decimal(of.details().latencies[0], 16);
         RETIRE_LAT = field("retire_lat").default_for(raw).needs(sampled::WEIGHT_STRUCT, "WEIGHT_STRUCT")
             => out.decimal(of.details().latencies[1], 16);
+        CGROUP = field("cgroup").needs(sampled::CGROUP, "CGROUP") => late::cgroup(out, of);
         IP = field("ip").shown_for(any).default_for(located).needs(sampled::IP, "IP") => printer.code(out, of);
         SYM = field("sym").default_for(located).with_symbols();
         SYMOFF = field("symoff").default_for(located).requires(|_| Some(Fields::SYM));
         DSO = field("dso").default_for(located);
+        DSOFF = field("dsoff");
         SRCLINE = field("srcline").requires(|class| (class != Class::Tracepoint).then_some(Fields::IP));
         // This has no name, because the layout decides whether a branch's target is shown.
         TARGET = field("").shown_for(|event| is_branch(&event.attr)) => printer.data_address(out.text(" => "), of);
@@ -88,9 +90,22 @@ fields! {
         BRSTACKOFF = field("brstackoff").needs(sampled::BRANCH_STACK, "BRSTACK")
             .gives_way_to(Fields::BRSTACK.with(Fields::BRSTACKSYM))
             => printer.branches(out, of, branches::Form::Offset);
-        // One call prints both of these, so that the code is read once.
-        INSNLEN = field("insnlen").shown_for(any) => traced::instruction(out, of);
-        INSN = field("insn").shown_for(any).gives_way_to(Fields::INSNLEN) => traced::instruction(out, of);
+        BPF_OUTPUT = field("bpf-output").default_for(|class, _| class == Class::Software)
+            .shown_for(|event| event.attr.is_bpf_output() && !event.is_off_cpu())
+            => late::bpf_output(out, of);
+        // One call prints all of these, so that the code is read once.
+        INSNLEN = field("insnlen").shown_for(any) => code::instruction(out, of, printer.script);
+        INSN = field("insn").shown_for(any).gives_way_to(Fields::INSNLEN) => code::instruction(out, of, printer.script);
+        DISASM = field("disasm").shown_for(any).gives_way_to(Fields::INSNLEN.with(Fields::INSN))
+            => code::instruction(out, of, printer.script);
+        BRSTACKINSNLEN = field("brstackinsnlen").needs(sampled::BRANCH_STACK, "BRSTACK").with_symbols()
+            => printer.blocks(out, of);
+        BRSTACKINSN = field("brstackinsn").needs(sampled::BRANCH_STACK, "BRSTACK").with_symbols()
+            .gives_way_to(Fields::BRSTACKINSNLEN)
+            => printer.blocks(out, of);
+        BRSTACKDISASM = field("brstackdisasm").needs(sampled::BRANCH_STACK, "BRSTACK").with_symbols()
+            .gives_way_to(Fields::BRSTACKINSNLEN.with(Fields::BRSTACKINSN))
+            => printer.blocks(out, of);
         PHYS_ADDR = field("phys_addr").default_for(raw).needs(sampled::PHYS_ADDR, "PHYS_ADDR")
             => if let Some(address) = of.details().phys_addr { out.wide_hex(address); };
         DATA_PAGE_SIZE = field("data_page_size").default_for(raw).needs(sampled::DATA_PAGE_SIZE, "DATA_PAGE_SIZE")
@@ -98,14 +113,15 @@ fields! {
         CODE_PAGE_SIZE = field("code_page_size").default_for(raw).needs(sampled::CODE_PAGE_SIZE, "CODE_PAGE_SIZE")
             => out.text(" ").text(page_size(of.details().code_page_size));
     }
+
+    fn print_below(printer: &mut Printer, out: &mut Vec<u8>, of: &Line) {
+        SRCCODE = field("srccode").shown_for(any).with_symbols().with_history()
+            => printer.source_code.write(out, of, of.sample.fields.ip);
+    }
 }
 
 /// These are the fields of perf's that ferf lacks.
-#[rustfmt::skip]
-pub const ABSENT: &[&str] = &[
-    "srccode", "brstackinsn", "brstackinsnlen", "brstackdisasm", "brcntr", "bpf-output", "metric", "ipc", "dsoff",
-    "disasm", "cgroup", "machine_pid", "vcpu",
-];
+pub const ABSENT: &[&str] = &["brcntr", "metric", "ipc", "machine_pid", "vcpu"];
 
 impl Fields {
     /// Returns the fields whose descriptors pass a test.

@@ -8,7 +8,7 @@ use ferf_samples::{Frame, Resolver, ThreadSample};
 use super::line::Line;
 use super::{Fields, Printer};
 use crate::shared::dump::auxtrace;
-use crate::shared::text::{Text, hex_digits};
+use crate::shared::text::Text;
 
 pub(super) fn motion(resolver: &Resolver, sample: &ThreadSample) -> BranchPayload {
     let metadata = resolver.metadata;
@@ -37,26 +37,32 @@ pub(super) fn synthetic(out: &mut Vec<u8>, of: &Line) {
     }
 }
 
-/// Prints `insnlen` and `insn`, as far as they are asked for.
-pub(super) fn instruction(out: &mut Vec<u8>, &Line { resolver, sample, layout, .. }: &Line) {
-    let fields = layout.fields;
-    let mut code = [0; 15];
-    let read = resolver.read_code(sample.thread, sample.fields.ip, &mut code).unwrap_or(0);
-    let len = match resolver.metadata.arch() {
-        "x86_64" => ferf_disassembly::transfers(64, &code[..read]).next().map_or(0, |(size, ..)| size.into()),
-        "aarch64" if read >= 4 => 4,
-        _ => 0,
-    };
-    if fields.has(Fields::INSNLEN) {
-        out.text(" ilen: ").decimal(len, 0);
-    }
-    if fields.has(Fields::INSN) && len > 0 {
-        out.text(" insn:");
-        code[..len].iter().for_each(|&byte| _ = out.text(" ").text(&hex_digits(byte.into())[14..]));
-    }
-}
-
 impl Printer<'_> {
+    /// Returns whether a sample is of one of the functions to graph, or of what that calls.
+    pub(super) fn is_in_graph(&mut self, resolver: &Resolver, sample: &ThreadSample) -> bool {
+        let (BranchPayload { flags, depth }, tid) = (motion(resolver, sample), sample.fields.who.tid);
+        match self.graph_depths.get(&tid) {
+            Some(&entered) if depth > entered || flags & (taken::CALL | taken::RETURN) == 0 => return true,
+            Some(&entered) => {
+                self.graph_depths.remove(&tid);
+                if depth == entered && flags & taken::RETURN != 0 {
+                    return true;
+                }
+            }
+            None => {}
+        }
+        let target = self.locations.find(resolver, sample, step_at(sample.fields.addr), self.script.lookup);
+        let is_listed = self
+            .script
+            .options
+            .graph_functions
+            .iter()
+            .any(|name| name == self.locations.symbol_name(&target));
+        let enters = is_listed && flags & taken::CALL != 0;
+        self.graph_depths.extend(enters.then_some((tid, depth)));
+        enters
+    }
+
     /// Writes the function that a branch enters or leaves, indented by the calls that are open.
     pub(super) fn call_indent(&mut self, out: &mut Vec<u8>, &Line { resolver, sample, layout, .. }: &Line) {
         let fields = layout.fields;

@@ -16,9 +16,20 @@ use records::describe;
 use crate::shared::sample_fields::{page_size, registers};
 use crate::shared::text::{Text, put, shown};
 
-pub struct Dump;
+pub struct Dump {
+    /// If it is set, records are not put in order of time.
+    pub as_stored: bool,
+}
+
+impl Dump {
+    pub const IN_ORDER: Dump = Dump { as_stored: false };
+}
 
 impl Print for Dump {
+    fn wants_stored_order(&self) -> bool {
+        self.as_stored
+    }
+
     fn wants_raw_samples(&self) -> bool {
         true
     }

@@ -6,6 +6,7 @@ use ferf_recording::Metadata;
 use ferf_samples::Filter;
 
 use crate::shared::failure::{Result, failure};
+use crate::shared::text::shown;
 
 /// Parses a list of names, in which `file://PATH` stands for the lines of a file.
 pub fn names(text: &str) -> Result<Vec<Vec<u8>>, Diagnostic> {
@@ -47,8 +48,16 @@ pub fn check(filter: &Filter, by_time: bool, metadata: &Metadata) -> Result<()> 
         return Err(failure!("the samples do not say which CPU they are from")
             .fix("record with --sample-cpu, or leave out --cpu"));
     }
-    if by_time && lacks(field::TIME) {
-        return Err(failure!("the samples have no times").fix("record with -T, or leave out --time"));
+    for name in filter.switching.iter().flat_map(|switching| [&switching.on, &switching.off]).flatten() {
+        if !metadata.events.iter().any(|event| event.name == *name) {
+            let names = super::listed(metadata.events.iter().map(|event| shown(&event.name)), true);
+            return Err(failure!("the recording has no event '{name}' to switch on or off at")
+                .fix(format!("give one of {names}")));
+        }
+    }
+    if (by_time || filter.switching.is_some()) && lacks(field::TIME) {
+        return Err(failure!("the samples have no times")
+            .fix("record with -T, or leave out --time, --switch-on and --switch-off"));
     }
     Ok(())
 }

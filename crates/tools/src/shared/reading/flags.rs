@@ -39,6 +39,7 @@ flags! {
         symfs: Option<PathBuf> =
             raw("--symfs <directory>", "look for the recorded files under this directory"),
         demangle: Option<bool> = switch("--demangle", "demangle C++ and Rust names (the default)"),
+        demangle_kernel: bool = switch("--demangle-kernel", "demangle those of the kernel and its modules too"),
         max_stack: Option<usize> =
             value("--max-stack <n>", "use only the innermost n frames of each call chain", values::integer),
         inline: Option<bool> = switch("--inline", "show inlined functions in call chains (the default)"),
@@ -46,6 +47,9 @@ flags! {
             switch("--full-source-path", "give source files with their directories"),
         addr2line: Option<PathBuf> =
             raw("--addr2line <path>", "not run: ferf reads debug information itself"),
+        unwind_style: Option<Vec<()>> = value("--unwind-style <libdw|libunwind>", "neither is used: ferf unwinds stacks itself", |text| {
+            values::words(text, &[("libdw", ()), ("libunwind", ()), ("dw", ()), ("unwind", ())])
+        }),
         ns: bool = switch("--ns", "show times in nanoseconds"),
         stitch_lbr: bool = switch(
             "--stitch-lbr",
@@ -73,6 +77,12 @@ flags! {
             .only_for(Mode::Filtered),
         tid: Option<Vec<i32>> = value("--tid <tid[,tid...]>", "only these threads", values::integers)
             .only_for(Mode::Filtered),
+        switch_on: Option<String> =
+            text("--switch-on <event>", "only what follows a sample of this event").only_for(Mode::Filtered),
+        switch_off: Option<String> =
+            text("--switch-off <event>", "leave out what follows a sample of this event, until --switch-on")
+                .only_for(Mode::Filtered),
+        show_on_off_events: bool = switch("--show-on-off-events", "keep the samples that switch on and off"),
         time: Option<Spelled<Times>> = value(
             "--time <start,stop>",
             "only these times, in seconds, or slices such as 10%/2 and 0%-10%",

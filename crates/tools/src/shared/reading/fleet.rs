@@ -72,7 +72,12 @@ pub fn start_several(cx: &Context, flags: &Flags, selection: Selection, plan: Pl
     let (bar, mut sessions) = (Bar::start(Arc::clone(&progress), plan.progress_bar), Vec::new());
     for (recording, path) in recordings.into_iter().zip(paths) {
         let search = ferf_symbols::Search { common: Some(common.clone()), ..super::search(cx, flags)? };
-        let options = Options { search, progress: Arc::clone(&progress), ..plan.options(flags) };
+        let options = Options {
+            search,
+            switching: selection.switching(),
+            progress: Arc::clone(&progress),
+            ..plan.options(flags)
+        };
         let session = Session::start(recording, options)?;
         selection.check(&session).map_err(|error| error.context(path.display()))?;
         sessions.push(session);
@@ -86,10 +91,10 @@ pub fn start_several(cx: &Context, flags: &Flags, selection: Selection, plan: Pl
 }
 
 /// Starts reading one of the recordings by itself, in time order.
-pub fn start_one(cx: &Context, flags: &Flags, path: &Path) -> Result<Reading> {
+pub fn start_one(cx: &Context, flags: &Flags, path: &Path, progress_bar: bool) -> Result<Reading> {
     let selection = Selection::new(cx, flags)?;
     let recording = super::open_input(flags, &input_at(path), super::NO_INPUT_FIX)?;
-    selection.start(recording, Options { ordered: true, ..Options::default() }, true)
+    selection.start(recording, Options { ordered: true, ..Options::default() }, progress_bar)
 }
 
 /// Warns about the clocks, for a result that sets the recordings' times beside each other.

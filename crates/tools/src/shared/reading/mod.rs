@@ -71,6 +71,7 @@ fn search(cx: &Context, flags: &Flags) -> Result<Search> {
         ignore_vmlinux: flags.ignore_vmlinux,
         full_paths: flags.full_source_path == Some(true),
         keep_mangled: flags.demangle == Some(false),
+        demangles_kernel: flags.demangle_kernel,
         trust_all: flags.force,
         ..files(cx, flags)?
     })
@@ -87,6 +88,8 @@ pub struct Plan {
     pub progress_bar: bool,
     /// It shows a `stat record` file, which has counts and no samples.
     pub counts: Option<ShowCounts>,
+    /// It is true if the number of running threads can matter.
+    pub parallelism: bool,
     /// It says what to make of a hardware trace.
     pub itrace: Option<ferf_itrace::Options>,
 }
@@ -96,6 +99,7 @@ impl Plan {
         Options {
             as_stored: flags.dump_raw_trace,
             ordered: self.ordered,
+            parallelism: self.parallelism,
             symbols: self.symbols,
             inlines: self.callers && flags.walk().inlines,
             itrace: self.itrace.clone(),
@@ -144,7 +148,7 @@ pub fn print<P: Print>(cx: &Context, session: &mut Session, new_worker: impl Fn(
     session.print(new_worker, |text| std::io::Write::write_all(&mut out, text)).map_err(stopped)
 }
 
-fn stopped(why: Stopped<std::io::Error>) -> Failure {
+pub fn stopped(why: Stopped<std::io::Error>) -> Failure {
     match why {
         Stopped::Input(error) => error.into(),
         Stopped::Output(error) => failure!("{}", terminal::CANNOT_WRITE).because(error),

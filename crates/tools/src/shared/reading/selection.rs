@@ -1,7 +1,7 @@
 //! The filter and symbol flags, checked before any time is spent on a recording.
 
 use ferf_recording::Recording;
-use ferf_samples::{Filter, Options, Session};
+use ferf_samples::{Filter, Options, Session, Switching};
 use ferf_symbols::Search;
 
 use super::time::{self, Times};
@@ -24,12 +24,18 @@ impl Selection {
     pub(super) fn with_times(cx: &Context, flags: &Flags, times: Option<Times>) -> Result<Selection> {
         let filter = Filter {
             cpus: flags.cpu.clone().unwrap_or_default(),
-            times: Vec::new(),
+
             pids: flags.pid.clone().unwrap_or_default(),
             tids: flags.tid.clone().unwrap_or_default(),
             commands: flags.comms.clone().unwrap_or_default(),
             objects: flags.dsos.clone().unwrap_or_default(),
             symbols: flags.symbols.clone().unwrap_or_default(),
+            switching: (flags.switch_on.is_some() || flags.switch_off.is_some()).then(|| Switching {
+                on: flags.switch_on.clone(),
+                off: flags.switch_off.clone(),
+                shows_changes: flags.show_on_off_events,
+            }),
+            ..Filter::default()
         };
         Ok(Selection { filter, times, search: super::search(cx, flags)? })
     }
@@ -43,6 +49,10 @@ impl Selection {
     /// Adapts the selection for another run, in which ids and times mean something else.
     pub fn of_any_run(self) -> Selection {
         Selection { times: None, ..self.of_any_task() }
+    }
+
+    pub(super) fn switching(&self) -> Option<Switching> {
+        self.filter.switching.clone()
     }
 
     /// Checks that the recording has what the filter looks at.
@@ -68,7 +78,8 @@ impl Selection {
         options: Options,
         progress_bar: bool,
     ) -> Result<Reading> {
-        let options = Options { search: std::mem::take(&mut self.search), ..options };
+        let options =
+            Options { search: std::mem::take(&mut self.search), switching: self.switching(), ..options };
         let bar = Bar::start(options.progress.clone(), progress_bar);
         let session = Session::start(recording, options)?;
         let filter = self.check(&session).and_then(|()| self.filter(std::slice::from_ref(&session)));

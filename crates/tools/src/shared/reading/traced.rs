@@ -46,7 +46,7 @@ pub fn open<'a>(cx: &'a Context, flags: &Flags, naming: Naming) -> Result<Option
     let mut session = Session::start(recording, options)?;
     if as_stored {
         let _bar = bar.beside_output();
-        super::print(cx, &mut session, || Dump)?;
+        super::print(cx, &mut session, || Dump::IN_ORDER)?;
         warnings::about_the_file(cx, &session);
         return Ok(None);
     }
