@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use ferf_testkit::branches::{Record, Sampled};
-use ferf_testkit::output::{attrs, line_with};
+use ferf_testkit::output::{attrs, compare_scripts, line_with};
 use ferf_testkit::stepped::Stepped;
 use ferf_testkit::{Scratch, needs};
 
@@ -205,4 +205,63 @@ fn bolt_llvm_profgen_and_autofdo_build_their_profiles() {
     assert_eq!(profiles(), perfs);
     assert!(perfs.iter().all(|profile| profile.contains("fibonacci")), "{perfs:?}");
     scratch.ok("create_gcov --binary=flow --profile=perf.data --gcov=gcov --gcov_version=1 && grep -q fibonacci gcov");
+}
+
+#[test]
+fn the_instructions_between_branches_are_perfs() {
+    needs!(Perf);
+    let (scratch, _) = recorded(BRANCHES, 97);
+    for flags in ["brstackinsn", "brstackinsnlen --max-blocks 2"] {
+        // perf names the stubs of indirect functions otherwise.
+        let [ferf, perf] =
+            ["ferf", "perf"].map(|tool| scratch.out(&format!("{tool} script -F {flags} | grep -v ':$'")));
+        compare_scripts(ferf.as_bytes(), perf.as_bytes()).unwrap();
+    }
+    let text = scratch.out("ferf script -F brstackdisasm");
+    assert!(text.contains("\tpick:\n") && text.contains("call   pick+0x0"), "{text}");
+    assert!(scratch.out("ferf report --stdio -g none").contains("Target Symbol"));
+}
+
+#[test]
+fn each_block_has_the_cycles_of_its_runs() {
+    needs!(Perf);
+    let (scratch, samples) = recorded(BRANCHES, 97);
+    let mut blocks = BTreeMap::<_, Vec<u64>>::new();
+    for pair in samples.iter().flat_map(|sample| sample.recorded.windows(2)) {
+        blocks.entry((pair[1].to, pair[0].from)).or_default().push(pair[0].cycles);
+    }
+    let hottest = blocks.values().max_by_key(|runs| runs.iter().sum::<u64>()).unwrap();
+    let [ferf, perf] =
+        ["ferf", "perf"].map(|tool| scratch.out(&format!("{tool} report --stdio --total-cycles")));
+    let [ferf_row, perf_row] =
+        [&ferf, &perf].map(|text| text.lines().find(|line| line.starts_with(' ')).unwrap());
+    let cells = Vec::from_iter(ferf_row.split_whitespace());
+    let sum = format!("{:.1}K", hottest.iter().sum::<u64>() as f64 / 1000.0);
+    assert_eq!([cells[1], cells[3]], [sum, hottest[0].to_string()]);
+    assert_eq!(
+        (line_with(&ferf, "Avg Cycles"), &ferf_row[52..]),
+        (line_with(&perf, "Avg Cycles"), &perf_row[52..])
+    );
+
+    // In the second recording, each block takes three cycles more.
+    let (run, mut slower) = (Stepped::parse(&scratch.out("./stepper $HOME/flow 60")), samples);
+    slower.iter_mut().flat_map(|sample| &mut sample.recorded).for_each(|taken| taken.cycles += 3);
+    BRANCHES.write(&scratch.path("slower"), &run, &slower);
+    let [ferf, perf] = ["ferf", "perf"]
+        .map(|tool| scratch.out(&format!("{tool} diff -c cycles --cycles-hist perf.data slower")));
+    let row = |text: &str| {
+        Vec::from_iter(
+            line_with(text, "[flow.c:10 -> flow.c:10]").split_whitespace().take(5).map(String::from),
+        )
+    };
+    assert_eq!(row(&ferf), row(&perf));
+    assert!(
+        ferf.lines().filter(|line| line.starts_with(' ')).all(|line| line.contains("]    3  ")),
+        "{ferf}"
+    );
+    let streams = scratch.out("ferf diff --stream perf.data slower");
+    let cycles =
+        |line: &str| Vec::from_iter(line.split([' ', ',']).filter_map(|word| word.parse::<u64>().ok()));
+    let headings = Vec::from_iter(streams.lines().filter(|line| line.contains("hits:")).map(cycles));
+    assert!(headings.len() == 5 && headings.iter().all(|pair| pair[1] == pair[0] + 3 * 16), "{streams}");
 }

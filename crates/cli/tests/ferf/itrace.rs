@@ -210,3 +210,17 @@ fn packets_that_no_recording_has_are_listed_and_decoded_as_in_perf() {
     // perf drops these two unless an address follows them.
     same_output(&scratch, "script --itrace=pw -F synth:event,synth | grep -v -e mwait: -e pwre:");
 }
+
+#[test]
+fn a_graph_of_one_function_has_all_its_calls_and_no_others() {
+    needs!(Perf);
+    let (scratch, run) = with_run();
+    write_pt(&scratch, &run, &Tracing::default());
+    for view in ["--call-trace", "--call-ret-trace"] {
+        let line = format!("script {view} --graph-function fibonacci");
+        let lines = |command: &str| scratch.out(&format!("{command} | grep -c fibonacci"));
+        assert_eq!(lines(&format!("ferf {line}")), lines(&format!("perf script {view}")), "{view}");
+        assert!(!scratch.out(&format!("ferf {line}")).contains("pick"));
+    }
+    assert!(scratch.out("ferf script --insn-trace=disasm").contains("call   fibonacci+0x0"));
+}

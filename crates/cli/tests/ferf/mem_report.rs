@@ -135,3 +135,21 @@ fn a_recording_without_accesses_is_explained() {
     scratch.fails("ferf report -s tlb", 255, "record with -d");
     scratch.fails("ferf mem report -D -s sym", 129, "--sort has no effect with -D");
 }
+
+#[test]
+fn shares_by_class_and_mean_weights_are_perfs() {
+    needs!(Perf, Recordings);
+    let scratch = with_real_recording();
+    for flags in ["--mem-mode -F overhead,op,cache,memory,snoop,dtlb,comm", "-F period,weight1,ins_lat,comm"]
+    {
+        let [ferf, perf] = ["ferf", "perf"].map(|tool| {
+            let mut lines = words(
+                &scratch.out(&format!("{tool} report --stdio {flags} | grep -v -e Tip -e 'Sort order'")),
+            );
+            lines.sort();
+            lines
+        });
+        assert_eq!(ferf, perf);
+    }
+    assert!(scratch.out("ferf mem report --stdio -T").contains("Data Type"));
+}

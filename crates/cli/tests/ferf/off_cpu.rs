@@ -71,3 +71,14 @@ fn a_process_goes_on_waiting_after_another_thread_than_its_first_calls_exec() {
         assert!(waited >= 270_000_000, "{events}: {waited} ns");
     }
 }
+
+#[test]
+fn waits_under_the_threshold_are_summed_by_stack() {
+    needs!(Root, Events);
+    let scratch = scratch();
+    scratch.compile("waits.c", "");
+    scratch.ok("ferf record --off-cpu --off-cpu-thresh 600000 -e dummy --call-graph unwind -o x ./waits");
+    let (count, sum) = waits(&scratch, "nap");
+    assert!(count == 1 && sum >= 270_000_000, "{count} waits of {sum} ns");
+    scratch.fails("ferf record --off-cpu-thresh 5 true", 129, "needs --off-cpu");
+}

@@ -194,3 +194,16 @@ fn a_ring_for_a_thread_has_its_samples_and_not_its_childrens() {
     scratch.ok("ferf record --per-thread -e page-faults:u -c 1 -o perf.data sh -c 'ls; ls; true'");
     assert_eq!(scratch.out("ferf script -F comm | sort -u").trim(), "sh");
 }
+
+#[test]
+fn samples_are_asked_to_hold_the_trace_as_in_perf() {
+    needs!(Perf);
+    let (scratch, _) = with_tracers();
+    let [ferf, perf] = ["ferf record -q", PERF_RECORD].map(|record| {
+        scratch.ok(&format!("on {record} --aux-sample=8192 -e '{{intel_pt//u,cpu-clock:u}}' -o x true"));
+        let attr = scratch.out("perf evlist -v -i x | grep ^cpu-clock");
+        (attr.contains("|AUX"), attr.contains("aux_sample_size: 8192"))
+    });
+    assert_eq!([ferf, perf], [(true, true); 2]);
+    scratch.fails("on ferf record --aux-sample -e intel_pt//u,cpu-clock:u true", 255, "needs a group");
+}

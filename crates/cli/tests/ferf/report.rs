@@ -6,7 +6,7 @@ use ferf_testkit::{Fabricator, Scratch, needs};
 use crate::{PERF_RECORD, json_rows, same_output, same_rows, samples_of, scratch, with_calls};
 
 /// Stacks of two processes in which no two rows or branches tie, so that even the order must be perf's.
-fn untied() -> Scratch {
+pub fn untied() -> Scratch {
     let scratch = scratch();
     let functions = ["main", "parse", "emit", "leaf", "rare"];
     let function =

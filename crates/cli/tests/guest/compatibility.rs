@@ -20,10 +20,11 @@ fn flags(help: &str) -> BTreeMap<String, Option<&str>> {
 const WITHOUT_HELP: [&str; 4] = ["c2c record", "data", "kmem stat", "stat record"];
 
 #[test]
-fn each_of_perfs_flags_is_there_or_refused_by_name() {
+fn nearly_all_of_perfs_flags_are_there_and_the_others_are_refused_by_name() {
     needs!(Guest);
     let host = Scratch::new(env!("CARGO_BIN_EXE_ferf"));
     let (guest, perfs, mut wrong, mut compared) = (host.guest(), host.out("perf --list-cmds"), Vec::new(), 0);
+    let mut refused = Vec::new();
     let shared = COMMANDS.iter().filter(|command| perfs.split_whitespace().any(|name| name == command.name));
     for command in shared.flat_map(|command| [command].into_iter().chain(command.children)) {
         let name = command.name;
@@ -42,6 +43,7 @@ fn each_of_perfs_flags_is_there_or_refused_by_name() {
                 );
                 continue;
             }
+            refused.push(format!("{name} {flag}"));
             for typed in [Some(&**flag), *letter].into_iter().flatten() {
                 // The unknown flag keeps anything from running.
                 let ran = host.run(&format!("ferf {name} {typed} --unknown-flag --unknown-flag"));
@@ -53,6 +55,8 @@ fn each_of_perfs_flags_is_there_or_refused_by_name() {
         }
     }
     assert!(wrong.is_empty() && compared > 600, "of {compared} flags:\n{}", wrong.join("\n"));
+    println!("{} of {compared} flags are refused: {refused:?}", refused.len());
+    assert!(100 * refused.len() <= 3 * compared, "of {compared} flags, these are refused: {refused:?}");
 }
 
 #[test]

@@ -20,6 +20,7 @@ mod stat;
 mod top;
 mod trace;
 mod tracepoints;
+mod upstream;
 
 use ferf_testkit::Scratch;
 

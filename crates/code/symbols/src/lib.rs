@@ -30,12 +30,14 @@ mod source_files;
 mod stored;
 mod symbolizer;
 mod texts;
+mod typed_code;
 
 pub use binary::Binary;
 pub use code::{Function, NoCode, Origin, Referent};
 pub use common::Common;
 pub use dwarf::{LineRange, Reader, Scope};
 pub use ferf_buildid_cache::Cache;
+pub use ferf_data_types::{Access, Instruction as TypedInstruction, Member};
 pub use ferf_debuginfod::Debuginfod;
 pub use ferf_elf::{
     FileOffset, Identity, Inode, Label, LabelKind, Missing, Relocation, SearchStep, Stamp, SymbolId,

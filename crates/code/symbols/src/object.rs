@@ -15,6 +15,7 @@ use ferf_unwind::Tables;
 use crate::dwarf::Lines;
 use crate::stored::Content;
 use crate::stored::schema::Symbols;
+use crate::typed_code::TypedCode;
 use crate::{Source, StoredObject};
 
 pub struct Object {
@@ -40,6 +41,7 @@ pub struct Object {
     pub(crate) symbols: OnceLock<Result<Table, Missing>>,
     pub(crate) tables: OnceLock<Option<Box<Tables>>>,
     pub(crate) lines: OnceLock<Option<Box<Lines>>>,
+    pub(crate) typed: OnceLock<Box<TypedCode>>,
     pub(crate) slots: OnceLock<Box<Slots>>,
 }
 
@@ -96,6 +98,7 @@ impl Object {
             symbols: OnceLock::new(),
             tables: OnceLock::new(),
             lines: OnceLock::new(),
+            typed: OnceLock::new(),
             slots: OnceLock::new(),
         }
     }

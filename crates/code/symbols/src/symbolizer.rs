@@ -157,9 +157,10 @@ impl Symbolizer {
         name
     }
 
-    pub fn size(&self, object: &Object, symbol: SymbolId) -> Option<u32> {
+    /// Returns where a symbol starts, and its size.
+    pub fn extent(&self, object: &Object, symbol: SymbolId) -> Option<(FileOffset, u32)> {
         let (table, symbol) = self.table_of(object, symbol)?;
-        table.extent(symbol).map(|(_, size)| size)
+        table.extent(symbol)
     }
 
     /// Returns the `file:line` of the instruction at `offset`.
@@ -225,14 +226,19 @@ impl Symbolizer {
     ) -> Result<(&'a Lines, LinkAddress), NoLine> {
         let image = self.image(object).map_err(|_| NoLine::InObject)?;
         let load = || {
-            let has_lines = |elf: &&Elf| elf.has_section(".debug_info");
-            let debug =
-                Some(&image.elf).filter(has_lines).or_else(|| self.debug_file(object).filter(has_lines))?;
+            let debug = self.file_with_dwarf(object)?;
             let program = self.search.rooted(path_of(&object.path));
             Lines::new(debug, self.search.shared_file(object, debug).as_ref(), &program).map(Box::new)
         };
         let lines = object.lines.get_or_init(load).as_ref().ok_or(NoLine::InObject)?;
         Ok((lines, image.linked(offset).ok_or(NoLine::AtAddress)?))
+    }
+
+    pub(crate) fn file_with_dwarf<'a>(&self, object: &'a Object) -> Option<&'a Elf> {
+        let has_dwarf = |elf: &&Elf| elf.has_section(".debug_info");
+        Some(&self.image(object).ok()?.elf)
+            .filter(has_dwarf)
+            .or_else(|| self.debug_file(object).filter(has_dwarf))
     }
 
     /// Returns the ELF file of an object that has one.

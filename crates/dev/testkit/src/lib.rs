@@ -14,6 +14,7 @@ mod layouts;
 mod named;
 pub mod needs;
 pub mod output;
+pub mod parallel;
 mod scratch;
 pub mod spe;
 pub mod spread;

@@ -294,6 +294,21 @@ impl SidebandWriter<'_> {
         self.record(Kind::KSYMBOL, 0, |e| e.u64(range.start).u32(len).u16(kind).u16(0).padded(name, 8));
     }
 
+    pub fn cgroup(&mut self, id: u64, path: &[u8]) {
+        self.record(Kind::CGROUP, 0, |e| e.u64(id).padded(path, 8));
+    }
+
+    /// `links` has a device and an inode for each kind of namespace.
+    pub fn namespaces(&mut self, pid: i32, tid: i32, links: &[[u64; 2]]) {
+        self.record(Kind::NAMESPACES, 0, |e| {
+            e.i32(pid).i32(tid).u64(links.len() as u64).words(links.concat())
+        });
+    }
+
+    pub fn filtered_samples(&mut self, count: u64) {
+        self.record(Kind::LOST_SAMPLES, misc::LOST_SAMPLES_BPF, |e| e.u64(count));
+    }
+
     pub fn lost(&mut self, count: u64) {
         let id = self.who.id;
         self.record(Kind::LOST, 0, |e| e.u64(id).u64(count));

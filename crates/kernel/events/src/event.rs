@@ -84,6 +84,8 @@ pub struct Event {
     /// It holds its system and its name there.
     pub tracepoint: Option<(String, String)>,
     pub filter: Option<String>,
+    /// The recorder drops the samples that fail this.
+    pub sample_filter: crate::SampleFilter,
     /// It is the path of the cgroup that it is limited to.
     pub cgroup: Option<String>,
     /// It is opened on whole CPUs, whichever tasks the other events watch.

@@ -20,7 +20,7 @@ pub struct Parser<'m> {
     pub set: EventSet,
     pub event_cache: Rc<EventCache<'m>>,
     machine: &'m Machine,
-    purpose: Purpose,
+    pub purpose: Purpose,
     maker: Option<&'m dyn Maker>,
     /// It holds the PMUs of the cores that are online, by name.
     cores: OnceCell<Vec<Pmu>>,

@@ -1,6 +1,7 @@
 //! Running processes, from `/proc`. Any of them can end at any time, so every answer can be empty.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 
 use crate::{Machine, leading_number};
 
@@ -88,6 +89,15 @@ impl Machine {
             .split(|&byte| byte == b'\n')
             .filter_map(Region::parse)
             .collect()
+    }
+
+    /// Returns the device and the inode of each of a thread's namespaces, in the order of the kernel's records. One that cannot be
+    /// seen has zeros.
+    pub fn namespaces(&self, tid: i32) -> [[u64; 2]; 7] {
+        ["net", "uts", "ipc", "pid", "user", "mnt", "cgroup"].map(|kind| {
+            fs::metadata(self.path(format!("proc/{tid}/ns/{kind}")))
+                .map_or([0; 2], |link| [link.dev(), link.ino()])
+        })
     }
 
     /// Returns where to open a file that the thread has mapped, whatever its mount namespace.

@@ -4,7 +4,7 @@ use ferf_abi::attr::{ARM64_LINK_REGISTER, branch, field, flag, pmu, read, softwa
 use ferf_abi::record::Header;
 use ferf_abi::{Attr, SampleId, registers};
 use ferf_capture::{AuxPlan, Tasks};
-use ferf_events::{CallGraph, Event, EventSet, Rate};
+use ferf_events::{CallGraph, Event, EventSet, Needs, Rate};
 use ferf_machine::{Limits, Reach};
 
 use crate::{Error, Options, Sampling, refused, tracing};
@@ -56,11 +56,14 @@ pub(crate) fn configure(
         .collect();
     let sampled =
         (0..set.events.len()).map(|index| is_sampled(&set, index)).collect::<Result<Vec<_>, _>>()?;
-    for ((event, (member, grouped, leader_reads)), sampled) in set.events.iter_mut().zip(roles).zip(sampled) {
+    let traced = tracing::followers(&set);
+    for (index, ((event, (member, grouped, leader_reads)), sampled)) in
+        set.events.iter_mut().zip(roles).zip(sampled).enumerate()
+    {
         let (rate, call_chains) = (rate(event, sampling), call_graph_of(event, sampling));
         let (attr, overrides) = (&mut event.attr, &event.overrides);
         common(attr, options);
-        if sampled {
+        if sampled && !sampling.without_samples {
             attr.set(flag::FREQ, !matches!(rate, Rate::Period(_)));
             attr.sample_period = match rate {
                 Rate::Frequency(asked) => asked.unwrap_or(4000).min(max),
@@ -99,6 +102,9 @@ pub(crate) fn configure(
         }
         if let Some(tracer) = event.tracer {
             tracing::configure(attr, tracer, aux);
+        }
+        if let Some(size) = options.tracing.in_samples.filter(|_| traced.contains(&index)) {
+            (attr.sample_type, attr.aux_sample_size) = (attr.sample_type | field::AUX, size);
         }
         if event.off_cpu {
             attr.sample_type |= field::TIME | field::PERIOD;
@@ -142,6 +148,16 @@ pub(crate) fn configure(
     tracker.sample_type |= if defers { field::TIME } else { 0 };
     tracker.flags |= if data_maps && !sampling.no_data_maps { flag::MMAP_DATA } else { 0 };
     identify(&mut set, options);
+    for event in &set.events {
+        if let Some(Needs(_, name, flag)) =
+            event.sample_filter.needs().find(|needs| !event.attr.samples(needs.0))
+        {
+            return Err(refused(
+                format!("the filter of `{}` needs PERF_SAMPLE_{name}, which its samples lack", event.name),
+                format!("add {flag}"),
+            ));
+        }
+    }
     Ok(Configured { set, dummy, capped, unwound })
 }
 

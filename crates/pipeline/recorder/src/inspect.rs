@@ -7,6 +7,7 @@ use ferf_abi::auxtrace::{COLLISION, TRUNCATED};
 use ferf_abi::sideband::{Mmap, Sideband, SidebandWriter};
 use ferf_abi::{Attr, CpuMode, Encoder, Endian, Kind, Record, SampleId, SampleLayout, syscall_strings};
 use ferf_capture::{Drain, DueRecords, RingRecords};
+use ferf_events::SampleFilter;
 use ferf_recording::Unrecorded;
 use ferf_recording::feature::EventDescription;
 use foldhash::{HashMap, HashSet};
@@ -32,6 +33,8 @@ pub(crate) struct Inspector {
     pub unwinding: Option<Box<Unwinding>>,
     pub preloader: Option<Preloader>,
     pub unmapped: UnmappedAddresses,
+    /// Each event has its filter here, and how many samples that has dropped from the current file. It is empty if none has one.
+    pub filters: Vec<(SampleFilter, u64)>,
     attrs: Vec<Attr>,
     layouts: Vec<SampleLayout>,
     events: HashMap<u64, usize>,
@@ -68,6 +71,7 @@ impl Inspector {
             attrs: events.iter().map(|event| event.attr.clone()).collect(),
             preloader: None,
             unmapped: UnmappedAddresses::default(),
+            filters: Vec::new(),
             layouts: events.iter().map(|event| SampleLayout::new(&event.attr)).collect(),
             events: events
                 .iter()
@@ -112,6 +116,12 @@ impl Inspector {
                 Some(_) => {}
                 None => samplers.push((cpu, event, who.id)),
             }
+        }
+        if let Some((filter, dropped)) = self.filters.get_mut(event)
+            && !filter.passes(&sample, &self.layouts[event].details(&sample).unwrap_or_default())
+        {
+            *dropped += 1;
+            return false;
         }
         if last_pid.replace(who.pid) != Some(who.pid) {
             self.sampled.insert(who.pid);
@@ -219,7 +229,7 @@ impl Drain for Inspector {
         }
     }
 
-    /// Removes samples that were taken twice.
+    /// Removes samples that were taken twice, or that a filter drops.
     fn drained(&mut self, cpu: u32, records: &mut Vec<u8>) {
         let (mut read, mut kept, mut last_pid, mut following) = (0, 0, None, Encoder::default());
         while let Some(record) = Record::first(&records[read..], Endian::Native) {

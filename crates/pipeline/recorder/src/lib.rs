@@ -37,6 +37,7 @@ mod tail;
 mod threads;
 mod totals;
 mod tracing;
+mod trigger;
 mod unmapped;
 mod unwinding;
 mod waker;

@@ -38,6 +38,10 @@ pub(crate) struct OffCpu {
     waiting: HashMap<i32, Wait>,
     /// A thread leaves its CPU once more after its exit, and that is no wait.
     exited: HashSet<i32>,
+    /// Waits of fewer nanoseconds than this are summed up.
+    shortest: u64,
+    /// It holds those sums, by their samples without a time or a period.
+    short: HashMap<Vec<u8>, u64>,
     /// It holds the samples that were held, the waits that were written, and those dropped because records were lost.
     pub taken: u64,
     pub written: u64,
@@ -46,7 +50,7 @@ pub(crate) struct OffCpu {
 
 impl OffCpu {
     /// Returns `None` if the event was opened without the kernel, where all switches happen.
-    pub fn new(events: &[EventDescription], index: usize) -> Option<OffCpu> {
+    pub fn new(events: &[EventDescription], index: usize, shortest: u64) -> Option<OffCpu> {
         let EventDescription { attr, ids, .. } = &events[index];
         let tracker =
             events.iter().map(|event| &event.attr).find(|attr| attr.has(flag::COMM)).unwrap_or(attr);
@@ -60,6 +64,8 @@ impl OffCpu {
             recent,
             waiting,
             exited,
+            shortest,
+            short: HashMap::default(),
             taken: 0,
             written: 0,
             dropped: 0,
@@ -98,11 +104,31 @@ impl OffCpu {
         own
     }
 
-    fn write(&mut self, since: u64, until: u64, sample: &[u8], out: &mut Vec<u8>) {
-        // With the time of its start, it would be older than what readers have been told is complete.
+    fn write(&mut self, since: u64, until: u64, mut sample: Vec<u8>, out: &mut Vec<u8>) {
+        // Copies of stacks all differ, so their sums cannot be kept for long.
+        const MAX_SUMS: usize = 1 << 12;
+        let length = until.saturating_sub(since);
+        if length >= self.shortest {
+            return self.append(&sample, until, length, out);
+        }
+        self.layout.restamp(&mut sample, 0, 0);
+        *self.short.entry(sample).or_default() += length;
+        if self.short.len() >= MAX_SUMS {
+            self.write_sums(until, out);
+        }
+    }
+
+    fn write_sums(&mut self, time: u64, out: &mut Vec<u8>) {
+        std::mem::take(&mut self.short)
+            .into_iter()
+            .for_each(|(sample, length)| self.append(&sample, time, length, out));
+    }
+
+    /// A wait has the time of its end. With that of its start, it would be older than what readers have been told is complete.
+    fn append(&mut self, sample: &[u8], end: u64, length: u64, out: &mut Vec<u8>) {
         let start = out.len();
         out.extend_from_slice(sample);
-        self.layout.restamp(&mut out[start..], until, until.saturating_sub(since));
+        self.layout.restamp(&mut out[start..], end, length);
         self.written += 1;
     }
 
@@ -127,7 +153,7 @@ impl OffCpu {
                 }
                 (SwitchEvent::Returned, Some(_)) if lost => self.dropped += 1,
                 (SwitchEvent::Returned, Some(Wait { since, sample, .. })) => {
-                    self.write(since, time, &sample, records)
+                    self.write(since, time, sample, records)
                 }
                 (SwitchEvent::Exited, _) => _ = self.exited.insert(tid),
                 (SwitchEvent::Born, _) => _ = self.exited.remove(&tid),
@@ -147,8 +173,9 @@ impl OffCpu {
     /// Writes the waits that are still going on, as far as they have come. With `continuing`, the rest is written later.
     pub fn cut(&mut self, out: &mut Vec<u8>, now: u64, continuing: bool) {
         for (tid, wait) in std::mem::take(&mut self.waiting) {
-            self.write(wait.since, now, &wait.sample, out);
+            self.write(wait.since, now, wait.sample.clone(), out);
             self.waiting.extend(continuing.then_some((tid, Wait { since: now, ..wait })));
         }
+        self.write_sums(now, out);
     }
 }

@@ -37,6 +37,10 @@ pub struct Sampling {
     pub overwrite: bool,
     /// It wakes the recorder for every sample.
     pub unbuffered: bool,
+    /// If it is set, events only count, and the recording has only the other records.
+    pub without_samples: bool,
+    /// Waits off the CPU of fewer nanoseconds than this are summed up by thread and stack.
+    pub shortest_wait: u64,
 }
 
 /// `Switching` says when to finish one file and start the next.
@@ -47,6 +51,8 @@ pub struct Switching {
     pub interval: Option<Duration>,
     /// It says how many finished files to keep.
     pub keep: Option<usize>,
+    /// Each occurrence of one of these ends a file. They are not recorded.
+    pub events: EventSet,
 }
 
 /// `Tracing` says how a hardware trace is kept.
@@ -55,6 +61,8 @@ pub struct Tracing {
     /// The size of each AUX ring in bytes is a power of two, and at least a page.
     pub ring_size: Option<usize>,
     pub snapshots: Option<Snapshots>,
+    /// With this, the trace is kept only in the samples of its group's other events, which get so many bytes of it.
+    pub in_samples: Option<u32>,
 }
 
 /// The trace is kept only when that is asked for.
@@ -83,6 +91,7 @@ pub struct Synthesis {
     pub tasks: bool,
     /// Mappings are told only together with tasks.
     pub mappings: bool,
+    pub cgroups: bool,
     /// If it is set, `/proc` is read when a file ends, and not when it starts.
     pub at_end: bool,
     /// It says how many threads read `/proc`.

@@ -13,6 +13,7 @@ use rustix::event::{PollFd, PollFlags};
 use crate::opening::{self, Opened};
 use crate::publisher::{Published, Publisher};
 use crate::stream::Stream;
+use crate::trigger::Trigger;
 use crate::{
     Destination, Error, Notice, Objects, Options, StopHandle, Totals, clock, names, refused, threads, tracing,
 };
@@ -46,6 +47,7 @@ struct Run<'a> {
     stream: Stream,
     /// Only files that get dated names need one.
     publisher: Option<Publisher>,
+    trigger: Option<Trigger>,
     dummy: Option<usize>,
     notify: &'a mut dyn FnMut(Notice),
     wakeups: u64,
@@ -103,7 +105,13 @@ impl<'a> Run<'a> {
         }
         let target = Target { tasks, cpus: options.cpus.clone() };
         let Opened { capture, dummy, unwound } = opening::open(&mut options, &target, &machine, notify)?;
+        let triggers = options
+            .switching
+            .as_ref()
+            .map(|switching| switching.events.clone())
+            .filter(|set| !set.events.is_empty());
         Ok(Run {
+            trigger: triggers.map(|set| Trigger::start(set, &target, &machine)).transpose()?,
             stream: Stream::new(&options, capture, &target, &unwound, machine)?,
             publisher: options
                 .switching
@@ -162,6 +170,7 @@ impl<'a> Run<'a> {
                 .into_iter()
                 .chain(self.options.control.as_ref().and_then(|control| control.fd()))
                 .chain(self.publisher.as_ref().map(Publisher::as_fd))
+                .chain(self.trigger.as_ref().map(Trigger::as_fd))
                 .chain(self.options.stop.as_ref().map(StopHandle::as_fd))
                 .collect();
             let alive = self.stream.capture.wait(&others, timeout)?;
@@ -170,7 +179,7 @@ impl<'a> Run<'a> {
                 self.stream.flush(false)?;
             }
             self.announce_published()?;
-            let mut switch = false;
+            let mut switch = self.trigger.as_ref().is_some_and(Trigger::take);
             while let Some(signal) = self.signals.take() {
                 match signal {
                     _ if Signals::asks_to_end(signal) => return Ok(End::Signal(signal)),

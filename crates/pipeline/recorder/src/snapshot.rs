@@ -1,5 +1,6 @@
 //! Records for what was there before the events were: the kernel, its modules and running processes.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use ferf_abi::CpuMode;
@@ -29,6 +30,16 @@ pub(crate) fn kernel(out: &mut SidebandWriter) -> bool {
     true
 }
 
+/// Gives the path of each cgroup that exists. Its id is the inode of its directory.
+pub(crate) fn cgroups(out: &mut SidebandWriter, machine: &Machine) {
+    for name in machine.cgroups().unwrap_or_default() {
+        if let Some(status) = machine.open_cgroup(&name).ok().and_then(|directory| directory.metadata().ok())
+        {
+            out.cgroup(status.ino(), format!("/{}", name.trim_start_matches('/')).as_bytes());
+        }
+    }
+}
+
 /// A `Process` holds what `/proc` has said of one.
 pub(crate) struct Process {
     pid: i32,
@@ -44,6 +55,10 @@ impl Process {
         let threads = tids.iter().filter_map(|&tid| Some((tid, machine.status(tid)?))).collect();
         let mut regions = tids.iter().filter(|_| with_regions).map(|&tid| machine.regions(tid));
         Process { pid, threads, regions: regions.find(|regions| !regions.is_empty()).unwrap_or_default() }
+    }
+
+    pub fn write_namespaces(&self, out: &mut SidebandWriter, machine: &Machine) {
+        self.threads.iter().for_each(|&(tid, _)| out.namespaces(self.pid, tid, &machine.namespaces(tid)));
     }
 
     /// Describes its threads and mappings. `data` adds the mappings that are not executable.

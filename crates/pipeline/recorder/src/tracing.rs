@@ -1,5 +1,7 @@
 //! What a hardware trace asks of the other options, of its attr, and of the file.
 
+use std::ops::Range;
+
 use ferf_abi::attr::{field, flag};
 use ferf_abi::auxtrace::{Format, Info, Pt, SPE_TIMESTAMPS};
 use ferf_abi::{Attr, Encoder};
@@ -7,7 +9,7 @@ use ferf_capture::{AuxPlan, Capture, Tasks};
 use ferf_events::{Event, EventSet, Rate};
 use ferf_machine::{Machine, Tracer};
 
-use crate::{Error, Options, Tracing, refused};
+use crate::{Error, Options, Snapshots, Tracing, refused};
 
 /// These are bits of IA32_RTIT_CTL, which the kernel takes as the config.
 const CYC: u64 = 1 << 1;
@@ -39,14 +41,24 @@ pub(crate) fn event(set: &EventSet) -> Option<(&Event, Tracer)> {
     set.events.iter().find_map(|event| Some((event, event.tracer?)))
 }
 
+/// Returns the other events of the group that a trace leads.
+pub(crate) fn followers(set: &EventSet) -> Range<usize> {
+    let led = set.groups.iter().find(|group| set.events[group.events.start].tracer.is_some());
+    led.map_or(0..0, |group| group.events.start + 1..group.events.end)
+}
+
 /// Refuses what cannot go together, and gives the Branch Trace Store its ring for each thread.
 pub(crate) fn reconcile(options: &mut Options, machine: &Machine) -> Result<(), Error> {
-    let (traced, Tracing { ring_size, snapshots }) = (event(&options.events), options.tracing);
+    let (traced, Tracing { ring_size, snapshots, in_samples }) = (event(&options.events), options.tracing);
     // Its records have no times, so only their ring can say whose they are.
     options.per_thread |= matches!(traced, Some((_, Tracer::BranchTraceStore)));
     if options.per_thread && (options.cpus.is_some() || options.tasks == Some(Tasks::All)) {
         let what = "--per-thread and intel_bts follow threads, and not CPUs";
         return Err(refused(what, "give a command, -p or -t, without -a or -C"));
+    }
+    if in_samples.is_some() && (followers(&options.events).is_empty() || snapshots.is_some()) {
+        let what = "--aux-sample needs a group that a hardware trace leads, and no -S";
+        return Err(refused(what, "write the events as in -e '{intel_pt//u,branch-misses:u}'"));
     }
     let Some((event, tracer)) = traced else {
         return match ring_size.is_some() || snapshots.is_some() {
@@ -154,7 +166,10 @@ fn etm_terms(event: &Event, machine: &Machine) -> Vec<(&'static str, u64)> {
 
 /// Returns the largest rings to try, and whether smaller ones will do.
 pub(crate) fn plan(options: &Options) -> (AuxPlan, bool) {
-    let Tracing { ring_size, snapshots } = options.tracing;
+    let Tracing { ring_size, snapshots, in_samples } = options.tracing;
+    // The kernel copies from a ring that is overwritten, of which nothing else is ever taken.
+    let snapshots =
+        snapshots.or(in_samples.map(|size| Snapshots { size: Some(2 * size as usize), at_end: false }));
     let tracer = event(&options.events).map(|(_, tracer)| tracer);
     let pages = if tracer == Some(Tracer::Spe) { 2 } else { 1 };
     let for_snapshot = snapshots.and_then(|snapshots| snapshots.size).map(usize::next_power_of_two);

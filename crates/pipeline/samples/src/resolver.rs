@@ -9,7 +9,7 @@ use ferf_process::{NameId, Processes, Thread};
 use ferf_recording::Metadata;
 use ferf_symbols::{
     FileOffset, Function, LineRange, NoCode, NoLine, Object, Referent, Scope, SearchStep, Source, SymbolId,
-    Symbolizer, TextId,
+    Symbolizer, TextId, TypedInstruction,
 };
 use foldhash::HashMap;
 
@@ -168,7 +168,15 @@ impl<'a> Resolver<'a> {
     }
 
     pub fn symbol_size(&self, object: ObjectId, symbol: SymbolId) -> Option<u32> {
-        self.symbolizer_of(object).size(self.object(object), symbol)
+        self.symbolizer_of(object).extent(self.object(object), symbol).map(|(_, size)| size)
+    }
+
+    /// Returns the addresses that a symbol has in its file.
+    pub fn addresses_of(&self, id: ObjectId, symbol: SymbolId) -> Option<std::ops::Range<u64>> {
+        let (symbolizer, object) = (self.symbolizer_of(id), self.object(id));
+        let (offset, size) = symbolizer.extent(object, symbol)?;
+        let start = symbolizer.link_address(object, offset);
+        Some(start..start.saturating_add(size.into()))
     }
 
     /// Returns the size of the mapping that an address is in.
@@ -298,6 +306,23 @@ impl<'a> Resolver<'a> {
     /// Returns a symbol's machine code.
     pub fn function(&self, object: ObjectId, symbol: SymbolId) -> Result<Function, NoCode> {
         self.symbolizer_of(object).function(self.object(object), symbol)
+    }
+
+    pub fn typed_instructions(&self, object: ObjectId, symbol: SymbolId) -> Arc<[TypedInstruction]> {
+        self.symbolizer_of(object).typed_instructions(self.object(object), symbol)
+    }
+
+    /// Returns what the instruction at a distance from a function's start accesses.
+    pub fn typed_instruction(
+        &self,
+        object: ObjectId,
+        symbol: SymbolId,
+        distance: u64,
+    ) -> Option<TypedInstruction> {
+        let all = self.typed_instructions(object, symbol);
+        all.binary_search_by_key(&distance, |instruction| instruction.distance)
+            .ok()
+            .map(|index| all[index].clone())
     }
 
     /// Returns the source lines of one of the object's functions.

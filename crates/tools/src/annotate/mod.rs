@@ -2,6 +2,7 @@
 
 pub mod analysis;
 pub mod browser;
+pub mod data_types;
 pub mod style;
 pub mod text;
 
@@ -49,6 +50,11 @@ flags! {
         stdio: bool = switch("--stdio", "print text, with every instruction's address").only_for(Mode::Text),
         stdio2: bool = switch("--stdio2", "print text as the browser shows it").only_for(Mode::Text),
         stdio_color: Option<colour::When> = colour::flag(),
+        data_type: Option<String> = text("--data-type[=<name>]", "show which members of each type are accessed, or of this one")
+            .only_for(Mode::Text),
+        type_stat: bool = switch("--type-stat", "with that: count why instructions have no type"),
+        insn_stat: bool = switch("--insn-stat", "with that: count those with and without a type, by mnemonic"),
+        code_with_type: bool = switch("--code-with-type", "say beside each instruction which member it accesses"),
         print_line: bool = switch("-l, --print-line", "also sum the samples up by source line")
             .only_for(Mode::Text),
         full_paths: bool = switch("-P, --full-paths", "give files with their directories"),
@@ -58,7 +64,7 @@ flags! {
                 + constant("--show-total-period", "show sums of periods in place of shares", Figure::Period),
         group: Option<bool> =
             switch("--group", "show events side by side (the default for a recorded group)"),
-        skip_empty: bool = switch("--skip-empty", "leave out a group's events that have no samples"),
+        skip_empty: bool = switch("--skip-empty", "leave out a group's first and last events if they have no samples"),
         skip_missing: bool = switch("--skip-missing", "say nothing of functions whose code cannot be had"),
         quiet: bool = switch("-q, --quiet", "print no warnings"),
         modules: bool = switch("-m, --modules", "load the symbols of modules (the default)"),
@@ -76,8 +82,7 @@ pub const COMMAND: Command = Command {
         ("Show the hottest functions' instructions with their shares", "annotate --stdio"),
         ("Show one function, with its source lines", "annotate --stdio -l parse"),
     ],
-    absent: "addr2line code-with-type data-type demangle-kernel gtk insn-stat objdump \
-        skip-empty type-stat",
+    absent: "gtk",
     paged: true,
     ..Command::USUAL
 };
@@ -100,7 +105,7 @@ fn settings(flags: &Flags) -> Result<(Options, Style)> {
         colour: colour::is_wanted(flags.stdio_color),
         ..style
     };
-    Ok((Options { lines: style.by_line, ..options }, style))
+    Ok((Options { lines: style.by_line, types: flags.code_with_type, ..options }, style))
 }
 
 /// A `Table` holds events that are shown side by side, and their functions.
@@ -109,6 +114,9 @@ type Table = (Range<usize>, Vec<Sampled>);
 fn annotate(cx: &Context, flags: &Flags, symbol: Option<&[u8]>) -> Result<ExitCode> {
     let ((options, style), limit) = (settings(flags)?, flags.percent_limit);
     let (dump, quiet, verbose) = (flags.reading.dump_raw_trace, flags.quiet, flags.reading.verbose);
+    if (flags.type_stat || flags.insn_stat) && flags.data_type.is_none() {
+        return Err(usage!("--type-stat and --insn-stat are only for --data-type"));
+    }
     let browses = crate::shared::browser::is_wanted(flags.tui, flags.given.only_for(Mode::Text))?;
     let itrace = flags.reading.itrace(ferf_itrace::Options::profile()).filter(|_| !dump);
     let plan = Plan {
@@ -129,10 +137,14 @@ fn annotate(cx: &Context, flags: &Flags, symbol: Option<&[u8]>) -> Result<ExitCo
         warnings::about_the_file(cx, &session);
         return Ok(reading::finish(session));
     }
+    if flags.data_type.is_some() || flags.code_with_type {
+        data_types::check(&session.recording().metadata)?;
+    }
     filter.symbols.extend(symbol.map(|symbol| symbol.trim_ascii().to_vec()));
     let counts = Counter::finish(session.fold(|| Counter::new(&filter))?);
     let (resolver, mut unresolved, mut tables) = (session.resolver(), Unresolved::default(), Vec::new());
     for (_, events) in crate::shared::title::tables(flags.group, resolver.metadata) {
+        let events = if flags.skip_empty { without_empty(events, &counts) } else { events };
         let (mut functions, unnamed) = counts.functions(&resolver, events.clone());
         let reaches = |(weight, event): (&ferf_profile::Weight, usize)| {
             100.0 * weight.period as f64 >= limit.unwrap_or(0.0) * counts.total(event).period as f64
@@ -144,7 +156,9 @@ fn annotate(cx: &Context, flags: &Flags, symbol: Option<&[u8]>) -> Result<ExitCo
         tables.extend((!functions.is_empty()).then_some((events, functions)));
     }
     drop(bar);
-    let (lacks, shown_events) = if browses && !tables.is_empty() {
+    let (lacks, shown_events) = if flags.data_type.is_some() {
+        (AnnotationProblems::default(), data_types::print(cx, flags, &resolver, &counts, &tables, &style)?)
+    } else if browses && !tables.is_empty() {
         let (choices, skips) = (&mut AnnotateSettings::new(options, style), flags.skip_missing);
         crate::shared::browser::open(|screen| {
             annotate_all(screen, &resolver, &counts, &tables, skips, choices)
@@ -172,6 +186,12 @@ fn annotate(cx: &Context, flags: &Flags, symbol: Option<&[u8]>) -> Result<ExitCo
         }
     }
     Ok(reading::finish((session, counts)))
+}
+
+/// Leaves out the events at either end of a group that have no samples, as the one that only leads it has none.
+fn without_empty(events: Range<usize>, counts: &Counts) -> Range<usize> {
+    let mut sampled = events.clone().filter(|&event| counts.total(event).samples > 0);
+    sampled.next().map_or(events, |first| first..sampled.next_back().unwrap_or(first) + 1)
 }
 
 fn nothing(session: &Session, symbol: Option<&[u8]>) -> Diagnostic {

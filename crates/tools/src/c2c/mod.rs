@@ -65,7 +65,8 @@ const RECORD: Command = Command {
 
 flags! {
     struct ReportFlags {
-        report: report::Flags = pick("force kallsyms symfs vmlinux")
+        report: report::Flags = pick("force kallsyms symfs vmlinux objdump stitch-lbr")
+            + pick_as("-M, --disassembler-style <att|intel>", "of no effect, because the text has no instructions")
             + pick_as("-i, --input <file>", "the recording, or - for standard input (default: perf.data)")
             + pick_as("-v, --verbose", "say more, such as which objects have symbols")
             + pick_as(
@@ -98,7 +99,7 @@ const REPORT: Command = Command {
     name: "c2c report",
     summary: "Show the contended cache lines, and the code that touches them",
     action: &Run(|cx, flags| report::with_large_stacks(|| show(cx, flags))),
-    absent: "M:disassembler-style objdump stitch-lbr",
+
     ..Command::USUAL
 };
 
@@ -128,7 +129,7 @@ fn show(cx: &Context, flags: &ReportFlags) -> Result<ExitCode> {
     let request = report::Request::new(&as_report)?;
     let itrace = Some(ferf_itrace::Options::accesses());
     let plan = Plan {
-        ordered: false,
+        ordered: flags.report.reading.stitch_lbr,
         symbols: false,
         callers: false,
         progress_bar: true,

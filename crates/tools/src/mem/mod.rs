@@ -44,6 +44,7 @@ flags! {
         operations: Option<Operations> = type_flag(),
         phys_data: bool = switch("-p, --phys-data", "record or show physical addresses"),
         data_page_size: bool = switch("--data-page-size", "record or show the sizes of the pages"),
+        type_profile: bool = switch("-T, --type-profile", "sort by the types that are accessed"),
         dump_raw_samples: bool = switch("-D, --dump-raw-samples", "print a line for each sample"),
         report: report::Flags = (pick_as("-C, --cpu <cpu>", "only these CPUs, such as 0,2-3")
             + pick_as("-x, --field-separator <separator>", "put this between the columns")
@@ -104,7 +105,10 @@ fn show(cx: &Context, flags: &ReportFlags) -> Result<ExitCode> {
         (flags.report.clone(), flags.operations.is_none_or(|operations| operations.loads));
     let added = [(flags.phys_data, ",phys_daddr"), (flags.data_page_size, ",data_page_size")];
     let added: String = added.into_iter().filter_map(|(is_on, key)| is_on.then_some(key)).collect();
-    if !loads || !added.is_empty() {
+    if flags.type_profile {
+        let keys = report.sort.unwrap_or(Unparsed::preset("sort", "mem,snoop,tlb"));
+        report.sort = Some(keys.with_text(format!("{},type{added}", keys.text)));
+    } else if !loads || !added.is_empty() {
         let keys = if loads { LOAD_KEYS } else { STORE_KEYS };
         report.sort.get_or_insert(Unparsed::preset("sort", format!("{keys}{added}")));
     }

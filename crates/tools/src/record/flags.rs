@@ -67,8 +67,17 @@ flags! {
         data_page_size: bool = switch("--data-page-size", "record the page size of data addresses"),
         code_page_size: bool = switch("--code-page-size", "record the page size of sampled instructions"),
         switch_events: bool = switch("--switch-events", "record context switches"),
+        latency: bool = switch("--latency", "record them for `report --latency`, which shows shares of wall-clock time"),
+        all_cgroups: bool = switch("--all-cgroups", "record each sample's cgroup"),
+        namespaces: bool = switch("--namespaces", "record each thread's namespaces"),
+        no_samples: bool = switch("-n, --no-samples", "take no samples, and keep only the other records"),
         running_time: bool = switch("--running-time", "record enabled and running times with :S"),
         off_cpu: bool = switch("--off-cpu", "also record how long threads are blocked, and where"),
+        off_cpu_thresh: Option<u64> = value(
+            "--off-cpu-thresh <ms>",
+            "with that: sum up shorter waits by stack, in place of a sample for each",
+            |text| values::duration(text, Some(1_000_000)),
+        ),
         no_bpf_event: bool = switch("--no-bpf-event", "do not record the loading of BPF programs"),
         clockid: Declinable<i32> = value(
             "-k, --clockid <clockid>",
@@ -91,6 +100,11 @@ flags! {
             "-S, --snapshot[=<[e][size]>]",
             "keep a hardware trace only on SIGUSR2 or --control's `snapshot`, and with e at the end",
             parse::snapshots,
+        ),
+        aux_sample: Option<u32> = value(
+            "--aux-sample[=<bytes>]",
+            "put the newest trace into each sample of the group that a hardware trace leads (default: 4K)",
+            parse::aux_sample_size,
         ),
         no_buffering: bool = switch("--no-buffering", "write each sample at once"),
         overwrite: bool = switch("--overwrite", "keep only the newest ring's worth of samples"),
@@ -122,14 +136,16 @@ flags! {
             "empty the rings at this SCHED_FIFO priority, from 1 to 99",
             parse::priority,
         ),
-        synth: Option<Synthesized> = value(
+        synth: Option<Vec<Synthesized>> = value(
             "--synth <no|all|task|mmap|cgroup>",
             "what to record of processes that are running already (default: all)",
             parse::synthesized,
         ),
-        tail_synthesize: bool = switch("--tail-synthesize", "look at those when a file ends, and not when it starts"),
+        tail_synthesize: bool = switch("--tail-synthesize", "look at running processes when a file ends, and not when it starts"),
         num_thread_synthesize: Option<usize> =
-            value("--num-thread-synthesize <n>", "look at them with this many threads (default: 1)", values::integer),
+            value("--num-thread-synthesize <n>", "look at running processes with this many threads (default: 1)", values::integer),
+        proc_map_timeout: Option<u32> =
+            value("--proc-map-timeout <ms>", "of no effect: ferf always reads all of a process's mappings", values::integer),
         max_size: Option<u64> =
             value("--max-size <size>", "stop when this much has been written", values::size),
         switch_output: Option<Switching> = value(
@@ -137,6 +153,8 @@ flags! {
             "start a new file on SIGUSR2, at a size, or at intervals",
             parse::triggers,
         ),
+        switch_output_event: Vec<String> =
+            text("--switch-output-event <event>", "start a new file whenever this event happens, and on SIGUSR2"),
         switch_max_files: Option<usize> =
             value("--switch-max-files <n>", "keep only the newest n of those files", values::integer),
         timestamp_filename: bool = switch("--timestamp-filename", "add the time to the file's name"),
@@ -150,6 +168,7 @@ flags! {
         buildid_mmap: Option<bool> =
             switch("--buildid-mmap", "put build ids in the mmap records (the default)"),
         build_id_mode: Option<BuildIdMode> = setting("record.build-id", build_id_mode),
+        vmlinux: Option<PathBuf> = raw("--vmlinux <file>", "the running kernel's ELF file, for the probes of -e"),
         quiet: bool = switch("-q, --quiet", "print only errors"),
         verbose: bool = switch("-v, --verbose", "print each event's attr"),
         dry_run: bool = switch("--dry-run", "check the flags and exit"),
@@ -203,5 +222,4 @@ impl Flags {
     }
 }
 
-pub const ABSENT: &str = "n:no-samples all-cgroups aux-sample debuginfod kcore latency namespaces \
-        off-cpu-thresh proc-map-timeout setup-filter switch-output-event vmlinux";
+pub const ABSENT: &str = "debuginfod kcore setup-filter";

@@ -12,6 +12,7 @@ mod tracing;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitCode;
 
+use ferf_capture::Tasks;
 use ferf_diagnostic::{Silent, Sink};
 use ferf_recorder::{Draining, End, Notice, Options, Outcome, Synthesis, Totals};
 pub use flags::Flags;
@@ -20,7 +21,7 @@ use parse::Synthesized;
 
 use crate::shared::caching;
 use crate::shared::command::{Command, Context, Run};
-use crate::shared::failure::{FAILED, Result};
+use crate::shared::failure::{FAILED, Result, usage};
 use crate::shared::flags::Operands;
 use crate::shared::watching::{self, target};
 
@@ -52,7 +53,18 @@ pub fn options(cx: &Context, sink: &dyn Sink, flags: &Flags) -> Result<Options> 
     let destination = output::destination(flags.output.clone())?;
     let sampling = sampling::sampling(flags, tasks.as_ref())?;
     let rings = flags.mmap_pages.unwrap_or_default();
-    let synthesized = flags.synth.unwrap_or_default();
+    let synthesizes = |wanted: &[Synthesized]| {
+        flags
+            .synth
+            .as_ref()
+            .is_none_or(|typed| typed.iter().any(|word| *word == Synthesized::All || wanted.contains(word)))
+    };
+    if flags.latency && (tasks == Some(Tasks::All) || cpus.is_some()) {
+        return Err(usage!("--latency is about one program's threads, and not about whole CPUs")
+            .fix("give a command or -p, without -a and -C"));
+    } else if flags.off_cpu_thresh.is_some() && !flags.off_cpu {
+        return Err(usage!("--off-cpu-thresh needs --off-cpu"));
+    }
     Ok(Options {
         sampling,
         command: flags.watch.command.clone(),
@@ -65,15 +77,20 @@ pub fn options(cx: &Context, sink: &dyn Sink, flags: &Flags) -> Result<Options> 
             priority: flags.realtime.filter(|&priority| priority > 0),
         },
         synthesis: Synthesis {
-            tasks: synthesized >= Synthesized::Tasks,
-            mappings: synthesized >= Synthesized::Mappings,
+            tasks: synthesizes(&[Synthesized::Tasks, Synthesized::Mappings]),
+            mappings: synthesizes(&[Synthesized::Mappings]),
+            cgroups: synthesizes(&[Synthesized::Cgroups]),
             at_end: flags.tail_synthesize,
             readers: flags.num_thread_synthesize.unwrap_or(1),
         },
-        tracing: ferf_recorder::Tracing { ring_size: rings.aux, snapshots: flags.snapshot },
+        tracing: ferf_recorder::Tracing {
+            ring_size: rings.aux,
+            snapshots: flags.snapshot,
+            in_samples: flags.aux_sample,
+        },
         schedule: flags.delay.clone().flatten(),
         control: flags.watch.open_control()?,
-        switching: output::switching(flags, &destination)?,
+        switching: output::switching(flags, &destination, sampling::triggers(cx, sink, flags)?)?,
         max_size: flags.max_size,
         compression: flags.compression_level.filter(|&level| level > 0),
         write_behind: flags.aio.is_some_and(|blocks| blocks > 0),

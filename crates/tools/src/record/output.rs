@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal};
 use std::os::unix::fs::FileTypeExt;
 use std::path::PathBuf;
 
+use ferf_events::EventSet;
 use ferf_recorder::{Destination, Switching};
 
 use super::Flags;
@@ -24,8 +25,9 @@ pub fn destination(output: Option<PathBuf>) -> Result<Destination> {
     }
 }
 
-pub fn switching(flags: &Flags, destination: &Destination) -> Result<Option<Switching>> {
-    let (switching, keep) = (flags.switch_output.clone(), flags.switch_max_files);
+pub fn switching(flags: &Flags, destination: &Destination, events: EventSet) -> Result<Option<Switching>> {
+    let implied = (!events.events.is_empty()).then(|| Switching { on_signal: true, ..Switching::default() });
+    let (switching, keep) = (flags.switch_output.clone().or(implied), flags.switch_max_files);
     if keep.is_some() && switching.is_none() {
         return Err(usage!("--switch-max-files needs --switch-output"));
     }
@@ -40,5 +42,5 @@ pub fn switching(flags: &Flags, destination: &Destination) -> Result<Option<Swit
     {
         return Err(usage!("a pipe cannot be switched or renamed").fix("name a file with -o"));
     }
-    Ok(switching.map(|switching| Switching { keep: keep.filter(|&keep| keep > 0), ..switching }))
+    Ok(switching.map(|switching| Switching { keep: keep.filter(|&keep| keep > 0), events, ..switching }))
 }

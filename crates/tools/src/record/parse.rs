@@ -204,19 +204,28 @@ pub fn priority(text: &str) -> Result<i32, Diagnostic> {
     if (0..=99).contains(&priority) { Ok(priority) } else { Err("it must be from 1 to 99".into()) }
 }
 
-/// Each level includes those before it.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Synthesized {
     Nothing,
     Tasks,
-    #[default]
+    /// Mappings come with their tasks.
     Mappings,
+    Cgroups,
+    All,
 }
 
-pub fn synthesized(text: &str) -> Result<Synthesized, Diagnostic> {
-    use Synthesized::{Mappings, Nothing, Tasks};
-    // perf describes cgroups only if it also records their creation, which ferf does not.
-    let words =
-        [("no", Nothing), ("all", Mappings), ("task", Tasks), ("mmap", Mappings), ("cgroup", Nothing)];
-    Ok(values::words(text, &words)?.into_iter().max().unwrap_or_default())
+pub fn synthesized(text: &str) -> Result<Vec<Synthesized>, Diagnostic> {
+    use Synthesized::{All, Cgroups, Mappings, Nothing, Tasks};
+    values::words(
+        text,
+        &[("no", Nothing), ("all", All), ("task", Tasks), ("mmap", Mappings), ("cgroup", Cgroups)],
+    )
+}
+
+pub fn aux_sample_size(text: &str) -> Result<u32, Diagnostic> {
+    // A record has room for 64 KiB, and the sample's other fields need some of that.
+    match if text.is_empty() { 4096 } else { values::integer(text).or_else(|_| values::size(text))? } {
+        size @ 1..=61_440 => Ok(size as u32),
+        _ => Err("expected from 1 byte to 60K".into()),
+    }
 }

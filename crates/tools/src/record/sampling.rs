@@ -2,18 +2,39 @@
 
 use ferf_abi::attr::{branch, field, flag};
 use ferf_capture::Tasks;
-use ferf_diagnostic::Sink;
-use ferf_events::{CallGraph, EventSet, Purpose, Rate};
+use ferf_diagnostic::{Diagnostic, Sink};
+use ferf_events::{CallGraph, EventSet, Made, Purpose, Rate, Recipe};
 use ferf_machine::Machine;
 use ferf_recorder::Sampling;
 
 use super::Flags;
 use crate::shared::command::Context;
 use crate::shared::failure::{Result, usage};
+use crate::shared::reading;
 use crate::shared::watching::events;
 
+fn maker<'a>(
+    cx: &'a Context,
+    sink: &'a dyn Sink,
+    flags: &Flags,
+) -> Result<impl Fn(Recipe, &str) -> Result<Vec<Made>, Diagnostic> + use<'a>> {
+    let files = reading::Flags { vmlinux: flags.vmlinux.clone(), ..Default::default() };
+    Ok(events::maker_with(cx, sink, reading::files(cx, &files)?.vmlinux))
+}
+
+/// Returns the events of `--switch-output-event`.
+pub fn triggers(cx: &Context, sink: &dyn Sink, flags: &Flags) -> Result<EventSet> {
+    if flags.switch_output_event.is_empty() {
+        return Ok(EventSet::default());
+    }
+    let (machine, maker) = (Machine::this(), maker(cx, sink, flags)?);
+    let mut parser = ferf_events::Parser::new(&machine, Purpose::Sampling).with_maker(&maker);
+    flags.switch_output_event.iter().try_for_each(|text| events::add(&mut parser, text))?;
+    Ok(parser.set)
+}
+
 pub fn events(cx: &Context, sink: &dyn Sink, flags: &Flags) -> Result<EventSet> {
-    let (machine, maker) = (Machine::this(), events::maker(cx, sink));
+    let (machine, maker) = (Machine::this(), maker(cx, sink, flags)?);
     let mut parser = ferf_events::Parser::new(&machine, Purpose::Sampling).with_maker(&maker);
     events::add_typed(&mut parser, &flags.watch)?;
     if !flags.watch.has_events() {
@@ -74,6 +95,7 @@ fn added_fields(flags: &Flags) -> u64 {
         | bit(flags.weight == Some(true), weight)
         | bit(flags.transaction, field::TRANSACTION)
         | bit(flags.sample_cpu, field::CPU)
+        | bit(flags.all_cgroups, field::CGROUP)
         | bit(flags.sample_identifier, field::IDENTIFIER)
         | bit(flags.phys_data == Some(true), field::PHYS_ADDR)
         | bit(flags.data_page_size, field::DATA_PAGE_SIZE)
@@ -101,7 +123,9 @@ pub fn sampling(flags: &Flags, tasks: Option<&Tasks>) -> Result<Sampling> {
             | bit(inherit, flag::INHERIT),
         sideband_flags: flag::KSYMBOL
             | bit(!flags.no_bpf_event, flag::BPF_EVENT)
-            | bit(flags.switch_events, flag::CONTEXT_SWITCH)
+            | bit(flags.switch_events || flags.latency, flag::CONTEXT_SWITCH)
+            | bit(flags.all_cgroups, flag::CGROUP)
+            | bit(flags.namespaces, flag::NAMESPACES)
             | bit(flags.has_build_ids_in_mmaps(), flag::BUILD_ID)
             | bit(flags.data_mmap.unwrap_or(flags.data), flag::MMAP_DATA),
         read_times: flags.stat || flags.running_time,
@@ -109,5 +133,7 @@ pub fn sampling(flags: &Flags, tasks: Option<&Tasks>) -> Result<Sampling> {
         clock: flags.clockid.value().copied().or(flags.off_cpu.then_some(libc::CLOCK_MONOTONIC)),
         overwrite: flags.overwrite,
         unbuffered: flags.no_buffering,
+        without_samples: flags.no_samples,
+        shortest_wait: flags.off_cpu_thresh.unwrap_or(0),
     })
 }

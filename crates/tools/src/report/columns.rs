@@ -14,7 +14,8 @@ use crate::shared::values;
 fn yields_to_a_field(column: Column) -> bool {
     match column {
         Column::Key(key) => {
-            matches!(key, Key::Host | Key::Cgroup | Key::Socket) || key.descriptor().topic != Topic::General
+            matches!(key, Key::Host | Key::DataType | Key::Cgroup | Key::Socket)
+                || key.descriptor().topic != Topic::General
         }
         Column::Measure(measure) => measure.key().is_some(),
     }

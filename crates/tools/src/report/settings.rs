@@ -192,7 +192,13 @@ impl Request<'_> {
         }
         let chains = chains && query.mode != Mode::Branches;
         // perf adds up callers only for plain samples.
-        let children = flags.children.unwrap_or(query.mode == Mode::Samples && !history);
+        // A caller accesses no data of the sample's.
+        let by_type =
+            keys.iter().any(|key| matches!(key, Key::DataType | Key::DataTypeOffset | Key::DataTypeLine));
+        if by_type {
+            crate::annotate::data_types::check(metadata)?;
+        }
+        let children = !by_type && flags.children.unwrap_or(query.mode == Mode::Samples && !history);
         query.order = call_graph.order.unwrap_or(if children || flags.inverted {
             Order::Caller
         } else {

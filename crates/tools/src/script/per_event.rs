@@ -89,11 +89,7 @@ pub fn write<'a>(
     for (event, path) in paths.iter().enumerate() {
         let samples: u64 = sorters.iter().map(|sorter| sorter.samples[event]).sum();
         let size = sizes[event] as f64 / f64::from(1 << 20);
-        cx.say(format!(
-            "[ {} script: Wrote {size:.3} MB {} ({samples} samples) ]",
-            cx.program,
-            path.display()
-        ));
+        cx.print(format!("[ perf script: Wrote {size:.3} MB {} ({samples} samples) ]\n", path.display()))?;
     }
     Ok(sorters.into_iter().map(|sorter| sorter.printer).collect())
 }

@@ -12,7 +12,8 @@ flags! {
     pub struct Flags {
         record: record::Flags =
             pick("all-cpus cpu pid tid uid cgroup no-inherit filter force all-user all-kernel control \
-             event freq count")
+             event freq count realtime all-cgroups namespaces num-thread-synthesize proc-map-timeout")
+            + pick_as("--overwrite", "let a full ring lose its oldest samples, and not its newest")
                 + pick_as("-m, --mmap-pages <pages>", "the size of each CPU's ring, in pages or with a unit")
                 + pick_as("-b, --branch-any", "show the branches that were taken")
                 + pick_as("-j, --branch-filter <filter[,filter...]>", "show those of some kinds, as in `record`")
@@ -48,16 +49,16 @@ flags! {
         delay: Option<u64> = value("-d, --delay <seconds>", "the time between refreshes (default: 2)", delay),
         entries: Option<usize> =
             value("-E, --entries <n>", "with --stdio: how many rows to print", values::integer),
+        count_filter: Option<u64> =
+            value("-f, --count-filter <n>", "with --stdio: only rows with more than n samples", values::integer),
+        sym_annotate: Option<String> =
+            text("--sym-annotate <symbol>", "with --stdio: show this function's instructions in place of the table"),
+        dump_symtab: bool = switch("-D, --dump-symtab", "at the end, list the functions that have samples, with their addresses"),
         zero: bool = switch("-z, --zero", "show only what came since the last refresh"),
         hide_kernel_symbols: bool = switch("-K, --hide_kernel_symbols", "leave out samples of the kernel"),
         hide_user_symbols: bool = switch("-U, --hide_user_symbols", "leave out samples of user space"),
     }
 }
-
-pub const ABSENT: &str = "D:dump-symtab f:count-filter r:realtime addr2line all-cgroups branch-history \
-        demangle-kernel group-sort-idx ignore-callees namespaces num-thread-synthesize \
-        objdump overwrite proc-map-timeout show-on-off-events switch-off switch-on \
-        sym-annotate";
 
 /// These are the words of `--call-graph`: a mode of `record`, and those of `report -g`.
 #[derive(Clone)]
@@ -106,7 +107,8 @@ impl Flags {
 
     /// `traced` says that all events are tracepoints, whose default key is `report`'s.
     pub fn for_report(&self, traced: bool) -> report::Flags {
-        let mut flags = self.report.clone();
+        // The operands are the command, and no part of a symbol.
+        let mut flags = report::Flags { operands: Vec::new(), ..self.report.clone() };
         for drawing in self.graphs().filter_map(|words| words.drawing) {
             flags.call_graph = drawing.over(flags.call_graph);
             flags.call_graph.is_typed = true;

@@ -24,6 +24,8 @@ pub struct View<'a> {
     /// It is `None` for text.
     pub annotating: Option<AnnotateSettings>,
     pub text: stdio::Text,
+    /// It is true if the sampled functions are listed at the end.
+    pub lists_symbols: bool,
 }
 
 /// Gathers on this thread and shows on another, so that neither waits. Returns the recorder's `notices` and the last warnings.
@@ -36,7 +38,7 @@ pub fn follow(
 ) -> Result<Vec<ferf_diagnostic::Message>> {
     /// Finding which packages would give missing symbols takes a while.
     const WARNING_INTERVAL: Duration = Duration::from_secs(10);
-    let View { flags, request, selection, controls, annotating: browser, text } = view;
+    let View { flags, request, selection, controls, annotating: browser, text, lists_symbols } = view;
     let options = ferf_samples::Options { symbols: true, live: true, ..Default::default() };
     let Reading { mut session, mut filter, .. } = selection.start(recording, options, false)?;
     let kernel = filter.objects.iter_mut().filter(|name| *name == KERNEL);
@@ -61,7 +63,7 @@ pub fn follow(
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(report::STACK_SIZE).spawn_scoped(scope, show);
         let thread = thread.describe("cannot start a thread")?;
-        let (mut warnings, mut warned) = (Vec::new(), None::<Instant>);
+        let (mut warnings, mut warned, mut symbols) = (Vec::new(), None::<Instant>, Vec::new());
         let watched = ferf_profile::watch(
             &mut session,
             &feed.settings.query,
@@ -77,6 +79,9 @@ pub fn follow(
                     (warnings, warned) =
                         ([notices.messages(), Log::collect(warn)].concat(), Some(Instant::now()));
                 }
+                if lists_symbols && session.has_ended() {
+                    symbols = super::text::symbols(&snapshot);
+                }
                 // A command that could not be started has no table.
                 if !session.has_ended() || session.tally().samples() > 0 {
                     *feed.newest() = Some((snapshot, crate::shared::reading::warnings::as_text(&warnings)));
@@ -85,6 +90,7 @@ pub fn follow(
         );
         feed.ended.store(true, Ordering::Relaxed);
         thread.join().map_err(|_| failure!("the thread that shows the profile failed"))??;
+        cx.print(symbols)?;
         watched.map(|()| warnings).map_err(Into::into)
     })
 }

@@ -18,7 +18,7 @@ use ferf_profile::TopControls;
 use ferf_recorder::Options;
 use flags::Flags;
 use gather::follow;
-use text::Source;
+use text::{Annotated, Source};
 
 use crate::report;
 use crate::shared::command::{Command, Context, Run};
@@ -35,7 +35,7 @@ pub const COMMAND: Command = Command {
         ("Watch where the machine spends its time", "top"),
         ("Watch one process, with its call stacks", "top -g -p 1234"),
     ],
-    absent: flags::ABSENT,
+
     ..Command::USUAL
 };
 
@@ -106,8 +106,14 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
         source: source(flags, &options),
         entries: flags.entries.filter(|&entries| entries > 0),
         keys: options.command.is_empty(),
+        more_than: flags.count_filter.unwrap_or(0),
+        annotated: flags.sym_annotate.clone().map(|symbol| Annotated::new(symbol, showing)).transpose()?,
     };
-    let (browser, verbose) = (report::wants_browser(showing)?, flags.record.verbose);
+    let needs_text = flags.count_filter.is_some() || flags.sym_annotate.is_some();
+    if needs_text && showing.tui == Some(true) {
+        return Err(usage!("--count-filter and --sym-annotate are for --stdio, and not for --tui"));
+    }
+    let (browser, verbose) = (!needs_text && report::wants_browser(showing)?, flags.record.verbose);
     let mut notify = |notice: ferf_recorder::Notice| crate::record::tell(&notices, notice, false, verbose);
     let view = gather::View {
         flags: showing,
@@ -116,6 +122,7 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
         controls,
         annotating: browser.then_some(annotating),
         text,
+        lists_symbols: flags.dump_symtab,
     };
     let warnings = crate::shared::live::record(options, &mut notify, |recording| {
         follow(cx, recording, view, &notices, &stop)

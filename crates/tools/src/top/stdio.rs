@@ -7,7 +7,7 @@ use ferf_profile::TopSnapshot;
 use rustix::event::{PollFd, PollFlags, Timespec};
 
 use super::Feed;
-use super::text::{self, Source};
+use super::text::{self, Annotated, Source};
 use crate::shared::failure::{Describe, Failure, Result};
 use crate::shared::values;
 
@@ -25,6 +25,9 @@ pub struct Text {
     pub entries: Option<usize>,
     /// It is true if keys are read from standard input, which otherwise is the command's.
     pub keys: bool,
+    /// Unless it is 0, a row must have more samples than this.
+    pub more_than: u64,
+    pub annotated: Option<Annotated>,
 }
 
 /// Returns the next byte of standard input, if one comes soon. `open` is cleared at its end.
@@ -53,7 +56,12 @@ impl Text {
         text::heading(&mut text, title, &self.source, &snapshot.pace);
         // Five lines are for the heading and the cursor.
         let fitting = height.checked_sub(5).filter(|&lines| lines > 0);
-        text::rows(&mut text, &histogram, style, entries.or(fitting).unwrap_or(20));
+        match &self.annotated {
+            Some(annotated) => annotated.write(&mut text, snapshot, events.clone()),
+            None => {
+                text::rows(&mut text, &histogram, style, entries.or(fitting).unwrap_or(20), self.more_than)
+            }
+        }
         if entries.is_none() && fitting.is_some() {
             text = text.split_inclusive(|&byte| byte == b'\n').take(height - 1).flatten().copied().collect();
         }

@@ -1,9 +1,15 @@
 //! `top --stdio`.
 
-use ferf_profile::{Histogram, Pace};
+use std::ops::Range;
 
+use ferf_profile::instructions::Sampled;
+use ferf_profile::{Histogram, Measure, Pace, TopSnapshot};
+
+use crate::annotate::analysis::Annotator;
+use crate::annotate::{self, text::Heading};
 use crate::report::text::{Columns, Style};
-use crate::shared::text::{Text, put};
+use crate::shared::failure::Result;
+use crate::shared::text::{Text, put, shown};
 use crate::shared::title::Title;
 
 /// This is what perf starts each table with, even in a pipe.
@@ -44,11 +50,66 @@ pub fn heading(out: &mut Vec<u8>, title: &Title, source: &Source, pace: &Pace) {
         .text("\n\n");
 }
 
-pub fn rows(out: &mut Vec<u8>, histogram: &Histogram, style: &Style, max: usize) {
+pub fn rows(out: &mut Vec<u8>, histogram: &Histogram, style: &Style, max: usize, more_than: u64) {
     let columns = Columns::new(histogram, style);
     if style.hierarchy {
         return columns.hierarchy(out, max);
     }
     let rows = histogram.rows.iter().filter(|&&row| histogram.share(&[row]) >= style.limit);
+    let rows = rows.filter(|&&row| more_than == 0 || histogram.amount(row, 0, Measure::Samples) > more_than);
     rows.take(max).for_each(|&row| columns.row_and_graph(out, row));
+}
+
+/// `Annotated` is the function of `--sym-annotate`.
+pub struct Annotated {
+    name: String,
+    annotator: Annotator,
+    style: annotate::text::Style,
+}
+
+impl Annotated {
+    pub fn new(name: String, flags: &crate::report::Flags) -> Result<Annotated> {
+        let (options, style) = annotate::style::settings(&flags.annotation)?;
+        Ok(Annotated { name, annotator: Annotator::new(options), style })
+    }
+
+    pub fn write(&self, out: &mut Vec<u8>, snapshot: &TopSnapshot, events: Range<usize>) {
+        let (resolver, counts) = (snapshot.name_table.resolver(), &snapshot.counts);
+        let is_it = |function: &Sampled| {
+            *resolver.symbol_name(function.object, function.symbol) == *self.name.as_bytes()
+        };
+        let Some(Sampled { object, symbol, .. }) =
+            counts.functions(&resolver, events.clone()).0.into_iter().find(is_it)
+        else {
+            return put!(out, "No sample has fallen in {} yet.\n", shown(&self.name));
+        };
+        match self.annotator.annotate(&resolver, counts, object, symbol, events.clone()) {
+            Ok(annotation) => annotate::text::write_compact(
+                out,
+                &annotation,
+                &Heading::new(resolver.metadata, counts, events),
+                &self.style,
+            ),
+            Err(why) => put!(out, "Cannot annotate {}: {}\n", shown(&self.name), shown(why.to_string())),
+        }
+    }
+}
+
+/// Lists each object's sampled functions, with their addresses in its file.
+pub fn symbols(snapshot: &TopSnapshot) -> Vec<u8> {
+    let resolver = snapshot.name_table.resolver();
+    let functions = snapshot.counts.functions(&resolver, 0..resolver.metadata.events.len()).0.into_iter();
+    let mut functions = Vec::from_iter(functions.filter_map(|Sampled { object, symbol, .. }| {
+        Some((object, resolver.addresses_of(object, symbol)?, symbol))
+    }));
+    functions.sort_by_key(|(object, addresses, _)| (&resolver.object(*object).path, addresses.start));
+    let mut out = Vec::new();
+    for of_object in functions.chunk_by(|a, b| a.0 == b.0) {
+        let object = resolver.object(of_object[0].0);
+        put!(&mut out, "dso: {} ({})\n", shown(&object.name), shown(&object.path));
+        for (object, Range { start, end }, symbol) in of_object {
+            put!(&mut out, " {start:x}-{end:x} {}\n", shown(resolver.symbol_name(*object, *symbol)));
+        }
+    }
+    out
 }

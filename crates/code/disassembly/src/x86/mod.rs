@@ -1,5 +1,6 @@
 //! x86, by iced.
 
+pub mod operation;
 mod spelling;
 pub mod transfer;
 

@@ -218,6 +218,11 @@ columns! {
     ));
     LocalRetireLatency = precise("local_retire_lat", "Local Pipeline Stage Cycle", Sample(latency::<1>, decimal));
     RetireLatency = precise("retire_lat", "Pipeline Stage Cycle", Sample(latency::<1>, decimal)).summed();
+    DataType = key("type", "Data Type", Frame(|labels, frame| text(values::access(labels, frame).type_name())))
+        .resolves(Instructions);
+    DataTypeOffset = key("typeoff", "Data Type Offset", Frame(|labels, frame| text(values::access(labels, frame).with_member())))
+        .resolves(Instructions);
+    DataTypeLine = key("typecln", "Data Type Cacheline", Frame(values::cache_line_of_type)).resolves(Instructions);
     "latency" = Latency;
     "latency_children" = LatencyChildren;
     "weight1" = MeanWeight(1);
@@ -243,7 +248,7 @@ pub const FIELD_NAMES: &[(&str, Measure)] = &[
 
 const X86: &[&str] = &["x86_64", "i686"];
 const POWERPC: &[&str] = &["ppc64", "ppc64le"];
-const CACHE_LINE: u64 = 64;
+pub(super) const CACHE_LINE: u64 = 64;
 const THREAD: Source = Context(Part::Thread, |resolver, context| task(resolver, context.host, context.tid));
 
 const fn precise(name: &'static str, title: &'static str, source: Source) -> Descriptor {

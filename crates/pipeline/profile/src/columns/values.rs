@@ -1,7 +1,7 @@
 //! The ways of showing a value that several keys share, or that are too long for the table.
 
 use ferf_samples::Resolver;
-use ferf_symbols::TextId;
+use ferf_symbols::{Access, TextId};
 
 use super::sampled::{Cell, Extracted, Sampled};
 use crate::labels::Labels;
@@ -112,4 +112,18 @@ pub(super) fn symbol_offset(labels: &Labels, frame: FrameId) -> Value<'static> {
         None => format!("{:#018x}", labels.name(frame).err().unwrap_or(0)).into_bytes(),
     };
     text([&[b'[', resolved.mode.letter(), b']', b' '], &*place].concat())
+}
+
+pub(super) fn access(labels: &Labels, frame: FrameId) -> Access {
+    let frame = labels.frame(frame);
+    let typed = frame.symbol().and_then(|(object, symbol)| {
+        labels.resolver.typed_instruction(object, symbol, frame.distance.into())
+    });
+    typed.map_or(Access::NoDebugInformation, |instruction| instruction.access)
+}
+
+pub(super) fn cache_line_of_type(labels: &Labels, frame: FrameId) -> Value<'static> {
+    let access = access(labels, frame);
+    let offset = if let Access::Typed(_, offset) = access { offset } else { 0 };
+    text(format!("{}: cache-line {}", access.type_name(), offset / super::table::CACHE_LINE))
 }

@@ -76,6 +76,10 @@ impl Stream {
             &description.events,
             capture.raced,
         );
+        if capture.set.events.iter().any(|event| !event.sample_filter.is_empty()) {
+            inspector.filters =
+                capture.set.events.iter().map(|event| (event.sample_filter.clone(), 0)).collect();
+        }
         inspector.shards = Shards::start(&options.draining, &threads::groups(options, &capture, &machine))?;
         if unwound.contains(&true) {
             let arch = Arch::named(std::env::consts::ARCH).ok_or_else(|| {
@@ -85,7 +89,7 @@ impl Stream {
             inspector.unwinding = Some(Box::new(Unwinding::new(arch, attrs, unwound)));
         }
         let off_cpu = capture.set.events.iter().position(|event| event.off_cpu).map(|index| {
-            OffCpu::new(&description.events, index).ok_or_else(|| {
+            OffCpu::new(&description.events, index, options.sampling.shortest_wait).ok_or_else(|| {
                 let what = "--off-cpu needs events in the kernel, where threads are switched".to_owned();
                 refused(what, "run as root or with kernel.perf_event_paranoid=1, and without --all-user")
             })
@@ -138,9 +142,16 @@ impl Stream {
         self.inspector.unmapped.start_file();
         let samples_kernel = samples_kernel(&self.description);
         let named = !samples_kernel || self.synthesize(None, snapshot::kernel);
+        let (machine, has_namespaces) = (self.machine.clone(), self.tracks(flag::NAMESPACES));
+        if self.synthesis.cgroups && self.tracks(flag::CGROUP) {
+            self.synthesize(None, |out| snapshot::cgroups(out, &machine));
+        }
         if let Some(pid) = workload {
             // Sampling starts during the exec, just before the kernel renames the task.
             self.synthesize(None, |out| out.comm(pid, pid, b"perf-exec", false));
+            if has_namespaces {
+                self.synthesize(None, |out| out.namespaces(pid, pid, &machine.namespaces(pid)));
+            }
             self.inspector.known.insert(pid);
         }
         self.inspector.tail = (self.synthesis.tasks && self.synthesis.at_end).then(Tail::default);
@@ -183,10 +194,10 @@ impl Stream {
         self.write_round()
     }
 
-    /// Empties the rings into the file. Rings that overwrite are emptied only with `all`.
+    /// Empties the rings into the file. Rings that overwrite are emptied only with `all`, or for a live reader.
     pub fn flush(&mut self, all: bool) -> Result<(), Error> {
         let horizon = self.off_cpu.as_ref().map_or(0, |(off_cpu, _)| off_cpu.now());
-        self.capture.drain(all, &mut self.round.rings, &mut self.inspector)?;
+        self.capture.drain(all || self.live.is_some(), &mut self.round.rings, &mut self.inspector)?;
         self.take_traces(false)?;
         if let Some((off_cpu, before)) = &mut self.off_cpu {
             // The kernel reports a loss only with its ring's next record, which may be long in coming.
@@ -246,7 +257,7 @@ impl Stream {
     }
 
     fn write_round(&mut self) -> Result<(), Error> {
-        let overwrites = self.description.events.iter().any(|event| event.attr.has(flag::WRITE_BACKWARD));
+        let overwrites = self.tracks(flag::WRITE_BACKWARD) && self.live.is_none();
         self.round.incomplete = overwrites || self.synthesis.at_end;
         self.round.preface = std::mem::take(&mut self.inspector.preface.out);
         // Only further rounds tell a live reader that nothing older than the last records will come.
@@ -283,6 +294,11 @@ impl Stream {
         for (event, lost) in self.capture.lost().into_iter().enumerate() {
             if let new @ 1.. = lost.saturating_sub(std::mem::replace(&mut self.lost[event], lost)) {
                 self.synthesize(Some(event), |out| out.lost_samples(new));
+            }
+        }
+        for event in 0..self.inspector.filters.len() {
+            if let dropped @ 1.. = std::mem::take(&mut self.inspector.filters[event].1) {
+                self.synthesize(Some(event), |out| out.filtered_samples(dropped));
             }
         }
         self.write_round()?;

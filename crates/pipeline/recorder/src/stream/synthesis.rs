@@ -36,6 +36,11 @@ impl Stream {
         (encoder.out, result)
     }
 
+    /// Returns whether any event has this flag.
+    pub(super) fn tracks(&self, records: u64) -> bool {
+        self.description.events.iter().any(|event| event.attr.has(records))
+    }
+
     pub(super) fn add_to_round(&mut self, mut records: Vec<u8>) {
         self.inspector.drained(0, &mut records);
         self.round.trailing.append(&mut records);
@@ -56,7 +61,8 @@ impl Stream {
     pub(super) fn describe_processes(&mut self, pids: &[i32], wanted: impl Fn(&Sideband) -> bool) {
         let Synthesis { mappings, readers, .. } = self.synthesis;
         let with_regions = mappings || self.inspector.unwinding.is_some();
-        let data = self.description.events.iter().any(|event| event.attr.has(flag::MMAP_DATA));
+        let (data, namespaces) =
+            (self.tracks(flag::MMAP_DATA), self.tracks(flag::NAMESPACES).then(|| self.machine.clone()));
         let readers = readers.min(pids.len()).min(BATCH);
         // This thread does it all if no others can start.
         let pool =
@@ -68,7 +74,10 @@ impl Stream {
                 None => pids.iter().map(read).collect(),
             };
             let (made, ()) = self.make_up(None, |out, files| {
-                processes.iter().for_each(|process| process.write(out, files, data))
+                for process in &processes {
+                    process.write(out, files, data);
+                    namespaces.iter().for_each(|machine| process.write_namespaces(out, machine));
+                }
             });
             let is_kept = |record: &Record| {
                 Sideband::parse(record)

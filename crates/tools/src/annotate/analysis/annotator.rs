@@ -5,11 +5,12 @@ use std::ops::Range;
 use ferf_profile::Weight;
 use ferf_profile::instructions::Counts;
 use ferf_samples::{ObjectId, Place, Resolver};
-use ferf_symbols::{FileOffset, Function, NoCode, Origin, Source, SymbolId};
+use ferf_symbols::{Access, FileOffset, Function, NoCode, Origin, Source, SymbolId};
 
 use super::source::{Files, Interleaver};
 use super::targets::Namer;
 use super::{Annotation, Instruction, Line, Note, Options};
+use crate::shared::text::shown;
 
 /// An `Annotator` keeps the source files that it has read.
 #[derive(Default)]
@@ -33,6 +34,16 @@ impl Annotator {
     ) -> Result<Annotation, NoCode> {
         let (function, name) = (resolver.function(object, symbol)?, resolver.symbol_name(object, symbol));
         let mut instructions = self.instructions(resolver, object, &function, &name)?;
+        for instruction in instructions.iter_mut().filter(|_| self.options.types) {
+            instruction.data_type = resolver
+                .typed_instruction(object, symbol, instruction.distance)
+                .and_then(|typed| match typed.access {
+                    Access::Typed(..) | Access::StackOperation | Access::StackCanary => {
+                        Some(shown(typed.access.with_member().replace(" (no field)", "")))
+                    }
+                    _ => None,
+                });
+        }
         let mut local = vec![Weight::default(); events.len()];
         let end = FileOffset(function.start.0.saturating_add(function.bytes.len() as u64));
         for (offset, event, weight) in counts.within(object, function.start..end) {
@@ -70,6 +81,7 @@ impl Annotator {
             text: decoded.text,
             arrivals: 0,
             line: None,
+            data_type: None,
             weights: Vec::new(),
         };
         let mut all: Vec<_> = decoded.ok_or(NoCode::Machine(machine))?.into_iter().map(instruction).collect();

@@ -65,6 +65,8 @@ pub struct Instruction {
     /// It counts how many of the function's jumps lead here.
     pub arrivals: u32,
     pub line: Option<SourceLine>,
+    /// It says what is accessed, if that was asked for and is known.
+    pub data_type: Option<String>,
     /// There is one for each event, or none if it has no samples.
     pub weights: Vec<Weight>,
 }

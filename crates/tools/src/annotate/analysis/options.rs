@@ -10,6 +10,8 @@ pub struct Options {
     pub source: bool,
     /// It is true if instructions need their [`Instruction::line`] even without those.
     pub lines: bool,
+    /// It is true if instructions say which types they access.
+    pub types: bool,
     /// It is the directory of the sources.
     pub prefix: Option<PathBuf>,
     /// It says how many leading directories `prefix` stands for.
@@ -18,6 +20,6 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Options {
-        Options { syntax: Syntax::Att, source: true, lines: false, prefix: None, strip: 0 }
+        Options { syntax: Syntax::Att, source: true, lines: false, types: false, prefix: None, strip: 0 }
     }
 }

@@ -119,6 +119,11 @@ impl<'a> Compact<'a> {
         };
         let (bytes, width) = (self.style.bytes(self.annotation, instruction), self.mnemonic_width);
         format!("{arrow} {bytes}{mnemonic:width$} {operands}").trim_end().to_owned()
+            + &instruction
+                .data_type
+                .as_ref()
+                .map(|data_type| format!("    # data-type: {data_type}"))
+                .unwrap_or_default()
     }
 
     fn with_target(&self, operands: &str, instruction: &Instruction, target: &Target) -> String {

@@ -45,6 +45,7 @@ pub fn write(out: &mut Vec<u8>, annotation: &Annotation, heading: &Heading, styl
         let heat = annotation.heat(instruction, style.basis);
         style.paint(out.text(" :   "), heat, |out| {
             code(out, annotation, instruction, style);
+            instruction.data_type.iter().for_each(|data_type| put!(out, "\t\t# data-type: {data_type}"));
             let line = instruction.line.as_ref().filter(|_| style.by_line && heat > WARM);
             if let Some(line) = line.filter(|&line| last_line.replace(line) != Some(line)) {
                 put!(out, " // {}", style.place(line));

@@ -20,9 +20,8 @@ use crate::shared::colour;
 use crate::shared::text::{Text, put, shown};
 use crate::shared::title::Title;
 
-/// As in perf, these are the shares from which a line is worth a look, and from which it is hot.
+/// As in perf, this is the share from which a line is worth a look.
 pub const WARM: f64 = 0.5;
-pub const HOT: f64 = 5.0;
 
 /// A `Figure` is what stands beside each instruction.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -98,6 +98,10 @@ impl<'q> Gatherer<'q> {
 impl Consumer for Gatherer<'_> {
     const PREFETCHES: bool = true;
 
+    fn needs_history(&self) -> bool {
+        self.stacks.needs_history()
+    }
+
     #[inline]
     fn prefetch(&self, thread: &Thread, mode: CpuMode, address: u64) {
         self.code.prefetch(thread, (mode, address, 0));

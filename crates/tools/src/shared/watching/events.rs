@@ -1,10 +1,13 @@
 //! `-e`, and the flags that change its events.
 
+use std::path::PathBuf;
+
 use ferf_abi::attr::{flag, pmu};
 use ferf_capture::{FaultPolicy, Tasks};
 use ferf_diagnostic::{Diagnostic, Sink};
-use ferf_events::{Event, EventSet, Made, Parser, Recipe};
+use ferf_events::{Event, EventSet, Made, Parser, Purpose, Recipe};
 use ferf_machine::{Machine, Reach, Tracer};
+use ferf_symbols::Search;
 
 use super::{EventFlag, Flags};
 use crate::shared::command::Context;
@@ -17,9 +20,10 @@ pub fn add(parser: &mut Parser, text: &str) -> Result<()> {
     })
 }
 
-fn narrow(events: &mut [Event], flag: &str, filter: &str) -> Result<()> {
+fn narrow(parser: &mut Parser, first: usize, flag: &str, filter: &str) -> Result<()> {
+    let (events, are_sampled) = (&mut parser.set.events[first..], parser.purpose == Purpose::Sampling);
     if events.is_empty() {
-        return Err(usage!("--{flag} needs a -e with tracepoints before it"));
+        return Err(usage!("--{flag} needs a -e before it"));
     }
     for event in events {
         if (event.tracer, flag) == (Some(Tracer::ProcessorTrace), "filter") {
@@ -27,6 +31,13 @@ fn narrow(events: &mut [Event], flag: &str, filter: &str) -> Result<()> {
                 .map_err(|why| Failure::usage(why.context(format!("--filter '{filter}'"))))?;
             event.filter =
                 Some(event.filter.take().map(|earlier| earlier + ",").unwrap_or_default() + &ranges);
+            continue;
+        }
+        if event.attr.pmu != pmu::TRACEPOINT && event.tracer.is_none() && are_sampled && flag == "filter" {
+            event
+                .sample_filter
+                .add(filter, &Machine::this())
+                .map_err(|why| Failure::usage(why.context(format!("--filter '{filter}'"))))?;
             continue;
         }
         if event.attr.pmu != pmu::TRACEPOINT {
@@ -51,8 +62,17 @@ pub fn maker<'a>(
     cx: &'a Context,
     sink: &'a dyn Sink,
 ) -> impl Fn(Recipe, &str) -> Result<Vec<Made>, Diagnostic> + 'a {
+    maker_with(cx, sink, None)
+}
+
+/// Does the same, with the kernel's ELF file.
+pub fn maker_with<'a>(
+    cx: &'a Context,
+    sink: &'a dyn Sink,
+    vmlinux: Option<PathBuf>,
+) -> impl Fn(Recipe, &str) -> Result<Vec<Made>, Diagnostic> + use<'a> {
     ferf_probe::clear_leftovers();
-    move |recipe, text| cx.probes.make(recipe, text, cx.search(), sink)
+    move |recipe, text| cx.probes.make(recipe, text, Search { vmlinux: vmlinux.clone(), ..cx.search() }, sink)
 }
 
 /// Adds each `-e` with the filters that follow it.
@@ -64,12 +84,10 @@ pub fn add_typed(parser: &mut Parser, flags: &Flags) -> Result<()> {
                 start = parser.set.events.len();
                 add(parser, text)?;
             }
-            EventFlag::Filter(filter) => narrow(&mut parser.set.events[start..], "filter", filter)?,
-            EventFlag::ExcludeOwn => narrow(
-                &mut parser.set.events[start..],
-                "exclude-perf",
-                &format!("common_pid != {}", std::process::id()),
-            )?,
+            EventFlag::Filter(filter) => narrow(parser, start, "filter", filter)?,
+            EventFlag::ExcludeOwn => {
+                narrow(parser, start, "exclude-perf", &format!("common_pid != {}", std::process::id()))?
+            }
         }
     }
     Ok(())

@@ -1,0 +1,107 @@
+//! perf's own shell tests, from Debian's package. ferf must pass each that perf passes in the same guest.
+
+use ferf_testkit::{Scratch, needs};
+
+use crate::guest;
+
+/// Tests whose names start like this are of subcommands that ferf lacks, or of perf's own machinery.
+const NOT_OF_FERF: &[&str] = &[
+    "daemon",
+    "ftrace",
+    "kvm",
+    "kwork",
+    "perf_sched_stats",
+    "schedstat",
+    "script_dlfilter",
+    "script_perl",
+    "script_python",
+    "test_task_analyzer",
+    "timechart",
+    "python-use",
+    "test_test_junit",
+];
+
+/// These fail for the reason beside them. Each has the words that its log must end up with, so that it fails for no other.
+const KNOWN_FAILURES: &[(&str, &str, &str)] = &[];
+
+#[derive(Debug, PartialEq)]
+enum Outcome {
+    Passed,
+    Skipped,
+    Failed,
+}
+
+/// Makes the directories `ferf` and `perf`, each with a `perf` that runs that tool.
+fn with_fronts() -> Scratch {
+    let guest = guest(&[]);
+    let (host, perf) = (guest.host(), needs::perf().join("perf"));
+    host.ok("mkdir ferf perf named; ln -s $(readlink bin/ferf) named/perf");
+    for (tool, program) in [("ferf", &host.path("named/perf")), ("perf", &perf)] {
+        let macros = format!("-DREAL_PERF='\"{}\"' -DTESTED='\"{}\"'", perf.display(), program.display());
+        host.compile("perf_front.c", &format!("-g -O1 -fno-optimize-sibling-calls {macros}"));
+        host.ok(&format!("mv perf_front {tool}/perf"));
+    }
+    guest
+}
+
+/// Returns the outcome and the log.
+fn run(guest: &Scratch, tool: &str, test: &std::path::Path) -> (Outcome, String) {
+    // A test can leave workloads behind, which go with the process group that `timeout` makes.
+    let ran = guest.run(&format!(
+        "export PATH=$HOME/{tool}:/usr/sbin:/usr/bin:/sbin:/bin; mkdir run; cd run
+         timeout -k 5 300 bash '{}' &> ../log < /dev/null & wait $!; status=$?
+         kill -KILL -- -$! 2> /dev/null; cd; tail -c 20000 log; rm -rf run .debug; exit $status",
+        test.display()
+    ));
+    // Some tests exit with 0 from their trap for errors, or after skipping all their parts.
+    let outcome = match ran.status.code() {
+        Some(0) if ran.out.contains("\nUnexpected signal") => Outcome::Failed,
+        Some(0) if ran.out.contains("[Skipped") && !ran.out.to_lowercase().contains("success") => {
+            Outcome::Skipped
+        }
+        Some(0) => Outcome::Passed,
+        Some(2) => Outcome::Skipped,
+        _ => Outcome::Failed,
+    };
+    (outcome, ran.out)
+}
+
+/// Runs every other test, starting with the one at `first`.
+fn check_half(first: usize) {
+    needs!(Guest, Perf);
+    let entries = std::fs::read_dir(needs::perf().join("../root/usr/lib/perf-core/tests/shell")).unwrap();
+    let mut tests = Vec::from_iter(entries.map(|entry| entry.unwrap().path()));
+    tests.retain(|path| path.extension().is_some_and(|ending| ending == "sh"));
+    tests.sort();
+    let (guest, mut passed, mut wrong) = (with_fronts(), 0, String::new());
+    for test in tests.iter().skip(first).step_by(2) {
+        let name = test.file_stem().unwrap().to_str().unwrap();
+        if NOT_OF_FERF.iter().any(|start| name.starts_with(start)) {
+            continue;
+        }
+        let (outcome, log) = run(&guest, "ferf", test);
+        let is_known = KNOWN_FAILURES.iter().any(|(known, words, _)| *known == name && log.contains(words));
+        let of_perf = (outcome != Outcome::Passed && !is_known).then(|| run(&guest, "perf", test).0);
+        println!(
+            "{name}: {outcome:?}{}",
+            of_perf.as_ref().map(|outcome| format!(", and with perf {outcome:?}")).unwrap_or_default()
+        );
+        passed += usize::from(outcome == Outcome::Passed);
+        if of_perf == Some(Outcome::Passed) {
+            wrong += &format!("{name}: {outcome:?}\n{log}\n");
+        }
+    }
+    assert!(wrong.is_empty() && passed >= 10, "{passed} passed, but not these:\n{wrong}");
+}
+
+#[test]
+#[ignore = "slow"]
+fn half_of_perfs_own_tests_pass() {
+    check_half(0);
+}
+
+#[test]
+#[ignore = "slow"]
+fn the_other_half_of_perfs_own_tests_pass() {
+    check_half(1);
+}

@@ -1,0 +1,78 @@
+//! A thread that waits for the events at which a new file is to start.
+
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use ferf_abi::attr::flag;
+use ferf_abi::{Endian, Kind, Record};
+use ferf_capture::{Capture, Request, Target, Tasks};
+use ferf_events::EventSet;
+use ferf_machine::Machine;
+
+use crate::waker::Waker;
+use crate::{Error, refused};
+
+pub(crate) struct Trigger {
+    fired: Arc<Waker>,
+    stop: Arc<Waker>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Trigger {
+    pub fn start(mut set: EventSet, target: &Target, machine: &Machine) -> Result<Trigger, Error> {
+        let awaits_exec = matches!(target.tasks, Tasks::Workload(_));
+        for attr in set.events.iter_mut().map(|event| &mut event.attr) {
+            (attr.sample_period, attr.wakeup) = (1, 1);
+            attr.set(flag::INHERIT, target.tasks != Tasks::All);
+            attr.set(flag::DISABLED | flag::ENABLE_ON_EXEC, awaits_exec);
+        }
+        let ring_size = 2 * rustix::param::page_size();
+        let request =
+            Request { set, target: target.clone(), ring_size, per_thread: false, aux: Default::default() };
+        let mut capture = Capture::open(request, machine)?;
+        let failed = |cause| {
+            refused(
+                format!("cannot wait for --switch-output-event: {cause}"),
+                "raise `ulimit -n` and `ulimit -u`",
+            )
+        };
+        let (fired, stop) =
+            (Arc::new(Waker::new().map_err(failed)?), Arc::new(Waker::new().map_err(failed)?));
+        let (own_fired, own_stop) = (fired.clone(), stop.clone());
+        let watch = move || {
+            let mut rings = Vec::new();
+            while capture.wait(&[own_stop.as_fd()], Duration::from_secs(3600)).is_ok() && !own_stop.clear() {
+                rings.clear();
+                let _ = capture.drain(true, &mut rings, &mut ());
+                if rings
+                    .iter()
+                    .flat_map(|ring| Record::all(&ring.records, Endian::Native))
+                    .any(|record| record.kind == Kind::SAMPLE)
+                {
+                    own_fired.ring();
+                }
+            }
+        };
+        Ok(Trigger { fired, stop, thread: Some(std::thread::Builder::new().spawn(watch).map_err(failed)?) })
+    }
+
+    /// Returns whether an event has happened since the last call.
+    pub fn take(&self) -> bool {
+        self.fired.clear()
+    }
+}
+
+impl AsFd for Trigger {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.fired.as_fd()
+    }
+}
+
+impl Drop for Trigger {
+    fn drop(&mut self) {
+        self.stop.ring();
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}
