@@ -144,7 +144,7 @@ fn mistakes_and_the_flags_that_ferf_lacks_are_refused() {
         ("--prefix-strip 1", "requires --prefix"),
         ("--tui --stdio2", "exclude each other"),
         ("leaf tree", "takes one symbol"),
-        ("leaf --objdump x", "does not have yet"),
+        ("leaf --gtk", "does not have yet"),
     ] {
         scratch.fails(&format!("ferf annotate {flags}"), 129, words);
     }

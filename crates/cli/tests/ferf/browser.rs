@@ -238,3 +238,14 @@ fn a_function_is_annotated_from_a_row_a_call_chain_and_the_flame_graph_and_in_to
     assert!(terminal.press("a").shows("sink += i;").contains("(%rbp)"));
     terminal.press("C-c").ended();
 }
+
+#[test]
+fn settings_choose_the_colours_and_hide_the_headers() {
+    needs!(Tmux);
+    let scratch = fabricated();
+    scratch.ok("ferf config 'colors.top=Blue, default' ui.show-headers=false");
+    let terminal = scratch.terminal("ferf report --symfs .", 100, 24);
+    assert!(!terminal.shows("?: help").contains("Children"));
+    let screen = terminal.coloured();
+    assert!(screen.contains("\x1b[34m") && !screen.contains("\x1b[31m"), "{screen:?}");
+}

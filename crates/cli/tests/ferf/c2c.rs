@@ -154,7 +154,7 @@ fn what_cannot_be_shown_is_explained() {
     scratch.fails("ferf c2c report -i plain", 255, "fix: record with `ferf c2c record`");
     scratch.fails("ferf c2c report -c pid,line", 129, "'line' is not one of pid, tid, iaddr, dso");
     scratch.fails("ferf c2c report -d far", 129, "expected tot or lcl or rmt or peer");
-    scratch.fails("ferf c2c report --stitch-lbr", 129, "does not have yet");
+
     record(&scratch, &ARM, false, |accesses| accesses.rounds(&ARM, 1));
     assert!(scratch.ok("ferf c2c report -d tot").err.contains("`-d peer`"));
     scratch.fails("ferf c2c report -g", 255, "no call chains");

@@ -53,7 +53,7 @@ fn mistakes_are_named_with_perfs_exit_status() {
         ("report --stdio=yes", "takes no value"),
         ("report perf.data", "with -i"),
         ("report -s colour", "'colour' is not a key"),
-        ("report -s socket", "does not have yet"),
+        ("report -s simd", "does not have yet"),
         ("report -g sideways", "'sideways'"),
         ("report --time 2,1", "stops before it starts"),
         ("script -F comm,+pid", "either a whole list"),

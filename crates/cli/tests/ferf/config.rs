@@ -136,7 +136,7 @@ fn a_value_that_ferf_cannot_use_is_named_once_and_ignored() {
     let plain = scratch.out("ferf report");
     for setting in [
         "report.children=maybe",
-        "report.sort_order=socket",
+        "report.sort_order=simd",
         "report.sort_order=colour",
         "report.percent-limit=200",
         "call-graph.sort-key=branch",

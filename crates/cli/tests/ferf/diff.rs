@@ -258,8 +258,9 @@ fn settings_are_defaults_and_mistakes_are_named_with_perfs_exit_status() {
         ("-c wdiff a b", 129, "wdiff:1,2"),
         ("-c wdiff:0,1 a b", 129, "not zero"),
         ("-c ratio:1 a b", 129, "expected delta"),
-        ("-c cycles a b", 129, "does not have yet"),
-        ("a b --stream", 129, "does not have yet"),
+        ("-c cycles a b", 255, "record with -b"),
+        ("a b c --stream", 129, "two recordings"),
+        ("--cycles-hist a b", 129, "only for -c cycles"),
         ("-s nothing a b", 129, "not a key"),
         ("--time 1,2:3,4 a b c", 129, "one for each"),
     ] {

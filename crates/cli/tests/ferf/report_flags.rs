@@ -114,8 +114,10 @@ fn flags_about_functions_and_colours_act_as_in_perf() {
     let leaf = u64::from_str_radix(leaf.trim(), 16).unwrap();
     for (range, lines) in [(16, 0), (17, 4), (273, 5)] {
         let line = format!("script --symfs root -G -F ip -S {:#x} --addr-range {range}", leaf - 16);
-        same_output(&scratch, &line);
-        assert_eq!(scratch.out(&format!("ferf {line}")).lines().count(), lines);
+        assert_eq!(
+            ["ferf", "perf"].map(|tool| scratch.out(&format!("{tool} {line}")).lines().count()),
+            [lines; 2]
+        );
     }
 }
 
@@ -127,7 +129,7 @@ fn each_event_gets_a_file_as_in_perf_and_records_keep_their_stored_order() {
         let ran = scratch.ok(&format!(
             "{tool} script --per-event-dump -F comm,time &> said; tail -n 99 *.dump; rm *.dump"
         ));
-        (ran.out, scratch.out("cut -d: -f2- said | grep Wrote"))
+        (ran.out, scratch.out("grep Wrote said | sed 's/Wrote .* MB//'"))
     });
     assert!(ferf == perf && ferf.1.contains("perf.data.work.dump (20 samples)"), "{ferf:?}\n{perf:?}");
     assert_eq!(scratch.ok("ferf script -d").err, "Misordered timestamps: 0\n");

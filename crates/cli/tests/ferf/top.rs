@@ -144,7 +144,7 @@ fn mistakes_are_named() {
         ("-d soon true", 129, "--delay 'soon'"),
         ("--call-graph dwarf,4096,round true", 129, "'round' is none of"),
         ("-e '{cpu-clock,task-clock}:S' true", 129, "cannot show events with :S"),
-        ("--overwrite true", 129, "--overwrite"),
+        ("--tui --sym-annotate leaf true", 129, "for --stdio"),
         ("./absent", 255, "cannot run `./absent`"),
     ] {
         scratch.fails(&format!("ferf top {flags}"), status, words);

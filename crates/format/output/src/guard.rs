@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use ferf_recording::{Input, is_recording};
+use ferf_recording::{Input, KCORE_DIRECTORY, is_recording};
 
 use crate::Access;
 use crate::claim::is_claimed;
@@ -142,6 +142,9 @@ fn is_part_of_recording(path: &Path) -> bool {
 
 /// Returns whether it is a directory that holds one recording and nothing else.
 pub(crate) fn is_recording_directory(path: &Path) -> bool {
-    let is_part = |entry: io::Result<fs::DirEntry>| entry.is_ok_and(|entry| has_name_of_part(&entry.path()));
-    has_parts(path) && fs::read_dir(path).is_ok_and(|mut entries| entries.all(is_part))
+    let is_part = |entry: io::Result<fs::DirEntry>| {
+        entry.is_ok_and(|entry| has_name_of_part(&entry.path()) || entry.file_name() == KCORE_DIRECTORY)
+    };
+    let has_kcore = is_recording(&path.join("data")) && path.join(KCORE_DIRECTORY).is_dir();
+    (has_parts(path) || has_kcore) && fs::read_dir(path).is_ok_and(|mut entries| entries.all(is_part))
 }

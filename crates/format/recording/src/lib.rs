@@ -43,3 +43,6 @@ pub use stored::stored_features;
 pub use unrecorded::Unrecorded;
 pub use walker::{Entry, Visit};
 pub use writer::{Description, Writer};
+
+/// The directory form keeps a copy of the kernel's code under this name.
+pub const KCORE_DIRECTORY: &str = "kcore_dir";

@@ -160,7 +160,7 @@ fn annotate(cx: &Context, flags: &Flags, symbol: Option<&[u8]>) -> Result<ExitCo
         (AnnotationProblems::default(), data_types::print(cx, flags, &resolver, &counts, &tables, &style)?)
     } else if browses && !tables.is_empty() {
         let (choices, skips) = (&mut AnnotateSettings::new(options, style), flags.skip_missing);
-        crate::shared::browser::open(|screen| {
+        crate::shared::browser::open(cx, |screen| {
             annotate_all(screen, &resolver, &counts, &tables, skips, choices)
         })?;
         Default::default()

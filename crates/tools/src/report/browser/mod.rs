@@ -18,6 +18,8 @@ use outline::Folds;
 use page::{Next, Page};
 use zoom::Zoom;
 
+use crate::shared::values;
+use crate::shared::command::Context;
 use super::text::Style;
 use crate::annotate::browser::AnnotateSettings;
 use crate::shared::browser::cursor::Cursor;
@@ -83,8 +85,9 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn new(annotating: AnnotateSettings) -> Report {
-        Report { annotating, ..Report::default() }
+    pub fn new(cx: &Context, annotating: AnnotateSettings) -> Report {
+let no_headers = cx.setting("ui.show-headers", values::boolean) == Some(false);
+Report { annotating, no_headers, ..Report::default() }
     }
 
     /// It draws call trees by recursion, so it needs a large stack.

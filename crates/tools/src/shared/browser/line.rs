@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
+use super::palette::Palette;
 use crate::shared::text::shown;
 
 /// A `Look` says what a piece of text is. The terminal's colours, or their absence, decide how it looks.
@@ -32,8 +33,18 @@ impl Look {
         }
     }
 
-    fn start(self, out: &mut String, colours: bool) {
-        let code = match (self, colours) {
+    fn start(self, out: &mut String, colours: Option<Palette>) {
+let chosen = colours.and_then(|palette| match self {
+ Look::Hot => palette.hot,
+ Look::Warm => palette.warm,
+ Look::Plain => palette.plain,
+ Look::Bar => palette.selected,
+ _ => None,
+});
+if let Some([foreground, background]) = chosen {
+ return _ = write!(out, "\x1b[0;{foreground};{background}m");
+}
+let code = match (self, colours.is_some()) {
             (Look::Strong, _) | (Look::Hot | Look::Warning, false) => ";1",
             (Look::Faint, _) => ";2",
             (Look::Bar, _) => ";7",
@@ -89,7 +100,7 @@ impl Line {
     }
 
     /// Returns what draws it over an older line, from the first column.
-    pub fn render(&self, width: usize, colours: bool) -> String {
+    pub fn render(&self, width: usize, colours: Option<Palette>) -> String {
         let (mut out, mut column, end) = (String::from("\x1b[0m\x1b[K"), 0, self.shift + width);
         for (text, look) in &self.pieces {
             self.whole.unwrap_or(*look).start(&mut out, colours);
@@ -137,8 +148,8 @@ mod tests {
     #[test]
     fn a_wide_character_is_never_cut_in_half() {
         let line = Line::new("a名前b", Look::Plain);
-        assert!(line.render(4, true).ends_with("ma名"));
-        assert!(line.shifted(2).render(4, true).ends_with("m 前b"));
+        assert!(line.render(4, None).ends_with("ma名"));
+        assert!(line.shifted(2).render(4, None).ends_with("m 前b"));
         assert_eq!(fitted("名前", 3), "名 ");
     }
 }

@@ -8,6 +8,7 @@ pub mod cursor;
 pub mod dialogs;
 pub mod line;
 mod mode;
+mod palette;
 pub mod screen;
 
 use std::fs::File;
@@ -16,6 +17,7 @@ use std::io::{self, IsTerminal};
 pub use mode::Mode;
 pub use screen::{BrowserExit, Screen, allows_colours};
 
+use crate::shared::command::Context;
 use crate::shared::failure::{Result, failure, usage};
 
 /// Returns whether standard output is a terminal that can be drawn on, and keys can be read.
@@ -34,8 +36,8 @@ pub fn is_wanted(tui: Option<bool>, for_text: Option<&str>) -> Result<bool> {
 }
 
 /// Gives `pages` the whole terminal.
-pub fn open(pages: impl FnOnce(&mut Screen) -> Result<(), BrowserExit>) -> Result<()> {
-    match Screen::open().map_err(BrowserExit::Failed).and_then(|mut screen| pages(&mut screen)) {
+pub fn open(cx: &Context, pages: impl FnOnce(&mut Screen) -> Result<(), BrowserExit>) -> Result<()> {
+    match Screen::open(palette::Palette::of(cx)).map_err(BrowserExit::Failed).and_then(|mut screen| pages(&mut screen)) {
         Err(BrowserExit::Failed(cause)) => {
             Err(failure!("cannot use the terminal").because(cause).fix("ask for text with --stdio"))
         }

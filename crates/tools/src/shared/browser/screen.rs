@@ -9,6 +9,7 @@ use std::time::Duration;
 pub(crate) use crossterm::event::KeyCode as Key;
 use crossterm::event::{self, Event, KeyEvent, KeyModifiers};
 
+use super::palette::Palette;
 use crate::shared::browser::Mode;
 use crate::shared::browser::line::Line;
 
@@ -41,7 +42,7 @@ pub fn allows_colours() -> bool {
 
 pub struct Screen {
     mode: Mode,
-    colours: bool,
+    colours: Option<Palette>,
     size: (usize, usize),
     /// It holds the view that was shown last, and what was sent for each of its lines.
     pub(crate) view: View,
@@ -52,12 +53,12 @@ pub struct Screen {
 
 impl Screen {
     /// Standard output must be a terminal.
-    pub fn open() -> io::Result<Screen> {
+    pub(super) fn open(colours: Option<Palette>) -> io::Result<Screen> {
         // Fails if there is nowhere to read keys from.
         event::poll(Duration::ZERO)?;
         let mut screen = Screen {
             mode: Mode::full_screen()?,
-            colours: allows_colours(),
+            colours,
             size: (0, 0),
             view: View::default(),
             sent: Vec::new(),
@@ -84,9 +85,7 @@ impl Screen {
         self.size.1.saturating_sub(above + 1).max(1)
     }
 
-    pub(crate) fn has_colours(&self) -> bool {
-        self.colours
-    }
+    pub(crate) fn has_colours(&self) -> bool { self.colours.is_some() }
 
     /// Sends the lines that have changed.
     pub(crate) fn show(&mut self, view: View) -> io::Result<()> {
