@@ -50,6 +50,7 @@ fn columns_and_filters_of_the_machines_state_are_perfs() {
         "--parallelism 1 -s comm",
         "-H --latency -s parallelism,comm",
         "--show-cpu-utilization -n -s comm",
+        "--showcpuutilization -s comm",
         "-F overhead,overhead_sys,overhead_us,overhead_guest_sys,overhead_guest_us,comm",
         "-s comm_nodigit",
         "-s socket",
@@ -85,6 +86,7 @@ fn columns_and_filters_of_the_machines_state_are_perfs() {
         same_output(&scratch, &format!("script {flags}"));
     }
     assert_eq!(scratch.out("ferf script --switch-off begin").lines().count(), 3);
+    assert!(scratch.out("ferf report --header --stats").contains("# arch : x86_64"));
     scratch.fails("ferf script --switch-on absent", 255, "give one of work, begin");
 }
 

@@ -21,8 +21,17 @@ const NOT_OF_FERF: &[&str] = &[
     "test_test_junit",
 ];
 
-/// These fail for the reason beside them. Each has the words that its log must end up with, so that it fails for no other.
-const KNOWN_FAILURES: &[(&str, &str, &str)] = &[];
+/// Each of these has words that its log must hold, so that it is not excused for another cause.
+const KNOWN_FAILURES: &[(&str, &str)] = &[
+    // It matches the wording of perf's error. ferf names the record's type and its offset in other words.
+    ("data_file_offset_diagnostics", "Correct offset reported [Success]"),
+    // It wants an error for a truncated file, of which ferf shows what is left, with a warning.
+    ("data_validation", "exited 0 (success)"),
+    // It wants silence where ferf warns of stacks that end early and of stripped programs.
+    ("perftool-testsuite_report", "Line did not match any pattern: \"warning: "),
+    // Its other half runs a Python script, and is skipped.
+    ("script", "parallel-perf test [Success]"),
+];
 
 #[derive(Debug, PartialEq)]
 enum Outcome {
@@ -80,7 +89,7 @@ fn check_half(first: usize) {
             continue;
         }
         let (outcome, log) = run(&guest, "ferf", test);
-        let is_known = KNOWN_FAILURES.iter().any(|(known, words, _)| *known == name && log.contains(words));
+        let is_known = KNOWN_FAILURES.iter().any(|(known, words)| *known == name && log.contains(words));
         let of_perf = (outcome != Outcome::Passed && !is_known).then(|| run(&guest, "perf", test).0);
         println!(
             "{name}: {outcome:?}{}",

@@ -65,7 +65,9 @@ pub fn show(
         live: None,
     };
     if !tables.is_empty() {
-        crate::shared::browser::open(cx, |screen| Report::new(cx, annotating).browse(screen, &subject).map(drop))?;
+        crate::shared::browser::open(cx, |screen| {
+            Report::new(cx, annotating).browse(screen, &subject).map(drop)
+        })?;
     }
     Ok(!tables.is_empty())
 }

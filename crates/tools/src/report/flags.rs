@@ -52,7 +52,8 @@ flags! {
         show_nr_samples: bool = switch("-n, --show-nr-samples", "add a column with the number of samples"),
         show_total_period: bool = switch("--show-total-period", "add a column with the sum of the periods"),
         show_cpu_utilization: bool =
-            switch("--show-cpu-utilization", "add columns with the shares in the kernel and in user space"),
+            switch("--show-cpu-utilization", "add columns with the shares in the kernel and in user space")
+                + switch("--showcpuutilization", "the same, in its older spelling"),
         latency: bool = switch("--latency", "sort by the share of wall-clock time, from `record --latency`"),
         children: Option<bool> =
             switch("--children", "also count samples for their callers (the default with call chains)")

@@ -162,8 +162,10 @@ fn records(cx: &Context, flags: &Flags, request: &Request, readings: Readings) -
     sessions.iter().try_for_each(|session| request.check_keys(cx, &session.recording().metadata))?;
     let mut bar = Some(if dump { bar.beside_output() } else { bar });
     for session in &mut sessions {
-        if dump {
+        if dump || flags.reading.header {
             opening(cx, flags, std::slice::from_ref(session))?;
+        }
+        if dump {
             reading::print(cx, session, || Dump { as_stored: flags.disable_order })?;
         } else if !flags.stats {
             let (mut tasks, mut text) = ([tasks::Tasks::new()], Vec::new());

@@ -20,7 +20,9 @@ const KEYS: &[(&str, &str)] = &[
 /// If the source ends first, the last table is left on the terminal.
 pub fn show(feed: &Feed, text: &Text, annotating: AnnotateSettings) -> Result<()> {
     let mut last = None;
-    crate::shared::browser::open(feed.cx, |screen| browse(screen, Report::new(feed.cx, annotating), feed, text, &mut last))?;
+    crate::shared::browser::open(feed.cx, |screen| {
+        browse(screen, Report::new(feed.cx, annotating), feed, text, &mut last)
+    })?;
     match feed.take().or(last) {
         Some((snapshot, _)) if feed.ended.load(Ordering::Relaxed) => {
             feed.cx.print(text.table(feed, &snapshot, 0))

@@ -18,13 +18,13 @@ use outline::Folds;
 use page::{Next, Page};
 use zoom::Zoom;
 
-use crate::shared::values;
-use crate::shared::command::Context;
 use super::text::Style;
 use crate::annotate::browser::AnnotateSettings;
 use crate::shared::browser::cursor::Cursor;
 use crate::shared::browser::{BrowserExit, Screen};
+use crate::shared::command::Context;
 use crate::shared::title::Title;
+use crate::shared::values;
 
 /// A `Subject` is what there is to look at.
 pub struct Subject<'a> {
@@ -86,8 +86,8 @@ pub struct Report {
 
 impl Report {
     pub fn new(cx: &Context, annotating: AnnotateSettings) -> Report {
-let no_headers = cx.setting("ui.show-headers", values::boolean) == Some(false);
-Report { annotating, no_headers, ..Report::default() }
+        let no_headers = cx.setting("ui.show-headers", values::boolean) == Some(false);
+        Report { annotating, no_headers, ..Report::default() }
     }
 
     /// It draws call trees by recursion, so it needs a large stack.

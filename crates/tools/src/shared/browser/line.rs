@@ -34,17 +34,18 @@ impl Look {
     }
 
     fn start(self, out: &mut String, colours: Option<Palette>) {
-let chosen = colours.and_then(|palette| match self {
- Look::Hot => palette.hot,
- Look::Warm => palette.warm,
- Look::Plain => palette.plain,
- Look::Bar => palette.selected,
- _ => None,
-});
-if let Some([foreground, background]) = chosen {
- return _ = write!(out, "\x1b[0;{foreground};{background}m");
-}
-let code = match (self, colours.is_some()) {
+        let chosen = colours.and_then(|palette| match self {
+            Look::Hot => palette.hot,
+            Look::Warm => palette.warm,
+            Look::Plain => palette.plain,
+            Look::Bar => palette.selected,
+            _ => None,
+        });
+        if let Some([foreground, background]) = chosen {
+            let _ = write!(out, "\x1b[0;{foreground};{background}m");
+            return;
+        }
+        let code = match (self, colours.is_some()) {
             (Look::Strong, _) | (Look::Hot | Look::Warning, false) => ";1",
             (Look::Faint, _) => ";2",
             (Look::Bar, _) => ";7",

@@ -37,7 +37,10 @@ pub fn is_wanted(tui: Option<bool>, for_text: Option<&str>) -> Result<bool> {
 
 /// Gives `pages` the whole terminal.
 pub fn open(cx: &Context, pages: impl FnOnce(&mut Screen) -> Result<(), BrowserExit>) -> Result<()> {
-    match Screen::open(palette::Palette::of(cx)).map_err(BrowserExit::Failed).and_then(|mut screen| pages(&mut screen)) {
+    match Screen::open(palette::Palette::of(cx))
+        .map_err(BrowserExit::Failed)
+        .and_then(|mut screen| pages(&mut screen))
+    {
         Err(BrowserExit::Failed(cause)) => {
             Err(failure!("cannot use the terminal").because(cause).fix("ask for text with --stdio"))
         }

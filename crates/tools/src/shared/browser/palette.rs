@@ -20,8 +20,17 @@ pub struct Palette {
 /// Parses a foreground and a background, such as `red, default`.
 fn pair(text: &str) -> Result<Pair, Diagnostic> {
     const FOREGROUNDS: [(&str, u8); 11] = [
-        ("black", 30), ("red", 31), ("green", 32), ("yellow", 33), ("blue", 34), ("magenta", 35), ("cyan", 36),
-        ("lightgray", 37), ("default", 39), ("gray", 90), ("white", 97),
+        ("black", 30),
+        ("red", 31),
+        ("green", 32),
+        ("yellow", 33),
+        ("blue", 34),
+        ("magenta", 35),
+        ("cyan", 36),
+        ("lightgray", 37),
+        ("default", 39),
+        ("gray", 90),
+        ("white", 97),
     ];
     match values::words(text, &FOREGROUNDS)?[..] {
         [foreground, background] => Ok([foreground, background + 10]),
@@ -32,7 +41,8 @@ fn pair(text: &str) -> Result<Pair, Diagnostic> {
 impl Palette {
     /// It is `None` if there are to be no colours at all.
     pub fn of(cx: &Context) -> Option<Palette> {
-        let [hot, warm, plain, selected] = ["top", "medium", "normal", "selected"].map(|name| cx.setting(&format!("colors.{name}"), pair));
+        let [hot, warm, plain, selected] =
+            ["top", "medium", "normal", "selected"].map(|name| cx.setting(&format!("colors.{name}"), pair));
         super::allows_colours().then_some(Palette { hot, warm, plain, selected })
     }
 }

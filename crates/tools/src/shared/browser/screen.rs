@@ -85,7 +85,9 @@ impl Screen {
         self.size.1.saturating_sub(above + 1).max(1)
     }
 
-    pub(crate) fn has_colours(&self) -> bool { self.colours.is_some() }
+    pub(crate) fn has_colours(&self) -> bool {
+        self.colours.is_some()
+    }
 
     /// Sends the lines that have changed.
     pub(crate) fn show(&mut self, view: View) -> io::Result<()> {
