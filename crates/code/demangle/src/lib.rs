@@ -6,17 +6,21 @@
 
 #![forbid(unsafe_code)]
 
+mod constraints;
 mod expression;
 mod name;
+mod ocaml;
 mod operators;
 mod parser;
 mod printer;
 mod types;
 
+use parser::{Compiler, Parser};
+
 /// Returns `None` for a name that is not mangled, or not in a way that ferf knows.
 pub fn demangle(symbol: &[u8]) -> Option<Vec<u8>> {
     if !symbol.starts_with(b"_Z") && !symbol.starts_with(b"_R") {
-        return None;
+        return ocaml::demangle(symbol);
     }
     let symbol = str::from_utf8(symbol).ok()?;
     rust(symbol).or_else(|| cpp(symbol)).map(String::into_bytes)
@@ -36,9 +40,18 @@ fn rust(symbol: &str) -> Option<String> {
 }
 
 fn cpp(symbol: &str) -> Option<String> {
-    let mut parser = parser::Parser::new(symbol.strip_prefix("_Z")?);
-    let root = parser.encoding(name::Signature::Omit)?;
-    printer::print(&parser.nodes, root)
+    let encoding = symbol.strip_prefix("_Z")?;
+    let read = |compiler| {
+        let mut parser = Parser::new(encoding, compiler);
+        let root = parser.encoding(name::Signature::Omit);
+        (root.and_then(|root| printer::print(&parser.nodes, root)), parser)
+    };
+    // Nothing in a name says which compiler made it. One without constraints is read as GNU's tools read it.
+    match read(Compiler::Gcc) {
+        (name, parser) if !parser.depends_on_compiler || (name.is_some() && !parser.has_constraints) => name,
+        (None, _) => read(Compiler::Clang).0,
+        (Some(name), _) => read(Compiler::Clang).0.is_none_or(|other| other == name).then_some(name),
+    }
 }
 
 #[cfg(test)]
@@ -59,6 +72,52 @@ mod tests {
             ("_RNvCs1234_5crate4main", "crate::main"),
         ] {
             assert_eq!(demangle(symbol.as_bytes()).as_deref(), Some(name.as_bytes()), "{symbol}");
+        }
+    }
+
+    /// GNU's tools know few of these. The names are LLVM's without constraints, and in GNU's spelling.
+    #[test]
+    fn constraints_and_declared_parameters_are_left_out() {
+        for (symbol, name) in [
+            ("_Z3conITkNSt3__18integralEiQgtstT_Li2EES1_S1_", "con<int>"),
+            ("_Z2ntITnDaLi3EEiv", "nt<3>"),
+            (
+                "_ZNKSt3__16ranges4lessclB8ne200100IiiQ20totally_ordered_withIT_T0_EEEbOS3_OS4_",
+                "std::__1::ranges::less::operator()[abi:ne200100]<int, int>",
+            ),
+            ("_Z1gI1ATnN1EIXsrNT_1aE1bEE1tELi0E1B1CS5_EiS2_T1_T2_T3_", "g<A, 0, B, C, B>"),
+            ("_ZZN3BoxIiE3getEvQ5SmallIT_EENKUlvE_clEv", "Box<int>::get()::{lambda()#1}::operator()"),
+            ("_ZN3BoxIiEF4peekES0_Q5SmallIT_E", "Box<int>::peek[friend]"),
+            (
+                "_ZZ3oddIiQoorQT__Xnw_S0_EXcldtfL1p_dnS0_EXppfL1p_XppfL1p_XcldtfL1p_4sizeEXnxfL1p_XdcPS0_adfL1p_ELb1EEiS0_ENKUlvE_clEv",
+                "odd<int>(int)::{lambda()#1}::operator()",
+            ),
+            (
+                "_ZZ4foldITpTk5SmallJiiEQfraasr3stdE8integralIT_EEiDpS0_ENKUlTk5SmallTniTpTyT_DpT1_E_clIiLi2EJiEEEDaS2_S4_QgtTL0_0_Li1E",
+                "fold<int, int>(int, int)::{lambda<Small $T0, int $N1, typename... $T2>($T0, ($T2)...)#1}::operator()<int, 2, int>",
+            ),
+        ] {
+            assert_eq!(demangle(symbol.as_bytes()).as_deref(), Some(name.as_bytes()), "{symbol}");
+        }
+    }
+
+    /// The last parameter is a `B` if clang made the name, and an `A::a` if GCC did.
+    #[test]
+    fn a_name_that_two_compilers_mean_differently_is_left_mangled() {
+        assert_eq!(demangle(b"_ZZ1hI1AQsrNT_1aE1bEi1B1CS2_ENKUlvE_clEv"), None);
+    }
+
+    #[test]
+    fn ocaml_has_dots_between_modules_and_operators_in_hex() {
+        for (symbol, name) in [
+            ("camlStdlib__List__map_34", Some("Stdlib.List.map_34")),
+            ("camlShop.total_12@plt", Some("Shop.total_12")),
+            ("camlShop__$2b$21_56", Some("Shop.+!_56")),
+            ("camlShop___$g1$2", Some("Shop._$g1$2")),
+            ("caml_alloc_string", None),
+            ("caml", None),
+        ] {
+            assert_eq!(demangle(symbol.as_bytes()).as_deref(), name.map(str::as_bytes), "{symbol}");
         }
     }
 

@@ -20,6 +20,8 @@ pub(super) struct Name {
     typeless: bool,
     /// It holds a method's `const` and `&`.
     qualifiers: [&'static str; 2],
+    /// It is a method whose first parameter is its object.
+    has_explicit_object: bool,
 }
 
 /// These are each abbreviation's letter, its short and long spelling, and its constructor's name.
@@ -49,6 +51,9 @@ impl Parser<'_> {
         }
         let result = if name.arguments.is_some() && !name.typeless { Some(self.type_()?) } else { None };
         let (result, parameters) = (result.filter(|_| signature == Signature::Whole), self.parameters()?);
+        self.requires_clause()?;
+        let parameters =
+            if name.has_explicit_object { self.format("this %", &[parameters]) } else { parameters };
         let qualifiers = name.qualifiers.map(|text| self.text(text)).to_vec();
         let qualifiers = self.add(Node::Join(qualifiers));
         let function = self.add(Node::Function { result, parameters, qualifiers });
@@ -67,6 +72,9 @@ impl Parser<'_> {
             "TS" => of_type(self, "typeinfo name for %"),
             "TH" => of_name(self, "TLS init function for %"),
             "TW" => of_name(self, "TLS wrapper function for %"),
+            "TA" => {
+                self.template_argument().map(|value| self.format("template parameter object for %", &[value]))
+            }
             "GV" => of_name(self, "guard variable for %"),
             "Th" => self.offsets(1).and_then(|()| of_function(self, "non-virtual thunk to %")),
             "Tv" => self.offsets(2).and_then(|()| of_function(self, "virtual thunk to %")),
@@ -124,6 +132,7 @@ impl Parser<'_> {
     }
 
     fn nested_name(&mut self) -> Option<Name> {
+        let has_explicit_object = self.eat("H");
         let qualifiers = [self.qualifiers(), self.reference_qualifier()];
         let mut prefix: Option<Name> = None;
         while !self.eat("E") {
@@ -147,7 +156,7 @@ impl Parser<'_> {
                 self.substitutions.push(prefix?.node);
             }
         }
-        Some(Name { qualifiers, ..prefix? })
+        Some(Name { qualifiers, has_explicit_object, ..prefix? })
     }
 
     fn local_name(&mut self) -> Option<Name> {
@@ -176,11 +185,13 @@ impl Parser<'_> {
         }
     }
 
-    fn ordinal(&mut self) -> Option<Id> {
+    pub fn ordinal(&mut self) -> Option<Id> {
         self.index(10).map(|index| self.add(Node::Number(index + 1)))
     }
 
     pub fn unqualified_name(&mut self, scope: Option<Id>) -> Option<Name> {
+        // A friend with constraints is mangled as a member of its class.
+        let is_friend = scope.is_some() && self.eat("F");
         let typeless = matches!((self.peek(0), self.peek(1)), (b'C' | b'D', _) | (b'c', b'v'));
         let mut node = match self.peek(0) {
             b'0'..=b'9' => self.source_name()?,
@@ -199,13 +210,12 @@ impl Parser<'_> {
                 let number = self.ordinal()?;
                 self.format("{unnamed type#%}", &[number])
             }
-            _ if self.eat("Ul") => {
-                let (parameters, (), number) = (self.parameters()?, self.expect("E")?, self.ordinal()?);
-                let parameters = self.add(Node::LambdaParameters(parameters));
-                self.format("{lambda(%)#%}", &[parameters, number])
-            }
+            _ if self.eat("Ul") => self.lambda()?,
             _ => self.operator_name()?,
         };
+        if is_friend {
+            node = self.format("%[friend]", &[node]);
+        }
         let class = self.last_name;
         while self.eat("B") {
             let tag = self.source_name()?;

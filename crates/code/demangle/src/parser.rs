@@ -20,6 +20,8 @@ pub(super) enum Node<'a> {
     },
     /// It is the template argument with this index, of the function being printed.
     Parameter(usize),
+    /// It is the parameter with this index of a template inside that function, which has no argument yet.
+    InnerParameter(usize),
     /// It is a pattern to repeat for each item of the pack that it mentions.
     Expansion(Id),
     Qualified {
@@ -50,10 +52,21 @@ pub(super) enum Node<'a> {
         function: Id,
         arguments: Option<Id>,
     },
-    /// It holds a lambda's parameters, in which a template parameter is an `auto`.
-    LambdaParameters(Id),
+    /// It holds a lambda's signature, in which a template parameter has one of these names or else is an `auto`.
+    Lambda {
+        signature: Id,
+        names: Vec<Id>,
+    },
     /// It is an operand, in parentheses unless it is a name.
     Operand(Id),
+}
+
+/// Later parts of a name can refer to the scopes of a dependent name, such as `T::a` in `T::a::b`, only in GCC's
+/// mangling. So the same reference can mean two things.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Compiler {
+    Gcc,
+    Clang,
 }
 
 pub(super) struct Parser<'a> {
@@ -62,12 +75,26 @@ pub(super) struct Parser<'a> {
     pub substitutions: Vec<Id>,
     /// It is the class name that a constructor repeats.
     pub last_name: &'a str,
+    pub compiler: Compiler,
+    /// It is true once a part has been read in that compiler's way.
+    pub depends_on_compiler: bool,
+    /// It is true once a requires-clause or a parameter's declaration has been read.
+    pub has_constraints: bool,
     depth: u32,
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(rest: &'a str) -> Parser<'a> {
-        Parser { rest, nodes: Vec::with_capacity(64), substitutions: Vec::new(), last_name: "", depth: 0 }
+    pub fn new(rest: &'a str, compiler: Compiler) -> Parser<'a> {
+        Parser {
+            rest,
+            nodes: Vec::with_capacity(64),
+            substitutions: Vec::new(),
+            last_name: "",
+            compiler,
+            depends_on_compiler: false,
+            has_constraints: false,
+            depth: 0,
+        }
     }
 
     pub fn peek(&self, ahead: usize) -> u8 {

@@ -20,7 +20,8 @@ struct Context {
     scope: Option<usize>,
     /// It is the item of a pack that is being expanded.
     item: Option<usize>,
-    in_lambda: bool,
+    /// It is the lambda whose signature is being printed.
+    lambda: Option<Id>,
     depth: u32,
 }
 
@@ -54,7 +55,7 @@ impl Printer<'_> {
     fn resolve(&mut self, mut id: Id, mut context: Context) -> Option<(Id, Context)> {
         self.steps += 1;
         context.depth += 1;
-        while let (&Node::Parameter(index), false) = (&self.nodes[id], context.in_lambda) {
+        while let (&Node::Parameter(index), None) = (&self.nodes[id], context.lambda) {
             (id, context) = self.argument(index, context)?;
             if let (Node::List(pack), Some(item)) = (&self.nodes[id], context.item) {
                 id = *pack.get(item)?;
@@ -97,7 +98,13 @@ impl Printer<'_> {
         match &self.nodes[id] {
             Node::Text(text) => self.push(text),
             Node::Number(number) => self.push(&number.to_string()),
-            Node::Parameter(index) => self.push(&format!("auto:{}", index + 1)),
+            &Node::Parameter(index) | &Node::InnerParameter(index) => {
+                let Node::Lambda { names, .. } = &self.nodes[context.lambda?] else { return None };
+                match names.get(index) {
+                    Some(&name) => self.whole(name, context)?,
+                    None => self.push(&format!("auto:{}", index + 1)),
+                }
+            }
             Node::Join(parts) | Node::Name(parts) => {
                 parts.iter().try_for_each(|&part| self.whole(part, context))?
             }
@@ -146,7 +153,7 @@ impl Printer<'_> {
             }
             Node::Function { result: None, .. } => {}
             &Node::Signed { name, function, arguments } => {
-                let mut inner = Context { in_lambda: false, item: None, ..context };
+                let mut inner = Context { lambda: None, item: None, ..context };
                 if let Some(arguments) = arguments {
                     self.scopes.push((arguments, context.scope));
                     inner.scope = Some(self.scopes.len() - 1);
@@ -155,8 +162,8 @@ impl Printer<'_> {
                 self.whole(name, context)?;
                 self.right(function, inner)?;
             }
-            &Node::LambdaParameters(parameters) => {
-                self.whole(parameters, Context { in_lambda: true, ..context })?
+            &Node::Lambda { signature, .. } => {
+                self.whole(signature, Context { lambda: Some(id), ..context })?
             }
             &Node::Operand(inner) => self.operand(inner, context)?,
         }
@@ -232,7 +239,7 @@ impl Printer<'_> {
     fn pack_len(&mut self, id: Id, mut context: Context) -> Option<usize> {
         self.steps += 1;
         context.depth += 1;
-        if self.steps >= MAX_STEPS || context.depth >= DEEPEST || context.in_lambda {
+        if self.steps >= MAX_STEPS || context.depth >= DEEPEST || context.lambda.is_some() {
             return None;
         }
         let parts = match &self.nodes[id] {

@@ -41,7 +41,7 @@ impl Parser<'_> {
 
     fn compound_type(&mut self) -> Option<Id> {
         let qualifiers = self.qualifiers();
-        if matches!((self.peek(0), self.peek(1)), (b'F', _) | (b'D', b'o')) {
+        if matches!((self.peek(0), self.peek(1)), (b'F', _) | (b'D', b'o' | b'O')) {
             return self.function_type(qualifiers);
         }
         let pointer = |p: &mut Self, sigil| p.type_().map(|target| Node::Pointer { target, sigil });
@@ -60,7 +60,18 @@ impl Parser<'_> {
             _ if self.eat("M") => Node::Member { class: self.type_()?, target: self.type_()? },
             _ if self.eat("A") => Node::Array { len: self.dimension()?, item: self.type_()? },
             _ if self.eat("Dp") => Node::Expansion(self.type_()?),
-            _ if self.eat("u") => return self.source_name(),
+            // clang has types such as `__decay(T)`.
+            _ if self.eat("u") => {
+                let name = self.source_name()?;
+                if self.peek(0) != b'I' {
+                    return Some(name);
+                }
+                return self.template_arguments().map(|arguments| self.format("%(%)", &[name, arguments]));
+            }
+            _ if self.eat("Dk") => return self.name().map(|concept| self.format("% auto", &[concept.node])),
+            _ if self.eat("DK") => {
+                return self.name().map(|concept| self.format("% decltype(auto)", &[concept.node]));
+            }
             _ if self.eat("Dv") => {
                 let (len, item) = (self.dimension()?, self.type_()?);
                 return Some(self.format("% __vector(%)", &[item, len]));
@@ -78,20 +89,28 @@ impl Parser<'_> {
     }
 
     fn function_type(&mut self, qualifiers: &'static str) -> Option<Id> {
-        let exceptions = if self.eat("Do") { " noexcept" } else { "" };
+        let exceptions = if self.eat("DO") {
+            let (condition, ()) = (self.expression()?, self.expect("E")?);
+            self.format(" noexcept(%)", &[condition])
+        } else {
+            let text = if self.eat("Do") { " noexcept" } else { "" };
+            self.text(text)
+        };
         self.expect("F")?;
         self.eat("Y");
         let (result, parameters) = (Some(self.type_()?), self.parameters()?);
-        let qualifiers =
-            [exceptions, qualifiers, self.reference_qualifier()].map(|text| self.text(text)).to_vec();
-        let qualifiers = self.add(Node::Join(qualifiers));
+        let [qualifiers, reference] = [qualifiers, self.reference_qualifier()].map(|text| self.text(text));
+        let qualifiers = self.add(Node::Join(vec![exceptions, qualifiers, reference]));
         self.expect("E").map(|()| self.add(Node::Function { result, parameters, qualifiers }))
     }
 
     pub fn parameters(&mut self) -> Option<Id> {
         let mut parameters = Vec::new();
         if !self.eat("v") {
-            while !matches!((self.peek(0), self.peek(1)), (0 | b'E' | b'.' | b'@', _) | (b'R' | b'O', b'E')) {
+            while !matches!(
+                (self.peek(0), self.peek(1)),
+                (0 | b'E' | b'Q' | b'.' | b'@', _) | (b'R' | b'O', b'E')
+            ) {
                 parameters.push(self.type_()?);
             }
         }
@@ -123,6 +142,10 @@ impl Parser<'_> {
 
     pub fn template_parameter(&mut self) -> Option<Id> {
         self.expect("T")?;
+        if self.eat("L") {
+            let (_level, index) = (self.index(10)?, self.index(10)?);
+            return Some(self.add(Node::InnerParameter(index)));
+        }
         self.index(10).map(|index| self.add(Node::Parameter(index)))
     }
 
@@ -137,12 +160,16 @@ impl Parser<'_> {
     pub fn template_arguments(&mut self) -> Option<Id> {
         let class = self.last_name;
         self.take(1)?;
-        let arguments = self.nested(|parser| parser.list(Self::template_argument));
+        let arguments = self.nested(|parser| parser.constrained_list(Self::template_argument));
         self.last_name = class;
         arguments
     }
 
-    fn template_argument(&mut self) -> Option<Id> {
+    pub fn template_argument(&mut self) -> Option<Id> {
+        // clang declares a parameter that its argument does not imply, such as an `auto` or a constrained one.
+        if self.is_at_declaration() {
+            self.declaration()?;
+        }
         match self.peek(0) {
             b'L' => self.expression(),
             b'X' => (self.take(1), self.expression(), self.expect("E")?).1,

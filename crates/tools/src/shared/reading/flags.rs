@@ -38,7 +38,7 @@ flags! {
             raw("--kallsyms <file>", "take the kernel's symbols from this copy of /proc/kallsyms"),
         symfs: Option<PathBuf> =
             raw("--symfs <directory>", "look for the recorded files under this directory"),
-        demangle: Option<bool> = switch("--demangle", "demangle C++ and Rust names (the default)"),
+        demangle: Option<bool> = switch("--demangle", "demangle C++, Rust and OCaml names (the default)"),
         demangle_kernel: bool = switch("--demangle-kernel", "demangle those of the kernel and its modules too"),
         max_stack: Option<usize> =
             value("--max-stack <n>", "use only the innermost n frames of each call chain", values::integer),
