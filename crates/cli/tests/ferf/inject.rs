@@ -1,5 +1,10 @@
 //! `inject`: what it adds, and that it loses nothing.
 
+mod aslr;
+mod callchains;
+mod kernel;
+mod mappings;
+
 use ferf_abi::Endian;
 use ferf_testkit::{Fabricator, needs};
 
@@ -124,6 +129,9 @@ fn the_input_is_never_destroyed_and_a_failure_leaves_no_output() {
     scratch.ok("ln -s c alias; ferf inject -i a -o alias; test -L alias");
     scratch.fails("ferf inject -i a -o absent/d", 255, "cannot write absent/d");
     scratch.fails("{ ferf inject -i a; head -c 8 /dev/zero; } | ferf inject -o d", 255, "a size of 0 bytes");
-    scratch.fails("ferf inject -i a -s -o d", 129, "sched-stat");
+    scratch.fails("ferf inject -i a -s -o d", 255, "--sched-stat needs sched:sched_switch");
+    scratch.fails("ferf inject -i a --strip -o d", 255, "requires --itrace");
+    scratch.fails("ferf inject -i a --strip --itrace -o d", 255, "no hardware trace");
+    scratch.fails("ferf inject -i a --guest-data -o d", 129, "guest-data");
     scratch.ok("test ! -e d && ! ls .ferf*");
 }

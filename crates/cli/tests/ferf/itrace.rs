@@ -133,6 +133,20 @@ fn inject_stores_the_samples_for_any_reader() {
 }
 
 #[test]
+fn strip_keeps_only_what_the_samples_of_the_trace_need() {
+    needs!(Perf);
+    let (scratch, run) = with_run();
+    write_pt(&scratch, &run, &Tracing { timed: true, ..Tracing::default() });
+    let switches = |file: &str| {
+        scratch.out(&format!("ferf script -i {file} -F tid --show-switch-events")).matches("SWITCH").count()
+    };
+    scratch.ok("ferf inject --itrace=i1i -i perf.data -o whole
+        for tool in ferf perf; do $tool inject --itrace=i1i --strip -i perf.data -o by-$tool; done");
+    assert_eq!(["whole", "by-ferf", "by-perf"].map(switches), [1, 0, 0]);
+    assert!(scratch.out("perf script -i by-ferf -F hw:ip").lines().map(hex).eq(stepped_instructions(&run)));
+}
+
+#[test]
 fn a_trace_without_its_program_or_with_garbage_says_so() {
     let (scratch, run) = with_run();
     let how = Tracing::default();

@@ -65,16 +65,13 @@ fn a_function_without_a_table_just_below_main_still_cuts_the_stack() {
 }
 
 #[test]
-fn a_32_bit_program_is_named_as_the_cause_and_the_fix_gives_its_callers() {
+fn a_32_bit_program_without_a_c_library_has_whole_stacks() {
     needs!(Events);
     let scratch = scratch();
     scratch.compile("narrow.c", "-m32 -nostdlib -static");
     for method in ["dwarf", "unwind"] {
-        let said = scratch.ok(&format!("{RECORD} --call-graph {method} ./narrow; ferf report")).err;
-        assert!(
-            said.contains("32-bit") && said.contains("record with -g") && !said.contains("neither"),
-            "{said}"
-        );
+        scratch.ok(&format!("{RECORD} --call-graph {method} ./narrow"));
+        assert_callers(&stacks(&scratch, SCRIPT), "spin", &["_start;loop"], 5);
     }
     scratch.ok(&format!("{RECORD} -g ./narrow"));
     assert!(stacks(&scratch, SCRIPT).iter().any(|stack| stack.ends_with("_start;loop;spin")));

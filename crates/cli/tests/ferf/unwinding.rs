@@ -1,5 +1,8 @@
 //! Stacks of programs without frame pointers, by `--call-graph dwarf` and `--call-graph unwind`.
 
+#[cfg(target_arch = "x86_64")]
+mod i386;
+
 use ferf_testkit::stacks::{WAYS, assert_callers, stacks};
 use ferf_testkit::{Scratch, needs};
 

@@ -1,5 +1,7 @@
 //! `sched` on a real kernel.
 
+mod waits;
+
 use ferf_testkit::needs;
 use ferf_testkit::output::{cells, line_with};
 

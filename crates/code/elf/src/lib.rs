@@ -17,6 +17,7 @@ mod sections;
 mod symtab;
 mod table;
 mod vdso;
+mod vdso32;
 
 pub use address::{FileOffset, LinkAddress, Segment};
 pub use file::{Elf, build_id, build_id_of};
@@ -29,3 +30,4 @@ pub use plt::{Slot, Slots};
 pub use sections::Section;
 pub use table::{Claim, Names, SearchStep, Symbol, SymbolId, Table};
 pub use vdso::{VDSO_NAME, running_vdso, running_vdso_build_id};
+pub use vdso32::running_vdso32;

@@ -106,7 +106,10 @@ impl<'a, E: FileHeader<Endian = Endianness>> Headers<'a, E> {
     fn stubs(&self) -> Vec<Stub> {
         let named =
             |name: &[u8]| self.sections.section_by_name(self.endian, name).map(|(_, section)| section);
-        let got = named(b".got.plt").or(named(b".got")).map_or(0, |got| got.sh_addr(self.endian).into());
+        // In 32-bit x86 code, mold counts slots from `.got`. Its first entry starts with `endbr32; push %ecx`.
+        let plt = named(b".plt").and_then(|plt| plt.data(self.endian, self.data).ok()).unwrap_or_default();
+        let got = named(b".got.plt").filter(|_| !plt.starts_with(b"\xf3\x0f\x1e\xfb\x51")).or(named(b".got"));
+        let got = got.map_or(0, |got| got.sh_addr(self.endian).into());
         let machine = self.header.e_machine(self.endian);
         let mut stubs = Vec::new();
         for section in [&b".plt"[..], b".plt.sec", b".plt.got", b".iplt"].into_iter().filter_map(named) {
@@ -172,6 +175,9 @@ fn x86_slot(stub: &[u8], start: Option<u64>, got: u64) -> Option<u64> {
     if rest.starts_with(b"\x41\xbb") {
         // mold loads the stub's index into r11 first.
         rest = rest.get(6..)?;
+    } else if start.is_none() && rest.starts_with(b"\xb9") {
+        // In 32-bit code, it uses ecx for that.
+        rest = rest.get(5..)?;
     }
     let (&[opcode, mode, a, b, c, d], after) =
         rest.strip_prefix(b"\xf2").unwrap_or(rest).split_first_chunk()?;

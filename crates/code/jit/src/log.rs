@@ -34,7 +34,7 @@ impl LogWriter {
     }
 
     /// Says that from `time` on, `range` has the code of this name.
-    pub(crate) fn load(&mut self, time: u64, range: Range<u64>, name: &[u8], instructions: &[u8]) {
+    pub fn load(&mut self, time: u64, range: Range<u64>, name: &[u8], instructions: &[u8]) {
         let (pid, index, name) = (self.pid, self.loads, ferf_abi::until_nul(name));
         let body = self.record(CODE_LOAD, time, 40 + name.len() + 1 + instructions.len());
         body.u32(pid).u32(pid).words([range.start, range.start, range.end - range.start, index]);

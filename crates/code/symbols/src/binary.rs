@@ -122,7 +122,7 @@ impl Binary {
     /// Returns the canonical frame address at an instruction, as a DWARF register and an offset from it.
     pub fn frame_address(&self, address: u64) -> Option<(u16, i64)> {
         self.tables
-            .get_or_init(|| Tables::new(&self.elf))
+            .get_or_init(|| self.elf.machine64().and_then(|_| Tables::new(&self.elf)))
             .as_ref()?
             .frame_address(address, &self.elf, || self.debug_file())
     }

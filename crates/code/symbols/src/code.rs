@@ -118,7 +118,7 @@ impl Symbolizer {
         let (from_file, from_kcore) =
             (|| self.in_file(object, start, size), || self.in_kcore(object, start, size));
         match &object.source {
-            Source::File | Source::Vdso | Source::Nameless => from_file(),
+            Source::File | Source::Vdso | Source::Vdso32 | Source::Nameless => from_file(),
             // A vmlinux that was asked for is not passed over in silence.
             Source::Kernel(_) if self.search().vmlinux.is_some() => from_file(),
             Source::Kernel(_) => from_file().or_else(|_| from_kcore().map_err(NoCode::Kernel)),
@@ -144,7 +144,7 @@ impl Symbolizer {
                     (linked.0, rest[..size.min(rest.len())].to_vec(), Vec::new())
                 }
             };
-            let named = matches!(object.source, Source::File | Source::Vdso);
+            let named = matches!(object.source, Source::File | Source::Vdso | Source::Vdso32);
             Some(Function {
                 start,
                 address,
@@ -183,7 +183,9 @@ impl Symbolizer {
     /// object.
     pub fn referent(&self, object: &Object, function: &Function, address: u64) -> Option<Referent> {
         let offset = match (function.origin, &object.source) {
-            (Origin::File, Source::File | Source::Vdso) => return self.linked_referent(object, address),
+            (Origin::File, Source::File | Source::Vdso | Source::Vdso32) => {
+                return self.linked_referent(object, address);
+            }
             (Origin::File, _) => {
                 FileOffset(function.start.0.wrapping_add(address.wrapping_sub(function.address)))
             }

@@ -30,6 +30,15 @@ impl Symbolizer {
         });
     }
 
+    /// Says that the addresses are of processes that run here and now.
+    pub fn set_running_kernel(&self) {
+        self.kernel.recorded.get_or_init(|| RecordedKernel {
+            running: true,
+            build_id: None,
+            release: String::new(),
+        });
+    }
+
     pub(crate) fn is_running_kernel(&self) -> bool {
         self.kernel.recorded.get().is_some_and(|kernel| kernel.running)
     }

@@ -48,6 +48,6 @@ pub use name_writer::{NameWriter, Usage};
 pub use object::Object;
 pub use source::Source;
 pub use source_files::read_source;
-pub use stored::{CodeLog, StoredNames, StoredObject};
+pub use stored::{CodeLog, NewAddresses, StoredNames, StoredObject, relocate_names};
 pub use symbolizer::{NoLine, Symbolizer};
 pub use texts::TextId;

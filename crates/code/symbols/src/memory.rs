@@ -11,7 +11,7 @@ impl Symbolizer {
     pub fn read_code(&self, object: &Object, offset: FileOffset, code: &mut [u8]) -> Option<usize> {
         let mut copy = |bytes: Option<&[u8]>| bytes.unwrap_or_default().read(code).ok();
         match &object.source {
-            Source::File | Source::Vdso => {
+            Source::File | Source::Vdso | Source::Vdso32 => {
                 copy(self.image(object).ok()?.elf.bytes.get(usize::try_from(offset.0).ok()?..))
             }
             Source::JitDump(_) => {

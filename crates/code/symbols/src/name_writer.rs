@@ -24,7 +24,7 @@ pub struct Usage {
 }
 
 #[derive(Default)]
-pub struct NameWriter(schema::Names);
+pub struct NameWriter(pub(crate) schema::Names);
 
 impl NameWriter {
     /// Returns the names of one object. `symbolizer` must keep names mangled. `waiting_code` says whether the recording
@@ -45,6 +45,7 @@ impl NameWriter {
         let mut content = schema::Content {
             functions: functions(symbolizer, object, &usage.offsets, waiting_code),
             rules: usage.rules.encode(),
+            knows_32_bit: true,
             ..schema::Content::default()
         };
         add_inlined(symbolizer, object, &usage.inlined_at, &mut content);

@@ -141,6 +141,11 @@ impl Object {
         self.stored_content().is_some_and(Content::has_inlined)
     }
 
+    /// Returns whether its unwind rules were stored by a version that could not read those of 32-bit code.
+    pub fn predates_32_bit_rules(&self) -> bool {
+        self.stored_content().is_some_and(|stored| !stored.knows_32_bit)
+    }
+
     fn has_own_symbols(&self) -> bool {
         self.symbols.get().is_some_and(Result::is_ok)
     }

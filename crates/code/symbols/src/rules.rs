@@ -33,7 +33,9 @@ impl RuleSource for Symbolizer {
             return stored.clone();
         }
         match object.source {
-            Source::File | Source::Vdso => self.rule_in_file(object, offset, lookup, context),
+            Source::File | Source::Vdso | Source::Vdso32 => {
+                self.rule_in_file(object, offset, lookup, context)
+            }
             Source::Jit(_) => Rule::FramePointer,
             Source::JitDump(_) => rule_in_dump(object, offset, lookup, context).unwrap_or(Rule::FramePointer),
             _ => Rule::NotCode,
@@ -41,7 +43,7 @@ impl RuleSource for Symbolizer {
     }
 
     fn is_file(object: &Object) -> bool {
-        matches!(object.source, Source::File | Source::Vdso)
+        matches!(object.source, Source::File | Source::Vdso | Source::Vdso32)
     }
 }
 

@@ -8,6 +8,8 @@ use ferf_kallsyms::KernelAnchor;
 pub enum Source {
     File,
     Vdso,
+    /// It is the vDSO of a 32-bit program on x86-64.
+    Vdso32,
     Kernel(Option<KernelAnchor>),
     /// It is a kernel module that was loaded at this address.
     Module(u64),

@@ -9,7 +9,7 @@ use ferf_demangle::demangle;
 use ferf_elf::files::path_of;
 use ferf_elf::{
     Claim, Elf, FileOffset, LinkAddress, MODULE_START, Missing, Names, SearchStep, Segment, Symbol, SymbolId,
-    Table, running_vdso,
+    Table, running_vdso, running_vdso32,
 };
 
 use crate::dwarf::Lines;
@@ -145,7 +145,7 @@ impl Symbolizer {
 
     pub fn name<'a>(&self, object: &'a Object, symbol: SymbolId) -> Cow<'a, [u8]> {
         let demangled = match object.source {
-            Source::File | Source::Vdso => !self.search.keep_mangled,
+            Source::File | Source::Vdso | Source::Vdso32 => !self.search.keep_mangled,
             Source::Kernel(_) | Source::Module(_) => self.search.demangles_kernel,
             _ => false,
         };
@@ -241,6 +241,7 @@ impl Symbolizer {
         let load = || match &object.source {
             Source::File => self.search.program(object).map(Image::new),
             Source::Vdso => self.vdso(object.build_id).map(Image::new),
+            Source::Vdso32 => self.vdso32().map(Image::new),
             Source::Kernel(anchor) => self.search.vmlinux(object, release()).map(|elf| {
                 let linked = anchor.as_ref().and_then(|anchor| elf.address_of(&anchor.symbol));
                 Image { segments: vec![moved(anchor.as_ref(), linked)], elf }
@@ -267,6 +268,11 @@ impl Symbolizer {
         own.filter(same).or_else(cached).ok_or(Missing::OtherKernel)
     }
 
+    fn vdso32(&self) -> Result<Elf, Missing> {
+        self.is_running_kernel().then_some(()).ok_or(Missing::OtherKernel)?;
+        running_vdso32().and_then(|image| Elf::new(image.to_vec().into())).ok_or(Missing::NotFound)
+    }
+
     #[inline]
     pub(crate) fn table<'a>(&self, object: &'a Object) -> Option<&'a Table> {
         if object.source == Source::Nameless {
@@ -277,7 +283,7 @@ impl Symbolizer {
 
     fn load(&self, object: &Object) -> Result<Table, Missing> {
         match &object.source {
-            Source::File | Source::Vdso | Source::Nameless => self.load_elf(object),
+            Source::File | Source::Vdso | Source::Vdso32 | Source::Nameless => self.load_elf(object),
             Source::Kernel(anchor) => self.load_kernel(object, anchor.as_ref()),
             Source::Module(_) => self.load_module(object),
             Source::Jit(pid) => self.jit.load_map(*pid, object.identity.process_started),

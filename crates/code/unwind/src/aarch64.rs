@@ -20,6 +20,8 @@ pub(crate) static ARCH: Arch = Arch {
     sp: 31,
     fp: 29,
     link: X30,
+    word_size: 8,
+    compat: None,
     address_mask: (1 << 48) - 1,
     vendor: gimli::Vendor::AArch64,
     // The frame record can lie anywhere in its frame.

@@ -1,4 +1,4 @@
-//! What the unwinder needs to know of an architecture. `x86_64.rs` and `aarch64.rs` each fill it in.
+//! What the unwinder needs to know of an architecture. `x86_64.rs`, `i386.rs` and `aarch64.rs` each fill it in.
 
 use crate::rule::{Row, Rule};
 
@@ -14,6 +14,10 @@ pub struct Arch {
     pub(crate) fp: u8,
     /// It says where a call leaves its return address, or the table's column for that.
     pub(crate) link: u8,
+    /// It is the size in bytes of an address, and of a word on the stack.
+    pub(crate) word_size: u8,
+    /// It is the architecture of the 32-bit programs that this one runs, if those can be unwound.
+    pub(crate) compat: Option<&'static Arch>,
     /// It holds the bits of a return address that pointer authentication leaves alone.
     pub(crate) address_mask: u64,
     pub(crate) vendor: gimli::Vendor,

@@ -24,7 +24,7 @@ impl Unwinder {
         mut visit: impl FnMut(Unwound) -> bool,
     ) -> Result<(), Cut> {
         let sp = sp.ok_or(why)?;
-        for slot in (0..MAX_WORDS).map(|index| sp.wrapping_add(8 * index)) {
+        for slot in (0..MAX_WORDS).map(|index| sp.wrapping_add(snapshot.word_size() * index)) {
             if holds_arguments(snapshot, slot) {
                 return Ok(());
             }
@@ -43,11 +43,19 @@ impl Unwinder {
     }
 }
 
+/// Returns whether the word below `sp`, which was taken for a return address, is the program's `argc`. A `_start` that
+/// is written in C has a table that gives it a caller.
+#[cold]
+pub(crate) fn has_returned_to_arguments(snapshot: &Snapshot, sp: Option<u64>) -> bool {
+    sp.is_some_and(|sp| holds_arguments(snapshot, sp.wrapping_sub(snapshot.word_size())))
+}
+
 /// Returns whether a new program's stack starts at `slot`: `argc`, the arguments, the environment and the auxiliary
 /// vector. Entry code that only jumps, as on arm64, leaves no return address below that.
 fn holds_arguments(snapshot: &Snapshot, slot: u64) -> bool {
     const AT_PAGESZ: u64 = 6;
-    let mut words = (0..).map_while(|index| snapshot.read(slot.wrapping_add(8 * index)).ok());
+    let mut words =
+        (0..).map_while(|index| snapshot.read(slot.wrapping_add(snapshot.word_size() * index)).ok());
     let Some(count @ 1..0x10_0000) = words.next() else { return false };
     // The strings lie above the pointers to them.
     let mut list_length = || {

@@ -102,12 +102,16 @@ impl Row {
     }
 
     pub(crate) fn framing(&self, arch: &Arch) -> Framing {
+        // Nothing else in a frame-pointer chain says that it is a 32-bit program's.
+        let arch = arch.compat.filter(|compat| self.link == compat.link).unwrap_or(arch);
         let framed = match self.base {
             _ if self.signal => return Framing::Unknown,
             _ if arch.link != arch.pc => self.saves(arch.link).is_some(),
             // Go's tables never name the frame pointer, and are the only ones with this rule for the stack pointer. A Go
             // function saves the frame pointer if it takes any room beyond its return address.
-            Base::Register(_, size) if self.saves(arch.sp) == Some(&Saved::Is(0)) => size > 8,
+            Base::Register(_, size) if self.saves(arch.sp) == Some(&Saved::Is(0)) => {
+                size > arch.word_size.into()
+            }
             Base::Register(register, _) => register == arch.fp,
             Base::Expression(_) => self.saves(arch.fp).is_some(),
         };
@@ -176,24 +180,26 @@ impl Row {
     }
 }
 
-/// Both architectures keep the caller's frame pointer where the frame pointer points, and the return address after.
+/// All architectures keep the caller's frame pointer where the frame pointer points, and the return address after.
 pub(crate) fn follow_frame_pointer(snapshot: &Snapshot, registers: &mut Registers) -> Result<u64, Cut> {
-    let arch = snapshot.arch;
+    let (arch, word) = (snapshot.arch, snapshot.word_size());
     let lowest = registers.get(arch.sp).unwrap_or(snapshot.start);
-    let frame = registers.get(arch.fp).filter(|&fp| fp >= lowest && fp % 8 == 0).ok_or(Cut::NoTable)?;
-    let (outer, caller) = (snapshot.read(frame)?, snapshot.read(frame.wrapping_add(8))?);
+    let frame =
+        registers.get(arch.fp).filter(|&fp| fp >= lowest && fp & (word - 1) == 0).ok_or(Cut::NoTable)?;
+    let (outer, caller) = (snapshot.read(frame)?, snapshot.read(frame.wrapping_add(word))?);
     if outer == frame {
         return Err(Cut::NoTable);
     }
     registers.set(arch.fp, Some(outer));
-    registers.set(arch.sp, arch.frame_gives_sp.then_some(frame.wrapping_add(16)));
+    registers.set(arch.sp, arch.frame_gives_sp.then_some(frame.wrapping_add(2 * word)));
     registers.set(arch.link, None);
     Ok(caller & arch.address_mask)
 }
 
 #[inline(never)]
 fn evaluate(code: &[u8], base: Option<u64>, snapshot: &Snapshot, registers: &Registers) -> Result<u64, Cut> {
-    let encoding = gimli::Encoding { address_size: 8, format: gimli::Format::Dwarf32, version: 4 };
+    let encoding =
+        gimli::Encoding { address_size: snapshot.arch.word_size, format: gimli::Format::Dwarf32, version: 4 };
     let mut evaluation =
         gimli::Expression(gimli::EndianSlice::new(code, gimli::LittleEndian)).evaluation(encoding);
     evaluation.set_max_iterations(256);

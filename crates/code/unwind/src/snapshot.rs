@@ -1,6 +1,6 @@
 //! The registers and the copy of the stack that a sample has.
 
-use ferf_abi::{Cut, Sample, Words};
+use ferf_abi::{Cut, Sample};
 
 use crate::Arch;
 
@@ -36,8 +36,10 @@ pub struct Snapshot<'a> {
     pub(crate) stack: &'a [u8],
     /// It is true if the copy took all the room that it had.
     full: bool,
-    /// It is true for a 32-bit program, whose tables number the registers otherwise.
-    pub(crate) is_32_bit: bool,
+    /// It has the bits of a word on the stack.
+    word_mask: u64,
+    /// It is true for a 32-bit program that cannot be unwound.
+    pub(crate) lacks_rules: bool,
 }
 
 impl<'a> Snapshot<'a> {
@@ -48,7 +50,10 @@ impl<'a> Snapshot<'a> {
         details: &ferf_abi::sample::Details<'a>,
     ) -> Option<Snapshot<'a>> {
         let sampled = details.user_regs?;
-        let registers = Self::registers(arch, mask, &sampled.values);
+        let is_32_bit = sampled.abi & 1 != 0;
+        let arch = arch.compat.filter(|_| is_32_bit).unwrap_or(arch);
+        let word_mask = u64::MAX >> (64 - 8 * arch.word_size);
+        let registers = Self::registers(arch, mask, sampled.values.iter().map(|value| value & word_mask));
         registers.get(arch.pc).filter(|&pc| pc != 0)?;
         Some(Snapshot {
             arch,
@@ -57,8 +62,30 @@ impl<'a> Snapshot<'a> {
             stack: details.user_stack,
             full: details.user_stack.len() as u64 == details.user_stack_room
                 && !details.user_stack.is_empty(),
-            is_32_bit: sampled.abi & 1 != 0,
+            word_mask,
+            lacks_rules: is_32_bit && arch.word_size == 8,
         })
+    }
+
+    /// Returns the architecture of the thread's program.
+    pub fn arch(&self) -> &'static Arch {
+        self.arch
+    }
+
+    /// Returns the program counter, if the program is a 32-bit one that can be unwound.
+    #[inline]
+    pub fn pc_of_32_bit(&self) -> Option<u64> {
+        self.registers.get(self.arch.pc).filter(|_| self.arch.word_size == 4)
+    }
+
+    /// Makes unwinding end after the first frame, with [`Cut::Program32Bit`].
+    pub fn mark_as_lacking_rules(&mut self) {
+        self.lacks_rules = true;
+    }
+
+    #[inline]
+    pub(crate) fn word_size(&self) -> u64 {
+        self.arch.word_size.into()
     }
 
     #[cfg(test)]
@@ -71,7 +98,8 @@ impl<'a> Snapshot<'a> {
             start: registers.values[usize::from(arch.sp)],
             stack,
             full: false,
-            is_32_bit: false,
+            word_mask: u64::MAX,
+            lacks_rules: false,
         }
     }
 
@@ -89,10 +117,10 @@ impl<'a> Snapshot<'a> {
         }
     }
 
-    fn registers(arch: &Arch, mask: u64, values: &Words) -> Registers {
+    fn registers(arch: &Arch, mask: u64, values: impl Iterator<Item = u64>) -> Registers {
         let mut registers = Registers { values: [0; REGISTERS], known: 0 };
         let numbers = arch.sampled.iter().enumerate().filter(|(bit, _)| mask >> bit & 1 != 0);
-        for ((_, number), value) in numbers.zip(values.iter()) {
+        for ((_, number), value) in numbers.zip(values) {
             if let Some(number) = *number {
                 registers.set(number, Some(value));
             }
@@ -104,7 +132,18 @@ impl<'a> Snapshot<'a> {
     pub(crate) fn read(&self, address: u64) -> Result<u64, Cut> {
         let distance = address.wrapping_sub(self.start);
         let bytes = usize::try_from(distance).ok().and_then(|at| self.stack.get(at..)?.first_chunk());
-        bytes.map(|&bytes| u64::from_le_bytes(bytes)).ok_or_else(|| self.why_unread(distance))
+        bytes.map_or_else(
+            || self.read_at_end(distance),
+            |&bytes| Ok(u64::from_le_bytes(bytes) & self.word_mask),
+        )
+    }
+
+    /// A 32-bit program's word can be whole where fewer than eight bytes are left.
+    #[cold]
+    fn read_at_end(&self, distance: u64) -> Result<u64, Cut> {
+        let bytes = usize::try_from(distance).ok().and_then(|at| self.stack.get(at..)?.first_chunk());
+        let word = bytes.filter(|_| self.arch.word_size == 4).map(|&bytes| u32::from_le_bytes(bytes).into());
+        word.ok_or_else(|| self.why_unread(distance))
     }
 
     #[cold]

@@ -74,6 +74,7 @@ impl GeneratedCode<'_> {
             let bases = BaseAddresses::default().set_eh_frame(self.eh_frame_offset);
             let mut section = EhFrame::new(self.eh_frame, LittleEndian);
             section.set_vendor(arch.vendor);
+            section.set_address_size(arch.word_size);
             let function = section.fde_for_address(&bases, distance, EhFrame::cie_from_offset).ok()?;
             convert(arch, &bases, &section, &function, distance, context)
         })
@@ -86,7 +87,8 @@ impl Tables {
         let mut bases = BaseAddresses::default().set_eh_frame_hdr(header.as_ref().map_or(0, |at| at.address));
         // A file without section headers has only the index's word for where the table is.
         let indexed = || {
-            let parsed = EhFrameHdr::new(header.as_ref()?, LittleEndian).parse(&bases, 8).ok()?;
+            let parsed =
+                EhFrameHdr::new(header.as_ref()?, LittleEndian).parse(&bases, arch.word_size).ok()?;
             elf.loaded_from(LinkAddress(parsed.eh_frame_ptr().direct().ok()?))
         };
         let eh_frame = elf.section(".eh_frame").or_else(indexed);
@@ -199,8 +201,11 @@ impl Tables {
     fn by_eh_frame(&self, address: u64, context: &mut Context) -> Option<Entry> {
         let mut section = EhFrame::new(self.eh_frame.as_ref()?, LittleEndian);
         section.set_vendor(self.arch.vendor);
-        let header =
-            self.header.as_ref().and_then(|at| EhFrameHdr::new(at, LittleEndian).parse(&self.bases, 8).ok());
+        section.set_address_size(self.arch.word_size);
+        let header = self
+            .header
+            .as_ref()
+            .and_then(|at| EhFrameHdr::new(at, LittleEndian).parse(&self.bases, self.arch.word_size).ok());
         let function = match header.as_ref().and_then(|header| header.table()) {
             Some(table) => {
                 table.fde_for_address(&section, &self.bases, address, EhFrame::cie_from_offset).ok()?
@@ -221,7 +226,7 @@ impl Tables {
         fn parse<'a>(bytes: &'a [u8], arch: &Arch) -> DebugFrame<Reader<'a>> {
             let mut section = DebugFrame::new(bytes, LittleEndian);
             section.set_vendor(arch.vendor);
-            section.set_address_size(8);
+            section.set_address_size(arch.word_size);
             section
         }
         let load = || {

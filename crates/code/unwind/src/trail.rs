@@ -124,7 +124,7 @@ impl Step {
         let row = match rule {
             Rule::Outermost | Rule::FiberStart => return Some(step),
             Rule::FramePointer => {
-                let (link, saved_fp) = (Some(word(fp.wrapping_add(8))?), Some(word(fp)?));
+                let (link, saved_fp) = (Some(word(fp.wrapping_add(snapshot.word_size()))?), Some(word(fp)?));
                 return Some(Step { link, saved_fp, uses_fp: true, has_no_table: true, ..step });
             }
             Rule::Row(row) if !row.signal => row,

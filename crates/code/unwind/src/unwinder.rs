@@ -4,6 +4,7 @@ use ferf_abi::Cut;
 use ferf_elf::FileOffset;
 use foldhash::HashMap;
 
+use crate::entry_code::has_returned_to_arguments;
 use crate::rule::{self, Rule};
 use crate::{Arch, Context, Framing, Lookup, Snapshot, Trail};
 
@@ -148,6 +149,9 @@ impl Unwinder {
             let rule = &self.rules[id.0 as usize];
             let kind = match rule {
                 Rule::NotCode if depth > 0 => {
+                    if has_returned_to_arguments(snapshot, registers.get(arch.sp)) {
+                        return Ok(());
+                    }
                     return self.finish_in_entry_code(snapshot, tableless, Cut::NoTable, rule_at, visit);
                 }
                 _ if exact => Landing::Exact,
@@ -167,7 +171,7 @@ impl Unwinder {
             tableless =
                 registers.get(arch.sp).filter(|_| matches!(rule, Rule::FramePointer) && has_link_on_stack);
             let stepped = match rule {
-                _ if snapshot.is_32_bit => return Err(Cut::Program32Bit),
+                _ if snapshot.lacks_rules => return Err(Cut::Program32Bit),
                 Rule::Outermost | Rule::FiberStart => {
                     trail.finish();
                     return Ok(());

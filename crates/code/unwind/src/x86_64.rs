@@ -18,6 +18,8 @@ pub(crate) static ARCH: Arch = Arch {
     sp: 7,
     fp: 6,
     link: RIP,
+    word_size: 8,
+    compat: Some(&crate::i386::ARCH),
     address_mask: u64::MAX,
     vendor: gimli::Vendor::Default,
     frame_gives_sp: true,
@@ -27,10 +29,7 @@ pub(crate) static ARCH: Arch = Arch {
     // Directly, or through the GOT. A call through a pointer is not known never to return.
     ends_with_call: |code| matches!(code, [.., 0xe8, _, _, _, _] | [.., 0xff, 0x15, _, _, _, _]),
     may_end_with_call,
-    call_distance: |code| match *code {
-        [.., 0xe8, a, b, c, d] => Some(i32::from_le_bytes([a, b, c, d]).into()),
-        _ => None,
-    },
+    call_distance,
     // `xor %ebp, %ebp` or `xor %rbp, %rbp`.
     clears_frame_pointer: |code| matches!(after_endbr(code), [0x31, 0xed, ..] | [0x48, 0x31, 0xed, ..]),
     known_start,
@@ -41,7 +40,14 @@ fn after_endbr(code: &[u8]) -> &[u8] {
     code.strip_prefix(&ENDBR).unwrap_or(code)
 }
 
-fn may_end_with_call(code: &[u8]) -> bool {
+pub(crate) fn call_distance(code: &[u8]) -> Option<i64> {
+    match *code {
+        [.., 0xe8, a, b, c, d] => Some(i32::from_le_bytes([a, b, c, d]).into()),
+        _ => None,
+    }
+}
+
+pub(crate) fn may_end_with_call(code: &[u8]) -> bool {
     // An indirect call is `ff /2`, and its operand takes up to five more bytes.
     let mut indirect = code.windows(2).rev().take(6);
     matches!(code, [.., 0xe8, _, _, _, _]) || indirect.any(|pair| pair[0] == 0xff && pair[1] & 0x38 == 0x10)

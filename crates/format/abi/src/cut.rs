@@ -13,7 +13,7 @@ pub enum Cut {
     NoTable = 3,
     /// It leads to a file that is not at hand.
     NoFile = 4,
-    /// It is a 32-bit program's, which ferf cannot unwind.
+    /// It is a 32-bit Arm program's, which ferf cannot unwind, or a 32-bit x86 one's that an earlier version recorded.
     Program32Bit = 5,
     /// AMD's IBS has sampled an instruction from before the stack was copied, and nothing shows that the two fit.
     LaterStack = 6,

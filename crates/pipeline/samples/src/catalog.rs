@@ -13,6 +13,11 @@ use ferf_symbols::{
 };
 use foldhash::HashMap;
 
+/// Programs of the x32 ABI have a third vDSO, which is as low as that of other 32-bit ones.
+const X32_LOADER: &[u8] = b"/usr/libx32/ld-linux-x32.so.2";
+/// `perf inject --aslr` puts each process's first mapping here, and so gives 64-bit programs a low vDSO too.
+const REMAPPED_START: u64 = 0x20_0000;
+
 #[derive(Default)]
 pub(crate) struct Catalog {
     pub objects: Vec<Arc<Object>>,
@@ -31,6 +36,8 @@ pub(crate) struct Catalog {
     /// It holds the latest build id that the recording has given for each path.
     build_ids: HashMap<Box<[u8]>, BuildId>,
     kernel_entry: Option<BuildIdEntry>,
+    /// It is true if a vDSO below 4 GiB may be another than that of 32-bit x86.
+    doubts_low_vdso: bool,
     /// It says how many of the recording's build ids have been taken in.
     seen: usize,
     /// It holds the numbers of forgotten objects, and the lowest that has been given out again since this was last
@@ -52,7 +59,9 @@ impl Catalog {
             // `perf inject -b` names a build only after the file has been mapped.
             for &number in self.by_path.get(entry.path.as_slice()).into_iter().flatten() {
                 let object = &self.objects[number as usize];
-                if object.build_id.is_none() && object.stored.is_none() && object.identity.stamp.is_none() {
+                let is_unidentified =
+                    object.build_id.is_none() && object.stored.is_none() && object.identity.stamp.is_none();
+                if is_unidentified && object.source != Source::Vdso32 {
                     let named = Object::new(object.source.clone(), &object.path, Some(entry.id));
                     self.objects[number as usize] = self.complete(named);
                 }
@@ -79,7 +88,8 @@ impl Catalog {
     }
 
     pub fn intern(&mut self, source: Source, path: &[u8], build_id: Option<BuildId>) -> u32 {
-        let build_id = build_id.or_else(|| self.build_ids.get(path).copied());
+        let build_id =
+            build_id.or_else(|| self.build_ids.get(path).copied().filter(|_| source != Source::Vdso32));
         self.number_of(&source, path, build_id, None).unwrap_or_else(|| {
             let mut object = Object::new(source, path, build_id);
             if let Source::Jit(pid) = object.source {
@@ -152,8 +162,9 @@ impl Catalog {
         self.free.iter().for_each(|&number| self.objects[number as usize] = blank.clone());
     }
 
-    pub fn user_mapping(&mut self, map: &Mmap) -> Mapping {
+    pub fn user_mapping(&mut self, map: &Mmap, metadata: &Metadata) -> Mapping {
         let fileless = map.is_fileless();
+        self.doubts_low_vdso |= map.path == X32_LOADER || map.start == REMAPPED_START;
         let end = map.start.saturating_add(map.len);
         let (object, offset) = if fileless && map.is_executable() {
             (self.intern(Source::Jit(map.pid), ferf_jit::map_path(map.pid).as_bytes(), None), map.start)
@@ -161,8 +172,12 @@ impl Catalog {
             (self.intern(Source::Nameless, map.path, None), map.start)
         } else if map.path == VDSO_NAME {
             // A 32-bit process has another vDSO than the one whose build id a 64-bit recorder stores.
-            let narrow = end <= 1 << 32 && usize::BITS > 32;
-            (self.intern(if narrow { Source::Nameless } else { Source::Vdso }, map.path, None), 0)
+            let source = match end <= 1 << 32 && usize::BITS > 32 {
+                false => Source::Vdso,
+                true if metadata.arch() == "x86_64" && !self.doubts_low_vdso => Source::Vdso32,
+                true => Source::Nameless,
+            };
+            (self.intern(source, map.path, None), 0)
         } else if map.path.starts_with(b"/") {
             (self.intern_file(map), map.pgoff)
         } else {

@@ -246,7 +246,7 @@ impl Index {
                 CpuMode::GuestKernel | CpuMode::GuestUser => None,
                 _ => {
                     let shared = self.catalog.shared.note(&map, metadata);
-                    let mapping = Mapping { shared, ..self.catalog.user_mapping(&map) };
+                    let mapping = Mapping { shared, ..self.catalog.user_mapping(&map, metadata) };
                     let object = &self.catalog.objects[mapping.object as usize];
                     if let Some(dump) = object.held.clone().filter(|_| ferf_jit::is_dump(map.path)) {
                         symbolizer.jit.hold(map.pid, map.path, dump);

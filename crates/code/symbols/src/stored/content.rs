@@ -18,6 +18,8 @@ pub(crate) struct Content {
     inlined: HashMap<u64, Option<Vec<u32>>>,
     inlined_names: Vec<Vec<u8>>,
     pub rules: StoredRules,
+    /// It is false if `rules` are wrong for 32-bit code.
+    pub knows_32_bit: bool,
 }
 
 impl Content {
@@ -31,6 +33,7 @@ impl Content {
             inlined: HashMap::default(),
             inlined_names: Vec::new(),
             rules: StoredRules::default(),
+            knows_32_bit: true,
         };
         for part in parts.iter().filter_map(|part| schema::Content::decode(part.as_slice()).ok()) {
             for function in part.functions.iter().filter(|function| starts.insert(function.start)) {
@@ -58,6 +61,7 @@ impl Content {
             ));
             content.inlined_names.extend(part.inlined_names);
             content.rules.add(&part.rules);
+            content.knows_32_bit &= part.knows_32_bit;
         }
         Content {
             functions: Table::new(symbols, vec![names.into_bytes()], vec![Segment::shifted(0, 0)]),

@@ -5,6 +5,7 @@
 //! line or a function that never ran, comes from the object's file.
 
 mod content;
+mod relocate;
 pub(crate) mod schema;
 
 use std::io::Read;
@@ -16,6 +17,7 @@ use ferf_abi::BuildId;
 use ferf_elf::{Identity, Inode, Stamp};
 use foldhash::HashMap;
 use prost::Message;
+pub use relocate::{NewAddresses, relocate_names};
 pub use schema::CodeLog;
 use schema::{Kind, Symbols};
 
@@ -46,6 +48,7 @@ impl Build {
         let (kind, anchor) = match source {
             Source::File => (Kind::File, 0),
             Source::Vdso => (Kind::Vdso, 0),
+            Source::Vdso32 => (Kind::Vdso32, 0),
             Source::Kernel(anchor) => (Kind::Kernel, anchor.as_ref()?.address),
             Source::Module(_) => (Kind::Module, 0),
             Source::Jit(_) => (Kind::JitMap, 0),
@@ -114,16 +117,20 @@ impl StoredObject {
     }
 }
 
+fn unpack(packed: &[u8]) -> Option<schema::Names> {
+    let mut bytes = Vec::new();
+    let limit = LARGEST.min(LARGEST_RATIO * packed.len() as u64);
+    let size = zstd::Decoder::with_buffer(packed).ok()?.take(limit).read_to_end(&mut bytes).ok()?;
+    if size as u64 == limit {
+        return None;
+    }
+    schema::Names::decode(bytes.as_slice()).ok()
+}
+
 impl StoredNames {
     /// Reads what [`NameWriter::finish`] has made. It returns `None` if that is damaged.
     pub fn decode(packed: &[u8]) -> Option<StoredNames> {
-        let mut bytes = Vec::new();
-        let limit = LARGEST.min(LARGEST_RATIO * packed.len() as u64);
-        let size = zstd::Decoder::with_buffer(packed).ok()?.take(limit).read_to_end(&mut bytes).ok()?;
-        if size as u64 == limit {
-            return None;
-        }
-        let schema::Names { objects, code_logs } = schema::Names::decode(bytes.as_slice()).ok()?;
+        let schema::Names { objects, code_logs } = unpack(packed)?;
         let mut names = StoredNames { code_logs, ..StoredNames::default() };
         for mut object in objects {
             let path = std::mem::take(&mut object.path);

@@ -19,6 +19,7 @@ pub(crate) enum Kind {
     Kernel = 2,
     Module = 3,
     JitMap = 4,
+    Vdso32 = 5,
 }
 
 #[derive(Message)]
@@ -91,6 +92,10 @@ pub(crate) struct Content {
     pub inlined_names: Vec<Vec<u8>>,
     #[prost(message, repeated, tag = 4)]
     pub rules: Vec<ferf_unwind::schema::Rule>,
+    /// It is true if the writer could read the tables of 32-bit x86 code. One that could not has stored that code as
+    /// having none.
+    #[prost(bool, tag = 5)]
+    pub knows_32_bit: bool,
 }
 
 /// This is a function, or a variable whose address a sample holds.

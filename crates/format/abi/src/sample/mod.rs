@@ -2,6 +2,7 @@
 
 mod hits;
 mod reading;
+mod relocate;
 
 pub use hits::Hit;
 pub use reading::{Counter, Reading};

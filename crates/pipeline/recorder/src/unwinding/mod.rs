@@ -31,6 +31,7 @@ pub(crate) fn stored_attr(opened: &Attr) -> Attr {
 /// Like [`GENERATED`], these are the numbers of objects that every process has.
 const VDSO: u32 = 1;
 const MISSING: u32 = 2;
+const VDSO_32: u32 = 3;
 
 pub(crate) struct Unwinding {
     arch: &'static Arch,
@@ -69,6 +70,7 @@ impl Model {
                 Object::new(Source::Nameless, b"", None),
                 vdso,
                 Object::new(Source::File, b"", None),
+                Object::new(Source::Vdso32, VDSO_NAME, None),
             ],
             numbers: HashMap::default(),
             changes: PendingChanges::default(),
@@ -81,7 +83,7 @@ impl Model {
 
     fn object(&mut self, map: &Mmap, files: &mut MappedFiles) -> u32 {
         if map.path == VDSO_NAME {
-            return VDSO;
+            return if map.start.saturating_add(map.len) <= 1 << 32 { VDSO_32 } else { VDSO };
         }
         if !is_code_file(map) {
             return GENERATED;
@@ -105,13 +107,15 @@ impl Model {
 impl Unwinding {
     /// `unwound` says for each event whether it is to be.
     pub fn new(arch: &'static Arch, attrs: impl Iterator<Item = Attr>, unwound: &[bool]) -> Unwinding {
+        let symbolizer = Symbolizer::new(Search::default());
+        symbolizer.set_running_kernel();
         Unwinding {
             arch,
             events: attrs
                 .zip(unwound)
                 .map(|(attr, &is_unwound)| OpenedEvent { layout: SampleLayout::new(&attr), attr, is_unwound })
                 .collect(),
-            symbolizer: Symbolizer::new(Search::default()),
+            symbolizer,
             model: Model::new(),
             states: Vec::new(),
         }
@@ -142,7 +146,7 @@ impl Unwinding {
         let change = match sideband {
             Sideband::Mmap(map) if map.mode == CpuMode::User && map.is_executable() => {
                 let (object, end) = (model.object(&map, files), map.start.saturating_add(map.len));
-                let offset = if object == VDSO { 0 } else { map.pgoff };
+                let offset = if matches!(object, VDSO | VDSO_32) { 0 } else { map.pgoff };
                 let mapping = Mapping { start: map.start, end, offset, object, shared: 0 };
                 Some(Change::Map { pid: map.pid, tid: map.tid, mapping, executable: true })
             }

@@ -87,7 +87,7 @@ impl Shard {
     }
 
     fn unwind(&mut self, known: &Known, snapshot: &Snapshot, who: &SampleId, max: usize) -> Result<(), Cut> {
-        let &Known { arch, symbolizer, processes, objects, .. } = known;
+        let &Known { symbolizer, processes, objects, .. } = known;
         let Shard { unwinder, rules, trails, frames, .. } = self;
         let moment = if who.time == 0 { Moment::LAST } else { Moment { time: who.time, position: u64::MAX } };
         let thread: Thread = processes.thread(who.pid, who.tid, moment);
@@ -97,7 +97,7 @@ impl Shard {
                 match processes.find(thread.maps, address) {
                     None => Unwinder::UNMAPPED,
                     Some(Mapping { object: GENERATED, .. }) => unwinder.rule_by_code(
-                        arch,
+                        snapshot.arch(),
                         &instructions(who.pid, address + u64::from(!exact)),
                         exact,
                     ),

@@ -245,6 +245,12 @@ impl Walker {
         else {
             return;
         };
+        if let Some(pc) = snapshot.pc_of_32_bit()
+            && let Some(object) = resolver.place(sample.thread, CpuMode::User, pc).object
+            && resolver.object(object).predates_32_bit_rules()
+        {
+            snapshot.mark_as_lacking_rules();
+        }
         let (frames, Walk { max, inlines, .. }) = (&mut self.frames, self.walk);
         let is_one_moment = method == Method::CopiedStack || snapshot.move_to_interrupt(&sample.fields);
         let rules = &mut **self.rules.get_or_insert_default();

@@ -1,19 +1,20 @@
 //! The build ids of the copy: those of the input, and those that are added.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::PathBuf;
 
-use ferf_abi::sideband::{FileIdentity, Mmap, Sideband};
-use ferf_abi::{BuildId, CpuMode, Encoder, Kind, Record};
+use ferf_abi::sideband::{FileIdentity, Mmap, Sideband, SidebandWriter};
+use ferf_abi::{BuildId, CpuMode, Encoder, Kind, Record, SampleId};
+use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_recording::{BuildIdEntry, Feature, Metadata};
 use ferf_samples::Session;
-use ferf_symbols::{KERNEL_NAME, Object, Source, VDSO_NAME};
-use foldhash::HashSet;
+use ferf_symbols::{Inode, KERNEL_NAME, Object, Source, StoredNames, VDSO_NAME};
+use foldhash::{HashMap, HashSet};
 
-use super::{Notice, Tell};
+use super::copy::LONGEST_PATH;
+use super::used_mappings::UsedMappings;
+use super::{BuildIds, KnownIds, Notice, Options, Tell, file_ids};
+use crate::shared::text::shown;
 
 type Paths = HashSet<Box<[u8]>>;
 
@@ -29,22 +30,50 @@ pub(crate) fn sampled_paths(session: &mut Session) -> Result<Paths, ferf_recordi
 
 #[derive(Default)]
 pub(crate) struct Stamper {
+    /// It is true if ids are added to the header.
     adding: bool,
     /// These are the paths to add ids for, if not all.
-    wanted: Option<Paths>,
+    pub wanted: Option<Paths>,
+    /// It is true if ids are put into the mmap records.
+    rewriting: bool,
+    /// These are the mappings to keep, if not all.
+    pub used: Option<UsedMappings>,
     /// It is true if the files whose ids are added belong in the cache.
     keeps: bool,
     /// The pipe form has no feature for ids, and has records instead.
     as_records: bool,
-    /// It holds the paths that have an id or have been tried, including those of the input's first `seen` ids.
-    settled: Paths,
+    known: KnownIds,
+    has_used_known: bool,
+    vmlinux: Option<PathBuf>,
+    /// It tells which mapped files had no id, whatever the header says of their path.
+    stored: StoredNames,
+    /// It holds the latest id of each path among the input's first `seen`.
+    recorded: KnownIds,
     seen: usize,
+    /// It holds what has been found for each mapped file.
+    found: HashMap<(Box<[u8]>, FileIdentity), Option<BuildId>>,
+    /// It holds the paths that have been given an id or have been tried.
+    settled: Paths,
     added: Vec<BuildIdEntry>,
 }
 
 impl Stamper {
-    pub fn new(wanted: Option<Paths>, keeps: bool) -> Stamper {
-        Stamper { adding: true, wanted, keeps, ..Stamper::default() }
+    /// `names` are those that the input has stored.
+    pub fn new(options: &Options, names: Option<&[u8]>, keeps: bool) -> Stamper {
+        let rewriting = options.mmap2_ids != BuildIds::None;
+        Stamper {
+            adding: options.build_ids != BuildIds::None,
+            rewriting,
+            keeps,
+            known: options.known_ids.clone(),
+            vmlinux: options.vmlinux.clone(),
+            stored: names.filter(|_| rewriting).and_then(StoredNames::decode).unwrap_or_default(),
+            ..Stamper::default()
+        }
+    }
+
+    pub fn rewrites_mappings(&self) -> bool {
+        self.rewriting
     }
 
     /// Carries over the ids that the input has in its header.
@@ -67,33 +96,93 @@ impl Stamper {
         }
     }
 
-    /// If `record` is the first to map a file that is wanted, adds that file's id.
+    /// Writes `record`, with the id of the file that it maps if that is wanted.
     #[inline]
-    pub fn before(&mut self, record: &Record, metadata: &Metadata, out: &mut Encoder, tell: Tell) {
-        if !self.adding || !matches!(record.kind, Kind::MMAP | Kind::MMAP2) {
+    pub fn copy(&mut self, record: &Record, metadata: &Metadata, out: &mut Encoder, tell: Tell) {
+        let is_wanted = (self.adding || self.rewriting) && matches!(record.kind, Kind::MMAP | Kind::MMAP2);
+        let Some(Ok(Sideband::Mmap(map))) = is_wanted.then(|| Sideband::parse(record)) else {
+            out.bytes(record.bytes());
+            return;
+        };
+        if self.used.as_ref().is_some_and(|used| !used.has(&map)) {
             return;
         }
-        let Ok(Sideband::Mmap(map)) = Sideband::parse(record) else { return };
-        let known = &metadata.build_ids[std::mem::replace(&mut self.seen, metadata.build_ids.len())..];
-        self.settled.extend(known.iter().map(|entry| entry.path.as_slice().into()));
+        let new = &metadata.build_ids[std::mem::replace(&mut self.seen, metadata.build_ids.len())..];
+        self.recorded.extend(new.iter().map(|entry| (entry.path.as_slice().into(), entry.id)));
         let path = if map.path.starts_with(KERNEL_NAME) { KERNEL_NAME } else { map.path };
-        if self.settled.contains(path) || self.wanted.as_ref().is_some_and(|wanted| !wanted.contains(path)) {
+        if self.adding {
+            self.add_for(&map, path, metadata, out, tell);
+        }
+        // The id that is known for the vDSO is that of the one for 64-bit programs.
+        let is_32_bit_vdso = path == VDSO_NAME && map.start < 1 << 32 && usize::BITS > 32;
+        if self.rewriting
+            && !is_32_bit_vdso
+            && map.path.len() <= LONGEST_PATH
+            && let Some(id) = self.id_of(&map, path, metadata, tell).filter(|_| map.build_id().is_none())
+            && let Some(event) = metadata.events.get(metadata.event_of(record).unwrap_or(0))
+            && let Ok(who) = SampleId::parse(record, &event.attr)
+        {
+            let map = Mmap { identity: FileIdentity::BuildId(Some(id)), ..map };
+            return SidebandWriter { encoder: out, attr: &event.attr, who }.mmap(&map);
+        }
+        out.bytes(record.bytes());
+    }
+
+    /// If `map` is the first to map a file that is wanted, adds that file's id to the header.
+    fn add_for(&mut self, map: &Mmap, path: &[u8], metadata: &Metadata, out: &mut Encoder, tell: Tell) {
+        let is_known = self.known.contains_key(path);
+        if self.settled.contains(path)
+            || (self.recorded.contains_key(path) && !is_known)
+            || self.wanted.as_ref().is_some_and(|wanted| !wanted.contains(path))
+        {
             return;
         }
-        let Some(id) = map.build_id().or_else(|| read(&map, path, metadata, tell)) else {
+        let Some(id) = self.id_of(map, path, metadata, tell) else {
             self.settled.insert(path.into());
             return;
         };
-        let entry = BuildIdEntry { mode: map.mode, id, path: path.to_vec() };
-        self.add(&entry, out);
-        tell(Notice::BuildId(&entry));
+        self.add(&BuildIdEntry { mode: map.mode, id, path: path.to_vec() }, out);
         let source = match path {
             KERNEL_NAME => Source::Kernel(None),
             VDSO_NAME => Source::Vdso,
             _ => Source::File,
         };
-        if self.keeps {
+        // The user may have given an id because the file here is another.
+        let is_given = is_known || (path == KERNEL_NAME && self.vmlinux.is_some());
+        if self.keeps && !is_given {
             tell(Notice::Keep(Box::new(Object::new(source, path, Some(id)))));
+        }
+    }
+
+    /// The id that the kernel has read from the mapped file comes first, then the user's, and then the header's.
+    fn id_of(&mut self, map: &Mmap, path: &[u8], metadata: &Metadata, tell: Tell) -> Option<BuildId> {
+        *self.found.entry((path.into(), map.identity)).or_insert_with(|| {
+            let known = self.known.get(path).copied();
+            self.has_used_known |= known.is_some();
+            if let Some((mapped, _)) = map.build_id().zip(known).filter(|(mapped, known)| mapped != known) {
+                tell(Notice::Warning(
+                    diagnostic!("{} keeps the id {mapped}, which was read from the mapped file", shown(path))
+                        .fix("take it out of --known-build-ids"),
+                ));
+            }
+            let is_of_guest = matches!(map.mode, CpuMode::GuestKernel | CpuMode::GuestUser);
+            let had_none = self.stored.find(&Source::File, path, None, Inode::of(map.identity)).is_some();
+            let id = map.build_id().or(known).or_else(|| match self.recorded.get(path) {
+                _ if is_of_guest || had_none => None,
+                Some(&id) => Some(id),
+                None => file_ids::read(map, path, metadata, self.vmlinux.as_deref(), tell),
+            })?;
+            tell(Notice::BuildId(&BuildIdEntry { mode: map.mode, id, path: path.to_vec() }));
+            Some(id)
+        })
+    }
+
+    pub fn finish(&self, tell: Tell) {
+        if !self.known.is_empty() && !self.has_used_known {
+            tell(Notice::Warning(Diagnostic::new(
+                "no path in --known-build-ids is that of a file that was to get an id",
+                "spell the paths as `ferf script --show-mmap-events` does",
+            )));
         }
     }
 
@@ -108,32 +197,4 @@ impl Stamper {
 /// Returns whether a record can hold it. No real path is too long for that.
 fn fits(entry: &BuildIdEntry) -> bool {
     entry.path.len() + 64 <= Encoder::LARGEST_BODY
-}
-
-/// Returns the id that this machine has for a mapping, unless that is seen to be of another build.
-fn read(map: &Mmap, path: &[u8], metadata: &Metadata, tell: Tell) -> Option<BuildId> {
-    let is_this_kernel = || {
-        let running = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
-        metadata
-            .text(ferf_recording::feature::id::OSRELEASE)
-            .is_none_or(|recorded| recorded == running.trim_end())
-    };
-    match (map.mode, path) {
-        (CpuMode::GuestKernel | CpuMode::GuestUser, _) => None,
-        (_, KERNEL_NAME) => ferf_kallsyms::running_kernel_build_id().filter(|_| is_this_kernel()),
-        (_, VDSO_NAME) => ferf_elf::running_vdso_build_id().filter(|_| is_this_kernel()),
-        (_, [b'/', ..]) => {
-            let file = Path::new(OsStr::from_bytes(path));
-            let id = ferf_elf::build_id(file)?;
-            // An overlay file system may mark its layers in the high bits.
-            if let FileIdentity::Inode { inode: inode @ 1.., .. } = map.identity
-                && file.metadata().ok()?.ino() as u32 != inode as u32
-            {
-                tell(Notice::Replaced(path));
-                return None;
-            }
-            Some(id)
-        }
-        _ => None,
-    }
 }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use ferf_abi::{Attr, Encoder, Kind, Record};
+use ferf_abi::{Attr, Encoder, Kind, Record, SampleId};
+use ferf_process::Moment;
 use ferf_recording::feature::{EventDescription, id};
 use ferf_recording::{
     Description, Entry, Feature, Metadata, Recording, Scanned, Sink, Writer, stored_features,
@@ -13,6 +14,9 @@ use ferf_samples::Session;
 use super::build_ids::Stamper;
 use super::splice::Splicer;
 use super::{Error, Notice, Tell};
+
+/// No real path is longer, and a damaged one could outgrow a record that is written anew.
+pub(crate) const LONGEST_PATH: usize = 4096;
 
 pub(crate) enum Stop {
     Input(Error),
@@ -30,7 +34,9 @@ impl Stop {
 }
 
 /// This says what becomes of a hardware trace.
+#[derive(Default)]
 pub(crate) enum Trace<'a> {
+    #[default]
     Refuse,
     /// The trace is kept for a copy that only ferf reads, which needs no index of its pieces.
     Keep,
@@ -38,8 +44,51 @@ pub(crate) enum Trace<'a> {
     Decode(&'a mut Session),
 }
 
+/// An `Editor` decides what each record becomes.
+pub(crate) trait Editor {
+    fn describe(&mut self, _description: &mut Description) {}
+
+    /// Writes what stands for `record` in the copy, which may be nothing.
+    fn edit(&mut self, metadata: &Metadata, record: &Record, moment: Moment, out: &mut Encoder);
+
+    /// Returns the stored names of the copy, given those of the input.
+    fn names(&mut self, names: Vec<u8>) -> io::Result<Option<Vec<u8>>> {
+        Ok(Some(names))
+    }
+
+    /// Says what the user should know, once all records are written.
+    fn finish(&mut self, tell: Tell);
+}
+
+/// `Edits` holds what makes a copy differ from its input.
+#[derive(Default)]
+pub(crate) struct Edits<'a> {
+    pub splicer: Splicer,
+    pub stamper: Stamper,
+    pub trace: Trace<'a>,
+    /// It leaves out the recorded samples, and the records that only served to decode the trace.
+    pub strip: bool,
+    /// It takes the place of the stamper.
+    pub editor: Option<&'a mut dyn Editor>,
+}
+
+/// Returns a record's place in time. `position` is 1 plus the sizes of the records before it.
+pub(crate) fn moment_of(record: &Record, metadata: &Metadata, position: u64) -> Moment {
+    let is_timed = record.kind.is_kernel() && metadata.is_timed();
+    let event = is_timed.then(|| metadata.events.get(metadata.event_of(record).unwrap_or(0))).flatten();
+    let time = event.and_then(|event| match record.kind {
+        Kind::SAMPLE => event.layout.time(record),
+        _ => SampleId::parse(record, &event.attr).ok().map(|who| who.time),
+    });
+    Moment { time: time.filter(|&time| time != u64::MAX).unwrap_or(0), position }
+}
+
 struct Copier<'a> {
     trace: Trace<'a>,
+    strip: bool,
+    editor: Option<&'a mut dyn Editor>,
+    /// It is that of the next record.
+    position: u64,
     splicer: Splicer,
     stamper: Stamper,
     /// It holds records that wait to be written.
@@ -59,14 +108,15 @@ struct Copier<'a> {
 pub(crate) fn copy(
     mut recording: Recording,
     sink: Sink,
-    splicer: Splicer,
-    stamper: Stamper,
-    trace: Trace,
+    Edits { splicer, stamper, trace, strip, editor }: Edits,
     tell: Tell,
 ) -> Result<(), Stop> {
     let mut copier = Copier {
         splicer,
         stamper,
+        strip,
+        editor,
+        position: 1,
         out: Encoder::new(recording.metadata.endian),
         features: BTreeMap::new(),
         features_in_file: recording.layout.is_some(),
@@ -108,14 +158,21 @@ pub(crate) fn copy(
             recording.flaws.iter().for_each(|flaw| tell(Notice::Flaw(flaw)));
             let build_ids = copier.stamper.feature(&recording.metadata);
             writer.finish(build_ids.into_iter().collect()).map_err(Stop::Output)?;
-            return recording.names.map_or(Ok(()), |names| writer.append_names(&names)).map_err(Stop::Output);
+            copier.stamper.finish(tell);
+            let mut names = recording.names;
+            if let Some(editor) = copier.editor {
+                editor.finish(tell);
+                names = names.map_or(Ok(None), |names| editor.names(names)).map_err(Stop::Output)?;
+            }
+            return names.map_or(Ok(()), |names| writer.append_names(&names)).map_err(Stop::Output);
         }
     }
 }
 
 impl Copier<'_> {
     fn take(&mut self, metadata: &Metadata, entry: &Entry, tell: Tell) {
-        let record = &entry.record;
+        let (record, position) = (&entry.record, self.position);
+        self.position += record.size() as u64;
         if std::mem::take(&mut self.features_in_file) {
             let stored = stored_features(entry.buffer, metadata.endian);
             self.features.extend(stored.into_iter().map(|feature| (feature.id(), feature)));
@@ -123,7 +180,7 @@ impl Copier<'_> {
         if record.kind.is_kernel() || record.kind == Kind::STAT {
             self.describe(metadata);
         }
-        if self.splicer.splice(record, metadata, &mut self.stamper, &mut self.out) {
+        if self.splicer.splice(record, position, metadata, &mut self.stamper, &mut self.out) {
             return;
         }
         match record.kind {
@@ -138,10 +195,14 @@ impl Copier<'_> {
                 self.out.bytes(record.bytes()).bytes(&entry.buffer[entry.buffer.trace_after(record)]);
             }
             Kind::AUXTRACE => self.has_trace = true,
-            _ => {
-                self.stamper.before(record, metadata, &mut self.out, tell);
-                self.out.bytes(record.bytes());
-            }
+            Kind::SAMPLE | Kind::SWITCH | Kind::SWITCH_CPU_WIDE if self.strip => {}
+            Kind::AUX | Kind::ITRACE_START | Kind::AUX_OUTPUT_HW_ID if self.strip => {}
+            _ => match &mut self.editor {
+                Some(editor) => {
+                    editor.edit(metadata, record, moment_of(record, metadata, position), &mut self.out)
+                }
+                None => self.stamper.copy(record, metadata, &mut self.out, tell),
+            },
         }
     }
 
@@ -179,11 +240,14 @@ impl Copier<'_> {
         });
         let mut events: Vec<_> = events.collect();
         Attr::share_size(events.iter_mut().map(|event| &mut event.attr));
-        self.description = Some(Description {
+        let description = self.description.insert(Description {
             endian: metadata.endian,
             events,
             features: features.into_values().collect(),
             compression: None,
         });
+        if let Some(editor) = &mut self.editor {
+            editor.describe(description);
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
-use ferf_abi::sideband::{Mmap, Sideband, SidebandWriter, protection};
+use ferf_abi::sideband::{FileIdentity, Mmap, Sideband, SidebandWriter, protection};
 use ferf_abi::{Attr, CpuMode, Encoder, Kind, Record, SampleId};
 use ferf_jit::Code;
 use ferf_process::Moment;
@@ -14,6 +14,7 @@ use ferf_symbols::FileOffset;
 use foldhash::HashMap;
 
 use super::build_ids::Stamper;
+use super::copy::LONGEST_PATH;
 use super::elf;
 use super::jitted::{Files, Jitted};
 
@@ -30,7 +31,6 @@ pub(crate) struct Splicer {
     replacements: HashMap<u64, Vec<Addition>>,
     /// They are in order of time.
     timed: VecDeque<(u64, Addition)>,
-    position: u64,
 }
 
 impl Splicer {
@@ -71,12 +71,11 @@ impl Splicer {
     pub fn splice(
         &mut self,
         record: &Record,
+        position: u64,
         metadata: &Metadata,
         stamper: &mut Stamper,
         out: &mut Encoder,
     ) -> bool {
-        let position = self.position + 1;
-        self.position += record.size() as u64;
         if !record.kind.is_kernel() || (self.timed.is_empty() && self.replacements.is_empty()) {
             return false;
         }
@@ -141,15 +140,17 @@ impl Addition {
                     start,
                     len,
                     pgoff: *offset,
-                    identity: file.identity,
+                    identity: match stamper.rewrites_mappings() {
+                        true => FileIdentity::BuildId(Some(file.entry.id)),
+                        false => file.identity,
+                    },
                     prot: protection::READ | protection::EXEC,
                     flags: protection::MAP_PRIVATE,
                     path: &file.entry.path,
                 }
             }
             (None, Some(whole)) => {
-                // No real path is longer, and a damaged one could outgrow the record.
-                let path = &whole.path[..whole.path.len().min(4096)];
+                let path = &whole.path[..whole.path.len().min(LONGEST_PATH)];
                 Mmap {
                     start,
                     len,

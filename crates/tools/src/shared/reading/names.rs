@@ -34,7 +34,8 @@ pub(super) fn explain(sink: &dyn Sink, session: &Session, shown: &Shown) {
         objects.iter().copied().filter(|object| wanted(object)).collect::<Vec<_>>()
     };
     let lineless = only(|object| {
-        !matches!(object.source, Source::Vdso | Source::Jit(_) | Source::Generated) && object.lacks_lines()
+        !matches!(object.source, Source::Vdso | Source::Vdso32 | Source::Jit(_) | Source::Generated)
+            && object.lacks_lines()
     });
     let (fileless, lineless): (Vec<_>, Vec<_>) =
         lineless.into_iter().partition(|object| object.missing_file().is_some());

@@ -64,7 +64,7 @@ impl Events<'_> {
     }
 }
 
-pub(super) fn explain(sink: &dyn Sink, resolver: &Resolver) {
+pub fn explain(sink: &dyn Sink, resolver: &Resolver) {
     let all = resolver.unwind_stats.by_event();
     if let count @ 1.. = all.iter().map(|stats| stats.corrupt.get()).sum::<u64>() {
         sink.warn(
@@ -181,8 +181,8 @@ fn warn_of_cut(sink: &dyn Sink, subject: &str, cut: Cut, copied: u32) {
             "put the recorded builds under a directory and give it with --symfs".to_owned(),
         ),
         Cut::Program32Bit => (
-            "they are a 32-bit program's, and ferf unwinds only 64-bit ones".to_owned(),
-            "build it with -fno-omit-frame-pointer and record with -g".to_owned(),
+            "they are a 32-bit program's, which ferf unwinds only on x86, and not if an earlier version recorded it".to_owned(),
+            "on x86, record it again; on Arm, build it with -fno-omit-frame-pointer and record with -g".to_owned(),
         ),
         Cut::LaterStack => (
             "AMD's IBS copies a stack some time after the sampled instruction, and these may have changed by then".to_owned(),

@@ -85,7 +85,7 @@ pub fn about_all_but_losses(sink: &dyn Sink, session: &Session, shown: &Shown) {
     }
     if session.resolver().arch().is_none() && sampled().any(|event| event.attr.samples(field::STACK_USER)) {
         sink.warn(
-            "user stacks from --call-graph dwarf are not unwound: ferf can do that only for x86-64 and arm64",
+            "user stacks from --call-graph dwarf are not unwound: ferf can do that only for x86 and arm64",
         );
     }
     super::itrace::explain(sink, session, shown.verbose);
