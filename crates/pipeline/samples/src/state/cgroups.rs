@@ -7,11 +7,14 @@ use foldhash::HashMap;
 /// This is `CGROUP_NS_INDEX`.
 const CGROUP_NAMESPACE: usize = 6;
 
+/// A `Link` is the device and the inode of a namespace.
+type Link = (u64, u64);
+
 #[derive(Default)]
 pub(super) struct Cgroups {
     paths: HashMap<u64, TextId>,
-    /// Each thread has the namespaces that it has entered, as a device and an inode, in order of time.
-    namespaces: HashMap<i32, Vec<(u64, (u64, u64))>>,
+    /// Each thread has the namespaces that it has entered, in order of time.
+    namespaces: HashMap<i32, Vec<(u64, Link)>>,
 }
 
 impl Cgroups {
@@ -32,7 +35,7 @@ impl Cgroups {
         self.paths.get(&id).copied()
     }
 
-    pub fn namespace(&self, tid: i32, time: u64) -> Option<(u64, u64)> {
+    pub fn namespace(&self, tid: i32, time: u64) -> Option<Link> {
         let entered = self.namespaces.get(&tid)?;
         entered[..entered.partition_point(|&(since, _)| since <= time)].last().map(|&(_, link)| link)
     }
