@@ -1,5 +1,7 @@
 //! `lock` on made-up recordings: every kind of lock, and lost events.
 
+mod contention;
+
 use ferf_testkit::output::line_with;
 use ferf_testkit::{Scratch, needs};
 
@@ -82,6 +84,16 @@ fn perf_prints_the_same_tables() {
         "contention --stack-skip 5 -F wait_max",
         "-q contention -k contended",
         "info -m",
+        "contention -l",
+        "contention -x ,",
+        "contention -l -x ';' -F wait_min",
+        "-q contention -t -x ,",
+        "contention -Y rwsem,spinlock -Y rwlock:W",
+        "contention -Y 'mutex pcpu-sem'",
+        "contention -Y mutex-spin,semaphore,rt-mutex",
+        "contention -L 0x3000,5000",
+        "contention -S econ",
+        "contention -S nowhere",
     ] {
         let [ferf, perf] =
             ["ferf", "perf"].map(|tool| scratch.ok(&format!("{tool} lock --kallsyms kallsyms {line}")));
@@ -121,7 +133,7 @@ fn a_wait_is_from_its_own_beginning_to_its_own_end() {
 #[test]
 fn mistakes_and_damage_are_named() {
     let scratch = every_kind();
-    scratch.fails("ferf lock contention -b true", 129, "does not have yet");
+    scratch.fails("ferf lock contention -J 1ms@table_lock", 129, "does not have yet");
     scratch.fails("ferf lock report -k longest", 129, "'longest' is not one of acquired");
     scratch.fails("ferf lock info", 129, "give -t");
     let unnamed = scratch.ok("ferf lock contention --stack-skip 4").err;

@@ -1,5 +1,8 @@
 //! `sched` on made-up recordings: other kernels, large machines and lost events.
 
+mod choices;
+mod switch_events;
+
 use ferf_testkit::output::{cells, line_with};
 use ferf_testkit::{Scratch, needs};
 

@@ -1,5 +1,7 @@
 //! `trace -i` on recordings made to order. Live tracing is tested in the guest.
 
+mod layout;
+
 use std::fs::{self, File};
 
 use ferf_abi::attr::{field, flag, pmu};
@@ -255,7 +257,7 @@ fn mistakes_are_named() {
         ("-F ls", "expected all, maj or min"),
         ("--call-graph fp", "is for a live trace"),
         ("--switch-on a:b", "is not traced"),
-        ("--tool_stats", "ferf does not have yet"),
+        ("--summary-mode process", "expected thread or total or cgroup"),
         ("-o ./perf.data", "is a recording"),
         ("ls", "cannot be run"),
     ] {

@@ -25,6 +25,8 @@ pub struct Trace {
     /// It holds any features beyond the kernel's release and the number of CPUs.
     pub features: Vec<Feature>,
     pub pipe_form: bool,
+    /// It is the cgroup of every sample from now on, after [`Trace::name_cgroups`].
+    pub cgroup: u64,
     events: Vec<(EventDescription, Vec<Field>)>,
     formats: Vec<(String, String)>,
     /// As in a real recording, each CPU's records are stored together.
@@ -44,6 +46,7 @@ fn fields(declarations: &str) -> Vec<Field> {
         let sizes = [
             ("__data_loc", 4),
             ("[16]", 16),
+            ("args[6]", 48),
             ("*", 8),
             ("long", 8),
             ("64", 8),
@@ -52,7 +55,7 @@ fn fields(declarations: &str) -> Vec<Field> {
             ("char", 1),
         ];
         let size = sizes.iter().find(|(word, _)| declaration.contains(word)).map_or(4, |&(_, size)| size);
-        let offset = end.next_multiple_of(if size == 16 { 1 } else { size });
+        let offset = end.next_multiple_of(if size == 16 { 1 } else { size.min(8) });
         end = offset + size;
         Field { declaration: declaration.trim().to_owned(), offset, size }
     };
@@ -95,8 +98,16 @@ impl Trace {
             Feature::Cpus { available: cpus, online: cpus },
         ];
         let rings = (0..cpus).map(|_| Encoder::new(Endian::default())).collect();
-        let mut trace =
-            Trace { stack: stack.into(), flags: 0, features, pipe_form: false, events, formats, rings };
+        let mut trace = Trace {
+            stack: stack.into(),
+            flags: 0,
+            features,
+            pipe_form: false,
+            cgroup: 0,
+            events,
+            formats,
+            rings,
+        };
         let identity = FileIdentity::PathOnly;
         let (mode, path) = (CpuMode::Kernel, b"[kernel.kallsyms]_text");
         let kernel = Mmap {
@@ -124,6 +135,27 @@ impl Trace {
     pub fn process(&mut self, pid: i32, name: &str) {
         self.sideband(0, 0).fork(Task { pid, tid: pid, ppid: 1, ptid: 1, time: 0 }, true);
         self.sideband(0, 0).comm(pid, pid, name.as_bytes(), false);
+    }
+
+    /// Gives the samples cgroups, whose ids are the places of these paths, from 1. It must come before any sample.
+    pub fn name_cgroups(&mut self, paths: &[&str]) {
+        self.events.iter_mut().for_each(|(event, _)| event.attr.sample_type |= field::CGROUP);
+        for (id, path) in (1..).zip(paths) {
+            let mut path = path.as_bytes().to_vec();
+            path.resize((path.len() + 1).next_multiple_of(8), 0);
+            self.rings[0].record(Kind::CGROUP, 0, |e| _ = e.u64(id).bytes(&path).words([0, 0, 1, 0]));
+        }
+    }
+
+    /// Adds a record of `--switch-events`. That of a whole CPU names the `other` task.
+    pub fn switch_record(&mut self, time: u64, cpu: usize, pid: i32, misc: u16, other: Option<i32>) {
+        self.events[0].0.attr.flags |= flag::CONTEXT_SWITCH;
+        self.rings[cpu].record(other.map_or(Kind::SWITCH, |_| Kind::SWITCH_CPU_WIDE), misc, |e| {
+            if let Some(other) = other {
+                e.i32(other).i32(other);
+            }
+            e.i32(pid).i32(pid).words([1000 * time, 1, cpu as u64]);
+        });
     }
 
     /// Writes the kernel's word that the ring of `cpu` has room again.
@@ -162,6 +194,9 @@ impl Trace {
                 e.u64(1 + self.stack.len() as u64).u64(-128i64 as u64).words(self.stack.iter().copied());
             }
             e.u32(payload.len() as u32).bytes(&payload);
+            if description.attr.samples(field::CGROUP) {
+                e.u64(self.cgroup);
+            }
         });
     }
 

@@ -2,7 +2,7 @@
 
 use ferf_testkit::needs;
 
-use crate::recorded_for_host;
+use crate::{INSIDE, guest, recorded_for_host};
 
 #[test]
 fn threads_that_map_memory_wait_for_one_lock_and_perf_reads_the_same() {
@@ -18,4 +18,24 @@ fn threads_that_map_memory_wait_for_one_lock_and_perf_reads_the_same() {
         let theirs = theirs.lines().skip_while(|line| line.starts_with("Failed to load map"));
         assert_eq!(Vec::from_iter(ours.lines()), Vec::from_iter(theirs), "{line}");
     }
+}
+
+#[test]
+fn contention_watches_a_command_a_process_or_the_machine_without_a_file() {
+    needs!(Guest);
+    let guest = guest(&["demands.c"]);
+    let table = guest.ok("ferf lock contention -b -Y rwsem:W ./demands locks 100 && test ! -e perf.data").err;
+    assert!(table.lines().any(|line| line.contains("rwsem:W") && line.contains("mmap")), "{table}");
+    assert!(!table.contains("rwsem:R"), "{table}");
+    let locks =
+        guest.out("ferf lock contention -q -l -L mmap_lock --output table ./demands locks 100; cat table");
+    assert!(locks.lines().count() == 1 && locks.ends_with(" mmap_lock (rwsem)\n"), "{locks}");
+    let line =
+        "ferf lock contention -a -q --lock-cgroup -G locking -x, -- inside locking ./demands locks 100";
+    let cgroups = guest.ok(&format!("{INSIDE} {line}")).err;
+    assert!(cgroups.lines().count() == 1 && cgroups.ends_with(", /locking\n"), "{cgroups}");
+    // The command lets the process go on, and the watch lasts until that has ended.
+    let threads = guest.ok("mkfifo go done; (read < go; ./demands locks 100; echo > done) &
+         ferf lock contention -q -t -p $! -- sh -c 'echo > go; read word < done'");
+    assert!(threads.err.contains(" demands\n"), "{}", threads.err);
 }

@@ -1,5 +1,7 @@
 //! `trace` on a real kernel.
 
+mod options;
+
 use ferf_testkit::syscalls::{LIST, calls, listed};
 use ferf_testkit::{needs, until};
 use serde_json::{Value, json};

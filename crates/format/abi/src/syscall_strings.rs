@@ -54,6 +54,8 @@ pub struct Piece<'a> {
     /// This is its place in an array.
     pub item: u8,
     pub at_exit: bool,
+    /// It was copied for a 32-bit program on a 64-bit kernel, by that program's numbers.
+    pub narrow: bool,
     pub bytes: &'a [u8],
 }
 
@@ -63,12 +65,20 @@ impl Piece<'_> {
     pub const ARGUMENT: i16 = 12;
     pub const ITEM: i16 = 13;
     pub const AT_EXIT: i16 = 14;
+    pub const NARROW: i16 = 15;
     pub const BYTES: i16 = 16;
 
     pub fn parse(payload: &[u8], endian: Endian) -> Option<Piece<'_>> {
         let mut c = Cursor::new(payload, endian);
         let (address, length) = (c.u64().ok()?, c.u32().ok()?);
-        let &[argument, item, at_exit, _] = c.bytes(4).ok()? else { return None };
-        Some(Piece { address, argument, item, at_exit: at_exit != 0, bytes: c.bytes(length.into()).ok()? })
+        let &[argument, item, at_exit, narrow] = c.bytes(4).ok()? else { return None };
+        Some(Piece {
+            address,
+            argument,
+            item,
+            at_exit: at_exit != 0,
+            narrow: narrow != 0,
+            bytes: c.bytes(length.into()).ok()?,
+        })
     }
 }

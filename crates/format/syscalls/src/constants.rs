@@ -1,6 +1,7 @@
 //! Names for the values of one argument.
 
 const SETS: &str = include_str!("constants.txt");
+const PREFIXES: &str = include_str!("prefixes.txt");
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Constants {
@@ -8,6 +9,8 @@ pub struct Constants {
     /// It holds the bits that hold one of several values. Each of the others is a flag.
     mask: u32,
     names: Vec<(&'static str, u32)>,
+    /// It is the set's line of `prefixes.txt`, without the title.
+    spellings: &'static str,
 }
 
 fn number(text: &str) -> Option<u32> {
@@ -31,7 +34,8 @@ impl Constants {
                 value = number(stated).unwrap_or(value.wrapping_add(1));
                 (name, value)
             });
-            Some(Constants { name, mask, names: names.collect() })
+            let spellings = PREFIXES.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '))?;
+            Some(Constants { name, mask, names: names.collect(), spellings })
         };
         SETS.lines().rev().filter(|line| !line.starts_with('#')).filter_map(parse).collect()
     }
@@ -39,6 +43,16 @@ impl Constants {
     /// Returns whether a value is one of a list, with no flags.
     pub fn is_choice(&self) -> bool {
         self.mask == u32::MAX
+    }
+
+    /// Returns the parts of a name as the kernel's headers spell it, such as `O_` and `RDONLY`.
+    pub fn in_full(&self, name: &'static str) -> [&'static str; 3] {
+        let mut words = self.spellings.split(' ');
+        let (prefix, suffix) = words.next().and_then(|usual| usual.split_once('*')).unwrap_or_default();
+        match words.find_map(|word| word.strip_prefix(name)?.strip_prefix('=')) {
+            Some(whole) => ["", whole, ""],
+            None => [prefix, name, suffix],
+        }
     }
 
     pub fn exactly(&self, value: u32) -> Option<&'static str> {

@@ -10,5 +10,5 @@ mod signature;
 mod table;
 
 pub use constants::Constants;
-pub use signature::{Argument, Kind, Returns, Syscall};
+pub use signature::{Argument, DataLimits, Kind, Returns, Syscall};
 pub use table::{Table, error_name};

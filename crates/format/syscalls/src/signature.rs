@@ -47,6 +47,8 @@ pub enum Kind {
     Pair,
     /// It is a `timespec`.
     Time,
+    /// It is the `timespec` of a 32-bit machine's older calls, whose two members have 32 bits.
+    NarrowTime,
     Signals,
     /// It is what `wait4` fills in.
     Status,
@@ -75,6 +77,13 @@ pub struct Syscall {
     /// It is `None` if ferf knows only the name.
     pub arguments: Option<Vec<Argument>>,
     pub returns: Returns,
+}
+
+/// `DataLimits` says how many bytes to copy of a program's own data.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct DataLimits {
+    pub written: u32,
+    pub read: u32,
 }
 
 impl Kind {
@@ -112,8 +121,8 @@ impl Kind {
         })
     }
 
-    /// Returns how to copy what the argument at `index` points at, with up to `data` bytes of a program's data.
-    pub fn peek(&self, index: u8, data: u32) -> Option<PointerCopy> {
+    /// Returns how to copy what the argument at `index` points at.
+    pub fn peek(&self, index: u8, data: DataLimits) -> Option<PointerCopy> {
         const ADDRESS: u32 = 128;
         let bytes = |length, max| What::Bytes { length, max };
         let next = Length::Argument(index + 1);
@@ -122,14 +131,14 @@ impl Kind {
             Kind::Strings => (What::Strings, false),
             Kind::Name => (bytes(next, 256), false),
             Kind::Text => (bytes(Length::Result, PointerCopy::MAX), true),
-            Kind::Written if data > 0 => (bytes(next, data), false),
-            Kind::Read if data > 0 => (bytes(Length::Result, data), true),
+            Kind::Written if data.written > 0 => (bytes(next, data.written), false),
+            Kind::Read if data.read > 0 => (bytes(Length::Result, data.read), true),
             Kind::Address => (bytes(next, ADDRESS), false),
             Kind::Peer => (bytes(Length::Behind(index + 1), ADDRESS), true),
             Kind::To | Kind::From => (bytes(Length::Beside, ADDRESS), *self == Kind::From),
             Kind::Pair => (bytes(Length::Max, 8), true),
             Kind::Time => (bytes(Length::Max, 16), false),
-            Kind::Signals | Kind::CloneArgs => (bytes(Length::Max, 8), false),
+            Kind::NarrowTime | Kind::Signals | Kind::CloneArgs => (bytes(Length::Max, 8), false),
             Kind::Status => (bytes(Length::Max, 4), true),
             _ => return None,
         };
@@ -160,7 +169,7 @@ impl Syscall {
         self.arguments.iter().flatten().map(|argument| &argument.kind)
     }
 
-    pub fn pointer_copies(&self, data: u32) -> Vec<PointerCopy> {
+    pub fn pointer_copies(&self, data: DataLimits) -> Vec<PointerCopy> {
         self.kinds().zip(0..).filter_map(|(kind, index)| kind.peek(index, data)).collect()
     }
 

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::{Constants, Returns, Syscall};
+use crate::{Constants, Kind, Returns, Syscall};
 
 const NUMBERS: &str = include_str!(concat!(env!("OUT_DIR"), "/numbers.txt"));
 const SIGNATURES: &str = include_str!("signatures.txt");
+/// From this number on, a 32-bit machine's calls take the `timespec` of a 64-bit one.
+const FIRST_WITH_WIDE_TIMES: usize = 403;
 
 /// Returns the names on the line with this title. A number that is not in use has an empty one.
 fn names(title: &str) -> impl Iterator<Item = &'static str> {
@@ -55,7 +57,13 @@ impl Table {
                 None => Syscall { name, arguments: None, returns: Returns::Number },
             }
         };
-        let calls = names(arch).map(|name| (!name.is_empty()).then(|| call(name))).collect();
+        let mut calls: Vec<_> = names(arch).map(|name| (!name.is_empty()).then(|| call(name))).collect();
+        let older = calls.iter_mut().take(if wide { 0 } else { FIRST_WITH_WIDE_TIMES }).flatten();
+        for argument in older.flat_map(|call| call.arguments.iter_mut().flatten()) {
+            if argument.kind == Kind::Time {
+                argument.kind = Kind::NarrowTime;
+            }
+        }
         Table { arch, wide, calls, sets }
     }
 
@@ -90,7 +98,6 @@ impl Table {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Kind;
 
     const MACHINES: [&str; 8] =
         ["x86_64", "i686", "aarch64", "armv7l", "riscv64", "loongarch64", "ppc64le", "s390x"];
@@ -131,6 +138,15 @@ mod tests {
         for table in ["i686", "armv7l"].map(Table::of) {
             assert!(table.all().all(|(_, call)| call.kinds().all(|kind| *kind != Kind::Offset)));
         }
+    }
+
+    #[test]
+    fn a_constant_has_its_whole_name_from_the_headers() {
+        let table = Table::of("x86_64");
+        let whole = |(set, name)| table.constants(set).unwrap().in_full(name).concat();
+        let names =
+            [("open", "RDWR"), ("access", "R"), ("wait", "NOHANG"), ("wait", "ALL"), ("clone", "SIGCHLD")];
+        assert_eq!(names.map(whole), ["O_RDWR", "R_OK", "WNOHANG", "__WALL", "SIGCHLD"]);
     }
 
     #[test]

@@ -31,6 +31,9 @@ pub(crate) enum Extent {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Field {
     pub name: String,
+    /// It is the name after `enum`, if the field is declared as one.
+    pub enumeration: Option<Box<str>>,
+    pub(crate) is_cpu_mask: bool,
     /// It is in bytes. For a dynamic array, it is that of the word which says where it is.
     pub size: usize,
     pub(crate) extent: Extent,
@@ -93,6 +96,11 @@ impl Field {
         let is_text = shape == Shape::String && words.contains(&"char") && !words.contains(&"unsigned");
         Some(Field {
             name: name.to_owned(),
+            enumeration: match words {
+                [.., "enum", name] if shape == Shape::Number => Some((*name).into()),
+                _ => None,
+            },
+            is_cpu_mask: words == ["cpumask_t"],
             size,
             extent,
             int: Int { signed, ..int },

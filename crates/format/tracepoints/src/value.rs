@@ -78,6 +78,18 @@ impl Format {
         each.map(move |bytes| payload.integer(bytes, field.int).unwrap_or(0))
     }
 
+    /// Returns the CPUs of a `cpumask_t` in ascending order, and `None` for any other field.
+    pub fn cpus(&self, field: &Field, bytes: &[u8]) -> Option<Vec<usize>> {
+        let (payload, long) = (Payload { bytes, machine: self.machine }, self.machine.address());
+        let words = payload.at(field.extent).filter(|_| field.is_cpu_mask)?.chunks_exact(long.bytes.into());
+        let bits = 8 * usize::from(long.bytes);
+        let of_word = |(index, bytes)| {
+            let word = payload.integer(bytes, long).unwrap_or(0);
+            (0..bits).filter(move |bit| word >> bit & 1 == 1).map(move |bit| index * bits + bit)
+        };
+        Some(words.enumerate().flat_map(of_word).collect())
+    }
+
     /// Returns the first integers of an array, or the one of a number. Returns `None` if the payload has fewer.
     #[inline]
     pub fn integers<const N: usize>(&self, field: &Field, bytes: &[u8]) -> Option<[u64; N]> {

@@ -107,6 +107,23 @@ impl Btf {
         Some(BtfType { btf: self, written, record: chain.find(|record| kind_of(record) != kind::TYPEDEF)? })
     }
 
+    fn named(&self, name: &str, kinds: [u32; 2]) -> Option<BtfType<'_>> {
+        let is_it = |record: &&&[u8]| kinds.contains(&kind_of(record)) && self.text(word(record, 0)) == name;
+        self.types.iter().find(is_it).map(|&record| BtfType { btf: self, written: record, record })
+    }
+
+    pub fn record_named(&self, name: &str) -> Option<BtfType<'_>> {
+        self.named(name, [kind::STRUCT, kind::UNION])
+    }
+
+    /// Returns the names of an enum's values. Those of 32 bits are not extended by their sign.
+    pub fn enumerators(&self, name: &str) -> Option<Vec<(&'static str, u64)>> {
+        let record = self.named(name, [kind::ENUM, kind::ENUM64])?.record;
+        let size = if kind_of(record) == kind::ENUM { 8 } else { 12 };
+        let value = |bytes: &[u8]| u64::from(word(bytes, 1)) | u64::from(word(bytes, 2)) << 32;
+        Some(record[12..].chunks(size).map(|bytes| (self.text(word(bytes, 0)), value(bytes))).collect())
+    }
+
     pub fn function(&self, name: &str) -> Option<Prototype<'_>> {
         let is_it = |record: &&&[u8]| kind_of(record) == kind::FUNCTION && self.text(word(record, 0)) == name;
         let prototype = self.record(word(self.types.iter().rfind(is_it)?, 2))?;

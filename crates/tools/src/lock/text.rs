@@ -2,14 +2,16 @@
 
 use ferf_profile::traced::{Caller, Callers, Tasks};
 
-use super::analysis::{Measure, Row};
+use super::analysis::{Grouping, Measure, Row};
+use super::types;
 use crate::shared::text::{Text, put, shown};
 
 pub struct View<'a> {
     pub rows: &'a [&'a Row],
     pub columns: &'a [Measure],
-    /// It is true if the rows are threads.
-    pub threads: bool,
+    pub grouping: Grouping,
+    /// It is true if the rows are the locks' owners.
+    pub owners: bool,
     pub header: bool,
     pub tasks: &'a Tasks,
     pub callers: &'a Callers,
@@ -33,23 +35,6 @@ fn duration(ns: u64) -> String {
     unit.map_or_else(|| format!("{ns} ns"), |(size, name)| format!("{:.2} {name}", ns as f32 / size))
 }
 
-/// Names a lock's type from the kernel's `LCB_F_*`.
-fn lock_type(flags: u64) -> String {
-    let [spin, read, write, real_time, per_cpu, mutex] = [0, 1, 2, 3, 4, 5].map(|bit| flags >> bit & 1 == 1);
-    let shared = match (spin, real_time, per_cpu) {
-        _ if mutex => return "mutex".to_owned(),
-        (true, ..) => ["spinlock", "rwlock"],
-        (_, true, _) => ["rt-mutex", "rwlock-rt"],
-        (.., true) => ["unknown", "pcpu-sem"],
-        _ => [if flags == 0 { "semaphore" } else { "unknown" }, "rwsem"],
-    };
-    if read || write {
-        format!("{}:{}", shared[1], if write { 'W' } else { 'R' })
-    } else {
-        shared[0].to_owned()
-    }
-}
-
 fn place(caller: &Caller) -> Option<String> {
     let (name, offset) = caller.function.as_ref()?;
     Some(if *offset == 0 { shown(name) } else { format!("{}+{offset:#x}", shown(name)) })
@@ -63,13 +48,12 @@ impl View<'_> {
         place(caller).unwrap_or_else(|| format!("{:#x}", caller.address))
     }
 
-    /// It is empty for a lock that was allocated, as most are.
-    fn lock_name(&self, row: &Row) -> String {
-        row.variable.map(|variable| shown(self.callers[variable].name())).unwrap_or_default()
+    fn tid(&self, row: &Row) -> i32 {
+        row.task.map_or(-1, |task| self.tasks[task].tid)
     }
 
     fn command(&self, row: &Row) -> String {
-        let task = &self.tasks[row.task];
+        let Some(task) = row.task.map(|task| &self.tasks[task]) else { return shown(&row.name) };
         if task.name.is_empty() { format!(":{}", task.tid) } else { shown(&task.name) }
     }
 
@@ -94,7 +78,7 @@ impl View<'_> {
             out.text("\n\n");
         }
         for row in self.rows {
-            let name = if self.threads { self.command(row) } else { self.lock_name(row) };
+            let name = if self.grouping == Grouping::Task { self.command(row) } else { shown(&row.name) };
             let name =
                 if name.len() < 20 { name } else { format!("{}...", &name[..name.floor_char_boundary(16)]) };
             self.cells(out.right(name, 20).text(" "), row);
@@ -102,31 +86,87 @@ impl View<'_> {
         }
     }
 
+    fn frames(&self, row: &Row) -> impl Iterator<Item = (u64, String)> {
+        let frames = row.stack.iter().map(|&frame| &self.callers[frame]);
+        frames.map(|frame| (frame.address, place(frame).unwrap_or_default()))
+    }
+
+    fn task_title(&self) -> &'static str {
+        if self.owners { "owner" } else { "comm" }
+    }
+
     /// With `stacks`, each caller's row is followed by its frames.
     pub fn contention(&self, out: &mut Vec<u8>, stacks: bool) {
         if self.header {
             self.titles(out);
-            out.text(if self.threads { "         pid   comm\n\n" } else { "        type   caller\n\n" });
+            match self.grouping {
+                Grouping::Task => put!(out, "         pid   {}\n\n", self.task_title()),
+                Grouping::Stack => put!(out, "        type   caller\n\n"),
+                Grouping::Lock | Grouping::Name => put!(out, "           address   symbol\n\n"),
+                Grouping::Cgroup => put!(out, "  cgroup\n\n"),
+            }
         }
         for row in self.rows {
             self.cells(out, row);
-            if self.threads {
-                put!(out, "  {:10}   {}\n", self.tasks[row.task].tid, self.command(row));
-                continue;
+            match self.grouping {
+                Grouping::Task => put!(out, "  {:10}   {}\n", self.tid(row), self.command(row)),
+                Grouping::Stack => {
+                    put!(out, "  {:>10}   {}\n", types::with_access(row.flags), self.caller(row))
+                }
+                Grouping::Lock | Grouping::Name => {
+                    put!(out, "  {:016x}   {} ({})\n", row.lock, shown(&row.name), types::name(row.flags))
+                }
+                Grouping::Cgroup => put!(out, "  {}\n", shown(&row.name)),
             }
-            put!(out, "  {:>10}   {}\n", lock_type(row.flags), self.caller(row));
-            for frame in row.stack.iter().filter(|_| stacks).map(|&frame| &self.callers[frame]) {
-                put!(out, "\t\t\t{:#x}  {}\n", frame.address, place(frame).unwrap_or_default());
+            for (address, place) in self.frames(row).filter(|_| stacks) {
+                put!(out, "\t\t\t{address:#x}  {place}\n");
             }
         }
     }
 
-    pub fn info(&self, out: &mut Vec<u8>) {
-        out.text(if self.threads { " Thread ID: comm\n" } else { "Address of instance: name of class\n" });
+    /// Writes what [`View::contention`] does, with `separator` between the cells and with times in nanoseconds.
+    pub fn separated(&self, out: &mut Vec<u8>, separator: &str, stacks: bool) {
+        let (between, stacks) = (format!("{separator} "), stacks && self.grouping == Grouping::Stack);
+        if self.header {
+            let mut titles: Vec<_> = self.columns.iter().map(|&measure| title_and_width(measure).0).collect();
+            match self.grouping {
+                Grouping::Task => titles.extend(["pid", self.task_title()]),
+                Grouping::Stack => titles.extend(["type", "caller"]),
+                Grouping::Lock | Grouping::Name => titles.extend(["address", "symbol", "type"]),
+                Grouping::Cgroup => titles.push("cgroup"),
+            }
+            titles.extend(stacks.then_some("stacktrace"));
+            put!(out, "# output: {}\n", titles.join(&between));
+        }
+        // A name must not make more cells.
+        let escape: String = separator.bytes().map(|byte| format!("\\x{byte:02x}")).collect();
+        let safe = |name: String| name.replace(separator, &escape);
         for row in self.rows {
-            match self.threads {
-                true => put!(out, "{:10}: {}\n", self.tasks[row.task].tid, self.command(row)),
-                false => put!(out, " {:#x}: {}\n", row.lock, self.lock_name(row)),
+            let mut cells: Vec<_> =
+                self.columns.iter().map(|&measure| row.waits.get(measure).to_string()).collect();
+            match self.grouping {
+                Grouping::Task => cells.extend([self.tid(row).to_string(), safe(self.command(row))]),
+                Grouping::Stack => cells.extend([types::with_access(row.flags), safe(self.caller(row))]),
+                Grouping::Lock | Grouping::Name => {
+                    cells.extend([format!("{:x}", row.lock), safe(shown(&row.name)), types::name(row.flags)])
+                }
+                Grouping::Cgroup => cells.push(safe(shown(&row.name))),
+            }
+            if stacks {
+                let frames = self.frames(row).map(|(address, place)| format!("{address:#x} {}", safe(place)));
+                cells.push(frames.collect::<Vec<_>>().join(": "));
+            }
+            put!(out, "{}\n", cells.join(&between));
+        }
+    }
+
+    pub fn info(&self, out: &mut Vec<u8>) {
+        let threads = self.grouping == Grouping::Task;
+        out.text(if threads { " Thread ID: comm\n" } else { "Address of instance: name of class\n" });
+        for row in self.rows {
+            match threads {
+                true => put!(out, "{:10}: {}\n", self.tid(row), self.command(row)),
+                false => put!(out, " {:#x}: {}\n", row.lock, shown(&row.name)),
             }
         }
     }

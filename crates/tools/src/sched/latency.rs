@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use ferf_diagnostic::Diagnostic;
 
+use super::analysis::histogram::Scale;
 use super::analysis::latency::{Key, Latency};
 use crate::shared::command::{Command, Context, Run};
 use crate::shared::failure::Result;
@@ -13,7 +14,8 @@ use crate::shared::{reading, values};
 
 flags! {
     struct Flags {
-        reading: reading::Flags = super::reading_flags(),
+        reading: reading::Flags = super::reading_flags()
+            + pick_as("--time <start,stop>", "only the delays that end in this stretch of time, in seconds"),
         sort: Option<Vec<Key>> = value(
             "-s, --sort <key[,key...]>",
             "sort by avg, max, switch, runtime or pid (default: the first four)",
@@ -24,6 +26,13 @@ flags! {
             if text == "-1" { Ok(Vec::new()) } else { values::cpus(text) }
         }),
         pids: bool = switch("-p, --pids", "a row for each thread, and not for each name"),
+        histogram: bool =
+            switch("-H, --histogram", "count the delays by length; with -v, for each row too"),
+        hist_mode: Option<Scale> = value(
+            "--hist-mode <log|linear>",
+            "buckets that double (the default), or of 100 us each; implies -H",
+            |text| values::one_of(text, &[("log", Scale::Log), ("linear", Scale::Linear)]),
+        ),
     }
 }
 
@@ -31,7 +40,6 @@ pub const COMMAND: Command = Command {
     name: "sched latency",
     summary: "Show how long each task waited for a CPU",
     action: &Run(run),
-    absent: "H:histogram hist-mode time",
     ..Command::USUAL
 };
 
@@ -50,10 +58,12 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     let Some(mut trace) = super::open(cx, &flags.reading, Naming::Nothing)? else {
         return Ok(ExitCode::SUCCESS);
     };
-    let mut follower = super::follow(&mut trace, Latency::new(cpus.unwrap_or_default()))?;
-    let rows = follower.analysis.watcher.rows(&follower.tasks, !flags.pids, &keys);
+    let latency = Latency::new(cpus.unwrap_or_default(), trace.times()?);
+    let mut follower = super::follow(&mut trace, latency)?;
+    let scale = flags.hist_mode.or(flags.histogram.then_some(Scale::Log));
+    let rows = follower.analysis.watcher.rows(&follower.tasks, !flags.pids, &keys, scale);
     let mut text = Vec::new();
-    super::text::latency::write(&mut text, &rows);
+    super::text::latency::write(&mut text, &rows, scale, flags.reading.verbose);
     cx.print(text)?;
     super::warn(cx, &trace, &follower);
     if !trace.has("sched_stat_runtime") {

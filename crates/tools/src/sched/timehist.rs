@@ -1,17 +1,19 @@
 //! `ferf sched timehist`.
 
+use std::ops::RangeInclusive;
 use std::process::ExitCode;
 
-use ferf_diagnostic::Diagnostic;
+use ferf_abi::attr::{field, flag};
+use ferf_diagnostic::{Diagnostic, diagnostic};
 
 use super::analysis::history::{self, History};
 use super::text::summary;
 use super::text::timehist::{Lines, Options};
 use crate::shared::command::{Command, Context, Run};
-use crate::shared::failure::{Result, usage};
+use crate::shared::failure::{Result, failure, usage};
 use crate::shared::flags::prelude::*;
-use crate::shared::reading;
-use crate::shared::reading::traced::Naming;
+use crate::shared::reading::traced::{Naming, Trace};
+use crate::shared::{reading, values};
 
 flags! {
     struct Flags {
@@ -30,6 +32,11 @@ flags! {
             switch("--state", "show the state that each task leaves in, and sum its waits by state"),
         cpu_visual: bool = switch("-V, --cpu-visual", "mark each line in a column for its CPU"),
         idle_hist: bool = switch("-I, --idle-hist", "show only idle time, and charge it to the task before"),
+        pre_migrations: bool =
+            switch("-P, --pre-migrations", "show how much of each delay passed before the task changed CPUs"),
+        show_prio: bool = switch("--show-prio", "show each task's priority"),
+        prio: Option<Vec<RangeInclusive<i32>>> =
+            value("--prio <prio>", "only tasks of these priorities, such as 0,120-129", priorities),
         call_graph: Option<bool> =
             switch("-g, --call-graph", "show call chains, if they were recorded (the default)"),
     }
@@ -39,9 +46,43 @@ pub const COMMAND: Command = Command {
     name: "sched timehist",
     summary: "Show each turn on a CPU, with the wait before it",
     action: &Run(run),
-    absent: "P:pre-migrations prio show-prio",
     ..Command::USUAL
 };
+
+fn priorities(text: &str) -> Result<Vec<RangeInclusive<i32>>, Diagnostic> {
+    const LOWEST: u64 = 139;
+    let range = |item: &String| {
+        let (first, last) = item.split_once('-').unwrap_or((item, item));
+        match (values::count(first.trim()), values::count(last.trim())) {
+            (Ok(first), Ok(last)) if first <= last && last <= LOWEST => Ok(first as i32..=last as i32),
+            _ => Err(diagnostic!("'{item}' is not a priority or a rising range of them, from 0 to {LOWEST}")),
+        }
+    };
+    values::names(text)?.iter().map(range).collect()
+}
+
+/// Checks that the records of `--switch-events` can give what was asked for. Returns whether they have CPUs.
+fn check_switch_records(trace: &Trace, flags: &Flags) -> Result<bool> {
+    let mut events = trace.metadata().events.iter();
+    let Some(attr) = events.find(|event| event.attr.has(flag::CONTEXT_SWITCH)).map(|event| &event.attr)
+    else {
+        return trace.need(&["sched_switch"], "sched_switch", "sched record").map(|()| true);
+    };
+    if !attr.has(flag::SAMPLE_ID_ALL) || !attr.samples(field::TIME) || !attr.samples(field::TID) {
+        return Err(failure!("the recording's context switches lack their times or their threads")
+            .fix("record with -T"));
+    }
+    if flags.show_prio || flags.prio.is_some() {
+        return Err(failure!("the recording has no priorities: only sched_switch events have them")
+            .fix("make it with `ferf sched record`"));
+    }
+    let has_cpus = attr.samples(field::CPU);
+    if !has_cpus && (flags.cpu_visual || flags.reading.cpu.is_some()) {
+        return Err(failure!("the recording's context switches lack their CPUs, which -C and -V need")
+            .fix("record with --sample-cpu"));
+    }
+    Ok(has_cpus)
+}
 
 fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     let (lines, idle) = (!flags.summary, flags.idle_hist);
@@ -55,12 +96,17 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
         cpus: flags.reading.cpu.clone().unwrap_or_default(),
         pids: flags.reading.pid.clone().unwrap_or_default(),
         tids: flags.reading.tid.clone().unwrap_or_default(),
+        priorities: flags.prio.clone().unwrap_or_default(),
+        shows_priorities: flags.show_prio,
         window: 0..=u64::MAX,
         idle,
         stack: None,
     };
     let naming = if stacks { Naming::Stacks } else { Naming::Nothing };
-    let Some(mut trace) = super::open(cx, &flags.reading, naming)? else { return Ok(ExitCode::SUCCESS) };
+    let Some(mut trace) = reading::traced::open(cx, &flags.reading, naming)? else {
+        return Ok(ExitCode::SUCCESS);
+    };
+    let has_cpus = trace.has("sched_switch") || check_switch_records(&trace, flags)?;
     match &trace.times()?[..] {
         [] => {}
         [window] => picked.window = window.clone(),
@@ -70,7 +116,7 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     if flags.call_graph == Some(true) && !chains {
         cx.warn(Diagnostic::new("the samples have no call chains", "record with `ferf sched record -g`"));
     }
-    if flags.migrations && !trace.has("sched_migrate_task") {
+    if (flags.migrations || flags.pre_migrations) && !trace.has("sched_migrate_task") {
         cx.warn(Diagnostic::new("the recording has no migrations", "make it with `ferf sched record`"));
     }
     picked.stack = (stacks && chains).then_some(depth);
@@ -81,6 +127,9 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
         migrations: flags.migrations,
         next: flags.next,
         state: flags.state,
+        priorities: flags.show_prio,
+        pre_migrations: flags.pre_migrations,
+        lacks_cpus: !has_cpus,
         visual: flags.cpu_visual.then_some(possible),
     });
     let mut text = Vec::new();
@@ -97,5 +146,17 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
         cx.print(text)?;
     }
     super::warn(cx, &trace, &follower);
+    if follower.analysis.lacks_next_tasks() && (flags.next || idle) {
+        cx.warn(Diagnostic::new(
+            "the recording has the switches of only some tasks, so the next task and idle time are unknown",
+            "record with -a",
+        ));
+    }
+    if flags.state && !trace.has("sched_switch") {
+        cx.warn(Diagnostic::new(
+            "the recording does not tell kinds of sleep apart, so each is `?`, and waits for I/O count as sleep",
+            "make it with `ferf sched record`",
+        ));
+    }
     Ok(reading::finish((trace, follower)))
 }

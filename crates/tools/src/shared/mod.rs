@@ -3,6 +3,7 @@
 pub mod browser;
 pub mod builds;
 pub mod caching;
+pub mod cgroups;
 pub mod clock;
 pub mod colour;
 pub mod command;

@@ -15,6 +15,11 @@ pub fn shown(name: impl AsRef<[u8]>) -> String {
     String::from_utf8_lossy(&printable(name.as_ref())).into_owned()
 }
 
+/// Returns whether `part` is anywhere in `name`.
+pub fn contains(name: &[u8], part: &str) -> bool {
+    part.is_empty() || name.windows(part.len()).any(|window| window == part.as_bytes())
+}
+
 /// Appends a number in hexadecimal.
 #[inline]
 pub fn put_hex(out: &mut Vec<u8>, number: u64) {

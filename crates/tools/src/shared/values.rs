@@ -13,6 +13,12 @@ pub fn items(text: &str) -> impl Iterator<Item = &str> {
     text.split(',').map(str::trim).filter(|item| !item.is_empty())
 }
 
+/// Returns the [`items`], of which there must be one.
+pub fn names(text: &str) -> Parsed<Vec<String>> {
+    let names: Vec<_> = items(text).map(str::to_owned).collect();
+    if names.is_empty() { Err("the list is empty".into()) } else { Ok(names) }
+}
+
 pub fn integer<T: FromStr>(text: &str) -> Parsed<T> {
     text.trim().parse().map_err(|_| diagnostic!("'{text}' is not a whole number in the allowed range"))
 }

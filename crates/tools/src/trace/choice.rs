@@ -1,5 +1,6 @@
 //! What `-e`, `-F` and `--syscalls` ask for.
 
+use ferf_diagnostic::{Sink, diagnostic};
 use ferf_syscalls::Table;
 
 use super::Flags;
@@ -47,6 +48,19 @@ fn items(mut text: &str) -> impl Iterator<Item = &str> {
         (!text.is_empty()).then(|| text = rest.get(1..).unwrap_or_default()).map(|()| item)
     };
     std::iter::from_fn(next).map(str::trim).filter(|item| !item.is_empty())
+}
+
+/// Returns the events of `trace.add_events`.
+pub fn configured(sink: &dyn Sink, flags: &Flags) -> Option<Events> {
+    let all = items(flags.settings.add_events.as_deref()?).map(str::to_owned);
+    let (perfs, items): (Vec<_>, Vec<_>) = all.partition(|item| item.contains("augmented_raw_syscalls"));
+    for item in perfs {
+        sink.warn(
+            diagnostic!("leaving out `{item}` of trace.add_events: ferf copies strings without it")
+                .fix("remove it with `ferf config`"),
+        );
+    }
+    (!items.is_empty()).then_some(Events { items, filters: Vec::new() })
 }
 
 pub fn no_such(item: &str, table: &Table, what: &str) -> Failure {

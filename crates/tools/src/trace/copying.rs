@@ -1,11 +1,13 @@
 //! Copying what arguments point at, for a live trace and for `trace record`.
 
+use ferf_abi::syscall_strings::{Length, PointerCopy, What};
 use ferf_capture::Tasks;
-use ferf_capture::syscall_strings::{Recipe, StringCopier};
+use ferf_capture::syscall_strings::{NarrowPlan, Plan, Recipe, Recipes, StringCopier};
 use ferf_diagnostic::{Sink, diagnostic};
 use ferf_machine::Machine;
+use ferf_probe::KernelTypes;
 use ferf_recorder::{Notice, Options};
-use ferf_syscalls::Syscall;
+use ferf_syscalls::{DataLimits, Syscall, Table};
 
 #[derive(Default)]
 pub struct Copying {
@@ -32,22 +34,43 @@ fn explain(sink: &dyn Sink, error: &std::io::Error) {
     );
 }
 
+fn recipes(table: &Table, wanted: impl Fn(&Syscall) -> bool, data: DataLimits) -> Recipes {
+    let follows_pointers =
+        |copy: &PointerCopy| matches!(copy.what, What::Strings | What::Bytes { length: Length::Beside, .. });
+    let recipe = |call: &Syscall| {
+        let pointer_copies = call.pointer_copies(data);
+        let has_narrow_pointers = !table.wide && pointer_copies.iter().any(follows_pointers);
+        Recipe { pointer_copies, replaces_program: call.replaces_program(), has_narrow_pointers }
+    };
+    let recipes = table.all().filter(|(_, call)| wanted(call)).map(|(number, call)| (number, recipe(call)));
+    recipes.filter(|(_, recipe)| !recipe.pointer_copies.is_empty()).collect()
+}
+
+/// Returns `None` unless the kernel's types say where a task is marked as being in a 32-bit call.
+fn narrow_plan(table: &Table, recipes: Recipes) -> Option<NarrowPlan> {
+    const TS_COMPAT: i32 = 2;
+    if table.arch != "x86" || recipes.is_empty() {
+        return None;
+    }
+    let types = KernelTypes::running()?;
+    let offset = |of, name| Some(types.members(of)?.iter().find(|member| member.name == name)?.offset);
+    let status = offset("task_struct", "thread_info")? + offset("thread_info", "status")?;
+    Some(NarrowPlan { recipes, offset: status.try_into().ok()?, mask: TS_COMPAT })
+}
+
 impl Copying {
-    /// Adds its event to `options`. `data` is how many bytes to copy of what is read and written.
-    pub fn start<'a>(
+    /// Adds its event to `options`. It copies for the calls of `table`, and of its 32-bit programs, that are `wanted`.
+    pub fn start(
         sink: &dyn Sink,
         options: &mut Options,
-        syscalls: impl Iterator<Item = (u32, &'a Syscall)>,
-        data: u32,
+        table: &Table,
+        wanted: impl Fn(&Syscall) -> bool,
+        data: DataLimits,
         ignored: &[i32],
     ) -> Copying {
-        let recipe = |call: &Syscall| Recipe {
-            pointer_copies: call.pointer_copies(data),
-            replaces_program: call.replaces_program(),
-        };
-        let recipes = syscalls.map(|(number, call)| (number, recipe(call)));
-        let plan: ferf_capture::syscall_strings::Plan =
-            recipes.filter(|(_, recipe)| !recipe.pointer_copies.is_empty()).collect();
+        let native = recipes(table, &wanted, data);
+        let narrow = table.narrow().and_then(|narrow| narrow_plan(&narrow, recipes(&narrow, &wanted, data)));
+        let plan = Plan { native, narrow };
         let machine = Machine::this();
         // In a container the program cannot be told whom to copy for, and the reader drops what is not asked for.
         let all_but = match machine.has_kernels_pids() {
@@ -59,7 +82,7 @@ impl Copying {
                 .inspect_err(|error| explain(sink, error))
                 .ok()
         };
-        let copier = (!plan.is_empty()).then(load).flatten();
+        let copier = (!plan.native.is_empty() || plan.narrow.is_some()).then(load).flatten();
         if copier.is_some() {
             let number = options.events.numbers();
             options.events.events.push(ferf_events::Event { number, ..StringCopier::event() });

@@ -74,6 +74,7 @@ pub fn options(
         added.push(EventFlag::Event(events.items.join(",")));
         added.extend(events.filters.iter().cloned().map(EventFlag::Filter));
     }
+    added.extend(super::choice::configured(cx, flags).map(|events| EventFlag::Event(events.items.join(","))));
     let names = choice.fault_events().chain(flags.sched.then_some("sched:sched_stat_runtime"));
     added.extend(names.map(|name| EventFlag::Event(name.to_owned())));
     if added.is_empty() {
@@ -85,6 +86,7 @@ pub fn options(
     {
         record.call_graph = Declinable::Given(ferf_events::CallGraph::new("dwarf", None)?.into());
     }
+    record.sample_cpu |= flags.show_cpu;
     record.no_buildid = Some(true);
     record.data = choice.has_faults();
     record.switch_events = record.watch.cpu.is_some() && choice.syscalls.is_some();

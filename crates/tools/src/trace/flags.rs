@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use ferf_diagnostic::Diagnostic;
+use ferf_syscalls::DataLimits;
 
+use super::analysis::SummaryMode;
 use crate::record;
 use crate::shared::failure::{Result, usage};
 use crate::shared::flags::prelude::*;
@@ -23,8 +25,24 @@ pub struct Faults {
 }
 
 flags! {
+    /// These are the keys of the config files that no flag stands for.
+    pub struct Settings {
+        add_events: Option<String> = setting("trace.add_events", |text| Ok(text.to_owned())),
+        args_alignment: Option<u16> = setting("trace.args_alignment", values::integer),
+        show_arg_names: Option<bool> = setting("trace.show_arg_names", values::boolean),
+        show_duration: Option<bool> = setting("trace.show_duration", values::boolean),
+        show_prefix: Option<bool> = setting("trace.show_prefix", values::boolean),
+        show_timestamp: Option<bool> = setting("trace.show_timestamp", values::boolean),
+        show_zeros: Option<bool> = setting("trace.show_zeros", values::boolean),
+        print_formats: Option<bool> = setting("trace.tracepoint_beautifiers", |text| {
+            values::known_word(text, &[("libbeauty", false), ("libtraceevent", true)])
+        }),
+    }
+}
+
+flags! {
     pub struct Flags {
-        record: record::Flags = pick("no-inherit").without_letters().only_for(Mode::Live)
+        record: record::Flags = pick("no-inherit").without_letters().only_for(Mode::Live).setting("trace.no_inherit")
             + pick_as("-a, --all-cpus", "trace everything on every CPU (the default without a command)")
             + pick_as("-C, --cpu <cpu>", "trace these CPUs, such as 0,2-3")
             + pick_as("-p, --pid <pid[,pid...]>", "trace these running processes")
@@ -38,7 +56,7 @@ flags! {
                 .only_for(Mode::Live),
         reading: reading::Flags = pick("force")
             + pick_as("-i, --input <file>", "read this recording, or - for standard input")
-            + pick_as("-v, --verbose", "print each event's attr, and say which processes are left out")
+            + pick_as("-v, --verbose", "print each attr, the processes left out, and probes' addresses")
             + pick_as("--max-stack <n>", "show only the innermost n frames; implies --call-graph dwarf"),
         events: Vec<EventFlag> = value(
             "-e, --event <event>",
@@ -68,12 +86,22 @@ flags! {
         summary: bool = switch("-s, --summary", "show only a table of each thread's syscalls"),
         with_summary: bool = switch("-S, --with-summary", "show that table after the lines"),
         errno_summary: bool = switch("--errno-summary", "count each errno in the table"),
+        summary_mode: Option<SummaryMode> = value(
+            "--summary-mode <thread|total|cgroup>",
+            "a table for each thread (the default), one for all, or one for each cgroup",
+            |text| values::one_of(text, &SUMMARY_MODES),
+        ),
+        max_summary: Option<usize> =
+            value("--max-summary <n>", "only the first n syscalls of each table; 0 is all", values::integer),
+        bpf_summary: bool =
+            switch("--bpf-summary", "has nothing to pick: the tables are the same without BPF").only_for(Mode::Live),
+        tool_stats: bool = switch("--tool_stats", "end by counting the descriptors' paths, by their source"),
         sched: bool = switch("--sched", "add each thread's time on a CPU to the table"),
         strings: Option<bool> =
             switch("--strings", "copy the strings and addresses that arguments point at (the default)")
                 .only_for(Mode::Live),
         string_limit: Option<u32> =
-            value("--string-limit <bytes>", "also show this much of the data that is read and written", |text| {
+            value("--string-limit <bytes>", "show this much of what is read and written (live: 32 written)", |text| {
                 values::integer(text).ok().filter(|&bytes| bytes <= 4096).ok_or("expected 0 to 4096".into())
             }).only_for(Mode::Live),
         kernel_syscall_graph: bool =
@@ -86,7 +114,12 @@ flags! {
         ),
         time: bool = switch("-T, --time", "show the clock's times, and not those since the first event"),
         comm: Option<bool> = switch("--comm", "show each thread's name (the default)"),
-        libtraceevent_print: bool = switch("--libtraceevent_print", "print tracepoints as `script` does"),
+        show_cpu: bool = switch("--show-cpu", "show each line's CPU"),
+        print_sample: bool = switch("--print-sample", "add a line for each sample of a syscall's entry or exit"),
+        bitmask_list: bool = switch("--bitmask-list", "print a mask of CPUs as a list, such as 0,2-5"),
+        force_btf: bool = switch("--force-btf", "print a timespec as C, with the kernel's names and types"),
+        libtraceevent_print: Option<bool> = switch("--libtraceevent_print", "print tracepoints as `script` does"),
+        settings: Settings = all(),
         sort_events: bool = switch("--sort-events", "put events in the order of their times (always so)"),
         json: bool = switch("--json", "print a JSON object for each event"),
         output: Option<PathBuf> =
@@ -95,8 +128,10 @@ flags! {
     }
 }
 
-pub const ABSENT: &str = "bitmask-list bpf-summary force-btf max-summary print-sample proc-map-timeout \
-        show-cpu summary-mode tool_stats";
+pub const ABSENT: &str = "proc-map-timeout";
+
+const SUMMARY_MODES: [(&str, SummaryMode); 3] =
+    [("thread", SummaryMode::Thread), ("total", SummaryMode::Total), ("cgroup", SummaryMode::Cgroup)];
 
 fn faults(text: &str) -> Result<Faults, Diagnostic> {
     let (major, minor) = (Faults { major: true, minor: false }, Faults { major: false, minor: true });
@@ -111,13 +146,13 @@ fn positive(text: &str) -> Result<u64, Diagnostic> {
 }
 
 impl Flags {
-    /// Returns how many bytes to copy of what is read and written.
-    pub fn data_limit(&self) -> Result<u32> {
+    /// Returns how many bytes to copy of what is read and written, if `--string-limit` says.
+    pub fn data_limits(&self) -> Result<Option<DataLimits>> {
         match self.string_limit {
             Some(1..) if self.strings == Some(false) => {
                 Err(usage!("--string-limit and --no-strings exclude each other"))
             }
-            limit => Ok(limit.unwrap_or(0)),
+            limit => Ok(limit.map(|bytes| DataLimits { written: bytes, read: bytes })),
         }
     }
 }

@@ -8,15 +8,19 @@ use ferf_abi::attr::{flag, pmu};
 use ferf_capture::Tasks;
 use ferf_machine::Machine;
 use ferf_recorder::{Notice, Options};
-use ferf_syscalls::{Syscall, Table};
+use ferf_syscalls::{DataLimits, Syscall, Table};
 
-use super::analysis::{OpenFile, changes_descriptors};
+use super::analysis::{OpenFile, SummaryMode, changes_descriptors};
 use super::copying::Copying;
 use super::show::{Source, TraceSettings};
 use super::{Flags, choice, events, sharers};
 use crate::record;
+use crate::shared::cgroups;
 use crate::shared::command::Context;
 use crate::shared::failure::Result;
+
+/// As in perf, a little of what is written is shown without being asked for.
+const USUAL_DATA: DataLimits = DataLimits { written: 32, read: 0 };
 
 type OpenFiles = BTreeSet<(i32, i32, Vec<u8>)>;
 
@@ -82,14 +86,22 @@ pub fn run(cx: &Context, flags: &Flags) -> Result<()> {
     settings.tracing.descriptors = settings.tracing.lines
         && !partial
         && table.all().any(|(_, call)| selected(Some(call)) && call.takes_descriptor());
-    let wanted = |call: Option<&Syscall>| {
-        selected(call) || settings.tracing.descriptors && call.is_some_and(changes_descriptors)
-    };
+    let descriptors = settings.tracing.descriptors;
+    let wanted =
+        |call: Option<&Syscall>| selected(call) || descriptors && call.is_some_and(changes_descriptors);
     let numbers = 0..=table.all().last().map_or(0, |(number, _)| number.into());
-    let numbers: Vec<bool> = numbers.map(|number| wanted(table.get(number))).collect();
+    // The kernel's filter cannot tell a 32-bit program's numbers from the others, so it lets both through. Leaving a
+    // call out is meant to spare the rings, which it would not if its number were kept for such programs.
+    let narrow = table.narrow().filter(|_| !selected(None));
+    let is_narrow_wanted = |number| narrow.as_ref().is_some_and(|narrow| wanted(narrow.get(number)));
+    let numbers: Vec<bool> =
+        numbers.map(|number| wanted(table.get(number)) || is_narrow_wanted(number)).collect();
     let filter = events::number_filter(&numbers, selected(None));
-    settings.tracing.chosen_by_number = filter.is_some();
+    settings.tracing.chosen_by_number = filter.is_some() && narrow.is_none();
     let mut options = events::options(cx, flags, &choice, filter)?;
+    if settings.tracing.summary == Some(SummaryMode::Cgroup) {
+        settings.cgroups = cgroups::sample(&mut options, &machine);
+    }
     if options.tasks == Some(Tasks::All) {
         let pids = feedback(cx, &machine, &settings, verbose);
         settings.tracing.ignored.extend(pids);
@@ -100,13 +112,19 @@ pub fn run(cx: &Context, flags: &Flags) -> Result<()> {
     settings
         .find_switches(&options.events.events.iter().map(|event| event.name.as_str()).collect::<Vec<_>>())?;
     let strings = settings.tracing.lines && flags.strings != Some(false);
-    let copied = table.all().filter(|&(number, _)| strings && numbers[number as usize]);
-    let mut copying =
-        Copying::start(cx, &mut options, copied, flags.data_limit()?, &settings.tracing.ignored);
+    let (copies, data) = (|call: &Syscall| strings && wanted(Some(call)), flags.data_limits()?);
+    let mut copying = Copying::start(
+        cx,
+        &mut options,
+        &table,
+        copies,
+        data.unwrap_or(USUAL_DATA),
+        &settings.tracing.ignored,
+    );
     let alone = options.sampling.flags & flag::INHERIT == 0 && options.tasks.is_none();
     let (tasks, lone) = (options.tasks.clone(), lone_thread(&options, &machine));
     let followed = settings.tracing.descriptors && options.schedule.is_none();
-    let (ignored, descriptors) = (settings.tracing.ignored.clone(), settings.tracing.descriptors);
+    let ignored = settings.tracing.ignored.clone();
 
     let (sender, receiver) = mpsc::channel();
     let (mut sender, mut pids, mut before, mut lone) = (Some(sender), Vec::new(), OpenFiles::new(), lone);

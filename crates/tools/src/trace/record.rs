@@ -56,8 +56,10 @@ fn run(cx: &Context, Flags { trace, record: typed }: &Flags) -> Result<ExitCode>
     let mut narrowing = typed.watch.events.iter().filter(|flag| !matches!(flag, EventFlag::ExcludeOwn));
     let is_filtered = matches!(narrowing.next(), Some(EventFlag::Filter(_)));
     let safe = machine.has_kernels_pids() && typed.watch.cgroup.is_empty() && !is_filtered;
-    let copied = table.all().filter(|_| syscalls && safe && trace.strings != Some(false));
+    let copies = syscalls && safe && trace.strings != Some(false);
+    // A program's data goes into a file only on request.
+    let data = trace.data_limits()?.unwrap_or_default();
     let mut copying =
-        Copying::start(cx, &mut options, copied, trace.data_limit()?, &[std::process::id() as i32]);
+        Copying::start(cx, &mut options, &table, |_| copies, data, &[std::process::id() as i32]);
     record::run_with(cx, &flags, options, &mut |notice| copying.hear(cx, notice))
 }

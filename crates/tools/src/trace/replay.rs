@@ -24,6 +24,7 @@ pub fn run(cx: &Context, flags: &Flags) -> Result<()> {
     let (recording, mut settings) = (reading::open(&flags.reading)?, TraceSettings::read(cx, flags)?);
     let session = settings.start(cx, recording)?;
     let metadata = &session.recording().metadata;
+    settings.check(metadata)?;
     let machine = metadata.arch();
     let table = Table::of(machine);
     if table.arch.is_empty() {

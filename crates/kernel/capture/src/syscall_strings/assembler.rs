@@ -50,7 +50,9 @@ pub(super) enum Helper {
     Delete = 3,
     CurrentTask = 14,
     Output = 25,
+    TaskAddress = 35,
     ReadUser = 112,
+    ReadKernel = 113,
     ReadUserString = 114,
 }
 

@@ -33,10 +33,25 @@ pub struct Recipe {
     pub pointer_copies: Vec<PointerCopy>,
     /// After a success its addresses are those of another program.
     pub replaces_program: bool,
+    /// The copies follow pointers in the program's memory, and those have 32 bits.
+    pub has_narrow_pointers: bool,
 }
 
-/// It is indexed by the syscall's number.
-pub type Plan = BTreeMap<u32, Recipe>;
+/// They are indexed by the syscall's number.
+pub type Recipes = BTreeMap<u32, Recipe>;
+
+pub struct Plan {
+    pub native: Recipes,
+    pub narrow: Option<NarrowPlan>,
+}
+
+/// A `NarrowPlan` is for the 32-bit programs of a 64-bit kernel, whose syscalls have other numbers.
+pub struct NarrowPlan {
+    pub recipes: Recipes,
+    /// The 32 bits at this offset in the kernel's task have one of `mask` during such a call.
+    pub offset: i32,
+    pub mask: i32,
+}
 
 struct Maps {
     marks: OwnedFd,

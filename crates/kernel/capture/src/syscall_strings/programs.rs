@@ -3,13 +3,15 @@
 //! A program cannot wait for a page, and a string's page is often not mapped until the syscall itself touches it.
 //! So the entry program saves the arguments of a call whose copy failed, and the exit program tries again.
 
+use std::collections::BTreeSet;
+
 use ferf_abi::syscall_strings::{Length, Piece, PointerCopy, What};
 
 use super::assembler::Operation::{Add, And, ShiftLeft, ShiftRight};
 use super::assembler::Test::{Above, Below, Equal, Less, Unequal};
 use super::assembler::Width::{U8, U32, U64};
 use super::assembler::*;
-use super::{Maps, PIDS_IN_A_ROW, Plan, Recipe};
+use super::{Maps, PIDS_IN_A_ROW, Plan, Recipe, Recipes};
 
 /// Calls leave these registers alone.
 const CONTEXT: Register = R6;
@@ -23,6 +25,7 @@ const MISSED: i16 = -8;
 const THREAD: i16 = -64;
 const RESULT: i16 = -72;
 const WORDS: i16 = -88;
+const NARROW: i16 = -96;
 pub(super) const SAVED_SIZE: u32 = 56;
 
 /// `Offsets` says where `id`, and `args` or `ret`, lie in a tracepoint's payload.
@@ -33,6 +36,8 @@ struct Program<'a> {
     maps: &'a Maps,
     end: Label,
     at_exit: bool,
+    /// It is the size in bytes of the pointers that the present recipe follows.
+    pointer_size: i16,
 }
 
 fn argument(index: u8) -> i16 {
@@ -44,7 +49,7 @@ impl<'a> Program<'a> {
         let mut a = Assembler::default();
         let end = a.label();
         a.copy(CONTEXT, R1);
-        Program { a, maps, end, at_exit }
+        Program { a, maps, end, at_exit, pointer_size: 8 }
     }
 
     /// Jumps by the number in R1, with a binary search: every syscall of the machine comes this way.
@@ -64,12 +69,29 @@ impl<'a> Program<'a> {
     /// Has `body` generate the code of each recipe once, for all the syscalls that share it.
     fn dispatch(mut self, plan: &Plan, id: i16, body: impl Fn(&mut Self, &Recipe)) -> Vec<Instruction> {
         let mut recipes = std::collections::BTreeMap::new();
-        let case = |(&number, recipe)| (number, *recipes.entry(recipe).or_insert_with(|| self.a.label()));
-        let cases: Vec<(u32, Label)> = plan.iter().map(case).collect();
-        self.a.load(U64, R1, CONTEXT, id);
-        self.search(&cases);
+        let all = [Some(&plan.native), plan.narrow.as_ref().map(|narrow| &narrow.recipes)];
+        let [native_cases, narrow_cases] = all.map(|all: Option<&Recipes>| {
+            let case = |(&number, recipe)| (number, *recipes.entry(recipe).or_insert_with(|| self.a.label()));
+            all.into_iter().flatten().map(case).collect::<Vec<(u32, Label)>>()
+        });
+        self.a.store_value(U64, FRAME, NARROW, 0).load(U64, R1, CONTEXT, id);
+        if let Some(narrow) = &plan.narrow {
+            // Only a number that is wanted in one of the tables is worth a look at the task.
+            let (wanted, native) = (self.a.label(), self.a.label());
+            let numbers: BTreeSet<u32> = plan.native.keys().chain(narrow.recipes.keys()).copied().collect();
+            self.search(&numbers.into_iter().map(|number| (number, wanted)).collect::<Vec<_>>());
+            let a = self.a.place(wanted);
+            a.call(Helper::TaskAddress).copy(R3, R0).apply(Add, R3, narrow.offset);
+            a.address(R1, FRAME, WORDS).set(R2, 4).call(Helper::ReadKernel);
+            a.load(U64, R1, CONTEXT, id).load(U32, R2, FRAME, WORDS).apply(And, R2, narrow.mask);
+            a.jump_if(R2, Equal, 0, native).store_value(U64, FRAME, NARROW, 1);
+            self.search(&narrow_cases);
+            self.a.place(native);
+        }
+        self.search(&native_cases);
         for (recipe, label) in recipes {
             self.a.place(label);
+            self.pointer_size = if recipe.has_narrow_pointers { 4 } else { 8 };
             body(&mut self, recipe);
             self.a.jump(self.end);
         }
@@ -128,12 +150,17 @@ impl<'a> Program<'a> {
         self.a.call(Helper::Output);
     }
 
+    fn pointer_width(&self) -> Width {
+        if self.pointer_size == 4 { U32 } else { U64 }
+    }
+
     fn strings(&mut self, failed: Label, done: Label) {
         let [again, unread, next, last] = [(); 4].map(|()| self.a.label());
+        let (size, width) = (self.pointer_size, self.pointer_width());
         self.a.set(COUNT, 0).place(again).store(U8, PIECE, Piece::ITEM, COUNT);
-        self.a.copy(R3, COUNT).apply(ShiftLeft, R3, 3).combine(Add, R3, POINTER);
-        self.read_words(8, failed);
-        self.a.load(U64, R3, FRAME, WORDS).jump_if(R3, Equal, 0, last);
+        self.a.copy(R3, COUNT).apply(ShiftLeft, R3, size.ilog2() as i32).combine(Add, R3, POINTER);
+        self.read_words(size.into(), failed);
+        self.a.load(width, R3, FRAME, WORDS).jump_if(R3, Equal, 0, last);
         self.read_string(unread);
         self.send();
         self.a.jump(next).place(unread).store_value(U64, FRAME, MISSED, 1);
@@ -155,10 +182,10 @@ impl<'a> Program<'a> {
                 self.a.load(U32, COUNT, FRAME, WORDS);
             }
             Length::Beside => {
-                let named = self.a.label();
+                let (named, size, width) = (self.a.label(), self.pointer_size, self.pointer_width());
                 self.a.copy(R3, POINTER);
-                self.read_words(16, failed);
-                self.a.load(U64, POINTER, FRAME, WORDS).load(U32, COUNT, FRAME, WORDS + 8);
+                self.read_words(2 * i32::from(size), failed);
+                self.a.load(width, POINTER, FRAME, WORDS).load(U32, COUNT, FRAME, WORDS + size);
                 self.a.jump_if(POINTER, Unequal, 0, named).set(COUNT, 0).place(named);
             }
         }
@@ -174,6 +201,7 @@ impl<'a> Program<'a> {
         self.a.store(U64, PIECE, 0, POINTER).store_value(U32, PIECE, Piece::ARGUMENT, 0);
         self.a.store_value(U8, PIECE, Piece::ARGUMENT, peek.argument.into());
         self.a.store_value(U8, PIECE, Piece::AT_EXIT, self.at_exit.into());
+        self.a.load(U64, R1, FRAME, NARROW).store(U8, PIECE, Piece::NARROW, R1);
         match peek.what {
             What::String => {
                 self.a.copy(R3, POINTER);

@@ -7,6 +7,8 @@ mod callers;
 mod losses;
 mod tasks;
 
+use std::sync::Arc;
+
 pub use callers::{Caller, CallerId, Callers};
 use ferf_abi::Record;
 use ferf_abi::attr::field;
@@ -36,6 +38,14 @@ pub trait Analysis: Send {
 
     /// An analysis that shows events as they come appends its text to `out`.
     fn sample(&mut self, kind: Self::Kind, sample: &mut Traced, out: &mut Vec<u8>);
+
+    /// Returns whether the analysis wants the records of `--switch-events`, and those of exits.
+    fn wants_switch_records(&self) -> bool {
+        false
+    }
+
+    /// Takes one of those. `sample` has no fields, and its CPU is 0 if none was recorded.
+    fn switch_record(&mut self, _record: &Sideband, _sample: &mut Traced, _out: &mut Vec<u8>) {}
 }
 
 /// A `Traced` is one sample. A field goes by its place in [`Tracepoint::fields`].
@@ -55,7 +65,7 @@ impl<'a> Traced<'a> {
     /// Returns `None` for an optional field that this kernel lacks.
     #[inline(always)]
     pub fn optional(&self, field: usize) -> Option<u64> {
-        self.fields[field].as_ref()?.number(self.payload)
+        self.fields.get(field)?.as_ref()?.number(self.payload)
     }
 
     #[inline(always)]
@@ -65,7 +75,7 @@ impl<'a> Traced<'a> {
 
     #[inline]
     pub fn text(&self, field: usize) -> &'a [u8] {
-        self.fields[field].and_then(|field| field.text(self.payload)).unwrap_or_default()
+        self.fields.get(field).and_then(|field| field.as_ref()?.text(self.payload)).unwrap_or_default()
     }
 
     /// Returns the field as its print format shows it, which is how a kernel says what its flags and states mean.
@@ -86,6 +96,23 @@ impl<'a> Traced<'a> {
             }
         });
         text
+    }
+
+    /// Returns the id of the running task's cgroup, if that was sampled.
+    pub fn cgroup(&self) -> Option<u64> {
+        self.resolver.with_sample(self.header, |sample| self.resolver.details(sample).cgroup)?
+    }
+
+    /// Returns the path that the recording has for a cgroup.
+    pub fn cgroup_path(&self, id: u64) -> Option<Arc<[u8]>> {
+        Some(self.resolver.text(self.resolver.cgroup_path(id)?))
+    }
+
+    /// Returns the task with these ids, which are -1 if they are unknown.
+    pub fn task_with(&mut self, pid: i32, tid: i32) -> TaskId {
+        let id = self.tasks.find(tid, self.cpu);
+        self.tasks.learn_process(id, pid);
+        id
     }
 
     /// Returns the task that was running.
@@ -207,6 +234,37 @@ impl<A: Analysis> Follow for Follower<A> {
             running: binding.running.as_ref(),
         };
         self.analysis.sample(binding.kind, sample, out);
+    }
+
+    fn switch_or_exit(&mut self, resolver: &Resolver, record: &Record, out: &mut Vec<u8>) {
+        if !self.analysis.wants_switch_records() {
+            return;
+        }
+        let (Some(header), Ok(record)) =
+            (&SampleHeader::of_sideband(resolver, record), Sideband::parse(record))
+        else {
+            self.damaged += 1;
+            return;
+        };
+        let (time, cpu) = (header.time, if header.cpu == u32::MAX { 0 } else { header.cpu as usize });
+        if cpu >= MAX_CPUS {
+            self.damaged += 1;
+            return;
+        }
+        self.losses.advance(time, &resolver.gaps.found);
+        let (tasks, losses) = (&mut self.tasks, &mut self.losses);
+        let sample = &mut Traced {
+            time,
+            cpu,
+            resolver,
+            header,
+            tasks,
+            losses,
+            payload: &[],
+            fields: &[],
+            running: None,
+        };
+        self.analysis.switch_record(&record, sample, out);
     }
 
     fn record(&mut self, record: &Record) {

@@ -12,7 +12,7 @@ use ferf_recording::Metadata;
 
 use super::consumer::Stopped;
 use super::merge::{Merged, Merger, Receiver};
-use crate::run::{Run, Sweeper};
+use crate::run::{Run, Sweeper, event_and_id};
 use crate::{Resolver, Session, ThreadSample};
 
 /// A `SampleHeader` stands for a sample. [`Resolver::with_sample`] has the rest of it.
@@ -32,9 +32,25 @@ enum Whole<'a> {
     /// It has the record's index in the run's buffer.
     Stored(&'a Run, usize),
     Parsed(&'a ThreadSample<'a>),
+    /// The header is that of a record other than a sample.
+    Absent,
 }
 
 impl<'a> SampleHeader<'a> {
+    /// Makes one of the task, the time and the CPU that end a side-band record.
+    pub fn of_sideband(resolver: &Resolver, record: &Record) -> Option<SampleHeader<'a>> {
+        let (event, SampleId { pid, tid, time, cpu, .. }) = event_and_id(record, resolver.metadata);
+        Some(SampleHeader {
+            event: event?,
+            time,
+            cpu: cpu as u32,
+            pid,
+            tid,
+            payload: &[],
+            whole: Whole::Absent,
+        })
+    }
+
     /// Makes one for a [`Follow`] that works within another driver.
     pub fn at(resolver: &Resolver, sample: &'a ThreadSample<'a>) -> SampleHeader<'a> {
         let SampleId { pid, tid, time, cpu, .. } = sample.fields.who;
@@ -60,6 +76,9 @@ pub trait Follow {
 
     /// Gets the records other than samples.
     fn record(&mut self, record: &Record);
+
+    /// Gets the records of context switches and of exits, before [`Follow::record`] does.
+    fn switch_or_exit(&mut self, _resolver: &Resolver, _record: &Record, _out: &mut Vec<u8>) {}
 }
 
 impl Resolver<'_> {
@@ -70,6 +89,7 @@ impl Resolver<'_> {
                 (run.record(index, self.metadata)?, run.moment(index, header.time, self.metadata))
             }
             Whole::Parsed(sample) => return Some(look(sample)),
+            Whole::Absent => return None,
         };
         let fields = self.metadata.events[header.event].layout.parse(&record).ok()?;
         let thread = &self.processes.thread(header.pid, header.tid, moment);
@@ -268,7 +288,11 @@ impl Plan {
                     let run = started[slot as usize].as_deref();
                     let record =
                         run.and_then(|run| run.record(run.range.start + offset as usize, resolver.metadata));
-                    record.iter().for_each(|record| worker.record(record));
+                    let Some(record) = record else { continue };
+                    if matches!(record.kind, Kind::SWITCH | Kind::SWITCH_CPU_WIDE | Kind::EXIT) {
+                        worker.switch_or_exit(resolver, &record, text);
+                    }
+                    worker.record(&record);
                 }
                 Step::Start { slot } => {
                     started.resize(started.len().max(slot as usize + 1), None);

@@ -13,6 +13,9 @@ pub struct Options {
     pub cpus: Vec<u32>,
     pub pids: Vec<i32>,
     pub tids: Vec<i32>,
+    pub priorities: Vec<RangeInclusive<i32>>,
+    /// It is true if lines have a priority.
+    pub shows_priorities: bool,
     pub window: RangeInclusive<u64>,
     /// It looks only at idle time, and charges it to the task that left the CPU idle.
     pub idle: bool,
@@ -22,13 +25,17 @@ pub struct Options {
 
 impl Options {
     pub fn picks_tasks(&self) -> bool {
-        !self.pids.is_empty() || !self.tids.is_empty()
+        !self.pids.is_empty() || !self.tids.is_empty() || !self.priorities.is_empty()
     }
 
+    /// A priority is unknown, and passes, until the task's first switch.
     #[inline]
-    fn allows(&self, task: &Task) -> bool {
+    fn allows(&self, task: &Task, priority: Option<i32>) -> bool {
         (self.pids.is_empty() || self.pids.contains(&task.pid))
             && (self.tids.is_empty() || self.tids.contains(&task.tid))
+            && (self.priorities.is_empty()
+                || priority
+                    .is_none_or(|priority| self.priorities.iter().any(|range| range.contains(&priority))))
     }
 }
 
@@ -39,6 +46,9 @@ pub struct Line<'a> {
     pub wait: u64,
     pub delay: u64,
     pub run: u64,
+    pub before_migration: u64,
+    /// It is the task's priority at the start of the turn, if priorities are wanted.
+    pub priority: Option<i32>,
     /// It is where the task left the CPU, if call chains are wanted.
     pub stack: Option<&'a [CallerId]>,
     pub callers: &'a Callers,
@@ -121,6 +131,8 @@ pub struct History<S> {
     /// It runs from the first switch to the last.
     pub span: Option<RangeInclusive<u64>>,
     pub show: S,
+    /// It holds the priority that each task last got a CPU with, if priorities are wanted.
+    priorities: HashMap<TaskId, i32>,
 }
 
 /// Every stack at a switch starts with some of these. As in perf, two frames are allowed for them.
@@ -129,14 +141,30 @@ const SCHEDULER: [&[u8]; 3] = [b"__schedule", b"schedule", b"preempt_schedule"];
 impl<S: Show> History<S> {
     pub fn new(options: Options, show: S) -> History<S> {
         let callers = Callers::new(options.stack.unwrap_or(0).saturating_add(2), false);
-        History { options, tasks: ByTask::default(), cpus: Vec::new(), callers, span: None, show }
+        History {
+            options,
+            tasks: ByTask::default(),
+            cpus: Vec::new(),
+            callers,
+            span: None,
+            show,
+            priorities: HashMap::default(),
+        }
+    }
+
+    fn note_priorities(&mut self, switch: &Switch, sample: &Traced) {
+        if let (None, Some(priority)) = (switch.ended, Switch::previous_priority(sample)) {
+            self.priorities.insert(switch.previous, priority);
+        }
+        self.priorities.extend(Switch::next_priority(sample).map(|priority| (switch.next.task, priority)));
     }
 
     #[inline]
     fn switch(&mut self, switch: &Switch, sample: &Traced, out: &mut Vec<u8>) {
         let (options, cpu) = (&self.options, grown(&mut self.cpus, sample.cpu));
         let (task, to_idle) = (&sample.tasks[switch.previous], sample.tasks[switch.next.task].is_idle());
-        let idle = task.is_idle();
+        let (idle, priority) = (task.is_idle(), self.priorities.get(&switch.previous).copied());
+        let allowed = options.allows(task, priority);
         // A turn counts with the part of it that is in the window.
         let (first, last) = (*options.window.start(), *options.window.end());
         let (start, time) = (switch.ended.map(|turn| turn.start.max(first)), sample.time.min(last));
@@ -148,7 +176,7 @@ impl<S: Show> History<S> {
             return;
         }
         let wants_stack = options.stack.is_some() && !idle;
-        if wants_stack && (options.idle || options.allows(task)) {
+        if wants_stack && (options.idle || allowed) {
             self.callers.walk(sample, &mut cpu.last_stack);
             cpu.last_stack.retain(|&frame| !SCHEDULER.contains(&self.callers[frame].name()));
         }
@@ -162,14 +190,14 @@ impl<S: Show> History<S> {
         if idle {
             cpu.idle.add(run);
         }
-        if !options.idle && !idle && options.allows(task) {
+        if !options.idle && !idle && allowed {
             let sums = self.tasks.at(switch.previous);
             sums.add(run);
             if let Some(turn) = &turn {
                 sums.add_wait(turn);
             }
         } else if let Some(before) = before.filter(|_| options.idle && run.is_some())
-            && options.allows(&sample.tasks[before])
+            && options.allows(&sample.tasks[before], self.priorities.get(&before).copied())
         {
             self.tasks.at(before).add(run);
             if options.stack.is_some() {
@@ -177,7 +205,7 @@ impl<S: Show> History<S> {
             }
         }
         // As in perf, `idle` has lines only for idle time, and none for a CPU that no task was seen to leave.
-        if options.allows(task) && (!options.idle || idle && before.is_some()) {
+        if allowed && (!options.idle || idle && before.is_some()) {
             // An idle task is always ready to run.
             let delay =
                 turn.and_then(|turn| if idle { turn.away.map(|(away, _)| away) } else { turn.runnable });
@@ -187,6 +215,8 @@ impl<S: Show> History<S> {
                 wait: turn.and_then(|turn| turn.away).map_or(0, |(away, _)| away),
                 delay: delay.unwrap_or(0),
                 run: run.unwrap_or(0),
+                before_migration: turn.map_or(0, |turn| turn.before_migration),
+                priority,
                 stack: wants_stack.then_some(&cpu.last_stack),
                 callers: &self.callers,
             };
@@ -198,6 +228,11 @@ impl<S: Show> History<S> {
 impl<S: Show> Watch for History<S> {
     #[inline]
     fn event(&mut self, event: &Event, _: &[Option<Turn>], sample: &mut Traced, out: &mut Vec<u8>) {
+        if let Event::Switch(switch) = event
+            && (self.options.shows_priorities || !self.options.priorities.is_empty())
+        {
+            self.note_priorities(switch, sample);
+        }
         let options = &self.options;
         if !options.cpus.is_empty() && !options.cpus.contains(&(sample.cpu as u32)) {
             return;
@@ -209,9 +244,8 @@ impl<S: Show> Watch for History<S> {
             {
                 self.tasks.at(task).migrations += u64::from(matches!(event, Event::Migration { .. }));
                 let current = options.picks_tasks().then(|| sample.current());
-                if current
-                    .is_none_or(|current| [current, task].iter().any(|&id| options.allows(&sample.tasks[id])))
-                {
+                let allows = |id| options.allows(&sample.tasks[id], self.priorities.get(&id).copied());
+                if current.is_none_or(|current| allows(current) || allows(task)) {
                     self.show.other(event, sample, out);
                 }
             }

@@ -3,9 +3,11 @@
 use std::cmp::Ordering;
 
 use ferf_profile::traced::{ByTask, Tasks, Traced};
+use ferf_samples::TimeRanges;
 use foldhash::HashMap;
 use rayon::prelude::*;
 
+use super::histogram::{Histogram, Scale};
 use super::{Event, Turn, Watch};
 
 pub const PERCENTILES: [usize; 3] = [50, 95, 99];
@@ -34,6 +36,8 @@ pub struct Row {
     pub longest_end: u64,
     /// For each of [`PERCENTILES`], it holds the shortest delay that so many in a hundred do not exceed.
     pub percentiles: [u64; PERCENTILES.len()],
+    /// It is empty unless one was asked for.
+    pub histogram: Option<Box<Histogram>>,
     delays: Vec<u64>,
 }
 
@@ -49,8 +53,9 @@ impl Row {
         self.delays.append(&mut other.delays);
     }
 
-    fn summarize(&mut self) {
+    fn summarize(&mut self, scale: Option<Scale>) {
         let mut delays = std::mem::take(&mut self.delays);
+        self.histogram = scale.map(|scale| Histogram::of(&delays, scale).into());
         let count = delays.len();
         if count > 0 {
             self.mean = (delays.iter().map(|&delay| u128::from(delay)).sum::<u128>() / count as u128) as u64;
@@ -73,6 +78,8 @@ impl Row {
 pub struct Latency {
     /// An empty list means all CPUs.
     cpus: Vec<u32>,
+    /// An empty list means all of the recording. A delay counts whole if it ends in one of these.
+    times: TimeRanges,
     rows: ByTask<Row>,
 }
 
@@ -82,6 +89,9 @@ impl Watch for Latency {
     #[inline(always)]
     fn event(&mut self, event: &Event, _: &[Option<Turn>], sample: &mut Traced, _: &mut Vec<u8>) {
         if !self.cpus.is_empty() && !self.cpus.contains(&(sample.cpu as u32)) {
+            return;
+        }
+        if !self.times.is_empty() && !self.times.iter().any(|range| range.contains(&sample.time)) {
             return;
         }
         match *event {
@@ -107,12 +117,12 @@ impl Watch for Latency {
 }
 
 impl Latency {
-    pub fn new(cpus: Vec<u32>) -> Latency {
-        Latency { cpus, rows: ByTask::default() }
+    pub fn new(cpus: Vec<u32>, times: TimeRanges) -> Latency {
+        Latency { cpus, times, rows: ByTask::default() }
     }
 
     /// Returns the tasks that got a CPU, each under its last name, with the largest of `keys` first.
-    pub fn rows(&mut self, tasks: &Tasks, merged: bool, keys: &[Key]) -> Vec<Row> {
+    pub fn rows(&mut self, tasks: &Tasks, merged: bool, keys: &[Key], scale: Option<Scale>) -> Vec<Row> {
         let (mut rows, mut by_name) = (Vec::<Row>::new(), HashMap::default());
         for (id, row) in self.rows.drain().filter(|(id, row)| row.tasks > 0 && !tasks[*id].is_idle()) {
             let task = &tasks[id];
@@ -124,7 +134,7 @@ impl Latency {
             }
         }
         rows.retain(|row| row.switches > 0);
-        rows.par_iter_mut().for_each(Row::summarize);
+        rows.par_iter_mut().for_each(|row| row.summarize(scale));
         rows.sort_by(|a, b| {
             keys.iter().map(|&key| b.compare(a, key)).find(|order| order.is_ne()).unwrap_or(a.tid.cmp(&b.tid))
         });

@@ -3,14 +3,18 @@
 //! A [`Scheduler`] turns tracepoints into [`Event`]s, in which each switch is already paired with the wakeup and
 //! the switches before it. What it cannot know, at the start of a recording or after a loss, is `None`.
 
+pub mod histogram;
 pub mod history;
 pub mod latency;
 pub mod plan;
 pub mod player;
+mod switch_records;
 
+use ferf_abi::sideband::Sideband;
 use ferf_profile::grown;
 use ferf_profile::traced::{self, Analysis, ByTask, TaskId, Traced, Tracepoint};
 use ferf_recording::Metadata;
+use switch_records::SwitchRecords;
 
 /// A `State` is the letter that `ps` has for a task's state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +34,8 @@ pub struct Turn {
     pub away: Option<(u64, State)>,
     /// It is the time since it was woken or preempted.
     pub runnable: Option<u64>,
+    /// It is the part of that time before the task was last moved to another CPU.
+    pub before_migration: u64,
 }
 
 pub struct Switch {
@@ -42,8 +48,17 @@ pub struct Switch {
 
 impl Switch {
     /// Returns the kernel's name, which for an idle task has the CPU's number.
-    pub fn next_name<'a>(sample: &Traced<'a>) -> &'a [u8] {
-        sample.text(4)
+    pub fn next_name<'a>(&self, sample: &'a Traced) -> &'a [u8] {
+        Some(sample.text(4)).filter(|name| !name.is_empty()).unwrap_or(&sample.tasks[self.next.task].name)
+    }
+
+    /// Returns the priority of the task that leaves.
+    pub fn previous_priority(sample: &Traced) -> Option<i32> {
+        sample.optional(5).map(|priority| priority as i32)
+    }
+
+    pub fn next_priority(sample: &Traced) -> Option<i32> {
+        sample.optional(6).map(|priority| priority as i32)
     }
 }
 
@@ -79,6 +94,8 @@ struct Waiting {
     woken: Option<u64>,
     /// The wakeup came before the switch that it undoes.
     woken_early: bool,
+    /// It is the time of the last migration, or 0.
+    migrated: u64,
 }
 
 pub struct Scheduler<W> {
@@ -88,6 +105,8 @@ pub struct Scheduler<W> {
     /// It holds the values of `prev_state` so far. Their meaning has changed several times.
     states: Vec<(u64, State)>,
     ignored: Option<Kind>,
+    /// It is there if the recording has no `sched_switch`.
+    records: Option<SwitchRecords>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -108,7 +127,15 @@ impl<W: Watch> Analysis for Scheduler<W> {
         Tracepoint {
             name: "sched_switch",
             kind: Kind::Switch,
-            fields: &["prev_pid", "prev_comm", "prev_state", "next_pid", "next_comm"],
+            fields: &[
+                "prev_pid",
+                "prev_comm",
+                "prev_state",
+                "next_pid",
+                "next_comm",
+                "prev_prio?",
+                "next_prio?",
+            ],
         },
         Tracepoint { name: "sched_waking", kind: Kind::Waking, fields: WAKEUP },
         Tracepoint { name: "sched_wakeup", kind: Kind::Wakeup, fields: WAKEUP },
@@ -133,7 +160,9 @@ impl<W: Watch> Analysis for Scheduler<W> {
             Kind::Runtime => Event::Runtime { task: sample.task(0, 1), ns: sample.number(2) },
             Kind::Migration => {
                 let (from, to) = (sample.number(2) as i32, sample.number(3) as i32);
-                Event::Migration { task: sample.task(0, 1), from, to }
+                let task = sample.task(0, 1);
+                self.waiting.at(task).migrated = sample.time;
+                Event::Migration { task, from, to }
             }
             // Before Linux 4.3, trying to wake a task that was awake made an event too.
             _ if sample.optional(3) == Some(0) => return,
@@ -146,6 +175,16 @@ impl<W: Watch> Analysis for Scheduler<W> {
         };
         self.watcher.event(&event, &self.turns, sample, out);
     }
+
+    fn wants_switch_records(&self) -> bool {
+        self.records.is_some()
+    }
+
+    fn switch_record(&mut self, record: &Sideband, sample: &mut Traced, out: &mut Vec<u8>) {
+        if let Some(switch) = self.switch_of_record(record, sample) {
+            self.watcher.event(&Event::Switch(switch), &self.turns, sample, out);
+        }
+    }
 }
 
 impl<W: Watch> Scheduler<W> {
@@ -153,7 +192,15 @@ impl<W: Watch> Scheduler<W> {
         let both = ["sched_waking", "sched_wakeup"].iter().all(|name| traced::find(metadata, name).is_some());
         // A delay starts with the waker's `sched_waking`. `sched_wakeup` comes only once the task is in a queue.
         let ignored = both.then_some(Kind::Wakeup);
-        Scheduler { watcher, turns: Vec::new(), waiting: ByTask::default(), states: Vec::new(), ignored }
+        let records = traced::find(metadata, "sched_switch").is_none().then(SwitchRecords::default);
+        Scheduler {
+            watcher,
+            turns: Vec::new(),
+            waiting: ByTask::default(),
+            states: Vec::new(),
+            ignored,
+            records,
+        }
     }
 
     #[inline]
@@ -177,30 +224,46 @@ impl<W: Watch> Scheduler<W> {
 
     #[inline(always)]
     fn switch(&mut self, sample: &mut Traced) -> Switch {
-        let (previous, task, state, now) =
-            (sample.task(0, 1), sample.task(3, 4), self.state(sample), sample.time);
-        let leaving = self.waiting.at(previous);
-        *leaving = Waiting { left: Some((now, state)), woken: None, woken_early: leaving.woken.is_some() };
+        let (previous, task, state) = (sample.task(0, 1), sample.task(3, 4), self.state(sample));
+        self.switch_cpu(previous, state, task, sample)
+    }
 
-        let Waiting { left, woken, woken_early } = std::mem::take(self.waiting.at(task));
+    #[inline(always)]
+    fn leave(&mut self, task: TaskId, state: State, now: u64) {
+        let leaving = self.waiting.at(task);
+        let woken_early = leaving.woken.is_some();
+        *leaving = Waiting { left: Some((now, state)), woken: None, woken_early, migrated: 0 };
+    }
+
+    #[inline(always)]
+    fn start_turn(&mut self, task: TaskId, sample: &mut Traced) -> Turn {
+        let Waiting { left, woken, woken_early, migrated } = std::mem::take(self.waiting.at(task));
         let runnable_since = match left {
             Some((left, State::RUNNABLE)) => Some(left),
             _ => woken.or(left.filter(|_| woken_early).map(|(left, _)| left)),
         };
-        let (losses, idle) = (&mut *sample.losses, sample.tasks[task].is_idle());
+        let (losses, idle, now) = (&mut *sample.losses, sample.tasks[task].is_idle(), sample.time);
         let runnable = runnable_since.filter(|&since| !idle && losses.pairs(since));
         // An idle task stays on its CPU.
         let whole =
             |since| if idle { losses.none_on_cpu_since(sample.cpu, since) } else { losses.none_since(since) };
-        let next = Turn {
+        Turn {
             task,
             start: now,
             away: left
                 .filter(|&(left, _)| whole(left))
                 .map(|(left, state)| (now.saturating_sub(left), state)),
             runnable: runnable.map(|since| now.saturating_sub(since)),
-        };
-        let last = grown(&mut self.turns, sample.cpu).replace(next);
+            before_migration: runnable.map_or(0, |since| migrated.saturating_sub(since)),
+        }
+    }
+
+    /// Gives the sample's CPU from `previous` to `task`.
+    #[inline(always)]
+    fn switch_cpu(&mut self, previous: TaskId, state: State, task: TaskId, sample: &mut Traced) -> Switch {
+        self.leave(previous, state, sample.time);
+        let next = self.start_turn(task, sample);
+        let (losses, last) = (&mut *sample.losses, grown(&mut self.turns, sample.cpu).replace(next));
         let recorded = last.filter(|turn| losses.none_on_cpu_since(sample.cpu, turn.start));
         losses.unpaired += u64::from(last.is_some() && recorded.is_none());
         // Another task's turn means that switches are missing, as when only some tasks were recorded.

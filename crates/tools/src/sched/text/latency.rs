@@ -1,5 +1,7 @@
 //! `sched latency`. The percentiles follow perf's columns, which scripts find by their places.
 
+use super::histogram;
+use crate::sched::analysis::histogram::{Histogram, Scale};
 use crate::sched::analysis::latency::{PERCENTILES, Row};
 use crate::shared::text::{Text, put};
 
@@ -12,7 +14,9 @@ fn duration(ns: u64) -> String {
     unit.map_or_else(|| format!("{ns} ns"), |(size, name)| format!("{:.3} {name}", ns as f64 / size))
 }
 
-pub fn write(out: &mut Vec<u8>, rows: &[Row]) {
+/// With a `scale`, a histogram follows the table, and with `verbose` each row too.
+pub fn write(out: &mut Vec<u8>, rows: &[Row], scale: Option<Scale>, verbose: bool) {
+    let mut all = Histogram::default();
     let mut titles = TITLES.to_owned();
     titles.extend(PERCENTILES.map(|percent| format!("    p{percent} delay    |")));
     let rule = format!(" {}\n", "-".repeat(titles.len() - 1));
@@ -34,9 +38,18 @@ pub fn write(out: &mut Vec<u8>, rows: &[Row]) {
             put!(out, "{:>16} |", duration(delay));
         }
         out.text("\n");
+        if let (Some(own), Some(scale)) = (&row.histogram, scale) {
+            all.add(own);
+            if verbose {
+                histogram::write(out, "Task Latency Histogram", own, scale);
+            }
+        }
     }
     let runtime = rows.iter().fold(0, |sum: u64, row| sum.saturating_add(row.runtime));
     let switches: u64 = rows.iter().map(|row| row.switches).sum();
     put!(out, "{rule}  TOTAL:                  |{:>15} |{switches:9} |\n ", duration(runtime));
     out.fill(b'-', 54).text("\n\n");
+    if let Some(scale) = scale {
+        histogram::write(out, "CPU Wait Latency Distribution Histogram (between snapshots)", &all, scale);
+    }
 }

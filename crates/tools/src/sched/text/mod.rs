@@ -1,5 +1,6 @@
 //! `sched`: its tables and its lines.
 
+mod histogram;
 pub mod latency;
 pub mod map;
 pub mod replay;

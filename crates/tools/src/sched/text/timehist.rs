@@ -15,6 +15,10 @@ pub struct Options {
     pub migrations: bool,
     pub next: bool,
     pub state: bool,
+    pub priorities: bool,
+    pub pre_migrations: bool,
+    /// It is true if the recording does not say on which CPUs the switches were.
+    pub lacks_cpus: bool,
     /// It is the number of CPUs, if each is to have a column.
     pub visual: Option<usize>,
 }
@@ -39,13 +43,34 @@ impl Lines {
             self.options.visual.map(|cpus| (0..=cpus).map(|cpu| format!("{:x}", cpu % 16)).collect());
         let rules = digits.as_ref().map(|digits| "-".repeat(digits.len()));
         let (blanks, dashes) = (digits.as_ref().map(|digits| " ".repeat(digits.len())), "-".repeat(30));
-        for (time, cpu, visual, task, [wait, delay, run], state) in [
-            ("time", "cpu", digits, "task name", ["wait time", "sch delay", "run time"], "state"),
-            ("", "", blanks, "[tid/pid]", ["(msec)"; 3], ""),
-            (&dashes[..15], &dashes[..6], rules, &dashes[..], [&dashes[..9]; 3], &dashes[..5]),
+        for (time, cpu, visual, [task, priority], [wait, delay, run, moved], state) in [
+            (
+                "time",
+                "cpu",
+                digits,
+                ["task name", "prio"],
+                ["wait time", "sch delay", "run time", "pre-mig time"],
+                "state",
+            ),
+            ("", "", blanks, ["[tid/pid]", ""], ["(msec)"; 4], ""),
+            (
+                &dashes[..15],
+                &dashes[..6],
+                rules,
+                [&dashes[..], &dashes[..8]],
+                [&dashes[..9]; 4],
+                &dashes[..5],
+            ),
         ] {
             let visual = visual.map(|visual| format!(" {visual} ")).unwrap_or_default();
-            put!(out, "{time:>15} {cpu:>6} {visual} {task:30}  {wait:>9}  {delay:>9}  {run:>9}");
+            put!(out, "{time:>15} {cpu:>6} {visual} {task:30}");
+            if self.options.priorities {
+                put!(out, "  {priority:8}");
+            }
+            put!(out, "  {wait:>9}  {delay:>9}  {run:>9}");
+            if self.options.pre_migrations {
+                put!(out, "  {moved:>9}");
+            }
             if self.options.state && !state.is_empty() {
                 put!(out, "  {state}");
             }
@@ -73,7 +98,7 @@ impl Lines {
         out.text(&self.second.1)
             .text(digits::<6>(micros))
             .text(" [")
-            .text(digits::<4>(cpu as u32))
+            .text(if self.options.lacks_cpus { *b"-001" } else { digits::<4>(cpu as u32) })
             .text("] ");
         if let Some(cpus) = self.options.visual {
             let before = cpu.min(cpus);
@@ -103,15 +128,25 @@ impl Show for Lines {
         } else {
             self.task(out, switch.previous, sample);
         }
+        if self.options.priorities {
+            let text = match (line.priority, Switch::previous_priority(sample)) {
+                (Some(first), Some(last)) if first != last => format!("{first}->{last}"),
+                (_, last) => last.map_or("?".to_owned(), |last| last.to_string()),
+            };
+            put!(out, " {text:8} ");
+        }
         for ns in [line.wait, line.delay, line.run] {
             milliseconds(out, ns, 6);
+        }
+        if self.options.pre_migrations {
+            milliseconds(out, line.before_migration, 6);
         }
         if state {
             out.spaces(5).text([if idle { b'I' } else { switch.state.0 }, b' ']);
         }
         if next {
             let end = out.len() + 1 + self.width;
-            out.text(" next: ").name(Switch::next_name(sample));
+            out.text(" next: ").name(switch.next_name(sample));
             out.text("[").decimal(sample.tasks[switch.next.task].tid, 0).text("]");
             out.spaces(end.saturating_sub(out.len()));
         } else if wakeups {

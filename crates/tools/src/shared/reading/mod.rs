@@ -65,7 +65,7 @@ pub fn files(cx: &Context, flags: &Flags) -> Result<Search> {
     })
 }
 
-fn search(cx: &Context, flags: &Flags) -> Result<Search> {
+pub fn search(cx: &Context, flags: &Flags) -> Result<Search> {
     Ok(Search {
         kallsyms: existing("kallsyms", &flags.kallsyms)?,
         ignore_vmlinux: flags.ignore_vmlinux,

@@ -24,6 +24,8 @@ pub struct Trace<'a> {
     session: Session,
     bar: Option<Bar>,
     verbose: bool,
+    /// It is true while the recording is being made. A pager would take the terminal from the workload.
+    is_live: bool,
 }
 
 /// `Naming` says what will be given names. For any, the subcommand must have `--kallsyms`, `--vmlinux` and `--symfs`.
@@ -51,7 +53,14 @@ pub fn open<'a>(cx: &'a Context, flags: &Flags, naming: Naming) -> Result<Option
         return Ok(None);
     }
     let times = flags.time.as_ref().map(|times| times.value.clone());
-    Ok(Some(Trace { cx, times, session, bar: Some(bar), verbose: flags.verbose }))
+    Ok(Some(Trace { cx, times, session, bar: Some(bar), verbose: flags.verbose, is_live: false }))
+}
+
+/// Starts on a recording that is being made, for an analysis that writes nothing as it goes.
+pub fn live<'a>(cx: &'a Context, flags: &Flags, search: Search, recording: Recording) -> Result<Trace<'a>> {
+    let options = Options { search, ordered: true, symbols: true, ..Options::default() };
+    let session = Session::start(recording, options)?;
+    Ok(Trace { cx, times: None, session, bar: None, verbose: flags.verbose, is_live: true })
 }
 
 /// Checks a recording that lacks the tracepoints that are wanted. It fails if they can be among some whose formats were
@@ -134,8 +143,9 @@ impl Trace<'_> {
             Unfit::NoTimeOrCpu { event } => failure!("the samples of `{event}` lack their time or their CPU")
                 .fix("record with -T and --sample-cpu"),
         })?;
-        let mut out = self.cx.stdout()?;
-        self.session.follow(&mut follower, |text| out.write_all(text)).map_err(super::stopped)?;
+        let mut out = if self.is_live { None } else { Some(self.cx.stdout()?) };
+        let write = |text: &[u8]| out.as_mut().map_or(Ok(()), |out| out.write_all(text));
+        self.session.follow(&mut follower, write).map_err(super::stopped)?;
         self.bar = None;
         Ok(follower)
     }

@@ -53,6 +53,7 @@ pub struct Call {
     pub(super) time: u64,
     pub(super) pid: i32,
     pub(super) tid: i32,
+    pub(super) cpu: i32,
     pub(super) name: Option<NameId>,
     /// It is a 32-bit program's on a 64-bit kernel.
     pub(super) narrow: bool,

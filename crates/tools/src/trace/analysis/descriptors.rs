@@ -52,6 +52,8 @@ pub(super) fn inheritance(known: Known) -> Inheritance {
 #[derive(Default)]
 pub(super) struct Descriptors {
     pub tables: FileTables,
+    /// It counts the descriptors that got their path from the call that opened them.
+    pub named: u64,
 }
 
 impl Descriptors {
@@ -116,6 +118,7 @@ impl Descriptors {
                 let (argument, name) = if syscall.name == "socketpair" { (3, "socket") } else { (0, "pipe") };
                 let mut both = Cursor::new(call.piece(argument, 0).unwrap_or_default(), known.endian);
                 while let Ok(fd) = both.i32() {
+                    self.named += 1;
                     self.tables
                         .of(thread)
                         .insert(fd, OpenFile { path: name.as_bytes().into(), lasts, since });
@@ -137,6 +140,7 @@ impl Descriptors {
                 name.find("fd").map(|at| name.as_bytes()[..at + 2].into()).filter(|_| name != "pidfd_getfd")
             }
         };
+        self.named += u64::from(path.is_some());
         match path {
             Some(path) => self.tables.of(thread).insert(result as i32, OpenFile { path, lasts, since }),
             None => self.tables.of(thread).remove(result as i32),

@@ -23,7 +23,7 @@ pub use file_tables::OpenFile;
 pub use pairing::errno;
 pub use roles::has_syscalls;
 pub use selection::Selection;
-pub use summary::{CallStatistics, Summary, ThreadSummary};
+pub use summary::{CallStatistics, Summary, SummaryMode, ThreadSummary};
 pub use tracer::{Options, Tracer};
 pub use values::{SocketAddress, Value};
 
@@ -59,6 +59,8 @@ pub struct Line<'a> {
     pub origin: u64,
     pub pid: i32,
     pub tid: i32,
+    /// It is the CPU at `time`, or -1 if that was not recorded.
+    pub cpu: i32,
     pub name: Option<NameId>,
     pub subject: Subject<'a>,
     /// This sample completes the line.
@@ -68,4 +70,7 @@ pub struct Line<'a> {
 pub trait Show: Send {
     /// Returns whether it was shown.
     fn show(&mut self, resolver: &Resolver, line: &Line, out: &mut Vec<u8>) -> bool;
+
+    /// Gets each sample of a chosen syscall's entry or exit, before any line that it gives rise to.
+    fn syscall_sample(&mut self, _resolver: &Resolver, _sample: &ThreadSample, _out: &mut Vec<u8>) {}
 }

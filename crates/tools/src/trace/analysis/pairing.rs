@@ -34,9 +34,9 @@ impl<S: Show> Tracer<'_, S> {
             return;
         };
         task.state = State::Announced;
-        let Call { time, pid, name, .. } = task.call;
+        let Call { time, pid, cpu, name, .. } = task.call;
         let subject = Subject::Syscall(self.tables.know(&task.call), Stage::Unfinished);
-        self.outlet.put(resolver, Line { time, origin: 0, pid, tid, name, subject, sample: None }, out);
+        self.outlet.put(resolver, Line { time, origin: 0, pid, tid, cpu, name, subject, sample: None }, out);
     }
 
     /// Keeps the lines in the order of their times when another is about to come.
@@ -60,8 +60,8 @@ impl<S: Show> Tracer<'_, S> {
     }
 
     pub(super) fn keep(&mut self, resolver: &Resolver, who: &SampleId, piece: &Piece) {
-        // The recorder took the numbers for those of the machine's own table.
-        if self.narrow.contains(&who.pid) {
+        // The recorder took the number for one of the other table.
+        if self.narrow.contains(&who.pid) != piece.narrow {
             return;
         }
         let task = self.tasks.entry(who.tid).or_default();
@@ -85,12 +85,13 @@ impl<S: Show> Tracer<'_, S> {
         on: bool,
         out: &mut Vec<u8>,
     ) {
-        let SampleId { pid, tid, time, .. } = sample.fields.who;
+        let SampleId { pid, tid, time, cpu, .. } = sample.fields.who;
         let Some((number, arguments)) = entry else { return self.forget(resolver, tid, out) };
         let narrow = self.narrow.contains(&pid);
         let selected = on && self.tables.selects(narrow, number);
         if selected {
-            self.count(sample);
+            self.outlet.show.syscall_sample(resolver, sample, out);
+            self.count(resolver, sample);
             self.interrupt(resolver, out);
             self.current = Some(tid);
         }
@@ -99,7 +100,7 @@ impl<S: Show> Tracer<'_, S> {
         let task = self.tasks.entry(tid).or_default();
         task.state = if selected { State::Entered } else { State::Hidden };
         let call = &mut task.call;
-        (call.number, call.arguments, call.time) = (number, arguments, time);
+        (call.number, call.arguments, call.time, call.cpu) = (number, arguments, time, cpu);
         (call.pid, call.tid, call.name, call.narrow) = (pid, tid, sample.thread.name, narrow);
         task.cpu_history.start();
         std::mem::swap(&mut call.pieces, &mut task.early);
@@ -137,7 +138,7 @@ impl<S: Show> Tracer<'_, S> {
         on: bool,
         out: &mut Vec<u8>,
     ) {
-        let SampleId { pid, tid, time, .. } = sample.fields.who;
+        let SampleId { pid, tid, time, cpu, .. } = sample.fields.who;
         let Some((number, result)) = exit else { return self.forget(resolver, tid, out) };
         let task = self.tasks.get(&tid).filter(|task| task.state != State::Outside);
         let task =
@@ -167,12 +168,13 @@ impl<S: Show> Tracer<'_, S> {
         if !on || !self.tables.selects(narrow, number) {
             return;
         }
+        self.outlet.show.syscall_sample(resolver, sample, out);
         // The return from a signal handler has wiped its number.
         if number < 0 || !returns {
             self.summary.events += 1;
             return;
         }
-        if let Some(thread) = self.count(sample) {
+        if let Some(thread) = self.count(resolver, sample) {
             let statistics = thread.calls.entry((narrow, number)).or_default();
             (statistics.name, statistics.number) = (name, number);
             statistics.add(errno, duration);
@@ -183,15 +185,17 @@ impl<S: Show> Tracer<'_, S> {
             return;
         }
         let call = &self.tasks[&tid].call;
-        let (stage, time) = match duration {
-            Some(duration) => {
-                (Stage::Returned { result, duration, continued: state == State::Announced }, call.time)
-            }
-            None => (Stage::OnlyExit { result }, time),
+        let (stage, time, cpu) = match duration {
+            Some(duration) => (
+                Stage::Returned { result, duration, continued: state == State::Announced },
+                call.time,
+                call.cpu,
+            ),
+            None => (Stage::OnlyExit { result }, time, cpu),
         };
         self.outlet.put(
             resolver,
-            Line { time, ..Line::at(sample, Subject::Syscall(self.tables.know(call), stage)) },
+            Line { time, cpu, ..Line::at(sample, Subject::Syscall(self.tables.know(call), stage)) },
             out,
         );
     }

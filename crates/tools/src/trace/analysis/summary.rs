@@ -49,8 +49,19 @@ impl CallStatistics {
     }
 }
 
+/// A `SummaryMode` says whose calls are counted together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SummaryMode {
+    Thread,
+    Total,
+    Cgroup,
+}
+
+/// It is one thread's, or that of all the threads that the [`SummaryMode`] puts together.
 #[derive(Clone, Debug, Default)]
 pub struct ThreadSummary {
+    /// It is the id of the thread or of the cgroup.
+    pub key: u64,
     pub tid: i32,
     pub name: Option<NameId>,
     pub events: u64,
@@ -74,14 +85,14 @@ impl ThreadSummary {
 #[derive(Default)]
 pub struct Summary {
     pub events: u64,
-    pub(super) threads: HashMap<i32, ThreadSummary>,
+    pub(super) threads: HashMap<u64, ThreadSummary>,
 }
 
 impl Summary {
-    /// Returns the threads in the order of their ids.
+    /// Returns the threads with the busiest last.
     pub fn threads(&self) -> Vec<&ThreadSummary> {
         let mut threads: Vec<_> = self.threads.values().collect();
-        threads.sort_by_key(|thread| (thread.events, thread.tid));
+        threads.sort_by_key(|thread| (thread.events, thread.key));
         threads
     }
 }

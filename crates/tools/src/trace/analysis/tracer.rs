@@ -15,7 +15,7 @@ use super::descriptors::Descriptors;
 use super::file_tables::Thread;
 use super::roles::Role;
 use super::task::Task;
-use super::{Call, Known, Line, OpenFile, Selection, Show, Subject, Summary, ThreadSummary};
+use super::{Call, Known, Line, OpenFile, Selection, Show, Subject, Summary, SummaryMode, ThreadSummary};
 
 #[derive(Default)]
 pub struct Options {
@@ -29,7 +29,7 @@ pub struct Options {
     pub lines: bool,
     /// A call that has not returned is shown when another line comes, and not only when its thread ends.
     pub interleave: bool,
-    pub summary: bool,
+    pub summary: Option<SummaryMode>,
     /// It is true if every call that changes a watched process's descriptors is seen.
     pub descriptors: bool,
     /// It is true if the kernel chose the calls by their numbers, which mean other calls to a 32-bit program.
@@ -71,7 +71,7 @@ impl Tables {
 
 /// Lines go here.
 pub(super) struct LineOutput<'a, S> {
-    show: S,
+    pub show: S,
     origin: Option<u64>,
     lines_left: u64,
     done: &'a AtomicBool,
@@ -98,6 +98,8 @@ pub struct Tracer<'a, S> {
     pub(super) descriptors: Descriptors,
     /// It holds the 32-bit processes of a 64-bit kernel.
     pub(super) narrow: HashSet<i32>,
+    /// It is true once one of those has been seen.
+    has_seen_narrow: bool,
     pub(super) coverage: Coverage,
     /// It holds the CPUs that syscalls have come from, if only some were recorded.
     pub(super) recorded_cpus: HashSet<i32>,
@@ -110,8 +112,8 @@ pub struct Tracer<'a, S> {
 
 impl Line<'_> {
     pub(super) fn at<'a>(sample: &'a ThreadSample<'a>, subject: Subject<'a>) -> Line<'a> {
-        let SampleId { pid, tid, time, .. } = sample.fields.who;
-        Line { time, origin: 0, pid, tid, name: sample.thread.name, subject, sample: Some(sample) }
+        let SampleId { pid, tid, time, cpu, .. } = sample.fields.who;
+        Line { time, origin: 0, pid, tid, cpu, name: sample.thread.name, subject, sample: Some(sample) }
     }
 }
 
@@ -149,6 +151,7 @@ impl<'a, S: Show> Tracer<'a, S> {
             current: None,
             descriptors: Descriptors::default(),
             narrow: HashSet::default(),
+            has_seen_narrow: false,
             switched_on: options.switch_on.is_none(),
             summary: Summary::default(),
             coverage,
@@ -174,6 +177,21 @@ impl<'a, S: Show> Tracer<'a, S> {
         self.coverage.warning(self.unjoined)
     }
 
+    /// Returns a warning if a 32-bit program ran while the kernel left calls out by their 64-bit numbers.
+    pub fn narrow_warning(&self) -> Option<Diagnostic> {
+        (self.has_seen_narrow && self.options.chosen_by_number).then(|| {
+            Diagnostic::new(
+                "a 32-bit program's calls are missing if they have the 64-bit number of one that `!` leaves out",
+                "name the syscalls that you want with -e, or trace all",
+            )
+        })
+    }
+
+    /// Returns how many descriptors got their path from the call that opened them.
+    pub fn named_descriptors(&self) -> u64 {
+        self.descriptors.named
+    }
+
     /// Shows the calls that never returned and have not been shown.
     pub fn finish(&mut self, resolver: &Resolver, out: &mut Vec<u8>) -> &mut S {
         let mut tids: Vec<i32> = self.tasks.keys().copied().collect();
@@ -192,11 +210,17 @@ impl<'a, S: Show> Tracer<'a, S> {
     }
 
     /// Counts a sample that is part of the trace.
-    pub(super) fn count(&mut self, sample: &ThreadSample) -> Option<&mut ThreadSummary> {
+    pub(super) fn count(&mut self, resolver: &Resolver, sample: &ThreadSample) -> Option<&mut ThreadSummary> {
         let SampleId { tid, time, .. } = sample.fields.who;
         self.outlet.origin.get_or_insert(time);
         self.summary.events += 1;
-        let thread = self.options.summary.then(|| self.summary.threads.entry(tid).or_default())?;
+        let key = match self.options.summary? {
+            SummaryMode::Thread => u64::from(tid as u32),
+            SummaryMode::Total => 0,
+            SummaryMode::Cgroup => resolver.details(sample).cgroup.unwrap_or(0),
+        };
+        let thread =
+            self.summary.threads.entry(key).or_insert_with(|| ThreadSummary { key, ..Default::default() });
         (thread.tid, thread.name, thread.events) = (tid, sample.thread.name, thread.events + 1);
         Some(thread)
     }
@@ -210,7 +234,7 @@ impl<'a, S: Show> Tracer<'a, S> {
     }
 
     fn other(&mut self, resolver: &Resolver, sample: &ThreadSample, major: Option<bool>, out: &mut Vec<u8>) {
-        if let (Some(thread), Some(major)) = (self.count(sample), major) {
+        if let (Some(thread), Some(major)) = (self.count(resolver, sample), major) {
             *if major { &mut thread.major_faults } else { &mut thread.minor_faults } += 1;
         }
         if !self.options.lines {
@@ -268,7 +292,7 @@ impl<S: Show> Print for Tracer<'_, S> {
             _ if !on => {}
             Some(Role::Runtime(runtime)) if !shown => {
                 let ran = number(runtime).unwrap_or(0) as u64;
-                self.count(sample)
+                self.count(resolver, sample)
                     .into_iter()
                     .for_each(|thread| thread.runtime = thread.runtime.saturating_add(ran));
             }
@@ -290,6 +314,7 @@ impl<S: Show> Print for Tracer<'_, S> {
                     && map.start < 1 << 32 =>
             {
                 self.narrow.insert(map.pid);
+                self.has_seen_narrow = true;
                 if self.options.chosen_by_number {
                     self.cannot_follow(map.pid);
                 }
@@ -337,10 +362,10 @@ impl<S: Show> Print for Tracer<'_, S> {
             }
             Ok(Sideband::Lost { count: count @ 1.., .. }) if self.options.lines => {
                 self.interrupt(resolver, out);
-                let (SampleId { pid, tid, time, .. }, subject) = (item.who, Subject::Lost(count));
+                let (SampleId { pid, tid, time, cpu, .. }, subject) = (item.who, Subject::Lost(count));
                 self.outlet.put(
                     resolver,
-                    Line { time, origin: 0, pid, tid, name: None, subject, sample: None },
+                    Line { time, origin: 0, pid, tid, cpu, name: None, subject, sample: None },
                     out,
                 );
             }

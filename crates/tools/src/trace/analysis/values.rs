@@ -3,7 +3,7 @@
 use std::net::{IpAddr, SocketAddr};
 
 use ferf_abi::{Cursor, until_nul};
-use ferf_syscalls::{Constants, Kind};
+use ferf_syscalls::{Argument, Constants, DataLimits, Kind};
 
 use super::Known;
 
@@ -58,12 +58,39 @@ fn string(bytes: &[u8]) -> Value<'_> {
 impl<'a> Known<'a> {
     /// Returns the arguments that have something to say, each with its index and name. As in perf, a zero has not.
     pub fn values(self, result: Option<i64>) -> impl Iterator<Item = (usize, &'static str, Value<'a>)> {
+        self.values_with(result, false)
+    }
+
+    /// Does what [`Known::values`] does. With `zeros`, it leaves out only the arguments that the call does not use.
+    pub fn values_with(
+        self,
+        result: Option<i64>,
+        zeros: bool,
+    ) -> impl Iterator<Item = (usize, &'static str, Value<'a>)> {
         const UNNAMED: [&str; 6] = ["arg0", "arg1", "arg2", "arg3", "arg4", "arg5"];
         let known = self.syscall.and_then(|syscall| syscall.arguments.as_ref());
         (0..known.map_or(6, Vec::len)).filter_map(move |index| match known {
-            Some(known) => Some((index, known[index].name, self.value(index, &known[index].kind, result)?)),
-            None => self.pointer(index).map(|value| (index, UNNAMED[index], Value::Hex(value))),
+            Some(known) => {
+                let (argument, zero) = (&known[index], || zeros.then(|| self.zero(index, &known[index]))?);
+                Some((index, argument.name, self.value(index, &argument.kind, result).or_else(zero)?))
+            }
+            None => self
+                .pointer(index)
+                .or(zeros.then_some(0))
+                .map(|value| (index, UNNAMED[index], Value::Hex(value))),
         })
+    }
+
+    fn zero(self, index: usize, Argument { name, kind }: &Argument) -> Option<Value<'a>> {
+        const NUMBERS: &str =
+            "arg arg2 arg3 arg4 arg5 flags mask mask_high mask_low off personality pgoff val3";
+        let is_pointer = match kind {
+            _ if *kind == Kind::Padding || self.is_unused(index, kind) => return None,
+            // Flags and offsets are in hexadecimal too.
+            Kind::Hex => !NUMBERS.split(' ').any(|number| number == *name),
+            _ => kind.peek(0, DataLimits { written: 1, read: 1 }).is_some(),
+        };
+        Some(if is_pointer { Value::Word("NULL") } else { Value::Signed(0) })
     }
 
     fn pointer(self, index: usize) -> Option<u64> {
@@ -134,7 +161,7 @@ impl<'a> Known<'a> {
                 let address = self.pointer(index)?;
                 // Nothing is filled in by a call that fails, and data is copied only on request.
                 let due = kind
-                    .peek(0, 0)
+                    .peek(0, DataLimits::default())
                     .is_some_and(|peek| !peek.filled || result.is_some_and(|result| result >= 0));
                 Some(match self.call.last_item(index) {
                     Some(_) => self.content(index, kind, result).unwrap_or(Value::Hex(address)),
@@ -163,6 +190,9 @@ impl<'a> Known<'a> {
             Kind::Read => of_length(result? as u64),
             Kind::Pair => Value::Pair([c.i32().ok()?, c.i32().ok()?]),
             Kind::Time => Value::Time { seconds: c.u64().ok()? as i64, nanoseconds: c.u64().ok()? as i64 },
+            Kind::NarrowTime => {
+                Value::Time { seconds: c.i32().ok()?.into(), nanoseconds: c.i32().ok()?.into() }
+            }
             Kind::Signals => Value::Signals(signals()?, c.u64().ok()?),
             Kind::Status => match c.u32().ok().filter(|_| result != Some(0))? {
                 0xffff => Value::Word("continued"),

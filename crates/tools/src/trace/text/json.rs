@@ -48,7 +48,7 @@ fn value(of: &Value) -> Json {
         Value::Unread(address) => json!({ "unread": format!("{address:#x}") }),
         _ => {
             let mut words = Vec::new();
-            values::plain(&mut words, of);
+            values::plain(&mut words, of, false);
             text(&words)
         }
     }
@@ -131,6 +131,9 @@ impl Printer {
         object["time_ns"] = line.time.into();
         object["comm"] = text(&resolver.command(line.name, line.tid));
         (object["pid"], object["tid"]) = (line.pid.into(), line.tid.into());
+        if self.options.cpus {
+            object["cpu"] = (line.cpu >= 0).then_some(line.cpu).into();
+        }
         if !self.stacks.frames.is_empty() {
             object["stack"] = self.stacks.frames.iter().flat_map(|frame| frames(frame)).collect();
         }

@@ -5,8 +5,8 @@ use ferf_samples::{Resolver, ThreadSample};
 use ferf_syscalls::Returns;
 
 use super::stacks::NamedFrame;
-use super::{Printer, values};
-use crate::shared::text::{Text, put};
+use super::{Options, Printer, values};
+use crate::shared::text::{Text, put, shown};
 use crate::trace::analysis::{Known, Line, Stage, Subject, Value, errno};
 
 /// Writes milliseconds with three decimals, the whole part right-aligned in `width`.
@@ -36,21 +36,18 @@ pub(super) fn result(known: Known, result: i64) -> Value<'static> {
     }
 }
 
-/// Starts the next of some `name: value` pairs, which began at `start`.
-fn label<'a>(out: &'a mut Vec<u8>, start: usize, name: &str) -> &'a mut Vec<u8> {
+/// Starts the next of some `name: value` pairs, which began at `start`. Without `names`, those are only values.
+fn label<'a>(out: &'a mut Vec<u8>, start: usize, name: &str, names: bool) -> &'a mut Vec<u8> {
     let separator = if out.len() > start { ", " } else { "" };
-    out.text(separator).text(name).text(": ")
+    if names { out.text(separator).text(name).text(": ") } else { out.text(separator) }
 }
 
-fn arguments<'a>(
-    out: &mut Vec<u8>,
-    resolver: &Resolver,
-    time: u64,
-    all: impl Iterator<Item = (usize, &'static str, Value<'a>)>,
-) {
-    let start = out.text("(").len();
-    all.for_each(|(_, name, value)| values::write(label(out, start, name), &value, resolver, time));
-    out.text(")");
+/// Writes what `--print-sample` adds.
+pub(super) fn sample(out: &mut Vec<u8>, resolver: &Resolver, sample: &ThreadSample) {
+    let who = &sample.fields.who;
+    put!(out, "{:>22} {:10.3} ", shown(&resolver.metadata.events[sample.event].name), who.time as f64 / 1e6);
+    out.name(&resolver.command(sample.thread.name, who.tid));
+    put!(out, " {}/{} [{}]\n", who.pid, who.tid, who.cpu);
 }
 
 fn frame(out: &mut Vec<u8>, frame: &NamedFrame) {
@@ -69,21 +66,24 @@ impl Printer {
     fn start(&mut self, resolver: &Resolver, line: &Line, out: &mut Vec<u8>) {
         let options = &mut self.options;
         match line.subject {
-            Subject::Syscall(_, Stage::OnlyExit { .. }) => out.right("?", 10),
-            _ => milliseconds(
-                out,
-                line.time.saturating_sub(if options.full_times { 0 } else { line.origin }),
-                6,
-            ),
-        };
-        match line.subject {
-            _ if !options.durations => out.text(" "),
-            Subject::Syscall(_, Stage::Returned { duration, .. }) => {
-                milliseconds(out.text(" ("), duration, 2).text(" ms): ")
+            _ if !options.times => {}
+            Subject::Syscall(_, Stage::OnlyExit { .. }) => _ = out.right("?", 10).text(" "),
+            _ => {
+                let origin = if options.full_times { 0 } else { line.origin };
+                milliseconds(out, line.time.saturating_sub(origin), 6).text(" ");
             }
-            Subject::Fault { .. } => out.text(" ( 0.000 ms): "),
-            _ => out.text(" (         ): "),
-        };
+        }
+        if options.cpus && line.cpu >= 0 {
+            put!(out, "[{:03}] ", line.cpu);
+        }
+        match line.subject {
+            _ if !options.durations => {}
+            Subject::Syscall(_, Stage::Returned { duration, .. }) => {
+                milliseconds(out.text("("), duration, 2).text(" ms): ");
+            }
+            Subject::Fault { .. } => _ = out.text("( 0.000 ms): "),
+            _ => _ = out.text("(         ): "),
+        }
         options.lone_thread.take_if(|tid| *tid != line.tid);
         if options.lone_thread.is_none() {
             if options.commands {
@@ -92,6 +92,33 @@ impl Printer {
             }
             out.decimal(line.tid, 0).text(" ");
         }
+    }
+
+    /// A call that is `continued` has only the arguments that its exit has filled in.
+    fn arguments(
+        &self,
+        out: &mut Vec<u8>,
+        resolver: &Resolver,
+        time: u64,
+        known: Known,
+        result: Option<i64>,
+        continued: bool,
+    ) {
+        let Options { names, zeros, prefixes, ref types, .. } = self.options;
+        let start = out.text("(").len();
+        for (index, name, value) in known.values_with(result, zeros) {
+            if continued && !known.call.was_filled(index) {
+                continue;
+            }
+            // Only its name says which one it is, among so few.
+            label(out, start, name, names || continued);
+            match value {
+                Value::Time { seconds, nanoseconds }
+                    if known.table.wide && types.timespec(out, [seconds, nanoseconds], names) => {}
+                _ => values::write(out, &value, resolver, time, prefixes),
+            }
+        }
+        out.text(")");
     }
 
     fn syscall(
@@ -110,21 +137,20 @@ impl Printer {
         out.text(if continued { " ... [continued]: " } else { "" });
         name(out, known.syscall.map(|syscall| syscall.name), known.call.number);
         let now = line.sample.map_or(line.time, |sample| sample.fields.who.time);
-        let new = |(index, ..): &(usize, &str, Value)| !continued || known.call.was_filled(*index);
-        arguments(out, resolver, now, known.values(returned).filter(new));
+        self.arguments(out, resolver, now, known, returned, continued);
         let width = out.text(if continued { ")" } else { "" }).len() - start;
         if stage == Stage::Unfinished {
-            out.spaces(66usize.saturating_sub(width)).text(" ...");
+            out.spaces(self.options.alignment.saturating_sub(width + 4)).text(" ...");
             return;
         }
-        out.spaces(69usize.saturating_sub(width)).text(" = ");
+        out.spaces(self.options.alignment.saturating_sub(width + 1)).text(" = ");
         match returned.map(|returned| (returned, errno(returned))) {
             None => _ = out.text("?"),
             Some((_, Some(errno))) => {
                 let (name, words) = self.errors.get(errno);
                 out.text("-1 ").text(name).text(" (").text(words).text(")");
             }
-            Some((returned, None)) => values::write(out, &result(known, returned), resolver, now),
+            Some((returned, None)) => values::write(out, &result(known, returned), resolver, now, false),
         }
     }
 
@@ -148,23 +174,35 @@ impl Printer {
         let time = sample.fields.who.time;
         out.name(resolver.metadata.events[sample.event].name.as_bytes());
         if let Some(known) = known.filter(|_| !self.options.print_formats) {
-            return arguments(out, resolver, time, known.values(None));
+            return self.arguments(out, resolver, time, known, None, false);
         }
         let (start, mut kernel) = (out.text("(").len(), self.kernel_names.at(resolver, sample));
+        let Options { names, zeros, prefixes, cpu_lists, probe_addresses, ref types, .. } = self.options;
         match resolver.payload(sample) {
             Some((format, bytes)) if self.options.print_formats => format.print(out, bytes, &mut kernel),
             Some((format, bytes)) => {
                 for (index, field) in format.own_fields() {
-                    match format.value_of(field, bytes).and_then(|raw| values::of_field(field, raw)) {
-                        Some(Value::Signed(0) | Value::Unsigned(0) | Value::Hex(0) | Value::Pid(0)) => {}
-                        Some(value) => values::write(label(out, start, &field.name), &value, resolver, time),
-                        None => format.print_field(
-                            label(out, start, &field.name),
-                            bytes,
-                            index,
-                            true,
-                            &mut kernel,
-                        ),
+                    if !probe_addresses && field.name == "__probe_ip" {
+                        continue;
+                    }
+                    let value = format.value_of(field, bytes).and_then(|raw| {
+                        types.enumerator(field, raw).map(Value::Word).or_else(|| values::of_field(field, raw))
+                    });
+                    if !zeros
+                        && matches!(
+                            value,
+                            Some(Value::Signed(0) | Value::Unsigned(0) | Value::Hex(0) | Value::Pid(0))
+                        )
+                    {
+                        continue;
+                    }
+                    label(out, start, &field.name, names);
+                    if let Some(value) = value {
+                        values::write(out, &value, resolver, time, prefixes);
+                    } else if let Some(cpus) = format.cpus(field, bytes) {
+                        values::cpus(out, &cpus, cpu_lists);
+                    } else {
+                        format.print_field(out, bytes, index, true, &mut kernel);
                     }
                 }
             }

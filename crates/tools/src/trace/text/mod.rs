@@ -4,11 +4,13 @@ mod json;
 mod lines;
 mod stacks;
 pub mod summary;
+mod types;
 mod values;
 pub mod words;
 
-use ferf_samples::{KernelNames, Resolver, Unresolved, Walk};
+use ferf_samples::{KernelNames, Resolver, ThreadSample, Unresolved, Walk};
 use stacks::Stacks;
+pub use types::Types;
 
 use super::analysis::{Line, Show, Subject};
 
@@ -17,6 +19,9 @@ pub struct Options {
     pub json: bool,
     /// It is true if lines have the column for a syscall's duration.
     pub durations: bool,
+    /// It is true if lines start with a time.
+    pub times: bool,
+    pub cpus: bool,
     /// Lines give the clock's own times, and not those since the first event.
     pub full_times: bool,
     /// It is the one thread that is expected. Lines go without its name until another has appeared.
@@ -24,6 +29,20 @@ pub struct Options {
     pub commands: bool,
     /// Tracepoints are printed by their print formats.
     pub print_formats: bool,
+    /// These say whether arguments have names, whether those that are zero are shown, and whether constants have their
+    /// prefixes.
+    pub names: bool,
+    pub zeros: bool,
+    pub prefixes: bool,
+    /// It is the width that a call is padded to, before its result.
+    pub alignment: usize,
+    /// Masks of CPUs are printed as lists.
+    pub cpu_lists: bool,
+    /// A probe's own address is printed among its fields.
+    pub probe_addresses: bool,
+    /// Each sample of a syscall gets a line of its own too.
+    pub samples: bool,
+    pub types: Types,
     pub walk: Walk,
     /// What has a stack of fewer frames is left out.
     pub fewest_frames: usize,
@@ -60,5 +79,12 @@ impl Show for Printer {
             self.text(resolver, line, out)
         }
         true
+    }
+
+    #[inline]
+    fn syscall_sample(&mut self, resolver: &Resolver, sample: &ThreadSample, out: &mut Vec<u8>) {
+        if self.options.samples {
+            lines::sample(out, resolver, sample);
+        }
     }
 }

@@ -54,9 +54,11 @@ fn quoted(out: &mut Vec<u8>, bytes: &[u8]) {
     out.text("\"");
 }
 
-fn named(out: &mut Vec<u8>, set: &Constants, value: u32) {
+fn named(out: &mut Vec<u8>, set: &Constants, value: u32, prefixes: bool) {
     let start = out.len();
-    let rest = set.spell(value, |name| _ = out.text(name).text("|"));
+    let rest = set.spell(value, |name| {
+        _ = if prefixes { out.text(set.in_full(name).concat()) } else { out.text(name) }.text("|");
+    });
     match rest {
         0 if out.len() > start => out.truncate(out.len() - 1),
         _ if set.is_choice() && set.name != "ioctl" => _ = out.decimal(rest as i32, 0),
@@ -64,8 +66,8 @@ fn named(out: &mut Vec<u8>, set: &Constants, value: u32) {
     }
 }
 
-fn socket_address(out: &mut Vec<u8>, address: &SocketAddress) {
-    plain(out.text("{ .family: "), &address.family);
+fn socket_address(out: &mut Vec<u8>, address: &SocketAddress, prefixes: bool) {
+    plain(out.text("{ .family: "), &address.family, prefixes);
     if let Some(internet) = address.internet {
         put!(out, ", port: {}, addr: {}", internet.port(), internet.ip());
     }
@@ -83,8 +85,8 @@ fn list<T>(out: &mut Vec<u8>, items: impl Iterator<Item = T>, mut write: impl Fn
     out.text("]");
 }
 
-/// Writes the value without the name of a process.
-pub(super) fn plain(out: &mut Vec<u8>, value: &Value) {
+/// Writes the value without the name of a process. With `prefixes`, constants have their whole names.
+pub(super) fn plain(out: &mut Vec<u8>, value: &Value, prefixes: bool) {
     match *value {
         Value::Signed(number) => _ = out.decimal(number, 0),
         Value::Unsigned(number) => _ = out.decimal(number, 0),
@@ -92,19 +94,20 @@ pub(super) fn plain(out: &mut Vec<u8>, value: &Value) {
         Value::Descriptor(number, Some(path)) => _ = out.decimal(number, 0).text("<").name(path).text(">"),
         Value::Hex(number) => _ = out.prefixed_hex(number),
         Value::Mode(mode) => put!(out, "0{mode:02o}"),
+        Value::Word("CWD") if prefixes => _ = out.text("AT_FDCWD"),
         Value::Word(word) => _ = out.text(word),
-        Value::Named(set, value) => named(out, set, value),
+        Value::Named(set, value) => named(out, set, value, prefixes),
         Value::String { bytes, cut } => {
             quoted(out, bytes);
             out.text(if cut { "..." } else { "" });
         }
         Value::Strings { ref items, cut } => {
             list(out, items.iter(), |out, item| {
-                plain(out, item.as_ref().unwrap_or(&Value::Word("<unread>")))
+                plain(out, item.as_ref().unwrap_or(&Value::Word("<unread>")), prefixes)
             });
             out.text(if cut { "..." } else { "" });
         }
-        Value::Address(ref address) => socket_address(out, address),
+        Value::Address(ref address) => socket_address(out, address, prefixes),
         Value::Pair([first, second]) => put!(out, "[{first}, {second}]"),
         Value::Time { seconds, nanoseconds } => {
             put!(out, "{{ .tv_sec: {seconds}, .tv_nsec: {nanoseconds} }}")
@@ -113,25 +116,41 @@ pub(super) fn plain(out: &mut Vec<u8>, value: &Value) {
             let listed = if set.count_ones() > 32 { !set } else { set };
             let signals = (1..=64).filter(|signal| listed >> (signal - 1) & 1 != 0);
             list(out.text(if listed == set { "" } else { "~" }), signals, |out, signal| {
-                named(out, names, signal)
+                named(out, names, signal, prefixes)
             });
         }
         Value::Exited(status) => put!(out, "{{ exited: {status} }}"),
         Value::Signalled(how, names, signal) => {
-            named(out.text("{ ").text(how).text(": "), names, signal);
+            named(out.text("{ ").text(how).text(": "), names, signal, prefixes);
             out.text(" }");
         }
         Value::Unread(address) => _ = out.prefixed_hex(address).text("<unread>"),
     }
 }
 
-pub(super) fn write(out: &mut Vec<u8>, value: &Value, resolver: &Resolver, time: u64) {
-    plain(out, value);
+pub(super) fn write(out: &mut Vec<u8>, value: &Value, resolver: &Resolver, time: u64, prefixes: bool) {
+    plain(out, value, prefixes);
     if let Value::Pid(pid @ 1..) = *value
         && let Some(name) = resolver.processes.thread(pid, pid, Moment { time, ..Moment::LAST }).name
     {
         out.text(" (").name(resolver.processes.name(name)).text(")");
     }
+}
+
+/// Writes ascending CPUs as `0,2-5`, or else as a mask in hexadecimal.
+pub(super) fn cpus(out: &mut Vec<u8>, cpus: &[usize], as_list: bool) {
+    if as_list {
+        for (index, run) in cpus.chunk_by(|a, b| a + 1 == *b).enumerate() {
+            put!(out, "{}{}", if index > 0 { "," } else { "" }, run[0]);
+            if let [_, .., last] = run {
+                put!(out, "-{last}");
+            }
+        }
+        return;
+    }
+    let mut digits = vec![0u8; cpus.last().map_or(0, |last| last / 4) + 1];
+    cpus.iter().for_each(|cpu| digits[cpu / 4] |= 1 << (cpu % 4));
+    out.text("0x").extend(digits.iter().rev().map(|&digit| b"0123456789abcdef"[usize::from(digit)]));
 }
 
 /// Returns the value of a tracepoint's field, unless it is an array.

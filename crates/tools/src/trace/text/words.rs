@@ -24,7 +24,7 @@ fn for_sharing(resolver: &Resolver, time: u64, value: Value, with_argv: bool) ->
         other => other,
     };
     let mut text = Vec::new();
-    values::write(&mut text, &value, resolver, time);
+    values::write(&mut text, &value, resolver, time, false);
     without_kernel_addresses(&String::from_utf8_lossy(&text)).into()
 }
 
