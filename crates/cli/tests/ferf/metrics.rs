@@ -91,7 +91,40 @@ fn a_threshold_is_judged_if_its_events_are_counted() {
     };
     // 9280031 is 4.07 times 2280010.
     assert_eq!(verdicts("high,low"), ["bad", "good"]);
-    assert!(verdicts("low").is_empty());
+    assert_eq!(verdicts("low"), ["good"]);
+    assert!(verdicts("low --metric-no-threshold").is_empty());
+    assert_eq!(verdicts("high,low --metric-no-threshold"), ["bad", "good"]);
+    // Separated values have no place for a verdict, so nothing is counted for one.
+    let events = |flags| opened(&scratch, INTEL, flags).split(' ').count();
+    assert_eq!([events("-M low"), events("-M low -x,"), events("-M high,low")], [3, 1, 3]);
+}
+
+#[test]
+fn values_have_perfs_colours_for_their_thresholds_on_a_terminal() {
+    needs!(Perf, Tmux);
+    let scratch = with_tables();
+    let colour = regex_lite::Regex::new(r"\x1b\[(3[12])m *([\d.]+)").unwrap();
+    let painted = |tool: &str, flags: &str| {
+        let terminal = scratch.terminal(&format!("NO_COLOR= {SAPPHIRE} {tool} stat {flags} true"), 200, 40);
+        terminal.ended();
+        let screen = terminal.coloured();
+        let mut values: Vec<_> =
+            colour.captures_iter(&screen).map(|found| format!("{} {}", &found[1], &found[2])).collect();
+        values.sort();
+        values
+    };
+    for layout in ["", "--metric-only"] {
+        let flags = format!("-M insn_per_cycle,branch_miss_rate {layout}");
+        let ferf = painted("ferf", &flags);
+        assert_eq!((ferf.len(), &ferf), (2, &painted("perf", &flags)), "{flags}");
+    }
+    // The four shares are equal, which is too much for all but retiring.
+    let shares = painted("env FERF_TABLES=none ferf", "--topdown");
+    assert_eq!(shares.iter().filter(|share| share.starts_with("31")).count(), 3, "{shares:?}");
+    let piped = format!("ferf config color.ui=always; {SAPPHIRE} ferf stat -M insn_per_cycle true");
+    assert!(!scratch.ok(&piped).err.contains('\x1b'));
+    scratch.ok("ferf config color.ui=never");
+    assert!(painted("ferf", "-M insn_per_cycle").is_empty());
 }
 
 #[test]

@@ -1,5 +1,9 @@
 //! `stat` on a simulated PMU, where ferf and perf read the same counts. `programs/pmu.c` says what those are.
 
+mod choices;
+mod places;
+mod platform;
+
 use std::collections::BTreeSet;
 
 use ferf_testkit::output::{bare_attrs, counts, words};
@@ -274,12 +278,7 @@ fn places(scratch: &Scratch, line: &str) -> Vec<String> {
 #[test]
 fn a_recording_keeps_its_aggregation_in_either_tool() {
     needs!(Perf);
-    let scratch = with_machines();
-    // The first level's caches are a core's, and the second's a socket's.
-    scratch.ok("cd intel/sys/devices/system/cpu; for cpu in cpu?; do for pair in 1:thread 2:core; do
-        index=$cpu/cache/index$((${pair%:*} - 1)); mkdir -p $index; echo ${pair%:*} > $index/level
-        cp $cpu/topology/${pair#*:}_siblings_list $index/shared_cpu_list; echo Unified > $index/type; echo 64K > $index/size
-        echo 64 | tee $index/{coherency_line_size,number_of_sets,ways_of_associativity}; done; done");
+    let scratch = places::with_caches_and_clusters();
     let record = |tool: &str, flag: &str| {
         places(&scratch, &format!("on intel {tool} stat -x';' record -o x -C 0-7 -e cs {flag} true"))
     };

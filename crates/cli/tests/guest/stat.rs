@@ -142,3 +142,15 @@ fn list_is_perfs_but_for_what_cannot_be_opened() {
             && !all.contains("insn_per_cycle")
     );
 }
+
+#[test]
+fn with_affinity_each_cpus_counters_are_handled_on_that_cpu() {
+    needs!(Guest);
+    let guest = guest(&[]);
+    let moves = |flag: &str| {
+        let outer = "ferf stat -x';' -e syscalls:sys_enter_sched_setaffinity";
+        rows(&guest, &format!("{outer} ferf stat -o /dev/null -a {flag} -e cs,faults,cpu-clock true"), 1)
+    };
+    // To start, to stop and to read, it goes to both CPUs and back, however many events there are.
+    assert_eq!([moves("--affinity"), moves("--no-affinity")], [["9"], ["0"]]);
+}

@@ -17,9 +17,11 @@ pub enum Update<'a> {
     Scale(f64),
     Name(&'a [u8]),
     Cpus(Vec<i32>),
-    /// This and the next are ferf's own. perf passes over them.
+    /// This and the rest are ferf's own. perf passes over them.
     Cgroup(&'a [u8]),
     Snapshot,
+    /// It holds the cluster of each of the machine's CPUs, for which perf's topology has no place.
+    Clusters(Vec<i32>),
 }
 
 /// A `Config` says how the counts were shown.
@@ -59,6 +61,7 @@ pub enum Stat<'a> {
 
 const CGROUP: u64 = u32::from_be_bytes(*b"ferf") as u64;
 const SNAPSHOT: u64 = CGROUP + 1;
+const CLUSTERS: u64 = CGROUP + 16;
 const NAME_SIZE: usize = 16;
 
 /// Reads a list, a mask, or a range.
@@ -104,6 +107,7 @@ impl<'a> Stat<'a> {
                     3 => Update::Cpus(cpus(c)?),
                     CGROUP => Update::Cgroup(until_nul(c.rest())),
                     SNAPSHOT => Update::Snapshot,
+                    CLUSTERS => Update::Clusters((0..c.u64()?).map(|_| c.i32()).collect::<Result<_, _>>()?),
                     _ => return Ok(None),
                 };
                 Stat::Update { id, update }
@@ -151,6 +155,13 @@ impl<'a> Stat<'a> {
                 Update::Cpus(cpus) => encode_cpus(e.u64(3).u64(id), cpus),
                 Update::Cgroup(path) => text(e, CGROUP, id, path),
                 Update::Snapshot => _ = e.words([SNAPSHOT, id]),
+                Update::Clusters(all) => {
+                    // A record has room for twice as many CPUs as Linux allows.
+                    let clusters = &all[..all.len().min((Encoder::LARGEST_BODY - 32) / 4)];
+                    e.words([CLUSTERS, id, clusters.len() as u64]);
+                    clusters.iter().for_each(|&cluster| _ = e.i32(cluster));
+                    e.bytes(&[0; 4][..clusters.len() % 2 * 4]);
+                }
             }),
             Stat::Threads(ref threads) => e.record(Kind::THREAD_MAP, 0, |e| {
                 e.u64(threads.len() as u64);

@@ -5,10 +5,10 @@ use ferf_machine::{Machine, Pmu, Reach};
 use crate::error::{Mistake, mistake, unknown};
 use crate::syntax::{Spec, Term};
 use crate::tracepoint::matching;
-use crate::{Event, EventCache, Purpose, names, pmu};
+use crate::{Event, EventCache, PmuFilter, Purpose, names, pmu};
 
 /// Returns the PMUs that `name` stands for: the one so named, or else its instances, with or without their `uncore_`.
-fn named(machine: &Machine, name: &str) -> Vec<Pmu> {
+pub(crate) fn named(machine: &Machine, name: &str) -> Vec<Pmu> {
     if let Some(pmu) = machine.pmu(name) {
         return vec![pmu];
     }
@@ -92,6 +92,7 @@ pub(crate) fn events<'a>(
     event_cache: &EventCache,
     spec: &Spec<'a>,
     purpose: Purpose,
+    filter: &PmuFilter,
 ) -> Result<Vec<Event>, Mistake<'a>> {
     let machine = event_cache.machine;
     let (first, mut terms) = (spec.words[0], spec.terms.clone().unwrap_or_default());
@@ -100,6 +101,9 @@ pub(crate) fn events<'a>(
     if !by_pmu {
         pmus = having(event_cache, first);
         terms.insert(0, Term { name: first, value: None });
+    }
+    if !matches!(&pmus[..], [only] if by_pmu && only.name == first) {
+        pmus = filter.narrow(pmus).or_else(|why| mistake(first, why))?;
     }
     // Of the PMUs that a pattern matches, some may lack the event.
     let (mut found, mut failure) = (Vec::new(), None);

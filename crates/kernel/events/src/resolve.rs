@@ -12,13 +12,14 @@ use crate::error::{Mistake, mistake, nearest, unknown};
 use crate::event::TOOL_PMU;
 use crate::syntax::{self, Item, Spec};
 use crate::{
-    Event, EventCache, EventSet, Group, Made, Maker, Purpose, Recipe, SyntaxError, Unit, breakpoint,
-    instances, modifiers, names, pmu, terms, tracepoint,
+    Event, EventCache, EventSet, Group, Made, Maker, PmuFilter, Purpose, Recipe, SyntaxError, Unit,
+    breakpoint, instances, modifiers, names, pmu, terms, tracepoint,
 };
 
 pub struct Parser<'m> {
     pub set: EventSet,
     pub event_cache: Rc<EventCache<'m>>,
+    pub pmu_filter: PmuFilter,
     machine: &'m Machine,
     purpose: Purpose,
     maker: Option<&'m dyn Maker>,
@@ -38,6 +39,7 @@ impl<'m> Parser<'m> {
         Parser {
             set: EventSet::default(),
             event_cache: Rc::new(EventCache::new(machine)),
+            pmu_filter: PmuFilter::default(),
             machine,
             purpose,
             maker: None,
@@ -150,7 +152,7 @@ impl<'m> Parser<'m> {
             (None, second) => {
                 return match trailing_modifiers(spec, 1).and_then(|modifiers| {
                     Ok(Family {
-                        events: instances::events(&self.event_cache, spec, self.purpose)?,
+                        events: instances::events(&self.event_cache, spec, self.purpose, &self.pmu_filter)?,
                         modifiers,
                     })
                 }) {
@@ -175,7 +177,8 @@ impl<'m> Parser<'m> {
             },
             spec,
         )?;
-        let cores = if event.shares_counters { self.cores() } else { &[] };
+        let cores = if event.shares_counters { self.cores().to_vec() } else { Vec::new() };
+        let cores = self.pmu_filter.narrow(cores).or_else(|why| mistake(first, why))?;
         let with_pmu = |pmu: &str| (event.name == spec.text).then(|| instances::with_pmu(pmu, &event.name));
         let copy = |pmu: &Pmu| {
             let mut copy = event.clone();
@@ -188,7 +191,7 @@ impl<'m> Parser<'m> {
             pmu::on_core(self.machine, pmu, first, &mut copy);
             copy
         };
-        let events = match cores {
+        let events = match cores[..] {
             [] => vec![Event { full_name: event.tool.and_then(|_| with_pmu(TOOL_PMU)), ..event.clone() }],
             _ => cores.iter().map(copy).collect(),
         };

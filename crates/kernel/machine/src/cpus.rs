@@ -37,6 +37,19 @@ pub struct CpuPlace {
     pub core_cpus: Option<String>,
 }
 
+/// A `CpuCache` is one instance of a cache, as sysfs describes it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct CpuCache {
+    pub level: u32,
+    /// It lists the CPUs that share it.
+    pub cpus: String,
+    /// It is `Data`, `Instruction` or `Unified`.
+    pub kind: String,
+    pub size: String,
+    /// It holds line size, sets and ways. Each is 0 if the firmware does not say.
+    pub shape: [u32; 3],
+}
+
 #[derive(Clone, Debug)]
 pub struct MemoryNode {
     pub number: u32,
@@ -68,9 +81,34 @@ impl Machine {
                 core_cpus: list("thread_siblings_list"),
             }
         };
-        (0..self.cpu_list("present").and_then(|cpus| Some(cpus.last()? + 1)).unwrap_or(0))
-            .map(place)
-            .collect()
+        self.cpu_numbers().map(place).collect()
+    }
+
+    fn cpu_numbers(&self) -> std::ops::Range<u32> {
+        0..self.cpu_list("present").and_then(|cpus| Some(cpus.last()? + 1)).unwrap_or(0)
+    }
+
+    /// Returns the id of each CPU's cluster, which is -1 where the kernel knows of none.
+    pub fn cpu_clusters(&self) -> Vec<i32> {
+        let cluster = |cpu| self.number(format!("{CPUS}/cpu{cpu}/topology/cluster_id")).unwrap_or(-1);
+        self.cpu_numbers().map(cluster).collect()
+    }
+
+    /// Returns each cache once, from the first level to the last.
+    pub fn cpu_caches(&self) -> Vec<CpuCache> {
+        let cache = |cpu: u32, index: u32| {
+            let path = |name| format!("{CPUS}/cpu{cpu}/cache/index{index}/{name}");
+            Some(CpuCache {
+                level: self.number(path("level"))?,
+                cpus: self.text(path("shared_cpu_list"))?,
+                kind: self.text(path("type")).unwrap_or_default(),
+                size: self.text(path("size")).unwrap_or_default(),
+                shape: ["coherency_line_size", "number_of_sets", "ways_of_associativity"]
+                    .map(|name| self.number(path(name)).unwrap_or(0)),
+            })
+        };
+        let all = self.cpu_numbers().flat_map(|cpu| (0..).map_while(move |index| cache(cpu, index)));
+        std::collections::BTreeSet::from_iter(all).into_iter().collect()
     }
 
     /// Only the first CPU's block is read: the kernel may wake each CPU to ask for its frequency.

@@ -17,6 +17,8 @@ mod memory;
 mod packages;
 mod pmu;
 mod resctrl;
+mod root_ports;
+mod smi;
 mod tasks;
 mod trace_units;
 mod tracefs;
@@ -26,7 +28,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 pub use cause::only_in_the_kernel;
-pub use cpus::{CpuPlace, MemoryNode, parse_cpu_list};
+pub use cpus::{CpuCache, CpuPlace, MemoryNode, parse_cpu_list};
 pub use diagnosis::{Fault, Refusal};
 pub use facts::{Facts, kernel_version};
 pub use hotplug::{Arrival, Hotplug};
@@ -34,6 +36,8 @@ pub use limits::Limits;
 pub use memory::MemorySampler;
 pub use pmu::{Alias, Pmu, Reach};
 pub use resctrl::Resctrl;
+pub use root_ports::RootPort;
+pub use smi::FreezeOnSmi;
 pub use tasks::{Region, Status};
 pub use trace_units::TraceUnit;
 pub use tracefs::{NoTracefs, Tracefs};
@@ -44,16 +48,22 @@ pub struct Machine {
     root: PathBuf,
     /// It stands in for `sys` under the root.
     sysfs: Option<PathBuf>,
+    /// It is where debugfs is, if the user has said so. Its `tracing` is then the only tracefs.
+    debugfs: Option<PathBuf>,
 }
+
+/// This variable names the directory of debugfs.
+pub const DEBUGFS_VARIABLE: &str = "PERF_DEBUGFS_DIR";
 
 impl Machine {
     /// As with perf, `SYSFS_PATH` names a directory to take for `/sys`.
     pub fn this() -> Machine {
-        Machine { root: "/".into(), sysfs: std::env::var_os("SYSFS_PATH").map(PathBuf::from) }
+        let debugfs = std::env::var_os(DEBUGFS_VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from);
+        Machine { root: "/".into(), sysfs: std::env::var_os("SYSFS_PATH").map(PathBuf::from), debugfs }
     }
 
     pub fn at(root: impl Into<PathBuf>) -> Machine {
-        Machine { root: root.into(), sysfs: None }
+        Machine { root: root.into(), sysfs: None, debugfs: None }
     }
 
     /// Returns whether the files are the running kernel's own.

@@ -73,13 +73,17 @@ fn private_mount(kind: &str) -> io::Result<Root> {
 }
 
 impl Machine {
+    fn chosen_tracefs(&self) -> Option<PathBuf> {
+        self.debugfs.as_ref().map(|debugfs| debugfs.join("tracing"))
+    }
+
     pub fn tracefs(&self) -> Result<Tracefs, Diagnostic> {
         self.open_tracefs().map_err(|why| self.facts().explain_tracefs(&why))
     }
 
     /// Returns tracefs only if it is mounted in the usual place, which takes next to no time to find out.
     pub fn mounted_tracefs(&self) -> Option<Tracefs> {
-        let root = Root::Mounted(self.path("sys/kernel/tracing"));
+        let root = Root::Mounted(self.chosen_tracefs().unwrap_or_else(|| self.path("sys/kernel/tracing")));
         root.has("README").then(|| Tracefs { machine: self.clone(), root })
     }
 
@@ -88,7 +92,8 @@ impl Machine {
         let read =
             |root: Root| root.open("kprobes/blacklist", OFlags::RDONLY).and_then(io::read_to_string).ok();
         let privately = || read(self.is_live().then(|| private_mount("debugfs").ok())??);
-        let mounted = self.mounted(|kind, _| kind == "debugfs").map(Root::Mounted);
+        let mounted =
+            self.debugfs.clone().or_else(|| self.mounted(|kind, _| kind == "debugfs")).map(Root::Mounted);
         let text = mounted.and_then(read).or_else(privately).unwrap_or_default();
         let entry = |line: &str| {
             let hex = |text: &str| u64::from_str_radix(text.strip_prefix("0x")?, 16).ok();
@@ -105,6 +110,9 @@ impl Machine {
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Err(root.unreadable()),
             Err(_) => Err(NoTracefs::Empty),
         };
+        if let Some(root) = self.chosen_tracefs() {
+            return at(Root::Mounted(root.clone())).map_err(|_| Root::Mounted(root).unreadable());
+        }
         if let Ok(tracefs) = at(Root::Mounted(self.path("sys/kernel/tracing"))) {
             return Ok(tracefs);
         }

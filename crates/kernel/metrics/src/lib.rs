@@ -15,7 +15,9 @@ mod expression;
 mod formula;
 mod groups;
 mod planner;
+mod smi;
 mod topdown;
+mod transactions;
 
 pub use common::{DEFAULT_GROUPS, common_metrics};
 pub use constants::Scope;

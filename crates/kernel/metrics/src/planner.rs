@@ -45,6 +45,8 @@ impl From<&Error> for Diagnostic {
 pub struct Planner<'a, 'm> {
     /// They are about the metrics of a group that were left out, and those that can have no value.
     pub warnings: Vec<Diagnostic>,
+    /// If it is set, the metrics that are added from now on also get the events that only their thresholds take.
+    pub counts_thresholds: bool,
     pub(crate) event_cache: Rc<EventCache<'m>>,
     pub(crate) constants: Constants<'a>,
     pub(crate) packer: Packer,
@@ -53,6 +55,8 @@ pub struct Planner<'a, 'm> {
     sharing: Sharing,
     /// For each formula, this has where its events are, and the events that only its threshold takes.
     places: Vec<(Vec<Place>, Vec<Family>)>,
+    /// It holds the positions of the formulas whose thresholds are to have all their events.
+    judged: Vec<usize>,
 }
 
 impl<'a, 'm> Planner<'a, 'm> {
@@ -65,14 +69,17 @@ impl<'a, 'm> Planner<'a, 'm> {
             plan: Plan::default(),
             finder: Finder::new(parser),
             places: Vec::new(),
+            judged: Vec::new(),
+            counts_thresholds: false,
             event_cache,
             sharing,
         }
     }
 
-    /// Returns the PMUs of the cores, without those of core types whose CPUs are offline or not watched.
+    /// Returns the PMUs of the cores, without those of core types that are offline, not watched or filtered out.
     pub(crate) fn watched_cores(&self) -> Vec<Pmu> {
         let all = self.packer.cores.iter().map(|core| &core.pmu);
+        let all = all.filter(|pmu| self.finder.parser.pmu_filter.objection(&pmu.name).is_none());
         all.filter(|pmu| pmu.has_cpus_among(self.constants.scope.cpus)).cloned().collect()
     }
 
@@ -80,6 +87,9 @@ impl<'a, 'm> Planner<'a, 'm> {
         let cores = self.watched_cores();
         let core = cores.iter().find(|pmu| definition.pmu.as_ref().is_none_or(|own| *own == pmu.name));
         if let (None, Some(pmu)) = (core, &definition.pmu) {
+            if let Some(objection) = self.finder.parser.pmu_filter.objection(pmu) {
+                return Err(objection);
+            }
             return Err(match self.is_unwatched(definition) {
                 true => diagnostic!("it is for {pmu}, and none of these CPUs is of that type")
                     .fix("use -C with those in that PMU's `cpus` file in sysfs"),
@@ -147,6 +157,9 @@ impl<'a, 'm> Planner<'a, 'm> {
             .place(&events, Sharing { group: group && self.sharing.group, ..self.sharing })
             .map_err(failed)?;
         let shown = row.and_then(|row| events.iter().position(|family| family[0].goes_by(row))).unwrap_or(0);
+        if self.counts_thresholds && program.threshold.is_some() {
+            self.judged.push(self.places.len());
+        }
         self.places.push((places, spare));
         self.plan.formulas.push(Formula { name, pmu, scale, display, events: Vec::new(), shown, program });
         Ok(())
@@ -253,8 +266,21 @@ impl<'a, 'm> Planner<'a, 'm> {
         Ok(())
     }
 
+    /// It comes after all metrics, so a threshold shares their events and never pushes one out of its group.
+    fn place_thresholds(&mut self) {
+        for formula in std::mem::take(&mut self.judged) {
+            let mut lacking = self.places[formula].1.clone();
+            lacking.retain(|family| self.packer.find(family).is_none());
+            if let Err(why) = self.place(&lacking, self.sharing) {
+                let name = &self.plan.formulas[formula].name;
+                self.warnings.push(why.context(format_args!("`{name}` goes without its threshold")));
+            }
+        }
+    }
+
     /// Appends the events to the parser's set.
     pub fn finish(mut self) -> (Plan, Vec<Diagnostic>) {
+        self.place_thresholds();
         let with_spare = |(own, spare): &(Vec<Place>, Vec<Family>)| {
             own.iter().copied().map(Some).chain(spare.iter().map(|family| self.packer.find(family))).collect()
         };

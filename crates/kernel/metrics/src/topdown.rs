@@ -51,13 +51,13 @@ pub fn topdown_is_per_core(machine: &Machine) -> bool {
     counts_both_threads(machine) && !ferf_events::tables::Tables::is_installed(machine)
 }
 
-fn has_all(machine: &Machine, pmu: &Pmu, names: &[&str]) -> bool {
+pub(crate) fn has_all(machine: &Machine, pmu: &Pmu, names: &[&str]) -> bool {
     names.iter().all(|name| machine.pmu_detail(&pmu.name, &format!("events/{name}")).is_some())
 }
 
 /// Returns one PMU's event in an expression, which takes no look at other PMUs. Only a core type's PMU stays in its
 /// name.
-fn event(pmu: &Pmu, name: &str) -> String {
+pub(crate) fn event(pmu: &Pmu, name: &str) -> String {
     let renamed =
         if matches!(pmu.reach, Reach::CoreType(_)) { String::new() } else { format!(r"\,name\={name}") };
     format!("{}@{name}{renamed}@", pmu.name).replace('-', r"\-")
@@ -137,6 +137,30 @@ fn arm_shares(machine: &Machine, pmu: &Pmu) -> Shares {
     ]
 }
 
+/// Returns the condition under which Intel's method takes a share for worth a look. A part's whole must be so too.
+fn intel_threshold(machine: &Machine, pmu: &Pmu, name: &str) -> String {
+    let share = |level: usize, wanted: &str| {
+        let found = intel_shares(pmu, level).into_iter().find(|(name, _)| *name == wanted);
+        found.map_or(String::new(), |(_, expression)| expression)
+    };
+    let within = |whole: &str, limit: f64| format!("{name} > 0.1 & ({}) > {limit}", share(1, whole));
+    match name {
+        "tma_retiring" if has_all(machine, pmu, &SHARES) => {
+            format!("{name} > 0.7 | ({}) > 0.1", share(2, "tma_heavy_operations"))
+        }
+        "tma_retiring" => format!("{name} > 0.7"),
+        "tma_bad_speculation" | "tma_frontend_bound" => format!("{name} > 0.15"),
+        "tma_backend_bound" | "tma_fetch_bandwidth" => format!("{name} > 0.2"),
+        "tma_heavy_operations" => format!("{name} > 0.1"),
+        "tma_light_operations" => format!("{name} > 0.6"),
+        "tma_memory_bound" => format!("{name} > 0.2 & ({}) > 0.2", share(1, "tma_backend_bound")),
+        "tma_core_bound" => within("tma_backend_bound", 0.2),
+        "tma_fetch_latency" => within("tma_frontend_bound", 0.15),
+        "tma_branch_mispredicts" | "tma_machine_clears" => within("tma_bad_speculation", 0.15),
+        _ => String::new(),
+    }
+}
+
 /// Returns the metrics of a level that follow from the events which the kernel names. It is empty if the PMU lacks
 /// those.
 fn built_in(machine: &Machine, pmu: &Pmu, level: usize) -> Vec<Definition> {
@@ -151,6 +175,8 @@ fn built_in(machine: &Machine, pmu: &Pmu, level: usize) -> Vec<Definition> {
     let define = |(name, expression): (&str, String)| Definition {
         name: name.to_owned(),
         expression,
+        // Intel's small cores have other limits, which only their tables know.
+        threshold: if pmu.name == "cpu_atom" { String::new() } else { intel_threshold(machine, pmu, name) },
         pmu: matches!(pmu.reach, Reach::CoreType(_)).then(|| pmu.name.clone()),
         scale: Some((100.0, "%".to_owned())),
         groups: vec![format!("TopdownL{level}")],

@@ -7,17 +7,20 @@ use ferf_abi::stat::{Config, Counts, Stat, Update};
 use ferf_capture::Cell;
 use ferf_diagnostic::Diagnostic;
 use ferf_events::{Event, EventSet, Group, shares_counters};
-use ferf_machine::{Reach, parse_cpu_list};
-use ferf_recording::feature::{Cache, id};
+use ferf_machine::Reach;
+use ferf_recording::feature::id;
 use ferf_recording::{Feature, Metadata, Recording, Scanned};
 use foldhash::HashMap;
 
-use crate::{Coverage, Error, Location, Round, Setup, Stored};
+use crate::{Coverage, Error, Round, Setup, Stored};
 
 pub struct Replayed<'a> {
     pub metadata: &'a Metadata,
     pub stored: Stored,
+    /// It has no locations, because those depend on what the counts are added up by.
     pub setup: &'a Setup,
+    /// It holds each CPU's cluster. Only ferf stores those.
+    pub clusters: &'a [i32],
     pub round: &'a Round,
     /// It is true if it holds the totals, and does not end an interval.
     pub last: bool,
@@ -29,6 +32,7 @@ struct Reader {
     setup: Setup,
     /// They are in the recording's order.
     tids: Vec<i32>,
+    clusters: Vec<i32>,
     positions: HashMap<Cell, usize>,
     counts: Vec<Counts>,
     rounds: Vec<(Round, bool)>,
@@ -53,7 +57,6 @@ pub fn replay<E: From<Error>>(
             let stored = reader.stored(metadata, last);
             if rounds == 0 {
                 reader.complete(metadata);
-                reader.setup.locations = locations(metadata, stored.cache_level);
             }
             if !metadata.text(id::VERSION).is_some_and(|version| version.contains("ferf")) {
                 share_out_core_types(&reader.setup, &mut round);
@@ -62,7 +65,14 @@ pub fn replay<E: From<Error>>(
                 // See `Setup::storable_counts`. No counter is ever off its PMU for just one nanosecond.
                 reader.setup.coverage = Some(Coverage { unwatched: Default::default(), share: None });
             }
-            visit(Replayed { metadata, stored, setup: &reader.setup, round: &round, last })?;
+            visit(Replayed {
+                metadata,
+                stored,
+                setup: &reader.setup,
+                clusters: &reader.clusters,
+                round: &round,
+                last,
+            })?;
             rounds += 1;
         }
         if scanned == Scanned::End {
@@ -97,34 +107,6 @@ fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }
 
-/// Returns where the CPUs were, with their caches of a level, or with their last ones.
-fn locations(metadata: &Metadata, cache_level: Option<u32>) -> Vec<Location> {
-    let Some(Feature::CpuTopology(topology)) = metadata.features.get(&id::CPU_TOPOLOGY) else {
-        return Vec::new();
-    };
-    let dies = topology.die_ids.iter().copied().chain(std::iter::repeat(0));
-    let places = topology.places.iter().zip(dies).map(|(&(core, socket), die)| [socket, die, core]);
-    let nodes = if let Some(Feature::NumaNodes(nodes)) = metadata.features.get(&id::NUMA_TOPOLOGY) {
-        &nodes[..]
-    } else {
-        &[]
-    };
-    let mut all = Location::of_all(places, nodes.iter().map(|node| (node.number, node.cpus.as_str())));
-    let caches: &[Cache] =
-        if let Some(Feature::Caches(caches)) = metadata.features.get(&id::CACHE) { caches } else { &[] };
-    for cache in caches.iter().filter(|cache| cache_level.is_none_or(|level| level == cache.level)) {
-        let cpus = parse_cpu_list(&cache.cpus).unwrap_or_default();
-        for &cpu in &cpus {
-            if let Some(location) =
-                all.get_mut(cpu as usize).filter(|location| location.cache.0 < cache.level)
-            {
-                location.cache = (cache.level, cpus[0] as i32);
-            }
-        }
-    }
-    all
-}
-
 /// Returns the name that an event on a core type has on all types: `cycles:u` for `cpu_core/cycles/u`.
 fn family_name(name: &str) -> Option<String> {
     let (inner, modifiers) = name.split_once('/')?.1.rsplit_once('/')?;
@@ -136,8 +118,7 @@ impl Reader {
         let topology = metadata.features.get(&id::CPU_TOPOLOGY);
         let has_dies =
             matches!(topology, Some(Feature::CpuTopology(topology)) if !topology.die_ids.is_empty());
-        let usual =
-            Stored { aggregation: Default::default(), cache_level: None, intervals: !last, scale: true };
+        let usual = Stored { aggregation: Default::default(), intervals: !last, scale: true };
         self.config.map_or(usual, |config| Stored::read(config, metadata.text(id::VERSION), has_dies))
     }
 
@@ -158,6 +139,7 @@ impl Reader {
                     Update::Scale(scale) if scale.is_normal() && scale > 0.0 => event.unit.scale = scale,
                     Update::Cgroup(path) => event.cgroup = Some(text(path)),
                     Update::Snapshot => event.snapshot = true,
+                    Update::Clusters(clusters) => self.clusters = clusters,
                     _ => {}
                 }
             }

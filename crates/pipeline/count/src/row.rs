@@ -41,6 +41,12 @@ impl Row<'_> {
         }
     }
 
+    /// Returns whether all that it shows is 0. A counter that never had a turn has an unknown count, which is not 0.
+    pub(crate) fn is_zero(&self) -> bool {
+        let has_value = |derived: &Derived| derived.value.is_finite() && derived.value != 0.0;
+        (self.count == Count::Idle || self.count.value() == Some(0)) && !self.derived.iter().any(has_value)
+    }
+
     /// Returns a key that is the same for an event's rows in all places, and ascends from event to event.
     pub fn order(&self) -> impl Ord + Copy + use<> {
         (self.section, self.line)

@@ -15,7 +15,7 @@ use ferf_machine::Machine;
 use ferf_metrics::Plan;
 use rustix::event::{PollFd, PollFlags, Timespec};
 
-use crate::{Coverage, Error, Location, Round, Setup};
+use crate::{Aggregation, Coverage, Error, Location, Round, Setup};
 
 /// `LOOK_INTERVAL` says how often to look whether tasks that ferf did not start are still there, and which programs
 /// have started.
@@ -44,8 +44,11 @@ pub struct Options {
     pub control: Option<Control>,
     /// It keeps the command's output off standard output.
     pub output_to_stderr: bool,
-    /// It is true if the setup should say where the CPUs are, and what the threads are called.
-    pub locate_cpus: bool,
+    /// The setup says where the CPUs are as far as this needs, if it is given.
+    pub locate_cpus_for: Option<Aggregation>,
+    /// It is true if ferf moves to a CPU before it starts, stops or reads the counters there.
+    pub visits_cpus: bool,
+    /// It is true if the setup should say what the threads are called.
     pub name_threads: bool,
     /// It is true if the setup may gain the cells of a CPU that comes online.
     pub may_add_cpus: bool,
@@ -120,9 +123,10 @@ impl Runner {
         let own = workload.as_ref().map(|workload| Tasks::Workload(workload.pid()));
         let target =
             Target { tasks: options.tasks.clone().or(own).unwrap_or(Tasks::All), cpus: options.cpus.clone() };
-        let counters =
+        let mut counters =
             Counters::open(&options.events, &target, options.inherit, options.delay.is_none(), &self.machine)
                 .map_err(Error::from)?;
+        counters.visits_cpus = options.visits_cpus;
         let monitor = Monitor::open(&options.events, &target.tasks, &self.machine).map_err(Error::from)?;
         let mut setup = self.describe(&counters, &target, options);
         setup.raced |= monitor.raced;
@@ -145,7 +149,9 @@ impl Runner {
     }
 
     fn locations(&self, options: &Options) -> Vec<Location> {
-        if options.locate_cpus { Location::of_machine(&self.machine) } else { Vec::new() }
+        options
+            .locate_cpus_for
+            .map_or(Vec::new(), |aggregation| Location::of_machine(&self.machine, aggregation))
     }
 
     fn describe(&self, counters: &Counters, target: &Target, options: &Options) -> Setup {

@@ -6,57 +6,11 @@ use ferf_abi::stat::Counts;
 use ferf_capture::Cell;
 use ferf_diagnostic::Diagnostic;
 use ferf_events::EventSet;
-use ferf_machine::{Machine, parse_cpu_list};
 use ferf_metrics::Plan;
 use foldhash::HashMap;
 
-use crate::Coverage;
 use crate::count::without_skew;
-
-/// A `Location` says where a CPU is. Unknown ids are -1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Location {
-    pub socket: i32,
-    pub die: i32,
-    pub core: i32,
-    pub node: i32,
-    /// It is a cache's level and its first CPU, if counts are added up by caches.
-    pub cache: (u32, i32),
-}
-
-impl Location {
-    pub(crate) const UNKNOWN: Location = Location { socket: -1, die: -1, core: -1, node: -1, cache: (0, -1) };
-
-    /// Makes the locations from each CPU's socket, die and core, and each node's number and list of CPUs.
-    pub(crate) fn of_all<'a>(
-        places: impl Iterator<Item = [i32; 3]>,
-        nodes: impl Iterator<Item = (u32, &'a str)>,
-    ) -> Vec<Location> {
-        // Machines without dies or nodes have one of each.
-        let mut all: Vec<_> = places
-            .map(|[socket, die, core]| Location {
-                socket,
-                die: die.max(0),
-                core,
-                node: 0,
-                ..Location::UNKNOWN
-            })
-            .collect();
-        for (node, cpus) in nodes {
-            for cpu in parse_cpu_list(cpus).unwrap_or_default() {
-                all.get_mut(cpu as usize).into_iter().for_each(|location| location.node = node as i32);
-            }
-        }
-        all
-    }
-
-    /// Returns the location of each of a machine's CPUs.
-    pub fn of_machine(machine: &Machine) -> Vec<Location> {
-        let (places, nodes) = (machine.cpu_places(), machine.memory_nodes());
-        let places = places.iter().map(|place| [place.socket, place.die, place.core]);
-        Location::of_all(places, nodes.iter().map(|node| (node.number, node.cpus.as_str())))
-    }
-}
+use crate::{Coverage, Location};
 
 #[derive(Clone, Debug, Default)]
 pub struct Setup {

@@ -9,8 +9,8 @@ use crate::Aggregation::{self, Cache, Cluster, Core, Cpu, Die, Global, Node, Soc
 
 /// These are the lists of perf 6.9 and later, of 6.5 to 6.8, of 5.3 to 6.4 and of earlier ones. `Global` also holds the
 /// place of a value that is never stored.
-const MODES: &[Aggregation] = &[Cpu, Global, Socket, Die, Cluster, Cache, Core, Thread, Global, Node];
-const WITHOUT_CLUSTERS: &[Aggregation] = &[Cpu, Global, Socket, Die, Cache, Core, Thread, Global, Node];
+const MODES: &[Aggregation] = &[Cpu, Global, Socket, Die, Cluster, Cache(None), Core, Thread, Global, Node];
+const WITHOUT_CLUSTERS: &[Aggregation] = &[Cpu, Global, Socket, Die, Cache(None), Core, Thread, Global, Node];
 const WITHOUT_CACHES: &[Aggregation] = &[Cpu, Global, Socket, Die, Core, Thread, Global, Node];
 const WITHOUT_DIES: &[Aggregation] = &[Cpu, Global, Socket, Core, Thread];
 
@@ -20,8 +20,6 @@ const LAST_CACHE: u64 = 5;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stored {
     pub aggregation: Aggregation,
-    /// It is `None` for the last.
-    pub cache_level: Option<u32>,
     pub intervals: bool,
     pub scale: bool,
 }
@@ -42,24 +40,28 @@ impl Stored {
             (None, Some(release)) if release < [5, 3] && !has_dies => WITHOUT_DIES,
             (None, _) => WITHOUT_CACHES,
         };
+        let level = config.cache_level.filter(|level| (1..LAST_CACHE).contains(level));
         Stored {
-            aggregation: modes.get(config.aggregation as usize).copied().unwrap_or_default(),
-            cache_level: config
-                .cache_level
-                .filter(|level| (1..LAST_CACHE).contains(level))
-                .map(|level| level as u32),
+            aggregation: match modes.get(config.aggregation as usize).copied().unwrap_or_default() {
+                Cache(_) => Cache(level.map(|level| level as u32)),
+                other => other,
+            },
             intervals: config.interval_ms > 0,
             scale: config.scale,
         }
     }
 
     pub fn config(self, interval_ms: u64) -> Config {
-        let position = |modes: &[Aggregation]| modes.iter().position(|mode| *mode == self.aggregation);
+        let (own, level) = match self.aggregation {
+            Cache(level) => (Cache(None), level),
+            other => (other, None),
+        };
+        let position = |modes: &[Aggregation]| modes.iter().position(|mode| *mode == own);
         // An older perf warns of the level, so a mode that it numbers alike goes without.
         let needs_level = position(MODES) != position(WITHOUT_CACHES);
         Config {
             aggregation: position(MODES).unwrap_or_default() as u64,
-            cache_level: needs_level.then(|| self.cache_level.map_or(LAST_CACHE, u64::from)),
+            cache_level: needs_level.then(|| level.map_or(LAST_CACHE, u64::from)),
             interval_ms,
             scale: self.scale,
         }
@@ -80,7 +82,7 @@ mod tests {
             (4, None, Some("6.1.187"), Core),
             (4, None, None, Core),
             (3, None, Some("4.19.0"), Core),
-            (4, Some(2), Some("6.5"), Cache),
+            (4, Some(2), Some("6.5"), Cache(Some(2))),
             (4, Some(5), Some("6.9.0"), Cluster),
             (7, None, Some("6.1.187"), Node),
             (u64::MAX, None, None, Global),

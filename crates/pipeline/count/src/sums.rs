@@ -17,9 +17,9 @@ pub enum Aggregation {
     Global,
     Socket,
     Die,
-    /// Only perf's recordings ask for this and the next. They do not say which cores are a cluster, so each is shown.
     Cluster,
-    Cache,
+    /// It holds the level, or `None` for each CPU's last.
+    Cache(Option<u32>),
     Core,
     Thread,
     Node,
@@ -38,6 +38,7 @@ pub enum Place {
     Cpu(u32),
     Socket(i32),
     Die { socket: i32, die: i32 },
+    Cluster { socket: i32, die: i32, cluster: i32 },
     Cache { socket: i32, die: i32, level: u32, id: i32 },
     Core { socket: i32, die: i32, core: i32 },
     Node(i32),
@@ -57,6 +58,8 @@ pub struct Shape {
     pub core_at_threads: bool,
     /// It leaves out the threads that counted nothing.
     pub only_active: bool,
+    /// It leaves out the events that counted nothing.
+    pub hides_zeros: bool,
     /// Only derived values are shown, so those that have no value keep their places.
     pub only_metrics: bool,
     /// It shows the default metrics whose events the machine lacks.
@@ -72,6 +75,7 @@ impl Shape {
         core_type_sums: true,
         core_at_threads: false,
         only_active: false,
+        hides_zeros: false,
         only_metrics: false,
         unsupported_defaults: false,
     };
@@ -122,7 +126,8 @@ fn lines(setup: &Setup, shape: &Shape, index: usize) -> Vec<Line> {
 
 fn places(setup: &Setup, shape: &Shape, event: &Event, cell: &Cell) -> Vec<Place> {
     let locate = |cpu: u32| setup.locations.get(cpu as usize).copied().unwrap_or(Location::UNKNOWN);
-    let Location { socket, die, core, node, cache: (level, id) } = cell.cpu.map_or(Location::UNKNOWN, locate);
+    let Location { socket, die, core, node, cluster, cache: (level, id) } =
+        cell.cpu.map_or(Location::UNKNOWN, locate);
     vec![match (shape.aggregation, cell.cpu) {
         (Aggregation::Thread, _) => cell.thread.map_or(Place::Everywhere, Place::Thread),
         (Aggregation::Global, _) | (_, None) => Place::Everywhere,
@@ -136,8 +141,9 @@ fn places(setup: &Setup, shape: &Shape, event: &Event, cell: &Cell) -> Vec<Place
                 .map(Place::Cpu)
                 .collect();
         }
-        (Aggregation::Cpu | Aggregation::Core | Aggregation::Cluster, _) => Place::Core { socket, die, core },
-        (Aggregation::Cache, _) => Place::Cache { socket, die, level, id },
+        (Aggregation::Cpu | Aggregation::Core, _) => Place::Core { socket, die, core },
+        (Aggregation::Cluster, _) => Place::Cluster { socket, die, cluster },
+        (Aggregation::Cache(_), _) => Place::Cache { socket, die, level, id },
         (Aggregation::Die, _) => Place::Die { socket, die },
         (Aggregation::Socket, _) => Place::Socket(socket),
         (Aggregation::Node, _) => Place::Node(node),

@@ -10,7 +10,7 @@ pub struct Table<'a> {
     pub setup: &'a Setup,
     pub shape: Shape,
     pub rows: Vec<Row<'a>>,
-    /// It holds the rows of the events that only default metrics asked for.
+    /// It holds the rows of the events that only default metrics asked for, and of those that are left out as 0.
     pub(crate) hidden: Vec<Row<'a>>,
     /// This has the time of each run.
     pub elapsed: Vec<Duration>,
@@ -57,6 +57,10 @@ impl<'a> Table<'a> {
         rates::fill(&mut table.rows, seconds);
         formulas::fill(&mut table.rows, &setup.plan.formulas, seconds, shape);
         table.hidden = defaults::arrange(&mut table.rows, &setup.plan, shape);
+        if shape.hides_zeros && !shape.only_metrics {
+            let zeros = table.rows.extract_if(.., |row| row.is_zero());
+            table.hidden.extend(zeros.filter(|row| row.section == 0));
+        }
         if shape.only_active {
             table.rows.retain(|row| row.count.value().is_some_and(|value| value > 0));
         } else if shape.aggregation.groups_cpus() {

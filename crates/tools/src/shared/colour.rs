@@ -15,7 +15,7 @@ pub enum When {
     OnTerminal,
 }
 
-fn when(text: &str) -> Result<When, Diagnostic> {
+pub fn when(text: &str) -> Result<When, Diagnostic> {
     let words = [("always", When::Always), ("never", When::Never), ("auto", When::OnTerminal)];
     match values::boolean(text) {
         _ if text.is_empty() => Ok(When::Always),
@@ -32,8 +32,12 @@ pub fn flag() -> Table<Option<When>> {
 }
 
 pub fn is_wanted(when: Option<When>) -> bool {
+    is_wanted_on(&std::io::stdout(), when)
+}
+
+pub fn is_wanted_on(stream: &impl IsTerminal, when: Option<When>) -> bool {
     match when.unwrap_or(When::OnTerminal) {
-        When::OnTerminal => std::io::stdout().is_terminal() && super::browser::allows_colours(),
+        When::OnTerminal => stream.is_terminal() && super::browser::allows_colours(),
         when => when == When::Always,
     }
 }

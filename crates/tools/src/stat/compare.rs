@@ -94,8 +94,17 @@ pub fn run(cx: &Context, typed: &Flags) -> Result<ExitCode> {
             "--compare shows totals, so it takes no -A, --per-* or --interval-print, --table, --control, --cgroup, --for-each-cgroup"
         ));
     }
-    if flags.show.metric_only == Some(true) || flags.wants_topdown() {
-        return Err(usage!("--compare shows counts, so it takes no --metric-only or --topdown"));
+    if flags.show.metric_only == Some(true)
+        || flags.wants_topdown()
+        || flags.smi_cost
+        || flags.iostat.is_some()
+    {
+        return Err(usage!(
+            "--compare shows counts, so it takes no --metric-only or --topdown, --smi-cost, --iostat"
+        ));
+    }
+    if flags.show.hide_zero_events {
+        return Err(usage!("--compare shows every event, so it takes no --hide-zero-events"));
     }
     let pairs = flags.repeat.unwrap_or(USUAL_PAIRS);
     if pairs < 2 {

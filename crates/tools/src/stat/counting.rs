@@ -1,14 +1,14 @@
 //! The flags that say what to count, and when.
 
 use ferf_capture::Tasks;
-use ferf_count::{Aggregation, Options};
+use ferf_count::{Aggregation, Location, Options};
 use ferf_diagnostic::Diagnostic;
 use ferf_events::{Event, EventSet, Purpose};
 use ferf_machine::{Machine, Reach};
 use ferf_metrics::{Plan, Scope};
 use regex_lite::Regex;
 
-use super::{Flags, metrics};
+use super::{Flags, iostat, metrics};
 use crate::shared::command::Context;
 use crate::shared::failure::{Result, usage};
 use crate::shared::values;
@@ -45,6 +45,16 @@ fn events(
     let machine = Machine::this();
     let maker = events::maker(cx, cx);
     let mut parser = ferf_events::Parser::new(&machine, Purpose::Counting).with_maker(&maker);
+    if let Some(name) = &flags.cputype {
+        name.parse(|name| parser.pmu_filter.keep_core_type(&machine, name))?;
+    }
+    if let Some(pattern) = &flags.pmu_filter {
+        pattern.parse(|pattern| parser.pmu_filter.keep_matching(&machine, pattern))?;
+    }
+    if flags.iostat.is_some() {
+        let warnings = iostat::add_events(&mut parser, flags)?;
+        return Ok((events::finish(parser.set, &flags.watch, tasks, cpus)?, Plan::default(), warnings));
+    }
     events::add_typed(&mut parser, &flags.watch)?;
     if flags.null {
         parser.set = EventSet::default();
@@ -75,6 +85,24 @@ fn events(
     }
 }
 
+/// Returns a warning if the kernel does not know the caches or clusters that the counts are to be added up by.
+fn check_topology(aggregation: Aggregation) -> Option<Diagnostic> {
+    let (what, is_known): (String, fn(&Location) -> bool) = match aggregation {
+        Aggregation::Cluster => ("clusters".to_owned(), |location| location.cluster >= 0),
+        Aggregation::Cache(level) => {
+            let what = level.map_or("caches".to_owned(), |level| format!("caches of level {level}"));
+            (what, |location| location.cache.1 >= 0)
+        }
+        _ => return None,
+    };
+    (!Location::of_machine(&Machine::this(), aggregation).iter().any(is_known)).then(|| {
+        Diagnostic::new(
+            format!("the kernel knows of no {what} here, so each die has one row with the id -1"),
+            "see what the CPUs share with `lscpu --extended`",
+        )
+    })
+}
+
 pub fn options(
     cx: &Context,
     flags: &Flags,
@@ -91,7 +119,8 @@ pub fn options(
             Some(tasks) => tasks,
         });
     }
-    let (mut events, plan, warnings) = events(cx, flags, tasks.as_ref(), cpus.as_deref(), needed)?;
+    let (mut events, plan, mut warnings) = events(cx, flags, tasks.as_ref(), cpus.as_deref(), needed)?;
+    warnings.extend(check_topology(aggregation));
     if aggregation == Aggregation::Cpu {
         events.events.iter_mut().for_each(Event::rename_with_pmu);
     }
@@ -115,7 +144,8 @@ pub fn options(
         timeout: flags.timeout.flatten(),
         control: flags.watch.open_control()?,
         output_to_stderr: false,
-        locate_cpus: by_cpu,
+        locate_cpus_for: by_cpu.then_some(aggregation),
+        visits_cpus: flags.affinity,
         name_threads: aggregation == Aggregation::Thread,
         may_add_cpus: true,
         events,

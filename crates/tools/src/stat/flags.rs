@@ -7,6 +7,7 @@ use std::time::Duration;
 use ferf_count::{Aggregation, Delay};
 use ferf_diagnostic::Diagnostic;
 
+use crate::shared::colour::{self, When};
 use crate::shared::failure::Result;
 use crate::shared::flags::prelude::*;
 use crate::shared::{values, watching};
@@ -21,12 +22,16 @@ flags! {
             Aggregation::Cpu,
         ) + constant("--no-merge", "the same as -A", Aggregation::Cpu)
             + constant("--per-core", "a row for each core", Aggregation::Core)
+            + constant("--per-cluster", "a row for each cluster of cores", Aggregation::Cluster)
+            + value("--per-cache[=<level>]", "a row for each cache of a level, such as L2 (default: the last)", cache)
             + constant("--per-die", "a row for each die", Aggregation::Die)
             + constant("--per-socket", "a row for each socket", Aggregation::Socket)
             + constant("--per-node", "a row for each NUMA node", Aggregation::Node)
             + constant("--per-thread", "a row for each thread", Aggregation::Thread),
         hybrid_merge: bool = switch("--hybrid-merge", "only the sum over the core types"),
         metric_only: Option<bool> = switch("--metric-only", "only the metrics, in columns"),
+        hide_zero_events: bool = switch("--hide-zero-events", "leave out the rows that counted nothing"),
+        colour: Option<When> = setting("color.ui", colour::when),
         scale: Option<bool> =
             switch("--scale", "estimate what a counter missed while it had no turn (the default)"),
         big_num: Option<bool> = switch("-B, --big-num", "group digits as the locale does (the default)")
@@ -61,6 +66,25 @@ flags! {
         ),
         metric_no_group: bool = switch("--metric-no-group", "do not count a metric's events as a group"),
         metric_no_merge: bool = switch("--metric-no-merge", "do not let metrics share events"),
+        metric_no_threshold: bool =
+            switch("--metric-no-threshold", "do not count the events that only a metric's threshold takes"),
+        transaction: bool = switch("-T, --transaction", "show the cycles in Intel TSX's transactions"),
+        smi_cost: bool =
+            switch("--smi-cost", "show the cycles that the firmware's interrupts take; implies --metric-only"),
+        iostat: Option<Unparsed> = unparsed(
+            "--iostat[=<list|port[,port...]>]",
+            "show the traffic of each PCIe root port of an Intel server, or list the ports",
+            |value| value,
+        ),
+        cputype: Option<Unparsed> =
+            unparsed("--cputype <type>", "on a hybrid CPU, count only on this core type: core or atom", |value| value),
+        pmu_filter: Option<Unparsed> =
+            unparsed("--pmu-filter <pmu>", "of the PMUs that have an event, count only on these", |value| value),
+        affinity: bool =
+            switch("--affinity", "move to each CPU to start, stop and read its counters, which saves interrupts"),
+        /// perf shares counters among its runs with these two. The counts are the same without.
+        _bpf_counters: bool = switch("--bpf-counters", "accepted: ferf gives the same counts without BPF"),
+        _bpf_attr_map: Option<PathBuf> = raw("--bpf-attr-map <path>", "accepted: ferf pins no map"),
         topdown: bool = switch("--topdown", "show where the cores' slots went; implies --metric-only"),
         td_level: Option<usize> =
             value("--td-level <n>", "the same for this level (default: 1)", values::integer),
@@ -105,8 +129,7 @@ flags! {
     }
 }
 
-pub const ABSENT: &str = "T:transaction hide-zero-events affinity cputype iostat metric-no-threshold per-cache per-cluster \
-    pmu-filter record-tpebs smi-cost tpebs-mode";
+pub const ABSENT: &str = "record-tpebs tpebs-mode";
 
 impl ShowFlags {
     pub fn aggregation(&self) -> Option<Aggregation> {
@@ -117,6 +140,10 @@ impl ShowFlags {
 impl Flags {
     pub fn wants_topdown(&self) -> bool {
         self.topdown || self.td_level.is_some()
+    }
+
+    pub fn shows_only_metrics(&self) -> bool {
+        self.show.metric_only.unwrap_or(self.wants_topdown() || self.smi_cost)
     }
 
     pub fn topdown_level(&self) -> usize {
@@ -136,7 +163,21 @@ impl Flags {
 
     /// Returns whether the flags say what to count.
     pub fn chooses_events(&self) -> bool {
-        self.watch.has_events() || !self.metrics.is_empty() || self.wants_topdown()
+        self.watch.has_events()
+            || !self.metrics.is_empty()
+            || self.wants_topdown()
+            || self.transaction
+            || self.smi_cost
+            || self.iostat.is_some()
+    }
+}
+
+/// A recording has numbers for only four levels.
+fn cache(text: &str) -> Result<Aggregation, Diagnostic> {
+    match text.as_bytes() {
+        [] => Ok(Aggregation::Cache(None)),
+        [b'L' | b'l', level @ b'1'..=b'4'] => Ok(Aggregation::Cache(Some((level - b'0').into()))),
+        _ => Err("expected a level from L1 to L4".into()),
     }
 }
 

@@ -3,6 +3,7 @@
 mod compare;
 mod counting;
 mod flags;
+mod iostat;
 mod metrics;
 mod printer;
 mod record;
@@ -16,6 +17,7 @@ use std::process::ExitCode;
 
 use ferf_capture::Tasks;
 use ferf_count::{End, Sums, Table};
+use ferf_machine::{FreezeOnSmi, Machine};
 use flags::Flags;
 use printer::Printer;
 use session::Session;
@@ -45,7 +47,14 @@ pub const COMMAND: Command = Command {
 };
 
 fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
+    if iostat::is_listing(flags) {
+        return iostat::list(cx, flags);
+    }
     if flags.compare.is_empty() { count(cx, flags, false) } else { compare::run(cx, flags) }
+}
+
+fn counts_every_cycle(flags: &Flags) -> bool {
+    flags.cputype.is_none() && !flags.watch.all_user && !flags.watch.all_kernel
 }
 
 fn count(cx: &Context, flags: &Flags, recording: bool) -> Result<ExitCode> {
@@ -55,6 +64,12 @@ fn count(cx: &Context, flags: &Flags, recording: bool) -> Result<ExitCode> {
         (flags.table && repeats < 2, "--table is only supported with -r"),
         (recording && flags.null, "-n leaves no counts to record"),
         (flags.null && flags.wants_topdown(), "-n leaves no counts for --topdown"),
+        (flags.null && (flags.transaction || flags.smi_cost), "-n leaves no counts for -T or --smi-cost"),
+        (recording && flags.iostat.is_some(), "a recording has no place for the ports of --iostat"),
+        (
+            flags.smi_cost && !counts_every_cycle(flags),
+            "--smi-cost needs all cycles, so it takes no --cputype, --all-user or --all-kernel",
+        ),
         (recording && repeats != 1, "Cannot use -r option with perf stat record."),
     ] {
         if wrong {
@@ -68,7 +83,13 @@ fn count(cx: &Context, flags: &Flags, recording: bool) -> Result<ExitCode> {
         (counting::subject(flags, &options), Printer::new(cx, flags, destination.as_ref())?);
     printer.shape.core_at_threads = flags.percore_show_thread;
     printer.shape.only_active = options.tasks == Some(Tasks::Each);
+    printer.ports = iostat::ports(flags)?;
+    if flags.show.verbose > 0 {
+        printer.write(iostat::listing(&printer.ports).as_bytes())?;
+    }
     let mut session = Session::new(cx, flags, options, printer, &warnings)?;
+    // The session holds back the signals that would end ferf with the switch still on.
+    let mut freeze = flags.smi_cost.then(|| Machine::this().freeze_on_smi()).transpose()?;
     if let Some(destination) = destination {
         // The file lists its CPUs at its start, and perf refuses the counts of any other.
         session.options.may_add_cpus = false;
@@ -77,6 +98,7 @@ fn count(cx: &Context, flags: &Flags, recording: bool) -> Result<ExitCode> {
     loop {
         let end = series(&mut session, &subject, repeats.max(1))?;
         if repeats > 0 || matches!(end, End::Signal(_)) {
+            freeze.as_mut().map_or(Ok(()), FreezeOnSmi::reset)?;
             return Ok(session::exit(cx, end));
         }
     }

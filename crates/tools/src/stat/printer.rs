@@ -5,21 +5,26 @@ use std::io::Write;
 
 use ferf_count::{Round, Setup, Shape, Sums, Table};
 use ferf_diagnostic::Sink;
-use ferf_machine::Machine;
+use ferf_machine::{Machine, RootPort};
 use ferf_output::{Earlier, Inputs, Output};
 use ferf_recorder::Destination;
 
 use super::Flags;
 use super::flags::ShowFlags;
 use super::text::{self, Format, Frame, Span};
+use crate::shared::colour::When;
 use crate::shared::command::Context;
 use crate::shared::failure::{Describe, Result, usage};
-use crate::shared::outputs;
 use crate::shared::watching::control::descriptor;
+use crate::shared::{colour, outputs};
 
 pub struct Printer<'a> {
     pub format: Format,
     pub shape: Shape,
+    /// With `--iostat`, these are shown in place of events.
+    pub ports: Vec<RootPort>,
+    /// It is true if a metric's value has a colour for its side of the threshold.
+    coloured: bool,
     /// It is `None` with `--quiet`.
     file: Option<File>,
     /// It is true if people read the output, so that it may hold more than perf's does.
@@ -52,7 +57,7 @@ impl<'a> Printer<'a> {
         let mut printer =
             Printer::beside(cx, &flags.show, recording, &outputs::inputs([], &flags.watch.command))?;
         printer.shape.aggregation = flags.aggregation().unwrap_or_default();
-        printer.shape.only_metrics = flags.show.metric_only.unwrap_or(flags.wants_topdown());
+        printer.shape.only_metrics = flags.shows_only_metrics() || flags.iostat.is_some();
         Ok(printer)
     }
 
@@ -89,10 +94,14 @@ impl<'a> Printer<'a> {
             core_types: !flags.hybrid_merge,
             // A script that adds up perf's rows would count twice.
             core_type_sums: explains,
+            hides_zeros: flags.hide_zero_events,
             only_metrics: flags.metric_only.unwrap_or(false),
             ..Shape::MERGED
         };
         let mut printer = Printer {
+            // Scripts read perf's table from files and pipes, where no setting gives it colours.
+            coloured: colour::is_wanted_on(&file, flags.colour.filter(|when| *when != When::Always)),
+            ports: Vec::new(),
             file: (!quiet).then_some(file),
             remarks: cx.unless(flags.quiet || (!explains && on_stderr)),
             verbose: flags.verbose > 0,
@@ -117,10 +126,12 @@ impl<'a> Printer<'a> {
         if self.verbose {
             text::readings::raw(&mut text, table);
         }
-        if self.shape.only_metrics {
-            text::columns::write(&mut text, table, &self.format, span, header);
+        if !self.ports.is_empty() {
+            text::ports::write(&mut text, table, &self.ports, &self.format, span, header);
+        } else if self.shape.only_metrics {
+            text::columns::write(&mut text, table, &self.format, span, header, self.coloured);
         } else {
-            text::write(&mut text, table, &self.format, span);
+            text::write(&mut text, table, &self.format, span, self.coloured);
         }
         self.write(&text)
     }

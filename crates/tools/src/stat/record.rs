@@ -20,12 +20,8 @@ pub const COMMAND: Command = Command {
 pub fn prepare(session: &mut Session, destination: Destination) {
     let (options, shape) = (&mut session.options, session.printer.shape);
     (options.output_to_stderr, options.name_threads) = (destination == Destination::Stdout, true);
-    let stored = Stored {
-        aggregation: shape.aggregation,
-        cache_level: None,
-        intervals: options.interval.is_some(),
-        scale: shape.scale,
-    };
+    let stored =
+        Stored { aggregation: shape.aggregation, intervals: options.interval.is_some(), scale: shape.scale };
     let interval_ms = options.interval.map_or(0, |interval| interval.as_millis() as u64);
     session.recorder = Some(Recorder { destination, stored, interval_ms, file: None });
 }

@@ -25,15 +25,14 @@ pub const COMMAND: Command = Command {
     name: "stat report",
     summary: "Show the counts that `stat record` kept",
     action: &Run(run),
-    absent: "per-cache per-cluster",
     ..Command::USUAL
 };
 
 fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     let (mut recording, mut printer) =
         (reading::open(&flags.reading)?, Printer::beside(cx, &flags.show, None, &flags.reading.inputs())?);
-    let mut latest = None;
-    let mut show = |Replayed { metadata, stored, setup, round, last }: Replayed| {
+    let (is_pipe, mut latest) = (recording.layout.is_none(), None);
+    let mut show = |Replayed { metadata, stored, setup, clusters, round, last }: Replayed| {
         let aggregation = flags.show.aggregation().unwrap_or(stored.aggregation);
         match aggregation {
             Aggregation::Global => {}
@@ -50,16 +49,25 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
             (aggregation, flags.show.scale.unwrap_or(stored.scale));
         let mut setup = setup.clone();
         let mut warnings = Vec::new();
-        if aggregation == Aggregation::Cluster {
-            warnings.push("the recording does not say which cores are a cluster, so each core is shown");
-        }
-        if aggregation.groups_cpus() && setup.locations.is_empty() {
+        setup.locations = Location::of_recording(metadata, clusters, aggregation);
+        let is_own_topology = !setup.locations.is_empty();
+        if aggregation.groups_cpus() && !is_own_topology {
             warnings
                 .push("the recording does not say where its CPUs were, so they are taken for this machine's");
-            setup.locations = Location::of_machine(&Machine::this());
+            setup.locations = Location::of_machine(&Machine::this(), aggregation);
         }
-        if aggregation == Aggregation::Cache && setup.locations.iter().all(|location| location.cache.1 < 0) {
-            warnings.push("the recording does not say which CPUs share a cache, so each core is shown");
+        let lacks_caches = is_own_topology && !metadata.features.contains_key(&id::CACHE);
+        let unknown = match aggregation {
+            Aggregation::Cluster if is_own_topology && clusters.is_empty() => {
+                Some("the recording does not say which cores are a cluster, so each core is shown")
+            }
+            Aggregation::Cache(_) if lacks_caches => {
+                Some("the recording does not say which CPUs share a cache, so each core is shown")
+            }
+            _ => None,
+        };
+        if let Some(unknown) = unknown {
+            warnings.push(unknown);
             printer.shape.aggregation = Aggregation::Core;
         }
         warnings.iter().filter(|_| latest.is_none()).for_each(|&text| printer.remarks.warn(text));
@@ -67,7 +75,7 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
             printer.interval(&setup, round)?;
         }
         let subject = match metadata.features.get(&id::CMDLINE) {
-            Some(Feature::CommandLine(words)) => format!("'{}'", words.join(" ")),
+            Some(Feature::CommandLine(words)) if !is_pipe => format!("'{}'", words.join(" ")),
             _ => "'pipe'".to_owned(),
         };
         latest = Some((setup, round.clone(), last, subject));

@@ -65,6 +65,11 @@ impl Feature {
             Feature::Groups(groups) => list(e, groups, |e, group| {
                 string(e, group.name.as_deref().unwrap_or(UNNAMED_GROUP)).u32(group.leader).u32(group.len)
             }),
+            Feature::Caches(caches) => list(e.u32(1), caches, |e, cache| {
+                let [line, sets, ways] = cache.shape;
+                string(e.u32(cache.level).u32(line).u32(sets).u32(ways), &cache.kind);
+                string(string(e, &cache.size), &cache.cpus)
+            }),
             Feature::SampleTime { first, last } => _ = e.u64(*first).u64(*last),
             Feature::MemoryNodes { block_size, nodes } => {
                 e.u64(1).u64(*block_size).u64(nodes.len() as u64);

@@ -1,5 +1,6 @@
 //! A set of events that count, open on every CPU or thread of a target.
 
+mod affinity;
 mod exec_watch;
 mod first_open;
 mod hotplug;
@@ -55,6 +56,8 @@ pub struct Counters {
     pub fallbacks: Vec<Fallback>,
     /// It is true if threads kept appearing while events were being opened, so that some may have none.
     pub raced: bool,
+    /// If it is set, the calling thread moves to a CPU before it starts, stops or reads the counters there.
+    pub visits_cpus: bool,
     batches: Vec<Batch>,
     /// The kernel's enabled time is all that a thread ran, anywhere. A witness is a software event on one CPU,
     /// whose running time is the thread's time there.
@@ -115,13 +118,26 @@ impl Counters {
         let order = if enabled { [&self.batches, &self.witnesses] } else { [&self.witnesses, &self.batches] };
         // A thread that starts during the first pass can inherit the old state.
         for _ in 0..=usize::from(self.attached) {
-            let mut batches = order.into_iter().flatten().filter(|batch| chosen(batch));
-            batches.try_for_each(|batch| {
-                batch.enabled.set(enabled);
-                batch.fds[0].set_enabled(enabled)
-            })?;
+            for batches in order {
+                self.visit(batches.iter().filter(|batch| chosen(batch)), |_, batch| {
+                    batch.enabled.set(enabled);
+                    batch.fds[0].set_enabled(enabled)
+                })?;
+            }
         }
         Ok(())
+    }
+
+    /// Calls `work` with each batch and its position, in any order.
+    fn visit<'a>(
+        &self,
+        batches: impl Iterator<Item = &'a Batch>,
+        mut work: impl FnMut(usize, &Batch) -> io::Result<()>,
+    ) -> io::Result<()> {
+        if self.visits_cpus {
+            return affinity::on_their_cpus(batches, work);
+        }
+        batches.enumerate().try_for_each(|(position, batch)| work(position, batch))
     }
 
     /// Starts the events that do not wait for an exec.
@@ -146,9 +162,11 @@ impl Counters {
     pub fn read(&self) -> io::Result<Vec<Counts>> {
         let (mut seen, mut counts) = (Vec::new(), Vec::with_capacity(self.cells.len()));
         self.witnesses.iter().try_for_each(|witness| witness.read(&mut seen))?;
-        for batch in &self.batches {
+        let mut readings = vec![Vec::new(); self.batches.len()];
+        self.visit(self.batches.iter(), |position, batch| batch.read(&mut readings[position]))?;
+        for (batch, reading) in self.batches.iter().zip(readings) {
             let start = counts.len();
-            batch.read(&mut counts)?;
+            counts.extend(reading);
             if !batch.witnesses.is_empty() {
                 let present: u64 = batch.witnesses.iter().map(|&witness| seen[witness].running).sum();
                 counts[start..]

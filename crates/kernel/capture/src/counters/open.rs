@@ -84,6 +84,7 @@ impl<'a> Opener<'a> {
             threads: threads.to_vec(),
             fallbacks: Vec::new(),
             raced: false,
+            visits_cpus: false,
             batches: Vec::new(),
             witnesses: Vec::new(),
             // A task's counters follow it to any CPU, or outlast the absence of those that were chosen.

@@ -19,6 +19,7 @@ pub(crate) fn record(out: &mut Vec<u8>, stat: &Stat) {
                 Update::Cpus(cpus) => cpu_list(cpus),
                 Update::Cgroup(path) => format!("cgroup: {}", shown(path)),
                 Update::Snapshot => "snapshot".to_owned(),
+                Update::Clusters(clusters) => format!("clusters: {clusters:?}"),
             };
             put!(out, "\n... id:    {id}\n... {text}");
         }

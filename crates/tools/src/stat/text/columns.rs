@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use ferf_count::{Aggregation, Derived, Row, Table};
 
 use super::json::{self, string};
-use super::{Format, Span, digits, separated, stamp, table};
+use super::{Format, Span, digits, judged, separated, stamp, table};
 use crate::shared::numbers::Numbers;
 use crate::shared::text::{Text, put, shown};
 
@@ -58,7 +58,15 @@ fn finite<'a>(cell: &Option<&'a Derived>) -> Option<&'a Derived> {
     cell.filter(|derived| derived.value.is_finite())
 }
 
-fn text(out: &mut Vec<u8>, table: &Table, grid: &Grid, numbers: &Numbers, span: Span, header: bool) {
+fn text(
+    out: &mut Vec<u8>,
+    table: &Table,
+    grid: &Grid,
+    numbers: &Numbers,
+    span: Span,
+    header: bool,
+    coloured: bool,
+) {
     let time = if let Span::Interval(time) = span { stamp(time) + " " } else { String::new() };
     let titles: Vec<String> = grid.titles.iter().map(shown).collect();
     table::title(out, table, span);
@@ -81,7 +89,12 @@ fn text(out: &mut Vec<u8>, table: &Table, grid: &Grid, numbers: &Numbers, span: 
             let mark = if finite(cell).is_some_and(|derived| derived.estimated) { "~" } else { "" };
             let value =
                 cell.map_or(String::new(), |derived| format!("{mark}{}", numbers.plain(digits(derived))));
-            put!(out, " {value:>0$}", title.chars().count().max(WIDTH) - 1);
+            let value = format!("{value:>8}");
+            out.fill(b' ', title.chars().count().max(WIDTH).saturating_sub(value.chars().count()).max(1));
+            match cell {
+                Some(derived) => judged(out, derived, &value, coloured),
+                None => _ = out.text(value),
+            }
         }
         out.text("\n");
     }
@@ -132,10 +145,10 @@ fn objects(out: &mut Vec<u8>, table: &Table, grid: &Grid, span: Span) {
 }
 
 /// `header` says whether the titles are due. A table of totals always has them.
-pub fn write(out: &mut Vec<u8>, table: &Table, format: &Format, span: Span, header: bool) {
+pub fn write(out: &mut Vec<u8>, table: &Table, format: &Format, span: Span, header: bool, coloured: bool) {
     let grid = grid(table);
     match format {
-        Format::Table(numbers) => text(out, table, &grid, numbers, span, header),
+        Format::Table(numbers) => text(out, table, &grid, numbers, span, header, coloured),
         Format::Separated(separator) => fields(out, table, &grid, separator, span, header),
         Format::Json => objects(out, table, &grid, span),
     }

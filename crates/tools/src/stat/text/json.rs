@@ -22,6 +22,7 @@ fn place(table: &Table, row: &Row) -> Option<(&'static str, String)> {
         Place::Cpu(cpu) => return Some(("cpu", string(cpu.to_string()))),
         Place::Socket(_) => "socket",
         Place::Die { .. } => "die",
+        Place::Cluster { .. } => "cluster",
         Place::Cache { .. } => "cache",
         Place::Core { .. } => "core",
         Place::Node(_) => "node",

@@ -3,6 +3,7 @@
 pub mod columns;
 pub mod comparison;
 mod json;
+pub mod ports;
 pub mod readings;
 mod separated;
 mod table;
@@ -12,8 +13,9 @@ use std::time::Duration;
 use ferf_count::{Count, Derived, Place, Row, Table};
 pub use table::{interval_header, notes};
 
+use crate::shared::colour;
 pub use crate::shared::numbers::Numbers;
-use crate::shared::text::shown;
+use crate::shared::text::{Text, shown};
 
 pub enum Format {
     Table(Numbers),
@@ -42,9 +44,9 @@ pub struct Frame<'a> {
     pub labelled: bool,
 }
 
-pub fn write(out: &mut Vec<u8>, table: &Table, format: &Format, span: Span) {
+pub fn write(out: &mut Vec<u8>, table: &Table, format: &Format, span: Span, coloured: bool) {
     match format {
-        Format::Table(numbers) => table::write(out, table, numbers, span),
+        Format::Table(numbers) => table::write(out, table, numbers, span, coloured),
         Format::Separated(separator) => separated::write(out, table, separator, span),
         Format::Json => json::write(out, table, span),
     }
@@ -89,6 +91,12 @@ fn digits(derived: &Derived) -> String {
     format!("{value:.0$}", ((1.0 - value.abs().log10().floor()) as usize).min(9))
 }
 
+/// Writes a metric's `value` in red if it is beyond its threshold, and in green if it is within.
+fn judged(out: &mut Vec<u8>, derived: &Derived, value: &str, coloured: bool) {
+    let colour = derived.is_bad.map(|is_bad| if is_bad { colour::RED } else { colour::GREEN });
+    colour::paint(out, colour.filter(|_| coloured), |out| _ = out.text(value));
+}
+
 fn thread_name(table: &Table, tid: i32) -> String {
     table.setup.thread_position(tid).map_or(String::new(), |position| shown(&table.setup.threads[position].1))
 }
@@ -100,6 +108,7 @@ fn place_name(table: &Table, place: Place) -> String {
         Place::Cpu(cpu) => format!("CPU{cpu}"),
         Place::Socket(socket) => format!("S{socket}"),
         Place::Die { socket, die } => format!("S{socket}-D{die}"),
+        Place::Cluster { socket, die, cluster } => format!("S{socket}-D{die}-CLS{cluster}"),
         Place::Cache { socket, die, level, id } => format!("S{socket}-D{die}-L{level}-ID{id}"),
         Place::Core { socket, die, core } => format!("S{socket}-D{die}-C{core}"),
         Place::Node(node) => format!("N{node}"),

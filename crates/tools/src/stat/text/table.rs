@@ -2,7 +2,7 @@
 
 use ferf_count::{Aggregation, Count, Derived, Note, Place, Row, Table};
 
-use super::{Frame, Span, amount, digits, place_name, stamp, thread_name};
+use super::{Frame, Span, amount, digits, judged, place_name, stamp, thread_name};
 use crate::shared::numbers::Numbers;
 use crate::shared::text::{Text, put, shown};
 
@@ -17,7 +17,7 @@ pub(super) fn title(out: &mut Vec<u8>, table: &Table, span: Span) {
     }
 }
 
-pub(super) fn write(out: &mut Vec<u8>, table: &Table, numbers: &Numbers, span: Span) {
+pub(super) fn write(out: &mut Vec<u8>, table: &Table, numbers: &Numbers, span: Span, coloured: bool) {
     let time = if let Span::Interval(time) = span { stamp(time) + " " } else { String::new() };
     title(out, table, span);
     let unit_width = unit_width(table);
@@ -31,9 +31,11 @@ pub(super) fn write(out: &mut Vec<u8>, table: &Table, numbers: &Numbers, span: S
         out.text(row.event.cgroup.as_deref().map(cgroup).unwrap_or_default());
         let margin = 52 + unit_width + if table.shape.aggregation == Aggregation::Cpu { 8 } else { 0 };
         let further = format!("\n{start}{:margin$}", "");
-        let values: Vec<String> =
-            row.values().into_iter().map(|value| derived(row, value, numbers)).collect();
-        put!(out, "{:DERIVED$}", values.join(&further));
+        let values = row.values();
+        out.fill(b' ', if values.is_empty() { DERIVED } else { 0 });
+        for (index, value) in values.into_iter().enumerate() {
+            derived(out.text(if index > 0 { &further } else { "" }), row, value, numbers, coloured);
+        }
         noise(out, row.amount.percent(), numbers);
         if matches!(row.count, Count::Estimated { .. } | Count::NeverScheduled) {
             put!(out, "  ({}%)", numbers.plain(format!("{:.2}", row.tally.percent_running())));
@@ -65,8 +67,9 @@ pub(super) fn place_word(aggregation: Aggregation) -> &'static str {
         Aggregation::Cpu => "cpu",
         Aggregation::Socket => "socket",
         Aggregation::Die => "die",
-        Aggregation::Cache => "cache",
-        Aggregation::Core | Aggregation::Cluster => "core",
+        Aggregation::Cache(_) => "cache",
+        Aggregation::Cluster => "cluster",
+        Aggregation::Core => "core",
         Aggregation::Node => "node",
         Aggregation::Thread => "comm-pid",
     }
@@ -78,8 +81,9 @@ pub(super) fn place_width(aggregation: Aggregation) -> usize {
         Aggregation::Cpu | Aggregation::Socket | Aggregation::Node => 6,
         Aggregation::Die => 12,
         Aggregation::Thread => 16,
-        Aggregation::Core | Aggregation::Cluster => 18,
-        Aggregation::Cache => 22,
+        Aggregation::Core => 18,
+        Aggregation::Cluster => 20,
+        Aggregation::Cache(_) => 22,
     }
 }
 
@@ -96,9 +100,11 @@ pub(super) fn place(table: &Table, row: &Row) -> String {
     }
 }
 
-fn derived(row: &Row, derived: &Derived, numbers: &Numbers) -> String {
+fn derived(out: &mut Vec<u8>, row: &Row, derived: &Derived, numbers: &Numbers, coloured: bool) {
     let value = format!("{}{}", if row.marks(derived) { "~" } else { "" }, numbers.plain(digits(derived)));
-    format!("{:DERIVED$}", format!(" # {value:>8} {}", shown(&derived.unit)))
+    let (value, unit) = (format!("{value:>8}"), shown(&derived.unit));
+    judged(out.text(" # "), derived, &value, coloured);
+    put!(out, " {unit:0$}", DERIVED.saturating_sub(" #  ".len() + value.chars().count()));
 }
 
 fn noise(out: &mut Vec<u8>, percent: f64, numbers: &Numbers) {
