@@ -1,19 +1,29 @@
 //! The `ferf` command, which reads the words before a subcommand's name, finds the subcommand and starts it.
 //!
-//! This is a library only so that the fuzz targets can call it. The caller sets up the process.
+//! This is a library only so that the fuzz targets can call it. The caller sets up the process, and its
+//! [`environment`].
 
 #![forbid(unsafe_code)]
 
-use std::ffi::{OsStr, OsString};
+mod leading;
+
+use std::ffi::OsString;
 use std::io::Write;
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::ExitCode;
 
 use ferf_config::{Config, ConfigFile};
-use ferf_tools::shared::command::{self, Context, Globals, Request};
+use ferf_diagnostic::Sink;
+use ferf_output::{Access, Earlier, Inputs, Output};
+use ferf_tools::shared::command::{self, Command, Context, Globals, Request};
 use ferf_tools::shared::failure::{self, Describe, Failure, Result};
+use ferf_tools::shared::flags::Parsed;
+use ferf_tools::shared::outputs;
 use ferf_tools::shared::terminal::{CANNOT_WRITE, Terminal};
 use ferf_tools::{COMMANDS, config, help};
+use leading::Word;
+pub use leading::environment;
 
 /// `program` is `ferf` or `perf`, and `words` are those after it.
 pub fn run(program: &'static str, words: &[OsString]) -> ExitCode {
@@ -30,54 +40,90 @@ struct Dispatcher {
 }
 
 impl Dispatcher {
-    fn run(&self, globals: Globals, words: &[OsString]) -> Result<ExitCode> {
-        let Some((first, rest)) = words.split_first() else {
+    fn run(&self, mut globals: Globals, words: &[OsString]) -> Result<ExitCode> {
+        let Some(Word { name, value, rest }) = leading::first(words)? else {
             return self.print(help::overview(self.program, COMMANDS)).map(|_| ExitCode::FAILURE);
         };
-        if let Some(directory) = first.as_bytes().strip_prefix(b"--buildid-dir=") {
-            return self.run_with_cache(globals, Some(OsStr::from_bytes(directory)), rest);
-        }
-        match &*first.to_string_lossy() {
-            "-v" | "--version" => self.start(globals, "version", rest),
-            "-vv" => self.start(globals, "version", &["--build-options".into()]),
-            "-h" | "--help" => self.start(globals, "help", rest),
-            "--list-cmds" => self.print_words(COMMANDS.iter().map(|command| command.name)),
-            "--list-opts" => self.print_words(help::LEADING_FLAGS.map(|(flag, _)| flag)),
-            "-p" | "--paginate" => self.run(Globals { paginate: Some(true), ..globals }, rest),
-            "--no-pager" => self.run(Globals { paginate: Some(false), ..globals }, rest),
-            "--buildid-dir" => self.run_with_cache(
-                globals,
-                rest.first().map(OsString::as_os_str),
-                rest.get(1..).unwrap_or_default(),
-            ),
-            flag if flag.starts_with('-') => {
-                Err(Failure::usage(format!("`{flag}` is not a flag that ferf has before a subcommand")))
+        match (name.as_str(), value) {
+            ("-v" | "--version", None) => return self.start(globals, "version", rest),
+            ("-vv", None) => return self.start(globals, "version", &["--build-options".into()]),
+            ("-h" | "--help", None) => return self.start(globals, "help", rest),
+            ("--list-cmds", None) => return self.print_words(COMMANDS.iter().map(|command| command.name)),
+            ("--list-opts", None) => return self.print_words(help::LEADING_FLAGS.map(|(flag, _)| flag)),
+            ("--html-path", None) => return self.print_path(&help::write_html(COMMANDS)?),
+            ("--exec-path", None) => {
+                let unknown = Failure::from("ferf cannot find its own binary").fix("mount /proc");
+                return self.print_path(&leading::exec_path().ok_or(unknown)?);
             }
-            name => self.start(globals, name, rest),
+            // `environment` has done all that it takes.
+            ("--exec-path", Some(_)) => {}
+            ("-p" | "--paginate", None) => globals.paginate = Some(true),
+            ("--no-pager", None) => globals.paginate = Some(false),
+            // If several directories are given, the first counts.
+            ("--buildid-dir", Some(directory)) => _ = globals.cache_directory.get_or_insert(directory.into()),
+            ("--debugfs-dir", Some(directory)) => leading::check_debugfs(directory.as_ref())?,
+            ("--debug-file", Some(path)) => self.log_to(path.as_ref())?,
+            ("--debug", Some(list)) => {
+                let debug = leading::debug(&list.to_string_lossy())?;
+                globals.verbosity = globals.verbosity.max(debug.verbosity);
+                debug
+                    .silent
+                    .iter()
+                    .for_each(|name| self.note(format!("ferf has no messages for --debug {name}")));
+            }
+            (flag, _) if flag.starts_with('-') => {
+                let flag = words[0].display();
+                return Err(Failure::usage(format!(
+                    "`{flag}` is not a flag that ferf has before a subcommand"
+                )));
+            }
+            (name, _) => return self.start(globals, name, rest),
+        }
+        self.run(globals, rest)
+    }
+
+    fn note(&self, text: String) {
+        <dyn Sink>::note(&self.terminal, text);
+    }
+
+    fn log_to(&self, path: &Path) -> Result<()> {
+        let file =
+            Output::new(path, Access::Usual, &Inputs::default()).and_then(|log| log.open(Earlier::Append));
+        self.terminal.log_to(file.map_err(|cause| outputs::not_created(path, "--debug-file", cause))?);
+        Ok(())
+    }
+
+    /// Gives a subcommand the flag that makes it say more, as often as `--debug` asks.
+    fn add_verbosity(&self, command: &Command, parsed: &mut Parsed, times: usize) {
+        let grammar = command.grammar();
+        let has = |long: &&str| grammar.flags.iter().any(|flag| flag.name.is(long));
+        match ["verbose", "debug"].into_iter().find(has) {
+            Some(long) => parsed.given.extend((0..times).map(|_| grammar.give(long, OsString::new()))),
+            None => self.note(format!("`{}` has no messages for --debug", command.name)),
         }
     }
 
-    /// If several directories are given, the first counts.
-    fn run_with_cache(
-        &self,
-        mut globals: Globals,
-        directory: Option<&OsStr>,
-        words: &[OsString],
-    ) -> Result<ExitCode> {
-        let directory = directory.filter(|directory| !directory.is_empty());
-        globals
-            .cache_directory
-            .get_or_insert(directory.ok_or(Failure::usage("No directory given for --buildid-dir."))?.into());
-        self.run(globals, words)
+    /// Becomes the program `perf-NAME` of the exec path, if there is one. Otherwise it returns `unknown`.
+    fn start_program(&self, name: &str, words: &[OsString], unknown: Failure) -> Failure {
+        let program = leading::exec_path().map(|directory| directory.join(format!("perf-{name}")));
+        let Some(program) = program.filter(|program| !name.contains('/') && program.is_file()) else {
+            return unknown;
+        };
+        let cause = std::process::Command::new(&program).args(words).exec();
+        Failure::from(format!("cannot run {}", program.display())).because(cause).fix("make it executable")
     }
 
     fn start(&self, globals: Globals, name: &str, words: &[OsString]) -> Result<ExitCode> {
-        let outer = command::find(COMMANDS, self.program, name)?;
+        let outer = command::find(COMMANDS, self.program, name)
+            .map_err(|unknown| self.start_program(name, words, unknown))?;
         self.terminal.use_pager(globals.paginate.unwrap_or(outer.paged));
         match outer.resolve(words)? {
             Request::List(words) => self.print_words(words),
             Request::Help(command) => self.print(command.help(self.program)),
-            Request::Run(command, parsed) => {
+            Request::Run(command, mut parsed) => {
+                if globals.verbosity > 0 {
+                    self.add_verbosity(command, &mut parsed, globals.verbosity);
+                }
                 let config = if outer.uses_config {
                     config::read(&self.terminal, &ConfigFile::in_force())
                 } else {
@@ -93,6 +139,10 @@ impl Dispatcher {
 
     fn print(&self, text: String) -> Result<ExitCode> {
         self.terminal.stdout()?.write_all(text.as_bytes()).describe(CANNOT_WRITE).map(|()| ExitCode::SUCCESS)
+    }
+
+    fn print_path(&self, path: &Path) -> Result<ExitCode> {
+        self.print(format!("{}\n", path.display()))
     }
 
     /// Prints them as perf's own completion script asks for them.

@@ -13,5 +13,10 @@ fn main() -> std::process::ExitCode {
     let mut words = std::env::args_os();
     let runs_as_perf =
         words.next().is_some_and(|path| Path::new(&path).file_name().is_some_and(|name| name == "perf"));
-    ferf_cli::run(if runs_as_perf { "perf" } else { "ferf" }, &Vec::from_iter(words))
+    let words = Vec::from_iter(words);
+    for (name, value) in ferf_cli::environment(&words) {
+        // SAFETY: no other thread has been started yet.
+        unsafe { std::env::set_var(name, value) };
+    }
+    ferf_cli::run(if runs_as_perf { "perf" } else { "ferf" }, &words)
 }

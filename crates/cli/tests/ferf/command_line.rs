@@ -74,3 +74,45 @@ fn under_the_name_perf_it_gives_perfs_version_first() {
     assert!(scratch.out("ln -s bin/ferf perf; ./perf --version").starts_with("perf version 7.3 (ferf 0."));
     assert!(scratch.out("./perf help").contains("usage: perf"));
 }
+
+#[test]
+fn other_subcommands_are_found_in_the_exec_path() {
+    let scratch = scratch();
+    assert_eq!(scratch.out("PERF_EXEC_PATH=/a ferf --exec-path"), "/a\n");
+    assert_eq!(scratch.out("PERF_EXEC_PATH=/a ferf --exec-path=/b --exec-path"), "/b\n");
+    scratch.ok("test -x \"$(PERF_EXEC_PATH= ferf --exec-path)/ferf\"");
+    scratch.ok(
+        "mkdir own; printf '#!/bin/sh\\necho \"$PERF_EXEC_PATH $*\"; exit 7' > own/perf-mine; chmod +x own/*",
+    );
+    let ran = scratch.run("ferf --exec-path=own mine -x y");
+    assert_eq!((ran.status.code(), &*ran.out), (Some(7), "own -x y\n"));
+    scratch.fails("ferf --exec-path=own reprot", 1, "did you mean `report`?");
+}
+
+#[test]
+fn tracepoints_come_from_the_debugfs_that_is_named() {
+    let scratch = scratch();
+    scratch.ok("mkdir -p debug/tracing/events/made/up; echo 77 > debug/tracing/events/made/up/id");
+    for words in ["ferf --debugfs-dir debug", "ferf --debugfs-dir=debug", "PERF_DEBUGFS_DIR=debug ferf"] {
+        assert_eq!(scratch.out(&format!("{words} list --raw-dump tracepoint")), "made:up ");
+    }
+    scratch.fails("ferf --debugfs-dir none list", 129, "none/tracing/events");
+    scratch.fails("ferf --debugfs-dir", 129, "No directory given");
+}
+
+#[test]
+fn debugging_messages_can_be_asked_for_and_sent_to_a_file() {
+    let scratch = crate::with_machines();
+    let said = |words: &str| scratch.ok(&format!("on amd ferf {words} -x, -e cs true")).err;
+    assert_eq!(said("--debug verbose stat"), said("stat -v"));
+    assert_eq!(said("--debug verbose=2 stat"), said("stat -vv"));
+    assert!(said("--debug perf-event-open stat").contains("perf_event_attr"));
+    assert!(!said("--debug-file log --debug verbose=2 stat").contains("perf_event_attr"));
+    scratch.fails("ferf --debug-file log report -i absent", 255, "absent");
+    let log = scratch.out("cat log");
+    assert!(log.contains("perf_event_attr") && log.contains("absent"), "{log}");
+    scratch.fails("ferf --debug kmaps version", 0, "no messages for --debug kmaps");
+    scratch.fails("ferf --debug loud version", 129, "no variable `loud`");
+    scratch.fails("ferf --debug verbose=x version", 129, "from 0 to 10");
+    scratch.fails("ferf --debug-file no/log version", 255, "--debug-file");
+}

@@ -216,3 +216,19 @@ fn a_hybrid_machine_is_sampled_on_each_cpu_once() {
         scratch.out("ferf script -i x -F event,ip,sym | awk '$3 == \"main\" { print $1 }' | uniq -c | xargs");
     assert_eq!(faults, "1000 cpu_core/misses/u: 3000 cpu_atom/misses/u:\n");
 }
+
+#[test]
+fn list_can_be_limited_to_a_pmu_and_written_to_a_file() {
+    let scratch = with_machines();
+    let names = |flags: &str| scratch.out(&format!("on intel ferf list --raw-dump {flags}"));
+    assert_eq!(names("--unit msr"), "msr/aperf/ msr/smi/ msr/tsc/ ");
+    assert_eq!(names("--unit 'cstate_c*' c7"), "cstate_core/c7-residency/ ");
+    assert_eq!(names("--unit uncore_imc_1 read"), "uncore_imc/cas_count_read/ ");
+    assert!(names("--unit msr metric").is_empty() && names("--unit cpu metric").contains("insn_per_cycle"));
+    scratch.fails("on intel ferf list --unit nonesuch pmu", 0, "--unit matches no PMU");
+    assert_eq!(scratch.out("on intel ferf list -j -o events pmu"), "");
+    assert_eq!(scratch.out("cat events"), scratch.out("on intel ferf list -j pmu"));
+    scratch.fails("on intel ferf list -o no/events pmu", 255, "no/events");
+    assert_eq!(scratch.ok("on intel ferf list hw").err, "");
+    scratch.fails("on intel ferf list --debug hw", 0, "cpu/bus-cycles/ is left out: the kernel refuses it");
+}

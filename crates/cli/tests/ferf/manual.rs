@@ -110,3 +110,37 @@ fn less_holds_long_output_until_it_is_quit() {
     terminal.press("C-c").when(|_| terminal.press("G").text().contains("(END)"));
     assert!(terminal.press("q").ended().contains("[exit 0,"));
 }
+
+#[test]
+fn a_page_goes_to_the_viewer_that_is_asked_for() {
+    let scratch = scratch();
+    scratch.ok(r#"for name in info xdg-open emacsclient kfmclient; do
+        printf '#!/bin/sh\necho "${0##*/} $*"' > bin/$name; chmod +x bin/$name; done"#);
+    let shown = |words: &str| {
+        let line = format!("unset XDG_CACHE_HOME BROWSER; {words} | sed \"s,$HOME/.cache/ferf/manual,DIR,\"");
+        scratch.out(&line)
+    };
+    assert_eq!(shown("ferf help -w stat"), "xdg-open DIR/ferf-stat.html\n");
+    assert_eq!(shown("BROWSER='echo own' ferf help --web"), "own DIR/ferf.html\n");
+    assert_eq!(shown("ferf help -w -i stat"), "info --file DIR/ferf.info --node ferf-stat\n");
+    let info = shown("cat .cache/ferf/manual/ferf.info");
+    assert!(info.contains("Node: ferf-stat,") && info.contains(&scratch.out("ferf help stat")));
+    let page = shown("ferf config help.format=html help.browser=cat; ferf help stat");
+    assert!(page.contains("--per-cache[=&lt;level&gt;]") && page.contains("<h2>stat report</h2>"), "{page}");
+    assert_eq!(shown("rm -r .cache; ferf --html-path"), "DIR\n");
+    scratch.ok(
+        r#"cd .cache/ferf/manual; grep -o 'ferf-[a-z2-]*\.html' ferf.html | xargs -r ls | grep ferf-report"#,
+    );
+    for (settings, expected) in [
+        ("man.viewer=woman", "emacsclient -e (woman-find-file \"DIR/man1/ferf-list.1\")\n"),
+        ("man.viewer=konqueror", "kfmclient newTab man:DIR/man1/ferf-list.1\n"),
+        ("man.viewer=own man.own.cmd='ls ${MANPATH%%:*}/man1 && echo'", "ferf-list.1\nferf-list\n"),
+    ] {
+        assert_eq!(shown(&format!("ferf config {settings}; ferf help -m list")), expected);
+    }
+    scratch.fails(
+        "ferf config man.viewer=man man.man.path=/absent; ferf help -m list",
+        255,
+        "cannot run /absent",
+    );
+}

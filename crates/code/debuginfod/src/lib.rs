@@ -51,7 +51,12 @@ pub struct Debuginfod {
 impl Debuginfod {
     /// Returns `None` unless the environment names a server.
     pub fn of_user(sink: Arc<dyn Sink + Send>) -> Option<Debuginfod> {
-        let servers = settings::servers(&std::env::var("DEBUGINFOD_URLS").ok()?);
+        Debuginfod::at(&std::env::var("DEBUGINFOD_URLS").ok()?, sink)
+    }
+
+    /// `urls` take the place of `DEBUGINFOD_URLS`. Returns `None` unless they name a server.
+    pub fn at(urls: &str, sink: Arc<dyn Sink + Send>) -> Option<Debuginfod> {
+        let servers = settings::servers(urls);
         Some(Debuginfod {
             sink,
             servers: Some(servers).filter(|servers| !servers.is_empty())?,

@@ -5,18 +5,21 @@ pub mod text;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use ferf_diagnostic::{Diagnostic, Silent, Sink, diagnostic};
 use ferf_events::{Entry, EventCache, Kind, Parser, Purpose, catalog, listed_pmus, matches};
 use ferf_machine::{Machine, parse_cpu_list};
+use ferf_output::{Access, Inputs, Output};
 use text::{Item, Style};
 
 use crate::shared::command::{Command, Context, Run};
 use crate::shared::failure::{Result, usage};
 use crate::shared::flags::Operands;
 use crate::shared::flags::prelude::*;
+use crate::shared::outputs;
 
 flags! {
     struct Flags {
@@ -26,6 +29,9 @@ flags! {
         deprecated: bool = switch("--deprecated", "list the events that their vendor advises against too"),
         cputype: Option<Unparsed> =
             unparsed("--cputype <type>", "on a hybrid CPU, only this core type's: core or atom", |value| value),
+        unit: Option<String> = text("--unit <pmu>", "only what belongs to the PMUs that this name or glob matches"),
+        output: Option<PathBuf> = raw("-o, --output <file>", "write to this file"),
+        debug: usize = switch("--debug", "say which events are left out, and why"),
         raw_dump: bool = switch("--raw-dump", "print only the names, on one line"),
         json: bool = switch("-j, --json", "print JSON"),
         operands: Vec<OsString> = operands(),
@@ -41,7 +47,6 @@ pub const COMMAND: Command = Command {
         ("List the hardware events that open here", "list hw"),
         ("List the scheduler's tracepoints", "list sched:*"),
     ],
-    absent: "o:output debug unit",
     paged: true,
     ..Command::USUAL
 };
@@ -128,6 +133,7 @@ fn forms(
 /// Returns the events in perf's order: those that only the kernel names, and then the others by topic.
 fn entries(
     sink: &dyn Sink,
+    debug: &dyn Sink,
     event_cache: &EventCache,
     wanted: &Wanted,
     instances: bool,
@@ -150,8 +156,16 @@ fn entries(
             Kind::Software => Some(entry.name.clone()),
             _ => None,
         };
-        [&entry.name, &entry.topic].into_iter().chain(&entry.alias).any(|name| matches(&wanted.glob, name))
-            && text.is_none_or(|text| can_open(event_cache.machine, &text, unknown))
+        if ![&entry.name, &entry.topic]
+            .into_iter()
+            .chain(&entry.alias)
+            .any(|name| matches(&wanted.glob, name))
+        {
+            return false;
+        }
+        let refused = text.filter(|text| !can_open(event_cache.machine, text, unknown));
+        refused.iter().for_each(|text| debug.say(format!("{text} is left out: the kernel refuses it")));
+        refused.is_none()
     });
     let cores = event_cache.machine.core_pmu_names();
     let key = |entry: &Entry| {
@@ -164,7 +178,7 @@ fn entries(
 /// Returns what can follow `-e`.
 pub fn event_names() -> Vec<String> {
     let machine = Machine::this();
-    let all = entries(&Silent, &EventCache::new(&machine), &wanted("*"), false, &mut false);
+    let all = entries(&Silent, &Silent, &EventCache::new(&machine), &wanted("*"), false, &mut false);
     all.into_iter().flatten().flat_map(|entry| [Some(entry.name), entry.alias]).flatten().collect()
 }
 
@@ -199,6 +213,15 @@ fn other_core_types(machine: &Machine, flags: &Flags) -> Result<Vec<String>> {
     Ok(flags.cputype.as_ref().map(|text| text.parse(others)).transpose()?.unwrap_or_default())
 }
 
+/// Returns whether `--unit` means a PMU. The name of an instance and the name that all of them share go together.
+fn is_unit(machine: &Machine, unit: &str, pmu: &str) -> bool {
+    let is_instance = |instance: &str, shared: &str| {
+        let number = instance.strip_prefix(shared).and_then(|rest| rest.strip_prefix('_'));
+        number.is_some_and(|number| number.parse::<u32>().is_ok())
+    };
+    matches(unit, pmu) || is_instance(pmu, unit) || (is_instance(unit, pmu) && machine.pmu(unit).is_some())
+}
+
 /// Tells people that there are no tables, and also those who `asked` for what only a table has.
 fn explain_tables(cx: &Context, event_cache: &EventCache, asked: bool) {
     let for_person = || std::io::stderr().is_terminal() && event_cache.machine.facts().core_pmu().is_some();
@@ -218,33 +241,57 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     let completing = flags.raw_dump;
     requests.extend(words.is_empty().then(|| Wanted {
         kinds: &KINDS,
-        metrics: !completing,
-        groups: !completing,
+        metrics: !completing && flags.unit.is_none(),
+        groups: !completing && flags.unit.is_none(),
         markers: false,
         glob: "*".to_owned(),
     }));
     let mut parser = Parser::new(&machine, Purpose::Counting);
     let (event_cache, other_types) = (parser.event_cache.clone(), other_core_types(&machine, flags)?);
-    let instances = flags.long_desc;
+    let (instances, debug) = (flags.long_desc, cx.unless(flags.debug == 0));
+    let is_in_unit = |pmu: &str| flags.unit.as_ref().is_none_or(|unit| is_unit(&machine, unit, pmu));
+    if !["tool", "software", "tracepoint", "resctrl"].into_iter().any(is_in_unit)
+        && !machine.pmu_names().iter().any(|pmu| is_in_unit(pmu))
+    {
+        let names: Vec<_> = listed_pmus(&machine, false).into_iter().map(|(_, listed)| listed).collect();
+        cx.warn(Diagnostic::new("--unit matches no PMU", format!("use one of {}", names.join(", "))));
+    }
+    if let Some(missing) = (flags.debug > 0).then(|| event_cache.tables().err()).flatten() {
+        cx.say(missing.cause.clone().context("the vendor's events and metrics are left out"));
+    }
     let mut found = requests
         .iter()
-        .map(|wanted| entries(cx.unless(completing), &event_cache, wanted, instances, &mut unknown))
+        .map(|wanted| entries(cx.unless(completing), debug, &event_cache, wanted, instances, &mut unknown))
         .collect::<Result<Vec<_>>>()?;
-    let is_kept =
-        |entry: &Entry| !other_types.contains(&entry.pmu) && (flags.deprecated || !entry.deprecated);
+    let is_kept = |entry: &Entry| {
+        let is_chosen = !other_types.contains(&entry.pmu) && is_in_unit(&entry.pmu);
+        let is_hidden = is_chosen && entry.deprecated && !flags.deprecated;
+        if is_hidden {
+            debug.say(format!("{} is left out: it is deprecated", entry.name));
+        }
+        is_chosen && !is_hidden
+    };
     found.iter_mut().for_each(|entries| entries.retain(is_kept));
     let mut opens = |text: &str| can_open(&machine, text, &mut unknown);
     let with_metrics = requests.iter().any(|wanted| wanted.metrics || wanted.groups);
     let mut defined =
         if with_metrics { metrics::defined(&event_cache, &mut parser, &mut opens) } else { Vec::new() };
     defined.retain(|metric| metric.pmu.as_ref().is_none_or(|pmu| !other_types.contains(pmu)));
+    // A metric without a PMU of its own belongs to the cores.
+    let has_cores = is_in_unit("cpu") || machine.core_pmu_names().iter().any(|pmu| is_in_unit(pmu));
+    defined.retain(|metric| metric.pmu.as_deref().map_or(has_cores, is_in_unit));
     let mut groups = if with_metrics { metrics::groups(&event_cache, &defined) } else { Vec::new() };
     let named_groups = groups.len();
     groups.extend(metrics::ungrouped(&defined));
     if !completing && (with_metrics || requests.iter().any(|wanted| wanted.kinds.contains(&Kind::Vendor))) {
         explain_tables(cx, &event_cache, words.iter().any(|word| word.starts_with("metricgroup")));
     }
-    let forms = if words.is_empty() { forms(&machine, instances, opens) } else { Vec::new() };
+    let mut forms = if words.is_empty() { forms(&machine, instances, opens) } else { Vec::new() };
+    forms.retain(|(form, _)| match form.split_once('/') {
+        _ if form.starts_with("mem:") => is_in_unit("breakpoint"),
+        Some((pmu, _)) => is_in_unit(pmu),
+        None => has_cores,
+    });
     let markers = if requests.iter().any(|wanted| wanted.markers) { markers(cx) } else { Vec::new() };
     if flags.json && requests.iter().any(|wanted| wanted.markers) {
         return Err(usage!("--json does not list markers").fix("leave it out"));
@@ -277,5 +324,13 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
             text::text(&mut text, &items, style);
         }
     }
-    cx.end_with(text)
+    let Some(path) = flags.output.as_ref().filter(|path| path.as_os_str() != "-") else {
+        return cx.end_with(text);
+    };
+    let output = Output::new(path, Access::Usual, &Inputs::default())
+        .map_err(|cause| outputs::not_created(path, "-o", cause))?;
+    output
+        .write_whole(|file| file.write_all(&text))
+        .map_err(|cause| outputs::not_written(path, "-o", cause))?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use ferf_diagnostic::{Message, Sink};
+use ferf_diagnostic::{Level, Message, Sink};
 use rustix::fs::FileType;
 
 use crate::shared::failure::{Describe, Result};
@@ -29,6 +29,8 @@ struct State {
     pager: Option<Pager>,
     /// Messages would be drawn over by the pager, so they wait here until it has ended.
     withheld: String,
+    /// It takes the messages with `--debug-file`.
+    log: Option<File>,
 }
 
 impl Streams {
@@ -36,8 +38,12 @@ impl Streams {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn say_laid_out(&self, text: &str) {
+    /// What is `urgent` goes to standard error even if there is a log, so that no failure is silent.
+    fn say_laid_out(&self, text: &str, urgent: bool) {
         let mut state = self.state();
+        if state.log.as_mut().is_some_and(|log| log.write_all(text.as_bytes()).is_ok()) && !urgent {
+            return;
+        }
         if state.pager.is_some() && io::stderr().is_terminal() {
             state.withheld += text;
         } else {
@@ -57,6 +63,11 @@ impl Terminal {
         self.0.state().wants_pager = wanted;
     }
 
+    /// Sends the messages to a file from now on.
+    pub fn log_to(&self, file: File) {
+        self.0.state().log = Some(file);
+    }
+
     pub fn stdout(&self) -> Result<File> {
         let mut state = self.0.state();
         if state.pager.is_none() && state.wants_pager && io::stdout().is_terminal() {
@@ -73,7 +84,7 @@ impl Terminal {
     }
 
     pub fn say_laid_out(&self, text: &str) {
-        self.0.say_laid_out(text);
+        self.0.say_laid_out(text, false);
     }
 }
 
@@ -86,7 +97,8 @@ impl Sink for Terminal {
 impl Sink for Streams {
     /// A message may quote a recording, so it cannot steer the terminal.
     fn emit(&self, message: Message) {
-        self.say_laid_out(&message.to_string().lines().map(|line| shown(line) + "\n").collect::<String>());
+        let text: String = message.to_string().lines().map(|line| shown(line) + "\n").collect();
+        self.say_laid_out(&text, matches!(message.level, Level::Error | Level::Warning));
     }
 }
 

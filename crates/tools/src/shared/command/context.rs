@@ -23,6 +23,8 @@ use crate::shared::values;
 pub struct Globals {
     pub paginate: Option<bool>,
     pub cache_directory: Option<PathBuf>,
+    /// It says how many `-v` the subcommand gets from `--debug`.
+    pub verbosity: usize,
 }
 
 pub struct Context<'a> {
@@ -82,6 +84,11 @@ impl<'a> Context<'a> {
             debuginfod: Debuginfod::of_user(self.terminal.sink()),
             ..Search::default()
         }
+    }
+
+    /// Returns a client for the servers in `urls`, which are written as in `DEBUGINFOD_URLS`.
+    pub fn debuginfod_at(&self, urls: &str) -> Option<Debuginfod> {
+        Debuginfod::at(urls, self.terminal.sink())
     }
 
     /// Returns standard output or the pager, without a line buffer.
