@@ -6,17 +6,17 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use ferf_buildid_cache::Original;
-use ferf_diagnostic::{Diagnostic, Sink};
+use ferf_buildid_cache::{KcoreSource, Original};
+use ferf_diagnostic::{Diagnostic, Sink, diagnostic};
 use ferf_machine::Machine;
 use ferf_recording::Recording;
-use ferf_symbols::Cache;
+use ferf_symbols::{Cache, Debuginfod};
 
 use crate::shared::command::{Command, Context, Run};
 use crate::shared::failure::{Failure, Result, failure, usage};
 use crate::shared::flags::prelude::*;
 use crate::shared::text::shown;
-use crate::shared::{builds, values};
+use crate::shared::{builds, clock, values};
 
 flags! {
     struct Flags {
@@ -31,7 +31,15 @@ flags! {
         list: bool = switch("-l, --list", "list what is cached"),
         missing: Option<PathBuf> =
             raw("-M, --missing <recording>", "list the builds of a recording that are not cached"),
-        force: bool = switch("-f, --force", "read a recording that belongs to another user"),
+        kcore: Option<PathBuf> =
+            raw("-k, --kcore <file>", "keep the kernel's code as it runs now, from /proc/kcore or a copy of that"),
+        debuginfod: Option<String> = text(
+            "--debuginfod[=<urls>]",
+            "fetch the debug files of what -a and -u keep from these servers (default: $DEBUGINFOD_URLS)",
+        )
+        .setting("buildid-cache.debuginfod"),
+        force: bool =
+            switch("-f, --force", "read a recording that belongs to another user; with -k, always make a new copy"),
         verbose: bool = switch("-v, --verbose", "say what is done"),
         target_ns: Option<i32> =
             value("--target-ns <pid>", "find the files as this process sees them", values::integer),
@@ -46,7 +54,6 @@ pub const COMMAND: Command = Command {
         ("Keep a copy of a program before rebuilding it", "buildid-cache --add ./app"),
         ("List what the cache holds", "buildid-cache --list"),
     ],
-    absent: "k:kcore debuginfod",
     ..Command::USUAL
 };
 
@@ -87,6 +94,7 @@ struct Editor<'a> {
     cache: Cache,
     /// It is the root directory of `--target-ns`.
     root: Option<PathBuf>,
+    debuginfod: Option<Debuginfod>,
     verbose: bool,
 }
 
@@ -109,8 +117,16 @@ impl Editor<'_> {
     }
 
     fn store(&self, path: &Path, doing: &str, store: fn(&Cache, &Original) -> io::Result<()>) -> Result<()> {
-        let original =
+        let mut original =
             self.original(path, "name a readable program or library that was linked with -Wl,--build-id")?;
+        if let Some(client) = self.debuginfod.as_ref().filter(|_| !original.has_debug())
+            && !client.fetch(original.id, "debuginfo").is_some_and(|debug| original.add_debug(debug))
+        {
+            self.sink.warn(
+                diagnostic!("{} is kept without a debug file: no server gave one of its build", name(path))
+                    .fix("name a server that has it with --debuginfod=URL"),
+            );
+        }
         store(&self.cache, &original).map_err(|cause| self.failed(cause))?;
         self.tell(format!("{doing} {} {}", original.id, name(path)));
         Ok(())
@@ -118,6 +134,26 @@ impl Editor<'_> {
 
     fn add(&self, path: &Path) -> Result<()> {
         self.store(path, "Adding", Cache::keep)
+    }
+
+    fn add_kcore(&self, path: &Path, force: bool) -> Result<()> {
+        let failed = |cause| {
+            failure!("{cause}").fix("give /proc/kcore as root, with a cache that is writable and has room")
+        };
+        let source = KcoreSource::open(path).map_err(failed)?;
+        let message = match self.cache.same_kcore(&source).filter(|_| !force) {
+            Some(directory) => format!("same kcore found in {}", name(&directory)),
+            None => {
+                // perf's names end in hundredths of a second.
+                let time = clock::local_time(jiff::Timestamp::now().as_nanosecond(), "%Y%m%d%H%M%S%2f");
+                let directory = self.cache.add_kcore(&source, &time).map_err(failed)?;
+                format!("kcore added to build-id cache directory {}", name(&directory))
+            }
+        };
+        if self.verbose {
+            self.sink.say(message);
+        }
+        Ok(())
     }
 
     fn update(&self, path: &Path) -> Result<()> {
@@ -165,6 +201,22 @@ fn namespace(flags: &Flags) -> Result<Option<PathBuf>> {
     Ok(Some(root))
 }
 
+/// Unlike a reader, this asks no server unless the flag or its setting says so.
+fn debuginfod(cx: &Context, flags: &Flags) -> Option<Debuginfod> {
+    let client = match flags.debuginfod.as_deref()? {
+        "off" => return None,
+        "" | "system" => cx.search().debuginfod,
+        urls => cx.debuginfod_at(urls),
+    };
+    if client.is_none() {
+        cx.warn(Diagnostic::new(
+            "--debuginfod has no server to ask",
+            "give --debuginfod=URL, or set DEBUGINFOD_URLS",
+        ));
+    }
+    client
+}
+
 fn missing(cx: &Context, cache: &Cache, path: &Path, force: bool) -> Result<()> {
     let input = crate::shared::outputs::input_at(path);
     let mut lacking = crate::buildid_list::builds_of(cx, Recording::open(&input, force)?, false, false)?;
@@ -177,13 +229,13 @@ fn missing(cx: &Context, cache: &Cache, path: &Path, force: bool) -> Result<()> 
 fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     let has_files =
         [&flags.add, &flags.remove, &flags.purge, &flags.update].iter().any(|files| !files.is_empty());
-    let acts = has_files || flags.purge_all || flags.missing.is_some();
+    let acts = has_files || flags.purge_all || flags.missing.is_some() || flags.kcore.is_some();
     match (flags.list, acts) {
         (true, true) => {
             return Err(usage!("-l is exclusive").fix("list the cache in a command of its own"));
         }
         (false, false) => {
-            return Err(usage!("nothing to do").fix("give one of -a, -u, -r, -p, -P, -l and -M"));
+            return Err(usage!("nothing to do").fix("give one of -a, -u, -r, -p, -P, -k, -l and -M"));
         }
         _ => {}
     }
@@ -203,7 +255,13 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     }
     let (added, removed) = (files("add", &flags.add)?, files("remove", &flags.remove)?);
     let (purged, updated) = (files("purge", &flags.purge)?, files("update", &flags.update)?);
-    let editor = Editor { sink: cx, cache, root: namespace(flags)?, verbose: flags.verbose };
+    let editor = Editor {
+        sink: cx,
+        cache,
+        root: namespace(flags)?,
+        debuginfod: debuginfod(cx, flags),
+        verbose: flags.verbose,
+    };
     // One file's failure does not stop the others.
     let mut status = ExitCode::SUCCESS;
     let mut each = |verb: &str, files: &[PathBuf], act: &dyn Fn(&Path) -> Result<()>| {
@@ -224,5 +282,7 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
         missing(cx, &editor.cache, &path, flags.force)?;
     }
     each("update", &updated, &|file| editor.update(file));
+    each("add", flags.kcore.as_slice(), &|file| editor.add_kcore(file, flags.force));
+    editor.debuginfod.iter().flat_map(Debuginfod::problems).for_each(|problem| cx.warn(problem));
     Ok(status)
 }

@@ -93,7 +93,7 @@ fn lists_of_files_are_taken_as_typed_and_one_failure_does_not_stop_the_rest() {
     scratch.fails("mkfifo fifo; ferf buildid-cache -a fifo,list,.", 255, "not an ELF file");
     scratch.fails("ferf buildid-cache", 129, "nothing to do");
     scratch.fails("ferf buildid-cache -l -P", 129, "exclusive");
-    scratch.fails("ferf buildid-cache -k /proc/kcore", 129, "does not have yet");
+    scratch.fails("ferf buildid-cache -k absent/kcore", 255, "absent/kcore");
 }
 
 #[test]

@@ -224,3 +224,29 @@ fn the_caches_control_files_are_made_and_obeyed() {
     scratch.ok("touch -d '2 days ago' cache/cache_clean_interval_s");
     assert_eq!((left().as_str(), server.asked()), ("0000000000000002\nmine/debuginfo\n", 2));
 }
+
+#[test]
+fn the_cache_takes_debug_files_only_from_the_servers_that_it_is_told_to_ask() {
+    needs!(Events);
+    let client = Client::new();
+    let (server, scratch, id) = (client.server(&[Answer::File]), &client.scratch, &client.id);
+    let url = &server.url;
+    let start = "rm -rf .debug .cache .perfconfig; unset XDG_CACHE_HOME; export no_proxy=127.0.0.1";
+    let is_kept = format!("cmp .debug/$PWD/stacks/{id}/debug served/buildid/{id}/debuginfo");
+    scratch.ok(&format!("{start}; DEBUGINFOD_URLS={url} ferf buildid-cache -a stacks && ! {is_kept}"));
+    assert!(server.requests.lock().unwrap().is_empty());
+    for line in [
+        format!("ferf buildid-cache --debuginfod={url} -a stacks"),
+        format!("DEBUGINFOD_URLS={url} ferf buildid-cache --debuginfod -u stacks"),
+        format!("ferf config buildid-cache.debuginfod={url}; ferf buildid-cache -a stacks"),
+    ] {
+        scratch.ok(&format!("{start}; {line} && {is_kept}"));
+    }
+    let lacking = client.server(&[Answer::Status(404)]).url;
+    scratch.fails(
+        &format!("{start}; ferf buildid-cache --debuginfod={lacking} -a stacks"),
+        0,
+        "without a debug file",
+    );
+    scratch.fails(&format!("{start}; ferf buildid-cache --debuginfod -a stacks"), 0, "no server to ask");
+}

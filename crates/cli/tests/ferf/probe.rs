@@ -250,3 +250,12 @@ fn damaged_debug_information_never_panics() {
     }
     assert!(refused > 0);
 }
+
+#[test]
+fn a_modules_names_are_demangled_on_request() {
+    let scratch = scratch();
+    scratch.ok(r#"echo 'char info[] __attribute__((section(".modinfo"))) = "name=m";
+        void f(void) __asm__("_ZN4ring4pushEv"); void f(void) {}' | cc -c -x c - -o m.ko"#);
+    assert_eq!(scratch.out("ferf probe -m ./m.ko -F '*push*'"), "_ZN4ring4pushEv\n");
+    assert_eq!(scratch.out("ferf probe -m ./m.ko --demangle-kernel -F '*push*'"), "ring::push\n");
+}

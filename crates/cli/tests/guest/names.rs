@@ -168,3 +168,26 @@ fn the_recorder_of_a_whole_machine_reads_kallsyms_only_while_its_events_are_off(
     // The first lines of kallsyms are read for each file, which takes a few samples at most.
     assert!(script.matches(" s_show\n").count() < 100, "{script}");
 }
+
+#[test]
+fn the_cache_keeps_the_kernels_code_once_and_perf_knows_the_copy() {
+    needs!(Guest);
+    let guest = guest(&[]);
+    guest.fails("ferf buildid-cache -v -k /proc/kcore", 0, "kcore added to build-id cache directory");
+    for tool in ["ferf", "perf"] {
+        guest.fails(&format!("{tool} buildid-cache -v -k /proc/kcore"), 0, "same kcore found");
+    }
+    // One function is in the kernel's image, and the other in a module.
+    let same = guest.out(
+        r#"set -e; for start in $(grep -E ' (schedule|ovl_lookup)\b' /proc/kallsyms | cut -c1-16); do
+             for core in /proc/kcore .debug/*kcore*/*/*/kcore; do
+               objdump -s --start-address=0x$start --stop-address=$(printf %#x $((0x$start + 16))) $core | grep "^ $start"
+             done | uniq -c; done | awk '{ print $1 }'; stat -c %a .debug/*kcore*/*/*/*"#,
+    );
+    assert_eq!(same, "2\n2\n400\n400\n400\n");
+    assert_eq!(
+        guest.out("ferf buildid-cache -f -k /proc/kcore; ls .debug/*kcore*/* | wc -l; rm -r .debug"),
+        "2\n"
+    );
+    guest.fails("ferf buildid-cache -k /proc/kallsyms", 255, "not the core");
+}

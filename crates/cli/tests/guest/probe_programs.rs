@@ -148,3 +148,46 @@ fn a_probe_in_e_lives_as_long_as_its_command_even_after_a_kill() {
     ));
     assert_eq!(sizes, "0\n0\n0\n1\n1\n0\n");
 }
+
+#[test]
+fn either_tool_adds_the_others_cached_probes_without_debug_information() {
+    needs!(Guest);
+    let guest = guest(&[]);
+    guest.compile("probed.c", "-g -O0");
+    // The cache's copy of the program is stripped too, so only the cached probes can serve.
+    for (writer, reader) in [("ferf", "perf"), ("perf", "ferf"), ("ferf", "ferf")] {
+        let ran = guest.out(&format!(
+            "{TIDY} rm -rf .debug; cp probed app
+             {writer} probe -q --cache -x app -a 'isprime:3 a' -a probed.c:48 -a 'named=isprime%return got=$retval'; {TABLES} | sort
+             ferf probe -q -d '*'; echo ---; strip -o bare app; mv bare app; cp -f app .debug/.build-id/*/*/elf
+             {reader} probe -q -x app -a 'isprime:3 a' -a probed.c:48 -a 'named=isprime%return got=$retval'; {TABLES} | sort
+             echo ---; perf probe --cache -l; echo ---; ferf probe --cache -l"
+        ));
+        let parts: Vec<_> = ran.split("---\n").collect();
+        let places = |table: &str| {
+            table.lines().map(|line| line.split_once(' ').unwrap().1.to_owned()).collect::<Vec<_>>()
+        };
+        assert_eq!((places(parts[0]).len(), places(parts[0])), (4, places(parts[1])), "{writer} to {reader}");
+        assert!(parts[2] == parts[3] && parts[3].contains("\nprobe_app:isprime_L3=isprime:3 a\n"), "{ran}");
+    }
+    let by_name = guest.out(&format!("{TIDY} ferf probe -q %probe_app:named; {TABLES}"));
+    assert!(by_name.starts_with("r:probe_app/named__return "), "{by_name}");
+    guest.fails("ferf probe -n --cache -d 'isprime*'", 0, "dry run");
+    guest.fails(
+        "ferf probe --cache -d 'isprime*'",
+        0,
+        "Removed cached event: probe_app:isprime_L3=isprime:3 a",
+    );
+    guest.fails("ferf probe -x app -D 'isprime:3 a'", 254, "isprime");
+    assert!(guest.out("perf probe --cache -l").ends_with("\nprobe_app:named=isprime%return got=$retval\n"));
+}
+
+#[test]
+fn a_probe_in_the_kernel_is_cached_with_the_kernels_build() {
+    needs!(Guest);
+    let listed = guest(&[]).out(&format!(
+        "{TIDY} ferf probe -q --cache -a own=vfs_read; ferf probe -q -d '*'
+        ferf probe -q %own; ferf probe -l; perf probe --cache -l"
+    ));
+    assert!(listed.contains("probe:own ") && listed.ends_with("):\nprobe:own=vfs_read\n"), "{listed}");
+}

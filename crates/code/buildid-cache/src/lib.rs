@@ -1,7 +1,7 @@
 //! perf's build-id cache, `~/.debug`, which keeps a recorded file readable after it is rebuilt.
 //!
 //! An entry is the directory `PATH/ID`, and `.build-id/I/D` links to it. It holds the file as `elf`, `vdso` or
-//! `kallsyms`, and any separate debug file as `debug`.
+//! `kallsyms`, and any separate debug file as `debug`. `probes` has the probes that were cached for it.
 
 #![forbid(unsafe_code)]
 
@@ -9,10 +9,13 @@ mod archive;
 mod atomic;
 mod entries;
 mod intake;
+mod kcore;
 mod ledger;
 mod original;
+mod probes;
 mod recordings;
 mod store;
+mod unpack;
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -21,7 +24,9 @@ pub use archive::Bundle;
 pub use entries::Entry;
 use ferf_abi::BuildId;
 pub use intake::{Intake, IntakeReport, LeftOut};
+pub use kcore::KcoreSource;
 pub use original::{Original, RecordedFile, RecordedKind};
+pub use probes::CachedProbe;
 
 #[derive(Clone, Debug)]
 pub struct Cache {

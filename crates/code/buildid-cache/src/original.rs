@@ -140,6 +140,26 @@ impl Original {
         Ok(Original::file(id, &path, file.map(Arc::new)))
     }
 
+    /// Returns the running kernel's symbols, unless those are hidden from this user.
+    pub fn running_kernel() -> io::Result<Option<Original>> {
+        let Some(id) = running_kernel_build_id() else { return Ok(None) };
+        Original::find(id, path_of(KERNEL_NAME), None, &LiveKallsyms::default())
+    }
+
+    /// Returns whether it has debug information, in itself or in an installed file.
+    pub fn has_debug(&self) -> bool {
+        let Content::File(own) = &self.main.content else { return false };
+        let elf = || Elf::of_file(&own.open().ok()?, &own.path).ok();
+        self.debug.is_some() || elf().is_some_and(|elf| elf.has_section(".debug_info"))
+    }
+
+    /// Takes a separate debug file, and says whether that is of the same build.
+    pub fn add_debug(&mut self, path: PathBuf) -> bool {
+        let fits = is_build(&path, self.id);
+        self.debug = fits.then(|| Part::at("debug", path)).or(self.debug.take());
+        fits
+    }
+
     fn file(id: BuildId, path: &Path, held: Option<Arc<File>>) -> Original {
         let main = Part { name: "elf", content: Content::File(OriginalFile { path: path.into(), held }) };
         Original { id, path: path.into(), main, debug: installed_debug(id) }

@@ -40,6 +40,22 @@ fn fill(all: &mut [Vec<Field>]) -> Vec<(String, usize)> {
     filled
 }
 
+fn plain(name: &str) -> String {
+    identifier(name.split(['.', '@']).find(|part| !part.is_empty()).unwrap_or(name))
+}
+
+impl Request {
+    /// Returns the usual name of its event, if it is for a line of one function.
+    pub fn name_of_line(&self) -> Option<String> {
+        match &self.place {
+            Place::Function { name, within: Within::Line(line @ 1..), .. } if !name.is_wild() => {
+                Some(format!("{}_L{line}", plain(&name.text)))
+            }
+            _ => None,
+        }
+    }
+}
+
 impl Target {
     fn location(&self, point: &Point, returns: bool) -> Result<Location> {
         let (Kind::Program(path), Some(binary)) = (&self.kind, self.binary) else {
@@ -108,15 +124,10 @@ impl Target {
             }
             _ => "probe".to_owned(),
         };
-        let plain =
-            |name: &str| identifier(name.split(['.', '@']).find(|part| !part.is_empty()).unwrap_or(name));
-        let event = match &request.place {
-            Place::Function { name, within: Within::Line(line @ 1..), .. } if !name.is_wild() => {
-                format!("{}_L{line}", plain(&name.text))
-            }
+        let event = request.name_of_line().unwrap_or_else(|| match &request.place {
             Place::Function { name, .. } if !name.is_wild() => plain(&name.text),
             _ => plain(&point.name),
-        };
+        });
         (request.group.clone().unwrap_or(group), request.event.clone().unwrap_or(event))
     }
 

@@ -38,7 +38,8 @@ pub struct View {
 impl Target {
     /// The names are sorted.
     pub fn function_names(&self, filter: &Filter) -> Result<Vec<String>> {
-        let mangled = self.options.search.keep_mangled;
+        let search = &self.options.search;
+        let mangled = if self.is_program() { search.keep_mangled } else { !search.demangles_kernel };
         let labels = self.labels()?.iter().filter(|label| label.kind != LabelKind::Data);
         let names = labels.map(|label| {
             (

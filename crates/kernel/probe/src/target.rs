@@ -156,7 +156,7 @@ impl Target {
         Ok(Target { kind, options: options.clone(), binary, name, labels, debug, btf })
     }
 
-    pub(crate) fn is_program(&self) -> bool {
+    pub fn is_program(&self) -> bool {
         matches!(self.kind, Kind::Program(_))
     }
 

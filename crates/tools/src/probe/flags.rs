@@ -63,7 +63,9 @@ flags! {
         ),
         reading: reading::Flags = pick_as("-k, --vmlinux <file>", "the kernel with its debug information")
             + pick_as("--symfs <directory>", "look for debug files under this directory")
-            + pick_as("--demangle", "use demangled names (default)"),
+            + pick_as("--demangle", "use demangled names (default)")
+            + pick_as("--demangle-kernel", "with --funcs, show the kernel's and modules' names demangled too"),
+        cache: bool = switch("--cache", "with --add, keep the probes by build id too; --list and --del act on those"),
         source: Option<PathBuf> = raw("-s, --source <directory>", "where the sources are"),
         force: bool = switch("-f, --force", "add a probe whose name is taken, with a suffix"),
         dry_run: bool = switch("-n, --dry-run", "change nothing"),
@@ -178,8 +180,11 @@ pub fn requests(flags: &Flags, kind: Kind) -> Result<Vec<(Choice, String, Reques
 }
 
 pub fn options(cx: &Context, flags: &Flags, features: Features) -> Result<Options> {
-    let search =
-        Search { keep_mangled: flags.reading.demangle == Some(false), ..reading::files(cx, &flags.reading)? };
+    let search = Search {
+        keep_mangled: flags.reading.demangle == Some(false),
+        demangles_kernel: flags.reading.demangle_kernel,
+        ..reading::files(cx, &flags.reading)?
+    };
     let usual = Options::new(search.into(), features);
     Ok(Options {
         sources: flags.source.clone(),

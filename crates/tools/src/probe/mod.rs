@@ -1,5 +1,6 @@
 //! `ferf probe`.
 
+mod cache;
 mod flags;
 pub mod text;
 
@@ -26,7 +27,6 @@ pub const COMMAND: Command = Command {
         ("Add a probe on a kernel function, with an argument", "probe --add 'vfs_read count'"),
         ("List the lines of a program's function that can be probed", "probe -x ./app --line parse"),
     ],
-    absent: "cache demangle-kernel",
     paged: true,
     ..Command::USUAL
 };
@@ -97,6 +97,7 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
         (flags.externs, "externs", &["vars"][..]),
         (flags.range, "range", &["vars"]),
         (is_filtered, "filter", &["vars", "funcs"]),
+        (flags.cache, "cache", &["add", "list", "del"]),
         (flags.bootconfig, "bootconfig", &["definition"]),
     ];
     if let Some((_, flag, actions)) =
@@ -143,13 +144,15 @@ fn open(choice: &Choice, options: &Options) -> Result<Target, Stop> {
     })
 }
 
+/// A probe is worked out anew wherever that can be done, so a cached one never overrides a flag.
 fn find(
+    cx: &Context,
     requests: Vec<(Choice, String, ferf_probe::Request)>,
     options: &Options,
     notes: &mut Vec<Diagnostic>,
 ) -> Result<Vec<Probe>, Stop> {
     let mut targets = BTreeMap::new();
-    let find = |(choice, _, request)| {
+    let find = |(choice, text, request): (Choice, String, ferf_probe::Request)| {
         let target = match targets.entry(choice) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
@@ -157,7 +160,11 @@ fn find(
                 new.insert(target)
             }
         };
-        Ok(target.probe(request, notes)?)
+        target.probe(request.clone(), notes).or_else(|error| {
+            // The cache knows only the running kernel.
+            let cache = cx.cache.as_ref().filter(|_| !options.offline || !target.name.is_empty());
+            Ok(cache.and_then(|cache| cache::find(cache, target, &text, request, notes)).ok_or(error)?)
+        })
     };
     requests.into_iter().map(find).collect()
 }
@@ -169,8 +176,17 @@ fn table() -> Result<Table, Stop> {
 fn add(cx: &Context, flags: &Flags, notes: &mut Vec<Diagnostic>) -> Result<(), Stop> {
     let (requests, doomed) = (flags::requests(flags, Placed::added)?, filter(&flags.del)?);
     let table = table()?;
-    let mut probes = find(requests, &flags::options(cx, flags, table.features())?, notes)?;
-    let removed = doomed.map_or(Ok(Vec::new()), |filter| remove(cx, flags, &table, &filter))?;
+    let texts: Vec<String> = requests.iter().map(|(_, text, _)| text.clone()).collect();
+    let mut probes = find(cx, requests, &flags::options(cx, flags, table.features())?, notes)?;
+    let cache = flags.cache.then(|| cache::of_user(cx)).transpose()?;
+    // A probe that cannot be cached is refused before anything has changed. `%NAME` is in the cache or the file already.
+    let to_cache = texts.iter().zip(&probes).filter(|(text, _)| flags.cache && !text.starts_with('%'));
+    let to_cache = to_cache.map(|(text, probe)| cache::prepare(text, probe)).collect::<Result<Vec<_>>>()?;
+    let removed = match doomed {
+        Some(filter) if flags.cache => remove_cached(cx, flags, &filter).map(|_| Vec::new())?,
+        Some(filter) => remove(cx, flags, &table, &filter)?,
+        None => Vec::new(),
+    };
     let exists =
         |group: &str, event: &str| table.has(group, event) && !removed.contains(&format!("{group}:{event}"));
     ferf_probe::name_probes(&mut probes, table.features(), flags.force, exists)?;
@@ -184,12 +200,15 @@ fn add(cx: &Context, flags: &Flags, notes: &mut Vec<Diagnostic>) -> Result<(), S
         table.add(definitions())?;
     }
     tell(cx, flags, text::added(&probes));
+    if let Some(cache) = cache.filter(|_| !flags.dry_run) {
+        to_cache.into_iter().try_for_each(|(original, probe)| cache::store(cache, &original, probe))?;
+    }
     Ok(())
 }
 
 fn define(cx: &Context, flags: &Flags, notes: &mut Vec<Diagnostic>) -> Result<(), Stop> {
     let (requests, options) = (flags::requests(flags, Placed::defined)?, reading_options(cx, flags)?);
-    let mut probes = find(requests, &options, notes)?;
+    let mut probes = find(cx, requests, &options, notes)?;
     ferf_probe::name_probes(&mut probes, options.features, true, |_, _| false)?;
     let mut definitions =
         probes.iter().flat_map(|probe| &probe.definitions).map(|(definition, _)| definition);
@@ -224,9 +243,21 @@ fn remove(cx: &Context, flags: &Flags, table: &Table, filter: &Filter) -> Result
     Ok(failure.map(|()| removed)?)
 }
 
+fn remove_cached(cx: &Context, flags: &Flags, filter: &Filter) -> Result<Vec<String>> {
+    let removed = cache::remove(cache::of_user(cx)?, filter, flags.dry_run)?;
+    for text in &removed {
+        tell(cx, flags, format!("Removed cached event: {}\n", crate::shared::text::shown(text)));
+    }
+    Ok(removed)
+}
+
 fn delete(cx: &Context, flags: &Flags, notes: &mut Vec<Diagnostic>) -> Result<(), Stop> {
     let filter = filter(&flags.del)?.unwrap_or(Filter::Any(Vec::new()));
-    if remove(cx, flags, &table()?, &filter)?.is_empty() {
+    if flags.cache {
+        if remove_cached(cx, flags, &filter)?.is_empty() {
+            notes.push(Diagnostic::new("no cached probe matches", "see them with `probe --cache -l`"));
+        }
+    } else if remove(cx, flags, &table()?, &filter)?.is_empty() {
         let typed: Vec<_> = flags.del.iter().map(|value| value.text.as_str()).collect();
         let what = format!("\"{}\" does not hit any event", typed.join("|"));
         return Err(ferf_probe::Error::absent(what, "see the probes with `probe -l`").into());
@@ -238,7 +269,11 @@ fn delete(cx: &Context, flags: &Flags, notes: &mut Vec<Diagnostic>) -> Result<()
 }
 
 fn list(cx: &Context, flags: &Flags, _: &mut Vec<Diagnostic>) -> Result<(), Stop> {
-    let (filter, table) = (filter(&flags.list)?, table()?);
+    let filter = filter(&flags.list)?;
+    if flags.cache {
+        return Ok(cx.print(cache::listing(cache::of_user(cx)?, filter.as_ref())?)?);
+    }
+    let table = table()?;
     let (options, mut points) = (flags::options(cx, flags, table.features())?, table.installed()?);
     points.retain(|point| filter.as_ref().is_none_or(|filter| filter.admits(&[&point.event, &point.name()])));
     points.sort_by_cached_key(|point| (point.in_program, point.name()));
