@@ -3,9 +3,9 @@
 use ferf_abi::stat::{Stat, Update};
 use ferf_abi::{Attr, Encoder, Endian};
 use ferf_count::{Round, Setup, Stored};
-use ferf_machine::Machine;
+use ferf_machine::{CpuCache, Machine};
 use ferf_output::Naming;
-use ferf_recording::feature::id;
+use ferf_recording::feature::{Cache, id};
 use ferf_recording::{Description, Feature};
 
 use crate::files::Files;
@@ -57,6 +57,12 @@ fn preface(setup: &Setup, stored: Stored, interval_ms: u64) -> Vec<Stat<'_>> {
     records
 }
 
+/// Any recording can be shown by cache later, whatever its own counts are added up by.
+fn caches(machine: &Machine) -> Feature {
+    let cache = |CpuCache { level, cpus, kind, size, shape }| Cache { level, shape, kind, size, cpus };
+    Feature::Caches(machine.cpu_caches().into_iter().map(cache).collect())
+}
+
 impl CountFile {
     /// `version` is what the recording says wrote it.
     pub fn start(
@@ -76,10 +82,11 @@ impl CountFile {
         // perf reads no recording whose events differ in this.
         events.iter_mut().for_each(|event| event.attr.sample_type = ferf_abi::attr::field::IDENTIFIER);
         let mut features = describe::features(&setup.set, version, &machine).map_err(Error::Refused)?;
-        features.push(Feature::Opaque(id::STAT, Vec::new()));
+        features.extend([Feature::Opaque(id::STAT, Vec::new()), caches(&machine)]);
         let mut file = CountFile(Files::new(destination, Naming::Fixed, false));
         file.0.start(Description { endian: Endian::Native, events, features, compression: None })?;
-        file.write(preface(setup, stored, interval_ms))?;
+        let clusters = Stat::Update { id: id_of(0), update: Update::Clusters(machine.cpu_clusters()) };
+        file.write([clusters].into_iter().chain(preface(setup, stored, interval_ms)).collect())?;
         Ok(file)
     }
 

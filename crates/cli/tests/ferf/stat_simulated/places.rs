@@ -65,3 +65,19 @@ fn a_recording_can_be_shown_by_any_level_of_cache() {
         assert_eq!(places(&scratch, &format!("ferf stat report -x';' -i x {flag}")), live, "{flag}");
     }
 }
+
+#[test]
+fn ferfs_recording_has_the_caches_for_either_tool_and_the_clusters_too() {
+    needs!(Perf);
+    let scratch = with_caches_and_clusters();
+    let line = "on intel ferf stat -x';' -C 0-7 -e cs";
+    for flag in ["--per-cache", "--per-cache=L1", "--per-cluster"] {
+        let live = places(&scratch, &format!("{line} record -o x {flag} true"));
+        assert_eq!(places(&scratch, "ferf stat report -x';' -i x"), live, "{flag}");
+        // perf shows all of a die as one cluster, from its own recordings too.
+        let by_perf = places(&scratch, "on intel perf stat -x';' report -i x");
+        assert!(by_perf == live || (flag == "--per-cluster" && by_perf.len() == 2), "{flag}: {by_perf:?}");
+        scratch.ok(&format!("{line} record -o x true"));
+        assert_eq!(places(&scratch, &format!("ferf stat report -x';' -i x {flag}")), live, "{flag}");
+    }
+}
