@@ -250,3 +250,21 @@ fn the_cache_takes_debug_files_only_from_the_servers_that_it_is_told_to_ask() {
     );
     scratch.fails(&format!("{start}; ferf buildid-cache --debuginfod -a stacks"), 0, "no server to ask");
 }
+
+#[test]
+fn a_recorder_stores_the_servers_names_only_on_request() {
+    needs!(Events);
+    let Client { scratch, .. } = Client::new();
+    for (flag, is_named) in [
+        ("", false),
+        ("--debuginfod", true),
+        ("--debuginfod=file://$PWD/served", true),
+        ("--debuginfod=off", false),
+    ] {
+        scratch.ok(&format!(
+            "env -u XDG_CACHE_HOME DEBUGINFOD_URLS=file://$PWD/served ferf record -q -N {flag} -e cpu-clock:u -o perf.data ./stacks tree 60
+             rm -rf .cache"
+        ));
+        assert_eq!(scratch.out("ferf report").contains("[.] spin"), is_named, "{flag}");
+    }
+}

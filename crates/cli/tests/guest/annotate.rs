@@ -48,3 +48,18 @@ fn kernel_and_module_are_read_from_memory_and_a_module_also_from_its_file() {
     assert_eq!(shares(&read.out), shares(&live.out));
     assert!(read.out.contains("into->last = round;"), "{read:?}");
 }
+
+#[test]
+fn a_recording_with_a_copy_of_the_kernel_can_be_annotated_elsewhere() {
+    needs!(Guest);
+    let guest = guest(&[]);
+    let record =
+        "ferf record -q -N --kcore -e cpu-clock:k -F 999 -o out dd if=/dev/zero of=/dev/null bs=1M count=300";
+    let live =
+        guest.out(&format!("{record} && {record} && perf report -i out --stdio && tar cf all.tar out"));
+    assert!(live.contains("[k] "), "{live}");
+    guest.fetch("all.tar");
+    guest.ok("rm -r all.tar out out.old");
+    let read = guest.host().ok("tar xf all.tar; ferf annotate -i out");
+    assert!(instructions(&read.out).iter().any(|(_, address, _)| address >> 63 != 0), "{read:?}");
+}

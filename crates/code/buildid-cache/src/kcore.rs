@@ -129,6 +129,15 @@ impl KcoreSource {
             .collect()
     }
 
+    /// Writes the files `kcore`, `kallsyms` and `modules` into a directory. Only their owner can read them.
+    pub fn copy_to(&self, directory: &Path) -> io::Result<()> {
+        let create =
+            |name| File::options().write(true).create_new(true).mode(0o400).open(directory.join(name));
+        self.write_code(&mut create("kcore")?)?;
+        create("kallsyms")?.write_all(self.kallsyms.as_bytes())?;
+        create("modules")?.write_all(self.modules.as_bytes())
+    }
+
     /// Writes a core with only the code.
     fn write_code(&self, out: &mut File) -> io::Result<()> {
         const LOAD: u64 = 1;
@@ -185,12 +194,9 @@ impl Cache {
     pub fn add_kcore(&self, source: &KcoreSource, time: &str) -> io::Result<PathBuf> {
         let all = self.kcores(source.id);
         let (partial, directory) = (all.with_extension(std::process::id().to_string()), all.join(time));
-        let create = |name| File::options().write(true).create_new(true).mode(0o400).open(partial.join(name));
         let copy = || {
             fs::create_dir_all(&partial)?;
-            source.write_code(&mut create("kcore")?)?;
-            create("kallsyms")?.write_all(source.kallsyms.as_bytes())?;
-            create("modules")?.write_all(source.modules.as_bytes())?;
+            source.copy_to(&partial)?;
             fs::create_dir_all(&all)?;
             fs::rename(&partial, &directory)
         };

@@ -69,7 +69,7 @@ impl Entries {
     pub fn get(&self, die: Die) -> Option<Entry<'_>> {
         let LazyUnit { is_shared, header, parsed } = &self.units[die.unit];
         let file = if *is_shared { self.dwarf.sup()? } else { &self.dwarf };
-        let unit = UnitRef::new(file, parsed.get_or_init(|| file.unit(header.clone()).ok()).as_ref()?);
+        let unit = UnitRef::new(file, parsed.get_or_init(|| file.unit(*header).ok()).as_ref()?);
         Some(Entry { die, unit, raw: unit.entry(die.offset).ok()? })
     }
 

@@ -17,7 +17,7 @@ mod symbols;
 pub use anchor::{KERNEL_NAME, KernelAnchor};
 pub use copy::{LiveKallsyms, excerpt};
 pub use line::KALLSYMS;
-pub use modules::{loaded_module_build_id, loaded_modules, module_files, module_name};
+pub use modules::{loaded_module_build_id, loaded_modules, module_files, module_name, modules_listed_in};
 pub use proc::{
     running_address_of, running_generated_code, running_kernel_build_id, running_kernel_labels,
     running_kernel_text,

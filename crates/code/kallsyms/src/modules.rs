@@ -11,6 +11,11 @@ use foldhash::HashMap;
 ///
 /// The kernel's size includes a module's data, which since Linux 6.4 lies elsewhere. So each is cut at the next one's start.
 pub fn loaded_modules(root: &Path) -> Vec<(String, u64, u64)> {
+    modules_listed_in(&root.join("proc/modules"))
+}
+
+/// Does the same for a copy of that list.
+pub fn modules_listed_in(list: &Path) -> Vec<(String, u64, u64)> {
     let module = |line: &str| match line.split(' ').collect::<Vec<_>>()[..] {
         [name, size, _, _, _, address, ..] => Some((
             name.to_owned(),
@@ -19,7 +24,7 @@ pub fn loaded_modules(root: &Path) -> Vec<(String, u64, u64)> {
         )),
         _ => None,
     };
-    let listed = fs::read_to_string(root.join("proc/modules")).unwrap_or_default();
+    let listed = fs::read_to_string(list).unwrap_or_default();
     let mut modules: Vec<(String, u64, u64)> = listed.lines().filter_map(module).collect();
     modules.sort_by_key(|&(_, start, _)| start);
     let mut next = u64::MAX;

@@ -121,6 +121,10 @@ impl Symbolizer {
             Source::File | Source::Vdso | Source::Vdso32 | Source::Nameless => from_file(),
             // A vmlinux that was asked for is not passed over in silence.
             Source::Kernel(_) if self.search().vmlinux.is_some() => from_file(),
+            // A copy has the code as it ran.
+            Source::Kernel(_) | Source::Module(_) if self.search().kcore_copy.is_some() => {
+                from_kcore().or_else(|_| from_file())
+            }
             Source::Kernel(_) => from_file().or_else(|_| from_kcore().map_err(NoCode::Kernel)),
             Source::Module(_) => from_file().or_else(|_| from_kcore().map_err(NoCode::Module)),
             Source::JitDump(_) => in_dump(object, start),
@@ -160,7 +164,14 @@ impl Symbolizer {
     }
 
     pub(crate) fn kcore(&self) -> Result<&Kcore, Missing> {
-        let open = || if self.is_running_kernel() { Kcore::open() } else { Err(Missing::OtherKernel) };
+        let copy = self.search().kcore_copy.as_deref();
+        let open = || {
+            if copy.is_some() || self.is_running_kernel() {
+                Kcore::open(copy)
+            } else {
+                Err(Missing::OtherKernel)
+            }
+        };
         self.kcore.get_or_init(open).as_ref().map_err(Missing::clone)
     }
 
@@ -173,7 +184,7 @@ impl Symbolizer {
             bytes: kcore.read(address, size)?,
             machine: kcore.machine,
             origin: Origin::Kcore,
-            file: KCORE.into(),
+            file: kcore.path.clone(),
             section: None,
             relocations: Vec::new(),
         })

@@ -4,12 +4,12 @@ use std::fs::File;
 use std::io::Read;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use ferf_elf::files::unreadable;
+use ferf_elf::files::{self, unreadable};
 use ferf_elf::{Elf, FileOffset, LinkAddress, Missing, Segment};
-use ferf_kallsyms::{KALLSYMS, loaded_module_build_id, loaded_modules, running_address_of};
+use ferf_kallsyms::{KALLSYMS, loaded_module_build_id, modules_listed_in, running_address_of};
 use foldhash::HashMap;
 
 use crate::{Object, Source};
@@ -19,6 +19,8 @@ pub(crate) const KCORE: &str = "/proc/kcore";
 /// A `Kcore` is an ELF core file, whose segments are the kernel's memory. It cannot be mapped.
 pub(crate) struct Kcore {
     file: File,
+    pub path: PathBuf,
+    is_copy: bool,
     pub machine: u16,
     segments: Vec<Segment>,
     /// It is indexed by their names in brackets.
@@ -28,17 +30,31 @@ pub(crate) struct Kcore {
 }
 
 impl Kcore {
-    pub fn open() -> Result<Kcore, Missing> {
+    /// `copy` is the directory of a copy that was made with the recording.
+    pub fn open(copy: Option<&Path>) -> Result<Kcore, Missing> {
         const HEADERS: u64 = 64 << 10;
-        let (path, mut headers) = (Path::new(KCORE), Vec::new());
-        let file = File::open(path).map_err(|error| unreadable(path, &error))?;
+        let directory = copy.unwrap_or(Path::new("/proc"));
+        let (path, mut headers) = (&directory.join("kcore"), Vec::new());
+        let file = if copy.is_some() {
+            files::open(path)?
+        } else {
+            File::open(path).map_err(|error| unreadable(path, &error))?
+        };
         (&file).take(HEADERS).read_to_end(&mut headers).map_err(|error| unreadable(path, &error))?;
         let elf = Elf::new(headers.into()).ok_or_else(|| Missing::NotElf(path.into()))?;
         let module = |(name, start, size): (String, u64, u64)| {
             (format!("[{name}]").into_bytes(), start..start.saturating_add(size))
         };
-        let modules = loaded_modules(Path::new("/")).into_iter().map(module).collect();
-        Ok(Kcore { file, machine: elf.machine(), segments: elf.segments(), modules, moved: OnceLock::new() })
+        let modules = modules_listed_in(&directory.join("modules")).into_iter().map(module).collect();
+        Ok(Kcore {
+            file,
+            machine: elf.machine(),
+            segments: elf.segments(),
+            modules,
+            moved: copy.map_or_else(OnceLock::new, |_| Some(0).into()),
+            path: path.clone(),
+            is_copy: copy.is_some(),
+        })
     }
 
     /// Returns the address that the offset 0 of the kernel or a module has now. Each boot moves them.
@@ -61,7 +77,7 @@ impl Kcore {
             let name = String::from_utf8_lossy(&object.name);
             let now = loaded_module_build_id(Path::new("/"), name.trim_matches(['[', ']']));
             let changed = object.build_id.zip(now).is_some_and(|(then, now)| then.padded() != now.padded());
-            if changed || !self.modules.contains_key(&*object.name) {
+            if (changed && !self.is_copy) || !self.modules.contains_key(&*object.name) {
                 return Err(Missing::OtherKernel);
             }
         }
@@ -82,9 +98,7 @@ impl Kcore {
     pub fn read(&self, address: u64, size: usize) -> Result<Vec<u8>, Missing> {
         let offset = Segment::unlink(&self.segments, LinkAddress(address)).ok_or(Missing::OtherKernel)?;
         let mut bytes = vec![0; size];
-        self.file
-            .read_exact_at(&mut bytes, offset.0)
-            .map_err(|error| unreadable(Path::new(KCORE), &error))?;
+        self.file.read_exact_at(&mut bytes, offset.0).map_err(|error| unreadable(&self.path, &error))?;
         Ok(bytes)
     }
 }

@@ -15,6 +15,7 @@ pub(crate) struct Files {
     destination: Destination,
     naming: Naming,
     write_behind: bool,
+    as_directory: bool,
     /// In the directory form, these CPUs each have a file.
     part_cpus: Vec<u32>,
     /// These are their files, once the recording is finished.
@@ -37,7 +38,11 @@ impl Files {
     pub fn for_options(options: &Options, cpus: Vec<u32>) -> Files {
         let naming = if options.switching.is_some() { Naming::FirstDated } else { Naming::Fixed };
         let part_cpus = if options.draining.threads.is_some() { cpus } else { Vec::new() };
-        Files { part_cpus, ..Files::new(options.destination.clone(), naming, options.write_behind) }
+        Files {
+            part_cpus,
+            as_directory: options.as_directory,
+            ..Files::new(options.destination.clone(), naming, options.write_behind)
+        }
     }
 
     pub fn new(destination: Destination, naming: Naming, write_behind: bool) -> Files {
@@ -45,6 +50,7 @@ impl Files {
             destination,
             naming,
             write_behind,
+            as_directory: false,
             part_cpus: Vec::new(),
             parts: Vec::new(),
             writer: None,
@@ -67,7 +73,7 @@ impl Files {
 
     pub fn start(&mut self, description: Description) -> Result<(), Error> {
         let created = match self.part_cpus.len() {
-            0 => (self.destination.create(self.naming, &Inputs::default()))
+            0 if !self.as_directory => (self.destination.create(self.naming, &Inputs::default()))
                 .map(|(sink, unplaced)| (sink, Vec::new(), unplaced)),
             count => self.destination.create_directory(count),
         };

@@ -6,9 +6,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use ferf_abi::attr::field;
+use ferf_diagnostic::{Diagnostic, Silent};
 use ferf_recording::Recording;
 use ferf_samples::{Findings, Session};
-use ferf_symbols::{Cache, Common, HeldFiles, LiveKallsyms, Object, Search};
+use ferf_symbols::{Cache, Common, Debuginfod, HeldFiles, LiveKallsyms, Object, Search};
 
 use crate::jit_maps::WatchedMap;
 
@@ -20,6 +21,7 @@ pub(crate) struct Sources {
     pub maps: Vec<WatchedMap>,
     pub preloaded: Option<Arc<Common>>,
     pub cache: Option<Cache>,
+    pub debuginfod_urls: Option<String>,
     pub kallsyms: Arc<LiveKallsyms>,
 }
 
@@ -31,21 +33,24 @@ pub struct Objects {
     pub hit: Vec<Arc<Object>>,
     /// It is true if perf may ask for any of them, as it unwinds copied stacks or decodes a hardware trace.
     pub are_all_needed: bool,
+    /// It says what went wrong with the servers of debug files.
+    pub problems: Vec<Diagnostic>,
     pub kallsyms: Arc<LiveKallsyms>,
 }
 
-/// A recorder asks no server, and leaves demangling to the reader.
+/// A recorder asks no server by itself, and leaves demangling to the reader.
 pub(crate) fn search(cache: Option<Cache>, common: Option<Arc<Common>>) -> Search {
     Search { cache, keep_mangled: true, common, ..Search::default() }
 }
 
 /// Reads the file as `report` would, and appends the names. The objects are of use even if that fails.
 pub(crate) fn store(file: &File, path: &Path, sources: Sources) -> (Objects, io::Result<()>) {
-    let Sources { mut files, parts, maps, preloaded, cache, kallsyms } = sources;
+    let Sources { mut files, parts, maps, preloaded, cache, debuginfod_urls, kallsyms } = sources;
+    let debuginfod = debuginfod_urls.and_then(|urls| Debuginfod::at(&urls, Arc::new(Silent)));
     let maps: Vec<WatchedMap> = maps.into_iter().map(WatchedMap::verified).collect();
     files.maps = maps.iter().map(|map| (map.pid, map.found.clone())).collect();
     let options = ferf_samples::Options {
-        search: Search { live_kallsyms: Some(kallsyms.clone()), ..search(cache, preloaded) },
+        search: Search { live_kallsyms: Some(kallsyms.clone()), debuginfod, ..search(cache, preloaded) },
         findings: Some(Findings { files, map_logs: maps.iter().filter_map(WatchedMap::log).collect() }),
         ..Default::default()
     };
@@ -56,6 +61,8 @@ pub(crate) fn store(file: &File, path: &Path, sources: Sources) -> (Objects, io:
         let mut session = Session::start(recording, options).map_err(io::Error::other)?;
         let naming = session.name_hits().map_err(io::Error::other)?;
         (objects.mapped, objects.hit) = (session.mapped_objects().to_vec(), naming.hit);
+        let client = session.resolver().search().debuginfod.iter();
+        objects.problems = client.flat_map(Debuginfod::problems).map(Diagnostic::from).collect();
         let metadata = session.resolver().metadata;
         objects.are_all_needed = metadata.trace.is_some()
             || metadata.events.iter().any(|event| event.attr.samples(field::STACK_USER));

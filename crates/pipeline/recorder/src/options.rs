@@ -119,6 +119,8 @@ pub struct Options {
     /// With this, another thread can end the recording.
     pub stop: Option<StopHandle>,
     pub destination: Destination,
+    /// It asks for the directory form even without a file for each CPU.
+    pub as_directory: bool,
     /// With this, every file's name ends with the time when it was finished.
     pub switching: Option<Switching>,
     pub max_size: Option<u64>,
@@ -133,6 +135,8 @@ pub struct Options {
     pub live: bool,
     /// Names are also looked for in this build-id cache.
     pub cache: Option<ferf_symbols::Cache>,
+    /// Names that no file has are asked of these servers.
+    pub debuginfod_urls: Option<String>,
     /// It is what the recording says wrote it.
     pub version: String,
 }

@@ -168,6 +168,12 @@ flags! {
         buildid_mmap: Option<bool> =
             switch("--buildid-mmap", "put build ids in the mmap records (the default)"),
         build_id_mode: Option<BuildIdMode> = setting("record.build-id", build_id_mode),
+        debuginfod: Option<String> = text(
+            "--debuginfod[=<urls>]",
+            "ask these servers for the names that stripped files lack (default: $DEBUGINFOD_URLS)",
+        )
+        .setting("record.debuginfod"),
+        kcore: bool = switch("--kcore", "write a directory, with a copy of the kernel's code as it ran"),
         vmlinux: Option<PathBuf> = raw("--vmlinux <file>", "the running kernel's ELF file, for the probes of -e"),
         quiet: bool = switch("-q, --quiet", "print only errors"),
         verbose: bool = switch("-v, --verbose", "print each event's attr"),
@@ -222,4 +228,4 @@ impl Flags {
     }
 }
 
-pub const ABSENT: &str = "debuginfod kcore setup-filter";
+pub const ABSENT: &str = "setup-filter";

@@ -98,6 +98,8 @@ pub fn options(cx: &Context, sink: &dyn Sink, flags: &Flags) -> Result<Options> 
         usual_clock: !flags.clockid.is_declined(),
         live: false,
         cache: cx.cache.clone(),
+        as_directory: flags.kcore,
+        debuginfod_urls: output::debuginfod_urls(sink, flags),
         stop: None,
         version: crate::version::as_perf(),
         events,
@@ -123,7 +125,13 @@ pub fn run_with(
     }
     let (destination, compressed, dated) =
         (options.destination.clone(), options.compression.is_some(), options.switching.is_some());
+    if flags.kcore {
+        output::check_kcore(&options)?;
+    }
     let (totals, end) = record(cx, flags, options, hear)?;
+    if flags.kcore && end != End::Failed {
+        output::copy_kcore(destination.path())?;
+    }
     if end != End::Failed && !flags.quiet {
         let suffix = if dated && destination.is_file() { ".<timestamp>" } else { "" };
         tracing::summarize(cx, &totals, flags.snapshot.is_some());
@@ -147,6 +155,7 @@ pub fn record(
         hear(&notice);
         tell(cx, notice, quiet, verbose)
     })?;
+    objects.problems.iter().for_each(|problem| cx.unless(quiet).warn(problem.clone()));
     if end != End::Failed {
         let stored = if cached && (totals.samples > 0 || totals.traced > Some(0)) {
             let wanted =

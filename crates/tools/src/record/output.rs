@@ -2,13 +2,16 @@
 
 use std::io::{self, IsTerminal};
 use std::os::unix::fs::FileTypeExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use ferf_buildid_cache::KcoreSource;
+use ferf_diagnostic::{Diagnostic, Sink};
 use ferf_events::EventSet;
-use ferf_recorder::{Destination, Switching};
+use ferf_recorder::{Destination, Options, Switching};
+use ferf_recording::KCORE_DIRECTORY;
 
 use super::Flags;
-use crate::shared::failure::{Result, usage};
+use crate::shared::failure::{Describe, Result, failure, usage};
 use crate::shared::terminal;
 
 /// `output` is the value of `-o`.
@@ -43,4 +46,42 @@ pub fn switching(flags: &Flags, destination: &Destination, events: EventSet) -> 
         return Err(usage!("a pipe cannot be switched or renamed").fix("name a file with -o"));
     }
     Ok(switching.map(|switching| Switching { keep: keep.filter(|&keep| keep > 0), events, ..switching }))
+}
+
+/// Unlike a reader, the recorder asks no server unless the flag or its setting says so.
+pub fn debuginfod_urls(sink: &dyn Sink, flags: &Flags) -> Option<String> {
+    let urls = match flags.debuginfod.as_deref()? {
+        "off" => return None,
+        "" | "system" => std::env::var("DEBUGINFOD_URLS").unwrap_or_default(),
+        urls => urls.to_owned(),
+    };
+    if urls.trim().is_empty() {
+        sink.warn(Diagnostic::new(
+            "--debuginfod has no server to ask",
+            "give --debuginfod=URL, or set DEBUGINFOD_URLS",
+        ));
+    }
+    Some(urls)
+}
+
+fn kcore() -> Result<KcoreSource> {
+    KcoreSource::open(Path::new("/proc/kcore")).map_err(|cause| {
+        failure!("cannot copy the kernel's code").because(cause).fix("run as root, or leave out --kcore")
+    })
+}
+
+/// Finds out before recording whether the copy can be made afterwards.
+pub fn check_kcore(options: &Options) -> Result<()> {
+    if !options.destination.is_file() || options.switching.is_some() {
+        return Err(usage!("--kcore writes a directory, which cannot be piped, switched or renamed")
+            .fix("name it with -o"));
+    }
+    kcore().map(drop)
+}
+
+pub fn copy_kcore(recording: &Path) -> Result<()> {
+    let (source, directory) = (kcore()?, recording.join(KCORE_DIRECTORY));
+    std::fs::create_dir(&directory)
+        .and_then(|()| source.copy_to(&directory))
+        .describe(format!("cannot write {}", directory.display()))
 }

@@ -50,6 +50,7 @@ flags! {
             + pick_as("-u, --uid <user>", "trace this user's processes").only_for(Mode::Live)
             + pick_as("-G, --cgroup <name>", "with -a or -C: trace only this cgroup").only_for(Mode::Live)
             + pick_as("-D, --delay <ms>", "start tracing after this long").only_for(Mode::Live)
+            + pick("proc-map-timeout").only_for(Mode::Live)
             + pick_as("-m, --mmap-pages <pages>", "the size of each CPU's ring, in pages or with a unit")
                 .only_for(Mode::Live)
             + pick_as("--call-graph <fp[,depth]|dwarf[,bytes]|unwind[,bytes]>", "show each line's call chain")
@@ -127,8 +128,6 @@ flags! {
         given: GivenFlags = given(),
     }
 }
-
-pub const ABSENT: &str = "proc-map-timeout";
 
 const SUMMARY_MODES: [(&str, SummaryMode); 3] =
     [("thread", SummaryMode::Thread), ("total", SummaryMode::Total), ("cgroup", SummaryMode::Cgroup)];

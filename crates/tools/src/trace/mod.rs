@@ -30,7 +30,6 @@ pub const COMMAND: Command = Command {
         ("Show a command's syscalls", "trace -- ls"),
         ("Sum up the syscalls of a running process", "trace -s -p 1234"),
     ],
-    absent: flags::ABSENT,
     ..Command::USUAL
 };
 

@@ -32,6 +32,8 @@ pub struct Search {
     pub vmlinux: Option<PathBuf>,
     /// If it is set, ferf looks for no vmlinux but the one that is named.
     pub ignore_vmlinux: bool,
+    /// This directory has a copy of the recorded kernel's code, which stands in for `/proc/kcore`.
+    pub kcore_copy: Option<PathBuf>,
     pub cache: Option<Cache>,
     pub debuginfod: Option<Debuginfod>,
     pub keep_mangled: bool,

@@ -45,6 +45,7 @@ pub(crate) struct Stream {
     watcher: Option<Watcher>,
     kallsyms: Arc<LiveKallsyms>,
     cache: Option<ferf_symbols::Cache>,
+    debuginfod_urls: Option<String>,
     /// If there is a live reader, this is how many records had been lost when a ring was last found crowded.
     live: Option<u64>,
     /// For each event, these are the losses that finished files have stated.
@@ -104,7 +105,12 @@ impl Stream {
         }
         // The files of `--switch-output` get their names beside the recorder anyway.
         let has_stacks = capture.set.events.iter().any(|event| event.attr.samples(field::CALLCHAIN));
-        if stores_names && has_stacks && !system_wide && options.switching.is_none() {
+        if stores_names
+            && has_stacks
+            && !system_wide
+            && options.switching.is_none()
+            && options.debuginfod_urls.is_none()
+        {
             inspector.preloader = Some(Preloader::new(options.cache.clone()));
         }
         let (files, copies) = (inspector.files.clone(), inspector.copies.clone());
@@ -114,6 +120,7 @@ impl Stream {
             stores_names,
             kallsyms,
             cache: options.cache.clone(),
+            debuginfod_urls: options.debuginfod_urls.clone(),
             trace_preface: tracing::preface(options, &capture, &machine),
             off_cpu: off_cpu.transpose()?.map(|off_cpu| (off_cpu, 0)),
             inspector,
@@ -342,6 +349,7 @@ impl Stream {
             maps,
             preloaded,
             cache: self.cache.clone(),
+            debuginfod_urls: self.debuginfod_urls.clone(),
             kallsyms: self.kallsyms.clone(),
         };
         self.stores_names.then_some(sources)

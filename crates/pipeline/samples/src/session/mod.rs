@@ -100,6 +100,15 @@ impl Session {
         recording.step = recording.step.max(streaks::bytes_for_all_workers());
         recording.may_interleave = !as_stored;
         search.recording_ended = recording.modified.filter(|_| recording.size.is_some());
+        // In the directory form, the path is that of the main file.
+        let copy = recording
+            .path
+            .ends_with("data")
+            .then(|| recording.path.with_file_name(ferf_recording::KCORE_DIRECTORY));
+        search.kcore_copy = copy.filter(|directory| directory.is_dir());
+        if search.vmlinux.is_none() && search.kallsyms.is_none() && recording.names.is_none() {
+            search.kallsyms = search.kcore_copy.as_ref().map(|directory| directory.join("kallsyms"));
+        }
         let mut stored = recording
             .names
             .as_deref()
