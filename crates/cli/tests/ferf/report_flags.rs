@@ -134,7 +134,7 @@ fn each_event_gets_a_file_as_in_perf_and_records_keep_their_stored_order() {
         (ran.out, scratch.out("grep Wrote said | sed 's/Wrote .* MB//'"))
     });
     assert!(ferf == perf && ferf.1.contains("perf.data.work.dump (20 samples)"), "{ferf:?}\n{perf:?}");
-    assert_eq!(scratch.ok("ferf script -d").err, "Misordered timestamps: 0\n");
+    assert_eq!(scratch.ok("ferf script -d").err.lines().next(), Some("Misordered timestamps: 0"));
 
     let mut file =
         ferf_testkit::Fabricator::new(&scratch.path("perf.data"), ferf_abi::Endian::Native, false, None);

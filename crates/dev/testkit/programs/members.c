@@ -1,7 +1,7 @@
 // Each function accesses one known member. It is only disassembled, and never run.
 struct inner {
     short tag;
-    char bytes[6];
+    char bytes[6]; // cppcheck-suppress unusedStructMember
 };
 
 typedef struct node {
@@ -10,9 +10,9 @@ typedef struct node {
     struct inner in;
     union {
         struct inner *one;
-        struct node *other;
+        struct node *other; // cppcheck-suppress unusedStructMember
     };
-    char padding[40];
+    char padding[40]; // cppcheck-suppress unusedStructMember
     long far;
 } node_t;
 
