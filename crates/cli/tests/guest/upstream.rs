@@ -31,7 +31,15 @@ const KNOWN_FAILURES: &[(&str, &str)] = &[
     ("perftool-testsuite_report", "Line did not match any pattern: \"warning: "),
     // Its other half runs a Python script, and is skipped.
     ("script", "parallel-perf test [Success]"),
+    // One check matches the wording of perf's error for a CPU that is offline.
+    ("stat", "Offline CPU stat command test [Failed]"),
 ];
+
+fn is_known_failure(name: &str, log: &str) -> bool {
+    // Words that report a failed check excuse no second one.
+    let excuses = |words: &str| !words.contains("[Failed") || log.matches("[Failed").count() == 1;
+    KNOWN_FAILURES.iter().any(|(known, words)| *known == name && log.contains(words) && excuses(words))
+}
 
 #[derive(Debug, PartialEq)]
 enum Outcome {
@@ -89,7 +97,7 @@ fn check_half(first: usize) {
             continue;
         }
         let (outcome, log) = run(&guest, "ferf", test);
-        let is_known = KNOWN_FAILURES.iter().any(|(known, words)| *known == name && log.contains(words));
+        let is_known = is_known_failure(name, &log);
         let of_perf = (outcome != Outcome::Passed && !is_known).then(|| run(&guest, "perf", test).0);
         println!(
             "{name}: {outcome:?}{}",

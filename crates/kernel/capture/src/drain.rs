@@ -1,6 +1,6 @@
 //! What the caller does with records on their way out of the rings.
 
-use ferf_abi::Record;
+use ferf_abi::{Endian, Record};
 
 /// `DueRecords` are those that are about to leave one ring.
 pub trait DueRecords: Send {
@@ -19,6 +19,12 @@ pub struct RingRecords {
     /// It is `u32::MAX` for a ring that follows a thread.
     pub cpu: u32,
     pub records: Vec<u8>,
+}
+
+impl RingRecords {
+    pub fn iter(&self) -> impl Iterator<Item = Record<'_>> {
+        Record::all(&self.records, Endian::Native)
+    }
 }
 
 /// `()` takes the records as they are.

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use ferf_abi::attr::field;
 use ferf_abi::sideband::Sideband;
-use ferf_abi::{Attr, Endian, Kind, Record, SampleId};
+use ferf_abi::{Attr, Kind, SampleId};
 use ferf_diagnostic::Diagnostic;
 use foldhash::HashMap;
 
@@ -80,7 +80,7 @@ impl Execs {
 
     /// Takes what one pass over the rings has found.
     pub fn add_round(&mut self, rings: &[RingRecords]) {
-        let records = rings.iter().flat_map(|ring| Record::all(&ring.records, Endian::Native));
+        let records = rings.iter().flat_map(RingRecords::iter);
         for record in records.filter(|record| record.kind != Kind::SAMPLE) {
             let time = || SampleId::parse(&record, &self.tracker).map_or(0, |who| who.time);
             match Sideband::parse(&record) {

@@ -5,15 +5,14 @@ use ferf_abi::attr::flag;
 use crate::Event;
 use crate::error::{Mistake, mistake};
 
-const LETTERS: &str = "ukhIGHpPSDWeX";
+/// `b` has perf count through BPF, which gives the same counts, so it changes nothing here.
+const LETTERS: &str = "ukhIGHpPSDWebX";
 
 pub(crate) fn check(letters: &str) -> Result<&str, Mistake<'_>> {
     for (index, letter) in letters.char_indices() {
         let (uses, at) = (letters[..index].matches(letter).count() + 1, &letters[index..]);
         return match letter {
-            'b' | 'R' => {
-                mistake(at, format!("`{letter}` is a modifier of perf's that ferf does not have yet"))
-            }
+            'R' => mistake(at, "`R` is a modifier of perf's that ferf does not have yet"),
             _ if !LETTERS.contains(letter) => mistake(at, format!("not a modifier: use one of {LETTERS}")),
             'p' if uses > 3 => mistake(at, "`ppp` is the most precise"),
             _ if letter != 'p' && uses > 1 => mistake(at, "given twice"),

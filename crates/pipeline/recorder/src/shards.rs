@@ -20,7 +20,7 @@ pub(crate) struct Job<T> {
     pub input: T,
 }
 
-/// The first shard is the recorder's own thread. By default it stays the only one.
+/// The first shard is the recorder's own thread. With `Shards::default()` it stays the only one.
 #[derive(Default)]
 pub(crate) struct Shards {
     /// It has a thread for each of the other shards.

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use ferf_abi::Kind;
 use ferf_abi::attr::flag;
-use ferf_abi::{Endian, Kind, Record};
-use ferf_capture::{Capture, Request, Target, Tasks};
+use ferf_capture::{Capture, Request, RingRecords, Target, Tasks};
 use ferf_events::EventSet;
 use ferf_machine::Machine;
 
@@ -46,11 +46,7 @@ impl Trigger {
             while capture.wait(&[own_stop.as_fd()], Duration::from_secs(3600)).is_ok() && !own_stop.clear() {
                 rings.clear();
                 let _ = capture.drain(true, &mut rings, &mut ());
-                if rings
-                    .iter()
-                    .flat_map(|ring| Record::all(&ring.records, Endian::Native))
-                    .any(|record| record.kind == Kind::SAMPLE)
-                {
+                if rings.iter().flat_map(RingRecords::iter).any(|record| record.kind == Kind::SAMPLE) {
                     own_fired.ring();
                 }
             }

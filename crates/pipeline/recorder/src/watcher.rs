@@ -12,8 +12,8 @@ use std::time::Duration;
 
 use ferf_abi::attr::{field, flag, pmu, software};
 use ferf_abi::sideband::Sideband;
-use ferf_abi::{Attr, Endian, Record, SampleId};
-use ferf_capture::{Capture, Request, Target};
+use ferf_abi::{Attr, SampleId};
+use ferf_capture::{Capture, Request, RingRecords, Target};
 use ferf_events::{Event, EventSet};
 use ferf_machine::Machine;
 use rustix::event::{PollFd, PollFlags, Timespec};
@@ -148,7 +148,7 @@ fn watch(mut capture: Option<Capture>, shared: &Shared, files: &MappedFiles, cop
             let attr = &capture.set.events[0].attr;
             let parse =
                 |record| Some((SampleId::parse(&record, attr).ok()?.time, Sideband::parse(&record).ok()?));
-            let records = rings.iter().flat_map(|ring| Record::all(&ring.records, Endian::Native));
+            let records = rings.iter().flat_map(RingRecords::iter);
             let mut records: Vec<_> = records.filter_map(parse).collect();
             records.sort_by_key(|(time, _)| *time);
             for (time, record) in records {

@@ -76,6 +76,8 @@ fn the_way_that_counters_are_read_does_not_change_the_counts() {
     for flags in ["--affinity", "--no-affinity", "--bpf-counters", "--bpf-counters --bpf-attr-map map"] {
         assert_eq!(scratch.ok(&format!("{line} {flags} true")).err, plain, "{flags}");
     }
+    let named = |letters| scratch.ok(&format!("on amd ferf stat -x, -e cycles/name=a/{letters} true")).err;
+    assert_eq!(named("bu"), named("u"));
     let allowed = "grep Cpus_allowed_list /proc/self/status";
     assert_eq!(scratch.out(&format!("{line} --affinity -r 2 {allowed}")), scratch.out(allowed).repeat(2));
 }

@@ -4,10 +4,10 @@ mod synthesis;
 
 use std::sync::Arc;
 
+use ferf_abi::Kind;
 use ferf_abi::attr::{field, flag, read};
 use ferf_abi::sideband::Sideband;
-use ferf_abi::{Endian, Kind, Record};
-use ferf_capture::{Capture, Drain, Target, Tasks};
+use ferf_capture::{Capture, Drain, RingRecords, Target, Tasks};
 use ferf_machine::Machine;
 use ferf_recording::{Description, Feature, Unrecorded};
 use ferf_symbols::LiveKallsyms;
@@ -181,18 +181,14 @@ impl Stream {
             Ok(Sideband::Fork { task, .. }) => Some(task.pid),
             _ => None,
         };
-        Ok(rings
-            .iter()
-            .flat_map(|ring| Record::all(&ring.records, Endian::Native))
-            .filter_map(forked)
-            .collect())
+        Ok(rings.iter().flat_map(RingRecords::iter).filter_map(forked).collect())
     }
 
     /// Empties the rings of all but their side-band records.
     pub fn drop_samples(&mut self) -> Result<(), Error> {
         let (mut rings, mut kept) = (Vec::new(), Vec::new());
         self.capture.drain(false, &mut rings, &mut ())?;
-        let records = rings.iter().flat_map(|ring| Record::all(&ring.records, Endian::Native));
+        let records = rings.iter().flat_map(RingRecords::iter);
         for record in records.filter(|record| record.kind != Kind::SAMPLE) {
             self.inspector.preview(&record, true, true);
             kept.extend_from_slice(record.bytes());
