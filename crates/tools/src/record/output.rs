@@ -66,7 +66,9 @@ pub fn debuginfod_urls(sink: &dyn Sink, flags: &Flags) -> Option<String> {
 
 fn kcore() -> Result<KcoreSource> {
     KcoreSource::open(Path::new("/proc/kcore")).map_err(|cause| {
-        failure!("cannot copy the kernel's code").because(cause).fix("run as root, or leave out --kcore")
+        failure!("cannot copy the kernel's code")
+            .because(cause)
+            .fix("run as root on a kernel with CONFIG_PROC_KCORE, or leave out --kcore")
     })
 }
 
