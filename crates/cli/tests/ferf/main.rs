@@ -64,6 +64,7 @@ mod report;
 mod report_flags;
 mod resctrl;
 mod round_trip;
+mod runtimes;
 mod sched;
 mod script;
 mod shared_recordings;

@@ -111,6 +111,11 @@ impl Elf {
         with_headers!(&self.bytes, |headers| headers.address_of(name))?
     }
 
+    /// Returns the link-time addresses of a function or a variable that it exports. Stripping keeps those.
+    pub fn export(&self, name: &str) -> Option<Range<u64>> {
+        with_headers!(&self.bytes, |headers| headers.export(name.as_bytes()))?
+    }
+
     /// Fedora's stripped files keep the functions that the dynamic table lacks in a compressed file of their own.
     fn embedded(&self) -> Option<Elf> {
         Elf::new(files::unpack(&self.section(".gnu_debugdata").filter(|_| !self.has_symtab)?)?.into())

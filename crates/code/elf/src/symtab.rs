@@ -1,5 +1,7 @@
 //! `.symtab` and `.dynsym`.
 
+use std::ops::Range;
+
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 use object::{Endianness, elf};
 
@@ -60,6 +62,21 @@ impl<E: FileHeader<Endian = Endianness>> Headers<'_, E> {
         let table = self.sections.symbols(self.endian, self.data, elf::SHT_SYMTAB).ok()?;
         let symbol = table.iter().find(|symbol| table.symbol_name(self.endian, symbol) == Ok(name))?;
         Some(symbol.st_value(self.endian).into())
+    }
+
+    /// Looks a dynamic symbol up in the hash table, as the dynamic linker does.
+    pub(crate) fn export(&self, name: &[u8]) -> Option<Range<u64>> {
+        let (endian, versions) = (self.endian, Default::default());
+        let table = self.sections.symbols(endian, self.data, elf::SHT_DYNSYM).ok()?;
+        let (_, symbol) = match self.sections.gnu_hash(endian, self.data).ok()? {
+            Some((index, _)) => index.find(endian, name, elf::gnu_hash(name), None, &table, &versions)?,
+            None => {
+                let (index, _) = self.sections.hash(endian, self.data).ok()??;
+                index.find(endian, name, elf::hash(name), None, &table, &versions)?
+            }
+        };
+        let start: u64 = symbol.st_value(endian).into();
+        (!symbol.is_undefined(endian)).then(|| start..start.saturating_add(symbol.st_size(endian).into()))
     }
 
     /// Returns whether a symbol without a type names code or data, as those of hand-written assembly do.

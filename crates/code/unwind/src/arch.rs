@@ -9,17 +9,18 @@ type Inference = fn(&[u8]) -> Option<Row>;
 pub struct Arch {
     /// It gives the register that each bit of perf's mask stands for.
     pub(crate) sampled: &'static [Option<u8>],
-    pub(crate) pc: u8,
-    pub(crate) sp: u8,
-    pub(crate) fp: u8,
+    /// These are the numbers that [`crate::Registers`] has for the program counter and the stack and frame pointers.
+    pub pc: u8,
+    pub sp: u8,
+    pub fp: u8,
     /// It says where a call leaves its return address, or the table's column for that.
-    pub(crate) link: u8,
+    pub link: u8,
     /// It is the size in bytes of an address, and of a word on the stack.
-    pub(crate) word_size: u8,
+    pub word_size: u8,
     /// It is the architecture of the 32-bit programs that this one runs, if those can be unwound.
     pub(crate) compat: Option<&'static Arch>,
     /// It holds the bits of a return address that pointer authentication leaves alone.
-    pub(crate) address_mask: u64,
+    pub address_mask: u64,
     pub(crate) vendor: gimli::Vendor,
     /// It is true if a frame pointer also tells where the caller's stack pointer was.
     pub(crate) frame_gives_sp: bool,

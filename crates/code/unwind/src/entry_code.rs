@@ -21,7 +21,7 @@ impl Unwinder {
         sp: Option<u64>,
         why: Cut,
         mut rule_at: impl FnMut(&mut Unwinder, u64, Lookup) -> RuleId,
-        mut visit: impl FnMut(Unwound) -> bool,
+        visitor: &mut impl crate::Visitor,
     ) -> Result<(), Cut> {
         let sp = sp.ok_or(why)?;
         for slot in (0..MAX_WORDS).map(|index| sp.wrapping_add(snapshot.word_size() * index)) {
@@ -36,7 +36,7 @@ impl Unwinder {
                 Rule::FiberStart => Landing::Trampoline,
                 _ => break,
             };
-            visit(Unwound { address, kind });
+            visitor.visit(Unwound { address, kind });
             return Ok(());
         }
         Err(why)

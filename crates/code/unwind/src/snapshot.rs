@@ -7,8 +7,9 @@ use crate::Arch;
 /// Registers go by their DWARF numbers, and the program counter by the one after the general ones.
 pub(crate) const REGISTERS: usize = 33;
 
+/// `Registers` are a frame's, by their DWARF numbers. Those that unwinding could not restore have no value.
 #[derive(Clone, Copy)]
-pub(crate) struct Registers {
+pub struct Registers {
     pub(crate) values: [u64; REGISTERS],
     /// Each known register has a bit here.
     known: u64,
@@ -16,12 +17,12 @@ pub(crate) struct Registers {
 
 impl Registers {
     #[inline]
-    pub(crate) fn get(&self, number: u8) -> Option<u64> {
+    pub fn get(&self, number: u8) -> Option<u64> {
         self.values.get(usize::from(number)).copied().filter(|_| self.known >> number & 1 != 0)
     }
 
     #[inline]
-    pub(crate) fn set(&mut self, number: u8, value: Option<u64>) {
+    pub fn set(&mut self, number: u8, value: Option<u64>) {
         self.values[usize::from(number)] = value.unwrap_or(0);
         self.known = self.known & !(1 << number) | u64::from(value.is_some()) << number;
     }
@@ -88,8 +89,8 @@ impl<'a> Snapshot<'a> {
         self.arch.word_size.into()
     }
 
-    #[cfg(test)]
-    pub(crate) fn of_registers(arch: &'static Arch, values: &[(u8, u64)], stack: &'a [u8]) -> Snapshot<'a> {
+    /// Makes one of a 64-bit thread from registers by their numbers, and the stack from the stack pointer on.
+    pub fn of_registers(arch: &'static Arch, values: &[(u8, u64)], stack: &'a [u8]) -> Snapshot<'a> {
         let mut registers = Registers { values: [0; REGISTERS], known: 0 };
         values.iter().for_each(|&(number, value)| registers.set(number, Some(value)));
         Snapshot {
@@ -128,8 +129,14 @@ impl<'a> Snapshot<'a> {
         registers
     }
 
+    /// Returns the registers of the innermost frame.
+    pub fn sampled_registers(&self) -> &Registers {
+        &self.registers
+    }
+
+    /// Returns the word that the stack had at an address, or why the copy lacks it.
     #[inline]
-    pub(crate) fn read(&self, address: u64) -> Result<u64, Cut> {
+    pub fn read(&self, address: u64) -> Result<u64, Cut> {
         let distance = address.wrapping_sub(self.start);
         let bytes = usize::try_from(distance).ok().and_then(|at| self.stack.get(at..)?.first_chunk());
         bytes.map_or_else(

@@ -199,6 +199,22 @@ impl Tables {
     }
 
     fn by_eh_frame(&self, address: u64, context: &mut Context) -> Option<Entry> {
+        let (section, function) = self.eh_frame_entry(address)?;
+        let rule = convert(self.arch, &self.bases, &section, &function, address, context)?;
+        Some(Entry { rule, is_last: !function.contains(address.wrapping_add(1)) })
+    }
+
+    /// Returns the addresses of the function that `.eh_frame` has at an address. A part that the compiler has moved away
+    /// from its function counts as one of its own.
+    pub fn function_at(&self, LinkAddress(address): LinkAddress) -> Option<std::ops::Range<u64>> {
+        let (_, function) = self.eh_frame_entry(address)?;
+        Some(function.initial_address()..function.end_address())
+    }
+
+    fn eh_frame_entry(
+        &self,
+        address: u64,
+    ) -> Option<(EhFrame<Reader<'_>>, FrameDescriptionEntry<Reader<'_>>)> {
         let mut section = EhFrame::new(self.eh_frame.as_ref()?, LittleEndian);
         section.set_vendor(self.arch.vendor);
         section.set_address_size(self.arch.word_size);
@@ -212,8 +228,7 @@ impl Tables {
             }
             None => self.find(&section, self.starts.get_or_init(|| self.index(&section)), address)?,
         };
-        let rule = convert(self.arch, &self.bases, &section, &function, address, context)?;
-        Some(Entry { rule, is_last: !function.contains(address.wrapping_add(1)) })
+        Some((section, function))
     }
 
     fn by_debug_frame<'a>(

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use crate::entry_code::has_returned_to_arguments;
 use crate::rule::{self, Rule};
-use crate::{Arch, Context, Framing, Lookup, Snapshot, Trail};
+use crate::{Arch, Context, Framing, Lookup, Registers, Snapshot, Trail};
 
 /// A `RuleSource` reads the rules of the objects that a process has mapped. It is asked once for each place.
 pub trait RuleSource {
@@ -40,6 +40,28 @@ pub enum Landing {
     Return,
     /// It is the start of the code that a signal handler or a fiber returns to, which never called it.
     Trampoline,
+}
+
+/// A `Visitor` takes a stack's frames, and may know how to get out of some that have no table.
+pub trait Visitor {
+    /// It is true if [`Self::take_over`] must see every frame, so that none can come from a [`Trail`].
+    const SEES_REGISTERS: bool = false;
+
+    /// Returns whether to go on.
+    fn visit(&mut self, frame: Unwound) -> bool;
+
+    /// Sees a frame before it is visited. `exact` is false if its address is a return address. If it knows the frame, it
+    /// turns `registers` into the caller's and says how that went. A program counter of 0 ends the stack.
+    fn take_over(&mut self, _registers: &mut Registers, _exact: bool) -> Option<Result<(), Cut>> {
+        None
+    }
+}
+
+impl<F: FnMut(Unwound) -> bool> Visitor for F {
+    #[inline]
+    fn visit(&mut self, frame: Unwound) -> bool {
+        self(frame)
+    }
 }
 
 /// A `RuleId` is a number for a rule of one [`Unwinder`].
@@ -122,8 +144,20 @@ impl Unwinder {
         &mut self,
         snapshot: &Snapshot,
         trail: &mut Trail,
-        mut rule_at: impl FnMut(&mut Unwinder, u64, Lookup) -> RuleId,
+        rule_at: impl FnMut(&mut Unwinder, u64, Lookup) -> RuleId,
         mut visit: impl FnMut(Unwound) -> bool,
+    ) -> Result<(), Cut> {
+        self.unwind_with(snapshot, trail, rule_at, &mut visit)
+    }
+
+    /// Works as [`Self::unwind`] does, for any [`Visitor`].
+    #[inline]
+    pub fn unwind_with<V: Visitor>(
+        &mut self,
+        snapshot: &Snapshot,
+        trail: &mut Trail,
+        mut rule_at: impl FnMut(&mut Unwinder, u64, Lookup) -> RuleId,
+        visitor: &mut V,
     ) -> Result<(), Cut> {
         let (arch, mut registers) = (snapshot.arch, snapshot.registers);
         // Each frame's place depends on the one before, so the CPU would wait for memory once for each.
@@ -136,11 +170,27 @@ impl Unwinder {
         trail.start_walk();
         // Only the innermost frame can take no room, and what a damaged table says must end too.
         for depth in 0..snapshot.stack.len() / 8 + 4 {
-            if !exact && let Some(mut rest) = trail.join(snapshot, &registers) {
-                rest.all(visit);
+            if !exact
+                && !V::SEES_REGISTERS
+                && let Some(mut rest) = trail.join(snapshot, &registers)
+            {
+                rest.all(|frame| visitor.visit(frame));
                 return Ok(());
             }
             let address = registers.values[usize::from(arch.pc)];
+            if let Some(stepped) = visitor.take_over(&mut registers, exact) {
+                let kind = if exact { Landing::Exact } else { Landing::Return };
+                if !visitor.visit(Unwound { address, kind }) {
+                    return Ok(());
+                }
+                stepped?;
+                if registers.get(arch.pc).ok_or(Cut::NoTable)? == 0 {
+                    return Ok(());
+                }
+                (exact, by_pointer, tableless) = (false, false, None);
+                trail.interrupt();
+                continue;
+            }
             let id = rule_at(
                 self,
                 address - u64::from(!exact),
@@ -152,14 +202,14 @@ impl Unwinder {
                     if has_returned_to_arguments(snapshot, registers.get(arch.sp)) {
                         return Ok(());
                     }
-                    return self.finish_in_entry_code(snapshot, tableless, Cut::NoTable, rule_at, visit);
+                    return self.finish_in_entry_code(snapshot, tableless, Cut::NoTable, rule_at, visitor);
                 }
                 _ if exact => Landing::Exact,
                 Rule::Row(row) if row.signal => Landing::Trampoline,
                 Rule::FiberStart => Landing::Trampoline,
                 _ => Landing::Return,
             };
-            if !visit(Unwound { address, kind }) {
+            if !visitor.visit(Unwound { address, kind }) {
                 return Ok(());
             }
             if exact {
@@ -187,7 +237,7 @@ impl Unwinder {
             let caller = match stepped {
                 Ok(caller) => caller,
                 Err(_) if elsewhere => return Err(Cut::OtherStack),
-                Err(why) => return self.finish_in_entry_code(snapshot, tableless, why, rule_at, visit),
+                Err(why) => return self.finish_in_entry_code(snapshot, tableless, why, rule_at, visitor),
             };
             if caller == 0 {
                 // A copy can be as short as this only if the kernel was replacing the program.

@@ -8,7 +8,7 @@ use ferf_abi::attr::{field, flag, pmu};
 use ferf_abi::sideband::{FileIdentity, Mmap, SidebandWriter, Task, protection};
 use ferf_abi::{Attr, CpuMode, Encoder, Endian, Kind, SampleId};
 use ferf_recording::feature::{EventDescription, id};
-use ferf_recording::{Description, Feature, Sink, Writer};
+use ferf_recording::{Description, Feature, RuntimeFunction, Sink, Writer};
 
 /// Returns what the kernel would say of the file at `path`, or of one that is gone.
 pub(crate) fn identity_of(path: &str) -> FileIdentity {
@@ -135,6 +135,13 @@ impl Fabricator {
                 .u64(period);
             e.u64(1 + stack.len() as u64).u64(USER).words(stack.iter().copied());
         });
+    }
+
+    /// Defines a function of `[python]`, whose interpreter is `/gone/interpreter`. Numbers count from 0.
+    pub fn runtime_function(&mut self, number: u32, name: &str, file: &str) {
+        let (name, file) = (name.as_bytes(), file.as_bytes());
+        RuntimeFunction { number, runtime: b"[python]", interpreter: b"/gone/interpreter", name, file }
+            .encode(1, &mut self.records);
     }
 
     pub fn end_round(&mut self) {

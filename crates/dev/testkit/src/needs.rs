@@ -45,6 +45,8 @@ pub enum Need {
     Java,
     /// The test needs CPython 3.13, at [`python`].
     Python,
+    /// The test needs this package of conda-forge's, such as `python-3.9`, in [`runtime`].
+    Runtime(&'static str),
     CargoFlamegraph,
     Hotspot,
     /// The test needs python with DuckDB, in [`duckdb`].
@@ -97,6 +99,11 @@ pub fn checked_out(path: &str) -> PathBuf {
 
 pub fn python() -> PathBuf {
     installed("python/bin/python3.13")
+}
+
+/// Returns the directory of programs that `.ci/runtimes` makes for a package, such as `python-3.9`.
+pub fn runtime(package: &str) -> PathBuf {
+    installed(&format!("runtimes/{package}/bin"))
 }
 
 /// `HOTSPOT_PARSER` is the program that reads recordings for Debian's hotspot.
@@ -168,6 +175,7 @@ impl Need {
             }
             Need::Java => is_installed("javac"),
             Need::Python => python().exists(),
+            Need::Runtime(package) => runtime(package).exists(),
             Need::CargoFlamegraph => installed("flamegraph/bin/flamegraph").exists(),
             Need::Hotspot => Path::new(HOTSPOT_PARSER).exists(),
             Need::DuckDb => duckdb().with_file_name("recipe").exists(),

@@ -78,7 +78,7 @@ impl Consumer for Counter<'_> {
         if !filter.allows_thread(resolver, sample) {
             return;
         }
-        let step = sample.step();
+        let step = sample.instruction();
         let number = recent.get(sample.thread, step.key(), || {
             let place = resolver.place(sample.thread, step.mode, step.address);
             let passes = |&object: &ObjectId| {

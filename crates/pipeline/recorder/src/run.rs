@@ -66,7 +66,7 @@ pub fn record(options: Options, notify: &mut dyn FnMut(Notice)) -> Result<Outcom
     if run.options.draining.priority.is_some() {
         let _ = ferf_capture::set_realtime_priority(None);
     }
-    run.stream.capture.gaps().iter().for_each(|cause| (run.notify)(Notice::Missed(cause)));
+    run.stream.gaps().iter().for_each(|cause| (run.notify)(Notice::Missed(cause)));
     let end = run.await_workload(end);
     // A runtime may write its map only as it exits, so the last file gets its names after that.
     let (objects, end) = match run.conclude(end) {
@@ -162,10 +162,14 @@ impl<'a> Run<'a> {
             self.options.schedule.iter().flatten().copied().zip([true, false].into_iter().cycle()).collect();
         let interval = if self.options.live { LIVE_INTERVAL } else { FLUSH_INTERVAL };
         let mut next_switch = switching.interval;
+        let (mut last_round, mut last_tidying) = (started, started);
         loop {
+            let patience = self.stream.patience();
             let deadlines = toggles.front().map(|&(at, _)| at).into_iter().chain(next_switch);
-            let timeout =
-                deadlines.map(|at| at.saturating_sub(started.elapsed())).fold(interval, Duration::min);
+            let timeout = deadlines
+                .map(|at| at.saturating_sub(started.elapsed()))
+                .chain(patience)
+                .fold(interval, Duration::min);
             let others: Vec<_> = [self.signals.as_fd()]
                 .into_iter()
                 .chain(self.options.control.as_ref().and_then(|control| control.fd()))
@@ -174,9 +178,16 @@ impl<'a> Run<'a> {
                 .chain(self.options.stop.as_ref().map(StopHandle::as_fd))
                 .collect();
             let alive = self.stream.capture.wait(&others, timeout)?;
-            self.wakeups += 1;
-            if self.is_round_due() {
-                self.stream.flush(false)?;
+            // Looking for a runtime's samples mostly finds none.
+            if patience.is_none() || self.stream.capture.holds(1) || last_round.elapsed() >= interval {
+                (self.wakeups, last_round) = (self.wakeups + 1, Instant::now());
+                if self.is_round_due() {
+                    self.stream.flush(false)?;
+                }
+                if last_tidying.elapsed() >= FLUSH_INTERVAL {
+                    self.stream.tidy();
+                    last_tidying = last_round;
+                }
             }
             self.announce_published()?;
             let mut switch = self.trigger.as_ref().is_some_and(Trigger::take);

@@ -119,7 +119,7 @@ impl Fleet {
             let number = self.object_ids.entry(Arc::as_ptr(object).addr()).or_insert_with(|| {
                 self.objects.push(object.clone());
                 fleet_names.symbolizers.push(session.symbolizer.clone());
-                fleet_names.runtime_frames.push(session.runtime_frames.clone());
+                fleet_names.runtime_frames.push(session.index.runtime_frames.clone());
                 ObjectId(self.objects.len() as u32 - 1)
             });
             objects.insert(own, *number);

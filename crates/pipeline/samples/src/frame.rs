@@ -26,7 +26,7 @@ pub enum FrameKind {
     Return,
     /// It is a return address that the recorder found by an unwind table, and so surely follows a call.
     UnwoundReturn,
-    /// It is no machine code's, and stands for a [`crate::RuntimeFrame`].
+    /// It is no machine code's, and stands for a [`ferf_abi::RuntimeFrame`].
     Runtime,
 }
 

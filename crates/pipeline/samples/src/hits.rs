@@ -15,7 +15,7 @@ struct Hits {
 
 impl Consumer for Hits {
     fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample) {
-        let sampled = sample.step();
+        let sampled = sample.instruction();
         let event = &resolver.metadata.events[sample.event];
         let details =
             event.attr.samples(field::BRANCH_STACK).then(|| event.layout.details(&sample.fields).ok());

@@ -8,7 +8,7 @@ use ferf_abi::sample::Reading;
 use ferf_abi::sideband::Sideband;
 use ferf_abi::{CpuMode, Kind, Record, SampleLayout, Short};
 use ferf_process::{Change, Mapping, Moment, PendingChanges, Processes};
-use ferf_recording::{Buffer, Entry, Error, Metadata, Unrecorded, Visit};
+use ferf_recording::{Buffer, Entry, Error, Metadata, RuntimeFunction, Unrecorded, Visit};
 use ferf_symbols::{FileOffset, Source, Symbolizer};
 
 use crate::catalog::Catalog;
@@ -24,6 +24,7 @@ pub(crate) struct Index {
     pub catalog: Catalog,
     pub processes: Processes,
     pub programs: Programs,
+    pub runtime_frames: Arc<crate::runtime::RuntimeFrames>,
     pub jits: crate::jit::Jits,
     /// It is a time of day that the samples' clock did not start before.
     pub clock_origin: Option<SystemTime>,
@@ -224,6 +225,9 @@ impl Index {
         }
         self.catalog.learn_build_ids(metadata);
         self.jits.note_other(record);
+        if let Some(function) = RuntimeFunction::parse(record) {
+            Arc::make_mut(&mut self.runtime_frames).define(function, &mut self.catalog);
+        }
         if let Some(stretch) = Unrecorded::parse(record).filter(|_| self.ordered) {
             self.gaps.note_unrecorded(stretch);
         }

@@ -55,7 +55,6 @@ pub use payload::KernelNames;
 pub use place::{Located, ObjectId, Place};
 pub use resolver::Resolver;
 pub use run::Progress;
-pub use runtime::RuntimeFrame;
 pub use sample::{Item, ThreadSample};
 pub use session::{Findings, Options, Session};
 pub use shared::Backing;

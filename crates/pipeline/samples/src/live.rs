@@ -73,7 +73,7 @@ impl Session {
             objects: self.index.catalog.objects.clone(),
             kernel: self.index.catalog.kernel,
             symbolizer: self.symbolizer.clone(),
-            runtime_frames: self.runtime_frames.clone(),
+            runtime_frames: self.index.runtime_frames.clone(),
             unwind_stats: UnwindStats::default(),
             gaps: Gaps::default(),
             state: MachineState::default(),
@@ -92,7 +92,7 @@ impl Session {
             .objects
             .iter()
             .copied()
-            .chain(self.runtime_frames.objects())
+            .chain(index.runtime_frames.objects())
             .map(|object| object.index() as u32);
         let awaited: Vec<u32> =
             index.awaited_objects().chain(index.programs.objects()).chain(mentioned).collect();

@@ -64,7 +64,7 @@ impl Consumer for Places {
                 None => resolve(),
             }
         };
-        add(sample.step());
+        add(sample.instruction());
         walker.walk(resolver, sample).iter().copied().for_each(&mut add);
         let event = &resolver.metadata.events[sample.event];
         let details =

@@ -84,6 +84,16 @@ impl<'a> Resolver<'a> {
             .map_or(self.runtime_frames, |fleet_names| &fleet_names.runtime_frames[object.index()])
     }
 
+    /// Returns whether the object stands for a runtime's functions, as `[python]` does.
+    pub fn is_runtime(&self, object: ObjectId) -> bool {
+        self.runtime_frames_of(object).has(self.object(object))
+    }
+
+    /// Returns whether the object holds the machine code of a runtime whose functions the recording has.
+    pub fn is_interpreter(&self, object: ObjectId) -> bool {
+        self.runtime_frames_of(object).is_interpreter(self.object(object))
+    }
+
     /// Returns the fields that follow a sample's call chain. They are empty if the record is cut short.
     pub fn details<'s>(&self, sample: &ThreadSample<'s>) -> Details<'s> {
         self.metadata.events[sample.event].layout.details(&sample.fields).unwrap_or_default()
@@ -282,10 +292,9 @@ impl<'a> Resolver<'a> {
     /// with their source lines if `lines`. There is always one, and the last is the one that the symbol table knows.
     pub fn scopes(&self, instruction: Place, inlines: bool, lines: bool) -> (Vec<Scope>, Option<NoLine>) {
         let whole = |line| vec![Scope { inlined: None, line }];
-        let of_runtime =
-            |object| self.runtime_frames_of(object).line(self.object(object), instruction.offset);
-        if let Some(line) = instruction.object.and_then(of_runtime) {
-            return (whole(lines.then_some(line)), None);
+        if let Some(object) = instruction.object.filter(|&object| self.is_runtime(object)) {
+            let found = self.runtime_frames_of(object).line(instruction.offset).filter(|_| lines);
+            return (whole(found.map(|(file, line)| self.symbolizer.intern_line(file, line))), None);
         }
         let found = match instruction.object.map(|object| self.object(object)) {
             Some(object) if inlines => self.symbolizer.scopes(object, instruction.offset, lines),

@@ -1,46 +1,21 @@
 //! The frames of a language's runtime, such as Python's, which stand among the native frames of a call chain.
 //!
-//! A chain has one word for each: an address at which no CPU has code, as it has for a cut. The word numbers an entry
-//! of the session's table. Each runtime is an object there, and each function a symbol of it, so that such a frame is
-//! grouped, filtered and named as native code is.
+//! A chain has one word for each, which holds a function's number and a line. Each runtime is an object here, and each function
+//! a symbol of it, so that such a frame is grouped, filtered and named as native code is.
 
 use std::sync::Arc;
 
-use ferf_symbols::{FileOffset, Object, SymbolId, TextId};
+use ferf_abi::RuntimeFrame;
+use ferf_recording::RuntimeFunction;
+use ferf_symbols::{FileOffset, Object, Source, SymbolId};
 use foldhash::HashMap;
 
+use crate::catalog::Catalog;
 use crate::{Located, ObjectId, Place};
 
-/// A `RuntimeFrame` is a line of a function that a runtime ran. See [`crate::Session::add_runtime_frame`].
-#[derive(Clone, Copy, Debug)]
-pub struct RuntimeFrame<'a> {
-    /// It is what is shown as its object, such as `[python]`.
-    pub runtime: &'a [u8],
-    pub function: &'a [u8],
-    pub file: &'a [u8],
-    pub line: u32,
-}
-
-impl RuntimeFrame<'_> {
-    const FIRST_ADDRESS: u64 = 0xc0de_c0de << 32;
-
-    /// Returns what a call chain has for the frame with this number. It goes after the sampled instruction, and before
-    /// the native frame that ran it.
-    pub fn address(number: u32) -> u64 {
-        Self::FIRST_ADDRESS + u64::from(number)
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Entry {
-    object: ObjectId,
-    function: SymbolId,
-    line: TextId,
-}
-
 /// Two functions of one name in different files stay apart.
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct FunctionKey {
+#[derive(PartialEq, Eq, Hash)]
+struct Function {
     object: ObjectId,
     name: Box<[u8]>,
     file: Box<[u8]>,
@@ -48,57 +23,77 @@ struct FunctionKey {
 
 #[derive(Clone, Default)]
 pub(crate) struct RuntimeFrames {
-    entries: Vec<Entry>,
-    /// The index is a function's symbol.
-    names: Vec<Box<[u8]>>,
-    functions: HashMap<FunctionKey, SymbolId>,
+    /// The index is a function's number in the recording.
+    symbols: Vec<SymbolId>,
+    /// The index is a symbol.
+    functions: Vec<Arc<Function>>,
+    known: HashMap<Arc<Function>, SymbolId>,
     /// A fleet gives objects other numbers, so they are also known by themselves.
     runtimes: Vec<(ObjectId, Arc<Object>)>,
+    /// These are the paths of the files that hold the runtimes' own code.
+    interpreters: Vec<Box<[u8]>>,
 }
 
 impl RuntimeFrames {
-    /// `runtime` is the object with the number `object`, and `line` is the text of the frame's file and line.
-    pub fn add(&mut self, frame: RuntimeFrame, object: ObjectId, runtime: &Arc<Object>, line: TextId) -> u32 {
+    /// A number that is out of turn is of a damaged record, so frames with it stay nameless.
+    pub fn define(&mut self, record: RuntimeFunction, catalog: &mut Catalog) {
+        if record.number as usize != self.symbols.len() {
+            return;
+        }
+        let object = ObjectId(catalog.intern(Source::Nameless, record.runtime, None));
+        let runtime = &catalog.objects[object.index()];
         if !self.has(runtime) {
             self.runtimes.push((object, runtime.clone()));
         }
-        let key = FunctionKey { object, name: frame.function.into(), file: frame.file.into() };
-        let function = *self.functions.entry(key).or_insert_with(|| {
-            self.names.push(frame.function.into());
-            SymbolId(self.names.len() as u32 - 1)
-        });
-        self.entries.push(Entry { object, function, line });
-        self.entries.len() as u32 - 1
+        if !self.interpreters.iter().any(|path| **path == *record.interpreter) {
+            self.interpreters.push(record.interpreter.into());
+        }
+        let function = Arc::new(Function { object, name: record.name.into(), file: record.file.into() });
+        self.symbols.push(*self.known.entry(function).or_insert_with_key(|function| {
+            self.functions.push(function.clone());
+            SymbolId(self.functions.len() as u32 - 1)
+        }));
     }
 
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+        self.symbols.is_empty()
     }
 
-    fn has(&self, object: &Object) -> bool {
+    /// Returns whether the object stands for a runtime's functions.
+    pub fn has(&self, object: &Object) -> bool {
         self.runtimes.iter().any(|(_, runtime)| std::ptr::eq(&**runtime, object))
+    }
+
+    /// Returns whether the object holds a runtime's own machine code.
+    pub fn is_interpreter(&self, object: &Object) -> bool {
+        self.interpreters.contains(&object.path)
     }
 
     pub fn objects(&self) -> impl Iterator<Item = ObjectId> {
         self.runtimes.iter().map(|&(object, _)| object)
     }
 
-    /// Finds the frame that a chain's address stands for. Its offset in the runtime's object is its number.
+    fn function_of(&self, frame: RuntimeFrame) -> Option<(SymbolId, &Function)> {
+        let symbol = *self.symbols.get(frame.function as usize)?;
+        Some((symbol, &self.functions[symbol.0 as usize]))
+    }
+
+    /// Finds the frame that a chain's address stands for. That is also its offset in the runtime's object.
     pub fn locate(&self, address: u64) -> Option<Located> {
-        let number = address.wrapping_sub(RuntimeFrame::FIRST_ADDRESS);
-        let entry = self.entries.get(usize::try_from(number).ok()?)?;
-        let place = Place { object: Some(entry.object), offset: FileOffset(number) };
-        Some(Located { place, instruction: place, symbol: Some((entry.function, 0)) })
+        let (symbol, function) = self.function_of(RuntimeFrame::at(address)?)?;
+        let place = Place { object: Some(function.object), offset: FileOffset(address) };
+        Some(Located { place, instruction: place, symbol: Some((symbol, 0)) })
     }
 
     /// It is `None` unless `object` is a runtime.
     pub fn name(&self, object: &Object, function: SymbolId) -> Option<&[u8]> {
-        self.has(object).then(|| &*self.names[function.0 as usize])
+        self.has(object).then(|| &*self.functions[function.0 as usize].name)
     }
 
-    /// It is `None` unless `object` is a runtime.
-    pub fn line(&self, object: &Object, offset: FileOffset) -> Option<TextId> {
-        self.has(object).then(|| self.entries[offset.0 as usize].line)
+    /// Returns the file and the line at an offset of a runtime's object, if they are known.
+    pub fn line(&self, FileOffset(address): FileOffset) -> Option<(&[u8], u32)> {
+        let frame = RuntimeFrame::at(address).filter(|frame| frame.line > 0)?;
+        Some((&*self.function_of(frame)?.1.file, frame.line)).filter(|(file, _)| !file.is_empty())
     }
 }

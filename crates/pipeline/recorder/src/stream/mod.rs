@@ -3,11 +3,13 @@
 mod synthesis;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use ferf_abi::Kind;
 use ferf_abi::attr::{field, flag, read};
 use ferf_abi::sideband::Sideband;
 use ferf_capture::{Capture, Drain, RingRecords, Target, Tasks};
+use ferf_diagnostic::Diagnostic;
 use ferf_machine::Machine;
 use ferf_recording::{Description, Feature, Unrecorded};
 use ferf_symbols::LiveKallsyms;
@@ -147,6 +149,7 @@ impl Stream {
             ids.add_kernel(&mut self.inspector.preface);
         }
         self.inspector.unmapped.start_file();
+        self.inspector.unwinding.iter_mut().for_each(|unwinding| unwinding.start_file());
         let samples_kernel = samples_kernel(&self.description);
         let named = !samples_kernel || self.synthesize(None, snapshot::kernel);
         let (machine, has_namespaces) = (self.machine.clone(), self.tracks(flag::NAMESPACES));
@@ -231,6 +234,22 @@ impl Stream {
         self.add_processes(strangers)
     }
 
+    /// Returns how long a sample may stay in its ring, if it has to be compared with its running process.
+    pub fn patience(&self) -> Option<Duration> {
+        self.inspector.unwinding.as_ref().map(|unwinding| unwinding.patience())
+    }
+
+    /// Does what is needed only now and then. The rings must just have been emptied.
+    pub fn tidy(&mut self) {
+        self.inspector.unwinding.iter_mut().for_each(|unwinding| unwinding.forget_exited_runtimes());
+    }
+
+    /// Returns why a part of what was asked for has not been recorded. Call it after the last flush.
+    pub fn gaps(&mut self) -> Vec<Diagnostic> {
+        let troubles = self.inspector.unwinding.iter_mut().flat_map(|unwinding| unwinding.take_troubles());
+        self.capture.gaps().into_iter().chain(troubles).collect()
+    }
+
     /// Adds the AUX rings' new trace to the round. Rings that overwrite give theirs only for a `snapshot`.
     pub fn take_traces(&mut self, snapshot: bool) -> Result<(), Error> {
         let Some(traced) = &mut self.inspector.totals.traced else { return Ok(()) };
@@ -262,6 +281,10 @@ impl Stream {
     fn write_round(&mut self) -> Result<(), Error> {
         let overwrites = self.tracks(flag::WRITE_BACKWARD) && self.live.is_none();
         self.round.incomplete = overwrites || self.synthesis.at_end;
+        let any_id = self.description.events.iter().find_map(|event| event.ids.first());
+        if let (Some(unwinding), Some(&id)) = (&mut self.inspector.unwinding, any_id) {
+            unwinding.define_functions(id, &mut self.inspector.preface);
+        }
         self.round.preface = std::mem::take(&mut self.inspector.preface.out);
         // Only further rounds tell a live reader that nothing older than the last records will come.
         if self.round.is_empty() && self.live.is_none() {

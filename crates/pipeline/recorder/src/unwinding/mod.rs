@@ -3,16 +3,22 @@
 //! The recorder's own thread follows the side-band records, and so owns the model of the processes. While that stands still,
 //! shards unwind the rings side by side.
 
+mod mixed;
+mod runtimes;
 mod shard;
+
+use std::time::{Duration, Instant};
 
 use ferf_abi::attr::{field, flag};
 use ferf_abi::sideband::{Mmap, Sideband};
-use ferf_abi::{Attr, CpuMode, Kind, Record, SampleId, SampleLayout};
+use ferf_abi::{Attr, CpuMode, Encoder, Kind, Record, SampleId, SampleLayout};
 use ferf_capture::DueRecords;
+use ferf_diagnostic::Diagnostic;
 use ferf_process::{Change, Mapping, Moment, PendingChanges, Processes};
 use ferf_symbols::{Object, Search, Source, Symbolizer, VDSO_NAME};
 use ferf_unwind::Arch;
 use foldhash::HashMap;
+use runtimes::{Runtimes, USUAL_PATIENCE};
 pub(crate) use shard::ChainCounts;
 use shard::{GENERATED, Known, OpenedEvent, Shard};
 
@@ -38,6 +44,9 @@ pub(crate) struct Unwinding {
     events: Vec<OpenedEvent>,
     symbolizer: Symbolizer,
     model: Model,
+    runtimes: Runtimes,
+    /// It is the patience of the runtimes that were sampled last, and when that was.
+    patience: Option<(Duration, Instant)>,
     /// There is one for each of the recorder's [`Shards`].
     states: Vec<Shard>,
 }
@@ -81,7 +90,7 @@ impl Model {
         }
     }
 
-    fn object(&mut self, map: &Mmap, files: &mut MappedFiles) -> u32 {
+    fn object(&mut self, map: &Mmap, files: &mut MappedFiles, runtimes: &mut Runtimes) -> u32 {
         if map.path == VDSO_NAME {
             return if map.start.saturating_add(map.len) <= 1 << 32 { VDSO_32 } else { VDSO };
         }
@@ -98,6 +107,7 @@ impl Model {
             let mut object = Object::new(Source::File, map.path, found.build_id);
             (object.identity.stamp, object.held) = (stamp, found.file);
             object.mapped_by(map);
+            runtimes.add_object(self.objects.len() as u32, map, files);
             self.objects.push(object);
             self.objects.len() as u32 - 1
         })
@@ -117,6 +127,8 @@ impl Unwinding {
                 .collect(),
             symbolizer,
             model: Model::new(),
+            runtimes: Runtimes::default(),
+            patience: None,
             states: Vec::new(),
         }
     }
@@ -128,6 +140,7 @@ impl Unwinding {
         let large = self.model.seen > MAX_CHANGES;
         if large {
             self.model = Model::new();
+            self.runtimes.forget_objects();
             self.states.iter_mut().for_each(Shard::forget_objects);
         }
         large
@@ -145,7 +158,8 @@ impl Unwinding {
         let Some(Ok(sideband)) = new.then(|| Sideband::parse(record)) else { return };
         let change = match sideband {
             Sideband::Mmap(map) if map.mode == CpuMode::User && map.is_executable() => {
-                let (object, end) = (model.object(&map, files), map.start.saturating_add(map.len));
+                let (object, end) =
+                    (model.object(&map, files, &mut self.runtimes), map.start.saturating_add(map.len));
                 let offset = if matches!(object, VDSO | VDSO_32) { 0 } else { map.pgoff };
                 let mapping = Mapping { start: map.start, end, offset, object, shared: 0 };
                 Some(Change::Map { pid: map.pid, tid: map.tid, mapping, executable: true })
@@ -171,7 +185,10 @@ impl Unwinding {
             *swept = *seen;
             self.states.iter_mut().for_each(Shard::forget_addresses);
         }
-        changes.release_until(*due, |moment, change| processes.apply(moment, change));
+        changes.release_until(*due, |moment, change| {
+            processes.apply(moment, change);
+            self.runtimes.apply(moment, change);
+        });
         *applied = *due;
     }
 
@@ -182,11 +199,51 @@ impl Unwinding {
         rings: Vec<Job<(impl DueRecords, &mut Vec<u8>)>>,
         event_of: impl Fn(&Record) -> usize + Sync,
     ) {
-        let Unwinding { arch, events, symbolizer, model: Model { processes, objects, .. }, states } = self;
-        let known = &Known { arch, events, symbolizer, processes, objects };
+        let Unwinding {
+            arch,
+            events,
+            symbolizer,
+            model: Model { processes, objects, .. },
+            runtimes,
+            states,
+            ..
+        } = self;
+        let known = &Known { arch, events, symbolizer, processes, objects, runtimes };
         shards.share(states, rings, |shard, (ring, out)| {
             ring.take_each(|record| shard.rewrite(known, record, event_of(record), out));
         });
+        if let Some(least) = states.iter_mut().filter_map(|shard| shard.mixed.patience.take()).min() {
+            self.patience = Some((least, Instant::now()));
+        }
+    }
+
+    /// Returns how long samples may wait in their rings.
+    pub fn patience(&self) -> Duration {
+        /// A runtime that has not been sampled for so long is idle.
+        const IDLE: Duration = Duration::from_secs(1);
+        self.patience
+            .filter(|(_, sampled)| sampled.elapsed() < IDLE)
+            .map_or(USUAL_PATIENCE, |(least, _)| least)
+    }
+
+    /// Closes the memory of the runtimes' processes that have exited, and drops what was known of them.
+    pub fn forget_exited_runtimes(&mut self) {
+        self.runtimes.forget_exited();
+        self.states.iter_mut().for_each(|shard| shard.mixed.forget_exited(&self.runtimes));
+    }
+
+    pub fn start_file(&mut self) {
+        self.runtimes.start_file();
+    }
+
+    /// Writes the records that say what the runtimes' frames so far are. `id` is that of any event.
+    pub fn define_functions(&mut self, id: u64, out: &mut Encoder) {
+        self.runtimes.define_functions(id, out);
+    }
+
+    /// Returns why runtimes that were sampled lack some of their frames.
+    pub fn take_troubles(&mut self) -> Vec<Diagnostic> {
+        self.runtimes.take_troubles()
     }
 
     pub fn counts(&self) -> ChainCounts {

@@ -7,7 +7,10 @@ use ferf_abi::attr::flag;
 use ferf_abi::{Attr, CpuMode, Cut, Encoder, Kind, Record, SampleId, SampleLayout};
 use ferf_process::{Mapping, Moment, PlaceCache, Processes, Thread};
 use ferf_symbols::{FileOffset, Object, Symbolizer};
-use ferf_unwind::{Arch, Landing, Lookup, RuleId, Snapshot, Trails, Unwinder};
+use ferf_unwind::{Arch, Landing, Lookup, RuleId, Snapshot, Trails, Unwinder, Unwound};
+
+use super::mixed::MixedStacks;
+use super::runtimes::Runtimes;
 
 /// This is the number of the object that stands for all generated code.
 pub(super) const GENERATED: u32 = 0;
@@ -26,6 +29,7 @@ pub(super) struct Known<'a> {
     pub symbolizer: &'a Symbolizer,
     pub processes: &'a Processes,
     pub objects: &'a [Object],
+    pub runtimes: &'a Runtimes,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -43,6 +47,7 @@ pub(super) struct Shard {
     rules: PlaceCache<RuleId>,
     trails: Trails,
     frames: Vec<u64>,
+    pub mixed: MixedStacks,
     pub counts: ChainCounts,
 }
 
@@ -68,10 +73,9 @@ impl Shard {
         self.frames.clear();
         self.counts.stacks += 1;
         if let Some(mut snapshot) = Snapshot::new(known.arch, attr.sample_regs_user, &details) {
-            let max = if attr.sample_max_stack > 0 { attr.sample_max_stack.into() } else { usize::MAX };
             // Only an event of AMD's IBS has the kernel's chain for user space too.
             let outcome = if attr.has(flag::EXCLUDE_CALLCHAIN_USER) || snapshot.move_to_interrupt(&sample) {
-                self.unwind(known, &snapshot, &sample.who, max)
+                self.unwind(known, &snapshot, &sample.who, attr)
             } else {
                 self.frames.push(sample.ip);
                 Err(Cut::LaterStack)
@@ -86,9 +90,12 @@ impl Shard {
         *out = encoder.out;
     }
 
-    fn unwind(&mut self, known: &Known, snapshot: &Snapshot, who: &SampleId, max: usize) -> Result<(), Cut> {
-        let &Known { symbolizer, processes, objects, .. } = known;
-        let Shard { unwinder, rules, trails, frames, .. } = self;
+    fn unwind(&mut self, known: &Known, snapshot: &Snapshot, who: &SampleId, attr: &Attr) -> Result<(), Cut> {
+        /// A record has room for 8,191 words, and the kernel's frames and other fields take some.
+        const MAX_FRAMES: usize = 6000;
+        let max = if attr.sample_max_stack > 0 { attr.sample_max_stack.into() } else { usize::MAX };
+        let &Known { symbolizer, processes, objects, runtimes, .. } = known;
+        let Shard { unwinder, rules, trails, frames, mixed, .. } = self;
         let moment = if who.time == 0 { Moment::LAST } else { Moment { time: who.time, position: u64::MAX } };
         let thread: Thread = processes.thread(who.pid, who.tid, moment);
         let rule_at = |unwinder: &mut Unwinder, address: u64, lookup: Lookup| {
@@ -108,12 +115,29 @@ impl Shard {
                 }
             })
         };
-        unwinder.unwind(snapshot, trails.of(who.tid, thread.maps.key()), rule_at, |frame| {
-            // Readers take every frame but the first for a return address, and look at the byte before it.
-            frames.push(frame.address + u64::from(frame.kind != Landing::Return && !frames.is_empty()));
+        let trail = trails.of(who.tid, thread.maps.key());
+        // What a ring has kept until the end is too old to be compared with its process.
+        if !runtimes.is_empty()
+            && !attr.has(flag::WRITE_BACKWARD)
+            && let Some(mut walk) = mixed.walk(runtimes, (snapshot, who), frames, max)
+        {
+            let outcome = unwinder.unwind_with(snapshot, trail, rule_at, &mut walk);
+            walk.finish(outcome.is_ok());
+            let is_too_deep = frames.len() > MAX_FRAMES;
+            frames.truncate(MAX_FRAMES);
+            return if is_too_deep { Err(Cut::TooDeep) } else { outcome };
+        }
+        unwinder.unwind(snapshot, trail, rule_at, |frame| {
+            frames.push(stored_address(frame, frames.is_empty()));
             frames.len() < max
         })
     }
+}
+
+/// Readers take every frame but the first for a return address, and look at the byte before it.
+#[inline]
+pub(super) fn stored_address(frame: Unwound, is_first: bool) -> u64 {
+    frame.address + u64::from(frame.kind != Landing::Return && !is_first)
 }
 
 /// Returns a few bytes of a running process's code, or zeros.

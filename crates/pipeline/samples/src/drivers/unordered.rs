@@ -65,7 +65,8 @@ fn fold_run<C: Consumer>(
     let metadata = resolver.metadata;
     const LOOK_AHEAD: usize = 384;
     let (mut index, mut ahead) = (run.range.start, run.range.start);
-    let (wants_only_hits, mut hits) = (worker.wants_only_hits() && metadata.is_timed(), Vec::new());
+    let (wants_only_hits, mut hits) =
+        (worker.wants_only_hits() && metadata.is_timed() && resolver.runtime_frames.is_empty(), Vec::new());
     while let Some(record) = run.record(index, metadata) {
         if record.kind == Kind::SAMPLE
             && let Some(event) = metadata.event_of(&record)

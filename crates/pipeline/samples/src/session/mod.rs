@@ -18,9 +18,8 @@ use foldhash::HashSet;
 use crate::deferred::Deferred;
 use crate::index::{Index, Indexer};
 use crate::run::{Progress, Run};
-use crate::runtime::RuntimeFrames;
 use crate::state::{MachineState, Switching};
-use crate::{ObjectId, Resolver, RuntimeFrame, Tally, UnwindStats, streaks, wall_clock};
+use crate::{Resolver, Tally, UnwindStats, streaks, wall_clock};
 
 /// No record is so much older than one before it in its ring. It is older at all only if an interrupt wrote a record while
 /// the kernel was making this one.
@@ -67,7 +66,6 @@ pub struct Session {
     pub(crate) index: Index,
     pub(crate) progress: Arc<Progress>,
     pub(crate) symbolizer: Arc<Symbolizer>,
-    pub(crate) runtime_frames: Arc<RuntimeFrames>,
     /// It is `None` if no symbols will be asked for.
     preloaded: Option<HashSet<u32>>,
     preloads_inlines: bool,
@@ -127,7 +125,6 @@ impl Session {
             index: Index::default(),
             progress,
             symbolizer,
-            runtime_frames: Arc::default(),
             preloaded: symbols.then(HashSet::default),
             preloads_inlines,
             unwind_stats: UnwindStats::default(),
@@ -175,15 +172,6 @@ impl Session {
         (jits.keeps_placements, catalog.held) = (true, files);
     }
 
-    /// Says what a runtime's frame is, before a driver meets it. Frames are numbered from 0 as they are added, and this
-    /// returns the number. Call chains have the frame as [`RuntimeFrame::address`] of that.
-    pub fn add_runtime_frame(&mut self, frame: RuntimeFrame) -> u32 {
-        let catalog = &mut self.index.catalog;
-        let object = ObjectId(catalog.intern(Source::Nameless, frame.runtime, None));
-        let line = self.symbolizer.intern_line(frame.file, frame.line);
-        Arc::make_mut(&mut self.runtime_frames).add(frame, object, &catalog.objects[object.index()], line)
-    }
-
     pub fn recording(&self) -> &Recording {
         &self.recording
     }
@@ -206,7 +194,7 @@ impl Session {
             kernel: self.index.catalog.kernel,
             shared: &self.index.catalog.shared.views,
             symbolizer: &self.symbolizer,
-            runtime_frames: &self.runtime_frames,
+            runtime_frames: &self.index.runtime_frames,
             unwind_stats: &self.unwind_stats,
             gaps: &self.index.gaps,
             state: &self.index.state,

@@ -285,7 +285,8 @@ impl Walker {
 mod tests {
     use super::*;
     use crate::testing::session;
-    use crate::{Consumer, Fleet, Located, Mentioned, RuntimeFrame, Session};
+    use crate::{Consumer, Fleet, Located, Mentioned, Session};
+    use ferf_abi::RuntimeFrame;
 
     struct Stacks(Walker, Vec<Vec<(Frame, Located)>>);
 
@@ -299,6 +300,8 @@ mod tests {
     fn session_of(chain: &[u64]) -> Session {
         session(false, |recording| {
             recording.mmap(1, 7, 0x1000, "/gone/interpreter");
+            recording.runtime_function(0, "work", "/src/a.py");
+            recording.runtime_function(1, "work", "/src/b.py");
             recording.sample(2, 7, 0, 1, chain);
         })
     }
@@ -321,16 +324,9 @@ mod tests {
 
     #[test]
     fn frames_of_a_runtime_have_names_and_lines_in_their_place_among_native_ones() {
-        let [first, second, third, unknown] = [0, 1, 2, 3].map(RuntimeFrame::address);
+        let [first, second, third, unknown] = [(0, 3), (0, 9), (1, 5), (2, 1)]
+            .map(|(function, line)| RuntimeFrame { function, line }.address());
         let mut session = session_of(&[0x1010, first, second, 0x1020, third, unknown]);
-        for (file, line) in [("/src/a.py", 3), ("/src/a.py", 9), ("/src/b.py", 5)] {
-            session.add_runtime_frame(RuntimeFrame {
-                runtime: b"[python]",
-                function: b"work",
-                file: file.as_bytes(),
-                line,
-            });
-        }
         let stack = walk(&mut session, Walk::default());
         let kinds = Vec::from_iter(stack.iter().map(|(frame, _)| frame.kind));
         let (runtime, caller) = (FrameKind::Runtime, FrameKind::Return);

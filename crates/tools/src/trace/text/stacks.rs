@@ -96,7 +96,7 @@ impl Stacks {
 
     /// Returns the instruction that faulted, and the address that it wanted.
     pub fn of_fault(&mut self, resolver: &Resolver, sample: &ThreadSample) -> [Arc<NamedFrame>; 2] {
-        let (code, data) = (sample.step(), Frame::at(CpuMode::User, sample.fields.addr));
+        let (code, data) = (sample.instruction(), Frame::at(CpuMode::User, sample.fields.addr));
         let both = [(code, true), (data, false)]
             .map(|(step, symbols)| frame(&mut self.known, resolver, sample, step, symbols));
         self.count(both[0].unnamed_in);

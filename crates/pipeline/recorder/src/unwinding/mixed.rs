@@ -1,0 +1,162 @@
+//! Stacks that have a runtime's frames among the native ones.
+
+use std::time::Duration;
+
+use ferf_abi::{Cut, RuntimeFrame, SampleId};
+use ferf_runtimes::{NativeFrame, Reader, Sample};
+use ferf_unwind::{Registers, Snapshot, Unwound, Visitor};
+use foldhash::HashMap;
+
+use super::runtimes::{Instance, Runtimes};
+use super::shard::stored_address;
+
+/// A process may open its map of generated code at any time, so this is looked for again after so many nanoseconds.
+const MAP_CHECK_NS: u64 = 100_000_000;
+
+struct Attached {
+    pid: i32,
+    reader: Box<dyn Reader>,
+    /// A process that names its code in a map or a dump has asked for those names, and keeps them.
+    names_own_code: bool,
+    /// It is the time of the sample at which that was looked for.
+    checked: Option<u64>,
+}
+
+/// `MixedStacks` is one thread's means to make such stacks.
+#[derive(Default)]
+pub(super) struct MixedStacks {
+    /// The key is an instance's id.
+    attached: HashMap<u64, Attached>,
+    native: Vec<NativeFrame>,
+    /// For each of `native`, this has where its words start in the chain.
+    starts: Vec<usize>,
+    replacing: Vec<RuntimeFrame>,
+    interleaved: Vec<(usize, RuntimeFrame)>,
+    /// It is the least patience of the runtimes that were sampled since this was last taken.
+    pub patience: Option<Duration>,
+}
+
+/// A `MixedWalk` makes one chain.
+pub(super) struct MixedWalk<'a> {
+    readers: Vec<(Attached, &'a Instance, Sample<'a>)>,
+    stacks: &'a mut MixedStacks,
+    runtimes: &'a Runtimes,
+    chain: &'a mut Vec<u64>,
+    max: usize,
+}
+
+impl MixedStacks {
+    pub fn forget_exited(&mut self, runtimes: &Runtimes) {
+        self.attached.retain(|&id, known| runtimes.of(known.pid).iter().any(|instance| instance.id == id));
+    }
+
+    /// Returns `None` if the sample's process has no runtime that can be read.
+    pub fn walk<'a>(
+        &'a mut self,
+        runtimes: &'a Runtimes,
+        (snapshot, who): (&'a Snapshot<'a>, &SampleId),
+        chain: &'a mut Vec<u64>,
+        max: usize,
+    ) -> Option<MixedWalk<'a>> {
+        let mut readers = Vec::new();
+        for instance in runtimes.of(who.pid).iter().filter(|instance| instance.since <= who.time) {
+            let runtime = match &instance.file.runtime {
+                Ok(runtime) => runtime,
+                Err(cause) => {
+                    runtimes.complain(instance, cause.clone());
+                    continue;
+                }
+            };
+            let Some(memory) = runtimes.memory(instance, who.tid) else { continue };
+            let mut attached = self.attached.remove(&instance.id).unwrap_or_else(|| Attached {
+                pid: who.pid,
+                reader: runtime.clone().reader(instance.bias),
+                names_own_code: false,
+                checked: None,
+            });
+            if !attached.names_own_code
+                && attached.checked.is_none_or(|time| time.abs_diff(who.time) > MAP_CHECK_NS)
+            {
+                (attached.names_own_code, attached.checked) = (has_open_names(who.pid), Some(who.time));
+            }
+            if attached.names_own_code {
+                self.attached.insert(instance.id, attached);
+                continue;
+            }
+            self.patience = Some(self.patience.unwrap_or(Duration::MAX).min(runtime.patience()));
+            let (functions, origin) = (&runtimes.functions, &instance.file.origin);
+            let sample = Sample::new(snapshot, (who.time, who.tid), memory, functions, origin);
+            readers.push((attached, instance, sample));
+        }
+        self.native.clear();
+        self.starts.clear();
+        (!readers.is_empty()).then_some(MixedWalk { readers, stacks: self, runtimes, chain, max })
+    }
+}
+
+/// Returns whether a process has a map or a dump of its generated code open. Runtimes open those as they start, so only the
+/// first descriptors are looked at.
+fn has_open_names(pid: i32) -> bool {
+    let descriptors = std::fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+    descriptors.take(32).filter_map(|entry| entry.path().read_link().ok()).any(|path| {
+        let path = path.as_os_str().as_encoded_bytes();
+        ferf_jit::is_dump(path) || (path.starts_with(b"/tmp/perf-") && path.ends_with(b".map"))
+    })
+}
+
+impl Visitor for MixedWalk<'_> {
+    const SEES_REGISTERS: bool = true;
+
+    fn take_over(&mut self, registers: &mut Registers, exact: bool) -> Option<Result<(), Cut>> {
+        let (stacks, frame) = (&mut *self.stacks, NativeFrame { registers: *registers, exact });
+        stacks.native.push(frame);
+        stacks.starts.push(self.chain.len());
+        self.readers.iter_mut().find_map(|(Attached { reader, .. }, _, sample)| {
+            let mut caller = frame;
+            let stepped = reader.unwind(sample, &mut caller, &mut stacks.replacing)?;
+            *registers = caller.registers;
+            Some(stepped)
+        })
+    }
+
+    fn visit(&mut self, frame: Unwound) -> bool {
+        if self.stacks.replacing.is_empty() {
+            self.chain.push(stored_address(frame, self.chain.is_empty()));
+        }
+        self.chain.extend(self.stacks.replacing.drain(..).map(RuntimeFrame::address));
+        self.chain.len() < self.max
+    }
+}
+
+impl MixedWalk<'_> {
+    /// Adds the frames that runtimes keep in lists of their own.
+    pub fn finish(self, whole: bool) {
+        let MixedStacks { attached, native, starts, interleaved, .. } = self.stacks;
+        let whole = whole && self.chain.len() < self.max;
+        for (mut known, instance, sample) in self.readers {
+            known.reader.interleave(&sample, native, whole, interleaved);
+            if let Some(cause) = known.reader.failure() {
+                self.runtimes.complain(instance, cause);
+            }
+            attached.insert(instance.id, known);
+        }
+        if !interleaved.is_empty() {
+            interleaved.sort_by_key(|&(host, _)| host);
+            let (words, mut copied) = (std::mem::take(self.chain), 0);
+            let is_leaf_hosting = interleaved[0].0 == 0 && !words.is_empty();
+            let mut words = words;
+            // The sampled instruction is no longer the first frame, and so has to read like a return address.
+            if is_leaf_hosting && RuntimeFrame::at(words[0]).is_none() {
+                words[0] += 1;
+            }
+            for (host, frame) in interleaved.drain(..) {
+                let start = starts.get(host).map_or(words.len(), |&start| start);
+                self.chain.extend(&words[copied..start]);
+                self.chain.push(frame.address());
+                copied = start;
+            }
+            self.chain.extend(&words[copied..]);
+        }
+        self.chain.truncate(self.max);
+    }
+}

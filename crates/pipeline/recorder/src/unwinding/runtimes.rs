@@ -1,0 +1,170 @@
+//! Which processes hold a language's runtime, and the functions that have been found in them.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::Duration;
+
+use ferf_abi::Encoder;
+use ferf_abi::sideband::Mmap;
+use ferf_diagnostic::{Diagnostic, diagnostic};
+use ferf_elf::{Elf, FileOffset, Segment};
+use ferf_process::{Change, Moment};
+use ferf_recording::RuntimeFunction;
+use ferf_runtimes::{Functions, Origin, ProcessMemory};
+use foldhash::HashMap;
+
+use crate::mapped::MappedFiles;
+
+/// A `RuntimeFile` is a program or a library that [`ferf_runtimes::recognize`] knows.
+pub(super) struct RuntimeFile {
+    pub runtime: ferf_runtimes::Recognized,
+    pub origin: Arc<Origin>,
+    segments: Vec<Segment>,
+}
+
+/// An `Instance` is a runtime in one process.
+pub(super) struct Instance {
+    /// No other instance has it, whatever becomes of the process's id.
+    pub id: u64,
+    pub pid: i32,
+    pub file: Arc<RuntimeFile>,
+    pub bias: u64,
+    /// Samples from before this time are of another program.
+    pub since: u64,
+    memory: OnceLock<Option<ProcessMemory>>,
+}
+
+#[derive(Default)]
+pub(super) struct Runtimes {
+    /// The key is an object's number.
+    files: HashMap<u32, Arc<RuntimeFile>>,
+    /// The key is a pid.
+    instances: HashMap<i32, Vec<Instance>>,
+    next_id: u64,
+    pub functions: Functions,
+    /// It says how many of them the current file has defined.
+    defined: u32,
+    /// It says why sampled processes have only their native frames.
+    troubles: Mutex<Vec<Diagnostic>>,
+}
+
+impl Runtimes {
+    /// Looks at the file of a new object.
+    pub fn add_object(&mut self, number: u32, map: &Mmap, files: &MappedFiles) {
+        let elf = files.open(map).and_then(|file| Elf::of_file(&file, Path::new("")).ok());
+        if let Some(elf) = elf
+            && let Some(runtime) = ferf_runtimes::recognize(&elf)
+        {
+            let name = runtime.as_ref().map_or("", |runtime| runtime.object_name());
+            let origin = Arc::new(Origin { runtime: name, path: map.path.into() });
+            self.files.insert(number, Arc::new(RuntimeFile { runtime, origin, segments: elf.segments() }));
+        }
+    }
+
+    /// Call it when objects have got other numbers.
+    pub fn forget_objects(&mut self) {
+        self.files.clear();
+        self.instances.clear();
+    }
+
+    pub fn forget_exited(&mut self) {
+        self.instances.retain(|&pid, _| ferf_capture::is_running(pid));
+    }
+
+    pub fn apply(&mut self, Moment { time, .. }: Moment, change: &Change) {
+        match *change {
+            Change::Map { pid, mapping, .. } => {
+                let Some(file) = self.files.get(&mapping.object).cloned() else { return };
+                // A mapping starts at a page, which can be before its segment. Its middle is surely inside.
+                let middle = (mapping.end - mapping.start) / 2;
+                let offset = FileOffset(mapping.offset.wrapping_add(middle));
+                if let Some(linked) = Segment::link(&file.segments, offset) {
+                    self.add_instance(pid, file, (mapping.start + middle).wrapping_sub(linked.0), time);
+                }
+            }
+            Change::Rename { pid, exec: true, .. } => _ = self.instances.remove(&pid),
+            Change::Fork { task, inherit_maps: true } if task.pid != task.ppid => {
+                self.instances.remove(&task.pid);
+                let inherited = self.of(task.ppid).iter().map(|parent| (parent.file.clone(), parent.bias));
+                for (file, bias) in Vec::from_iter(inherited) {
+                    self.add_instance(task.pid, file, bias, time);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// A file's code can be mapped in several parts, or a second time as a copy. The first mapping counts.
+    fn add_instance(&mut self, pid: i32, file: Arc<RuntimeFile>, bias: u64, since: u64) {
+        let known = self.instances.entry(pid).or_default();
+        if !known.iter().any(|instance| Arc::ptr_eq(&instance.file, &file)) {
+            self.next_id += 1;
+            known.push(Instance { id: self.next_id, pid, file, bias, since, memory: OnceLock::new() });
+        }
+    }
+
+    #[inline]
+    pub fn of(&self, pid: i32) -> &[Instance] {
+        self.instances.get(&pid).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.instances.is_empty()
+    }
+
+    /// Returns the memory of an instance's process, of which `tid` is a thread.
+    pub fn memory<'a>(&self, instance: &'a Instance, tid: i32) -> Option<&'a ProcessMemory> {
+        let open = || match ProcessMemory::open(instance.pid).or_else(|_| ProcessMemory::open(tid)) {
+            Ok(memory) => Some(memory),
+            // Once a process has exited, its file there is root's.
+            Err(_) if std::fs::read(format!("/proc/{tid}/cmdline")).unwrap_or_default().is_empty() => None,
+            Err(cause) => {
+                let fix = match cause.kind() {
+                    std::io::ErrorKind::PermissionDenied => {
+                        "run as root, let ferf start the program, or set kernel.yama.ptrace_scope=0"
+                    }
+                    _ => "raise `ulimit -n`",
+                };
+                self.complain(instance, diagnostic!("its memory cannot be read: {cause}").fix(fix));
+                None
+            }
+        };
+        instance.memory.get_or_init(open).as_ref()
+    }
+
+    pub fn complain(&self, instance: &Instance, cause: Diagnostic) {
+        let path = String::from_utf8_lossy(&instance.file.origin.path);
+        let cause = cause.context(format_args!("{path} has only native frames"));
+        let mut troubles = self.troubles.lock().unwrap_or_else(PoisonError::into_inner);
+        if !troubles.iter().any(|known| known.what == cause.what) {
+            troubles.push(cause);
+        }
+    }
+
+    pub fn take_troubles(&mut self) -> Vec<Diagnostic> {
+        std::mem::take(self.troubles.get_mut().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Makes [`Self::define_functions`] start again from the first.
+    pub fn start_file(&mut self) {
+        self.defined = 0;
+    }
+
+    /// Writes a record for each function that the current file lacks. `id` is that of any event.
+    pub fn define_functions(&mut self, id: u64, out: &mut Encoder) {
+        for function in self.functions.since(self.defined) {
+            let record = RuntimeFunction {
+                number: self.defined,
+                runtime: function.origin.runtime.as_bytes(),
+                interpreter: &function.origin.path,
+                name: function.name.as_bytes(),
+                file: function.file.as_bytes(),
+            };
+            record.encode(id, out);
+            self.defined += 1;
+        }
+    }
+}
+
+/// A sample waits no longer than this, because its process may turn out to hold a runtime.
+pub(super) const USUAL_PATIENCE: Duration = Duration::from_millis(10);
