@@ -18,12 +18,17 @@ mod v8;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use cpython::exercise as exercise_cpython;
+use ferf_abi::frame_list::{FrameList, ListedFrames};
 use ferf_abi::{Cut, RuntimeFrame};
 use ferf_diagnostic::Diagnostic;
 use ferf_elf::Elf;
 use ferf_unwind::{Registers, Snapshot};
 pub use functions::{Function, Functions, Origin};
 pub use memory::{Memory, MemoryImage, ProcessMemory};
+
+/// This function stands for frames that had changed by the time that they were read.
+pub const UNCONFIRMED: &str = "[unconfirmed]";
 
 /// It is an error if the file is a runtime's, but of a version or a build that ferf cannot read.
 pub type Recognized = Result<Arc<dyn Runtime>, Diagnostic>;
@@ -41,6 +46,11 @@ pub trait Runtime: Send + Sync {
     /// Returns how long a sample may wait before it is read.
     fn patience(&self) -> Duration;
 
+    /// Returns where a process keeps its frames, if they are not on its stack. They can then be copied with each sample.
+    fn frame_list(&self, _bias: u64) -> Option<FrameList> {
+        None
+    }
+
     /// Returns a reader for a process that has the file `bias` bytes above its link-time addresses. The runtime may not
     /// have started there yet.
     fn reader(self: Arc<Self>, bias: u64) -> Box<dyn Reader>;
@@ -54,6 +64,8 @@ pub struct Sample<'a> {
     pub tid: i32,
     /// It is the process as it is now, which is later than the sample.
     pub memory: &'a dyn Memory,
+    /// It is the copy of [`Runtime::frame_list`] from the sample's moment, if one was made.
+    pub listed: Option<&'a ListedFrames>,
     pub(crate) functions: &'a Functions,
     pub(crate) origin: &'a Arc<Origin>,
 }
@@ -66,7 +78,7 @@ impl<'a> Sample<'a> {
         functions: &'a Functions,
         origin: &'a Arc<Origin>,
     ) -> Sample<'a> {
-        Sample { snapshot, time, tid, memory, functions, origin }
+        Sample { snapshot, time, tid, memory, listed: None, functions, origin }
     }
 
     /// Returns the number that frames know a function by. It takes a lock, so readers keep the result.
@@ -99,15 +111,16 @@ pub trait Reader: Send {
         None
     }
 
-    /// Sees the finished stack, which is `whole` unless it was cut. It adds its frames to `out` from the innermost outwards,
-    /// each with the index of the native frame that ran it, or with the length of `native` if that was cut off.
+    /// Sees the finished stack. It adds its frames to `out` from the innermost outwards, each with the index of the native
+    /// frame that ran it, or with the length of `native` if that was cut off. Returns `false` if it has put [`UNCONFIRMED`] in
+    /// place of some.
     fn interleave(
         &mut self,
         _sample: &Sample,
         _native: &[NativeFrame],
-        _whole: bool,
         _out: &mut Vec<(usize, RuntimeFrame)>,
-    ) {
+    ) -> bool {
+        true
     }
 
     /// Returns why it has given up on the process, if it has. A runtime may tell its version only once it runs.

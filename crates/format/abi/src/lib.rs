@@ -13,6 +13,7 @@ mod bytes;
 mod cache_event;
 mod clock;
 mod cut;
+pub mod frame_list;
 mod prefetch;
 mod printable;
 pub mod record;

@@ -6,6 +6,7 @@
 //! and goes on without those that the machine lacks.
 
 mod aux_ring;
+mod bpf;
 mod capture;
 mod control;
 mod counters;
@@ -13,6 +14,7 @@ mod drain;
 mod execs;
 mod fallback;
 mod faults;
+mod frame_copier;
 mod open_files;
 mod placement;
 mod priority;
@@ -34,6 +36,7 @@ pub use execs::Unwatched;
 pub use fallback::Fallback;
 pub use faults::{FaultPolicy, avoid_faults};
 use ferf_diagnostic::{Diagnostic, diagnostic};
+pub use frame_copier::{FrameCopier, FramesAtSample};
 pub use open_files::raise as raise_file_limit;
 pub use priority::set_realtime_priority;
 pub use resctrl::Monitor;

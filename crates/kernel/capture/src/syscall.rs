@@ -82,7 +82,7 @@ impl EventFd {
         if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
     }
 
-    /// Has a BPF program run at each hit of this event's tracepoint, for as long as the event is open.
+    /// Has a BPF program run at each sample of this event, or hit of its tracepoint, for as long as the event is open.
     pub fn set_program(&self, program: &OwnedFd) -> io::Result<()> {
         self.command(libc::_IOW::<u32>(b'$'.into(), 8), program.as_raw_fd().into())
     }

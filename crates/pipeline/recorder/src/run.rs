@@ -190,7 +190,7 @@ impl<'a> Run<'a> {
                 }
             }
             self.announce_published()?;
-            let mut switch = self.trigger.as_ref().is_some_and(Trigger::take);
+            let mut switch = self.trigger.as_mut().map_or(Ok(false), Trigger::take)?;
             while let Some(signal) = self.signals.take() {
                 match signal {
                     _ if Signals::asks_to_end(signal) => return Ok(End::Signal(signal)),

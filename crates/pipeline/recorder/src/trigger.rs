@@ -1,5 +1,6 @@
 //! A thread that waits for the events at which a new file is to start.
 
+use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::thread::JoinHandle;
@@ -17,7 +18,7 @@ use crate::{Error, refused};
 pub(crate) struct Trigger {
     fired: Arc<Waker>,
     stop: Arc<Waker>,
-    thread: Option<JoinHandle<()>>,
+    thread: Option<JoinHandle<io::Result<()>>>,
 }
 
 impl Trigger {
@@ -32,32 +33,35 @@ impl Trigger {
         let request =
             Request { set, target: target.clone(), ring_size, per_thread: false, aux: Default::default() };
         let mut capture = Capture::open(request, machine)?;
-        let failed = |cause| {
-            refused(
-                format!("cannot wait for --switch-output-event: {cause}"),
-                "raise `ulimit -n` and `ulimit -u`",
-            )
-        };
         let (fired, stop) =
             (Arc::new(Waker::new().map_err(failed)?), Arc::new(Waker::new().map_err(failed)?));
         let (own_fired, own_stop) = (fired.clone(), stop.clone());
         let watch = move || {
             let mut rings = Vec::new();
-            while capture.wait(&[own_stop.as_fd()], Duration::from_secs(3600)).is_ok() && !own_stop.clear() {
-                rings.clear();
-                let _ = capture.drain(true, &mut rings, &mut ());
+            while !own_stop.clear() {
+                capture.wait(&[own_stop.as_fd()], Duration::from_secs(3600))?;
+                capture.drain(true, &mut rings, &mut ())?;
                 if rings.iter().flat_map(RingRecords::iter).any(|record| record.kind == Kind::SAMPLE) {
                     own_fired.ring();
                 }
             }
+            Ok(())
         };
         Ok(Trigger { fired, stop, thread: Some(std::thread::Builder::new().spawn(watch).map_err(failed)?) })
     }
 
-    /// Returns whether an event has happened since the last call.
-    pub fn take(&self) -> bool {
-        self.fired.clear()
+    /// Returns whether an event has happened since the last call, or why the events can no longer be watched.
+    pub fn take(&mut self) -> Result<bool, Error> {
+        if let Some(Ok(Err(cause))) = self.thread.take_if(|thread| thread.is_finished()).map(JoinHandle::join)
+        {
+            return Err(failed(cause));
+        }
+        Ok(self.fired.clear())
     }
+}
+
+fn failed(cause: io::Error) -> Error {
+    refused(format!("cannot wait for --switch-output-event: {cause}"), "raise `ulimit -n` and `ulimit -u`")
 }
 
 impl AsFd for Trigger {

@@ -1,3 +1,120 @@
-pub(crate) fn recognize(_elf: &ferf_elf::Elf) -> Option<crate::Recognized> {
-    None
+//! CPython 3.9 to 3.14.
+//!
+//! Python's frames are a list on the heap, and each call of the C function `_PyEval_EvalFrameDefault`, an *activation*, runs
+//! one *segment* of it. Up to 3.10 a segment is one frame. Since then, a call from Python to Python stays in its activation.
+
+mod activation;
+mod code;
+mod layout;
+mod lines;
+mod list;
+mod reader;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ferf_abi::frame_list::FrameList;
+use ferf_elf::{Elf, LinkAddress};
+use ferf_unwind::{Arch, Snapshot, Tables};
+use layout::Layout;
+
+use crate::{Functions, MemoryImage, NativeFrame, Reader, Recognized, Runtime, Sample};
+
+/// Its addresses are those at link time.
+struct Python {
+    layout: Layout,
+    runtime_state: u64,
+    code_type: u64,
+    /// These are the parts of `_PyEval_EvalFrameDefault`.
+    evaluator: Vec<Range<u64>>,
+}
+
+pub(crate) fn recognize(elf: &Elf) -> Option<Recognized> {
+    let evaluator = elf.export("_PyEval_EvalFrameDefault")?;
+    let (runtime_state, code_type) = (elf.export("_PyRuntime")?.start, elf.export("PyCode_Type")?.start);
+    Some(Layout::of(elf, runtime_state).map(|layout| {
+        let evaluator = cold_part(elf, &evaluator).into_iter().chain([evaluator]).collect();
+        Arc::new(Python { layout, runtime_state, code_type, evaluator }) as Arc<dyn Runtime>
+    }))
+}
+
+/// Returns the rarely run part that GCC splits off a function on x86-64. A stripped file has no name for it, but most of the
+/// function's conditional jumps that leave it lead there.
+fn cold_part(elf: &Elf, function: &Range<u64>) -> Option<Range<u64>> {
+    const FEWEST_JUMPS: usize = 16;
+    let code = elf.loaded_from(LinkAddress(function.start))?;
+    let code = code.get(..usize::try_from(function.end - function.start).ok()?)?;
+    let target = |(bytes, address): (&[u8], u64)| match *bytes {
+        [0x0f, 0x80..=0x8f, a, b, c, d] => {
+            address.checked_add_signed(6 + i64::from(i32::from_le_bytes([a, b, c, d])))
+        }
+        _ => None,
+    };
+    let targets = code.windows(6).zip(function.clone()).filter_map(target);
+    let mut outside =
+        Vec::from_iter(targets.filter(|&to| !function.contains(&to) && elf.is_code(LinkAddress(to))));
+    outside.sort_unstable();
+    let part = Tables::new(elf)?.function_at(LinkAddress(*outside.get(outside.len() / 2)?))?;
+    (outside.iter().filter(|target| part.contains(target)).count() >= FEWEST_JUMPS).then_some(part)
+}
+
+impl Runtime for Python {
+    fn object_name(&self) -> &'static str {
+        "[python]"
+    }
+
+    fn patience(&self) -> Duration {
+        Duration::from_micros(200)
+    }
+
+    fn frame_list(&self, bias: u64) -> Option<FrameList> {
+        Some(self.layout.list_at(self.runtime_state.wrapping_add(bias)))
+    }
+
+    fn reader(self: Arc<Self>, bias: u64) -> Box<dyn Reader> {
+        Box::new(reader::PythonReader::new(self, bias))
+    }
+}
+
+/// These are the places in a process that [`exercise`] makes up.
+const MODEL_START: u64 = 0x1_0000;
+const MODEL_EVALUATOR: Range<u64> = 0x1000..0x2000;
+const MODEL_CODE_TYPE: u64 = 0x3000;
+
+/// Reads any bytes as the memory of a Python 3.`minor`, for tests and fuzzers. They start with `_PyRuntime`, and their last
+/// 512 are the stack of two activations. Returns each frame's native host, function and line.
+pub fn exercise(minor: u8, bytes: &[u8]) -> Vec<(usize, String, u32)> {
+    let (Some(layout), Some(stack)) = (Layout::built_in(minor), bytes.last_chunk::<512>()) else {
+        return Vec::new();
+    };
+    let python = Python {
+        layout,
+        runtime_state: MODEL_START,
+        code_type: MODEL_CODE_TYPE,
+        evaluator: vec![MODEL_EVALUATOR],
+    };
+    let (Some(arch), sp) = (Arch::named("x86_64"), MODEL_START + (bytes.len() - stack.len()) as u64) else {
+        return Vec::new();
+    };
+    let native = [(MODEL_EVALUATOR.start + 8, sp), (MODEL_EVALUATOR.start + 8, sp + 256), (8, sp + 512)].map(
+        |(pc, sp)| {
+            let registers =
+                *Snapshot::of_registers(arch, &[(arch.pc, pc), (arch.sp, sp)], &[]).sampled_registers();
+            NativeFrame { registers, exact: false }
+        },
+    );
+    let snapshot = Snapshot::of_registers(arch, &[(arch.sp, sp)], stack);
+    let (memory, functions, origin) =
+        (MemoryImage { start: MODEL_START, bytes: bytes.into() }, Functions::default(), Arc::default());
+    let mut frames = Vec::new();
+    let sample = Sample::new(&snapshot, (1, 1), &memory, &functions, &origin);
+    Arc::new(python).reader(0).interleave(&sample, &native, &mut frames);
+    let names = functions.since(0);
+    frames
+        .iter()
+        .map(|&(host, frame)| (host, names[frame.function as usize].name.to_string(), frame.line))
+        .collect()
 }

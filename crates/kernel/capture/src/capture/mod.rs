@@ -96,6 +96,20 @@ impl Capture {
             .map(|opened| (opened.cpu, opened.fd.as_fd()))
     }
 
+    /// Has a BPF program run at each sample of the chosen events. It is enough if some take it.
+    pub(crate) fn set_program(
+        &self,
+        program: &std::os::fd::OwnedFd,
+        chosen: impl Fn(usize) -> bool,
+    ) -> io::Result<()> {
+        let outcomes = self
+            .opened
+            .iter()
+            .filter(|opened| chosen(opened.event))
+            .map(|opened| opened.fd.set_program(program));
+        outcomes.fold(Err(io::ErrorKind::Unsupported.into()), Result::or)
+    }
+
     /// Returns the CPUs that have a ring, in their order.
     pub fn cpus(&self) -> Vec<u32> {
         BTreeSet::from_iter(self.rings.iter().map(|cpu_ring| cpu_ring.cpu)).into_iter().collect()

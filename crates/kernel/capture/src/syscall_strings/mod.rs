@@ -5,15 +5,12 @@
 //! rings that the samples go to. Descriptors are all that holds them, so they leave nothing behind, even after
 //! `kill -9`.
 
-mod assembler;
-mod bpf;
 mod programs;
 
 use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 
-use bpf::MapKind;
 use ferf_abi::attr::{pmu, software};
 use ferf_abi::syscall_strings::{self, Piece, PointerCopy};
 use ferf_abi::{Attr, Endian};
@@ -22,6 +19,7 @@ use ferf_machine::Machine;
 use ferf_tracepoints::Format;
 
 use crate::Capture;
+use crate::bpf::{self, MapKind, ProgramKind};
 
 /// Each possible process has a byte that marks it. A row of them is one value of a map.
 const PIDS_IN_A_ROW: u32 = 4096;
@@ -105,10 +103,13 @@ impl StringCopier {
         let mut programs = Vec::new();
         if only_marked {
             let (fork, [child]) = tracepoint(machine, "sched/sched_process_fork", ["child_pid"])?;
-            programs.push((fork, bpf::load(&programs::fork(&maps, child))?));
+            programs.push((fork, bpf::load(ProgramKind::Tracepoint, &programs::fork(&maps, child))?));
         }
-        programs.push((exit, bpf::load(&programs::exit(plan, &maps, at_exit))?));
-        programs.push((enter, bpf::load(&programs::entry(plan, &maps, at_entry, only_marked.into()))?));
+        programs.push((exit, bpf::load(ProgramKind::Tracepoint, &programs::exit(plan, &maps, at_exit))?));
+        programs.push((
+            enter,
+            bpf::load(ProgramKind::Tracepoint, &programs::entry(plan, &maps, at_entry, only_marked.into()))?,
+        ));
         Ok(StringCopier { maps, programs, attached: Vec::new() })
     }
 

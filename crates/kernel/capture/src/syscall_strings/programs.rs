@@ -7,11 +7,11 @@ use std::collections::BTreeSet;
 
 use ferf_abi::syscall_strings::{Length, Piece, PointerCopy, What};
 
-use super::assembler::Operation::{Add, And, ShiftLeft, ShiftRight};
-use super::assembler::Test::{Above, Below, Equal, Less, Unequal};
-use super::assembler::Width::{U8, U32, U64};
-use super::assembler::*;
 use super::{Maps, PIDS_IN_A_ROW, Plan, Recipe, Recipes};
+use crate::bpf::assembler::Operation::{Add, And, ShiftLeft, ShiftRight};
+use crate::bpf::assembler::Test::{Above, Below, Equal, Less, Unequal};
+use crate::bpf::assembler::Width::{U8, U32, U64};
+use crate::bpf::assembler::*;
 
 /// Calls leave these registers alone.
 const CONTEXT: Register = R6;

@@ -205,6 +205,10 @@ impl Stream {
         let horizon = self.off_cpu.as_ref().map_or(0, |(off_cpu, _)| off_cpu.now());
         self.capture.drain(all || self.live.is_some(), &mut self.round.rings, &mut self.inspector)?;
         self.take_traces(false)?;
+        self.inspector
+            .unwinding
+            .iter_mut()
+            .for_each(|unwinding| unwinding.copy_frames(&self.capture, &self.machine));
         if let Some((off_cpu, before)) = &mut self.off_cpu {
             // The kernel reports a loss only with its ring's next record, which may be long in coming.
             let counted =

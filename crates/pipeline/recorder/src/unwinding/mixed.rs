@@ -8,10 +8,20 @@ use ferf_unwind::{Registers, Snapshot, Unwound, Visitor};
 use foldhash::HashMap;
 
 use super::runtimes::{Instance, Runtimes};
-use super::shard::stored_address;
+use super::shard::{Known, stored_address};
 
 /// A process may open its map of generated code at any time, so this is looked for again after so many nanoseconds.
 const MAP_CHECK_NS: u64 = 100_000_000;
+
+/// A sample whose frames were copied with it still needs their names, which last longer than the frames.
+const PATIENCE_FOR_NAMES: Duration = Duration::from_millis(5);
+
+/// `ListCounts` are of the samples of interpreters that keep their frames in lists.
+#[derive(Clone, Copy, Default)]
+pub(super) struct ListCounts {
+    pub samples: u64,
+    pub unconfirmed: u64,
+}
 
 struct Attached {
     pid: i32,
@@ -34,6 +44,7 @@ pub(super) struct MixedStacks {
     interleaved: Vec<(usize, RuntimeFrame)>,
     /// It is the least patience of the runtimes that were sampled since this was last taken.
     pub patience: Option<Duration>,
+    pub counts: ListCounts,
 }
 
 /// A `MixedWalk` makes one chain.
@@ -53,7 +64,7 @@ impl MixedStacks {
     /// Returns `None` if the sample's process has no runtime that can be read.
     pub fn walk<'a>(
         &'a mut self,
-        runtimes: &'a Runtimes,
+        &Known { runtimes, copied, .. }: &Known<'a>,
         (snapshot, who): (&'a Snapshot<'a>, &SampleId),
         chain: &'a mut Vec<u64>,
         max: usize,
@@ -83,9 +94,12 @@ impl MixedStacks {
                 self.attached.insert(instance.id, attached);
                 continue;
             }
-            self.patience = Some(self.patience.unwrap_or(Duration::MAX).min(runtime.patience()));
             let (functions, origin) = (&runtimes.functions, &instance.file.origin);
-            let sample = Sample::new(snapshot, (who.time, who.tid), memory, functions, origin);
+            let mut sample = Sample::new(snapshot, (who.time, who.tid), memory, functions, origin);
+            sample.listed =
+                runtime.frame_list(instance.bias).and_then(|_| copied.of(who.tid, who.time, snapshot));
+            let patience = sample.listed.map_or(runtime.patience(), |_| PATIENCE_FOR_NAMES);
+            self.patience = Some(self.patience.map_or(patience, |least| least.min(patience)));
             readers.push((attached, instance, sample));
         }
         self.native.clear();
@@ -130,21 +144,22 @@ impl Visitor for MixedWalk<'_> {
 
 impl MixedWalk<'_> {
     /// Adds the frames that runtimes keep in lists of their own.
-    pub fn finish(self, whole: bool) {
-        let MixedStacks { attached, native, starts, interleaved, .. } = self.stacks;
-        let whole = whole && self.chain.len() < self.max;
+    pub fn finish(self) {
+        let MixedStacks { attached, native, starts, interleaved, counts, .. } = self.stacks;
+        let mut is_confirmed = true;
         for (mut known, instance, sample) in self.readers {
-            known.reader.interleave(&sample, native, whole, interleaved);
+            is_confirmed &= known.reader.interleave(&sample, native, interleaved);
             if let Some(cause) = known.reader.failure() {
                 self.runtimes.complain(instance, cause);
             }
             attached.insert(instance.id, known);
         }
         if !interleaved.is_empty() {
+            counts.samples += 1;
+            counts.unconfirmed += u64::from(!is_confirmed);
             interleaved.sort_by_key(|&(host, _)| host);
-            let (words, mut copied) = (std::mem::take(self.chain), 0);
+            let (mut words, mut copied) = (std::mem::take(self.chain), 0);
             let is_leaf_hosting = interleaved[0].0 == 0 && !words.is_empty();
-            let mut words = words;
             // The sampled instruction is no longer the first frame, and so has to read like a return address.
             if is_leaf_hosting && RuntimeFrame::at(words[0]).is_none() {
                 words[0] += 1;

@@ -3,18 +3,22 @@
 //! The recorder's own thread follows the side-band records, and so owns the model of the processes. While that stands still,
 //! shards unwind the rings side by side.
 
+mod copied_frames;
 mod mixed;
 mod runtimes;
 mod shard;
 
 use std::time::{Duration, Instant};
 
-use ferf_abi::attr::{field, flag};
+use copied_frames::CopiedFrames;
+use ferf_abi::attr::{field, flag, pmu};
 use ferf_abi::sideband::{Mmap, Sideband};
 use ferf_abi::{Attr, CpuMode, Encoder, Kind, Record, SampleId, SampleLayout};
-use ferf_capture::DueRecords;
+use ferf_capture::{Capture, DueRecords};
 use ferf_diagnostic::Diagnostic;
+use ferf_machine::Machine;
 use ferf_process::{Change, Mapping, Moment, PendingChanges, Processes};
+use ferf_runtimes::UNCONFIRMED;
 use ferf_symbols::{Object, Search, Source, Symbolizer, VDSO_NAME};
 use ferf_unwind::Arch;
 use foldhash::HashMap;
@@ -45,6 +49,7 @@ pub(crate) struct Unwinding {
     symbolizer: Symbolizer,
     model: Model,
     runtimes: Runtimes,
+    copied: CopiedFrames,
     /// It is the patience of the runtimes that were sampled last, and when that was.
     patience: Option<(Duration, Instant)>,
     /// There is one for each of the recorder's [`Shards`].
@@ -128,6 +133,7 @@ impl Unwinding {
             symbolizer,
             model: Model::new(),
             runtimes: Runtimes::default(),
+            copied: CopiedFrames::default(),
             patience: None,
             states: Vec::new(),
         }
@@ -189,6 +195,7 @@ impl Unwinding {
             processes.apply(moment, change);
             self.runtimes.apply(moment, change);
         });
+        self.copied.refresh(*applied);
         *applied = *due;
     }
 
@@ -208,12 +215,28 @@ impl Unwinding {
             states,
             ..
         } = self;
-        let known = &Known { arch, events, symbolizer, processes, objects, runtimes };
+        let known = &Known { arch, events, symbolizer, processes, objects, runtimes, copied: &self.copied };
         shards.share(states, rings, |shard, (ring, out)| {
             ring.take_each(|record| shard.rewrite(known, record, event_of(record), out));
         });
         if let Some(least) = states.iter_mut().filter_map(|shard| shard.mixed.patience.take()).min() {
             self.patience = Some((least, Instant::now()));
+        }
+    }
+
+    /// Has the kernel copy interpreters' frames with their samples, once there have been such samples. Copies are matched by time,
+    /// so an event with another clock gets none.
+    pub fn copy_frames(&mut self, capture: &Capture, machine: &Machine) {
+        if self.states.iter().any(|shard| shard.mixed.counts.samples > 0) {
+            let can_have_copies = |event: usize| {
+                let OpenedEvent { attr, is_unwound, .. } = &self.events[event];
+                *is_unwound
+                    && attr.has(flag::USE_CLOCKID)
+                    && attr.clockid == libc::CLOCK_MONOTONIC
+                    && attr.pmu != pmu::TRACEPOINT
+            };
+            self.copied.start(capture, can_have_copies, machine);
+            self.copied.follow(&self.runtimes);
         }
     }
 
@@ -243,7 +266,34 @@ impl Unwinding {
 
     /// Returns why runtimes that were sampled lack some of their frames.
     pub fn take_troubles(&mut self) -> Vec<Diagnostic> {
-        self.runtimes.take_troubles()
+        self.runtimes.take_troubles().into_iter().chain(self.unconfirmed()).collect()
+    }
+
+    fn unconfirmed(&self) -> Option<Diagnostic> {
+        /// Even with copies, the first few samples are read afterwards.
+        const FEWEST: u64 = 20;
+        let counts = || self.states.iter().map(|shard| shard.mixed.counts);
+        let (samples, unconfirmed): (u64, u64) =
+            (counts().map(|counts| counts.samples).sum(), counts().map(|counts| counts.unconfirmed).sum());
+        let fix = match self.copied.refusal().map(std::io::Error::kind) {
+            Some(std::io::ErrorKind::PermissionDenied) => {
+                "run as root, so that the kernel copies them with each sample"
+            }
+            Some(std::io::ErrorKind::Unsupported) => {
+                "sample an event that is no tracepoint, with `-k monotonic`"
+            }
+            Some(_) => {
+                "run as root on Linux 5.15 or later with BTF, where the kernel copies them with each sample"
+            }
+            None => "let ferf start Python itself and not through another program, or attach with -p",
+        };
+        (unconfirmed >= FEWEST && 100 * unconfirmed >= samples).then(|| {
+            let share = 100.0 * unconfirmed as f64 / samples as f64;
+            let what = format!(
+                "{share:.1}% of Python's stacks have {UNCONFIRMED} in place of frames that had changed when they were read"
+            );
+            Diagnostic::new(what, fix)
+        })
     }
 
     pub fn counts(&self) -> ChainCounts {

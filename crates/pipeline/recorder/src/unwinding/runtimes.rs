@@ -7,7 +7,7 @@ use std::time::Duration;
 use ferf_abi::Encoder;
 use ferf_abi::sideband::Mmap;
 use ferf_diagnostic::{Diagnostic, diagnostic};
-use ferf_elf::{Elf, FileOffset, Segment};
+use ferf_elf::{Elf, Segment};
 use ferf_process::{Change, Moment};
 use ferf_recording::RuntimeFunction;
 use ferf_runtimes::{Functions, Origin, ProcessMemory};
@@ -75,11 +75,15 @@ impl Runtimes {
         match *change {
             Change::Map { pid, mapping, .. } => {
                 let Some(file) = self.files.get(&mapping.object).cloned() else { return };
-                // A mapping starts at a page, which can be before its segment. Its middle is surely inside.
-                let middle = (mapping.end - mapping.start) / 2;
-                let offset = FileOffset(mapping.offset.wrapping_add(middle));
-                if let Some(linked) = Segment::link(&file.segments, offset) {
-                    self.add_instance(pid, file, (mapping.start + middle).wrapping_sub(linked.0), time);
+                // A mapping is of whole pages, and so can reach into the segments beside its own.
+                let end = mapping.offset.saturating_add(mapping.end - mapping.start);
+                let overlap = |segment: &&Segment| {
+                    end.min(segment.offset.saturating_add(segment.len))
+                        .saturating_sub(mapping.offset.max(segment.offset))
+                };
+                if let Some(segment) = file.segments.iter().max_by_key(overlap) {
+                    let linked = segment.address.wrapping_add(mapping.offset).wrapping_sub(segment.offset);
+                    self.add_instance(pid, file.clone(), mapping.start.wrapping_sub(linked), time);
                 }
             }
             Change::Rename { pid, exec: true, .. } => _ = self.instances.remove(&pid),
@@ -106,6 +110,17 @@ impl Runtimes {
     #[inline]
     pub fn of(&self, pid: i32) -> &[Instance] {
         self.instances.get(&pid).map_or(&[], Vec::as_slice)
+    }
+
+    /// Returns the instances that have come since the one with the id `last`, and moves that on.
+    pub fn newer_than(&self, last: &mut u64) -> impl Iterator<Item = &Instance> {
+        let last = std::mem::replace(last, self.next_id);
+        (last < self.next_id)
+            .then(|| self.instances.values())
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(move |instance| instance.id > last)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -9,6 +9,7 @@ use ferf_process::{Mapping, Moment, PlaceCache, Processes, Thread};
 use ferf_symbols::{FileOffset, Object, Symbolizer};
 use ferf_unwind::{Arch, Landing, Lookup, RuleId, Snapshot, Trails, Unwinder, Unwound};
 
+use super::copied_frames::CopiedFrames;
 use super::mixed::MixedStacks;
 use super::runtimes::Runtimes;
 
@@ -30,6 +31,7 @@ pub(super) struct Known<'a> {
     pub processes: &'a Processes,
     pub objects: &'a [Object],
     pub runtimes: &'a Runtimes,
+    pub copied: &'a CopiedFrames,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -59,7 +61,7 @@ impl Shard {
 
     /// Call it when objects have too.
     pub fn forget_objects(&mut self) {
-        *self = Shard { counts: self.counts, ..Shard::default() };
+        *self = Shard { counts: self.counts, mixed: std::mem::take(&mut self.mixed), ..Shard::default() };
     }
 
     /// Appends the record to `out`, unwound if it is a sample that is to be.
@@ -119,10 +121,10 @@ impl Shard {
         // What a ring has kept until the end is too old to be compared with its process.
         if !runtimes.is_empty()
             && !attr.has(flag::WRITE_BACKWARD)
-            && let Some(mut walk) = mixed.walk(runtimes, (snapshot, who), frames, max)
+            && let Some(mut walk) = mixed.walk(known, (snapshot, who), frames, max)
         {
             let outcome = unwinder.unwind_with(snapshot, trail, rule_at, &mut walk);
-            walk.finish(outcome.is_ok());
+            walk.finish();
             let is_too_deep = frames.len() > MAX_FRAMES;
             frames.truncate(MAX_FRAMES);
             return if is_too_deep { Err(Cut::TooDeep) } else { outcome };

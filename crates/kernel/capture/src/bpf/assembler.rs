@@ -1,25 +1,26 @@
-//! Enough of BPF's instruction set for the programs beside this file.
+//! Enough of BPF's instruction set for ferf's own programs.
 
 use std::os::fd::{AsRawFd, OwnedFd};
 
 #[derive(Clone, Copy)]
-pub(super) struct Register(u8);
+pub(crate) struct Register(u8);
 
-pub(super) const R0: Register = Register(0);
-pub(super) const R1: Register = Register(1);
-pub(super) const R2: Register = Register(2);
-pub(super) const R3: Register = Register(3);
-pub(super) const R4: Register = Register(4);
-pub(super) const R5: Register = Register(5);
-pub(super) const R6: Register = Register(6);
-pub(super) const R7: Register = Register(7);
-pub(super) const R8: Register = Register(8);
-pub(super) const R9: Register = Register(9);
-pub(super) const FRAME: Register = Register(10);
+pub(crate) const R0: Register = Register(0);
+pub(crate) const R1: Register = Register(1);
+pub(crate) const R2: Register = Register(2);
+pub(crate) const R3: Register = Register(3);
+pub(crate) const R4: Register = Register(4);
+pub(crate) const R5: Register = Register(5);
+pub(crate) const R6: Register = Register(6);
+pub(crate) const R7: Register = Register(7);
+pub(crate) const R8: Register = Register(8);
+pub(crate) const R9: Register = Register(9);
+pub(crate) const FRAME: Register = Register(10);
 
 #[derive(Clone, Copy)]
-pub(super) enum Operation {
+pub(crate) enum Operation {
     Add = 0x00,
+    Subtract = 0x10,
     And = 0x50,
     ShiftLeft = 0x60,
     ShiftRight = 0x70,
@@ -27,7 +28,7 @@ pub(super) enum Operation {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Test {
+pub(crate) enum Test {
     Equal = 0x10,
     Above = 0x20,
     Unequal = 0x50,
@@ -37,31 +38,37 @@ pub(super) enum Test {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Width {
+pub(crate) enum Width {
     U32 = 0x00,
     U8 = 0x10,
     U64 = 0x18,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Helper {
+pub(crate) enum Helper {
     Lookup = 1,
     Update = 2,
     Delete = 3,
+    MonotonicTime = 5,
+    TailCall = 12,
     CurrentTask = 14,
     Output = 25,
     TaskAddress = 35,
     ReadUser = 112,
     ReadKernel = 113,
     ReadUserString = 114,
+    TaskInNamespace = 120,
+    RingOutput = 130,
+    TypedTask = 158,
+    UserRegisters = 175,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Label(usize);
+pub(crate) struct Label(usize);
 
 /// This is `struct bpf_insn`.
 #[repr(C)]
-pub(super) struct Instruction {
+pub(crate) struct Instruction {
     code: u8,
     registers: u8,
     offset: i16,
@@ -69,7 +76,7 @@ pub(super) struct Instruction {
 }
 
 #[derive(Default)]
-pub(super) struct Assembler {
+pub(crate) struct Assembler {
     code: Vec<Instruction>,
     /// It is indexed by label.
     places: Vec<usize>,
@@ -110,6 +117,10 @@ impl Assembler {
         self.emit(0x04 | Operation::Set as u8, to, R0, 0, value as i32)
     }
 
+    pub fn set_wide(&mut self, to: Register, value: u64) -> &mut Self {
+        self.emit(0x18, to, R0, 0, value as i32).emit(0, R0, R0, 0, (value >> 32) as i32)
+    }
+
     pub fn copy(&mut self, to: Register, from: Register) -> &mut Self {
         self.combine(Operation::Set, to, from)
     }
@@ -140,6 +151,17 @@ impl Assembler {
         self.emit(0x05 | test as u8, register, R0, 0, value)
     }
 
+    pub fn jump_if_register(
+        &mut self,
+        register: Register,
+        test: Test,
+        other: Register,
+        to: Label,
+    ) -> &mut Self {
+        self.jumps.push((self.code.len(), to));
+        self.emit(0x0d | test as u8, register, other, 0, 0)
+    }
+
     pub fn jump(&mut self, to: Label) -> &mut Self {
         self.jumps.push((self.code.len(), to));
         self.emit(0x05, R0, R0, 0, 0)
@@ -149,7 +171,7 @@ impl Assembler {
         self.emit(0x85, R0, R0, 0, helper as i32)
     }
 
-    /// Ends the program at `end`. It returns 1, because 0 would hide the hit from every event on the tracepoint.
+    /// Ends the program at `end`. It returns 1, because 0 would drop the sample, or hide a tracepoint's hit from every event.
     pub fn finish(mut self, end: Label) -> Vec<Instruction> {
         self.place(end).set(R0, 1).emit(0x95, R0, R0, 0, 0);
         for (at, label) in self.jumps {

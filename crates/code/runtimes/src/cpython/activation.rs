@@ -1,0 +1,72 @@
+//! What the copied stack says of one call of `_PyEval_EvalFrameDefault`.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use ferf_abi::frame_list::ListedFrame;
+use ferf_unwind::Registers;
+
+use super::code::{Code, Codes};
+use super::list::Segment;
+use crate::Sample;
+
+pub(super) struct Activation<'a> {
+    /// It is its place among the native frames.
+    pub host: usize,
+    pub registers: &'a Registers,
+    /// It is the part of the stack that holds its variables.
+    pub stack: Range<u64>,
+}
+
+/// `Running` is the function that an activation was in.
+pub(super) struct Running {
+    pub code: Arc<Code>,
+    pub offset: i64,
+}
+
+impl Activation<'_> {
+    /// Returns the values of the registers that calls preserve, which hold its most used variables.
+    fn kept_registers(&self, sample: &Sample) -> impl Iterator<Item = u64> + use<'_> {
+        const X86_64: &[u8] = &[3, 6, 12, 13, 14, 15];
+        const AARCH64: &[u8] = &[19, 20, 21, 22, 23, 24, 25, 26, 27, 28];
+        let arch = sample.snapshot.arch();
+        // Only arm64 has a link register.
+        (if arch.link == arch.pc { X86_64 } else { AARCH64 })
+            .iter()
+            .filter_map(|&number| self.registers.get(number))
+    }
+
+    fn slots<'s>(&self, sample: &'s Sample) -> impl Iterator<Item = u64> + use<'s> {
+        let snapshot = sample.snapshot;
+        self.stack.clone().step_by(8).map_while(move |address| snapshot.read(address).ok())
+    }
+
+    pub fn holds(&self, sample: &Sample, value: u64) -> bool {
+        self.kept_registers(sample).chain(self.slots(sample)).any(|word| word == value)
+    }
+
+    pub fn runs(&self, sample: &Sample, segment: &Segment, frames: &[ListedFrame]) -> bool {
+        match segment.anchor {
+            Some(anchor) => self.stack.contains(&anchor),
+            None => self.holds(sample, frames[segment.frames.start].address),
+        }
+    }
+
+    /// The evaluator keeps a pointer to its next instruction, so this looks for one among its variables. A register is surer
+    /// than a slot, which can be left from an earlier function.
+    pub fn running(&self, sample: &Sample, codes: &mut Codes) -> Option<Running> {
+        let mut pointers = |words: &mut dyn Iterator<Item = u64>| {
+            Vec::from_iter(words.filter_map(|word| Some((codes.around(sample, word)?, word))))
+        };
+        let mut found = pointers(&mut self.kept_registers(sample));
+        if found.is_empty() {
+            found = pointers(&mut self.slots(sample));
+        }
+        let (code, pointer) = found.first()?;
+        let offset = (pointer - code.instructions.start) as i64 - 2;
+        found
+            .iter()
+            .all(|(other, _)| other.address == code.address)
+            .then(|| Running { code: code.clone(), offset })
+    }
+}

@@ -1,0 +1,70 @@
+//! The interpreters' frames that the kernel has copied with the samples, where it is allowed to.
+
+use std::io;
+
+use ferf_abi::frame_list::ListedFrames;
+use ferf_capture::{Capture, FrameCopier, FramesAtSample};
+use ferf_machine::Machine;
+use ferf_unwind::Snapshot;
+
+use super::runtimes::Runtimes;
+
+/// A sample and its copy read the clock within the same interrupt, which a virtual machine's host can stretch.
+const MAX_SKEW_NS: u64 = 1_000_000;
+
+#[derive(Default)]
+pub(super) struct CopiedFrames {
+    /// It is tried only once an interpreter has been sampled, because the kernel drops the samples that come while other BPF
+    /// code runs from an event that has a program.
+    copier: Option<io::Result<FrameCopier>>,
+    /// It is the id of the last instance that the copier has been told of.
+    told: u64,
+    /// They are sorted by thread and time.
+    copies: Vec<FramesAtSample>,
+}
+
+impl CopiedFrames {
+    /// Attaches to the `chosen` events unless that has been tried.
+    pub fn start(&mut self, capture: &Capture, chosen: impl Fn(usize) -> bool, machine: &Machine) {
+        self.copier.get_or_insert_with(|| FrameCopier::attach(capture, chosen, machine));
+    }
+
+    /// Returns why there are no copies at all, if that is so.
+    pub fn refusal(&self) -> Option<&io::Error> {
+        self.copier.as_ref()?.as_ref().err()
+    }
+
+    /// Has the frames of new processes copied from now on.
+    pub fn follow(&mut self, runtimes: &Runtimes) {
+        let Some(Ok(copier)) = &self.copier else { return };
+        for instance in runtimes.newer_than(&mut self.told) {
+            let runtime = instance.file.runtime.as_ref().ok();
+            if let Some(list) = runtime.and_then(|runtime| runtime.frame_list(instance.bias)) {
+                // Without its entry, a process is read after its samples.
+                let _ = copier.add(instance.pid, &list);
+            }
+        }
+    }
+
+    /// Takes the new copies. No sample that is still in a ring is much older than `taken`.
+    pub fn refresh(&mut self, taken: u64) {
+        let Some(Ok(copier)) = &mut self.copier else { return };
+        self.copies.retain(|copy| copy.time.saturating_add(MAX_SKEW_NS) >= taken);
+        copier.take(&mut self.copies);
+        self.copies.sort_by_key(|copy| (copy.tid, copy.time));
+    }
+
+    pub fn of(&self, tid: i32, time: u64, snapshot: &Snapshot) -> Option<&ListedFrames> {
+        let (arch, registers) = (snapshot.arch(), snapshot.sampled_registers());
+        let first = self
+            .copies
+            .partition_point(|copy| (copy.tid, copy.time) < (tid, time.saturating_sub(MAX_SKEW_NS)));
+        let near = self.copies[first..]
+            .iter()
+            .take_while(|copy| copy.tid == tid && copy.time <= time.saturating_add(MAX_SKEW_NS));
+        let alike = near.filter(|copy| {
+            (Some(copy.pc), Some(copy.sp)) == (registers.get(arch.pc), registers.get(arch.sp))
+        });
+        alike.min_by_key(|copy| copy.time.abs_diff(time)).map(|copy| &copy.listed)
+    }
+}
