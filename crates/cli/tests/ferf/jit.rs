@@ -240,5 +240,6 @@ fn a_runtime_that_named_no_code_is_told_its_flag() {
         assert!(!scratch.ok(with_map).err.contains(flag));
     }
     fabricate(&scratch, "/usr/bin/python3.11", &[0x50000]);
-    assert!(!scratch.ok("ferf report --symfs root").err.contains("-X perf"));
+    let said = scratch.ok("ferf report --symfs root").err;
+    assert!(said.contains("fix: record with `--call-graph unwind`\n") && !said.contains("-X perf"), "{said}");
 }

@@ -313,3 +313,15 @@ fn nothing_is_paired_where_one_ring_has_been_overwritten_and_another_has_not() {
     assert!(!sleeps.is_empty() && sleeps.iter().all(|call| call["duration_ns"].is_null()), "{calls}");
     guest.ok("perf script -i x > /dev/null");
 }
+
+#[test]
+#[ignore = "slow"]
+fn a_syscall_of_python_has_the_function_that_made_it() {
+    needs!(Guest);
+    let program = "import time\ndef nap(): time.sleep(1)\nnap()";
+    let calls = objects(&guest(&[]).out(&format!(
+        "ferf trace --json -o - -e clock_nanosleep --call-graph unwind /usr/bin/python3 -S -c '{program}'"
+    )));
+    let symbols = Vec::from_iter(calls[0]["stack"].as_array().unwrap().iter().map(|frame| &frame["symbol"]));
+    assert!(symbols.windows(2).any(|pair| pair[0] == "nap" && pair[1] == "<module>"), "{symbols:?}");
+}

@@ -8,7 +8,7 @@ pub enum Runtime {
     DotNet,
     Erlang,
     Wasmtime,
-    /// It is CPython 3 from 3.12 on. It is last because the others are what a process that has both compiles with.
+    /// It is CPython 3 from 3.9 on. It is last because the others are what a process that has both compiles with.
     Python {
         minor: u32,
     },
@@ -32,7 +32,7 @@ impl Runtime {
             // Letters after the version name a kind of build, as in `python3.13t`.
             name => {
                 let minor = name.strip_prefix("python3.")?.trim_end_matches(['t', 'd']).parse().ok()?;
-                (minor >= 12).then_some(Runtime::Python { minor })
+                (minor >= 9).then_some(Runtime::Python { minor })
             }
         }
     }
@@ -48,9 +48,16 @@ impl Runtime {
         }
     }
 
-    /// Returns what to do for the process `pid` to name its code.
-    pub fn advice(self, pid: i32) -> String {
-        match self {
+    /// Returns what to do for the process `pid` to get names, if anything can be done. `unwound` says whether the recorder
+    /// has unwound its stacks already, and so has tried to read the runtime by itself.
+    pub fn advice(self, pid: i32, unwound: bool) -> Option<String> {
+        let can_be_read = !unwound && matches!(self, Runtime::Node | Runtime::Java | Runtime::Python { .. });
+        let unwinding = can_be_read.then(|| "record with `--call-graph unwind`".to_owned());
+        unwinding.into_iter().chain(self.flag_advice(pid)).reduce(|first, second| format!("{first}, or else {second}"))
+    }
+
+    fn flag_advice(self, pid: i32) -> Option<String> {
+        Some(match self {
             Runtime::Node => "run `node --perf-basic-prof`, or `node --perf-prof` for a dump".into(),
             Runtime::Java => format!(
                 "run `java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer`, \
@@ -59,13 +66,14 @@ impl Runtime {
             Runtime::DotNet => "run it with DOTNET_PerfMapEnabled=1 in its environment".into(),
             Runtime::Erlang => "run `erl +JPperf true`".into(),
             Runtime::Wasmtime => "run `wasmtime --profile=perfmap`, or `--profile=jitdump` for a dump".into(),
-            Runtime::Python { minor: ..13 } => "run `python -X perf`".into(),
+            Runtime::Python { minor: ..12 } => return None,
+            Runtime::Python { minor: 12 } => "run `python -X perf`".into(),
             Runtime::Python { .. } => {
                 "run `python -X perf`, or `python -X perf_jit` with --call-graph dwarf if it was built without \
                  frame pointers"
                     .into()
             }
-        }
+        })
     }
 }
 
@@ -81,9 +89,10 @@ mod tests {
         assert_eq!(of("/usr/bin/python3.12,/jdk/lib/server/libjvm.so"), Some(Runtime::Java));
         assert_eq!(of("/usr/lib/libpython3.13t.so.1.0"), Some(Runtime::Python { minor: 13 }));
         assert_eq!(
-            of("/usr/bin/python3.11,/usr/lib/python3.12/_json.so,/node/server,/lib/libjvmci.so"),
+            of("/usr/bin/python3.8,/usr/lib/python3.12/_json.so,/node/server,/lib/libjvmci.so"),
             None
         );
-        assert!(!Runtime::Python { minor: 12 }.advice(1).contains("perf_jit"));
+        assert!(!Runtime::Python { minor: 12 }.advice(1, false).unwrap().contains("perf_jit"));
+        assert_eq!(Runtime::Python { minor: 11 }.advice(1, true), None);
     }
 }

@@ -15,6 +15,7 @@ mod memory;
 mod multiply;
 mod probes;
 mod recording;
+mod runtimes;
 mod scale;
 mod stacks;
 mod table;
@@ -246,6 +247,7 @@ const PARTS: &[(&str, Part)] = &[
     ("--memory", Bench::memory),
     ("--probes", Bench::probes),
     ("--record", Bench::recording),
+    ("--runtimes", Bench::runtimes),
     ("--scale", Bench::scale),
     ("--stacks", Bench::stacks),
     ("--storm", Bench::storm),

@@ -118,6 +118,7 @@ fn every_tool_has_the_names_when_the_process_and_its_source_are_gone() {
     ] {
         assert!(scratch.out(line).contains("spin"), "{line}");
     }
+    assert!(!scratch.ok("ferf report").err.contains("no map file"));
     assert_eq!(crate::count(&scratch, "perf", "perf.data"), crate::count(&scratch, "ferf", "perf.data"));
 }
 
@@ -139,6 +140,27 @@ fn each_form_of_recording_defines_its_own_functions() {
             |frame: &str| frame.trim_start().starts_with("c1") && frame.ends_with("([unknown])");
         assert!(!text.lines().any(is_nameless), "{line}");
     }
+}
+
+#[test]
+fn a_wait_has_the_line_that_waits() {
+    needs!(Root, Program(DEBIAN));
+    let scratch = with_program();
+    scratch.ok(&format!(
+        "{{ {}; sleep 0.5; echo; }} | {RECORD} --off-cpu {DEBIAN} app.py waiting 0.01 > ready",
+        until("test -s ready")
+    ));
+    let paths = own_paths(&Stacks::read(&scratch, ""));
+    assert!(paths.contains(&path("<module>@main;waiting")), "{paths:#?}");
+}
+
+#[test]
+fn top_shows_the_functions_as_they_run() {
+    needs!(Program(DEBIAN));
+    with_program().ok(&format!(
+        "ferf top --stdio -d 1 --call-graph unwind -- {DEBIAN} app.py heavy 60 > shown & {}; kill $!; wait",
+        until("grep -q 'python].* heavy' shown")
+    ));
 }
 
 #[test]

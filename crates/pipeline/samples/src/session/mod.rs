@@ -172,6 +172,11 @@ impl Session {
         (jits.keeps_placements, catalog.held) = (true, files);
     }
 
+    /// Returns whether the object is a runtime's own code, and the recording has functions that it has run.
+    pub fn has_functions_of(&self, object: &Object) -> bool {
+        self.index.runtime_frames.is_interpreter(object)
+    }
+
     pub fn recording(&self) -> &Recording {
         &self.recording
     }

@@ -13,6 +13,7 @@ use super::wording::{Shown, listed, share_text};
 /// Speaks of generated code, and takes the objects that need no further word out of `objects`.
 pub fn explain(sink: &dyn Sink, session: &Session, objects: &mut Vec<(ObjectId, &Object)>, shown: &Shown) {
     let verbose = shown.verbose;
+    let unwound = session.recording().metadata.events.iter().any(|event| event.attr.was_unwound());
     let processes: Vec<JitProcess> = session.jit_processes().collect();
     let (mut explained, mut lacking) = (HashSet::new(), BTreeMap::<Runtime, BTreeSet<i32>>::new());
     let mut troubles = BTreeMap::<(String, String), Vec<&Dump>>::new();
@@ -33,7 +34,7 @@ pub fn explain(sink: &dyn Sink, session: &Session, objects: &mut Vec<(ObjectId, 
         let runtime = runtime(process).filter(|runtime| !matches!(runtime, Runtime::Python { .. }));
         match runtime {
             _ if nameless.is_empty() => continue,
-            _ if has_dump(process) => {}
+            _ if has_dump(process) || was_read(session, process) => {}
             Some(runtime) if !session.has_jit_map(process) => {
                 _ = lacking.entry(runtime).or_default().insert(process.pid)
             }
@@ -62,22 +63,28 @@ pub fn explain(sink: &dyn Sink, session: &Session, objects: &mut Vec<(ObjectId, 
                 listed(pids.iter(), verbose),
                 share_text(&resolver, shown.unresolved.share_of(is_theirs))
             )
-            .fix(runtime.advice(pids.first().copied().unwrap_or_default())),
+            .fix(runtime.advice(pids.first().copied().unwrap_or_default(), unwound).unwrap_or_default()),
         );
     }
-    if let Some((runtime, pid)) = python_without_its_flag(session, &processes) {
+    if let Some((runtime, pid)) = python_without_its_flag(session, &processes)
+ && let Some(advice) = runtime.advice(pid, unwound) {
         sink.warn(
             diagnostic!(
                 "call chains show Python's interpreter but not its functions, because it wrote no map file \
                  and no dump"
             )
-            .fix(runtime.advice(pid)),
+            .fix(advice),
         );
     }
 }
 
 fn runtime(process: &JitProcess) -> Option<Runtime> {
     Runtime::of(process.runtimes.iter().map(|object| &*object.path))
+}
+
+/// Returns whether the recorder has read the functions of the process's runtime.
+fn was_read(session: &Session, process: &JitProcess) -> bool {
+    process.runtimes.iter().any(|object| session.has_functions_of(object))
 }
 
 fn has_dump(process: &JitProcess) -> bool {
@@ -109,6 +116,6 @@ fn python_without_its_flag(session: &Session, processes: &[JitProcess]) -> Optio
     };
     let was_sampled = |object: &&Object| object.is_loaded() || object.missing().is_some();
     let (runtime, sampled) = pythons().find(|(_, process)| process.runtimes.iter().any(was_sampled))?;
-    let flagged = pythons().any(|(_, process)| has_dump(process) || session.has_jit_map(process));
+    let flagged = pythons().any(|(_, process)| has_dump(process) || session.has_jit_map(process) || was_read(session, process));
     (!flagged).then_some((runtime, sampled.pid))
 }
