@@ -2,6 +2,8 @@
 
 mod options;
 
+use std::collections::BTreeMap;
+
 use ferf_testkit::syscalls::{LIST, calls, listed};
 use ferf_testkit::{needs, until};
 use serde_json::{Value, json};
@@ -47,6 +49,26 @@ fn chosen_syscalls_mix_with_a_probe_and_follow_children_with_their_descriptors()
     assert_eq!(all.len(), 2 + named("lseek").len());
 }
 
+/// Returns the words of a summary's rows, with their errors, by thread and syscall. Rows with equal totals have no order, so
+/// this only checks that totals never rise. perf's shares and numbers of events are left out, as they count strings too.
+#[track_caller]
+fn summary_rows(summary: &str) -> BTreeMap<(&str, &str), Vec<&str>> {
+    let (mut rows, mut key, mut last_total) = (BTreeMap::<_, Vec<&str>>::new(), ("", ""), f64::MAX);
+    for line in summary.lines() {
+        let words = Vec::from_iter(line.split_whitespace());
+        if let Some((thread, _)) = line.split_once("), ") {
+            (key.0, last_total) = (thread, f64::MAX);
+        } else if line.starts_with('\t') {
+            rows.entry(key).or_default().extend(words);
+        } else if let Some(Ok(total)) = words.get(3).map(|total| total.parse::<f64>()) {
+            assert!(total <= last_total + 0.0015, "{summary}");
+            (key.1, last_total) = (words[0], total);
+            rows.insert(key, words);
+        }
+    }
+    rows
+}
+
 #[test]
 fn a_recording_gives_perfs_times_results_and_tables() {
     needs!(Guest);
@@ -61,21 +83,17 @@ fn a_recording_gives_perfs_times_results_and_tables() {
     assert_eq!(ferf.matches(r#"openat(dfd: CWD, filename: "/dev/zero", flags: RDWR)"#).count(), 20);
     assert!(ferf.contains("= -1 ENOENT (No such file or directory)"));
     let [ferf, perf] = [&ferf, &perf].map(|text| text.split_once("Summary of events").unwrap());
-    // perf gives the share of all samples, and so counts those that carry strings. That can change their order too.
-    let tables = |text: &str| {
-        let mut tables: Vec<String> =
-            text[1..].split("\n\n\n").map(|table| table.trim().to_owned()).collect();
-        for table in tables.iter_mut().filter(|table| !table.is_empty()) {
-            table.replace_range(table.find(" events, ").unwrap()..table.find('%').unwrap(), "");
-        }
-        tables.sort();
-        tables.join("\n")
-    };
-    // perf's total is a product of floats, so an exact half can round the other way.
-    let (ours, theirs) = (tables(ferf.1), tables(perf.1));
-    let near = |a: &str, b: &str| a.parse().and_then(|a: f64| Ok((a - b.parse::<f64>()?).abs() < 0.0015));
-    let same = ours.split(' ').zip(theirs.split(' ')).all(|(a, b)| a == b || near(a, b) == Ok(true));
-    assert!(same && ours.len() == theirs.len(), "{ours}\n{theirs}");
+    let (ours, theirs) = (summary_rows(ferf.1), summary_rows(perf.1));
+    assert!(ours.len() > 40 && ours.keys().eq(theirs.keys()), "{:?}\n{:?}", ours.keys(), theirs.keys());
+    for ((row, ours), theirs) in ours.iter().zip(theirs.values()) {
+        // perf's figures are products of floats, so an exact half can round the other way.
+        let near = |(a, b): (&&str, &&str)| {
+            let unit = if a.ends_with('%') { 0.01 } else { 0.001 };
+            let [first, second] = [a, b].map(|word| word.trim_end_matches('%').parse::<f64>().ok());
+            a == b || first.zip(second).is_some_and(|(first, second)| (first - second).abs() < 1.5 * unit)
+        };
+        assert!(ours.len() == theirs.len() && ours.iter().zip(theirs).all(near), "{row:?}: {ours:?}, {theirs:?}");
+    }
     // Up to the arguments, and the result. In a recording, perf has no names for errors.
     let essence = |text: &str| {
         let line = |line: &str| {
