@@ -210,7 +210,7 @@ fn each_version_has_its_call_trees_and_its_shares_started_or_attached_as_any_use
         let stacks = Stacks::read(&scratch, "");
         let [heavy, light] = ["heavy", "light"].map(|function| stacks.share_with(function));
         assert!((heavy - 75.0).abs() <= 2.0 && (light - 25.0).abs() <= 2.0, "{case}: {heavy} and {light}");
-        assert!(stacks.share_whole() >= 99.0, "{case}");
+        assert!(stacks.share_whole() >= 99.0, "{case}: {:?}", stacks.with("[cut]").0.first());
     }
 }
 
