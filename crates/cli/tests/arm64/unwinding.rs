@@ -53,10 +53,13 @@ fn python_has_its_functions_with_and_without_bpf() {
     let guest = guest(Board::Pmu);
     let program = "def work(n):\n for i in range(n): i * i\ndef outer(): list(map(work, [3000000]))\nouter()";
     // Only the kernel's copy has the callers of a function that returns at once.
-    let brief = "def brief(n): return sum(range(n))\ndef outer():\n for i in range(30000): brief(200)\nouter()";
+    let brief =
+        "def brief(n): return sum(range(n))\ndef outer():\n for i in range(30000): brief(200)\nouter()";
     let without_bpf = "setpriv --bounding-set -bpf,-sys_admin";
     for (prefix, program, function) in [("", brief, "brief"), (without_bpf, program, "work")] {
-        guest.ok(&format!("{prefix} ferf record -N -F 500 -o perf.data --call-graph unwind python3 -S -c '{program}'"));
+        guest.ok(&format!(
+            "{prefix} ferf record -N -F 500 -o perf.data --call-graph unwind python3 -S -c '{program}'"
+        ));
         let text = guest.out("ferf script -F ip,sym,dso | sed -n 's/.* \\(.*\\) (\\[python])/\\1/p; /^$/p'");
         let within = || text.split("\n\n").filter(|stack| stack.contains(function));
         let whole = within().filter(|stack| stack.trim() == format!("{function}\nouter\n<module>")).count();

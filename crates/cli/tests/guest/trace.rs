@@ -92,7 +92,10 @@ fn a_recording_gives_perfs_times_results_and_tables() {
             let [first, second] = [a, b].map(|word| word.trim_end_matches('%').parse::<f64>().ok());
             a == b || first.zip(second).is_some_and(|(first, second)| (first - second).abs() < 1.5 * unit)
         };
-        assert!(ours.len() == theirs.len() && ours.iter().zip(theirs).all(near), "{row:?}: {ours:?}, {theirs:?}");
+        assert!(
+            ours.len() == theirs.len() && ours.iter().zip(theirs).all(near),
+            "{row:?}: {ours:?}, {theirs:?}"
+        );
     }
     // Up to the arguments, and the result. In a recording, perf has no names for errors.
     let essence = |text: &str| {

@@ -53,7 +53,10 @@ impl Runtime {
     pub fn advice(self, pid: i32, unwound: bool) -> Option<String> {
         let can_be_read = !unwound && matches!(self, Runtime::Node | Runtime::Java | Runtime::Python { .. });
         let unwinding = can_be_read.then(|| "record with `--call-graph unwind`".to_owned());
-        unwinding.into_iter().chain(self.flag_advice(pid)).reduce(|first, second| format!("{first}, or else {second}"))
+        unwinding
+            .into_iter()
+            .chain(self.flag_advice(pid))
+            .reduce(|first, second| format!("{first}, or else {second}"))
     }
 
     fn flag_advice(self, pid: i32) -> Option<String> {
@@ -88,10 +91,7 @@ mod tests {
         assert_eq!(of("/opt/node (deleted)"), Some(Runtime::Node));
         assert_eq!(of("/usr/bin/python3.12,/jdk/lib/server/libjvm.so"), Some(Runtime::Java));
         assert_eq!(of("/usr/lib/libpython3.13t.so.1.0"), Some(Runtime::Python { minor: 13 }));
-        assert_eq!(
-            of("/usr/bin/python3.8,/usr/lib/python3.12/_json.so,/node/server,/lib/libjvmci.so"),
-            None
-        );
+        assert_eq!(of("/usr/bin/python3.8,/usr/lib/python3.12/_json.so,/node/server,/lib/libjvmci.so"), None);
         assert!(!Runtime::Python { minor: 12 }.advice(1, false).unwrap().contains("perf_jit"));
         assert_eq!(Runtime::Python { minor: 11 }.advice(1, true), None);
     }

@@ -10,7 +10,8 @@ use crate::table::{Table, Target};
 
 /// Returns the seconds that the workload has measured under a profiler. py-spy prints lines of its own too.
 fn seconds(mut profiler: Command) -> Result<f64> {
-    let output = profiler.arg("/usr/bin/python3").arg(needs::checked_out("bench/service.py")).arg("12").output()?;
+    let output =
+        profiler.arg("/usr/bin/python3").arg(needs::checked_out("bench/service.py")).arg("12").output()?;
     let seconds = String::from_utf8(output.stdout)?.lines().find_map(|line| line.parse().ok());
     seconds.with_context(|| format!("{profiler:?} has failed: {}", String::from_utf8_lossy(&output.stderr)))
 }
@@ -18,7 +19,10 @@ fn seconds(mut profiler: Command) -> Result<f64> {
 impl Bench {
     fn launcher_of(&self, line: &str) -> Command {
         let mut command = Command::new("env");
-        command.args(line.split_whitespace().map(|word| if word == "ferf" { self.ferf.as_os_str() } else { word.as_ref() }));
+        command.args(
+            line.split_whitespace()
+                .map(|word| if word == "ferf" { self.ferf.as_os_str() } else { word.as_ref() }),
+        );
         command.current_dir(&self.directory).env("HOME", &self.directory);
         command
     }
@@ -42,9 +46,16 @@ impl Bench {
         let mut table = Table::new("profiled", "alone");
         let peer = self.beside_plain_run("py-spy record --native -r 999 -o python.svg --", 5)?;
         table.time("Python under `py-spy --native` at 999 Hz", peer[0], peer[1], Target::None);
-        for (work, prefix) in [("ferf, as root", ""), ("ferf, without BPF", "setpriv --bounding-set -bpf,-sys_admin")] {
+        for (work, prefix) in
+            [("ferf, as root", ""), ("ferf, without BPF", "setpriv --bounding-set -bpf,-sys_admin")]
+        {
             let [profiled, alone] = self.beside_plain_run(&format!("{prefix} {record}"), 31)?;
-            table.time(&format!("Python under {work}"), profiled, alone, Target::AtMost((peer[0] / peer[1]).min(1.03)));
+            table.time(
+                &format!("Python under {work}"),
+                profiled,
+                alone,
+                Target::AtMost((peer[0] / peer[1]).min(1.03)),
+            );
         }
         println!("{table}");
         Ok(if table.missed { ExitCode::FAILURE } else { ExitCode::SUCCESS })

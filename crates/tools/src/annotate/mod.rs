@@ -197,6 +197,10 @@ fn without_empty(events: Range<usize>, counts: &Counts) -> Range<usize> {
 fn nothing(session: &Session, symbol: Option<&[u8]>) -> Diagnostic {
     match symbol {
         _ if session.tally().samples() == 0 => "the recording has no samples".into(),
+        Some(symbol) if session.resolver().objects().any(|object| session.has_functions_of(object)) => {
+            diagnostic!("no sample that passes the filters is in a native function named '{}'", shown(symbol))
+                .fix("for the lines of a runtime's function, use `ferf report --no-children -s sym,srcline`")
+        }
         Some(symbol) => {
             diagnostic!("no sample that passes the filters is in a function named '{}'", shown(symbol))
                 .fix("give its name as `ferf report` shows it")

@@ -114,9 +114,10 @@ fn every_tool_has_the_names_when_the_process_and_its_source_are_gone() {
         "ferf flame -i perf.data -o page.html && cat page.html",
         "ferf data convert --to-json out.json && cat out.json",
         "ferf data convert --to-pprof out.gz && zcat out.gz | strings",
-        "ferf inject -b -i perf.data -o copy.data && ferf script -i copy.data",
+        "ferf inject -B -i perf.data -o copy.data && ferf script -i copy.data | grep -F '([python])'",
+        "ferf inject --aslr -i perf.data -o moved.data && ferf script -i moved.data | grep -F '([python])'",
     ] {
-        assert!(scratch.out(line).contains("spin"), "{line}");
+        assert!(scratch.out(line).contains(if line.contains("diff") { "] spin" } else { "heavy" }), "{line}");
     }
     assert!(!scratch.ok("ferf report").err.contains("no map file"));
     assert_eq!(crate::count(&scratch, "perf", "perf.data"), crate::count(&scratch, "ferf", "perf.data"));

@@ -67,7 +67,8 @@ pub fn explain(sink: &dyn Sink, session: &Session, objects: &mut Vec<(ObjectId, 
         );
     }
     if let Some((runtime, pid)) = python_without_its_flag(session, &processes)
- && let Some(advice) = runtime.advice(pid, unwound) {
+        && let Some(advice) = runtime.advice(pid, unwound)
+    {
         sink.warn(
             diagnostic!(
                 "call chains show Python's interpreter but not its functions, because it wrote no map file \
@@ -116,6 +117,7 @@ fn python_without_its_flag(session: &Session, processes: &[JitProcess]) -> Optio
     };
     let was_sampled = |object: &&Object| object.is_loaded() || object.missing().is_some();
     let (runtime, sampled) = pythons().find(|(_, process)| process.runtimes.iter().any(was_sampled))?;
-    let flagged = pythons().any(|(_, process)| has_dump(process) || session.has_jit_map(process) || was_read(session, process));
+    let flagged = pythons()
+        .any(|(_, process)| has_dump(process) || session.has_jit_map(process) || was_read(session, process));
     (!flagged).then_some((runtime, sampled.pid))
 }

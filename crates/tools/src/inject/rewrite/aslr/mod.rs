@@ -14,7 +14,7 @@ use ferf_abi::attr::field;
 use ferf_abi::sample::DeferredChain;
 use ferf_abi::sideband::{Sideband, SidebandWriter};
 use ferf_abi::stat::{Stat, Update};
-use ferf_abi::{CpuMode, Encoder, Kind, Record, SampleId, SampleLayout};
+use ferf_abi::{CpuMode, Cut, Encoder, Kind, Record, RuntimeFrame, SampleId, SampleLayout};
 use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_process::Moment;
 use ferf_recording::{Description, Metadata};
@@ -69,6 +69,8 @@ impl Relocator {
         move |address| match address {
             _ if is_of_guest => 0,
             0 => 0,
+            // These words of an unwound chain are no addresses.
+            _ if RuntimeFrame::at(address).is_some() || Cut::at(address).is_some() => address,
             _ => self.layout.of_mapped(&thread, address).or_else(|| beyond_mapping(address)).unwrap_or(0),
         }
     }
