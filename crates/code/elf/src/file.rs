@@ -149,6 +149,11 @@ impl Elf {
 
     /// Returns the symbols of this file and of its separate debug file.
     pub fn table(&self, debug: Option<&Elf>, segments: Vec<Segment>) -> Table {
+        self.table_with(debug, segments, Vec::new())
+    }
+
+    /// Works as [`Self::table`] does, and adds `more` symbols, whose names are in this file.
+    pub fn table_with(&self, debug: Option<&Elf>, segments: Vec<Segment>, more: Vec<Symbol>) -> Table {
         const MAIN: u8 = 0;
         const STUBS: u8 = 1;
         const DEBUG: u8 = 2;
@@ -164,6 +169,7 @@ impl Elf {
             }
             headers.read_stubs(STUBS, &mut stub_names, &mut symbols);
         });
+        symbols.extend(more.into_iter().map(|symbol| Symbol { source: MAIN, ..symbol }));
         let strings = [self.bytes.clone(), stub_names.into_bytes()].into_iter();
         let table =
             Table::new(symbols, strings.chain(other.map(|other| other.bytes.clone())).collect(), segments);

@@ -31,6 +31,10 @@ pub enum Missing {
     OtherProcess(PathBuf),
     #[error("it is stripped")]
     Stripped,
+    #[error(
+        "it is stripped, and its Go table (magic number {0:#x}) is damaged or of a kind that ferf cannot read"
+    )]
+    GoTable(u32),
     #[error("the recording is from another kernel than the running one")]
     OtherKernel,
     #[error("{} hides its addresses from this user", .0.display())]
@@ -76,6 +80,7 @@ impl Missing {
             }
             Missing::Unreadable(..) => "make it readable",
             Missing::Stripped => "install its debug symbols",
+            Missing::GoTable(_) => "build it without -s in -ldflags, and do not strip it",
             Missing::OtherKernel => {
                 "give that kernel's symbols with --kallsyms or -k, or its files with --symfs"
             }

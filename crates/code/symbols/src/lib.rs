@@ -17,6 +17,7 @@ mod code;
 mod common;
 mod dwarf;
 mod finder;
+mod go;
 mod held;
 mod kcore;
 mod kernel_symbols;

@@ -8,6 +8,7 @@ use ferf_abi::BuildId;
 use ferf_abi::sideband::Mmap;
 use ferf_buildid_cache::{RecordedFile, RecordedKind};
 use ferf_elf::{Elf, FileOffset, Identity, LinkAddress, Missing, Segment, Slots, Table};
+use ferf_gopclntab::GoTable;
 use ferf_jit::{Code, Layer};
 use ferf_kallsyms::{KERNEL_NAME, module_name};
 use ferf_unwind::Tables;
@@ -41,6 +42,7 @@ pub struct Object {
     pub(crate) symbols: OnceLock<Result<Table, Missing>>,
     pub(crate) tables: OnceLock<Option<Box<Tables>>>,
     pub(crate) lines: OnceLock<Option<Box<Lines>>>,
+    pub(crate) go_table: OnceLock<Result<Option<Box<GoTable>>, Missing>>,
     pub(crate) typed: OnceLock<Box<TypedCode>>,
     pub(crate) slots: OnceLock<Box<Slots>>,
 }
@@ -98,6 +100,7 @@ impl Object {
             symbols: OnceLock::new(),
             tables: OnceLock::new(),
             lines: OnceLock::new(),
+            go_table: OnceLock::new(),
             typed: OnceLock::new(),
             slots: OnceLock::new(),
         }
@@ -168,13 +171,20 @@ impl Object {
             return self.stored_symbols() == Some(Symbols::Exported);
         }
         let debug = self.debug_file.get().and_then(Option::as_ref);
-        let bare = |elf: &Elf| !elf.has_symtab && !elf.has_section(".gnu_debugdata");
+        // Go's table names all of a program but its C code, which would come with an `.eh_frame`.
+        let is_all_go = |elf: &Elf| self.has_go_table() && !elf.has_section(".eh_frame");
+        let bare = |elf: &Elf| !elf.has_symtab && !elf.has_section(".gnu_debugdata") && !is_all_go(elf);
         matches!(self.image.get(), Some(Ok(image)) if bare(&image.elf)) && debug.is_none_or(bare)
+    }
+
+    fn has_go_table(&self) -> bool {
+        matches!(self.go_table.get(), Some(Ok(Some(_))))
     }
 
     /// Returns whether source lines were asked for, and it has none.
     pub fn lacks_lines(&self) -> bool {
         self.is_loaded()
+            && !self.has_go_table()
             && (matches!(self.lines.get(), Some(None)) || matches!(self.image.get(), Some(Err(_))))
     }
 

@@ -1,6 +1,7 @@
 //! Which source gives an object its unwind rules.
 
 use ferf_elf::{Elf, FileOffset};
+use ferf_gopclntab::GoTable;
 use ferf_unwind::{Arch, Context, GeneratedCode, Lookup, Program, Rule, RuleSource, Tables};
 
 use crate::{Object, Source, Symbolizer};
@@ -14,6 +15,10 @@ struct ObjectFile<'a> {
 impl Program for ObjectFile<'_> {
     fn elf(&self) -> &Elf {
         self.elf
+    }
+
+    fn go_table(&self) -> Option<&GoTable> {
+        self.symbolizer.go_table(self.object).ok()?
     }
 
     fn debug_file(&self) -> Option<&Elf> {

@@ -39,7 +39,8 @@ impl Symbolizer {
         let size = function.bytes.len() as u64;
         let Some((code, _)) = object.jit_code(function.start) else {
             let lines = self.lines(object, function.start);
-            return lines.map(|(lines, address)| lines.line_ranges(address, size)).unwrap_or_default();
+            let ranges = lines.map(|(lines, address)| lines.line_ranges(address, size)).unwrap_or_default();
+            return if ranges.is_empty() { self.go_line_ranges(object, function.start) } else { ranges };
         };
         let ends = code.lines().skip(1).map(|next| next.offset).chain([size]);
         let line_range = |(line, end): (ferf_jit::Line, u64)| LineRange {

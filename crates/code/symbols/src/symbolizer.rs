@@ -169,8 +169,10 @@ impl Symbolizer {
             let (file, number) = object.jit_line(offset).ok_or(NoLine::InObject)?;
             return Ok(self.texts.intern_line(file, number, self.search.full_paths));
         }
-        let (lines, address) = self.lines(object, offset)?;
-        lines.line(address, self.search.dwarf_options(), &self.texts).ok_or(NoLine::AtAddress)
+        let by_dwarf = self.lines(object, offset).and_then(|(lines, address)| {
+            lines.line(address, self.search.dwarf_options(), &self.texts).ok_or(NoLine::AtAddress)
+        });
+        by_dwarf.or_else(|why| self.go_line(object, offset, why))
     }
 
     /// Returns the functions at `offset`, from the innermost outwards, with their lines if `lines` asks for those. The
@@ -195,9 +197,12 @@ impl Symbolizer {
         {
             return Err(NoLine::InObject);
         }
-        let ((known, address), mut scopes) = (self.lines(object, offset)?, Vec::new());
-        known.scopes(address, lines, self.search.dwarf_options(), &self.texts, &mut scopes);
-        if scopes.is_empty() { Err(NoLine::AtAddress) } else { Ok(scopes) }
+        let by_dwarf = self.lines(object, offset).and_then(|(known, address)| {
+            let mut scopes = Vec::new();
+            known.scopes(address, lines, self.search.dwarf_options(), &self.texts, &mut scopes);
+            if scopes.is_empty() { Err(NoLine::AtAddress) } else { Ok(scopes) }
+        });
+        by_dwarf.or_else(|why| self.go_scopes(object, offset, lines, why))
     }
 
     /// Returns the address that a disassembler has for `offset`.
@@ -314,6 +319,9 @@ impl Symbolizer {
         let Image { elf, segments } = self.image(object).map_err(Missing::clone)?;
         let debug =
             (!elf.has_symtab).then(|| self.debug_file(object)).flatten().filter(|debug| debug.has_symtab);
-        Some(elf.table(debug, segments.clone())).filter(|table| !table.is_empty()).ok_or(Missing::Stripped)
+        let go = if elf.has_symtab || debug.is_some() { Ok(None) } else { self.go_table(object) };
+        let of_go = go.ok().flatten().map(|table| table.symbols(segments)).unwrap_or_default();
+        let table = elf.table_with(debug, segments.clone(), of_go);
+        if table.is_empty() { Err(go.err().cloned().unwrap_or(Missing::Stripped)) } else { Ok(table) }
     }
 }

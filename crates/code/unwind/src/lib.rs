@@ -11,6 +11,7 @@
 mod aarch64;
 mod arch;
 mod entry_code;
+mod go;
 mod i386;
 mod known;
 mod rule;

@@ -37,6 +37,8 @@ pub enum Framing {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Rule {
     Row(Row),
+    /// The function may have moved to another stack, which then starts with it. Otherwise the row holds.
+    StackSwitch(Row),
     /// It is code without a table.
     FramePointer,
     /// The address is where a thread starts.
@@ -178,6 +180,15 @@ impl Row {
         registers.set(self.link, None);
         Ok(caller & arch.address_mask)
     }
+}
+
+/// Returns whether a function with [`Rule::StackSwitch`] is still on its caller's stack. Such a function has a small frame, and
+/// leaves the frame pointer behind when it moves.
+pub(crate) fn is_on_callers_stack(snapshot: &Snapshot, registers: &Registers) -> bool {
+    const LARGEST_FRAME: u64 = 512;
+    let sp = registers.get(snapshot.arch.sp).unwrap_or(snapshot.start);
+    // On arm64, Go's frame pointer is a word below the stack pointer.
+    registers.get(snapshot.arch.fp).is_some_and(|fp| fp.wrapping_add(8).wrapping_sub(sp) <= LARGEST_FRAME)
 }
 
 /// All architectures keep the caller's frame pointer where the frame pointer points, and the return address after.

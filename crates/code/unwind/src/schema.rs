@@ -43,6 +43,8 @@ pub enum RuleKind {
     NotCode = 3,
     FiberStart = 4,
     DirectCall = 5,
+    /// It has the fields of a [`RuleKind::Row`].
+    StackSwitch = 6,
 }
 
 /// A `Location` says where the caller's value of a register is.

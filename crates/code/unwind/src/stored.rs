@@ -89,8 +89,9 @@ fn location(register: u8, locator: Locator, operand: i64, expression: &[u8]) -> 
 /// That a file was missing is not stored, because a reader may have it.
 fn encode(rule: &Rule) -> Option<schema::Rule> {
     let plain = |kind: RuleKind| Some(schema::Rule { kind: kind.into(), ..schema::Rule::default() });
-    let Row { base, saved, link, signal } = match rule {
-        Rule::Row(row) => row,
+    let (Row { base, saved, link, signal }, kind) = match rule {
+        Rule::Row(row) => (row, RuleKind::Row),
+        Rule::StackSwitch(row) => (row, RuleKind::StackSwitch),
         Rule::FramePointer => return plain(RuleKind::FramePointer),
         Rule::Outermost => return plain(RuleKind::Outermost),
         Rule::NotCode => return plain(RuleKind::NotCode),
@@ -117,20 +118,21 @@ fn encode(rule: &Rule) -> Option<schema::Rule> {
         saved: saved.collect(),
         link: (*link).into(),
         signal: *signal,
-        ..plain(RuleKind::Row)?
+        ..plain(kind)?
     })
 }
 
 /// A rule that this version does not understand is left to the object's file.
 fn decode(stored: &schema::Rule) -> Option<Rule> {
-    match RuleKind::try_from(stored.kind).ok()? {
-        RuleKind::Row => {}
+    let with_row = match RuleKind::try_from(stored.kind).ok()? {
+        RuleKind::Row => Rule::Row,
+        RuleKind::StackSwitch => Rule::StackSwitch,
         RuleKind::FramePointer => return Some(Rule::FramePointer),
         RuleKind::Outermost => return Some(Rule::Outermost),
         RuleKind::NotCode => return Some(Rule::NotCode),
         RuleKind::FiberStart => return Some(Rule::FiberStart),
         RuleKind::DirectCall => return Some(Rule::DirectCall(FileOffset(stored.target))),
-    }
+    };
     let register = |number: i64| u8::try_from(number).ok().filter(|&number| usize::from(number) < REGISTERS);
     let base = stored.base.as_ref()?;
     let base = match Locator::try_from(base.locator).ok()? {
@@ -150,7 +152,7 @@ fn decode(stored: &schema::Rule) -> Option<Rule> {
         };
         Some((register(location.register.into())?, saved))
     });
-    Some(Rule::Row(Row {
+    Some(with_row(Row {
         base,
         saved: saved.collect::<Option<_>>()?,
         link: register(stored.link.into())?,
@@ -177,6 +179,7 @@ mod tests {
         let rules = [
             Rule::Row(row(Base::Register(7, 32))),
             Rule::Row(row(Base::Expression(code()))),
+            Rule::StackSwitch(row(Base::Register(6, 16))),
             Rule::FramePointer,
             Rule::Outermost,
             Rule::NotCode,

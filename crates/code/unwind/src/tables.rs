@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 
 use ferf_elf::{Elf, FileOffset, LinkAddress, Section};
+use ferf_gopclntab::GoTable;
 use gimli::{
     BaseAddresses, CfaRule, CieOrFde, DebugFrame, EhFrame, EhFrameHdr, EndianSlice, FrameDescriptionEntry,
     LittleEndian, RegisterRule, UnwindContext, UnwindSection,
@@ -47,6 +48,7 @@ pub type Context = UnwindContext<usize>;
 /// A `Program` is the file that some [`Tables`] are of. The last two methods are called only where those have a gap.
 pub trait Program {
     fn elf(&self) -> &Elf;
+    fn go_table(&self) -> Option<&GoTable>;
 
     fn debug_file(&self) -> Option<&Elf>;
 
@@ -135,6 +137,12 @@ impl Tables {
             let target = (arch.call_distance)(before)
                 .and_then(|distance| (before.len() as u64).checked_add_signed(distance));
             return target.map_or(Rule::NotCode, |target| Rule::DirectCall(FileOffset(target)));
+        }
+        // Go's own table says more than the `.debug_frame` that is made from it.
+        let by_go = |table| crate::go::rule(arch, table, (&elf.bytes, offset.0 as usize), address, exact);
+        if let Some(rule) = program.go_table().and_then(by_go) {
+            let is_other_pointer = lookup == Lookup::Candidate && !(arch.may_end_with_call)(before);
+            return if is_other_pointer { Rule::NotCode } else { rule };
         }
         // The table for arm64's signal trampoline, where there is one, leaves out the interrupted function.
         let is_whole =
@@ -231,7 +239,7 @@ impl Tables {
         Some((section, function))
     }
 
-    fn by_debug_frame<'a>(
+    pub(crate) fn by_debug_frame<'a>(
         &self,
         address: u64,
         context: &mut Context,

@@ -131,7 +131,7 @@ impl Unwinder {
 
     pub fn framing(&self, arch: &Arch, rule: RuleId) -> Framing {
         match &self.rules[rule.0 as usize] {
-            Rule::Row(row) => row.framing(arch),
+            Rule::Row(row) | Rule::StackSwitch(row) => row.framing(arch),
             Rule::Outermost | Rule::FiberStart => Framing::Outermost,
             _ => Framing::Unknown,
         }
@@ -229,7 +229,8 @@ impl Unwinder {
                 // By the ABI, a chain of frame pointers ends with zero. Other code has zeros there by chance.
                 Rule::FramePointer if by_pointer && registers.get(arch.fp) == Some(0) => return Ok(()),
                 Rule::FramePointer => rule::follow_frame_pointer(snapshot, &mut registers),
-                Rule::Row(row) => row.apply(snapshot, &mut registers),
+                Rule::StackSwitch(_) if !rule::is_on_callers_stack(snapshot, &registers) => return Ok(()),
+                Rule::Row(row) | Rule::StackSwitch(row) => row.apply(snapshot, &mut registers),
                 Rule::NoFile => return Err(Cut::NoFile),
                 Rule::NotCode if snapshot.stack.is_empty() => Err(Cut::Uncopied),
                 Rule::NotCode | Rule::DirectCall(_) => Err(Cut::NoTable),

@@ -104,6 +104,10 @@ impl Fabricator {
 
     /// Maps 64 KiB of `path`.
     pub fn mmap(&mut self, time: u64, pid: i32, start: u64, path: &str) {
+        self.mmap_sized(time, pid, start, 1 << 16, path);
+    }
+
+    pub fn mmap_sized(&mut self, time: u64, pid: i32, start: u64, len: u64, path: &str) {
         let (mode, prot, flags) =
             (CpuMode::User, protection::READ | protection::EXEC, protection::MAP_PRIVATE);
         let (identity, path) = (identity_of(path), path.as_bytes());
@@ -112,7 +116,7 @@ impl Fabricator {
             pid,
             tid: pid,
             start,
-            len: 1 << 16,
+            len,
             pgoff: 0,
             identity,
             prot,
