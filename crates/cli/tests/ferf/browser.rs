@@ -50,7 +50,7 @@ fn entries(screen: &str) -> Vec<String> {
 }
 
 #[track_caller]
-fn lists(terminal: &Terminal, wanted: &[&str]) {
+pub fn lists(terminal: &Terminal, wanted: &[&str]) {
     terminal.when(|screen| entries(screen) == wanted);
 }
 

@@ -12,6 +12,7 @@ fn clicks_and_keys_do_what_they_should_in_chromium() {
     deep.sample(10, 50, 0, 1000, &(0..5000).map(|depth| format!("level{depth}")).collect::<Vec<_>>());
     (0..1000).for_each(|number| deep.sample(10, 50, 0, 1, &[format!("small{number}")]));
     deep.finish();
+    crate::folding::fabricate(&scratch);
     let odd = format!("-i odd.data --title '{MARKUP}{ESCAPES}'");
     for (file, flags) in [
         ("plain.html", ""),
@@ -19,6 +20,7 @@ fn clicks_and_keys_do_what_they_should_in_chromium() {
         ("diff.html", "--diff base.data"),
         ("empty.html", "--comms nobody"),
         ("deep.html", "-i deep.data"),
+        ("python.html", "-i python.data"),
         ("odd.html", &odd),
         ("odd.svg", &odd),
     ] {

@@ -29,6 +29,7 @@ mod flame;
 mod flame_page;
 mod flame_recording;
 mod fleets;
+mod folding;
 mod formats;
 mod identity;
 mod inject;

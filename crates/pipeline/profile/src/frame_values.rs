@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use crate::{FrameId, Value};
 
 /// `Ranked` holds the values of one key.
+#[derive(Clone)]
 pub(crate) struct Ranked {
     /// These are distinct and in order.
     pub values: Vec<Value<'static>>,
@@ -28,7 +29,7 @@ impl Ranked {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct FrameValues {
     /// These follow the order that the keys have in the query.
     pub keys: Vec<Ranked>,

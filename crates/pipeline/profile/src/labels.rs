@@ -43,6 +43,23 @@ impl<'a> Labels<'a> {
         self
     }
 
+    /// Returns the same labels for another profile that has the same frames, as [`crate::Folding::apply`] makes.
+    pub fn for_same_frames<'b>(&self, profile: &'b Profile) -> Labels<'b>
+    where
+        'a: 'b,
+    {
+        Labels {
+            resolver: self.resolver,
+            profile,
+            frames: self.frames.clone(),
+            objects: self.objects.clone(),
+            frame_values: self.frame_values.clone(),
+            names: self.names.clone(),
+            by_event: OnceLock::new(),
+            merged_frames: OnceLock::new(),
+        }
+    }
+
     pub fn profile(&self) -> &'a Profile {
         self.profile
     }

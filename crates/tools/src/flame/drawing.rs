@@ -26,8 +26,13 @@ pub struct Drawing {
 }
 
 impl Drawing {
-    pub fn new(sink: &dyn Sink, source: &Source, shown: &[usize], verbose: bool) -> Drawing {
-        let mut builder = Builder::default();
+    pub fn new(
+        sink: &dyn Sink,
+        mut builder: Builder,
+        source: &Source,
+        shown: &[usize],
+        verbose: bool,
+    ) -> Drawing {
         let events: Vec<_> = shown.iter().copied().map(Some).collect();
         builder.add(&source.labels(), &source.timeline, &numbers(source, &events));
         let event = |&event: &usize| {

@@ -12,6 +12,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
+use analysis::Builder;
 use drawing::Drawing;
 use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_recorder::End;
@@ -123,7 +124,7 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     let mut shown = source.sampled(&if records { Vec::new() } else { wanted_events(flags, &source)? })?;
     let left_out =
         shown.split_off(if output.format == Format::Page { shown.len() } else { shown.len().min(1) });
-    let mut drawing = Drawing::new(cx, &source, &shown, flags.record.verbose);
+    let mut drawing = Drawing::new(cx, Builder::new(output.format == Format::Page), &source, &shown, flags.record.verbose);
     if let Some((recording, selection, name)) = base {
         drawing.compare(cx, &Source::read(recording, selection, walk, quiet)?, name)?;
     }

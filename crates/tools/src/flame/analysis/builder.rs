@@ -2,12 +2,12 @@
 
 use ferf_abi::CpuMode;
 use ferf_profile::interner::{Interner, Lists};
-use ferf_profile::{Code, FrameId, Labels, WeightedStack};
+use ferf_profile::{Code, Folding, FrameId, Labels, WeightedStack};
 use ferf_symbols::Source;
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::{Cell, Function, Graph, Kind, Node, Slicing, Timeline, Track};
+use super::{Cell, Function, Graph, Kind, Node, Slicing, Timeline, Track, Tree};
 
 #[derive(Default)]
 pub struct Builder {
@@ -17,6 +17,8 @@ pub struct Builder {
     homes: Vec<(u32, u32)>,
     /// It holds stacks of functions, from the command inwards.
     paths: Lists,
+    /// If a folded tree is wanted, this has for each path what is left of it there, or nothing if it stays whole.
+    folded_paths: Option<Lists>,
     tracks: Interner<Track>,
     /// Their nodes are numbers of `paths` until the tree is built.
     cells: Vec<Cell>,
@@ -30,6 +32,9 @@ fn name<'a>(labels: &'a Labels, number: FrameId) -> (&'a [u8], Kind) {
     let object = frame.object.map(|object| labels.resolver.object(object));
     match (labels.name(number), object) {
         (Ok(name), _) if frame.code == Code::Cut => (name, Kind::Cut),
+        (Ok(name), _) if frame.object.is_some_and(|object| labels.resolver.is_runtime(object)) => {
+            (name, Kind::Runtime)
+        }
         (Ok(name), _) => (name, if frame.mode == CpuMode::Kernel { Kind::Kernel } else { Kind::User }),
         // Its own name has the process's id, and would differ from run to run.
         (_, Some(object)) if matches!(object.source, Source::Jit(_)) => (b"JIT", Kind::Unnamed),
@@ -43,6 +48,11 @@ fn busiest(commands: &HashMap<u32, u64>) -> Option<u32> {
 }
 
 impl Builder {
+    /// `folds` says whether [`Graph::folded`] is wanted.
+    pub fn new(folds: bool) -> Builder {
+        Builder { folded_paths: folds.then(Lists::default), ..Builder::default() }
+    }
+
     /// Adds the recording. `events` gives each of its events a number in the graph, or leaves it out.
     pub fn add(&mut self, labels: &Labels, timeline: &Timeline, events: &[Option<u32>]) {
         let commands;
@@ -83,7 +93,7 @@ impl Builder {
     fn function(&mut self, labels: &Labels, frame: FrameId) -> u32 {
         let (name, kind) = name(labels, frame);
         let function = self.functions.intern((name.into(), kind));
-        if matches!(kind, Kind::User | Kind::Kernel) {
+        if matches!(kind, Kind::User | Kind::Runtime | Kind::Kernel) {
             self.homes.push((function, self.objects.intern_bytes(labels.object_name(frame))));
         }
         function
@@ -99,6 +109,7 @@ impl Builder {
     ) {
         let profile = labels.profile();
         let functions: Vec<u32> = profile.frame_ids().map(|frame| self.function(labels, frame)).collect();
+        let folding = self.folded_paths.as_ref().and_then(|_| Folding::new(&labels.resolver, profile));
         // For each stack that is kept: its path, event and command.
         let mut kept = Vec::with_capacity(profile.stacks().len());
         for WeightedStack { event, context, leaf, chain, .. } in profile.stacks() {
@@ -107,6 +118,14 @@ impl Builder {
                 let (frames, command) = (if chain.is_empty() { &[leaf] } else { chain }, commands[context]);
                 let frames = frames.iter().rev().map(|&frame| functions[frame as usize]);
                 self.paths.push(std::iter::once(command).chain(frames));
+                if let Some(folded_paths) = &mut self.folded_paths {
+                    let shortened =
+                        folding.as_ref().filter(|folding| folding.shortens(chain)).map(|folding| {
+                            let kept = chain.iter().rev().filter(move |&&frame| folding.keeps(frame));
+                            std::iter::once(command).chain(kept.map(|&frame| functions[frame as usize]))
+                        });
+                    folded_paths.push(shortened.into_iter().flatten());
+                }
                 (self.paths.len() as u32 - 1, event, command)
             }));
         }
@@ -121,7 +140,17 @@ impl Builder {
 
     /// Everything is put in order, so that the result does not depend on which worker took which samples.
     pub fn finish(self) -> Graph {
-        let Builder { functions, objects, mut homes, mut paths, mut tracks, mut cells, slicing, .. } = self;
+        let Builder {
+            functions,
+            objects,
+            mut homes,
+            paths,
+            folded_paths,
+            mut tracks,
+            mut cells,
+            slicing,
+            ..
+        } = self;
         let ((functions, function_ranks), (objects, object_ranks)) =
             (sorted(functions.values), sorted(objects.values));
         let mut functions: Vec<Function> =
@@ -134,16 +163,34 @@ impl Builder {
         }
         tracks.values.iter_mut().for_each(|track| track.command = function_ranks[track.command as usize]);
         let (tracks, track_ranks) = sorted(tracks.values);
-        paths.renumber(&function_ranks);
-        let (nodes, ends) = tree(&paths);
-        cells.par_iter_mut().for_each(|cell| {
-            (cell.node, cell.track) = (ends[cell.node as usize], track_ranks[cell.track as usize]);
-        });
-        let key = |cell: &Cell| (u64::from(cell.node) << 32 | u64::from(cell.track), cell.slice);
-        cells.par_sort_unstable_by_key(key);
-        cells.dedup_by(|next, kept| (key(next) == key(kept)).then(|| kept.weight += next.weight).is_some());
-        Graph { functions, objects, nodes, tracks, cells, slicing }
+        cells.par_iter_mut().for_each(|cell| cell.track = track_ranks[cell.track as usize]);
+        let folded = folded_paths.and_then(|shortened| completed(&shortened, &paths));
+        let folded = folded.map(|paths| tree(paths, &function_ranks, cells.clone()));
+        let Tree { nodes, cells } = tree(paths, &function_ranks, cells);
+        Graph { functions, objects, nodes, tracks, cells, slicing, folded }
     }
+}
+
+/// Returns the shortened paths, with the whole one in place of each that is empty. It is `None` if all are.
+fn completed(shortened: &Lists, whole: &Lists) -> Option<Lists> {
+    (0..whole.len()).find(|&number| !shortened.get(number).is_empty())?;
+    let mut paths = Lists::default();
+    for number in 0..whole.len() {
+        let path = Some(shortened.get(number)).filter(|path| !path.is_empty());
+        paths.push(path.unwrap_or(whole.get(number)).iter().copied());
+    }
+    Some(paths)
+}
+
+/// The nodes of `cells` are numbers of `paths`.
+fn tree(mut paths: Lists, function_ranks: &[u32], mut cells: Vec<Cell>) -> Tree {
+    paths.renumber(function_ranks);
+    let (nodes, ends) = nodes(&paths);
+    cells.par_iter_mut().for_each(|cell| cell.node = ends[cell.node as usize]);
+    let key = |cell: &Cell| (u64::from(cell.node) << 32 | u64::from(cell.track), cell.slice);
+    cells.par_sort_unstable_by_key(key);
+    cells.dedup_by(|next, kept| (key(next) == key(kept)).then(|| kept.weight += next.weight).is_some());
+    Tree { nodes, cells }
 }
 
 /// Returns the values in order, and the place there of each.
@@ -156,7 +203,7 @@ fn sorted<T: Ord>(values: Vec<T>) -> (Vec<T>, Vec<u32>) {
 }
 
 /// Returns the nodes, and the one at which each path ends. In order, a path shares the most with the one before it.
-fn tree(paths: &Lists) -> (Vec<Node>, Vec<u32>) {
+fn nodes(paths: &Lists) -> (Vec<Node>, Vec<u32>) {
     let mut order: Vec<(&[u32], usize)> =
         (0..paths.len()).map(|number| (paths.get(number), number)).collect();
     order.par_sort_unstable_by_key(|&(path, _)| path);

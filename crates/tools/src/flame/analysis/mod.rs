@@ -15,6 +15,8 @@ pub enum Kind {
     /// It is the name of a thread, at which each of its stacks starts.
     Command,
     User,
+    /// It is a function of a language such as Python.
+    Runtime,
     Kernel,
     /// It stands for all that has no symbol in an object. It has the object's name.
     Unnamed,
@@ -80,6 +82,12 @@ impl std::ops::AddAssign for Weights {
     }
 }
 
+/// A `Tree` holds nodes and cells in the order that a [`Graph`] has them.
+pub struct Tree {
+    pub nodes: Vec<Node>,
+    pub cells: Vec<Cell>,
+}
+
 pub struct Graph {
     /// They are sorted by name.
     pub functions: Vec<Function>,
@@ -90,6 +98,8 @@ pub struct Graph {
     /// They are sorted by node.
     pub cells: Vec<Cell>,
     pub slicing: Slicing,
+    /// It holds the same samples without an interpreter's own frames, if there are such and that was asked for.
+    pub folded: Option<Tree>,
 }
 
 impl Graph {

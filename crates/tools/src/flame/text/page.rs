@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde_json::{Value, json};
 
 use super::{Flame, colours, label};
-use crate::flame::analysis::{Function, Graph, Kind};
+use crate::flame::analysis::{Cell, Function, Kind, Node};
 use crate::shared::text::shown;
 
 macro_rules! source {
@@ -41,9 +41,9 @@ fn number(out: &mut Vec<u8>, mut value: u64) {
 }
 
 /// Encodes, for each node, its function and how many callers of the node before it are not its own.
-fn nodes(graph: &Graph) -> Vec<u8> {
-    let (mut out, mut next) = (Vec::with_capacity(4 * graph.nodes.len()), 0);
-    for node in &graph.nodes {
+fn nodes(nodes: &[Node]) -> Vec<u8> {
+    let (mut out, mut next) = (Vec::with_capacity(4 * nodes.len()), 0);
+    for node in nodes {
         number(&mut out, node.function.into());
         number(&mut out, (next - node.depth).into());
         next = node.depth + 1;
@@ -52,9 +52,9 @@ fn nodes(graph: &Graph) -> Vec<u8> {
 }
 
 /// Encodes, for each cell, how far its node is from the last cell's, its track, slice, samples and period.
-fn cells(graph: &Graph) -> Vec<u8> {
-    let (mut out, mut last) = (Vec::with_capacity(12 * graph.cells.len()), 0);
-    for cell in &graph.cells {
+fn cells(cells: &[Cell]) -> Vec<u8> {
+    let (mut out, mut last) = (Vec::with_capacity(12 * cells.len()), 0);
+    for cell in cells {
         let [step, track, slice] = [cell.node - last, cell.track, cell.slice].map(u64::from);
         for value in [step, track, slice, cell.weight.samples, cell.weight.period] {
             number(&mut out, value);
@@ -67,7 +67,7 @@ fn cells(graph: &Graph) -> Vec<u8> {
 fn function(function: &Function) -> Value {
     let kind = match function.kind {
         Kind::Command => "command",
-        Kind::User => "user",
+        Kind::User | Kind::Runtime => "user",
         Kind::Kernel => "kernel",
         Kind::Unnamed => "unnamed",
         Kind::Cut => "cut",
@@ -94,18 +94,28 @@ fn description(flame: &Flame) -> String {
         "changes": colours::changes(),
         "nodes": graph.nodes.len(),
         "cells": graph.cells.len(),
+        "folded": graph.folded.as_ref().map(|tree| json!({ "nodes": tree.nodes.len(), "cells": tree.cells.len() })),
     });
     description.to_string().replace('<', "\\u003c")
 }
 
 pub fn write(out: &mut impl Write, flame: &Flame) -> io::Result<()> {
-    let (description, (nodes, cells)) =
-        rayon::join(|| description(flame), || (nodes(&flame.graph), cells(&flame.graph)));
+    let graph = &flame.graph;
+    let trees = || {
+        let folded = graph
+            .folded
+            .iter()
+            .flat_map(|tree| [("folded-nodes", nodes(&tree.nodes)), ("folded-cells", cells(&tree.cells))]);
+        Vec::from_iter(
+            [("nodes", nodes(&graph.nodes)), ("cells", cells(&graph.cells))].into_iter().chain(folded),
+        )
+    };
+    let (description, trees) = rayon::join(|| description(flame), trees);
     write!(out, "{}<style>\n{}</style>\n", source!("head.html"), source!("page.css"))?;
     out.write_all(source!("body.html").as_bytes())?;
-    for (id, data) in [("description", description.as_bytes()), ("nodes", &nodes), ("cells", &cells)] {
+    for (id, data) in [("description", description.into_bytes())].into_iter().chain(trees) {
         write!(out, "<script type=\"text/plain\" id=\"{id}\">")?;
-        out.write_all(data)?;
+        out.write_all(&data)?;
         out.write_all(b"</script>\n")?;
     }
     let script: String = MODULES.split_inclusive('\n').filter(|line| !line.starts_with("import ")).collect();

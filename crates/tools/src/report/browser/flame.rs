@@ -4,9 +4,8 @@ use std::ops::Range;
 
 use ferf_profile::{Branch, FrameId, Order};
 
-use super::Outcome;
 use super::outline::id_of;
-use super::page::Page;
+use super::page::{Interpreter, Next, Page};
 use crate::report::text::frame_name;
 use crate::shared::browser::cursor::Cursor;
 use crate::shared::browser::line::{Line, Look, fitted};
@@ -139,8 +138,8 @@ fn describe(page: &Page, node: &Node) -> Line {
     line.with(&node.name, Look::Strong).with("  ", Look::Plain).with(object, Look::Plain)
 }
 
-/// Shows the flame graph for as long as the user has chosen it. Returns what a live caller has to see to.
-pub(super) fn run(page: &mut Page, screen: &mut Screen) -> Result<Option<Outcome>, BrowserExit> {
+/// Shows the flame graph for as long as the user has chosen it. Returns why the page has to end, if it does.
+pub(super) fn run(page: &mut Page, screen: &mut Screen) -> Result<Option<Next>, BrowserExit> {
     let Some(mut choices) = page.report.flame.take() else { return Ok(None) };
     let mut nodes = nodes(page, choices.inverted);
     loop {
@@ -158,7 +157,8 @@ pub(super) fn run(page: &mut Page, screen: &mut Screen) -> Result<Option<Outcome
         let (mut lines, room) = (vec![page.title(), describe(page, selected)], screen.room(2));
         let in_sight = choices.scroll.window(levels.len(), room);
         lines.extend(levels[in_sight].iter().map(|boxes| level(page, &choices, boxes, screen.has_colours())));
-        let mut hints = "?: help   ENTER: zoom   ESC: back   o: turn over".to_owned();
+        let mut hints =
+            format!("?: help   {}ENTER: zoom   ESC: back   o: turn over", page.interpreter_hint());
         if !choices.search.is_empty() {
             let share = page.histogram.percent(0, matched(&nodes, &choices.search));
             hints = format!("'{}' is in {share:.2}%   {hints}", choices.search);
@@ -170,7 +170,7 @@ pub(super) fn run(page: &mut Page, screen: &mut Screen) -> Result<Option<Outcome
             Ok(None) => continue,
             Err(outcome) => {
                 page.report.flame = Some(choices);
-                return Ok(Some(outcome));
+                return Ok(Some(Next::Return(outcome)));
             }
         };
         let mut go =
@@ -193,6 +193,10 @@ pub(super) fn run(page: &mut Page, screen: &mut Screen) -> Result<Option<Outcome
             Key::Char('/') => {
                 choices.search =
                     screen.ask("Symbol to mark:")?.map_or(choices.search, |part| part.to_lowercase());
+            }
+            Key::Char('I') if page.interpreter != Interpreter::Absent => {
+                page.report.flame = Some(choices);
+                return Ok(Some(page.switch_interpreter()));
             }
             Key::Char('o') => {
                 choices =

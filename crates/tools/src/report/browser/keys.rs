@@ -6,7 +6,7 @@ use ferf_output::Access;
 use ferf_profile::{FrameId, Key as SortKey};
 
 use super::outline::{Fold, Folds, Item};
-use super::page::{Next, Page};
+use super::page::{Interpreter, Next, Page};
 use super::zoom::{self, Zoom};
 use super::{Outcome, Subject, flame, lines};
 use crate::shared::browser::dialogs::asks_for_help;
@@ -34,12 +34,15 @@ const KEYS: &[(&str, &str)] = &[
     ("q", "quit"),
 ];
 
+const INTERPRETER_KEY: &[(&str, &str)] =
+    &[("I", "show the interpreter's own frames, or count them for their callers")];
+
 impl Page<'_> {
     /// Shows the page and obeys keys until one ends it.
     pub fn run(mut self, screen: &mut Screen) -> Result<Next, BrowserExit> {
         loop {
-            if let Some(outcome) = flame::run(&mut self, screen)? {
-                return Ok(Next::Return(outcome));
+            if let Some(next) = flame::run(&mut self, screen)? {
+                return Ok(next);
             }
             let room = self.show(screen)?;
             let next = match self.key(screen)? {
@@ -150,6 +153,11 @@ impl Page<'_> {
         Some(Next::Count)
     }
 
+    pub fn switch_interpreter(&mut self) -> Next {
+        self.report.shows_interpreter = Some(self.interpreter == Interpreter::Folded);
+        Next::Count
+    }
+
     /// Sets the fold of the selected entry. For one that has none, closing goes for the entry that it is under.
     fn fold(&mut self, fold: Fold) {
         let Some(selected) = self.selected() else { return };
@@ -220,7 +228,8 @@ impl Page<'_> {
             Key::Char('i') => screen.read("Header", header),
             Key::Char('W') => screen.read("Warnings", if warnings.is_empty() { "None." } else { warnings }),
             _ if asks_for_help(key) => {
-                screen.help(&[keys, live.as_ref().map_or(&[], |live| live.keys)].concat())
+                let interpreter = if self.interpreter == Interpreter::Absent { &[] } else { INTERPRETER_KEY };
+                screen.help(&[keys, interpreter, live.as_ref().map_or(&[], |live| live.keys)].concat())
             }
             Key::Char(typed) => {
                 self.note = format!("The key '{typed}' does nothing here. ? lists the keys.");
@@ -292,6 +301,10 @@ impl Page<'_> {
                         return Ok(Some(Next::Count));
                     }
                 }
+            }
+            Key::Char('I') if self.interpreter != Interpreter::Absent => {
+                self.report.followed = self.selected().and_then(|entry| entry.fold).map(|(id, _)| id);
+                return Ok(Some(self.switch_interpreter()));
             }
             Key::Char('H') => self.report.no_headers ^= true,
             Key::Char('P') => {

@@ -12,10 +12,10 @@ use std::ops::Range;
 use ferf_abi::SampleId;
 use ferf_profile::examples::Examples;
 use ferf_profile::instructions::Counts;
-use ferf_profile::{Labels, Order, Profile, Query};
+use ferf_profile::{Folding, Labels, Order, Profile, Query};
 use ferf_samples::Resolver;
 use outline::Folds;
-use page::{Next, Page};
+use page::{Interpreter, Next, Page};
 use zoom::Zoom;
 
 use super::text::Style;
@@ -74,6 +74,8 @@ pub struct Report {
     order: Option<Order>,
     relative: Option<bool>,
     limit: Option<f64>,
+    /// It says whether an interpreter's own frames are shown, once the user has chosen.
+    shows_interpreter: Option<bool>,
     zooms: Vec<Zoom>,
     folds: Folds,
     cursor: Cursor,
@@ -92,6 +94,9 @@ impl Report {
 
     /// It draws call trees by recursion, so it needs a large stack.
     pub fn browse(&mut self, screen: &mut Screen, subject: &Subject) -> Result<Outcome, BrowserExit> {
+        let folded =
+            Folding::new(&subject.resolver, subject.profile).map(|folding| folding.apply(subject.profile));
+        let folded_labels = folded.as_ref().map(|profile| subject.labels.for_same_frames(profile));
         loop {
             self.table %= subject.tables.len();
             let query = Query {
@@ -104,8 +109,15 @@ impl Report {
                 style.limit = limit;
                 style.call_graph.iter_mut().for_each(|graph| graph.threshold = limit);
             }
-            let mut histogram = style.histogram(subject.labels, &query, subject.tables[self.table].1.clone());
-            match Page::new(self, subject, &mut histogram, &style).run(screen)? {
+            // A filter may ask for the very frames that folding would take away.
+            let shows = self.shows_interpreter.unwrap_or(query.filter.restricts_code());
+            let (labels, interpreter) = match &folded_labels {
+                None => (subject.labels, Interpreter::Absent),
+                Some(_) if shows => (subject.labels, Interpreter::Shown),
+                Some(labels) => (labels, Interpreter::Folded),
+            };
+            let mut histogram = style.histogram(labels, &query, subject.tables[self.table].1.clone());
+            match Page::new(self, subject, &mut histogram, &style, interpreter).run(screen)? {
                 Next::Count => {}
                 Next::Return(outcome) => return Ok(outcome),
             }

@@ -21,6 +21,14 @@ pub(super) enum Next {
     Return(Outcome),
 }
 
+/// `Interpreter` says what has become of an interpreter's own frames, in the stacks that have a function of its language.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Interpreter {
+    Absent,
+    Folded,
+    Shown,
+}
+
 pub(super) struct Page<'a> {
     pub report: &'a mut Report,
     pub subject: &'a Subject<'a>,
@@ -32,6 +40,7 @@ pub(super) struct Page<'a> {
     pub columns: Columns<'a>,
     pub outline: Outline,
     pub sampled: HashSet<(ObjectId, SymbolId)>,
+    pub interpreter: Interpreter,
 }
 
 impl<'a> Page<'a> {
@@ -40,6 +49,7 @@ impl<'a> Page<'a> {
         subject: &'a Subject<'a>,
         histogram: &'a mut Histogram<'h>,
         style: &'a Style,
+        interpreter: Interpreter,
     ) -> Page<'a> {
         let mut rows = histogram.rows.clone();
         rows.retain(|&row| report.zooms.iter().all(|zoom| zoom.allows(histogram, row)));
@@ -48,8 +58,17 @@ impl<'a> Page<'a> {
         }
         let (histogram, sampled) = (&*histogram, subject.profile.sampled_symbols(histogram.events.clone()));
         let (columns, outline) = (Columns::new(histogram, style), Outline::default());
-        let mut page =
-            Page { report, subject, histogram, rows, note: String::new(), columns, outline, sampled };
+        let mut page = Page {
+            report,
+            subject,
+            histogram,
+            rows,
+            note: String::new(),
+            columns,
+            outline,
+            sampled,
+            interpreter,
+        };
         page.list();
         page
     }
@@ -105,6 +124,15 @@ impl<'a> Page<'a> {
         }
     }
 
+    /// Returns the hint for the key `I`, or nothing if that has no use.
+    pub fn interpreter_hint(&self) -> &'static str {
+        match self.interpreter {
+            Interpreter::Absent => "",
+            Interpreter::Folded => "I: show interpreter   ",
+            Interpreter::Shown => "I: fold interpreter   ",
+        }
+    }
+
     fn line(&self, entry: &Entry) -> Line {
         let marked = self.frame_of(entry).is_some_and(|frame| self.has_samples(frame));
         lines::entry(&self.columns, &self.outline.rows, entry, marked)
@@ -129,7 +157,7 @@ impl<'a> Page<'a> {
             };
             lines.push(Line::new(format!("  {why}"), Look::Plain));
         }
-        let (mut hints, query) = ("?: help   ".to_owned(), self.histogram.query);
+        let (mut hints, query) = (format!("?: help   {}", self.interpreter_hint()), self.histogram.query);
         if query.has(SortKey::Symbol) || query.call_trees {
             hints += &format!("a: annotate {}   ", lines::MARK);
         }

@@ -6,7 +6,7 @@ import { BottomUp, TopDown, follow, pathTo } from "./frames.js";
 import { Graph } from "./graph.js";
 import { showHeading, showSummary } from "./heading.js";
 import { layOut } from "./layout.js";
-import { sliceCount } from "./profile.js";
+import { about, chooseTree, sliceCount } from "./profile.js";
 import { findText, findWhere, weighFound } from "./search.js";
 import { Table, weighFunctions } from "./table.js";
 import { Timeline } from "./timeline.js";
@@ -18,6 +18,7 @@ import { percent, share } from "./words.js";
  *
  * @typedef {object} View
  * @property {boolean} bottomUp
+ * @property {boolean} withInterpreter
  * @property {number[]} zoom The functions that lead to the frame that fills the width.
  * @property {string} text What is searched for.
  * @property {number | null} picked The function whose row was clicked.
@@ -27,10 +28,10 @@ import { percent, share } from "./words.js";
  * @typedef {import("./weights.js").Choice & View} State
  */
 
-/** @type {Omit<State, "event" | "bottomUp" | "byShares" | "baseWidths">} */
+/** @type {Omit<State, "event" | "bottomUp" | "withInterpreter" | "byShares" | "baseWidths">} */
 const EVERYTHING = { command: null, tid: null, slices: [0, sliceCount], zoom: [], text: "", picked: null };
 /** @type {State} */
-const state = { ...EVERYTHING, event: 0, bottomUp: false, byShares: true, baseWidths: false };
+const state = { ...EVERYTHING, event: 0, bottomUp: false, withInterpreter: false, byShares: true, baseWidths: false };
 
 /**
  * @template T
@@ -50,18 +51,20 @@ const weights = new Weights();
 const searchBox = find("#search", HTMLInputElement);
 const directions = ["#top-down", "#bottom-up"].map((selector) => find(selector, HTMLButtonElement));
 const [resetButton, tableButton] = ["#reset", "#with-table"].map((selector) => find(selector, HTMLButtonElement));
+const interpreterButton = find("#with-interpreter", HTMLButtonElement);
 
 /** @type {(frame: Frame) => number} */
 const sizeOf = ({ total }) => (state.baseWidths ? total.base : total.period);
 /** Changes whenever the weights do. */
-const chosen = () => [state.event, state.command, state.tid, ...state.slices].join();
+const chosen = () => [state.withInterpreter, state.event, state.command, state.tid, ...state.slices].join();
 const weigh = cached(() => weights.choose(state));
 const tree = cached(() => (state.bottomUp ? new BottomUp(weights) : new TopDown(weights)));
 const treeNow = () => tree(chosen(), state.bottomUp);
 const laidOut = cached(() => layOut(follow(treeNow(), state.zoom, sizeOf), graph.width, sizeOf));
 const searched = cached(() => (state.text ? findText(state.text) : null));
 const pickedOut = cached(() => (state.picked === null ? null : findWhere((code) => code === state.picked)));
-const foundNow = () => pickedOut(state.picked) ?? searched(state.text);
+const searchedNow = () => searched(state.text, state.withInterpreter);
+const foundNow = () => pickedOut(state.picked, state.withInterpreter) ?? searchedNow();
 const allOverTime = cached(() => weights.timelineUnder([0]));
 const foundOverTime = cached(() => foundNow() && weights.timelineUnder(foundNow()?.nodes ?? []));
 const hottest = cached(() => weighFunctions(weights));
@@ -69,20 +72,27 @@ const hottest = cached(() => weighFunctions(weights));
 let [frameRequest, tableRequest, tableShows] = [0, 0, ""];
 
 function showTable() {
-  const found = searched(state.text);
+  // A choice that is newer than the weights has a frame coming, which asks for the table again.
+  if (frameRequest) {
+    tableShows = "";
+    return;
+  }
+  const found = searchedNow();
   const rows = hottest(chosen()).filter(({ code }) => !found || found.functions[code]);
   table.show(rows, weights, state.picked);
-  document.body.ariaBusy = frameRequest ? "true" : null;
+  document.body.ariaBusy = null;
 }
 
 function render() {
   [frameRequest, weights.byShares] = [0, state.byShares];
+  chooseTree(state.withInterpreter);
   weigh(chosen());
   const found = foundNow();
   showSummary(weights, samplesOf(state.event));
   const through = found && percent(share(weighFound(found, weights).period, weights.all.period));
   find("#found", HTMLElement).textContent = found && (found.nodes.length ? `${through} match` : "No match");
   directions.forEach((button, at) => (button.ariaPressed = String(at === Number(state.bottomUp))));
+  interpreterButton.ariaPressed = String(state.withInterpreter);
   const narrowed = state.command !== null || state.slices[1] - state.slices[0] < sliceCount;
   resetButton.disabled = !narrowed && !found && state.zoom.length === 0;
   const tracks = [state.event, state.command, state.tid];
@@ -116,6 +126,10 @@ function turn(bottomUp) {
   update({ bottomUp, zoom: [] });
 }
 
+function switchInterpreter() {
+  update({ withInterpreter: !state.withInterpreter, zoom: [] });
+}
+
 function reset() {
   searchBox.value = "";
   offerThreads(state.event, update);
@@ -136,6 +150,8 @@ offerEvents((event) => {
   update({ event, command: null, tid: null });
 });
 directions.forEach((button, at) => (button.onclick = () => turn(at === 1)));
+interpreterButton.hidden = !about.folded;
+interpreterButton.onclick = switchInterpreter;
 resetButton.onclick = reset;
 tableButton.onclick = () => {
   const section = find("#hottest", HTMLElement);
@@ -150,6 +166,8 @@ addEventListener("keydown", (event) => {
     event.preventDefault();
     searchBox.focus();
     searchBox.select();
+  } else if (event.key.toLowerCase() === "i" && about.folded && !typing && !event.ctrlKey && !event.metaKey) {
+    if (!(event.target instanceof HTMLSelectElement)) switchInterpreter();
   } else if (event.key === "Escape" && !(event.target === searchBox && searchBox.value)) {
     reset();
   }

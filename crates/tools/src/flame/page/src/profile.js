@@ -21,6 +21,7 @@ import { find } from "./dom.js";
  * @property {number[]} changes Colours, from what has gone to what is new.
  * @property {number} nodes
  * @property {number} cells
+ * @property {{ nodes: number, cells: number } | null} folded The same for the tree without an interpreter's frames.
  */
 
 /** @type {Description} */
@@ -59,9 +60,13 @@ function numbersIn(selector) {
   };
 }
 
-/** Each node comes before those that it calls, which run up to its `end`. */
-function readNodes() {
-  const [count, next] = [about.nodes + 1, numbersIn("#nodes")];
+/**
+ * Each node comes before those that it calls, which run up to its `end`.
+ * @param {string} selector
+ * @param {number} stored How many the element has.
+ */
+function readNodes(selector, stored) {
+  const [count, next] = [stored + 1, numbersIn(selector)];
   const [code, caller, end] = [0, 0, 0].map(() => new Int32Array(count));
   // Whether none of a node's callers is the same function. Only those count for a function's total.
   const outermost = new Uint8Array(count);
@@ -81,11 +86,14 @@ function readNodes() {
   return { count, code, caller, end, outermost };
 }
 
-export const nodes = readNodes();
-
-/** A stack is a node at which samples end. Those under one node have consecutive numbers. */
-function readCells() {
-  const [count, next] = [about.cells, numbersIn("#cells")];
+/**
+ * A stack is a node at which samples end. Those under one node have consecutive numbers.
+ * @param {string} prefix What the ids of the tree's elements start with.
+ * @param {{ nodes: number, cells: number }} counts
+ */
+function readTree(prefix, counts) {
+  const nodes = readNodes(`#${prefix}nodes`, counts.nodes);
+  const [count, next] = [counts.cells, numbersIn(`#${prefix}cells`)];
   const [stack, track, slice] = [0, 0, 0].map(() => new Int32Array(count));
   const [samples, period] = [0, 0].map(() => new Float64Array(count));
   /** @type {number[]} */
@@ -106,9 +114,22 @@ function readCells() {
     if (ends[passed] === node) passed++;
   }
   return {
+    nodes,
     cells: { count, stack, track, slice, samples, period },
     stacks: { count: ends.length, node: Int32Array.from(ends), before },
   };
 }
 
-export const { cells, stacks } = readCells();
+const firstTree = about.folded ? readTree("folded-", about.folded) : readTree("", about);
+/** @type {typeof firstTree | null} It is read when it is first wanted. */
+let wholeTree = about.folded ? null : firstTree;
+
+export let { nodes, cells, stacks } = firstTree;
+
+/**
+ * Switches `nodes`, `cells` and `stacks`. Both trees have the same functions, tracks and samples.
+ * @param {boolean} withInterpreter
+ */
+export function chooseTree(withInterpreter) {
+  ({ nodes, cells, stacks } = withInterpreter ? (wholeTree ??= readTree("", about)) : firstTree);
+}

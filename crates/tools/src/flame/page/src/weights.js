@@ -38,6 +38,9 @@ export class Weights {
    * @param {Choice} choice
    */
   choose({ event, command, tid, slices: [from, to] }) {
+    if (this.period.length !== stacks.count + 1) {
+      [this.period, this.samples, this.base] = [0, 0, 0].map(() => new Float64Array(stacks.count + 1));
+    }
     const { period, samples, base } = this;
     const roles = Uint8Array.from(about.tracks, (track) => {
       if (track.event !== event || track.command !== (command ?? track.command)) return LEFT_OUT;

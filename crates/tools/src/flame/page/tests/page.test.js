@@ -109,6 +109,27 @@ check("a comparison colours changes, and can show what has gone", "diff.html", a
   match(await reader.point(3, 0.61), /Change: −20.0 µs/);
 });
 
+check("an interpreter's frames are folded at first, and a button or a key shows them", "python.html", async (reader) => {
+  const folded = ["all", "python", "[interpreter]", "serve", "[libz.so]", "parse"];
+  deepEqual(await reader.drawn(), folded);
+  const others = ["30.00% 30.00% 30 [libz.so]", "20.00% 20.00% 20 [interpreter]", "0.00% 80.00% 0 serve"];
+  deepEqual(await reader.rows(), ["50.00% 50.00% 50 parse", ...others]);
+  await reader.click("td >> text=[interpreter]");
+  equal(await reader.text("#found"), "20.00% match");
+  await reader.click("#with-interpreter");
+  equal(await reader.text("#found"), "100.00% match");
+  equal((await reader.rows())[0], "70.00% 100.00% 70 [interpreter]");
+  match(await reader.point(3, 0.5), /^serve\n.*\nTotal: 80.00%/);
+  await reader.press("i");
+  deepEqual(await reader.drawn(), folded);
+});
+
+check("a page without an interpreter has no control for one", "plain.html", async (reader) => {
+  ok(await reader.page.isHidden("#with-interpreter"));
+  await reader.press("i");
+  deepEqual(await reader.drawn(), WHOLE);
+});
+
 const MARKUP = "</script><img src=x>";
 const ESCAPES = "\\x1b[2J]]><!--&amp;\\x9b\uffff";
 
