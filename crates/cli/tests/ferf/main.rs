@@ -85,6 +85,7 @@ mod tables;
 mod top;
 mod trace;
 mod traces;
+mod unnamed_functions;
 mod untrusted;
 mod unwinding;
 

@@ -32,6 +32,7 @@ mod stored;
 mod symbolizer;
 mod texts;
 mod typed_code;
+mod unnamed;
 
 pub use binary::Binary;
 pub use code::{Function, NoCode, Origin, Referent};

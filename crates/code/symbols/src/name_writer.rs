@@ -44,6 +44,7 @@ impl NameWriter {
         }
         let mut content = schema::Content {
             functions: functions(symbolizer, object, &usage.offsets, waiting_code),
+            unnamed: unnamed_functions(symbolizer, object, &usage.offsets),
             rules: usage.rules.encode(),
             knows_32_bit: true,
             ..schema::Content::default()
@@ -128,6 +129,25 @@ fn functions(
         }
     }
     functions.into_values().collect()
+}
+
+/// Returns the extents of the functions at those of the sorted `offsets` that have no symbol.
+fn unnamed_functions(
+    symbolizer: &Symbolizer,
+    object: &Object,
+    offsets: &[FileOffset],
+) -> Vec<schema::Extent> {
+    let (mut extents, mut last) = (Vec::new(), 0..0);
+    for &offset in offsets {
+        if !last.contains(&offset.0)
+            && symbolizer.find(object, offset).is_none()
+            && let Some(range) = symbolizer.function_range(object, offset)
+        {
+            extents.push(schema::Extent { start: range.start, size: range.end - range.start });
+            last = range;
+        }
+    }
+    extents
 }
 
 fn add_inlined(

@@ -45,6 +45,9 @@ impl<'a> Labels<'a> {
         let name = |&number: &FrameId| match (profile.frame(number).object, profile.frame(number).code) {
             (Some(object), Code::Symbol(symbol)) => resolver.symbol_name(object, symbol).into(),
             (_, Code::Inlined(_, name)) => Box::from(&*resolver.text(name)),
+            (Some(object), Code::Unnamed(start)) => {
+                [&resolver.object(object).name, format!("+{start:#x}").as_bytes()].concat().into()
+            }
             _ => Box::from(&b"[cut]"[..]),
         };
         let names: Vec<Box<[u8]>> = named.par_iter().map(name).collect();
@@ -60,7 +63,7 @@ impl<'a> Labels<'a> {
                     _ => query.filter.allows_name(&resolver, frame.object, name()),
                 };
                 label.is_parent = parents
-                    && !frame.is_address()
+                    && !frame.lacks_symbol()
                     && query.parent.is_match(&String::from_utf8_lossy(&names[label.name as usize]));
             });
         }

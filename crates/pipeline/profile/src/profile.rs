@@ -24,6 +24,8 @@ pub enum Code {
     /// The code has no symbol. As in perf, a sampled instruction goes by its offset in the object, and a frame of a
     /// call chain by its address in the process.
     Address(u64),
+    /// The code has no symbol, and is in the function that starts at this offset in the object.
+    Unnamed(u64),
 }
 
 /// A `SourceLine` is a place within a function.
@@ -59,7 +61,7 @@ impl Hash for ResolvedFrame {
                 u64::from(name.0) << 32 | symbol.map_or(0, |symbol| symbol.0.into())
             }
             Code::Cut => 0,
-            Code::Address(address) => address,
+            Code::Address(address) | Code::Unnamed(address) => address,
         };
         let source_line = match self.source_line {
             SourceLine::Line(line) => line.0,
@@ -77,6 +79,11 @@ impl ResolvedFrame {
     #[inline]
     pub fn is_address(&self) -> bool {
         matches!(self.code, Code::Address(_))
+    }
+
+    #[inline]
+    pub fn lacks_symbol(&self) -> bool {
+        matches!(self.code, Code::Address(_) | Code::Unnamed(_))
     }
 
     pub fn is_of_kernel(&self) -> bool {
@@ -248,7 +255,7 @@ impl Profile {
         let add = |mut unresolved: Unresolved, number| {
             let stack = self.stack(number);
             let frame = self.frame(stack.leaf);
-            unresolved.add(stack.event, stack.weight.samples, frame.object.filter(|_| frame.is_address()));
+            unresolved.add(stack.event, stack.weight.samples, frame.object.filter(|_| frame.lacks_symbol()));
             unresolved
         };
         let parts = (0..self.weights.len()).into_par_iter().with_min_len(PART).fold(Unresolved::default, add);

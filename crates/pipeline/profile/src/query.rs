@@ -93,6 +93,8 @@ pub struct Query {
     pub borrows_chains: bool,
     /// Rows are sorted by this event of a group first.
     pub leading_event: usize,
+    /// If it is set, code without a symbol goes by its function wherever an unwind table gives that.
+    pub groups_unnamed: bool,
 }
 
 impl Query {

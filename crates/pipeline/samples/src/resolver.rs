@@ -172,6 +172,13 @@ impl<'a> Resolver<'a> {
         self.symbolizer_of(place.object?).find(self.object(place.object?), place.offset)
     }
 
+    /// Returns where the function at a place starts, by the unwind table. That needs no symbol.
+    pub fn function_start(&self, place: Place) -> Option<FileOffset> {
+        let range =
+            self.symbolizer_of(place.object?).function_range(self.object(place.object?), place.offset)?;
+        Some(FileOffset(range.start))
+    }
+
     pub fn symbol_name(&self, object: ObjectId, symbol: SymbolId) -> Cow<'a, [u8]> {
         let of_runtime = self.runtime_frames_of(object).name(self.object(object), symbol);
         of_runtime.map_or_else(|| self.symbolizer_of(object).name(self.object(object), symbol), Cow::Borrowed)

@@ -19,7 +19,7 @@ use ferf_recorder::End;
 use ferf_recording::{Input, Recording};
 use flags::Flags;
 use output::{Format, Output};
-use source::Source;
+use source::{Detail, Source};
 use text::Flame;
 
 use crate::record;
@@ -101,11 +101,14 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     let (selection, walk) = (Selection::new(cx, for_reading)?, for_reading.walk());
     let mut output = Output::new(cx, flags)?;
     let base = flags.diff.clone().map(|path| open_base(cx, &path, for_reading)).transpose()?;
+    let is_page = output.format == Format::Page;
+    // A function's start differs from build to build, so it would seem to have gone in a comparison.
+    let detail = Detail { walk, groups_unnamed: is_page && base.is_none() };
     let (source, end) = if records {
         output.keep_clear()?;
         let (recording, end) = recording::make(cx, flags)?;
         let Some(recording) = recording else { return record::exit(cx, end) };
-        (Source::read(recording, selection.of_any_task(), walk, quiet)?, end)
+        (Source::read(recording, selection.of_any_task(), detail, quiet)?, end)
     } else if for_reading.has_several_inputs() {
         let plan = Plan {
             ordered: false,
@@ -116,17 +119,19 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
             parallelism: false,
             itrace: Some(ferf_itrace::Options::profile()),
         };
-        (Source::join(reading::fleet::start_several(cx, for_reading, selection, plan)?, walk)?, End::Stopped)
+        (
+            Source::join(reading::fleet::start_several(cx, for_reading, selection, plan)?, detail)?,
+            End::Stopped,
+        )
     } else {
-        (Source::read(reading::open(for_reading)?, selection, walk, quiet)?, End::Stopped)
+        (Source::read(reading::open(for_reading)?, selection, detail, quiet)?, End::Stopped)
     };
 
     let mut shown = source.sampled(&if records { Vec::new() } else { wanted_events(flags, &source)? })?;
-    let left_out =
-        shown.split_off(if output.format == Format::Page { shown.len() } else { shown.len().min(1) });
-    let mut drawing = Drawing::new(cx, Builder::new(output.format == Format::Page), &source, &shown, flags.record.verbose);
+    let left_out = shown.split_off(if is_page { shown.len() } else { shown.len().min(1) });
+    let mut drawing = Drawing::new(cx, Builder::new(is_page), &source, &shown, flags.record.verbose);
     if let Some((recording, selection, name)) = base {
-        drawing.compare(cx, &Source::read(recording, selection, walk, quiet)?, name)?;
+        drawing.compare(cx, &Source::read(recording, selection, detail, quiet)?, name)?;
     }
     let mut flame = drawing.finish(title(cx, flags, &source, records));
     if !left_out.is_empty() {

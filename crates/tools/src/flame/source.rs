@@ -22,6 +22,14 @@ pub struct Source {
     query: Query,
 }
 
+/// `Detail` says what tells stacks apart.
+#[derive(Clone, Copy)]
+pub struct Detail {
+    pub walk: Walk,
+    /// If it is set, code without symbols goes by its function, and not only by its object.
+    pub groups_unnamed: bool,
+}
+
 /// `cycles` also names `cycles:u` and `cpu_core/cycles/`.
 fn goes_by(event: &str, name: &str) -> bool {
     event == name
@@ -30,16 +38,16 @@ fn goes_by(event: &str, name: &str) -> bool {
 }
 
 impl Source {
-    pub fn read(recording: Recording, selection: Selection, walk: Walk, quiet: bool) -> Result<Source> {
+    pub fn read(recording: Recording, selection: Selection, detail: Detail, quiet: bool) -> Result<Source> {
         let options =
             Options { symbols: true, itrace: Some(ferf_itrace::Options::profile()), ..Options::default() };
-        Source::join(selection.start(recording, options, !quiet)?.into(), walk)
+        Source::join(selection.start(recording, options, !quiet)?.into(), detail)
     }
 
-    pub fn join(Readings { sessions, names, filter, bar: _bar }: Readings, walk: Walk) -> Result<Source> {
+    pub fn join(Readings { sessions, names, filter, bar: _bar }: Readings, detail: Detail) -> Result<Source> {
         let (mut fleet, query) = (
             Fleet::new(sessions),
-            analysis::query(filter, Walk { audit: true, ..walk })
+            analysis::query(filter, Walk { audit: true, ..detail.walk }, detail.groups_unnamed)
                 .map_err(|error| failure!("cannot read the profile: {error}"))?,
         );
         let (mut joiner, mut timeline) = (Joiner::new(&query), Timeline::default());

@@ -98,6 +98,7 @@ fn report(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     let Readings { sessions, names, filter, bar } = readings;
     let mut fleet = Fleet::new(sessions);
     let mut settings = request.resolve(cx, filter, fleet.resolver().metadata)?;
+    settings.query.groups_unnamed = browser;
     let (mut joiner, mut unresolved) = (Joiner::new(&settings.query), Vec::new());
     let mut closer_look = CloserLook::default();
     for member in 0..names.len() {

@@ -62,6 +62,7 @@ pub fn plain_query(sort: Vec<Column>, relative: bool) -> Query {
         ignored_callees: None,
         borrows_chains: false,
         leading_event: 0,
+        groups_unnamed: false,
     }
 }
 

@@ -45,6 +45,7 @@ pub fn follow(
     kernel.for_each(|name| *name = ferf_symbols::KERNEL_NAME.to_vec());
     let mut settings = request.resolve(cx, filter, &session.recording().metadata)?;
     settings.style.colour = browser.is_none() && crate::shared::colour::is_wanted(flags.stdio_color);
+    settings.query.groups_unnamed = browser.is_some();
     let feed = &Feed {
         settings,
         header: report::header(flags, &session),

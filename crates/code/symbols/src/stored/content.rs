@@ -1,5 +1,8 @@
 //! One object's stored names, ready for lookups.
 
+use std::collections::BTreeMap;
+use std::ops::Range;
+
 use ferf_elf::{Claim, FileOffset, LinkAddress, Names, Segment, Symbol, Table};
 use ferf_unwind::StoredRules;
 use foldhash::{HashMap, HashSet};
@@ -17,6 +20,8 @@ pub(crate) struct Content {
     /// For each offset, this has places in `inlined_names`, or `None` where the debug information has a gap.
     inlined: HashMap<u64, Option<Vec<u32>>>,
     inlined_names: Vec<Vec<u8>>,
+    /// For the start of each function that has no symbol, this has its end.
+    unnamed: BTreeMap<u64, u64>,
     pub rules: StoredRules,
     /// It is false if `rules` are wrong for 32-bit code.
     pub knows_32_bit: bool,
@@ -32,6 +37,7 @@ impl Content {
             waiting_code: HashSet::default(),
             inlined: HashMap::default(),
             inlined_names: Vec::new(),
+            unnamed: BTreeMap::new(),
             rules: StoredRules::default(),
             knows_32_bit: true,
         };
@@ -60,6 +66,9 @@ impl Content {
                 },
             ));
             content.inlined_names.extend(part.inlined_names);
+            content.unnamed.extend(
+                part.unnamed.iter().map(|extent| (extent.start, extent.start.saturating_add(extent.size))),
+            );
             content.rules.add(&part.rules);
             content.knows_32_bit &= part.knows_32_bit;
         }
@@ -79,6 +88,11 @@ impl Content {
     pub fn is_waiting_code(&self, offset: FileOffset) -> Option<bool> {
         let (_, distance) = self.functions.find(offset)?;
         Some(self.waiting_code.contains(&(offset.0 - distance)))
+    }
+
+    pub fn unnamed_function(&self, FileOffset(offset): FileOffset) -> Option<Range<u64>> {
+        let (&start, &end) = self.unnamed.range(..=offset).next_back()?;
+        (offset < end).then_some(start..end)
     }
 
     pub fn has_inlined(&self) -> bool {

@@ -96,6 +96,17 @@ pub(crate) struct Content {
     /// having none.
     #[prost(bool, tag = 5)]
     pub knows_32_bit: bool,
+    /// It holds the functions that have no symbol, as far as the unwind table gives their extents.
+    #[prost(message, repeated, tag = 6)]
+    pub unnamed: Vec<Extent>,
+}
+
+#[derive(Message)]
+pub(crate) struct Extent {
+    #[prost(uint64, tag = 1)]
+    pub start: u64,
+    #[prost(uint64, tag = 2)]
+    pub size: u64,
 }
 
 /// This is a function, or a variable whose address a sample holds.

@@ -115,7 +115,7 @@ fn sum_up(
         let alike;
         (alike, hits) = hits.split_at(hits.iter().take_while(|hit| u64::from(hit.0 - start) < reach).count());
         if located.symbol.is_some() || !frames.wants_symbols {
-            add(frames.sampled_function(Frame::at(mode, first), &located), weight(alike));
+            add(frames.sampled_function(resolver, Frame::at(mode, first), &located), weight(alike));
             continue;
         }
         for equal in alike.chunk_by(|a, b| a.0 == b.0) {
@@ -125,7 +125,7 @@ fn sum_up(
                 ..located.place
             };
             let located = Located { place, instruction: place, symbol: None };
-            add(frames.sampled_function(Frame::at(mode, address), &located), weight(equal));
+            add(frames.sampled_function(resolver, Frame::at(mode, address), &located), weight(equal));
         }
     }
 }

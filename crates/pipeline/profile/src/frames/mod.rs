@@ -74,6 +74,8 @@ pub(crate) struct Frames {
     roles_differ: bool,
     wants_lines: ByRole<bool>,
     pub unnamed: Unnamed,
+    /// It is true if `unnamed` is only for the code that no unwind table covers.
+    groups_unnamed: bool,
 }
 
 impl Frames {
@@ -81,6 +83,12 @@ impl Frames {
         // Hits do not go through the cache, so for such a query few samples may.
         let until_larger_cache = query.needs_only_hits().then_some(1 << 14);
         let instructions = query.resolves(Resolution::Instructions);
+        // Lines and instructions are finer than a function, and a filter can name code by its address.
+        let needs_addresses = instructions
+            || query.has_lines()
+            || query.tree_lines
+            || query.tree_addresses
+            || query.filter.restricts_symbols();
         Frames {
             places: until_larger_cache.map_or_else(place_cache, |_| PlaceCache::with_slots(1 << 12)),
             until_larger_cache,
@@ -102,6 +110,7 @@ impl Frames {
             missed: Vec::new(),
             located: Vec::new(),
             unnamed: Unnamed::AsInPerf,
+            groups_unnamed: query.groups_unnamed && !needs_addresses,
         }
     }
 
@@ -124,7 +133,7 @@ impl Frames {
     }
 
     pub fn is_resolved(&self, frame: FrameId) -> bool {
-        !self.all.values[frame as usize].is_address()
+        !self.all.values[frame as usize].lacks_symbol()
     }
 
     #[inline(always)]
@@ -181,10 +190,26 @@ impl Frames {
         })
     }
 
+    /// Works as [`Self::functions`] does, and asks the unwind table about code without a symbol if that is wanted.
+    #[inline(always)]
+    fn grouped_functions(
+        &self,
+        resolver: &Resolver,
+        frame: Frame,
+        located: &Located,
+    ) -> ByRole<ResolvedFrame> {
+        let functions = self.functions(frame, located);
+        let is_asked = self.groups_unnamed && self.wants_symbols && located.symbol.is_none();
+        match is_asked.then(|| resolver.function_start(located.instruction)).flatten() {
+            Some(start) => ByRole::both(ResolvedFrame { code: Code::Unnamed(start.0), ..functions.sampled }),
+            None => functions,
+        }
+    }
+
     /// Returns what a sampled instruction goes by, for a query without source lines.
     #[inline]
-    pub fn sampled_function(&self, frame: Frame, located: &Located) -> ResolvedFrame {
-        let function = self.functions(frame, located).sampled;
+    pub fn sampled_function(&self, resolver: &Resolver, frame: Frame, located: &Located) -> ResolvedFrame {
+        let function = self.grouped_functions(resolver, frame, located).sampled;
         if self.wants_symbols { function } else { ResolvedFrame { code: Code::Address(0), ..function } }
     }
 
@@ -195,9 +220,10 @@ impl Frames {
         sampled: bool,
         located: &Located,
     ) -> ByRole<u32> {
-        let (functions, role) = (self.functions(frame, located), self.key(frame, sampled).2);
+        let (functions, role) =
+            (self.grouped_functions(resolver, frame, located), self.key(frame, sampled).2);
         if !self.wants_symbols {
-            return ByRole::both(self.all.intern(self.sampled_function(frame, located)));
+            return ByRole::both(self.all.intern(self.sampled_function(resolver, frame, located)));
         }
         let (lines, distances) = (self.wants_lines.get(sampled), self.wants_distances.get(sampled));
         let may_inline = |object: &ObjectId| self.is_plain.get(object.index()) != Some(&true);

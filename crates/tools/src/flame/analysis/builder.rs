@@ -32,6 +32,7 @@ fn name<'a>(labels: &'a Labels, number: FrameId) -> (&'a [u8], Kind) {
     let object = frame.object.map(|object| labels.resolver.object(object));
     match (labels.name(number), object) {
         (Ok(name), _) if frame.code == Code::Cut => (name, Kind::Cut),
+        (Ok(name), _) if frame.lacks_symbol() => (name, Kind::Stripped),
         (Ok(name), _) if frame.object.is_some_and(|object| labels.resolver.is_runtime(object)) => {
             (name, Kind::Runtime)
         }

@@ -20,6 +20,8 @@ pub enum Kind {
     Kernel,
     /// It stands for all that has no symbol in an object. It has the object's name.
     Unnamed,
+    /// It is a function without a symbol, and goes by its object and its start.
+    Stripped,
     Cut,
 }
 

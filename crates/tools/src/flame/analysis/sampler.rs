@@ -14,11 +14,12 @@ const SLICES: u64 = 512;
 const LEAST_SHIFT: u32 = 17;
 
 /// Returns what a [`Sampler`] needs its collector to do.
-pub fn query(filter: Filter, walk: Walk) -> Result<Query, regex_lite::Error> {
+pub fn query(filter: Filter, walk: Walk, groups_unnamed: bool) -> Result<Query, regex_lite::Error> {
     Ok(Query {
         ignored_callees: None,
         borrows_chains: false,
         leading_event: 0,
+        groups_unnamed,
         sort: vec![Column::Key(Key::Command)],
         filter,
         mode: Mode::Samples,

@@ -17,7 +17,7 @@ pub(super) fn of_function(function: &Function) -> u32 {
         Kind::User => (0xf5915f, 0xfbd872),
         Kind::Runtime => (0xc7a6ec, 0xe6cff5),
         Kind::Kernel => (0x8fbbe8, 0xb5dff0),
-        Kind::Unnamed => (0xc9c4bd, 0xdad6d0),
+        Kind::Unnamed | Kind::Stripped => (0xc9c4bd, 0xdad6d0),
         Kind::Cut => (0xf29bb2, 0xf29bb2),
     };
     let hash =

@@ -69,7 +69,7 @@ fn function(function: &Function) -> Value {
         Kind::Command => "command",
         Kind::User | Kind::Runtime => "user",
         Kind::Kernel => "kernel",
-        Kind::Unnamed => "unnamed",
+        Kind::Unnamed | Kind::Stripped => "unnamed",
         Kind::Cut => "cut",
     };
     json!([label(function), kind, colours::of_function(function), function.objects])
