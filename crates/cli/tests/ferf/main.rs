@@ -29,6 +29,7 @@ mod flame;
 mod flame_page;
 mod flame_recording;
 mod fleets;
+mod folding;
 mod formats;
 mod identity;
 mod inject;
@@ -84,6 +85,7 @@ mod tables;
 mod top;
 mod trace;
 mod traces;
+mod unnamed_functions;
 mod untrusted;
 mod unwinding;
 

@@ -17,6 +17,7 @@ mod code;
 mod common;
 mod dwarf;
 mod finder;
+mod go;
 mod held;
 mod kcore;
 mod kernel_symbols;
@@ -31,6 +32,7 @@ mod stored;
 mod symbolizer;
 mod texts;
 mod typed_code;
+mod unnamed;
 
 pub use binary::Binary;
 pub use code::{Function, NoCode, Origin, Referent};
