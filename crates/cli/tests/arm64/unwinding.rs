@@ -66,3 +66,20 @@ fn python_has_its_functions_with_and_without_bpf() {
         assert!(whole > 20 && 100 * whole >= 95 * within().count(), "{prefix}: {text}");
     }
 }
+
+#[test]
+#[ignore = "slow"]
+fn a_stripped_go_program_has_its_names_and_whole_stacks() {
+    needs!(Arm64, Runtime("go"));
+    let (guest, go) = (guest(Board::Pmu), needs::runtime("go"));
+    let variables = format!("GOCACHE={}/go-cache CGO_ENABLED=0 GOARCH=arm64", env!("CARGO_TARGET_TMPDIR"));
+    let source = needs::program("gophers.go");
+    guest.host().ok(&format!("{variables} {}/go build -ldflags='-s -w' -o gophers {source}", go.display()));
+    guest.ok("ferf record -N -F 999 -o perf.data --call-graph unwind ./gophers split 400");
+    let text = guest.out("ferf flame -i perf.data --folded -o -");
+    let spinning = Vec::from_iter(text.lines().filter(|stack| stack.contains(";main.spin ")));
+    assert!(spinning.iter().all(|stack| stack.starts_with("gophers;runtime.goexit;runtime.main;main.main;")), "{text}");
+    for caller in [";main.heavy;main.inlined;", ";main.light;"] {
+        assert!(spinning.iter().any(|stack| stack.contains(caller)), "{text}");
+    }
+}
