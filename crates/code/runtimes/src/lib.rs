@@ -12,6 +12,7 @@
 mod cpython;
 mod functions;
 mod hotspot;
+mod mappings;
 mod memory;
 mod v8;
 
@@ -23,7 +24,9 @@ use ferf_diagnostic::Diagnostic;
 use ferf_elf::Elf;
 use ferf_unwind::{Registers, Snapshot};
 pub use functions::{Function, Functions, Origin};
+pub use mappings::{Mappings, Place};
 pub use memory::{Memory, MemoryImage, ProcessMemory};
+pub use v8::read_damaged_v8;
 
 /// It is an error if the file is a runtime's, but of a version or a build that ferf cannot read.
 pub type Recognized = Result<Arc<dyn Runtime>, Diagnostic>;
@@ -56,6 +59,7 @@ pub struct Sample<'a> {
     pub memory: &'a dyn Memory,
     pub(crate) functions: &'a Functions,
     pub(crate) origin: &'a Arc<Origin>,
+    pub(crate) mappings: Option<&'a dyn Mappings>,
 }
 
 impl<'a> Sample<'a> {
@@ -66,7 +70,7 @@ impl<'a> Sample<'a> {
         functions: &'a Functions,
         origin: &'a Arc<Origin>,
     ) -> Sample<'a> {
-        Sample { snapshot, time, tid, memory, functions, origin }
+        Sample { snapshot, time, tid, memory, functions, origin, mappings: None }
     }
 
     /// Returns the number that frames know a function by. It takes a lock, so readers keep the result.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ferf_abi::{Cut, RuntimeFrame, SampleId};
-use ferf_runtimes::{NativeFrame, Reader, Sample};
+use ferf_runtimes::{Mappings, NativeFrame, Reader, Sample};
 use ferf_unwind::{Registers, Snapshot, Unwound, Visitor};
 use foldhash::HashMap;
 
@@ -55,6 +55,7 @@ impl MixedStacks {
         &'a mut self,
         runtimes: &'a Runtimes,
         (snapshot, who): (&'a Snapshot<'a>, &SampleId),
+        mappings: &'a dyn Mappings,
         chain: &'a mut Vec<u64>,
         max: usize,
     ) -> Option<MixedWalk<'a>> {
@@ -86,7 +87,7 @@ impl MixedStacks {
             self.patience = Some(self.patience.unwrap_or(Duration::MAX).min(runtime.patience()));
             let (functions, origin) = (&runtimes.functions, &instance.file.origin);
             let sample = Sample::new(snapshot, (who.time, who.tid), memory, functions, origin);
-            readers.push((attached, instance, sample));
+            readers.push((attached, instance, sample.with_mappings(mappings)));
         }
         self.native.clear();
         self.starts.clear();

@@ -8,11 +8,12 @@ use ferf_abi::Encoder;
 use ferf_abi::sideband::Mmap;
 use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_elf::{Elf, FileOffset, Segment};
-use ferf_process::{Change, Moment};
+use ferf_process::{Change, Mapping, Moment, Processes, Thread};
 use ferf_recording::RuntimeFunction;
-use ferf_runtimes::{Functions, Origin, ProcessMemory};
+use ferf_runtimes::{Functions, Mappings, Origin, Place, ProcessMemory};
 use foldhash::HashMap;
 
+use super::shard::GENERATED;
 use crate::mapped::MappedFiles;
 
 /// A `RuntimeFile` is a program or a library that [`ferf_runtimes::recognize`] knows.
@@ -162,6 +163,28 @@ impl Runtimes {
             };
             record.encode(id, out);
             self.defined += 1;
+        }
+    }
+}
+
+/// `ThreadMappings` are those that a thread had at a sample.
+pub(super) struct ThreadMappings<'a> {
+    pub runtimes: &'a Runtimes,
+    pub processes: &'a Processes,
+    pub thread: &'a Thread,
+}
+
+impl Mappings for ThreadMappings<'_> {
+    fn place(&self, runtime: &Arc<Origin>, address: u64) -> Place {
+        match self.processes.find(self.thread.maps, address) {
+            None => Place::Elsewhere,
+            Some(Mapping { object: GENERATED, .. }) => Place::Generated,
+            Some(&Mapping { object, start, offset, .. }) => {
+                let file = self.runtimes.files.get(&object).filter(|file| Arc::ptr_eq(&file.origin, runtime));
+                let offset = FileOffset((address - start).wrapping_add(offset));
+                let linked = file.and_then(|file| Segment::link(&file.segments, offset));
+                linked.map_or(Place::Elsewhere, |linked| Place::Runtime(linked.0))
+            }
         }
     }
 }

@@ -10,7 +10,7 @@ use ferf_symbols::{FileOffset, Object, Symbolizer};
 use ferf_unwind::{Arch, Landing, Lookup, RuleId, Snapshot, Trails, Unwinder, Unwound};
 
 use super::mixed::MixedStacks;
-use super::runtimes::Runtimes;
+use super::runtimes::{Runtimes, ThreadMappings};
 
 /// This is the number of the object that stands for all generated code.
 pub(super) const GENERATED: u32 = 0;
@@ -116,10 +116,11 @@ impl Shard {
             })
         };
         let trail = trails.of(who.tid, thread.maps.key());
+        let mappings = ThreadMappings { runtimes, processes, thread: &thread };
         // What a ring has kept until the end is too old to be compared with its process.
         if !runtimes.is_empty()
             && !attr.has(flag::WRITE_BACKWARD)
-            && let Some(mut walk) = mixed.walk(runtimes, (snapshot, who), frames, max)
+            && let Some(mut walk) = mixed.walk(runtimes, (snapshot, who), &mappings, frames, max)
         {
             let outcome = unwinder.unwind_with(snapshot, trail, rule_at, &mut walk);
             walk.finish(outcome.is_ok());
