@@ -63,7 +63,14 @@ fn node_code_has_names_from_a_map_or_a_dump() {
     for flag in ["--perf-basic-prof", "--perf-prof"] {
         tidy.record(&format!("ferf record -N -o perf.data node --expose-gc {flag} work.js"));
         tidy.names_the_code("fib");
+        tidy.record(&format!(
+            "ferf record -N -o perf.data --call-graph unwind node --expose-gc {flag} work.js"
+        ));
+        tidy.names_the_code("fib");
     }
+    // Without a flag, a recorder that unwinds reads the names from the process.
+    tidy.record("ferf record -N -o perf.data --call-graph unwind node --expose-gc work.js");
+    assert!(tidy.0.out("ferf script -F ip,sym,dso").contains(" fib ([javascript])"));
     tidy.record(&format!("{PERF_RECORD} -N -o perf.data -k 1 node --expose-gc --perf-prof work.js"));
     let perfs = tidy.frames("perf inject -j -i perf.data -o perfs; perf script -i perfs");
     assert_eq!(tidy.frames("ferf script"), perfs);

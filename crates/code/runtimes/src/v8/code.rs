@@ -9,10 +9,11 @@ use std::sync::Arc;
 
 use ferf_abi::RuntimeFrame;
 
-use super::functions::{Function, FunctionCache, Shared};
+use super::functions::{FunctionCache, Shared};
 use super::heap::{Heap, Object, is_pointer, small_integer};
 use super::layout::{ARRAY_LENGTH, CODE_FLAGS, CODE_START, STREAM_CODE};
-use super::positions::{BytecodeOffsets, Position, SourcePositions};
+use super::optimized::Optimized;
+use super::positions::BytecodeOffsets;
 use crate::Sample;
 
 pub(super) const PAGE: u64 = 4096;
@@ -34,8 +35,9 @@ pub(super) struct Header {
     pointer: u64,
     pub kind: Kind,
     pub range: Range<u64>,
-    data: u64,
-    positions: u64,
+    pub is_maglev: bool,
+    pub data: u64,
+    pub positions: u64,
 }
 
 impl Header {
@@ -58,6 +60,7 @@ impl Header {
         (code.word(CODE_START) == stream.address_of(layout.stream_header)).then_some(Header {
             pointer: code.pointer,
             kind,
+            is_maglev: code.u32(CODE_FLAGS) & 15 == layout.baseline_kind + 1,
             range: start..start.checked_add(code.u32(layout.unpublished.code_size).into())?,
             data: code.word(layout.unpublished.code_data),
             positions: code.word(layout.unpublished.code_positions),
@@ -87,87 +90,10 @@ impl Header {
     }
 }
 
-/// An `Inlining` is a call that optimized code no longer makes.
-struct Inlining {
-    call: Position,
-    callee: Arc<Function>,
-}
-
-struct Optimized {
-    function: Arc<Function>,
-    positions: SourcePositions,
-    inlinings: Vec<Inlining>,
-    /// It is the offset of the exits to the deoptimizer, which follow the function's own code.
-    exits_start: u32,
-    /// For each exit, this has the offset to which the call that it stands for returns, if it stands for one.
-    exits: Vec<Option<i32>>,
-}
-
-impl Optimized {
-    fn read(
-        heap: &mut Heap,
-        sample: &Sample,
-        functions: &mut FunctionCache,
-        header: &Header,
-    ) -> Option<Optimized> {
-        const WEAK: u64 = 2;
-        const MAX_INLININGS: usize = 1 << 16;
-        let layout = heap.layout;
-        let data = heap.array(header.data)?;
-        let positions = SourcePositions::decode(&heap.byte_array(header.positions)?)?;
-        let literals = heap.array(*data.get(layout.literals_index)?)?;
-        let calls = heap.byte_array(*data.get(layout.inlining_index)?)?;
-        let mut function_at = |pointer| {
-            let shared = Shared::at(heap, pointer)?;
-            functions.function(heap, sample, &shared)
-        };
-        let function = function_at(*data.get(layout.shared_index)?)?;
-        let mut inlinings = Vec::new();
-        for entry in calls.as_chunks::<16>().0.iter().take(MAX_INLININGS) {
-            let call = Position(u64::from_le_bytes(*entry.first_chunk()?));
-            // A function that is inlined into itself is not among the literals.
-            let callee = match usize::try_from(i32::from_le_bytes(*entry[8..].first_chunk()?)) {
-                Ok(index) => function_at(literals.get(index)? & !WEAK)?,
-                Err(_) => function.clone(),
-            };
-            inlinings.push(Inlining { call, callee });
-        }
-        // The offset of the exits and two counts follow, and then three words for each exit.
-        let [start, _, _, exits @ ..] = data.get(layout.inlining_index + 1..)? else { return None };
-        let exits_start = u32::try_from(small_integer(*start)?).unwrap_or(u32::MAX);
-        let exits =
-            exits.as_chunks().0.iter().map(|&[_, _, pc]| small_integer(pc).filter(|&pc| pc > 0)).collect();
-        Some(Optimized { function, positions, inlinings, exits_start, exits })
-    }
-
-    fn position(&self, offset: u32, exact: bool) -> Option<Position> {
-        const EXIT_SIZE: u32 = 4;
-        let next = offset + u32::from(!exact);
-        match next.checked_sub(self.exits_start) {
-            // When V8 gives up on code, it makes the frames that run it return to an exit.
-            Some(distance) => self.positions.at((*self.exits.get((distance / EXIT_SIZE) as usize)?)? - 1),
-            None => self.positions.at(i32::try_from(offset).ok()?),
-        }
-    }
-
-    fn frames(&self, offset: u32, exact: bool, out: &mut Vec<RuntimeFrame>) {
-        let (mut position, mut limit) = (self.position(offset, exact), self.inlinings.len());
-        // A call is always inlined before those in its callee are.
-        while let Some(index) = position.and_then(Position::inlining) {
-            let Some(Inlining { call, callee }) = self.inlinings[..limit].get(index) else {
-                position = None;
-                break;
-            };
-            out.push(callee.frame_at(position));
-            (position, limit) = (Some(*call), index);
-        }
-        out.push(self.function.frame_at(position));
-    }
-}
-
 struct Baseline {
     /// Baseline code does not point to its function, so this is learnt from a frame.
     shared: u64,
+    bytecode: u64,
     offsets: BytecodeOffsets,
 }
 
@@ -177,14 +103,18 @@ impl Baseline {
         let bytes = heap.memory.bytes(bytecode.address_of(heap.layout.bytecode_header), length)?;
         let offsets =
             BytecodeOffsets::decode(&heap.byte_array(header.positions)?, &bytes, &heap.layout.bytecode_sizes);
-        Some(Baseline { shared: shared.pointer(), offsets: offsets.unwrap_or_default() })
+        Some(Baseline {
+            shared: shared.pointer(),
+            bytecode: bytecode.pointer,
+            offsets: offsets.unwrap_or_default(),
+        })
     }
 }
 
 pub(super) struct Code {
     pub header: Header,
     optimized: Option<Optimized>,
-    baseline: Option<(Baseline, u64)>,
+    baseline: Option<Baseline>,
 }
 
 /// A `CodeFrame` is a frame of generated code.
@@ -211,7 +141,7 @@ impl Code {
             u32::try_from(frame.address.checked_sub(self.header.range.start)?).ok()?.min(i32::MAX as u32);
         let shared = frame.closure.and_then(|closure| Shared::of_closure(heap, closure));
         if self.header.kind == Kind::Baseline {
-            let learnt = self.baseline.as_ref().map(|(baseline, _)| baseline.shared);
+            let learnt = self.baseline.as_ref().map(|baseline| baseline.shared);
             let owner = shared.filter(|shared| heap.is_same(shared.data(), self.header.pointer));
             let owner = owner.or_else(|| {
                 Shared::at(heap, learnt?).filter(|shared| heap.is_same(shared.data(), self.header.pointer))
@@ -223,44 +153,25 @@ impl Code {
                 let bytecode = owner.bytecode(heap)?;
                 let baseline = Baseline::read(heap, &self.header, &owner, &bytecode)?;
                 functions.size += 8 * baseline.offsets.len();
-                self.baseline = Some((baseline, bytecode.pointer));
+                self.baseline = Some(baseline);
             }
-            let (baseline, bytecode) = self.baseline.as_ref()?;
+            let baseline = self.baseline.as_ref()?;
             let function = functions.function(heap, sample, &owner)?;
-            out.push(function.frame_in_bytecode(heap, *bytecode, baseline.offsets.at(offset)));
+            out.push(function.frame_in_bytecode(heap, baseline.bytecode, baseline.offsets.at(offset)));
             return Some(());
         }
         let running = shared.and_then(|shared| functions.function(heap, sample, &shared));
-        // Unless the frame confirms what was kept, the code may be another's with the same addresses throughout.
-        let is_confirmed =
-            |code: &Optimized| running.as_ref().is_some_and(|running| Arc::ptr_eq(running, &code.function));
-        if !self.optimized.as_ref().is_some_and(|code| {
-            is_confirmed(code)
-                || running.is_none() && is_for(heap, sample, functions, &self.header, &code.function)
-        }) {
-            self.optimized = Optimized::read(heap, sample, functions, &self.header);
-            functions.size +=
-                self.optimized.as_ref().map_or(0, |code| 16 * code.positions.len() + 8 * code.exits.len());
-        }
-        let code = self.optimized.as_ref().filter(|code| running.is_none() || is_confirmed(code))?;
+        let is_running =
+            |code: &Optimized| running.as_ref().map(|running| Arc::ptr_eq(running, &code.function));
+        // What was kept may be of other code, which had the same addresses throughout.
+        let kept = self.optimized.take().filter(|code| {
+            is_running(code).unwrap_or_else(|| code.is_current(heap, sample, functions, &self.header))
+        });
+        self.optimized = kept.or_else(|| Optimized::read(heap, sample, functions, &self.header));
+        let code = self.optimized.as_ref().filter(|code| is_running(code) != Some(false))?;
         code.frames(offset, frame.exact, out);
         Some(())
     }
-}
-
-/// Returns whether the deoptimization data of optimized code names this function.
-fn is_for(
-    heap: &mut Heap,
-    sample: &Sample,
-    functions: &mut FunctionCache,
-    header: &Header,
-    function: &Arc<Function>,
-) -> bool {
-    let field = header.data.wrapping_add(15 + 8 * heap.layout.shared_index as u64);
-    let shared = heap.memory.u64(field).and_then(|pointer| Shared::at(heap, pointer));
-    shared
-        .and_then(|shared| functions.function(heap, sample, &shared))
-        .is_some_and(|named| Arc::ptr_eq(&named, function))
 }
 
 /// `CodeCache` holds code by its first address.

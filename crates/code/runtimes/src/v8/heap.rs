@@ -109,6 +109,12 @@ impl Heap<'_> {
         Some(bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect())
     }
 
+    pub fn element(&mut self, array: u64, index: usize) -> Option<u64> {
+        let offset = ARRAY_DATA + 8 * index;
+        let array = self.object(array, offset + 8)?;
+        self.layout.types.arrays.contains(&array.instance_type).then(|| array.word(offset))
+    }
+
     /// Returns a name, or the start of one that is very long.
     pub fn string(&mut self, pointer: u64) -> Option<String> {
         const MAX_LENGTH: u32 = 1024;

@@ -77,6 +77,8 @@ pub(super) struct Layout {
     pub frame_bytecode_offset: i64,
     /// It has the size of each bytecode, once for each of the three widths of operands. It is empty if that is not exported.
     pub bytecode_sizes: Vec<u8>,
+    /// It has the number of operands of each opcode in a translation. It is empty if translations cannot be read.
+    pub translation_operands: Vec<u8>,
 }
 
 impl Layout {
@@ -159,6 +161,7 @@ impl Layout {
             frame_bytecode: signed("off_fp_bytecode_array")?.into(),
             frame_bytecode_offset: signed("off_fp_bytecode_offset")?.into(),
             bytecode_sizes: Vec::new(),
+            translation_operands: Vec::new(),
         })
     }
 }

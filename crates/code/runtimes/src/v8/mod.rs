@@ -11,8 +11,11 @@ mod frameless;
 mod functions;
 mod heap;
 mod layout;
+mod maglev;
+mod optimized;
 mod positions;
 mod reader;
+mod recent;
 mod stack;
 
 use std::sync::Arc;
@@ -54,6 +57,11 @@ fn read(elf: &Elf) -> Result<V8, Diagnostic> {
     let mut layout = Layout::new(version, |name| exported_number(elf, &format!("v8dbg_{name}")))?;
     layout.bytecode_sizes =
         exported_bytes(elf, "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE").unwrap_or_default();
+    if version == (12, 4) {
+        let name = "_ZZN2v88internal29TranslationOpcodeOperandCountENS0_17TranslationOpcodeEE6counts";
+        layout.translation_operands =
+            exported_bytes(elf, name).unwrap_or_default().into_iter().step_by(4).collect();
+    }
     let builtins =
         Builtins::of(elf).ok_or(diagnostic!("this build of V8 does not say where its builtins are"))?;
     Ok(V8 { layout, builtins })

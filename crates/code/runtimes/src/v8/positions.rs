@@ -18,7 +18,7 @@ impl Position {
 }
 
 /// Takes a number that has seven bits in each byte, the lowest first.
-fn unsigned(bytes: &mut &[u8]) -> Option<u64> {
+pub(super) fn unsigned(bytes: &mut &[u8]) -> Option<u64> {
     let mut value = 0;
     for shift in (0..64).step_by(7) {
         let byte = *bytes.split_off_first()?;

@@ -11,6 +11,7 @@ use super::code::{CodeCache, CodeFrame, Kind, PAGE};
 use super::frameless::{Route, Source, is_in_baseline_prologue};
 use super::functions::{FunctionCache, Shared};
 use super::heap::{Heap, MapTypes, is_pointer, small_integer};
+use super::recent::{FrameKey, RecentFrames};
 use super::stack::{Frame, RBP, RDI, RIP};
 use crate::{NativeFrame, Place, Reader, Sample};
 
@@ -18,20 +19,10 @@ const UNKNOWN: &str = "[unknown]";
 const REGEXP: &str = "[regexp]";
 const WEBASSEMBLY: &str = "[wasm]";
 
-/// A frame that a sample had so few nanoseconds before is not read again. For its code and its closure to be others at the
-/// same addresses, a full collection and a compilation would have to fit in between. So only a stack's new frames cost reads.
-const RECENT_NS: u64 = 2_500_000;
 /// Maps can be freed too, so they are forgotten after so many nanoseconds.
 const MAPS_NS: u64 = 1_000_000_000;
 /// All that is kept of the heap is dropped when it takes about so many bytes.
 const MAX_SIZE: usize = 64 << 20;
-
-/// A `FrameKey` holds the words that decide a frame's functions and lines.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum FrameKey {
-    Interpreted { closure: u64, bytecode: u64, offset: Option<i32> },
-    Generated { closure: u64, return_address: u64 },
-}
 
 #[derive(Default)]
 struct Known {
@@ -39,8 +30,7 @@ struct Known {
     code: CodeCache,
     /// It gives the function that some bytecode was last seen to belong to, for when a frame's closure is gone.
     owners: HashMap<u64, u64>,
-    /// It has the time at which each frame was last seen.
-    recent: HashMap<FrameKey, (u64, Box<[RuntimeFrame]>)>,
+    recent: RecentFrames,
 }
 
 pub(super) struct V8Reader {
@@ -89,9 +79,7 @@ impl V8Reader {
     fn start_sample(&mut self, time: u64) {
         let Known { functions, code, owners, recent } = &mut self.known;
         functions.start_sample();
-        if recent.len() > 4096 {
-            recent.retain(|_, (seen, _)| seen.abs_diff(time) <= RECENT_NS);
-        }
+        recent.forget_old(time);
         if functions.size + 256 * code.len() + 32 * owners.len() > MAX_SIZE {
             self.known = Known::default();
         }
@@ -173,7 +161,7 @@ impl V8Reader {
         // The offset counts from the tagged pointer to the bytecode's object.
         let offset = offset.and_then(|offset| offset.checked_sub(layout.bytecode_header as i32 - 1));
         let key = FrameKey::Interpreted { closure, bytecode, offset };
-        if self.known.recall(key, sample.time, out) {
+        if self.known.recent.recall(key, sample.time, out) {
             return Some(());
         }
         let heap = &mut Heap { layout, memory: sample.memory, maps: &mut self.maps };
@@ -189,7 +177,7 @@ impl V8Reader {
             let shared = shared.filter(|shared| shared.has_bytecode(heap, bytecode))?;
             out.push(functions.function(heap, sample, &shared)?.frame_at(None));
         }
-        self.known.remember(key, sample.time, out);
+        self.known.recent.remember(key, sample.time, out);
         Some(())
     }
 
@@ -224,7 +212,7 @@ impl V8Reader {
         let closure = frame.slot(layout.frame_function);
         let key =
             closure.filter(|_| !exact).map(|closure| FrameKey::Generated { closure, return_address: pc });
-        if key.is_some_and(|key| self.known.recall(key, sample.time, out)) {
+        if key.is_some_and(|key| self.known.recent.recall(key, sample.time, out)) {
             return Some(frame.caller_by_frame_pointer(layout));
         }
         let mut frameless = exact.then(|| caller_of_generated(sample, frame, pc)).flatten();
@@ -266,33 +254,23 @@ impl V8Reader {
                 }
                 let named = code.frames(heap, sample, functions, &CodeFrame { address, exact, closure }, out);
                 if let Some(key) = named.and(key) {
-                    self.known.remember(key, sample.time, out);
+                    self.known.recent.remember(key, sample.time, out);
                 }
                 named.map_or(Some(UNKNOWN), |()| None)
             }
             None if is_webassembly => Some(WEBASSEMBLY),
             None if marker == Some(layout.markers.regexp) => Some(REGEXP),
             None if marker.is_some() || closure.is_some_and(is_pointer) => Some(UNKNOWN),
-            None => return None,
+            // Another compiler in the process may have made it, but V8's code calls only its own.
+            None => {
+                let caller = frameless.or_else(|| frame.caller_by_frame_pointer(layout).ok())?.get(RIP)?;
+                (self.known.code.has(caller) || self.builtin_offset(sample, caller).is_some())
+                    .then_some(())?;
+                Some(UNKNOWN)
+            }
         };
         out.extend(name.map(|name| label(sample, name)));
         Some(frameless.map_or_else(|| frame.caller_by_frame_pointer(layout), Ok))
-    }
-}
-
-impl Known {
-    fn recall(&mut self, key: FrameKey, time: u64, out: &mut Vec<RuntimeFrame>) -> bool {
-        let recent = self.recent.get_mut(&key).filter(|(seen, _)| seen.abs_diff(time) <= RECENT_NS);
-        let Some((seen, frames)) = recent else { return false };
-        *seen = time;
-        out.extend_from_slice(frames);
-        true
-    }
-
-    fn remember(&mut self, key: FrameKey, time: u64, frames: &[RuntimeFrame]) {
-        if time != 0 {
-            self.recent.insert(key, (time, frames.into()));
-        }
     }
 }
 
