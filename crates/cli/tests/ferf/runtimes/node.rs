@@ -72,7 +72,8 @@ fn javascript_has_its_functions_and_lines_in_every_tier() {
 fn both_versions(scratch: &Scratch) -> [&'static str; 2] {
     let tree = needs::runtime("nodejs-22").join("..");
     scratch.ok(&format!("mkdir 22 && cp -a {0}/bin {0}/lib 22", tree.display()));
-    ["node", "22/bin/node"]
+    // conda-forge's build looks for OpenSSL's settings where it was installed.
+    ["node", "env OPENSSL_CONF=/dev/null 22/bin/node"]
 }
 
 #[test]
