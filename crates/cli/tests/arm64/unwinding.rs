@@ -78,7 +78,10 @@ fn a_stripped_go_program_has_its_names_and_whole_stacks() {
     guest.ok("ferf record -N -F 999 -o perf.data --call-graph unwind ./gophers split 400");
     let text = guest.out("ferf flame -i perf.data --folded -o -");
     let spinning = Vec::from_iter(text.lines().filter(|stack| stack.contains(";main.spin ")));
-    assert!(spinning.iter().all(|stack| stack.starts_with("gophers;runtime.goexit;runtime.main;main.main;")), "{text}");
+    assert!(
+        spinning.iter().all(|stack| stack.starts_with("gophers;runtime.goexit;runtime.main;main.main;")),
+        "{text}"
+    );
     for caller in [";main.heavy;main.inlined;", ";main.light;"] {
         assert!(spinning.iter().any(|stack| stack.contains(caller)), "{text}");
     }

@@ -12,6 +12,7 @@
 mod cpython;
 mod functions;
 mod hotspot;
+mod mappings;
 mod memory;
 mod v8;
 
@@ -25,7 +26,9 @@ use ferf_diagnostic::Diagnostic;
 use ferf_elf::Elf;
 use ferf_unwind::{Registers, Snapshot};
 pub use functions::{Function, Functions, Origin};
+pub use mappings::{Mappings, Place};
 pub use memory::{Memory, MemoryImage, ProcessMemory};
+pub use v8::read_damaged_v8;
 
 /// This function stands for frames that had changed by the time that they were read.
 pub const UNCONFIRMED: &str = "[unconfirmed]";
@@ -68,6 +71,7 @@ pub struct Sample<'a> {
     pub listed: Option<&'a ListedFrames>,
     pub(crate) functions: &'a Functions,
     pub(crate) origin: &'a Arc<Origin>,
+    pub(crate) mappings: Option<&'a dyn Mappings>,
 }
 
 impl<'a> Sample<'a> {
@@ -78,7 +82,7 @@ impl<'a> Sample<'a> {
         functions: &'a Functions,
         origin: &'a Arc<Origin>,
     ) -> Sample<'a> {
-        Sample { snapshot, time, tid, memory, listed: None, functions, origin }
+        Sample { snapshot, time, tid, memory, listed: None, functions, origin, mappings: None }
     }
 
     /// Returns the number that frames know a function by. It takes a lock, so readers keep the result.

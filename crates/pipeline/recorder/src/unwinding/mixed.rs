@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ferf_abi::{Cut, RuntimeFrame, SampleId};
-use ferf_runtimes::{NativeFrame, Reader, Sample};
+use ferf_runtimes::{Mappings, NativeFrame, Reader, Sample};
 use ferf_unwind::{Registers, Snapshot, Unwound, Visitor};
 use foldhash::HashMap;
 
@@ -66,6 +66,7 @@ impl MixedStacks {
         &'a mut self,
         &Known { runtimes, copied, .. }: &Known<'a>,
         (snapshot, who): (&'a Snapshot<'a>, &SampleId),
+        mappings: &'a dyn Mappings,
         chain: &'a mut Vec<u64>,
         max: usize,
     ) -> Option<MixedWalk<'a>> {
@@ -100,7 +101,7 @@ impl MixedStacks {
                 runtime.frame_list(instance.bias).and_then(|_| copied.of(who.tid, who.time, snapshot));
             let patience = sample.listed.map_or(runtime.patience(), |_| PATIENCE_FOR_NAMES);
             self.patience = Some(self.patience.map_or(patience, |least| least.min(patience)));
-            readers.push((attached, instance, sample));
+            readers.push((attached, instance, sample.with_mappings(mappings)));
         }
         self.native.clear();
         self.starts.clear();
