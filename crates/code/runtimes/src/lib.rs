@@ -23,6 +23,7 @@ use ferf_diagnostic::Diagnostic;
 use ferf_elf::Elf;
 use ferf_unwind::{Registers, Snapshot};
 pub use functions::{Function, Functions, Origin};
+pub use hotspot::read_hotspot_image;
 pub use memory::{Memory, MemoryImage, ProcessMemory};
 
 /// It is an error if the file is a runtime's, but of a version or a build that ferf cannot read.

@@ -1,3 +1,216 @@
-pub(crate) fn recognize(_elf: &ferf_elf::Elf) -> Option<crate::Recognized> {
-    None
+//! HotSpot 17 and 21 on x86-64.
+//!
+//! The JVM exports tables with the offsets of its own structures, for debuggers. They lead from a program counter to its
+//! blob in the code cache, and from there to methods and lines. Java's frames are on the thread's own stack, so all that
+//! changes quickly comes from the sample's copy of that.
+
+mod bytes;
+mod code_cache;
+mod compiled;
+mod interpreter;
+mod layout;
+mod lookahead;
+mod methods;
+mod scopes;
+mod stubs;
+mod tables;
+#[cfg(test)]
+mod tests;
+mod walker;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use ferf_abi::{Cut, RuntimeFrame};
+use ferf_diagnostic::{Diagnostic, diagnostic};
+use ferf_elf::Elf;
+use ferf_unwind::{Arch, Snapshot, Trail, Unwinder, Unwound, Visitor};
+
+use self::layout::Layout;
+use self::tables::{EXPORTS, Tables};
+use self::walker::Walker;
+use crate::{Functions, Memory, MemoryImage, NativeFrame, Reader, Recognized, Runtime, Sample};
+
+/// These are DWARF's numbers for the registers that have a role in HotSpot's code.
+mod register {
+    /// It has the `Method` while the interpreter enters one.
+    pub const RBX: u8 = 3;
+    /// It has the return address while an exception leaves a frame.
+    pub const RDX: u8 = 1;
+    pub const RBP: u8 = 6;
+    pub const RSP: u8 = 7;
+    /// It has the caller's stack pointer while the interpreter enters a method, and then the current bytecode's address.
+    pub const R13: u8 = 13;
+    pub const RIP: u8 = 16;
+}
+
+const PATIENCE: Duration = Duration::from_millis(4);
+
+const USE_A_MAP: &str =
+    "start java with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit";
+
+/// A `HotSpot` is a `libjvm.so`. Its addresses are those at link time.
+struct HotSpot {
+    /// It has an address for each of [`EXPORTS`].
+    exports: [u64; EXPORTS.len()],
+    /// It is the address of `StubCodeDesc::_list`, which a stripped file does not tell.
+    stub_list: Option<u64>,
+}
+
+pub(crate) fn recognize(elf: &Elf) -> Option<Recognized> {
+    const EM_X86_64: u16 = 62;
+    let mut exports = [0; EXPORTS.len()];
+    for (address, name) in exports.iter_mut().zip(EXPORTS) {
+        *address = elf.export(&format!("gHotSpotVM{name}"))?.start;
+    }
+    if elf.machine64() != Some(EM_X86_64) {
+        let machine = match elf.machine() {
+            3 => "32-bit x86".into(),
+            40 => "32-bit Arm".into(),
+            183 => "arm64".into(),
+            number => format!("ELF machine {number}"),
+        };
+        return Some(Err(
+            diagnostic!("it is HotSpot for {machine}, and ferf reads only that for x86-64").fix(USE_A_MAP)
+        ));
+    }
+    Some(Ok(Arc::new(HotSpot { exports, stub_list: elf.address_of(b"_ZN12StubCodeDesc5_listE") })))
+}
+
+impl Runtime for HotSpot {
+    fn object_name(&self) -> &'static str {
+        "[java]"
+    }
+
+    fn patience(&self) -> Duration {
+        PATIENCE
+    }
+
+    fn reader(self: Arc<Self>, bias: u64) -> Box<dyn Reader> {
+        Box::new(Jvm {
+            exports: self.exports.map(|address| address.wrapping_add(bias)),
+            stub_list: self.stub_list.map(|address| address.wrapping_add(bias)),
+            state: State::Loading,
+        })
+    }
+}
+
+enum State {
+    /// The tables have not been relocated or filled in yet.
+    Loading,
+    /// The word at this address is zero until the JVM has its code cache.
+    Starting(u64),
+    Running(Box<Walker>),
+    Refused(Diagnostic),
+}
+
+/// A `Jvm` is HotSpot in one process.
+struct Jvm {
+    exports: [u64; EXPORTS.len()],
+    stub_list: Option<u64>,
+    state: State,
+}
+
+impl Jvm {
+    /// Returns the state that follows the current one, if the JVM has got that far.
+    fn next_state(&self, memory: &dyn Memory) -> Option<State> {
+        match self.state {
+            State::Loading => {
+                let tables = Tables::read(memory, &self.exports)?;
+                if let Err(cause) = layout::version(&tables, memory)? {
+                    return Some(State::Refused(cause));
+                }
+                tables.address(layout::CALL_STUB_RETURN).ok().map(State::Starting)
+            }
+            State::Starting(sign) => {
+                memory.u64(sign).filter(|&word| word != 0)?;
+                // The library's constructors may still have been writing the tables when they were first read.
+                let tables = Tables::read(memory, &self.exports)?;
+                match layout::version(&tables, memory)?.and_then(|version| Layout::new(&tables, version)) {
+                    Ok(layout) => {
+                        Some(State::Running(Box::new(Walker::new(layout, self.stub_list, memory)?)))
+                    }
+                    Err(cause) => Some(State::Refused(cause)),
+                }
+            }
+            State::Running(_) | State::Refused(_) => None,
+        }
+    }
+}
+
+impl Reader for Jvm {
+    fn unwind(
+        &mut self,
+        sample: &Sample,
+        frame: &mut NativeFrame,
+        out: &mut Vec<RuntimeFrame>,
+    ) -> Option<Result<(), Cut>> {
+        while frame.exact
+            && let Some(state) = self.next_state(sample.memory)
+        {
+            self.state = state;
+        }
+        let State::Running(walker) = &mut self.state else { return None };
+        Some(walker.step(sample, frame, out)?.map(|caller| frame.registers = caller))
+    }
+
+    fn failure(&self) -> Option<Diagnostic> {
+        if let State::Refused(cause) = &self.state { Some(cause.clone()) } else { None }
+    }
+}
+
+/// An image for [`read_hotspot_image`] is loaded here.
+const IMAGE_START: u64 = 0x10000;
+
+/// Unwinds a thread in a made-up JVM, for tests and fuzzers, and returns its frames as `name file:line`.
+///
+/// The image starts with the values of the exported variables. Then come the head of the list of stubs, and the registers
+/// by their numbers. The stack is the rest of the image from the stack pointer on.
+#[doc(hidden)]
+pub fn read_hotspot_image(image: &[u8]) -> Vec<String> {
+    struct Walk<'a>(Box<dyn Reader>, Sample<'a>, Vec<RuntimeFrame>);
+
+    impl Visitor for Walk<'_> {
+        const SEES_REGISTERS: bool = true;
+
+        fn visit(&mut self, _: Unwound) -> bool {
+            self.2.len() < 100
+        }
+
+        fn take_over(
+            &mut self,
+            registers: &mut ferf_unwind::Registers,
+            exact: bool,
+        ) -> Option<Result<(), Cut>> {
+            let mut frame = NativeFrame { registers: *registers, exact };
+            let stepped = self.0.unwind(&self.1, &mut frame, &mut self.2);
+            *registers = frame.registers;
+            stepped
+        }
+    }
+
+    let Some(arch) = Arch::named("x86_64") else { return Vec::new() };
+    let memory: &dyn Memory = &MemoryImage { start: IMAGE_START, bytes: image.to_vec() };
+    let word = |index: usize| 8 * index as u64;
+    let value =
+        |number: u8| memory.u64(IMAGE_START + word(EXPORTS.len() + 1 + usize::from(number))).unwrap_or(0);
+    let registers = Vec::from_iter((0..=register::RIP).map(|number| (number, value(number))));
+    let stack = image.get(value(register::RSP).wrapping_sub(IMAGE_START) as usize..).unwrap_or_default();
+    let snapshot = Snapshot::of_registers(arch, &registers, stack);
+    let (functions, origin) = (Functions::default(), Arc::default());
+    let runtime = HotSpot { exports: std::array::from_fn(word), stub_list: Some(word(EXPORTS.len())) };
+    let sample = Sample::new(&snapshot, (1, 1), memory, &functions, &origin);
+    let mut walk = Walk(Arc::new(runtime).reader(IMAGE_START), sample, Vec::new());
+    _ = Unwinder::default().unwind_with(
+        &snapshot,
+        &mut Trail::default(),
+        |_, _, _| Unwinder::UNMAPPED,
+        &mut walk,
+    );
+    let functions = functions.since(0);
+    let text = |frame: &RuntimeFrame| {
+        let function = &functions[frame.function as usize];
+        format!("{} {}:{}", function.name, function.file, frame.line)
+    };
+    walk.2.iter().map(text).chain(walk.0.failure().map(|cause| cause.what.to_string())).collect()
 }
