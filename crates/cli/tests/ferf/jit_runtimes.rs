@@ -86,6 +86,9 @@ fn java_code_has_names_from_a_map() {
     let flags = "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer";
     tidy.record(&format!("ferf record -N -o perf.data -g java {flags} Work"));
     tidy.names_the_code("Work.fib");
+    // Where ferf unwinds, it reads the names from the JVM.
+    tidy.record("ferf record -N -o perf.data -e cpu-clock:u --call-graph unwind java Work");
+    assert!(tidy.0.out("ferf script -F ip,sym,dso").contains("Work.fib ([java])"));
 }
 
 #[test]

@@ -66,6 +66,8 @@ public class Restless {
         String renamed = new String(file, StandardCharsets.ISO_8859_1).replace("workOfAAAA", name);
         Class<?> copy = MethodHandles.lookup().defineHiddenClass(renamed.getBytes(StandardCharsets.ISO_8859_1), true).lookupClass();
         ((Runnable) copy.getConstructor().newInstance()).run();
+        // A profiler reads the class a little after each sample.
+        Thread.sleep(20);
     }
 
     static void even() throws Exception {
@@ -89,6 +91,34 @@ public class Restless {
         for (var task : tasks) task.get();
     }
 
+    static class Shape {
+        int corners() {
+            return 0;
+        }
+    }
+
+    static class Square extends Shape {
+        int corners() {
+            return 4;
+        }
+    }
+
+    /** Loading `Square` disproves what the compiler has assumed in the caller, whose frame is then deoptimized. */
+    static void disprove(boolean now) throws Exception {
+        if (!now) return;
+        Class.forName("Restless$Square").getDeclaredConstructor().newInstance();
+        for (int turn = 0; turn < 50_000_000; turn++) sink += turn;
+    }
+
+    static void inlined(boolean now) throws Exception {
+        disprove(now);
+    }
+
+    static void assume(Shape shape, boolean now) throws Exception {
+        inlined(now);
+        sink += shape.corners();
+    }
+
     static void turn(String mode) throws Exception {
         switch (mode) {
             case "stubs" -> {
@@ -103,6 +133,9 @@ public class Restless {
                 odd();
                 System.gc();
             }
+            case "deoptimizing" -> {
+                for (int turn = 100_000; turn >= 0; turn--) assume(new Shape(), turn == 0);
+            }
             default -> virtual();
         }
     }
@@ -110,6 +143,7 @@ public class Restless {
     public static void main(String[] words) throws Exception {
         var system = (com.sun.management.OperatingSystemMXBean) ManagementFactory.getOperatingSystemMXBean();
         long end = system.getProcessCpuTime() + Long.parseLong(words[1]) * 1_000_000;
-        while (system.getProcessCpuTime() < end) turn(words[0]);
+        do turn(words[0]);
+        while (system.getProcessCpuTime() < end);
     }
 }

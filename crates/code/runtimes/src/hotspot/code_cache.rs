@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use ferf_abi::RuntimeFrame;
 
 use super::bytes::{Fields, Strings, field};
 use super::layout::Layout;
 use super::scopes::Scopes;
-use crate::{Memory, Sample};
+use crate::Memory;
 
 /// A `Header` has what tells a blob from any that later takes its place.
 #[derive(PartialEq, Eq)]
@@ -47,8 +48,17 @@ pub(super) struct Compiled {
     pub deopt_handlers: [u64; 2],
     /// It is the place in such a frame of the address that it had before.
     pub original_pc: u64,
+    /// From this address on, its code only passes calls and exceptions on.
+    pub stubs_start: u64,
     /// A native method has none.
     pub scopes: Option<Scopes>,
+}
+
+impl Compiled {
+    /// Returns whether a call to Java or into the JVM returns to this offset in the code.
+    pub fn describes(&self, offset: u64) -> bool {
+        self.scopes.as_ref().is_some_and(|scopes| scopes.describes(offset))
+    }
 }
 
 struct Heap {
@@ -93,8 +103,8 @@ impl Heap {
 
 struct Known {
     blob: Arc<Blob>,
-    /// It is the time of the last sample that its header was read for.
-    checked: u64,
+    /// It says when its header was last read.
+    checked: Instant,
 }
 
 pub(super) struct CodeCache {
@@ -107,8 +117,6 @@ pub(super) struct CodeCache {
 
 impl CodeCache {
     const MAX_BYTES_HELD: usize = 64 << 20;
-    /// Code that a thread was running is not freed, replaced and run again within the time that a sample waits anyway.
-    const TRUSTED_NS: u64 = super::PATIENCE.as_nanos() as u64;
 
     pub fn new(layout: &Layout, memory: &dyn Memory) -> Option<CodeCache> {
         let array = memory.u64(layout.code_heaps)?;
@@ -127,31 +135,25 @@ impl CodeCache {
         self.heaps.iter().any(|heap| heap.memory.contains(&address))
     }
 
-    pub fn find(
-        &mut self,
-        layout: &Layout,
-        &Sample { memory, time, .. }: &Sample,
-        address: u64,
-    ) -> Option<Arc<Blob>> {
+    pub fn find(&mut self, layout: &Layout, memory: &dyn Memory, address: u64) -> Option<Arc<Blob>> {
         let heap = self.heaps.iter().find(|heap| heap.memory.contains(&address))?;
         if let Some((&block, known)) = self.known.range_mut(..=address).next_back()
             && known.blob.header.code.contains(&address)
         {
-            let is_recent = time != 0 && time.abs_diff(known.checked) < Self::TRUSTED_NS;
-            if is_recent {
+            if known.checked.elapsed() < super::TRUSTED {
                 return Some(known.blob.clone());
             }
             // What is known stays true once the process has exited.
             let bytes = header_bytes(layout, memory, block);
             if bytes.is_none_or(|bytes| parse_header(layout, &bytes).as_ref() == Some(&known.blob.header)) {
-                known.checked = time;
+                known.checked = Instant::now();
                 return Some(known.blob.clone());
             }
             self.known.remove(&block);
         }
         let block = heap.block_of(memory, address)?;
         let blob = Arc::new(read_blob(layout, memory, block, address)?);
-        self.keep(block, Known { blob: blob.clone(), checked: time });
+        self.keep(block, Known { blob: blob.clone(), checked: Instant::now() });
         Some(blob)
     }
 
@@ -212,6 +214,7 @@ fn read_blob(layout: &Layout, memory: &dyn Memory, block: u64, wanted: u64) -> O
                 fields.u64(layout.nmethod_handle_deopt_handler)?,
             ],
             original_pc: fields.size(layout.nmethod_original_pc).unwrap_or(0),
+            stubs_start: address.wrapping_add(fields.size(layout.nmethod_stubs)?),
             scopes: if name == "nmethod" {
                 Some(Scopes::read(layout, memory, address, fields)?)
             } else {

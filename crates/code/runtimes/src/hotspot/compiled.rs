@@ -1,17 +1,15 @@
 //! The frames of compiled methods, and of the wrappers around native ones.
 
-use ferf_abi::RuntimeFrame;
+use ferf_abi::{Cut, RuntimeFrame};
 use ferf_unwind::Registers;
 
-use super::code_cache::Compiled;
+use super::code_cache::{Compiled, Header};
 use super::lookahead::Next;
-use super::register::{RBP, RIP, RSP};
+use super::register::{RIP, RSP};
 use super::walker::{Frame, Step, Walker};
 
-/// No prologue or epilogue has more instructions.
-const NEARBY: usize = 24;
-/// This is enough to get from a slow path that has saved all registers to a return.
-const FAR: usize = 1000;
+/// Only a long stretch of arithmetic has no call or return within so many instructions.
+const LONGEST_PATH: usize = 300;
 
 impl Walker {
     pub(super) fn step_compiled(
@@ -26,14 +24,22 @@ impl Walker {
             false => frame.pc,
         };
         let offset = pc.wrapping_sub(frame.header.code.start);
-        let is_at_call = is_deoptimized
-            || !frame.exact && compiled.scopes.as_ref().is_some_and(|scopes| scopes.describes(offset));
-        let step = match is_at_call {
-            true => self.checked(frame, frame.caller_by_size()),
-            false => self.caller_from_anywhere(frame),
+        let is_at_call = is_deoptimized || !frame.exact && compiled.describes(offset);
+        let is_entering = frame.header.frame_complete.is_some_and(|complete| pc < complete);
+        let step = match if is_at_call { None } else { self.caller_by_code(frame, compiled) } {
+            Some(caller) => Ok(caller),
+            None if is_entering && !is_at_call => Err(Cut::NoTable),
+            None => self.checked(frame, frame.caller_by_size()),
         };
 
-        let is_entering = frame.header.frame_complete.is_some_and(|complete| pc < complete);
+        // A method calls an interpreted one through a stub at its own end, which must not look like recursion.
+        let returns_here =
+            |caller: Registers| caller.get(RIP).is_some_and(|pc| frame.header.code.contains(&pc));
+        if frame.exact && pc >= compiled.stubs_start && step.is_ok_and(returns_here) {
+            out.push(self.stub_names.frame(frame.sample, "nmethod stub"));
+            return step;
+        }
+
         let end = step.as_ref().ok().and_then(|caller| caller.get(RSP));
         let is_leaving = end.is_some_and(|end| end.wrapping_sub(frame.sp) < frame.header.frame_bytes);
         let scopes = compiled.scopes.as_ref().filter(|_| !is_entering && !is_leaving);
@@ -65,40 +71,28 @@ impl Walker {
         })
     }
 
-    /// Returns the caller where the frame may be half built, half gone, or have words pushed on it.
-    fn caller_from_anywhere(&mut self, frame: &Frame) -> Step {
-        if let Some(caller) = self.caller_by_nearby_code(frame) {
-            return Ok(caller);
-        }
-        let is_entering = frame.header.frame_complete.is_some_and(|complete| frame.pc < complete);
-        match self.checked(frame, frame.caller_by_size()) {
-            Ok(caller) if !is_entering => Ok(caller),
-            by_size => self.caller_by_code(frame, FAR).map_or(by_size, Ok),
-        }
-    }
-
-    /// Follows one path to where the frame is either complete or gone.
-    fn caller_by_nearby_code(&mut self, frame: &Frame) -> Option<Registers> {
-        let mut ahead = frame.look_ahead(NEARBY);
-        let caller = loop {
-            let next = ahead.next()?;
-            if matches!(next, Next::Return | Next::DirectJump | Next::RegisterJump(_) | Next::MemoryJump) {
-                // A `switch` jumps too, within a frame that may have an old return address at its top.
-                let is_gone =
-                    matches!(next, Next::Return | Next::DirectJump) || frame.header.frame_bytes == 0;
-                break ahead.returned().filter(|_| is_gone)?;
+    /// Returns the caller where the frame may be half built, half gone, or have words pushed on it. It follows the code to
+    /// a place where the frame is known to be either complete or gone.
+    fn caller_by_code(&mut self, frame: &Frame, compiled: &Compiled) -> Option<Registers> {
+        let Header { code, frame_bytes, frame_complete, .. } = frame.header;
+        let mut ahead = frame.look_ahead(LONGEST_PATH);
+        while let Some(next) = ahead.next() {
+            let is_complete = match next {
+                Next::Call(pc) => compiled.describes(pc.wrapping_sub(code.start)),
+                _ => *frame_bytes > 0 && ahead.registers.get(RIP) == *frame_complete,
+            };
+            let caller = match next {
+                _ if is_complete => ahead.returned_from(*frame_bytes),
+                Next::Return | Next::DirectJump => ahead.returned(),
+                // In a method with a frame, such a jump is that of a `switch`.
+                Next::RegisterJump(_) | Next::MemoryJump if *frame_bytes == 0 => ahead.returned(),
+                _ => None,
+            };
+            if caller.is_some_and(|caller| self.is_java_caller(frame, &caller)) {
+                return caller;
             }
-            let is_complete = next == Next::Call || ahead.registers.get(RIP) == frame.header.frame_complete;
-            if is_complete && frame.header.frame_bytes > 0 {
-                let end = ahead.registers.get(RSP)?.checked_add(frame.header.frame_bytes)?;
-                let mut caller = ahead.registers;
-                caller.set(RIP, ahead.read(end - 8));
-                caller.set(RBP, ahead.read(end.checked_sub(16)?));
-                caller.set(RSP, Some(end));
-                break caller;
-            }
-        };
-        self.is_java_caller(frame, &caller).then_some(caller)
+        }
+        None
     }
 }
 

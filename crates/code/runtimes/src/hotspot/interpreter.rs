@@ -155,7 +155,7 @@ impl Walker {
             match ahead.next()? {
                 Next::RegisterJump(_) if role == Role::Exception => break ahead.registers.get(RDX),
                 Next::RegisterJump(target) => break target,
-                Next::Call if role == Role::Exception => {}
+                Next::Call(_) if role == Role::Exception => {}
                 Next::Other => {}
                 _ => return None,
             }

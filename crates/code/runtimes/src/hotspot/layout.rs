@@ -83,6 +83,7 @@ layout! {
     nmethod_deopt_handler: Offset = offset("CompiledMethod::_deopt_handler_begin"),
     nmethod_handle_deopt_handler: Offset = offset("CompiledMethod::_deopt_mh_handler_begin"),
     nmethod_original_pc: Offset = offset("nmethod::_orig_pc_offset"),
+    nmethod_stubs: Offset = offset("nmethod::_stub_offset"),
     nmethod_metadata: Offset = offset("nmethod::_metadata_offset"),
     nmethod_scopes: Offset = offset("CompiledMethod::_scopes_data_begin"),
     nmethod_descriptors: Offset = offset("nmethod::_scopes_pcs_offset"),

@@ -16,7 +16,8 @@ use crate::Sample;
 /// A `Next` says what kind of instruction is about to run.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Next {
-    Call,
+    /// It has the return address.
+    Call(u64),
     /// It is `mov %rsp, %rbp`.
     Enter,
     Leave,
@@ -66,7 +67,7 @@ impl Iterator for Lookahead<'_> {
         self.announced = Some(instruction);
         let operands = (instruction.op0_register(), instruction.op1_register());
         Some(match instruction.flow_control() {
-            FlowControl::Call | FlowControl::IndirectCall => Next::Call,
+            FlowControl::Call | FlowControl::IndirectCall => Next::Call(instruction.next_ip()),
             FlowControl::Return => Next::Return,
             FlowControl::UnconditionalBranch if !self.code.contains(&instruction.near_branch_target()) => {
                 Next::DirectJump
@@ -112,6 +113,15 @@ impl<'a> Lookahead<'a> {
         let (mut caller, sp) = (self.registers, self.registers.get(RSP)?);
         caller.set(RIP, Some(self.read(sp)?));
         caller.set(RSP, sp.checked_add(8));
+        Some(caller)
+    }
+
+    /// Returns them as they would be once a frame of this size, with the saved `rbp` before its return address, were gone.
+    pub fn returned_from(&self, frame_bytes: u64) -> Option<Registers> {
+        let (mut caller, end) = (self.registers, self.registers.get(RSP)?.checked_add(frame_bytes)?);
+        caller.set(RBP, self.read(end.checked_sub(16)?));
+        caller.set(RIP, self.read(end - 8));
+        caller.set(RSP, Some(end));
         Some(caller)
     }
 

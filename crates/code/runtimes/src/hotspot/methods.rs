@@ -1,6 +1,7 @@
 //! From a `Method` to its name, its file and its lines.
 
 use std::ops::Range;
+use std::time::{Duration, Instant};
 
 use ferf_abi::RuntimeFrame;
 use foldhash::HashMap;
@@ -43,10 +44,9 @@ impl Method {
         let name = constant(body.u16(layout.body_name)?)?;
         let class =
             symbol(layout, memory, memory.u64(field(pool.u64(layout.pool_class)?, layout.class_name))?)?;
-        let file = match pool.u16(layout.pool_source_file)? {
-            0 => String::new(),
-            index => format!("{}{}", &class[..class.rfind('/').map_or(0, |end| end + 1)], constant(index)?),
-        };
+        // A generated class may name no file, and the JVM's own methods for method handles lack the constant.
+        let package = &class[..class.rfind('/').map_or(0, |end| end + 1)];
+        let file = constant(pool.u16(layout.pool_source_file)?).map(|file| format!("{package}{file}"));
 
         let start = field(body_address, layout.body_bytes);
         let code = start..start.checked_add(body.u16(layout.body_code_size)?.into())?;
@@ -58,7 +58,7 @@ impl Method {
             lines = read_lines(Stream { rest: &table, lowest_byte: layout.lowest_byte }).unwrap_or_default();
         }
         let name = format!("{}.{name}", lasting_name(&class).replace('/', "."));
-        Some(Method { function: sample.function(&name, &file), code, lines })
+        Some(Method { function: sample.function(&name, &file.unwrap_or_default()), code, lines })
     }
 }
 
@@ -113,48 +113,55 @@ fn read_lines(mut table: Stream) -> Option<Vec<(u16, u16)>> {
 
 /// `Methods` keeps what has been read, for as long as no other method can have taken the same address.
 ///
-/// A method's memory is freed only after a garbage collection, so each of those empties the cache. One that has just been
-/// noticed may have freed the methods of samples that were still waiting, so the cache is emptied again soon afterwards.
-#[derive(Default)]
+/// A method's memory is freed only after a garbage collection, so each of those empties the cache. Samples from before the
+/// collection may still be waiting then, and would bring freed methods back. So for a while, little is kept.
 pub(super) struct Methods {
     known: HashMap<u64, Method>,
+    emptied: Instant,
     collections: u32,
-    /// It is the time of the last sample that `collections` was read for.
-    checked: u64,
-    emptied: u64,
-    lifetime_ns: u64,
+    /// These say when `collections` was last read, and when it had last changed.
+    checked: Option<Instant>,
+    collected: Instant,
 }
 
 impl Methods {
-    const SHORT_LIFETIME_NS: u64 = 2 * super::PATIENCE.as_nanos() as u64;
+    const UNSETTLED: Duration = Duration::from_millis(20);
     /// Not every collector counts all of its cycles.
-    const LONG_LIFETIME_NS: u64 = 100_000_000;
+    const LIFETIME: Duration = Duration::from_millis(100);
     const MAX_KNOWN: usize = 1 << 14;
 
+    pub fn new() -> Methods {
+        let now = Instant::now();
+        Methods { known: HashMap::default(), emptied: now, collections: 0, checked: None, collected: now }
+    }
+
     pub fn get(&mut self, layout: &Layout, sample: &Sample, address: u64) -> Option<&Method> {
-        self.expire(layout, sample);
+        self.expire(layout, sample.memory);
         if !self.known.contains_key(&address) {
             self.known.insert(address, Method::read(layout, sample, address)?);
         }
         self.known.get(&address)
     }
 
-    fn expire(&mut self, layout: &Layout, &Sample { time, memory, .. }: &Sample) {
-        if std::mem::replace(&mut self.checked, time) == time && time != 0 {
+    fn expire(&mut self, layout: &Layout, memory: &dyn Memory) {
+        let now = Instant::now();
+        if self.checked.is_some_and(|checked| now - checked < super::TRUSTED) {
             return;
         }
+        self.checked = Some(now);
         // What is known stays true once the process has exited.
         let heap = memory.u64(layout.java_heap);
         let Some(collections) = heap.and_then(|heap| memory.u32(field(heap, layout.java_heap_collections)))
         else {
             return;
         };
-        let has_collected = std::mem::replace(&mut self.collections, collections) != collections;
-        let is_old = time == 0 || time.abs_diff(self.emptied) > self.lifetime_ns;
-        if has_collected || is_old || self.known.len() > Self::MAX_KNOWN {
+        if std::mem::replace(&mut self.collections, collections) != collections {
+            self.collected = now;
+        }
+        let is_unsettled = self.emptied < self.collected + Self::UNSETTLED;
+        if is_unsettled || now - self.emptied > Self::LIFETIME || self.known.len() > Self::MAX_KNOWN {
             self.known.clear();
-            self.emptied = time;
-            self.lifetime_ns = if has_collected { Self::SHORT_LIFETIME_NS } else { Self::LONG_LIFETIME_NS };
+            self.emptied = now;
         }
     }
 }

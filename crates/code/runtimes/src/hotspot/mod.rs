@@ -7,6 +7,7 @@
 mod bytes;
 mod code_cache;
 mod compiled;
+mod image;
 mod interpreter;
 mod layout;
 mod lookahead;
@@ -24,12 +25,12 @@ use std::time::Duration;
 use ferf_abi::{Cut, RuntimeFrame};
 use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_elf::Elf;
-use ferf_unwind::{Arch, Snapshot, Trail, Unwinder, Unwound, Visitor};
 
+pub use self::image::read_hotspot_image;
 use self::layout::Layout;
 use self::tables::{EXPORTS, Tables};
 use self::walker::Walker;
-use crate::{Functions, Memory, MemoryImage, NativeFrame, Reader, Recognized, Runtime, Sample};
+use crate::{Memory, NativeFrame, Reader, Recognized, Runtime, Sample};
 
 /// These are DWARF's numbers for the registers that have a role in HotSpot's code.
 mod register {
@@ -45,6 +46,9 @@ mod register {
 }
 
 const PATIENCE: Duration = Duration::from_millis(4);
+
+/// Code or a class that a thread was running is not freed, replaced and run again within this time.
+const TRUSTED: Duration = Duration::from_millis(2);
 
 const USE_A_MAP: &str =
     "start java with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit";
@@ -157,60 +161,4 @@ impl Reader for Jvm {
     fn failure(&self) -> Option<Diagnostic> {
         if let State::Refused(cause) = &self.state { Some(cause.clone()) } else { None }
     }
-}
-
-/// An image for [`read_hotspot_image`] is loaded here.
-const IMAGE_START: u64 = 0x10000;
-
-/// Unwinds a thread in a made-up JVM, for tests and fuzzers, and returns its frames as `name file:line`.
-///
-/// The image starts with the values of the exported variables. Then come the head of the list of stubs, and the registers
-/// by their numbers. The stack is the rest of the image from the stack pointer on.
-#[doc(hidden)]
-pub fn read_hotspot_image(image: &[u8]) -> Vec<String> {
-    struct Walk<'a>(Box<dyn Reader>, Sample<'a>, Vec<RuntimeFrame>);
-
-    impl Visitor for Walk<'_> {
-        const SEES_REGISTERS: bool = true;
-
-        fn visit(&mut self, _: Unwound) -> bool {
-            self.2.len() < 100
-        }
-
-        fn take_over(
-            &mut self,
-            registers: &mut ferf_unwind::Registers,
-            exact: bool,
-        ) -> Option<Result<(), Cut>> {
-            let mut frame = NativeFrame { registers: *registers, exact };
-            let stepped = self.0.unwind(&self.1, &mut frame, &mut self.2);
-            *registers = frame.registers;
-            stepped
-        }
-    }
-
-    let Some(arch) = Arch::named("x86_64") else { return Vec::new() };
-    let memory: &dyn Memory = &MemoryImage { start: IMAGE_START, bytes: image.to_vec() };
-    let word = |index: usize| 8 * index as u64;
-    let value =
-        |number: u8| memory.u64(IMAGE_START + word(EXPORTS.len() + 1 + usize::from(number))).unwrap_or(0);
-    let registers = Vec::from_iter((0..=register::RIP).map(|number| (number, value(number))));
-    let stack = image.get(value(register::RSP).wrapping_sub(IMAGE_START) as usize..).unwrap_or_default();
-    let snapshot = Snapshot::of_registers(arch, &registers, stack);
-    let (functions, origin) = (Functions::default(), Arc::default());
-    let runtime = HotSpot { exports: std::array::from_fn(word), stub_list: Some(word(EXPORTS.len())) };
-    let sample = Sample::new(&snapshot, (1, 1), memory, &functions, &origin);
-    let mut walk = Walk(Arc::new(runtime).reader(IMAGE_START), sample, Vec::new());
-    _ = Unwinder::default().unwind_with(
-        &snapshot,
-        &mut Trail::default(),
-        |_, _, _| Unwinder::UNMAPPED,
-        &mut walk,
-    );
-    let functions = functions.since(0);
-    let text = |frame: &RuntimeFrame| {
-        let function = &functions[frame.function as usize];
-        format!("{} {}:{}", function.name, function.file, frame.line)
-    };
-    walk.2.iter().map(text).chain(walk.0.failure().map(|cause| cause.what.to_string())).collect()
 }

@@ -8,7 +8,7 @@ use ferf_unwind::Registers;
 use super::code_cache::{Blob, CodeCache, Header, Kind};
 use super::interpreter::Codelets;
 use super::layout::Layout;
-use super::lookahead::{Lookahead, Next};
+use super::lookahead::Lookahead;
 use super::methods::Methods;
 use super::register::{RBP, RIP, RSP};
 use super::stubs::{self, StubNames};
@@ -69,7 +69,7 @@ impl Walker {
     pub fn new(layout: Layout, stub_list: Option<u64>, memory: &dyn Memory) -> Option<Walker> {
         Some(Walker {
             code: CodeCache::new(&layout, memory)?,
-            methods: Methods::default(),
+            methods: Methods::new(),
             codelets: Codelets::default(),
             stub_names: StubNames::new(stub_list),
             call_stub_return: memory.u64(layout.call_stub_return)?,
@@ -98,7 +98,7 @@ impl Walker {
     }
 
     pub fn blob_at(&mut self, sample: &Sample, address: u64) -> Option<Arc<Blob>> {
-        self.code.find(&self.layout, sample, address)
+        self.code.find(&self.layout, sample.memory, address)
     }
 
     /// Returns whether the registers can be those of a caller in the code cache.
@@ -112,11 +112,7 @@ impl Walker {
         let is_known = match &blob.kind {
             Kind::Interpreter => self.codelets.is_return_point(&self.layout, sample.memory, pc),
             Kind::Compiled(compiled) => {
-                compiled.deopt_handlers.contains(&pc)
-                    || compiled
-                        .scopes
-                        .as_ref()
-                        .is_some_and(|scopes| scopes.describes(pc - blob.header.code.start))
+                compiled.deopt_handlers.contains(&pc) || compiled.describes(pc - blob.header.code.start)
             }
             Kind::Stub(name) => pc == self.call_stub_return || name == stubs::CONTINUATION_STUBS,
         };
@@ -128,19 +124,6 @@ impl Walker {
         step.and_then(
             |caller| if self.is_java_caller(frame, &caller) { Ok(caller) } else { Err(Cut::NoTable) },
         )
-    }
-
-    /// Follows the code to a return, or to a jump that leaves the returning to other code.
-    pub fn caller_by_code(&mut self, frame: &Frame, instructions: usize) -> Option<Registers> {
-        let mut ahead = frame.look_ahead(instructions);
-        while let Some(next) = ahead.next() {
-            if matches!(next, Next::Return | Next::DirectJump | Next::RegisterJump(_) | Next::MemoryJump)
-                && let Some(caller) = ahead.returned().filter(|caller| self.is_java_caller(frame, caller))
-            {
-                return Some(caller);
-            }
-        }
-        None
     }
 }
 
