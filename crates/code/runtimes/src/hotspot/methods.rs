@@ -1,5 +1,6 @@
 //! From a `Method` to its name, its file and its lines.
 
+use std::collections::hash_map::Entry;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -137,10 +138,10 @@ impl Methods {
 
     pub fn get(&mut self, layout: &Layout, sample: &Sample, address: u64) -> Option<&Method> {
         self.expire(layout, sample.memory);
-        if !self.known.contains_key(&address) {
-            self.known.insert(address, Method::read(layout, sample, address)?);
-        }
-        self.known.get(&address)
+        Some(match self.known.entry(address) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => place.insert(Method::read(layout, sample, address)?),
+        })
     }
 
     fn expire(&mut self, layout: &Layout, memory: &dyn Memory) {
