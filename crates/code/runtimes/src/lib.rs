@@ -26,6 +26,7 @@ use ferf_diagnostic::Diagnostic;
 use ferf_elf::Elf;
 use ferf_unwind::{Registers, Snapshot};
 pub use functions::{Function, Functions, Origin};
+pub use hotspot::read_hotspot_image;
 pub use mappings::{Mappings, Place};
 pub use memory::{Memory, MemoryImage, ProcessMemory};
 pub use v8::read_damaged_v8;
