@@ -52,3 +52,4 @@ function _(n) {
 while (process.cpuUsage().user < Number(process.argv[2]) * 1e6) {
   for (let n = 0; n < 1000; n++) _(n);
 }
+console.log(total);

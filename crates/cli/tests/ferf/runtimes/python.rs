@@ -230,10 +230,11 @@ fn code_that_takes_the_memory_of_freed_code_has_its_own_name() {
 
 #[test]
 #[ignore = "slow"]
-fn a_container_has_its_frames_copied_from_inside_and_from_outside() {
+fn a_child_and_a_container_have_their_frames_copied() {
     needs!(Root, Program(DEBIAN));
     let (scratch, contained) = (with_program(), "unshare -pf --mount-proc");
     for line in [
+        format!("{RECORD} timeout 100 {DEBIAN} app.py alternate 3"),
         format!("{contained} {RECORD} {DEBIAN} app.py alternate 3"),
         format!(
             "{contained} {DEBIAN} app.py alternate 3 & {}; {RECORD} -p $(pgrep -P $!)",

@@ -124,7 +124,7 @@ impl Layout {
             14 => (22, 31, 39, 77),
             _ => return None,
         };
-        let words = offsets.starts_with(b"xdebugpy").then(|| offsets.as_chunks::<8>().0)?;
+        let words = offsets.starts_with(b"xdebugpy").then_some(offsets.as_chunks::<8>().0)?;
         let word =
             |index: usize| Some(u64::from_le_bytes(*words.get(index)?)).filter(|&word| word < MAX_OFFSET);
         let list = FrameList {

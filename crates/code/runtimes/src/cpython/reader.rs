@@ -12,7 +12,7 @@ use foldhash::HashMap;
 use super::Python;
 use super::activation::Activation;
 use super::code::Codes;
-use super::list::{Pages, Segment, segments};
+use super::list::{Pages, Segment, is_entry, segments};
 use crate::{NativeFrame, Reader, Sample, UNCONFIRMED};
 
 /// So many threads are remembered. A server may start one for each request.
@@ -101,6 +101,13 @@ fn marker(sample: &Sample, name: &str) -> RuntimeFrame {
     RuntimeFrame { function: sample.function(name, ""), line: 0 }
 }
 
+/// Ends the frames of a list that was too long to be read to its end.
+fn mark_if_too_deep(sample: &Sample, frames: &[ListedFrame], out: &mut Vec<(usize, RuntimeFrame)>) {
+    if let Some(&(host, _)) = out.last().filter(|_| frames.len() == FrameList::MAX_FRAMES) {
+        out.push((host, marker(sample, "[too deep]")));
+    }
+}
+
 impl PythonReader {
     pub fn new(python: Arc<Python>, bias: u64) -> PythonReader {
         PythonReader {
@@ -156,9 +163,7 @@ impl PythonReader {
         out.extend(
             places.filter_map(|(host, place)| Some((host, self.name(sample, &listed.frames[place], true)?))),
         );
-        if let Some(&(host, _)) = out.last().filter(|_| listed.frames.len() == FrameList::MAX_FRAMES) {
-            out.push((host, marker(sample, "[too deep]")));
-        }
+        mark_if_too_deep(sample, &listed.frames, out);
         Some(())
     }
 
@@ -216,6 +221,7 @@ impl PythonReader {
             let callers = match own_place {
                 Some(place) => place + 1..places.end,
                 None if running.is_some() && self.python.layout.has_frame_objects() => 0..0,
+                // An activation that has been in one call for long needs no other proof.
                 None if !places.is_empty()
                     && places.start >= first_lasting
                     && running.is_none()
@@ -237,9 +243,7 @@ impl PythonReader {
         }
         let outer = pairing.iter().flat_map(|pairing| pairing.frames_beyond(activations.len()));
         out.extend(outer.filter_map(|place| Some((beyond, named[place]?))));
-        if let Some(&(host, _)) = out.last().filter(|_| frames.len() == FrameList::MAX_FRAMES) {
-            out.push((host, marker(sample, "[too deep]")));
-        }
+        mark_if_too_deep(sample, &frames, out);
         if self.threads.len() >= MAX_REMEMBERED {
             self.threads.clear();
         }
@@ -249,7 +253,7 @@ impl PythonReader {
 
     /// The frame that an activation starts with has no code.
     fn name_if_python(&mut self, sample: &Sample, frame: &ListedFrame) -> Option<RuntimeFrame> {
-        (!super::list::is_entry(self.python.layout.minor, frame)).then(|| self.name(sample, frame, false))?
+        (!is_entry(self.python.layout.minor, frame)).then(|| self.name(sample, frame, false))?
     }
 }
 

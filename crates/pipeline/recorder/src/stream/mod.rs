@@ -89,7 +89,8 @@ impl Stream {
                 refused("ferf unwinds only x86-64 and arm64".to_owned(), "use --call-graph fp")
             })?;
             let attrs = capture.set.events.iter().map(|event| event.attr.clone());
-            inspector.unwinding = Some(Box::new(Unwinding::new(arch, attrs, unwound)));
+            let unwinding = inspector.unwinding.insert(Box::new(Unwinding::new(arch, attrs, unwound)));
+            unwinding.copy_frames(&capture, &machine, unwinding::names_python(&options.command));
         }
         let off_cpu = capture.set.events.iter().position(|event| event.off_cpu).map(|index| {
             OffCpu::new(&description.events, index, options.sampling.shortest_wait).ok_or_else(|| {
@@ -208,7 +209,7 @@ impl Stream {
         self.inspector
             .unwinding
             .iter_mut()
-            .for_each(|unwinding| unwinding.copy_frames(&self.capture, &self.machine));
+            .for_each(|unwinding| unwinding.copy_frames(&self.capture, &self.machine, false));
         if let Some((off_cpu, before)) = &mut self.off_cpu {
             // The kernel reports a loss only with its ring's next record, which may be long in coming.
             let counted =

@@ -1,5 +1,6 @@
 //! The interpreters' frames that the kernel has copied with the samples, where it is allowed to.
 
+use std::ffi::OsString;
 use std::io;
 
 use ferf_abi::frame_list::ListedFrames;
@@ -12,9 +13,17 @@ use super::runtimes::Runtimes;
 /// A sample and its copy read the clock within the same interrupt, which a virtual machine's host can stretch.
 const MAX_SKEW_NS: u64 = 1_000_000;
 
+/// Returns whether a command is likely to start Python, as `timeout 10 python3 app.py` does. A child has the BPF program only if its
+/// parent's events had it at the fork, so such a command cannot wait for Python's first sample.
+pub(crate) fn names_python(command: &[OsString]) -> bool {
+    let mut words =
+        command.iter().flat_map(|argument| argument.as_encoded_bytes().split(|byte| b" /;".contains(byte)));
+    words.any(|word| word.starts_with(b"python") || word.ends_with(b".py"))
+}
+
 #[derive(Default)]
 pub(super) struct CopiedFrames {
-    /// It is tried only once an interpreter has been sampled, because the kernel drops the samples that come while other BPF
+    /// It is tried only for an interpreter, because the kernel drops the samples that come while other BPF
     /// code runs from an event that has a program.
     copier: Option<io::Result<FrameCopier>>,
     /// It is the id of the last instance that the copier has been told of.

@@ -11,6 +11,7 @@ mod shard;
 use std::time::{Duration, Instant};
 
 use copied_frames::CopiedFrames;
+pub(crate) use copied_frames::names_python;
 use ferf_abi::attr::{field, flag, pmu};
 use ferf_abi::sideband::{Mmap, Sideband};
 use ferf_abi::{Attr, CpuMode, Encoder, Kind, Record, SampleId, SampleLayout};
@@ -224,20 +225,18 @@ impl Unwinding {
         }
     }
 
-    /// Has the kernel copy interpreters' frames with their samples, once there have been such samples. Copies are matched by time,
-    /// so an event with another clock gets none.
-    pub fn copy_frames(&mut self, capture: &Capture, machine: &Machine) {
-        if self.states.iter().any(|shard| shard.mixed.counts.samples > 0) {
+    /// Has the kernel copy interpreters' frames with their samples, once there have been such samples or if they are `expected`.
+    /// Copies are matched by time, so an event with another clock gets none.
+    pub fn copy_frames(&mut self, capture: &Capture, machine: &Machine, expected: bool) {
+        if expected || self.states.iter().any(|shard| shard.mixed.counts.samples > 0) {
             let can_have_copies = |event: usize| {
                 let OpenedEvent { attr, is_unwound, .. } = &self.events[event];
-                *is_unwound
-                    && attr.has(flag::USE_CLOCKID)
-                    && attr.clockid == libc::CLOCK_MONOTONIC
-                    && attr.pmu != pmu::TRACEPOINT
+                let is_monotonic = attr.has(flag::USE_CLOCKID) && attr.clockid == libc::CLOCK_MONOTONIC;
+                *is_unwound && is_monotonic && attr.pmu != pmu::TRACEPOINT
             };
             self.copied.start(capture, can_have_copies, machine);
-            self.copied.follow(&self.runtimes);
         }
+        self.copied.follow(&self.runtimes);
     }
 
     /// Returns how long samples may wait in their rings.
@@ -285,7 +284,7 @@ impl Unwinding {
             Some(_) => {
                 "run as root on Linux 5.15 or later with BTF, where the kernel copies them with each sample"
             }
-            None => "let ferf start Python itself and not through another program, or attach with -p",
+            None => "start Python with `exec` in the script that runs it, or attach with -p",
         };
         (unconfirmed >= FEWEST && 100 * unconfirmed >= samples).then(|| {
             let share = 100.0 * unconfirmed as f64 / samples as f64;

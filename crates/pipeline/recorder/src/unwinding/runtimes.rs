@@ -7,7 +7,7 @@ use std::time::Duration;
 use ferf_abi::Encoder;
 use ferf_abi::sideband::Mmap;
 use ferf_diagnostic::{Diagnostic, diagnostic};
-use ferf_elf::{Elf, Segment};
+use ferf_elf::{Elf, FileOffset, Segment};
 use ferf_process::{Change, Mapping, Moment, Processes, Thread};
 use ferf_recording::RuntimeFunction;
 use ferf_runtimes::{Functions, Mappings, Origin, Place, ProcessMemory};
