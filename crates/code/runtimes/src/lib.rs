@@ -133,3 +133,13 @@ pub trait Reader: Send {
         None
     }
 }
+
+/// Adds a test's model of a process to a fuzz target's first inputs, if `fuzz/seed` has asked for that.
+#[cfg(test)]
+fn keep_as_seed(target: &str, input: &[u8]) {
+    if let Ok(roots) = std::env::var("FERF_FUZZ_ROOTS") {
+        let corpus = format!("{roots}/{target}/corpus");
+        let number = std::fs::read_dir(&corpus).unwrap().count();
+        std::fs::write(format!("{corpus}/model{number}"), input).unwrap();
+    }
+}

@@ -61,6 +61,7 @@ fn frames(bytes: &[u8]) -> Vec<String> {
 
 #[test]
 fn each_segment_goes_to_its_activation_with_the_line_of_the_samples_moment() {
+    crate::keep_as_seed("cpython", &[&[11 - 9], &process("callback")[..]].concat());
     assert_eq!(frames(&process("callback")), ["0 callback:33", "1 work:22", "1 main:12"]);
 }
 

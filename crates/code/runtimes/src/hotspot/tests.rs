@@ -169,6 +169,7 @@ fn every_instruction_of_a_compiled_method_leads_to_its_caller() {
         let java = innermost.iter().chain(&["main:31"]);
         let java = java.map(|frame| format!("shop.Cart.{}", frame.replace(':', " shop/Cart.java:")));
         let expected = Vec::from_iter(java.chain(["call_stub :0".into()]));
+        crate::keep_as_seed("hotspot", &image(17, offset, pushed));
         assert_eq!(read_hotspot_image(&image(17, offset, pushed)), expected, "at {offset}");
     }
 }
