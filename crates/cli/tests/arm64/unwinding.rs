@@ -55,15 +55,15 @@ fn python_has_its_functions_with_and_without_bpf() {
     // Only the kernel's copy has the callers of a function that returns at once.
     let brief =
         "def brief(n): return sum(range(n))\ndef outer():\n for i in range(30000): brief(200)\nouter()";
-    let without_bpf = "setpriv --bounding-set -bpf,-sys_admin";
-    for (prefix, program, function) in [("", brief, "brief"), (without_bpf, program, "work")] {
+    // Samples on another clock get no such copy.
+    for (flags, program, function) in [("", brief, "brief"), ("--no-clockid", program, "work")] {
         guest.ok(&format!(
-            "{prefix} ferf record -N -F 500 -o perf.data --call-graph unwind python3 -S -c '{program}'"
+            "ferf record {flags} -N -F 500 -o perf.data --call-graph unwind python3 -S -c '{program}'"
         ));
         let text = guest.out("ferf script -F ip,sym,dso | sed -n 's/.* \\(.*\\) (\\[python])/\\1/p; /^$/p'");
         let within = || text.split("\n\n").filter(|stack| stack.contains(function));
         let whole = within().filter(|stack| stack.trim() == format!("{function}\nouter\n<module>")).count();
-        assert!(whole > 20 && 100 * whole >= 95 * within().count(), "{prefix}: {text}");
+        assert!(whole > 20 && 100 * whole >= 95 * within().count(), "{flags}: {text}");
     }
 }
 

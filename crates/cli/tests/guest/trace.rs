@@ -119,16 +119,25 @@ fn a_recording_gives_perfs_times_results_and_tables() {
 #[test]
 fn losses_are_reported_and_never_pair_an_entry_with_another_calls_exit() {
     needs!(Guest);
-    // The program is started once ferf is stopped, so a ring of one page is sure to overflow.
-    let ran = guest(&["syscalls.c"]).ok("ferf trace --no-strings --json -o - -m 1 -e lseek -- \
-         sh -c 'kill -STOP $PPID; ./syscalls seek 500; kill -CONT $PPID; ./syscalls seek 3000' | cat");
+    // How many calls fit a ring of one page depends on the load, so a few at a time are made until enough have been shown. Then
+    // ferf is stopped, and the ring is sure to overflow.
+    let guest = guest(&["syscalls.c"]);
+    let ran = guest.ok(&format!(
+        ": > shown; {{ {}; touch enough; }} &
+         ferf trace --no-strings --json -o - -m 1 -e lseek -- sh -c '
+             until test -e enough; do ./syscalls seek 3; echo >> turns; sleep 0.1; done
+             kill -STOP $PPID; ./syscalls seek 500; kill -CONT $PPID; ./syscalls seek 3000' | tee shown",
+        until("test $(grep -c 'duration_ns.:[0-9]' shown) -gt 10")
+    ));
+    let calls = 3500 + 3 * guest.out("cat turns").len();
     let all = objects(&ran.out);
     let paired: Vec<_> = all.iter().filter(|call| call["duration_ns"].is_u64()).collect();
-    assert!(paired.len() > 10 && paired.iter().all(|call| call["args"]["offset"] == call["result"]));
+    assert!(paired.len() > 10);
+    assert_eq!(paired.iter().find(|call| call["args"]["offset"] != call["result"]), None);
     assert!(all.iter().any(|object| object["type"] == "lost"));
     let lost: usize = ran.err.strip_prefix("warning: ").unwrap().split(' ').next().unwrap().parse().unwrap();
     let halves = |call: &Value| usize::from(call["args"].is_object()) + usize::from(call["result"].is_u64());
-    assert!(lost > 800 && lost + all.iter().map(halves).sum::<usize>() >= 2 * 3500, "{}", ran.err);
+    assert!(lost > 800 && lost + all.iter().map(halves).sum::<usize>() >= 2 * calls, "{}", ran.err);
 }
 
 #[test]
@@ -339,7 +348,8 @@ fn nothing_is_paired_where_one_ring_has_been_overwritten_and_another_has_not() {
 #[ignore = "slow"]
 fn a_syscall_of_python_has_the_function_that_made_it() {
     needs!(Guest);
-    let program = "import time\ndef nap(): time.sleep(1)\nnap()";
+    // The stack is taken as the call returns, so only the kernel's copy can still have the function.
+    let program = "import time\ndef nap(): time.sleep(1)\nnap(); time.sleep(1)";
     let calls = objects(&guest(&[]).out(&format!(
         "ferf trace --json -o - -e clock_nanosleep --call-graph unwind /usr/bin/python3 -S -c '{program}'"
     )));

@@ -53,7 +53,8 @@ fn has_every_call_tree(stacks: &Stacks, case: &str) {
     }
     assert!(paths.iter().any(|found| found.ends_with(&path("handle;serve;spin"))), "{case}: {paths:#?}");
     let depth = |frames: &Vec<Frame>| frames.iter().filter(|frame| frame.name == "recursive").count();
-    assert!(stacks.with("spin").0.iter().any(|frames| depth(frames) == 301), "{case}");
+    let depths = Vec::from_iter(stacks.with("spin").0.iter().map(depth).filter(|&depth| depth > 0));
+    assert!(depths.contains(&301), "{case}: {depths:?}");
 }
 
 #[test]

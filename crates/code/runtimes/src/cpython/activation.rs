@@ -14,6 +14,7 @@ pub(super) struct Activation<'a> {
     /// It is its place among the native frames.
     pub host: usize,
     pub registers: &'a Registers,
+    pub callers_registers: &'a Registers,
     /// It is the part of the stack that holds its variables.
     pub stack: Range<u64>,
 }
@@ -24,25 +25,30 @@ pub(super) struct Running {
     pub offset: i64,
 }
 
-impl Activation<'_> {
-    /// Returns the values of the registers that calls preserve, which hold its most used variables.
-    fn kept_registers(&self, sample: &Sample) -> impl Iterator<Item = u64> + use<'_> {
-        const X86_64: &[u8] = &[3, 6, 12, 13, 14, 15];
-        const AARCH64: &[u8] = &[19, 20, 21, 22, 23, 24, 25, 26, 27, 28];
-        let arch = sample.snapshot.arch();
-        // Only arm64 has a link register.
-        (if arch.link == arch.pc { X86_64 } else { AARCH64 })
-            .iter()
-            .filter_map(|&number| self.registers.get(number))
-    }
+/// Returns the values of the registers that calls preserve, which hold a function's most used variables.
+fn preserved<'a>(sample: &Sample, registers: &'a Registers) -> impl Iterator<Item = u64> + use<'a> {
+    const X86_64: &[u8] = &[3, 6, 12, 13, 14, 15];
+    const AARCH64: &[u8] = &[19, 20, 21, 22, 23, 24, 25, 26, 27, 28];
+    let arch = sample.snapshot.arch();
+    // Only arm64 has a link register.
+    (if arch.link == arch.pc { X86_64 } else { AARCH64 }).iter().filter_map(|&number| registers.get(number))
+}
 
-    fn slots<'s>(&self, sample: &'s Sample) -> impl Iterator<Item = u64> + use<'s> {
-        let snapshot = sample.snapshot;
-        self.stack.clone().step_by(8).map_while(move |address| snapshot.read(address).ok())
+impl Activation<'_> {
+    /// Returns its variables on the stack. The registers that it has saved there may be an outer activation's, and are left out.
+    fn slots(&self, sample: &Sample) -> Vec<u64> {
+        let words = self.stack.clone().step_by(8).map_while(|address| sample.snapshot.read(address).ok());
+        let mut slots = Vec::from_iter(words);
+        for saved in preserved(sample, self.callers_registers) {
+            if let Some(place) = slots.iter().position(|&word| word == saved) {
+                slots.swap_remove(place);
+            }
+        }
+        slots
     }
 
     pub fn holds(&self, sample: &Sample, value: u64) -> bool {
-        self.kept_registers(sample).chain(self.slots(sample)).any(|word| word == value)
+        preserved(sample, self.registers).any(|word| word == value) || self.slots(sample).contains(&value)
     }
 
     pub fn runs(&self, sample: &Sample, segment: &Segment, frames: &[ListedFrame]) -> bool {
@@ -58,9 +64,9 @@ impl Activation<'_> {
         let mut pointers = |words: &mut dyn Iterator<Item = u64>| {
             Vec::from_iter(words.filter_map(|word| Some((codes.around(sample, word)?, word))))
         };
-        let mut found = pointers(&mut self.kept_registers(sample));
+        let mut found = pointers(&mut preserved(sample, self.registers));
         if found.is_empty() {
-            found = pointers(&mut self.slots(sample));
+            found = pointers(&mut self.slots(sample).into_iter());
         }
         let (code, pointer) = found.first()?;
         let offset = (pointer - code.instructions.start) as i64 - 2;

@@ -62,7 +62,7 @@ struct Pairing {
 }
 
 impl Pairing {
-    /// A copy starts with the innermost activation's segment. Of a later list only the outer end can be relied on, but a cut stack
+    /// A copy starts with the innermost activation's segment. A later list may have changed there, and then goes by its outer end. But a cut stack
     /// lacks the activations there, and a greenlet lacks the segments.
     fn find(
         sample: &Sample,
@@ -76,13 +76,28 @@ impl Pairing {
         };
         let (last_activation, last_segment) =
             (activations.len().checked_sub(1)?, segments.len().checked_sub(1)?);
-        let of_cut_stack = (0..=last_segment).rev().map(|segment| (last_activation, segment));
-        let of_short_list = (0..last_activation).map(|activation| (activation, last_segment));
         // The innermost activation may have no segment yet.
-        let from_inside = || (0..activations.len().min(2)).map(|activation| (activation, 0)).find(runs);
-        let from_outside = || of_cut_stack.chain(of_short_list).find(runs);
-        let (activation, segment) =
-            if is_copy { from_inside() } else { from_outside().or_else(from_inside) }?;
+        let from_inside = (0..activations.len().min(2)).map(|activation| (activation, 0)).find(runs);
+        let fits_outside = |&(first, _): &(usize, usize)| {
+            let pairs = (last_activation - first).min(last_segment);
+            runs(&(first + pairs, pairs))
+        };
+        // Up to 3.10, a slot can be left with the caller's frame in it. It is less likely to have that frame's code too.
+        let has_code = |pair @ &(activation, segment): &(usize, usize)| {
+            runs(pair) && activations[activation].holds(sample, frames[segments[segment].frames.start].code)
+        };
+        let outer_pairs = || {
+            let of_cut_stack = (0..=last_segment).rev().map(|segment| (last_activation, segment));
+            of_cut_stack.chain((0..last_activation).map(|activation| (activation, last_segment)))
+        };
+        let from_outside = || {
+            let with_code = segments[0].anchor.is_none().then(|| outer_pairs().find(has_code)).flatten();
+            with_code.or_else(|| outer_pairs().find(runs))
+        };
+        let (activation, segment) = match is_copy {
+            true => from_inside?,
+            false => from_inside.filter(fits_outside).or_else(from_outside).or(from_inside)?,
+        };
         Some(Pairing { segments, shift: activation as isize - segment as isize })
     }
 
@@ -127,7 +142,12 @@ impl PythonReader {
             let linked =
                 registers.get(arch.pc)?.wrapping_sub(self.bias).wrapping_sub((!pair[0].exact).into());
             self.python.evaluator.iter().find(|part| part.contains(&linked))?;
-            Some(Activation { host, registers, stack: registers.get(arch.sp)?..caller.get(arch.sp)? })
+            Some(Activation {
+                host,
+                registers,
+                callers_registers: caller,
+                stack: registers.get(arch.sp)?..caller.get(arch.sp)?,
+            })
         };
         native.windows(2).enumerate().filter_map(activation).collect()
     }

@@ -1,13 +1,16 @@
 //! Copying an interpreter's list of frames at the very moment of a sample.
 //!
 //! A BPF program on the sampling events follows each process's [`FrameList`], and sends the frames through a ring of its own.
+//! A tracepoint has one program for the whole machine, which passes over the other processes.
 //! Tasks that inherit the events later get the program too. It needs Linux 5.15 with BTF, and the right to load programs.
 
 mod program;
 
+use std::collections::BTreeSet;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 
+use ferf_abi::attr::pmu;
 use ferf_abi::frame_list::{FrameList, ListedFrame, ListedFrames};
 use ferf_abi::{Cursor, Encoder, Endian, Short};
 use ferf_machine::Machine;
@@ -32,13 +35,13 @@ struct Maps {
     lists: OwnedFd,
     /// For each CPU, this has room to put a record together.
     room: OwnedFd,
-    /// For each [`Stage`], this has its program.
-    stages: OwnedFd,
     ring: BpfRing,
 }
 
 pub struct FrameCopier {
     maps: Maps,
+    /// These descriptors keep the programs attached.
+    _held: Vec<OwnedFd>,
 }
 
 impl FramesAtSample {
@@ -55,7 +58,7 @@ impl FramesAtSample {
 }
 
 impl FrameCopier {
-    /// Attaches to the `chosen` events. It fails if none of them takes the program, as tracepoints do not.
+    /// Attaches to the `chosen` events. It fails if none of them takes a program, as probes do not.
     pub fn attach(
         capture: &Capture,
         chosen: impl Fn(usize) -> bool,
@@ -65,21 +68,43 @@ impl FrameCopier {
         let maps = Maps {
             lists: bpf::create(MapKind::RecentlyUsed, program::LIST_SIZE, MAX_PROCESSES)?,
             room: bpf::create(MapKind::ArrayForEachCpu, program::ROOM_SIZE, 1)?,
-            stages: bpf::create(MapKind::Programs, 4, 2)?,
             ring: BpfRing::new((capture.cpus().len() << 20).next_power_of_two().clamp(4 << 20, 64 << 20))?,
         };
         let namespace =
             (!machine.has_kernels_pids()).then(|| std::fs::metadata("/proc/self/ns/pid")).transpose()?;
-        let generator = Generator { maps: &maps, namespace };
-        for (stage, code) in
-            [(Stage::FindThread, generator.find_thread()), (Stage::CopyFrames, generator.copy_frames())]
-        {
-            let program = bpf::load(ProgramKind::Sample, &code)?;
-            // SAFETY: this map's values are descriptors.
-            unsafe { bpf::update(&maps.stages, stage as u32, &program.as_raw_fd().to_ne_bytes()) }?;
+        let mut held = Vec::new();
+        let mut load = |kind: ProgramKind| {
+            let stages = bpf::create(MapKind::Programs, 4, 2)?;
+            let generator = Generator { maps: &maps, stages: &stages, namespace: namespace.as_ref() };
+            for (stage, code) in
+                [(Stage::FindThread, generator.find_thread()), (Stage::CopyFrames, generator.copy_frames())]
+            {
+                let program = bpf::load(kind, &code)?;
+                // SAFETY: this map's values are descriptors.
+                unsafe { bpf::update(&stages, stage as u32, &program.as_raw_fd().to_ne_bytes()) }?;
+            }
+            let program = bpf::load(kind, &generator.start());
+            held.push(stages);
+            program
+        };
+        let events = &capture.set.events;
+        let (tracepoints, others): (Vec<usize>, Vec<usize>) = (0..events.len())
+            .filter(|&event| chosen(event))
+            .partition(|&event| events[event].attr.pmu == pmu::TRACEPOINT);
+        let mut outcome = Err(io::ErrorKind::Unsupported.into());
+        if !others.is_empty() {
+            outcome = capture.set_program(&load(ProgramKind::Sample)?, |event| others.contains(&event));
         }
-        let program = bpf::load(ProgramKind::Sample, &generator.start())?;
-        capture.set_program(&program, chosen).map(|()| FrameCopier { maps })
+        if !tracepoints.is_empty() {
+            let program = load(ProgramKind::Tracepoint)?;
+            for id in BTreeSet::from_iter(tracepoints.iter().map(|&event| events[event].attr.config)) {
+                if let Ok(attached) = crate::attach_program(id, &program) {
+                    held.push(attached);
+                    outcome = Ok(());
+                }
+            }
+        }
+        outcome.map(|()| FrameCopier { maps, _held: held })
     }
 
     /// Copies a process's frames from now on.

@@ -5,6 +5,7 @@
 //! any list.
 
 use std::fs::Metadata;
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
 
 use ferf_abi::frame_list::FrameList;
@@ -115,8 +116,10 @@ fn follow(a: &mut Assembler, field: Field) {
 
 pub(super) struct Generator<'a> {
     pub maps: &'a Maps,
+    /// For each [`Stage`], this map has its program.
+    pub stages: &'a OwnedFd,
     /// It is the recorder's own for process ids, unless that is the kernel's.
-    pub namespace: Option<Metadata>,
+    pub namespace: Option<&'a Metadata>,
 }
 
 impl Generator<'_> {
@@ -125,7 +128,7 @@ impl Generator<'_> {
         let mut a = Assembler::default();
         let end = a.label();
         a.store(U64, FRAME, CONTEXT, R1);
-        match &self.namespace {
+        match self.namespace {
             Some(file) => {
                 a.set_wide(R1, file.dev()).set_wide(R2, file.ino()).address(R3, FRAME, IDS).set(R4, 8);
                 a.call(Helper::TaskInNamespace).jump_if(R0, Unequal, 0, end);
@@ -141,17 +144,14 @@ impl Generator<'_> {
     }
 
     fn go_on(&self, a: &mut Assembler, stage: Stage, end: Label) {
-        a.load(U64, R1, FRAME, CONTEXT).map(R2, &self.maps.stages).set(R3, stage as i32);
+        a.load(U64, R1, FRAME, CONTEXT).map(R2, self.stages).set(R3, stage as i32);
         a.call(Helper::TailCall).jump(end);
     }
 
     /// Makes the program that the events run. It starts the record.
     pub fn start(&self) -> Vec<Instruction> {
         self.program(|a, end| {
-            a.call(Helper::MonotonicTime)
-                .store(U64, ROOM, TIME, R0)
-                .load(U64, R1, FRAME, IDS)
-                .store(U64, ROOM, TID, R1);
+            a.load(U64, R1, FRAME, IDS).store(U64, ROOM, TID, R1);
             a.call(Helper::TypedTask).copy(R1, R0).call(Helper::UserRegisters);
             a.load(U64, R1, R0, USER_REGISTERS.0).store(U64, ROOM, PC, R1);
             a.load(U64, R1, R0, USER_REGISTERS.1).store(U64, ROOM, SP, R1);
@@ -216,7 +216,9 @@ impl Generator<'_> {
             }
             a.jump_if(R1, Equal, MAX_COPIED, done).store(U64, ROOM, NEXT_FRAME, POINTER);
             self.go_on(a, Stage::CopyFrames, end);
-            a.place(done).load(U64, R3, ROOM, COPIED_BYTES).jump_if(R3, Above, MAX_COPIED, end);
+            // A tracepoint's sample reads the clock right after this, and its next hit can be only microseconds away.
+            a.place(done).call(Helper::MonotonicTime).store(U64, ROOM, TIME, R0);
+            a.load(U64, R3, ROOM, COPIED_BYTES).jump_if(R3, Above, MAX_COPIED, end);
             a.apply(Add, R3, (FRAMES - TIME).into()).map(R1, &self.maps.ring.map).address(R2, ROOM, TIME);
             a.set(R4, NO_WAKEUP).call(Helper::RingOutput);
         })

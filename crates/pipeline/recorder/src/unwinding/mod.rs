@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use copied_frames::CopiedFrames;
 pub(crate) use copied_frames::names_python;
-use ferf_abi::attr::{field, flag, pmu};
+use ferf_abi::attr::{field, flag};
 use ferf_abi::sideband::{Mmap, Sideband};
 use ferf_abi::{Attr, CpuMode, Encoder, Kind, Record, SampleId, SampleLayout};
 use ferf_capture::{Capture, DueRecords};
@@ -232,7 +232,7 @@ impl Unwinding {
             let can_have_copies = |event: usize| {
                 let OpenedEvent { attr, is_unwound, .. } = &self.events[event];
                 let is_monotonic = attr.has(flag::USE_CLOCKID) && attr.clockid == libc::CLOCK_MONOTONIC;
-                *is_unwound && is_monotonic && attr.pmu != pmu::TRACEPOINT
+                *is_unwound && is_monotonic
             };
             self.copied.start(capture, can_have_copies, machine);
         }
@@ -278,9 +278,7 @@ impl Unwinding {
             Some(std::io::ErrorKind::PermissionDenied) => {
                 "run as root, so that the kernel copies them with each sample"
             }
-            Some(std::io::ErrorKind::Unsupported) => {
-                "sample an event that is no tracepoint, with `-k monotonic`"
-            }
+            Some(std::io::ErrorKind::Unsupported) => "sample an event that is no probe, with `-k monotonic`",
             Some(_) => {
                 "run as root on Linux 5.15 or later with BTF, where the kernel copies them with each sample"
             }
