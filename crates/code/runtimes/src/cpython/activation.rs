@@ -23,6 +23,8 @@ pub(super) struct Activation<'a> {
 pub(super) struct Running {
     pub code: Arc<Code>,
     pub offset: i64,
+    /// It is false if only a slot says so, which can be left from an earlier function.
+    pub is_in_register: bool,
 }
 
 /// Returns the values of the registers that calls preserve, which hold a function's most used variables.
@@ -58,21 +60,22 @@ impl Activation<'_> {
         }
     }
 
-    /// The evaluator keeps a pointer to its next instruction, so this looks for one among its variables. A register is surer
-    /// than a slot, which can be left from an earlier function.
+    /// The evaluator keeps a pointer to its next instruction, so this looks for one among its variables.
     pub fn running(&self, sample: &Sample, codes: &mut Codes) -> Option<Running> {
         let mut pointers = |words: &mut dyn Iterator<Item = u64>| {
             Vec::from_iter(words.filter_map(|word| Some((codes.around(sample, word)?, word))))
         };
         let mut found = pointers(&mut preserved(sample, self.registers));
-        if found.is_empty() {
+        let is_in_register = !found.is_empty();
+        if !is_in_register {
             found = pointers(&mut self.slots(sample).into_iter());
         }
         let (code, pointer) = found.first()?;
         let offset = (pointer - code.instructions.start) as i64 - 2;
-        found
-            .iter()
-            .all(|(other, _)| other.address == code.address)
-            .then(|| Running { code: code.clone(), offset })
+        found.iter().all(|(other, _)| other.address == code.address).then(|| Running {
+            code: code.clone(),
+            offset,
+            is_in_register,
+        })
     }
 }

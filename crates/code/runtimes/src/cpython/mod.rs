@@ -41,24 +41,30 @@ pub(crate) fn recognize(elf: &Elf) -> Option<Recognized> {
     }))
 }
 
-/// Returns the rarely run part that GCC splits off a function on x86-64. A stripped file has no name for it, but most of the
-/// function's conditional jumps that leave it lead there.
+/// Returns the part that GCC splits off a function on x86-64, which can be nearly all of it. A stripped file has no name for
+/// that. But most of the jumps that leave the function lead there, and unlike a function it starts with a frame.
 fn cold_part(elf: &Elf, function: &Range<u64>) -> Option<Range<u64>> {
-    const FEWEST_JUMPS: usize = 16;
-    let code = elf.loaded_from(LinkAddress(function.start))?;
+    let (code, tables) = (elf.loaded_from(LinkAddress(function.start))?, Tables::new(elf)?);
     let code = code.get(..usize::try_from(function.end - function.start).ok()?)?;
     let target = |(bytes, address): (&[u8], u64)| match *bytes {
-        [0x0f, 0x80..=0x8f, a, b, c, d] => {
+        [0x0f, 0x80..=0x8f, a, b, c, d] | [_, 0xe9, a, b, c, d] => {
             address.checked_add_signed(6 + i64::from(i32::from_le_bytes([a, b, c, d])))
         }
         _ => None,
     };
-    let targets = code.windows(6).zip(function.clone()).filter_map(target);
-    let mut outside =
-        Vec::from_iter(targets.filter(|&to| !function.contains(&to) && elf.is_code(LinkAddress(to))));
-    outside.sort_unstable();
-    let part = Tables::new(elf)?.function_at(LinkAddress(*outside.get(outside.len() / 2)?))?;
-    (outside.iter().filter(|target| part.contains(target)).count() >= FEWEST_JUMPS).then_some(part)
+    let targets =
+        code.windows(6).zip(function.clone()).filter_map(target).filter(|to| !function.contains(to));
+    let mut parts = Vec::from_iter(targets.filter_map(|to| tables.function_at(LinkAddress(to))));
+    parts.sort_unstable_by_key(|part| part.start);
+    let commonest = parts.chunk_by(|first, second| first == second).max_by_key(|jumps| jumps.len())?;
+    let frame_at = |address| tables.frame_address(address, elf, || None);
+    // Any bytes can look like a jump, so the frame must be one that the function has.
+    let has_frame = |part: &Range<u64>| {
+        let frame = frame_at(part.start);
+        frame != frame_at(function.start)
+            && function.clone().step_by(16).any(|address| frame_at(address) == frame)
+    };
+    Some(commonest[0].clone()).filter(has_frame)
 }
 
 impl Runtime for Python {

@@ -234,6 +234,7 @@ impl PythonReader {
                 };
                 places.clone().find(|&place| is_own(&frames[place]))
             });
+            let running = running.filter(|running| running.is_in_register || own_place.is_some());
             let hosted = |frame| (activation.host, frame);
             out.extend(
                 running.as_ref().and_then(|running| running.code.frame_at(running.offset)).map(hosted),
