@@ -44,12 +44,14 @@ impl Bench {
     pub(crate) fn runtimes(&self) -> Result<ExitCode> {
         let record = "ferf record -q -B -F 999 --call-graph unwind -o python.data --";
         let mut table = Table::new("profiled", "alone");
-        let peer = self.beside_plain_run("py-spy record --native -r 999 -o python.svg --", 5)?;
+        let peer = self.beside_plain_run("py-spy record --native -r 999 -o python.svg --", 3)?;
         table.time("Python under `py-spy --native` at 999 Hz", peer[0], peer[1], Target::None);
+        let [sampled, alone] = self.beside_plain_run("ferf record -q -B -F 999 -o python.data --", 61)?;
+        table.time("Python under ferf, without stacks", sampled, alone, Target::None);
         for (work, prefix) in
             [("ferf, as root", ""), ("ferf, without BPF", "setpriv --bounding-set -bpf,-sys_admin")]
         {
-            let [profiled, alone] = self.beside_plain_run(&format!("{prefix} {record}"), 31)?;
+            let [profiled, alone] = self.beside_plain_run(&format!("{prefix} {record}"), 61)?;
             table.time(
                 &format!("Python under {work}"),
                 profiled,

@@ -110,7 +110,7 @@ impl FrameCopier {
     /// Copies a process's frames from now on.
     pub fn add(&self, pid: i32, list: &FrameList) -> io::Result<()> {
         let mut value = Encoder::default();
-        value.words(program::list_words(list));
+        value.words(program::list_words(list).ok_or(io::ErrorKind::InvalidInput)?);
         // SAFETY: the map's values have the size of these words.
         unsafe { bpf::update(&self.maps.lists, pid as u32, &value.out) }
     }

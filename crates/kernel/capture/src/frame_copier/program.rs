@@ -36,14 +36,18 @@ enum Field {
     Code,
     Instruction,
     Kind,
+    /// It is the size of the part of a frame that has those four fields.
+    HeaderSize,
     Identity,
 }
 
 const FIELDS: usize = Field::Identity as usize + 1;
 pub(super) const LIST_SIZE: u32 = 8 * FIELDS as u32;
 
-pub(super) fn list_words(list: &FrameList) -> [u64; FIELDS] {
-    [
+/// Returns `None` if a frame's fields do not fit the room for its header.
+pub(super) fn list_words(list: &FrameList) -> Option<[u64; FIELDS]> {
+    let header_size = (list.previous.max(list.code).max(list.instruction) + 8).max(list.kind + 1);
+    (header_size <= MAX_HEADER as u64).then_some([
         list.first_interpreter,
         list.next_interpreter,
         list.first_thread,
@@ -55,8 +59,9 @@ pub(super) fn list_words(list: &FrameList) -> [u64; FIELDS] {
         list.code,
         list.instruction,
         list.kind,
+        header_size,
         list.identity,
-    ]
+    ])
 }
 
 /// The room starts with the programs' variables. The kernel's checker does not follow values there, and so sees the same state
@@ -70,9 +75,11 @@ const DISTANCE: i16 = 40;
 const CANDIDATE_CURRENT: i16 = 48;
 const CANDIDATE_FRAME: i16 = 56;
 const COPIED_BYTES: i16 = 64;
+const HEADER: i16 = 72;
+const MAX_HEADER: i32 = 127;
 
 /// The record follows them. The thread's id is followed by its process's.
-const TIME: i16 = 72;
+const TIME: i16 = HEADER + 136;
 const TID: i16 = TIME + 8;
 const PC: i16 = TIME + 16;
 const SP: i16 = TIME + 24;
@@ -106,6 +113,14 @@ const USER_REGISTERS: (i16, i16) = if cfg!(target_arch = "aarch64") { (256, 248)
 fn read(a: &mut Assembler, field: Field, size: i32, (base, offset): (Register, i16)) {
     a.load(U64, R1, LIST, 8 * field as i16).combine(Add, R3, R1);
     a.address(R1, base, offset).set(R2, size).call(Helper::ReadUser);
+}
+
+/// Loads a field of the frame whose header has been read. Each read of a process takes some 80 ns, so there is one for all.
+fn load_field(a: &mut Assembler, to: Register, field: Field) {
+    a.load(U64, R1, LIST, 8 * field as i16)
+        .apply(And, R1, MAX_HEADER)
+        .combine(Add, R1, ROOM)
+        .load(U64, to, R1, HEADER);
 }
 
 /// Follows a pointer in the structure whose address is in R3, to `POINTER`.
@@ -201,12 +216,16 @@ impl Generator<'_> {
             a.combine(Add, PROGRESS, ROOM).load(U64, POINTER, ROOM, NEXT_FRAME);
             for place in (0..FRAMES_IN_A_TURN).map(|number| FRAMES + FRAME_SIZE as i16 * number) {
                 a.jump_if(POINTER, Equal, 0, done).store(U64, PROGRESS, place, POINTER);
-                read(a.copy(R3, POINTER), Field::Code, 8, (PROGRESS, place + 8));
-                read(a.copy(R3, POINTER), Field::Instruction, 8, (PROGRESS, place + 16));
-                read(a.copy(R3, POINTER), Field::Kind, 1, (PROGRESS, place + 24));
-                a.load(U64, R3, PROGRESS, place + 8).apply(And, R3, FrameList::CODE_MASK as i32);
-                read(a.store(U64, PROGRESS, place + 8, R3), Field::Identity, 16, (PROGRESS, place + 32));
-                follow(a.copy(R3, POINTER), Field::Previous);
+                a.load(U64, R2, LIST, 8 * Field::HeaderSize as i16).apply(And, R2, MAX_HEADER);
+                a.address(R1, ROOM, HEADER).copy(R3, POINTER).call(Helper::ReadUser);
+                for (field, offset) in [(Field::Instruction, 16), (Field::Kind, 24)] {
+                    load_field(a, R2, field);
+                    a.store(U64, PROGRESS, place + offset, R2);
+                }
+                load_field(a, POINTER, Field::Previous);
+                load_field(a, R3, Field::Code);
+                a.apply(And, R3, FrameList::CODE_MASK as i32).store(U64, PROGRESS, place + 8, R3);
+                read(a, Field::Identity, 16, (PROGRESS, place + 32));
                 a.load(U64, R1, ROOM, COPIED_BYTES).apply(Add, R1, FRAME_SIZE).store(
                     U64,
                     ROOM,
