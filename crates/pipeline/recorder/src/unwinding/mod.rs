@@ -282,7 +282,10 @@ impl Unwinding {
             Some(_) => {
                 "run as root on Linux 5.15 or later with BTF, where the kernel copies them with each sample"
             }
-            None => "start Python with `exec` in the script that runs it, or attach with -p",
+            None => {
+                "record for longer, because the kernel copies frames only after the first samples; \
+                     if a script starts Python, have it use `exec`"
+            }
         };
         (unconfirmed >= FEWEST && 100 * unconfirmed >= samples).then(|| {
             let share = 100.0 * unconfirmed as f64 / samples as f64;
