@@ -19,7 +19,7 @@ use crate::shared::reading::{self, warnings};
 use crate::shared::text::shown;
 
 flags! {
-    struct Flags {
+    pub struct Flags {
         reading: reading::Flags = reading::one_input()
             + pick_as("-v, --verbose", "also say which ids the header and the build-id records hold"),
         with_hits: bool =
@@ -71,7 +71,7 @@ pub fn builds_of(cx: &Context, recording: Recording, hits: bool, verbose: bool) 
     Ok(builds)
 }
 
-fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
+pub fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     let mut text = Vec::new();
     if flags.kernel {
         let id = ferf_kallsyms::running_kernel_build_id()

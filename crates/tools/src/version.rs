@@ -26,7 +26,7 @@ const PERF: &str = "7.3";
 const FERF: &str = env!("CARGO_PKG_VERSION");
 
 /// These are the features that programs look for, and whether ferf has each.
-const FEATURES: &[(&str, bool, &str)] = &[
+pub const FEATURES: &[(&str, bool, &str)] = &[
     ("aio", true, "HAVE_AIO_SUPPORT"),
     ("bpf", true, "HAVE_LIBBPF_SUPPORT"),
     ("bpf_skeletons", false, "HAVE_BPF_SKEL"),
@@ -35,19 +35,31 @@ const FEATURES: &[(&str, bool, &str)] = &[
     ("dwarf_getlocations", true, "HAVE_LIBDW_SUPPORT"),
     ("dwarf-unwind", true, "HAVE_DWARF_UNWIND_SUPPORT"),
     ("babeltrace2-ctf-writer", true, "HAVE_BABELTRACE2_CTF_WRITER_SUPPORT"),
+    ("libbfd", false, "HAVE_LIBBFD_SUPPORT"),
+    ("libbpf-strings", false, "HAVE_LIBBPF_STRINGS_SUPPORT"),
+    ("libcapstone", false, "HAVE_LIBCAPSTONE_SUPPORT"),
     ("libdw-dwarf-unwind", true, "HAVE_LIBDW_SUPPORT"),
     ("libelf", true, "HAVE_LIBELF_SUPPORT"),
+    ("libLLVM", false, "HAVE_LIBLLVM_SUPPORT"),
+    ("libnuma", false, "HAVE_LIBNUMA_SUPPORT"),
     ("libopencsd", false, "HAVE_CSTRACE_SUPPORT"),
     ("libperl", false, "HAVE_LIBPERL_SUPPORT"),
     ("libpfm4", false, "HAVE_LIBPFM"),
-    ("libpython", false, "HAVE_LIBPYTHON_SUPPORT"),
+    ("libpython", true, "HAVE_LIBPYTHON_SUPPORT"),
     ("libslang", true, "HAVE_SLANG_SUPPORT"),
     ("libtraceevent", true, "HAVE_LIBTRACEEVENT"),
     ("libunwind", true, "HAVE_LIBUNWIND_SUPPORT"),
     ("lzma", true, "HAVE_LZMA_SUPPORT"),
+    ("numa_num_possible_cpus", false, "HAVE_LIBNUMA_SUPPORT"),
     ("zlib", true, "HAVE_ZLIB_SUPPORT"),
     ("zstd", true, "HAVE_ZSTD_SUPPORT"),
+    // In perf, this stands for the workload `code_with_type`.
+    ("rust", false, "HAVE_RUST_SUPPORT"),
 ];
+
+pub fn feature_line(&(name, on, symbol): &(&str, bool, &str)) -> String {
+    format!("{name:>22}: [ {} ]  # {symbol}\n", if on { "on " } else { "OFF" })
+}
 
 /// Returns what a recording gives as the version of perf that wrote it.
 pub fn as_perf() -> String {
@@ -60,8 +72,6 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     } else {
         format!("ferf version {FERF}\n")
     };
-    for (name, on, symbol) in FEATURES.iter().filter(|_| flags.build_options) {
-        text += &format!("{name:>22}: [ {} ]  # {symbol}\n", if *on { "on " } else { "OFF" });
-    }
+    text.extend(FEATURES.iter().filter(|_| flags.build_options).map(feature_line));
     cx.end_with(text)
 }

@@ -144,3 +144,10 @@ fn a_pmu_without_an_interrupt_counts_cycles_and_leaves_sampling_to_the_clock() {
     assert!(counts(&log)[0][0].parse::<u64>().is_ok_and(|cycles| cycles > 0), "{log}");
     assert_eq!(guest.out("ferf record -N -o x ./loop 1000 && ferf evlist -i x"), "cpu-clock\n");
 }
+
+#[test]
+fn a_static_build_says_why_it_cannot_load_a_filter() {
+    needs!(Arm64);
+    let line = "ferf record -N -o perf.data true && touch keep.so && ferf script --dlfilter ./keep.so";
+    guest(Board::Pmu).fails(line, 255, "linked statically");
+}

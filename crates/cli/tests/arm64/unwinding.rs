@@ -1,6 +1,6 @@
 //! Stacks of arm64 programs without frame pointers.
 
-use ferf_testkit::stacks::{OPTIMIZED, WAYS, assert_callers, stacks};
+use ferf_testkit::stacks::{OPTIMIZED, WAYS, assert_callers, check_way, stacks};
 use ferf_testkit::{Board, needs};
 
 use crate::guest;
@@ -13,9 +13,8 @@ fn every_way_to_a_function_gives_its_callers() {
     needs!(Arm64);
     let guest = guest(Board::Pmu);
     guest.compile("stacks.c", OPTIMIZED);
-    for (way, innermost, callers) in WAYS {
-        guest.ok(&format!("ferf record -N {EVENT} --call-graph unwind ./stacks {way} 25"));
-        assert_callers(&stacks(&guest, SCRIPT), innermost, callers, 5);
+    for (way, ..) in WAYS {
+        check_way(&guest, &format!("ferf record -N {EVENT} --call-graph unwind"), way, 25);
     }
 }
 
@@ -56,14 +55,17 @@ fn python_has_its_functions_with_and_without_bpf() {
     let brief =
         "def brief(n): return sum(range(n))\ndef outer():\n for i in range(30000): brief(200)\nouter()";
     // Samples on another clock get no such copy.
-    for (flags, program, function) in [("", brief, "brief"), ("--no-clockid", program, "work")] {
+    // Their outermost caller is then `[unconfirmed]` until enough reads have agreed on it.
+    for (flags, program, function, percent) in
+        [("", brief, "brief", 95), ("--no-clockid", program, "work", 90)]
+    {
         guest.ok(&format!(
             "ferf record {flags} -N -F 500 -o perf.data --call-graph unwind python3 -S -c '{program}'"
         ));
         let text = guest.out("ferf script -F ip,sym,dso | sed -n 's/.* \\(.*\\) (\\[python])/\\1/p; /^$/p'");
         let within = || text.split("\n\n").filter(|stack| stack.contains(function));
         let whole = within().filter(|stack| stack.trim() == format!("{function}\nouter\n<module>")).count();
-        assert!(whole > 20 && 100 * whole >= 95 * within().count(), "{flags}: {text}");
+        assert!(whole > 20 && 100 * whole >= percent * within().count(), "{flags}: {text}");
     }
 }
 

@@ -57,14 +57,12 @@ fn mistakes_are_named_with_perfs_exit_status() {
         ("report -g sideways", "'sideways'"),
         ("report --time 2,1", "stops before it starts"),
         ("script -F comm,+pid", "either a whole list"),
-        ("sched stats", "does not have yet"),
         ("evlist -g -v", "not compatible"),
         ("record -e cycels true", "did you mean `cycles`?"),
     ] {
         scratch.fails(&format!("ferf {line}"), 129, words);
     }
     scratch.fails("ferf reprot", 1, "did you mean `report`?");
-    scratch.fails("ferf timechart", 1, "does not have yet");
 }
 
 #[test]
@@ -115,4 +113,25 @@ fn debugging_messages_can_be_asked_for_and_sent_to_a_file() {
     scratch.fails("ferf --debug loud version", 129, "no variable `loud`");
     scratch.fails("ferf --debug verbose=x version", 129, "from 0 to 10");
     scratch.fails("ferf --debug-file no/log version", 255, "--debug-file");
+}
+
+#[test]
+fn a_missing_recording_leads_to_the_subcommand_that_makes_the_right_kind() {
+    for (line, maker) in [
+        ("report", "record"),
+        ("sched latency", "sched record"),
+        ("sched timehist", "sched record"),
+        ("timechart", "timechart record"),
+        ("kwork top", "kwork record"),
+        ("kmem stat", "kmem record"),
+        ("mem report", "mem record"),
+        ("c2c report", "c2c record"),
+        ("stat report", "stat record"),
+        ("trace -i perf.data", "trace record"),
+        ("lock report", "lock record"),
+        ("lock contention", "lock record"),
+        ("kvm stat report", "kvm stat record"),
+    ] {
+        scratch().fails(&format!("ferf {line}"), 255, &format!("`ferf {maker}`"));
+    }
 }

@@ -151,8 +151,8 @@ fn marks_are_on_a_terminal_and_move_no_line_or_column_of_a_pipe() {
     assert!(piped.contains(count) && piped.replace(count, "") == plain, "{piped}");
     assert_eq!(scratch.out("ferf diff -t , a b"), scratch.out("ferf diff --no-noise -t , a b"));
     let terminal = scratch.out("script -qec 'ferf --no-pager diff a b' /dev/null");
-    assert_eq!(line_with(&terminal, "check"), "30.00% +28.33% * app [.] check");
-    assert_eq!(line_with(&terminal, "emit"), "15.00% +0.83% app [.] emit");
+    assert_eq!(line_with(&terminal, "check"), "30.00% +28.33% 0.30ms +0.40ms +133.3% * app [.] check");
+    assert_eq!(line_with(&terminal, "emit"), "15.00% +0.83% 0.15ms +0.04ms +26.7% app [.] emit");
 }
 
 #[test]
@@ -218,7 +218,7 @@ fn what_a_recording_lacks_is_said_with_its_name_and_is_not_marked() {
     scratch.ok("mkdir -p root/$PWD; cp -r a.d root/$PWD; mv b.d root/$PWD");
     let ran = scratch.ok("ferf diff --noise a b");
     assert!(line_with(&ran.err, "the file is missing").starts_with("warning: b: "), "{}", ran.err);
-    assert_eq!(line_with(&ran.out, "unknown"), "+100.00% app [.] [unknown]");
+    assert_eq!(line_with(&ran.out, "unknown"), "+100.00% 0.00ms +1.20ms new app [.] [unknown]");
     assert!(!ran.out.contains('*'));
     assert_eq!(marked(&scratch, "--symfs root a b").len(), 4);
 

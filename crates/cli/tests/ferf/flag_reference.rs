@@ -9,7 +9,7 @@ use ferf_tools::COMMANDS;
 use ferf_tools::shared::command::{Command, Request};
 
 fn every_command() -> impl Iterator<Item = &'static Command> {
-    COMMANDS.iter().flat_map(|command| [command].into_iter().chain(command.children)).copied()
+    COMMANDS.iter().flat_map(|&command| [command].into_iter().chain(command.descendants()))
 }
 
 #[test]

@@ -21,7 +21,7 @@ pub fn with_run() -> (Scratch, Stepped) {
     (scratch, run)
 }
 
-fn write_pt(scratch: &Scratch, run: &Stepped, how: &Tracing) {
+pub fn write_pt(scratch: &Scratch, run: &Stepped, how: &Tracing) {
     run.write_trace(&scratch.path("perf.data"), Some(how), &[(0, 0, run.pt(0..run.steps.len(), how))]);
 }
 

@@ -1,6 +1,7 @@
 //! `lock` on made-up recordings: every kind of lock, and lost events.
 
 mod contention;
+mod user;
 
 use ferf_testkit::output::line_with;
 use ferf_testkit::{Scratch, needs};

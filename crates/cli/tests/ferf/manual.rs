@@ -72,6 +72,10 @@ fn each_man_page_has_its_flags_and_examples() {
             scratch.ok(&format!("ferf help --roff {command} | groff -man -Tascii -ww -P-cbou -rLL=400n"));
         let (_, examples) = ran.out.split_once("\nEXAMPLES\n").unwrap();
         assert!(examples.contains(&format!("ferf {command}")) && ran.err.is_empty(), "{ran:?}");
+        if command == "iostat" {
+            assert!(ran.out.contains("It has the flags of ferf-stat(1)"));
+            continue;
+        }
         for flag in scratch.out(&format!("ferf {command} --list-opts")).split_whitespace() {
             assert!(ran.out.contains(flag), "{command} {flag}");
         }

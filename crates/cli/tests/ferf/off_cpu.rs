@@ -80,5 +80,28 @@ fn waits_under_the_threshold_are_summed_by_stack() {
     scratch.ok("ferf record --off-cpu --off-cpu-thresh 600000 -e dummy --call-graph unwind -o x ./waits");
     let (count, sum) = waits(&scratch, "nap");
     assert!(count == 1 && sum >= 270_000_000, "{count} waits of {sum} ns");
+    assert!(!scratch.out("ferf report -i x --waits").contains(" was blocked"), "a sum is no single wait");
+    assert!(scratch.out("ferf script -i x -G -F comm").lines().all(|name| name.trim() == "waits"));
     scratch.fails("ferf record --off-cpu-thresh 5 true", 129, "needs --off-cpu");
+}
+
+#[test]
+fn a_sum_keeps_the_names_that_its_thread_had_before_an_exec() {
+    needs!(Root, Perf);
+    let scratch = scratch();
+    scratch.compile("waits.c", "");
+    scratch.ok("mkfifo silent
+                ferf record --off-cpu --off-cpu-thresh 600000 -e dummy --call-graph unwind -o x \
+                  bash -c 'for _ in 1 2; do read -t 0.2 <> silent; done; exec ./waits'");
+    let sums = |script: &str| {
+        scratch
+            .out(&format!("{script} -i x -G -F comm,period | awk '$2 > 350000000 {{ print $1 }}' | sort -u"))
+    };
+    assert_eq!(sums("ferf script"), "bash\nwaits\n");
+    assert!(sums("perf script").contains("bash\n"));
+    assert!(waits(&scratch, "read_builtin").1 > 350_000_000);
+
+    // It has no time of its own, like a sum at the file's end.
+    assert!(!scratch.out("ferf report -i x --waits").contains(" was blocked"));
+    assert_eq!(sums("ferf script --time 0.001,"), "");
 }

@@ -24,8 +24,15 @@ fn each_tool_reads_what_the_other_records() {
         let flags = format!(
             "-i x --stdio -n -t {SEPARATOR} --no-inline --no-children -g folded,0,callee --dsos calls"
         );
-        let [ferf, perf] = ["ferf", &old].map(|tool| scratch.out(&format!("{tool} report {flags}")));
-        compare_reports(&ferf, &perf).unwrap_or_else(|difference| panic!("{record}: {difference}"));
+        let reports =
+            |more: &str| ["ferf", &old].map(|tool| scratch.out(&format!("{tool} report {flags} {more}")));
+        let whole = reports("");
+        // At a `ret`, perf ends the chain at a caller that needs its frame pointer.
+        let shortened = record.contains("dwarf").then(|| reports("--max-stack 2"));
+        let [ferf, perf] = shortened.as_ref().unwrap_or(&whole);
+        compare_reports(ferf, perf).unwrap_or_else(|difference| panic!("{record}: {difference}"));
         assert!(ferf.contains("leaf"), "{record}");
+        let callers = ["tree", "repeat", "main"].join(&SEPARATOR.to_string());
+        assert!(whole.iter().all(|text| text.contains(&callers)), "{record}");
     }
 }

@@ -1,6 +1,7 @@
 //! `sched` on made-up recordings: other kernels, large machines and lost events.
 
 mod choices;
+mod stats;
 mod switch_events;
 
 use ferf_testkit::output::{cells, line_with};

@@ -1,6 +1,8 @@
 //! Recordings of tracepoints whose layouts and content a test chooses, for `sched`, `kmem` and `lock`.
 
 use std::fs::File;
+use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
 
 use ferf_abi::attr::{field, flag, pmu};
 use ferf_abi::sideband::{FileIdentity, Mmap, SidebandWriter, Task, protection};
@@ -27,6 +29,8 @@ pub struct Trace {
     pub pipe_form: bool,
     /// It is the cgroup of every sample from now on, after [`Trace::name_cgroups`].
     pub cgroup: u64,
+    /// If it is set, every sample from now on is of a thread of this process.
+    pub pid: Option<i32>,
     events: Vec<(EventDescription, Vec<Field>)>,
     formats: Vec<(String, String)>,
     /// As in a real recording, each CPU's records are stored together.
@@ -104,6 +108,7 @@ impl Trace {
             features,
             pipe_form: false,
             cgroup: 0,
+            pid: None,
             events,
             formats,
             rings,
@@ -135,6 +140,35 @@ impl Trace {
     pub fn process(&mut self, pid: i32, name: &str) {
         self.sideband(0, 0).fork(Task { pid, tid: pid, ppid: 1, ptid: 1, time: 0 }, true);
         self.sideband(0, 0).comm(pid, pid, name.as_bytes(), false);
+    }
+
+    /// Gives a process another name, as `exec` does.
+    pub fn rename(&mut self, time: u64, pid: i32, name: &str) {
+        self.sideband(time, 0).comm(pid, pid, name.as_bytes(), true);
+    }
+
+    /// Adds a thread to a process that was running before the recording.
+    pub fn thread(&mut self, pid: i32, tid: i32, name: &str) {
+        self.sideband(0, 0).fork(Task { pid, tid, ppid: pid, ptid: pid, time: 0 }, true);
+        self.sideband(0, 0).comm(pid, tid, name.as_bytes(), false);
+    }
+
+    /// Adds a mapping of code or data that was there before the recording.
+    pub fn map(&mut self, pid: i32, addresses: Range<u64>, path: &str, pgoff: u64, flags: u32) {
+        self.events[0].0.attr.flags |= flag::MMAP_DATA;
+        let inode = std::fs::metadata(path).map_or(3, |status| status.ino());
+        self.sideband(0, 0).mmap(&Mmap {
+            mode: CpuMode::User,
+            pid,
+            tid: pid,
+            start: addresses.start,
+            len: addresses.end - addresses.start,
+            pgoff,
+            identity: FileIdentity::Inode { major: 1, minor: 2, inode, generation: 0 },
+            prot: if path == "//anon" { protection::READ } else { protection::READ | protection::EXEC },
+            flags,
+            path: path.as_bytes(),
+        });
     }
 
     /// Gives the samples cgroups, whose ids are the places of these paths, from 1. It must come before any sample.
@@ -189,7 +223,13 @@ impl Trace {
         payload.extend(strings);
         payload.resize((payload.len() + 4).next_multiple_of(8) - 4, 0);
         self.rings[cpu].record(Kind::SAMPLE, CpuMode::Kernel as u16, |e| {
-            e.u64(KERNEL).i32(pid).i32(pid).u64(1000 * time).u64(description.ids[0]).u64(cpu as u64).u64(1);
+            e.u64(KERNEL)
+                .i32(self.pid.unwrap_or(pid))
+                .i32(pid)
+                .u64(1000 * time)
+                .u64(description.ids[0])
+                .u64(cpu as u64)
+                .u64(1);
             if description.attr.samples(field::CALLCHAIN) {
                 e.u64(1 + self.stack.len() as u64).u64(-128i64 as u64).words(self.stack.iter().copied());
             }

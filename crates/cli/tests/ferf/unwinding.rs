@@ -3,6 +3,7 @@
 #[cfg(target_arch = "x86_64")]
 mod i386;
 
+use ferf_abi::Cut;
 use ferf_testkit::stacks::{WAYS, assert_callers, stacks};
 use ferf_testkit::{Scratch, needs};
 
@@ -14,9 +15,7 @@ const SCRIPT: &str = "ferf script --no-inline";
 
 #[track_caller]
 fn check_way(scratch: &Scratch, record: &str, way: &str) {
-    let (_, innermost, callers) = WAYS.into_iter().find(|(known, ..)| *known == way).unwrap();
-    scratch.ok(&format!("{record} ./stacks {way} 100"));
-    assert_callers(&stacks(scratch, SCRIPT), innermost, callers, 5);
+    ferf_testkit::stacks::check_way(scratch, record, way, 100);
 }
 
 #[test]
@@ -211,9 +210,15 @@ fn nearly_every_stack_of_the_compiler_and_of_a_rust_program_is_whole() {
         "{IN_USER_SPACE} -o rust sh -c 'for n in 1 2 3 4 5 6; do ferf report -i compiler; done'"
     ));
     for file in ["compiler", "rust"] {
-        let stacks = stacks(&scratch, &format!("{SCRIPT} -i {file}"));
-        let cut = stacks.iter().filter(|stack| stack.starts_with("[cut]")).count();
-        assert!(stacks.len() > 100 && cut * 100 < stacks.len(), "{file}: {cut} of {}", stacks.len());
+        let frames = scratch.out(&format!("{SCRIPT} -i {file} -F ip,sym"));
+        let (all, cut) = (frames.matches("\n\n").count(), frames.matches(" [cut]").count());
+        let too_deep = frames.matches(&format!("{:x} [cut]", Cut::TooDeep.address())).count();
+        // A debug build of ferf has such large frames that its deepest stacks outgrow the 64 KB that the kernel copies.
+        let excused = if file == "rust" { too_deep } else { 0 };
+        assert!(
+            all > 100 && (cut - excused) * 100 < all && excused * 5 < all,
+            "{file}: {cut} of {all} are cut, and {too_deep} of those are too deep"
+        );
     }
 }
 

@@ -1,4 +1,4 @@
-//! Each of perf's subcommands and flags is there, or is refused by name.
+//! Each of perf's subcommands is there, and each of its flags is there or is refused by name.
 
 use std::collections::BTreeMap;
 
@@ -16,8 +16,8 @@ fn flags(help: &str) -> BTreeMap<String, Option<&str>> {
     names.collect()
 }
 
-/// perf has no help of their own for these, and prints that of another subcommand or of none.
-const WITHOUT_HELP: [&str; 4] = ["c2c record", "data", "kmem stat", "stat record"];
+/// perf has no help of their own for these. It prints that of another subcommand or of none, or just runs them.
+const WITHOUT_HELP: [&str; 5] = ["bench all", "c2c record", "data", "kmem stat", "stat record"];
 
 #[test]
 fn nearly_all_of_perfs_flags_are_there_and_the_others_are_refused_by_name() {
@@ -38,8 +38,12 @@ fn nearly_all_of_perfs_flags_are_there_and_the_others_are_refused_by_name() {
         compared += theirs.len();
         for (flag, letter) in &theirs {
             if let Some(own) = ours.get(flag) {
+                // The help of `perf kwork timehist` gives one letter to two flags, of which only one has it.
+                let is_of_another =
+                    theirs.iter().any(|(other, its)| its == letter && ours.get(other) == Some(its));
                 wrong.extend(
-                    (letter.is_some() && own != letter).then(|| format!("{name} {flag} lacks {letter:?}")),
+                    (letter.is_some() && own != letter && !is_of_another)
+                        .then(|| format!("{name} {flag} lacks {letter:?}")),
                 );
                 continue;
             }
@@ -60,12 +64,11 @@ fn nearly_all_of_perfs_flags_are_there_and_the_others_are_refused_by_name() {
 }
 
 #[test]
-fn each_of_perfs_subcommands_is_there_or_refused_by_name() {
+fn each_of_perfs_subcommands_is_there() {
     needs!(Perf);
     let host = Scratch::new(env!("CARGO_BIN_EXE_ferf"));
     let perfs = host.out("perf --list-cmds");
     assert!(perfs.contains(" record "));
-    for name in perfs.split_whitespace().filter(|&name| COMMANDS.iter().all(|command| command.name != name)) {
-        host.fails(&format!("ferf {name}"), 1, "does not have yet");
-    }
+    let is_missing = |name: &&str| COMMANDS.iter().all(|command| command.name != *name);
+    assert_eq!(perfs.split_whitespace().find(is_missing), None);
 }

@@ -16,11 +16,13 @@ mod probe_kernel;
 mod probe_programs;
 mod record;
 mod sched;
+mod scripts;
 mod stat;
 mod top;
 mod trace;
 mod tracepoints;
 mod upstream;
+mod wall;
 
 use ferf_testkit::Scratch;
 

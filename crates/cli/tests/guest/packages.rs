@@ -69,6 +69,10 @@ fn the_tarball_and_the_deb_for_x86_64_work() {
     let guest = without_ferf(Some(Board::Pc));
     fetch_packages(&guest, "amd64");
     runs_the_main_job(&guest.host(), "tarball/bin/ferf");
+    // A static program can start Python, but cannot load a library.
+    guest.host().ok("echo 'def trace_end(): print(6 * 7)' > s.py");
+    assert_eq!(guest.host().out("tarball/bin/ferf script -s s.py"), "42\n");
+    guest.host().fails("tarball/bin/ferf script --dlfilter any.so", 255, "linked statically");
     guest.host().ok("rm -r perf.data .debug");
     assert!(guest.host().out("man -M tarball/share/man ferf-record").contains("EXAMPLES"));
 

@@ -1,5 +1,6 @@
 //! `sched` on a real kernel.
 
+mod stats;
 mod waits;
 
 use ferf_testkit::needs;
@@ -81,9 +82,15 @@ fn a_ring_that_overflows_is_reported() {
 fn ferf_records_the_events_that_perf_does() {
     needs!(Guest);
     let guest = crate::guest(&[]);
-    for line in
-        ["sched record", "kmem record", "kmem --page record", "kmem --slab --page record", "lock record"]
-    {
+    for line in [
+        "sched record",
+        "kmem record",
+        "kmem --page record",
+        "kmem --slab --page record",
+        "lock record",
+        "kwork record",
+        "kwork -k sched,irq record",
+    ] {
         let [ours, theirs] = ["ferf", "perf"]
             .map(|tool| guest.out(&format!("{tool} {line} true && ferf evlist | grep -v dummy")));
         assert_eq!(ours, theirs, "{line}");

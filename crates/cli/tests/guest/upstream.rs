@@ -1,25 +1,11 @@
 //! perf's own shell tests, from Debian's package. ferf must pass each that perf passes in the same guest.
 
-use ferf_testkit::{Scratch, needs};
+use ferf_testkit::{Scratch, WITH_KVM, needs};
 
 use crate::guest;
 
-/// Tests whose names start like this are of subcommands that ferf lacks, or of perf's own machinery.
-const NOT_OF_FERF: &[&str] = &[
-    "daemon",
-    "ftrace",
-    "kvm",
-    "kwork",
-    "perf_sched_stats",
-    "schedstat",
-    "script_dlfilter",
-    "script_perl",
-    "script_python",
-    "test_task_analyzer",
-    "timechart",
-    "python-use",
-    "test_test_junit",
-];
+/// Tests whose names start like this are of Perl, or of perf's own machinery.
+const NOT_OF_FERF: &[&str] = &["script_perl", "python-use", "test_test_junit"];
 
 /// Each of these has words that its log must hold, so that it is not excused for another cause.
 const KNOWN_FAILURES: &[(&str, &str)] = &[
@@ -29,15 +15,15 @@ const KNOWN_FAILURES: &[(&str, &str)] = &[
     ("data_validation", "exited 0 (success)"),
     // It wants silence where ferf warns of stacks that end early and of stripped programs.
     ("perftool-testsuite_report", "Line did not match any pattern: \"warning: "),
-    // Its other half runs a Python script, and is skipped.
-    ("script", "parallel-perf test [Success]"),
     // One check matches the wording of perf's error for a CPU that is offline.
     ("stat", "Offline CPU stat command test [Failed]"),
 ];
 
 fn is_known_failure(name: &str, log: &str) -> bool {
+    // `stat` takes a count that was 0 in one run of `true` to be 0 in the next, which is chance under either tool.
+    let failed = log.matches("[Failed").count() - log.matches("[Failed - zero event ").count();
     // Words that report a failed check excuse no second one.
-    let excuses = |words: &str| !words.contains("[Failed") || log.matches("[Failed").count() == 1;
+    let excuses = |words: &str| !words.contains("[Failed") || failed == 1;
     KNOWN_FAILURES.iter().any(|(known, words)| *known == name && log.contains(words) && excuses(words))
 }
 
@@ -64,8 +50,9 @@ fn with_fronts() -> Scratch {
 /// Returns the outcome and the log.
 fn run(guest: &Scratch, tool: &str, test: &std::path::Path) -> (Outcome, String) {
     // A test can leave workloads behind, which go with the process group that `timeout` makes.
+    let modules = if test.ends_with("kvm.sh") { WITH_KVM } else { "" };
     let ran = guest.run(&format!(
-        "export PATH=$HOME/{tool}:/usr/sbin:/usr/bin:/sbin:/bin; mkdir run; cd run
+        "{modules} export PATH=$HOME/{tool}:/usr/sbin:/usr/bin:/sbin:/bin; mkdir run; cd run
          timeout -k 5 300 bash '{}' &> ../log < /dev/null & wait $!; status=$?
          kill -KILL -- -$! 2> /dev/null; cd; tail -c 20000 log; rm -rf run .debug; exit $status",
         test.display()

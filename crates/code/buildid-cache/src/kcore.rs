@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use ferf_abi::BuildId;
 use ferf_elf::{Elf, Segment};
+use ferf_kallsyms::Line;
 
 use crate::Cache;
 
@@ -59,21 +60,15 @@ fn modules_in(directory: &Path) -> io::Result<String> {
     if path.exists() { text(&path) } else { Ok(String::new()) }
 }
 
-/// Returns each function's address and name, and whether it is outside the kernel's own image.
-fn functions(kallsyms: &str) -> impl Iterator<Item = (u64, &str, bool)> {
-    kallsyms.lines().filter_map(|line| {
-        let mut words = line.split_ascii_whitespace();
-        let (address, kind, name) =
-            (u64::from_str_radix(words.next()?, 16).ok()?, words.next()?, words.next()?);
-        (address != 0 && matches!(kind, "t" | "T" | "w" | "W"))
-            .then(|| (address, name, words.next().is_some()))
-    })
+fn functions(kallsyms: &str) -> impl Iterator<Item = Line<'_>> {
+    Line::all(kallsyms.as_bytes()).filter(Line::is_function)
 }
 
 /// Returns what differs if the kernel has moved or its modules have changed.
 fn layout<'a>(kallsyms: &'a str, modules: &'a str) -> impl PartialEq + 'a {
     let module = |line: &'a str| (line.split(' ').next(), line.split(' ').nth(5));
-    (functions(kallsyms).next(), std::collections::BTreeSet::from_iter(modules.lines().map(module)))
+    let first = functions(kallsyms).next().map(|line| (line.address, line.name));
+    (first, std::collections::BTreeSet::from_iter(modules.lines().map(module)))
 }
 
 impl KcoreSource {
@@ -98,12 +93,12 @@ impl KcoreSource {
     fn code(&self) -> Vec<Segment> {
         let all: Vec<_> = functions(&self.kallsyms).collect();
         let address_of =
-            |wanted| all.iter().find(|(_, name, _)| *name == wanted).map(|(address, ..)| *address);
+            |wanted: &str| all.iter().find(|line| line.name == wanted.as_bytes()).map(|line| line.address);
         // What follows the image's text is freed after the boot, and may hold anyone's data now.
         let image = address_of("_stext").zip(address_of("_etext")).map(|(start, end)| start..end);
-        let outside = all.iter().filter(|(.., is_outside)| *is_outside || image.is_none());
+        let outside = all.iter().filter(|line| !line.module.is_empty() || image.is_none());
         let mut ranges: Vec<Range<u64>> = outside
-            .map(|&(start, ..)| start..start.saturating_add(LONGEST_FUNCTION))
+            .map(|line| line.address..line.address.saturating_add(LONGEST_FUNCTION))
             .chain(image.clone())
             .collect();
         ranges.sort_by_key(|range| range.start);

@@ -9,6 +9,7 @@ mod aarch64;
 mod x86;
 
 pub use x86::operation::{Effect, Memory, Operation, operations};
+pub use x86::prologue::frame_sizes;
 pub use x86::transfer::{Transfer, transfers};
 
 /// A `Syntax` is the spelling of x86 instructions. arm64 has only one.

@@ -111,6 +111,11 @@ impl Elf {
         with_headers!(&self.bytes, |headers| headers.address_of(name))?
     }
 
+    /// Returns whether the name of any symbol holds `part`.
+    pub fn has_symbol_with(&self, part: &[u8]) -> bool {
+        with_headers!(&self.bytes, |headers| headers.has_symbol_with(part)).flatten().unwrap_or(false)
+    }
+
     /// Returns the link-time addresses of a function or a variable that it exports. Stripping keeps those.
     pub fn export(&self, name: &str) -> Option<Range<u64>> {
         with_headers!(&self.bytes, |headers| headers.export(name.as_bytes()))?

@@ -37,6 +37,16 @@ pub enum Missing {
     GoTable(u32),
     #[error("the recording is from another kernel than the running one")]
     OtherKernel,
+    #[error("it is a guest's, and that guest's symbols were not given")]
+    GuestSymbols,
+    #[error("it is a guest's, and its file was not given")]
+    GuestFile,
+    #[error("{} is a kernel that can move at each boot, and nothing says where the guest ran it", .0.display())]
+    GuestMoved(PathBuf),
+    #[error("{} is of another kernel than the guest ran, or lacks this module", .0.display())]
+    OtherGuest(PathBuf),
+    #[error("{} is no kernel with symbols: it lacks `_text` or `_etext`", .0.display())]
+    NoKernel(PathBuf),
     #[error("{} hides its addresses from this user", .0.display())]
     Hidden(PathBuf),
     #[error("its runtime wrote no map file")]
@@ -82,8 +92,19 @@ impl Missing {
             Missing::Stripped => "install its debug symbols",
             Missing::GoTable(_) => "build it without -s in -ldflags, and do not strip it",
             Missing::OtherKernel => {
-                "give that kernel's symbols with --kallsyms or -k, or its files with --symfs"
+                "give that kernel's symbols with --kallsyms or --vmlinux, or its files with --symfs"
             }
+            Missing::GuestSymbols => {
+                "give a copy of its /proc/kallsyms to `ferf kvm`, `report` or `script` with --guestkallsyms, or use --guestmount"
+            }
+            Missing::GuestFile => {
+                "give the guest's kernel to `ferf kvm report` with --guestvmlinux; modules' files are not read"
+            }
+            Missing::GuestMoved(_) => {
+                "add a copy of the guest's /proc/kallsyms with --guestkallsyms, or its System.map if it was booted with `nokaslr`"
+            }
+            Missing::OtherGuest(_) => "copy it again from the guest that was recorded",
+            Missing::NoKernel(_) => "give the guest's vmlinux before it was stripped, or use --guestkallsyms",
             Missing::Hidden(_) => "run as root, or give a copy made by root with --kallsyms",
             Missing::NoJitMap => {
                 "start the runtime with its perf map option, such as `node --perf-basic-prof`"

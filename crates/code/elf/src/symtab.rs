@@ -64,6 +64,12 @@ impl<E: FileHeader<Endian = Endianness>> Headers<'_, E> {
         Some(symbol.st_value(self.endian).into())
     }
 
+    pub(crate) fn has_symbol_with(&self, part: &[u8]) -> Option<bool> {
+        let table = self.sections.symbols(self.endian, self.data, elf::SHT_SYMTAB).ok()?;
+        let mut names = table.iter().filter_map(|symbol| table.symbol_name(self.endian, symbol).ok());
+        Some(names.any(|name| memchr::memmem::find(name, part).is_some()))
+    }
+
     /// Looks a dynamic symbol up in the hash table, as the dynamic linker does.
     pub(crate) fn export(&self, name: &[u8]) -> Option<Range<u64>> {
         let (endian, versions) = (self.endian, Default::default());

@@ -83,10 +83,13 @@ impl BranchDecoder {
         mut losses: Vec<AuxtraceError<'static>>,
         first_id: u64,
     ) -> BranchDecoder {
+        /// It is the bit of the term `event` in the config of `intel_pt`.
+        const EVENT_TRACE: u64 = 1 << 31;
         let stamped = info.pt().is_some_and(|pt| traced.config & pt.tsc_bit != 0);
         let clock = info.clock.filter(|_| stamped && traced.samples(field::TIME) && !options.timeless);
         let setup = info.pt().map(|pt| Setup::new(pt, traced, clock, options.instructions.is_some()));
         let unfit = options.letters_for_spe();
+        let skips_interrupts = options.interrupts && setup.is_some() && traced.config & EVENT_TRACE != 0;
         if setup.is_none() {
             // It has nothing but branches, so they are its profile.
             let branches = if options == Options::profile() { u16::MAX } else { options.branches };
@@ -99,7 +102,7 @@ impl BranchDecoder {
         let base_ratio = setup.map_or(0, |setup| setup.base_ratio);
         let mut synthesis =
             Synthesis::new(options, events, first_id, info.clock.unwrap_or_default(), base_ratio);
-        synthesis.counts.unfit_letters = unfit;
+        (synthesis.counts.unfit_letters, synthesis.counts.skips_interrupts) = (unfit, skips_interrupts);
         let lane = |mut queue: Queue| {
             queue.join(info.snapshots, &info.format);
             Lane { track: synthesis.track(queue.origin), queue, jobs: VecDeque::new() }

@@ -18,6 +18,8 @@ pub struct Options {
     pub transactions: bool,
     pub ptwrites: bool,
     pub power: bool,
+    /// It asks for the events of Intel PT's Event Trace, which few traces have.
+    pub interrupts: bool,
     /// These five are SPE's: accesses to the first and the last level of cache, to the TLB and to another socket, and
     /// all accesses.
     pub first_level: bool,
@@ -135,6 +137,7 @@ impl Options {
             (self.transactions, "x"),
             (self.ptwrites, "w"),
             (self.power, "p"),
+            (self.interrupts, "I"),
             (chains, "g"),
         ])
     }
@@ -151,6 +154,7 @@ impl Options {
                 'x' => options.transactions = true,
                 'w' => options.ptwrites = true,
                 'p' => options.power = true,
+                'I' => options.interrupts = true,
                 'f' => options.first_level = true,
                 'm' => options.last_level = true,
                 't' => options.tlb = true,
@@ -162,10 +166,10 @@ impl Options {
                 's' => options.skip = number(rest)?.ok_or("s takes how many samples to leave out")?,
                 'Z' => options.timeless = true,
                 ' ' | ',' => {}
-                'o' | 'I' | 'd' | 'G' | 'L' | 'q' | 'A' | 'y' | 'T' => {
+                'o' | 'd' | 'G' | 'L' | 'q' | 'A' | 'y' | 'T' => {
                     return Err(diagnostic!("'{letter}' is a letter of perf's that ferf does not have yet"));
                 }
-                _ => return Err(diagnostic!("'{letter}' is not one of the letters ibcrxwpfmtaMeglsZ")),
+                _ => return Err(diagnostic!("'{letter}' is not one of the letters ibcrxwpIfmtaMeglsZ")),
             }
             letters = rest.chars();
         }

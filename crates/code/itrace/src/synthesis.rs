@@ -24,6 +24,8 @@ pub struct Counts {
     pub missing: BTreeSet<u32>,
     /// It holds what `--itrace` has asked for that this kind of trace does not have.
     pub unfit_letters: Vec<&'static str>,
+    /// It is true if `--itrace=I` has asked for the events of an Event Trace, and the trace has those.
+    pub skips_interrupts: bool,
 }
 
 /// A `Track` holds what is remembered of one ring's trace.

@@ -35,6 +35,12 @@ pub fn map_path(pid: i32) -> String {
     format!("/tmp/perf-{pid}.map")
 }
 
+/// Returns whether `path` is what [`map_path`] gives for some process.
+pub fn is_map(path: &[u8]) -> bool {
+    let pid = path.strip_prefix(b"/tmp/perf-").and_then(|name| name.strip_suffix(b".map"));
+    pid.is_some_and(|pid| !pid.is_empty() && pid.iter().all(u8::is_ascii_digit))
+}
+
 /// Returns whether a mapping of `path` announces a dump: `jit-PID.dump`, or `jit-PID-ANYTHING.dump`.
 pub fn is_dump(path: &[u8]) -> bool {
     let stem = file_name(path).strip_suffix(b".dump").and_then(|stem| stem.strip_prefix(b"jit-"));

@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 mod anchor;
+mod bounds;
 mod copy;
 mod line;
 mod modules;
@@ -15,8 +16,9 @@ mod running;
 mod symbols;
 
 pub use anchor::{KERNEL_NAME, KernelAnchor};
+pub use bounds::KernelBounds;
 pub use copy::{LiveKallsyms, excerpt};
-pub use line::KALLSYMS;
+pub use line::{KALLSYMS, Line};
 pub use modules::{loaded_module_build_id, loaded_modules, module_files, module_name, modules_listed_in};
 pub use proc::{
     running_address_of, running_generated_code, running_kernel_build_id, running_kernel_labels,

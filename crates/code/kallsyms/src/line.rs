@@ -4,7 +4,7 @@ use std::io::{self, BufRead};
 
 pub const KALLSYMS: &str = "/proc/kallsyms";
 
-pub(crate) struct Line<'a> {
+pub struct Line<'a> {
     pub address: u64,
     pub kind: u8,
     pub name: &'a [u8],
@@ -30,6 +30,16 @@ impl Line<'_> {
         let rest = rest.trim_ascii_start();
         let (name, module) = rest.split_at(memchr::memchr2(b'\t', b' ', rest).unwrap_or(rest.len()));
         Some(Line { address, kind, name, module: module.trim_ascii_start() })
+    }
+
+    /// Parses all the lines of a text, and passes over those that are damaged.
+    pub fn all(text: &[u8]) -> impl Iterator<Item = Line<'_>> {
+        text.split(|&byte| byte == b'\n').filter_map(Line::parse)
+    }
+
+    /// Returns whether it is a function whose address is shown.
+    pub fn is_function(&self) -> bool {
+        self.address != 0 && b"TtWw".contains(&self.kind) && self.is_code_or_data()
     }
 
     /// Returns whether it gives its name to the addresses after it. Arm's `$x` and `$d` only mark where code and data

@@ -87,8 +87,7 @@ pub fn running_kernel_labels() -> Result<Vec<(&'static str, Label)>, Missing> {
         let module = str::from_utf8(module).ok()?.trim_matches(['[', ']']);
         Some((module, Label { name: str::from_utf8(name).ok()?, address, size: 0, kind }))
     };
-    let labels: Vec<_> =
-        text.split(|&byte| byte == b'\n').filter_map(Line::parse).filter_map(label).collect();
+    let labels: Vec<_> = Line::all(text).filter_map(label).collect();
     if labels.iter().all(|(_, label)| label.address == 0) {
         Err(Missing::Hidden(path.into()))
     } else {

@@ -15,9 +15,10 @@ mod hotspot;
 mod mappings;
 mod memory;
 mod v8;
+mod x86;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub use cpython::exercise as exercise_cpython;
 use ferf_abi::frame_list::{FrameList, ListedFrames};
@@ -33,6 +34,9 @@ pub use v8::read_damaged_v8;
 
 /// This function stands for frames that had changed by the time that they were read.
 pub const UNCONFIRMED: &str = "[unconfirmed]";
+
+/// This function stands for one frame whose name could not be read, or not for certain.
+const UNKNOWN: &str = "[unknown]";
 
 /// It is an error if the file is a runtime's, but of a version or a build that ferf cannot read.
 pub type Recognized = Result<Arc<dyn Runtime>, Diagnostic>;
@@ -55,6 +59,11 @@ pub trait Runtime: Send + Sync {
         None
     }
 
+    /// Returns whether a process needs [`Reader::watch`] even before its first sample.
+    fn needs_watching(&self) -> bool {
+        false
+    }
+
     /// Returns a reader for a process that has the file `bias` bytes above its link-time addresses. The runtime may not
     /// have started there yet.
     fn reader(self: Arc<Self>, bias: u64) -> Box<dyn Reader>;
@@ -65,6 +74,8 @@ pub struct Sample<'a> {
     pub snapshot: &'a Snapshot<'a>,
     /// It is in nanoseconds, and 0 if the event has no times.
     pub time: u64,
+    /// It is that moment on the reader's own clock, or an earlier one where that is not known.
+    pub taken: Instant,
     pub tid: i32,
     /// It is the process as it is now, which is later than the sample.
     pub memory: &'a dyn Memory,
@@ -83,12 +94,18 @@ impl<'a> Sample<'a> {
         functions: &'a Functions,
         origin: &'a Arc<Origin>,
     ) -> Sample<'a> {
-        Sample { snapshot, time, tid, memory, listed: None, functions, origin, mappings: None }
+        let taken = Instant::now();
+        Sample { snapshot, time, taken, tid, memory, listed: None, functions, origin, mappings: None }
     }
 
     /// Returns the number that frames know a function by. It takes a lock, so readers keep the result.
     pub fn function(&self, name: &str, file: &str) -> u32 {
         self.functions.number(Function { origin: self.origin.clone(), name: name.into(), file: file.into() })
+    }
+
+    /// Returns a frame that has a name, but neither a file nor a line.
+    pub(crate) fn marker(&self, name: &str) -> RuntimeFrame {
+        RuntimeFrame { function: self.function(name, ""), line: 0 }
     }
 }
 
@@ -103,6 +120,9 @@ pub struct NativeFrame {
 /// A `Reader` finds the frames of one runtime in one process. A runtime that has its frames on the thread's stack
 /// implements [`Self::unwind`], and one that keeps a list of its own implements [`Self::interleave`].
 pub trait Reader: Send {
+    /// Looks at the process between samples, so that it can later tell what has stayed the same since before one.
+    fn watch(&mut self, _memory: &dyn Memory) {}
+
     /// Sees each frame, from the innermost outwards, and returns `None` unless it is one of the runtime's. Otherwise it turns
     /// `frame` into the caller, or says why it cannot. A program counter of 0 ends the stack.
     ///

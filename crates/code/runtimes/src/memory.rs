@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
+use foldhash::HashMap;
+
 /// `Memory` is an address space. A read costs a system call, so readers take whole structures and keep what cannot change.
 pub trait Memory {
     /// Fills all of `out`, or returns `None`.
@@ -30,6 +32,45 @@ impl dyn Memory + '_ {
     pub fn bytes(&self, address: u64, len: u64) -> Option<Vec<u8>> {
         let mut bytes = vec![0; Some(len).filter(|&len| len <= Self::MAX_READ)? as usize];
         self.read(address, &mut bytes).map(|()| bytes)
+    }
+}
+
+/// `Pages` reads each page once, which is faster, and gives what lies side by side as it was at one moment.
+pub(crate) struct Pages<'a> {
+    memory: &'a dyn Memory,
+    read: HashMap<u64, Option<Vec<u8>>>,
+}
+
+impl<'a> Pages<'a> {
+    pub fn new(memory: &'a dyn Memory) -> Pages<'a> {
+        Pages { memory, read: HashMap::default() }
+    }
+
+    /// Returns the bytes from a field of a structure to the end of its page.
+    pub fn field(&mut self, structure: u64, offset: u64) -> Option<&[u8]> {
+        const PAGE: u64 = 4096;
+        let address = structure.checked_add(offset)?;
+        let page =
+            self.read.entry(address / PAGE).or_insert_with(|| self.memory.bytes(address / PAGE * PAGE, PAGE));
+        Some(&page.as_ref()?[(address % PAGE) as usize..])
+    }
+
+    pub fn word(&mut self, structure: u64, offset: u64) -> Option<u64> {
+        self.field(structure, offset)?.first_chunk().copied().map(u64::from_le_bytes)
+    }
+
+    /// Returns a C string if it is short and printable.
+    pub fn string(&mut self, address: u64) -> Option<String> {
+        const MAX_LENGTH: u64 = 256;
+        let mut text = String::new();
+        for offset in 0..MAX_LENGTH {
+            match self.field(address, offset)?[0] {
+                0 => return Some(text),
+                byte @ b' '..=b'~' => text.push(byte.into()),
+                _ => return None,
+            }
+        }
+        None
     }
 }
 

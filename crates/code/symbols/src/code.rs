@@ -118,7 +118,7 @@ impl Symbolizer {
         let (from_file, from_kcore) =
             (|| self.in_file(object, start, size), || self.in_kcore(object, start, size));
         match &object.source {
-            Source::File | Source::Vdso | Source::Vdso32 | Source::Nameless => from_file(),
+            Source::File | Source::Vdso | Source::Vdso32 | Source::Guest(_) | Source::Nameless => from_file(),
             // A vmlinux that was asked for is not passed over in silence.
             Source::Kernel(_) if self.search().vmlinux.is_some() => from_file(),
             // A copy has the code as it ran.

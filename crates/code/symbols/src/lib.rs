@@ -18,6 +18,7 @@ mod common;
 mod dwarf;
 mod finder;
 mod go;
+mod guest;
 mod held;
 mod kcore;
 mod kernel_symbols;
@@ -42,11 +43,12 @@ pub use ferf_buildid_cache::Cache;
 pub use ferf_data_types::{Access, Instruction as TypedInstruction, Member};
 pub use ferf_debuginfod::Debuginfod;
 pub use ferf_elf::{
-    FileOffset, Identity, Inode, Label, LabelKind, Missing, Relocation, SearchStep, Stamp, SymbolId,
-    VDSO_NAME,
+    FileOffset, Identity, Inode, Label, LabelKind, LinkAddress, Missing, Relocation, SearchStep, Segment,
+    Stamp, SymbolId, VDSO_NAME,
 };
-pub use ferf_kallsyms::{KERNEL_NAME, KernelAnchor, LiveKallsyms};
+pub use ferf_kallsyms::{KERNEL_NAME, KernelAnchor, LiveKallsyms, module_name};
 pub use finder::Search;
+pub use guest::{GUEST_KERNEL_NAME, Guest, GuestCode, GuestFiles, GuestPart};
 pub use held::{FoundFile, FoundMap, HeldFiles};
 pub use name_writer::{NameWriter, Usage};
 pub use object::Object;

@@ -32,7 +32,7 @@ impl Symbolizer {
                 let image = image.filter(|image| image.elf.has_symtab)?;
                 copy(image.linked(offset).and_then(|address| image.elf.loaded_from(address)).as_deref())
             }
-            Source::Jit(_) | Source::Generated | Source::Nameless => None,
+            Source::Jit(_) | Source::Guest(_) | Source::Generated | Source::Nameless => None,
         }
     }
 }

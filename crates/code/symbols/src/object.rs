@@ -35,6 +35,9 @@ pub struct Object {
     process: AtomicI32,
     /// It is true once a process has mapped it as code.
     has_code: AtomicBool,
+    /// These are true once it is being loaded on a guess, and once a lookup has found it without symbols.
+    is_loaded_ahead: AtomicBool,
+    pub(crate) was_missed: AtomicBool,
     /// It is true if a name has been shown that lists several functions, because a JIT's map has no times.
     pub(crate) shown_ambiguous: AtomicBool,
     pub(crate) image: OnceLock<Result<Image, Missing>>,
@@ -94,6 +97,8 @@ impl Object {
             held: None,
             process: AtomicI32::new(0),
             has_code: AtomicBool::new(false),
+            is_loaded_ahead: AtomicBool::new(false),
+            was_missed: AtomicBool::new(false),
             shown_ambiguous: AtomicBool::new(false),
             image: OnceLock::new(),
             debug_file: OnceLock::new(),
@@ -188,11 +193,19 @@ impl Object {
             && (matches!(self.lines.get(), Some(None)) || matches!(self.image.get(), Some(Err(_))))
     }
 
+    /// Notes that its symbols are loaded in case they are needed. That alone does not count as asking for them.
+    pub fn note_loading_ahead(&self) {
+        self.is_loaded_ahead.store(true, Ordering::Relaxed);
+    }
+
     /// Returns why there are no symbols, if some were asked for.
     pub fn missing(&self) -> Option<&Missing> {
         if self.has_stored_names() {
             let is_bare = self.stored_symbols() == Some(Symbols::None) && !self.has_own_symbols();
             return is_bare.then_some(&Missing::Stripped);
+        }
+        if self.is_loaded_ahead.load(Ordering::Relaxed) && !self.was_missed.load(Ordering::Relaxed) {
+            return None;
         }
         let why = self.symbols.get().map_or_else(|| self.missing_file(), |symbols| symbols.as_ref().err());
         // A file of mere data has no symbols that could be missing.

@@ -3,6 +3,8 @@
 use ferf_jit::Layer;
 use ferf_kallsyms::KernelAnchor;
 
+use crate::GuestCode;
+
 /// A `Source` says where an object's symbols come from.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Source {
@@ -13,6 +15,8 @@ pub enum Source {
     Kernel(Option<KernelAnchor>),
     /// It is a kernel module that was loaded at this address.
     Module(u64),
+    /// It is the kernel of a virtual machine, or one of its modules.
+    Guest(GuestCode),
     /// It is executable memory of this process, named by its `/tmp/perf-PID.map`.
     Jit(i32),
     /// It is code from a process's `jit-PID.dump`.

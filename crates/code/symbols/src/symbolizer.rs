@@ -58,8 +58,8 @@ impl Symbolizer {
 
     /// Loads the object's names now, so that a later lookup need not wait.
     pub fn prepare(&self, object: &Object) {
-        if object.stored_content().is_none() {
-            self.table(object);
+        if object.stored_content().is_none() && object.source != Source::Nameless {
+            object.symbols.get_or_init(|| self.load(object));
         }
     }
 
@@ -76,6 +76,17 @@ impl Symbolizer {
         stored
             .map(|(symbol, distance)| (symbol.as_stored(), distance))
             .or_else(|| self.table(object)?.find(offset))
+    }
+
+    /// Returns the segments of the object's file, or none if that is missing.
+    pub fn segments<'a>(&self, object: &'a Object) -> &'a [Segment] {
+        self.image(object).map_or(&[], |image| &image.segments)
+    }
+
+    /// Returns the symbol whose stated size covers `address`, and the distance from its start.
+    pub fn variable(&self, object: &Object, address: LinkAddress) -> Option<(SymbolId, u64)> {
+        let table = self.table(object)?;
+        table.find_linked(address).filter(|&(symbol, _)| table.stated_size(symbol).is_some())
     }
 
     /// Returns for how many offsets from this one on [`Self::find`] gives the same symbol, or none. It is at least 1.
@@ -146,7 +157,7 @@ impl Symbolizer {
     pub fn name<'a>(&self, object: &'a Object, symbol: SymbolId) -> Cow<'a, [u8]> {
         let demangled = match object.source {
             Source::File | Source::Vdso | Source::Vdso32 => !self.search.keep_mangled,
-            Source::Kernel(_) | Source::Module(_) => self.search.demangles_kernel,
+            Source::Kernel(_) | Source::Module(_) | Source::Guest(_) => self.search.demangles_kernel,
             _ => false,
         };
         let name = self.table_of(object, symbol).map(|(table, symbol)| table.name(symbol, demangled));
@@ -259,6 +270,7 @@ impl Symbolizer {
             }),
             Source::Module(_) => (self.search.module(object, release()))
                 .map(|elf| Image { elf, segments: vec![Segment::shifted(0, MODULE_START)] }),
+            Source::Guest(code) => self.guest_image(object, code),
             _ => Err(Missing::NotFound),
         };
         object.image.get_or_init(load).as_ref()
@@ -289,7 +301,12 @@ impl Symbolizer {
         if object.source == Source::Nameless {
             return None;
         }
-        object.symbols.get_or_init(|| self.load(object)).as_ref().ok()
+        let table = object.symbols.get_or_init(|| self.load(object)).as_ref().ok();
+        // All workers come here for each address, so they write the flag only once.
+        if table.is_none() && !object.was_missed.load(Ordering::Relaxed) {
+            object.was_missed.store(true, Ordering::Relaxed);
+        }
+        table
     }
 
     fn load(&self, object: &Object) -> Result<Table, Missing> {
@@ -297,6 +314,7 @@ impl Symbolizer {
             Source::File | Source::Vdso | Source::Vdso32 | Source::Nameless => self.load_elf(object),
             Source::Kernel(anchor) => self.load_kernel(object, anchor.as_ref()),
             Source::Module(_) => self.load_module(object),
+            Source::Guest(code) => self.load_guest(object, code),
             Source::Jit(pid) => self.jit.load_map(*pid, object.identity.process_started),
             Source::JitDump(layer) => Ok(layer.table()),
             Source::Generated => {

@@ -1,16 +1,16 @@
 //! Rules for Go's functions, from the frame sizes in `.gopclntab`.
 //!
 //! Go's runtime moves between a goroutine's stack and two of the thread's own, and the kernel copies only the one in use. The
-//! function that has moved there is the first on that stack, so the walk ends with it.
+//! function that has moved there is the first on that stack, so the walk is cut there. Only the scheduler has no callers to lose.
 
 use ferf_gopclntab::{Function, GoTable};
 
 use crate::rule::{Base, Row, Rule, Saved};
 use crate::{Arch, aarch64, x86_64};
 
-/// The first four leave a goroutine for good. The others start and end a signal handler, on its own stack.
-const OUTERMOST: [&[u8]; 8] = [
-    b"runtime.mcall",
+/// These work for a goroutine whose frames are elsewhere. The first three change stacks without a frame of their own. The others start
+/// and end a signal handler, on its own stack.
+const ON_OTHER_STACK: [&[u8]; 7] = [
     b"runtime.morestack",
     b"runtime.morestack_noctxt",
     b"gogo",
@@ -49,8 +49,12 @@ pub(crate) fn rule(
         let next = table.function_at(address.checked_add(1)?).filter(|_| !exact)?;
         return (next.name() == b"runtime.systemstack_switch").then(|| Rule::Row((arch.at_entry)()));
     };
-    if function.is_outermost() || OUTERMOST.contains(&function.name()) {
-        return Some(Rule::Outermost);
+    match function.name() {
+        name if ON_OTHER_STACK.contains(&name) => return Some(Rule::OtherStack),
+        // Its own instructions still run for the goroutine. What it calls has left that for good.
+        b"runtime.mcall" => return Some(if exact { Rule::OtherStack } else { Rule::Outermost }),
+        _ if function.is_outermost() => return Some(Rule::Outermost),
+        _ => {}
     }
     let prologue = file.get(offset.checked_sub((address - function.entry) as usize)?..)?;
     let place = Place { function, frame_size: frame_size.into(), exact, code: file.get(offset..)?, prologue };
@@ -96,7 +100,7 @@ impl Place<'_> {
             (true, true) if self.frame_size == 0 || makes_frame(self.code) || is_leaving => Rule::Row(row),
             (true, _) => Rule::StackSwitch(Row { base: Base::Register(arch.fp, 16), ..row }),
             (false, true) => Rule::StackSwitch(row),
-            (false, false) => Rule::Outermost,
+            (false, false) => Rule::OtherStack,
         }
     }
 
@@ -128,9 +132,9 @@ impl Place<'_> {
         });
         match self.function.name() {
             // These can load another frame pointer along with the stack pointer.
-            b"runtime.asmcgocall" | b"runtime.systemstack" => Rule::Outermost,
+            b"runtime.asmcgocall" | b"runtime.systemstack" => Rule::OtherStack,
             _ if size == 0 && self.exact => Rule::StackSwitch(row),
-            _ if size == 0 => Rule::Outermost,
+            _ if size == 0 => Rule::OtherStack,
             _ if is_at_edge && self.exact => Rule::Row(row),
             _ => Rule::StackSwitch(Row { base: Base::Register(arch.fp, size + 8), ..row }),
         }

@@ -37,8 +37,10 @@ pub enum Framing {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Rule {
     Row(Row),
-    /// The function may have moved to another stack, which then starts with it. Otherwise the row holds.
+    /// The function may have moved to another stack than its caller's. Otherwise the row holds.
     StackSwitch(Row),
+    /// The function's callers are on another stack, or nothing says whether they are.
+    OtherStack,
     /// It is code without a table.
     FramePointer,
     /// The address is where a thread starts.

@@ -45,6 +45,7 @@ pub enum RuleKind {
     DirectCall = 5,
     /// It has the fields of a [`RuleKind::Row`].
     StackSwitch = 6,
+    OtherStack = 7,
 }
 
 /// A `Location` says where the caller's value of a register is.

@@ -41,6 +41,7 @@ pub struct Snapshot<'a> {
     word_mask: u64,
     /// It is true for a 32-bit program that cannot be unwound.
     pub(crate) lacks_rules: bool,
+    is_blocked: bool,
 }
 
 impl<'a> Snapshot<'a> {
@@ -65,6 +66,7 @@ impl<'a> Snapshot<'a> {
                 && !details.user_stack.is_empty(),
             word_mask,
             lacks_rules: is_32_bit && arch.word_size == 8,
+            is_blocked: false,
         })
     }
 
@@ -101,6 +103,7 @@ impl<'a> Snapshot<'a> {
             full: false,
             word_mask: u64::MAX,
             lacks_rules: false,
+            is_blocked: false,
         }
     }
 
@@ -127,6 +130,24 @@ impl<'a> Snapshot<'a> {
             }
         }
         registers
+    }
+
+    /// Makes one of a 64-bit thread of which only these three registers are known, or only the first two.
+    pub fn of_blocked(
+        arch: &'static Arch,
+        pc: u64,
+        sp: u64,
+        fp: Option<u64>,
+        stack: &'a [u8],
+    ) -> Snapshot<'a> {
+        let mut snapshot = Snapshot::of_registers(arch, &[(arch.pc, pc), (arch.sp, sp)], stack);
+        snapshot.registers.set(arch.fp, fp);
+        Snapshot { is_blocked: true, ..snapshot }
+    }
+
+    /// Returns whether the thread is still where this shows it.
+    pub fn is_blocked(&self) -> bool {
+        self.is_blocked
     }
 
     /// Returns the registers of the innermost frame.

@@ -94,6 +94,7 @@ fn encode(rule: &Rule) -> Option<schema::Rule> {
         Rule::StackSwitch(row) => (row, RuleKind::StackSwitch),
         Rule::FramePointer => return plain(RuleKind::FramePointer),
         Rule::Outermost => return plain(RuleKind::Outermost),
+        Rule::OtherStack => return plain(RuleKind::OtherStack),
         Rule::NotCode => return plain(RuleKind::NotCode),
         Rule::FiberStart => return plain(RuleKind::FiberStart),
         Rule::DirectCall(target) => {
@@ -129,6 +130,7 @@ fn decode(stored: &schema::Rule) -> Option<Rule> {
         RuleKind::StackSwitch => Rule::StackSwitch,
         RuleKind::FramePointer => return Some(Rule::FramePointer),
         RuleKind::Outermost => return Some(Rule::Outermost),
+        RuleKind::OtherStack => return Some(Rule::OtherStack),
         RuleKind::NotCode => return Some(Rule::NotCode),
         RuleKind::FiberStart => return Some(Rule::FiberStart),
         RuleKind::DirectCall => return Some(Rule::DirectCall(FileOffset(stored.target))),
@@ -182,6 +184,7 @@ mod tests {
             Rule::StackSwitch(row(Base::Register(6, 16))),
             Rule::FramePointer,
             Rule::Outermost,
+            Rule::OtherStack,
             Rule::NotCode,
             Rule::NoFile,
             Rule::FiberStart,

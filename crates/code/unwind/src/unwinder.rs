@@ -229,7 +229,10 @@ impl Unwinder {
                 // By the ABI, a chain of frame pointers ends with zero. Other code has zeros there by chance.
                 Rule::FramePointer if by_pointer && registers.get(arch.fp) == Some(0) => return Ok(()),
                 Rule::FramePointer => rule::follow_frame_pointer(snapshot, &mut registers),
-                Rule::StackSwitch(_) if !rule::is_on_callers_stack(snapshot, &registers) => return Ok(()),
+                Rule::OtherStack => return Err(Cut::OtherStack),
+                Rule::StackSwitch(_) if !rule::is_on_callers_stack(snapshot, &registers) => {
+                    return Err(Cut::OtherStack);
+                }
                 Rule::Row(row) | Rule::StackSwitch(row) => row.apply(snapshot, &mut registers),
                 Rule::NoFile => return Err(Cut::NoFile),
                 Rule::NotCode if snapshot.stack.is_empty() => Err(Cut::Uncopied),

@@ -12,6 +12,7 @@ use crate::table::{Table, Target};
 use crate::{Bench, Tool};
 
 const STACKS: usize = 100_000;
+const THREADS: i32 = 200;
 const COLLAPSE: &str = "perf script -i stacks.data | inferno-collapse-perf";
 
 /// Returns each stack's period. inferno cuts names at a `(`, leaves out those that start with one, and calls a JIT's
@@ -43,6 +44,7 @@ impl Bench {
     }
 
     /// Each stack is a part of an earlier one with up to twelve more calls, and is sampled ten times in a minute.
+    /// A wall-clock profile has the same stacks in 480,000 spans.
     fn write_many_stacks(&self) {
         let mut state = 1u64;
         let mut below = |limit: usize| {
@@ -57,7 +59,7 @@ impl Bench {
             stack.extend((0..=below(12)).map(|_| &*names[below(names.len())]));
             stacks.extend(seen.insert(stack.clone()).then_some(stack));
         }
-        let threads: Vec<(i32, &str)> = (100..108).map(|pid| (pid, "worker")).collect();
+        let threads: Vec<(i32, &str)> = (100..100 + THREADS).map(|pid| (pid, "worker")).collect();
         let mut file = Named::new(&self.directory.join("many.data"), &threads);
         for tick in 0..10 * STACKS {
             file.sample(
@@ -69,6 +71,7 @@ impl Bench {
             );
         }
         file.finish();
+        ferf_testkit::spans::server(&self.directory.join("spans.data"), THREADS, 800, &stacks);
     }
 
     pub(crate) fn flame(&self, table: &mut Table) -> Result<()> {
@@ -107,12 +110,18 @@ impl Bench {
     /// Prints the page's frame times.
     pub(crate) fn page(&self) -> Result<()> {
         self.write_many_stacks();
-        measure::run(&mut self.command(Tool::Ferf, "flame -i many.data --symfs root -o many.html"))?;
-        std::fs::remove_file(self.directory.join("many.data"))?;
-        println!("\n| the page with {STACKS} stacks | median | longest |\n|---|--:|--:|");
-        let mut node = Command::new("node");
-        node.arg(ferf_testkit::needs::page().join("tests/frames.js")).arg(self.directory.join("many.html"));
-        ensure!(node.status()?.success(), "the page failed in Chromium");
+        for (name, what) in [("many", "the page"), ("spans", "the page of `--wall`")] {
+            let flame = format!("flame -i {name}.data --symfs root -o {name}.html");
+            measure::run(&mut self.command(Tool::Ferf, &flame))?;
+            std::fs::remove_file(self.directory.join(format!("{name}.data")))?;
+            println!(
+                "\n| {what} with {STACKS} stacks and {THREADS} threads | median | longest | CPU time a frame |\n|---|--:|--:|--:|"
+            );
+            let mut node = Command::new("node");
+            node.arg(ferf_testkit::needs::page().join("tests/frames.js"));
+            node.arg(self.directory.join(format!("{name}.html")));
+            ensure!(node.status()?.success(), "the page failed in Chromium");
+        }
         Ok(())
     }
 }

@@ -5,6 +5,7 @@
 mod agreement;
 mod annotate;
 mod auxtrace;
+mod benchmarks;
 mod browser;
 mod convert;
 mod cores;
@@ -21,6 +22,7 @@ mod stacks;
 mod table;
 mod trace;
 mod unwinding_cost;
+mod wall;
 mod workload;
 
 use std::path::PathBuf;
@@ -134,6 +136,28 @@ impl Bench {
                 smaller.map_or(Target::None, Target::AtLeast),
             );
         }
+        self.python_script(table)
+    }
+
+    /// Times a script of perf's package, which is unpacked beside perf with the library of its Python.
+    fn python_script(&self, table: &mut Table) -> Result<()> {
+        eprintln!("timing stackcollapse.py");
+        let paths = std::env::var_os("PATH").unwrap_or_default();
+        let usr = std::env::split_paths(&paths).find(|directory| directory.join("perf").is_file());
+        let usr = usr.unwrap_or_default().join("../root/usr");
+        let mut commands = self.both("script --no-inline -i stacks.data -s");
+        for command in &mut commands {
+            command.arg(usr.join("lib/perf-core/scripts/python/stackcollapse.py"));
+            command.env("PERF_EXEC_PATH", usr.join("lib/perf-core"));
+        }
+        commands[0].env("PYTHONHOME", &usr);
+        let [perf, ferf] = best_of(2, commands)?;
+        table.time(
+            "`script --no-inline -s stackcollapse.py`",
+            perf.seconds,
+            ferf.seconds,
+            Target::AtLeast(1.0),
+        );
         Ok(())
     }
 
@@ -240,11 +264,13 @@ const PARTS: &[(&str, Part)] = &[
         bench.recordings(true).and_then(|_| agreement::check(bench)).map(|()| ExitCode::SUCCESS)
     }),
     ("--aux", Bench::auxtrace),
+    ("--bench", Bench::benchmarks),
     ("--convert", Bench::converting),
     ("--cores", Bench::cores),
     ("--explore", Bench::exploring),
     ("--kernel", Bench::kernel),
     ("--memory", Bench::memory),
+    ("--page", |bench| bench.page().map(|()| ExitCode::SUCCESS)),
     ("--probes", Bench::probes),
     ("--record", Bench::recording),
     ("--runtimes", Bench::runtimes),
@@ -253,6 +279,7 @@ const PARTS: &[(&str, Part)] = &[
     ("--storm", Bench::storm),
     ("--trace", |bench| trace::run(&bench.ferf)),
     ("--unwind", Bench::unwinding_cost),
+    ("--wall", Bench::wall),
     // The workloads.
     ("mix", |_| workload::mix().map(|()| ExitCode::SUCCESS)),
     ("short-mix", |_| workload::short_mix().map(|()| ExitCode::SUCCESS)),

@@ -14,6 +14,7 @@ import zlib
 from collections.abc import Callable, Iterator
 
 DATA = bytes(range(256)) * 16
+MORE_DATA = DATA * 8
 
 
 def spin(seconds: float) -> None:
@@ -114,6 +115,37 @@ def alternate(seconds: float) -> None:
         digest()
 
 
+def relay(work: Callable[[bytes], object], data: bytes) -> None:
+    work(data)
+
+
+def relay_squeeze() -> None:
+    relay(zlib.compress, DATA)
+
+
+def relay_digest() -> None:
+    relay(hashlib.sha256, MORE_DATA)
+
+
+def take_turns(seconds: float) -> None:
+    """Has two callers share a function, whose frame is at one address for both."""
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        relay_squeeze()
+        relay_digest()
+
+
+def fill_map(seconds: float) -> None:
+    """Writes to a BPF map of its own, which the kernel treats as running BPF code. The syscall's number is x86-64's."""
+    size, syscall = 1 << 20, ctypes.CDLL(None).syscall
+    array = syscall(321, 0, (ctypes.c_uint32 * 4)(2, 4, size, 1), 16)
+    key, value = ctypes.c_uint32(), ctypes.create_string_buffer(size)
+    update = (ctypes.c_uint64 * 4)(array, ctypes.addressof(key), ctypes.addressof(value), 0)
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        syscall(321, 2, update, 32)
+
+
 def generated(seconds: float) -> None:
     """Makes and frees code objects, whose memory is used again. Each calls a function of its own."""
     end, number = time.thread_time() + seconds, 0
@@ -129,6 +161,8 @@ def waiting(seconds: float) -> None:
     print(flush=True)
     sys.stdin.readline()  # waiting
     split(seconds)
+    # The interpreter's clean-up would take a share of the samples that depends on the machine.
+    os._exit(0)
 
 
 globals()[sys.argv[1]](float(sys.argv[2]))  # main

@@ -100,11 +100,22 @@ static WHOLE void clocks(void) {
             clock_gettime(CLOCK_MONOTONIC, &now);
 }
 
+#define NOPS_IF(bits, count) \
+    if ((bits) & (count))    \
+    __asm__ volatile(".rept " #count "\nnop\n.endr")
+
 /* Most of its time is in the PLT, or with LD_BIND_NOT in the dynamic linker. */
 static WHOLE void stubs(void) {
-    while (running())
+    for (unsigned long long state = 1; running();) {
+        /* Where each instruction takes one cycle, samples would keep step with the loop, and could all miss the stub. */
+        state = state * 6364136223846793005ULL + 1442695040888963407ULL;
+        NOPS_IF(state >> 60, 1);
+        NOPS_IF(state >> 60, 2);
+        NOPS_IF(state >> 60, 4);
+        NOPS_IF(state >> 60, 8);
         for (int round = 0; round < 10000; round++)
             sink += abs(round);
+    }
 }
 
 static WHOLE int compare(const void *left, const void *right) {

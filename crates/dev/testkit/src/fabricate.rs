@@ -153,8 +153,12 @@ impl Fabricator {
         self.writer.end_round().unwrap();
     }
 
-    pub fn finish(mut self) {
+    pub fn finish(self) {
+        self.finish_with(Vec::new());
+    }
+
+    pub(crate) fn finish_with(mut self, late: Vec<Feature>) {
         self.end_round();
-        self.writer.finish(Vec::new()).unwrap();
+        self.writer.finish(late).unwrap();
     }
 }

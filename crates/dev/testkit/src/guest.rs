@@ -8,11 +8,17 @@ use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Output};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use crate::board::Board;
+
+/// This command loads KVM's modules, until the script ends.
+pub const WITH_KVM: &str = "order=/lib/modules/$(uname -r)/kvm_amd.order; xargs -n1 /sbin/insmod < $order || exit; \
+    unload() { for try in $(seq 100); do /sbin/rmmod $1 && break; sleep 0.3; done; }; \
+    trap 'for module in $(tac $order); do unload $module; done' EXIT;";
 
 /// `PATIENCE` says how long a case may take, with the boot before it.
 const PATIENCE: Duration = Duration::from_secs(400);
@@ -76,30 +82,46 @@ impl Guest {
     }
 }
 
-/// A `Lease` is a test's share in a guest, which is booted for its first case.
-#[derive(Clone, Default)]
-pub(crate) struct Lease(Arc<Mutex<Option<Guest>>>);
+/// A `Slot` holds a guest from its first case on.
+type Slot = Arc<Mutex<Option<Guest>>>;
+
+/// A `Lease` is one directory's share in a guest.
+pub(crate) struct Lease {
+    board: Board,
+    slot: Slot,
+    directory: PathBuf,
+}
 
 impl Lease {
     /// Most tests need the x86-64 board, and QEMU keeps only one CPU busy, so there can be two of those.
-    pub fn new(board: Board) -> Lease {
-        static GUESTS: Mutex<BTreeMap<Board, Vec<Lease>>> = Mutex::new(BTreeMap::new());
-        let mut all = GUESTS.lock().unwrap();
-        let guests = all.entry(board).or_default();
-        guests.resize_with(if board == Board::Pc { 2 } else { 1 }, Lease::default);
-        guests.iter().min_by_key(|guest| Arc::strong_count(&guest.0)).unwrap().clone()
+    pub fn new(board: Board, directory: &Path) -> Lease {
+        static SLOTS: Mutex<BTreeMap<Board, Vec<Slot>>> = Mutex::new(BTreeMap::new());
+        let mut all = SLOTS.lock().unwrap();
+        let slots = all.entry(board).or_default();
+        slots.resize_with(if board == Board::Pc { 2 } else { 1 }, Slot::default);
+        let slot = slots.iter().min_by_key(|slot| Arc::strong_count(slot)).unwrap().clone();
+        Lease { board, slot, directory: directory.into() }
+    }
+
+    /// Runs a bash script as the guest's root. A guest that fails to answer is replaced for the next case.
+    pub fn run(&self, script: &str) -> Output {
+        let mut slot = self.slot.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut guest = slot.take().unwrap_or_else(|| Guest::boot(self.board).expect("cannot start QEMU"));
+        let output = guest.run(script).unwrap_or_else(|error| {
+            let _ = guest.log.rewind();
+            let log = io::read_to_string(&guest.log).unwrap_or_default();
+            panic!("the guest did not answer ({error}) to:\n{script}\nits console:\n{log}")
+        });
+        *slot = Some(guest);
+        output
     }
 }
 
-/// Runs a bash script as the guest's root. A guest that fails to answer is replaced for the next case.
-pub(crate) fn run(board: Board, Lease(slot): &Lease, script: &str) -> Output {
-    let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
-    let mut guest = slot.take().unwrap_or_else(|| Guest::boot(board).expect("cannot start QEMU"));
-    let output = guest.run(script).unwrap_or_else(|error| {
-        let _ = guest.log.rewind();
-        let log = io::read_to_string(&guest.log).unwrap_or_default();
-        panic!("the guest did not answer ({error}) to:\n{script}\nits console:\n{log}")
-    });
-    *slot = Some(guest);
-    output
+impl Drop for Lease {
+    /// Frees the directory's files. Otherwise they would add up in the guest's RAM, until some later test has too little.
+    fn drop(&mut self) {
+        let script = format!("rm -rf --one-file-system '{}'", self.directory.display());
+        let mut slot = self.slot.lock().unwrap_or_else(PoisonError::into_inner);
+        slot.take_if(|guest| guest.run(&script).is_err());
+    }
 }

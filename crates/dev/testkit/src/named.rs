@@ -31,13 +31,18 @@ impl Named {
         Named { file, maps: path.with_file_name("root/tmp"), pids, addresses: HashMap::new() }
     }
 
-    /// `stack` starts with the outermost function. There is room for 16,384 names.
-    pub fn sample(&mut self, time: u64, pid: i32, event: u64, period: u64, stack: &[impl AsRef<str>]) {
+    /// Puts a stack's functions into the map, and returns their addresses from the innermost.
+    pub fn name(&mut self, stack: &[impl AsRef<str>]) -> Vec<u64> {
         let mut address = |name: &str| {
             let next = START + 4 * self.addresses.len() as u64;
             *self.addresses.entry(name.to_owned()).or_insert(next) + 2
         };
-        let stack: Vec<u64> = stack.iter().rev().map(|name| address(name.as_ref())).collect();
+        stack.iter().rev().map(|name| address(name.as_ref())).collect()
+    }
+
+    /// `stack` starts with the outermost function. There is room for 16,384 names.
+    pub fn sample(&mut self, time: u64, pid: i32, event: u64, period: u64, stack: &[impl AsRef<str>]) {
+        let stack = self.name(stack);
         self.file.sample(time, pid, event, period, &stack);
     }
 

@@ -134,6 +134,15 @@ fn is_installed(program: &str) -> bool {
 }
 
 impl Need {
+    /// Returns whether `.ci/test` installs it only for the slow tests.
+    fn is_only_for_slow_tests(self) -> bool {
+        use Need::*;
+        matches!(
+            self,
+            OldPerf | OldGuest | KernelTables | Python | Runtime(_) | CargoFlamegraph | Hotspot | Consumers
+        )
+    }
+
     fn is_met(self) -> bool {
         match self {
             Need::Events => {
@@ -208,6 +217,11 @@ extern "C" fn tell_skips() {
 
 /// Says aloud what is missing, and at the end how many tests were skipped. Under `CI=true`, a skip fails the test.
 pub fn are_met(needs: &[Need]) -> bool {
+    // Such a test would pass wherever the slow ones have run before, and fail on a fresh machine.
+    if let Some(need) = needs.iter().find(|need| need.is_only_for_slow_tests()) {
+        let is_slow_run = std::env::args().any(|word| word.ends_with("-ignored"));
+        assert!(is_slow_run, "only the slow tests have {need:?}, so mark this test with #[ignore]");
+    }
     let is_left_out =
         |need: &Need| !is_whole_suite() && !matches!(need, Need::Events | Need::ManyFiles | Need::Released);
     let Some(need) = needs.iter().find(|need| is_left_out(need) || !need.is_met()) else { return true };

@@ -73,7 +73,9 @@ pub fn compare_reports(ferf: &str, perf: &str) -> Result<Agreement, String> {
         }
     }
     unmatched.retain(|row, count| *count > 0 && !may_repeat.contains(row));
-    let (misnamed, others): (Vec<_>, Vec<_>) = unmatched.into_keys().partition(|row| row.contains("@plt"));
+    // An older perf takes the stubs for a part of the function before them.
+    let is_stubs = |row: &String| row.contains("@plt") || row.split([' ', ';']).any(|word| word == "_init");
+    let (misnamed, others): (Vec<_>, Vec<_>) = unmatched.into_keys().partition(is_stubs);
     match others.first().or(misnamed.first().filter(|_| agreement.stubs == 0)) {
         Some(row) => Err(format!("ferf lacks this row: {row}")),
         None if agreement.equal == 0 => Err("the reports are empty".to_owned()),
@@ -236,6 +238,9 @@ mod tests {
             compare_reports(&report(&["2,[.] b", "3,[.] a", "1,[.] f@plt"]), &perf),
             Ok(Agreement { equal: 2, stubs: 1 })
         );
+        let older = report(&["3,[.] a", "1,[.] _init"]);
+        assert!(compare_reports(&report(&["3,[.] a", "1,[.] f@plt"]), &older).is_ok());
+        assert!(compare_reports(&report(&["3,[.] a"]), &older).is_err());
         assert!(compare_reports(&report(&["4,[.] a", "2,[.] b", "1,[.] f@plt"]), &perf).is_err());
         assert!(compare_reports(&report(&["3,[.] a", "1,[.] f@plt"]), &perf).is_err());
         let with_address = format!("{perf}{}", report(&["1,[.] 0x1020"]));

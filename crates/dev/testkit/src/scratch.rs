@@ -15,11 +15,12 @@ use crate::guest::Lease;
 use crate::needs::perf;
 
 pub struct Scratch {
+    /// A guest keeps what is written in the directory, so the directory keeps to its guests. This field comes first, so
+    /// that they remove their files while the directory is still there.
+    leases: Arc<Mutex<BTreeMap<Board, Arc<Lease>>>>,
     directory: Arc<TempDir>,
     /// It is the guest that lines run in.
     board: Option<Board>,
-    /// A guest keeps what is written in the directory, so the directory keeps to its guests.
-    leases: Arc<Mutex<BTreeMap<Board, Lease>>>,
 }
 
 /// `Ran` holds what a finished command left.
@@ -122,15 +123,12 @@ impl Scratch {
             false => format!("$HOME/bin:'{}'", perf().display()),
         };
         let path = format!("{tools}:/usr/sbin:/usr/bin:/sbin:/bin");
-        let lease = self.leases.lock().unwrap().entry(board).or_insert_with(|| Lease::new(board)).clone();
-        crate::guest::run(
-            board,
-            &lease,
-            &format!(
-                "export HOME='{home}' LC_ALL=C PERF_CONFIG_NOSYSTEM=1; export PATH={path}; cd || exit
+        let new = || Arc::new(Lease::new(board, self.directory.path()));
+        let lease = self.leases.lock().unwrap().entry(board).or_insert_with(new).clone();
+        lease.run(&format!(
+            "export HOME='{home}' LC_ALL=C PERF_CONFIG_NOSYSTEM=1; export PATH={path}; cd || exit
                  trap '! test -e ~/{TIMED_OUT} || echo {TIMED_OUT} >&2' EXIT\n{line}"
-            ),
-        )
+        ))
     }
 
     #[track_caller]

@@ -55,3 +55,22 @@ pub const WAYS: [(&str, &str, &[&str]); 8] = [
     ("vdso", "clocks;*", &["_start;*;main"]),
     ("plt", "abs@plt", &["_start;*;main;stubs"]),
 ];
+
+/// Checks the callers of all samples in a way's function. `record` is a command that the program can follow.
+///
+/// A CPU can fall into a rhythm in which hardly an interrupt comes during a PLT stub's one jump. So the program is run
+/// until there are enough samples, and those of every run must be right.
+#[track_caller]
+pub fn check_way(scratch: &Scratch, record: &str, way: &str, milliseconds: u32) {
+    const ENOUGH: usize = 5;
+    let (_, innermost, callers) = WAYS.into_iter().find(|(known, ..)| *known == way).unwrap();
+    let mut all = Vec::new();
+    for _ in 0..30 {
+        scratch.ok(&format!("{record} ./stacks {way} {milliseconds}"));
+        all.extend(stacks(scratch, "ferf script --no-inline"));
+        if all.iter().filter(|stack| stack.ends_with(&format!(";{innermost}"))).count() >= ENOUGH {
+            break;
+        }
+    }
+    assert_callers(&all, innermost, callers, ENOUGH);
+}

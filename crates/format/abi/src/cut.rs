@@ -17,10 +17,14 @@ pub enum Cut {
     Program32Bit = 5,
     /// AMD's IBS has sampled an instruction from before the stack was copied, and nothing shows that the two fit.
     LaterStack = 6,
+    /// It was read while its thread was blocked, and needs a register that the kernel does not show then.
+    NoRegisters = 7,
+    /// No stack was taken at all. The sample only accounts for its thread's time, and this is its one frame.
+    NoStack = 8,
 }
 
 impl Cut {
-    pub const ALL: [Cut; 7] = [
+    pub const ALL: [Cut; 9] = [
         Cut::TooDeep,
         Cut::Uncopied,
         Cut::OtherStack,
@@ -28,6 +32,8 @@ impl Cut {
         Cut::NoFile,
         Cut::Program32Bit,
         Cut::LaterStack,
+        Cut::NoRegisters,
+        Cut::NoStack,
     ];
 
     /// No CPU has code here. It is below the kernel's markers, because perf drops a chain with one that it does

@@ -21,9 +21,11 @@ pub mod registers;
 mod runtime_frame;
 pub mod sample;
 mod sample_id;
+pub mod schedstat;
 pub mod sideband;
 mod size_text;
 pub mod source;
+pub mod span;
 pub mod stat;
 pub mod syscall_strings;
 

@@ -50,6 +50,10 @@ pub mod misc {
     /// copied.
     pub const FORK_EXEC: u16 = 1 << 13;
     pub const SWITCH_OUT: u16 = 1 << 13;
+    /// This marks a sum of short waits that ferf wrote early, with a time that only says which names it gets.
+    pub const EARLY_SUM: u16 = 1 << 13;
+    /// This marks a syscall's entry that ferf made up for a thread that it found blocked in that call.
+    pub const FOUND_BLOCKED: u16 = 1 << 13;
     pub const EXACT_IP: u16 = 1 << 14;
     pub const SWITCH_OUT_PREEMPT: u16 = 1 << 14;
     pub const MMAP_BUILD_ID: u16 = 1 << 14;
@@ -145,6 +149,11 @@ pub struct Header {
 
 impl Header {
     pub const SIZE: usize = 8;
+
+    /// Sets bits in the `misc` of a record in this machine's byte order.
+    pub fn mark(record: &mut [u8], bits: u16) {
+        record.iter_mut().skip(4).zip(bits.to_ne_bytes()).for_each(|(byte, bits)| *byte |= bits);
+    }
 
     /// Returns `None` when fewer than eight bytes are left.
     #[inline]

@@ -37,6 +37,22 @@ impl Event {
         self.name.starts_with("offcpu-time")
     }
 
+    /// Returns whether its sample with this `misc` is a sum of waits, although it has a real time.
+    #[inline]
+    pub fn is_early_sum(&self, misc: u16) -> bool {
+        misc & ferf_abi::record::misc::EARLY_SUM != 0 && self.is_off_cpu()
+    }
+
+    /// Returns whether its samples are the spans of `record --wall`.
+    pub fn is_wall_time(&self) -> bool {
+        self.attr.is_clock() && self.attr.samples(field::RAW) && self.name.starts_with(ferf_abi::span::EVENT)
+    }
+
+    /// Returns whether its samples stand for spans of time, which a window can cut.
+    pub fn has_spans(&self) -> bool {
+        self.is_wall_time() || self.is_off_cpu()
+    }
+
     /// Returns whether its periods are nanoseconds.
     pub fn counts_time(&self) -> bool {
         self.attr.is_clock() || self.is_off_cpu()

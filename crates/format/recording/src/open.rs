@@ -165,6 +165,10 @@ impl Recording {
 
     fn read_attrs(&mut self, header: &FileHeader, file: &Buffer) -> Result<(), Error> {
         let endian = self.metadata.endian;
+        // A recording of `sched stats` has no events.
+        if header.attrs.size == 0 && header.features.contains(&id::CPU_DOMAIN_INFO) {
+            return Ok(());
+        }
         let start = header.attrs.offset.min(file.len() as u64) as usize;
         let attrs = header
             .attrs

@@ -1,9 +1,9 @@
 //! The record that says what a runtime's function is, before a call chain has a frame of it.
 
-use ferf_abi::{Encoder, Kind, Record};
+use ferf_abi::{Encoder, Record};
 
-/// This is a kind of `EVENT_UPDATE` of ferf's own, which perf passes over.
-const KIND: u64 = 0x6665_7269;
+use crate::own_record::OwnRecord;
+
 /// Four texts of this size fit into a record.
 const MAX_TEXT: usize = 8192;
 
@@ -22,22 +22,21 @@ pub struct RuntimeFunction<'a> {
 
 impl<'a> RuntimeFunction<'a> {
     pub fn parse(record: &Record<'a>) -> Option<RuntimeFunction<'a>> {
-        let mut c = (record.kind == Kind::EVENT_UPDATE).then(|| record.body())?;
-        c.u64().ok().filter(|&kind| kind == KIND)?;
-        let (_id, number) = (c.u64().ok()?, c.u32().ok()?);
+        let mut c = OwnRecord::RuntimeFunction.content(record)?;
+        let number = c.u32().ok()?;
         let mut texts = c.rest().split(|&byte| byte == 0);
         let (runtime, interpreter) = (texts.next()?, texts.next()?);
         Some(RuntimeFunction { number, runtime, interpreter, name: texts.next()?, file: texts.next()? })
     }
 
-    /// perf refuses the record unless `id` is that of one of the events.
+    /// `id` must be that of one of the events.
     pub fn encode(self, id: u64, e: &mut Encoder) {
         let mut texts = Vec::new();
         for text in [self.runtime, self.interpreter, self.name, self.file] {
             texts.extend(text.iter().filter(|&&byte| byte != 0).take(MAX_TEXT).chain(&[0]));
         }
         texts.resize((4 + texts.len()).next_multiple_of(8) - 4, 0);
-        e.record(Kind::EVENT_UPDATE, 0, |e| _ = e.words([KIND, id]).u32(self.number).bytes(&texts));
+        OwnRecord::RuntimeFunction.encode(id, e, |e| _ = e.u32(self.number).bytes(&texts));
     }
 }
 

@@ -1,9 +1,8 @@
 //! The record that says that something between two times was not recorded, though nothing was lost.
 
-use ferf_abi::{Encoder, Kind, Record};
+use ferf_abi::{Encoder, Record};
 
-/// This is a kind of `EVENT_UPDATE` of ferf's own, which perf passes over.
-const KIND: u64 = 0x6665_7268;
+use crate::own_record::OwnRecord;
 
 /// The events were turned off, or their ring was overwritten. What began before this must not be paired with what ended
 /// after it.
@@ -15,13 +14,12 @@ pub struct Unrecorded {
 
 impl Unrecorded {
     pub fn parse(record: &Record) -> Option<Unrecorded> {
-        let mut c = (record.kind == Kind::EVENT_UPDATE).then(|| record.body())?;
-        let (kind, _id) = (c.u64().ok()?, c.u64().ok()?);
-        Some(Unrecorded { from: c.u64().ok()?, to: c.u64().ok()? }).filter(|_| kind == KIND)
+        let mut c = OwnRecord::Unrecorded.content(record)?;
+        Some(Unrecorded { from: c.u64().ok()?, to: c.u64().ok()? })
     }
 
-    /// perf refuses the record unless `id` is that of one of the events.
+    /// `id` must be that of one of the events.
     pub fn encode(self, id: u64, e: &mut Encoder) {
-        e.record(Kind::EVENT_UPDATE, 0, |e| _ = e.words([KIND, id, self.from, self.to]));
+        OwnRecord::Unrecorded.encode(id, e, |e| _ = e.words([self.from, self.to]));
     }
 }

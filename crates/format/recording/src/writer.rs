@@ -147,7 +147,7 @@ impl Writer {
     }
 
     fn encoded_features(&self, events: Vec<EventDescription>, mut late: Vec<Feature>) -> Vec<(u32, Vec<u8>)> {
-        late.push(Feature::Events(events));
+        late.extend((!events.is_empty()).then_some(Feature::Events(events)));
         late.extend(self.description.compression.map(|level| {
             let packed = self.total(|file| file.packed_size);
             let ratio = (self.total(|file| file.unpacked_size) + packed / 2).checked_div(packed).unwrap_or(0);

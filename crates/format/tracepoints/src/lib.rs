@@ -29,6 +29,14 @@ pub use machine::Machine;
 pub use reader::FieldReader;
 pub use value::{Element, Form, Value};
 
+/// These are bits of every tracepoint's field `common_flags`, which say what the CPU was serving.
+pub mod context {
+    /// It was a hardware interrupt, maskable or not.
+    pub const HARD_INTERRUPT: u64 = 0x08 | 0x40;
+    pub const SOFT_INTERRUPT: u64 = 0x10;
+    pub const ANY_INTERRUPT: u64 = HARD_INTERRUPT | SOFT_INTERRUPT;
+}
+
 /// These constants limit what a format may ask for. Those of real kernels stay far below.
 pub mod limits {
     /// One format may have this many fields. Further ones are ignored.

@@ -81,7 +81,7 @@ impl Execs {
     /// Takes what one pass over the rings has found.
     pub fn add_round(&mut self, rings: &[RingRecords]) {
         let records = rings.iter().flat_map(RingRecords::iter);
-        for record in records.filter(|record| record.kind != Kind::SAMPLE) {
+        for record in records.filter(|record| !matches!(record.kind, Kind::SAMPLE | Kind::SWITCH)) {
             let time = || SampleId::parse(&record, &self.tracker).map_or(0, |who| who.time);
             match Sideband::parse(&record) {
                 Ok(Sideband::Comm { tid, name, exec: true, .. }) => {

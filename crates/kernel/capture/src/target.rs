@@ -9,14 +9,15 @@ use ferf_machine::{Machine, Reach};
 use foldhash::HashMap;
 use rustix::io::Errno;
 
-use crate::Error;
 use crate::syscall::Subject;
+use crate::{Error, ProcessSet};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Tasks {
     /// It is a [`crate::Workload`] that has yet to start, by its pid.
     Workload(i32),
     Processes(Vec<i32>),
+    Set(ProcessSet),
     Threads(Vec<i32>),
     User(u32),
     /// Every thread is watched, each by itself.
@@ -72,6 +73,7 @@ impl Tasks {
             Tasks::Processes(pids) => {
                 pids.iter().any(|pid| running(pid) || machine.threads(*pid).iter().any(running))
             }
+            Tasks::Set(set) => Tasks::Processes(set.roots()).may_run(machine),
             Tasks::Threads(tids) => tids.iter().any(running),
             _ => true,
         }
@@ -82,7 +84,9 @@ impl Tasks {
     pub(crate) fn pass_over(&self, error: Error) -> Result<Error, Error> {
         match error {
             Error::Refused { errno: Errno::SRCH, .. } => Ok(self.gone()),
-            Error::Refused { errno: Errno::ACCESS, .. } if matches!(self, Tasks::User(_) | Tasks::Each) => {
+            Error::Refused { errno: Errno::ACCESS, .. }
+                if matches!(self, Tasks::Set(_) | Tasks::User(_) | Tasks::Each) =>
+            {
                 Ok(error)
             }
             _ => Err(error),
@@ -96,6 +100,7 @@ impl Tasks {
             Tasks::Processes(ids) | Tasks::Threads(ids) => {
                 ids.iter().filter_map(|&id| Some(machine.status(id)?.pid)).collect()
             }
+            Tasks::Set(set) => set.members(machine),
             Tasks::All | Tasks::Each => machine.processes(),
             Tasks::User(uid) => {
                 let own = |&pid: &i32| {
@@ -117,7 +122,7 @@ impl Tasks {
             Tasks::Threads(tids) => {
                 tids.iter().copied().collect::<std::collections::BTreeSet<_>>().into_iter().collect()
             }
-            Tasks::Processes(_) | Tasks::User(_) | Tasks::Each => {
+            Tasks::Processes(_) | Tasks::Set(_) | Tasks::User(_) | Tasks::Each => {
                 self.processes(machine).into_iter().flat_map(|pid| machine.threads(pid)).collect()
             }
             Tasks::All => Vec::new(),
@@ -140,7 +145,7 @@ impl Tasks {
 impl Target {
     /// Returns the online CPUs, once the target is known to exist.
     pub(crate) fn check(&self, machine: &Machine) -> Result<Vec<u32>, Error> {
-        if let Tasks::Processes(ids) | Tasks::Threads(ids) = &self.tasks
+        if let Tasks::Processes(ids) | Tasks::Threads(ids) | Tasks::Set(ProcessSet { ids, .. }) = &self.tasks
             && let Some(id) = ids.iter().find(|&&id| machine.status(id).is_none())
         {
             return Err(fail(format!("there is no process or thread {id}"), "look up its id with `ps -eL`"));

@@ -25,6 +25,33 @@ pub enum Tool {
     Resctrl(Quantity),
 }
 
+/// A `WallRole` says what an event adds to a wall-clock profile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WallRole {
+    /// It samples running threads, and is the one event that the recording lists.
+    Clock,
+    /// It samples each thread that leaves its CPU.
+    EverySwitch,
+    /// These two replace those above while threads switch often.
+    SlowClock,
+    SomeSwitches,
+    /// It says who wakes a thread, and when. If it is `optional`, the recorder goes on without it.
+    Wakeups {
+        optional: bool,
+    },
+}
+
+impl WallRole {
+    /// Returns whether the event is on while sampling `is_thinned`, or while it is not.
+    pub fn is_on(self, is_thinned: bool) -> bool {
+        match self {
+            WallRole::Clock | WallRole::EverySwitch => !is_thinned,
+            WallRole::SlowClock | WallRole::SomeSwitches => is_thinned,
+            WallRole::Wakeups { .. } => true,
+        }
+    }
+}
+
 /// A `Unit` says what a count is of.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Unit {
@@ -90,9 +117,13 @@ pub struct Event {
     pub cgroup: Option<String>,
     /// It is opened on whole CPUs, whichever tasks the other events watch.
     pub cpu_wide: bool,
+    /// It writes to a second, smaller ring of each CPU, so that other events' large samples cannot crowd its records out.
+    pub has_side_ring: bool,
     pub overrides: Overrides,
     /// It is `context-switches`, and the recorder makes its samples those of time off the CPU.
     pub off_cpu: bool,
+    /// The recorder makes one event of wall-clock time from those that have a role.
+    pub wall_role: Option<WallRole>,
     /// With `:P`, it is as precise as this machine allows.
     pub max_precise: bool,
     /// With `:S`, samples hold the values of the group's counters.

@@ -37,7 +37,7 @@ mod tracepoint;
 
 pub use catalog::{Entry, Kind, catalog, listed_pmus};
 pub use error::{SyntaxError, nearest};
-pub use event::{Event, Purpose, Tool, Unit};
+pub use event::{Event, Purpose, Tool, Unit, WallRole};
 pub use event_cache::EventCache;
 pub use made::{Made, Maker, Recipe};
 pub use overrides::{CallGraph, Overrides, Rate};

@@ -28,6 +28,37 @@ pub struct Region {
     pub path: Vec<u8>,
 }
 
+/// An `Activity` is what the scheduler has a thread down as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Activity {
+    /// It is on a CPU, or in a run queue.
+    Runnable,
+    Blocked,
+    Exited,
+}
+
+/// `Blocked` is all that the kernel shows of a blocked thread's registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Blocked {
+    /// It is `None` outside of a syscall, as in a page fault.
+    pub syscall: Option<u32>,
+    pub arguments: [u64; 6],
+    pub sp: u64,
+    pub pc: u64,
+}
+
+impl Blocked {
+    /// The line has the syscall's number, its arguments if there is a syscall, and the two registers.
+    fn parse(line: &str) -> Option<Blocked> {
+        let mut words = line.split_whitespace();
+        let syscall = words.next()?.parse().ok();
+        let mut numbers = words.map(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok());
+        let (pc, sp) = (numbers.next_back()??, numbers.next_back()??);
+        let arguments = std::array::from_fn(|_| numbers.next().flatten().unwrap_or(0));
+        Some(Blocked { syscall, arguments, sp, pc })
+    }
+}
+
 impl Region {
     fn parse(line: &[u8]) -> Option<Region> {
         let mut parts = line.splitn(6, |&byte| byte == b' ');
@@ -78,8 +109,27 @@ impl Machine {
 
     /// Returns whether it has yet to exit. A process that waits to be reaped has.
     pub fn is_running(&self, tid: i32) -> bool {
+        self.activity(tid) != Activity::Exited
+    }
+
+    pub fn activity(&self, tid: i32) -> Activity {
         let status = self.text(format!("proc/{tid}/status")).unwrap_or_default();
-        crate::field(&status, "State").is_some_and(|state| !state.starts_with(['Z', 'X']))
+        match crate::field(&status, "State").and_then(|state| state.chars().next()) {
+            Some('R') => Activity::Runnable,
+            None | Some('Z' | 'X') => Activity::Exited,
+            Some(_) => Activity::Blocked,
+        }
+    }
+
+    /// Returns `None` for a thread that can run. It takes the right to attach a debugger, though nothing is attached.
+    pub fn blocked(&self, tid: i32) -> std::io::Result<Option<Blocked>> {
+        fs::read_to_string(self.path(format!("proc/{tid}/syscall"))).map(|line| Blocked::parse(&line))
+    }
+
+    /// Returns whether this process has the same ids for tasks as the kernel itself, and its tracepoints.
+    pub fn has_global_pids(&self) -> bool {
+        const FIRST_PID_NAMESPACE: u64 = 0xefff_fffc;
+        fs::metadata(self.path("proc/self/ns/pid")).ok().is_none_or(|link| link.ino() == FIRST_PID_NAMESPACE)
     }
 
     /// Returns the maps as thread `tid` sees them. A process's first thread has none left once it has exited.
@@ -109,6 +159,16 @@ impl Machine {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_blocked_thread_has_its_registers_with_or_without_a_syscall() {
+        let lines = ["230 0x0 0x0 0x1 0x2 0x3 0x4 0x7ffc 0x4010\n", "-1 0x7ffc 0x4010\n", "running\n"];
+        let blocked = |syscall, arguments| Some(Blocked { syscall, arguments, sp: 0x7ffc, pc: 0x4010 });
+        assert_eq!(
+            lines.map(Blocked::parse),
+            [blocked(Some(230), [0, 0, 1, 2, 3, 4]), blocked(None, [0; 6]), None]
+        );
+    }
 
     #[test]
     fn a_path_keeps_its_spaces() {

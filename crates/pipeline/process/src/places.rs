@@ -43,6 +43,9 @@ impl<T: Copy> PlaceCache<T> {
         let maps = match mode {
             CpuMode::User => thread.maps.key(),
             CpuMode::Kernel => thread.kernel.key(),
+            // Each hypervisor has a guest of its own.
+            CpuMode::GuestKernel => thread.process_key() | 1 << 58,
+            CpuMode::GuestUser => thread.process_key() | 1 << 59,
             other => (u64::MAX >> 8) - 1 - other as u64,
         } ^ u64::from(role) << 60;
         (maps, ((address ^ maps.wrapping_mul(SPREAD)).wrapping_mul(SPREAD) >> self.shift) as usize)

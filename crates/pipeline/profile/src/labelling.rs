@@ -48,6 +48,7 @@ impl<'a> Labels<'a> {
             (Some(object), Code::Unnamed(start)) => {
                 [&resolver.object(object).name, format!("+{start:#x}").as_bytes()].concat().into()
             }
+            (_, Code::NoStack) => Box::from(&b"[no stack]"[..]),
             _ => Box::from(&b"[cut]"[..]),
         };
         let names: Vec<Box<[u8]>> = named.par_iter().map(name).collect();

@@ -7,6 +7,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod application;
 pub mod blocks;
 mod by_event;
 mod call_tree;
@@ -26,6 +27,7 @@ mod labels;
 mod payloads;
 mod profile;
 mod query;
+pub mod spans;
 mod squares;
 mod stack_resolver;
 pub mod traced;

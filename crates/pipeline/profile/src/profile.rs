@@ -21,6 +21,8 @@ pub enum Code {
     Inlined(Option<SymbolId>, TextId),
     /// It stands for what unwinding could not reach.
     Cut,
+    /// It stands for the whole stack of a span that none was taken for.
+    NoStack,
     /// The code has no symbol. As in perf, a sampled instruction goes by its offset in the object, and a frame of a
     /// call chain by its address in the process.
     Address(u64),
@@ -60,7 +62,7 @@ impl Hash for ResolvedFrame {
             Code::Inlined(symbol, name) => {
                 u64::from(name.0) << 32 | symbol.map_or(0, |symbol| symbol.0.into())
             }
-            Code::Cut => 0,
+            Code::Cut | Code::NoStack => 0,
             Code::Address(address) | Code::Unnamed(address) => address,
         };
         let source_line = match self.source_line {
@@ -256,9 +258,17 @@ impl Profile {
             let stack = self.stack(number);
             let frame = self.frame(stack.leaf);
             unresolved.add(stack.event, stack.weight.samples, frame.object.filter(|_| frame.lacks_symbol()));
+            if frame.mode == CpuMode::GuestKernel && frame.object.is_none() {
+                unresolved.in_unknown_guest_code += stack.weight.samples;
+            }
             unresolved
         };
         let parts = (0..self.weights.len()).into_par_iter().with_min_len(PART).fold(Unresolved::default, add);
         parts.reduce(Unresolved::default, Unresolved::merge)
+    }
+
+    /// Returns whether no sample has passed the filters.
+    pub fn is_empty(&self) -> bool {
+        self.weights.is_empty()
     }
 }

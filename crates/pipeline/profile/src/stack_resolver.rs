@@ -81,6 +81,7 @@ impl StackResolver {
             }
             (Code::Inlined(_, name), _) => (text(&resolver.text(name)), Naming::Inlined),
             (Code::Cut, _) => ("[cut]".to_owned(), Naming::Cut),
+            (Code::NoStack, _) => ("[no stack]".to_owned(), Naming::Cut),
             _ => match object.map(|object| resolver.object(object)) {
                 None => ("[unknown]".to_owned(), Naming::Unnamed),
                 Some(object) if matches!(object.source, Source::Jit(_)) => {

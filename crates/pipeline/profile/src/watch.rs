@@ -36,6 +36,8 @@ pub struct Pace {
     pub time: Duration,
     pub samples: u64,
     pub in_kernel: u64,
+    pub in_guest_kernel: u64,
+    pub in_guest_user: u64,
     /// It counts the samples that the CPU says are of the very instruction.
     pub exact: u64,
     pub lost: u64,
@@ -58,10 +60,13 @@ struct Worker<'q> {
 
 impl Consumer for Worker<'_> {
     fn sample(&mut self, resolver: &Resolver, sample: &ThreadSample) {
-        let in_kernel = CpuMode::from_misc(sample.fields.misc) == CpuMode::Kernel;
+        let mode = CpuMode::from_misc(sample.fields.misc);
         self.pace.samples += 1;
-        self.pace.in_kernel += u64::from(in_kernel);
+        self.pace.in_kernel += u64::from(mode == CpuMode::Kernel);
+        self.pace.in_guest_kernel += u64::from(mode == CpuMode::GuestKernel);
+        self.pace.in_guest_user += u64::from(mode == CpuMode::GuestUser);
         self.pace.exact += u64::from(sample.fields.misc & misc::EXACT_IP != 0);
+        let in_kernel = matches!(mode, CpuMode::Kernel | CpuMode::GuestKernel);
         let is_hidden = if in_kernel { self.hidden.kernel } else { self.hidden.user };
         if !is_hidden {
             self.folds.sample(resolver, sample);
@@ -115,6 +120,8 @@ pub fn watch(
         for Worker { pace: share, .. } in &workers {
             pace.samples += share.samples;
             pace.in_kernel += share.in_kernel;
+            pace.in_guest_kernel += share.in_guest_kernel;
+            pace.in_guest_user += share.in_guest_user;
             pace.exact += share.exact;
         }
         let (collectors, counters) = workers.into_iter().map(|worker| worker.folds).unzip();

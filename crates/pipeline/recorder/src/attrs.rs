@@ -3,8 +3,8 @@
 use ferf_abi::attr::{ARM64_LINK_REGISTER, branch, field, flag, pmu, read, software};
 use ferf_abi::record::Header;
 use ferf_abi::{Attr, SampleId, registers};
-use ferf_capture::{AuxPlan, Tasks};
-use ferf_events::{CallGraph, Event, EventSet, Needs, Rate};
+use ferf_capture::{AuxPlan, Request, Tasks};
+use ferf_events::{CallGraph, Event, EventSet, Needs, Rate, WallRole};
 use ferf_machine::{Limits, Reach};
 
 use crate::{Error, Options, Sampling, refused, tracing};
@@ -45,7 +45,9 @@ pub(crate) fn configure(
         let overwrites = event.overrides.overwrite.unwrap_or(sampling.overwrite);
         overwrites || event.tracer.is_some() || event.cgroup.is_some() || event.reach != Reach::Anywhere
     };
+    let is_wall = set.events.iter().any(|event| event.wall_role.is_some());
     let partial = options.cpus.is_some()
+        || is_wall
         || set.events.iter().any(partial)
         || set.events[0].overrides.inherit == Some(false);
     let dummy =
@@ -74,7 +76,9 @@ pub(crate) fn configure(
         attr.sample_type |= if matches!(rate, Rate::Period(_)) { 0 } else { field::PERIOD };
         let payloads = attr.pmu == pmu::TRACEPOINT || attr.is_bpf_output();
         // Some tracepoints count by more than one, such as the nanoseconds of `sched_stat_runtime`.
-        attr.sample_type |= if payloads { field::RAW | field::CPU | field::PERIOD } else { 0 };
+        attr.sample_type |= if payloads { field::RAW | field::PERIOD } else { 0 };
+        // The events of `--wall` become one, so their other records must all end in the same fields.
+        attr.sample_type |= if payloads && event.wall_role.is_none() { field::CPU } else { 0 };
         if let Some(inherit) = overrides.inherit {
             attr.set(flag::INHERIT, inherit);
         }
@@ -113,6 +117,9 @@ pub(crate) fn configure(
         attr.set(flag::WRITE_BACKWARD, overrides.overwrite.unwrap_or(sampling.overwrite));
         attr.set(flag::DISABLED, !member && (!attached || options.schedule.is_some()));
         attr.set(flag::ENABLE_ON_EXEC, !member && options.tasks.is_none() && options.schedule.is_none());
+        if let Some(role) = event.wall_role {
+            suit_role(attr, role);
+        }
     }
     if dummy.is_some() {
         let mut attr = Attr {
@@ -124,7 +131,7 @@ pub(crate) fn configure(
         attr.sample_type = (attr.sample_type | sampling.added_fields & field::CPU) & !sampling.removed_fields;
         // A trace starts in the middle of a task's turn on its CPU, and that turn's start says whose it is.
         let switches = tracing::follows_switches(options);
-        attr.set(flag::CONTEXT_SWITCH, switches);
+        attr.set(flag::CONTEXT_SWITCH, switches || is_wall);
         attr.set(flag::ENABLE_ON_EXEC, options.tasks.is_none() && !switches);
         attr.set(flag::DISABLED, !(attached || (switches && options.tasks.is_none())));
         set.events.push(Event { name: "dummy:u".to_owned(), attr, ..Event::default() });
@@ -138,7 +145,7 @@ pub(crate) fn configure(
     for attr in set.events.iter_mut().map(|event| &mut event.attr) {
         attr.flags &= !if options.per_thread { flag::INHERIT | flag::INHERIT_STAT } else { 0 };
     }
-    let pairs_waits = set.events.iter().any(|event| event.off_cpu);
+    let pairs_waits = is_wall || set.events.iter().any(|event| event.off_cpu);
     let defers = set.events.iter().any(|event| event.attr.has(flag::DEFER_CALLCHAIN));
     let tracker = &mut set.events[dummy.unwrap_or(0)].attr;
     tracker.sample_type |= if pairs_waits { field::TIME } else { 0 };
@@ -161,6 +168,22 @@ pub(crate) fn configure(
     Ok(Configured { set, dummy, capped, unwound })
 }
 
+fn suit_role(attr: &mut Attr, role: WallRole) {
+    attr.sample_type |= field::TIME | field::PERIOD;
+    // A span's stack must be whole when the recorder gets it.
+    attr.set(flag::DEFER_CALLCHAIN, false);
+    match role {
+        // It is open on whole CPUs, so no exec starts it.
+        WallRole::Wakeups { .. } => attr.set(flag::DISABLED | flag::ENABLE_ON_EXEC | flag::INHERIT, false),
+        // The kernel samples every hit of a software event whose samples have a period.
+        WallRole::SomeSwitches => attr.sample_type &= !field::PERIOD,
+        _ => {}
+    }
+    if !role.is_on(false) {
+        attr.flags = attr.flags & !flag::ENABLE_ON_EXEC | flag::DISABLED;
+    }
+}
+
 pub(crate) fn unwinds(event: &Event, sampling: &Sampling) -> bool {
     matches!(call_graph_of(event, sampling), Some(CallGraph::Unwind { .. }))
 }
@@ -174,6 +197,9 @@ fn rate(event: &Event, sampling: &Sampling) -> Rate {
 }
 
 fn call_graph_of(event: &Event, sampling: &Sampling) -> Option<CallGraph> {
+    if let Some(WallRole::Wakeups { .. }) = event.wall_role {
+        return None;
+    }
     let overrides = &event.overrides;
     let implied =
         overrides.max_stack.or(event.off_cpu.then_some(0)).map(|depth| CallGraph::FramePointers { depth });
@@ -341,9 +367,19 @@ pub(crate) fn ring_for_stacks(set: &EventSet, cpus: usize, memory: u64) -> usize
 
 /// Has the kernel wake the recorder long before the ring is half full, which is when it otherwise would.
 pub(crate) fn wake_early(set: &mut EventSet, ring_size: usize) {
-    for attr in set.events.iter_mut().map(|event| &mut event.attr).filter(|attr| attr.wakeup == 0) {
-        attr.set(flag::WATERMARK, true);
-        attr.wakeup = (ring_size / 8) as u32;
+    for event in set.events.iter_mut().filter(|event| event.attr.wakeup == 0) {
+        let size = if event.has_side_ring { Request::side_ring_size(ring_size) } else { ring_size };
+        event.attr.set(flag::WATERMARK, true);
+        event.attr.wakeup = (size / 8) as u32;
+    }
+}
+
+/// Gives the records that `--wall` has its totals from a ring of their own. Copied stacks can fill one in milliseconds.
+pub(crate) fn set_switches_apart(set: &mut EventSet, dummy: Option<usize>) {
+    let is_wall = set.events.iter().any(|event| event.wall_role.is_some());
+    for (index, event) in set.events.iter_mut().enumerate().filter(|_| is_wall) {
+        event.has_side_ring =
+            Some(index) == dummy || matches!(event.wall_role, Some(WallRole::Wakeups { .. }));
     }
 }
 

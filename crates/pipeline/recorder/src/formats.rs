@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use ferf_abi::Endian;
 use ferf_abi::attr::pmu;
 use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_events::{Event, EventSet};
 use ferf_machine::{Machine, Tracefs};
 use ferf_recording::feature::TracingData;
+use ferf_tracepoints::Format;
 
 /// This is for an event that was given by its number, as `tracepoint/config=N/`.
 fn name_of(tracefs: &Tracefs, id: u64) -> Option<(String, String)> {
@@ -16,6 +18,12 @@ fn name_of(tracefs: &Tracefs, id: u64) -> Option<(String, String)> {
         Some((system, name))
     };
     tracefs.systems().into_iter().find_map(in_system)
+}
+
+/// Returns the running kernel's format of one tracepoint.
+pub(crate) fn parse(machine: &Machine, system: &str, name: &str) -> Option<Format> {
+    let text = machine.tracefs().ok()?.read(&format!("events/{system}/{name}/format")).ok()?;
+    Format::parse(&String::from_utf8_lossy(&text), ferf_tracepoints::Machine::of(Endian::Native, ""))
 }
 
 /// Returns `None` if there are no tracepoints.

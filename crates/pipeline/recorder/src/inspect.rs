@@ -42,6 +42,8 @@ pub(crate) struct Inspector {
     tracepoint_id: Option<u64>,
     /// It is the event that carries `trace`'s strings, whose samples are none of the user's.
     arguments: Option<usize>,
+    /// It is the event of `--wall` whose samples are of any thread that wakes a watched one.
+    pub wakeups: Option<usize>,
     /// If the capture has raced, this has each thread's one id to keep for each CPU and event.
     samplers: Option<HashMap<i32, Vec<Sampler>>>,
     /// It holds the running processes that the recording knows of.
@@ -58,6 +60,12 @@ pub(crate) struct Inspector {
 
 fn event_of(layouts: &[SampleLayout], by_id: &HashMap<u64, usize>, record: &Record) -> usize {
     layouts[0].id(record).and_then(|id| by_id.get(&id).copied()).unwrap_or(0)
+}
+
+/// There can be far more of these than of all other records, and they say nothing of processes or code.
+#[inline]
+pub(crate) fn is_switch(record: &Record) -> bool {
+    matches!(record.kind, Kind::SWITCH | Kind::SWITCH_CPU_WIDE)
 }
 
 impl Inspector {
@@ -83,6 +91,7 @@ impl Inspector {
                 .find(|event| event.attr.pmu == pmu::TRACEPOINT)
                 .and_then(|event| event.ids.first().copied()),
             arguments: events.iter().position(|event| event.name == syscall_strings::EVENT),
+            wakeups: None,
             samplers: raced.then(HashMap::default),
             known: HashSet::default(),
             sampled: HashSet::default(),
@@ -107,7 +116,8 @@ impl Inspector {
     /// Returns whether to keep it.
     fn sample(&mut self, record: &Record, cpu: u32, last_pid: &mut Option<i32>) -> bool {
         let event = self.event_of(record);
-        let Ok(sample) = self.layouts[event].parse(record) else { return true };
+        let sample = (Some(event) != self.wakeups).then(|| self.layouts[event].parse(record));
+        let Some(Ok(sample)) = sample else { return true };
         let who = sample.who;
         // Two samplers of one thread run at the same rate, so either one alone is a fair sample.
         if let Some(samplers) = self.samplers.as_mut().map(|samplers| samplers.entry(who.tid).or_default()) {
@@ -185,6 +195,9 @@ impl Drain for Inspector {
     }
 
     fn preview(&mut self, record: &Record, due: bool, new: bool) {
+        if is_switch(record) {
+            return;
+        }
         let (event, mut following) = (self.event_of(record), Encoder::default());
         if new
             && record.kind != Kind::SAMPLE
@@ -211,9 +224,9 @@ impl Drain for Inspector {
             input: (due, records),
         });
         match unwinding {
-            Some(unwinding) => {
-                unwinding.rewrite_all(shards, jobs.collect(), |record| event_of(layouts, events, record))
-            }
+            Some(unwinding) => unwinding.rewrite_all(shards, jobs.collect(), |record| {
+                if record.kind == Kind::SAMPLE { event_of(layouts, events, record) } else { 0 }
+            }),
             None => {
                 shards.share(&mut Vec::new(), jobs.collect(), |(): &mut (), (due, out)| due.take_all(out))
             }
@@ -235,7 +248,7 @@ impl Drain for Inspector {
         while let Some(record) = Record::first(&records[read..], Endian::Native) {
             let mut size = record.size();
             let keep = record.kind != Kind::SAMPLE || self.sample(&record, cpu, &mut last_pid);
-            if record.kind != Kind::SAMPLE {
+            if record.kind != Kind::SAMPLE && !is_switch(&record) {
                 self.sideband(&record, &mut following);
                 // They have its time, and a ring's records stay in time order.
                 let (end, added) = (read + size, following.out.len());

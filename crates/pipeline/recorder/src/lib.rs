@@ -8,6 +8,7 @@
 #![forbid(unsafe_code)]
 
 mod attrs;
+mod blocked;
 mod build_ids;
 mod clock;
 mod copied_text;
@@ -22,12 +23,14 @@ mod mapped;
 mod names;
 mod notice;
 mod off_cpu;
+mod ongoing;
 mod opening;
 mod options;
 mod preloader;
 mod publisher;
 mod round;
 mod run;
+mod schedstat;
 mod shards;
 pub mod simulation;
 mod snapshot;
@@ -41,6 +44,7 @@ mod trigger;
 mod unmapped;
 mod unwinding;
 mod waker;
+mod wall;
 mod watcher;
 
 pub use counts::CountFile;
@@ -51,6 +55,7 @@ pub use names::Objects;
 pub use notice::Notice;
 pub use options::{Draining, Options, Sampling, Snapshots, Switching, Synthesis, Tracing};
 pub use run::{End, Outcome, record};
+pub use schedstat::SchedstatFile;
 pub use stop::StopHandle;
 pub use threads::{Affinity, CpuGroup, Threads};
 pub use totals::Totals;

@@ -50,7 +50,7 @@ struct Finder {
     roots: VecDeque<File>,
 }
 
-fn path_of<'a>(map: &Mmap<'a>) -> &'a Path {
+pub(crate) fn path_of<'a>(map: &Mmap<'a>) -> &'a Path {
     Path::new(OsStr::from_bytes(map.path))
 }
 

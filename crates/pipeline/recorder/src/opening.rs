@@ -3,9 +3,12 @@
 use ferf_abi::attr::{field, flag, pmu};
 use ferf_capture::{Capture, Fallback, Request, Target};
 use ferf_diagnostic::Diagnostic;
+use ferf_events::WallRole;
 use ferf_machine::Machine;
 
 use crate::{Error, Notice, Options, attrs, tracing};
+
+const OPTIONAL_WAKEUPS: Option<WallRole> = Some(WallRole::Wakeups { optional: true });
 
 pub(crate) struct Opened {
     pub capture: Capture,
@@ -40,6 +43,10 @@ pub(crate) fn open(
         } else {
             usual
         };
+        // A directory's file must be in time order, which two rings' records are not.
+        if ring_size > usual && options.draining.threads.is_none() {
+            attrs::set_switches_apart(&mut set, dummy);
+        }
         if unwound.contains(&true) {
             attrs::wake_early(&mut set, ring_size);
         }
@@ -55,6 +62,16 @@ pub(crate) fn open(
                 if options.events.leader_of(index).is_some() && options.events.events[index].weak =>
             {
                 options.events.dissolve(index);
+            }
+            Err(ferf_capture::Error::Refused { index, cause, .. })
+                if options
+                    .events
+                    .events
+                    .get(index)
+                    .is_some_and(|event| event.wall_role == OPTIONAL_WAKEUPS) =>
+            {
+                notify(Notice::Missed(&(*cause).clone().context("wakers are not recorded")));
+                options.events.retain(|event| event.wall_role != OPTIONAL_WAKEUPS);
             }
             opened => break (opened?, dummy, capped, unwound),
         }
@@ -77,9 +94,12 @@ pub(crate) fn open(
 fn events_without_samples(capture: &Capture) -> Option<Diagnostic> {
     const MAX_NAMED: usize = 4;
     let names: Vec<&str> = (capture.set.events.iter())
-        // The recorder refuses to go on without the kernel for time off the CPU.
+        // Without the kernel, the recorder refuses time off the CPU, and measures wall-clock time by other records.
         .filter(|event| {
-            event.attr.has(flag::EXCLUDE_KERNEL) && event.happens_in_the_kernel() && !event.off_cpu
+            event.attr.has(flag::EXCLUDE_KERNEL)
+                && event.happens_in_the_kernel()
+                && !event.off_cpu
+                && event.wall_role.is_none()
         })
         .map(|event| event.name.as_str())
         .collect();

@@ -1,6 +1,7 @@
 //! What to record, and how.
 
 use std::ffi::OsString;
+use std::sync::Arc;
 use std::time::Duration;
 
 use ferf_capture::{Control, Tasks};
@@ -41,6 +42,9 @@ pub struct Sampling {
     pub without_samples: bool,
     /// Waits off the CPU of fewer nanoseconds than this are summed up by thread and stack.
     pub shortest_wait: u64,
+    /// It is the place of an event that is a syscall's entry. Running tasks that are blocked in that syscall at the start get a
+    /// sample of it.
+    pub ongoing_calls: Option<usize>,
 }
 
 /// `Switching` says when to finish one file and start the next.
@@ -112,6 +116,8 @@ pub struct Options {
     pub per_thread: bool,
     pub draining: Draining,
     pub synthesis: Synthesis,
+    /// The recording says where the kernels and modules of these virtual machines lie.
+    pub guests: Arc<[ferf_symbols::Guest]>,
     pub tracing: Tracing,
     /// It says when to turn sampling on and off in turn, starting from off. `None` samples from the start.
     pub schedule: Option<Vec<Duration>>,

@@ -136,16 +136,18 @@ impl<'a> Run<'a> {
         }
         if let Some(tasks) = &self.options.tasks {
             // Events first and `/proc` second: whatever is mapped in between is then seen twice, not never.
-            self.stream.capture.set_enabled(true, |event| !delayed || Some(event) == self.dummy)?;
+            self.stream.set_enabled(true, |event| !delayed || Some(event) == self.dummy)?;
             let mut running = if tasks.is_attached() { self.stream.discard()? } else { Vec::new() };
             running.extend(tasks.processes(&Machine::this()));
             running.sort_unstable();
             running.dedup();
-            self.stream.add_processes(running)?;
+            self.stream.add_processes(running.clone())?;
             // On a quiet machine, the samples so far are mostly of the recorder, as it read `/proc`.
             if *tasks == Tasks::All && !self.stream.capture.set.events.iter().any(|event| event.sample_read) {
                 self.stream.drop_samples()?;
             }
+            self.stream.add_threads(tasks, &running);
+            self.stream.add_ongoing_calls(tasks)?;
         }
         if delayed {
             (self.notify)(Notice::Enabled(false));
@@ -179,7 +181,8 @@ impl<'a> Run<'a> {
                 .collect();
             let alive = self.stream.capture.wait(&others, timeout)?;
             // Looking for a runtime's samples mostly finds none.
-            if patience.is_none() || self.stream.capture.holds(1) || last_round.elapsed() >= interval {
+            let has_work = self.stream.capture.holds(1) || self.stream.has_unread_waits();
+            if patience.is_none() || has_work || last_round.elapsed() >= interval {
                 (self.wakeups, last_round) = (self.wakeups + 1, Instant::now());
                 if self.is_round_due() {
                     self.stream.flush(false)?;
@@ -228,6 +231,7 @@ impl<'a> Run<'a> {
                 );
             }
             if switch || switching.size.is_some_and(|max| self.stream.files.size >= max) {
+                self.stream.note_end();
                 self.stream.finish_file()?;
                 self.publish(false)?;
                 let running = self.stream.take_processes();
@@ -292,7 +296,13 @@ impl<'a> Run<'a> {
     }
 
     fn stop(&mut self) -> Result<(), Error> {
-        self.stream.capture.set_enabled(false, |_| true)?;
+        // Only the records of switches can show that a thread stood still while it was read.
+        if self.stream.has_unread_waits() {
+            self.stream.flush(false)?;
+            self.stream.read_blocked(true);
+        }
+        self.stream.note_end();
+        self.stream.set_enabled(false, |_| true)?;
         if self.options.tracing.snapshots.is_some_and(|snapshots| snapshots.at_end) {
             self.snapshot()?;
         }
@@ -335,7 +345,7 @@ impl Controlled for Run<'_> {
     }
 
     fn set_enabled(&mut self, enabled: bool) -> Result<(), Error> {
-        self.stream.capture.set_enabled(enabled, |event| Some(event) != self.dummy)?;
+        self.stream.set_enabled(enabled, |event| Some(event) != self.dummy)?;
         (self.notify)(Notice::Enabled(enabled));
         if !enabled {
             self.stream.note_pause()?;
@@ -344,9 +354,9 @@ impl Controlled for Run<'_> {
     }
 
     fn set_named_enabled(&mut self, enabled: bool, name: &str) -> Result<(), Error> {
-        let events = self.events();
-        self.stream.capture.set_enabled(enabled, |event| events[event].goes_by(name))?;
-        let continuing = enabled || !events.iter().any(|event| event.off_cpu && event.goes_by(name));
+        let are_named: Vec<bool> = self.events().iter().map(|event| event.goes_by(name)).collect();
+        self.stream.set_enabled(enabled, |event| are_named[event])?;
+        let continuing = enabled || !self.events().iter().any(|event| event.off_cpu && event.goes_by(name));
         if !enabled {
             self.stream.note_pause()?;
         }

@@ -23,6 +23,7 @@ pub(crate) struct Catalog {
     pub objects: Vec<Arc<Object>>,
     /// It is the kernel's number among `objects`.
     pub kernel: Option<u32>,
+    pub guests: Vec<crate::guests::GuestSpace>,
     pub common: Option<Arc<Common>>,
     pub stored: StoredNames,
     /// It is true if the user has named a source for the kernel's symbols, and for its modules'. That then outranks
@@ -48,7 +49,10 @@ pub(crate) struct Catalog {
 
 impl Catalog {
     pub fn learn_build_ids(&mut self, metadata: &Metadata) {
-        for entry in &metadata.build_ids[self.seen..] {
+        // A guest's module can have the path of one of the host's.
+        for entry in
+            metadata.build_ids[self.seen..].iter().filter(|entry| crate::Sides::Host.include(entry.mode))
+        {
             let file_name = entry.path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
             if entry.mode == CpuMode::Kernel
                 && (entry.path.starts_with(b"[kernel.") || file_name.starts_with(b"vmlinux"))
@@ -61,7 +65,7 @@ impl Catalog {
                 let object = &self.objects[number as usize];
                 let is_unidentified =
                     object.build_id.is_none() && object.stored.is_none() && object.identity.stamp.is_none();
-                if is_unidentified && object.source != Source::Vdso32 {
+                if is_unidentified && !matches!(object.source, Source::Vdso32 | Source::Guest(_)) {
                     let named = Object::new(object.source.clone(), &object.path, Some(entry.id));
                     self.objects[number as usize] = self.complete(named);
                 }
@@ -90,6 +94,11 @@ impl Catalog {
     pub fn intern(&mut self, source: Source, path: &[u8], build_id: Option<BuildId>) -> u32 {
         let build_id =
             build_id.or_else(|| self.build_ids.get(path).copied().filter(|_| source != Source::Vdso32));
+        self.intern_as_it_is(source, path, build_id)
+    }
+
+    /// Does the same without looking for the build id that the recording gives the path.
+    pub fn intern_as_it_is(&mut self, source: Source, path: &[u8], build_id: Option<BuildId>) -> u32 {
         self.number_of(&source, path, build_id, None).unwrap_or_else(|| {
             let mut object = Object::new(source, path, build_id);
             if let Source::Jit(pid) = object.source {
@@ -153,7 +162,8 @@ impl Catalog {
     pub fn keep_only(&mut self, numbers: impl Iterator<Item = u32>) {
         let (mut kept, blank) =
             (vec![false; self.objects.len()], Arc::new(Object::new(Source::Nameless, b"", None)));
-        numbers.chain(self.kernel).for_each(|number| kept[number as usize] = true);
+        let of_guests = self.guests.iter().flat_map(|guest| guest.mappings()).map(|mapping| mapping.object);
+        numbers.chain(self.kernel).chain(of_guests).for_each(|number| kept[number as usize] = true);
         self.by_path.retain(|_, numbers| {
             numbers.retain(|&number| kept[number as usize]);
             !numbers.is_empty()

@@ -34,6 +34,8 @@ struct Ring {
 pub struct Gaps {
     /// They are in the order that they were found.
     pub found: Vec<Gap>,
+    /// It is the time at which the recording ended, if its recorder says so.
+    pub end: Option<u64>,
     /// These are the same gaps as first and last times, which are in order and do not overlap.
     spans: Vec<(u64, u64)>,
     /// The first ring stands for records without a CPU, and then comes each CPU's that has had a record.

@@ -4,11 +4,11 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use ferf_abi::sample::Reading;
+use ferf_abi::sample::{MADE_UP_TIMES, Reading};
 use ferf_abi::sideband::Sideband;
 use ferf_abi::{CpuMode, Kind, Record, SampleLayout, Short};
 use ferf_process::{Change, Mapping, Moment, PendingChanges, Processes};
-use ferf_recording::{Buffer, Entry, Error, Metadata, RuntimeFunction, Unrecorded, Visit};
+use ferf_recording::{Buffer, Entry, Error, Metadata, RecordingEnd, RuntimeFunction, Unrecorded, Visit};
 use ferf_symbols::{FileOffset, Source, Symbolizer};
 
 use crate::catalog::Catalog;
@@ -116,7 +116,9 @@ impl Index {
                 if let Some(switches) = &mut self.state.switches {
                     switches.note_sample(&metadata.events, event, stated);
                 }
-                self.tally.widen_span(stated, stated);
+                let time =
+                    if metadata.events[event].is_early_sum(record.misc) { MADE_UP_TIMES } else { stated };
+                self.tally.widen_span(time, time);
             }
             (Kind::SAMPLE, None) if metadata.arguments_in(record).is_some() => {}
             (Kind::SAMPLE, None) => self.tally.orphans += 1,
@@ -231,6 +233,9 @@ impl Index {
         if let Some(stretch) = Unrecorded::parse(record).filter(|_| self.ordered) {
             self.gaps.note_unrecorded(stretch);
         }
+        if let Some(end) = RecordingEnd::parse(record) {
+            self.gaps.end = Some(end.time);
+        }
         if let (Some(traces), Some(_)) = (&mut self.traces, &metadata.trace) {
             traces.note(entry, &event_and_id(record, metadata).1)?;
         }
@@ -247,7 +252,11 @@ impl Index {
                 CpuMode::Kernel => {
                     self.catalog.kernel_mapping(&map, metadata, symbolizer).map(Change::MapKernel)
                 }
-                CpuMode::GuestKernel | CpuMode::GuestUser => None,
+                CpuMode::GuestKernel => {
+                    self.catalog.map_in_guest(&map);
+                    None
+                }
+                CpuMode::GuestUser => None,
                 _ => {
                     let shared = self.catalog.shared.note(&map, metadata);
                     let mapping = Mapping { shared, ..self.catalog.user_mapping(&map, metadata) };

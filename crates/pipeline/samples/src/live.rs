@@ -52,6 +52,7 @@ impl NameTable {
             processes,
             objects,
             kernel,
+            guests: &[],
             shared: &[],
             symbolizer,
             runtime_frames,
@@ -60,6 +61,7 @@ impl NameTable {
             state,
             samples,
             shift,
+            windows: &[],
             fleet_names,
         }
     }

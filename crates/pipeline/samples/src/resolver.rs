@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use ferf_abi::CpuMode;
-use ferf_abi::sample::Details;
-use ferf_process::{NameId, Processes, Thread};
+use ferf_abi::sample::{Details, MADE_UP_TIMES};
+use ferf_process::{Mapping, NameId, Processes, Thread};
 use ferf_recording::Metadata;
 use ferf_symbols::{
     FileOffset, Function, LineRange, NoCode, NoLine, Object, Referent, Scope, SearchStep, Source, SymbolId,
@@ -34,6 +34,7 @@ pub struct Resolver<'a> {
     pub processes: &'a Processes,
     pub(crate) objects: &'a [Arc<Object>],
     pub(crate) kernel: Option<u32>,
+    pub(crate) guests: &'a [crate::guests::GuestSpace],
     pub(crate) shared: &'a [Backing],
     pub(crate) symbolizer: &'a Symbolizer,
     pub(crate) runtime_frames: &'a RuntimeFrames,
@@ -45,6 +46,8 @@ pub struct Resolver<'a> {
     pub(crate) samples: u64,
     /// It is what has been added to the times that workers get.
     pub shift: i64,
+    /// Spans are cut to these first and last times, which are sorted and on the recording's own clock.
+    pub(crate) windows: &'a [(u64, u64)],
     pub(crate) fleet_names: Option<&'a FleetNames>,
 }
 
@@ -52,7 +55,7 @@ impl<'a> Resolver<'a> {
     /// A record that has no time keeps that.
     #[inline]
     pub(crate) fn shifted(&self, time: u64) -> u64 {
-        if self.shift == 0 || matches!(time, 0 | u64::MAX) {
+        if self.shift == 0 || matches!(time, 0 | MADE_UP_TIMES..) {
             time
         } else {
             time.saturating_add_signed(self.shift)
@@ -89,6 +92,11 @@ impl<'a> Resolver<'a> {
         self.runtime_frames_of(object).has(self.object(object))
     }
 
+    /// Returns the source file of a runtime's function, and `None` for native code.
+    pub fn runtime_file(&self, object: ObjectId, function: SymbolId) -> Option<&'a [u8]> {
+        self.runtime_frames_of(object).file(self.object(object), function)
+    }
+
     /// Returns whether the object holds the machine code of a runtime whose functions the recording has.
     pub fn is_interpreter(&self, object: ObjectId) -> bool {
         self.runtime_frames_of(object).is_interpreter(self.object(object))
@@ -115,12 +123,18 @@ impl<'a> Resolver<'a> {
         self.symbolizer.search()
     }
 
-    pub(crate) fn mapped_place(&self, thread: &Thread, mode: CpuMode, address: u64) -> Option<Place> {
-        let mapping = match mode {
+    #[inline]
+    pub fn mapping(&self, thread: &Thread, mode: CpuMode, address: u64) -> Option<&'a Mapping> {
+        match mode {
             CpuMode::Kernel => self.processes.find(thread.kernel, address),
             CpuMode::User => self.processes.find(thread.maps, address),
+            CpuMode::GuestKernel | CpuMode::GuestUser => self.guest_mapping(thread, mode, address),
             _ => None,
-        }?;
+        }
+    }
+
+    pub(crate) fn mapped_place(&self, thread: &Thread, mode: CpuMode, address: u64) -> Option<Place> {
+        let mapping = self.mapping(thread, mode, address)?;
         Some(Place {
             object: Some(ObjectId(mapping.object)),
             offset: FileOffset((address - mapping.start).wrapping_add(mapping.offset)),
@@ -198,8 +212,7 @@ impl<'a> Resolver<'a> {
 
     /// Returns the size of the mapping that an address is in.
     pub fn mapping_size(&self, thread: &Thread, mode: CpuMode, address: u64) -> Option<u64> {
-        let maps = if mode == CpuMode::Kernel { thread.kernel } else { thread.maps };
-        self.processes.find(maps, address).map(|mapping| mapping.end - mapping.start)
+        self.mapping(thread, mode, address).map(|mapping| mapping.end - mapping.start)
     }
 
     /// Returns whether a place is in the kernel's functions for taking locks and for scheduling.

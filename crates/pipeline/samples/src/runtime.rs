@@ -91,6 +91,11 @@ impl RuntimeFrames {
         self.has(object).then(|| &*self.functions[function.0 as usize].name)
     }
 
+    /// It is `None` unless `object` is a runtime, and empty if the function's file is not known.
+    pub fn file(&self, object: &Object, function: SymbolId) -> Option<&[u8]> {
+        self.has(object).then(|| &*self.functions[function.0 as usize].file)
+    }
+
     /// Returns the file and the line at an offset of a runtime's object, if they are known.
     pub fn line(&self, FileOffset(address): FileOffset) -> Option<(&[u8], u32)> {
         let frame = RuntimeFrame::at(address).filter(|frame| frame.line > 0)?;

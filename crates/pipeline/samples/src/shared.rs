@@ -1,6 +1,6 @@
 //! Memory that several processes have in common, each at an address of its own.
 
-use ferf_abi::attr::field;
+use ferf_abi::attr::{field, pmu};
 use ferf_abi::sideband::{FileIdentity, Mmap, protection};
 use ferf_recording::Metadata;
 use foldhash::HashMap;
@@ -25,11 +25,14 @@ pub(crate) struct SharedFiles {
 }
 
 impl SharedFiles {
-    /// Only a recording of memory accesses has a use for the number.
+    /// Only a recording of memory accesses, or of tracepoints such as those of futexes, has a use for the number.
     pub fn note(&mut self, map: &Mmap, metadata: &Metadata) -> u32 {
         let weighed = field::WEIGHT | field::WEIGHT_STRUCT;
         if map.flags & protection::MAP_SHARED == 0
-            || !metadata.events.iter().any(|event| event.attr.samples(weighed))
+            || !metadata
+                .events
+                .iter()
+                .any(|event| event.attr.samples(weighed) || event.attr.pmu == pmu::TRACEPOINT)
         {
             return 0;
         }

@@ -98,7 +98,8 @@ fn streak(metadata: &Metadata, bytes: &[u8], starts: Range<usize>, ordered: bool
         let record =
             Record::first(&bytes[index..], metadata.endian).filter(|record| record.kind == Kind::SAMPLE)?;
         ferf_abi::prefetch_beyond(record.bytes());
-        let event = metadata.event_of(&record)?;
+        let event =
+            metadata.event_of(&record).filter(|&event| !metadata.events[event].is_early_sum(record.misc))?;
         let layout = &metadata.events[event].layout;
         let time = layout.time(&record).filter(|time| (1..MADE_UP_TIMES).contains(time))?;
         Some((record.size(), event, time, layout.cpu(&record)))

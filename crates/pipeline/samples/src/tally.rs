@@ -28,6 +28,8 @@ pub struct Tally {
     pub lost_records: u64,
     /// It counts samples whose user frames were deferred, and never came.
     pub without_user_frames: u64,
+    /// It is true if a sample has a made-up time, as the sums of short waits have.
+    pub has_made_up_times: bool,
     /// It holds the times of the first and the last sample.
     pub span: Option<RangeInclusive<u64>>,
 }
@@ -53,6 +55,7 @@ impl Tally {
     #[inline]
     pub(crate) fn widen_span(&mut self, earliest: u64, latest: u64) {
         if earliest >= MADE_UP_TIMES {
+            self.has_made_up_times = true;
             return;
         }
         let span = self.span.get_or_insert(earliest..=latest);

@@ -12,6 +12,8 @@ pub struct Unresolved {
     samples: Vec<u64>,
     /// The key is an object and an event.
     unnamed: HashMap<(ObjectId, usize), u64>,
+    /// It counts the samples in a guest's kernel that lie in no object.
+    pub in_unknown_guest_code: u64,
 }
 
 /// A `Share` is the part of an event's samples that have no name in some objects.
@@ -36,6 +38,7 @@ impl Unresolved {
     }
 
     pub fn merge(mut self, other: Unresolved) -> Unresolved {
+        self.in_unknown_guest_code += other.in_unknown_guest_code;
         other.samples.into_iter().enumerate().for_each(|(event, samples)| self.add(event, samples, None));
         other.unnamed.into_iter().for_each(|(key, samples)| *self.unnamed.entry(key).or_default() += samples);
         self

@@ -7,9 +7,10 @@ use ferf_diagnostic::{Diagnostic, Sink, diagnostic};
 
 use crate::annotate::analysis::{Basis, NoCode, Note, Options, Syntax};
 use crate::annotate::text::{Figure, Labelled, Style, cause_and_fix};
-use crate::shared::failure::{Result, failure, usage};
+use crate::shared::failure::Result;
 use crate::shared::flags::prelude::*;
 use crate::shared::reading::listed;
+use crate::shared::source_files::check_prefix;
 use crate::shared::values;
 
 flags! {
@@ -60,14 +61,7 @@ fn basis(text: &str) -> Result<Basis, Diagnostic> {
 /// The options read the sources even if the style hides them.
 pub fn settings(flags: &Flags) -> Result<(Options, Style)> {
     let (prefix, strip) = (flags.prefix.clone(), flags.prefix_strip);
-    match &prefix {
-        None if strip.is_some() => return Err(usage!("--prefix-strip requires --prefix")),
-        Some(prefix) if !prefix.is_dir() => {
-            return Err(failure!("--prefix {} is not a directory", prefix.display())
-                .fix("name the one that holds the sources"));
-        }
-        _ => {}
-    }
+    check_prefix(prefix.as_deref(), strip)?;
     let style = Style {
         figure: match (flags.show_nr_samples, flags.show_total_period) {
             (Some(true), _) => Figure::Samples,

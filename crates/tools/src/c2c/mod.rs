@@ -137,7 +137,9 @@ fn show(cx: &Context, flags: &ReportFlags) -> Result<ExitCode> {
         parallelism: false,
         itrace,
     };
-    let Some(Reading { mut session, filter, bar }) = reading::start(cx, &as_report.reading, plan)? else {
+    let Some(Reading { mut session, filter, bar }) =
+        reading::start(cx, &as_report.reading.of_kind("c2c record"), plan)?
+    else {
         return Ok(ExitCode::SUCCESS);
     };
     crate::mem::accesses::need_accesses(&session, COMMAND.name)?;

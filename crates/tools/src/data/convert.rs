@@ -43,15 +43,17 @@ fn chosen(flags: &Flags) -> Result<(Format, &'static str, PathBuf)> {
     if let Some((_, other, _)) = given.next() {
         return Err(failure!("--{flag} and --{other} exclude each other").fix("run ferf once for each"));
     }
-    for (is_on, option, needed) in [
-        (flags.all, "all", "to-ctf"),
-        (flags.tod, "tod", "to-ctf"),
-        (flags.srcline, "srcline", "to-pprof"),
-        (flags.watch, "watch", "to-parquet"),
-    ] {
+    for (is_on, option, needed) in
+        [(flags.all, "all", "to-ctf"), (flags.tod, "tod", "to-ctf"), (flags.watch, "watch", "to-parquet")]
+    {
         if is_on && flag != needed {
             return Err(failure!("--{option} is only for --{needed}").fix("leave it out"));
         }
+    }
+    if flags.srcline && !matches!(format, Format::Pprof | Format::Firefox | Format::Perfetto) {
+        return Err(
+            failure!("--srcline is only for --to-pprof, --to-firefox and --to-perfetto").fix("leave it out")
+        );
     }
     if flags.remove && !flags.watch {
         return Err(failure!("--remove is only for --watch").fix("leave it out"));
@@ -95,21 +97,23 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
         parallelism: false,
         itrace: None,
     };
-    // pprof opens the files that it is told of.
-    let full_source_path = flags.reading.full_source_path.or((format == Format::Pprof).then_some(true));
+    // Viewers open the files that they are told of.
+    let full_source_path =
+        flags.reading.full_source_path.or((format == Format::Pprof || flags.srcline).then_some(true));
     let for_reading = reading::Flags { full_source_path, ..flags.reading.clone() };
     let Some(Readings { mut sessions, filter, bar, .. }) = reading::start_all(cx, &for_reading, plan)? else {
         return Ok(ExitCode::SUCCESS);
     };
     let bar = if path == Path::new("-") { bar.beside_output() } else { bar };
     let names: Vec<String> = output::inputs(flags).iter().map(|path| path.display().to_string()).collect();
-    let (options, wall_clock) = (&Options { filter, walk, disclosure: disclosure(cx, flags) }, flags.tod);
+    let (options, wall_clock) =
+        (&Options { filter, walk, lines: flags.srcline, disclosure: disclosure(cx, flags) }, flags.tod);
     if wall_clock {
         check_clocks(&sessions, &names)?;
     }
     let written = match format {
         Format::Json => json::write(&mut sessions, options, &mut output),
-        Format::Pprof => pprof::write(&mut sessions, options, flags.srcline, &mut output),
+        Format::Pprof => pprof::write(&mut sessions, options, &mut output),
         Format::Firefox => firefox::write(&mut sessions, options, output.scratch()?, &mut output),
         Format::Perfetto => perfetto::write(&mut sessions, options, &mut output),
         Format::Ctf | Format::Parquet => {

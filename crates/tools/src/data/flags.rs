@@ -26,7 +26,7 @@ flags! {
                 ),
         all: bool = switch("--all", "with --to-ctf, also convert names, forks, exits and mappings"),
         tod: bool = switch("--tod", "with --to-ctf, give wall-clock times, which needs `record -k`"),
-        srcline: bool = switch("--srcline", "with --to-pprof, add source files and lines"),
+        srcline: bool = switch("--srcline", "with --to-pprof, --to-firefox or --to-perfetto, add source files and lines"),
         watch: bool = switch(
             "--watch",
             "with --to-parquet, keep adding the files that `record --switch-output` makes of the input",

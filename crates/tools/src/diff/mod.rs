@@ -1,26 +1,31 @@
 //! `ferf diff`.
 
+mod amounts;
 pub mod analysis;
 mod branches;
+mod gate;
+mod json;
 mod keys;
 mod notes;
 mod settings;
-pub mod text;
+mod text;
 
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use amounts::Unit;
 use analysis::{Comparison, Rename, Side};
 use ferf_diagnostic::Sink;
 use ferf_profile::{Collector, Histogram, Key, Labels, Profile, Query};
 use ferf_recording::Event;
-use ferf_samples::Session;
+use ferf_samples::{Session, Walk};
+use gate::{Gate, Limit};
 
 use crate::report;
 use crate::shared::command::{Command, Context, Run};
-use crate::shared::failure::{Describe, Result, failure, usage};
+use crate::shared::failure::{Describe, Result, failure};
 use crate::shared::flags::Operands;
 use crate::shared::flags::prelude::*;
 use crate::shared::reading::{self, Reading, several};
@@ -52,6 +57,19 @@ flags! {
         ),
         noise: Option<bool> =
             switch("--noise", "mark the changes that are larger than sampling noise (the default on a terminal)"),
+        absolute: Option<bool> = switch(
+            "--absolute",
+            "show each amount and its change beside the shares (the default with marks, unless\n\
+             one of -c, -p, -F, -t and -q is given)",
+        ),
+        children: bool = switch("--children", "also count samples for their callers"),
+        json: bool = switch("--json", "print JSON"),
+        fail_above: Vec<Limit> = value(
+            "--fail-above <[function=]percent>",
+            "exit with 1 if the function's amount grew by more, beyond sampling noise;\n\
+             * matches any text, and a limit such as 2pp is in points of the share",
+            Limit::parse,
+        ),
         instances: bool =
             switch("--instances", "keep apart the instances of a generic function whose names differ"),
         baseline_only: bool =
@@ -85,8 +103,11 @@ pub const COMMAND: Command = Command {
     examples: &[
         ("Compare the last recording with the one before it", "diff"),
         ("Compare two recordings by function", "diff -s symbol old.data new.data"),
+        (
+            "Fail if parse and what it calls cost 10% more",
+            "diff --children --fail-above parse=10 old.data new.data",
+        ),
     ],
-
     paged: true,
     ..Command::USUAL
 };
@@ -108,6 +129,10 @@ impl Read {
             return Err(
                 failure!("{file} has no call chains, which the parent key needs").fix("record with -g")
             );
+        }
+        if query.children && !events.iter().any(|event| event.has_call_chains()) {
+            return Err(failure!("{file} has no call chains, which --children needs")
+                .fix("record with --call-graph unwind"));
         }
         let workers = session.fold(|| Collector::for_comparison(&query))?;
         let profile = Collector::finish(workers).ok_or("no worker ran")?;
@@ -150,21 +175,21 @@ fn dump(cx: &Context, flags: &Flags, paths: &[PathBuf]) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
+pub fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     let paths = settings::paths(flags);
-    let by_cycles = flags.compute == Some(settings::Method::Cycles);
-    if flags.cycles_hist && !by_cycles {
-        return Err(usage!("--cycles-hist is only for -c cycles"));
-    } else if flags.reading.dump_raw_trace {
+    settings::check(flags)?;
+    if flags.reading.dump_raw_trace {
         return dump(cx, flags, &paths);
-    } else if flags.stream || by_cycles {
+    } else if flags.stream || flags.compute == Some(settings::Method::Cycles) {
         return branches::run(cx, flags, &paths);
     }
-    let request = settings::request(flags, paths.len())?;
-    let (query, layout) = (
-        report::plain_query(request.collected(), flags.relative == Some(true)),
-        settings::layout(flags, &request, &paths)?,
-    );
+    let request = settings::request(cx, flags, paths.len())?;
+    let layout = settings::layout(cx, flags, &request, &paths)?;
+    let mut gate = Gate::new(&flags.fail_above, &request, paths.len())?;
+    let mut query = report::plain_query(request.collected(), flags.relative == Some(true));
+    if flags.children {
+        (query.children, query.walk) = (true, Walk { audit: !flags.quiet, ..flags.reading.walk() });
+    }
     let mut all = Vec::new();
     for (opened, file) in
         several::open(cx, &flags.reading, flags.time.as_ref(), &paths)?.into_iter().zip(&layout.files)
@@ -176,6 +201,9 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
         all.iter().map(|read| Labels::new(read.session.resolver(), &read.profile, &read.query)).collect();
 
     let (out, mut has_rows) = (&mut cx.stdout()?, vec![false; all.len()]);
+    if flags.json {
+        json::start(out, &layout.files, &request).describe(terminal::CANNOT_WRITE)?;
+    }
     for (index, event) in all[0].events().iter().enumerate() {
         let mut sides = Vec::new();
         for ((read, labels), has_rows) in all.iter().zip(&labels).zip(&mut has_rows) {
@@ -186,11 +214,19 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
         }
         let comparison = Comparison::new(&mut sides, &request);
         let Some(baseline) = &sides[0] else { continue };
-        out.write_all(if index > 0 && !layout.style.quiet { b"\n" } else { b"" })
-            .and_then(|()| {
-                crate::diff::text::write_table(out, &event.name, &comparison, &baseline.histogram, &layout)
+        let unit = Unit::of(event);
+        gate.add(&event.name, unit, &comparison);
+        let written = if flags.json {
+            json::write_table(out, &event.name, unit, &comparison, &request, index == 0)
+        } else {
+            out.write_all(if index > 0 && !layout.style.quiet { b"\n" } else { b"" }).and_then(|()| {
+                self::text::write_table(out, &event.name, unit, &comparison, &baseline.histogram, &layout)
             })
-            .describe(terminal::CANNOT_WRITE)?;
+        };
+        written.describe(terminal::CANNOT_WRITE)?;
+    }
+    if flags.json {
+        json::finish(out, &gate).describe(terminal::CANNOT_WRITE)?;
     }
     if !layout.style.quiet {
         for ((read, file), has_rows) in all.iter().zip(&layout.files).zip(has_rows) {
@@ -203,5 +239,6 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
         }
     }
     reading::finish(labels);
-    Ok(reading::finish(all))
+    reading::finish(all);
+    Ok(gate.conclude(cx, cx.unless(flags.quiet), &layout.files))
 }

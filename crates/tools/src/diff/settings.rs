@@ -11,7 +11,8 @@ use super::analysis::{Compute, Request};
 use super::keys::DEFAULT_KEYS;
 use super::text::{Layout, Noise};
 use crate::report::text::Style;
-use crate::shared::failure::{Result, failure};
+use crate::shared::command::Context;
+use crate::shared::failure::{Result, failure, usage};
 use crate::shared::values;
 
 /// As in perf, a lone file is the new one.
@@ -51,13 +52,72 @@ fn of_periods(text: &str) -> Result<Compute, Diagnostic> {
     }
 }
 
-pub fn request(flags: &Flags, recordings: usize) -> Result<Request> {
+fn noise(flags: &Flags) -> Noise {
+    match flags.noise {
+        Some(true) => Noise::Marks,
+        Some(false) => Noise::Nothing,
+        // A script may count the columns, and take the separator in any line for one.
+        None if flags.field_separator.is_some() || flags.quiet => Noise::Nothing,
+        None if std::io::stdout().is_terminal() || has_own_flags(flags) => Noise::Marks,
+        None => Noise::Count,
+    }
+}
+
+/// No script that was written for perf's table has any of these.
+fn has_own_flags(flags: &Flags) -> bool {
+    flags.children || flags.absolute == Some(true) || !flags.fail_above.is_empty()
+}
+
+/// Returns whether a table with marks would have the columns of amounts. perf's name and its flags for columns keep
+/// perf's.
+fn allows_amounts(cx: &Context, flags: &Flags) -> bool {
+    let has_layout = flags.compute.is_some()
+        || flags.period
+        || flags.formula
+        || flags.field_separator.is_some()
+        || flags.quiet;
+    flags.absolute.unwrap_or(flags.json || (cx.program != "perf" && !has_layout))
+}
+
+fn shows_amounts(cx: &Context, flags: &Flags) -> bool {
+    allows_amounts(cx, flags) && (flags.json || has_own_flags(flags) || noise(flags) == Noise::Marks)
+}
+
+/// Refuses the flags that the chosen kind of output has no use for.
+pub fn check(flags: &Flags) -> Result<()> {
+    let by_cycles = flags.compute == Some(Method::Cycles);
+    let given =
+        |flags: &[(bool, &'static str)]| flags.iter().find(|(is_given, _)| *is_given).map(|&(_, name)| name);
+    let other =
+        given(&[(by_cycles, "-c cycles"), (flags.stream, "--stream"), (flags.reading.dump_raw_trace, "-D")]);
+    let for_tables = given(&[
+        (flags.children, "--children"),
+        (flags.json, "--json"),
+        (flags.absolute == Some(true), "--absolute"),
+        (!flags.fail_above.is_empty(), "--fail-above"),
+    ]);
+    let for_text = given(&[(flags.field_separator.is_some(), "-t"), (flags.formula, "-F")]);
+    if flags.cycles_hist && !by_cycles {
+        return Err(usage!("--cycles-hist is only for -c cycles"));
+    }
+    match other.zip(for_tables).or(for_text.zip(flags.json.then_some("--json"))) {
+        Some((first, second)) => {
+            Err(usage!("{first} and {second} exclude each other").fix("give only one of them"))
+        }
+        None => Ok(()),
+    }
+}
+
+pub fn request(cx: &Context, flags: &Flags, recordings: usize) -> Result<Request> {
     let request = Request {
         keys: flags.sort.clone().unwrap_or(DEFAULT_KEYS.to_vec()),
         compute: if let Some(Method::Periods(compute)) = flags.compute { compute } else { Compute::DeltaAbs },
         order: flags.order.unwrap_or(1),
         only_matched: flags.baseline_only,
         instances: flags.instances,
+        children: flags.children,
+        marks_amounts: allows_amounts(cx, flags),
+        orders_by_amount: shows_amounts(cx, flags) && flags.compute.is_none(),
     };
     if request.order >= recordings {
         return Err(failure!("cannot order by recording {}: there are only {recordings}", request.order)
@@ -66,7 +126,7 @@ pub fn request(flags: &Flags, recordings: usize) -> Result<Request> {
     Ok(request)
 }
 
-pub fn layout(flags: &Flags, request: &Request, paths: &[PathBuf]) -> Result<Layout> {
+pub fn layout(cx: &Context, flags: &Flags, request: &Request, paths: &[PathBuf]) -> Result<Layout> {
     let separator = flags.field_separator.as_deref().map(|text| text.to_string_lossy().into_owned());
     if matches!(separator.as_deref(), Some("." | "")) {
         return Err(failure!(
@@ -88,14 +148,6 @@ pub fn layout(flags: &Flags, request: &Request, paths: &[PathBuf]) -> Result<Lay
         keys.extend(request.keys.iter().copied().enumerate());
     }
     let quiet = flags.quiet;
-    let noise = match flags.noise {
-        Some(true) => Noise::Marks,
-        Some(false) => Noise::Nothing,
-        // A script may count the columns, and take the separator in any line for one.
-        None if separator.is_some() || quiet => Noise::Nothing,
-        None if std::io::stdout().is_terminal() => Noise::Marks,
-        None => Noise::Count,
-    };
     let columns = request.keys.iter().copied().map(Column::Key).collect();
     Ok(Layout {
         style: Style { columns, separator, quiet, ..Style::default() },
@@ -104,6 +156,7 @@ pub fn layout(flags: &Flags, request: &Request, paths: &[PathBuf]) -> Result<Lay
         list_files: paths.len() > 2 || flags.reading.verbose,
         periods: flags.period,
         formulas: flags.formula,
-        noise,
+        amounts: shows_amounts(cx, flags),
+        noise: noise(flags),
     })
 }

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use ferf_profile::{Column, Histogram, Key};
 
+use super::amounts::{Unit, relative};
 use super::analysis::{Change, Comparison, Compute, Entry, FALSE_ALARMS};
 use crate::report::text::Style;
 use crate::report::text::columns::{Columns, value_width};
@@ -28,6 +29,8 @@ pub struct Layout {
     pub list_files: bool,
     pub periods: bool,
     pub formulas: bool,
+    /// If it is set, the amounts and their changes stand beside the shares.
+    pub amounts: bool,
     pub noise: Noise,
 }
 
@@ -35,6 +38,9 @@ pub struct Layout {
 enum Part {
     Baseline,
     Change,
+    AmountBefore,
+    AmountChange,
+    RelativeChange,
     Mark,
     Formula,
     Period,
@@ -51,8 +57,11 @@ struct Figure {
 /// This is the width of periods, and of what is computed from them.
 const NUMBER: usize = 14;
 
-fn figures(layout: &Layout, compute: Compute) -> Vec<Figure> {
-    let (change, change_width) = match compute {
+fn figures(layout: &Layout, comparison: &Comparison, unit: Unit) -> Vec<Figure> {
+    // No row's amount is above the largest total, and a change has a sign.
+    let amount_width =
+        comparison.totals.iter().map(|total| unit.amount(total.period).len()).max().unwrap_or(0);
+    let (change, change_width) = match comparison.compute {
         Compute::Delta => ("Delta", 7),
         Compute::DeltaAbs => ("Delta Abs", 7),
         Compute::Ratio => ("Ratio", NUMBER),
@@ -62,6 +71,9 @@ fn figures(layout: &Layout, compute: Compute) -> Vec<Figure> {
         [(true, Part::Baseline, "Baseline", 0), (layout.periods, Part::Period, "Base period", NUMBER)];
     let of_others = [
         (true, Part::Change, change, change_width),
+        (layout.amounts, Part::AmountBefore, "Before", amount_width),
+        (layout.amounts, Part::AmountChange, "Change", amount_width + 1),
+        (layout.amounts, Part::RelativeChange, "Relative", 9),
         (layout.noise == Noise::Marks, Part::Mark, "Sig", 0),
         (layout.formulas, Part::Formula, "Formula", 70),
         (layout.periods, Part::Period, "Period", NUMBER),
@@ -81,11 +93,12 @@ fn figures(layout: &Layout, compute: Compute) -> Vec<Figure> {
 pub fn write_table(
     out: &mut impl Write,
     event: &str,
+    unit: Unit,
     comparison: &Comparison,
     baseline: &Histogram,
     layout: &Layout,
 ) -> io::Result<()> {
-    let (figures, separated) = (figures(layout, comparison.compute), layout.style.separator.is_some());
+    let (figures, separated) = (figures(layout, comparison, unit), layout.style.separator.is_some());
     let mut columns =
         Columns { classes: Vec::new(), histogram: baseline, style: &layout.style, all: Vec::new() };
     for &(index, key) in &layout.keys {
@@ -102,13 +115,13 @@ pub fn write_table(
     }
     let mut text = Vec::new();
     if !layout.style.quiet {
-        heading(&mut text, event, comparison, layout);
+        heading(&mut text, event, unit, comparison, layout);
         header(&mut text, &figures, &columns);
     }
     for entry in &comparison.entries {
         for (index, figure) in figures.iter().enumerate() {
             text.text(if index > 0 || !separated { columns.gap() } else { "" });
-            let cell = cell(comparison, entry, figure, separated);
+            let cell = cell(comparison, entry, figure, unit, separated);
             match separated {
                 true => text.left(cell, figure.width),
                 false => text.right(cell, figure.width),
@@ -130,8 +143,16 @@ pub fn write_table(
     out.write_all(&text)
 }
 
-fn heading(out: &mut Vec<u8>, event: &str, comparison: &Comparison, layout: &Layout) {
+fn heading(out: &mut Vec<u8>, event: &str, unit: Unit, comparison: &Comparison, layout: &Layout) {
     put!(out, "# Event '{}'\n#", shown(event));
+    let old = comparison.totals[0].period;
+    if layout.amounts && old > 0 {
+        put!(out, " Total: {}", unit.amount(old));
+        for new in comparison.totals[1..].iter().map(|total| total.period) {
+            put!(out, ", then {} ({})", unit.amount(new), relative(old, new));
+        }
+        out.text("\n#");
+    }
     if layout.noise != Noise::Nothing && comparison.tested > 0 {
         let (count, confidence) = (comparison.beyond_noise(), 100.0 * (1.0 - FALSE_ALARMS));
         put!(
@@ -173,11 +194,19 @@ fn header(out: &mut Vec<u8>, figures: &[Figure], columns: &Columns) {
     }
 }
 
-fn cell(comparison: &Comparison, entry: &Entry, figure: &Figure, separated: bool) -> String {
+fn cell(comparison: &Comparison, entry: &Entry, figure: &Figure, unit: Unit, separated: bool) -> String {
     let &Figure { part, recording, width, .. } = figure;
     let (old, new) = (entry.cells[0].period(), entry.cells[recording].period());
     match (part, comparison.change(entry, recording)) {
         (Part::Mark, _) => if entry.cells[recording].beyond_noise { "*" } else { "" }.to_owned(),
+        (Part::AmountBefore | Part::AmountChange | Part::RelativeChange, _)
+            if old == 0 && new == 0 || comparison.totals[recording].period == 0 =>
+        {
+            String::new()
+        }
+        (Part::AmountBefore, _) => unit.amount(old),
+        (Part::AmountChange, _) => unit.change(old, new),
+        (Part::RelativeChange, _) => relative(old, new),
         (Part::Period, None) if recording == 0 => "0".to_owned(),
         (_, None) => String::new(),
         (Part::Period, _) => new.to_string(),

@@ -37,7 +37,7 @@ impl Drawing {
         builder.add(&source.labels(), &source.timeline, &numbers(source, &events));
         let event = |&event: &usize| {
             let event = &source.events()[event];
-            Event { name: event.name.clone(), is_time: event.counts_time() }
+            Event { name: event.name.clone(), is_time: event.counts_time(), has_spans: event.has_spans() }
         };
         Drawing {
             builder,
@@ -87,6 +87,15 @@ impl Drawing {
 
     pub fn finish(self, title: String) -> Flame {
         let Drawing { builder, events, base, lost, warnings, .. } = self;
-        Flame { graph: builder.finish(), title, events, base, lost, warnings }
+        Flame {
+            graph: builder.finish(),
+            title,
+            events,
+            base,
+            is_part: false,
+            lost,
+            warnings,
+            excerpts: Vec::new(),
+        }
     }
 }

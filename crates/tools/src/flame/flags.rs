@@ -7,7 +7,7 @@ use ferf_events::CallGraph;
 
 use crate::record;
 use crate::shared::flags::prelude::*;
-use crate::shared::{outputs, reading, recorded_command};
+use crate::shared::{outputs, reading, recorded_command, values};
 
 flags! {
     pub struct Flags {
@@ -20,6 +20,10 @@ flags! {
             raw("--keep <file>", "keep what is recorded in this file, for -i, --diff or `ferf report`")
                 .only_for(Mode::Live),
         title: Option<OsString> = raw("--title <text>", "the heading (default: the program)"),
+        source: bool = switch("--source", "put the source lines of sampled functions into the page"),
+        prefix: Option<PathBuf> = raw("--prefix <directory>", "look for the source files under this directory"),
+        prefix_strip: Option<usize> =
+            value("--prefix-strip <n>", "leave out their first n directories", values::integer),
         show_arguments: bool = recorded_command::show_arguments(),
         record: record::Flags = shared()
             + only_for_recording().only_for(Mode::Live)
@@ -45,7 +49,7 @@ fn shared() -> Table<record::Flags> {
             "what to sample (default: cycles, or else cpu-clock), or which recorded event to show",
         )
         + pick_as("-C, --cpu <cpu>", "record or show only these CPUs, such as 0,2-3")
-        + pick_as("-p, --pid <pid[,pid...]>", "record or show only these processes")
+        + pick_as("-p, --pid <pid[,pid...]>", "record or show only these processes, by id or name")
         + pick_as("-t, --tid <tid[,tid...]>", "record or show only these threads")
         + pick_as(
             "-f, --force",
@@ -57,10 +61,11 @@ fn shared() -> Table<record::Flags> {
 fn only_for_recording() -> Table<record::Flags> {
     pick(
         "uid cgroup filter all-user all-kernel control freq count user-callchains \
-             kernel-callchains off-cpu clockid delay mmap-pages compression-level max-size \
+             kernel-callchains off-cpu wall all-waits wakers clockid delay mmap-pages compression-level max-size \
              no-buildid-cache",
     ) + pick("no-inherit").without_letters()
         + pick_as("-a, --all-cpus", "record everything on every CPU")
+        + pick_as("--descendants", "with -p: also record the children that they have already (the default)")
         + pick_as("--strict-freq", "fail if -F is above the kernel's limit")
         + pick_as(
             "--call-graph <fp[,depth]|dwarf[,bytes]|unwind[,bytes]|lbr>",
@@ -82,8 +87,17 @@ impl Flags {
             tid: watch.tids(),
             force: watch.force,
             verbose: self.record.verbose,
+            full_source_path: self.source.then_some(true),
             ..self.reading.clone()
         }
+    }
+
+    /// Returns the flags for recording into `path`.
+    pub fn for_recording(&self, path: PathBuf) -> record::Flags {
+        let mut flags = record::Flags { output: Some(path), ..self.record.clone() };
+        let watch = &mut flags.watch;
+        watch.descendants.get_or_insert(watch.pid.is_some() && watch.no_inherit != Some(true));
+        flags
     }
 
     /// Returns what is read besides the recordings of `-i`.

@@ -2,10 +2,12 @@
 
 pub mod analysis;
 mod drawing;
+mod excerpts;
 mod flags;
 mod output;
 mod recording;
 mod source;
+mod states;
 pub mod text;
 
 use std::ffi::OsString;
@@ -15,7 +17,7 @@ use std::process::ExitCode;
 use analysis::Builder;
 use drawing::Drawing;
 use ferf_diagnostic::{Diagnostic, diagnostic};
-use ferf_recorder::End;
+use ferf_recorder::{End, Notice};
 use ferf_recording::{Input, Recording};
 use flags::Flags;
 use output::{Format, Output};
@@ -74,22 +76,11 @@ fn open_base(cx: &Context, path: &Path, flags: &reading::Flags) -> Result<(Recor
     Ok((recording, Selection::new(cx, flags)?.of_any_run(), path.display().to_string()))
 }
 
-/// Returns the names that `-e` gives to choose recorded events. One can hold commas, as between a PMU's terms.
-fn wanted_events(flags: &Flags, source: &Source) -> Result<Vec<String>> {
-    let mut wanted = Vec::new();
-    for text in flags.record.watch.named_events() {
-        match source.events().iter().any(|event| event.name == text) {
-            true => wanted.push(text.to_owned()),
-            false => wanted.extend(crate::shared::values::items(text).map(str::to_owned)),
-        }
-    }
-    Ok(wanted)
-}
-
 fn conclude(cx: &Context, flame: &Flame, output: &Output, samples: u64) {
     flame.warnings.iter().for_each(|warning| cx.warn(warning));
     if output.path != Path::new("-") {
-        cx.say(format!("Wrote {} ({samples} samples)", output.path.display()));
+        let amount = states::summary(&flame.graph).unwrap_or_else(|| format!("{samples} samples"));
+        cx.say(format!("Wrote {} ({amount})", output.path.display()));
     }
 }
 
@@ -99,14 +90,21 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     let quiet = flags.record.quiet;
     let for_reading = &flags.for_reading();
     let (selection, walk) = (Selection::new(cx, for_reading)?, for_reading.walk());
+    let selection = selection.with_process_names(flags.record.watch.process_names());
     let mut output = Output::new(cx, flags)?;
     let base = flags.diff.clone().map(|path| open_base(cx, &path, for_reading)).transpose()?;
     let is_page = output.format == Format::Page;
     // A function's start differs from build to build, so it would seem to have gone in a comparison.
-    let detail = Detail { walk, groups_unnamed: is_page && base.is_none() };
+    let detail =
+        Detail { walk, groups_unnamed: is_page && base.is_none(), lines: flags.source, max_slice: u64::MAX };
+    let mut missed = None;
     let (source, end) = if records {
         output.keep_clear()?;
-        let (recording, end) = recording::make(cx, flags)?;
+        let (recording, end) = recording::make(cx, flags, &mut |notice| {
+            if let Notice::Missed(cause) = notice {
+                missed = Some(Diagnostic::clone(cause));
+            }
+        })?;
         let Some(recording) = recording else { return record::exit(cx, end) };
         (Source::read(recording, selection.of_any_task(), detail, quiet)?, end)
     } else if for_reading.has_several_inputs() {
@@ -127,13 +125,25 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
         (Source::read(reading::open(for_reading)?, selection, detail, quiet)?, End::Stopped)
     };
 
-    let mut shown = source.sampled(&if records { Vec::new() } else { wanted_events(flags, &source)? })?;
+    let wanted: Vec<&str> = flags.record.watch.named_events().filter(|_| !records).collect();
+    let mut shown = source.sampled(&wanted)?;
     let left_out = shown.split_off(if is_page { shown.len() } else { shown.len().min(1) });
-    let mut drawing = Drawing::new(cx, Builder::new(is_page), &source, &shown, flags.record.verbose);
+    let mut drawing =
+        Drawing::new(cx, Builder::new(is_page, flags.source), &source, &shown, flags.record.verbose);
     if let Some((recording, selection, name)) = base {
+        let max_slice = if is_page { source.timeline.slicing().width } else { u64::MAX };
+        let detail = Detail { lines: false, max_slice, ..detail };
         drawing.compare(cx, &Source::read(recording, selection, detail, quiet)?, name)?;
     }
     let mut flame = drawing.finish(title(cx, flags, &source, records));
+    let reading::Flags { time, cpu, pid, tid, .. } = for_reading;
+    flame.is_part = time.is_some() || (!records && (cpu.is_some() || pid.is_some() || tid.is_some()));
+    flame.warnings.extend(states::warnings(&flame.graph, &source, &shown));
+    if let Some(lines) = &flame.graph.lines {
+        let (prefix, strip) = (flags.prefix.as_deref(), flags.prefix_strip.unwrap_or(0));
+        flame.excerpts = excerpts::read(&source.labels(), lines, prefix, strip);
+        flame.warnings.extend(excerpts::warnings(lines, &flame.excerpts, flags.record.verbose));
+    }
     if !left_out.is_empty() {
         let names: Vec<&str> = left_out.iter().map(|&event| &*source.events()[event].name).collect();
         flame.warnings.push(
@@ -146,7 +156,11 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
         flame.warnings.push(match source.fleet.samples() {
             0 => Diagnostic::new(
                 "the recording has no samples",
-                "record for longer, or at a higher rate with -F",
+                missed.map_or("record for longer, or at a higher rate with -F".to_owned(), |cause| cause.fix),
+            ),
+            _ if !records && flags.record.watch.pid.is_some() => Diagnostic::new(
+                "no sample passes the filters",
+                "see which processes have samples with `ferf report -s pid`",
             ),
             _ => "no sample passes the filters".into(),
         });

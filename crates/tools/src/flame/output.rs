@@ -10,7 +10,7 @@ use super::Flags;
 use super::text::{Flame, folded, page, svg};
 use crate::shared::command::Context;
 use crate::shared::failure::{Describe, Failure, Result, usage};
-use crate::shared::{outputs, terminal};
+use crate::shared::{outputs, source_files, terminal};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Format {
@@ -47,6 +47,18 @@ fn probe(path: &Path, inputs: &Inputs) -> io::Result<Option<File>> {
     if output.is_stream() { output.open(Earlier::Truncate).map(Some) } else { output.stage().map(|_| None) }
 }
 
+fn check_source(flags: &Flags, format: Format) -> Result<()> {
+    if flags.source && format != Format::Page {
+        return Err(
+            usage!("only the page can hold source lines").fix("leave out --source, or write flame.html")
+        );
+    }
+    if flags.prefix.is_some() && !flags.source {
+        return Err(usage!("--prefix requires --source"));
+    }
+    source_files::check_prefix(flags.prefix.as_deref(), flags.prefix_strip)
+}
+
 impl Output {
     pub fn new(cx: &Context, flags: &Flags) -> Result<Output> {
         let named = flags.output.clone();
@@ -62,6 +74,7 @@ impl Output {
                 .find(|(known, _)| ending.eq_ignore_ascii_case(known))
                 .unwrap_or(ENDINGS[0]),
         };
+        check_source(flags, format)?;
         let path = named.unwrap_or_else(|| format!("flame.{ending}").into());
         if path.as_os_str().is_empty() {
             return Err(usage!("-o needs a file's name"));

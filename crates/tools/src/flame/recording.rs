@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use ferf_capture::Signals;
-use ferf_recorder::{Destination, End};
+use ferf_recorder::{Destination, End, Notice};
 use ferf_recording::{Input, Recording};
 
 use super::Flags;
@@ -50,8 +50,8 @@ pub fn is_asked_for(flags: &Flags) -> Result<bool> {
     }
 }
 
-/// There is no recording if the recorder has failed and said why.
-pub fn make(cx: &Context, flags: &Flags) -> Result<(Option<Recording>, End)> {
+/// There is no recording if the recorder has failed and said why. `hear` follows the recorder.
+pub fn make(cx: &Context, flags: &Flags, hear: &mut dyn FnMut(&Notice)) -> Result<(Option<Recording>, End)> {
     let directory = std::env::temp_dir();
     // Without a name, nothing is left behind however ferf ends.
     let (destination, nameless) = match flags.keep.clone() {
@@ -80,9 +80,9 @@ pub fn make(cx: &Context, flags: &Flags) -> Result<(Option<Recording>, End)> {
     let path = destination.path().to_owned();
     let options = ferf_recorder::Options {
         destination,
-        ..record::options(cx, cx, &record::Flags { output: Some(path.clone()), ..flags.record.clone() })?
+        ..record::options(cx, cx, &flags.for_recording(path.clone()))?
     };
-    let (_, end) = record::record(cx, &flags.record, options, &mut |_| {}).map_err(|error| match error {
+    let (_, end) = record::record(cx, &flags.record, options, hear).map_err(|error| match error {
         ferf_recorder::Error::Create { path, cause } => outputs::not_created(&path, "--keep", cause),
         _ => error.into(),
     })?;

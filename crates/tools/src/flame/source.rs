@@ -6,9 +6,9 @@ use ferf_recording::{Event, Recording};
 use ferf_samples::{Fleet, Options, Unresolved, Walk};
 
 use super::analysis::{self, Sampler, Timeline};
-use crate::shared::failure::{Result, failure, usage};
+use crate::shared::failure::{Result, failure};
 use crate::shared::reading::selection::Selection;
-use crate::shared::reading::{Readings, fleet, warnings};
+use crate::shared::reading::{Readings, events, fleet, warnings};
 
 pub struct Source {
     pub fleet: Fleet,
@@ -28,13 +28,9 @@ pub struct Detail {
     pub walk: Walk,
     /// If it is set, code without symbols goes by its function, and not only by its object.
     pub groups_unnamed: bool,
-}
-
-/// `cycles` also names `cycles:u` and `cpu_core/cycles/`.
-fn goes_by(event: &str, name: &str) -> bool {
-    event == name
-        || event.rsplit_once(':').is_some_and(|(bare, _)| bare == name)
-        || event.split('/').any(|part| part == name)
+    pub lines: bool,
+    /// It is the widest slice of time, in nanoseconds. A base needs slices as fine as those of the recording.
+    pub max_slice: u64,
 }
 
 impl Source {
@@ -47,13 +43,13 @@ impl Source {
     pub fn join(Readings { sessions, names, filter, bar: _bar }: Readings, detail: Detail) -> Result<Source> {
         let (mut fleet, query) = (
             Fleet::new(sessions),
-            analysis::query(filter, Walk { audit: true, ..detail.walk }, detail.groups_unnamed)
+            analysis::query(filter, Walk { audit: true, ..detail.walk }, detail.groups_unnamed, detail.lines)
                 .map_err(|error| failure!("cannot read the profile: {error}"))?,
         );
         let (mut joiner, mut timeline) = (Joiner::new(&query), Timeline::default());
         let (mut unresolved, mut samples) = (Vec::new(), Vec::new());
         for member in 0..names.len() {
-            let samplers = fleet.sessions[member].fold(|| Sampler::new(&query))?;
+            let samplers = fleet.sessions[member].fold(|| Sampler::new(&query, detail.max_slice))?;
             let (profile, visits) = Sampler::finish(samplers).ok_or("no worker ran")?;
             unresolved.push(profile.unresolved());
             timeline.add(visits, joiner.add(&mut fleet, member, (profile, Default::default())));
@@ -74,21 +70,10 @@ impl Source {
         &self.fleet.resolver().metadata.events
     }
 
-    /// Returns the events that have samples, or those of them that are `wanted`, in that order.
-    pub fn sampled(&self, wanted: &[String]) -> Result<Vec<usize>> {
-        let named = |name: &String| {
-            let all = 0..self.events().len();
-            let exact: Vec<usize> = all.clone().filter(|&event| self.events()[event].name == *name).collect();
-            let near = || all.filter(|&event| goes_by(&self.events()[event].name, name)).collect();
-            Some(if exact.is_empty() { near() } else { exact }).filter(|found| !found.is_empty()).ok_or_else(
-                || {
-                    let names: Vec<&str> = self.events().iter().map(|event| &*event.name).collect();
-                    usage!("the recording has no event '{name}'")
-                        .fix(format!("give -e one of {}", names.join(", ")))
-                },
-            )
-        };
-        let mut events = wanted.iter().map(named).collect::<Result<Vec<_>>>()?.concat();
+    /// Returns the events that have samples, or those of them that the lists of `wanted` name, in that order.
+    pub fn sampled(&self, wanted: &[&str]) -> Result<Vec<usize>> {
+        let lists = wanted.iter().map(|list| events::listed(self.events(), list));
+        let mut events = lists.collect::<Result<Vec<_>>>()?.concat();
         events.extend(0..if wanted.is_empty() { self.events().len() } else { 0 });
         let mut seen = vec![false; self.events().len()];
         events.retain(|&event| self.samples[event] > 0 && !std::mem::replace(&mut seen[event], true));
@@ -106,8 +91,11 @@ impl Source {
             }
             fleet::warn_about_clocks(sink, &self.fleet.sessions, &self.names);
             fleet::warn_about_each(sink, &self.names, |sink, member| {
-                let shown =
-                    warnings::Shown { unresolved: self.unresolved[member].clone(), lines: false, verbose };
+                let shown = warnings::Shown {
+                    unresolved: self.unresolved[member].clone(),
+                    lines: self.query.tree_lines,
+                    verbose,
+                };
                 warnings::about_the_samples(sink, &self.fleet.sessions[member], &shown);
             });
         })

@@ -36,7 +36,7 @@ pub fn html(all: &[&Command], command: Option<&Command>) -> String {
     let body = match command {
         Some(command) => {
             let child = |child: &&Command| format!("<h2>{}</h2>\n{}", child.name, section(child));
-            let children: String = command.children.iter().map(child).collect();
+            let children: String = command.descendants().iter().map(child).collect();
             section(command) + &children + "<p>See also <a href=\"ferf.html\">ferf</a>.</p>\n"
         }
         None => {
@@ -65,7 +65,7 @@ pub fn info(all: &[&Command]) -> String {
         all.iter().map(entry).collect::<String>()
     );
     let page = |command: &&Command| {
-        let parts = [*command].into_iter().chain(command.children.iter().copied());
+        let parts = [*command].into_iter().chain(command.descendants());
         node(&name(Some(command)), "Top", &parts.map(|part| part.help("ferf")).collect::<String>())
     };
     node("Top", "(dir)", &menu)

@@ -127,7 +127,7 @@ fn stat(cx: &Context, flags: &Flags) -> Result<ExitCode> {
         (flags.raw_ip, listings.page.by_caller.is_some() || listings.page.by_address.is_some());
     let symbols = page_tables || listings.slab.by_caller.is_some() && !raw;
     let naming = if symbols { Naming::Fields } else { Naming::Nothing };
-    let Some(mut trace) = reading::traced::open(cx, &flags.reading, naming)? else {
+    let Some(mut trace) = reading::traced::open(cx, &flags.reading, naming, "kmem record")? else {
         return Ok(ExitCode::SUCCESS);
     };
     if allocators.slab {

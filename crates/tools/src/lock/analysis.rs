@@ -53,6 +53,21 @@ impl Waits {
         self.shortest = Some(self.shortest.unwrap_or(wait).min(wait));
     }
 
+    /// Counts a wait from its beginning to its end.
+    pub fn add(&mut self, wait: u64, acquired: bool) {
+        self.begun += 1;
+        self.end(wait, acquired);
+    }
+
+    pub fn merge(&mut self, other: &Waits) {
+        self.begun += other.begun;
+        self.ended += other.ended;
+        self.acquired += other.acquired;
+        self.total = self.total.saturating_add(other.total);
+        self.longest = self.longest.max(other.longest);
+        self.shortest = self.shortest.into_iter().chain(other.shortest).min();
+    }
+
     pub fn get(&self, measure: Measure) -> u64 {
         match measure {
             Measure::Acquired => self.acquired,

@@ -8,23 +8,28 @@ use super::analysis::{Grouping, Measure};
 use super::filter::{self, Filter, Lock};
 use super::listing::Listing;
 use super::text::View;
-use super::{TableFlags, live, types};
+use super::{TableFlags, live, types, user};
 use crate::record;
 use crate::shared::command::{Command, Context, Run};
 use crate::shared::failure::{Result, usage};
 use crate::shared::flags::Operands;
 use crate::shared::flags::prelude::*;
+use crate::shared::reading::traced::{self, Naming};
 use crate::shared::{cgroups, values};
 
 flags! {
     struct Flags {
         table: TableFlags = all(),
+        user: bool = switch("--user", "show the locks in programs, with their waiters and holders"),
         use_bpf: bool =
             switch("-b, --use-bpf", "watch now and read no recording, as a target or a command implies"),
         record: record::Flags = pick_as("-a, --all-cpus", "watch everything on every CPU (the default of -b)")
             + pick_as("-C, --cpu <cpu>", "watch these CPUs, such as 0,2-3")
-            + pick_as("-p, --pid <pid[,pid...]>", "watch these running processes")
-            + pick_as("--tid <tid[,tid...]>", "watch these running threads"),
+            + pick_as("-p, --pid <pid[,pid...]>", "watch these running processes, by id or name")
+            + pick("descendants")
+            + pick_as("--tid <tid[,tid...]>", "watch these running threads")
+            + pick_as("-m, --mmap-pages <pages>", "when watching live: the size of each CPU's ring, in pages or with a unit")
+            + pick_as("--call-graph <unwind[,bytes]|fp>", "when watching live with --user: how to find stacks (default: unwind)"),
         map_nr_entries: Option<u32> =
             value("-M, --map-nr-entries <n>", "has nothing to size: ferf's tables grow", values::integer),
         max_stack: Option<usize> =
@@ -37,7 +42,8 @@ flags! {
         lock_addr: bool = switch("-l, --lock-addr", "a row for each lock"),
         lock_cgroup: bool = switch("--lock-cgroup", "a row for each cgroup"),
         lock_owner: bool =
-            switch("-o, --lock-owner", "charge a wait to the task that last got the lock after waiting"),
+            switch("-o, --lock-owner", "charge a wait to the task that last got the lock after waiting,\n\
+            or with --user to those that released it meanwhile"),
         type_filter: Vec<Vec<u64>> =
             value("-Y, --type-filter <type[,type...]>", "only these types, such as mutex,rwsem:W", types::parse),
         lock_filter: Vec<Vec<Lock>> =
@@ -93,10 +99,66 @@ fn grouping(flags: &Flags) -> Result<Grouping> {
     }
 }
 
+/// Refuses the flags that would have no effect.
+fn check(flags: &Flags, is_live: bool) -> Result<()> {
+    let of_kernel = [
+        (
+            flags.stack_skip.is_some(),
+            "--stack-skip",
+            "leave it out: the caller is the program's innermost frame",
+        ),
+        (!flags.type_filter.is_empty(), "-Y", "choose locks with -L, or waiters with -S"),
+        (flags.lock_cgroup, "--lock-cgroup", "see each lock's process in the column `pid`"),
+        (!flags.cgroup_filter.is_empty(), "-G", "record with `ferf lock record --user -a -G CGROUP`"),
+    ];
+    if let Some((_, flag, fix)) = of_kernel.into_iter().find(|&(is_given, ..)| is_given && flags.user) {
+        return Err(usage!("{flag} is for the kernel's locks, and does not work with --user").fix(fix));
+    }
+    let has_call_graph = !matches!(flags.record.call_graph, Declinable::Absent);
+    if has_call_graph && !flags.user {
+        return Err(
+            usage!("--call-graph needs --user").fix("give --max-stack for the depth of the kernel's stacks")
+        );
+    }
+    if !is_live && (has_call_graph || flags.record.mmap_pages.is_some()) {
+        return Err(usage!("-m and --call-graph are for watching live")
+            .fix("give a target or a command, or give them to `ferf lock record`"));
+    }
+    Ok(())
+}
+
+fn run_user(cx: &Context, flags: &Flags, listing: Listing, is_live: bool) -> Result<ExitCode> {
+    let rows = match (flags.lock_owner, flags.table.threads, flags.lock_addr) {
+        (true, ..) => user::Rows::Holders,
+        (_, true, _) => user::Rows::Waiters,
+        (.., true) => user::Rows::Locks,
+        _ => user::Rows::LocksWithStacks,
+    };
+    let request =
+        &user::Request { flags: &flags.table, rows, separator: flags.field_separator.as_deref(), is_live };
+    if is_live {
+        return live::watch(
+            cx,
+            &flags.table,
+            flags.record.clone(),
+            listing,
+            |record, _| user::recording::options(cx, record),
+            |listing, trace| user::show(cx, request, listing, trace),
+        );
+    }
+    let trace = traced::open(cx, &flags.table.common.reading, Naming::Fields, "lock record")?;
+    trace.map_or(Ok(ExitCode::SUCCESS), |trace| user::show(cx, request, listing, trace))
+}
+
 fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     let (table, watch) = (&flags.table, &flags.record.watch);
-    let has_target = watch.all_cpus || watch.cpu.is_some() || watch.pid.is_some() || watch.tid.is_some();
+    let has_target = watch.all_cpus
+        || watch.cpu.is_some()
+        || watch.pid.is_some()
+        || watch.tid.is_some()
+        || watch.descendants == Some(true);
     let is_live = flags.use_bpf || has_target || !watch.command.is_empty();
+    check(flags, is_live)?;
     let columns = [Measure::Contended, Measure::Total, Measure::Longest, Measure::Mean];
     let mut listing = Listing::new(table, grouping(flags)?, Measure::Total, &columns);
     listing.depth = flags.max_stack.unwrap_or(listing.depth);
@@ -109,13 +171,23 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
         functions: flags.callstack_filter.concat(),
         cgroups: flags.cgroup_filter.iter().flatten().map(|name| cgroups::path(name)).collect(),
     };
+    if flags.user {
+        return run_user(cx, flags, listing, is_live);
+    }
     let stacks = table.common.reading.verbose && !table.common.quiet;
     let write = |view: &View, out: &mut Vec<u8>| match &flags.field_separator {
         Some(separator) => view.separated(out, separator, stacks),
         None => view.contention(out, stacks),
     };
     if is_live {
-        live::show(cx, table, flags.record.clone(), listing, write)
+        live::watch(
+            cx,
+            table,
+            flags.record.clone(),
+            listing,
+            |record, listing| live::kernel_options(cx, record, listing),
+            |listing, trace| listing.show_trace(cx, table, trace, write),
+        )
     } else {
         listing.show(cx, table, write)
     }

@@ -1,5 +1,7 @@
 //! Which waits count.
 
+use std::fmt;
+
 use ferf_diagnostic::{Diagnostic, diagnostic};
 
 use crate::shared::values;
@@ -11,6 +13,15 @@ pub const MMAP_LOCK: &str = "mmap_lock";
 pub enum Lock {
     Address(u64),
     Name(String),
+}
+
+impl fmt::Display for Lock {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Lock::Address(address) => write!(out, "{address:#x}"),
+            Lock::Name(name) => out.write_str(name),
+        }
+    }
 }
 
 /// An empty list lets everything through.

@@ -12,8 +12,9 @@ use ferf_profile::traced::{self, Callers};
 
 use super::TableFlags;
 use super::analysis::{Grouping, Locks, Measure, Options};
-use super::filter::{Filter, Lock};
+use super::filter::Filter;
 use super::text::View;
+use super::user;
 use crate::shared::command::Context;
 use crate::shared::failure::{Describe, Result, failure};
 use crate::shared::reading::traced::{Naming, Trace};
@@ -25,7 +26,7 @@ pub struct Listing {
     /// It is the file of `--output`, if that is open already.
     pub file: Option<File>,
     key: Option<Measure>,
-    columns: Vec<Measure>,
+    pub columns: Vec<Measure>,
     max: usize,
 }
 
@@ -79,7 +80,7 @@ impl Listing {
             true => Naming::Stacks,
             false => Naming::Nothing,
         };
-        match reading::traced::open(cx, &flags.common.reading, naming)? {
+        match reading::traced::open(cx, &flags.common.reading, naming, "lock record")? {
             Some(trace) => self.show_trace(cx, flags, trace, write),
             None => Ok(ExitCode::SUCCESS),
         }
@@ -89,6 +90,10 @@ impl Listing {
         if trace.has("lock_acquire") && !trace.has("contention_begin") {
             return Err(failure!("the recording has lockdep's tracepoints, which ferf cannot analyse yet")
                 .fix("use perf for this, or record with `ferf lock record`"));
+        }
+        if trace.has(user::recording::ENTER) && !trace.has("contention_begin") {
+            return Err(failure!("the recording has the locks of programs, and not the kernel's")
+                .fix("read it with `ferf lock contention --user`"));
         }
         trace.need(&["contention_begin"], "lock contention", "lock record")?;
         trace.need(&["contention_end"], "contention_end", "lock record")?;
@@ -141,7 +146,7 @@ impl Listing {
     }
 
     /// perf prints these tables to standard error, so that is where scripts look for them.
-    fn deliver(&mut self, cx: &Context, flags: &TableFlags, text: &[u8]) -> Result<()> {
+    pub fn deliver(&mut self, cx: &Context, flags: &TableFlags, text: &[u8]) -> Result<()> {
         match &flags.common.output {
             Some(path) if path.as_os_str() == "-" => cx.print(text),
             Some(path) => {
@@ -167,12 +172,8 @@ fn warn(cx: &Context, locks: &Locks) {
         ));
     }
     for lock in &locks.unmet.locks {
-        let name = match lock {
-            Lock::Address(address) => format!("{address:#x}"),
-            Lock::Name(name) => name.clone(),
-        };
         cx.warn(
-            diagnostic!("no wait was for the lock {name}")
+            diagnostic!("no wait was for the lock {lock}")
                 .fix("list the locks with -l: only static ones and mmap_lock have names"),
         );
     }

@@ -7,6 +7,7 @@ mod listing;
 mod live;
 pub mod text;
 mod types;
+mod user;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -67,10 +68,8 @@ flags! {
 
 flags! {
     struct RecordFlags {
-        record: crate::record::Flags = all().preset(tracepoints::every_hit).preset(|flags| {
-            flags.mmap_pages = Some(RingSizes::of_pages(1024));
-            flags.call_graph = Declinable::Given(ferf_events::CallGraph::FramePointers { depth: 8 }.into());
-        }),
+        user: bool = switch("--user", "record the locks in programs, for `lock contention --user`"),
+        record: crate::record::Flags = all().preset(tracepoints::every_hit),
     }
 }
 
@@ -83,7 +82,7 @@ fn one_key(text: &str) -> Result<Measure, Diagnostic> {
 
 pub const COMMAND: Command = Command {
     name: "lock",
-    summary: "Record and show waits for the kernel's locks",
+    summary: "Record and show waits for locks, in the kernel or in programs",
     action: &Parent::<Flags>::ACTION,
     operands: Operands::Words("{record|report|contention|info|script} [<options>]"),
     children: &[&RECORD, &REPORT, &contention::COMMAND, &INFO, &SCRIPT],
@@ -91,6 +90,7 @@ pub const COMMAND: Command = Command {
         ("Record five seconds of waits for locks", "lock record -a sleep 5"),
         ("Show them by caller", "lock contention"),
         ("Do both at once, without a file", "lock contention -a sleep 5"),
+        ("Show a program's contended mutexes, and who held them", "lock contention --user -- ./app"),
     ],
     paged: true,
     ..Command::USUAL
@@ -98,7 +98,7 @@ pub const COMMAND: Command = Command {
 
 const RECORD: Command = Command {
     name: "lock record",
-    summary: "Record waits for the kernel's locks, with their call chains",
+    summary: "Record waits for locks, with their call chains",
     action: &Run(record),
     inherits: tracepoints::inherits,
     ..Command::based_on(&crate::record::COMMAND)
@@ -130,8 +130,17 @@ const KEYS: [(&str, Measure); 6] = [
 ];
 
 fn record(cx: &Context, flags: &RecordFlags) -> Result<ExitCode> {
+    let mut record = flags.record.clone();
+    if flags.user {
+        let options = user::recording::options(cx, &mut record)?;
+        return crate::record::run_with(cx, &record, options, &mut |_| {});
+    }
+    record.mmap_pages.get_or_insert(RingSizes::of_pages(1024));
+    if matches!(record.call_graph, Declinable::Absent) {
+        record.call_graph = Declinable::Given(ferf_events::CallGraph::FramePointers { depth: 8 }.into());
+    }
     Tracepoints { system: "lock", names: "contention_begin contention_end", needs: "Linux 5.19 or later" }
-        .record(cx, flags.record.clone())
+        .record(cx, record)
 }
 
 fn report(cx: &Context, flags: &ReportFlags) -> Result<ExitCode> {

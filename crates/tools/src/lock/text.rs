@@ -2,7 +2,7 @@
 
 use ferf_profile::traced::{Caller, Callers, Tasks};
 
-use super::analysis::{Grouping, Measure, Row};
+use super::analysis::{Grouping, Measure, Row, Waits};
 use super::types;
 use crate::shared::text::{Text, put, shown};
 
@@ -17,7 +17,7 @@ pub struct View<'a> {
     pub callers: &'a Callers,
 }
 
-fn title_and_width(measure: Measure) -> (&'static str, usize) {
+pub fn title_and_width(measure: Measure) -> (&'static str, usize) {
     match measure {
         Measure::Acquired => ("acquired", 10),
         Measure::Contended => ("contended", 10),
@@ -28,11 +28,31 @@ fn title_and_width(measure: Measure) -> (&'static str, usize) {
     }
 }
 
-fn duration(ns: u64) -> String {
+pub fn duration(ns: u64) -> String {
     // In single precision, so that a half rounds as in perf.
     let units = [(3600e9, "h "), (60e9, "m "), (1e9, "s "), (1e6, "ms"), (1e3, "us")];
     let unit = units.into_iter().find(|&(size, _)| ns as f32 >= size);
     unit.map_or_else(|| format!("{ns} ns"), |(size, name)| format!("{:.2} {name}", ns as f32 / size))
+}
+
+pub fn titles(out: &mut Vec<u8>, columns: &[Measure]) {
+    for (title, width) in columns.iter().copied().map(title_and_width) {
+        out.right(title, width).text(" ");
+    }
+}
+
+pub fn cells(out: &mut Vec<u8>, columns: &[Measure], waits: &Waits) {
+    for &measure in columns {
+        let (value, counts) = (waits.get(measure), matches!(measure, Measure::Acquired | Measure::Contended));
+        out.right(if counts { value.to_string() } else { duration(value) }, title_and_width(measure).1)
+            .text(" ");
+    }
+}
+
+/// Returns a name in a form that cannot make more cells.
+pub fn escaped(name: &str, separator: &str) -> String {
+    let escape: String = separator.bytes().map(|byte| format!("\\x{byte:02x}")).collect();
+    name.replace(separator, &escape)
 }
 
 fn place(caller: &Caller) -> Option<String> {
@@ -57,31 +77,16 @@ impl View<'_> {
         if task.name.is_empty() { format!(":{}", task.tid) } else { shown(&task.name) }
     }
 
-    fn titles(&self, out: &mut Vec<u8>) {
-        for (title, width) in self.columns.iter().copied().map(title_and_width) {
-            out.right(title, width).text(" ");
-        }
-    }
-
-    fn cells(&self, out: &mut Vec<u8>, row: &Row) {
-        for &measure in self.columns {
-            let (value, counts) =
-                (row.waits.get(measure), matches!(measure, Measure::Acquired | Measure::Contended));
-            out.right(if counts { value.to_string() } else { duration(value) }, title_and_width(measure).1)
-                .text(" ");
-        }
-    }
-
     pub fn report(&self, out: &mut Vec<u8>) {
         if self.header {
-            self.titles(out.right("Name ", 21));
+            titles(out.right("Name ", 21), self.columns);
             out.text("\n\n");
         }
         for row in self.rows {
             let name = if self.grouping == Grouping::Task { self.command(row) } else { shown(&row.name) };
             let name =
                 if name.len() < 20 { name } else { format!("{}...", &name[..name.floor_char_boundary(16)]) };
-            self.cells(out.right(name, 20).text(" "), row);
+            cells(out.right(name, 20).text(" "), self.columns, &row.waits);
             out.text("\n");
         }
     }
@@ -98,7 +103,7 @@ impl View<'_> {
     /// With `stacks`, each caller's row is followed by its frames.
     pub fn contention(&self, out: &mut Vec<u8>, stacks: bool) {
         if self.header {
-            self.titles(out);
+            titles(out, self.columns);
             match self.grouping {
                 Grouping::Task => put!(out, "         pid   {}\n\n", self.task_title()),
                 Grouping::Stack => put!(out, "        type   caller\n\n"),
@@ -107,7 +112,7 @@ impl View<'_> {
             }
         }
         for row in self.rows {
-            self.cells(out, row);
+            cells(out, self.columns, &row.waits);
             match self.grouping {
                 Grouping::Task => put!(out, "  {:10}   {}\n", self.tid(row), self.command(row)),
                 Grouping::Stack => {
@@ -138,9 +143,7 @@ impl View<'_> {
             titles.extend(stacks.then_some("stacktrace"));
             put!(out, "# output: {}\n", titles.join(&between));
         }
-        // A name must not make more cells.
-        let escape: String = separator.bytes().map(|byte| format!("\\x{byte:02x}")).collect();
-        let safe = |name: String| name.replace(separator, &escape);
+        let safe = |name: String| escaped(&name, separator);
         for row in self.rows {
             let mut cells: Vec<_> =
                 self.columns.iter().map(|&measure| row.waits.get(measure).to_string()).collect();

@@ -49,8 +49,9 @@ flags! {
         report: report::Flags = (pick_as("-C, --cpu <cpu>", "only these CPUs, such as 0,2-3")
             + pick_as("-x, --field-separator <separator>", "put this between the columns")
             + pick_as("-U, --hide-unresolved", "only code that has a symbol")
-            + rest())
-        .preset(|flags: &mut report::Flags| (flags.mem_mode, flags.show_nr_samples) = (true, true)),
+            + rest().without("waits event"))
+        .preset(|flags: &mut report::Flags| (flags.mem_mode, flags.show_nr_samples) = (true, true))
+        .preset(|flags: &mut report::Flags| flags.reading.made_by = Some("mem record")),
     }
 }
 

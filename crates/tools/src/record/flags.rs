@@ -78,6 +78,9 @@ flags! {
             "with that: sum up shorter waits by stack, in place of a sample for each",
             |text| values::duration(text, Some(1_000_000)),
         ),
+        wall: bool = switch("--wall", "account for all of each thread's time: running, runnable and blocked"),
+        all_waits: bool = switch("--all-waits", "with that: take every wait's stack, however often threads switch"),
+        wakers: Option<bool> = switch("--wakers", "with that: record who ends each wait (the default where tracefs is mounted)"),
         no_bpf_event: bool = switch("--no-bpf-event", "do not record the loading of BPF programs"),
         clockid: Declinable<i32> = value(
             "-k, --clockid <clockid>",
@@ -204,6 +207,7 @@ impl Flags {
         match (self.call_graph, &self.record_mode, self.dump_size) {
             (Declinable::Given(chains), ..) => Some(chains),
             (Declinable::Declined, ..) => None,
+            _ if !self.call_chains && self.wall => CallGraph::new("unwind", None).ok().map(CallChains::from),
             _ if !self.call_chains => None,
             (_, Some(mode), Some(sized)) if mode.text.eq_ignore_ascii_case("dwarf") => Some(sized.into()),
             (_, Some(mode), _) => Some(mode.value),

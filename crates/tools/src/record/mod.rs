@@ -8,6 +8,7 @@ mod notices;
 pub mod output;
 mod sampling;
 mod tracing;
+mod wall;
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitCode;
@@ -23,7 +24,7 @@ use crate::shared::caching;
 use crate::shared::command::{Command, Context, Run};
 use crate::shared::failure::{FAILED, Result, usage};
 use crate::shared::flags::Operands;
-use crate::shared::watching::{self, target};
+use crate::shared::watching::{self, UnwatchedChildren, target};
 
 pub const COMMAND: Command = Command {
     name: "record",
@@ -33,6 +34,7 @@ pub const COMMAND: Command = Command {
     examples: &[
         ("Sample a command with its call stacks", "record --call-graph unwind -- ./app"),
         ("Sample all CPUs 99 times a second, for ten seconds", "record -F 99 -a -g sleep 10"),
+        ("Account for all of each thread's time, running or waiting", "record --wall -- ./app"),
         ("Record branches for an optimizer", "record -e cycles:u -j any,u -- ./app"),
         ("Trace every branch of a command with Intel PT", "record -e intel_pt//u -- ./app"),
     ],
@@ -44,6 +46,7 @@ pub const COMMAND: Command = Command {
 pub fn options(cx: &Context, sink: &dyn Sink, flags: &Flags) -> Result<Options> {
     let sink = if flags.quiet { &Silent } else { sink };
     let (tasks, cpus) = target::target(sink, &flags.watch)?;
+    wall::check(flags, cpus.is_some())?;
     let events = watching::events::finish(
         sampling::events(cx, sink, flags)?,
         &flags.watch,
@@ -83,6 +86,7 @@ pub fn options(cx: &Context, sink: &dyn Sink, flags: &Flags) -> Result<Options> 
             at_end: flags.tail_synthesize,
             readers: flags.num_thread_synthesize.unwrap_or(1),
         },
+        guests: Default::default(),
         tracing: ferf_recorder::Tracing {
             ring_size: rings.aux,
             snapshots: flags.snapshot,
@@ -151,10 +155,15 @@ pub fn record(
     let (quiet, verbose) = (flags.quiet, flags.verbose);
     let (destination, dated) = (options.destination.clone(), options.switching.is_some());
     let cached = options.build_ids && flags.uses_cache() && destination.is_file() && !dated;
-    let Outcome { totals, end, objects } = ferf_recorder::record(options, &mut |notice| {
+    let unwatched = UnwatchedChildren::of(options.tasks.as_ref());
+    let mut notify = |notice: Notice| {
         hear(&notice);
         tell(cx, notice, quiet, verbose)
-    })?;
+    };
+    let Outcome { totals, end, objects } = ferf_recorder::record(options, &mut notify)?;
+    if let Some(warning) = unwatched.and_then(UnwatchedChildren::warning) {
+        notify(Notice::Missed(&warning));
+    }
     objects.problems.iter().for_each(|problem| cx.unless(quiet).warn(problem.clone()));
     if end != End::Failed {
         let stored = if cached && (totals.samples > 0 || totals.traced > Some(0)) {

@@ -37,15 +37,20 @@ pub fn events(cx: &Context, sink: &dyn Sink, flags: &Flags) -> Result<EventSet> 
     let (machine, maker) = (Machine::this(), maker(cx, sink, flags)?);
     let mut parser = ferf_events::Parser::new(&machine, Purpose::Sampling).with_maker(&maker);
     events::add_typed(&mut parser, &flags.watch)?;
-    if !flags.watch.has_events() {
+    if !flags.watch.has_events() && !flags.wall {
         events::add(&mut parser, "cycles")?;
         // A precise event reports an instruction from before its interrupt, and the stack is copied at the interrupt.
         let method = flags.chains().map(|chains| chains.method);
         let copies_stacks = matches!(method, Some(CallGraph::Stack { .. } | CallGraph::Unwind { .. }));
-        parser.set.events.iter_mut().for_each(|event| event.max_precise = !copies_stacks);
+        // Most CPUs take no precise samples in guests.
+        let has_guests = flags.watch.sides.is_some_and(ferf_samples::Sides::include_guests);
+        parser.set.events.iter_mut().for_each(|event| event.max_precise = !copies_stacks && !has_guests);
     }
     for warning in events::avoid_faults(&mut parser.set, flags.watch.has_events(), &flags.watch)? {
         sink.warn(warning);
+    }
+    if flags.wall {
+        super::wall::add_events(&mut parser, sink, flags)?;
     }
     if parser.set.events.is_empty() {
         events::add(&mut parser, "cpu-clock")?;
@@ -130,10 +135,15 @@ pub fn sampling(flags: &Flags, tasks: Option<&Tasks>) -> Result<Sampling> {
             | bit(flags.data_mmap.unwrap_or(flags.data), flag::MMAP_DATA),
         read_times: flags.stat || flags.running_time,
         // A wait that has not ended is measured on a clock that the recorder can read.
-        clock: flags.clockid.value().copied().or(flags.off_cpu.then_some(libc::CLOCK_MONOTONIC)),
+        clock: flags
+            .clockid
+            .value()
+            .copied()
+            .or((flags.off_cpu || flags.wall).then_some(libc::CLOCK_MONOTONIC)),
         overwrite: flags.overwrite,
         unbuffered: flags.no_buffering,
         without_samples: flags.no_samples,
         shortest_wait: flags.off_cpu_thresh.unwrap_or(0),
+        ongoing_calls: None,
     })
 }

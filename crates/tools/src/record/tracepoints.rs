@@ -39,6 +39,12 @@ pub fn inherits(flag: Name) -> Result<bool> {
 impl Tracepoints<'_> {
     /// Records these, and then the events that were typed.
     pub fn record(&self, cx: &Context, mut flags: Flags) -> Result<ExitCode> {
+        flags.watch.add_first(self.events()?);
+        super::run(cx, &flags)
+    }
+
+    /// Returns an `-e` for each that the kernel has.
+    pub fn events(&self) -> Result<Vec<EventFlag>> {
         let tracefs =
             Machine::this().tracefs().map_err(|cause| cause.context("cannot list the tracepoints"))?;
         let (system, present, mut events) = (self.system, tracefs.events(self.system), Vec::new());
@@ -56,7 +62,6 @@ impl Tracepoints<'_> {
                 }
             }
         }
-        flags.watch.add_first(events);
-        super::run(cx, &flags)
+        Ok(events)
     }
 }

@@ -100,9 +100,12 @@ impl Request {
             Some(_) => vec![Column::Key(Key::Trace)],
             None => DEFAULT_KEYS.to_vec(),
         };
+        let has_guests = flags.reading.sides.is_some_and(|sides| sides.include(CpuMode::GuestKernel));
         let extra = [
             (flags.show_cpu_utilization, Measure::InMode(CpuMode::Kernel)),
             (flags.show_cpu_utilization, Measure::InMode(CpuMode::User)),
+            (flags.show_cpu_utilization && has_guests, Measure::InMode(CpuMode::GuestKernel)),
+            (flags.show_cpu_utilization && has_guests, Measure::InMode(CpuMode::GuestUser)),
             (flags.show_nr_samples, Measure::Samples),
             (flags.show_total_period, Measure::Period),
         ];

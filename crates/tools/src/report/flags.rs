@@ -34,6 +34,13 @@ flags! {
             }),
         total_cycles: bool =
             switch("--total-cycles", "list the blocks between branches by their cycles").only_for(Mode::Text),
+        waits: Option<Option<usize>> = value(
+            "--waits[=<n>]",
+            "rank the waits of `record --wall` or `--off-cpu`, and list the n longest (default: 10)",
+            |text| (!text.is_empty()).then(|| values::integer(text)).transpose(),
+        )
+        .only_for(Mode::Text),
+        event: Option<String> = text("-e, --event <event[,event...]>", "only these of the recording's events"),
         samples: Option<usize> =
             value("--samples <n>", "keep n samples of each function, for the browser's key r", values::integer),
         /// It says how many nanoseconds before and after such a sample are shown.

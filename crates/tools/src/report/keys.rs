@@ -25,6 +25,7 @@ pub fn help() -> String {
         listing("of branches:", keys_about(Topic::Branches)),
         listing("of data:", keys_about(Topic::Data)),
         listing("of precise samples:", keys_about(Topic::PreciseSamples)),
+        listing("of waits:", keys_about(Topic::Waits)),
         listing("tracepoints' fields:", ["trace_fields", "[event.]field[/raw]", "event.*"]),
         listing("and:", sums.map(|(name, _)| *name)),
     ]

@@ -4,6 +4,7 @@ mod browse;
 pub mod browser;
 mod call_graph;
 pub(super) mod columns;
+mod estimates;
 mod flags;
 pub mod keys;
 mod mode;
@@ -13,6 +14,7 @@ mod tasks;
 pub mod text;
 mod thread_counts;
 mod trace_fields;
+mod waits;
 
 use std::io::Write;
 use std::ops::Range;
@@ -20,6 +22,7 @@ use std::process::ExitCode;
 
 pub use browse::{annotating, header, wants_browser};
 pub use call_graph::Request as GraphRequest;
+use estimates::Estimates;
 use ferf_abi::Kind;
 use ferf_diagnostic::{Diagnostic, Log, Sink};
 use ferf_profile::blocks::{Timer, Timings, Unit};
@@ -29,6 +32,7 @@ use ferf_profile::{Collector, Joiner, Key, Labels, Profile, Query};
 use ferf_samples::{Fleet, Session, Unresolved};
 pub use flags::{Flags, percentage_flag};
 pub use settings::{Request, Settings, plain_query};
+use waits::{Gatherer, Waits};
 
 use crate::shared::command::{Command, Context, Run};
 use crate::shared::dump::Dump;
@@ -47,6 +51,7 @@ pub const COMMAND: Command = Command {
     examples: &[
         ("Browse perf.data", "report"),
         ("Print each function's own share, without call graphs", "report --stdio --no-children -g none"),
+        ("Rank the waits of `record --wall`, and list the longest", "report --waits"),
         ("Compare the hosts of several recordings", "report -i east.data west.data -s host,symbol"),
     ],
     operands: Operands::AmongFlags("[part of a symbol's name]"),
@@ -85,7 +90,7 @@ fn report(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     let plan = Plan {
         ordered: dump || lists_tasks || flags.reading.stitch_lbr || flags.show_ref_call_graph,
         parallelism: !only_records,
-        symbols: request.needs_symbols() && !only_records,
+        symbols: (request.needs_symbols() || flags.waits.is_some()) && !only_records,
         callers: request.shows_callers(),
         progress_bar: !quiet,
         counts: None,
@@ -98,13 +103,16 @@ fn report(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     let Readings { sessions, names, filter, bar } = readings;
     let mut fleet = Fleet::new(sessions);
     let mut settings = request.resolve(cx, filter, fleet.resolver().metadata)?;
+    let listed_waits = waits::wanted(flags, fleet.resolver().metadata)?;
+    let browser = browser && listed_waits.is_none();
     settings.query.groups_unnamed = browser;
     let (mut joiner, mut unresolved) = (Joiner::new(&settings.query), Vec::new());
-    let mut closer_look = CloserLook::default();
-    for member in 0..names.len() {
+    let (mut closer_look, mut all_waits) = (CloserLook { listed_waits, ..CloserLook::default() }, Vec::new());
+    for (member, name) in names.iter().enumerate() {
         let query = settings.query.of_member(&fleet.events(member));
         let counted = count(&mut fleet.sessions[member], &query, flags, browser, &mut closer_look)?;
         unresolved.push(unresolved_in(&counted.0, &query));
+        all_waits.extend(closer_look.waits.take().map(|waits| (name.as_str(), waits)));
         joiner.add(&mut fleet, member, counted);
     }
     let (profile, counts) = joiner.finish();
@@ -128,6 +136,12 @@ fn report(cx: &Context, flags: &Flags) -> Result<ExitCode> {
             fleet::warn_about_clocks(sink, &fleet.sessions, &names);
         }
         fleet::warn_about_each(sink, &names, |sink, member| {
+            all_waits
+                .get(member)
+                .into_iter()
+                .flat_map(|(_, waits)| waits::warnings(waits))
+                .for_each(|warning| sink.warn(warning));
+            closer_look.estimates[member].iter().for_each(|warning| sink.warn(warning));
             let unresolved = std::mem::take(&mut unresolved[member]);
             warn_about_samples(sink, flags, &fleet.sessions[member], unresolved, &settings.query);
         });
@@ -144,7 +158,18 @@ fn report(cx: &Context, flags: &Flags) -> Result<ExitCode> {
         warnings.into_iter().for_each(|message| cx.emit(message));
         shown?
     } else {
-        write(cx, flags, (&fleet, &labels), &settings, &closer_look.timings).inspect(|_| warn(cx))? > 0
+        let mut text = Vec::new();
+        if listed_waits.is_some() {
+            waits::write(&mut text, &all_waits, flags);
+        }
+        let shown = if flags.waits.is_some() {
+            cx.print(text)?;
+            all_waits.iter().any(|(_, waits)| !waits.threads.is_empty())
+        } else {
+            write(cx, flags, (&fleet, &labels), &settings, (&closer_look.timings, &text))? > 0
+        };
+        warn(cx);
+        shown
     };
     if !shown && !quiet {
         cx.warn(if fleet.samples() == 0 {
@@ -152,6 +177,11 @@ fn report(cx: &Context, flags: &Flags) -> Result<ExitCode> {
         } else {
             "no sample passes the filters"
         });
+    } else if !quiet && profile.is_empty() && flags.reading.sides == Some(ferf_samples::Sides::Guest) {
+        cx.warn(Diagnostic::new(
+            "no sample that passes the filters was taken in a guest",
+            "add --host to see those of the host",
+        ));
     }
     reading::finish(labels);
     Ok(reading::finish((fleet, profile)))
@@ -191,11 +221,16 @@ pub fn no_cycles() -> Failure {
         .fix("record with -b, on a CPU that counts them, such as Intel's since Skylake")
 }
 
-/// A `CloserLook` holds what only `--total-cycles` and `--samples` gather.
+/// A `CloserLook` holds what only `--total-cycles`, `--samples` and wall-clock profiles gather.
 #[derive(Default)]
 struct CloserLook {
     timings: Timings,
     examples: Examples,
+    /// It says how many of the longest waits are wanted, if `waits` are.
+    listed_waits: Option<usize>,
+    waits: Option<Waits>,
+    /// It has a warning for each recording whose table is partly estimated.
+    estimates: Vec<Option<Diagnostic>>,
 }
 
 /// Instructions are counted only for the browser, which can annotate.
@@ -207,10 +242,17 @@ fn count(
     closer_look: &mut CloserLook,
 ) -> Result<(Profile, Counts)> {
     let (collector, filter) = (|| Collector::new(query), &query.filter);
+    let has_wall_time = session.recording().metadata.events.iter().any(ferf_recording::Event::is_wall_time);
+    // The ranked waits mark their own estimates.
+    let (estimator, mut estimates) =
+        (|| (has_wall_time && flags.waits.is_none()).then(|| Estimates::new(filter)), Vec::new());
     let (collectors, counters) = if browser {
         let chooser = || flags.samples.map(|max| Chooser::new(filter, max));
-        let (collectors, (counters, choosers)): (_, (_, Vec<_>)) =
-            session.fold(|| (collector(), (Counter::new(filter), chooser())))?.into_iter().unzip();
+        let (collectors, counters, choosers): (_, _, Vec<_>);
+        ((collectors, estimates), (counters, choosers)) = session
+            .fold(|| ((collector(), estimator()), (Counter::new(filter), chooser())))?
+            .into_iter()
+            .unzip();
         closer_look.examples = Chooser::finish(choosers.into_iter().flatten().collect());
         (collectors, counters)
     } else if flags.total_cycles {
@@ -218,9 +260,25 @@ fn count(
             session.fold(|| (collector(), Timer::new(filter, Unit::Block)))?.into_iter().unzip();
         closer_look.timings = Timer::finish(timers, &session.resolver());
         (collectors, Vec::new())
+    } else if let Some(listed) = closer_look.listed_waits {
+        let of_spans = &waits::query(query);
+        let (collectors, gatherers);
+        ((collectors, estimates), gatherers) = session
+            .fold(|| ((collector(), estimator()), Gatherer::new(of_spans, filter)))?
+            .into_iter()
+            .unzip();
+        let (profile, spans) = Gatherer::finish(gatherers).ok_or("no worker ran")?;
+        closer_look.waits =
+            Some(Waits::new(&Labels::new(session.resolver(), &profile, of_spans), &spans, listed));
+        (collectors, Vec::new())
+    } else if has_wall_time {
+        let collectors;
+        (collectors, estimates) = session.fold(|| (collector(), estimator()))?.into_iter().unzip();
+        (collectors, Vec::new())
     } else {
         (session.fold(collector)?, Vec::new())
     };
+    closer_look.estimates.push(Estimates::warning(estimates));
     let (profile, counts) = rayon::join(|| Collector::finish(collectors), || Counter::finish(counters));
     Ok((profile.ok_or("no worker ran")?, counts))
 }
@@ -255,18 +313,19 @@ fn opening(cx: &Context, flags: &Flags, sessions: &[Session]) -> Result<()> {
 }
 
 fn sampled_tables(flags: &Flags, fleet: &Fleet, labels: &Labels) -> Vec<(Title, Range<usize>)> {
-    let mut tables = tables(flags.group, fleet.resolver().metadata);
+    let group = flags.group.or(flags.event.as_ref().map(|_| false));
+    let mut tables = tables(group, fleet.resolver().metadata);
     tables.retain(|(_, events)| flags.skip_empty == Some(false) || labels.has_samples(events.clone()));
     tables
 }
 
-/// Returns how many tables there were.
+/// Returns how many tables there were. `waits` is text to come before them.
 fn write(
     cx: &Context,
     flags: &Flags,
     (fleet, labels): (&Fleet, &Labels),
     settings: &Settings,
-    timings: &Timings,
+    (timings, waits): (&Timings, &[u8]),
 ) -> Result<usize> {
     let (Settings { query, style, constants, .. }, lost) = (settings, fleet.lost());
     let tables = sampled_tables(flags, fleet, labels);
@@ -281,6 +340,7 @@ fn write(
     }
     opening(cx, flags, &fleet.sessions)?;
     let mut write = || {
+        out.write_all(waits)?;
         if !style.quiet && count > 0 {
             let constants: String =
                 constants.iter().map(|(key, name)| format!("# {key}: {}\n", shown(name))).collect();
@@ -296,7 +356,11 @@ fn write(
             }
         }
         if !style.quiet && count > 0 {
-            out.write_all(b"#\n# (Tip: For the same rows as data, use: ferf report --json)\n#\n")?;
+            let tip = match fleet.resolver().metadata.events.iter().any(|event| event.is_off_cpu()) {
+                true => "To rank the waits by syscall and caller, use: ferf report --waits",
+                false => "For the same rows as data, use: ferf report --json",
+            };
+            out.write_all(format!("#\n# (Tip: {tip})\n#\n").as_bytes())?;
         }
         for session in fleet.sessions.iter().filter(|_| flags.threads) {
             let (counts, mut text) = (&session.tally().thread_counts, Vec::new());

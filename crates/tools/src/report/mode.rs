@@ -87,6 +87,11 @@ pub fn check(metadata: &Metadata, mode: Mode, keys: &[Key], history: bool) -> Re
         return Err(failure!("the recording does not say which namespaces threads were in")
             .fix("record with --namespaces"));
     }
+    if keys.contains(&Key::Waker) && !metadata.events.iter().any(|event| event.is_wall_time()) {
+        return Err(
+            failure!("the recording does not say who woke its threads").fix("record with --wall --wakers")
+        );
+    }
     let mut needs = keys.iter().filter_map(|key| key.descriptor().needs);
     match needs.find(|needs| lacks(needs.field)) {
         Some(Needs { flag, .. }) => Err(failure!("the recording's samples lack what one of the keys needs")

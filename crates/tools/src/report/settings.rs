@@ -13,6 +13,7 @@ use super::text::Style;
 use super::trace_fields::TraceFields;
 use super::{Flags, columns, mode};
 use crate::shared::failure::{Failure, Result, failure, usage};
+use crate::shared::reading;
 
 /// A `Request` holds the flags, checked before any time is spent on the recording.
 pub struct Request<'a> {
@@ -89,6 +90,13 @@ impl Request<'_> {
         let call_graph = flags.graph();
         if flags.hierarchy && (flags.fields.is_some() || flags.json) {
             return Err(usage!("--hierarchy cannot be combined with --fields or --json"));
+        }
+        let shapes_table = flags.sort.is_some() || flags.fields.is_some() || flags.field_separator.is_some();
+        if flags.waits.is_some() && (shapes_table || flags.hierarchy || flags.total_cycles || flags.threads) {
+            return Err(usage!(
+                "--waits has a layout of its own, without -s, -F, -t, -H, -T and --total-cycles"
+            )
+            .fix("for a table of your own, leave it out and use the keys state, syscall and waker"));
         }
         if flags.ignore_callees.is_some() && (call_graph.history || flags.show_ref_call_graph) {
             return Err(usage!(
@@ -226,7 +234,10 @@ impl Request<'_> {
         if constants.len() < query.keys().count() {
             style.columns.retain(|column| !matches!(column, Column::Key(key) if single(*key).is_some()));
         }
+        let events =
+            flags.event.as_ref().map(|list| reading::events::listed(&metadata.events, list)).transpose()?;
         let filter = Filter {
+            events: events.into_iter().flatten().map(|event| metadata.events[event].name.clone()).collect(),
             symbol_part: flags
                 .operands
                 .first()

@@ -4,6 +4,7 @@ pub mod analysis;
 mod latency;
 mod map;
 mod replay;
+mod stats;
 pub mod text;
 mod timehist;
 
@@ -26,9 +27,16 @@ pub const COMMAND: Command = Command {
     name: "sched",
     summary: "Record and show what the scheduler did",
     action: &Parent::<Flags>::ACTION,
-    operands: Operands::Words("{record|latency|timehist|map|script|replay} [<options>]"),
-    children: &[&RECORD, &latency::COMMAND, &timehist::COMMAND, &map::COMMAND, &SCRIPT, &replay::COMMAND],
-    absent_children: "stats",
+    operands: Operands::Words("{record|latency|timehist|map|script|replay|stats} [<options>]"),
+    children: &[
+        &RECORD,
+        &latency::COMMAND,
+        &timehist::COMMAND,
+        &map::COMMAND,
+        &SCRIPT,
+        &replay::COMMAND,
+        &stats::COMMAND,
+    ],
     examples: &[
         ("Record the scheduler for five seconds", "sched record sleep 5"),
         ("Show who waited longest for a CPU", "sched latency -s max"),
@@ -74,7 +82,7 @@ fn record(cx: &Context, flags: &RecordFlags) -> Result<ExitCode> {
 }
 
 fn open<'a>(cx: &'a Context, flags: &reading::Flags, naming: Naming) -> Result<Option<Trace<'a>>> {
-    let trace = reading::traced::open(cx, flags, naming)?;
+    let trace = reading::traced::open(cx, flags, naming, "sched record")?;
     trace.iter().try_for_each(|trace| trace.need(&["sched_switch"], "sched_switch", "sched record"))?;
     Ok(trace)
 }

@@ -103,7 +103,7 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
         stack: None,
     };
     let naming = if stacks { Naming::Stacks } else { Naming::Nothing };
-    let Some(mut trace) = reading::traced::open(cx, &flags.reading, naming)? else {
+    let Some(mut trace) = reading::traced::open(cx, &flags.reading, naming, "sched record")? else {
         return Ok(ExitCode::SUCCESS);
     };
     let has_cpus = trace.has("sched_switch") || check_switch_records(&trace, flags)?;

@@ -1,11 +1,19 @@
 //! `ferf script`.
 
+mod built_in;
 mod counts;
+mod dlfilter;
 mod fields;
+mod installed;
+mod modes;
 mod per_event;
+mod python;
+mod sampled;
 pub mod text;
 
+use std::ffi::OsString;
 use std::ops::RangeInclusive;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use ferf_abi::Kind;
@@ -17,6 +25,7 @@ use text::{Fields, Options, Origin, Printer, Script, Selection};
 use crate::shared::command::{Command, Context, Run};
 use crate::shared::dump::Dump;
 use crate::shared::failure::{Failure, Result, usage};
+use crate::shared::flags::Operands;
 use crate::shared::flags::prelude::*;
 use crate::shared::reading::warnings::Shown;
 use crate::shared::reading::{self, Plan, Readings, fleet};
@@ -30,6 +39,15 @@ flags! {
             format!("the fields to print; +field adds one and -field removes one\n{}", fields::help()),
             selection,
         ),
+        script: Option<OsString> =
+            raw("-s, --script <file>", "give the records to this Python script; the operands are its arguments"),
+        gen_script: Option<String> =
+            text("-g, --gen-script <python|file.py>", "write a script with a handler for each recorded event"),
+        list: bool = switch("-l, --list", "list the scripts for `script record` and `script report`"),
+        all_cpus: bool = switch("-a, --all-cpus", "before a script's name: record everything on every CPU"),
+        dlfilter: Option<PathBuf> = raw("--dlfilter <file>", "keep only the samples that this shared library keeps"),
+        dlargs: Vec<OsString> = raw("--dlarg <argument>", "give this argument to the filter; can be repeated"),
+        list_dlfilters: bool = switch("--list-dlfilters", "list the filters here and among perf's; -v describes them"),
         hide_call_graph: bool =
             switch("-G, --hide-call-graph", "print the sampled instruction and not the call chain"),
         merge_callchains: Option<bool> =
@@ -80,6 +98,8 @@ flags! {
                     "show changes to the kernel's code",
                     &[Kind::KSYMBOL, Kind::TEXT_POKE],
                 ),
+        operands: Vec<OsString> = operands(),
+        given: GivenFlags = given(),
     }
 }
 
@@ -110,15 +130,18 @@ const CALLS_AND_RETURNS: TraceView = TraceView {
 pub const COMMAND: Command = Command {
     name: "script",
     summary: "Print a recording's samples in time order",
-    action: &Run(run),
+    action: &Run(modes::run),
+    operands: Operands::Words("[[record|report] <script> [<arguments>]]"),
     examples: &[
         ("Print every sample with its stack", "script"),
         ("Print chosen fields", "script -F comm,tid,time,ip,sym"),
         ("Print the calls of a hardware trace, indented", "script --call-trace"),
+        ("Write a Python script with a handler for each recorded event", "script -g python"),
+        ("Run it", "script -s perf-script.py"),
+        ("Record a command, and draw its flame graph", "script flamegraph ./program"),
     ],
-    absent: "a:all-cpus g:gen-script l:list s:script dlarg dlfilter guest-code guestkallsyms guestmodules \
-             guestmount guestvmlinux list-dlfilters",
     paged: true,
+    regroup: Some(modes::regroup),
     ..Command::USUAL
 };
 
@@ -156,7 +179,7 @@ fn options(flags: &Flags, view: Option<Selection>) -> Result<Options> {
     })
 }
 
-fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
+fn print(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     if flags.merge_callchains == Some(false) {
         return Err(usage!("--no-merge-callchains is a flag of perf's that ferf does not have yet")
             .fix("see the records apart with -D"));
@@ -166,7 +189,7 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     {
         return Err(usage!("--graph-function is only for --call-trace and --call-ret-trace"));
     } else if flags.dump_unsorted_raw_trace && !flags.reading.dump_raw_trace {
-        return run(
+        return print(
             cx,
             &Flags {
                 reading: reading::Flags { dump_raw_trace: true, ..flags.reading.clone() },
@@ -181,9 +204,10 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     let itrace = flags.reading.itrace(usual.unwrap_or_else(ferf_itrace::Options::calls));
     let symbols = options.selections.last().is_none_or(|last| !last.replaces || last.added.need_symbols());
     let lines = options.selections.iter().any(|selection| selection.added.has(Fields::SRCLINE));
+    let dlfilter = modes::start_dlfilter(flags)?;
     let plan = Plan {
         ordered: true,
-        symbols,
+        symbols: symbols || dlfilter.is_some(),
         callers: options.call_chains && !dump,
         progress_bar: true,
         counts: (!dump).then_some(counts::print),
@@ -203,7 +227,7 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
         if flags.reading.stitch_lbr {
             reading::stacks::check_stitching(cx, &session.resolver());
         }
-        if flags.reading.header {
+        if flags.reading.header && dlfilter.is_none() {
             reading::header(cx, &flags.reading, session.recording())?;
         }
     }
@@ -212,6 +236,14 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
         sessions.iter_mut().try_for_each(|session| {
             reading::print(cx, session, || Dump { as_stored: flags.dump_unsorted_raw_trace }).map(drop)
         })?;
+    } else if let Some(dlfilter) = dlfilter {
+        let (session, mut header) = (&mut sessions[0], Vec::new());
+        if flags.reading.header {
+            crate::shared::header::write(&mut header, session.recording(), flags.reading.show_info);
+        }
+        let printer =
+            dlfilter::text::print(dlfilter, &options.filter, session, scripts[0].printer(), &header)?;
+        printers = vec![vec![printer]];
     } else if flags.per_event_dump {
         printers = vec![per_event::write(cx, &flags.reading, &mut sessions[0], &scripts[0])?];
     } else {

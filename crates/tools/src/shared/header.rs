@@ -60,6 +60,7 @@ fn feature(out: &mut Comments, feature: &Feature, metadata: &Metadata, full: boo
         | Feature::Caches(_)
         | Feature::MemoryNodes { .. }
         | Feature::HybridCpus(_)
+        | Feature::CpuDomains(_)
             if !full =>
         {
             out.line(format!("{name} info available, use -I to display"));
@@ -183,9 +184,24 @@ fn feature(out: &mut Comments, feature: &Feature, metadata: &Metadata, full: boo
             out.line("hybrid cpu system:");
             kinds.iter().for_each(|(pmu, cpus)| out.line(format!("{pmu} cpu list : {cpus}")));
         }
+        Feature::CpuDomains(all) => {
+            out.0.text(format!("# schedstat version\t: {}\n", all.version));
+            out.0.text(format!("# Maximum sched domains\t: {}\n", all.depth()));
+            for (cpu, domains) in &all.cpus {
+                out.0.text(format!("# cpu\t\t: {cpu}\n# nr_domains\t: {}\n", domains.len()));
+                for domain in domains {
+                    out.0.text(format!("# Domain\t\t: {}\n", domain.number));
+                    if let Some(name) = &domain.name {
+                        out.line(format!("Domain name      : {name}"));
+                    }
+                    out.line(format!("Domain cpu map   : {}", domain.mask));
+                    out.line(format!("Domain cpu list  : {}", domain.list));
+                }
+            }
+        }
         Feature::Opaque(id::BRANCH_STACK, _) => out.line("contains samples with branch stack"),
         Feature::Opaque(id::AUXTRACE, _) => out.line("contains AUX area data (e.g. instruction trace)"),
-        Feature::Opaque(id::CPU_DOMAIN_INFO, _) => out.line("contains the scheduler's domains"),
+        Feature::Opaque(id::CPU_DOMAIN_INFO, _) => out.line("the scheduler's domains are damaged"),
         Feature::Opaque(id::STAT, _) => out.line("contains stat data"),
         Feature::Tracing(_) | Feature::Opaque(id::TRACING_DATA, _) | Feature::BuildIds(_) => {}
         Feature::Opaque(id, bytes) => {

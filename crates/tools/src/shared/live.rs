@@ -9,6 +9,7 @@ use ferf_recorder::{Destination, Notice, Options};
 use ferf_recording::Recording;
 
 use crate::shared::failure::{Describe, Failure, Result, failure};
+use crate::shared::watching::UnwatchedChildren;
 
 /// This is what messages call the pipe.
 const PIPE: &str = "the live recording";
@@ -25,6 +26,7 @@ pub fn record<T: Send>(
     let _ = rustix::pipe::fcntl_setpipe_size(&writer, 1 << 20);
     let destination = Destination::already_open(writer, PIPE);
     let mut read = Some(move || read(Recording::of_file(reader, Path::new(PIPE))?));
+    let unwatched = UnwatchedChildren::of(options.tasks.as_ref());
     std::thread::scope(|scope| {
         let (mut thread, mut failure) = (None, None);
         let recorded =
@@ -42,6 +44,9 @@ pub fn record<T: Send>(
             );
 
         let read = thread.and_then(|thread| thread.join().ok());
+        if let Some(warning) = unwatched.and_then(UnwatchedChildren::warning) {
+            notify(Notice::Missed(&warning));
+        }
         // A reader that has ended at once leaves the recorder with nowhere to write, which is no failure of its own.
         match (recorded, read) {
             (Ok(_) | Err(ferf_recorder::Error::Write { .. }), Some(read)) => failure.map_or(read, Err),

@@ -1,6 +1,7 @@
 //! Appending numbers and names to a buffer, quickly.
 
 pub use ferf_abi::printable;
+use ferf_profile::traced::Caller;
 
 /// Does a `write!` to a `Vec<u8>`, which cannot fail.
 macro_rules! put {
@@ -13,6 +14,12 @@ pub(crate) use put;
 /// Returns [`printable`] text for `format!`.
 pub fn shown(name: impl AsRef<[u8]>) -> String {
     String::from_utf8_lossy(&printable(name.as_ref())).into_owned()
+}
+
+/// Escapes text that has been through [`shown`] for XML.
+pub fn xml_escaped(text: &str) -> String {
+    let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    text.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }
 
 /// Returns whether `part` is anywhere in `name`.
@@ -170,6 +177,14 @@ pub(crate) fn hex_digits(number: u64) -> [u8; 16] {
         nibbles + 0x3030_3030_3030_3030 + letters * u64::from(b'a' - b'0' - 10)
     };
     (u128::from(half(number >> 32)) << 64 | u128::from(half(number & 0xffff_ffff))).to_be_bytes()
+}
+
+/// Writes a stack on one line, from the innermost function outwards.
+pub(crate) fn chain<'a>(out: &mut Vec<u8>, stack: impl Iterator<Item = &'a Caller>) {
+    for (index, caller) in stack.enumerate() {
+        let name = if caller.function.is_some() { caller.name() } else { b"[unknown]" };
+        out.text(if index == 0 { " " } else { " <- " }).name(name);
+    }
 }
 
 /// Formats a count of samples in a title: `999 `, `12K` or `3M`.

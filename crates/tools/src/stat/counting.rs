@@ -163,6 +163,13 @@ pub fn subject(flags: &Flags, options: &Options) -> String {
     let ids = |ids: &[i32]| ids.iter().map(i32::to_string).collect::<Vec<_>>().join(",");
     match (&options.tasks, flags.watch.cpu.as_ref().filter(|_| !flags.watch.all_cpus)) {
         (Some(Tasks::Processes(pids)), _) => format!("process id '{}'", ids(pids)),
+        (Some(Tasks::Set(set)), _) => {
+            format!(
+                "process id '{}'{}",
+                ids(&set.roots()),
+                if set.descendants { " and descendants" } else { "" }
+            )
+        }
         (Some(Tasks::Threads(tids)), _) => format!("thread id '{}'", ids(tids)),
         (Some(Tasks::User(uid)), _) => format!("user id '{uid}'"),
         (Some(_), Some(cpus)) => format!("'CPU(s) {}'", cpus.text),

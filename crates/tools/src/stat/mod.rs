@@ -18,7 +18,7 @@ use std::process::ExitCode;
 use ferf_capture::Tasks;
 use ferf_count::{End, Sums, Table};
 use ferf_machine::{FreezeOnSmi, Machine};
-use flags::Flags;
+pub use flags::Flags;
 use printer::Printer;
 use session::Session;
 use text::Frame;
@@ -26,6 +26,7 @@ use text::Frame;
 use crate::shared::command::{Command, Context, Run};
 use crate::shared::failure::{Result, usage};
 use crate::shared::flags::Operands;
+use crate::shared::watching::UnwatchedChildren;
 
 pub const COMMAND: Command = Command {
     name: "stat",
@@ -46,7 +47,7 @@ pub const COMMAND: Command = Command {
     ..Command::USUAL
 };
 
-fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
+pub fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     if iostat::is_listing(flags) {
         return iostat::list(cx, flags);
     }
@@ -95,9 +96,13 @@ fn count(cx: &Context, flags: &Flags, recording: bool) -> Result<ExitCode> {
         session.options.may_add_cpus = false;
         record::prepare(&mut session, destination);
     }
+    let unwatched = UnwatchedChildren::of(session.options.tasks.as_ref());
     loop {
         let end = series(&mut session, &subject, repeats.max(1))?;
         if repeats > 0 || matches!(end, End::Signal(_)) {
+            if let Some(warning) = unwatched.and_then(UnwatchedChildren::warning) {
+                session.printer.remarks.warn(warning);
+            }
             freeze.as_mut().map_or(Ok(()), FreezeOnSmi::reset)?;
             return Ok(session::exit(cx, end));
         }

@@ -29,8 +29,10 @@ pub const COMMAND: Command = Command {
 };
 
 fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
-    let (mut recording, mut printer) =
-        (reading::open(&flags.reading)?, Printer::beside(cx, &flags.show, None, &flags.reading.inputs())?);
+    let (mut recording, mut printer) = (
+        reading::open(&flags.reading.of_kind("stat record"))?,
+        Printer::beside(cx, &flags.show, None, &flags.reading.inputs())?,
+    );
     let (is_pipe, mut latest) = (recording.layout.is_none(), None);
     let mut show = |Replayed { metadata, stored, setup, clusters, round, last }: Replayed| {
         let aggregation = flags.show.aggregation().unwrap_or(stored.aggregation);

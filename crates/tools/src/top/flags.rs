@@ -11,7 +11,7 @@ use crate::{record, report};
 flags! {
     pub struct Flags {
         record: record::Flags =
-            pick("all-cpus cpu pid tid uid cgroup no-inherit filter force all-user all-kernel control \
+            pick("all-cpus cpu pid descendants tid uid cgroup no-inherit filter force all-user all-kernel control \
              event freq count realtime all-cgroups namespaces num-thread-synthesize proc-map-timeout")
             + pick_as("--overwrite", "let a full ring lose its oldest samples, and not its newest")
                 + pick_as("-m, --mmap-pages <pages>", "the size of each CPU's ring, in pages or with a unit")

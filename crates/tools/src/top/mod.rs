@@ -16,7 +16,7 @@ use ferf_diagnostic::{Log, Sink};
 use ferf_events::Rate;
 use ferf_profile::TopControls;
 use ferf_recorder::Options;
-use flags::Flags;
+pub use flags::{Flags, delay};
 use gather::follow;
 use text::{Annotated, Source};
 
@@ -53,7 +53,7 @@ fn source(flags: &Flags, options: &Options) -> Source {
     }
     let watch = &flags.record.watch;
     let tasks = match &options.tasks {
-        Some(Tasks::Processes(_)) => format!("target_pid: {}", typed(&watch.pid)),
+        Some(Tasks::Processes(_) | Tasks::Set(_)) => format!("target_pid: {}", typed(&watch.pid)),
         Some(Tasks::Threads(_)) => format!("target_tid: {}", typed(&watch.tid)),
         Some(Tasks::User(_)) => format!("uid: {}", typed(&watch.uid)),
         Some(_) => "all".to_owned(),
@@ -68,10 +68,11 @@ fn source(flags: &Flags, options: &Options) -> Source {
         }
         _ => String::new(),
     };
-    Source { rate, target: tasks + &cpus }
+    let has_guests = watch.sides.is_some_and(ferf_samples::Sides::include_guests);
+    Source { rate, target: tasks + &cpus, has_guests }
 }
 
-fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
+pub fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     let controls = TopControls {
         delay_ms: flags.delay.unwrap_or(2000).into(),
         zeroing: flags.zero.into(),
@@ -127,6 +128,11 @@ fn run(cx: &Context, flags: &Flags) -> Result<ExitCode> {
     let warnings = crate::shared::live::record(options, &mut notify, |recording| {
         follow(cx, recording, view, &notices, &stop)
     });
-    pass_on(warnings.as_ref().map_or_else(|_| notices.messages(), Vec::clone));
+    // The view has what the recorder said until the last refresh, but not what it says at its end.
+    let (mut messages, mut late) =
+        (warnings.as_ref().map_or_else(|_| Vec::new(), Vec::clone), notices.messages());
+    late.retain(|notice| messages.iter().all(|message| message.diagnostic.what != notice.diagnostic.what));
+    messages.extend(late);
+    pass_on(messages);
     warnings.map(|_| ExitCode::SUCCESS)
 }

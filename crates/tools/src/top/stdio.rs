@@ -1,14 +1,14 @@
 //! `top --stdio`: a table after each delay, and keys from standard input.
 
-use std::io::{self, IsTerminal};
+use std::io;
 use std::sync::atomic::Ordering;
 
 use ferf_profile::TopSnapshot;
-use rustix::event::{PollFd, PollFlags, Timespec};
 
 use super::Feed;
 use super::text::{self, Annotated, Source};
-use crate::shared::failure::{Describe, Failure, Result};
+use crate::shared::failure::{Failure, Result};
+use crate::shared::keys::{CLEAR, Keys};
 use crate::shared::values;
 
 const KEYS: &str = "\nMapped keys:\n\
@@ -28,18 +28,6 @@ pub struct Text {
     /// Unless it is 0, a row must have more samples than this.
     pub more_than: u64,
     pub annotated: Option<Annotated>,
-}
-
-/// Returns the next byte of standard input, if one comes soon. `open` is cleared at its end.
-fn next_byte(open: &mut bool) -> Option<u8> {
-    const SOON: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
-    let (stdin, mut byte) = (io::stdin(), [0]);
-    let mut fds = [PollFd::new(&stdin, PollFlags::IN)];
-    if rustix::event::poll(&mut fds[..usize::from(*open)], Some(&SOON)) != Ok(1) {
-        return None;
-    }
-    *open = rustix::io::read(&stdin, &mut byte) == Ok(1);
-    open.then_some(byte[0])
 }
 
 impl Text {
@@ -69,28 +57,22 @@ impl Text {
     }
 
     pub fn show(&self, feed: &Feed) -> Result<()> {
-        // A job in the background would be stopped for touching its terminal.
-        let is_ours =
-            || rustix::termios::tcgetpgrp(io::stdin()).is_ok_and(|group| group == rustix::process::getpgrp());
-        let mut open = self.keys && (!io::stdin().is_terminal() || is_ours());
-        let mode = (open && io::stdin().is_terminal()).then(crate::shared::browser::Mode::keys);
-        let _mode = mode.transpose().describe("cannot read keys from the terminal")?;
+        let mut keys = Keys::new(self.keys)?;
         let (mut entries, mut table) = (self.entries, 0);
         loop {
             let ended = feed.ended.load(Ordering::Relaxed);
             if let Some((snapshot, _)) = feed.take() {
-                feed.cx
-                    .print([text::CLEAR.as_bytes(), &self.rows(feed, &snapshot, table, entries)].concat())?;
+                feed.cx.print([CLEAR.as_bytes(), &self.rows(feed, &snapshot, table, entries)].concat())?;
             }
             if ended {
                 return Ok(());
             }
-            let key = next_byte(&mut open).map(char::from);
+            let key = keys.next_byte().map(char::from);
             let mut ask = |question: &str| {
                 let mut answer = String::new();
                 feed.cx.print(format!("\n{question}: "))?;
-                while open && !feed.ended.load(Ordering::Relaxed) && !answer.ends_with('\n') {
-                    let typed = next_byte(&mut open).filter(|byte| byte.is_ascii_graphic() || *byte == b'\n');
+                while keys.open && !feed.ended.load(Ordering::Relaxed) && !answer.ends_with('\n') {
+                    let typed = keys.next_byte().filter(|byte| byte.is_ascii_graphic() || *byte == b'\n');
                     answer.extend(typed.map(char::from));
                     feed.cx.print(typed.as_slice())?;
                 }

@@ -12,15 +12,14 @@ use crate::shared::failure::Result;
 use crate::shared::text::{Text, put, shown};
 use crate::shared::title::Title;
 
-/// This is what perf starts each table with, even in a pipe.
-pub const CLEAR: &str = "\x1b[H\x1b[2J";
-
 /// A `Source` is what is sampled, as the heading says it.
 pub struct Source {
     /// It is a rate such as `4000Hz`, unless events differ in that.
     pub rate: Option<String>,
     /// It is a text such as `all, 2 CPUs`.
     pub target: String,
+    /// It is true if the shares of guests are shown.
+    pub has_guests: bool,
 }
 
 /// Returns the samples that were lost lately, and in all.
@@ -31,14 +30,20 @@ pub fn losses(pace: &Pace) -> String {
 pub fn heading(out: &mut Vec<u8>, title: &Title, source: &Source, pace: &Pace) {
     let share = |part: u64| 100.0 * part as f64 / pace.samples.max(1) as f64;
     let rate = pace.samples as f64 / pace.time.as_secs_f64().max(1e-3);
-    put!(
-        out,
-        "\n   PerfTop:{rate:8.0} irqs/sec  kernel:{:4.1}%  exact: {:4.1}% ",
-        share(pace.in_kernel),
-        share(pace.exact)
-    );
-    // perf drops samples that it is too slow for. Here they wait in the rings, and can only be lost there.
-    put!(out, "{} drop: 0/0 [", losses(pace));
+    put!(out, "\n   PerfTop:{rate:8.0} irqs/sec  kernel:{:4.1}% ", share(pace.in_kernel));
+    if source.has_guests {
+        let in_user = pace.samples - pace.in_kernel - pace.in_guest_kernel - pace.in_guest_user;
+        let [user, guest_kernel, guest_user] = [in_user, pace.in_guest_kernel, pace.in_guest_user].map(share);
+        put!(out, "us:{user:4.1}% guest kernel:{guest_kernel:4.1}% guest us:{guest_user:4.1}% ");
+        put!(out, "exact: {:4.1}% ", share(pace.exact));
+        if pace.all_lost > 0 {
+            put!(out, "{} ", losses(pace));
+        }
+    } else {
+        // perf drops samples that it is too slow for. Here they wait in the rings, and can only be lost there.
+        put!(out, " exact: {:4.1}% {} drop: 0/0 ", share(pace.exact), losses(pace));
+    }
+    out.push(b'[');
     if let Some(rate) = &source.rate.as_ref() {
         put!(out, "{rate} ");
     }

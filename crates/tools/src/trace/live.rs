@@ -67,7 +67,9 @@ fn leave_out(options: &mut Options, machine: &Machine, ignored: &[i32]) {
 fn lone_thread(options: &Options, machine: &Machine) -> Option<i32> {
     let threads = match &options.tasks {
         Some(Tasks::Threads(tids)) => tids.clone(),
-        Some(Tasks::Processes(pids)) => pids.iter().flat_map(|&pid| machine.threads(pid)).collect(),
+        Some(tasks @ (Tasks::Processes(_) | Tasks::Set(_))) => {
+            tasks.processes(machine).into_iter().flat_map(|pid| machine.threads(pid)).collect()
+        }
         _ => return None,
     };
     threads.first().copied().filter(|_| threads.len() == 1)
@@ -105,6 +107,12 @@ pub fn run(cx: &Context, flags: &Flags) -> Result<()> {
     if options.tasks == Some(Tasks::All) {
         let pids = feedback(cx, &machine, &settings, verbose);
         settings.tracing.ignored.extend(pids);
+    } else if let Some(Tasks::Set(set)) = &options.tasks
+        && set.descendants
+    {
+        // The terminal or the pager that shows the lines can be among the descendants.
+        let (pids, roots) = (feedback(cx, &machine, &settings, verbose), set.roots());
+        settings.tracing.ignored.extend(pids.into_iter().filter(|pid| !roots.contains(pid)));
     }
     settings.tracing.filter.cpus = options.cpus.clone().unwrap_or_default();
     leave_out(&mut options, &machine, &settings.tracing.ignored);

@@ -21,7 +21,8 @@ pub fn run(cx: &Context, flags: &Flags) -> Result<()> {
         return Err(usage!("-i reads a recording, so `{}` cannot be run", word.display())
             .fix("give only one of them"));
     }
-    let (recording, mut settings) = (reading::open(&flags.reading)?, TraceSettings::read(cx, flags)?);
+    let (recording, mut settings) =
+        (reading::open(&flags.reading.of_kind("trace record"))?, TraceSettings::read(cx, flags)?);
     let session = settings.start(cx, recording)?;
     let metadata = &session.recording().metadata;
     settings.check(metadata)?;
@@ -65,6 +66,7 @@ pub fn run(cx: &Context, flags: &Flags) -> Result<()> {
     let filter = &mut settings.tracing.filter;
     filter.cpus = watch.cpus().unwrap_or_default();
     filter.pids = watch.pids().unwrap_or_default();
+    filter.process_names = watch.process_names();
     filter.tids = watch.tids().unwrap_or_default();
     settings.tracing.descriptors = filter.cpus.is_empty() && is_whole(metadata);
     settings.show(cx, session, table, syscalls, Source::default())

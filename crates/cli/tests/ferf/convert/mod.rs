@@ -6,6 +6,7 @@ mod json;
 mod outputs;
 mod queries;
 mod viewers;
+mod wall;
 
 use std::collections::BTreeMap;
 

@@ -15,7 +15,7 @@ fn converted_stacks_have_the_callers_and_the_inlined_functions_of_the_copied_one
         scratch.ok(&format!("ferf record -z {DWARF} ./stacks {way} 100"));
         let said =
             scratch.ok("ferf inject --convert-callchain --unwind-style libdw -i perf.data -o copy").err;
-        assert!(way != "altstack" || said.contains("a stack of its own"), "{said}");
+        assert!(way != "altstack" || said.contains("on a second stack"), "{said}");
         assert_callers(&stacks(&scratch, "ferf script --no-inline -i copy"), innermost, callers, 5);
         assert_eq!(stacks(&scratch, "ferf script -i copy"), stacks(&scratch, "ferf script"), "{way}");
     }

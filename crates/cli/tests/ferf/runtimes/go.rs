@@ -6,7 +6,7 @@ use ferf_abi::Endian;
 use ferf_elf::{Elf, LinkAddress, Segment};
 use ferf_testkit::{Fabricator, Scratch, needs};
 
-use super::{AS_USER, Stacks, open_to_all};
+use super::{AS_USER, Stacks, line_ending_with, open_to_all};
 use crate::scratch;
 
 #[cfg(target_arch = "x86_64")]
@@ -24,11 +24,11 @@ fn folded(scratch: &Scratch) -> BTreeSet<String> {
 
 #[test]
 #[cfg(target_arch = "x86_64")]
-fn a_stripped_program_has_names_lines_inlined_frames_and_whole_stacks() {
+fn a_stripped_program_has_names_lines_inlined_frames_and_stacks_that_are_whole_or_marked() {
     needs!(Events);
     let expected = [
         "program;runtime.rt0_go;main.main;lib.outer;lib.inner;main.spin",
-        "program;runtime.systemstack;main.spin",
+        "program;[cut];runtime.systemstack;main.spin",
     ];
     let expected = BTreeSet::from(expected.map(str::to_owned));
     for method in ["unwind", "dwarf"] {
@@ -69,11 +69,6 @@ fn build(scratch: &Scratch, variables: &str, flags: &str, name: &str) {
 const STRIPPED: &str = "-ldflags='-s -w'";
 const WITH_C: &str = "-buildmode=pie -ldflags='-s -w -linkmode=external'";
 
-fn line_of(comment: &str) -> String {
-    let source = std::fs::read_to_string(needs::program("gophers.go")).unwrap();
-    format!("gophers.go:{}", source.lines().position(|line| line.ends_with(comment)).unwrap() + 1)
-}
-
 #[track_caller]
 fn check_split(scratch: &Scratch, case: &str) {
     let stacks = Stacks::read(scratch, "");
@@ -86,7 +81,10 @@ fn check_split(scratch: &Scratch, case: &str) {
         spinning.share_with("runtime.goexit") + spinning.share_with("runtime.goexit.abi0") > 99.0,
         "{case}"
     );
-    let wanted = format!("main.heavy {};main.inlined", line_of("The line of inlined."));
+    let wanted = format!(
+        "main.heavy gophers.go:{};main.inlined",
+        line_ending_with("gophers.go", "The line of inlined.")
+    );
     let paths = spinning.paths(|frame| frame.name.starts_with("main."));
     assert!(paths.iter().any(|path| path.contains(&wanted)), "{case}: {wanted} in {:?}", paths[0]);
 }
@@ -133,26 +131,28 @@ fn it_works_for_an_ordinary_user_for_a_running_process_and_in_perfs_recordings()
 
 #[test]
 #[ignore = "slow"]
-fn each_stack_starts_where_the_runtime_has_started_or_switched_it() {
+fn each_stack_starts_where_the_runtime_has_started_it_or_is_marked_as_cut() {
     needs!(Events, Runtime("go"));
-    let roots = "goexit mstart rt0_go systemstack mcall morestack asmcgocall nanotime1 walltime now sigtramp \
-                 cgoSigtramp sigreturn__sigaction gogo";
-    let is_root = |name: &str| roots.split(' ').any(|root| name.rsplit('.').next() == Some(root));
+    let is_root =
+        |name: &str| ["goexit", "mstart", "rt0_go", "mcall"].contains(&name.trim_start_matches("runtime."));
     let scratch = scratch();
     build(&scratch, "", STRIPPED, "pure");
     build(&scratch, "", WITH_C, "mixed");
     for (scene, function, root) in [
-        ("pure churn", "runtime.newstack", "runtime.morestack"),
+        ("pure churn", "runtime.newstack", "[cut]"),
+        ("pure churn", "runtime.park_m", "runtime.mcall"),
         ("pure clock", "main.clock", "runtime.goexit"),
-        ("pure interrupt", "runtime.sighandler", "runtime.sigtramp"),
+        ("pure interrupt", "runtime.sighandler", "[cut]"),
         ("mixed cgo", "main.light", "runtime.goexit"),
     ] {
         scratch.ok(&format!("ferf record -o perf.data -F 1999 --call-graph unwind ./{scene} 1500"));
         let stacks = Stacks::read(&scratch, "");
-        // The rest are the dynamic linker's, and the kernel's as it starts and ends the program.
-        let rooted = stacks.0.iter().filter(|frames| is_root(&frames[0].name)).count();
-        assert!(100 * rooted >= 99 * stacks.0.len(), "{scene}: {rooted} of {}", stacks.0.len());
-        assert!(stacks.with(function).share_with(root) > 99.0, "{scene}");
+        let is_wrong = |name: &&str| name.contains('.') && !name.starts_with('[') && !is_root(name);
+        assert_eq!(stacks.0.iter().map(|frames| frames[0].name.as_str()).find(is_wrong), None, "{scene}");
+        // A signal can interrupt the function.
+        let stacks = stacks.with(function).0;
+        let rooted = stacks.iter().filter(|frames| frames[0].name == root).count();
+        assert!(100 * rooted > 99 * stacks.len(), "{scene}: {rooted} of {}", stacks.len());
     }
 }
 

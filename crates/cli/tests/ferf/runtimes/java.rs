@@ -106,17 +106,45 @@ fn stubs_exceptions_and_native_calls_have_their_callers() {
     }
 }
 
+/// Records classes that replace each other. `meanwhile` runs again and again, with the recorder's id in `$ferf`.
+#[track_caller]
+fn record_unloading(scratch: &Scratch, java: &str, meanwhile: &str) -> Stacks {
+    scratch.ok(&format!(
+        "ferf {RECORD} {java} -Xmx16m Restless unloading 1500 & ferf=$!
+         while kill -0 $ferf 2> /dev/null; do {meanwhile}; sleep 0.01; done; wait $ferf"
+    ));
+    let stacks = Stacks::read(scratch, "");
+    for (method, other) in [("workOfEven", "Restless.odd"), ("workOfOdds", "Restless.even")] {
+        let misnamed = stacks.with(&format!("Restless$Plugin.{method}")).with(other);
+        assert_eq!(misnamed.0.len(), 0, "{java}: {method} under {other}");
+    }
+    stacks
+}
+
+/// This keeps the recorder behind by more than a class's life.
+const STARVE: &str = "{ kill -STOP $ferf; sleep 0.04; kill -CONT $ferf; } 2> /dev/null || true";
+
+#[test]
+fn a_recorder_that_is_behind_never_names_a_class_after_its_successor() {
+    needs!(Events, Java);
+    let stacks = record_unloading(&with_class("Restless.java"), "java -XX:+UseSerialGC", STARVE);
+    assert!(!stacks.with("Restless.main").0.is_empty());
+}
+
 #[test]
 #[ignore = "slow"]
 fn a_class_in_the_place_of_an_unloaded_one_has_its_own_names() {
     needs!(Events, Java, Runtime("openjdk-21"));
     let scratch = with_class("Restless.java");
     for java in versions(&scratch) {
-        let stacks = record(&scratch, &format!("{java} -XX:+UseSerialGC -Xmx16m Restless unloading 2000"));
-        for (method, caller) in [("workOfEven", "Restless.even"), ("workOfOdds", "Restless.odd")] {
-            let share = stacks.with(&format!("Restless$Plugin.{method}")).share_with(caller);
-            println!("{java}: {caller} has {share:.1}% of {method}");
-            assert!(share > 98.0);
+        for flags in ["-XX:+UseSerialGC", "-XX:+UseG1GC -XX:-UsePerfData", "-XX:+UseZGC"] {
+            let java = format!("{java} {flags}");
+            record_unloading(&scratch, &java, STARVE);
+            let stacks = record_unloading(&scratch, &java, "true").with("Restless.even");
+            let [named, unknown] =
+                ["Restless$Plugin.workOfEven", "[unknown]"].map(|name| stacks.share_with(name));
+            println!("{java}: {named:.1}% named and {unknown:.1}% unknown");
+            assert!(named > 2.0 * unknown, "{java}");
         }
     }
 }

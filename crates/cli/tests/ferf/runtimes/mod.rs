@@ -7,7 +7,7 @@ mod java;
 mod node;
 mod python;
 
-use ferf_testkit::Scratch;
+use ferf_testkit::{Scratch, needs};
 
 /// This runs a command as a user without privileges, who can use what [`open_to_all`] has prepared.
 const AS_USER: &str = "setpriv --reuid 1234 --regid 1234 --clear-groups";
@@ -15,6 +15,12 @@ const AS_USER: &str = "setpriv --reuid 1234 --regid 1234 --clear-groups";
 /// Lets any user write to the directory, and run its copy of ferf, `./own`.
 fn open_to_all(scratch: &Scratch) {
     scratch.ok("cp $(command -v ferf) own && chmod -R a+rwX .");
+}
+
+/// Returns the number of the line of a test program that has an ending.
+fn line_ending_with(program: &str, ending: &str) -> usize {
+    let source = std::fs::read_to_string(needs::program(program)).unwrap();
+    1 + source.lines().position(|line| line.ends_with(ending)).unwrap()
 }
 
 #[derive(Clone, Debug)]

@@ -3,7 +3,7 @@
 use ferf_testkit::needs::{program, runtime};
 use ferf_testkit::{Scratch, needs, until};
 
-use super::{AS_USER, Frame, Stacks, open_to_all};
+use super::{AS_USER, Frame, Stacks, line_ending_with, open_to_all};
 use crate::scratch;
 
 /// Debian's Python is stripped, and is linked at a fixed address.
@@ -19,8 +19,7 @@ fn with_program() -> Scratch {
 
 /// Returns the line of the program that ends with a comment.
 fn line_of(comment: &str) -> String {
-    let source = std::fs::read_to_string(program("interpreted.py")).unwrap();
-    format!("app.py:{}", 1 + source.lines().position(|line| line.ends_with(&format!("# {comment}"))).unwrap())
+    format!("app.py:{}", line_ending_with("interpreted.py", &format!("# {comment}")))
 }
 
 /// Returns the frames of a path such as `split@first;heavy`, in which a function's line has its name unless another is given.
@@ -97,6 +96,35 @@ fn native_code_is_never_under_the_function_that_came_after_it() {
             ran.err
         );
     }
+}
+
+#[test]
+fn callers_that_take_turns_at_one_function_are_not_swapped() {
+    needs!(Root, Program(DEBIAN));
+    let scratch = with_program();
+    scratch.ok(&format!("{AS_USER} {RECORD} {DEBIAN} app.py take_turns 1"));
+    let stacks = Stacks::read(&scratch, "");
+    assert!(!stacks.with("relay").0.is_empty());
+    let under = |caller, library| {
+        let has_library = |frames: &&Vec<Frame>| frames.iter().any(|frame| frame.object.contains(library));
+        stacks.with(caller).0.iter().filter(has_library).count()
+    };
+    // A dozen reads in a row can agree by chance, and then confirm a sample or two. Unchecked, hundreds are swapped.
+    let swapped = under("relay_squeeze", "libcrypto.") + under("relay_digest", "libz.");
+    assert!(swapped <= 10, "{swapped}");
+}
+
+#[test]
+#[ignore = "slow"]
+#[cfg(target_arch = "x86_64")]
+fn samples_that_the_kernel_drops_within_bpf_code_are_counted() {
+    needs!(Root, Program(DEBIAN));
+    let scratch = with_program();
+    let ran = scratch.ok(&format!("{RECORD} -e cpu-clock {DEBIAN} app.py fill_map 2"));
+    let stated = ran.err.split_once("about ").and_then(|(_, rest)| rest.split(' ').next()?.parse().ok());
+    let (missing, kept): (usize, _) = (stated.expect(&ran.err), Stacks::read(&scratch, "").0.len());
+    // Two seconds are worth 2,000 samples, and Python's start adds some.
+    assert!(missing > 100 && (1900..2600).contains(&(missing + kept)), "{missing} and {kept}");
 }
 
 #[test]
@@ -211,7 +239,12 @@ fn each_version_has_its_call_trees_and_its_shares_started_or_attached_as_any_use
         ));
         let stacks = Stacks::read(&scratch, "");
         let [heavy, light] = ["heavy", "light"].map(|function| stacks.share_with(function));
-        assert!((heavy - 75.0).abs() <= 2.0 && (light - 25.0).abs() <= 2.0, "{case}: {heavy} and {light}");
+        // Without BPF, the first samples of each phase have `[unconfirmed]` in place of their caller. As root, only those
+        // before the BPF program is attached do, which are all in the first half.
+        let named = heavy + light;
+        assert!((100.0 * heavy / named - 75.0).abs() <= 2.0 && named >= 95.0, "{case}: {heavy} and {light}");
+        let mut later = stacks.0[stacks.0.len() / 2..].iter().flatten();
+        assert!(!user.is_empty() || later.all(|frame| frame.name != "[unconfirmed]"), "{case}");
         assert!(stacks.share_whole() >= 99.0, "{case}: {:?}", stacks.with("[cut]").0.first());
     }
 }

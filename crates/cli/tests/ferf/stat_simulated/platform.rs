@@ -85,3 +85,20 @@ fn a_port_is_counted_on_its_own_die_and_marked_if_estimated() {
     scratch.fails("on intel ferf stat --iostat --per-socket true", 129, "--per-*");
     scratch.fails("on amd ferf stat --iostat true", 255, "uncore_iio");
 }
+
+#[test]
+fn the_subcommand_iostat_takes_its_ports_as_an_operand() {
+    let scratch = with_ports();
+    let shown = |words: &str| scratch.ok(&format!("on intel ferf {words}")).err;
+    for (own, of_stat) in [
+        ("list", "--iostat=list"),
+        ("-x, true", "--iostat -x, true"),
+        ("0:85,0000:17 -x, -- true", "--iostat=0:85,0000:17 -x, true"),
+        ("-x, ' 0:85, 0:0' true", "--iostat=0:85,0:0 -x, true"),
+    ] {
+        assert_eq!(shown(&format!("iostat {own}")), shown(&format!("stat {of_stat}")), "{own}");
+    }
+    scratch.fails("on intel ferf iostat 0:99 true", 129, "not a root port");
+    scratch.fails("on intel ferf iostat --compare true true", 129, "cannot compare");
+    scratch.fails("on amd ferf iostat true", 255, "uncore_iio");
+}

@@ -13,11 +13,8 @@ fn with_32_bit_stacks(flags: &str) -> Scratch {
 
 #[track_caller]
 fn check_way(scratch: &Scratch, record: &str, way: &str) {
-    let (_, innermost, callers) = WAYS.into_iter().find(|(known, ..)| *known == way).unwrap();
     // Few of the samples fall into a stub.
-    let milliseconds = if way == "plt" { 1000 } else { 100 };
-    scratch.ok(&format!("{record} ./stacks {way} {milliseconds}"));
-    assert_callers(&stacks(scratch, SCRIPT), innermost, callers, 5);
+    ferf_testkit::stacks::check_way(scratch, record, way, if way == "plt" { 300 } else { 100 });
 }
 
 const LIBC: &str = "/usr/lib32/libc.so.6";

@@ -1,6 +1,7 @@
 //! x86, by iced.
 
 pub mod operation;
+pub mod prologue;
 mod spelling;
 pub mod transfer;
 

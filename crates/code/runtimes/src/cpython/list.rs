@@ -3,37 +3,13 @@
 use std::ops::Range;
 
 use ferf_abi::frame_list::{FrameList, ListedFrame, ListedFrames};
-use foldhash::HashMap;
 
-use crate::Memory;
+use crate::memory::Pages;
 
-const PAGE: u64 = 4096;
 /// No more interpreters and threads are looked at.
 const MAX_THREADS: usize = 4096;
 
-/// `Pages` reads each page once, which is faster, and gives frames that lie side by side as they were at one moment.
-pub(super) struct Pages<'a> {
-    memory: &'a dyn Memory,
-    read: HashMap<u64, Option<Vec<u8>>>,
-}
-
-impl<'a> Pages<'a> {
-    pub fn new(memory: &'a dyn Memory) -> Pages<'a> {
-        Pages { memory, read: HashMap::default() }
-    }
-
-    /// Returns the bytes from a field of a structure to the end of its page.
-    fn field(&mut self, structure: u64, offset: u64) -> Option<&[u8]> {
-        let address = structure.checked_add(offset)?;
-        let page =
-            self.read.entry(address / PAGE).or_insert_with(|| self.memory.bytes(address / PAGE * PAGE, PAGE));
-        Some(&page.as_ref()?[(address % PAGE) as usize..])
-    }
-
-    pub fn word(&mut self, structure: u64, offset: u64) -> Option<u64> {
-        self.field(structure, offset)?.first_chunk().copied().map(u64::from_le_bytes)
-    }
-
+impl Pages<'_> {
     /// Returns what a thread has at [`FrameList::current`], and its innermost frame.
     fn innermost(&mut self, list: &FrameList, thread: u64) -> Option<(u64, u64)> {
         let current = self.word(thread, list.current)?;
@@ -41,7 +17,7 @@ impl<'a> Pages<'a> {
     }
 
     /// Returns the state of the thread with this stack pointer, by the rule that [`FrameList`] gives.
-    pub fn find_thread(&mut self, list: &FrameList, sp: u64) -> Option<u64> {
+    pub(super) fn find_thread(&mut self, list: &FrameList, sp: u64) -> Option<u64> {
         let (mut interpreter, mut thread, mut nearest) =
             (self.word(list.first_interpreter, 0)?, 0, (u64::MAX, None));
         for _ in 0..MAX_THREADS {
@@ -63,7 +39,7 @@ impl<'a> Pages<'a> {
     }
 
     /// The frames get no identity, because it would be no older than the code that it is compared with.
-    pub fn frames(&mut self, list: &FrameList, thread: u64) -> Option<ListedFrames> {
+    pub(super) fn frames(&mut self, list: &FrameList, thread: u64) -> Option<ListedFrames> {
         let ((current, mut address), mut frames) = (self.innermost(list, thread)?, Vec::new());
         while address != 0 && frames.len() < FrameList::MAX_FRAMES {
             frames.push(ListedFrame {

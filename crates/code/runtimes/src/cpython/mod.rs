@@ -5,9 +5,11 @@
 
 mod activation;
 mod code;
+mod history;
 mod layout;
 mod lines;
 mod list;
+mod pairing;
 mod reader;
 #[cfg(test)]
 mod tests;
@@ -93,6 +95,12 @@ const MODEL_CODE_TYPE: u64 = 0x3000;
 /// Reads any bytes as the memory of a Python 3.`minor`, for tests and fuzzers. They start with `_PyRuntime`, and their last
 /// 512 are the stack of two activations. Returns each frame's native host, function and line.
 pub fn exercise(minor: u8, bytes: &[u8]) -> Vec<(usize, String, u32)> {
+    exercise_in_turn(minor, &[bytes; 12])
+}
+
+/// Samples and reads one process in each of these states, and returns the frames of the last.
+fn exercise_in_turn(minor: u8, states: &[&[u8]]) -> Vec<(usize, String, u32)> {
+    let bytes = states[0];
     let (Some(layout), Some(stack)) = (Layout::built_in(minor), bytes.last_chunk::<512>()) else {
         return Vec::new();
     };
@@ -112,12 +120,18 @@ pub fn exercise(minor: u8, bytes: &[u8]) -> Vec<(usize, String, u32)> {
             NativeFrame { registers, exact: false }
         },
     );
-    let snapshot = Snapshot::of_registers(arch, &[(arch.sp, sp)], stack);
-    let (memory, functions, origin) =
-        (MemoryImage { start: MODEL_START, bytes: bytes.into() }, Functions::default(), Arc::default());
-    let mut frames = Vec::new();
-    let sample = Sample::new(&snapshot, (1, 1), &memory, &functions, &origin);
-    Arc::new(python).reader(0).interleave(&sample, &native, &mut frames);
+    let (functions, origin, mut frames) = (Functions::default(), Arc::default(), Vec::new());
+    let mut reader = Arc::new(python).reader(0);
+    for &state in states {
+        let snapshot = Snapshot::of_registers(arch, &[(arch.sp, sp)], &state[state.len() - stack.len()..]);
+        let memory = MemoryImage { start: MODEL_START, bytes: state.into() };
+        frames.clear();
+        reader.interleave(
+            &Sample::new(&snapshot, (1, 1), &memory, &functions, &origin),
+            &native,
+            &mut frames,
+        );
+    }
     let names = functions.since(0);
     frames
         .iter()

@@ -2,6 +2,7 @@
 //!
 //! A list that was copied with the sample is right as it is. One that is read afterwards may have changed, so each segment
 //! has to be confirmed: its activation, in the copied stack, must point at one of its frames and into that frame's code.
+//! That frame's callers are confirmed by the thread's [`History`].
 
 use std::sync::Arc;
 
@@ -12,8 +13,11 @@ use foldhash::HashMap;
 use super::Python;
 use super::activation::Activation;
 use super::code::Codes;
-use super::list::{Pages, Segment, is_entry, segments};
-use crate::{NativeFrame, Reader, Sample, UNCONFIRMED};
+use super::history::{Certainty, Evidence, History};
+use super::list::{is_entry, segments};
+use super::pairing::Pairing;
+use crate::memory::Pages;
+use crate::{NativeFrame, Reader, Sample, UNCONFIRMED, UNKNOWN};
 
 /// So many threads are remembered. A server may start one for each request.
 const MAX_REMEMBERED: usize = 4096;
@@ -22,28 +26,7 @@ const MAX_REMEMBERED: usize = 4096;
 struct Thread {
     /// It is the address of its `PyThreadState`.
     state: Option<u64>,
-    /// It is its list as that was read last, from the outermost frame inwards. Each frame has how many reads before that one
-    /// have found it and its callers the same.
-    earlier: Vec<(ListedFrame, u32)>,
-}
-
-impl Thread {
-    /// Takes in a new read, and returns the place of the innermost frame that has lasted. Such frames are taken to have been
-    /// there between the reads too. A frame that only comes back often can pass for one, in at most 0.6% of the samples.
-    fn first_lasting(&mut self, frames: &[ListedFrame]) -> usize {
-        const READS: u32 = 64;
-        let key = |frame: &ListedFrame| (frame.address, frame.code, frame.instruction);
-        let same = frames
-            .iter()
-            .rev()
-            .zip(&self.earlier)
-            .take_while(|(now, (before, _))| key(now) == key(before))
-            .count();
-        self.earlier.truncate(same);
-        self.earlier.iter_mut().for_each(|(_, reads)| *reads = reads.saturating_add(1));
-        self.earlier.extend(frames.iter().rev().skip(same).map(|&frame| (frame, 0)));
-        frames.len() - self.earlier.partition_point(|&(_, reads)| reads >= READS)
-    }
+    history: History,
 }
 
 pub(super) struct PythonReader {
@@ -54,72 +37,48 @@ pub(super) struct PythonReader {
     threads: HashMap<i32, Thread>,
 }
 
-/// A `Pairing` says which activation runs which segment.
-struct Pairing {
-    segments: Vec<Segment>,
-    /// An activation's number is its segment's plus this. Both count from the innermost.
-    shift: isize,
+/// A `LaterList` is a list that was read after its sample, while its frames are being placed from the innermost outwards.
+struct LaterList<'a> {
+    sample: &'a Sample<'a>,
+    named: Vec<Option<RuntimeFrame>>,
+    evidence: Vec<Evidence>,
+    out: &'a mut Vec<(usize, RuntimeFrame)>,
+    /// It is true if the frame before the next is known to have been there at the sample's moment.
+    follows_callee: bool,
+    is_confirmed: bool,
 }
 
-impl Pairing {
-    /// A copy starts with the innermost activation's segment. A later list may have changed there, and then goes by its outer end. But a cut stack
-    /// lacks the activations there, and a greenlet lacks the segments.
-    fn find(
-        sample: &Sample,
-        activations: &[Activation],
-        segments: Vec<Segment>,
-        frames: &[ListedFrame],
-        is_copy: bool,
-    ) -> Option<Pairing> {
-        let runs = |&(activation, segment): &(usize, usize)| {
-            activations[activation].runs(sample, &segments[segment], frames)
-        };
-        let (last_activation, last_segment) =
-            (activations.len().checked_sub(1)?, segments.len().checked_sub(1)?);
-        // The innermost activation may have no segment yet.
-        let from_inside = (0..activations.len().min(2)).map(|activation| (activation, 0)).find(runs);
-        let fits_outside = |&(first, _): &(usize, usize)| {
-            let pairs = (last_activation - first).min(last_segment);
-            runs(&(first + pairs, pairs))
-        };
-        // Up to 3.10, a slot can be left with the caller's frame in it. It is less likely to have that frame's code too.
-        let has_code = |pair @ &(activation, segment): &(usize, usize)| {
-            runs(pair) && activations[activation].holds(sample, frames[segments[segment].frames.start].code)
-        };
-        let outer_pairs = || {
-            let of_cut_stack = (0..=last_segment).rev().map(|segment| (last_activation, segment));
-            of_cut_stack.chain((0..last_activation).map(|activation| (activation, last_segment)))
-        };
-        let from_outside = || {
-            let with_code = segments[0].anchor.is_none().then(|| outer_pairs().find(has_code)).flatten();
-            with_code.or_else(|| outer_pairs().find(runs))
-        };
-        let (activation, segment) = match is_copy {
-            true => from_inside?,
-            false => from_inside.filter(fits_outside).or_else(from_outside).or(from_inside)?,
-        };
-        Some(Pairing { segments, shift: activation as isize - segment as isize })
+impl LaterList<'_> {
+    fn add_callers(&mut self, host: usize, places: impl Iterator<Item = usize>) {
+        for place in places {
+            let Evidence { alone, as_caller } = self.evidence[place];
+            let certainty = if self.follows_callee { as_caller } else { alone };
+            self.follows_callee = certainty > Certainty::Nothing;
+            match (certainty, self.named[place]) {
+                (_, None) => {}
+                (Certainty::Nothing, _) => self.add_unconfirmed(host),
+                (Certainty::Function, Some(frame)) => {
+                    self.out.push((host, RuntimeFrame { line: 0, ..frame }))
+                }
+                (Certainty::Line, Some(frame)) => self.out.push((host, frame)),
+            }
+        }
     }
 
-    fn segment_of(&self, activation: usize) -> Option<&Segment> {
-        self.segments.get(activation.checked_add_signed(-self.shift)?)
+    /// One marker stands for several frames in a row.
+    fn add_unconfirmed(&mut self, host: usize) {
+        self.is_confirmed = false;
+        let marker = self.sample.marker(UNCONFIRMED);
+        if self.out.last().is_none_or(|&(_, last)| last != marker) {
+            self.out.push((host, marker));
+        }
     }
-
-    /// Returns the places of the frames whose activations are beyond the copied stack.
-    fn frames_beyond(&self, activations: usize) -> impl Iterator<Item = usize> {
-        let first = activations.saturating_add_signed(-self.shift);
-        self.segments.iter().skip(first).flat_map(|segment| segment.frames.clone())
-    }
-}
-
-fn marker(sample: &Sample, name: &str) -> RuntimeFrame {
-    RuntimeFrame { function: sample.function(name, ""), line: 0 }
 }
 
 /// Ends the frames of a list that was too long to be read to its end.
 fn mark_if_too_deep(sample: &Sample, frames: &[ListedFrame], out: &mut Vec<(usize, RuntimeFrame)>) {
     if let Some(&(host, _)) = out.last().filter(|_| frames.len() == FrameList::MAX_FRAMES) {
-        out.push((host, marker(sample, "[too deep]")));
+        out.push((host, sample.marker("[too deep]")));
     }
 }
 
@@ -157,9 +116,7 @@ impl PythonReader {
         match self.codes.at(sample, frame.code, has_identity.then_some(frame.identity)) {
             Some(code) => code
                 .frame_at(self.python.layout.instruction_offset(frame.instruction, code.instructions.start)),
-            None => {
-                self.codes.freed_module(sample, frame.identity).or_else(|| Some(marker(sample, "[unknown]")))
-            }
+            None => self.codes.freed_module(sample, frame.identity).or_else(|| Some(sample.marker(UNKNOWN))),
         }
     }
 
@@ -219,9 +176,8 @@ impl PythonReader {
         let frames = listed.map_or_else(Vec::new, |listed| listed.frames);
         // This also makes their code known, so that activations can be seen to point into it.
         let named = Vec::from_iter(frames.iter().map(|frame| self.name_if_python(sample, frame)));
-        // A read that fails says nothing against the earlier ones.
-        let first_lasting = if frames.is_empty() { 0 } else { thread.first_lasting(&frames) };
-        let mut is_confirmed = true;
+        let evidence = thread.history.add(sample, &frames);
+        let mut list = LaterList { sample, named, evidence, out, follows_callee: false, is_confirmed: true };
         for (number, activation) in activations.iter().enumerate() {
             let segment = pairing.as_ref().and_then(|pairing| pairing.segment_of(number));
             let places = segment
@@ -235,35 +191,29 @@ impl PythonReader {
                 places.clone().find(|&place| is_own(&frames[place]))
             });
             let running = running.filter(|running| running.is_in_register || own_place.is_some());
-            let hosted = |frame| (activation.host, frame);
-            out.extend(
-                running.as_ref().and_then(|running| running.code.frame_at(running.offset)).map(hosted),
-            );
-            let callers = match own_place {
-                Some(place) => place + 1..places.end,
-                None if running.is_some() && self.python.layout.has_frame_objects() => 0..0,
+            let host = activation.host;
+            let own = running.as_ref().and_then(|running| running.code.frame_at(running.offset));
+            list.out.extend(own.map(|frame| (host, frame)));
+            list.follows_callee = own_place.is_some();
+            let is_in_one_call = |place: usize| list.evidence[place].alone == Certainty::Line;
+            let callers = match (own_place, running) {
+                (Some(place), _) => place + 1..places.end,
+                (None, Some(_)) if self.python.layout.has_frame_objects() => 0..0,
                 // An activation that has been in one call for long needs no other proof.
-                None if !places.is_empty()
-                    && places.start >= first_lasting
-                    && running.is_none()
-                    && number > 0 =>
-                {
-                    places
-                }
-                None => {
-                    is_confirmed = false;
-                    // One marker stands for the frames of several activations in a row.
-                    let marker = marker(sample, UNCONFIRMED);
-                    if out.last().is_none_or(|&(_, last)| last != marker) {
-                        out.push(hosted(marker));
-                    }
-                    places.start.max(first_lasting)..places.end
+                (None, None) if number > 0 && places.clone().next().is_some_and(is_in_one_call) => places,
+                (None, running) => {
+                    list.add_unconfirmed(host);
+                    // The function that is shown already must not look like its own caller.
+                    let is_shown = |&place: &usize| {
+                        running.as_ref().is_some_and(|running| running.code.address == frames[place].code)
+                    };
+                    places.clone().find(is_shown).map_or(places.start, |place| place + 1)..places.end
                 }
             };
-            out.extend(callers.filter_map(|place| named[place]).map(hosted));
+            list.add_callers(host, callers);
         }
-        let outer = pairing.iter().flat_map(|pairing| pairing.frames_beyond(activations.len()));
-        out.extend(outer.filter_map(|place| Some((beyond, named[place]?))));
+        list.add_callers(beyond, pairing.iter().flat_map(|pairing| pairing.frames_beyond(activations.len())));
+        let is_confirmed = list.is_confirmed;
         mark_if_too_deep(sample, &frames, out);
         if self.threads.len() >= MAX_REMEMBERED {
             self.threads.clear();

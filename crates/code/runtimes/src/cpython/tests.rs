@@ -30,15 +30,22 @@ fn code(image: &mut MemoryImage, name: &str, first_line: u64) -> u64 {
 /// In this process `main` has called `work`, which has called `callback` through C. At the sample's moment, the inner
 /// activation was in `sampled`.
 fn process(sampled: &str) -> Vec<u8> {
+    process_called_by("main", 1, sampled)
+}
+
+/// Here `work` has another caller, or one that is at another of its instructions.
+fn process_called_by(caller: &str, instruction: u64, sampled: &str) -> Vec<u8> {
     let image = &mut MemoryImage { start: MODEL_START, bytes: vec![0; 64] };
     let [main, work, callback, other] = [("main", 10), ("work", 20), ("callback", 30), ("other", 40)]
         .map(|(name, line)| code(image, name, line));
+    let outermost = if caller == "main" { main } else { other };
     let mut frame = |code: u64, previous, is_entry: u64| {
         object(image, 80, &[(32, code), (48, previous), (56, code + 184 + 2), (68, is_entry)])
     };
-    let first = frame(main, 0, 1);
+    let first = frame(outermost, 0, 1);
     let second = frame(work, first, 0);
     let third = frame(callback, second, 1);
+    image.write(first + 56, &(outermost + 184 + 2 * instruction).to_le_bytes());
     let thread = object(image, 160, &[(56, STACK), (152, 1)]);
     let interpreter = object(image, 24, &[(16, thread)]);
     image.bytes.resize(SIZE, 0);
@@ -68,6 +75,32 @@ fn each_segment_goes_to_its_activation_with_the_line_of_the_samples_moment() {
 #[test]
 fn a_function_that_has_taken_the_sampled_ones_place_is_not_shown() {
     assert_eq!(frames(&process("other")), [&format!("0 {UNCONFIRMED}:0"), "1 work:22", "1 main:12"]);
+}
+
+/// Returns the outermost frame of the last sample. The states are `m`, `n` for `main`'s next line, and `o` for `other`.
+fn caller_after(turns: &str) -> String {
+    let state = |turn| {
+        process_called_by(if turn == 'o' { "other" } else { "main" }, 1 + u64::from(turn == 'n'), "callback")
+    };
+    let states = Vec::from_iter(turns.chars().map(state));
+    let (_, name, line) =
+        exercise_in_turn(11, &Vec::from_iter(states.iter().map(Vec::as_slice))).pop().unwrap();
+    format!("{name}:{line}")
+}
+
+#[test]
+fn callers_that_take_turns_are_unconfirmed_and_one_that_stays_is_soon_shown() {
+    let unconfirmed = format!("{UNCONFIRMED}:0");
+    for turns in ["m".to_owned(), "mo".repeat(40), "mmmmoooo".repeat(10), "m".repeat(80) + "o"] {
+        assert_eq!(caller_after(&turns), unconfirmed, "{turns}");
+    }
+    assert_eq!(caller_after(&("m".repeat(20) + "ooo")), "other:42");
+    assert_eq!(caller_after(&("mo".repeat(5) + &"m".repeat(64))), "main:12");
+}
+
+#[test]
+fn a_caller_that_calls_from_two_lines_in_turn_has_its_name_and_no_line() {
+    assert_eq!(caller_after(&"mn".repeat(10)), "main:0");
 }
 
 #[test]

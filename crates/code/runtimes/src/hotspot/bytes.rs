@@ -1,9 +1,5 @@
 //! Fields, strings and compressed numbers in what has been read from the JVM.
 
-use foldhash::HashMap;
-
-use crate::Memory;
-
 /// An `Offset` is a field's place in a structure, or a structure's size.
 pub(super) type Offset = u16;
 
@@ -40,36 +36,6 @@ impl Fields<'_> {
 
     pub fn u64(self, offset: Offset) -> Option<u64> {
         self.array(offset).map(u64::from_le_bytes)
-    }
-}
-
-/// `Strings` reads C strings by whole pages, because those of a table lie together.
-pub(super) struct Strings<'a> {
-    memory: &'a dyn Memory,
-    pages: HashMap<u64, Option<Vec<u8>>>,
-}
-
-impl<'a> Strings<'a> {
-    const PAGE: u64 = 4096;
-    const MAX_LENGTH: u64 = 256;
-
-    pub fn new(memory: &'a dyn Memory) -> Strings<'a> {
-        Strings { memory, pages: HashMap::default() }
-    }
-
-    /// Returns `None` unless the string is short and printable.
-    pub fn get(&mut self, address: u64) -> Option<String> {
-        let mut text = String::new();
-        for address in address..address.checked_add(Self::MAX_LENGTH)? {
-            let start = address - address % Self::PAGE;
-            let page = self.pages.entry(start).or_insert_with(|| self.memory.bytes(start, Self::PAGE));
-            match page.as_ref()?[(address - start) as usize] {
-                0 => return Some(text),
-                byte @ b' '..=b'~' => text.push(byte.into()),
-                _ => return None,
-            }
-        }
-        None
     }
 }
 

@@ -7,10 +7,12 @@ use std::time::Instant;
 
 use ferf_abi::RuntimeFrame;
 
-use super::bytes::{Fields, Strings, field};
+use super::bytes::{Fields, field};
+use super::epoch::Epoch;
 use super::layout::Layout;
 use super::scopes::Scopes;
-use crate::Memory;
+use crate::memory::Pages;
+use crate::{Memory, Sample};
 
 /// A `Header` has what tells a blob from any that later takes its place.
 #[derive(PartialEq, Eq)]
@@ -103,8 +105,16 @@ impl Heap {
 
 struct Known {
     blob: Arc<Blob>,
+    /// It is [`Epoch::since`] as of its first reading. An earlier sample may have been in other code at its address.
+    since: Option<Instant>,
     /// It says when its header was last read.
     checked: Instant,
+}
+
+impl Known {
+    fn blob_for(&self, sample: &Sample) -> Option<Arc<Blob>> {
+        (self.since <= Some(sample.taken)).then(|| self.blob.clone())
+    }
 }
 
 pub(super) struct CodeCache {
@@ -135,26 +145,41 @@ impl CodeCache {
         self.heaps.iter().any(|heap| heap.memory.contains(&address))
     }
 
-    pub fn find(&mut self, layout: &Layout, memory: &dyn Memory, address: u64) -> Option<Arc<Blob>> {
+    /// Returns the blob that was at an address at the sample's moment, unless that is in doubt.
+    pub fn find(
+        &mut self,
+        layout: &Layout,
+        sample: &Sample,
+        epoch: &mut Epoch,
+        address: u64,
+    ) -> Option<Arc<Blob>> {
+        let memory = sample.memory;
         let heap = self.heaps.iter().find(|heap| heap.memory.contains(&address))?;
         if let Some((&block, known)) = self.known.range_mut(..=address).next_back()
             && known.blob.header.code.contains(&address)
         {
-            if known.checked.elapsed() < super::TRUSTED {
-                return Some(known.blob.clone());
+            if sample.taken < known.checked + super::TRUSTED {
+                return known.blob_for(sample);
             }
-            // What is known stays true once the process has exited.
-            let bytes = header_bytes(layout, memory, block);
-            if bytes.is_none_or(|bytes| parse_header(layout, &bytes).as_ref() == Some(&known.blob.header)) {
-                known.checked = Instant::now();
-                return Some(known.blob.clone());
+            let now = Instant::now();
+            // Once the process has exited, nothing says whether a method's code was replaced before the sample.
+            let Some(bytes) = header_bytes(layout, memory, block) else {
+                return known.blob_for(sample).filter(|blob| !matches!(blob.kind, Kind::Compiled(_)));
+            };
+            if parse_header(layout, &bytes).as_ref() == Some(&known.blob.header) {
+                known.checked = now;
+                return known.blob_for(sample);
             }
             self.known.remove(&block);
         }
-        let block = heap.block_of(memory, address)?;
+        let (checked, block) = (Instant::now(), heap.block_of(memory, address)?);
         let blob = Arc::new(read_blob(layout, memory, block, address)?);
-        self.keep(block, Known { blob: blob.clone(), checked: Instant::now() });
-        Some(blob)
+        epoch.observe(memory)?;
+        let since = epoch.since.filter(|_| !matches!(blob.kind, Kind::Interpreter));
+        let known = Known { blob, since, checked };
+        let found = known.blob_for(sample);
+        self.keep(block, known);
+        found
     }
 
     fn keep(&mut self, block: u64, known: Known) {
@@ -201,7 +226,7 @@ fn read_blob(layout: &Layout, memory: &dyn Memory, block: u64, wanted: u64) -> O
         return None;
     }
     let (name, fields) =
-        (Strings::new(memory).get(header.name)?, Fields(bytes.get(layout.block_bytes.into()..)?));
+        (Pages::new(memory).string(header.name)?, Fields(bytes.get(layout.block_bytes.into()..)?));
     let kind = match name.as_str() {
         "" => return None,
         "Interpreter" => Kind::Interpreter,

@@ -7,6 +7,7 @@ use super::code_cache::{Compiled, Header};
 use super::lookahead::Next;
 use super::register::{RIP, RSP};
 use super::walker::{Frame, Step, Walker};
+use crate::UNKNOWN;
 
 /// Only a long stretch of arithmetic has no call or return within so many instructions.
 const LONGEST_PATH: usize = 300;
@@ -43,8 +44,12 @@ impl Walker {
         let end = step.as_ref().ok().and_then(|caller| caller.get(RSP));
         let is_leaving = end.is_some_and(|end| end.wrapping_sub(frame.sp) < frame.header.frame_bytes);
         let scopes = compiled.scopes.as_ref().filter(|_| !is_entering && !is_leaving);
-        let mut frames_of =
-            |descriptor| scopes?.frames(&self.layout, frame.sample, &mut self.methods, descriptor);
+        let mut is_unread = false;
+        let mut frames_of = |descriptor| {
+            let frames = scopes?.frames(&self.layout, frame.sample, &mut self.methods, descriptor);
+            is_unread |= frames.is_none();
+            frames
+        };
         // The compilers describe only calls and safepoints, so other instructions count for the next of those.
         let next = scopes.and_then(|scopes| scopes.next_from(offset.saturating_add(frame.exact.into())));
         let next = next.and_then(&mut frames_of).unwrap_or_default();
@@ -56,10 +61,12 @@ impl Walker {
             add_shared(last.unwrap_or_default(), next, out);
         }
         if out.is_empty() {
-            let entry = self.entry_frame(frame, compiled);
-            out.extend(
-                entry.map(|entry| if is_entering { entry } else { RuntimeFrame { line: 0, ..entry } }),
-            );
+            // The method alone would hide those that were inlined into it.
+            out.push(match self.entry_frame(frame, compiled).filter(|_| !is_unread) {
+                Some(entry) if is_entering => entry,
+                Some(entry) => RuntimeFrame { line: 0, ..entry },
+                None => frame.sample.marker(UNKNOWN),
+            });
         }
         step
     }

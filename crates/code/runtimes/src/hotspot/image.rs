@@ -44,9 +44,15 @@ pub fn read_hotspot_image(image: &[u8]) -> Vec<String> {
     let stack = image.get(value(register::RSP).wrapping_sub(IMAGE_START) as usize..).unwrap_or_default();
     let snapshot = Snapshot::of_registers(arch, &registers, stack);
     let (functions, origin) = (Functions::default(), Arc::default());
-    let runtime = HotSpot { exports: std::array::from_fn(word), stub_list: Some(word(EXPORTS.len())) };
+    let runtime = HotSpot {
+        exports: std::array::from_fn(word),
+        stub_list: Some(word(EXPORTS.len())),
+        counters: Default::default(),
+    };
+    let mut reader = Arc::new(runtime).reader(IMAGE_START);
+    reader.watch(memory);
     let sample = Sample::new(&snapshot, (1, 1), memory, &functions, &origin);
-    let mut walk = Walk(Arc::new(runtime).reader(IMAGE_START), sample, Vec::new());
+    let mut walk = Walk(reader, sample, Vec::new());
     _ = Unwinder::default().unwind_with(
         &snapshot,
         &mut Trail::default(),

@@ -5,12 +5,13 @@ use std::ops::Range;
 use ferf_abi::{Cut, RuntimeFrame};
 use ferf_unwind::Registers;
 
-use super::bytes::{Fields, Strings, field};
+use super::bytes::{Fields, field};
 use super::layout::Layout;
 use super::lookahead::Next;
 use super::register::{R13, RBP, RBX, RDX, RIP, RSP};
 use super::walker::{Frame, Step, Walker};
-use crate::Memory;
+use crate::memory::Pages;
+use crate::{Memory, UNKNOWN};
 
 /// These are distances below `rbp` in a frame. The JVM's tables have only the first, and all are the same in 17 and 21.
 const CALLER_SP: u64 = 8;
@@ -43,11 +44,11 @@ impl Codelets {
         let queue = memory.u64(layout.interpreter)?;
         let mut start = memory.u64(field(queue, layout.queue_buffer))?;
         let all = memory.bytes(start, memory.u32(field(queue, layout.queue_end))?.into())?;
-        let (mut rest, mut strings, mut codelets) = (&all[..], Strings::new(memory), Vec::new());
+        let (mut rest, mut pages, mut codelets) = (&all[..], Pages::new(memory), Vec::new());
         while !rest.is_empty() && codelets.len() < MAX_CODELETS {
             let size = Fields(rest).size(layout.codelet_size)?;
             let (codelet, end) = (rest.split_off(..size as usize)?, start.checked_add(size)?);
-            let role = match strings.get(Fields(codelet).u64(layout.codelet_description)?)?.as_str() {
+            let role = match pages.string(Fields(codelet).u64(layout.codelet_description)?)?.as_str() {
                 "return entry points" | "invoke return entry points" | "deoptimization entry points" => {
                     Role::Resumption
                 }
@@ -105,14 +106,9 @@ impl Walker {
         let slot = |distance| frame.sample.snapshot.read(fp.wrapping_sub(distance));
         let built = fp - frame.sp;
         if built >= BYTECODE_POINTER {
-            let method = self.methods.get(&self.layout, frame.sample, slot(METHOD)?).ok_or(Cut::NoTable)?;
             // The frame's copy of the register is brought up to date only before calls.
             let pointers = [frame.registers.get(R13), Some(slot(BYTECODE_POINTER)?)];
-            let pointer = pointers.into_iter().flatten().find(|pointer| method.code.contains(pointer));
-            if pointer.is_none() && !method.code.is_empty() {
-                return Err(Cut::NoTable);
-            }
-            out.push(method.frame(pointer.map(|pointer| pointer - method.code.start)));
+            out.push(self.interpreted_method(frame, slot(METHOD)?, pointers).ok_or(Cut::NoTable)?);
         } else if matches!(role, Role::Entry(_)) {
             out.extend(self.entered_method(frame));
         } else {
@@ -122,6 +118,21 @@ impl Walker {
         let mut caller = frame.caller_above(fp.wrapping_add(16))?;
         caller.set(RSP, if built >= CALLER_SP { Some(slot(CALLER_SP)?) } else { frame.registers.get(R13) });
         self.checked(frame, Ok(caller))
+    }
+
+    /// Returns `None` if the method and the pointers into its bytecodes do not fit, so that they are not a frame's.
+    fn interpreted_method(
+        &mut self,
+        frame: &Frame,
+        address: u64,
+        pointers: [Option<u64>; 2],
+    ) -> Option<RuntimeFrame> {
+        let Some(method) = self.methods.get(&self.layout, frame.sample, address) else {
+            return (!self.methods.epoch.covers(frame.sample)).then(|| frame.sample.marker(UNKNOWN));
+        };
+        let pointer = pointers.into_iter().flatten().find(|pointer| method.code.contains(pointer));
+        (pointer.is_some() || method.code.is_empty())
+            .then(|| method.frame(pointer.map(|pointer| pointer - method.code.start)))
     }
 
     fn entered_method(&mut self, frame: &Frame) -> Option<RuntimeFrame> {

@@ -2,9 +2,10 @@
 
 use ferf_diagnostic::{Diagnostic, diagnostic};
 
-use super::bytes::{Offset, Strings};
+use super::bytes::Offset;
 use super::tables::Tables;
 use crate::Memory;
+use crate::memory::Pages;
 
 /// This variable is set once the JVM has made its first stubs.
 pub(super) const CALL_STUB_RETURN: &str = "StubRoutines::_call_stub_return_address";
@@ -23,7 +24,7 @@ pub(super) fn version(tables: &Tables, memory: &dyn Memory) -> Option<Result<Ver
         17 => Some(Ok(Version::Java17)),
         21 => Some(Ok(Version::Java21)),
         _ => {
-            let release = Strings::new(memory).get(memory.u64(address("_s_vm_release")?)?)?;
+            let release = Pages::new(memory).string(memory.u64(address("_s_vm_release")?)?)?;
             Some(Err(
                 diagnostic!("it is HotSpot {release}, and ferf reads only 17 and 21").fix(super::USE_A_MAP)
             ))
@@ -56,6 +57,7 @@ layout! {
     call_wrapper_slot: i32 = constant("frame::entry_frame_call_wrapper_offset"),
     java_heap: u64 = address("Universe::_collectedHeap"),
     java_heap_collections: Offset = offset("CollectedHeap::_total_collections"),
+    perf_data: u64 = address("PerfMemory::_start"),
 
     code_heaps: u64 = address("CodeCache::_heaps"),
     array_length: Offset = offset("GrowableArrayBase::_len"),
@@ -111,6 +113,11 @@ layout! {
     pool_length: Offset = offset("ConstantPool::_length"),
     pool_source_file: Offset = offset("ConstantPool::_source_file_name_index"),
     class_name: Offset = offset("Klass::_name"),
+    class_pool: Offset = offset("InstanceKlass::_constants"),
+    class_loader: Offset = offset("Klass::_class_loader_data"),
+    loader_bytes: Offset = size("ClassLoaderData"),
+    loader_object: Offset = offset("ClassLoaderData::_class_loader"),
+    loader_is_for_one_class: Offset = offset("ClassLoaderData::_has_class_mirror_holder"),
     symbol_length: Offset = offset("Symbol::_length"),
     symbol_text: Offset = offset("Symbol::_body"),
 }

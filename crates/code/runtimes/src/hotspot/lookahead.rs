@@ -10,8 +10,8 @@ use ferf_unwind::Registers;
 use foldhash::HashSet;
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register};
 
-use super::register::{RBP, RIP, RSP};
 use crate::Sample;
+use crate::x86::{RBP, RIP, RSP, Writes, number, whole};
 
 /// A `Next` says what kind of instruction is about to run.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,8 +38,8 @@ pub(super) struct Lookahead<'a> {
     window_start: u64,
     /// They are as before the instruction that was last announced.
     pub registers: Registers,
-    /// It has the words that the current path has put on the stack, by their addresses.
-    written: Vec<(u64, Option<u64>)>,
+    /// They are those of the current path.
+    written: Writes,
     /// It has the other way of each branch on the path, with the length of `written` there.
     untried: Vec<(Registers, usize)>,
     branches_seen: HashSet<u64>,
@@ -62,7 +62,7 @@ impl Iterator for Lookahead<'_> {
             }
             let (registers, written) = self.untried.pop()?;
             self.registers = registers;
-            self.written.truncate(written);
+            self.written.0.truncate(written);
         };
         self.announced = Some(instruction);
         let operands = (instruction.op0_register(), instruction.op1_register());
@@ -94,7 +94,7 @@ impl<'a> Lookahead<'a> {
             window: Vec::new(),
             window_start: 0,
             registers: *registers,
-            written: Vec::new(),
+            written: Writes::default(),
             untried: Vec::new(),
             branches_seen: HashSet::default(),
             announced: None,
@@ -104,8 +104,7 @@ impl<'a> Lookahead<'a> {
 
     /// Returns the word that the stack would have at an address.
     pub fn read(&self, address: u64) -> Option<u64> {
-        let written = self.written.iter().rev().find(|word| word.0 == address);
-        written.map_or_else(|| self.sample.snapshot.read(address).ok(), |word| word.1)
+        self.written.read(address, |address| self.sample.snapshot.read(address).ok())
     }
 
     /// Returns the registers as they would be after a return at this point.
@@ -156,7 +155,7 @@ impl<'a> Lookahead<'a> {
             FlowControl::ConditionalBranch if self.branches_seen.insert(instruction.ip()) => {
                 let mut taken = self.registers;
                 taken.set(RIP, Some(instruction.near_branch_target()));
-                self.untried.push((taken, self.written.len()));
+                self.untried.push((taken, self.written.0.len()));
             }
             _ => return None,
         }
@@ -181,7 +180,7 @@ impl<'a> Lookahead<'a> {
                 if matches!(instruction.memory_base(), Register::RSP | Register::RBP)
                     && let Some(address) = self.address(instruction)
                 {
-                    self.written.push((address, self.operand(instruction, 1)));
+                    self.written.add(address, self.operand(instruction, 1));
                 }
                 return;
             }
@@ -193,7 +192,7 @@ impl<'a> Lookahead<'a> {
             Mnemonic::Cmp | Mnemonic::Test | Mnemonic::Bt | Mnemonic::Nop => return,
             _ => None,
         };
-        if let Some(number) = number(target.full_register()) {
+        if let Some(number) = number(target) {
             self.registers.set(number, result.filter(|_| target.is_gpr64()));
         }
     }
@@ -201,7 +200,7 @@ impl<'a> Lookahead<'a> {
     fn push(&mut self, value: Option<u64>) {
         let sp = self.registers.get(RSP).map(|sp| sp.wrapping_sub(8));
         self.registers.set(RSP, sp);
-        self.written.extend(sp.map(|sp| (sp, value)));
+        self.written.0.extend(sp.map(|sp| (sp, value)));
     }
 
     fn pop(&mut self) -> Option<u64> {
@@ -211,7 +210,7 @@ impl<'a> Lookahead<'a> {
     }
 
     fn value(&self, register: Register) -> Option<u64> {
-        self.registers.get(number(register)?)
+        self.registers.get(whole(register)?)
     }
 
     fn operand(&self, instruction: &Instruction, index: u32) -> Option<u64> {
@@ -227,10 +226,4 @@ impl<'a> Lookahead<'a> {
             self.value(instruction.memory_base()).filter(|_| instruction.memory_index() == Register::None)?;
         Some(base.wrapping_add(instruction.memory_displacement64()))
     }
-}
-
-/// Returns DWARF's number for a general register of 64 bits.
-fn number(register: Register) -> Option<u8> {
-    const NUMBERS: [u8; 16] = [0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15];
-    register.is_gpr64().then(|| NUMBERS[register.number()])
 }

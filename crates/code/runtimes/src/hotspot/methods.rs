@@ -1,18 +1,18 @@
 //! From a `Method` to its name, its file and its lines.
 
-use std::collections::hash_map::Entry;
 use std::ops::Range;
-use std::time::{Duration, Instant};
 
 use ferf_abi::RuntimeFrame;
-use foldhash::HashMap;
 
 use super::bytes::{Fields, Stream, field};
 use super::layout::Layout;
 use crate::{Memory, Sample};
 
+#[derive(PartialEq, Eq)]
 pub(super) struct Method {
     function: u32,
+    /// It is the address of its class's `ClassLoaderData`, unless the class has another pool of constants by now.
+    pub loader: Option<u64>,
     /// It has the addresses of the bytecodes, and is empty for a native method.
     pub code: Range<u64>,
     /// It has the index of each bytecode that starts a line, with that line, in the order of the indices.
@@ -29,7 +29,7 @@ impl Method {
         }
     }
 
-    fn read(layout: &Layout, sample: &Sample, address: u64) -> Option<Method> {
+    pub fn read(layout: &Layout, sample: &Sample, address: u64) -> Option<Method> {
         let memory = sample.memory;
         let body_address = memory.u64(field(address, layout.method_body))?;
         let body = memory.bytes(body_address, layout.body_bytes.into())?;
@@ -43,8 +43,10 @@ impl Method {
             symbol(layout, memory, memory.u64(slot)?)
         };
         let name = constant(body.u16(layout.body_name)?)?;
-        let class =
-            symbol(layout, memory, memory.u64(field(pool.u64(layout.pool_class)?, layout.class_name))?)?;
+        let holder = pool.u64(layout.pool_class)?;
+        let class = class_name(layout, memory, holder)?;
+        let is_whole = memory.u64(field(holder, layout.class_pool)) == Some(pool_address);
+        let loader = memory.u64(field(holder, layout.class_loader)).filter(|_| is_whole);
         // A generated class may name no file, and the JVM's own methods for method handles lack the constant.
         let package = &class[..class.rfind('/').map_or(0, |end| end + 1)];
         let file = constant(pool.u16(layout.pool_source_file)?).map(|file| format!("{package}{file}"));
@@ -59,8 +61,12 @@ impl Method {
             lines = read_lines(Stream { rest: &table, lowest_byte: layout.lowest_byte }).unwrap_or_default();
         }
         let name = format!("{}.{name}", lasting_name(&class).replace('/', "."));
-        Some(Method { function: sample.function(&name, &file.unwrap_or_default()), code, lines })
+        Some(Method { function: sample.function(&name, &file.unwrap_or_default()), loader, code, lines })
     }
+}
+
+pub(super) fn class_name(layout: &Layout, memory: &dyn Memory, class: u64) -> Option<String> {
+    symbol(layout, memory, memory.u64(field(class, layout.class_name))?)
 }
 
 fn symbol(layout: &Layout, memory: &dyn Memory, address: u64) -> Option<String> {
@@ -110,59 +116,4 @@ fn read_lines(mut table: Stream) -> Option<Vec<(u16, u16)>> {
     }
     lines.sort_by_key(|line| line.0);
     Some(lines)
-}
-
-/// `Methods` keeps what has been read, for as long as no other method can have taken the same address.
-///
-/// A method's memory is freed only after a garbage collection, so each of those empties the cache. Samples from before the
-/// collection may still be waiting then, and would bring freed methods back. So for a while, little is kept.
-pub(super) struct Methods {
-    known: HashMap<u64, Method>,
-    emptied: Instant,
-    collections: u32,
-    /// These say when `collections` was last read, and when it had last changed.
-    checked: Option<Instant>,
-    collected: Instant,
-}
-
-impl Methods {
-    const UNSETTLED: Duration = Duration::from_millis(20);
-    /// Not every collector counts all of its cycles.
-    const LIFETIME: Duration = Duration::from_millis(100);
-    const MAX_KNOWN: usize = 1 << 14;
-
-    pub fn new() -> Methods {
-        let now = Instant::now();
-        Methods { known: HashMap::default(), emptied: now, collections: 0, checked: None, collected: now }
-    }
-
-    pub fn get(&mut self, layout: &Layout, sample: &Sample, address: u64) -> Option<&Method> {
-        self.expire(layout, sample.memory);
-        Some(match self.known.entry(address) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(place) => place.insert(Method::read(layout, sample, address)?),
-        })
-    }
-
-    fn expire(&mut self, layout: &Layout, memory: &dyn Memory) {
-        let now = Instant::now();
-        if self.checked.is_some_and(|checked| now - checked < super::TRUSTED) {
-            return;
-        }
-        self.checked = Some(now);
-        // What is known stays true once the process has exited.
-        let heap = memory.u64(layout.java_heap);
-        let Some(collections) = heap.and_then(|heap| memory.u32(field(heap, layout.java_heap_collections)))
-        else {
-            return;
-        };
-        if std::mem::replace(&mut self.collections, collections) != collections {
-            self.collected = now;
-        }
-        let is_unsettled = self.emptied < self.collected + Self::UNSETTLED;
-        if is_unsettled || now - self.emptied > Self::LIFETIME || self.known.len() > Self::MAX_KNOWN {
-            self.known.clear();
-            self.emptied = now;
-        }
-    }
 }

@@ -7,10 +7,12 @@
 mod bytes;
 mod code_cache;
 mod compiled;
+mod epoch;
 mod image;
 mod interpreter;
 mod layout;
 mod lookahead;
+mod method_cache;
 mod methods;
 mod scopes;
 mod stubs;
@@ -26,6 +28,7 @@ use ferf_abi::{Cut, RuntimeFrame};
 use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_elf::Elf;
 
+use self::epoch::CounterSymbols;
 pub use self::image::read_hotspot_image;
 use self::layout::Layout;
 use self::tables::{EXPORTS, Tables};
@@ -34,20 +37,19 @@ use crate::{Memory, NativeFrame, Reader, Recognized, Runtime, Sample};
 
 /// These are DWARF's numbers for the registers that have a role in HotSpot's code.
 mod register {
+    pub(super) use crate::x86::{RBP, RIP, RSP};
+
     /// It has the `Method` while the interpreter enters one.
     pub const RBX: u8 = 3;
     /// It has the return address while an exception leaves a frame.
     pub const RDX: u8 = 1;
-    pub const RBP: u8 = 6;
-    pub const RSP: u8 = 7;
     /// It has the caller's stack pointer while the interpreter enters a method, and then the current bytecode's address.
     pub const R13: u8 = 13;
-    pub const RIP: u8 = 16;
 }
 
 const PATIENCE: Duration = Duration::from_millis(4);
 
-/// Code or a class that a thread was running is not freed, replaced and run again within this time.
+/// Code that a thread was running is not freed, replaced and run again within this time.
 const TRUSTED: Duration = Duration::from_millis(2);
 
 const USE_A_MAP: &str =
@@ -59,6 +61,7 @@ struct HotSpot {
     exports: [u64; EXPORTS.len()],
     /// It is the address of `StubCodeDesc::_list`, which a stripped file does not tell.
     stub_list: Option<u64>,
+    counters: CounterSymbols,
 }
 
 pub(crate) fn recognize(elf: &Elf) -> Option<Recognized> {
@@ -78,7 +81,11 @@ pub(crate) fn recognize(elf: &Elf) -> Option<Recognized> {
             diagnostic!("it is HotSpot for {machine}, and ferf reads only that for x86-64").fix(USE_A_MAP)
         ));
     }
-    Some(Ok(Arc::new(HotSpot { exports, stub_list: elf.address_of(b"_ZN12StubCodeDesc5_listE") })))
+    Some(Ok(Arc::new(HotSpot {
+        exports,
+        stub_list: elf.address_of(b"_ZN12StubCodeDesc5_listE"),
+        counters: CounterSymbols::of(elf),
+    })))
 }
 
 impl Runtime for HotSpot {
@@ -90,10 +97,15 @@ impl Runtime for HotSpot {
         PATIENCE
     }
 
+    fn needs_watching(&self) -> bool {
+        true
+    }
+
     fn reader(self: Arc<Self>, bias: u64) -> Box<dyn Reader> {
         Box::new(Jvm {
             exports: self.exports.map(|address| address.wrapping_add(bias)),
             stub_list: self.stub_list.map(|address| address.wrapping_add(bias)),
+            counters: self.counters.moved_by(bias),
             state: State::Loading,
         })
     }
@@ -112,6 +124,7 @@ enum State {
 struct Jvm {
     exports: [u64; EXPORTS.len()],
     stub_list: Option<u64>,
+    counters: CounterSymbols,
     state: State,
 }
 
@@ -131,28 +144,42 @@ impl Jvm {
                 // The library's constructors may still have been writing the tables when they were first read.
                 let tables = Tables::read(memory, &self.exports)?;
                 match layout::version(&tables, memory)?.and_then(|version| Layout::new(&tables, version)) {
-                    Ok(layout) => {
-                        Some(State::Running(Box::new(Walker::new(layout, self.stub_list, memory)?)))
-                    }
+                    Ok(layout) => Some(State::Running(Box::new(Walker::new(
+                        layout,
+                        self.stub_list,
+                        self.counters,
+                        memory,
+                    )?))),
                     Err(cause) => Some(State::Refused(cause)),
                 }
             }
             State::Running(_) | State::Refused(_) => None,
         }
     }
+
+    fn advance(&mut self, memory: &dyn Memory) {
+        while let Some(state) = self.next_state(memory) {
+            self.state = state;
+        }
+    }
 }
 
 impl Reader for Jvm {
+    fn watch(&mut self, memory: &dyn Memory) {
+        self.advance(memory);
+        if let State::Running(walker) = &mut self.state {
+            walker.methods.epoch.observe(memory);
+        }
+    }
+
     fn unwind(
         &mut self,
         sample: &Sample,
         frame: &mut NativeFrame,
         out: &mut Vec<RuntimeFrame>,
     ) -> Option<Result<(), Cut>> {
-        while frame.exact
-            && let Some(state) = self.next_state(sample.memory)
-        {
-            self.state = state;
+        if frame.exact {
+            self.advance(sample.memory);
         }
         let State::Running(walker) = &mut self.state else { return None };
         Some(walker.step(sample, frame, out)?.map(|caller| frame.registers = caller))

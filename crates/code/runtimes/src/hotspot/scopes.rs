@@ -6,7 +6,7 @@ use ferf_abi::RuntimeFrame;
 
 use super::bytes::{Fields, Stream};
 use super::layout::Layout;
-use super::methods::Methods;
+use super::method_cache::Methods;
 use crate::{Memory, Sample};
 
 /// A `Descriptor` is a `PcDesc`.

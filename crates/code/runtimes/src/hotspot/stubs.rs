@@ -6,11 +6,12 @@ use ferf_abi::{Cut, RuntimeFrame};
 use ferf_unwind::Registers;
 use foldhash::HashMap;
 
-use super::bytes::{Fields, Strings};
+use super::bytes::Fields;
 use super::code_cache::Kind;
 use super::lookahead::Next;
 use super::register::{R13, RBP, RBX, RDX, RIP, RSP};
 use super::walker::{Frame, Step, Walker, follows_call};
+use crate::memory::Pages;
 use crate::{Memory, NativeFrame, Sample};
 
 /// A virtual thread's outermost frame on the stack returns into this blob, if its callers are still in the Java heap.
@@ -56,12 +57,12 @@ impl StubNames {
     /// The JVM's tables lack `StubCodeDesc`. Its words are the next entry, a group, a name, a start and an end.
     fn read_routines(&mut self, memory: &dyn Memory, head: u64) {
         const MAX_ROUTINES: usize = 1024;
-        let (mut strings, mut next) = (Strings::new(memory), head);
+        let (mut pages, mut next) = (Pages::new(memory), head);
         let mut read_next = || {
             let entry = memory.array::<40>(next)?;
             let entry = Fields(&entry);
             next = entry.u64(0)?;
-            Some((entry.u64(24)?..entry.u64(32)?, strings.get(entry.u64(16)?)?))
+            Some((entry.u64(24)?..entry.u64(32)?, pages.string(entry.u64(16)?)?))
         };
         self.routines = std::iter::from_fn(&mut read_next).take(MAX_ROUTINES).collect();
         // A routine has no end while it is being generated.

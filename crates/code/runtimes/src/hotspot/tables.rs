@@ -3,8 +3,9 @@
 use ferf_diagnostic::{Diagnostic, diagnostic};
 use foldhash::HashMap;
 
-use super::bytes::{Fields, Offset, Strings};
+use super::bytes::{Fields, Offset};
 use crate::Memory;
+use crate::memory::Pages;
 
 /// These variables, each with `gHotSpotVM` in front, say where the tables are and how their entries are laid out.
 pub(super) const EXPORTS: [&str; 15] = [
@@ -38,12 +39,12 @@ impl Tables {
     pub fn read(memory: &dyn Memory, exports: &[u64; EXPORTS.len()]) -> Option<Tables> {
         let value = |index: usize| memory.u64(exports[index]);
         let offset = |index: usize| Offset::try_from(value(index)?).ok();
-        let (mut tables, mut strings) = (Tables::default(), Strings::new(memory));
+        let (mut tables, mut pages) = (Tables::default(), Pages::new(memory));
 
         let [owner, name, is_static, place, address] =
             [offset(2)?, offset(3)?, offset(4)?, offset(5)?, offset(6)?];
         for_each_entry(memory, value(0)?, offset(1)?, owner, |entry| {
-            let name = format!("{}::{}", strings.get(entry.u64(owner)?)?, strings.get(entry.u64(name)?)?);
+            let name = format!("{}::{}", pages.string(entry.u64(owner)?)?, pages.string(entry.u64(name)?)?);
             match entry.i32(is_static)? {
                 0 => tables.offsets.insert(name, entry.u64(place)?),
                 _ => tables.addresses.insert(name, entry.u64(address).filter(|&address| address != 0)?),
@@ -53,13 +54,13 @@ impl Tables {
 
         let (name, size) = (offset(9)?, offset(10)?);
         for_each_entry(memory, value(7)?, offset(8)?, name, |entry| {
-            tables.sizes.insert(strings.get(entry.u64(name)?)?, entry.u64(size)?);
+            tables.sizes.insert(pages.string(entry.u64(name)?)?, entry.u64(size)?);
             Some(())
         })?;
 
         let (name, number) = (offset(13)?, offset(14)?);
         for_each_entry(memory, value(11)?, offset(12)?, name, |entry| {
-            tables.constants.insert(strings.get(entry.u64(name)?)?, entry.i32(number)?);
+            tables.constants.insert(pages.string(entry.u64(name)?)?, entry.i32(number)?);
             Some(())
         })?;
         Some(tables)

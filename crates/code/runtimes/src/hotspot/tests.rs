@@ -12,7 +12,7 @@ use super::tables::EXPORTS;
 use crate::MemoryImage;
 
 /// Each field takes a word, in this order.
-const STRUCTURES: [(&str, &str); 17] = [
+const STRUCTURES: [(&str, &str); 19] = [
     ("CollectedHeap", "_total_collections"),
     ("GrowableArrayBase", "_len"),
     ("GrowableArray<int>", "- _data"),
@@ -35,11 +35,19 @@ const STRUCTURES: [(&str, &str); 17] = [
     ("Method", "_constMethod"),
     ("ConstMethod", "_constants _constMethod_size _flags _code_size _name_index"),
     ("ConstantPool", "_pool_holder _length _source_file_name_index"),
-    ("Klass", "_name"),
+    ("Klass", "_name _class_loader_data"),
+    ("InstanceKlass", "- - _constants"),
+    ("ClassLoaderData", "_class_loader _has_class_mirror_holder"),
     ("Symbol", "_length _body"),
 ];
-const SIZES: [(&str, u64); 5] =
-    [("HeapBlock", 8), ("nmethod", 144), ("PcDesc", 16), ("ConstMethod", 40), ("ConstantPool", 24)];
+const SIZES: [(&str, u64); 6] = [
+    ("HeapBlock", 8),
+    ("nmethod", 144),
+    ("PcDesc", 16),
+    ("ConstMethod", 40),
+    ("ConstantPool", 24),
+    ("ClassLoaderData", 16),
+];
 
 /// These are `push %rbp; sub $16, %rsp; call; push %rax; pop %rax; add $16, %rsp; pop %rbp; ret`.
 const CODE: [u8; 18] =
@@ -133,6 +141,7 @@ fn image(version: u64, offset: u64, pushed: usize) -> Vec<u8> {
         ("Abstract_VM_Version", "_s_vm_release", release),
         ("StubRoutines", "_call_stub_return_address", stub_code),
         ("Universe", "_collectedHeap", jvm.words(&[0])),
+        ("PerfMemory", "_start", 0),
         ("CodeCache", "_heaps", jvm.words(&[1, heaps])),
         ("AbstractInterpreter", "_code", jvm.words(&[interpreter_code, 64])),
     ];

@@ -6,10 +6,11 @@ use ferf_abi::{Cut, RuntimeFrame};
 use ferf_unwind::Registers;
 
 use super::code_cache::{Blob, CodeCache, Header, Kind};
+use super::epoch::{CounterSymbols, Epoch};
 use super::interpreter::Codelets;
 use super::layout::Layout;
 use super::lookahead::Lookahead;
-use super::methods::Methods;
+use super::method_cache::Methods;
 use super::register::{RBP, RIP, RSP};
 use super::stubs::{self, StubNames};
 use crate::{Memory, NativeFrame, Sample};
@@ -66,10 +67,15 @@ pub(super) struct Walker {
 }
 
 impl Walker {
-    pub fn new(layout: Layout, stub_list: Option<u64>, memory: &dyn Memory) -> Option<Walker> {
+    pub fn new(
+        layout: Layout,
+        stub_list: Option<u64>,
+        counters: CounterSymbols,
+        memory: &dyn Memory,
+    ) -> Option<Walker> {
         Some(Walker {
             code: CodeCache::new(&layout, memory)?,
-            methods: Methods::new(),
+            methods: Methods::new(Epoch::new(&layout, counters, memory)?),
             codelets: Codelets::default(),
             stub_names: StubNames::new(stub_list),
             call_stub_return: memory.u64(layout.call_stub_return)?,
@@ -98,7 +104,7 @@ impl Walker {
     }
 
     pub fn blob_at(&mut self, sample: &Sample, address: u64) -> Option<Arc<Blob>> {
-        self.code.find(&self.layout, sample.memory, address)
+        self.code.find(&self.layout, sample, &mut self.methods.epoch, address)
     }
 
     /// Returns whether the registers can be those of a caller in the code cache.

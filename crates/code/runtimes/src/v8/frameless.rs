@@ -6,7 +6,8 @@
 use foldhash::HashSet;
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register};
 
-use super::stack::{Frame, RBP, RSP};
+use super::stack::Frame;
+use crate::x86::{RBP, RSP, Writes, number, whole};
 
 /// A `Step` is what an instruction does to registers and the stack. Registers go by their DWARF numbers, and a value or a
 /// register that is not followed is `None`.
@@ -32,13 +33,7 @@ pub(super) enum Source {
     Generated,
 }
 
-fn number(register: Register) -> Option<u8> {
-    const NUMBERS: [u8; 16] = [0, 2, 1, 3, RSP, RBP, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15];
-    register.is_gpr().then(|| NUMBERS[register.full_register().number()])
-}
-
 fn step(instruction: &Instruction) -> Option<Step> {
-    let whole = |register: Register| number(register).filter(|_| register.is_gpr64());
     let (target, source) = (instruction.op0_register(), instruction.op1_register());
     let is_on_stack =
         instruction.memory_base() == Register::RSP && instruction.memory_index() == Register::None;
@@ -121,18 +116,14 @@ impl Route {
         const ELSEWHERE: u64 = 1 << 62;
         let mut registers: [Option<u64>; 16] =
             std::array::from_fn(|number| frame.registers.get(number as u8));
-        let mut written = Vec::<(u64, Option<u64>)>::new();
-        let read =
-            |written: &[(u64, Option<u64>)], address| match written.iter().rfind(|slot| slot.0 == address) {
-                Some(&(_, value)) => value,
-                None => frame.word_at(address),
-            };
+        let mut written = Writes::default();
+        let read = |written: &Writes, address| written.read(address, |address| frame.word_at(address));
         for &step in &self.0 {
             let sp = *registers[usize::from(RSP)].get_or_insert(ELSEWHERE);
             let value = |register: Option<u8>| registers[usize::from(register?)];
             match step {
                 Step::Push(from) => {
-                    written.push((sp.wrapping_sub(8), value(from)));
+                    written.add(sp.wrapping_sub(8), value(from));
                     registers[usize::from(RSP)] = Some(sp.wrapping_sub(8));
                 }
                 Step::Pop(to) => {
@@ -147,7 +138,7 @@ impl Route {
                 Step::Load { to, offset } => {
                     registers[usize::from(to)] = read(&written, sp.wrapping_add_signed(offset))
                 }
-                Step::Store { from, offset } => written.push((sp.wrapping_add_signed(offset), value(from))),
+                Step::Store { from, offset } => written.add(sp.wrapping_add_signed(offset), value(from)),
             }
         }
         let sp = registers[usize::from(RSP)]?;

@@ -13,9 +13,8 @@ use super::functions::{FunctionCache, Shared};
 use super::heap::{Heap, MapTypes, is_pointer, small_integer};
 use super::recent::{FrameKey, RecentFrames};
 use super::stack::{Frame, RBP, RDI, RIP};
-use crate::{NativeFrame, Place, Reader, Sample};
+use crate::{NativeFrame, Place, Reader, Sample, UNKNOWN};
 
-const UNKNOWN: &str = "[unknown]";
 const REGEXP: &str = "[regexp]";
 const WEBASSEMBLY: &str = "[wasm]";
 
@@ -121,7 +120,7 @@ impl V8Reader {
         if frame.marker(layout).is_none() {
             let is_interpreter = builtins.is_interpreter_return(offset);
             if self.interpreted(sample, frame, is_interpreter, out).is_none() && is_interpreter {
-                out.push(label(sample, UNKNOWN));
+                out.push(sample.marker(UNKNOWN));
             }
         }
         caller
@@ -139,7 +138,7 @@ impl V8Reader {
         let caller = self.builtin(sample, frame, offset, exact, out);
         if out.is_empty() {
             let name = self.v8.builtins.name_at(offset.saturating_sub(usize::from(!exact)));
-            out.push(label(sample, name.as_deref().unwrap_or("[builtin]")));
+            out.push(sample.marker(name.as_deref().unwrap_or("[builtin]")));
         }
         caller
     }
@@ -269,14 +268,9 @@ impl V8Reader {
                 Some(UNKNOWN)
             }
         };
-        out.extend(name.map(|name| label(sample, name)));
+        out.extend(name.map(|name| sample.marker(name)));
         Some(frameless.map_or_else(|| frame.caller_by_frame_pointer(layout), Ok))
     }
-}
-
-/// Returns a frame for code that is no function of a script.
-fn label(sample: &Sample, name: &str) -> RuntimeFrame {
-    RuntimeFrame { function: sample.function(name, ""), line: 0 }
 }
 
 fn caller_by_route(sample: &Sample, frame: &Frame, route: &Route, exact: bool) -> Option<Registers> {

@@ -3,13 +3,12 @@
 use ferf_abi::Cut;
 use ferf_unwind::{Registers, Snapshot};
 
+pub(super) use crate::x86::{RBP, RIP, RSP};
+
 use super::layout::Layout;
 
 /// These are DWARF's numbers.
 pub(super) const RDI: u8 = 5;
-pub(super) const RBP: u8 = 6;
-pub(super) const RSP: u8 = 7;
-pub(super) const RIP: u8 = 16;
 
 /// An entry frame saves these for its native caller, from this distance below its frame pointer downwards.
 const SAVED_BY_ENTRY: ([u8; 5], i64) = ([12, 13, 14, 15, 3], 24);

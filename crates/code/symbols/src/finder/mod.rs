@@ -19,7 +19,7 @@ use ferf_elf::{Elf, Missing};
 use ferf_kallsyms::LiveKallsyms;
 use mapper::Mapper;
 
-use crate::Object;
+use crate::{Guest, Object};
 
 const DEBUG: &str = "/usr/lib/debug";
 
@@ -32,6 +32,10 @@ pub struct Search {
     pub vmlinux: Option<PathBuf>,
     /// If it is set, ferf looks for no vmlinux but the one that is named.
     pub ignore_vmlinux: bool,
+    /// These are the virtual machines whose files were named.
+    pub guests: Arc<[Guest]>,
+    /// It is true if a guest's code is at the same addresses in its hypervisor.
+    pub guest_code: bool,
     /// This directory has a copy of the recorded kernel's code, which stands in for `/proc/kcore`.
     pub kcore_copy: Option<PathBuf>,
     pub cache: Option<Cache>,

@@ -52,7 +52,7 @@ impl Build {
             Source::Kernel(anchor) => (Kind::Kernel, anchor.as_ref()?.address),
             Source::Module(_) => (Kind::Module, 0),
             Source::Jit(_) => (Kind::JitMap, 0),
-            Source::JitDump(_) | Source::Generated | Source::Nameless => return None,
+            Source::JitDump(_) | Source::Guest(_) | Source::Generated | Source::Nameless => return None,
         };
         Some((Build { kind, id, anchor }, if kind == Kind::Kernel { b"" } else { path }))
     }

@@ -282,6 +282,49 @@ impl SampleLayout {
         });
     }
 
+    /// Writes a sample with `payload` in place of the one that it has, if any. It writes nothing and returns `None` if
+    /// the sample is damaged or would get too large.
+    pub fn write_with_payload(&self, record: &Record, payload: &[u8], out: &mut Encoder) -> Option<()> {
+        let (body, mut after) = (record.body().rest(), self.parse(record).ok()?.rest);
+        let before = &body[..body.len() - after.rest().len()];
+        if self.has(field::RAW) {
+            let size = after.u32().ok()?;
+            after.bytes(size.into()).ok()?;
+        }
+        (before.len() + 4 + payload.len() + after.rest().len() <= Encoder::LARGEST_BODY).then(|| {
+            out.record(Kind::SAMPLE, record.misc, |e| {
+                e.bytes(before).u32(payload.len() as u32).bytes(payload).bytes(after.rest());
+            });
+        })
+    }
+
+    /// Writes a sample that has only `who` and these frames of user space. Its other fields are zero or empty. The event
+    /// must not read counters or branches.
+    pub fn write_made_up(&self, who: &SampleId, frames: &[u64], out: &mut Encoder) {
+        let known =
+            [field::READ, field::CALLCHAIN, field::RAW].iter().chain(&HEAD).fold(0, |all, field| all | field);
+        out.record(Kind::SAMPLE, CpuMode::User as u16, |e| {
+            for field in HEAD.into_iter().filter(|&field| self.has(field)) {
+                match field {
+                    field::IDENTIFIER | field::ID => e.u64(who.id),
+                    field::IP => e.u64(frames.first().copied().unwrap_or(0)),
+                    field::TID => e.i32(who.pid).i32(who.tid),
+                    field::TIME => e.u64(who.time),
+                    field::CPU => e.i32(who.cpu).u32(0),
+                    _ => e.u64(0),
+                };
+            }
+            if self.has(field::CALLCHAIN) {
+                e.u64(1 + frames.len() as u64).u64(CpuMode::USER_MARKER).word_slice(frames);
+            }
+            if self.has(field::RAW) {
+                e.u32(4).u32(0);
+            }
+            // Each later field is one word, or starts with a word that says how much follows.
+            e.words((0..(self.sample_type & !known).count_ones()).map(|_| 0));
+        });
+    }
+
     /// Returns the fields after the call chain, which most commands never look at.
     #[inline]
     pub fn details<'a>(&self, sample: &Sample<'a>) -> Result<Details<'a>, Short> {

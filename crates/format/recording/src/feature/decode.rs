@@ -4,8 +4,8 @@ use ferf_abi::{Attr, Cursor, Record, Short, until_nul};
 
 use super::list::{list, repeat};
 use super::{
-    BpfProgram, Cache, CpuTopology, EventDescription, Feature, Group, NumaNode, Pairs, TracingData,
-    UNNAMED_GROUP, id,
+    BpfProgram, Cache, CpuDomains, CpuTopology, Domain, EventDescription, Feature, Group, NumaNode, Pairs,
+    TracingData, UNNAMED_GROUP, id,
 };
 use crate::BuildIdEntry;
 
@@ -88,11 +88,29 @@ impl Feature {
                 let capabilities = pairs(c)?;
                 Ok((string(c)?, capabilities))
             })?),
+            // perf puts it into every recording, and only `sched stats` needs it.
+            id::CPU_DOMAIN_INFO => cpu_domains(*c)
+                .map_or_else(|Short| Feature::Opaque(feature, c.rest().to_vec()), Feature::CpuDomains),
             id::E_MACHINE => Feature::ElfMachine { machine: c.u32()?, flags: c.u32()? },
             id::CLN_SIZE => Feature::CacheLineSize(c.u32()?),
             _ => Feature::Opaque(feature, c.rest().to_vec()),
         })
     }
+}
+
+fn cpu_domains(mut c: Cursor) -> Result<CpuDomains, Short> {
+    let (version, _depth) = (c.u32()?, c.u32()?);
+    let domain = |c: &mut Cursor| {
+        let number = c.u32()?;
+        let name = (version >= CpuDomains::FIRST_WITH_NAMES).then(|| string(c)).transpose()?;
+        Ok(Domain { number, name, mask: string(c)?, list: string(c)? })
+    };
+    let mut cpus = Vec::new();
+    // In the pipe form up to seven bytes of padding follow.
+    while c.rest().len() >= 8 {
+        cpus.push((c.u32()?, list(&mut c, domain)?));
+    }
+    Ok(CpuDomains { version, cpus })
 }
 
 fn cpu_topology(c: &mut Cursor, cpus: u64) -> Result<CpuTopology, Short> {

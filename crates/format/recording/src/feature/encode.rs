@@ -91,6 +91,18 @@ impl Feature {
                 pairs(e, capabilities);
                 string(e, pmu)
             }),
+            Feature::CpuDomains(all) => {
+                e.u32(all.version).u32(all.depth() as u32);
+                for (cpu, domains) in &all.cpus {
+                    list(e.u32(*cpu), domains, |e, domain| {
+                        e.u32(domain.number);
+                        if let Some(name) = &domain.name {
+                            string(e, name);
+                        }
+                        string(string(e, &domain.mask), &domain.list)
+                    });
+                }
+            }
             Feature::ElfMachine { machine, flags } => _ = e.u32(*machine).u32(*flags),
             Feature::CacheLineSize(size) => _ = e.u32(*size),
             Feature::Opaque(_, bytes) => _ = e.bytes(bytes),

@@ -86,6 +86,7 @@ pub enum Feature {
     /// It holds each core type's PMU and CPUs.
     HybridCpus(Pairs),
     PmuCapabilities(Vec<(String, Pairs)>),
+    CpuDomains(CpuDomains),
     /// It holds the `e_machine` and `e_flags` of the ELF files that the machine runs.
     ElfMachine {
         machine: u32,
@@ -152,6 +153,34 @@ pub struct BpfProgram {
     pub functions: Vec<(u64, u32)>,
 }
 
+/// `CpuDomains` holds the sets of CPUs among which the scheduler balances load.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct CpuDomains {
+    /// It is the version of `/proc/schedstat`.
+    pub version: u32,
+    /// It holds each online CPU with its domains, from the smallest outwards.
+    pub cpus: Vec<(u32, Vec<Domain>)>,
+}
+
+impl CpuDomains {
+    /// Domains have names from this version on.
+    pub const FIRST_WITH_NAMES: u32 = 17;
+
+    /// Returns the most domains that any CPU has.
+    pub fn depth(&self) -> usize {
+        self.cpus.iter().map(|(_, domains)| domains.len()).max().unwrap_or(0)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Domain {
+    pub number: u32,
+    pub name: Option<String>,
+    /// These two are its CPUs, as a mask in hexadecimal and as a list such as `0-3,8`.
+    pub mask: String,
+    pub list: String,
+}
+
 impl Feature {
     pub fn id(&self) -> u32 {
         match self {
@@ -178,6 +207,7 @@ impl Feature {
             Feature::ClockReference { .. } => id::CLOCK_DATA,
             Feature::HybridCpus(_) => id::HYBRID_TOPOLOGY,
             Feature::PmuCapabilities(_) => id::PMU_CAPS,
+            Feature::CpuDomains(_) => id::CPU_DOMAIN_INFO,
             Feature::ElfMachine { .. } => id::E_MACHINE,
             Feature::CacheLineSize(_) => id::CLN_SIZE,
         }

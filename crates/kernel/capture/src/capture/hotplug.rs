@@ -3,7 +3,7 @@
 //! Its new events get new ids, and a recording lists its ids at its start. So their records leave the rings with an id
 //! that the same event has had from the start, and every reader gives them to the right event.
 
-use ferf_abi::attr::{field, flag};
+use ferf_abi::attr::field;
 use ferf_abi::{Endian, Record, SampleLayout};
 use ferf_events::Event;
 use foldhash::HashMap;
@@ -95,11 +95,9 @@ impl Capture {
 
     /// Puts an event in the place of one that ended with its CPU, and lets it write to the same ring.
     fn replace(&mut self, position: usize, opened: Opened) -> Result<(), Error> {
-        let backward = self.set.events[opened.event].attr.has(flag::WRITE_BACKWARD);
+        let event = &self.set.events[opened.event];
         let mut rings = self.rings.iter_mut();
-        if let Some(cpu_ring) =
-            rings.find(|cpu_ring| (cpu_ring.cpu, cpu_ring.ring.is_backward()) == (opened.cpu, backward))
-        {
+        if let Some(cpu_ring) = rings.find(|cpu_ring| cpu_ring.cpu == opened.cpu && cpu_ring.suits(event)) {
             opened.fd.redirect(&self.opened[cpu_ring.owner].fd)?;
             cpu_ring.live.extend((!cpu_ring.live.contains(&position)).then_some(position));
         }

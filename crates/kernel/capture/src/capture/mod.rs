@@ -10,12 +10,12 @@ use std::collections::BTreeSet;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 
-use ferf_abi::attr::read;
+use ferf_abi::attr::{flag, read};
 use ferf_abi::auxtrace::{Chunk, TimeConversion};
 use ferf_abi::sample::Reading;
 use ferf_abi::{Cursor, Endian};
 use ferf_diagnostic::Diagnostic;
-use ferf_events::EventSet;
+use ferf_events::{Event, EventSet};
 use ferf_machine::Hotplug;
 use hotplug::Aliases;
 use open::Plan;
@@ -49,6 +49,15 @@ struct CpuRing {
     /// enough.
     live: Vec<usize>,
     crowded: bool,
+    is_side_ring: bool,
+}
+
+impl CpuRing {
+    /// Returns whether it is of the kind that an event writes to.
+    fn suits(&self, event: &Event) -> bool {
+        (self.ring.is_backward(), self.is_side_ring)
+            == (event.attr.has(flag::WRITE_BACKWARD), event.has_side_ring)
+    }
 }
 
 pub struct Capture {
@@ -83,6 +92,11 @@ impl Capture {
 
     pub fn ids(&self, event: usize) -> Vec<u64> {
         self.opened.iter().filter(|opened| opened.event == event).map(|opened| opened.id).collect()
+    }
+
+    /// Returns the threads that events were opened on, without those that have inherited them.
+    pub fn threads(&self) -> BTreeSet<i32> {
+        self.opened.iter().filter_map(|opened| opened.tid).collect()
     }
 
     /// Returns the descriptors of the chosen events, each with its CPU.
@@ -181,16 +195,23 @@ impl Capture {
         lost
     }
 
+    /// Returns what an event has counted so far, whether or not that led to samples.
+    pub fn count(&self, event: usize) -> u64 {
+        let copies = self.opened.iter().filter(|opened| opened.event == event);
+        copies.filter_map(|opened| self.counter_of(opened)).map(|counter| counter.value).sum()
+    }
+
     fn lost_by(&self, opened: &Opened) -> u64 {
+        let is_counted = self.set.events[opened.event].attr.read_format & read::LOST != 0;
+        is_counted.then(|| self.counter_of(opened)).flatten().map_or(0, |counter| counter.lost)
+    }
+
+    fn counter_of(&self, opened: &Opened) -> Option<ferf_abi::sample::Counter> {
         let format = self.set.events[opened.event].attr.read_format;
-        if format & read::LOST == 0 {
-            return 0;
-        }
         let values = if format & read::GROUP == 0 { 1 } else { self.set.events.len() };
         let mut bytes = vec![0; 24 * (1 + values)];
         let len = rustix::io::read(&opened.fd, &mut bytes[..]).unwrap_or(0);
         let reading = Reading::parse(&mut Cursor::new(&bytes[..len], Endian::Native), format);
-        let own = reading.ok().and_then(|reading| reading.counters().find(|counter| counter.id == opened.id));
-        own.map_or(0, |counter| counter.lost)
+        reading.ok()?.counters().find(|counter| counter.id == opened.id)
     }
 }

@@ -29,6 +29,13 @@ pub struct Request {
     pub aux: AuxPlan,
 }
 
+impl Request {
+    /// Returns the size of the second ring, beside one of `ring_size`.
+    pub fn side_ring_size(ring_size: usize) -> usize {
+        (ring_size / 8).max((ring_size / 2).min(1 << 20)).max(rustix::param::page_size())
+    }
+}
+
 /// This is the CPU of what follows a thread to any: the kernel's -1.
 const ANY_CPU: u32 = u32::MAX;
 
@@ -193,7 +200,7 @@ impl Capture {
     pub(super) fn connect(&mut self, position: usize, plan: &Plan) -> Result<(), Error> {
         let opened = &self.opened[position];
         let (cpu, tid) = (opened.cpu, opened.tid.filter(|_| opened.cpu == ANY_CPU));
-        let backward = self.set.events[opened.event].attr.has(flag::WRITE_BACKWARD);
+        let event = &self.set.events[opened.event];
         // Such an event never ends, and so says nothing about the tasks.
         let live = (!self.set.events[opened.event].cpu_wide).then_some(position);
         let unmapped = |error: io::Error| {
@@ -204,9 +211,7 @@ impl Capture {
             };
             Error::Ring { kb, cause }
         };
-        let fits = |cpu_ring: &CpuRing| {
-            (cpu_ring.cpu, cpu_ring.tid, cpu_ring.ring.is_backward()) == (cpu, tid, backward)
-        };
+        let fits = |cpu_ring: &CpuRing| (cpu_ring.cpu, cpu_ring.tid) == (cpu, tid) && cpu_ring.suits(event);
         let number = self.rings.iter().position(fits).unwrap_or(self.rings.len());
         if let Some(cpu_ring) = self.rings.get_mut(number) {
             if self.set.events[opened.event].tracer.is_some() && cpu_ring.aux.is_none() {
@@ -217,7 +222,9 @@ impl Capture {
             opened.fd.redirect(&self.opened[cpu_ring.owner].fd)?;
             cpu_ring.live.extend(live);
         } else {
-            let ring = Ring::map(&opened.fd, plan.ring_size, backward).map_err(unmapped)?;
+            let size =
+                if event.has_side_ring { Request::side_ring_size(plan.ring_size) } else { plan.ring_size };
+            let ring = Ring::map(&opened.fd, size, event.attr.has(flag::WRITE_BACKWARD)).map_err(unmapped)?;
             self.rings.push(CpuRing {
                 cpu,
                 tid,
@@ -226,6 +233,7 @@ impl Capture {
                 owner: position,
                 live: Vec::from_iter(live),
                 crowded: false,
+                is_side_ring: event.has_side_ring,
             });
         }
         let cpu_ring = &mut self.rings[number];

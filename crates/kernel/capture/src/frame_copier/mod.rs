@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 
-use ferf_abi::attr::pmu;
+use ferf_abi::attr::{flag, pmu};
 use ferf_abi::frame_list::{FrameList, ListedFrame, ListedFrames};
 use ferf_abi::{Cursor, Encoder, Endian, Short};
 use ferf_machine::Machine;
@@ -42,6 +42,8 @@ pub struct FrameCopier {
     maps: Maps,
     /// These descriptors keep the programs attached.
     _held: Vec<OwnedFd>,
+    tracepoint_program: Option<OwnedFd>,
+    interrupting_events: Vec<usize>,
 }
 
 impl FramesAtSample {
@@ -95,16 +97,41 @@ impl FrameCopier {
         if !others.is_empty() {
             outcome = capture.set_program(&load(ProgramKind::Sample)?, |event| others.contains(&event));
         }
-        if !tracepoints.is_empty() {
-            let program = load(ProgramKind::Tracepoint)?;
+        // Of the software events, only the two clocks interrupt the code that they sample.
+        let interrupts_kernel = |&event: &usize| {
+            let attr = &events[event].attr;
+            outcome.is_ok()
+                && !attr.has(flag::EXCLUDE_KERNEL)
+                && (attr.pmu != pmu::SOFTWARE || attr.config <= 1)
+        };
+        let interrupting_events = others.into_iter().filter(interrupts_kernel).collect();
+        let tracepoint_program =
+            (!tracepoints.is_empty()).then(|| load(ProgramKind::Tracepoint)).transpose()?;
+        if let Some(program) = &tracepoint_program {
             for id in BTreeSet::from_iter(tracepoints.iter().map(|&event| events[event].attr.config)) {
-                if let Ok(attached) = crate::attach_program(id, &program) {
+                if let Ok(attached) = crate::attach_program(id, program) {
                     held.push(attached);
                     outcome = Ok(());
                 }
             }
         }
-        outcome.map(|()| FrameCopier { maps, _held: held })
+        outcome.map(|()| FrameCopier { maps, _held: held, tracepoint_program, interrupting_events })
+    }
+
+    /// Returns the events with the program whose samples can fall within other BPF code. The kernel drops those, and does not
+    /// count them.
+    pub fn interrupting_events(&self) -> &[usize] {
+        &self.interrupting_events
+    }
+
+    /// Returns how many hits of the tracepoints, by any process, the kernel has dropped for that reason. Linux 6.7 and later count them.
+    pub fn missed_hits(&self) -> u64 {
+        let read = |program: &OwnedFd| {
+            let status =
+                std::fs::read_to_string(format!("/proc/self/fdinfo/{}", program.as_raw_fd())).ok()?;
+            status.lines().find_map(|line| line.strip_prefix("recursion_misses:"))?.trim().parse().ok()
+        };
+        self.tracepoint_program.as_ref().and_then(read).unwrap_or(0)
     }
 
     /// Copies a process's frames from now on.

@@ -24,6 +24,11 @@ pub struct Maps {
 }
 
 impl Maps {
+    /// Returns the number of the address space, which a new mapping leaves as it is.
+    pub fn space(self) -> u32 {
+        self.space
+    }
+
     /// Returns a number that no other `Maps` has.
     #[inline]
     pub fn key(self) -> u64 {
@@ -34,11 +39,19 @@ impl Maps {
 /// A `Thread` is a thread as it was at some moment.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Thread {
+    pub pid: i32,
     pub name: Option<NameId>,
     pub maps: Maps,
     pub kernel: Maps,
     /// It holds the moments for which all of this holds, given the records applied so far.
     pub valid: Range<Moment>,
+}
+
+impl Thread {
+    /// Returns a number under 2^58 for its process as it was then. Those that no record has mentioned share their maps.
+    pub(crate) fn process_key(&self) -> u64 {
+        self.maps.key() | if self.maps.space == EMPTY { u64::from(self.pid as u32) } else { 0 }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -198,7 +211,7 @@ impl Processes {
             Maps { space, generation: generation as u32 }
         };
         let (maps, kernel) = (maps(space), maps(KERNEL));
-        Thread { name: own.and_then(|version| version.name), maps, kernel, valid }
+        Thread { pid, name: own.and_then(|version| version.name), maps, kernel, valid }
     }
 
     fn versions(&self, tid: i32) -> &[Version] {

@@ -56,7 +56,9 @@ impl Backlog {
         weight: Weight,
     ) {
         let (thread, chain) = (sample.thread, &mut self.added_chain);
-        if self.threads.last().is_none_or(|last| (last.maps, last.kernel) != (thread.maps, thread.kernel)) {
+        // The pid says which guest a sample can be in.
+        let spaces = |thread: &Thread| (thread.maps, thread.kernel, thread.pid);
+        if self.threads.last().is_none_or(|last| spaces(last) != spaces(thread)) {
             self.threads.push(thread.clone());
             chain.clear();
         }

@@ -102,6 +102,7 @@ impl Details {
     ) -> u32 {
         let sampled = Sampled {
             resolver,
+            event: sample.event,
             thread: sample.thread,
             sample: &sample.fields,
             details,

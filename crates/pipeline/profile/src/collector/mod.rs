@@ -111,6 +111,8 @@ impl<'q> Collector<'q> {
 
     pub fn with_unnamed(mut self, unnamed: Unnamed) -> Collector<'q> {
         self.frames.unnamed = unnamed;
+        // Whoever does without addresses has no use for those of stripped functions either, even beside lines.
+        self.frames.groups_unnamed |= matches!(unnamed, Unnamed::ByObject) && self.query.groups_unnamed;
         self
     }
 

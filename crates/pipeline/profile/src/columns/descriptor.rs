@@ -63,6 +63,7 @@ pub enum Topic {
     Branches,
     Data,
     PreciseSamples,
+    Waits,
 }
 
 /// A `Needs` is the field of a sample without which a key says nothing.

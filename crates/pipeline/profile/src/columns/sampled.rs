@@ -3,19 +3,26 @@
 use ferf_abi::branch::Branch;
 use ferf_abi::sample::{Details, Sample};
 use ferf_process::Thread;
-use ferf_samples::Resolver;
+use ferf_samples::{Resolver, ThreadSample};
 
 use crate::profile::FrameId;
 
 /// A key can take its value from any of this.
 pub(crate) struct Sampled<'a> {
     pub resolver: &'a Resolver<'a>,
+    pub event: usize,
     pub thread: &'a Thread,
     pub sample: &'a Sample<'a>,
     /// These are the fields that follow the call chain.
     pub details: &'a Details<'a>,
     /// This is all zeros unless rows count branches.
     pub branch: &'a Branch,
+}
+
+impl<'a> Sampled<'a> {
+    pub fn whole(&self) -> ThreadSample<'a> {
+        ThreadSample { event: self.event, fields: *self.sample, thread: self.thread }
+    }
 }
 
 #[derive(Clone, Copy)]

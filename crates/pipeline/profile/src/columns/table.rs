@@ -6,7 +6,7 @@ use ferf_abi::{CpuMode, DataSource};
 
 use super::descriptor::Resolution::{BranchOffsets, Instructions, Lines, Symbols};
 use super::descriptor::Source::{self, Context, Frame, Sample};
-use super::descriptor::Topic::{Branches, Data, PreciseSamples};
+use super::descriptor::Topic::{Branches, Data, PreciseSamples, Waits};
 use super::descriptor::{Descriptor, Part, key};
 use super::sampled::Extracted::{self, BranchFrame, BranchPlace, Number, Physical, Place, PlaceInObject};
 use super::sampled::{End, Sampled};
@@ -233,6 +233,15 @@ columns! {
     "memory" = Accesses(Aspect::Memory);
     "dtlb" = Accesses(Aspect::Tlb);
     "simd";
+    State = key("state", "State", Sample(
+        |of| Number(of.resolver.thread_state(&of.whole()) as u64),
+        |_, cell| text(ferf_abi::span::State::ALL[cell.number as usize].name()),
+    )).topic(Waits);
+    Syscall = key("syscall", "Syscall", Sample(values::syscall, values::interned))
+        .topic(Waits)
+        .resolves(Symbols)
+        .needs(field::CALLCHAIN, "-g");
+    Waker = key("waker", "Waker", Sample(values::waker, values::interned)).topic(Waits);
     "callchain_branch_predicted";
     "callchain_branch_abort";
     "callchain_branch_cycles";

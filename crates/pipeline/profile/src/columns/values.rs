@@ -97,6 +97,21 @@ pub(super) fn command_without_digits(of: &Sampled) -> Extracted {
     Extracted::Number(of.resolver.intern_text(&name).0.into())
 }
 
+fn text_or_dash(of: &Sampled, text: Option<Vec<u8>>) -> Extracted {
+    Extracted::Number(of.resolver.intern_text(text.as_deref().unwrap_or(b"-")).0.into())
+}
+
+pub(super) fn syscall(of: &Sampled) -> Extracted {
+    text_or_dash(of, of.resolver.syscall(&of.whole()))
+}
+
+pub(super) fn waker(of: &Sampled) -> Extracted {
+    text_or_dash(
+        of,
+        of.resolver.span(&of.whole()).and_then(|payload| crate::spans::waker_label(of.resolver, &payload)),
+    )
+}
+
 pub(super) fn symbol_size(labels: &Labels, frame: FrameId) -> Value<'static> {
     let symbol = labels.frame(frame).symbol();
     size(symbol.and_then(|(object, symbol)| labels.resolver.symbol_size(object, symbol)).map(u64::from), 11)

@@ -75,7 +75,7 @@ pub(crate) struct Frames {
     wants_lines: ByRole<bool>,
     pub unnamed: Unnamed,
     /// It is true if `unnamed` is only for the code that no unwind table covers.
-    groups_unnamed: bool,
+    pub groups_unnamed: bool,
 }
 
 impl Frames {
@@ -262,6 +262,9 @@ impl Frames {
 fn codes(Frame { mode, address, .. }: Frame, located: &Located) -> ByRole<(Code, CpuMode)> {
     if let Some((symbol, _)) = located.symbol {
         return ByRole::both((Code::Symbol(symbol), mode));
+    }
+    if address == Cut::NoStack.address() {
+        return ByRole::both((Code::NoStack, mode));
     }
     // A broken chain can hold what looks like a marker. The values after it get no rows of their own.
     // Nor does one in the kernel's part that no kernel of either width could have as an address.

@@ -222,6 +222,22 @@ impl<'a> Histogram<'a> {
         }
         sums
     }
+
+    /// Returns, for each group of rows, the sum of the periods and of their squares of the samples that have any of
+    /// its rows in their stack. `groups` has a number for each row, in the order of [`Self::squares`].
+    pub fn children_by(&self, groups: &[usize]) -> Vec<(u64, f64)> {
+        let (profile, count) = (self.labels.profile, groups.iter().max().map_or(0, |last| last + 1));
+        let (mut sums, mut last_stacks) = (vec![(0u64, 0.0); count], vec![NONE; count]);
+        self.visit_rows(self.rows.iter().copied(), |visit| {
+            let (group, stack) = (groups[visit.row as usize], visit.member.stack);
+            if std::mem::replace(&mut last_stacks[group], stack) != stack {
+                sums[group].0 = sums[group].0.saturating_add(profile.weights[stack as usize].period);
+                sums[group].1 +=
+                    profile.squares.as_ref().map_or(0.0, |squares| squares.stacks[stack as usize]);
+            }
+        });
+        sums
+    }
 }
 
 /// `RowFrames` says which frame stands for each frame in a row.

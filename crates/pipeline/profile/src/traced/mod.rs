@@ -1,4 +1,4 @@
-//! Reading named fields of tracepoints in time order, for `sched`, `kmem` and `lock`.
+//! Reading named fields of tracepoints in time order, for `sched` and the other analyses.
 //!
 //! An analysis lists its [`Tracepoint`]s, and a [`Follower`] gives it each of their samples. Fields are found by
 //! name in the recording's own formats, so their layout is free to differ between kernels.
@@ -12,9 +12,10 @@ use std::sync::Arc;
 pub use callers::{Caller, CallerId, Callers};
 use ferf_abi::Record;
 use ferf_abi::attr::field;
+use ferf_abi::record::misc;
 use ferf_abi::sideband::Sideband;
 use ferf_recording::{Event, Metadata};
-use ferf_samples::{Follow, KernelNames, MAX_CPUS, Resolver, SampleHeader};
+use ferf_samples::{Follow, KernelNames, MAX_CPUS, Resolver, SampleHeader, ThreadSample};
 use ferf_tracepoints::{FieldReader, Format};
 pub use losses::Losses;
 pub use tasks::{ByTask, Task, TaskId, Tasks};
@@ -96,6 +97,16 @@ impl<'a> Traced<'a> {
             }
         });
         text
+    }
+
+    /// Gives `look` the whole sample, which takes longer to read than its fields. Returns `None` if it is damaged.
+    pub fn with_sample<T>(&self, look: impl FnOnce(&Resolver, &ThreadSample) -> T) -> Option<T> {
+        self.resolver.with_sample(self.header, |sample| look(self.resolver, sample))
+    }
+
+    /// Returns whether the recorder made this entry up, for a thread that it found blocked in the syscall.
+    pub fn was_found_blocked(&self) -> bool {
+        self.resolver.misc(self.header) & misc::FOUND_BLOCKED != 0
     }
 
     /// Returns the id of the running task's cgroup, if that was sampled.
@@ -203,6 +214,13 @@ impl<A: Analysis> Follower<A> {
             });
         }
         Ok(Follower { analysis, tasks: Tasks::default(), losses: Losses::default(), damaged: 0, bindings })
+    }
+
+    /// Returns when the recording ended, if it says so. Call it after the last sample: the losses until then count from now on.
+    pub fn advance_to_end(&mut self, resolver: &Resolver) -> Option<u64> {
+        let end = resolver.gaps.end?;
+        self.losses.advance(end, &resolver.gaps.found);
+        Some(end)
     }
 }
 

@@ -1,31 +1,35 @@
 //! The flow of records from the open events into files.
 
 mod synthesis;
+mod waits;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use ferf_abi::Kind;
-use ferf_abi::attr::{field, flag, read};
+use ferf_abi::attr::{field, flag, pmu, read};
 use ferf_abi::sideband::Sideband;
 use ferf_capture::{Capture, Drain, RingRecords, Target, Tasks};
 use ferf_diagnostic::Diagnostic;
+use ferf_events::WallRole;
 use ferf_machine::Machine;
-use ferf_recording::{Description, Feature, Unrecorded};
+use ferf_recording::{Description, Feature, RecordingEnd, Unrecorded};
 use ferf_symbols::LiveKallsyms;
 use ferf_unwind::Arch;
 
 use crate::build_ids::BuildIds;
 use crate::files::Files;
-use crate::inspect::Inspector;
+use crate::inspect::{Inspector, is_switch};
 use crate::mapped::MappedFiles;
 use crate::names::Sources;
 use crate::off_cpu::OffCpu;
+use crate::ongoing::OngoingCalls;
 use crate::preloader::Preloader;
 use crate::round::Round;
 use crate::shards::Shards;
 use crate::tail::Tail;
 use crate::unwinding::{self, ChainCounts, Unwinding};
+use crate::wall::Wall;
 use crate::watcher::Watcher;
 use crate::{Error, Options, Synthesis, Totals, clock, describe, refused, snapshot, threads, tracing};
 
@@ -37,10 +41,14 @@ pub(crate) struct Stream {
     inspector: Inspector,
     round: Round,
     synthesis: Synthesis,
+    guests: std::sync::Arc<[ferf_symbols::Guest]>,
     /// It holds what each file says of a hardware trace.
     trace_preface: Vec<u8>,
-    /// The number is how many records had been lost when it last paired.
-    off_cpu: Option<(OffCpu, u64)>,
+    off_cpu: Option<OffCpu>,
+    wall: Option<Wall>,
+    ongoing_calls: Option<OngoingCalls>,
+    /// It says how many records had been lost when one of those two last looked.
+    lost_before_pairing: u64,
     build_ids: bool,
     /// It is true if finished files are to get their names, and the thread that watches processes for that.
     stores_names: bool,
@@ -84,7 +92,18 @@ impl Stream {
                 capture.set.events.iter().map(|event| (event.sample_filter.clone(), 0)).collect();
         }
         inspector.shards = Shards::start(&options.draining, &threads::groups(options, &capture, &machine))?;
-        if unwound.contains(&true) {
+        let wall = Wall::new(options, &capture, &description, &machine).map_err(Error::Refused)?;
+        let is_wakeups =
+            |event: &ferf_events::Event| matches!(event.wall_role, Some(WallRole::Wakeups { .. }));
+        inspector.wakeups = capture.set.events.iter().position(is_wakeups);
+        // A call that began on a CPU that is not watched, or while the events are off, is not to be recorded.
+        let sees_all = options.tasks.is_some() && options.cpus.is_none() && options.schedule.is_none();
+        let ongoing_calls = (options.sampling.ongoing_calls)
+            .filter(|_| sees_all && Arch::named(std::env::consts::ARCH).is_some())
+            .and_then(|event| {
+                OngoingCalls::new(&capture.set.events[event], &description.events[event], &machine)
+            });
+        if unwound.contains(&true) || wall.is_some() || ongoing_calls.is_some() {
             let arch = Arch::named(std::env::consts::ARCH).ok_or_else(|| {
                 refused("ferf unwinds only x86-64 and arm64".to_owned(), "use --call-graph fp")
             })?;
@@ -125,12 +144,16 @@ impl Stream {
             cache: options.cache.clone(),
             debuginfod_urls: options.debuginfod_urls.clone(),
             trace_preface: tracing::preface(options, &capture, &machine),
-            off_cpu: off_cpu.transpose()?.map(|off_cpu| (off_cpu, 0)),
+            off_cpu: off_cpu.transpose()?,
+            wall,
+            ongoing_calls,
+            lost_before_pairing: 0,
             inspector,
             files: Files::for_options(options, capture.cpus()),
             lost: vec![0; description.events.len()],
             round: Round::default(),
             synthesis: options.synthesis,
+            guests: options.guests.clone(),
             build_ids: options.build_ids,
             live: options.live.then_some(0),
             max_known: 1 << 14,
@@ -143,7 +166,7 @@ impl Stream {
     /// Starts a file with the kernel, and a workload that has yet to exec. Returns
     /// whether samples in the kernel can be given names.
     pub fn start_file(&mut self, workload: Option<i32>) -> Result<bool, Error> {
-        self.files.start(self.description.clone())?;
+        self.files.start(self.wall.iter().fold(self.description.clone(), |all, wall| wall.describe(all)))?;
         self.inspector.preface.bytes(&self.trace_preface);
         self.inspector.build_ids = self.build_ids.then(BuildIds::default);
         if let Some(ids) = &mut self.inspector.build_ids {
@@ -153,6 +176,9 @@ impl Stream {
         self.inspector.unwinding.iter_mut().for_each(|unwinding| unwinding.start_file());
         let samples_kernel = samples_kernel(&self.description);
         let named = !samples_kernel || self.synthesize(None, snapshot::kernel);
+        for map in self.guests.clone().iter().flat_map(|guest| guest.mappings()) {
+            self.synthesize(None, |out| out.mmap(&map));
+        }
         let (machine, has_namespaces) = (self.machine.clone(), self.tracks(flag::NAMESPACES));
         if self.synthesis.cgroups && self.tracks(flag::CGROUP) {
             self.synthesize(None, |out| snapshot::cgroups(out, &machine));
@@ -193,7 +219,11 @@ impl Stream {
         let (mut rings, mut kept) = (Vec::new(), Vec::new());
         self.capture.drain(false, &mut rings, &mut ())?;
         let records = rings.iter().flat_map(RingRecords::iter);
-        for record in records.filter(|record| record.kind != Kind::SAMPLE) {
+        // `--wall` starts from what `/proc` says after this.
+        let is_dropped = |record: &ferf_abi::Record| {
+            record.kind == Kind::SAMPLE || (self.wall.is_some() && is_switch(record))
+        };
+        for record in records.filter(|record| !is_dropped(record)) {
             self.inspector.preview(&record, true, true);
             kept.extend_from_slice(record.bytes());
         }
@@ -203,21 +233,14 @@ impl Stream {
 
     /// Empties the rings into the file. Rings that overwrite are emptied only with `all`, or for a live reader.
     pub fn flush(&mut self, all: bool) -> Result<(), Error> {
-        let horizon = self.off_cpu.as_ref().map_or(0, |(off_cpu, _)| off_cpu.now());
+        let horizon = self.horizon();
         self.capture.drain(all || self.live.is_some(), &mut self.round.rings, &mut self.inspector)?;
         self.take_traces(false)?;
         self.inspector
             .unwinding
             .iter_mut()
             .for_each(|unwinding| unwinding.copy_frames(&self.capture, &self.machine, false));
-        if let Some((off_cpu, before)) = &mut self.off_cpu {
-            // The kernel reports a loss only with its ring's next record, which may be long in coming.
-            let counted =
-                if self.capture.crowded().is_empty() { 0 } else { self.capture.lost().iter().sum() };
-            let lost = self.inspector.totals.lost.max(counted).max(*before);
-            self.round.rings.iter_mut().for_each(|ring| off_cpu.take_from(&mut ring.records));
-            off_cpu.pair(&mut self.round.trailing, horizon, lost > std::mem::replace(before, lost));
-        }
+        self.pair_waits(horizon)?;
         self.foretell_losses();
         if let Some(name) = self.inspector.unmapped.take_turn(&self.kallsyms) {
             // Before the samples, for a reader that takes records without a time as they come.
@@ -247,12 +270,20 @@ impl Stream {
     /// Does what is needed only now and then. The rings must just have been emptied.
     pub fn tidy(&mut self) {
         self.inspector.unwinding.iter_mut().for_each(|unwinding| unwinding.forget_exited_runtimes());
+        self.wall.iter_mut().for_each(Wall::forget_names);
     }
 
     /// Returns why a part of what was asked for has not been recorded. Call it after the last flush.
     pub fn gaps(&mut self) -> Vec<Diagnostic> {
-        let troubles = self.inspector.unwinding.iter_mut().flat_map(|unwinding| unwinding.take_troubles());
-        self.capture.gaps().into_iter().chain(troubles).collect()
+        let warnings =
+            self.inspector.unwinding.as_mut().map(|unwinding| unwinding.take_warnings(&self.capture));
+        self.capture
+            .gaps()
+            .into_iter()
+            .chain(warnings.unwrap_or_default())
+            .chain(self.wall.as_ref().and_then(Wall::refusal))
+            .chain(self.ongoing_calls.as_ref().and_then(OngoingCalls::refusal))
+            .collect()
     }
 
     /// Adds the AUX rings' new trace to the round. Rings that overwrite give theirs only for a `snapshot`.
@@ -307,19 +338,23 @@ impl Stream {
         self.write_round()
     }
 
-    /// Writes the waits that are going on. Unless they are `continuing`, their ends will not be seen.
-    pub fn cut_waits(&mut self, continuing: bool) -> Result<(), Error> {
-        let Some(now) = self.off_cpu.as_ref().map(|(off_cpu, _)| off_cpu.now()) else { return Ok(()) };
-        self.flush(false)?;
-        self.off_cpu
-            .iter_mut()
-            .for_each(|(off_cpu, _)| off_cpu.cut(&mut self.round.trailing, now, continuing));
-        self.write_round()
+    /// Notes that the file ends now, so that a reader can tell how long a call that never returned has lasted.
+    pub fn note_end(&mut self) {
+        let events = self.description.events.iter();
+        let traced =
+            events.filter(|event| event.attr.pmu == pmu::TRACEPOINT && event.attr.has(flag::USE_CLOCKID));
+        let mut ends =
+            traced.filter_map(|event| Some((describe::now(event.attr.clockid)?, *event.ids.first()?)));
+        if let Some((time, id)) = ends.next() {
+            RecordingEnd { time }.encode(id, &mut self.inspector.preface);
+        }
     }
 
     pub fn finish_file(&mut self) -> Result<(), Error> {
         self.flush(true)?;
         self.cut_waits(true)?;
+        self.off_cpu.iter_mut().for_each(|off_cpu| off_cpu.write_sums(&mut self.round.trailing));
+        self.wall.iter_mut().for_each(|wall| wall.cut(&mut self.round.trailing));
         self.add_tail();
         // The kernel reports a loss only with the next record that fits, so the last one needs asking for.
         for (event, lost) in self.capture.lost().into_iter().enumerate() {
@@ -333,7 +368,10 @@ impl Stream {
             }
         }
         self.write_round()?;
-        let (first, last) = self.inspector.span.take().map_or((0, 0), |span| span.into_inner());
+        let times =
+            self.inspector.span.take().into_iter().chain(self.wall.as_mut().and_then(Wall::take_times));
+        let times = times.map(|times| times.into_inner()).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+        let (first, last) = times.unwrap_or_default();
         let build_ids = self.inspector.build_ids.take().map(|ids| Feature::BuildIds(ids.into_entries()));
         let late = describe::newest_features(&self.machine).chain(build_ids);
         self.files.finish(late.chain([Feature::SampleTime { first, last }]).collect())
@@ -346,7 +384,8 @@ impl Stream {
         let copied =
             self.description.events.iter().map(|event| event.attr.sample_stack_user).max().unwrap_or(0);
         let [taken, written, dropped] =
-            self.off_cpu.as_ref().map_or([0; 3], |(waits, _)| [waits.taken, waits.written, waits.dropped]);
+            self.off_cpu.as_ref().map_or([0; 3], |waits| [waits.taken, waits.written, waits.dropped]);
+        let [taken, written] = self.wall.as_ref().map_or([taken, written], Wall::counts);
         Totals {
             samples: (totals.samples + written).saturating_sub(taken),
             lost: totals.lost.max(self.lost.iter().sum()) + dropped,

@@ -5,6 +5,7 @@ use std::io;
 
 use ferf_abi::frame_list::ListedFrames;
 use ferf_capture::{Capture, FrameCopier, FramesAtSample};
+use ferf_diagnostic::{Diagnostic, diagnostic};
 use ferf_machine::Machine;
 use ferf_unwind::Snapshot;
 
@@ -19,6 +20,32 @@ pub(crate) fn names_python(command: &[OsString]) -> bool {
     let mut words =
         command.iter().flat_map(|argument| argument.as_encoded_bytes().split(|byte| b" /;".contains(byte)));
     words.any(|word| word.starts_with(b"python") || word.ends_with(b".py"))
+}
+
+/// `Sampled` is what an event's samples add up to.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Sampled {
+    pub samples: u64,
+    pub periods: u64,
+}
+
+impl std::ops::Add for Sampled {
+    type Output = Sampled;
+
+    fn add(self, more: Sampled) -> Sampled {
+        Sampled { samples: self.samples + more.samples, periods: self.periods.saturating_add(more.periods) }
+    }
+}
+
+impl Sampled {
+    /// Returns how many more samples an event's `count` is worth, apart from those that were `lost` to a full ring. Each thread leaves
+    /// a part of a period over and a timer can be late, so a few mean nothing.
+    fn missing(self, count: u64, lost: u64) -> Option<u64> {
+        const FEWEST: u64 = 20;
+        let missing =
+            count.checked_sub(self.periods)?.checked_div(self.periods.checked_div(self.samples)?)?;
+        missing.checked_sub(lost).filter(|&missing| missing >= FEWEST.max(self.samples / 100))
+    }
 }
 
 #[derive(Default)]
@@ -41,6 +68,31 @@ impl CopiedFrames {
     /// Returns why there are no copies at all, if that is so.
     pub fn refusal(&self) -> Option<&io::Error> {
         self.copier.as_ref()?.as_ref().err()
+    }
+
+    /// Returns how many samples the kernel has dropped because they fell within other BPF code. It counts those of tracepoints.
+    /// Those of other events show only as a part of the event's count that no sample stands for.
+    pub fn dropped(&self, capture: &Capture, sampled: impl Fn(usize) -> Sampled) -> Vec<Diagnostic> {
+        const CAUSE: &str =
+            "the kernel drops those within other BPF code while ferf's copies Python's frames";
+        let Some(Ok(copier)) = &self.copier else { return Vec::new() };
+        let lost = capture.lost();
+        let of_event = |&event: &usize| {
+            let sampled = sampled(event);
+            let missing = sampled.missing(capture.count(event), lost[event])?;
+            let (name, share) = (
+                &capture.set.events[event].name,
+                100.0 * missing as f64 / (missing + sampled.samples) as f64,
+            );
+            let what =
+                diagnostic!("about {missing} samples of {name} ({share:.1}%) are missing, and {CAUSE}");
+            Some(what.fix("record with -g to see the time in BPF code, or sample only user space, with `:u` on the event"))
+        };
+        let of_tracepoints = Some(copier.missed_hits()).filter(|&missed| missed > 0).map(|missed| {
+            diagnostic!("up to {missed} samples of tracepoints are missing, because {CAUSE}")
+                .fix("record with -g to keep them")
+        });
+        copier.interrupting_events().iter().filter_map(of_event).chain(of_tracepoints).collect()
     }
 
     /// Has the frames of new processes copied from now on.

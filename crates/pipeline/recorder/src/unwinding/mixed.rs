@@ -1,9 +1,11 @@
 //! Stacks that have a runtime's frames among the native ones.
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use ferf_abi::{Cut, RuntimeFrame, SampleId};
-use ferf_runtimes::{Mappings, NativeFrame, Reader, Sample};
+use ferf_abi::attr::flag;
+use ferf_abi::{Attr, Cut, RuntimeFrame, SampleId};
+use ferf_runtimes::{Mappings, NativeFrame, Reader, Runtime, Sample};
 use ferf_unwind::{Registers, Snapshot, Unwound, Visitor};
 use foldhash::HashMap;
 
@@ -32,6 +34,13 @@ struct Attached {
     checked: Option<u64>,
 }
 
+impl Attached {
+    fn new(instance: &Instance, runtime: &Arc<dyn Runtime>) -> Attached {
+        let reader = runtime.clone().reader(instance.bias);
+        Attached { pid: instance.pid, reader, names_own_code: false, checked: None }
+    }
+}
+
 /// `MixedStacks` is one thread's means to make such stacks.
 #[derive(Default)]
 pub(super) struct MixedStacks {
@@ -45,6 +54,8 @@ pub(super) struct MixedStacks {
     /// It is the least patience of the runtimes that were sampled since this was last taken.
     pub patience: Option<Duration>,
     pub counts: ListCounts,
+    /// These say when the last rounds started, from the earliest on. No sample stays in its ring for so many.
+    rounds: Option<[Instant; 4]>,
 }
 
 /// A `MixedWalk` makes one chain.
@@ -61,11 +72,31 @@ impl MixedStacks {
         self.attached.retain(|&id, known| runtimes.of(known.pid).iter().any(|instance| instance.id == id));
     }
 
+    pub fn start_round(&mut self, now: Instant) {
+        let [_, second, third, fourth] = self.rounds.unwrap_or([now; 4]);
+        self.rounds = Some([second, third, fourth, now]);
+    }
+
+    /// Lets its readers look at their processes. With `unsampled`, it also makes readers for those that it has no sample of.
+    pub fn watch(&mut self, runtimes: &Runtimes, unsampled: bool) {
+        for instance in runtimes.all() {
+            if let Ok(runtime) = &instance.file.runtime
+                && runtime.needs_watching()
+                && (unsampled || self.attached.contains_key(&instance.id))
+                && let Some(memory) = runtimes.memory(instance, instance.pid)
+            {
+                let attached =
+                    self.attached.entry(instance.id).or_insert_with(|| Attached::new(instance, runtime));
+                attached.reader.watch(memory);
+            }
+        }
+    }
+
     /// Returns `None` if the sample's process has no runtime that can be read.
     pub fn walk<'a>(
         &'a mut self,
         &Known { runtimes, copied, .. }: &Known<'a>,
-        (snapshot, who): (&'a Snapshot<'a>, &SampleId),
+        (snapshot, who, attr): (&'a Snapshot<'a>, &SampleId, &Attr),
         mappings: &'a dyn Mappings,
         chain: &'a mut Vec<u64>,
         max: usize,
@@ -75,17 +106,13 @@ impl MixedStacks {
             let runtime = match &instance.file.runtime {
                 Ok(runtime) => runtime,
                 Err(cause) => {
-                    runtimes.complain(instance, cause.clone());
+                    runtimes.warn(instance, || cause.clone());
                     continue;
                 }
             };
             let Some(memory) = runtimes.memory(instance, who.tid) else { continue };
-            let mut attached = self.attached.remove(&instance.id).unwrap_or_else(|| Attached {
-                pid: who.pid,
-                reader: runtime.clone().reader(instance.bias),
-                names_own_code: false,
-                checked: None,
-            });
+            let mut attached =
+                self.attached.remove(&instance.id).unwrap_or_else(|| Attached::new(instance, runtime));
             if !attached.names_own_code
                 && attached.checked.is_none_or(|time| time.abs_diff(who.time) > MAP_CHECK_NS)
             {
@@ -96,7 +123,14 @@ impl MixedStacks {
                 continue;
             }
             let (functions, origin) = (&runtimes.functions, &instance.file.origin);
+            if snapshot.is_blocked() {
+                attached.reader.watch(memory);
+            }
             let mut sample = Sample::new(snapshot, (who.time, who.tid), memory, functions, origin);
+            if !snapshot.is_blocked() {
+                let earliest = self.rounds.map(|rounds| rounds[0]);
+                sample.taken = instant_of(who.time, attr).or(earliest).unwrap_or(sample.taken);
+            }
             sample.listed =
                 runtime.frame_list(instance.bias).and_then(|_| copied.of(who.tid, who.time, snapshot));
             let patience = sample.listed.map_or(runtime.patience(), |_| PATIENCE_FOR_NAMES);
@@ -109,13 +143,19 @@ impl MixedStacks {
     }
 }
 
+/// Returns a sample's time on the recorder's clock, if its event has a clock that the recorder can read.
+fn instant_of(time: u64, attr: &Attr) -> Option<Instant> {
+    let now = (time != 0 && attr.has(flag::USE_CLOCKID)).then(Instant::now)?;
+    now.checked_sub(Duration::from_nanos(crate::describe::now(attr.clockid)?.saturating_sub(time)))
+}
+
 /// Returns whether a process has a map or a dump of its generated code open. Runtimes open those as they start, so only the
 /// first descriptors are looked at.
 fn has_open_names(pid: i32) -> bool {
     let descriptors = std::fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
     descriptors.take(32).filter_map(|entry| entry.path().read_link().ok()).any(|path| {
         let path = path.as_os_str().as_encoded_bytes();
-        ferf_jit::is_dump(path) || (path.starts_with(b"/tmp/perf-") && path.ends_with(b".map"))
+        ferf_jit::is_dump(path) || ferf_jit::is_map(path)
     })
 }
 
@@ -151,7 +191,7 @@ impl MixedWalk<'_> {
         for (mut known, instance, sample) in self.readers {
             is_confirmed &= known.reader.interleave(&sample, native, interleaved);
             if let Some(cause) = known.reader.failure() {
-                self.runtimes.complain(instance, cause);
+                self.runtimes.warn(instance, || cause);
             }
             attached.insert(instance.id, known);
         }

@@ -3,6 +3,7 @@
 //! The recorder's own thread follows the side-band records, and so owns the model of the processes. While that stands still,
 //! shards unwind the rings side by side.
 
+mod blocked;
 mod copied_frames;
 mod mixed;
 mod runtimes;
@@ -10,8 +11,9 @@ mod shard;
 
 use std::time::{Duration, Instant};
 
-use copied_frames::CopiedFrames;
+pub(crate) use blocked::BlockedThread;
 pub(crate) use copied_frames::names_python;
+use copied_frames::{CopiedFrames, Sampled};
 use ferf_abi::attr::{field, flag};
 use ferf_abi::sideband::{Mmap, Sideband};
 use ferf_abi::{Attr, CpuMode, Encoder, Kind, Record, SampleId, SampleLayout};
@@ -53,6 +55,8 @@ pub(crate) struct Unwinding {
     copied: CopiedFrames,
     /// It is the patience of the runtimes that were sampled last, and when that was.
     patience: Option<(Duration, Instant)>,
+    /// It says when the readers last looked at their processes between samples.
+    watched: Option<Instant>,
     /// There is one for each of the recorder's [`Shards`].
     states: Vec<Shard>,
 }
@@ -136,6 +140,7 @@ impl Unwinding {
             runtimes: Runtimes::default(),
             copied: CopiedFrames::default(),
             patience: None,
+            watched: None,
             states: Vec::new(),
         }
     }
@@ -198,6 +203,32 @@ impl Unwinding {
         });
         self.copied.refresh(*applied);
         *applied = *due;
+        self.watch_runtimes();
+    }
+
+    /// The first shard watches every process, because it gets a process's samples as long as those are rare.
+    fn watch_runtimes(&mut self) {
+        const INTERVAL: Duration = Duration::from_millis(10);
+        if self.runtimes.is_empty() {
+            return;
+        }
+        let now = Instant::now();
+        let is_due = self.watched.is_none_or(|watched| now - watched >= INTERVAL);
+        self.states.resize_with(self.states.len().max(1), Shard::default);
+        for (number, shard) in self.states.iter_mut().enumerate() {
+            shard.mixed.start_round(now);
+            if is_due {
+                shard.mixed.watch(&self.runtimes, number == 0);
+                self.watched = Some(now);
+            }
+        }
+    }
+
+    /// Returns what all shards read, and their own states.
+    fn known_and_shards(&mut self) -> (Known<'_>, &mut Vec<Shard>) {
+        let Unwinding { arch, events, symbolizer, model, runtimes, copied, states, .. } = self;
+        let Model { processes, objects, .. } = model;
+        (Known { arch, events, symbolizer, processes, objects, runtimes, copied }, states)
     }
 
     /// Unwinds the samples of each ring, and appends its records to what comes with it. `event_of` gives a record's event.
@@ -207,22 +238,21 @@ impl Unwinding {
         rings: Vec<Job<(impl DueRecords, &mut Vec<u8>)>>,
         event_of: impl Fn(&Record) -> usize + Sync,
     ) {
-        let Unwinding {
-            arch,
-            events,
-            symbolizer,
-            model: Model { processes, objects, .. },
-            runtimes,
-            states,
-            ..
-        } = self;
-        let known = &Known { arch, events, symbolizer, processes, objects, runtimes, copied: &self.copied };
+        let (known, states) = self.known_and_shards();
         shards.share(states, rings, |shard, (ring, out)| {
-            ring.take_each(|record| shard.rewrite(known, record, event_of(record), out));
+            ring.take_each(|record| shard.rewrite(&known, record, event_of(record), out));
         });
         if let Some(least) = states.iter_mut().filter_map(|shard| shard.mixed.patience.take()).min() {
             self.patience = Some((least, Instant::now()));
         }
+    }
+
+    /// Returns the call chain of a thread that stands still, for an event with this attr.
+    pub fn unwind_blocked(&mut self, blocked: &BlockedThread, attr: &Attr) -> &[u64] {
+        let (known, states) = self.known_and_shards();
+        states.resize_with(states.len().max(1), Shard::default);
+        states[0].unwind_blocked(&known, blocked, attr);
+        &states[0].frames
     }
 
     /// Has the kernel copy interpreters' frames with their samples, once there have been such samples or if they are `expected`.
@@ -263,9 +293,14 @@ impl Unwinding {
         self.runtimes.define_functions(id, out);
     }
 
-    /// Returns why runtimes that were sampled lack some of their frames.
-    pub fn take_troubles(&mut self) -> Vec<Diagnostic> {
-        self.runtimes.take_troubles().into_iter().chain(self.unconfirmed()).collect()
+    /// Returns why runtimes that were sampled lack some of their frames, and how many samples copying those has cost.
+    pub fn take_warnings(&mut self, capture: &Capture) -> Vec<Diagnostic> {
+        let sampled = |event: usize| {
+            let of_shards = self.states.iter().filter_map(|shard| shard.sampled.get(event));
+            of_shards.fold(Sampled::default(), |sum, &more| sum + more)
+        };
+        let dropped = self.copied.dropped(capture, sampled);
+        self.runtimes.take_warnings().into_iter().chain(self.unconfirmed()).chain(dropped).collect()
     }
 
     fn unconfirmed(&self) -> Option<Diagnostic> {

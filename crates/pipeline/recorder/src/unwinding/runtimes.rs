@@ -1,7 +1,6 @@
 //! Which processes hold a language's runtime, and the functions that have been found in them.
 
-use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, Once, OnceLock, PoisonError};
 use std::time::Duration;
 
 use ferf_abi::Encoder;
@@ -14,7 +13,7 @@ use ferf_runtimes::{Functions, Mappings, Origin, Place, ProcessMemory};
 use foldhash::HashMap;
 
 use super::shard::GENERATED;
-use crate::mapped::MappedFiles;
+use crate::mapped::{MappedFiles, path_of};
 
 /// A `RuntimeFile` is a program or a library that [`ferf_runtimes::recognize`] knows.
 pub(super) struct RuntimeFile {
@@ -33,6 +32,7 @@ pub(super) struct Instance {
     /// Samples from before this time are of another program.
     pub since: u64,
     memory: OnceLock<Option<ProcessMemory>>,
+    warned: Once,
 }
 
 #[derive(Default)]
@@ -46,13 +46,13 @@ pub(super) struct Runtimes {
     /// It says how many of them the current file has defined.
     defined: u32,
     /// It says why sampled processes have only their native frames.
-    troubles: Mutex<Vec<Diagnostic>>,
+    warnings: Mutex<Vec<Diagnostic>>,
 }
 
 impl Runtimes {
     /// Looks at the file of a new object.
     pub fn add_object(&mut self, number: u32, map: &Mmap, files: &MappedFiles) {
-        let elf = files.open(map).and_then(|file| Elf::of_file(&file, Path::new("")).ok());
+        let elf = files.open(map).and_then(|file| Elf::of_file(&file, path_of(map)).ok());
         if let Some(elf) = elf
             && let Some(runtime) = ferf_runtimes::recognize(&elf)
         {
@@ -104,7 +104,15 @@ impl Runtimes {
         let known = self.instances.entry(pid).or_default();
         if !known.iter().any(|instance| Arc::ptr_eq(&instance.file, &file)) {
             self.next_id += 1;
-            known.push(Instance { id: self.next_id, pid, file, bias, since, memory: OnceLock::new() });
+            known.push(Instance {
+                id: self.next_id,
+                pid,
+                file,
+                bias,
+                since,
+                memory: OnceLock::new(),
+                warned: Once::new(),
+            });
         }
     }
 
@@ -124,6 +132,10 @@ impl Runtimes {
             .filter(move |instance| instance.id > last)
     }
 
+    pub fn all(&self) -> impl Iterator<Item = &Instance> {
+        self.instances.values().flatten()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.instances.is_empty()
     }
@@ -141,24 +153,27 @@ impl Runtimes {
                     }
                     _ => "raise `ulimit -n`",
                 };
-                self.complain(instance, diagnostic!("its memory cannot be read: {cause}").fix(fix));
+                self.warn(instance, || diagnostic!("its memory cannot be read: {cause}").fix(fix));
                 None
             }
         };
         instance.memory.get_or_init(open).as_ref()
     }
 
-    pub fn complain(&self, instance: &Instance, cause: Diagnostic) {
-        let path = String::from_utf8_lossy(&instance.file.origin.path);
-        let cause = cause.context(format_args!("{path} has only native frames"));
-        let mut troubles = self.troubles.lock().unwrap_or_else(PoisonError::into_inner);
-        if !troubles.iter().any(|known| known.what == cause.what) {
-            troubles.push(cause);
-        }
+    /// Notes why an instance has only native frames. Each of its samples may say so, and only the first costs anything.
+    pub fn warn(&self, instance: &Instance, cause: impl FnOnce() -> Diagnostic) {
+        instance.warned.call_once(|| {
+            let path = String::from_utf8_lossy(&instance.file.origin.path);
+            let cause = cause().context(format_args!("{path} has only native frames"));
+            let mut warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
+            if !warnings.iter().any(|known| known.what == cause.what) {
+                warnings.push(cause);
+            }
+        });
     }
 
-    pub fn take_troubles(&mut self) -> Vec<Diagnostic> {
-        std::mem::take(self.troubles.get_mut().unwrap_or_else(PoisonError::into_inner))
+    pub fn take_warnings(&mut self) -> Vec<Diagnostic> {
+        std::mem::take(self.warnings.get_mut().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// Makes [`Self::define_functions`] start again from the first.

@@ -174,7 +174,7 @@ impl Batch {
                         &sample.who,
                         run.moment(index, sample.who.time, metadata),
                     );
-                    sample.who.time = resolver.shifted(sample.who.time);
+                    resolver.place_in_time(event, &mut sample);
                     match pick.counter {
                         Some(CounterChange { period: 0, .. }) => continue,
                         Some(change) => (event, sample.period) = (change.event, change.period),

@@ -95,6 +95,15 @@ impl Resolver<'_> {
         let thread = &self.processes.thread(header.pid, header.tid, moment);
         Some(look(&ThreadSample { event: header.event, fields, thread }))
     }
+
+    /// Returns the `misc` bits of a sample without parsing it.
+    pub fn misc(&self, header: &SampleHeader) -> u16 {
+        match header.whole {
+            Whole::Stored(run, index) => run.record(index, self.metadata).map_or(0, |record| record.misc),
+            Whole::Parsed(sample) => sample.fields.misc,
+            Whole::Absent => 0,
+        }
+    }
 }
 
 impl Session {
@@ -111,32 +120,44 @@ impl Session {
             let (resolver, progress, horizon) = (&self.resolver(), self.counted_progress(), self.horizon());
             let wanted =
                 &Vec::from_iter((0..resolver.metadata.events.len()).map(|event| worker.wants(event)));
-            let ((to_worker, plans), (give_back, spent)) = (sync_channel::<Plan>(1), channel::<Plan>());
             let Planner { merger, is_announced, sweeper } = &mut planner;
-            std::thread::scope(|scope| {
-                scope.spawn(move || {
-                    loop {
-                        let mut plan = spent.try_recv().unwrap_or_default();
-                        plan.finished.drain(..).for_each(|run| sweeper.passed(&run, progress));
-                        let mut planning = Planning {
-                            plan: &mut plan,
-                            metadata: resolver.metadata,
-                            wanted,
-                            is_announced,
-                            slot: 0,
-                        };
-                        merger.merge(horizon, resolver.metadata, &mut planning);
-                        if plan.steps.is_empty() || to_worker.send(plan).is_err() {
-                            return;
+            let mut fill = |plan: &mut Plan| {
+                let mut planning =
+                    Planning { plan, metadata: resolver.metadata, wanted, is_announced, slot: 0 };
+                merger.merge(horizon, resolver.metadata, &mut planning);
+                planning.is_full()
+            };
+            let mut sweep =
+                |plan: &mut Plan| plan.finished.drain(..).for_each(|run| sweeper.passed(&run, progress));
+            let mut carry_out = |plan: &mut Plan| {
+                plan.carry_out(&mut started, resolver, worker, &mut text);
+                write(&text).map(|()| text.clear()).map_err(Stopped::Output)
+            };
+            let mut first = Plan::default();
+            if fill(&mut first) {
+                let ((to_worker, plans), (give_back, spent)) = (sync_channel::<Plan>(1), channel::<Plan>());
+                std::thread::scope(|scope| {
+                    scope.spawn(move || {
+                        loop {
+                            let mut plan = spent.try_recv().unwrap_or_default();
+                            sweep(&mut plan);
+                            fill(&mut plan);
+                            if plan.steps.is_empty() || to_worker.send(plan).is_err() {
+                                return;
+                            }
                         }
-                    }
-                });
-                plans.into_iter().try_for_each(|mut plan| {
-                    plan.carry_out(&mut started, resolver, worker, &mut text);
-                    let _ = give_back.send(plan);
-                    write(&text).map(|()| text.clear()).map_err(Stopped::Output)
-                })
-            })?;
+                    });
+                    [first].into_iter().chain(plans).try_for_each(|mut plan| {
+                        carry_out(&mut plan)?;
+                        let _ = give_back.send(plan);
+                        Ok(())
+                    })
+                })?;
+            } else {
+                // A live recording has many short rounds, and a thread for each would show in what it measures.
+                carry_out(&mut first)?;
+                sweep(&mut first);
+            }
             if self.ended {
                 return Ok(());
             }

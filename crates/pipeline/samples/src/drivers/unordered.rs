@@ -75,7 +75,7 @@ fn fold_run<C: Consumer>(
             let mut sample = sample.map_err(|short| run.buffer.short(index, record.kind, short))?;
             let thread =
                 threads.get(resolver.processes, &sample.who, run.moment(index, sample.who.time, metadata));
-            sample.who.time = resolver.shifted(sample.who.time);
+            resolver.place_in_time(event, &mut sample);
             // A run is mostly one CPU's, so the next samples are mostly of the same thread and event.
             while C::PREFETCHES
                 && ahead < index + LOOK_AHEAD

@@ -62,6 +62,8 @@ pub struct Findings {
 pub struct Session {
     /// It is added to the times that workers get, to put several recordings on one timeline.
     pub shift: i64,
+    /// They are as in [`Resolver`].
+    pub(crate) windows: Vec<(u64, u64)>,
     pub(crate) recording: Recording,
     pub(crate) index: Index,
     pub(crate) progress: Arc<Progress>,
@@ -121,6 +123,7 @@ impl Session {
         let symbolizer = Arc::new(Symbolizer::new(search));
         let mut session = Session {
             shift: 0,
+            windows: Vec::new(),
             recording,
             index: Index::default(),
             progress,
@@ -159,6 +162,7 @@ impl Session {
         catalog.common = search.common.clone();
         catalog.modules_are_given = search.kallsyms.is_some();
         catalog.kernel_is_given = search.kallsyms.is_some() || search.vmlinux.is_some();
+        search.guests.iter().for_each(|guest| catalog.add_guest(guest));
         if let Some(common) = &search.common {
             common.pool(&mut stored);
         }
@@ -197,6 +201,7 @@ impl Session {
             processes: &self.index.processes,
             objects: &self.index.catalog.objects,
             kernel: self.index.catalog.kernel,
+            guests: &self.index.catalog.guests,
             shared: &self.index.catalog.shared.views,
             symbolizer: &self.symbolizer,
             runtime_frames: &self.index.runtime_frames,
@@ -205,6 +210,7 @@ impl Session {
             state: &self.index.state,
             samples: self.index.tally.samples(),
             shift: self.shift,
+            windows: &self.windows,
             fleet_names: None,
         }
     }
@@ -212,7 +218,14 @@ impl Session {
     /// Returns the times of the first and the last sample, as workers get them, if there are any and they are known
     /// yet.
     pub fn span(&self) -> Option<(u64, u64)> {
-        let stored = match self.recording.metadata.features.get(&id::SAMPLE_TIME) {
+        let metadata = &self.recording.metadata;
+        let stored = match metadata.features.get(&id::SAMPLE_TIME) {
+            // A span starts before its sample's time, and the recorder has noted when the first did.
+            Some(&Feature::SampleTime { first, last })
+                if first < last && metadata.events.iter().any(|event| event.has_spans()) =>
+            {
+                Some((first, last))
+            }
             _ if self.has_ended() => self.tally().span.clone().map(|span| span.into_inner()),
             Some(&Feature::SampleTime { first, last }) => Some((first, last)).filter(|_| first < last),
             _ => None,
@@ -340,6 +353,7 @@ impl Session {
         let objects = Vec::from_iter(
             objects.filter(|object| matches!(object.source, Source::File | Source::Kernel(_))),
         );
+        objects.iter().for_each(|object| object.note_loading_ahead());
         let start = |object: &Arc<Object>, prepare: fn(&Symbolizer, &Object)| {
             let (symbolizer, object) = (self.symbolizer.clone(), object.clone());
             rayon::spawn_fifo(move || prepare(&symbolizer, &object));

@@ -175,9 +175,12 @@ impl Walker {
     /// Counts a chain that unwinding has made, by the address of its `outermost` frame.
     #[inline]
     fn count_chain(&self, sample: &ThreadSample, outermost: Option<u64>) {
-        let stats = &self.stats[sample.event];
+        let (stats, cut) = (&self.stats[sample.event], outermost.and_then(Cut::at));
+        if cut == Some(Cut::NoStack) {
+            return;
+        }
         stats.chains.add(1);
-        if let Some(cut) = outermost.and_then(Cut::at) {
+        if let Some(cut) = cut {
             stats.cut[cut as usize].add(1);
         }
     }

@@ -2,51 +2,30 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
 use ferf_samples::{Place, Resolver};
-use ferf_symbols::{LineRange, TextId, read_source};
+use ferf_symbols::{LineRange, TextId};
 use foldhash::HashMap;
 
 use super::{Line, Note, Options, SourceLine};
+use crate::shared::source_files::{SourceFile, modified};
 
 /// As in objdump, a line brings at most this many of those before it that have not been shown.
 const CONTEXT: u32 = 5;
 
-struct Text {
-    path: PathBuf,
-    lines: Vec<Arc<str>>,
-    modified: Option<SystemTime>,
-}
-
 /// `Files` holds the files that have been looked for, by the names that they were compiled under.
 #[derive(Default)]
-pub(super) struct Files(Mutex<ByName<Option<Arc<Text>>>>);
+pub(super) struct Files(Mutex<ByName<Option<Arc<SourceFile>>>>);
 
 type ByName<T> = HashMap<Arc<[u8]>, T>;
 
-fn modified(path: &Path) -> Option<SystemTime> {
-    path.metadata().ok()?.modified().ok()
-}
-
 impl Files {
-    fn get(&self, compiled: &Arc<[u8]>, options: &Options, resolver: &Resolver) -> Option<Arc<Text>> {
-        let read = || {
-            let compiled = Path::new(OsStr::from_bytes(compiled));
-            let (path, text) = match options.prefix.as_deref() {
-                Some(prefix) => {
-                    let parts: Vec<_> = compiled.strip_prefix("/").unwrap_or(compiled).iter().collect();
-                    let kept: PathBuf =
-                        parts[options.strip.min(parts.len().checked_sub(1)?)..].iter().collect();
-                    read_source(&prefix.join(kept), None, [].into_iter())
-                }
-                None => read_source(compiled, None, resolver.search().symfs.as_deref().into_iter()),
-            }?;
-            let lines = text.trim_start_matches('\u{feff}').lines().map(Arc::from).collect();
-            Some(Arc::new(Text { modified: modified(&path), path, lines }))
-        };
+    fn get(&self, compiled: &Arc<[u8]>, options: &Options, resolver: &Resolver) -> Option<Arc<SourceFile>> {
+        let read =
+            || SourceFile::read(compiled, options.prefix.as_deref(), options.strip, resolver).map(Arc::new);
         self.0
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
@@ -64,7 +43,7 @@ pub(super) struct Interleaver<'a> {
     name: &'a [u8],
     built: Option<SystemTime>,
     /// It holds each file's text, and the highest line that has been shown.
-    met: ByName<(Option<Arc<Text>>, u32)>,
+    met: ByName<(Option<Arc<SourceFile>>, u32)>,
     last: Option<SourceLine>,
     /// It is the inlined function that the last instruction was in.
     scope: Option<Option<TextId>>,
@@ -99,8 +78,7 @@ impl<'a> Interleaver<'a> {
             let text = self.files.get(file, self.options, self.resolver);
             self.notes.extend(match &text {
                 None => Some(Note::NoSource(OsStr::from_bytes(file).into())),
-                Some(text) => (self.built.is_some() && text.modified > self.built)
-                    .then(|| Note::NewerSource(text.path.clone())),
+                Some(text) => text.is_newer_than(self.built).then(|| Note::NewerSource(text.path.clone())),
             });
             (text, 0)
         });

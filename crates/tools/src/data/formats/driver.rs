@@ -106,6 +106,21 @@ pub(crate) fn command<'a>(resolver: &Resolver<'a>, sample: &ThreadSample) -> Cow
     resolver.command(sample.thread.name.or_else(|| resolver.processes.name_in_hindsight(tid)), tid)
 }
 
+/// These are the names of what [`span_labels`] gives.
+pub(crate) const SPAN_LABELS: [&str; 3] = ["state", "syscall", "waker"];
+
+/// Returns the state, the syscall and the waker of a sample of `wall-time`. What it lacks is empty.
+pub(crate) fn span_labels(resolver: &Resolver, sample: &ThreadSample) -> [Vec<u8>; 3] {
+    let is_wall_time = resolver.metadata.events[sample.event].is_wall_time();
+    let Some(each) = is_wall_time.then(|| ferf_profile::spans::ThreadSpan::of(resolver, sample, 0)).flatten()
+    else {
+        return Default::default();
+    };
+    let [syscall, waker] =
+        [each.syscall, each.waker_label].map(|id| id.map_or(Vec::new(), |id| resolver.text(id).to_vec()));
+    [each.span.state.name().into(), syscall, waker]
+}
+
 /// Returns the name for a file that is made for sharing. That of a breakpoint or a probe can have an address.
 pub(crate) fn event_name(event: &Event) -> Cow<'_, str> {
     without_kernel_addresses(&event.name)

@@ -13,7 +13,7 @@ use foldhash::HashMap;
 use serde_json::ser::{PrettyFormatter, Serializer};
 use serde_json::{Value, json};
 
-use super::driver::Chooser;
+use super::driver::{Chooser, SPAN_LABELS, span_labels};
 use super::{Converted, Error, Options};
 
 fn headers(recording: &Recording) -> Value {
@@ -164,6 +164,12 @@ impl Print for Worker<'_> {
         out.pop();
         out.extend_from_slice(b"\n\t\t\t]");
         payload(out, resolver, sample);
+        if resolver.metadata.events[sample.event].is_wall_time() {
+            member(out, ",\n\t\t\t\"period\": ", sample.fields.period);
+            for (name, text) in SPAN_LABELS.into_iter().zip(span_labels(resolver, sample)) {
+                out.extend_from_slice(format!(",\n\t\t\t\"{name}\": {}", quoted(&text)).as_bytes());
+            }
+        }
         out.extend_from_slice(b"\n\t\t}");
         converted.samples += 1;
         converted.unresolved.add(sample.event, 1, unnamed_in);

@@ -14,6 +14,7 @@ pub mod pprof;
 mod stacks;
 #[cfg(test)]
 mod tests;
+mod timeline;
 
 use ferf_diagnostic::Diagnostic;
 use ferf_samples::{Filter, Stopped, Unresolved, Walk};
@@ -24,6 +25,8 @@ use crate::shared::recorded_command;
 pub struct Options {
     pub filter: Filter,
     pub walk: Walk,
+    /// It is true if frames have their source files and lines.
+    pub lines: bool,
     pub disclosure: Disclosure,
 }
 

@@ -33,12 +33,12 @@ fn a_frame_of_a_runtime_is_resolved_to_its_function_and_line() {
 #[test]
 fn converted_stacks_have_the_functions_of_a_runtime() {
     let disclosure = Disclosure { commands: &[], arguments: false };
-    let options = &Options { filter: Filter::default(), walk: Walk::default(), disclosure };
+    let options = &Options { filter: Filter::default(), walk: Walk::default(), lines: true, disclosure };
     let mut outputs: [Vec<u8>; 4] = Default::default();
     json::write(&mut interpreted(1), options, &mut outputs[0]).unwrap();
     perfetto::write(&mut interpreted(1), options, &mut outputs[1]).unwrap();
     firefox::write(&mut interpreted(1), options, tempfile::tempfile().unwrap(), &mut outputs[2]).unwrap();
-    pprof::write(&mut interpreted(1), options, true, &mut outputs[3]).unwrap();
+    pprof::write(&mut interpreted(1), options, &mut outputs[3]).unwrap();
     for (format, output) in ["JSON", "Perfetto", "Firefox", "pprof"].into_iter().zip(outputs) {
         let mut unpacked = Vec::new();
         let is_packed = flate2::read::GzDecoder::new(&output[..]).read_to_end(&mut unpacked).is_ok();

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 /// Returns a C++ or Rust name with `<...>` for each list of generic arguments. Code from a JIT keeps its name, because
 /// brackets there mean something else, as in `Cache::<init>` and `py::<module>`.
-pub(super) fn without_arguments<'a>(name: &'a [u8], object: &[u8]) -> Cow<'a, [u8]> {
+pub fn without_arguments<'a>(name: &'a [u8], object: &[u8]) -> Cow<'a, [u8]> {
     if !name.contains(&b'<') || object.starts_with(b"[JIT]") || object.starts_with(b"jitted-") {
         return name.into();
     }

@@ -99,6 +99,7 @@ pub(super) fn join<'a>(sides: &mut [Option<Side<'a>>], request: &Request) -> Com
         let rows = histogram.squares();
         totals[recording] = total(histogram, &rows);
         has_unresolved |= histogram.has_unresolved();
+        let mut groups = Vec::new();
         for (row, squares) in rows {
             let object = match by_symbol.map(|_| histogram.value(row, Key::Object)) {
                 Some(Value::Text(name)) => name,
@@ -110,16 +111,26 @@ pub(super) fn join<'a>(sides: &mut [Option<Side<'a>>], request: &Request) -> Com
             for (&key, value) in request.keys.iter().zip(&values) {
                 aliases.identify(&mut identity, key, value, (!request.instances).then_some(&object));
             }
+            if request.children {
+                // Whether a caller is inlined differs between its calls and between builds.
+                for value in &mut identity {
+                    if let Value::Function { inlined, .. } = value {
+                        *inlined = false;
+                    }
+                }
+            }
             let number = numbers.get(&identity).copied().unwrap_or_else(|| {
                 numbers.insert(identity.clone(), entries.len());
                 let cells = vec![Cell::default(); unlike.len()];
                 entries.push(Entry { values: values.clone(), generic: None, cells });
                 entries.len() - 1
             });
+            groups.push(number);
             let entry = &mut entries[number];
             if let Some(key) =
                 by_symbol.filter(|&key| entry.generic.is_none() && entry.values[key] != values[key])
                 && let Value::Function { name: Ok(name), .. } = values[key]
+                && !matches!(entry.values[key], Value::Function { name: Ok(first), .. } if first == name)
             {
                 entry.generic = Some(without_arguments(name, &object).into());
             }
@@ -128,6 +139,14 @@ pub(super) fn join<'a>(sides: &mut [Option<Side<'a>>], request: &Request) -> Com
             for (cell, unlike) in entry.cells.iter_mut().zip(&unlike).filter(|(_, unlike)| !unlike.is_empty())
             {
                 cell.incomparable |= unlike.contains(aliases.object(&object));
+            }
+        }
+        if request.children {
+            // One stack can pass through several of the rows that make an entry, so their sums cannot be added.
+            for (entry, (period, squares)) in entries.iter_mut().zip(histogram.children_by(&groups)) {
+                if let Some(amount) = &mut entry.cells[recording].amount {
+                    *amount = Amount { period, squares };
+                }
             }
         }
     }

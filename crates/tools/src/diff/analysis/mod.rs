@@ -14,7 +14,8 @@ use std::ops::AddAssign;
 
 pub use events::counterparts;
 use ferf_profile::{Column, Histogram, Key, Value};
-pub use noise::FALSE_ALARMS;
+pub use generics::without_arguments;
+pub use noise::{FALSE_ALARMS, Tested};
 use rayon::prelude::*;
 pub use renames::{Rename, renames};
 
@@ -42,6 +43,12 @@ pub struct Request {
     pub only_matched: bool,
     /// It keeps the instances of a generic function apart, where their names differ.
     pub instances: bool,
+    /// If it is set, a sample counts for its callers' rows too.
+    pub children: bool,
+    /// If it is set, a mark says that a row's amount changed, whatever its share did.
+    pub marks_amounts: bool,
+    /// If it is set, the rows are ordered by how much their amounts changed.
+    pub orders_by_amount: bool,
 }
 
 impl Request {
@@ -144,9 +151,9 @@ impl<'a> Comparison<'a> {
                 cells[0].amount.is_some() && cells[1..].iter().any(|cell| cell.amount.is_some())
             });
         }
-        noise::mark(&mut comparison);
+        noise::mark(&mut comparison, request.marks_amounts);
         let mut entries = std::mem::take(&mut comparison.entries);
-        entries.par_sort_unstable_by(|a, b| comparison.order(a, b, request.order));
+        entries.par_sort_unstable_by(|a, b| comparison.order(a, b, request));
         Comparison { entries, ..comparison }
     }
 
@@ -173,13 +180,31 @@ impl<'a> Comparison<'a> {
         })
     }
 
+    /// Returns whether a row's part of a recording can be compared with the baseline's.
+    pub fn is_comparable(&self, entry: &Entry, recording: usize) -> bool {
+        !entry.cells[recording].incomparable
+            && [0, recording].iter().all(|&side| self.totals[side].period > 0)
+    }
+
+    /// Returns the chance of so large a difference from the baseline if nothing changed, unless there is nothing to
+    /// test.
+    pub fn chance(&self, entry: &Entry, recording: usize, tested: Tested) -> Option<f64> {
+        let parts = [0, recording].map(|side| entry.cells[side].amount.unwrap_or_default());
+        let totals = [self.totals[0], self.totals[recording]];
+        self.is_comparable(entry, recording).then(|| noise::p_value(tested, parts, totals))?
+    }
+
     pub fn beyond_noise(&self) -> usize {
         self.entries.iter().flat_map(|entry| &entry.cells).filter(|cell| cell.beyond_noise).count()
     }
 
     /// Puts the largest change first, then the largest period in each recording in turn, then by name.
-    fn order(&self, a: &Entry, b: &Entry, recording: usize) -> Ordering {
-        let change = |entry| match self.change(entry, recording).filter(|_| recording > 0) {
+    fn order(&self, a: &Entry, b: &Entry, request: &Request) -> Ordering {
+        let recording = request.order;
+        let change = |entry: &Entry| match self.change(entry, recording).filter(|_| recording > 0) {
+            _ if request.orders_by_amount => Some(Change::Weighted(
+                entry.cells[recording].period().abs_diff(entry.cells[0].period()).into(),
+            )),
             Some(Change::Delta(points)) if self.compute == Compute::DeltaAbs => {
                 Some(Change::Delta(points.abs()))
             }

@@ -5,19 +5,35 @@
 
 use rayon::prelude::*;
 
-use super::{Amount, Comparison, Compute};
+use super::{Amount, Comparison, Compute, Entry};
 
 /// This is the chance that a table has any mark although nothing changed.
 pub const FALSE_ALARMS: f64 = 0.01;
 
-pub(super) fn mark(comparison: &mut Comparison) {
-    let Comparison { compute, totals, entries, .. } = &*comparison;
-    let mut tests: Vec<(f64, usize, usize)> = (entries.par_iter().enumerate())
+/// `Tested` is the figure whose change is tested.
+#[derive(Clone, Copy)]
+pub enum Tested {
+    Share,
+    Amount,
+    Weighted { baseline: i64, other: i64 },
+}
+
+pub(super) fn mark(comparison: &mut Comparison, marks_amounts: bool) {
+    let table = &*comparison;
+    let chance = |entry: &Entry, other: usize| {
+        let chance = |tested| table.chance(entry, other, tested);
+        match table.compute {
+            Compute::Weighted { baseline, other } => chance(Tested::Weighted { baseline, other }),
+            // A share also moves when other rows change, so the row's own amount must have changed too.
+            Compute::Delta | Compute::DeltaAbs if !marks_amounts => {
+                Some(chance(Tested::Share)?.max(chance(Tested::Amount)?))
+            }
+            _ => chance(Tested::Amount),
+        }
+    };
+    let mut tests: Vec<(f64, usize, usize)> = (table.entries.par_iter().enumerate())
         .flat_map_iter(|(number, entry)| {
-            (1..totals.len()).filter(|&other| !entry.cells[other].incomparable).filter_map(move |other| {
-                let parts = [0, other].map(|recording| entry.cells[recording].amount.unwrap_or_default());
-                Some((p_value(*compute, parts, [totals[0], totals[other]])?, number, other))
-            })
+            (1..table.totals.len()).filter_map(move |other| Some((chance(entry, other)?, number, other)))
         })
         .collect();
     comparison.tested = tests.len();
@@ -31,9 +47,9 @@ pub(super) fn mark(comparison: &mut Comparison) {
     }
 }
 
-/// Returns the chance of a difference this large, if what `compute` shows did not change. It is `None` if there is
+/// Returns the chance of a difference this large, if the tested figure did not change. It is `None` if there is
 /// nothing to test.
-fn p_value(compute: Compute, parts: [Amount; 2], totals: [Amount; 2]) -> Option<f64> {
+pub(super) fn p_value(tested: Tested, parts: [Amount; 2], totals: [Amount; 2]) -> Option<f64> {
     if totals.iter().any(|total| total.period == 0) || parts.iter().all(|part| part.period == 0) {
         return None;
     }
@@ -47,8 +63,8 @@ fn p_value(compute: Compute, parts: [Amount; 2], totals: [Amount; 2]) -> Option<
         if count > 0.0 { squares / count } else { 1.0 }
     };
     let fewer = |amounts, heaviness: f64| counts(amounts).map(|count| (count / heaviness.max(1.0)).round());
-    let weights = match compute {
-        Compute::Delta | Compute::DeltaAbs => {
+    let weights = match tested {
+        Tested::Share => {
             let rests = [0, 1].map(|side| Amount {
                 period: totals[side].period.saturating_sub(parts[side].period),
                 squares: (totals[side].squares - parts[side].squares).max(0.0),
@@ -58,10 +74,10 @@ fn p_value(compute: Compute, parts: [Amount; 2], totals: [Amount; 2]) -> Option<
             let heaviness = (1.0 - share) * heaviness(parts) + share * heaviness(rests);
             return Some(fisher(fewer(parts, heaviness), fewer(rests, heaviness)));
         }
-        Compute::Ratio => [1.0, 1.0],
+        Tested::Amount => [1.0, 1.0],
         // With opposite signs, it is a sum.
-        Compute::Weighted { baseline, other } if (baseline < 0) != (other < 0) => return None,
-        Compute::Weighted { baseline, other } => [baseline as f64, other as f64],
+        Tested::Weighted { baseline, other } if (baseline < 0) != (other < 0) => return None,
+        Tested::Weighted { baseline, other } => [baseline as f64, other as f64],
     };
     Some(binomial(fewer(parts, heaviness(parts)), weights[1] * units[1] / (weights[0] * units[0])))
 }
@@ -107,7 +123,7 @@ fn both_tails(ln_first: f64, ratio: impl Fn(f64) -> f64) -> f64 {
 
 #[cfg(test)]
 mod tests {
-    use super::super::{Cell, Entry};
+    use super::super::Cell;
     use super::*;
 
     #[test]
@@ -146,7 +162,7 @@ mod tests {
                 }
             }
             let mut comparison = Comparison { compute, totals, entries, has_unresolved: false, tested: 0 };
-            mark(&mut comparison);
+            mark(&mut comparison, false);
             comparison.beyond_noise() > 0
         };
         (0..200).filter(table).count()

@@ -10,4 +10,4 @@ mod verify;
 
 pub use findings::{Finding, Status, findings};
 pub use report::DoctorReport;
-pub use verify::{Check, Outcome, verify};
+pub use verify::{Check, Outcome, check_names, verify, verify_one};

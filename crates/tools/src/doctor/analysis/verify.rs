@@ -258,3 +258,12 @@ impl Work {
 pub fn verify(machine: &Machine, faults: &[Fault]) -> Vec<Check> {
     WORK.iter().map(|work| work.check(machine, faults)).collect()
 }
+
+pub fn check_names() -> impl Iterator<Item = &'static str> {
+    WORK.iter().map(|work| work.name)
+}
+
+/// Runs the check that has this place among the [`check_names`].
+pub fn verify_one(index: usize, machine: &Machine, faults: &[Fault]) -> Check {
+    WORK[index].check(machine, faults)
+}

@@ -1,13 +1,18 @@
 //! From the stacks of one or two profiles to a tree of named functions.
 
 use ferf_abi::CpuMode;
-use ferf_profile::interner::{Interner, Lists};
-use ferf_profile::{Code, Folding, FrameId, Labels, WeightedStack};
+use ferf_abi::span::State;
+use ferf_profile::interner::Interner;
+use ferf_profile::{Code, Folding, FrameId, Labels, Weight, WeightedStack};
+use ferf_recording::Event;
 use ferf_symbols::Source;
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::{Cell, Function, Graph, Kind, Node, Slicing, Timeline, Track, Tree};
+use super::lines::{LinesBuilder, line_of};
+use super::paths::{Paths, sorted};
+use super::spans::without_scheduler;
+use super::{Cell, Function, Graph, Kind, Place, Slicing, Timeline, Track, TrackSpan, Tree};
 
 #[derive(Default)]
 pub struct Builder {
@@ -15,16 +20,28 @@ pub struct Builder {
     objects: Interner<Box<[u8]>>,
     /// It says which objects have which functions.
     homes: Vec<(u32, u32)>,
-    /// It holds stacks of functions, from the command inwards.
-    paths: Lists,
-    /// If a folded tree is wanted, this has for each path what is left of it there, or nothing if it stays whole.
-    folded_paths: Option<Lists>,
+    paths: Paths,
+    lines: Option<LinesBuilder>,
     tracks: Interner<Track>,
     /// Their nodes are numbers of `paths` until the tree is built.
     cells: Vec<Cell>,
+    places: Vec<Place>,
+    spans: Vec<TrackSpan>,
     slicing: Slicing,
+    base_length: u64,
     /// It holds the samples of each of the recording's commands.
     commands: HashMap<u32, u64>,
+}
+
+/// `Frames` says what stands for each frame of one profile in the trees.
+struct Frames {
+    functions: Vec<u32>,
+    sites: Option<Vec<u32>>,
+    folding: Option<Folding>,
+}
+
+fn chain_of<'a>(stack: &'a WeightedStack) -> &'a [FrameId] {
+    if stack.chain.is_empty() { std::slice::from_ref(&stack.leaf) } else { stack.chain }
 }
 
 fn name<'a>(labels: &'a Labels, number: FrameId) -> (&'a [u8], Kind) {
@@ -32,6 +49,7 @@ fn name<'a>(labels: &'a Labels, number: FrameId) -> (&'a [u8], Kind) {
     let object = frame.object.map(|object| labels.resolver.object(object));
     match (labels.name(number), object) {
         (Ok(name), _) if frame.code == Code::Cut => (name, Kind::Cut),
+        (Ok(name), _) if frame.code == Code::NoStack => (name, Kind::NoStack),
         (Ok(name), _) if frame.lacks_symbol() => (name, Kind::Stripped),
         (Ok(name), _) if frame.object.is_some_and(|object| labels.resolver.is_runtime(object)) => {
             (name, Kind::Runtime)
@@ -49,9 +67,13 @@ fn busiest(commands: &HashMap<u32, u64>) -> Option<u32> {
 }
 
 impl Builder {
-    /// `folds` says whether [`Graph::folded`] is wanted.
-    pub fn new(folds: bool) -> Builder {
-        Builder { folded_paths: folds.then(Lists::default), ..Builder::default() }
+    /// `folds` and `lines` say whether [`Graph::folded`] and [`Graph::lines`] are wanted.
+    pub fn new(folds: bool, lines: bool) -> Builder {
+        Builder {
+            paths: Paths::new(folds),
+            lines: lines.then(|| LinesBuilder::new(folds)),
+            ..Builder::default()
+        }
     }
 
     /// Adds the recording. `events` gives each of its events a number in the graph, or leaves it out.
@@ -76,6 +98,7 @@ impl Builder {
         if let Some((old, new)) = renamed {
             commands.iter_mut().filter(|command| **command == old).for_each(|command| *command = new);
         }
+        self.base_length = timeline.slicing().length;
         self.add_samples(labels, timeline, events, &commands, true);
         renamed.map(|(old, new)| [old, new].map(|command| &*self.functions.values[command as usize].0))
     }
@@ -100,6 +123,70 @@ impl Builder {
         function
     }
 
+    /// Adds a stack to each tree, and returns its path's number. `state` gets a frame unless the thread runs.
+    fn add_path(&mut self, frames: &Frames, command: u32, chain: &[FrameId], state: State) -> u32 {
+        let marker = || (format!("[{}]", state.name()).into_bytes().into(), Kind::State(state));
+        let tip = (state != State::Running).then(|| self.functions.intern(marker()));
+        // The base comes last, so a path has the same number among the lines.
+        if let Some((lines, sites)) = self.lines.as_mut().zip(frames.sites.as_ref()) {
+            let (root, tip) = (lines.site(command, None), tip.map(|tip| lines.site(tip, None)));
+            lines.paths.push(root, chain, tip, sites, frames.folding.as_ref());
+        }
+        self.paths.push(command, chain, tip, &frames.functions, frames.folding.as_ref())
+    }
+
+    fn add_spans(
+        &mut self,
+        labels: &Labels,
+        timeline: &Timeline,
+        events: &[Option<u32>],
+        commands: &[u32],
+        frames: &Frames,
+        base: bool,
+    ) {
+        let stacks: Vec<WeightedStack> = labels.profile().stacks().collect();
+        let mut spans: Vec<_> =
+            timeline.spans.iter().map(|each| (each, timeline.since_start(each))).collect();
+        spans.par_sort_unstable_by_key(|(each, span)| {
+            (stacks[each.stack as usize].event, each.tid, span.start, span.state, span.length)
+        });
+        // It has the cell of each place, unless a filter leaves that out.
+        let mut known = HashMap::default();
+        for (each, span) in spans {
+            let stack = &stacks[each.stack as usize];
+            let Some(event) = events.get(stack.event).copied().flatten() else { continue };
+            let command = commands[stack.context];
+            let track = Track { base, event, command, tid: if base { 0 } else { each.tid } };
+            let cell = *known.entry((each.stack, span.state, &each.syscall)).or_insert_with(|| {
+                let chain = chain_of(stack);
+                // A wait's innermost frame is the scheduler's, so a filter of code looks at all of them.
+                chain.iter().chain([&stack.leaf]).find(|&&frame| labels.is_shown(frame))?;
+                let chain = if span.state.is_waiting() { without_scheduler(labels, chain) } else { chain };
+                let caller =
+                    chain[labels.application_depth(chain, each.syscall.as_deref().unwrap_or_default())];
+                let (node, slice) =
+                    (self.add_path(frames, command, chain, span.state), self.places.len() as u32);
+                self.places.push(Place {
+                    state: span.state,
+                    syscall: each.syscall.clone(),
+                    caller: frames.functions[caller as usize],
+                    has_stack: labels.profile().frame(chain[0]).code != Code::NoStack,
+                });
+                self.cells.push(Cell {
+                    node,
+                    track: self.tracks.intern(track),
+                    slice,
+                    weight: Weight::default(),
+                });
+                Some(self.cells.len() - 1)
+            });
+            let Some(cell) = cell.map(|cell| &mut self.cells[cell]) else { continue };
+            cell.weight += Weight { period: span.length, samples: 1 };
+            let (track, waker) = (self.tracks.intern(track), each.waker.clone().filter(|_| !base));
+            self.spans.push(TrackSpan { track, place: cell.slice, tid: each.tid, span, waker });
+        }
+    }
+
     fn add_samples(
         &mut self,
         labels: &Labels,
@@ -110,30 +197,34 @@ impl Builder {
     ) {
         let profile = labels.profile();
         let functions: Vec<u32> = profile.frame_ids().map(|frame| self.function(labels, frame)).collect();
-        let folding = self.folded_paths.as_ref().and_then(|_| Folding::new(&labels.resolver, profile));
+        let folding = self.paths.folds().then(|| Folding::new(&labels.resolver, profile)).flatten();
+        let sites = self.lines.as_mut().filter(|_| !base).map(|lines| {
+            let site = |frame| lines.site(functions[frame as usize], line_of(labels, frame));
+            profile.frame_ids().map(site).collect()
+        });
+        let frames = &Frames { functions, sites, folding };
+        if !timeline.spans.is_empty() {
+            self.add_spans(labels, timeline, events, commands, frames, base);
+        }
+        let has_spans: Vec<bool> = labels.resolver.metadata.events.iter().map(Event::has_spans).collect();
         // For each stack that is kept: its path, event and command.
         let mut kept = Vec::with_capacity(profile.stacks().len());
-        for WeightedStack { event, context, leaf, chain, .. } in profile.stacks() {
-            let event = events.get(event).copied().flatten();
-            kept.push(event.filter(|_| labels.is_shown(leaf)).map(|event| {
-                let (frames, command) = (if chain.is_empty() { &[leaf] } else { chain }, commands[context]);
-                let frames = frames.iter().rev().map(|&frame| functions[frame as usize]);
-                self.paths.push(std::iter::once(command).chain(frames));
-                if let Some(folded_paths) = &mut self.folded_paths {
-                    let shortened =
-                        folding.as_ref().filter(|folding| folding.shortens(chain)).map(|folding| {
-                            let kept = chain.iter().rev().filter(move |&&frame| folding.keeps(frame));
-                            std::iter::once(command).chain(kept.map(|&frame| functions[frame as usize]))
-                        });
-                    folded_paths.push(shortened.into_iter().flatten());
-                }
-                (self.paths.len() as u32 - 1, event, command)
-            }));
+        for stack in profile.stacks() {
+            let event = events.get(stack.event).copied().flatten();
+            kept.push(event.filter(|_| !has_spans[stack.event] && labels.is_shown(stack.leaf)).map(
+                |event| {
+                    let command = commands[stack.context];
+                    (self.add_path(frames, command, chain_of(&stack), State::Running), event, command)
+                },
+            ));
         }
         self.cells.reserve(timeline.visits.iter().map(Vec::len).sum());
         for visit in timeline.visits.iter().flatten() {
             let Some((node, event, command)) = kept[visit.stack as usize] else { continue };
-            let (tid, slice) = if base { (0, 0) } else { (visit.tid, timeline.slice(visit.time)) };
+            let (tid, slice) = match base {
+                true => (0, timeline.slice_like(self.slicing, visit.time)),
+                false => (visit.tid, timeline.slice(visit.time)),
+            };
             let track = self.tracks.intern(Track { base, event, command, tid });
             self.cells.push(Cell { node, track, slice, weight: visit.weight });
         }
@@ -146,9 +237,12 @@ impl Builder {
             objects,
             mut homes,
             paths,
-            folded_paths,
+            lines,
+            base_length,
             mut tracks,
             mut cells,
+            mut places,
+            mut spans,
             slicing,
             ..
         } = self;
@@ -165,54 +259,13 @@ impl Builder {
         tracks.values.iter_mut().for_each(|track| track.command = function_ranks[track.command as usize]);
         let (tracks, track_ranks) = sorted(tracks.values);
         cells.par_iter_mut().for_each(|cell| cell.track = track_ranks[cell.track as usize]);
-        let folded = folded_paths.and_then(|shortened| completed(&shortened, &paths));
-        let folded = folded.map(|paths| tree(paths, &function_ranks, cells.clone()));
-        let Tree { nodes, cells } = tree(paths, &function_ranks, cells);
-        Graph { functions, objects, nodes, tracks, cells, slicing, folded }
+        spans.iter_mut().for_each(|span| span.track = track_ranks[span.track as usize]);
+        places.iter_mut().for_each(|place| place.caller = function_ranks[place.caller as usize]);
+        let lines = lines.map(|lines| {
+            let own = cells.iter().filter(|cell| !tracks[cell.track as usize].base);
+            lines.finish(&function_ranks, own.copied().collect())
+        });
+        let (Tree { nodes, cells }, folded) = paths.into_trees(&function_ranks, cells);
+        Graph { functions, objects, nodes, tracks, cells, slicing, base_length, folded, lines, places, spans }
     }
-}
-
-/// Returns the shortened paths, with the whole one in place of each that is empty. It is `None` if all are.
-fn completed(shortened: &Lists, whole: &Lists) -> Option<Lists> {
-    (0..whole.len()).find(|&number| !shortened.get(number).is_empty())?;
-    let mut paths = Lists::default();
-    for number in 0..whole.len() {
-        let path = Some(shortened.get(number)).filter(|path| !path.is_empty());
-        paths.push(path.unwrap_or(whole.get(number)).iter().copied());
-    }
-    Some(paths)
-}
-
-/// The nodes of `cells` are numbers of `paths`.
-fn tree(mut paths: Lists, function_ranks: &[u32], mut cells: Vec<Cell>) -> Tree {
-    paths.renumber(function_ranks);
-    let (nodes, ends) = nodes(&paths);
-    cells.par_iter_mut().for_each(|cell| cell.node = ends[cell.node as usize]);
-    let key = |cell: &Cell| (u64::from(cell.node) << 32 | u64::from(cell.track), cell.slice);
-    cells.par_sort_unstable_by_key(key);
-    cells.dedup_by(|next, kept| (key(next) == key(kept)).then(|| kept.weight += next.weight).is_some());
-    Tree { nodes, cells }
-}
-
-/// Returns the values in order, and the place there of each.
-fn sorted<T: Ord>(values: Vec<T>) -> (Vec<T>, Vec<u32>) {
-    let mut numbered: Vec<(T, usize)> = values.into_iter().zip(0..).collect();
-    numbered.sort_unstable();
-    let mut ranks = vec![0; numbered.len()];
-    numbered.iter().zip(0..).for_each(|((_, number), rank)| ranks[*number] = rank);
-    (numbered.into_iter().map(|(value, _)| value).collect(), ranks)
-}
-
-/// Returns the nodes, and the one at which each path ends. In order, a path shares the most with the one before it.
-fn nodes(paths: &Lists) -> (Vec<Node>, Vec<u32>) {
-    let mut order: Vec<(&[u32], usize)> =
-        (0..paths.len()).map(|number| (paths.get(number), number)).collect();
-    order.par_sort_unstable_by_key(|&(path, _)| path);
-    let (mut nodes, mut ends, mut before) = (Vec::new(), vec![0; paths.len()], &[][..]);
-    for (path, number) in order {
-        let shared = path.iter().zip(before).take_while(|(a, b)| a == b).count();
-        nodes.extend((shared..path.len()).map(|depth| Node { function: path[depth], depth: depth as u32 }));
-        (ends[number], before) = (nodes.len() as u32 - 1, path);
-    }
-    (nodes, ends)
 }

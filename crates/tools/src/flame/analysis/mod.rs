@@ -4,11 +4,17 @@
 //! recording to compare with. Functions go by name, so that those of two builds meet in one [`Graph`].
 
 mod builder;
+mod lines;
+mod paths;
 mod sampler;
+mod spans;
 
 pub use builder::Builder;
+use ferf_abi::span::State;
 use ferf_profile::Weight;
+pub use lines::{Lines, line_of};
 pub use sampler::{Sampler, Timeline, query};
+pub use spans::{Place, TrackSpan};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Kind {
@@ -23,6 +29,9 @@ pub enum Kind {
     /// It is a function without a symbol, and goes by its object and its start.
     Stripped,
     Cut,
+    NoStack,
+    /// It is the innermost frame of the time in which a thread did not run.
+    State(State),
 }
 
 #[derive(Debug)]
@@ -44,7 +53,7 @@ pub struct Node {
 /// A `Track` holds the samples of one event in one thread, while that had one name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Track {
-    /// It is true if the samples are from the recording to compare with, whose threads and times are not told apart.
+    /// It is true if the samples are from the recording to compare with, whose threads are not told apart.
     pub base: bool,
     pub event: u32,
     /// It indexes [`Graph::functions`].
@@ -57,6 +66,8 @@ pub struct Track {
 pub struct Cell {
     pub node: u32,
     pub track: u32,
+    /// A base is sliced as the recording is, from its own start. All that it has after the last slice is in one more.
+    /// For an event of spans, this indexes [`Graph::places`] instead, and the track is only that of the place's first span.
     pub slice: u32,
     pub weight: Weight,
 }
@@ -100,8 +111,14 @@ pub struct Graph {
     /// They are sorted by node.
     pub cells: Vec<Cell>,
     pub slicing: Slicing,
+    /// It is the time from the first sample of the base to its last, in nanoseconds.
+    pub base_length: u64,
     /// It holds the same samples without an interpreter's own frames, if there are such and that was asked for.
     pub folded: Option<Tree>,
+    pub lines: Option<Lines>,
+    pub places: Vec<Place>,
+    /// Those of one event and thread are together, and sorted by their starts.
+    pub spans: Vec<TrackSpan>,
 }
 
 impl Graph {
@@ -109,6 +126,14 @@ impl Graph {
     pub fn samples(&self) -> u64 {
         let own = self.cells.iter().filter(|cell| !self.tracks[cell.track as usize].base);
         own.map(|cell| cell.weight.samples).sum()
+    }
+
+    /// Returns the spans of one of the recording's events, and none of its base.
+    pub fn spans_of(&self, event: u32) -> impl Iterator<Item = &TrackSpan> {
+        self.spans.iter().filter(move |each| {
+            let track = &self.tracks[each.track as usize];
+            !track.base && track.event == event
+        })
     }
 
     /// Returns, for each node, the samples of an event that end there.

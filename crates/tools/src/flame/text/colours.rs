@@ -1,5 +1,7 @@
 //! The colours of frames, as `0xrrggbb`. All are light enough for black text.
 
+use ferf_abi::span::State;
+
 use crate::flame::analysis::{Function, Kind};
 
 fn blend(from: u32, to: u32, part: f64) -> u32 {
@@ -18,7 +20,11 @@ pub(super) fn of_function(function: &Function) -> u32 {
         Kind::Runtime => (0xc7a6ec, 0xe6cff5),
         Kind::Kernel => (0x8fbbe8, 0xb5dff0),
         Kind::Unnamed | Kind::Stripped => (0xc9c4bd, 0xdad6d0),
-        Kind::Cut => (0xf29bb2, 0xf29bb2),
+        Kind::Cut | Kind::NoStack => (0xf29bb2, 0xf29bb2),
+        // `page/src/page.css` has the same hues for the lanes.
+        Kind::State(State::Runnable) => (0xf0705a, 0xf0705a),
+        Kind::State(State::Blocked) => (0xa3b1c6, 0xa3b1c6),
+        Kind::State(_) => (0xe6e2a8, 0xe6e2a8),
     };
     let hash =
         function.name.iter().fold(0u32, |hash, &byte| (hash ^ u32::from(byte)).wrapping_mul(0x9e37_79b1));

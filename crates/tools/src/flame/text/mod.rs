@@ -3,11 +3,13 @@
 mod colours;
 pub mod folded;
 pub mod page;
+mod spans;
 pub mod svg;
 
 use ferf_diagnostic::Diagnostic;
 
 use super::analysis::{Function, Graph, Kind};
+use super::excerpts::Excerpt;
 use crate::shared::sharing::without_kernel_addresses;
 use crate::shared::text::shown;
 
@@ -15,6 +17,8 @@ pub struct Event {
     pub name: String,
     /// It is true if the event's periods are nanoseconds.
     pub is_time: bool,
+    /// It is true if its samples are spans, whose number says nothing.
+    pub has_spans: bool,
 }
 
 /// A `Flame` is a graph, and what a reader needs to know of it. Views make all of its text safe.
@@ -25,9 +29,13 @@ pub struct Flame {
     pub events: Vec<Event>,
     /// It is the name of the recording that it is compared with.
     pub base: Option<String>,
+    /// It is true if flags have chosen tasks, CPUs or times of the recording, which they cannot do for the base.
+    pub is_part: bool,
     pub lost: u64,
     /// It holds what is missing or doubtful.
     pub warnings: Vec<Diagnostic>,
+    /// It has an entry for each file of [`Graph::lines`].
+    pub excerpts: Vec<Excerpt>,
 }
 
 impl Flame {
@@ -39,6 +47,13 @@ impl Flame {
         for text in names.chain(warnings).chain([&mut self.title]) {
             *text = without_kernel_addresses(text).into();
         }
+    }
+}
+
+pub fn duration(ns: u64) -> String {
+    match ns {
+        ..1_000_000_000 => format!("{:.3} ms", ns as f64 / 1e6),
+        _ => format!("{:.3} s", ns as f64 / 1e9),
     }
 }
 

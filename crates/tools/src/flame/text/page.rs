@@ -4,8 +4,9 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 
-use super::{Flame, colours, label};
-use crate::flame::analysis::{Cell, Function, Kind, Node};
+use super::{Flame, colours, label, spans};
+use crate::flame::analysis::{Cell, Function, Kind, Lines, Node, Tree};
+use crate::flame::excerpts::Excerpt;
 use crate::shared::text::shown;
 
 macro_rules! source {
@@ -17,22 +18,42 @@ const MODULES: &str = source!(
     "dom.js",
     "words.js",
     "profile.js",
+    "spans.js",
+    "clipping.js",
     "weights.js",
     "frames.js",
+    "inverted.js",
+    "patterns.js",
     "search.js",
     "layout.js",
+    "reveal.js",
     "paint.js",
     "details.js",
     "graph.js",
+    "range.js",
+    "ticks.js",
+    "bands.js",
     "timeline.js",
     "table.js",
-    "heading.js",
+    "calls.js",
+    "listing.js",
+    "panel.js",
+    "state.js",
+    "waits.js",
+    "waitpanel.js",
+    "lanepaint.js",
+    "lanes.js",
+    "legend.js",
+    "threads.js",
     "choices.js",
+    "heading.js",
+    "address.js",
+    "keys.js",
     "main.js"
 );
 
 /// Appends five bits a character, from the lowest. All but the last of a number are from `]` to `|`.
-fn number(out: &mut Vec<u8>, mut value: u64) {
+pub(super) fn number(out: &mut Vec<u8>, mut value: u64) {
     while value >= 32 {
         out.push(b']' + (value % 32) as u8);
         value /= 32;
@@ -71,20 +92,59 @@ fn function(function: &Function) -> Value {
         Kind::Kernel => "kernel",
         Kind::Unnamed | Kind::Stripped => "unnamed",
         Kind::Cut => "cut",
+        Kind::NoStack => "stackless",
+        Kind::State(_) => "state",
     };
     json!([label(function), kind, colours::of_function(function), function.objects])
 }
 
 /// Returns JSON without `<`, so that no name can end its element.
-fn description(flame: &Flame) -> String {
+fn embedded(value: &Value) -> String {
+    value.to_string().replace('<', "\\u003c")
+}
+
+fn counts(tree: &Tree) -> Value {
+    json!({ "nodes": tree.nodes.len(), "cells": tree.cells.len() })
+}
+
+/// Returns a line of source with its tabs, which [`shown`] would spell out. Minified code can be one endless line.
+fn source_line(text: &str) -> String {
+    const LONGEST: usize = 300;
+    let end = text.char_indices().nth(LONGEST).map_or(text.len(), |(at, _)| at);
+    let kept = text[..end].split('\t').map(shown).collect::<Vec<_>>().join("\t");
+    if end < text.len() { kept + "…" } else { kept }
+}
+
+/// Returns what `page/src/listing.js` reads.
+fn sources(lines: &Lines, excerpts: &[Excerpt]) -> String {
+    let file = |(name, excerpt): (_, &Excerpt)| {
+        let text = excerpt.lines.iter().map(|(number, text)| (number.to_string(), source_line(text).into()));
+        json!({ "name": shown(name), "lines": Value::Object(text.collect()), "flaw": excerpt.flaw })
+    };
+    // A filter can leave a file without samples, and then not even its name is given away.
+    let files = lines.files.iter().zip(excerpts).map(|(name, excerpt)| match excerpt.flaw {
+        None if excerpt.lines.is_empty() => Value::Null,
+        _ => file((name, excerpt)),
+    });
+    embedded(&json!({
+        "files": Value::from_iter(files),
+        "sites": Value::from_iter(lines.sites.iter().map(|site| json!([site.function, site.line]))),
+        "whole": counts(&lines.whole),
+        "folded": lines.folded.as_ref().map(counts),
+    }))
+}
+
+fn description(flame: &Flame, spans: &Value) -> String {
     let graph = &flame.graph;
     let list = |values: &mut dyn Iterator<Item = Value>| Value::Array(values.collect());
     let description = json!({
         "title": shown(&flame.title),
         "base": flame.base.as_ref().map(shown),
+        "baseLength": graph.base_length,
+        "isPart": flame.is_part,
         "lost": flame.lost,
         "warnings": list(&mut flame.warnings.iter().map(|warning| warning.to_string().lines().map(|line| shown(line.trim())).collect())),
-        "events": list(&mut flame.events.iter().map(|event| json!({ "name": shown(&event.name), "isTime": event.is_time }))),
+        "events": list(&mut flame.events.iter().map(|event| json!({ "name": shown(&event.name), "isTime": event.is_time, "hasSpans": event.has_spans }))),
         "slicing": { "length": graph.slicing.length, "width": graph.slicing.width, "lead": graph.slicing.lead },
         "tracks": list(&mut graph.tracks.iter().map(|track| {
             json!({ "base": track.base, "event": track.event, "command": track.command, "tid": track.tid })
@@ -94,26 +154,41 @@ fn description(flame: &Flame) -> String {
         "changes": colours::changes(),
         "nodes": graph.nodes.len(),
         "cells": graph.cells.len(),
-        "folded": graph.folded.as_ref().map(|tree| json!({ "nodes": tree.nodes.len(), "cells": tree.cells.len() })),
+        "folded": graph.folded.as_ref().map(counts),
+        "spans": spans,
+        "hasSource": graph.lines.is_some(),
     });
-    description.to_string().replace('<', "\\u003c")
+    embedded(&description)
 }
 
 pub fn write(out: &mut impl Write, flame: &Flame) -> io::Result<()> {
     let graph = &flame.graph;
     let trees = || {
-        let folded = graph
-            .folded
-            .iter()
-            .flat_map(|tree| [("folded-nodes", nodes(&tree.nodes)), ("folded-cells", cells(&tree.cells))]);
-        Vec::from_iter(
-            [("nodes", nodes(&graph.nodes)), ("cells", cells(&graph.cells))].into_iter().chain(folded),
-        )
+        let lines = graph.lines.as_ref();
+        let others = [
+            ("folded-", graph.folded.as_ref()),
+            ("lines-", lines.map(|lines| &lines.whole)),
+            ("folded-lines-", lines.and_then(|lines| lines.folded.as_ref())),
+        ];
+        let others =
+            others.into_iter().filter_map(|(prefix, tree)| Some((prefix, &tree?.nodes, &tree?.cells)));
+        let encoded = [("", &graph.nodes, &graph.cells)].into_iter().chain(others).flat_map(|tree| {
+            [(format!("{}nodes", tree.0), nodes(tree.1)), (format!("{}cells", tree.0), cells(tree.2))]
+        });
+        let sources = lines.map(|lines| ("sources".to_owned(), sources(lines, &flame.excerpts).into_bytes()));
+        Vec::from_iter(encoded.chain(sources))
     };
-    let (description, trees) = rayon::join(|| description(flame), trees);
+    let rest = || {
+        let (about_spans, spans) = spans::encode(graph);
+        [
+            ("description".to_owned(), description(flame, &about_spans).into_bytes()),
+            ("spans".to_owned(), spans),
+        ]
+    };
+    let (rest, trees) = rayon::join(rest, trees);
     write!(out, "{}<style>\n{}</style>\n", source!("head.html"), source!("page.css"))?;
     out.write_all(source!("body.html").as_bytes())?;
-    for (id, data) in [("description", description.into_bytes())].into_iter().chain(trees) {
+    for (id, data) in rest.into_iter().chain(trees) {
         write!(out, "<script type=\"text/plain\" id=\"{id}\">")?;
         out.write_all(&data)?;
         out.write_all(b"</script>\n")?;

@@ -2,24 +2,30 @@
 
 use std::io::{self, Write};
 
-use super::{Flame, colours, label};
+use ferf_profile::Weight;
+
+use super::{Flame, colours, duration, label};
 use crate::flame::analysis::Weights;
-use crate::shared::text::{put, shown};
+use crate::shared::text::{put, shown, xml_escaped};
 
 const WIDTH: f64 = 1200.0;
 const MARGIN: f64 = 10.0;
 const ROW: usize = 16;
+/// These are the width of a character of the frames' font, and the room that a name leaves free, in pixels.
+const CHARACTER: f64 = 6.7;
+const PADDING: f64 = 7.0;
 /// The width is in pixels. A narrower frame is left out.
 const NARROWEST: f64 = 0.1;
 
-/// Escapes text that has been through [`shown`] for XML.
-fn escaped(text: &str) -> String {
-    let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    text.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
-}
-
 fn share(part: u64, whole: u64) -> f64 {
     if whole == 0 { 0.0 } else { part as f64 / whole as f64 }
+}
+
+fn amount(flame: &Flame, weight: Weight) -> String {
+    match flame.events.first().is_some_and(|event| event.has_spans) {
+        true => duration(weight.period),
+        false => format!("{} samples", weight.samples),
+    }
 }
 
 struct Frame {
@@ -50,20 +56,30 @@ fn frames(flame: &Flame) -> Vec<Frame> {
     frames
 }
 
-/// An element of its own cuts off the name, at any zoom.
-fn frame(out: &mut Vec<u8>, frame: &Frame, all: Weights, compared: bool, y: usize) {
+/// Returns as much of a name as fits a frame that is `width` pixels wide. `page/src/svg.js` does the same after a zoom.
+fn fitted(name: &str, width: f64) -> String {
+    let room = ((width - PADDING) / CHARACTER) as usize;
+    match room {
+        _ if name.chars().count() <= room => name.to_owned(),
+        ..3 => String::new(),
+        _ => name.chars().take(room - 1).chain(['…']).collect(),
+    }
+}
+
+/// An element of its own cuts off a name whose characters are wider than usual.
+fn frame(out: &mut Vec<u8>, frame: &Frame, all: Weights, flame: &Flame, y: usize) {
     let Weights { now, base } = frame.weights;
     let (width, before) = (share(now.period, all.now.period), share(base.period, all.base.period));
-    let (colour, change) = match compared {
+    let (colour, change) = match flame.base.is_some() {
         true => (colours::of_change(before, width), format!("; {:+.2}%", 100.0 * (width - before))),
         false => (frame.colour, String::new()),
     };
-    let (x, name) = (100.0 * share(frame.start, all.now.period), escaped(&frame.name));
+    let (x, name) = (100.0 * share(frame.start, all.now.period), xml_escaped(&frame.name));
     put!(out, r#"<svg x="{x:.4}%" y="{y}" width="{:.4}%" height="{}">"#, 100.0 * width, ROW - 1);
-    put!(out, "<title>{name} ({} samples, {:.2}%{change})</title>", now.samples, 100.0 * width);
-    put!(out, r##"<rect width="100%" height="100%" rx="3" fill="#{colour:06x}"/>"##);
-    let hidden = if width * WIDTH < 24.0 { r#" display="none""# } else { "" };
-    put!(out, "<text x=\"3\" y=\"11.5\"{hidden}>{name}</text></svg>\n");
+    put!(out, "<title>{name} ({}, {:.2}%{change})</title>", amount(flame, now), 100.0 * width);
+    put!(out, r##"<rect width="100%" height="100%" rx="3" fill="#{colour:06x}" stroke="#fff"/>"##);
+    let fitted = xml_escaped(&fitted(&frame.name, width * (WIDTH - 2.0 * MARGIN)));
+    put!(out, "<text x=\"3\" y=\"11.5\">{fitted}</text></svg>\n");
 }
 
 pub fn write(out: &mut impl Write, flame: &Flame) -> io::Result<()> {
@@ -74,7 +90,7 @@ pub fn write(out: &mut impl Write, flame: &Flame) -> io::Result<()> {
         format!(". Red has a larger share than in {}, and blue a smaller one", shown(base))
     });
     let warnings = flame.warnings.iter().filter_map(|warning| warning.what.lines().next());
-    let notes: Vec<String> = std::iter::once(format!("{} samples{event}{base}", all.now.samples))
+    let notes: Vec<String> = std::iter::once(format!("{}{event}{base}", amount(flame, all.now)))
         .chain(warnings.map(|warning| format!("warning: {}", shown(warning))))
         .collect();
     let bottom = 36 + rows * ROW;
@@ -87,20 +103,23 @@ pub fn write(out: &mut impl Write, flame: &Flame) -> io::Result<()> {
 <rect width="100%" height="100%" fill="#fff"/>
 <text x="50%" y="22" text-anchor="middle" font-size="16">{}</text>
 <text id="search" x="{}" y="{}" text-anchor="end" cursor="pointer"/>
-<svg id="frames" x="{MARGIN}" width="{}" cursor="pointer">
+<svg id="frames" x="{MARGIN}" width="{}" cursor="pointer" font-family="monospace">
 "##,
-        escaped(&shown(&flame.title)),
+        xml_escaped(&shown(&flame.title)),
         WIDTH - MARGIN,
         bottom + ROW,
         WIDTH - 2.0 * MARGIN,
     );
     for each in &frames {
-        frame(&mut text, each, all, flame.base.is_some(), bottom - (each.row + 1) * ROW);
+        frame(&mut text, each, all, flame, bottom - (each.row + 1) * ROW);
     }
     put!(&mut text, "</svg>\n");
     for (note, line) in notes.iter().zip(1..) {
-        put!(&mut text, "<text x=\"{MARGIN}\" y=\"{}\">{}</text>\n", bottom + line * ROW, escaped(note));
+        put!(&mut text, "<text x=\"{MARGIN}\" y=\"{}\">{}</text>\n", bottom + line * ROW, xml_escaped(note));
     }
-    put!(&mut text, "<script><![CDATA[\n{}]]></script>\n</svg>\n", include_str!("../page/src/svg.js"));
+    let modules = concat!(include_str!("../page/src/patterns.js"), include_str!("../page/src/svg.js"));
+    let lines = modules.split_inclusive('\n').filter(|line| !line.starts_with("import "));
+    let script: String = lines.map(|line| line.strip_prefix("export ").unwrap_or(line)).collect();
+    put!(&mut text, "<script><![CDATA[\n{script}]]></script>\n</svg>\n");
     out.write_all(&text)
 }

@@ -55,29 +55,34 @@ fn place(name: Result<&[u8], u64>, mode: Option<CpuMode>) -> Map<String, serde_j
     members
 }
 
+/// Returns the value of a key's member. The symbol adds further members to its row.
+pub fn key_value(members: &mut Map<String, serde_json::Value>, key: Key, value: Value) -> serde_json::Value {
+    match value {
+        Value::Text(value) => text(&value),
+        Value::Task(id, command) => json!({"id": id, "comm": text(&command)}),
+        Value::Function { name, mode, inlined } if key == Key::Symbol => {
+            function(members, name, inlined);
+            letter(mode)
+        }
+        Value::Function { name, mode, .. } => place(name, Some(mode)).into(),
+        Value::Place { name, number, mode } => {
+            let mut members = place(name.ok_or(number), mode);
+            members.extend(name.map(|_| ("offset".into(), number.into())));
+            members.into()
+        }
+        Value::Number(number, _) => json!(number),
+        Value::Cpu(cpu) => json!(u32::try_from(cpu).ok()),
+        Value::Time(time) => json!(time),
+        Value::Payload(_, value) => text(value),
+    }
+}
+
 fn row(histogram: &Histogram, row: Row, style: &Style) -> serde_json::Value {
     let mut members = Map::new();
     let (query, mut fields) = (histogram.query, Map::new());
     for key in query.keys().filter(|&key| query.applies(key, histogram.events.clone())) {
         let name = query.field_name(key).unwrap_or(key.descriptor().member);
-        let value = match histogram.value(row, key) {
-            Value::Text(value) => text(&value),
-            Value::Task(id, command) => json!({"id": id, "comm": text(&command)}),
-            Value::Function { name, mode, inlined } if key == Key::Symbol => {
-                function(&mut members, name, inlined);
-                letter(mode)
-            }
-            Value::Function { name, mode, .. } => place(name, Some(mode)).into(),
-            Value::Place { name, number, mode } => {
-                let mut members = place(name.ok_or(number), mode);
-                members.extend(name.map(|_| ("offset".into(), number.into())));
-                members.into()
-            }
-            Value::Number(number, _) => json!(number),
-            Value::Cpu(cpu) => json!(u32::try_from(cpu).ok()),
-            Value::Time(time) => json!(time),
-            Value::Payload(_, value) => text(value),
-        };
+        let value = key_value(&mut members, key, histogram.value(row, key));
         match key {
             // Of a group's events, the row's own is the one with a value.
             Key::Field(_) if value == "" && fields.contains_key(name) => None,

@@ -14,6 +14,7 @@ use ferf_abi::sideband::Sideband;
 use ferf_profile::grown;
 use ferf_profile::traced::{self, Analysis, ByTask, TaskId, Traced, Tracepoint};
 use ferf_recording::Metadata;
+use ferf_tracepoints::context::ANY_INTERRUPT;
 use switch_records::SwitchRecords;
 
 /// A `State` is the letter that `ps` has for a task's state.
@@ -167,10 +168,9 @@ impl<W: Watch> Analysis for Scheduler<W> {
             // Before Linux 4.3, trying to wake a task that was awake made an event too.
             _ if sample.optional(3) == Some(0) => return,
             Kind::Waking | Kind::Wakeup | Kind::FirstWakeup => {
-                const IN_INTERRUPT: u64 = 0x08 | 0x10 | 0x40;
                 let task = sample.task(0, 1);
                 self.waiting.at(task).woken = Some(sample.time);
-                Event::Wakeup { task, by_interrupt: sample.number(2) & IN_INTERRUPT != 0 }
+                Event::Wakeup { task, by_interrupt: sample.number(2) & ANY_INTERRUPT != 0 }
             }
         };
         self.watcher.event(&event, &self.turns, sample, out);

@@ -7,9 +7,9 @@ pub mod replay;
 pub mod summary;
 pub mod timehist;
 
-use ferf_profile::traced::{Caller, Task};
+use ferf_profile::traced::Task;
 
-use crate::shared::text::{Text, put};
+use crate::shared::text::{Text, chain, put};
 
 /// Returns the last `N` digits.
 #[inline(always)]
@@ -43,12 +43,4 @@ fn label(task: &Task) -> Vec<u8> {
         (tid, pid) => put!(&mut label, "[{tid}/{pid}]"),
     }
     label
-}
-
-/// Writes a stack on one line, from the innermost function outwards.
-fn chain<'a>(out: &mut Vec<u8>, stack: impl Iterator<Item = &'a Caller>) {
-    for (index, caller) in stack.enumerate() {
-        let name = if caller.function.is_some() { caller.name() } else { b"[unknown]" };
-        out.text(if index == 0 { " " } else { " <- " }).name(name);
-    }
 }

@@ -5,10 +5,11 @@ use ferf_disassembly::{Instruction, Reference, Syntax};
 use super::line::Line;
 use super::traced::step_at;
 use super::{Fields, Script};
+use crate::script::sampled;
 use crate::shared::text::{Text, hex_digits, put};
 
 /// No instruction is longer.
-pub(super) const LONGEST: usize = 15;
+pub(super) const LONGEST: usize = sampled::LONGEST_INSTRUCTION;
 
 /// Returns the instructions that start in `code`, which is at `address`. There are none for other architectures than x86 and arm64.
 pub(super) fn decode(of: &Line, code: &[u8], address: u64) -> Vec<Instruction> {
@@ -43,12 +44,7 @@ pub(super) fn text<'a>(out: &'a mut Vec<u8>, of: &Line, instruction: &Instructio
 /// Prints `insnlen`, `insn` and `disasm`, as far as they are asked for.
 pub(super) fn instruction(out: &mut Vec<u8>, of: &Line, script: &Script) {
     let (&Line { resolver, sample, layout, .. }, mut code) = (of, [0; LONGEST]);
-    let read = resolver.read_code(sample.thread, sample.fields.ip, &mut code).unwrap_or(0);
-    let len = match resolver.metadata.arch() {
-        "x86_64" => ferf_disassembly::transfers(64, &code[..read]).next().map_or(0, |(size, ..)| size.into()),
-        "aarch64" if read >= 4 => 4,
-        _ => 0,
-    };
+    let len = sampled::instruction(resolver, sample, &mut code);
     let (fields, disassembles) = (layout.fields, script.options.disassembles);
     if fields.has(Fields::INSNLEN) {
         out.text(" ilen: ").decimal(len, 0);

@@ -30,10 +30,17 @@ use line::{Header, Line};
 use locations::Locations;
 pub use selection::Selection;
 pub use table::ABSENT;
+pub use traced::motion;
 
 use crate::shared::dump::auxtrace;
 use crate::shared::dump::records::describe;
 use crate::shared::text::Text;
+
+/// Returns whether the data address of an event's samples is shown with its symbol.
+pub fn has_code_address(attr: &ferf_abi::Attr) -> bool {
+    const PAGE_FAULTS: [u64; 3] = [2, 5, 6];
+    (attr.pmu == pmu::SOFTWARE && PAGE_FAULTS.contains(&attr.config)) || fields::is_branch(attr)
+}
 
 impl Script {
     pub fn printer(&self) -> Printer<'_> {
@@ -142,10 +149,9 @@ impl Printer<'_> {
     }
 
     fn data_address(&mut self, out: &mut Vec<u8>, &Line { resolver, sample, layout, .. }: &Line) {
-        const PAGE_FAULTS: [u64; 3] = [2, 5, 6];
         let (attr, address) = (&resolver.metadata.events[sample.event].attr, sample.fields.addr);
         out.wide_hex(address);
-        if (attr.pmu == pmu::SOFTWARE && PAGE_FAULTS.contains(&attr.config)) || fields::is_branch(attr) {
+        if has_code_address(attr) {
             let location =
                 self.locations.find(resolver, sample, traced::step_at(address), self.script.lookup);
             self.locations.write(out, &location, layout.fields);

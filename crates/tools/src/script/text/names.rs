@@ -15,15 +15,25 @@ pub(super) struct Names {
     unknown_symbol: Span,
     unknown_object: Span,
     cut: Span,
+    no_stack: Span,
     pub text: Spans,
 }
 
 impl Default for Names {
     fn default() -> Names {
         let mut text = Spans::default();
-        let [unknown_symbol, unknown_object, cut] =
-            [&b" [unknown]"[..], b" ([unknown])", b" [cut]"].map(|name| text.store([b"", name, b""]));
-        Names { symbols: HashMap::default(), paths: Vec::new(), unknown_symbol, unknown_object, cut, text }
+        let [unknown_symbol, unknown_object, cut, no_stack] =
+            [&b" [unknown]"[..], b" ([unknown])", b" [cut]", b" [no stack]"]
+                .map(|name| text.store([b"", name, b""]));
+        Names {
+            symbols: HashMap::default(),
+            paths: Vec::new(),
+            unknown_symbol,
+            unknown_object,
+            cut,
+            no_stack,
+            text,
+        }
     }
 }
 
@@ -32,7 +42,11 @@ impl Names {
     #[inline]
     pub fn symbol(&mut self, resolver: &Resolver, frame: Frame, located: &Located) -> Span {
         let Some((object, (symbol, _))) = located.place.object.zip(located.symbol) else {
-            return if Cut::at(frame.address).is_some() { self.cut } else { self.unknown_symbol };
+            return match Cut::at(frame.address) {
+                Some(Cut::NoStack) => self.no_stack,
+                Some(_) => self.cut,
+                None => self.unknown_symbol,
+            };
         };
         let store = || self.text.store([b" ", &resolver.symbol_name(object, symbol), b""]);
         *self.symbols.entry((object, symbol)).or_insert_with(store)

@@ -4,19 +4,19 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
-use ferf_samples::ObjectId;
-use ferf_symbols::{LineRange, SymbolId, read_source};
+use ferf_symbols::{LineRange, read_source};
 use foldhash::HashMap;
 
 use super::line::Line;
 use super::traced::step_at;
+use crate::script::sampled::LineFinder;
 use crate::shared::text::{Text, put};
 
 type File = Arc<[u8]>;
 
 #[derive(Default)]
 pub(super) struct SourceCode {
-    functions: HashMap<(ObjectId, SymbolId), Vec<LineRange>>,
+    finder: LineFinder,
     /// A file that cannot be read has no lines.
     files: HashMap<File, Vec<String>>,
     latest: HashMap<i32, (File, u32)>,
@@ -24,16 +24,8 @@ pub(super) struct SourceCode {
 
 impl SourceCode {
     pub fn write(&mut self, out: &mut Vec<u8>, &Line { resolver, sample, .. }: &Line, address: u64) {
-        let located = resolver.locate(sample.thread, step_at(address));
-        let Some((object, (symbol, distance))) = located.place.object.zip(located.symbol) else { return };
-        let ranges = self.functions.entry((object, symbol)).or_insert_with(|| {
-            resolver
-                .function(object, symbol)
-                .map(|function| resolver.line_ranges(object, &function))
-                .unwrap_or_default()
-        });
-        let range = ranges[..ranges.partition_point(|range| range.distances.start <= distance)].last();
-        let Some(LineRange { file, line, .. }) = range.filter(|range| distance < range.distances.end) else {
+        let Some(LineRange { file, line, .. }) = self.finder.find(resolver, sample.thread, step_at(address))
+        else {
             return;
         };
         if self

@@ -8,7 +8,7 @@ use super::Fields;
 /// A `Tail` is the last chain of some process.
 #[derive(Default)]
 pub(super) struct Tail {
-    owner: (Maps, Maps, Fields),
+    owner: (i32, Maps, Maps, Fields),
     pub stack: LastStack,
     /// For each frame from the outermost inwards, this has the length of its text and that of all its callers.
     lengths: Vec<usize>,
@@ -30,7 +30,8 @@ impl Default for Tails {
 impl Tails {
     #[inline]
     pub fn of(&mut self, thread: &Thread, tid: i32, fields: Fields) -> &mut Tail {
-        let (tail, owner) = (&mut self.0[tid as usize % SLOTS], (thread.maps, thread.kernel, fields));
+        let (tail, owner) =
+            (&mut self.0[tid as usize % SLOTS], (thread.pid, thread.maps, thread.kernel, fields));
         if std::mem::replace(&mut tail.owner, owner) != owner {
             tail.stack.clear();
         }

@@ -10,7 +10,7 @@ use super::{Fields, Printer};
 use crate::shared::dump::auxtrace;
 use crate::shared::text::Text;
 
-pub(super) fn motion(resolver: &Resolver, sample: &ThreadSample) -> BranchPayload {
+pub fn motion(resolver: &Resolver, sample: &ThreadSample) -> BranchPayload {
     let metadata = resolver.metadata;
     match metadata.decoded.contains(&sample.event) && metadata.events[sample.event].attr.pmu == pmu::HARDWARE
     {

@@ -14,6 +14,7 @@ use ferf_symbols::{Cache, Debuginfod, Search};
 use super::Command;
 use crate::shared::failure::{Describe, Result};
 use crate::shared::flags::warn_ignored;
+use crate::shared::paths;
 use crate::shared::probes::Probes;
 use crate::shared::terminal::{CANNOT_WRITE, Terminal};
 use crate::shared::values;
@@ -39,12 +40,10 @@ pub struct Context<'a> {
 }
 
 fn directory(setting: &Setting) -> Result<PathBuf, Diagnostic> {
-    let path = Path::new(OsStr::from_bytes(&setting.value));
-    match path.strip_prefix("~") {
-        Ok(rest) => std::env::home_dir().map(|home| home.join(rest)).ok_or("there is no home".into()),
-        Err(_) if setting.value.is_empty() => Err("expected a directory, or /dev/null for no cache".into()),
-        Err(_) => Ok(path.into()),
+    if setting.value.is_empty() {
+        return Err("expected a directory, or /dev/null for no cache".into());
     }
+    paths::with_home(Path::new(OsStr::from_bytes(&setting.value))).ok_or("there is no home".into())
 }
 
 impl<'a> Context<'a> {

@@ -69,7 +69,7 @@ impl Command {
         page.control("SH", ["OPTIONS"]);
         page.text([roman("Each long flag has a --no- form, and can be cut to a unique prefix.")]);
         self.describe_flags(&mut page);
-        for command in self.children {
+        for command in self.descendants() {
             page.control("SH", [&*command.name.to_uppercase()]);
             page.text([bold("ferf "), roman(command.usage())]).control("PP", []);
             command.describe_flags(page.text([roman(format!("{}.", command.summary))]));

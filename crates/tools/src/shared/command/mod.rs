@@ -32,8 +32,6 @@ pub struct Command {
     pub uses_config: bool,
     /// The first operand chooses among these.
     pub children: &'static [&'static Command],
-    /// These children of perf's are refused by name. Spaces separate them.
-    pub absent_children: &'static str,
     /// A child can be named by this many of its first letters.
     pub min_letters: usize,
     /// It says what becomes of a flag that stood before this child's name: it is kept, dropped or refused.
@@ -103,7 +101,6 @@ impl Command {
         paged: false,
         uses_config: true,
         children: &[],
-        absent_children: "",
         min_letters: 3,
         inherits: |_| Ok(true),
         based_on: None,
@@ -124,16 +121,17 @@ impl Command {
         self.name.rsplit(' ').next().unwrap_or(self.name)
     }
 
+    /// Returns its children, each followed by its own.
+    pub fn descendants(&self) -> Vec<&'static Command> {
+        self.children.iter().flat_map(|&child| [child].into_iter().chain(child.descendants())).collect()
+    }
+
     fn child(&self, word: &str) -> Option<&'static Command> {
         let words: Vec<_> = self.children.iter().map(|&child| (child.word(), child)).collect();
         values::word(word, &words).filter(|child| word.len() >= child.min_letters.min(child.word().len()))
     }
 
     fn no_such_child(&self, word: &str) -> Failure {
-        if self.absent_children.split_whitespace().any(|absent| absent == word) {
-            return usage!("`{} {word}` is a subcommand of perf's that ferf does not have yet", self.name)
-                .fix("use perf for this");
-        }
         let words: Vec<_> = self.children.iter().map(|child| child.word()).collect();
         match word {
             "" => usage!("`{}` needs a subcommand", self.name),
@@ -188,16 +186,9 @@ impl Command {
     }
 }
 
-/// These are perf's subcommands that ferf lacks.
-const ABSENT: &str = "bench check daemon ftrace iostat kvm kwork test timechart";
-
 /// Finds a subcommand among `commands`. As in perf, the status for an unknown one is 1.
 pub fn find(commands: &[&'static Command], program: &str, name: &str) -> Result<&'static Command> {
     commands.iter().copied().find(|command| command.name == name).ok_or_else(|| {
-        if ABSENT.split(' ').any(|absent| absent == name) {
-            let lack = failure!("`{name}` is a subcommand of perf's that ferf does not have yet");
-            return lack.fix("use perf for this").with_status(1);
-        }
         let near = commands.iter().filter(|command| strsim::damerau_levenshtein(command.name, name) <= 2);
         let near: Vec<_> = near.map(|command| format!("`{}`", command.name)).collect();
         let fix =

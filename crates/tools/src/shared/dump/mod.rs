@@ -6,6 +6,7 @@ pub mod records;
 
 use ferf_abi::attr::{branch, field, read};
 use ferf_abi::sample::{DeferredChain, Reading, Registers};
+use ferf_abi::schedstat::Schedstat;
 use ferf_abi::sideband::Sideband;
 use ferf_abi::stat::Stat;
 use ferf_abi::{CpuMode, Kind, Record, Short, Words};
@@ -165,6 +166,15 @@ fn tool_record(out: &mut Vec<u8>, record: &Record) -> Result<(), Short> {
         ),
         Kind::BUILD_ID => {
             _ = BuildIdEntry::parse(record)?.map(|entry| put!(out, ": {} {}", entry.id, shown(&entry.path)))
+        }
+        Kind::SCHEDSTAT_CPU | Kind::SCHEDSTAT_DOMAIN => {
+            if let Some(line) = Schedstat::parse(record)? {
+                match line.domain {
+                    Some(domain) => put!(out, "\ndomain{domain}"),
+                    None => put!(out, "\ncpu{}", line.cpu),
+                }
+                line.counters.iter().for_each(|counter| put!(out, " {counter}"));
+            }
         }
         Kind::AUXTRACE_INFO => put!(out, " type: {}", c.u32()?),
         Kind::AUXTRACE => {

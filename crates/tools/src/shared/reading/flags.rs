@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use ferf_output::Inputs;
 use ferf_recording::Input;
-use ferf_samples::Walk;
+use ferf_samples::{Sides, Walk};
 
 use super::filter::names;
 use super::time::{self, Times};
@@ -38,6 +38,11 @@ flags! {
             raw("--kallsyms <file>", "take the kernel's symbols from this copy of /proc/kallsyms"),
         symfs: Option<PathBuf> =
             raw("--symfs <directory>", "look for the recorded files under this directory"),
+        guests: super::guests::Flags = all(),
+        /// Only `kvm` sets it.
+        sides: Option<Sides> = Table::default(),
+        /// It is the subcommand that makes such a recording, if that is not `record`.
+        made_by: Option<&'static str> = Table::default(),
         demangle: Option<bool> = switch("--demangle", "demangle C++, Rust and OCaml names (the default)"),
         demangle_kernel: bool = switch("--demangle-kernel", "demangle those of the kernel and its modules too"),
         max_stack: Option<usize> =
@@ -98,6 +103,11 @@ pub fn one_input() -> Table<Flags> {
 }
 
 impl Flags {
+    /// Returns these flags for a recording of the kind that `ferf HOW` makes.
+    pub fn of_kind(&self, how: &'static str) -> Flags {
+        Flags { made_by: Some(how), ..self.clone() }
+    }
+
     /// Returns the first recording.
     pub fn input(&self) -> Input {
         match self.input.first() {
@@ -113,7 +123,7 @@ impl Flags {
 
     /// Returns the files with symbols that the flags name.
     pub fn symbol_files(&self) -> impl Iterator<Item = &PathBuf> {
-        self.kallsyms.iter().chain(&self.vmlinux)
+        self.kallsyms.iter().chain(&self.vmlinux).chain(self.guests.files())
     }
 
     pub fn add_recordings(&self, inputs: &mut Inputs) {

@@ -74,6 +74,7 @@ pub fn start_several(cx: &Context, flags: &Flags, selection: Selection, plan: Pl
         let search = ferf_symbols::Search { common: Some(common.clone()), ..super::search(cx, flags)? };
         let options = Options {
             search,
+            symbols: plan.symbols && selection.shows_host(),
             switching: selection.switching(),
             progress: Arc::clone(&progress),
             ..plan.options(flags)
@@ -87,13 +88,13 @@ pub fn start_several(cx: &Context, flags: &Flags, selection: Selection, plan: Pl
         sessions.iter_mut().zip(offsets).for_each(|(session, offset)| session.shift = offset);
     }
     let names = paths.iter().map(|path| path.display().to_string()).collect();
-    Ok(Readings { filter: selection.filter(&sessions)?, sessions, names, bar })
+    Ok(Readings { filter: selection.filter(&mut sessions)?, sessions, names, bar })
 }
 
 /// Starts reading one of the recordings by itself, in time order.
 pub fn start_one(cx: &Context, flags: &Flags, path: &Path, progress_bar: bool) -> Result<Reading> {
     let selection = Selection::new(cx, flags)?;
-    let recording = super::open_input(flags, &input_at(path), super::NO_INPUT_FIX)?;
+    let recording = super::open_input(flags, &input_at(path), &super::no_input_fix("record"))?;
     selection.start(recording, Options { ordered: true, ..Options::default() }, progress_bar)
 }
 

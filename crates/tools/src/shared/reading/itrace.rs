@@ -30,8 +30,12 @@ pub fn explain(sink: &dyn Sink, session: &Session, verbose: bool) {
         let letters = counts.unfit_letters.join(", ");
         sink.warn(diagnostic!("this kind of trace has nothing for {letters} in --itrace").fix(
             "leave that out; f, m, t, a and M are for SPE, \
-             and g, x, w, p and periods of time for Intel PT",
+             and g, x, w, p, I and periods of time for Intel PT",
         ));
+    }
+    if counts.skips_interrupts {
+        let what = diagnostic!("ferf makes no samples of the trace's Event Trace, which --itrace=I asks for");
+        sink.warn(what.fix("see its CFE and EVD packets with `ferf report -D`"));
     }
     let (missing, resolver) = (&counts.missing, session.resolver());
     let objects =

@@ -1,8 +1,10 @@
 //! What the subcommands that read a recording share: opening it, filters, and warnings.
 
+pub mod events;
 mod filter;
 mod flags;
 pub mod fleet;
+pub mod guests;
 pub mod itrace;
 mod names;
 pub mod runtimes;
@@ -11,6 +13,7 @@ pub mod several;
 pub mod stacks;
 pub mod time;
 pub mod traced;
+pub mod waits;
 pub mod warnings;
 mod wording;
 
@@ -25,18 +28,21 @@ pub use fleet::{Readings, start_all};
 pub use wording::listed;
 
 use crate::shared::command::Context;
-use crate::shared::failure::{Failure, Result, failure};
+use crate::shared::failure::{Failure, Result, failure, usage};
 use crate::shared::progress::Bar;
 use crate::shared::terminal;
 
-const NO_INPUT_FIX: &str = "make a recording with `ferf record`, or name one with -i";
+/// Returns the fix for a recording that is not there, and that `ferf HOW` would make.
+pub fn no_input_fix(how: &str) -> String {
+    format!("make a recording with `ferf {how}`, or name one with -i")
+}
 
 pub fn open(flags: &Flags) -> Result<Recording> {
-    open_input(flags, &flags.input(), NO_INPUT_FIX)
+    open_input(flags, &flags.input(), &no_input_fix(flags.made_by.unwrap_or("record")))
 }
 
 /// `fix` is for a file that is not there.
-fn open_input(flags: &Flags, input: &Input, fix: &str) -> Result<Recording> {
+pub fn open_input(flags: &Flags, input: &Input, fix: &str) -> Result<Recording> {
     match Recording::open(input, flags.force) {
         Err(ferf_recording::Error::Open { path, cause }) if cause.kind() == std::io::ErrorKind::NotFound => {
             Err(failure!("failed to open {}", path.display()).because(cause).fix(fix))
@@ -52,9 +58,21 @@ fn existing(flag: &str, path: &Option<PathBuf>) -> Result<Option<PathBuf>> {
     }
 }
 
+/// Returns the directory of `--symfs DIRECTORY,LAYOUT`.
+fn without_layout(value: &Path) -> Result<PathBuf> {
+    match value.to_str().filter(|_| !value.exists()).and_then(|text| text.rsplit_once(',')) {
+        Some((directory, layout)) if layout.trim().eq_ignore_ascii_case("hierarchy") => Ok(directory.into()),
+        Some((_, layout)) if layout.trim().eq_ignore_ascii_case("flat") => {
+            Err(usage!("ferf lacks the layout `flat` of --symfs")
+                .fix("put each file under its recorded path, or add it with `ferf buildid-cache -a`"))
+        }
+        _ => Ok(value.into()),
+    }
+}
+
 /// Returns where files are looked for, from `--symfs` and `--vmlinux`.
 pub fn files(cx: &Context, flags: &Flags) -> Result<Search> {
-    let symfs = existing("symfs", &flags.symfs)?;
+    let symfs = existing("symfs", &flags.symfs.as_deref().map(without_layout).transpose()?)?;
     Ok(Search {
         // `--symfs /` only vouches for this machine's files, so the user's cache stays.
         cache: (symfs.as_ref().filter(|root| *root != Path::new("/")))
@@ -68,6 +86,8 @@ pub fn files(cx: &Context, flags: &Flags) -> Result<Search> {
 pub fn search(cx: &Context, flags: &Flags) -> Result<Search> {
     Ok(Search {
         kallsyms: existing("kallsyms", &flags.kallsyms)?,
+        guests: flags.guests.read()?,
+        guest_code: flags.guests.code,
         ignore_vmlinux: flags.ignore_vmlinux,
         full_paths: flags.full_source_path == Some(true),
         keep_mangled: flags.demangle == Some(false),
@@ -80,6 +100,7 @@ pub fn search(cx: &Context, flags: &Flags) -> Result<Search> {
 type ShowCounts = fn(&Context, &mut Recording) -> Result<()>;
 
 /// A `Plan` says how a subcommand will go through the samples.
+#[derive(Default)]
 pub struct Plan {
     pub ordered: bool,
     pub symbols: bool,
@@ -134,6 +155,11 @@ pub fn start(cx: &Context, flags: &Flags, plan: Plan) -> Result<Option<Reading>>
         return header(cx, flags, reading.session.recording()).map(|()| None);
     }
     selection.start(recording, options, plan.progress_bar).map(Some)
+}
+
+/// Starts on a recording that the caller has opened, to see what it holds.
+pub fn start_opened(cx: &Context, flags: &Flags, recording: Recording, plan: Plan) -> Result<Reading> {
+    selection::Selection::new(cx, flags)?.start(recording, plan.options(flags), plan.progress_bar)
 }
 
 pub fn header(cx: &Context, flags: &Flags, recording: &Recording) -> Result<()> {

@@ -24,6 +24,11 @@ pub(super) fn explain(sink: &dyn Sink, session: &Session, shown: &Shown) {
     let mut objects: Vec<(ObjectId, &Object)> = resolver.object_ids().zip(resolver.objects()).collect();
     super::runtimes::explain(sink, session, &mut objects, shown);
     unnamed(sink, &resolver, &objects, shown);
+    if let count @ 1.. = shown.unresolved.in_unknown_guest_code {
+        sink.warn(diagnostic!("{count} samples in a guest's kernel are in no code that is known").fix(
+            "give copies of that guest's /proc/kallsyms and /proc/modules with --guestkallsyms and --guestmodules",
+        ));
+    }
     let mut objects: Vec<&Object> =
         objects.into_iter().map(|(_, object)| object).filter(|object| object.is_loaded()).collect();
     objects.sort_by_key(|object| &object.path);

@@ -169,8 +169,8 @@ fn warn_of_cut(sink: &dyn Sink, subject: &str, cut: Cut, copied: u32) {
             "sample only user space, with `:u` on the event, to have fewer of these".to_owned(),
         ),
         Cut::OtherStack => (
-            "they are in a signal handler on a stack of its own, and the kernel copies only that one".to_owned(),
-            "build with -fno-omit-frame-pointer and record with -g".to_owned(),
+            "they are on a second stack, as a signal handler or Go's runtime has, and the kernel copies only that one".to_owned(),
+            "record with -g, and build any C or C++ with -fno-omit-frame-pointer".to_owned(),
         ),
         Cut::NoTable => (
             "they lead to code with neither an unwind table nor a frame pointer".to_owned(),
@@ -188,6 +188,11 @@ fn warn_of_cut(sink: &dyn Sink, subject: &str, cut: Cut, copied: u32) {
             "AMD's IBS copies a stack some time after the sampled instruction, and these may have changed by then".to_owned(),
             format!("{UNWIND}, or with an event that is not precise, such as `-e cycles`"),
         ),
+        Cut::NoRegisters => (
+            "they were read while their threads were blocked, when the kernel shows only two registers".to_owned(),
+            "as root, start the program with ferf and add --all-waits".to_owned(),
+        ),
+        Cut::NoStack => return,
     };
     sink.warn(diagnostic!("{subject} end in [cut]: {why}").fix(fix));
 }

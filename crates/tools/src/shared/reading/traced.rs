@@ -1,4 +1,4 @@
-//! Reading a recording of tracepoints into an analysis, for `sched`, `kmem` and `lock`.
+//! Reading a recording of tracepoints into an analysis, such as those of `sched`, `kwork` and `lock`.
 
 use std::io::Write;
 
@@ -6,7 +6,7 @@ use ferf_abi::attr::{field, pmu};
 use ferf_profile::traced::{self, Analysis, Follower, Unfit};
 use ferf_recording::feature::id;
 use ferf_recording::{Event, Feature, Metadata, Recording};
-use ferf_samples::{MAX_CPUS, Options, Session, TimeRanges, Unresolved};
+use ferf_samples::{MAX_CPUS, Options, Resolver, Session, TimeRanges, Unresolved};
 use ferf_symbols::Search;
 
 use super::Flags;
@@ -34,12 +34,19 @@ pub enum Naming {
     Nothing,
     Stacks,
     Fields,
+    /// Few fields will be named or none, so symbols are not loaded ahead of the first.
+    FieldsOnDemand,
 }
 
-/// Returns `None` after `-D`.
-pub fn open<'a>(cx: &'a Context, flags: &Flags, naming: Naming) -> Result<Option<Trace<'a>>> {
+/// Returns `None` after `-D`. `ferf HOW` would make the recording.
+pub fn open<'a>(
+    cx: &'a Context,
+    flags: &Flags,
+    naming: Naming,
+    how: &'static str,
+) -> Result<Option<Trace<'a>>> {
     let search = if naming == Naming::Nothing { Search::default() } else { super::search(cx, flags)? };
-    let recording = super::open(flags)?;
+    let recording = super::open(&flags.of_kind(how))?;
     let has_stacks = recording.metadata.events.iter().any(|event| event.attr.samples(field::CALLCHAIN));
     let symbols = naming == Naming::Fields || naming == Naming::Stacks && has_stacks;
     let as_stored = flags.dump_raw_trace;
@@ -56,9 +63,21 @@ pub fn open<'a>(cx: &'a Context, flags: &Flags, naming: Naming) -> Result<Option
     Ok(Some(Trace { cx, times, session, bar: Some(bar), verbose: flags.verbose, is_live: false }))
 }
 
-/// Starts on a recording that is being made, for an analysis that writes nothing as it goes.
-pub fn live<'a>(cx: &'a Context, flags: &Flags, search: Search, recording: Recording) -> Result<Trace<'a>> {
-    let options = Options { search, ordered: true, symbols: true, ..Options::default() };
+/// Starts on a recording that is being made, for an analysis that writes nothing as it goes. Loading symbols
+/// shows in what it measures.
+pub fn live<'a>(
+    cx: &'a Context,
+    flags: &Flags,
+    search: Search,
+    recording: Recording,
+    naming: Naming,
+) -> Result<Trace<'a>> {
+    let options = Options {
+        search,
+        ordered: true,
+        symbols: matches!(naming, Naming::Stacks | Naming::Fields),
+        ..Options::default()
+    };
     let session = Session::start(recording, options)?;
     Ok(Trace { cx, times: None, session, bar: None, verbose: flags.verbose, is_live: true })
 }
@@ -82,6 +101,10 @@ pub fn check_formats(recording: &Recording, how: &str) -> Result<()> {
 impl Trace<'_> {
     pub fn metadata(&self) -> &Metadata {
         &self.session.recording().metadata
+    }
+
+    pub fn resolver(&self) -> Resolver<'_> {
+        self.session.resolver()
     }
 
     pub fn has(&self, tracepoint: &str) -> bool {
@@ -118,6 +141,12 @@ impl Trace<'_> {
             }
             _ => (0, 0),
         }
+    }
+
+    /// Returns how many records of all types have been read.
+    pub fn records(&self) -> u64 {
+        let tally = self.session.tally();
+        tally.samples() + tally.others.values().sum::<u64>()
     }
 
     /// Returns the ranges of `--time`, which are empty for the whole recording.

@@ -57,8 +57,20 @@ pub fn about_all_but_losses(sink: &dyn Sink, session: &Session, shown: &Shown) {
     if tally.count(Kind::STAT) > 0 {
         sink.warn(Diagnostic::new("the recording holds counts", "show them with `ferf stat report`"));
     }
+    if tally.count(Kind::SCHEDSTAT_CPU) > 0 {
+        sink.warn(Diagnostic::new(
+            "the recording holds the scheduler's counters",
+            "show them with `ferf sched stats report`",
+        ));
+    }
     if tally.count(Kind::THROTTLE) > 0 {
         sink.warn(throttled(tally.count(Kind::THROTTLE)));
+    }
+    if session.leaves_out_sums() {
+        sink.warn(Diagnostic::new(
+            "--time leaves out the short waits, because they were summed without their times",
+            "record with --wall, or with `ferf record --off-cpu` and no threshold",
+        ));
     }
     // The last samples of a thread that runs on after the recording are always such.
     if tally.without_user_frames > tally.samples() / 100 {

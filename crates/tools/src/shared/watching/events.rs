@@ -110,6 +110,13 @@ pub fn finish(
         if let Some(excluded) = excluded {
             event.attr.flags = event.attr.flags & !(flag::EXCLUDE_KERNEL | flag::EXCLUDE_USER) | excluded;
         }
+        // An uncore PMU cannot tell a guest from its host.
+        if !event.attr.has(flag::EXCLUDE_HOST | flag::EXCLUDE_GUEST)
+            && !matches!(event.reach, Reach::Uncore(_))
+        {
+            event.attr.set(flag::EXCLUDE_HOST, flags.sides == Some(ferf_samples::Sides::Guest));
+            event.attr.set(flag::EXCLUDE_GUEST, flags.sides == Some(ferf_samples::Sides::Host));
+        }
         event.cgroup = cgroups.get(event.number).cloned().flatten();
     }
     let elsewhere = |event: &Event| {

@@ -4,6 +4,7 @@ use std::ffi::{CString, OsString};
 
 use ferf_diagnostic::Diagnostic;
 
+use super::processes::Processes;
 use crate::shared::failure::Result;
 use crate::shared::flags::prelude::*;
 use crate::shared::values;
@@ -36,8 +37,10 @@ flags! {
             switch("-a, --all-cpus", "watch everything on every CPU (the default without a command)"),
         cpu: Option<Spelled<Vec<u32>>> =
             value("-C, --cpu <cpu>", "watch these CPUs, such as 0,2-3", spelled(values::cpus)),
-        pid: Option<Spelled<Vec<i32>>> =
-            value("-p, --pid <pid[,pid...]>", "watch these running processes", spelled(ids)),
+        pid: Option<Spelled<Processes>> =
+            value("-p, --pid <pid[,pid...]>", "watch these running processes, by id or name", spelled(Processes::parse)),
+        descendants: Option<bool> =
+            switch("--descendants", "with -p: also watch the children that they have already, and theirs"),
         tid: Option<Spelled<Vec<i32>>> =
             value("-t, --tid <tid[,tid...]>", "watch these running threads", spelled(ids)),
         uid: Option<Spelled<u32>> = value("-u, --uid <user>", "watch this user's processes", spelled(user)),
@@ -47,6 +50,8 @@ flags! {
         force: bool = switch("--force", "open events that are known to hang this machine"),
         all_user: bool = switch("--all-user", "watch only user space"),
         all_kernel: bool = switch("--all-kernel", "watch only the kernel"),
+        /// Only `kvm` sets it.
+        sides: Option<ferf_samples::Sides> = Table::default(),
         control: Option<Unparsed> = unparsed(
             "--control <fd:ctl[,ack] or fifo:ctl[,ack]>",
             "take the commands enable, disable, evlist, ping and stop",
@@ -77,8 +82,14 @@ impl Flags {
         self.cpu.as_ref().map(|cpus| cpus.value.clone())
     }
 
+    /// Returns the numbers among the processes of `-p`.
     pub fn pids(&self) -> Option<Vec<i32>> {
-        self.pid.as_ref().map(|pids| pids.value.clone())
+        self.pid.as_ref().map(|processes| processes.value.ids.clone())
+    }
+
+    /// Returns the names among them, to look for in a recording.
+    pub fn process_names(&self) -> Vec<Vec<u8>> {
+        self.pid.as_ref().map_or_else(Vec::new, |processes| processes.value.recorded_names())
     }
 
     pub fn tids(&self) -> Option<Vec<i32>> {

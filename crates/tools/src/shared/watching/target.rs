@@ -8,16 +8,20 @@ use crate::shared::failure::{Result, usage};
 
 /// Returns the tasks, which are `None` for the command, and the CPUs.
 pub fn target(sink: &dyn Sink, flags: &Flags) -> Result<(Option<Tasks>, Option<Vec<u32>>)> {
-    let named = [
-        flags.pids().map(Tasks::Processes),
-        flags.tids().map(Tasks::Threads),
-        flags.uid.as_ref().map(|uid| Tasks::User(uid.value)),
-    ];
-    let (mut named, cpus) = (named.into_iter().flatten(), flags.cpus());
-    let tasks = named.next();
-    if named.next().is_some() {
-        return Err(usage!("-p, -t and -u exclude each other"));
-    }
+    let descendants = flags.descendants == Some(true);
+    let tasks = match (&flags.pid, flags.tids(), &flags.uid) {
+        (None, ..) if descendants => {
+            return Err(
+                usage!("--descendants needs -p").fix("name their ancestor with -p, or leave the flag out")
+            );
+        }
+        (None, None, None) => None,
+        (Some(processes), None, None) => Some(processes.value.find(sink, descendants)?),
+        (None, Some(tids), None) => Some(Tasks::Threads(tids)),
+        (None, None, Some(uid)) => Some(Tasks::User(uid.value)),
+        _ => return Err(usage!("-p, -t and -u exclude each other")),
+    };
+    let cpus = flags.cpus();
     if tasks.is_some() && flags.all_cpus {
         sink.warn("-p, -t and -u override -a: only those tasks are watched, on every CPU");
     }

@@ -7,6 +7,8 @@ use ferf_samples::{Resolver, ThreadSample};
 use ferf_tracepoints::{Element, Form, Format, Value};
 use foldhash::HashSet;
 
+use crate::data::formats::driver::{SPAN_LABELS, span_labels};
+
 /// These are the bits of `sample_type` that bring each integer, its type, and its name after `perf_`.
 const INTEGERS: [(u64, &str, &str); 9] = [
     (field::IP, "x64", "ip"),
@@ -63,6 +65,9 @@ pub(super) fn declarations(event: &Event) -> Vec<String> {
         let length = declare("u32", "raw_len", None);
         declare("x32", "raw_data", Some(&length));
     }
+    for name in SPAN_LABELS.into_iter().filter(|_| event.is_wall_time()) {
+        declare("string", name, None);
+    }
     for field in format_of(event).iter().flat_map(|format| &format.fields) {
         match field.form() {
             Form::Text => declare("string", &field.name, None),
@@ -116,6 +121,9 @@ pub(super) fn write(out: &mut Vec<u8>, resolver: &Resolver, sample: &ThreadSampl
         let (words, _) = late.raw.as_chunks();
         integer(out, words.len() as u64, 4);
         words.iter().for_each(|&word| integer(out, resolver.metadata.endian.u32(word).into(), 4));
+    }
+    if event.is_wall_time() {
+        span_labels(resolver, sample).iter().for_each(|text| string(out, text));
     }
     let Some(format) = format_of(event) else { return };
     let payload = resolver.payload(sample).map_or(&[][..], |(_, payload)| payload);

@@ -2,13 +2,16 @@
 
 mod resolving;
 mod spool;
+mod states;
 mod tables;
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 
 use ferf_abi::attr::flag;
+use ferf_abi::span::Span;
 use ferf_profile::grown;
+use ferf_profile::spans::ThreadSpan;
 use ferf_recording::Event;
 use ferf_recording::feature::id;
 use ferf_samples::{Resolver, Session, Unresolved};
@@ -24,6 +27,7 @@ use super::{Converted, Disclosure, Error, Options};
 const VERSION: u32 = 61;
 
 /// A `Track` holds the samples of one event in one thread of one recording.
+#[derive(Default)]
 struct Track {
     member: usize,
     event: usize,
@@ -35,6 +39,11 @@ struct Track {
     last: u64,
     /// It holds the frames of its last sample, from the outermost, each with the node that ends there.
     path: Vec<(u32, u32)>,
+    /// These take the place of samples until all are known. Their stacks are nodes.
+    spans: Vec<ThreadSpan>,
+    /// It has the flow of each span whose waker has a track.
+    flows: HashMap<usize, u32>,
+    wakeups: Vec<states::Wakeup>,
 }
 
 struct Profile {
@@ -62,14 +71,14 @@ impl Adder<'_> {
             *grown(frames, frame as usize) = tables.frame(function, library);
         }
         self.samples += batch.samples.len() as u64;
-        for Sample { event, pid, tid, time, period, name, stack } in batch.samples {
+        for Sample { event, pid, tid, time, period, span, name, stack } in batch.samples {
             let time = time.saturating_add_signed(self.shift);
             let number = *self.tracks.entry((event, pid, tid)).or_insert_with(|| {
-                let (member, (name, path)) = (self.member, Default::default());
-                tracks.push(Track { member, event, pid, tid, name, first: time, last: time, path });
+                let member = self.member;
+                tracks.push(Track { member, event, pid, tid, first: time, last: time, ..Track::default() });
                 tracks.len() - 1
             });
-            let Track { name: last_name, last, path, .. } = &mut tracks[number];
+            let Track { name: last_name, first, last, path, spans, .. } = &mut tracks[number];
             *last = time.max(*last);
             batch.names[name].clone_into(last_name);
             let inwards = batch.frames[stack].iter().map(|&frame| frames[frame as usize]);
@@ -77,8 +86,16 @@ impl Adder<'_> {
             for frame in inwards.skip(path.len()) {
                 path.push((frame, tables.node(path.last().map(|&(_, node)| node), frame)));
             }
-            spool
-                .add(number, Entry { time: *last, period, node: path.last().map_or(0, |&(_, node)| node) })?;
+            let node = path.last().map_or(0, |&(_, node)| node);
+            let Some(each) = span else {
+                spool.add(number, Entry { time: *last, period, node })?;
+                continue;
+            };
+            let [start, end] =
+                [each.span.start, each.span.end].map(|time| time.saturating_add_signed(self.shift));
+            *first = start.min(*first);
+            let (span, stack) = (Span { start, end, ..each.span }, tables.in_state(node, &each.span));
+            spans.push(ThreadSpan { span, stack, ..each });
         }
         Ok(())
     }
@@ -87,7 +104,9 @@ impl Adder<'_> {
 impl Profile {
     fn add(&mut self, member: usize, session: &mut Session, options: &Options) -> Result<Converted, Error> {
         on_own_clock(session, |session, shift| {
-            let worker = |number| Worker::new(number, Chooser::new(&options.filter, shift), options.walk);
+            let worker = |number| {
+                Worker::new(number, Chooser::new(&options.filter, shift), options.walk, options.lines)
+            };
             let mut workers = Vec::from_iter((0..session.useful_workers()).map(worker));
             let (frames, tracks) = Default::default();
             let mut adder = Adder { profile: self, member, shift, frames, tracks, samples: 0 };
@@ -114,7 +133,8 @@ fn meta(sessions: &[Session], tracks: &[Track], origin: u64, disclosure: Disclos
     let metadata = &first.recording().metadata;
     let event = tracks.iter().filter(|track| track.member == 0).map(|track| track.event).min();
     let start = metadata.wall_offset().map_or(0, |offset| origin.saturating_add_signed(offset - first.shift));
-    let category = |(name, color)| json!({ "name": name, "color": color, "subcategories": ["Other"] });
+    let category =
+        |(name, color)| json!({ "name": name, "color": color, "subcategories": tables::SUBCATEGORIES });
     json!({
         "preprocessedProfileVersion": VERSION,
         "version": 32,
@@ -131,7 +151,7 @@ fn meta(sessions: &[Session], tracks: &[Track], origin: u64, disclosure: Disclos
         "usesOnlyOneStackType": true,
         "sourceCodeIsNotOnSearchfox": true,
         "categories": tables::CATEGORIES.map(category),
-        "markerSchema": [],
+        "markerSchema": states::schemas(),
     })
 }
 
@@ -172,7 +192,7 @@ fn thread(resolver: &Resolver, track: &Track, origin: u64, Several { hosts, even
         "registerTime": (track.first - origin) as f64 / 1e6,
         "unregisterTime": null,
         "pausedRanges": [],
-        "markers": { "length": 0, "data": [], "name": [], "startTime": [], "endTime": [], "phase": [], "category": [] },
+        "showMarkersInTimeline": !track.spans.is_empty(),
     })
 }
 
@@ -215,10 +235,11 @@ pub fn write(
     scratch: File,
     out: &mut dyn Write,
 ) -> Result<Vec<Converted>, Error> {
-    let mut profile = Profile { tables: Tables::default(), tracks: Vec::new(), spool: Spool::new(scratch) };
+    let mut profile = Profile { tables: Tables::new(), tracks: Vec::new(), spool: Spool::new(scratch) };
     let added =
         sessions.iter_mut().enumerate().map(|(member, session)| profile.add(member, session, options));
     let mut converted: Vec<Converted> = added.collect::<Result<_, _>>()?;
+    let step = states::add_samples(&mut profile)?;
     let (Profile { tables, tracks, spool }, mut out) = (profile, BufWriter::with_capacity(1 << 16, out));
     if tracks.is_empty() {
         converted[0].warnings.push(
@@ -231,11 +252,16 @@ pub fn write(
         hosts: sessions.len() > 1,
         events: tracks.iter().any(|track| event(track).name != event(&tracks[0]).name),
     };
-    unclosed(&mut out, &json!({ "meta": meta(sessions, &tracks, origin, options.disclosure) }))?;
+    let mut meta = meta(sessions, &tracks, origin, options.disclosure);
+    if let Some(step) = step {
+        meta["interval"] = (step as f64 / 1e6).into();
+    }
+    unclosed(&mut out, &json!({ "meta": meta }))?;
     tables.write(&mut out)?;
     column(&mut out, "threads", tracks.iter().enumerate().map(Ok), |out, (number, track)| {
-        let (entries, is_time) = (|| spool.entries(number), event(track).is_off_cpu());
+        let (entries, is_time) = (|| spool.entries(number), event(track).has_spans());
         unclosed(out, &thread(&sessions[track.member].resolver(), track, origin, several))?;
+        states::write_markers(out, &sessions[track.member], track, origin)?;
         let unit = if is_time { "tracing-ms" } else { "samples" };
         write!(out, ",\"samples\":{{\"length\":{},\"weightType\":\"{unit}\"", spool.count(number))?;
         column(out, "stack", entries(), |out, entry| integer(out, entry.node))?;

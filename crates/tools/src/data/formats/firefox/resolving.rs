@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
+use ferf_profile::spans::ThreadSpan;
 use ferf_profile::{FrameId, Function, StackResolver, grown};
 use ferf_samples::{Consumer, Resolver, ThreadSample, Walk};
 
 use crate::data::formats::driver::{Chooser, command, describe};
+use crate::data::formats::timeline::{span_event, span_of};
 
 pub(super) struct NewFrame {
     pub frame: FrameId,
@@ -20,6 +22,8 @@ pub(super) struct Sample {
     pub tid: i32,
     pub time: u64,
     pub period: u64,
+    /// If it has one, `event` is the one that stands for all spans.
+    pub span: Option<ThreadSpan>,
     /// These two are parts of its batch's `names` and `frames`.
     pub name: Range<usize>,
     pub stack: Range<usize>,
@@ -48,9 +52,9 @@ pub(super) struct Worker<'a> {
 }
 
 impl<'a> Worker<'a> {
-    pub fn new(number: usize, chooser: Chooser<'a>, walk: Walk) -> Worker<'a> {
+    pub fn new(number: usize, chooser: Chooser<'a>, walk: Walk, lines: bool) -> Worker<'a> {
         let (stack_resolver, batch) =
-            (StackResolver::new(walk, false), Batch { worker: number, ..Batch::default() });
+            (StackResolver::new(walk, lines), Batch { worker: number, ..Batch::default() });
         Worker { chooser, stack_resolver, stitches: walk.stitch, is_described: Vec::new(), batch }
     }
 
@@ -82,8 +86,10 @@ impl Consumer for Worker<'_> {
             }
         }
         let who = &sample.fields.who;
+        let span = span_of(resolver, sample);
         batch.samples.push(Sample {
-            event: sample.event,
+            event: span.and_then(|_| span_event(resolver.metadata)).unwrap_or(sample.event),
+            span,
             pid: who.pid,
             tid: who.tid,
             time: who.time,

@@ -57,11 +57,14 @@ impl Spool {
     }
 
     pub fn count(&self, queue: usize) -> u64 {
-        self.queues[queue].count
+        self.queues.get(queue).map_or(0, |queue| queue.count)
     }
 
     pub fn entries(&self, queue: usize) -> impl Iterator<Item = io::Result<Entry>> {
-        let Queue { earlier, latest, .. } = &self.queues[queue];
+        let (earlier, latest) = self
+            .queues
+            .get(queue)
+            .map_or((&[][..], &[][..]), |queue| (&queue.earlier[..], &queue.latest[..]));
         let read = |range: &Range<u64>| {
             let mut piece = vec![Stored::default(); (range.end - range.start) as usize / size_of::<Stored>()];
             let failure =

@@ -7,6 +7,7 @@ mod packets;
 mod samples;
 mod sched;
 mod schema;
+mod states;
 mod tracks;
 
 use std::io::{self, Write};
@@ -20,9 +21,11 @@ use packets::{Ids, Packets};
 use samples::Samples;
 use sched::Sched;
 use schema::{Data, SystemInfo, Utsname};
+use states::States;
 use tracks::Tracks;
 
 use super::driver::{Writer, drive};
+use super::timeline::{span_event, span_of};
 use super::{Converted, Error, Options};
 use crate::trace::analysis::{self as trace, Selection, Tracer};
 
@@ -31,6 +34,7 @@ struct Adder<'a> {
     file: &'a mut (dyn Write + Send),
     out: Vec<u8>,
     samples: Samples<'a>,
+    states: States,
     sched: Option<Sched<'a>>,
     tracer: Tracer<'a, Tracks<'a>>,
 }
@@ -63,7 +67,11 @@ impl Writer for Adder<'_> {
         if event.has_payloads() && !analysed {
             tracks.tracepoint(resolver, sample, &mut self.out);
         }
-        if !(event.has_payloads() || analysed) || event.has_call_chains() {
+        if let Some(span) =
+            span_event(resolver.metadata).and_then(|event| Some((event, span_of(resolver, sample)?)))
+        {
+            self.states.add((resolver, sample), span, &mut self.samples, &mut self.out);
+        } else if !(event.has_payloads() || analysed) || event.has_call_chains() {
             self.samples.add(resolver, sample, &mut self.out);
         }
         self.flush(BLOCK)
@@ -110,7 +118,8 @@ pub fn write(
         let mut adder = Adder {
             file,
             out,
-            samples: Samples::new(packets, options.walk),
+            samples: Samples::new(packets, options.walk, options.lines),
+            states: States::default(),
             sched: Sched::new(packets, metadata).map_err(|why| warnings.push(why)).ok(),
             tracer: Tracer::new(
                 tracing,
@@ -124,6 +133,21 @@ pub fn write(
         adder.tracer.finish(&session.resolver(), &mut adder.out);
         warnings.extend(adder.tracer.unjoined_warning());
         warnings.extend(adder.sched.take().and_then(|sched| sched.finish(&mut adder.out)));
+        if let Some(event) = span_event(&session.recording().metadata) {
+            let Adder { file, out, samples, states, tracer, .. } = &mut adder;
+            std::mem::take(states).write(
+                &session.resolver(),
+                (tracer.show(), samples),
+                (event, out),
+                |out| {
+                    if out.len() >= BLOCK {
+                        file.write_all(out)?;
+                        out.clear();
+                    }
+                    Ok(())
+                },
+            )?;
+        }
         adder.flush(0)?;
         Ok(Converted { samples, others: 0, unresolved: adder.samples.stack_resolver.unresolved, warnings })
     };

@@ -53,8 +53,14 @@ impl<'a> Packets<'a> {
     }
 
     /// `rest` has whatever else the packet is to say.
-    pub fn put_with(&self, out: &mut Vec<u8>, time: Option<u64>, data: Data, rest: TracePacket) {
-        let (timestamp, data) = (time.map(|time| self.time(time)), Some(data));
+    pub fn put_with(
+        &self,
+        out: &mut Vec<u8>,
+        time: Option<u64>,
+        data: impl Into<Option<Data>>,
+        rest: TracePacket,
+    ) {
+        let (timestamp, data) = (time.map(|time| self.time(time)), data.into());
         let packet =
             TracePacket { timestamp, sequence_id: self.sequence, machine_id: self.machine, data, ..rest };
         // A vector always has room.

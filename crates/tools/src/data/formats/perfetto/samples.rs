@@ -1,6 +1,6 @@
 //! Samples with their stacks. Each event is a sequence, in which a stack, frame or mapping is written once.
 
-use ferf_abi::CpuMode;
+use ferf_abi::{CpuMode, SampleId};
 use ferf_profile::{Function, StackResolver, grown};
 use ferf_samples::{MAX_CPUS, ObjectId, Resolver, ThreadSample, Walk};
 use foldhash::HashMap;
@@ -47,7 +47,11 @@ impl<'a> Sequence<'a> {
             next
         });
         data.function_names.push(InternedString { iid, bytes: function.name.into() });
-        data.frames.push(Frame { iid, function_name_id: iid, mapping_id });
+        let (source_path_iid, line_number) = function.line.map_or((0, 0), |(file, line)| {
+            data.source_paths.push(InternedString { iid, bytes: file.into() });
+            (iid, line)
+        });
+        data.frames.push(Frame { iid, function_name_id: iid, mapping_id, source_path_iid, line_number });
     }
 
     /// Interns the resolver's latest stack, and those of its frames that are new.
@@ -77,8 +81,38 @@ pub(super) struct Samples<'a> {
 }
 
 impl<'a> Samples<'a> {
-    pub fn new(packets: Packets<'a>, walk: Walk) -> Samples<'a> {
-        Samples { packets, stack_resolver: StackResolver::new(walk, false), sequences: Vec::new() }
+    pub fn new(packets: Packets<'a>, walk: Walk, lines: bool) -> Samples<'a> {
+        Samples { packets, stack_resolver: StackResolver::new(walk, lines), sequences: Vec::new() }
+    }
+
+    /// Returns the number of a sample's stack in the sequence of `event`, for [`Self::tick`].
+    pub fn intern(
+        &mut self,
+        resolver: &Resolver,
+        sample: &ThreadSample,
+        event: usize,
+        out: &mut Vec<u8>,
+    ) -> u64 {
+        let sequence = grown(&mut self.sequences, event).get_or_insert_with(|| {
+            let name = event_name(&resolver.metadata.events[event]);
+            Sequence::start(self.packets.another_sequence(), &name, sample.fields.who.time, out)
+        });
+        let (stack, is_new) = sequence.written.stack(self.stack_resolver.resolve(resolver, sample).1);
+        if is_new {
+            let interned_data = Some(sequence.intern_stack(resolver, stack + 1, &self.stack_resolver));
+            let rest = TracePacket { interned_data, sequence_flags: NEEDS_STATE, ..TracePacket::default() };
+            sequence.packets.put_with(out, None, None, rest);
+        }
+        stack + 1
+    }
+
+    /// Writes a sample that stands for `step` nanoseconds of a span. Its count is the time, so that counts never fall.
+    pub fn tick(&self, event: usize, who: &SampleId, callstack_iid: u64, step: u64, out: &mut Vec<u8>) {
+        let Some(Some(sequence)) = self.sequences.get(event) else { return };
+        let (pid, tid, timebase_count) = (who.pid.max(0), who.tid.max(0), who.time.saturating_add(step));
+        let sample = PerfSample { cpu: 0, pid, tid, callstack_iid, cpu_mode: 0, timebase_count };
+        let rest = TracePacket { sequence_flags: NEEDS_STATE, ..TracePacket::default() };
+        sequence.packets.put_with(out, Some(who.time), Data::PerfSample(sample), rest);
     }
 
     pub fn add(&mut self, resolver: &Resolver, sample: &ThreadSample, out: &mut Vec<u8>) {

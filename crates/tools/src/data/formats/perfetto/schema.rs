@@ -101,6 +101,8 @@ pub(super) struct TrackDescriptor {
     pub name: String,
     #[prost(message, optional, tag = 4)]
     pub thread: Option<ThreadDescriptor>,
+    #[prost(uint32, tag = 5)]
+    pub parent_uuid: u32,
 }
 
 #[derive(Message)]
@@ -123,6 +125,10 @@ pub(super) struct TrackEvent {
     pub category: String,
     #[prost(string, tag = 23)]
     pub name: String,
+    #[prost(fixed64, repeated, packed = "false", tag = 47)]
+    pub flow_ids: Vec<u64>,
+    #[prost(fixed64, repeated, packed = "false", tag = 48)]
+    pub terminating_flow_ids: Vec<u64>,
 }
 
 #[derive(Message)]
@@ -247,6 +253,8 @@ pub(super) struct InternedData {
     pub build_ids: Vec<InternedString>,
     #[prost(message, repeated, tag = 17)]
     pub mapping_paths: Vec<InternedString>,
+    #[prost(message, repeated, tag = 18)]
+    pub source_paths: Vec<InternedString>,
     #[prost(message, repeated, tag = 19)]
     pub mappings: Vec<Mapping>,
 }
@@ -267,6 +275,10 @@ pub(super) struct Frame {
     pub function_name_id: u32,
     #[prost(uint32, tag = 3)]
     pub mapping_id: u32,
+    #[prost(uint32, tag = 5)]
+    pub source_path_iid: u32,
+    #[prost(uint32, tag = 6)]
+    pub line_number: u32,
 }
 
 #[derive(Message)]

@@ -18,8 +18,8 @@ use crate::trace::analysis::{Line, Show, Stage, Subject};
 use crate::trace::text::words;
 
 // The kinds of `TrackEvent`.
-const BEGIN: i32 = 1;
-const END: i32 = 2;
+pub(super) const BEGIN: i32 = 1;
+pub(super) const END: i32 = 2;
 const INSTANT: i32 = 3;
 
 pub(super) struct Tracks<'a> {
@@ -28,17 +28,19 @@ pub(super) struct Tracks<'a> {
     names: HashMap<(i32, i32), Option<NameId>>,
     /// `None` is for what happened in no thread.
     tracks: HashMap<Option<(i32, i32)>, u32>,
+    /// The key is a thread's track. States have one below it if syscalls may be there, since slices must nest.
+    state_tracks: Option<HashMap<u32, u32>>,
     kernel_names: KernelNames,
     addresses: Addresses,
     disclosure: Disclosure,
 }
 
 impl TrackEvent {
-    fn instant(category: &str, name: impl AsRef<[u8]>) -> TrackEvent {
+    pub fn instant(category: &str, name: impl AsRef<[u8]>) -> TrackEvent {
         TrackEvent { kind: INSTANT, category: category.into(), name: text(name), ..TrackEvent::default() }
     }
 
-    fn annotate(&mut self, name: &str, value: DebugValue) {
+    pub fn annotate(&mut self, name: &str, value: DebugValue) {
         self.debug_annotations.push(DebugAnnotation { name: name.into(), value: Some(value) });
     }
 }
@@ -46,7 +48,16 @@ impl TrackEvent {
 impl<'a> Tracks<'a> {
     pub fn new(packets: Packets<'a>, metadata: &Metadata, disclosure: Disclosure) -> Tracks<'a> {
         let (names, tracks, kernel_names) = Default::default();
-        Tracks { packets, names, tracks, kernel_names, addresses: Addresses::of(metadata), disclosure }
+        let state_tracks = metadata.events.iter().any(|event| event.has_payloads()).then(HashMap::default);
+        Tracks {
+            packets,
+            names,
+            tracks,
+            state_tracks,
+            kernel_names,
+            addresses: Addresses::of(metadata),
+            disclosure,
+        }
     }
 
     /// Says a thread's name and process, unless those are known.
@@ -67,17 +78,38 @@ impl<'a> Tracks<'a> {
         self.packets.put(out, Some(time), Data::ProcessTree(ProcessTree { process, thread }));
     }
 
-    fn event(&mut self, out: &mut Vec<u8>, who: &SampleId, event: TrackEvent) {
+    fn track(&mut self, out: &mut Vec<u8>, who: &SampleId) -> u32 {
         let (packets, task) = (self.packets, (who.pid > 0 && who.tid > 0).then_some((who.pid, who.tid)));
-        let track_uuid = *self.tracks.entry(task).or_insert_with(|| {
+        *self.tracks.entry(task).or_insert_with(|| {
             let (uuid, thread) = (packets.ids.next(), task.map(|(pid, tid)| ThreadDescriptor { pid, tid }));
             let name = if thread.is_some() { "" } else { "Events outside threads" };
             packets.put(
                 out,
                 None,
-                Data::TrackDescriptor(TrackDescriptor { uuid, name: name.into(), thread }),
+                Data::TrackDescriptor(TrackDescriptor { uuid, name: name.into(), thread, parent_uuid: 0 }),
             );
             uuid
+        })
+    }
+
+    fn event(&mut self, out: &mut Vec<u8>, who: &SampleId, event: TrackEvent) {
+        let track_uuid = self.track(out, who);
+        self.packets.put(out, Some(who.time), Data::TrackEvent(TrackEvent { track_uuid, ..event }));
+    }
+
+    pub fn new_flow(&self) -> u64 {
+        self.packets.ids.next().into()
+    }
+
+    pub fn state_event(&mut self, out: &mut Vec<u8>, who: &SampleId, event: TrackEvent) {
+        let (packets, parent_uuid) = (self.packets, self.track(out, who));
+        let track_uuid = self.state_tracks.as_mut().map_or(parent_uuid, |tracks| {
+            *tracks.entry(parent_uuid).or_insert_with(|| {
+                let uuid = packets.ids.next();
+                let track = TrackDescriptor { uuid, name: "state".into(), thread: None, parent_uuid };
+                packets.put(out, None, Data::TrackDescriptor(track));
+                uuid
+            })
         });
         packets.put(out, Some(who.time), Data::TrackEvent(TrackEvent { track_uuid, ..event }));
     }

@@ -11,7 +11,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use prost::Message;
 
-use super::driver::{Writer, command, describe, drive, event_name};
+use super::driver::{SPAN_LABELS, Writer, command, describe, drive, event_name, span_labels};
 use super::{Converted, Error, Options};
 
 /// A `Line` is a frame of one recording, in the profile's numbers.
@@ -35,7 +35,7 @@ struct Profile {
     functions: Interner<[u32; 2]>,
     /// Each is a mapping, and then a function and a line for each frame at one address, innermost first.
     locations: ListInterner,
-    /// Each is an event, a host, a command, and then frames, which index `lines`.
+    /// Each is an event, a host, a command, a state, a syscall, a waker, and then frames, which index `lines`.
     samples: ListInterner,
     lines: Vec<Line>,
     weights: Vec<Weight>,
@@ -71,9 +71,11 @@ impl Profile {
     fn write_samples(&mut self, out: &mut dyn Write) -> io::Result<()> {
         let (keys, mut part, mut location) =
             (["host", "comm"].map(|key| self.string(key)), schema::Profile::default(), Vec::new());
+        let span_keys = SPAN_LABELS.map(|key| self.string(key));
         let Profile { samples, weights, lines, locations, events, .. } = self;
         for (number, weight) in weights.iter().enumerate() {
-            let Some((&[event, host, command], frames)) = samples.lists.get(number).split_first_chunk()
+            let Some((&[event, host, command, state, syscall, waker], frames)) =
+                samples.lists.get(number).split_first_chunk()
             else {
                 continue;
             };
@@ -91,7 +93,12 @@ impl Profile {
             let own = [weight.samples, weight.period.min(i64::MAX as u64)];
             let values =
                 (0..events.values.len() as u32).flat_map(|each| if each == event { own } else { [0; 2] });
-            let labels = keys.into_iter().zip([host, command]).map(|(key, text)| schema::Label { key, text });
+            let of_span = span_keys.into_iter().zip([state, syscall, waker]).filter(|&(_, text)| text != 0);
+            let labels = keys
+                .into_iter()
+                .zip([host, command])
+                .chain(of_span)
+                .map(|(key, text)| schema::Label { key, text });
             part.sample.push(schema::Sample {
                 location_id: ids.collect(),
                 value: values.collect(),
@@ -166,21 +173,24 @@ impl Writer for Adder<'_> {
             .get_or_insert_with(|| profile.event(&resolver.metadata.events[sample.event]));
         key.clear();
         key.extend([event, *host, profile.string(command(resolver, sample))]);
+        key.extend(
+            span_labels(resolver, sample).map(|text| if text.is_empty() { 0 } else { profile.string(text) }),
+        );
         key.extend(stack_resolver.resolve(resolver, sample).1.iter().map(|frame| *first_line as u32 + frame));
         for frame in profile.lines.len() - *first_line..stack_resolver.frame_count() {
             profile.add_line(resolver, stack_resolver, frame as FrameId);
         }
         *grown(&mut profile.weights, profile.samples.intern(key)) += sample.weight();
-        span.get_or_insert((sample.fields.who.time, 0)).1 = sample.fields.who.time;
+        let time = sample.fields.who.time;
+        let start = resolver.span(sample).map_or(time, |payload| payload.span.start);
+        *span = Some((span.map_or(start, |(first, _)| first.min(start)), time));
         Ok(())
     }
 }
 
-/// With `lines`, functions have their source files and lines.
 pub fn write(
     sessions: &mut [Session],
     options: &Options,
-    lines: bool,
     out: &mut dyn Write,
 ) -> Result<Vec<Converted>, Error> {
     let (mut profile, mut converted, mut starts, mut duration) =
@@ -195,7 +205,7 @@ pub fn write(
             (profile.string(metadata.host()), profile.string(options.disclosure.command_of(metadata)));
         profile.comments.extend((comment != 0).then_some(comment));
         let mut adder = Adder {
-            stack_resolver: StackResolver::new(options.walk, lines),
+            stack_resolver: StackResolver::new(options.walk, options.lines),
             host,
             first_line: profile.lines.len(),
             events: Vec::new(),

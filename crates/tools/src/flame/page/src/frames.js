@@ -1,16 +1,28 @@
-// The tree that is drawn, in either direction. A frame is made only when the one above it is wide enough to see.
+// The trees that are drawn. A frame is made only when the one above it is wide enough to see.
 
-import { ALL, nodes, stacks } from "./profile.js";
-import { nothing } from "./weights.js";
+import { nodes } from "./profile.js";
+import { isThere, nothing } from "./weights.js";
 
 /**
  * @typedef {import("./weights.js").Weight} Weight
  * @typedef {import("./weights.js").Weights} Weights
- * @typedef {TopDown | BottomUp} Frame
+ * @typedef {import("./search.js").Found} Found
+ * @typedef {TopDown | Merged | import("./inverted.js").Inverted} Frame
  */
 
-/** @type {(weight: Weight) => boolean} */
-const isThere = (weight) => weight.samples > 0 || weight.base > 0;
+/**
+ * @param {number} top
+ * @param {Found} found
+ * @param {Weights} weights
+ * @returns {boolean} Whether a match with chosen samples is at a node or among all that it calls.
+ */
+function hasMatchUnder(top, found, weights) {
+  const end = nodes.end[top];
+  for (let node = found.next[top]; node < end; node = found.next[nodes.end[node]]) {
+    if (isThere(weights.addTotal(nothing(), node))) return true;
+  }
+  return false;
+}
 
 /** A function above those that it calls, which are by name, so that they keep their places. */
 export class TopDown {
@@ -30,6 +42,15 @@ export class TopDown {
     this.total = weights.addTotal(nothing(), node);
   }
 
+  get isByWeight() {
+    return false;
+  }
+
+  /** @returns {number[] | null} */
+  byState() {
+    return this.weights.clipped?.statesUnder([this.node], this.total.period) ?? null;
+  }
+
   /** @returns {Weight | null} */
   own() {
     return this.weights.addOwn(nothing(), this.node);
@@ -45,58 +66,64 @@ export class TopDown {
     }
     return (this.#below = frames);
   }
+
+  /** @param {Found} found */
+  leadsTo(found) {
+    return hasMatchUnder(this.node, found, this.weights);
+  }
 }
 
-/** A function above its callers, which are by weight. */
-export class BottomUp {
+/** Several nodes of one function as one frame, above all that they call. */
+export class Merged {
   /** @type {Frame[] | null} */
   #below = null;
   total = nothing();
-  /** @type {number[]} Pairs of a stack, and its node that comes next. */
-  members = [];
 
   /**
    * @param {Weights} weights
    * @param {Frame | null} above
    * @param {number} code
+   * @param {number[]} members None of these nodes calls another.
    */
-  constructor(weights, above = null, code = ALL) {
+  constructor(weights, above, code, members) {
     this.weights = weights;
     this.above = above;
     this.code = code;
-    if (above) return;
-    const { samples, base } = weights;
-    this.total = weights.all;
-    for (let stack = 0; stack < stacks.count; stack++) {
-      if (samples[stack + 1] > samples[stack] || base[stack + 1] > base[stack]) {
-        this.members.push(stack, stacks.node[stack]);
-      }
-    }
+    this.members = members;
+    for (const node of members) weights.addTotal(this.total, node);
+  }
+
+  get isByWeight() {
+    return true;
+  }
+
+  /** @returns {number[] | null} */
+  byState() {
+    return this.weights.clipped?.statesUnder(this.members, this.total.period) ?? null;
   }
 
   /** @returns {Weight | null} */
   own() {
-    return null;
+    return this.members.reduce(this.weights.addOwn, nothing());
   }
 
   /** @returns {Frame[]} */
   below() {
     if (this.#below) return this.#below;
-    const { members, weights } = this;
-    /** @type {Map<number, BottomUp>} */
-    const callers = new Map();
-    for (let index = 0; index < members.length; index += 2) {
-      const stack = members[index];
-      const node = members[index + 1];
-      if (node === 0) continue;
-      const code = nodes.code[node];
-      let frame = callers.get(code);
-      if (!frame) callers.set(code, (frame = new BottomUp(weights, this, code)));
-      frame.members.push(stack, nodes.caller[node]);
-      weights.add(frame.total, stack, stack + 1);
+    /** @type {Map<number, number[]>} */
+    const callees = new Map();
+    for (const member of this.members) {
+      for (let node = member + 1; node < nodes.end[member]; node = nodes.end[node]) {
+        if (!callees.get(nodes.code[node])?.push(node)) callees.set(nodes.code[node], [node]);
+      }
     }
-    this.members = [];
-    return (this.#below = [...callers.values()].sort((a, b) => b.total.period - a.total.period));
+    const frames = Array.from(callees, ([code, members]) => new Merged(this.weights, this, code, members));
+    return (this.#below = frames.filter(({ total }) => isThere(total)));
+  }
+
+  /** @param {Found} found */
+  leadsTo(found) {
+    return this.members.some((node) => hasMatchUnder(node, found, this.weights));
   }
 }
 

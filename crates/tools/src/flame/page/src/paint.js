@@ -10,7 +10,9 @@ import { whole } from "./words.js";
  * @typedef {import("./search.js").Found} Found
  */
 
-const FOUND = "#dd8cf0";
+const [FOUND, FOUND_EDGE] = ["#dd8cf0", "#8d1cab"];
+/** These are by state. Frames are light in the dark too, so they are those of the light style. */
+const STRIP_COLOURS = ["#1c7a45", "#c8321a", "#c9d3e2", "#e6e2a8"];
 
 /**
  * A change is coloured as a part of the larger side, because a frame's width already says how much it matters.
@@ -34,7 +36,7 @@ const characterWidths = new Map();
  * @param {number} room
  * @returns {string}
  */
-function fitted(pen, name, room) {
+export function fitted(pen, name, room) {
   const ELLIPSIS = 11;
   let [used, kept] = [0, 0];
   for (const character of name) {
@@ -55,21 +57,37 @@ function fitted(pen, name, room) {
  * @param {Found | null} found
  */
 export function paint(pen, rows, top, height, found) {
-  const [faint, line] = ["faint", "line"].map(themed);
+  const [faint, line, ink] = ["faint", "line", "ink"].map(themed);
+  [pen.strokeStyle, pen.lineWidth] = [FOUND_EDGE, 2];
   if (rows.length === 0) {
     pen.fillStyle = faint;
     pen.fillText("No samples.", 4, ROW);
   }
   for (const boxes of rows.slice(Math.floor(top / ROW), Math.ceil((top + height) / ROW))) {
     for (const { frame, crowd, outer, row, x, width } of boxes) {
-      const [left, y] = [Math.round(x), row * ROW - top];
-      pen.globalAlpha = outer ? 0.6 : 1;
-      pen.fillStyle = crowd ? line : found?.functions[frame.code] ? FOUND : colourOf(frame);
-      pen.fillRect(left, y + (crowd ? 3 : 0), Math.max(1, Math.round(x + width) - left - 1), ROW - (crowd ? 7 : 1));
+      const left = Math.round(x);
+      const y = row * ROW - top;
+      const isMarked = found && (crowd ? crowd.frames().some((narrow) => narrow.leadsTo(found)) : found.functions[frame.code]);
+      // A caller is mostly the page's colour, so that the page's ink can be read on it in the light and in the dark.
+      pen.globalAlpha = outer ? 0.3 : 1;
+      pen.fillStyle = isMarked ? FOUND : crowd ? line : colourOf(frame);
+      pen.fillRect(left, y + (crowd ? 2 : 0), Math.max(1, Math.round(x + width) - left - 1), ROW - (crowd ? 5 : 1));
+      // The colour alone is too like that of a runtime's functions.
+      if (isMarked && !crowd && width >= 6) pen.strokeRect(left + 1, y + 1, Math.round(x + width) - left - 3, ROW - 3);
       if (width < 28) continue;
+      if (frame.weights.event.hasSpans && about.base === null && !crowd && !isMarked && functions[frame.code].kind !== "state") {
+        // A strip along the bottom has the frame's time by state, in the legend's order.
+        let start = left;
+        frame.byState()?.forEach((time, state) => {
+          const wide = (time / frame.total.period) * (Math.round(x + width) - left - 1);
+          pen.fillStyle = STRIP_COLOURS[state];
+          if (wide >= 0.5) pen.fillRect(start, y + ROW - 3, wide, 2);
+          start += wide;
+        });
+      }
       pen.globalAlpha = 1;
-      pen.fillStyle = crowd ? faint : "#1d1c1a";
-      const name = crowd ? `${whole(crowd)} more` : functions[frame.code].name;
+      pen.fillStyle = outer || (crowd && !isMarked) ? ink : "#1d1c1a";
+      const name = crowd ? `${whole(crowd.count)} more` : functions[frame.code].name;
       pen.fillText(fitted(pen, name, width - 8), left + 4, y + ROW / 2);
     }
   }

@@ -1,69 +1,87 @@
-// The samples over time, and choosing a range: by dragging, or by typing its ends.
+// The samples over time, and choosing a range by dragging.
 
+import { BandPicture, addBands } from "./bands.js";
 import { blank, find, themed } from "./dom.js";
-import { about, sliceCount } from "./profile.js";
+import { about, cells, hasSpans, nodes, placeStacks, sliceCount, stacks } from "./profile.js";
+import { WHOLE_RANGE, clamp, hasRange, rangeOf, slicesOf, timesOf } from "./range.js";
+import { STATES, lanesOf, spans } from "./spans.js";
+import { ticksIn } from "./ticks.js";
 
-/** @typedef {[number, number]} Slices The first, and the one after the last. */
+/**
+ * @param {number[]} tops
+ * @param {import("./weights.js").Weights} weights
+ * @param {number} event
+ * @returns {Float64Array} For each slice in turn, in the range or not, the period by state that passes through these nodes.
+ */
+export function timelineUnder(tops, weights, event) {
+  const [bands, under] = [new Float64Array(STATES.length * sliceCount), new Uint8Array(stacks.count)];
+  for (const node of tops) under.fill(1, stacks.before[node], stacks.before[nodes.end[node]]);
+  for (let cell = 0; cell < cells.count; cell++) {
+    if (under[cells.stack[cell]] && weights.hasTrack(cells.track[cell])) {
+      bands[STATES.length * cells.slice[cell]] += cells.period[cell];
+    }
+  }
+  const [{ lead, width }, { clipped }] = [about.slicing, weights];
+  /** @type {(span: number) => boolean} */
+  const counts = (span) => under[placeStacks[spans.place[span]]] === 1 && clipped?.has(span) === true;
+  for (const lane of lanesOf(event)) addBands(bands, lane, [-lead, sliceCount * width - lead], counts);
+  return bands;
+}
 
-const { length: span, width: sliceWidth, lead } = about.slicing;
-const DECIMALS = Math.max(0, Math.ceil(-Math.log10(sliceWidth / 1e9)));
-
-/** @type {(slice: number) => number} Seconds from the first sample to a slice's start. */
-const startOf = (slice) => Math.min(span, Math.max(0, slice * sliceWidth - lead)) / 1e9;
-
-/** @type {(value: number, least: number, most: number) => number} */
-const clamp = (value, least, most) => Math.max(least, Math.min(most, value));
+/** @type {(bands: Float64Array) => Float64Array} */
+const sumsOfBands = (bands) => {
+  const sums = new Float64Array(sliceCount);
+  for (let at = 0; at < bands.length; at++) sums[Math.floor(at / STATES.length)] += bands[at];
+  return sums;
+};
 
 export class Timeline {
   #canvas = find("#timeline", HTMLCanvasElement);
-  #ends = ["#from", "#to"].map((selector) => find(selector, HTMLInputElement));
+  #picture = new BandPicture();
+  /** @type {{ all: Float64Array | null, look: string }} What the picture shows, which a drag does not change. */
+  #pictured = { all: null, look: "" };
 
-  /** @param {(slices: Slices) => void} choose */
+  /** @param {(range: import("./range.js").Range, isDragging: boolean) => void} choose */
   constructor(choose) {
     // Samples without times are all at one moment.
-    this.#canvas.hidden = find("#range", HTMLElement).hidden = sliceCount < 2;
+    this.#canvas.hidden = sliceCount < 2;
     /** @type {(x: number) => number} */
     const sliceAt = (x) => clamp(Math.floor((x / this.#canvas.clientWidth) * sliceCount), 0, sliceCount - 1);
-    /** @type {{ x: number, moved: boolean } | null} */
+    /** @type {{ x: number, range: import("./range.js").Range | null } | null} */
     let drag = null;
     this.#canvas.addEventListener("pointerdown", (event) => {
       if (event.button !== 0) return;
       this.#canvas.setPointerCapture(event.pointerId);
-      drag = { x: event.offsetX, moved: false };
+      drag = { x: event.offsetX, range: null };
     });
     this.#canvas.addEventListener("pointermove", ({ offsetX }) => {
-      if (!drag || !(drag.moved ||= Math.abs(offsetX - drag.x) > 2)) return;
-      choose([sliceAt(Math.min(drag.x, offsetX)), sliceAt(Math.max(drag.x, offsetX)) + 1]);
+      if (!drag || (!drag.range && Math.abs(offsetX - drag.x) <= 2)) return;
+      drag.range = rangeOf([sliceAt(Math.min(drag.x, offsetX)), sliceAt(Math.max(drag.x, offsetX)) + 1]);
+      choose(drag.range, true);
     });
     this.#canvas.addEventListener("lostpointercapture", () => {
-      if (drag && !drag.moved) choose([0, sliceCount]);
+      if (drag) choose(drag.range ?? WHOLE_RANGE, false);
       drag = null;
     });
-    const typed = () => {
-      const [from, to] = this.#ends.map((input, end) => {
-        const ns = Number.isNaN(input.valueAsNumber) ? end * span : input.valueAsNumber * 1e9;
-        const close = 1e9 / 10 ** DECIMALS;
-        return ns < close ? 0 : ns > span - close ? sliceCount : Math.round((ns + lead) / sliceWidth);
-      });
-      const first = clamp(Math.min(from, to), 0, sliceCount - 1);
-      choose([first, Math.max(from, to, first + 1)]);
-    };
-    for (const input of this.#ends) input.addEventListener("change", typed);
   }
 
   /**
-   * @param {Float64Array} periods By slice.
-   * @param {Float64Array | null} found The part of each that a search finds.
-   * @param {Slices} slices
+   * @param {Float64Array} all What `timelineUnder` returns.
+   * @param {Float64Array | null} found The same for what a search finds.
+   * @param {import("./state.js").State} state
    */
-  show(periods, found, slices) {
-    this.#ends.forEach((input, end) => (input.value = startOf(slices[end]).toFixed(DECIMALS)));
+  show(all, found, state) {
     if (this.#canvas.hidden) return;
+    const { length, width: sliceWidth, lead } = about.slicing;
     const { clientWidth: width, clientHeight: height } = this.#canvas;
+    const [periods, slices] = [sumsOfBands(all), slicesOf(state)];
     const [pen, floor, most] = [blank(this.#canvas, width, height), height - 16, Math.max(1, ...periods)];
     const [accent, line, panel, faint, ink] = ["accent", "line", "panel", "faint", "ink"].map(themed);
     /** @type {(slice: number) => number} */
-    const xOf = (slice) => Math.round((slice / sliceCount) * width);
+    const xOf = (slice) => Math.round((Math.min(slice, sliceCount) / sliceCount) * width);
+    /** @type {(time: number) => number} */
+    const xAt = (time) => xOf((time + lead) / sliceWidth);
+    const [left, right] = hasSpans(state.event) ? timesOf(state).map(xAt) : slices.map(xOf);
     pen.fillStyle = panel;
     pen.fillRect(0, 0, width, floor);
     /** @type {(heights: Float64Array, inside: string, outside: string) => void} */
@@ -71,21 +89,32 @@ export class Timeline {
       heights.forEach((period, slice) => {
         const tall = Math.ceil((period / most) * (floor - 2));
         pen.fillStyle = slice >= slices[0] && slice < slices[1] ? inside : outside;
-        pen.fillRect(xOf(slice), floor - tall, xOf(slice + 1) - xOf(slice), tall);
+        pen.fillRect(xOf(slice), floor - tall, Math.max(1, xOf(slice + 1) - xOf(slice)), tall);
       });
-    bars(periods, accent, line);
-    if (found) bars(found, themed("found"), faint);
-    if (slices[1] - slices[0] < sliceCount) {
-      pen.strokeStyle = ink;
-      pen.strokeRect(xOf(slices[0]) + 0.5, 0.5, xOf(slices[1]) - xOf(slices[0]) - 1, floor - 1);
+    if (hasSpans(state.event)) {
+      const look = [width, ink].join();
+      if (all !== this.#pictured.all || look !== this.#pictured.look) {
+        this.#picture.clear(Math.max(1, width), floor);
+        this.#picture.add(all, most, 2, floor - 2);
+        this.#pictured = { all, look };
+      }
+      this.#picture.draw(pen, 0, 0);
+      [pen.fillStyle, pen.globalAlpha] = [panel, 0.6];
+      pen.fillRect(0, 0, left, floor);
+      pen.fillRect(right, 0, width - right, floor);
+      pen.globalAlpha = 1;
+    } else {
+      bars(periods, accent, line);
     }
-    const least = (span * 90) / width;
-    const step = [1, 2, 5, 10].map((times) => times * 10 ** Math.floor(Math.log10(least))).find((ns) => ns >= least);
+    if (found) bars(sumsOfBands(found), themed("found"), faint);
+    if (hasRange(state)) {
+      pen.strokeStyle = ink;
+      pen.strokeRect(left + 0.5, 0.5, Math.max(1, right - left - 1), floor - 1);
+    }
     pen.fillStyle = faint;
-    for (let tick = 0; step && tick * step <= span; tick++) {
-      const x = xOf((tick * step + lead) / sliceWidth);
-      pen.fillRect(x, floor, 1, 5);
-      if (x < width - 50) pen.fillText(`${Number(((tick * step) / 1e9).toPrecision(6))} s`, x + 4, floor + 9);
+    for (const { time, label } of ticksIn([0, length], width)) {
+      pen.fillRect(xAt(time), floor, 1, 5);
+      if (xAt(time) < width - 50) pen.fillText(label, xAt(time) + 4, floor + 9);
     }
   }
 }

@@ -13,20 +13,20 @@ export function launch() {
   return chromium.launch({ executablePath, args: ["--disable-quic"] });
 }
 
-/** Notes the texts on the graph's canvas, which no selector can find. */
+/** Notes the texts on each canvas, which no selector can find. */
 function overhearDrawing() {
   const { fillText, clearRect } = CanvasRenderingContext2D.prototype;
-  /** @type {string[]} */
-  const drawn = [];
+  /** @type {Record<string, string[]>} */
+  const drawn = { graph: [] };
   Object.assign(window, { drawn });
   /** @param {Parameters<typeof fillText>} call */
   CanvasRenderingContext2D.prototype.fillText = function (...call) {
-    if (this.canvas.id === "graph") drawn.push(call[0]);
+    drawn[this.canvas.id]?.push(call[0]);
     fillText.call(this, ...call);
   };
   /** @param {Parameters<typeof clearRect>} area */
   CanvasRenderingContext2D.prototype.clearRect = function (...area) {
-    if (this.canvas.id === "graph") drawn.length = 0;
+    if (area[3] >= this.canvas.clientHeight) drawn[this.canvas.id] = [];
     clearRect.call(this, ...area);
   };
 }
@@ -45,7 +45,7 @@ export class Reader {
     const [{ page, problems }, { href }] = [this, pathToFileURL(file)];
     page.on("pageerror", (error) => problems.push(error.message));
     page.on("console", (message) => message.type() === "error" && problems.push(message.text()));
-    page.on("request", (request) => request.url() !== href && problems.push(request.url()));
+    page.on("request", (request) => request.url().split("#")[0] !== href && problems.push(request.url()));
     await page.addInitScript(overhearDrawing);
     await page.goto(href);
     await this.settle();
@@ -113,14 +113,51 @@ export class Reader {
   /** @type {() => Promise<string>} */
   details = async () => ((await this.page.isVisible("#details")) ? this.text("#details") : "");
 
-  /** @type {() => Promise<string[]>} The names on the canvas, row by row. */
-  drawn = () => this.page.evaluate("drawn");
+  /** @type {(canvas?: string) => Promise<string[]>} The names on a canvas, row by row. */
+  drawn = (canvas = "graph") => this.page.evaluate(`drawn.${canvas}`);
 
-  /** @type {() => Promise<string[]>} The table's rows, without their objects. */
-  rows = () =>
-    this.page.$$eval("tbody tr", (rows) =>
+  /** @type {(section?: string) => Promise<string[]>} The rows of tables, without their last cells. */
+  rows = (section = "#hottest") =>
+    this.page.$$eval(`${section} tbody tr`, (rows) =>
       rows.map((row) => [...row.children].slice(0, -1).map((cell) => cell.textContent).join(" ")),
     );
+
+  /** @type {(way: "reload" | "goBack" | "goForward") => Promise<void>} */
+  go = async (way) => {
+    await this.page[way]();
+    await this.settle();
+  };
+
+  /** @type {(selector: string, top: number) => Promise<void>} */
+  scroll = async (selector, top) => {
+    const reached = await this.page.$eval(selector, (element, to) => ((element.scrollTop = to), element.scrollTop), top);
+    if (reached !== top) throw new Error(`${selector} scrolls only to ${reached}`);
+    await this.settle();
+  };
+
+  /** @type {(colour: number[]) => Promise<number>} How many pixels of the graph's visible part have a colour. */
+  area = (colour) =>
+    this.page.evaluate(([red, green, blue]) => {
+      const canvas = /** @type {HTMLCanvasElement} */ (document.querySelector("#graph"));
+      const bytes = canvas.getContext("2d")?.getImageData(0, 0, canvas.width, canvas.height).data ?? [];
+      let count = 0;
+      for (let at = 0; at < bytes.length; at += 4) {
+        count += Number(bytes[at] === red && bytes[at + 1] === green && bytes[at + 2] === blue);
+      }
+      return count;
+    }, colour);
+
+  /** @type {(row: number) => Promise<number>} WCAG's ratio between the lightest and darkest pixel of a row's first name. */
+  contrast = (row) =>
+    this.page.evaluate((y) => {
+      const pen = /** @type {OffscreenCanvasRenderingContext2D} */ (new OffscreenCanvas(60, 14).getContext("2d"));
+      pen.fillStyle = getComputedStyle(document.body).backgroundColor;
+      pen.fillRect(0, 0, 60, 14);
+      pen.drawImage(/** @type {HTMLCanvasElement} */ (document.querySelector("#graph")), -2, -y);
+      const linear = [...pen.getImageData(0, 0, 60, 14).data].map((value) => (value / 255) ** 2.2);
+      const lights = linear.flatMap((red, at) => (at % 4 ? [] : [0.21 * red + 0.72 * linear[at + 1] + 0.07 * linear[at + 2]]));
+      return (Math.max(...lights) + 0.05) / (Math.min(...lights) + 0.05);
+    }, row * ROW + 2);
 
   /** @type {(row: number, across: number) => Promise<number[]>} Red, green and blue. */
   colour = (row, across) =>

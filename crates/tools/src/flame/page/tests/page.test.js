@@ -2,25 +2,7 @@
 // of the stories in `flame.rs`.
 
 import { deepEqual, equal, match, notDeepEqual, ok } from "node:assert/strict";
-import { after, test } from "node:test";
-import { Reader, launch } from "./browser.js";
-
-const browser = await launch();
-const context = await browser.newContext({ viewport: { width: 1200, height: 800 }, offline: true });
-context.setDefaultTimeout(60_000);
-after(() => browser.close());
-
-/** @type {(name: string, file: string, use: (reader: Reader) => Promise<void>) => Promise<void>} */
-const check = (name, file, use) =>
-  test(name, async () => {
-    const reader = new Reader(await context.newPage());
-    await reader.open(file);
-    await use(reader);
-    deepEqual(reader.problems, []);
-    await reader.page.close();
-  });
-
-const WHOLE = ["all", "a helper", "app", "main", "main", "idle", "emit", "parse", "emit", "leaf", "leaf", "leaf"];
+import { WHOLE, check } from "./check.js";
 
 check("frames have their shares, and a click zooms", "plain.html", async (reader) => {
   deepEqual(await reader.drawn(), WHOLE);
@@ -49,15 +31,15 @@ check("the table counts a recursive function once, sorts, and marks a function",
   await reader.click("th >> text=Total");
   deepEqual((await reader.rows()).map((row) => row.split(" ")[3]), ["main", "leaf", "parse", "emit", "idle"]);
   await reader.click("td >> text=emit");
-  equal(await reader.text("#found"), "30.00% match");
+  equal(await reader.page.textContent("#picked"), "emit: 30.00% with callees");
   await reader.click("#with-table");
-  ok(await reader.page.isHidden("table"));
+  ok(await reader.page.isHidden("#hottest"));
 });
 
 check("a search marks frames and counts each sample once", "plain.html", async (reader) => {
   const [parse, idle] = [await reader.colour(3, 0.7), await reader.colour(3, 0.1)];
   await reader.press("/", ..."^(pa|le)");
-  equal(await reader.text("#found"), "80.00% match");
+  equal(await reader.text("#found"), "Matches: 80.00% with callees");
   notDeepEqual(await reader.colour(3, 0.7), parse);
   deepEqual(await reader.colour(3, 0.1), idle);
   equal((await reader.rows()).length, 2);
@@ -115,9 +97,9 @@ check("an interpreter's frames are folded at first, and a button or a key shows 
   const others = ["30.00% 30.00% 30 [libz.so]", "20.00% 20.00% 20 [interpreter]", "0.00% 80.00% 0 serve"];
   deepEqual(await reader.rows(), ["50.00% 50.00% 50 parse", ...others]);
   await reader.click("td >> text=[interpreter]");
-  equal(await reader.text("#found"), "20.00% match");
+  match(await reader.text("#picked"), /: 20.00% with/);
   await reader.click("#with-interpreter");
-  equal(await reader.text("#found"), "100.00% match");
+  match(await reader.text("#picked"), /: 100.00% with/);
   equal((await reader.rows())[0], "70.00% 100.00% 70 [interpreter]");
   match(await reader.point(3, 0.5), /^serve\n.*\nTotal: 80.00%/);
   await reader.press("i");
@@ -141,7 +123,7 @@ check("names are text everywhere, and warnings are shown", "odd.html", async (re
   ok((await reader.point(2, 0.5)).startsWith(MARKUP));
   deepEqual(await reader.rows(), [`75.00% 75.00% 1 ${ESCAPES}`, "25.00% 25.00% 1 a;b", `0.00% 75.00% 0 ${MARKUP}`]);
   await reader.press("/", ...MARKUP);
-  equal(await reader.text("#found"), "75.00% match");
+  equal(await reader.text("#found"), "Matches: 75.00% with callees");
   await reader.choose("#thread", `${MARKUP} (30): 75.00%`);
   await reader.click("#warnings summary");
   match(await reader.text("#warnings"), /4 samples were lost[^]*<img src=x>: no symbols[^]*fix: /);
@@ -153,7 +135,7 @@ check("names are text everywhere, and warnings are shown", "odd.html", async (re
 check("deep stacks scroll, and narrow frames are drawn together", "deep.html", async (reader) => {
   match(await reader.point(2, 0.75), /^1,000 frames too narrow/);
   await reader.page.mouse.wheel(0, 200_000);
-  await reader.page.waitForFunction(() => Reflect.get(window, "drawn").includes("level4999"));
+  await reader.page.waitForFunction(() => Reflect.get(window, "drawn").graph.includes("level4999"));
   await reader.click("#bottom-up");
   ok((await reader.drawn()).includes("level4999"));
 });
@@ -171,7 +153,7 @@ check("the picture zooms and searches", "plain.svg", async ({ page }) => {
   ok(await frame("idle").isHidden());
   page.on("dialog", (dialog) => dialog.accept("emit"));
   await page.click("#search");
-  match((await page.textContent("#search")) ?? "", /^30.00% match/);
+  match((await page.textContent("#search")) ?? "", /^Matches: 30.00%/);
 });
 
 check("names are text in the picture", "odd.svg", async ({ page }) => {

@@ -4,11 +4,16 @@
 //! and when it came back. The sample is held until then, and written with the wait for its period. A thread can
 //! come back on another CPU, so records are paired in time order, up to a moment from before the rings were read.
 
+mod sums;
+
 use ferf_abi::attr::flag;
+use ferf_abi::record::{Header, misc};
+use ferf_abi::sample::MADE_UP_TIMES;
 use ferf_abi::sideband::Sideband;
 use ferf_abi::{Attr, Endian, Kind, Record, SampleId, SampleLayout};
 use ferf_recording::feature::EventDescription;
 use foldhash::{HashMap, HashSet};
+use sums::{Scope, Sums};
 
 enum SwitchEvent {
     /// It has the thread's process, and the sample.
@@ -18,8 +23,11 @@ enum SwitchEvent {
     Exited,
     Born,
     Exec,
+    /// The samples of these tasks get other names from now on.
+    Renamed(Scope),
 }
 
+#[derive(Clone)]
 struct Wait {
     pid: i32,
     since: u64,
@@ -40,8 +48,8 @@ pub(crate) struct OffCpu {
     exited: HashSet<i32>,
     /// Waits of fewer nanoseconds than this are summed up.
     shortest: u64,
-    /// It holds those sums, by their samples without a time or a period.
-    short: HashMap<Vec<u8>, u64>,
+    sums: Sums,
+    id_of_sums: u64,
     /// It holds the samples that were held, the waits that were written, and those dropped because records were lost.
     pub taken: u64,
     pub written: u64,
@@ -65,7 +73,8 @@ impl OffCpu {
             waiting,
             exited,
             shortest,
-            short: HashMap::default(),
+            sums: Sums::default(),
+            id_of_sums: events[index].ids.first().copied().unwrap_or(0),
             taken: 0,
             written: 0,
             dropped: 0,
@@ -82,6 +91,7 @@ impl OffCpu {
     fn note(&mut self, record: &Record) -> bool {
         let own = self.layout.id(record).is_some_and(|id| self.ids.contains(&id));
         let who = || SampleId::parse(record, &self.attr).unwrap_or(SampleId::ZERO);
+        let tracked = || SampleId::parse(record, &self.tracker).map_or(0, |who| who.time);
         let (time, tid, what) = match Sideband::parse(record) {
             _ if own && record.kind == Kind::SAMPLE => {
                 let who = self.layout.parse(record).map_or(SampleId::ZERO, |sample| sample.who);
@@ -94,8 +104,12 @@ impl OffCpu {
             }
             Ok(Sideband::Exit(task)) => (task.time, task.tid, SwitchEvent::Exited),
             Ok(Sideband::Fork { task, .. }) => (task.time, task.tid, SwitchEvent::Born),
-            Ok(Sideband::Comm { tid, exec: true, .. }) => {
-                (SampleId::parse(record, &self.tracker).map_or(0, |who| who.time), tid, SwitchEvent::Exec)
+            Ok(Sideband::Comm { tid, exec: true, .. }) => (tracked(), tid, SwitchEvent::Exec),
+            // Without a threshold there are no sums to write early.
+            _ if self.shortest == 0 => return false,
+            Ok(Sideband::Comm { tid, .. }) => (tracked(), tid, SwitchEvent::Renamed(Scope::Thread(tid))),
+            Ok(Sideband::Mmap(map)) if map.is_executable() => {
+                (tracked(), map.tid, SwitchEvent::Renamed(Scope::Process(map.pid)))
             }
             _ => return false,
         };
@@ -104,24 +118,32 @@ impl OffCpu {
         own
     }
 
-    fn write(&mut self, since: u64, until: u64, mut sample: Vec<u8>, out: &mut Vec<u8>) {
-        // Copies of stacks all differ, so their sums cannot be kept for long.
-        const MAX_SUMS: usize = 1 << 12;
+    fn write(&mut self, tid: i32, Wait { pid, since, mut sample }: Wait, until: u64, out: &mut Vec<u8>) {
         let length = until.saturating_sub(since);
         if length >= self.shortest {
             return self.append(&sample, until, length, out);
         }
         self.layout.restamp(&mut sample, 0, 0);
-        *self.short.entry(sample).or_default() += length;
-        if self.short.len() >= MAX_SUMS {
-            self.write_sums(until, out);
+        // Each CPU's samples have an id of their own, and a thread's waits belong together on whichever they began.
+        self.layout.set_id(Kind::SAMPLE, &mut sample, self.id_of_sums);
+        if !self.sums.add(pid, tid, &sample, length) {
+            self.append(&sample, until, length, out);
         }
     }
 
-    fn write_sums(&mut self, time: u64, out: &mut Vec<u8>) {
-        std::mem::take(&mut self.short)
-            .into_iter()
-            .for_each(|(sample, length)| self.append(&sample, time, length, out));
+    /// Writes the sums, for the end of a file. Like perf's, they have a made-up time, so that none is taken for one wait.
+    pub fn write_sums(&mut self, out: &mut Vec<u8>) {
+        for (sample, length) in self.sums.take(Scope::All) {
+            self.append(&sample, MADE_UP_TIMES, length, out);
+        }
+    }
+
+    /// Writes the sums that a change of program, code or thread at `time` would give wrong names.
+    fn write_sums_early(&mut self, scope: Scope, time: u64, out: &mut Vec<u8>) {
+        for (mut sample, length) in self.sums.take(scope) {
+            Header::mark(&mut sample, misc::EARLY_SUM);
+            self.append(&sample, time.saturating_sub(1), length, out);
+        }
     }
 
     /// A wait has the time of its end. With that of its start, it would be older than what readers have been told is complete.
@@ -146,15 +168,22 @@ impl OffCpu {
         self.recent.sort_by_key(|&(time, ..)| time);
         let later = self.recent.split_off(self.recent.partition_point(|&(time, ..)| time < horizon || lost));
         for (time, tid, what) in std::mem::replace(&mut self.recent, later) {
+            match what {
+                SwitchEvent::Renamed(scope) => {
+                    self.write_sums_early(scope, time, records);
+                    continue;
+                }
+                SwitchEvent::Exec => self.write_sums_early(Scope::Process(tid), time, records),
+                SwitchEvent::Born => self.write_sums_early(Scope::Thread(tid), time, records),
+                _ => {}
+            }
             let wait = self.waiting.remove(&tid);
             match (what, wait) {
                 (SwitchEvent::Left(pid, sample), _) if !self.exited.contains(&tid) => {
                     _ = self.waiting.insert(tid, Wait { pid, since: time, sample })
                 }
                 (SwitchEvent::Returned, Some(_)) if lost => self.dropped += 1,
-                (SwitchEvent::Returned, Some(Wait { since, sample, .. })) => {
-                    self.write(since, time, sample, records)
-                }
+                (SwitchEvent::Returned, Some(wait)) => self.write(tid, wait, time, records),
                 (SwitchEvent::Exited, _) => _ = self.exited.insert(tid),
                 (SwitchEvent::Born, _) => _ = self.exited.remove(&tid),
                 // Another thread has taken over the id of the first, which has exited. That one's last departure can
@@ -173,9 +202,8 @@ impl OffCpu {
     /// Writes the waits that are still going on, as far as they have come. With `continuing`, the rest is written later.
     pub fn cut(&mut self, out: &mut Vec<u8>, now: u64, continuing: bool) {
         for (tid, wait) in std::mem::take(&mut self.waiting) {
-            self.write(wait.since, now, wait.sample.clone(), out);
+            self.write(tid, wait.clone(), now, out);
             self.waiting.extend(continuing.then_some((tid, Wait { since: now, ..wait })));
         }
-        self.write_sums(now, out);
     }
 }
