@@ -15,6 +15,7 @@ mod diff;
 mod doctor;
 mod evlist;
 mod flame;
+mod ftrace;
 pub mod help;
 mod inject;
 mod kallsyms;
@@ -49,6 +50,7 @@ pub const COMMANDS: &[&Command] = &[
     &doctor::COMMAND,
     &evlist::COMMAND,
     &flame::COMMAND,
+    &ftrace::COMMAND,
     &help::COMMAND,
     &inject::COMMAND,
     &kallsyms::COMMAND,

@@ -6,6 +6,7 @@ mod convert;
 mod doctor;
 mod faults;
 mod fleet;
+mod ftrace;
 mod kmem;
 mod lock;
 mod names;
