@@ -20,6 +20,7 @@ pub mod help;
 mod inject;
 mod kallsyms;
 mod kmem;
+mod kwork;
 mod list;
 mod lock;
 mod mem;
@@ -55,6 +56,7 @@ pub const COMMANDS: &[&Command] = &[
     &inject::COMMAND,
     &kallsyms::COMMAND,
     &kmem::COMMAND,
+    &kwork::COMMAND,
     &list::COMMAND,
     &lock::COMMAND,
     &mem::COMMAND,

@@ -41,6 +41,7 @@ mod jit;
 mod jit_runtimes;
 mod kernel_layouts;
 mod kmem;
+mod kwork;
 mod library;
 mod limits;
 mod lock;

@@ -8,6 +8,7 @@ mod faults;
 mod fleet;
 mod ftrace;
 mod kmem;
+mod kwork;
 mod lock;
 mod names;
 mod old_kernel;
