@@ -32,6 +32,7 @@ mod script;
 pub mod shared;
 mod stat;
 mod tables;
+mod timechart;
 mod top;
 mod trace;
 mod version;
@@ -67,6 +68,7 @@ pub const COMMANDS: &[&Command] = &[
     &script::COMMAND,
     &stat::COMMAND,
     &tables::COMMAND,
+    &timechart::COMMAND,
     &top::COMMAND,
     &trace::COMMAND,
     &version::COMMAND,

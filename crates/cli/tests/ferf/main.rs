@@ -87,6 +87,7 @@ mod structure;
 mod sweep;
 mod symbols;
 mod tables;
+mod timechart;
 mod top;
 mod trace;
 mod traces;

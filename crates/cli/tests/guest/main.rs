@@ -20,6 +20,7 @@ mod record;
 mod sched;
 mod scripts;
 mod stat;
+mod timechart;
 mod top;
 mod trace;
 mod tracepoints;
