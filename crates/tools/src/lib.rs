@@ -20,6 +20,7 @@ pub mod help;
 mod inject;
 mod kallsyms;
 mod kmem;
+mod kvm;
 mod kwork;
 mod list;
 mod lock;
@@ -57,6 +58,7 @@ pub const COMMANDS: &[&Command] = &[
     &inject::COMMAND,
     &kallsyms::COMMAND,
     &kmem::COMMAND,
+    &kvm::COMMAND,
     &kwork::COMMAND,
     &list::COMMAND,
     &lock::COMMAND,

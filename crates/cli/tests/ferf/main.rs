@@ -41,6 +41,8 @@ mod jit;
 mod jit_runtimes;
 mod kernel_layouts;
 mod kmem;
+mod kvm_exits;
+mod kvm_symbols;
 mod kwork;
 mod library;
 mod limits;

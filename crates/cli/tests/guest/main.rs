@@ -8,6 +8,7 @@ mod faults;
 mod fleet;
 mod ftrace;
 mod kmem;
+mod kvm;
 mod kwork;
 mod lock;
 mod names;
