@@ -5,9 +5,11 @@
 
 mod annotate;
 mod archive;
+mod bench;
 mod buildid_cache;
 mod buildid_list;
 mod c2c;
+mod check;
 mod completion;
 pub mod config;
 pub mod data;
@@ -33,6 +35,7 @@ mod script;
 pub mod shared;
 mod stat;
 mod tables;
+mod test;
 mod timechart;
 mod top;
 mod trace;
@@ -43,9 +46,11 @@ use shared::command::Command;
 pub const COMMANDS: &[&Command] = &[
     &annotate::COMMAND,
     &archive::COMMAND,
+    &bench::COMMAND,
     &buildid_cache::COMMAND,
     &buildid_list::COMMAND,
     &c2c::COMMAND,
+    &check::COMMAND,
     &completion::COMMAND,
     &config::COMMAND,
     &data::COMMAND,
@@ -70,6 +75,7 @@ pub const COMMANDS: &[&Command] = &[
     &script::COMMAND,
     &stat::COMMAND,
     &tables::COMMAND,
+    &test::COMMAND,
     &timechart::COMMAND,
     &top::COMMAND,
     &trace::COMMAND,

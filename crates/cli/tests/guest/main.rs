@@ -1,6 +1,7 @@
 //! What changes or watches a whole kernel, in a guest with ferf and perf. See `ferf_testkit::Scratch::guest`.
 
 mod annotate;
+mod bench;
 mod compatibility;
 mod convert;
 mod doctor;
