@@ -12,6 +12,7 @@ mod c2c;
 mod check;
 mod completion;
 pub mod config;
+mod daemon;
 pub mod data;
 mod diff;
 mod doctor;
@@ -20,6 +21,7 @@ mod flame;
 mod ftrace;
 pub mod help;
 mod inject;
+mod iostat;
 mod kallsyms;
 mod kmem;
 mod kvm;
@@ -53,6 +55,7 @@ pub const COMMANDS: &[&Command] = &[
     &check::COMMAND,
     &completion::COMMAND,
     &config::COMMAND,
+    &daemon::COMMAND,
     &data::COMMAND,
     &diff::COMMAND,
     &doctor::COMMAND,
@@ -61,6 +64,7 @@ pub const COMMANDS: &[&Command] = &[
     &ftrace::COMMAND,
     &help::COMMAND,
     &inject::COMMAND,
+    &iostat::COMMAND,
     &kallsyms::COMMAND,
     &kmem::COMMAND,
     &kvm::COMMAND,

@@ -16,6 +16,7 @@ mod command_line;
 mod config;
 mod convert;
 mod cut_tracepoints;
+mod daemon;
 mod damage;
 mod data_types;
 mod debug_files;
