@@ -1,6 +1,6 @@
 //! The records of `perf stat record`, from perf's `libperf/include/perf/event.h`.
 
-use crate::{Cursor, Encoder, Kind, Record, Short, until_nul};
+use crate::{Cursor, Encoder, Kind, OwnRecord, Record, Short, until_nul};
 
 /// `Counts` holds a counter's value, with the nanoseconds for which it was on and for which it really counted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -59,9 +59,9 @@ pub enum Stat<'a> {
     },
 }
 
-const CGROUP: u64 = u32::from_be_bytes(*b"ferf") as u64;
-const SNAPSHOT: u64 = CGROUP + 1;
-const CLUSTERS: u64 = CGROUP + 16;
+const CGROUP: u64 = OwnRecord::Cgroup as u64;
+const SNAPSHOT: u64 = OwnRecord::Snapshot as u64;
+const CLUSTERS: u64 = OwnRecord::Clusters as u64;
 const NAME_SIZE: usize = 16;
 
 /// Reads a list, a mask, or a range.

@@ -1,8 +1,6 @@
 //! The record that says until when a recording went on, which its samples cannot say if all tasks were asleep.
 
-use ferf_abi::{Encoder, Record};
-
-use crate::own_record::OwnRecord;
+use ferf_abi::{Encoder, OwnRecord, Record};
 
 /// The file has the events up to `time`, but for those that it says were lost or not recorded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

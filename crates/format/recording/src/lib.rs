@@ -18,7 +18,6 @@ mod header;
 mod metadata;
 mod names;
 mod open;
-mod own_record;
 mod part;
 mod peek;
 mod prologue;

@@ -1,8 +1,6 @@
 //! The record that says what a runtime's function is, before a call chain has a frame of it.
 
-use ferf_abi::{Encoder, Record};
-
-use crate::own_record::OwnRecord;
+use ferf_abi::{Encoder, OwnRecord, Record};
 
 /// Four texts of this size fit into a record.
 const MAX_TEXT: usize = 8192;

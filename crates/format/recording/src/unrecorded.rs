@@ -1,8 +1,6 @@
 //! The record that says that something between two times was not recorded, though nothing was lost.
 
-use ferf_abi::{Encoder, Record};
-
-use crate::own_record::OwnRecord;
+use ferf_abi::{Encoder, OwnRecord, Record};
 
 /// The events were turned off, or their ring was overwritten. What began before this must not be paired with what ended
 /// after it.

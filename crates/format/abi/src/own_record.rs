@@ -1,12 +1,16 @@
 //! ferf's own records. Each is a kind of `EVENT_UPDATE` that perf passes over.
 
-use ferf_abi::{Cursor, Encoder, Kind, Record};
+use crate::{Cursor, Encoder, Kind, Record};
 
+/// The numbers start at the letters of "ferf", far from any that perf will use.
 #[derive(Clone, Copy)]
-pub(crate) enum OwnRecord {
+pub enum OwnRecord {
+    Cgroup = 0x6665_7266,
+    Snapshot = 0x6665_7267,
     Unrecorded = 0x6665_7268,
     RuntimeFunction = 0x6665_7269,
     RecordingEnd = 0x6665_726a,
+    Clusters = 0x6665_7276,
 }
 
 impl OwnRecord {
