@@ -147,6 +147,5 @@ fn a_deadlock_of_threads_that_start_during_the_watch_counts_until_its_end() {
         table.contains("3 waits for locks had not ended, and count only up to the end of the watch"),
         "{table}"
     );
-    let refused = guest.run("ferf lock contention --user -C 0 true");
-    assert!(!refused.status.success() && refused.err.contains("can end on another CPU"), "{}", refused.err);
+    guest.fails("ferf lock contention --user -C 0 true", 129, "can end on another CPU");
 }

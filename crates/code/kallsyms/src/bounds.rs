@@ -26,7 +26,7 @@ impl KernelBounds {
             if let Some(label) = LABELS.iter().position(|label| *label == line.name) {
                 labels[label] = Some(line.address);
             }
-            if b"TtWw".contains(&line.kind) {
+            if line.is_text() {
                 highest = line.address.max(highest);
                 if lowest.as_ref().is_none_or(|lowest| line.address < lowest.address) {
                     lowest = Some(KernelAnchor { symbol: line.name.into(), address: line.address });

@@ -37,9 +37,14 @@ impl Line<'_> {
         text.split(|&byte| byte == b'\n').filter_map(Line::parse)
     }
 
+    /// Returns whether it is in a section of code, even if it is only a mark or its address is hidden.
+    pub fn is_text(&self) -> bool {
+        b"TtWw".contains(&self.kind)
+    }
+
     /// Returns whether it is a function whose address is shown.
     pub fn is_function(&self) -> bool {
-        self.address != 0 && b"TtWw".contains(&self.kind) && self.is_code_or_data()
+        self.address != 0 && self.is_text() && self.is_code_or_data()
     }
 
     /// Returns whether it gives its name to the addresses after it. Arm's `$x` and `$d` only mark where code and data

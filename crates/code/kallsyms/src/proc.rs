@@ -82,8 +82,9 @@ pub fn running_generated_code(kallsyms: &LiveKallsyms) -> Vec<(Vec<u8>, Range<u6
 pub fn running_kernel_labels() -> Result<Vec<(&'static str, Label)>, Missing> {
     let path = Path::new(KALLSYMS);
     let text: &'static [u8] = fs::read(path).map_err(|error| unreadable(path, &error))?.leak();
-    let label = |Line { address, kind, name, module }: Line<'static>| {
-        let kind = if b"TtWw".contains(&kind) { LabelKind::Function } else { LabelKind::Data };
+    let label = |line: Line<'static>| {
+        let Line { address, name, module, .. } = line;
+        let kind = if line.is_text() { LabelKind::Function } else { LabelKind::Data };
         let module = str::from_utf8(module).ok()?.trim_matches(['[', ']']);
         Some((module, Label { name: str::from_utf8(name).ok()?, address, size: 0, kind }))
     };

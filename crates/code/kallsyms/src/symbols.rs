@@ -68,7 +68,7 @@ impl Kallsyms {
             if !line.is_code_or_data() || module.is_empty() == modules {
                 return true;
             }
-            if modules && b"TtWw".contains(&kind) {
+            if modules && line.is_text() {
                 let first = kallsyms.first_functions.entry(module.into()).or_insert(address);
                 *first = address.min(*first);
             }
