@@ -279,7 +279,8 @@ const PARTS: &[(&str, Part)] = &[
     ("--storm", Bench::storm),
     ("--trace", |bench| trace::run(&bench.ferf)),
     ("--unwind", Bench::unwinding_cost),
-    ("--wall", Bench::wall),
+    ("--wakers", |bench| wall::with_wakers(&bench.ferf)),
+    ("--wall", |bench| wall::without_wakers(&bench.ferf)),
     // The workloads.
     ("mix", |_| workload::mix().map(|()| ExitCode::SUCCESS)),
     ("short-mix", |_| workload::short_mix().map(|()| ExitCode::SUCCESS)),
