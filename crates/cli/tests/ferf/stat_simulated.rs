@@ -85,7 +85,9 @@ fn every_layout_of_every_aggregation_is_perfs() {
         same_table(&scratch, "on intel", &format!("-p {} --per-thread -e cycles,cs {layout}", waiting.id()));
     }
     waiting.wait().unwrap();
-    same_table(&scratch, "on intel", "-C 0,1 -x, -I 60000 --summary -M cs_per_second true");
+    // perf shows no interval if its command ends before it has begun to wait.
+    let outlasting = r#"sh -c 'until grep -q "^State:.S" /proc/$PPID/status; do sleep 0.01; done'"#;
+    same_table(&scratch, "on intel", &format!("-C 0,1 -x, -I 60000 --summary -M cs_per_second {outlasting}"));
     same_table(&scratch, "on intel", "-e cas_count_read,imc/cas_count_write/ true");
     same_table(&scratch, "on intel", "-C 0 --no-merge -e cas_count_read,mem-stores:u,r1a,cycles true");
 }
