@@ -62,6 +62,8 @@ public class Restless {
     }
 
     static void plugin(String name) throws Exception {
+        // A profiler notices only a little later that the last class is gone, and trusts no sample until then.
+        Thread.sleep(15);
         byte[] file = Restless.class.getResourceAsStream("Restless$Plugin.class").readAllBytes();
         String renamed = new String(file, StandardCharsets.ISO_8859_1).replace("workOfAAAA", name);
         Class<?> copy = MethodHandles.lookup().defineHiddenClass(renamed.getBytes(StandardCharsets.ISO_8859_1), true).lookupClass();

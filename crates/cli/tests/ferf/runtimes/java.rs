@@ -122,7 +122,7 @@ fn record_unloading(scratch: &Scratch, java: &str, meanwhile: &str) -> Stacks {
 }
 
 /// This keeps the recorder behind by more than a class's life.
-const STARVE: &str = "{ kill -STOP $ferf; sleep 0.04; kill -CONT $ferf; } 2> /dev/null || true";
+const STARVE: &str = "{ kill -STOP $ferf; sleep 0.07; kill -CONT $ferf; } 2> /dev/null || true";
 
 #[test]
 fn a_recorder_that_is_behind_never_names_a_class_after_its_successor() {

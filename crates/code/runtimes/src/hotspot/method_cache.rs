@@ -52,17 +52,20 @@ impl Methods {
 
     fn read(&mut self, layout: &Layout, sample: &Sample, address: u64) {
         let method = Method::read(layout, sample, address);
-        let loader = method.as_ref().and_then(|method| method.loader);
+        // An older sample can lead to a class that has been unloaded. The freed memory of its loader can look like any other.
+        let loader = method.as_ref().and_then(|method| method.loader).filter(|_| self.epoch.covers(sample));
         let is_permanent = loader.is_some_and(|loader| self.is_permanent(layout, sample.memory, loader));
         // What is known of permanent classes stays true once the process has exited.
         if self.epoch.observe(sample.memory).is_none() {
             return;
         }
-        let earlier = self.known.remove(&address).filter(|earlier| earlier.is_permanent);
-        // An older sample can lead to a class that has been unloaded, and whose memory is about to be used again.
-        let Some(method) = method.filter(|_| is_permanent || self.epoch.covers(sample)) else { return };
-        let since =
-            earlier.filter(|earlier| earlier.method == method).map_or(self.epoch.since, |same| same.since);
+        let earlier = self.known.remove(&address);
+        let Some(method) = method else { return };
+        let (since, is_permanent) = match earlier {
+            Some(same) if same.is_permanent && same.method == method => (same.since, true),
+            _ if self.epoch.covers(sample) => (self.epoch.since, is_permanent),
+            _ => return,
+        };
         if self.known.len() >= Self::MAX_KNOWN {
             self.known.clear();
         }
