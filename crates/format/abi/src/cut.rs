@@ -21,10 +21,12 @@ pub enum Cut {
     NoRegisters = 7,
     /// No stack was taken at all. The sample only accounts for its thread's time, and this is its one frame.
     NoStack = 8,
+    /// It leads to compiled code that a runtime may have freed between the sample and its reading.
+    FreedCode = 9,
 }
 
 impl Cut {
-    pub const ALL: [Cut; 9] = [
+    pub const ALL: [Cut; 10] = [
         Cut::TooDeep,
         Cut::Uncopied,
         Cut::OtherStack,
@@ -34,6 +36,7 @@ impl Cut {
         Cut::LaterStack,
         Cut::NoRegisters,
         Cut::NoStack,
+        Cut::FreedCode,
     ];
 
     /// No CPU has code here. It is below the kernel's markers, because perf drops a chain with one that it does

@@ -127,8 +127,11 @@ const STARVE: &str = "{ kill -STOP $ferf; sleep 0.07; kill -CONT $ferf; } 2> /de
 #[test]
 fn a_recorder_that_is_behind_never_names_a_class_after_its_successor() {
     needs!(Events, Java);
-    let stacks = record_unloading(&with_class("Restless.java"), "java -XX:+UseSerialGC", STARVE);
+    let scratch = with_class("Restless.java");
+    let stacks = record_unloading(&scratch, "java -XX:+UseSerialGC", STARVE);
     assert!(!stacks.with("Restless.main").0.is_empty());
+    let warnings = scratch.ok("ferf report --stdio").err;
+    assert!(warnings.contains("code that the JVM may have freed"), "{warnings}");
 }
 
 #[test]

@@ -92,7 +92,7 @@ impl Walker {
     ) -> Option<Step> {
         let pc = native.registers.get(RIP).filter(|&pc| self.code.contains(pc))?;
         let (Some(sp), Some(blob)) = (native.registers.get(RSP), self.blob_at(sample, pc)) else {
-            return Some(Err(Cut::NoTable));
+            return Some(Err(self.cut_at(sample, pc)));
         };
         let frame =
             Frame { sample, registers: native.registers, pc, sp, exact: native.exact, header: &blob.header };
@@ -127,9 +127,17 @@ impl Walker {
 
     /// Cuts the stack unless the step has led to a caller in the code cache.
     pub fn checked(&mut self, frame: &Frame, step: Step) -> Step {
-        step.and_then(
-            |caller| if self.is_java_caller(frame, &caller) { Ok(caller) } else { Err(Cut::NoTable) },
-        )
+        let caller = step?;
+        if self.is_java_caller(frame, &caller) {
+            return Ok(caller);
+        }
+        Err(caller.get(RIP).map_or(Cut::NoTable, |pc| self.cut_at(frame.sample, pc)))
+    }
+
+    /// Returns why a stack cannot go on at an address.
+    fn cut_at(&mut self, sample: &Sample, pc: u64) -> Cut {
+        let is_missing = self.code.contains(pc) && self.blob_at(sample, pc).is_none();
+        if is_missing && !self.methods.epoch.covers(sample) { Cut::FreedCode } else { Cut::NoTable }
     }
 }
 

@@ -192,6 +192,10 @@ fn warn_of_cut(sink: &dyn Sink, subject: &str, cut: Cut, copied: u32) {
             "they were read while their threads were blocked, when the kernel shows only two registers".to_owned(),
             "as root, start the program with ferf and add --all-waits".to_owned(),
         ),
+        Cut::FreedCode => (
+            "they lead to code that the JVM may have freed before ferf could read it".to_owned(),
+            "on a busy machine, add --realtime 1; if the program keeps unloading classes, run it with -Xnoclassgc".to_owned(),
+        ),
         Cut::NoStack => return,
     };
     sink.warn(diagnostic!("{subject} end in [cut]: {why}").fix(fix));
