@@ -62,14 +62,19 @@ public class Restless {
     }
 
     static void plugin(String name) throws Exception {
-        // A profiler notices only a little later that the last class is gone, and trusts no sample until then.
-        Thread.sleep(15);
         byte[] file = Restless.class.getResourceAsStream("Restless$Plugin.class").readAllBytes();
         String renamed = new String(file, StandardCharsets.ISO_8859_1).replace("workOfAAAA", name);
         Class<?> copy = MethodHandles.lookup().defineHiddenClass(renamed.getBytes(StandardCharsets.ISO_8859_1), true).lookupClass();
         ((Runnable) copy.getConstructor().newInstance()).run();
         // A profiler reads the class a little after each sample.
         Thread.sleep(20);
+    }
+
+    /** A profiler trusts no sample until it has noticed that a class is gone, and looks only while it gets samples. */
+    static void unload() {
+        System.gc();
+        long end = System.nanoTime() + 15_000_000;
+        while (System.nanoTime() < end) sink++;
     }
 
     static void even() throws Exception {
@@ -131,9 +136,9 @@ public class Restless {
             }
             case "unloading" -> {
                 even();
-                System.gc();
+                unload();
                 odd();
-                System.gc();
+                unload();
             }
             case "deoptimizing" -> {
                 for (int turn = 100_000; turn >= 0; turn--) assume(new Shape(), turn == 0);
