@@ -71,9 +71,10 @@ public class Restless {
     }
 
     /** A profiler trusts no sample until it has noticed that a class is gone, and looks only while it gets samples. */
-    static void unload() {
+    static void unload(boolean isBusy) throws Exception {
         System.gc();
         long end = System.nanoTime() + 15_000_000;
+        if (!isBusy) Thread.sleep(15);
         while (System.nanoTime() < end) sink++;
     }
 
@@ -134,11 +135,12 @@ public class Restless {
                 intrinsics();
                 compress();
             }
-            case "unloading" -> {
+            case "unloading", "unloading-busily" -> {
+                boolean isBusy = mode.endsWith("busily");
                 even();
-                unload();
+                unload(isBusy);
                 odd();
-                unload();
+                unload(isBusy);
             }
             case "deoptimizing" -> {
                 for (int turn = 100_000; turn >= 0; turn--) assume(new Shape(), turn == 0);

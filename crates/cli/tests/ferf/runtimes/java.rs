@@ -108,9 +108,9 @@ fn stubs_exceptions_and_native_calls_have_their_callers() {
 
 /// Records classes that replace each other. `meanwhile` runs again and again, with the recorder's id in `$ferf`.
 #[track_caller]
-fn record_unloading(scratch: &Scratch, java: &str, meanwhile: &str) -> Stacks {
+fn record_unloading(scratch: &Scratch, java: &str, mode: &str, meanwhile: &str) -> Stacks {
     scratch.ok(&format!(
-        "ferf {RECORD} {java} -Xmx16m Restless unloading 1500 & ferf=$!
+        "ferf {RECORD} {java} -Xmx16m Restless {mode} 1500 & ferf=$!
          while kill -0 $ferf 2> /dev/null; do {meanwhile}; sleep 0.01; done; wait $ferf"
     ));
     let stacks = Stacks::read(scratch, "");
@@ -128,7 +128,7 @@ const STARVE: &str = "{ kill -STOP $ferf; sleep 0.07; kill -CONT $ferf; } 2> /de
 fn a_recorder_that_is_behind_never_names_a_class_after_its_successor() {
     needs!(Events, Java);
     let scratch = with_class("Restless.java");
-    let stacks = record_unloading(&scratch, "java -XX:+UseSerialGC", STARVE);
+    let stacks = record_unloading(&scratch, "java -XX:+UseSerialGC", "unloading", STARVE);
     assert!(!stacks.with("Restless.main").0.is_empty());
     let warnings = scratch.ok("ferf report --stdio").err;
     assert!(warnings.contains("code that the JVM may have freed"), "{warnings}");
@@ -142,8 +142,8 @@ fn a_class_in_the_place_of_an_unloaded_one_has_its_own_names() {
     for java in versions(&scratch) {
         for flags in ["-XX:+UseSerialGC", "-XX:+UseG1GC -XX:-UsePerfData", "-XX:+UseZGC"] {
             let java = format!("{java} {flags}");
-            record_unloading(&scratch, &java, STARVE);
-            let stacks = record_unloading(&scratch, &java, "true").with("Restless.even");
+            record_unloading(&scratch, &java, "unloading", STARVE);
+            let stacks = record_unloading(&scratch, &java, "unloading-busily", "true").with("Restless.even");
             let [named, unknown] =
                 ["Restless$Plugin.workOfEven", "[unknown]"].map(|name| stacks.share_with(name));
             println!("{java}: {named:.1}% named and {unknown:.1}% unknown");
