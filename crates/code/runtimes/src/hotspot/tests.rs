@@ -1,15 +1,22 @@
 //! A small JVM made of bytes: a compiled method with another inlined, which an interpreted one has called.
 
+use std::sync::Arc;
+use std::time::Duration;
+
+use ferf_unwind::{Arch, Snapshot};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::bytes::Stream;
+use super::epoch::Epoch;
 use super::image::IMAGE_START;
+use super::layout::{self, Layout};
+use super::method_cache::Methods;
 use super::methods::{decode, lasting_name};
 use super::read_hotspot_image;
 use super::register::{RBP, RIP, RSP};
-use super::tables::EXPORTS;
-use crate::MemoryImage;
+use super::tables::{EXPORTS, Tables};
+use crate::{Functions, Memory, MemoryImage, Sample};
 
 /// Each field takes a word, in this order.
 const STRUCTURES: [(&str, &str); 19] = [
@@ -64,6 +71,10 @@ impl Jvm {
         self.0.push(&bytes(words))
     }
 
+    fn word_at(&self, address: u64) -> u64 {
+        (&self.0 as &dyn Memory).u64(address).unwrap()
+    }
+
     fn string(&mut self, text: &str) -> u64 {
         self.0.push(format!("{text}\0").as_bytes())
     }
@@ -75,8 +86,11 @@ impl Jvm {
     /// Returns its address and that of its eight bytecodes. The last four are on the line after `line`.
     fn method(&mut self, name: &str, line: u8) -> (u64, u64) {
         let [class, name, file] = ["shop/Cart", name, "Cart.java"].map(|text| self.symbol(text));
-        let class = self.words(&[class]);
+        // A loader that is all zeros is the boot loader, or has been freed.
+        let loader = self.words(&[0, 0]);
+        let class = self.words(&[class, loader, 0]);
         let pool = self.words(&[class, 3, 2, 0, name, file]);
+        self.0.write(class + 16, &bytes(&[pool]));
         let lines = u64::from_le_bytes([0xff, 0, 2 * line, 4 << 3 | 1, 0, 0, 0, 0]);
         let body = self.words(&[pool, 7, 1, 8, 1, 0, lines]);
         (self.words(&[body]), body + 40)
@@ -181,6 +195,30 @@ fn every_instruction_of_a_compiled_method_leads_to_its_caller() {
         crate::keep_as_seed("hotspot", &image(17, offset, pushed));
         assert_eq!(read_hotspot_image(&image(17, offset, pushed)), expected, "at {offset}");
     }
+}
+
+#[test]
+fn a_late_sample_in_an_unloaded_class_leaves_no_name_for_its_successor() {
+    let mut jvm = Jvm(MemoryImage { start: IMAGE_START, bytes: image(17, 0, 0) });
+    let [(address, _), (successor, _)] = ["unloaded", "successor"].map(|name| jvm.method(name, 10));
+    jvm.0.push(&[0; 4096]);
+    let tables = Tables::read(&jvm.0, &std::array::from_fn(|index| IMAGE_START + 8 * index as u64)).unwrap();
+    let layout = Layout::new(&tables, layout::version(&tables, &jvm.0).unwrap().unwrap()).unwrap();
+    let mut methods = Methods::new(Epoch::new(&layout, Default::default(), &jvm.0).unwrap());
+    let snapshot = Snapshot::of_registers(Arch::named("x86_64").unwrap(), &[], &[]);
+    let (functions, origin) = (Functions::default(), Arc::default());
+    let mut name_at = |memory: &MemoryImage, age: Duration| {
+        let mut sample = Sample::new(&snapshot, (1, 1), memory, &functions, &origin);
+        sample.taken -= age;
+        let function = methods.get(&layout, &sample, address)?.frame(None).function;
+        Some(functions.since(function)[0].name.to_string())
+    };
+
+    // A collection has come between the sample and its reading.
+    jvm.0.write(jvm.word_at(layout.java_heap), &bytes(&[1]));
+    assert_eq!(name_at(&jvm.0, Duration::from_secs(1)), None);
+    jvm.0.write(address, &bytes(&[jvm.word_at(successor)]));
+    assert_eq!(name_at(&jvm.0, Duration::ZERO).as_deref(), Some("shop.Cart.successor"));
 }
 
 #[test]
